@@ -11,10 +11,33 @@ SCRIPT_PARTS = src/relata.sql $(foreach layer,$(LAYERS),$(sort $(wildcard src/$(
 DATA_built = relata--1.0.sql
 
 PG_CPPFLAGS = -I$(srcdir)/src
+PG_CFLAGS = -MMD -MP
+HEADER_DEPENDENCIES = $(wildcard *.d src/*.d src/*/*.d)
+EXTRA_CLEAN = $(HEADER_DEPENDENCIES)
 
+# For "make installcheck", against a server that already preloads relata.
+REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
+REGRESS_OPTS = --load-extension=relata
+ISOLATION = $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
+ISOLATION_OPTS = --load-extension=relata --inputdir=test
+TAP_TESTS = 1
+PROVE_TESTS = test/t/*.pl
+PROVE_FLAGS = -I test/perl
+
+# "make test" and "make demo" install PostgreSQL, so they must start without it.
 PG_CONFIG ?= pg_config
-PGXS := $(shell $(PG_CONFIG) --pgxs)
+PGXS := $(wildcard $(shell $(PG_CONFIG) --pgxs 2>/dev/null))
+ifneq ($(PGXS),)
 include $(PGXS)
+else
+all install:
+	$(error could not find PGXS through "$(PG_CONFIG)"; set PG_CONFIG, or run "scripts/install-packages build")
+endif
 
 relata--1.0.sql: $(SCRIPT_PARTS)
 	cat $^ > $@
+
+# Bitcode has no dependency file of its own, so it follows its object.
+$(OBJS:.o=.bc): %.bc: %.o
+
+include $(HEADER_DEPENDENCIES) $(sort $(wildcard mk/*.mk))

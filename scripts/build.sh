@@ -1,0 +1,42 @@
+# shellcheck shell=bash
+# The strict, out-of-tree build.  Sourcing this enters the top of the project.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+unset MAKEFLAGS MAKELEVEL MFLAGS
+: "${PG_CONFIG:=pg_config}"
+
+# Sets major, and build to the directory that belongs to it.
+find_postgres() {
+	# A sandbox puts its own pg_config first on PATH.
+	PG_CONFIG=$(command -v "$PG_CONFIG" || echo "$PG_CONFIG")
+	major=$("$PG_CONFIG" --version | grep -oP '^PostgreSQL \K\d+')
+	build=$PWD/build/$major
+	mkdir -p "$build"
+}
+
+# Brings build/<major>/tree up to date with the sources and compiles there.  A
+# copy is used because VPATH would pick up the objects of a plain "make".
+compile() {
+	local cc cflags
+	find_postgres
+	cflags="$("$PG_CONFIG" --cflags) -g -Wall -Wextra -Werror -Wno-unused-parameter"
+	cflags+=" -isystem $("$PG_CONFIG" --includedir-server)"
+
+	# conda-forge's builds name a compiler that they do not bring, and 18
+	# expects that compiler's warnings and its xlocale.h.
+	cc=$("$PG_CONFIG" --cc)
+	if [[ $cc == *-conda-* ]]; then
+		cc=gcc
+		mkdir -p "$build/include"
+		echo '#include <locale.h>' >"$build/include/xlocale.h"
+		cflags="${cflags/-Wmissing-variable-declarations/} -isystem ../include"
+	fi
+	make_options=(PG_CONFIG="$PG_CONFIG" CC="$cc" CFLAGS="$cflags" with_llvm=no)
+
+	flock "$build" rsync -a --delete --exclude=/.git --filter=':- .gitignore' ./ "$build/tree/"
+	make_in_tree -j2 all
+}
+
+make_in_tree() {
+	flock "$build" make -s -C "$build/tree" "${make_options[@]}" "$@"
+}
