@@ -8,8 +8,9 @@ use Exporter qw(import);
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
+use Time::HiRes qw(sleep);
 
-our @EXPORT_OK = qw(start_node create_database fails_like same_rows sample_file);
+our @EXPORT_OK = qw(start_node start_standby crash create_database fails_like same_rows sample_file);
 
 # Starts a node that can have standbys, with the extension in database
 # "postgres".  Further arguments are lines for postgresql.conf.
@@ -20,16 +21,60 @@ sub start_node
 
 	$node->init(allows_streaming => 1, extra => [ '--encoding=UTF8', '--locale=C' ]);
 	$node->append_conf(
-		'postgresql.conf', join "\n",
+		'postgresql.conf',
+		join "\n",
 		"shared_preload_libraries = 'relata'",
 		"timezone = 'UTC'",
 		'max_prepared_transactions = 20',
 		'max_connections = 40',
 		'shared_buffers = 32MB',
-		'log_statement = none', @settings);
+		'wal_keep_size = 256MB',
+		'log_statement = none',
+		@settings);
 	$node->start;
 	$node->safe_psql('postgres', 'CREATE EXTENSION relata');
 	return $node;
+}
+
+# Starts a streaming standby of the node.
+sub start_standby
+{
+	my ($primary, $name) = @_;
+	my $standby = PostgreSQL::Test::Cluster->new($name);
+
+	$primary->backup($name);
+	$standby->init_from_backup($primary, $name, has_streaming => 1);
+	$standby->start;
+	return $standby;
+}
+
+# The parent of a running process, or 0 if it has ended.
+sub parent_of
+{
+	my ($pid) = @_;
+	my $status = eval { slurp_file("/proc/$pid/status") } // '';
+
+	return $status =~ /^State:\s+[^ZX\s].*^PPid:\s+(\d+)/ms ? $1 : 0;
+}
+
+# Sends SIGKILL to every process of the node, and starts it again.
+sub crash
+{
+	my ($node) = @_;
+	my @lock_files = ($node->data_dir . '/postmaster.pid', $node->host . '/.s.PGSQL.' . $node->port . '.lock');
+	my ($postmaster) = slurp_file($lock_files[0]) =~ /^(\d+)/;
+
+	# Stopped, it can neither fork nor react to the death of its children.
+	kill 'STOP', $postmaster;
+	my @children = grep { parent_of($_) == $postmaster } map { m{(\d+)} } glob '/proc/[0-9]*';
+	kill 'KILL', @children;
+	$node->kill9;
+	sleep 0.05 while grep { parent_of($_) } $postmaster, @children;
+
+	# Where nothing reaps orphans, as in some containers, the locks would still look held.
+	unlink @lock_files;
+	$node->start;
+	return;
 }
 
 # Creates another database that has the extension.
