@@ -53,7 +53,8 @@ cli_usage_error(const char *format, ...)
 	va_start(arguments, format);
 	write_line(format, arguments);
 	va_end(arguments);
-	(void) fprintf(stderr, "Try \"relata%s%s --help\" for more information.\n", cli_command ? " " : "", cli_command ? cli_command : "");
+	(void) fprintf(stderr, "Try \"relata%s%s --help\" for more information.\n", cli_command ? " " : "",
+				   cli_command ? cli_command : "");
 	exit(EXIT_USAGE);
 }
 

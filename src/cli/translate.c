@@ -12,11 +12,10 @@
 #include "cli/cli.h"
 #include "dialect/dialect.h"
 
-static const char help[] =
-	"relata translate rewrites the AS OF dialect as native SQL.\n\n"
-	"Usage:\n  relata translate [FILE]\n\n"
-	"It reads FILE, or standard input, and writes standard output.  The text is SQL\n"
-	"in UTF-8 or a single-byte encoding.  Ordinary SQL comes out as it went in.";
+static const char help[] = "relata translate rewrites the AS OF dialect as native SQL.\n\n"
+						   "Usage:\n  relata translate [FILE]\n\n"
+						   "It reads FILE, or standard input, and writes standard output.  The text is SQL\n"
+						   "in UTF-8 or a single-byte encoding.  Ordinary SQL comes out as it went in.";
 
 static const char byte_order_mark[] = "\xEF\xBB\xBF";
 
@@ -59,7 +58,8 @@ translate_file(FILE *file, const char *name)
 
 	if (status == DIALECT_REFUSED)
 		report_refusal(name, text + mark, &result.error);
-	else if (printf("%.*s%s", mark, text, status == DIALECT_TRANSLATED ? result.text : text + mark) < 0 || fflush(stdout) != 0)
+	else if (printf("%.*s%s", mark, text, status == DIALECT_TRANSLATED ? result.text : text + mark) < 0 ||
+			 fflush(stdout) != 0)
 		cli_fail("could not write the translation: %s", strerror(errno));
 	dialect_release(&result);
 	free(text);

@@ -20,7 +20,8 @@ may_be_dialect(const Lexeme *first, const Lexeme *second)
 		case KW_AS:
 			return second->keyword == KW_OF;
 		case KW_FOR:
-			return second->keyword == KW_SYSTEM_TIME || second->keyword == KW_VALID_TIME || second->keyword == KW_PORTION;
+			return second->keyword == KW_SYSTEM_TIME || second->keyword == KW_VALID_TIME ||
+				   second->keyword == KW_PORTION;
 		case KW_WITH:
 			return second->keyword == KW_PROVENANCE;
 		case KW_FORGET:
@@ -92,7 +93,9 @@ run_translator(Translator *tr, size_t ntokens)
 		return DIALECT_REFUSED;
 
 	if (strnlen(tr->sql, DIALECT_MAX_BYTES + 1) > DIALECT_MAX_BYTES)
-		refuse_with(tr, (DialectError){"54000", "text is too long to translate", "Text that uses the dialect is limited to 16 MB. Send large values as parameters.", 0});
+		refuse_with(
+			tr, (DialectError){"54000", "text is too long to translate",
+							   "Text that uses the dialect is limited to 16 MB. Send large values as parameters.", 0});
 
 	dialect_tokenize(tr, (int) ntokens);
 	dialect_translate_statements(tr);

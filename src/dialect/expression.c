@@ -48,7 +48,8 @@ dialect_starts_expression(const Translator *tr, int i)
 static bool
 is_interval_field(Keyword keyword)
 {
-	return keyword == KW_YEAR || keyword == KW_MONTH || keyword == KW_DAY || keyword == KW_HOUR || keyword == KW_MINUTE || keyword == KW_SECOND;
+	return keyword == KW_YEAR || keyword == KW_MONTH || keyword == KW_DAY || keyword == KW_HOUR ||
+		   keyword == KW_MINUTE || keyword == KW_SECOND;
 }
 
 /* Skips DAY, HOUR TO SECOND(3) and so on.  Any other TO ends a period. */

@@ -234,7 +234,8 @@ static void
 lex_symbol(Lexeme *token)
 {
 	static const char punctuation[] = "()[],.;";
-	static const TokenKind kinds[] = {TOKEN_OPEN, TOKEN_CLOSE, TOKEN_OPEN_BRACKET, TOKEN_CLOSE_BRACKET, TOKEN_COMMA, TOKEN_DOT, TOKEN_SEMICOLON};
+	static const TokenKind kinds[] = {TOKEN_OPEN, TOKEN_CLOSE, TOKEN_OPEN_BRACKET, TOKEN_CLOSE_BRACKET,
+									  TOKEN_COMMA, TOKEN_DOT, TOKEN_SEMICOLON};
 	const char *p = token->start;
 	const char *mark = strchr(punctuation, *p);
 

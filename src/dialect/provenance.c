@@ -9,7 +9,8 @@
 bool
 dialect_starts_with_provenance(const Translator *tr, int i)
 {
-	return keywords_at(tr, i, KW_WITH, KW_PROVENANCE) && keyword_at(tr, i + 2) != KW_AS && kind_at(tr, i + 2) != TOKEN_OPEN;
+	return keywords_at(tr, i, KW_WITH, KW_PROVENANCE) && keyword_at(tr, i + 2) != KW_AS &&
+		   kind_at(tr, i + 2) != TOKEN_OPEN;
 }
 
 static void
@@ -71,7 +72,9 @@ extend_branches(Translator *tr, Range query, int clause)
 
 		/* One more column would change which rows these find equal. */
 		if (!keywords_at(tr, i, KW_UNION, KW_ALL))
-			dialect_refuse(tr, clause, SQLSTATE_NOT_SUPPORTED, "cannot use WITH PROVENANCE on UNION, INTERSECT or EXCEPT", "Use UNION ALL, or ask each query for its own provenance.");
+			dialect_refuse(tr, clause, SQLSTATE_NOT_SUPPORTED,
+						   "cannot use WITH PROVENANCE on UNION, INTERSECT or EXCEPT",
+						   "Use UNION ALL, or ask each query for its own provenance.");
 		extend_branch(tr, (Range){first, i}, clause);
 		first = i + 2;
 	}
@@ -86,7 +89,8 @@ dialect_translate_provenance(Translator *tr, Range query)
 	Keyword next = keyword_at(tr, clause + 2);
 
 	if (next == KW_UNION || next == KW_INTERSECT || next == KW_EXCEPT)
-		dialect_refuse(tr, clause, SQLSTATE_SYNTAX_ERROR, "WITH PROVENANCE must follow the last query of a set operation", NULL);
+		dialect_refuse(tr, clause, SQLSTATE_SYNTAX_ERROR,
+					   "WITH PROVENANCE must follow the last query of a set operation", NULL);
 	extend_branches(tr, query, clause);
 	dialect_edit_replace(tr, (Range){clause, clause + 2});
 }
@@ -121,11 +125,13 @@ dialect_translate_purpose(Translator *tr, Range statement)
 {
 	int i = statement.first;
 
-	if (keyword_at(tr, i) != KW_PURPOSE || (kind_at(tr, i + 1) != TOKEN_STRING && kind_at(tr, i + 1) != TOKEN_PARAMETER))
+	if (keyword_at(tr, i) != KW_PURPOSE ||
+		(kind_at(tr, i + 1) != TOKEN_STRING && kind_at(tr, i + 1) != TOKEN_PARAMETER))
 		return i;
 	check_purpose(tr, i + 1);
 	if (i + 2 >= statement.end || keyword_at(tr, i + 2) == KW_PURPOSE)
-		dialect_refuse(tr, i + 2, SQLSTATE_SYNTAX_ERROR, "expected a statement after the purpose", "To set a purpose for the session, use SET relata.purpose.");
+		dialect_refuse(tr, i + 2, SQLSTATE_SYNTAX_ERROR, "expected a statement after the purpose",
+					   "To set a purpose for the session, use SET relata.purpose.");
 
 	/* It leads the statement, ahead of the user's own comments. */
 	dialect_edit_after_previous(tr, i, i);

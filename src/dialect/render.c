@@ -31,7 +31,8 @@ start_span(Renderer *out, int source_position, bool copied)
 		if (last->copied == copied && last->source_position + advance == source_position)
 			return;
 	}
-	result->spans = dialect_reserve(out->tr, result->spans, &out->spans_room, (size_t) result->nspans + 1, sizeof(DialectSpan));
+	result->spans =
+		dialect_reserve(out->tr, result->spans, &out->spans_room, (size_t) result->nspans + 1, sizeof(DialectSpan));
 	result->spans[result->nspans++] = (DialectSpan){out->position, source_position, copied};
 }
 

@@ -166,7 +166,8 @@ walk_word(Translator *tr, Level *level, int i)
 		case KW_TABLE:
 			return walk_table_command(tr, level, i);
 		case KW_WITH:
-			if (!dialect_starts_with_provenance(tr, i) || (level->command == COMMAND_NONE && kind_at(tr, level->range.first) != TOKEN_OPEN))
+			if (!dialect_starts_with_provenance(tr, i) ||
+				(level->command == COMMAND_NONE && kind_at(tr, level->range.first) != TOKEN_OPEN))
 				return i + 1;
 			dialect_translate_provenance(tr, (Range){level->range.first, i});
 			return i + 2;

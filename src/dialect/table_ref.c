@@ -173,6 +173,7 @@ dialect_translate_table_ref(Translator *tr, int first)
 	if (!dialect_starts_time_clause(tr, next, false))
 		return next;
 	if (kind_at(tr, body) == TOKEN_OPEN && !dialect_is_subquery(tr, body))
-		dialect_refuse(tr, next, SQLSTATE_NOT_SUPPORTED, "cannot apply a time clause to a join", "Give each table its own clause, or put the join in a subquery.");
+		dialect_refuse(tr, next, SQLSTATE_NOT_SUPPORTED, "cannot apply a time clause to a join",
+					   "Give each table its own clause, or put the join in a subquery.");
 	return translate_time_clause(tr, first, next, name, next != alias);
 }

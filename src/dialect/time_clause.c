@@ -90,7 +90,8 @@ read_system_time(Translator *tr, int i, TimeClause *clause)
 			return read_period(tr, i + 1, clause, KW_TO);
 		case KW_BETWEEN:
 			if (keyword_at(tr, i + 1) == KW_SYMMETRIC)
-				dialect_refuse(tr, i + 1, SQLSTATE_NOT_SUPPORTED, "cannot use BETWEEN SYMMETRIC in a time clause", "Write BETWEEN least(a, b) AND greatest(a, b).");
+				dialect_refuse(tr, i + 1, SQLSTATE_NOT_SUPPORTED, "cannot use BETWEEN SYMMETRIC in a time clause",
+							   "Write BETWEEN least(a, b) AND greatest(a, b).");
 			clause->includes_upper_end = true;
 			return read_period(tr, keyword_at(tr, i + 1) == KW_ASYMMETRIC ? i + 2 : i + 1, clause, KW_AND);
 		case KW_ALL:
@@ -98,7 +99,8 @@ read_system_time(Translator *tr, int i, TimeClause *clause)
 			clause->all_versions = true;
 			return i + 1;
 		default:
-			dialect_refuse(tr, i, SQLSTATE_SYNTAX_ERROR, "expected AS OF, FROM, BETWEEN or ALL after FOR SYSTEM_TIME", NULL);
+			dialect_refuse(tr, i, SQLSTATE_SYNTAX_ERROR, "expected AS OF, FROM, BETWEEN or ALL after FOR SYSTEM_TIME",
+						   NULL);
 	}
 }
 
@@ -114,7 +116,8 @@ read_one_axis(Translator *tr, int i)
 	else if (keywords_at(tr, i + 2, KW_AS, KW_OF))
 		clause.range.end = read_instant(tr, i + 4, &clause, "as_of");
 	else
-		dialect_refuse(tr, i + 2, SQLSTATE_SYNTAX_ERROR, "expected AS OF after FOR VALID_TIME", "For a period of valid time, compare valid_from and valid_to in WHERE.");
+		dialect_refuse(tr, i + 2, SQLSTATE_SYNTAX_ERROR, "expected AS OF after FOR VALID_TIME",
+					   "For a period of valid time, compare valid_from and valid_to in WHERE.");
 	return clause;
 }
 

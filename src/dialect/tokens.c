@@ -57,7 +57,8 @@ pair_brackets(Translator *tr)
 		if (kind == TOKEN_OPEN || kind == TOKEN_OPEN_BRACKET)
 		{
 			if (depth == DIALECT_MAX_DEPTH)
-				dialect_refuse(tr, i, "54001", "statement is nested too deeply to translate", "Text that uses the dialect is limited to 500 levels of parentheses.");
+				dialect_refuse(tr, i, "54001", "statement is nested too deeply to translate",
+							   "Text that uses the dialect is limited to 500 levels of parentheses.");
 			open[depth++] = i;
 		}
 		else if (kind == TOKEN_CLOSE || kind == TOKEN_CLOSE_BRACKET)
@@ -100,7 +101,8 @@ dialect_tokenize(Translator *tr, int ntokens)
 	}
 
 	if (lexer.unterminated != NULL)
-		note_malformed(tr, *lexer.unterminated == '/' ? "unterminated comment" : "unterminated quoted string or identifier",
+		note_malformed(tr,
+					   *lexer.unterminated == '/' ? "unterminated comment" : "unterminated quoted string or identifier",
 					   1 + dialect_count_chars(tr, tr->sql, lexer.unterminated));
 	pair_brackets(tr);
 }

@@ -25,8 +25,9 @@ static void
 refuse_time_clause(Translator *tr, int i)
 {
 	if (dialect_starts_time_clause(tr, i, false))
-		dialect_refuse(tr, i, SQLSTATE_NOT_SUPPORTED, "cannot apply a time clause to the table that a statement changes",
-					   "To change part of a row's valid time, use UPDATE or DELETE with FOR PORTION OF VALID_TIME FROM a TO b.");
+		dialect_refuse(
+			tr, i, SQLSTATE_NOT_SUPPORTED, "cannot apply a time clause to the table that a statement changes",
+			"To change part of a row's valid time, use UPDATE or DELETE with FOR PORTION OF VALID_TIME FROM a TO b.");
 }
 
 /* Moves the clause at "first" to the end of the statement's WHERE. */
@@ -49,8 +50,14 @@ translate_portion(Translator *tr, int first, int end)
 
 	end = find_keyword(tr, to.end, end, KW_RETURNING);
 	where = find_keyword(tr, to.end, end, KW_WHERE);
+	for (int i = to.end; i < end; i = skip_item(tr, i))
+	{
+		if (keywords_at(tr, i, KW_FOR, KW_PORTION))
+			dialect_refuse(tr, i, SQLSTATE_SYNTAX_ERROR, "a statement can have only one FOR PORTION OF", NULL);
+	}
 	if (where < end && keywords_at(tr, where + 1, KW_CURRENT, KW_OF))
-		dialect_refuse(tr, where, SQLSTATE_NOT_SUPPORTED, "cannot use WHERE CURRENT OF with FOR PORTION OF", "Name the row by its key.");
+		dialect_refuse(tr, where, SQLSTATE_NOT_SUPPORTED, "cannot use WHERE CURRENT OF with FOR PORTION OF",
+					   "Name the row by its key.");
 	if (where + 1 == end)
 		dialect_refuse(tr, end, SQLSTATE_SYNTAX_ERROR, "expected a condition after WHERE", NULL);
 
@@ -100,7 +107,8 @@ find_reason(const Translator *tr, int i, int end)
 
 	for (; i < end; i = skip_item(tr, i))
 	{
-		if (keyword_at(tr, i) == KW_REASON && kind_at(tr, i + 1) != TOKEN_OPERATOR && dialect_starts_expression(tr, i + 1))
+		if (keyword_at(tr, i) == KW_REASON && kind_at(tr, i + 1) != TOKEN_OPERATOR &&
+			dialect_starts_expression(tr, i + 1))
 			reason = i;
 	}
 	return reason;
@@ -124,7 +132,8 @@ dialect_translate_forget(Translator *tr, Range statement)
 		const char *start = token_at(tr, i)->lexeme.start;
 
 		if ((start[0] == 'u' || start[0] == 'U') && start[1] == '&')
-			dialect_refuse(tr, i, SQLSTATE_NOT_SUPPORTED, "cannot use Unicode escapes in the table name of FORGET", "Write the characters themselves.");
+			dialect_refuse(tr, i, SQLSTATE_NOT_SUPPORTED, "cannot use Unicode escapes in the table name of FORGET",
+						   "Write the characters themselves.");
 	}
 
 	where = dialect_skip_alias(tr, table.end, &name);

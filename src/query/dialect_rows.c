@@ -87,7 +87,8 @@ receive_row(TupleTableSlot *slot, DestReceiver *receiver)
 
 	slot_getallattrs(slot);
 	caller = MemoryContextSwitchTo(self->row_context);
-	object = FunctionCall1(&self->to_jsonb, HeapTupleGetDatum(heap_form_tuple(self->row_type, slot->tts_values, slot->tts_isnull)));
+	object = FunctionCall1(&self->to_jsonb,
+						   HeapTupleGetDatum(heap_form_tuple(self->row_type, slot->tts_values, slot->tts_isnull)));
 	tuplestore_putvalues(self->result->setResult, self->result->setDesc, &object, &isnull);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(self->row_context);
@@ -112,6 +113,8 @@ dialect_jsonb_receiver(ReturnSetInfo *result)
 
 	/* to_jsonb() learns the type of its argument from the call's expression. */
 	fmgr_info(F_TO_JSONB, &self->to_jsonb);
-	fmgr_info_set_expr((Node *) makeFuncExpr(F_TO_JSONB, JSONBOID, arguments, InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL), &self->to_jsonb);
+	fmgr_info_set_expr(
+		(Node *) makeFuncExpr(F_TO_JSONB, JSONBOID, arguments, InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL),
+		&self->to_jsonb);
 	return &self->receiver;
 }

@@ -100,7 +100,8 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		size_t length = evbuffer_get_length(whole.out[side]);
 
 		assert(length == evbuffer_get_length(split.out[side]));
-		assert(length == 0 || memcmp(evbuffer_pullup(whole.out[side], -1), evbuffer_pullup(split.out[side], -1), length) == 0);
+		assert(length == 0 ||
+			   memcmp(evbuffer_pullup(whole.out[side], -1), evbuffer_pullup(split.out[side], -1), length) == 0);
 		evbuffer_free(whole.in[side]);
 		evbuffer_free(whole.out[side]);
 		evbuffer_free(split.in[side]);

@@ -48,7 +48,8 @@ check_positions(const char *sql, const DialectResult *result, bool single_byte)
 
 		assert(span->source_position >= 1 && span->source_position <= source_length + 1);
 		if (single_byte && span->copied)
-			assert(memcmp(result->text + span->position - 1, sql + span->source_position - 1, (size_t) (end - span->position)) == 0);
+			assert(memcmp(result->text + span->position - 1, sql + span->source_position - 1,
+						  (size_t) (end - span->position)) == 0);
 	}
 }
 

@@ -25,7 +25,9 @@ endpoint_resolve(const char *option, const char *value)
 
 	/* The server would take every client for the user who runs the gateway. */
 	if (value[0] == '/' || value[0] == '@')
-		cli_usage_error("%s cannot be a Unix socket, where peer authentication would see the gateway's user; give HOST:PORT", option);
+		cli_usage_error(
+			"%s cannot be a Unix socket, where peer authentication would see the gateway's user; give HOST:PORT",
+			option);
 	if (port[0] == '\0' || port[strspn(port, "0123456789")] != '\0' || strtol(port, NULL, 10) > 65535)
 		cli_usage_error("%s must be HOST:PORT with a port up to 65535, not \"%s\"", option, value);
 

@@ -81,7 +81,8 @@ judge_query(Relay *relay, const Message *message, struct evbuffer *out)
 	status = sql != NULL ? dialect_translate(sql, &relay->settings, &result) : DIALECT_UNCHANGED;
 	if (status != DIALECT_UNCHANGED)
 	{
-		message_put_spliced(out, message, sql, strlen(sql), status == DIALECT_TRANSLATED ? result.text : refused_statement);
+		message_put_spliced(out, message, sql, strlen(sql),
+							status == DIALECT_TRANSLATED ? result.text : refused_statement);
 		dialect_release_text(&result);
 		translation = cli_allocated(malloc(sizeof(Translation)));
 		*translation = (Translation){1, status, result};

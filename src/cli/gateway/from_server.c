@@ -24,9 +24,11 @@
 
 static const DialectError unchallenged = {
 	"28000", "the gateway does not admit remote clients without a password",
-	"The server trusts the gateway's address, which is all that it sees. Use scram-sha-256 for that address in pg_hba.conf.", 0};
+	"The server sees only the gateway's address, and trusts it. Use scram-sha-256 for it in pg_hba.conf.",
+	0};
 
-static const DialectError not_postgresql = {SQLSTATE_PROTOCOL_VIOLATION, "the upstream server does not speak PostgreSQL's protocol", NULL, 0};
+static const DialectError not_postgresql = {SQLSTATE_PROTOCOL_VIOLATION,
+											"the upstream server does not speak PostgreSQL's protocol", NULL, 0};
 
 size_t
 server_bytes_to_inspect(const Relay *relay, const Message *message)

@@ -49,14 +49,16 @@ on_resume(evutil_socket_t unused, short what, void *argument)
 static void
 listen_on(Service *service, const struct addrinfo *address)
 {
-	unsigned flags = LEV_OPT_CLOSE_ON_FREE | LEV_OPT_REUSEABLE | (address->ai_family == AF_INET6 ? LEV_OPT_BIND_IPV6ONLY : 0);
+	unsigned flags =
+		LEV_OPT_CLOSE_ON_FREE | LEV_OPT_REUSEABLE | (address->ai_family == AF_INET6 ? LEV_OPT_BIND_IPV6ONLY : 0);
 	struct evconnlistener *listener;
 	struct sockaddr_storage bound;
 	socklen_t length = sizeof(bound);
 	char text[ADDRESS_TEXT_BYTES];
 
 	address_format(address->ai_addr, address->ai_addrlen, text);
-	listener = evconnlistener_new_bind(service->gateway->events, on_accept, service, flags, SOMAXCONN, address->ai_addr, (int) address->ai_addrlen);
+	listener = evconnlistener_new_bind(service->gateway->events, on_accept, service, flags, SOMAXCONN, address->ai_addr,
+									   (int) address->ai_addrlen);
 	if (listener == NULL)
 	{
 		cli_log("could not listen on %s: %s", text, strerror(errno));
@@ -108,7 +110,8 @@ gateway_run(Gateway *gateway)
 	terminate = watch_signal(&service, SIGTERM);
 	interrupt = watch_signal(&service, SIGINT);
 
-	for (const struct addrinfo *address = gateway->listen.addresses; address != NULL && service.nlisteners < MAX_LISTENERS; address = address->ai_next)
+	for (const struct addrinfo *address = gateway->listen.addresses;
+		 address != NULL && service.nlisteners < MAX_LISTENERS; address = address->ai_next)
 		listen_on(&service, address);
 	if (service.nlisteners == 0)
 		cli_fail("no address to listen on");

@@ -76,7 +76,8 @@ message_put_error(struct evbuffer *out, const char *severity, const DialectError
 {
 	static const char codes[] = "SVCMHP";
 	char position[sizeof("-2147483648")];
-	const char *values[] = {severity, severity, error->sqlstate, error->message, error->hint, error->position > 0 ? position : NULL};
+	const char *values[] = {severity, severity, error->sqlstate,
+							error->message, error->hint, error->position > 0 ? position : NULL};
 	size_t length = 1;
 
 	(void) snprintf(position, sizeof(position), "%d", error->position);
@@ -95,7 +96,8 @@ message_put_error(struct evbuffer *out, const char *severity, const DialectError
 }
 
 void
-message_put_spliced(struct evbuffer *out, const Message *message, const char *old, size_t old_length, const char *replacement)
+message_put_spliced(struct evbuffer *out, const Message *message, const char *old, size_t old_length,
+					const char *replacement)
 {
 	size_t before = (size_t) (old - message->body);
 	size_t new_length = strlen(replacement);

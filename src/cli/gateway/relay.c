@@ -18,8 +18,12 @@ typedef struct Side
 	DialectError bad_length;
 } Side;
 
-static const Side client_side = {client_bytes_to_inspect, client_judge, {SQLSTATE_PROTOCOL_VIOLATION, "invalid message length", NULL, 0}};
-static const Side server_side = {server_bytes_to_inspect, server_judge, {SQLSTATE_PROTOCOL_VIOLATION, "invalid message length from the upstream server", NULL, 0}};
+static const Side client_side = {
+	client_bytes_to_inspect, client_judge, {SQLSTATE_PROTOCOL_VIOLATION, "invalid message length", NULL, 0}};
+static const Side server_side = {
+	server_bytes_to_inspect,
+	server_judge,
+	{SQLSTATE_PROTOCOL_VIOLATION, "invalid message length from the upstream server", NULL, 0}};
 
 /*
  * Returns how many bytes were used.  Messages that need no inspection, such as

@@ -221,7 +221,8 @@ void
 requests_name(Requests *requests, char kind, const char *name, Translation *translation)
 {
 	NamedTranslation *entry = find_named(requests, kind, name);
-	bool keep = name != NULL && translation != NULL && translation->status == DIALECT_TRANSLATED && translation->result.nspans <= MAX_NAMED_SPANS;
+	bool keep = name != NULL && translation != NULL && translation->status == DIALECT_TRANSLATED &&
+				translation->result.nspans <= MAX_NAMED_SPANS;
 
 	/* First, since the entry that makes way may hold the only reference. */
 	if (keep)

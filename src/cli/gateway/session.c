@@ -20,8 +20,10 @@
 #define MAX_SURPLUS 64
 
 static const DialectError stopping = {"57P01", "terminating connection because the gateway is stopping", NULL, 0};
-static const DialectError idle_too_long = {"57P05", "terminating connection due to the gateway's idle timeout", NULL, 0};
-static const DialectError login_too_slow = {"57014", "terminating connection due to the gateway's login timeout", NULL, 0};
+static const DialectError idle_too_long = {"57P05", "terminating connection due to the gateway's idle timeout", NULL,
+										   0};
+static const DialectError login_too_slow = {"57014", "terminating connection due to the gateway's login timeout", NULL,
+											0};
 
 static void
 set_deadline(Session *session, int seconds)
@@ -45,7 +47,8 @@ session_fail(Session *session, const DialectError *error, const char *cause)
 	char message[256];
 	DialectError report = *error;
 
-	(void) snprintf(message, sizeof(message), "%s%s%s", error->message, cause != NULL ? ": " : "", cause != NULL ? cause : "");
+	(void) snprintf(message, sizeof(message), "%s%s%s", error->message, cause != NULL ? ": " : "",
+					cause != NULL ? cause : "");
 	report.message = message;
 	if (error != &stopping)
 		cli_log("%s: %s", session->peer, message);
@@ -126,7 +129,8 @@ advance(void *argument)
 
 	stream_flush(&session->server);
 	stream_flush(&session->client);
-	if (session->phase == PHASE_CLOSING && evbuffer_get_length(session->client.out) == 0 && evbuffer_get_length(session->server.out) == 0)
+	if (session->phase == PHASE_CLOSING && evbuffer_get_length(session->client.out) == 0 &&
+		evbuffer_get_length(session->server.out) == 0)
 	{
 		free_session(session);
 		return;

@@ -15,11 +15,17 @@
 #include "cli/gateway/startup.h"
 #include "cli/gateway/tls.h"
 
-static const DialectError bad_startup = {SQLSTATE_PROTOCOL_VIOLATION, "invalid startup packet", "The gateway speaks protocol version 3, and needs sslnegotiation=postgres.", 0};
-static const DialectError too_many_clients = {"53300", "the gateway has too many clients already", "Raise its --max-connections.", 0};
-static const DialectError needs_tls = {"28000", "the gateway does not admit remote clients without TLS", "With --upstream-tls always, the server would take this connection to be encrypted.", 0};
+static const DialectError bad_startup = {SQLSTATE_PROTOCOL_VIOLATION, "invalid startup packet",
+										 "The gateway speaks protocol version 3, and needs sslnegotiation=postgres.",
+										 0};
+static const DialectError too_many_clients = {"53300", "the gateway has too many clients already",
+											  "Raise its --max-connections.", 0};
+static const DialectError needs_tls = {
+	"28000", "the gateway does not admit remote clients without TLS",
+	"With --upstream-tls always, the server would take this connection to be encrypted.", 0};
 static const DialectError unreachable = {"08001", "the gateway could not connect to the upstream server", NULL, 0};
-static const DialectError tls_declined = {"08001", "the upstream server does not accept TLS", "Set ssl = on there, or start the gateway with --upstream-tls never.", 0};
+static const DialectError tls_declined = {"08001", "the upstream server does not accept TLS",
+										  "Set ssl = on there, or start the gateway with --upstream-tls never.", 0};
 static const DialectError tls_failed = {"08001", "the gateway could not set up TLS with the upstream server", NULL, 0};
 
 /* Tries the server's addresses in turn.  "problem" is that of the last one. */

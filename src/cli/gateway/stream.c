@@ -22,7 +22,8 @@
 void
 stream_init(Stream *stream, void (*notify)(void *owner), void *owner)
 {
-	*stream = (Stream){.in = cli_allocated(evbuffer_new()), .out = cli_allocated(evbuffer_new()), .notify = notify, .owner = owner};
+	*stream = (Stream){
+		.in = cli_allocated(evbuffer_new()), .out = cli_allocated(evbuffer_new()), .notify = notify, .owner = owner};
 }
 
 static void
@@ -151,7 +152,8 @@ write_some(Stream *stream, const void *bytes, size_t length)
 	if (stream->tls != NULL)
 	{
 		ERR_clear_error();
-		if (SSL_write_ex(stream->tls, bytes, length, &written) != 1 && SSL_get_error(stream->tls, 0) != SSL_ERROR_WANT_WRITE)
+		if (SSL_write_ex(stream->tls, bytes, length, &written) != 1 &&
+			SSL_get_error(stream->tls, 0) != SSL_ERROR_WANT_WRITE)
 			stream->cannot_write = true;
 		return written;
 	}
