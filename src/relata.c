@@ -7,6 +7,22 @@
 
 #include "fmgr.h"
 #include "miscadmin.h"
+#include "utils/guc.h"
+
+#include "catalog/extension.h"
+#include "catalog/label.h"
+#include "catalog/tables.h"
+#include "catalog/viewpoint.h"
+#include "clock/clock.h"
+#include "ddl/guard.h"
+#include "ddl/utility.h"
+#include "query/executor.h"
+#include "query/paths.h"
+#include "query/planner.h"
+#include "query/policy.h"
+#include "table/access_method.h"
+#include "table/commit.h"
+#include "table/statement.h"
 
 PG_MODULE_MAGIC;
 
@@ -20,4 +36,23 @@ _PG_init(void)
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("relata must be loaded when the server starts"),
 				 errhint("Add \"shared_preload_libraries = 'relata'\" to postgresql.conf and restart the server.")));
+
+	relata_extension_init();
+	relata_label_init();
+	relata_tables_init();
+	relata_viewpoint_init();
+
+	relata_clock_init();
+
+	relata_access_method_init();
+	relata_commit_init();
+	relata_statement_init();
+
+	relata_planner_init();
+	relata_policy_init();
+	relata_paths_init();
+	relata_executor_init();
+
+	relata_utility_init();
+	relata_guard_init();
 }

@@ -1,0 +1,17 @@
+-- Each table's history is a relation here, so that it stays out of users'
+-- schemas and their GRANT ... ON ALL TABLES.  Owners need USAGE to dump it.
+CREATE SCHEMA relata_history;
+GRANT USAGE ON SCHEMA relata_history TO PUBLIC;
+
+-- Relations that a restore is filling.  Never dumped, so it may hold OIDs.
+CREATE TABLE relata.loading (
+    relid oid PRIMARY KEY
+) USING heap;
+
+CREATE FUNCTION relata.viewpoint_bound(bound integer, reads_current boolean) RETURNS timestamptz
+AS 'MODULE_PATHNAME', 'relata_viewpoint_bound' LANGUAGE c STABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION relata.viewpoint_bound IS 'internal: called by plans';
+
+CREATE FUNCTION relata.viewpoint_shows_all(reads_current boolean) RETURNS boolean
+AS 'MODULE_PATHNAME', 'relata_viewpoint_shows_all' LANGUAGE c STABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION relata.viewpoint_shows_all IS 'internal: called by plans';

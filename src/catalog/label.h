@@ -1,0 +1,20 @@
+/*-------------------------------------------------------------------------
+ * label.h
+ *		A table's identity and options, kept in a security label.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_CATALOG_LABEL_H
+#define RELATA_CATALOG_LABEL_H
+
+#include "utils/jsonb.h"
+
+extern void relata_label_init(void);
+extern Jsonb *relata_label_get(Oid catalog, Oid object);
+extern char *relata_label_text(Jsonb *label, const char *key);
+extern bool relata_label_flag(Jsonb *label, const char *key);
+extern void relata_label_set_text(Oid catalog, Oid object, const char *key, const char *value);
+extern void relata_label_set_flag(Oid catalog, Oid object, const char *key, bool value);
+extern void relata_label_remove(Oid catalog, Oid object);
+extern List *relata_label_relations(void);
+
+#endif

@@ -1,0 +1,82 @@
+/*-------------------------------------------------------------------------
+ * loading.c
+ *		The loading state, in which a restore may write system columns.
+ *
+ * A relation is loading while relata.loading, which is never dumped, has a row
+ * for it.  The row is added when a dump recreates the relation, and removed by
+ * the table's first ordinary write.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/heapam.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "utils/fmgroids.h"
+#include "utils/guc.h"
+#include "utils/inval.h"
+#include "utils/rls.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/extension.h"
+#include "catalog/loading.h"
+
+static bool
+find_mark(Oid relid, bool remove)
+{
+	Relation marks = relata_extension_open("loading", remove ? RowExclusiveLock : AccessShareLock);
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+	TM_FailureData failure;
+
+	ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
+	scan = systable_beginscan(marks, relata_extension_relid("loading_pkey"), true, SnapshotSelf, 1, &key);
+	tuple = systable_getnext(scan);
+
+	/* Two first writers must not wait for each other; one removal is enough. */
+	if (tuple != NULL && remove &&
+		heap_delete(marks, &tuple->t_self, GetCurrentCommandId(true), InvalidSnapshot, false, &failure, false) != TM_Ok)
+		tuple = NULL;
+	systable_endscan(scan);
+	table_close(marks, remove ? NoLock : AccessShareLock);
+	return tuple != NULL;
+}
+
+void
+relata_loading_begin(Oid relid)
+{
+	Datum value = ObjectIdGetDatum(relid);
+	bool isnull = false;
+
+	if (relata_loading_active(relid))
+		return;
+	relata_extension_insert("loading", &value, &isnull);
+	CacheInvalidateRelcacheByRelid(relid);
+	CommandCounterIncrement();
+}
+
+bool
+relata_loading_active(Oid relid)
+{
+	return find_mark(relid, false);
+}
+
+void
+relata_loading_end(Oid relid)
+{
+	if (find_mark(relid, true))
+		CacheInvalidateRelcacheByRelid(relid);
+}
+
+/*
+ * Is this session running a script from pg_dump?  Such a script creates and
+ * drops each index itself, and fails if we get there first.  Anyone can imitate
+ * its settings, so only conveniences may depend on the answer.
+ */
+bool
+relata_session_is_restore(void)
+{
+	return !check_function_bodies && !row_security;
+}

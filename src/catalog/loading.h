@@ -1,0 +1,14 @@
+/*-------------------------------------------------------------------------
+ * loading.h
+ *		The loading state, in which a restore may write system columns.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_CATALOG_LOADING_H
+#define RELATA_CATALOG_LOADING_H
+
+extern void relata_loading_begin(Oid relid);
+extern bool relata_loading_active(Oid relid);
+extern void relata_loading_end(Oid relid);
+extern bool relata_session_is_restore(void);
+
+#endif

@@ -1,0 +1,122 @@
+/*-------------------------------------------------------------------------
+ * owner_sql.c
+ *		Run our own SQL on a table, as its owner.
+ *
+ * The SQL can reach code that the owner wrote, such as a cast, so it never runs
+ * with more than the owner's rights.  It sees every live row, whatever the row
+ * security, the isolation level and the table's way of reading.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_class.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "utils/guc.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "catalog/owner_sql.h"
+#include "catalog/viewpoint.h"
+
+static bool own_ddl = false;
+
+/*
+ * Is the utility statement now starting one of ours?  Only the first to ask is
+ * told so: what that statement runs in turn, like an event trigger, is not.
+ */
+bool
+relata_take_own_ddl(void)
+{
+	bool was = own_ddl;
+
+	own_ddl = false;
+	return was;
+}
+
+Oid
+relata_relation_owner(Oid relid)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	Oid owner;
+
+	if (tuple == NULL)
+		elog(ERROR, "cache lookup failed for relation %u", relid);
+	owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
+	ReleaseSysCache(tuple);
+	return owner;
+}
+
+static char *
+run(Oid relid, const char *sql, bool ddl)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	char *result;
+	SPIPlanPtr plan;
+	Oid user;
+	int context;
+	int guc_level;
+
+	GetUserIdAndSecContext(&user, &context);
+	SetUserIdAndSecContext(relata_relation_owner(relid),
+						   context | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION | SECURITY_NOFORCE_RLS);
+	guc_level = NewGUCNestLevel();
+	set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	SPI_connect();
+	plan = SPI_prepare(sql, 0, NULL);
+	own_ddl = ddl;
+	relata_present_only++;
+	PG_TRY();
+	{
+		if (SPI_execute_snapshot(plan, NULL, NULL, GetLatestSnapshot(), InvalidSnapshot, false, true, 0) < 0)
+			elog(ERROR, "could not run \"%s\"", sql);
+	}
+	PG_FINALLY();
+	{
+		own_ddl = false;
+		relata_present_only--;
+	}
+	PG_END_TRY();
+	result = SPI_tuptable != NULL && SPI_processed > 0 ? SPI_getvalue(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1) : NULL;
+	if (result != NULL)
+		result = MemoryContextStrdup(caller, result);
+	SPI_finish();
+	AtEOXact_GUC(false, guc_level);
+	SetUserIdAndSecContext(user, context);
+	return result;
+}
+
+#define FORMAT_SQL(sql, format) \
+	do \
+	{ \
+		va_list args; \
+		int needed; \
+\
+		va_start(args, format); \
+		needed = appendStringInfoVA(sql, format, args); \
+		va_end(args); \
+		if (needed == 0) \
+			break; \
+		enlargeStringInfo(sql, needed); \
+	} while (true)
+
+/* One utility statement, which our own utility hook lets through. */
+void
+relata_owner_ddl(Oid relid, const char *format, ...)
+{
+	StringInfo sql = makeStringInfo();
+
+	FORMAT_SQL(sql, format);
+	run(relid, sql->data, true);
+}
+
+/* The first value that a query returns, as text; NULL if there is none. */
+char *
+relata_owner_query(Oid relid, const char *format, ...)
+{
+	StringInfo sql = makeStringInfo();
+
+	FORMAT_SQL(sql, format);
+	return run(relid, sql->data, false);
+}

@@ -1,0 +1,345 @@
+/*-------------------------------------------------------------------------
+ * tables.c
+ *		What relata knows about a relation, cached for each backend.
+ *
+ * Plain relations get an entry too, so that a hook spends one hash lookup on
+ * them.  Entries are marked stale rather than removed, and rebuilt on next use.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/transam.h"
+#include "catalog/objectaddress.h"
+#include "catalog/partition.h"
+#include "catalog/pg_inherits.h"
+#include "lib/ilist.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/hsearch.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/syscache.h"
+
+#include "catalog/extension.h"
+#include "catalog/keys.h"
+#include "catalog/label.h"
+#include "catalog/loading.h"
+#include "catalog/tables.h"
+#include "compat.h"
+
+typedef struct CacheEntry
+{
+	RelataTable table; /* starts with the hash key */
+	bool fresh;
+	bool ours;
+	int nkeys;
+	RelataKey *keys;
+	dlist_node link; /* in "dependents", while ours */
+} CacheEntry;
+
+static HTAB *cache = NULL;
+
+/* Our entries, which also go stale with their root or their history. */
+static dlist_head dependents = DLIST_STATIC_INIT(dependents);
+static uint64 invalidations = 0;
+
+static void
+invalidate(Datum arg, Oid relid)
+{
+	CacheEntry *entry;
+	dlist_iter iter;
+
+	invalidations++;
+	if (cache == NULL)
+		return;
+	if (!OidIsValid(relid))
+	{
+		HASH_SEQ_STATUS all;
+
+		hash_seq_init(&all, cache);
+		while ((entry = hash_seq_search(&all)) != NULL)
+			entry->fresh = false;
+		return;
+	}
+	entry = hash_search(cache, &relid, HASH_FIND, NULL);
+	if (entry != NULL && !entry->ours)
+	{
+		/* No one holds a plain relation's entry, and temporary tables are many. */
+		hash_search(cache, &relid, HASH_REMOVE, NULL);
+	}
+	dlist_foreach(iter, &dependents)
+	{
+		entry = dlist_container(CacheEntry, link, iter.cur);
+		if (entry->table.relid == relid || entry->table.root == relid || entry->table.history == relid)
+			entry->fresh = false;
+	}
+}
+
+void
+relata_tables_init(void)
+{
+	CacheRegisterRelcacheCallback(invalidate, (Datum) 0);
+}
+
+static uint64
+label_id(Jsonb *label)
+{
+	const char *id = relata_label_text(label, "id");
+
+	return id ? strtou64(id, NULL, 16) : 0;
+}
+
+/* The relation that the label names, if it does hold this table's history. */
+static Oid
+find_history(Jsonb *label)
+{
+	const char *name = relata_label_text(label, "history");
+	Oid history = name ? get_relname_relid(name, relata_extension()->history_schema) : InvalidOid;
+	Jsonb *other = OidIsValid(history) ? relata_label_get(RelationRelationId, history) : NULL;
+	AttrNumber attnums[RELATA_COLUMN_COUNT];
+
+	if (other == NULL || label_id(other) != label_id(label) || relata_label_text(other, "retired") != NULL ||
+		!relata_columns_locate(history, attnums))
+		return InvalidOid;
+	return history;
+}
+
+/* Read the catalogs.  Returns false for a plain relation. */
+static bool
+describe(Oid relid, RelataTable *table, List **keys)
+{
+	const RelataExtension *extension = relata_extension();
+	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
+	Form_pg_class class;
+	Jsonb *label;
+	ListCell *cell;
+
+	*table = (RelataTable){.relid = relid, .root = relid};
+	if (tuple == NULL)
+		return false;
+	class = (Form_pg_class) GETSTRUCT(tuple);
+	table->is_history = class->relam == extension->history_am;
+	if (class->relkind != RELKIND_PARTITIONED_TABLE && class->relam != extension->table_am && !table->is_history)
+		return false;
+	if (class->relispartition)
+	{
+		List *ancestors = get_partition_ancestors(relid);
+
+		if (ancestors != NIL)
+			table->root = llast_oid(ancestors);
+	}
+	label = relata_label_get(RelationRelationId, table->root);
+	if (class->relkind == RELKIND_PARTITIONED_TABLE && label == NULL)
+		return false;
+
+	table->has_columns = relata_columns_locate(relid, table->attnums);
+	table->id = label_id(label);
+	table->loading = relata_loading_active(table->root);
+	if (table->is_history)
+	{
+		table->history = relid;
+		table->retired = relata_label_text(label, "retired") != NULL;
+		return true;
+	}
+	if (table->has_columns)
+		table->history = find_history(label);
+	table->reads_current = relata_label_flag(label, "reads_current");
+	table->skip_unchanged = relata_label_flag(label, "skip_unchanged");
+	table->declares[RELATA_VALID_FROM] = relata_label_flag(label, "declares_valid_from");
+	table->declares[RELATA_VALID_TO] = relata_label_flag(label, "declares_valid_to");
+	*keys = relata_keys_read(table->root);
+	foreach(cell, *keys)
+	{
+		table->has_timeline_key |= ((RelataKey *) lfirst(cell))->timeline;
+		table->has_deferred_key |= ((RelataKey *) lfirst(cell))->deferred;
+	}
+	return true;
+}
+
+static CacheEntry *
+rebuild(Oid relid)
+{
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata table lookup", ALLOCSET_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	RelataTable table;
+	List *keys;
+	RelataKey *key_array = NULL;
+	CacheEntry *entry;
+	uint64 seen;
+	bool ours;
+	bool found;
+
+	/* Reading the catalogs can take in news of a change to what was read. */
+	do
+	{
+		seen = invalidations;
+		keys = NIL;
+		ours = describe(relid, &table, &keys);
+	} while (seen != invalidations);
+
+	if (keys != NIL)
+		key_array = MemoryContextAlloc(CacheMemoryContext, sizeof(RelataKey) * list_length(keys));
+	for (int i = 0; i < list_length(keys); i++)
+		key_array[i] = *(RelataKey *) list_nth(keys, i);
+
+	entry = hash_search(cache, &relid, HASH_ENTER, &found);
+	if (!found)
+		*entry = (CacheEntry){.table.relid = relid};
+	if (entry->keys != NULL)
+		pfree(entry->keys);
+	entry->keys = key_array;
+	entry->nkeys = list_length(keys);
+	entry->table = table;
+
+	/* Missing history may be restored at any time, with no message to us. */
+	entry->fresh = !ours || OidIsValid(table.history);
+	if (ours && !entry->ours)
+	{
+		dlist_push_tail(&dependents, &entry->link);
+		entry->ours = true;
+	}
+	if (!ours)
+		entry->table.root = InvalidOid;
+
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+	return entry;
+}
+
+/* A relata table, partition or history relation; otherwise NULL. */
+RelataTable *
+relata_relation(Oid relid)
+{
+	CacheEntry *entry;
+
+	if (relid < FirstNormalObjectId || relata_extension() == NULL)
+		return NULL;
+	if (cache == NULL)
+	{
+		HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(CacheEntry)};
+
+		cache = hash_create("relata tables", 64, &control, HASH_ELEM | HASH_BLOBS);
+	}
+	entry = hash_search(cache, &relid, HASH_FIND, NULL);
+	if (entry == NULL || !entry->fresh)
+		entry = rebuild(relid);
+	return OidIsValid(entry->table.root) ? &entry->table : NULL;
+}
+
+/* A relata table or partition; otherwise NULL. */
+RelataTable *
+relata_table(Oid relid)
+{
+	RelataTable *table = relata_relation(relid);
+
+	return table != NULL && !table->is_history ? table : NULL;
+}
+
+/* For a function's argument: a whole relata table, with its history. */
+RelataTable *
+relata_table_required(Oid relid)
+{
+	RelataTable *table = relata_table(relid);
+	const char *name = relata_qualified_name(relid);
+
+	if (table == NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				 errmsg("%s is not a relata table", name),
+				 errhint("Use relata.adopt() to make it one.")));
+	if (table->root != relid)
+		ereport(ERROR,
+				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				 errmsg("%s is a partition", name),
+				 errhint("Name its root, %s.", relata_qualified_name(table->root))));
+	relata_table_require_history(table);
+	return table;
+}
+
+/* The table whose history this is, or NULL.  It reads every label. */
+RelataTable *
+relata_table_of_history(const RelataTable *history)
+{
+	ListCell *cell;
+
+	if (history->retired)
+		return NULL;
+	foreach(cell, relata_label_relations())
+	{
+		RelataTable *table = relata_table(lfirst_oid(cell));
+
+		if (table != NULL && table->history == history->relid)
+			return table;
+	}
+	return NULL;
+}
+
+/* A copy of the table's RelataKeys, with the primary key first. */
+List *
+relata_table_keys(const RelataTable *table)
+{
+	const CacheEntry *entry = (const CacheEntry *) table;
+	List *keys = NIL;
+
+	for (int i = 0; i < entry->nkeys; i++)
+		keys = lappend(keys, memcpy(palloc(sizeof(RelataKey)), &entry->keys[i], sizeof(RelataKey)));
+	return keys;
+}
+
+/* The relations that store the rows of a table, which may be partitioned. */
+List *
+relata_table_leaves(Oid relid, LOCKMODE lockmode)
+{
+	List *leaves = NIL;
+	ListCell *cell;
+
+	foreach(cell, find_all_inheritors(relid, lockmode, NULL))
+		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_PARTITIONED_TABLE)
+			leaves = lappend_oid(leaves, lfirst_oid(cell));
+	return leaves;
+}
+
+void
+relata_table_require_history(const RelataTable *table)
+{
+	if (OidIsValid(table->history))
+		return;
+	ereport(ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg("history of table \"%s\" is missing", get_rel_name(table->root)),
+			 errdetail("A dump of selected tables or schemas has their history only if it also selects their "
+					   "relations in schema \"%s\".",
+					   RELATA_HISTORY_SCHEMA),
+			 errhint("Restore the history, or go on without it: SELECT relata.adopt(%s, use_columns => true).",
+					 quote_literal_cstr(relata_qualified_name(table->root)))));
+}
+
+void
+relata_history_mismatch(Oid history, const char *column)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_DATATYPE_MISMATCH),
+			 errmsg("history relation \"%s\" does not match its table in column \"%s\"", get_rel_name(history), column),
+			 errhint("Undo the change that was made to %s.", relata_qualified_name(history))));
+}
+
+void
+relata_require_owner(Oid relid)
+{
+	if (!object_ownercheck(RelationRelationId, relid, GetUserId()))
+		aclcheck_error(ACLCHECK_NOT_OWNER, get_relkind_objtype(get_rel_relkind(relid)), get_rel_name(relid));
+}
+
+/* Quoted for SQL. */
+char *
+relata_qualified_name(Oid relid)
+{
+	const char *name = get_rel_name(relid);
+
+	if (name == NULL)
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_TABLE), errmsg("relation with OID %u does not exist", relid)));
+	return quote_qualified_identifier(get_namespace_name(get_rel_namespace(relid)), name);
+}

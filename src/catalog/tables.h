@@ -1,0 +1,52 @@
+/*-------------------------------------------------------------------------
+ * tables.h
+ *		What relata knows about a relation, cached for each backend.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_CATALOG_TABLES_H
+#define RELATA_CATALOG_TABLES_H
+
+#include "catalog/columns.h"
+#include "nodes/pg_list.h"
+
+/* Of the BRIN index on the four timestamps of history. */
+#define RELATA_HISTORY_PAGES_PER_RANGE 16
+
+/*
+ * A relata table, one of its partitions, or a history relation.  The pointer
+ * stays good for the life of the backend; the contents, while the caller's lock
+ * keeps out DDL.
+ */
+typedef struct RelataTable
+{
+	Oid relid;
+	bool is_history;
+	bool has_columns; /* false only if created behind our back */
+	AttrNumber attnums[RELATA_COLUMN_COUNT];
+
+	/* The rest is that of the partition root, which may be relid itself. */
+	Oid root;
+	uint64 id;	 /* 0 if the label is missing */
+	Oid history; /* InvalidOid if it is missing */
+	bool reads_current;
+	bool skip_unchanged;
+	bool declares[2]; /* did the user declare valid_from, valid_to? */
+	bool has_timeline_key;
+	bool has_deferred_key;
+	bool loading;
+	bool retired; /* history whose table is gone */
+} RelataTable;
+
+extern void relata_tables_init(void);
+extern RelataTable *relata_relation(Oid relid);
+extern RelataTable *relata_table(Oid relid);
+extern RelataTable *relata_table_required(Oid relid);
+extern RelataTable *relata_table_of_history(const RelataTable *history);
+extern List *relata_table_keys(const RelataTable *table);
+extern List *relata_table_leaves(Oid relid, LOCKMODE lockmode);
+extern void relata_table_require_history(const RelataTable *table);
+extern void relata_history_mismatch(Oid history, const char *column);
+extern void relata_require_owner(Oid relid);
+extern char *relata_qualified_name(Oid relid);
+
+#endif

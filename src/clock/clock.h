@@ -1,0 +1,37 @@
+/*-------------------------------------------------------------------------
+ * clock.h
+ *		The commit clock and the row id counter of each database.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_CLOCK_CLOCK_H
+#define RELATA_CLOCK_CLOCK_H
+
+#include "datatype/timestamp.h"
+
+/*
+ * The system time of a version until its transaction commits: 9999-01-01 UTC.
+ * It is later than every stamp, so a transaction that reads the past does not
+ * meet its own writes there, and early enough for every driver to load.
+ */
+#define RELATA_PROVISIONAL INT64CONST(252424080000000000)
+
+typedef struct RelataStamp
+{
+	TimestampTz stamp;
+	TimestampTz watermark;	 /* if this commits, so has all up to here */
+	TimestampTz predecessor; /* latest stamp that was still unfinished */
+	int64 next_row_id;
+} RelataStamp;
+
+extern void relata_clock_init(void);
+extern void relata_clock_attach(void);
+extern void relata_clock_reload(void);
+extern RelataStamp relata_clock_take(TimestampTz after);
+extern void relata_clock_finish(bool committed, bool prepared);
+extern TimestampTz relata_clock_finished(TransactionId *holder);
+extern int64 relata_row_ids_take(int64 count);
+extern void relata_row_ids_skip(int64 used);
+extern void relata_clock_note_ended(uint64 table_id, TimestampTz when);
+extern TimestampTz relata_clock_last_ended(uint64 table_id);
+
+#endif

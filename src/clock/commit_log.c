@@ -1,0 +1,125 @@
+/*-------------------------------------------------------------------------
+ * commit_log.c
+ *		The commit log: a row for each transaction that took a stamp.
+ *
+ * Scans use a dirty snapshot, and callers test visibility themselves.  That
+ * shows them transactions in progress, and takes no predicate lock: one here
+ * would put a serializable reader in conflict with every writer.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/transam.h"
+#include "miscadmin.h"
+#include "utils/fmgroids.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "catalog/extension.h"
+#include "clock/commit_log.h"
+#include "compat.h"
+
+enum
+{
+	LOG_STAMP,
+	LOG_WATERMARK,
+	LOG_PREDECESSOR,
+	LOG_NEXT_ROW_ID,
+	LOG_PART,
+	LOG_CHANGES,
+	LOG_COLUMNS
+};
+
+struct RelataCommitScan
+{
+	Relation log;
+	Relation index;
+	IndexScanDesc scan;
+	TupleTableSlot *slot;
+	SnapshotData dirty;
+};
+
+void
+relata_commit_log_append(const RelataStamp *clock, int32 part, bytea *changes)
+{
+	bool nulls[LOG_COLUMNS] = {0};
+	Datum values[LOG_COLUMNS] = {
+		[LOG_STAMP] = TimestampTzGetDatum(clock->stamp),
+		[LOG_WATERMARK] = TimestampTzGetDatum(clock->watermark),
+		[LOG_PREDECESSOR] = TimestampTzGetDatum(clock->predecessor),
+		[LOG_NEXT_ROW_ID] = Int64GetDatum(clock->next_row_id),
+		[LOG_PART] = Int32GetDatum(part),
+		[LOG_CHANGES] = PointerGetDatum(changes),
+	};
+
+	relata_extension_insert("commit_log", values, nulls);
+}
+
+/* Scan the rows with a stamp later than "after", in order of stamp and part. */
+RelataCommitScan *
+relata_commit_scan_begin(TimestampTz after)
+{
+	RelataCommitScan *scan = palloc(sizeof(RelataCommitScan));
+	ScanKeyData key;
+
+	InitDirtySnapshot(scan->dirty);
+	scan->log = relata_extension_open("commit_log", AccessShareLock);
+	scan->index = index_open(relata_extension_relid("commit_log_pkey"), AccessShareLock);
+	scan->slot = table_slot_create(scan->log, NULL);
+	scan->scan = index_beginscan(scan->log, scan->index, &scan->dirty, NULL, 1, 0);
+	ScanKeyInit(&key, 1, BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT, TimestampTzGetDatum(after));
+	index_rescan(scan->scan, &key, 1, NULL, 0);
+	return scan;
+}
+
+bool
+relata_commit_scan_next(RelataCommitScan *scan, ScanDirection direction, RelataCommit *commit)
+{
+	Datum *values = scan->slot->tts_values;
+
+	CHECK_FOR_INTERRUPTS();
+	if (!index_getnext_slot(scan->scan, direction, scan->slot))
+		return false;
+	slot_getallattrs(scan->slot);
+	commit->clock.stamp = DatumGetTimestampTz(values[LOG_STAMP]);
+	commit->clock.watermark = DatumGetTimestampTz(values[LOG_WATERMARK]);
+	commit->clock.predecessor = DatumGetTimestampTz(values[LOG_PREDECESSOR]);
+	commit->clock.next_row_id = DatumGetInt64(values[LOG_NEXT_ROW_ID]);
+	commit->part = DatumGetInt32(values[LOG_PART]);
+	commit->changes = values[LOG_CHANGES];
+	commit->in_progress = scan->dirty.xmin;
+	return true;
+}
+
+/* Does the snapshot see the current row's transaction? */
+bool
+relata_commit_scan_visible(RelataCommitScan *scan, Snapshot snapshot)
+{
+	return table_tuple_satisfies_snapshot(scan->log, scan->slot, snapshot);
+}
+
+/*
+ * How far WAL must be flushed to make the current row's commit durable.  The
+ * hint bit is set only once it is, so only an asynchronous commit lacks it.
+ */
+XLogRecPtr
+relata_commit_scan_unflushed(RelataCommitScan *scan)
+{
+	HeapTupleHeader header = ExecFetchSlotHeapTuple(scan->slot, false, NULL)->t_data;
+
+	if (HeapTupleHeaderXminCommitted(header))
+		return InvalidXLogRecPtr;
+	return TransactionIdGetCommitLSN(HeapTupleHeaderGetRawXmin(header));
+}
+
+void
+relata_commit_scan_end(RelataCommitScan *scan)
+{
+	ExecDropSingleTupleTableSlot(scan->slot);
+	index_endscan(scan->scan);
+	index_close(scan->index, AccessShareLock);
+	table_close(scan->log, AccessShareLock);
+	pfree(scan);
+}

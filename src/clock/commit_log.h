@@ -1,0 +1,32 @@
+/*-------------------------------------------------------------------------
+ * commit_log.h
+ *		The commit log: a row for each transaction that took a stamp.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_CLOCK_COMMIT_LOG_H
+#define RELATA_CLOCK_COMMIT_LOG_H
+
+#include "access/sdir.h"
+#include "utils/snapshot.h"
+
+#include "clock/clock.h"
+
+typedef struct RelataCommit
+{
+	RelataStamp clock;
+	int32 part;				   /* a large transaction has several rows */
+	Datum changes;			   /* see changes.h; good until the next row */
+	TransactionId in_progress; /* its xid, unless it has committed */
+} RelataCommit;
+
+typedef struct RelataCommitScan RelataCommitScan;
+
+extern void relata_commit_log_append(const RelataStamp *clock, int32 part, bytea *changes);
+
+extern RelataCommitScan *relata_commit_scan_begin(TimestampTz after);
+extern bool relata_commit_scan_next(RelataCommitScan *scan, ScanDirection direction, RelataCommit *commit);
+extern bool relata_commit_scan_visible(RelataCommitScan *scan, Snapshot snapshot);
+extern XLogRecPtr relata_commit_scan_unflushed(RelataCommitScan *scan);
+extern void relata_commit_scan_end(RelataCommitScan *scan);
+
+#endif

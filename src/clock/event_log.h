@@ -1,0 +1,17 @@
+/*-------------------------------------------------------------------------
+ * event_log.h
+ *		The record of what happened to tables, other than writes of rows.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_CLOCK_EVENT_LOG_H
+#define RELATA_CLOCK_EVENT_LOG_H
+
+#include "datatype/timestamp.h"
+
+extern void relata_event(uint64 table_id, Oid relid, const char *kind, const char *detail);
+extern bool relata_events_pending(void);
+extern void relata_events_write(TimestampTz stamp);
+extern void relata_events_abort_subtransaction(SubTransactionId subtransaction);
+extern void relata_events_reset(void);
+
+#endif

@@ -1,0 +1,15 @@
+/*-------------------------------------------------------------------------
+ * stable_time.h
+ *		The time up to which the past can no longer change.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_CLOCK_STABLE_TIME_H
+#define RELATA_CLOCK_STABLE_TIME_H
+
+#include "datatype/timestamp.h"
+#include "utils/snapshot.h"
+
+extern TimestampTz relata_stable_time_in(Snapshot snapshot);
+extern TimestampTz relata_wait_for_stable(void);
+
+#endif

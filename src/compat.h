@@ -1,0 +1,153 @@
+/*-------------------------------------------------------------------------
+ * compat.h
+ *		Differences between PostgreSQL majors.
+ *
+ * Callers are written for the newest major, or use a compat_ name where the
+ * newest cannot be imitated.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_COMPAT_H
+#define RELATA_COMPAT_H
+
+#include "access/genam.h"
+#include "access/tableam.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_proc.h"
+#include "commands/defrem.h"
+#include "commands/tablecmds.h"
+#include "executor/executor.h"
+#include "nodes/parsenodes.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_relation.h"
+#include "rewrite/rewriteManip.h"
+#include "storage/buffile.h"
+#include "utils/acl.h"
+#include "utils/guc.h"
+
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#endif
+
+#if PG_VERSION_NUM < 160000
+
+/* 16 turned tuple_update's index flag into an enum. */
+typedef bool TU_UpdateIndexes;
+#define TU_None false
+#define compat_only_summarizing(update_indexes) false
+
+#define ExecInsertIndexTuples(info, slot, estate, update, no_dup_err, conflict, arbiters, only_summarizing) \
+	ExecInsertIndexTuples(info, slot, estate, update, no_dup_err, conflict, arbiters)
+#define DefineIndex(table, stmt, index, parent, constraint, parts, alter, rights, in_use, skip, quiet) \
+	DefineIndex(table, stmt, index, parent, constraint, alter, rights, in_use, skip, quiet)
+#define ExecuteTruncateGuts(rels, relids, logged, behavior, restart, as_owner) \
+	ExecuteTruncateGuts(rels, relids, logged, behavior, restart)
+
+#define compat_indexed_columns(rel) RelationGetIndexAttrBitmap(rel, INDEX_ATTR_BITMAP_ALL)
+
+#define guc_malloc(elevel, size) malloc(size)
+#define guc_strdup(elevel, string) strdup(string)
+#define guc_free(pointer) free(pointer)
+
+static inline bool
+object_ownercheck(Oid catalog, Oid object, Oid role)
+{
+	return catalog == NamespaceRelationId ? pg_namespace_ownercheck(object, role) : pg_class_ownercheck(object, role);
+}
+
+static inline void
+BufFileReadExact(BufFile *file, void *buffer, size_t size)
+{
+	if (BufFileRead(file, buffer, size) != size)
+		ereport(ERROR, (errcode_for_file_access(), errmsg("could not read from temporary file: %m")));
+}
+
+/* 16 moved the rights that a query needs out of its range table. */
+typedef RangeTblEntry RTEPermissionInfo;
+#define COMPAT_CHECK_PERMS_PARAMS List *rights, bool report
+#define COMPAT_CHECK_PERMS_ARGS rights, report
+#define compat_rte_is_checked(rte) ((rte)->requiredPerms != 0)
+
+/* 16 made a Var say which outer joins can null it. */
+#define compat_null_like(var, other) ((void) 0)
+
+/* The rights on a table or view.  A view's are in its first inner entry. */
+static inline RTEPermissionInfo *
+compat_rte_rights(Query *query, RangeTblEntry *rte)
+{
+	if (rte->rtekind == RTE_SUBQUERY && rte->subquery->rtable != NIL)
+	{
+		RangeTblEntry *old = linitial(rte->subquery->rtable);
+
+		return old->rtekind == RTE_RELATION && old->relkind == RELKIND_VIEW && !old->inFromCl ? old : NULL;
+	}
+	return rte->rtekind == RTE_RELATION ? rte : NULL;
+}
+
+static inline void
+compat_move_rights(Query *from, Query *to, RangeTblEntry *outer, RangeTblEntry *inner)
+{
+	outer->requiredPerms = 0;
+	outer->checkAsUser = InvalidOid;
+	outer->selectedCols = NULL;
+}
+
+#else
+
+#define compat_only_summarizing(update_indexes) ((update_indexes) == TU_Summarizing)
+
+#define compat_indexed_columns(rel) \
+	bms_union(RelationGetIndexAttrBitmap(rel, INDEX_ATTR_BITMAP_HOT_BLOCKING), \
+			  RelationGetIndexAttrBitmap(rel, INDEX_ATTR_BITMAP_SUMMARIZED))
+
+#define COMPAT_CHECK_PERMS_PARAMS List *range_table, List *rights, bool report
+#define COMPAT_CHECK_PERMS_ARGS range_table, rights, report
+#define compat_rte_is_checked(rte) ((rte)->perminfoindex != 0)
+#define compat_null_like(var, other) ((var)->varnullingrels = bms_copy((other)->varnullingrels))
+
+static inline RTEPermissionInfo *
+compat_rte_rights(Query *query, RangeTblEntry *rte)
+{
+	return rte->perminfoindex != 0 ? getRTEPermissionInfo(query->rteperminfos, rte) : NULL;
+}
+
+/* Hand the rights of "outer" to its copy "inner", in the subquery "to". */
+static inline void
+compat_move_rights(Query *from, Query *to, RangeTblEntry *outer, RangeTblEntry *inner)
+{
+	if (outer->perminfoindex == 0)
+		return;
+	to->rteperminfos = list_make1(copyObject(getRTEPermissionInfo(from->rteperminfos, outer)));
+	inner->perminfoindex = 1;
+	outer->perminfoindex = 0;
+}
+
+#endif
+
+#if PG_VERSION_NUM < 170000
+/* 17 gave MERGE's join condition a field of its own, and added SET EXPRESSION. */
+#define compat_merge_condition(query) ((Node **) NULL)
+#define compat_is_set_expression(subtype) false
+#else
+#define compat_merge_condition(query) (&(query)->mergeJoinCondition)
+#define compat_is_set_expression(subtype) ((subtype) == AT_SetExpression)
+#endif
+
+#if PG_VERSION_NUM < 180000
+#define ATTRIBUTE_GENERATED_VIRTUAL 'v'
+#define index_beginscan(heap, index, snapshot, instrument, nkeys, norderbys) \
+	index_beginscan(heap, index, snapshot, nkeys, norderbys)
+#define ReplaceVarsFromTargetList(node, varno, levels, rte, tlist, result_relation, nomatch, nomatch_varno, sublinks) \
+	ReplaceVarsFromTargetList(node, varno, levels, rte, tlist, nomatch, nomatch_varno, sublinks)
+#define compat_grouped_expressions(query) get_sortgrouplist_exprs((query)->groupClause, (query)->targetList)
+#else
+/* 18 moved the grouped expressions to the range table. */
+#define compat_grouped_expressions(query) \
+	((List *) flatten_group_exprs(NULL, query, (Node *) get_sortgrouplist_exprs((query)->groupClause, (query)->targetList)))
+
+/* 18 split commands/explain.h. */
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
+#endif
+
+#endif

@@ -1,0 +1,59 @@
+CREATE FUNCTION relata.adopt(
+    "table" regclass, use_columns boolean DEFAULT false, valid_from timestamptz DEFAULT NULL, reads text DEFAULT 'current')
+RETURNS void AS 'MODULE_PATHNAME', 'relata_adopt' LANGUAGE c;
+COMMENT ON FUNCTION relata.adopt IS 'start to keep the history of an existing table';
+
+CREATE FUNCTION relata.adopt_schema(
+    schema regnamespace, use_columns boolean DEFAULT false, reads text DEFAULT 'current', new_tables boolean DEFAULT true)
+RETURNS integer AS 'MODULE_PATHNAME', 'relata_adopt_schema' LANGUAGE c;
+COMMENT ON FUNCTION relata.adopt_schema IS 'adopt the tables of a schema, and those created there later';
+
+CREATE FUNCTION relata.release("table" regclass)
+RETURNS void AS 'MODULE_PATHNAME', 'relata_release' LANGUAGE c;
+COMMENT ON FUNCTION relata.release IS 'make a table a plain one again, and keep its history';
+
+CREATE FUNCTION relata.configure(
+    "table" regclass, reads text DEFAULT NULL, retention interval DEFAULT NULL, skip_unchanged boolean DEFAULT NULL)
+RETURNS void AS 'MODULE_PATHNAME', 'relata_configure' LANGUAGE c;
+COMMENT ON FUNCTION relata.configure IS 'change the options of a table';
+
+CREATE VIEW relata.tables AS
+WITH labelled AS (
+    SELECT c.oid, c.relname, c.relowner, c.relnamespace = 'relata_history'::regnamespace AS is_history, l.label::jsonb AS label
+    FROM pg_catalog.pg_class c
+    JOIN pg_catalog.pg_seclabel l ON l.objoid = c.oid AND l.classoid = 'pg_catalog.pg_class'::regclass AND l.provider = 'relata'
+)
+SELECT t.oid::regclass AS table_name,
+    CASE
+        WHEN h.oid IS NULL THEN 'history missing'
+        WHEN EXISTS (SELECT FROM relata.loading WHERE relid = t.oid) THEN 'loading'
+        ELSE 'versioned'
+    END AS state,
+    CASE WHEN (t.label -> 'reads_current')::boolean THEN 'current' ELSE 'all' END AS reads,
+    coalesce((t.label -> 'skip_unchanged')::boolean, false) AS skip_unchanged,
+    (t.label ->> 'retention')::interval AS retention,
+    ARRAY(
+        SELECT k.conname
+        FROM pg_catalog.pg_constraint k
+        JOIN pg_catalog.pg_attribute a ON a.attrelid = k.conrelid AND a.attnum = ANY (k.conkey)
+        WHERE k.conrelid = t.oid AND k.contype IN ('p', 'u') AND a.attname = 'valid_from'
+        ORDER BY 1
+    ) AS timeline_keys,
+    h.oid::regclass AS history,
+    t.relowner::regrole AS owner,
+    ('x' || (t.label ->> 'id'))::bit(64)::bigint AS table_id
+FROM labelled t
+LEFT JOIN labelled h
+    ON h.is_history AND h.relname = t.label ->> 'history' AND h.label -> 'id' = t.label -> 'id' AND NOT h.label ? 'retired'
+WHERE NOT t.is_history;
+COMMENT ON VIEW relata.tables IS 'the tables whose history is being kept';
+
+CREATE VIEW relata.retired_tables AS
+SELECT l.label::jsonb ->> 'retired' AS table_name, c.oid::regclass AS history, c.relowner::regrole AS owner,
+    ('x' || (l.label::jsonb ->> 'id'))::bit(64)::bigint AS table_id
+FROM pg_catalog.pg_class c
+JOIN pg_catalog.pg_seclabel l ON l.objoid = c.oid AND l.classoid = 'pg_catalog.pg_class'::regclass
+WHERE CASE WHEN l.provider = 'relata' THEN l.label::jsonb ? 'retired' END;
+COMMENT ON VIEW relata.retired_tables IS 'the history of tables that were dropped or released';
+
+GRANT SELECT ON relata.tables, relata.retired_tables TO PUBLIC;

@@ -1,0 +1,141 @@
+/*-------------------------------------------------------------------------
+ * guard.c
+ *		The last line of defence: no drop or truncation loses versions unannounced.
+ *
+ * The utility hook sees only what a statement names.  This hook also sees what a
+ * CASCADE reaches, and what replication applies, and refuses whatever a handler
+ * has not prepared for.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_class.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "catalog/extension.h"
+#include "catalog/loading.h"
+#include "catalog/tables.h"
+#include "clock/event_log.h"
+#include "ddl/guard.h"
+
+static object_access_hook_type next_access;
+
+static Oid columns_of = InvalidOid;
+static List *allowed_columns = NIL;
+static List *allowed_tables = NIL;
+static bool all_tables_allowed = false;
+
+/* These hold until the next call, which the caller must make even after an error. */
+void
+relata_guard_allow_columns(Oid root, List *names)
+{
+	columns_of = root;
+	allowed_columns = names;
+}
+
+void
+relata_guard_allow_tables(List *relids, bool all)
+{
+	allowed_tables = relids;
+	all_tables_allowed = all;
+}
+
+void
+relata_refuse_column_loss(Oid relid, const char *column)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("cannot drop column \"%s\" of relata table \"%s\"", column, get_rel_name(relid)),
+			 errdetail("Its past values would be lost."),
+			 errhint("Rename the column and stop using it.")));
+}
+
+void
+relata_refuse_inheritance(Oid relid)
+{
+	if (relata_relation(relid) != NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot use inheritance with relata table \"%s\"", get_rel_name(relid)),
+				 errhint("Use a partitioned table.")));
+}
+
+static void
+check_drop_column(const RelataTable *table, AttrNumber attnum)
+{
+	const char *name = get_attname(table->relid, attnum, false);
+	ListCell *cell;
+
+	foreach(cell, table->root == columns_of ? allowed_columns : NIL)
+		if (strcmp(lfirst(cell), name) == 0)
+			return;
+	relata_refuse_column_loss(table->relid, name);
+}
+
+static void
+check_drop(const RelataTable *table, AttrNumber attnum)
+{
+	bool versioned = !table->is_history && OidIsValid(table->history);
+
+	if (attnum != InvalidAttrNumber)
+	{
+		if (versioned && !all_tables_allowed)
+			check_drop_column(table, attnum);
+		return;
+	}
+	if (versioned && !all_tables_allowed && !list_member_oid(allowed_tables, table->relid))
+		ereport(ERROR,
+				(errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				 errmsg("cannot drop relata table \"%s\" by cascade", get_rel_name(table->relid)),
+				 errhint("Drop it by name first, so that its history is kept.")));
+	if (table->id != 0 && (table->is_history || (versioned && all_tables_allowed)))
+		relata_event(table->id, table->relid, "purge", NULL);
+	relata_loading_end(table->relid);
+}
+
+/* A parallel restore truncates each table that it is about to fill. */
+static void
+check_truncate(const RelataTable *table)
+{
+	Relation rel = relation_open(table->relid, AccessShareLock);
+	bool empty = rel->rd_rel->relkind != RELKIND_RELATION || RelationGetNumberOfBlocks(rel) == 0;
+
+	relation_close(rel, NoLock);
+	if (!empty || !table->loading)
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("cannot truncate \"%s\", which holds versions", get_rel_name(table->relid)),
+				 errhint("Run TRUNCATE or DELETE on the relata table, which keeps its past.")));
+}
+
+static void
+on_access(ObjectAccessType access, Oid catalog, Oid object, int column, void *arg)
+{
+	const RelataTable *found;
+	RelataTable table;
+
+	if (next_access)
+		next_access(access, catalog, object, column, arg);
+
+	/* DROP EXTENSION may already have taken the tables that a lookup reads. */
+	if ((access != OAT_DROP && access != OAT_TRUNCATE) || catalog != RelationRelationId ||
+		!OidIsValid(relata_extension_relid("loading_pkey")) || (found = relata_relation(object)) == NULL)
+		return;
+	table = *found;
+	if (access == OAT_DROP)
+		check_drop(&table, (AttrNumber) column);
+	else
+		check_truncate(&table);
+}
+
+void
+relata_guard_init(void)
+{
+	next_access = object_access_hook;
+	object_access_hook = on_access;
+}

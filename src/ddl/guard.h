@@ -1,0 +1,17 @@
+/*-------------------------------------------------------------------------
+ * guard.h
+ *		The last line of defence: no drop or truncation loses versions unannounced.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_DDL_GUARD_H
+#define RELATA_DDL_GUARD_H
+
+#include "nodes/pg_list.h"
+
+extern void relata_guard_init(void);
+extern void relata_guard_allow_columns(Oid root, List *names);
+extern void relata_guard_allow_tables(List *relids, bool all);
+extern void relata_refuse_column_loss(Oid relid, const char *column);
+extern void relata_refuse_inheritance(Oid relid);
+
+#endif

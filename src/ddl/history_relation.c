@@ -1,0 +1,223 @@
+/*-------------------------------------------------------------------------
+ * history_relation.c
+ *		Create a table's history relation, and keep its shape in step.
+ *
+ * History has the table's columns, by name, and its owner.  It has none of its
+ * constraints, defaults or grants, and domains are reduced to their base types,
+ * since old values need not pass today's checks.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/transam.h"
+#include "access/xact.h"
+#include "catalog/heap.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_collation.h"
+#include "catalog/pg_type.h"
+#include "catalog/toasting.h"
+#include "miscadmin.h"
+#include "parser/parse_coerce.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "catalog/extension.h"
+#include "catalog/label.h"
+#include "catalog/loading.h"
+#include "catalog/owner_sql.h"
+#include "compat.h"
+#include "ddl/history_relation.h"
+#include "ddl/indexes.h"
+
+static char *
+choose_name(Oid relid)
+{
+	return ChooseRelationName(get_rel_name(relid), NULL, "history", relata_extension()->history_schema, false);
+}
+
+/* A column of the table, as history has it. */
+static FormData_pg_attribute
+stored_form(const FormData_pg_attribute *attr)
+{
+	FormData_pg_attribute stored;
+
+	memcpy(&stored, attr, ATTRIBUTE_FIXED_PART_SIZE);
+	stored.atttypid = getBaseTypeAndTypmod(attr->atttypid, &stored.atttypmod);
+	return stored;
+}
+
+static TupleDesc
+history_descriptor(TupleDesc live)
+{
+	TupleDesc desc;
+	AttrNumber count = 1;
+
+	for (int i = 0; i < live->natts; i++)
+		count += !TupleDescAttr(live, i)->attisdropped;
+	desc = CreateTemplateTupleDesc(count);
+	count = 0;
+	for (int i = 0; i < live->natts; i++)
+	{
+		FormData_pg_attribute attr;
+
+		if (TupleDescAttr(live, i)->attisdropped)
+			continue;
+		attr = stored_form(TupleDescAttr(live, i));
+		TupleDescInitEntry(desc, ++count, NameStr(attr.attname), attr.atttypid, attr.atttypmod, attr.attndims);
+		TupleDescInitEntryCollation(desc, count, attr.attcollation);
+		TupleDescAttr(desc, count - 1)->attstorage = attr.attstorage;
+		TupleDescAttr(desc, count - 1)->attcompression = attr.attcompression;
+	}
+	TupleDescInitEntry(desc, ++count, RELATA_WAS_LIVE_NAME, BOOLOID, -1, 0);
+	return desc;
+}
+
+/* For a table whose label has its id.  The owner needs no right on our schema. */
+void
+relata_history_create(Oid relid)
+{
+	Relation rel = table_open(relid, NoLock);
+	const char *name = choose_name(relid);
+	Oid history;
+
+	history = heap_create_with_catalog(name, relata_extension()->history_schema, rel->rd_rel->reltablespace, InvalidOid,
+									   InvalidOid, InvalidOid, rel->rd_rel->relowner, relata_extension()->history_am,
+									   history_descriptor(RelationGetDescr(rel)), NIL, RELKIND_RELATION, RELPERSISTENCE_PERMANENT,
+									   false, false, ONCOMMIT_NOOP, (Datum) 0, false, false, true, InvalidOid, NULL);
+	table_close(rel, NoLock);
+	CommandCounterIncrement();
+	NewRelationCreateToastTable(history, (Datum) 0);
+	relata_label_set_text(RelationRelationId, history, "id", relata_label_text(relata_label_get(RelationRelationId, relid), "id"));
+	relata_label_set_text(RelationRelationId, relid, "history", name);
+}
+
+static char *
+type_clause(const FormData_pg_attribute *attr)
+{
+	char *type = format_type_extended(attr->atttypid, attr->atttypmod, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY);
+	ObjectAddress collation = {CollationRelationId, attr->attcollation, 0};
+
+	return OidIsValid(attr->attcollation) ? psprintf("%s COLLATE %s", type, getObjectIdentity(&collation, false)) : type;
+}
+
+static void
+list_column_changes(StringInfo changes, TupleDesc live, TupleDesc history)
+{
+	for (int i = 0; i < history->natts; i++)
+	{
+		const char *name = NameStr(TupleDescAttr(history, i)->attname);
+
+		if (!TupleDescAttr(history, i)->attisdropped && strcmp(name, RELATA_WAS_LIVE_NAME) != 0 &&
+			relata_column_in(live, name) == InvalidAttrNumber)
+			appendStringInfo(changes, ", DROP %s", quote_identifier(name));
+	}
+	for (int i = 0; i < live->natts; i++)
+	{
+		FormData_pg_attribute wanted;
+		const FormData_pg_attribute *actual;
+		const char *name;
+		AttrNumber attnum;
+
+		if (TupleDescAttr(live, i)->attisdropped)
+			continue;
+		wanted = stored_form(TupleDescAttr(live, i));
+		name = quote_identifier(NameStr(wanted.attname));
+		attnum = strcmp(name, RELATA_WAS_LIVE_NAME) != 0 ? relata_column_in(history, NameStr(wanted.attname)) : InvalidAttrNumber;
+		actual = attnum != InvalidAttrNumber ? TupleDescAttr(history, attnum - 1) : NULL;
+		if (actual == NULL)
+			appendStringInfo(changes, ", ADD %s %s", name, type_clause(&wanted));
+		else if (actual->atttypid != wanted.atttypid || actual->atttypmod != wanted.atttypmod || actual->attcollation != wanted.attcollation)
+			appendStringInfo(changes, ", ALTER %s TYPE %s%s", name, type_clause(&wanted),
+							 can_coerce_type(1, &actual->atttypid, &wanted.atttypid, COERCION_ASSIGNMENT) ? "" : " USING NULL");
+	}
+}
+
+/*
+ * After an ALTER TABLE, which has been refused if it would lose values.  With row
+ * security on, history's statistics are hidden just as the table's are.
+ */
+void
+relata_history_follow(Oid relid)
+{
+	Oid history_id = relata_table(relid)->history;
+	Relation live = table_open(relid, NoLock);
+	Relation history = table_open(history_id, AccessShareLock);
+	StringInfo changes = makeStringInfo();
+	Oid owner = live->rd_rel->relowner;
+	bool new_owner = history->rd_rel->relowner != owner;
+
+	list_column_changes(changes, RelationGetDescr(live), RelationGetDescr(history));
+	if (history->rd_rel->relrowsecurity != live->rd_rel->relrowsecurity)
+		appendStringInfo(changes, ", %s ROW LEVEL SECURITY", live->rd_rel->relrowsecurity ? "ENABLE" : "DISABLE");
+	table_close(history, NoLock);
+	table_close(live, NoLock);
+	if (new_owner)
+	{
+		/* As part of the table, for which the rights have been checked. */
+		ATExecChangeOwner(history_id, owner, true, AccessExclusiveLock);
+		CommandCounterIncrement();
+	}
+	if (changes->len > 0)
+		relata_owner_ddl(history_id, "ALTER TABLE %s %s", relata_qualified_name(history_id), changes->data + 1);
+}
+
+void
+relata_history_follow_rename(Oid relid)
+{
+	Oid history = relata_table(relid)->history;
+	const char *name = choose_name(relid);
+
+	RenameRelationInternal(history, name, true, false);
+	relata_label_set_text(RelationRelationId, relid, "history", name);
+}
+
+/* Types and collations that the user made must stay free to be dropped. */
+static void
+let_go_of_user_types(Oid history)
+{
+	Relation rel = table_open(history, AccessExclusiveLock);
+	StringInfo changes = makeStringInfo();
+
+	for (int i = 0; i < RelationGetNumberOfAttributes(rel); i++)
+	{
+		Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(rel), i);
+		const char *name = quote_identifier(NameStr(attr->attname));
+
+		if (!attr->attisdropped && (attr->atttypid >= FirstNormalObjectId || attr->attcollation >= FirstNormalObjectId))
+			appendStringInfo(changes, ", ALTER %s TYPE text USING %s::text", name, name);
+	}
+	table_close(rel, NoLock);
+	if (changes->len > 0)
+		relata_owner_ddl(history, "ALTER TABLE %s %s", relata_qualified_name(history), changes->data + 1);
+}
+
+/* Part a table from its history, which must by now hold its live rows too. */
+void
+relata_history_retire(Oid relid)
+{
+	Oid history = relata_table(relid)->history;
+
+	relata_label_set_text(RelationRelationId, history, "retired", relata_qualified_name(relid));
+	relata_label_remove(RelationRelationId, relid);
+
+	/* pg_restore --clean is about to drop it all by itself. */
+	if (relata_session_is_restore())
+		return;
+	relata_indexes_retire(history);
+	let_go_of_user_types(history);
+}
+
+/* A superuser's DDL is let through, because a restore needs it. */
+void
+relata_history_refuse_ddl(Oid relid)
+{
+	const RelataTable *history = relata_relation(relid);
+
+	if (history != NULL && history->is_history && !superuser())
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("cannot change history relation \"%s\"", get_rel_name(relid)),
+				 errhint("Change its table, and history will follow.")));
+}

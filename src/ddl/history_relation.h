@@ -1,0 +1,17 @@
+/*-------------------------------------------------------------------------
+ * history_relation.h
+ *		Create a table's history relation, and keep its shape in step.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_DDL_HISTORY_RELATION_H
+#define RELATA_DDL_HISTORY_RELATION_H
+
+#include "catalog/tables.h"
+
+extern void relata_history_create(Oid relid);
+extern void relata_history_follow(Oid relid);
+extern void relata_history_follow_rename(Oid relid);
+extern void relata_history_retire(Oid relid);
+extern void relata_history_refuse_ddl(Oid relid);
+
+#endif

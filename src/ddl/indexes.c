@@ -1,0 +1,382 @@
+/*-------------------------------------------------------------------------
+ * indexes.c
+ *		The indexes that relata makes for a table and its history.
+ *
+ * Nothing records which are ours.  After DDL we work out what there should be,
+ * and create or drop the difference, one index at a time.  doc/tables.md lists
+ * them.  Indexes on expressions are left alone, on both sides: an expression could
+ * fail on an old value, and so make an UPDATE fail.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_utilcmd.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/keys.h"
+#include "catalog/loading.h"
+#include "catalog/owner_sql.h"
+#include "catalog/tables.h"
+#include "compat.h"
+#include "ddl/indexes.h"
+#include "query/expression.h"
+
+typedef struct Existing
+{
+	Oid index;
+	IndexStmt *definition; /* NULL if it is invalid */
+	bool wanted;
+} Existing;
+
+typedef struct Wanted
+{
+	IndexStmt *definition;
+	List *unique_key;	  /* if set, the definition needs proof */
+	IndexStmt *otherwise; /* what to make if there is none */
+} Wanted;
+
+static IndexElem *
+element(const char *name)
+{
+	IndexElem *column = makeNode(IndexElem);
+
+	column->name = pstrdup(name);
+	return column;
+}
+
+static IndexElem *
+own_element(RelataColumn column)
+{
+	return element(relata_columns[column].name);
+}
+
+static IndexStmt *
+definition(const char *method, List *columns)
+{
+	IndexStmt *stmt = makeNode(IndexStmt);
+
+	stmt->accessMethod = pstrdup(method);
+	stmt->indexParams = columns;
+	stmt->transformed = true;
+	return stmt;
+}
+
+static IndexStmt *
+of_believed(const RelataTable *history, List *columns)
+{
+	IndexStmt *stmt = definition("btree", columns);
+	Var *system_to = makeVar(1, history->attnums[RELATA_SYSTEM_TO], TIMESTAMPTZOID, -1, InvalidOid, 0);
+
+	stmt->whereClause = (Node *) relata_compare_times((Expr *) system_to, BTEqualStrategyNumber, relata_time_constant(DT_NOEND));
+	return stmt;
+}
+
+/* Collations are not compared, as a domain's shows differently on its base type. */
+static bool
+same_definition(const IndexStmt *a, const IndexStmt *b)
+{
+	ListCell *left;
+	ListCell *right;
+
+	if (a == NULL || b == NULL || strcmp(a->accessMethod, b->accessMethod) != 0 ||
+		list_length(a->indexParams) != list_length(b->indexParams) || (a->whereClause == NULL) != (b->whereClause == NULL))
+		return false;
+	forboth(left, a->indexParams, right, b->indexParams)
+	{
+		const IndexElem *x = lfirst(left);
+		const IndexElem *y = lfirst(right);
+
+		if (strcmp(x->name, y->name) != 0 || x->ordering != y->ordering || x->nulls_ordering != y->nulls_ordering ||
+			!equal(x->opclass, y->opclass))
+			return false;
+	}
+	return true;
+}
+
+static List *
+existing_indexes(Oid relid)
+{
+	Relation rel = table_open(relid, AccessShareLock);
+	AttrMap *same_columns = make_attrmap(RelationGetNumberOfAttributes(rel));
+	List *found = NIL;
+	ListCell *cell;
+
+	for (int i = 0; i < same_columns->maplen; i++)
+		same_columns->attnums[i] = (AttrNumber) (i + 1);
+	foreach(cell, RelationGetIndexList(rel))
+	{
+		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+		Bitmapset *tested = NULL;
+
+		/* A predicate on the whole row cannot be described. */
+		pull_varattnos((Node *) RelationGetIndexPredicate(index), 1, &tested);
+		if (RelationGetIndexExpressions(index) == NIL && !bms_is_member(-FirstLowInvalidHeapAttributeNumber, tested))
+		{
+			Existing *existing = palloc0(sizeof(Existing));
+
+			existing->index = lfirst_oid(cell);
+			if (index->rd_index->indisvalid)
+				existing->definition = generateClonedIndexStmt(NULL, index, same_columns, NULL);
+			found = lappend(found, existing);
+		}
+		index_close(index, AccessShareLock);
+	}
+	table_close(rel, AccessShareLock);
+	return found;
+}
+
+static Existing *
+find(List *existing, const IndexStmt *stmt)
+{
+	ListCell *cell;
+
+	foreach(cell, existing)
+		if (same_definition(((Existing *) lfirst(cell))->definition, stmt))
+			return lfirst(cell);
+	return NULL;
+}
+
+static List *
+want(List *wanted, IndexStmt *stmt)
+{
+	Wanted *one = palloc0(sizeof(Wanted));
+
+	one->definition = stmt;
+	return lappend(wanted, one);
+}
+
+/* The shape that scan_probe.c looks for. */
+static IndexStmt *
+for_probes(List *key)
+{
+	return definition("btree", list_concat_copy(key, list_make2(element(RELATA_WAS_LIVE_NAME), own_element(RELATA_SYSTEM_TO))));
+}
+
+static List *
+want_mirror(List *wanted, const IndexStmt *live)
+{
+	List *columns = live->indexParams;
+	bool unique = live->unique && live->whereClause == NULL && strcmp(live->accessMethod, "btree") == 0 &&
+				  list_length(columns) <= INDEX_MAX_KEYS - 2;
+	ListCell *cell;
+
+	if (list_length(columns) == 1 && relata_column_by_name(linitial_node(IndexElem, columns)->name) == RELATA_ROW_ID)
+		return wanted;
+
+	/* The proof groups by the columns' own equality. */
+	foreach(cell, columns)
+		unique &= lfirst_node(IndexElem, cell)->opclass == NIL;
+	wanted = want(wanted, unique ? for_probes(columns) : definition(live->accessMethod, columns));
+	if (unique)
+	{
+		((Wanted *) llast(wanted))->unique_key = columns;
+		((Wanted *) llast(wanted))->otherwise = definition("btree", lappend(list_copy(columns), own_element(RELATA_SYSTEM_TO)));
+	}
+	else
+		((Wanted *) llast(wanted))->definition->options = live->options;
+	return wanted;
+}
+
+/* What every history relation has, retired or not. */
+static List *
+basic_history_indexes(void)
+{
+	IndexStmt *times = definition("brin", list_make4(own_element(RELATA_SYSTEM_FROM), own_element(RELATA_SYSTEM_TO),
+													 own_element(RELATA_VALID_FROM), own_element(RELATA_VALID_TO)));
+
+	times->options = list_make1(makeDefElem("pages_per_range", (Node *) makeInteger(RELATA_HISTORY_PAGES_PER_RANGE), -1));
+	return want(want(NIL, times), for_probes(list_make1(own_element(RELATA_ROW_ID))));
+}
+
+static List *
+history_indexes(const RelataTable *table, List *on_live)
+{
+	const RelataTable *history = relata_relation(table->history);
+	List *wanted = basic_history_indexes();
+	ListCell *cell;
+
+	wanted = want(wanted, of_believed(history, list_make2(own_element(RELATA_VALID_TO), own_element(RELATA_VALID_FROM))));
+	foreach(cell, relata_table_keys(table))
+	{
+		const RelataKey *key = lfirst(cell);
+		List *columns = NIL;
+
+		for (int i = 0; i < key->ncolumns; i++)
+			columns = lappend(columns, element(NameStr(key->columns[i])));
+		if (key->timeline || foreach_current_index(cell) == 0)
+			wanted = want(wanted, of_believed(history, lappend(columns, own_element(RELATA_VALID_FROM))));
+	}
+	foreach(cell, on_live)
+		if (((Existing *) lfirst(cell))->definition != NULL)
+			wanted = want_mirror(wanted, ((Existing *) lfirst(cell))->definition);
+	return wanted;
+}
+
+/* A key may be newer than some of history, and not have held then. */
+static bool
+was_always_unique(const RelataTable *table, List *key)
+{
+	Relation history = table_open(table->history, AccessShareLock);
+	bool empty = RelationGetNumberOfBlocks(history) == 0;
+	StringInfo columns = makeStringInfo();
+	StringInfo names = makeStringInfo();
+	ListCell *cell;
+
+	table_close(history, AccessShareLock);
+	foreach(cell, key)
+	{
+		appendStringInfo(columns, ", %s AS k%d", quote_identifier(lfirst_node(IndexElem, cell)->name), foreach_current_index(cell));
+		appendStringInfo(names, ", k%d", foreach_current_index(cell));
+	}
+	return empty || relata_owner_query(table->root,
+									   "SELECT 1 FROM (SELECT system_from, lag(system_to) OVER (PARTITION BY %1$s ORDER BY system_from) AS before"
+									   " FROM (SELECT system_from, system_to%2$s FROM %3$s"
+									   " UNION ALL SELECT system_from, system_to%2$s FROM %4$s WHERE " RELATA_WAS_LIVE_NAME ") versions"
+									   " WHERE num_nulls(%1$s) = 0) ordered WHERE before > system_from LIMIT 1",
+									   names->data + 1, columns->data, relata_qualified_name(table->root),
+									   relata_qualified_name(table->history)) == NULL;
+}
+
+static void
+create_index(Oid relid, IndexStmt *stmt, bool concurrently)
+{
+	stmt->relation = makeRangeVar(get_namespace_name(get_rel_namespace(relid)), get_rel_name(relid), -1);
+	stmt->concurrent = concurrently;
+	DefineIndex(relid, stmt, InvalidOid, InvalidOid, InvalidOid, -1, false, false, false, false, true);
+	CommandCounterIncrement();
+}
+
+static void
+drop_index(Oid index, bool concurrently)
+{
+	ObjectAddress address = {RelationRelationId, index, 0};
+
+	performDeletion(&address, DROP_RESTRICT, PERFORM_DELETION_INTERNAL | (concurrently ? PERFORM_DELETION_CONCURRENTLY : 0));
+	CommandCounterIncrement();
+}
+
+/* Make one change, if any is needed. */
+static bool
+take_step(Oid relid, bool concurrently)
+{
+	RelataTable table = *relata_table(relid);
+	List *on_live = existing_indexes(relid);
+	List *on_history = existing_indexes(table.history);
+	IndexStmt *row_ids = definition("btree", list_make1(own_element(RELATA_ROW_ID)));
+	ListCell *cell;
+
+	if (find(on_live, row_ids) == NULL)
+	{
+		create_index(relid, row_ids, concurrently);
+		return true;
+	}
+	foreach(cell, history_indexes(relata_table(relid), on_live))
+	{
+		const Wanted *wanted = lfirst(cell);
+		Existing *existing = find(on_history, wanted->definition);
+
+		if (existing == NULL && (existing = find(on_history, wanted->otherwise)) == NULL)
+		{
+			bool proven = wanted->unique_key == NIL || was_always_unique(&table, wanted->unique_key);
+
+			create_index(table.history, proven ? wanted->definition : wanted->otherwise, concurrently);
+			return true;
+		}
+		existing->wanted = true;
+	}
+	foreach(cell, on_history)
+	{
+		if (!((Existing *) lfirst(cell))->wanted)
+		{
+			drop_index(((Existing *) lfirst(cell))->index, concurrently);
+			return true;
+		}
+	}
+	return false;
+}
+
+/* "concurrently" is for after a top-level command that was, and commits as it goes. */
+void
+relata_indexes_update(Oid relid, bool concurrently)
+{
+	bool changed = true;
+
+	while (changed)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (concurrently)
+		{
+			while (ActiveSnapshotSet())
+				PopActiveSnapshot();
+			CommitTransactionCommand();
+			StartTransactionCommand();
+			PushActiveSnapshot(GetTransactionSnapshot());
+			LockRelationOid(relid, ShareUpdateExclusiveLock);
+		}
+		changed = relata_table(relid) != NULL && OidIsValid(relata_table(relid)->history) && take_step(relid, concurrently);
+	}
+	if (concurrently)
+		PopActiveSnapshot();
+}
+
+/* After the user's DDL, unless that is a dump's, which names every index itself. */
+void
+relata_indexes_follow_ddl(Oid relid, bool dropped, bool concurrently)
+{
+	const RelataTable *table = relata_table(relid);
+
+	if (table != NULL && table->root == relid && !(relata_session_is_restore() && (dropped || table->loading)))
+		relata_indexes_update(relid, concurrently);
+}
+
+/* Made once, for tables that are about valid time; the owner may drop it. */
+void
+relata_indexes_add_valid_time(Oid relid)
+{
+	IndexStmt *stmt = definition("btree", list_make2(own_element(RELATA_VALID_FROM), own_element(RELATA_VALID_TO)));
+
+	if (find(existing_indexes(relid), stmt) == NULL)
+		create_index(relid, stmt, false);
+}
+
+static void
+drop_all_but(Oid history, List *kept)
+{
+	List *on_history = existing_indexes(history);
+	ListCell *cell;
+
+	foreach(cell, kept)
+	{
+		Existing *existing = find(on_history, ((Wanted *) lfirst(cell))->definition);
+
+		if (existing != NULL)
+			existing->wanted = true;
+	}
+	foreach(cell, on_history)
+		if (!((Existing *) lfirst(cell))->wanted)
+			drop_index(((Existing *) lfirst(cell))->index, false);
+}
+
+void
+relata_indexes_drop_history(Oid history)
+{
+	drop_all_but(history, NIL);
+}
+
+void
+relata_indexes_retire(Oid history)
+{
+	drop_all_but(history, basic_history_indexes());
+}

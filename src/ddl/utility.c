@@ -1,0 +1,181 @@
+/*-------------------------------------------------------------------------
+ * utility.c
+ *		The utility hook, and the handlers that it hands statements to.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/index.h"
+#include "catalog/namespace.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "catalog/extension.h"
+#include "catalog/owner_sql.h"
+#include "ddl/indexes.h"
+#include "ddl/utility.h"
+#include "table/commit.h"
+#include "table/journal.h"
+#include "table/statement.h"
+
+static ProcessUtility_hook_type next_utility;
+
+void
+relata_utility_run(RelataUtility *utility)
+{
+	next_utility(utility->plan, utility->text, utility->read_only_tree, utility->context, utility->parameters,
+				 utility->environment, utility->destination, utility->completion);
+}
+
+/* The statement, in a copy that may be changed. */
+void *
+relata_utility_edit(RelataUtility *utility)
+{
+	utility->plan = copyObject(utility->plan);
+	utility->read_only_tree = false;
+	return utility->plan->utilityStmt;
+}
+
+/* With no column list, COPY FROM takes the columns that the user declared. */
+static void
+copy_from(RelataUtility *utility)
+{
+	const CopyStmt *stmt = castNode(CopyStmt, utility->plan->utilityStmt);
+	Oid relid = stmt->attlist == NIL ? RangeVarGetRelid(stmt->relation, RowExclusiveLock, true) : InvalidOid;
+	const RelataTable *table = relata_table(relid);
+	uint64 since = relata_journal_length();
+
+	if (table != NULL)
+	{
+		CopyStmt *edited = relata_utility_edit(utility);
+		Relation rel = table_open(relid, NoLock);
+
+		for (int i = 0; i < RelationGetNumberOfAttributes(rel); i++)
+		{
+			Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(rel), i);
+			RelataColumn column = relata_column_by_name(NameStr(attr->attname));
+
+			if (!attr->attisdropped && !attr->attgenerated &&
+				(column == RELATA_COLUMN_COUNT || (column <= RELATA_VALID_TO && table->declares[column])))
+				edited->attlist = lappend(edited->attlist, makeString(pstrdup(NameStr(attr->attname))));
+		}
+		table_close(rel, NoLock);
+	}
+	relata_utility_run(utility);
+	relata_statement_finish(since);
+}
+
+static void
+create_index(RelataUtility *utility)
+{
+	const IndexStmt *stmt = castNode(IndexStmt, utility->plan->utilityStmt);
+	Oid relid = RangeVarGetRelid(stmt->relation, NoLock, true);
+	bool concurrently = stmt->concurrent;
+
+	relata_utility_run(utility);
+	if (relata_table(relid) != NULL)
+		relata_indexes_follow_ddl(relid, false, concurrently);
+}
+
+/* Statements that neither read history by themselves nor move tuples. */
+static bool
+leaves_tables_alone(const Node *stmt)
+{
+	switch (nodeTag(stmt))
+	{
+		case T_CallStmt:
+		case T_ClosePortalStmt:
+		case T_ConstraintsSetStmt:
+		case T_CreateStmt:
+		case T_CreateTableAsStmt:
+		case T_DeallocateStmt:
+		case T_DeclareCursorStmt:
+		case T_DoStmt:
+		case T_ExecuteStmt:
+		case T_ExplainStmt:
+		case T_FetchStmt:
+		case T_LockStmt:
+		case T_NotifyStmt:
+		case T_PrepareStmt:
+		case T_VariableSetStmt:
+		case T_VariableShowStmt:
+			return true;
+		case T_CopyStmt:
+			return ((const CopyStmt *) stmt)->is_from;
+		default:
+			return false;
+	}
+}
+
+static void
+dispatch(RelataUtility *utility)
+{
+	const Node *stmt = utility->plan->utilityStmt;
+
+	switch (nodeTag(stmt))
+	{
+		case T_CreateStmt:
+		case T_CreateForeignTableStmt:
+			relata_create_table(utility);
+			break;
+		case T_CreateTableAsStmt:
+			relata_create_table_as(utility);
+			break;
+		case T_AlterTableStmt:
+			relata_alter_table(utility);
+			break;
+		case T_RenameStmt:
+			relata_rename(utility);
+			break;
+		case T_AlterObjectSchemaStmt:
+			relata_set_schema(utility);
+			break;
+		case T_IndexStmt:
+			create_index(utility);
+			break;
+		case T_DropStmt:
+		case T_DropOwnedStmt:
+			relata_drop(utility);
+			break;
+		case T_TruncateStmt:
+			relata_truncate(utility);
+			break;
+		default:
+			if (IsA(stmt, CopyStmt) && ((const CopyStmt *) stmt)->is_from)
+				copy_from(utility);
+			else
+				relata_utility_run(utility);
+	}
+}
+
+static void
+process_utility(PlannedStmt *plan, const char *text, bool read_only_tree, ProcessUtilityContext context,
+				ParamListInfo parameters, QueryEnvironment *environment, DestReceiver *destination, QueryCompletion *completion)
+{
+	RelataUtility utility = {plan, text, read_only_tree, context, parameters, environment, destination, completion};
+	bool ours = relata_take_own_ddl();
+
+	/* ROLLBACK may come in a failed transaction, where the catalogs are closed. */
+	if (IsA(plan->utilityStmt, TransactionStmt) || relata_extension() == NULL)
+	{
+		relata_utility_run(&utility);
+		return;
+	}
+	if (!leaves_tables_alone(plan->utilityStmt) && context != PROCESS_UTILITY_SUBCOMMAND && !IsInParallelMode())
+		relata_settle_writes();
+
+	/* Where writes are not allowed, the server has the better message. */
+	if (ours || XactReadOnly || IsInParallelMode())
+		relata_utility_run(&utility);
+	else
+		dispatch(&utility);
+}
+
+void
+relata_utility_init(void)
+{
+	next_utility = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
+	ProcessUtility_hook = process_utility;
+}

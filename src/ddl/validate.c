@@ -1,0 +1,111 @@
+/*-------------------------------------------------------------------------
+ * validate.c
+ *		Check a table's definition and rows after DDL.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "access/table.h"
+#include "catalog/partition.h"
+#include "catalog/pg_inherits.h"
+#include "optimizer/optimizer.h"
+#include "rewrite/rewriteHandler.h"
+#include "utils/builtins.h"
+#include "utils/rel.h"
+
+#include "catalog/keys.h"
+#include "catalog/owner_sql.h"
+#include "catalog/tables.h"
+#include "ddl/validate.h"
+
+/* How the definition would use a system column before that has its value; or NULL. */
+static const char *
+early_use(Relation rel, AttrNumber attnum)
+{
+	TupleDesc desc = RelationGetDescr(rel);
+	Form_pg_attribute attr = TupleDescAttr(desc, attnum - 1);
+	Bitmapset *column = bms_make_singleton(attnum - FirstLowInvalidHeapAttributeNumber);
+	Bitmapset *sources = NULL;
+
+	if (attr->attnotnull)
+		return "It cannot be NOT NULL or in a primary key, though it is never NULL and can be UNIQUE.";
+	if (attr->atthasdef)
+		return "It cannot have a default.";
+	if (has_partition_attrs(rel, column, NULL))
+		return "It cannot be in a partition key.";
+	for (int i = 0; i < desc->natts; i++)
+		if (TupleDescAttr(desc, i)->attgenerated == ATTRIBUTE_GENERATED_STORED && !TupleDescAttr(desc, i)->attisdropped)
+			pull_varattnos(build_column_default(rel, i + 1), 1, &sources);
+	return bms_overlap(sources, column) ? "A stored generated column cannot depend on it." : NULL;
+}
+
+void
+relata_validate_definition(Oid relid)
+{
+	ListCell *cell;
+
+	foreach(cell, find_all_inheritors(relid, AccessShareLock, NULL))
+	{
+		Relation rel = table_open(lfirst_oid(cell), NoLock);
+
+		for (RelataColumn column = RELATA_SYSTEM_FROM; column < RELATA_COLUMN_COUNT; column++)
+		{
+			const char *use = early_use(rel, relata_column_in(RelationGetDescr(rel), relata_columns[column].name));
+
+			if (use != NULL)
+				ereport(ERROR,
+						(errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+						 errmsg("cannot use column \"%s\" of table \"%s\" in this way", relata_columns[column].name,
+								RelationGetRelationName(rel)),
+						 errdetail_internal("%s", use),
+						 errhint("relata gives the column its value only as the row is stored.")));
+		}
+		table_close(rel, NoLock);
+	}
+}
+
+static void
+validate_key(const RelataTable *table, const RelataKey *key)
+{
+	StringInfo columns = makeStringInfo();
+	const char *list;
+	const char *fault;
+
+	for (int i = 0; i < key->ncolumns; i++)
+		appendStringInfo(columns, ", %s", quote_identifier(NameStr(key->columns[i])));
+	list = key->ncolumns > 0 ? columns->data + 2 : "1";
+	fault = relata_owner_query(table->root,
+							   "SELECT format('%%s is valid twice at %%s', key, valid_from) FROM"
+							   " (SELECT ROW(%1$s)::text AS key, valid_from, lag(valid_to) OVER (PARTITION BY %1$s ORDER BY valid_from) AS before"
+							   " FROM (SELECT valid_from, valid_to%2$s FROM %3$s"
+							   " UNION ALL SELECT valid_from, valid_to%2$s FROM %4$s WHERE system_to = 'infinity') believed"
+							   " WHERE %5$s OR num_nulls(%1$s) = 0) ordered WHERE before > valid_from LIMIT 1",
+							   list, columns->data, relata_qualified_name(table->root), relata_qualified_name(table->history),
+							   key->nulls_equal ? "true" : "false");
+	if (fault != NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_EXCLUSION_VIOLATION),
+				 errmsg("could not create timeline key \"%s\"", NameStr(key->name)),
+				 errdetail("Key (%s)=%s.", list, fault),
+				 errhint("Shorten the periods that overlap. Rows that were deleted count too.")));
+}
+
+/* Check the believed rows against each timeline key that is not in a list of RelataKeys. */
+void
+relata_validate_timeline_keys(Oid relid, List *already_valid)
+{
+	RelataTable table = *relata_table(relid);
+	ListCell *cell;
+	ListCell *old;
+
+	foreach(cell, relata_table_keys(relata_table(relid)))
+	{
+		bool valid = !((RelataKey *) lfirst(cell))->timeline;
+
+		foreach(old, already_valid)
+			valid |= memcmp(lfirst(old), lfirst(cell), sizeof(RelataKey)) == 0;
+		if (!valid)
+			validate_key(&table, lfirst(cell));
+	}
+}

@@ -1,0 +1,14 @@
+/*-------------------------------------------------------------------------
+ * validate.h
+ *		Check a table's definition and rows after DDL.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_DDL_VALIDATE_H
+#define RELATA_DDL_VALIDATE_H
+
+#include "nodes/pg_list.h"
+
+extern void relata_validate_definition(Oid relid);
+extern void relata_validate_timeline_keys(Oid relid, List *already_valid);
+
+#endif

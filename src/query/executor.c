@@ -1,0 +1,170 @@
+/*-------------------------------------------------------------------------
+ * executor.c
+ *		Checks on a plan as it starts, which a cached plan must meet each time.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/parallel.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "executor/nodeSubplan.h"
+#include "miscadmin.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/rls.h"
+
+#include "catalog/extension.h"
+#include "catalog/tables.h"
+#include "catalog/viewpoint.h"
+#include "compat.h"
+#include "query/executor.h"
+
+#define WRITE_RIGHTS (ACL_INSERT | ACL_UPDATE | ACL_DELETE)
+
+static ExecutorStart_hook_type next_start;
+static ExecutorCheckPerms_hook_type next_check;
+
+static const RelataTable *
+relation_named(const RTEPermissionInfo *rights)
+{
+	return rights->requiredPerms != 0 && OidIsValid(rights->relid) ? relata_relation(rights->relid) : NULL;
+}
+
+/*
+ * pg_dump reads a history relation by name.  Whatever is granted on that, only
+ * someone who may read every row and column of its table may do so.
+ */
+static bool
+may_read_history(const RelataTable *history, Oid user)
+{
+	const RelataTable *table = relata_table_of_history(history);
+
+	return table == NULL ||
+		   (pg_class_aclcheck(table->relid, user, ACL_SELECT) == ACLCHECK_OK && check_enable_rls(table->relid, user, true) != RLS_ENABLED);
+}
+
+static bool
+check_rights(COMPAT_CHECK_PERMS_PARAMS)
+{
+	ListCell *cell;
+
+	foreach(cell, relata_extension() != NULL ? rights : NIL)
+	{
+		const RTEPermissionInfo *needed = lfirst(cell);
+		const RelataTable *table = relation_named(needed);
+
+		if (table == NULL)
+			continue;
+
+		/* The access method refuses too, but would not hear of a write of no rows. */
+		if (!table->is_history && (needed->requiredPerms & WRITE_RIGHTS) && report)
+			relata_viewpoint_require_present(table->relid);
+		if (!table->is_history || !(needed->requiredPerms & ACL_SELECT) ||
+			may_read_history(table, OidIsValid(needed->checkAsUser) ? needed->checkAsUser : GetUserId()))
+			continue;
+		if (!report)
+			return false;
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("permission denied for history relation \"%s\"", get_rel_name(needed->relid)),
+				 errhint("Read the past through the table, with a time predicate.")));
+	}
+	return next_check == NULL || next_check(COMPAT_CHECK_PERMS_ARGS);
+}
+
+/*
+ * A snapshot from before a rewriting ADD COLUMN sees no live rows.  That is so for
+ * any table, but here it would change the past.
+ */
+static void
+check_not_rewritten(Oid relid, Snapshot snapshot)
+{
+	Relation classes = table_open(RelationRelationId, AccessShareLock);
+	Relation rel = table_open(relid, AccessShareLock);
+	Form_pg_class now = rel->rd_rel;
+	Form_pg_class then;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
+	scan = systable_beginscan(classes, ClassOidIndexId, true, snapshot, 1, &key);
+	tuple = systable_getnext(scan);
+	then = tuple != NULL ? (Form_pg_class) GETSTRUCT(tuple) : now;
+	if (then->relfilenode != now->relfilenode && then->relnatts != now->relnatts && then->relam == now->relam)
+		ereport(ERROR,
+				(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				 errmsg("could not read the past of table \"%s\", which was rewritten after this transaction began",
+						RelationGetRelationName(rel)),
+				 errhint("The transaction might succeed if retried.")));
+	systable_endscan(scan);
+	table_close(rel, NoLock);
+	table_close(classes, AccessShareLock);
+}
+
+static void
+check_snapshot(const QueryDesc *query)
+{
+	List *histories = NIL;
+	ListCell *cell;
+
+	/* The first round finds history, and the second its tables. */
+	for (int round = 0; round < 2; round++)
+	{
+		foreach(cell, query->plannedstmt->rtable)
+		{
+			const RangeTblEntry *rte = lfirst(cell);
+			const RelataTable *table = rte->rtekind == RTE_RELATION ? relata_relation(rte->relid) : NULL;
+
+			if (table != NULL && table->is_history && round == 0)
+				histories = lappend_oid(histories, table->relid);
+			else if (table != NULL && !table->is_history && round == 1 && list_member_oid(histories, table->history))
+				check_not_rewritten(table->relid, query->snapshot);
+		}
+	}
+}
+
+/* A cursor keeps the viewpoint that it was opened with, whoever fetches from it. */
+static void
+fix_viewpoint(const QueryDesc *query)
+{
+	for (int i = 0; i < list_length(query->plannedstmt->paramExecTypes); i++)
+	{
+		SubPlanState *subplan = query->estate->es_param_exec_vals[i].execPlan;
+		const Plan *plan = subplan != NULL ? subplan->planstate->plan : NULL;
+		const Expr *value = plan != NULL && IsA(plan, Result) && plan->targetlist != NIL ? linitial_node(TargetEntry, plan->targetlist)->expr : NULL;
+		const char *name = value != NULL && IsA(value, FuncExpr) ? relata_extension_function_name(((const FuncExpr *) value)->funcid) : NULL;
+
+		if (name != NULL && strncmp(name, "viewpoint_", strlen("viewpoint_")) == 0)
+			ExecSetParamPlan(subplan, GetPerTupleExprContext(query->estate));
+	}
+}
+
+static void
+start_executor(QueryDesc *query, int flags)
+{
+	if (query->plannedstmt->parallelModeNeeded && relata_viewpoint_is_local())
+	{
+		query->plannedstmt = memcpy(palloc(sizeof(PlannedStmt)), query->plannedstmt, sizeof(PlannedStmt));
+		query->plannedstmt->parallelModeNeeded = false;
+	}
+	next_start(query, flags);
+	if (relata_extension() == NULL || (flags & EXEC_FLAG_EXPLAIN_ONLY) || IsParallelWorker())
+		return;
+	if (IsolationUsesXactSnapshot())
+		check_snapshot(query);
+	if (relata_viewpoint_is_set(RELATA_SYSTEM_AXIS) || relata_viewpoint_is_set(RELATA_VALID_AXIS))
+		fix_viewpoint(query);
+}
+
+void
+relata_executor_init(void)
+{
+	next_start = ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
+	ExecutorStart_hook = start_executor;
+	next_check = ExecutorCheckPerms_hook;
+	ExecutorCheckPerms_hook = check_rights;
+}

@@ -1,0 +1,91 @@
+/*-------------------------------------------------------------------------
+ * expression.c
+ *		Build the expression nodes that the planner hook needs.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+#include "utils/typcache.h"
+
+#include "query/expression.h"
+
+Query *
+relata_empty_select(void)
+{
+	Query *query = makeNode(Query);
+
+	query->commandType = CMD_SELECT;
+	query->canSetTag = true;
+	query->jointree = makeFromExpr(NIL, NULL);
+	return query;
+}
+
+Expr *
+relata_call(Oid function, List *arguments)
+{
+	return (Expr *) makeFuncExpr(function, get_func_rettype(function), arguments, InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
+}
+
+Expr *
+relata_time_constant(TimestampTz time)
+{
+	return (Expr *) makeConst(TIMESTAMPTZOID, -1, InvalidOid, sizeof(TimestampTz), TimestampTzGetDatum(time), false, FLOAT8PASSBYVAL);
+}
+
+Expr *
+relata_compare_times(Expr *left, StrategyNumber strategy, Expr *right)
+{
+	Oid family = lookup_type_cache(TIMESTAMPTZOID, TYPECACHE_BTREE_OPFAMILY)->btree_opf;
+	Oid operator= get_opfamily_member(family, TIMESTAMPTZOID, TIMESTAMPTZOID, (int16) strategy);
+	Expr *comparison = make_opclause(operator, BOOLOID, false, left, right, InvalidOid, InvalidOid);
+
+	set_opfuncid((OpExpr *) comparison);
+	return comparison;
+}
+
+/*
+ * (SELECT expression), which has no Vars.  It is computed once in the leader,
+ * and parallel workers are given the result.
+ */
+Expr *
+relata_evaluate_once(Expr *expression)
+{
+	SubLink *link = makeNode(SubLink);
+	Query *query = relata_empty_select();
+
+	query->targetList = list_make1(makeTargetEntry(expression, 1, pstrdup("value"), false));
+	link->subLinkType = EXPR_SUBLINK;
+	link->subselect = (Node *) query;
+	link->location = -1;
+	return (Expr *) link;
+}
+
+Expr *
+relata_is_not_null(Expr *expression)
+{
+	NullTest *test = makeNode(NullTest);
+
+	test->arg = expression;
+	test->nulltesttype = IS_NOT_NULL;
+	test->location = -1;
+	return (Expr *) test;
+}
+
+/* Another column of the same row, seen from the same place. */
+Var *
+relata_sibling_var(const Var *var, AttrNumber attnum, Oid type, int32 typmod, Oid collation)
+{
+	Var *sibling = copyObjectImpl(var);
+
+	sibling->varattno = sibling->varattnosyn = attnum;
+	sibling->varnosyn = sibling->varno;
+	sibling->vartype = type;
+	sibling->vartypmod = typmod;
+	sibling->varcollid = collation;
+	return sibling;
+}

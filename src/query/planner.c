@@ -1,0 +1,454 @@
+/*-------------------------------------------------------------------------
+ * planner.c
+ *		The planner hook: give each mention of a relata table its meaning.
+ *
+ * It runs on the rewritten query, so views and policies are already in place and
+ * nothing that it does is stored.  For each query level it finds the predicates,
+ * decides how each table is read, adjusts the expressions, descends into
+ * subqueries, and last of all makes unions of the tables that need history.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "catalog/pg_language.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/planner.h"
+#include "parser/parsetree.h"
+#include "tcop/tcopprot.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "catalog/extension.h"
+#include "catalog/viewpoint.h"
+#include "compat.h"
+#include "query/planner.h"
+#include "query/policy.h"
+#include "query/versions.h"
+
+/* What a query level passes down to those inside it. */
+typedef struct Scope
+{
+	struct Level *level; /* the innermost so far */
+	bool live;			 /* a table with no predicate means its live rows */
+	bool in_policy;
+	const RelataPredicate *inherited; /* from an enclosing view */
+	int inherited_depth;			  /* the level that its times refer to */
+
+	PlannerInfo *root; /* collects the dependencies of inlined functions */
+	bool nested;	   /* is the statement run by a function? */
+} Scope;
+
+/* An entry of the range table. */
+typedef struct Source
+{
+	RelataPredicate *predicate; /* on this very entry */
+	RelataReading *reading;		/* if it is a relata table */
+	bool row_consumed;			/* we removed a whole-row reference */
+	bool row_used;				/* one remains */
+	bool in_own_policy;
+} Source;
+
+typedef struct Level
+{
+	struct Level *parent;
+	Query *query;
+	int depth;
+	bool join_row_used;
+	Source *sources; /* by range table index */
+} Level;
+
+static planner_hook_type next_planner;
+
+static void process_query(Query *query, Scope scope);
+
+static bool
+is_named(const FuncExpr *call, const char *name)
+{
+	const char *actual = relata_extension_function_name(call->funcid);
+
+	return actual != NULL && strcmp(actual, name) == 0;
+}
+
+static bool
+calls_user_code(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, calls_user_code, context, 0);
+	return relata_policy_may_read_tables(node) || expression_tree_walker(node, calls_user_code, context);
+}
+
+static bool
+may_be_inlined(const RangeTblEntry *rte)
+{
+	Node *call = rte->rtekind == RTE_FUNCTION ? linitial_node(RangeTblFunction, rte->functions)->funcexpr : NULL;
+
+	return call != NULL && IsA(call, FuncExpr) && ((FuncExpr *) call)->funcretset && relata_policy_may_read_tables(call);
+}
+
+/* Most queries need nothing from us, and should pay only for this walk. */
+static bool
+needs_processing(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+	{
+		Query *query = (Query *) node;
+		bool settings = relata_viewpoint_is_set(RELATA_SYSTEM_AXIS) || relata_viewpoint_is_set(RELATA_VALID_AXIS);
+		ListCell *cell;
+
+		foreach(cell, query->rtable)
+		{
+			const RangeTblEntry *rte = lfirst(cell);
+			const RelataTable *table = rte->rtekind == RTE_RELATION && rte->inh ? relata_table(rte->relid) : NULL;
+
+			if (table != NULL && (settings || !table->reads_current) && foreach_current_index(cell) + 1 != query->resultRelation)
+				return true;
+			if (may_be_inlined(rte) || calls_user_code((Node *) rte->securityQuals, NULL))
+				return true;
+		}
+		return calls_user_code((Node *) query->withCheckOptions, NULL) || query_tree_walker(query, needs_processing, context, 0);
+	}
+	if (IsA(node, FuncExpr) && relata_extension_function_name(((FuncExpr *) node)->funcid) != NULL)
+		return true;
+	return expression_tree_walker(node, needs_processing, context);
+}
+
+/* The planner would inline these after we have run, and we would miss their tables. */
+static void
+inline_functions(Query *query, const Scope *scope)
+{
+	ListCell *cell;
+
+	foreach(cell, query->rtable)
+	{
+		RangeTblEntry *rte = lfirst(cell);
+		RangeTblEntry simplified = *rte;
+		Query *body;
+
+		if (!may_be_inlined(rte))
+			continue;
+		simplified.functions = (List *) eval_const_expressions(scope->root, (Node *) rte->functions);
+		body = inline_set_returning_function(scope->root, &simplified);
+		if (body == NULL)
+			continue;
+		rte->rtekind = RTE_SUBQUERY;
+		rte->subquery = body;
+	}
+}
+
+static RelataReading *
+decide_reading(Query *query, Index rti, const RelataPredicate *predicate, const Scope *scope)
+{
+	const RangeTblEntry *rte = rt_fetch(rti, query->rtable);
+	const RelataTable *table = relata_table(rte->relid);
+	bool written = (int) rti == query->resultRelation || get_parse_rowmark(query, rti) != NULL;
+	RelataReading *reading;
+	Relation rel;
+
+	if (table == NULL || !table->has_columns)
+		return NULL;
+	if (predicate != NULL && scope->inherited != NULL)
+		relata_refuse_second_predicate(rte);
+	reading = palloc0(sizeof(RelataReading));
+	reading->table = *table;
+	reading->rti = rti;
+	reading->predicate = predicate != NULL ? predicate : scope->inherited;
+	reading->own_predicate = predicate != NULL;
+	reading->current = table->reads_current || scope->live;
+	reading->follows_settings = rte->inh && !written && !scope->in_policy;
+	reading->may_run_in_policy = scope->nested;
+	reading->with_history = rte->inh && !written && relata_reading_needs_history(reading);
+	if (written && reading->predicate != NULL && reading->predicate->kind != RELATA_AS_OF_VALID &&
+		reading->predicate->kind != RELATA_AS_OF_CURRENT)
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot change or lock past versions of \"%s\"", rte->eref->aliasname),
+				 errhint("Join the table to its past under another alias.")));
+	if (reading->with_history)
+		relata_table_require_history(table);
+	rel = table_open(rte->relid, NoLock);
+	reading->natts = RelationGetNumberOfAttributes(rel);
+	table_close(rel, NoLock);
+	return reading;
+}
+
+/* Only tables in the jointree are read; rules and ON CONFLICT leave others around. */
+static void
+decide_readings(Node *node, const Scope *scope)
+{
+	Level *level = scope->level;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (node != NULL && IsA(node, RangeTblRef))
+	{
+		int rti = ((RangeTblRef *) node)->rtindex;
+
+		if (rt_fetch(rti, level->query->rtable)->rtekind == RTE_RELATION)
+			level->sources[rti].reading = decide_reading(level->query, rti, level->sources[rti].predicate, scope);
+	}
+	else if (node != NULL && IsA(node, FromExpr))
+	{
+		foreach(cell, ((FromExpr *) node)->fromlist)
+			decide_readings(lfirst(cell), scope);
+	}
+	else if (node != NULL)
+	{
+		decide_readings(castNode(JoinExpr, node)->larg, scope);
+		decide_readings(castNode(JoinExpr, node)->rarg, scope);
+	}
+}
+
+static Level *
+level_of(const Var *var, const Scope *scope)
+{
+	Level *level = scope->level;
+
+	for (Index up = var->varlevelsup; up > 0; up--)
+		level = level->parent;
+	return level;
+}
+
+/* The table that a Var reads from, unless that table's policy is what reads. */
+static RelataReading *
+reading_of(const Var *var, const Scope *scope)
+{
+	const Source *source = &level_of(var, scope)->sources[var->varno];
+
+	return source->in_own_policy ? NULL : source->reading;
+}
+
+static Node *
+adjust_var(Var *var, const Scope *scope)
+{
+	Level *level = level_of(var, scope);
+	RelataReading *reading = reading_of(var, scope);
+
+	if (var->varattno == InvalidAttrNumber && !level->sources[var->varno].in_own_policy)
+	{
+		level->sources[var->varno].row_used = true;
+		level->join_row_used |= rt_fetch(var->varno, level->query->rtable)->rtekind == RTE_JOIN;
+	}
+	return reading != NULL && reading->with_history ? relata_versions_var(reading, var) : (Node *) var;
+}
+
+static Node *
+adjust_expression(Node *node, Scope *scope)
+{
+	if (node == NULL)
+		return NULL;
+	if (IsA(node, Var))
+		return adjust_var((Var *) node, scope);
+	if (IsA(node, Query))
+	{
+		process_query((Query *) node, *scope);
+		return node;
+	}
+	if (IsA(node, FuncExpr))
+	{
+		FuncExpr *call = (FuncExpr *) node;
+		Var *row = is_named(call, "is_live") ? linitial(call->args) : NULL;
+
+		if (relata_is_predicate(call))
+			relata_refuse_misplaced_predicate(call);
+		if (row != NULL && IsA(row, Var) && row->varattno == InvalidAttrNumber && reading_of(row, scope) != NULL)
+		{
+			level_of(row, scope)->sources[row->varno].row_consumed = true;
+			return relata_versions_is_live(reading_of(row, scope), row);
+		}
+	}
+	node = expression_tree_mutator(node, adjust_expression, scope);
+	return scope->in_policy && relata_policy_may_read_tables(node) ? relata_policy_shield(scope->root, node) : node;
+}
+
+static List *
+adjust_policies(List *policies, Scope scope)
+{
+	scope.live = scope.in_policy = true;
+	scope.inherited = NULL;
+	return (List *) adjust_expression((Node *) policies, &scope);
+}
+
+/* Put a table's conditions where its predicate stood.  A view's go inside it. */
+static void
+replace_predicate(RelataPredicate *predicate, Scope *scope)
+{
+	Query *query = scope->level->query;
+	Source *source = &scope->level->sources[predicate->rti];
+	const RangeTblEntry *rte = rt_fetch(predicate->rti, query->rtable);
+	Node *condition;
+
+	if (rte->rtekind == RTE_RELATION && source->reading == NULL)
+		source->reading = decide_reading(query, predicate->rti, predicate, scope);
+	if (source->reading != NULL)
+	{
+		condition = relata_reading_condition(source->reading, predicate->times);
+		IncrementVarSublevelsUp(condition, predicate->levels_down, 0);
+	}
+	else if (rte->rtekind == RTE_SUBQUERY)
+	{
+		if (scope->inherited != NULL)
+			relata_refuse_second_predicate(rte);
+		relata_prepare_lateral_predicate(query, predicate);
+		predicate->times = (List *) adjust_expression((Node *) predicate->times, scope);
+		condition = makeBoolConst(true, false);
+	}
+	else
+		ereport(ERROR,
+				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				 errmsg("\"%s\" is not a relata table, a view or a subquery", rte->eref->aliasname),
+				 errhint("Use relata.adopt() on a plain table. For a WITH query, put the predicate inside it.")));
+	*predicate->place = condition;
+	predicate->query->hasSubLinks |= checkExprHasSubLink(condition);
+	source->row_consumed = true;
+}
+
+static void
+adjust_range_table_entry(ListCell *cell, Source *source, Scope scope)
+{
+	RangeTblEntry *rte = lfirst(cell);
+	List *policies = rte->securityQuals;
+
+	source->in_own_policy = true;
+	policies = adjust_policies(policies, scope);
+	source->in_own_policy = false;
+	if (rte->rtekind == RTE_SUBQUERY)
+	{
+		if (source->predicate != NULL)
+		{
+			scope.inherited = source->predicate;
+			scope.inherited_depth = scope.level->depth;
+		}
+		process_query(rte->subquery, scope);
+	}
+	else if (rte->rtekind != RTE_RELATION || rte->tablesample != NULL)
+	{
+		rte->securityQuals = NIL;
+		lfirst(cell) = rte = linitial(range_table_mutator(list_make1(rte), adjust_expression, &scope, 0));
+	}
+	rte->securityQuals = policies;
+}
+
+/* Give the conditions that no predicate stood for to the table's place in FROM. */
+static Node *
+add_implied_conditions(Node *node, Scope *scope)
+{
+	const Source *source;
+	List *times = NIL;
+	Node *condition;
+
+	if (node != NULL && IsA(node, FromExpr))
+	{
+		ListCell *cell;
+
+		foreach(cell, ((FromExpr *) node)->fromlist)
+			lfirst(cell) = add_implied_conditions(lfirst(cell), scope);
+	}
+	else if (node != NULL && IsA(node, JoinExpr))
+	{
+		((JoinExpr *) node)->larg = add_implied_conditions(((JoinExpr *) node)->larg, scope);
+		((JoinExpr *) node)->rarg = add_implied_conditions(((JoinExpr *) node)->rarg, scope);
+	}
+	if (node == NULL || !IsA(node, RangeTblRef))
+		return node;
+	source = &scope->level->sources[((RangeTblRef *) node)->rtindex];
+	if (source->reading == NULL || source->predicate != NULL)
+		return node;
+	if (scope->inherited != NULL)
+	{
+		times = copyObject(scope->inherited->times);
+		IncrementVarSublevelsUp((Node *) times, scope->level->depth - scope->inherited_depth, 0);
+	}
+	condition = relata_reading_condition(source->reading, times);
+	scope->level->query->hasSubLinks |= checkExprHasSubLink(condition);
+	return condition != NULL ? (Node *) makeFromExpr(list_make1(node), condition) : node;
+}
+
+static void
+finish_source(Level *level, Index rti)
+{
+	const Source *source = &level->sources[rti];
+	RTEPermissionInfo *rights = compat_rte_rights(level->query, rt_fetch(rti, level->query->rtable));
+
+	/* The parser took the predicate's argument for a read of every column. */
+	if (source->row_consumed && !source->row_used && !level->join_row_used && rights != NULL)
+		rights->selectedCols = bms_del_member(rights->selectedCols, InvalidAttrNumber - FirstLowInvalidHeapAttributeNumber);
+	if (source->reading == NULL || !source->reading->with_history)
+		return;
+	if (level->query->constraintDeps != NIL)
+		relata_reading_check_grouping(level->query, source->reading);
+	relata_versions_expand(level->query, source->reading);
+}
+
+static void
+process_query(Query *query, Scope scope)
+{
+	Level level = {.parent = scope.level, .query = query, .depth = scope.level ? scope.level->depth + 1 : 0};
+	List *checks = query->withCheckOptions;
+	List *predicates;
+	ListCell *cell;
+
+	check_stack_depth();
+	level.sources = palloc0(sizeof(Source) * (list_length(query->rtable) + 1));
+	scope.level = &level;
+	scope.live |= query->commandType == CMD_UPDATE || query->commandType == CMD_DELETE ||
+				  query->commandType == CMD_MERGE || query->rowMarks != NIL;
+	inline_functions(query, &scope);
+
+	predicates = relata_find_predicates(query);
+	foreach(cell, predicates)
+	{
+		RelataPredicate *predicate = lfirst(cell);
+
+		if (level.sources[predicate->rti].predicate != NULL)
+			relata_refuse_second_predicate(rt_fetch(predicate->rti, query->rtable));
+		level.sources[predicate->rti].predicate = predicate;
+	}
+	decide_readings((Node *) query->jointree, &scope);
+	foreach(cell, predicates)
+		replace_predicate(lfirst(cell), &scope);
+
+	query->withCheckOptions = NIL;
+	query_tree_mutator(query, adjust_expression, &scope, QTW_DONT_COPY_QUERY | QTW_IGNORE_RANGE_TABLE);
+	query->withCheckOptions = adjust_policies(checks, scope);
+	foreach(cell, query->rtable)
+		adjust_range_table_entry(cell, &level.sources[foreach_current_index(cell) + 1], scope);
+
+	add_implied_conditions((Node *) query->jointree, &scope);
+	for (int rti = 1; rti <= list_length(query->rtable); rti++)
+		finish_source(&level, rti);
+}
+
+static PlannedStmt *
+plan_query(Query *query, const char *text, int options, ParamListInfo parameters)
+{
+	Scope scope = {0};
+	PlannedStmt *plan;
+
+	if (relata_extension() == NULL || !needs_processing((Node *) query, NULL))
+		return next_planner(query, text, options, parameters);
+	scope.root = makeNode(PlannerInfo);
+	scope.root->glob = makeNode(PlannerGlobal);
+	scope.root->parse = query;
+	scope.nested = text != debug_query_string || relata_present_only > 0;
+	process_query(query, scope);
+	plan = next_planner(query, text, options, parameters);
+	plan->invalItems = list_concat(plan->invalItems, scope.root->glob->invalItems);
+	plan->dependsOnRole |= scope.root->glob->dependsOnRole;
+	return plan;
+}
+
+void
+relata_planner_init(void)
+{
+	next_planner = planner_hook ? planner_hook : standard_planner;
+	planner_hook = plan_query;
+}

@@ -1,0 +1,232 @@
+/*-------------------------------------------------------------------------
+ * predicate.c
+ *		Recognize the time predicates in a query.
+ *
+ * A predicate counts only in WHERE or ON, joined by AND, because it decides what
+ * its table means for the whole query.  The dialect's translator has no WHERE
+ * clause to put it in, and so writes it in a lateral subquery with no FROM.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parsetree.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/extension.h"
+#include "compat.h"
+#include "query/predicate.h"
+
+static const struct
+{
+	const char *name;
+	int nargs;
+} signatures[] = {
+	[RELATA_AS_OF_VALID] = {"as_of", 2},
+	[RELATA_AS_OF_BOTH] = {"as_of", 3},
+	[RELATA_AS_OF_SYSTEM] = {"as_of_system", 2},
+	[RELATA_AS_OF_CURRENT] = {"as_of_current", 1},
+	[RELATA_SYSTEM_BETWEEN] = {"system_between", 3},
+};
+
+typedef struct Search
+{
+	Query *query; /* the one being searched */
+	int levels_down;
+	List *found;
+} Search;
+
+static int
+kind_of(const FuncExpr *call)
+{
+	const char *name = relata_extension_function_name(call->funcid);
+
+	for (int kind = 0; name != NULL && kind < (int) lengthof(signatures); kind++)
+		if (list_length(call->args) == signatures[kind].nargs && strcmp(name, signatures[kind].name) == 0)
+			return kind;
+	return -1;
+}
+
+bool
+relata_is_predicate(const FuncExpr *call)
+{
+	return kind_of(call) >= 0;
+}
+
+/* The arguments in their declared order, even if some were given by name. */
+static List *
+positional_arguments(const FuncExpr *call)
+{
+	List *arguments = list_copy(call->args);
+	ListCell *cell;
+
+	foreach(cell, call->args)
+		if (IsA(lfirst(cell), NamedArgExpr))
+			lfirst(list_nth_cell(arguments, lfirst_node(NamedArgExpr, cell)->argnumber)) = lfirst_node(NamedArgExpr, cell)->arg;
+	return arguments;
+}
+
+static void
+search_condition(Search *search, Node **place)
+{
+	RelataPredicate *predicate;
+	List *arguments;
+	const Var *row;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (*place != NULL && is_andclause(*place))
+	{
+		foreach(cell, castNode(BoolExpr, *place)->args)
+			search_condition(search, (Node **) &lfirst(cell));
+		return;
+	}
+	if (*place == NULL || !IsA(*place, FuncExpr) || !relata_is_predicate((FuncExpr *) *place))
+		return;
+	arguments = positional_arguments((FuncExpr *) *place);
+	row = linitial(arguments);
+	if (!IsA(row, Var) || row->varattno != InvalidAttrNumber || (int) row->varlevelsup != search->levels_down)
+		return;
+	predicate = palloc(sizeof(RelataPredicate));
+	*predicate = (RelataPredicate){kind_of((FuncExpr *) *place), row->varno, row, list_delete_first(arguments),
+								   search->query, search->levels_down, place};
+	if (search->levels_down > 0)
+		IncrementVarSublevelsUp((Node *) predicate->times, -search->levels_down, search->levels_down);
+	search->found = lappend(search->found, predicate);
+}
+
+static void
+search_jointree(Search *search, Node *node)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	if (node != NULL && IsA(node, FromExpr))
+	{
+		foreach(cell, ((FromExpr *) node)->fromlist)
+			search_jointree(search, lfirst(cell));
+		search_condition(search, &((FromExpr *) node)->quals);
+	}
+	else if (node != NULL && IsA(node, JoinExpr))
+	{
+		search_jointree(search, ((JoinExpr *) node)->larg);
+		search_jointree(search, ((JoinExpr *) node)->rarg);
+		search_condition(search, &((JoinExpr *) node)->quals);
+	}
+}
+
+/* The RelataPredicates on the range table of this query. */
+List *
+relata_find_predicates(Query *query)
+{
+	Search search = {query, 0, NIL};
+	Node **merge_condition = compat_merge_condition(query);
+	ListCell *cell;
+
+	search_jointree(&search, (Node *) query->jointree);
+	if (merge_condition != NULL)
+		search_condition(&search, merge_condition);
+	search.levels_down = 1;
+	foreach(cell, query->rtable)
+	{
+		const RangeTblEntry *rte = lfirst(cell);
+
+		search.query = rte->rtekind == RTE_SUBQUERY && rte->lateral ? rte->subquery : NULL;
+		if (search.query != NULL && search.query->rtable == NIL)
+			search_jointree(&search, (Node *) search.query->jointree);
+	}
+	return search.found;
+}
+
+static void
+refuse_misplaced(Oid function)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("relata.%s() cannot be used here", get_func_name(function)),
+			 errdetail("A time predicate stands in WHERE or ON, joined by AND, and names a table or view of that query."),
+			 errhint("Elsewhere, compare valid_from, valid_to, system_from and system_to yourself.")));
+}
+
+void
+relata_refuse_misplaced_predicate(const FuncExpr *call)
+{
+	refuse_misplaced(call->funcid);
+}
+
+/* Reached only from an expression that is never planned, such as a CHECK. */
+PG_FUNCTION_INFO_V1(relata_time_predicate);
+Datum
+relata_time_predicate(PG_FUNCTION_ARGS)
+{
+	refuse_misplaced(fcinfo->flinfo->fn_oid);
+	PG_RETURN_NULL();
+}
+
+void
+relata_refuse_second_predicate(const RangeTblEntry *rte)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_SYNTAX_ERROR),
+			 errmsg("more than one time predicate applies to \"%s\"", rte->eref->aliasname),
+			 errhint("To name both axes, use relata.as_of(table, valid_time, system_time).")));
+}
+
+/* The relations under a jointree node; *blocked if "rti" cannot see "used". */
+static Bitmapset *
+check_joins(Node *node, int rti, const Bitmapset *used, bool *blocked)
+{
+	Bitmapset *relations = NULL;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (IsA(node, RangeTblRef))
+		relations = bms_make_singleton(((RangeTblRef *) node)->rtindex);
+	else if (IsA(node, FromExpr))
+	{
+		foreach(cell, ((FromExpr *) node)->fromlist)
+			relations = bms_join(relations, check_joins(lfirst(cell), rti, used, blocked));
+	}
+	else
+	{
+		JoinExpr *join = castNode(JoinExpr, node);
+		Bitmapset *left = check_joins(join->larg, rti, used, blocked);
+		Bitmapset *right = check_joins(join->rarg, rti, used, blocked);
+
+		*blocked |= (join->jointype == JOIN_RIGHT || join->jointype == JOIN_FULL) && bms_is_member(rti, right) &&
+					bms_overlap(left, used);
+		relations = bms_add_member(bms_join(left, right), join->rtindex);
+	}
+	return relations;
+}
+
+/*
+ * A predicate on a view goes inside it.  If its time comes from another table,
+ * the view becomes LATERAL, under the same rules as if the user had said so.
+ */
+void
+relata_prepare_lateral_predicate(Query *query, const RelataPredicate *predicate)
+{
+	RangeTblEntry *rte = rt_fetch(predicate->rti, query->rtable);
+	Bitmapset *used = NULL;
+	bool blocked = false;
+	ListCell *cell;
+
+	foreach(cell, pull_vars_of_level((Node *) predicate->times, 0))
+	{
+		used = bms_add_member(used, lfirst_node(Var, cell)->varno);
+		blocked |= lfirst_node(Var, cell)->varno >= (int) predicate->rti;
+	}
+	if (used == NULL)
+		return;
+	check_joins((Node *) query->jointree, (int) predicate->rti, used, &blocked);
+	if (blocked || bms_is_member(query->resultRelation, used))
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_COLUMN_REFERENCE),
+				 errmsg("time of \"%s\" refers to a table that it cannot see", rte->eref->aliasname),
+				 errhint("Put that table before the view in FROM, with an inner or left join between them.")));
+	rte->lateral = true;
+}

@@ -1,0 +1,39 @@
+/*-------------------------------------------------------------------------
+ * predicate.h
+ *		Recognize the time predicates in a query.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_QUERY_PREDICATE_H
+#define RELATA_QUERY_PREDICATE_H
+
+#include "nodes/parsenodes.h"
+
+typedef enum RelataPredicateKind
+{
+	RELATA_AS_OF_VALID,	  /* as_of(t, valid) */
+	RELATA_AS_OF_BOTH,	  /* as_of(t, valid, system) */
+	RELATA_AS_OF_SYSTEM,  /* as_of_system(t, system) */
+	RELATA_AS_OF_CURRENT, /* as_of_current(t) */
+	RELATA_SYSTEM_BETWEEN /* system_between(t, from, to) */
+} RelataPredicateKind;
+
+typedef struct RelataPredicate
+{
+	RelataPredicateKind kind;
+	Index rti;		/* the table, view or subquery that it names */
+	const Var *row; /* the argument that does so */
+	List *times;	/* expressions, at the query level of rti */
+
+	/* Where it stands: in that query (0 down) or in a lateral subquery (1). */
+	Query *query;
+	int levels_down;
+	Node **place;
+} RelataPredicate;
+
+extern bool relata_is_predicate(const FuncExpr *call);
+extern List *relata_find_predicates(Query *query);
+extern void relata_refuse_misplaced_predicate(const FuncExpr *call);
+extern void relata_refuse_second_predicate(const RangeTblEntry *rte);
+extern void relata_prepare_lateral_predicate(Query *query, const RelataPredicate *predicate);
+
+#endif

@@ -1,0 +1,43 @@
+-- The planner hook replaces every call of these five.
+CREATE FUNCTION relata.as_of(t record, valid_time timestamptz) RETURNS boolean
+AS 'MODULE_PATHNAME', 'relata_time_predicate' LANGUAGE c STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION relata.as_of(record, timestamptz) IS 'versions valid at a time, as known now';
+
+CREATE FUNCTION relata.as_of(t record, valid_time timestamptz, system_time timestamptz) RETURNS boolean
+AS 'MODULE_PATHNAME', 'relata_time_predicate' LANGUAGE c STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION relata.as_of(record, timestamptz, timestamptz) IS 'versions valid at one time, as known at another';
+
+CREATE FUNCTION relata.as_of_system(t record, system_time timestamptz) RETURNS boolean
+AS 'MODULE_PATHNAME', 'relata_time_predicate' LANGUAGE c STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION relata.as_of_system IS 'versions known at a time';
+
+CREATE FUNCTION relata.as_of_current(t record) RETURNS boolean
+AS 'MODULE_PATHNAME', 'relata_time_predicate' LANGUAGE c STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION relata.as_of_current IS 'versions valid now, as known now';
+
+CREATE FUNCTION relata.system_between(t record, from_time timestamptz, to_time timestamptz) RETURNS boolean
+AS 'MODULE_PATHNAME', 'relata_time_predicate' LANGUAGE c STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION relata.system_between IS 'versions known at some time in a half-open period';
+
+CREATE FUNCTION relata.open_end(bigint) RETURNS timestamptz
+AS 'MODULE_PATHNAME', 'relata_open_end' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION relata.open_end IS 'infinity, given the largest bigint';
+
+-- Comparisons with that integer.  The operators are in pg_catalog, the only
+-- schema on every search_path; their functions are inlined, so indexes apply.
+DO $$
+DECLARE
+    comparison record;
+BEGIN
+    FOR comparison IN
+        SELECT * FROM (VALUES ('=', 'eq'), ('<>', 'ne'), ('<', 'lt'), ('<=', 'le'), ('>', 'gt'), ('>=', 'ge')) AS c (operator, name),
+            (VALUES ('timestamptz', 'bigint', '$1', 'relata.open_end($2)'),
+                    ('bigint', 'timestamptz', 'relata.open_end($1)', '$2')) AS s (left_type, right_type, left_value, right_value)
+    LOOP
+        EXECUTE format('CREATE FUNCTION relata.open_end_%s(%s, %s) RETURNS boolean LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE RETURN %s %s %s',
+            comparison.name, comparison.left_type, comparison.right_type, comparison.left_value, comparison.operator, comparison.right_value);
+        EXECUTE format('CREATE OPERATOR pg_catalog.%s (FUNCTION = relata.open_end_%s, LEFTARG = %s, RIGHTARG = %s)',
+            comparison.operator, comparison.name, comparison.left_type, comparison.right_type);
+    END LOOP;
+END
+$$;

@@ -1,0 +1,258 @@
+/*-------------------------------------------------------------------------
+ * reading.c
+ *		How one mention of a relata table is read, and the conditions for that.
+ *
+ * Every way of reading comes down to plain comparisons of the four timestamps,
+ * which the planner can push down, estimate and give to indexes.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/transam.h"
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_clause.h"
+#include "parser/parse_oper.h"
+#include "parser/parsetree.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+
+#include "catalog/extension.h"
+#include "catalog/viewpoint.h"
+#include "compat.h"
+#include "query/expression.h"
+#include "query/reading.h"
+
+static bool
+is_set(const RelataReading *reading, RelataAxis axis)
+{
+	return reading->follows_settings && relata_viewpoint_is_set(axis);
+}
+
+bool
+relata_reading_needs_history(const RelataReading *reading)
+{
+	if (reading->predicate != NULL)
+		return reading->predicate->kind != RELATA_AS_OF_CURRENT;
+	return !reading->current || is_set(reading, RELATA_SYSTEM_AXIS) || is_set(reading, RELATA_VALID_AXIS);
+}
+
+/* A column as seen from where the conditions go, which may be above an outer join. */
+static Expr *
+make_column(const RelataReading *reading, AttrNumber attnum, Oid type)
+{
+	Var *var = makeVar((int) reading->rti, attnum, type, -1, InvalidOid, 0);
+
+	if (reading->own_predicate)
+		compat_null_like(var, reading->predicate->row);
+	return (Expr *) var;
+}
+
+static Expr *
+column(const RelataReading *reading, RelataColumn which)
+{
+	return make_column(reading, reading->table.attnums[which], TIMESTAMPTZOID);
+}
+
+static Expr *
+flag(const RelataReading *reading, AttrNumber attnum)
+{
+	return make_column(reading, attnum, BOOLOID);
+}
+
+/* The period that begins with column "from" starts by one time, and outlasts another. */
+static List *
+spans(const RelataReading *reading, RelataColumn from, Expr *starts_by, Expr *outlasts)
+{
+	return list_make2(relata_compare_times(column(reading, from), BTLessEqualStrategyNumber, starts_by),
+					  relata_compare_times(column(reading, from + 1), BTGreaterStrategyNumber, copyObject(outlasts)));
+}
+
+static List *
+contains(const RelataReading *reading, RelataColumn from, Expr *time)
+{
+	return spans(reading, from, time, time);
+}
+
+static Expr *
+viewpoint_bound(RelataBound bound, bool current)
+{
+	const Oid types[] = {INT4OID, BOOLOID};
+	List *arguments = list_make2(makeConst(INT4OID, -1, InvalidOid, sizeof(int32), Int32GetDatum(bound), false, true),
+								 makeBoolConst(current, false));
+
+	return relata_evaluate_once(relata_call(relata_extension_function("viewpoint_bound", 2, types), arguments));
+}
+
+static List *
+system_setting(const RelataReading *reading, bool current)
+{
+	return spans(reading, RELATA_SYSTEM_FROM, viewpoint_bound(RELATA_BOUND_SYSTEM_FROM, current),
+				 viewpoint_bound(RELATA_BOUND_SYSTEM_TO, current));
+}
+
+static List *
+valid_setting(const RelataReading *reading)
+{
+	if (!is_set(reading, RELATA_VALID_AXIS))
+		return NIL;
+	return spans(reading, RELATA_VALID_FROM, viewpoint_bound(RELATA_BOUND_VALID_FROM, false),
+				 viewpoint_bound(RELATA_BOUND_VALID_TO, false));
+}
+
+/* The flag is true, or else the viewpoint shows more than live rows. */
+static List *
+unless_all_shown(const RelataReading *reading, AttrNumber attnum)
+{
+	const Oid type = BOOLOID;
+	Expr *shows_all = relata_call(relata_extension_function("viewpoint_shows_all", 1, &type),
+								  list_make1(makeBoolConst(reading->current, false)));
+
+	return list_make1(make_orclause(list_make2(flag(reading, attnum), relata_evaluate_once(shows_all))));
+}
+
+/* Saying that history's share was never live lets its key indexes go straight there. */
+static List *
+known_now(const RelataReading *reading)
+{
+	Expr *ended = make_notclause(flag(reading, RELATA_WAS_LIVE_COLUMN(reading)));
+
+	if (is_set(reading, RELATA_SYSTEM_AXIS))
+		return system_setting(reading, true);
+	if (!reading->with_history)
+		return NIL;
+	return list_make2(relata_compare_times(column(reading, RELATA_SYSTEM_TO), BTEqualStrategyNumber, relata_time_constant(DT_NOEND)),
+					  make_orclause(list_make2(flag(reading, RELATA_IS_LIVE_COLUMN(reading)), ended)));
+}
+
+static List *
+known_between(const RelataReading *reading, Expr *from, Expr *to)
+{
+	return list_make3(relata_compare_times(column(reading, RELATA_SYSTEM_FROM), BTLessStrategyNumber, to),
+					  relata_compare_times(column(reading, RELATA_SYSTEM_TO), BTGreaterStrategyNumber, from),
+					  relata_compare_times(copyObject(from), BTLessStrategyNumber, copyObject(to)));
+}
+
+static List *
+without_predicate(const RelataReading *reading)
+{
+	if (is_set(reading, RELATA_SYSTEM_AXIS) || is_set(reading, RELATA_VALID_AXIS))
+		return list_concat(list_concat(system_setting(reading, reading->current), valid_setting(reading)),
+						   unless_all_shown(reading, RELATA_WAS_LIVE_COLUMN(reading)));
+	if (reading->with_history && reading->may_run_in_policy)
+		return unless_all_shown(reading, RELATA_IS_LIVE_COLUMN(reading));
+	return NIL;
+}
+
+/* Would evaluating this for each row be slow, or give different answers? */
+static bool
+calls_costly_function(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, FuncExpr) && (((FuncExpr *) node)->funcid >= FirstNormalObjectId ||
+								func_volatile(((FuncExpr *) node)->funcid) == PROVOLATILE_VOLATILE))
+		return true;
+	return expression_tree_walker(node, calls_costly_function, context);
+}
+
+static bool
+depends_on_rows(Node *node, void *context)
+{
+	return node != NULL && (IsA(node, Var) || IsA(node, SubLink) || expression_tree_walker(node, depends_on_rows, context));
+}
+
+static Expr *
+nth_time(List *times, int n)
+{
+	Node *time = copyObject(list_nth(times, n));
+
+	return calls_costly_function(time, NULL) && !depends_on_rows(time, NULL) ? relata_evaluate_once((Expr *) time) : (Expr *) time;
+}
+
+static List *
+with_predicate(const RelataReading *reading, List *times)
+{
+	switch (reading->predicate->kind)
+	{
+		case RELATA_AS_OF_VALID:
+			return list_concat(contains(reading, RELATA_VALID_FROM, nth_time(times, 0)), known_now(reading));
+		case RELATA_AS_OF_BOTH:
+			return list_concat(contains(reading, RELATA_VALID_FROM, nth_time(times, 0)),
+							   contains(reading, RELATA_SYSTEM_FROM, nth_time(times, 1)));
+		case RELATA_AS_OF_SYSTEM:
+			return list_concat(contains(reading, RELATA_SYSTEM_FROM, nth_time(times, 0)), valid_setting(reading));
+		case RELATA_AS_OF_CURRENT:
+			return contains(reading, RELATA_VALID_FROM, relata_call(F_STATEMENT_TIMESTAMP, NIL));
+		case RELATA_SYSTEM_BETWEEN:
+			return list_concat(known_between(reading, nth_time(times, 0), nth_time(times, 1)), valid_setting(reading));
+	}
+	pg_unreachable();
+}
+
+/*
+ * The condition that picks the versions, or NULL if all are wanted.  "times" are
+ * the predicate's, as seen from the table's query level.
+ */
+Node *
+relata_reading_condition(const RelataReading *reading, List *times)
+{
+	List *conditions = reading->predicate != NULL ? with_predicate(reading, times) : without_predicate(reading);
+
+	return conditions != NIL ? (Node *) make_ands_explicit(conditions) : NULL;
+}
+
+static void
+group_by(Query *query, Expr *expression)
+{
+	TargetEntry *entry = makeTargetEntry(expression, (AttrNumber) (list_length(query->targetList) + 1), NULL, true);
+	SortGroupClause *clause = makeNode(SortGroupClause);
+
+	query->targetList = lappend(query->targetList, entry);
+	clause->tleSortGroupRef = assignSortGroupRef(entry, query->targetList);
+	get_sort_group_operators(exprType((Node *) expression), true, true, false, &clause->sortop, &clause->eqop, NULL,
+							 &clause->hashable);
+	query->groupClause = lappend(query->groupClause, clause);
+}
+
+/*
+ * The parser lets other columns through GROUP BY a primary key, trusting that a
+ * group is one row.  At one system time that is nearly so, and grouping by the
+ * row id too makes it so.  Over many versions the query has no meaning.
+ */
+void
+relata_reading_check_grouping(Query *query, const RelataReading *reading)
+{
+	const RangeTblEntry *rte = rt_fetch(reading->rti, query->rtable);
+	List *grouped = compat_grouped_expressions(query);
+	List *constraints = NIL;
+	bool one_time = reading->predicate != NULL ? reading->predicate->kind != RELATA_SYSTEM_BETWEEN : is_set(reading, RELATA_SYSTEM_AXIS) || is_set(reading, RELATA_VALID_AXIS);
+	ListCell *cell;
+
+	if (!check_functional_grouping(rte->relid, reading->rti, 0, grouped, &constraints) ||
+		!list_member_oid(query->constraintDeps, linitial_oid(constraints)))
+		return;
+	if (!one_time || query->groupingSets != NIL)
+		ereport(ERROR,
+				(errcode(ERRCODE_GROUPING_ERROR),
+				 errmsg("primary key of \"%s\" does not determine its other columns across versions", rte->eref->aliasname),
+				 errhint("Add those columns to GROUP BY, or choose one version of each row with a time predicate.")));
+
+	/* Start from a grouped column, to be nulled by the same outer joins. */
+	foreach(cell, grouped)
+	{
+		Var *var = copyObject(lfirst(cell));
+
+		if (IsA(var, Var) && var->varno == (int) reading->rti && var->varlevelsup == 0)
+		{
+			group_by(query, (Expr *) relata_sibling_var(var, reading->table.attnums[RELATA_ROW_ID], INT8OID, -1, InvalidOid));
+			group_by(query, (Expr *) relata_sibling_var(var, reading->table.attnums[RELATA_SYSTEM_FROM], TIMESTAMPTZOID, -1, InvalidOid));
+			break;
+		}
+	}
+}

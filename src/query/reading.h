@@ -1,0 +1,35 @@
+/*-------------------------------------------------------------------------
+ * reading.h
+ *		How one mention of a relata table is read, and the conditions for that.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_QUERY_READING_H
+#define RELATA_QUERY_READING_H
+
+#include "catalog/tables.h"
+#include "query/predicate.h"
+
+typedef struct RelataReading
+{
+	RelataTable table;
+	Index rti;
+	AttrNumber natts;
+	const RelataPredicate *predicate; /* its own, a view's, or NULL */
+	bool own_predicate;
+	bool current; /* with no predicate, does it mean live rows? */
+	bool follows_settings;
+	bool may_run_in_policy;
+	bool with_history;	  /* becomes a union: see versions.h */
+	List *system_attnums; /* ctid and the like, which the union must add */
+} RelataReading;
+
+/* The columns that a union has after the table's own. */
+#define RELATA_WAS_LIVE_COLUMN(reading) ((AttrNumber) ((reading)->natts + 1))
+#define RELATA_IS_LIVE_COLUMN(reading) ((AttrNumber) ((reading)->natts + 2))
+#define RELATA_SYSTEM_ATTRIBUTE_COLUMN(reading, index) ((AttrNumber) ((reading)->natts + 3 + (index)))
+
+extern bool relata_reading_needs_history(const RelataReading *reading);
+extern Node *relata_reading_condition(const RelataReading *reading, List *times);
+extern void relata_reading_check_grouping(Query *query, const RelataReading *reading);
+
+#endif

@@ -1,0 +1,276 @@
+/*-------------------------------------------------------------------------
+ * versions.c
+ *		Turn a relata table into the union of its live rows and its history.
+ *
+ * Neither branch has a WHERE clause, so the planner flattens the union into an
+ * Append and pushes every condition, join conditions too, down to the indexes.
+ *
+ * The live branch keeps the rights that the query needs on the table; history
+ * needs none of its own.  Both branches get the table's row security.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "catalog/heap.h"
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "parser/parsetree.h"
+#include "rewrite/rewriteHandler.h"
+#include "utils/lsyscache.h"
+#include "utils/partcache.h"
+#include "utils/rel.h"
+
+#include "compat.h"
+#include "query/expression.h"
+#include "query/versions.h"
+
+/* Stands for a dropped column, so that the others keep their numbers. */
+static Expr *
+placeholder(void)
+{
+	return (Expr *) makeNullConst(INT4OID, -1, InvalidOid);
+}
+
+static Expr *
+row_exists(const RelataReading *reading, const Var *row)
+{
+	return relata_is_not_null((Expr *) relata_sibling_var(row, reading->table.attnums[RELATA_ROW_ID], INT8OID, -1, InvalidOid));
+}
+
+/* The table's own columns; NULL as a whole if an outer join found no row. */
+static Node *
+whole_row(const RelataReading *reading, const Var *var)
+{
+	Relation rel = table_open(reading->table.relid, NoLock);
+	RowExpr *row = makeNode(RowExpr);
+	CaseWhen *when = makeNode(CaseWhen);
+	CaseExpr *choice = makeNode(CaseExpr);
+
+	for (int i = 0; i < reading->natts; i++)
+	{
+		Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(rel), i);
+
+		row->args = lappend(row->args, attr->attisdropped ? placeholder() : (Expr *) relata_sibling_var(var, attr->attnum, attr->atttypid, attr->atttypmod, attr->attcollation));
+	}
+	table_close(rel, NoLock);
+	row->row_typeid = choice->casetype = var->vartype;
+	row->row_format = COERCE_EXPLICIT_CAST;
+	row->location = when->location = choice->location = -1;
+	when->expr = row_exists(reading, var);
+	when->result = (Expr *) row;
+	choice->args = list_make1(when);
+	choice->defresult = (Expr *) makeNullConst(var->vartype, -1, InvalidOid);
+	return (Node *) choice;
+}
+
+/* What a Var of the table must become once the table is a union. */
+Node *
+relata_versions_var(RelataReading *reading, Var *var)
+{
+	int index = 0;
+
+	if (var->varattno > 0)
+		return (Node *) var;
+	if (var->varattno == InvalidAttrNumber)
+		return whole_row(reading, var);
+	reading->system_attnums = list_append_unique_int(reading->system_attnums, var->varattno);
+	while (list_nth_int(reading->system_attnums, index) != var->varattno)
+		index++;
+	return (Node *) relata_sibling_var(var, RELATA_SYSTEM_ATTRIBUTE_COLUMN(reading, index), var->vartype, -1, InvalidOid);
+}
+
+/* relata.is_live(row), with no need to build the row. */
+Node *
+relata_versions_is_live(const RelataReading *reading, const Var *row)
+{
+	BooleanTest *test = makeNode(BooleanTest);
+
+	if (!reading->with_history)
+		return (Node *) row_exists(reading, row);
+	test->arg = (Expr *) relata_sibling_var(row, RELATA_WAS_LIVE_COLUMN(reading), BOOLOID, -1, InvalidOid);
+	test->booltesttype = IS_TRUE;
+	test->location = -1;
+	return (Node *) test;
+}
+
+static void
+add_column(Query *branch, Expr *expression, const char *name)
+{
+	AttrNumber number = (AttrNumber) (list_length(branch->targetList) + 1);
+
+	branch->targetList = lappend(branch->targetList, makeTargetEntry(expression, number, pstrdup(name), false));
+}
+
+static Expr *
+attribute_var(const FormData_pg_attribute *attr)
+{
+	return (Expr *) makeVar(1, attr->attnum, attr->atttypid, attr->atttypmod, attr->attcollation, 0);
+}
+
+static Query *
+begin_branch(RangeTblEntry *rte)
+{
+	Query *branch = relata_empty_select();
+	RangeTblRef *reference = makeNode(RangeTblRef);
+
+	reference->rtindex = 1;
+	branch->rtable = list_make1(rte);
+	branch->jointree->fromlist = list_make1(reference);
+	return branch;
+}
+
+static void
+finish_branch(Query *branch, const RelataReading *reading, Expr *was_live, bool is_live)
+{
+	const RangeTblEntry *rte = linitial(branch->rtable);
+	ListCell *cell;
+
+	add_column(branch, was_live, "was_live");
+	add_column(branch, (Expr *) makeBoolConst(is_live, false), "is_live");
+	foreach(cell, reading->system_attnums)
+	{
+		const FormData_pg_attribute *attr = SystemAttributeDefinition((AttrNumber) lfirst_int(cell));
+
+		add_column(branch, attribute_var(attr), NameStr(attr->attname));
+	}
+	branch->hasSubLinks = checkExprHasSubLink((Node *) rte->securityQuals) || checkExprHasSubLink((Node *) rte->tablesample);
+}
+
+static Query *
+live_branch(Query *query, RangeTblEntry *outer, const RelataReading *reading, Relation rel)
+{
+	RangeTblEntry *rte = copyObject(outer);
+	Query *branch = begin_branch(rte);
+
+	compat_move_rights(query, branch, outer, rte);
+	ChangeVarNodes((Node *) rte->securityQuals, (int) reading->rti, 1, 0);
+	IncrementVarSublevelsUp((Node *) rte->tablesample, 2, 0);
+	rte->lateral = false;
+	for (int i = 0; i < reading->natts; i++)
+	{
+		Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(rel), i);
+
+		add_column(branch, attr->attisdropped ? placeholder() : attribute_var(attr), NameStr(attr->attname));
+	}
+	finish_branch(branch, reading, (Expr *) makeBoolConst(true, false), true);
+	return branch;
+}
+
+/* History stores a domain's base type, since old values need not meet today's checks. */
+static Expr *
+history_column(Relation history, const char *name, Oid type, int32 typmod, Oid collation)
+{
+	AttrNumber attnum = get_attnum(RelationGetRelid(history), name);
+	Form_pg_attribute attr = attnum > 0 ? TupleDescAttr(RelationGetDescr(history), attnum - 1) : NULL;
+
+	if (attr != NULL && attr->atttypid == type && attr->atttypmod == typmod && attr->attcollation == collation)
+		return attribute_var(attr);
+	if (attr == NULL || getBaseType(attr->atttypid) != getBaseType(type))
+		relata_history_mismatch(RelationGetRelid(history), name);
+	return (Expr *) makeRelabelType(attribute_var(attr), type, typmod, collation, COERCE_IMPLICIT_CAST);
+}
+
+/* Rewrite an expression on the live table into one on history. */
+static Node *
+in_terms_of_history(Node *expression, RangeTblEntry *live, const Query *branch)
+{
+	bool has_sublinks = false;
+
+	return ReplaceVarsFromTargetList(expression, 1, 0, live, branch->targetList, 0, REPLACEVARS_CHANGE_VARNO, 1, &has_sublinks);
+}
+
+static Query *
+history_branch(RangeTblEntry *live, const RelataReading *reading, Relation rel)
+{
+	Relation history = table_open(reading->table.history, AccessShareLock);
+	RangeTblEntry *rte = makeNode(RangeTblEntry);
+	Query *branch = begin_branch(rte);
+	List *names = NIL;
+
+	for (int i = 0; i < RelationGetNumberOfAttributes(history); i++)
+		names = lappend(names, makeString(pstrdup(NameStr(TupleDescAttr(RelationGetDescr(history), i)->attname))));
+	rte->rtekind = RTE_RELATION;
+	rte->relid = RelationGetRelid(history);
+	rte->relkind = RELKIND_RELATION;
+	rte->rellockmode = AccessShareLock;
+	rte->eref = makeAlias(RelationGetRelationName(history), names);
+	rte->inFromCl = true;
+	rte->tablesample = copyObject(live->tablesample);
+
+	for (int i = 0; i < reading->natts; i++)
+	{
+		Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(rel), i);
+		const char *name = NameStr(attr->attname);
+
+		add_column(branch, attr->attisdropped ? placeholder() : history_column(history, name, attr->atttypid, attr->atttypmod, attr->attcollation), name);
+	}
+	for (int i = 0; i < reading->natts; i++)
+		if (TupleDescAttr(RelationGetDescr(rel), i)->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)
+			list_nth_node(TargetEntry, branch->targetList, i)->expr =
+				(Expr *) in_terms_of_history(build_column_default(rel, i + 1), live, branch);
+	rte->securityQuals = (List *) in_terms_of_history((Node *) live->securityQuals, live, branch);
+
+	/* A partition's share of history is what fits its bounds. */
+	if (rel->rd_rel->relispartition)
+		branch->jointree->quals = in_terms_of_history((Node *) make_ands_explicit(RelationGetPartitionQual(rel)), live, branch);
+	finish_branch(branch, reading, history_column(history, RELATA_WAS_LIVE_NAME, BOOLOID, -1, InvalidOid), false);
+	table_close(history, NoLock);
+	return branch;
+}
+
+static Node *
+add_branch(Query *all, Query *branch, List *names)
+{
+	RangeTblEntry *rte = makeNode(RangeTblEntry);
+	RangeTblRef *reference = makeNode(RangeTblRef);
+
+	rte->rtekind = RTE_SUBQUERY;
+	rte->subquery = branch;
+	rte->eref = makeAlias("versions", names);
+	all->rtable = lappend(all->rtable, rte);
+	reference->rtindex = list_length(all->rtable);
+	return (Node *) reference;
+}
+
+/* The query's Vars must have been through relata_versions_var(). */
+void
+relata_versions_expand(Query *query, const RelataReading *reading)
+{
+	RangeTblEntry *rte = rt_fetch(reading->rti, query->rtable);
+	Relation rel = table_open(rte->relid, NoLock);
+	Query *live = live_branch(query, rte, reading, rel);
+	Query *all = relata_empty_select();
+	SetOperationStmt *operation = makeNode(SetOperationStmt);
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach(cell, live->targetList)
+	{
+		TargetEntry *entry = lfirst(cell);
+		Var *var = makeVarFromTargetEntry(1, entry);
+
+		add_column(all, (Expr *) var, entry->resname);
+		names = lappend(names, makeString(entry->resname));
+		operation->colTypes = lappend_oid(operation->colTypes, var->vartype);
+		operation->colTypmods = lappend_int(operation->colTypmods, var->vartypmod);
+		operation->colCollations = lappend_oid(operation->colCollations, var->varcollid);
+	}
+	operation->op = SETOP_UNION;
+	operation->all = true;
+	operation->larg = add_branch(all, live, names);
+	operation->rarg = add_branch(all, history_branch(linitial(live->rtable), reading, rel), names);
+	all->setOperations = (Node *) operation;
+	table_close(rel, NoLock);
+
+	rte->rtekind = RTE_SUBQUERY;
+	rte->subquery = all;
+	rte->eref = makeAlias(rte->eref->aliasname, names);
+	rte->relid = InvalidOid;
+	rte->relkind = 0;
+	rte->rellockmode = NoLock;
+	rte->inh = false;
+	rte->tablesample = NULL;
+	rte->securityQuals = NIL;
+}

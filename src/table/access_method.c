@@ -1,0 +1,275 @@
+/*-------------------------------------------------------------------------
+ * access_method.c
+ *		The table access methods relata and relata_history.
+ *
+ * Both are heap, with the routines that write wrapped.  Every route to a table
+ * passes through those, so no write escapes and no setting can turn them off.
+ * Our own writes to history call heap directly.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "catalog/index.h"
+#include "catalog/pg_am.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
+
+#include "compat.h"
+#include "table/access_method.h"
+#include "table/load.h"
+#include "table/write.h"
+
+static const TableAmRoutine *heap;
+static TableAmRoutine table_routine;
+
+/* The executor calls us in memory that lasts for the whole statement. */
+static MemoryContext scratch;
+
+/* Heap's index scans that are under way, for which rd_tableam is swapped. */
+static List *disguised = NIL;
+
+/* Flags for the speculative insertion that is under way. */
+static uint8 speculative_flags;
+
+static void
+leave_scratch(MemoryContext caller)
+{
+	MemoryContextSwitchTo(caller);
+	if (caller != scratch)
+		MemoryContextReset(scratch);
+}
+
+static void
+refuse_history_write(Relation rel)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			 errmsg("cannot write to history relation \"%s\"", RelationGetRelationName(rel)),
+			 errhint("Write to the table; relata keeps its history.")));
+}
+
+/* Complete the slot.  Returns the flags for its journal entry, or 0 for none. */
+static uint8
+before_insert(Relation rel, TupleTableSlot *slot)
+{
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	uint8 flags = 0;
+
+	if (OidIsValid(rel->rd_rel->relrewrite))
+		relata_load_rewritten(rel, slot);
+	else
+	{
+		RelataTable *table = relata_write_target(rel);
+
+		if (!table->is_history)
+			flags = relata_write_before_insert(rel, table, slot);
+		else if (!relata_load_accept(rel, table, slot))
+			refuse_history_write(rel);
+	}
+	leave_scratch(caller);
+	return flags;
+}
+
+static void
+note(Relation rel, uint8 flags, ItemPointer tid, CommandId command)
+{
+	if (flags != 0)
+		relata_journal_add(rel, relata_write_target(rel), flags, tid, command);
+}
+
+static void
+relata_tuple_insert(Relation rel, TupleTableSlot *slot, CommandId command, int options, BulkInsertState bulk)
+{
+	uint8 flags = before_insert(rel, slot);
+
+	heap->tuple_insert(rel, slot, command, options, bulk);
+	note(rel, flags, &slot->tts_tid, command);
+}
+
+static void
+relata_multi_insert(Relation rel, TupleTableSlot **slots, int count, CommandId command, int options, BulkInsertState bulk)
+{
+	uint8 *flags = palloc(count);
+
+	for (int i = 0; i < count; i++)
+		flags[i] = before_insert(rel, slots[i]);
+	heap->multi_insert(rel, slots, count, command, options, bulk);
+	for (int i = 0; i < count; i++)
+		note(rel, flags[i], &slots[i]->tts_tid, command);
+	pfree(flags);
+}
+
+static void
+relata_tuple_insert_speculative(Relation rel, TupleTableSlot *slot, CommandId command, int options,
+								BulkInsertState bulk, uint32 token)
+{
+	speculative_flags = before_insert(rel, slot);
+	heap->tuple_insert_speculative(rel, slot, command, options, bulk, token);
+}
+
+static void
+relata_tuple_complete_speculative(Relation rel, TupleTableSlot *slot, uint32 token, bool succeeded)
+{
+	heap->tuple_complete_speculative(rel, slot, token, succeeded);
+	if (succeeded)
+		note(rel, speculative_flags, &slot->tts_tid, InvalidCommandId);
+	else if (speculative_flags != 0)
+	{
+		/* The executor will offer this slot again. */
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+		relata_version_set(slot, relata_write_target(rel)->attnums, NULL);
+		leave_scratch(caller);
+	}
+}
+
+static RelataWrite
+begin_write(Relation rel)
+{
+	RelataWrite write = {.rel = rel, .table = relata_write_target(rel)};
+
+	if (write.table->is_history)
+		refuse_history_write(rel);
+	return write;
+}
+
+static TM_Result
+relata_tuple_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, CommandId command, Snapshot snapshot,
+					Snapshot crosscheck, bool wait, TM_FailureData *failure, LockTupleMode *lockmode,
+					TU_UpdateIndexes *update_indexes)
+{
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	RelataWrite write = begin_write(rel);
+	ItemPointerData old_tid = *tid;
+	TM_Result result;
+
+	relata_write_before_update(&write, &old_tid, slot);
+	leave_scratch(caller);
+	result = heap->tuple_update(rel, &old_tid, slot, command, snapshot, crosscheck, wait, failure, lockmode, update_indexes);
+	if (result == TM_Ok)
+	{
+		note(rel, write.old_flags, &old_tid, command);
+		note(rel, write.new_flags, &slot->tts_tid, command);
+	}
+	return result;
+}
+
+static TM_Result
+relata_tuple_delete(Relation rel, ItemPointer tid, CommandId command, Snapshot snapshot, Snapshot crosscheck, bool wait,
+					TM_FailureData *failure, bool moving)
+{
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	RelataWrite write = begin_write(rel);
+	TM_Result result;
+
+	relata_write_before_delete(&write, tid);
+	leave_scratch(caller);
+	result = heap->tuple_delete(rel, tid, command, snapshot, crosscheck, wait, failure, moving);
+	if (result == TM_Ok && moving)
+		relata_write_note_move(&write, tid, command);
+	else if (result == TM_Ok)
+		note(rel, write.old_flags, tid, command);
+	return result;
+}
+
+/*
+ * Heap's index build calls heap_getnext(), which insists on heap's own routine.
+ * A rebuild of the relcache entry would put ours back in mid-scan.
+ */
+static void
+keep_disguises(Datum arg, Oid relid)
+{
+	ListCell *cell;
+
+	foreach(cell, disguised)
+		((Relation) lfirst(cell))->rd_tableam = heap;
+}
+
+static const TableAmRoutine *
+disguise_as_heap(Relation rel)
+{
+	const TableAmRoutine *own = rel->rd_tableam;
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+	disguised = lappend(disguised, rel);
+	MemoryContextSwitchTo(caller);
+	rel->rd_tableam = heap;
+	return own;
+}
+
+static void
+end_disguise(Relation rel, const TableAmRoutine *own)
+{
+	disguised = list_delete_last(disguised);
+	rel->rd_tableam = own;
+}
+
+static double
+relata_index_build_range_scan(Relation rel, Relation index, IndexInfo *info, bool allow_sync, bool any_visible,
+							  bool progress, BlockNumber start, BlockNumber blocks, IndexBuildCallback callback,
+							  void *state, TableScanDesc scan)
+{
+	const TableAmRoutine *own = disguise_as_heap(rel);
+	volatile double tuples = 0;
+
+	PG_TRY();
+	{
+		tuples = heap->index_build_range_scan(rel, index, info, allow_sync, any_visible, progress, start, blocks,
+											  callback, state, scan);
+	}
+	PG_FINALLY();
+	{
+		end_disguise(rel, own);
+	}
+	PG_END_TRY();
+	return tuples;
+}
+
+static void
+relata_index_validate_scan(Relation rel, Relation index, IndexInfo *info, Snapshot snapshot, ValidateIndexState *state)
+{
+	const TableAmRoutine *own = disguise_as_heap(rel);
+
+	PG_TRY();
+	{
+		heap->index_validate_scan(rel, index, info, snapshot, state);
+	}
+	PG_FINALLY();
+	{
+		end_disguise(rel, own);
+	}
+	PG_END_TRY();
+}
+
+/* TOAST chunks have no history of their own to keep. */
+static Oid
+relata_relation_toast_am(Relation rel)
+{
+	return HEAP_TABLE_AM_OID;
+}
+
+void
+relata_access_method_init(void)
+{
+	heap = GetHeapamTableAmRoutine();
+	table_routine = *heap;
+	table_routine.tuple_insert = relata_tuple_insert;
+	table_routine.multi_insert = relata_multi_insert;
+	table_routine.tuple_insert_speculative = relata_tuple_insert_speculative;
+	table_routine.tuple_complete_speculative = relata_tuple_complete_speculative;
+	table_routine.tuple_update = relata_tuple_update;
+	table_routine.tuple_delete = relata_tuple_delete;
+	table_routine.index_build_range_scan = relata_index_build_range_scan;
+	table_routine.index_validate_scan = relata_index_validate_scan;
+	table_routine.relation_toast_am = relata_relation_toast_am;
+	scratch = AllocSetContextCreate(TopMemoryContext, "relata write", ALLOCSET_DEFAULT_SIZES);
+	CacheRegisterRelcacheCallback(keep_disguises, (Datum) 0);
+}
+
+PG_FUNCTION_INFO_V1(relata_table_handler);
+Datum
+relata_table_handler(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_POINTER(&table_routine);
+}

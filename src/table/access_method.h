@@ -1,0 +1,11 @@
+/*-------------------------------------------------------------------------
+ * access_method.h
+ *		The table access methods relata and relata_history.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_TABLE_ACCESS_METHOD_H
+#define RELATA_TABLE_ACCESS_METHOD_H
+
+extern void relata_access_method_init(void);
+
+#endif

@@ -1,0 +1,13 @@
+/*-------------------------------------------------------------------------
+ * commit.h
+ *		Play the journal: write history, and at commit give everything its stamp.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_TABLE_COMMIT_H
+#define RELATA_TABLE_COMMIT_H
+
+extern void relata_commit_init(void);
+extern void relata_flush_history(void);
+extern void relata_settle_writes(void);
+
+#endif

@@ -1,0 +1,20 @@
+/*-------------------------------------------------------------------------
+ * history.h
+ *		Append versions to a history relation.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_TABLE_HISTORY_H
+#define RELATA_TABLE_HISTORY_H
+
+#include "catalog/tables.h"
+#include "table/version.h"
+
+typedef struct RelataHistoryWriter RelataHistoryWriter;
+
+extern RelataHistoryWriter *relata_history_begin(Relation live, const RelataTable *table);
+extern void relata_history_add(RelataHistoryWriter *writer, TupleTableSlot *row, const RelataVersion *version,
+							   CommandId command);
+extern void relata_history_end(RelataHistoryWriter *writer);
+extern bool relata_index_is_of_believed(Relation index);
+
+#endif

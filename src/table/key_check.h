@@ -1,0 +1,11 @@
+/*-------------------------------------------------------------------------
+ * key_check.h
+ *		Keep the rows of one key apart in valid time.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_TABLE_KEY_CHECK_H
+#define RELATA_TABLE_KEY_CHECK_H
+
+extern void relata_check_keys(uint64 since, bool deferred);
+
+#endif

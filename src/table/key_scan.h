@@ -1,0 +1,36 @@
+/*-------------------------------------------------------------------------
+ * key_scan.h
+ *		Walk the believed rows of one key, back through valid time.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_TABLE_KEY_SCAN_H
+#define RELATA_TABLE_KEY_SCAN_H
+
+#include "access/genam.h"
+#include "utils/snapshot.h"
+
+#include "catalog/keys.h"
+#include "catalog/tables.h"
+#include "table/version.h"
+
+typedef struct RelataKeyScan
+{
+	Relation rel;
+	Relation index;
+	AttrNumber attnums[RELATA_COLUMN_COUNT];
+	TupleTableSlot *slot;	 /* the current row */
+	TransactionId unsettled; /* who is inserting or deleting it, if anyone */
+
+	IndexScanDesc scan;
+	SnapshotData dirty;
+	int nkeys;
+	ScanKeyData keys[INDEX_MAX_KEYS];
+	AttrNumber sources[INDEX_MAX_KEYS]; /* 0 for valid_from */
+} RelataKeyScan;
+
+extern RelataKeyScan *relata_key_scan_begin(Oid relid, const RelataKey *key, TupleDesc source);
+extern void relata_key_scan_start(RelataKeyScan *scan, TupleTableSlot *source, TimestampTz before);
+extern bool relata_key_scan_next(RelataKeyScan *scan, RelataVersion *version);
+extern void relata_key_scan_end(RelataKeyScan *scan);
+
+#endif

@@ -1,0 +1,150 @@
+/*-------------------------------------------------------------------------
+ * load.c
+ *		Rows that do not come from an ordinary write: restore, import and adoption.
+ *
+ * These are the only ways in for a system time that no commit gave.  All are for
+ * the table's owner, and none is open once the table has had an ordinary write.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/timestamp.h"
+
+#include "catalog/loading.h"
+#include "catalog/owner_sql.h"
+#include "clock/clock.h"
+#include "table/load.h"
+#include "table/write.h"
+
+/* Row ids are shared by a database's tables; one owner must not use them up. */
+#define LARGEST_LOADED_ROW_ID (PG_INT64_MAX / 2)
+
+const RelataAdoption *relata_adoption = NULL;
+uint64 relata_importing = 0;
+Oid relata_keeping_values = InvalidOid;
+
+static void
+refuse_version(Oid relid, const char *detail)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_DATA_EXCEPTION),
+			 errmsg("cannot load a version into \"%s\"", get_rel_name(relid)),
+			 errdetail_internal("%s", detail),
+			 errhint("Use relata.import() to load versions that are no longer current.")));
+}
+
+/*
+ * Later stamps follow a loaded one, so a time in the future would move the whole
+ * database's clock.  Only a superuser may restore from a server that ran ahead.
+ */
+static void
+check_version(Oid relid, const RelataVersion *version, bool live)
+{
+	TimestampTz latest = version->system_to == DT_NOEND ? version->system_from : version->system_to;
+
+	relata_write_check_period(get_rel_name(relid), version);
+	if (version->system_from >= version->system_to)
+		refuse_version(relid, "Its system period is empty or inverted.");
+	if (live != (version->system_to == DT_NOEND && !(version->tag.flags & RELATA_TAG_ENDED)))
+		refuse_version(relid, live ? "It is not live." : "It is live.");
+	if (latest >= RELATA_PROVISIONAL || (latest > GetCurrentTimestamp() && !superuser()))
+		refuse_version(relid, "Its system time is in the future.");
+	if (version->row_id <= 0 || version->row_id > LARGEST_LOADED_ROW_ID)
+		refuse_version(relid, "Its row id is out of range.");
+	relata_row_ids_skip(version->row_id);
+	relata_journal_stamp_after(latest);
+}
+
+/* An import leaves the tag to us. */
+static void
+tag_imported(const RelataTable *table, TupleTableSlot *slot)
+{
+	int tag = table->attnums[RELATA_TAG] - 1;
+	RelataVersion version;
+	RelataTag imported = {RELATA_TAG_IMPORTED};
+
+	slot->tts_values[tag] = relata_tag_encode(&imported);
+	slot->tts_isnull[tag] = false;
+	version = relata_version_get(slot, table->attnums);
+	relata_version_set(slot, table->attnums, &version);
+}
+
+/* May this row, which has system columns, be stored as it is? */
+bool
+relata_load_accept(Relation rel, RelataTable *table, TupleTableSlot *slot)
+{
+	RelataVersion version;
+
+	slot_getallattrs(slot);
+	if (relata_importing != 0 && relata_importing == table->id)
+		tag_imported(table, slot);
+	else if (!table->loading || (table->retired && !superuser()))
+		return false;
+	relata_require_owner(table->relid);
+	version = relata_version_get(slot, table->attnums);
+	check_version(table->relid, &version, !table->is_history);
+	return true;
+}
+
+/*
+ * The first ordinary write ends the loading state.  The clock must then be past
+ * all that was loaded, even by a server that has restarted since, and even if
+ * the dump did not include the commit log.
+ */
+void
+relata_load_finish(RelataTable *table, Relation rel)
+{
+	const char *largest;
+
+	relata_loading_end(table->root);
+	relata_loading_end(table->history);
+	relata_clock_reload();
+	largest = relata_owner_query(table->root,
+								 "SELECT greatest((SELECT max(_row_id) FROM %s), (SELECT max(_row_id) FROM %s), 0)",
+								 relata_qualified_name(table->root), relata_qualified_name(table->history));
+	relata_row_ids_skip(pg_strtoint64(largest));
+	relata_journal_add(rel, table, JOURNAL_LOADED, NULL, InvalidCommandId);
+	relata_write_target(rel)->loading = false;
+}
+
+/* Make a version of a plain row, whose new columns are NULL. */
+static void
+adopt_row(TupleTableSlot *slot)
+{
+	const RelataAdoption *adoption = relata_adoption;
+	RelataVersion version = {adoption->valid_from, DT_NOEND, RELATA_PROVISIONAL, DT_NOEND, 0, {RELATA_TAG_FIRST}};
+	TimestampTz *times[] = {&version.valid_from, &version.valid_to, &version.system_from, &version.system_to};
+
+	slot_getallattrs(slot);
+	for (int i = 0; i <= (adoption->keep_system_time ? RELATA_SYSTEM_TO : RELATA_VALID_TO); i++)
+		if (!slot->tts_isnull[adoption->attnums[i] - 1])
+			*times[i] = DatumGetTimestampTz(slot->tts_values[adoption->attnums[i] - 1]);
+	version.row_id = relata_row_ids_take(1);
+	if (version.system_from == RELATA_PROVISIONAL && version.system_to == DT_NOEND)
+		relata_write_check_period(get_rel_name(adoption->relid), &version);
+	else
+	{
+		version.tag.flags |= RELATA_TAG_IMPORTED;
+		check_version(adoption->relid, &version, true);
+	}
+	relata_version_set(slot, adoption->attnums, &version);
+}
+
+/* ALTER TABLE is copying a row into "rel", which will replace the relation. */
+void
+relata_load_rewritten(Relation rel, TupleTableSlot *slot)
+{
+	if (OidIsValid(relata_keeping_values))
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot change stored values of relata table \"%s\"", get_rel_name(relata_keeping_values)),
+				 errdetail("Its past values would be lost."),
+				 errhint("Add a column of the new type, and fill it with UPDATE.")));
+	if (relata_adoption != NULL && relata_adoption->relid == rel->rd_rel->relrewrite)
+		adopt_row(slot);
+}

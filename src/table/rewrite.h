@@ -1,0 +1,25 @@
+/*-------------------------------------------------------------------------
+ * rewrite.h
+ *		Heap writes of our own, which keep indexes up to date.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_TABLE_REWRITE_H
+#define RELATA_TABLE_REWRITE_H
+
+#include "nodes/execnodes.h"
+
+#include "table/version.h"
+
+typedef struct RelataRewriter
+{
+	EState *estate;
+	ResultRelInfo *info;
+} RelataRewriter;
+
+extern RelataRewriter *relata_rewriter_begin(Relation rel);
+extern void relata_rewriter_index(RelataRewriter *rewriter, TupleTableSlot *slot, bool only_summarizing);
+extern void relata_rewriter_update(RelataRewriter *rewriter, TupleTableSlot *slot, const AttrNumber *attnums,
+								   const RelataVersion *version);
+extern void relata_rewriter_end(RelataRewriter *rewriter);
+
+#endif

@@ -1,0 +1,119 @@
+/*-------------------------------------------------------------------------
+ * statement.c
+ *		What the start and the end of a statement mean for the journal.
+ *
+ * A statement that reads history first has it brought up to date.  One that wrote
+ * has its keys checked.  Writers that pass neither hook are checked at commit.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "executor/executor.h"
+#include "lib/ilist.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/extension.h"
+#include "table/commit.h"
+#include "table/key_check.h"
+#include "table/statement.h"
+#include "table/write.h"
+
+/* A running statement that may write, and how long the journal was before it. */
+typedef struct Running
+{
+	const QueryDesc *query;
+	uint64 since;
+	dlist_node link;
+	MemoryContextCallback cleanup;
+} Running;
+
+static dlist_head running = DLIST_STATIC_INIT(running);
+
+static ExecutorStart_hook_type next_start;
+static ExecutorFinish_hook_type next_finish;
+
+static bool
+may_write(const QueryDesc *query)
+{
+	return query->operation != CMD_SELECT || query->plannedstmt->hasModifyingCTE;
+}
+
+/* Functions in a parallel plan may read history too, and cannot write it then. */
+static bool
+may_read_history(const PlannedStmt *plan)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->rtable)
+	{
+		const RangeTblEntry *rte = lfirst(cell);
+		const RelataTable *table = rte->rtekind == RTE_RELATION ? relata_relation(rte->relid) : NULL;
+
+		if (table != NULL && table->is_history)
+			return true;
+	}
+	return plan->parallelModeNeeded;
+}
+
+static void
+forget_running(void *arg)
+{
+	dlist_delete(&((Running *) arg)->link);
+}
+
+static void
+start_statement(QueryDesc *query, int flags)
+{
+	Running *statement;
+
+	if (relata_journal_owes(JOURNAL_MARK_LAST_OWED) && !(flags & EXEC_FLAG_EXPLAIN_ONLY) &&
+		may_read_history(query->plannedstmt))
+		relata_flush_history();
+	next_start(query, flags);
+	if (!may_write(query) || relata_extension() == NULL)
+		return;
+	statement = MemoryContextAlloc(query->estate->es_query_cxt, sizeof(Running));
+	*statement = (Running){query, relata_journal_length(), .cleanup = {.func = forget_running, .arg = statement}};
+	dlist_push_head(&running, &statement->link);
+	MemoryContextRegisterResetCallback(query->estate->es_query_cxt, &statement->cleanup);
+}
+
+/* "since" is the length that the journal had when the statement began. */
+void
+relata_statement_finish(uint64 since)
+{
+	if (since >= relata_journal_length())
+		return;
+	relata_write_finish_moves(since);
+	PushActiveSnapshot(ActiveSnapshotSet() ? GetActiveSnapshot() : GetTransactionSnapshot());
+	relata_check_keys(since, false);
+	PopActiveSnapshot();
+}
+
+static void
+finish_statement(QueryDesc *query)
+{
+	dlist_iter iter;
+
+	next_finish(query);
+	dlist_foreach(iter, &running)
+	{
+		const Running *statement = dlist_container(Running, link, iter.cur);
+
+		if (statement->query == query)
+		{
+			relata_statement_finish(statement->since);
+			break;
+		}
+	}
+}
+
+void
+relata_statement_init(void)
+{
+	next_start = ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
+	ExecutorStart_hook = start_statement;
+	next_finish = ExecutorFinish_hook ? ExecutorFinish_hook : standard_ExecutorFinish;
+	ExecutorFinish_hook = finish_statement;
+}

@@ -1,0 +1,16 @@
+CREATE FUNCTION relata.table_handler(internal) RETURNS table_am_handler
+AS 'MODULE_PATHNAME', 'relata_table_handler' LANGUAGE c;
+
+CREATE ACCESS METHOD relata TYPE TABLE HANDLER relata.table_handler;
+COMMENT ON ACCESS METHOD relata IS 'bi-temporal table';
+
+CREATE ACCESS METHOD relata_history TYPE TABLE HANDLER relata.table_handler;
+COMMENT ON ACCESS METHOD relata_history IS 'history of a bi-temporal table';
+
+CREATE FUNCTION relata.is_live(version record) RETURNS boolean
+AS 'MODULE_PATHNAME', 'relata_is_live' LANGUAGE c STABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION relata.is_live IS 'false for the successor that DELETE leaves, true for other versions';
+
+CREATE FUNCTION relata.is_imported(tag bytea) RETURNS boolean
+AS 'MODULE_PATHNAME', 'relata_tag_is_imported' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION relata.is_imported IS 'given the _relata column: did this version bring its own system time?';

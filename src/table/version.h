@@ -1,0 +1,29 @@
+/*-------------------------------------------------------------------------
+ * version.h
+ *		Read and replace relata's columns in a slot.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_TABLE_VERSION_H
+#define RELATA_TABLE_VERSION_H
+
+#include "executor/tuptable.h"
+
+#include "catalog/columns.h"
+#include "table/tag.h"
+#include "datatype/timestamp.h"
+
+typedef struct RelataVersion
+{
+	TimestampTz valid_from;
+	TimestampTz valid_to;
+	TimestampTz system_from;
+	TimestampTz system_to;
+	int64 row_id;
+	RelataTag tag;
+} RelataVersion;
+
+extern RelataVersion relata_version_get(TupleTableSlot *slot, const AttrNumber *attnums);
+extern void relata_version_to_values(const RelataVersion *version, const AttrNumber *attnums, Datum *values, bool *nulls);
+extern void relata_version_set(TupleTableSlot *slot, const AttrNumber *attnums, const RelataVersion *version);
+
+#endif

@@ -1,0 +1,330 @@
+/*-------------------------------------------------------------------------
+ * write.c
+ *		What INSERT, UPDATE and DELETE mean for a version.
+ *
+ * The access method calls these around heap's own routines.  They fill the
+ * columns of the new tuple, and decide what the journal is told.  A version with
+ * the provisional time is this transaction's own, and leaves no history.
+ *
+ * Callers provide a short-lived memory context.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "utils/datum.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "clock/clock.h"
+#include "catalog/viewpoint.h"
+#include "table/load.h"
+#include "table/write.h"
+
+/* A row that has left one partition, and is about to enter another. */
+typedef struct Move
+{
+	uint64 position; /* of its entry in the journal */
+	Oid relid;
+	uint64 table_id;
+	ItemPointerData tid;
+	CommandId command;
+	RelataVersion old;
+} Move;
+
+static List *moves = NIL;
+
+RelataTable *
+relata_write_target(Relation rel)
+{
+	RelataTable *table = relata_relation(RelationGetRelid(rel));
+
+	if (table == NULL || !table->has_columns)
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("table \"%s\" lacks the columns of a relata table", RelationGetRelationName(rel)),
+				 errhint("Create it as a plain table, then call relata.adopt().")));
+	return table;
+}
+
+static void
+begin_ordinary_write(RelataTable *table, Relation rel)
+{
+	relata_viewpoint_require_present(table->relid);
+	relata_table_require_history(table);
+	if (table->loading)
+		relata_load_finish(table, rel);
+}
+
+void
+relata_write_check_period(const char *table_name, const RelataVersion *version)
+{
+	if (version->valid_from < version->valid_to)
+		return;
+	ereport(ERROR,
+			(errcode(ERRCODE_DATA_EXCEPTION),
+			 errmsg("valid period of a row of table \"%s\" is %s", table_name,
+					version->valid_from == version->valid_to ? "empty" : "inverted"),
+			 errhint("valid_from must be earlier than valid_to. For a new row it is now, unless given.")));
+}
+
+static void
+refuse_system_column(Relation rel, RelataColumn column)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_GENERATED_ALWAYS),
+			 errmsg("cannot set column \"%s\" of table \"%s\"", relata_columns[column].name, RelationGetRelationName(rel)),
+			 errdetail("relata assigns it."),
+			 errhint("Leave the column out, or use relata.import() to load history with its original times.")));
+}
+
+/* The first system column that has a value, or RELATA_COLUMN_COUNT. */
+static RelataColumn
+first_system_column_given(const RelataTable *table, const TupleTableSlot *slot)
+{
+	RelataColumn column = RELATA_SYSTEM_FROM;
+
+	while (column < RELATA_COLUMN_COUNT && slot->tts_isnull[table->attnums[column] - 1])
+		column++;
+	return column;
+}
+
+/* An UPDATE may carry the system columns along, or NULL in their place. */
+static void
+require_system_columns_unchanged(Relation rel, const RelataTable *table, TupleTableSlot *slot, const RelataVersion *old)
+{
+	const int64 numbers[RELATA_COLUMN_COUNT] = {
+		[RELATA_SYSTEM_FROM] = old->system_from, [RELATA_SYSTEM_TO] = old->system_to, [RELATA_ROW_ID] = old->row_id};
+
+	for (RelataColumn column = RELATA_SYSTEM_FROM; column < RELATA_COLUMN_COUNT; column++)
+	{
+		Datum value = slot->tts_values[table->attnums[column] - 1];
+
+		if (slot->tts_isnull[table->attnums[column] - 1])
+			continue;
+		if (column == RELATA_TAG ? !datum_image_eq(value, relata_tag_encode(&old->tag), false, -1) : DatumGetInt64(value) != numbers[column])
+			refuse_system_column(rel, column);
+	}
+}
+
+/* Take the valid period from the slot.  A NULL start leaves version's own. */
+static void
+read_valid_period(Relation rel, const RelataTable *table, const TupleTableSlot *slot, RelataVersion *version)
+{
+	int from = table->attnums[RELATA_VALID_FROM] - 1;
+	int to = table->attnums[RELATA_VALID_TO] - 1;
+
+	if (!slot->tts_isnull[from])
+		version->valid_from = DatumGetTimestampTz(slot->tts_values[from]);
+	version->valid_to = slot->tts_isnull[to] ? DT_NOEND : DatumGetTimestampTz(slot->tts_values[to]);
+	relata_write_check_period(RelationGetRelationName(rel), version);
+}
+
+/* The version that follows "old", with the valid period that the slot asks for. */
+static RelataVersion
+successor(Relation rel, const RelataTable *table, TupleTableSlot *slot, const RelataVersion *old)
+{
+	RelataVersion version = *old;
+
+	require_system_columns_unchanged(rel, table, slot, old);
+	read_valid_period(rel, table, slot, &version);
+	version.system_from = RELATA_PROVISIONAL;
+	version.tag.flags = old->system_from == RELATA_PROVISIONAL ? old->tag.flags : 0;
+	return version;
+}
+
+static Move *
+take_move(const RelataTable *table, const TupleTableSlot *slot)
+{
+	int row_id = table->attnums[RELATA_ROW_ID] - 1;
+	ListCell *cell;
+
+	foreach(cell, moves)
+	{
+		Move *move = lfirst(cell);
+
+		if (move->table_id == table->id && !slot->tts_isnull[row_id] &&
+			DatumGetInt64(slot->tts_values[row_id]) == move->old.row_id)
+		{
+			moves = list_delete_cell(moves, cell);
+			return move;
+		}
+	}
+	return NULL;
+}
+
+/* Returns the flags for the new tuple's journal entry, or 0 if it needs none. */
+uint8
+relata_write_before_insert(Relation rel, RelataTable *table, TupleTableSlot *slot)
+{
+	TimestampTz now = GetCurrentStatementStartTimestamp();
+	RelataVersion version = {now, DT_NOEND, RELATA_PROVISIONAL, DT_NOEND, 0, {RELATA_TAG_FIRST}};
+	RelataColumn given;
+
+	slot_getallattrs(slot);
+	given = first_system_column_given(table, slot);
+	if (given != RELATA_COLUMN_COUNT)
+	{
+		Move *move = take_move(table, slot);
+
+		if (move != NULL)
+		{
+			version = move->old;
+			pfree(move);
+			version = successor(rel, table, slot, &version);
+			relata_version_set(slot, table->attnums, &version);
+			return JOURNAL_OPEN | JOURNAL_NEW_KEY;
+		}
+		if (!relata_load_accept(rel, table, slot))
+			refuse_system_column(rel, given);
+		return 0;
+	}
+
+	begin_ordinary_write(table, rel);
+	read_valid_period(rel, table, slot, &version);
+	version.row_id = relata_row_ids_take(1);
+	relata_version_set(slot, table->attnums, &version);
+	return JOURNAL_OPEN | JOURNAL_NEW_KEY | (version.valid_from == now ? JOURNAL_FROM_NOW : 0);
+}
+
+/* The caller drops the slot, which pins the page. */
+static TupleTableSlot *
+fetch_old(RelataWrite *write, ItemPointer tid)
+{
+	TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(write->rel), &TTSOpsBufferHeapTuple);
+
+	begin_ordinary_write(write->table, write->rel);
+	if (!table_tuple_fetch_row_version(write->rel, tid, SnapshotAny, slot))
+		elog(ERROR, "could not fetch the version to be replaced");
+	write->old = relata_version_get(slot, write->table->attnums);
+	if (write->old.system_from != RELATA_PROVISIONAL)
+		relata_journal_stamp_after(write->old.system_from);
+	return slot;
+}
+
+/* Compare stored bytes, which needs no equality operator of the type. */
+static bool
+column_equal(const TupleTableSlot *old, const TupleTableSlot *new, int i)
+{
+	Form_pg_attribute attr = TupleDescAttr(old->tts_tupleDescriptor, i);
+
+	if (old->tts_isnull[i] || new->tts_isnull[i])
+		return old->tts_isnull[i] && new->tts_isnull[i];
+
+	/* Equal TOAST pointers spare us the fetch. */
+	return datumIsEqual(old->tts_values[i], new->tts_values[i], attr->attbyval, attr->attlen) ||
+		   datum_image_eq(old->tts_values[i], new->tts_values[i], attr->attbyval, attr->attlen);
+}
+
+static bool
+user_columns_equal(const RelataTable *table, const TupleTableSlot *old, const TupleTableSlot *new)
+{
+	for (int i = 0; i < old->tts_tupleDescriptor->natts; i++)
+	{
+		bool ignored = TupleDescAttr(old->tts_tupleDescriptor, i)->attisdropped;
+
+		for (int column = 0; column < RELATA_COLUMN_COUNT; column++)
+			ignored |= table->attnums[column] == i + 1;
+		if (!ignored && !column_equal(old, new, i))
+			return false;
+	}
+	return true;
+}
+
+static bool
+key_columns_equal(Relation rel, const TupleTableSlot *old, const TupleTableSlot *new)
+{
+	Bitmapset *keys = RelationGetIndexAttrBitmap(rel, INDEX_ATTR_BITMAP_KEY);
+
+	for (int member = -1; (member = bms_next_member(keys, member)) >= 0;)
+		if (!column_equal(old, new, member + FirstLowInvalidHeapAttributeNumber - 1))
+			return false;
+	return true;
+}
+
+void
+relata_write_before_update(RelataWrite *write, ItemPointer tid, TupleTableSlot *slot)
+{
+	TupleTableSlot *old_slot = fetch_old(write, tid);
+	bool own = write->old.system_from == RELATA_PROVISIONAL;
+	RelataVersion version;
+	bool same_period;
+
+	slot_getallattrs(slot);
+	version = successor(write->rel, write->table, slot, &write->old);
+	write->old_flags = own ? 0 : JOURNAL_CLOSE;
+	write->new_flags = JOURNAL_OPEN;
+	same_period = version.valid_from == write->old.valid_from && version.valid_to == write->old.valid_to;
+	if (write->table->has_timeline_key && (own || !same_period || !key_columns_equal(write->rel, old_slot, slot)))
+		write->new_flags |= JOURNAL_NEW_KEY;
+	if (!own && write->table->skip_unchanged && same_period && user_columns_equal(write->table, old_slot, slot))
+	{
+		/* The heap still gets its update, for the sake of locks and triggers. */
+		version = write->old;
+		write->old_flags = write->new_flags = 0;
+	}
+	ExecDropSingleTupleTableSlot(old_slot);
+	relata_version_set(slot, write->table->attnums, &version);
+}
+
+/* What deleting this version owes to history. */
+uint8
+relata_write_delete_flags(const RelataVersion *version)
+{
+	bool own = version->system_from == RELATA_PROVISIONAL;
+	bool never_seen = own && (version->tag.flags & RELATA_TAG_FIRST) != 0;
+	bool begun = version->valid_from < GetCurrentStatementStartTimestamp();
+
+	return (own ? 0 : JOURNAL_CLOSE) | (begun && !never_seen ? JOURNAL_END : 0);
+}
+
+void
+relata_write_before_delete(RelataWrite *write, ItemPointer tid)
+{
+	ExecDropSingleTupleTableSlot(fetch_old(write, tid));
+	write->old_flags = relata_write_delete_flags(&write->old);
+
+	/* Before the heap changes, so that whoever waits for us will know. */
+	relata_clock_note_ended(write->table->id, GetCurrentStatementStartTimestamp());
+}
+
+/* The first half of a move between partitions: close, but do not end the row. */
+void
+relata_write_note_move(const RelataWrite *write, ItemPointer tid, CommandId command)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	Move *move = palloc(sizeof(Move));
+
+	*move = (Move){relata_journal_length(), write->table->relid, write->table->id, *tid, command, write->old};
+	relata_journal_add(write->rel, write->table, write->old_flags & JOURNAL_CLOSE, tid, command);
+	moves = lappend(moves, move);
+	MemoryContextSwitchTo(caller);
+}
+
+/* A trigger on the destination can drop a moving row.  Then it was deleted. */
+void
+relata_write_finish_moves(uint64 since)
+{
+	while (moves != NIL && ((Move *) llast(moves))->position >= since)
+	{
+		Move *move = llast(moves);
+		Relation rel = table_open(move->relid, NoLock);
+
+		relata_journal_add(rel, relata_write_target(rel), relata_write_delete_flags(&move->old) & JOURNAL_END,
+						   &move->tid, move->command);
+		table_close(rel, NoLock);
+		moves = list_delete_last(moves);
+		pfree(move);
+	}
+}
+
+void
+relata_write_forget_moves(uint64 since)
+{
+	while (moves != NIL && ((Move *) llast(moves))->position >= since)
+		moves = list_delete_last(moves);
+}

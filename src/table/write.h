@@ -1,0 +1,32 @@
+/*-------------------------------------------------------------------------
+ * write.h
+ *		What INSERT, UPDATE and DELETE mean for a version.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_TABLE_WRITE_H
+#define RELATA_TABLE_WRITE_H
+
+#include "table/journal.h"
+#include "table/version.h"
+
+/* A write between its two halves: before the heap changes, and after. */
+typedef struct RelataWrite
+{
+	Relation rel;
+	RelataTable *table;
+	uint8 old_flags; /* for the journal entry of the old tuple */
+	uint8 new_flags; /* ... and of the new */
+	RelataVersion old;
+} RelataWrite;
+
+extern RelataTable *relata_write_target(Relation rel);
+extern uint8 relata_write_before_insert(Relation rel, RelataTable *table, TupleTableSlot *slot);
+extern void relata_write_before_update(RelataWrite *write, ItemPointer tid, TupleTableSlot *slot);
+extern void relata_write_before_delete(RelataWrite *write, ItemPointer tid);
+extern void relata_write_note_move(const RelataWrite *write, ItemPointer tid, CommandId command);
+extern void relata_write_finish_moves(uint64 since);
+extern void relata_write_forget_moves(uint64 since);
+extern uint8 relata_write_delete_flags(const RelataVersion *version);
+extern void relata_write_check_period(const char *table_name, const RelataVersion *version);
+
+#endif
