@@ -1,0 +1,258 @@
+/*-------------------------------------------------------------------------
+ * edge_scan.c
+ *		Fetch the edges at a set of nodes.
+ *
+ * Edges are read by ordinary queries, one for a whole level of the search,
+ * so grants, row security, partitions and both tiers of versions apply as
+ * they do everywhere else.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/syscache.h"
+#include "utils/timestamp.h"
+
+#include "catalog/tables.h"
+#include "catalog/viewpoint.h"
+#include "compat.h"
+#include "graph/edge_scan.h"
+#include "graph/node_type.h"
+#include "graph/registry.h"
+
+/* Reads a table by one of its two columns. */
+typedef struct EdgeScan
+{
+	Oid relid;
+	bool serves[2]; /* by Heading */
+	const NodeType *near_type;
+	SPIPlanPtr plan;
+	TimestampTz valid_time;
+} EdgeScan;
+
+typedef struct SavedPlan
+{
+	char *sql;
+	SPIPlanPtr plan;
+} SavedPlan;
+
+typedef struct EdgeReceiver
+{
+	DestReceiver receiver;
+	Oid relid;
+	EdgeVisitor visit;
+	void *context;
+} EdgeReceiver;
+
+#define MAX_SAVED_PLANS 256
+
+static List *saved_plans = NIL;
+
+/*
+ * Planning costs more than a small search.  The text is the key, as it says all
+ * that varies.  A plan is never freed, since an outer search may be using it.
+ */
+static SPIPlanPtr
+plan_for(const char *sql)
+{
+	Oid types[] = {TEXTARRAYOID, TIMESTAMPTZOID};
+	MemoryContext caller;
+	SavedPlan *saved;
+	SPIPlanPtr plan;
+	ListCell *cell;
+
+	foreach(cell, saved_plans)
+	{
+		saved = lfirst(cell);
+		if (strcmp(saved->sql, sql) == 0)
+			return saved->plan;
+	}
+
+	plan = SPI_prepare_cursor(sql, lengthof(types), types, CURSOR_OPT_GENERIC_PLAN);
+	if (plan == NULL)
+		elog(ERROR, "SPI_prepare_cursor failed: %s", SPI_result_code_string(SPI_result));
+	if (list_length(saved_plans) >= MAX_SAVED_PLANS)
+		return plan;
+
+	SPI_keepplan(plan);
+	caller = MemoryContextSwitchTo(TopMemoryContext);
+	saved = palloc(sizeof(SavedPlan));
+	*saved = (SavedPlan){pstrdup(sql), plan};
+	saved_plans = lappend(saved_plans, saved);
+	MemoryContextSwitchTo(caller);
+	return plan;
+}
+
+static bool
+may_read_column(Oid relid, AttrNumber attnum)
+{
+	return pg_class_aclcheck(relid, GetUserId(), ACL_SELECT) == ACLCHECK_OK ||
+		   pg_attribute_aclcheck(relid, attnum, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
+}
+
+static bool
+may_read_edges(const EdgeTable *table)
+{
+	Datum schema = ObjectIdGetDatum(get_rel_namespace(table->relid));
+
+	return DatumGetBool(DirectFunctionCall2(has_schema_privilege_id, schema, CStringGetTextDatum("USAGE"))) &&
+		   may_read_column(table->relid, relata_edge_column(table->relid, NameStr(table->columns[0]))) &&
+		   may_read_column(table->relid, relata_edge_column(table->relid, NameStr(table->columns[1])));
+}
+
+static EdgeScan *
+prepare_scan(const EdgeTable *table, int near_end)
+{
+	Oid relid = table->relid;
+	const char *near = NameStr(table->columns[near_end]);
+	const char *far = NameStr(table->columns[1 - near_end]);
+	const NodeType *far_type = relata_node_type(relid, relata_edge_column(relid, far));
+	EdgeScan *scan = palloc(sizeof(EdgeScan));
+	TimestampTz system_time;
+	bool in_the_past;
+
+	scan->relid = relid;
+	scan->serves[HEADING_FORWARD] = near_end == 0 || !table->directed;
+	scan->serves[HEADING_BACKWARD] = near_end == 1 || !table->directed;
+	scan->near_type = relata_node_type(relid, relata_edge_column(relid, near));
+
+	/* relata.system_time fills the axis that as_of() leaves unnamed. */
+	scan->valid_time = GetCurrentStatementStartTimestamp();
+	in_the_past = relata_viewpoint_time(RELATA_VALID_AXIS, &scan->valid_time) ||
+				  relata_viewpoint_time(RELATA_SYSTEM_AXIS, &system_time);
+
+	near = quote_identifier(near);
+	scan->plan = plan_for(
+		psprintf("SELECT %s(e.%s)::pg_catalog.text, %s(e.%s)::pg_catalog.text, %s FROM %s e"
+				 " WHERE e.%s OPERATOR(pg_catalog.=) ANY ($1::pg_catalog.%s[]) AND relata.%s",
+				 scan->near_type->normalizer, near, far_type->normalizer, quote_identifier(far),
+				 may_read_column(relid, relata_edge_column(relid, "_row_id")) ? "e._row_id" : "NULL::pg_catalog.int8",
+				 relata_qualified_name(relid), near, scan->near_type->compared_as,
+				 in_the_past ? "as_of(e.*, $2)" : "as_of_current(e.*)"));
+	return scan;
+}
+
+List *
+relata_edge_scans(List *tables, bool required)
+{
+	List *scans = NIL;
+	ListCell *cell;
+
+	foreach(cell, tables)
+	{
+		const EdgeTable *table = lfirst(cell);
+
+		/* It may have been dropped meanwhile, or made a plain table. */
+		LockRelationOid(table->relid, AccessShareLock);
+		if (required)
+			relata_table_required(table->relid);
+		else if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(table->relid)) || relata_table(table->relid) == NULL)
+			continue;
+
+		if (may_read_edges(table))
+			scans = lappend(lappend(scans, prepare_scan(table, 0)), prepare_scan(table, 1));
+		else if (required)
+			aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(table->relid));
+		else
+			UnlockRelationOid(table->relid, AccessShareLock);
+	}
+	return scans;
+}
+
+static bool
+receive_edge(TupleTableSlot *slot, DestReceiver *receiver)
+{
+	EdgeReceiver *self = (EdgeReceiver *) receiver;
+	EdgeRef edge = {.relid = self->relid};
+	text *ids[2];
+
+	slot_getallattrs(slot);
+	if (slot->tts_isnull[1])
+		return true;
+	edge.row_id_is_hidden = slot->tts_isnull[2];
+	edge.row_id = edge.row_id_is_hidden ? 0 : DatumGetInt64(slot->tts_values[2]);
+
+	for (int i = 0; i < 2; i++)
+		ids[i] = DatumGetTextPP(slot->tts_values[i]);
+	self->visit(self->context, ids[0], ids[1], &edge);
+	for (int i = 0; i < 2; i++)
+	{
+		if (PointerGetDatum(ids[i]) != slot->tts_values[i])
+			pfree(ids[i]);
+	}
+	return true;
+}
+
+static void
+start_receiving(DestReceiver *receiver, int operation, TupleDesc columns)
+{
+}
+
+static void
+stop_receiving(DestReceiver *receiver)
+{
+}
+
+/* Returns NULL if the column can hold none of them. */
+static ArrayType *
+ids_for_column(const NodeType *type, List *ids)
+{
+	Datum *elements = palloc(list_length(ids) * sizeof(Datum));
+	int count = 0;
+	ListCell *cell;
+
+	foreach(cell, ids)
+	{
+		if (type->can_hold == NULL || type->can_hold(text_to_cstring(lfirst(cell))))
+			elements[count++] = PointerGetDatum(lfirst(cell));
+	}
+	return count > 0 ? construct_array(elements, count, TEXTOID, -1, false, TYPALIGN_INT) : NULL;
+}
+
+static void
+run_scan(const EdgeScan *scan, List *ids, EdgeVisitor visit, void *context)
+{
+	EdgeReceiver receiver = {
+		{receive_edge, start_receiving, stop_receiving, stop_receiving, DestTuplestore}, scan->relid, visit, context};
+	SPIExecuteOptions options = {.params = makeParamList(2), .read_only = true, .dest = &receiver.receiver};
+	ArrayType *array = ids_for_column(scan->near_type, ids);
+	int status;
+
+	if (array == NULL)
+		return;
+	options.params->params[0] = (ParamExternData){.value = PointerGetDatum(array), .ptype = TEXTARRAYOID};
+	options.params->params[1] =
+		(ParamExternData){.value = TimestampTzGetDatum(scan->valid_time), .ptype = TIMESTAMPTZOID};
+	status = SPI_execute_plan_extended(scan->plan, &options);
+	if (status < 0)
+		elog(ERROR, "SPI_execute_plan_extended failed: %s", SPI_result_code_string(status));
+}
+
+void
+relata_edge_scans_run(List *scans, Heading heading, List *ids, EdgeVisitor visit, void *context)
+{
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata edge scan", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = CurrentMemoryContext;
+	ListCell *cell;
+
+	foreach(cell, scans)
+	{
+		const EdgeScan *scan = lfirst(cell);
+
+		if (!scan->serves[heading])
+			continue;
+		MemoryContextSwitchTo(scratch);
+		run_scan(scan, ids, visit, context);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+	}
+	MemoryContextDelete(scratch);
+}
