@@ -11,6 +11,7 @@
 
 #include "access/genam.h"
 #include "access/tableam.h"
+#include "catalog/pg_authid.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
@@ -66,7 +67,8 @@ BufFileReadExact(BufFile *file, void *buffer, size_t size)
 typedef RangeTblEntry RTEPermissionInfo;
 #define COMPAT_CHECK_PERMS_PARAMS List *rights, bool report
 #define COMPAT_CHECK_PERMS_ARGS rights, report
-#define compat_rte_is_checked(rte) ((rte)->requiredPerms != 0)
+#define compat_needs_no_rights(query, rte) ((void) 0)
+#define compat_finish_rights(plan) ((void) 0)
 
 /* 16 made a Var say which outer joins can null it. */
 #define compat_null_like(var, other) ((void) 0)
@@ -102,13 +104,34 @@ compat_move_rights(Query *from, Query *to, RangeTblEntry *outer, RangeTblEntry *
 
 #define COMPAT_CHECK_PERMS_PARAMS List *range_table, List *rights, bool report
 #define COMPAT_CHECK_PERMS_ARGS range_table, rights, report
-#define compat_rte_is_checked(rte) ((rte)->perminfoindex != 0)
+
 #define compat_null_like(var, other) ((var)->varnullingrels = bms_copy((other)->varnullingrels))
 
 static inline RTEPermissionInfo *
 compat_rte_rights(Query *query, RangeTblEntry *rte)
 {
 	return rte->perminfoindex != 0 ? getRTEPermissionInfo(query->rteperminfos, rte) : NULL;
+}
+
+/* The planner wants an entry for each relation, even if it asks for nothing. */
+#define compat_needs_no_rights(query, rte) addRTEPermissionInfo(&(query)->rteperminfos, rte)
+
+/* The executor wants each to ask for something.  Not sooner, or statistics would leak. */
+static inline void
+compat_finish_rights(PlannedStmt *plan)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->permInfos)
+	{
+		RTEPermissionInfo *rights = lfirst(cell);
+
+		if (rights->requiredPerms == 0)
+		{
+			rights->requiredPerms = ACL_SELECT;
+			rights->checkAsUser = BOOTSTRAP_SUPERUSERID;
+		}
+	}
 }
 
 /* Hand the rights of "outer" to its copy "inner", in the subquery "to". */

@@ -40,7 +40,7 @@ relation_named(const RTEPermissionInfo *rights)
 static bool
 may_read_history(const RelataTable *history, Oid user)
 {
-	const RelataTable *table = relata_table_of_history(history);
+	const RelataTable *table = superuser_arg(user) ? NULL : relata_table_of_history(history);
 
 	return table == NULL ||
 		   (pg_class_aclcheck(table->relid, user, ACL_SELECT) == ACLCHECK_OK && check_enable_rls(table->relid, user, true) != RLS_ENABLED);

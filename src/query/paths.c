@@ -92,7 +92,7 @@ live_branch_of(PlannerInfo *root, const RangeTblEntry *rte)
 		if (planner_rt_fetch(member->parent_relid, root) != rte)
 			continue;
 		table = child->rtekind == RTE_RELATION ? relata_relation(child->relid) : NULL;
-		if (table == NULL || (live != NULL && (!table->is_history || compat_rte_is_checked(child))))
+		if (table == NULL || (live != NULL && (!table->is_history || child->inFromCl)))
 			return NULL;
 		if (live != NULL)
 			return live;

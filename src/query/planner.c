@@ -57,6 +57,7 @@ typedef struct Level
 {
 	struct Level *parent;
 	Query *query;
+	List *rtable; /* the query's, even while that is set aside */
 	int depth;
 	bool join_row_used;
 	Source *sources; /* by range table index */
@@ -235,7 +236,7 @@ adjust_var(Var *var, const Scope *scope)
 	if (var->varattno == InvalidAttrNumber && !level->sources[var->varno].in_own_policy)
 	{
 		level->sources[var->varno].row_used = true;
-		level->join_row_used |= rt_fetch(var->varno, level->query->rtable)->rtekind == RTE_JOIN;
+		level->join_row_used |= rt_fetch(var->varno, level->rtable)->rtekind == RTE_JOIN;
 	}
 	return reading != NULL && reading->with_history ? relata_versions_var(reading, var) : (Node *) var;
 }
@@ -391,7 +392,7 @@ finish_source(Level *level, Index rti)
 static void
 process_query(Query *query, Scope scope)
 {
-	Level level = {.parent = scope.level, .query = query, .depth = scope.level ? scope.level->depth + 1 : 0};
+	Level level = {.parent = scope.level, .query = query, .rtable = query->rtable, .depth = scope.level ? scope.level->depth + 1 : 0};
 	List *checks = query->withCheckOptions;
 	List *predicates;
 	ListCell *cell;
@@ -416,8 +417,10 @@ process_query(Query *query, Scope scope)
 	foreach(cell, predicates)
 		replace_predicate(lfirst(cell), &scope);
 
-	query->withCheckOptions = NIL;
-	query_tree_mutator(query, adjust_expression, &scope, QTW_DONT_COPY_QUERY | QTW_IGNORE_RANGE_TABLE);
+	/* These two need scopes of their own, and the mutator has no flag to skip them. */
+	query->withCheckOptions = query->rtable = NIL;
+	query_tree_mutator(query, adjust_expression, &scope, QTW_DONT_COPY_QUERY);
+	query->rtable = level.rtable;
 	query->withCheckOptions = adjust_policies(checks, scope);
 	foreach(cell, query->rtable)
 		adjust_range_table_entry(cell, &level.sources[foreach_current_index(cell) + 1], scope);
@@ -441,6 +444,7 @@ plan_query(Query *query, const char *text, int options, ParamListInfo parameters
 	scope.nested = text != debug_query_string || relata_present_only > 0;
 	process_query(query, scope);
 	plan = next_planner(query, text, options, parameters);
+	compat_finish_rights(plan);
 	plan->invalItems = list_concat(plan->invalItems, scope.root->glob->invalItems);
 	plan->dependsOnRole |= scope.root->glob->dependsOnRole;
 	return plan;

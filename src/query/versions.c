@@ -196,7 +196,8 @@ history_branch(RangeTblEntry *live, const RelataReading *reading, Relation rel)
 	rte->relkind = RELKIND_RELATION;
 	rte->rellockmode = AccessShareLock;
 	rte->eref = makeAlias(RelationGetRelationName(history), names);
-	rte->inFromCl = true;
+	rte->inFromCl = false; /* by which paths.c knows it from a mention by name */
+	compat_needs_no_rights(branch, rte);
 	rte->tablesample = copyObject(live->tablesample);
 
 	for (int i = 0; i < reading->natts; i++)
