@@ -50,6 +50,12 @@ typedef bool TU_UpdateIndexes;
 #define guc_strdup(elevel, string) strdup(string)
 #define guc_free(pointer) free(pointer)
 
+static inline AclResult
+object_aclcheck(Oid catalog, Oid object, Oid role, AclMode mode)
+{
+	return catalog == NamespaceRelationId ? pg_namespace_aclcheck(object, role, mode) : pg_proc_aclcheck(object, role, mode);
+}
+
 static inline bool
 object_ownercheck(Oid catalog, Oid object, Oid role)
 {

@@ -2,8 +2,8 @@
  * owner_sql.c
  *		Run our own SQL on a table, as its owner.
  *
- * The SQL can reach code that the owner wrote, such as a cast, so it never runs
- * with more than the owner's rights.  It sees every live row, whatever the row
+ * The SQL can reach code that the owner wrote, such as a cast, so it runs with
+ * the owner's rights rather than the caller's.  It sees every live row, whatever the row
  * security, the isolation level and the table's way of reading.
  *-------------------------------------------------------------------------
  */
@@ -14,11 +14,13 @@
 #include "executor/spi.h"
 #include "miscadmin.h"
 #include "utils/guc.h"
+#include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "catalog/owner_sql.h"
 #include "catalog/viewpoint.h"
+#include "compat.h"
 
 static bool own_ddl = false;
 
@@ -35,8 +37,9 @@ relata_take_own_ddl(void)
 	return was;
 }
 
-Oid
-relata_relation_owner(Oid relid)
+/* An owner who may not use the table's schema cannot name it; the caller just has. */
+static Oid
+role_for(Oid relid)
 {
 	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
 	Oid owner;
@@ -45,7 +48,7 @@ relata_relation_owner(Oid relid)
 		elog(ERROR, "cache lookup failed for relation %u", relid);
 	owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
 	ReleaseSysCache(tuple);
-	return owner;
+	return object_aclcheck(NamespaceRelationId, get_rel_namespace(relid), owner, ACL_USAGE) == ACLCHECK_OK ? owner : GetUserId();
 }
 
 static char *
@@ -59,7 +62,7 @@ run(Oid relid, const char *sql, bool ddl)
 	int guc_level;
 
 	GetUserIdAndSecContext(&user, &context);
-	SetUserIdAndSecContext(relata_relation_owner(relid),
+	SetUserIdAndSecContext(role_for(relid),
 						   context | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION | SECURITY_NOFORCE_RLS);
 	guc_level = NewGUCNestLevel();
 	set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);

@@ -9,6 +9,5 @@
 extern void relata_owner_ddl(Oid relid, const char *format, ...) pg_attribute_printf(2, 3);
 extern char *relata_owner_query(Oid relid, const char *format, ...) pg_attribute_printf(2, 3);
 extern bool relata_take_own_ddl(void);
-extern Oid relata_relation_owner(Oid relid);
 
 #endif

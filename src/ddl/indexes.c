@@ -262,8 +262,11 @@ static void
 drop_index(Oid index, bool concurrently)
 {
 	ObjectAddress address = {RelationRelationId, index, 0};
+	ObjectAddresses *addresses = new_object_addresses();
 
-	performDeletion(&address, DROP_RESTRICT, PERFORM_DELETION_INTERNAL | (concurrently ? PERFORM_DELETION_CONCURRENTLY : 0));
+	/* Unlike performDeletion(), this takes only the weaker lock of a concurrent drop. */
+	add_exact_object_address(&address, addresses);
+	performMultipleDeletions(addresses, DROP_RESTRICT, PERFORM_DELETION_INTERNAL | (concurrently ? PERFORM_DELETION_CONCURRENTLY : 0));
 	CommandCounterIncrement();
 }
 

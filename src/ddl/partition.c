@@ -8,15 +8,16 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/partition.h"
+#include "storage/bufmgr.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 
 #include "catalog/label.h"
 #include "catalog/loading.h"
-#include "catalog/owner_sql.h"
 #include "clock/event_log.h"
 #include "compat.h"
 #include "ddl/enroll.h"
@@ -40,12 +41,20 @@ is_being_restored(Oid child)
 	bool stored_by_relata = false;
 	ListCell *cell;
 
-	foreach(cell, relata_table_leaves(child, AccessExclusiveLock))
-		stored_by_relata |= relata_relation(lfirst_oid(cell)) != NULL;
 	if (relata_label_get(RelationRelationId, child) != NULL || (relata_relation(child) != NULL && relata_table(child) == NULL))
 		refuse_attach(child, "It has a history of its own.");
-	if (stored_by_relata && relata_owner_query(child, "SELECT 1 FROM %s LIMIT 1", relata_qualified_name(child)) != NULL)
-		refuse_attach(child, "Its rows are versions from another table.");
+	foreach(cell, relata_table_leaves(child, AccessExclusiveLock))
+	{
+		Relation rel;
+
+		if (relata_table(lfirst_oid(cell)) == NULL)
+			continue;
+		stored_by_relata = true;
+		rel = table_open(lfirst_oid(cell), NoLock);
+		if (RelationGetNumberOfBlocks(rel) > 0)
+			refuse_attach(child, "Its rows are versions from another table.");
+		table_close(rel, NoLock);
+	}
 	return stored_by_relata;
 }
 
