@@ -1,0 +1,116 @@
+# Random transactions on the tables of test/fixtures/model.sql, as psql scripts.
+#
+# A transaction first locks the keys that it will write, so a statement has the
+# same effect on a table and on its twin however the clients interleave.
+package Relata::Workload;
+
+use strict;
+use warnings FATAL => 'all';
+
+use Exporter qw(import);
+use List::Util qw(uniq);
+
+our @EXPORT_OK = qw(client_script);
+
+my @all_keys = (1 .. 12);
+my $births = 0;
+
+sub pick
+{
+	my @choices = @_;
+
+	return $choices[ rand @choices ];
+}
+
+# One write to some of the keys.  "@" stands for the schema.
+sub random_write
+{
+	my @keys = @_;
+	my ($id, $other, $list) = (pick(@keys), pick(@keys), join ', ', @keys);
+	my ($n, $born) = (int rand 100, 'b' . ++$births);
+	my $note = pick('NULL', "'short $n'", "long_text($n)");
+	my $insert = "INSERT INTO @.item AS t (id, born, n, note) VALUES ($id, '$born', $n, $note)";
+	my $matched = pick('DELETE', "UPDATE SET n = $n");
+
+	return pick(
+		"$insert ON CONFLICT DO NOTHING;",
+		"$insert ON CONFLICT (id) DO UPDATE SET n = t.n + excluded.n;",
+		"DO \$\$ BEGIN $insert; EXCEPTION WHEN unique_violation THEN NULL; END \$\$;",
+		"UPDATE @.item SET n = n + 1 WHERE id IN ($list);",
+		"UPDATE @.item SET note = $note WHERE id = $id;",
+		"UPDATE @.item SET n = n WHERE id = $id;",
+		"UPDATE @.item SET id = $other WHERE id = $id AND NOT EXISTS (SELECT FROM @.item WHERE id = $other);",
+		"DELETE FROM @.item WHERE id = $id;",
+		"DELETE FROM @.item WHERE id = $id; COPY @.item (id, born, n) FROM STDIN;\n$id\t$born\t$n\n\\.",
+		"MERGE INTO @.item t USING unnest(ARRAY[$list]) AS s (id) ON t.id = s.id WHEN MATCHED THEN $matched"
+		  . " WHEN NOT MATCHED THEN INSERT (id, born, n) VALUES (s.id, '$born/' || s.id, $n);",
+		"INSERT INTO @.part (id, born, n) SELECT id, '$born/' || id, n FROM ONLY @.item WHERE id IN ($list);",
+		"UPDATE @.part p SET n = i.n FROM @.item i WHERE i.id = p.id AND p.id IN ($list);",
+		"WITH gone AS (DELETE FROM @.part WHERE id = $id RETURNING n)"
+		  . " INSERT INTO @.spread (id, born, n) SELECT $id, '$born', count(*) FROM gone;",
+		"COPY @.spread (id, born, n) FROM STDIN;\n$id\t$born/1\t$n\n$other\t$born/2\t50\n\\.",
+		"UPDATE @.spread SET n = (n + $n) % 100 WHERE id IN ($list);",
+		"DELETE FROM @.spread WHERE id = $id AND n <= $n;");
+}
+
+sub on_both_twins
+{
+	my ($statement) = @_;
+
+	return map { $statement =~ s/@/$_/gr } qw(versioned plain);
+}
+
+# Writes, some of them in savepoints that are kept, released or rolled back.
+sub random_block
+{
+	my ($depth, @keys) = @_;
+	my @lines;
+
+	for (0 .. rand 3)
+	{
+		if ($depth < 3 && rand() < 0.3)
+		{
+			push @lines, "SAVEPOINT s$depth;", random_block($depth + 1, @keys),
+			  pick('', "RELEASE s$depth;", "ROLLBACK TO s$depth;");
+		}
+		elsif (@keys == @all_keys && rand() < 0.4)
+		{
+			push @lines, on_both_twins('TRUNCATE ' . pick('@.item CASCADE;', '@.part;', '@.spread;', '@.spread_low;'));
+		}
+		else
+		{
+			push @lines, on_both_twins(random_write(@keys));
+		}
+	}
+	return @lines;
+}
+
+sub random_transaction
+{
+	my ($txn) = @_;
+	my @keys = rand() < 0.04 ? @all_keys : sort { $a <=> $b } uniq map { pick(@all_keys) } 1 .. 3;
+	my $list = join ',', @keys;
+	my $report = "INSERT INTO reported VALUES ('$txn', relata.last_commit_time());";
+	my $observe = 'INSERT INTO observed SELECT s, actual_state(s) FROM relata.stable_time() AS s;';
+	my $prepare = "PREPARE TRANSACTION '$txn'; SELECT pg_sleep(0.005);";
+
+	# The transaction id is taken before the wait, so that ids and stamps differ in order.
+	return 'BEGIN; SELECT pg_current_xact_id();', "SELECT pg_advisory_xact_lock(k) FROM unnest(ARRAY[$list]) AS k;",
+	  random_block(0, @keys), "CALL record_state('$txn', '{$list}');",
+	  pick(
+		("COMMIT; $report") x 5,
+		'ROLLBACK;',
+		("$prepare COMMIT PREPARED '$txn';") x 2,
+		"$prepare ROLLBACK PREPARED '$txn';"),
+	  rand() < 0.3 ? $observe : ();
+}
+
+# The script depends only on the state of rand().
+sub client_script
+{
+	my ($client, $transactions) = @_;
+
+	return join "\n", (map { random_transaction("$client/$_") } 1 .. $transactions), '';
+}
+
+1;

@@ -1,0 +1,114 @@
+# Concurrent clients make random writes while plain tables record each committed
+# state.  Every state must be reproduced as of its stamp: on the primary, after
+# kill -9, on a standby and after its promotion.  RELATA_SEED varies the writes.
+use strict;
+use warnings FATAL => 'all';
+
+use IPC::Run;
+use PostgreSQL::Test::Utils;
+use Relata::Test qw(start_node start_standby crash);
+use Relata::Workload qw(client_script);
+use Test::More;
+
+my $seed = $ENV{RELATA_SEED} // 1;
+my $scripts = PostgreSQL::Test::Utils::tempdir;
+
+sub start_clients
+{
+	my ($node, $round, $transactions) = @_;
+	my @clients;
+
+	srand($seed + unpack '%32C*', $round);
+	for my $number (1 .. 4)
+	{
+		my $file = "$scripts/" . $node->name . "_${round}_$number.sql";
+
+		append_to_file($file, client_script("$round$number", $transactions));
+		push @clients, { file => $file, errors => '' };
+	}
+	for my $client (@clients)
+	{
+		$client->{process} = IPC::Run::start(
+			[ qw(psql -Xq -v ON_ERROR_STOP=1 -o /dev/null -f), $client->{file}, $node->connstr('postgres') ],
+			'2>', \$client->{errors}, IPC::Run::timeout($PostgreSQL::Test::Utils::timeout_default));
+	}
+	return @clients;
+}
+
+sub finish_clients
+{
+	my @clients = @_;
+
+	$_->{process}->finish for @clients;
+	return join '', map { $_->{errors} } @clients;
+}
+
+sub run_clients
+{
+	my ($node, $round, $transactions) = @_;
+
+	return is(finish_clients(start_clients($node, $round, $transactions)),
+		'', $node->name . ", $round: no error that a heap would not give");
+}
+
+sub check_model
+{
+	my ($node, $when) = @_;
+
+	return is($node->safe_psql('postgres', 'SELECT * FROM faults LIMIT 3'),
+		'', $node->name . ", $when: every state is reproduced (seed $seed)");
+}
+
+sub crash_under_load
+{
+	my ($node, $round) = @_;
+	my $goal = $node->safe_psql('postgres', 'SELECT count(*) + 40 FROM marker');
+	my @clients = start_clients($node, $round, 1000);
+
+	$node->poll_query_until('postgres', "SELECT count(*) >= $goal FROM marker") or die 'the clients made no progress';
+	crash($node);
+	unlike(finish_clients(@clients), qr/ERROR/, $node->name . ", $round: no error before the crash");
+
+	my $count = 0;
+	for my $txn (split /\n/, $node->safe_psql('postgres', 'SELECT gid FROM pg_prepared_xacts ORDER BY gid'))
+	{
+		$node->safe_psql('postgres', ($count++ % 2 ? 'ROLLBACK' : 'COMMIT') . " PREPARED '$txn'");
+	}
+	return;
+}
+
+for my $wal_level (qw(replica logical))
+{
+	my $node = start_node($wal_level, "wal_level = $wal_level", 'client_min_messages = warning', 'jit = off');
+
+	$node->safe_psql('postgres', slurp_file('test/fixtures/model.sql'));
+	my $standby = start_standby($node, "${wal_level}_standby");
+
+	run_clients($node, 'calm', 60);
+	cmp_ok($node->safe_psql('postgres', "SELECT count(*) FROM versions WHERE system_to < 'infinity'"),
+		'>', 100, "$wal_level: the clients made history");
+	check_model($node, 'at rest');
+
+	crash_under_load($node, 'crash');
+	$node->safe_psql('postgres', 'VACUUM');
+	run_clients($node, 'recovered', 15);
+	check_model($node, 'after kill -9');
+
+	my $stable = $node->safe_psql('postgres', 'SELECT relata.wait_stable()');
+	$node->wait_for_catchup($standby, 'replay', $node->lsn('flush'));
+	check_model($standby, 'in recovery');
+	ok($standby->poll_query_until('postgres', "SELECT relata.stable_time() >= '$stable'"),
+		"$wal_level: the standby's stable time follows the primary's");
+
+	$node->stop;
+	$standby->promote;
+	run_clients($standby, 'promoted', 15);
+	check_model($standby, 'after promotion');
+
+	$standby->safe_psql('postgres', "UPDATE oracle SET contents = '{wrong}' WHERE txn = 'first'");
+	is($standby->safe_psql('postgres', 'SELECT fault FROM faults LIMIT 1'),
+		'wrong state', "$wal_level: the check can fail");
+	$standby->stop;
+}
+
+done_testing();
