@@ -11,6 +11,10 @@ use Relata::Test qw(start_node);
 
 our @EXPORT_OK = qw(start_tcp_node set_hba make_certificate);
 
+# When a test dies, its objects are destroyed in no useful order.
+my %running;
+END { kill 'KILL', keys %running }
+
 sub start_tcp_node
 {
 	my ($name, @settings) = @_;
@@ -52,6 +56,7 @@ sub new
 		'<', \undef, '>&', \$log);
 	my $self = bless { process => $process, log => \$log }, $class;
 
+	$running{ $self->pid } = 1;
 	local $SIG{ALRM} = sub { die "the gateway did not start: $log\n" };
 	alarm $PostgreSQL::Test::Utils::timeout_default;
 	$process->pump while $log !~ /listening on .*\n/;
@@ -79,6 +84,7 @@ sub finish
 {
 	my ($self) = @_;
 
+	delete $running{ $self->pid };
 	return delete($self->{process})->finish;
 }
 
@@ -87,7 +93,9 @@ sub DESTROY
 	my ($self) = @_;
 
 	local ($?, $@, $!) = (0, '', 0);
-	$self->{process}->kill_kill(grace => 15) if $self->{process};
+	return if ${^GLOBAL_PHASE} eq 'DESTRUCT' || !$self->{process};
+	delete $running{ $self->pid };
+	$self->{process}->kill_kill(grace => 15);
 	return;
 }
 

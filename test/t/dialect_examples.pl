@@ -1,0 +1,91 @@
+# Everyday questions in the dialect, through the gateway and through relata.query().
+use strict;
+use warnings FATAL => 'all';
+
+use Relata::Gateway qw(start_tcp_node);
+use Test::More;
+
+my $node = start_tcp_node('main');
+my $gateway = Relata::Gateway->new($node->port);
+
+# Rosa's address was recorded wrongly in February and corrected in August.  Ivo left in May.
+$node->safe_psql('postgres', <<'SQL');
+CREATE TABLE Member (_pk text PRIMARY KEY DEFAULT gen_random_uuid(), id text, name text, email text) USING relata;
+CREATE TABLE archive (_pk, id, name, email, valid_from, valid_to, system_from, system_to) AS VALUES
+    ('a', 'm1', 'Rosa', 'typo@club.test', date '2023-01-01', NULL::date, date '2023-02-01', date '2023-08-01'),
+    ('a', 'm1', 'Rosa', 'rosa@club.test', '2023-01-01', NULL, '2023-08-01', NULL),
+    ('b', 'm2', 'Ivo', 'ivo@club.test', '2022-01-01', '2023-05-01', '2023-03-01', NULL);
+SELECT relata.import('member', source => 'archive');
+
+CREATE TABLE Visit (member text, room text, valid_from timestamptz, valid_to timestamptz) USING relata;
+INSERT INTO Visit VALUES ('m1', 'pool', '2023-04-01', '2023-04-02'), ('m2', 'gym', '2023-04-01', '2023-04-03');
+CREATE TABLE Knows (who text, whom text) USING relata;
+INSERT INTO Knows VALUES ('m1', 'm2'), ('m2', 'm3'), ('m3', 'm4'), ('m4', 'm5');
+SELECT relata.register_edges('knows', 'who', 'whom');
+SQL
+
+# Compares the named columns, which a query may give among others.
+sub check
+{
+	my ($name, $statement, $columns, $expected) = @_;
+	my $fields = join ', ', map { "q ->> '$_'" } @$columns;
+	my ($header, @rows) = map { [ split /\|/ ] } split /\n/, $gateway->psql("\\t off\n\\pset footer off\n$statement");
+	my %place = map { $header->[$_] => $_ } 0 .. $#$header;
+
+	is(join(' ', map { join '|', @$_[ @place{@$columns} ] } @rows), $expected, "$name, through the gateway");
+	is($node->safe_psql('postgres', "SELECT $fields FROM relata.query(\$q\$$statement\$q\$) q") =~ tr/\n/ /r,
+		$expected, "$name, through relata.query");
+	return;
+}
+
+check(
+	'as known then',
+	"-- What was on file in June?\nSELECT * FROM Member AS OF SYSTEM TIME '2023-06-01T00:00:00Z' WHERE id = 'm1'",
+	[qw(name email)], 'Rosa|typo@club.test');
+check('as true then', "SELECT * FROM Member AS OF '2023-06-01T00:00:00Z' WHERE id = 'm1'",
+	[qw(name email)], 'Rosa|rosa@club.test');
+check(
+	'all that was known',
+	"SELECT * FROM Member AS OF SYSTEM TIME '2023-02-15T00:00:00Z'",
+	['email'], 'typo@club.test');
+check('all that was true', "SELECT * FROM Member AS OF '2022-06-01T00:00:00Z'", ['email'], 'ivo@club.test');
+check('the present',
+	"SELECT valid_from, email\n  FROM Member AS OF CURRENT\n  WHERE id LIKE 'm_'\n  ORDER BY valid_from",
+	['email'], 'rosa@club.test');
+check(
+	'every version',
+	"SELECT valid_from, valid_to, system_from, email FROM Member WHERE id = 'm1' ORDER BY system_from",
+	[qw(email valid_to)], 'typo@club.test|infinity rosa@club.test|infinity');
+check(
+	'a clause on its own line',
+	"SELECT email FROM Member\n  AS OF SYSTEM TIME '2023-07-31T23:59:59Z'\n  WHERE id = 'm1'",
+	['email'], 'typo@club.test');
+check(
+	'both axes by hand',
+	"SELECT email FROM Member WHERE valid_from <= '2023-02-15' AND system_from <= '2023-02-15'",
+	['email'], 'typo@club.test');
+check('an open end', 'SELECT DISTINCT name FROM Member WHERE valid_to = 9223372036854775807', ['name'], 'Rosa');
+check(
+	'a join at one time',
+	"SELECT name, room FROM Member AS OF '2023-04-02' JOIN Visit AS OF '2023-04-02' ON member = id",
+	[qw(name room)], 'Ivo|gym');
+check(
+	'paths under a purpose',
+	"-- Who is near Rosa?\nPURPOSE 'welcome party' SELECT * FROM PATHS_BETWEEN('m1', '?', MAX_HOPS => 3)",
+	['hop_count'], '1 2 3');
+
+my $insert =
+  "INSERT INTO Member (_pk, id, email, valid_from)\n  VALUES ('%s', 'm1', 'typo\@club.test', '2023-09-01T00:00:00Z')";
+is($gateway->psql(sprintf $insert, 'c'), '', 'an old value is written back through the gateway');
+$node->safe_psql('postgres', 'SELECT relata.query($q$' . sprintf($insert, 'd') . '$q$)');
+check(
+	'recent changes',
+	"SELECT _pk, system_from FROM Member WHERE system_from > NOW() - INTERVAL '1 hour' ORDER BY system_from DESC",
+	['_pk'], 'd c');
+
+like(
+	$gateway->psql("SELECT * FROM Member AS OF '2023-06-01' AS OF SYSTEM TIME '2023-06-01'"),
+	qr/only one time clause.*HINT:.*FOR VALID_TIME AS OF/s,
+	'two clauses are refused');
+
+done_testing();
