@@ -73,6 +73,7 @@ relata_key_scan_begin(Oid relid, const RelataKey *key, TupleDesc source)
 	RelataKeyScan *scan = palloc0(sizeof(RelataKeyScan));
 	const RelataTable *table;
 
+	scan->context = CurrentMemoryContext;
 	scan->rel = table_open(relid, AccessShareLock);
 	table = relata_relation(relid);
 	memcpy(scan->attnums, table->attnums, sizeof(scan->attnums));
@@ -101,6 +102,8 @@ relata_key_scan_begin(Oid relid, const RelataKey *key, TupleDesc source)
 void
 relata_key_scan_start(RelataKeyScan *scan, TupleTableSlot *source, TimestampTz before)
 {
+	MemoryContext caller = MemoryContextSwitchTo(scan->context);
+
 	for (int i = 0; i < scan->nkeys; i++)
 	{
 		bool isnull = false;
@@ -109,12 +112,17 @@ relata_key_scan_start(RelataKeyScan *scan, TupleTableSlot *source, TimestampTz b
 		scan->keys[i].sk_flags = isnull ? SK_ISNULL | SK_SEARCHNULL : 0;
 	}
 	index_rescan(scan->scan, scan->keys, scan->nkeys, NULL, 0);
+	MemoryContextSwitchTo(caller);
 }
 
 bool
 relata_key_scan_next(RelataKeyScan *scan, RelataVersion *version)
 {
-	if (!index_getnext_slot(scan->scan, BackwardScanDirection, scan->slot))
+	MemoryContext caller = MemoryContextSwitchTo(scan->context);
+	bool found = index_getnext_slot(scan->scan, BackwardScanDirection, scan->slot);
+
+	MemoryContextSwitchTo(caller);
+	if (!found)
 		return false;
 	scan->unsettled = TransactionIdIsValid(scan->dirty.xmin) ? scan->dirty.xmin : scan->dirty.xmax;
 	*version = relata_version_get(scan->slot, scan->attnums);

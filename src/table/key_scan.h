@@ -21,6 +21,7 @@ typedef struct RelataKeyScan
 	TupleTableSlot *slot;	 /* the current row */
 	TransactionId unsettled; /* who is inserting or deleting it, if anyone */
 
+	MemoryContext context; /* the index allocates as it goes, and keeps what it gets */
 	IndexScanDesc scan;
 	SnapshotData dirty;
 	int nkeys;
