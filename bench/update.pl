@@ -2,7 +2,7 @@
 use strict;
 use warnings FATAL => 'all';
 
-use Bench qw(pgbench throughput interleave report report_ratio writing_peers create_accounts);
+use Bench qw(sql pgbench throughput interleave report report_ratio writing_peers create_accounts);
 
 my $rows = 100_000;
 my @peers = writing_peers();
@@ -24,3 +24,8 @@ for my $peer (grep { $_ ne 'heap' } @peers)
 		sprintf('(%.0f tps)', $rate // 0),
 		$peer eq 'relata' && '<= 0');
 }
+
+# As a server is normally run: each commit waits for the disk.
+sql('ALTER SYSTEM SET fsync = on; SELECT pg_reload_conf()');
+$rates = interleave(sub { throughput("\\set id random(1, $rows)\n$update", $_[0]) }, qw(heap relata));
+report_ratio('single-row UPDATE with fsync, throughput / heap', @$rates{qw(relata heap)}, 'tps', '>= 0.75');

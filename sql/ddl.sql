@@ -37,7 +37,7 @@ SELECT table_name, history, (SELECT relowner::regrole FROM pg_class WHERE oid = 
 
 -- History gets the table's indexes.
 CREATE VIEW history_indexes AS
-SELECT regexp_replace(indexdef, '.* USING |::timestamp with time zone', '', 'g') AS index FROM pg_indexes WHERE tablename = 'human_history' ORDER BY 1;
+SELECT regexp_replace(indexdef, '.* USING |::timestamp with time zone| WITH \(.*', '', 'g') AS index FROM pg_indexes WHERE tablename = 'human_history' ORDER BY 1;
 CREATE INDEX by_city ON human (city);
 CREATE UNIQUE INDEX CONCURRENTLY by_badge ON human (badge);
 CREATE INDEX ON human (lower(name));

@@ -161,7 +161,11 @@ want(List *wanted, IndexStmt *stmt)
 static IndexStmt *
 for_probes(List *key)
 {
-	return definition("btree", list_concat_copy(key, list_make2(element(RELATA_WAS_LIVE_NAME), own_element(RELATA_SYSTEM_TO))));
+	IndexStmt *stmt = definition("btree", list_concat_copy(key, list_make2(element(RELATA_WAS_LIVE_NAME), own_element(RELATA_SYSTEM_TO))));
+
+	/* No two entries are equal, so looking for some before each split is wasted. */
+	stmt->options = list_make1(makeDefElem("deduplicate_items", (Node *) makeString("off"), -1));
+	return stmt;
 }
 
 static List *

@@ -11,9 +11,9 @@
  */
 #include "postgres.h"
 
-#include "access/generic_xlog.h"
 #include "access/heapam.h"
 #include "access/xlog.h"
+#include "access/xloginsert.h"
 #include "catalog/catalog.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
@@ -24,6 +24,14 @@
 #include "compat.h"
 #include "table/rewrite.h"
 #include "table/stamp.h"
+
+/* A piece of a generic WAL record's delta, as generic_redo() reads it. */
+typedef struct Fragment
+{
+	OffsetNumber offset;
+	OffsetNumber length;
+	char stamp[sizeof(TimestampTz)];
+} Fragment;
 
 struct RelataStamper
 {
@@ -114,6 +122,33 @@ locate_columns(HeapTupleHeader tuple, TupleDesc desc, const AttrNumber *attnums,
 	}
 }
 
+/*
+ * Change a locked page, with a generic WAL record.  GenericXLogFinish() would write
+ * the same, but finds the fragments by comparing the whole page with a copy, which
+ * takes a fifth of a small commit's time.
+ */
+static void
+apply_fragments(Relation rel, Buffer buffer, Fragment *fragments, int count)
+{
+	Page page = BufferGetPage(buffer);
+
+	START_CRIT_SECTION();
+	for (int i = 0; i < count; i++)
+		memcpy((char *) page + fragments[i].offset, fragments[i].stamp, fragments[i].length);
+	MarkBufferDirty(buffer);
+	if (RelationNeedsWAL(rel))
+	{
+		XLogRecPtr end;
+
+		XLogBeginInsert();
+		XLogRegisterBuffer(0, buffer, REGBUF_STANDARD);
+		XLogRegisterBufData(0, (char *) fragments, (int) sizeof(Fragment) * count);
+		end = XLogInsert(RM_GENERIC_ID, 0);
+		PageSetLSN(page, end);
+	}
+	END_CRIT_SECTION();
+}
+
 static void
 stamp_page(RelataStamper *stamper)
 {
@@ -121,10 +156,10 @@ stamp_page(RelataStamper *stamper)
 	Page page = BufferGetPage(buffer);
 	struct
 	{
-		ptrdiff_t place;
 		int64 row_id;
 		uint8 flags;
 	} found[MaxHeapTuplesPerPage];
+	Fragment fragments[MaxHeapTuplesPerPage];
 	int count = 0;
 
 	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
@@ -141,19 +176,14 @@ stamp_page(RelataStamper *stamper)
 		locate_columns(tuple.t_data, RelationGetDescr(stamper->rel), stamper->table.attnums, places);
 		if (*(TimestampTz *) places[RELATA_SYSTEM_FROM] != RELATA_PROVISIONAL)
 			continue;
-		found[count].place = places[RELATA_SYSTEM_FROM] - (char *) page;
+		fragments[count].offset = (OffsetNumber) (places[RELATA_SYSTEM_FROM] - (char *) page);
+		fragments[count].length = sizeof(TimestampTz);
+		memcpy(fragments[count].stamp, &stamper->stamp, sizeof(TimestampTz));
 		found[count].row_id = *(int64 *) places[RELATA_ROW_ID];
 		found[count++].flags = relata_tag_decode(PointerGetDatum(places[RELATA_TAG])).flags;
 	}
 	if (count > 0)
-	{
-		GenericXLogState *wal = GenericXLogStart(stamper->rel);
-		char *image = GenericXLogRegisterBuffer(wal, buffer, 0);
-
-		for (int i = 0; i < count; i++)
-			memcpy(image + found[i].place, &stamper->stamp, sizeof(TimestampTz));
-		GenericXLogFinish(wal);
-	}
+		apply_fragments(stamper->rel, buffer, fragments, count);
 	UnlockReleaseBuffer(buffer);
 	stamper->count = 0;
 	for (int i = 0; i < count; i++)
