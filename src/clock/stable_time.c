@@ -10,6 +10,7 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "fmgr.h"
@@ -47,16 +48,29 @@ newest_visible(Snapshot snapshot, XLogRecPtr *unflushed)
 	return newest;
 }
 
+/*
+ * A standby has no list of unfinished stamps.  But whoever holds one has written
+ * WAL before taking it, so while no known transaction is running, every stamp up to
+ * the newest commit has finished.  On a busy primary the next watermark says so.
+ */
+static TimestampTz
+finished_on_standby(Snapshot snapshot)
+{
+	static TimestampTz finished = DT_NOBEGIN;
+	XLogRecPtr unflushed;
+
+	if (snapshot->xmin == ReadNextTransactionId())
+		finished = newest_visible(snapshot, &unflushed).stamp;
+	return finished;
+}
+
 TimestampTz
 relata_stable_time_in(Snapshot snapshot)
 {
 	bool standby = RecoveryInProgress();
 
-	/*
-	 * A transaction that aborts after taking its stamp leaves no row.  Only the
-	 * primary can tell that from one that has yet to write its row.
-	 */
-	TimestampTz finished = standby ? DT_NOBEGIN : relata_clock_finished(NULL);
+	/* A transaction that aborts after taking its stamp leaves no row to show for it. */
+	TimestampTz finished = standby ? finished_on_standby(snapshot) : relata_clock_finished(NULL);
 	XLogRecPtr unflushed;
 	RelataStamp newest = newest_visible(snapshot, &unflushed);
 	TimestampTz stable = newest.watermark;
