@@ -57,6 +57,13 @@ RESET ROLE;
 UPDATE relata_history.account_history SET balance = 0;
 INSERT INTO relata_history.account_history TABLE relata_history.account_history;
 
+-- The owner's index expressions never run as someone who indexes the table.
+CREATE FUNCTION only_as_owner(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS
+    $$ BEGIN ASSERT current_user = 'regress_owner'; RETURN $1; END $$;
+CREATE INDEX ON account ((balance + only_as_owner(1)));
+CREATE INDEX ON account (balance) WHERE balance > only_as_owner(1);
+DROP FUNCTION only_as_owner CASCADE;
+
 -- A member who was removed sees nothing, by any route into the past.
 SET ROLE regress_owner;
 CREATE TABLE member (who name) USING relata;

@@ -10,6 +10,7 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/dependency.h"
@@ -24,6 +25,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #include "catalog/keys.h"
 #include "catalog/loading.h"
@@ -105,6 +107,23 @@ same_definition(const IndexStmt *a, const IndexStmt *b)
 	return true;
 }
 
+/*
+ * A predicate on the whole row cannot be described either.  The relcache's copies
+ * will not do: making them runs the owner's functions, as the current user.
+ */
+static bool
+is_on_plain_columns(Relation index)
+{
+	bool isnull;
+	Datum predicate = SysCacheGetAttr(INDEXRELID, index->rd_indextuple, Anum_pg_index_indpred, &isnull);
+	Bitmapset *tested = NULL;
+
+	if (!isnull)
+		pull_varattnos(stringToNode(TextDatumGetCString(predicate)), 1, &tested);
+	return heap_attisnull(index->rd_indextuple, Anum_pg_index_indexprs, NULL) &&
+		   !bms_is_member(-FirstLowInvalidHeapAttributeNumber, tested);
+}
+
 static List *
 existing_indexes(Oid relid)
 {
@@ -118,11 +137,7 @@ existing_indexes(Oid relid)
 	foreach(cell, RelationGetIndexList(rel))
 	{
 		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
-		Bitmapset *tested = NULL;
-
-		/* A predicate on the whole row cannot be described. */
-		pull_varattnos((Node *) RelationGetIndexPredicate(index), 1, &tested);
-		if (RelationGetIndexExpressions(index) == NIL && !bms_is_member(-FirstLowInvalidHeapAttributeNumber, tested))
+		if (is_on_plain_columns(index))
 		{
 			Existing *existing = palloc0(sizeof(Existing));
 

@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/pg_am.h"
 #include "utils/builtins.h"
@@ -29,7 +30,7 @@ index_fits(Relation rel, Relation index, const RelataKey *key, bool history)
 
 	if (index->rd_rel->relam != BTREE_AM_OID || !index->rd_index->indisvalid || ncolumns != key->ncolumns + 1)
 		return false;
-	if (history ? !relata_index_is_of_believed(index) : !index->rd_index->indisunique || RelationGetIndexPredicate(index) != NIL)
+	if (history ? !relata_index_is_of_believed(index) : !index->rd_index->indisunique || !heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL))
 		return false;
 	for (int i = 0; i < ncolumns; i++)
 	{

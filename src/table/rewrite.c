@@ -39,11 +39,13 @@ RelataRewriter *
 relata_rewriter_begin(Relation rel)
 {
 	RelataRewriter *rewriter = palloc(sizeof(RelataRewriter));
+	SavedUser saved = become_owner(rel);
 
 	rewriter->estate = CreateExecutorState();
 	rewriter->info = makeNode(ResultRelInfo);
 	InitResultRelInfo(rewriter->info, rel, 0, NULL, 0);
 	ExecOpenIndices(rewriter->info, false);
+	SetUserIdAndSecContext(saved.user, saved.context);
 	return rewriter;
 }
 
