@@ -46,6 +46,16 @@ SELECT id, depot FROM parcel p WHERE relata.as_of_system(p, :'t1') ORDER BY 1;
 TRUNCATE parcel;
 SELECT count(*) FROM parcel p WHERE relata.as_of_current(p);
 
+-- A relata table that is attached gives up a history of its own, if it has any.
+CREATE TABLE parcel_new (LIKE parcel INCLUDING ALL) USING relata;
+CREATE TABLE parcel_used (LIKE parcel) USING relata;
+INSERT INTO parcel_used VALUES (5, 'used', 1);
+ALTER TABLE parcel ATTACH PARTITION parcel_new FOR VALUES IN ('new');
+ALTER TABLE parcel ATTACH PARTITION parcel_used FOR VALUES IN ('used');
+SELECT * FROM story WHERE id = 5;
+SELECT table_name FROM relata.retired_tables;
+
+TRUNCATE ONLY parcel;
 CREATE TABLE parcel_heap PARTITION OF parcel FOR VALUES IN ('x') USING heap;
 SELECT relata.configure('parcel_rest', reads => 'current');
 

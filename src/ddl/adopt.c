@@ -94,9 +94,7 @@ relata_release_table(Oid relid)
 
 	relata_lock_as_owner(relid);
 	table = *relata_table_required(relid);
-	relata_retire(relid, "release");
-	relata_make_plain(relid, table.declares);
-	ereport(NOTICE, (errmsg("history of \"%s\" is kept in %s", get_rel_name(relid), relata_qualified_name(table.history))));
+	relata_unenroll(relid, table.declares);
 }
 
 static void

@@ -107,8 +107,7 @@ drop_tables(RelataUtility *utility, List *tables)
 			continue;
 		if (table.root == relid)
 		{
-			relata_retire(relid, "drop");
-			notices = lappend(notices, psprintf("history of \"%s\" is kept in %s", get_rel_name(relid), relata_qualified_name(table.history)));
+			notices = lappend(notices, relata_retire(relid, "drop"));
 			continue;
 		}
 		relata_close_rows(relid, true);
@@ -117,7 +116,8 @@ drop_tables(RelataUtility *utility, List *tables)
 	}
 	run_allowing(utility, closed, false);
 	foreach(cell, notices)
-		ereport(NOTICE, (errmsg_internal("%s", (char *) lfirst(cell))));
+		if (lfirst(cell) != NULL)
+			ereport(NOTICE, (errmsg_internal("%s", (char *) lfirst(cell))));
 }
 
 static void

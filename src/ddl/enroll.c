@@ -244,16 +244,32 @@ relata_close_rows(Oid relid, bool as_deleted)
 	CommandCounterIncrement();
 }
 
-/* Stop keeping a table's history, and leave that complete. */
-void
+/*
+ * Stop keeping a table's history, and leave that complete.  Returns a notice to give
+ * once the command has succeeded, or NULL.
+ */
+char *
 relata_retire(Oid relid, const char *event)
 {
-	RelataTable table = *relata_table(relid);
+	uint64 id = relata_table(relid)->id;
+	const char *history;
 
 	relata_settle_writes();
 	relata_close_rows(relid, false);
-	relata_history_retire(relid);
-	relata_event(table.id, relid, event, relata_qualified_name(table.history));
+	history = relata_history_retire(relid);
+	relata_event(id, relid, event, history);
+	return history != NULL ? psprintf("history of \"%s\" is kept in %s", get_rel_name(relid), history) : NULL;
+}
+
+/* Retire the history of a table that stays, as a plain one. */
+void
+relata_unenroll(Oid relid, const bool *declares)
+{
+	const char *notice = relata_retire(relid, "release");
+
+	relata_make_plain(relid, declares);
+	if (notice != NULL)
+		ereport(NOTICE, (errmsg_internal("%s", notice)));
 }
 
 /* For a table that has been retired or detached.  Columns in use by others stay. */

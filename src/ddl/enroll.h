@@ -24,7 +24,8 @@ extern void relata_add_columns(Oid relid, bool use_columns, RelataEnrollment *en
 extern void relata_enroll(Oid relid, const RelataEnrollment *enrollment, const char *event);
 extern void relata_enroll_rows(Oid relid, const RelataEnrollment *enrollment);
 extern void relata_close_rows(Oid relid, bool as_deleted);
-extern void relata_retire(Oid relid, const char *event);
+extern char *relata_retire(Oid relid, const char *event);
+extern void relata_unenroll(Oid relid, const bool *declares);
 extern void relata_make_plain(Oid relid, const bool *declares);
 
 #endif

@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "access/relation.h"
+#include "catalog/dependency.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
@@ -78,7 +79,7 @@ check_drop_column(const RelataTable *table, AttrNumber attnum)
 }
 
 static void
-check_drop(const RelataTable *table, AttrNumber attnum)
+check_drop(const RelataTable *table, AttrNumber attnum, bool internal)
 {
 	bool versioned = !table->is_history && OidIsValid(table->history);
 
@@ -93,7 +94,7 @@ check_drop(const RelataTable *table, AttrNumber attnum)
 				(errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 				 errmsg("cannot drop relata table \"%s\" by cascade", get_rel_name(table->relid)),
 				 errhint("Drop it by name first, so that its history is kept.")));
-	if (table->id != 0 && (table->is_history || (versioned && all_tables_allowed)))
+	if (table->id != 0 && !internal && (table->is_history || (versioned && all_tables_allowed)))
 		relata_event(table->id, table->relid, "purge", NULL);
 	relata_loading_end(table->relid);
 }
@@ -103,10 +104,10 @@ static void
 check_truncate(const RelataTable *table)
 {
 	Relation rel = relation_open(table->relid, AccessShareLock);
-	bool empty = rel->rd_rel->relkind != RELKIND_RELATION || RelationGetNumberOfBlocks(rel) == 0;
+	bool harmless = rel->rd_rel->relkind != RELKIND_RELATION || (table->loading && RelationGetNumberOfBlocks(rel) == 0);
 
 	relation_close(rel, NoLock);
-	if (!empty || !table->loading)
+	if (!harmless)
 		ereport(ERROR,
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				 errmsg("cannot truncate \"%s\", which holds versions", get_rel_name(table->relid)),
@@ -128,7 +129,7 @@ on_access(ObjectAccessType access, Oid catalog, Oid object, int column, void *ar
 		return;
 	table = *found;
 	if (access == OAT_DROP)
-		check_drop(&table, (AttrNumber) column);
+		check_drop(&table, (AttrNumber) column, (((ObjectAccessDrop *) arg)->dropflags & PERFORM_DELETION_INTERNAL) != 0);
 	else
 		check_truncate(&table);
 }

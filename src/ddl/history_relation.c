@@ -12,6 +12,7 @@
 #include "access/table.h"
 #include "access/transam.h"
 #include "access/xact.h"
+#include "catalog/dependency.h"
 #include "catalog/heap.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_collation.h"
@@ -19,6 +20,7 @@
 #include "catalog/toasting.h"
 #include "miscadmin.h"
 #include "parser/parse_coerce.h"
+#include "storage/bufmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -193,20 +195,34 @@ let_go_of_user_types(Oid history)
 		relata_owner_ddl(history, "ALTER TABLE %s %s", relata_qualified_name(history), changes->data + 1);
 }
 
-/* Part a table from its history, which must by now hold its live rows too. */
-void
+/*
+ * Part a table from its history, which must by now hold its live rows too.  Returns
+ * the name of that, or NULL if it never had a version, and so has been dropped.
+ */
+const char *
 relata_history_retire(Oid relid)
 {
 	Oid history = relata_table(relid)->history;
+	ObjectAddress address = {RelationRelationId, history, 0};
+	Relation rel = table_open(history, AccessExclusiveLock);
+	bool empty = RelationGetNumberOfBlocks(rel) == 0;
+
+	table_close(rel, NoLock);
 
 	relata_label_set_text(RelationRelationId, history, "retired", relata_qualified_name(relid));
 	relata_label_remove(RelationRelationId, relid);
 
 	/* pg_restore --clean is about to drop it all by itself. */
 	if (relata_session_is_restore())
-		return;
+		return relata_qualified_name(history);
+	if (empty)
+	{
+		performDeletion(&address, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
+		return NULL;
+	}
 	relata_indexes_retire(history);
 	let_go_of_user_types(history);
+	return relata_qualified_name(history);
 }
 
 /* A superuser's DDL is let through, because a restore needs it. */

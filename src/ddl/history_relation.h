@@ -11,7 +11,7 @@
 extern void relata_history_create(Oid relid);
 extern void relata_history_follow(Oid relid);
 extern void relata_history_follow_rename(Oid relid);
-extern void relata_history_retire(Oid relid);
+extern const char *relata_history_retire(Oid relid);
 extern void relata_history_refuse_ddl(Oid relid);
 
 #endif

@@ -65,6 +65,14 @@ relata_attach_partition(RelataUtility *utility, Oid parent, const PartitionCmd *
 	RelataEnrollment enrollment = {.valid_from = GetCurrentStatementStartTimestamp()};
 	RelataTable table;
 
+	/* In an adopted schema, a table made to become a partition has a history already. */
+	if (relata_table(parent) != NULL && relata_table(child) != NULL && relata_table(child)->root == child &&
+		relata_table(parent)->root != child && OidIsValid(relata_table(child)->history))
+	{
+		const bool keep_period[] = {true, true};
+
+		relata_unenroll(child, keep_period);
+	}
 	if (get_rel_relispartition(child) || is_being_restored(child) || relata_table(parent) == NULL)
 		return false;
 	table = *relata_table(parent);
