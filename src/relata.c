@@ -16,6 +16,7 @@
 #include "clock/clock.h"
 #include "ddl/guard.h"
 #include "ddl/utility.h"
+#include "provenance/settings.h"
 #include "query/executor.h"
 #include "query/paths.h"
 #include "query/planner.h"
@@ -43,6 +44,7 @@ _PG_init(void)
 	relata_viewpoint_init();
 
 	relata_clock_init();
+	relata_settings_init();
 
 	relata_access_method_init();
 	relata_commit_init();

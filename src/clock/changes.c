@@ -124,8 +124,9 @@ encode_table(StringInfo out, RelataChanges *changes)
 	}
 }
 
-static void
-write_part(RelataChangeWriter *writer)
+/* Log the changes so far, with provenance records or NULL.  A commit ends with this. */
+void
+relata_changes_write_part(RelataChangeWriter *writer, bytea *provenance)
 {
 	StringInfoData out;
 	ListCell *cell;
@@ -141,7 +142,7 @@ write_part(RelataChangeWriter *writer)
 			pfree(changes->rows.ranges);
 		*changes = (RelataChanges){.table_id = changes->table_id};
 	}
-	relata_commit_log_append(&writer->clock, writer->next_part++, pq_endtypsend(&out));
+	relata_commit_log_append(&writer->clock, writer->next_part++, pq_endtypsend(&out), provenance);
 	pfree(out.data);
 	writer->nranges = 0;
 }
@@ -184,14 +185,8 @@ relata_changes_add_row(RelataChangeWriter *writer, RelataChanges *changes, int64
 	relata_id_set_add(&changes->rows, row_id, row_id);
 	writer->nranges += changes->rows.count - before;
 	if (writer->nranges >= RANGES_PER_PART)
-		write_part(writer);
+		relata_changes_write_part(writer, NULL);
 	MemoryContextSwitchTo(caller);
-}
-
-void
-relata_changes_end(RelataChangeWriter *writer)
-{
-	write_part(writer);
 }
 
 /* A list of RelataChanges, from one row of the commit log. */

@@ -5,9 +5,12 @@ CREATE TABLE relata.commit_log (
     next_row_id bigint NOT NULL,
     part integer NOT NULL,
     changes bytea NOT NULL,
+    provenance bytea,
     PRIMARY KEY (stamp, part)
 ) USING heap;
-ALTER TABLE relata.commit_log ALTER changes SET STORAGE EXTERNAL;
+ALTER TABLE relata.commit_log ALTER changes SET STORAGE EXTERNAL, ALTER provenance SET STORAGE EXTERNAL;
+-- Statistics would keep a copy of what erasure removes.
+ALTER TABLE relata.commit_log ALTER provenance SET STATISTICS 0;
 SELECT pg_catalog.pg_extension_config_dump('relata.commit_log', '');
 
 CREATE TABLE relata.event_log (

@@ -12,6 +12,7 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/transam.h"
+#include "catalog/indexing.h"
 #include "miscadmin.h"
 #include "utils/fmgroids.h"
 #include "utils/snapmgr.h"
@@ -29,6 +30,7 @@ enum
 	LOG_NEXT_ROW_ID,
 	LOG_PART,
 	LOG_CHANGES,
+	LOG_PROVENANCE,
 	LOG_COLUMNS
 };
 
@@ -39,12 +41,13 @@ struct RelataCommitScan
 	IndexScanDesc scan;
 	TupleTableSlot *slot;
 	SnapshotData dirty;
+	Snapshot only; /* if set, rows that it does not see are skipped */
 };
 
 void
-relata_commit_log_append(const RelataStamp *clock, int32 part, bytea *changes)
+relata_commit_log_append(const RelataStamp *clock, int32 part, bytea *changes, bytea *provenance)
 {
-	bool nulls[LOG_COLUMNS] = {0};
+	bool nulls[LOG_COLUMNS] = {[LOG_PROVENANCE] = provenance == NULL};
 	Datum values[LOG_COLUMNS] = {
 		[LOG_STAMP] = TimestampTzGetDatum(clock->stamp),
 		[LOG_WATERMARK] = TimestampTzGetDatum(clock->watermark),
@@ -52,14 +55,14 @@ relata_commit_log_append(const RelataStamp *clock, int32 part, bytea *changes)
 		[LOG_NEXT_ROW_ID] = Int64GetDatum(clock->next_row_id),
 		[LOG_PART] = Int32GetDatum(part),
 		[LOG_CHANGES] = PointerGetDatum(changes),
+		[LOG_PROVENANCE] = PointerGetDatum(provenance),
 	};
 
 	relata_extension_insert("commit_log", values, nulls);
 }
 
-/* Scan the rows with a stamp later than "after", in order of stamp and part. */
-RelataCommitScan *
-relata_commit_scan_begin(TimestampTz after)
+static RelataCommitScan *
+begin_scan(StrategyNumber strategy, RegProcedure comparison, TimestampTz stamp, Snapshot snapshot)
 {
 	RelataCommitScan *scan = palloc(sizeof(RelataCommitScan));
 	ScanKeyData key;
@@ -68,10 +71,26 @@ relata_commit_scan_begin(TimestampTz after)
 	scan->log = relata_extension_open("commit_log", AccessShareLock);
 	scan->index = index_open(relata_extension_relid("commit_log_pkey"), AccessShareLock);
 	scan->slot = table_slot_create(scan->log, NULL);
-	scan->scan = index_beginscan(scan->log, scan->index, &scan->dirty, NULL, 1, 0);
-	ScanKeyInit(&key, 1, BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT, TimestampTzGetDatum(after));
+	scan->scan = index_beginscan(scan->log, scan->index, snapshot ? SnapshotAny : &scan->dirty, NULL, 1, 0);
+	scan->only = snapshot;
+	scan->dirty.xmin = InvalidTransactionId;
+	ScanKeyInit(&key, 1, strategy, comparison, TimestampTzGetDatum(stamp));
 	index_rescan(scan->scan, &key, 1, NULL, 0);
 	return scan;
+}
+
+/* Scan the rows with a stamp later than "after", in order of stamp and part. */
+RelataCommitScan *
+relata_commit_scan_begin(TimestampTz after)
+{
+	return begin_scan(BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT, after, NULL);
+}
+
+/* Scan the parts of one commit, as a snapshot sees them: erasure updates them. */
+RelataCommitScan *
+relata_commit_scan_one(TimestampTz stamp, Snapshot snapshot)
+{
+	return begin_scan(BTEqualStrategyNumber, F_TIMESTAMPTZ_EQ, stamp, snapshot);
 }
 
 bool
@@ -80,8 +99,11 @@ relata_commit_scan_next(RelataCommitScan *scan, ScanDirection direction, RelataC
 	Datum *values = scan->slot->tts_values;
 
 	CHECK_FOR_INTERRUPTS();
-	if (!index_getnext_slot(scan->scan, direction, scan->slot))
-		return false;
+	do
+	{
+		if (!index_getnext_slot(scan->scan, direction, scan->slot))
+			return false;
+	} while (scan->only != NULL && !relata_commit_scan_visible(scan, scan->only));
 	slot_getallattrs(scan->slot);
 	commit->clock.stamp = DatumGetTimestampTz(values[LOG_STAMP]);
 	commit->clock.watermark = DatumGetTimestampTz(values[LOG_WATERMARK]);
@@ -89,6 +111,7 @@ relata_commit_scan_next(RelataCommitScan *scan, ScanDirection direction, RelataC
 	commit->clock.next_row_id = DatumGetInt64(values[LOG_NEXT_ROW_ID]);
 	commit->part = DatumGetInt32(values[LOG_PART]);
 	commit->changes = values[LOG_CHANGES];
+	commit->provenance = scan->slot->tts_isnull[LOG_PROVENANCE] ? (Datum) 0 : values[LOG_PROVENANCE];
 	commit->in_progress = scan->dirty.xmin;
 	return true;
 }
@@ -112,6 +135,21 @@ relata_commit_scan_unflushed(RelataCommitScan *scan)
 	if (HeapTupleHeaderXminCommitted(header))
 		return InvalidXLogRecPtr;
 	return TransactionIdGetCommitLSN(HeapTupleHeaderGetRawXmin(header));
+}
+
+/* Replace the current row's records. */
+void
+relata_commit_scan_set_provenance(RelataCommitScan *scan, bytea *provenance)
+{
+	Relation log = relata_extension_open("commit_log", RowExclusiveLock);
+	int column = LOG_PROVENANCE + 1;
+	Datum value = PointerGetDatum(provenance);
+	bool isnull = false;
+	HeapTuple tuple = heap_modify_tuple_by_cols(ExecFetchSlotHeapTuple(scan->slot, false, NULL), RelationGetDescr(log), 1, &column, &value, &isnull);
+
+	CatalogTupleUpdate(log, &scan->slot->tts_tid, tuple);
+	heap_freetuple(tuple);
+	table_close(log, NoLock);
 }
 
 void

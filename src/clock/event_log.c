@@ -7,14 +7,21 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "catalog/extension.h"
 #include "catalog/tables.h"
+#include "clock/clock.h"
 #include "clock/event_log.h"
 
 enum
@@ -51,11 +58,34 @@ relata_event(uint64 table_id, Oid relid, const char *kind, const char *detail)
 	event->values[EVENT_TABLE_ID] = Int64GetDatum((int64) table_id);
 	event->values[EVENT_TABLE_NAME] = CStringGetTextDatum(relata_qualified_name(relid));
 	event->values[EVENT_KIND] = CStringGetTextDatum(kind);
-	event->values[EVENT_ROLE] = CStringGetTextDatum(GetUserNameFromId(GetUserId(), false));
+	event->values[EVENT_ROLE] = CStringGetTextDatum(GetUserNameFromId(GetOuterUserId(), false));
 	event->values[EVENT_DETAIL] = detail ? CStringGetTextDatum(detail) : (Datum) 0;
 	event->nulls[EVENT_DETAIL] = detail == NULL;
 	events = lappend(events, event);
 	MemoryContextSwitchTo(caller);
+}
+
+/* The stamp of a table's first event after a time; provisional if none has committed. */
+TimestampTz
+relata_event_next(uint64 table_id, TimestampTz after)
+{
+	Relation log = relata_extension_open("event_log", AccessShareLock);
+	TimestampTz stamp = RELATA_PROVISIONAL;
+	Relation index = index_open(relata_extension_relid("event_log_pkey"), AccessShareLock);
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+	bool isnull;
+
+	ScanKeyInit(&key, EVENT_STAMP + 1, BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT, TimestampTzGetDatum(after));
+	scan = systable_beginscan_ordered(log, index, SnapshotSelf, 1, &key);
+	while (stamp == RELATA_PROVISIONAL && (tuple = systable_getnext_ordered(scan, ForwardScanDirection)) != NULL)
+		if (DatumGetUInt64(heap_getattr(tuple, EVENT_TABLE_ID + 1, RelationGetDescr(log), &isnull)) == table_id)
+			stamp = DatumGetTimestampTz(heap_getattr(tuple, EVENT_STAMP + 1, RelationGetDescr(log), &isnull));
+	systable_endscan_ordered(scan);
+	index_close(index, AccessShareLock);
+	table_close(log, AccessShareLock);
+	return stamp;
 }
 
 static bool

@@ -19,6 +19,7 @@
 #include "catalog/extension.h"
 #include "clock/event_log.h"
 #include "compat.h"
+#include "provenance/pending.h"
 #include "table/commit.h"
 #include "table/history.h"
 #include "table/key_check.h"
@@ -91,6 +92,7 @@ write_history(Playback *playback, Target *target, const JournalEntry *entry)
 		RelataVersion closed = version;
 
 		closed.system_to = playback->stamp;
+		closed.tag.ended_by = entry->record;
 		relata_history_add(target->history, target->slot, &closed, entry->command);
 		if (playback->log != NULL)
 			target->changes->closed++;
@@ -98,6 +100,7 @@ write_history(Playback *playback, Target *target, const JournalEntry *entry)
 	if (entry->flags & JOURNAL_END)
 	{
 		version.valid_to = Min(version.valid_to, entry->now);
+		relata_version_succeed(&version, entry->record);
 		version.system_from = playback->stamp;
 		version.tag.flags = RELATA_TAG_ENDED;
 		relata_history_add(target->history, target->slot, &version, entry->command);
@@ -226,7 +229,7 @@ stamp_transaction(void)
 	clock = relata_clock_take(relata_journal_seal());
 	log = relata_changes_begin(&clock);
 	play(clock.stamp, log);
-	relata_changes_end(log);
+	relata_pending_write(log);
 	relata_events_write(clock.stamp);
 }
 
@@ -240,6 +243,7 @@ on_transaction(XactEvent event, void *arg)
 			if ((relata_journal_length() > 0 && relata_extension() != NULL) || relata_events_pending())
 				run_with_snapshot(stamp_transaction);
 			relata_journal_close_file();
+			relata_pending_close_file();
 			break;
 		case XACT_EVENT_COMMIT:
 		case XACT_EVENT_PREPARE:
@@ -248,6 +252,7 @@ on_transaction(XactEvent event, void *arg)
 			relata_write_forget_moves(0);
 			relata_journal_reset();
 			relata_events_reset();
+			relata_pending_reset();
 			break;
 		default:
 			break;
@@ -266,6 +271,7 @@ on_subtransaction(SubXactEvent event, SubTransactionId subtransaction, SubTransa
 		relata_journal_end_subtransaction(subtransaction, false);
 		relata_write_forget_moves(relata_journal_length());
 		relata_events_abort_subtransaction(subtransaction);
+		relata_pending_abort_subtransaction(subtransaction);
 	}
 }
 

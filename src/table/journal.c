@@ -19,6 +19,7 @@
 #include "utils/resowner.h"
 
 #include "compat.h"
+#include "provenance/pending.h"
 #include "table/journal.h"
 
 #define FIRST_CAPACITY 32
@@ -112,6 +113,7 @@ void
 relata_journal_add(Relation rel, const RelataTable *table, uint8 flags, ItemPointer tid, CommandId command)
 {
 	JournalRelation *relation = journal.last_relation;
+	uint32 record = flags & (JOURNAL_CLOSE | JOURNAL_END) ? relata_record_current() : 0;
 	JournalEntry *entry;
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 
@@ -139,6 +141,7 @@ relata_journal_add(Relation rel, const RelataTable *table, uint8 flags, ItemPoin
 	entry->relation = relation;
 	entry->now = GetCurrentStatementStartTimestamp();
 	entry->command = command;
+	entry->record = record;
 	entry->flags = flags;
 	if (tid != NULL)
 		entry->tid = *tid;

@@ -36,6 +36,7 @@ typedef struct JournalEntry
 	JournalRelation *relation;
 	TimestampTz now;
 	CommandId command;
+	uint32 record; /* the provenance of a JOURNAL_CLOSE or JOURNAL_END */
 	ItemPointerData tid;
 	uint8 flags;
 } JournalEntry;

@@ -18,6 +18,7 @@
 #include "catalog/loading.h"
 #include "catalog/owner_sql.h"
 #include "clock/clock.h"
+#include "provenance/pending.h"
 #include "table/load.h"
 #include "table/write.h"
 
@@ -60,17 +61,29 @@ check_version(Oid relid, const RelataVersion *version, bool live)
 	relata_journal_stamp_after(latest);
 }
 
+/* Its system time does not lead to its commit, so note a time that does. */
+static void
+mark_imported(RelataTag *tag)
+{
+	/* The table is locked by now, so its earlier events all precede this. */
+	tag->flags |= RELATA_TAG_IMPORTED;
+	tag->loaded_at = GetCurrentTimestamp();
+	relata_journal_stamp_after(tag->loaded_at);
+}
+
 /* An import leaves the tag to us. */
 static void
 tag_imported(const RelataTable *table, TupleTableSlot *slot)
 {
 	int tag = table->attnums[RELATA_TAG] - 1;
 	RelataVersion version;
-	RelataTag imported = {RELATA_TAG_IMPORTED};
+	RelataTag imported = {.record = relata_record_current()};
 
+	mark_imported(&imported);
 	slot->tts_values[tag] = relata_tag_encode(&imported);
 	slot->tts_isnull[tag] = false;
 	version = relata_version_get(slot, table->attnums);
+	relata_import_secret(version.row_id, version.tag.secret);
 	relata_version_set(slot, table->attnums, &version);
 }
 
@@ -117,19 +130,19 @@ static void
 adopt_row(TupleTableSlot *slot)
 {
 	const RelataAdoption *adoption = relata_adoption;
-	RelataVersion version = {adoption->valid_from, DT_NOEND, RELATA_PROVISIONAL, DT_NOEND, 0, {RELATA_TAG_FIRST}};
+	RelataVersion version = {adoption->valid_from, DT_NOEND, RELATA_PROVISIONAL, DT_NOEND, 0, {.flags = RELATA_TAG_FIRST | RELATA_TAG_ADOPTED}};
 	TimestampTz *times[] = {&version.valid_from, &version.valid_to, &version.system_from, &version.system_to};
 
 	slot_getallattrs(slot);
 	for (int i = 0; i <= (adoption->keep_system_time ? RELATA_SYSTEM_TO : RELATA_VALID_TO); i++)
 		if (!slot->tts_isnull[adoption->attnums[i] - 1])
 			*times[i] = DatumGetTimestampTz(slot->tts_values[adoption->attnums[i] - 1]);
-	version.row_id = relata_row_ids_take(1);
+	relata_version_begin_row(&version);
 	if (version.system_from == RELATA_PROVISIONAL && version.system_to == DT_NOEND)
 		relata_write_check_period(get_rel_name(adoption->relid), &version);
 	else
 	{
-		version.tag.flags |= RELATA_TAG_IMPORTED;
+		mark_imported(&version.tag);
 		check_version(adoption->relid, &version, true);
 	}
 	relata_version_set(slot, adoption->attnums, &version);

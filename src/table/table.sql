@@ -14,3 +14,7 @@ COMMENT ON FUNCTION relata.is_live IS 'false for the successor that DELETE leave
 CREATE FUNCTION relata.is_imported(tag bytea) RETURNS boolean
 AS 'MODULE_PATHNAME', 'relata_tag_is_imported' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION relata.is_imported IS 'given the _relata column: did this version bring its own system time?';
+
+CREATE FUNCTION relata.derivation(table_id bigint, row_id bigint, system_from timestamptz) RETURNS bytea
+AS 'MODULE_PATHNAME', 'relata_derivation' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION relata.derivation IS 'internal: called by plans';

@@ -8,6 +8,9 @@
 #include "access/htup_details.h"
 #include "utils/timestamp.h"
 
+#include "clock/clock.h"
+#include "clock/event_log.h"
+#include "provenance/pending.h"
 #include "table/version.h"
 
 /* The slot holds a stored version, in which none of the columns is NULL. */
@@ -66,4 +69,55 @@ relata_version_set(TupleTableSlot *slot, const AttrNumber *attnums, const Relata
 	ExecForceStoreHeapTuple(heap_form_tuple(slot->tts_tupleDescriptor, slot->tts_values, slot->tts_isnull), slot, false);
 	ExecMaterializeSlot(slot);
 	slot->tts_tableOid = table;
+}
+
+/* Give the first version of a row its identity. */
+void
+relata_version_begin_row(RelataVersion *version)
+{
+	version->row_id = relata_row_ids_take(1);
+	version->tag.record = relata_record_current();
+	relata_random(version->tag.secret, RELATA_SECRET_SIZE);
+}
+
+/*
+ * Turn a version into the next of its row.  One of this transaction's own leaves
+ * no history, so the next takes over its flags and its origin.
+ */
+void
+relata_version_succeed(RelataVersion *version, uint32 record)
+{
+	if (version->system_from != RELATA_PROVISIONAL)
+	{
+		version->tag.flags = 0;
+		version->tag.has_origin = true;
+		version->tag.derived_from = (RelataRef){.system_from = version->system_from};
+	}
+	version->tag.flags &= ~RELATA_TAG_ADOPTED;
+	version->system_from = RELATA_PROVISIONAL;
+	version->tag.record = record;
+}
+
+/* The version that this one derives from.  Its row_id is 0 if there is none. */
+RelataRef
+relata_version_origin(const RelataVersion *version, uint64 table_id)
+{
+	RelataRef origin = version->tag.derived_from;
+
+	if (!version->tag.has_origin)
+		return (RelataRef){0};
+	if (origin.row_id == 0)
+		return (RelataRef){table_id, version->row_id, origin.system_from};
+
+	/* It was written by the same transaction, and so got the same stamp. */
+	if (origin.system_from == RELATA_PROVISIONAL)
+		origin.system_from = version->system_from;
+	return origin;
+}
+
+/* The stamp of the commit that wrote the version, and holds its record. */
+TimestampTz
+relata_version_commit(const RelataVersion *version, uint64 table_id)
+{
+	return version->tag.flags & RELATA_TAG_IMPORTED ? relata_event_next(table_id, version->tag.loaded_at) : version->system_from;
 }

@@ -25,5 +25,9 @@ typedef struct RelataVersion
 extern RelataVersion relata_version_get(TupleTableSlot *slot, const AttrNumber *attnums);
 extern void relata_version_to_values(const RelataVersion *version, const AttrNumber *attnums, Datum *values, bool *nulls);
 extern void relata_version_set(TupleTableSlot *slot, const AttrNumber *attnums, const RelataVersion *version);
+extern void relata_version_begin_row(RelataVersion *version);
+extern void relata_version_succeed(RelataVersion *version, uint32 record);
+extern RelataRef relata_version_origin(const RelataVersion *version, uint64 table_id);
+extern TimestampTz relata_version_commit(const RelataVersion *version, uint64 table_id);
 
 #endif

@@ -22,6 +22,8 @@
 
 #include "clock/clock.h"
 #include "catalog/viewpoint.h"
+#include "provenance/pending.h"
+#include "provenance/settings.h"
 #include "table/load.h"
 #include "table/write.h"
 
@@ -124,6 +126,18 @@ read_valid_period(Relation rel, const RelataTable *table, const TupleTableSlot *
 	relata_write_check_period(RelationGetRelationName(rel), version);
 }
 
+/* What the session says outranks what we infer.  No version derives from itself. */
+static void
+apply_stated_origin(RelataVersion *version)
+{
+	const RelataRef *stated = &relata_settings.derived_from;
+
+	if (stated->row_id == 0 || (stated->row_id == version->row_id && stated->system_from == RELATA_PROVISIONAL))
+		return;
+	version->tag.has_origin = true;
+	version->tag.derived_from = *stated;
+}
+
 /* The version that follows "old", with the valid period that the slot asks for. */
 static RelataVersion
 successor(Relation rel, const RelataTable *table, TupleTableSlot *slot, const RelataVersion *old)
@@ -132,8 +146,8 @@ successor(Relation rel, const RelataTable *table, TupleTableSlot *slot, const Re
 
 	require_system_columns_unchanged(rel, table, slot, old);
 	read_valid_period(rel, table, slot, &version);
-	version.system_from = RELATA_PROVISIONAL;
-	version.tag.flags = old->system_from == RELATA_PROVISIONAL ? old->tag.flags : 0;
+	relata_version_succeed(&version, relata_record_current());
+	apply_stated_origin(&version);
 	return version;
 }
 
@@ -162,12 +176,14 @@ uint8
 relata_write_before_insert(Relation rel, RelataTable *table, TupleTableSlot *slot)
 {
 	TimestampTz now = GetCurrentStatementStartTimestamp();
-	RelataVersion version = {now, DT_NOEND, RELATA_PROVISIONAL, DT_NOEND, 0, {RELATA_TAG_FIRST}};
+	RelataVersion version = {now, DT_NOEND, RELATA_PROVISIONAL, DT_NOEND, 0, {.flags = RELATA_TAG_FIRST}};
 	RelataColumn given;
 
 	slot_getallattrs(slot);
 	given = first_system_column_given(table, slot);
-	if (given != RELATA_COLUMN_COUNT)
+	if (given == RELATA_TAG)
+		version.tag.has_origin = relata_tag_is_derivation(slot->tts_values[table->attnums[RELATA_TAG] - 1], &version.tag.derived_from);
+	if (given != RELATA_COLUMN_COUNT && !version.tag.has_origin)
 	{
 		Move *move = take_move(table, slot);
 
@@ -186,7 +202,8 @@ relata_write_before_insert(Relation rel, RelataTable *table, TupleTableSlot *slo
 
 	begin_ordinary_write(table, rel);
 	read_valid_period(rel, table, slot, &version);
-	version.row_id = relata_row_ids_take(1);
+	relata_version_begin_row(&version);
+	apply_stated_origin(&version);
 	relata_version_set(slot, table->attnums, &version);
 	return JOURNAL_OPEN | JOURNAL_NEW_KEY | (version.valid_from == now ? JOURNAL_FROM_NOW : 0);
 }
