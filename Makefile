@@ -4,7 +4,8 @@ PGFILEDESC = "relata - bi-temporal tables"
 
 # The folders of the server library.  Each depends only on those before it,
 # and their SQL files make up the extension script in this order.
-LAYERS = dialect catalog clock provenance table query ddl audit ledger exhibit erasure graph
+LAYERS = dialect codec merkle catalog clock provenance schema table segment store query ddl worker audit valid ledger exhibit \
+	feed decoding jobs erasure graph
 
 OBJS = src/relata.o $(patsubst %.c,%.o,$(wildcard $(LAYERS:%=src/%/*.c)))
 SCRIPT_PARTS = src/relata.sql $(foreach layer,$(LAYERS),$(sort $(wildcard src/$(layer)/*.sql)))
