@@ -24,6 +24,7 @@
 #include "table/access_method.h"
 #include "table/commit.h"
 #include "table/statement.h"
+#include "worker/task.h"
 
 PG_MODULE_MAGIC;
 
@@ -57,4 +58,6 @@ _PG_init(void)
 
 	relata_utility_init();
 	relata_guard_init();
+
+	relata_worker_init();
 }

@@ -257,6 +257,12 @@ relata_clock_take(TimestampTz after)
 	return result;
 }
 
+bool
+relata_clock_has_stamp(void)
+{
+	return my_stamp != DT_NOBEGIN;
+}
+
 /* Called once others can see that this transaction has ended, or is prepared. */
 void
 relata_clock_finish(bool committed, bool prepared)

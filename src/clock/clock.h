@@ -27,6 +27,7 @@ extern void relata_clock_init(void);
 extern void relata_clock_attach(void);
 extern void relata_clock_reload(void);
 extern RelataStamp relata_clock_take(TimestampTz after);
+extern bool relata_clock_has_stamp(void);
 extern void relata_clock_finish(bool committed, bool prepared);
 extern TimestampTz relata_clock_finished(TransactionId *holder);
 extern int64 relata_row_ids_take(int64 count);

@@ -1,0 +1,36 @@
+/*-------------------------------------------------------------------------
+ * task.h
+ *		Work that a layer wants done in the background.
+ *
+ * A task runs in a worker that is connected to one database, as the bootstrap
+ * superuser, outside any transaction.  It runs when it is requested, when the
+ * delay that it last returned is over, and once after anything that may have
+ * lost a request: a start, a promotion, a restore, a copy of the database.
+ *
+ * A run should take seconds, and return 0 if there is more to do, so that other
+ * databases get their turn.  It fails by raising an error, and may be ended at
+ * any interrupt; either way it runs again.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_WORKER_TASK_H
+#define RELATA_WORKER_TASK_H
+
+#define RELATA_MAX_TASKS 8
+#define RELATA_TASK_IDLE (-1L)
+
+typedef struct RelataTask
+{
+	const char *name;
+	long (*run)(void);	 /* returns milliseconds until the next run, or RELATA_TASK_IDLE */
+	const int *delay_ms; /* from a request to the run; NULL for none */
+	bool after_commits;	 /* requested by every commit that has a stamp */
+} RelataTask;
+
+extern void relata_worker_init(void);
+extern void relata_task_register(const RelataTask *task);
+extern void relata_task_request(const RelataTask *task);
+extern void relata_task_request_now(const RelataTask *task);
+extern void relata_task_begin(void);
+extern void relata_task_commit(void);
+
+#endif
