@@ -1,0 +1,25 @@
+-- The rows under each legal hold.  A whole table is the range of all row ids.
+CREATE TABLE relata.held_rows (
+    table_id bigint NOT NULL,
+    hold text COLLATE "C" NOT NULL,
+    first_row_id bigint NOT NULL,
+    last_row_id bigint NOT NULL,
+    role text NOT NULL,
+    placed_at timestamptz NOT NULL,
+    PRIMARY KEY (table_id, hold, first_row_id, last_row_id)
+) USING heap;
+SELECT pg_catalog.pg_extension_config_dump('relata.held_rows', '');
+
+-- The system times, inclusive, at which each link of an exhibit reads a table.
+CREATE TABLE relata.pinned_times (
+    table_id bigint NOT NULL,
+    exhibit text COLLATE "C" NOT NULL,
+    seq integer NOT NULL,
+    from_time timestamptz NOT NULL,
+    to_time timestamptz NOT NULL,
+    PRIMARY KEY (table_id, exhibit, seq)
+) USING heap;
+SELECT pg_catalog.pg_extension_config_dump('relata.pinned_times', '');
+
+GRANT SELECT ON relata.held_rows, relata.pinned_times TO pg_database_owner;
+

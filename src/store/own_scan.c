@@ -1,0 +1,52 @@
+/*-------------------------------------------------------------------------
+ * own_scan.c
+ *		Read one of the extension's tables in the order of its primary key.
+ *
+ * Nothing here checks the caller's rights.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "miscadmin.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/extension.h"
+#include "store/own_scan.h"
+
+/* The keys name columns of the table.  With no snapshot, the latest is used. */
+RelataOwnScan *
+relata_own_scan_begin(const char *table, LOCKMODE lockmode, Snapshot snapshot, int nkeys, ScanKey keys)
+{
+	RelataOwnScan *scan = palloc0(sizeof(RelataOwnScan));
+
+	scan->rel = relata_extension_open(table, lockmode);
+	if (RelationGetNumberOfAttributes(scan->rel) > RELATA_OWN_SCAN_COLUMNS)
+		elog(ERROR, "\"%s\" has too many columns", table);
+	scan->index = index_open(relata_extension_relid(psprintf("%s_pkey", table)), AccessShareLock);
+	scan->snapshot = RegisterSnapshot(snapshot != NULL ? snapshot : GetLatestSnapshot());
+	scan->scan = systable_beginscan_ordered(scan->rel, scan->index, scan->snapshot, nkeys, keys);
+	return scan;
+}
+
+bool
+relata_own_scan_next(RelataOwnScan *scan, ScanDirection direction)
+{
+	CHECK_FOR_INTERRUPTS();
+	scan->tuple = systable_getnext_ordered(scan->scan, direction);
+	if (scan->tuple != NULL)
+		heap_deform_tuple(scan->tuple, RelationGetDescr(scan->rel), scan->values, scan->nulls);
+	return scan->tuple != NULL;
+}
+
+void
+relata_own_scan_end(RelataOwnScan *scan)
+{
+	systable_endscan_ordered(scan->scan);
+	UnregisterSnapshot(scan->snapshot);
+	index_close(scan->index, AccessShareLock);
+	table_close(scan->rel, NoLock);
+	pfree(scan);
+}

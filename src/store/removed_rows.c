@@ -1,0 +1,77 @@
+/*-------------------------------------------------------------------------
+ * removed_rows.c
+ *		The record of which rows each commit erased.
+ *
+ * An erased row leaves no version, so this is all that can tell a consumer of
+ * the change feed to erase its copy.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "utils/fmgroids.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "catalog/extension.h"
+#include "store/own_scan.h"
+#include "store/removed_rows.h"
+
+enum
+{
+	REMOVED_STAMP,
+	REMOVED_TABLE_ID,
+	REMOVED_FIRST,
+	REMOVED_LAST,
+	REMOVED_COLUMNS
+};
+
+static RelataIdSet
+read_removals(ScanKey stamps, uint64 table_id, Snapshot snapshot)
+{
+	RelataOwnScan *scan = relata_own_scan_begin("removed_rows", AccessShareLock, snapshot, 1, stamps);
+	RelataIdSet rows = {0};
+
+	while (relata_own_scan_next(scan, ForwardScanDirection))
+		if (DatumGetUInt64(scan->values[REMOVED_TABLE_ID]) == table_id)
+			relata_id_set_add(&rows, DatumGetInt64(scan->values[REMOVED_FIRST]), DatumGetInt64(scan->values[REMOVED_LAST]));
+	relata_own_scan_end(scan);
+	relata_id_set_normalize(&rows);
+	return rows;
+}
+
+RelataIdSet
+relata_removed_rows_at(TimestampTz stamp, uint64 table_id, Snapshot snapshot)
+{
+	ScanKeyData key;
+
+	ScanKeyInit(&key, REMOVED_STAMP + 1, BTEqualStrategyNumber, F_TIMESTAMPTZ_EQ, TimestampTzGetDatum(stamp));
+	return read_removals(&key, table_id, snapshot);
+}
+
+RelataIdSet
+relata_removed_rows_after(TimestampTz stamp, uint64 table_id, Snapshot snapshot)
+{
+	ScanKeyData key;
+
+	ScanKeyInit(&key, REMOVED_STAMP + 1, BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT, TimestampTzGetDatum(stamp));
+	return read_removals(&key, table_id, snapshot);
+}
+
+/* Does a normalized set hold any id from first to last? */
+bool
+relata_id_set_overlaps(const RelataIdSet *set, int64 first, int64 last)
+{
+	int low = 0;
+	int high = set->count;
+
+	while (low < high)
+	{
+		int middle = low + (high - low) / 2;
+
+		if (set->ranges[middle].last < first)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < set->count && set->ranges[low].first <= last;
+}
