@@ -16,6 +16,7 @@
 
 #include "clock/changes.h"
 #include "clock/commit_log.h"
+#include "clock/table_log.h"
 
 #define CHANGES_FORMAT 1
 #define CHANGES_LOADED 0x01
@@ -137,6 +138,7 @@ relata_changes_write_part(RelataChangeWriter *writer, bytea *provenance)
 	{
 		RelataChanges *changes = lfirst(cell);
 
+		relata_table_log_note(changes->table_id, writer->clock.stamp, false);
 		encode_table(&out, changes);
 		if (changes->rows.ranges != NULL)
 			pfree(changes->rows.ranges);

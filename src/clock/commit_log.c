@@ -86,6 +86,13 @@ relata_commit_scan_begin(TimestampTz after)
 	return begin_scan(BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT, after, NULL);
 }
 
+/* The same, but only the rows that a snapshot sees. */
+RelataCommitScan *
+relata_commit_scan_seen(TimestampTz after, Snapshot snapshot)
+{
+	return begin_scan(BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT, after, snapshot);
+}
+
 /* Scan the parts of one commit, as a snapshot sees them: erasure updates them. */
 RelataCommitScan *
 relata_commit_scan_one(TimestampTz stamp, Snapshot snapshot)

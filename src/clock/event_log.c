@@ -23,6 +23,7 @@
 #include "catalog/tables.h"
 #include "clock/clock.h"
 #include "clock/event_log.h"
+#include "clock/table_log.h"
 
 enum
 {
@@ -114,6 +115,7 @@ relata_events_write(TimestampTz stamp)
 		event->values[EVENT_STAMP] = TimestampTzGetDatum(stamp);
 		event->values[EVENT_SEQ] = Int32GetDatum(foreach_current_index(cell) + 1);
 		relata_extension_insert("event_log", event->values, event->nulls);
+		relata_table_log_note(DatumGetUInt64(event->values[EVENT_TABLE_ID]), stamp, true);
 	}
 }
 

@@ -151,6 +151,10 @@ relata_tuple_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, Command
 	{
 		note(rel, write.old_flags, &old_tid, command);
 		note(rel, write.new_flags, &slot->tts_tid, command);
+
+		/* An update that changed nothing is still a commit to the table. */
+		if (write.new_flags == 0)
+			relata_journal_add(rel, relata_write_target(rel), 0, NULL, command);
 	}
 	return result;
 }
