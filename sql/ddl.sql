@@ -1,4 +1,4 @@
--- Everyday DDL keeps history in step, and what would lose values is refused.
+-- Everyday DDL keeps history in step, and what would end it is refused.
 CREATE DOMAIN positive AS int CHECK (VALUE > 0);
 CREATE TYPE mood AS ENUM ('glad', 'sad');
 CREATE TABLE person (id int PRIMARY KEY, name varchar(10), age positive, feels mood) USING relata;
@@ -48,8 +48,6 @@ REINDEX TABLE CONCURRENTLY human;
 SELECT count(*) FROM history_indexes;
 
 -- Refused.
-ALTER TABLE human DROP city;
-ALTER TABLE human ALTER years TYPE numeric USING years / 12;
 DROP TYPE mood CASCADE;
 ALTER TABLE human DROP valid_to;
 ALTER TABLE human RENAME system_from TO born;

@@ -149,6 +149,15 @@ relata_label_set_flag(Oid catalog, Oid object, const char *key, bool value)
 }
 
 void
+relata_label_set_json(Oid catalog, Oid object, const char *key, const char *value)
+{
+	JsonbValue json;
+
+	JsonbToJsonbValue(DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(value))), &json);
+	set_key(catalog, object, key, &json);
+}
+
+void
 relata_label_remove(Oid catalog, Oid object)
 {
 	store_label(catalog, object, NULL);

@@ -10,8 +10,10 @@
 
 #include "access/htup_details.h"
 #include "access/transam.h"
+#include "catalog/namespace.h"
 #include "catalog/objectaddress.h"
 #include "catalog/partition.h"
+#include "catalog/pg_authid.h"
 #include "catalog/pg_inherits.h"
 #include "lib/ilist.h"
 #include "miscadmin.h"
@@ -331,6 +333,23 @@ relata_require_owner(Oid relid)
 {
 	if (!object_ownercheck(RelationRelationId, relid, GetUserId()))
 		aclcheck_error(ACLCHECK_NOT_OWNER, get_relkind_objtype(get_rel_relkind(relid)), get_rel_name(relid));
+}
+
+/* A retired history answers to the schema that its table was in, or else to its owner alone. */
+bool
+relata_may_use_schema_of(Oid relid, Oid user)
+{
+	Oid schema = get_rel_namespace(relid);
+
+	if (relata_relation(relid)->retired)
+	{
+		const char *name = relata_label_text(relata_label_get(RelationRelationId, relid), "schema");
+
+		if (object_ownercheck(RelationRelationId, relid, user) || has_privs_of_role(user, ROLE_PG_READ_ALL_DATA))
+			return true;
+		schema = name != NULL ? get_namespace_oid(name, true) : InvalidOid;
+	}
+	return OidIsValid(schema) && object_aclcheck(NamespaceRelationId, schema, user, ACL_USAGE) == ACLCHECK_OK;
 }
 
 /* Quoted for SQL. */

@@ -8,6 +8,7 @@
 
 #include "catalog/columns.h"
 #include "nodes/pg_list.h"
+#include "storage/lockdefs.h"
 
 /* Of the BRIN index on the four timestamps of history. */
 #define RELATA_HISTORY_PAGES_PER_RANGE 16
@@ -47,6 +48,7 @@ extern List *relata_table_leaves(Oid relid, LOCKMODE lockmode);
 extern void relata_table_require_history(const RelataTable *table);
 extern void relata_history_mismatch(Oid history, const char *column);
 extern void relata_require_owner(Oid relid);
+extern bool relata_may_use_schema_of(Oid relid, Oid user);
 extern char *relata_qualified_name(Oid relid);
 
 #endif

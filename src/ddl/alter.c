@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  * alter.c
- *		ALTER TABLE: refuse what would lose old values, and have history follow the rest.
+ *		ALTER TABLE: refuse what would end versioning, and have history follow the rest.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -23,18 +23,11 @@
 #include "ddl/history_relation.h"
 #include "ddl/indexes.h"
 #include "ddl/partition.h"
+#include "ddl/reshape.h"
 #include "ddl/utility.h"
 #include "ddl/validate.h"
+#include "schema/revision.h"
 #include "table/load.h"
-
-/* What the subcommands of one statement come to. */
-typedef struct Alteration
-{
-	RelataTable table;
-	List *dropped_columns;
-	bool retypes;
-	bool drops_constraint;
-} Alteration;
 
 static void
 refuse(const RelataTable *table, const char *what, const char *hint)
@@ -52,89 +45,65 @@ refuse_own_column(const RelataTable *table, const char *name)
 		refuse(table, psprintf("drop, rename or retype column \"%s\" of", name), "Use relata.release() to make the table a plain one.");
 }
 
-/* A column with no value in any version loses nothing by going. */
 static void
-check_drop_column(Alteration *alteration, char *name)
+check_subcommand(const RelataTable *table, const AlterTableCmd *command)
 {
-	const RelataTable *table = &alteration->table;
-
-	refuse_own_column(table, name);
-	if (get_attnum(table->relid, name) > 0 &&
-		relata_owner_query(table->root,
-						   "SELECT 1 FROM %2$s WHERE num_nulls(%1$s) = 0 UNION ALL SELECT 1 FROM %3$s WHERE num_nulls(%1$s) = 0 LIMIT 1",
-						   quote_identifier(name), relata_qualified_name(table->root), relata_qualified_name(table->history)) != NULL)
-		relata_refuse_column_loss(table->relid, name);
-	alteration->dropped_columns = lappend(alteration->dropped_columns, name);
+	if (command->subtype == AT_DropColumn || command->subtype == AT_AlterColumnType)
+		refuse_own_column(table, command->name);
+	else if (command->subtype == AT_SetUnLogged)
+		refuse(table, "turn off WAL for", "An unlogged table would lose its history in a crash.");
+	else if (command->subtype == AT_AddOf)
+		refuse(table, "give a type to", "Use relata.release() to make the table a plain one.");
 }
 
 static void
-check_subcommand(Alteration *alteration, const AlterTableCmd *command)
+run_and_follow(RelataUtility *utility, const RelataTable *table, List *commands)
 {
-	const RelataTable *table = &alteration->table;
+	RelataReshape *reshape = relata_reshape_begin(table, commands, utility->text);
 
-	switch (command->subtype)
-	{
-		case AT_DropColumn:
-			check_drop_column(alteration, command->name);
-			break;
-		case AT_AlterColumnType:
-			refuse_own_column(table, command->name);
-			alteration->retypes = true;
-			break;
-		case AT_DropConstraint:
-			alteration->drops_constraint = true;
-			break;
-		case AT_SetUnLogged:
-			refuse(table, "turn off WAL for", "An unlogged table would lose its history in a crash.");
-			break;
-		case AT_AddOf:
-			refuse(table, "give a type to", "Use relata.release() to make the table a plain one.");
-			break;
-		default:
-			alteration->retypes |= compat_is_set_expression(command->subtype);
-	}
-}
-
-/* A change of type is let through as long as no stored value has to change. */
-static void
-run_and_follow(RelataUtility *utility, const Alteration *alteration)
-{
-	const RelataTable *table = &alteration->table;
-
-	relata_guard_allow_columns(table->root, alteration->dropped_columns);
-	relata_keeping_values = alteration->retypes ? table->root : InvalidOid;
+	relata_guard_allow_columns(table->root);
 	PG_TRY();
 	{
 		relata_utility_run(utility);
-		CommandCounterIncrement();
-		relata_history_follow(table->root);
 	}
 	PG_FINALLY();
 	{
-		relata_guard_allow_columns(InvalidOid, NIL);
-		relata_keeping_values = InvalidOid;
+		relata_guard_allow_columns(InvalidOid);
 	}
 	PG_END_TRY();
+	CommandCounterIncrement();
+	relata_reshape_finish(reshape);
 }
 
 static void
 alter_relata_table(RelataUtility *utility, const AlterTableStmt *stmt, Oid relid)
 {
-	Alteration alteration = {.table = *relata_table(relid)};
-	const RelataTable *table = &alteration.table;
-	List *keys = relata_table_keys(relata_table(relid));
+	RelataTable table = *relata_table(relid);
+	List *valid_keys = relata_table_keys(relata_table(relid));
+	bool drops_constraint = false;
 	ListCell *cell;
 
 	foreach(cell, stmt->cmds)
-		check_subcommand(&alteration, lfirst(cell));
-	LockRelationOid(table->root, AccessShareLock);
-	run_and_follow(utility, &alteration);
-	if (table->loading && relata_session_is_restore())
+	{
+		const AlterTableCmd *command = lfirst(cell);
+
+		check_subcommand(&table, command);
+		drops_constraint |= command->subtype == AT_DropConstraint;
+
+		/* Keys that differed may be equal in the new type. */
+		if (command->subtype == AT_AlterColumnType)
+			valid_keys = NIL;
+	}
+	LockRelationOid(table.root, AccessShareLock);
+	run_and_follow(utility, &table, stmt->cmds);
+
+	if (table.loading && relata_session_is_restore())
 		return;
 	relata_validate_definition(relid);
-	relata_validate_timeline_keys(table->root, keys);
-	relata_indexes_follow_ddl(table->root, alteration.drops_constraint, false);
-	relata_event(table->id, relid, "alter", NULL);
+	relata_validate_timeline_keys(table.root, valid_keys);
+	relata_indexes_follow_ddl(table.root, drops_constraint, false);
+	relata_revision_note(relid);
+	relata_event(table.id, relid, "alter", NULL);
 }
 
 /* SET ACCESS METHOD is adoption or release.  Returns true if it was one of those. */
@@ -249,10 +218,11 @@ relata_rename(RelataUtility *utility)
 	relata_utility_run(utility);
 	CommandCounterIncrement();
 	if (of_column)
-		relata_owner_ddl(table.history, "ALTER TABLE %s RENAME %s TO %s", relata_qualified_name(table.history),
-						 quote_identifier(stmt->subname), quote_identifier(stmt->newname));
+		relata_history_follow_column_rename(table.root, stmt->subname, stmt->newname);
 	else if (table.root == table.relid)
 		relata_history_follow_rename(table.relid);
+	relata_validate_definition(table.relid);
+	relata_revision_note(table.relid);
 	relata_event(table.id, table.relid, "rename",
 				 of_column ? psprintf("column %s to %s", quote_identifier(stmt->subname), quote_identifier(stmt->newname)) : psprintf("from %s", quote_identifier(stmt->relation->relname)));
 }
@@ -265,6 +235,8 @@ relata_set_schema(RelataUtility *utility)
 
 	relata_utility_run(utility);
 	CommandCounterIncrement();
-	if (table != NULL)
-		relata_event(table->id, table->relid, "rename", psprintf("from %s", before));
+	if (table == NULL)
+		return;
+	relata_revision_note(table->relid);
+	relata_event(table->id, table->relid, "rename", psprintf("from %s", before));
 }

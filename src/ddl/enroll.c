@@ -28,6 +28,7 @@
 #include "ddl/history_relation.h"
 #include "ddl/indexes.h"
 #include "ddl/validate.h"
+#include "schema/revision.h"
 #include "table/commit.h"
 #include "table/load.h"
 #include "table/write.h"
@@ -206,6 +207,7 @@ relata_enroll(Oid relid, const RelataEnrollment *enrollment, const char *event)
 		relata_indexes_add_valid_time(relid);
 	relata_indexes_update(relid, false);
 	relata_validate_timeline_keys(relid, NIL);
+	relata_revision_note(relid);
 	relata_event(table.id, relid, event, NULL);
 }
 

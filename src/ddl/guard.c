@@ -27,16 +27,14 @@
 static object_access_hook_type next_access;
 
 static Oid columns_of = InvalidOid;
-static List *allowed_columns = NIL;
 static List *allowed_tables = NIL;
 static bool all_tables_allowed = false;
 
 /* These hold until the next call, which the caller must make even after an error. */
 void
-relata_guard_allow_columns(Oid root, List *names)
+relata_guard_allow_columns(Oid root)
 {
 	columns_of = root;
-	allowed_columns = names;
 }
 
 void
@@ -44,16 +42,6 @@ relata_guard_allow_tables(List *relids, bool all)
 {
 	allowed_tables = relids;
 	all_tables_allowed = all;
-}
-
-void
-relata_refuse_column_loss(Oid relid, const char *column)
-{
-	ereport(ERROR,
-			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			 errmsg("cannot drop column \"%s\" of relata table \"%s\"", column, get_rel_name(relid)),
-			 errdetail("Its past values would be lost."),
-			 errhint("Rename the column and stop using it.")));
 }
 
 void
@@ -70,12 +58,12 @@ static void
 check_drop_column(const RelataTable *table, AttrNumber attnum)
 {
 	const char *name = get_attname(table->relid, attnum, false);
-	ListCell *cell;
 
-	foreach(cell, table->root == columns_of ? allowed_columns : NIL)
-		if (strcmp(lfirst(cell), name) == 0)
-			return;
-	relata_refuse_column_loss(table->relid, name);
+	if (table->root != columns_of || relata_column_by_name(name) != RELATA_COLUMN_COUNT)
+		ereport(ERROR,
+				(errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				 errmsg("cannot drop column \"%s\" of relata table \"%s\" by cascade", name, get_rel_name(table->relid)),
+				 errhint("Drop it with ALTER TABLE first, so that its past values are kept.")));
 }
 
 static void

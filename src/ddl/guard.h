@@ -9,9 +9,8 @@
 #include "nodes/pg_list.h"
 
 extern void relata_guard_init(void);
-extern void relata_guard_allow_columns(Oid root, List *names);
+extern void relata_guard_allow_columns(Oid root);
 extern void relata_guard_allow_tables(List *relids, bool all);
-extern void relata_refuse_column_loss(Oid relid, const char *column);
 extern void relata_refuse_inheritance(Oid relid);
 
 #endif

@@ -19,9 +19,9 @@
 #include "catalog/pg_type.h"
 #include "catalog/toasting.h"
 #include "miscadmin.h"
-#include "parser/parse_coerce.h"
 #include "storage/bufmgr.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
@@ -29,9 +29,12 @@
 #include "catalog/label.h"
 #include "catalog/loading.h"
 #include "catalog/owner_sql.h"
+#include "catalog/text_settings.h"
 #include "compat.h"
 #include "ddl/history_relation.h"
 #include "ddl/indexes.h"
+#include "ddl/last_grants.h"
+#include "schema/column_map.h"
 
 static char *
 choose_name(Oid relid)
@@ -107,14 +110,6 @@ type_clause(const FormData_pg_attribute *attr)
 static void
 list_column_changes(StringInfo changes, TupleDesc live, TupleDesc history)
 {
-	for (int i = 0; i < history->natts; i++)
-	{
-		const char *name = NameStr(TupleDescAttr(history, i)->attname);
-
-		if (!TupleDescAttr(history, i)->attisdropped && strcmp(name, RELATA_WAS_LIVE_NAME) != 0 &&
-			relata_column_in(live, name) == InvalidAttrNumber)
-			appendStringInfo(changes, ", DROP %s", quote_identifier(name));
-	}
 	for (int i = 0; i < live->natts; i++)
 	{
 		FormData_pg_attribute wanted;
@@ -131,13 +126,12 @@ list_column_changes(StringInfo changes, TupleDesc live, TupleDesc history)
 		if (actual == NULL)
 			appendStringInfo(changes, ", ADD %s %s", name, type_clause(&wanted));
 		else if (actual->atttypid != wanted.atttypid || actual->atttypmod != wanted.atttypmod || actual->attcollation != wanted.attcollation)
-			appendStringInfo(changes, ", ALTER %s TYPE %s%s", name, type_clause(&wanted),
-							 can_coerce_type(1, &actual->atttypid, &wanted.atttypid, COERCION_ASSIGNMENT) ? "" : " USING NULL");
+			appendStringInfo(changes, ", ALTER %s TYPE %s", name, type_clause(&wanted));
 	}
 }
 
 /*
- * After an ALTER TABLE, which has been refused if it would lose values.  With row
+ * After an ALTER TABLE, once the columns that it lost are hidden.  With row
  * security on, history's statistics are hidden just as the table's are.
  */
 void
@@ -163,6 +157,19 @@ relata_history_follow(Oid relid)
 	}
 	if (changes->len > 0)
 		relata_owner_ddl(history_id, "ALTER TABLE %s %s", relata_qualified_name(history_id), changes->data + 1);
+	relata_column_map_follow(relid);
+}
+
+void
+relata_history_follow_column_rename(Oid relid, const char *old_name, const char *new_name)
+{
+	Oid history = relata_table(relid)->history;
+	List *map = relata_column_map_read(history);
+
+	relata_owner_ddl(history, "ALTER TABLE %s RENAME %s TO %s", relata_qualified_name(history), quote_identifier(old_name),
+					 quote_identifier(new_name));
+	relata_column_map_find(map, old_name)->name = new_name;
+	relata_column_map_write(history, map);
 }
 
 void
@@ -175,24 +182,35 @@ relata_history_follow_rename(Oid relid)
 	relata_label_set_text(RelationRelationId, relid, "history", name);
 }
 
-/* Types and collations that the user made must stay free to be dropped. */
-static void
-let_go_of_user_types(Oid history)
+/*
+ * Types and collations that the user made must stay free to be dropped, so values
+ * that no table shows any more are kept as their text.
+ */
+void
+relata_history_let_go_of_types(Oid history, bool only_hidden)
 {
 	Relation rel = table_open(history, AccessExclusiveLock);
 	StringInfo changes = makeStringInfo();
+	int level;
 
 	for (int i = 0; i < RelationGetNumberOfAttributes(rel); i++)
 	{
 		Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(rel), i);
 		const char *name = quote_identifier(NameStr(attr->attname));
 
-		if (!attr->attisdropped && (attr->atttypid >= FirstNormalObjectId || attr->attcollation >= FirstNormalObjectId))
-			appendStringInfo(changes, ", ALTER %s TYPE text USING %s::text", name, name);
+		if (attr->attisdropped || (only_hidden && relata_column_slot(NIL, NameStr(attr->attname)) == 0))
+			continue;
+		if (attr->atttypid >= FirstNormalObjectId)
+			appendStringInfo(changes, ", ALTER %1$s TYPE text USING CASE WHEN num_nulls(%1$s) = 0 THEN format('%%s', %1$s) END", name);
+		else if (attr->attcollation >= FirstNormalObjectId)
+			appendStringInfo(changes, ", ALTER %s TYPE %s", name, format_type_with_typemod(attr->atttypid, attr->atttypmod));
 	}
 	table_close(rel, NoLock);
-	if (changes->len > 0)
-		relata_owner_ddl(history, "ALTER TABLE %s %s", relata_qualified_name(history), changes->data + 1);
+	if (changes->len == 0)
+		return;
+	level = relata_text_settings_pin();
+	relata_owner_ddl(history, "ALTER TABLE %s %s", relata_qualified_name(history), changes->data + 1);
+	AtEOXact_GUC(true, level);
 }
 
 /*
@@ -221,7 +239,8 @@ relata_history_retire(Oid relid)
 		return NULL;
 	}
 	relata_indexes_retire(history);
-	let_go_of_user_types(history);
+	relata_history_let_go_of_types(history, false);
+	relata_grants_bequeath(relid, history);
 	return relata_qualified_name(history);
 }
 

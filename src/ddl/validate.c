@@ -18,6 +18,7 @@
 #include "catalog/owner_sql.h"
 #include "catalog/tables.h"
 #include "ddl/validate.h"
+#include "schema/column_map.h"
 
 /* How the definition would use a system column before that has its value; or NULL. */
 static const char *
@@ -40,6 +41,21 @@ early_use(Relation rel, AttrNumber attnum)
 	return bms_overlap(sources, column) ? "A stored generated column cannot depend on it." : NULL;
 }
 
+static void
+validate_names(Relation rel)
+{
+	for (int i = 0; i < RelationGetNumberOfAttributes(rel); i++)
+	{
+		const char *name = NameStr(TupleDescAttr(RelationGetDescr(rel), i)->attname);
+
+		if (relata_column_slot(NIL, name) != 0)
+			ereport(ERROR,
+					(errcode(ERRCODE_RESERVED_NAME),
+					 errmsg("column name \"%s\" is reserved in a relata table", name),
+					 errhint("Choose another name.")));
+	}
+}
+
 void
 relata_validate_definition(Oid relid)
 {
@@ -49,6 +65,7 @@ relata_validate_definition(Oid relid)
 	{
 		Relation rel = table_open(lfirst_oid(cell), NoLock);
 
+		validate_names(rel);
 		for (RelataColumn column = RELATA_SYSTEM_FROM; column < RELATA_COLUMN_COUNT; column++)
 		{
 			const char *use = early_use(rel, relata_column_in(RelationGetDescr(rel), relata_columns[column].name));

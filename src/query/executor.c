@@ -17,6 +17,7 @@
 #include "utils/rls.h"
 
 #include "catalog/extension.h"
+#include "catalog/rewritten.h"
 #include "catalog/tables.h"
 #include "catalog/viewpoint.h"
 #include "compat.h"
@@ -42,6 +43,8 @@ may_read_history(const RelataTable *history, Oid user)
 {
 	const RelataTable *table = superuser_arg(user) ? NULL : relata_table_of_history(history);
 
+	if (history->retired)
+		return relata_may_use_schema_of(history->relid, user);
 	return table == NULL ||
 		   (pg_class_aclcheck(table->relid, user, ACL_SELECT) == ACLCHECK_OK && check_enable_rls(table->relid, user, true) != RLS_ENABLED);
 }
@@ -75,36 +78,6 @@ check_rights(COMPAT_CHECK_PERMS_PARAMS)
 	return next_check == NULL || next_check(COMPAT_CHECK_PERMS_ARGS);
 }
 
-/*
- * A snapshot from before a rewriting ADD COLUMN sees no live rows.  That is so for
- * any table, but here it would change the past.
- */
-static void
-check_not_rewritten(Oid relid, Snapshot snapshot)
-{
-	Relation classes = table_open(RelationRelationId, AccessShareLock);
-	Relation rel = table_open(relid, AccessShareLock);
-	Form_pg_class now = rel->rd_rel;
-	Form_pg_class then;
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple tuple;
-
-	ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
-	scan = systable_beginscan(classes, ClassOidIndexId, true, snapshot, 1, &key);
-	tuple = systable_getnext(scan);
-	then = tuple != NULL ? (Form_pg_class) GETSTRUCT(tuple) : now;
-	if (then->relfilenode != now->relfilenode && then->relnatts != now->relnatts && then->relam == now->relam)
-		ereport(ERROR,
-				(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-				 errmsg("could not read the past of table \"%s\", which was rewritten after this transaction began",
-						RelationGetRelationName(rel)),
-				 errhint("The transaction might succeed if retried.")));
-	systable_endscan(scan);
-	table_close(rel, NoLock);
-	table_close(classes, AccessShareLock);
-}
-
 static void
 check_snapshot(const QueryDesc *query)
 {
@@ -122,7 +95,7 @@ check_snapshot(const QueryDesc *query)
 			if (table != NULL && table->is_history && round == 0)
 				histories = lappend_oid(histories, table->relid);
 			else if (table != NULL && !table->is_history && round == 1 && list_member_oid(histories, table->history))
-				check_not_rewritten(table->relid, query->snapshot);
+				relata_check_not_rewritten(table->relid, table->history, query->snapshot);
 		}
 	}
 }

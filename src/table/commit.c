@@ -17,6 +17,7 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/extension.h"
+#include "clock/at_stamp.h"
 #include "clock/event_log.h"
 #include "compat.h"
 #include "provenance/pending.h"
@@ -230,6 +231,7 @@ stamp_transaction(void)
 	log = relata_changes_begin(&clock);
 	play(clock.stamp, log);
 	relata_pending_write(log);
+	relata_at_stamp_run(clock.stamp);
 	relata_events_write(clock.stamp);
 }
 
@@ -240,7 +242,7 @@ on_transaction(XactEvent event, void *arg)
 	{
 		case XACT_EVENT_PRE_COMMIT:
 		case XACT_EVENT_PRE_PREPARE:
-			if ((relata_journal_length() > 0 && relata_extension() != NULL) || relata_events_pending())
+			if ((relata_journal_length() > 0 && relata_extension() != NULL) || relata_events_pending() || relata_at_stamp_pending())
 				run_with_snapshot(stamp_transaction);
 			relata_journal_close_file();
 			relata_pending_close_file();
@@ -252,6 +254,7 @@ on_transaction(XactEvent event, void *arg)
 			relata_write_forget_moves(0);
 			relata_journal_reset();
 			relata_events_reset();
+			relata_at_stamp_reset();
 			relata_pending_reset();
 			break;
 		default:
@@ -271,6 +274,7 @@ on_subtransaction(SubXactEvent event, SubTransactionId subtransaction, SubTransa
 		relata_journal_end_subtransaction(subtransaction, false);
 		relata_write_forget_moves(relata_journal_length());
 		relata_events_abort_subtransaction(subtransaction);
+		relata_at_stamp_abort_subtransaction(subtransaction);
 		relata_pending_abort_subtransaction(subtransaction);
 	}
 }

@@ -27,7 +27,7 @@
 
 const RelataAdoption *relata_adoption = NULL;
 uint64 relata_importing = 0;
-Oid relata_keeping_values = InvalidOid;
+void (*relata_rewrite_hook)(Relation rel, TupleTableSlot *slot) = NULL;
 
 static void
 refuse_version(Oid relid, const char *detail)
@@ -152,12 +152,8 @@ adopt_row(TupleTableSlot *slot)
 void
 relata_load_rewritten(Relation rel, TupleTableSlot *slot)
 {
-	if (OidIsValid(relata_keeping_values))
-		ereport(ERROR,
-				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("cannot change stored values of relata table \"%s\"", get_rel_name(relata_keeping_values)),
-				 errdetail("Its past values would be lost."),
-				 errhint("Add a column of the new type, and fill it with UPDATE.")));
+	if (relata_rewrite_hook != NULL)
+		relata_rewrite_hook(rel, slot);
 	if (relata_adoption != NULL && relata_adoption->relid == rel->rd_rel->relrewrite)
 		adopt_row(slot);
 }

@@ -1,0 +1,21 @@
+/*-------------------------------------------------------------------------
+ * conversion.h
+ *		Show old versions in a column's new type.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_DDL_CONVERSION_H
+#define RELATA_DDL_CONVERSION_H
+
+#include "nodes/parsenodes.h"
+
+typedef struct RelataConversion
+{
+	const char *column;
+	Expr *expression; /* on the relation that it was made for; NULL if there is none */
+} RelataConversion;
+
+extern bool relata_retype_keeps_values(Oid relid, const AlterTableCmd *command, const char *text);
+extern RelataConversion *relata_conversion_for(Oid history, Oid relid, const AlterTableCmd *command, const char *text);
+extern void relata_conversions_apply(Oid history, List *conversions);
+
+#endif

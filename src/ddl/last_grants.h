@@ -1,0 +1,11 @@
+/*-------------------------------------------------------------------------
+ * last_grants.h
+ *		Hand a table's grants to its history, as it is retired.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_DDL_LAST_GRANTS_H
+#define RELATA_DDL_LAST_GRANTS_H
+
+extern void relata_grants_bequeath(Oid relid, Oid history);
+
+#endif

@@ -1,0 +1,12 @@
+CREATE TABLE relata.schema_log (
+    table_id bigint NOT NULL,
+    revision integer NOT NULL,
+    stamp timestamptz NOT NULL,
+    schema_name text NOT NULL,
+    table_name text NOT NULL,
+    definition text NOT NULL,
+    PRIMARY KEY (table_id, revision)
+) USING heap WITH (user_catalog_table = true);
+SELECT pg_catalog.pg_extension_config_dump('relata.schema_log', '');
+GRANT SELECT ON relata.schema_log TO pg_database_owner;
+

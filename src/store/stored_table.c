@@ -1,0 +1,105 @@
+/*-------------------------------------------------------------------------
+ * stored_table.c
+ *		A table as the store knows it: by its id, live or retired.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "storage/lmgr.h"
+#include "utils/hsearch.h"
+
+#include "catalog/label.h"
+#include "catalog/tables.h"
+#include "store/stored_table.h"
+
+/* Where a table was last found.  Only a hint, so it needs no invalidation. */
+typedef struct Hint
+{
+	uint64 id;
+	Oid relid;
+} Hint;
+
+static HTAB *hints = NULL;
+
+/* The id of a whole table with its history, or of a retired history; otherwise 0. */
+static uint64
+id_of(Oid relid)
+{
+	const RelataTable *table = relata_relation(relid);
+
+	return table != NULL && OidIsValid(table->history) && table->root == relid && table->is_history == table->retired ? table->id : 0;
+}
+
+static Oid
+locate(uint64 table_id)
+{
+	const Hint *hint;
+	ListCell *cell;
+
+	if (hints == NULL)
+	{
+		HASHCTL control = {.keysize = sizeof(uint64), .entrysize = sizeof(Hint)};
+
+		hints = hash_create("relata table ids", 64, &control, HASH_ELEM | HASH_BLOBS);
+	}
+	hint = hash_search(hints, &table_id, HASH_FIND, NULL);
+	if (hint != NULL && id_of(hint->relid) == table_id)
+		return hint->relid;
+
+	foreach(cell, relata_label_relations())
+	{
+		if (id_of(lfirst_oid(cell)) == table_id)
+			return ((Hint *) hash_search(hints, &table_id, HASH_ENTER, NULL))->relid = lfirst_oid(cell);
+	}
+	return InvalidOid;
+}
+
+/* Locks it.  NULL if nothing is left of it. */
+RelataStoredTable *
+relata_stored_table(uint64 table_id, Snapshot snapshot)
+{
+	RelataStoredTable *table;
+	Oid relid;
+
+	/* It may be dropped while we wait for the lock. */
+	do
+	{
+		relid = table_id != 0 ? locate(table_id) : InvalidOid;
+		if (!OidIsValid(relid))
+			return NULL;
+		LockRelationOid(relid, AccessShareLock);
+	} while (id_of(relid) != table_id);
+
+	table = palloc(sizeof(RelataStoredTable));
+	table->id = table_id;
+	table->history = relata_relation(relid)->history;
+	table->relid = relid != table->history ? relid : InvalidOid;
+	LockRelationOid(table->history, AccessShareLock);
+	table->revisions = relata_revisions_with_pending(table_id, relid, snapshot);
+	return table;
+}
+
+/* For a function's argument: a whole relata table, or the history of a retired one. */
+RelataStoredTable *
+relata_stored_table_named(Oid relid, Snapshot snapshot)
+{
+	LockRelationOid(relid, AccessShareLock);
+	return relata_stored_table(id_of(relid) != 0 ? id_of(relid) : relata_table_required(relid)->id, snapshot);
+}
+
+/* Pointers to the ids of all tables, live or retired. */
+List *
+relata_stored_table_ids(void)
+{
+	List *ids = NIL;
+	ListCell *cell;
+
+	foreach(cell, relata_label_relations())
+	{
+		uint64 id = id_of(lfirst_oid(cell));
+
+		if (id != 0)
+			ids = lappend(ids, memcpy(palloc(sizeof(id)), &id, sizeof(id)));
+	}
+	return ids;
+}

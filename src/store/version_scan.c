@@ -1,0 +1,290 @@
+/*-------------------------------------------------------------------------
+ * version_scan.c
+ *		Read a table's versions, wherever they are stored.  No rights are checked here.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/rewritten.h"
+#include "catalog/tables.h"
+#include "compat.h"
+#include "schema/column_map.h"
+#include "store/heap_source.h"
+#include "store/version_scan.h"
+#include "table/commit.h"
+
+typedef struct Source
+{
+	RelataHeapSource *heap;
+	AttrNumber *attnums; /* by slot; 0 where it has none */
+} Source;
+
+struct RelataVersionScan
+{
+	MemoryContext context;
+	const RelataStoredTable *table;
+	Snapshot snapshot;
+	int32 last_slot;
+	Oid *types; /* by slot */
+	int nsources;
+	Source *sources; /* history comes last */
+
+	RelataSelection selection;
+	bool at_edge; /* must it begin or end at the selection's time? */
+	int current;
+	RelataVersion version;
+
+	/* The commit of the last imported version that was asked about. */
+	TimestampTz import_from;
+	TimestampTz import_commit;
+};
+
+static void
+open_source(RelataVersionScan *scan, Oid relid, const List *map, BlockNumber live_pages)
+{
+	Source *source = &scan->sources[scan->nsources++];
+	TupleDesc desc;
+
+	if (IsMVCCSnapshot(scan->snapshot))
+		relata_check_not_rewritten(relid, scan->table->history, scan->snapshot);
+	source->heap = relata_heap_source_open(relid, scan->snapshot, live_pages);
+	source->attnums = palloc0(sizeof(AttrNumber) * (scan->last_slot + 1));
+	desc = RelationGetDescr(source->heap->rel);
+	for (int i = 0; i < desc->natts; i++)
+	{
+		Form_pg_attribute attr = TupleDescAttr(desc, i);
+		int32 slot = attr->attisdropped ? 0 : relata_column_slot(map, NameStr(attr->attname));
+
+		if (slot == 0 || slot > scan->last_slot)
+			continue;
+		source->attnums[slot] = attr->attnum;
+		scan->types[slot] = getBaseType(attr->atttypid);
+	}
+}
+
+/* The snapshot must stay registered or active until the scan ends. */
+RelataVersionScan *
+relata_version_scan_begin(const RelataStoredTable *table, Snapshot snapshot)
+{
+	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "relata version scan", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	RelataVersionScan *scan = palloc0(sizeof(RelataVersionScan));
+	List *leaves = OidIsValid(table->relid) ? relata_table_leaves(table->relid, AccessShareLock) : NIL;
+	List *map = relata_column_map_read(table->history);
+	BlockNumber live_pages = 0;
+	ListCell *cell;
+
+	if (!IsInParallelMode())
+		relata_flush_history();
+	scan->context = context;
+	scan->table = table;
+	scan->snapshot = snapshot;
+	scan->last_slot = relata_column_map_last_slot(table->history);
+	scan->types = palloc0(sizeof(Oid) * (scan->last_slot + 1));
+	scan->sources = palloc(sizeof(Source) * (list_length(leaves) + 1));
+	foreach(cell, leaves)
+	{
+		open_source(scan, lfirst_oid(cell), map, 0);
+		live_pages += RelationGetNumberOfBlocks(scan->sources[scan->nsources - 1].heap->rel);
+	}
+	open_source(scan, table->history, map, live_pages);
+	scan->current = scan->nsources;
+	MemoryContextSwitchTo(caller);
+	return scan;
+}
+
+void
+relata_version_scan_end(RelataVersionScan *scan)
+{
+	for (int i = 0; i < scan->nsources; i++)
+		relata_heap_source_close(scan->sources[i].heap);
+	MemoryContextDelete(scan->context);
+}
+
+static void
+start(RelataVersionScan *scan, RelataSelection selection, bool at_edge)
+{
+	MemoryContext caller = MemoryContextSwitchTo(scan->context);
+
+	selection.first_row = Max(selection.first_row, 1);
+	scan->selection = selection;
+	scan->at_edge = at_edge;
+	scan->current = 0;
+	relata_heap_source_start(scan->sources[0].heap, &selection);
+	MemoryContextSwitchTo(caller);
+}
+
+void
+relata_version_scan_all(RelataVersionScan *scan)
+{
+	start(scan, (RelataSelection){1, PG_INT64_MAX, DT_NOEND, DT_NOBEGIN, true}, false);
+}
+
+/* All versions of a range of row ids. */
+void
+relata_version_scan_rows(RelataVersionScan *scan, int64 first, int64 last)
+{
+	start(scan, (RelataSelection){first, last, DT_NOEND, DT_NOBEGIN, false}, false);
+}
+
+/* Those that were opened or closed at a stamp. */
+void
+relata_version_scan_commit(RelataVersionScan *scan, int64 first, int64 last, TimestampTz stamp)
+{
+	start(scan, (RelataSelection){first, last, stamp, stamp, false}, true);
+}
+
+/* Those that were known at a time; for infinity, those that are believed. */
+void
+relata_version_scan_known(RelataVersionScan *scan, int64 first, int64 last, TimestampTz time)
+{
+	start(scan, (RelataSelection){first, last, time, time == DT_NOEND ? time : time + 1, false}, false);
+}
+
+static bool
+is_selected(const RelataVersionScan *scan)
+{
+	const RelataVersion *version = &scan->version;
+	const RelataSelection *selection = &scan->selection;
+
+	if (selection->sequential)
+		return true;
+	if (version->row_id < selection->first_row || version->row_id > selection->last_row)
+		return false;
+	if (scan->at_edge)
+		return version->system_from == selection->latest_from || version->system_to == selection->earliest_to;
+	return version->system_from <= selection->latest_from && version->system_to >= selection->earliest_to;
+}
+
+/* NULL at the end. */
+const RelataVersion *
+relata_version_scan_next(RelataVersionScan *scan)
+{
+	MemoryContext caller = MemoryContextSwitchTo(scan->context);
+
+	while (scan->current < scan->nsources)
+	{
+		RelataHeapSource *heap = scan->sources[scan->current].heap;
+
+		CHECK_FOR_INTERRUPTS();
+		if (relata_heap_source_next(heap))
+		{
+			/* A tag that was compressed is unpacked, and must not pile up here. */
+			MemoryContextSwitchTo(caller);
+			scan->version = relata_version_get(heap->slot, heap->attnums);
+			if (is_selected(scan))
+				return &scan->version;
+			MemoryContextSwitchTo(scan->context);
+		}
+		else if (++scan->current < scan->nsources)
+			relata_heap_source_start(scan->sources[scan->current].heap, &scan->selection);
+	}
+	MemoryContextSwitchTo(caller);
+	return NULL;
+}
+
+/* The next row id that has a version; 0 if there is none. */
+int64
+relata_version_scan_row_after(RelataVersionScan *scan, int64 row_id)
+{
+	MemoryContext caller = MemoryContextSwitchTo(scan->context);
+	int64 next = 0;
+
+	for (int i = 0; i < scan->nsources; i++)
+	{
+		int64 here = relata_heap_source_row_after(scan->sources[i].heap, row_id);
+
+		if (here != 0 && (next == 0 || here < next))
+			next = here;
+	}
+	MemoryContextSwitchTo(caller);
+	return next;
+}
+
+Snapshot
+relata_version_scan_snapshot(const RelataVersionScan *scan)
+{
+	return scan->snapshot;
+}
+
+const RelataVersion *
+relata_version_scan_current(const RelataVersionScan *scan)
+{
+	return &scan->version;
+}
+
+/* Is it among the live rows, rather than in history? */
+bool
+relata_version_scan_is_in_table(const RelataVersionScan *scan)
+{
+	return !scan->sources[scan->current].heap->is_history;
+}
+
+/* What queries go by, which the tag must agree with. */
+bool
+relata_version_scan_was_live(RelataVersionScan *scan)
+{
+	const RelataHeapSource *heap = scan->sources[scan->current].heap;
+
+	return !heap->is_history || (!heap->slot->tts_isnull[heap->was_live - 1] && DatumGetBool(heap->slot->tts_values[heap->was_live - 1]));
+}
+
+/* The bytes of the column _relata. */
+Datum
+relata_version_scan_tag(RelataVersionScan *scan)
+{
+	const RelataHeapSource *heap = scan->sources[scan->current].heap;
+
+	return heap->slot->tts_values[heap->attnums[RELATA_TAG] - 1];
+}
+
+/* Its own shape: that of the commit that wrote it. */
+const RelataRevision *
+relata_version_scan_revision(RelataVersionScan *scan)
+{
+	const RelataVersion *version = &scan->version;
+
+	if (!(version->tag.flags & RELATA_TAG_IMPORTED) || list_length(scan->table->revisions) == 1)
+		return relata_revision_at(scan->table->revisions, version->system_from);
+	if (version->tag.loaded_at < scan->import_from || version->tag.loaded_at >= scan->import_commit)
+	{
+		scan->import_from = version->tag.loaded_at;
+		scan->import_commit = relata_version_commit(version, scan->table->id);
+	}
+	return relata_revision_at(scan->table->revisions, scan->import_commit);
+}
+
+/*
+ * The value may be toasted.  The type is no domain, and is text for a type of the
+ * user's that the table no longer has.
+ */
+Datum
+relata_version_scan_value(RelataVersionScan *scan, int32 slot, Oid *type, bool *isnull)
+{
+	const Source *source = &scan->sources[scan->current];
+	bool known = slot > 0 && slot <= scan->last_slot;
+	AttrNumber attnum = known ? source->attnums[slot] : InvalidAttrNumber;
+
+	*type = known && OidIsValid(scan->types[slot]) ? scan->types[slot] : TEXTOID;
+	*isnull = attnum == InvalidAttrNumber || source->heap->slot->tts_isnull[attnum - 1];
+	return *isnull ? (Datum) 0 : source->heap->slot->tts_values[attnum - 1];
+}
+
+/* Remove it, leaving no history.  The caller has kept out those who might change it. */
+void
+relata_version_scan_remove(RelataVersionScan *scan)
+{
+	const RelataHeapSource *heap = scan->sources[scan->current].heap;
+
+	LockRelation(heap->rel, RowExclusiveLock);
+	simple_heap_delete(heap->rel, &heap->slot->tts_tid);
+}
