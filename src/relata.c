@@ -16,6 +16,7 @@
 #include "clock/clock.h"
 #include "ddl/guard.h"
 #include "ddl/utility.h"
+#include "ledger/signing.h"
 #include "provenance/settings.h"
 #include "query/executor.h"
 #include "query/paths.h"
@@ -60,4 +61,5 @@ _PG_init(void)
 	relata_guard_init();
 
 	relata_worker_init();
+	relata_signing_init();
 }

@@ -1,0 +1,16 @@
+# src/merkle, which the server library and the relata tool share.
+
+MERKLE_SOURCES = $(wildcard src/merkle/*.c)
+MERKLE_LIBS = -lsodium
+SHLIB_LINK += $(MERKLE_LIBS)
+CLI_LIBS += $(MERKLE_LIBS)
+
+relata: $(MERKLE_SOURCES:.c=.o)
+
+CHECKS += merkle-vectors
+.PHONY: merkle-vectors
+
+merkle-vectors: $(MERKLE_SOURCES:.c=.o)
+	mkdir -p build
+	$(CC) $(CFLAGS) -Isrc test/unit/merkle.c $^ $(MERKLE_LIBS) -o build/$@
+	build/$@

@@ -1,0 +1,50 @@
+/*-------------------------------------------------------------------------
+ * kinds.c
+ *		Tell the kinds of file apart, by their first line.
+ *-------------------------------------------------------------------------
+ */
+#include "cli/verify/verify.h"
+#include "merkle/entry.h"
+#include "merkle/value.h"
+
+typedef struct Kind
+{
+	const char *first_line;
+	bool (*verify)(Verifier *verifier, MerkleBytes file);
+} Kind;
+
+static bool
+verify_receipt(Verifier *verifier, MerkleBytes file)
+{
+	MerkleBytes text;
+	MerkleBytes line;
+
+	if (!verify_note(verifier, file, &text))
+		return false;
+	while (merkle_take_until(&text, '\n', &line))
+	{
+		merkle_print_text(line, stdout);
+		putchar('\n');
+	}
+	return true;
+}
+
+static const Kind kinds[] = {
+	{"relata receipt v1", verify_receipt},
+	{NULL, NULL}};
+
+bool
+verify_file(Verifier *verifier, MerkleBytes file)
+{
+	MerkleCheckpoint checkpoint;
+	MerkleBytes rest = file;
+	MerkleBytes line;
+
+	if (merkle_take_prefix(&rest, MERKLE_ORIGIN_PREFIX))
+		return verify_checkpoint(verifier, file, &checkpoint);
+	if (merkle_take_until(&rest, '\n', &line))
+		for (const Kind *kind = kinds; kind->first_line != NULL; kind++)
+			if (merkle_bytes_equal(line, merkle_text(kind->first_line)))
+				return kind->verify(verifier, file) || verify_fail(verifier, "it is malformed");
+	return verify_fail(verifier, "its first line names no kind of file that this release knows; was it saved with \"psql -At\"?");
+}
