@@ -5,6 +5,7 @@
  */
 #include "postgres.h"
 
+#include "utils/builtins.h"
 #include "utils/guc.h"
 
 #include "provenance/settings.h"
@@ -66,4 +67,13 @@ relata_purpose(void)
 	const char *purpose = relata_statement_purpose ? relata_statement_purpose : relata_settings.purpose;
 
 	return *purpose != '\0' ? purpose : NULL;
+}
+
+PG_FUNCTION_INFO_V1(relata_current_purpose);
+Datum
+relata_current_purpose(PG_FUNCTION_ARGS)
+{
+	if (relata_purpose() == NULL)
+		PG_RETURN_NULL();
+	PG_RETURN_TEXT_P(cstring_to_text(relata_purpose()));
 }

@@ -1,0 +1,213 @@
+/*-------------------------------------------------------------------------
+ * entry.c
+ *		The provenance of one version, as JSON.
+ *
+ * No setting changes the text, so it can be sealed.  Nothing here checks rights.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "common/shortest_dec.h"
+#include "utils/datetime.h"
+#include "utils/json.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "audit/entry.h"
+#include "clock/clock.h"
+#include "provenance/pending.h"
+#include "provenance/stored.h"
+
+#define CACHED_BATCHES 64
+
+/* The records that share a row of the commit log. */
+typedef struct Batch
+{
+	MemoryContext context;
+	TimestampTz stamp;
+	List *records;
+} Batch;
+
+struct RelataRecordCache
+{
+	MemoryContext context;
+	Snapshot snapshot;
+	int oldest;
+	Batch batches[CACHED_BATCHES];
+
+	/* The last import that was looked up. */
+	uint64 import_table;
+	TimestampTz import_after;
+	TimestampTz import_stamp;
+};
+
+/* An empty text was not given, and is shown as null. */
+static void
+append_text(StringInfo out, const char *key, const char *text)
+{
+	appendStringInfo(out, ", \"%s\": ", key);
+	if (text == NULL || *text == '\0')
+		appendStringInfoString(out, "null");
+	else
+		escape_json(out, text);
+}
+
+static char *
+time_text(TimestampTz time, char *buffer)
+{
+	const int utc = 0;
+
+	return JsonEncodeDateTime(buffer, TimestampTzGetDatum(time), TIMESTAMPTZOID, &utc);
+}
+
+static void
+append_author(StringInfo out, const RelataRecord *record)
+{
+	bool known = record != NULL && !record->erased;
+
+	append_text(out, "source", !known ? NULL : *record->source ? record->source : *record->application ? record->application : "sql");
+	append_text(out, "role", known ? record->role : NULL);
+	append_text(out, "login", !known ? NULL : *record->login ? record->login : record->role);
+	append_text(out, "purpose", known ? record->purpose : NULL);
+	append_text(out, "reason", known ? record->reason : NULL);
+	if (record != NULL && record->erased)
+		appendStringInfoString(out, ", \"erased\": true");
+}
+
+static const char *
+default_method(uint8 flags)
+{
+	if (flags & RELATA_TAG_ADOPTED)
+		return "adopt";
+	if (flags & RELATA_TAG_IMPORTED)
+		return "import";
+	if (flags & RELATA_TAG_ENDED)
+		return "delete";
+	return flags & RELATA_TAG_FIRST ? "insert" : "update";
+}
+
+/* All but the closing brace. */
+static void
+open_entry(StringInfo out, uint64 table_id, const RelataVersion *version, const RelataRecord *record, TimestampTz recorded_at)
+{
+	RelataRef origin = relata_version_origin(version, table_id);
+	bool known = record != NULL && !record->erased;
+	char confidence[DOUBLE_SHORTEST_DECIMAL_LEN] = "null";
+	char time[MAXDATELEN + 1];
+
+	if (known)
+		double_to_shortest_decimal_buf(record->confidence, confidence);
+	appendStringInfo(out, "{\"ref\": \"%s\", \"row_id\": %lld, \"confidence\": %s",
+					 relata_ref_text((RelataRef){table_id, version->row_id, version->system_from}), (long long) version->row_id, confidence);
+	append_text(out, "method", !known ? NULL : *record->method ? record->method : default_method(version->tag.flags));
+	append_text(out, "recorded_at", time_text(recorded_at, time));
+	append_text(out, "derived_from", origin.row_id != 0 ? relata_ref_text(origin) : NULL);
+	append_author(out, record);
+}
+
+/* "recorded_at" is the stamp of the commit that holds the record. */
+void
+relata_entry_append(StringInfo out, uint64 table_id, const RelataVersion *version, const RelataRecord *record, TimestampTz recorded_at)
+{
+	open_entry(out, table_id, version, record, recorded_at);
+	appendStringInfoChar(out, '}');
+}
+
+/* Who closed a version, and why. */
+void
+relata_ending_append(StringInfo out, const RelataRecord *record, TimestampTz stamp)
+{
+	char time[MAXDATELEN + 1];
+
+	appendStringInfo(out, "{\"at\": \"%s\"", time_text(stamp, time));
+	append_author(out, record);
+	appendStringInfoChar(out, '}');
+}
+
+/* It lasts as long as the current memory context, and the snapshot must too. */
+RelataRecordCache *
+relata_record_cache(Snapshot snapshot)
+{
+	RelataRecordCache *cache = palloc0(sizeof(RelataRecordCache));
+
+	cache->context = CurrentMemoryContext;
+	cache->snapshot = snapshot;
+	return cache;
+}
+
+/* NULL if there is no such record.  The result is good until the next call. */
+const RelataRecord *
+relata_record_cached(RelataRecordCache *cache, TimestampTz stamp, uint32 number)
+{
+	MemoryContext caller;
+	Batch *batch;
+
+	if (number == 0)
+		return NULL;
+	for (int i = 0; i < CACHED_BATCHES; i++)
+	{
+		const RelataRecord *record = cache->batches[i].stamp == stamp ? relata_record_among(cache->batches[i].records, number) : NULL;
+
+		if (record != NULL)
+			return record;
+	}
+	batch = &cache->batches[cache->oldest];
+	cache->oldest = (cache->oldest + 1) % CACHED_BATCHES;
+	batch->records = NIL;
+	if (batch->context == NULL)
+		batch->context = AllocSetContextCreate(cache->context, "relata records", ALLOCSET_SMALL_SIZES);
+	MemoryContextReset(batch->context);
+	caller = MemoryContextSwitchTo(batch->context);
+	batch->records = stamp == RELATA_PROVISIONAL ? relata_pending_records_near(number) : relata_records_fetch_near(stamp, number, cache->snapshot);
+	MemoryContextSwitchTo(caller);
+
+	/* A rollback to a savepoint gives a pending record's number to another. */
+	batch->stamp = stamp == RELATA_PROVISIONAL ? DT_NOEND : stamp;
+	return relata_record_among(batch->records, number);
+}
+
+/* The versions of an import were loaded at different times, with no event between them. */
+static TimestampTz
+commit_of(RelataRecordCache *cache, uint64 table_id, const RelataVersion *version)
+{
+	TimestampTz loaded_at = version->tag.loaded_at;
+
+	if (!(version->tag.flags & RELATA_TAG_IMPORTED))
+		return version->system_from;
+	if (cache->import_table != table_id || loaded_at < cache->import_after || loaded_at >= cache->import_stamp)
+	{
+		cache->import_stamp = relata_version_commit(version, table_id);
+		cache->import_table = table_id;
+		cache->import_after = loaded_at;
+	}
+	return cache->import_stamp;
+}
+
+static void
+fetch_open_entry(StringInfo out, RelataRecordCache *cache, uint64 table_id, const RelataVersion *version)
+{
+	TimestampTz stamp = commit_of(cache, table_id, version);
+
+	open_entry(out, table_id, version, relata_record_cached(cache, stamp, version->tag.record), stamp);
+}
+
+void
+relata_entry_fetch(StringInfo out, RelataRecordCache *cache, uint64 table_id, const RelataVersion *version)
+{
+	fetch_open_entry(out, cache, table_id, version);
+	appendStringInfoChar(out, '}');
+}
+
+/* With the key "ended", which is null until the version is closed. */
+void
+relata_entry_fetch_with_ending(StringInfo out, RelataRecordCache *cache, uint64 table_id, const RelataVersion *version)
+{
+	fetch_open_entry(out, cache, table_id, version);
+	appendStringInfoString(out, ", \"ended\": ");
+	if (version->system_to == DT_NOEND)
+		appendStringInfoString(out, "null");
+	else
+		relata_ending_append(out, relata_record_cached(cache, version->system_to, version->tag.ended_by), version->system_to);
+	appendStringInfoChar(out, '}');
+}

@@ -1,0 +1,11 @@
+/*-------------------------------------------------------------------------
+ * frozen.h
+ *		Add a row to a table outside any transaction.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_PROVENANCE_FROZEN_H
+#define RELATA_PROVENANCE_FROZEN_H
+
+extern void relata_insert_frozen(const char *name, Datum *values, bool *nulls);
+
+#endif
