@@ -78,6 +78,7 @@ typedef RangeTblEntry RTEPermissionInfo;
 
 /* 16 made a Var say which outer joins can null it. */
 #define compat_null_like(var, other) ((void) 0)
+#define compat_null_by(var, joins) ((void) (joins))
 
 /* The rights on a table or view.  A view's are in its first inner entry. */
 static inline RTEPermissionInfo *
@@ -112,6 +113,7 @@ compat_move_rights(Query *from, Query *to, RangeTblEntry *outer, RangeTblEntry *
 #define COMPAT_CHECK_PERMS_ARGS range_table, rights, report
 
 #define compat_null_like(var, other) ((var)->varnullingrels = bms_copy((other)->varnullingrels))
+#define compat_null_by(var, joins) ((var)->varnullingrels = bms_copy(joins))
 
 static inline RTEPermissionInfo *
 compat_rte_rights(Query *query, RangeTblEntry *rte)
@@ -163,6 +165,9 @@ compat_move_rights(Query *from, Query *to, RangeTblEntry *outer, RangeTblEntry *
 #endif
 
 #if PG_VERSION_NUM < 180000
+#define COMPAT_EXECUTOR_RUN_PARAMS QueryDesc *query, ScanDirection direction, uint64 count, bool once
+#define COMPAT_EXECUTOR_RUN_ARGS query, direction, count, once
+#define compat_group_entry_expressions(rte) ((List **) NULL)
 #define ATTRIBUTE_GENERATED_VIRTUAL 'v'
 #define ExecutorRun(query, direction, count) ExecutorRun(query, direction, count, true)
 #define index_beginscan(heap, index, snapshot, instrument, nkeys, norderbys) \
@@ -171,7 +176,11 @@ compat_move_rights(Query *from, Query *to, RangeTblEntry *outer, RangeTblEntry *
 	ReplaceVarsFromTargetList(node, varno, levels, rte, tlist, nomatch, nomatch_varno, sublinks)
 #define compat_grouped_expressions(query) get_sortgrouplist_exprs((query)->groupClause, (query)->targetList)
 #else
+#define COMPAT_EXECUTOR_RUN_PARAMS QueryDesc *query, ScanDirection direction, uint64 count
+#define COMPAT_EXECUTOR_RUN_ARGS query, direction, count
+
 /* 18 moved the grouped expressions to the range table. */
+#define compat_group_entry_expressions(rte) ((rte)->rtekind == RTE_GROUP ? &(rte)->groupexprs : NULL)
 #define compat_grouped_expressions(query) \
 	((List *) flatten_group_exprs(NULL, query, (Node *) get_sortgrouplist_exprs((query)->groupClause, (query)->targetList)))
 

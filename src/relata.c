@@ -9,6 +9,7 @@
 #include "miscadmin.h"
 #include "utils/guc.h"
 
+#include "audit/purpose.h"
 #include "catalog/extension.h"
 #include "catalog/label.h"
 #include "catalog/tables.h"
@@ -59,6 +60,8 @@ _PG_init(void)
 
 	relata_utility_init();
 	relata_guard_init();
+
+	relata_purpose_init();
 
 	relata_worker_init();
 	relata_signing_init();

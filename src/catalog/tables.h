@@ -31,6 +31,7 @@ typedef struct RelataTable
 	Oid history; /* InvalidOid if it is missing */
 	bool reads_current;
 	bool skip_unchanged;
+	bool require_purpose;
 	bool declares[2]; /* did the user declare valid_from, valid_to? */
 	bool has_timeline_key;
 	bool has_deferred_key;

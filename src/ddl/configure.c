@@ -52,6 +52,8 @@ relata_configure(PG_FUNCTION_ARGS)
 		relata_label_set_text(RelationRelationId, relid, "retention", retention_text(PG_GETARG_INTERVAL_P(2)));
 	if (!PG_ARGISNULL(3))
 		relata_label_set_flag(RelationRelationId, relid, "skip_unchanged", PG_GETARG_BOOL(3));
+	if (!PG_ARGISNULL(4))
+		relata_label_set_flag(RelationRelationId, relid, "require_purpose", PG_GETARG_BOOL(4));
 
 	/* A cached plan may name only a partition. */
 	foreach(cell, find_all_inheritors(relid, NoLock, NULL))

@@ -13,7 +13,8 @@ RETURNS void AS 'MODULE_PATHNAME', 'relata_release' LANGUAGE c;
 COMMENT ON FUNCTION relata.release IS 'make a table a plain one again, and keep its history';
 
 CREATE FUNCTION relata.configure(
-    "table" regclass, reads text DEFAULT NULL, retention interval DEFAULT NULL, skip_unchanged boolean DEFAULT NULL)
+    "table" regclass, reads text DEFAULT NULL, retention interval DEFAULT NULL, skip_unchanged boolean DEFAULT NULL,
+    require_purpose boolean DEFAULT NULL)
 RETURNS void AS 'MODULE_PATHNAME', 'relata_configure' LANGUAGE c;
 COMMENT ON FUNCTION relata.configure IS 'change the options of a table';
 
@@ -31,6 +32,7 @@ SELECT t.oid::regclass AS table_name,
     END AS state,
     CASE WHEN (t.label -> 'reads_current')::boolean THEN 'current' ELSE 'all' END AS reads,
     coalesce((t.label -> 'skip_unchanged')::boolean, false) AS skip_unchanged,
+    coalesce((t.label -> 'require_purpose')::boolean, false) AS require_purpose,
     (t.label ->> 'retention')::interval AS retention,
     ARRAY(
         SELECT k.conname

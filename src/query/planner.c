@@ -63,6 +63,8 @@ typedef struct Level
 	Source *sources; /* by range table index */
 } Level;
 
+void (*relata_before_reading_hook)(Query *query, PlannerInfo *root) = NULL;
+
 static planner_hook_type next_planner;
 
 static void process_query(Query *query, Scope scope);
@@ -105,6 +107,10 @@ needs_processing(Node *node, void *context)
 		bool settings = relata_viewpoint_is_set(RELATA_SYSTEM_AXIS) || relata_viewpoint_is_set(RELATA_VALID_AXIS);
 		ListCell *cell;
 
+		/* The rows of INSERT ... SELECT may derive from others. */
+		if (query->commandType == CMD_INSERT && query->jointree->fromlist != NIL &&
+			relata_table(rt_fetch(query->resultRelation, query->rtable)->relid) != NULL)
+			return true;
 		foreach(cell, query->rtable)
 		{
 			const RangeTblEntry *rte = lfirst(cell);
@@ -123,8 +129,8 @@ needs_processing(Node *node, void *context)
 }
 
 /* The planner would inline these after we have run, and we would miss their tables. */
-static void
-inline_functions(Query *query, const Scope *scope)
+void
+relata_inline_functions(Query *query, PlannerInfo *root)
 {
 	ListCell *cell;
 
@@ -136,8 +142,8 @@ inline_functions(Query *query, const Scope *scope)
 
 		if (!may_be_inlined(rte))
 			continue;
-		simplified.functions = (List *) eval_const_expressions(scope->root, (Node *) rte->functions);
-		body = inline_set_returning_function(scope->root, &simplified);
+		simplified.functions = (List *) eval_const_expressions(root, (Node *) rte->functions);
+		body = inline_set_returning_function(root, &simplified);
 		if (body == NULL)
 			continue;
 		rte->rtekind = RTE_SUBQUERY;
@@ -402,7 +408,7 @@ process_query(Query *query, Scope scope)
 	scope.level = &level;
 	scope.live |= query->commandType == CMD_UPDATE || query->commandType == CMD_DELETE ||
 				  query->commandType == CMD_MERGE || query->rowMarks != NIL;
-	inline_functions(query, &scope);
+	relata_inline_functions(query, scope.root);
 
 	predicates = relata_find_predicates(query);
 	foreach(cell, predicates)
@@ -442,6 +448,8 @@ plan_query(Query *query, const char *text, int options, ParamListInfo parameters
 	scope.root->glob = makeNode(PlannerGlobal);
 	scope.root->parse = query;
 	scope.nested = text != debug_query_string || relata_present_only > 0;
+	if (relata_before_reading_hook != NULL)
+		relata_before_reading_hook(query, scope.root);
 	process_query(query, scope);
 	plan = next_planner(query, text, options, parameters);
 	compat_finish_rights(plan);

@@ -6,6 +6,12 @@
 #ifndef RELATA_QUERY_PLANNER_H
 #define RELATA_QUERY_PLANNER_H
 
+#include "nodes/pathnodes.h"
+
+/* Called on a statement that involves relata, before any table is given its meaning. */
+extern void (*relata_before_reading_hook)(Query *query, PlannerInfo *root);
+
 extern void relata_planner_init(void);
+extern void relata_inline_functions(Query *query, PlannerInfo *root);
 
 #endif

@@ -95,7 +95,7 @@ first_system_column_given(const RelataTable *table, const TupleTableSlot *slot)
 	return column;
 }
 
-/* An UPDATE may carry the system columns along, or NULL in their place. */
+/* An UPDATE may carry the system columns along, or have NULL or those of EXCLUDED in their place. */
 static void
 require_system_columns_unchanged(Relation rel, const RelataTable *table, TupleTableSlot *slot, const RelataVersion *old)
 {
@@ -105,8 +105,9 @@ require_system_columns_unchanged(Relation rel, const RelataTable *table, TupleTa
 	for (RelataColumn column = RELATA_SYSTEM_FROM; column < RELATA_COLUMN_COUNT; column++)
 	{
 		Datum value = slot->tts_values[table->attnums[column] - 1];
+		RelataRef origin;
 
-		if (slot->tts_isnull[table->attnums[column] - 1])
+		if (slot->tts_isnull[table->attnums[column] - 1] || (column == RELATA_TAG && relata_tag_is_derivation(value, &origin)))
 			continue;
 		if (column == RELATA_TAG ? !datum_image_eq(value, relata_tag_encode(&old->tag), false, -1) : DatumGetInt64(value) != numbers[column])
 			refuse_system_column(rel, column);
