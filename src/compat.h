@@ -46,6 +46,8 @@ typedef bool TU_UpdateIndexes;
 
 #define compat_indexed_columns(rel) RelationGetIndexAttrBitmap(rel, INDEX_ATTR_BITMAP_ALL)
 
+#define ExecGetRootToChildMap(info, estate) ((info)->ri_RootToPartitionMap)
+
 #define guc_malloc(elevel, size) malloc(size)
 #define guc_strdup(elevel, string) strdup(string)
 #define guc_free(pointer) free(pointer)
@@ -75,6 +77,7 @@ typedef RangeTblEntry RTEPermissionInfo;
 #define COMPAT_CHECK_PERMS_ARGS rights, report
 #define compat_needs_no_rights(query, rte) ((void) 0)
 #define compat_finish_rights(plan) ((void) 0)
+#define compat_copy_rights(query, rte) ((void) 0)
 
 /* 16 made a Var say which outer joins can null it. */
 #define compat_null_like(var, other) ((void) 0)
@@ -142,6 +145,14 @@ compat_finish_rights(PlannedStmt *plan)
 	}
 }
 
+/* Give a copy of an entry its own copy of the rights. */
+static inline void
+compat_copy_rights(Query *query, RangeTblEntry *rte)
+{
+	query->rteperminfos = lappend(query->rteperminfos, copyObject(getRTEPermissionInfo(query->rteperminfos, rte)));
+	rte->perminfoindex = list_length(query->rteperminfos);
+}
+
 /* Hand the rights of "outer" to its copy "inner", in the subquery "to". */
 static inline void
 compat_move_rights(Query *from, Query *to, RangeTblEntry *outer, RangeTblEntry *inner)
@@ -169,6 +180,7 @@ compat_move_rights(Query *from, Query *to, RangeTblEntry *outer, RangeTblEntry *
 #define COMPAT_EXECUTOR_RUN_ARGS query, direction, count, once
 #define compat_group_entry_expressions(rte) ((List **) NULL)
 #define ATTRIBUTE_GENERATED_VIRTUAL 'v'
+#define compat_return_old_and_new(returning, estate, info, old, new) ((void) 0)
 #define ExecutorRun(query, direction, count) ExecutorRun(query, direction, count, true)
 #define index_beginscan(heap, index, snapshot, instrument, nkeys, norderbys) \
 	index_beginscan(heap, index, snapshot, nkeys, norderbys)
@@ -183,6 +195,16 @@ compat_move_rights(Query *from, Query *to, RangeTblEntry *outer, RangeTblEntry *
 #define compat_group_entry_expressions(rte) ((rte)->rtekind == RTE_GROUP ? &(rte)->groupexprs : NULL)
 #define compat_grouped_expressions(query) \
 	((List *) flatten_group_exprs(NULL, query, (Node *) get_sortgrouplist_exprs((query)->groupClause, (query)->targetList)))
+
+/* 18 let RETURNING name the old row and the new, which a DELETE lacks. */
+static inline void
+compat_return_old_and_new(ProjectionInfo *returning, EState *estate, ResultRelInfo *info, TupleTableSlot *old, TupleTableSlot *new)
+{
+	returning->pi_exprContext->ecxt_oldtuple = old;
+	returning->pi_exprContext->ecxt_newtuple = new != NULL ? new : ExecGetAllNullSlot(estate, info);
+	returning->pi_state.flags &= ~(EEO_FLAG_OLD_IS_NULL | EEO_FLAG_NEW_IS_NULL);
+	returning->pi_state.flags |= new != NULL ? 0 : EEO_FLAG_NEW_IS_NULL;
+}
 
 /* 18 split commands/explain.h. */
 #include "commands/explain_format.h"

@@ -26,6 +26,7 @@
 #include "table/access_method.h"
 #include "table/commit.h"
 #include "table/statement.h"
+#include "valid/valid.h"
 #include "worker/task.h"
 
 PG_MODULE_MAGIC;
@@ -60,6 +61,8 @@ _PG_init(void)
 
 	relata_utility_init();
 	relata_guard_init();
+
+	relata_valid_init();
 
 	relata_purpose_init();
 

@@ -20,6 +20,8 @@
 #include "table/load.h"
 #include "table/write.h"
 
+bool (*relata_deletes_portion_hook)(Relation rel, ItemPointer tid, CommandId command) = NULL;
+
 static const TableAmRoutine *heap;
 static TableAmRoutine table_routine;
 
@@ -168,6 +170,8 @@ relata_tuple_delete(Relation rel, ItemPointer tid, CommandId command, Snapshot s
 	TM_Result result;
 
 	relata_write_before_delete(&write, tid);
+	if (relata_deletes_portion_hook != NULL && relata_deletes_portion_hook(rel, tid, command))
+		write.old_flags &= ~JOURNAL_END;
 	leave_scratch(caller);
 	result = heap->tuple_delete(rel, tid, command, snapshot, crosscheck, wait, failure, moving);
 	if (result == TM_Ok && moving)

@@ -6,6 +6,12 @@
 #ifndef RELATA_TABLE_ACCESS_METHOD_H
 #define RELATA_TABLE_ACCESS_METHOD_H
 
+#include "storage/itemptr.h"
+#include "utils/relcache.h"
+
+/* Is this deletion that of a portion, which leaves no successor? */
+extern bool (*relata_deletes_portion_hook)(Relation rel, ItemPointer tid, CommandId command);
+
 extern void relata_access_method_init(void);
 
 #endif

@@ -122,18 +122,24 @@ relata_tag_decode(Datum encoded)
 	return tag;
 }
 
-/* What INSERT ... SELECT puts in the column, to name each new row's source. */
-PG_FUNCTION_INFO_V1(relata_derivation);
+/* What a write puts in the column, to name the new version's source. */
 Datum
-relata_derivation(PG_FUNCTION_ARGS)
+relata_tag_derivation(RelataRef origin)
 {
 	bytea *value = palloc(VARHDRSZ + 1 + RELATA_REF_SIZE);
 	uint8 *bytes = (uint8 *) VARDATA(value);
 
 	SET_VARSIZE(value, VARHDRSZ + 1 + RELATA_REF_SIZE);
 	bytes[0] = TAG_DERIVATION;
-	relata_ref_pack((RelataRef){PG_GETARG_INT64(0), PG_GETARG_INT64(1), PG_GETARG_INT64(2)}, bytes + 1);
-	PG_RETURN_BYTEA_P(value);
+	relata_ref_pack(origin, bytes + 1);
+	return PointerGetDatum(value);
+}
+
+PG_FUNCTION_INFO_V1(relata_derivation);
+Datum
+relata_derivation(PG_FUNCTION_ARGS)
+{
+	return relata_tag_derivation((RelataRef){PG_GETARG_INT64(0), PG_GETARG_INT64(1), PG_GETARG_INT64(2)});
 }
 
 bool

@@ -29,6 +29,7 @@ typedef struct RelataTag
 extern Datum relata_tag_encode(const RelataTag *tag);
 extern RelataTag relata_tag_decode(Datum encoded);
 extern int relata_tag_sealed_length(Datum encoded);
+extern Datum relata_tag_derivation(RelataRef origin);
 extern bool relata_tag_is_derivation(Datum value, RelataRef *origin);
 
 #endif

@@ -53,8 +53,9 @@ relata_write_target(Relation rel)
 	return table;
 }
 
-static void
-begin_ordinary_write(RelataTable *table, Relation rel)
+/* Before any write that is not a load. */
+void
+relata_write_begin(RelataTable *table, Relation rel)
 {
 	relata_viewpoint_require_present(table->relid);
 	relata_table_require_history(table);
@@ -139,15 +140,22 @@ apply_stated_origin(RelataVersion *version)
 	version->tag.derived_from = *stated;
 }
 
-/* The version that follows "old", with the valid period that the slot asks for. */
+/* The version that follows "old", with the valid period and any origin that the slot asks for. */
 static RelataVersion
 successor(Relation rel, const RelataTable *table, TupleTableSlot *slot, const RelataVersion *old)
 {
 	RelataVersion version = *old;
+	int tag = table->attnums[RELATA_TAG] - 1;
+	RelataRef origin;
 
 	require_system_columns_unchanged(rel, table, slot, old);
 	read_valid_period(rel, table, slot, &version);
 	relata_version_succeed(&version, relata_record_current());
+	if (!slot->tts_isnull[tag] && relata_tag_is_derivation(slot->tts_values[tag], &origin) && origin.system_from != RELATA_PROVISIONAL)
+	{
+		version.tag.has_origin = true;
+		version.tag.derived_from = origin;
+	}
 	apply_stated_origin(&version);
 	return version;
 }
@@ -201,7 +209,7 @@ relata_write_before_insert(Relation rel, RelataTable *table, TupleTableSlot *slo
 		return 0;
 	}
 
-	begin_ordinary_write(table, rel);
+	relata_write_begin(table, rel);
 	read_valid_period(rel, table, slot, &version);
 	relata_version_begin_row(&version);
 	apply_stated_origin(&version);
@@ -215,7 +223,7 @@ fetch_old(RelataWrite *write, ItemPointer tid)
 {
 	TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(write->rel), &TTSOpsBufferHeapTuple);
 
-	begin_ordinary_write(write->table, write->rel);
+	relata_write_begin(write->table, write->rel);
 	if (!table_tuple_fetch_row_version(write->rel, tid, SnapshotAny, slot))
 		elog(ERROR, "could not fetch the version to be replaced");
 	write->old = relata_version_get(slot, write->table->attnums);

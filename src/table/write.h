@@ -20,6 +20,7 @@ typedef struct RelataWrite
 } RelataWrite;
 
 extern RelataTable *relata_write_target(Relation rel);
+extern void relata_write_begin(RelataTable *table, Relation rel);
 extern uint8 relata_write_before_insert(Relation rel, RelataTable *table, TupleTableSlot *slot);
 extern void relata_write_before_update(RelataWrite *write, ItemPointer tid, TupleTableSlot *slot);
 extern void relata_write_before_delete(RelataWrite *write, ItemPointer tid);
