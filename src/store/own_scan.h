@@ -9,7 +9,7 @@
 #include "access/genam.h"
 #include "access/skey.h"
 
-#define RELATA_OWN_SCAN_COLUMNS 12
+#define RELATA_OWN_SCAN_COLUMNS 16
 
 typedef struct RelataOwnScan
 {

@@ -13,6 +13,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/extension.h"
+#include "clock/at_stamp.h"
 #include "store/own_scan.h"
 #include "store/removed_rows.h"
 
@@ -24,6 +25,41 @@ enum
 	REMOVED_LAST,
 	REMOVED_COLUMNS
 };
+
+typedef struct Removal
+{
+	uint64 table_id;
+	RelataIdSet rows;
+} Removal;
+
+static void
+write_removal(TimestampTz stamp, void *argument)
+{
+	const Removal *removal = argument;
+
+	for (int i = 0; i < removal->rows.count && relata_extension() != NULL; i++)
+	{
+		Datum values[REMOVED_COLUMNS] = {TimestampTzGetDatum(stamp), UInt64GetDatum(removal->table_id),
+										 Int64GetDatum(removal->rows.ranges[i].first), Int64GetDatum(removal->rows.ranges[i].last)};
+		bool nulls[REMOVED_COLUMNS] = {0};
+
+		relata_extension_insert("removed_rows", values, nulls);
+	}
+}
+
+/* The set is normalized, and holds only rows that this call's caller removed. */
+void
+relata_removed_rows_note(uint64 table_id, const RelataIdSet *rows)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	Removal *removal = palloc0(sizeof(Removal));
+
+	removal->table_id = table_id;
+	for (int i = 0; i < rows->count; i++)
+		relata_id_set_add(&removal->rows, rows->ranges[i].first, rows->ranges[i].last);
+	MemoryContextSwitchTo(caller);
+	relata_at_stamp(write_removal, removal);
+}
 
 static RelataIdSet
 read_removals(ScanKey stamps, uint64 table_id, Snapshot snapshot)

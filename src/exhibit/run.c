@@ -1,0 +1,175 @@
+/*-------------------------------------------------------------------------
+ * run.c
+ *		Run the statement of a link at its system time.
+ *
+ * Adding a link and replaying it take this same path.  The statement runs under
+ * the settings of the session that sealed it, so a day or a number is formatted as
+ * that user saw it, and it can change neither the database nor the session.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "executor/tstoreReceiver.h"
+#include "miscadmin.h"
+#include "tcop/pquery.h"
+#include "tcop/tcopprot.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/viewpoint.h"
+#include "compat.h"
+#include "exhibit/calls.h"
+#include "exhibit/run.h"
+#include "exhibit/statement.h"
+#include "provenance/settings.h"
+
+/* Those that the functions which calls.c admits depend on. */
+static const char *const sealed_settings[] = {
+	"TimeZone", "timezone_abbreviations", "DateStyle", "IntervalStyle", "extra_float_digits", "bytea_output", "lc_monetary",
+	"lc_numeric", "lc_time", "default_text_search_config", "xmlbinary", "xmloption", "array_nulls", "quote_all_identifiers",
+	"search_path", "relata.valid_time"};
+
+/* With no "$user", which would name another schema for whoever replays. */
+static char *
+resolved_search_path(void)
+{
+	StringInfo path = makeStringInfo();
+	ListCell *cell;
+
+	foreach(cell, fetch_search_path(false))
+		if (!isAnyTempNamespace(lfirst_oid(cell)))
+			appendStringInfo(path, "%s, ", quote_identifier(get_namespace_name(lfirst_oid(cell))));
+	appendStringInfoString(path, "pg_temp");
+	return path->data;
+}
+
+/* The session's settings, for RelataTerms. */
+List *
+relata_run_settings(void)
+{
+	List *settings = NIL;
+
+	for (size_t i = 0; i < lengthof(sealed_settings); i++)
+	{
+		const char *name = sealed_settings[i];
+		const char *value = GetConfigOption(name, false, false);
+		TimestampTz time;
+
+		if (strcmp(name, "search_path") == 0)
+			value = resolved_search_path();
+		else if (strcmp(name, "relata.valid_time") == 0)
+			value = relata_viewpoint_time(RELATA_VALID_AXIS, &time) ? relata_iso_time(time) : "";
+		settings = lappend(settings, makeString(psprintf("%s=%s", name, value)));
+	}
+	return settings;
+}
+
+static bool
+try_setting(const char *name, const char *value)
+{
+	return set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, DEBUG1, false) != 0;
+}
+
+/* A locale that this server lacks matters only if the result then differs. */
+static void
+apply_settings(RelataRun *run)
+{
+	TimestampTz time;
+	ListCell *cell;
+
+	foreach(cell, run->terms->settings)
+	{
+		char *name = pstrdup(strVal(lfirst(cell)));
+		char *equals = strchr(name, '=');
+
+		if (equals == NULL)
+			continue;
+		*equals = '\0';
+		if (!try_setting(name, equals + 1))
+			relata_basis_add(&run->basis, psprintf("support for setting %s", name), "");
+	}
+	try_setting("gin_fuzzy_search_limit", "0");
+	try_setting("relata.system_time", relata_iso_time(run->link->system_time));
+	if (!relata_viewpoint_time(RELATA_SYSTEM_AXIS, &time) || time != run->link->system_time)
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("cannot run a sealed query within a policy or a command that reads only the present")));
+}
+
+static void
+execute(RelataRun *run, Query *query)
+{
+	PlannedStmt *plan = pg_plan_query(query, run->terms->statement, 0, NULL);
+	Tuplestorestate *rows = tuplestore_begin_heap(false, false, work_mem);
+	DestReceiver *receiver = CreateDestReceiver(DestTuplestore);
+	Portal portal = CreateNewPortal();
+	TupleDesc columns;
+
+	SetTuplestoreDestReceiverParams(receiver, rows, CurrentMemoryContext, false, NULL, NULL);
+	portal->visible = false;
+	PortalDefineQuery(portal, NULL, run->terms->statement, CMDTAG_SELECT, list_make1(plan), NULL);
+	PortalStart(portal, NULL, 0, GetActiveSnapshot());
+	columns = CreateTupleDescCopy(portal->tupDesc);
+	PortalRunFetch(portal, FETCH_FORWARD, FETCH_ALL, receiver);
+	PortalDrop(portal, false);
+	run->result_digest = relata_result_digest(rows, columns, run->link->salt, run->copies);
+	tuplestore_end(rows);
+}
+
+static void
+prepare_and_execute(RelataRun *run)
+{
+	RelataPinning pinning = {.system_time = run->link->system_time, .now = run->link->added_at};
+	Query *query;
+	ListCell *cell;
+
+	run->tables = run->basis = NIL;
+	apply_settings(run);
+	query = relata_statement_analyze(run->terms);
+	relata_pin_query(query, &pinning);
+	run->basis = list_concat(run->basis, pinning.basis);
+	run->reads_earlier = pinning.reads_earlier;
+	run->under_policies = pinning.under_policies;
+
+	/* The tables are locked by now, so no later ALTER can come between. */
+	PushActiveSnapshot(GetLatestSnapshot());
+	foreach(cell, pinning.tables)
+		run->tables = lappend(run->tables, relata_statement_bind(lfirst(cell), &run->basis));
+	relata_basis_add(&run->basis, "major version of PostgreSQL", PG_MAJORVERSION);
+	if (!run->only_prepare)
+		execute(run, query);
+	PopActiveSnapshot();
+}
+
+/* It reads with a new snapshot, since the transaction's may be older than the pin. */
+void
+relata_run(RelataRun *run)
+{
+	bool was_read_only = XactReadOnly;
+	const char *outer_purpose = relata_statement_purpose;
+	int level = NewGUCNestLevel();
+	Oid user;
+	int context;
+
+	GetUserIdAndSecContext(&user, &context);
+	SetUserIdAndSecContext(run->role, context | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
+	PushActiveSnapshot(GetLatestSnapshot());
+	XactReadOnly = true;
+	relata_statement_purpose = run->purpose != NULL ? run->purpose : outer_purpose;
+	PG_TRY();
+	{
+		prepare_and_execute(run);
+	}
+	PG_FINALLY();
+	{
+		XactReadOnly = was_read_only;
+		relata_statement_purpose = outer_purpose;
+	}
+	PG_END_TRY();
+	PopActiveSnapshot();
+	AtEOXact_GUC(false, level);
+	SetUserIdAndSecContext(user, context);
+}

@@ -1,0 +1,33 @@
+/*-------------------------------------------------------------------------
+ * run.h
+ *		Run the statement of a link at its system time.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_EXHIBIT_RUN_H
+#define RELATA_EXHIBIT_RUN_H
+
+#include "exhibit/link.h"
+#include "exhibit/result.h"
+#include "exhibit/terms.h"
+
+typedef struct RelataRun
+{
+	const RelataLink *link; /* gives the times and the salt */
+	const RelataTerms *terms;
+	Oid role;
+	const char *purpose; /* NULL for the one in force */
+	bool only_prepare;
+	RelataResultCopies copies;
+
+	/* What was found; as in RelataTerms and RelataPinning. */
+	List *tables;
+	List *basis;
+	bool reads_earlier;
+	bool under_policies;
+	const char *result_digest;
+} RelataRun;
+
+extern List *relata_run_settings(void);
+extern void relata_run(RelataRun *run);
+
+#endif

@@ -1,0 +1,16 @@
+/*-------------------------------------------------------------------------
+ * statement.h
+ *		The stored form of a sealed query, and its meaning after tables have changed.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_EXHIBIT_STATEMENT_H
+#define RELATA_EXHIBIT_STATEMENT_H
+
+#include "exhibit/pin.h"
+#include "exhibit/terms.h"
+
+extern char *relata_statement_resolve(char *sql);
+extern Query *relata_statement_analyze(const RelataTerms *terms);
+extern RelataBoundTable *relata_statement_bind(const RelataPinnedTable *pinned, List **basis);
+
+#endif

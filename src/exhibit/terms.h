@@ -1,0 +1,40 @@
+/*-------------------------------------------------------------------------
+ * terms.h
+ *		The terms of a link: its query, and all that is needed to run it again.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_EXHIBIT_TERMS_H
+#define RELATA_EXHIBIT_TERMS_H
+
+#include "datatype/timestamp.h"
+#include "lib/stringinfo.h"
+#include "nodes/pg_list.h"
+
+/* A table as the statement knew it.  The two lists go in step. */
+typedef struct RelataBoundTable
+{
+	uint64 id;
+	const char *schema;
+	const char *name;
+	int32 revision;
+	List *column_names; /* of Strings, in the table's order */
+	List *column_ids;	/* 0 for those that relata added */
+} RelataBoundTable;
+
+typedef struct RelataTerms
+{
+	const char *query;	   /* as it was given */
+	const char *statement; /* with every name and literal resolved */
+	const char *purpose;   /* empty if there was none */
+	bool under_policies;
+	List *settings; /* of Strings: name=value */
+	List *tables;	/* of RelataBoundTables */
+	List *basis;	/* of Strings; see relata_basis_add() */
+} RelataTerms;
+
+extern void relata_append_json_text(StringInfo out, const char *text);
+extern char *relata_iso_time(TimestampTz time);
+extern char *relata_terms_encode(const RelataTerms *terms);
+extern RelataTerms *relata_terms_decode(const char *json);
+
+#endif
