@@ -48,6 +48,10 @@ typedef bool TU_UpdateIndexes;
 
 #define ExecGetRootToChildMap(info, estate) ((info)->ri_RootToPartitionMap)
 
+/* 16 renamed what locates a relation's files. */
+typedef RelFileNode RelFileLocator;
+#define compat_relation_set_new_storage relation_set_new_filenode
+
 #define guc_malloc(elevel, size) malloc(size)
 #define guc_strdup(elevel, string) strdup(string)
 #define guc_free(pointer) free(pointer)
@@ -105,6 +109,8 @@ compat_move_rights(Query *from, Query *to, RangeTblEntry *outer, RangeTblEntry *
 }
 
 #else
+
+#define compat_relation_set_new_storage relation_set_new_filelocator
 
 #define compat_only_summarizing(update_indexes) ((update_indexes) == TU_Summarizing)
 
@@ -170,9 +176,13 @@ compat_move_rights(Query *from, Query *to, RangeTblEntry *outer, RangeTblEntry *
 /* 17 gave MERGE's join condition a field of its own, and added SET EXPRESSION. */
 #define compat_merge_condition(query) ((Node **) NULL)
 #define compat_is_set_expression(subtype) false
+
+/* 17 made a decoded tuple a plain one. */
+#define compat_decoded_tuple(decoded) ((decoded) != NULL ? &(decoded)->tuple : NULL)
 #else
 #define compat_merge_condition(query) (&(query)->mergeJoinCondition)
 #define compat_is_set_expression(subtype) ((subtype) == AT_SetExpression)
+#define compat_decoded_tuple(decoded) (decoded)
 #endif
 
 #if PG_VERSION_NUM < 180000

@@ -12,11 +12,13 @@
 #include "audit/purpose.h"
 #include "catalog/extension.h"
 #include "catalog/label.h"
+#include "catalog/mirror.h"
 #include "catalog/tables.h"
 #include "catalog/viewpoint.h"
 #include "clock/clock.h"
 #include "ddl/guard.h"
 #include "ddl/utility.h"
+#include "decoding/replication.h"
 #include "ledger/signing.h"
 #include "provenance/settings.h"
 #include "query/executor.h"
@@ -45,6 +47,7 @@ _PG_init(void)
 	relata_extension_init();
 	relata_label_init();
 	relata_tables_init();
+	relata_mirror_init();
 	relata_viewpoint_init();
 
 	relata_clock_init();
@@ -68,4 +71,5 @@ _PG_init(void)
 
 	relata_worker_init();
 	relata_signing_init();
+	relata_replication_init();
 }

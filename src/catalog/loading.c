@@ -60,7 +60,8 @@ relata_loading_begin(Oid relid)
 bool
 relata_loading_active(Oid relid)
 {
-	return find_mark(relid, false);
+	/* Logical decoding can read only catalogs as they were, and has no use for the answer. */
+	return !HistoricSnapshotActive() && find_mark(relid, false);
 }
 
 void

@@ -24,6 +24,7 @@
 #include "storage/shmem.h"
 #include "utils/timestamp.h"
 
+#include "catalog/mirror.h"
 #include "clock/clock.h"
 #include "clock/commit_log.h"
 
@@ -245,6 +246,8 @@ relata_clock_take(TimestampTz after)
 	const Unfinished *oldest;
 	RelataStamp result;
 
+	if (relata_database_is_mirror())
+		relata_mirror_refuse("commit a change of history");
 	relata_clock_attach();
 	LWLockAcquire(lock, LW_EXCLUSIVE);
 	result.stamp = Max(now, Max(my_clock->last_stamp, after) + 1);

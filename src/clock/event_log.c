@@ -20,6 +20,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/extension.h"
+#include "catalog/mirror.h"
 #include "catalog/tables.h"
 #include "clock/clock.h"
 #include "clock/event_log.h"
@@ -47,13 +48,29 @@ typedef struct Event
 
 static List *events = NIL;
 
+/* A mirror repeats its publisher's DDL, and gets the record of that from there. */
+static bool
+is_logged_by_publisher(const char *kind)
+{
+	static const char *const repeated[] = {"alter", "rename", "configure", "attach", "detach", "drop", "release"};
+
+	for (size_t i = 0; i < lengthof(repeated); i++)
+		if (strcmp(kind, repeated[i]) == 0)
+			return relata_database_is_mirror();
+	return false;
+}
+
 /* "detail" may be NULL, and must hold no values from rows. */
 void
 relata_event(uint64 table_id, Oid relid, const char *kind, const char *detail)
 {
-	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-	Event *event = palloc0(sizeof(Event));
+	MemoryContext caller;
+	Event *event;
 
+	if (is_logged_by_publisher(kind))
+		return;
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	event = palloc0(sizeof(Event));
 	event->subtransaction = GetCurrentSubTransactionId();
 	event->log = relata_extension_relid("event_log");
 	event->values[EVENT_TABLE_ID] = Int64GetDatum((int64) table_id);

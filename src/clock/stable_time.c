@@ -20,6 +20,7 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
+#include "catalog/mirror.h"
 #include "clock/commit_log.h"
 #include "clock/stable_time.h"
 
@@ -69,8 +70,9 @@ relata_stable_time_in(Snapshot snapshot)
 {
 	bool standby = RecoveryInProgress();
 
-	/* A transaction that aborts after taking its stamp leaves no row to show for it. */
-	TimestampTz finished = standby ? finished_on_standby(snapshot) : relata_clock_finished(NULL);
+	/* A transaction that aborts after taking its stamp leaves no row to show for it.  A mirror cannot know of those. */
+	TimestampTz finished = relata_database_is_mirror() ? DT_NOBEGIN : standby ? finished_on_standby(snapshot) :
+																				relata_clock_finished(NULL);
 	XLogRecPtr unflushed;
 	RelataStamp newest = newest_visible(snapshot, &unflushed);
 	TimestampTz stable = newest.watermark;

@@ -137,7 +137,9 @@ existing_indexes(Oid relid)
 	foreach(cell, RelationGetIndexList(rel))
 	{
 		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
-		if (is_on_plain_columns(index))
+
+		/* A unique index on history is its replica identity, which relata.publish() made. */
+		if (is_on_plain_columns(index) && !(index->rd_index->indisunique && relata_relation(relid)->is_history))
 		{
 			Existing *existing = palloc0(sizeof(Existing));
 

@@ -28,6 +28,13 @@ relata_json_string(const char *string)
 	return (JsonbValue){.type = jbvString, .val.string = {(int) strlen(string), unconstify(char *, string)}};
 }
 
+/* Text that is JSON already.  Only relata_json_append() takes a tree that has this. */
+JsonbValue
+relata_json_ready(const char *json, int length)
+{
+	return (JsonbValue){.type = jbvBinary, .val.string = {length, unconstify(char *, json)}};
+}
+
 JsonbValue
 relata_json_integer(int64 number)
 {
@@ -136,6 +143,9 @@ relata_json_append(StringInfo out, const JsonbValue *value)
 			break;
 		case jbvString:
 			append_string(out, value->val.string.val, value->val.string.len);
+			break;
+		case jbvBinary:
+			appendBinaryStringInfo(out, value->val.string.val, value->val.string.len);
 			break;
 		case jbvNumeric:
 			appendStringInfoString(out, DatumGetCString(DirectFunctionCall1(numeric_out, NumericGetDatum(value->val.numeric))));

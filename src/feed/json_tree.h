@@ -12,6 +12,7 @@
 
 /* A tree points into what it was made from, and JsonbValueToJsonb() takes it. */
 extern JsonbValue relata_json_string(const char *string);
+extern JsonbValue relata_json_ready(const char *json, int length);
 extern JsonbValue relata_json_integer(int64 number);
 extern JsonbValue relata_json_boolean(bool truth);
 extern JsonbValue relata_json_time(TimestampTz time);

@@ -10,8 +10,11 @@
 #include "postgres.h"
 
 #include "access/genam.h"
+#include "access/heaptoast.h"
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "access/xlog.h"
+#include "catalog/indexing.h"
 #include "mb/pg_wchar.h"
 #include "rewrite/rewriteHandler.h"
 #include "storage/lmgr.h"
@@ -29,6 +32,7 @@
 #include "catalog/extension.h"
 #include "catalog/keys.h"
 #include "catalog/label.h"
+#include "catalog/mirror.h"
 #include "catalog/tables.h"
 #include "catalog/text_settings.h"
 #include "clock/at_stamp.h"
@@ -91,6 +95,24 @@ complete(RelataRevision given)
 	return revision;
 }
 
+/* From a row of the log. */
+RelataRevision *
+relata_revision_from_tuple(HeapTuple tuple, TupleDesc desc)
+{
+	Datum values[LOG_COLUMNS];
+	bool nulls[LOG_COLUMNS];
+
+	heap_deform_tuple(tuple, desc, values, nulls);
+	return complete((RelataRevision){
+		.table_id = DatumGetUInt64(values[LOG_TABLE_ID]),
+		.number = DatumGetInt32(values[LOG_REVISION]),
+		.stamp = DatumGetTimestampTz(values[LOG_STAMP]),
+		.schema_name = TextDatumGetCString(values[LOG_SCHEMA_NAME]),
+		.table_name = TextDatumGetCString(values[LOG_TABLE_NAME]),
+		.definition = TextDatumGetCString(values[LOG_DEFINITION]),
+	});
+}
+
 /* Those in the log, oldest first.  A table that was restored by itself has none. */
 List *
 relata_revisions(uint64 table_id, Snapshot snapshot)
@@ -105,20 +127,7 @@ relata_revisions(uint64 table_id, Snapshot snapshot)
 	ScanKeyInit(&key, LOG_TABLE_ID + 1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum((int64) table_id));
 	scan = systable_beginscan_ordered(log, index, snapshot, 1, &key);
 	while ((tuple = systable_getnext_ordered(scan, ForwardScanDirection)) != NULL)
-	{
-		Datum values[LOG_COLUMNS];
-		bool nulls[LOG_COLUMNS];
-
-		heap_deform_tuple(tuple, RelationGetDescr(log), values, nulls);
-		revisions = lappend(revisions, complete((RelataRevision){
-										   .table_id = table_id,
-										   .number = DatumGetInt32(values[LOG_REVISION]),
-										   .stamp = DatumGetTimestampTz(values[LOG_STAMP]),
-										   .schema_name = TextDatumGetCString(values[LOG_SCHEMA_NAME]),
-										   .table_name = TextDatumGetCString(values[LOG_TABLE_NAME]),
-										   .definition = TextDatumGetCString(values[LOG_DEFINITION]),
-									   }));
-	}
+		revisions = lappend(revisions, relata_revision_from_tuple(tuple, RelationGetDescr(log)));
 	systable_endscan_ordered(scan);
 	index_close(index, AccessShareLock);
 	table_close(log, AccessShareLock);
@@ -220,6 +229,29 @@ append_noted(List *revisions, const RelataRevision *shape)
 	return lappend(revisions, complete(next));
 }
 
+/*
+ * Logical decoding cannot read the log as it was, so it gets the revision that is
+ * being replaced as an update that changes nothing.  WAL would leave a toasted
+ * definition out, unless that is stored afresh.
+ */
+static void
+restate_revision(uint64 table_id, int32 number)
+{
+	Relation log = relata_extension_open("schema_log", RowExclusiveLock);
+	ScanKeyData keys[2];
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	ScanKeyInit(&keys[0], LOG_TABLE_ID + 1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum((int64) table_id));
+	ScanKeyInit(&keys[1], LOG_REVISION + 1, BTEqualStrategyNumber, F_INT4EQ, Int32GetDatum(number));
+	scan = systable_beginscan(log, relata_extension_relid("schema_log_pkey"), true, SnapshotSelf, 2, keys);
+	tuple = systable_getnext(scan);
+	if (tuple != NULL)
+		CatalogTupleUpdate(log, &tuple->t_self, toast_flatten_tuple(tuple, RelationGetDescr(log)));
+	systable_endscan(scan);
+	table_close(log, NoLock);
+}
+
 static void
 write_revision(TimestampTz stamp, void *argument)
 {
@@ -233,6 +265,8 @@ write_revision(TimestampTz stamp, void *argument)
 	next = llast(append_noted(relata_revisions(shape->table_id, SnapshotSelf), shape));
 	if (next->stamp != RELATA_PROVISIONAL)
 		return;
+	if (XLogLogicalInfoActive())
+		restate_revision(next->table_id, next->number - 1);
 	values[LOG_TABLE_ID] = Int64GetDatum((int64) next->table_id);
 	values[LOG_REVISION] = Int32GetDatum(next->number);
 	values[LOG_STAMP] = TimestampTzGetDatum(stamp);
@@ -250,7 +284,7 @@ relata_revision_note(Oid relid)
 	const RelataRevision *shape;
 	RelataRevision *kept;
 
-	if (root != relid || !OidIsValid(relata_table(root)->history))
+	if (root != relid || !OidIsValid(relata_table(root)->history) || relata_is_mirror(relata_table(root)))
 		return;
 	shape = relata_revision_describe(root, NIL);
 	kept = MemoryContextAlloc(TopTransactionContext, sizeof(RelataRevision));

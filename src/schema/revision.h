@@ -6,6 +6,8 @@
 #ifndef RELATA_SCHEMA_REVISION_H
 #define RELATA_SCHEMA_REVISION_H
 
+#include "access/htup.h"
+#include "access/tupdesc.h"
 #include "datatype/timestamp.h"
 #include "nodes/pg_list.h"
 #include "utils/snapshot.h"
@@ -35,6 +37,7 @@ typedef struct RelataRevision
 	const char *fingerprint; /* SHA-256 of that, in hex */
 } RelataRevision;
 
+extern RelataRevision *relata_revision_from_tuple(HeapTuple tuple, TupleDesc desc);
 extern List *relata_revisions(uint64 table_id, Snapshot snapshot);
 extern const RelataRevision *relata_revision_at(const List *revisions, TimestampTz time);
 extern RelataRevision *relata_revision_describe(Oid relid, const List *earlier);

@@ -12,15 +12,22 @@
 #include "access/heapam.h"
 #include "catalog/index.h"
 #include "catalog/pg_am.h"
+#include "replication/logicalworker.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 
+#include "catalog/mirror.h"
+#include "clock/clock.h"
 #include "compat.h"
 #include "table/access_method.h"
+#include "table/commit.h"
 #include "table/load.h"
+#include "table/published.h"
 #include "table/write.h"
 
 bool (*relata_deletes_portion_hook)(Relation rel, ItemPointer tid, CommandId command) = NULL;
+
+void (*relata_before_applied_truncate)(Oid relid, bool as_deleted);
 
 static const TableAmRoutine *heap;
 static TableAmRoutine table_routine;
@@ -51,6 +58,13 @@ refuse_history_write(Relation rel)
 			 errhint("Write to the table; relata keeps its history.")));
 }
 
+/* A trigger that runs in the apply worker may try an ordinary write. */
+static bool
+is_publishers_version(const RelataTable *table, TupleTableSlot *slot)
+{
+	return relata_mirror_is_applying(table) && !slot_attisnull(slot, table->attnums[RELATA_ROW_ID]);
+}
+
 /* Complete the slot.  Returns the flags for its journal entry, or 0 for none. */
 static uint8
 before_insert(Relation rel, TupleTableSlot *slot)
@@ -64,7 +78,9 @@ before_insert(Relation rel, TupleTableSlot *slot)
 	{
 		RelataTable *table = relata_write_target(rel);
 
-		if (!table->is_history)
+		if (is_publishers_version(table, slot))
+			flags = 0;
+		else if (!table->is_history)
 			flags = relata_write_before_insert(rel, table, slot);
 		else if (!relata_load_accept(rel, table, slot))
 			refuse_history_write(rel);
@@ -141,11 +157,15 @@ relata_tuple_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, Command
 					Snapshot crosscheck, bool wait, TM_FailureData *failure, LockTupleMode *lockmode,
 					TU_UpdateIndexes *update_indexes)
 {
-	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	RelataWrite write = begin_write(rel);
 	ItemPointerData old_tid = *tid;
+	MemoryContext caller;
+	RelataWrite write;
 	TM_Result result;
 
+	if (relata_mirror_is_applying(relata_write_target(rel)))
+		return heap->tuple_update(rel, tid, slot, command, snapshot, crosscheck, wait, failure, lockmode, update_indexes);
+	caller = MemoryContextSwitchTo(scratch);
+	write = begin_write(rel);
 	relata_write_before_update(&write, &old_tid, slot);
 	leave_scratch(caller);
 	result = heap->tuple_update(rel, &old_tid, slot, command, snapshot, crosscheck, wait, failure, lockmode, update_indexes);
@@ -165,15 +185,22 @@ static TM_Result
 relata_tuple_delete(Relation rel, ItemPointer tid, CommandId command, Snapshot snapshot, Snapshot crosscheck, bool wait,
 					TM_FailureData *failure, bool moving)
 {
-	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	RelataWrite write = begin_write(rel);
+	MemoryContext caller;
+	RelataWrite write;
 	TM_Result result;
 
+	if (relata_mirror_is_applying(relata_write_target(rel)))
+		return heap->tuple_delete(rel, tid, command, snapshot, crosscheck, wait, failure, moving);
+	caller = MemoryContextSwitchTo(scratch);
+	write = begin_write(rel);
 	relata_write_before_delete(&write, tid);
 	if (relata_deletes_portion_hook != NULL && relata_deletes_portion_hook(rel, tid, command))
 		write.old_flags &= ~JOURNAL_END;
 	leave_scratch(caller);
-	result = heap->tuple_delete(rel, tid, command, snapshot, crosscheck, wait, failure, moving);
+	if (write.old.system_from == RELATA_PROVISIONAL)
+		result = relata_delete_own_version(rel, tid, command, failure, moving);
+	else
+		result = heap->tuple_delete(rel, tid, command, snapshot, crosscheck, wait, failure, moving);
 	if (result == TM_Ok && moving)
 		relata_write_note_move(&write, tid, command);
 	else if (result == TM_Ok)
@@ -250,6 +277,24 @@ relata_index_validate_scan(Relation rel, Relation index, IndexInfo *info, Snapsh
 	PG_END_TRY();
 }
 
+/*
+ * An apply worker truncates without passing any hook.  Where its table keeps a
+ * history of its own, the rows go there first, as with any other TRUNCATE.
+ */
+static void
+relata_set_new_storage(Relation rel, const RelFileLocator *locator, char persistence, TransactionId *freeze, MultiXactId *multi)
+{
+	const RelataTable *table = IsLogicalWorker() && rel->rd_createSubid == InvalidSubTransactionId ? relata_table(RelationGetRelid(rel)) : NULL;
+
+	if (table != NULL && !relata_is_mirror(table))
+	{
+		relata_table_require_history(table);
+		relata_settle_writes();
+		relata_before_applied_truncate(table->relid, true);
+	}
+	heap->compat_relation_set_new_storage(rel, locator, persistence, freeze, multi);
+}
+
 /* TOAST chunks have no history of their own to keep. */
 static Oid
 relata_relation_toast_am(Relation rel)
@@ -270,6 +315,7 @@ relata_access_method_init(void)
 	table_routine.tuple_delete = relata_tuple_delete;
 	table_routine.index_build_range_scan = relata_index_build_range_scan;
 	table_routine.index_validate_scan = relata_index_validate_scan;
+	table_routine.compat_relation_set_new_storage = relata_set_new_storage;
 	table_routine.relation_toast_am = relata_relation_toast_am;
 	scratch = AllocSetContextCreate(TopMemoryContext, "relata write", ALLOCSET_DEFAULT_SIZES);
 	CacheRegisterRelcacheCallback(keep_disguises, (Datum) 0);

@@ -16,6 +16,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/loading.h"
+#include "catalog/mirror.h"
 #include "catalog/owner_sql.h"
 #include "clock/clock.h"
 #include "provenance/pending.h"
@@ -98,6 +99,8 @@ relata_load_accept(Relation rel, RelataTable *table, TupleTableSlot *slot)
 		tag_imported(table, slot);
 	else if (!table->loading || (table->retired && !superuser()))
 		return false;
+	if (relata_is_mirror(table))
+		relata_mirror_refuse("load versions");
 	relata_require_owner(table->relid);
 	version = relata_version_get(slot, table->attnums);
 	check_version(table->relid, &version, !table->is_history);

@@ -4,7 +4,7 @@
  *
  * No one else can see the tuples yet, so the eight bytes are changed in place
  * where nothing else has a copy of them.  An index on the column has one, and so
- * has logical decoding, which ignores generic WAL; those get a real update.
+ * has a subscriber, which generic WAL does not reach; those get a real update.
  *
  * Stamping a tuple twice, or one that this transaction has replaced, does nothing.
  *-------------------------------------------------------------------------
@@ -14,7 +14,6 @@
 #include "access/heapam.h"
 #include "access/xlog.h"
 #include "access/xloginsert.h"
-#include "catalog/catalog.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "utils/memutils.h"
@@ -22,6 +21,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "table/published.h"
 #include "table/rewrite.h"
 #include "table/stamp.h"
 
@@ -57,7 +57,7 @@ can_stamp_in_place(Relation rel, const RelataTable *table)
 {
 	Bitmapset *indexed;
 
-	if (table->is_history || RelationIsLogicallyLogged(rel))
+	if (relata_stamp_is_published(rel) || table->is_history)
 		return false;
 	indexed = compat_indexed_columns(rel);
 	return !bms_is_member(table->attnums[RELATA_SYSTEM_FROM] - FirstLowInvalidHeapAttributeNumber, indexed) &&

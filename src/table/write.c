@@ -14,6 +14,7 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "replication/logicalworker.h"
 #include "utils/datum.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -21,6 +22,7 @@
 #include "utils/timestamp.h"
 
 #include "clock/clock.h"
+#include "catalog/mirror.h"
 #include "catalog/viewpoint.h"
 #include "provenance/pending.h"
 #include "provenance/settings.h"
@@ -59,6 +61,8 @@ relata_write_begin(RelataTable *table, Relation rel)
 {
 	relata_viewpoint_require_present(table->relid);
 	relata_table_require_history(table);
+	if (relata_is_mirror(table))
+		relata_mirror_refuse(psprintf("write to table \"%s\"", RelationGetRelationName(rel)));
 	if (table->loading)
 		relata_load_finish(table, rel);
 }
@@ -82,7 +86,8 @@ refuse_system_column(Relation rel, RelataColumn column)
 			(errcode(ERRCODE_GENERATED_ALWAYS),
 			 errmsg("cannot set column \"%s\" of table \"%s\"", relata_columns[column].name, RelationGetRelationName(rel)),
 			 errdetail("relata assigns it."),
-			 errhint("Leave the column out, or use relata.import() to load history with its original times.")));
+			 IsLogicalWorker() ? errhint("Make the table from the publisher's dump, and publish its history; or publish only its own columns.") :
+								 errhint("Leave the column out, or use relata.import() to load history with its original times.")));
 }
 
 /* The first system column that has a value, or RELATA_COLUMN_COUNT. */

@@ -1,0 +1,192 @@
+/*-------------------------------------------------------------------------
+ * layout.c
+ *		Where the columns of an event are, in the tuples that WAL has.
+ *
+ * Attribute numbers never change, so the catalogs as they were at a commit describe
+ * every tuple of that transaction, whatever DDL came between.  What is found there is
+ * kept until any relation changes.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "utils/builtins.h"
+#include "utils/hsearch.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/varlena.h"
+
+#include "catalog/label.h"
+#include "catalog/tables.h"
+#include "compat.h"
+#include "decoding/layout.h"
+#include "schema/column_map.h"
+
+static MemoryContext cache_context = NULL;
+static HTAB *tables = NULL;
+static bool stale = true;
+
+static void
+invalidate(Datum arg, Oid relid)
+{
+	stale = true;
+}
+
+static void
+set_name(RelataTableLayout *table, const char *qualified)
+{
+	List *names = NIL;
+
+	if (!SplitIdentifierString(pstrdup(qualified), '.', &names) || list_length(names) != 2)
+		elog(ERROR, "could not parse table name \"%s\"", qualified);
+	table->qualified = pstrdup(qualified);
+	table->schema = linitial(names);
+	table->name = lsecond(names);
+}
+
+static void
+enter_labelled(Oid relid)
+{
+	const RelataTable *relation = relata_relation(relid);
+	RelataTableLayout *table;
+	bool found;
+
+	if (relation == NULL || (relation->is_history && !relation->retired) || !OidIsValid(relation->history))
+		return;
+	table = hash_search(tables, &relation->id, HASH_ENTER, &found);
+	*table = (RelataTableLayout){.id = relation->id, .history = relation->history};
+	set_name(table, relation->is_history ? relata_label_text(relata_label_get(RelationRelationId, relid), "retired") : relata_qualified_name(relid));
+}
+
+/* Call this where no layout is in use: it frees them if they are out of date. */
+void
+relata_layouts_refresh(void)
+{
+	HASHCTL control = {.keysize = sizeof(uint64), .entrysize = sizeof(RelataTableLayout)};
+	MemoryContext caller;
+	ListCell *cell;
+
+	if (cache_context == NULL)
+	{
+		cache_context = AllocSetContextCreate(CacheMemoryContext, "relata layouts", ALLOCSET_DEFAULT_SIZES);
+		CacheRegisterRelcacheCallback(invalidate, (Datum) 0);
+	}
+	if (!stale)
+		return;
+	MemoryContextReset(cache_context);
+	caller = MemoryContextSwitchTo(cache_context);
+	control.hcxt = cache_context;
+	tables = hash_create("relata layouts", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	foreach(cell, relata_label_relations())
+		enter_labelled(lfirst_oid(cell));
+	stale = false;
+	MemoryContextSwitchTo(caller);
+}
+
+/* Of a live or retired table; NULL if nothing is left of it. */
+RelataTableLayout *
+relata_table_layout(uint64 table_id)
+{
+	return hash_search(tables, &table_id, HASH_FIND, NULL);
+}
+
+/* For a table of which only the name is left, in the caller's memory. */
+RelataTableLayout *
+relata_table_layout_named(uint64 table_id, const char *qualified)
+{
+	RelataTableLayout *table = palloc0(sizeof(RelataTableLayout));
+
+	table->id = table_id;
+	set_name(table, qualified);
+	return table;
+}
+
+static RelataLayout *
+new_layout(Oid relid, int columns)
+{
+	RelataLayout *layout = palloc(offsetof(RelataLayout, columns) + sizeof(RelataLayoutColumn) * (columns + 2));
+
+	layout->relid = relid;
+	layout->count = 0;
+	return layout;
+}
+
+static void
+add_column(RelataLayout *layout, Oid history, const char *name, const char *stored_as)
+{
+	RelataLayoutColumn *column = &layout->columns[layout->count++];
+	Relation rel = RelationIdGetRelation(layout->relid);
+	TupleDesc desc = RelationGetDescr(rel);
+	Datum missing;
+	bool isnull;
+
+	column->name = name;
+	column->attnum = relata_column_in(desc, stored_as);
+	column->in_history = get_attnum(history, stored_as);
+	column->missing = (RelataSpooledValue){.json = "null", .length = (int) strlen("null")};
+	if (column->attnum != InvalidAttrNumber)
+	{
+		missing = getmissingattr(desc, column->attnum, &isnull);
+		column->missing = relata_spool_value(missing, isnull, TupleDescAttr(desc, column->attnum - 1));
+	}
+	RelationClose(rel);
+}
+
+static void
+add_period(RelataLayout *layout, Oid history)
+{
+	for (int i = RELATA_VALID_FROM; i <= RELATA_VALID_TO; i++)
+		add_column(layout, history, relata_columns[i].name, relata_columns[i].name);
+}
+
+/* In the table's present shape.  NULL if the relation is no longer part of it. */
+const RelataLayout *
+relata_layout(RelataTableLayout *table, Oid relid)
+{
+	const RelataTable *relation;
+	RelataLayout *layout;
+	MemoryContext caller;
+	List *map;
+	ListCell *cell;
+
+	foreach(cell, table->relations)
+		if (((const RelataLayout *) lfirst(cell))->relid == relid)
+			return lfirst(cell);
+	relation = OidIsValid(table->history) ? relata_relation(relid) : NULL;
+	if (relation == NULL || relation->id != table->id)
+		return NULL;
+
+	caller = MemoryContextSwitchTo(cache_context);
+	map = relata_column_map_read(table->history);
+	layout = new_layout(relid, list_length(map));
+	foreach(cell, map)
+		add_column(layout, table->history, ((RelataMappedColumn *) lfirst(cell))->name, ((RelataMappedColumn *) lfirst(cell))->name);
+	add_period(layout, table->history);
+	table->relations = lappend(table->relations, layout);
+	MemoryContextSwitchTo(caller);
+	return layout;
+}
+
+/* Of history, in an earlier shape, and in the caller's memory. */
+const RelataLayout *
+relata_layout_in_revision(const RelataTableLayout *table, const RelataRevision *revision)
+{
+	RelataLayout *layout = new_layout(table->history, revision->ncolumns);
+	List *map = relata_column_map_read(table->history);
+
+	for (int i = 0; i < revision->ncolumns; i++)
+	{
+		const char *stored_as = relata_hidden_column_name(revision->columns[i].slot);
+		ListCell *cell;
+
+		foreach(cell, map)
+			if (((RelataMappedColumn *) lfirst(cell))->slot == revision->columns[i].slot)
+				stored_as = ((RelataMappedColumn *) lfirst(cell))->name;
+		add_column(layout, table->history, revision->columns[i].name, stored_as);
+	}
+	add_period(layout, table->history);
+	return layout;
+}

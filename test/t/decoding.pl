@@ -1,0 +1,165 @@
+# The output plugin sends what the user did, one event for each changed row.
+use strict;
+use warnings FATAL => 'all';
+
+use Relata::Decoding qw(start_decoding_node);
+use Relata::Test qw(fails_like);
+use Test::More;
+
+my $node = start_decoding_node('main');
+
+sub sql { my ($sql) = @_; return $node->safe_psql('postgres', $sql) }
+
+sub read_slot
+{
+	my ($select, @options) = @_;
+	my $options = join '', map { ", '$_'" } @options;
+
+	return sql(<<"SQL");
+SELECT $select FROM pg_logical_slot_get_changes('slot', NULL, NULL $options) WITH ORDINALITY AS c, LATERAL (SELECT data::jsonb) AS j (e)
+ORDER BY ordinality
+SQL
+}
+
+# Runs the SQL, and compares an outline of its events, less "begin" and "commit".
+sub events_are
+{
+	my ($sql, $expected, $name, @options) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+	sql($sql);
+	my $outline = read_slot(q{e ->> 'op', e ->> 'table', image(e -> 'before'), image(e -> 'after')}, @options);
+	return is(join('', map { "$_\n" } grep { !/^(begin|commit)/ } split /\n/, $outline), $expected, $name);
+}
+
+sql(<<'SQL');
+CREATE FUNCTION image(j jsonb) RETURNS text LANGUAGE sql RETURN CASE
+    WHEN j ? 'revision' THEN 'revision ' || (j ->> 'revision')
+    WHEN j <> 'null' THEN (
+        SELECT string_agg(key || '=' || CASE WHEN length(value) > 100 THEN left(value, 1) || '*' || length(value) ELSE coalesce(value, '') END, ' ' ORDER BY key)
+        FROM jsonb_each_text(j - 'valid_from' - 'valid_to')) END;
+SQL
+
+events_are(<<'SQL', <<'OUT', 'plain writes');
+CREATE TABLE t (id int PRIMARY KEY, n numeric, note text) USING relata;
+ALTER TABLE t ALTER note SET STORAGE EXTERNAL;
+CREATE TABLE plain (n int); INSERT INTO plain VALUES (1);
+INSERT INTO t VALUES (1, 12345678901234567890.123456789012345678900, repeat('a', 9000)), (2, 2, 'two');
+UPDATE t SET n = 1 WHERE id = 1;
+DELETE FROM t WHERE id = 2;
+SQL
+schema|public.t||revision 1
+insert|public.t||id=1 n=12345678901234567890.123456789012345678900 note=a*9000
+insert|public.t||id=2 n=2 note=two
+update|public.t|id=1 n=12345678901234567890.123456789012345678900 note=a*9000|id=1 n=1 note=a*9000
+delete|public.t|id=2 n=2 note=two|
+OUT
+
+events_are(<<'SQL', <<'OUT', 'a transaction gives the net change of each row');
+INSERT INTO t (id, valid_from) VALUES (3, '2999-01-01');
+BEGIN;
+UPDATE t SET n = 10 WHERE id = 1;
+SELECT count(*) FROM t;
+UPDATE t SET n = 11 WHERE id = 1;
+SAVEPOINT s; DELETE FROM t; ROLLBACK TO s;
+UPDATE t SET n = 3 WHERE id = 3; DELETE FROM t WHERE id = 3;
+INSERT INTO t VALUES (4, 0, repeat('b', 9000)), (5, 0, NULL);
+INSERT INTO t VALUES (4) ON CONFLICT (id) DO UPDATE SET n = 4;
+UPDATE t SET id = 6 WHERE id = 4;
+DELETE FROM t WHERE id = 5;
+PREPARE TRANSACTION 'p';
+COMMIT PREPARED 'p';
+SQL
+insert|public.t||id=3 n= note=
+update|public.t|id=1 n=1 note=a*9000|id=1 n=11 note=a*9000
+delete|public.t|id=3 n= note=|
+insert|public.t||id=6 n=4 note=b*9000
+OUT
+
+events_are(<<'SQL', <<'OUT', 'DDL between the writes of a transaction');
+BEGIN;
+UPDATE t SET n = 12 WHERE id = 1;
+ALTER TABLE t ADD size int DEFAULT 7;
+ALTER TABLE t RENAME note TO body;
+ALTER TABLE t RENAME TO u;
+COMMIT;
+VACUUM FULL;
+TRUNCATE u;
+DROP TABLE u;
+SQL
+schema|public.u|revision 1|revision 2
+update|public.u|id=1 n=11 note=a*9000|body=a*9000 id=1 n=12 size=7
+delete|public.u|body=a*9000 id=1 n=12 size=7|
+delete|public.u|body=b*9000 id=6 n=4 size=7|
+drop|public.u||
+OUT
+
+events_are(<<'SQL', <<'OUT', 'adoption, partitions, and a type that goes with its table');
+CREATE SCHEMA s;
+CREATE TYPE s.mood AS ENUM ('glad');
+CREATE TABLE s.p (id int, mood s.mood) PARTITION BY LIST (id);
+CREATE TABLE s.p1 PARTITION OF s.p FOR VALUES IN (1);
+INSERT INTO s.p VALUES (1, 'glad');
+SELECT relata.adopt('s.p');
+CREATE TABLE s.p2 (mood s.mood, id int);
+INSERT INTO s.p2 VALUES (NULL, 2);
+ALTER TABLE s.p ATTACH PARTITION s.p2 FOR VALUES IN (2, 3);
+UPDATE s.p SET id = 3 WHERE id = 1;
+BEGIN; INSERT INTO s.p VALUES (1); ALTER TABLE s.p DETACH PARTITION s.p1; COMMIT;
+DROP SCHEMA s CASCADE;
+SQL
+schema|s.p||revision 1
+insert|s.p||id=1 mood=glad
+insert|s.p||id=2 mood=
+update|s.p|id=1 mood=glad|id=3 mood=glad
+delete|s.p|id=3 mood=glad|
+delete|s.p|id=2 mood=|
+drop|s.p||
+OUT
+
+sql('CREATE TABLE a (n int) USING relata; CREATE TABLE "b,B" (n int) USING relata');
+read_slot('1');
+my $both = 'BEGIN; INSERT INTO a VALUES (1); INSERT INTO "b,B" VALUES (2); COMMIT';
+events_are($both, qq{insert|public."b,B"||n=2\n}, 'tables', 'tables', 'other.*, public."b,B"');
+events_are($both, qq{insert|public."b,B"||n=2\n}, 'exclude-tables', 'exclude-tables', 'a');
+
+my $stamp = sql("SET relata.source = 'scale'; $both; SELECT relata.last_commit_time()");
+is( read_slot("e ->> 'op', (e ->> 'system_time')::timestamptz = '$stamp', e #>> '{provenance,source}', e -> 'last'")
+	  . "\n",
+	<<'OUT', 'each table has a begin and a commit, under the final stamp');
+begin|t||
+insert|t|scale|
+commit|t||false
+begin|t||
+insert|t|scale|
+commit|t||true
+OUT
+
+sql('INSERT INTO a VALUES (5); UPDATE a SET n = 6 WHERE n = 5; DELETE FROM a WHERE n = 6');
+is( read_slot(
+		q{e ->> 'op', e #> '{before,n}', e #> '{after,n}', e #>> '{source,table}', e #> '{after,_row_id}' IS NOT NULL},
+		'format',
+		'debezium'),
+	"c||5|a|t\nu|5|6|a|t\nd|6||a|f",
+	'format debezium');
+
+sql(<<'SQL');
+DO $$ BEGIN
+    FOR i IN 1 .. 3000 LOOP
+        PERFORM set_config('relata.source', i || repeat('.', 500), true);
+        INSERT INTO a VALUES (i);
+    END LOOP;
+END $$
+SQL
+is(sql(<<'SQL'), 3000, 'a transaction beyond work_mem, with a source for each row');
+SET work_mem = '64kB';
+SELECT count(*) FROM pg_logical_slot_get_changes('slot', NULL, NULL), LATERAL (SELECT data::jsonb) AS j (e)
+WHERE rtrim(e #>> '{provenance,source}', '.') = e #>> '{after,n}'
+SQL
+
+fails_like($node, 'postgres', "SELECT pg_logical_slot_peek_changes('slot', NULL, NULL, $_->[0])",
+	$_->[1], "refuses $_->[0]")
+  for [ q{'colour', 'red'}, qr/has no option/ ], [ q{'format', 'xml'}, qr/invalid value/ ],
+  [ q{'tables', 'a.b.c'}, qr/invalid value/ ];
+
+done_testing();
