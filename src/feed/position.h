@@ -15,9 +15,9 @@ typedef enum RelataPhase
 	RELATA_PHASE_SNAPSHOT = 1,
 	RELATA_PHASE_HISTORY = 2, /* a snapshot of every version */
 	RELATA_PHASE_SCHEMA = 3,  /* from here on, parts of a commit */
-	RELATA_PHASE_ROWS = 4,
-	RELATA_PHASE_FORGET = 5,
-	RELATA_PHASE_PURGE = 6,
+	RELATA_PHASE_PURGE = 4,
+	RELATA_PHASE_ROWS = 5,
+	RELATA_PHASE_FORGET = 6,
 	RELATA_PHASE_DROP = 7,
 	RELATA_PHASE_COMMIT = 8
 } RelataPhase;

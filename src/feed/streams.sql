@@ -1,0 +1,49 @@
+-- How far relata.materialize() has brought each table.
+CREATE TABLE relata.stream_log (
+    table_name regclass NOT NULL,
+    stream text NOT NULL,
+    "position" text,
+    PRIMARY KEY (table_name, stream)
+) USING heap;
+
+-- Where each row of a stream went, since a forget event has only its row id.
+CREATE TABLE relata.stream_row_log (
+    table_name regclass NOT NULL,
+    stream text NOT NULL,
+    row_id bigint NOT NULL,
+    key text COLLATE "C",                   -- a JSON array; NULL while the table lacks the row
+    copies bigint[] NOT NULL DEFAULT '{}',  -- its row ids, if the table is a relata table
+    PRIMARY KEY (table_name, stream, row_id),
+    FOREIGN KEY (table_name, stream) REFERENCES relata.stream_log ON DELETE CASCADE
+) USING heap;
+-- Text, because only a leakproof comparison reaches an index through the view.
+CREATE INDEX ON relata.stream_row_log USING hash (key);
+-- Statistics would keep a copy of what erasure removes.
+ALTER TABLE relata.stream_row_log ALTER key SET STATISTICS 0;
+
+SELECT pg_catalog.pg_extension_config_dump('relata.stream_log',
+    $$WHERE table_name::oid IN (SELECT oid FROM pg_catalog.pg_class WHERE relpersistence <> 't')$$);
+SELECT pg_catalog.pg_extension_config_dump('relata.stream_row_log',
+    $$WHERE table_name::oid IN (SELECT oid FROM pg_catalog.pg_class WHERE relpersistence <> 't')$$);
+GRANT SELECT ON relata.stream_log, relata.stream_row_log TO pg_database_owner;
+
+CREATE FUNCTION relata.may_materialize(target regclass) RETURNS boolean LANGUAGE sql STABLE
+RETURN coalesce(has_table_privilege(target, 'SELECT') AND has_table_privilege(target, 'INSERT')
+    AND has_table_privilege(target, 'UPDATE') AND has_table_privilege(target, 'DELETE') AND NOT row_security_active(target), false);
+COMMENT ON FUNCTION relata.may_materialize IS 'internal: may the current user read and write all of a table?';
+
+CREATE VIEW relata.streams WITH (security_barrier) AS
+SELECT * FROM relata.stream_log WHERE relata.may_materialize(table_name) WITH CHECK OPTION;
+COMMENT ON VIEW relata.streams IS 'the position of each stream that is materialized; delete a row to start it again';
+
+CREATE VIEW relata.stream_rows WITH (security_barrier) AS
+SELECT * FROM relata.stream_row_log WHERE relata.may_materialize(table_name) WITH CHECK OPTION;
+COMMENT ON VIEW relata.stream_rows IS 'internal: used by relata.materialize()';
+
+GRANT SELECT, INSERT, UPDATE, DELETE ON relata.streams, relata.stream_rows TO PUBLIC;
+
+CREATE FUNCTION relata.streams_tidy() RETURNS void LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+BEGIN ATOMIC
+    DELETE FROM relata.stream_log WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = table_name);
+END;
+COMMENT ON FUNCTION relata.streams_tidy IS 'internal: removes the streams of dropped tables';
