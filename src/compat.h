@@ -25,6 +25,7 @@
 #include "storage/buffile.h"
 #include "utils/acl.h"
 #include "utils/guc.h"
+#include "utils/tuplesort.h"
 
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
@@ -43,6 +44,8 @@ typedef bool TU_UpdateIndexes;
 	DefineIndex(table, stmt, index, parent, constraint, alter, rights, in_use, skip, quiet)
 #define ExecuteTruncateGuts(rels, relids, logged, behavior, restart, as_owner) \
 	ExecuteTruncateGuts(rels, relids, logged, behavior, restart)
+#define tuplesort_getdatum(state, forward, copy, value, isnull, abbreviation) \
+	tuplesort_getdatum(state, forward, value, isnull, abbreviation)
 
 #define compat_indexed_columns(rel) RelationGetIndexAttrBitmap(rel, INDEX_ATTR_BITMAP_ALL)
 

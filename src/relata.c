@@ -19,6 +19,7 @@
 #include "ddl/guard.h"
 #include "ddl/utility.h"
 #include "decoding/replication.h"
+#include "ledger/sealer.h"
 #include "ledger/signing.h"
 #include "provenance/settings.h"
 #include "query/executor.h"
@@ -71,5 +72,6 @@ _PG_init(void)
 
 	relata_worker_init();
 	relata_signing_init();
+	relata_sealer_init();
 	relata_replication_init();
 }

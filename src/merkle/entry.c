@@ -4,9 +4,14 @@
  *-------------------------------------------------------------------------
  */
 #include <sodium.h>
+#include <stdio.h>
 #include <string.h>
+#include <time.h>
 
 #include "merkle/entry.h"
+
+#define MICROSECONDS 1000000
+#define SECONDS_FROM_1970_TO_2000 946684800
 
 MerkleHash
 merkle_commit_leaf(int64_t stamp, uint64_t entries, const MerkleHash *root)
@@ -28,4 +33,20 @@ merkle_version_salt(const uint8_t *secret, int64_t system_from, uint8_t *salt)
 
 	merkle_put_integer(time, sizeof(time), system_from);
 	crypto_shorthash_siphashx24(salt, time, sizeof(time), secret);
+}
+
+/* Returns "text", which has room for MERKLE_TIME_SIZE. */
+char *
+merkle_format_time(int64_t time, char *text)
+{
+	int fraction = (int) ((time % MICROSECONDS + MICROSECONDS) % MICROSECONDS);
+	time_t seconds = time / MICROSECONDS - (time % MICROSECONDS < 0) + SECONDS_FROM_1970_TO_2000;
+	struct tm parts;
+
+	if (time == INT64_MIN || time == INT64_MAX || gmtime_r(&seconds, &parts) == NULL)
+		(void) snprintf(text, MERKLE_TIME_SIZE, "%sinfinity", time < 0 ? "-" : "");
+	else
+		(void) snprintf(text, MERKLE_TIME_SIZE, "%04d-%02d-%02dT%02d:%02d:%02d.%06dZ", parts.tm_year + 1900, parts.tm_mon + 1,
+						parts.tm_mday, parts.tm_hour, parts.tm_min, parts.tm_sec, fraction);
+	return text;
 }

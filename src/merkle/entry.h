@@ -25,6 +25,7 @@ typedef enum MerkleEntryKind
 } MerkleEntryKind;
 
 #define MERKLE_SALT_SIZE 16
+#define MERKLE_TIME_SIZE 96
 
 /* The first lines of the files that hold proofs. */
 #define MERKLE_PROOF_HEADER "relata proof v1"
@@ -32,5 +33,6 @@ typedef enum MerkleEntryKind
 
 extern MerkleHash merkle_commit_leaf(int64_t stamp, uint64_t entries, const MerkleHash *root);
 extern void merkle_version_salt(const uint8_t *secret, int64_t system_from, uint8_t *salt);
+extern char *merkle_format_time(int64_t time, char *text);
 
 #endif

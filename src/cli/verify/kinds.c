@@ -30,6 +30,8 @@ verify_receipt(Verifier *verifier, MerkleBytes file)
 }
 
 static const Kind kinds[] = {
+	{MERKLE_PROOF_HEADER, verify_proof},
+	{MERKLE_CONSISTENCY_HEADER, verify_consistency},
 	{"relata receipt v1", verify_receipt},
 	{NULL, NULL}};
 
@@ -41,7 +43,7 @@ verify_file(Verifier *verifier, MerkleBytes file)
 	MerkleBytes line;
 
 	if (merkle_take_prefix(&rest, MERKLE_ORIGIN_PREFIX))
-		return verify_checkpoint(verifier, file, &checkpoint);
+		return verify_checkpoint(verifier, file, &checkpoint) && verify_is_given(verifier, &checkpoint, NULL);
 	if (merkle_take_until(&rest, '\n', &line))
 		for (const Kind *kind = kinds; kind->first_line != NULL; kind++)
 			if (merkle_bytes_equal(line, merkle_text(kind->first_line)))

@@ -65,18 +65,34 @@ verify_note(Verifier *verifier, MerkleBytes note, MerkleBytes *text)
 	}
 }
 
+static bool
+is_trusted(const Verifier *verifier, const MerkleCheckpoint *checkpoint)
+{
+	for (int i = 0; i < verifier->ntrusted && checkpoint != NULL; i++)
+		if (merkle_checkpoint_equal(checkpoint, &verifier->trusted[i]))
+			return true;
+	return false;
+}
+
+/* If the user gave checkpoints, one of these must be among them.  "other" may be NULL. */
+bool
+verify_is_given(Verifier *verifier, const MerkleCheckpoint *checkpoint, const MerkleCheckpoint *other)
+{
+	return verifier->ntrusted == 0 || is_trusted(verifier, checkpoint) || is_trusted(verifier, other) ||
+		   verify_fail(verifier, "it has none of the given checkpoints");
+}
+
 /* One that the user has kept needs no signature. */
 bool
 verify_checkpoint(Verifier *verifier, MerkleBytes note, MerkleCheckpoint *checkpoint)
 {
 	const MerkleKey *signer;
 	MerkleBytes text;
-	bool trusted = false;
+	bool trusted;
 
 	if (merkle_note_open(note, NULL, 0, &text, &signer) == MERKLE_NOTE_MALFORMED || !merkle_checkpoint_parse(checkpoint, text))
 		return verify_fail(verifier, "its checkpoint is malformed");
-	for (int i = 0; i < verifier->ntrusted; i++)
-		trusted |= merkle_checkpoint_equal(checkpoint, &verifier->trusted[i]);
+	trusted = is_trusted(verifier, checkpoint);
 	printf("checkpoint of ");
 	merkle_print_text(checkpoint->origin, stdout);
 	printf(": %" PRIu64 " commits%s", checkpoint->size, checkpoint->until.size > 0 ? " until " : "");

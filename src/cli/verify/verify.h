@@ -31,6 +31,7 @@ extern bool verify_proof(Verifier *verifier, MerkleBytes file);
 extern bool verify_consistency(Verifier *verifier, MerkleBytes file);
 extern bool verify_event_proof(Verifier *verifier, MerkleBytes proof, MerkleBytes *kind, MerkleBytes *detail);
 extern bool verify_checkpoint(Verifier *verifier, MerkleBytes note, MerkleCheckpoint *checkpoint);
+extern bool verify_is_given(Verifier *verifier, const MerkleCheckpoint *checkpoint, const MerkleCheckpoint *other);
 extern bool verify_note(Verifier *verifier, MerkleBytes note, MerkleBytes *text);
 
 /* Keeps the first reason, and returns false. */

@@ -1,0 +1,129 @@
+/*-------------------------------------------------------------------------
+ * proof.c
+ *		Check proofs that entries are in a ledger, and that one ledger extends another.
+ *
+ * Nothing that a proof claims is printed until all its hashes have been checked.
+ *-------------------------------------------------------------------------
+ */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "cli/verify/claim.h"
+#include "merkle/entry.h"
+#include "merkle/tree.h"
+
+/* A version, its closing, and the record of each. */
+#define MAX_CLAIMS 4
+
+static bool
+take_base64(Verifier *verifier, MerkleBytes *in, MerkleBytes *bytes)
+{
+	MerkleBytes line;
+
+	return merkle_take_until(in, '\n', &line) && verify_base64(verifier, line, bytes);
+}
+
+static bool
+take_path(MerkleBytes *in, MerklePath *path)
+{
+	MerkleBytes line;
+	size_t size;
+
+	if (!merkle_take_until(in, '\n', &line) || !merkle_base64_decode(line, path->hashes, sizeof(path->hashes), &size))
+		return false;
+	path->count = (int) (size / MERKLE_HASH_SIZE);
+	return size % MERKLE_HASH_SIZE == 0;
+}
+
+/* Cut a file into the lines after its first, and the checkpoint after the empty line. */
+static bool
+split(Verifier *verifier, MerkleBytes file, const char *header, MerkleBytes *body, MerkleCheckpoint *checkpoint)
+{
+	MerkleBytes line;
+
+	if (!merkle_take_prefix(&file, header) || !merkle_take_prefix(&file, "\n"))
+		return false;
+	*body = (MerkleBytes){file.data, 0};
+	while (merkle_take_until(&file, '\n', &line) && line.size > 0)
+		body->size += line.size + 1;
+	return verify_checkpoint(verifier, file, checkpoint);
+}
+
+static bool
+take_claim(Verifier *verifier, MerkleBytes *in, const MerkleCheckpoint *checkpoint, Claim *claim)
+{
+	MerklePath path;
+	MerkleHash hash;
+	uint64_t stamp;
+	uint64_t index;
+	uint64_t count;
+
+	claim->detail = merkle_text("");
+	if (!merkle_take_prefix(in, "entry ") || !take_base64(verifier, in, &claim->entry) ||
+		(merkle_take_prefix(in, "detail ") && !take_base64(verifier, in, &claim->detail)) ||
+		!merkle_take_prefix(in, "commit ") || !merkle_take_decimal(in, ' ', &stamp) || !merkle_take_decimal(in, ' ', &index) ||
+		!merkle_take_decimal(in, ' ', &count) || !take_path(in, &path) ||
+		!merkle_root_from_path(&path, index, count, merkle_leaf_hash(claim->entry.data, claim->entry.size), &hash) ||
+		!merkle_take_prefix(in, "ledger ") || !merkle_take_decimal(in, ' ', &index) || !take_path(in, &path))
+		return false;
+	claim->stamp = (int64_t) stamp;
+	if (!merkle_root_from_path(&path, index, checkpoint->size, merkle_commit_leaf(claim->stamp, count, &hash), &hash) ||
+		!merkle_hash_equal(&hash, &checkpoint->root))
+		return verify_fail(verifier, "what it claims is not in its checkpoint");
+	return true;
+}
+
+/* Returns how many claims it has, or 0 if it fails. */
+static int
+check_claims(Verifier *verifier, MerkleBytes file, Claim *claims)
+{
+	MerkleCheckpoint checkpoint;
+	MerkleBytes body;
+	int count = 0;
+
+	if (!split(verifier, file, MERKLE_PROOF_HEADER, &body, &checkpoint) || !verify_is_given(verifier, &checkpoint, NULL))
+		return 0;
+	while (body.size > 0)
+		if (count == MAX_CLAIMS || !take_claim(verifier, &body, &checkpoint, &claims[count++]))
+			return 0;
+	return count;
+}
+
+bool
+verify_event_proof(Verifier *verifier, MerkleBytes proof, MerkleBytes *kind, MerkleBytes *detail)
+{
+	Claim claims[MAX_CLAIMS];
+
+	return (check_claims(verifier, proof, claims) == 1 && show_event(&claims[0], kind, detail)) || verify_fail(verifier, "its proof is malformed");
+}
+
+bool
+verify_proof(Verifier *verifier, MerkleBytes file)
+{
+	Claim claims[MAX_CLAIMS];
+	int count = check_claims(verifier, file, claims);
+	MerkleBytes kind;
+	MerkleBytes detail;
+
+	return count > 0 && ((count == 1 && show_event(&claims[0], &kind, &detail)) || show_version(verifier, claims, count));
+}
+
+bool
+verify_consistency(Verifier *verifier, MerkleBytes file)
+{
+	MerkleCheckpoint earlier;
+	MerkleCheckpoint later;
+	MerkleBytes body;
+	MerkleBytes note;
+	MerklePath path;
+
+	if (!split(verifier, file, MERKLE_CONSISTENCY_HEADER, &body, &later) || !merkle_take_prefix(&body, "earlier ") ||
+		!take_base64(verifier, &body, &note) || !merkle_take_prefix(&body, "path ") || !take_path(&body, &path) || body.size > 0 ||
+		!verify_checkpoint(verifier, note, &earlier) || !verify_is_given(verifier, &earlier, &later))
+		return false;
+	if ((earlier.size > 0 && !merkle_bytes_equal(earlier.origin, later.origin)) ||
+		!merkle_check_consistency(&path, earlier.size, &earlier.root, later.size, &later.root))
+		return verify_fail(verifier, "its later checkpoint does not extend the earlier");
+	printf("the %" PRIu64 " commits begin with those %" PRIu64 ", unchanged\n", later.size, earlier.size);
+	return true;
+}

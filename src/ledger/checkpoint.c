@@ -1,0 +1,90 @@
+/*-------------------------------------------------------------------------
+ * checkpoint.c
+ *		Signed checkpoints of the ledger.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+
+#include "ledger/checkpoint.h"
+#include "ledger/signing.h"
+
+#define ORIGIN_BYTES 16
+
+void
+relata_append_base64(StringInfo out, const void *data, size_t size)
+{
+	enlargeStringInfo(out, (int) Min(MERKLE_BASE64_SIZE(size), MaxAllocSize));
+	out->len += (int) strlen(merkle_base64_encode(data, size, out->data + out->len));
+}
+
+/* A ledger is named after its first leaf, which a dump keeps, and no other database has. */
+char *
+relata_checkpoint_sign(RelataLedger *ledger)
+{
+	MerkleHash root = merkle_tree_root(&ledger->tree);
+	char name[2 * ORIGIN_BYTES + 1] = "empty";
+	char time[MERKLE_TIME_SIZE];
+	StringInfo text = makeStringInfo();
+
+	if (ledger->tree.size > 0)
+		hex_encode((const char *) relata_ledger_leaf(ledger, 0)->hash.bytes, ORIGIN_BYTES, name);
+	appendStringInfo(text, MERKLE_ORIGIN_PREFIX "%s\n" UINT64_FORMAT "\n", name, ledger->tree.size);
+	relata_append_base64(text, root.bytes, MERKLE_HASH_SIZE);
+	appendStringInfoChar(text, '\n');
+	if (ledger->tree.size > 0)
+		appendStringInfo(text, "until %s\n", merkle_format_time(ledger->until, time));
+	return relata_sign_note(text->data);
+}
+
+/*
+ * The user vouches for a checkpoint by having kept it.  So it may be signed by a key
+ * that this server never had, as after a restore.
+ */
+MerkleCheckpoint
+relata_checkpoint_read(const char *note)
+{
+	MerkleCheckpoint checkpoint;
+	MerkleBytes text;
+	MerkleNoteStatus status = relata_open_note(relata_note_bytes(note), &text);
+
+	if (status == MERKLE_NOTE_MALFORMED || !merkle_checkpoint_parse(&checkpoint, text))
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
+				 errmsg("invalid checkpoint"),
+				 errhint("Give all the lines that relata.checkpoint() returned.")));
+	if (status == MERKLE_NOTE_BAD_SIGNATURE)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("signature of the checkpoint does not match its text"),
+				 errhint("The checkpoint was changed after it was signed. Use another copy.")));
+	return checkpoint;
+}
+
+/* Read a checkpoint that this ledger once had. */
+MerkleCheckpoint
+relata_checkpoint_require_of(RelataLedger *ledger, const char *note)
+{
+	MerkleCheckpoint checkpoint = relata_checkpoint_read(note);
+	MerkleTree tree;
+	MerkleHash root;
+
+	merkle_tree_load(&tree, Min(checkpoint.size, ledger->tree.size), relata_ledger_subtree, ledger);
+	root = merkle_tree_root(&tree);
+	if (tree.size != checkpoint.size || !merkle_hash_equal(&root, &checkpoint.root))
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("checkpoint is not one of this database's ledger"),
+				 errhint("If it was made here, pass it to relata.verify() to find what has changed.")));
+	return checkpoint;
+}
+
+PG_FUNCTION_INFO_V1(relata_checkpoint);
+Datum
+relata_checkpoint(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_TEXT_P(cstring_to_text(relata_checkpoint_sign(relata_ledger_seal_all())));
+}

@@ -1,0 +1,258 @@
+/*-------------------------------------------------------------------------
+ * removal.c
+ *		What the ledger keeps of versions that are physically removed.
+ *
+ * A trace has a version's place in time and the salted hash of its opening, which is
+ * enough to make its commits' leaves again.  Traces are stored in batches, and each
+ * batch is itself an entry of the commit that removed its versions.  So a trace cannot
+ * be slipped in to hide a removal: it would change a commit that is already sealed.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/indexing.h"
+#include "libpq/pqformat.h"
+#include "miscadmin.h"
+#include "utils/fmgroids.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "catalog/extension.h"
+#include "catalog/text_settings.h"
+#include "clock/at_stamp.h"
+#include "clock/clock.h"
+#include "compat.h"
+#include "ledger/removal.h"
+
+#define BATCH_FORMAT 1
+#define BATCH_SIZE 65536
+#define TRACE_CLOSED 0x01
+#define TRACE_IMPORTED 0x02
+
+enum
+{
+	REMOVED_TABLE_ID = 1,
+	REMOVED_STAMP,
+	REMOVED_TRACES
+};
+
+struct RelataRemoval
+{
+	uint64 table_id;
+	RelataEncoder *encoder;
+	int settings;
+	StringInfoData batch;
+};
+
+typedef struct BatchScan
+{
+	Relation rel;
+	SysScanDesc scan;
+	HeapTuple tuple;
+	uint64 table_id;
+	TimestampTz stamp;
+} BatchScan;
+
+/* The batches removed after a time, of one table or, for 0, of all in order of time. */
+static BatchScan
+batches_begin(uint64 table_id, TimestampTz after, Snapshot snapshot, LOCKMODE lockmode)
+{
+	BatchScan batches = {.rel = relata_extension_open("ledger_removed", lockmode)};
+	Oid index = relata_extension_relid(table_id != 0 ? "ledger_removed_by_table" : "ledger_removed_by_stamp");
+	ScanKeyData keys[2];
+	int nkeys = 0;
+
+	if (table_id != 0)
+		ScanKeyInit(&keys[nkeys++], REMOVED_TABLE_ID, BTEqualStrategyNumber, F_INT8EQ, UInt64GetDatum(table_id));
+	ScanKeyInit(&keys[nkeys++], REMOVED_STAMP, BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT, TimestampTzGetDatum(after));
+	batches.scan = systable_beginscan(batches.rel, index, true, snapshot, nkeys, keys);
+	return batches;
+}
+
+static Datum
+batch_column(const BatchScan *batches, int column)
+{
+	bool isnull;
+
+	return heap_getattr(batches->tuple, column, RelationGetDescr(batches->rel), &isnull);
+}
+
+static bool
+batches_next(BatchScan *batches)
+{
+	CHECK_FOR_INTERRUPTS();
+	batches->tuple = systable_getnext(batches->scan);
+	if (batches->tuple == NULL)
+		return false;
+	batches->table_id = DatumGetUInt64(batch_column(batches, REMOVED_TABLE_ID));
+	batches->stamp = DatumGetTimestampTz(batch_column(batches, REMOVED_STAMP));
+	return true;
+}
+
+static void
+batches_end(BatchScan *batches)
+{
+	systable_endscan(batches->scan);
+	table_close(batches->rel, NoLock);
+}
+
+/* Only this transaction's batches are both provisional and visible. */
+static void
+stamp_batches(TimestampTz stamp, void *argument)
+{
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	BatchScan batches = batches_begin(0, RELATA_PROVISIONAL - 1, snapshot, RowExclusiveLock);
+	Datum value = TimestampTzGetDatum(stamp);
+	int column = REMOVED_STAMP;
+	bool isnull = false;
+
+	while (batches_next(&batches))
+	{
+		HeapTuple tuple = heap_modify_tuple_by_cols(batches.tuple, RelationGetDescr(batches.rel), 1, &column, &value, &isnull);
+
+		CatalogTupleUpdate(batches.rel, &batches.tuple->t_self, tuple);
+		heap_freetuple(tuple);
+	}
+	batches_end(&batches);
+	UnregisterSnapshot(snapshot);
+}
+
+static void
+write_batch(RelataRemoval *removal)
+{
+	Datum values[] = {UInt64GetDatum(removal->table_id), TimestampTzGetDatum(RELATA_PROVISIONAL), PointerGetDatum(removal->batch.data)};
+	bool nulls[lengthof(values)] = {0};
+
+	if (removal->batch.len == 0)
+		return;
+	pq_endtypsend(&removal->batch);
+	relata_extension_insert("ledger_removed", values, nulls);
+	resetStringInfo(&removal->batch);
+	if (relata_at_stamp_arguments(stamp_batches) == NIL)
+		relata_at_stamp(stamp_batches, NULL);
+}
+
+/* The settings that text depends on are pinned until the end. */
+RelataRemoval *
+relata_removal_begin(const RelataStoredTable *table)
+{
+	RelataRemoval *removal = palloc(sizeof(RelataRemoval));
+
+	removal->table_id = table->id;
+	removal->encoder = relata_encoder_begin(table->id);
+	removal->settings = relata_text_settings_pin();
+	initStringInfo(&removal->batch);
+	return removal;
+}
+
+/* What this transaction itself opened or closed will never have been in the ledger. */
+void
+relata_removal_add(RelataRemoval *removal, RelataVersionScan *scan, const RelataVersion *version)
+{
+	RelataTrace trace = relata_trace(version);
+	bool closed = trace.system_to < RELATA_PROVISIONAL;
+	StringInfo out = &removal->batch;
+
+	if (trace.system_from == RELATA_PROVISIONAL)
+		return;
+	if (out->len == 0)
+	{
+		appendStringInfoSpaces(out, VARHDRSZ);
+		pq_sendbyte(out, BATCH_FORMAT);
+	}
+	trace.opening = relata_encode_opening(removal->encoder, scan, NULL);
+	pq_sendbyte(out, (closed ? TRACE_CLOSED : 0) | (trace.imported ? TRACE_IMPORTED : 0));
+	pq_sendint64(out, trace.row_id);
+	pq_sendint64(out, trace.system_from);
+	pq_sendbytes(out, (char *) trace.opening.bytes, MERKLE_HASH_SIZE);
+	if (closed)
+	{
+		pq_sendint64(out, trace.system_to);
+		pq_sendint32(out, trace.ended_by);
+	}
+	if (trace.imported)
+		pq_sendint64(out, trace.loaded_at);
+	if (out->len >= BATCH_SIZE)
+		write_batch(removal);
+}
+
+void
+relata_removal_end(RelataRemoval *removal)
+{
+	write_batch(removal);
+	AtEOXact_GUC(true, removal->settings);
+	relata_encoder_end(removal->encoder);
+	pfree(removal->batch.data);
+	pfree(removal);
+}
+
+static RelataTrace
+take_trace(StringInfo in)
+{
+	int flags = pq_getmsgbyte(in);
+	RelataTrace trace = {.system_to = DT_NOEND, .imported = (flags & TRACE_IMPORTED) != 0};
+
+	trace.row_id = pq_getmsgint64(in);
+	trace.system_from = pq_getmsgint64(in);
+	pq_copymsgbytes(in, (char *) trace.opening.bytes, MERKLE_HASH_SIZE);
+	if (flags & TRACE_CLOSED)
+	{
+		trace.system_to = pq_getmsgint64(in);
+		trace.ended_by = pq_getmsgint(in, 4);
+	}
+	if (trace.imported)
+		trace.loaded_at = pq_getmsgint64(in);
+	return trace;
+}
+
+/* Visit the traces of a table's versions that were removed after a time. */
+void
+relata_removed_visit(uint64 table_id, TimestampTz after, Snapshot snapshot, RelataTraceVisitor visit, void *argument)
+{
+	BatchScan batches = batches_begin(table_id, after, snapshot, AccessShareLock);
+
+	while (batches_next(&batches))
+	{
+		bytea *bytes = DatumGetByteaPCopy(batch_column(&batches, REMOVED_TRACES));
+		StringInfoData in = {.data = VARDATA(bytes), .len = (int) VARSIZE(bytes) - VARHDRSZ};
+
+		if (pq_getmsgbyte(&in) != BATCH_FORMAT)
+			ereport(ERROR,
+					(errcode(ERRCODE_DATA_CORRUPTED),
+					 errmsg("relata ledger has traces of unknown format"),
+					 errhint("Install the release of relata that wrote them, or a later one.")));
+		while (in.cursor < in.len)
+		{
+			RelataTrace trace = take_trace(&in);
+
+			visit(&trace, argument);
+		}
+		pfree(bytes);
+	}
+	batches_end(&batches);
+}
+
+/* Add the entries of the removals themselves. */
+void
+relata_removals_gather(RelataEntries *entries, TimestampTz after, Snapshot snapshot)
+{
+	BatchScan batches = batches_begin(0, after, snapshot, AccessShareLock);
+
+	while (batches_next(&batches) && relata_entries_want(entries, batches.stamp))
+	{
+		bytea *bytes = DatumGetByteaPCopy(batch_column(&batches, REMOVED_TRACES));
+		uint8 header[1 + 8] = {MERKLE_ENTRY_REMOVAL};
+		MerkleHasher hasher;
+
+		merkle_put_integer(header + 1, 8, batches.table_id);
+		merkle_hash_begin_leaf(&hasher);
+		merkle_hash_add(&hasher, header, sizeof(header));
+		merkle_hash_add(&hasher, VARDATA(bytes), VARSIZE(bytes) - VARHDRSZ);
+		relata_entries_add(entries, (RelataEntryKey){batches.stamp, batches.table_id, MERKLE_ENTRY_REMOVAL, 0, 0}, merkle_hash_end(&hasher));
+		pfree(bytes);
+	}
+	batches_end(&batches);
+}

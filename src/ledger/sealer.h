@@ -1,0 +1,11 @@
+/*-------------------------------------------------------------------------
+ * sealer.h
+ *		The background task that seals commits, and how far behind it is.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_LEDGER_SEALER_H
+#define RELATA_LEDGER_SEALER_H
+
+extern void relata_sealer_init(void);
+
+#endif

@@ -1,0 +1,263 @@
+/*-------------------------------------------------------------------------
+ * version_entry.c
+ *		The entries that open and close a version, and the commits that they belong to.
+ *
+ * An opening holds what never changes once it is written: the version's own shape, and
+ * its values in that shape.  It is salted, so its hash confirms no guess once the row's
+ * secret is gone.  A closing holds no value, and needs no salt.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "fmgr.h"
+#include "libpq/pqformat.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+
+#include "clock/clock.h"
+#include "clock/event_log.h"
+#include "ledger/canonical.h"
+#include "ledger/version_entry.h"
+
+/* A wide row is hashed in pieces, as its values together may exceed any buffer. */
+#define PIECE_SIZE 65536
+
+struct RelataEncoder
+{
+	MemoryContext context;
+	MemoryContext row_context;
+	uint64 table_id;
+	StringInfoData piece;
+	int nslots;
+	RelataCanonical **slots; /* NULL until first needed */
+	int nshapes;
+	MerkleHash **shapes; /* by revision; likewise */
+};
+
+/*
+ * A table arrives with its first revision.  That is its creation, unless it was
+ * restored without the logs, and then it brings versions whose commits were elsewhere.
+ */
+RelataDating
+relata_dating(uint64 table_id, const List *revisions)
+{
+	return (RelataDating){table_id, revisions != NIL ? ((const RelataRevision *) linitial(revisions))->stamp : RELATA_PROVISIONAL, 0, 0};
+}
+
+TimestampTz
+relata_opening_commit(RelataDating *dating, const RelataTrace *trace)
+{
+	if (!trace->imported)
+		return Max(trace->system_from, dating->arrival);
+	if (trace->loaded_at < dating->arrival)
+		return dating->arrival;
+	if (trace->loaded_at < dating->import_from || trace->loaded_at >= dating->import_commit)
+	{
+		dating->import_from = trace->loaded_at;
+		dating->import_commit = relata_event_next(dating->table_id, trace->loaded_at);
+	}
+	return dating->import_commit;
+}
+
+/* Infinity if it is not closed.  A version may have been closed already when it was loaded. */
+TimestampTz
+relata_closing_commit(RelataDating *dating, const RelataTrace *trace)
+{
+	TimestampTz opening = relata_opening_commit(dating, trace);
+
+	return Max(trace->system_to, opening);
+}
+
+/* All but the hash. */
+RelataTrace
+relata_trace(const RelataVersion *version)
+{
+	return (RelataTrace){
+		.row_id = version->row_id,
+		.system_from = version->system_from,
+		.system_to = version->system_to,
+		.ended_by = version->tag.ended_by,
+		.imported = (version->tag.flags & RELATA_TAG_IMPORTED) != 0,
+		.loaded_at = version->tag.loaded_at,
+	};
+}
+
+RelataEncoder *
+relata_encoder_begin(uint64 table_id)
+{
+	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "relata encoder", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	RelataEncoder *encoder = palloc0(sizeof(RelataEncoder));
+
+	encoder->context = context;
+	encoder->row_context = AllocSetContextCreate(context, "relata encoder row", ALLOCSET_DEFAULT_SIZES);
+	encoder->table_id = table_id;
+	initStringInfo(&encoder->piece);
+	MemoryContextSwitchTo(caller);
+	return encoder;
+}
+
+void
+relata_encoder_end(RelataEncoder *encoder)
+{
+	MemoryContextDelete(encoder->context);
+}
+
+/* Grow an array of pointers, with NULLs, until it has this index. */
+static void *
+make_room(RelataEncoder *encoder, void *array, int *count, int index)
+{
+	void *larger;
+
+	if (index >= 0 && index < *count)
+		return array;
+	if (index < 0 || index >= (int) (MaxAllocSize / sizeof(void *)))
+		ereport(ERROR, (errcode(ERRCODE_DATA_CORRUPTED), errmsg("relata schema log has a number that is out of range")));
+	larger = MemoryContextAllocZero(encoder->context, sizeof(void *) * (index + 1));
+	if (array != NULL)
+	{
+		memcpy(larger, array, sizeof(void *) * *count);
+		pfree(array);
+	}
+	*count = index + 1;
+	return larger;
+}
+
+/* What a reader of a proof needs to make sense of the values. */
+void
+relata_encode_shape(const RelataRevision *revision, StringInfo out)
+{
+	relata_canonical_append_text(out, revision->schema_name);
+	relata_canonical_append_text(out, revision->table_name);
+	for (int i = 0; i < revision->ncolumns; i++)
+	{
+		relata_canonical_append_text(out, revision->columns[i].name);
+		relata_canonical_append_text(out, revision->columns[i].type_name);
+	}
+}
+
+static const MerkleHash *
+shape_hash(RelataEncoder *encoder, const RelataRevision *revision)
+{
+	encoder->shapes = make_room(encoder, encoder->shapes, &encoder->nshapes, revision->number);
+	if (encoder->shapes[revision->number] == NULL)
+	{
+		StringInfo shape = makeStringInfo();
+
+		relata_encode_shape(revision, shape);
+		encoder->shapes[revision->number] = MemoryContextAlloc(encoder->context, sizeof(MerkleHash));
+		*encoder->shapes[revision->number] = merkle_sha256(shape->data, shape->len);
+	}
+	return encoder->shapes[revision->number];
+}
+
+static Oid
+append_value(RelataEncoder *encoder, RelataVersionScan *scan, int32 slot)
+{
+	Oid type;
+	bool isnull;
+	Datum value = relata_version_scan_value(scan, slot, &type, &isnull);
+
+	encoder->slots = make_room(encoder, encoder->slots, &encoder->nslots, slot);
+	if (encoder->slots[slot] == NULL)
+	{
+		MemoryContextSwitchTo(encoder->context);
+		encoder->slots[slot] = relata_canonical_for(type);
+		MemoryContextSwitchTo(encoder->row_context);
+	}
+	relata_canonical_append(&encoder->piece, encoder->slots[slot], value, isnull);
+	return type;
+}
+
+static void
+append_header(RelataEncoder *encoder, const RelataVersion *version, const RelataRevision *revision)
+{
+	StringInfo out = &encoder->piece;
+	RelataRef origin = relata_version_origin(version, encoder->table_id);
+	uint8 salt[MERKLE_SALT_SIZE];
+
+	merkle_version_salt(version->tag.secret, version->system_from, salt);
+	pq_sendbyte(out, MERKLE_ENTRY_OPENING);
+	pq_sendint64(out, encoder->table_id);
+	pq_sendint64(out, version->row_id);
+	pq_sendint64(out, version->system_from);
+	pq_sendbytes(out, (char *) salt, sizeof(salt));
+	pq_sendint64(out, version->valid_from);
+	pq_sendint64(out, version->valid_to);
+	pq_sendbyte(out, version->tag.flags);
+	pq_sendint32(out, version->tag.record);
+	pq_sendint64(out, origin.table_id);
+	pq_sendint64(out, origin.row_id);
+	pq_sendint64(out, origin.system_from);
+	pq_sendint64(out, version->tag.loaded_at);
+	pq_sendbytes(out, (const char *) shape_hash(encoder, revision)->bytes, MERKLE_HASH_SIZE);
+}
+
+static void
+hash_piece(RelataEncoder *encoder, MerkleHasher *hasher, StringInfo copy)
+{
+	merkle_hash_add(hasher, encoder->piece.data, encoder->piece.len);
+	if (copy != NULL)
+		appendBinaryStringInfo(copy, encoder->piece.data, encoder->piece.len);
+	resetStringInfo(&encoder->piece);
+	MemoryContextReset(encoder->row_context);
+}
+
+/* Returns the entry's hash, and appends its bytes to "copy" unless that is NULL. */
+MerkleHash
+relata_encode_opening(RelataEncoder *encoder, RelataVersionScan *scan, StringInfo copy)
+{
+	const RelataRevision *revision = relata_version_scan_revision(scan);
+	MemoryContext caller = MemoryContextSwitchTo(encoder->row_context);
+	MerkleHasher hasher;
+
+	merkle_hash_begin_leaf(&hasher);
+	append_header(encoder, relata_version_scan_current(scan), revision);
+	for (int i = 0; i < revision->ncolumns; i++)
+	{
+		if (encoder->piece.len > PIECE_SIZE)
+			hash_piece(encoder, &hasher, copy);
+		append_value(encoder, scan, revision->columns[i].slot);
+	}
+	hash_piece(encoder, &hasher, copy);
+	MemoryContextSwitchTo(caller);
+	return merkle_hash_end(&hasher);
+}
+
+/* Does a slot hold the value with this text, or NULL for a null? */
+bool
+relata_encoder_value_is(RelataEncoder *encoder, RelataVersionScan *scan, int32 slot, const char *text)
+{
+	MemoryContext caller = MemoryContextSwitchTo(encoder->row_context);
+	StringInfo both = &encoder->piece;
+	Oid type = append_value(encoder, scan, slot);
+	int size = both->len;
+	bool same;
+
+	if (type == BYTEAOID && text != NULL)
+		relata_canonical_append(both, encoder->slots[slot], DirectFunctionCall1(byteain, CStringGetDatum(text)), false);
+	else
+		relata_canonical_append_text(both, text);
+	same = both->len - size == size && memcmp(both->data, both->data + size, size) == 0;
+	resetStringInfo(both);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(encoder->row_context);
+	return same;
+}
+
+MerkleHash
+relata_encode_closing(uint64 table_id, const RelataTrace *trace, StringInfo copy)
+{
+	uint8 bytes[1 + 4 * 8 + 4] = {MERKLE_ENTRY_CLOSING};
+	uint8 *place = bytes + 1;
+
+	place = merkle_put_integer(place, 8, table_id);
+	place = merkle_put_integer(place, 8, trace->row_id);
+	place = merkle_put_integer(place, 8, trace->system_from);
+	place = merkle_put_integer(place, 8, trace->system_to);
+	merkle_put_integer(place, 4, trace->ended_by);
+	if (copy != NULL)
+		appendBinaryStringInfo(copy, (char *) bytes, sizeof(bytes));
+	return merkle_leaf_hash(bytes, sizeof(bytes));
+}

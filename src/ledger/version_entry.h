@@ -1,0 +1,53 @@
+/*-------------------------------------------------------------------------
+ * version_entry.h
+ *		The entries that open and close a version, and the commits that they belong to.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_LEDGER_VERSION_ENTRY_H
+#define RELATA_LEDGER_VERSION_ENTRY_H
+
+#include "lib/stringinfo.h"
+
+#include "ledger/entries.h"
+#include "store/version_scan.h"
+
+/* All that the ledger needs of a version, and all that it keeps of a removed one. */
+typedef struct RelataTrace
+{
+	int64 row_id;
+	TimestampTz system_from;
+	TimestampTz system_to;
+	uint32 ended_by;
+	bool imported;
+	TimestampTz loaded_at;
+	MerkleHash opening;
+} RelataTrace;
+
+/* Tells which of a table's entries belong to which commit. */
+typedef struct RelataDating
+{
+	uint64 table_id;
+	TimestampTz arrival; /* provisional if the ledger does not cover the table */
+
+	/* What was imported in [import_from, import_commit) belongs to the latter. */
+	TimestampTz import_from;
+	TimestampTz import_commit;
+} RelataDating;
+
+typedef struct RelataEncoder RelataEncoder;
+
+extern RelataDating relata_dating(uint64 table_id, const List *revisions);
+extern TimestampTz relata_opening_commit(RelataDating *dating, const RelataTrace *trace);
+extern TimestampTz relata_closing_commit(RelataDating *dating, const RelataTrace *trace);
+
+/* The encoder needs relata_text_settings_pin(), and reads a scan's current version. */
+extern RelataEncoder *relata_encoder_begin(uint64 table_id);
+extern MerkleHash relata_encode_opening(RelataEncoder *encoder, RelataVersionScan *scan, StringInfo copy);
+extern bool relata_encoder_value_is(RelataEncoder *encoder, RelataVersionScan *scan, int32 slot, const char *text);
+extern void relata_encoder_end(RelataEncoder *encoder);
+
+extern RelataTrace relata_trace(const RelataVersion *version);
+extern MerkleHash relata_encode_closing(uint64 table_id, const RelataTrace *trace, StringInfo copy);
+extern void relata_encode_shape(const RelataRevision *revision, StringInfo out);
+
+#endif
