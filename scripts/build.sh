@@ -34,7 +34,7 @@ compile() {
 	make_options=(PG_CONFIG="$PG_CONFIG" CC="$cc" CFLAGS="$cflags" with_llvm=no)
 
 	flock "$build" rsync -a --delete --exclude=/.git --filter=':- .gitignore' ./ "$build/tree/"
-	make_in_tree -j2 all
+	make_in_tree -k -j2 all
 }
 
 make_in_tree() {

@@ -21,6 +21,8 @@
 #include "decoding/replication.h"
 #include "ledger/sealer.h"
 #include "ledger/signing.h"
+#include "lifecycle/purge.h"
+#include "lifecycle/retention.h"
 #include "provenance/settings.h"
 #include "query/executor.h"
 #include "query/paths.h"
@@ -74,4 +76,6 @@ _PG_init(void)
 	relata_signing_init();
 	relata_sealer_init();
 	relata_replication_init();
+	relata_purge_init();
+	relata_retention_init();
 }

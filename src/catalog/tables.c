@@ -151,6 +151,7 @@ describe(Oid relid, RelataTable *table, List **keys)
 	table->reads_current = relata_label_flag(label, "reads_current");
 	table->skip_unchanged = relata_label_flag(label, "skip_unchanged");
 	table->require_purpose = relata_label_flag(label, "require_purpose");
+	table->has_horizon = relata_label_flag(label, "has_horizon");
 	table->declares[RELATA_VALID_FROM] = relata_label_flag(label, "declares_valid_from");
 	table->declares[RELATA_VALID_TO] = relata_label_flag(label, "declares_valid_to");
 	*keys = relata_keys_read(table->root);

@@ -32,6 +32,7 @@ typedef struct RelataTable
 	bool reads_current;
 	bool skip_unchanged;
 	bool require_purpose;
+	bool has_horizon; /* has it ever had a retention? */
 	bool declares[2]; /* did the user declare valid_from, valid_to? */
 	bool has_timeline_key;
 	bool has_deferred_key;

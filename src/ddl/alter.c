@@ -24,6 +24,7 @@
 #include "ddl/indexes.h"
 #include "ddl/partition.h"
 #include "ddl/reshape.h"
+#include "ddl/used_types.h"
 #include "ddl/utility.h"
 #include "ddl/validate.h"
 #include "schema/revision.h"
@@ -158,6 +159,7 @@ alter_table(RelataUtility *utility)
 	ListCell *cell;
 
 	relata_history_refuse_ddl(relid);
+	relata_check_row_type_change(relid, stmt->cmds);
 	foreach(cell, OidIsValid(relid) ? stmt->cmds : NIL)
 		if (handle_specially(utility, stmt, lfirst(cell), relid))
 			return;

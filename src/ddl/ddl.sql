@@ -14,7 +14,7 @@ COMMENT ON FUNCTION relata.release IS 'make a table a plain one again, and keep 
 
 CREATE FUNCTION relata.configure(
     "table" regclass, reads text DEFAULT NULL, retention interval DEFAULT NULL, skip_unchanged boolean DEFAULT NULL,
-    require_purpose boolean DEFAULT NULL)
+    require_purpose boolean DEFAULT NULL, expire_deleted boolean DEFAULT NULL, keep_forever boolean DEFAULT NULL)
 RETURNS void AS 'MODULE_PATHNAME', 'relata_configure' LANGUAGE c;
 COMMENT ON FUNCTION relata.configure IS 'change the options of a table';
 
@@ -34,6 +34,8 @@ SELECT t.oid::regclass AS table_name,
     coalesce((t.label -> 'skip_unchanged')::boolean, false) AS skip_unchanged,
     coalesce((t.label -> 'require_purpose')::boolean, false) AS require_purpose,
     (t.label ->> 'retention')::interval AS retention,
+    coalesce((t.label -> 'expire_deleted')::boolean, false) AS expire_deleted,
+    (SELECT system_from FROM relata.horizons WHERE table_id = ('x' || (t.label ->> 'id'))::bit(64)::bigint AND isfinite(system_from)) AS kept_from,
     ARRAY(
         SELECT k.conname
         FROM pg_catalog.pg_constraint k

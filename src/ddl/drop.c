@@ -8,23 +8,58 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/xact.h"
 #include "catalog/index.h"
 #include "catalog/namespace.h"
 #include "catalog/partition.h"
 #include "catalog/pg_inherits.h"
+#include "commands/user.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
+#include "utils/acl.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "catalog/label.h"
+#include "catalog/loading.h"
 #include "clock/event_log.h"
 #include "compat.h"
+#include "ddl/dependencies.h"
 #include "ddl/enroll.h"
 #include "ddl/guard.h"
 #include "ddl/history_relation.h"
 #include "ddl/indexes.h"
 #include "ddl/utility.h"
+
+/* pg_restore --clean replaces the ledger too. */
+static void
+announce_loss(Oid relid)
+{
+	if (relata_session_is_restore() && superuser())
+		return;
+	LockRelationOid(relid, AccessExclusiveLock);
+	if (relata_relation(relid) != NULL)
+		relata_before_loss_hook(relid);
+}
+
+static void
+announce_owned(const DropOwnedStmt *stmt)
+{
+	List *roles = roleSpecsToIds(stmt->roles);
+	ListCell *cell;
+
+	foreach(cell, relata_label_relations())
+	{
+		const RelataTable *table = relata_relation(lfirst_oid(cell));
+		HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(lfirst_oid(cell)));
+		Oid owner = tuple != NULL ? ((Form_pg_class) GETSTRUCT(tuple))->relowner : InvalidOid;
+
+		if (table != NULL && OidIsValid(table->history) && table->is_history == table->retired && list_member_oid(roles, owner) &&
+			has_privs_of_role(GetUserId(), owner))
+			announce_loss(table->relid);
+	}
+}
 
 /* The relata tables and partitions that the statement names, if the user may drop them. */
 static List *
@@ -40,6 +75,8 @@ tables_named(const DropStmt *stmt)
 
 		if (table != NULL && table->is_history && !table->retired)
 			relata_history_refuse_ddl(relid);
+		if (table != NULL && table->retired && object_ownercheck(RelationRelationId, relid, GetUserId()))
+			announce_loss(relid);
 		if (relata_table(relid) != NULL &&
 			(object_ownercheck(RelationRelationId, relid, GetUserId()) ||
 			 object_ownercheck(NamespaceRelationId, get_rel_namespace(relid), GetUserId())))
@@ -107,6 +144,7 @@ drop_tables(RelataUtility *utility, List *tables)
 			continue;
 		if (table.root == relid)
 		{
+			relata_dependencies_check(relid, tables);
 			notices = lappend(notices, relata_retire(relid, "drop"));
 			continue;
 		}
@@ -146,6 +184,8 @@ relata_drop(RelataUtility *utility)
 {
 	const DropStmt *stmt = (const DropStmt *) utility->plan->utilityStmt;
 
+	if (IsA(stmt, DropOwnedStmt))
+		announce_owned((const DropOwnedStmt *) stmt);
 	if (IsA(stmt, DropOwnedStmt) || stmt->removeType == OBJECT_EXTENSION)
 		run_allowing(utility, NIL, true);
 	else if (stmt->removeType == OBJECT_TABLE)

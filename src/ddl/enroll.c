@@ -24,9 +24,11 @@
 #include "clock/clock.h"
 #include "clock/event_log.h"
 #include "compat.h"
+#include "ddl/dependencies.h"
 #include "ddl/enroll.h"
 #include "ddl/history_relation.h"
 #include "ddl/indexes.h"
+#include "ddl/rehearsal.h"
 #include "ddl/validate.h"
 #include "schema/revision.h"
 #include "table/commit.h"
@@ -221,7 +223,7 @@ relata_close_rows(Oid relid, bool as_deleted)
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	ListCell *cell;
 
-	foreach(cell, relata_table_leaves(relid, AccessExclusiveLock))
+	foreach(cell, relata_rehearsal_spares_rows() ? NIL : relata_table_leaves(relid, AccessExclusiveLock))
 	{
 		Relation rel = table_open(lfirst_oid(cell), NoLock);
 		RelataTable table = *relata_write_target(rel);
@@ -267,7 +269,10 @@ relata_retire(Oid relid, const char *event)
 void
 relata_unenroll(Oid relid, const bool *declares)
 {
-	const char *notice = relata_retire(relid, "release");
+	const char *notice;
+
+	relata_dependencies_check(relid, NIL);
+	notice = relata_retire(relid, "release");
 
 	relata_make_plain(relid, declares);
 	if (notice != NULL)

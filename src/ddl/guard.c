@@ -24,6 +24,8 @@
 #include "clock/event_log.h"
 #include "ddl/guard.h"
 
+void (*relata_before_loss_hook)(Oid relid) = NULL;
+
 static object_access_hook_type next_access;
 
 static Oid columns_of = InvalidOid;

@@ -8,6 +8,9 @@
 
 #include "nodes/pg_list.h"
 
+/* Called for a table, or a retired history, whose versions a DROP is about to take. */
+extern void (*relata_before_loss_hook)(Oid relid);
+
 extern void relata_guard_init(void);
 extern void relata_guard_allow_columns(Oid root);
 extern void relata_guard_allow_tables(List *relids, bool all);

@@ -34,6 +34,7 @@
 #include "ddl/history_relation.h"
 #include "ddl/indexes.h"
 #include "ddl/last_grants.h"
+#include "ddl/rehearsal.h"
 #include "schema/column_map.h"
 
 static char *
@@ -206,7 +207,7 @@ relata_history_let_go_of_types(Oid history, bool only_hidden)
 			appendStringInfo(changes, ", ALTER %s TYPE %s", name, format_type_with_typemod(attr->atttypid, attr->atttypmod));
 	}
 	table_close(rel, NoLock);
-	if (changes->len == 0)
+	if (changes->len == 0 || relata_rehearsal_spares_rows())
 		return;
 	level = relata_text_settings_pin();
 	relata_owner_ddl(history, "ALTER TABLE %s %s", relata_qualified_name(history), changes->data + 1);

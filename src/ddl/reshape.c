@@ -27,6 +27,7 @@
 #include "ddl/conversion.h"
 #include "ddl/history_relation.h"
 #include "ddl/indexes.h"
+#include "ddl/rehearsal.h"
 #include "ddl/reshape.h"
 #include "provenance/pending.h"
 #include "schema/column_map.h"
@@ -97,7 +98,7 @@ renew_rows(RelataReshape *reshape, List *omitted)
 	relata_viewpoint_require_present(reshape->table.relid);
 	CommandCounterIncrement();
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
-	foreach(cell, relata_table_leaves(reshape->table.relid, AccessExclusiveLock))
+	foreach(cell, relata_rehearsal_spares_rows() ? NIL : relata_table_leaves(reshape->table.relid, AccessExclusiveLock))
 	{
 		Relation rel = table_open(lfirst_oid(cell), NoLock);
 		RelataTable table;
@@ -246,20 +247,20 @@ relata_reshape_finish(RelataReshape *reshape)
 	bool any_hidden;
 	ListCell *cell;
 
-	foreach(cell, reshape->retypes)
+	foreach(cell, relata_rehearsal != NULL ? NIL : reshape->retypes)
 		conversions = lappend(conversions, relata_conversion_for(table->history, table->root, lfirst(cell), reshape->text));
 	if (conversions != NIL)
 		relata_indexes_drop_history(table->history);
 	any_hidden = hide_lost_columns(reshape);
 	relata_history_follow(table->root);
 	relata_conversions_apply(table->history, conversions);
-	if (any_hidden)
+	if (any_hidden && relata_rehearsal == NULL)
 	{
 		relata_indexes_update(table->root, false);
 		relata_history_let_go_of_types(table->history, true);
 	}
 	if (rewritten && !reshape->renewed && (filled = filled_columns(reshape)) != NIL)
 		renew_rows(reshape, filled);
-	if (!equal(reshape->files, files_of(table)))
+	if (!equal(reshape->files, files_of(table)) && !relata_rehearsal_spares_rows())
 		relata_note_rewritten(table->history);
 }

@@ -15,10 +15,14 @@
 #include "catalog/extension.h"
 #include "catalog/owner_sql.h"
 #include "ddl/indexes.h"
+#include "ddl/rehearsal.h"
+#include "ddl/used_types.h"
 #include "ddl/utility.h"
 #include "table/commit.h"
 #include "table/journal.h"
 #include "table/statement.h"
+
+RelataRehearsal *relata_rehearsal = NULL;
 
 static ProcessUtility_hook_type next_utility;
 
@@ -125,6 +129,10 @@ dispatch(RelataUtility *utility)
 			break;
 		case T_AlterTableStmt:
 			relata_alter_table(utility);
+			break;
+		case T_AlterEnumStmt:
+			relata_check_enum_change((const AlterEnumStmt *) stmt);
+			relata_utility_run(utility);
 			break;
 		case T_RenameStmt:
 			relata_rename(utility);

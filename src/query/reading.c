@@ -27,6 +27,7 @@
 #include "compat.h"
 #include "query/expression.h"
 #include "query/reading.h"
+#include "store/horizon.h"
 
 static bool
 is_set(const RelataReading *reading, RelataAxis axis)
@@ -175,6 +176,51 @@ nth_time(List *times, int n)
 	return calls_costly_function(time, NULL) && !depends_on_rows(time, NULL) ? relata_evaluate_once((Expr *) time) : (Expr *) time;
 }
 
+static Expr *
+kept_time(const RelataReading *reading, RelataQuestion question, Expr *time)
+{
+	const Oid types[] = {REGCLASSOID, INT4OID, TIMESTAMPTZOID};
+	List *arguments = list_make3(makeConst(REGCLASSOID, -1, InvalidOid, sizeof(Oid), ObjectIdGetDatum(reading->table.root), false, true),
+								 makeConst(INT4OID, -1, InvalidOid, sizeof(int32), Int32GetDatum(question), false, true), time);
+
+	return relata_call(relata_extension_function("kept_time", lengthof(types), types), arguments);
+}
+
+/*
+ * The conditions that refuse a time from before what retention has kept.  They are
+ * tested once, even if no row is found; a time that comes from a row is replaced
+ * by one that checks itself.
+ */
+static List *
+within_horizon(const RelataReading *reading, List *times)
+{
+	static const int questions[][2] = {
+		[RELATA_AS_OF_VALID] = {RELATA_ASKS_VALID_TIME, -1},
+		[RELATA_AS_OF_BOTH] = {RELATA_ASKS_VALID_TIME, RELATA_ASKS_SYSTEM_TIME},
+		[RELATA_AS_OF_SYSTEM] = {RELATA_ASKS_SYSTEM_TIME, -1},
+		[RELATA_AS_OF_CURRENT] = {-1, -1},
+		[RELATA_SYSTEM_BETWEEN] = {RELATA_ASKS_SINCE, -1},
+	};
+	RelataPredicateKind kind = reading->predicate != NULL ? reading->predicate->kind : RELATA_AS_OF_CURRENT;
+	List *checks = NIL;
+	ListCell *cell;
+
+	for (int i = 0; i < 2 && questions[kind][i] >= 0; i++)
+	{
+		if (depends_on_rows(list_nth(times, i), NULL))
+			lfirst(list_nth_cell(times, i)) = kept_time(reading, questions[kind][i], list_nth(times, i));
+		else
+			checks = lappend(checks, kept_time(reading, questions[kind][i], nth_time(times, i)));
+	}
+	if (is_set(reading, RELATA_SYSTEM_AXIS) && (reading->predicate == NULL || kind == RELATA_AS_OF_VALID))
+		checks = lappend(checks, kept_time(reading, RELATA_ASKS_SYSTEM_TIME, viewpoint_bound(RELATA_BOUND_SYSTEM_FROM, false)));
+	if (is_set(reading, RELATA_VALID_AXIS) && (reading->predicate == NULL || kind == RELATA_AS_OF_SYSTEM || kind == RELATA_SYSTEM_BETWEEN))
+		checks = lappend(checks, kept_time(reading, RELATA_ASKS_VALID_TIME, viewpoint_bound(RELATA_BOUND_VALID_FROM, false)));
+	foreach(cell, checks)
+		lfirst(cell) = relata_is_not_null(lfirst(cell));
+	return checks;
+}
+
 static List *
 with_predicate(const RelataReading *reading, List *times)
 {
@@ -202,7 +248,9 @@ with_predicate(const RelataReading *reading, List *times)
 Node *
 relata_reading_condition(const RelataReading *reading, List *times)
 {
-	List *conditions = reading->predicate != NULL ? with_predicate(reading, times) : without_predicate(reading);
+	List *checked = list_copy(times);
+	List *checks = reading->table.has_horizon ? within_horizon(reading, checked) : NIL;
+	List *conditions = list_concat(reading->predicate != NULL ? with_predicate(reading, checked) : without_predicate(reading), checks);
 
 	return conditions != NIL ? (Node *) make_ands_explicit(conditions) : NULL;
 }

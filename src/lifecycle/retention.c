@@ -1,0 +1,211 @@
+/*-------------------------------------------------------------------------
+ * retention.c
+ *		Remove the versions that are past a table's retention.
+ *
+ * It blocks neither readers nor writers: nobody changes a closed version, and the
+ * lock on history keeps out only compaction and the other removers.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_class.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "tcop/utility.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "catalog/label.h"
+#include "catalog/tables.h"
+#include "catalog/text_settings.h"
+#include "clock/event_log.h"
+#include "clock/stable_time.h"
+#include "ddl/configure.h"
+#include "ledger/removal.h"
+#include "lifecycle/retention.h"
+#include "store/holds.h"
+#include "store/horizon.h"
+#include "store/removed_rows.h"
+#include "store/version_scan.h"
+#include "worker/task.h"
+
+/* A table is gone through this many times in a period of retention, within these bounds. */
+#define PASSES_PER_PERIOD 100
+#define SHORTEST_PAUSE USECS_PER_MINUTE
+#define LONGEST_PAUSE USECS_PER_DAY
+
+typedef struct Expiry
+{
+	TimestampTz cutoff;
+	bool of_deleted;
+	RelataIdSet held;
+	List *pins;
+
+	/* The latest ends among what was removed. */
+	TimestampTz system_to;
+	TimestampTz valid_to;
+} Expiry;
+
+static long run_retention(void);
+
+static const RelataTask task = {.name = "retention", .run = run_retention};
+
+/* The time before which versions may go; -infinity if retention is unlimited. */
+static TimestampTz
+cutoff_of(Oid relid)
+{
+	const char *retention = relata_label_text(relata_label_get(RelationRelationId, relid), "retention");
+	Datum interval;
+
+	if (retention == NULL)
+		return DT_NOBEGIN;
+	interval = DirectFunctionCall3(interval_in, CStringGetDatum(retention), ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
+	return DatumGetTimestampTz(DirectFunctionCall2(timestamptz_mi_interval, TimestampTzGetDatum(GetCurrentTimestamp()), interval));
+}
+
+static bool
+has_expired(const Expiry *expiry, const RelataVersion *version)
+{
+	ListCell *cell;
+
+	if (version->system_to > expiry->cutoff &&
+		!(expiry->of_deleted && version->system_to == DT_NOEND && (version->tag.flags & RELATA_TAG_ENDED) &&
+		  version->system_from <= expiry->cutoff && version->valid_to <= expiry->cutoff))
+		return false;
+	foreach(cell, expiry->pins)
+		if (version->system_from <= ((RelataPin *) lfirst(cell))->to && version->system_to > ((RelataPin *) lfirst(cell))->from)
+			return false;
+	return !relata_id_set_overlaps(&expiry->held, version->row_id, version->row_id);
+}
+
+static int64
+remove_expired(const RelataStoredTable *table, Expiry *expiry, Snapshot snapshot)
+{
+	RelataVersionScan *scan = relata_version_scan_begin(table, snapshot);
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata retention", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = CurrentMemoryContext;
+	RelataRemoval *removal = NULL;
+	const RelataVersion *version;
+	int64 count = 0;
+
+	relata_version_scan_all(scan);
+	for (MemoryContextSwitchTo(scratch); (version = relata_version_scan_next(scan)) != NULL; MemoryContextReset(scratch))
+	{
+		if (!has_expired(expiry, version))
+			continue;
+		if (count++ == 0)
+		{
+			MemoryContextSwitchTo(caller);
+			removal = relata_removal_begin(table);
+			MemoryContextSwitchTo(scratch);
+		}
+		if (version->system_to == DT_NOEND)
+			expiry->valid_to = Max(expiry->valid_to, version->valid_to);
+		expiry->system_to = Max(expiry->system_to, version->system_to == DT_NOEND ? version->system_from : version->system_to);
+		relata_removal_add(removal, scan, version);
+		relata_version_scan_remove(scan);
+	}
+	MemoryContextSwitchTo(caller);
+	if (removal != NULL)
+		relata_removal_end(removal);
+	relata_version_scan_end(scan);
+	MemoryContextDelete(scratch);
+	return count;
+}
+
+/* The caller has locked the table.  Returns how many versions went. */
+static int64
+expire(Oid relid)
+{
+	RelataTable table = *relata_table_required(relid);
+	int level = relata_text_settings_pin();
+	Expiry expiry = {.cutoff = cutoff_of(relid), .system_to = DT_NOBEGIN, .valid_to = DT_NOBEGIN};
+	int64 count = 0;
+
+	if (expiry.cutoff != DT_NOBEGIN)
+	{
+		Snapshot snapshot;
+
+		LockRelationOid(table.history, ShareUpdateExclusiveLock);
+		expiry.of_deleted = relata_label_flag(relata_label_get(RelationRelationId, relid), "expire_deleted");
+		expiry.held = relata_held_rows(table.id);
+		expiry.pins = relata_pinned_times(table.id);
+		snapshot = RegisterSnapshot(GetLatestSnapshot());
+		expiry.cutoff = Min(expiry.cutoff, relata_stable_time_in(snapshot));
+		count = remove_expired(relata_stored_table(table.id, snapshot), &expiry, snapshot);
+		UnregisterSnapshot(snapshot);
+		relata_horizon_advance(table.id, expiry.system_to, expiry.valid_to, expiry.pins);
+	}
+	if (count > 0)
+		relata_event(table.id, relid, "retention", timestamptz_to_str(expiry.system_to));
+	AtEOXact_GUC(true, level);
+	return count;
+}
+
+PG_FUNCTION_INFO_V1(relata_expire);
+Datum
+relata_expire(PG_FUNCTION_ARGS)
+{
+	PreventCommandIfReadOnly("relata.expire()");
+	relata_qualified_name(PG_GETARG_OID(0));
+	relata_require_owner(PG_GETARG_OID(0));
+	LockRelationOid(PG_GETARG_OID(0), AccessShareLock);
+	PG_RETURN_INT64(expire(PG_GETARG_OID(0)));
+}
+
+/* When a table should next be gone through; infinity for never. */
+static TimestampTz
+next_pass(Oid relid)
+{
+	const RelataTable *table = relata_table(relid);
+	TimestampTz cutoff = table != NULL && OidIsValid(table->history) ? cutoff_of(relid) : DT_NOBEGIN;
+	int64 pause;
+
+	if (cutoff == DT_NOBEGIN)
+		return DT_NOEND;
+	pause = Min(Max((GetCurrentTimestamp() - cutoff) / PASSES_PER_PERIOD, SHORTEST_PAUSE), LONGEST_PAUSE);
+	return Max(relata_horizon(table->id, NULL).checked_at, 0) + pause;
+}
+
+/* One table a run, the one that has waited longest. */
+static long
+run_retention(void)
+{
+	TimestampTz earliest = DT_NOEND;
+	Oid relid = InvalidOid;
+	ListCell *cell;
+
+	relata_task_begin();
+	foreach(cell, relata_label_relations())
+	{
+		TimestampTz due = next_pass(lfirst_oid(cell));
+
+		relid = due < earliest ? lfirst_oid(cell) : relid;
+		earliest = Min(earliest, due);
+	}
+	if (earliest <= GetCurrentTimestamp())
+	{
+		LockRelationOid(relid, AccessShareLock);
+		if (next_pass(relid) != DT_NOEND)
+			expire(relid);
+	}
+	relata_task_commit();
+	return earliest == DT_NOEND ? RELATA_TASK_IDLE : TimestampDifferenceMilliseconds(GetCurrentTimestamp(), earliest);
+}
+
+static void
+request_run(void)
+{
+	relata_task_request(&task);
+}
+
+void
+relata_retention_init(void)
+{
+	relata_task_register(&task);
+	relata_retention_hook = request_run;
+}

@@ -1,0 +1,186 @@
+/*-------------------------------------------------------------------------
+ * horizon.c
+ *		How far back a table's past is whole, once retention has removed some of it.
+ *
+ * The horizon moves in the transaction that removes versions, and a query reads
+ * it with its own snapshot.  So a query finds either the versions or the horizon.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/indexing.h"
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "catalog/extension.h"
+#include "catalog/tables.h"
+#include "catalog/viewpoint.h"
+#include "store/holds.h"
+#include "store/horizon.h"
+#include "store/own_scan.h"
+
+enum
+{
+	HORIZON_TABLE_ID,
+	HORIZON_SYSTEM_FROM,
+	HORIZON_WHOLE_TIMES,
+	HORIZON_VALID_FROM,
+	HORIZON_WITH_DELETED,
+	HORIZON_CHECKED_AT,
+	HORIZON_COLUMNS
+};
+
+static Datum
+parse_times(char *text)
+{
+	return OidInputFunctionCall(F_MULTIRANGE_IN, text, TSTZMULTIRANGEOID, -1);
+}
+
+static RelataOwnScan *
+begin_scan(uint64 table_id, LOCKMODE lockmode, Snapshot snapshot)
+{
+	ScanKeyData key;
+
+	ScanKeyInit(&key, HORIZON_TABLE_ID + 1, BTEqualStrategyNumber, F_INT8EQ, UInt64GetDatum(table_id));
+	return relata_own_scan_begin("horizons", lockmode, snapshot, 1, &key);
+}
+
+/* With no snapshot, the latest. */
+RelataHorizon
+relata_horizon(uint64 table_id, Snapshot snapshot)
+{
+	RelataOwnScan *scan = begin_scan(table_id, AccessShareLock, snapshot);
+	RelataHorizon horizon = {DT_NOBEGIN, parse_times("{(,)}"), DT_NOBEGIN, parse_times("{(,)}"), DT_NOBEGIN};
+
+	if (relata_own_scan_next(scan, ForwardScanDirection))
+		horizon = (RelataHorizon){
+			.system_from = DatumGetTimestampTz(scan->values[HORIZON_SYSTEM_FROM]),
+			.whole_times = PointerGetDatum(PG_DETOAST_DATUM_COPY(scan->values[HORIZON_WHOLE_TIMES])),
+			.valid_from = DatumGetTimestampTz(scan->values[HORIZON_VALID_FROM]),
+			.times_with_deleted_rows = PointerGetDatum(PG_DETOAST_DATUM_COPY(scan->values[HORIZON_WITH_DELETED])),
+			.checked_at = DatumGetTimestampTz(scan->values[HORIZON_CHECKED_AT]),
+		};
+	relata_own_scan_end(scan);
+	return horizon;
+}
+
+void
+relata_horizon_clear(uint64 table_id)
+{
+	RelataOwnScan *scan = begin_scan(table_id, RowExclusiveLock, NULL);
+
+	while (relata_own_scan_next(scan, ForwardScanDirection))
+		CatalogTupleDelete(scan->rel, &scan->tuple->t_self);
+	relata_own_scan_end(scan);
+	CommandCounterIncrement();
+}
+
+/* Those of some times that are pinned, or not before "from". */
+static Datum
+narrow(Datum times, TimestampTz from, const List *pins)
+{
+	StringInfo kept = makeStringInfo();
+	ListCell *cell;
+
+	appendStringInfo(kept, "{[%s,)", timestamptz_to_str(from));
+	foreach(cell, pins)
+	{
+		const RelataPin *pin = lfirst(cell);
+
+		/* The text is in a buffer that each call reuses. */
+		appendStringInfo(kept, ",[%s,", timestamptz_to_str(Min(pin->from, pin->to)));
+		appendStringInfo(kept, "%s]", timestamptz_to_str(pin->to));
+	}
+	appendStringInfoChar(kept, '}');
+	return OidFunctionCall2(F_MULTIRANGE_INTERSECT, times, parse_times(kept->data));
+}
+
+/*
+ * Versions that ended by one time are gone, and deleted rows that were valid until
+ * another, unless they are pinned.  Either time is -infinity if none went.
+ */
+void
+relata_horizon_advance(uint64 table_id, TimestampTz system_from, TimestampTz valid_from, const List *pins)
+{
+	RelataHorizon old = relata_horizon(table_id, NULL);
+	Datum values[HORIZON_COLUMNS] = {
+		[HORIZON_TABLE_ID] = UInt64GetDatum(table_id),
+		[HORIZON_SYSTEM_FROM] = TimestampTzGetDatum(Max(old.system_from, system_from)),
+		[HORIZON_WHOLE_TIMES] = narrow(old.whole_times, system_from, pins),
+		[HORIZON_VALID_FROM] = TimestampTzGetDatum(Max(old.valid_from, valid_from)),
+		[HORIZON_WITH_DELETED] = narrow(old.times_with_deleted_rows, valid_from == DT_NOBEGIN ? DT_NOBEGIN : DT_NOEND, pins),
+		[HORIZON_CHECKED_AT] = TimestampTzGetDatum(GetCurrentTimestamp()),
+	};
+	bool nulls[HORIZON_COLUMNS] = {0};
+
+	relata_horizon_clear(table_id);
+	relata_extension_insert("horizons", values, nulls);
+	CommandCounterIncrement();
+}
+
+static bool
+contains(Datum times, TimestampTz time)
+{
+	return DatumGetBool(OidFunctionCall2(F_MULTIRANGE_CONTAINS_ELEM, times, TimestampTzGetDatum(time)));
+}
+
+static bool
+is_kept(const RelataHorizon *horizon, RelataQuestion question, TimestampTz time)
+{
+	TimestampTz viewpoint;
+
+	/* From -infinity on means all that is kept. */
+	if (time == DT_NOBEGIN || time >= (question == RELATA_ASKS_VALID_TIME ? horizon->valid_from : horizon->system_from))
+		return true;
+	if (question == RELATA_ASKS_SYSTEM_TIME)
+		return contains(horizon->whole_times, time);
+	if (!relata_viewpoint_time(RELATA_SYSTEM_AXIS, &viewpoint))
+		return false;
+	return question == RELATA_ASKS_SINCE ? contains(horizon->whole_times, time) : contains(horizon->times_with_deleted_rows, viewpoint);
+}
+
+void
+relata_require_kept(const RelataHorizon *horizon, RelataQuestion question, TimestampTz time, Oid relid)
+{
+	bool valid = question == RELATA_ASKS_VALID_TIME;
+
+	if (!is_kept(horizon, question, time))
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 valid ? errmsg("table \"%s\" no longer has all rows that were valid at that time", get_rel_name(relid)) : errmsg("table \"%s\" no longer has all versions that were known at that time", get_rel_name(relid)),
+				 errdetail("Retention has removed some from before %s.", timestamptz_to_str(valid ? horizon->valid_from : horizon->system_from)),
+				 errhint("Ask for that time or a later one.")));
+}
+
+/* Returns its time, or refuses.  What relata asks for itself, and a policy, is let through. */
+PG_FUNCTION_INFO_V1(relata_kept_time);
+Datum
+relata_kept_time(PG_FUNCTION_ARGS)
+{
+	Oid relid = PG_GETARG_OID(0);
+	struct
+	{
+		Oid relid;
+		RelataHorizon horizon;
+	} *cache = fcinfo->flinfo->fn_extra;
+
+	if (relata_present_only > 0 || relata_table(relid) == NULL)
+		PG_RETURN_DATUM(PG_GETARG_DATUM(2));
+	if (cache == NULL || cache->relid != relid)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
+
+		fcinfo->flinfo->fn_extra = cache = palloc0(sizeof(*cache));
+		cache->horizon = relata_horizon(relata_table(relid)->id, GetActiveSnapshot());
+		cache->relid = relid;
+		MemoryContextSwitchTo(caller);
+	}
+	relata_require_kept(&cache->horizon, PG_GETARG_INT32(1), PG_GETARG_TIMESTAMPTZ(2), relid);
+	PG_RETURN_DATUM(PG_GETARG_DATUM(2));
+}
