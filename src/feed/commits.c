@@ -12,6 +12,7 @@
 #include "access/table.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/datum.h"
 #include "utils/fmgroids.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -260,6 +261,8 @@ add_part(RelataTableCommits *commits, int64 after_row, RelataTableCommit *commit
 		commit->versions += changes->inserted + changes->updated + changes->closed;
 		add_rows(commit, &changes->rows, after_row);
 	}
+	if (touched && commit->records == (Datum) 0 && commits->part.provenance != (Datum) 0)
+		commit->records = datumCopy(commits->part.provenance, false, -1);
 	MemoryContextSwitchTo(commits->context);
 	MemoryContextDelete(decoded);
 	return touched;

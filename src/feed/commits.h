@@ -25,6 +25,7 @@ typedef struct RelataTableCommit
 	int64 versions;	   /* opened live, or closed */
 	RelataIdSet rows;  /* normalized; good until the next commit is fetched */
 	int64 listed_upto; /* "rows" lacks any beyond this */
+	Datum records;	   /* some of its provenance, or 0; good as long as "rows" */
 } RelataTableCommit;
 
 typedef struct RelataTableCommits RelataTableCommits;

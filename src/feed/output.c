@@ -5,6 +5,7 @@
  */
 #include "postgres.h"
 
+#include "utils/datum.h"
 #include "utils/memutils.h"
 #include "utils/tuplestore.h"
 
@@ -61,9 +62,12 @@ relata_feed_writer(RelataFeed *feed, const RelataVersion *version)
 	return origins->load_commit;
 }
 
-/* NULL if the reader may not see it.  It is good until the next call. */
+/*
+ * NULL if the reader may not see it.  It is good until the next call.  "at_hand" is
+ * 0, or records of the commit that may spare a look-up.
+ */
 const JsonbValue *
-relata_feed_provenance(RelataFeed *feed, TimestampTz stamp, uint32 record)
+relata_feed_provenance(RelataFeed *feed, TimestampTz stamp, uint32 record, Datum at_hand)
 {
 	RelataFeedOrigins *origins = origins_of(feed);
 	MemoryContext caller;
@@ -82,11 +86,11 @@ relata_feed_provenance(RelataFeed *feed, TimestampTz stamp, uint32 record)
 		return &entry->json;
 
 	caller = MemoryContextSwitchTo(origins->context);
-	if (origins->listed_stamp != stamp || relata_record_among(origins->listed, record) == NULL)
-	{
+	if (origins->listed_stamp != stamp)
+		origins->listed = at_hand != (Datum) 0 ? relata_records_decode(datumCopy(at_hand, false, -1)) : NIL;
+	if (relata_record_among(origins->listed, record) == NULL)
 		origins->listed = relata_records_fetch_near(stamp, record, feed->snapshot);
-		origins->listed_stamp = stamp;
-	}
+	origins->listed_stamp = stamp;
 	*entry = (Remembered){stamp, record, relata_event_provenance(relata_record_among(origins->listed, record))};
 	MemoryContextSwitchTo(caller);
 	return &entry->json;

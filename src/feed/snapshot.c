@@ -53,7 +53,7 @@ emit_version(RelataFeed *feed, const RelataFound *found)
 		.stamp = found->system_from,
 		.row_id = found->row_id,
 		.after = &found->image,
-		.provenance = relata_feed_provenance(feed, found->wrote, found->record)});
+		.provenance = relata_feed_provenance(feed, found->wrote, found->record, (Datum) 0)});
 
 	if (cursor->phase == RELATA_PHASE_HISTORY)
 	{

@@ -118,13 +118,13 @@ emit_change(Tail *tail, const Change *change)
 	if (change->after != NULL && change->after->seen)
 	{
 		row.after = &change->after->image;
-		row.provenance = relata_feed_provenance(feed, row.stamp, change->after->record);
+		row.provenance = relata_feed_provenance(feed, row.stamp, change->after->record, tail->commit.records);
 	}
 	else if (row.before == NULL)
 		return;
 	else if (change->after == NULL)
 	{
-		row.provenance = relata_feed_provenance(feed, row.stamp, change->before->ended_by);
+		row.provenance = relata_feed_provenance(feed, row.stamp, change->before->ended_by, tail->commit.records);
 		row.has_successor = change->successor != NULL && change->successor->seen && feed->sees_own[RELATA_VALID_TO];
 		row.valid_to = row.has_successor ? change->successor->valid_to : DT_NOEND;
 	}
