@@ -51,7 +51,8 @@ my $start = position('account');
 sql('UPDATE account SET balance = 1; VACUUM');
 report_rate('one large UPDATE', $start, '>= 200');
 $start = position('account');
-sql('DO $$ BEGIN FOR n IN 1 .. 30000 LOOP UPDATE account SET balance = 2 WHERE id = n; COMMIT; END LOOP; END $$; VACUUM');
+sql('DO $$ BEGIN FOR n IN 1 .. 30000 LOOP UPDATE account SET balance = 2 WHERE id = n; COMMIT; END LOOP; END $$; VACUUM'
+);
 report_rate('transactions of one row', $start, '>= 200');
 
 # "quiet" last changed before 30,000 other commits, and "small" after them.

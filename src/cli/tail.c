@@ -207,10 +207,7 @@ static bool
 parse_options(Tail *tail, int argc, char **argv)
 {
 	static const struct option options[] = {
-		{"dbname", required_argument, NULL, 'd'}, {"position-file", required_argument, NULL, OPTION_POSITION_FILE},
-		{"snapshot", no_argument, NULL, OPTION_SNAPSHOT}, {"history", no_argument, NULL, OPTION_HISTORY},
-		{"since", required_argument, NULL, OPTION_SINCE}, {"once", no_argument, NULL, OPTION_ONCE},
-		{"interval", required_argument, NULL, OPTION_INTERVAL}, {"help", no_argument, NULL, 'h'}, {NULL, 0, NULL, 0}};
+		{"dbname", required_argument, NULL, 'd'}, {"position-file", required_argument, NULL, OPTION_POSITION_FILE}, {"snapshot", no_argument, NULL, OPTION_SNAPSHOT}, {"history", no_argument, NULL, OPTION_HISTORY}, {"since", required_argument, NULL, OPTION_SINCE}, {"once", no_argument, NULL, OPTION_ONCE}, {"interval", required_argument, NULL, OPTION_INTERVAL}, {"help", no_argument, NULL, 'h'}, {NULL, 0, NULL, 0}};
 	int option;
 
 	while ((option = getopt_long(argc, argv, ":d:h", options, NULL)) != -1)

@@ -45,10 +45,10 @@ struct RelataTableCommits
 	MemoryContext context;
 	MemoryContext commit_context;
 	LogScan entries;
-	LogScan events;		  /* opened when first needed */
-	TimestampTz entry;	  /* the next one, or DT_NOEND */
-	TimestampTz covered;  /* the entries so far cover the stamps before this */
-	TimestampTz done;	  /* every commit up to here has been seen */
+	LogScan events;		 /* opened when first needed */
+	TimestampTz entry;	 /* the next one, or DT_NOEND */
+	TimestampTz covered; /* the entries so far cover the stamps before this */
+	TimestampTz done;	 /* every commit up to here has been seen */
 	RelataCommitScan *log;
 	RelataCommit part; /* the row of "log" that is next */
 };
@@ -138,8 +138,7 @@ read_events(RelataTableCommits *commits, TimestampTz stamp)
 	{
 		const char *kind;
 		int did;
-	} kinds[] = {{"create", RELATA_DID_ENROLL}, {"adopt", RELATA_DID_ENROLL | RELATA_DID_LOAD}, {"import", RELATA_DID_LOAD},
-				 {"forget", RELATA_DID_FORGET}, {"purge", RELATA_DID_PURGE}, {"drop", RELATA_DID_DROP}, {"release", RELATA_DID_DROP}};
+	} kinds[] = {{"create", RELATA_DID_ENROLL}, {"adopt", RELATA_DID_ENROLL | RELATA_DID_LOAD}, {"import", RELATA_DID_LOAD}, {"forget", RELATA_DID_FORGET}, {"purge", RELATA_DID_PURGE}, {"drop", RELATA_DID_DROP}, {"release", RELATA_DID_DROP}};
 	const char *kind;
 	int did = 0;
 

@@ -63,8 +63,14 @@ sub start_consumer
 
 	push @outputs, "$directory/events" . @outputs;
 	return IPC::Run::start(
-		[ qw(relata tail item --snapshot --interval 10 --position-file), $position_file, '-d', $node->connstr('postgres'), @options ],
-		'>', $outputs[-1], '2>>', "$directory/log");
+		[
+			qw(relata tail item --snapshot --interval 10 --position-file),
+			$position_file, '-d', $node->connstr('postgres'), @options
+		],
+		'>',
+		$outputs[-1],
+		'2>>',
+		"$directory/log");
 }
 
 # Some commits are asynchronous: the feed must not show one that a crash could undo.
@@ -74,7 +80,8 @@ sub start_load
 	local $ENV{PGOPTIONS} = '-c synchronous_commit=' . ($round % 2 ? 'off' : 'on');
 	my @common = (qw(pgbench -n -T 600), '--random-seed=' . ($seed + $round));
 
-	return map { IPC::Run::start([ @common, @$_, $node->connstr('postgres') ], '>>', "$directory/log", '2>&1') }
+	return
+	  map { IPC::Run::start([ @common, @$_, $node->connstr('postgres') ], '>>', "$directory/log", '2>&1') }
 	  [ qw(-c 3 -R 600 -f), "$directory/write.sql" ], [ qw(-R 20 -f), "$directory/materialize.sql" ];
 }
 
@@ -82,7 +89,8 @@ sub await_commits
 {
 	my $target = 60 + sql('SELECT count(*) FROM relata.commit_log');
 
-	$node->poll_query_until('postgres', "SELECT count(*) > $target FROM relata.commit_log") or die "the writers stopped\n";
+	$node->poll_query_until('postgres', "SELECT count(*) > $target FROM relata.commit_log")
+	  or die "the writers stopped\n";
 	return;
 }
 
@@ -145,7 +153,8 @@ sub apply_schema
 		my %old = %$row;
 
 		delete @$row{ values %was };
-		$row->{ $_->{name} } = $was{ $_->{id} } ? $old{ $was{ $_->{id} } } : $_->{existing} for @{ $event->{after}{columns} };
+		$row->{ $_->{name} } = $was{ $_->{id} } ? $old{ $was{ $_->{id} } } : $_->{existing}
+		  for @{ $event->{after}{columns} };
 	}
 	return;
 }
@@ -166,7 +175,8 @@ sub apply_transaction
 
 	if ($commit->{position} le $position)
 	{
-		push @faults, "a repeat of $commit->{system_time} differs" if ($applied{ $commit->{position} } // 'absent') ne $text;
+		push @faults, "a repeat of $commit->{system_time} differs"
+		  if ($applied{ $commit->{position} } // 'absent') ne $text;
 		return;
 	}
 	push @faults, "a gap before $commit->{system_time}" if $commit->{previous} ne $position;
@@ -203,11 +213,15 @@ for my $output (@outputs)
 }
 
 my $live = $json->decode(
-	sql(q{SELECT jsonb_object_agg(_row_id, to_jsonb(i) - '{system_from, system_to, _row_id, _relata}'::text[]) FROM ONLY item i}));
+	sql(q{SELECT jsonb_object_agg(_row_id, to_jsonb(i) - '{system_from, system_to, _row_id, _relata}'::text[]) FROM ONLY item i}
+	));
 
 is_deeply(\@faults, [], 'transactions follow each other, and each begins from the state that the last left');
 cmp_ok(scalar keys %applied, '>', 100, 'there were many');
-is_deeply({ map { $_ => row_text($mirror{$_}) } keys %mirror }, { map { $_ => row_text($live->{$_}) } keys %$live }, 'the mirror equals the table');
+is_deeply(
+	{ map { $_ => row_text($mirror{$_}) } keys %mirror },
+	{ map { $_ => row_text($live->{$_}) } keys %$live },
+	'the mirror equals the table');
 
 sql("SELECT relata.materialize('copy', 'items', source => 'item')");
 same_rows($node, 'postgres', 'TABLE copy', 'SELECT id, n FROM ONLY item', 'so does the materialized copy');
