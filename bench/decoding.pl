@@ -20,7 +20,7 @@ sub with_slot
 {
 	my ($plugin, $writes, $measure) = @_;
 
-	sql(session($plugin) . "CHECKPOINT; SELECT pg_create_logical_replication_slot('$plugin', '$plugin'); $writes");
+	sql(session($plugin) . "SELECT pg_create_logical_replication_slot('$plugin', '$plugin'); $writes");
 	my $figure = $measure->();
 	sql(session($plugin) . "SELECT pg_drop_replication_slot('$plugin')");
 	return $figure;

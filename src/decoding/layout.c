@@ -14,6 +14,7 @@
 #include "utils/builtins.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
+#include "utils/json.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -23,6 +24,7 @@
 #include "catalog/tables.h"
 #include "compat.h"
 #include "decoding/layout.h"
+#include "decoding/value_text.h"
 #include "schema/column_map.h"
 
 static MemoryContext cache_context = NULL;
@@ -76,6 +78,7 @@ relata_layouts_refresh(void)
 	}
 	if (!stale)
 		return;
+	relata_value_text_pin_settings();
 	MemoryContextReset(cache_context);
 	caller = MemoryContextSwitchTo(cache_context);
 	control.hcxt = cache_context;
@@ -124,6 +127,10 @@ add_column(RelataLayout *layout, Oid history, const char *name, const char *stor
 	bool isnull;
 
 	column->name = name;
+	initStringInfo(&column->key);
+	appendStringInfoChar(&column->key, layout->count == 1 ? '{' : ',');
+	escape_json(&column->key, name);
+	appendStringInfoChar(&column->key, ':');
 	column->attnum = relata_column_in(desc, stored_as);
 	column->in_history = get_attnum(history, stored_as);
 	column->missing = (RelataSpooledValue){.json = "null", .length = (int) strlen("null")};

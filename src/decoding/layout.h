@@ -7,6 +7,7 @@
 #define RELATA_DECODING_LAYOUT_H
 
 #include "access/attnum.h"
+#include "lib/stringinfo.h"
 
 #include "decoding/spool.h"
 #include "schema/revision.h"
@@ -14,6 +15,7 @@
 typedef struct RelataLayoutColumn
 {
 	const char *name;
+	StringInfoData key; /* the name as JSON, with the punctuation around it */
 	AttrNumber attnum;			/* in the relation, or InvalidAttrNumber */
 	AttrNumber in_history;		/* likewise */
 	RelataSpooledValue missing; /* for a tuple that is older than the column */

@@ -13,6 +13,7 @@
 #include "utils/memutils.h"
 
 #include "decoding/net_change.h"
+#include "decoding/value_text.h"
 
 typedef struct Sender
 {
@@ -85,12 +86,13 @@ static const RelataImage *
 image_of(const RelataSpooled *tuple, const RelataLayout *layout, const RelataSpooled *before)
 {
 	RelataImage *image;
+	StringInfoData text;
 
 	if (tuple == NULL || layout == NULL)
 		return NULL;
 	image = palloc(sizeof(RelataImage));
-	*image = (RelataImage){relata_json_object(layout->count), RELATA_JSON_NULL};
-	image->columns.val.object.nPairs = layout->count;
+	image->verbatim = RELATA_JSON_NULL;
+	initStringInfo(&text);
 	for (int i = 0; i < layout->count; i++)
 	{
 		const RelataLayoutColumn *column = &layout->columns[i];
@@ -102,13 +104,16 @@ image_of(const RelataSpooled *tuple, const RelataLayout *layout, const RelataSpo
 			value = value_in(before, column->in_history);
 		if (value == NULL || value->json == NULL)
 			elog(ERROR, "could not find an unchanged value of column \"%s\" in WAL", column->name);
-		image->columns.val.object.pairs[i] = (JsonbPair){.key = relata_json_string(column->name), .value = relata_json_ready(value->json, value->length)};
+		appendBinaryStringInfoNT(&text, column->key.data, column->key.len);
+		appendBinaryStringInfoNT(&text, value->json, value->length);
 		if (value->verbatim == NULL)
 			continue;
 		if (image->verbatim.type == jbvNull)
 			image->verbatim = relata_json_object(layout->count);
 		relata_json_put(&image->verbatim, column->name, relata_json_string(value->verbatim));
 	}
+	appendStringInfoCharMacro(&text, '}');
+	image->columns = relata_json_ready(text.data, text.len);
 	return image;
 }
 
@@ -127,6 +132,7 @@ static void
 send_row(Sender *sender, const Row *row)
 {
 	RelataRowEvent event = {.table = sender->layout->qualified, .stamp = sender->decoded->stamp, .row_id = row->id, .has_successor = row->has_successor, .valid_to = row->valid_to};
+	const StringInfoData *text;
 	JsonbValue provenance;
 
 	if (is_forgotten(sender, row->id))
@@ -137,7 +143,8 @@ send_row(Sender *sender, const Row *row)
 		event.after = image_of(row->after, relata_layout(sender->layout, row->after->relid), row->before);
 	if (event.before == NULL && event.after == NULL)
 		return;
-	provenance = relata_event_provenance(relata_decoded_record(&sender->decoded->records, (event.after != NULL ? row->after : row->before)->record));
+	text = relata_provenance_text(relata_decoded_record(&sender->decoded->records, (event.after != NULL ? row->after : row->before)->record));
+	provenance = relata_json_ready(text->data, text->len);
 	event.provenance = &provenance;
 	relata_output_row(sender->output, &event);
 }
@@ -184,7 +191,6 @@ relata_decoded_send(RelataDecoded *decoded, RelataOutput *output, MemoryContext 
 
 	if (decoded->stamp == DT_NOBEGIN || decoded->restores || decoded->tables == NIL)
 		return;
-	relata_decoded_pin_settings(decoded);
 	relata_layouts_refresh();
 	output->stamp = decoded->stamp;
 	foreach(cell, decoded->tables)

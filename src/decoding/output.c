@@ -4,7 +4,8 @@
  *
  * A client confirms the WAL position of the last message that it has stored, and gets
  * nothing again from before there.  So only the last message of a transaction may carry
- * the position of its commit, and each is held until we know whether it is that one.
+ * the position of its commit.  Debezium's format has no message to close a transaction,
+ * so there each is held until we know whether it is the last.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -15,23 +16,30 @@
 
 #include "catalog/columns.h"
 #include "decoding/output.h"
+#include "decoding/value_text.h"
 #include "feed/position.h"
 
 #define UNIX_EPOCH_USECS ((POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * USECS_PER_DAY)
 
 static void
+send_message(RelataOutput *output, JsonbValue event, bool last)
+{
+	CHECK_FOR_INTERRUPTS();
+	OutputPluginPrepareWrite(output->client, last);
+	relata_json_append(output->client->out, &event);
+	OutputPluginWrite(output->client, last);
+}
+
+static void
 send_held(RelataOutput *output, bool last)
 {
-	OutputPluginPrepareWrite(output->client, last);
-	appendBinaryStringInfo(output->client->out, output->held->data, output->held->len);
-	OutputPluginWrite(output->client, last);
+	send_message(output, relata_json_ready(output->held->data, output->held->len), last);
 	resetStringInfo(output->held);
 }
 
 static void
 hold(RelataOutput *output, JsonbValue event)
 {
-	CHECK_FOR_INTERRUPTS();
 	if (output->held->len > 0)
 		send_held(output, false);
 	relata_json_append(output->held, &event);
@@ -56,7 +64,7 @@ end_table(RelataOutput *output, bool last)
 		return;
 	event = boundary(output, "commit");
 	relata_json_put(&event, "last", relata_json_boolean(last));
-	hold(output, event);
+	send_message(output, event, last);
 }
 
 static void
@@ -66,27 +74,24 @@ send_event(RelataOutput *output, JsonbValue event)
 	{
 		end_table(output, false);
 		output->begun = output->table;
-		hold(output, boundary(output, "begin"));
+		send_message(output, boundary(output, "begin"), false);
 	}
-	hold(output, event);
+	send_message(output, event, false);
 }
 
 /* Consumers find a row by its columns, and the row id is the one key that every table has. */
 static JsonbValue
 debezium_image(const RelataImage *image, int64 row_id)
 {
-	JsonbValue columns;
-	int count;
+	StringInfoData text;
 
 	if (image == NULL)
 		return RELATA_JSON_NULL;
-	count = image->columns.val.object.nPairs;
-	columns = relata_json_object(count + 1);
-	for (int i = 0; i < count; i++)
-		columns.val.object.pairs[i] = image->columns.val.object.pairs[i];
-	columns.val.object.nPairs = count;
-	relata_json_put(&columns, relata_columns[RELATA_ROW_ID].name, relata_json_integer(row_id));
-	return columns;
+	initStringInfo(&text);
+	relata_json_append(&text, &image->columns);
+	text.len--;
+	appendStringInfo(&text, "%s\"%s\":%lld}", text.len > 1 ? "," : "", relata_columns[RELATA_ROW_ID].name, (long long) row_id);
+	return relata_json_ready(text.data, text.len);
 }
 
 static void
@@ -138,6 +143,7 @@ schema_of(const RelataRevision *revision)
 void
 relata_output_schema(RelataOutput *output, const RelataRevision *before, const RelataRevision *after)
 {
+	relata_value_text_pin_settings();
 	if (!output->debezium)
 		send_event(output, relata_event_schema(output->table->qualified, output->stamp, schema_of(before), schema_of(after)));
 }
@@ -170,7 +176,7 @@ relata_output_finish(RelataOutput *output)
 {
 	end_table(output, true);
 	if (output->held->len == 0)
-		return false;
+		return output->begun != NULL;
 	send_held(output, true);
 	return true;
 }

@@ -13,7 +13,6 @@
 #include "access/htup_details.h"
 #include "catalog/partition.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -22,10 +21,10 @@
 #include "catalog/extension.h"
 #include "catalog/label.h"
 #include "catalog/tables.h"
-#include "catalog/text_settings.h"
 #include "compat.h"
 #include "decoding/layout.h"
 #include "decoding/transaction.h"
+#include "decoding/value_text.h"
 #include "table/tag.h"
 
 typedef struct Truncation
@@ -40,15 +39,8 @@ relata_decoded_begin(const RelataPluginOptions *options)
 	RelataDecoded *decoded = palloc(sizeof(RelataDecoded));
 
 	*decoded = (RelataDecoded){.context = CurrentMemoryContext, .options = options, .stamp = DT_NOBEGIN};
+	relata_value_text_begin();
 	return decoded;
-}
-
-/* Not at the start, so that a transaction on plain tables does not pay for it. */
-void
-relata_decoded_pin_settings(RelataDecoded *decoded)
-{
-	if (decoded->settings == 0)
-		decoded->settings = relata_text_settings_pin();
 }
 
 static RelataDecodedTable *
@@ -145,7 +137,6 @@ note_tuple(RelataDecoded *decoded, Relation rel, const RelataTable *table, Reord
 		decoded->spool = relata_spool_begin();
 		MemoryContextSwitchTo(caller);
 	}
-	relata_decoded_pin_settings(decoded);
 	relata_spool_add(decoded->spool, &head, desc, values, nulls);
 }
 
@@ -290,6 +281,5 @@ relata_decoded_end(RelataDecoded *decoded)
 	if (decoded->spool != NULL)
 		relata_spool_end(decoded->spool);
 	relata_decoded_records_end(&decoded->records);
-	if (decoded->settings != 0)
-		AtEOXact_GUC(true, decoded->settings);
+	relata_value_text_end();
 }

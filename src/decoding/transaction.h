@@ -30,7 +30,6 @@ typedef struct RelataDecoded
 {
 	MemoryContext context;
 	const RelataPluginOptions *options;
-	int settings;	   /* the GUC level at which they are pinned, or 0 */
 	TimestampTz stamp; /* DT_NOBEGIN if it took none */
 	bool restores;	   /* it fills the commit log from a dump or a publisher */
 	List *tables;
@@ -41,7 +40,6 @@ typedef struct RelataDecoded
 } RelataDecoded;
 
 extern RelataDecoded *relata_decoded_begin(const RelataPluginOptions *options);
-extern void relata_decoded_pin_settings(RelataDecoded *decoded);
 extern void relata_decoded_change(RelataDecoded *decoded, Relation rel, const ReorderBufferChange *change, bool has_ddl);
 extern void relata_decoded_truncate(RelataDecoded *decoded, Oid relid);
 extern bool relata_decoded_was_truncated(const RelataDecoded *decoded, const RelataSpooled *version);

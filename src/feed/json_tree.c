@@ -112,11 +112,24 @@ relata_json_put(JsonbValue *object, const char *key, JsonbValue value)
 	pairs[at].value = value;
 }
 
+/* Does any of eight bytes need an escape?  Each term finds the bytes below a bound. */
+static inline bool
+any_special(const char *bytes)
+{
+	const uint64 ones = UINT64CONST(0x0101010101010101);
+	uint64 word;
+
+	memcpy(&word, bytes, sizeof(word));
+	return (((word - ones * ' ') | ((word ^ (ones * '"')) - ones) | ((word ^ (ones * '\\')) - ones)) & ~word & ones * 0x80) != 0;
+}
+
 static void
 append_string(StringInfo out, const char *string, int length)
 {
 	int plain = 0;
 
+	while (plain + 8 <= length && !any_special(string + plain))
+		plain += 8;
 	while (plain < length && (unsigned char) string[plain] >= ' ' && string[plain] != '"' && string[plain] != '\\')
 		plain++;
 	if (plain < length)
@@ -124,9 +137,12 @@ append_string(StringInfo out, const char *string, int length)
 		escape_json(out, pnstrdup(string, length));
 		return;
 	}
-	appendStringInfoCharMacro(out, '"');
-	appendBinaryStringInfo(out, string, length);
-	appendStringInfoCharMacro(out, '"');
+	if (out->maxlen - out->len <= length + 2)
+		enlargeStringInfo(out, length + 2);
+	out->data[out->len] = out->data[out->len + length + 1] = '"';
+	memcpy(out->data + out->len + 1, string, length);
+	out->len += length + 2;
+	out->data[out->len] = '\0';
 }
 
 /* On one line, with no spaces. */

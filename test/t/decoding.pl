@@ -151,7 +151,7 @@ DO $$ BEGIN
     END LOOP;
 END $$
 SQL
-is(sql(<<'SQL'), 3000, 'a transaction beyond work_mem, with a source for each row');
+is(sql(<<'SQL'), 3000, 'a transaction that spills, with a source for each row');
 SET work_mem = '64kB';
 SELECT count(*) FROM pg_logical_slot_get_changes('slot', NULL, NULL), LATERAL (SELECT data::jsonb) AS j (e)
 WHERE rtrim(e #>> '{provenance,source}', '.') = e #>> '{after,n}'
