@@ -13,6 +13,7 @@
 #include "access/tableam.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_database.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
 #include "commands/defrem.h"
@@ -58,10 +59,13 @@ typedef RelFileNode RelFileLocator;
 #define guc_malloc(elevel, size) malloc(size)
 #define guc_strdup(elevel, string) strdup(string)
 #define guc_free(pointer) free(pointer)
+#define compat_guc_variables(count) (*(count) = GetNumConfigOptions(), get_guc_variables())
 
 static inline AclResult
 object_aclcheck(Oid catalog, Oid object, Oid role, AclMode mode)
 {
+	if (catalog == DatabaseRelationId)
+		return pg_database_aclcheck(object, role, mode);
 	return catalog == NamespaceRelationId ? pg_namespace_aclcheck(object, role, mode) : pg_proc_aclcheck(object, role, mode);
 }
 
@@ -116,6 +120,7 @@ compat_move_rights(Query *from, Query *to, RangeTblEntry *outer, RangeTblEntry *
 #define compat_relation_set_new_storage relation_set_new_filelocator
 
 #define compat_only_summarizing(update_indexes) ((update_indexes) == TU_Summarizing)
+#define compat_guc_variables(count) get_guc_variables(count)
 
 #define compat_indexed_columns(rel) \
 	bms_union(RelationGetIndexAttrBitmap(rel, INDEX_ATTR_BITMAP_HOT_BLOCKING), \
@@ -180,11 +185,17 @@ compat_move_rights(Query *from, Query *to, RangeTblEntry *outer, RangeTblEntry *
 #define compat_merge_condition(query) ((Node **) NULL)
 #define compat_is_set_expression(subtype) false
 
+/* 17 renamed this.  See jobs/last_call.c for why its header is not included. */
+extern bool pq_buffer_has_data(void);
+#define compat_client_has_sent_more() pq_buffer_has_data()
+
 /* 17 made a decoded tuple a plain one. */
 #define compat_decoded_tuple(decoded) ((decoded) != NULL ? &(decoded)->tuple : NULL)
 #else
 #define compat_merge_condition(query) (&(query)->mergeJoinCondition)
 #define compat_is_set_expression(subtype) ((subtype) == AT_SetExpression)
+extern ssize_t pq_buffer_remaining_data(void);
+#define compat_client_has_sent_more() (pq_buffer_remaining_data() > 0)
 #define compat_decoded_tuple(decoded) (decoded)
 #endif
 

@@ -19,6 +19,7 @@
 #include "ddl/guard.h"
 #include "ddl/utility.h"
 #include "decoding/replication.h"
+#include "jobs/jobs.h"
 #include "ledger/sealer.h"
 #include "ledger/signing.h"
 #include "lifecycle/purge.h"
@@ -73,6 +74,8 @@ _PG_init(void)
 	relata_purpose_init();
 
 	relata_worker_init();
+	relata_jobs_init();
+	relata_watches_init();
 	relata_signing_init();
 	relata_sealer_init();
 	relata_replication_init();

@@ -62,7 +62,7 @@ seal(void)
 void
 relata_sealer_init(void)
 {
-	static const RelataTask task = {"ledger", seal, &ledger_delay, true};
+	static const RelataTask task = {.name = "ledger", .run = seal, .delay_ms = &ledger_delay, .after_commits = true};
 
 	DefineCustomIntVariable("relata.ledger_delay", "Time from a commit until it is sealed in the ledger.",
 							"Commits within that time are sealed together.", &ledger_delay, ledger_delay, 0, 3600 * 1000,

@@ -47,6 +47,7 @@ typedef struct Read
 } Read;
 
 RelataStatementText relata_reading_statement;
+void (*relata_read_hook)(Oid relid) = NULL;
 
 /* The Reads that the current statement has logged. */
 static List *logged = NIL;
@@ -146,6 +147,8 @@ relata_note_read(uint64 table_id, Oid relid)
 	MemoryContext scratch;
 	MemoryContext caller;
 
+	if (relata_read_hook != NULL)
+		relata_read_hook(relid);
 	if (table != NULL && table->is_history && !table->retired)
 		table = relata_table_of_history(table);
 	if (purpose == NULL && (table == NULL || !table->require_purpose))

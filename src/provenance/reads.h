@@ -11,6 +11,9 @@
 /* What a read is logged as: the statement that brought the purpose into force. */
 extern RelataStatementText relata_reading_statement;
 
+/* Told of every read, whether or not it has a purpose. */
+extern void (*relata_read_hook)(Oid relid);
+
 extern void relata_note_read(uint64 table_id, Oid relid);
 extern void relata_forget_reads(void);
 

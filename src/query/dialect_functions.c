@@ -14,6 +14,7 @@
 #include "utils/builtins.h"
 
 #include "dialect/dialect.h"
+#include "query/dialect_functions.h"
 #include "query/dialect_rows.h"
 
 PG_FUNCTION_INFO_V1(relata_translate);
@@ -67,14 +68,14 @@ relata_translate(PG_FUNCTION_ARGS)
 	PG_RETURN_TEXT_P(result->text != NULL ? cstring_to_text(result->text) : source);
 }
 
-/* The arguments after the statement are $1, $2 and so on. */
-static ParamListInfo
-collect_parameters(FunctionCallInfo fcinfo)
+/* The arguments from "first" on are $1, $2 and so on. */
+ParamListInfo
+relata_variadic_parameters(FunctionCallInfo fcinfo, int first)
 {
 	Datum *values;
 	Oid *types;
 	bool *nulls;
-	int count = PG_NARGS() > 1 ? extract_variadic_args(fcinfo, 1, true, &values, &types, &nulls) : 0;
+	int count = PG_NARGS() > first ? extract_variadic_args(fcinfo, first, true, &values, &types, &nulls) : 0;
 	ParamListInfo parameters = makeParamList(Max(count, 0));
 
 	for (int i = 0; i < count; i++)
@@ -131,7 +132,7 @@ relata_query(PG_FUNCTION_ARGS)
 
 	source = text_to_cstring(PG_GETARG_TEXT_PP(0));
 	result = translate_or_raise(source);
-	options.params = collect_parameters(fcinfo);
+	options.params = relata_variadic_parameters(fcinfo, 1);
 	options.dest = dialect_jsonb_receiver((ReturnSetInfo *) fcinfo->resultinfo);
 
 	PG_TRY();

@@ -173,6 +173,8 @@ relata_tuple_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, Command
 	{
 		note(rel, write.old_flags, &old_tid, command);
 		note(rel, write.new_flags, &slot->tts_tid, command);
+		if (write.counts_as_unchanged && command == relata_unchanged.command)
+			relata_unchanged.count++;
 
 		/* An update that changed nothing is still a commit to the table. */
 		if (write.new_flags == 0)

@@ -219,15 +219,34 @@ relata_settle_writes(void)
 	relata_flush_history();
 }
 
+/* The transaction writes no relata table after this. */
+static RelataStamp
+take_stamp(void)
+{
+	static RelataStamp clock;
+
+	if (!relata_clock_has_stamp())
+	{
+		finish_checks();
+		CommandCounterIncrement();
+		clock = relata_clock_take(relata_journal_seal());
+	}
+	return clock;
+}
+
+/* For a caller who knows that the commit comes next, and has asked for a stamp. */
+TimestampTz
+relata_stamp_early(void)
+{
+	return take_stamp().stamp;
+}
+
 static void
 stamp_transaction(void)
 {
+	RelataStamp clock = take_stamp();
 	RelataChangeWriter *log;
-	RelataStamp clock;
 
-	finish_checks();
-	CommandCounterIncrement();
-	clock = relata_clock_take(relata_journal_seal());
 	log = relata_changes_begin(&clock);
 	play(clock.stamp, log);
 	relata_pending_write(log);

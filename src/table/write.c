@@ -40,6 +40,8 @@ typedef struct Move
 	RelataVersion old;
 } Move;
 
+RelataUnchanged relata_unchanged;
+
 static List *moves = NIL;
 
 RelataTable *
@@ -292,6 +294,7 @@ relata_write_before_update(RelataWrite *write, ItemPointer tid, TupleTableSlot *
 	same_period = version.valid_from == write->old.valid_from && version.valid_to == write->old.valid_to;
 	if (write->table->has_timeline_key && (own || !same_period || !key_columns_equal(write->rel, old_slot, slot)))
 		write->new_flags |= JOURNAL_NEW_KEY;
+	write->counts_as_unchanged = write->table->id == relata_unchanged.table_id && same_period && user_columns_equal(write->table, old_slot, slot);
 	if (!own && write->table->skip_unchanged && same_period && user_columns_equal(write->table, old_slot, slot))
 	{
 		/* The heap still gets its update, for the sake of locks and triggers. */

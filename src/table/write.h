@@ -17,7 +17,18 @@ typedef struct RelataWrite
 	uint8 old_flags; /* for the journal entry of the old tuple */
 	uint8 new_flags; /* ... and of the new */
 	RelataVersion old;
+	bool counts_as_unchanged; /* see RelataUnchanged */
 } RelataWrite;
+
+/* A count of one command's updates that leave a row's stored bytes as they were. */
+typedef struct RelataUnchanged
+{
+	uint64 table_id; /* 0 while nobody is counting */
+	CommandId command;
+	int64 count;
+} RelataUnchanged;
+
+extern RelataUnchanged relata_unchanged;
 
 extern RelataTable *relata_write_target(Relation rel);
 extern void relata_write_begin(RelataTable *table, Relation rel);

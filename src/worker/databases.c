@@ -44,7 +44,7 @@ static Oid reconfigured = InvalidOid;
 
 /* Ask the database's workers to end, adding them to *pids.  False if there are none. */
 static bool
-signal_workers(Oid database, List **pids)
+signal_workers(Oid database, bool errands_too, List **pids)
 {
 	bool found = false;
 
@@ -53,7 +53,7 @@ signal_workers(Oid database, List **pids)
 	{
 		const WorkerSlot *slot = &relata_schedule->workers[i];
 
-		if (slot->database != database || slot->pid == MyProcPid)
+		if (slot->database != database || slot->pid == MyProcPid || (slot->is_errand && !errands_too))
 			continue;
 		if (slot->pid != 0 && !list_member_int(*pids, slot->pid))
 		{
@@ -68,7 +68,7 @@ signal_workers(Oid database, List **pids)
 
 /* A process leaves its slot a moment before it leaves the database. */
 static void
-stop_workers(Oid database)
+stop_workers(Oid database, bool errands_too)
 {
 	List *pids = NIL;
 
@@ -76,7 +76,7 @@ stop_workers(Oid database)
 	{
 		while (pids != NIL && BackendPidGetProc(linitial_int(pids)) == NULL)
 			pids = list_delete_first(pids);
-		if (!signal_workers(database, &pids) && pids == NIL)
+		if (!signal_workers(database, errands_too, &pids) && pids == NIL)
 			break;
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, STOP_NAP_MS, PG_WAIT_EXTENSION);
 		ResetLatch(MyLatch);
@@ -110,17 +110,16 @@ may_use(Oid database, bool as_template)
 	return allowed;
 }
 
-/* Returns the database, or InvalidOid if the statement is going to fail. */
-static Oid
+static void
 vacate(const char *name, LOCKMODE lockmode)
 {
-	Oid database = name != NULL ? get_database_oid(name, true) : MyDatabaseId;
+	Oid database = get_database_oid(name, true);
 
+	databases_changed = true;
 	if (!may_use(database, lockmode == ShareLock))
-		return InvalidOid;
+		return;
 	LockSharedObject(DatabaseRelationId, database, 0, lockmode);
-	stop_workers(database);
-	return database;
+	stop_workers(database, true);
 }
 
 static const char *
@@ -138,10 +137,27 @@ option_value(List *options, const char *name)
 	return NULL;
 }
 
-static bool
-sets_ours(const VariableSetStmt *stmt)
+/* A worker reads its database's settings only as it connects. */
+static void
+reconfigure(const AlterDatabaseSetStmt *stmt)
 {
-	return stmt->kind == VAR_RESET_ALL || pg_strncasecmp(stmt->name, "relata.", strlen("relata.")) == 0;
+	const VariableSetStmt *set = stmt->setstmt;
+
+	if (!superuser() || (set->kind != VAR_RESET_ALL && pg_strncasecmp(set->name, "relata.", strlen("relata.")) != 0))
+		return;
+	reconfigured = get_database_oid(stmt->dbname, false);
+
+	/* The lock keeps users from connecting too, so it is not for a transaction that may be long. */
+	if (!IsTransactionBlock())
+		LockSharedObject(DatabaseRelationId, reconfigured, 0, ShareLock);
+	stop_workers(reconfigured, false);
+}
+
+/* It and a task would lock the extension's tables in different orders. */
+static bool
+drops_extension(const DropStmt *stmt)
+{
+	return stmt->removeType == OBJECT_EXTENSION && list_member(stmt->objects, makeString("relata")) && superuser();
 }
 
 static void
@@ -157,24 +173,14 @@ before_statement(Node *stmt)
 		vacate(((DropdbStmt *) stmt)->dbname, AccessExclusiveLock);
 	else if (IsA(stmt, RenameStmt) && ((RenameStmt *) stmt)->renameType == OBJECT_DATABASE)
 		vacate(((RenameStmt *) stmt)->subname, AccessExclusiveLock);
+	else if (IsA(stmt, AlterDatabaseStmt) && option_value(((AlterDatabaseStmt *) stmt)->options, "tablespace") != NULL)
+		vacate(((AlterDatabaseStmt *) stmt)->dbname, AccessExclusiveLock);
 	else if (IsA(stmt, AlterDatabaseStmt))
-	{
-		if (option_value(((AlterDatabaseStmt *) stmt)->options, "tablespace") != NULL)
-			vacate(((AlterDatabaseStmt *) stmt)->dbname, AccessExclusiveLock);
-	}
-	else
-	{
-		/* A worker reads its database's settings only as it connects. */
-		if (IsA(stmt, AlterDatabaseSetStmt) && superuser() && sets_ours(((AlterDatabaseSetStmt *) stmt)->setstmt))
-			reconfigured = vacate(((AlterDatabaseSetStmt *) stmt)->dbname, IsTransactionBlock() ? AccessShareLock : ShareLock);
-
-		/* It and a task would lock the extension's tables in different orders. */
-		if (IsA(stmt, DropStmt) && ((DropStmt *) stmt)->removeType == OBJECT_EXTENSION && superuser() &&
-			list_member(((DropStmt *) stmt)->objects, makeString("relata")))
-			stop_workers(MyDatabaseId);
-		return;
-	}
-	databases_changed = true;
+		databases_changed = true;
+	else if (IsA(stmt, AlterDatabaseSetStmt))
+		reconfigure((AlterDatabaseSetStmt *) stmt);
+	else if (IsA(stmt, DropStmt) && drops_extension((DropStmt *) stmt))
+		stop_workers(MyDatabaseId, true);
 }
 
 static void
@@ -219,7 +225,7 @@ follow_restore(const Node *stmt)
 			before_shmem_exit(end_restore, (Datum) 0);
 		registered = true;
 		set_restoring(true);
-		stop_workers(MyDatabaseId);
+		stop_workers(MyDatabaseId, true);
 	}
 }
 

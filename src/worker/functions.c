@@ -52,8 +52,12 @@ relata_task_states(PG_FUNCTION_ARGS)
 	if (shared != NULL)
 		entry = *shared;
 	for (int i = 0; i < max_worker_processes; i++)
-		if (relata_schedule->workers[i].database == MyDatabaseId && relata_schedule->workers[i].task >= 0)
-			pids[relata_schedule->workers[i].task] = relata_schedule->workers[i].pid;
+	{
+		const WorkerSlot *slot = &relata_schedule->workers[i];
+
+		if (slot->database == MyDatabaseId && slot->task != SCHEDULE_VISIT && !slot->is_errand)
+			pids[slot->task] = slot->pid;
+	}
 	LWLockRelease(relata_schedule_lock);
 
 	for (int task = 0; task < relata_task_count; task++)

@@ -125,21 +125,6 @@ follow_databases(void)
 	list_free(all);
 }
 
-/* In one database, or with InvalidOid in all. */
-static int
-count_workers(Oid database)
-{
-	int count = 0;
-
-	for (int i = 0; i < max_worker_processes; i++)
-	{
-		const WorkerSlot *slot = &relata_schedule->workers[i];
-
-		count += OidIsValid(slot->database) && (!OidIsValid(database) || slot->database == database);
-	}
-	return count;
-}
-
 /* Free the slots of processes that the postmaster failed to start.  Returns when to look again. */
 static TimestampTz
 reclaim_slots(TimestampTz now)
@@ -180,7 +165,7 @@ choose_task(TimestampTz now, Oid *database, int *task)
 
 			if (due >= first || entry->tasks[candidate].has_worker)
 				continue;
-			if (due <= now && count_workers(entry->database) >= Max(relata_max_workers - 1, 1))
+			if (due <= now && relata_schedule_count(entry->database, false) >= Max(relata_max_workers - 1, 1))
 			{
 				relata_schedule->crowded = true;
 				continue;
@@ -211,12 +196,12 @@ launch_workers(TimestampTz now)
 			database = linitial_oid(unvisited);
 			task = SCHEDULE_VISIT;
 		}
-		if (count_workers(InvalidOid) >= relata_max_workers)
+		if (relata_schedule_count(InvalidOid, false) >= relata_max_workers)
 		{
 			relata_schedule->crowded = true;
 			return DT_NOEND;
 		}
-		if (!relata_worker_launch(database, task))
+		if (!relata_worker_launch((WorkerSlot){.database = database, .task = task}))
 		{
 			relata_schedule->crowded = true;
 			return TimestampTzPlusMilliseconds(now, NO_PROCESS_RETRY_MS);

@@ -167,12 +167,27 @@ relata_schedule_due(const DatabaseState *entry, int task)
 	return state->disabled ? DT_NOEND : Max(state->due, entry->paused_until);
 }
 
+/* The workers or errands in one database, or with InvalidOid in all. */
+int
+relata_schedule_count(Oid database, bool errands)
+{
+	int count = 0;
+
+	for (int i = 0; i < max_worker_processes; i++)
+	{
+		const WorkerSlot *slot = &relata_schedule->workers[i];
+
+		count += OidIsValid(slot->database) && slot->is_errand == errands && (!OidIsValid(database) || slot->database == database);
+	}
+	return count;
+}
+
 void
 relata_schedule_release(WorkerSlot *slot)
 {
 	DatabaseState *entry = relata_schedule_find(slot->database);
 
-	if (entry != NULL && slot->task != SCHEDULE_VISIT)
+	if (entry != NULL && slot->task != SCHEDULE_VISIT && !slot->is_errand)
 		entry->tasks[slot->task].has_worker = false;
 	memset(slot, 0, sizeof(WorkerSlot));
 	relata_schedule_wake_launcher();

@@ -22,6 +22,7 @@ typedef struct TaskState
 	bool requested;	 /* another request would change nothing; read without the lock */
 	bool forced;	 /* by relata.run_task() */
 	bool disabled;	 /* as its last worker found */
+	bool unused;	 /* its last run returned RELATA_TASK_UNUSED; read without the lock */
 	bool has_worker;
 	int failures;	/* in a row */
 	uint64 started; /* runs so far */
@@ -47,6 +48,9 @@ typedef struct WorkerSlot
 	int pid;	   /* 0 until the process starts */
 	uint32 ticket; /* by which the process finds its slot */
 	TimestampTz launched;
+	bool is_errand;
+	int64 argument; /* of the errand */
+	int64 progress;
 } WorkerSlot;
 
 typedef struct Schedule
@@ -69,15 +73,18 @@ extern DatabaseState *relata_schedule_enter(Oid database);
 extern void relata_schedule_at(TaskState *state, TimestampTz due);
 extern void relata_schedule_all(Oid database);
 extern TimestampTz relata_schedule_due(const DatabaseState *entry, int task);
+extern int relata_schedule_count(Oid database, bool errands);
 extern void relata_schedule_release(WorkerSlot *slot);
 extern void relata_schedule_wake_launcher(void);
 
 /* task.c */
 extern int relata_max_databases;
 extern int relata_max_workers;
+extern int relata_max_errands;
 extern int relata_task_count;
 extern const RelataTask *relata_tasks[RELATA_MAX_TASKS];
 
+extern int relata_task_number(const RelataTask *task);
 extern bool relata_task_is_disabled(int task);
 extern TimestampTz relata_task_time_after(long delay_ms);
 
@@ -85,7 +92,9 @@ extern TimestampTz relata_task_time_after(long delay_ms);
 extern void relata_launcher_init(void);
 
 /* worker.c */
-extern bool relata_worker_launch(Oid database, int task);
+extern WorkerSlot *relata_worker_slot;
+
+extern bool relata_worker_launch(WorkerSlot wanted);
 
 /* databases.c */
 extern void relata_databases_init(void);

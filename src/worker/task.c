@@ -22,6 +22,7 @@
 
 int relata_max_databases;
 int relata_max_workers;
+int relata_max_errands;
 int relata_task_count = 0;
 const RelataTask *relata_tasks[RELATA_MAX_TASKS];
 
@@ -42,8 +43,8 @@ relata_task_register(const RelataTask *task)
 	relata_tasks[relata_task_count++] = task;
 }
 
-static int
-number_of(const RelataTask *task)
+int
+relata_task_number(const RelataTask *task)
 {
 	for (int i = 0; i < relata_task_count; i++)
 		if (relata_tasks[i] == task)
@@ -86,21 +87,21 @@ relata_task_time_after(long delay_ms)
 }
 
 static void
-request(int task)
+request(int task, bool by_name)
 {
 	static DatabaseState *entry = NULL;
 	const int *delay_ms = relata_tasks[task]->delay_ms;
 
 	/* A worker clears the flag before it takes a snapshot. */
 	pg_memory_barrier();
-	if (entry != NULL && entry->tasks[task].requested && entry->database == MyDatabaseId)
+	if (entry != NULL && (entry->tasks[task].requested || (entry->tasks[task].unused && !by_name)) && entry->database == MyDatabaseId)
 		return;
 	if (IsBinaryUpgrade || RecoveryInProgress())
 		return;
 	LWLockAcquire(relata_schedule_lock, LW_EXCLUSIVE);
 	if (entry == NULL || entry->database != MyDatabaseId)
 		entry = relata_schedule_enter(MyDatabaseId);
-	if (entry != NULL)
+	if (entry != NULL && (by_name || !entry->tasks[task].unused))
 		relata_schedule_at(&entry->tasks[task], relata_task_time_after(delay_ms ? *delay_ms : 0));
 	LWLockRelease(relata_schedule_lock);
 }
@@ -108,14 +109,14 @@ request(int task)
 void
 relata_task_request_now(const RelataTask *task)
 {
-	request(number_of(task));
+	request(relata_task_number(task), true);
 }
 
 /* The request takes effect if and when this transaction commits. */
 void
 relata_task_request(const RelataTask *task)
 {
-	at_this_commit |= 1 << number_of(task);
+	at_this_commit |= 1 << relata_task_number(task);
 }
 
 /* Registered after the commit's own callback, so called before it drops the stamp. */
@@ -128,7 +129,7 @@ pass_on_requests(XactEvent event, void *arg)
 
 		for (int task = 0; wanted >> task != 0; task++)
 			if (wanted & (1 << task))
-				request(task);
+				request(task, (at_this_commit & (1 << task)) != 0);
 	}
 	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
 		at_this_commit = 0;
@@ -163,6 +164,9 @@ relata_worker_init(void)
 							NULL, &relata_max_databases, 256, 1, 100000, PGC_POSTMASTER, 0, NULL, NULL, NULL);
 	DefineCustomIntVariable("relata.max_workers", "Sets how many background tasks can run at once.",
 							"They count against max_worker_processes.", &relata_max_workers, 3, 1, 1024,
+							PGC_SIGHUP, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable("relata.max_job_workers", "Sets how many query jobs can run at once.",
+							"They count against max_worker_processes.", &relata_max_errands, 3, 0, 1024,
 							PGC_SIGHUP, 0, NULL, NULL, NULL);
 	DefineCustomStringVariable("relata.disabled_tasks", "Lists the background tasks that do not run.",
 							   "\"all\" stands for every task.", &disabled_tasks, "",

@@ -53,6 +53,8 @@ static const char *const fixed_settings[][2] = {
 	{"relata.purpose", ""},
 };
 
+WorkerSlot *relata_worker_slot = NULL;
+
 static WorkerSlot *slot;
 static bool connected = false;
 static bool running = false;
@@ -60,7 +62,7 @@ static ErrorData *failure = NULL;
 
 /* The caller holds the schedule's lock.  False if the server has no process to spare. */
 bool
-relata_worker_launch(Oid database, int task)
+relata_worker_launch(WorkerSlot wanted)
 {
 	BackgroundWorker worker = {
 		.bgw_type = "relata worker",
@@ -69,21 +71,22 @@ relata_worker_launch(Oid database, int task)
 		.bgw_restart_time = BGW_NEVER_RESTART,
 		.bgw_library_name = "relata",
 		.bgw_function_name = "relata_worker_main",
-		.bgw_main_arg = UInt32GetDatum(++relata_schedule->last_ticket),
 	};
 
+	wanted.ticket = ++relata_schedule->last_ticket;
+	wanted.launched = GetCurrentTimestamp();
+	worker.bgw_main_arg = UInt32GetDatum(wanted.ticket);
 	snprintf(worker.bgw_name, BGW_MAXLEN, "relata worker for %s in database %u",
-			 task == SCHEDULE_VISIT ? "start-up" : relata_tasks[task]->name, database);
+			 wanted.task == SCHEDULE_VISIT ? "start-up" : relata_tasks[wanted.task]->name, wanted.database);
 	for (int i = 0; i < max_worker_processes; i++)
 	{
 		if (OidIsValid(relata_schedule->workers[i].database))
 			continue;
 		if (!RegisterDynamicBackgroundWorker(&worker, NULL))
 			return false;
-		relata_schedule->workers[i] =
-			(WorkerSlot){.database = database, .task = task, .ticket = relata_schedule->last_ticket, .launched = GetCurrentTimestamp()};
-		if (task != SCHEDULE_VISIT)
-			relata_schedule_find(database)->tasks[task].has_worker = true;
+		relata_schedule->workers[i] = wanted;
+		if (wanted.task != SCHEDULE_VISIT && !wanted.is_errand)
+			relata_schedule_find(wanted.database)->tasks[wanted.task].has_worker = true;
 		return true;
 	}
 	return false;
@@ -112,8 +115,10 @@ leave(int code, Datum arg)
 	LWLockAcquire(relata_schedule_lock, LW_EXCLUSIVE);
 	if (slot->task == SCHEDULE_VISIT && code != 0)
 		relata_schedule_all(slot->database);
-	entry = relata_schedule_find(slot->database);
-	if (entry != NULL && slot->task != SCHEDULE_VISIT && code != 0)
+	entry = slot->is_errand ? relata_schedule_enter(slot->database) : relata_schedule_find(slot->database);
+	if (entry != NULL && slot->is_errand)
+		relata_schedule_at(&entry->tasks[slot->task], TimestampTzPlusMilliseconds(GetCurrentTimestamp(), code != 0 ? FIRST_RETRY_MS : 0));
+	else if (entry != NULL && slot->task != SCHEDULE_VISIT && code != 0)
 	{
 		TaskState *state = &entry->tasks[slot->task];
 
@@ -167,14 +172,14 @@ start_run(bool first)
 			if (due <= now)
 			{
 				state->due = DT_NOEND;
-				state->requested = state->forced = false;
+				state->requested = state->forced = state->unused = false;
 				state->started++;
 				running = true;
 			}
 
 			/* An idle task that commits request is likely to be wanted again. */
 			stay = now < patience && !disabled && entry->restorers == 0 &&
-				   (due <= patience || (due == DT_NOEND && state->started > 1 && relata_tasks[slot->task]->after_commits));
+				   (due <= patience || (due == DT_NOEND && state->started > 1 && !state->unused && relata_tasks[slot->task]->after_commits));
 		}
 		LWLockRelease(relata_schedule_lock);
 		if (running || !stay)
@@ -204,6 +209,7 @@ end_run(long delay_ms)
 		state->ended = state->started;
 		state->last_success = GetCurrentTimestamp();
 		state->due = Min(state->due, due);
+		state->unused = delay_ms == RELATA_TASK_UNUSED;
 	}
 	running = false;
 	LWLockRelease(relata_schedule_lock);
@@ -260,7 +266,7 @@ relata_worker_main(Datum ticket)
 	{
 		if (OidIsValid(relata_schedule->workers[i].database) && relata_schedule->workers[i].ticket == DatumGetUInt32(ticket))
 		{
-			slot = &relata_schedule->workers[i];
+			relata_worker_slot = slot = &relata_schedule->workers[i];
 			slot->pid = MyProcPid;
 			before_shmem_exit(leave, (Datum) 0);
 		}
@@ -270,10 +276,13 @@ relata_worker_main(Datum ticket)
 		return;
 
 	connect_to_database();
+	MemoryContextSwitchTo(TopMemoryContext);
 	PG_TRY();
 	{
 		if (slot->task == SCHEDULE_VISIT)
 			visit();
+		else if (slot->is_errand)
+			relata_tasks[slot->task]->errand(slot->argument);
 		else
 			run_task(relata_tasks[slot->task]);
 	}

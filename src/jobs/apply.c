@@ -1,0 +1,247 @@
+/*-------------------------------------------------------------------------
+ * apply.c
+ *		relata.apply() and relata.receipt(): run a statement at most once.
+ *
+ * The receipt commits with the statement's writes, or not at all.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "commands/trigger.h"
+#include "funcapi.h"
+#include "libpq/pqformat.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "parser/parsetree.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+
+#include "catalog/text_settings.h"
+#include "compat.h"
+#include "feed/position.h"
+#include "jobs/last_call.h"
+#include "jobs/receipts.h"
+#include "jobs/statement.h"
+#include "provenance/random.h"
+#include "query/dialect_functions.h"
+#include "table/commit.h"
+#include "table/write.h"
+
+#define MAX_ID_BYTES 256
+#define DIGEST_FORMAT 1
+
+static void
+append_text(StringInfo out, const char *string)
+{
+	const char *utf8 = GetDatabaseEncoding() == PG_SQL_ASCII ? string : pg_server_to_any(string, (int) strlen(string), PG_UTF8);
+
+	pq_sendint32(out, strlen(utf8));
+	appendStringInfoString(out, utf8);
+}
+
+/* A driver may choose another type for the same value, so only the text counts. */
+static bytea *
+digest_of(const bytea *salt, const text *statement, ParamListInfo parameters)
+{
+	int guc_level = parameters->numParams > 0 ? relata_text_settings_pin() : 0;
+	StringInfoData input;
+
+	pq_begintypsend(&input);
+	pq_sendbyte(&input, DIGEST_FORMAT);
+	pq_sendbytes(&input, VARDATA(salt), (int) VARSIZE(salt) - VARHDRSZ);
+	append_text(&input, text_to_cstring(statement));
+	for (int i = 0; i < parameters->numParams; i++)
+	{
+		const ParamExternData *parameter = &parameters->params[i];
+		Oid output;
+		bool varlena;
+
+		getTypeOutputInfo(parameter->ptype, &output, &varlena);
+		if (parameter->isnull)
+			pq_sendint32(&input, PG_UINT32_MAX);
+		else
+			append_text(&input, OidOutputFunctionCall(output, parameter->value));
+	}
+	if (guc_level != 0)
+		AtEOXact_GUC(true, guc_level);
+	return DatumGetByteaP(DirectFunctionCall1(sha256_bytea, PointerGetDatum(pq_endtypsend(&input))));
+}
+
+static void
+require_same_statement(const RelataReceipt *first, const text *statement, ParamListInfo parameters)
+{
+	if (first->digest == NULL)
+		ereport(WARNING,
+				(errmsg("could not compare the statement with the one that this operation ran"),
+				 errdetail("Its digest was erased along with rows of the table. Nothing was run.")));
+	else if (!DatumGetBool(DirectFunctionCall2(byteaeq, PointerGetDatum(first->digest),
+											   PointerGetDatum(digest_of(first->salt, statement, parameters)))))
+		ereport(ERROR,
+				(errcode(ERRCODE_UNIQUE_VIOLATION),
+				 errmsg("operation was already applied with another statement"),
+				 errhint("Repeat the statement and its parameters exactly, or give new work a new id.")));
+}
+
+/* The relata table that the query writes, or 0. */
+static uint64
+target_of(const Query *query)
+{
+	const RelataTable *table;
+
+	if (query == NULL || query->commandType == CMD_SELECT || query->commandType == CMD_UTILITY)
+		return 0;
+	table = relata_table(rt_fetch(query->resultRelation, query->rtable)->relid);
+	return table != NULL ? table->id : 0;
+}
+
+static uint64
+checked_target(const Query *query)
+{
+	uint64 table_id = target_of(query);
+	ListCell *cell;
+
+	if (table_id == 0)
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot apply this statement"),
+				 errdetail("An operation is one INSERT, UPDATE, DELETE or MERGE on a relata table."),
+				 errhint("Apply each statement under its own id, in one transaction.")));
+	if (query->returningList != NIL)
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot apply a statement that has RETURNING"),
+				 errdetail("A receipt keeps no rows, so a repeat could not return them.")));
+	foreach(cell, query->cteList)
+	{
+		if (target_of(castNode(Query, lfirst_node(CommonTableExpr, cell)->ctequery)) == table_id)
+			ereport(ERROR,
+					(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					 errmsg("cannot apply a statement that also writes its table in WITH"),
+					 errhint("Apply each write under its own id, in one transaction.")));
+	}
+	return table_id;
+}
+
+static void
+run_statement(RelataReceipt *receipt, text *statement, ParamListInfo parameters)
+{
+	SPIExecuteOptions options = {.params = parameters};
+	RelataUnchanged outer = relata_unchanged;
+	Oid *types = palloc(sizeof(Oid) * parameters->numParams);
+	SPIPlanPtr plan;
+
+	for (int i = 0; i < parameters->numParams; i++)
+		types[i] = parameters->params[i].ptype;
+	SPI_connect();
+	plan = SPI_prepare(relata_native_sql(statement), parameters->numParams, types);
+	receipt->table_id = checked_target(relata_only_query(plan));
+
+	/* What its triggers write has later command ids. */
+	CommandCounterIncrement();
+	relata_unchanged = (RelataUnchanged){receipt->table_id, GetCurrentCommandId(false), 0};
+	PG_TRY();
+	{
+		if (SPI_execute_plan_extended(plan, &options) < 0)
+			elog(ERROR, "could not run the statement");
+		receipt->matched = (int64) SPI_processed;
+		receipt->changed = receipt->matched - relata_unchanged.count;
+	}
+	PG_FINALLY();
+	{
+		relata_unchanged = outer;
+	}
+	PG_END_TRY();
+	SPI_finish();
+}
+
+/* Do now all that the commit would do before it takes the stamp. */
+static TimestampTz
+stamp_now(void)
+{
+	ConstraintsSetStmt immediate = {.type = T_ConstraintsSetStmt, .deferred = false};
+
+	AfterTriggerSetState(&immediate);
+	return relata_stamp_early();
+}
+
+static HeapTuple
+receipt_tuple(const RelataReceipt *receipt, TupleDesc columns)
+{
+	bool pending = receipt->stamp == RELATA_PROVISIONAL;
+	Datum values[] = {PointerGetDatum(receipt->operation_id), Int64GetDatum(receipt->matched), Int64GetDatum(receipt->changed),
+					  CStringGetTextDatum(relata_position_text(receipt->table_id, receipt->stamp)), TimestampTzGetDatum(receipt->stamp)};
+	bool nulls[] = {false, false, false, pending, pending};
+
+	return heap_form_tuple(columns, values, nulls);
+}
+
+static RelataReceipt *
+new_receipt(text *operation_id, const text *statement, ParamListInfo parameters)
+{
+	RelataReceipt *receipt = palloc0(sizeof(RelataReceipt));
+
+	if (VARSIZE_ANY_EXHDR(operation_id) == 0 || VARSIZE_ANY_EXHDR(operation_id) > MAX_ID_BYTES)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("operation id must have between 1 and %d bytes", MAX_ID_BYTES)));
+	receipt->operation_id = operation_id;
+	receipt->role = cstring_to_text(GetUserNameFromId(GetUserId(), false));
+	receipt->salt = palloc(VARHDRSZ + RELATA_SECRET_SIZE);
+	SET_VARSIZE(receipt->salt, VARHDRSZ + RELATA_SECRET_SIZE);
+	relata_random(VARDATA(receipt->salt), RELATA_SECRET_SIZE);
+	receipt->digest = digest_of(receipt->salt, statement, parameters);
+	receipt->stamp = RELATA_PROVISIONAL;
+	return receipt;
+}
+
+/* The statement is the caller's, and so are its rights and its search_path. */
+PG_FUNCTION_INFO_V1(relata_apply);
+Datum
+relata_apply(PG_FUNCTION_ARGS)
+{
+	ParamListInfo parameters = relata_variadic_parameters(fcinfo, 2);
+	RelataReceipt *receipt;
+	RelataReceipt *first;
+	TupleDesc columns;
+	text *statement;
+
+	if (PG_ARGISNULL(0) || PG_ARGISNULL(1))
+		ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("operation id and statement must not be null")));
+	statement = PG_GETARG_TEXT_PP(1);
+	receipt = new_receipt(PG_GETARG_TEXT_PP(0), statement, parameters);
+	first = relata_receipt_claim(receipt);
+	if (first != NULL)
+	{
+		relata_receipt_require_visible(first);
+		require_same_statement(first, statement, parameters);
+		receipt = first;
+	}
+	else
+	{
+		run_statement(receipt, statement, parameters);
+		relata_receipt_complete(receipt);
+		if (relata_is_last_call(fcinfo))
+			receipt->stamp = stamp_now();
+	}
+	get_call_result_type(fcinfo, NULL, &columns);
+	PG_RETURN_DATUM(HeapTupleGetDatum(receipt_tuple(receipt, columns)));
+}
+
+PG_FUNCTION_INFO_V1(relata_receipt);
+Datum
+relata_receipt(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	const RelataReceipt *receipt = relata_receipt_find(PG_GETARG_TEXT_PP(0));
+
+	InitMaterializedSRF(fcinfo, 0);
+	if (receipt != NULL)
+	{
+		relata_receipt_require_visible(receipt);
+		tuplestore_puttuple(result->setResult, receipt_tuple(receipt, result->setDesc));
+	}
+	return (Datum) 0;
+}

@@ -1,0 +1,45 @@
+/*-------------------------------------------------------------------------
+ * job_reads.h
+ *		The rights that a job used, so that they can be checked again.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_JOBS_JOB_READS_H
+#define RELATA_JOBS_JOB_READS_H
+
+#include "datatype/timestamp.h"
+#include "nodes/bitmapset.h"
+#include "nodes/pg_list.h"
+
+/* A function that was called, or a relation that was read. */
+typedef struct RelataJobRead
+{
+	bool is_function;
+	Oid object;
+	Oid role;			   /* whose rights applied; InvalidOid for the submitter's */
+	Bitmapset *columns;	   /* as the executor numbers them */
+	bool in_usable_schema; /* the submitter could name it, as one behind a view need not */
+	uint64 table_id;	   /* of a relata table, or 0 */
+	bool filtered;		   /* by row security */
+	int64 visible_rows;	   /* if so, a hash of which rows that let through */
+} RelataJobRead;
+
+typedef struct RelataJobReads
+{
+	MemoryContext context;
+	Oid submitter;
+	List *list;
+} RelataJobReads;
+
+/* job_reads.c */
+extern void relata_job_reads_init(void);
+extern RelataJobReads *relata_job_reads_new(void);
+extern void relata_job_reads_record(RelataJobReads *reads);
+extern void relata_job_reads_store(const RelataJobReads *reads, int64 job);
+extern List *relata_job_reads_load(int64 job);
+
+/* job_rights.c */
+extern bool relata_job_may_use_schema(Oid relid);
+extern void relata_job_note_row_security(RelataJobReads *reads, TimestampTz stable_time);
+extern void relata_job_check_rights(int64 job, TimestampTz stable_time);
+
+#endif

@@ -1,0 +1,218 @@
+/*-------------------------------------------------------------------------
+ * job_run.c
+ *		Run one job, in a process of its own.
+ *
+ * The query runs as its submitter in a read-only transaction that is rolled back,
+ * so nothing that it did to the session is left when we act as a superuser again.
+ * Its rows wait in a temporary file, and a second transaction stores them with the
+ * outcome.  A job that is interrupted starts again from the beginning.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_database.h"
+#include "commands/dbcommands.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "clock/stable_time.h"
+#include "compat.h"
+#include "jobs/erase.h"
+#include "jobs/job.h"
+#include "jobs/job_reads.h"
+#include "jobs/statement.h"
+#include "query/dialect_rows.h"
+#include "worker/errand.h"
+
+/* A query that brings the server down must not do so for ever. */
+#define MAX_ATTEMPTS 5
+
+typedef struct Run
+{
+	RelataJob job;
+	RelataJobReads *reads;
+	ReturnSetInfo result;
+	ErrorData *failure;
+	int64 rows;
+	bool (*store_row)(TupleTableSlot *slot, DestReceiver *receiver);
+} Run;
+
+/* A process runs one job, and all of this lasts as long. */
+static Run run;
+
+/* False if the job is no longer wanted. */
+static bool
+claim_job(int64 id)
+{
+	bool claimed;
+
+	relata_task_begin();
+	SPI_connect();
+	claimed = relata_bookkeep("UPDATE relata.job_log SET state = 'running', attempts = attempts + 1, started_at = clock_timestamp()"
+							  " WHERE id = $1 AND state IN ('queued', 'running')",
+							  ARG_INT8(id)) > 0;
+	if (claimed)
+	{
+		run.job = *relata_job_fetch(id);
+		run.job.stable_time = relata_stable_time_in(GetActiveSnapshot());
+		MemoryContextSwitchTo(TopMemoryContext);
+		run.job.query = pstrdup(run.job.query);
+		run.job.settings = DatumGetArrayTypePCopy(PointerGetDatum(run.job.settings));
+	}
+	SPI_finish();
+	relata_task_commit();
+	return claimed;
+}
+
+static void
+set_local(const char *name, const char *value)
+{
+	set_config_option(name, value, PGC_SUSET, PGC_S_SESSION, GUC_ACTION_LOCAL, true, ERROR, false);
+}
+
+/* The restriction is what keeps the query from setting the role back. */
+static void
+become_submitter(const RelataJob *job)
+{
+	set_local("session_authorization", GetUserNameFromId(job->role, false));
+	SetUserIdAndSecContext(job->role, SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
+	if (object_aclcheck(DatabaseRelationId, MyDatabaseId, job->role, ACL_CONNECT) != ACLCHECK_OK)
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_DATABASE, get_database_name(MyDatabaseId));
+	set_local("relata.system_time", timestamptz_to_str(job->system_time));
+	relata_job_settings_apply(job->settings);
+}
+
+static bool
+count_row(TupleTableSlot *slot, DestReceiver *receiver)
+{
+	relata_errand_report(++run.rows);
+	return run.store_row(slot, receiver);
+}
+
+static void
+run_query(void)
+{
+	SPIExecuteOptions options = {.read_only = true, .dest = dialect_jsonb_receiver(&run.result)};
+	char *sql;
+
+	if (run.job.attempts > MAX_ATTEMPTS)
+		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("job was interrupted %d times", MAX_ATTEMPTS)));
+	run.result.setDesc = CreateTemplateTupleDesc(1);
+	TupleDescInitEntry(run.result.setDesc, 1, "row", JSONBOID, -1, 0);
+	run.store_row = options.dest->receiveSlot;
+	options.dest->receiveSlot = count_row;
+
+	XactIsoLevel = XACT_REPEATABLE_READ;
+	XactReadOnly = true;
+	PushActiveSnapshot(GetTransactionSnapshot());
+	become_submitter(&run.job);
+	run.reads = relata_job_reads_new();
+
+	SPI_connect();
+	sql = relata_native_sql(cstring_to_text(run.job.query));
+	relata_job_require_select(sql);
+	relata_job_reads_record(run.reads);
+	if (SPI_execute_extended(sql, &options) < 0)
+		elog(ERROR, "could not run the job's query");
+	relata_job_reads_record(NULL);
+	relata_job_note_row_security(run.reads, run.job.stable_time);
+	SPI_finish();
+}
+
+/* Has a table that it read lost rows since the query's snapshot?  None can now until we commit. */
+static bool
+was_overtaken_by_erasure(void)
+{
+	ListCell *cell;
+
+	foreach(cell, run.reads != NULL ? run.reads->list : NIL)
+	{
+		uint64 table_id = ((const RelataJobRead *) lfirst(cell))->table_id;
+
+		if (table_id == 0)
+			continue;
+		relata_jobs_lock_erasure(table_id, ShareLock);
+		if (relata_bookkeep("SELECT FROM relata.event_log WHERE stamp > $1 AND table_id = $2 AND kind IN ('forget', 'purge') LIMIT 1",
+							ARG_TIME(run.job.stable_time), ARG_INT8(table_id)) > 0)
+			return true;
+	}
+	return false;
+}
+
+/* The job's row is changed after the pages are written, so that cancelling does not wait for them. */
+static void
+store_outcome(void)
+{
+	uint64 wanted;
+
+	PushActiveSnapshot(GetTransactionSnapshot());
+	set_local("lock_timeout", "0");
+	SPI_connect();
+	if (was_overtaken_by_erasure())
+		wanted = relata_bookkeep("UPDATE relata.job_log SET " RELATA_JOB_ERASED " WHERE id = $1", ARG_INT8(run.job.id));
+	else if (run.failure != NULL)
+		wanted = relata_bookkeep("UPDATE relata.job_log SET state = 'failed', ended_at = clock_timestamp(), sqlstate = $2, error = $3"
+								 " WHERE id = $1 AND state = 'running'",
+								 ARG_INT8(run.job.id), ARG_TEXT(unpack_sql_state(run.failure->sqlerrcode)), ARG_TEXT(run.failure->message));
+	else
+	{
+		relata_job_pages_store(&run.job, run.result.setResult, run.result.setDesc);
+		wanted = relata_bookkeep("UPDATE relata.job_log SET state = 'done', ended_at = clock_timestamp(), stable_time = $2,"
+								 " format = $3, rows = $4, pages = $5 WHERE id = $1 AND state = 'running'",
+								 ARG_INT8(run.job.id), ARG_TIME(run.job.stable_time), ARG_INT8(run.job.format),
+								 ARG_INT8(run.rows), ARG_INT8(run.job.pages));
+	}
+	if (wanted > 0 && run.reads != NULL)
+		relata_job_reads_store(run.reads, run.job.id);
+	SPI_finish();
+	PopActiveSnapshot();
+	if (wanted > 0)
+		CommitTransactionCommand();
+}
+
+/* Run a step in a transaction, which is rolled back unless the step commits it.  False if it fails. */
+static bool
+attempt(void (*step)(void))
+{
+	volatile bool succeeded = true;
+
+	SetCurrentStatementStartTimestamp();
+	StartTransactionCommand();
+	MemoryContextSwitchTo(TopMemoryContext);
+	PG_TRY();
+	{
+		step();
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(TopMemoryContext);
+		run.failure = CopyErrorData();
+		FlushErrorState();
+		succeeded = false;
+	}
+	PG_END_TRY();
+	relata_job_reads_record(NULL);
+	AbortOutOfAnyTransaction();
+	MemoryContextSwitchTo(TopMemoryContext);
+	return succeeded;
+}
+
+void
+relata_job_run(int64 id)
+{
+	if (!claim_job(id))
+		return;
+	pgstat_report_activity(STATE_RUNNING, psprintf("job " INT64_FORMAT, id));
+	run.result.setResult = tuplestore_begin_heap(false, true, work_mem);
+	attempt(run_query);
+
+	/* If the result cannot be stored, the reason can. */
+	if (!attempt(store_outcome) && !attempt(store_outcome))
+		ReThrowError(run.failure);
+	tuplestore_end(run.result.setResult);
+}

@@ -1,0 +1,114 @@
+/*-------------------------------------------------------------------------
+ * job_submit.c
+ *		relata.submit_job(): check a query, pin its time, and queue it.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+
+#include "catalog/viewpoint.h"
+#include "clock/stable_time.h"
+#include "compat.h"
+#include "jobs/job.h"
+#include "jobs/job_reads.h"
+#include "jobs/statement.h"
+
+#define MAX_PAGE_ROWS 1000000
+
+void
+relata_job_require_select(const char *sql)
+{
+	Query *query = relata_only_query(SPI_prepare(sql, 0, NULL));
+
+	if (query == NULL || query->commandType != CMD_SELECT || query->hasModifyingCTE || query->rowMarks != NIL)
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot run this statement as a job"),
+				 errdetail("A job is one SELECT that neither writes nor locks rows.")));
+	if (isQueryUsingTempRelation(query))
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot read a temporary table in a job"),
+				 errdetail("A job runs in another session.")));
+}
+
+/* Between the stable time and now nothing has committed, so both show the same past. */
+static TimestampTz
+pinned_time(FunctionCallInfo fcinfo)
+{
+	TimestampTz stable = relata_wait_for_stable();
+	TimestampTz time = stable;
+
+	if (!PG_ARGISNULL(1))
+		time = PG_GETARG_TIMESTAMPTZ(1);
+	else
+		relata_viewpoint_time(RELATA_SYSTEM_AXIS, &time);
+	if (time > Max(stable, GetCurrentTimestamp()))
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("cannot pin a job to a system time in the future"),
+				 errhint("Leave system_time out to read what has been committed so far.")));
+	return Min(time, stable);
+}
+
+/* Refuse now what the user has no right to, and learn which erasures concern the text. */
+static RelataJobReads *
+plan_query(const char *sql)
+{
+	RelataJobReads *reads = relata_job_reads_new();
+
+	relata_job_require_select(sql);
+	relata_job_reads_record(reads);
+	PG_TRY();
+	{
+		SPI_execute(psprintf("EXPLAIN (COSTS OFF) %s", sql), false, 0);
+	}
+	PG_FINALLY();
+	{
+		relata_job_reads_record(NULL);
+	}
+	PG_END_TRY();
+	return reads;
+}
+
+static void
+check_arguments(FunctionCallInfo fcinfo)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	TimestampTz expiry;
+
+	if (PG_ARGISNULL(0) || PG_ARGISNULL(2) || PG_ARGISNULL(3))
+		ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("query, page_rows and keep must not be null")));
+	if (PG_GETARG_INT32(2) < 1 || PG_GETARG_INT32(2) > MAX_PAGE_ROWS)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("page_rows must be between 1 and %d", MAX_PAGE_ROWS)));
+	expiry = DatumGetTimestampTz(DirectFunctionCall2(timestamptz_pl_interval, TimestampTzGetDatum(now), PG_GETARG_DATUM(3)));
+	if (expiry <= now || expiry > now + USECS_PER_DAY * 36600)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("keep must be positive, and at most 100 years")));
+}
+
+PG_FUNCTION_INFO_V1(relata_submit_job);
+Datum
+relata_submit_job(PG_FUNCTION_ARGS)
+{
+	RelataJobReads *reads;
+	int64 id;
+
+	PreventCommandIfReadOnly("relata.submit_job()");
+	check_arguments(fcinfo);
+	SPI_connect();
+	reads = plan_query(relata_native_sql(PG_GETARG_TEXT_PP(0)));
+	relata_bookkeep("INSERT INTO relata.job_log (role, query, settings, system_time, page_rows, keep)"
+					" VALUES ($1, $2, $3, $4, $5, $6) RETURNING id",
+					ARG_OID(GetUserId()), {TEXTOID, PG_GETARG_DATUM(0), false},
+					{TEXTARRAYOID, PointerGetDatum(relata_job_settings_capture()), false}, ARG_TIME(pinned_time(fcinfo)),
+					{INT4OID, PG_GETARG_DATUM(2), false}, {INTERVALOID, PG_GETARG_DATUM(3), false});
+	id = DatumGetInt64(relata_result_value(SPI_tuptable, 0, 0, NULL));
+	relata_job_reads_store(reads, id);
+	SPI_finish();
+	relata_task_request(&relata_job_task);
+	PG_RETURN_INT64(id);
+}

@@ -1,0 +1,97 @@
+/*-------------------------------------------------------------------------
+ * last_call.c
+ *		Tell whether a function call is the last thing its transaction does.
+ *
+ * It is if the client's statement computes one row, from this call and nothing
+ * else that could write, and commits next.  In doubt the answer is no.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "nodes/nodeFuncs.h"
+#include "tcop/pquery.h"
+#include "tcop/tcopprot.h"
+
+#include "compat.h"
+#include "jobs/last_call.h"
+
+/* From libpq/libpq.h, which would make the headers of Kerberos a need of the build. */
+extern void pq_startmsgread(void);
+extern void pq_endmsgread(void);
+extern int pq_peekbyte(void);
+
+typedef struct Search
+{
+	const Node *call;
+	int found;
+} Search;
+
+static bool
+contains_call(Node *node, void *context)
+{
+	return node != NULL && (node == ((Search *) context)->call || expression_tree_walker(node, contains_call, context));
+}
+
+/* Could the expression do anything, but for the call, that a commit would have to cover? */
+static bool
+does_more(Node *node, void *context)
+{
+	Search *search = context;
+
+	if (node == NULL)
+		return false;
+	if (node == search->call)
+	{
+		search->found++;
+		return false;
+	}
+	if (!contains_call(node, search))
+		return contain_volatile_functions(node) || expression_returns_set(node);
+	if (IsA(node, List) || IsA(node, TargetEntry) || IsA(node, FieldSelect))
+		return expression_tree_walker(node, does_more, search);
+	return true;
+}
+
+static bool
+plan_is_only_call(const PlannedStmt *stmt, const Node *call)
+{
+	const Plan *plan = stmt->planTree;
+	Search search = {call, 0};
+	List *expressions = list_make2(plan->targetlist, plan->qual);
+
+	if (stmt->commandType != CMD_SELECT || stmt->subplans != NIL || plan->lefttree != NULL)
+		return false;
+	if (IsA(plan, FunctionScan) && list_length(((const FunctionScan *) plan)->functions) == 1)
+		expressions = lappend(expressions, linitial_node(RangeTblFunction, ((const FunctionScan *) plan)->functions)->funcexpr);
+	else if (!IsA(plan, Result))
+		return false;
+	return !does_more((Node *) expressions, &search) && search.found == 1;
+}
+
+/* In the extended protocol, statements share a transaction until the client sends Sync. */
+static bool
+sync_comes_next(void)
+{
+	int message;
+
+	if (whereToSendOutput != DestRemote || !compat_client_has_sent_more())
+		return false;
+	pq_startmsgread();
+	message = pq_peekbyte();
+	pq_endmsgread();
+	return message == 'S';
+}
+
+bool
+relata_is_last_call(FunctionCallInfo fcinfo)
+{
+	const Portal portal = ActivePortal;
+
+	if (IsTransactionBlock() || IsSubTransaction() || portal == NULL || portal->queryDesc == NULL || debug_query_string == NULL ||
+		!plan_is_only_call(portal->queryDesc->plannedstmt, fcinfo->flinfo->fn_expr))
+		return false;
+
+	/* Only a simple query shares its text with its portal.  A function's cursor has other text. */
+	return portal->sourceText == debug_query_string || (strcmp(portal->sourceText, debug_query_string) == 0 && sync_comes_next());
+}

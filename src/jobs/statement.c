@@ -1,0 +1,81 @@
+/*-------------------------------------------------------------------------
+ * statement.c
+ *		SQL that this layer runs: a user's one statement, and its own bookkeeping.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/plancache.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/extension.h"
+#include "catalog/text_settings.h"
+#include "compat.h"
+#include "jobs/statement.h"
+
+#define MAX_ARGUMENTS 10
+
+/*
+ * Run a statement that touches only the extension's tables, as a superuser and with
+ * the latest snapshot.
+ */
+uint64
+relata_bookkeep_with(const char *sql, const RelataArgument *arguments, int count)
+{
+	Oid types[MAX_ARGUMENTS];
+	Datum values[MAX_ARGUMENTS];
+	char nulls[MAX_ARGUMENTS];
+	SPIPlanPtr plan;
+	Oid user;
+	int context;
+	int guc_level;
+
+	Assert(count <= MAX_ARGUMENTS);
+	for (int i = 0; i < count; i++)
+	{
+		types[i] = arguments[i].type;
+		values[i] = arguments[i].value;
+		nulls[i] = arguments[i].isnull ? 'n' : ' ';
+	}
+	GetUserIdAndSecContext(&user, &context);
+	SetUserIdAndSecContext(BOOTSTRAP_SUPERUSERID, context | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
+	guc_level = relata_text_settings_pin();
+	plan = SPI_prepare(sql, count, types);
+	if (SPI_execute_snapshot(plan, values, nulls, GetLatestSnapshot(), InvalidSnapshot, false, true, 0) < 0)
+		elog(ERROR, "could not run \"%s\"", sql);
+	SPI_freeplan(plan);
+	AtEOXact_GUC(true, guc_level);
+	SetUserIdAndSecContext(user, context);
+	return SPI_processed;
+}
+
+/* Columns count from 0.  Without "isnull", NULL gives 0. */
+Datum
+relata_result_value(const SPITupleTable *result, uint64 row, int column, bool *isnull)
+{
+	bool unwanted;
+
+	return SPI_getbinval(result->vals[row], result->tupdesc, column + 1, isnull != NULL ? isnull : &unwanted);
+}
+
+/* The statement, translated if it is in the dialect. */
+char *
+relata_native_sql(text *statement)
+{
+	Oid type = TEXTOID;
+
+	return TextDatumGetCString(OidFunctionCall1(relata_extension_function("translate", 1, &type), PointerGetDatum(statement)));
+}
+
+/* The plan's query after rewriting; NULL unless there is exactly one. */
+Query *
+relata_only_query(SPIPlanPtr plan)
+{
+	List *sources = SPI_plan_get_plan_sources(plan);
+	List *queries = list_length(sources) == 1 ? ((CachedPlanSource *) linitial(sources))->query_list : NIL;
+
+	return list_length(queries) == 1 ? linitial_node(Query, queries) : NULL;
+}
