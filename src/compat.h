@@ -202,7 +202,7 @@ extern ssize_t pq_buffer_remaining_data(void);
 #if PG_VERSION_NUM < 180000
 #define COMPAT_EXECUTOR_RUN_PARAMS QueryDesc *query, ScanDirection direction, uint64 count, bool once
 #define COMPAT_EXECUTOR_RUN_ARGS query, direction, count, once
-#define compat_group_entry_expressions(rte) ((List **) NULL)
+#define compat_group_entry_expressions(rte) ((void) (rte), (List **) NULL)
 #define ATTRIBUTE_GENERATED_VIRTUAL 'v'
 #define compat_return_old_and_new(returning, estate, info, old, new) ((void) 0)
 #define ExecutorRun(query, direction, count) ExecutorRun(query, direction, count, true)

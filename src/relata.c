@@ -10,6 +10,7 @@
 #include "utils/guc.h"
 
 #include "audit/purpose.h"
+#include "audit/rewrite.h"
 #include "catalog/extension.h"
 #include "catalog/label.h"
 #include "catalog/mirror.h"
@@ -71,6 +72,7 @@ _PG_init(void)
 
 	relata_valid_init();
 
+	relata_rewrite_init();
 	relata_purpose_init();
 
 	relata_worker_init();

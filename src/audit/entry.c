@@ -9,15 +9,18 @@
 
 #include "catalog/pg_type.h"
 #include "common/shortest_dec.h"
+#include "utils/builtins.h"
 #include "utils/datetime.h"
 #include "utils/json.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "audit/entry.h"
 #include "clock/clock.h"
 #include "provenance/pending.h"
 #include "provenance/stored.h"
+#include "store/stored_table.h"
 
 #define CACHED_BATCHES 64
 
@@ -35,6 +38,7 @@ struct RelataRecordCache
 	Snapshot snapshot;
 	int oldest;
 	Batch batches[CACHED_BATCHES];
+	List *tables; /* of RelataStoredTable */
 
 	/* The last import that was looked up. */
 	uint64 import_table;
@@ -66,7 +70,7 @@ append_author(StringInfo out, const RelataRecord *record)
 {
 	bool known = record != NULL && !record->erased;
 
-	append_text(out, "source", !known ? NULL : *record->source ? record->source : *record->application ? record->application : "sql");
+	append_text(out, "source", known ? relata_record_source(record) : NULL);
 	append_text(out, "role", known ? record->role : NULL);
 	append_text(out, "login", !known ? NULL : *record->login ? record->login : record->role);
 	append_text(out, "purpose", known ? record->purpose : NULL);
@@ -125,7 +129,7 @@ relata_ending_append(StringInfo out, const RelataRecord *record, TimestampTz sta
 	appendStringInfoChar(out, '}');
 }
 
-/* It lasts as long as the current memory context, and the snapshot must too. */
+/* It lasts as long as the current memory context, and the snapshot must too.  NULL is the active one. */
 RelataRecordCache *
 relata_record_cache(Snapshot snapshot)
 {
@@ -134,6 +138,12 @@ relata_record_cache(Snapshot snapshot)
 	cache->context = CurrentMemoryContext;
 	cache->snapshot = snapshot;
 	return cache;
+}
+
+static Snapshot
+snapshot_of(const RelataRecordCache *cache)
+{
+	return cache->snapshot != NULL ? cache->snapshot : GetActiveSnapshot();
 }
 
 /* NULL if there is no such record.  The result is good until the next call. */
@@ -159,7 +169,11 @@ relata_record_cached(RelataRecordCache *cache, TimestampTz stamp, uint32 number)
 		batch->context = AllocSetContextCreate(cache->context, "relata records", ALLOCSET_SMALL_SIZES);
 	MemoryContextReset(batch->context);
 	caller = MemoryContextSwitchTo(batch->context);
-	batch->records = stamp == RELATA_PROVISIONAL ? relata_pending_records_near(number) : relata_records_fetch_near(stamp, number, cache->snapshot);
+	batch->records = stamp == RELATA_PROVISIONAL ? relata_pending_records_near(number) : relata_records_fetch_near(stamp, number, snapshot_of(cache));
+
+	/* FOR UPDATE can return a version that is newer than the snapshot. */
+	if (batch->records == NIL && stamp != RELATA_PROVISIONAL)
+		batch->records = relata_records_fetch_near(stamp, number, SnapshotSelf);
 	MemoryContextSwitchTo(caller);
 
 	/* A rollback to a savepoint gives a pending record's number to another. */
@@ -199,11 +213,38 @@ relata_entry_fetch(StringInfo out, RelataRecordCache *cache, uint64 table_id, co
 	appendStringInfoChar(out, '}');
 }
 
-/* With the key "ended", which is null until the version is closed. */
+/* As it was called when the version was written, so that a rename changes no answer. */
+static const char *
+table_name_at(RelataRecordCache *cache, uint64 table_id, TimestampTz time)
+{
+	const RelataStoredTable *table = NULL;
+	const RelataRevision *revision;
+	ListCell *cell;
+
+	foreach(cell, cache->tables)
+		if (((const RelataStoredTable *) lfirst(cell))->id == table_id)
+			table = lfirst(cell);
+	if (table == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(cache->context);
+
+		table = relata_stored_table(table_id, snapshot_of(cache));
+		if (table != NULL)
+			cache->tables = lappend(cache->tables, unconstify(RelataStoredTable *, table));
+		MemoryContextSwitchTo(caller);
+	}
+	if (table == NULL)
+		return NULL;
+	revision = relata_revision_at(table->revisions, time);
+	return quote_qualified_identifier(revision->schema_name, revision->table_name);
+}
+
+/* With the keys "table" and "ended", which is null until the version is closed. */
 void
-relata_entry_fetch_with_ending(StringInfo out, RelataRecordCache *cache, uint64 table_id, const RelataVersion *version)
+relata_entry_fetch_whole(StringInfo out, RelataRecordCache *cache, uint64 table_id, const RelataVersion *version)
 {
 	fetch_open_entry(out, cache, table_id, version);
+	append_text(out, "table", table_name_at(cache, table_id, version->system_from));
 	appendStringInfoString(out, ", \"ended\": ");
 	if (version->system_to == DT_NOEND)
 		appendStringInfoString(out, "null");

@@ -28,6 +28,21 @@ typedef struct Outside
 	RelataStatementText statement;
 } Outside;
 
+typedef enum Stage
+{
+	STAGE_PLAN,
+	STAGE_START,
+	STAGE_RUN
+} Stage;
+
+/* What the statement whose rights are about to be checked does with its tables. */
+typedef enum Use
+{
+	USE_READ,
+	USE_SEARCH, /* a write that returns no rows */
+	USE_NOTHING /* it is only explained, or is a parallel worker's share of a plan */
+} Use;
+
 static planner_hook_type next_planner;
 static ExecutorStart_hook_type next_start;
 static ExecutorRun_hook_type next_run;
@@ -35,12 +50,12 @@ static ExecutorFinish_hook_type next_finish;
 static ExecutorCheckPerms_hook_type next_check;
 static ProcessUtility_hook_type next_utility;
 
-/* The plan now starting is only explained, or is a parallel worker's share of one. */
-static bool reads_nothing_new = false;
+static Use next_use = USE_READ;
+static Stage last_stage = STAGE_RUN; /* of an outermost statement */
 
 /* Returns false, having changed nothing, unless the statement brings a purpose into force. */
 static bool
-enter(RelataStatementText statement, bool begins, Outside *outside)
+enter(RelataStatementText statement, Stage stage, Outside *outside)
 {
 	const char *stated = relata_extension() != NULL ? relata_text_purpose(statement) : NULL;
 	bool outermost = relata_reading_statement.source == NULL;
@@ -48,8 +63,10 @@ enter(RelataStatementText statement, bool begins, Outside *outside)
 	if (stated == NULL && (!outermost || relata_purpose() == NULL))
 		return false;
 	*outside = (Outside){relata_statement_purpose, relata_reading_statement};
-	if (outermost && begins)
+	if (outermost && (stage == STAGE_PLAN || (stage == STAGE_START && last_stage != STAGE_PLAN)))
 		relata_forget_reads();
+	if (outermost)
+		last_stage = stage;
 	if (stated != NULL)
 		relata_statement_purpose = stated;
 	relata_reading_statement = statement;
@@ -66,12 +83,12 @@ leave(const Outside *outside)
 }
 
 /* "node" is the Query or PlannedStmt that has the statement's place in "text". */
-#define UNDER_PURPOSE(text, node, begins, call) \
+#define UNDER_PURPOSE(text, node, stage, call) \
 	do \
 	{ \
 		Outside outside; \
 \
-		if (!enter((RelataStatementText){(text), (node)->stmt_location, (node)->stmt_len}, (begins), &outside)) \
+		if (!enter((RelataStatementText){(text), (node)->stmt_location, (node)->stmt_len}, (stage), &outside)) \
 		{ \
 			call; \
 			break; \
@@ -93,15 +110,18 @@ plan_query(Query *query, const char *text, int options, ParamListInfo parameters
 {
 	PlannedStmt *volatile plan = NULL;
 
-	UNDER_PURPOSE(text, query, true, plan = next_planner(query, text, options, parameters));
+	UNDER_PURPOSE(text, query, STAGE_PLAN, plan = next_planner(query, text, options, parameters));
 	return plan;
 }
 
 static void
 start_executor(QueryDesc *query, int flags)
 {
-	reads_nothing_new = (flags & EXEC_FLAG_EXPLAIN_ONLY) || (IsParallelWorker() && query->dest->mydest == DestTupleQueue);
-	UNDER_PURPOSE(query->sourceText, query->plannedstmt, true, next_start(query, flags));
+	if ((flags & EXEC_FLAG_EXPLAIN_ONLY) || (IsParallelWorker() && query->dest->mydest == DestTupleQueue))
+		next_use = USE_NOTHING;
+	else
+		next_use = query->operation == CMD_SELECT || query->plannedstmt->hasReturning ? USE_READ : USE_SEARCH;
+	UNDER_PURPOSE(query->sourceText, query->plannedstmt, STAGE_START, next_start(query, flags));
 }
 
 /* Parallel workers are given the settings, and nothing else of ours. */
@@ -123,21 +143,21 @@ run_with_workers(COMPAT_EXECUTOR_RUN_PARAMS)
 static void
 run_executor(COMPAT_EXECUTOR_RUN_PARAMS)
 {
-	UNDER_PURPOSE(query->sourceText, query->plannedstmt, false, run_with_workers(COMPAT_EXECUTOR_RUN_ARGS));
+	UNDER_PURPOSE(query->sourceText, query->plannedstmt, STAGE_RUN, run_with_workers(COMPAT_EXECUTOR_RUN_ARGS));
 }
 
 static void
 finish_executor(QueryDesc *query)
 {
-	UNDER_PURPOSE(query->sourceText, query->plannedstmt, false, next_finish(query));
+	UNDER_PURPOSE(query->sourceText, query->plannedstmt, STAGE_RUN, next_finish(query));
 }
 
 static void
 process_utility(PlannedStmt *plan, const char *text, bool read_only_tree, ProcessUtilityContext context,
 				ParamListInfo parameters, QueryEnvironment *environment, DestReceiver *destination, QueryCompletion *completion)
 {
-	reads_nothing_new = false;
-	UNDER_PURPOSE(text, plan, true, next_utility(plan, text, read_only_tree, context, parameters, environment, destination, completion));
+	next_use = USE_READ;
+	UNDER_PURPOSE(text, plan, STAGE_START, next_utility(plan, text, read_only_tree, context, parameters, environment, destination, completion));
 }
 
 static const RelataTable *
@@ -166,17 +186,21 @@ has_table_of(const List *rights, uint64 table_id)
 static bool
 check_rights(COMPAT_CHECK_PERMS_PARAMS)
 {
-	bool reads = report && !reads_nothing_new && relata_extension() != NULL;
+	Use use = report && relata_extension() != NULL ? next_use : USE_NOTHING;
 	ListCell *cell;
 
 	if (next_check != NULL && !next_check(COMPAT_CHECK_PERMS_ARGS))
 		return false;
-	foreach(cell, reads ? rights : NIL)
+	foreach(cell, use != USE_NOTHING ? rights : NIL)
 	{
 		const RelataTable *table = table_read(lfirst(cell));
 
-		if (table != NULL && !(table->is_history && has_table_of(rights, table->id)))
+		if (table == NULL || (table->is_history && has_table_of(rights, table->id)))
+			continue;
+		if (use == USE_READ)
 			relata_note_read(table->id, table->relid);
+		else
+			relata_note_search(table->id, table->relid);
 	}
 	return true;
 }

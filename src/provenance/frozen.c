@@ -12,7 +12,6 @@
 #include "access/generic_xlog.h"
 #include "access/htup_details.h"
 #include "access/table.h"
-#include "access/xact.h"
 #include "access/xlog.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
@@ -66,8 +65,8 @@ place_tuple(Relation rel, HeapTuple tuple)
 	return end;
 }
 
-/* Returns once the row is as safe on this server as a commit would be. */
-void
+/* Returns how far WAL must be flushed for the row to be safe.  The WAL writer soon does that. */
+XLogRecPtr
 relata_insert_frozen(const char *name, Datum *values, bool *nulls)
 {
 	Relation rel = relata_extension_open(name, RowExclusiveLock);
@@ -86,8 +85,6 @@ relata_insert_frozen(const char *name, Datum *values, bool *nulls)
 	tuple->t_data->t_infomask |= HEAP_XMAX_INVALID;
 	end = place_tuple(rel, tuple);
 	table_close(rel, RowExclusiveLock);
-	if (synchronous_commit > SYNCHRONOUS_COMMIT_OFF)
-		XLogFlush(end);
-	else
-		XLogSetAsyncXactLSN(end);
+	XLogSetAsyncXactLSN(end);
+	return end;
 }

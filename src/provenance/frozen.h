@@ -6,6 +6,8 @@
 #ifndef RELATA_PROVENANCE_FROZEN_H
 #define RELATA_PROVENANCE_FROZEN_H
 
-extern void relata_insert_frozen(const char *name, Datum *values, bool *nulls);
+#include "access/xlogdefs.h"
+
+extern XLogRecPtr relata_insert_frozen(const char *name, Datum *values, bool *nulls);
 
 #endif

@@ -9,6 +9,7 @@
 
 #include "access/xact.h"
 #include "access/xlog.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -53,6 +54,8 @@ void (*relata_read_hook)(Oid relid) = NULL;
 static List *logged = NIL;
 static TimestampTz logged_statement;
 static MemoryContext logged_context = NULL;
+
+static XLogRecPtr unflushed = InvalidXLogRecPtr;
 
 void
 relata_forget_reads(void)
@@ -121,16 +124,16 @@ write_read(uint64 table_id, Oid relid, const char *purpose)
 		nulls[i] = texts[i] == NULL;
 		values[i] = texts[i] ? CStringGetTextDatum(texts[i]) : (Datum) 0;
 	}
-	relata_insert_frozen("read_log", values, nulls);
+	unflushed = relata_insert_frozen("read_log", values, nulls);
 }
 
-/* Anyone may state any purpose, so one who imitates these programs gains nothing. */
+/* These programs are known by their settings.  Anyone may state any purpose, so imitating them gains nothing. */
 static const char *
 implied_purpose(const RelataTable *table)
 {
-	if (strcmp(application_name, "pg_dump") == 0)
+	if (*namespace_search_path == '\0' && XactReadOnly && !synchronize_seqscans)
 		return "pg_dump";
-	if (relata_session_is_restore())
+	if (*namespace_search_path == '\0' && relata_session_is_restore())
 		return "pg_restore";
 	ereport(ERROR,
 			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
@@ -138,9 +141,8 @@ implied_purpose(const RelataTable *table)
 			 errhint("SET relata.purpose, or start the statement with /* PURPOSE '...' */.")));
 }
 
-/* Call this before giving a user values from a table, or from its history relation. */
-void
-relata_note_read(uint64 table_id, Oid relid)
+static void
+note(uint64 table_id, Oid relid)
 {
 	const RelataTable *table = relata_relation(relid);
 	const char *purpose = relata_purpose();
@@ -167,4 +169,24 @@ relata_note_read(uint64 table_id, Oid relid)
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
 	remember(table_id, purpose);
+}
+
+/*
+ * Call this before giving a user values from a table, or from its history relation.
+ * The log is then as safe on this server as a commit would be.
+ */
+void
+relata_note_read(uint64 table_id, Oid relid)
+{
+	note(table_id, relid);
+	if (unflushed != InvalidXLogRecPtr && synchronous_commit > SYNCHRONOUS_COMMIT_OFF)
+		XLogFlush(unflushed);
+	unflushed = InvalidXLogRecPtr;
+}
+
+/* For a write that shows no rows.  It need not wait for the disk twice. */
+void
+relata_note_search(uint64 table_id, Oid relid)
+{
+	note(table_id, relid);
 }

@@ -15,6 +15,7 @@ extern RelataStatementText relata_reading_statement;
 extern void (*relata_read_hook)(Oid relid);
 
 extern void relata_note_read(uint64 table_id, Oid relid);
+extern void relata_note_search(uint64 table_id, Oid relid);
 extern void relata_forget_reads(void);
 
 #endif

@@ -46,8 +46,19 @@ static const char *
 get_text(StringInfo in)
 {
 	int length = (int) pq_getmsgint(in, 2);
+	char *text = palloc0(length + 1);
 
-	return length == 0 ? "" : pg_any_to_server(pnstrdup(pq_getmsgbytes(in, length), length), length, stored_encoding());
+	pq_copymsgbytes(in, text, length);
+	return pg_any_to_server(text, length, stored_encoding());
+}
+
+/* What was stated, or else the best that is known. */
+const char *
+relata_record_source(const RelataRecord *record)
+{
+	if (*record->source != '\0' || record->erased)
+		return record->source;
+	return *record->application != '\0' ? record->application : "sql";
 }
 
 void

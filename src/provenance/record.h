@@ -29,6 +29,7 @@ typedef struct RelataRecord
 	const char *purpose;
 } RelataRecord;
 
+extern const char *relata_record_source(const RelataRecord *record);
 extern void relata_record_encode(StringInfo out, const RelataRecord *record);
 extern void relata_record_encode_erased(StringInfo out, const RelataRecord *record);
 extern void relata_record_digest(const RelataRecord *record, uint8 *digest);

@@ -178,7 +178,7 @@ relata_text_without_literals(RelataStatementText statement, int limit)
 	{
 		Lexeme token = dialect_lex(&lexer);
 
-		if (token.kind == TOKEN_END || (statement.length > 0 && token.start >= start + statement.length))
+		if (token.kind == TOKEN_END || (statement.length > 0 ? token.start >= start + statement.length : token.kind == TOKEN_SEMICOLON))
 			break;
 		if (token.start > previous && out.len > 0)
 			appendStringInfoChar(&out, ' ');

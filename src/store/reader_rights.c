@@ -26,6 +26,7 @@
 #include "catalog/viewpoint.h"
 #include "clock/clock.h"
 #include "compat.h"
+#include "provenance/reads.h"
 #include "schema/column_map.h"
 #include "store/reader_rights.h"
 
@@ -98,6 +99,7 @@ relata_reader_begin(const RelataStoredTable *table, RelataVersionScan *scan)
 				 errmsg("permission denied for retired table %s", ((const RelataRevision *) llast(table->revisions))->table_name),
 				 errdetail("It had row security, and its policies went with it."),
 				 errhint("Ask its owner.")));
+	relata_note_read(table->id, relid);
 	if (!reader->all_rows && scan != NULL)
 		plan_probe(reader);
 	return reader;

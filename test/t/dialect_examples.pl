@@ -2,6 +2,7 @@
 use strict;
 use warnings FATAL => 'all';
 
+use JSON::PP qw(decode_json);
 use Relata::Gateway qw(start_tcp_node);
 use Test::More;
 
@@ -74,6 +75,11 @@ check(
 	"-- Who is near Rosa?\nPURPOSE 'welcome party' SELECT * FROM PATHS_BETWEEN('m1', '?', MAX_HOPS => 3)",
 	['hop_count'], '1 2 3');
 
+is( $node->safe_psql(
+		'postgres', "SELECT table_name, count(*) FROM relata.audit(since => '1 hour') WHERE purpose = 'welcome party' GROUP BY 1"),
+	'public.knows|2',
+	'the purpose is in the audit log, once for each route');
+
 my $insert =
   "INSERT INTO Member (_pk, id, email, valid_from)\n  VALUES ('%s', 'm1', 'typo\@club.test', '2023-09-01T00:00:00Z')";
 is($gateway->psql(sprintf $insert, 'c'), '', 'an old value is written back through the gateway');
@@ -82,6 +88,41 @@ check(
 	'recent changes',
 	"SELECT _pk, system_from FROM Member WHERE system_from > NOW() - INTERVAL '1 hour' ORDER BY system_from DESC",
 	['_pk'], 'd c');
+
+# Compares a summary of each entry of the last column.
+sub check_provenance
+{
+	my ($name, $statement, $expected) = @_;
+	my %answers = (
+		'the gateway' => $gateway->psql($statement),
+		'relata.query' => $node->safe_psql('postgres', "SELECT q -> 'provenance' FROM relata.query(\$q\$$statement\$q\$) q"));
+
+	for my $route (sort keys %answers)
+	{
+		my @entries = map { @{ decode_json(s/^[^[]*//r) } } split /\n/, $answers{$route};
+		my @summaries = map { join '|', @$_{qw(source method confidence)}, $_->{derived_from} ? 'derived' : 'genesis' }
+		  grep { $_->{ref} =~ /^[0-9a-f]{48}$/ && $_->{recorded_at} =~ /^\d{4}-.*\+00:00$/ } @entries;
+
+		is("@summaries", $expected, "$name, through $route");
+	}
+	return;
+}
+
+$node->safe_psql('postgres', <<'SQL');
+SET relata.source = 'front desk';
+SET relata.confidence = 0.9;
+INSERT INTO Member (id, name) VALUES ('m7', 'Nell');
+SET relata.method = 'phone call';
+UPDATE Member SET name = 'Nelly' WHERE id = 'm7';
+SQL
+check_provenance(
+	'the source of each version',
+	"SELECT id, name\n  FROM Member\n  WHERE id = 'm7'\n  ORDER BY system_from\n  WITH PROVENANCE",
+	'front desk|insert|0.9|genesis front desk|phone call|0.9|derived');
+check_provenance(
+	'provenance at a time, under a purpose',
+	"PURPOSE 'check' SELECT name FROM Member AS OF CURRENT WHERE id = 'm7' WITH PROVENANCE",
+	'front desk|phone call|0.9|derived');
 
 like(
 	$gateway->psql("SELECT * FROM Member AS OF '2023-06-01' AS OF SYSTEM TIME '2023-06-01'"),

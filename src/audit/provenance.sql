@@ -1,0 +1,48 @@
+-- The planner hook replaces every call of this with those below.
+CREATE FUNCTION relata.provenance() RETURNS jsonb
+AS 'MODULE_PATHNAME', 'relata_provenance' LANGUAGE c STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION relata.provenance IS 'where the versions behind a result row came from';
+
+CREATE FUNCTION relata.trail(
+    internal, "table" oid, asker oid, reader oid, mention integer,
+    system_from timestamptz, system_to timestamptz, row_id bigint, tag bytea)
+RETURNS bytea AS 'MODULE_PATHNAME', 'relata_trail' LANGUAGE c STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION relata.trail IS 'internal: called by plans';
+
+CREATE FUNCTION relata.trail_join(bytea, bytea) RETURNS bytea
+AS 'MODULE_PATHNAME', 'relata_trail_join' LANGUAGE c IMMUTABLE PARALLEL SAFE;
+COMMENT ON FUNCTION relata.trail_join IS 'internal: called by plans';
+
+CREATE FUNCTION relata.trail_merge_step(internal, bytea) RETURNS internal
+AS 'MODULE_PATHNAME', 'relata_trail_merge_step' LANGUAGE c IMMUTABLE PARALLEL SAFE;
+
+CREATE FUNCTION relata.trail_merge_final(internal) RETURNS bytea
+AS 'MODULE_PATHNAME', 'relata_trail_merge_final' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+
+CREATE AGGREGATE relata.trail_merge(bytea) (
+    SFUNC = relata.trail_merge_step, STYPE = internal, FINALFUNC = relata.trail_merge_final, PARALLEL = SAFE);
+COMMENT ON AGGREGATE relata.trail_merge(bytea) IS 'internal: called by plans';
+
+-- Only the leader knows the records of its own transaction.  The cost puts it after a LIMIT.
+CREATE FUNCTION relata.trail_provenance(internal, bytea) RETURNS jsonb
+AS 'MODULE_PATHNAME', 'relata_trail_provenance' LANGUAGE c STABLE PARALLEL RESTRICTED COST 100;
+COMMENT ON FUNCTION relata.trail_provenance IS 'internal: called by plans';
+
+CREATE FUNCTION relata.lineage_entries(ref text) RETURNS TABLE (depth bigint, ref text, entry jsonb)
+AS 'MODULE_PATHNAME', 'relata_lineage_entries' LANGUAGE c STABLE STRICT ROWS 10;
+COMMENT ON FUNCTION relata.lineage_entries IS 'relata.lineage(), with entries like those of relata.provenance()';
+
+CREATE FUNCTION relata.lineage(ref text)
+RETURNS TABLE (
+    depth bigint, ref text, available boolean, table_name text, row_id bigint, source text, method text,
+    confidence double precision, recorded_at timestamptz, derived_from text, role text, purpose text, reason text, ended jsonb)
+LANGUAGE sql STABLE STRICT ROWS 10
+BEGIN ATOMIC
+    SELECT l.depth, l.ref, l.entry IS NOT NULL, e.*
+    FROM relata.lineage_entries($1) l
+    LEFT JOIN jsonb_to_record(l.entry) AS e (
+        "table" text, row_id bigint, source text, method text, confidence double precision, recorded_at timestamptz,
+        derived_from text, role text, purpose text, reason text, ended jsonb) ON true
+    ORDER BY l.depth;
+END;
+COMMENT ON FUNCTION relata.lineage IS 'the chain of versions from one back to its genesis';
