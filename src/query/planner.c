@@ -28,6 +28,7 @@
 #include "compat.h"
 #include "query/planner.h"
 #include "query/policy.h"
+#include "query/shard.h"
 #include "query/versions.h"
 
 /* What a query level passes down to those inside it. */
@@ -157,22 +158,26 @@ decide_reading(Query *query, Index rti, const RelataPredicate *predicate, const 
 	const RangeTblEntry *rte = rt_fetch(rti, query->rtable);
 	const RelataTable *table = relata_table(rte->relid);
 	bool written = (int) rti == query->resultRelation || get_parse_rowmark(query, rti) != NULL;
+	RelataTable shards;
+	bool on_shards = table == NULL && (predicate != NULL || scope->inherited != NULL) && relata_describe_shards(rte->relid, &shards);
 	RelataReading *reading;
 	Relation rel;
 
-	if (table == NULL || !table->has_columns)
+	if (!on_shards && (table == NULL || !table->has_columns))
 		return NULL;
 	if (predicate != NULL && scope->inherited != NULL)
 		relata_refuse_second_predicate(rte);
 	reading = palloc0(sizeof(RelataReading));
-	reading->table = *table;
+	reading->table = on_shards ? shards : *table;
+	reading->on_shards = on_shards;
+	reading->written = written;
 	reading->rti = rti;
 	reading->predicate = predicate != NULL ? predicate : scope->inherited;
 	reading->own_predicate = predicate != NULL;
-	reading->current = table->reads_current || scope->live;
+	reading->current = reading->table.reads_current || scope->live;
 	reading->follows_settings = rte->inh && !written && !scope->in_policy;
 	reading->may_run_in_policy = scope->nested;
-	reading->with_history = rte->inh && !written && relata_reading_needs_history(reading);
+	reading->with_history = rte->inh && !written && !on_shards && relata_reading_needs_history(reading);
 	if (written && reading->predicate != NULL && reading->predicate->kind != RELATA_AS_OF_VALID &&
 		reading->predicate->kind != RELATA_AS_OF_CURRENT)
 		ereport(ERROR,
@@ -264,9 +269,10 @@ adjust_expression(Node *node, Scope *scope)
 		FuncExpr *call = (FuncExpr *) node;
 		Var *row = is_named(call, "is_live") ? linitial(call->args) : NULL;
 
-		if (relata_is_predicate(call))
+		if (relata_is_predicate(call) && !relata_is_for_shard(call))
 			relata_refuse_misplaced_predicate(call);
-		if (row != NULL && IsA(row, Var) && row->varattno == InvalidAttrNumber && reading_of(row, scope) != NULL)
+		if (row != NULL && IsA(row, Var) && row->varattno == InvalidAttrNumber && reading_of(row, scope) != NULL &&
+			!reading_of(row, scope)->on_shards)
 		{
 			level_of(row, scope)->sources[row->varno].row_consumed = true;
 			return relata_versions_is_live(reading_of(row, scope), row);

@@ -30,6 +30,7 @@ static const struct
 	[RELATA_AS_OF_SYSTEM] = {"as_of_system", 2},
 	[RELATA_AS_OF_CURRENT] = {"as_of_current", 1},
 	[RELATA_SYSTEM_BETWEEN] = {"system_between", 3},
+	[RELATA_FOR_COORDINATOR] = {"shard_versions", 3},
 };
 
 typedef struct Search
@@ -54,6 +55,13 @@ bool
 relata_is_predicate(const FuncExpr *call)
 {
 	return kind_of(call) >= 0;
+}
+
+/* Is it one that is left in a plan, for a foreign server to run? */
+bool
+relata_is_for_shard(const FuncExpr *call)
+{
+	return kind_of(call) == RELATA_FOR_COORDINATOR;
 }
 
 /* The arguments in their declared order, even if some were given by name. */
@@ -88,7 +96,8 @@ search_condition(Search *search, Node **place)
 		return;
 	arguments = positional_arguments((FuncExpr *) *place);
 	row = linitial(arguments);
-	if (!IsA(row, Var) || row->varattno != InvalidAttrNumber || (int) row->varlevelsup != search->levels_down)
+	if (!IsA(row, Var) || (int) row->varlevelsup != search->levels_down ||
+		(row->varattno != InvalidAttrNumber && kind_of((FuncExpr *) *place) != RELATA_FOR_COORDINATOR))
 		return;
 	predicate = palloc(sizeof(RelataPredicate));
 	*predicate = (RelataPredicate){kind_of((FuncExpr *) *place), row->varno, row, list_delete_first(arguments),

@@ -14,7 +14,8 @@ typedef enum RelataPredicateKind
 	RELATA_AS_OF_BOTH,	  /* as_of(t, valid, system) */
 	RELATA_AS_OF_SYSTEM,  /* as_of_system(t, system) */
 	RELATA_AS_OF_CURRENT, /* as_of_current(t) */
-	RELATA_SYSTEM_BETWEEN /* system_between(t, from, to) */
+	RELATA_SYSTEM_BETWEEN, /* system_between(t, from, to) */
+	RELATA_FOR_COORDINATOR /* shard_versions(t.system_from, valid, system): see shard.c */
 } RelataPredicateKind;
 
 typedef struct RelataPredicate
@@ -31,6 +32,7 @@ typedef struct RelataPredicate
 } RelataPredicate;
 
 extern bool relata_is_predicate(const FuncExpr *call);
+extern bool relata_is_for_shard(const FuncExpr *call);
 extern List *relata_find_predicates(Query *query);
 extern void relata_refuse_misplaced_predicate(const FuncExpr *call);
 extern void relata_refuse_second_predicate(const RangeTblEntry *rte);

@@ -19,6 +19,10 @@ CREATE FUNCTION relata.system_between(t record, from_time timestamptz, to_time t
 AS 'MODULE_PATHNAME', 'relata_time_predicate' LANGUAGE c STABLE PARALLEL SAFE;
 COMMENT ON FUNCTION relata.system_between IS 'versions known at some time in a half-open period';
 
+CREATE FUNCTION relata.shard_versions(system_from timestamptz, valid_time timestamptz, system_time timestamptz) RETURNS boolean
+AS 'MODULE_PATHNAME', 'relata_shard_versions' LANGUAGE c IMMUTABLE PARALLEL SAFE;
+COMMENT ON FUNCTION relata.shard_versions IS 'internal: sent to a foreign server with a time predicate';
+
 CREATE FUNCTION relata.open_end(bigint) RETURNS timestamptz
 AS 'MODULE_PATHNAME', 'relata_open_end' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION relata.open_end IS 'infinity, given the largest bigint';

@@ -121,14 +121,14 @@ unless_all_shown(const RelataReading *reading, AttrNumber attnum)
 static List *
 known_now(const RelataReading *reading)
 {
+	Expr *believed = relata_compare_times(column(reading, RELATA_SYSTEM_TO), BTEqualStrategyNumber, relata_time_constant(DT_NOEND));
 	Expr *ended = make_notclause(flag(reading, RELATA_WAS_LIVE_COLUMN(reading)));
 
 	if (is_set(reading, RELATA_SYSTEM_AXIS))
 		return system_setting(reading, true);
 	if (!reading->with_history)
-		return NIL;
-	return list_make2(relata_compare_times(column(reading, RELATA_SYSTEM_TO), BTEqualStrategyNumber, relata_time_constant(DT_NOEND)),
-					  make_orclause(list_make2(flag(reading, RELATA_IS_LIVE_COLUMN(reading)), ended)));
+		return reading->on_shards ? list_make1(believed) : NIL;
+	return list_make2(believed, make_orclause(list_make2(flag(reading, RELATA_IS_LIVE_COLUMN(reading)), ended)));
 }
 
 static List *
@@ -200,6 +200,7 @@ within_horizon(const RelataReading *reading, List *times)
 		[RELATA_AS_OF_SYSTEM] = {RELATA_ASKS_SYSTEM_TIME, -1},
 		[RELATA_AS_OF_CURRENT] = {-1, -1},
 		[RELATA_SYSTEM_BETWEEN] = {RELATA_ASKS_SINCE, -1},
+		[RELATA_FOR_COORDINATOR] = {RELATA_ASKS_VALID_TIME, RELATA_ASKS_SINCE},
 	};
 	RelataPredicateKind kind = reading->predicate != NULL ? reading->predicate->kind : RELATA_AS_OF_CURRENT;
 	List *checks = NIL;
@@ -234,11 +235,46 @@ with_predicate(const RelataReading *reading, List *times)
 		case RELATA_AS_OF_SYSTEM:
 			return list_concat(contains(reading, RELATA_SYSTEM_FROM, nth_time(times, 0)), valid_setting(reading));
 		case RELATA_AS_OF_CURRENT:
-			return contains(reading, RELATA_VALID_FROM, relata_call(F_STATEMENT_TIMESTAMP, NIL));
+			return contains(reading, RELATA_VALID_FROM, reading->on_shards ? linitial(times) : relata_call(F_STATEMENT_TIMESTAMP, NIL));
+		case RELATA_FOR_COORDINATOR:
+			return list_make1(makeBoolConst(true, false));
 		case RELATA_SYSTEM_BETWEEN:
 			return list_concat(known_between(reading, nth_time(times, 0), nth_time(times, 1)), valid_setting(reading));
 	}
 	pg_unreachable();
+}
+
+/* A time that comes from a row cannot be told to the shard. */
+static Expr *
+time_for_shard(List *times, int n)
+{
+	return n < 0 || depends_on_rows(list_nth(times, n), NULL) ? relata_time_constant(DT_NOBEGIN) : copyObject(list_nth(times, n));
+}
+
+/* The times become parameters, which postgres_fdw ships whatever they are made from. */
+static List *
+on_shards(const RelataReading *reading, List *times)
+{
+	const Oid types[] = {TIMESTAMPTZOID, TIMESTAMPTZOID, TIMESTAMPTZOID};
+	RelataPredicateKind kind = reading->predicate->kind;
+	int valid = kind == RELATA_AS_OF_VALID || kind == RELATA_AS_OF_BOTH ? 0 : -1;
+	int system = kind == RELATA_AS_OF_VALID ? -1 : valid + 1;
+	List *arguments;
+	ListCell *cell;
+
+	times = kind == RELATA_AS_OF_CURRENT ? list_make1(relata_call(F_STATEMENT_TIMESTAMP, NIL)) : list_copy(times);
+	arguments = list_make3(column(reading, RELATA_SYSTEM_FROM), time_for_shard(times, valid), time_for_shard(times, kind == RELATA_AS_OF_CURRENT ? -1 : system));
+	foreach(cell, times)
+		if (!IsA(lfirst(cell), Const) && !depends_on_rows(lfirst(cell), NULL))
+			lfirst(cell) = relata_evaluate_once(copyObject(lfirst(cell)));
+	for_each_from(cell, arguments, 1)
+		if (!IsA(lfirst(cell), Const))
+			lfirst(cell) = relata_evaluate_once(lfirst(cell));
+	if (kind == RELATA_AS_OF_CURRENT)
+		return list_concat(with_predicate(reading, times), list_make1(relata_compare_times(column(reading, RELATA_SYSTEM_TO), BTEqualStrategyNumber, relata_time_constant(DT_NOEND))));
+	if (reading->written)
+		return with_predicate(reading, times);
+	return lappend(with_predicate(reading, times), relata_call(relata_extension_function("shard_versions", lengthof(types), types), arguments));
 }
 
 /*
@@ -250,7 +286,12 @@ relata_reading_condition(const RelataReading *reading, List *times)
 {
 	List *checked = list_copy(times);
 	List *checks = reading->table.has_horizon ? within_horizon(reading, checked) : NIL;
-	List *conditions = list_concat(reading->predicate != NULL ? with_predicate(reading, checked) : without_predicate(reading), checks);
+	List *conditions;
+
+	if (reading->on_shards)
+		conditions = on_shards(reading, times);
+	else
+		conditions = list_concat(reading->predicate != NULL ? with_predicate(reading, checked) : without_predicate(reading), checks);
 
 	return conditions != NIL ? (Node *) make_ands_explicit(conditions) : NULL;
 }

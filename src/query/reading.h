@@ -18,6 +18,8 @@ typedef struct RelataReading
 	bool own_predicate;
 	bool current; /* with no predicate, does it mean live rows? */
 	bool follows_settings;
+	bool on_shards; /* not a relata table, but foreign ones: see shard.c */
+	bool written;
 	bool may_run_in_policy;
 	bool with_history;	  /* becomes a union: see versions.h */
 	List *system_attnums; /* ctid and the like, which the union must add */

@@ -1,0 +1,13 @@
+/*-------------------------------------------------------------------------
+ * shard.h
+ *		Recognize foreign tables whose rows are versions on another server.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_QUERY_SHARD_H
+#define RELATA_QUERY_SHARD_H
+
+#include "catalog/tables.h"
+
+extern bool relata_describe_shards(Oid relid, RelataTable *table);
+
+#endif

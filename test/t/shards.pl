@@ -1,0 +1,94 @@
+# relata tables on two other servers are partitions of one table, through
+# postgres_fdw.  Each time predicate must run on the shards, and give what it
+# gives there.
+use strict;
+use warnings FATAL => 'all';
+
+use Relata::Test qw(start_node create_database fails_like);
+use Test::More;
+
+my $node = start_node('shards');
+my ($host, $port) = ($node->host, $node->port);
+my %reads = (east => 'all', west => 'current');
+
+$node->safe_psql(
+	'postgres', q{
+	CREATE EXTENSION postgres_fdw;
+	CREATE TABLE policy (region text, id int, premium int, valid_from timestamptz, valid_to timestamptz,
+		system_from timestamptz, system_to timestamptz) PARTITION BY LIST (region)});
+for my $shard (sort keys %reads)
+{
+	create_database($node, $shard);
+	$node->safe_psql(
+		$shard, qq{
+		CREATE TABLE policy (region text, id int PRIMARY KEY, premium int) USING relata;
+		SELECT relata.configure('policy', reads => '$reads{$shard}')});
+	$node->safe_psql(
+		'postgres', qq{
+		CREATE SERVER $shard FOREIGN DATA WRAPPER postgres_fdw OPTIONS (host '$host', port '$port', dbname '$shard', extensions 'relata');
+		CREATE USER MAPPING FOR CURRENT_USER SERVER $shard;
+		CREATE FOREIGN TABLE policy_$shard PARTITION OF policy FOR VALUES IN ('$shard') SERVER $shard OPTIONS (table_name 'policy')});
+}
+
+# The writes go through the coordinator too.
+$node->safe_psql(
+	'postgres', q{
+	INSERT INTO policy (region, id, premium, valid_from)
+	SELECT region, id, 100 * id, '2020-01-01'::timestamptz + id * interval '1 year'
+	FROM unnest(ARRAY['east', 'west']) region, generate_series(1, 4) id});
+my $then = $node->safe_psql('postgres', 'SELECT clock_timestamp()');
+$node->safe_psql(
+	'postgres', q{
+	UPDATE policy SET premium = premium + 1 WHERE relata.as_of(policy, '2022-06-01');
+	DELETE FROM policy WHERE id = 1});
+
+sub on_each_shard
+{
+	my ($query) = @_;
+
+	return join "\n", map { $node->safe_psql($_, $query) } sort keys %reads;
+}
+
+for my $predicate (
+	"as_of(p, '2022-06-01')", "as_of(p, now() - interval '1 day')",
+	"as_of(p, '2022-06-01', '$then')", "as_of_system(p, '$then')",
+	'as_of_current(p)', "system_between(p, '$then', now())")
+{
+	my $query = "SELECT region, id, premium, system_to = 'infinity' FROM policy p WHERE relata.$predicate ORDER BY 1, 2, 3, 4";
+	my $plan = $node->safe_psql('postgres', "EXPLAIN (VERBOSE, COSTS OFF) $query");
+
+	like($node->safe_psql('postgres', $query), qr/east.*west/s, "$predicate finds rows on both shards");
+	is($node->safe_psql('postgres', $query), on_each_shard($query), "$predicate gives what the shards give");
+	ok($plan =~ /Remote SQL: .* WHERE .*(valid|system)_from </ && $plan !~ /^\s*Filter:/m, "$predicate runs on the shards")
+	  or diag($plan);
+}
+
+my $join = qq{
+	SELECT region, t.n, id, premium FROM (VALUES (1, '$then'::timestamptz), (2, now())) t (n, at)
+	JOIN policy p ON relata.as_of_system(p, t.at) ORDER BY 1, 2, 3, 4};
+is($node->safe_psql('postgres', $join), on_each_shard($join), 'a time may come from another table');
+
+my $pinned = qq{
+	SET relata.system_time = '$then';
+	SELECT region, id, premium FROM policy p WHERE relata.as_of(p, '2022-06-01') ORDER BY 1, 2};
+is($node->safe_psql('postgres', $pinned), on_each_shard($pinned), 'a setting fills the other axis');
+
+my $sum = "SELECT sum(premium) FROM policy_west p WHERE relata.as_of_system(p, '$then')";
+like($node->safe_psql('postgres', "EXPLAIN (VERBOSE) $sum"), qr/Remote SQL: SELECT sum/, 'an aggregate is shipped');
+is($node->safe_psql('postgres', $sum), 1000, '... and is of the past');
+is( $node->safe_psql(
+		'postgres', "SELECT relata.query(\$\$SELECT sum(premium) FROM policy AS OF SYSTEM TIME '$then'\$\$)"),
+	'{"sum": 2000}',
+	'the dialect reaches the shards');
+
+$node->safe_psql('west', "SELECT relata.configure('policy', retention => '0'); SELECT relata.wait_stable(); SELECT relata.expire('policy')");
+fails_like($node, 'postgres', $sum, qr/no longer has all versions/, 'a shard refuses a time that it has not kept');
+
+$node->safe_psql('postgres', 'ALTER SERVER east OPTIONS (DROP extensions)');
+fails_like(
+	$node, 'postgres',
+	"SELECT * FROM policy_east p WHERE relata.as_of_system(p, '$then')",
+	qr/ADD extensions 'relata'/,
+	'a server that is not known to have relata gives an error, not a wrong answer');
+
+done_testing();
