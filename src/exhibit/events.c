@@ -8,12 +8,19 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "access/xact.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "clock/event_log.h"
+#include "exhibit/erase.h"
 #include "exhibit/events.h"
 #include "exhibit/link.h"
+#include "ledger/verify.h"
+#include "store/holds.h"
 #include "store/own_scan.h"
 
 /* Columns of relata.event_log. */
@@ -21,6 +28,8 @@
 #define EVENT_TABLE_ID 2
 #define EVENT_KIND 4
 #define EVENT_DETAIL 6
+
+static void (*next_verify)(RelataFaults *faults);
 
 static bool
 holds_text(const RelataOwnScan *scan, int column, const char *wanted)
@@ -49,4 +58,80 @@ relata_exhibit_find_event(TimestampTz after, uint64 table_id, const char *kind, 
 			stamp = DatumGetTimestampTz(scan->values[EVENT_STAMP]);
 	relata_own_scan_end(scan);
 	return stamp;
+}
+
+static void
+report(RelataFaults *faults, TimestampTz stamp, const char *exhibit, long seq, const char *problem)
+{
+	relata_fault(faults, 0, stamp != DT_NOEND ? stamp : RELATA_NO_COMMIT, "exhibit changed",
+				 psprintf("Link %ld of exhibit \"%s\" %s.", seq, exhibit, problem));
+}
+
+/* An event whose detail is malformed has been changed, which the ledger reports. */
+static void
+check_event(const RelataOwnScan *event, RelataFaults *faults)
+{
+	char *rest;
+	long seq;
+	const char *exhibit;
+
+	if (!holds_text(event, EVENT_KIND, RELATA_EXHIBIT_EVENT) || event->nulls[EVENT_DETAIL])
+		return;
+	seq = strtol(TextDatumGetCString(event->values[EVENT_DETAIL]), &rest, 10);
+	exhibit = *rest == ' ' ? strchr(rest + 1, ' ') : NULL;
+	if (exhibit != NULL && relata_link_fetch(exhibit + 1, (int32) seq, NULL) == NULL)
+		report(faults, DatumGetTimestampTz(event->values[EVENT_STAMP]), exhibit + 1, seq, "is missing");
+}
+
+/* This transaction's own events have yet to be written. */
+static void
+check_link(const RelataOwnScan *row, RelataFaults *faults)
+{
+	const RelataLink *link = relata_link_from_row(row->values, row->nulls);
+	TimestampTz stamp;
+
+	if (TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->tuple->t_data)) && relata_events_pending())
+		return;
+	stamp = relata_exhibit_find_event(link->stable_time, 0, RELATA_EXHIBIT_EVENT, relata_link_event(link));
+	if (!relata_link_is_intact(link, relata_link_fetch(link->exhibit, link->seq - 1, NULL)))
+		report(faults, stamp, link->exhibit, link->seq, "does not give its seal, or does not follow the link before");
+	else if (stamp == DT_NOEND)
+		report(faults, stamp, link->exhibit, link->seq, "has a seal that no commit recorded");
+	else if (link->terms == NULL && relata_exhibit_find_event(link->stable_time, 0, RELATA_EXHIBIT_ERASED_EVENT, relata_link_event(link)) == DT_NOEND)
+		report(faults, stamp, link->exhibit, link->seq, "has lost its text, though not to an erasure");
+}
+
+static void
+check_each(const char *table, void (*check)(const RelataOwnScan *row, RelataFaults *faults), RelataFaults *faults)
+{
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata link check", ALLOCSET_DEFAULT_SIZES);
+	RelataOwnScan *scan = relata_own_scan_begin(table, AccessShareLock, NULL, 0, NULL);
+
+	while (relata_own_scan_next(scan, ForwardScanDirection))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+		check(scan, faults);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+	}
+	relata_own_scan_end(scan);
+	MemoryContextDelete(scratch);
+}
+
+static void
+verify_links(RelataFaults *faults)
+{
+	if (next_verify != NULL)
+		next_verify(faults);
+	check_each("event_log", check_event, faults);
+	check_each("exhibit_links", check_link, faults);
+}
+
+void
+relata_exhibit_init(void)
+{
+	next_verify = relata_verify_hook;
+	relata_verify_hook = verify_links;
+	relata_removal_hook = relata_exhibits_erase_all;
 }

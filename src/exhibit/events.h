@@ -8,6 +8,7 @@
 
 #include "datatype/timestamp.h"
 
+extern void relata_exhibit_init(void);
 extern TimestampTz relata_exhibit_find_event(TimestampTz after, uint64 table_id, const char *kind, const char *detail);
 
 #endif

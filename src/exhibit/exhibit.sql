@@ -48,3 +48,7 @@ CREATE FUNCTION relata.exhibit_result(exhibit text, seq integer DEFAULT NULL) RE
 AS 'MODULE_PATHNAME', 'relata_exhibit_result' LANGUAGE c;
 COMMENT ON FUNCTION relata.exhibit_result IS 'the rows that a link sealed; by default, the last link';
 
+CREATE FUNCTION relata.exhibit_export(exhibit text) RETURNS text
+AS 'MODULE_PATHNAME', 'relata_exhibit_export' LANGUAGE c STRICT;
+COMMENT ON FUNCTION relata.exhibit_export IS 'an exhibit as one signed file, which "relata verify" checks with no database';
+

@@ -15,6 +15,7 @@
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/json.h"
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
@@ -70,10 +71,10 @@ void
 relata_link_append_head(StringInfo out, const RelataLink *link)
 {
 	appendStringInfo(out, "link %d\nexhibit ", LINK_FORMAT);
-	relata_append_json_text(out, link->exhibit);
+	escape_json(out, link->exhibit);
 	appendStringInfo(out, "\nseq %d\nsystem_time %s\nstable_time %s\nadded_at %s\nrole ", link->seq,
 					 relata_iso_time(link->system_time), relata_iso_time(link->stable_time), relata_iso_time(link->added_at));
-	relata_append_json_text(out, link->role);
+	escape_json(out, link->role);
 	appendStringInfo(out, "\nprevious %s\nterms_digest %s\nresult_digest %s\n",
 					 link->previous != NULL ? link->previous : NO_PREVIOUS, link->terms_digest, link->result_digest);
 }
@@ -209,6 +210,7 @@ relata_link_erase(const RelataLink *link)
 	{
 		scan->nulls[LINK_SALT] = scan->nulls[LINK_TERMS] = true;
 		CatalogTupleUpdate(scan->rel, &scan->tuple->t_self, heap_form_tuple(RelationGetDescr(scan->rel), scan->values, scan->nulls));
+		relata_event(0, relata_extension_relid("exhibits"), RELATA_EXHIBIT_ERASED_EVENT, relata_link_event(link));
 	}
 	relata_own_scan_end(scan);
 }

@@ -13,6 +13,7 @@
 #include "merkle/hash.h"
 
 #define RELATA_EXHIBIT_EVENT "exhibit"
+#define RELATA_EXHIBIT_ERASED_EVENT "exhibit erased"
 
 /* Digests and the salt are in hex. */
 typedef struct RelataLink

@@ -14,6 +14,7 @@
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/json.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/tuplesort.h"
@@ -59,7 +60,7 @@ row_line(TupleTableSlot *row, Column *columns)
 		if (row->tts_isnull[i])
 			appendStringInfoString(line, "null");
 		else
-			relata_append_json_text(line, value_text(&columns[i], row->tts_values[i]));
+			escape_json(line, value_text(&columns[i], row->tts_values[i]));
 	}
 	return end_line(line);
 }
@@ -73,7 +74,7 @@ columns_line(TupleDesc desc)
 	for (int i = 0; i < desc->natts; i++)
 	{
 		appendStringInfoString(line, i > 0 ? "," : "");
-		relata_append_json_text(line, NameStr(TupleDescAttr(desc, i)->attname));
+		escape_json(line, NameStr(TupleDescAttr(desc, i)->attname));
 	}
 	return end_line(line);
 }

@@ -18,25 +18,6 @@
 #include "compat.h"
 #include "exhibit/terms.h"
 
-/* A JSON string.  A signed note may not hold DEL either, which JSON allows. */
-void
-relata_append_json_text(StringInfo out, const char *text)
-{
-	int start = out->len;
-	char *escaped;
-
-	escape_json(out, text);
-	if (strchr(text, '\x7f') == NULL)
-		return;
-	escaped = pstrdup(out->data + start);
-	out->len = start;
-	for (const char *c = escaped; *c != '\0'; c++)
-		if (*c == '\x7f')
-			appendStringInfoString(out, "\\u007f");
-		else
-			appendStringInfoChar(out, *c);
-}
-
 /* In UTC, whatever the settings. */
 char *
 relata_iso_time(TimestampTz time)
@@ -50,7 +31,7 @@ static void
 append_text(StringInfo out, const char *key, const char *value)
 {
 	appendStringInfo(out, "\"%s\":", key);
-	relata_append_json_text(out, value);
+	escape_json(out, value);
 	appendStringInfoChar(out, ',');
 }
 
@@ -63,7 +44,7 @@ append_texts(StringInfo out, const char *key, const List *texts)
 	foreach(cell, texts)
 	{
 		appendStringInfoString(out, foreach_current_index(cell) > 0 ? "," : "");
-		relata_append_json_text(out, strVal(lfirst(cell)));
+		escape_json(out, strVal(lfirst(cell)));
 	}
 	appendStringInfoString(out, "],");
 }

@@ -7,7 +7,6 @@
 #define RELATA_EXHIBIT_TERMS_H
 
 #include "datatype/timestamp.h"
-#include "lib/stringinfo.h"
 #include "nodes/pg_list.h"
 
 /* A table as the statement knew it.  The two lists go in step. */
@@ -32,7 +31,6 @@ typedef struct RelataTerms
 	List *basis;	/* of Strings; see relata_basis_add() */
 } RelataTerms;
 
-extern void relata_append_json_text(StringInfo out, const char *text);
 extern char *relata_iso_time(TimestampTz time);
 extern char *relata_terms_encode(const RelataTerms *terms);
 extern RelataTerms *relata_terms_decode(const char *json);

@@ -32,6 +32,7 @@ verify_receipt(Verifier *verifier, MerkleBytes file)
 static const Kind kinds[] = {
 	{MERKLE_PROOF_HEADER, verify_proof},
 	{MERKLE_CONSISTENCY_HEADER, verify_consistency},
+	{"relata exhibit v1", verify_exhibit},
 	{"relata receipt v1", verify_receipt},
 	{NULL, NULL}};
 

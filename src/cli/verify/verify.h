@@ -29,6 +29,7 @@ typedef struct Verifier
 extern bool verify_file(Verifier *verifier, MerkleBytes file);
 extern bool verify_proof(Verifier *verifier, MerkleBytes file);
 extern bool verify_consistency(Verifier *verifier, MerkleBytes file);
+extern bool verify_exhibit(Verifier *verifier, MerkleBytes file);
 extern bool verify_event_proof(Verifier *verifier, MerkleBytes proof, MerkleBytes *kind, MerkleBytes *detail);
 extern bool verify_checkpoint(Verifier *verifier, MerkleBytes note, MerkleCheckpoint *checkpoint);
 extern bool verify_is_given(Verifier *verifier, const MerkleCheckpoint *checkpoint, const MerkleCheckpoint *other);

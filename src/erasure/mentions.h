@@ -1,0 +1,20 @@
+/*-------------------------------------------------------------------------
+ * mentions.h
+ *		Find the values of erased rows in free text.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_ERASURE_MENTIONS_H
+#define RELATA_ERASURE_MENTIONS_H
+
+#include "store/version_scan.h"
+
+typedef struct RelataMentions RelataMentions;
+
+extern RelataMentions *relata_mentions_begin(const RelataStoredTable *table);
+extern void relata_mentions_add(RelataMentions *mentions, RelataVersionScan *scan);
+
+/* These are for after the rows have been removed. */
+extern bool relata_mentions_in(const char *text, void *mentions);
+extern char *relata_mentions_blank(RelataMentions *mentions, const char *text);
+
+#endif

@@ -1,0 +1,23 @@
+/*-------------------------------------------------------------------------
+ * target.h
+ *		The table and the rows that an erasure or a legal hold names.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_ERASURE_TARGET_H
+#define RELATA_ERASURE_TARGET_H
+
+#include "utils/acl.h"
+#include "utils/array.h"
+#include "utils/jsonb.h"
+
+#include "clock/changes.h"
+#include "store/version_scan.h"
+
+extern RelataStoredTable *relata_target_table(Oid relid, AclMode rights);
+extern char *relata_target_name(const RelataStoredTable *table);
+extern RelataIdSet relata_target_rows(const RelataStoredTable *table, Jsonb *key, ArrayType *row_ids);
+extern List *relata_target_key_values(Jsonb *key);
+extern char *relata_value_text(Datum value, Oid type);
+extern RelataIdSet relata_rows_where(Oid relid, const char *condition);
+
+#endif
