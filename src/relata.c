@@ -21,6 +21,7 @@
 #include "ddl/utility.h"
 #include "decoding/replication.h"
 #include "jobs/jobs.h"
+#include "exhibit/events.h"
 #include "ledger/sealer.h"
 #include "ledger/signing.h"
 #include "lifecycle/purge.h"
@@ -80,6 +81,7 @@ _PG_init(void)
 	relata_watches_init();
 	relata_signing_init();
 	relata_sealer_init();
+	relata_exhibit_init();
 	relata_replication_init();
 	relata_purge_init();
 	relata_retention_init();
