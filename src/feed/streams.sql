@@ -13,7 +13,7 @@ CREATE TABLE relata.stream_row_log (
     row_id bigint NOT NULL,
     key text COLLATE "C",                   -- a JSON array; NULL while the table lacks the row
     copies bigint[] NOT NULL DEFAULT '{}',  -- its row ids, if the table is a relata table
-    PRIMARY KEY (table_name, stream, row_id),
+    PRIMARY KEY (row_id, table_name, stream),
     FOREIGN KEY (table_name, stream) REFERENCES relata.stream_log ON DELETE CASCADE
 ) USING heap;
 -- Text, because only a leakproof comparison reaches an index through the view.

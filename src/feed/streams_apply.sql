@@ -12,11 +12,6 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 $$;
 COMMENT ON FUNCTION relata.materialize_columns IS 'internal: called by relata.materialize()';
 
--- An image's key, as an array, which a rename does not change.
-CREATE FUNCTION relata.materialize_key(image jsonb, key text[]) RETURNS jsonb LANGUAGE sql STABLE STRICT
-RETURN (SELECT jsonb_agg(image -> name ORDER BY n) FROM unnest(key) WITH ORDINALITY AS k (name, n));
-COMMENT ON FUNCTION relata.materialize_key IS 'internal: called by relata.materialize()';
-
 -- The target's row "t" joined to the arrays in "keys.key": a FROM item and a condition.
 CREATE FUNCTION relata.materialize_join(target regclass, key text[], OUT item text, OUT condition text)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -51,19 +46,24 @@ LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     keyless boolean;
 BEGIN
-    WITH sides AS MATERIALIZED (
-        SELECT n, is_after, (e ->> 'row_id')::bigint AS row_id, image, e -> 'verbatim' AS verbatim, relata.materialize_key(image, materialize_net.key) AS k
-        FROM unnest(events) WITH ORDINALITY AS u (e, n), LATERAL (VALUES (false, e -> 'before'), (true, e -> 'after')) AS v (is_after, side),
-            LATERAL (SELECT side || jsonb_build_object('_source_row_id', e -> 'row_id') AS image) i
-        WHERE jsonb_typeof(side) = 'object'
+    -- A key is an array, which a rename does not change.
+    WITH images AS MATERIALIZED (
+        SELECT n, side = 'after' AS is_after, (e ->> 'row_id')::bigint AS row_id, e -> 'verbatim' AS verbatim,
+            CASE WHEN '_source_row_id' = ANY (key) THEN (e -> side) || jsonb_build_object('_source_row_id', e -> 'row_id') ELSE e -> side END AS image
+        FROM unnest(events) WITH ORDINALITY AS u (e, n), unnest('{before, after}'::text[]) AS side
+        WHERE jsonb_typeof(e -> side) = 'object'
+    ), sides AS MATERIALIZED (
+        SELECT i.*, k.key COLLATE "C", k.incomplete
+        FROM images i, LATERAL (
+            SELECT jsonb_agg(image -> name)::text AS key, bool_or(image ->> name IS NULL) AS incomplete FROM unnest(materialize_net.key) AS name) k
     ), latest AS (
-        SELECT DISTINCT ON (coalesce(to_jsonb(row_id), k)) * FROM sides ORDER BY coalesce(to_jsonb(row_id), k), n DESC, is_after DESC
+        SELECT DISTINCT ON (coalesce(row_id::text, s.key)) * FROM sides s ORDER BY coalesce(row_id::text, s.key), n DESC, is_after DESC
     ), winners AS MATERIALIZED (
-        SELECT DISTINCT ON (k) row_id, k::text AS key, image, verbatim FROM latest WHERE is_after ORDER BY k, n DESC
+        SELECT DISTINCT ON (l.key) row_id, l.key, image, verbatim FROM latest l WHERE is_after ORDER BY l.key, n DESC
     )
     SELECT ARRAY(SELECT row_id FROM latest WHERE row_id IS NOT NULL), (SELECT coalesce(jsonb_agg(w), '[]') FROM winners w),
-        ARRAY(SELECT k::text FROM sides WHERE NOT is_after EXCEPT SELECT w.key FROM winners w),
-        ARRAY(SELECT DISTINCT jsonb_object_keys(image) FROM winners), EXISTS (SELECT FROM sides WHERE k @> '[null]')
+        ARRAY(SELECT s.key FROM sides s WHERE NOT is_after EXCEPT SELECT w.key FROM winners w),
+        ARRAY(SELECT DISTINCT jsonb_object_keys(image) FROM winners), EXISTS (SELECT FROM sides WHERE incomplete)
     INTO touched, kept, vacated, given, keyless;
     IF keyless THEN
         RAISE EXCEPTION 'an event has no value for the key (%)', array_to_string(key, ', ') USING ERRCODE = 'not_null_violation',
@@ -73,32 +73,60 @@ END
 $$;
 COMMENT ON FUNCTION relata.materialize_net IS 'internal: called by relata.materialize()';
 
--- Apply row events whose images have one shape.  A row of the target only ever
--- holds one row of the stream, so that forgetting one takes nothing of another.
+-- Note which rows lose their keys, and return the keys that the target must give up.  A row of the
+-- target only ever holds one row of the stream, so that forgetting one takes nothing of another.
+-- The table grows within a transaction and has no statistics of its keys, so probes are forced.
+CREATE FUNCTION relata.materialize_vacate(target regclass, name text, touched bigint[], kept jsonb, vacated text[]) RETURNS text[]
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+    displaced record;
+    freed text[] := '{}';
+BEGIN
+    FOR displaced IN
+        WITH placed AS (
+            SELECT * FROM jsonb_to_recordset(kept) AS (row_id bigint, key text)
+        ), noted AS NOT MATERIALIZED (
+            SELECT row_id, key FROM relata.stream_rows WHERE table_name = target AND stream = name
+        )
+        SELECT n.* FROM unnest(touched) AS id, LATERAL (SELECT * FROM noted WHERE row_id = id OFFSET 0) n WHERE n.key IS NOT NULL
+        UNION
+        SELECT n.* FROM placed p, LATERAL (SELECT * FROM noted WHERE key = p.key OFFSET 0) n
+        EXCEPT
+        TABLE placed
+    LOOP
+        freed := array_append(freed, displaced.key);
+        DELETE FROM relata.stream_rows WHERE row_id = displaced.row_id AND table_name = target AND stream = name AND copies = '{}';
+        IF NOT FOUND THEN
+            UPDATE relata.stream_rows SET key = NULL WHERE row_id = displaced.row_id AND table_name = target AND stream = name;
+        END IF;
+    END LOOP;
+    RETURN freed || ARRAY(
+        SELECT k FROM unnest(vacated) AS k
+        WHERE NOT EXISTS (SELECT FROM relata.stream_rows WHERE table_name = target AND stream = name AND key = k OFFSET 0));
+END
+$$;
+COMMENT ON FUNCTION relata.materialize_vacate IS 'internal: called by relata.materialize()';
+
+CREATE FUNCTION relata.materialize_delete(target regclass, key_names text[], keys text[]) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    joined record := relata.materialize_join(target, key_names);
+BEGIN
+    EXECUTE format('DELETE FROM %s t USING jsonb_array_elements_text($1) AS keys (key), %s WHERE %s', target, joined.item, joined.condition)
+    USING to_jsonb(keys);
+END
+$$;
+COMMENT ON FUNCTION relata.materialize_delete IS 'internal: called by relata.materialize()';
+
+-- Apply row events whose images have one shape.
 CREATE FUNCTION relata.materialize_rows(target regclass, name text, key_names text[], events jsonb[]) RETURNS void
-LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
+LANGUAGE plpgsql AS $$
 DECLARE
     net record := relata.materialize_net(events, key_names);
     joined record := relata.materialize_join(target, key_names);
-    taken text[] := ARRAY(SELECT jsonb_array_elements(net.kept) ->> 'key');
-    freed text[];
+    freed text[] := relata.materialize_vacate(target, name, net.touched, net.kept, net.vacated);
 BEGIN
-    WITH displaced AS (
-        SELECT row_id, key FROM relata.stream_rows WHERE table_name = target AND stream = name AND row_id = ANY (net.touched) AND key IS NOT NULL
-        UNION
-        SELECT row_id, key FROM relata.stream_rows WHERE table_name = target AND stream = name AND key = ANY (taken)
-        EXCEPT
-        SELECT * FROM jsonb_to_recordset(net.kept) AS (row_id bigint, key text)
-    )
-    SELECT coalesce(array_agg(key), '{}'), array_agg(row_id) INTO freed, net.touched FROM displaced;
-    UPDATE relata.stream_rows SET key = NULL WHERE table_name = target AND stream = name AND row_id = ANY (net.touched);
-    DELETE FROM relata.stream_rows WHERE table_name = target AND stream = name AND row_id = ANY (net.touched) AND copies = '{}';
-
-    freed := freed || ARRAY(
-        SELECT unnest(net.vacated)
-        EXCEPT SELECT key FROM relata.stream_rows WHERE table_name = target AND stream = name AND key = ANY (net.vacated));
     IF freed <> '{}' THEN
-        EXECUTE format('DELETE FROM %s t USING unnest($1) AS keys (key), %s WHERE %s', target, joined.item, joined.condition) USING freed;
+        PERFORM relata.materialize_delete(target, key_names, freed);
     END IF;
     IF net.kept = '[]' THEN
         RETURN;
@@ -122,9 +150,8 @@ COMMENT ON FUNCTION relata.materialize_rows IS 'internal: called by relata.mater
 
 -- Remove what these rows of the stream, or all if NULL, put into the target: its history too.
 CREATE FUNCTION relata.materialize_forget(target regclass, name text, key_names text[], row_ids bigint[]) RETURNS void
-LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
+LANGUAGE plpgsql AS $$
 DECLARE
-    joined record := relata.materialize_join(target, key_names);
     keys text[];
     copied bigint[];
 BEGIN
@@ -139,7 +166,7 @@ BEGIN
         IF copied <> '{}' THEN
             PERFORM relata.forget(target, row_ids => copied, reason => format('forgotten in stream "%s"', name));
         ELSE
-            EXECUTE format('DELETE FROM %s t USING unnest($1) AS keys (key), %s WHERE %s', target, joined.item, joined.condition) USING keys;
+            PERFORM relata.materialize_delete(target, key_names, keys);
         END IF;
     END LOOP;
 END
