@@ -1,0 +1,123 @@
+/*-------------------------------------------------------------------------
+ * codec.c
+ *		Streams: the choice of an encoding, and the frame that names it.
+ *-------------------------------------------------------------------------
+ */
+#include <string.h>
+
+#include "codec/codec.h"
+
+/* Encoders nest less deeply than this; it bounds the work that damaged input can cause. */
+#define MAX_DEPTH 7
+
+static const CodecEncoding *const encodings[CODEC_ID_COUNT] = {
+	[CODEC_PLAIN] = &codec_plain,
+	[CODEC_BITPACKED] = &codec_bitpacked,
+	[CODEC_DELTA] = &codec_delta,
+	[CODEC_RLE] = &codec_rle,
+	[CODEC_DICTIONARY] = &codec_dictionary,
+};
+
+const CodecEncoding *
+codec_encoding(CodecId id)
+{
+	return encodings[id];
+}
+
+CodecValues
+codec_values(const CodecMemory *memory, int count, bool strings)
+{
+	return (CodecValues){count, memory->allocate(sizeof(int64_t) * count), strings ? memory->allocate(sizeof(uint8_t *) * count) : NULL};
+}
+
+void
+codec_values_free(const CodecMemory *memory, CodecValues *values)
+{
+	memory->release(values->numbers);
+	if (values->strings != NULL)
+		memory->release((void *) values->strings);
+}
+
+/* For strings of one length. */
+bool
+codec_strings_equal(const CodecValues *values, int a, int b)
+{
+	return values->strings[a] == values->strings[b] || memcmp(values->strings[a], values->strings[b], (size_t) values->numbers[a]) == 0;
+}
+
+static void
+put_stream(CodecBuffer *out, CodecId id, CodecBuffer *body)
+{
+	codec_put_varint(out, id);
+	codec_put_varint(out, body->size);
+	codec_put_bytes(out, body->bytes, body->size);
+	codec_buffer_free(body);
+}
+
+/* Append a stream in this encoding; false, with nothing written, if that cannot hold the values. */
+bool
+codec_encode_as(const CodecValues *values, CodecId id, CodecBuffer *out)
+{
+	CodecBuffer body = {.memory = out->memory};
+
+	if (!encodings[id]->encode(values, true, &body))
+	{
+		codec_buffer_free(&body);
+		return false;
+	}
+	put_stream(out, id, &body);
+	return true;
+}
+
+/* When runs are long, whatever suits the column suits the values of its runs better. */
+static bool
+has_long_runs(const CodecValues *values)
+{
+	int runs = 1;
+
+	for (int i = 1; i < values->count; i++)
+		runs += !codec_values_equal(values, i - 1, i);
+	return (runs > 1 || values->strings != NULL) && runs * 8 <= values->count;
+}
+
+/* Append a stream in the smallest of some encodings, which must include plain. */
+CodecId
+codec_encode(const CodecValues *values, unsigned choices, CodecBuffer *out)
+{
+	CodecBuffer best = {.memory = out->memory};
+	CodecId chosen = CODEC_ID_COUNT;
+
+	if ((choices & CODEC_BIT(CODEC_RLE)) && has_long_runs(values))
+		choices = CODEC_BIT(CODEC_RLE) | CODEC_BIT(CODEC_BITPACKED);
+
+	/* Nothing improves on a few bytes by enough to be worth trying. */
+	for (CodecId id = 0; id < CODEC_ID_COUNT && (chosen == CODEC_ID_COUNT || best.size > 4); id++)
+	{
+		CodecBuffer trial = {.memory = out->memory};
+
+		if ((choices & CODEC_BIT(id)) && encodings[id]->encode(values, false, &trial) && (chosen == CODEC_ID_COUNT || trial.size < best.size))
+		{
+			codec_buffer_free(&best);
+			best = trial;
+			chosen = id;
+		}
+		else
+			codec_buffer_free(&trial);
+	}
+	put_stream(out, chosen, &best);
+	return chosen;
+}
+
+/* Read a stream, into arrays that the caller has allocated, and move past it. */
+bool
+codec_decode(CodecReader *in, CodecRequest request, CodecValues *out)
+{
+	uint64_t id = codec_get_varint(in);
+	uint64_t size = codec_get_varint(in);
+	CodecReader body = {codec_get_bytes(in, size), (size_t) size, false};
+
+	if (in->failed || id >= CODEC_ID_COUNT || ++request.depth > MAX_DEPTH || request.total > CODEC_MAX_COUNT ||
+		request.first < 0 || out->count > request.total - request.first)
+		return false;
+	return out->count == 0 || (encodings[id]->decode(&body, request, out) && !body.failed);
+}

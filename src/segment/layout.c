@@ -1,0 +1,119 @@
+/*-------------------------------------------------------------------------
+ * layout.c
+ *		Which field of a segment holds each column of a history relation.
+ *
+ * A user's column goes by its slot, so no rename or drop touches a segment.  The tag is
+ * kept in parts, each of which repeats far more often than the whole.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "utils/rel.h"
+
+#include "catalog/tables.h"
+#include "schema/column_map.h"
+#include "segment/layout.h"
+#include "table/tag.h"
+
+/* Beside the tag's own flags. */
+#define HAS_ORIGIN 0x100
+
+#define PART(field) parts[(field) - FIELD_TAG_FLAGS]
+
+static int
+field_of(const List *map, Relation history, const char *name)
+{
+	int32 slot = relata_column_slot(map, name);
+
+	if (relata_column_by_name(name) != RELATA_COLUMN_COUNT)
+		return relata_column_by_name(name);
+	if (strcmp(name, RELATA_WAS_LIVE_NAME) == 0)
+		return FIELD_WAS_LIVE;
+	if (slot == 0)
+		relata_history_mismatch(RelationGetRelid(history), name);
+	return FIELD_SLOT_BASE + slot;
+}
+
+static CodecId
+encoding_of(const RelataMappedColumn *column)
+{
+	CodecId id = column != NULL && column->encoding != NULL ? 0 : CODEC_ID_COUNT;
+
+	while (id < CODEC_ID_COUNT && strcmp(codec_encoding(id)->name, column->encoding) != 0)
+		id++;
+	return id;
+}
+
+static void
+mark_indexed(SegmentLayout *layout, Relation history)
+{
+	ListCell *cell;
+
+	foreach(cell, RelationGetIndexList(history))
+	{
+		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+
+		for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(index); i++)
+			if (index->rd_index->indkey.values[i] > 0)
+				layout->columns[index->rd_index->indkey.values[i] - 1].indexed = true;
+		index_close(index, AccessShareLock);
+	}
+}
+
+/* This reads the catalogs.  relata_segments_open() keeps the result. */
+SegmentLayout *
+relata_segment_layout(Relation history)
+{
+	TupleDesc desc = RelationGetDescr(history);
+	List *map = relata_column_map_read(RelationGetRelid(history));
+	SegmentLayout *layout = palloc0(SEGMENT_LAYOUT_SIZE(desc->natts));
+
+	memcpy(layout->attnums, relata_relation(RelationGetRelid(history))->attnums, sizeof(layout->attnums));
+	layout->natts = desc->natts;
+	for (int i = 0; i < desc->natts; i++)
+	{
+		Form_pg_attribute attr = TupleDescAttr(desc, i);
+		SegmentColumn *column = &layout->columns[i];
+
+		column->field = attr->attisdropped ? FIELD_ABSENT : field_of(map, history, NameStr(attr->attname));
+		column->encoding = encoding_of(relata_column_map_find(map, NameStr(attr->attname)));
+		if (!attr->attisdropped)
+			column->type = relata_segment_type(attr->atttypid);
+	}
+	mark_indexed(layout, history);
+	return layout;
+}
+
+/* Fill parts[TAG_FIELD_COUNT], of which one will point to "secret". */
+void
+relata_tag_split(Datum encoded, SegmentValue *parts, uint8 *secret)
+{
+	RelataTag tag = relata_tag_decode(encoded);
+
+	PART(FIELD_TAG_FLAGS) = (SegmentValue){tag.flags | (tag.has_origin ? HAS_ORIGIN : 0)};
+	PART(FIELD_TAG_SECRET) = (SegmentValue){RELATA_SECRET_SIZE, memcpy(secret, tag.secret, RELATA_SECRET_SIZE)};
+	PART(FIELD_TAG_RECORD) = (SegmentValue){tag.record};
+	PART(FIELD_TAG_ENDED_BY) = (SegmentValue){tag.ended_by};
+	PART(FIELD_TAG_ORIGIN_TABLE) = (SegmentValue){(int64) tag.derived_from.table_id};
+	PART(FIELD_TAG_ORIGIN_ROW) = (SegmentValue){tag.derived_from.row_id};
+	PART(FIELD_TAG_ORIGIN_FROM) = (SegmentValue){tag.derived_from.system_from};
+	PART(FIELD_TAG_LOADED_AT) = (SegmentValue){tag.loaded_at};
+}
+
+Datum
+relata_tag_join(const SegmentValue *parts)
+{
+	RelataTag tag = {
+		.flags = (uint8) PART(FIELD_TAG_FLAGS).number,
+		.has_origin = (PART(FIELD_TAG_FLAGS).number & HAS_ORIGIN) != 0,
+		.record = (uint32) PART(FIELD_TAG_RECORD).number,
+		.ended_by = (uint32) PART(FIELD_TAG_ENDED_BY).number,
+		.derived_from = {(uint64) PART(FIELD_TAG_ORIGIN_TABLE).number, PART(FIELD_TAG_ORIGIN_ROW).number, PART(FIELD_TAG_ORIGIN_FROM).number},
+		.loaded_at = PART(FIELD_TAG_LOADED_AT).number,
+	};
+
+	if (PART(FIELD_TAG_SECRET).string != NULL)
+		memcpy(tag.secret, PART(FIELD_TAG_SECRET).string, Min(PART(FIELD_TAG_SECRET).number, RELATA_SECRET_SIZE));
+	return relata_tag_encode(&tag);
+}

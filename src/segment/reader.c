@@ -1,0 +1,430 @@
+/*-------------------------------------------------------------------------
+ * reader.c
+ *		Read the versions in segments.
+ *
+ * A segment is one batch.  Each filter decodes one column, over only the stretch of versions
+ * that earlier filters left, and then the wanted columns are decoded for those that passed all.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+
+#include "segment/reader.h"
+
+typedef struct Output
+{
+	int attribute;
+	Datum *values; /* for each selected version */
+	bool *nulls;
+} Output;
+
+struct SegmentReader
+{
+	MemoryContext context;
+	MemoryContext start_context;
+	MemoryContext segment_context;
+	MemoryContext batch_context;
+	SegmentSet *set;
+	SegmentCounts *counts;
+	SegmentCounts own_counts;
+	Bitmapset *fields; /* all that the outputs need */
+	int noutputs;
+	Output *outputs;
+
+	const SegmentFilter *filters;
+	SegmentTest *tests; /* for each filter */
+	int nfilters;
+	int *chosen; /* positions in the set */
+	int nchosen;
+	int next_chosen;
+	pg_atomic_uint32 *shared;
+
+	Segment *segment; /* kept, since the next start may want it again */
+	int position;
+	int *selected; /* indexes in the segment, ascending */
+	int nselected;
+	int next_selected;
+};
+
+static void
+want_field(SegmentReader *reader, int field)
+{
+	for (int i = 0; i < (field == FIELD_TAG_FLAGS ? TAG_FIELD_COUNT : 1); i++)
+		reader->fields = bms_add_member(reader->fields, field + i);
+	if (field == FIELD_TAG_FLAGS || field == RELATA_SYSTEM_TO)
+		want_field(reader, RELATA_SYSTEM_FROM);
+}
+
+/* Gives these columns of history, or all if the set has 0, and leaves the rest NULL.  "counts" may be NULL. */
+SegmentReader *
+relata_segment_reader_begin(SegmentSet *set, const Bitmapset *attnums, SegmentCounts *counts)
+{
+	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "relata segment reader", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	SegmentReader *reader = palloc0(sizeof(SegmentReader));
+
+	reader->context = context;
+	reader->start_context = AllocSetContextCreate(context, "relata segment filters", ALLOCSET_SMALL_SIZES);
+	reader->segment_context = AllocSetContextCreate(context, "relata segment", ALLOCSET_DEFAULT_SIZES);
+	reader->batch_context = AllocSetContextCreate(context, "relata segment batch", ALLOCSET_DEFAULT_SIZES);
+	reader->set = set;
+	reader->counts = counts != NULL ? counts : &reader->own_counts;
+	reader->chosen = palloc(sizeof(int) * set->count);
+	reader->outputs = palloc(sizeof(Output) * set->layout->natts);
+	for (int i = 0; i < set->layout->natts; i++)
+	{
+		if (set->layout->columns[i].field == FIELD_ABSENT || !(bms_is_member(i + 1, attnums) || bms_is_member(0, attnums)))
+			continue;
+		reader->outputs[reader->noutputs++].attribute = i;
+		want_field(reader, set->layout->columns[i].field);
+	}
+	MemoryContextSwitchTo(caller);
+	return reader;
+}
+
+void
+relata_segment_reader_end(SegmentReader *reader)
+{
+	MemoryContextDelete(reader->context);
+}
+
+/* From now on, take each segment from a counter that other processes share. */
+void
+relata_segment_reader_share(SegmentReader *reader, pg_atomic_uint32 *next)
+{
+	reader->shared = next;
+}
+
+static int
+compare_keys(const void *a, const void *b)
+{
+	int64 left = ((const SegmentKey *) a)->ordinal;
+	int64 right = ((const SegmentKey *) b)->ordinal;
+
+	return (left > right) - (left < right);
+}
+
+/* What a segment's summary must show, for the filter to pass a version. */
+static SegmentTest
+make_test(const SegmentColumn *column, const SegmentFilter *filter)
+{
+	SegmentTest test = {column->field, column->type.key, PG_INT64_MIN, PG_INT64_MAX};
+	SegmentTest impossible = {column->field, column->type.key, PG_INT64_MAX, PG_INT64_MIN};
+	SegmentKey *keys;
+	int64 least;
+	int64 greatest;
+
+	if (filter->nvalues == 0)
+		return impossible;
+	if (filter->type.key == KEY_NONE || (filter->type.key != KEY_INTEGER && filter->strategy != BTEqualStrategyNumber))
+		return test;
+	keys = palloc(sizeof(SegmentKey) * filter->nvalues);
+	for (int i = 0; i < filter->nvalues; i++)
+		keys[i] = relata_value_key(&filter->type, relata_value_store(&filter->type, filter->values[i]));
+	qsort(keys, filter->nvalues, sizeof(SegmentKey), compare_keys);
+	least = keys[0].ordinal;
+	greatest = keys[filter->nvalues - 1].ordinal;
+	if ((filter->strategy == BTLessStrategyNumber && greatest-- == PG_INT64_MIN) ||
+		(filter->strategy == BTGreaterStrategyNumber && least++ == PG_INT64_MAX))
+		return impossible;
+	if (filter->strategy <= BTEqualStrategyNumber)
+		test.greatest = greatest;
+	if (filter->strategy >= BTEqualStrategyNumber)
+		test.least = least;
+	if (filter->strategy == BTEqualStrategyNumber)
+	{
+		test.keys = keys;
+		test.nkeys = filter->nvalues;
+	}
+	return test;
+}
+
+/* Start afresh.  The filters must last until the next start, and are applied in order. */
+void
+relata_segment_reader_start(SegmentReader *reader, const SegmentFilter *filters, int nfilters)
+{
+	MemoryContext caller = MemoryContextSwitchTo(reader->start_context);
+
+	MemoryContextReset(reader->start_context);
+	reader->filters = filters;
+	reader->nfilters = nfilters;
+	reader->tests = palloc(sizeof(SegmentTest) * nfilters);
+	for (int i = 0; i < nfilters; i++)
+		reader->tests[i] = make_test(&reader->set->layout->columns[filters[i].attnum - 1], &filters[i]);
+	reader->nchosen = relata_segments_choose(reader->set, reader->tests, nfilters, reader->chosen, reader->counts);
+	reader->next_chosen = reader->next_selected = reader->nselected = 0;
+	MemoryContextSwitchTo(caller);
+}
+
+/* Start afresh, on all versions of one segment. */
+void
+relata_segment_reader_start_at(SegmentReader *reader, int position)
+{
+	reader->chosen[0] = position;
+	reader->nchosen = 1;
+	reader->nfilters = reader->next_chosen = reader->next_selected = reader->nselected = 0;
+}
+
+/* For the stretch from the first selected version to the last. */
+static SegmentVector
+decode_selected(SegmentReader *reader, SegmentField *field)
+{
+	return relata_segment_decode(reader->segment, field, reader->selected[0], reader->selected[reader->nselected - 1] - reader->selected[0] + 1);
+}
+
+static SegmentValue
+value_at(const SegmentVector *vector, int i)
+{
+	return (SegmentValue){vector->values.numbers[i], vector->values.strings != NULL ? vector->values.strings[i] : NULL};
+}
+
+static bool
+can_read_as(SegmentForm form, const SegmentType *type)
+{
+	if (form == FORM_INTEGER)
+		return type->form == FORM_INTEGER || (type->form == FORM_NONE && type->length == sizeof(Oid));
+	return form == FORM_DECIMAL ? type->oid == NUMERICOID : form == type->form;
+}
+
+/* NULL if the column is all NULL in this segment. */
+static SegmentField *
+field_of(const SegmentReader *reader, const SegmentColumn *column)
+{
+	SegmentField *field = relata_segment_field(reader->segment, column->field);
+
+	if (field == NULL ? column->field < FIELD_SLOT_BASE : !can_read_as(field->form, &column->type))
+		relata_segment_damaged(reader->segment, "A column is missing, or does not have its type.");
+	return field;
+}
+
+/* Versions that repeat a value share one datum. */
+static void
+load_column(SegmentReader *reader, const SegmentColumn *column, Datum *values, bool *nulls)
+{
+	SegmentField *field = field_of(reader, column);
+	SegmentVector vector;
+	SegmentValue last = {0};
+	int64 last_mark = MARK_NULL;
+	Datum datum = 0;
+	int level = 0;
+
+	if (field == NULL)
+	{
+		memset(nulls, true, reader->nselected);
+		return;
+	}
+	vector = decode_selected(reader, field);
+	if (column->type.needs_settings)
+		level = relata_value_settings_pin();
+	for (int i = 0; i < reader->nselected; i++)
+	{
+		int place = reader->selected[i] - reader->selected[0];
+		int64 mark = vector.marks != NULL ? vector.marks[place] : MARK_VALUE;
+		SegmentValue value = value_at(&vector, place);
+
+		nulls[i] = mark == MARK_NULL;
+		if (!nulls[i] && (mark != last_mark || value.number != last.number || value.string != last.string))
+		{
+			datum = relata_value_load(&column->type, field->form, value, mark, reader->segment->encoding);
+			last = value;
+			last_mark = mark;
+		}
+		values[i] = datum;
+	}
+	if (column->type.needs_settings)
+		AtEOXact_GUC(true, level);
+}
+
+static void
+load_tags(SegmentReader *reader, Datum *values, bool *nulls)
+{
+	SegmentVector vectors[TAG_FIELD_COUNT];
+	SegmentValue parts[TAG_FIELD_COUNT];
+
+	for (int part = 0; part < TAG_FIELD_COUNT; part++)
+	{
+		SegmentColumn column = {FIELD_TAG_FLAGS + part, {.form = FIELD_TAG_FLAGS + part == FIELD_TAG_SECRET ? FORM_BYTES : FORM_INTEGER}};
+
+		vectors[part] = decode_selected(reader, field_of(reader, &column));
+	}
+	for (int i = 0; i < reader->nselected; i++)
+	{
+		for (int part = 0; part < TAG_FIELD_COUNT; part++)
+			parts[part] = value_at(&vectors[part], reader->selected[i] - reader->selected[0]);
+		values[i] = relata_tag_join(parts);
+		nulls[i] = false;
+	}
+}
+
+static void
+filter_integers(SegmentReader *reader, SegmentField *field, const SegmentTest *test)
+{
+	int *selected = reader->selected;
+	int first = selected[0];
+	int kept = 0;
+	SegmentVector vector;
+
+	/* The zone map may show that all pass.  Only a user's column can have NULLs. */
+	if (test->nkeys <= 1 && field->key == KEY_INTEGER && field->least >= test->least && field->greatest <= test->greatest &&
+		(!field->has_marks || field->number < FIELD_SLOT_BASE))
+		return;
+	vector = decode_selected(reader, field);
+	for (int i = 0; i < reader->nselected; i++)
+	{
+		int index = selected[i];
+		SegmentKey key = {vector.values.numbers[index - first]};
+		bool passes = (key.ordinal >= test->least) & (key.ordinal <= test->greatest);
+
+		if (vector.marks != NULL)
+			passes &= vector.marks[index - first] != MARK_NULL;
+		if (test->nkeys > 1 && passes)
+			passes = bsearch(&key, test->keys, test->nkeys, sizeof(SegmentKey), compare_keys) != NULL;
+		selected[kept] = index;
+		kept += passes;
+	}
+	reader->nselected = kept;
+}
+
+/* The operator is called once for a run of equal values. */
+static void
+filter_datums(SegmentReader *reader, const SegmentColumn *column, const SegmentFilter *filter)
+{
+	Datum *values = palloc(sizeof(Datum) * reader->nselected);
+	bool *nulls = palloc(sizeof(bool) * reader->nselected);
+	bool passes = false;
+	int kept = 0;
+
+	load_column(reader, column, values, nulls);
+	for (int i = 0; i < reader->nselected; i++)
+	{
+		if (nulls[i])
+			continue;
+		if (i == 0 || nulls[i - 1] || values[i] != values[i - 1])
+		{
+			CHECK_FOR_INTERRUPTS();
+			passes = false;
+			for (int n = 0; n < filter->nvalues && !passes; n++)
+				passes = DatumGetBool(FunctionCall2Coll(filter->function, filter->collation, values[i], filter->values[n]));
+		}
+		if (passes)
+			reader->selected[kept++] = reader->selected[i];
+	}
+	reader->nselected = kept;
+}
+
+static void
+open_segment(SegmentReader *reader, int position)
+{
+	MemoryContext caller = MemoryContextSwitchTo(reader->segment_context);
+
+	if (reader->segment == NULL || reader->position != position)
+	{
+		reader->segment = NULL;
+		MemoryContextReset(reader->segment_context);
+		reader->segment = relata_segments_read(reader->set, reader->set->entries[position].number);
+		reader->position = position;
+		relata_segment_prefetch(reader->segment, reader->fields);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(reader->batch_context);
+}
+
+static void
+read_batch(SegmentReader *reader, int position)
+{
+	const SegmentColumn *columns = reader->set->layout->columns;
+	MemoryContext caller;
+
+	open_segment(reader, position);
+	caller = MemoryContextSwitchTo(reader->batch_context);
+	reader->next_selected = 0;
+	reader->nselected = reader->segment->versions;
+	reader->selected = palloc(sizeof(int) * reader->nselected);
+	for (int i = 0, *selected = reader->selected, count = reader->nselected; i < count; i++)
+		selected[i] = i;
+	for (int i = 0; i < reader->nfilters && reader->nselected > 0; i++)
+	{
+		const SegmentColumn *column = &columns[reader->filters[i].attnum - 1];
+		SegmentField *field = field_of(reader, column);
+
+		if (field != NULL && reader->filters[i].type.key == KEY_INTEGER)
+			filter_integers(reader, field, &reader->tests[i]);
+		else
+			filter_datums(reader, column, &reader->filters[i]);
+	}
+	reader->counts->read++;
+	reader->counts->versions_filtered += reader->segment->versions - reader->nselected;
+	for (Output *output = reader->outputs; output < reader->outputs + reader->noutputs && reader->nselected > 0; output++)
+	{
+		output->values = palloc(sizeof(Datum) * reader->nselected);
+		output->nulls = palloc(sizeof(bool) * reader->nselected);
+		if (columns[output->attribute].field == FIELD_TAG_FLAGS)
+			load_tags(reader, output->values, output->nulls);
+		else
+			load_column(reader, &columns[output->attribute], output->values, output->nulls);
+	}
+	MemoryContextSwitchTo(caller);
+}
+
+/* The slot is a virtual one with history's columns.  Its values last until the next call. */
+bool
+relata_segment_reader_next(SegmentReader *reader, TupleTableSlot *slot)
+{
+	ExecClearTuple(slot);
+	while (reader->next_selected == reader->nselected)
+	{
+		int next = reader->shared != NULL ? (int) pg_atomic_fetch_add_u32(reader->shared, 1) : reader->next_chosen++;
+
+		CHECK_FOR_INTERRUPTS();
+		if (next >= reader->nchosen)
+			return false;
+		read_batch(reader, reader->chosen[next]);
+	}
+	memset(slot->tts_isnull, true, slot->tts_tupleDescriptor->natts);
+	for (const Output *output = reader->outputs; output < reader->outputs + reader->noutputs; output++)
+	{
+		slot->tts_values[output->attribute] = output->values[reader->next_selected];
+		slot->tts_isnull[output->attribute] = output->nulls[reader->next_selected];
+	}
+	reader->next_selected++;
+	ExecStoreVirtualTuple(slot);
+	return true;
+}
+
+/* Where the version last returned is: its segment's position in the set, and its index there. */
+void
+relata_segment_reader_place(const SegmentReader *reader, int *position, int *index)
+{
+	*position = reader->position;
+	*index = reader->selected[reader->next_selected - 1];
+}
+
+/* The next row id that has a version, or 0.  This does not disturb a scan. */
+int64
+relata_segment_reader_row_after(SegmentReader *reader, int64 row_id)
+{
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata segment", ALLOCSET_DEFAULT_SIZES);
+	int *positions = palloc(sizeof(int) * reader->set->count);
+	int count;
+	int64 next = relata_segments_least_after(reader->set, RELATA_ROW_ID, row_id, positions, &count);
+
+	for (int i = 0; i < count && next - 1 > row_id; i++)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+		Segment *segment = relata_segments_read(reader->set, reader->set->entries[positions[i]].number);
+		CodecValues ids = relata_segment_decode(segment, relata_segment_field(segment, RELATA_ROW_ID), 0, segment->versions).values;
+
+		for (int index = 0; index < ids.count; index++)
+			if (ids.numbers[index] > row_id)
+				next = Min(next, ids.numbers[index]);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+	}
+	pfree(positions);
+	MemoryContextDelete(scratch);
+	return next == PG_INT64_MAX ? 0 : next;
+}

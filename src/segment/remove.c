@@ -1,0 +1,151 @@
+/*-------------------------------------------------------------------------
+ * remove.c
+ *		Take versions out of segments.
+ *
+ * A segment never changes.  To lose a version it is replaced by one made afresh, so that
+ * no dictionary, zone map or bloom filter keeps a trace of the values.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/label.h"
+#include "segment/reader.h"
+#include "segment/relation.h"
+#include "segment/remove.h"
+#include "segment/writer.h"
+#include "table/rewrite.h"
+
+/* Remove the versions with these indexes from a segment.  Call it once for each segment. */
+void
+relata_segments_remove(SegmentSet *set, int position, const Bitmapset *indexes)
+{
+	const SegmentEntry *entry = &set->entries[position];
+
+	if (bms_num_members(indexes) < entry->versions)
+	{
+		SegmentReader *reader = relata_segment_reader_begin(set, bms_make_singleton(0), NULL);
+		TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(set->history), &TTSOpsVirtual);
+		SegmentWriter *writer = relata_segment_writer_begin(set, entry->era);
+
+		relata_segment_reader_start_at(reader, position);
+		for (int index = 0; relata_segment_reader_next(reader, slot); index++)
+			if (!bms_is_member(index, indexes))
+				relata_segment_writer_add(writer, slot);
+		relata_segment_writer_end(writer);
+		ExecDropSingleTupleTableSlot(slot);
+		relata_segment_reader_end(reader);
+	}
+	relata_segments_delete(set, entry);
+}
+
+/* Subscribers never lost these versions, so they are not sent them again. */
+static void
+copy_to_heap(SegmentSet *set)
+{
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata version", ALLOCSET_DEFAULT_SIZES);
+	SegmentReader *reader = relata_segment_reader_begin(set, bms_make_singleton(0), NULL);
+	TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(set->history), &TTSOpsVirtual);
+	RelataRewriter *rewriter;
+
+	LockRelation(set->history, RowExclusiveLock);
+	rewriter = relata_rewriter_begin(set->history);
+	relata_segment_reader_start(reader, NULL, 0);
+	while (relata_segment_reader_next(reader, slot))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+		HeapTuple tuple = ExecCopySlotHeapTuple(slot);
+
+		heap_insert(set->history, tuple, GetCurrentCommandId(true), HEAP_INSERT_NO_LOGICAL, NULL);
+		slot->tts_tid = tuple->t_self;
+		MemoryContextSwitchTo(caller);
+		relata_rewriter_index(rewriter, slot, false);
+		MemoryContextReset(scratch);
+	}
+	relata_rewriter_end(rewriter);
+	ExecDropSingleTupleTableSlot(slot);
+	relata_segment_reader_end(reader);
+	MemoryContextDelete(scratch);
+}
+
+static int64
+delete_all(Oid history, bool keep_versions)
+{
+	int64 versions = 0;
+	Snapshot snapshot;
+	SegmentSet *set;
+
+	relata_segments_lock(history);
+	CommandCounterIncrement();
+
+	/* With an older snapshot, this makes a change that it cannot see a conflict. */
+	snapshot = RegisterSnapshot(GetTransactionSnapshot());
+	set = relata_segments_open(history, snapshot);
+	if (set != NULL)
+	{
+		versions = set->versions;
+		relata_segments_begin_change(set);
+		if (keep_versions)
+			copy_to_heap(set);
+		for (int i = 0; i < set->count; i++)
+			relata_segments_delete(set, &set->entries[i]);
+		relata_segments_close(set);
+	}
+	UnregisterSnapshot(snapshot);
+	CommandCounterIncrement();
+	return versions;
+}
+
+/* Delete all segments, with their versions. */
+void
+relata_segments_clear(Oid history)
+{
+	delete_all(history, false);
+}
+
+/* Move all versions back into the history heap, and count them. */
+int64
+relata_segments_expand(Oid history)
+{
+	return delete_all(history, true);
+}
+
+static bool
+uses_type(Oid history, Oid type)
+{
+	Relation rel = try_relation_open(history, AccessShareLock);
+	bool uses = false;
+
+	for (int i = 0; rel != NULL && i < RelationGetNumberOfAttributes(rel) && !uses; i++)
+	{
+		Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(rel), i);
+
+		uses = !attr->attisdropped && attr->atttypid >= FirstNormalObjectId && relata_type_contains(attr->atttypid, type);
+	}
+	if (rel != NULL)
+		relation_close(rel, uses ? NoLock : AccessShareLock);
+	return uses;
+}
+
+/* Before a change to a type after which its old text would not read back. */
+void
+relata_segments_release_type(Oid type)
+{
+	ListCell *cell;
+
+	foreach(cell, relata_label_relations())
+	{
+		const RelataTable *table = relata_relation(lfirst_oid(cell));
+
+		CHECK_FOR_INTERRUPTS();
+		if (table != NULL && table->is_history && !table->is_segments && uses_type(table->relid, type))
+			relata_segments_expand(table->relid);
+	}
+}

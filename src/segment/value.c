@@ -1,0 +1,265 @@
+/*-------------------------------------------------------------------------
+ * value.c
+ *		Values of any type as integers or strings that mean the same on every server.
+ *
+ * A datum's own bytes will not do: they depend on the platform, and can hold OIDs,
+ * which a dump does not keep.  Types that are not known here go by their text, as they
+ * do in a dump.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "catalog/pg_class.h"
+#include "catalog/pg_type.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "port/pg_bswap.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/numeric.h"
+#include "utils/typcache.h"
+#include "utils/uuid.h"
+
+#include "catalog/text_settings.h"
+#include "codec/bloom.h"
+#include "compat.h"
+#include "segment/value.h"
+
+#define DECIMAL_DIGITS 18
+
+static void *
+allocate(size_t size)
+{
+	return MemoryContextAllocHuge(CurrentMemoryContext, size);
+}
+
+const CodecMemory relata_segment_memory = {allocate, pfree};
+
+/* The types that this one is made of. */
+static List *
+parts_of(Oid type)
+{
+	List *parts = NIL;
+	TupleDesc desc;
+
+	check_stack_depth();
+	switch (get_typtype(type))
+	{
+		case TYPTYPE_DOMAIN:
+			return list_make1_oid(getBaseType(type));
+		case TYPTYPE_RANGE:
+			return list_make1_oid(get_range_subtype(type));
+		case TYPTYPE_MULTIRANGE:
+			return list_make1_oid(get_multirange_range(type));
+		case TYPTYPE_COMPOSITE:
+			desc = lookup_rowtype_tupdesc_copy(type, -1);
+			for (int i = 0; i < desc->natts; i++)
+				if (!TupleDescAttr(desc, i)->attisdropped)
+					parts = lappend_oid(parts, TupleDescAttr(desc, i)->atttypid);
+			return parts;
+		default:
+			return type_is_array(type) ? list_make1_oid(get_element_type(type)) : NIL;
+	}
+}
+
+bool
+relata_type_contains(Oid type, Oid part)
+{
+	ListCell *cell;
+
+	foreach(cell, parts_of(type))
+		if (relata_type_contains(lfirst_oid(cell), part))
+			return true;
+	return type == part;
+}
+
+/*
+ * Will its text always read back?  Not that of an object, which may be renamed, nor of
+ * a table's row, which may change shape.  Reading a domain would run its checks.
+ */
+static bool
+has_lasting_text(Oid type)
+{
+	const Oid names[] = {ACLITEMOID, REGCLASSOID, REGCOLLATIONOID, REGCONFIGOID, REGDICTIONARYOID, REGNAMESPACEOID,
+						 REGOPERATOROID, REGOPEROID, REGPROCEDUREOID, REGPROCOID, REGROLEOID, REGTYPEOID, PG_NODE_TREEOID};
+	char kind = get_typtype(type);
+	ListCell *cell;
+
+	for (size_t i = 0; i < lengthof(names); i++)
+		if (type == names[i])
+			return false;
+	if (kind == TYPTYPE_DOMAIN || (kind == TYPTYPE_COMPOSITE && get_rel_relkind(get_typ_typrelid(type)) != RELKIND_COMPOSITE_TYPE))
+		return false;
+	foreach(cell, parts_of(type))
+		if (!has_lasting_text(lfirst_oid(cell)))
+			return false;
+	return true;
+}
+
+SegmentType
+relata_segment_type(Oid type)
+{
+	int16 length = get_typlen(type);
+
+	switch (type)
+	{
+		case BOOLOID:
+		case INT2OID:
+		case INT4OID:
+		case INT8OID:
+		case MONEYOID:
+		case DATEOID:
+		case TIMEOID:
+		case TIMESTAMPOID:
+		case TIMESTAMPTZOID:
+			return (SegmentType){type, length, FORM_INTEGER, KEY_INTEGER};
+		case FLOAT4OID:
+		case FLOAT8OID:
+			return (SegmentType){type, length, FORM_INTEGER, KEY_FLOAT};
+		case CHAROID:
+		case OIDOID:
+			return (SegmentType){type, length, FORM_INTEGER, KEY_NONE};
+		case TEXTOID:
+		case VARCHAROID:
+		case BPCHAROID:
+			return (SegmentType){type, length, FORM_TEXT, KEY_STRING, true};
+		case JSONOID:
+		case XMLOID:
+			return (SegmentType){type, length, FORM_TEXT, KEY_NONE, true};
+		case BYTEAOID:
+		case UUIDOID:
+			return (SegmentType){type, length, FORM_BYTES, KEY_STRING, true};
+		case NUMERICOID:
+			return (SegmentType){type, length, FORM_TEXT, KEY_NUMERIC};
+		case JSONBOID:
+			return (SegmentType){type, length, FORM_TEXT, KEY_NONE};
+		default:
+			if (type_is_enum(type))
+				return (SegmentType){type, length, FORM_TEXT, KEY_STRING};
+			return (SegmentType){type, length, has_lasting_text(type) ? FORM_TEXT : FORM_NONE, KEY_NONE, false, true};
+	}
+}
+
+/* For types that need settings.  Undo with AtEOXact_GUC(true, level). */
+int
+relata_value_settings_pin(void)
+{
+	int level = relata_text_settings_pin();
+
+	set_config_option("array_nulls", "on", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	set_config_option("xmloption", "content", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	return level;
+}
+
+/* A string is in the current memory context, or in the datum. */
+SegmentValue
+relata_value_store(const SegmentType *type, Datum datum)
+{
+	const char *text;
+	Oid output;
+	bool varlena;
+
+	if (type->form == FORM_INTEGER && type->length <= 2)
+		return (SegmentValue){type->length == 1 ? DatumGetUInt8(datum) : DatumGetInt16(datum)};
+	if (type->form == FORM_INTEGER)
+		return (SegmentValue){type->length == 4 ? DatumGetInt32(datum) : DatumGetInt64(datum)};
+	if (type->verbatim && type->length > 0)
+		return (SegmentValue){type->length, (const uint8 *) DatumGetPointer(datum)};
+	if (type->verbatim)
+	{
+		const struct varlena *value = PG_DETOAST_DATUM_PACKED(datum);
+
+		return (SegmentValue){VARSIZE_ANY_EXHDR(value), (const uint8 *) VARDATA_ANY(value)};
+	}
+	getTypeOutputInfo(type->oid, &output, &varlena);
+	text = OidOutputFunctionCall(output, datum);
+	return (SegmentValue){(int64) strlen(text), (const uint8 *) text};
+}
+
+/* The caller has checked that the form suits the type.  Text is in "encoding". */
+Datum
+relata_value_load(const SegmentType *type, SegmentForm form, SegmentValue value, int64 mark, int encoding)
+{
+	char *text = unconstify(char *, (const char *) value.string);
+	Oid input;
+	Oid parameter;
+
+	if (form == FORM_INTEGER && type->length == 1)
+		return type->oid == BOOLOID ? BoolGetDatum(value.number != 0) : CharGetDatum((char) value.number);
+	if (form == FORM_INTEGER)
+		return type->length == 8 ? Int64GetDatum(value.number) : Int32GetDatum((int32) value.number);
+	if (form == FORM_DECIMAL)
+		return NumericGetDatum(int64_div_fast_to_numeric(value.number, (int) Min(mark - 1, DECIMAL_DIGITS)));
+	if (form == FORM_TEXT && encoding != GetDatabaseEncoding())
+	{
+		text = pg_any_to_server(pnstrdup(text, value.number), (int) value.number, encoding);
+		value.number = (int64) strlen(text);
+	}
+	if (type->oid == UUIDOID)
+		return PointerGetDatum(memcpy(palloc0(UUID_LEN), text, Min(value.number, UUID_LEN)));
+	if (type->verbatim)
+		return PointerGetDatum(cstring_to_text_with_len(text, (int) value.number));
+	getTypeInputInfo(type->oid, &input, &parameter);
+	return OidInputFunctionCall(input, pnstrdup(text, value.number), parameter, -1);
+}
+
+/* Zero has two signs, and NaN many forms. */
+static int64
+float_key(const SegmentType *type, int64 bits)
+{
+	double value = type->length == 4 ? DatumGetFloat4(Int32GetDatum((int32) bits)) : DatumGetFloat8(Int64GetDatum(bits));
+
+	if (isnan(value))
+		return -1;
+	return value == 0 ? 0 : bits;
+}
+
+SegmentKey
+relata_value_key(const SegmentType *type, SegmentValue value)
+{
+	size_t size = (size_t) value.number;
+	uint64 prefix = 0;
+
+	if (type->form == FORM_INTEGER)
+	{
+		int64 number = type->key == KEY_FLOAT ? float_key(type, value.number) : value.number;
+
+		return (SegmentKey){number, codec_hash_number(number)};
+	}
+
+	/* Equality may ignore trailing spaces, or the zeros that end a fraction. */
+	while (size > 0 && value.string[size - 1] == ' ')
+		size--;
+	if (type->key == KEY_NUMERIC && memchr(value.string, '.', size) != NULL)
+	{
+		while (value.string[size - 1] == '0')
+			size--;
+		size -= value.string[size - 1] == '.';
+	}
+	memcpy(&prefix, value.string, Min(size, sizeof(prefix)));
+	return (SegmentKey){(int64) (pg_ntoh64(prefix) >> 1), codec_hash_string(value.string, size)};
+}
+
+/* A numeric's text as an integer and a scale, if it fits. */
+bool
+relata_value_decimal(SegmentValue text, int64 *digits, int *scale)
+{
+	bool negative = text.string[0] == '-';
+	int count = 0;
+
+	*digits = *scale = 0;
+	for (int i = negative; i < text.number; i++)
+	{
+		if (text.string[i] == '.')
+			*scale = (int) text.number - i - 1;
+		else if (text.string[i] < '0' || text.string[i] > '9' || ++count > DECIMAL_DIGITS)
+			return false;
+		else
+			*digits = *digits * 10 + (text.string[i] - '0');
+	}
+	if (negative)
+		*digits = -*digits;
+	return true;
+}

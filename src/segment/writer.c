@@ -1,0 +1,362 @@
+/*-------------------------------------------------------------------------
+ * writer.c
+ *		Pack versions into segments.
+ *
+ * Versions come in order of row id and then of system time, so what a row's versions share
+ * lies in runs.  A version's end is mostly the next one's beginning, and its origin the
+ * previous one, and then only that fact is stored.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/detoast.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+
+#include "codec/bloom.h"
+#include "compat.h"
+#include "provenance/random.h"
+#include "segment/writer.h"
+
+/* A dump writes a segment as one value, in hex, and text can be several times a datum's size. */
+#define LARGEST_VERSION (64 * 1024 * 1024)
+
+/* Encoding holds several trial copies of the strings at once. */
+#define STRING_SHARE 32
+
+#define BLOOM_BITS 6
+#define INDEXED_BLOOM_BITS 18
+
+/* One field of the segment being filled. */
+typedef struct Builder
+{
+	SegmentColumn column;
+	int source; /* the attribute's index, or for a part of the tag -1 */
+	CodecValues values;
+	CodecValues marks;
+} Builder;
+
+struct SegmentWriter
+{
+	MemoryContext context;
+	MemoryContext segment_context;
+	MemoryContext version_context;
+	SegmentSet *set;
+	int32 era;
+	int guc_level;
+	int capacity;
+	size_t budget; /* for strings */
+	int nbuilders;
+	Builder *builders; /* by ascending field, so relata's own are at their numbers */
+
+	int count;
+	int row_count;
+	size_t bytes;
+	size_t largest; /* the most that one version added */
+};
+
+bool
+relata_segment_can_hold(const SegmentLayout *layout, TupleTableSlot *version)
+{
+	size_t size = 0;
+
+	slot_getallattrs(version);
+	for (int i = 0; i < layout->natts; i++)
+	{
+		const SegmentColumn *column = &layout->columns[i];
+
+		if (column->field == FIELD_ABSENT || (version->tts_isnull[i] && column->field > FIELD_SLOT_BASE))
+			continue;
+		if (column->type.form == FORM_NONE || version->tts_isnull[i])
+			return false;
+		if (column->type.length == -1)
+			size += toast_raw_datum_size(version->tts_values[i]);
+	}
+	return size <= LARGEST_VERSION;
+}
+
+static int
+compare_builders(const void *a, const void *b)
+{
+	return ((const Builder *) a)->column.field - ((const Builder *) b)->column.field;
+}
+
+static void
+make_builders(SegmentWriter *writer, const SegmentLayout *layout)
+{
+	writer->builders = palloc0(sizeof(Builder) * (layout->natts + TAG_FIELD_COUNT));
+	for (int i = 0; i < layout->natts; i++)
+		if (layout->columns[i].field != FIELD_ABSENT && layout->columns[i].field != FIELD_TAG_FLAGS)
+			writer->builders[writer->nbuilders++] = (Builder){layout->columns[i], i};
+	for (int field = FIELD_TAG_FLAGS; field < FIELD_TAG_FLAGS + TAG_FIELD_COUNT; field++)
+	{
+		SegmentType type = {.form = field == FIELD_TAG_SECRET ? FORM_BYTES : FORM_INTEGER};
+
+		writer->builders[writer->nbuilders++] = (Builder){{field, type, false, CODEC_ID_COUNT}, -1};
+	}
+	qsort(writer->builders, writer->nbuilders, sizeof(Builder), compare_builders);
+}
+
+/* It uses up to half of maintenance_work_mem, or a few times the size of one version. */
+SegmentWriter *
+relata_segment_writer_begin(SegmentSet *set, int32 era)
+{
+	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "relata segment writer", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	SegmentWriter *writer = palloc0(sizeof(SegmentWriter));
+	size_t memory = (size_t) maintenance_work_mem * 1024;
+	size_t fitting;
+
+	*writer = (SegmentWriter){.context = context, .set = set, .era = era, .budget = Min(memory / STRING_SHARE, 4 * 1024 * 1024)};
+	writer->segment_context = AllocSetContextCreate(context, "relata segment", ALLOCSET_DEFAULT_SIZES);
+	writer->version_context = AllocSetContextCreate(context, "relata version", ALLOCSET_DEFAULT_SIZES);
+	make_builders(writer, set->layout);
+	fitting = memory / 4 / (3 * sizeof(int64) * writer->nbuilders);
+	writer->capacity = (int) Min(Max(fitting, 64), SEGMENT_VERSIONS);
+	for (Builder *builder = writer->builders; builder < writer->builders + writer->nbuilders; builder++)
+	{
+		builder->values = codec_values(&relata_segment_memory, writer->capacity, builder->column.type.form >= FORM_TEXT);
+		builder->marks = codec_values(&relata_segment_memory, writer->capacity, false);
+	}
+	writer->guc_level = relata_value_settings_pin();
+	MemoryContextSwitchTo(caller);
+	return writer;
+}
+
+static SegmentValue
+value_at(const CodecValues *values, int i)
+{
+	return (SegmentValue){values->numbers[i], values->strings != NULL ? values->strings[i] : NULL};
+}
+
+/* Make the field's zone map and bloom filter. */
+static void
+summarize(const Builder *builder, SegmentField *field, CodecBuffer *blooms)
+{
+	uint64_t *hashes = palloc(sizeof(uint64_t) * builder->values.count);
+	CodecBuffer bloom = {&relata_segment_memory};
+	int count = 0;
+
+	field->least = PG_INT64_MAX;
+	field->greatest = PG_INT64_MIN;
+	for (int i = 0, last = -1; i < builder->values.count; i++)
+	{
+		SegmentKey key;
+
+		if (builder->marks.numbers[i] == MARK_NULL || (last >= 0 && codec_values_equal(&builder->values, last, i)))
+			continue;
+		key = relata_value_key(&builder->column.type, value_at(&builder->values, last = i));
+		field->least = Min(field->least, key.ordinal);
+		field->greatest = Max(field->greatest, key.ordinal);
+		hashes[count++] = key.hash;
+	}
+
+	/* Times are asked for by range, and row ids are sorted. */
+	if (field->number > FIELD_SLOT_BASE)
+	{
+		codec_bloom_build(hashes, count, builder->column.indexed ? INDEXED_BLOOM_BITS : BLOOM_BITS, &bloom);
+		field->bloom = relata_segment_part(&bloom);
+		codec_put_bytes(blooms, bloom.bytes, bloom.size);
+		codec_buffer_free(&bloom);
+	}
+	pfree(hashes);
+}
+
+static void
+mark_neighbours(Builder *builder, const CodecValues *system_from, int step)
+{
+	for (int i = Max(-step, 0); i < system_from->count - Max(step, 0); i++)
+		if (builder->values.numbers[i] == system_from->numbers[i + step])
+			builder->marks.numbers[i] = MARK_NEIGHBOUR;
+}
+
+/* Give numerics as integers, if all can be. */
+static bool
+make_decimal(const Builder *builder, CodecValues *values, CodecValues *marks)
+{
+	CodecValues digits = codec_values(&relata_segment_memory, values->count, false);
+	CodecValues scales = codec_values(&relata_segment_memory, values->count, false);
+
+	for (int i = 0; i < values->count; i++)
+	{
+		int64 number = 0;
+		int scale = MARK_NULL - 1;
+
+		if (marks->numbers[i] != MARK_NULL && !relata_value_decimal(value_at(values, i), &number, &scale))
+			return false;
+		digits.numbers[i] = number;
+		scales.numbers[i] = scale + 1;
+	}
+	*values = digits;
+	*marks = scales;
+	return true;
+}
+
+/* Where no value is needed, repeat one, which costs least. */
+static void
+fill_gaps(CodecValues *values, const CodecValues *marks, bool decimal)
+{
+	int last = -1;
+
+	for (int i = 0; i < values->count; i++)
+	{
+		if (marks->numbers[i] == MARK_VALUE || (decimal && marks->numbers[i] != MARK_NULL))
+		{
+			for (int gap = 0; last < 0 && gap < i; gap++)
+				codec_value_copy(values, gap, values, i);
+			last = i;
+		}
+		else if (last >= 0)
+			codec_value_copy(values, i, values, last);
+	}
+}
+
+/* A set encoding would store a repeated string as often as it occurs. */
+static bool
+repeats_fit(const SegmentWriter *writer, const CodecValues *values)
+{
+	size_t size = 0;
+
+	for (int i = 0; values->strings != NULL && i < values->count; i++)
+		size += (size_t) values->numbers[i];
+	return size <= writer->bytes + writer->budget;
+}
+
+/* False if the field is all NULL. */
+static bool
+encode_field(const SegmentWriter *writer, Builder *builder, SegmentField *field, CodecBuffer *data, CodecBuffer *blooms)
+{
+	CodecBuffer streams = {&relata_segment_memory};
+	CodecId encoding = builder->column.encoding;
+	CodecValues values = builder->values;
+	CodecValues marks = builder->marks;
+	bool any = false;
+
+	*field = (SegmentField){builder->column.field, builder->column.type.form, builder->column.type.key};
+	for (int i = 0; i < marks.count; i++)
+		any |= marks.numbers[i] != MARK_NULL;
+	if (!any)
+		return false;
+	if (field->key != KEY_NONE)
+		summarize(builder, field, blooms);
+	if (field->number == RELATA_SYSTEM_TO || field->number == FIELD_TAG_ORIGIN_FROM)
+		mark_neighbours(builder, &writer->builders[RELATA_SYSTEM_FROM].values, field->number == RELATA_SYSTEM_TO ? 1 : -1);
+	if (field->key == KEY_NUMERIC && make_decimal(builder, &values, &marks))
+		field->form = FORM_DECIMAL;
+	for (int i = 0; i < marks.count; i++)
+		field->has_marks |= marks.numbers[i] != MARK_VALUE;
+	if (field->has_marks)
+	{
+		fill_gaps(&values, &marks, field->form == FORM_DECIMAL);
+		codec_encode(&marks, CODEC_MEASURED, &streams);
+	}
+	if (!repeats_fit(writer, &values) && encoding != CODEC_DICTIONARY)
+		encoding = CODEC_RLE;
+	if (encoding == CODEC_ID_COUNT || !codec_encode_as(&values, encoding, &streams))
+		codec_encode(&values, CODEC_MEASURED, &streams);
+	relata_segment_compress(field, &streams);
+	field->streams = relata_segment_part(&streams);
+	codec_put_bytes(data, streams.bytes, streams.size);
+	codec_buffer_free(&streams);
+	return true;
+}
+
+static void
+write_segment(SegmentWriter *writer)
+{
+	MemoryContext caller = MemoryContextSwitchTo(writer->segment_context);
+	Segment segment = {.number = relata_segments_new_number(writer->set), .versions = writer->count};
+	CodecBuffer data = {&relata_segment_memory};
+	CodecBuffer blooms = {&relata_segment_memory};
+
+	segment.fields = palloc(sizeof(SegmentField) * writer->nbuilders);
+	codec_extend(&data, VARHDRSZ);
+	for (Builder *builder = writer->builders; builder < writer->builders + writer->nbuilders; builder++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		builder->values.count = builder->marks.count = writer->count;
+		segment.nfields += encode_field(writer, builder, &segment.fields[segment.nfields], &data, &blooms);
+	}
+	codec_put_bytes(&data, blooms.bytes, blooms.size);
+	SET_VARSIZE(data.bytes, data.size);
+	relata_segments_insert(writer->set, (SegmentEntry){segment.number, writer->era, writer->count, writer->row_count},
+						   relata_segment_header(&segment), (const bytea *) data.bytes);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(writer->segment_context);
+	writer->count = writer->row_count = 0;
+	writer->bytes = writer->largest = 0;
+}
+
+/* Returns how many bytes it had to copy. */
+static size_t
+append(SegmentWriter *writer, Builder *builder, SegmentValue value, bool isnull)
+{
+	CodecValues *values = &builder->values;
+	int i = writer->count;
+
+	builder->marks.numbers[i] = isnull ? MARK_NULL : MARK_VALUE;
+	values->numbers[i] = value.number;
+	if (values->strings == NULL)
+		return 0;
+	values->strings[i] = isnull ? (const uint8 *) "" : value.string;
+	if (i > 0 && codec_values_equal(values, i - 1, i))
+	{
+		values->strings[i] = values->strings[i - 1];
+		return 0;
+	}
+	values->strings[i] = memcpy(MemoryContextAlloc(writer->segment_context, value.number), values->strings[i], value.number);
+	return value.number;
+}
+
+/* A row's versions stay together if they can, above all those that share a large value. */
+static bool
+is_full(const SegmentWriter *writer, bool new_row)
+{
+	if (new_row)
+		return writer->count >= writer->capacity - writer->capacity / 16 || writer->bytes > writer->budget;
+	return writer->count == writer->capacity || writer->bytes - writer->largest > writer->budget;
+}
+
+/* The version has history's columns, and has passed relata_segment_can_hold(). */
+void
+relata_segment_writer_add(SegmentWriter *writer, TupleTableSlot *version)
+{
+	const AttrNumber *attnums = writer->set->layout->attnums;
+	MemoryContext caller = MemoryContextSwitchTo(writer->version_context);
+	SegmentValue tag[TAG_FIELD_COUNT];
+	uint8 secret[RELATA_SECRET_SIZE];
+	size_t bytes = 0;
+	bool new_row;
+
+	slot_getallattrs(version);
+	new_row = writer->count == 0 ||
+			  writer->builders[RELATA_ROW_ID].values.numbers[writer->count - 1] != DatumGetInt64(version->tts_values[attnums[RELATA_ROW_ID] - 1]);
+	if (is_full(writer, new_row))
+		write_segment(writer);
+	relata_tag_split(version->tts_values[attnums[RELATA_TAG] - 1], tag, secret);
+	for (Builder *builder = writer->builders; builder < writer->builders + writer->nbuilders; builder++)
+	{
+		if (builder->source < 0)
+			bytes += append(writer, builder, tag[builder->column.field - FIELD_TAG_FLAGS], false);
+		else if (version->tts_isnull[builder->source])
+			append(writer, builder, (SegmentValue){0}, true);
+		else
+			bytes += append(writer, builder, relata_value_store(&builder->column.type, version->tts_values[builder->source]), false);
+	}
+	writer->row_count += new_row || writer->count == 0;
+	writer->count++;
+	writer->bytes += bytes;
+	writer->largest = Max(writer->largest, bytes);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(writer->version_context);
+}
+
+void
+relata_segment_writer_end(SegmentWriter *writer)
+{
+	if (writer->count > 0)
+		write_segment(writer);
+	AtEOXact_GUC(true, writer->guc_level);
+	MemoryContextDelete(writer->context);
+}

@@ -1,0 +1,23 @@
+/*-------------------------------------------------------------------------
+ * writer.h
+ *		Pack versions into segments.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_SEGMENT_WRITER_H
+#define RELATA_SEGMENT_WRITER_H
+
+#include "executor/tuptable.h"
+
+#include "segment/set.h"
+
+/* The most versions that a segment is given. */
+#define SEGMENT_VERSIONS 4096
+
+typedef struct SegmentWriter SegmentWriter;
+
+extern bool relata_segment_can_hold(const SegmentLayout *layout, TupleTableSlot *version);
+extern SegmentWriter *relata_segment_writer_begin(SegmentSet *set, int32 era);
+extern void relata_segment_writer_add(SegmentWriter *writer, TupleTableSlot *version);
+extern void relata_segment_writer_end(SegmentWriter *writer);
+
+#endif
