@@ -4,7 +4,7 @@ PGFILEDESC = "relata - bi-temporal tables"
 
 # The folders of the server library.  Each depends only on those before it,
 # and their SQL files make up the extension script in this order.
-LAYERS = dialect codec merkle catalog clock provenance schema table segment store query ddl worker audit valid ledger exhibit \
+LAYERS = dialect codec merkle catalog clock provenance schema table segment store query ddl worker compaction audit valid ledger exhibit \
 	feed decoding jobs erasure lifecycle graph
 
 OBJS = src/relata.o $(patsubst %.c,%.o,$(wildcard $(LAYERS:%=src/%/*.c)))

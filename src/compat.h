@@ -56,6 +56,8 @@ typedef bool TU_UpdateIndexes;
 typedef RelFileNode RelFileLocator;
 #define compat_relation_set_new_storage relation_set_new_filenode
 
+#define pgstat_get_local_beentry_by_index pgstat_fetch_stat_local_beentry
+
 #define guc_malloc(elevel, size) malloc(size)
 #define guc_strdup(elevel, string) strdup(string)
 #define guc_free(pointer) free(pointer)
@@ -184,6 +186,7 @@ compat_move_rights(Query *from, Query *to, RangeTblEntry *outer, RangeTblEntry *
 /* 17 gave MERGE's join condition a field of its own, and added SET EXPRESSION. */
 #define compat_merge_condition(query) ((Node **) NULL)
 #define compat_is_set_expression(subtype) false
+#define COMPAT_F_RANDOM F_RANDOM
 
 /* 17 renamed this.  See jobs/last_call.c for why its header is not included. */
 extern bool pq_buffer_has_data(void);
@@ -196,6 +199,7 @@ extern bool pq_buffer_has_data(void);
 #define compat_is_set_expression(subtype) ((subtype) == AT_SetExpression)
 extern ssize_t pq_buffer_remaining_data(void);
 #define compat_client_has_sent_more() (pq_buffer_remaining_data() > 0)
+#define COMPAT_F_RANDOM F_RANDOM_
 #define compat_decoded_tuple(decoded) (decoded)
 #endif
 

@@ -17,6 +17,7 @@
 #include "catalog/tables.h"
 #include "catalog/viewpoint.h"
 #include "clock/clock.h"
+#include "compaction/task.h"
 #include "ddl/guard.h"
 #include "ddl/utility.h"
 #include "decoding/replication.h"
@@ -79,6 +80,7 @@ _PG_init(void)
 	relata_worker_init();
 	relata_jobs_init();
 	relata_watches_init();
+	relata_compaction_init();
 	relata_signing_init();
 	relata_sealer_init();
 	relata_exhibit_init();

@@ -142,6 +142,12 @@ describe(Oid relid, RelataTable *table, List **keys)
 	table->loading = relata_loading_active(table->root);
 	if (table->is_history)
 	{
+		const char *segments = relata_label_text(label, "segments");
+		const char *segments_of = relata_label_text(label, "segments_of");
+
+		namestrcpy(&table->segments, segments != NULL ? segments : "");
+		table->is_segments = segments_of != NULL;
+		table->segments_of = segments_of != NULL ? strtou64(segments_of, NULL, 16) : 0;
 		table->history = relid;
 		table->retired = relata_label_text(label, "retired") != NULL;
 		return true;
@@ -277,6 +283,22 @@ relata_table_of_history(const RelataTable *history)
 
 		if (table != NULL && table->history == history->relid)
 			return table;
+	}
+	return NULL;
+}
+
+/* The history relation whose segments these are, or NULL.  It reads every label. */
+RelataTable *
+relata_history_of_segments(const RelataTable *segments)
+{
+	ListCell *cell;
+
+	foreach(cell, relata_label_relations())
+	{
+		RelataTable *history = relata_relation(lfirst_oid(cell));
+
+		if (history != NULL && history->is_history && history->id == segments->segments_of)
+			return history;
 	}
 	return NULL;
 }

@@ -38,6 +38,11 @@ typedef struct RelataTable
 	bool has_deferred_key;
 	bool loading;
 	bool retired; /* history whose table is gone */
+
+	/* Segments count as history, but have no id and none of its columns. */
+	bool is_segments;
+	uint64 segments_of; /* for segments: their table's id */
+	NameData segments;	/* for history: the name of its segments, or empty */
 } RelataTable;
 
 extern void relata_tables_init(void);
@@ -45,6 +50,7 @@ extern RelataTable *relata_relation(Oid relid);
 extern RelataTable *relata_table(Oid relid);
 extern RelataTable *relata_table_required(Oid relid);
 extern RelataTable *relata_table_of_history(const RelataTable *history);
+extern RelataTable *relata_history_of_segments(const RelataTable *segments);
 extern List *relata_table_keys(const RelataTable *table);
 extern List *relata_table_leaves(Oid relid, LOCKMODE lockmode);
 extern void relata_table_require_history(const RelataTable *table);

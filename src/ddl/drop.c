@@ -23,6 +23,7 @@
 
 #include "catalog/label.h"
 #include "catalog/loading.h"
+#include "catalog/loading.h"
 #include "clock/event_log.h"
 #include "compat.h"
 #include "ddl/dependencies.h"
@@ -31,6 +32,7 @@
 #include "ddl/history_relation.h"
 #include "ddl/indexes.h"
 #include "ddl/utility.h"
+#include "segment/relation.h"
 
 /* pg_restore --clean replaces the ledger too. */
 static void

@@ -36,6 +36,7 @@
 #include "ddl/last_grants.h"
 #include "ddl/rehearsal.h"
 #include "schema/column_map.h"
+#include "segment/relation.h"
 
 static char *
 choose_name(Oid relid)
@@ -155,6 +156,7 @@ relata_history_follow(Oid relid)
 		/* As part of the table, for which the rights have been checked. */
 		ATExecChangeOwner(history_id, owner, true, AccessExclusiveLock);
 		CommandCounterIncrement();
+		relata_segments_follow(history_id);
 	}
 	if (changes->len > 0)
 		relata_owner_ddl(history_id, "ALTER TABLE %s %s", relata_qualified_name(history_id), changes->data + 1);
@@ -181,6 +183,7 @@ relata_history_follow_rename(Oid relid)
 
 	RenameRelationInternal(history, name, true, false);
 	relata_label_set_text(RelationRelationId, relid, "history", name);
+	relata_segments_follow(history);
 }
 
 /*
@@ -224,7 +227,7 @@ relata_history_retire(Oid relid)
 	Oid history = relata_table(relid)->history;
 	ObjectAddress address = {RelationRelationId, history, 0};
 	Relation rel = table_open(history, AccessExclusiveLock);
-	bool empty = RelationGetNumberOfBlocks(rel) == 0;
+	bool empty = relata_history_is_empty(rel);
 
 	table_close(rel, NoLock);
 

@@ -34,6 +34,7 @@
 #include "compat.h"
 #include "ddl/indexes.h"
 #include "query/expression.h"
+#include "segment/relation.h"
 
 typedef struct Existing
 {
@@ -250,7 +251,7 @@ static bool
 was_always_unique(const RelataTable *table, List *key)
 {
 	Relation history = table_open(table->history, AccessShareLock);
-	bool empty = RelationGetNumberOfBlocks(history) == 0;
+	bool empty = relata_history_is_empty(history);
 	StringInfo columns = makeStringInfo();
 	StringInfo names = makeStringInfo();
 	ListCell *cell;

@@ -83,6 +83,9 @@ classify(RelataSpooled *head, const RelataTable *table, ReorderBufferChangeType 
 	TimestampTz system_to;
 	RelataTag tag;
 
+	if (table->is_segments)
+		return false;
+
 	/* The old tuple of a delete may have only its key. */
 	for (int i = 0; i < RELATA_COLUMN_COUNT; i++)
 		if (nulls[attnums[i] - 1])

@@ -151,6 +151,11 @@ note(uint64 table_id, Oid relid)
 
 	if (relata_read_hook != NULL)
 		relata_read_hook(relid);
+	if (table != NULL && table->is_segments)
+	{
+		table_id = table->segments_of;
+		table = relata_history_of_segments(table);
+	}
 	if (table != NULL && table->is_history && !table->retired)
 		table = relata_table_of_history(table);
 	if (purpose == NULL && (table == NULL || !table->require_purpose))

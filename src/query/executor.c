@@ -22,6 +22,7 @@
 #include "catalog/viewpoint.h"
 #include "compat.h"
 #include "query/executor.h"
+#include "query/replan.h"
 
 #define WRITE_RIGHTS (ACL_INSERT | ACL_UPDATE | ACL_DELETE)
 
@@ -41,8 +42,17 @@ relation_named(const RTEPermissionInfo *rights)
 static bool
 may_read_history(const RelataTable *history, Oid user)
 {
-	const RelataTable *table = superuser_arg(user) ? NULL : relata_table_of_history(history);
+	const RelataTable *table;
 
+	if (superuser_arg(user))
+		return true;
+	if (history->is_segments)
+	{
+		history = relata_history_of_segments(history);
+		return history == NULL || (pg_class_aclcheck(history->relid, user, ACL_SELECT) == ACLCHECK_OK &&
+								   check_enable_rls(history->relid, user, true) != RLS_ENABLED && may_read_history(history, user));
+	}
+	table = relata_table_of_history(history);
 	if (history->retired)
 		return relata_may_use_schema_of(history->relid, user);
 	return table == NULL ||
@@ -119,6 +129,8 @@ fix_viewpoint(const QueryDesc *query)
 static void
 start_executor(QueryDesc *query, int flags)
 {
+	if (!(flags & EXEC_FLAG_EXPLAIN_ONLY))
+		relata_replan_if_compacted(query);
 	if (query->plannedstmt->parallelModeNeeded && relata_viewpoint_is_local())
 	{
 		query->plannedstmt = memcpy(palloc(sizeof(PlannedStmt)), query->plannedstmt, sizeof(PlannedStmt));

@@ -20,6 +20,8 @@
 #include "query/paths.h"
 #include "query/scan_probe.h"
 #include "query/scan_recent.h"
+#include "query/scan_segments.h"
+#include "query/segment_paths.h"
 
 static set_rel_pathlist_hook_type next_pathlist;
 static get_relation_info_hook_type next_relation_info;
@@ -32,6 +34,11 @@ add_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
 
 	if (next_pathlist)
 		next_pathlist(root, rel, rti, rte);
+	if (table != NULL && table->is_history && relata_is_segments_entry(rte) && !IS_DUMMY_REL(rel))
+	{
+		relata_segments_set_paths(root, rel);
+		return;
+	}
 	if (table == NULL || !table->has_columns || rte->inh || rte->tablesample != NULL || IS_DUMMY_REL(rel))
 		return;
 	if (table->is_history)
@@ -67,6 +74,8 @@ adjust_indexes(PlannerInfo *root, Oid relid, bool inherited, RelOptInfo *rel)
 
 	if (next_relation_info)
 		next_relation_info(root, relid, inherited, rel);
+	if (table != NULL && table->is_history && relata_is_segments_entry(planner_rt_fetch(rel->relid, root)))
+		relata_segments_size(rel, relid);
 	foreach(cell, table != NULL && table->is_history ? rel->indexlist : NIL)
 	{
 		IndexOptInfo *index = lfirst(cell);
@@ -124,6 +133,7 @@ relata_paths_init(void)
 {
 	relata_probe_init();
 	relata_recent_init();
+	RegisterCustomScanMethods(&relata_segment_scan_methods);
 	next_pathlist = set_rel_pathlist_hook;
 	set_rel_pathlist_hook = add_paths;
 	next_relation_info = get_relation_info_hook;

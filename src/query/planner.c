@@ -19,6 +19,7 @@
 #include "optimizer/optimizer.h"
 #include "optimizer/planner.h"
 #include "parser/parsetree.h"
+#include "storage/lmgr.h"
 #include "tcop/tcopprot.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -28,8 +29,10 @@
 #include "compat.h"
 #include "query/planner.h"
 #include "query/policy.h"
+#include "query/replan.h"
 #include "query/shard.h"
 #include "query/versions.h"
+#include "segment/relation.h"
 
 /* What a query level passes down to those inside it. */
 typedef struct Scope
@@ -41,6 +44,7 @@ typedef struct Scope
 	int inherited_depth;			  /* the level that its times refer to */
 
 	PlannerInfo *root; /* collects the dependencies of inlined functions */
+	List **uncompacted; /* collects the history relations that are read as having no segments */
 	bool nested;	   /* is the statement run by a function? */
 } Scope;
 
@@ -96,6 +100,15 @@ may_be_inlined(const RangeTblEntry *rte)
 	return call != NULL && IsA(call, FuncExpr) && ((FuncExpr *) call)->funcretset && relata_policy_may_read_tables(call);
 }
 
+/* Unless it says ONLY, as pg_dump does, that includes the segments. */
+static bool
+names_history(const RangeTblEntry *rte)
+{
+	const RelataTable *table = rte->rtekind == RTE_RELATION && rte->inh && rte->rellockmode == AccessShareLock ? relata_relation(rte->relid) : NULL;
+
+	return table != NULL && table->is_history && table->has_columns;
+}
+
 /* Most queries need nothing from us, and should pay only for this walk. */
 static bool
 needs_processing(Node *node, void *context)
@@ -119,7 +132,7 @@ needs_processing(Node *node, void *context)
 
 			if (table != NULL && (settings || !table->reads_current) && foreach_current_index(cell) + 1 != query->resultRelation)
 				return true;
-			if (may_be_inlined(rte) || calls_user_code((Node *) rte->securityQuals, NULL))
+			if (names_history(rte) || may_be_inlined(rte) || calls_user_code((Node *) rte->securityQuals, NULL))
 				return true;
 		}
 		return calls_user_code((Node *) query->withCheckOptions, NULL) || query_tree_walker(query, needs_processing, context, 0);
@@ -152,6 +165,35 @@ relata_inline_functions(Query *query, PlannerInfo *root)
 	}
 }
 
+static bool
+has_segments(Oid history, const Scope *scope)
+{
+	LockRelationOid(history, AccessShareLock);
+	if (OidIsValid(relata_segments_relation(history, false)))
+		return true;
+	*scope->uncompacted = list_append_unique_oid(*scope->uncompacted, history);
+	return false;
+}
+
+static AttrNumber
+attribute_count(Oid relid)
+{
+	Relation rel = table_open(relid, NoLock);
+	AttrNumber natts = RelationGetNumberOfAttributes(rel);
+
+	table_close(rel, NoLock);
+	return natts;
+}
+
+/* NULL if its heap is all there is. */
+static RelataReading *
+history_reading(Oid history, Index rti, const Scope *scope)
+{
+	RelataReading reading = {.table = *relata_relation(history), .rti = rti, .natts = attribute_count(history), .with_history = true, .with_segments = true};
+
+	return has_segments(history, scope) ? memcpy(palloc(sizeof(reading)), &reading, sizeof(reading)) : NULL;
+}
+
 static RelataReading *
 decide_reading(Query *query, Index rti, const RelataPredicate *predicate, const Scope *scope)
 {
@@ -161,8 +203,9 @@ decide_reading(Query *query, Index rti, const RelataPredicate *predicate, const 
 	RelataTable shards;
 	bool on_shards = table == NULL && (predicate != NULL || scope->inherited != NULL) && relata_describe_shards(rte->relid, &shards);
 	RelataReading *reading;
-	Relation rel;
 
+	if (names_history(rte) && predicate == NULL)
+		return history_reading(rte->relid, rti, scope);
 	if (!on_shards && (table == NULL || !table->has_columns))
 		return NULL;
 	if (predicate != NULL && scope->inherited != NULL)
@@ -186,9 +229,8 @@ decide_reading(Query *query, Index rti, const RelataPredicate *predicate, const 
 				 errhint("Join the table to its past under another alias.")));
 	if (reading->with_history)
 		relata_table_require_history(table);
-	rel = table_open(rte->relid, NoLock);
-	reading->natts = RelationGetNumberOfAttributes(rel);
-	table_close(rel, NoLock);
+	reading->with_segments = relata_reading_needs_closed(reading) && has_segments(reading->table.history, scope);
+	reading->natts = attribute_count(rte->relid);
 	return reading;
 }
 
@@ -373,7 +415,7 @@ add_implied_conditions(Node *node, Scope *scope)
 	if (node == NULL || !IsA(node, RangeTblRef))
 		return node;
 	source = &scope->level->sources[((RangeTblRef *) node)->rtindex];
-	if (source->reading == NULL || source->predicate != NULL)
+	if (source->reading == NULL || source->predicate != NULL || source->reading->table.is_history)
 		return node;
 	if (scope->inherited != NULL)
 	{
@@ -445,11 +487,14 @@ process_query(Query *query, Scope scope)
 static PlannedStmt *
 plan_query(Query *query, const char *text, int options, ParamListInfo parameters)
 {
-	Scope scope = {0};
+	List *uncompacted = NIL;
+	Scope scope = {.uncompacted = &uncompacted};
+	Query *original;
 	PlannedStmt *plan;
 
 	if (relata_extension() == NULL || !needs_processing((Node *) query, NULL))
 		return next_planner(query, text, options, parameters);
+	original = copyObject(query);
 	scope.root = makeNode(PlannerInfo);
 	scope.root->glob = makeNode(PlannerGlobal);
 	scope.root->parse = query;
@@ -459,6 +504,8 @@ plan_query(Query *query, const char *text, int options, ParamListInfo parameters
 	process_query(query, scope);
 	plan = next_planner(query, text, options, parameters);
 	compat_finish_rights(plan);
+	if (uncompacted != NIL)
+		relata_replan_prepare(plan, original, options, uncompacted);
 	plan->invalItems = list_concat(plan->invalItems, scope.root->glob->invalItems);
 	plan->dependsOnRole |= scope.root->glob->dependsOnRole;
 	return plan;

@@ -43,6 +43,14 @@ relata_reading_needs_history(const RelataReading *reading)
 	return !reading->current || is_set(reading, RELATA_SYSTEM_AXIS) || is_set(reading, RELATA_VALID_AXIS);
 }
 
+/* Could it show a version that is no longer believed? */
+bool
+relata_reading_needs_closed(const RelataReading *reading)
+{
+	return reading->with_history &&
+		   (reading->predicate == NULL || reading->predicate->kind != RELATA_AS_OF_VALID || is_set(reading, RELATA_SYSTEM_AXIS));
+}
+
 /* A column as seen from where the conditions go, which may be above an outer join. */
 static Expr *
 make_column(const RelataReading *reading, AttrNumber attnum, Oid type)

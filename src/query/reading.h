@@ -22,6 +22,7 @@ typedef struct RelataReading
 	bool written;
 	bool may_run_in_policy;
 	bool with_history;	  /* becomes a union: see versions.h */
+	bool with_segments;
 	List *system_attnums; /* ctid and the like, which the union must add */
 } RelataReading;
 
@@ -31,6 +32,7 @@ typedef struct RelataReading
 #define RELATA_SYSTEM_ATTRIBUTE_COLUMN(reading, index) ((AttrNumber) ((reading)->natts + 3 + (index)))
 
 extern bool relata_reading_needs_history(const RelataReading *reading);
+extern bool relata_reading_needs_closed(const RelataReading *reading);
 extern Node *relata_reading_condition(const RelataReading *reading, List *times);
 extern void relata_reading_check_grouping(Query *query, const RelataReading *reading);
 

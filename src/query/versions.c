@@ -6,7 +6,8 @@
  * Append and pushes every condition, join conditions too, down to the indexes.
  *
  * The live branch keeps the rights that the query needs on the table; history
- * needs none of its own.  Both branches get the table's row security.
+ * needs none of its own.  Both branches get the table's row security.  A table
+ * that has been compacted has a third branch, like history's, for its segments.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -18,10 +19,12 @@
 #include "nodes/nodeFuncs.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteHandler.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/partcache.h"
 #include "utils/rel.h"
 
+#include "catalog/extension.h"
 #include "compat.h"
 #include "query/expression.h"
 #include "query/versions.h"
@@ -221,6 +224,60 @@ history_branch(RangeTblEntry *live, const RelataReading *reading, Relation rel)
 	return branch;
 }
 
+/* A compacted version is no tuple.  It shows as a frozen one of history's, at no place. */
+static Expr *
+system_value(AttrNumber attnum, Oid history)
+{
+	const FormData_pg_attribute *attr = SystemAttributeDefinition(attnum);
+	Datum value = attnum == MinTransactionIdAttributeNumber ? TransactionIdGetDatum(FrozenTransactionId) : (Datum) 0;
+
+	if (attnum == SelfItemPointerAttributeNumber)
+		value = PointerGetDatum(palloc0(sizeof(ItemPointerData)));
+	if (attnum == TableOidAttributeNumber)
+		value = ObjectIdGetDatum(history);
+	return (Expr *) makeConst(attr->atttypid, -1, InvalidOid, attr->attlen, value, false, attr->attbyval);
+}
+
+/* Segments have no pages, so SYSTEM picks versions one by one, as BERNOULLI does. */
+static Node *
+sample_condition(const TableSampleClause *sample, const RelataReading *reading, const Query *branch)
+{
+	const Oid types[] = {INT8OID, TIMESTAMPTZOID, FLOAT4OID, FLOAT8OID};
+	Expr *seed = sample->repeatable != NULL ? sample->repeatable : relata_evaluate_once(relata_call(COMPAT_F_RANDOM, NIL));
+
+	if (sample->tsmhandler != F_BERNOULLI && sample->tsmhandler != F_SYSTEM)
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot use sampling method %s on the compacted past of \"%s\"", get_func_name(sample->tsmhandler),
+						get_rel_name(reading->table.relid)),
+				 errhint("Use BERNOULLI or SYSTEM, or sample only the live rows with ONLY.")));
+	return (Node *) relata_call(relata_extension_function("is_sampled", lengthof(types), types),
+								list_make4(copyObject(get_tle_by_resno(branch->targetList, reading->table.attnums[RELATA_ROW_ID])->expr),
+										   copyObject(get_tle_by_resno(branch->targetList, reading->table.attnums[RELATA_SYSTEM_FROM])->expr),
+										   linitial(sample->args), seed));
+}
+
+static Query *
+segments_branch(RangeTblEntry *live, const RelataReading *reading, Relation rel)
+{
+	Query *branch = history_branch(live, reading, rel);
+	RangeTblEntry *rte = linitial(branch->rtable);
+	ListCell *cell;
+
+	/* By which segment_paths.c knows it. */
+	rte->alias = makeAlias(NameStr(relata_relation(rte->relid)->segments), NIL);
+	foreach(cell, reading->system_attnums)
+		get_tle_by_resno(branch->targetList, RELATA_SYSTEM_ATTRIBUTE_COLUMN(reading, foreach_current_index(cell)))->expr =
+			system_value((AttrNumber) lfirst_int(cell), rte->relid);
+	if (rte->tablesample != NULL)
+	{
+		branch->jointree->quals = make_and_qual(branch->jointree->quals, sample_condition(rte->tablesample, reading, branch));
+		branch->hasSubLinks |= checkExprHasSubLink(branch->jointree->quals);
+		rte->tablesample = NULL;
+	}
+	return branch;
+}
+
 static Node *
 add_branch(Query *all, Query *branch, List *names)
 {
@@ -261,7 +318,14 @@ relata_versions_expand(Query *query, const RelataReading *reading)
 	operation->op = SETOP_UNION;
 	operation->all = true;
 	operation->larg = add_branch(all, live, names);
-	operation->rarg = add_branch(all, history_branch(linitial(live->rtable), reading, rel), names);
+	if (!reading->table.is_history)
+		operation->rarg = add_branch(all, history_branch(linitial(live->rtable), reading, rel), names);
+	if (reading->with_segments)
+	{
+		if (operation->rarg != NULL)
+			operation->larg = (Node *) copyObject(operation);
+		operation->rarg = add_branch(all, segments_branch(linitial(live->rtable), reading, rel), names);
+	}
 	all->setOperations = (Node *) operation;
 	table_close(rel, NoLock);
 

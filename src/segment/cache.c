@@ -88,7 +88,7 @@ entry_for(Relation history)
 	}
 	entry = hash_search(cache, &RelationGetRelid(history), HASH_ENTER, &found);
 	if (!found)
-		*entry = (CacheEntry){RelationGetRelid(history)};
+		*entry = (CacheEntry){.history = RelationGetRelid(history)};
 	return entry;
 }
 
@@ -117,7 +117,7 @@ forget_set(CacheEntry *entry)
 {
 	if (entry->context != NULL)
 		MemoryContextDelete(entry->context);
-	*entry = (CacheEntry){entry->history, entry->layout_fresh, entry->layout};
+	*entry = (CacheEntry){.history = entry->history, .layout_fresh = entry->layout_fresh, .layout = entry->layout};
 }
 
 static bool

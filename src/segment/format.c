@@ -138,7 +138,7 @@ get_part(CodecReader *in)
 bytea *
 relata_segment_header(const Segment *segment)
 {
-	CodecBuffer out = {&relata_segment_memory};
+	CodecBuffer out = {.memory = &relata_segment_memory};
 	const char *encoding = GetDatabaseEncodingName();
 
 	codec_put_varint(&out, SEGMENT_FORMAT);
@@ -207,8 +207,8 @@ void
 relata_segment_parse(Segment *segment, const bytea *header)
 {
 	size_t size = Max(VARSIZE_ANY_EXHDR(header), sizeof(uint32)) - sizeof(uint32);
-	CodecReader in = {(const uint8 *) VARDATA_ANY(header), size};
-	CodecReader trailer = {in.next + size, VARSIZE_ANY_EXHDR(header) - size};
+	CodecReader in = {.next = (const uint8 *) VARDATA_ANY(header), .left = size};
+	CodecReader trailer = {.next = in.next + size, .left = VARSIZE_ANY_EXHDR(header) - size};
 	uint64 offset = 0;
 	uint64 count;
 
@@ -322,7 +322,7 @@ read_streams(Segment *segment, SegmentField *field)
 		field->raw = field->compression != COMPRESSION_NONE ? decompress(segment, field, bytes) : bytes;
 		MemoryContextSwitchTo(caller);
 	}
-	return (CodecReader){field->raw, field->raw_size};
+	return (CodecReader){.next = field->raw, .left = field->raw_size};
 }
 
 static void
@@ -345,7 +345,7 @@ copy_neighbours(Segment *segment, SegmentVector *vector, int first, int step)
 SegmentVector
 relata_segment_decode(Segment *segment, SegmentField *field, int first, int count)
 {
-	CodecRequest request = {&relata_segment_memory, segment->versions, first};
+	CodecRequest request = {.memory = &relata_segment_memory, .total = segment->versions, .first = first};
 	CodecReader in = read_streams(segment, field);
 	CodecValues marks = field->has_marks ? codec_values(request.memory, count, false) : (CodecValues){0};
 	SegmentVector vector = {codec_values(request.memory, count, field->form >= FORM_TEXT), marks.numbers};
@@ -366,6 +366,6 @@ relata_segment_encoding(Segment *segment, SegmentField *field)
 
 	relata_segment_decode(segment, field, 0, segment->versions);
 	if (field->has_marks)
-		codec_decode(&in, (CodecRequest){&relata_segment_memory, segment->versions}, &none);
+		codec_decode(&in, (CodecRequest){.memory = &relata_segment_memory, .total = segment->versions}, &none);
 	return (CodecId) codec_get_varint(&in);
 }

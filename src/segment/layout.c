@@ -91,14 +91,14 @@ relata_tag_split(Datum encoded, SegmentValue *parts, uint8 *secret)
 {
 	RelataTag tag = relata_tag_decode(encoded);
 
-	PART(FIELD_TAG_FLAGS) = (SegmentValue){tag.flags | (tag.has_origin ? HAS_ORIGIN : 0)};
+	PART(FIELD_TAG_FLAGS) = (SegmentValue){.number = tag.flags | (tag.has_origin ? HAS_ORIGIN : 0)};
 	PART(FIELD_TAG_SECRET) = (SegmentValue){RELATA_SECRET_SIZE, memcpy(secret, tag.secret, RELATA_SECRET_SIZE)};
-	PART(FIELD_TAG_RECORD) = (SegmentValue){tag.record};
-	PART(FIELD_TAG_ENDED_BY) = (SegmentValue){tag.ended_by};
-	PART(FIELD_TAG_ORIGIN_TABLE) = (SegmentValue){(int64) tag.derived_from.table_id};
-	PART(FIELD_TAG_ORIGIN_ROW) = (SegmentValue){tag.derived_from.row_id};
-	PART(FIELD_TAG_ORIGIN_FROM) = (SegmentValue){tag.derived_from.system_from};
-	PART(FIELD_TAG_LOADED_AT) = (SegmentValue){tag.loaded_at};
+	PART(FIELD_TAG_RECORD) = (SegmentValue){.number = tag.record};
+	PART(FIELD_TAG_ENDED_BY) = (SegmentValue){.number = tag.ended_by};
+	PART(FIELD_TAG_ORIGIN_TABLE) = (SegmentValue){.number = (int64) tag.derived_from.table_id};
+	PART(FIELD_TAG_ORIGIN_ROW) = (SegmentValue){.number = tag.derived_from.row_id};
+	PART(FIELD_TAG_ORIGIN_FROM) = (SegmentValue){.number = tag.derived_from.system_from};
+	PART(FIELD_TAG_LOADED_AT) = (SegmentValue){.number = tag.loaded_at};
 }
 
 Datum

@@ -112,8 +112,8 @@ compare_keys(const void *a, const void *b)
 static SegmentTest
 make_test(const SegmentColumn *column, const SegmentFilter *filter)
 {
-	SegmentTest test = {column->field, column->type.key, PG_INT64_MIN, PG_INT64_MAX};
-	SegmentTest impossible = {column->field, column->type.key, PG_INT64_MAX, PG_INT64_MIN};
+	SegmentTest test = {.field = column->field, .kind = column->type.key, .least = PG_INT64_MIN, .greatest = PG_INT64_MAX};
+	SegmentTest impossible = {.field = column->field, .kind = column->type.key, .least = PG_INT64_MAX, .greatest = PG_INT64_MIN};
 	SegmentKey *keys;
 	int64 least;
 	int64 greatest;
@@ -247,7 +247,7 @@ load_tags(SegmentReader *reader, Datum *values, bool *nulls)
 
 	for (int part = 0; part < TAG_FIELD_COUNT; part++)
 	{
-		SegmentColumn column = {FIELD_TAG_FLAGS + part, {.form = FIELD_TAG_FLAGS + part == FIELD_TAG_SECRET ? FORM_BYTES : FORM_INTEGER}};
+		SegmentColumn column = {.field = FIELD_TAG_FLAGS + part, .type = {.form = FIELD_TAG_FLAGS + part == FIELD_TAG_SECRET ? FORM_BYTES : FORM_INTEGER}};
 
 		vectors[part] = decode_selected(reader, field_of(reader, &column));
 	}
@@ -276,7 +276,7 @@ filter_integers(SegmentReader *reader, SegmentField *field, const SegmentTest *t
 	for (int i = 0; i < reader->nselected; i++)
 	{
 		int index = selected[i];
-		SegmentKey key = {vector.values.numbers[index - first]};
+		SegmentKey key = {.ordinal = vector.values.numbers[index - first]};
 		bool passes = (key.ordinal >= test->least) & (key.ordinal <= test->greatest);
 
 		if (vector.marks != NULL)

@@ -17,6 +17,7 @@
 #include "catalog/pg_type.h"
 #include "catalog/toasting.h"
 #include "nodes/makefuncs.h"
+#include "storage/bufmgr.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -110,16 +111,11 @@ relata_segments_exist_in(Oid history, Snapshot snapshot)
 	return false;
 }
 
-/* The history relation whose segments these are, or NULL.  It reads every label. */
-const RelataTable *
-relata_segments_history(Oid segments)
+/* Has it never had a version?  A quick test, which may say no for one that has lost them all. */
+bool
+relata_history_is_empty(Relation history)
 {
-	ListCell *cell;
-
-	foreach(cell, relata_label_relations())
-		if (relata_segments_relation(lfirst_oid(cell), true) == segments)
-			return relata_relation(lfirst_oid(cell));
-	return NULL;
+	return RelationGetNumberOfBlocks(history) == 0 && !OidIsValid(relata_segments_relation(RelationGetRelid(history), true));
 }
 
 /* Keep out all others who would change the segments.  Readers and writers go on. */

@@ -6,6 +6,7 @@
 #ifndef RELATA_SEGMENT_RELATION_H
 #define RELATA_SEGMENT_RELATION_H
 
+#include "utils/relcache.h"
 #include "utils/snapshot.h"
 
 #include "catalog/tables.h"
@@ -23,7 +24,7 @@ enum
 
 extern Oid relata_segments_relation(Oid history, bool missing_ok);
 extern bool relata_segments_exist_in(Oid history, Snapshot snapshot);
-extern const RelataTable *relata_segments_history(Oid segments);
+extern bool relata_history_is_empty(Relation history);
 
 extern void relata_segments_lock(Oid history);
 extern Oid relata_segments_create(Oid history);

@@ -201,7 +201,7 @@ relata_segments_each(SegmentSet *set, void (*visit)(Segment *segment, int positi
 
 	while (table_scan_getnextslot(scan, ForwardScanDirection, set->slot))
 	{
-		SegmentEntry key = {DatumGetInt32(column(set, Anum_segments_segment))};
+		SegmentEntry key = {.number = DatumGetInt32(column(set, Anum_segments_segment))};
 		const SegmentEntry *entry = bsearch(&key, set->entries, set->count, sizeof(SegmentEntry), compare_entries);
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 
@@ -306,7 +306,7 @@ relata_segments_close(SegmentSet *set)
 
 		relata_random(generation, sizeof(generation));
 		generation[0] |= 1;
-		insert_row(set, (SegmentEntry){GENERATION_ROW}, set->versions + set->versions_added,
+		insert_row(set, (SegmentEntry){.number = GENERATION_ROW}, set->versions + set->versions_added,
 				   cstring_to_text_with_len((const char *) generation, sizeof(generation)), cstring_to_text(""));
 	}
 	ExecDropSingleTupleTableSlot(set->slot);

@@ -7,6 +7,7 @@
 #define RELATA_SEGMENT_SET_H
 
 #include "access/genam.h"
+#include "executor/tuptable.h"
 
 #include "segment/format.h"
 

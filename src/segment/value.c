@@ -114,30 +114,30 @@ relata_segment_type(Oid type)
 		case TIMEOID:
 		case TIMESTAMPOID:
 		case TIMESTAMPTZOID:
-			return (SegmentType){type, length, FORM_INTEGER, KEY_INTEGER};
+			return (SegmentType){.oid = type, .length = length, .form = FORM_INTEGER, .key = KEY_INTEGER};
 		case FLOAT4OID:
 		case FLOAT8OID:
-			return (SegmentType){type, length, FORM_INTEGER, KEY_FLOAT};
+			return (SegmentType){.oid = type, .length = length, .form = FORM_INTEGER, .key = KEY_FLOAT};
 		case CHAROID:
 		case OIDOID:
-			return (SegmentType){type, length, FORM_INTEGER, KEY_NONE};
+			return (SegmentType){.oid = type, .length = length, .form = FORM_INTEGER, .key = KEY_NONE};
 		case TEXTOID:
 		case VARCHAROID:
 		case BPCHAROID:
-			return (SegmentType){type, length, FORM_TEXT, KEY_STRING, true};
+			return (SegmentType){.oid = type, .length = length, .form = FORM_TEXT, .key = KEY_STRING, .verbatim = true};
 		case JSONOID:
 		case XMLOID:
-			return (SegmentType){type, length, FORM_TEXT, KEY_NONE, true};
+			return (SegmentType){.oid = type, .length = length, .form = FORM_TEXT, .key = KEY_NONE, .verbatim = true};
 		case BYTEAOID:
 		case UUIDOID:
-			return (SegmentType){type, length, FORM_BYTES, KEY_STRING, true};
+			return (SegmentType){.oid = type, .length = length, .form = FORM_BYTES, .key = KEY_STRING, .verbatim = true};
 		case NUMERICOID:
-			return (SegmentType){type, length, FORM_TEXT, KEY_NUMERIC};
+			return (SegmentType){.oid = type, .length = length, .form = FORM_TEXT, .key = KEY_NUMERIC};
 		case JSONBOID:
-			return (SegmentType){type, length, FORM_TEXT, KEY_NONE};
+			return (SegmentType){.oid = type, .length = length, .form = FORM_TEXT, .key = KEY_NONE};
 		default:
 			if (type_is_enum(type))
-				return (SegmentType){type, length, FORM_TEXT, KEY_STRING};
+				return (SegmentType){.oid = type, .length = length, .form = FORM_TEXT, .key = KEY_STRING};
 			return (SegmentType){type, length, has_lasting_text(type) ? FORM_TEXT : FORM_NONE, KEY_NONE, false, true};
 	}
 }
@@ -162,9 +162,9 @@ relata_value_store(const SegmentType *type, Datum datum)
 	bool varlena;
 
 	if (type->form == FORM_INTEGER && type->length <= 2)
-		return (SegmentValue){type->length == 1 ? DatumGetUInt8(datum) : DatumGetInt16(datum)};
+		return (SegmentValue){.number = type->length == 1 ? DatumGetUInt8(datum) : DatumGetInt16(datum)};
 	if (type->form == FORM_INTEGER)
-		return (SegmentValue){type->length == 4 ? DatumGetInt32(datum) : DatumGetInt64(datum)};
+		return (SegmentValue){.number = type->length == 4 ? DatumGetInt32(datum) : DatumGetInt64(datum)};
 	if (type->verbatim && type->length > 0)
 		return (SegmentValue){type->length, (const uint8 *) DatumGetPointer(datum)};
 	if (type->verbatim)

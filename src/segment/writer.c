@@ -88,12 +88,12 @@ make_builders(SegmentWriter *writer, const SegmentLayout *layout)
 	writer->builders = palloc0(sizeof(Builder) * (layout->natts + TAG_FIELD_COUNT));
 	for (int i = 0; i < layout->natts; i++)
 		if (layout->columns[i].field != FIELD_ABSENT && layout->columns[i].field != FIELD_TAG_FLAGS)
-			writer->builders[writer->nbuilders++] = (Builder){layout->columns[i], i};
+			writer->builders[writer->nbuilders++] = (Builder){.column = layout->columns[i], .source = i};
 	for (int field = FIELD_TAG_FLAGS; field < FIELD_TAG_FLAGS + TAG_FIELD_COUNT; field++)
 	{
 		SegmentType type = {.form = field == FIELD_TAG_SECRET ? FORM_BYTES : FORM_INTEGER};
 
-		writer->builders[writer->nbuilders++] = (Builder){{field, type, false, CODEC_ID_COUNT}, -1};
+		writer->builders[writer->nbuilders++] = (Builder){.column = {field, type, false, CODEC_ID_COUNT}, .source = -1};
 	}
 	qsort(writer->builders, writer->nbuilders, sizeof(Builder), compare_builders);
 }
@@ -135,7 +135,7 @@ static void
 summarize(const Builder *builder, SegmentField *field, CodecBuffer *blooms)
 {
 	uint64_t *hashes = palloc(sizeof(uint64_t) * builder->values.count);
-	CodecBuffer bloom = {&relata_segment_memory};
+	CodecBuffer bloom = {.memory = &relata_segment_memory};
 	int count = 0;
 
 	field->least = PG_INT64_MAX;
@@ -227,13 +227,13 @@ repeats_fit(const SegmentWriter *writer, const CodecValues *values)
 static bool
 encode_field(const SegmentWriter *writer, Builder *builder, SegmentField *field, CodecBuffer *data, CodecBuffer *blooms)
 {
-	CodecBuffer streams = {&relata_segment_memory};
+	CodecBuffer streams = {.memory = &relata_segment_memory};
 	CodecId encoding = builder->column.encoding;
 	CodecValues values = builder->values;
 	CodecValues marks = builder->marks;
 	bool any = false;
 
-	*field = (SegmentField){builder->column.field, builder->column.type.form, builder->column.type.key};
+	*field = (SegmentField){.number = builder->column.field, .form = builder->column.type.form, .key = builder->column.type.key};
 	for (int i = 0; i < marks.count; i++)
 		any |= marks.numbers[i] != MARK_NULL;
 	if (!any)
@@ -267,8 +267,8 @@ write_segment(SegmentWriter *writer)
 {
 	MemoryContext caller = MemoryContextSwitchTo(writer->segment_context);
 	Segment segment = {.number = relata_segments_new_number(writer->set), .versions = writer->count};
-	CodecBuffer data = {&relata_segment_memory};
-	CodecBuffer blooms = {&relata_segment_memory};
+	CodecBuffer data = {.memory = &relata_segment_memory};
+	CodecBuffer blooms = {.memory = &relata_segment_memory};
 
 	segment.fields = palloc(sizeof(SegmentField) * writer->nbuilders);
 	codec_extend(&data, VARHDRSZ);

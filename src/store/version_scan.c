@@ -19,6 +19,7 @@
 #include "compat.h"
 #include "schema/column_map.h"
 #include "store/heap_source.h"
+#include "store/segment_source.h"
 #include "store/version_scan.h"
 #include "table/commit.h"
 
@@ -36,11 +37,14 @@ struct RelataVersionScan
 	int32 last_slot;
 	Oid *types; /* by slot */
 	int nsources;
-	Source *sources; /* history comes last */
+	Source *sources;			   /* history comes last */
+	RelataSegmentSource *segments; /* read after it, with its columns; or NULL */
 
 	RelataSelection selection;
 	bool at_edge; /* must it begin or end at the selection's time? */
 	int current;
+	bool in_segments;
+	TupleTableSlot *slot; /* the current version */
 	RelataVersion version;
 
 	/* The commit of the last imported version that was asked about. */
@@ -97,6 +101,7 @@ relata_version_scan_begin(const RelataStoredTable *table, Snapshot snapshot)
 		live_pages += RelationGetNumberOfBlocks(scan->sources[scan->nsources - 1].heap->rel);
 	}
 	open_source(scan, table->history, map, live_pages);
+	scan->segments = relata_segment_source_open(table->history, snapshot);
 	scan->current = scan->nsources;
 	MemoryContextSwitchTo(caller);
 	return scan;
@@ -105,8 +110,13 @@ relata_version_scan_begin(const RelataStoredTable *table, Snapshot snapshot)
 void
 relata_version_scan_end(RelataVersionScan *scan)
 {
+	MemoryContext caller = MemoryContextSwitchTo(scan->context);
+
 	for (int i = 0; i < scan->nsources; i++)
 		relata_heap_source_close(scan->sources[i].heap);
+	if (scan->segments != NULL)
+		relata_segment_source_close(scan->segments);
+	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scan->context);
 }
 
@@ -119,6 +129,7 @@ start(RelataVersionScan *scan, RelataSelection selection, bool at_edge)
 	scan->selection = selection;
 	scan->at_edge = at_edge;
 	scan->current = 0;
+	scan->in_segments = false;
 	relata_heap_source_start(scan->sources[0].heap, &selection);
 	MemoryContextSwitchTo(caller);
 }
@@ -176,14 +187,23 @@ relata_version_scan_next(RelataVersionScan *scan)
 		RelataHeapSource *heap = scan->sources[scan->current].heap;
 
 		CHECK_FOR_INTERRUPTS();
-		if (relata_heap_source_next(heap))
+		if (scan->in_segments)
+			scan->slot = relata_segment_source_next(scan->segments);
+		else
+			scan->slot = relata_heap_source_next(heap) ? heap->slot : NULL;
+		if (scan->slot != NULL)
 		{
 			/* A tag that was compressed is unpacked, and must not pile up here. */
 			MemoryContextSwitchTo(caller);
-			scan->version = relata_version_get(heap->slot, heap->attnums);
+			scan->version = relata_version_get(scan->slot, heap->attnums);
 			if (is_selected(scan))
 				return &scan->version;
 			MemoryContextSwitchTo(scan->context);
+		}
+		else if (heap->is_history && scan->segments != NULL && !scan->in_segments)
+		{
+			scan->in_segments = true;
+			relata_segment_source_start(scan->segments, &scan->selection);
 		}
 		else if (++scan->current < scan->nsources)
 			relata_heap_source_start(scan->sources[scan->current].heap, &scan->selection);
@@ -197,7 +217,7 @@ int64
 relata_version_scan_row_after(RelataVersionScan *scan, int64 row_id)
 {
 	MemoryContext caller = MemoryContextSwitchTo(scan->context);
-	int64 next = 0;
+	int64 next = scan->segments != NULL ? relata_segment_source_row_after(scan->segments, row_id) : 0;
 
 	for (int i = 0; i < scan->nsources; i++)
 	{
@@ -235,7 +255,7 @@ relata_version_scan_was_live(RelataVersionScan *scan)
 {
 	const RelataHeapSource *heap = scan->sources[scan->current].heap;
 
-	return !heap->is_history || (!heap->slot->tts_isnull[heap->was_live - 1] && DatumGetBool(heap->slot->tts_values[heap->was_live - 1]));
+	return !heap->is_history || (!scan->slot->tts_isnull[heap->was_live - 1] && DatumGetBool(scan->slot->tts_values[heap->was_live - 1]));
 }
 
 /* The bytes of the column _relata. */
@@ -244,7 +264,7 @@ relata_version_scan_tag(RelataVersionScan *scan)
 {
 	const RelataHeapSource *heap = scan->sources[scan->current].heap;
 
-	return heap->slot->tts_values[heap->attnums[RELATA_TAG] - 1];
+	return scan->slot->tts_values[heap->attnums[RELATA_TAG] - 1];
 }
 
 /* Its own shape: that of the commit that wrote it. */
@@ -275,16 +295,28 @@ relata_version_scan_value(RelataVersionScan *scan, int32 slot, Oid *type, bool *
 	AttrNumber attnum = known ? source->attnums[slot] : InvalidAttrNumber;
 
 	*type = known && OidIsValid(scan->types[slot]) ? scan->types[slot] : TEXTOID;
-	*isnull = attnum == InvalidAttrNumber || source->heap->slot->tts_isnull[attnum - 1];
-	return *isnull ? (Datum) 0 : source->heap->slot->tts_values[attnum - 1];
+	*isnull = attnum == InvalidAttrNumber || scan->slot->tts_isnull[attnum - 1];
+	return *isnull ? (Datum) 0 : scan->slot->tts_values[attnum - 1];
 }
 
-/* Remove it, leaving no history.  The caller has kept out those who might change it. */
+/*
+ * Remove it, leaving no history.  The caller has kept out those who might change it,
+ * compaction too.  A version in a segment goes when the scan ends.
+ */
 void
 relata_version_scan_remove(RelataVersionScan *scan)
 {
 	const RelataHeapSource *heap = scan->sources[scan->current].heap;
+	MemoryContext caller = MemoryContextSwitchTo(scan->context);
+	TM_FailureData failure;
 
 	LockRelation(heap->rel, RowExclusiveLock);
-	simple_heap_delete(heap->rel, &heap->slot->tts_tid);
+	if (scan->in_segments)
+		relata_segment_source_remove(scan->segments);
+	else if (heap_delete(heap->rel, &scan->slot->tts_tid, GetCurrentCommandId(true), InvalidSnapshot, true, &failure, false) != TM_Ok)
+		ereport(ERROR,
+				(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				 errmsg("could not remove a version of \"%s\", which has been moved or removed meanwhile", RelationGetRelationName(heap->rel)),
+				 errhint("The transaction might succeed if retried.")));
+	MemoryContextSwitchTo(caller);
 }

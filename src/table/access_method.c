@@ -12,6 +12,7 @@
 #include "access/heapam.h"
 #include "catalog/index.h"
 #include "catalog/pg_am.h"
+#include "miscadmin.h"
 #include "replication/logicalworker.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
@@ -65,6 +66,14 @@ is_publishers_version(const RelataTable *table, TupleTableSlot *slot)
 	return relata_mirror_is_applying(table) && !slot_attisnull(slot, table->attnums[RELATA_ROW_ID]);
 }
 
+static bool
+is_segments(Relation rel)
+{
+	const RelataTable *table = relata_relation(RelationGetRelid(rel));
+
+	return table != NULL && table->is_segments;
+}
+
 /* Complete the slot.  Returns the flags for its journal entry, or 0 for none. */
 static uint8
 before_insert(Relation rel, TupleTableSlot *slot)
@@ -74,6 +83,12 @@ before_insert(Relation rel, TupleTableSlot *slot)
 
 	if (OidIsValid(rel->rd_rel->relrewrite))
 		relata_load_rewritten(rel, slot);
+	else if (is_segments(rel))
+	{
+		/* Their bytes become values with no check of type or time, so not even the owner may supply them. */
+		if (!superuser() || !relata_relation(RelationGetRelid(rel))->loading)
+			refuse_history_write(rel);
+	}
 	else
 	{
 		RelataTable *table = relata_write_target(rel);

@@ -49,7 +49,7 @@ relata_write_target(Relation rel)
 {
 	RelataTable *table = relata_relation(RelationGetRelid(rel));
 
-	if (table == NULL || !table->has_columns)
+	if (table == NULL || !(table->has_columns || table->is_segments))
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("table \"%s\" lacks the columns of a relata table", RelationGetRelationName(rel)),

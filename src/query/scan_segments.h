@@ -1,0 +1,23 @@
+/*-------------------------------------------------------------------------
+ * scan_segments.h
+ *		The scan of a table's compacted versions.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_QUERY_SCAN_SEGMENTS_H
+#define RELATA_QUERY_SCAN_SEGMENTS_H
+
+#include "nodes/extensible.h"
+
+/* The parts of the plan's custom_private. */
+enum
+{
+	SEGMENT_PLAN_COLUMNS,	/* the attributes to give, or 0 for all */
+	SEGMENT_PLAN_ATTNUMS,	/* this and the rest have an element for each of custom_exprs */
+	SEGMENT_PLAN_STRATEGIES, /* negated if the expression is an array */
+	SEGMENT_PLAN_OPERATORS,
+	SEGMENT_PLAN_COLLATIONS
+};
+
+extern const CustomScanMethods relata_segment_scan_methods;
+
+#endif
