@@ -21,7 +21,6 @@
 #include "catalog/owner_sql.h"
 #include "catalog/tables.h"
 #include "compaction/task.h"
-#include "compaction/types.h"
 #include "compat.h"
 #include "segment/compact.h"
 #include "store/stored_table.h"
@@ -35,7 +34,7 @@ static int naptime_ms = 60 * 1000;
 
 static long run(void);
 
-static const RelataTask task = {"compaction", run, &naptime_ms, true};
+static const RelataTask task = {.name = "compaction", .run = run, .delay_ms = &naptime_ms, .after_commits = true};
 
 /* Are there enough versions that were closed by then?  History's BRIN index skips the others. */
 static bool
@@ -119,5 +118,4 @@ relata_compaction_init(void)
 	DefineCustomIntVariable("relata.compact_threshold", "Sets how many versions of a table must be due before it is compacted unasked.",
 							NULL, &compact_threshold, compact_threshold, 1, INT_MAX, PGC_SUSET, 0, NULL, NULL, NULL);
 	relata_task_register(&task);
-	relata_compacted_types_init();
 }

@@ -32,7 +32,6 @@
 #include "ddl/history_relation.h"
 #include "ddl/indexes.h"
 #include "ddl/utility.h"
-#include "segment/relation.h"
 
 /* pg_restore --clean replaces the ledger too. */
 static void

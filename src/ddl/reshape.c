@@ -31,6 +31,7 @@
 #include "ddl/reshape.h"
 #include "provenance/pending.h"
 #include "schema/column_map.h"
+#include "segment/remove.h"
 #include "table/history.h"
 #include "table/load.h"
 #include "table/rewrite.h"
@@ -250,7 +251,10 @@ relata_reshape_finish(RelataReshape *reshape)
 	foreach(cell, relata_rehearsal != NULL ? NIL : reshape->retypes)
 		conversions = lappend(conversions, relata_conversion_for(table->history, table->root, lfirst(cell), reshape->text));
 	if (conversions != NIL)
+	{
 		relata_indexes_drop_history(table->history);
+		relata_segments_expand(table->history);
+	}
 	any_hidden = hide_lost_columns(reshape);
 	relata_history_follow(table->root);
 	relata_conversions_apply(table->history, conversions);

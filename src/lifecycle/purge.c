@@ -32,6 +32,7 @@
 #include "storage/lmgr.h"
 #include "lifecycle/find.h"
 #include "lifecycle/purge.h"
+#include "segment/relation.h"
 #include "store/holds.h"
 #include "store/horizon.h"
 #include "store/version_scan.h"
@@ -68,6 +69,8 @@ give_up_versions(Oid relid, bool remove)
 	MemoryContextDelete(scratch);
 	CommandCounterIncrement();
 
+	if (!remove)
+		relata_segments_tie(table->history);
 	relata_horizon_clear(table->id);
 	if (relata_removal_hook != NULL)
 		relata_removal_hook(table->id);

@@ -10,13 +10,11 @@
 
 #include "access/heapam.h"
 #include "access/xact.h"
-#include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "catalog/label.h"
 #include "segment/reader.h"
 #include "segment/relation.h"
 #include "segment/remove.h"
@@ -75,8 +73,9 @@ copy_to_heap(SegmentSet *set)
 	MemoryContextDelete(scratch);
 }
 
-static int64
-delete_all(Oid history, bool keep_versions)
+/* Move all versions back into the history heap, and count them. */
+int64
+relata_segments_expand(Oid history)
 {
 	int64 versions = 0;
 	Snapshot snapshot;
@@ -92,8 +91,7 @@ delete_all(Oid history, bool keep_versions)
 	{
 		versions = set->versions;
 		relata_segments_begin_change(set);
-		if (keep_versions)
-			copy_to_heap(set);
+		copy_to_heap(set);
 		for (int i = 0; i < set->count; i++)
 			relata_segments_delete(set, &set->entries[i]);
 		relata_segments_close(set);
@@ -101,51 +99,4 @@ delete_all(Oid history, bool keep_versions)
 	UnregisterSnapshot(snapshot);
 	CommandCounterIncrement();
 	return versions;
-}
-
-/* Delete all segments, with their versions. */
-void
-relata_segments_clear(Oid history)
-{
-	delete_all(history, false);
-}
-
-/* Move all versions back into the history heap, and count them. */
-int64
-relata_segments_expand(Oid history)
-{
-	return delete_all(history, true);
-}
-
-static bool
-uses_type(Oid history, Oid type)
-{
-	Relation rel = try_relation_open(history, AccessShareLock);
-	bool uses = false;
-
-	for (int i = 0; rel != NULL && i < RelationGetNumberOfAttributes(rel) && !uses; i++)
-	{
-		Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(rel), i);
-
-		uses = !attr->attisdropped && attr->atttypid >= FirstNormalObjectId && relata_type_contains(attr->atttypid, type);
-	}
-	if (rel != NULL)
-		relation_close(rel, uses ? NoLock : AccessShareLock);
-	return uses;
-}
-
-/* Before a change to a type after which its old text would not read back. */
-void
-relata_segments_release_type(Oid type)
-{
-	ListCell *cell;
-
-	foreach(cell, relata_label_relations())
-	{
-		const RelataTable *table = relata_relation(lfirst_oid(cell));
-
-		CHECK_FOR_INTERRUPTS();
-		if (table != NULL && table->is_history && !table->is_segments && uses_type(table->relid, type))
-			relata_segments_expand(table->relid);
-	}
 }

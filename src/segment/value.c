@@ -11,7 +11,6 @@
 
 #include <math.h>
 
-#include "catalog/pg_class.h"
 #include "catalog/pg_type.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
@@ -47,8 +46,6 @@ parts_of(Oid type)
 	check_stack_depth();
 	switch (get_typtype(type))
 	{
-		case TYPTYPE_DOMAIN:
-			return list_make1_oid(getBaseType(type));
 		case TYPTYPE_RANGE:
 			return list_make1_oid(get_range_subtype(type));
 		case TYPTYPE_MULTIRANGE:
@@ -64,33 +61,22 @@ parts_of(Oid type)
 	}
 }
 
-bool
-relata_type_contains(Oid type, Oid part)
-{
-	ListCell *cell;
-
-	foreach(cell, parts_of(type))
-		if (relata_type_contains(lfirst_oid(cell), part))
-			return true;
-	return type == part;
-}
-
 /*
- * Will its text always read back?  Not that of an object, which may be renamed, nor of
- * a table's row, which may change shape.  Reading a domain would run its checks.
+ * Will its text always read back?  Not that of an object, which may be renamed.  Reading
+ * a domain would run its checks.  An enum or a composite that a relata table uses is
+ * kept from changing its text.
  */
 static bool
 has_lasting_text(Oid type)
 {
 	const Oid names[] = {ACLITEMOID, REGCLASSOID, REGCOLLATIONOID, REGCONFIGOID, REGDICTIONARYOID, REGNAMESPACEOID,
 						 REGOPERATOROID, REGOPEROID, REGPROCEDUREOID, REGPROCOID, REGROLEOID, REGTYPEOID, PG_NODE_TREEOID};
-	char kind = get_typtype(type);
 	ListCell *cell;
 
 	for (size_t i = 0; i < lengthof(names); i++)
 		if (type == names[i])
 			return false;
-	if (kind == TYPTYPE_DOMAIN || (kind == TYPTYPE_COMPOSITE && get_rel_relkind(get_typ_typrelid(type)) != RELKIND_COMPOSITE_TYPE))
+	if (get_typtype(type) == TYPTYPE_DOMAIN)
 		return false;
 	foreach(cell, parts_of(type))
 		if (!has_lasting_text(lfirst_oid(cell)))

@@ -57,7 +57,6 @@ typedef struct SegmentKey
 extern const CodecMemory relata_segment_memory;
 
 extern SegmentType relata_segment_type(Oid type);
-extern bool relata_type_contains(Oid type, Oid part);
 extern SegmentValue relata_value_store(const SegmentType *type, Datum datum);
 extern Datum relata_value_load(const SegmentType *type, SegmentForm form, SegmentValue value, int64 mark, int encoding);
 extern SegmentKey relata_value_key(const SegmentType *type, SegmentValue value);
