@@ -2,10 +2,8 @@
 use strict;
 use warnings FATAL => 'all';
 
-use Bench qw(sql milliseconds throughput interleave report report_ratio create_accounts);
-use IPC::Run qw(start);
-use List::Util qw(max min);
-use Time::HiRes qw(sleep);
+use Bench qw(sql milliseconds megabytes_added throughput interleave report report_ratio create_accounts);
+use List::Util qw(min);
 
 my $rows = 100_000;
 
@@ -19,27 +17,6 @@ sub report_verify
 	my $best = min map { milliseconds("$connect SELECT * FROM relata.verify();") } 1 .. 2;
 
 	return report($label, $versions / $best, sprintf('(%d versions in %.0f ms)', $versions, $best), $target);
-}
-
-# The most private memory that a statement adds to its backend, by sampling.
-sub megabytes_added
-{
-	my ($connect, $statement) = @_;
-	my ($input, $output, @samples) = ("$connect SELECT pg_backend_pid();\n", '');
-	my $psql = start([qw(psql -XqAt -v ON_ERROR_STOP=1)], \$input, \$output);
-
-	$psql->pump until $output =~ /\n/;
-	my ($pid) = $output =~ /(\d+)/;
-	$input = "$statement;\n\\echo done\n";
-	while ($output !~ /done/)
-	{
-		push @samples, private_megabytes($pid);
-		$psql->pumpable or die "failed: $statement\n";
-		$psql->pump_nb;
-		sleep 0.01;
-	}
-	$psql->kill_kill;
-	return max(@samples) - $samples[0];
 }
 
 my $connect = create_accounts('relata', $rows);
@@ -70,5 +47,6 @@ for my $clients (1, 4)
 		},
 		qw(on off));
 
-	report_ratio("single-row UPDATE, $clients at once, throughput with sealing / without", @$rates{qw(on off)}, 'tps', '>= 0.90');
+	report_ratio("single-row UPDATE, $clients at once, throughput with sealing / without",
+		@$rates{qw(on off)}, 'tps', '>= 0.90');
 }

@@ -48,6 +48,11 @@ ALTER TABLE item ALTER title TYPE text;
 ALTER TABLE item RENAME TO article;
 SELECT * FROM faults();
 
+ALTER TABLE article ALTER price TYPE bigint USING price * 100, DROP moods, ALTER home TYPE text;
+ALTER TABLE article ADD serial_number serial, DROP note;
+DROP TYPE mood, place;
+SELECT * FROM faults();
+
 -- A transaction's own writes are not yet history, and a checkpoint can be rolled back.
 BEGIN;
 UPDATE article SET price = 11;
@@ -81,6 +86,27 @@ ALTER TABLE stock DETACH PARTITION stock_2;
 TRUNCATE stock;
 DROP TABLE rate;
 VACUUM FULL article;
+SELECT * FROM faults();
+
+-- Removals leave traces, also of what is not sealed yet, or was written in the same transaction.
+CREATE TABLE fleeting (id int PRIMARY KEY, value int) USING relata;
+SELECT relata.import('fleeting', 'old_rate');
+INSERT INTO fleeting SELECT i, 0 FROM generate_series(10, 3000) i;
+UPDATE fleeting SET value = 1;
+SELECT relata.configure('fleeting', retention => '1 year');
+SELECT relata.expire('fleeting') \gset
+SELECT * FROM faults();
+UPDATE fleeting SET value = 2 WHERE id < 20;
+BEGIN;
+UPDATE fleeting SET value = 3 WHERE id < 30;
+INSERT INTO fleeting VALUES (1, 1);
+SAVEPOINT undone;
+SELECT relata.purge('fleeting');
+ROLLBACK TO undone;
+SELECT relata.purge('fleeting');
+SELECT * FROM faults();
+COMMIT;
+SELECT relata.purge('rate');
 SELECT * FROM faults();
 
 -- A commit of many parts, which list some rows twice, and more commits than a block holds.

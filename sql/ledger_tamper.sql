@@ -92,11 +92,15 @@ SELECT * FROM tamper('UPDATE relata.schema_log SET definition = replace(definiti
 SELECT * FROM tamper($$DELETE FROM relata.commit_log WHERE stamp = at('alter'); DELETE FROM relata.event_log WHERE stamp = at('alter');
     DELETE FROM relata.schema_log WHERE stamp = at('alter')$$);
 
+-- Another table takes its name.
+SELECT * FROM tamper($$UPDATE pg_class SET relname = 'hidden' WHERE oid = 'account'::regclass;
+    UPDATE pg_class SET relname = 'account' WHERE oid = 'other'::regclass$$);
+
 -- A trace that no removal left does not excuse a missing version.
 SELECT * FROM tamper($$
     WITH removed AS (DELETE FROM account WHERE id = 2 RETURNING *)
     INSERT INTO relata.ledger_removed
-    SELECT table_id, at('alter'), '\x0100' || int8send(_row_id) || timestamptz_send(system_from) || sha256('')
+    SELECT table_id, at('alter'), 1, '\x0100' || int8send(_row_id) || timestamptz_send(system_from) || sha256('')
     FROM removed, (SELECT DISTINCT table_id FROM relata.schema_log WHERE table_name = 'account') t $$);
 
 -- The ledger itself.  Without it nothing is lost, but a change can no longer be placed.

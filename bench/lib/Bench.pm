@@ -5,10 +5,12 @@ use strict;
 use warnings FATAL => 'all';
 
 use Exporter qw(import);
-use IPC::Run qw(run);
-use List::Util qw(sum);
+use IPC::Run qw(run start);
+use List::Util qw(max sum);
+use Time::HiRes qw(sleep);
 
-our @EXPORT_OK = qw(sql milliseconds pgbench throughput interleave report report_ratio writing_peers create_accounts);
+our @EXPORT_OK =
+  qw(sql milliseconds megabytes_added pgbench throughput interleave report report_ratio writing_peers create_accounts);
 
 STDOUT->autoflush;
 
@@ -28,6 +30,38 @@ sub milliseconds
 
 	local $ENV{LC_ALL} = 'C';
 	return sum(sql("\\timing on\n$script") =~ /^Time: ([\d.]+) ms/mg);
+}
+
+# The kernel's high-water mark would count shared buffers, so this is sampled.
+sub private_megabytes
+{
+	my ($pid) = @_;
+
+	open my $status, '<', "/proc/$pid/status" or die "could not read the backend's status: $!\n";
+	my ($kilobytes) = map { /^RssAnon:\s+(\d+)/ } <$status>;
+	close $status;
+	return $kilobytes / 1024;
+}
+
+# The most private memory that a statement adds to its backend.
+sub megabytes_added
+{
+	my ($connect, $statement) = @_;
+	my ($input, $output, @samples) = ("$connect SELECT pg_backend_pid();\n", '');
+	my $psql = start([qw(psql -XqAt -v ON_ERROR_STOP=1)], \$input, \$output);
+
+	$psql->pump until $output =~ /\n/;
+	my ($pid) = $output =~ /(\d+)/;
+	$input = "$statement;\n\\echo done\n";
+	while ($output !~ /done/)
+	{
+		push @samples, private_megabytes($pid);
+		$psql->pumpable or die "failed: $statement\n";
+		$psql->pump_nb;
+		sleep 0.01;
+	}
+	$psql->kill_kill;
+	return max(@samples) - $samples[0];
 }
 
 # Runs the script for a second.  Returns its rate, and how many clients or transactions failed.

@@ -64,11 +64,14 @@ relata_loading_active(Oid relid)
 	return !HistoricSnapshotActive() && find_mark(relid, false);
 }
 
-void
+/* True for the one transaction that ends it. */
+bool
 relata_loading_end(Oid relid)
 {
-	if (find_mark(relid, true))
-		CacheInvalidateRelcacheByRelid(relid);
+	if (!find_mark(relid, true))
+		return false;
+	CacheInvalidateRelcacheByRelid(relid);
+	return true;
 }
 
 /*

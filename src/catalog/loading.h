@@ -8,7 +8,7 @@
 
 extern void relata_loading_begin(Oid relid);
 extern bool relata_loading_active(Oid relid);
-extern void relata_loading_end(Oid relid);
+extern bool relata_loading_end(Oid relid);
 extern bool relata_session_is_restore(void);
 
 #endif

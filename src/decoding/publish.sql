@@ -78,7 +78,7 @@ BEGIN
     END IF;
     IF history THEN
         members := members || ARRAY['relata.commit_log', 'relata.event_log', 'relata.table_log', 'relata.schema_log',
-            'relata.removed_rows'];
+            'relata.removed_rows', 'relata.ledger', 'relata.ledger_removed'];
     END IF;
     IF NOT EXISTS (SELECT FROM pg_publication WHERE pubname = publication) THEN
         EXECUTE format('CREATE PUBLICATION %I WITH (publish_via_partition_root = %s)', publication, (NOT history)::text);

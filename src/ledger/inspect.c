@@ -10,9 +10,11 @@
 #include "postgres.h"
 
 #include "nodes/bitmapset.h"
+#include "utils/lsyscache.h"
 
 #include "clock/clock.h"
 #include "ledger/inspect.h"
+#include "schema/column_map.h"
 
 /* One change to the catalog can affect every row. */
 #define REPORTS_PER_TABLE 100
@@ -46,6 +48,19 @@ added_columns(const List *revisions)
 	return added;
 }
 
+/* Values are hashed by slot, and queries find them by name. */
+static bool
+has_last_shape(const RelataStoredTable *table)
+{
+	const RelataRevision *last = llast(table->revisions);
+	const List *map = relata_column_map_read(table->history);
+
+	for (int i = 0; i < last->ncolumns; i++)
+		if (relata_column_slot(map, last->columns[i].name) != last->columns[i].slot)
+			return false;
+	return list_length(map) == last->ncolumns && (!OidIsValid(table->relid) || strcmp(get_rel_name(table->relid), last->table_name) == 0);
+}
+
 /* The rows that were live got the column's value for existing rows, and other versions a null. */
 static bool
 has_added_value(RelataEncoder *encoder, RelataVersionScan *scan, const AddedColumn *added)
@@ -75,7 +90,11 @@ inspect_version(RelataTableReading *reading, RelataVersionScan *scan, TimestampT
 	ListCell *cell;
 
 	if (!inspection->prepared)
+	{
 		inspection->added = added_columns(reading->table->revisions);
+		if (!has_last_shape(reading->table))
+			relata_fault(inspection->faults, reading->table_id, RELATA_NO_COMMIT, "schema changed", "The table or its columns are not named as its last revision has them.");
+	}
 	inspection->prepared = true;
 	if (inspection->reported >= REPORTS_PER_TABLE)
 		return;

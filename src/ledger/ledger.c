@@ -21,6 +21,7 @@
 #include "utils/wait_event.h"
 
 #include "catalog/extension.h"
+#include "catalog/mirror.h"
 #include "clock/stable_time.h"
 #include "ledger/gather.h"
 #include "ledger/ledger.h"
@@ -210,9 +211,14 @@ relata_ledger_seal_slice(RelataLedger *ledger, TimestampTz until)
 RelataLedger *
 relata_ledger_seal_all(void)
 {
-	TimestampTz until = relata_wait_for_stable();
-	RelataLedger *ledger = relata_ledger_open();
+	RelataLedger *ledger;
+	TimestampTz until;
 
+	/* It may lack tables, and would then sign leaves that its publisher does not have. */
+	if (relata_database_is_mirror())
+		relata_mirror_refuse("make checkpoints or proofs");
+	until = relata_wait_for_stable();
+	ledger = relata_ledger_open();
 	while (relata_ledger_seal_slice(ledger, until))
 		CHECK_FOR_INTERRUPTS();
 	return ledger;

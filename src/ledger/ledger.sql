@@ -10,10 +10,11 @@ SELECT pg_catalog.pg_extension_config_dump('relata.ledger', '');
 CREATE TABLE relata.ledger_removed (
     table_id bigint NOT NULL,
     stamp timestamptz NOT NULL,
-    traces bytea NOT NULL
+    batch bigint NOT NULL, -- random; replication needs a key
+    traces bytea NOT NULL,
+    PRIMARY KEY (table_id, stamp, batch)
 ) USING heap;
 ALTER TABLE relata.ledger_removed ALTER traces SET STORAGE EXTERNAL, ALTER traces SET STATISTICS 0;
-CREATE INDEX ledger_removed_by_table ON relata.ledger_removed (table_id, stamp);
 CREATE INDEX ledger_removed_by_stamp ON relata.ledger_removed (stamp);
 SELECT pg_catalog.pg_extension_config_dump('relata.ledger_removed', '');
 

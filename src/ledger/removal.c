@@ -36,6 +36,7 @@ enum
 {
 	REMOVED_TABLE_ID = 1,
 	REMOVED_STAMP,
+	REMOVED_BATCH,
 	REMOVED_TRACES
 };
 
@@ -61,7 +62,7 @@ static BatchScan
 batches_begin(uint64 table_id, TimestampTz after, Snapshot snapshot, LOCKMODE lockmode)
 {
 	BatchScan batches = {.rel = relata_extension_open("ledger_removed", lockmode)};
-	Oid index = relata_extension_relid(table_id != 0 ? "ledger_removed_by_table" : "ledger_removed_by_stamp");
+	Oid index = relata_extension_relid(table_id != 0 ? "ledger_removed_pkey" : "ledger_removed_by_stamp");
 	ScanKeyData keys[2];
 	int nkeys = 0;
 
@@ -123,12 +124,15 @@ stamp_batches(TimestampTz stamp, void *argument)
 static void
 write_batch(RelataRemoval *removal)
 {
-	Datum values[] = {UInt64GetDatum(removal->table_id), TimestampTzGetDatum(RELATA_PROVISIONAL), PointerGetDatum(removal->batch.data)};
-	bool nulls[lengthof(values)] = {0};
+	Datum values[REMOVED_TRACES] = {UInt64GetDatum(removal->table_id), TimestampTzGetDatum(RELATA_PROVISIONAL)};
+	bool nulls[REMOVED_TRACES] = {0};
+	int64 key;
 
 	if (removal->batch.len == 0)
 		return;
-	pq_endtypsend(&removal->batch);
+	relata_random(&key, sizeof(key));
+	values[REMOVED_BATCH - 1] = Int64GetDatum(key);
+	values[REMOVED_TRACES - 1] = PointerGetDatum(pq_endtypsend(&removal->batch));
 	relata_extension_insert("ledger_removed", values, nulls);
 	resetStringInfo(&removal->batch);
 	if (relata_at_stamp_arguments(stamp_batches) == NIL)

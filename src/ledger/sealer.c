@@ -12,6 +12,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "catalog/mirror.h"
 #include "clock/commit_log.h"
 #include "clock/stable_time.h"
 #include "ledger/ledger.h"
@@ -40,21 +41,29 @@ count_commits(TimestampTz after, int64 limit, TimestampTz *first)
 	return count;
 }
 
+/* Returns the time until the next run. */
+static long
+seal_slice(void)
+{
+	RelataLedger *ledger = relata_ledger_open();
+	TimestampTz stable = relata_stable_time_in(GetActiveSnapshot());
+	TimestampTz next = DT_NOEND;
+
+	if (relata_ledger_seal_slice(ledger, stable) && !ledger->locked)
+		return RETRY_MS;
+	if (count_commits(ledger->until, 1, &next) == 0)
+		return RELATA_TASK_IDLE;
+	return next <= stable ? 0 : RETRY_MS;
+}
+
+/* A mirror gets its publisher's ledger. */
 static long
 seal(void)
 {
-	long delay = RELATA_TASK_IDLE;
-	RelataLedger *ledger;
-	TimestampTz stable;
-	TimestampTz next;
+	long delay;
 
 	relata_task_begin();
-	ledger = relata_ledger_open();
-	stable = relata_stable_time_in(GetActiveSnapshot());
-	if (relata_ledger_seal_slice(ledger, stable) && !ledger->locked)
-		delay = RETRY_MS;
-	else if (count_commits(ledger->until, 1, &next) > 0)
-		delay = next <= stable ? 0 : RETRY_MS;
+	delay = relata_database_is_mirror() ? RELATA_TASK_IDLE : seal_slice();
 	relata_task_commit();
 	return delay;
 }

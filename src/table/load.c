@@ -13,6 +13,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "catalog/loading.h"
@@ -20,6 +21,7 @@
 #include "catalog/owner_sql.h"
 #include "clock/clock.h"
 #include "provenance/pending.h"
+#include "schema/revision.h"
 #include "table/load.h"
 #include "table/write.h"
 
@@ -117,7 +119,9 @@ relata_load_finish(RelataTable *table, Relation rel)
 {
 	const char *largest;
 
-	relata_loading_end(table->root);
+	/* The ledger covers a table that was restored by itself from its first revision on. */
+	if (relata_loading_end(table->root) && relata_revisions(table->id, SnapshotSelf) == NIL)
+		relata_revision_note(table->root);
 	relata_loading_end(table->history);
 	relata_clock_reload();
 	largest = relata_owner_query(table->root,
