@@ -6,7 +6,8 @@ use Bench qw(sql milliseconds throughput interleave report report_ratio create_a
 
 my $rows = 100_000;
 my $connect = create_accounts('relata', $rows);
-my $stated = '-c relata.source=ledger-export-2024-06.csv -c relata.method=reconciliation -c relata.confidence=0.9 -c relata.reason=month-end';
+my $stated =
+  '-c relata.source=ledger-export-2024-06.csv -c relata.method=reconciliation -c relata.confidence=0.9 -c relata.reason=month-end';
 my %options = (defaults => '', stated => $stated, purpose => "$stated -c relata.purpose=billing");
 
 sub rates
@@ -22,10 +23,15 @@ sub rates
 }
 
 my $rates = rates('UPDATE account SET balance = balance + 1 WHERE id = :id', qw(defaults stated purpose));
-report_ratio('single-row UPDATE with stated provenance, throughput / defaults', @$rates{qw(stated defaults)}, 'tps', '>= 0.9');
+report_ratio(
+	'single-row UPDATE with stated provenance, throughput / defaults',
+	@$rates{qw(stated defaults)},
+	'tps', '>= 0.9');
 report_ratio('  with a purpose too, which logs its search', @$rates{qw(purpose defaults)}, 'tps');
-report('bytes of provenance in a commit',
-	sql("${connect}SELECT avg(length(provenance)) FROM relata.commit_log WHERE provenance IS NOT NULL"), '(mean of the above)');
+report(
+	'bytes of provenance in a commit',
+	sql("${connect}SELECT avg(length(provenance)) FROM relata.commit_log WHERE provenance IS NOT NULL"),
+	'(mean of the above)');
 
 $rates = rates('SELECT balance FROM ONLY account WHERE id = :id', qw(defaults purpose));
 report_ratio('single-row SELECT under a purpose, throughput / without', @$rates{qw(purpose defaults)}, 'tps');
@@ -34,7 +40,8 @@ sql("${connect}CREATE TABLE plain AS SELECT id, balance FROM ONLY account");
 my %sources = (derived => 'ONLY account', genesis => 'plain');
 my $times = interleave(
 	sub {
-		sql("${connect}SET client_min_messages = warning; DROP TABLE IF EXISTS copy; CREATE TABLE copy (id int, balance int) USING relata");
+		sql("${connect}SET client_min_messages = warning; DROP TABLE IF EXISTS copy; CREATE TABLE copy (id int, balance int) USING relata"
+		);
 		milliseconds("${connect}INSERT INTO copy SELECT id, balance FROM $sources{$_[0]};");
 	},
 	keys %sources);

@@ -51,6 +51,8 @@ SELECT x, y, sources(relata.provenance()) FROM b x JOIN b y ON y.id = x.id + 2;
 WITH RECURSIVE chain AS (
     SELECT id, boss FROM author WHERE id = 3 UNION ALL SELECT a.id, a.boss FROM chain c JOIN author a ON a.id = c.boss)
 SELECT id, sources(relata.provenance()) FROM chain;
+WITH RECURSIVE one AS (SELECT id FROM plain), n AS (SELECT id FROM one UNION SELECT 2 FROM n)
+SELECT id, sources(relata.provenance()) FROM n JOIN author USING (id) ORDER BY 1;
 CREATE VIEW shelf AS SELECT name, title FROM author a JOIN book b ON a.id = b.author;
 SELECT s, sources(relata.provenance()) FROM shelf s WHERE relata.as_of_system(s, :'before') ORDER BY 1;
 CREATE VIEW sourced AS SELECT title, relata.provenance() FROM book;
@@ -108,13 +110,25 @@ UPDATE part SET k = 2;
 SELECT k, sources(relata.provenance()) FROM part ORDER BY 1;
 SELECT k, sources(relata.provenance()), relata.provenance() -> 0 ->> 'table' AS table FROM part1;
 
+-- A sealed query replays, though its versions have since ended and its table has a new name.
+SELECT seq FROM relata.exhibit_add('authors', 'SELECT name, relata.provenance() FROM author');
+UPDATE author SET boss = boss;
+ALTER TABLE author RENAME TO writer;
+SELECT status FROM relata.explain_replay('authors', seq => 1);
+ALTER TABLE writer RENAME TO author;
+
 -- What is refused.
 SELECT relata.provenance() FROM (SELECT id FROM book UNION SELECT id FROM author) u;
 SELECT relata.provenance() FROM (SELECT DISTINCT count(*) FROM book GROUP BY author) d;
 SELECT (SELECT id FROM book ORDER BY random() LIMIT 1), relata.provenance();
 WITH gone AS (DELETE FROM book RETURNING id) SELECT relata.provenance() FROM gone;
 UPDATE book SET title = title RETURNING relata.provenance();
-SELECT relata.trail_provenance(NULL, '\x00');
+DO $$
+BEGIN
+    PERFORM relata.trail_provenance(NULL, '\x00');
+EXCEPTION WHEN undefined_function OR feature_not_supported THEN
+    RAISE NOTICE 'only a plan can call it';
+END $$;
 
 -- Rights: provenance is the column _relata, and a view opens it only by showing it.
 CREATE ROLE regress_prov_reader;

@@ -41,11 +41,12 @@ WITH known AS (
 SELECT e.at, e.action,
     coalesce(e.table_name, (
         SELECT format('%I.%I', s.schema_name, s.table_name) FROM relata.schema_log s
-        WHERE s.table_id = e.table_id AND s.stamp <= e.at ORDER BY s.revision DESC LIMIT 1), k.table_name) AS table_name,
+        WHERE s.table_id = e.table_id AND s.stamp <= e.at ORDER BY s.revision DESC LIMIT 1),
+        (SELECT k.table_name FROM known k WHERE k.table_id = e.table_id LIMIT 1)) AS table_name,
     e.role, e.login, e.purpose, e.reason, e.source, e.inserted, e.updated, e.deleted, e.detail, e.table_id, e.seq
 FROM entries e
-LEFT JOIN known k ON k.table_id = e.table_id
-WHERE (SELECT has_table_privilege('relata.event_log'::regclass, 'SELECT')) OR pg_has_role(k.owner, 'USAGE');
+WHERE (SELECT has_table_privilege('relata.event_log'::regclass, 'SELECT'))
+    OR e.table_id IN (SELECT k.table_id FROM known k WHERE pg_has_role(k.owner, 'USAGE'));
 COMMENT ON VIEW relata.audit_log IS 'writes, changes to tables and reads under a purpose: of one''s own tables, or of all';
 GRANT SELECT ON relata.audit_log TO PUBLIC;
 

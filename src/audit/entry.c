@@ -72,7 +72,8 @@ append_author(StringInfo out, const RelataRecord *record)
 
 	append_text(out, "source", known ? relata_record_source(record) : NULL);
 	append_text(out, "role", known ? record->role : NULL);
-	append_text(out, "login", !known ? NULL : *record->login ? record->login : record->role);
+	append_text(out, "login", !known ? NULL : *record->login ? record->login :
+															   record->role);
 	append_text(out, "purpose", known ? record->purpose : NULL);
 	append_text(out, "reason", known ? record->reason : NULL);
 	if (record != NULL && record->erased)
@@ -104,7 +105,8 @@ open_entry(StringInfo out, uint64 table_id, const RelataVersion *version, const 
 		double_to_shortest_decimal_buf(record->confidence, confidence);
 	appendStringInfo(out, "{\"ref\": \"%s\", \"row_id\": %lld, \"confidence\": %s",
 					 relata_ref_text((RelataRef){table_id, version->row_id, version->system_from}), (long long) version->row_id, confidence);
-	append_text(out, "method", !known ? NULL : *record->method ? record->method : default_method(version->tag.flags));
+	append_text(out, "method", !known ? NULL : *record->method ? record->method :
+																 default_method(version->tag.flags));
 	append_text(out, "recorded_at", time_text(recorded_at, time));
 	append_text(out, "derived_from", origin.row_id != 0 ? relata_ref_text(origin) : NULL);
 	append_author(out, record);

@@ -151,7 +151,7 @@ may_reach_table(Node *node, void *context)
 	if (node == NULL)
 		return false;
 	if (IsA(node, RangeTblEntry))
-		return rte->rtekind == RTE_CTE ? !rte->self_reference : rte->rtekind == RTE_RELATION && relata_table(rte->relid) != NULL;
+		return rte->rtekind == RTE_CTE || (rte->rtekind == RTE_RELATION && relata_table(rte->relid) != NULL);
 	if (IsA(node, Query))
 		return query_tree_walker((Query *) node, may_reach_table, context, QTW_EXAMINE_RTES_BEFORE);
 	return expression_tree_walker(node, may_reach_table, context);
@@ -169,14 +169,18 @@ trace_cte(RelataTrace *trace, const RangeTblEntry *rte)
 	for (; index < list_length(trace->ctes); index++)
 		if (list_nth(trace->ctes, index) == cte)
 			return (AttrNumber) list_nth_int(trace->cte_columns, index);
-	if (cte->cterecursive && (trace->kind == RELATA_TRACE_ORIGIN || !may_reach_table(cte->ctequery, NULL)))
+	if (cte->cterecursive && trace->kind == RELATA_TRACE_ORIGIN)
 		return InvalidAttrNumber;
 	trace->ctes = lappend(trace->ctes, cte);
-	trace->cte_columns = lappend_int(trace->cte_columns, list_length(cte->ctecoltypes) + 1);
+	trace->cte_columns = lappend_int(trace->cte_columns, InvalidAttrNumber);
 	trace->levels = list_copy_tail(levels, (int) rte->ctelevelsup);
-	attnum = trace_query(trace, castNode(Query, cte->ctequery));
-	trace->levels = levels;
+
+	/* Trace a copy first, to learn whether there will be such a column. */
+	attnum = trace_query(trace, castNode(Query, cte->cterecursive ? copyObjectImpl(cte->ctequery) : cte->ctequery));
 	lfirst_int(list_nth_cell(trace->cte_columns, index)) = attnum;
+	if (cte->cterecursive && attnum != InvalidAttrNumber)
+		trace_query(trace, castNode(Query, cte->ctequery));
+	trace->levels = levels;
 	if (attnum != InvalidAttrNumber)
 		relata_widen_cte(cte);
 	return attnum;

@@ -25,8 +25,16 @@ my $standby = start_standby($node, 'standby');
 
 for my $protocol (qw(simple extended prepared))
 {
-	$node->pgbench("-n -c 4 -t 100 -M $protocol", 0, [qr{processed: 400/400}], [qr/^$/], "readers, $protocol",
-		{ "read_$protocol" => "BEGIN READ ONLY;\n/* PURPOSE '$protocol' */ SELECT * FROM note WHERE body = 'secret one';\nROLLBACK;" });
+	$node->pgbench(
+		"-n -c 4 -t 100 -M $protocol",
+		0,
+		[qr{processed: 400/400}],
+		[qr/^$/],
+		"readers, $protocol",
+		{
+			"read_$protocol" =>
+			  "BEGIN READ ONLY;\n/* PURPOSE '$protocol' */ SELECT * FROM note WHERE body = 'secret one';\nROLLBACK;"
+		});
 	$node->safe_psql('postgres', 'VACUUM (FREEZE) relata.read_log');
 }
 $node->safe_psql('postgres', "BEGIN READ ONLY; /* PURPOSE 'last' */ SELECT * FROM note; ROLLBACK");
@@ -53,13 +61,18 @@ $node->command_ok([ qw(pg_dump -Fc -f), $dump, 'postgres' ], 'a table that requi
 like($node->safe_psql('postgres', $reads), qr/^pg_dump\|\d/m, 'which is logged');
 $node->safe_psql('postgres', "CREATE DATABASE copy TEMPLATE template0 ENCODING 'LATIN1'");
 $node->command_ok([ qw(pg_restore --exit-on-error -d copy), $dump ], 'and restored, with its foreign key');
-is($node->safe_psql('copy', "SET client_encoding = UTF8; $provenance"), $entries, 'provenance is the same after a restore');
+is($node->safe_psql('copy', "SET client_encoding = UTF8; $provenance"),
+	$entries, 'provenance is the same after a restore');
 fails_like($node, 'copy', 'SELECT * FROM note', qr/a purpose is required/, 'a purpose is still required');
 
 my $log = "SELECT * FROM relata.audit() WHERE action <> 'read' OR purpose IN ('simple', 'last')";
-is($node->safe_psql('copy', "SET client_encoding = UTF8; $log"), $node->safe_psql('postgres', $log), 'so is the audit log');
+is( $node->safe_psql('copy', "SET client_encoding = UTF8; $log"),
+	$node->safe_psql('postgres', $log),
+	'so is the audit log');
 is( $node->safe_psql(
-		'copy', "/* PURPOSE 'check' */ SELECT table_name FROM relata.lineage((SELECT relata.provenance() -> 0 ->> 'ref' FROM mention))"),
+		'copy',
+		"/* PURPOSE 'check' */ SELECT table_name FROM relata.lineage((SELECT relata.provenance() -> 0 ->> 'ref' FROM mention))"
+	),
 	"public.mention\npublic.note",
 	'refs lead where they did');
 

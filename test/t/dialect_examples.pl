@@ -76,7 +76,8 @@ check(
 	['hop_count'], '1 2 3');
 
 is( $node->safe_psql(
-		'postgres', "SELECT table_name, count(*) FROM relata.audit(since => '1 hour') WHERE purpose = 'welcome party' GROUP BY 1"),
+		'postgres',
+		"SELECT table_name, count(*) FROM relata.audit(since => '1 hour') WHERE purpose = 'welcome party' GROUP BY 1"),
 	'public.knows|2',
 	'the purpose is in the audit log, once for each route');
 
@@ -95,7 +96,8 @@ sub check_provenance
 	my ($name, $statement, $expected) = @_;
 	my %answers = (
 		'the gateway' => $gateway->psql($statement),
-		'relata.query' => $node->safe_psql('postgres', "SELECT q -> 'provenance' FROM relata.query(\$q\$$statement\$q\$) q"));
+		'relata.query' =>
+		  $node->safe_psql('postgres', "SELECT q -> 'provenance' FROM relata.query(\$q\$$statement\$q\$) q"));
 
 	for my $route (sort keys %answers)
 	{
