@@ -25,6 +25,9 @@
 #include "compat.h"
 #include "feed/commits.h"
 
+/* The class of snapshot failures, for which later majors have no name. */
+#define ERRCODE_HISTORY_MISSING MAKE_SQLSTATE('7', '2', '0', '0', '0')
+
 /* Of a larger commit, the lowest are kept; the caller asks again for the rest. */
 #define MOST_RANGES 32768
 
@@ -156,7 +159,7 @@ void
 relata_history_missing(const char *detail, TimestampTz stamp)
 {
 	ereport(ERROR,
-			(errcode(ERRCODE_SNAPSHOT_TOO_OLD),
+			(errcode(ERRCODE_HISTORY_MISSING),
 			 errmsg("history that the cursor needs is missing"),
 			 errdetail("The commit of %s %s.", timestamptz_to_str(stamp), detail),
 			 errhint("Start again with relata.open_snapshot().")));

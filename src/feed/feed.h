@@ -67,7 +67,7 @@ struct RelataFeed
 	Snapshot snapshot;
 	TimestampTz stable;
 	RelataStoredTable *table;
-	RelataVersionScan *scan;
+	RelataVersionScan *scan; /* NULL, like the reader, if only the logs are left */
 	RelataReader *reader;
 	bool sees_own[RELATA_COLUMN_COUNT];
 	bool has_policies;

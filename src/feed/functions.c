@@ -21,6 +21,7 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
+#include "catalog/extension.h"
 #include "catalog/tables.h"
 #include "catalog/text_settings.h"
 #include "clock/stable_time.h"
@@ -34,6 +35,12 @@
 
 #define FIRST_WIDTH 128
 
+static bool
+in_snapshot(const RelataCursor *cursor)
+{
+	return cursor->phase == RELATA_PHASE_SNAPSHOT || cursor->phase == RELATA_PHASE_HISTORY;
+}
+
 static void
 require_connect(void)
 {
@@ -41,12 +48,19 @@ require_connect(void)
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_DATABASE, get_database_name(MyDatabaseId));
 }
 
+/*
+ * A table whose history is gone has no grants either.  Those who may read the logs
+ * can still follow it to its end.
+ */
 static RelataStoredTable *
-stored_table(uint64 table_id, Snapshot snapshot)
+logged_table(const RelataFeed *feed)
 {
-	RelataStoredTable *table = relata_stored_table(table_id, snapshot);
+	RelataStoredTable *table = palloc0(sizeof(RelataStoredTable));
 
-	if (table == NULL)
+	table->id = feed->cursor.table_id;
+	table->revisions = relata_revisions(table->id, feed->snapshot);
+	if (table->revisions == NIL || in_snapshot(&feed->cursor) ||
+		pg_class_aclcheck(relata_extension_relid("event_log"), GetUserId(), ACL_SELECT) != ACLCHECK_OK)
 		ereport(ERROR,
 				(errcode(ERRCODE_UNDEFINED_TABLE),
 				 errmsg("table of the cursor does not exist"),
@@ -60,26 +74,36 @@ begin_read(RelataFeed *feed)
 {
 	/* Grants may have changed since this transaction first took the lock. */
 	AcceptInvalidationMessages();
-	stored_table(feed->cursor.table_id, GetActiveSnapshot());
+	relata_stored_table(feed->cursor.table_id, GetActiveSnapshot());
 	require_connect();
 
 	feed->snapshot = RegisterSnapshot(GetLatestSnapshot());
 	PushActiveSnapshot(feed->snapshot);
 	feed->stable = relata_stable_time_in(feed->snapshot);
-	feed->table = stored_table(feed->cursor.table_id, feed->snapshot);
+	feed->table = relata_stored_table(feed->cursor.table_id, feed->snapshot);
+	feed->shapes = NIL;
+	if (feed->table == NULL)
+	{
+		feed->table = logged_table(feed);
+		return;
+	}
 	feed->scan = relata_version_scan_begin(feed->table, feed->snapshot);
 	feed->reader = relata_reader_begin(feed->table, feed->scan);
 	feed->has_policies = !relata_reader_sees_all_rows(feed->reader);
 	for (int column = 0; column < RELATA_COLUMN_COUNT; column++)
 		feed->sees_own[column] = relata_reader_sees_own_column(feed->reader, column);
-	feed->shapes = NIL;
 }
 
 static void
 end_read(RelataFeed *feed)
 {
-	relata_reader_end(feed->reader);
-	relata_version_scan_end(feed->scan);
+	if (feed->scan != NULL)
+	{
+		relata_reader_end(feed->reader);
+		relata_version_scan_end(feed->scan);
+	}
+	feed->scan = NULL;
+	feed->reader = NULL;
 	PopActiveSnapshot();
 	UnregisterSnapshot(feed->snapshot);
 }
@@ -108,7 +132,7 @@ deliver(RelataFeed *feed)
 	TimestampTz unstable = DT_NOEND;
 
 	require_known_position(feed);
-	if (feed->cursor.phase == RELATA_PHASE_SNAPSHOT || feed->cursor.phase == RELATA_PHASE_HISTORY)
+	if (in_snapshot(&feed->cursor))
 	{
 		if (feed->cursor.position > feed->stable)
 			unstable = feed->cursor.position;
@@ -146,7 +170,6 @@ emit_caught_up(RelataFeed *feed, bool held_back)
 {
 	const RelataCursor *cursor = &feed->cursor;
 	const char *table = relata_feed_shape(feed, cursor->position)->table;
-	bool in_snapshot = cursor->phase == RELATA_PHASE_SNAPSHOT || cursor->phase == RELATA_PHASE_HISTORY;
 	TransactionId holder = InvalidTransactionId;
 	JsonbValue event;
 
@@ -160,7 +183,7 @@ emit_caught_up(RelataFeed *feed, bool held_back)
 
 	MemoryContextSwitchTo(feed->event_context);
 	event = relata_event_new("caught_up", table, cursor->position);
-	relata_json_put(&event, "position", relata_json_string(in_snapshot ? NULL : relata_position_text(cursor->table_id, cursor->position)));
+	relata_json_put(&event, "position", relata_json_string(in_snapshot(cursor) ? NULL : relata_position_text(cursor->table_id, cursor->position)));
 	relata_json_put(&event, "held_back", relata_json_boolean(held_back));
 	relata_feed_emit(feed, event);
 	MemoryContextSwitchTo(feed->context);

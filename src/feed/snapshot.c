@@ -84,15 +84,17 @@ emit_end(RelataFeed *feed)
 	relata_feed_emit(feed, event);
 }
 
-/* What the snapshot shows was closed, if at all, by the next commit or a later one. */
+/* A live row of the snapshot was closed, if at all, by the next commit or a later one. */
 static void
 require_intact(const RelataFeed *feed)
 {
 	TimestampTz position = feed->cursor.position;
 	TimestampTz removed = relata_table_removed_until(feed->table->id, position, feed->snapshot);
 
-	if (removed > position && removed >= relata_table_commit_after(feed->table->id, position, feed->snapshot))
-		relata_history_missing("is older than what a purge or retention has left", position);
+	if (TIMESTAMP_IS_NOBEGIN(removed))
+		return;
+	if (feed->cursor.phase == RELATA_PHASE_HISTORY || removed >= relata_table_commit_after(feed->table->id, position, feed->snapshot))
+		relata_history_missing("was followed by a purge or retention, which took versions of the snapshot", position);
 }
 
 /* Deliver events until the snapshot has ended, or there is no room. */

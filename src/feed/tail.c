@@ -309,7 +309,10 @@ step(Tail *tail)
 				relata_feed_emit(feed, relata_event_forget(tail->table, commit->stamp, 0));
 			break;
 		case RELATA_PHASE_ROWS:
-			(commit->did & RELATA_DID_LOAD ? emit_loaded_rows : emit_listed_rows)(tail);
+			if (feed->scan != NULL)
+				(commit->did & RELATA_DID_LOAD ? emit_loaded_rows : emit_listed_rows)(tail);
+			else if (commit->rows.count > 0 || (commit->did & RELATA_DID_LOAD))
+				report_loss(tail);
 			if (feed->room > 0)
 				enter(cursor, RELATA_PHASE_FORGET);
 			break;

@@ -39,7 +39,7 @@ make_shape(RelataFeed *feed, const RelataRevision *revision)
 	{
 		int own = i - revision->ncolumns;
 
-		shape->seen[i] = own < 0 ? relata_reader_sees_column(feed->reader, &revision->columns[i]) : feed->sees_own[own];
+		shape->seen[i] = feed->reader != NULL && (own < 0 ? relata_reader_sees_column(feed->reader, &revision->columns[i]) : feed->sees_own[own]);
 		names[i] = NULL;
 		if (shape->seen[i])
 			names[i] = own < 0 ? revision->columns[i].name : relata_columns[own].name;

@@ -117,8 +117,9 @@ sub kill_now
 
 my @changes = (
 	'ALTER TABLE item ADD price int DEFAULT 7; ALTER TABLE item RENAME note TO remark',
-	'ALTER TABLE item ADD extra text; UPDATE item SET extra = id WHERE id > 60; VACUUM FULL item',
-	'ALTER TABLE item ALTER price TYPE bigint; ALTER TABLE item RENAME remark TO note');
+	'ALTER TABLE item ADD extra text; UPDATE item SET extra = id WHERE id > 2000; VACUUM FULL item',
+	'BEGIN; ALTER TABLE item ALTER price TYPE text USING price + id, DROP extra; ALTER TABLE item RENAME remark TO note; COMMIT'
+);
 my $consumer = start_consumer();
 
 for my $round (0 .. $#changes)
