@@ -28,6 +28,7 @@
 #include "compat.h"
 #include "ddl/adopt.h"
 #include "ddl/guard.h"
+#include "jobs/erase.h"
 #include "ledger/removal.h"
 #include "storage/lmgr.h"
 #include "lifecycle/find.h"
@@ -72,6 +73,7 @@ give_up_versions(Oid relid, bool remove)
 	if (!remove)
 		relata_segments_tie(table->history);
 	relata_horizon_clear(table->id);
+	relata_jobs_erase(table->id, NULL);
 	if (relata_removal_hook != NULL)
 		relata_removal_hook(table->id);
 	return count;
