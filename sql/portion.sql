@@ -72,6 +72,15 @@ COMMIT;
 SELECT cents, valid_from::date, valid_to::date, system_to = 'infinity' AS believed, system_from = relata.last_commit_time() AS just_now
 FROM rate WHERE sku = 4 ORDER BY system_from, valid_from;
 
+-- A piece is a new row, but not a new fact: deleted at once, it is still believed for its time.
+INSERT INTO rate VALUES (5, 50, '2020-01-01', '2021-01-01');
+BEGIN;
+INSERT INTO rate VALUES (6, 60, '2020-01-01', '2021-01-01');
+UPDATE rate SET cents = cents + 1 WHERE sku >= 5 AND relata.portion('2020-03-01', '2020-06-01');
+DELETE FROM rate WHERE sku >= 5;
+COMMIT;
+SELECT * FROM believed WHERE sku >= 5;
+
 -- What is refused.
 UPDATE rate SET cents = 1 WHERE relata.portion('2021-01-01', '2020-01-01');
 UPDATE rate SET valid_to = '2030-01-01' WHERE relata.portion(NULL, NULL);

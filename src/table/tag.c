@@ -26,6 +26,7 @@
 
 /* In place of a format: not a tag, but the ref that a new row derives from. */
 #define TAG_DERIVATION 0xff
+#define TAG_PIECE 0xfe /* ... and is a piece of */
 
 typedef enum Origin
 {
@@ -135,6 +136,24 @@ relata_tag_derivation(RelataRef origin)
 	return PointerGetDatum(value);
 }
 
+/* A derivation that also asks for RELATA_TAG_PIECE. */
+Datum
+relata_tag_piece(RelataRef origin)
+{
+	Datum value = relata_tag_derivation(origin);
+
+	*(uint8 *) VARDATA(DatumGetPointer(value)) = TAG_PIECE;
+	return value;
+}
+
+bool
+relata_tag_is_piece(Datum derivation)
+{
+	bytea *given = DatumGetByteaPP(derivation);
+
+	return *(const uint8 *) VARDATA_ANY(given) == TAG_PIECE;
+}
+
 PG_FUNCTION_INFO_V1(relata_derivation);
 Datum
 relata_derivation(PG_FUNCTION_ARGS)
@@ -148,7 +167,7 @@ relata_tag_is_derivation(Datum value, RelataRef *origin)
 	bytea *given = DatumGetByteaPP(value);
 	const uint8 *bytes = (const uint8 *) VARDATA_ANY(given);
 
-	if (VARSIZE_ANY_EXHDR(given) != 1 + RELATA_REF_SIZE || bytes[0] != TAG_DERIVATION)
+	if (VARSIZE_ANY_EXHDR(given) != 1 + RELATA_REF_SIZE || (bytes[0] != TAG_DERIVATION && bytes[0] != TAG_PIECE))
 		return false;
 	*origin = relata_ref_unpack(bytes + 1);
 	return origin->row_id > 0;

@@ -13,6 +13,7 @@
 #define RELATA_TAG_ENDED 0x02	 /* never live: the successor that DELETE leaves */
 #define RELATA_TAG_IMPORTED 0x04 /* its system time is not a commit's stamp */
 #define RELATA_TAG_ADOPTED 0x08	 /* it was a row of a plain table */
+#define RELATA_TAG_PIECE 0x10	 /* with FIRST: a portion write cut it from a row that others could see */
 
 /* Only ended_by changes once a version has been opened. */
 typedef struct RelataTag
@@ -30,6 +31,8 @@ extern Datum relata_tag_encode(const RelataTag *tag);
 extern RelataTag relata_tag_decode(Datum encoded);
 extern int relata_tag_sealed_length(Datum encoded);
 extern Datum relata_tag_derivation(RelataRef origin);
+extern Datum relata_tag_piece(RelataRef origin);
+extern bool relata_tag_is_piece(Datum derivation);
 extern bool relata_tag_is_derivation(Datum value, RelataRef *origin);
 
 #endif

@@ -98,6 +98,13 @@ relata_version_succeed(RelataVersion *version, uint32 record)
 	version->tag.record = record;
 }
 
+/* Could another transaction have seen its row, or the row that it was cut from? */
+bool
+relata_version_was_seen(const RelataVersion *version)
+{
+	return version->system_from != RELATA_PROVISIONAL || (version->tag.flags & (RELATA_TAG_FIRST | RELATA_TAG_PIECE)) != RELATA_TAG_FIRST;
+}
+
 /* The version that this one derives from.  Its row_id is 0 if there is none. */
 RelataRef
 relata_version_origin(const RelataVersion *version, uint64 table_id)

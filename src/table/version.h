@@ -27,6 +27,7 @@ extern void relata_version_to_values(const RelataVersion *version, const AttrNum
 extern void relata_version_set(TupleTableSlot *slot, const AttrNumber *attnums, const RelataVersion *version);
 extern void relata_version_begin_row(RelataVersion *version);
 extern void relata_version_succeed(RelataVersion *version, uint32 record);
+extern bool relata_version_was_seen(const RelataVersion *version);
 extern RelataRef relata_version_origin(const RelataVersion *version, uint64 table_id);
 extern TimestampTz relata_version_commit(const RelataVersion *version, uint64 table_id);
 

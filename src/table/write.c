@@ -199,6 +199,8 @@ relata_write_before_insert(Relation rel, RelataTable *table, TupleTableSlot *slo
 	given = first_system_column_given(table, slot);
 	if (given == RELATA_TAG)
 		version.tag.has_origin = relata_tag_is_derivation(slot->tts_values[table->attnums[RELATA_TAG] - 1], &version.tag.derived_from);
+	if (version.tag.has_origin && relata_tag_is_piece(slot->tts_values[table->attnums[RELATA_TAG] - 1]))
+		version.tag.flags |= RELATA_TAG_PIECE;
 	if (given != RELATA_COLUMN_COUNT && !version.tag.has_origin)
 	{
 		Move *move = take_move(table, slot);
@@ -310,10 +312,9 @@ uint8
 relata_write_delete_flags(const RelataVersion *version)
 {
 	bool own = version->system_from == RELATA_PROVISIONAL;
-	bool never_seen = own && (version->tag.flags & RELATA_TAG_FIRST) != 0;
 	bool begun = version->valid_from < GetCurrentStatementStartTimestamp();
 
-	return (own ? 0 : JOURNAL_CLOSE) | (begun && !never_seen ? JOURNAL_END : 0);
+	return (own ? 0 : JOURNAL_CLOSE) | (begun && relata_version_was_seen(version) ? JOURNAL_END : 0);
 }
 
 void

@@ -58,7 +58,7 @@ begin_sort(RelataMatches *matches, PlanState *plan)
 	Oid collations[lengthof(columns)] = {0};
 	bool nulls_first[lengthof(columns)] = {0};
 
-	matches->sort = tuplesort_begin_heap(ExecGetResultType(plan), lengthof(columns), columns, operators, collations, nulls_first,
+	matches->sort = tuplesort_begin_heap(ExecGetResultType(plan), matches->from != InvalidAttrNumber ? 3 : 2, columns, operators, collations, nulls_first,
 										 work_mem, NULL, TUPLESORT_RANDOMACCESS);
 	matches->sorted = ExecInitExtraTupleSlot(plan->state, ExecGetResultType(plan), &TTSOpsMinimalTuple);
 }
@@ -70,14 +70,15 @@ relata_matches_find(ModifyTableState *modify, PlanState *plan, TupleTableSlot *s
 	RelataMatches *matches = palloc0(sizeof(RelataMatches));
 	List *columns = plan->plan->targetlist;
 	Oid relid = RelationGetRelid(modify->rootResultRelInfo->ri_RelationDesc);
-	const RelataKey *key = relata_locking_key(relid);
+	AttrNumber from = ExecFindJunkAttributeInTlist(columns, PORTION_FROM);
 	AttrNumber first_key = ExecFindJunkAttributeInTlist(columns, PORTION_KEY);
+	const RelataKey *key = from != InvalidAttrNumber ? relata_locking_key(relid) : NULL;
 
 	matches->modify = modify;
 	matches->table = *relata_table(relid);
 	matches->slot = slot;
 	matches->ctid = ExecFindJunkAttributeInTlist(columns, "ctid");
-	matches->from = ExecFindJunkAttributeInTlist(columns, PORTION_FROM);
+	matches->from = from;
 	matches->tag = ExecFindJunkAttributeInTlist(columns, PORTION_TAG);
 	for (TupleTableSlot *found = ExecProcNode(plan); !TupIsNull(found); found = ExecProcNode(plan))
 	{
@@ -122,7 +123,12 @@ relata_matches_next(RelataMatches *matches, RelataMatch *match)
 
 	ExecCopySlot(slot, matches->sorted);
 	*match = (RelataMatch){matches->reading_ended, modify->resultRelInfo, *(ItemPointer) DatumGetPointer(slot->tts_values[matches->ctid - 1]),
-						   DatumGetTimestampTz(slot->tts_values[matches->from - 1]), DatumGetTimestampTz(slot->tts_values[matches->from]), slot};
+						   DT_NOBEGIN, DT_NOEND, slot};
+	if (matches->from != InvalidAttrNumber)
+	{
+		match->from = DatumGetTimestampTz(slot->tts_values[matches->from - 1]);
+		match->to = DatumGetTimestampTz(slot->tts_values[matches->from]);
+	}
 	if (modify->mt_resultOidAttno != InvalidAttrNumber)
 		match->leaf = ExecLookupResultRelByOid(modify, DatumGetObjectId(slot->tts_values[modify->mt_resultOidAttno - 1]), false, false);
 	return true;
@@ -151,16 +157,16 @@ relata_matches_redirect(RelataMatches *matches, RelataMatch *match, TupleTableSl
 }
 
 static TM_Result
-lock_row(Relation rel, ItemPointerData tid, EState *estate, TupleTableSlot *row, TM_FailureData *failure)
+lock_row(Relation rel, ItemPointerData tid, LockTupleMode mode, EState *estate, TupleTableSlot *row, TM_FailureData *failure)
 {
-	return table_tuple_lock(rel, &tid, estate->es_snapshot, row, estate->es_output_cid, LockTupleNoKeyExclusive, LockWaitBlock, 0, failure);
+	return table_tuple_lock(rel, &tid, estate->es_snapshot, row, estate->es_output_cid, mode, LockWaitBlock, 0, failure);
 }
 
 /* Lock a live row, and fetch it.  Once we hold the lock, this tells what became of the row. */
 TM_Result
 relata_match_lock(const RelataMatch *match, EState *estate, TupleTableSlot *row, TM_FailureData *failure)
 {
-	return lock_row(match->leaf->ri_RelationDesc, match->tid, estate, row, failure);
+	return lock_row(match->leaf->ri_RelationDesc, match->tid, LockTupleNoKeyExclusive, estate, row, failure);
 }
 
 static bool
@@ -168,6 +174,7 @@ lock_rows(RelataMatches *matches, Relation history)
 {
 	EState *estate = matches->modify->ps.state;
 	TupleTableSlot *stored = history != NULL ? table_slot_create(history, &estate->es_tupleTable) : NULL;
+	LockTupleMode mode = matches->modify->operation == CMD_DELETE ? LockTupleExclusive : LockTupleNoKeyExclusive;
 	RelataMatch match;
 
 	relata_matches_rewind(matches, history != NULL);
@@ -175,7 +182,7 @@ lock_rows(RelataMatches *matches, Relation history)
 	{
 		TupleTableSlot *row = match.ended ? stored : ExecGetReturningSlot(estate, match.leaf);
 		TM_FailureData failure;
-		TM_Result result = lock_row(match.ended ? history : match.leaf->ri_RelationDesc, match.tid, estate, row, &failure);
+		TM_Result result = lock_row(match.ended ? history : match.leaf->ri_RelationDesc, match.tid, mode, estate, row, &failure);
 
 		ExecClearTuple(row);
 		if (result != TM_Ok && result != TM_SelfModified)

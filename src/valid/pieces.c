@@ -118,7 +118,7 @@ form_piece(RelataPieces *pieces, TimestampTz from, TimestampTz to)
 	relata_version_to_values(NULL, attnums, values, nulls);
 	values[attnums[RELATA_VALID_FROM] - 1] = TimestampTzGetDatum(from);
 	values[attnums[RELATA_VALID_TO] - 1] = TimestampTzGetDatum(to);
-	values[attnums[RELATA_TAG] - 1] = relata_tag_derivation(origin(pieces));
+	values[attnums[RELATA_TAG] - 1] = relata_version_was_seen(&pieces->version) ? relata_tag_piece(origin(pieces)) : relata_tag_derivation(origin(pieces));
 	nulls[attnums[RELATA_TAG] - 1] = origin(pieces).row_id == 0;
 	MemoryContextSwitchTo(pieces->piece->tts_mcxt);
 	ExecStoreHeapTuple(heap_form_tuple(desc, values, nulls), pieces->piece, true);
@@ -192,7 +192,7 @@ add_to_history(RelataPieces *pieces, const RelataVersion *version)
 RelataVersion
 relata_pieces_new_row(const RelataPieces *pieces, TimestampTz from, TimestampTz to)
 {
-	RelataVersion version = {from, to, RELATA_PROVISIONAL, DT_NOEND, 0, {.flags = RELATA_TAG_FIRST | RELATA_TAG_ENDED}};
+	RelataVersion version = {from, to, RELATA_PROVISIONAL, DT_NOEND, 0, {.flags = RELATA_TAG_FIRST | RELATA_TAG_PIECE | RELATA_TAG_ENDED}};
 
 	relata_version_begin_row(&version);
 	version.tag.derived_from = origin(pieces);

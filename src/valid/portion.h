@@ -6,11 +6,11 @@
 #ifndef RELATA_VALID_PORTION_H
 #define RELATA_VALID_PORTION_H
 
-#include "nodes/plannodes.h"
+#include "nodes/execnodes.h"
 
 /*
  * Junk columns of a portion write's plan, in this order.  The times are those of
- * the portion, cut to the row's own period.
+ * the portion, cut to the row's own period.  A write of whole rows has only the row id.
  */
 #define PORTION_FROM "relata_portion_from"
 #define PORTION_TO "relata_portion_to"
@@ -20,7 +20,15 @@
 
 extern void relata_portion_plan_init(void);
 extern void relata_portion_node_init(void);
+extern void relata_portion_start_init(void);
 extern void relata_ended_scan_init(void);
+
+/* portion_node.c */
 extern Plan *relata_portion_node(Plan *matches, List *assigned);
+extern bool relata_has_portion_node(const Plan *plan);
+extern bool relata_is_portion_write(const Plan *plan);
+extern void relata_portion_take_over(PlanState *modify, CommandId piece_command);
+extern bool relata_portion_lock(PlanState *modify);
+extern void relata_portion_conflict(void);
 
 #endif

@@ -2,14 +2,11 @@
  * portion_node.c
  *		Run a portion write: the plan node that feeds its ModifyTable.
  *
- * READ COMMITTED's own recheck follows a row to its successor, and would miss the
- * pieces beside that.  So the statement finds and locks all its rows as it starts.  If
- * one has changed, it has written nothing yet, and starts again with a new snapshot.
- * Its result is then that of running after the other writer.
- *
- * ModifyTable then gets the live rows, one portion at a time.  Only when it asks for
+ * ModifyTable gets the live rows, locked, one portion at a time.  Only when it asks for
  * the next do we learn whether it wrote the last, which a trigger may have prevented,
  * and store the pieces beside it.  Ended rows come after ModifyTable has finished.
+ *
+ * For a write of whole rows, the node only locks them; see portion_start.c.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -19,12 +16,9 @@
 #include "nodes/extensible.h"
 #include "nodes/makefuncs.h"
 #include "utils/rel.h"
-#include "utils/snapmgr.h"
 
 #include "compat.h"
 #include "table/access_method.h"
-#include "table/commit.h"
-#include "table/journal.h"
 #include "valid/ended_write.h"
 #include "valid/matches.h"
 #include "valid/portion.h"
@@ -39,7 +33,8 @@ typedef enum Phase
 typedef struct PortionState
 {
 	CustomScanState custom;
-	ModifyTableState *modify;
+	bool whole_rows;
+	ModifyTableState *modify; /* NULL if we just pass rows on */
 	ExecProcNodeMtd run_modify;
 	CommandId piece_command;
 	Phase phase;
@@ -57,7 +52,6 @@ typedef struct PortionState
 } PortionState;
 
 static dlist_head running = DLIST_STATIC_INIT(running);
-static ExecutorStart_hook_type next_start;
 
 /* What is deleted from a portion was never so, and leaves no successor. */
 static bool
@@ -167,12 +161,13 @@ find_and_lock(PortionState *state)
 	state->matches = relata_matches_find(state->modify, outerPlanState(state), state->custom.ss.ps.ps_ResultTupleSlot);
 	current = relata_matches_lock(state->matches);
 	relata_matches_rewind(state->matches, false);
-	state->pieces = relata_pieces_begin(state->modify, state->piece_command);
+	if (!state->whole_rows)
+		state->pieces = relata_pieces_begin(state->modify, state->piece_command);
 	return current;
 }
 
-static void
-report_conflict(void)
+void
+relata_portion_conflict(void)
 {
 	ereport(ERROR,
 			(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
@@ -183,14 +178,11 @@ report_conflict(void)
 
 /* A further portion becomes a row of its own first, so that it is updated like any other. */
 static TupleTableSlot *
-next_live(CustomScanState *custom)
+next_live(PortionState *state)
 {
-	PortionState *state = (PortionState *) custom;
 	RelataMatch match;
 	bool first;
 
-	if (!find_and_lock(state))
-		report_conflict();
 	if (state->offered)
 		settle_offer(state);
 	while (next_match(state, &match, &first))
@@ -206,6 +198,26 @@ next_live(CustomScanState *custom)
 		return match.slot;
 	}
 	return NULL;
+}
+
+/* ModifyTable's recheck of a row runs a second copy of this node, which passes it on. */
+static TupleTableSlot *
+execute_node(CustomScanState *custom)
+{
+	PortionState *state = (PortionState *) custom;
+	RelataMatch match;
+
+	if (state->modify == NULL)
+	{
+		TupleTableSlot *row = ExecProcNode(outerPlanState(custom));
+
+		return TupIsNull(row) ? NULL : ExecCopySlot(custom->ss.ps.ps_ResultTupleSlot, row);
+	}
+	if (!find_and_lock(state) && !state->whole_rows)
+		relata_portion_conflict();
+	if (!state->whole_rows)
+		return next_live(state);
+	return relata_matches_next(state->matches, &match) ? match.slot : NULL;
 }
 
 static TupleTableSlot *
@@ -277,24 +289,24 @@ end_node(CustomScanState *custom)
 {
 	PortionState *state = (PortionState *) custom;
 
-	if (state->matches != NULL)
-	{
+	if (state->pieces != NULL)
 		relata_pieces_end(state->pieces);
+	if (state->matches != NULL)
 		relata_matches_end(state->matches);
-	}
 	ExecEndNode(outerPlanState(custom));
 }
 
 static void
 rescan_node(CustomScanState *custom)
 {
-	elog(ERROR, "cannot rescan a portion write");
+	if (outerPlanState(custom)->chgParam == NULL)
+		ExecReScan(outerPlanState(custom));
 }
 
 static const CustomExecMethods exec_methods = {
 	.CustomName = "RelataPortion",
 	.BeginCustomScan = begin_node,
-	.ExecCustomScan = next_live,
+	.ExecCustomScan = execute_node,
 	.EndCustomScan = end_node,
 	.ReScanCustomScan = rescan_node,
 };
@@ -329,106 +341,52 @@ relata_portion_node(Plan *matches, List *assigned)
 	plan->startup_cost = plan->total_cost = matches->total_cost;
 	plan->plan_rows = matches->plan_rows;
 	plan->plan_width = matches->plan_width;
+	plan->extParam = bms_copy(matches->extParam);
+	plan->allParam = bms_copy(matches->allParam);
 	outerPlan(plan) = matches;
 	node->custom_private = assigned;
 	node->methods = &scan_methods;
 	return plan;
 }
 
-static bool
-is_portion_write(const Plan *plan)
+/* Is it a ModifyTable that our node feeds? */
+bool
+relata_has_portion_node(const Plan *plan)
 {
 	return plan != NULL && IsA(plan, ModifyTable) && IsA(outerPlan(plan), CustomScan) &&
 		   ((const CustomScan *) outerPlan(plan))->methods == &scan_methods;
 }
 
-static bool
-has_portion_write(const PlannedStmt *statement)
+bool
+relata_is_portion_write(const Plan *plan)
 {
-	ListCell *cell;
-
-	foreach(cell, statement->hasModifyingCTE ? statement->subplans : NIL)
-		if (is_portion_write(lfirst(cell)))
-			return true;
-	return is_portion_write(statement->planTree);
+	return relata_has_portion_node(plan) && ExecFindJunkAttributeInTlist(outerPlan(plan)->targetlist, PORTION_FROM) != InvalidAttrNumber;
 }
 
-/* Returns false if the statement's snapshot is out of date. */
-static bool
-prepare_writes(QueryDesc *query, CommandId piece_command)
+/* Prepare the node under a ModifyTable that has not yet run. */
+void
+relata_portion_take_over(PlanState *modify, CommandId piece_command)
 {
-	MemoryContext caller = MemoryContextSwitchTo(query->estate->es_query_cxt);
-	List *states = NIL;
-	bool current = true;
-	ListCell *cell;
+	PortionState *state = (PortionState *) outerPlanState(modify);
 
-	foreach(cell, lappend(list_copy(query->estate->es_subplanstates), query->planstate))
-	{
-		PlanState *modify = lfirst(cell);
-		PortionState *state = modify != NULL && is_portion_write(modify->plan) ? (PortionState *) outerPlanState(modify) : NULL;
-
-		if (state == NULL)
-			continue;
-		state->modify = (ModifyTableState *) modify;
-		state->piece_command = piece_command;
-		state->run_modify = modify->ExecProcNodeReal;
+	state->modify = (ModifyTableState *) modify;
+	state->whole_rows = !relata_is_portion_write(modify->plan);
+	state->piece_command = piece_command;
+	state->run_modify = modify->ExecProcNodeReal;
+	if (!state->whole_rows)
 		ExecSetExecProcNode(modify, run_statement);
-		states = lappend(states, state);
-	}
-	foreach(cell, states)
-		current = current && find_and_lock(lfirst(cell));
-	MemoryContextSwitchTo(caller);
-	return current;
 }
 
-/* Drop an executor that has written nothing, and give the statement a new snapshot. */
-static void
-start_over(QueryDesc *query)
+/* Returns false if the rows that the statement's snapshot shows are out of date. */
+bool
+relata_portion_lock(PlanState *modify)
 {
-	ListCell *cell;
-
-	if (IsolationUsesXactSnapshot())
-		report_conflict();
-	foreach(cell, query->estate->es_auxmodifytables)
-		if (!lfirst_node(ModifyTableState, cell)->fireBSTriggers)
-			report_conflict();
-	query->estate->es_auxmodifytables = NIL;
-	standard_ExecutorFinish(query);
-	standard_ExecutorEnd(query);
-	UnregisterSnapshot(query->snapshot);
-	PopActiveSnapshot();
-	PushActiveSnapshot(GetTransactionSnapshot());
-	query->snapshot = RegisterSnapshot(GetActiveSnapshot());
-}
-
-static void
-start_executor(QueryDesc *query, int flags)
-{
-	if (!has_portion_write(query->plannedstmt) || (flags & EXEC_FLAG_EXPLAIN_ONLY) || IsInParallelMode())
-	{
-		next_start(query, flags);
-		return;
-	}
-	for (;;)
-	{
-		/* Pieces get a command of their own: too late for our scans, but in time for our updates. */
-		CommandId piece_command = GetCurrentCommandId(true);
-
-		CommandCounterIncrement();
-		if (relata_journal_owes(JOURNAL_MARK_LAST_END))
-			relata_flush_history();
-		next_start(query, flags);
-		if (prepare_writes(query, piece_command))
-			return;
-		start_over(query);
-	}
+	return find_and_lock((PortionState *) outerPlanState(modify));
 }
 
 void
 relata_portion_node_init(void)
 {
 	RegisterCustomScanMethods(&scan_methods);
-	next_start = ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
-	ExecutorStart_hook = start_executor;
 	relata_deletes_portion_hook = deletes_portion;
 }

@@ -6,6 +6,9 @@
  * The call becomes a test for overlap, and an UPDATE also sets the period to the
  * overlap.  The rest is done by the node of portion_node.c, which we put directly
  * under ModifyTable.
+ *
+ * A plain UPDATE or DELETE of a table with a timeline key gets that node too, so that
+ * it does not miss the pieces of a row that was split while it waited.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -262,7 +265,21 @@ describe_target(Query *query)
 	return (Target){query, rte, *table};
 }
 
-/* Returns false if this is no portion write. */
+/* A cursor names just one row, whatever has become of it. */
+static bool
+watch_for_splits(Query *query)
+{
+	RangeTblEntry *rte = rt_fetch(query->resultRelation, query->rtable);
+	const RelataTable *table = relata_table(rte->relid);
+	const Node *condition = query->jointree->quals;
+
+	if (table == NULL || !table->has_timeline_key || !table->has_columns || (condition != NULL && IsA(condition, CurrentOfExpr)))
+		return false;
+	add_junk(query, own_column(&(Target){query, rte, *table}, RELATA_ROW_ID), PORTION_ROW_ID);
+	return true;
+}
+
+/* Returns true if the statement needs our node. */
 static bool
 rewrite_statement(Query *query)
 {
@@ -274,7 +291,7 @@ rewrite_statement(Query *query)
 	Expr *to;
 
 	if (calls == NIL)
-		return false;
+		return writes && watch_for_splits(query);
 	if (list_length(calls) > 1)
 		ereport(ERROR,
 				(errcode(ERRCODE_SYNTAX_ERROR),
@@ -306,7 +323,7 @@ add_node(const PlannedStmt *statement, Plan *plan)
 	Oid relid;
 	ListCell *cell;
 
-	if (plan == NULL || !IsA(plan, ModifyTable) || ExecFindJunkAttributeInTlist(outerPlan(plan)->targetlist, PORTION_FROM) == InvalidAttrNumber)
+	if (plan == NULL || !IsA(plan, ModifyTable) || ExecFindJunkAttributeInTlist(outerPlan(plan)->targetlist, PORTION_ROW_ID) == InvalidAttrNumber)
 		return;
 	relid = rt_fetch(linitial_int(modify->resultRelations), statement->rtable)->relid;
 	foreach(cell, modify->operation == CMD_UPDATE ? linitial(modify->updateColnosLists) : NIL)

@@ -5,6 +5,7 @@
  */
 #include "postgres.h"
 
+#include "valid/foreign_key.h"
 #include "valid/portion.h"
 #include "valid/valid.h"
 
@@ -14,4 +15,7 @@ relata_valid_init(void)
 	relata_portion_plan_init();
 	relata_ended_scan_init();
 	relata_portion_node_init();
+	relata_portion_start_init();
+	relata_foreign_key_cache_init();
+	relata_foreign_key_guard_init();
 }

@@ -1,0 +1,17 @@
+/*-------------------------------------------------------------------------
+ * sql_text.h
+ *		Pieces of SQL that mean the same on every search_path.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_VALID_SQL_TEXT_H
+#define RELATA_VALID_SQL_TEXT_H
+
+#define SQL_LT " OPERATOR(pg_catalog.<) "
+#define SQL_GT " OPERATOR(pg_catalog.>) "
+#define SQL_EQ " OPERATOR(pg_catalog.=) "
+
+extern char *relata_sql_cast(const char *value, Oid type, int32 typmod, Oid collation);
+extern char *relata_sql_equal(const char *left, Oid left_type, const char *right, Oid right_type);
+extern char *relata_sql_live_rows(Oid relid);
+
+#endif
