@@ -20,6 +20,7 @@
 
 #include "catalog/owner_sql.h"
 #include "catalog/tables.h"
+#include "compaction/reclaim.h"
 #include "compaction/task.h"
 #include "compat.h"
 #include "segment/compact.h"
@@ -63,7 +64,10 @@ take_turn(Oid history)
 	RelataCompaction result;
 
 	if (!is_candidate(history) || !has_enough(history, now))
+	{
+		relata_reclaim(history);
 		return RELATA_TASK_IDLE;
+	}
 	if (!has_enough(history, closed_by))
 		return Max(compact_after_ms / 2, naptime_ms);
 	if (!ConditionalLockRelationOid(history, ShareUpdateExclusiveLock))
@@ -118,4 +122,5 @@ relata_compaction_init(void)
 	DefineCustomIntVariable("relata.compact_threshold", "Sets how many versions of a table must be due before it is compacted unasked.",
 							NULL, &compact_threshold, compact_threshold, 1, INT_MAX, PGC_SUSET, 0, NULL, NULL, NULL);
 	relata_task_register(&task);
+	relata_reclaim_init();
 }
