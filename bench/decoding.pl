@@ -8,6 +8,8 @@ exit if $ENV{WAL_LEVEL} ne 'logical';
 
 my ($bulk, $small) = (100_000, 10_000);
 my %database = (relata => 'relata', wal2json => 'heap');
+
+# Its second format has a message for each row, like ours, and is its faster one.
 my %options = (relata => '', wal2json => q{, 'format-version', '2'});
 my $allow = sql(q{SELECT 1 FROM pg_settings WHERE name = 'output_plugin_libraries'}) ? 'SET output_plugin_libraries = relata, wal2json;' : '';
 

@@ -19,6 +19,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "catalog/mirror.h"
 #include "catalog/owner_sql.h"
 #include "catalog/rewritten.h"
 #include "catalog/viewpoint.h"
@@ -34,6 +35,7 @@
 #include "segment/remove.h"
 #include "table/history.h"
 #include "table/load.h"
+#include "table/published.h"
 #include "table/rewrite.h"
 #include "table/write.h"
 
@@ -175,8 +177,19 @@ relata_reshape_begin(const RelataTable *table, List *commands, const char *text)
 		if (command->subtype == AT_AlterColumnType)
 			reshape->retypes = lappend(reshape->retypes, copyObject(command));
 	}
-	if (changes_values)
+
+	/* A mirror gets the new versions from its publisher. */
+	reshape->renewed = relata_is_mirror(table);
+	if (changes_values && !reshape->renewed)
+	{
 		renew_rows(reshape, NIL);
+		relata_announce_reshape(table->id);
+	}
+	else if (changes_values && !relata_mirror_is_applying(table))
+		ereport(ERROR,
+				(errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
+				 errmsg("cannot change stored values in a mirror"),
+				 errhint("Pass the statement to relata.alter_mirror(), to be run at the point where the publisher did.")));
 	return reshape;
 }
 

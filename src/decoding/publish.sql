@@ -1,3 +1,6 @@
+-- It has no key, and is updated.
+ALTER TABLE relata.ledger_removed REPLICA IDENTITY FULL;
+
 -- Let a subscriber find the rows that are updated or deleted.
 CREATE FUNCTION relata.give_replica_identity("table" regclass, history regclass) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -77,8 +80,10 @@ BEGIN
             HINT = 'Create a table USING relata, or call relata.adopt().';
     END IF;
     IF history THEN
-        members := members || ARRAY['relata.commit_log', 'relata.event_log', 'relata.table_log', 'relata.schema_log',
-            'relata.removed_rows', 'relata.ledger', 'relata.ledger_removed'];
+        members := members || ARRAY(
+            SELECT 'relata.' || unnest(ARRAY[
+                'commit_log', 'event_log', 'table_log', 'schema_log', 'reshaping', 'horizons', 'removed_rows', 'ledger',
+                'ledger_removed', 'held_rows', 'pinned_times', 'exhibit_links', 'receipt_log']));
     END IF;
     IF NOT EXISTS (SELECT FROM pg_publication WHERE pubname = publication) THEN
         EXECUTE format('CREATE PUBLICATION %I WITH (publish_via_partition_root = %s)', publication, (NOT history)::text);
@@ -87,30 +92,3 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION relata.publish IS 'create or update a publication of relata tables, with their history or without';
-
--- DROP and DETACH close rows without deleting them, so no delete reaches a mirror.
-CREATE FUNCTION relata.follow_publisher() RETURNS trigger
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    root regclass := (SELECT table_name FROM relata.tables WHERE table_id = NEW.table_id AND state = 'loading');
-    emptied regclass := root;
-BEGIN
-    IF NEW.kind = 'detach' THEN
-        emptied := (SELECT relid FROM pg_partition_tree(root) WHERE relid::text = NEW.detail);
-    END IF;
-    IF emptied IS NOT NULL THEN
-        PERFORM relata.empty_mirror(emptied, NEW.stamp);
-    END IF;
-    RETURN NULL;
-END
-$$;
-COMMENT ON FUNCTION relata.follow_publisher IS 'internal: called by a subscription';
-
-CREATE FUNCTION relata.empty_mirror("table" regclass, before timestamptz) RETURNS void
-AS 'MODULE_PATHNAME', 'relata_empty_mirror' LANGUAGE c STRICT;
-COMMENT ON FUNCTION relata.empty_mirror IS 'internal: called by a subscription';
-REVOKE ALL ON FUNCTION relata.follow_publisher, relata.empty_mirror FROM PUBLIC;
-
-CREATE TRIGGER follow_publisher AFTER INSERT ON relata.event_log
-FOR EACH ROW WHEN (NEW.kind IN ('drop', 'release', 'detach')) EXECUTE FUNCTION relata.follow_publisher();
-ALTER TABLE relata.event_log ENABLE REPLICA TRIGGER follow_publisher;

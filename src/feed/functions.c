@@ -22,6 +22,7 @@
 #include "utils/wait_event.h"
 
 #include "catalog/extension.h"
+#include "catalog/mirror.h"
 #include "catalog/tables.h"
 #include "catalog/text_settings.h"
 #include "clock/stable_time.h"
@@ -115,7 +116,7 @@ require_known_position(const RelataFeed *feed)
 	const RelataCursor *cursor = &feed->cursor;
 	TimestampTz furthest = cursor->phase >= RELATA_PHASE_SCHEMA ? cursor->time : cursor->position;
 
-	if (RecoveryInProgress() && furthest > feed->stable && !relata_commit_exists(furthest, feed->snapshot))
+	if ((RecoveryInProgress() || relata_database_is_mirror()) && furthest > feed->stable && !relata_commit_exists(furthest, feed->snapshot))
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("this standby has not yet reached the position of the cursor"),

@@ -116,7 +116,7 @@ relata_ledger_open(void)
 	MemoryContextSwitchTo(caller);
 	ledger->fetched_context = AllocSetContextCreate(CurrentMemoryContext, "relata ledger block", ALLOCSET_DEFAULT_SIZES);
 	ledger->until = last->count > 0 ? last->leaves[last->count - 1].stamp : DT_NOBEGIN;
-	ledger->may_store = !XactReadOnly && !RecoveryInProgress();
+	ledger->may_store = !XactReadOnly && !RecoveryInProgress() && !relata_database_is_mirror();
 	merkle_tree_load(&ledger->tree, last->number * RELATA_BLOCK_LEAVES + last->count, relata_ledger_subtree, ledger);
 	return ledger;
 }

@@ -20,6 +20,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/label.h"
+#include "catalog/mirror.h"
 #include "catalog/tables.h"
 #include "catalog/text_settings.h"
 #include "clock/event_log.h"
@@ -180,7 +181,7 @@ run_retention(void)
 	ListCell *cell;
 
 	relata_task_begin();
-	foreach(cell, relata_label_relations())
+	foreach(cell, relata_database_is_mirror() ? NIL : relata_label_relations())
 	{
 		TimestampTz due = next_pass(lfirst_oid(cell));
 

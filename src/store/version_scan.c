@@ -6,6 +6,7 @@
 #include "postgres.h"
 
 #include "access/heapam.h"
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
@@ -16,12 +17,14 @@
 
 #include "catalog/rewritten.h"
 #include "catalog/tables.h"
+#include "clock/clock.h"
 #include "compat.h"
 #include "schema/column_map.h"
 #include "store/heap_source.h"
 #include "store/segment_source.h"
 #include "store/version_scan.h"
 #include "table/commit.h"
+#include "table/published.h"
 
 typedef struct Source
 {
@@ -299,6 +302,16 @@ relata_version_scan_value(RelataVersionScan *scan, int32 slot, Oid *type, bool *
 	return *isnull ? (Datum) 0 : scan->slot->tts_values[attnum - 1];
 }
 
+static TM_Result
+delete_version(RelataVersionScan *scan, Relation rel)
+{
+	TM_FailureData failure;
+
+	if (scan->version.system_from == RELATA_PROVISIONAL)
+		return relata_delete_own_version(rel, &scan->slot->tts_tid, GetCurrentCommandId(true), &failure, false);
+	return heap_delete(rel, &scan->slot->tts_tid, GetCurrentCommandId(true), InvalidSnapshot, true, &failure, false);
+}
+
 /*
  * Remove it, leaving no history.  The caller has kept out those who might change it,
  * compaction too.  A version in a segment goes when the scan ends.
@@ -308,12 +321,11 @@ relata_version_scan_remove(RelataVersionScan *scan)
 {
 	const RelataHeapSource *heap = scan->sources[scan->current].heap;
 	MemoryContext caller = MemoryContextSwitchTo(scan->context);
-	TM_FailureData failure;
 
 	LockRelation(heap->rel, RowExclusiveLock);
 	if (scan->in_segments)
 		relata_segment_source_remove(scan->segments);
-	else if (heap_delete(heap->rel, &scan->slot->tts_tid, GetCurrentCommandId(true), InvalidSnapshot, true, &failure, false) != TM_Ok)
+	else if (delete_version(scan, heap->rel) != TM_Ok)
 		ereport(ERROR,
 				(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				 errmsg("could not remove a version of \"%s\", which has been moved or removed meanwhile", RelationGetRelationName(heap->rel)),

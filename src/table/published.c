@@ -12,7 +12,9 @@
 #include "postgres.h"
 
 #include "access/heapam.h"
+#include "access/xact.h"
 #include "catalog/catalog.h"
+#include "catalog/indexing.h"
 #include "catalog/partition.h"
 #include "catalog/pg_publication.h"
 #include "catalog/pg_publication_rel.h"
@@ -22,6 +24,7 @@
 #include "utils/syscache.h"
 
 #include "catalog/columns.h"
+#include "catalog/extension.h"
 #include "table/published.h"
 
 /* Does the publication list columns of the relation, and not system_from? */
@@ -106,4 +109,23 @@ relata_delete_own_version(Relation rel, ItemPointer tid, CommandId command, TM_F
 	}
 	PG_END_TRY();
 	return result;
+}
+
+/* Mark the point in this transaction at which a mirror must run the same ALTER. */
+void
+relata_announce_reshape(uint64 table_id)
+{
+	Datum id = UInt64GetDatum(table_id);
+	bool isnull = false;
+	Relation marks;
+	HeapTuple mark;
+
+	if (!XLogLogicalInfoActive())
+		return;
+	marks = relata_extension_open("reshaping", RowExclusiveLock);
+	mark = heap_form_tuple(RelationGetDescr(marks), &id, &isnull);
+	CatalogTupleInsert(marks, mark);
+	CommandCounterIncrement();
+	CatalogTupleDelete(marks, &mark->t_self);
+	table_close(marks, NoLock);
 }

@@ -117,6 +117,27 @@ delete|s.p|id=2 mood=|
 drop|s.p||
 OUT
 
+events_are(<<'SQL', <<'OUT', 'an ALTER that changes values updates each row, and a purge forgets all');
+CREATE TABLE v (id int, gone int, note text) USING relata;
+ALTER TABLE v ALTER note SET STORAGE EXTERNAL;
+INSERT INTO v VALUES (1, 5, repeat('c', 9000));
+ALTER TABLE v DROP gone;
+ALTER TABLE v ALTER id TYPE text USING 'no. ' || id;
+ALTER TABLE v ADD serial serial;
+BEGIN; INSERT INTO v VALUES ('purged'); SELECT relata.purge('v'); INSERT INTO v VALUES ('kept'); COMMIT;
+SQL
+schema|public.v||revision 1
+insert|public.v||gone=5 id=1 note=c*9000
+schema|public.v|revision 1|revision 2
+update|public.v|gone=5 id=1 note=c*9000|id=1 note=c*9000
+schema|public.v|revision 2|revision 3
+update|public.v|id=1 note=c*9000|id=no. 1 note=c*9000
+schema|public.v|revision 3|revision 4
+update|public.v|id=no. 1 note=c*9000|id=no. 1 note=c*9000 serial=1
+forget|public.v||
+insert|public.v||id=kept note= serial=3
+OUT
+
 sql('CREATE TABLE a (n int) USING relata; CREATE TABLE "b,B" (n int) USING relata');
 read_slot('1');
 my $both = 'BEGIN; INSERT INTO a VALUES (1); INSERT INTO "b,B" VALUES (2); COMMIT';

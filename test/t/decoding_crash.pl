@@ -105,7 +105,7 @@ my $start = sql(q{SELECT relata.open_tail('item', since => '-infinity')});
 my @changes = (
 	[ 'ALTER TABLE item ADD size int DEFAULT 3', 'ALTER TABLE item RENAME size TO weight' ],
 	[ 'TRUNCATE item', 'BEGIN; LOCK item; UPDATE item SET n = 0; ALTER TABLE item ADD tags text[]; COMMIT' ],
-	[ 'VACUUM FULL item', 'ALTER TABLE item DROP tags' ]);
+	[ 'VACUUM FULL item', 'ALTER TABLE item DROP weight, DROP tags', 'ALTER TABLE item ALTER n TYPE numeric USING n * 1.5' ]);
 
 for my $round (0 .. $#changes)
 {

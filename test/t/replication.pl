@@ -53,6 +53,8 @@ CREATE TABLE spread_low PARTITION OF spread FOR VALUES FROM (0) TO (10);
 CREATE TABLE spread_high PARTITION OF spread FOR VALUES FROM (10) TO (100);
 SELECT relata.adopt('spread', reads => 'all');
 CREATE TABLE plain (id int PRIMARY KEY);
+CREATE ROLE keeper;
+ALTER TABLE item OWNER TO keeper;
 ALTER TABLE item ALTER note SET STORAGE EXTERNAL;
 INSERT INTO item SELECT i, 0, repeat('x', 5000), '{}' FROM generate_series(1, 20) i;
 INSERT INTO keyless VALUES (1), (1), (2);
@@ -66,10 +68,15 @@ SELECT relata.publish('live', '{item,spread}', history => false);
 CREATE PUBLICATION from_plain FOR TABLE plain;
 SQL
 
-$subscriber->safe_psql('postgres', 'DROP EXTENSION relata; DROP SCHEMA relata');
+$subscriber->safe_psql('postgres', 'DROP EXTENSION relata; DROP SCHEMA relata; CREATE ROLE keeper');
 my $dump = $subscriber->basedir . '/schema.sql';
 $publisher->command_ok([ qw(pg_dump --schema-only --no-publications -f), $dump, 'postgres' ], 'dump the schema');
 $subscriber->command_ok([ qw(psql -Xq -v ON_ERROR_STOP=1 -f), $dump, 'postgres' ], 'restore it');
+$subscriber->safe_psql('postgres', <<'SQL');
+ALTER TABLE keyless ALTER _row_id SET NOT NULL;
+CREATE UNIQUE INDEX keyless_identity ON keyless (_row_id);
+ALTER TABLE keyless REPLICA IDENTITY USING INDEX keyless_identity;
+SQL
 subscribe('postgres', 'mirror');
 
 $subscriber->safe_psql('postgres', 'CREATE DATABASE live');
@@ -137,6 +144,24 @@ publisher_sql('ALTER TABLE item ADD size int DEFAULT 4; UPDATE item SET size = 5
 $subscriber->wait_for_log(qr/is missing replicated column/, $logged);
 $subscriber->safe_psql('postgres', 'ALTER TABLE item ADD size int DEFAULT 4');
 same_history('after ADD COLUMN', 'item');
+
+# An ALTER that changes values has both shapes in one transaction.
+my $alter = 'ALTER TABLE item DROP doc, ALTER size TYPE text USING size || $$ kg$$';
+$logged = -s $subscriber->logfile;
+publisher_sql("SELECT relata.publish('live', '{spread}', history => false); $alter; UPDATE item SET size = 'none' WHERE id = 4");
+$subscriber->wait_for_log(qr/the publisher has changed stored values of table public.item/, $logged);
+fails_like($subscriber, 'postgres', $alter, qr/relata.alter_mirror/, 'a mirror cannot run that by itself');
+$subscriber->safe_psql('postgres', "SELECT relata.alter_mirror('item', '$alter')");
+same_history('after a change of values', 'item', q{relata.versions('item')});
+
+publisher_sql(q{SELECT relata.purge('keyless'); INSERT INTO keyless VALUES (4)});
+same_history('after a purge', 'keyless');
+my $tail = publisher_sql(q{SELECT relata.open_tail('item', since => '-infinity')});
+comes_to_equal($subscriber, 'postgres', "SELECT event FROM relata.changes('$tail', 10000) WHERE event ->> 'op' <> 'caught_up'",
+	'a mirror has the same feed');
+publisher_sql('SELECT relata.checkpoint()');
+same_history('once sealed', 'relata.ledger');
+is($subscriber->safe_psql('postgres', 'SELECT * FROM relata.verify()'), '', 'a mirror agrees with the ledger');
 
 publisher_sql('ALTER TABLE spread DETACH PARTITION spread_low');
 same_history('after DETACH', 'spread');
