@@ -138,6 +138,16 @@ forget|public.v||
 insert|public.v||id=kept note= serial=3
 OUT
 
+events_are(<<'SQL', <<'OUT', 'an erasure is not a delete, and a row that is erased at once is never sent');
+UPDATE v SET note = 'secret';
+SELECT relata.forget('v', '{"id": "kept"}', 'asked');
+BEGIN; INSERT INTO v VALUES ('brief'); SELECT relata.forget('v', '{"id": "brief"}', 'asked'); COMMIT;
+SQL
+update|public.v|id=kept note= serial=3|id=kept note=secret serial=3
+forget|public.v||
+forget|public.v||
+OUT
+
 sql('CREATE TABLE a (n int) USING relata; CREATE TABLE "b,B" (n int) USING relata');
 read_slot('1');
 my $both = 'BEGIN; INSERT INTO a VALUES (1); INSERT INTO "b,B" VALUES (2); COMMIT';

@@ -72,11 +72,6 @@ $subscriber->safe_psql('postgres', 'DROP EXTENSION relata; DROP SCHEMA relata; C
 my $dump = $subscriber->basedir . '/schema.sql';
 $publisher->command_ok([ qw(pg_dump --schema-only --no-publications -f), $dump, 'postgres' ], 'dump the schema');
 $subscriber->command_ok([ qw(psql -Xq -v ON_ERROR_STOP=1 -f), $dump, 'postgres' ], 'restore it');
-$subscriber->safe_psql('postgres', <<'SQL');
-ALTER TABLE keyless ALTER _row_id SET NOT NULL;
-CREATE UNIQUE INDEX keyless_identity ON keyless (_row_id);
-ALTER TABLE keyless REPLICA IDENTITY USING INDEX keyless_identity;
-SQL
 subscribe('postgres', 'mirror');
 
 $subscriber->safe_psql('postgres', 'CREATE DATABASE live');
@@ -154,6 +149,8 @@ fails_like($subscriber, 'postgres', $alter, qr/relata.alter_mirror/, 'a mirror c
 $subscriber->safe_psql('postgres', "SELECT relata.alter_mirror('item', '$alter')");
 same_history('after a change of values', 'item', q{relata.versions('item')});
 
+publisher_sql(q{SELECT relata.forget('item', '{"id": 5}', 'asked')});
+same_history('after an erasure', 'item', 'relata.removed_rows');
 publisher_sql(q{SELECT relata.purge('keyless'); INSERT INTO keyless VALUES (4)});
 same_history('after a purge', 'keyless');
 my $tail = publisher_sql(q{SELECT relata.open_tail('item', since => '-infinity')});
