@@ -11,11 +11,18 @@ my %database = (relata => 'relata', wal2json => 'heap');
 
 # Its second format has a message for each row, like ours, and is its faster one.
 my %options = (relata => '', wal2json => q{, 'format-version', '2'});
-my $allow = sql(q{SELECT 1 FROM pg_settings WHERE name = 'output_plugin_libraries'}) ? 'SET output_plugin_libraries = relata, wal2json;' : '';
+my $allow =
+  sql(q{SELECT 1 FROM pg_settings WHERE name = 'output_plugin_libraries'})
+  ? 'SET output_plugin_libraries = relata, wal2json;'
+  : '';
 
 sub session { my ($plugin) = @_; return "\\connect $database{$plugin}\n$allow" }
 
-sub peek { my ($plugin) = @_; return "SELECT count(*) FROM pg_logical_slot_peek_changes('$plugin', NULL, NULL $options{$plugin});" }
+sub peek
+{
+	my ($plugin) = @_;
+	return "SELECT count(*) FROM pg_logical_slot_peek_changes('$plugin', NULL, NULL $options{$plugin});";
+}
 
 # Each slot would also read past the other's WAL, so one is made, filled and dropped at a time.
 sub with_slot
@@ -49,7 +56,10 @@ sub peak_megabytes
 	return with_slot(
 		'relata',
 		"INSERT INTO account SELECT -id - $rows, 0, 0, '' FROM generate_series(1, $rows) AS id",
-		sub { (sql(session('relata') . "SET logical_decoding_work_mem = '4MB';" . peek('relata') . $peak) =~ /(\d+)$/)[0] / 1024 });
+		sub {
+			(sql(session('relata') . "SET logical_decoding_work_mem = '4MB';" . peek('relata') . $peak) =~ /(\d+)$/)[0]
+			  / 1024;
+		});
 }
 
 # Decoding needs this level, so its targets are judged here.
@@ -57,7 +67,14 @@ local $ENV{WAL_LEVEL} = 'replica';
 create_accounts($_, $bulk) for values %database;
 sql("\\connect heap\nALTER TABLE account REPLICA IDENTITY FULL");
 compare('a bulk UPDATE', $bulk, 'UPDATE account SET balance = balance + 1');
-compare('a bulk INSERT', $bulk, "INSERT INTO account SELECT g + (SELECT max(id) FROM ONLY account), 0, 0, '' FROM generate_series(1, $bulk) AS g");
-compare('one-row UPDATEs', $small,
+compare('a bulk INSERT',
+	$bulk,
+	"INSERT INTO account SELECT g + (SELECT max(id) FROM ONLY account), 0, 0, '' FROM generate_series(1, $bulk) AS g");
+compare('one-row UPDATEs',
+	$small,
 	"DO \$\$ BEGIN FOR i IN 1 .. $small LOOP UPDATE account SET balance = 0 WHERE id = i; COMMIT; END LOOP; END \$\$");
-report_ratio('decoding, peak memory for 500,000 rows / 100,000', [ peak_megabytes(500_000) ], [ peak_megabytes(100_000) ], 'MB', '<= 1.2');
+report_ratio(
+	'decoding, peak memory for 500,000 rows / 100,000',
+	[ peak_megabytes(500_000) ],
+	[ peak_megabytes(100_000) ],
+	'MB', '<= 1.2');

@@ -15,7 +15,7 @@
 typedef struct RelataLayoutColumn
 {
 	const char *name;
-	StringInfoData key; /* the name as JSON, with the punctuation around it */
+	StringInfoData key;			/* the name as JSON, with the punctuation around it */
 	AttrNumber attnum;			/* in the relation, or InvalidAttrNumber */
 	AttrNumber in_history;		/* likewise */
 	RelataSpooledValue missing; /* for a tuple that is older than the column */

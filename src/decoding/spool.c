@@ -42,7 +42,7 @@ struct RelataSpool
 	MemoryContext context;
 	int nfew;
 	struct varlena *few[FEW]; /* last first */
-	Tuplesortstate *sort; /* NULL while there are few */
+	Tuplesortstate *sort;	  /* NULL while there are few */
 	TupleTableSlot *in;
 	TupleTableSlot *out;
 	StringInfoData buffer;

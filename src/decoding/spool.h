@@ -22,7 +22,7 @@ typedef struct RelataSpooledValue
 {
 	const char *json; /* NULL if WAL lacks it: it is toasted, and unchanged */
 	int length;
-	bool borrowed; /* from an earlier tuple, and allocated apart */
+	bool borrowed;		  /* from an earlier tuple, and allocated apart */
 	const char *verbatim; /* see relata_json_verbatim() */
 } RelataSpooledValue;
 

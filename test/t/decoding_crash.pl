@@ -23,8 +23,13 @@ sub start_consumer
 	push @files, "$directory/events" . @files;
 	append_to_file($files[-1], '');
 	return IPC::Run::start(
-		[ qw(pg_recvlogical --start --no-loop -S slot -F 1 -s 1 -d), $node->connstr('postgres'), '-f', $files[-1], @options ],
-		'2>', "$files[-1].log");
+		[
+			qw(pg_recvlogical --start --no-loop -S slot -F 1 -s 1 -d),
+			$node->connstr('postgres'),
+			'-f', $files[-1], @options
+		],
+		'2>',
+		"$files[-1].log");
 }
 
 sub start_writers
@@ -32,15 +37,20 @@ sub start_writers
 	my ($seed) = @_;
 
 	return IPC::Run::start(
-		[ qw(pgbench -n -c 3 -T 600 -R 300 -f), "$directory/writes.sql", "--random-seed=$seed", $node->connstr('postgres') ],
-		'>&', "$directory/pgbench.log");
+		[
+			qw(pgbench -n -c 3 -T 600 -R 300 -f), "$directory/writes.sql",
+			"--random-seed=$seed", $node->connstr('postgres')
+		],
+		'>&',
+		"$directory/pgbench.log");
 }
 
 sub wait_for_commits
 {
 	my $wanted = sql('SELECT count(*) + 40 FROM relata.commit_log');
 
-	return $node->poll_query_until('postgres', "SELECT count(*) > $wanted FROM relata.commit_log") || die "the writers stopped\n";
+	return $node->poll_query_until('postgres', "SELECT count(*) > $wanted FROM relata.commit_log")
+	  || die "the writers stopped\n";
 }
 
 sub kill_9
@@ -105,7 +115,11 @@ my $start = sql(q{SELECT relata.open_tail('item', since => '-infinity')});
 my @changes = (
 	[ 'ALTER TABLE item ADD size int DEFAULT 3', 'ALTER TABLE item RENAME size TO weight' ],
 	[ 'TRUNCATE item', 'BEGIN; LOCK item; UPDATE item SET n = 0; ALTER TABLE item ADD tags text[]; COMMIT' ],
-	[ 'VACUUM FULL item', 'ALTER TABLE item DROP weight, DROP tags', 'ALTER TABLE item ALTER n TYPE numeric USING n * 1.5' ]);
+	[
+		'VACUUM FULL item',
+		'ALTER TABLE item DROP weight, DROP tags',
+		'ALTER TABLE item ALTER n TYPE numeric USING n * 1.5'
+	]);
 
 for my $round (0 .. $#changes)
 {
@@ -142,7 +156,12 @@ SQL
 	q{SELECT _row_id, to_jsonb(i) - '{system_from,system_to,_row_id,_relata}'::text[] FROM ONLY item i},
 	'the copy equals the table');
 
-my $events = q{SELECT event ->> 'op', event ->> 'system_time', md5(event::text) FROM %s WHERE event ->> 'op' NOT IN ('begin', 'commit', 'caught_up')};
-same_rows($node, 'postgres', sprintf($events, 'decoded'), sprintf($events, 'fed'), 'the plugin and the feed have the same events');
+my $events =
+  q{SELECT event ->> 'op', event ->> 'system_time', md5(event::text) FROM %s WHERE event ->> 'op' NOT IN ('begin', 'commit', 'caught_up')};
+same_rows(
+	$node, 'postgres',
+	sprintf($events, 'decoded'),
+	sprintf($events, 'fed'),
+	'the plugin and the feed have the same events');
 
 done_testing();

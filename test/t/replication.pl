@@ -143,7 +143,8 @@ same_history('after ADD COLUMN', 'item');
 # An ALTER that changes values has both shapes in one transaction.
 my $alter = 'ALTER TABLE item DROP doc, ALTER size TYPE text USING size || $$ kg$$';
 $logged = -s $subscriber->logfile;
-publisher_sql("SELECT relata.publish('live', '{spread}', history => false); $alter; UPDATE item SET size = 'none' WHERE id = 4");
+publisher_sql(
+	"SELECT relata.publish('live', '{spread}', history => false); $alter; UPDATE item SET size = 'none' WHERE id = 4");
 $subscriber->wait_for_log(qr/the publisher has changed stored values of table public.item/, $logged);
 fails_like($subscriber, 'postgres', $alter, qr/relata.alter_mirror/, 'a mirror cannot run that by itself');
 $subscriber->safe_psql('postgres', "SELECT relata.alter_mirror('item', '$alter')");
@@ -154,7 +155,9 @@ same_history('after an erasure', 'item', 'relata.removed_rows');
 publisher_sql(q{SELECT relata.purge('keyless'); INSERT INTO keyless VALUES (4)});
 same_history('after a purge', 'keyless');
 my $tail = publisher_sql(q{SELECT relata.open_tail('item', since => '-infinity')});
-comes_to_equal($subscriber, 'postgres', "SELECT event FROM relata.changes('$tail', 10000) WHERE event ->> 'op' <> 'caught_up'",
+comes_to_equal(
+	$subscriber, 'postgres',
+	"SELECT event FROM relata.changes('$tail', 10000) WHERE event ->> 'op' <> 'caught_up'",
 	'a mirror has the same feed');
 publisher_sql('SELECT relata.checkpoint()');
 same_history('once sealed', 'relata.ledger');
@@ -188,4 +191,5 @@ fails_like(
 	qr/must be superuser/,
 	'history is published by a superuser');
 
+$_->stop for $subscriber, $standby;
 done_testing();
