@@ -1,6 +1,3 @@
--- It has no key, and is updated.
-ALTER TABLE relata.ledger_removed REPLICA IDENTITY FULL;
-
 -- Let a subscriber find the rows that are updated or deleted.
 CREATE FUNCTION relata.give_replica_identity("table" regclass, history regclass) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
