@@ -25,6 +25,9 @@ TAP_TESTS = 1
 PROVE_TESTS = test/t/*.pl
 PROVE_FLAGS = -I test/perl
 
+# JIT has nothing to gain from inlining relata, and bitcode would double the build.
+override with_llvm = no
+
 # "make test" and "make demo" install PostgreSQL, so they must start without it.
 PG_CONFIG ?= pg_config
 PGXS := $(wildcard $(shell $(PG_CONFIG) --pgxs 2>/dev/null))
@@ -37,8 +40,5 @@ endif
 
 relata--1.0.sql: $(SCRIPT_PARTS)
 	cat $^ > $@
-
-# Bitcode has no dependency file of its own, so it follows its object.
-$(OBJS:.o=.bc): %.bc: %.o
 
 include $(HEADER_DEPENDENCIES) $(sort $(wildcard mk/*.mk))

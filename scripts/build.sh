@@ -10,7 +10,7 @@ find_postgres() {
 	# A sandbox puts its own pg_config first on PATH.
 	PG_CONFIG=$(command -v "$PG_CONFIG" || echo "$PG_CONFIG")
 	major=$("$PG_CONFIG" --version | grep -oP '^PostgreSQL \K\d+')
-	build=$PWD/build/$major
+	build=$PWD/build/$major${SANITIZE:+-sanitize}
 	mkdir -p "$build"
 }
 
@@ -21,6 +21,7 @@ compile() {
 	find_postgres
 	cflags="$("$PG_CONFIG" --cflags) -g -Wall -Wextra -Werror -Wno-unused-parameter"
 	cflags+=" -isystem $("$PG_CONFIG" --includedir-server)"
+	[[ -z ${SANITIZE-} ]] || cflags+=" -O1 -fsanitize=address,undefined -fno-sanitize-recover=all"
 
 	# conda-forge's builds name a compiler that they do not bring, and 18
 	# expects that compiler's warnings and its xlocale.h.
@@ -31,7 +32,7 @@ compile() {
 		echo '#include <locale.h>' >"$build/include/xlocale.h"
 		cflags="${cflags/-Wmissing-variable-declarations/} -isystem ../include"
 	fi
-	make_options=(PG_CONFIG="$PG_CONFIG" CC="$cc" CFLAGS="$cflags" with_llvm=no)
+	make_options=(PG_CONFIG="$PG_CONFIG" CC="$cc" CFLAGS="$cflags")
 
 	flock "$build" rsync -a --delete --exclude=/.git --filter=':- .gitignore' ./ "$build/tree/"
 	make_in_tree -k -j2 all

@@ -14,6 +14,8 @@ for variable in "${!PG@}"; do
 	[[ $variable == PG_* ]] || unset "$variable"
 done
 
+server_environment=()
+
 unprivileged() {
 	if ((EUID == 0)); then
 		(cd "$sandbox" && HOME=$sandbox setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups "$@")
@@ -26,7 +28,14 @@ unprivileged() {
 sandbox_enter() {
 	sandbox=$1
 	bindir=$sandbox/install$("$PG_CONFIG" --bindir)
-	export PATH=$bindir:$PATH PGHOST=$sandbox PGPORT=5432 PGUSER=postgres PGDATABASE=postgres
+	export PATH=$sandbox/bin:$bindir:$PATH PGPORT=5432 PGUSER=postgres PGDATABASE=postgres
+	cluster_enter "$sandbox"
+}
+
+# Chooses the directory of the cluster's data, log and socket.
+cluster_enter() {
+	cluster=$1
+	export PGHOST=$cluster
 }
 
 # conda-forge's programs alone do not follow a move: the installer writes their
@@ -37,39 +46,57 @@ relocate_conda_programs() {
 		s{(\Q$ENV{PREFIX}\E/(?:lib|share|share/zoneinfo)\0)\0{$room}}{$ENV{ROOT}$1}g' "$bindir"/{postgres,initdb}
 }
 
-# Compiles, and installs into a new sandbox that is removed on exit.
-sandbox_create() {
+# Copies PostgreSQL, without relata, into the sandbox.
+sandbox_add_postgres() {
 	local directories
-	compile
+	mapfile -t directories < <("$PG_CONFIG" --bindir --pkglibdir --sharedir)
+	bindir=$sandbox/install${directories[0]}
+	rsync -aR --exclude={bitcode,man,doc,terminfo,'*.a','relata*'} "${directories[@]}" "$sandbox/install/"
+	[[ $("$PG_CONFIG" --cc) != *-conda-* ]] || relocate_conda_programs "$(dirname "${directories[0]}")"
+}
+
+# Makes a sandbox that has only PostgreSQL, and is removed on exit.
+sandbox_create_bare() {
 	umask 022
 	sandbox_enter "$(mktemp -d -t relata.XXXXXX)"
 	trap sandbox_remove EXIT
 	trap 'exit 130' INT TERM HUP
-	mapfile -t directories < <("$PG_CONFIG" --bindir --pkglibdir --sharedir)
-	rsync -aR --exclude={bitcode,man,doc,terminfo,'*.a','relata*'} "${directories[@]}" "$sandbox/install/"
-	[[ $("$PG_CONFIG" --cc) != *-conda-* ]] || relocate_conda_programs "$(dirname "${directories[0]}")"
-	make_in_tree install DESTDIR="$sandbox/install"
+	sandbox_add_postgres
+	install -D scripts/cached-initdb "$sandbox/bin/initdb"
+	ln -s "$bindir/initdb" "$sandbox/bin/initdb.real"
 	((EUID != 0)) || chown nobody "$sandbox"
 }
 
+# Compiles, and installs into a new sandbox.
+sandbox_create() {
+	compile
+	sandbox_create_bare
+	make_in_tree install DESTDIR="$sandbox/install"
+}
+
 sandbox_remove() {
-	[[ ! -e $sandbox/data/postmaster.pid ]] || cluster_stop || true
+	local lock
+	for lock in "$sandbox"/{.,lane*}/data/postmaster.pid; do
+		cluster_enter "${lock%/data/*}"
+		[[ ! -e $lock ]] || cluster_stop || true
+	done
 	rm -rf "$sandbox"
 }
 
 # Starts a new cluster.  Each argument is a line for postgresql.conf.
 cluster_start() {
-	rm -rf "$sandbox/data"
-	unprivileged initdb -D data -U postgres -A trust -E UTF8 --locale=C --no-sync >/dev/null
+	rm -rf "$cluster/data"
+	unprivileged mkdir -p "$cluster"
+	unprivileged initdb -D "$cluster/data" -U postgres -A trust -E UTF8 --locale=C --no-sync >/dev/null
 	printf '%s\n' "shared_preload_libraries = 'relata'" "listen_addresses = ''" \
-		"unix_socket_directories = '$sandbox'" "timezone = 'UTC'" "max_prepared_transactions = 20" \
-		"$@" >>"$sandbox/data/postgresql.conf"
-	if ! unprivileged pg_ctl -D data -l server.log -s -w start; then
-		cat "$sandbox/server.log" >&2
+		"unix_socket_directories = '$cluster'" "timezone = 'UTC'" "max_prepared_transactions = 20" \
+		"$@" >>"$cluster/data/postgresql.conf"
+	if ! unprivileged env "${server_environment[@]}" pg_ctl -D "$cluster/data" -l "$cluster/server.log" -s -w start; then
+		cat "$cluster/server.log" >&2
 		return 1
 	fi
 }
 
 cluster_stop() {
-	unprivileged pg_ctl -D data -m immediate -s -w stop
+	unprivileged pg_ctl -D "$cluster/data" -m immediate -s -w stop
 }
