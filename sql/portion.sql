@@ -127,3 +127,15 @@ DELETE FROM tariff WHERE relata.portion('2022-06-01', '2023-01-01');
 UPDATE tariff SET cents = 1 WHERE false AND relata.portion(NULL, NULL);
 SELECT sku, cents, valid_from::date, valid_to::date FROM tariff WHERE system_to = 'infinity' ORDER BY 1, 3;
 SELECT count(*) FROM ONLY tariff_new;
+
+-- Compaction takes only closed versions, so an ended row stays in reach, and still holds its key.
+DELETE FROM rate WHERE relata.portion(NULL, NULL);
+INSERT INTO rate VALUES (7, 70, '2020-01-01', '2021-01-01');
+DELETE FROM rate;
+SELECT relata.wait_stable() \gset
+SELECT relata.compact('rate') > 0 AS compacted, relata.compact('tariff') > 0 AS partitioned;
+INSERT INTO rate VALUES (7, 71, '2020-06-01', '2020-07-01');
+UPDATE rate SET cents = 72 WHERE sku = 7 AND relata.portion('2020-06-01', '2020-07-01');
+TABLE believed;
+SELECT relata.query($$DELETE FROM tariff FOR PORTION OF VALID_TIME FROM '2020-01-01' TO '2023-06-01' WHERE sku = 2$$);
+SELECT cents, valid_from::date, valid_to::date FROM tariff WHERE sku = 2 AND system_to = 'infinity';

@@ -26,11 +26,13 @@ sub new
 	my $directory = File::Temp->newdir('relata-mariadb.XXXXXX', TMPDIR => 1);
 	my $self = bless { directory => $directory, socket => "$directory/socket" }, $class;
 	my @common = ('--no-defaults', "--datadir=$directory/data", "--tmpdir=$directory", $> == 0 ? '--user=nobody' : ());
+	my $output;
 
 	chown scalar getpwnam('nobody'), -1, "$directory" if $> == 0;
-	run([ 'mariadb-install-db', @common, qw(--auth-root-authentication-method=normal --skip-test-db) ], '>&', \my $output)
+	run([ 'mariadb-install-db', @common, qw(--auth-root-authentication-method=normal --skip-test-db) ], '>&', \$output)
 	  or die "could not make a MariaDB data directory:\n$output\n";
-	$self->{server} = start([ '/usr/sbin/mariadbd', @common, '--skip-networking', "--socket=$self->{socket}", @settings, @options ],
+	$self->{server} =
+	  start([ '/usr/sbin/mariadbd', @common, '--skip-networking', "--socket=$self->{socket}", @settings, @options ],
 		\undef, '>&', \$self->{log});
 	until (run([ $self->client, '-e', 'CREATE DATABASE bench' ], \undef, '>&', \$output))
 	{

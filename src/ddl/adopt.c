@@ -25,6 +25,8 @@
 #include "ddl/enroll.h"
 #include "table/commit.h"
 
+void (*relata_before_release_hook)(Oid relid) = NULL;
+
 /* What each function that changes a table does first. */
 void
 relata_lock_as_owner(Oid relid)
@@ -94,6 +96,8 @@ relata_release_table(Oid relid)
 
 	relata_lock_as_owner(relid);
 	table = *relata_table_required(relid);
+	if (relata_before_release_hook != NULL)
+		relata_before_release_hook(relid);
 	relata_unenroll(relid, table.declares);
 }
 

@@ -20,6 +20,7 @@
 #include "compat.h"
 #include "erasure/references.h"
 #include "store/heap_source.h"
+#include "valid/foreign_key.h"
 
 /* The Triggers by which foreign keys hear of a deletion. */
 static List *
@@ -29,7 +30,8 @@ key_triggers(Relation rel)
 	List *triggers = NIL;
 
 	for (int i = 0; desc != NULL && i < desc->numtriggers; i++)
-		if (RI_FKey_trigger_type(desc->triggers[i].tgfoid) == RI_TRIGGER_PK && TRIGGER_FOR_DELETE(desc->triggers[i].tgtype))
+		if (TRIGGER_FOR_DELETE(desc->triggers[i].tgtype) &&
+			(RI_FKey_trigger_type(desc->triggers[i].tgfoid) == RI_TRIGGER_PK || relata_is_foreign_key_trigger(&desc->triggers[i], false)))
 			triggers = lappend(triggers, &desc->triggers[i]);
 	return triggers;
 }
@@ -49,7 +51,10 @@ check_row(RelataHeapSource *source, const List *triggers)
 							.tg_trigslot = source->slot};
 
 		InitFunctionCallInfoData(*call, NULL, 0, InvalidOid, (Node *) &data, NULL);
-		RI_FKey_noaction_del(call);
+		if (relata_is_foreign_key_trigger(data.tg_trigger, false))
+			relata_foreign_key_check_removal(source->rel, data.tg_trigger, source->slot);
+		else
+			RI_FKey_noaction_del(call);
 	}
 }
 

@@ -37,6 +37,8 @@
 #include "store/holds.h"
 #include "store/horizon.h"
 #include "store/version_scan.h"
+#include "valid/foreign_key.h"
+#include "valid/sql_text.h"
 
 /* Give up all versions of a table that is locked.  Returns their number. */
 static int64
@@ -90,12 +92,15 @@ before_loss(Oid relid)
 static void
 require_no_referrers(List *relids)
 {
+	List *referrers = heap_truncate_find_FKs(relids);
 	ListCell *cell;
 
-	foreach(cell, heap_truncate_find_FKs(relids))
+	foreach(cell, relids)
+		referrers = list_concat_unique_oid(referrers, list_difference_oid(relata_foreign_key_children(lfirst_oid(cell)), relids));
+	foreach(cell, referrers)
 	{
 		LockRelationOid(lfirst_oid(cell), ShareLock);
-		if (relata_owner_query(lfirst_oid(cell), "SELECT 1 FROM %s LIMIT 1", relata_qualified_name(lfirst_oid(cell))) != NULL)
+		if (relata_owner_query(lfirst_oid(cell), "SELECT 1 FROM %s LIMIT 1", relata_sql_live_rows(lfirst_oid(cell))) != NULL)
 			ereport(ERROR,
 					(errcode(ERRCODE_FOREIGN_KEY_VIOLATION),
 					 errmsg("cannot purge a table that \"%s\" refers to, while that has rows", get_rel_name(lfirst_oid(cell))),

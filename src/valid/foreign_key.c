@@ -78,6 +78,18 @@ relata_foreign_key_triggers(Oid relid, bool of_child)
 	return found;
 }
 
+/* The tables that refer to this one. */
+List *
+relata_foreign_key_children(Oid parent)
+{
+	List *children = NIL;
+	ListCell *cell;
+
+	foreach(cell, relata_foreign_key_triggers(parent, false))
+		children = list_append_unique_oid(children, ((Trigger *) lfirst(cell))->tgconstrrelid);
+	return children;
+}
+
 static void
 report_damage(const char *name)
 {

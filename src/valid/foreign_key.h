@@ -8,6 +8,7 @@
 
 #include "datatype/timestamp.h"
 #include "executor/spi.h"
+#include "utils/relcache.h"
 #include "utils/reltrigger.h"
 
 #define FOREIGN_KEY_FORMAT "1"
@@ -71,6 +72,7 @@ typedef struct ForeignKeyRow
 extern void relata_foreign_key_cache_init(void);
 extern bool relata_is_foreign_key_trigger(const Trigger *trigger, bool of_child);
 extern List *relata_foreign_key_triggers(Oid relid, bool of_child);
+extern List *relata_foreign_key_children(Oid parent);
 extern ForeignKey *relata_foreign_key(Oid relid, const Trigger *trigger);
 
 /* foreign_key_query.c */
@@ -79,6 +81,16 @@ extern void relata_foreign_key_each_child(ForeignKey *key, void (*visit)(Foreign
 
 /* foreign_key_check.c */
 extern void relata_foreign_keys_validate(Oid child, const char *name, Oid parent);
+extern void relata_foreign_key_check_removal(Relation rel, const Trigger *trigger, TupleTableSlot *removed);
+
+/* foreign_key_ddl.c */
+extern void relata_foreign_key_check_collations(const ForeignKey *key);
+extern void relata_foreign_key_create_trigger(const ForeignKey *key, const Trigger *like);
+extern void relata_foreign_key_drop_trigger(Oid relid, const Trigger *trigger);
+extern bool relata_foreign_key_drop_side(Oid relid, bool of_child, Oid other, const char *name);
+
+/* foreign_key_alter.c */
+extern void relata_foreign_key_alter_init(void);
 
 /* foreign_key_guard.c */
 extern void relata_foreign_key_guard_init(void);

@@ -157,11 +157,11 @@ begin_trigger(FunctionCallInfo fcinfo, ForeignKey **key, bool of_child)
 
 /* Returns false if part of the key is NULL. */
 static bool
-read_row(const TriggerData *data, const ForeignKeySide *side, TupleTableSlot *slot, ForeignKeyRow *row, RelataVersion *version)
+read_row(Relation rel, const ForeignKeySide *side, TupleTableSlot *slot, ForeignKeyRow *row, RelataVersion *version)
 {
 	ListCell *cell;
 
-	*version = relata_version_get(slot, relata_table(RelationGetRelid(data->tg_relation))->attnums);
+	*version = relata_version_get(slot, relata_table(RelationGetRelid(rel))->attnums);
 	*row = (ForeignKeyRow){.from = version->valid_from, .to = version->valid_to, .row_id = version->row_id};
 	foreach(cell, side->columns)
 	{
@@ -213,11 +213,11 @@ relata_check_child(PG_FUNCTION_ARGS)
 	ForeignKeyRow old;
 	RelataVersion version;
 
-	if (!table_tuple_satisfies_snapshot(data->tg_relation, slot, SnapshotSelf) || !read_row(data, &key->child, slot, &row, &version))
+	if (!table_tuple_satisfies_snapshot(data->tg_relation, slot, SnapshotSelf) || !read_row(data->tg_relation, &key->child, slot, &row, &version))
 		return PointerGetDatum(NULL);
 
 	/* The check of a version of our own may have been skipped, just above. */
-	if (updated && read_row(data, &key->child, data->tg_trigslot, &old, &version) && version.system_from != RELATA_PROVISIONAL &&
+	if (updated && read_row(data->tg_relation, &key->child, data->tg_trigslot, &old, &version) && version.system_from != RELATA_PROVISIONAL &&
 		contains(&key->child, &old, &row))
 		return PointerGetDatum(NULL);
 	SPI_connect();
@@ -267,6 +267,23 @@ refuse_children(ForeignKey *key, ForeignKeyRow *gap)
 	report_gap(key, &key->parent, gap, "update or delete on");
 }
 
+/* As NO ACTION would, for a parent that was removed without firing its triggers. */
+void
+relata_foreign_key_check_removal(Relation rel, const Trigger *trigger, TupleTableSlot *removed)
+{
+	ForeignKey *key = relata_foreign_key(RelationGetRelid(rel), trigger);
+	ForeignKeyRow row;
+	RelataVersion version;
+	ListCell *cell;
+
+	if (!read_row(rel, &key->parent, removed, &row, &version))
+		return;
+	SPI_connect();
+	foreach(cell, find_gaps(key, FIND_REMAINING, &row))
+		refuse_children(key, lfirst(cell));
+	SPI_finish();
+}
+
 PG_FUNCTION_INFO_V1(relata_check_parent);
 Datum
 relata_check_parent(PG_FUNCTION_ARGS)
@@ -279,8 +296,8 @@ relata_check_parent(PG_FUNCTION_ARGS)
 	RelataVersion version;
 	ListCell *cell;
 
-	if (!read_row(data, &key->parent, data->tg_trigslot, &row, &version) ||
-		(updated && read_row(data, &key->parent, data->tg_newslot, &new, &version) && contains(&key->parent, &new, &row)))
+	if (!read_row(data->tg_relation, &key->parent, data->tg_trigslot, &row, &version) ||
+		(updated && read_row(data->tg_relation, &key->parent, data->tg_newslot, &new, &version) && contains(&key->parent, &new, &row)))
 		return PointerGetDatum(NULL);
 	SPI_connect();
 

@@ -5,6 +5,8 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/dependency.h"
@@ -99,28 +101,36 @@ exact_collation(Oid relid, const char *column)
 	return OidIsValid(collation) && !get_collation_isdeterministic(collation) ? collation : InvalidOid;
 }
 
-static void
-check_columns(const ForeignKeySide *child, const ForeignKeySide *parent)
+void
+relata_foreign_key_check_collations(const ForeignKey *key)
 {
 	ListCell *own;
 	ListCell *other;
 
-	if (list_length(child->columns) != list_length(parent->columns))
-		ereport(ERROR,
-				(errcode(ERRCODE_INVALID_FOREIGN_KEY),
-				 errmsg("number of referencing and referenced columns for foreign key disagree"),
-				 errhint("Leave valid_from out of both lists.")));
-	forboth(own, child->columns, other, parent->columns)
-	{
-		if (pg_class_aclcheck(parent->relid, GetUserId(), ACL_REFERENCES) != ACLCHECK_OK &&
-			pg_attribute_aclcheck(parent->relid, get_attnum(parent->relid, lfirst(other)), GetUserId(), ACL_REFERENCES) != ACLCHECK_OK)
-			aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(parent->relid));
-		if (exact_collation(child->relid, lfirst(own)) != exact_collation(parent->relid, lfirst(other)))
+	forboth(own, key->child.columns, other, key->parent.columns)
+		if (exact_collation(key->child.relid, lfirst(own)) != exact_collation(key->parent.relid, lfirst(other)))
 			ereport(ERROR,
 					(errcode(ERRCODE_COLLATION_MISMATCH),
 					 errmsg("columns \"%s\" and \"%s\" disagree on what is equal", (char *) lfirst(own), (char *) lfirst(other)),
 					 errhint("Give both the same collation.")));
-	}
+}
+
+static void
+check_columns(const ForeignKey *key)
+{
+	Oid parent = key->parent.relid;
+	ListCell *cell;
+
+	if (list_length(key->child.columns) != list_length(key->parent.columns))
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_FOREIGN_KEY),
+				 errmsg("number of referencing and referenced columns for foreign key disagree"),
+				 errhint("Leave valid_from out of both lists.")));
+	foreach(cell, key->parent.columns)
+		if (pg_class_aclcheck(parent, GetUserId(), ACL_REFERENCES) != ACLCHECK_OK &&
+			pg_attribute_aclcheck(parent, get_attnum(parent, lfirst(cell)), GetUserId(), ACL_REFERENCES) != ACLCHECK_OK)
+			aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(parent));
+	relata_foreign_key_check_collations(key);
 }
 
 static bool
@@ -136,9 +146,12 @@ cascades(FunctionCallInfo fcinfo, int argument)
 	return pg_strcasecmp(action, "cascade") == 0;
 }
 
-static void
-create_trigger(const ForeignKey *key, bool of_child, const char *name, const char *events, bool deferred)
+/* Of "like", only the name, the event, and whether it is deferred and enabled count. */
+void
+relata_foreign_key_create_trigger(const ForeignKey *key, const Trigger *like)
 {
+	bool of_child = TRIGGER_FOR_INSERT(like->tgtype);
+	const char *events = TRIGGER_FOR_DELETE(like->tgtype) ? "DELETE" : "UPDATE";
 	const ForeignKeySide *side = of_child ? &key->child : &key->parent;
 	StringInfo columns = makeStringInfo();
 	const char *actions = psprintf(", '%s', '%s'", key->delete_cascades ? "cascade" : "no action", key->update_cascades ? "cascade" : "no action");
@@ -151,18 +164,25 @@ create_trigger(const ForeignKey *key, bool of_child, const char *name, const cha
 
 	foreach(cell, side->columns)
 		appendStringInfo(columns, ", %s.%s", of_child ? "NEW" : "OLD", quote_identifier(lfirst(cell)));
-	sql = psprintf("CREATE CONSTRAINT TRIGGER %s AFTER %s ON %s FROM %s%s FOR EACH ROW WHEN (pg_catalog.num_nulls(%s)" SQL_EQ "0)"
+	sql = psprintf("CREATE CONSTRAINT TRIGGER %s AFTER %s%s ON %s FROM %s%s FOR EACH ROW WHEN (pg_catalog.num_nulls(%s)" SQL_EQ "0)"
 				   " EXECUTE FUNCTION relata.check_%s('" FOREIGN_KEY_FORMAT "', %s%s)",
-				   quote_identifier(name), events, relata_qualified_name(side->relid), relata_qualified_name(other),
-				   deferred ? " INITIALLY DEFERRED" : "", columns->data + 2, of_child ? "child" : "parent", quote_literal_cstr(key->name), of_child ? "" : actions);
+				   quote_identifier(like->tgname), of_child ? "INSERT OR " : "", events, relata_qualified_name(side->relid), relata_qualified_name(other),
+				   like->tginitdeferred ? " INITIALLY DEFERRED" : "", columns->data + 2, of_child ? "child" : "parent", quote_literal_cstr(key->name), of_child ? "" : actions);
 	stmt = linitial_node(RawStmt, raw_parser(sql, RAW_PARSE_DEFAULT))->stmt;
 
 	/* The server asks for TRIGGER on both tables, where REFERENCES should do.  No user's code runs here. */
 	GetUserIdAndSecContext(&user, &context);
 	SetUserIdAndSecContext(BOOTSTRAP_SUPERUSERID, context | SECURITY_LOCAL_USERID_CHANGE);
-	CreateTrigger(castNode(CreateTrigStmt, stmt), sql, side->relid, other, InvalidOid, InvalidOid, InvalidOid, InvalidOid, NULL, false, false);
+	CreateTriggerFiringOn(castNode(CreateTrigStmt, stmt), sql, side->relid, other, InvalidOid, InvalidOid, InvalidOid, InvalidOid, NULL, false, false,
+						  like->tgenabled);
 	SetUserIdAndSecContext(user, context);
 	CommandCounterIncrement();
+}
+
+static void
+create_trigger(const ForeignKey *key, const char *name, int16 event, bool deferred)
+{
+	relata_foreign_key_create_trigger(key, &(Trigger){.tgname = pstrdup(name), .tgtype = event, .tgenabled = TRIGGER_FIRES_ON_ORIGIN, .tginitdeferred = deferred});
 }
 
 /* A cascade is never deferred.  That of a row which changes partition runs in the DELETE trigger. */
@@ -172,9 +192,9 @@ create_triggers(const ForeignKey *key, bool deferred)
 	Oid schema = get_rel_namespace(key->parent.relid);
 	bool moves_cascade = key->update_cascades && get_rel_relkind(key->parent.relid) == RELKIND_PARTITIONED_TABLE;
 
-	create_trigger(key, true, key->name, "INSERT OR UPDATE", deferred);
-	create_trigger(key, false, ChooseConstraintName(key->name, NULL, "update", schema, NIL), "UPDATE", deferred && !key->update_cascades);
-	create_trigger(key, false, ChooseConstraintName(key->name, NULL, "delete", schema, NIL), "DELETE", deferred && !key->delete_cascades && !moves_cascade);
+	create_trigger(key, key->name, TRIGGER_TYPE_INSERT, deferred);
+	create_trigger(key, ChooseConstraintName(key->name, NULL, "update", schema, NIL), TRIGGER_TYPE_UPDATE, deferred && !key->update_cascades);
+	create_trigger(key, ChooseConstraintName(key->name, NULL, "delete", schema, NIL), TRIGGER_TYPE_DELETE, deferred && !key->delete_cascades && !moves_cascade);
 }
 
 PG_FUNCTION_INFO_V1(relata_add_foreign_key);
@@ -192,7 +212,7 @@ relata_add_foreign_key(PG_FUNCTION_ARGS)
 	relata_require_owner(key.child.relid);
 	key.child.columns = column_names(key.child.relid, PG_GETARG_ARRAYTYPE_P(1));
 	key.parent.columns = parent_columns(key.parent.relid, PG_ARGISNULL(3) ? NIL : column_names(key.parent.relid, PG_GETARG_ARRAYTYPE_P(3)));
-	check_columns(&key.child, &key.parent);
+	check_columns(&key);
 	key.delete_cascades = cascades(fcinfo, 4);
 	key.update_cascades = cascades(fcinfo, 5);
 	if (PG_ARGISNULL(6))
@@ -204,43 +224,80 @@ relata_add_foreign_key(PG_FUNCTION_ARGS)
 	PG_RETURN_TEXT_P(cstring_to_text(key.name));
 }
 
-static void
-drop_trigger(Oid relid, const Trigger *trigger)
+void
+relata_foreign_key_drop_trigger(Oid relid, const Trigger *trigger)
 {
 	ObjectAddress address = {TriggerRelationId, trigger->tgoid, 0};
 	Relation rel = table_open(relid, AccessExclusiveLock);
 
-	CheckTableNotInUse(rel, "relata.drop_foreign_key()");
+	CheckTableNotInUse(rel, "change a temporal foreign key of");
 	table_close(rel, NoLock);
-	performDeletion(&address, DROP_RESTRICT, 0);
+	performDeletion(&address, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
+	CommandCounterIncrement();
 }
 
+/* Drop a key's triggers on one table.  Returns false if it has none. */
+bool
+relata_foreign_key_drop_side(Oid relid, bool of_child, Oid other, const char *name)
+{
+	bool found = false;
+	ListCell *cell;
+
+	foreach(cell, relata_foreign_key_triggers(relid, of_child))
+	{
+		const Trigger *trigger = lfirst(cell);
+
+		if (trigger->tgconstrrelid != other || strcmp(trigger->tgargs[ARGUMENT_NAME], name) != 0)
+			continue;
+		relata_foreign_key_drop_trigger(relid, trigger);
+		found = true;
+	}
+	return found;
+}
+
+/* The tables whose constraint triggers are FROM this one, and those that its own are from. */
+static List *
+tied_tables(Oid relid)
+{
+	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
+	SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
+	List *tied = NIL;
+	HeapTuple tuple;
+
+	while ((tuple = systable_getnext(scan)) != NULL)
+	{
+		Form_pg_trigger trigger = (Form_pg_trigger) GETSTRUCT(tuple);
+
+		if (OidIsValid(trigger->tgconstrrelid) && !OidIsValid(trigger->tgparentid) && (trigger->tgrelid == relid || trigger->tgconstrrelid == relid))
+			tied = list_append_unique_oid(tied, trigger->tgrelid == relid ? trigger->tgconstrrelid : trigger->tgrelid);
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return tied;
+}
+
+/* Either side may be all that DROP TRIGGER has left. */
 PG_FUNCTION_INFO_V1(relata_drop_foreign_key);
 Datum
 relata_drop_foreign_key(PG_FUNCTION_ARGS)
 {
 	Oid child = PG_GETARG_OID(0);
 	const char *name = NameStr(*PG_GETARG_NAME(1));
+	bool found = false;
 	ListCell *cell;
-	ListCell *other;
 
 	PreventCommandIfReadOnly("relata.drop_foreign_key()");
 	relata_require_owner(child);
 	LockRelationOid(child, AccessExclusiveLock);
-	foreach(cell, relata_foreign_key_triggers(child, true))
+	foreach(cell, tied_tables(child))
 	{
-		const Trigger *trigger = lfirst(cell);
-
-		if (strcmp(trigger->tgargs[ARGUMENT_NAME], name) != 0)
-			continue;
-		drop_trigger(child, trigger);
-		foreach(other, relata_foreign_key_triggers(trigger->tgconstrrelid, false))
-			if (((Trigger *) lfirst(other))->tgconstrrelid == child && strcmp(((Trigger *) lfirst(other))->tgargs[ARGUMENT_NAME], name) == 0)
-				drop_trigger(trigger->tgconstrrelid, lfirst(other));
-		PG_RETURN_VOID();
+		found |= relata_foreign_key_drop_side(child, true, lfirst_oid(cell), name);
+		found |= relata_foreign_key_drop_side(lfirst_oid(cell), false, child, name);
 	}
-	ereport(ERROR,
-			(errcode(ERRCODE_UNDEFINED_OBJECT),
-			 errmsg("table \"%s\" has no temporal foreign key \"%s\"", get_rel_name(child), name),
-			 errhint("The view relata.foreign_keys lists them.")));
+	if (!found)
+		ereport(ERROR,
+				(errcode(ERRCODE_UNDEFINED_OBJECT),
+				 errmsg("table \"%s\" has no temporal foreign key \"%s\"", get_rel_name(child), name),
+				 errhint("The view relata.foreign_keys lists them.")));
+	PG_RETURN_VOID();
 }

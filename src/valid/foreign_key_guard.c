@@ -9,8 +9,10 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/heap.h"
 #include "catalog/namespace.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "storage/lmgr.h"
 #include "tcop/utility.h"
 #include "utils/lsyscache.h"
@@ -19,23 +21,13 @@
 #include "catalog/extension.h"
 #include "catalog/tables.h"
 #include "compat.h"
+#include "ddl/adopt.h"
 #include "store/stored_table.h"
 #include "table/commit.h"
 #include "table/journal.h"
 #include "valid/foreign_key.h"
 
 static ProcessUtility_hook_type next_utility;
-
-static List *
-children_of(Oid parent)
-{
-	List *children = NIL;
-	ListCell *cell;
-
-	foreach(cell, relata_foreign_key_triggers(parent, false))
-		children = list_append_unique_oid(children, ((Trigger *) lfirst(cell))->tgconstrrelid);
-	return children;
-}
 
 /* The server would drop the triggers without a word. */
 static void
@@ -55,13 +47,58 @@ refuse_dropping_parents(const DropStmt *stmt)
 		if (!may_be_parent)
 			continue;
 		LockRelationOid(relid, AccessExclusiveLock);
-		left = relata_table(relid) != NULL ? list_difference_oid(children_of(relid), dropped) : NIL;
+		left = relata_table(relid) != NULL ? list_difference_oid(relata_foreign_key_children(relid), dropped) : NIL;
 		if (left != NIL)
 			ereport(ERROR,
 					(errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 					 errmsg("cannot drop table \"%s\", to which table \"%s\" has a temporal foreign key", get_rel_name(relid), get_rel_name(linitial_oid(left))),
 					 errhint("Use DROP ... CASCADE to drop the foreign key too.")));
 	}
+}
+
+/* The server's CASCADE follows only its own foreign keys, so name the tables that ours lead to. */
+static PlannedStmt *
+truncate_children_too(const PlannedStmt *plan)
+{
+	PlannedStmt *copy = copyObjectImpl(plan);
+	TruncateStmt *stmt = castNode(TruncateStmt, copy->utilityStmt);
+	List *relids = NIL;
+	ListCell *cell;
+
+	foreach(cell, stmt->relations)
+		relids = list_append_unique_oid(relids, RangeVarGetRelid(lfirst(cell), NoLock, false));
+	foreach(cell, relids)
+	{
+		Oid relid = lfirst_oid(cell);
+		ListCell *child;
+
+		/* The server refuses this table, and we should not have locked it by then. */
+		if (pg_class_aclcheck(relid, GetUserId(), ACL_TRUNCATE) != ACLCHECK_OK)
+			continue;
+		foreach(child, relata_table(relid) != NULL ? list_difference_oid(relata_foreign_key_children(relid), relids) : NIL)
+		{
+			char *name = get_rel_name(lfirst_oid(child));
+
+			ereport(NOTICE, (errmsg("truncate cascades to table \"%s\"", name)));
+			stmt->relations = lappend(stmt->relations, makeRangeVar(get_namespace_name(get_rel_namespace(lfirst_oid(child))), name, -1));
+			relids = lappend_oid(relids, lfirst_oid(child));
+		}
+		relids = list_concat_unique_oid(relids, heap_truncate_find_FKs(list_make1_oid(relid)));
+	}
+	return copy;
+}
+
+static void
+refuse_release(Oid relid)
+{
+	List *triggers = list_concat(relata_foreign_key_triggers(relid, true), relata_foreign_key_triggers(relid, false));
+
+	if (triggers != NIL)
+		ereport(ERROR,
+				(errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				 errmsg("cannot release table \"%s\", which is part of temporal foreign key \"%s\"", get_rel_name(relid),
+						((Trigger *) linitial(triggers))->tgargs[ARGUMENT_NAME]),
+				 errhint("Drop the key first, with relata.drop_foreign_key().")));
 }
 
 static void
@@ -74,7 +111,7 @@ validate_table(uint64 table_id, bool gained_rows)
 		return;
 	if (gained_rows)
 		relata_foreign_keys_validate(table->relid, NULL, InvalidOid);
-	foreach(cell, children_of(table->relid))
+	foreach(cell, relata_foreign_key_children(table->relid))
 		relata_foreign_keys_validate(lfirst_oid(cell), NULL, table->relid);
 }
 
@@ -127,6 +164,8 @@ process_utility(PlannedStmt *plan, const char *text, bool read_only_tree, Proces
 		since = relata_journal_length();
 		if (drops && ((const DropStmt *) stmt)->behavior == DROP_RESTRICT)
 			refuse_dropping_parents((const DropStmt *) stmt);
+		if (IsA(stmt, TruncateStmt) && ((const TruncateStmt *) stmt)->behavior == DROP_CASCADE)
+			plan = truncate_children_too(plan);
 	}
 	else
 		adds_rows = removes_rows = false;
@@ -140,4 +179,5 @@ relata_foreign_key_guard_init(void)
 {
 	next_utility = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
 	ProcessUtility_hook = process_utility;
+	relata_before_release_hook = refuse_release;
 }

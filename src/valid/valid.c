@@ -17,5 +17,6 @@ relata_valid_init(void)
 	relata_portion_node_init();
 	relata_portion_start_init();
 	relata_foreign_key_cache_init();
+	relata_foreign_key_alter_init();
 	relata_foreign_key_guard_init();
 }
