@@ -121,6 +121,20 @@ SELECT count(*) FROM relata.exhibit_result('large');
 RESET work_mem;
 SELECT relata.exhibit_add('large', 'SELECT n FROM reading_0');
 
+-- Retention keeps what a link reads, and a purge erases the link.
+CREATE TABLE price (cents int) USING relata;
+INSERT INTO price VALUES (1);
+UPDATE price SET cents = 2;
+SELECT seq FROM relata.exhibit_add('prices', 'SELECT cents FROM price');
+UPDATE price SET cents = 3;
+UPDATE price SET cents = 4;
+SELECT FROM relata.configure('price', retention => '1 microsecond');
+SELECT FROM relata.expire('price');
+SELECT cents FROM price ORDER BY cents;
+SELECT * FROM relata.exhibit_result('prices');
+SELECT FROM relata.purge('price');
+SELECT status, query FROM relata.explain_replay('prices') JOIN relata.exhibits USING (seal);
+
 -- A stored link that was changed.
 UPDATE relata.exhibit_links SET terms = replace(terms, 'tax case', 'curiosity') WHERE exhibit = 'rates' AND seq = 2;
 UPDATE relata.exhibit_links SET system_time = now() WHERE exhibit = 'rates' AND seq = 1;

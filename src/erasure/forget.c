@@ -28,8 +28,10 @@
 #include "erasure/statistics.h"
 #include "erasure/target.h"
 #include "exhibit/erase.h"
+#include "jobs/erase.h"
 #include "ledger/removal.h"
 #include "provenance/settings.h"
+#include "segment/relation.h"
 #include "store/holds.h"
 #include "store/removed_rows.h"
 #include "table/commit.h"
@@ -165,6 +167,8 @@ erase_traces(Erasure *erasure)
 		needs_vacuum(erasure, "relata.commit_log");
 	if (relata_receipts_blank(erasure->table->id, erasure->mentions))
 		needs_vacuum(erasure, "relata.erasure_log");
+	relata_jobs_erase(erasure->table->id, &erasure->rows);
+	needs_vacuum(erasure, "relata.job_log, relata.job_pages, relata.receipt_log");
 
 	if (OidIsValid(erasure->table->relid))
 		relata_statistics_renew(erasure->table->relid);
@@ -181,7 +185,8 @@ finish(Erasure *erasure, const char *reason)
 {
 	char id[2 * ID_BYTES + 1] = {0};
 	char bytes[ID_BYTES];
-	RelataReceipt receipt = {.id = id,
+	Oid segments = relata_segments_relation(erasure->table->history, true);
+	RelataErasureReceipt receipt = {.id = id,
 							 .table_id = erasure->table->id,
 							 .table_name = relata_target_name(erasure->table),
 							 .role = GetUserNameFromId(GetOuterUserId(), false),
@@ -194,6 +199,8 @@ finish(Erasure *erasure, const char *reason)
 	hex_encode(bytes, sizeof(bytes), id);
 	needs_vacuum(erasure, relata_qualified_name(erasure->relid));
 	needs_vacuum(erasure, relata_qualified_name(erasure->table->history));
+	if (OidIsValid(segments))
+		needs_vacuum(erasure, relata_qualified_name(segments));
 	receipt.vacuum = psprintf("VACUUM FULL%s pg_catalog.pg_statistic, pg_catalog.pg_statistic_ext_data", erasure->vacuum.data);
 
 	relata_removed_rows_note(erasure->table->id, &erasure->rows);

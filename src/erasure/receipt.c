@@ -120,7 +120,7 @@ store_receipt(TimestampTz stamp, void *argument)
 
 /* Returns it signed, and stores it when the transaction commits. */
 char *
-relata_receipt_issue(const RelataReceipt *receipt)
+relata_receipt_issue(const RelataErasureReceipt *receipt)
 {
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 	Datum *values = palloc(sizeof(Datum) * ERASURE_COLUMNS);

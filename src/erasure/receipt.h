@@ -11,7 +11,7 @@
 #include "clock/changes.h"
 #include "erasure/mentions.h"
 
-typedef struct RelataReceipt
+typedef struct RelataErasureReceipt
 {
 	const char *id;
 	uint64 table_id;
@@ -22,12 +22,12 @@ typedef struct RelataReceipt
 	int64 versions;
 	const char *vacuum;
 	const char *findings; /* further lines */
-} RelataReceipt;
+} RelataErasureReceipt;
 
 extern int64 relata_id_set_size(const RelataIdSet *set);
 extern char *relata_id_set_text(const RelataIdSet *set);
 extern void relata_receipt_line(StringInfo out, const char *label, const char *text, const char *rest);
-extern char *relata_receipt_issue(const RelataReceipt *receipt);
+extern char *relata_receipt_issue(const RelataErasureReceipt *receipt);
 extern bool relata_receipts_blank(uint64 table_id, RelataMentions *mentions);
 
 #endif
