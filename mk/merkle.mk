@@ -14,3 +14,9 @@ merkle-vectors: $(MERKLE_SOURCES:.c=.o)
 	mkdir -p build
 	$(CC) $(CFLAGS) -Isrc test/unit/merkle.c $^ $(MERKLE_LIBS) -o build/$@
 	build/$@
+
+CHECKS += fuzz-verify
+.PHONY: fuzz-verify
+
+fuzz-verify:
+	FUZZ_FLAGS='$(MERKLE_LIBS)' $(FUZZ) $(MERKLE_SOURCES) src/cli/report.c $(filter-out %/command.c,$(wildcard src/cli/verify/*.c))

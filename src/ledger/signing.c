@@ -62,15 +62,17 @@ forget_keys(KeyRing *ring)
 	pfree(ring->keys);
 }
 
-/* As for the server's TLS key, but a data directory may allow its group to read. */
+/* As for the server's TLS key, except in the data directory, whose own mode keeps others out. */
 static void
 require_private(FILE *file)
 {
 	struct stat status;
 
+	if (path_is_relative_and_below_cwd(key_file))
+		return;
 	if (fstat(fileno(file), &status) != 0)
 		report_file("examine", key_file);
-	if (status.st_mode & (status.st_uid == 0 ? S_IWGRP | S_IXGRP | S_IRWXO : S_IRWXG | S_IRWXO) & ~(pg_file_create_mode & S_IRGRP))
+	if (status.st_mode & (status.st_uid == 0 ? S_IWGRP | S_IXGRP | S_IRWXO : S_IRWXG | S_IRWXO))
 		ereport(ERROR,
 				(errcode(ERRCODE_CONFIG_FILE_ERROR),
 				 errmsg("signing key file \"%s\" has group or world access", key_file),
@@ -115,7 +117,8 @@ static void
 write_keys(const KeyRing *ring)
 {
 	char *path = psprintf("%s.new", key_file);
-	int file = OpenTransientFile(path, O_WRONLY | O_CREAT | O_TRUNC | PG_BINARY);
+	mode_t mode = path_is_relative_and_below_cwd(key_file) ? pg_file_create_mode : PG_FILE_MODE_OWNER;
+	int file = OpenTransientFilePerm(path, O_WRONLY | O_CREAT | O_TRUNC | PG_BINARY, mode);
 
 	if (file < 0)
 		report_file("create", path);
