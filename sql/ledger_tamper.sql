@@ -109,3 +109,33 @@ SELECT * FROM tamper('DELETE FROM relata.ledger; UPDATE account SET balance = 99
 SELECT * FROM tamper('UPDATE relata.ledger SET content = set_byte(content, 9, get_byte(content, 9) # 1)');
 SELECT * FROM tamper('UPDATE relata.ledger SET content = substr(content, 1, 20)');
 SELECT * FROM relata.verify((TABLE saved));
+
+-- The copies that a change of type gives past versions are sealed with it.
+ALTER TABLE account ALTER balance TYPE numeric USING balance / 10.0;
+CALL name_commit('retype');
+BEGIN;
+ALTER TABLE account ADD rate int DEFAULT 3;
+ALTER TABLE account ALTER rate TYPE text USING coalesce(rate, 0) || '%', ALTER balance TYPE float8;
+COMMIT;
+CALL name_commit('second retype');
+UPDATE saved SET checkpoint = relata.checkpoint();
+SELECT * FROM tamper('UPDATE HISTORY SET balance = balance');
+SELECT * FROM tamper('UPDATE HISTORY SET balance = 0 WHERE system_from = at($$first update$$)');
+SELECT * FROM tamper('UPDATE HISTORY SET balance = NULL WHERE NOT _relata_live');
+SELECT * FROM tamper('UPDATE HISTORY SET rate = $$9%$$ WHERE id = 2');
+SELECT * FROM tamper('UPDATE HISTORY SET _relata_5 = 0 WHERE system_from = at($$first update$$)');
+
+-- They stay sealed through compaction, and through removals before, with and after the change.
+SELECT FROM relata.compact('account');
+SELECT FROM relata.forget('account', '{"id": 1}', 'asked');
+BEGIN;
+ALTER TABLE account ALTER credit TYPE text;
+SELECT FROM relata.forget('account', '{"id": 2}', 'asked');
+COMMIT;
+SELECT * FROM relata.verify((TABLE saved));
+UPDATE saved SET checkpoint = relata.checkpoint();
+ALTER TABLE account DROP balance;
+SELECT FROM relata.forget('account', '{"id": 3}', 'asked');
+SELECT * FROM relata.verify((TABLE saved));
+SELECT FROM relata.purge('account');
+SELECT * FROM relata.verify((TABLE saved));

@@ -127,7 +127,7 @@ report_group(Walk *walk, const RelataLeaf *stored, const RelataGroup *group)
 	{
 		case MERKLE_ENTRY_OPENING:
 			if (!was_unreadable(walk, group->table_id))
-				relata_fault(walk->faults, group->table_id, stored->stamp, "versions changed", "A version that this commit opened or closed was changed, added or removed.");
+				relata_fault(walk->faults, group->table_id, stored->stamp, "versions changed", "A version that this commit opened, closed or converted was changed, added or removed.");
 			break;
 		case MERKLE_ENTRY_EVENT:
 			relata_fault(walk->faults, group->table_id, stored->stamp, "events changed", "A row of relata.event_log was changed, added or removed.");

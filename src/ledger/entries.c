@@ -144,6 +144,12 @@ has_table(MerkleEntryKind kind)
 	return kind != MERKLE_ENTRY_LOG && kind != MERKLE_ENTRY_RECORD;
 }
 
+static MerkleEntryKind
+group_kind(MerkleEntryKind kind)
+{
+	return kind == MERKLE_ENTRY_CLOSING || kind == MERKLE_ENTRY_CONVERSION ? MERKLE_ENTRY_OPENING : kind;
+}
+
 static void
 put_group(StringInfo out, const RelataGroup *group)
 {
@@ -206,7 +212,7 @@ relata_entries_next_leaf(RelataEntries *entries, RelataLeaf *leaf, const List *w
 	resetStringInfo(&entries->groups);
 	for (; entries->has_next && (TimestampTz) (get_word(item->stamp) ^ SIGN_BIT) == leaf->stamp; advance(entries))
 	{
-		RelataGroup next = {get_word(item->table_id), item->kind == MERKLE_ENTRY_CLOSING ? MERKLE_ENTRY_OPENING : item->kind, 0};
+		RelataGroup next = {get_word(item->table_id), group_kind(item->kind), 0};
 
 		if (next.table_id != group.table_id || next.kind != group.kind)
 		{

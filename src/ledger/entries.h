@@ -34,7 +34,7 @@ typedef struct RelataLeaf
 typedef struct RelataGroup
 {
 	uint64 table_id;
-	MerkleEntryKind kind; /* closings count as openings */
+	MerkleEntryKind kind; /* closings and conversions count as openings */
 	uint32 sum;
 } RelataGroup;
 

@@ -3,7 +3,8 @@
  *		Gather the entries of some consecutive commits.
  *
  * The commit log lists each commit's rows, so the work is in proportion to what they
- * wrote.  Only a load, whose rows are not listed, has its table read whole.
+ * wrote.  Only a load or a change of type, whose versions are not listed, has its table
+ * read whole.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -14,6 +15,7 @@
 #include "utils/snapmgr.h"
 
 #include "clock/changes.h"
+#include "ledger/converted.h"
 #include "ledger/gather.h"
 #include "ledger/log_entry.h"
 #include "ledger/removal.h"
@@ -142,6 +144,18 @@ merge_spans(RelataTableReading *reading)
 	reading->nspans = kept + 1;
 }
 
+/* Does the table arrive in one of the wanted commits, or have its past converted? */
+static bool
+revisions_touch_all(const RelataEntries *entries, const List *revisions)
+{
+	ListCell *cell;
+
+	foreach(cell, relata_converted_slots(revisions))
+		if (relata_entries_want(entries, ((const RelataConvertedSlot *) lfirst(cell))->revision->stamp))
+			return true;
+	return relata_entries_want(entries, ((const RelataRevision *) linitial(revisions))->stamp);
+}
+
 static void
 read_table(void *argument)
 {
@@ -173,7 +187,8 @@ relata_gather_commits(TimestampTz after, TimestampTz until)
 	relata_events_gather(entries, after, snapshot);
 	relata_removals_gather(entries, after, snapshot);
 	foreach(cell, relata_revisions_gather(entries, snapshot))
-		table_for(&slice, *(uint64 *) lfirst(cell))->reading.whole = true;
+		if (revisions_touch_all(entries, relata_revisions(*(uint64 *) lfirst(cell), snapshot)))
+			table_for(&slice, *(uint64 *) lfirst(cell))->reading.whole = true;
 	UnregisterSnapshot(snapshot);
 
 	hash_seq_init(&status, slice.tables);

@@ -13,6 +13,7 @@
 #include "utils/lsyscache.h"
 
 #include "clock/clock.h"
+#include "ledger/converted.h"
 #include "ledger/inspect.h"
 #include "schema/column_map.h"
 
@@ -40,7 +41,7 @@ added_columns(const List *revisions)
 		{
 			AddedColumn column = {&revision->columns[i], revision};
 
-			if (foreach_current_index(cell) > 0 && !bms_is_member(column.column->id, seen))
+			if (foreach_current_index(cell) > 0 && !bms_is_member(column.column->id, seen) && !relata_column_was_retyped(column.column))
 				added = lappend(added, memcpy(palloc(sizeof(column)), &column, sizeof(column)));
 			seen = bms_add_member(seen, column.column->id);
 		}

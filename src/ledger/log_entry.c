@@ -141,29 +141,28 @@ relata_encode_event(TimestampTz stamp, const char *kind, const char *detail, Str
 	return found;
 }
 
-/* Returns pointers to the ids of the tables whose first revision is among those added. */
+/* Returns pointers to the ids of the tables that have a revision among those added. */
 List *
 relata_revisions_gather(RelataEntries *entries, Snapshot snapshot)
 {
 	RelataOwnScan *scan = relata_own_scan_begin("schema_log", AccessShareLock, snapshot, 0, NULL);
 	StringInfo bytes = makeStringInfo();
-	List *arrivals = NIL;
+	List *tables = NIL;
 	uint64 previous = 0;
 
 	while (relata_own_scan_next(scan, ForwardScanDirection))
 	{
 		RelataEntryKey key = {DatumGetTimestampTz(scan->values[REVISION_STAMP]), DatumGetUInt64(scan->values[REVISION_TABLE_ID]),
 							  MERKLE_ENTRY_REVISION, DatumGetInt32(scan->values[REVISION_NUMBER]), 0};
-		bool is_first = key.table_id != previous;
 
-		previous = key.table_id;
 		if (!relata_entries_want(entries, key.stamp))
 			continue;
 		encode_row(bytes, key, scan->values + REVISION_SCHEMA_NAME, scan->nulls + REVISION_SCHEMA_NAME, REVISION_DEFINITION - REVISION_SCHEMA_NAME + 1);
 		relata_entries_add(entries, key, merkle_leaf_hash(bytes->data, bytes->len));
-		if (is_first)
-			arrivals = lappend(arrivals, memcpy(palloc(sizeof(uint64)), &key.table_id, sizeof(uint64)));
+		if (key.table_id != previous)
+			tables = lappend(tables, memcpy(palloc(sizeof(uint64)), &key.table_id, sizeof(uint64)));
+		previous = key.table_id;
 	}
 	relata_own_scan_end(scan);
-	return arrivals;
+	return tables;
 }

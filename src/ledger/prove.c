@@ -198,7 +198,7 @@ claim_version(const Goal *goal, const RelataStoredTable *table, RelataVersionSca
 
 	require_covered(goal, opened);
 	settings = relata_text_settings_pin();
-	relata_encode_opening(relata_encoder_begin(table->id), scan, opening->entry);
+	relata_encode_opening(relata_encoder_begin(table), scan, opening->entry);
 	AtEOXact_GUC(true, settings);
 	relata_encode_shape(relata_version_scan_revision(scan), opening->detail);
 	if (opened == relata_version_commit(version, table->id))

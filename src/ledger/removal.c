@@ -2,7 +2,7 @@
  * removal.c
  *		What the ledger keeps of versions that are physically removed.
  *
- * A trace has a version's place in time and the salted hash of its opening, which is
+ * A trace has a version's place in time and the salted hashes of its values, which is
  * enough to make its commits' leaves again.  Traces are stored in batches, and each
  * batch is itself an entry of the commit that removed its versions.  So a trace cannot
  * be slipped in to hide a removal: it would change a commit that is already sealed.
@@ -31,6 +31,7 @@
 #define BATCH_SIZE 65536
 #define TRACE_CLOSED 0x01
 #define TRACE_IMPORTED 0x02
+#define TRACE_CONVERTED 0x04
 
 enum
 {
@@ -146,7 +147,7 @@ relata_removal_begin(const RelataStoredTable *table)
 	RelataRemoval *removal = palloc(sizeof(RelataRemoval));
 
 	removal->table_id = table->id;
-	removal->encoder = relata_encoder_begin(table->id);
+	removal->encoder = relata_encoder_begin(table);
 	removal->settings = relata_text_settings_pin();
 	initStringInfo(&removal->batch);
 	return removal;
@@ -168,7 +169,8 @@ relata_removal_add(RelataRemoval *removal, RelataVersionScan *scan, const Relata
 		pq_sendbyte(out, BATCH_FORMAT);
 	}
 	trace.opening = relata_encode_opening(removal->encoder, scan, NULL);
-	pq_sendbyte(out, (closed ? TRACE_CLOSED : 0) | (trace.imported ? TRACE_IMPORTED : 0));
+	relata_encode_conversions(removal->encoder, scan, &trace);
+	pq_sendbyte(out, (closed ? TRACE_CLOSED : 0) | (trace.imported ? TRACE_IMPORTED : 0) | (trace.nconversions > 0 ? TRACE_CONVERTED : 0));
 	pq_sendint64(out, trace.row_id);
 	pq_sendint64(out, trace.system_from);
 	pq_sendbytes(out, (char *) trace.opening.bytes, MERKLE_HASH_SIZE);
@@ -179,6 +181,13 @@ relata_removal_add(RelataRemoval *removal, RelataVersionScan *scan, const Relata
 	}
 	if (trace.imported)
 		pq_sendint64(out, trace.loaded_at);
+	if (trace.nconversions > 0)
+		pq_sendint16(out, trace.nconversions);
+	for (int i = 0; i < trace.nconversions; i++)
+	{
+		pq_sendint64(out, trace.conversions[i].commit);
+		pq_sendbytes(out, (const char *) trace.conversions[i].hash.bytes, MERKLE_HASH_SIZE);
+	}
 	if (out->len >= BATCH_SIZE)
 		write_batch(removal);
 }
@@ -191,6 +200,19 @@ relata_removal_end(RelataRemoval *removal)
 	relata_encoder_end(removal->encoder);
 	pfree(removal->batch.data);
 	pfree(removal);
+}
+
+static const RelataConversionEntry *
+take_conversions(StringInfo in, int count)
+{
+	RelataConversionEntry *conversions = palloc(sizeof(RelataConversionEntry) * count);
+
+	for (int i = 0; i < count; i++)
+	{
+		conversions[i].commit = pq_getmsgint64(in);
+		pq_copymsgbytes(in, (char *) conversions[i].hash.bytes, MERKLE_HASH_SIZE);
+	}
+	return conversions;
 }
 
 static RelataTrace
@@ -209,6 +231,11 @@ take_trace(StringInfo in)
 	}
 	if (trace.imported)
 		trace.loaded_at = pq_getmsgint64(in);
+	if (flags & TRACE_CONVERTED)
+	{
+		trace.nconversions = (int) pq_getmsgint(in, 2);
+		trace.conversions = take_conversions(in, trace.nconversions);
+	}
 	return trace;
 }
 
@@ -233,6 +260,8 @@ relata_removed_visit(uint64 table_id, TimestampTz after, Snapshot snapshot, Rela
 			RelataTrace trace = take_trace(&in);
 
 			visit(&trace, argument);
+			if (trace.conversions != NULL)
+				pfree(unconstify(RelataConversionEntry *, trace.conversions));
 		}
 		pfree(bytes);
 	}

@@ -3,8 +3,8 @@
  *		Gather the entries of one table's versions.
  *
  * Nothing that happens later changes a commit's entries: a version is only closed,
- * moved, or replaced by its trace.  So each table may be read in a snapshot of its own,
- * and need be locked only while it is read.
+ * moved, given new columns, or replaced by its trace.  So each table may be read in a
+ * snapshot of its own, and need be locked only while it is read.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -81,6 +81,12 @@ add_trace(const RelataTrace *trace, void *argument)
 
 	if (is_wanted(reading, key.stamp))
 		relata_entries_add(reading->entries, key, trace->opening);
+	key.kind = MERKLE_ENTRY_CONVERSION;
+	for (int i = 0; i < trace->nconversions; i++)
+	{
+		key.stamp = trace->conversions[i].commit;
+		relata_entries_add(reading->entries, key, trace->conversions[i].hash);
+	}
 	key.stamp = relata_closing_commit(&reading->dating, trace);
 	key.kind = MERKLE_ENTRY_CLOSING;
 	if (key.stamp != DT_NOEND && is_wanted(reading, key.stamp))
@@ -99,6 +105,8 @@ add_scanned(RelataTableReading *reading, RelataVersionScan *scan)
 
 		if (is_wanted(reading, commit))
 			trace.opening = relata_encode_opening(reading->encoder, scan, NULL);
+		if (reading->whole)
+			relata_encode_conversions(reading->encoder, scan, &trace);
 		add_trace(&trace, reading);
 		if (reading->inspect != NULL)
 			reading->inspect(reading, scan, commit);
@@ -111,7 +119,7 @@ add_stored(RelataTableReading *reading, Snapshot snapshot)
 	RelataVersionScan *scan = relata_version_scan_begin(reading->table, snapshot);
 	int settings = relata_text_settings_pin();
 
-	reading->encoder = relata_encoder_begin(reading->table_id);
+	reading->encoder = relata_encoder_begin(reading->table);
 	if (reading->whole)
 	{
 		relata_version_scan_all(scan);

@@ -18,6 +18,7 @@
 #include "clock/clock.h"
 #include "clock/event_log.h"
 #include "ledger/canonical.h"
+#include "ledger/converted.h"
 #include "ledger/version_entry.h"
 
 /* A wide row is hashed in pieces, as its values together may exceed any buffer. */
@@ -33,6 +34,8 @@ struct RelataEncoder
 	RelataCanonical **slots; /* NULL until first needed */
 	int nshapes;
 	MerkleHash **shapes; /* by revision; likewise */
+	List *converted;
+	RelataConversionEntry *conversions; /* room for one of each */
 };
 
 /*
@@ -69,7 +72,7 @@ relata_closing_commit(RelataDating *dating, const RelataTrace *trace)
 	return Max(trace->system_to, opening);
 }
 
-/* All but the hash. */
+/* All but the hashes. */
 RelataTrace
 relata_trace(const RelataVersion *version)
 {
@@ -84,7 +87,7 @@ relata_trace(const RelataVersion *version)
 }
 
 RelataEncoder *
-relata_encoder_begin(uint64 table_id)
+relata_encoder_begin(const RelataStoredTable *table)
 {
 	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "relata encoder", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
@@ -92,7 +95,9 @@ relata_encoder_begin(uint64 table_id)
 
 	encoder->context = context;
 	encoder->row_context = AllocSetContextCreate(context, "relata encoder row", ALLOCSET_DEFAULT_SIZES);
-	encoder->table_id = table_id;
+	encoder->table_id = table->id;
+	encoder->converted = relata_converted_slots(table->revisions);
+	encoder->conversions = palloc(sizeof(RelataConversionEntry) * list_length(encoder->converted));
 	initStringInfo(&encoder->piece);
 	MemoryContextSwitchTo(caller);
 	return encoder;
@@ -171,18 +176,26 @@ append_value(RelataEncoder *encoder, RelataVersionScan *scan, int32 slot)
 }
 
 static void
-append_header(RelataEncoder *encoder, const RelataVersion *version, const RelataRevision *revision)
+append_salted_ref(RelataEncoder *encoder, MerkleEntryKind kind, const RelataVersion *version)
 {
 	StringInfo out = &encoder->piece;
-	RelataRef origin = relata_version_origin(version, encoder->table_id);
 	uint8 salt[MERKLE_SALT_SIZE];
 
 	merkle_version_salt(version->tag.secret, version->system_from, salt);
-	pq_sendbyte(out, MERKLE_ENTRY_OPENING);
+	pq_sendbyte(out, kind);
 	pq_sendint64(out, encoder->table_id);
 	pq_sendint64(out, version->row_id);
 	pq_sendint64(out, version->system_from);
 	pq_sendbytes(out, (char *) salt, sizeof(salt));
+}
+
+static void
+append_header(RelataEncoder *encoder, const RelataVersion *version, const RelataRevision *revision)
+{
+	StringInfo out = &encoder->piece;
+	RelataRef origin = relata_version_origin(version, encoder->table_id);
+
+	append_salted_ref(encoder, MERKLE_ENTRY_OPENING, version);
 	pq_sendint64(out, version->valid_from);
 	pq_sendint64(out, version->valid_to);
 	pq_sendbyte(out, version->tag.flags);
@@ -223,6 +236,32 @@ relata_encode_opening(RelataEncoder *encoder, RelataVersionScan *scan, StringInf
 	hash_piece(encoder, &hasher, copy);
 	MemoryContextSwitchTo(caller);
 	return merkle_hash_end(&hasher);
+}
+
+/* Give the trace its conversions, which are good until the next call. */
+void
+relata_encode_conversions(RelataEncoder *encoder, RelataVersionScan *scan, RelataTrace *trace)
+{
+	ListCell *cell;
+
+	trace->conversions = encoder->conversions;
+	foreach(cell, encoder->converted)
+	{
+		const RelataConvertedSlot *converted = lfirst(cell);
+		MemoryContext caller;
+		MerkleHasher hasher;
+
+		if (relata_version_scan_revision(scan)->number >= converted->revision->number)
+			continue;
+		caller = MemoryContextSwitchTo(encoder->row_context);
+		merkle_hash_begin_leaf(&hasher);
+		append_salted_ref(encoder, MERKLE_ENTRY_CONVERSION, relata_version_scan_current(scan));
+		pq_sendint32(&encoder->piece, converted->slot);
+		append_value(encoder, scan, converted->slot);
+		hash_piece(encoder, &hasher, NULL);
+		MemoryContextSwitchTo(caller);
+		encoder->conversions[trace->nconversions++] = (RelataConversionEntry){converted->revision->stamp, merkle_hash_end(&hasher)};
+	}
 }
 
 /* Does a slot hold the value with this text, or NULL for a null? */

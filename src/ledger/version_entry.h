@@ -11,6 +11,13 @@
 #include "ledger/entries.h"
 #include "store/version_scan.h"
 
+/* The entry of a value that a change of type converted. */
+typedef struct RelataConversionEntry
+{
+	TimestampTz commit;
+	MerkleHash hash;
+} RelataConversionEntry;
+
 /* All that the ledger needs of a version, and all that it keeps of a removed one. */
 typedef struct RelataTrace
 {
@@ -21,6 +28,8 @@ typedef struct RelataTrace
 	bool imported;
 	TimestampTz loaded_at;
 	MerkleHash opening;
+	int nconversions;
+	const RelataConversionEntry *conversions;
 } RelataTrace;
 
 /* Tells which of a table's entries belong to which commit. */
@@ -41,8 +50,9 @@ extern TimestampTz relata_opening_commit(RelataDating *dating, const RelataTrace
 extern TimestampTz relata_closing_commit(RelataDating *dating, const RelataTrace *trace);
 
 /* The encoder needs relata_text_settings_pin(), and reads a scan's current version. */
-extern RelataEncoder *relata_encoder_begin(uint64 table_id);
+extern RelataEncoder *relata_encoder_begin(const RelataStoredTable *table);
 extern MerkleHash relata_encode_opening(RelataEncoder *encoder, RelataVersionScan *scan, StringInfo copy);
+extern void relata_encode_conversions(RelataEncoder *encoder, RelataVersionScan *scan, RelataTrace *trace);
 extern bool relata_encoder_value_is(RelataEncoder *encoder, RelataVersionScan *scan, int32 slot, const char *text);
 extern void relata_encoder_end(RelataEncoder *encoder);
 

@@ -21,6 +21,7 @@ typedef enum MerkleEntryKind
 	MERKLE_ENTRY_REMOVAL = 'R',
 	MERKLE_ENTRY_REVISION = 'S',
 	MERKLE_ENTRY_OPENING = 'V',
+	MERKLE_ENTRY_CONVERSION = 'W',
 	MERKLE_ENTRY_CLOSING = 'X'
 } MerkleEntryKind;
 

@@ -275,9 +275,14 @@ const RelataRevision *
 relata_version_scan_revision(RelataVersionScan *scan)
 {
 	const RelataVersion *version = &scan->version;
+	const RelataRevision *first = linitial(scan->table->revisions);
 
 	if (!(version->tag.flags & RELATA_TAG_IMPORTED) || list_length(scan->table->revisions) == 1)
 		return relata_revision_at(scan->table->revisions, version->system_from);
+
+	/* If the table was restored by itself, the event of that import is not here. */
+	if (version->tag.loaded_at < first->stamp)
+		return first;
 	if (version->tag.loaded_at < scan->import_from || version->tag.loaded_at >= scan->import_commit)
 	{
 		scan->import_from = version->tag.loaded_at;

@@ -61,6 +61,8 @@ my $checkpoint = sql('SELECT relata.checkpoint()');
 my $beginning = sql("SELECT relata.open_tail('person', since => '-infinity')");
 my $standby = start_standby($node, 'standby');
 my $before = holders();
+my $others = 'SELECT count(*), md5(string_agg(p::text, NULL ORDER BY id, system_from)) FROM person p WHERE id <> 1';
+my $others_before = sql($others);
 
 ok(sql("SELECT compacted_versions FROM relata.storage WHERE table_name = 'person'::regclass"), 'some versions are compacted');
 like($before, qr/^$_$/m, "before, $_ holds a trace")
@@ -79,7 +81,7 @@ $standby->stop;
 crash($node);
 
 sql('SELECT vacuum FROM relata.erasures \gexec');
-is(sql("SELECT count(*), count(DISTINCT id) FROM person"), '295|59', 'the other rows keep every version');
+is(sql($others), $others_before, 'the other rows keep every version');
 is(holders(), '', 'after the vacuum no file holds a trace');
 my ($dump) = run_command([ 'pg_dump', $node->connstr('postgres') ]);
 like($dump, qr/name 2\b/, 'a dump has the others');
