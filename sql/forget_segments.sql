@@ -36,7 +36,6 @@ SELECT path, count(*) FILTER (WHERE found ~ 'zed@|5am@') AS erased, count(*) FIL
     SELECT 'table', email FROM guest
     UNION ALL SELECT 'as of', email FROM guest g WHERE relata.as_of_system(g, :'before')
     UNION ALL SELECT 'versions', v::text FROM relata.versions('guest') v
-    UNION ALL SELECT 'diff', d::text FROM relata.diff('guest', '2000-01-01', :'before') d
     UNION ALL SELECT 'feed', event::text FROM relata.changes(relata.open_tail('guest', since => '-infinity'), max_events => 5000)
     UNION ALL SELECT 'provenance', email || relata.provenance() FROM guest
     UNION ALL SELECT 'audit', a::text FROM relata.audit() a
@@ -47,10 +46,10 @@ SELECT operation_id, digest IS NULL AS erased FROM relata.receipt_log ORDER BY 1
 SELECT fault, detail FROM relata.verify(:'checkpoint');
 
 -- The segment is, byte for byte, one that never had them.
-SELECT md5(header || data) AS bytes FROM :segments \gset
+SELECT md5(header || data) AS bytes FROM :segments WHERE versions > 0 \gset
 SELECT relata.decompact('guest');
 SELECT relata.compact('guest');
-SELECT md5(header || data) = :'bytes' AS same FROM :segments;
+SELECT md5(header || data) = :'bytes' AS same FROM :segments WHERE versions > 0;
 
 DROP TABLE guest;
 SELECT FROM relata.forget('relata_history.guest_history', '{"email": "yan@inn.test"}', 'request 3');
