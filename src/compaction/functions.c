@@ -19,6 +19,7 @@
 #include "utils/syscache.h"
 #include "utils/timestamp.h"
 
+#include "catalog/mirror.h"
 #include "compaction/task.h"
 #include "compat.h"
 #include "segment/compact.h"
@@ -46,6 +47,8 @@ history_to_change(Oid relid, const char *function)
 	PreventCommandIfReadOnly(function);
 	PreventCommandIfParallelMode(function);
 	history = owned_history(relid);
+	if (relata_is_mirror(relata_relation(history)))
+		relata_mirror_refuse(psprintf("run %s", function));
 	relata_flush_history();
 	return history;
 }
@@ -65,7 +68,7 @@ relata_compact(PG_FUNCTION_ARGS)
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("cannot compact table \"%s\"", get_rel_name(relid)),
 				 errdetail_internal("%s", obstacle),
-				 errhint("Replicate only the table's live rows, or use a physical standby.")));
+				 errhint("Publish it with relata.publish().")));
 	result = relata_compact_history(history, DatumGetTimestampTz(closed_by), PG_INT64_MAX);
 	if (result.unfit > 0)
 		ereport(NOTICE,
@@ -81,7 +84,7 @@ PG_FUNCTION_INFO_V1(relata_decompact);
 Datum
 relata_decompact(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_INT64(relata_segments_expand(history_to_change(PG_GETARG_OID(0), "relata.decompact()")));
+	PG_RETURN_INT64(relata_segments_expand(history_to_change(PG_GETARG_OID(0), "relata.decompact()"), false));
 }
 
 typedef struct Listing

@@ -156,6 +156,34 @@ relata_reshape_changes_values(Oid relid, const AlterTableCmd *command, const cha
 	return compat_is_set_expression(command->subtype);
 }
 
+/* This goes by the statement alone, so that whoever repeats it on a mirror knows how to. */
+static bool
+changes_shape(List *commands)
+{
+	ListCell *cell;
+
+	foreach(cell, commands)
+	{
+		AlterTableType type = lfirst_node(AlterTableCmd, cell)->subtype;
+
+		if (type == AT_AddColumn || type == AT_DropColumn || type == AT_AlterColumnType || compat_is_set_expression(type))
+			return true;
+	}
+	return false;
+}
+
+static void
+keep_mirrors_in_step(const RelataTable *table)
+{
+	if (!relata_is_mirror(table))
+		relata_announce_reshape(table->id);
+	else if (!relata_mirror_is_applying(table))
+		ereport(ERROR,
+				(errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
+				 errmsg("cannot add, drop or retype a column in a mirror"),
+				 errhint("Pass the statement to relata.alter_mirror(), to be run at the point where the publisher did.")));
+}
+
 /* Before the statement runs. */
 RelataReshape *
 relata_reshape_begin(const RelataTable *table, List *commands, const char *text)
@@ -181,15 +209,9 @@ relata_reshape_begin(const RelataTable *table, List *commands, const char *text)
 	/* A mirror gets the new versions from its publisher. */
 	reshape->renewed = relata_is_mirror(table);
 	if (changes_values && !reshape->renewed)
-	{
 		renew_rows(reshape, NIL);
-		relata_announce_reshape(table->id);
-	}
-	else if (changes_values && !relata_mirror_is_applying(table))
-		ereport(ERROR,
-				(errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
-				 errmsg("cannot change stored values in a mirror"),
-				 errhint("Pass the statement to relata.alter_mirror(), to be run at the point where the publisher did.")));
+	if (changes_shape(commands))
+		keep_mirrors_in_step(&reshape->table);
 	return reshape;
 }
 
@@ -266,7 +288,7 @@ relata_reshape_finish(RelataReshape *reshape)
 	if (conversions != NIL)
 	{
 		relata_indexes_drop_history(table->history);
-		relata_segments_expand(table->history);
+		relata_segments_expand(table->history, true);
 	}
 	any_hidden = hide_lost_columns(reshape);
 	relata_history_follow(table->root);

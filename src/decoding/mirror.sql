@@ -25,7 +25,7 @@ CREATE TRIGGER follow_publisher AFTER INSERT ON relata.event_log
 FOR EACH ROW WHEN (NEW.kind IN ('drop', 'release', 'detach')) EXECUTE FUNCTION relata.follow_publisher();
 ALTER TABLE relata.event_log ENABLE REPLICA TRIGGER follow_publisher;
 
--- An ALTER that changes values writes versions in the old shape and then in the new, so a mirror
+-- An ALTER of columns may write versions in the old shape and then in the new, so a mirror
 -- must change its shape between the two.  A row that comes and goes here marks that point.
 CREATE TABLE relata.reshaping (
     table_id bigint PRIMARY KEY
@@ -69,7 +69,7 @@ BEGIN
     WHERE table_id = NEW.table_id AND staged_at = (SELECT min(staged_at) FROM relata.staged_alters WHERE table_id = NEW.table_id)
     RETURNING * INTO staged;
     IF NOT FOUND THEN
-        RAISE object_not_in_prerequisite_state USING MESSAGE = format('the publisher has changed stored values of table %s', mirror),
+        RAISE object_not_in_prerequisite_state USING MESSAGE = format('the publisher has changed the columns of table %s', mirror),
             HINT = format('Pass its ALTER TABLE statement to relata.alter_mirror(%L, ...).', mirror);
     END IF;
     PERFORM set_config('search_path', staged.search_path, true);

@@ -24,6 +24,27 @@ END
 $$;
 COMMENT ON FUNCTION relata.give_replica_identity IS 'internal: called by relata.publish';
 
+CREATE FUNCTION relata.prepare_segments("table" regclass) RETURNS regclass
+AS 'MODULE_PATHNAME', 'relata_prepare_segments' LANGUAGE c STRICT;
+COMMENT ON FUNCTION relata.prepare_segments IS 'internal: called by relata.publish';
+
+-- Segments reach a mirror as the rows that they are.
+CREATE FUNCTION relata.published_segments("table" regclass) RETURNS regclass
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    segments regclass := relata.prepare_segments("table");
+BEGIN
+    IF NOT EXISTS (SELECT FROM pg_index WHERE indrelid = segments AND indisreplident) THEN
+        EXECUTE format('ALTER TABLE %s ALTER segment SET NOT NULL', segments);
+        EXECUTE format('ALTER TABLE %s REPLICA IDENTITY USING INDEX %I', segments,
+            (SELECT min(relname) FROM pg_index JOIN pg_class c ON c.oid = indexrelid WHERE indrelid = segments AND indisunique));
+    END IF;
+    RETURN segments;
+END
+$$;
+COMMENT ON FUNCTION relata.published_segments IS 'internal: called by relata.publish';
+REVOKE ALL ON FUNCTION relata.prepare_segments, relata.published_segments FROM PUBLIC;
+
 -- The column list that leaves out what relata added.  PostgreSQL allows none with REPLICA IDENTITY FULL.
 CREATE FUNCTION relata.published_columns("table" regclass) RETURNS text
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -63,7 +84,7 @@ BEGIN
         END IF;
         PERFORM relata.give_replica_identity(member, CASE WHEN history THEN its_history END);
         IF history THEN
-            members := members || member::text || its_history::text;
+            members := members || member::text || its_history::text || relata.published_segments(member)::text;
         ELSE
             members := members || concat(member, relata.published_columns(member));
             IF relata.published_columns(member) IS NULL THEN

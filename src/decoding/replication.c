@@ -17,9 +17,12 @@
 #include "utils/timestamp.h"
 
 #include "catalog/mirror.h"
+#include "catalog/owner_sql.h"
 #include "catalog/viewpoint.h"
 #include "ddl/enroll.h"
 #include "decoding/replication.h"
+#include "segment/relation.h"
+#include "store/stored_table.h"
 #include "table/access_method.h"
 
 static ProcessUtility_hook_type next_utility;
@@ -78,6 +81,20 @@ relata_empty_mirror(PG_FUNCTION_ARGS)
 		delete_rows_before(lfirst_oid(cell), PG_GETARG_TIMESTAMPTZ(1), snapshot);
 	UnregisterSnapshot(snapshot);
 	PG_RETURN_VOID();
+}
+
+/* A mirror copies the schema only once, so it cannot wait for the first compaction to create this. */
+PG_FUNCTION_INFO_V1(relata_prepare_segments);
+Datum
+relata_prepare_segments(PG_FUNCTION_ARGS)
+{
+	Oid history = relata_stored_table_named(PG_GETARG_OID(0), GetActiveSnapshot())->history;
+	Oid segments;
+
+	relata_require_owner(PG_GETARG_OID(0));
+	relata_segments_lock(history);
+	segments = relata_segments_relation(history, false);
+	PG_RETURN_OID(OidIsValid(segments) ? segments : relata_segments_create(history));
 }
 
 void

@@ -24,12 +24,10 @@ relata_jobs_lock_erasure(uint64 table_id, LOCKMODE lockmode)
 	LockDatabaseObject(relata_extension_relid("job_pages"), (Oid) table_id, 0, lockmode);
 }
 
-/* "rows" is normalized, or NULL for all.  No rights are checked. */
 void
-relata_jobs_erase(uint64 table_id, const RelataIdSet *rows)
+relata_jobs_erase_results(uint64 table_id)
 {
 	relata_jobs_lock_erasure(table_id, ExclusiveLock);
-	relata_receipts_erase(table_id, rows);
 	SPI_connect();
 	if (relata_bookkeep("WITH erased AS ("
 						"  UPDATE relata.job_log SET " RELATA_JOB_ERASED
@@ -40,4 +38,12 @@ relata_jobs_erase(uint64 table_id, const RelataIdSet *rows)
 						ARG_INT8(table_id)) > 0)
 		relata_task_request(&relata_job_task);
 	SPI_finish();
+}
+
+/* "rows" is normalized, or NULL for all.  No rights are checked. */
+void
+relata_jobs_erase(uint64 table_id, const RelataIdSet *rows)
+{
+	relata_jobs_erase_results(table_id);
+	relata_receipts_erase(table_id, rows);
 }

@@ -10,6 +10,7 @@
 
 #include "clock/changes.h"
 
+extern void relata_jobs_erase_results(uint64 table_id);
 extern void relata_jobs_erase(uint64 table_id, const RelataIdSet *rows);
 extern void relata_jobs_lock_erasure(uint64 table_id, LOCKMODE lockmode);
 

@@ -14,6 +14,7 @@
 #include "catalog/heap.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_publication.h"
 #include "commands/tablecmds.h"
 #include "miscadmin.h"
 #include "utils/array.h"
@@ -53,6 +54,9 @@ give_up_versions(Oid relid, bool remove)
 	const RelataVersion *version;
 	int64 count = 0;
 
+	/* A DROP does not reach a mirror, and deletes do. */
+	bool published = GetRelationPublications(table->history) != NIL;
+
 	relata_require_not_held(table->id, NULL, ((RelataRevision *) llast(table->revisions))->table_name);
 	scan = relata_version_scan_begin(table, snapshot);
 	removal = relata_removal_begin(table);
@@ -61,7 +65,7 @@ give_up_versions(Oid relid, bool remove)
 	for (; (version = relata_version_scan_next(scan)) != NULL; count++)
 	{
 		relata_removal_add(removal, scan, version);
-		if (remove)
+		if (remove || published)
 			relata_version_scan_remove(scan);
 		MemoryContextReset(scratch);
 	}

@@ -11,6 +11,7 @@
 #include "access/xact.h"
 #include "executor/nodeSubplan.h"
 #include "miscadmin.h"
+#include "replication/logicalworker.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -60,6 +61,16 @@ may_read_history(const RelataTable *history, Oid user)
 }
 
 static bool
+may_use_history(const RelataTable *history, const RTEPermissionInfo *needed)
+{
+	/* The access method cannot tell a subscription's writes from those of the triggers that it fires. */
+	if (history->is_segments && (needed->requiredPerms & WRITE_RIGHTS) && IsLogicalWorker() && !superuser())
+		return false;
+	return !(needed->requiredPerms & ACL_SELECT) ||
+		   may_read_history(history, OidIsValid(needed->checkAsUser) ? needed->checkAsUser : GetUserId());
+}
+
+static bool
 check_rights(COMPAT_CHECK_PERMS_PARAMS)
 {
 	ListCell *cell;
@@ -75,8 +86,7 @@ check_rights(COMPAT_CHECK_PERMS_PARAMS)
 		/* The access method refuses too, but would not hear of a write of no rows. */
 		if (!table->is_history && (needed->requiredPerms & WRITE_RIGHTS) && report)
 			relata_viewpoint_require_present(table->relid);
-		if (!table->is_history || !(needed->requiredPerms & ACL_SELECT) ||
-			may_read_history(table, OidIsValid(needed->checkAsUser) ? needed->checkAsUser : GetUserId()))
+		if (!table->is_history || may_use_history(table, needed))
 			continue;
 		if (!report)
 			return false;

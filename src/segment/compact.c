@@ -60,6 +60,16 @@ typedef struct Compaction
 	hyperLogLogState rows;
 } Compaction;
 
+/* Does each publication that names history name its segments too? */
+static bool
+segments_are_published(Oid history)
+{
+	Oid segments = relata_segments_relation(history, true);
+
+	return OidIsValid(segments) && GetRelationPublications(segments) != NIL &&
+		   list_difference_oid(GetRelationPublications(history), GetRelationPublications(segments)) == NIL;
+}
+
 /* Why this history relation must not be compacted; or NULL. */
 const char *
 relata_compaction_obstacle(Oid history)
@@ -72,8 +82,8 @@ relata_compaction_obstacle(Oid history)
 	table_close(rel, NoLock);
 	if (relata_is_mirror(relata_relation(history)))
 		return "Its history is filled by a subscription.";
-	if (has_identity && published.pubactions.pubdelete)
-		return "Its history is published, and subscribers would lose the versions that are moved.";
+	if (has_identity && published.pubactions.pubdelete && !segments_are_published(history))
+		return "Its history is published without its segments, so subscribers would lose the versions that are moved.";
 	return NULL;
 }
 

@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "access/heapam.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/dependency.h"
@@ -123,6 +124,13 @@ void
 relata_segments_lock(Oid history)
 {
 	LockRelationOid(history, ShareUpdateExclusiveLock);
+}
+
+/* Only relata.publish() gives segments a replica identity; no other subscriber has a relation for them. */
+int
+relata_segments_insert_options(Relation segments)
+{
+	return OidIsValid(RelationGetReplicaIndex(segments)) ? 0 : HEAP_INSERT_NO_LOGICAL;
 }
 
 /* Has history's name, with another ending. */

@@ -27,6 +27,7 @@ extern bool relata_segments_exist_in(Oid history, Snapshot snapshot);
 extern bool relata_history_is_empty(Relation history);
 
 extern void relata_segments_lock(Oid history);
+extern int relata_segments_insert_options(Relation segments);
 extern Oid relata_segments_create(Oid history);
 extern void relata_segments_follow(Oid history);
 extern void relata_segments_tie(Oid history);

@@ -44,9 +44,8 @@ relata_segments_remove(SegmentSet *set, int position, const Bitmapset *indexes)
 	relata_segments_delete(set, entry);
 }
 
-/* Subscribers never lost these versions, so they are not sent them again. */
 static void
-copy_to_heap(SegmentSet *set)
+copy_to_heap(SegmentSet *set, int options)
 {
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata version", ALLOCSET_DEFAULT_SIZES);
 	SegmentReader *reader = relata_segment_reader_begin(set, bms_make_singleton(0), NULL);
@@ -61,7 +60,7 @@ copy_to_heap(SegmentSet *set)
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 		HeapTuple tuple = ExecCopySlotHeapTuple(slot);
 
-		heap_insert(set->history, tuple, GetCurrentCommandId(true), HEAP_INSERT_NO_LOGICAL, NULL);
+		heap_insert(set->history, tuple, GetCurrentCommandId(true), options, NULL);
 		slot->tts_tid = tuple->t_self;
 		MemoryContextSwitchTo(caller);
 		relata_rewriter_index(rewriter, slot, false);
@@ -73,9 +72,12 @@ copy_to_heap(SegmentSet *set)
 	MemoryContextDelete(scratch);
 }
 
-/* Move all versions back into the history heap, and count them. */
+/*
+ * Move all versions back into the history heap, and count them.  A mirror is sent them,
+ * unless this is part of an ALTER, which it runs itself.
+ */
 int64
-relata_segments_expand(Oid history)
+relata_segments_expand(Oid history, bool in_alter)
 {
 	int64 versions = 0;
 	Snapshot snapshot;
@@ -91,7 +93,7 @@ relata_segments_expand(Oid history)
 	{
 		versions = set->versions;
 		relata_segments_begin_change(set);
-		copy_to_heap(set);
+		copy_to_heap(set, in_alter ? HEAP_INSERT_NO_LOGICAL : relata_segments_insert_options(set->rel));
 		for (int i = 0; i < set->count; i++)
 			relata_segments_delete(set, &set->entries[i]);
 		relata_segments_close(set);

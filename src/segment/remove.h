@@ -9,6 +9,6 @@
 #include "segment/set.h"
 
 extern void relata_segments_remove(SegmentSet *set, int position, const Bitmapset *indexes);
-extern int64 relata_segments_expand(Oid history);
+extern int64 relata_segments_expand(Oid history, bool in_alter);
 
 #endif

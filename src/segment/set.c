@@ -255,7 +255,6 @@ relata_segments_begin_change(SegmentSet *set)
 	set->last_number = set->count > 0 ? set->entries[set->count - 1].number : GENERATION_ROW;
 }
 
-/* A subscriber keeps the versions in its own heap, and has no such relation. */
 static void
 insert_row(SegmentSet *set, SegmentEntry entry, int64 versions, const bytea *header, const bytea *data)
 {
@@ -266,7 +265,7 @@ insert_row(SegmentSet *set, SegmentEntry entry, int64 versions, const bytea *hea
 	TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(set->rel), &TTSOpsHeapTuple);
 	RelataRewriter *rewriter = relata_rewriter_begin(set->rel);
 
-	heap_insert(set->rel, tuple, GetCurrentCommandId(true), HEAP_INSERT_NO_LOGICAL, NULL);
+	heap_insert(set->rel, tuple, GetCurrentCommandId(true), relata_segments_insert_options(set->rel), NULL);
 	relata_rewriter_index(rewriter, ExecStoreHeapTuple(tuple, slot, true), false);
 	relata_rewriter_end(rewriter);
 	ExecDropSingleTupleTableSlot(slot);

@@ -74,6 +74,16 @@ is_segments(Relation rel)
 	return table != NULL && table->is_segments;
 }
 
+/*
+ * Their bytes become values with no check of type or time, so not even the owner may supply them.
+ * From 16 on, a superuser's subscription writes as the owner; the executor refuses the owner's own SQL.
+ */
+static bool
+may_load_segments(const RelataTable *segments)
+{
+	return segments->loading && (superuser() || (relata_mirror_is_applying(segments) && superuser_arg(GetAuthenticatedUserId())));
+}
+
 /* Complete the slot.  Returns the flags for its journal entry, or 0 for none. */
 static uint8
 before_insert(Relation rel, TupleTableSlot *slot)
@@ -85,8 +95,7 @@ before_insert(Relation rel, TupleTableSlot *slot)
 		relata_load_rewritten(rel, slot);
 	else if (is_segments(rel))
 	{
-		/* Their bytes become values with no check of type or time, so not even the owner may supply them. */
-		if (!superuser() || !relata_relation(RelationGetRelid(rel))->loading)
+		if (!may_load_segments(relata_relation(RelationGetRelid(rel))))
 			refuse_history_write(rel);
 	}
 	else

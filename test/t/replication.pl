@@ -136,8 +136,8 @@ fails_like($subscriber, 'postgres', $_, qr/cannot .* in a mirror/, "a mirror ref
 # The mirror stops at a column that it lacks, and goes on once it has it.
 my $logged = -s $subscriber->logfile;
 publisher_sql('ALTER TABLE item ADD size int DEFAULT 4; UPDATE item SET size = 5 WHERE id = 3');
-$subscriber->wait_for_log(qr/is missing replicated column/, $logged);
-$subscriber->safe_psql('postgres', 'ALTER TABLE item ADD size int DEFAULT 4');
+$subscriber->wait_for_log(qr/the publisher has changed the columns of table public.item/, $logged);
+$subscriber->safe_psql('postgres', q{SELECT relata.alter_mirror('item', 'ALTER TABLE item ADD size int DEFAULT 4')});
 same_history('after ADD COLUMN', 'item');
 
 # An ALTER that changes values has both shapes in one transaction.
@@ -145,7 +145,7 @@ my $alter = 'ALTER TABLE item DROP doc, ALTER size TYPE text USING size || $$ kg
 $logged = -s $subscriber->logfile;
 publisher_sql(
 	"SELECT relata.publish('live', '{spread}', history => false); $alter; UPDATE item SET size = 'none' WHERE id = 4");
-$subscriber->wait_for_log(qr/the publisher has changed stored values of table public.item/, $logged);
+$subscriber->wait_for_log(qr/the publisher has changed the columns of table public.item/, $logged);
 fails_like($subscriber, 'postgres', $alter, qr/relata.alter_mirror/, 'a mirror cannot run that by itself');
 $subscriber->safe_psql('postgres', "SELECT relata.alter_mirror('item', '$alter')");
 same_history('after a change of values', 'item', q{relata.versions('item')});

@@ -1,0 +1,17 @@
+CREATE FUNCTION relata.erase_local_copies(table_id bigint) RETURNS void
+AS 'MODULE_PATHNAME', 'relata_erase_local_copies' LANGUAGE c STRICT;
+COMMENT ON FUNCTION relata.erase_local_copies IS 'internal: called by a subscription';
+
+CREATE FUNCTION relata.follow_erasure() RETURNS trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM relata.erase_local_copies(NEW.table_id);
+    RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION relata.follow_erasure IS 'internal: called by a subscription';
+REVOKE ALL ON FUNCTION relata.erase_local_copies, relata.follow_erasure FROM PUBLIC;
+
+CREATE TRIGGER follow_erasure AFTER INSERT ON relata.event_log
+FOR EACH ROW WHEN (NEW.kind IN ('forget', 'purge')) EXECUTE FUNCTION relata.follow_erasure();
+ALTER TABLE relata.event_log ENABLE REPLICA TRIGGER follow_erasure;
