@@ -36,6 +36,7 @@ typedef struct Change
 	const RelataFound *before;
 	const RelataFound *after;
 	const RelataFound *successor; /* what DELETE left */
+	const RelataFound *corrected; /* what an earlier one left, closed by a portion write: counted, but no event */
 } Change;
 
 static void
@@ -111,7 +112,7 @@ emit_change(Tail *tail, const Change *change)
 		!(tail->commit.did & (RELATA_DID_LOAD | RELATA_DID_PURGE)))
 		report_loss(tail);
 	if (feed->cursor.versions != UNCOUNTED)
-		feed->cursor.versions += (change->before != NULL) + (change->after != NULL);
+		feed->cursor.versions += (change->before != NULL) + (change->after != NULL) + (change->corrected != NULL);
 
 	if (change->before != NULL && change->before->seen)
 		row.before = &change->before->image;
@@ -150,7 +151,9 @@ emit_window(Tail *tail, int64 first, int64 last)
 		{
 			const RelataFound *found = &window.found[i];
 
-			if (found->flags & RELATA_TAG_ENDED)
+			if ((found->flags & RELATA_TAG_ENDED) && found->system_to == tail->commit.stamp)
+				change.corrected = found;
+			else if (found->flags & RELATA_TAG_ENDED)
 				change.successor = found;
 			else if (found->system_to == tail->commit.stamp)
 				change.before = found;
