@@ -299,7 +299,8 @@ relata_segments_delete(SegmentSet *set, const SegmentEntry *entry)
 void
 relata_segments_close(SegmentSet *set)
 {
-	if (set->changing)
+	/* A mirror that repeats an ALTER must not make a first generation, as its publisher's would then collide. */
+	if (set->changing && (set->generation != 0 || set->versions_added != 0))
 	{
 		uint8 generation[sizeof(set->generation)];
 
