@@ -18,6 +18,9 @@ typedef struct CodecMemory
 {
 	void *(*allocate)(size_t size);
 	void (*release)(void *pointer);
+
+	/* What bytes will take once their keeper has compressed them; NULL if it will not. */
+	size_t (*stored_size)(const uint8_t *bytes, size_t size);
 } CodecMemory;
 
 typedef struct CodecBuffer

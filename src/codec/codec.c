@@ -16,12 +16,29 @@ static const CodecEncoding *const encodings[CODEC_ID_COUNT] = {
 	[CODEC_DELTA] = &codec_delta,
 	[CODEC_RLE] = &codec_rle,
 	[CODEC_DICTIONARY] = &codec_dictionary,
+	[CODEC_FSST] = &codec_fsst,
+	[CODEC_COMP3] = &codec_comp3,
+	[CODEC_ZONED] = &codec_zoned,
+	[CODEC_COMP] = &codec_comp,
+	[CODEC_IBM_HFP] = &codec_ibm_hfp,
+	[CODEC_EBCDIC] = &codec_ebcdic,
 };
 
 const CodecEncoding *
 codec_encoding(CodecId id)
 {
 	return encodings[id];
+}
+
+/* CODEC_ID_COUNT if there is none. */
+CodecId
+codec_named(const char *name)
+{
+	CodecId id = 0;
+
+	while (id < CODEC_ID_COUNT && strcmp(encodings[id]->name, name) != 0)
+		id++;
+	return id;
 }
 
 CodecValues
@@ -36,6 +53,17 @@ codec_values_free(const CodecMemory *memory, CodecValues *values)
 	memory->release(values->numbers);
 	if (values->strings != NULL)
 		memory->release((void *) values->strings);
+}
+
+/* Of all the strings together; 0 for integers. */
+size_t
+codec_strings_size(const CodecValues *values)
+{
+	size_t size = 0;
+
+	for (int i = 0; values->strings != NULL && i < values->count; i++)
+		size += (size_t) values->numbers[i];
+	return size;
 }
 
 /* For strings of one length. */
@@ -80,6 +108,18 @@ has_long_runs(const CodecValues *values)
 	return (runs > 1 || values->strings != NULL) && runs * 8 <= values->count;
 }
 
+/* Codes hide long repeats from a compressor and take time to read, so fsst must beat that clearly. */
+static bool
+is_better(CodecId id, const CodecBuffer *trial, const CodecBuffer *best)
+{
+	size_t size;
+
+	if (id != CODEC_FSST || trial->size >= best->size || trial->memory->stored_size == NULL)
+		return trial->size < best->size;
+	size = best->memory->stored_size(best->bytes, best->size);
+	return trial->memory->stored_size(trial->bytes, trial->size) < size - size / 16;
+}
+
 /* Append a stream in the smallest of some encodings, which must include plain. */
 CodecId
 codec_encode(const CodecValues *values, unsigned choices, CodecBuffer *out)
@@ -95,7 +135,10 @@ codec_encode(const CodecValues *values, unsigned choices, CodecBuffer *out)
 	{
 		CodecBuffer trial = {.memory = out->memory};
 
-		if ((choices & CODEC_BIT(id)) && encodings[id]->encode(values, false, &trial) && (chosen == CODEC_ID_COUNT || trial.size < best.size))
+		/* What has done so well by removing repeats has tried fsst on the rest. */
+		if (id == CODEC_FSST && chosen != CODEC_ID_COUNT && best.size < codec_strings_size(values) / 4)
+			continue;
+		if ((choices & CODEC_BIT(id)) && encodings[id]->encode(values, false, &trial) && (chosen == CODEC_ID_COUNT || is_better(id, &trial, &best)))
 		{
 			codec_buffer_free(&best);
 			best = trial;
@@ -120,4 +163,11 @@ codec_decode(CodecReader *in, CodecRequest request, CodecValues *out)
 		request.first < 0 || out->count > request.total - request.first)
 		return false;
 	return out->count == 0 || (encodings[id]->decode(&body, request, out) && !body.failed);
+}
+
+/* For strings that the caller will expand: plain ones cannot add up to more than the input. */
+bool
+codec_decode_plain(CodecReader *in, CodecRequest request, CodecValues *out)
+{
+	return in->left > 0 && *in->next == CODEC_PLAIN && codec_decode(in, request, out);
 }

@@ -22,13 +22,19 @@ typedef enum CodecId
 	CODEC_DELTA,
 	CODEC_RLE,
 	CODEC_DICTIONARY,
+	CODEC_FSST,
+	CODEC_COMP3,
+	CODEC_ZONED,
+	CODEC_COMP,
+	CODEC_IBM_HFP,
+	CODEC_EBCDIC,
 	CODEC_ID_COUNT
 } CodecId;
 
 /* A set of encodings. */
 #define CODEC_BIT(id) (1U << (id))
 #define CODEC_SIMPLE (CODEC_BIT(CODEC_PLAIN) | CODEC_BIT(CODEC_BITPACKED) | CODEC_BIT(CODEC_DELTA))
-#define CODEC_MEASURED (CODEC_SIMPLE | CODEC_BIT(CODEC_RLE) | CODEC_BIT(CODEC_DICTIONARY))
+#define CODEC_MEASURED (CODEC_SIMPLE | CODEC_BIT(CODEC_RLE) | CODEC_BIT(CODEC_DICTIONARY) | CODEC_BIT(CODEC_FSST))
 
 typedef struct CodecValues
 {
@@ -65,14 +71,23 @@ extern const CodecEncoding codec_bitpacked;
 extern const CodecEncoding codec_delta;
 extern const CodecEncoding codec_rle;
 extern const CodecEncoding codec_dictionary;
+extern const CodecEncoding codec_fsst;
+extern const CodecEncoding codec_comp3;
+extern const CodecEncoding codec_zoned;
+extern const CodecEncoding codec_comp;
+extern const CodecEncoding codec_ibm_hfp;
+extern const CodecEncoding codec_ebcdic;
 
 extern const CodecEncoding *codec_encoding(CodecId id);
+extern CodecId codec_named(const char *name);
 extern CodecId codec_encode(const CodecValues *values, unsigned choices, CodecBuffer *out);
 extern bool codec_encode_as(const CodecValues *values, CodecId id, CodecBuffer *out);
 extern bool codec_decode(CodecReader *in, CodecRequest request, CodecValues *out);
+extern bool codec_decode_plain(CodecReader *in, CodecRequest request, CodecValues *out);
 
 extern CodecValues codec_values(const CodecMemory *memory, int count, bool strings);
 extern void codec_values_free(const CodecMemory *memory, CodecValues *values);
+extern size_t codec_strings_size(const CodecValues *values);
 extern bool codec_strings_equal(const CodecValues *values, int a, int b);
 
 static inline bool

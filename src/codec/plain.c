@@ -11,7 +11,6 @@ static bool
 encode(const CodecValues *values, bool insist, CodecBuffer *out)
 {
 	CodecValues lengths = {values->count, values->numbers, NULL};
-	size_t size = 0;
 	uint8_t *place;
 
 	if (values->strings == NULL)
@@ -22,9 +21,7 @@ encode(const CodecValues *values, bool insist, CodecBuffer *out)
 		return true;
 	}
 	codec_encode(&lengths, CODEC_SIMPLE, out);
-	for (int i = 0; i < values->count; i++)
-		size += (size_t) values->numbers[i];
-	place = codec_extend(out, size);
+	place = codec_extend(out, codec_strings_size(values));
 	for (int i = 0; i < values->count; place += values->numbers[i++])
 		memcpy(place, values->strings[i], (size_t) values->numbers[i]);
 	return true;

@@ -83,6 +83,27 @@ relata_segment_compress(SegmentField *field, CodecBuffer *streams)
 		pfree(packed);
 }
 
+static size_t
+stored_size(const uint8 *bytes, size_t size)
+{
+	CodecBuffer trial = {.memory = &relata_segment_memory};
+	SegmentField field = {0};
+
+	codec_put_bytes(&trial, bytes, size);
+	relata_segment_compress(&field, &trial);
+	size = trial.size;
+	codec_buffer_free(&trial);
+	return size;
+}
+
+static void *
+allocate(size_t size)
+{
+	return MemoryContextAllocHuge(CurrentMemoryContext, size);
+}
+
+const CodecMemory relata_segment_memory = {allocate, pfree, stored_size};
+
 static const uint8 *
 decompress(const Segment *segment, const SegmentField *field, const uint8 *bytes)
 {

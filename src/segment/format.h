@@ -71,6 +71,8 @@ typedef struct SegmentVector
 	int64_t *marks; /* NULL if none is null, and no scale is needed */
 } SegmentVector;
 
+extern const CodecMemory relata_segment_memory;
+
 extern SegmentPart relata_segment_part(const CodecBuffer *bytes);
 extern void relata_segment_compress(SegmentField *field, CodecBuffer *streams);
 extern bytea *relata_segment_header(const Segment *segment);

@@ -38,11 +38,7 @@ field_of(const List *map, Relation history, const char *name)
 static CodecId
 encoding_of(const RelataMappedColumn *column)
 {
-	CodecId id = column != NULL && column->encoding != NULL ? 0 : CODEC_ID_COUNT;
-
-	while (id < CODEC_ID_COUNT && strcmp(codec_encoding(id)->name, column->encoding) != 0)
-		id++;
-	return id;
+	return column != NULL && column->encoding != NULL ? codec_named(column->encoding) : CODEC_ID_COUNT;
 }
 
 static void

@@ -28,14 +28,6 @@
 
 #define DECIMAL_DIGITS 18
 
-static void *
-allocate(size_t size)
-{
-	return MemoryContextAllocHuge(CurrentMemoryContext, size);
-}
-
-const CodecMemory relata_segment_memory = {allocate, pfree};
-
 /* The types that this one is made of. */
 static List *
 parts_of(Oid type)

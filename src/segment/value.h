@@ -54,8 +54,6 @@ typedef struct SegmentKey
 	uint64 hash;
 } SegmentKey;
 
-extern const CodecMemory relata_segment_memory;
-
 extern SegmentType relata_segment_type(Oid type);
 extern SegmentValue relata_value_store(const SegmentType *type, Datum datum);
 extern Datum relata_value_load(const SegmentType *type, SegmentForm form, SegmentValue value, int64 mark, int encoding);

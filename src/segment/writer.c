@@ -216,11 +216,7 @@ fill_gaps(CodecValues *values, const CodecValues *marks, bool decimal)
 static bool
 repeats_fit(const SegmentWriter *writer, const CodecValues *values)
 {
-	size_t size = 0;
-
-	for (int i = 0; values->strings != NULL && i < values->count; i++)
-		size += (size_t) values->numbers[i];
-	return size <= writer->bytes + writer->budget;
+	return codec_strings_size(values) <= writer->bytes + writer->budget;
 }
 
 /* False if the field is all NULL. */

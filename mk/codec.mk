@@ -1,0 +1,10 @@
+# src/codec, and the collations of src/encoding.
+
+SHLIB_LINK += -lm $(ICU_LIBS)
+
+CHECKS += fuzz-codec
+.PHONY: fuzz-codec
+
+fuzz-codec: FUZZ_RUNS = 6000
+fuzz-codec:
+	FUZZ_FLAGS=-lm $(FUZZ) $(wildcard src/codec/*.c)
