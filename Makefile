@@ -4,12 +4,14 @@ PGFILEDESC = "relata - bi-temporal tables"
 
 # The folders of the server library.  Each depends only on those before it,
 # and their SQL files make up the extension script in this order.
-LAYERS = dialect codec merkle catalog clock provenance schema table segment store query ddl worker compaction audit valid ledger exhibit \
-	feed decoding jobs erasure lifecycle graph
+LAYERS = dialect codec merkle catalog clock provenance schema table segment store query ddl worker compaction encoding audit valid across \
+	ledger exhibit feed decoding jobs erasure lifecycle graph
 
 OBJS = src/relata.o $(patsubst %.c,%.o,$(wildcard $(LAYERS:%=src/%/*.c)))
 SCRIPT_PARTS = src/relata.sql $(foreach layer,$(LAYERS),$(sort $(wildcard src/$(layer)/*.sql)))
-DATA_built = relata--1.0.sql
+EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" relata.control)
+DATA_built = relata--$(EXTVERSION).sql
+DATA = $(wildcard releases/*.sql)
 
 PG_CPPFLAGS = -I$(srcdir)/src
 PG_CFLAGS = -MMD -MP
@@ -38,7 +40,7 @@ all install:
 	$(error could not find PGXS through "$(PG_CONFIG)"; set PG_CONFIG, or run "scripts/install-packages build")
 endif
 
-relata--1.0.sql: $(SCRIPT_PARTS)
+$(DATA_built): $(SCRIPT_PARTS)
 	cat $^ > $@
 
 include $(HEADER_DEPENDENCIES) $(sort $(wildcard mk/*.mk))

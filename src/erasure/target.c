@@ -24,12 +24,12 @@
 #include "catalog/tables.h"
 #include "compat.h"
 #include "erasure/target.h"
+#include "store/key_object.h"
 #include "store/reader_rights.h"
 
 typedef struct Field
 {
-	char *name;
-	JsonbValue value;
+	RelataKeyMember *member;
 	List *slots; /* where its values have been stored, the latest last */
 
 	/* The value in the type of the latest slot, once that is met. */
@@ -80,42 +80,18 @@ relata_value_text(Datum value, Oid type)
 	return OidOutputFunctionCall(output, value);
 }
 
-/* A string stands for its contents, unless JSON is wanted. */
-static char *
-field_text(Field *field, Oid type)
-{
-	Jsonb *json = JsonbValueToJsonb(&field->value);
-
-	if (field->value.type == jbvString && type != JSONBOID)
-		return pnstrdup(field->value.val.string.val, field->value.val.string.len);
-	return JsonbToCString(NULL, &json->root, (int) VARSIZE(json));
-}
-
 static List *
 read_fields(Jsonb *key)
 {
-	JsonbIterator *iterator = JsonbIteratorInit(&key->root);
-	List *fields = NIL;
-	JsonbValue name;
+	List *fields = relata_key_members(key);
+	ListCell *cell;
 
-	if (!JB_ROOT_IS_OBJECT(key) || JB_ROOT_COUNT(key) == 0)
-		ereport(ERROR,
-				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				 errmsg("key must be a JSON object with at least one column"),
-				 errhint("For example: '{\"id\": 7}'.")));
-	JsonbIteratorNext(&iterator, &name, true);
-	while (JsonbIteratorNext(&iterator, &name, true) == WJB_KEY)
+	foreach(cell, fields)
 	{
 		Field *field = palloc0(sizeof(Field));
 
-		field->name = pnstrdup(name.val.string.val, name.val.string.len);
-		JsonbIteratorNext(&iterator, &field->value, true);
-		if (field->value.type == jbvNull)
-			ereport(ERROR,
-					(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-					 errmsg("key has a null for column \"%s\"", field->name),
-					 errhint("To choose rows by a condition, give their row_ids.")));
-		fields = lappend(fields, field);
+		field->member = lfirst(cell);
+		lfirst(cell) = field;
 	}
 	return fields;
 }
@@ -124,11 +100,11 @@ read_fields(Jsonb *key)
 List *
 relata_target_key_values(Jsonb *key)
 {
-	List *values = read_fields(key);
+	List *values = relata_key_members(key);
 	ListCell *cell;
 
 	foreach(cell, values)
-		lfirst(cell) = field_text(lfirst(cell), TEXTOID);
+		lfirst(cell) = relata_key_member_text(lfirst(cell), TEXTOID);
 	return values;
 }
 
@@ -165,19 +141,6 @@ slots_named(const List *revisions, const char *name)
 	return slots;
 }
 
-static TypeCacheEntry *
-comparable(const Field *field, Oid type)
-{
-	TypeCacheEntry *entry = lookup_type_cache(type, TYPECACHE_EQ_OPR | TYPECACHE_EQ_OPR_FINFO);
-
-	if (!OidIsValid(entry->eq_opr))
-		ereport(ERROR,
-				(errcode(ERRCODE_UNDEFINED_FUNCTION),
-				 errmsg("column \"%s\" has a type with no equality", field->name),
-				 errhint("To choose rows by a condition, give their row_ids.")));
-	return entry;
-}
-
 static RelataIdSet
 rows_of_array(ArrayType *array)
 {
@@ -204,25 +167,6 @@ relata_rows_where(Oid relid, const char *condition)
 	return ids != NULL ? rows_of_array(DatumGetArrayTypeP(OidInputFunctionCall(F_ARRAY_IN, ids, INT8OID, -1))) : (RelataIdSet){0};
 }
 
-static RelataIdSet
-match_by_query(Oid relid, const List *fields)
-{
-	StringInfo condition = makeStringInfo();
-	ListCell *cell;
-
-	foreach(cell, fields)
-	{
-		Field *field = lfirst(cell);
-		Oid type = getBaseType(get_atttype(relid, get_attnum(relid, field->name)));
-		const char *value = psprintf("%s::%s", quote_literal_cstr(field_text(field, type)),
-									 format_type_extended(type, -1, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY));
-
-		appendStringInfoString(condition, condition->len > 0 ? " AND " : "");
-		generate_operator_clause(condition, psprintf("t.%s", quote_identifier(field->name)), type, comparable(field, type)->eq_opr, value, type);
-	}
-	return relata_rows_where(relid, condition->data);
-}
-
 /* The key need not be valid in a type that the column no longer has, so those go by text. */
 static bool
 slot_matches(RelataVersionScan *scan, Field *field, int32 slot)
@@ -234,7 +178,7 @@ slot_matches(RelataVersionScan *scan, Field *field, int32 slot)
 	if (isnull)
 		return false;
 	if (slot != llast_int(field->slots))
-		return strcmp(relata_value_text(value, type), field_text(field, type)) == 0;
+		return strcmp(relata_value_text(value, type), relata_key_member_text(field->member, type)) == 0;
 	if (field->type == NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(field));
@@ -242,8 +186,8 @@ slot_matches(RelataVersionScan *scan, Field *field, int32 slot)
 		Oid parameter;
 
 		getTypeInputInfo(type, &input, &parameter);
-		field->datum = OidInputFunctionCall(input, field_text(field, type), parameter, -1);
-		field->type = comparable(field, type);
+		field->datum = OidInputFunctionCall(input, relata_key_member_text(field->member, type), parameter, -1);
+		field->type = relata_key_member_equality(field->member, type);
 		MemoryContextSwitchTo(caller);
 	}
 	return DatumGetBool(FunctionCall2Coll(&field->type->eq_opr_finfo, field->type->typcollation, value, field->datum));
@@ -303,16 +247,16 @@ match_key(const RelataStoredTable *table, Jsonb *key)
 	{
 		Field *field = lfirst(cell);
 
-		field->slots = slots_named(table->revisions, field->name);
-		by_query = by_query && list_length(field->slots) <= 1 && strlen(field->name) < NAMEDATALEN && get_attnum(table->relid, field->name) > 0;
+		field->slots = slots_named(table->revisions, field->member->name);
+		by_query = by_query && list_length(field->slots) <= 1 && strlen(field->member->name) < NAMEDATALEN && get_attnum(table->relid, field->member->name) > 0;
 	}
 	if (by_query)
-		return match_by_query(table->relid, fields);
+		return relata_rows_where(table->relid, relata_key_condition(table->relid, key));
 	foreach(cell, fields)
 		if (((Field *) lfirst(cell))->slots == NIL)
 			ereport(ERROR,
 					(errcode(ERRCODE_UNDEFINED_COLUMN),
-					 errmsg("column \"%s\" of table \"%s\" does not exist", ((Field *) lfirst(cell))->name,
+					 errmsg("column \"%s\" of table \"%s\" does not exist", ((Field *) lfirst(cell))->member->name,
 							((const RelataRevision *) llast(table->revisions))->table_name)));
 	return match_by_scan(table, fields);
 }

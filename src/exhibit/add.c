@@ -24,6 +24,7 @@
 #include "provenance/random.h"
 #include "provenance/settings.h"
 #include "provenance/statement_text.h"
+#include "query/dialect_functions.h"
 #include "store/holds.h"
 #include "table/journal.h"
 
@@ -58,8 +59,7 @@ new_salt(void)
 static void
 read_query(RelataTerms *terms)
 {
-	const Oid type = TEXTOID;
-	char *sql = TextDatumGetCString(OidFunctionCall1(relata_extension_function("translate", 1, &type), CStringGetTextDatum(terms->query)));
+	char *sql = relata_native_sql(terms->query);
 	const char *purpose = relata_text_purpose((RelataStatementText){sql, 0, 0});
 
 	if (purpose == NULL)

@@ -136,7 +136,7 @@ run_statement(RelataReceipt *receipt, text *statement, ParamListInfo parameters)
 	for (int i = 0; i < parameters->numParams; i++)
 		types[i] = parameters->params[i].ptype;
 	SPI_connect();
-	plan = SPI_prepare(relata_native_sql(statement), parameters->numParams, types);
+	plan = SPI_prepare(relata_native_sql(text_to_cstring(statement)), parameters->numParams, types);
 	receipt->table_id = checked_target(relata_only_query(plan));
 
 	/* What its triggers write has later command ids. */

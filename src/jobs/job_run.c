@@ -26,6 +26,7 @@
 #include "jobs/job.h"
 #include "jobs/job_reads.h"
 #include "jobs/statement.h"
+#include "query/dialect_functions.h"
 #include "query/dialect_rows.h"
 #include "worker/errand.h"
 
@@ -114,7 +115,7 @@ run_query(void)
 	run.reads = relata_job_reads_new();
 
 	SPI_connect();
-	sql = relata_native_sql(cstring_to_text(run.job.query));
+	sql = relata_native_sql(run.job.query);
 	relata_job_require_select(sql);
 	relata_job_reads_record(run.reads);
 	if (SPI_execute_extended(sql, &options) < 0)

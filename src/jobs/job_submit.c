@@ -16,6 +16,7 @@
 #include "jobs/job.h"
 #include "jobs/job_reads.h"
 #include "jobs/statement.h"
+#include "query/dialect_functions.h"
 
 #define MAX_PAGE_ROWS 1000000
 
@@ -100,7 +101,7 @@ relata_submit_job(PG_FUNCTION_ARGS)
 	PreventCommandIfReadOnly("relata.submit_job()");
 	check_arguments(fcinfo);
 	SPI_connect();
-	reads = plan_query(relata_native_sql(PG_GETARG_TEXT_PP(0)));
+	reads = plan_query(relata_native_sql(text_to_cstring(PG_GETARG_TEXT_PP(0))));
 	relata_bookkeep("INSERT INTO relata.job_log (role, query, settings, system_time, page_rows, keep)"
 					" VALUES ($1, $2, $3, $4, $5, $6) RETURNING id",
 					ARG_OID(GetUserId()), {TEXTOID, PG_GETARG_DATUM(0), false},

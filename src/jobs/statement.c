@@ -61,15 +61,6 @@ relata_result_value(const SPITupleTable *result, uint64 row, int column, bool *i
 	return SPI_getbinval(result->vals[row], result->tupdesc, column + 1, isnull != NULL ? isnull : &unwanted);
 }
 
-/* The statement, translated if it is in the dialect. */
-char *
-relata_native_sql(text *statement)
-{
-	Oid type = TEXTOID;
-
-	return TextDatumGetCString(OidFunctionCall1(relata_extension_function("translate", 1, &type), PointerGetDatum(statement)));
-}
-
 /* The plan's query after rewriting; NULL unless there is exactly one. */
 Query *
 relata_only_query(SPIPlanPtr plan)

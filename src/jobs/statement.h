@@ -44,7 +44,6 @@ typedef struct RelataArgument
 /* All of these are called between SPI_connect() and SPI_finish(). */
 extern uint64 relata_bookkeep_with(const char *sql, const RelataArgument *arguments, int count);
 extern Datum relata_result_value(const SPITupleTable *result, uint64 row, int column, bool *isnull);
-extern char *relata_native_sql(text *statement);
 extern Query *relata_only_query(SPIPlanPtr plan);
 
 #endif

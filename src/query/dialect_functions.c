@@ -68,6 +68,15 @@ relata_translate(PG_FUNCTION_ARGS)
 	PG_RETURN_TEXT_P(result->text != NULL ? cstring_to_text(result->text) : source);
 }
 
+/* The statement, translated if it is in the dialect. */
+char *
+relata_native_sql(const char *sql)
+{
+	const DialectResult *result = translate_or_raise(sql);
+
+	return pstrdup(result->text != NULL ? result->text : sql);
+}
+
 /* The arguments from "first" on are $1, $2 and so on. */
 ParamListInfo
 relata_variadic_parameters(FunctionCallInfo fcinfo, int first)

@@ -9,6 +9,7 @@
 #include "fmgr.h"
 #include "nodes/params.h"
 
+extern char *relata_native_sql(const char *sql);
 extern ParamListInfo relata_variadic_parameters(FunctionCallInfo fcinfo, int first);
 
 #endif

@@ -161,6 +161,20 @@ relata_derivation(PG_FUNCTION_ARGS)
 	return relata_tag_derivation((RelataRef){PG_GETARG_INT64(0), PG_GETARG_INT64(1), PG_GETARG_INT64(2)});
 }
 
+PG_FUNCTION_INFO_V1(relata_piece_derivation);
+Datum
+relata_piece_derivation(PG_FUNCTION_ARGS)
+{
+	return relata_tag_piece((RelataRef){PG_GETARG_INT64(0), PG_GETARG_INT64(1), PG_GETARG_INT64(2)});
+}
+
+PG_FUNCTION_INFO_V1(relata_is_piece);
+Datum
+relata_is_piece(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL((relata_tag_decode(PG_GETARG_DATUM(0)).flags & RELATA_TAG_PIECE) != 0);
+}
+
 bool
 relata_tag_is_derivation(Datum value, RelataRef *origin)
 {

@@ -57,3 +57,40 @@ relata_sql_live_rows(Oid relid)
 		return psprintf("ONLY %s t WHERE true", name);
 	return psprintf("%s t WHERE relata.is_live(t.*) AND t.system_to" SQL_EQ "'infinity'", name);
 }
+
+/* An error's context would quote a page of SQL that the user did not write. */
+static void
+rethrow_without(const char *sql, MemoryContext context)
+{
+	ErrorData *error;
+	char *quoted;
+
+	MemoryContextSwitchTo(context);
+	error = CopyErrorData();
+	quoted = error->context != NULL ? strstr(error->context, sql) : NULL;
+	if (quoted == NULL)
+		return;
+	FlushErrorState();
+	*quoted = '\0';
+	error->context = psprintf("%s...%s", error->context, quoted + strlen(sql));
+	ReThrowError(error);
+}
+
+/* SPI is connected. */
+void
+relata_sql_run(const char *sql, const SPIExecuteOptions *options)
+{
+	MemoryContext context = CurrentMemoryContext;
+
+	PG_TRY();
+	{
+		if (SPI_execute_extended(sql, options) < 0)
+			elog(ERROR, "could not run a generated statement");
+	}
+	PG_CATCH();
+	{
+		rethrow_without(sql, context);
+		PG_RE_THROW();
+	}
+	PG_END_TRY();
+}

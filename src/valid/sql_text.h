@@ -6,12 +6,17 @@
 #ifndef RELATA_VALID_SQL_TEXT_H
 #define RELATA_VALID_SQL_TEXT_H
 
+#include "executor/spi.h"
+
 #define SQL_LT " OPERATOR(pg_catalog.<) "
 #define SQL_GT " OPERATOR(pg_catalog.>) "
+#define SQL_LE " OPERATOR(pg_catalog.<=) "
+#define SQL_NE " OPERATOR(pg_catalog.<>) "
 #define SQL_EQ " OPERATOR(pg_catalog.=) "
 
 extern char *relata_sql_cast(const char *value, Oid type, int32 typmod, Oid collation);
 extern char *relata_sql_equal(const char *left, Oid left_type, const char *right, Oid right_type);
 extern char *relata_sql_live_rows(Oid relid);
+extern void relata_sql_run(const char *sql, const SPIExecuteOptions *options);
 
 #endif

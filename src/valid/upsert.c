@@ -158,40 +158,10 @@ describe(Upsert *upsert, Relation target, Relation source)
 							  relata_sql_live_rows(RelationGetRelid(source)));
 }
 
-/* An error's context would quote a page of SQL that the user did not write. */
-static void
-rethrow_without(const char *sql, MemoryContext context)
-{
-	ErrorData *error;
-	char *quoted;
-
-	MemoryContextSwitchTo(context);
-	error = CopyErrorData();
-	quoted = error->context != NULL ? strstr(error->context, sql) : NULL;
-	if (quoted == NULL)
-		return;
-	FlushErrorState();
-	*quoted = '\0';
-	error->context = psprintf("%s...%s", error->context, quoted + strlen(sql));
-	ReThrowError(error);
-}
-
 static void
 run(const char *sql)
 {
-	MemoryContext context = CurrentMemoryContext;
-
-	PG_TRY();
-	{
-		if (SPI_execute(sql, false, 0) < 0)
-			elog(ERROR, "could not run a statement of an upsert");
-	}
-	PG_CATCH();
-	{
-		rethrow_without(sql, context);
-		PG_RE_THROW();
-	}
-	PG_END_TRY();
+	relata_sql_run(sql, &(SPIExecuteOptions){0});
 }
 
 static char *

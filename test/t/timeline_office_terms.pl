@@ -28,6 +28,13 @@ fails_like(
 	qr/violates timeline key/,
 	'so is counting the last day twice');
 
+same_rows($node, 'postgres', <<'STEPS', <<'DAYS', 'seats by party over time equal a day-by-day count');
+SELECT party, count, generate_series(valid_from, valid_to - 1, '1 day')::date
+FROM relata.count_over_time('TABLE term') AS (party text, valid_from date, valid_to date, count bigint)
+STEPS
+SELECT party, count(*), day::date FROM term, generate_series(valid_from, valid_to - interval '1 day', '1 day') day GROUP BY party, day
+DAYS
+
 my $by_day = <<'SQL';
 SELECT day, %s, count(*) FROM generate_series(timestamptz '2018-12-20', '2019-02-10', '1 day') day, term t
 WHERE relata.as_of(t, day, '%s') GROUP BY 1, 2

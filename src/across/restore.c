@@ -1,0 +1,187 @@
+/*-------------------------------------------------------------------------
+ * restore.c
+ *		relata.restore(): believe again what was believed at an earlier time.
+ *
+ * "earlier" has the versions of that time that have been closed since, and "later" those
+ * that are believed now and were not then.  A live pair that is one row, or has one key,
+ * is an UPDATE, which leaves foreign keys alone.  The rest of "later" is deleted for all of
+ * valid time, and the rest of "earlier" inserted.  It is one statement, so that keys are
+ * checked only on the outcome.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/objectaddress.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+
+#include "across/subject.h"
+#include "catalog/columns.h"
+#include "catalog/viewpoint.h"
+#include "provenance/settings.h"
+#include "store/key_object.h"
+#include "valid/key_lock.h"
+#include "valid/sql_text.h"
+
+#define LIVE RELATA_WAS_LIVE_NAME
+#define WRITES (ACL_INSERT | ACL_UPDATE | ACL_DELETE)
+
+typedef struct Restore
+{
+	Subject subject;
+	const char *time;
+	const char *chosen; /* a condition on t */
+} Restore;
+
+static char *
+believed_then(const Restore *restore)
+{
+	return psprintf("%s t WHERE relata.as_of_system(t.*, %s)", restore->subject.name, restore->time);
+}
+
+static char *
+believed_now(const Restore *restore)
+{
+	return psprintf("%s t WHERE relata.system_between(t.*, %s, 'infinity') AND t.system_to" SQL_EQ "'infinity'", restore->subject.name, restore->time);
+}
+
+static char *
+result_text(int column)
+{
+	return SPI_getvalue(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, column);
+}
+
+static char *
+among(const char *row_ids)
+{
+	return psprintf("t._row_id" SQL_EQ "ANY ('%s'::pg_catalog.int8[])", row_ids != NULL ? row_ids : "{}");
+}
+
+/* The rows that had the key then, or have it now.  Other writers of those wait. */
+static void
+choose_rows(Restore *restore, Jsonb *key)
+{
+	const char *condition = relata_key_condition(restore->subject.relid, key);
+
+	relata_key_set_lock(&(RelataKeySet){.all = true}, restore->subject.relid);
+	relata_sql_run(psprintf("SELECT pg_catalog.array_agg(_row_id) FROM (SELECT t._row_id FROM %1$s AND %3$s UNION SELECT t._row_id FROM %2$s AND %3$s) r",
+							believed_then(restore), believed_now(restore), condition),
+				   &(SPIExecuteOptions){0});
+	restore->chosen = among(result_text(1));
+	relata_sql_run(psprintf("SELECT FROM %s t WHERE %s FOR NO KEY UPDATE", restore->subject.name, restore->chosen), &(SPIExecuteOptions){.dest = None_Receiver});
+}
+
+/* The columns that a statement may set, each after a comma. */
+static char *
+column_list(const Restore *restore, const char *prefix, bool for_update)
+{
+	StringInfo list = makeStringInfo();
+	ListCell *cell;
+
+	foreach(cell, restore->subject.columns)
+	{
+		Form_pg_attribute attr = lfirst(cell);
+
+		if (!attr->attgenerated && !(for_update && attr->attidentity == ATTRIBUTE_IDENTITY_ALWAYS))
+			appendStringInfo(list, ", %s%s", prefix, relata_subject_column(attr));
+	}
+	return list->data;
+}
+
+/* Adds to "earlier" the row that it is to update, if any. */
+static char *
+pairing(const Restore *restore)
+{
+	const Subject *subject = &restore->subject;
+	const char *by_key = "false";
+
+	if (subject->key != NULL)
+		by_key = psprintf("%s%s", relata_subject_same_key(subject, "o", "k"), subject->key->timeline ? " AND o.valid_from" SQL_EQ "k.valid_from" : "");
+	return psprintf("SELECT o.*, coalesce(r._row_id, k._row_id) AS _relata_target FROM earlier o"
+					" LEFT JOIN later r ON o." LIVE " AND r." LIVE " AND r._row_id" SQL_EQ "o._row_id"
+					" LEFT JOIN (SELECT * FROM later k WHERE k." LIVE " AND NOT EXISTS (SELECT FROM earlier x WHERE x." LIVE " AND x._row_id" SQL_EQ "k._row_id)) k"
+					" ON o." LIVE " AND %s",
+					by_key);
+}
+
+/*
+ * Each write counts the one before, which orders them.  A row that had been deleted by then
+ * comes back as a piece, so that deleting it again leaves it ended and not undone.
+ */
+static char *
+writes(const Restore *restore)
+{
+	const char *origin = psprintf("('" INT64_FORMAT "', o._row_id, o.system_from)", (int64) restore->subject.table_id);
+	const char *versions = "SELECT t.*, relata.is_live(t.*) AS " LIVE;
+
+	return psprintf("WITH earlier AS MATERIALIZED (%1$s FROM %2$s AND t.system_to" SQL_LT "'infinity' AND %4$s),"
+					" later AS MATERIALIZED (%1$s FROM %3$s AND t.system_from" SQL_GT "%5$s AND %4$s), paired AS MATERIALIZED (%6$s),"
+					" deleted AS (DELETE FROM %7$s t USING (SELECT _row_id FROM later EXCEPT SELECT _relata_target FROM paired) g"
+					"  WHERE t._row_id" SQL_EQ "g._row_id AND relata.portion('-infinity', 'infinity') RETURNING 1),"
+					" updated AS (UPDATE %7$s t SET (_relata%9$s) = ROW(relata.derivation%8$s%10$s) FROM paired o"
+					"  WHERE t._row_id" SQL_EQ "o._relata_target AND pg_catalog.record_image_ne(ROW(true%10$s), ROW(true%11$s))"
+					"  AND (SELECT pg_catalog.count(*) FROM deleted) IS NOT NULL RETURNING 1),"
+					" inserted AS (INSERT INTO %7$s AS t (_relata%12$s) OVERRIDING SYSTEM VALUE"
+					"  SELECT CASE WHEN o." LIVE " THEN relata.derivation%8$s ELSE relata.piece_derivation%8$s END%13$s FROM paired o"
+					"  WHERE o._relata_target IS NULL AND (SELECT pg_catalog.count(*) FROM (TABLE deleted UNION ALL TABLE updated) w) IS NOT NULL"
+					"  RETURNING t._row_id, relata.is_piece(t._relata) AS ended)"
+					" SELECT pg_catalog.count(*), (SELECT pg_catalog.count(*) FROM updated), (SELECT pg_catalog.count(*) FROM deleted),"
+					"  pg_catalog.array_agg(_row_id) FILTER (WHERE ended) FROM inserted",
+					versions, believed_then(restore), believed_now(restore), restore->chosen, restore->time, pairing(restore), restore->subject.name, origin,
+					column_list(restore, "", true), column_list(restore, "o.", true), column_list(restore, "t.", true),
+					column_list(restore, "", false), column_list(restore, "o.", false));
+}
+
+static void
+write_differences(const Restore *restore, Datum *counts)
+{
+	const char *ended;
+	bool isnull;
+
+	relata_sql_run(writes(restore), &(SPIExecuteOptions){0});
+	for (int i = 0; i < 3; i++)
+		counts[i] = SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, i + 1, &isnull);
+	ended = result_text(4);
+	if (ended != NULL)
+		relata_sql_run(psprintf("DELETE FROM %s t WHERE %s", restore->subject.name, among(ended)), &(SPIExecuteOptions){0});
+}
+
+PG_FUNCTION_INFO_V1(relata_restore);
+Datum
+relata_restore(PG_FUNCTION_ARGS)
+{
+	Restore restore = {.chosen = "true"};
+	Datum counts[3];
+	bool nulls[3] = {0};
+	TupleDesc desc;
+	int method_level;
+
+	if (PG_ARGISNULL(0) || PG_ARGISNULL(2))
+		ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("table and system_time must not be NULL")));
+
+	/* Before the locks, which would hold up others. */
+	if (pg_class_aclmask(PG_GETARG_OID(0), GetUserId(), WRITES, ACLMASK_ALL) != WRITES)
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(PG_GETARG_OID(0)));
+	restore.subject = relata_subject(PG_GETARG_OID(0), PG_ARGISNULL(1) ? ShareRowExclusiveLock : RowExclusiveLock);
+	restore.time = relata_time_literal(PG_GETARG_TIMESTAMPTZ(2));
+	relata_viewpoint_require_present(restore.subject.relid);
+
+	method_level = NewGUCNestLevel();
+	if (relata_settings.method[0] == '\0')
+		set_config_option("relata.method", "restore", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	SPI_connect();
+	if (!PG_ARGISNULL(1))
+		choose_rows(&restore, PG_GETARG_JSONB_P(1));
+	write_differences(&restore, counts);
+	SPI_finish();
+	AtEOXact_GUC(true, method_level);
+	get_call_result_type(fcinfo, NULL, &desc);
+	PG_RETURN_DATUM(HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(desc), counts, nulls)));
+}
