@@ -14,6 +14,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_namespace.h"
 #include "catalog/pg_seclabel.h"
 #include "commands/seclabel.h"
 #include "miscadmin.h"
@@ -163,24 +164,42 @@ relata_label_remove(Oid catalog, Oid object)
 	store_label(catalog, object, NULL);
 }
 
-/* The OIDs of all relations with a label: relata tables and their history. */
-List *
-relata_label_relations(void)
+static List *
+labelled(Oid catalog)
 {
 	Relation labels = table_open(SecLabelRelationId, AccessShareLock);
-	List *relations = NIL;
+	List *objects = NIL;
 	ScanKeyData keys[2];
 	SysScanDesc scan;
 	HeapTuple tuple;
 
 	ScanKeyInit(&keys[0], Anum_pg_seclabel_classoid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(RelationRelationId));
+				ObjectIdGetDatum(catalog));
 	ScanKeyInit(&keys[1], Anum_pg_seclabel_provider, BTEqualStrategyNumber, F_TEXTEQ,
 				CStringGetTextDatum(LABEL_PROVIDER));
 	scan = systable_beginscan(labels, InvalidOid, false, NULL, 2, keys);
 	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
-		relations = lappend_oid(relations, ((FormData_pg_seclabel *) GETSTRUCT(tuple))->objoid);
+		objects = lappend_oid(objects, ((FormData_pg_seclabel *) GETSTRUCT(tuple))->objoid);
 	systable_endscan(scan);
 	table_close(labels, AccessShareLock);
-	return relations;
+	return objects;
+}
+
+/* The OIDs of all relations with a label: relata tables and their history. */
+List *
+relata_label_relations(void)
+{
+	return labelled(RelationRelationId);
+}
+
+/* Labels depend on nothing, so schemas and partitioned tables would keep theirs when the extension goes. */
+void
+relata_labels_remove_all(void)
+{
+	const Oid catalogs[] = {RelationRelationId, NamespaceRelationId};
+	ListCell *cell;
+
+	for (size_t i = 0; i < lengthof(catalogs); i++)
+		foreach(cell, labelled(catalogs[i]))
+			relata_label_remove(catalogs[i], lfirst_oid(cell));
 }

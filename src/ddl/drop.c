@@ -23,7 +23,6 @@
 
 #include "catalog/label.h"
 #include "catalog/loading.h"
-#include "catalog/loading.h"
 #include "clock/event_log.h"
 #include "compat.h"
 #include "ddl/dependencies.h"
@@ -44,9 +43,11 @@ announce_loss(Oid relid)
 		relata_before_loss_hook(relid);
 }
 
-static void
+/* Returns the tables that will go, with their partitions. */
+static List *
 announce_owned(const DropOwnedStmt *stmt)
 {
+	List *tables = NIL;
 	List *roles = roleSpecsToIds(stmt->roles);
 	ListCell *cell;
 
@@ -56,10 +57,13 @@ announce_owned(const DropOwnedStmt *stmt)
 		HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(lfirst_oid(cell)));
 		Oid owner = tuple != NULL ? ((Form_pg_class) GETSTRUCT(tuple))->relowner : InvalidOid;
 
-		if (table != NULL && OidIsValid(table->history) && table->is_history == table->retired && list_member_oid(roles, owner) &&
-			has_privs_of_role(GetUserId(), owner))
-			announce_loss(table->relid);
+		if (table == NULL || !OidIsValid(table->history) || table->is_history != table->retired || !list_member_oid(roles, owner) ||
+			!has_privs_of_role(GetUserId(), owner))
+			continue;
+		announce_loss(table->relid);
+		tables = list_concat(tables, find_all_inheritors(lfirst_oid(cell), NoLock, NULL));
 	}
+	return tables;
 }
 
 /* The relata tables and partitions that the statement names, if the user may drop them. */
@@ -107,16 +111,16 @@ tables_in_schemas(const DropStmt *stmt)
 }
 
 static void
-run_allowing(RelataUtility *utility, List *tables, bool all)
+run_allowing(RelataUtility *utility, List *tables, RelataDropKind kind)
 {
-	relata_guard_allow_tables(tables, all);
+	relata_guard_allow_tables(tables, kind);
 	PG_TRY();
 	{
 		relata_utility_run(utility);
 	}
 	PG_FINALLY();
 	{
-		relata_guard_allow_tables(NIL, false);
+		relata_guard_allow_tables(NIL, RELATA_DROP_RETIRES);
 	}
 	PG_END_TRY();
 }
@@ -153,7 +157,7 @@ drop_tables(RelataUtility *utility, List *tables)
 		relata_event(table.id, table.root, "detach", relata_qualified_name(relid));
 		closed = list_concat(closed, family);
 	}
-	run_allowing(utility, closed, false);
+	run_allowing(utility, closed, RELATA_DROP_RETIRES);
 	foreach(cell, notices)
 		if (lfirst(cell) != NULL)
 			ereport(NOTICE, (errmsg_internal("%s", (char *) lfirst(cell))));
@@ -186,9 +190,9 @@ relata_drop(RelataUtility *utility)
 	const DropStmt *stmt = (const DropStmt *) utility->plan->utilityStmt;
 
 	if (IsA(stmt, DropOwnedStmt))
-		announce_owned((const DropOwnedStmt *) stmt);
-	if (IsA(stmt, DropOwnedStmt) || stmt->removeType == OBJECT_EXTENSION)
-		run_allowing(utility, NIL, true);
+		run_allowing(utility, announce_owned((const DropOwnedStmt *) stmt), RELATA_DROP_PURGES);
+	else if (stmt->removeType == OBJECT_EXTENSION && list_member(stmt->objects, makeString("relata")))
+		run_allowing(utility, NIL, RELATA_DROP_EXTENSION);
 	else if (stmt->removeType == OBJECT_TABLE)
 		drop_tables(utility, tables_named(stmt));
 	else if (stmt->removeType == OBJECT_SCHEMA && stmt->behavior == DROP_CASCADE)

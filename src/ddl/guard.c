@@ -13,12 +13,15 @@
 #include "catalog/dependency.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_extension.h"
+#include "commands/extension.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "catalog/extension.h"
+#include "catalog/label.h"
 #include "catalog/loading.h"
 #include "catalog/tables.h"
 #include "clock/event_log.h"
@@ -30,7 +33,7 @@ static object_access_hook_type next_access;
 
 static Oid columns_of = InvalidOid;
 static List *allowed_tables = NIL;
-static bool all_tables_allowed = false;
+static RelataDropKind drop_kind = RELATA_DROP_RETIRES;
 
 /* These hold until the next call, which the caller must make even after an error. */
 void
@@ -40,10 +43,10 @@ relata_guard_allow_columns(Oid root)
 }
 
 void
-relata_guard_allow_tables(List *relids, bool all)
+relata_guard_allow_tables(List *relids, RelataDropKind kind)
 {
 	allowed_tables = relids;
-	all_tables_allowed = all;
+	drop_kind = kind;
 }
 
 void
@@ -72,19 +75,20 @@ static void
 check_drop(const RelataTable *table, AttrNumber attnum, bool internal)
 {
 	bool versioned = !table->is_history && OidIsValid(table->history);
+	bool allowed = drop_kind == RELATA_DROP_EXTENSION || list_member_oid(allowed_tables, table->relid);
 
 	if (attnum != InvalidAttrNumber)
 	{
-		if (versioned && !all_tables_allowed)
+		if (versioned && !allowed)
 			check_drop_column(table, attnum);
 		return;
 	}
-	if (versioned && !all_tables_allowed && !list_member_oid(allowed_tables, table->relid))
+	if (versioned && !allowed)
 		ereport(ERROR,
 				(errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 				 errmsg("cannot drop relata table \"%s\" by cascade", get_rel_name(table->relid)),
 				 errhint("Drop it by name first, so that its history is kept.")));
-	if (table->id != 0 && !internal && (table->is_history || (versioned && all_tables_allowed)))
+	if (table->id != 0 && !internal && (table->is_history || (versioned && drop_kind != RELATA_DROP_RETIRES)))
 		relata_event(table->id, table->relid, "purge", NULL);
 	relata_loading_end(table->relid);
 }
@@ -112,6 +116,9 @@ on_access(ObjectAccessType access, Oid catalog, Oid object, int column, void *ar
 
 	if (next_access)
 		next_access(access, catalog, object, column, arg);
+
+	if (access == OAT_DROP && catalog == ExtensionRelationId && object == get_extension_oid("relata", true))
+		relata_labels_remove_all();
 
 	/* DROP EXTENSION may already have taken the tables that a lookup reads. */
 	if ((access != OAT_DROP && access != OAT_TRUNCATE) || catalog != RelationRelationId ||

@@ -8,12 +8,19 @@
 
 #include "nodes/pg_list.h"
 
+typedef enum RelataDropKind
+{
+	RELATA_DROP_RETIRES,  /* the tables that are allowed keep their history */
+	RELATA_DROP_PURGES,	  /* they lose it */
+	RELATA_DROP_EXTENSION /* everything goes */
+} RelataDropKind;
+
 /* Called for a table, or a retired history, whose versions a DROP is about to take. */
 extern void (*relata_before_loss_hook)(Oid relid);
 
 extern void relata_guard_init(void);
 extern void relata_guard_allow_columns(Oid root);
-extern void relata_guard_allow_tables(List *relids, bool all);
+extern void relata_guard_allow_tables(List *relids, RelataDropKind kind);
 extern void relata_refuse_inheritance(Oid relid);
 
 #endif
