@@ -18,6 +18,7 @@
 #include "utils/builtins.h"
 
 #include "codec/mainframe.h"
+#include "compat.h"
 #include "encoding/collation.h"
 
 typedef void (*KeyMaker)(const char *utf8, size_t size, StringInfo key);
