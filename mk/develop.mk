@@ -2,13 +2,24 @@
 
 export PG_CONFIG
 
-.PHONY: test regress isolation tap checks accept compile start stop psql lint format
+.PHONY: test test-majors test-sanitizers soak regress isolation tap checks accept compile start stop psql lint format
 
 test:
 	@scripts/test checks regress isolation tap
 
 regress isolation tap checks:
 	@scripts/test $@
+
+test-majors: test
+	@for major in 16 17 18; do \
+		other=$$(scripts/other-postgres $$major) && OLD_PG_CONFIG=$(PG_CONFIG) $(MAKE) -s test PG_CONFIG=$$other || exit; \
+	done
+
+test-sanitizers:
+	@SANITIZE=1 scripts/test regress isolation
+
+soak:
+	@RELATA_CRASHES=100 T=soak scripts/test tap
 
 accept:
 	@scripts/accept $(T)

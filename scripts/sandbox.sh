@@ -55,22 +55,22 @@ sandbox_add_postgres() {
 	[[ $("$PG_CONFIG" --cc) != *-conda-* ]] || relocate_conda_programs "$(dirname "${directories[0]}")"
 }
 
-# Makes a sandbox that has only PostgreSQL, and is removed on exit.
-sandbox_create_bare() {
+# Makes a sandbox that is removed on exit.
+sandbox_create_empty() {
 	umask 022
 	sandbox_enter "$(mktemp -d -t relata.XXXXXX)"
 	trap sandbox_remove EXIT
 	trap 'exit 130' INT TERM HUP
-	sandbox_add_postgres
-	install -D scripts/cached-initdb "$sandbox/bin/initdb"
-	ln -s "$bindir/initdb" "$sandbox/bin/initdb.real"
 	((EUID != 0)) || chown nobody "$sandbox"
 }
 
 # Compiles, and installs into a new sandbox.
 sandbox_create() {
 	compile
-	sandbox_create_bare
+	sandbox_create_empty
+	sandbox_add_postgres
+	install -D scripts/cached-initdb "$sandbox/bin/initdb"
+	ln -s "$bindir/initdb" "$sandbox/bin/initdb.real"
 	make_in_tree install DESTDIR="$sandbox/install"
 }
 

@@ -44,7 +44,15 @@ SELECT * FROM try('n = 77500');
 SELECT * FROM try('n = 77005 OR day = 3');
 SELECT * FROM try('n > ANY (ARRAY[199000, 150000, NULL])');
 SELECT scan($$SELECT n FROM reading r WHERE relata.as_of(r, '2000-03-01', '2010-03-01')$$);
-EXPLAIN (ANALYZE, COSTS OFF, TIMING OFF, SUMMARY OFF) SELECT n FROM relata_history.reading_history WHERE day = 3 AND n % 2 = 1;
+DO $$
+DECLARE
+    line text;
+BEGIN
+    FOR line IN EXPLAIN (ANALYZE, BUFFERS OFF) SELECT n FROM relata_history.reading_history WHERE day = 3 AND n % 2 = 1 LOOP
+        CONTINUE WHEN line !~ '^ *(Segments|Rows Removed)';
+        RAISE WARNING '%', trim(line);
+    END LOOP;
+END $$;
 
 -- A join gives each key to the scan.
 CREATE TABLE wanted AS SELECT md5(k::text) AS id FROM generate_series(1, 2) k;

@@ -8,6 +8,9 @@ SELECT relata.import('fare', source => 'fare_csv') AS versions;
 -- valid_* says when a fare applied; system_* says when the database believed it.
 SELECT cents, valid_from::date, valid_to::date, system_from::date, system_to::date
 FROM fare WHERE route = 'island' ORDER BY system_from, valid_from;
+-- The same, as a picture.
+SELECT relata.plot('fare', '{"route": "island"}') \gset
+\echo :plot
 -- What was the fare on 5 June?
 SELECT cents FROM fare f WHERE route = 'island' AND relata.as_of(f, '2024-06-05');
 -- And what did the ticket office believe on that day?

@@ -7,6 +7,5 @@ SET relata.system_time = :'before';
 SELECT route, cents FROM fare WHERE valid_to = 'infinity' ORDER BY route;
 RESET relata.system_time;
 -- Put the old values back. The mistake stays on record.
-UPDATE fare SET cents = was.cents FROM fare was
-WHERE was._row_id = fare._row_id AND relata.as_of_system(was, :'before');
+SELECT * FROM relata.restore('fare', system_time => :'before');
 SELECT cents, system_from, system_to FROM fare WHERE route = 'lighthouse' ORDER BY system_from;

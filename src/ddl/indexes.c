@@ -23,6 +23,7 @@
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
@@ -347,6 +348,9 @@ relata_indexes_update(Oid relid, bool concurrently)
 				PopActiveSnapshot();
 			CommitTransactionCommand();
 			StartTransactionCommand();
+
+			/* The step commits too, which would free a transaction's memory under it. */
+			MemoryContextSwitchTo(PortalContext);
 			PushActiveSnapshot(GetTransactionSnapshot());
 			LockRelationOid(relid, ShareUpdateExclusiveLock);
 		}

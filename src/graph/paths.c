@@ -5,13 +5,13 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/tuplestore.h"
 
@@ -155,7 +155,7 @@ relata_paths_between(PG_FUNCTION_ARGS)
 	bool tables_are_named = !PG_ARGISNULL(4);
 	text *to;
 	List *scans;
-	int guc_level;
+	bool was_read_only = XactReadOnly;
 
 	InitMaterializedSRF(fcinfo, 0);
 	if (PG_ARGISNULL(0) || PG_ARGISNULL(1))
@@ -163,9 +163,8 @@ relata_paths_between(PG_FUNCTION_ARGS)
 	to = PG_GETARG_TEXT_PP(1);
 	walk.any_target = strcmp(text_to_cstring(to), ANY_TARGET) == 0;
 
-	/* The caller did not choose the tables, so their policies may change nothing in its name. */
-	guc_level = NewGUCNestLevel();
-	set_config_option("transaction_read_only", "on", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	/* The caller did not choose the tables, so their policies may change nothing in its name.  An abort undoes this. */
+	XactReadOnly = true;
 	SPI_connect();
 	scans = relata_edge_scans(tables_are_named ? named_edge_tables(PG_GETARG_ARRAYTYPE_P(4)) : relata_edge_tables(),
 							  tables_are_named);
@@ -175,6 +174,6 @@ relata_paths_between(PG_FUNCTION_ARGS)
 	list_paths(&walk, relata_subgraph_load(scans, PG_GETARG_TEXT_PP(0), walk.any_target ? NULL : to, max_hops),
 			   max_hops);
 	SPI_finish();
-	AtEOXact_GUC(false, guc_level);
+	XactReadOnly = was_read_only;
 	return (Datum) 0;
 }
