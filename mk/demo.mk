@@ -1,6 +1,6 @@
 # The tour and the benchmarks, each in a throwaway cluster.
 
-.PHONY: demo demo-psql bench
+.PHONY: demo demo-psql bench bench-peers
 
 demo:
 	@demo/run
@@ -10,3 +10,7 @@ demo-psql:
 
 bench:
 	@bench/run $(T)
+
+bench-peers:
+	@scripts/install-packages mariadb
+	@WAL_LEVEL=replica bench/run peers/run

@@ -10,7 +10,7 @@ use List::Util qw(max sum);
 use Time::HiRes qw(sleep);
 
 our @EXPORT_OK =
-  qw(sql milliseconds megabytes_added pgbench throughput interleave report report_ratio writing_peers create_accounts);
+  qw(sql milliseconds megabytes_added pgbench throughput interleave median report report_ratio writing_peers create_accounts);
 
 STDOUT->autoflush;
 

@@ -29,7 +29,7 @@ like(
 	'one passenger is owed a refund');
 like(
 	$output{'demo/tour/20_writes.sql'},
-	qr/\Aisland\|0\nlighthouse\|0\nisland\|450\nlighthouse\|700\n700\|.*\n0\|.*\n700\|.*\|infinity\z/,
+	qr/\Aisland\|0\nlighthouse\|0\nisland\|450\nlighthouse\|700\n0\|3\|0\n700\|.*\n0\|.*\n700\|.*\|infinity\z/,
 	'the mistake is undone, and stays on record');
 is( $output{'demo/tour/15_dialect.sql'} =~ tr/\n/ /r,
 	'450 540 Ines|400 Omar|450 Wen|450 1|{cove,island} 2|{cove,island,town} 1|{cove,island} '

@@ -4,44 +4,12 @@
 use strict;
 use warnings FATAL => 'all';
 
-use IPC::Run;
 use PostgreSQL::Test::Utils;
 use Relata::Test qw(start_node start_standby crash);
-use Relata::Workload qw(client_script);
+use Relata::Workload qw(start_clients finish_clients end_prepared);
 use Test::More;
 
 my $seed = $ENV{RELATA_SEED} // 1;
-my $scripts = PostgreSQL::Test::Utils::tempdir;
-
-sub start_clients
-{
-	my ($node, $round, $transactions) = @_;
-	my @clients;
-
-	srand($seed + unpack '%32C*', $round);
-	for my $number (1 .. 4)
-	{
-		my $file = "$scripts/" . $node->name . "_${round}_$number.sql";
-
-		append_to_file($file, client_script("$round$number", $transactions));
-		push @clients, { file => $file, errors => '' };
-	}
-	for my $client (@clients)
-	{
-		$client->{process} = IPC::Run::start(
-			[ qw(psql -Xq -v ON_ERROR_STOP=1 -o /dev/null -f), $client->{file}, $node->connstr('postgres') ],
-			'2>', \$client->{errors}, IPC::Run::timeout($PostgreSQL::Test::Utils::timeout_default));
-	}
-	return @clients;
-}
-
-sub finish_clients
-{
-	my @clients = @_;
-
-	$_->{process}->finish for @clients;
-	return join '', map { $_->{errors} } @clients;
-}
 
 sub run_clients
 {
@@ -68,12 +36,7 @@ sub crash_under_load
 	$node->poll_query_until('postgres', "SELECT count(*) >= $goal FROM marker") or die 'the clients made no progress';
 	crash($node);
 	unlike(finish_clients(@clients), qr/ERROR/, $node->name . ", $round: no error before the crash");
-
-	my $count = 0;
-	for my $txn (split /\n/, $node->safe_psql('postgres', 'SELECT gid FROM pg_prepared_xacts ORDER BY gid'))
-	{
-		$node->safe_psql('postgres', ($count++ % 2 ? 'ROLLBACK' : 'COMMIT') . " PREPARED '$txn'");
-	}
+	end_prepared($node);
 	return;
 }
 

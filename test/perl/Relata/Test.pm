@@ -10,7 +10,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 use Time::HiRes qw(sleep);
 
-our @EXPORT_OK = qw(start_node start_standby crash create_database fails_like same_rows sample_file);
+our @EXPORT_OK = qw(start_node start_standby crash processes_of create_database fails_like same_rows sample_file);
 
 # Starts a node that can have standbys, with the extension in database
 # "postgres".  Further arguments are lines for postgresql.conf.
@@ -57,16 +57,24 @@ sub parent_of
 	return $status =~ /^State:\s+[^ZX\s].*^PPid:\s+(\d+)/ms ? $1 : 0;
 }
 
+# The ids of the node's postmaster, and then of its children.
+sub processes_of
+{
+	my ($node) = @_;
+	my ($postmaster) = slurp_file($node->data_dir . '/postmaster.pid') =~ /^(\d+)/;
+
+	return $postmaster, grep { parent_of($_) == $postmaster } map { m{(\d+)} } glob '/proc/[0-9]*';
+}
+
 # Sends SIGKILL to every process of the node, and starts it again.
 sub crash
 {
 	my ($node) = @_;
 	my @lock_files = ($node->data_dir . '/postmaster.pid', $node->host . '/.s.PGSQL.' . $node->port . '.lock');
-	my ($postmaster) = slurp_file($lock_files[0]) =~ /^(\d+)/;
 
-	# Stopped, it can neither fork nor react to the death of its children.
-	kill 'STOP', $postmaster;
-	my @children = grep { parent_of($_) == $postmaster } map { m{(\d+)} } glob '/proc/[0-9]*';
+	# Stopped, the postmaster can neither fork nor react to the death of its children.
+	kill 'STOP', (processes_of($node))[0];
+	my ($postmaster, @children) = processes_of($node);
 	kill 'KILL', @children;
 	$node->kill9;
 	sleep 0.05 while grep { parent_of($_) } $postmaster, @children;

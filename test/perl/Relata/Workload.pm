@@ -8,12 +8,15 @@ use strict;
 use warnings FATAL => 'all';
 
 use Exporter qw(import);
+use IPC::Run;
 use List::Util qw(uniq);
+use PostgreSQL::Test::Utils;
 
-our @EXPORT_OK = qw(client_script);
+our @EXPORT_OK = qw(start_clients start_script finish_clients end_prepared random_maintenance);
 
 my @all_keys = (1 .. 12);
 my $births = 0;
+my $scripts = PostgreSQL::Test::Utils::tempdir;
 
 sub pick
 {
@@ -98,19 +101,85 @@ sub random_transaction
 	return 'BEGIN; SELECT pg_current_xact_id();', "SELECT pg_advisory_xact_lock(k) FROM unnest(ARRAY[$list]) AS k;",
 	  random_block(0, @keys), "CALL record_state('$txn', '{$list}');",
 	  pick(
-		("COMMIT; $report") x 5,
+		("COMMIT;\n\\echo $txn\n$report") x 5,
 		'ROLLBACK;',
 		("$prepare COMMIT PREPARED '$txn';") x 2,
 		"$prepare ROLLBACK PREPARED '$txn';"),
 	  rand() < 0.3 ? $observe : ();
 }
 
-# The script depends only on the state of rand().
-sub client_script
+# An ALTER that makes new versions, or none, and leaves the model's rows as they are.
+sub random_alter
 {
-	my ($client, $transactions) = @_;
+	my ($txn) = @_;
+	my $table = pick(qw(item part spread));
+	my $change = pick(
+		"$table ADD IF NOT EXISTS extra int DEFAULT 7",
+		"$table ADD IF NOT EXISTS extra float8 DEFAULT random()",
+		"$table DROP IF EXISTS extra",
+		'part ALTER n TYPE ' . pick(qw(int bigint numeric)),
+		'item ALTER note TYPE ' . pick(qw(text varchar)) . " USING note || ''");
 
-	return join "\n", (map { random_transaction("$client/$_") } 1 .. $transactions), '';
+	return "BEGIN; SELECT pg_advisory_xact_lock(k) FROM generate_series(1, $all_keys[-1]) AS k;",
+	  "ALTER TABLE versioned.$change; CALL record_state('$txn', '{1}'); COMMIT;";
+}
+
+sub random_maintenance
+{
+	my ($client, $steps) = @_;
+	my $on_any = sub { pick(map { "SELECT relata.$_[0]('versioned.$_');" } qw(item part spread)) };
+
+	return map {
+		rand() < 0.25 ? random_alter("$client/$_") : pick($on_any->('compact'), $on_any->('compact'), $on_any->('decompact'), 'VACUUM;'),
+		  'SELECT pg_sleep(0.03);'
+	} 1 .. $steps;
+}
+
+# Its "output" will name transactions whose commit the server has acknowledged.
+sub start_script
+{
+	my ($node, $name, @lines) = @_;
+	my $file = "$scripts/" . $node->name . "_$name.sql";
+	my $client = { output => '', errors => '' };
+
+	append_to_file($file, join "\n", @lines, '');
+	$client->{process} = IPC::Run::start([ qw(psql -Xq -v ON_ERROR_STOP=1 -o /dev/null -f), $file, $node->connstr('postgres') ],
+		'>', \$client->{output}, '2>', \$client->{errors}, IPC::Run::timeout($PostgreSQL::Test::Utils::timeout_default));
+	return $client;
+}
+
+# What they write depends only on RELATA_SEED and the name of the round.
+sub start_clients
+{
+	my ($node, $round, $transactions) = @_;
+
+	srand(($ENV{RELATA_SEED} // 1) + unpack '%32N*', "$round    ");
+	return map {
+		my $client = "$round.$_";
+		start_script($node, $client, map { random_transaction("$client/$_") } 1 .. $transactions)
+	} 1 .. 4;
+}
+
+# Returns their errors.
+sub finish_clients
+{
+	my @clients = @_;
+
+	$_->{process}->finish for @clients;
+	return join '', map { $_->{errors} } @clients;
+}
+
+# Commits half of the transactions that a crash has left prepared, and rolls back the others.
+sub end_prepared
+{
+	my ($node) = @_;
+	my $count = 0;
+
+	for my $txn (split /\n/, $node->safe_psql('postgres', 'SELECT gid FROM pg_prepared_xacts ORDER BY gid'))
+	{
+		$node->safe_psql('postgres', ($count++ % 2 ? 'ROLLBACK' : 'COMMIT') . " PREPARED '$txn'");
+	}
+	return;
 }
 
 1;
