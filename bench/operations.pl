@@ -22,8 +22,7 @@ my %writes = (
 		my $rate = throughput("$pick$update:id");
 		sql(q{SELECT relata.unwatch('account')});
 		return $rate;
-	},
-);
+	},);
 my $rates = interleave(sub { $writes{ $_[0] }->() }, sort keys %writes);
 report_ratio('UPDATE with a receipt, throughput / without', @$rates{qw(applied plain)}, 'tps');
 report_ratio('UPDATE of a watched table, throughput / unwatched', @$rates{qw(watched plain)}, 'tps');
@@ -31,7 +30,6 @@ report_ratio('UPDATE of a watched table, throughput / unwatched', @$rates{qw(wat
 my $query = 'SELECT id, balance FROM account a WHERE relata.as_of_current(a)';
 my %reads = (
 	job => "SELECT relata.submit_job('$query') \\gset\nSELECT relata.wait_job(:submit_job)",
-	table => "CREATE TABLE result AS SELECT to_jsonb(q) FROM ($query) q; DROP TABLE result",
-);
+	table => "CREATE TABLE result AS SELECT to_jsonb(q) FROM ($query) q; DROP TABLE result",);
 my $times = interleave(sub { milliseconds($reads{ $_[0] }) }, sort keys %reads);
 report_ratio('job of 200,000 rows, time / CREATE TABLE AS of jsonb', @$times{qw(job table)}, 'ms');

@@ -27,7 +27,8 @@ my $changes = join ', ',
 sub report_size
 {
 	my ($label, $table, $target, $others) = @_;
-	my $ours = sql("SELECT history_bytes + segment_bytes + $others FROM relata.storage WHERE table_name = '$table'::regclass");
+	my $ours =
+	  sql("SELECT history_bytes + segment_bytes + $others FROM relata.storage WHERE table_name = '$table'::regclass");
 	my $theirs = sql("SELECT pg_total_relation_size('${table}_heap')");
 
 	return report($label, $theirs / $ours, sprintf('(%.0f / %.0f kB)', $theirs / 1024, $ours / 1024), $target);
@@ -52,8 +53,10 @@ SQL
 
 my $start = time;
 my $megabytes = megabytes_added("SET maintenance_work_mem = '${memory}MB';", "SELECT relata.compact('wide')");
-report("compaction of @{[ $rows * $updates ]} versions, memory added / maintenance_work_mem",
-	$megabytes / $memory, sprintf('(%.0f MB, %d s)', $megabytes, time - $start), '<= 1');
+report(
+	"compaction of @{[ $rows * $updates ]} versions, memory added / maintenance_work_mem",
+	$megabytes / $memory,
+	sprintf('(%.0f MB, %d s)', $megabytes, time - $start), '<= 1');
 sql('VACUUM ANALYZE');
 report_size('20 columns, one changed by each update: heap / history, size', 'wide', '>= 10', 0);
 
@@ -94,6 +97,9 @@ SELECT relata.compact('flu');
 VACUUM;
 SQL
 local $ENV{PGDATABASE} = 'flu';
-report_size('flu revisions, with the logs and the ledger: heap / history, size', 'flu', '>= 5',
+report_size(
+	'flu revisions, with the logs and the ledger: heap / history, size',
+	'flu',
+	'>= 5',
 	"(SELECT sum(pg_relation_size(oid) + coalesce(pg_relation_size(nullif(reltoastrelid, 0)), 0)) FROM pg_class"
 	  . " WHERE relnamespace = 'relata'::regnamespace AND reltuples > 0)");

@@ -96,7 +96,7 @@ FROM (SELECT row_number() OVER () AS n, * FROM (VALUES
     ('a job that saw all', $$SELECT relata.job_result(given('job')::bigint)$$),
     ('a job under the policy', $$SELECT relata.job_result(given('own job')::bigint)$$),
     ('an exhibit', $$SELECT relata.exhibit_result('everything')$$),
-    ('its export', $$SELECT spelled(relata.exhibit_export('everything'))$$),
+    ('its export', $$SELECT relata.exhibit_export('everything')$$),
     ('a proof of a hidden row', $$SELECT spelled(relata.prove(given('ref 2')))$$),
     ('a proof of an open row', $$SELECT spelled(relata.prove(given('ref 1')))$$),
     ('statistics', $$SELECT * FROM pg_stats WHERE tablename ~ '^doc' OR schemaname = 'relata'$$),

@@ -206,6 +206,7 @@ extern ssize_t pq_buffer_remaining_data(void);
 #endif
 
 #if PG_VERSION_NUM < 180000
+#define pg_noreturn _Noreturn
 #define COMPAT_EXECUTOR_RUN_PARAMS QueryDesc *query, ScanDirection direction, uint64 count, bool once
 #define COMPAT_EXECUTOR_RUN_ARGS query, direction, count, once
 #define compat_group_entry_expressions(rte) ((void) (rte), (List **) NULL)

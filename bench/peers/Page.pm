@@ -11,7 +11,13 @@ use List::Util qw(min uniq);
 our @EXPORT_OK = qw(write_page);
 
 my @keepers = qw(relata periods trigger mariadb);
-my %title = (heap => 'Heap', relata => 'relata', periods => 'periods', trigger => 'Trigger', innodb => 'InnoDB', mariadb => 'MariaDB');
+my %title = (
+	heap => 'Heap',
+	relata => 'relata',
+	periods => 'periods',
+	trigger => 'Trigger',
+	innodb => 'InnoDB',
+	mariadb => 'MariaDB');
 my %colour = (relata => '#1f6fb2', periods => '#e08a1e', trigger => '#8c8c8c', mariadb => '#3d9970');
 
 # Closer than this, two figures are level.
@@ -60,7 +66,8 @@ sub table
 
 	for my $row (@rows)
 	{
-		push @lines, [ "$row->{label}, " . $row->{unit} =~ s/^us$/\xC2\xB5s/r, (map { cell($row, $_) } @peers), beaten_by($row) ];
+		push @lines,
+		  [ "$row->{label}, " . $row->{unit} =~ s/^us$/\xC2\xB5s/r, (map { cell($row, $_) } @peers), beaten_by($row) ];
 	}
 	return join '', map { '| ' . join(' | ', @$_) . " |\n" } @lines;
 }
@@ -71,7 +78,9 @@ sub bar
 	my ($left, $top, $peer, $factor) = @_;
 	my $width = $factor ? min(250, 45 * log(2 * ($factor < 0.5 ? 0.5 : $factor)) / log 2) : 0;
 
-	return sprintf qq{<rect x="%d" y="%d" width="%.0f" height="10" fill="%s"/><text x="%.0f" y="%d" font-size="10">%s</text>\n},
+	return
+	  sprintf
+	  qq{<rect x="%d" y="%d" width="%.0f" height="10" fill="%s"/><text x="%.0f" y="%d" font-size="10">%s</text>\n},
 	  $left, $top, $width, $colour{$peer}, $left + $width + 4, $top + 9, $factor ? sprintf '%.2f', $factor : 'fails';
 }
 
@@ -81,21 +90,27 @@ sub chart
 	my @rows = grep { $_->{costs}{heap} } @results;
 	my @sizes = uniq map { $_->{size} } @rows;
 	my $height = 80 + 54 * @rows / @sizes;
-	my $svg = sprintf qq{<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" font-family="sans-serif" font-size="12">\n},
+	my $svg =
+	  sprintf
+	  qq{<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" font-family="sans-serif" font-size="12">\n},
 	  170 + 310 * @sizes, $height;
 
 	$svg .= qq{<rect width="100%" height="100%" fill="white"/>\n};
-	$svg .= qq{<text x="10" y="20" font-weight="bold">Time, over that of the engine's plain table. Shorter is better; the scale is logarithmic.</text>\n};
-	$svg .= sprintf qq{<text x="%d" y="42" fill="%s" font-weight="bold">%s</text>\n}, 170 + 80 * $_, $colour{ $keepers[$_] }, $title{ $keepers[$_] }
+	$svg .=
+	  qq{<text x="10" y="20" font-weight="bold">Time, over that of the engine's plain table. Shorter is better; the scale is logarithmic.</text>\n};
+	$svg .= sprintf qq{<text x="%d" y="42" fill="%s" font-weight="bold">%s</text>\n}, 170 + 80 * $_,
+	  $colour{ $keepers[$_] }, $title{ $keepers[$_] }
 	  for 0 .. $#keepers;
 	for my $panel (0 .. $#sizes)
 	{
 		my ($left, $top) = (170 + 310 * $panel, 76);
 
-		$svg .= sprintf qq{<text x="%d" y="66">%s accounts</text><path d="M%d 72V%d" stroke="#ccc"/>\n}, $left, figure($sizes[$panel]), $left + 45, $height - 8;
+		$svg .= sprintf qq{<text x="%d" y="66">%s accounts</text><path d="M%d 72V%d" stroke="#ccc"/>\n}, $left,
+		  figure($sizes[$panel]), $left + 45, $height - 8;
 		for my $row (grep { $_->{size} == $sizes[$panel] } @rows)
 		{
-			$svg .= sprintf qq{<text x="160" y="%d" text-anchor="end">%s</text>\n}, $top + 26, $row->{label} if $panel == 0;
+			$svg .= sprintf qq{<text x="160" y="%d" text-anchor="end">%s</text>\n}, $top + 26, $row->{label}
+			  if $panel == 0;
 			$svg .= bar($left, $top + 11 * $_, $keepers[$_], scalar factor($row, $keepers[$_])) for 0 .. $#keepers;
 			$top += 54;
 		}

@@ -25,12 +25,14 @@ my @kinds = (
 		create => q{CREATE TABLE %1$s (%2$s) USING relata; SELECT relata.configure('%1$s', reads => 'current');},
 		past => q{account a WHERE relata.as_of_system(a, '%1$s') AND},
 		settle => q{SELECT relata.checkpoint(); SELECT relata.compact('account');},
-		history => q{SELECT (history_bytes + segment_bytes) / compacted_versions::float8 FROM relata.storage WHERE table_name = 'account'::regclass}
+		history =>
+		  q{SELECT (history_bytes + segment_bytes) / compacted_versions::float8 FROM relata.storage WHERE table_name = 'account'::regclass}
 	},
 	{
 		name => 'periods',
 		prepare => 'CREATE EXTENSION periods CASCADE;',
-		create => q{CREATE TABLE %1$s (%2$s); SELECT periods.add_system_time_period('%1$s'); SELECT periods.add_system_versioning('%1$s');},
+		create =>
+		  q{CREATE TABLE %1$s (%2$s); SELECT periods.add_system_time_period('%1$s'); SELECT periods.add_system_versioning('%1$s');},
 		index => 'CREATE INDEX ON account_history (id, system_time_end);',
 		past => q{account__as_of('%1$s') WHERE},
 		history => q{SELECT pg_total_relation_size('account_history') / count(*)::float8 FROM account_history}
@@ -49,7 +51,8 @@ END $$;
 CREATE TRIGGER keep BEFORE UPDATE OR DELETE ON %1$s FOR EACH ROW EXECUTE FUNCTION keep_%1$s();
 SQL
 		index => 'CREATE INDEX ON account_history (id, until);',
-		past => q{(SELECT *, 'infinity'::timestamptz AS until FROM account UNION ALL TABLE account_history) a WHERE since <= '%1$s' AND until > '%1$s' AND},
+		past =>
+		  q{(SELECT *, 'infinity'::timestamptz AS until FROM account UNION ALL TABLE account_history) a WHERE since <= '%1$s' AND until > '%1$s' AND},
 		history => q{SELECT pg_total_relation_size('account_history') / count(*)::float8 FROM account_history}
 	},
 	{ name => 'innodb', is_mariadb => 1, create => 'CREATE TABLE %1$s (%2$s);' },
@@ -75,7 +78,9 @@ sub query
 {
 	my ($self, $script) = @_;
 
-	return $self->{mariadb} ? $self->{mariadb}->sql("USE $self->{name}; $script") : sql("\\connect $self->{name}\n$script");
+	return $self->{mariadb}
+	  ? $self->{mariadb}->sql("USE $self->{name}; $script")
+	  : sql("\\connect $self->{name}\n$script");
 }
 
 sub milliseconds
@@ -108,8 +113,13 @@ sub create_bank
 
 	$self->{mariadb} ? $self->{mariadb}->sql($anew) : sql($anew);
 	$self->query(
-		join "\n", $self->{prepare} // (), (map { sprintf $self->{create}, $_, $tables{$_} } sort keys %tables), $self->{index} // (),
-		$self->fill(account => $size), $self->fill(teller => $size / 10_000), $self->fill(branch => $size / 100_000));
+		join "\n",
+		$self->{prepare} // (),
+		(map { sprintf $self->{create}, $_, $tables{$_} } sort keys %tables),
+		$self->{index} // (),
+		$self->fill(account => $size),
+		$self->fill(teller => $size / 10_000),
+		$self->fill(branch => $size / 100_000));
 	$self->{loaded_at} = $self->query($self->{mariadb} ? 'SELECT now(6)' : 'SELECT now()');
 	$self->settle;
 	return;
@@ -120,7 +130,10 @@ sub settle
 {
 	my ($self) = @_;
 
-	$self->query($self->{mariadb} ? 'ANALYZE TABLE account, teller, branch' : ($self->{settle} // '') . 'VACUUM ANALYZE; CHECKPOINT');
+	$self->query(
+		$self->{mariadb}
+		? 'ANALYZE TABLE account, teller, branch'
+		: ($self->{settle} // '') . 'VACUUM ANALYZE; CHECKPOINT');
 	return;
 }
 
@@ -160,7 +173,8 @@ sub repeat_in_mariadb
 
 	my $overhead = $self->{mariadb}->milliseconds('DO 0') / 1000;
 	my $start = time;
-	my @failed = grep { !$_->finish } map { start([ $self->{mariadb}->client ], \$script, '>', '/dev/null') } 1 .. $clients;
+	my @failed =
+	  grep { !$_->finish } map { start([ $self->{mariadb}->client ], \$script, '>', '/dev/null') } 1 .. $clients;
 
 	return @failed ? undef : 1e6 * (time - $start - $overhead) / ($count * $clients);
 }
@@ -174,7 +188,8 @@ sub repeat
 
 	return $self->repeat_in_mariadb(\@statements, $ranges, $count, $clients // 1) if $self->{mariadb};
 	run([ qw(pgbench -n -M prepared -f -), '-t', $count, '-c', $clients // 1, $self->{name} ],
-		\join('', @variables, map { "$_;\n" } @statements), '>&', \my $output) or return;
+		\join('', @variables, map { "$_;\n" } @statements),
+		'>&', \my $output) or return;
 	my ($rate) = $output =~ /^tps = ([\d.]+)/m;
 
 	return $output =~ /failed transactions: [1-9]/ ? undef : 1e6 / $rate;

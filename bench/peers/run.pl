@@ -28,7 +28,11 @@ sub measure
 	my ($size, $label, $unit, $sample, @peers) = @_;
 	my %by_name = map { $_->{name} => $_ } @peers;
 	my $samples = interleave(sub { scalar $sample->($by_name{ $_[0] }) }, map { $_->{name} } @peers);
-	my %costs = map { $_ => (grep { !defined } @{ $samples->{$_} }) ? undef : median(@{ $samples->{$_} }) } keys %$samples;
+	my %costs = map {
+		$_ => (grep { !defined } @{ $samples->{$_} })
+		  ? undef
+		  : median(@{ $samples->{$_} })
+	} keys %$samples;
 
 	push @rows, { size => $size, label => $label, unit => $unit, costs => \%costs };
 	printf "  %8d %-34s %s\n", $size, "$label, $unit", join ' ',
@@ -41,15 +45,22 @@ sub measure_size
 	my ($size, @peers) = @_;
 	my $tenth = $size / 10;
 	my %ranges = (id => $size, teller => $size / 10_000, branch => $size / 100_000, delta => 5000, revised => $tenth);
-	my $repeat = sub { my ($script, @counts) = @_; return sub { $_[0]->repeat($_[0]->in_dialect($script), \%ranges, @counts) } };
-	my $once = sub { my ($script) = @_; return sub { $_[0]->milliseconds($_[0]->in_dialect($script)) } };
+	my $repeat = sub {
+		my ($script, @counts) = @_;
+		return sub { $_[0]->repeat($_[0]->in_dialect($script), \%ranges, @counts) }
+	};
+	my $once = sub {
+		my ($script) = @_;
+		return sub { $_[0]->milliseconds($_[0]->in_dialect($script)) }
+	};
 
 	$_->create_bank($size) for @peers;
 	measure($size, 'Bulk INSERT of a tenth', 'ms', sub { $_[0]->time_load($tenth) }, @peers);
 	measure($size, 'Bulk UPDATE of a tenth', 'ms', $once->("$update <= $tenth"), @peers);
 	$_->settle for @peers;
 	measure($size, 'Size of a past version', 'bytes', sub { $_[0]->bytes_a_version }, @peers);
-	measure($size, 'Present read by key', 'us', $repeat->('SELECT balance FROM account WHERE id = :revised', 8000), @peers);
+	measure($size, 'Present read by key',
+		'us', $repeat->('SELECT balance FROM account WHERE id = :revised', 8000), @peers);
 	measure($size, 'Present sum', 'us', $repeat->('SELECT sum(balance) FROM account', 2e6 / $size), @peers);
 	measure($size, 'Past read by key', 'us', $repeat->('SELECT balance FROM @past id = :revised', 5000), @peers);
 	measure($size, 'Past sum', 'us', $repeat->('SELECT sum(balance) FROM @past true', 2e6 / $size), @peers);

@@ -100,7 +100,7 @@ static inline void
 codec_value_copy(CodecValues *to, int place, const CodecValues *from, int index)
 {
 	to->numbers[place] = from->numbers[index];
-	if (to->strings != NULL)
+	if (to->strings != NULL && from->strings != NULL)
 		to->strings[place] = from->strings[index];
 }
 

@@ -41,8 +41,8 @@ static const RelataTask task = {.name = "compaction", .run = run, .delay_ms = &n
 static bool
 has_enough(Oid history, TimestampTz closed_by)
 {
-	return relata_owner_query(history, "SELECT 1 FROM ONLY %s WHERE system_to <= 'epoch'::timestamptz + %lld * interval '1 ms' OFFSET %d LIMIT 1",
-							  relata_qualified_name(history), (long long) ((closed_by - SetEpochTimestamp()) / 1000 + 1), compact_threshold - 1) != NULL;
+	return relata_owner_query(history, "SELECT 1 FROM ONLY %s WHERE system_to <= 'epoch'::timestamptz + " INT64_FORMAT " * interval '1 ms' OFFSET %d LIMIT 1",
+							  relata_qualified_name(history), (closed_by - SetEpochTimestamp()) / 1000 + 1, compact_threshold - 1) != NULL;
 }
 
 static bool

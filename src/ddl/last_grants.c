@@ -34,9 +34,8 @@ relata_grants_bequeath(Oid relid, Oid history)
 	for (int i = 0; (grant = relata_owner_query(history,
 												"SELECT format('%%s ON %%s TO %%s', columns, %2$u::regclass, readers) FROM ("
 												" SELECT NULL AS columns, " READERS("c.relacl") " AS readers FROM pg_class c WHERE oid = %1$u UNION ALL"
-												" SELECT '(' || string_agg(quote_ident(attname), ', ') || ')', " READERS("a.attacl")
-												" FROM pg_class c JOIN pg_attribute a ON attrelid = c.oid WHERE c.oid = %1$u AND attnum > 0 AND NOT attisdropped GROUP BY 2"
-												") grants WHERE readers IS NOT NULL ORDER BY 1 OFFSET %3$d LIMIT 1",
+																								" SELECT '(' || string_agg(quote_ident(attname), ', ') || ')', " READERS("a.attacl") " FROM pg_class c JOIN pg_attribute a ON attrelid = c.oid WHERE c.oid = %1$u AND attnum > 0 AND NOT attisdropped GROUP BY 2"
+																																													 ") grants WHERE readers IS NOT NULL ORDER BY 1 OFFSET %3$d LIMIT 1",
 												relid, history, i)) != NULL;
 		 i++)
 		relata_owner_ddl(history, "GRANT SELECT %s", grant);

@@ -187,13 +187,13 @@ finish(Erasure *erasure, const char *reason)
 	char bytes[ID_BYTES];
 	Oid segments = relata_segments_relation(erasure->table->history, true);
 	RelataErasureReceipt receipt = {.id = id,
-							 .table_id = erasure->table->id,
-							 .table_name = relata_target_name(erasure->table),
-							 .role = GetUserNameFromId(GetOuterUserId(), false),
-							 .reason = relata_mentions_blank(erasure->mentions, reason),
-							 .rows = relata_id_set_size(&erasure->rows),
-							 .versions = erasure->versions,
-							 .findings = erasure->findings.data};
+									.table_id = erasure->table->id,
+									.table_name = relata_target_name(erasure->table),
+									.role = GetUserNameFromId(GetOuterUserId(), false),
+									.reason = relata_mentions_blank(erasure->mentions, reason),
+									.rows = relata_id_set_size(&erasure->rows),
+									.versions = erasure->versions,
+									.findings = erasure->findings.data};
 
 	relata_random(bytes, sizeof(bytes));
 	hex_encode(bytes, sizeof(bytes), id);

@@ -14,7 +14,7 @@ typedef struct RelataErasedRecords
 {
 	int count;
 	bool some_at_commit; /* this transaction's own, which are not counted */
-	List *other_tables; /* pointers to the ids of tables that may have shared one */
+	List *other_tables;	 /* pointers to the ids of tables that may have shared one */
 } RelataErasedRecords;
 
 extern RelataRecordUses *relata_record_uses_begin(uint64 table_id);

@@ -8,7 +8,9 @@
 
 #include "nodes/parsenodes.h"
 
-extern void relata_exhibit_refuse(const char *what, const char *hint);
+#include "compat.h"
+
+pg_noreturn extern void relata_exhibit_refuse(const char *what, const char *hint);
 
 /* Each refuses, or changes its argument; the result says whether it did. */
 extern bool relata_order_query(Query *query, bool as_array);

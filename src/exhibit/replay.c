@@ -119,6 +119,7 @@ relata_replay(RelataRun run)
 	if (link->terms == NULL)
 		return (RelataReplay){.status = RELATA_ERASED, .detail = "rows that it used or named have been erased"};
 	run.terms = relata_terms_decode(link->terms);
+	run.result_digest = "";
 	error = try_run(&run);
 	if (error != NULL)
 		return (RelataReplay){.status = error->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE ? RELATA_DENIED : RELATA_UNREPLAYABLE,

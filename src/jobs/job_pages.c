@@ -79,8 +79,9 @@ relata_job_pages_store(RelataJob *job, Tuplestorestate *rows, TupleDesc columns)
 					(errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 					 errmsg("result is larger than relata.max_job_result (%d kB)", relata_max_job_result)));
 
+		job->pages++;
 		SPI_connect();
-		relata_bookkeep("INSERT INTO relata.job_pages VALUES ($1, $2, $3, $4, $5)", ARG_INT8(job->id), ARG_INT8(++job->pages),
+		relata_bookkeep("INSERT INTO relata.job_pages VALUES ($1, $2, $3, $4, $5)", ARG_INT8(job->id), ARG_INT8(job->pages),
 						ARG_INT8(count), {BYTEAOID, checksum_of(body.data), false}, ARG_TEXT(body.data));
 		SPI_finish();
 		MemoryContextReset(scratch);

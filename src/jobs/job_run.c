@@ -213,7 +213,8 @@ relata_job_run(int64 id)
 	attempt(run_query);
 
 	/* If the result cannot be stored, the reason can. */
-	if (!attempt(store_outcome) && !attempt(store_outcome))
-		ReThrowError(run.failure);
+	for (int tries = 1; !attempt(store_outcome); tries++)
+		if (tries == 2)
+			ReThrowError(run.failure);
 	tuplestore_end(run.result.setResult);
 }

@@ -43,9 +43,9 @@ typedef struct Scope
 	const RelataPredicate *inherited; /* from an enclosing view */
 	int inherited_depth;			  /* the level that its times refer to */
 
-	PlannerInfo *root; /* collects the dependencies of inlined functions */
+	PlannerInfo *root;	/* collects the dependencies of inlined functions */
 	List **uncompacted; /* collects the history relations that are read as having no segments */
-	bool nested;	   /* is the statement run by a function? */
+	bool nested;		/* is the statement run by a function? */
 } Scope;
 
 /* An entry of the range table. */

@@ -10,10 +10,10 @@
 
 typedef enum RelataPredicateKind
 {
-	RELATA_AS_OF_VALID,	  /* as_of(t, valid) */
-	RELATA_AS_OF_BOTH,	  /* as_of(t, valid, system) */
-	RELATA_AS_OF_SYSTEM,  /* as_of_system(t, system) */
-	RELATA_AS_OF_CURRENT, /* as_of_current(t) */
+	RELATA_AS_OF_VALID,	   /* as_of(t, valid) */
+	RELATA_AS_OF_BOTH,	   /* as_of(t, valid, system) */
+	RELATA_AS_OF_SYSTEM,   /* as_of_system(t, system) */
+	RELATA_AS_OF_CURRENT,  /* as_of_current(t) */
 	RELATA_SYSTEM_BETWEEN, /* system_between(t, from, to) */
 	RELATA_FOR_COORDINATOR /* shard_versions(t.system_from, valid, system): see shard.c */
 } RelataPredicateKind;

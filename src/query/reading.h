@@ -21,7 +21,7 @@ typedef struct RelataReading
 	bool on_shards; /* not a relata table, but foreign ones: see shard.c */
 	bool written;
 	bool may_run_in_policy;
-	bool with_history;	  /* becomes a union: see versions.h */
+	bool with_history; /* becomes a union: see versions.h */
 	bool with_segments;
 	List *system_attnums; /* ctid and the like, which the union must add */
 } RelataReading;

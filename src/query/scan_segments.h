@@ -11,8 +11,8 @@
 /* The parts of the plan's custom_private. */
 enum
 {
-	SEGMENT_PLAN_COLUMNS,	/* the attributes to give, or 0 for all */
-	SEGMENT_PLAN_ATTNUMS,	/* this and the rest have an element for each of custom_exprs */
+	SEGMENT_PLAN_COLUMNS,	 /* the attributes to give, or 0 for all */
+	SEGMENT_PLAN_ATTNUMS,	 /* this and the rest have an element for each of custom_exprs */
 	SEGMENT_PLAN_STRATEGIES, /* negated if the expression is an array */
 	SEGMENT_PLAN_OPERATORS,
 	SEGMENT_PLAN_COLLATIONS

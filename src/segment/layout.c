@@ -19,7 +19,7 @@
 /* Beside the tag's own flags. */
 #define HAS_ORIGIN 0x100
 
-#define PART(field) parts[(field) - FIELD_TAG_FLAGS]
+#define PART(field) parts[(field) -FIELD_TAG_FLAGS]
 
 static int
 field_of(const List *map, Relation history, const char *name)

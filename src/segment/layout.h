@@ -47,7 +47,7 @@ typedef struct SegmentLayout
 #define SEGMENT_LAYOUT_SIZE(natts) (offsetof(SegmentLayout, columns) + sizeof(SegmentColumn) * (natts))
 
 extern SegmentLayout *relata_segment_layout(Relation history);
-extern void relata_tag_split(Datum tag, SegmentValue *parts, uint8 *secret);
+extern void relata_tag_split(Datum encoded, SegmentValue *parts, uint8 *secret);
 extern Datum relata_tag_join(const SegmentValue *parts);
 
 #endif

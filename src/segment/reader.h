@@ -18,7 +18,7 @@ typedef struct SegmentFilter
 	StrategyNumber strategy;
 	int nvalues;
 	Datum *values;
-	SegmentType type; /* of the values; its key is KEY_NONE unless it can be compared with the column's */
+	SegmentType type;	/* of the values; its key is KEY_NONE unless it can be compared with the column's */
 	FmgrInfo *function; /* not needed for KEY_INTEGER */
 	Oid collation;
 } SegmentFilter;

@@ -42,10 +42,10 @@ typedef struct PortionState
 	RelataPieces *pieces;
 	RelataEndedWriter *ended;
 
-	RelataMatch last;	  /* the latest portion of the row at hand */
-	bool offered;		  /* ModifyTable has it, and may have replaced the row */
-	bool replaced;		  /* the row is gone, and we owe what lies outside its portions */
-	TimestampTz kept_to;  /* ... from this time on */
+	RelataMatch last;	 /* the latest portion of the row at hand */
+	bool offered;		 /* ModifyTable has it, and may have replaced the row */
+	bool replaced;		 /* the row is gone, and we owe what lies outside its portions */
+	TimestampTz kept_to; /* ... from this time on */
 
 	dlist_node link;
 	MemoryContextCallback cleanup;

@@ -38,16 +38,16 @@ typedef struct Upsert
 	Oid target;
 	const char *name;
 	const RelataKey *key;
-	const char *source;		   /* a query for: since, until, keys, values */
-	StringInfoData casts;	   /* those keys and values, from the source's columns */
-	StringInfoData columns;	   /* their names in the table */
-	StringInfoData keys;	   /* k1 */
-	StringInfoData own_keys;   /* t.sku AS k1 */
-	StringInfoData same_key;   /* t.sku = g.k1 */
+	const char *source;		 /* a query for: since, until, keys, values */
+	StringInfoData casts;	 /* those keys and values, from the source's columns */
+	StringInfoData columns;	 /* their names in the table */
+	StringInfoData keys;	 /* k1 */
+	StringInfoData own_keys; /* t.sku AS k1 */
+	StringInfoData same_key; /* t.sku = g.k1 */
 	int nvalues;
-	StringInfoData values;	   /* c1 */
-	StringInfoData no_values;  /* NULL */
-	StringInfoData spread;	   /* c1, from the row that begins the source's period */
+	StringInfoData values;	  /* c1 */
+	StringInfoData no_values; /* NULL */
+	StringInfoData spread;	  /* c1, from the row that begins the source's period */
 	StringInfoData assignments;
 	StringInfoData old_values;
 	StringInfoData new_values;

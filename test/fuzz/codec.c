@@ -128,7 +128,7 @@ require_round_trip(const CodecValues *column, const CodecBuffer *stream, int fir
 	if (!decode(stream->bytes, stream->size, column->count, first, &out))
 		abort();
 	for (int i = 0; i < count; i++)
-		if (out.numbers[i] != column->numbers[first + i] || (out.strings != NULL && memcmp(out.strings[i], column->strings[first + i], (size_t) out.numbers[i]) != 0))
+		if (out.numbers[i] != column->numbers[first + i] || (column->strings != NULL && memcmp(out.strings[i], column->strings[first + i], (size_t) out.numbers[i]) != 0))
 			abort();
 }
 
@@ -146,7 +146,7 @@ try_encoding(const CodecValues *column, CodecId id)
 		return;
 	require_round_trip(column, &stream, 0, column->count);
 	require_round_trip(column, &stream, first, 1 + (int) (next() % (uint64_t) (column->count - first)));
-	for (int i = 0; i < 4; i++)
+	for (int i = 0; i < 4 && stream.size > 0; i++)
 	{
 		stream.bytes[next() % (i % 2 && stream.size > 16 ? 16 : stream.size)] ^= (uint8_t) (1 << next() % 8);
 		decode(stream.bytes, stream.size, column->count, 0, &out);

@@ -108,7 +108,8 @@ sub migrate_everywhere
 	$node->safe_psql('postgres', "CREATE DATABASE ${prefix}_$_ OWNER app TEMPLATE template0") for qw(plain adopted);
 	$node->safe_psql('postgres', "CREATE DATABASE ${prefix}_pooled OWNER app");
 	$migrate->("${prefix}_$_", @$first) for qw(plain adopted pooled);
-	$node->safe_psql("${prefix}_adopted", "CREATE EXTENSION relata; SET ROLE app; SELECT relata.adopt_schema('public')");
+	$node->safe_psql("${prefix}_adopted",
+		"CREATE EXTENSION relata; SET ROLE app; SELECT relata.adopt_schema('public')");
 	for my $step (@steps)
 	{
 		$migrate->("${prefix}_$_", @$step) for qw(plain adopted pooled);
@@ -125,8 +126,10 @@ $node->safe_psql('template1', "CREATE EXTENSION relata; SELECT relata.adopt_sche
 start_pool();
 
 migrate_everywhere('shop', \&django, [qw(migrate shop 0002)], ['migrate'], [qw(migrate shop 0002)], ['migrate']);
-is($node->safe_psql('shop_adopted', "SELECT v ->> 'fax' FROM relata.versions('shop_customer') v WHERE v ->> 'fax' > ''"),
-	'1', 'a value outlives its column');
+is( $node->safe_psql(
+		'shop_adopted', "SELECT v ->> 'fax' FROM relata.versions('shop_customer') v WHERE v ->> 'fax' > ''"),
+	'1',
+	'a value outlives its column');
 like(django('shop_pooled', qw(makemigrations --check --dry-run)), qr/No changes/, 'makemigrations finds nothing');
 like(django('shop_pooled', qw(inspectdb shop_tag)), qr/name = .*primary_key=True/, 'inspectdb finds the key');
 is(django('shop_pooled', qw(shell -c), 'import past'), "3.50\n3.50\n9.00\n", 'Django reads the past');

@@ -121,19 +121,23 @@ check_provenance(
 	'the source of each version',
 	"SELECT id, name\n  FROM Member\n  WHERE id = 'm7'\n  ORDER BY system_from\n  WITH PROVENANCE",
 	'front desk|insert|0.9|genesis front desk|phone call|0.9|derived');
-check_provenance('one version', "SELECT id, name\n  FROM Member\n  WHERE name = 'Nell'\n  WITH PROVENANCE",
+check_provenance(
+	'one version',
+	"SELECT id, name\n  FROM Member\n  WHERE name = 'Nell'\n  WITH PROVENANCE",
 	'front desk|insert|0.9|genesis');
 check_provenance(
 	'provenance at a time, under a purpose',
 	"PURPOSE 'check' SELECT name FROM Member AS OF CURRENT WHERE id = 'm7' WITH PROVENANCE",
 	'front desk|phone call|0.9|derived');
 
-my ($roll, $visits) = map { $node->safe_psql('postgres', "SELECT seal FROM relata.exhibit_add('annual-meeting', \$q\$$_\$q\$)") }
+my ($roll, $visits) =
+  map { $node->safe_psql('postgres', "SELECT seal FROM relata.exhibit_add('annual-meeting', \$q\$$_\$q\$)") }
   'SELECT id, name FROM Member AS OF CURRENT', "PURPOSE 'minutes' SELECT room FROM Visit AS OF '2023-04-02'";
 $node->safe_psql('postgres', "UPDATE Member SET name = upper(name); UPDATE Visit SET room = 'hall'");
 my @replayed = qw(seal replayed_seal status);
 check('a replay', "EXPLAIN_REPLAY('annual-meeting', SEQ => 1)", \@replayed, "$roll|$roll|verified");
-check('a replay of the next link', "EXPLAIN_REPLAY('annual-meeting', SEQ => 2)", \@replayed, "$visits|$visits|verified");
+check('a replay of the next link', "EXPLAIN_REPLAY('annual-meeting', SEQ => 2)", \@replayed,
+	"$visits|$visits|verified");
 
 # Each has a condition that only a past version meets.
 my $checkpoint = $node->safe_psql('postgres', 'SELECT relata.checkpoint()');
@@ -142,12 +146,18 @@ like(
 	qr/^reason "letter 4"\nrows 1\nversions 3$/m,
 	'an erasure, through the gateway');
 like(
-	$node->safe_psql('postgres', q{SELECT value FROM relata.query($$FORGET FROM Member WHERE name = 'Ivo' REASON 'letter 5'$$) q, jsonb_each_text(q)}),
+	$node->safe_psql(
+		'postgres',
+		q{SELECT value FROM relata.query($$FORGET FROM Member WHERE name = 'Ivo' REASON 'letter 5'$$) q, jsonb_each_text(q)}
+	),
 	qr/^reason "letter 5"\nrows 1\nversions 2$/m,
 	'an erasure, through relata.query');
 check('who is left', 'SELECT DISTINCT id FROM Member FOR SYSTEM_TIME ALL', ['id'], 'm1');
 check('a replay after an erasure', "EXPLAIN_REPLAY('annual-meeting', SEQ => 1)", [qw(seal status)], "$roll|erased");
-check('... which spares other links', "EXPLAIN_REPLAY('annual-meeting', SEQ => 2)", \@replayed, "$visits|$visits|verified");
+check(
+	'... which spares other links',
+	"EXPLAIN_REPLAY('annual-meeting', SEQ => 2)",
+	\@replayed, "$visits|$visits|verified");
 is($node->safe_psql('postgres', "SELECT fault FROM relata.verify('$checkpoint')"), '', '... and the ledger');
 
 like(

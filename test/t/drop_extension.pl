@@ -33,9 +33,11 @@ sub check_gone
 	is_deeply([ grep { /\brelata/ } split /\n/, $dump ], [], "$database: a dump does not mention relata");
 	is(join(' ', sort $dump =~ /^CREATE TABLE .*\.(\w+|"adopted)/mg), $tables, "$database: these tables stay");
 	is($node->safe_psql($database, 'TABLE pg_seclabel'), '', "$database: no label stays");
-	is($node->safe_psql($database, 'UPDATE released SET n = n + 1 RETURNING n'), 3, "$database: a released table works");
+	is($node->safe_psql($database, 'UPDATE released SET n = n + 1 RETURNING n'), 3,
+		"$database: a released table works");
 	ok( $node->poll_query_until(
-			'postgres', "SELECT count(*) = 0 FROM pg_stat_activity WHERE datname = '$database' AND backend_type LIKE 'relata%'"),
+			'postgres',
+			"SELECT count(*) = 0 FROM pg_stat_activity WHERE datname = '$database' AND backend_type LIKE 'relata%'"),
 		"$database: no worker stays");
 	return;
 }
@@ -72,18 +74,24 @@ for my $database (sort keys %cascades)
 	check_created_again($database, 'CREATE EXTENSION relata;');
 }
 check_created_again(copy_of_used('at_once'),
-	'UPDATE rate SET cents = 1; BEGIN; DELETE FROM person; DROP EXTENSION relata CASCADE; CREATE EXTENSION relata; COMMIT;');
+	'UPDATE rate SET cents = 1; BEGIN; DELETE FROM person; DROP EXTENSION relata CASCADE; CREATE EXTENSION relata; COMMIT;'
+);
 
 # The steps of doc/upgrade.md, which keep the live rows.
 my $kept = copy_of_used('kept');
-fails_like($node, $kept, 'DROP EXTENSION relata', qr/table person depends on access method relata/, 'live tables object');
+fails_like(
+	$node, $kept,
+	'DROP EXTENSION relata',
+	qr/table person depends on access method relata/,
+	'live tables object');
 $node->safe_psql($kept, <<'SQL');
 SELECT relata.release_hold(hold, table_name) FROM relata.holds;
 SELECT relata.release(table_name) FROM relata.tables;
 SQL
 fails_like($node, $kept, 'DROP EXTENSION relata', qr/person_history depends on/, 'so does retired history');
 $node->safe_psql($kept, 'SELECT relata.purge(history) FROM relata.retired_tables; DROP EXTENSION relata');
-check_gone($kept, '"adopted copy emptied note parcel parcel_north parcel_south person rate reading released road visit');
+check_gone($kept,
+	'"adopted copy emptied note parcel parcel_north parcel_south person rate reading released road visit');
 is($node->safe_psql($kept, 'SELECT count(*) FROM reading'), 298, 'released tables have their live rows');
 check_created_again($kept, 'CREATE EXTENSION relata;');
 
@@ -92,9 +100,18 @@ $survivor->check($node, 'rolled back');
 
 # Another extension's CASCADE must not take a column's past with it.
 $node->safe_psql('postgres', 'CREATE EXTENSION citext; CREATE TABLE named (id int, name citext) USING relata');
-fails_like($node, 'postgres', 'DROP EXTENSION citext CASCADE', qr/cannot drop column "name"/, 'other extensions are guarded');
+fails_like(
+	$node, 'postgres',
+	'DROP EXTENSION citext CASCADE',
+	qr/cannot drop column "name"/,
+	'other extensions are guarded');
 
-is_deeply([ grep { /relata/ && /task|worker/ && /ERROR|WARNING|exit code [2-9]|signal/ } split /\n/, slurp_file($node->logfile) ],
-	[], 'no worker has failed');
+is_deeply(
+	[
+		grep { /relata/ && /task|worker/ && /ERROR|WARNING|exit code [2-9]|signal/ } split /\n/,
+		slurp_file($node->logfile)
+	],
+	[],
+	'no worker has failed');
 
 done_testing();

@@ -89,16 +89,22 @@ is_deeply(
 	[ (read_export($export))[ 0, 1 ] ],
 	[
 		[
-			[qw(id owner cents opened)], [ 1, "Zo\x{eb} \"Z\"\n", '1.5', '2024-01-01 00:00:00+00' ],
-			[ 2, undef, 20, '2024-02-01 00:00:00+00' ], [ 3, 'Abe', 300, undef ]
+			[qw(id owner cents opened)],
+			[ 1, "Zo\x{eb} \"Z\"\n", '1.5', '2024-01-01 00:00:00+00' ],
+			[ 2, undef, 20, '2024-02-01 00:00:00+00' ],
+			[ 3, 'Abe', 300, undef ]
 		],
 		[ ['sum'], ['321.5'] ]
 	],
 	'the documented format gives the seals and the rows');
 like(verify($export, '--key', $key), qr/\A0 .*year end.*row \["321.5"\].*: verified$/s, 'relata verify accepts it');
 like(verify($export), qr/\A3 /, 'and says that it needs a key');
-like(verify($node->safe_psql('restored', "SET client_encoding = 'UTF8'; SELECT relata.exhibit_export('audit')"), '--key', $key),
-	qr/\A0 /, 'an export from LATIN1 too');
+like(
+	verify(
+		$node->safe_psql('restored', "SET client_encoding = 'UTF8'; SELECT relata.exhibit_export('audit')"),
+		'--key', $key),
+	qr/\A0 /,
+	'an export from LATIN1 too');
 like(verify($export =~ s/321\.5/321.6/r, '--key', $key), qr/\A1 .*signature/s, 'a change breaks the signature');
 
 # With no key the signature is not checked, which leaves the seals and the proof.
@@ -118,14 +124,19 @@ for my $case (
 
 # Each change is made in a transaction that is then rolled back.
 for my $case (
-	[ 'a changed query', "UPDATE relata.exhibit_links SET terms = replace(terms, 'sum', 'max')", qr/^Link 2.*not give its seal/ ],
+	[
+		'a changed query',
+		"UPDATE relata.exhibit_links SET terms = replace(terms, 'sum', 'max')",
+		qr/^Link 2.*not give its seal/
+	],
 	[ 'a removed link', 'DELETE FROM relata.exhibit_links WHERE seq = 3', qr/^Link 3.*is missing/ ],
 	[ 'a hidden link', 'UPDATE relata.exhibit_links SET terms = NULL WHERE seq = 1', qr/^Link 1.*not to an erasure/ ],
 	[ 'a link with no event', "DELETE FROM relata.event_log WHERE kind = 'exhibit'", qr/^Link 1.*no commit recorded/m ])
 {
 	my ($name, $change, $fault) = @$case;
 
-	like(sql("BEGIN; $change; SELECT detail FROM relata.verify('$checkpoint'); ROLLBACK"), $fault, "verify reports $name");
+	like(sql("BEGIN; $change; SELECT detail FROM relata.verify('$checkpoint'); ROLLBACK"),
+		$fault, "verify reports $name");
 }
 is(sql("SELECT fault FROM relata.verify('$checkpoint')"), '', 'and nothing otherwise');
 
@@ -149,6 +160,10 @@ UPDATE pg_class SET relam = (SELECT oid FROM pg_am WHERE amname = 'relata_histor
 SQL
 is(sql("SELECT status, seal <> replayed_seal FROM relata.explain_replay('audit', 2)"),
 	'mismatch|t', 'a changed past is a mismatch');
-fails_like($node, 'postgres', "SELECT relata.exhibit_export('audit')", qr/ERROR.*link 2.*mismatch/s, 'and is not exported');
+fails_like(
+	$node, 'postgres',
+	"SELECT relata.exhibit_export('audit')",
+	qr/ERROR.*link 2.*mismatch/s,
+	'and is not exported');
 
 done_testing();

@@ -21,7 +21,9 @@ sub holders
 
 	sql('CHECKPOINT');
 	find(sub { push @numbers, /^(\d+)/ if -f && slurp_file($_) =~ $trace }, $node->data_dir . '/base');
-	return sql("SELECT coalesce(pg_filenode_relation(0, n)::text, n::text) FROM unnest('{@{[ join ',', @numbers ]}}'::oid[]) n");
+	return sql(
+		"SELECT coalesce(pg_filenode_relation(0, n)::text, n::text) FROM unnest('{@{[ join ',', @numbers ]}}'::oid[]) n"
+	);
 }
 
 sub verifies
@@ -64,14 +66,18 @@ my $before = holders();
 my $others = 'SELECT count(*), md5(string_agg(p::text, NULL ORDER BY id, system_from)) FROM person p WHERE id <> 1';
 my $others_before = sql($others);
 
-ok(sql("SELECT compacted_versions FROM relata.storage WHERE table_name = 'person'::regclass"), 'some versions are compacted');
+ok(sql("SELECT compacted_versions FROM relata.storage WHERE table_name = 'person'::regclass"),
+	'some versions are compacted');
 like($before, qr/^$_$/m, "before, $_ holds a trace")
   for qw(person person_email_key relata_history.person_history pg_toast.* pg_statistic relata.commit_log
   relata.exhibit_links relata.job_log);
 
 # The key is a value that only a dropped column had.
 my $receipt = sql(q{SELECT relata.forget('person', '{"nickname": "zebulon-z"}', 'request 7')});
-like($receipt, qr/^rows 1\n.*^not_reached "the write-ahead log.*^not_reached "backups.*consumers/ms, 'the receipt says what remains');
+like(
+	$receipt,
+	qr/^rows 1\n.*^not_reached "the write-ahead log.*^not_reached "backups.*consumers/ms,
+	'the receipt says what remains');
 verifies($receipt, 'and is signed');
 verifies(sql('SELECT relata.erasure_receipt(id) FROM relata.erasures'), 'as is the one fetched later');
 $node->wait_for_catchup($standby);
@@ -89,9 +95,12 @@ unlike($dump, qr/$trace|@{[ unpack 'H*', 'Zebulon' ]}/, 'but no trace');
 
 is(sql("SELECT fault, detail FROM relata.verify('$checkpoint')"), '', 'the earlier checkpoint verifies');
 verifies(
-	sql("SELECT relata.prove(relata.provenance() -> 0 ->> 'ref', '$checkpoint') FROM person WHERE id = 2 ORDER BY system_from LIMIT 1 OFFSET 1"),
+	sql("SELECT relata.prove(relata.provenance() -> 0 ->> 'ref', '$checkpoint') FROM person WHERE id = 2 ORDER BY system_from LIMIT 1 OFFSET 1"
+	),
 	'and so does a proof of another row of the same commit');
-is(sql("SELECT string_agg(status, ' ' ORDER BY seq) FROM relata.explain_replay('case')"), 'erased verified', 'one link is erased');
+is( sql("SELECT string_agg(status, ' ' ORDER BY seq) FROM relata.explain_replay('case')"),
+	'erased verified',
+	'one link is erased');
 $node->psql('postgres', "SELECT relata.exhibit_export('case')", stdout => \my $export, stderr => \my $warning);
 verifies($export, 'and the chain still holds');
 

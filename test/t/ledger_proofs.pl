@@ -62,7 +62,9 @@ sub rows
 {
 	my ($query) = @_;
 
-	return map { [ map { pack 'H*', s/^\\x//r } split /\|/ ] } split /\n/, sql($query);
+	return map {
+		[ map { pack 'H*', s/^\\x//r } split /\|/ ]
+	} split /\n/, sql($query);
 }
 
 # SQL for the bytes of some text values.
@@ -77,7 +79,8 @@ sub salt
 {
 	my ($secret, $time) = @_;
 
-	run([ qw(openssl mac -binary -macopt size:16 -macopt), 'hexkey:' . unpack('H*', $secret), 'SIPHASH' ], \$time, \my $salt)
+	run([ qw(openssl mac -binary -macopt size:16 -macopt), 'hexkey:' . unpack('H*', $secret), 'SIPHASH' ],
+		\$time, \my $salt)
 	  or die "openssl failed\n";
 	return $salt;
 }
@@ -113,30 +116,46 @@ SQL
 		push @{ $entries{$from} }, join '', "V$table$row$from", salt($secret, $from), $valid, $flags, $number,
 		  $has_origin ? "$table$row$origin" : "\0" x 24, "\0" x 8, $shape, $values;
 	}
-	push @{ $entries{ $_->[2] } }, "X$table$_->[0]$_->[1]$_->[2]" . substr $_->[4], -4 for grep { $_->[2] !~ /^\x7f/ } @versions;
+	push @{ $entries{ $_->[2] } }, "X$table$_->[0]$_->[1]$_->[2]" . substr $_->[4], -4
+	  for grep { $_->[2] !~ /^\x7f/ } @versions;
 
-	my $root = sub { tree_root(map { leaf_hash($_) } @_) };
+	my $root = sub {
+		tree_root(map { leaf_hash($_) } @_);
+	};
 
-	return $root->(map { pack 'a a8 Q> a32', 'C', $_, scalar @{ $entries{$_} }, $root->(@{ $entries{$_} }) } sort keys %entries);
+	return $root->(
+		map { pack 'a a8 Q> a32', 'C', $_, scalar @{ $entries{$_} }, $root->(@{ $entries{$_} }) }
+		sort keys %entries);
 }
 
 push @checkpoints, sql('SELECT relata.checkpoint()');
-is(unpack('H*', read_checkpoint($checkpoints[1], $key)->{root}), unpack('H*', documented_root()), 'the root is as documented');
+is( unpack('H*', read_checkpoint($checkpoints[1], $key)->{root}),
+	unpack('H*', documented_root()),
+	'the root is as documented');
 
 my $proof = prove('id = 7 AND photo IS NOT NULL AND system_to < now()');
 my (undef, $report) = verify($proof, '--key', $key);
 
 is_deeply(
 	{ %{ check_proof($proof, $key) }, ref => undef },
-	{ ref => undef, table => 'person', row => { id => 7, name => qq{Zoë\n"x"}, photo => "\0\xff" }, source => 'census', closed_by => 'letter' },
+	{
+		ref => undef,
+		table => 'person',
+		row => { id => 7, name => qq{Zoë\n"x"}, photo => "\0\xff" },
+		source => 'census',
+		closed_by => 'letter'
+	},
 	'the second verifier reads a closed version');
 like($report, $_, "the tool shows $_")
-  for qr/^  column name \(text\): "Zoë\\u000a\\"x\\""$/m, qr/^  column photo \(bytea\): \\x00ff$/m, qr/source: census.*^closed\n.*source: letter/ms, qr/^-: verified$/m;
+  for qr/^  column name \(text\): "Zoë\\u000a\\"x\\""$/m, qr/^  column photo \(bytea\): \\x00ff$/m,
+  qr/source: census.*^closed\n.*source: letter/ms, qr/^-: verified$/m;
 
-is(scalar verify("$proof\n\n" =~ s/\n/\r\n/gr, '--key', saved("$key\n")), 0, 'line ends do not matter, and keys can be in a file');
+is(scalar verify("$proof\n\n" =~ s/\n/\r\n/gr, '--key', saved("$key\n")),
+	0, 'line ends do not matter, and keys can be in a file');
 is(scalar verify($proof), 3, 'with nothing to trust, a proof is not verified');
 is(scalar verify($proof, '--checkpoint', saved($checkpoints[1])), 0, 'a saved checkpoint does without a key');
-is(scalar verify($proof, '--key', $key, '--checkpoint', saved($checkpoints[0])), 1, 'it must then be the one in the proof');
+is(scalar verify($proof, '--key', $key, '--checkpoint', saved($checkpoints[0])),
+	1, 'it must then be the one in the proof');
 is(scalar verify($checkpoints[1], '--key', $key), 0, 'a checkpoint is checked by itself');
 is(scalar verify('', '--key', $key), 1, 'an empty file fails');
 
@@ -145,7 +164,8 @@ sub both_refuse
 	my ($file, $check, $name) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 
-	return is(verify($file, '--key', $key) . (eval { $check->($file, $key); 1 } ? ' accepted' : ' refused'), '1 refused', $name);
+	return is(verify($file, '--key', $key) . (eval { $check->($file, $key); 1 } ? ' accepted' : ' refused'),
+		'1 refused', $name);
 }
 
 # Change a bit of each field in turn.
@@ -192,9 +212,11 @@ for my $length (6, 33, 34, 100, 135)
 {
 	my $file = prove("id = 1 AND length(name) = $length");
 
-	is(verify($file, '--key', $key) . ' ' . length check_proof($file, $key)->{row}{name}, "0 $length", "version $length is proved");
+	is(verify($file, '--key', $key) . ' ' . length check_proof($file, $key)->{row}{name},
+		"0 $length", "version $length is proved");
 }
-is(scalar verify(prove('id = 2', $checkpoints[1]), '--checkpoint', saved($checkpoints[1])), 0, 'a proof can lead to an old checkpoint');
+is(scalar verify(prove('id = 2', $checkpoints[1]), '--checkpoint', saved($checkpoints[1])),
+	0, 'a proof can lead to an old checkpoint');
 
 # A version keeps its own shape, and its proof outlives its neighbours.
 sql(<<'SQL');
@@ -207,7 +229,10 @@ SELECT relata.import('imported', 'source');
 SELECT relata.expire('person');
 SQL
 is(sql('SELECT count(*) FROM person WHERE id = 7'), 1, 'past versions have been removed');
-is_deeply(check_proof(prove('id = 6'), $key)->{row}, { id => 6, name => 'name 6', photo => undef }, 'another version of their commit is still proved');
+is_deeply(
+	check_proof(prove('id = 6'), $key)->{row},
+	{ id => 6, name => 'name 6', photo => undef },
+	'another version of their commit is still proved');
 like(
 	(verify(sql("SELECT relata.prove(relata.provenance() -> 0 ->> 'ref') FROM imported"), '--key', $key))[1],
 	qr/system_from: 2001-01-01T00:00:00.000000Z\n  loaded with that system time.*system_to: 2002-01-01.*verified/s,
@@ -226,9 +251,17 @@ my $across = sql("SELECT relata.prove_consistency('$checkpoints[1]')");
 is(scalar verify($across, '--key', $key, '--key', $new_key), 0, 'a proof can span a rotation');
 is(scalar verify($across, '--key', $key), 1, '... and then needs the new key');
 chmod 0644, $key_file;
-fails_like($node, 'postgres', 'SELECT relata.checkpoint()', qr/has group or world access/, 'a key that others can read is refused');
+fails_like(
+	$node, 'postgres',
+	'SELECT relata.checkpoint()',
+	qr/has group or world access/,
+	'a key that others can read is refused');
 chmod 0600, $key_file;
 append_to_file($key_file, "rubbish\n");
-fails_like($node, 'postgres', 'SELECT relata.checkpoint()', qr/line 3 of signing key file .* is not a key/, 'so is a damaged file');
+fails_like(
+	$node, 'postgres',
+	'SELECT relata.checkpoint()',
+	qr/line 3 of signing key file .* is not a key/,
+	'so is a damaged file');
 
 done_testing();

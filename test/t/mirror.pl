@@ -192,6 +192,7 @@ same_answers('the mirror has the ledger', 'relata.ledger', 'relata.ledger_remove
 is($_->safe_psql('postgres', 'SELECT * FROM relata.verify()'), '', $_->name . ' verifies') for $publisher, $mirror;
 
 mirror_sql('DROP SUBSCRIPTION everything; UPDATE item SET note = NULL');
-is(mirror_sql(q{SELECT relata.compact('item'); SELECT * FROM relata.verify()}), 189, 'once promoted, it compacts by itself');
+is(mirror_sql(q{SELECT relata.compact('item'); SELECT * FROM relata.verify()}),
+	189, 'once promoted, it compacts by itself');
 
 done_testing();

@@ -79,7 +79,10 @@ sub update_joined_portions
 			push @rows, "($key, $step, $period->[0], $period->[1])";
 		}
 	}
-	return 'UPDATE t SET v = (v + step) % 5 FROM (VALUES ' . join(', ', shuffle @rows) . ') c (k, step, a, b) '
+	return
+		'UPDATE t SET v = (v + step) % 5 FROM (VALUES '
+	  . join(', ', shuffle @rows)
+	  . ') c (k, step, a, b) '
 	  . 'WHERE c.k = t.k AND relata.portion(day(a), day(b))';
 }
 
@@ -137,12 +140,15 @@ sub upsert
 	{
 		$grid->{$key}[$_] = undef for grep { !$given{$key}{$_} } 0 .. $days - 1;
 	}
-	return 'DELETE FROM staging; INSERT INTO staging VALUES ' . join(', ', shuffle @rows) . '; '
+	return
+		'DELETE FROM staging; INSERT INTO staging VALUES '
+	  . join(', ', shuffle @rows) . '; '
 	  . "SELECT FROM relata.upsert('t', 'staging', delete_missing => '$whole')";
 }
 
 my @writes = (
-	(\&update_portion) x 3, (\&upsert) x 3,
+	(\&update_portion) x 3,
+	(\&upsert) x 3,
 	\&update_by_value, \&update_joined_portions, \&delete_portion, \&update_live, \&delete_live);
 
 sub write_or_roll_back
@@ -182,7 +188,8 @@ sub scenario
 my %tables = (
 	replica => 'USING relata',
 	logical => 'PARTITION BY RANGE (valid_from) USING relata; '
-	  . 'CREATE TABLE early PARTITION OF t FOR VALUES FROM (MINVALUE) TO (day(9)); CREATE TABLE late PARTITION OF t DEFAULT');
+	  . 'CREATE TABLE early PARTITION OF t FOR VALUES FROM (MINVALUE) TO (day(9)); CREATE TABLE late PARTITION OF t DEFAULT'
+);
 
 srand $seed;
 note "seed $seed";
@@ -201,13 +208,15 @@ SQL
 	is_deeply([ split /\n/, $node->safe_psql('postgres', <<"SQL") ], \@expected, "$level: all " . @expected . ' cells');
 SELECT n, k, d, v, relata.is_live(t)::int FROM tick, generate_series(0, $days) d, t WHERE relata.as_of(t, day(d), at) ORDER BY 1, 2, 3
 SQL
-	is($node->safe_psql('postgres', <<'SQL'), 0, "$level: every stamp is a commit's, and a row has one version at a time");
+	is( $node->safe_psql('postgres',
+			<<'SQL'), 0, "$level: every stamp is a commit's, and a row has one version at a time");
 SELECT count(*) FROM (SELECT *, lag(system_to) OVER (PARTITION BY _row_id ORDER BY system_from) AS before FROM t) v
 WHERE before <> system_from OR system_from >= system_to OR system_from NOT IN (SELECT stamp FROM relata.commit_log)
 SQL
 
 	# The ledger finds versions through the commit log, and verify finds those that it has missed.
-	is($node->safe_psql('postgres', 'SELECT count(*) FROM relata.verify(relata.checkpoint())'), 0, "$level: the ledger agrees");
+	is($node->safe_psql('postgres', 'SELECT count(*) FROM relata.verify(relata.checkpoint())'),
+		0, "$level: the ledger agrees");
 	$node->stop;
 }
 

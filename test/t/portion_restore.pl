@@ -44,11 +44,14 @@ $node->command_ok([ 'pg_restore', '-j', 2, '-d', 'restored', $dump ], 'restore')
 is($node->safe_psql('restored', $state), $before, 'and after a restore');
 
 is( $node->safe_psql(
-		'restored', "UPDATE contract SET terms = 'd' WHERE id = 2 AND relata.portion('2020-11-01', NULL) RETURNING terms"),
+		'restored',
+		"UPDATE contract SET terms = 'd' WHERE id = 2 AND relata.portion('2020-11-01', NULL) RETURNING terms"),
 	'd',
 	'a restored ended row can be corrected');
-fails_like($node, 'restored', "INSERT INTO charge VALUES (1, '2020-06-01', NULL)", qr/"charge_contract_fkey"/, 'a child is checked');
-fails_like($node, 'restored', "DELETE FROM contract WHERE terms = 'c'", qr/"charge_contract_fkey"/, 'a parent is checked');
+fails_like($node, 'restored', "INSERT INTO charge VALUES (1, '2020-06-01', NULL)",
+	qr/"charge_contract_fkey"/, 'a child is checked');
+fails_like($node, 'restored', "DELETE FROM contract WHERE terms = 'c'",
+	qr/"charge_contract_fkey"/, 'a parent is checked');
 is($node->safe_psql('restored', <<'SQL'), '2020-10-01', 'a deletion cascades');
 DELETE FROM contract WHERE relata.portion('2020-10-01', NULL);
 SELECT valid_to::date FROM ONLY note;

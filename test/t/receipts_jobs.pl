@@ -72,14 +72,17 @@ is(sql($total), $expected, 'and reads the time that it was pinned to');
 crash($node);
 is(sql($total), $expected, 'its result is durable');
 
-is(sql(q{COMMIT PREPARED 'p'; SELECT system_from = system_time FROM payment, relata.receipt('prepared') WHERE id = 200}),
-	't', 'a prepared operation has its receipt');
+is( sql(q{COMMIT PREPARED 'p'; SELECT system_from = system_time FROM payment, relata.receipt('prepared') WHERE id = 200}
+	),
+	't',
+	'a prepared operation has its receipt');
 
 # Receipts and watches are dumped, and jobs are not.
 sql(q{SELECT relata.watch('payment'); CREATE DATABASE restored});
 $node->command_ok([ 'pg_dump', '-Fc', '-f', "$directory/dump", 'postgres' ], 'dump');
 $node->command_ok([ 'pg_restore', '-d', 'restored', '--exit-on-error', "$directory/dump" ], 'restore');
-my $repeat = q{SELECT *, (SELECT count(*) FROM payment) FROM relata.apply('alone', 'INSERT INTO payment VALUES (100, 1)')};
+my $repeat =
+  q{SELECT *, (SELECT count(*) FROM payment) FROM relata.apply('alone', 'INSERT INTO payment VALUES (100, 1)')};
 is($node->safe_psql('restored', $repeat), sql($repeat), 'a restored database knows the operation');
 is($node->safe_psql('restored', 'SELECT table_name, (SELECT count(*) FROM relata.jobs) FROM relata.watches'),
 	'payment|0', 'has the watch, and no jobs');

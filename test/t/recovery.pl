@@ -36,13 +36,15 @@ my $lost = $node->safe_psql('postgres', 'SELECT relata.checkpoint()');
 my $lost_cursor = $node->safe_psql('postgres', "SELECT relata.open_tail('account')");
 my $segment = $node->safe_psql('postgres', 'SELECT pg_walfile_name(pg_switch_wal())');
 
-$node->poll_query_until('postgres', "SELECT last_archived_wal >= '$segment' FROM pg_stat_archiver") or die "no archive\n";
+$node->poll_query_until('postgres', "SELECT last_archived_wal >= '$segment' FROM pg_stat_archiver")
+  or die "no archive\n";
 $node->stop;
 
 my $recovered = PostgreSQL::Test::Cluster->new('recovered');
 
 $recovered->init_from_backup($node, 'base', has_restoring => 1, standby => 0);
-$recovered->append_conf('postgresql.conf', "recovery_target_name = 'point'\nrecovery_target_action = promote\narchive_mode = off");
+$recovered->append_conf('postgresql.conf',
+	"recovery_target_name = 'point'\nrecovery_target_action = promote\narchive_mode = off");
 $recovered->start;
 $recovered->poll_query_until('postgres', 'SELECT NOT pg_is_in_recovery()') or die "no promotion\n";
 
@@ -59,14 +61,17 @@ is(sql("SELECT fault FROM relata.verify('$kept')"), '', 'an earlier checkpoint v
 is(sql("SELECT fault FROM relata.verify('$lost')"), 'rolled back', 'a later one shows the rollback');
 is(sql("SELECT status FROM relata.explain_replay('total')"), 'verified', 'an exhibit replays');
 
-is(sql("INSERT INTO account VALUES (200, 2); SELECT system_from > '$last', _row_id > 100 FROM account WHERE id = 200"),
+is( sql("INSERT INTO account VALUES (200, 2); SELECT system_from > '$last', _row_id > 100 FROM account WHERE id = 200"),
 	't|t', 'stamps and row ids go on');
 ok($recovered->poll_query_until('postgres', 'SELECT ledger_pending = 0 FROM relata.status'), 'the worker seals again');
 like(sql("SELECT relata.prove_consistency('$kept')"), qr/relata/, 'the ledger extends the earlier checkpoint');
 is(sql('SELECT relata.checkpoint() \gset' . "\nSELECT * FROM relata.verify(:'checkpoint')"), '', 'and verifies');
-is(sql("SELECT event ->> 'op', count(*) FROM relata.changes('$cursor') WHERE event ? 'row_id' GROUP BY 1 ORDER BY 1"),
+is( sql("SELECT event ->> 'op', count(*) FROM relata.changes('$cursor') WHERE event ? 'row_id' GROUP BY 1 ORDER BY 1"),
 	"delete|1\ninsert|1\nupdate|100", 'a cursor from before the point goes on');
-fails_like($recovered, 'postgres', "SELECT * FROM relata.changes('$lost_cursor')", qr/history that the cursor needs is missing/,
+fails_like(
+	$recovered, 'postgres',
+	"SELECT * FROM relata.changes('$lost_cursor')",
+	qr/history that the cursor needs is missing/,
 	'one from after it is refused');
 
 done_testing();

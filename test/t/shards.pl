@@ -27,7 +27,8 @@ for my $shard (sort keys %reads)
 		'postgres', qq{
 		CREATE SERVER $shard FOREIGN DATA WRAPPER postgres_fdw OPTIONS (host '$host', port '$port', dbname '$shard', extensions 'relata');
 		CREATE USER MAPPING FOR CURRENT_USER SERVER $shard;
-		CREATE FOREIGN TABLE policy_$shard PARTITION OF policy FOR VALUES IN ('$shard') SERVER $shard OPTIONS (table_name 'policy')});
+		CREATE FOREIGN TABLE policy_$shard PARTITION OF policy FOR VALUES IN ('$shard') SERVER $shard OPTIONS (table_name 'policy')}
+	);
 }
 
 # The writes go through the coordinator too.
@@ -50,16 +51,21 @@ sub on_each_shard
 }
 
 for my $predicate (
-	"as_of(p, '2022-06-01')", "as_of(p, now() - interval '1 day')",
-	"as_of(p, '2022-06-01', '$then')", "as_of_system(p, '$then')",
-	'as_of_current(p)', "system_between(p, '$then', now())")
+	"as_of(p, '2022-06-01')",
+	"as_of(p, now() - interval '1 day')",
+	"as_of(p, '2022-06-01', '$then')",
+	"as_of_system(p, '$then')",
+	'as_of_current(p)',
+	"system_between(p, '$then', now())")
 {
-	my $query = "SELECT region, id, premium, system_to = 'infinity' FROM policy p WHERE relata.$predicate ORDER BY 1, 2, 3, 4";
+	my $query =
+	  "SELECT region, id, premium, system_to = 'infinity' FROM policy p WHERE relata.$predicate ORDER BY 1, 2, 3, 4";
 	my $plan = $node->safe_psql('postgres', "EXPLAIN (VERBOSE, COSTS OFF) $query");
 
 	like($node->safe_psql('postgres', $query), qr/east.*west/s, "$predicate finds rows on both shards");
 	is($node->safe_psql('postgres', $query), on_each_shard($query), "$predicate gives what the shards give");
-	ok($plan =~ /Remote SQL: .* WHERE .*(valid|system)_from </ && $plan !~ /^\s*Filter:/m, "$predicate runs on the shards")
+	ok($plan =~ /Remote SQL: .* WHERE .*(valid|system)_from </ && $plan !~ /^\s*Filter:/m,
+		"$predicate runs on the shards")
 	  or diag($plan);
 }
 
@@ -81,7 +87,8 @@ is( $node->safe_psql(
 	'{"sum": 2000}',
 	'the dialect reaches the shards');
 
-$node->safe_psql('west', "SELECT relata.configure('policy', retention => '0'); SELECT relata.wait_stable(); SELECT relata.expire('policy')");
+$node->safe_psql('west',
+	"SELECT relata.configure('policy', retention => '0'); SELECT relata.wait_stable(); SELECT relata.expire('policy')");
 fails_like($node, 'postgres', $sum, qr/no longer has all versions/, 'a shard refuses a time that it has not kept');
 
 $node->safe_psql('postgres', 'ALTER SERVER east OPTIONS (DROP extensions)');

@@ -10,8 +10,13 @@ use Relata::Workload qw(start_clients start_script finish_clients end_prepared r
 use Test::More;
 
 my $node = start_node(
-	'main', 'client_min_messages = warning', 'jit = off', 'restart_after_crash = on',
-	'relata.task_max_delay = 50ms', 'relata.compact_after = 0', 'relata.compact_threshold = 20');
+	'main',
+	'client_min_messages = warning',
+	'jit = off',
+	'restart_after_crash = on',
+	'relata.task_max_delay = 50ms',
+	'relata.compact_after = 0',
+	'relata.compact_threshold = 20');
 my $materialize = "SELECT relata.materialize('copy', 'items', source => 'versioned.item');";
 my (@acknowledged, @checkpoints, @errors, %events);
 
@@ -38,7 +43,8 @@ sub start_load
 		start_script($node, "$round.maintenance", random_maintenance("$round.maintenance", 300)),
 		start_script($node, "$round.consumer", ("$materialize SELECT pg_sleep(0.1);") x 200));
 
-	$node->poll_query_until('postgres', "SELECT count(*) >= $goal AND count(*) FILTER (WHERE txn ~ '^$round.maintenance') > 2 FROM marker")
+	$node->poll_query_until('postgres',
+		"SELECT count(*) >= $goal AND count(*) FILTER (WHERE txn ~ '^$round.maintenance') > 2 FROM marker")
 	  or die "the clients made no progress\n";
 	return @clients;
 }
@@ -117,20 +123,27 @@ my @clients = start_load('full');
 my (undef, @children) = processes_of($node);
 
 limit_files(0, @children);
-like(finish_clients(@clients[ 0 .. 3 ]), qr/could not (?:write|extend)|terminating connection|server closed/, 'the disk is full');
+like(
+	finish_clients(@clients[ 0 .. 3 ]),
+	qr/could not (?:write|extend)|terminating connection|server closed/,
+	'the disk is full');
 $node->poll_query_until('postgres', 'SELECT true') or die "the server did not come back\n";
 crash($node);
 end_round(@clients);
 
 cmp_ok(scalar @acknowledged, '>', 20, 'commits were acknowledged');
-is(sql("SELECT unnest('{" . join(',', @acknowledged) . "}'::text[]) EXCEPT SELECT txn FROM marker"), '', 'none is lost');
+is(sql("SELECT unnest('{" . join(',', @acknowledged) . "}'::text[]) EXCEPT SELECT txn FROM marker"), '',
+	'none is lost');
 is(sql('SELECT count(*) > 2 FROM relata.schema_revisions WHERE revision > 1'), 't', 'tables were altered');
 is(sql('SELECT * FROM faults LIMIT 3'), '', 'every state is reproduced');
 is(sql("SELECT * FROM relata.verify('$_')"), '', 'a checkpoint verifies') for @checkpoints[ 0, @checkpoints / 2, -1 ];
 is(sql("SELECT DISTINCT status FROM relata.explain_replay('states')"), 'verified', 'every exhibit replays');
 is_deeply({ map { $_ => feed($_, $events{$_} =~ /^(\d+)/) } keys %events }, \%events, 'the feed repeats its events');
 sql($materialize);
-same_rows($node, 'postgres', 'TABLE copy UNION ALL VALUES (0, $$$$, 0)', 'SELECT id, born, n FROM plain.item UNION ALL VALUES (0, $$$$, 0)',
+same_rows(
+	$node, 'postgres',
+	'TABLE copy UNION ALL VALUES (0, $$$$, 0)',
+	'SELECT id, born, n FROM plain.item UNION ALL VALUES (0, $$$$, 0)',
 	'the mirror is equal');
 unlike(slurp_file($node->logfile), qr/terminated by signal 11|TRAP/, 'no process crashed by itself');
 

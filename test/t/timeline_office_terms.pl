@@ -46,9 +46,11 @@ SELECT relata.wait_stable();
 SQL
 
 same_rows(
-	$node, 'postgres',
+	$node,
+	'postgres',
 	sprintf($by_day, 'party', $after),
-	sprintf($by_day, "CASE WHEN office = 'sen' AND day >= '2019-01-01' AND day < '2019-02-01' THEN 'none' ELSE party END", $before),
+	sprintf($by_day,
+		"CASE WHEN office = 'sen' AND day >= '2019-01-01' AND day < '2019-02-01' THEN 'none' ELSE party END", $before),
 	'seats by party, day by day, after a portion write');
 
 done_testing();

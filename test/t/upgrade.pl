@@ -15,7 +15,8 @@ sub new_cluster
 	my $node = PostgreSQL::Test::Cluster->new($name, @options);
 
 	$node->init(extra => [qw(--encoding=UTF8 --locale=C --data-checksums)]);
-	$node->append_conf('postgresql.conf', "shared_preload_libraries = 'relata'\ntimezone = 'UTC'\nlog_statement = none");
+	$node->append_conf('postgresql.conf',
+		"shared_preload_libraries = 'relata'\ntimezone = 'UTC'\nlog_statement = none");
 	return $node;
 }
 
@@ -38,17 +39,23 @@ $old->stop;
 
 note 'from ', $old->pg_version, ' to ', $new->pg_version;
 my @upgrade = (
-	'env', '-C', $new->basedir, 'pg_upgrade', '--no-sync', '--socketdir' => $new->host,
-	'--old-bindir' => $old_programs, '--old-datadir' => $old->data_dir, '--old-port' => $old->port,
-	'--new-datadir' => $new->data_dir, '--new-port' => $new->port);
+	'env', '-C', $new->basedir, 'pg_upgrade', '--no-sync',
+	'--socketdir' => $new->host,
+	'--old-bindir' => $old_programs,
+	'--old-datadir' => $old->data_dir,
+	'--old-port' => $old->port,
+	'--new-datadir' => $new->data_dir,
+	'--new-port' => $new->port);
 ok(run_log(\@upgrade), 'pg_upgrade')
   or BAIL_OUT(join '', map { slurp_file($_) } glob $new->data_dir . '/pg_upgrade_output.d/*/log/*dump_*.log');
 system_or_bail('cp', '-p', $old->data_dir . '/relata_signing.key', $new->data_dir);
 $new->start;
 
 $survivor->check($new, 'upgraded');
-is($new->safe_psql('ahead', "INSERT INTO tick VALUES (1); SELECT system_from > '2999-01-01', _row_id >= 5000 FROM tick"),
-	't|t', 'the clock does not go back');
+is( $new->safe_psql(
+		'ahead', "INSERT INTO tick VALUES (1); SELECT system_from > '2999-01-01', _row_id >= 5000 FROM tick"),
+	't|t',
+	'the clock does not go back');
 
 # A signature line starts with the id of its key.
 my @signers = map { /^\S+ relata (.{5})\S+$/m } $survivor->{checkpoint}, $survivor->query('SELECT relata.checkpoint()');

@@ -53,7 +53,10 @@ await('postgres', '(SELECT pending_commits FROM relata.ledger_status()) = 0', 'a
 
 # A task that fails.
 sql('postgres', 'ALTER TABLE relata.watch_list RENAME TO mislaid');
-fails_like($node, 'postgres', q{SELECT relata.run_task('watches')}, qr/task "watches" failed: .*watch_list/,
+fails_like(
+	$node, 'postgres',
+	q{SELECT relata.run_task('watches')},
+	qr/task "watches" failed: .*watch_list/,
 	'run_task raises the error');
 await('postgres', task('watches', 'failures') . ' >= 2', 'a failed task is tried again');
 is(sql('postgres', 'SELECT ' . task('watches', q{last_error ~ 'watch_list' AND last_failure > last_success})),
@@ -68,7 +71,8 @@ sql('slow', q{ALTER DATABASE slow SET relata.disabled_tasks = 'jobs, ledger'});
 sql('slow', q{SELECT relata.submit_job('SELECT 1'); CREATE TABLE item (a int) USING relata});
 await('slow', task('jobs', 'state') . q{ = 'disabled'}, 'a task can be turned off in one database');
 is(sql('slow', 'SELECT state FROM relata.jobs'), 'queued', 'and does nothing then');
-sql('slow', q{ALTER DATABASE slow SET relata.watch_delay = '1h'; ALTER DATABASE slow SET relata.task_max_delay = '10ms'});
+sql('slow',
+	q{ALTER DATABASE slow SET relata.watch_delay = '1h'; ALTER DATABASE slow SET relata.task_max_delay = '10ms'});
 sql('slow', 'ALTER DATABASE slow RESET relata.disabled_tasks');
 is(sql('slow', 'SELECT relata.wait_job(1)'), 'done', 'it catches up when turned on');
 sql('slow', q{SELECT relata.watch('item'); SELECT relata.run_task('watches'); INSERT INTO item VALUES (1)});
@@ -91,7 +95,11 @@ sql('source', 'CREATE EXTENSION relata');
 occupy('source');
 my $pid = sql('source', 'SELECT pid FROM relata.jobs');
 fails_like($node, 'postgres', 'SET ROLE stranger; DROP DATABASE source', qr/must be owner/, 'a stranger cannot drop');
-fails_like($node, 'postgres', 'SET ROLE stranger; CREATE DATABASE copy TEMPLATE source', qr/permission denied/, 'or copy');
+fails_like(
+	$node, 'postgres',
+	'SET ROLE stranger; CREATE DATABASE copy TEMPLATE source',
+	qr/permission denied/,
+	'or copy');
 is(sql('source', 'SELECT pid FROM relata.jobs'), $pid, 'and ends no worker by trying');
 sql('postgres', 'SET ROLE keeper; CREATE DATABASE copy TEMPLATE source');
 await('postgres', "($workers AND wait_event = 'PgSleep') = 2", 'work goes on in a template and in its copy');
@@ -107,8 +115,11 @@ sql('target', 'GRANT pg_monitor TO stranger');
 isnt(sql('target', "SET ROLE stranger; $as_restore; SELECT " . task('jobs', 'state')),
 	'restoring', 'a stranger cannot pause tasks');
 sql('target', q{ALTER DATABASE target SET relata.task_max_delay = '10ms'});
-is( sql('target', "$as_restore; SELECT relata.submit_job('SELECT 1') \\gset\n"
-		. 'SELECT state, ' . task('jobs', 'state') . ' FROM pg_sleep(0.3), relata.jobs'),
+is( sql('target',
+		"$as_restore; SELECT relata.submit_job('SELECT 1') \\gset\n"
+		  . 'SELECT state, '
+		  . task('jobs', 'state')
+		  . ' FROM pg_sleep(0.3), relata.jobs'),
 	'queued|restoring',
 	'nothing runs during a restore');
 is(sql('target', 'SELECT relata.wait_job(1)'), 'done', 'tasks run after it');

@@ -45,14 +45,16 @@ sub questions
 	my ($self) = @_;
 
 	return (
-		versions => join('', map { "SELECT t, relata.is_live(t) FROM $_ t WHERE $all_versions ORDER BY t::text;" } @tables),
+		versions =>
+		  join('', map { "SELECT t, relata.is_live(t) FROM $_ t WHERE $all_versions ORDER BY t::text;" } @tables),
 		'retired history' => "SELECT v FROM relata.versions('retired') v ORDER BY 1",
 		tables => 'SELECT * FROM relata.tables ORDER BY table_id',
 		segments => "SELECT * FROM relata.segment_columns('reading')",
 		'a key in a segment' => "SELECT amount FROM reading t WHERE $all_versions AND id = 77 ORDER BY 1",
 		provenance => "SELECT relata.provenance() FROM reading t WHERE $all_versions AND id = 1 ORDER BY system_from",
 		'a cursor in a tail' => "SELECT * FROM relata.changes('$self->{tail}') WHERE event ->> 'op' <> 'caught_up'",
-		'a cursor in a snapshot' => "SELECT * FROM relata.changes('$self->{snapshot}') WHERE event ->> 'op' <> 'caught_up'",
+		'a cursor in a snapshot' =>
+		  "SELECT * FROM relata.changes('$self->{snapshot}') WHERE event ->> 'op' <> 'caught_up'",
 		seals => 'SELECT seal, replayed_seal, status FROM relata.explain_replay($$totals$$)',
 		receipts => "SELECT * FROM relata.receipt('first')",
 		erasures => 'SELECT id, relata.erasure_receipt(id) FROM relata.erasures',
@@ -110,8 +112,7 @@ SQL
 SELECT relata.purge('retired') \gset
 SELECT relname FROM pg_class WHERE relname LIKE 'retired\_%' AND relnamespace = 'relata_history'::regnamespace;
 SQL
-	fails_like(
-		$self->{node}, $self->{database},
+	fails_like($self->{node}, $self->{database},
 		"INSERT INTO visit (place, system_from) VALUES ('forged', '2001-01-01')",
 		qr/system/, "$label: stamps cannot be set");
 	return;

@@ -89,7 +89,9 @@ sub read_checkpoint
 	my ($text, $line) = $note =~ /\A(.*\n)\n\xE2\x80\x94 \Q$name\E (\S+)\n?\z/s or croak 'malformed note';
 	my ($id, $signature) = unpack 'a4 a*', decode_base64($line);
 	my @files = map { file_with($_) } $der_prefix . substr(decode_base64($public), 1), $text, $signature;
-	my @command = (qw(openssl pkeyutl -verify -pubin -keyform DER -rawin -inkey), "$files[0]", '-in', "$files[1]", '-sigfile', "$files[2]");
+	my @command = (
+		qw(openssl pkeyutl -verify -pubin -keyform DER -rawin -inkey),
+		"$files[0]", '-in', "$files[1]", '-sigfile', "$files[2]");
 
 	croak 'another key' if $id ne substr sha256("$name\n" . decode_base64($public)), 0, 4;
 	run(\@command, '>&', \my $output) or croak 'wrong signature';
@@ -130,7 +132,8 @@ sub included_entries
 		my $root = root_from_path(leaf_hash(decode_base64($entry)), $index, $count, path($inner));
 		my $leaf = leaf_hash(pack 'a q> Q> a32', 'C', $stamp, $count, $root);
 
-		croak 'not included' if root_from_path($leaf, $position, $checkpoint->{size}, path($outer)) ne $checkpoint->{root};
+		croak 'not included'
+		  if root_from_path($leaf, $position, $checkpoint->{size}, path($outer)) ne $checkpoint->{root};
 		push @entries, { bytes => decode_base64($entry), detail => decode_base64($detail // ''), stamp => $stamp };
 	}
 	return @entries;
@@ -145,7 +148,8 @@ sub take_source
 
 	my $entry = shift @$entries;
 
-	croak 'wrong record' if $entry->{stamp} != $stamp || $entry->{bytes} ne pack 'a N a32', 'P', $number, sha256($entry->{detail});
+	croak 'wrong record'
+	  if $entry->{stamp} != $stamp || $entry->{bytes} ne pack 'a N a32', 'P', $number, sha256($entry->{detail});
 	return (unpack 'x25 (n/a)7', $entry->{detail})[3];
 }
 
@@ -160,7 +164,10 @@ sub check_proof
 
 	my (undef, $table, @columns) = values_of($opening->{detail});
 	my @values = values_of($values);
-	my %shown = (ref => unpack('H*', $ref), table => $table, row => { map { $columns[ 2 * $_ ] => $values[$_] } 0 .. $#values });
+	my %shown = (
+		ref => unpack('H*', $ref),
+		table => $table,
+		row => { map { $columns[ 2 * $_ ] => $values[$_] } 0 .. $#values });
 
 	$shown{source} = take_source(\@entries, $flags & 4 ? $opening->{stamp} : unpack('x16 q>', $ref), $number);
 	if (my $closing = shift @entries)
@@ -176,13 +183,16 @@ sub check_proof
 sub check_consistency
 {
 	my ($proof, $key) = @_;
-	my ($first, $path, $note) = $proof =~ /\Arelata consistency v1\nearlier (\S+)\npath (\S*)\n\n(.*)\z/s or croak 'malformed proof';
+	my ($first, $path, $note) = $proof =~ /\Arelata consistency v1\nearlier (\S+)\npath (\S*)\n\n(.*)\z/s
+	  or croak 'malformed proof';
 	my ($old, $new) = map { read_checkpoint($_, $key) } decode_base64($first), $note;
 
 	if ($old->{size} > 0)
 	{
 		croak 'another ledger' if $old->{origin} ne $new->{origin} || $old->{size} > $new->{size};
-		croak 'not consistent' if join('', roots_from_path($old->{root}, $old->{size}, $new->{size}, path($path))) ne $old->{root} . $new->{root};
+		croak 'not consistent'
+		  if join('', roots_from_path($old->{root}, $old->{size}, $new->{size}, path($path))) ne $old->{root}
+		  . $new->{root};
 	}
 	return "$old->{size} $new->{size}";
 }

@@ -127,12 +127,16 @@ sub random_alter
 sub random_maintenance
 {
 	my ($client, $steps) = @_;
-	my $on_any = sub { pick(map { "SELECT relata.$_[0]('versioned.$_');" } qw(item part spread)) };
+	my @lines;
 
-	return map {
-		rand() < 0.25 ? random_alter("$client/$_") : pick($on_any->('compact'), $on_any->('compact'), $on_any->('decompact'), 'VACUUM;'),
-		  'SELECT pg_sleep(0.03);'
-	} 1 .. $steps;
+	for my $step (1 .. $steps)
+	{
+		my $table = pick(qw(item part spread));
+		my @upkeep = ('VACUUM;', map { "SELECT relata.$_('versioned.$table');" } qw(compact compact decompact));
+
+		push @lines, rand() < 0.25 ? random_alter("$client/$step") : pick(@upkeep), 'SELECT pg_sleep(0.03);';
+	}
+	return @lines;
 }
 
 # Its "output" will name transactions whose commit the server has acknowledged.
@@ -143,8 +147,10 @@ sub start_script
 	my $client = { output => '', errors => '' };
 
 	append_to_file($file, join "\n", @lines, '');
-	$client->{process} = IPC::Run::start([ qw(psql -Xq -v ON_ERROR_STOP=1 -o /dev/null -f), $file, $node->connstr('postgres') ],
-		'>', \$client->{output}, '2>', \$client->{errors}, IPC::Run::timeout($PostgreSQL::Test::Utils::timeout_default));
+	$client->{process} =
+	  IPC::Run::start([ qw(psql -Xq -v ON_ERROR_STOP=1 -o /dev/null -f), $file, $node->connstr('postgres') ],
+		'>', \$client->{output}, '2>', \$client->{errors},
+		IPC::Run::timeout($PostgreSQL::Test::Utils::timeout_default));
 	return $client;
 }
 
