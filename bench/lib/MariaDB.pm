@@ -82,7 +82,7 @@ sub DESTROY
 {
 	my ($self) = @_;
 
-	local $? = $?;
+	local $? = 0;
 	$self->{server}->kill_kill if $self->{server};
 	return;
 }

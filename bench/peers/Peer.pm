@@ -62,7 +62,7 @@ SQL
 		create => 'CREATE TABLE %1$s (%2$s) WITH SYSTEM VERSIONING;',
 		past => q{account FOR SYSTEM_TIME AS OF TIMESTAMP '%1$s' WHERE},
 		history => <<'SQL' });
-SELECT sum(IF(table_schema = 'mariadb', 1, -1) * (data_length + index_length))
+SELECT sum(IF(table_schema = 'mariadb', 1, -1) * CAST(data_length + index_length AS signed))
     / ((SELECT count(*) FROM account FOR SYSTEM_TIME ALL) - (SELECT count(*) FROM account))
 FROM information_schema.tables WHERE table_name = 'account'
 SQL
