@@ -52,3 +52,14 @@ TABLE counts;
 TRUNCATE relata_history.part_history;
 DROP OWNED BY regress_truncater;
 DROP ROLE regress_truncater;
+
+-- A loader's TRUNCATE and COPY FREEZE, as in "pgbench -i".
+CREATE TABLE reloaded (n int) USING relata;
+INSERT INTO reloaded VALUES (1);
+BEGIN;
+TRUNCATE reloaded;
+COPY reloaded (n) FROM stdin (FREEZE);
+2
+\.
+COMMIT;
+SELECT n, relata.is_live(r) FROM reloaded r WHERE system_to = 'infinity' ORDER BY n;

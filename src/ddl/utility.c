@@ -43,16 +43,29 @@ relata_utility_edit(RelataUtility *utility)
 	return utility->plan->utilityStmt;
 }
 
+/* FREEZE needs new storage, which our TRUNCATE does not make, and would show rows before they have their stamp. */
+static void
+ignore_freeze(CopyStmt *stmt)
+{
+	ListCell *cell;
+
+	foreach(cell, stmt->options)
+		if (strcmp(lfirst_node(DefElem, cell)->defname, "freeze") == 0)
+			stmt->options = foreach_delete_current(stmt->options, cell);
+}
+
 /* With no column list, COPY FROM takes the columns that the user declared. */
 static void
 copy_from(RelataUtility *utility)
 {
 	const CopyStmt *stmt = castNode(CopyStmt, utility->plan->utilityStmt);
-	Oid relid = stmt->attlist == NIL ? RangeVarGetRelid(stmt->relation, RowExclusiveLock, true) : InvalidOid;
+	Oid relid = RangeVarGetRelid(stmt->relation, RowExclusiveLock, true);
 	const RelataTable *table = relata_table(relid);
 	uint64 since = relata_journal_length();
 
 	if (table != NULL)
+		ignore_freeze(relata_utility_edit(utility));
+	if (table != NULL && stmt->attlist == NIL)
 	{
 		CopyStmt *edited = relata_utility_edit(utility);
 		Relation rel = table_open(relid, NoLock);

@@ -16,6 +16,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
+#include "utils/typcache.h"
 
 #include "compat.h"
 #include "table/history.h"
@@ -38,7 +39,7 @@ index_fits(Relation rel, Relation index, const RelataKey *key, bool history)
 		Form_pg_attribute attr = attnum > 0 ? TupleDescAttr(RelationGetDescr(rel), attnum - 1) : NULL;
 
 		if (attr == NULL || index->rd_indoption[i] != 0 || index->rd_indcollation[i] != attr->attcollation ||
-			index->rd_opfamily[i] != get_opclass_family(GetDefaultOpClass(attr->atttypid, BTREE_AM_OID)))
+			index->rd_opfamily[i] != lookup_type_cache(attr->atttypid, TYPECACHE_BTREE_OPFAMILY)->btree_opf)
 			return false;
 		if (relata_key_has_column(key, NameStr(attr->attname)))
 			in_key++;
