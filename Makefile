@@ -5,7 +5,7 @@ PGFILEDESC = "relata - bi-temporal tables"
 # The folders of the server library.  Each depends only on those before it,
 # and their SQL files make up the extension script in this order.
 LAYERS = dialect codec merkle catalog clock provenance schema table segment store query ddl worker compaction encoding audit valid across \
-	ledger exhibit feed decoding jobs erasure lifecycle graph
+	ledger exhibit feed decoding jobs graph erasure lifecycle
 
 OBJS = src/relata.o $(patsubst %.c,%.o,$(wildcard $(LAYERS:%=src/%/*.c)))
 SCRIPT_PARTS = src/relata.sql $(foreach layer,$(LAYERS),$(sort $(wildcard src/$(layer)/*.sql)))

@@ -26,18 +26,6 @@
 #include "clock/event_log.h"
 #include "clock/table_log.h"
 
-enum
-{
-	EVENT_STAMP,
-	EVENT_SEQ,
-	EVENT_TABLE_ID,
-	EVENT_TABLE_NAME,
-	EVENT_KIND,
-	EVENT_ROLE,
-	EVENT_DETAIL,
-	EVENT_COLUMNS
-};
-
 typedef struct Event
 {
 	SubTransactionId subtransaction;

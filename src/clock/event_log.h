@@ -8,6 +8,19 @@
 
 #include "datatype/timestamp.h"
 
+/* The columns of relata.event_log. */
+enum
+{
+	EVENT_STAMP,
+	EVENT_SEQ,
+	EVENT_TABLE_ID,
+	EVENT_TABLE_NAME,
+	EVENT_KIND,
+	EVENT_ROLE,
+	EVENT_DETAIL,
+	EVENT_COLUMNS
+};
+
 extern void relata_event(uint64 table_id, Oid relid, const char *kind, const char *detail);
 extern TimestampTz relata_event_next(uint64 table_id, TimestampTz after);
 extern bool relata_events_pending(void);

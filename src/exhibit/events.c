@@ -23,12 +23,6 @@
 #include "store/holds.h"
 #include "store/own_scan.h"
 
-/* Columns of relata.event_log. */
-#define EVENT_STAMP 0
-#define EVENT_TABLE_ID 2
-#define EVENT_KIND 4
-#define EVENT_DETAIL 6
-
 static void (*next_verify)(RelataFaults *faults);
 
 static bool

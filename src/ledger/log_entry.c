@@ -11,30 +11,11 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "clock/event_log.h"
 #include "ledger/canonical.h"
 #include "ledger/log_entry.h"
+#include "schema/revision.h"
 #include "store/own_scan.h"
-
-enum
-{
-	EVENT_STAMP,
-	EVENT_SEQ,
-	EVENT_TABLE_ID,
-	EVENT_TABLE_NAME,
-	EVENT_KIND,
-	EVENT_ROLE,
-	EVENT_DETAIL
-};
-
-enum
-{
-	REVISION_TABLE_ID,
-	REVISION_NUMBER,
-	REVISION_STAMP,
-	REVISION_SCHEMA_NAME,
-	REVISION_TABLE_NAME,
-	REVISION_DEFINITION
-};
 
 /* It has only the record's digest, which erasure keeps. */
 MerkleHash

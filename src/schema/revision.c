@@ -40,17 +40,6 @@
 #include "schema/column_map.h"
 #include "schema/revision.h"
 
-enum
-{
-	LOG_TABLE_ID,
-	LOG_REVISION,
-	LOG_STAMP,
-	LOG_SCHEMA_NAME,
-	LOG_TABLE_NAME,
-	LOG_DEFINITION,
-	LOG_COLUMNS
-};
-
 static void write_revision(TimestampTz stamp, void *argument);
 
 static char *
@@ -99,17 +88,17 @@ complete(RelataRevision given)
 RelataRevision *
 relata_revision_from_tuple(HeapTuple tuple, TupleDesc desc)
 {
-	Datum values[LOG_COLUMNS];
-	bool nulls[LOG_COLUMNS];
+	Datum values[REVISION_COLUMNS];
+	bool nulls[REVISION_COLUMNS];
 
 	heap_deform_tuple(tuple, desc, values, nulls);
 	return complete((RelataRevision){
-		.table_id = DatumGetUInt64(values[LOG_TABLE_ID]),
-		.number = DatumGetInt32(values[LOG_REVISION]),
-		.stamp = DatumGetTimestampTz(values[LOG_STAMP]),
-		.schema_name = TextDatumGetCString(values[LOG_SCHEMA_NAME]),
-		.table_name = TextDatumGetCString(values[LOG_TABLE_NAME]),
-		.definition = TextDatumGetCString(values[LOG_DEFINITION]),
+		.table_id = DatumGetUInt64(values[REVISION_TABLE_ID]),
+		.number = DatumGetInt32(values[REVISION_NUMBER]),
+		.stamp = DatumGetTimestampTz(values[REVISION_STAMP]),
+		.schema_name = TextDatumGetCString(values[REVISION_SCHEMA_NAME]),
+		.table_name = TextDatumGetCString(values[REVISION_TABLE_NAME]),
+		.definition = TextDatumGetCString(values[REVISION_DEFINITION]),
 	});
 }
 
@@ -124,7 +113,7 @@ relata_revisions(uint64 table_id, Snapshot snapshot)
 	SysScanDesc scan;
 	HeapTuple tuple;
 
-	ScanKeyInit(&key, LOG_TABLE_ID + 1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum((int64) table_id));
+	ScanKeyInit(&key, REVISION_TABLE_ID + 1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum((int64) table_id));
 	scan = systable_beginscan_ordered(log, index, snapshot, 1, &key);
 	while ((tuple = systable_getnext_ordered(scan, ForwardScanDirection)) != NULL)
 		revisions = lappend(revisions, relata_revision_from_tuple(tuple, RelationGetDescr(log)));
@@ -242,8 +231,8 @@ restate_revision(uint64 table_id, int32 number)
 	SysScanDesc scan;
 	HeapTuple tuple;
 
-	ScanKeyInit(&keys[0], LOG_TABLE_ID + 1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum((int64) table_id));
-	ScanKeyInit(&keys[1], LOG_REVISION + 1, BTEqualStrategyNumber, F_INT4EQ, Int32GetDatum(number));
+	ScanKeyInit(&keys[0], REVISION_TABLE_ID + 1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum((int64) table_id));
+	ScanKeyInit(&keys[1], REVISION_NUMBER + 1, BTEqualStrategyNumber, F_INT4EQ, Int32GetDatum(number));
 	scan = systable_beginscan(log, relata_extension_relid("schema_log_pkey"), true, SnapshotSelf, 2, keys);
 	tuple = systable_getnext(scan);
 	if (tuple != NULL)
@@ -257,8 +246,8 @@ write_revision(TimestampTz stamp, void *argument)
 {
 	const RelataRevision *shape = argument;
 	const RelataRevision *next;
-	Datum values[LOG_COLUMNS];
-	bool nulls[LOG_COLUMNS] = {0};
+	Datum values[REVISION_COLUMNS];
+	bool nulls[REVISION_COLUMNS] = {0};
 
 	if (shape != noted(shape->table_id))
 		return;
@@ -267,12 +256,12 @@ write_revision(TimestampTz stamp, void *argument)
 		return;
 	if (XLogLogicalInfoActive())
 		restate_revision(next->table_id, next->number - 1);
-	values[LOG_TABLE_ID] = Int64GetDatum((int64) next->table_id);
-	values[LOG_REVISION] = Int32GetDatum(next->number);
-	values[LOG_STAMP] = TimestampTzGetDatum(stamp);
-	values[LOG_SCHEMA_NAME] = CStringGetTextDatum(next->schema_name);
-	values[LOG_TABLE_NAME] = CStringGetTextDatum(next->table_name);
-	values[LOG_DEFINITION] = CStringGetTextDatum(next->definition);
+	values[REVISION_TABLE_ID] = Int64GetDatum((int64) next->table_id);
+	values[REVISION_NUMBER] = Int32GetDatum(next->number);
+	values[REVISION_STAMP] = TimestampTzGetDatum(stamp);
+	values[REVISION_SCHEMA_NAME] = CStringGetTextDatum(next->schema_name);
+	values[REVISION_TABLE_NAME] = CStringGetTextDatum(next->table_name);
+	values[REVISION_DEFINITION] = CStringGetTextDatum(next->definition);
 	relata_extension_insert("schema_log", values, nulls);
 }
 

@@ -12,6 +12,18 @@
 #include "nodes/pg_list.h"
 #include "utils/snapshot.h"
 
+/* The columns of relata.schema_log. */
+enum
+{
+	REVISION_TABLE_ID,
+	REVISION_NUMBER,
+	REVISION_STAMP,
+	REVISION_SCHEMA_NAME,
+	REVISION_TABLE_NAME,
+	REVISION_DEFINITION,
+	REVISION_COLUMNS
+};
+
 typedef struct RelataRevisionColumn
 {
 	int32 id;			   /* survives rename, retype and dump; a name used again is a new id */

@@ -2,21 +2,15 @@
 use strict;
 use warnings FATAL => 'all';
 
-use IPC::Run;
 use PostgreSQL::Test::Utils;
 use Relata::Test qw(start_node same_rows);
-use Relata::Workload qw(client_script);
+use Relata::Workload qw(start_clients finish_clients);
 use Test::More;
 
-srand($ENV{RELATA_SEED} // 1);
-
 my $node = start_node('model', 'client_min_messages = warning', 'jit = off');
-my @scripts = map { client_script($_, 40) } 1 .. 3;
 
 $node->safe_psql('postgres', slurp_file('test/fixtures/model.sql'));
-$_->finish || die "a client failed\n"
-  for map { IPC::Run::start([ qw(psql -Xq -v ON_ERROR_STOP=1 -o /dev/null), $node->connstr('postgres') ], \$_) }
-  @scripts;
+is(finish_clients(start_clients($node, 'feed', 30)), '', 'no client fails');
 
 for my $table (map { "versioned.$_" } qw(item part spread))
 {
