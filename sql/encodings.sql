@@ -63,8 +63,14 @@ DROP ROLE regress_encoder;
 CREATE TABLE word AS SELECT unnest(ARRAY['b', 'B2', 'a', 'A1', '1', U&'\00E9', U&'\20AC', 'Z', '', U&'\009Fa', U&'\4E16']) AS w;
 SELECT c, string_agg(replace(w, U&'\009F', '<9F>'), ' ' ORDER BY relata.sort_key(w, c)) FROM word, unnest('{utf8_binary,ascii_ci,ebcdic_cp037}'::text[]) c GROUP BY 1 ORDER BY 1;
 INSERT INTO word SELECT repeat('a', 3000) || w FROM word;
-SELECT count(*) FROM word a, word b
-WHERE a.w !~ U&'\009F' AND b.w !~ U&'\009F' AND (relata.sort_key(a.w, 'icu_root') < relata.sort_key(b.w, 'icu_root')) <> (a.w < b.w COLLATE "und-x-icu");
+DO $$
+BEGIN
+    PERFORM relata.sort_key('', 'icu_root');
+    ASSERT NOT EXISTS (SELECT FROM word a, word b WHERE a.w || b.w !~ U&'\009F'
+        AND (relata.sort_key(a.w, 'icu_root') < relata.sort_key(b.w, 'icu_root')) <> (a.w < b.w COLLATE "und-x-icu"));
+EXCEPTION WHEN feature_not_supported THEN
+    ASSERT NOT EXISTS (SELECT FROM pg_collation WHERE collprovider = 'i' AND collname = 'und-x-icu');
+END $$;
 
 SELECT relata.to_comp3(-123.45, 7, 2), relata.to_comp3(12, 4, signed => false), relata.from_comp3('\x0012345d', 2), relata.from_comp3('\x0d');
 SELECT relata.to_zoned(-123, 4), relata.to_zoned(1.5, 2, 1, false), relata.from_zoned('\xf0f1f2c3', 5);

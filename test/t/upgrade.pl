@@ -35,6 +35,10 @@ CREATE EXTENSION relata;
 CREATE TABLE tick (n int) USING relata;
 INSERT INTO relata.commit_log VALUES ('2999-01-01', '2999-01-01', '-infinity', 5000, 0, '\x01');
 SQL
+
+# 15.20 gives the columns of every table an option that 18.6, an earlier release, refuses to restore.
+$old->safe_psql($_, "UPDATE pg_attribute SET attoptions = NULL WHERE attoptions::text ~ 'pg_attver'")
+  for $ENV{RELATA_OLD_INSTALL} ? qw(postgres ahead) : ();
 $old->stop;
 
 note 'from ', $old->pg_version, ' to ', $new->pg_version;
