@@ -118,7 +118,7 @@ sub random_alter
 		"$table ADD IF NOT EXISTS extra float8 DEFAULT random()",
 		"$table DROP IF EXISTS extra",
 		'part ALTER n TYPE ' . pick(qw(int bigint numeric)),
-		'item ALTER note TYPE ' . pick(qw(text varchar)) . " USING note || ''");
+		'item ALTER note TYPE ' . pick(qw(text varchar)));
 
 	return "BEGIN; SELECT pg_advisory_xact_lock(k) FROM generate_series(1, $all_keys[-1]) AS k;",
 	  "ALTER TABLE versioned.$change; CALL record_state('$txn', '{1}'); COMMIT;";
