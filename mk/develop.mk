@@ -15,8 +15,9 @@ test-majors: test
 		other=$$(scripts/other-postgres $$major) && OLD_PG_CONFIG=$(PG_CONFIG) $(MAKE) -s test PG_CONFIG=$$other || exit; \
 	done
 
+# Debian's server deadlocks as it starts if ASan is preloaded.
 test-sanitizers:
-	@SANITIZE=1 scripts/test regress isolation
+	@newest=$$(scripts/other-postgres 18) && PG_CONFIG=$$newest SANITIZE=1 scripts/test regress isolation
 
 soak:
 	@RELATA_CRASHES=100 T=soak scripts/test tap
