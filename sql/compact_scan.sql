@@ -14,6 +14,10 @@ CREATE TABLE reading (id text PRIMARY KEY, k int, day int, n int) USING relata;
 SELECT relata.import('reading', 'plain');
 SELECT relata.compact('reading');
 VACUUM ANALYZE;
+-- A worker's snapshot or lock may have kept VACUUM from giving the space back.
+\set ECHO none
+SELECT 'DO $$ BEGIN PERFORM pg_sleep(1); END $$', 'VACUUM ANALYZE' FROM relata.storage, generate_series(1, 10) WHERE history_bytes >= 200000 \gexec
+\set ECHO all
 SELECT segments, compacted_versions, history_bytes < 200000, backlog_bytes FROM relata.storage WHERE table_name = 'reading'::regclass;
 
 CREATE FUNCTION scan(query text) RETURNS text LANGUAGE plpgsql AS $$
