@@ -58,6 +58,7 @@ relata_lock_stored_table(uint64 table_id, Snapshot *snapshot)
 {
 	const RelataStoredTable *table;
 
+	relata_stored_table_lock_whole(table_id);
 	*snapshot = RegisterSnapshot(GetLatestSnapshot());
 	table = relata_stored_table(table_id, *snapshot);
 	if (table != NULL && OidIsValid(table->relid))

@@ -5,6 +5,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_inherits.h"
 #include "storage/lmgr.h"
 #include "utils/hsearch.h"
 
@@ -77,6 +78,33 @@ relata_stored_table(uint64 table_id, Snapshot snapshot)
 	LockRelationOid(table->history, AccessShareLock);
 	table->revisions = relata_revisions_with_pending(table_id, relid, snapshot);
 	return table;
+}
+
+/*
+ * Lock a table and its partitions, holding none while waiting for another.  DDL may take
+ * them in any order, and must not be cancelled for a deadlock with background work.
+ */
+void
+relata_stored_table_lock_whole(uint64 table_id)
+{
+	Oid root;
+
+	while (OidIsValid(root = locate(table_id)))
+	{
+		List *family = find_all_inheritors(root, NoLock, NULL);
+		int locked = 0;
+
+		while (locked < list_length(family) && ConditionalLockRelationOid(list_nth_oid(family, locked), AccessShareLock))
+			locked++;
+		if (locked == list_length(family))
+			return;
+		for (int i = 0; i < locked; i++)
+			UnlockRelationOid(list_nth_oid(family, i), AccessShareLock);
+		LockRelationOid(list_nth_oid(family, locked), AccessShareLock);
+		if (locked == 0 && list_length(family) == 1)
+			return;
+		UnlockRelationOid(list_nth_oid(family, locked), AccessShareLock);
+	}
 }
 
 /* For a function's argument: a whole relata table, or the history of a retired one. */

@@ -18,6 +18,7 @@ typedef struct RelataStoredTable
 
 extern RelataStoredTable *relata_stored_table(uint64 table_id, Snapshot snapshot);
 extern RelataStoredTable *relata_stored_table_named(Oid relid, Snapshot snapshot);
+extern void relata_stored_table_lock_whole(uint64 table_id);
 extern List *relata_stored_table_ids(void);
 
 #endif

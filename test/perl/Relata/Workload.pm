@@ -94,11 +94,15 @@ sub random_transaction
 	my @keys = rand() < 0.04 ? @all_keys : sort { $a <=> $b } uniq map { pick(@all_keys) } 1 .. 3;
 	my $list = join ',', @keys;
 	my $report = "INSERT INTO reported VALUES ('$txn', relata.last_commit_time());";
-	my $observe = 'INSERT INTO observed SELECT s, actual_state(s) FROM relata.stable_time() AS s;';
+	my $observe = 'BEGIN; SELECT pg_advisory_xact_lock_shared(0);'
+	  . ' INSERT INTO observed SELECT s, actual_state(s) FROM relata.stable_time() AS s; COMMIT;';
+
+	# TRUNCATE of several tables would deadlock with an observer, on plain tables too.
+	my $locks = @keys == @all_keys ? "0,$list" : $list;
 	my $prepare = "PREPARE TRANSACTION '$txn'; SELECT pg_sleep(0.005);";
 
 	# The transaction id is taken before the wait, so that ids and stamps differ in order.
-	return 'BEGIN; SELECT pg_current_xact_id();', "SELECT pg_advisory_xact_lock(k) FROM unnest(ARRAY[$list]) AS k;",
+	return 'BEGIN; SELECT pg_current_xact_id();', "SELECT pg_advisory_xact_lock(k) FROM unnest(ARRAY[$locks]) AS k;",
 	  random_block(0, @keys), "CALL record_state('$txn', '{$list}');",
 	  pick(
 		("COMMIT;\n\\echo $txn\n$report") x 5,
@@ -120,7 +124,7 @@ sub random_alter
 		'part ALTER n TYPE ' . pick(qw(int bigint numeric)),
 		'item ALTER note TYPE ' . pick(qw(text varchar)));
 
-	return "BEGIN; SELECT pg_advisory_xact_lock(k) FROM generate_series(1, $all_keys[-1]) AS k;",
+	return "BEGIN; SELECT pg_advisory_xact_lock(k) FROM generate_series(0, $all_keys[-1]) AS k;",
 	  "ALTER TABLE versioned.$change; CALL record_state('$txn', '{1}'); COMMIT;";
 }
 
