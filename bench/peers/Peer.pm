@@ -5,7 +5,8 @@ use strict;
 use warnings FATAL => 'all';
 
 use Bench qw(sql);
-use IPC::Run qw(run start);
+use File::Temp ();
+use IPC::Run qw(run);
 use MariaDB;
 use Time::HiRes qw(time);
 
@@ -171,12 +172,17 @@ sub repeat_in_mariadb
 		}
 	}
 
+	my $file = File::Temp->new;
+
+	print {$file} $script;
+	close $file;
+
+	my @client = ($self->{mariadb}->client, '--abort-source-on-error', '-e', "source $file");
 	my $overhead = $self->{mariadb}->milliseconds('DO 0') / 1000;
 	my $start = time;
-	my @failed =
-	  grep { !$_->finish } map { start([ $self->{mariadb}->client ], \$script, '>', '/dev/null') } 1 .. $clients;
 
-	return @failed ? undef : 1e6 * (time - $start - $overhead) / ($count * $clients);
+	run([ qw(xargs -P 0 -I @), @client ], \("client\n" x $clients), \my $output) or return;
+	return 1e6 * (time - $start - $overhead) / ($count * $clients);
 }
 
 # Microseconds a transaction, over all clients, or undef if any failed.  ":name" is a random number up to $ranges->{name}.
