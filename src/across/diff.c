@@ -8,7 +8,6 @@
  */
 #include "postgres.h"
 
-#include "executor/tstoreReceiver.h"
 #include "funcapi.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
@@ -96,8 +95,6 @@ PG_FUNCTION_INFO_V1(relata_diff);
 Datum
 relata_diff(PG_FUNCTION_ARGS)
 {
-	const ReturnSetInfo *info = (ReturnSetInfo *) fcinfo->resultinfo;
-	SPIExecuteOptions options = {.read_only = true, .dest = CreateTuplestoreDestReceiver()};
 	const char *axis;
 	Diff diff;
 
@@ -112,9 +109,8 @@ relata_diff(PG_FUNCTION_ARGS)
 	if (!diff.valid_axis && strcmp(axis, "system") != 0)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("invalid axis \"%s\"", axis), errhint("The axes are \"system\" and \"valid\".")));
 	InitMaterializedSRF(fcinfo, 0);
-	SetTuplestoreDestReceiverParams(options.dest, info->setResult, info->econtext->ecxt_per_query_memory, false, NULL, NULL);
 	SPI_connect();
-	relata_sql_run(diff_sql(&diff, PG_GETARG_TIMESTAMPTZ(1), PG_GETARG_TIMESTAMPTZ(2)), &options);
+	relata_sql_return(fcinfo, diff_sql(&diff, PG_GETARG_TIMESTAMPTZ(1), PG_GETARG_TIMESTAMPTZ(2)));
 	SPI_finish();
 	return (Datum) 0;
 }

@@ -10,7 +10,6 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
-#include "executor/tstoreReceiver.h"
 #include "funcapi.h"
 #include "utils/builtins.h"
 #include "utils/numeric.h"
@@ -114,8 +113,6 @@ relata_periods_rows(const PeriodCall *call, const PeriodQuery *query, const char
 Datum
 relata_periods_return(const PeriodCall *call, const char *sql)
 {
-	const ReturnSetInfo *info = (ReturnSetInfo *) call->fcinfo->resultinfo;
-	SPIExecuteOptions options = {.read_only = true, .dest = CreateTuplestoreDestReceiver()};
 	StringInfo list = makeStringInfo();
 	int others = 0;
 
@@ -130,8 +127,7 @@ relata_periods_return(const PeriodCall *call, const char *sql)
 			value = relata_column_by_name(NameStr(attr->attname)) == RELATA_VALID_FROM ? "since" : "until";
 		appendStringInfo(list, ", %s", relata_sql_cast(value, attr->atttypid, attr->atttypmod, InvalidOid));
 	}
-	SetTuplestoreDestReceiverParams(options.dest, info->setResult, info->econtext->ecxt_per_query_memory, false, NULL, NULL);
-	relata_sql_run(psprintf("SELECT %s FROM (%s) r", list->data + 2, sql), &options);
+	relata_sql_return(call->fcinfo, psprintf("SELECT %s FROM (%s) r", list->data + 2, sql));
 	SPI_finish();
 	return (Datum) 0;
 }

@@ -53,12 +53,6 @@ believed_now(const Restore *restore)
 }
 
 static char *
-result_text(int column)
-{
-	return SPI_getvalue(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, column);
-}
-
-static char *
 among(const char *row_ids)
 {
 	return psprintf("t._row_id" SQL_EQ "ANY ('%s'::pg_catalog.int8[])", row_ids != NULL ? row_ids : "{}");
@@ -74,7 +68,7 @@ choose_rows(Restore *restore, Jsonb *key)
 	relata_sql_run(psprintf("SELECT pg_catalog.array_agg(_row_id) FROM (SELECT t._row_id FROM %1$s AND %3$s UNION SELECT t._row_id FROM %2$s AND %3$s) r",
 							believed_then(restore), believed_now(restore), condition),
 				   &(SPIExecuteOptions){0});
-	restore->chosen = among(result_text(1));
+	restore->chosen = among(relata_sql_result(1));
 	relata_sql_run(psprintf("SELECT FROM %s t WHERE %s FOR NO KEY UPDATE", restore->subject.name, restore->chosen), &(SPIExecuteOptions){.dest = None_Receiver});
 }
 
@@ -148,7 +142,7 @@ write_differences(const Restore *restore, Datum *counts)
 	relata_sql_run(writes(restore), &(SPIExecuteOptions){0});
 	for (int i = 0; i < 3; i++)
 		counts[i] = SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, i + 1, &isnull);
-	ended = result_text(4);
+	ended = relata_sql_result(4);
 	if (ended != NULL)
 		relata_sql_run(psprintf("DELETE FROM %s t WHERE %s", restore->subject.name, among(ended)), &(SPIExecuteOptions){0});
 }

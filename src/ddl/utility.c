@@ -58,16 +58,18 @@ ignore_freeze(CopyStmt *stmt)
 static void
 copy_from(RelataUtility *utility)
 {
-	const CopyStmt *stmt = castNode(CopyStmt, utility->plan->utilityStmt);
+	CopyStmt *stmt = castNode(CopyStmt, utility->plan->utilityStmt);
 	Oid relid = RangeVarGetRelid(stmt->relation, RowExclusiveLock, true);
 	const RelataTable *table = relata_table(relid);
 	uint64 since = relata_journal_length();
 
 	if (table != NULL)
-		ignore_freeze(relata_utility_edit(utility));
+	{
+		stmt = relata_utility_edit(utility);
+		ignore_freeze(stmt);
+	}
 	if (table != NULL && stmt->attlist == NIL)
 	{
-		CopyStmt *edited = relata_utility_edit(utility);
 		Relation rel = table_open(relid, NoLock);
 
 		for (int i = 0; i < RelationGetNumberOfAttributes(rel); i++)
@@ -77,7 +79,7 @@ copy_from(RelataUtility *utility)
 
 			if (!attr->attisdropped && !attr->attgenerated &&
 				(column == RELATA_COLUMN_COUNT || (column <= RELATA_VALID_TO && table->declares[column])))
-				edited->attlist = lappend(edited->attlist, makeString(pstrdup(NameStr(attr->attname))));
+				stmt->attlist = lappend(stmt->attlist, makeString(pstrdup(NameStr(attr->attname))));
 		}
 		table_close(rel, NoLock);
 	}

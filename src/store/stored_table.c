@@ -101,7 +101,7 @@ relata_stored_table_lock_whole(uint64 table_id)
 		for (int i = 0; i < locked; i++)
 			UnlockRelationOid(list_nth_oid(family, i), AccessShareLock);
 		LockRelationOid(list_nth_oid(family, locked), AccessShareLock);
-		if (locked == 0 && list_length(family) == 1)
+		if (list_length(family) == 1)
 			return;
 		UnlockRelationOid(list_nth_oid(family, locked), AccessShareLock);
 	}

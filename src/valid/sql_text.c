@@ -13,6 +13,7 @@
 #include "catalog/pg_class.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
+#include "executor/tstoreReceiver.h"
 #include "lib/stringinfo.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -93,4 +94,22 @@ relata_sql_run(const char *sql, const SPIExecuteOptions *options)
 		PG_RE_THROW();
 	}
 	PG_END_TRY();
+}
+
+/* A column, from 1, of the first row that the last statement gave. */
+char *
+relata_sql_result(int column)
+{
+	return SPI_getvalue(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, column);
+}
+
+/* Run a query into the result of a function that has called InitMaterializedSRF(). */
+void
+relata_sql_return(FunctionCallInfo fcinfo, const char *sql)
+{
+	const ReturnSetInfo *info = (ReturnSetInfo *) fcinfo->resultinfo;
+	SPIExecuteOptions options = {.read_only = true, .dest = CreateTuplestoreDestReceiver()};
+
+	SetTuplestoreDestReceiverParams(options.dest, info->setResult, info->econtext->ecxt_per_query_memory, false, NULL, NULL);
+	relata_sql_run(sql, &options);
 }

@@ -18,5 +18,7 @@ extern char *relata_sql_cast(const char *value, Oid type, int32 typmod, Oid coll
 extern char *relata_sql_equal(const char *left, Oid left_type, const char *right, Oid right_type);
 extern char *relata_sql_live_rows(Oid relid);
 extern void relata_sql_run(const char *sql, const SPIExecuteOptions *options);
+extern char *relata_sql_result(int column);
+extern void relata_sql_return(FunctionCallInfo fcinfo, const char *sql);
 
 #endif

@@ -164,12 +164,6 @@ run(const char *sql)
 	relata_sql_run(sql, &(SPIExecuteOptions){0});
 }
 
-static char *
-result_text(int column)
-{
-	return SPI_getvalue(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, column);
-}
-
 static Datum
 result_count(int column)
 {
@@ -190,22 +184,22 @@ check_source(const Upsert *upsert)
 				 keys, upsert->source));
 	if (SPI_processed == 0)
 		return;
-	if (*result_text(5) == 't')
+	if (*relata_sql_result(5) == 't')
 		ereport(ERROR,
 				(errcode(ERRCODE_NOT_NULL_VIOLATION),
 				 errmsg("source of an upsert has NULL in a column of key \"%s\"", NameStr(upsert->key->name)),
-				 errdetail("The key is %s.", result_text(1)),
+				 errdetail("The key is %s.", relata_sql_result(1)),
 				 errhint("Fill it in, or leave the row out.")));
-	if (*result_text(6) == 'f')
+	if (*relata_sql_result(6) == 'f')
 		ereport(ERROR,
 				(errcode(ERRCODE_DATA_EXCEPTION),
 				 errmsg("source of an upsert has an empty or inverted period"),
-				 errdetail("Key %s is valid in [%s, %s).", result_text(1), result_text(2), result_text(3)),
+				 errdetail("Key %s is valid in [%s, %s).", relata_sql_result(1), relata_sql_result(2), relata_sql_result(3)),
 				 errhint("valid_from must be earlier than valid_to. It is now, unless given.")));
 	ereport(ERROR,
 			(errcode(ERRCODE_CARDINALITY_VIOLATION),
 			 errmsg("source of an upsert has overlapping periods"),
-			 errdetail("Key %s is valid in [%s, %s), and in another row until %s.", result_text(1), result_text(2), result_text(3), result_text(4)),
+			 errdetail("Key %s is valid in [%s, %s), and in another row until %s.", relata_sql_result(1), relata_sql_result(2), relata_sql_result(3), relata_sql_result(4)),
 			 errhint("Give each key at most one row for any time.")));
 }
 
