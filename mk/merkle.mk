@@ -1,7 +1,7 @@
 # src/merkle, which the server library and the relata tool share.
 
 MERKLE_SOURCES = $(wildcard src/merkle/*.c)
-MERKLE_LIBS = -lsodium
+MERKLE_LIBS = -lsodium -lcrypto
 SHLIB_LINK += $(MERKLE_LIBS)
 CLI_LIBS += $(MERKLE_LIBS)
 

@@ -1,8 +1,13 @@
 /*-------------------------------------------------------------------------
  * hash.c
  *		SHA-256, and the leaf and node hashes of RFC 9162.
+ *
+ * OpenSSL's uses the processor's vector or SHA instructions, and libsodium's does not.
+ * Its older interface keeps the state on the stack, which an error cannot leak.
  *-------------------------------------------------------------------------
  */
+#define OPENSSL_API_COMPAT 0x10101000L
+
 #include <string.h>
 
 #include "merkle/hash.h"
@@ -13,13 +18,13 @@ static const uint8_t node_prefix = 1;
 void
 merkle_hash_begin(MerkleHasher *hasher)
 {
-	crypto_hash_sha256_init(&hasher->state);
+	SHA256_Init(&hasher->state);
 }
 
 void
 merkle_hash_add(MerkleHasher *hasher, const void *data, size_t size)
 {
-	crypto_hash_sha256_update(&hasher->state, data, size);
+	SHA256_Update(&hasher->state, data, size);
 }
 
 MerkleHash
@@ -27,7 +32,7 @@ merkle_hash_end(MerkleHasher *hasher)
 {
 	MerkleHash hash;
 
-	crypto_hash_sha256_final(&hasher->state, hash.bytes);
+	SHA256_Final(hash.bytes, &hasher->state);
 	return hash;
 }
 

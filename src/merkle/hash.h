@@ -6,7 +6,7 @@
 #ifndef RELATA_MERKLE_HASH_H
 #define RELATA_MERKLE_HASH_H
 
-#include <sodium/crypto_hash_sha256.h>
+#include <openssl/sha.h>
 
 #include "merkle/bytes.h"
 
@@ -19,7 +19,7 @@ typedef struct MerkleHash
 
 typedef struct MerkleHasher
 {
-	crypto_hash_sha256_state state;
+	SHA256_CTX state;
 } MerkleHasher;
 
 extern void merkle_hash_begin(MerkleHasher *hasher);

@@ -7,13 +7,12 @@
  */
 #include "postgres.h"
 
-#include "common/cryptohash.h"
-#include "common/sha2.h"
 #include "fmgr.h"
 #include "libpq/pqformat.h"
 #include "mb/pg_wchar.h"
 
 #include "compat.h"
+#include "merkle/hash.h"
 #include "provenance/random.h"
 #include "provenance/record.h"
 
@@ -89,18 +88,10 @@ relata_record_encode_erased(StringInfo out, const RelataRecord *record)
 void
 relata_record_digest(const RelataRecord *record, uint8 *digest)
 {
-	pg_cryptohash_ctx *hash;
-
 	if (record->erased)
-	{
 		memcpy(digest, record->bytes + 1, RELATA_RECORD_DIGEST_SIZE);
-		return;
-	}
-	hash = pg_cryptohash_create(PG_SHA256);
-	if (pg_cryptohash_init(hash) < 0 || pg_cryptohash_update(hash, (const uint8 *) record->bytes, record->length) < 0 ||
-		pg_cryptohash_final(hash, digest, RELATA_RECORD_DIGEST_SIZE) < 0)
-		elog(ERROR, "could not hash a provenance record: %s", pg_cryptohash_error(hash));
-	pg_cryptohash_free(hash);
+	else
+		memcpy(digest, merkle_sha256(record->bytes, record->length).bytes, RELATA_RECORD_DIGEST_SIZE);
 }
 
 /* Start a value of the commit log's column.  pq_endtypsend() finishes it. */
