@@ -187,6 +187,7 @@ compat_move_rights(Query *from, Query *to, RangeTblEntry *outer, RangeTblEntry *
 #define compat_merge_condition(query) ((Node **) NULL)
 #define compat_is_set_expression(subtype) false
 #define COMPAT_F_RANDOM F_RANDOM
+#define index_insert_cleanup(index, info) ((void) 0)
 #define compat_reindex_relation(relid, flags, parameters) reindex_relation(relid, flags, parameters)
 
 /* 17 renamed this.  See jobs/last_call.c for why its header is not included. */

@@ -15,6 +15,5 @@ extern RelataHistoryWriter *relata_history_begin(Relation live, const RelataTabl
 extern void relata_history_add(RelataHistoryWriter *writer, TupleTableSlot *row, const RelataVersion *version,
 							   CommandId command);
 extern void relata_history_end(RelataHistoryWriter *writer);
-extern bool relata_index_is_of_believed(Relation index);
 
 #endif

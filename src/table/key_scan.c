@@ -19,7 +19,7 @@
 #include "utils/typcache.h"
 
 #include "compat.h"
-#include "table/history.h"
+#include "table/history_index.h"
 #include "table/key_scan.h"
 
 /* Is it a btree on just the key's columns and valid_from, in any order? */

@@ -18,34 +18,34 @@
 #include "compat.h"
 #include "table/rewrite.h"
 
-typedef struct SavedUser
-{
-	Oid user;
-	int context;
-} SavedUser;
-
 /* An abort puts the user back by itself. */
-static SavedUser
-become_owner(Relation rel)
+RelataSavedUser
+relata_become_owner(Relation rel)
 {
-	SavedUser saved;
+	RelataSavedUser saved;
 
 	GetUserIdAndSecContext(&saved.user, &saved.context);
 	SetUserIdAndSecContext(rel->rd_rel->relowner, saved.context | SECURITY_RESTRICTED_OPERATION);
 	return saved;
 }
 
+void
+relata_restore_user(RelataSavedUser saved)
+{
+	SetUserIdAndSecContext(saved.user, saved.context);
+}
+
 RelataRewriter *
 relata_rewriter_begin(Relation rel)
 {
 	RelataRewriter *rewriter = palloc(sizeof(RelataRewriter));
-	SavedUser saved = become_owner(rel);
+	RelataSavedUser saved = relata_become_owner(rel);
 
 	rewriter->estate = CreateExecutorState();
 	rewriter->info = makeNode(ResultRelInfo);
 	InitResultRelInfo(rewriter->info, rel, 0, NULL, 0);
 	ExecOpenIndices(rewriter->info, false);
-	SetUserIdAndSecContext(saved.user, saved.context);
+	relata_restore_user(saved);
 	return rewriter;
 }
 
@@ -53,11 +53,11 @@ relata_rewriter_begin(Relation rel)
 void
 relata_rewriter_index(RelataRewriter *rewriter, TupleTableSlot *slot, bool only_summarizing)
 {
-	SavedUser saved = become_owner(rewriter->info->ri_RelationDesc);
+	RelataSavedUser saved = relata_become_owner(rewriter->info->ri_RelationDesc);
 
 	list_free(ExecInsertIndexTuples(rewriter->info, slot, rewriter->estate, false, false, NULL, NIL, only_summarizing));
 	ResetPerTupleExprContext(rewriter->estate);
-	SetUserIdAndSecContext(saved.user, saved.context);
+	relata_restore_user(saved);
 }
 
 /*
@@ -78,10 +78,10 @@ relata_rewriter_update(RelataRewriter *rewriter, TupleTableSlot *slot, const Att
 	relata_version_set(slot, attnums, version);
 	if (new_period && constraints != NULL && constraints->has_generated_stored)
 	{
-		SavedUser saved = become_owner(rel);
+		RelataSavedUser saved = relata_become_owner(rel);
 
 		ExecComputeStoredGenerated(rewriter->info, rewriter->estate, slot, CMD_INSERT);
-		SetUserIdAndSecContext(saved.user, saved.context);
+		relata_restore_user(saved);
 	}
 	if (GetHeapamTableAmRoutine()->tuple_update(rel, &tid, slot, GetCurrentCommandId(true), SnapshotSelf, InvalidSnapshot,
 												true, &failure, &lockmode, &update_indexes) != TM_Ok)

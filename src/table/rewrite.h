@@ -16,6 +16,15 @@ typedef struct RelataRewriter
 	ResultRelInfo *info;
 } RelataRewriter;
 
+typedef struct RelataSavedUser
+{
+	Oid user;
+	int context;
+} RelataSavedUser;
+
+extern RelataSavedUser relata_become_owner(Relation rel);
+extern void relata_restore_user(RelataSavedUser saved);
+
 extern RelataRewriter *relata_rewriter_begin(Relation rel);
 extern void relata_rewriter_index(RelataRewriter *rewriter, TupleTableSlot *slot, bool only_summarizing);
 extern void relata_rewriter_update(RelataRewriter *rewriter, TupleTableSlot *slot, const AttrNumber *attnums,

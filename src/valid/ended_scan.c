@@ -22,9 +22,10 @@
 #include "utils/partcache.h"
 #include "utils/rel.h"
 
+#include "catalog/tables.h"
 #include "compat.h"
 #include "query/scan.h"
-#include "table/history.h"
+#include "table/history_index.h"
 #include "valid/ended_scan.h"
 #include "valid/portion.h"
 

@@ -1,0 +1,26 @@
+/*-------------------------------------------------------------------------
+ * history_index.h
+ *		Keep the indexes of history up to date with what is appended to it.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_TABLE_HISTORY_INDEX_H
+#define RELATA_TABLE_HISTORY_INDEX_H
+
+#include "executor/tuptable.h"
+#include "utils/relcache.h"
+
+/* What can be known of an index without opening it. */
+typedef struct RelataHistoryIndex
+{
+	Oid index;
+	bool is_brin;
+	bool of_believed;
+	bool is_simple; /* a btree or BRIN on columns, with no other predicate */
+} RelataHistoryIndex;
+
+extern bool relata_index_is_of_believed(Relation index);
+extern RelataHistoryIndex relata_history_index_describe(Relation history, Oid index);
+extern void relata_history_index_add(Relation history, const RelataHistoryIndex *described, TupleTableSlot **slots, int count);
+extern void relata_history_index_summarize(Relation history, Oid index, BlockNumber first_new_page, BlockNumber last_new_page);
+
+#endif
