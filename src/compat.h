@@ -187,6 +187,7 @@ compat_move_rights(Query *from, Query *to, RangeTblEntry *outer, RangeTblEntry *
 #define compat_merge_condition(query) ((Node **) NULL)
 #define compat_is_set_expression(subtype) false
 #define COMPAT_F_RANDOM F_RANDOM
+#define compat_transactions_completed() (ShmemVariableCache->xactCompletionCount)
 #define index_insert_cleanup(index, info) ((void) 0)
 #define compat_reindex_relation(relid, flags, parameters) reindex_relation(relid, flags, parameters)
 
@@ -202,6 +203,7 @@ extern bool pq_buffer_has_data(void);
 extern ssize_t pq_buffer_remaining_data(void);
 #define compat_client_has_sent_more() (pq_buffer_remaining_data() > 0)
 #define COMPAT_F_RANDOM F_RANDOM_
+#define compat_transactions_completed() (TransamVariables->xactCompletionCount)
 #define compat_reindex_relation(relid, flags, parameters) reindex_relation(NULL, relid, flags, parameters)
 #define compat_decoded_tuple(decoded) (decoded)
 #endif

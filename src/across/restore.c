@@ -64,7 +64,7 @@ choose_rows(Restore *restore, Jsonb *key)
 {
 	const char *condition = relata_key_condition(restore->subject.relid, key);
 
-	relata_key_set_lock(&(RelataKeySet){.all = true}, restore->subject.relid);
+	relata_key_set_lock(&(RelataKeySet){.all = true}, restore->subject.relid, true);
 	relata_sql_run(psprintf("SELECT pg_catalog.array_agg(_row_id) FROM (SELECT t._row_id FROM %1$s AND %3$s UNION SELECT t._row_id FROM %2$s AND %3$s) r",
 							believed_then(restore), believed_now(restore), condition),
 				   &(SPIExecuteOptions){0});

@@ -21,6 +21,7 @@
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
+#include "utils/rel.h"
 
 #include "catalog/extension.h"
 #include "catalog/label.h"
@@ -78,6 +79,36 @@ relata_label_get(Oid catalog, Oid object)
 	char *text = GetSecurityLabel(&address, LABEL_PROVIDER);
 
 	return text ? parse_label(text) : NULL;
+}
+
+/*
+ * A relation's labels, as a snapshot sees them; NULL is the catalog's own.  An old one sees two
+ * if this transaction has replaced another's.  *writer, if wanted, is the xid of the last.
+ */
+List *
+relata_labels_seen(Oid relid, Snapshot snapshot, TransactionId *writer)
+{
+	Relation catalog = table_open(SecLabelRelationId, AccessShareLock);
+	List *labels = NIL;
+	ScanKeyData keys[4];
+	SysScanDesc scan;
+	HeapTuple tuple;
+	bool isnull;
+
+	ScanKeyInit(&keys[0], Anum_pg_seclabel_objoid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
+	ScanKeyInit(&keys[1], Anum_pg_seclabel_classoid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(RelationRelationId));
+	ScanKeyInit(&keys[2], Anum_pg_seclabel_objsubid, BTEqualStrategyNumber, F_INT4EQ, Int32GetDatum(0));
+	ScanKeyInit(&keys[3], Anum_pg_seclabel_provider, BTEqualStrategyNumber, F_TEXTEQ, CStringGetTextDatum(LABEL_PROVIDER));
+	scan = systable_beginscan(catalog, SecLabelObjectIndexId, true, snapshot, lengthof(keys), keys);
+	while ((tuple = systable_getnext(scan)) != NULL)
+	{
+		labels = lappend(labels, parse_label(TextDatumGetCString(heap_getattr(tuple, Anum_pg_seclabel_label, RelationGetDescr(catalog), &isnull))));
+		if (writer != NULL)
+			*writer = HeapTupleHeaderGetXmin(tuple->t_data);
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return labels;
 }
 
 /* The value of a key as text, or NULL if the key or the label is absent. */

@@ -7,9 +7,11 @@
 #define RELATA_CATALOG_LABEL_H
 
 #include "utils/jsonb.h"
+#include "utils/snapshot.h"
 
 extern void relata_label_init(void);
 extern Jsonb *relata_label_get(Oid catalog, Oid object);
+extern List *relata_labels_seen(Oid relid, Snapshot snapshot, TransactionId *writer);
 extern char *relata_label_text(Jsonb *label, const char *key);
 extern bool relata_label_flag(Jsonb *label, const char *key);
 extern void relata_label_set_text(Oid catalog, Oid object, const char *key, const char *value);

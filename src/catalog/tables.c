@@ -149,6 +149,7 @@ describe(Oid relid, RelataTable *table, List **keys)
 		table->is_segments = segments_of != NULL;
 		table->segments_of = segments_of != NULL ? strtou64(segments_of, NULL, 16) : 0;
 		table->history = relid;
+		relata_labels_seen(relid, NULL, &table->labelled_by);
 		table->retired = relata_label_text(label, "retired") != NULL;
 		return true;
 	}

@@ -37,7 +37,8 @@ typedef struct RelataTable
 	bool has_timeline_key;
 	bool has_deferred_key;
 	bool loading;
-	bool retired; /* history whose table is gone */
+	TransactionId labelled_by; /* for history: who wrote its label */
+	bool retired;			   /* history whose table is gone */
 
 	/* Segments count as history, but have no id and none of its columns. */
 	bool is_segments;

@@ -66,10 +66,17 @@ static TimestampTz last_commit = DT_NOBEGIN;
 static shmem_request_hook_type next_shmem_request;
 static shmem_startup_hook_type next_shmem_startup;
 
+/* A backend can have a stamp, and be restoring a commit log too. */
+static int
+most_unfinished(void)
+{
+	return 2 * MaxBackends + max_prepared_xacts;
+}
+
 static Size
 shared_size(void)
 {
-	return offsetof(SharedClock, unfinished) + sizeof(Unfinished) * (MaxBackends + max_prepared_xacts + 1);
+	return offsetof(SharedClock, unfinished) + sizeof(Unfinished) * most_unfinished();
 }
 
 static void
@@ -155,7 +162,7 @@ claim_database_slot(void)
 	on_shmem_exit(detach, (Datum) 0);
 }
 
-/* The caller holds the lock exclusively, here and in the next two. */
+/* The caller holds the lock exclusively, here and in the next four. */
 static void
 drop_ended_prepared(void)
 {
@@ -171,6 +178,30 @@ find_unfinished(TimestampTz stamp)
 		if (shared->unfinished[i].database == MyDatabaseId && shared->unfinished[i].stamp == stamp)
 			return &shared->unfinished[i];
 	return NULL;
+}
+
+static void
+add_unfinished(TransactionId xid, TimestampTz stamp, bool prepared)
+{
+	if (shared->nunfinished == most_unfinished())
+		elog(ERROR, "more unfinished relata stamps than there are transactions");
+	shared->unfinished[shared->nunfinished++] = (Unfinished){MyDatabaseId, xid, stamp, prepared};
+}
+
+/* A restore writes many rows of the log in one transaction.  Its earliest stands for all. */
+static void
+note_in_progress(TransactionId xid, TimestampTz stamp)
+{
+	drop_ended_prepared();
+	for (Unfinished *known = shared->unfinished; known < shared->unfinished + shared->nunfinished; known++)
+	{
+		if (known->xid == xid && known->prepared)
+		{
+			known->stamp = Min(known->stamp, stamp);
+			return;
+		}
+	}
+	add_unfinished(xid, stamp, true);
 }
 
 /* The oldest unfinished stamp of this database, and in *latest the newest. */
@@ -201,7 +232,7 @@ oldest_unfinished(TimestampTz *latest)
 void
 relata_clock_reload(void)
 {
-	RelataCommitScan *scan = relata_commit_scan_begin(DT_NOBEGIN);
+	RelataCommitScan *scan = relata_commit_scan_begin(DT_NOBEGIN, NULL);
 	TimestampTz watermark = DT_NOBEGIN;
 	RelataCommit commit;
 
@@ -211,18 +242,14 @@ relata_clock_reload(void)
 	{
 		LWLockAcquire(lock, LW_EXCLUSIVE);
 		my_clock->last_stamp = Max(my_clock->last_stamp, commit.clock.stamp);
-		if (TransactionIdIsValid(commit.in_progress) && find_unfinished(commit.clock.stamp) == NULL)
-		{
-			shared->unfinished[shared->nunfinished++] =
-				(Unfinished){MyDatabaseId, commit.in_progress, commit.clock.stamp, true};
-			drop_ended_prepared();
-		}
+		if (TransactionIdIsValid(commit.unseen) && find_unfinished(commit.clock.stamp) == NULL)
+			note_in_progress(commit.unseen, commit.clock.stamp);
 		LWLockRelease(lock);
 
 		raise_to(&my_clock->next_row_id, commit.clock.next_row_id);
 		for (int i = 0; i < ENDED_SLOTS; i++)
 			raise_to(&my_clock->last_ended[i], commit.clock.stamp);
-		if (!TransactionIdIsValid(commit.in_progress))
+		if (!TransactionIdIsValid(commit.unseen))
 			watermark = Max(watermark, commit.clock.watermark);
 	}
 	relata_commit_scan_end(scan);
@@ -254,7 +281,7 @@ relata_clock_take(TimestampTz after)
 	oldest = oldest_unfinished(&result.predecessor);
 	result.watermark = oldest ? oldest->stamp - 1 : result.stamp;
 	result.next_row_id = (int64) pg_atomic_read_u64(&my_clock->next_row_id);
-	shared->unfinished[shared->nunfinished++] = (Unfinished){MyDatabaseId, xid, result.stamp, false};
+	add_unfinished(xid, result.stamp, false);
 	my_clock->last_stamp = my_stamp = result.stamp;
 	LWLockRelease(lock);
 	return result;

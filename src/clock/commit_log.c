@@ -2,9 +2,12 @@
  * commit_log.c
  *		The commit log: a row for each transaction that took a stamp.
  *
- * Scans use a dirty snapshot, and callers test visibility themselves.  That
- * shows them transactions in progress, and takes no predicate lock: one here
- * would put a serializable reader in conflict with every writer.
+ * Scans read every tuple, and test it here.  That can show transactions in progress,
+ * and takes no predicate lock: one here would put a serializable reader in conflict
+ * with every writer.
+ *
+ * Erasure updates rows.  The transaction that wrote such a tuple is not the commit
+ * that it describes.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -12,8 +15,10 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/transam.h"
+#include "access/xact.h"
 #include "catalog/indexing.h"
 #include "miscadmin.h"
+#include "storage/procarray.h"
 #include "utils/fmgroids.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
@@ -40,8 +45,8 @@ struct RelataCommitScan
 	Relation index;
 	IndexScanDesc scan;
 	TupleTableSlot *slot;
-	SnapshotData dirty;
-	Snapshot only; /* if set, rows that it does not see are skipped */
+	Snapshot snapshot; /* NULL for none */
+	bool with_unseen;
 };
 
 void
@@ -62,42 +67,67 @@ relata_commit_log_append(const RelataStamp *clock, int32 part, bytea *changes, b
 }
 
 static RelataCommitScan *
-begin_scan(StrategyNumber strategy, RegProcedure comparison, TimestampTz stamp, Snapshot snapshot)
+begin_scan(StrategyNumber strategy, RegProcedure comparison, TimestampTz stamp, Snapshot snapshot, bool with_unseen)
 {
 	RelataCommitScan *scan = palloc(sizeof(RelataCommitScan));
 	ScanKeyData key;
 
-	InitDirtySnapshot(scan->dirty);
 	scan->log = relata_extension_open("commit_log", AccessShareLock);
 	scan->index = index_open(relata_extension_relid("commit_log_pkey"), AccessShareLock);
 	scan->slot = table_slot_create(scan->log, NULL);
-	scan->scan = index_beginscan(scan->log, scan->index, snapshot ? SnapshotAny : &scan->dirty, NULL, 1, 0);
-	scan->only = snapshot;
-	scan->dirty.xmin = InvalidTransactionId;
+	scan->scan = index_beginscan(scan->log, scan->index, SnapshotAny, NULL, 1, 0);
+	scan->snapshot = snapshot;
+	scan->with_unseen = with_unseen;
 	ScanKeyInit(&key, 1, strategy, comparison, TimestampTzGetDatum(stamp));
 	index_rescan(scan->scan, &key, 1, NULL, 0);
 	return scan;
 }
 
-/* Scan the rows with a stamp later than "after", in order of stamp and part. */
+/*
+ * Scan the rows with a stamp later than "after", in order of stamp and part, whether or
+ * not the snapshot sees them.  Without one, unseen means in progress, and rows may repeat.
+ */
 RelataCommitScan *
-relata_commit_scan_begin(TimestampTz after)
+relata_commit_scan_begin(TimestampTz after, Snapshot snapshot)
 {
-	return begin_scan(BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT, after, NULL);
+	return begin_scan(BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT, after, snapshot, true);
 }
 
 /* The same, but only the rows that a snapshot sees. */
 RelataCommitScan *
 relata_commit_scan_seen(TimestampTz after, Snapshot snapshot)
 {
-	return begin_scan(BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT, after, snapshot);
+	return begin_scan(BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT, after, snapshot, false);
 }
 
 /* Scan the parts of one commit, as a snapshot sees them: erasure updates them. */
 RelataCommitScan *
 relata_commit_scan_one(TimestampTz stamp, Snapshot snapshot)
 {
-	return begin_scan(BTEqualStrategyNumber, F_TIMESTAMPTZ_EQ, stamp, snapshot);
+	return begin_scan(BTEqualStrategyNumber, F_TIMESTAMPTZ_EQ, stamp, snapshot, false);
+}
+
+/* Does the current tuple stand for its row?  If so, sets *unseen as in RelataCommit. */
+static bool
+judge_tuple(RelataCommitScan *scan, TransactionId *unseen)
+{
+	HeapTupleHeader header = ExecFetchSlotHeapTuple(scan->slot, false, NULL)->t_data;
+	TransactionId xid = HeapTupleHeaderGetXmin(header);
+	bool running;
+
+	*unseen = InvalidTransactionId;
+	if (scan->snapshot != NULL ? table_tuple_satisfies_snapshot(scan->log, scan->slot, scan->snapshot) :
+								 HeapTupleHeaderXminCommitted(header) || TransactionIdIsCurrentTransactionId(xid))
+		return true;
+	if (!scan->with_unseen || HeapTupleHeaderXminInvalid(header) || (scan->snapshot != NULL && !XidInMVCCSnapshot(xid, scan->snapshot)))
+		return false;
+	running = TransactionIdIsInProgress(xid);
+	if (!running && !TransactionIdDidCommit(xid))
+		return false;
+	if (!running && scan->snapshot == NULL)
+		return true;
+	*unseen = xid;
+	return !(header->t_infomask & HEAP_UPDATED);
 }
 
 bool
@@ -110,7 +140,7 @@ relata_commit_scan_next(RelataCommitScan *scan, ScanDirection direction, RelataC
 	{
 		if (!index_getnext_slot(scan->scan, direction, scan->slot))
 			return false;
-	} while (scan->only != NULL && !relata_commit_scan_visible(scan, scan->only));
+	} while (!judge_tuple(scan, &commit->unseen));
 	slot_getallattrs(scan->slot);
 	commit->clock.stamp = DatumGetTimestampTz(values[LOG_STAMP]);
 	commit->clock.watermark = DatumGetTimestampTz(values[LOG_WATERMARK]);
@@ -119,15 +149,7 @@ relata_commit_scan_next(RelataCommitScan *scan, ScanDirection direction, RelataC
 	commit->part = DatumGetInt32(values[LOG_PART]);
 	commit->changes = values[LOG_CHANGES];
 	commit->provenance = scan->slot->tts_isnull[LOG_PROVENANCE] ? (Datum) 0 : values[LOG_PROVENANCE];
-	commit->in_progress = scan->dirty.xmin;
 	return true;
-}
-
-/* Does the snapshot see the current row's transaction? */
-bool
-relata_commit_scan_visible(RelataCommitScan *scan, Snapshot snapshot)
-{
-	return table_tuple_satisfies_snapshot(scan->log, scan->slot, snapshot);
 }
 
 /*

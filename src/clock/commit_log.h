@@ -14,21 +14,20 @@
 typedef struct RelataCommit
 {
 	RelataStamp clock;
-	int32 part;				   /* a large transaction has several rows */
-	Datum changes;			   /* see changes.h; good until the next row */
-	Datum provenance;		   /* see provenance/record.h; likewise, and 0 if none */
-	TransactionId in_progress; /* its xid, unless it has committed */
+	int32 part;			  /* a large transaction has several rows */
+	Datum changes;		  /* see changes.h; good until the next row */
+	Datum provenance;	  /* see provenance/record.h; likewise, and 0 if none */
+	TransactionId unseen; /* its xid, unless the scan's snapshot sees it */
 } RelataCommit;
 
 typedef struct RelataCommitScan RelataCommitScan;
 
 extern void relata_commit_log_append(const RelataStamp *clock, int32 part, bytea *changes, bytea *provenance);
 
-extern RelataCommitScan *relata_commit_scan_begin(TimestampTz after);
+extern RelataCommitScan *relata_commit_scan_begin(TimestampTz after, Snapshot snapshot);
 extern RelataCommitScan *relata_commit_scan_seen(TimestampTz after, Snapshot snapshot);
 extern RelataCommitScan *relata_commit_scan_one(TimestampTz stamp, Snapshot snapshot);
 extern bool relata_commit_scan_next(RelataCommitScan *scan, ScanDirection direction, RelataCommit *commit);
-extern bool relata_commit_scan_visible(RelataCommitScan *scan, Snapshot snapshot);
 extern XLogRecPtr relata_commit_scan_unflushed(RelataCommitScan *scan);
 extern void relata_commit_scan_set_provenance(RelataCommitScan *scan, bytea *provenance);
 extern void relata_commit_scan_end(RelataCommitScan *scan);

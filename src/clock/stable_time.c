@@ -31,19 +31,15 @@
 static RelataStamp
 newest_visible(Snapshot snapshot, XLogRecPtr *unflushed)
 {
-	RelataCommitScan *scan = relata_commit_scan_begin(DT_NOBEGIN);
+	RelataCommitScan *scan = relata_commit_scan_seen(DT_NOBEGIN, snapshot);
 	RelataStamp newest = {DT_NOBEGIN, DT_NOBEGIN, DT_NOBEGIN, 0};
 	RelataCommit commit;
 
 	*unflushed = InvalidXLogRecPtr;
-	while (relata_commit_scan_next(scan, BackwardScanDirection, &commit))
+	if (relata_commit_scan_next(scan, BackwardScanDirection, &commit))
 	{
-		if (relata_commit_scan_visible(scan, snapshot))
-		{
-			newest = commit.clock;
-			*unflushed = relata_commit_scan_unflushed(scan);
-			break;
-		}
+		newest = commit.clock;
+		*unflushed = relata_commit_scan_unflushed(scan);
 	}
 	relata_commit_scan_end(scan);
 	return newest;
@@ -79,11 +75,10 @@ relata_stable_time_in(Snapshot snapshot)
 
 	if (stable < newest.stamp)
 	{
-		RelataCommitScan *scan = relata_commit_scan_begin(stable);
+		RelataCommitScan *scan = relata_commit_scan_begin(stable, snapshot);
 		RelataCommit commit;
 
-		while (relata_commit_scan_next(scan, ForwardScanDirection, &commit) &&
-			   relata_commit_scan_visible(scan, snapshot) &&
+		while (relata_commit_scan_next(scan, ForwardScanDirection, &commit) && !TransactionIdIsValid(commit.unseen) &&
 			   (commit.clock.predecessor <= stable || commit.clock.stamp <= finished))
 		{
 			XLogRecPtr lsn = relata_commit_scan_unflushed(scan);

@@ -31,6 +31,7 @@
 #include "ddl/rehearsal.h"
 #include "ddl/validate.h"
 #include "schema/revision.h"
+#include "store/old_snapshot.h"
 #include "table/commit.h"
 #include "table/load.h"
 #include "table/write.h"
@@ -246,6 +247,8 @@ relata_close_rows(Oid relid, bool as_deleted)
 	UnregisterSnapshot(snapshot);
 	relata_flush_history();
 	CommandCounterIncrement();
+	if (relata_table(relid)->root != relid && !relata_rehearsal_spares_rows())
+		relata_shut_out_old_snapshots(relata_table(relid)->history);
 }
 
 /*

@@ -21,7 +21,6 @@
 
 #include "catalog/mirror.h"
 #include "catalog/owner_sql.h"
-#include "catalog/rewritten.h"
 #include "catalog/viewpoint.h"
 #include "clock/clock.h"
 #include "compat.h"
@@ -33,6 +32,7 @@
 #include "provenance/pending.h"
 #include "schema/column_map.h"
 #include "segment/remove.h"
+#include "store/old_snapshot.h"
 #include "table/history.h"
 #include "table/load.h"
 #include "table/published.h"
@@ -301,5 +301,5 @@ relata_reshape_finish(RelataReshape *reshape)
 	if (rewritten && !reshape->renewed && (filled = filled_columns(reshape)) != NIL)
 		renew_rows(reshape, filled);
 	if (!equal(reshape->files, files_of(table)) && !relata_rehearsal_spares_rows())
-		relata_note_rewritten(table->history);
+		relata_shut_out_old_snapshots(table->history);
 }

@@ -120,6 +120,24 @@ delete_rows(Relation rel)
 	UnregisterSnapshot(snapshot);
 }
 
+/* Rows that others have replaced since the transaction's snapshot would stay in its sight. */
+static void
+require_none_in_sight(Relation rel)
+{
+	Snapshot snapshot = RegisterSnapshot(GetTransactionSnapshot());
+	TableScanDesc scan = table_beginscan(rel, snapshot, 0, NULL);
+	TupleTableSlot *slot = table_slot_create(rel, NULL);
+
+	if (table_scan_getnextslot(scan, ForwardScanDirection, slot))
+		ereport(ERROR,
+				(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				 errmsg("could not truncate table \"%s\", whose rows have changed since this transaction began", RelationGetRelationName(rel)),
+				 errhint("The transaction might succeed if retried.")));
+	ExecDropSingleTupleTableSlot(slot);
+	table_endscan(scan);
+	UnregisterSnapshot(snapshot);
+}
+
 static void
 restart_sequences(Oid relid)
 {
@@ -179,6 +197,9 @@ truncate_by_deleting(List *rels, List *really, bool restart)
 			restart_sequences(RelationGetRelid(rel));
 	}
 	CommandCounterIncrement();
+	foreach(cell, IsolationUsesXactSnapshot() ? rels : NIL)
+		if (((Relation) lfirst(cell))->rd_rel->relkind == RELKIND_RELATION)
+			require_none_in_sight(lfirst(cell));
 	truncate_really(really, restart);
 	foreach(cell, estate->es_opened_result_relations)
 		ExecASTruncateTriggers(estate, lfirst(cell));

@@ -38,6 +38,7 @@
 #define PASSES_PER_PERIOD 100
 #define SHORTEST_PAUSE USECS_PER_MINUTE
 #define LONGEST_PAUSE USECS_PER_DAY
+#define PAUSE_WHILE_BUSY (10 * USECS_PER_SEC)
 
 typedef struct Expiry
 {
@@ -50,6 +51,12 @@ typedef struct Expiry
 	TimestampTz system_to;
 	TimestampTz valid_to;
 } Expiry;
+
+typedef struct Pass
+{
+	Oid relid;
+	TimestampTz due;
+} Pass;
 
 static long run_retention(void);
 
@@ -172,27 +179,60 @@ next_pass(Oid relid)
 	return Max(relata_horizon(table->id, NULL).checked_at, 0) + pause;
 }
 
-/* One table a run, the one that has waited longest. */
+/* To wait with a snapshot in hand could deadlock with CREATE INDEX CONCURRENTLY. */
+static bool
+try_locks(Oid relid)
+{
+	if (!ConditionalLockRelationOid(relid, AccessShareLock))
+		return false;
+	if (next_pass(relid) != DT_NOEND && ConditionalLockRelationOid(relata_table(relid)->history, ShareUpdateExclusiveLock))
+		return true;
+	UnlockRelationOid(relid, AccessShareLock);
+	return false;
+}
+
+static int
+compare_passes(const ListCell *a, const ListCell *b)
+{
+	return timestamptz_cmp_internal(((const Pass *) lfirst(a))->due, ((const Pass *) lfirst(b))->due);
+}
+
+static List *
+passes_in_order(void)
+{
+	List *passes = NIL;
+	ListCell *cell;
+
+	foreach(cell, relata_database_is_mirror() ? NIL : relata_label_relations())
+	{
+		Pass pass = {lfirst_oid(cell), next_pass(lfirst_oid(cell))};
+
+		passes = lappend(passes, memcpy(palloc(sizeof(pass)), &pass, sizeof(pass)));
+	}
+	list_sort(passes, compare_passes);
+	return passes;
+}
+
+/* One table a run: of those that are not busy, the one that has waited longest. */
 static long
 run_retention(void)
 {
 	TimestampTz earliest = DT_NOEND;
-	Oid relid = InvalidOid;
 	ListCell *cell;
 
 	relata_task_begin();
-	foreach(cell, relata_database_is_mirror() ? NIL : relata_label_relations())
+	foreach(cell, passes_in_order())
 	{
-		TimestampTz due = next_pass(lfirst_oid(cell));
+		const Pass *pass = lfirst(cell);
+		TimestampTz now = GetCurrentTimestamp();
 
-		relid = due < earliest ? lfirst_oid(cell) : relid;
-		earliest = Min(earliest, due);
-	}
-	if (earliest <= GetCurrentTimestamp())
-	{
-		LockRelationOid(relid, AccessShareLock);
-		if (next_pass(relid) != DT_NOEND)
-			expire(relid);
+		if (pass->due <= now && try_locks(pass->relid))
+		{
+			expire(pass->relid);
+			earliest = now;
+			break;
+		}
+		earliest = Min(earliest, pass->due <= now ? now + PAUSE_WHILE_BUSY : pass->due);
 	}
 	relata_task_commit();
 	return earliest == DT_NOEND ? RELATA_TASK_IDLE : TimestampDifferenceMilliseconds(GetCurrentTimestamp(), earliest);

@@ -18,12 +18,12 @@
 #include "utils/rls.h"
 
 #include "catalog/extension.h"
-#include "catalog/rewritten.h"
 #include "catalog/tables.h"
 #include "catalog/viewpoint.h"
 #include "compat.h"
 #include "query/executor.h"
 #include "query/replan.h"
+#include "store/old_snapshot.h"
 
 #define WRITE_RIGHTS (ACL_INSERT | ACL_UPDATE | ACL_DELETE)
 
@@ -101,22 +101,15 @@ check_rights(COMPAT_CHECK_PERMS_PARAMS)
 static void
 check_snapshot(const QueryDesc *query)
 {
-	List *histories = NIL;
 	ListCell *cell;
 
-	/* The first round finds history, and the second its tables. */
-	for (int round = 0; round < 2; round++)
+	foreach(cell, query->plannedstmt->rtable)
 	{
-		foreach(cell, query->plannedstmt->rtable)
-		{
-			const RangeTblEntry *rte = lfirst(cell);
-			const RelataTable *table = rte->rtekind == RTE_RELATION ? relata_relation(rte->relid) : NULL;
+		const RangeTblEntry *rte = lfirst(cell);
+		const RelataTable *table = rte->rtekind == RTE_RELATION ? relata_relation(rte->relid) : NULL;
 
-			if (table != NULL && table->is_history && round == 0)
-				histories = lappend_oid(histories, table->relid);
-			else if (table != NULL && !table->is_history && round == 1 && list_member_oid(histories, table->history))
-				relata_check_not_rewritten(table->relid, table->history, query->snapshot);
-		}
+		if (table != NULL && table->is_history && !table->is_segments)
+			relata_require_fresh_snapshot(table->relid, query->snapshot);
 	}
 }
 
@@ -149,8 +142,7 @@ start_executor(QueryDesc *query, int flags)
 	next_start(query, flags);
 	if (relata_extension() == NULL || (flags & EXEC_FLAG_EXPLAIN_ONLY) || IsParallelWorker())
 		return;
-	if (IsolationUsesXactSnapshot())
-		check_snapshot(query);
+	check_snapshot(query);
 	if (relata_viewpoint_is_set(RELATA_SYSTEM_AXIS) || relata_viewpoint_is_set(RELATA_VALID_AXIS))
 		fix_viewpoint(query);
 }

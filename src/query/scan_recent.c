@@ -80,7 +80,6 @@ collect_commit(RecentState *state, uint64 table_id, List *tables)
 	return lookups;
 }
 
-/* Commits that our snapshot does not see only add rows for it to reject. */
 static bool
 collect_rows(RecentState *state, TimestampTz since)
 {
@@ -94,7 +93,7 @@ collect_rows(RecentState *state, TimestampTz since)
 
 	if (since == DT_NOBEGIN || table.loading || written_by_this_transaction(&table))
 		return false;
-	log = relata_commit_scan_begin(since - 1);
+	log = relata_commit_scan_seen(since - 1, state->custom.ss.ps.state->es_snapshot);
 	while (budget >= 0 && relata_commit_scan_next(log, BackwardScanDirection, &commit))
 	{
 		MemoryContext caller = MemoryContextSwitchTo(scratch);

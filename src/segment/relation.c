@@ -14,14 +14,12 @@
 #include "catalog/dependency.h"
 #include "catalog/heap.h"
 #include "catalog/indexing.h"
-#include "catalog/pg_seclabel.h"
 #include "catalog/pg_type.h"
 #include "catalog/toasting.h"
 #include "nodes/makefuncs.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
-#include "utils/fmgroids.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -59,26 +57,12 @@ relata_segments_relation(Oid history, bool missing_ok)
 static bool
 label_names_segments(Oid history, Snapshot snapshot)
 {
-	Relation labels = table_open(SecLabelRelationId, AccessShareLock);
-	ScanKeyData keys[2];
-	SysScanDesc scan;
-	HeapTuple tuple;
-	bool found = false;
+	ListCell *cell;
 
-	ScanKeyInit(&keys[0], Anum_pg_seclabel_objoid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(history));
-	ScanKeyInit(&keys[1], Anum_pg_seclabel_classoid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(RelationRelationId));
-	scan = systable_beginscan(labels, SecLabelObjectIndexId, true, snapshot, 2, keys);
-	while (!found && (tuple = systable_getnext(scan)) != NULL)
-	{
-		bool isnull;
-		char *label = TextDatumGetCString(heap_getattr(tuple, Anum_pg_seclabel_label, RelationGetDescr(labels), &isnull));
-
-		found = strstr(label, "\"segments\":") != NULL;
-		pfree(label);
-	}
-	systable_endscan(scan);
-	table_close(labels, AccessShareLock);
-	return found;
+	foreach(cell, relata_labels_seen(history, snapshot, NULL))
+		if (relata_label_text(lfirst(cell), "segments") != NULL)
+			return true;
+	return false;
 }
 
 /*

@@ -63,7 +63,7 @@ copy_to_heap(SegmentSet *set, int options)
 		heap_insert(set->history, tuple, GetCurrentCommandId(true), options, NULL);
 		slot->tts_tid = tuple->t_self;
 		MemoryContextSwitchTo(caller);
-		relata_rewriter_index(rewriter, slot, false);
+		relata_rewriter_index(rewriter, slot);
 		MemoryContextReset(scratch);
 	}
 	relata_rewriter_end(rewriter);

@@ -266,7 +266,7 @@ insert_row(SegmentSet *set, SegmentEntry entry, int64 versions, const bytea *hea
 	RelataRewriter *rewriter = relata_rewriter_begin(set->rel);
 
 	heap_insert(set->rel, tuple, GetCurrentCommandId(true), relata_segments_insert_options(set->rel), NULL);
-	relata_rewriter_index(rewriter, ExecStoreHeapTuple(tuple, slot, true), false);
+	relata_rewriter_index(rewriter, ExecStoreHeapTuple(tuple, slot, true));
 	relata_rewriter_end(rewriter);
 	ExecDropSingleTupleTableSlot(slot);
 }

@@ -15,12 +15,12 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "catalog/rewritten.h"
 #include "catalog/tables.h"
 #include "clock/clock.h"
 #include "compat.h"
 #include "schema/column_map.h"
 #include "store/heap_source.h"
+#include "store/old_snapshot.h"
 #include "store/segment_source.h"
 #include "store/version_scan.h"
 #include "table/commit.h"
@@ -61,8 +61,6 @@ open_source(RelataVersionScan *scan, Oid relid, const List *map, BlockNumber liv
 	Source *source = &scan->sources[scan->nsources++];
 	TupleDesc desc;
 
-	if (IsMVCCSnapshot(scan->snapshot))
-		relata_check_not_rewritten(relid, scan->table->history, scan->snapshot);
 	source->heap = relata_heap_source_open(relid, scan->snapshot, live_pages);
 	source->attnums = palloc0(sizeof(AttrNumber) * (scan->last_slot + 1));
 	desc = RelationGetDescr(source->heap->rel);
@@ -104,6 +102,7 @@ relata_version_scan_begin(const RelataStoredTable *table, Snapshot snapshot)
 		live_pages += RelationGetNumberOfBlocks(scan->sources[scan->nsources - 1].heap->rel);
 	}
 	open_source(scan, table->history, map, live_pages);
+	relata_require_fresh_snapshot(table->history, snapshot);
 	scan->segments = relata_segment_source_open(table->history, snapshot);
 	scan->current = scan->nsources;
 	MemoryContextSwitchTo(caller);

@@ -12,6 +12,9 @@
 
 #include "access/relation.h"
 #include "access/xact.h"
+#include "access/xlog.h"
+#include "access/xloginsert.h"
+#include "catalog/pg_control.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -219,6 +222,20 @@ relata_settle_writes(void)
 	relata_flush_history();
 }
 
+/* A standby must know that a stamp's holder is running, even one that has written no row. */
+static void
+announce_to_standbys(void)
+{
+	char nothing = 0;
+
+	if (relata_journal_length() > 0 || !XLogStandbyInfoActive())
+		return;
+	GetTopTransactionId();
+	XLogBeginInsert();
+	XLogRegisterData(&nothing, sizeof(nothing));
+	XLogInsert(RM_XLOG_ID, XLOG_NOOP);
+}
+
 /* The transaction writes no relata table after this. */
 static RelataStamp
 take_stamp(void)
@@ -229,6 +246,7 @@ take_stamp(void)
 	{
 		finish_checks();
 		CommandCounterIncrement();
+		announce_to_standbys();
 		clock = relata_clock_take(relata_journal_seal());
 	}
 	return clock;

@@ -149,6 +149,8 @@ relata_journal_add(Relation rel, const RelataTable *table, uint8 flags, ItemPoin
 		relata_journal_marks[JOURNAL_MARK_LAST_OWED] = journal.length;
 	if (flags & JOURNAL_END)
 		relata_journal_marks[JOURNAL_MARK_LAST_END] = journal.length;
+	if (flags & JOURNAL_NEW_KEY)
+		relata_journal_marks[JOURNAL_MARK_LAST_KEY] = journal.length;
 }
 
 uint64

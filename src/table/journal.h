@@ -58,6 +58,7 @@ typedef enum JournalMark
 	JOURNAL_MARK_DEFERRED,	/* ... and deferred keys up to here */
 	JOURNAL_MARK_LAST_OWED, /* past the last entry that history is owed */
 	JOURNAL_MARK_LAST_END,	/* past the last that is owed a successor */
+	JOURNAL_MARK_LAST_KEY,	/* past the last with JOURNAL_NEW_KEY */
 	JOURNAL_MARK_COUNT
 } JournalMark;
 

@@ -128,7 +128,6 @@ follow_predecessor(RelationCheck *check, const KeyCheck *key, const RelataVersio
 {
 	RelataVersion moved = *version;
 	RelataVersion predecessor;
-	RelataRewriter *rewriter;
 
 	relata_key_scan_start(key->history, check->slot, version->valid_to);
 	if (!relata_key_scan_next(key->history, &predecessor) || predecessor.valid_to <= version->valid_from ||
@@ -136,9 +135,7 @@ follow_predecessor(RelationCheck *check, const KeyCheck *key, const RelataVersio
 		return false;
 	moved.valid_from = predecessor.valid_to;
 	CommandCounterIncrement();
-	rewriter = relata_rewriter_begin(check->rel);
-	relata_rewriter_update(rewriter, check->slot, check->table.attnums, &moved);
-	relata_rewriter_end(rewriter);
+	relata_rewrite_period(check->rel, check->slot, check->table.attnums, &moved);
 	relata_journal_add(check->rel, &check->table, JOURNAL_OPEN | JOURNAL_NEW_KEY | JOURNAL_FROM_NOW, &check->slot->tts_tid,
 					   InvalidCommandId);
 	return true;
@@ -173,7 +170,7 @@ report_overlap(RelationCheck *check, const KeyCheck *key, const RelataVersion *v
 
 /*
  * Settled rows do not overlap each other, so the first of them that ends in time
- * also ends the search.  Returns false if it had to wait, and must start again.
+ * also ends the search.  Returns false if it must start again, as after a wait.
  */
 static bool
 search_for_overlap(RelationCheck *check, const KeyCheck *key, RelataKeyScan *scan, const RelataVersion *version)
@@ -196,7 +193,7 @@ search_for_overlap(RelationCheck *check, const KeyCheck *key, RelataKeyScan *sca
 		XactLockTableWait(scan->unsettled, scan->rel, &scan->slot->tts_tid, XLTW_RecheckExclusionConstr);
 		return false;
 	}
-	return true;
+	return relata_key_scan_was_whole(scan);
 }
 
 /*

@@ -10,7 +10,10 @@
 
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "access/relscan.h"
+#include "access/transam.h"
 #include "catalog/pg_am.h"
+#include "common/hashfn.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -113,15 +116,48 @@ relata_key_scan_start(RelataKeyScan *scan, TupleTableSlot *source, TimestampTz b
 		scan->keys[i].sk_argument = scan->sources[i] == InvalidAttrNumber ? TimestampTzGetDatum(before) : slot_getattr(source, scan->sources[i], &isnull);
 		scan->keys[i].sk_flags = isnull ? SK_ISNULL | SK_SEARCHNULL : 0;
 	}
+	scan->completions = compat_transactions_completed();
+	scan->dead = 0;
 	index_rescan(scan->scan, scan->keys, scan->nkeys, NULL, 0);
 	MemoryContextSwitchTo(caller);
+}
+
+static bool
+fetch_next(RelataKeyScan *scan)
+{
+	IndexScanDesc index = scan->scan;
+
+	while (index->xs_heap_continue || index_getnext_tid(index, BackwardScanDirection) != NULL)
+	{
+		uint64 place = (uint64) ItemPointerGetBlockNumber(&index->xs_heaptid) << 16 | ItemPointerGetOffsetNumber(&index->xs_heaptid);
+
+		if (index_fetch_heap(index, scan->slot))
+			return true;
+		if (!index->kill_prior_tuple)
+			scan->dead = hash_combine64(scan->dead, place);
+	}
+	return false;
+}
+
+/*
+ * An update that commits after an index page was read leaves us the dead tuple, and not
+ * its successor.  So a search counts only if no transaction ended during it, or if all
+ * that it found dead was so in the search before.
+ */
+bool
+relata_key_scan_was_whole(RelataKeyScan *scan)
+{
+	bool whole = scan->dead == 0 || scan->dead == scan->dead_before || scan->completions == compat_transactions_completed();
+
+	scan->dead_before = scan->dead;
+	return whole;
 }
 
 bool
 relata_key_scan_next(RelataKeyScan *scan, RelataVersion *version)
 {
 	MemoryContext caller = MemoryContextSwitchTo(scan->context);
-	bool found = index_getnext_slot(scan->scan, BackwardScanDirection, scan->slot);
+	bool found = fetch_next(scan);
 
 	MemoryContextSwitchTo(caller);
 	if (!found)

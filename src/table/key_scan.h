@@ -27,11 +27,17 @@ typedef struct RelataKeyScan
 	int nkeys;
 	ScanKeyData keys[INDEX_MAX_KEYS];
 	AttrNumber sources[INDEX_MAX_KEYS]; /* 0 for valid_from */
+
+	/* For relata_key_scan_was_whole(). */
+	uint64 completions;
+	uint64 dead; /* a hash of the places of recently dead tuples */
+	uint64 dead_before;
 } RelataKeyScan;
 
 extern RelataKeyScan *relata_key_scan_begin(Oid relid, const RelataKey *key, TupleDesc source);
 extern void relata_key_scan_start(RelataKeyScan *scan, TupleTableSlot *source, TimestampTz before);
 extern bool relata_key_scan_next(RelataKeyScan *scan, RelataVersion *version);
+extern bool relata_key_scan_was_whole(RelataKeyScan *scan);
 extern void relata_key_scan_end(RelataKeyScan *scan);
 
 #endif

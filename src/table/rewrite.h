@@ -26,9 +26,11 @@ extern RelataSavedUser relata_become_owner(Relation rel);
 extern void relata_restore_user(RelataSavedUser saved);
 
 extern RelataRewriter *relata_rewriter_begin(Relation rel);
-extern void relata_rewriter_index(RelataRewriter *rewriter, TupleTableSlot *slot, bool only_summarizing);
+extern void relata_rewriter_index(RelataRewriter *rewriter, TupleTableSlot *slot);
+extern void relata_rewriter_changes_only(RelataRewriter *rewriter, AttrNumber attnum);
 extern void relata_rewriter_update(RelataRewriter *rewriter, TupleTableSlot *slot, const AttrNumber *attnums,
 								   const RelataVersion *version);
 extern void relata_rewriter_end(RelataRewriter *rewriter);
+extern void relata_rewrite_period(Relation rel, TupleTableSlot *slot, const AttrNumber *attnums, const RelataVersion *version);
 
 #endif

@@ -78,6 +78,7 @@ relata_stamper_begin(Relation rel, const RelataTable *table, TimestampTz stamp, 
 	{
 		stamper->scratch = AllocSetContextCreate(CurrentMemoryContext, "relata stamp", ALLOCSET_DEFAULT_SIZES);
 		stamper->rewriter = relata_rewriter_begin(rel);
+		relata_rewriter_changes_only(stamper->rewriter, table->attnums[RELATA_SYSTEM_FROM]);
 		stamper->slot = table_slot_create(rel, &stamper->rewriter->estate->es_tupleTable);
 	}
 	return stamper;

@@ -281,6 +281,13 @@ key_columns_equal(Relation rel, const TupleTableSlot *old, const TupleTableSlot 
 	return true;
 }
 
+/* The check of a tuple that has been replaced falls to its successor. */
+static bool
+may_owe_key_check(const RelataTable *table)
+{
+	return relata_journal_marks[JOURNAL_MARK_LAST_KEY] > relata_journal_marks[table->has_deferred_key ? JOURNAL_MARK_DEFERRED : JOURNAL_MARK_CHECKED];
+}
+
 void
 relata_write_before_update(RelataWrite *write, ItemPointer tid, TupleTableSlot *slot)
 {
@@ -294,7 +301,7 @@ relata_write_before_update(RelataWrite *write, ItemPointer tid, TupleTableSlot *
 	write->old_flags = own ? 0 : JOURNAL_CLOSE;
 	write->new_flags = JOURNAL_OPEN;
 	same_period = version.valid_from == write->old.valid_from && version.valid_to == write->old.valid_to;
-	if (write->table->has_timeline_key && (own || !same_period || !key_columns_equal(write->rel, old_slot, slot)))
+	if (write->table->has_timeline_key && ((own && may_owe_key_check(write->table)) || !same_period || !key_columns_equal(write->rel, old_slot, slot)))
 		write->new_flags |= JOURNAL_NEW_KEY;
 	write->counts_as_unchanged = write->table->id == relata_unchanged.table_id && same_period && user_columns_equal(write->table, old_slot, slot);
 	if (!own && write->table->skip_unchanged && same_period && user_columns_equal(write->table, old_slot, slot))

@@ -9,7 +9,8 @@
  *
  * The lock table is small.  A statement with many keys takes one lock that stands for
  * all of the table's.  A transaction that has used up its share, or that would have to
- * wait for that one lock while holding others, goes on with row locks alone.
+ * wait for that one lock while holding others, goes on with row locks alone.  So does
+ * one that holds a row already, for which the key's holder may be waiting.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -91,7 +92,7 @@ acquire(Oid root, uint32 hash, uint16 kind, LOCKMODE mode, bool may_wait)
 
 /* Returns true if it had to wait. */
 bool
-relata_key_set_lock(RelataKeySet *set, Oid root)
+relata_key_set_lock(RelataKeySet *set, Oid root, bool may_wait)
 {
 	bool waited;
 
@@ -103,9 +104,9 @@ relata_key_set_lock(RelataKeySet *set, Oid root)
 		locks_taken = 0;
 	}
 	if (set->all)
-		return acquire(root, 0, LOCK_OF_TABLE, ExclusiveLock, locks_taken == 0);
-	waited = acquire(root, 0, LOCK_OF_TABLE, RowExclusiveLock, true);
+		return acquire(root, 0, LOCK_OF_TABLE, ExclusiveLock, may_wait && locks_taken == 0);
+	waited = acquire(root, 0, LOCK_OF_TABLE, RowExclusiveLock, may_wait);
 	for (int i = 0; i < set->count && locks_taken < max_locks_per_xact; i++)
-		waited |= acquire(root, set->hashes[i], LOCK_OF_KEY, ExclusiveLock, true);
+		waited |= acquire(root, set->hashes[i], LOCK_OF_KEY, ExclusiveLock, may_wait);
 	return waited;
 }

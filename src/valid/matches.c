@@ -8,12 +8,16 @@
  */
 #include "postgres.h"
 
+#include "access/heapam.h"
+#include "access/multixact.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
+#include "storage/bufmgr.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 #include "utils/tuplesort.h"
 #include "utils/typcache.h"
@@ -191,6 +195,46 @@ lock_rows(RelataMatches *matches, Relation history)
 	return true;
 }
 
+static bool
+is_held(HeapTupleHeader tuple)
+{
+	TransactionId locker = HeapTupleHeaderGetRawXmax(tuple);
+	MultiXactMember *members;
+	bool held = TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(tuple));
+
+	if (held || (tuple->t_infomask & HEAP_XMAX_INVALID) || HEAP_LOCKED_UPGRADED(tuple->t_infomask))
+		return held;
+	if (!(tuple->t_infomask & HEAP_XMAX_IS_MULTI))
+		return TransactionIdIsCurrentTransactionId(locker);
+	for (int i = GetMultiXactIdMembers(locker, &members, false, HEAP_XMAX_IS_LOCKED_ONLY(tuple->t_infomask)) - 1; i >= 0; i--)
+		held |= TransactionIdIsCurrentTransactionId(members[i].xid);
+	return held;
+}
+
+/* Has an earlier statement of this transaction written or locked one of the live rows? */
+static bool
+holds_any_row(RelataMatches *matches)
+{
+	RelataMatch match;
+	bool held = false;
+
+	if (matches->keys.count == 0 || !TransactionIdIsValid(GetTopTransactionIdIfAny()))
+		return false;
+	relata_matches_rewind(matches, false);
+	while (!held && relata_matches_next(matches, &match))
+	{
+		HeapTupleData tuple = {.t_self = match.tid};
+		Buffer buffer;
+
+		if (!heap_fetch(match.leaf->ri_RelationDesc, SnapshotAny, &tuple, &buffer, false))
+			continue;
+		LockBuffer(buffer, BUFFER_LOCK_SHARE);
+		held = is_held(tuple.t_data);
+		UnlockReleaseBuffer(buffer);
+	}
+	return held;
+}
+
 /*
  * Returns false if the matches are out of date, because another transaction has
  * changed one of the rows.  At READ COMMITTED they also are if one made us wait for
@@ -202,7 +246,7 @@ relata_matches_lock(RelataMatches *matches)
 	Relation history;
 	bool current;
 
-	if (relata_key_set_lock(&matches->keys, matches->table.root) && !IsolationUsesXactSnapshot())
+	if (relata_key_set_lock(&matches->keys, matches->table.root, !holds_any_row(matches)) && !IsolationUsesXactSnapshot())
 		return false;
 	if (!lock_rows(matches, NULL))
 		return false;

@@ -4,8 +4,9 @@
  *
  * READ COMMITTED's own recheck follows a row to its successor, and would miss the
  * pieces beside that.  So the statement finds and locks all its rows as it starts.  If
- * one has changed, it has written nothing yet, and starts again with a new snapshot.
- * Its result is then that of running after the other writer.
+ * one has changed, it has changed none itself, and starts again with a new snapshot.
+ * Its result is then that of running after the other writer, though its functions have
+ * been called twice.  A plain UPDATE or DELETE of a timeline starts here too.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"

@@ -219,7 +219,7 @@ lock_keys(const Upsert *upsert, bool all)
 			relata_key_set_add(&keys, ExecStoreHeapTuple(SPI_tuptable->vals[i], slot, false), 2, upsert->key->ncolumns);
 		ExecDropSingleTupleTableSlot(slot);
 	}
-	relata_key_set_lock(&keys, upsert->target);
+	relata_key_set_lock(&keys, upsert->target, true);
 }
 
 /* The table's believed rows that the source may touch.  OFFSET holds the plan to one probe a key. */

@@ -22,6 +22,7 @@ step a_january  { UPDATE rate SET cents = cents + 1 WHERE sku = 'tea' AND relata
 step a_cut      { DELETE FROM rate WHERE sku = 'tea' AND relata.portion('2020-03-01', '2020-11-01'); }
 step a_retract  { DELETE FROM rate WHERE sku = 'tea' AND relata.portion(NULL, NULL); }
 step a_upsert   { SELECT FROM relata.upsert('rate', 'a_fix'); }
+step a_lock     { SELECT cents FROM rate FOR UPDATE; }
 step a_update   { UPDATE rate SET cents = cents + 1; }
 step a_delete   { DELETE FROM rate; }
 step a_insert   { INSERT INTO rate VALUES ('tea', 200, '2020-03-01', '2020-11-01'); }
@@ -77,6 +78,10 @@ permutation a_march b_october a_rollback b_commit b_verify
 
 # The first writer goes on to another piece, which the second must not be holding.
 permutation a_march b_year a_january a_commit b_commit b_verify
+
+# Nor does one who holds the row wait for the key, which the second took before it waited for the row.
+permutation a_lock b_october a_march a_commit b_commit b_verify
+permutation a_update b_october a_march a_commit b_commit b_verify
 
 # A plain write that cannot start again is rechecked as on any table.
 permutation a_update b_chained a_commit b_commit b_verify

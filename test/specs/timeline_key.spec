@@ -14,6 +14,7 @@ setup { BEGIN; }
 step a_insert   { INSERT INTO rate (sku, cents, valid_from, valid_to) VALUES ('tea', 2, '2022-01-01', '2024-01-01'); }
 step a_extend   { UPDATE rate SET valid_to = '2024-01-01' WHERE cents = 1; }
 step a_shorten  { UPDATE rate SET valid_to = '2020-06-01' WHERE cents = 1; }
+step a_reprice  { UPDATE rate SET cents = cents + 10; }
 step a_commit   { COMMIT; }
 step a_rollback { ROLLBACK; }
 
@@ -38,6 +39,9 @@ permutation a_extend b_overlap a_commit b_commit b_verify
 permutation b_overlap a_extend b_commit a_commit b_verify
 permutation a_shorten b_fill a_commit b_commit b_verify
 permutation a_shorten b_fill a_rollback b_commit b_verify
+
+# A row that keeps its key and period has nothing to wait for.
+permutation a_reprice b_fill a_reprice a_commit b_commit b_verify
 
 # The overlap is with a row that the second writer's snapshot does not show.
 permutation b_snapshot a_insert a_commit b_overlap b_commit b_verify

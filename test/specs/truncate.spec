@@ -22,6 +22,7 @@ session newer
 step n_begin    { BEGIN; }
 step n_truncate { TRUNCATE stock; }
 step n_insert   { INSERT INTO stock (units) VALUES (3); }
+step n_update   { UPDATE stock SET units = 4; }
 step n_commit   { COMMIT; }
 step n_rollback { ROLLBACK; }
 step n_verify
@@ -33,3 +34,6 @@ permutation o_fix o_begin n_truncate o_past o_versions o_commit o_past n_verify
 permutation o_fix o_begin n_begin n_truncate o_past n_commit o_commit n_verify
 permutation o_fix o_begin n_begin n_truncate o_past n_rollback o_commit n_verify
 permutation o_begin n_insert o_truncate o_commit n_verify
+
+# A row that another transaction has replaced cannot be hidden from an older snapshot.
+permutation o_begin n_update o_truncate o_commit n_verify

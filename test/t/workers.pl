@@ -78,6 +78,21 @@ is(sql('slow', 'SELECT relata.wait_job(1)'), 'done', 'it catches up when turned 
 sql('slow', q{SELECT relata.watch('item'); SELECT relata.run_task('watches'); INSERT INTO item VALUES (1)});
 await('slow', 'announced = relata.stable_time() FROM relata.watch_progress', 'a delay can be cut short');
 
+# Retention does not queue for a table that is busy, and does the others meanwhile.
+sql('slow', <<'SQL');
+CREATE TABLE busy (a int) USING relata;
+CREATE TABLE quiet (a int) USING relata;
+INSERT INTO quiet VALUES (1);
+UPDATE quiet SET a = 2;
+ALTER DATABASE slow SET relata.disabled_tasks = 'retention';
+SELECT relata.configure('busy', retention => '0'), relata.configure('quiet', retention => '0');
+BEGIN; LOCK relata_history.busy_history IN SHARE UPDATE EXCLUSIVE MODE; PREPARE TRANSACTION 'index';
+ALTER DATABASE slow RESET relata.disabled_tasks;
+SQL
+await('slow', '(SELECT count(*) FROM quiet) = 1', 'retention passes over a busy table');
+is(sql('slow', 'SELECT count(*) FROM pg_locks WHERE NOT granted'), 0, 'and does not wait for it');
+sql('slow', q{ROLLBACK PREPARED 'index'});
+
 # One database cannot take every worker, whether for tasks or for jobs.
 sql('slow', q{SELECT relata.submit_job('SELECT pg_sleep(3600)') FROM generate_series(1, 4)});
 await('slow', q{(SELECT count(*) FROM relata.jobs WHERE state = 'running') = 2}, 'two jobs run at once');
