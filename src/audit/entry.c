@@ -28,6 +28,7 @@
 typedef struct Batch
 {
 	MemoryContext context;
+	uint64 table_id;
 	TimestampTz stamp;
 	List *records;
 } Batch;
@@ -149,8 +150,8 @@ snapshot_of(const RelataRecordCache *cache)
 }
 
 /* NULL if there is no such record.  The result is good until the next call. */
-const RelataRecord *
-relata_record_cached(RelataRecordCache *cache, TimestampTz stamp, uint32 number)
+static const RelataRecord *
+cached_record(RelataRecordCache *cache, uint64 table_id, TimestampTz stamp, uint32 number)
 {
 	MemoryContext caller;
 	Batch *batch;
@@ -159,7 +160,7 @@ relata_record_cached(RelataRecordCache *cache, TimestampTz stamp, uint32 number)
 		return NULL;
 	for (int i = 0; i < CACHED_BATCHES; i++)
 	{
-		const RelataRecord *record = cache->batches[i].stamp == stamp ? relata_record_among(cache->batches[i].records, number) : NULL;
+		const RelataRecord *record = cache->batches[i].stamp == stamp && cache->batches[i].table_id == table_id ? relata_record_among(cache->batches[i].records, number) : NULL;
 
 		if (record != NULL)
 			return record;
@@ -171,15 +172,16 @@ relata_record_cached(RelataRecordCache *cache, TimestampTz stamp, uint32 number)
 		batch->context = AllocSetContextCreate(cache->context, "relata records", ALLOCSET_SMALL_SIZES);
 	MemoryContextReset(batch->context);
 	caller = MemoryContextSwitchTo(batch->context);
-	batch->records = stamp == RELATA_PROVISIONAL ? relata_pending_records_near(number) : relata_records_fetch_near(stamp, number, snapshot_of(cache));
+	batch->records = stamp == RELATA_PROVISIONAL ? relata_pending_records_near(number) : relata_records_fetch_near(table_id, stamp, number, snapshot_of(cache));
 
 	/* FOR UPDATE can return a version that is newer than the snapshot. */
 	if (batch->records == NIL && stamp != RELATA_PROVISIONAL)
-		batch->records = relata_records_fetch_near(stamp, number, SnapshotSelf);
+		batch->records = relata_records_fetch_near(table_id, stamp, number, SnapshotSelf);
 	MemoryContextSwitchTo(caller);
 
 	/* A rollback to a savepoint gives a pending record's number to another. */
 	batch->stamp = stamp == RELATA_PROVISIONAL ? DT_NOEND : stamp;
+	batch->table_id = table_id;
 	return relata_record_among(batch->records, number);
 }
 
@@ -205,7 +207,7 @@ fetch_open_entry(StringInfo out, RelataRecordCache *cache, uint64 table_id, cons
 {
 	TimestampTz stamp = commit_of(cache, table_id, version);
 
-	open_entry(out, table_id, version, relata_record_cached(cache, stamp, version->tag.record), stamp);
+	open_entry(out, table_id, version, cached_record(cache, table_id, stamp, version->tag.record), stamp);
 }
 
 void
@@ -251,6 +253,6 @@ relata_entry_fetch_whole(StringInfo out, RelataRecordCache *cache, uint64 table_
 	if (version->system_to == DT_NOEND)
 		appendStringInfoString(out, "null");
 	else
-		relata_ending_append(out, relata_record_cached(cache, version->system_to, version->tag.ended_by), version->system_to);
+		relata_ending_append(out, cached_record(cache, table_id, version->system_to, version->tag.ended_by), version->system_to);
 	appendStringInfoChar(out, '}');
 }

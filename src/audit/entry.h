@@ -19,7 +19,6 @@ extern void relata_entry_append(StringInfo out, uint64 table_id, const RelataVer
 extern void relata_ending_append(StringInfo out, const RelataRecord *record, TimestampTz stamp);
 
 extern RelataRecordCache *relata_record_cache(Snapshot snapshot);
-extern const RelataRecord *relata_record_cached(RelataRecordCache *cache, TimestampTz stamp, uint32 number);
 extern void relata_entry_fetch(StringInfo out, RelataRecordCache *cache, uint64 table_id, const RelataVersion *version);
 extern void relata_entry_fetch_whole(StringInfo out, RelataRecordCache *cache, uint64 table_id, const RelataVersion *version);
 

@@ -99,8 +99,8 @@ replace_calls(Node *node, Calls *calls)
 	if (!is_call(node))
 		return expression_tree_mutator(node, replace_calls, calls);
 	node = copyObjectImpl(calls->trails[calls->of_input]);
-	return (Node *) relata_call(relata_extension_function("trail_provenance", lengthof(types), types),
-								list_make2(makeNullConst(INTERNALOID, -1, InvalidOid), node ? node : (Node *) makeNullConst(BYTEAOID, -1, InvalidOid)));
+	return (Node *) relata_private_call(relata_extension_function("trail_provenance", lengthof(types), types),
+										list_make2(makeNullConst(INTERNALOID, -1, InvalidOid), node ? node : (Node *) makeNullConst(BYTEAOID, -1, InvalidOid)));
 }
 
 /* A column that is just the call does not keep rows apart: it tells of all that DISTINCT merged. */

@@ -51,7 +51,7 @@ call(const char *name, List *arguments)
 
 	foreach(cell, arguments)
 		types[foreach_current_index(cell)] = exprType(lfirst(cell));
-	return relata_call(relata_extension_function(name, list_length(arguments), types), arguments);
+	return relata_private_call(relata_extension_function(name, list_length(arguments), types), arguments);
 }
 
 static Const *

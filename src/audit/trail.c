@@ -25,6 +25,7 @@
 #include "catalog/tables.h"
 #include "catalog/viewpoint.h"
 #include "compat.h"
+#include "query/expression.h"
 
 #define MAX_STEPS 10000
 #define OVERFLOWED 1
@@ -147,6 +148,7 @@ relata_trail(PG_FUNCTION_ARGS)
 
 	if (table_id == NULL)
 	{
+		relata_require_private_call(fcinfo->flinfo);
 		table_id = MemoryContextAlloc(fcinfo->flinfo->fn_mcxt, sizeof(uint64));
 		*table_id = check_asker(PG_GETARG_OID(1), PG_GETARG_OID(2), PG_GETARG_OID(3));
 		fcinfo->flinfo->fn_extra = table_id;
@@ -206,6 +208,7 @@ relata_trail_provenance(PG_FUNCTION_ARGS)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
 
+		relata_require_private_call(fcinfo->flinfo);
 		fcinfo->flinfo->fn_extra = relata_record_cache(NULL);
 		MemoryContextSwitchTo(caller);
 	}

@@ -37,7 +37,10 @@ relata_take_own_ddl(void)
 	return was;
 }
 
-/* An owner who may not use the table's schema cannot name it; the caller just has. */
+/*
+ * An owner who may not use the table's schema cannot name it.  The caller stands in, so this is
+ * only for a table that the caller has named, and might as well have queried or altered.
+ */
 static Oid
 role_for(Oid relid)
 {

@@ -22,6 +22,7 @@
 #include "ddl/guard.h"
 #include "ddl/history_relation.h"
 #include "ddl/indexes.h"
+#include "ddl/last_grants.h"
 #include "ddl/partition.h"
 #include "ddl/reshape.h"
 #include "ddl/used_types.h"
@@ -212,6 +213,8 @@ relata_rename(RelataUtility *utility)
 	if (found == NULL)
 	{
 		relata_utility_run(utility);
+		if (stmt->renameType == OBJECT_SCHEMA)
+			relata_grants_follow_schema(stmt->subname, stmt->newname);
 		return;
 	}
 	table = *found;

@@ -14,6 +14,7 @@
 #include "catalog/objectaccess.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_extension.h"
+#include "catalog/pg_namespace.h"
 #include "commands/extension.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
@@ -26,6 +27,7 @@
 #include "catalog/tables.h"
 #include "clock/event_log.h"
 #include "ddl/guard.h"
+#include "ddl/last_grants.h"
 
 void (*relata_before_loss_hook)(Oid relid) = NULL;
 
@@ -119,6 +121,8 @@ on_access(ObjectAccessType access, Oid catalog, Oid object, int column, void *ar
 
 	if (access == OAT_DROP && catalog == ExtensionRelationId && object == get_extension_oid("relata", true))
 		relata_labels_remove_all();
+	if (access == OAT_DROP && catalog == NamespaceRelationId && relata_extension() != NULL)
+		relata_grants_follow_schema(get_namespace_name(object), NULL);
 
 	/* DROP EXTENSION may already have taken the tables that a lookup reads. */
 	if ((access != OAT_DROP && access != OAT_TRUNCATE) || catalog != RelationRelationId ||

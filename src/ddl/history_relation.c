@@ -235,7 +235,7 @@ relata_history_retire(Oid relid)
 	relata_label_remove(RelationRelationId, relid);
 
 	/* pg_restore --clean is about to drop it all by itself. */
-	if (relata_session_is_restore())
+	if (relata_session_is_restore() && superuser())
 		return relata_qualified_name(history);
 	if (empty)
 	{

@@ -7,5 +7,6 @@
 #define RELATA_DDL_LAST_GRANTS_H
 
 extern void relata_grants_bequeath(Oid relid, Oid history);
+extern void relata_grants_follow_schema(const char *old_name, const char *new_name);
 
 #endif

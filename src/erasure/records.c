@@ -150,9 +150,9 @@ note_table(RelataErasedRecords *erased, uint64 table_id, MemoryContext context)
 }
 
 static void
-review(Use use, RelataMentions *mentions, RelataErasedRecords *erased, MemoryContext lasting)
+review(uint64 table_id, Use use, RelataMentions *mentions, RelataErasedRecords *erased, MemoryContext lasting)
 {
-	const RelataRecord *record = relata_record_fetch(use.stamp, use.number, GetActiveSnapshot());
+	const RelataRecord *record = relata_record_fetch(table_id, use.stamp, use.number, GetActiveSnapshot());
 	const char *text = record != NULL ? psprintf("%s\n%s\n%s\n%s", record->source, record->method, record->reason, record->purpose) : "";
 	List *tables;
 	ListCell *cell;
@@ -194,7 +194,7 @@ relata_record_uses_erase(RelataRecordUses *uses, RelataMentions *mentions)
 		if (is_own)
 			own = lappend_int(own, (int) uses->uses[i].number);
 		else
-			review(uses->uses[i], mentions, &erased, caller);
+			review(uses->table_id, uses->uses[i], mentions, &erased, caller);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
 	}

@@ -19,6 +19,7 @@
 #include "erasure/remains.h"
 #include "erasure/target.h"
 #include "graph/registry.h"
+#include "schema/column_map.h"
 #include "store/reader_rights.h"
 #include "store/removed_rows.h"
 
@@ -37,24 +38,26 @@ report(StringInfo receipt, const char *label, const RelataStoredTable *table, co
 	relata_receipt_line(receipt, label, relata_qualified_name(relid), relata_id_set_text(rows));
 }
 
-static RelataIdSet
-derived_rows(const RelataStoredTable *table, uint64 origin_table, const RelataIdSet *origins)
+typedef struct Origins
 {
-	RelataVersionScan *scan = relata_version_scan_begin(table, GetActiveSnapshot());
-	const RelataVersion *version;
-	RelataIdSet rows = {0};
+	uint64 table_id;
+	const RelataIdSet *rows;
+	uint64 scanned_table;
+} Origins;
 
-	relata_version_scan_all(scan);
-	while ((version = relata_version_scan_next(scan)) != NULL)
-	{
-		RelataRef origin = relata_version_origin(version, table->id);
+typedef struct Nodes
+{
+	List *sorted_ids;
+	int32 slots[2];
+} Nodes;
 
-		if (origin.table_id == origin_table && relata_id_set_overlaps(origins, origin.row_id, origin.row_id))
-			relata_id_set_add(&rows, version->row_id, version->row_id);
-	}
-	relata_version_scan_end(scan);
-	relata_id_set_normalize(&rows);
-	return rows;
+static bool
+is_derived(RelataVersionScan *scan, void *argument)
+{
+	const Origins *origins = argument;
+	RelataRef origin = relata_version_origin(relata_version_scan_current(scan), origins->scanned_table);
+
+	return origin.table_id == origins->table_id && relata_id_set_overlaps(origins->rows, origin.row_id, origin.row_id);
 }
 
 /* Nothing indexes a version's origin, so this reads every table. */
@@ -70,7 +73,7 @@ relata_remains_derived(StringInfo receipt, uint64 table_id, const RelataIdSet *r
 
 		if (table == NULL)
 			continue;
-		derived = derived_rows(table, table_id, rows);
+		derived = relata_rows_passing(table, is_derived, &(Origins){table_id, rows, table->id});
 		report(receipt, "derived", table, &derived);
 	}
 }
@@ -98,20 +101,47 @@ relata_node_ids(RelataVersionScan *scan)
 	return ids;
 }
 
-/* "node_ids" are C strings.  The rows of a table of edges are no nodes. */
+static int
+compare_ids(const void *a, const void *b)
+{
+	return strcmp(lfirst((const ListCell *) a), lfirst((const ListCell *) b));
+}
+
+static bool
+names_node(RelataVersionScan *scan, void *argument)
+{
+	const Nodes *nodes = argument;
+
+	for (size_t end = 0; end < lengthof(nodes->slots); end++)
+	{
+		Oid type;
+		bool isnull;
+		Datum value = relata_version_scan_value(scan, nodes->slots[end], &type, &isnull);
+
+		if (!isnull && bsearch(&(ListCell){.ptr_value = relata_value_text(value, type)}, nodes->sorted_ids->elements, list_length(nodes->sorted_ids), sizeof(ListCell), compare_ids) != NULL)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * "node_ids" are C strings.  The rows of a table of edges are no nodes.  Such a table is
+ * scanned: a query would run its owner's code, and could be made to fail.
+ */
 void
 relata_remains_edges(StringInfo receipt, Oid relid, const List *node_ids)
 {
 	List *tables = relata_edge_tables();
-	StringInfo ids = makeStringInfo();
+	Nodes nodes = {.sorted_ids = list_copy(node_ids)};
 	ListCell *cell;
 
 	foreach(cell, tables)
 		if (((EdgeTable *) lfirst(cell))->relid == relid)
 			return;
-	foreach(cell, node_ids)
-		appendStringInfo(ids, "%s%s", ids->len > 0 ? "," : "", quote_literal_cstr(lfirst(cell)));
-	foreach(cell, node_ids != NIL ? tables : NIL)
+	if (node_ids == NIL)
+		return;
+	qsort(nodes.sorted_ids->elements, list_length(node_ids), sizeof(ListCell), compare_ids);
+	foreach(cell, tables)
 	{
 		const EdgeTable *edges = lfirst(cell);
 		const RelataTable *table = relata_table(edges->relid);
@@ -120,8 +150,9 @@ relata_remains_edges(StringInfo receipt, Oid relid, const List *node_ids)
 
 		if (stored == NULL)
 			continue;
-		rows = relata_rows_where(edges->relid, psprintf("t.%s::text IN (%s) OR t.%s::text IN (%s)", quote_identifier(NameStr(edges->columns[0])),
-														ids->data, quote_identifier(NameStr(edges->columns[1])), ids->data));
+		for (size_t end = 0; end < lengthof(nodes.slots); end++)
+			nodes.slots[end] = relata_column_slot(relata_column_map_read(stored->history), NameStr(edges->columns[end]));
+		rows = relata_rows_passing(stored, names_node, &nodes);
 		report(receipt, "edges", stored, &rows);
 	}
 }

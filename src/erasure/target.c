@@ -158,8 +158,8 @@ rows_of_array(ArrayType *array)
 }
 
 /* The rows of a table, called t, of which some version meets the condition. */
-RelataIdSet
-relata_rows_where(Oid relid, const char *condition)
+static RelataIdSet
+rows_where(Oid relid, const char *condition)
 {
 	char *ids = relata_owner_query(relid, "SELECT array_agg(DISTINCT t._row_id) FROM %s t WHERE relata.system_between(t.*, '-infinity', 'infinity') AND (%s)",
 								   relata_qualified_name(relid), condition);
@@ -194,11 +194,11 @@ slot_matches(RelataVersionScan *scan, Field *field, int32 slot)
 }
 
 static bool
-version_matches(RelataVersionScan *scan, const List *fields)
+version_matches(RelataVersionScan *scan, void *fields)
 {
 	ListCell *cell;
 
-	foreach(cell, fields)
+	foreach(cell, (List *) fields)
 	{
 		Field *field = lfirst(cell);
 		bool matches = false;
@@ -211,8 +211,9 @@ version_matches(RelataVersionScan *scan, const List *fields)
 	return true;
 }
 
-static RelataIdSet
-match_by_scan(const RelataStoredTable *table, const List *fields)
+/* The rows of which some version passes the test, which may leak. */
+RelataIdSet
+relata_rows_passing(const RelataStoredTable *table, bool (*test)(RelataVersionScan *scan, void *argument), void *argument)
 {
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata key match", ALLOCSET_DEFAULT_SIZES);
 	RelataVersionScan *scan = relata_version_scan_begin(table, GetActiveSnapshot());
@@ -223,7 +224,7 @@ match_by_scan(const RelataStoredTable *table, const List *fields)
 	do
 	{
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
-		bool matches = (version = relata_version_scan_next(scan)) != NULL && version_matches(scan, fields);
+		bool matches = (version = relata_version_scan_next(scan)) != NULL && test(scan, argument);
 
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
@@ -251,14 +252,14 @@ match_key(const RelataStoredTable *table, Jsonb *key)
 		by_query = by_query && list_length(field->slots) <= 1 && strlen(field->member->name) < NAMEDATALEN && get_attnum(table->relid, field->member->name) > 0;
 	}
 	if (by_query)
-		return relata_rows_where(table->relid, relata_key_condition(table->relid, key));
+		return rows_where(table->relid, relata_key_condition(table->relid, key));
 	foreach(cell, fields)
 		if (((Field *) lfirst(cell))->slots == NIL)
 			ereport(ERROR,
 					(errcode(ERRCODE_UNDEFINED_COLUMN),
 					 errmsg("column \"%s\" of table \"%s\" does not exist", ((Field *) lfirst(cell))->member->name,
 							((const RelataRevision *) llast(table->revisions))->table_name)));
-	return match_by_scan(table, fields);
+	return relata_rows_passing(table, version_matches, fields);
 }
 
 /* One of "key" and "row_ids" is NULL.  The set is normalized; rows in it need not exist. */

@@ -18,6 +18,6 @@ extern char *relata_target_name(const RelataStoredTable *table);
 extern RelataIdSet relata_target_rows(const RelataStoredTable *table, Jsonb *key, ArrayType *row_ids);
 extern List *relata_target_key_values(Jsonb *key);
 extern char *relata_value_text(Datum value, Oid type);
-extern RelataIdSet relata_rows_where(Oid relid, const char *condition);
+extern RelataIdSet relata_rows_passing(const RelataStoredTable *table, bool (*test)(RelataVersionScan *scan, void *argument), void *argument);
 
 #endif

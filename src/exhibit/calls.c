@@ -7,7 +7,8 @@
  * body can be checked like the query itself.
  *
  * Whoever replays a query did not write it.  So code that cannot be checked runs
- * only if its owner could act as the caller anyway.
+ * only if its owner could act as the caller anyway.  call_watch.c covers what the query
+ * does not name.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -30,6 +31,7 @@
 
 #include "catalog/extension.h"
 #include "compat.h"
+#include "exhibit/call_watch.h"
 #include "exhibit/calls.h"
 #include "exhibit/order.h"
 #include "merkle/hash.h"
@@ -79,7 +81,7 @@ builtin_replays(Oid function, const char *name)
 static void
 require_trusted(Oid owner, const char *object)
 {
-	if (!superuser_arg(owner) && !has_privs_of_role(owner, GetUserId()))
+	if (!relata_can_act_as_caller(owner))
 		ereport(ERROR,
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				 errmsg("sealed query uses %s, whose code belongs to role \"%s\"", object, GetUserNameFromId(owner, false)),

@@ -16,6 +16,7 @@
 #include "utils/timestamp.h"
 
 #include "clock/event_log.h"
+#include "exhibit/call_watch.h"
 #include "exhibit/erase.h"
 #include "exhibit/events.h"
 #include "exhibit/link.h"
@@ -128,4 +129,5 @@ relata_exhibit_init(void)
 	next_verify = relata_verify_hook;
 	relata_verify_hook = verify_links;
 	relata_removal_hook = relata_exhibits_erase_all;
+	relata_call_watch_init();
 }

@@ -24,6 +24,7 @@
 #include "catalog/extension.h"
 #include "catalog/tables.h"
 #include "compat.h"
+#include "exhibit/call_watch.h"
 #include "exhibit/calls.h"
 #include "exhibit/order.h"
 #include "exhibit/pin.h"
@@ -307,6 +308,7 @@ pin_range_table_entry(RangeTblEntry *rte, Walk *walk)
 	else if (rte->rtekind == RTE_NAMEDTUPLESTORE)
 		relata_exhibit_refuse("reads a transition table", "Read the table itself.");
 	walk->pinning->under_policies |= policies != NIL;
+	relata_call_watch_policies((Node *) policies);
 
 	/* Of a join's columns, only those that USING merges are ever read through it. */
 	rte->securityQuals = NIL;

@@ -21,6 +21,7 @@
 
 #include "catalog/viewpoint.h"
 #include "compat.h"
+#include "exhibit/call_watch.h"
 #include "exhibit/calls.h"
 #include "exhibit/run.h"
 #include "exhibit/statement.h"
@@ -92,6 +93,9 @@ apply_settings(RelataRun *run)
 			relata_basis_add(&run->basis, psprintf("support for setting %s", name), "");
 	}
 	try_setting("gin_fuzzy_search_limit", "0");
+
+	/* Workers would run a function's queries unwatched. */
+	try_setting("max_parallel_workers_per_gather", "0");
 	try_setting("relata.system_time", relata_iso_time(run->link->system_time));
 	if (!relata_viewpoint_time(RELATA_SYSTEM_AXIS, &time) || time != run->link->system_time)
 		ereport(ERROR,
@@ -153,18 +157,23 @@ relata_run(RelataRun *run)
 	int level = NewGUCNestLevel();
 	Oid user;
 	int context;
+	bool was_watching;
 
 	GetUserIdAndSecContext(&user, &context);
 	SetUserIdAndSecContext(run->role, context | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
 	PushActiveSnapshot(GetLatestSnapshot());
 	XactReadOnly = true;
 	relata_statement_purpose = run->purpose != NULL ? run->purpose : outer_purpose;
+
+	/* A link that is being added has no role yet. */
+	was_watching = relata_call_watch(run->link->role != NULL && !relata_can_act_as_caller(get_role_oid(run->link->role, true)));
 	PG_TRY();
 	{
 		prepare_and_execute(run);
 	}
 	PG_FINALLY();
 	{
+		relata_call_watch(was_watching);
 		XactReadOnly = was_read_only;
 		relata_statement_purpose = outer_purpose;
 	}

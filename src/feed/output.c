@@ -89,7 +89,7 @@ relata_feed_provenance(RelataFeed *feed, TimestampTz stamp, uint32 record, Datum
 	if (origins->listed_stamp != stamp)
 		origins->listed = at_hand != (Datum) 0 ? relata_records_decode(datumCopy(at_hand, false, -1)) : NIL;
 	if (relata_record_among(origins->listed, record) == NULL)
-		origins->listed = relata_records_fetch_near(stamp, record, feed->snapshot);
+		origins->listed = relata_records_fetch_near(feed->table->id, stamp, record, feed->snapshot);
 	origins->listed_stamp = stamp;
 	*entry = (Remembered){stamp, record, relata_event_provenance(relata_record_among(origins->listed, record))};
 	MemoryContextSwitchTo(caller);

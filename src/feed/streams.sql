@@ -29,7 +29,8 @@ GRANT SELECT ON relata.stream_log, relata.stream_row_log TO pg_database_owner;
 
 CREATE FUNCTION relata.may_materialize(target regclass) RETURNS boolean LANGUAGE sql STABLE
 RETURN coalesce(has_table_privilege(target, 'SELECT') AND has_table_privilege(target, 'INSERT')
-    AND has_table_privilege(target, 'UPDATE') AND has_table_privilege(target, 'DELETE') AND NOT row_security_active(target), false);
+    AND has_table_privilege(target, 'UPDATE') AND has_table_privilege(target, 'DELETE') AND NOT row_security_active(target)
+    AND (SELECT has_schema_privilege(relnamespace, 'USAGE') FROM pg_class WHERE oid = target), false);
 COMMENT ON FUNCTION relata.may_materialize IS 'internal: may the current user read and write all of a table?';
 
 CREATE VIEW relata.streams WITH (security_barrier) AS

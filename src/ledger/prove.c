@@ -170,9 +170,9 @@ relata_prove_event(TimestampTz stamp, const char *kind, const char *detail)
 }
 
 static void
-claim_record(List **claims, TimestampTz stamp, uint32 number, Snapshot snapshot)
+claim_record(List **claims, uint64 table_id, TimestampTz stamp, uint32 number, Snapshot snapshot)
 {
-	const RelataRecord *record = relata_record_fetch(stamp, number, snapshot);
+	const RelataRecord *record = relata_record_fetch(table_id, stamp, number, snapshot);
 	Claim *claim;
 
 	if (record == NULL || record->erased)
@@ -202,12 +202,12 @@ claim_version(const Goal *goal, const RelataStoredTable *table, RelataVersionSca
 	AtEOXact_GUC(true, settings);
 	relata_encode_shape(relata_version_scan_revision(scan), opening->detail);
 	if (opened == relata_version_commit(version, table->id))
-		claim_record(&claims, opened, version->tag.record, snapshot);
+		claim_record(&claims, table->id, opened, version->tag.record, snapshot);
 	if (goal_covers(goal, closed))
 	{
 		relata_encode_closing(table->id, &trace, add_claim(&claims, closed)->entry);
 		if (closed == version->system_to)
-			claim_record(&claims, closed, trace.ended_by, snapshot);
+			claim_record(&claims, table->id, closed, trace.ended_by, snapshot);
 	}
 	return claims;
 }

@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "access/tableam.h"
 #include "access/xact.h"
 #include "catalog/dependency.h"
 #include "catalog/heap.h"
@@ -22,7 +23,6 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "catalog/owner_sql.h"
 #include "catalog/tables.h"
 #include "catalog/viewpoint.h"
 #include "clock/event_log.h"
@@ -92,6 +92,29 @@ before_loss(Oid relid)
 	give_up_versions(relid, false);
 }
 
+/* A query would run code of the table's owner, whom the caller has not named. */
+static bool
+has_rows(Oid relid)
+{
+	bool found = false;
+	ListCell *cell;
+
+	foreach(cell, relata_table_leaves(relid, ShareLock))
+	{
+		Relation rel = table_open(lfirst_oid(cell), NoLock);
+		Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+		TableScanDesc scan = table_beginscan(rel, snapshot, 0, NULL);
+		TupleTableSlot *slot = table_slot_create(rel, NULL);
+
+		found = found || table_scan_getnextslot(scan, ForwardScanDirection, slot);
+		ExecDropSingleTupleTableSlot(slot);
+		table_endscan(scan);
+		UnregisterSnapshot(snapshot);
+		table_close(rel, NoLock);
+	}
+	return found;
+}
+
 /* As with TRUNCATE, no foreign key is checked row by row. */
 static void
 require_no_referrers(List *relids)
@@ -104,7 +127,7 @@ require_no_referrers(List *relids)
 	foreach(cell, referrers)
 	{
 		LockRelationOid(lfirst_oid(cell), ShareLock);
-		if (relata_owner_query(lfirst_oid(cell), "SELECT 1 FROM %s LIMIT 1", relata_sql_live_rows(lfirst_oid(cell))) != NULL)
+		if (has_rows(lfirst_oid(cell)))
 			ereport(ERROR,
 					(errcode(ERRCODE_FOREIGN_KEY_VIOLATION),
 					 errmsg("cannot purge a table that \"%s\" refers to, while that has rows", get_rel_name(lfirst_oid(cell))),

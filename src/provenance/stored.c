@@ -14,33 +14,34 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/extension.h"
+#include "clock/changes.h"
 #include "clock/commit_log.h"
 #include "provenance/stored.h"
 
-/* All the RelataRecords of a commit, in order. */
-List *
-relata_records_fetch(TimestampTz stamp, Snapshot snapshot)
+static bool
+lists_table(const RelataCommit *commit, uint64 table_id)
 {
-	RelataCommitScan *scan = relata_commit_scan_one(stamp, snapshot);
-	List *records = NIL;
-	RelataCommit commit;
+	ListCell *cell;
 
-	while (relata_commit_scan_next(scan, ForwardScanDirection, &commit))
-		records = list_concat(records, relata_records_decode(commit.provenance));
-	relata_commit_scan_end(scan);
-	return records;
+	foreach(cell, relata_changes_decode(commit->changes))
+		if (((const RelataChanges *) lfirst(cell))->table_id == table_id)
+			return true;
+	return false;
 }
 
-/* Only those that are stored together with the given one. */
+/*
+ * The RelataRecords of a commit that are stored together with the given one.  An owner can load
+ * versions that name any commit, so there are none unless that commit wrote to their table.
+ */
 List *
-relata_records_fetch_near(TimestampTz stamp, uint32 number, Snapshot snapshot)
+relata_records_fetch_near(uint64 table_id, TimestampTz stamp, uint32 number, Snapshot snapshot)
 {
 	RelataCommitScan *scan = relata_commit_scan_one(stamp, snapshot);
 	List *records = NIL;
 	RelataCommit commit;
 
 	while (records == NIL && relata_commit_scan_next(scan, BackwardScanDirection, &commit))
-		if (commit.provenance != (Datum) 0 && relata_records_first_number(commit.provenance) <= number)
+		if (commit.provenance != (Datum) 0 && relata_records_first_number(commit.provenance) <= number && lists_table(&commit, table_id))
 			records = relata_records_decode(commit.provenance);
 	relata_commit_scan_end(scan);
 	return records;
@@ -56,9 +57,9 @@ relata_record_among(const List *records, uint32 number)
 }
 
 RelataRecord *
-relata_record_fetch(TimestampTz stamp, uint32 number, Snapshot snapshot)
+relata_record_fetch(uint64 table_id, TimestampTz stamp, uint32 number, Snapshot snapshot)
 {
-	return relata_record_among(relata_records_fetch_near(stamp, number, snapshot), number);
+	return relata_record_among(relata_records_fetch_near(table_id, stamp, number, snapshot), number);
 }
 
 static int

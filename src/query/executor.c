@@ -57,7 +57,8 @@ may_read_history(const RelataTable *history, Oid user)
 	if (history->retired)
 		return relata_may_use_schema_of(history->relid, user);
 	return table == NULL ||
-		   (pg_class_aclcheck(table->relid, user, ACL_SELECT) == ACLCHECK_OK && check_enable_rls(table->relid, user, true) != RLS_ENABLED);
+		   (relata_may_use_schema_of(table->relid, user) && pg_class_aclcheck(table->relid, user, ACL_SELECT) == ACLCHECK_OK &&
+			check_enable_rls(table->relid, user, true) != RLS_ENABLED);
 }
 
 static bool

@@ -31,6 +31,24 @@ relata_call(Oid function, List *arguments)
 	return (Expr *) makeFuncExpr(function, get_func_rettype(function), arguments, InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
 }
 
+/* For a function that trusts its arguments.  The parser gives this format only to built-in ones. */
+Expr *
+relata_private_call(Oid function, List *arguments)
+{
+	return (Expr *) makeFuncExpr(function, get_func_rettype(function), arguments, InvalidOid, InvalidOid, COERCE_SQL_SYNTAX);
+}
+
+/* An argument of type internal would not do: older minor releases let anyone pass NULL for it. */
+void
+relata_require_private_call(const FmgrInfo *function)
+{
+	if (function->fn_expr == NULL || !IsA(function->fn_expr, FuncExpr) || ((const FuncExpr *) function->fn_expr)->funcformat != COERCE_SQL_SYNTAX)
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("function relata.%s() cannot be called directly", get_func_name(function->fn_oid)),
+				 errhint("Use relata.provenance().")));
+}
+
 Expr *
 relata_time_constant(TimestampTz time)
 {

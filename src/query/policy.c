@@ -39,26 +39,47 @@ static bool simplifying = false;
 static needs_fmgr_hook_type next_needs_hook;
 static fmgr_hook_type next_hook;
 
+/* One that a user wrote, or one of ours that returns rows. */
 static bool
-is_procedural(Oid function)
+may_read_tables(Oid function)
 {
 	HeapTuple tuple = function >= FirstNormalObjectId ? SearchSysCache1(PROCOID, ObjectIdGetDatum(function)) : NULL;
-	Oid language;
+	Form_pg_proc form;
+	bool may;
 
 	if (tuple == NULL)
 		return false;
-	language = ((Form_pg_proc) GETSTRUCT(tuple))->prolang;
+	form = (Form_pg_proc) GETSTRUCT(tuple);
+	may = (form->prolang != INTERNALlanguageId && form->prolang != ClanguageId) || (form->proretset && form->pronamespace == relata_extension()->schema);
 	ReleaseSysCache(tuple);
-	return language != INTERNALlanguageId && language != ClanguageId;
+	return may;
 }
 
-/* Is this node a call of a function that a user wrote, perhaps as an operator? */
+/* These uses of an operator cannot be written as a call, so they bear no mark. */
+static Oid
+unmarkable_operator(const Node *node)
+{
+	if (IsA(node, ScalarArrayOpExpr))
+		return ((const ScalarArrayOpExpr *) node)->opno;
+	return IsA(node, DistinctExpr) || IsA(node, NullIfExpr) ? ((const OpExpr *) node)->opno : InvalidOid;
+}
+
+/* InvalidOid if there is none, or it is a built-in operator's. */
+static Oid
+function_called(const Node *node)
+{
+	Oid opno = IsA(node, OpExpr) ? ((const OpExpr *) node)->opno : unmarkable_operator(node);
+
+	if (IsA(node, FuncExpr))
+		return ((const FuncExpr *) node)->funcid;
+	return opno >= FirstNormalObjectId ? get_opcode(opno) : InvalidOid;
+}
+
+/* Is this node a call of such a function, perhaps as an operator? */
 bool
 relata_policy_may_read_tables(Node *call)
 {
-	if (IsA(call, OpExpr))
-		return ((OpExpr *) call)->opno >= FirstNormalObjectId && is_procedural(get_opcode(((OpExpr *) call)->opno));
-	return IsA(call, FuncExpr) && is_procedural(((FuncExpr *) call)->funcid);
+	return may_read_tables(function_called(call));
 }
 
 static Node *
@@ -73,15 +94,15 @@ mark_calls(Node *node, void *context)
 		return node;
 	if (IsA(node, OpExpr))
 	{
-		OpExpr *operator=(OpExpr *) node;
+		const OpExpr *operation = (OpExpr *) node;
 
-		node = (Node *) makeFuncExpr(get_opcode(operator->opno), operator->opresulttype, operator->args, operator->opcollid,
-																										 operator->inputcollid, CALLED_BY_POLICY);
-		((FuncExpr *) node)->funcretset = operator->opretset;
+		node = (Node *) makeFuncExpr(function_called(node), operation->opresulttype, operation->args, operation->opcollid, operation->inputcollid, CALLED_BY_POLICY);
+		((FuncExpr *) node)->funcretset = operation->opretset;
 	}
-	((FuncExpr *) node)->funcformat = CALLED_BY_POLICY;
+	if (IsA(node, FuncExpr))
+		((FuncExpr *) node)->funcformat = CALLED_BY_POLICY;
 	caller = MemoryContextSwitchTo(TopMemoryContext);
-	marked = list_append_unique_oid(marked, ((FuncExpr *) node)->funcid);
+	marked = list_append_unique_oid(marked, function_called(node));
 	MemoryContextSwitchTo(caller);
 	return node;
 }
@@ -114,10 +135,11 @@ needs_hook(Oid function)
 	if (next_needs_hook && next_needs_hook(function))
 		return true;
 	if (IsParallelWorker())
-		return is_procedural(function) && relata_extension() != NULL;
+		return relata_extension() != NULL && may_read_tables(function);
 	return !simplifying && list_member_oid(marked, function);
 }
 
+/* Where a call can bear no mark, it is taken for a policy's. */
 static void
 around_call(FmgrHookEventType event, FmgrInfo *function, Datum *arg)
 {
@@ -125,7 +147,7 @@ around_call(FmgrHookEventType event, FmgrInfo *function, Datum *arg)
 
 	if (next_hook)
 		next_hook(event, function, arg);
-	if (call != NULL && IsA(call, FuncExpr) && ((const FuncExpr *) call)->funcformat == CALLED_BY_POLICY)
+	if (call != NULL && (IsA(call, FuncExpr) ? ((const FuncExpr *) call)->funcformat == CALLED_BY_POLICY : OidIsValid(unmarkable_operator(call))))
 		relata_present_only += event == FHET_START ? 1 : -1;
 }
 

@@ -1,0 +1,109 @@
+/*-------------------------------------------------------------------------
+ * call_watch.c
+ *		Watch what a replay calls, when the one who sealed it could not act as the caller.
+ *
+ * calls.c checks what the query names.  But code is also reached through a domain, a cast,
+ * an index, a policy or a search_path, which no walk can list.  So hooks see each function
+ * as it is about to be used.  None may be volatile, which rules out side effects, and an
+ * untrusted one must be plain SQL, whose own calls come here in turn.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_language.h"
+#include "fmgr.h"
+#include "miscadmin.h"
+#include "utils/regproc.h"
+#include "utils/syscache.h"
+
+#include "compat.h"
+#include "exhibit/call_watch.h"
+
+static bool watching = false;
+
+static object_access_hook_type next_access;
+static needs_fmgr_hook_type next_needs_hook;
+
+bool
+relata_can_act_as_caller(Oid role)
+{
+	return OidIsValid(role) && has_privs_of_role(role, GetUserId());
+}
+
+/* Returns the state before. */
+bool
+relata_call_watch(bool on)
+{
+	bool was = watching;
+
+	watching = on;
+	return was;
+}
+
+static void
+refuse(const char *what)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			 errmsg("replay would run %s", what),
+			 errhint("Act as the role that sealed it.")));
+}
+
+/* The planner can call a built-in operator, to estimate a condition, and pass no hook. */
+void
+relata_call_watch_policies(Node *policies)
+{
+	if (watching && contain_volatile_functions(policies))
+		refuse("a policy that calls a volatile function");
+}
+
+/* Of compiled functions, the server looks up many for its own use, such as handlers. */
+static void
+check_function(Oid function, bool unless_compiled)
+{
+	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	FormData_pg_proc form;
+	bool compiled;
+	bool plain_sql;
+
+	if (tuple == NULL)
+		return;
+	memcpy(&form, GETSTRUCT(tuple), offsetof(FormData_pg_proc, proargtypes));
+	compiled = form.prolang == ClanguageId || form.prolang == INTERNALlanguageId;
+	plain_sql = form.prolang == SQLlanguageId && heap_attisnull(tuple, Anum_pg_proc_proconfig, NULL);
+	ReleaseSysCache(tuple);
+	if (compiled && unless_compiled)
+		return;
+	if (form.provolatile == PROVOLATILE_VOLATILE)
+		refuse(psprintf("volatile function %s", format_procedure(function)));
+	if (!compiled && !plain_sql && !form.prosecdef && !relata_can_act_as_caller(form.proowner))
+		refuse(psprintf("function %s of role \"%s\"", format_procedure(function), GetUserNameFromId(form.proowner, false)));
+}
+
+static void
+before_execution(ObjectAccessType access, Oid catalog, Oid object, int column, void *arg)
+{
+	if (next_access != NULL)
+		next_access(access, catalog, object, column, arg);
+	if (watching && access == OAT_FUNCTION_EXECUTE)
+		check_function(object, false);
+}
+
+static bool
+before_lookup(Oid function)
+{
+	if (watching)
+		check_function(function, true);
+	return next_needs_hook != NULL && next_needs_hook(function);
+}
+
+void
+relata_call_watch_init(void)
+{
+	next_access = object_access_hook;
+	object_access_hook = before_execution;
+	next_needs_hook = needs_fmgr_hook;
+	needs_fmgr_hook = before_lookup;
+}
