@@ -58,6 +58,34 @@ BEGIN
     END LOOP;
 END $$;
 
+-- A lookup finds its stretch of a segment, and gives the same from memory, with other columns too.
+CREATE TABLE keyed (id int PRIMARY KEY, code char(4), word text, uid uuid, note text, turn int) USING relata;
+INSERT INTO keyed SELECT n, n % 700, (n % 500) || repeat(' ', n % 2), md5(n::text)::uuid, nullif(n % 3, 0), 0 FROM generate_series(-1500, 1500) n;
+UPDATE keyed SET turn = 1;
+UPDATE keyed SET turn = 2 WHERE id > 0;
+UPDATE keyed SET turn = 3, note = 'x' WHERE id % 7 = 0;
+CREATE TABLE keyed_copy AS TABLE keyed;
+SELECT relata.wait_stable() IS NOT NULL;
+SELECT relata.compact('keyed');
+CREATE FUNCTION look_up(condition text, OUT rows bigint, OUT same boolean) LANGUAGE plpgsql AS $$
+DECLARE
+    query text := 'SELECT count(*), array_agg(%1$s ORDER BY %1$s)::text FROM %2$s t WHERE %3$s';
+    shown text;
+    agrees boolean;
+BEGIN
+    same := true;
+    FOREACH shown IN ARRAY '{turn, turn, system_to, t::text}'::text[] LOOP
+        EXECUTE format('SELECT a.count, a IS NOT DISTINCT FROM b FROM (%s) a, (%s) b',
+                       format(query, shown, 'keyed', condition), format(query, shown, 'keyed_copy', condition)) INTO rows, agrees;
+        same := same AND agrees;
+    END LOOP;
+END $$;
+SELECT condition, l.* FROM unnest(ARRAY['id = -1500', 'id = 1500', 'id = 7', 'id = 7::bigint', 'id = 5000000000', $$code = '12'$$,
+    $$word = '13'$$, $$word = '13 '$$, $$word = ''$$, $$uid = md5('21')::uuid$$, $$note = '1'$$, $$note = 'x' AND id < 0$$, 'turn = 2',
+    '_row_id = (SELECT max(_row_id) FROM ONLY keyed)', $$id = 14 AND system_to < 'infinity'$$]) condition, look_up(condition) l;
+VACUUM FULL relata_history.keyed_segments;
+SELECT * FROM look_up('id = 7');
+
 -- A join gives each key to the scan.
 CREATE TABLE wanted AS SELECT md5(k::text) AS id FROM generate_series(1, 2) k;
 ANALYZE wanted;

@@ -112,6 +112,36 @@ decode(CodecReader *in, CodecRequest request, CodecValues *out)
 const CodecEncoding codec_bitpacked = {"bitpacked", encode, decode};
 
 static bool
+has_no_bits(CodecReader in, int64_t *value)
+{
+	*value = codec_get_signed(&in);
+	return codec_get_varint(&in) == 0 && !in.failed;
+}
+
+/* Is the next stream just one integer, over and over? */
+bool
+codec_is_constant(CodecReader in, CodecRequest request, int64_t *value)
+{
+	CodecReader body;
+	CodecId id;
+
+	return codec_open(&in, &request, &id, &body) && id == CODEC_BITPACKED && has_no_bits(body, value);
+}
+
+/* Is it integers that differ from each other by one step? */
+bool
+codec_is_progression(CodecReader in, CodecRequest request, int64_t *start, int64_t *step)
+{
+	CodecReader body;
+	CodecId id;
+
+	if (!codec_open(&in, &request, &id, &body) || id != CODEC_DELTA)
+		return false;
+	*start = codec_get_signed(&body);
+	return has_no_bits(body, step);
+}
+
+static bool
 encode_delta(const CodecValues *values, bool insist, CodecBuffer *out)
 {
 	CodecValues steps;
@@ -131,9 +161,19 @@ static bool
 decode_delta(CodecReader *in, CodecRequest request, CodecValues *out)
 {
 	uint64_t value = (uint64_t) codec_get_signed(in);
-	CodecValues steps = codec_values(request.memory, request.first + out->count - 1, false);
+	CodecValues steps;
+	int64_t step;
 
-	if (out->strings != NULL || !decode(in, codec_part(request, request.total - 1, 0), &steps))
+	if (out->strings != NULL)
+		return false;
+	if (has_no_bits(*in, &step))
+	{
+		for (int i = 0; i < out->count; i++)
+			out->numbers[i] = (int64_t) (value + (uint64_t) step * (uint64_t) (request.first + i));
+		return true;
+	}
+	steps = codec_values(request.memory, request.first + out->count - 1, false);
+	if (!decode(in, codec_part(request, request.total - 1, 0), &steps))
 		return false;
 	for (int i = 0; i < request.first; i++)
 		value += (uint64_t) steps.numbers[i];

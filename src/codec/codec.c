@@ -151,16 +151,26 @@ codec_encode(const CodecValues *values, unsigned choices, CodecBuffer *out)
 	return chosen;
 }
 
+/* Move past a stream, and give what its frame holds.  The request becomes one for that. */
+bool
+codec_open(CodecReader *in, CodecRequest *request, CodecId *id, CodecReader *body)
+{
+	uint64_t number = codec_get_varint(in);
+	uint64_t size = codec_get_varint(in);
+
+	*body = (CodecReader){codec_get_bytes(in, size), (size_t) size, false};
+	*id = number < CODEC_ID_COUNT ? (CodecId) number : CODEC_ID_COUNT;
+	return !in->failed && *id != CODEC_ID_COUNT && ++request->depth <= MAX_DEPTH && request->total <= CODEC_MAX_COUNT && request->first >= 0;
+}
+
 /* Read a stream, into arrays that the caller has allocated, and move past it. */
 bool
 codec_decode(CodecReader *in, CodecRequest request, CodecValues *out)
 {
-	uint64_t id = codec_get_varint(in);
-	uint64_t size = codec_get_varint(in);
-	CodecReader body = {codec_get_bytes(in, size), (size_t) size, false};
+	CodecReader body;
+	CodecId id;
 
-	if (in->failed || id >= CODEC_ID_COUNT || ++request.depth > MAX_DEPTH || request.total > CODEC_MAX_COUNT ||
-		request.first < 0 || out->count > request.total - request.first)
+	if (!codec_open(in, &request, &id, &body) || out->count > request.total - request.first)
 		return false;
 	return out->count == 0 || (encodings[id]->decode(&body, request, out) && !body.failed);
 }

@@ -52,6 +52,20 @@ typedef struct CodecRequest
 	int depth;
 } CodecRequest;
 
+/* A value to look for.  Strings that differ only in trailing spaces count as equal. */
+typedef struct CodecSought
+{
+	int64_t number;
+	const uint8_t *string; /* NULL for an integer */
+} CodecSought;
+
+/* Places in a stream, from "first" and before "end". */
+typedef struct CodecStretch
+{
+	int first;
+	int end;
+} CodecStretch;
+
 typedef struct CodecEncoding
 {
 	const char *name;
@@ -83,6 +97,11 @@ extern CodecId codec_named(const char *name);
 extern CodecId codec_encode(const CodecValues *values, unsigned choices, CodecBuffer *out);
 extern bool codec_encode_as(const CodecValues *values, CodecId id, CodecBuffer *out);
 extern bool codec_decode(CodecReader *in, CodecRequest request, CodecValues *out);
+extern bool codec_open(CodecReader *in, CodecRequest *request, CodecId *id, CodecReader *body);
+extern bool codec_find(CodecReader *in, CodecRequest request, CodecSought sought, CodecStretch *found);
+extern bool codec_find_in_runs(CodecReader *in, CodecRequest request, CodecSought sought, CodecStretch *found);
+extern bool codec_is_constant(CodecReader in, CodecRequest request, int64_t *value);
+extern bool codec_is_progression(CodecReader in, CodecRequest request, int64_t *start, int64_t *step);
 extern bool codec_decode_plain(CodecReader *in, CodecRequest request, CodecValues *out);
 
 extern CodecValues codec_values(const CodecMemory *memory, int count, bool strings);

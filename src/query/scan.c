@@ -1,9 +1,6 @@
 /*-------------------------------------------------------------------------
  * scan.c
  *		What relata's custom scans of one relation have in common.
- *
- * These scans only narrow down the rows to look at.  Every condition of the query
- * is still tested on each of them.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"

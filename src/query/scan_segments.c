@@ -11,11 +11,13 @@
 #include "access/parallel.h"
 #include "catalog/pg_type.h"
 #include "commands/explain.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "storage/spin.h"
 #include "utils/array.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/ruleutils.h"
 
 #include "compat.h"
 #include "query/scan.h"
@@ -199,8 +201,9 @@ static void
 begin_scan(CustomScanState *custom, EState *estate, int flags)
 {
 	SegmentsState *state = (SegmentsState *) custom;
+	List *values = list_truncate(list_copy(((const CustomScan *) custom->ss.ps.plan)->custom_exprs), list_length(plan_part(state, SEGMENT_PLAN_ATTNUMS)));
 
-	state->expressions = ExecInitExprList(((const CustomScan *) custom->ss.ps.plan)->custom_exprs, &custom->ss.ps);
+	state->expressions = ExecInitExprList(values, &custom->ss.ps);
 	state->filter_context = CreateExprContext(estate);
 }
 
@@ -222,8 +225,10 @@ end_scan(CustomScanState *custom)
 {
 	SegmentsState *state = (SegmentsState *) custom;
 
-	if (state->set != NULL)
-		relata_segments_close(state->set);
+	if (state->set == NULL)
+		return;
+	relata_segment_reader_end(state->reader);
+	relata_segments_close(state->set);
 }
 
 static Size
@@ -262,7 +267,13 @@ static void
 explain_scan(CustomScanState *custom, List *ancestors, ExplainState *explain)
 {
 	const SegmentsState *state = (const SegmentsState *) custom;
+	Plan *plan = custom->ss.ps.plan;
+	List *conditions = list_copy_tail(((const CustomScan *) plan)->custom_exprs, list_length(state->expressions));
 
+	if (conditions != NIL)
+		ExplainPropertyText("Batch Filter",
+							deparse_expression((Node *) make_ands_explicit(conditions), set_deparse_context_plan(explain->deparse_cxt, plan, ancestors), explain->verbose, false),
+							explain);
 	if (!explain->analyze)
 		return;
 	ExplainPropertyInteger("Segments Read", NULL, state->counts.read, explain);

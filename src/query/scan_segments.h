@@ -8,11 +8,11 @@
 
 #include "nodes/extensible.h"
 
-/* The parts of the plan's custom_private. */
+/* The parts of the plan's custom_private.  Its custom_exprs are each filter's value, and then for EXPLAIN each one's condition. */
 enum
 {
 	SEGMENT_PLAN_COLUMNS,	 /* the attributes to give, or 0 for all */
-	SEGMENT_PLAN_ATTNUMS,	 /* this and the rest have an element for each of custom_exprs */
+	SEGMENT_PLAN_ATTNUMS,	 /* this and the rest have an element for each filter */
 	SEGMENT_PLAN_STRATEGIES, /* negated if the expression is an array */
 	SEGMENT_PLAN_OPERATORS,
 	SEGMENT_PLAN_COLLATIONS

@@ -16,6 +16,7 @@
 #include "optimizer/cost.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
+#include "optimizer/restrictinfo.h"
 #include "parser/parse_coerce.h"
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
@@ -150,7 +151,9 @@ needed_columns(const RelOptInfo *rel, List *tlist, List *quals)
 static Plan *
 plan_scan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses, List *children)
 {
-	CustomScan *scan = relata_scan_plan(rel, tlist, clauses, &relata_segment_scan_methods);
+	CustomScan *scan;
+	List *values = NIL;
+	List *filtered = NIL;
 	List *attnums = NIL;
 	List *strategies = NIL;
 	List *operators = NIL;
@@ -161,12 +164,17 @@ plan_scan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, Lis
 	{
 		const Filter *filter = lfirst(cell);
 
-		scan->custom_exprs = lappend(scan->custom_exprs, filter->comparison.value);
+		values = lappend(values, filter->comparison.value);
+		filtered = lappend(filtered, filter->clause);
 		attnums = lappend_int(attnums, filter->attnum);
 		strategies = lappend_int(strategies, filter->is_array ? -filter->comparison.strategy : filter->comparison.strategy);
 		operators = lappend_oid(operators, filter->comparison.operator);
 		collations = lappend_oid(collations, filter->collation);
 	}
+
+	/* Filters are exact, so their columns need not be given to a second test. */
+	scan = relata_scan_plan(rel, tlist, list_difference_ptr(clauses, filtered), &relata_segment_scan_methods);
+	scan->custom_exprs = list_concat(values, extract_actual_clauses(filtered, false));
 	scan->custom_private = list_make5(needed_columns(rel, tlist, scan->scan.plan.qual), attnums, strategies, operators, collations);
 	return (Plan *) scan;
 }

@@ -3,8 +3,9 @@
  *		What a backend remembers of segments, and the choice of those worth reading.
  *
  * A lookup must rule out thousands of segments in microseconds, so the zone maps and bloom
- * filters of the columns that queries test are kept in memory.  They hold for one generation
- * of the set.  No pointer into the cache outlives a call.
+ * filters of the columns that queries test are kept in memory.  So are the columns that
+ * lookups have read, still encoded.  They hold for one generation of the set.  No pointer into
+ * the cache outlives a call: a reader takes a segment out, and gives it back.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -49,6 +50,8 @@ typedef struct CacheEntry
 	int count;
 	SegmentEntry *entries;
 	List *summaries;
+	Segment **segments; /* by position; each has a memory context of its own */
+	Size segment_bytes;
 } CacheEntry;
 
 static HTAB *cache = NULL;
@@ -157,8 +160,45 @@ relata_cache_entries(const SegmentSet *set)
 	}
 	entry->context = AllocSetContextCreate(cache_context, "relata segment set", ALLOCSET_DEFAULT_SIZES);
 	entry->entries = memcpy(MemoryContextAlloc(entry->context, size), set->entries, size);
+	entry->segments = MemoryContextAllocZero(entry->context, sizeof(Segment *) * set->count);
 	entry->count = set->count;
 	entry->generation = set->generation;
+}
+
+/* NULL if it is not there.  Its memory context becomes a child of the current one, and it has no data. */
+Segment *
+relata_cache_take_segment(const SegmentSet *set, int position)
+{
+	CacheEntry *entry = entry_for(set->history);
+	Segment *segment = entry->generation == set->generation && entry->context != NULL ? entry->segments[position] : NULL;
+
+	if (segment == NULL)
+		return NULL;
+	entry->segments[position] = NULL;
+	entry->segment_bytes -= MemoryContextMemAllocated(GetMemoryChunkContext(segment), false);
+	MemoryContextSetParent(GetMemoryChunkContext(segment), CurrentMemoryContext);
+	segment->rel = set->rel;
+	segment->data = (Datum) 0;
+	return segment;
+}
+
+/* Keep it with its memory context, or else delete that.  A table may have work_mem. */
+void
+relata_cache_give_segment(const SegmentSet *set, int position, Segment *segment)
+{
+	CacheEntry *entry = entry_for(set->history);
+	MemoryContext context = GetMemoryChunkContext(segment);
+	Size total = entry->segment_bytes + MemoryContextMemAllocated(context, false);
+
+	if (entry->generation != set->generation || entry->context == NULL || entry->segments[position] != NULL ||
+		total > Min((Size) work_mem * 1024, CACHE_BYTES / 4))
+	{
+		MemoryContextDelete(context);
+		return;
+	}
+	MemoryContextSetParent(context, entry->context);
+	entry->segments[position] = segment;
+	entry->segment_bytes = total;
 }
 
 static void

@@ -346,6 +346,37 @@ read_streams(Segment *segment, SegmentField *field)
 	return (CodecReader){.next = field->raw, .left = field->raw_size};
 }
 
+bool
+relata_segment_has_read(const Segment *segment, const Bitmapset *fields)
+{
+	for (int i = 0; i < segment->nfields; i++)
+		if (segment->fields[i].raw == NULL && bms_is_member(segment->fields[i].number, fields))
+			return false;
+	return true;
+}
+
+/* After this, these fields are decoded without the segment's data. */
+void
+relata_segment_read(Segment *segment, const Bitmapset *fields)
+{
+	for (int i = 0; i < segment->nfields; i++)
+		if (bms_is_member(segment->fields[i].number, fields))
+			read_streams(segment, &segment->fields[i]);
+}
+
+/* The versions between which all lie that have this value.  Not for a field with neighbours. */
+CodecStretch
+relata_segment_find(Segment *segment, SegmentField *field, SegmentValue value)
+{
+	CodecRequest request = {.memory = &relata_segment_memory, .total = segment->versions};
+	CodecReader in = read_streams(segment, field);
+	CodecStretch found = {0};
+
+	if ((field->has_marks && !codec_decode(&in, request, &(CodecValues){0})) || !codec_find(&in, request, (CodecSought){value.number, value.string}, &found))
+		relata_segment_damaged(segment, "A column cannot be decoded.");
+	return found;
+}
+
 static void
 copy_neighbours(Segment *segment, SegmentVector *vector, int first, int step)
 {

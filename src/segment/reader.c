@@ -4,11 +4,13 @@
  *
  * A segment is one batch.  Each filter decodes one column, over only the stretch of versions
  * that earlier filters left, and then the wanted columns are decoded for those that passed all.
+ * A lookup, whose first filter has one value, begins with just the stretch that has that value.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
@@ -26,24 +28,25 @@ struct SegmentReader
 {
 	MemoryContext context;
 	MemoryContext start_context;
-	MemoryContext segment_context;
 	MemoryContext batch_context;
 	SegmentSet *set;
 	SegmentCounts *counts;
 	SegmentCounts own_counts;
-	Bitmapset *fields; /* all that the outputs need */
+	Bitmapset *fields; /* all that the outputs and filters need */
 	int noutputs;
 	Output *outputs;
 
 	const SegmentFilter *filters;
 	SegmentTest *tests; /* for each filter */
 	int nfilters;
-	int *chosen; /* positions in the set */
+	bool is_lookup;
+	SegmentValue sought; /* by a lookup */
+	int *chosen;		 /* positions in the set */
 	int nchosen;
 	int next_chosen;
 	pg_atomic_uint32 *shared;
 
-	Segment *segment; /* kept, since the next start may want it again */
+	Segment *segment; /* in a memory context of its own; kept, since the next start may want it again */
 	int position;
 	int *selected; /* indexes in the segment, ascending */
 	int nselected;
@@ -69,7 +72,6 @@ relata_segment_reader_begin(SegmentSet *set, const Bitmapset *attnums, SegmentCo
 
 	reader->context = context;
 	reader->start_context = AllocSetContextCreate(context, "relata segment filters", ALLOCSET_SMALL_SIZES);
-	reader->segment_context = AllocSetContextCreate(context, "relata segment", ALLOCSET_DEFAULT_SIZES);
 	reader->batch_context = AllocSetContextCreate(context, "relata segment batch", ALLOCSET_DEFAULT_SIZES);
 	reader->set = set;
 	reader->counts = counts != NULL ? counts : &reader->own_counts;
@@ -86,9 +88,23 @@ relata_segment_reader_begin(SegmentSet *set, const Bitmapset *attnums, SegmentCo
 	return reader;
 }
 
+static void
+leave_segment(SegmentReader *reader)
+{
+	Segment *segment = reader->segment;
+
+	reader->segment = NULL;
+	if (segment != NULL && reader->is_lookup)
+		relata_cache_give_segment(reader->set, reader->position, segment);
+	else if (segment != NULL)
+		MemoryContextDelete(GetMemoryChunkContext(segment));
+}
+
+/* Before the set is closed. */
 void
 relata_segment_reader_end(SegmentReader *reader)
 {
+	leave_segment(reader);
 	MemoryContextDelete(reader->context);
 }
 
@@ -143,18 +159,33 @@ make_test(const SegmentColumn *column, const SegmentFilter *filter)
 	return test;
 }
 
+/* Equal values of these kinds are stored alike, but for trailing spaces. */
+static bool
+can_look_up(const SegmentColumn *column, const SegmentFilter *filter)
+{
+	return filter->strategy == BTEqualStrategyNumber && filter->nvalues == 1 && (filter->type.key == KEY_INTEGER || filter->type.key == KEY_STRING) &&
+		   (column->field > FIELD_SLOT_BASE || column->field == RELATA_ROW_ID);
+}
+
 /* Start afresh.  The filters must last until the next start, and are applied in order. */
 void
 relata_segment_reader_start(SegmentReader *reader, const SegmentFilter *filters, int nfilters)
 {
-	MemoryContext caller = MemoryContextSwitchTo(reader->start_context);
+	const SegmentColumn *columns = reader->set->layout->columns;
+	MemoryContext caller = MemoryContextSwitchTo(reader->context);
 
+	for (int i = 0; i < nfilters; i++)
+		want_field(reader, columns[filters[i].attnum - 1].field);
+	MemoryContextSwitchTo(reader->start_context);
 	MemoryContextReset(reader->start_context);
+	reader->is_lookup = nfilters > 0 && can_look_up(&columns[filters[0].attnum - 1], &filters[0]);
+	if (reader->is_lookup)
+		reader->sought = relata_value_store(&filters[0].type, filters[0].values[0]);
 	reader->filters = filters;
 	reader->nfilters = nfilters;
 	reader->tests = palloc(sizeof(SegmentTest) * nfilters);
 	for (int i = 0; i < nfilters; i++)
-		reader->tests[i] = make_test(&reader->set->layout->columns[filters[i].attnum - 1], &filters[i]);
+		reader->tests[i] = make_test(&columns[filters[i].attnum - 1], &filters[i]);
 	reader->nchosen = relata_segments_choose(reader->set, reader->tests, nfilters, reader->chosen, reader->counts);
 	reader->next_chosen = reader->next_selected = reader->nselected = 0;
 	MemoryContextSwitchTo(caller);
@@ -166,6 +197,7 @@ relata_segment_reader_start_at(SegmentReader *reader, int position)
 {
 	reader->chosen[0] = position;
 	reader->nchosen = 1;
+	reader->is_lookup = false;
 	reader->nfilters = reader->next_chosen = reader->next_selected = reader->nselected = 0;
 }
 
@@ -316,21 +348,52 @@ filter_datums(SegmentReader *reader, const SegmentColumn *column, const SegmentF
 	reader->nselected = kept;
 }
 
+/* One from the cache can give only the fields that it has read. */
 static void
 open_segment(SegmentReader *reader, int position)
 {
-	MemoryContext caller = MemoryContextSwitchTo(reader->segment_context);
+	MemoryContext caller = MemoryContextSwitchTo(reader->context);
+	int32 number = reader->set->entries[position].number;
 
 	if (reader->segment == NULL || reader->position != position)
 	{
-		reader->segment = NULL;
-		MemoryContextReset(reader->segment_context);
-		reader->segment = relata_segments_read(reader->set, reader->set->entries[position].number);
+		leave_segment(reader);
 		reader->position = position;
+		reader->segment = reader->is_lookup ? relata_cache_take_segment(reader->set, position) : NULL;
+	}
+	if (reader->segment == NULL)
+	{
+		MemoryContextSwitchTo(AllocSetContextCreate(reader->context, "relata segment", ALLOCSET_SMALL_SIZES));
+		reader->segment = relata_segments_read(reader->set, number);
+	}
+	MemoryContextSwitchTo(GetMemoryChunkContext(reader->segment));
+	if (!relata_segment_has_read(reader->segment, reader->fields))
+	{
+		if (reader->segment->data == (Datum) 0)
+			reader->segment->data = relata_segments_read(reader->set, number)->data;
 		relata_segment_prefetch(reader->segment, reader->fields);
+		if (reader->is_lookup)
+			relata_segment_read(reader->segment, reader->fields);
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(reader->batch_context);
+}
+
+static void
+select_stretch(SegmentReader *reader)
+{
+	const SegmentFilter *first = reader->filters;
+	SegmentField *field = reader->is_lookup ? field_of(reader, &reader->set->layout->columns[first->attnum - 1]) : NULL;
+	CodecStretch stretch = {0, reader->segment->versions};
+	int *selected;
+
+	if (field != NULL && field->key == first->type.key && (field->form != FORM_TEXT || reader->segment->encoding == GetDatabaseEncoding()))
+		stretch = relata_segment_find(reader->segment, field, reader->sought);
+	reader->next_selected = 0;
+	reader->nselected = stretch.end - stretch.first;
+	reader->selected = selected = palloc(sizeof(int) * reader->nselected);
+	while (stretch.first < stretch.end)
+		*selected++ = stretch.first++;
 }
 
 static void
@@ -341,11 +404,7 @@ read_batch(SegmentReader *reader, int position)
 
 	open_segment(reader, position);
 	caller = MemoryContextSwitchTo(reader->batch_context);
-	reader->next_selected = 0;
-	reader->nselected = reader->segment->versions;
-	reader->selected = palloc(sizeof(int) * reader->nselected);
-	for (int i = 0, *selected = reader->selected, count = reader->nselected; i < count; i++)
-		selected[i] = i;
+	select_stretch(reader);
 	for (int i = 0; i < reader->nfilters && reader->nselected > 0; i++)
 	{
 		const SegmentColumn *column = &columns[reader->filters[i].attnum - 1];

@@ -3,7 +3,7 @@
  *		Fuzz the encodings.
  *
  * Each input is decoded as though it were a stream.  It also seeds a column, which every
- * encoding must give back exactly, whole and in part; and then that stream is damaged.
+ * encoding must give back exactly, whole and in part, and find values in; and then that stream is damaged.
  *-------------------------------------------------------------------------
  */
 #include <math.h>
@@ -93,7 +93,9 @@ random_column(void)
 
 	for (int i = 0; i < column.count; i++, room += LONGEST)
 	{
-		if (i > 0 && next() % 20 < repeats)
+		if (!strings && kind % 7 == 0)
+			column.numbers[i] = (int64_t) (kind + (uint64_t) i / (1 + repeats % 4) * (kind % 5));
+		else if (i > 0 && next() % 20 < repeats)
 			codec_value_copy(&column, i, &column, repeats % 2 ? i - 1 : (int) (next() % (uint64_t) i));
 		else if (!strings)
 			column.numbers[i] = number_of_kind(kind, i);
@@ -132,6 +134,32 @@ require_round_trip(const CodecValues *column, const CodecBuffer *stream, int fir
 			abort();
 }
 
+static bool
+find(const uint8_t *bytes, size_t size, const CodecValues *column, int place, CodecStretch *found)
+{
+	CodecReader in = {memcpy(allocate(size), bytes, size), size, false};
+	CodecSought sought = {column->numbers[place], column->strings != NULL ? column->strings[place] : NULL};
+
+	if (!codec_find(&in, (CodecRequest){&memory, column->count, 0, 0}, sought, found))
+		return false;
+	if (found->first < 0 || found->first > found->end || found->end > column->count)
+		abort();
+	return true;
+}
+
+/* For integers, the stretch must also end with the value on both sides. */
+static void
+require_found(const CodecValues *column, const CodecBuffer *stream, int place)
+{
+	CodecStretch found;
+
+	if (!find(stream->bytes, stream->size, column, place, &found))
+		abort();
+	for (int i = 0; i < column->count; i++)
+		if (codec_values_equal(column, place, i) ? i < found.first || i >= found.end : column->strings == NULL && (i == found.first || i == found.end - 1))
+			abort();
+}
+
 /* CODEC_ID_COUNT stands for the choice by measurement. */
 static void
 try_encoding(const CodecValues *column, CodecId id)
@@ -146,10 +174,12 @@ try_encoding(const CodecValues *column, CodecId id)
 		return;
 	require_round_trip(column, &stream, 0, column->count);
 	require_round_trip(column, &stream, first, 1 + (int) (next() % (uint64_t) (column->count - first)));
+	require_found(column, &stream, first);
 	for (int i = 0; i < 4 && stream.size > 0; i++)
 	{
 		stream.bytes[next() % (i % 2 && stream.size > 16 ? 16 : stream.size)] ^= (uint8_t) (1 << next() % 8);
 		decode(stream.bytes, stream.size, column->count, 0, &out);
+		find(stream.bytes, stream.size, column, first, &(CodecStretch){0});
 	}
 }
 
