@@ -84,28 +84,79 @@ load_carefully(const uint8_t *bytes, size_t size, size_t bit)
 	return codec_load64(copy) >> bit % 8 | (uint64_t) copy[8] << 1 << (63 - bit % 8);
 }
 
+typedef struct Packed
+{
+	uint64_t least;
+	uint64_t width;
+	uint64_t step;
+	size_t size;
+	const uint8_t *bytes;
+} Packed;
+
+static bool
+read_packed(CodecReader *in, int total, Packed *packed)
+{
+	packed->least = (uint64_t) codec_get_signed(in);
+	packed->width = codec_get_varint(in);
+	packed->step = packed->width > 0 ? codec_get_varint(in) : 0;
+	packed->size = ((size_t) total * packed->width + 7) / 8;
+	packed->bytes = codec_get_bytes(in, packed->size);
+	return packed->width <= 64 && packed->bytes != NULL;
+}
+
+static void
+unpack(Packed packed, int first, int64_t *next, int count)
+{
+	uint64_t mask = packed.width == 64 ? UINT64_MAX : ((uint64_t) 1 << packed.width) - 1;
+	size_t bit = (size_t) first * packed.width;
+	const int64_t *end = next + count;
+
+	while (packed.width == 0 && next < end)
+		*next++ = (int64_t) packed.least;
+	for (; packed.width <= 56 && next < end && bit / 8 + 8 <= packed.size; bit += packed.width)
+		*next++ = (int64_t) (packed.least + (codec_load64(packed.bytes + bit / 8) >> bit % 8 & mask) * packed.step);
+	for (; next < end; bit += packed.width)
+		*next++ = (int64_t) (packed.least + (load_carefully(packed.bytes, packed.size, bit) & mask) * packed.step);
+}
+
+/* Of the first values.  Narrow ones are added up a word at a time, by counting the bits of each weight. */
+static uint64_t
+sum_packed(Packed packed, int count)
+{
+	int in_word = packed.width > 0 && packed.width <= 4 ? 56 / (int) packed.width : 0;
+	uint64_t lowest_bits = 0;
+	uint64_t sum = 0;
+	int done = 0;
+
+	if (packed.width == 0)
+		return packed.least * (uint64_t) count;
+	for (int i = 0; i < in_word; i++)
+		lowest_bits |= (uint64_t) 1 << i * packed.width;
+	for (size_t bit = 0; in_word > 0 && done + in_word <= count && bit / 8 + 8 <= packed.size; bit += in_word * packed.width, done += in_word)
+		for (uint64_t weight = 0; weight < packed.width; weight++)
+			sum += (uint64_t) __builtin_popcountll(codec_load64(packed.bytes + bit / 8) >> (bit % 8 + weight) & lowest_bits) << weight;
+	sum = sum * packed.step + packed.least * (uint64_t) done;
+	while (done < count)
+	{
+		int64_t some[64] = {0};
+		int more = count - done < 64 ? count - done : 64;
+
+		unpack(packed, done, some, more);
+		for (int i = 0; i < more; i++)
+			sum += (uint64_t) some[i];
+		done += more;
+	}
+	return sum;
+}
+
 static bool
 decode(CodecReader *in, CodecRequest request, CodecValues *out)
 {
-	uint64_t least = (uint64_t) codec_get_signed(in);
-	uint64_t width = codec_get_varint(in);
-	uint64_t step = width > 0 ? codec_get_varint(in) : 0;
-	size_t size = ((size_t) request.total * width + 7) / 8;
-	const uint8_t *bytes = codec_get_bytes(in, size);
-	size_t bit = (size_t) request.first * width;
-	int64_t *next = out->numbers;
-	const int64_t *end = next + out->count;
-	uint64_t mask;
+	Packed packed;
 
-	if (out->strings != NULL || width > 64 || bytes == NULL)
+	if (out->strings != NULL || !read_packed(in, request.total, &packed))
 		return false;
-	while (width == 0 && next < end)
-		*next++ = (int64_t) least;
-	mask = width == 64 ? UINT64_MAX : ((uint64_t) 1 << width) - 1;
-	for (; width <= 56 && next < end && bit / 8 + 8 <= size; bit += width)
-		*next++ = (int64_t) (least + (codec_load64(bytes + bit / 8) >> bit % 8 & mask) * step);
-	for (; next < end; bit += width)
-		*next++ = (int64_t) (least + (load_carefully(bytes, size, bit) & mask) * step);
+	unpack(packed, request.first, out->numbers, out->count);
 	return true;
 }
 
@@ -161,26 +212,15 @@ static bool
 decode_delta(CodecReader *in, CodecRequest request, CodecValues *out)
 {
 	uint64_t value = (uint64_t) codec_get_signed(in);
-	CodecValues steps;
-	int64_t step;
+	Packed steps;
 
-	if (out->strings != NULL)
+	if (out->strings != NULL || !read_packed(in, request.total - 1, &steps))
 		return false;
-	if (has_no_bits(*in, &step))
-	{
-		for (int i = 0; i < out->count; i++)
-			out->numbers[i] = (int64_t) (value + (uint64_t) step * (uint64_t) (request.first + i));
-		return true;
-	}
-	steps = codec_values(request.memory, request.first + out->count - 1, false);
-	if (!decode(in, codec_part(request, request.total - 1, 0), &steps))
-		return false;
-	for (int i = 0; i < request.first; i++)
-		value += (uint64_t) steps.numbers[i];
+	value += sum_packed(steps, request.first);
 	out->numbers[0] = (int64_t) value;
+	unpack(steps, request.first, out->numbers + 1, out->count - 1);
 	for (int i = 1; i < out->count; i++)
-		out->numbers[i] = (int64_t) (value += (uint64_t) steps.numbers[request.first + i - 1]);
-	codec_values_free(request.memory, &steps);
+		out->numbers[i] = (int64_t) (value += (uint64_t) out->numbers[i]);
 	return true;
 }
 

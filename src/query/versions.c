@@ -23,6 +23,7 @@
 #include "utils/lsyscache.h"
 #include "utils/partcache.h"
 #include "utils/rel.h"
+#include "utils/timestamp.h"
 
 #include "catalog/extension.h"
 #include "compat.h"
@@ -157,6 +158,10 @@ live_branch(Query *query, RangeTblEntry *outer, const RelataReading *reading, Re
 
 		add_column(branch, attr->attisdropped ? placeholder() : attribute_var(attr), NameStr(attr->attname));
 	}
+
+	/* So a condition on it is decided once, and may rule the branch out. */
+	if (!reading->table.is_history)
+		get_tle_by_resno(branch->targetList, reading->table.attnums[RELATA_SYSTEM_TO])->expr = relata_time_constant(DT_NOEND);
 	finish_branch(branch, reading, (Expr *) makeBoolConst(true, false), true);
 	return branch;
 }

@@ -64,7 +64,7 @@ number_of_kind(uint64_t kind, int place)
 
 	memcpy(&bits, &doubles[next() % 8], sizeof(bits));
 	memcpy(&half, &single, sizeof(half));
-	return (const int64_t[]){(int64_t) next() >> next() % 64, extremes[next() % 6], bits, half, (int64_t) place * 1000 + (int64_t) (next() % 3)}[kind % 5];
+	return (const int64_t[]){(int64_t) next() >> next() % 64, extremes[next() % 6], bits, half, (int64_t) place * 1000 + (int64_t) (next() % (2 + kind % 9))}[kind % 5];
 }
 
 static int
