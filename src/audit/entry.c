@@ -185,7 +185,7 @@ cached_record(RelataRecordCache *cache, uint64 table_id, TimestampTz stamp, uint
 	return relata_record_among(batch->records, number);
 }
 
-/* The versions of an import were loaded at different times, with no event between them. */
+/* Finding the commit of an import takes a search, so the last is remembered. */
 static TimestampTz
 commit_of(RelataRecordCache *cache, uint64 table_id, const RelataVersion *version)
 {

@@ -17,6 +17,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
+#include "utils/timestamp.h"
 
 #include "catalog/extension.h"
 #include "catalog/label.h"
@@ -159,6 +160,7 @@ relata_enroll_rows(Oid relid, const RelataEnrollment *enrollment)
 			continue;
 		relata_columns_locate(adoption.relid, adoption.attnums);
 		relata_adoption = &adoption;
+		relata_load_began = GetCurrentTimestamp();
 		PG_TRY();
 		{
 			relata_owner_ddl(adoption.relid, "ALTER TABLE %s SET ACCESS METHOD " RELATA_TABLE_AM, relata_qualified_name(adoption.relid));

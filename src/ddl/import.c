@@ -16,6 +16,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
+#include "utils/timestamp.h"
 
 #include "catalog/owner_sql.h"
 #include "catalog/viewpoint.h"
@@ -68,6 +69,7 @@ load(FunctionCallInfo fcinfo, const RelataTable *table)
 	SPI_connect();
 	statement = run("SELECT relata.import_statement($1, $2, $3, $4)", lengthof(types), types, values, nulls, snapshot);
 	relata_importing = table->id;
+	relata_load_began = GetCurrentTimestamp();
 	PG_TRY();
 	{
 		count = pg_strtoint64(run(statement, 0, NULL, NULL, NULL, snapshot));

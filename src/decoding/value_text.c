@@ -94,12 +94,13 @@ relata_value_text_append(StringInfo out, Datum value, Oid type)
 	return relata_json_verbatim(value, type, &json);
 }
 
-/* Good until the next call.  One record mostly serves many rows. */
+/* Good until the next call.  One record mostly serves many rows, and the next differs only in its salt. */
 const StringInfoData *
 relata_provenance_text(const RelataRecord *record)
 {
 	static StringInfoData bytes;
 	static StringInfoData text;
+	int length = record != NULL && !record->erased ? record->length - RELATA_RECORD_SALT_END : 0;
 	JsonbValue json;
 
 	if (text.data == NULL)
@@ -110,14 +111,14 @@ relata_provenance_text(const RelataRecord *record)
 		initStringInfo(&text);
 		MemoryContextSwitchTo(caller);
 	}
-	if (record != NULL && record->length == bytes.len && memcmp(record->bytes, bytes.data, bytes.len) == 0)
+	if (length > 0 && length == bytes.len && memcmp(record->bytes + RELATA_RECORD_SALT_END, bytes.data, length) == 0)
 		return &text;
 	resetStringInfo(&bytes);
 	resetStringInfo(&text);
 	pin_for_floats();
 	json = relata_event_provenance(record);
 	relata_json_append(&text, &json);
-	if (record != NULL)
-		appendBinaryStringInfo(&bytes, record->bytes, record->length);
+	if (length > 0)
+		appendBinaryStringInfo(&bytes, record->bytes + RELATA_RECORD_SALT_END, length);
 	return &text;
 }

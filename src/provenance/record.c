@@ -20,7 +20,7 @@
 #define RECORDS_HEADER_SIZE 5
 #define RECORD_ERASED 0
 #define RECORD_WHOLE 1
-#define SALT_SIZE 16
+#define SALT_SIZE (RELATA_RECORD_SALT_END - 1)
 
 /* Bytes of SQL_ASCII have no known meaning, and are kept as they are. */
 static int

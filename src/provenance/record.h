@@ -9,6 +9,7 @@
 #include "lib/stringinfo.h"
 #include "nodes/pg_list.h"
 
+#define RELATA_RECORD_SALT_END 17 /* in the bytes of one that is not erased */
 #define RELATA_RECORD_DIGEST_SIZE 32
 #define RELATA_RECORD_TEXTS 7
 

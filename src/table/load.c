@@ -30,6 +30,7 @@
 
 const RelataAdoption *relata_adoption = NULL;
 uint64 relata_importing = 0;
+TimestampTz relata_load_began;
 void (*relata_rewrite_hook)(Relation rel, TupleTableSlot *slot) = NULL;
 
 static void
@@ -68,9 +69,9 @@ check_version(Oid relid, const RelataVersion *version, bool live)
 static void
 mark_imported(RelataTag *tag)
 {
-	/* The table is locked by now, so its earlier events all precede this. */
+	/* The table's earlier events all precede this.  One time for all takes no room in a segment. */
 	tag->flags |= RELATA_TAG_IMPORTED;
-	tag->loaded_at = GetCurrentTimestamp();
+	tag->loaded_at = relata_load_began;
 	relata_journal_stamp_after(tag->loaded_at);
 }
 

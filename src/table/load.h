@@ -23,7 +23,8 @@ typedef struct RelataAdoption
 
 /* Set by the commands, for as long as they run. */
 extern const RelataAdoption *relata_adoption;
-extern uint64 relata_importing; /* the table's id, or 0 */
+extern uint64 relata_importing;		  /* the table's id, or 0 */
+extern TimestampTz relata_load_began; /* of either, once its table was locked */
 extern void (*relata_rewrite_hook)(Relation rel, TupleTableSlot *slot);
 
 extern bool relata_load_accept(Relation rel, RelataTable *table, TupleTableSlot *slot);
