@@ -5,8 +5,8 @@
  * "earlier" has the versions of that time that have been closed since, and "later" those
  * that are believed now and were not then.  A live pair that is one row, or has one key,
  * is an UPDATE, which leaves foreign keys alone.  The rest of "later" is deleted for all of
- * valid time, and the rest of "earlier" inserted.  It is one statement, so that keys are
- * checked only on the outcome.
+ * valid time, and the rest of "earlier" inserted.  It is one statement, so that timeline
+ * keys and foreign keys are checked only on the outcome.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -20,12 +20,14 @@
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "across/subject.h"
 #include "catalog/columns.h"
 #include "catalog/viewpoint.h"
 #include "provenance/settings.h"
+#include "schema/revision.h"
 #include "store/key_object.h"
 #include "valid/key_lock.h"
 #include "valid/sql_text.h"
@@ -56,6 +58,44 @@ static char *
 among(const char *row_ids)
 {
 	return psprintf("t._row_id" SQL_EQ "ANY ('%s'::pg_catalog.int8[])", row_ids != NULL ? row_ids : "{}");
+}
+
+/* All would be deleted, as if it had been known to be empty.  An import may reach further back. */
+static void
+require_known(const Restore *restore, const RelataRevision *first, TimestampTz time)
+{
+	if (time >= first->stamp)
+		return;
+	relata_sql_run(psprintf("SELECT FROM %s t WHERE relata.system_between(t.*, '-infinity', 'infinity') AND t.system_from" SQL_LE "%s LIMIT 1", restore->subject.name, restore->time),
+				   &(SPIExecuteOptions){0});
+	if (SPI_processed == 0)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("cannot restore table \"%s\" to a time before its history began", get_rel_name(restore->subject.relid)),
+				 errhint("To empty the table, use DELETE.")));
+}
+
+/* Those that were added since have no value to go back to. */
+static void
+leave_out_new_columns(Restore *restore, const RelataRevision *then, const RelataRevision *now)
+{
+	Subject *subject = &restore->subject;
+	Bitmapset *ids = NULL;
+	ListCell *cell;
+
+	for (int i = 0; i < then->ncolumns; i++)
+		ids = bms_add_member(ids, then->columns[i].id);
+	for (int i = 0; i < now->ncolumns; i++)
+	{
+		foreach(cell, bms_is_member(now->columns[i].id, ids) ? NIL : subject->columns)
+		{
+			if (strcmp(NameStr(((Form_pg_attribute) lfirst(cell))->attname), now->columns[i].name) != 0)
+				continue;
+			subject->key = relata_subject_in_key(subject, lfirst(cell)) ? NULL : subject->key;
+			subject->columns = list_delete_cell(subject->columns, cell);
+			break;
+		}
+	}
 }
 
 /* The rows that had the key then, or have it now.  Other writers of those wait. */
@@ -155,6 +195,7 @@ relata_restore(PG_FUNCTION_ARGS)
 	Datum counts[3];
 	bool nulls[3] = {0};
 	TupleDesc desc;
+	List *revisions;
 	int method_level;
 
 	if (PG_ARGISNULL(0) || PG_ARGISNULL(2))
@@ -171,6 +212,9 @@ relata_restore(PG_FUNCTION_ARGS)
 	if (relata_settings.method[0] == '\0')
 		set_config_option("relata.method", "restore", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
 	SPI_connect();
+	revisions = relata_revisions_with_pending(restore.subject.table_id, restore.subject.relid, SnapshotSelf);
+	require_known(&restore, linitial(revisions), PG_GETARG_TIMESTAMPTZ(2));
+	leave_out_new_columns(&restore, relata_revision_at(revisions, PG_GETARG_TIMESTAMPTZ(2)), llast(revisions));
 	if (!PG_ARGISNULL(1))
 		choose_rows(&restore, PG_GETARG_JSONB_P(1));
 	write_differences(&restore, counts);

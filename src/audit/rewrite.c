@@ -21,6 +21,7 @@
 #include "compat.h"
 #include "query/expression.h"
 #include "query/planner.h"
+#include "query/screen.h"
 
 typedef struct Survey
 {
@@ -113,8 +114,8 @@ merge_distinct_rows(Query *query)
 	foreach(cell, query->distinctClause)
 		if (!is_call(get_sortgroupclause_expr(lfirst(cell), query->targetList)))
 			others = lappend(others, lfirst(cell));
-	if (!query->hasDistinctOn && list_length(others) < list_length(query->distinctClause))
-		relata_distinct_to_groups(query, others);
+	if (!query->hasDistinctOn && others != NIL && list_length(others) < list_length(query->distinctClause) && !relata_distinct_to_groups(query, others))
+		relata_refuse_traced_distinct();
 }
 
 /* Calls in other clauses stay, and raise an error when they run. */

@@ -309,6 +309,12 @@ relata_trace_output(RelataTrace *trace, Expr *input)
 	return add_links(trace, trail, values.links[false]);
 }
 
+void
+relata_refuse_traced_distinct(void)
+{
+	refuse("DISTINCT in a query that also has aggregates, window functions or set-returning functions", "Put the rest of that query in a subquery.");
+}
+
 /* Say DISTINCT as GROUP BY, so that the trails of equal rows can be merged.  False if it cannot be. */
 bool
 relata_distinct_to_groups(Query *query, List *clauses)
@@ -354,7 +360,7 @@ trace_select(RelataTrace *trace, Query *query)
 	regrouped = distinct && relata_distinct_to_groups(query, clauses);
 	trail = relata_trace_output(trace, relata_trace_input(trace));
 	if (trail != NULL && distinct && !regrouped)
-		refuse("DISTINCT in a query that also has aggregates, window functions or set-returning functions", "Put the rest of that query in a subquery.");
+		relata_refuse_traced_distinct();
 	if (trail == NULL && regrouped)
 	{
 		query->groupClause = NIL;

@@ -29,6 +29,7 @@ typedef struct RelataTrace
 extern Expr *relata_trace_input(RelataTrace *trace);
 extern Expr *relata_trace_output(RelataTrace *trace, Expr *input);
 
+extern void relata_refuse_traced_distinct(void);
 extern bool relata_distinct_to_groups(Query *query, List *clauses);
 
 #endif

@@ -25,6 +25,8 @@ typedef struct DialectSettings
 
 	/* Has the signature of PQmblen().  NULL means one byte a character. */
 	int (*char_length)(const char *text, int encoding);
+
+	bool psql; /* the text is a script, with backslash commands, variables and COPY data */
 } DialectSettings;
 
 typedef enum DialectStatus

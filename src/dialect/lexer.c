@@ -11,6 +11,8 @@
 
 #include <string.h>
 
+#include "dialect/psql.h"
+
 Lexer
 dialect_lexer(const char *sql, const DialectSettings *settings)
 {
@@ -262,17 +264,37 @@ lex_symbol(Lexeme *token)
 Lexeme
 dialect_lex(Lexer *lexer)
 {
-	const char *p = skip_space(lexer->next);
+	const char *p = lexer->next;
+	const char *before;
 	Lexeme token;
 
-	while (starts_with(p, "/*"))
-		p = skip_space(skip_block_comment(lexer, p));
+	do
+	{
+		before = p = skip_space(p);
+		if (starts_with(p, "/*"))
+			p = skip_block_comment(lexer, p);
+		else if (*p == '\\' && lexer->settings->psql)
+			p = dialect_skip_psql_command(p);
+	} while (p != before);
 
 	token = (Lexeme){.kind = TOKEN_OTHER, .keyword = KW_NONE, .start = p, .end = p + 1};
 	if (*p == '\0')
 	{
 		token.kind = TOKEN_END;
 		token.end = p;
+	}
+	else if (lexer->settings->psql && *p == '\\')
+	{
+		token.kind = TOKEN_SEMICOLON;
+		token.end = p[1] == ';' ? p + 2 : p + strcspn(p, "\n");
+
+		/* What is written after it must not become its argument. */
+		token.end += p[1] != ';' && *token.end == '\n';
+	}
+	else if (lexer->settings->psql && *p == ':' && (is_letter(p[1]) || p[1] == '\'' || p[1] == '"'))
+	{
+		token.kind = p[1] == '\'' ? TOKEN_PARAMETER : TOKEN_NAME;
+		token.end = is_letter(p[1]) ? skip_alphanumeric(lexer, p + 1, false) : skip_quoted(lexer, p + 1, false);
 	}
 	else if (is_letter(*p))
 		lex_word(lexer, &token);
@@ -288,7 +310,7 @@ dialect_lex(Lexer *lexer)
 	else
 		lex_symbol(&token);
 
-	lexer->next = token.end;
+	lexer->next = lexer->settings->psql ? dialect_psql_resume(lexer, &token) : token.end;
 	lexer->previous = token.kind;
 	return token;
 }

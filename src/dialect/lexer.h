@@ -43,6 +43,8 @@ typedef struct Lexer
 	const DialectSettings *settings;
 	const char *next;
 	TokenKind previous;
+	bool in_copy;			  /* for psql: the statement began with COPY */
+	bool data_follows;		  /* ... and reads from the script */
 	const char *unterminated; /* start of a quote or comment left open */
 } Lexer;
 

@@ -43,7 +43,7 @@ server_char_length(const char *text, int encoding)
 static const DialectResult *
 translate_or_raise(const char *sql)
 {
-	DialectSettings settings = {!standard_conforming_strings, GetDatabaseEncoding(), server_char_length};
+	DialectSettings settings = {!standard_conforming_strings, GetDatabaseEncoding(), server_char_length, false};
 	OwnedResult *owned = palloc0(sizeof(OwnedResult));
 	const DialectError *error = &owned->result.error;
 

@@ -11,11 +11,9 @@
 #include "postgres.h"
 
 #include "access/table.h"
-#include "catalog/pg_language.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/planner.h"
 #include "parser/parsetree.h"
@@ -27,9 +25,11 @@
 #include "catalog/extension.h"
 #include "catalog/viewpoint.h"
 #include "compat.h"
+#include "query/grouping.h"
 #include "query/planner.h"
 #include "query/policy.h"
 #include "query/replan.h"
+#include "query/screen.h"
 #include "query/shard.h"
 #include "query/versions.h"
 #include "segment/relation.h"
@@ -40,6 +40,7 @@ typedef struct Scope
 	struct Level *level; /* the innermost so far */
 	bool live;			 /* a table with no predicate means its live rows */
 	bool in_policy;
+	bool rechecked;					  /* may READ COMMITTED run this part again for one row, and need the same? */
 	const RelataPredicate *inherited; /* from an enclosing view */
 	int inherited_depth;			  /* the level that its times refer to */
 
@@ -56,6 +57,7 @@ typedef struct Source
 	bool row_consumed;			/* we removed a whole-row reference */
 	bool row_used;				/* one remains */
 	bool in_own_policy;
+	Node *merge_filter; /* its conditions, if it is by itself the source of a MERGE */
 } Source;
 
 typedef struct Level
@@ -80,89 +82,6 @@ is_named(const FuncExpr *call, const char *name)
 	const char *actual = relata_extension_function_name(call->funcid);
 
 	return actual != NULL && strcmp(actual, name) == 0;
-}
-
-static bool
-calls_user_code(Node *node, void *context)
-{
-	if (node == NULL)
-		return false;
-	if (IsA(node, Query))
-		return query_tree_walker((Query *) node, calls_user_code, context, 0);
-	return relata_policy_may_read_tables(node) || expression_tree_walker(node, calls_user_code, context);
-}
-
-static bool
-may_be_inlined(const RangeTblEntry *rte)
-{
-	Node *call = rte->rtekind == RTE_FUNCTION ? linitial_node(RangeTblFunction, rte->functions)->funcexpr : NULL;
-
-	return call != NULL && IsA(call, FuncExpr) && ((FuncExpr *) call)->funcretset && relata_policy_may_read_tables(call);
-}
-
-/* Unless it says ONLY, as pg_dump does, that includes the segments. */
-static bool
-names_history(const RangeTblEntry *rte)
-{
-	const RelataTable *table = rte->rtekind == RTE_RELATION && rte->inh && rte->rellockmode == AccessShareLock ? relata_relation(rte->relid) : NULL;
-
-	return table != NULL && table->is_history && table->has_columns;
-}
-
-/* Most queries need nothing from us, and should pay only for this walk. */
-static bool
-needs_processing(Node *node, void *context)
-{
-	if (node == NULL)
-		return false;
-	if (IsA(node, Query))
-	{
-		Query *query = (Query *) node;
-		bool settings = relata_viewpoint_is_set(RELATA_SYSTEM_AXIS) || relata_viewpoint_is_set(RELATA_VALID_AXIS);
-		ListCell *cell;
-
-		/* The rows of INSERT ... SELECT may derive from others. */
-		if (query->commandType == CMD_INSERT && query->jointree->fromlist != NIL &&
-			relata_table(rt_fetch(query->resultRelation, query->rtable)->relid) != NULL)
-			return true;
-		foreach(cell, query->rtable)
-		{
-			const RangeTblEntry *rte = lfirst(cell);
-			const RelataTable *table = rte->rtekind == RTE_RELATION && rte->inh ? relata_table(rte->relid) : NULL;
-
-			if (table != NULL && (settings || !table->reads_current) && foreach_current_index(cell) + 1 != query->resultRelation)
-				return true;
-			if (names_history(rte) || may_be_inlined(rte) || calls_user_code((Node *) rte->securityQuals, NULL))
-				return true;
-		}
-		return calls_user_code((Node *) query->withCheckOptions, NULL) || query_tree_walker(query, needs_processing, context, 0);
-	}
-	if (IsA(node, FuncExpr) && relata_extension_function_name(((FuncExpr *) node)->funcid) != NULL)
-		return true;
-	return expression_tree_walker(node, needs_processing, context);
-}
-
-/* The planner would inline these after we have run, and we would miss their tables. */
-void
-relata_inline_functions(Query *query, PlannerInfo *root)
-{
-	ListCell *cell;
-
-	foreach(cell, query->rtable)
-	{
-		RangeTblEntry *rte = lfirst(cell);
-		RangeTblEntry simplified = *rte;
-		Query *body;
-
-		if (!may_be_inlined(rte))
-			continue;
-		simplified.functions = (List *) eval_const_expressions(root, (Node *) rte->functions);
-		body = inline_set_returning_function(root, &simplified);
-		if (body == NULL)
-			continue;
-		rte->rtekind = RTE_SUBQUERY;
-		rte->subquery = body;
-	}
 }
 
 static bool
@@ -204,7 +123,7 @@ decide_reading(Query *query, Index rti, const RelataPredicate *predicate, const 
 	bool on_shards = table == NULL && (predicate != NULL || scope->inherited != NULL) && relata_describe_shards(rte->relid, &shards);
 	RelataReading *reading;
 
-	if (names_history(rte) && predicate == NULL)
+	if (relata_names_history(rte) && predicate == NULL)
 		return history_reading(rte->relid, rti, scope);
 	if (!on_shards && (table == NULL || !table->has_columns))
 		return NULL;
@@ -219,6 +138,7 @@ decide_reading(Query *query, Index rti, const RelataPredicate *predicate, const 
 	reading->own_predicate = predicate != NULL;
 	reading->current = reading->table.reads_current || scope->live;
 	reading->follows_settings = rte->inh && !written && !scope->in_policy;
+	reading->rechecked = scope->rechecked;
 	reading->may_run_in_policy = scope->nested;
 	reading->with_history = rte->inh && !written && !on_shards && relata_reading_needs_history(reading);
 	if (written && reading->predicate != NULL && reading->predicate->kind != RELATA_AS_OF_VALID &&
@@ -306,6 +226,13 @@ adjust_expression(Node *node, Scope *scope)
 		process_query((Query *) node, *scope);
 		return node;
 	}
+	if (IsA(node, SubLink) && scope->rechecked)
+	{
+		Scope inner = *scope;
+
+		inner.rechecked = false;
+		return adjust_expression(node, &inner);
+	}
 	if (IsA(node, FuncExpr))
 	{
 		FuncExpr *call = (FuncExpr *) node;
@@ -343,7 +270,14 @@ replace_predicate(RelataPredicate *predicate, Scope *scope)
 
 	if (rte->rtekind == RTE_RELATION && source->reading == NULL)
 		source->reading = decide_reading(query, predicate->rti, predicate, scope);
-	if (source->reading != NULL)
+	if (source->reading != NULL && predicate->in_vain)
+	{
+		relata_require_own_times(query, predicate);
+		predicate->times = (List *) adjust_expression((Node *) predicate->times, scope);
+		source->reading->own_predicate = false;
+		condition = makeBoolConst(true, false);
+	}
+	else if (source->reading != NULL)
 	{
 		condition = relata_reading_condition(source->reading, predicate->times);
 		IncrementVarSublevelsUp(condition, predicate->levels_down, 0);
@@ -366,6 +300,23 @@ replace_predicate(RelataPredicate *predicate, Scope *scope)
 	source->row_consumed = true;
 }
 
+/* A WITH query outside the subquery that has the predicate may serve others too. */
+static void
+require_within_predicate(const RangeTblEntry *rte, const Scope *scope)
+{
+	const Level *level = scope->level;
+	ListCell *cell;
+
+	for (Index up = rte->ctelevelsup; up > 0; up--)
+		level = level->parent;
+	foreach(cell, level->depth <= scope->inherited_depth ? level->query->cteList : NIL)
+		if (strcmp(lfirst_node(CommonTableExpr, cell)->ctename, rte->ctename) == 0 && relata_may_read_versions(lfirst_node(CommonTableExpr, cell)->ctequery))
+			ereport(ERROR,
+					(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					 errmsg("time predicate on a subquery cannot reach WITH query \"%s\"", rte->ctename),
+					 errhint("Move the WITH query into the subquery, or the predicate into the WITH query.")));
+}
+
 static void
 adjust_range_table_entry(ListCell *cell, Source *source, Scope scope)
 {
@@ -375,8 +326,16 @@ adjust_range_table_entry(ListCell *cell, Source *source, Scope scope)
 	source->in_own_policy = true;
 	policies = adjust_policies(policies, scope);
 	source->in_own_policy = false;
+	if (rte->rtekind == RTE_CTE && scope.inherited != NULL)
+		require_within_predicate(rte, &scope);
 	if (rte->rtekind == RTE_SUBQUERY)
 	{
+		/* An inlined function reads as it would if it were called. */
+		if (rte->functions != NIL)
+		{
+			scope.inherited = NULL;
+			scope.live = scope.in_policy;
+		}
 		if (source->predicate != NULL)
 		{
 			scope.inherited = source->predicate;
@@ -392,11 +351,11 @@ adjust_range_table_entry(ListCell *cell, Source *source, Scope scope)
 	rte->securityQuals = policies;
 }
 
-/* Give the conditions that no predicate stood for to the table's place in FROM. */
+/* Give the conditions that have no place of their own to the table's place in FROM. */
 static Node *
 add_implied_conditions(Node *node, Scope *scope)
 {
-	const Source *source;
+	Source *source;
 	List *times = NIL;
 	Node *condition;
 
@@ -415,15 +374,24 @@ add_implied_conditions(Node *node, Scope *scope)
 	if (node == NULL || !IsA(node, RangeTblRef))
 		return node;
 	source = &scope->level->sources[((RangeTblRef *) node)->rtindex];
-	if (source->reading == NULL || source->predicate != NULL || source->reading->table.is_history)
+	if (source->reading == NULL || source->reading->own_predicate || source->reading->table.is_history)
 		return node;
-	if (scope->inherited != NULL)
+	if (source->predicate != NULL)
+		times = source->predicate->times;
+	else if (scope->inherited != NULL)
 	{
 		times = copyObject(scope->inherited->times);
 		IncrementVarSublevelsUp((Node *) times, scope->level->depth - scope->inherited_depth, 0);
 	}
 	condition = relata_reading_condition(source->reading, times);
 	scope->level->query->hasSubLinks |= checkExprHasSubLink(condition);
+
+	/* From 17 on, that place takes only a table or a join. */
+	if (scope->level->query->commandType == CMD_MERGE && list_member_ptr(scope->level->query->jointree->fromlist, node))
+	{
+		source->merge_filter = condition;
+		return node;
+	}
 	return condition != NULL ? (Node *) makeFromExpr(list_make1(node), condition) : node;
 }
 
@@ -431,16 +399,20 @@ static void
 finish_source(Level *level, Index rti)
 {
 	const Source *source = &level->sources[rti];
-	RTEPermissionInfo *rights = compat_rte_rights(level->query, rt_fetch(rti, level->query->rtable));
+	RangeTblEntry *rte = rt_fetch(rti, level->query->rtable);
+	RTEPermissionInfo *rights = compat_rte_rights(level->query, rte);
 
 	/* The parser took the predicate's argument for a read of every column. */
 	if (source->row_consumed && !source->row_used && !level->join_row_used && rights != NULL)
 		rights->selectedCols = bms_del_member(rights->selectedCols, InvalidAttrNumber - FirstLowInvalidHeapAttributeNumber);
-	if (source->reading == NULL || !source->reading->with_history)
-		return;
-	if (level->query->constraintDeps != NIL)
-		relata_reading_check_grouping(level->query, source->reading);
-	relata_versions_expand(level->query, source->reading);
+	if (source->reading != NULL && source->reading->with_history)
+	{
+		if (level->query->constraintDeps != NIL)
+			relata_check_grouping(level->query, source->reading);
+		relata_versions_expand(level->query, source->reading);
+	}
+	if (source->merge_filter != NULL)
+		rte->securityQuals = lappend(rte->securityQuals, source->merge_filter);
 }
 
 static void
@@ -456,6 +428,7 @@ process_query(Query *query, Scope scope)
 	scope.level = &level;
 	scope.live |= query->commandType == CMD_UPDATE || query->commandType == CMD_DELETE ||
 				  query->commandType == CMD_MERGE || query->rowMarks != NIL;
+	scope.rechecked |= query->commandType == CMD_MERGE || query->rowMarks != NIL;
 	relata_inline_functions(query, scope.root);
 
 	predicates = relata_find_predicates(query);
@@ -492,7 +465,7 @@ plan_query(Query *query, const char *text, int options, ParamListInfo parameters
 	Query *original;
 	PlannedStmt *plan;
 
-	if (relata_extension() == NULL || !needs_processing((Node *) query, NULL))
+	if (relata_extension() == NULL || !relata_needs_processing(query))
 		return next_planner(query, text, options, parameters);
 	original = copyObject(query);
 	scope.root = makeNode(PlannerInfo);

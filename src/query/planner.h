@@ -12,6 +12,5 @@
 extern void (*relata_before_reading_hook)(Query *query, PlannerInfo *root);
 
 extern void relata_planner_init(void);
-extern void relata_inline_functions(Query *query, PlannerInfo *root);
 
 #endif

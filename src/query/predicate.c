@@ -101,10 +101,68 @@ search_condition(Search *search, Node **place)
 		return;
 	predicate = palloc(sizeof(RelataPredicate));
 	*predicate = (RelataPredicate){kind_of((FuncExpr *) *place), row->varno, row, list_delete_first(arguments),
-								   search->query, search->levels_down, place};
+								   search->query, search->levels_down, place, false};
 	if (search->levels_down > 0)
 		IncrementVarSublevelsUp((Node *) predicate->times, -search->levels_down, search->levels_down);
 	search->found = lappend(search->found, predicate);
+}
+
+/* The relations under a jointree node; *blocked if "rti" cannot see "used". */
+static Bitmapset *
+check_joins(Node *node, int rti, const Bitmapset *used, bool *blocked)
+{
+	Bitmapset *relations = NULL;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (IsA(node, RangeTblRef))
+		relations = bms_make_singleton(((RangeTblRef *) node)->rtindex);
+	else if (IsA(node, FromExpr))
+	{
+		foreach(cell, ((FromExpr *) node)->fromlist)
+			relations = bms_join(relations, check_joins(lfirst(cell), rti, used, blocked));
+	}
+	else
+	{
+		JoinExpr *join = castNode(JoinExpr, node);
+		Bitmapset *left = check_joins(join->larg, rti, used, blocked);
+		Bitmapset *right = check_joins(join->rarg, rti, used, blocked);
+
+		*blocked |= (join->jointype == JOIN_RIGHT || join->jointype == JOIN_FULL) && bms_is_member(rti, right) &&
+					bms_overlap(left, used);
+		relations = bms_add_member(bms_join(left, right), join->rtindex);
+	}
+	return relations;
+}
+
+/* Search the condition of a join that keeps all rows of one side, or of both. */
+static void
+search_join_condition(Search *search, Node **place, Node *kept, Node *also_kept)
+{
+	int known = list_length(search->found);
+	bool blocked = false;
+	ListCell *cell;
+
+	search_condition(search, place);
+	for_each_from(cell, search->found, known)
+	{
+		RelataPredicate *predicate = lfirst(cell);
+
+		predicate->in_vain = (kept != NULL && bms_is_member((int) predicate->rti, check_joins(kept, 0, NULL, &blocked))) ||
+							 (also_kept != NULL && bms_is_member((int) predicate->rti, check_joins(also_kept, 0, NULL, &blocked)));
+	}
+}
+
+/* A MERGE that acts on rows with no match keeps all of its source. */
+static Node *
+kept_by_merge(const Query *query)
+{
+	ListCell *cell;
+
+	foreach(cell, query->mergeActionList)
+		if (lfirst_node(MergeAction, cell)->commandType == CMD_INSERT)
+			return llast(query->jointree->fromlist);
+	return NULL;
 }
 
 static void
@@ -117,13 +175,16 @@ search_jointree(Search *search, Node *node)
 	{
 		foreach(cell, ((FromExpr *) node)->fromlist)
 			search_jointree(search, lfirst(cell));
-		search_condition(search, &((FromExpr *) node)->quals);
+		search_join_condition(search, &((FromExpr *) node)->quals, kept_by_merge(search->query), NULL);
 	}
 	else if (node != NULL && IsA(node, JoinExpr))
 	{
-		search_jointree(search, ((JoinExpr *) node)->larg);
-		search_jointree(search, ((JoinExpr *) node)->rarg);
-		search_condition(search, &((JoinExpr *) node)->quals);
+		JoinExpr *join = (JoinExpr *) node;
+
+		search_jointree(search, join->larg);
+		search_jointree(search, join->rarg);
+		search_join_condition(search, &join->quals, join->jointype == JOIN_LEFT || join->jointype == JOIN_FULL ? join->larg : NULL,
+							  join->jointype == JOIN_RIGHT || join->jointype == JOIN_FULL ? join->rarg : NULL);
 	}
 }
 
@@ -137,7 +198,7 @@ relata_find_predicates(Query *query)
 
 	search_jointree(&search, (Node *) query->jointree);
 	if (merge_condition != NULL)
-		search_condition(&search, merge_condition);
+		search_join_condition(&search, merge_condition, kept_by_merge(query), NULL);
 	search.levels_down = 1;
 	foreach(cell, query->rtable)
 	{
@@ -184,32 +245,15 @@ relata_refuse_second_predicate(const RangeTblEntry *rte)
 			 errhint("To name both axes, use relata.as_of(table, valid_time, system_time).")));
 }
 
-/* The relations under a jointree node; *blocked if "rti" cannot see "used". */
-static Bitmapset *
-check_joins(Node *node, int rti, const Bitmapset *used, bool *blocked)
+/* For one whose conditions go to its table's place in FROM, where no other table is in sight. */
+void
+relata_require_own_times(const Query *query, const RelataPredicate *predicate)
 {
-	Bitmapset *relations = NULL;
-	ListCell *cell;
-
-	check_stack_depth();
-	if (IsA(node, RangeTblRef))
-		relations = bms_make_singleton(((RangeTblRef *) node)->rtindex);
-	else if (IsA(node, FromExpr))
-	{
-		foreach(cell, ((FromExpr *) node)->fromlist)
-			relations = bms_join(relations, check_joins(lfirst(cell), rti, used, blocked));
-	}
-	else
-	{
-		JoinExpr *join = castNode(JoinExpr, node);
-		Bitmapset *left = check_joins(join->larg, rti, used, blocked);
-		Bitmapset *right = check_joins(join->rarg, rti, used, blocked);
-
-		*blocked |= (join->jointype == JOIN_RIGHT || join->jointype == JOIN_FULL) && bms_is_member(rti, right) &&
-					bms_overlap(left, used);
-		relations = bms_add_member(bms_join(left, right), join->rtindex);
-	}
-	return relations;
+	if (contain_vars_of_level((Node *) predicate->times, 0))
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_COLUMN_REFERENCE),
+				 errmsg("time of \"%s\" cannot use a column in a join that keeps all its rows", rt_fetch(predicate->rti, query->rtable)->eref->aliasname),
+				 errhint("Put the predicate in WHERE, or in the ON of an inner join.")));
 }
 
 /*

@@ -29,6 +29,7 @@ typedef struct RelataPredicate
 	Query *query;
 	int levels_down;
 	Node **place;
+	bool in_vain; /* would a condition there leave the rows in, as an outer join keeps them? */
 } RelataPredicate;
 
 extern bool relata_is_predicate(const FuncExpr *call);
@@ -36,6 +37,7 @@ extern bool relata_is_for_shard(const FuncExpr *call);
 extern List *relata_find_predicates(Query *query);
 extern void relata_refuse_misplaced_predicate(const FuncExpr *call);
 extern void relata_refuse_second_predicate(const RangeTblEntry *rte);
+extern void relata_require_own_times(const Query *query, const RelataPredicate *predicate);
 extern void relata_prepare_lateral_predicate(Query *query, const RelataPredicate *predicate);
 
 #endif

@@ -8,16 +8,11 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "access/transam.h"
-#include "catalog/pg_constraint.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
-#include "parser/parse_clause.h"
-#include "parser/parse_oper.h"
-#include "parser/parsetree.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
@@ -304,52 +299,11 @@ relata_reading_condition(const RelataReading *reading, List *times)
 	return conditions != NIL ? (Node *) make_ands_explicit(conditions) : NULL;
 }
 
-static void
-group_by(Query *query, Expr *expression)
+/* Does it show each row at just one time, on either axis? */
+bool
+relata_reading_is_at_one_time(const RelataReading *reading)
 {
-	TargetEntry *entry = makeTargetEntry(expression, (AttrNumber) (list_length(query->targetList) + 1), NULL, true);
-	SortGroupClause *clause = makeNode(SortGroupClause);
-
-	query->targetList = lappend(query->targetList, entry);
-	clause->tleSortGroupRef = assignSortGroupRef(entry, query->targetList);
-	get_sort_group_operators(exprType((Node *) expression), true, true, false, &clause->sortop, &clause->eqop, NULL,
-							 &clause->hashable);
-	query->groupClause = lappend(query->groupClause, clause);
-}
-
-/*
- * The parser lets other columns through GROUP BY a primary key, trusting that a
- * group is one row.  At one system time that is nearly so, and grouping by the
- * row id too makes it so.  Over many versions the query has no meaning.
- */
-void
-relata_reading_check_grouping(Query *query, const RelataReading *reading)
-{
-	const RangeTblEntry *rte = rt_fetch(reading->rti, query->rtable);
-	List *grouped = compat_grouped_expressions(query);
-	List *constraints = NIL;
-	bool one_time = reading->predicate != NULL ? reading->predicate->kind != RELATA_SYSTEM_BETWEEN : is_set(reading, RELATA_SYSTEM_AXIS) || is_set(reading, RELATA_VALID_AXIS);
-	ListCell *cell;
-
-	if (!check_functional_grouping(rte->relid, reading->rti, 0, grouped, &constraints) ||
-		!list_member_oid(query->constraintDeps, linitial_oid(constraints)))
-		return;
-	if (!one_time || query->groupingSets != NIL)
-		ereport(ERROR,
-				(errcode(ERRCODE_GROUPING_ERROR),
-				 errmsg("primary key of \"%s\" does not determine its other columns across versions", rte->eref->aliasname),
-				 errhint("Add those columns to GROUP BY, or choose one version of each row with a time predicate.")));
-
-	/* Start from a grouped column, to be nulled by the same outer joins. */
-	foreach(cell, grouped)
-	{
-		Var *var = copyObject(lfirst(cell));
-
-		if (IsA(var, Var) && var->varno == (int) reading->rti && var->varlevelsup == 0)
-		{
-			group_by(query, (Expr *) relata_sibling_var(var, reading->table.attnums[RELATA_ROW_ID], INT8OID, -1, InvalidOid));
-			group_by(query, (Expr *) relata_sibling_var(var, reading->table.attnums[RELATA_SYSTEM_FROM], TIMESTAMPTZOID, -1, InvalidOid));
-			break;
-		}
-	}
+	if (reading->predicate != NULL)
+		return reading->predicate->kind != RELATA_SYSTEM_BETWEEN;
+	return is_set(reading, RELATA_SYSTEM_AXIS) || is_set(reading, RELATA_VALID_AXIS);
 }

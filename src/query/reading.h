@@ -15,11 +15,12 @@ typedef struct RelataReading
 	Index rti;
 	AttrNumber natts;
 	const RelataPredicate *predicate; /* its own, a view's, or NULL */
-	bool own_predicate;
-	bool current; /* with no predicate, does it mean live rows? */
+	bool own_predicate;				  /* and do its conditions go where that stood? */
+	bool current;					  /* with no predicate, does it mean live rows? */
 	bool follows_settings;
 	bool on_shards; /* not a relata table, but foreign ones: see shard.c */
 	bool written;
+	bool rechecked;
 	bool may_run_in_policy;
 	bool with_history; /* becomes a union: see versions.h */
 	bool with_segments;
@@ -34,6 +35,6 @@ typedef struct RelataReading
 extern bool relata_reading_needs_history(const RelataReading *reading);
 extern bool relata_reading_needs_closed(const RelataReading *reading);
 extern Node *relata_reading_condition(const RelataReading *reading, List *times);
-extern void relata_reading_check_grouping(Query *query, const RelataReading *reading);
+extern bool relata_reading_is_at_one_time(const RelataReading *reading);
 
 #endif

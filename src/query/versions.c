@@ -243,6 +243,12 @@ system_value(AttrNumber attnum, Oid history)
 	return (Expr *) makeConst(attr->atttypid, -1, InvalidOid, attr->attlen, value, false, attr->attbyval);
 }
 
+static Node *
+replace_system_column(Var *var, replace_rte_variables_context *context)
+{
+	return var->varattno < 0 ? (Node *) system_value(var->varattno, *(Oid *) context->callback_arg) : (Node *) copyObject(var);
+}
+
 /* Segments have no pages, so SYSTEM picks versions one by one, as BERNOULLI does. */
 static Node *
 sample_condition(const TableSampleClause *sample, const RelataReading *reading, const Query *branch)
@@ -274,6 +280,7 @@ segments_branch(RangeTblEntry *live, const RelataReading *reading, Relation rel)
 	foreach(cell, reading->system_attnums)
 		get_tle_by_resno(branch->targetList, RELATA_SYSTEM_ATTRIBUTE_COLUMN(reading, foreach_current_index(cell)))->expr =
 			system_value((AttrNumber) lfirst_int(cell), rte->relid);
+	rte->securityQuals = (List *) replace_rte_variables((Node *) rte->securityQuals, 1, 0, replace_system_column, &rte->relid, &branch->hasSubLinks);
 	if (rte->tablesample != NULL)
 	{
 		branch->jointree->quals = make_and_qual(branch->jointree->quals, sample_condition(rte->tablesample, reading, branch));
@@ -295,6 +302,21 @@ add_branch(Query *all, Query *branch, List *names)
 	all->rtable = lappend(all->rtable, rte);
 	reference->rtindex = list_length(all->rtable);
 	return (Node *) reference;
+}
+
+/*
+ * The recheck of a row would scan a flattened union again, and pair it with the first version that
+ * it found.  A WITH query that nothing uses keeps the union whole, and still lets conditions in.
+ */
+static void
+keep_whole(Query *all)
+{
+	CommonTableExpr *unused = makeNode(CommonTableExpr);
+
+	unused->ctename = "unused";
+	unused->ctequery = (Node *) relata_empty_select();
+	unused->location = -1;
+	all->cteList = list_make1(unused);
 }
 
 /* The query's Vars must have been through relata_versions_var(). */
@@ -332,6 +354,8 @@ relata_versions_expand(Query *query, const RelataReading *reading)
 		operation->rarg = add_branch(all, segments_branch(linitial(live->rtable), reading, rel), names);
 	}
 	all->setOperations = (Node *) operation;
+	if (reading->rechecked)
+		keep_whole(all);
 	table_close(rel, NoLock);
 
 	rte->rtekind = RTE_SUBQUERY;

@@ -36,6 +36,7 @@ typedef struct Target
 	Query *query;
 	RangeTblEntry *rte;
 	RelataTable table;
+	Index depth; /* of the subquery that a walk is in */
 } Target;
 
 static planner_hook_type next_planner;
@@ -203,7 +204,14 @@ ask_tag_if_live(Node *node, Target *target)
 	const Var *row = node != NULL && is_call_of(node, "is_live") ? linitial(((FuncExpr *) node)->args) : NULL;
 	RowExpr *tag;
 
-	if (row == NULL || !IsA(row, Var) || row->varno != target->query->resultRelation || row->varattno != InvalidAttrNumber)
+	if (node != NULL && IsA(node, Query))
+	{
+		target->depth++;
+		node = (Node *) query_tree_mutator((Query *) node, ask_tag_if_live, target, 0);
+		target->depth--;
+		return node;
+	}
+	if (row == NULL || !IsA(row, Var) || row->varno != target->query->resultRelation || row->varlevelsup != target->depth || row->varattno != InvalidAttrNumber)
 		return expression_tree_mutator(node, ask_tag_if_live, target);
 	tag = makeNode(RowExpr);
 	tag->args = list_make1(relata_sibling_var(row, target->table.attnums[RELATA_TAG], BYTEAOID, -1, InvalidOid));
@@ -262,7 +270,7 @@ describe_target(Query *query)
 				(errcode(ERRCODE_GENERATED_ALWAYS),
 				 errmsg("cannot write to a portion of \"%s\", whose period is generated", get_rel_name(rte->relid)),
 				 errhint("Update the columns that the period is computed from.")));
-	return (Target){query, rte, *table};
+	return (Target){query, rte, *table, 0};
 }
 
 /* A cursor names just one row, whatever has become of it. */
@@ -275,7 +283,7 @@ watch_for_splits(Query *query)
 
 	if (table == NULL || !table->has_timeline_key || !table->has_columns || (condition != NULL && IsA(condition, CurrentOfExpr)))
 		return false;
-	add_junk(query, own_column(&(Target){query, rte, *table}, RELATA_ROW_ID), PORTION_ROW_ID);
+	add_junk(query, own_column(&(Target){query, rte, *table, 0}, RELATA_ROW_ID), PORTION_ROW_ID);
 	return true;
 }
 
@@ -290,6 +298,9 @@ rewrite_statement(Query *query)
 	Expr *from;
 	Expr *to;
 
+	/* It has been here before, if query/replan.c sends it. */
+	if (writes && ExecFindJunkAttributeInTlist(query->targetList, PORTION_ROW_ID) != InvalidAttrNumber)
+		return true;
 	if (calls == NIL)
 		return writes && watch_for_splits(query);
 	if (list_length(calls) > 1)

@@ -13,8 +13,10 @@
 #include "access/htup_details.h"
 #include "access/relation.h"
 #include "access/xact.h"
+#include "catalog/pg_type.h"
 #include "executor/spi.h"
 #include "funcapi.h"
+#include "parser/parse_coerce.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -71,14 +73,16 @@ choose_key(Oid relid, const char *name)
 			 errhint("An upsert finds rows by a primary key or unique constraint that includes valid_from.")));
 }
 
-/* A cast would cut a value short where an assignment refuses it, so we cast with no length. */
+/* A cast would cut a string short where an assignment refuses it.  Other values are rounded alike by both. */
 static Oid
 add_source_column(Upsert *upsert, const FormData_pg_attribute *attr, const char *alias)
 {
 	const char *name = quote_identifier(NameStr(attr->attname));
-	Oid type = getBaseType(attr->atttypid);
+	int32 typmod = attr->atttypmod;
+	Oid type = getBaseTypeAndTypmod(attr->atttypid, &typmod);
+	bool rounds = TypeCategory(type) == TYPCATEGORY_NUMERIC || TypeCategory(type) == TYPCATEGORY_DATETIME || TypeCategory(type) == TYPCATEGORY_TIMESPAN;
 
-	appendStringInfo(&upsert->casts, ", %s AS %s", relata_sql_cast(psprintf("t.%s", name), type, -1, attr->attcollation), alias);
+	appendStringInfo(&upsert->casts, ", %s AS %s", relata_sql_cast(psprintf("t.%s", name), type, rounds ? typmod : -1, attr->attcollation), alias);
 	appendStringInfo(&upsert->columns, ", %s", name);
 	return type;
 }

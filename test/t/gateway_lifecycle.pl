@@ -37,6 +37,23 @@ for my $case (
 	],
 	[ "S\0E\0", qr/if it is UTF-16/, 'UTF-16' ],
 	[ "SELECT 1;\nFORGET FROM t;", qr/input:2: FORGET needs a WHERE/, 'a refusal' ],
+	[
+		"DELETE FROM t FOR PORTION OF VALID_TIME FROM :'a' TO :b \\g\nSELECT 1;",
+		qr/\ADELETE FROM t\s+WHERE relata.portion\(:'a', :b\) \\g\nSELECT 1;\z/,
+		'variables, and a statement that \g sends'
+	],
+	[
+		"SELECT 1 \\g\n\\echo it's here\nPURPOSE 'p' SELECT 2;",
+		qr{\\g\n/\* PURPOSE 'p' \*/\\echo it's here\n SELECT 2;\z},
+		'a backslash command'
+	],
+	(   map {
+			[
+				"$_\nO'Brien\nselect x from y as of today z\n\\.\nSELECT FROM t AS OF :'x';",
+				qr/O'Brien\nselect x from y as of today z\n\\\.\n.*relata.as_of\(t\.\*, :'x'\)/,
+				"the data of $_"
+			]
+		} ('COPY t FROM stdin;', '\copy t from stdin')),
 	[ '', qr/\A\z/, 'nothing' ])
 {
 	IPC::Run::run([qw(relata translate)], '<', \$case->[0], '>&', \my $output);

@@ -1,0 +1,128 @@
+/*-------------------------------------------------------------------------
+ * screen.c
+ *		Tell which queries concern relata, and bring their tables into sight.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
+#include "parser/parsetree.h"
+
+#include "catalog/extension.h"
+#include "catalog/tables.h"
+#include "catalog/viewpoint.h"
+#include "compat.h"
+#include "query/policy.h"
+#include "query/screen.h"
+
+static bool
+calls_user_code(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, calls_user_code, context, 0);
+	return relata_policy_may_read_tables(node) || expression_tree_walker(node, calls_user_code, context);
+}
+
+static bool
+may_be_inlined(const RangeTblEntry *rte)
+{
+	Node *call = rte->rtekind == RTE_FUNCTION ? linitial_node(RangeTblFunction, rte->functions)->funcexpr : NULL;
+
+	return call != NULL && IsA(call, FuncExpr) && ((FuncExpr *) call)->funcretset && relata_policy_may_read_tables(call);
+}
+
+/* Unless it says ONLY, as pg_dump does, that includes the segments. */
+bool
+relata_names_history(const RangeTblEntry *rte)
+{
+	const RelataTable *table = rte->rtekind == RTE_RELATION && rte->inh && rte->rellockmode == AccessShareLock ? relata_relation(rte->relid) : NULL;
+
+	return table != NULL && table->is_history && table->has_columns;
+}
+
+/* Most queries need nothing from us, and should pay only for this walk. */
+static bool
+needs_processing(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+	{
+		Query *query = (Query *) node;
+		bool settings = relata_viewpoint_is_set(RELATA_SYSTEM_AXIS) || relata_viewpoint_is_set(RELATA_VALID_AXIS);
+		ListCell *cell;
+
+		/* The rows of INSERT ... SELECT may derive from others. */
+		if (query->commandType == CMD_INSERT && query->jointree->fromlist != NIL &&
+			relata_table(rt_fetch(query->resultRelation, query->rtable)->relid) != NULL)
+			return true;
+		foreach(cell, query->rtable)
+		{
+			const RangeTblEntry *rte = lfirst(cell);
+			const RelataTable *table = rte->rtekind == RTE_RELATION && rte->inh ? relata_table(rte->relid) : NULL;
+
+			if (table != NULL && (settings || !table->reads_current) && foreach_current_index(cell) + 1 != query->resultRelation)
+				return true;
+			if (relata_names_history(rte) || may_be_inlined(rte) || calls_user_code((Node *) rte->securityQuals, NULL))
+				return true;
+		}
+		return calls_user_code((Node *) query->withCheckOptions, NULL) || query_tree_walker(query, needs_processing, context, 0);
+	}
+	if (IsA(node, FuncExpr) && relata_extension_function_name(((FuncExpr *) node)->funcid) != NULL)
+		return true;
+	return expression_tree_walker(node, needs_processing, context);
+}
+
+bool
+relata_needs_processing(Query *query)
+{
+	return needs_processing((Node *) query, NULL);
+}
+
+static bool
+may_read_versions(Node *node, void *context)
+{
+	const RangeTblEntry *rte = (const RangeTblEntry *) node;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, RangeTblEntry))
+		return rte->rtekind == RTE_RELATION ? relata_relation(rte->relid) != NULL : rte->rtekind == RTE_CTE && !rte->self_reference;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, may_read_versions, context, QTW_EXAMINE_RTES_BEFORE);
+	return expression_tree_walker(node, may_read_versions, context);
+}
+
+/* Does it name a relata table, or a WITH query that might? */
+bool
+relata_may_read_versions(Node *query)
+{
+	return may_read_versions(query, NULL);
+}
+
+/* The planner would inline these after we have run, and we would miss their tables. */
+void
+relata_inline_functions(Query *query, PlannerInfo *root)
+{
+	ListCell *cell;
+
+	foreach(cell, query->rtable)
+	{
+		RangeTblEntry *rte = lfirst(cell);
+		RangeTblEntry simplified = *rte;
+		Query *body;
+
+		if (!may_be_inlined(rte))
+			continue;
+		simplified.functions = (List *) eval_const_expressions(root, (Node *) rte->functions);
+		body = inline_set_returning_function(root, &simplified);
+		if (body == NULL)
+			continue;
+		rte->rtekind = RTE_SUBQUERY;
+		rte->subquery = body;
+	}
+}
