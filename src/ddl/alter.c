@@ -12,6 +12,7 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/extension.h"
+#include "catalog/label.h"
 #include "catalog/loading.h"
 #include "catalog/owner_sql.h"
 #include "catalog/viewpoint.h"
@@ -25,7 +26,6 @@
 #include "ddl/last_grants.h"
 #include "ddl/partition.h"
 #include "ddl/reshape.h"
-#include "ddl/used_types.h"
 #include "ddl/utility.h"
 #include "ddl/validate.h"
 #include "schema/revision.h"
@@ -52,6 +52,8 @@ check_subcommand(const RelataTable *table, const AlterTableCmd *command)
 {
 	if (command->subtype == AT_DropColumn || command->subtype == AT_AlterColumnType)
 		refuse_own_column(table, command->name);
+	else if (command->subtype == AT_AddColumn)
+		relata_validate_column_name(castNode(ColumnDef, command->def)->colname);
 	else if (command->subtype == AT_SetUnLogged)
 		refuse(table, "turn off WAL for", "An unlogged table would lose its history in a crash.");
 	else if (command->subtype == AT_AddOf)
@@ -160,7 +162,6 @@ alter_table(RelataUtility *utility)
 	ListCell *cell;
 
 	relata_history_refuse_ddl(relid);
-	relata_check_row_type_change(relid, stmt->cmds);
 	foreach(cell, OidIsValid(relid) ? stmt->cmds : NIL)
 		if (handle_specially(utility, stmt, lfirst(cell), relid))
 			return;
@@ -202,6 +203,29 @@ table_to_rename(const RangeVar *name)
 	return table != NULL && OidIsValid(table->history) ? table : NULL;
 }
 
+static void
+follow_schema_rename(const char *old_name, const char *new_name)
+{
+	Oid schema;
+	ListCell *cell;
+
+	CommandCounterIncrement();
+	schema = get_namespace_oid(new_name, false);
+	foreach(cell, relata_label_relations())
+	{
+		Oid relid = lfirst_oid(cell);
+
+		if (get_rel_namespace(relid) != schema)
+			continue;
+		LockRelationOid(relid, ShareUpdateExclusiveLock);
+		if (relata_table(relid) == NULL || get_rel_namespace(relid) != schema)
+			continue;
+		relata_revision_note(relid);
+		relata_event(relata_table(relid)->id, relid, "rename", psprintf("from %s", quote_qualified_identifier(old_name, get_rel_name(relid))));
+	}
+	relata_grants_follow_schema(old_name, new_name);
+}
+
 void
 relata_rename(RelataUtility *utility)
 {
@@ -214,12 +238,15 @@ relata_rename(RelataUtility *utility)
 	{
 		relata_utility_run(utility);
 		if (stmt->renameType == OBJECT_SCHEMA)
-			relata_grants_follow_schema(stmt->subname, stmt->newname);
+			follow_schema_rename(stmt->subname, stmt->newname);
 		return;
 	}
 	table = *found;
 	if (of_column)
+	{
 		refuse_own_column(&table, stmt->subname);
+		relata_validate_column_name(stmt->newname);
+	}
 	relata_utility_run(utility);
 	CommandCounterIncrement();
 	if (of_column)

@@ -11,6 +11,7 @@
 
 #include "access/table.h"
 #include "access/xact.h"
+#include "catalog/namespace.h"
 #include "executor/executor.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -22,10 +23,12 @@
 #include "parser/parse_type.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/resowner.h"
 
+#include "catalog/errors.h"
 #include "catalog/owner_sql.h"
 #include "catalog/tables.h"
 #include "ddl/conversion.h"
@@ -42,14 +45,15 @@ typedef struct Converter
 
 static Oid converting;
 static List *converters;
+static char *statement_search_path;
 static ExprContext *row_context;
 
-/* The new value as an expression on "source", in the new type's base type; NULL if there is no cast. */
+/* The new value as an expression on the table, in the new type's base type; NULL if there is no cast. */
 static Expr *
-new_value(Oid source, Oid relid, const AlterTableCmd *command, const char *text)
+new_value(Oid relid, const AlterTableCmd *command, const char *text)
 {
 	const ColumnDef *definition = castNode(ColumnDef, command->def);
-	Relation rel = table_open(source, AccessShareLock);
+	Relation rel = table_open(relid, AccessShareLock);
 	ParseState *parse = make_parsestate(NULL);
 	ColumnRef *column = makeNode(ColumnRef);
 	Node *value;
@@ -57,7 +61,7 @@ new_value(Oid source, Oid relid, const AlterTableCmd *command, const char *text)
 	Oid type;
 
 	parse->p_sourcetext = text;
-	addNSItemToQuery(parse, addRangeTableEntryForRelation(parse, rel, AccessShareLock, makeAlias(get_rel_name(relid), NIL), false, true),
+	addNSItemToQuery(parse, addRangeTableEntryForRelation(parse, rel, AccessShareLock, NULL, false, true),
 					 false, true, true);
 	column->fields = list_make1(makeString(command->name));
 	column->location = -1;
@@ -80,7 +84,7 @@ is_plain_text(Oid type)
 bool
 relata_retype_keeps_values(Oid relid, const AlterTableCmd *command, const char *text)
 {
-	Expr *value = new_value(relid, relid, command, text);
+	Expr *value = new_value(relid, command, text);
 	Oid type = value != NULL ? exprType((Node *) value) : InvalidOid;
 	Oid old_type;
 
@@ -92,25 +96,59 @@ relata_retype_keeps_values(Oid relid, const AlterTableCmd *command, const char *
 	return old_type == type || (is_plain_text(old_type) && is_plain_text(type));
 }
 
-/* While history still has its old columns under their names. */
+typedef struct Binding
+{
+	Oid relid;
+	Oid history;
+	bool impossible; /* it uses the whole row, or a system column */
+} Binding;
+
+/* Give the Vars the numbers that they have in history, which they keep when they are hidden. */
+static bool
+renumber(Node *node, Binding *binding)
+{
+	Var *var = (Var *) node;
+
+	if (node == NULL || !IsA(node, Var))
+		return expression_tree_walker(node, renumber, binding);
+	binding->impossible |= var->varattno <= 0;
+	if (var->varattno > 0)
+		var->varattno = get_attnum(binding->history, get_attname(binding->relid, var->varattno, false));
+	return false;
+}
+
+/* Before the table is altered. */
 RelataConversion *
 relata_conversion_for(Oid history, Oid relid, const AlterTableCmd *command, const char *text)
 {
 	RelataConversion *conversion = palloc(sizeof(RelataConversion));
-	Expr *value = new_value(history, relid, command, text);
+	Expr *value = copyObject(new_value(relid, command, text));
+	Binding binding = {relid, history, false};
+
+	renumber((Node *) value, &binding);
 
 	/* What a volatile function makes of an old value is not that value. */
-	*conversion = (RelataConversion){command->name, contain_volatile_functions((Node *) value) ? NULL : value};
+	*conversion = (RelataConversion){pstrdup(command->name), binding.impossible || contain_volatile_functions((Node *) value) ? NULL : value};
 	return conversion;
+}
+
+/* History has a domain's base type, and has followed any change that kept a column's values. */
+static Node *
+relabel(Node *node, Oid *history)
+{
+	Var *var;
+
+	if (node == NULL || !IsA(node, Var))
+		return expression_tree_mutator(node, relabel, history);
+	var = copyObject((Var *) node);
+	get_atttypetypmodcoll(*history, var->varattno, &var->vartype, &var->vartypmod, &var->varcollid);
+	return (Node *) makeRelabelType((Expr *) var, exprType(node), exprTypmod(node), exprCollation(node), COERCE_IMPLICIT_CAST);
 }
 
 static bool
 is_fault_of_the_value(int code)
 {
-	int category = ERRCODE_TO_CATEGORY(code);
-
-	return category == ERRCODE_DATA_EXCEPTION || category == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION ||
-		   category == ERRCODE_PLPGSQL_ERROR || code == ERRCODE_SYNTAX_ERROR;
+	return code == ERRCODE_PROGRAM_LIMIT_EXCEEDED || !(relata_error_is_transient(code) || code == ERRCODE_INSUFFICIENT_PRIVILEGE);
 }
 
 static void
@@ -123,7 +161,7 @@ convert_value(Converter *converter, Datum *value, bool *isnull)
 	{
 		MemoryContextReset(converter->context);
 		MemoryContextSwitchTo(converter->context);
-		converter->state = ExecInitExpr(converter->conversion->expression, NULL);
+		converter->state = ExecInitExpr((Expr *) relabel((Node *) converter->conversion->expression, &converting), NULL);
 	}
 	BeginInternalSubTransaction(NULL);
 	MemoryContextSwitchTo(row_context->ecxt_per_tuple_memory);
@@ -156,9 +194,14 @@ static void
 convert_version(Relation rel, TupleTableSlot *slot)
 {
 	ListCell *cell;
+	int settings;
 
 	if (rel->rd_rel->relrewrite != converting)
 		return;
+
+	/* The user's expression finds the same objects for old values as for present ones. */
+	settings = NewGUCNestLevel();
+	set_config_option("search_path", statement_search_path, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
 	ResetExprContext(row_context);
 	slot_getallattrs(slot);
 	row_context->ecxt_scantuple = slot;
@@ -168,6 +211,7 @@ convert_version(Relation rel, TupleTableSlot *slot)
 
 		convert_value(converter, &slot->tts_values[converter->attnum - 1], &slot->tts_isnull[converter->attnum - 1]);
 	}
+	AtEOXact_GUC(true, settings);
 }
 
 /* Once history has the new columns, with nothing in them. */
@@ -193,6 +237,7 @@ relata_conversions_apply(Oid history, List *conversions)
 
 	converting = history;
 	converters = mine;
+	statement_search_path = pstrdup(namespace_search_path);
 	row_context = CreateStandaloneExprContext();
 	relata_rewrite_hook = convert_version;
 	PG_TRY();

@@ -11,7 +11,7 @@
 typedef struct RelataConversion
 {
 	const char *column;
-	Expr *expression; /* on the relation that it was made for; NULL if there is none */
+	Expr *expression; /* on the columns of history; NULL if there is none */
 } RelataConversion;
 
 extern bool relata_retype_keeps_values(Oid relid, const AlterTableCmd *command, const char *text);

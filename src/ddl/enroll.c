@@ -218,7 +218,8 @@ relata_enroll(Oid relid, const RelataEnrollment *enrollment, const char *event)
 
 /*
  * Copy the live rows of a table or partition to history, as closed versions, with
- * or without the successors of a DELETE.  The rows themselves stay.
+ * or without the successors of a DELETE.  The rows themselves stay.  A partition
+ * is about to leave, so older snapshots are shut out.
  */
 void
 relata_close_rows(Oid relid, bool as_deleted)

@@ -28,6 +28,7 @@
 #include "clock/event_log.h"
 #include "ddl/guard.h"
 #include "ddl/last_grants.h"
+#include "ddl/used_types.h"
 
 void (*relata_before_loss_hook)(Oid relid) = NULL;
 
@@ -125,8 +126,11 @@ on_access(ObjectAccessType access, Oid catalog, Oid object, int column, void *ar
 		relata_grants_follow_schema(get_namespace_name(object), NULL);
 
 	/* DROP EXTENSION may already have taken the tables that a lookup reads. */
-	if ((access != OAT_DROP && access != OAT_TRUNCATE) || catalog != RelationRelationId ||
-		!OidIsValid(relata_extension_relid("loading_pkey")) || (found = relata_relation(object)) == NULL)
+	if (catalog != RelationRelationId || !OidIsValid(relata_extension_relid("loading_pkey")))
+		return;
+	if ((access == OAT_DROP || access == OAT_POST_CREATE) && column > 0)
+		relata_check_row_type_change(object);
+	if ((access != OAT_DROP && access != OAT_TRUNCATE) || (found = relata_relation(object)) == NULL)
 		return;
 	table = *found;
 	if (access == OAT_DROP)

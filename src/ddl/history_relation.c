@@ -109,9 +109,12 @@ type_clause(const FormData_pg_attribute *attr)
 	return OidIsValid(attr->attcollation) ? psprintf("%s COLLATE %s", type, getObjectIdentity(&collation, false)) : type;
 }
 
-static void
+/* Returns true if values that differed may now be equal. */
+static bool
 list_column_changes(StringInfo changes, TupleDesc live, TupleDesc history)
 {
+	bool coarser = false;
+
 	for (int i = 0; i < live->natts; i++)
 	{
 		FormData_pg_attribute wanted;
@@ -129,7 +132,12 @@ list_column_changes(StringInfo changes, TupleDesc live, TupleDesc history)
 			appendStringInfo(changes, ", ADD %s %s", name, type_clause(&wanted));
 		else if (actual->atttypid != wanted.atttypid || actual->atttypmod != wanted.atttypmod || actual->attcollation != wanted.attcollation)
 			appendStringInfo(changes, ", ALTER %s TYPE %s", name, type_clause(&wanted));
+		if (actual != NULL && actual->attstorage == TYPSTORAGE_PLAIN && wanted.attstorage != TYPSTORAGE_PLAIN && actual->attlen == -1)
+			appendStringInfo(changes, ", ALTER %s SET STORAGE EXTENDED", name);
+		coarser |= actual != NULL && actual->attcollation != wanted.attcollation && OidIsValid(wanted.attcollation) &&
+				   !get_collation_isdeterministic(wanted.attcollation);
 	}
+	return coarser;
 }
 
 /*
@@ -145,8 +153,8 @@ relata_history_follow(Oid relid)
 	StringInfo changes = makeStringInfo();
 	Oid owner = live->rd_rel->relowner;
 	bool new_owner = history->rd_rel->relowner != owner;
+	bool coarser = list_column_changes(changes, RelationGetDescr(live), RelationGetDescr(history));
 
-	list_column_changes(changes, RelationGetDescr(live), RelationGetDescr(history));
 	if (history->rd_rel->relrowsecurity != live->rd_rel->relrowsecurity)
 		appendStringInfo(changes, ", %s ROW LEVEL SECURITY", live->rd_rel->relrowsecurity ? "ENABLE" : "DISABLE");
 	table_close(history, NoLock);
@@ -158,6 +166,10 @@ relata_history_follow(Oid relid)
 		CommandCounterIncrement();
 		relata_segments_follow(history_id);
 	}
+
+	/* That a key never had two versions at once must be proved again. */
+	if (coarser)
+		relata_indexes_drop_history(history_id);
 	if (changes->len > 0)
 		relata_owner_ddl(history_id, "ALTER TABLE %s %s", relata_qualified_name(history_id), changes->data + 1);
 	relata_column_map_follow(relid);

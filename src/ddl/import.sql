@@ -50,7 +50,7 @@ BEGIN
         LEFT JOIN pg_attribute s ON s.attrelid = source AND s.attnum > 0 AND s.attname = CASE h.attname
             WHEN 'system_from' THEN period[1] WHEN 'system_to' THEN period[2] WHEN '_row_id' THEN NULL ELSE h.attname END
         LEFT JOIN pg_type st ON st.oid = s.atttypid
-        WHERE h.attrelid = history AND h.attnum > 0 AND NOT h.attisdropped AND h.attname NOT IN ('_relata', '_relata_live'));
+        WHERE h.attrelid = history AND h.attnum > 0 AND NOT h.attisdropped AND h.attname !~ '^_relata(_live|_[0-9]+)?$');
 END
 $$;
 COMMENT ON FUNCTION relata.import_select IS 'internal: called by relata.import()';
@@ -129,7 +129,7 @@ DECLARE
     history regclass := (SELECT t.history FROM relata.tables t WHERE t.table_name = target);
     columns text[] := ARRAY(
         SELECT attname FROM pg_attribute
-        WHERE attrelid = history AND attnum > 0 AND NOT attisdropped AND attname NOT IN ('_relata', '_relata_live') ORDER BY attnum);
+        WHERE attrelid = history AND attnum > 0 AND NOT attisdropped AND attname !~ '^_relata(_live|_[0-9]+)?$' ORDER BY attnum);
     times CONSTANT text[] := '{valid_from, valid_to, system_from, system_to}';
     given text[] := ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = source AND attnum > 0);
     key_given boolean := key IS NOT NULL;

@@ -3,9 +3,10 @@
  *		The indexes that relata makes for a table and its history.
  *
  * Nothing records which are ours.  After DDL we work out what there should be,
- * and create or drop the difference, one index at a time.  doc/tables.md lists
+ * and create or drop the difference, one index at a time.  doc/reading.md lists
  * them.  Indexes on expressions are left alone, on both sides: an expression could
- * fail on an old value, and so make an UPDATE fail.
+ * fail on an old value, and so make an UPDATE fail.  So could a long value that a
+ * partial index leaves out.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -14,6 +15,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/dependency.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -187,6 +189,17 @@ for_probes(List *key)
 	return stmt;
 }
 
+static bool
+may_leave_out_long_values(Oid relid, const IndexStmt *stmt)
+{
+	ListCell *cell;
+
+	foreach(cell, stmt->whereClause != NULL ? stmt->indexParams : NIL)
+		if (get_typlen(get_atttype(relid, get_attnum(relid, lfirst_node(IndexElem, cell)->name))) < 0)
+			return true;
+	return false;
+}
+
 static List *
 want_mirror(List *wanted, const IndexStmt *live)
 {
@@ -242,7 +255,7 @@ history_indexes(const RelataTable *table, List *on_live)
 			wanted = want(wanted, of_believed(history, lappend(columns, own_element(RELATA_VALID_FROM))));
 	}
 	foreach(cell, on_live)
-		if (((Existing *) lfirst(cell))->definition != NULL)
+		if (((Existing *) lfirst(cell))->definition != NULL && !may_leave_out_long_values(table->relid, ((Existing *) lfirst(cell))->definition))
 			wanted = want_mirror(wanted, ((Existing *) lfirst(cell))->definition);
 	return wanted;
 }
@@ -260,7 +273,10 @@ was_always_unique(const RelataTable *table, List *key)
 	table_close(history, AccessShareLock);
 	foreach(cell, key)
 	{
-		appendStringInfo(columns, ", %s AS k%d", quote_identifier(lfirst_node(IndexElem, cell)->name), foreach_current_index(cell));
+		const IndexElem *column = lfirst(cell);
+
+		appendStringInfo(columns, ", %s%s%s AS k%d", quote_identifier(column->name), column->collation != NIL ? " COLLATE " : "",
+						 column->collation != NIL ? NameListToQuotedString(column->collation) : "", foreach_current_index(cell));
 		appendStringInfo(names, ", k%d", foreach_current_index(cell));
 	}
 	return empty || relata_owner_query(table->root,

@@ -44,8 +44,8 @@ deferred_foreign_keys(Oid relid)
 	return names;
 }
 
-void
-relata_run_pending_checks(const RangeVar *name)
+static void
+run_checks(const RangeVar *name)
 {
 	Oid relid = RangeVarGetRelid(name, NoLock, true);
 	ConstraintsSetStmt set = {.type = T_ConstraintsSetStmt};
@@ -58,4 +58,26 @@ relata_run_pending_checks(const RangeVar *name)
 	AfterTriggerSetState(&set);
 	set.deferred = true;
 	AfterTriggerSetState(&set);
+}
+
+/* Before any utility statement. */
+void
+relata_run_pending_checks(const Node *stmt)
+{
+	ListCell *cell;
+
+	if (IsA(stmt, AlterTableStmt))
+		run_checks(((const AlterTableStmt *) stmt)->relation);
+	else if (IsA(stmt, IndexStmt))
+		run_checks(((const IndexStmt *) stmt)->relation);
+	else if (IsA(stmt, TruncateStmt))
+	{
+		foreach(cell, ((const TruncateStmt *) stmt)->relations)
+			run_checks(lfirst(cell));
+	}
+	else if (IsA(stmt, DropStmt) && ((const DropStmt *) stmt)->removeType == OBJECT_TABLE)
+	{
+		foreach(cell, ((const DropStmt *) stmt)->objects)
+			run_checks(makeRangeVarFromNameList(lfirst(cell)));
+	}
 }

@@ -8,6 +8,6 @@
 
 #include "nodes/primnodes.h"
 
-extern void relata_run_pending_checks(const RangeVar *name);
+extern void relata_run_pending_checks(const Node *stmt);
 
 #endif

@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
@@ -42,10 +43,9 @@
 struct RelataReshape
 {
 	RelataTable table;
-	const char *text;
 	List *map;
 	List *attnums; /* of the map's columns */
-	List *retypes; /* the AlterTableCmds that change values */
+	List *retypes; /* RelataConversions, for the changes of type that change values */
 	List *files;
 	bool renewed;
 };
@@ -86,6 +86,14 @@ renew_row(RelataRewriter *rewriter, RelataHistoryWriter *history, const RelataTa
 	relata_history_add(history, slot, &closed, GetCurrentCommandId(true));
 	memcpy(slot->tts_isnull, nulls, sizeof(bool) * desc->natts);
 
+	/* WAL leaves out a toasted value that stays, and for these history has no copy. */
+	foreach(cell, omitted)
+	{
+		int i = relata_column_in(desc, lfirst(cell)) - 1;
+
+		if (!nulls[i] && TupleDescAttr(desc, i)->attlen == -1)
+			slot->tts_values[i] = PointerGetDatum(detoast_external_attr((struct varlena *) DatumGetPointer(slot->tts_values[i])));
+	}
 	relata_version_succeed(&version, relata_record_current());
 	relata_rewriter_update(rewriter, slot, table->attnums, &version);
 	relata_journal_add(rewriter->info->ri_RelationDesc, table, JOURNAL_OPEN, &slot->tts_tid, GetCurrentCommandId(true));
@@ -192,7 +200,7 @@ relata_reshape_begin(const RelataTable *table, List *commands, const char *text)
 	bool changes_values = false;
 	ListCell *cell;
 
-	*reshape = (RelataReshape){.table = *table, .text = text, .map = relata_column_map_read(table->history), .files = files_of(table)};
+	*reshape = (RelataReshape){.table = *table, .map = relata_column_map_read(table->history), .files = files_of(table)};
 	foreach(cell, reshape->map)
 		reshape->attnums = lappend_int(reshape->attnums, get_attnum(table->root, ((RelataMappedColumn *) lfirst(cell))->name));
 	foreach(cell, commands)
@@ -203,7 +211,7 @@ relata_reshape_begin(const RelataTable *table, List *commands, const char *text)
 			continue;
 		changes_values = true;
 		if (command->subtype == AT_AlterColumnType)
-			reshape->retypes = lappend(reshape->retypes, copyObject(command));
+			reshape->retypes = lappend(reshape->retypes, relata_conversion_for(table->history, table->root, command, text));
 	}
 
 	/* A mirror gets the new versions from its publisher. */
@@ -221,7 +229,7 @@ is_retyped(const RelataReshape *reshape, const char *name)
 	ListCell *cell;
 
 	foreach(cell, reshape->retypes)
-		if (strcmp(lfirst_node(AlterTableCmd, cell)->name, name) == 0)
+		if (strcmp(((const RelataConversion *) lfirst(cell))->column, name) == 0)
 			return true;
 	return false;
 }
@@ -278,13 +286,10 @@ relata_reshape_finish(RelataReshape *reshape)
 {
 	const RelataTable *table = &reshape->table;
 	bool rewritten = !equal(reshape->files, files_of(table));
-	List *conversions = NIL;
+	List *conversions = relata_rehearsal != NULL ? NIL : reshape->retypes;
 	List *filled;
 	bool any_hidden;
-	ListCell *cell;
 
-	foreach(cell, relata_rehearsal != NULL ? NIL : reshape->retypes)
-		conversions = lappend(conversions, relata_conversion_for(table->history, table->root, lfirst(cell), reshape->text));
 	if (conversions != NIL)
 	{
 		relata_indexes_drop_history(table->history);

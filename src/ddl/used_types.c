@@ -45,7 +45,7 @@ table_using(Oid type)
 
 		if (user->classid == TypeRelationId)
 			found = table_using(user->objid);
-		else if (user->classid == RelationRelationId && user->objsubid > 0 && relata_table(user->objid) != NULL)
+		else if (user->classid == RelationRelationId && user->objsubid > 0 && relata_table(user->objid) != NULL && OidIsValid(relata_table(user->objid)->history))
 			found = user->objid;
 		else if (user->classid == RelationRelationId && user->objsubid > 0 && OidIsValid(get_rel_type_id(user->objid)))
 			found = table_using(get_rel_type_id(user->objid));
@@ -75,13 +75,9 @@ relata_check_enum_change(const AlterEnumStmt *stmt)
 		refuse_if_used(LookupTypeNameOid(NULL, makeTypeNameFromNameList(stmt->typeName), true), "rename a value");
 }
 
-/* For a composite type, or a table whose row type is a column's type. */
+/* As any relation gains or loses a column, by whatever statement.  Its row type may be a column's type. */
 void
-relata_check_row_type_change(Oid relid, const List *commands)
+relata_check_row_type_change(Oid relid)
 {
-	ListCell *cell;
-
-	foreach(cell, commands)
-		if (lfirst_node(AlterTableCmd, cell)->subtype == AT_AddColumn || lfirst_node(AlterTableCmd, cell)->subtype == AT_DropColumn)
-			refuse_if_used(get_rel_type_id(relid), "add or drop an attribute");
+	refuse_if_used(get_rel_type_id(relid), "add or drop an attribute");
 }

@@ -9,6 +9,6 @@
 #include "nodes/parsenodes.h"
 
 extern void relata_check_enum_change(const AlterEnumStmt *stmt);
-extern void relata_check_row_type_change(Oid relid, const List *commands);
+extern void relata_check_row_type_change(Oid relid);
 
 #endif

@@ -187,8 +187,8 @@ process_utility(PlannedStmt *plan, const char *text, bool read_only_tree, Proces
 		relata_utility_run(&utility);
 		return;
 	}
-	if (!ours && context != PROCESS_UTILITY_SUBCOMMAND && (IsA(plan->utilityStmt, AlterTableStmt) || IsA(plan->utilityStmt, IndexStmt)))
-		relata_run_pending_checks(IsA(plan->utilityStmt, IndexStmt) ? ((IndexStmt *) plan->utilityStmt)->relation : ((AlterTableStmt *) plan->utilityStmt)->relation);
+	if (!ours && context != PROCESS_UTILITY_SUBCOMMAND)
+		relata_run_pending_checks(plan->utilityStmt);
 	if (!leaves_tables_alone(plan->utilityStmt) && context != PROCESS_UTILITY_SUBCOMMAND && !IsInParallelMode())
 		relata_settle_writes();
 

@@ -41,19 +41,14 @@ early_use(Relation rel, AttrNumber attnum)
 	return bms_overlap(sources, column) ? "A stored generated column cannot depend on it." : NULL;
 }
 
-static void
-validate_names(Relation rel)
+void
+relata_validate_column_name(const char *name)
 {
-	for (int i = 0; i < RelationGetNumberOfAttributes(rel); i++)
-	{
-		const char *name = NameStr(TupleDescAttr(RelationGetDescr(rel), i)->attname);
-
-		if (relata_column_slot(NIL, name) != 0)
-			ereport(ERROR,
-					(errcode(ERRCODE_RESERVED_NAME),
-					 errmsg("column name \"%s\" is reserved in a relata table", name),
-					 errhint("Choose another name.")));
-	}
+	if (relata_column_slot(NIL, name) != 0 || strcmp(name, RELATA_WAS_LIVE_NAME) == 0)
+		ereport(ERROR,
+				(errcode(ERRCODE_RESERVED_NAME),
+				 errmsg("column name \"%s\" is reserved in a relata table", name),
+				 errhint("Choose another name.")));
 }
 
 void
@@ -65,7 +60,8 @@ relata_validate_definition(Oid relid)
 	{
 		Relation rel = table_open(lfirst_oid(cell), NoLock);
 
-		validate_names(rel);
+		for (int i = 0; i < RelationGetNumberOfAttributes(rel); i++)
+			relata_validate_column_name(NameStr(TupleDescAttr(RelationGetDescr(rel), i)->attname));
 		for (RelataColumn column = RELATA_SYSTEM_FROM; column < RELATA_COLUMN_COUNT; column++)
 		{
 			const char *use = early_use(rel, relata_column_in(RelationGetDescr(rel), relata_columns[column].name));

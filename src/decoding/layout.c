@@ -3,7 +3,7 @@
  *		Where the columns of an event are, in the tuples that WAL has.
  *
  * Attribute numbers never change, so the catalogs as they were at a commit describe
- * every tuple of that transaction, whatever DDL came between.  What is found there is
+ * every tuple of that transaction that its relation still has.  What is found there is
  * kept until any relation changes.
  *-------------------------------------------------------------------------
  */
@@ -18,6 +18,7 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 #include "utils/varlena.h"
 
 #include "catalog/label.h"
@@ -33,6 +34,12 @@ static bool stale = true;
 
 static void
 invalidate(Datum arg, Oid relid)
+{
+	stale = true;
+}
+
+static void
+invalidate_names(Datum arg, int cache, uint32 hash)
 {
 	stale = true;
 }
@@ -75,6 +82,7 @@ relata_layouts_refresh(void)
 	{
 		cache_context = AllocSetContextCreate(CacheMemoryContext, "relata layouts", ALLOCSET_DEFAULT_SIZES);
 		CacheRegisterRelcacheCallback(invalidate, (Datum) 0);
+		CacheRegisterSyscacheCallback(NAMESPACEOID, invalidate_names, (Datum) 0);
 	}
 	if (!stale)
 		return;
@@ -117,29 +125,38 @@ new_layout(Oid relid, int columns)
 	return layout;
 }
 
-static void
+static RelataLayoutColumn *
 add_column(RelataLayout *layout, Oid history, const char *name, const char *stored_as)
 {
 	RelataLayoutColumn *column = &layout->columns[layout->count++];
-	Relation rel = RelationIdGetRelation(layout->relid);
-	TupleDesc desc = RelationGetDescr(rel);
-	Datum missing;
-	bool isnull;
 
-	column->name = name;
+	*column = (RelataLayoutColumn){.name = name, .attnum = get_attnum(layout->relid, stored_as), .in_history = get_attnum(history, stored_as)};
+	column->type = get_atttype(layout->relid, column->attnum);
 	initStringInfo(&column->key);
 	appendStringInfoChar(&column->key, layout->count == 1 ? '{' : ',');
 	escape_json(&column->key, name);
 	appendStringInfoChar(&column->key, ':');
-	column->attnum = relata_column_in(desc, stored_as);
-	column->in_history = get_attnum(history, stored_as);
-	column->missing = (RelataSpooledValue){.json = "null", .length = (int) strlen("null")};
-	if (column->attnum != InvalidAttrNumber)
-	{
-		missing = getmissingattr(desc, column->attnum, &isnull);
-		column->missing = relata_spool_value(missing, isnull, TupleDescAttr(desc, column->attnum - 1));
-	}
-	RelationClose(rel);
+	return column;
+}
+
+/* The value for a tuple that is older than the column.  The catalog forgets it at a rewrite. */
+const RelataSpooledValue *
+relata_layout_missing(const RelataLayoutColumn *column)
+{
+	static const RelataSpooledValue null = {.json = "null", .length = sizeof("null") - 1};
+	FormData_pg_attribute attr = {0};
+	RelataSpooledValue *value;
+	Oid input;
+	Oid parameter;
+
+	if (column->existing == NULL)
+		return &null;
+	relata_value_text_pin_settings();
+	attr.atttypid = getBaseType(column->type);
+	getTypeInputInfo(attr.atttypid, &input, &parameter);
+	value = palloc(sizeof(RelataSpooledValue));
+	*value = relata_spool_value(OidInputFunctionCall(input, pstrdup(column->existing), parameter, -1), false, &attr);
+	return value;
 }
 
 static void
@@ -170,7 +187,11 @@ relata_layout(RelataTableLayout *table, Oid relid)
 	map = relata_column_map_read(table->history);
 	layout = new_layout(relid, list_length(map));
 	foreach(cell, map)
-		add_column(layout, table->history, ((RelataMappedColumn *) lfirst(cell))->name, ((RelataMappedColumn *) lfirst(cell))->name);
+	{
+		const RelataMappedColumn *column = lfirst(cell);
+
+		add_column(layout, table->history, column->name, column->name)->existing = relid != table->history ? column->existing : NULL;
+	}
 	add_period(layout, table->history);
 	table->relations = lappend(table->relations, layout);
 	MemoryContextSwitchTo(caller);

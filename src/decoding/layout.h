@@ -15,10 +15,11 @@
 typedef struct RelataLayoutColumn
 {
 	const char *name;
-	StringInfoData key;			/* the name as JSON, with the punctuation around it */
-	AttrNumber attnum;			/* in the relation, or InvalidAttrNumber */
-	AttrNumber in_history;		/* likewise */
-	RelataSpooledValue missing; /* for a tuple that is older than the column */
+	StringInfoData key;	   /* the name as JSON, with the punctuation around it */
+	AttrNumber attnum;	   /* in the relation, or InvalidAttrNumber */
+	AttrNumber in_history; /* likewise */
+	const char *existing;  /* as in the column map; NULL for history */
+	Oid type;
 } RelataLayoutColumn;
 
 /* The user's columns and the valid period, for a table, a partition or history. */
@@ -43,6 +44,7 @@ extern void relata_layouts_refresh(void);
 extern RelataTableLayout *relata_table_layout(uint64 table_id);
 extern RelataTableLayout *relata_table_layout_named(uint64 table_id, const char *qualified);
 extern const RelataLayout *relata_layout(RelataTableLayout *table, Oid relid);
+extern const RelataSpooledValue *relata_layout_missing(const RelataLayoutColumn *column);
 extern const RelataLayout *relata_layout_in_revision(const RelataTableLayout *table, const RelataRevision *revision);
 
 #endif

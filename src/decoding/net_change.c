@@ -99,7 +99,7 @@ image_of(const RelataSpooled *tuple, const RelataLayout *layout, const RelataSpo
 		const RelataSpooledValue *value = value_in(tuple, column->attnum);
 
 		if (value == NULL)
-			value = &column->missing;
+			value = relata_layout_missing(column);
 		else if (value->json == NULL)
 			value = value_in(before, column->in_history);
 		if (value == NULL || value->json == NULL)

@@ -245,6 +245,10 @@ relata_decoded_change(RelataDecoded *decoded, Relation rel, const ReorderBufferC
 		return;
 	if (RelationGetNamespace(rel) == extension->schema)
 		note_log(decoded, rel, change->action, tuple);
+
+	/* A detached partition is being made a plain table.  If it comes back, its rows are new ones. */
+	if (OidIsValid(rel->rd_rel->relrewrite) && rel->rd_rel->relam != extension->table_am && relata_table(rel->rd_rel->relrewrite) != NULL)
+		relata_decoded_truncate(decoded, rel->rd_rel->relrewrite);
 	if (rel->rd_rel->relam != extension->table_am && (rel->rd_rel->relam != extension->history_am || change->action != REORDER_BUFFER_CHANGE_INSERT))
 		return;
 	table = OidIsValid(rel->rd_rel->relrewrite) ? rewritten_table(rel) : *relata_relation(RelationGetRelid(rel));
@@ -259,11 +263,14 @@ relata_decoded_change(RelataDecoded *decoded, Relation rel, const ReorderBufferC
 void
 relata_decoded_truncate(RelataDecoded *decoded, Oid relid)
 {
-	MemoryContext caller = MemoryContextSwitchTo(decoded->context);
-	Truncation *truncation = palloc(sizeof(Truncation));
+	Truncation truncation = {relid, decoded->sequence};
+	const Truncation *last = decoded->truncations != NIL ? llast(decoded->truncations) : NULL;
+	MemoryContext caller;
 
-	*truncation = (Truncation){relid, decoded->sequence};
-	decoded->truncations = lappend(decoded->truncations, truncation);
+	if (last != NULL && last->relid == relid && last->sequence == truncation.sequence)
+		return;
+	caller = MemoryContextSwitchTo(decoded->context);
+	decoded->truncations = lappend(decoded->truncations, memcpy(palloc(sizeof(truncation)), &truncation, sizeof(truncation)));
 	MemoryContextSwitchTo(caller);
 }
 

@@ -16,6 +16,7 @@
 #include "utils/resowner.h"
 #include "utils/timestamp.h"
 
+#include "catalog/errors.h"
 #include "exhibit/calls.h"
 #include "exhibit/events.h"
 #include "exhibit/replay.h"
@@ -64,17 +65,6 @@ explain_difference(const RelataRun *run)
 	return (RelataReplay){.status = RELATA_MISMATCH, .detail = "the result is not the one that was sealed"};
 }
 
-/* Does the error say something about this moment, rather than about the link? */
-static bool
-is_transient(int sqlstate)
-{
-	int category = ERRCODE_TO_CATEGORY(sqlstate);
-
-	return category == ERRCODE_TRANSACTION_ROLLBACK || category == ERRCODE_INSUFFICIENT_RESOURCES ||
-		   category == ERRCODE_OPERATOR_INTERVENTION || category == ERRCODE_SYSTEM_ERROR || category == ERRCODE_INTERNAL_ERROR ||
-		   sqlstate == ERRCODE_LOCK_NOT_AVAILABLE || sqlstate == ERRCODE_PROGRAM_LIMIT_EXCEEDED;
-}
-
 /* NULL if the statement ran. */
 static ErrorData *
 try_run(RelataRun *run)
@@ -100,7 +90,7 @@ try_run(RelataRun *run)
 	PG_END_TRY();
 	MemoryContextSwitchTo(context);
 	CurrentResourceOwner = owner;
-	if (error != NULL && is_transient(error->sqlerrcode))
+	if (error != NULL && relata_error_is_transient(error->sqlerrcode))
 		ReThrowError(error);
 	return error;
 }

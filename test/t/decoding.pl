@@ -188,6 +188,53 @@ SELECT count(*) FROM pg_logical_slot_get_changes('slot', NULL, NULL), LATERAL (S
 WHERE rtrim(e #>> '{provenance,source}', '.') = e #>> '{after,n}'
 SQL
 
+sql(<<'SQL');
+CREATE TABLE filled (id int PRIMARY KEY, body text) USING relata;
+INSERT INTO filled SELECT 1, string_agg(md5(i::text), '') FROM generate_series(1, 300) i;
+CREATE TABLE clustered (id int PRIMARY KEY) USING relata;
+CREATE TABLE ranged (id int PRIMARY KEY) PARTITION BY RANGE (id) USING relata;
+CREATE TABLE ranged_low PARTITION OF ranged FOR VALUES FROM (0) TO (10);
+INSERT INTO ranged VALUES (1);
+CREATE SCHEMA before;
+CREATE TABLE before.moved (id int) USING relata;
+SQL
+read_slot('1');
+events_are(<<'SQL', <<'OUT', 'a large value that ADD COLUMN computes');
+ALTER TABLE filled ADD loud text GENERATED ALWAYS AS (upper(body)) STORED;
+SQL
+schema|public.filled|revision 1|revision 2
+update|public.filled|body=c*9600 id=1|body=c*9600 id=1 loud=C*9600
+OUT
+
+events_are(<<'SQL', <<'OUT', 'a default that a rewrite has since stored');
+BEGIN; INSERT INTO clustered VALUES (1); ALTER TABLE clustered ADD n int DEFAULT 5; CLUSTER clustered USING clustered_pkey; COMMIT;
+SQL
+schema|public.clustered|revision 1|revision 2
+insert|public.clustered||id=1 n=5
+OUT
+
+events_are(<<'SQL', <<'OUT', 'a partition that leaves and comes back');
+BEGIN;
+UPDATE ranged SET id = 2;
+INSERT INTO ranged VALUES (3);
+ALTER TABLE ranged DETACH PARTITION ranged_low;
+ALTER TABLE ranged ATTACH PARTITION ranged_low FOR VALUES FROM (0) TO (10);
+COMMIT;
+SQL
+delete|public.ranged|id=1|
+insert|public.ranged||id=2
+insert|public.ranged||id=3
+OUT
+
+events_are(<<'SQL', <<'OUT', 'a schema that is renamed', 'tables', 'after.moved');
+INSERT INTO before.moved VALUES (1);
+ALTER SCHEMA before RENAME TO after;
+INSERT INTO after.moved VALUES (2);
+SQL
+schema|after.moved|revision 1|revision 2
+insert|after.moved||id=2
+OUT
+
 fails_like($node, 'postgres', "SELECT pg_logical_slot_peek_changes('slot', NULL, NULL, $_->[0])",
 	$_->[1], "refuses $_->[0]")
   for [ q{'colour', 'red'}, qr/has no option/ ], [ q{'format', 'xml'}, qr/invalid value/ ],
