@@ -139,3 +139,13 @@ UPDATE rate SET cents = 72 WHERE sku = 7 AND relata.portion('2020-06-01', '2020-
 TABLE believed;
 SELECT relata.query($$DELETE FROM tariff FOR PORTION OF VALID_TIME FROM '2020-01-01' TO '2023-06-01' WHERE sku = 2$$);
 SELECT cents, valid_from::date, valid_to::date FROM tariff WHERE sku = 2 AND system_to = 'infinity';
+
+-- A constraint says nothing of the rows that ended before it was added.
+CREATE TABLE fee (sku int, cents int) USING relata;
+INSERT INTO fee VALUES (1, NULL), (2, -20);
+DELETE FROM fee;
+ALTER TABLE fee ALTER cents SET NOT NULL, ADD CHECK (cents > 0);
+SET constraint_exclusion = on;
+UPDATE fee SET cents = 20 WHERE cents < 0 AND relata.portion(NULL, NULL) RETURNING sku;
+DELETE FROM fee WHERE cents IS NOT NULL AND relata.portion(NULL, NULL) RETURNING sku;
+UPDATE fee SET cents = 10 WHERE cents IS NULL AND relata.portion(NULL, NULL) RETURNING sku;

@@ -195,6 +195,9 @@ compat_move_rights(Query *from, Query *to, RangeTblEntry *outer, RangeTblEntry *
 extern bool pq_buffer_has_data(void);
 #define compat_client_has_sent_more() pq_buffer_has_data()
 
+/* 17 began to drop IS NULL and IS NOT NULL tests on the strength of constraints. */
+#define compat_forget_not_null(rel) ((void) 0)
+
 /* 17 made a decoded tuple a plain one. */
 #define compat_decoded_tuple(decoded) ((decoded) != NULL ? &(decoded)->tuple : NULL)
 #else
@@ -206,6 +209,7 @@ extern ssize_t pq_buffer_remaining_data(void);
 #define compat_transactions_completed() (TransamVariables->xactCompletionCount)
 #define compat_reindex_relation(relid, flags, parameters) reindex_relation(NULL, relid, flags, parameters)
 #define compat_decoded_tuple(decoded) (decoded)
+#define compat_forget_not_null(rel) ((rel)->notnullattnums = NULL)
 #endif
 
 #if PG_VERSION_NUM < 180000

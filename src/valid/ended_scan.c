@@ -16,6 +16,7 @@
 #include "optimizer/cost.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
+#include "optimizer/plancat.h"
 #include "parser/parsetree.h"
 #include "storage/bufmgr.h"
 #include "utils/lsyscache.h"
@@ -60,6 +61,7 @@ typedef struct EndedState
 } EndedState;
 
 static set_rel_pathlist_hook_type next_pathlist;
+static get_relation_info_hook_type next_relation_info;
 
 /* History has base types in place of domains, so the server's own maps refuse it. */
 AttrMap *
@@ -284,6 +286,22 @@ wrap(PlannerInfo *root, RelOptInfo *rel, Path *live)
 	return &path->path;
 }
 
+static bool
+reaches_ended_rows(const PlannerInfo *root)
+{
+	return root->parse->resultRelation > 0 && ExecFindJunkAttributeInTlist(root->parse->targetList, PORTION_TAG) != InvalidAttrNumber;
+}
+
+/* A row may have ended before its column was made NOT NULL. */
+static void
+allow_nulls(PlannerInfo *root, Oid relid, bool inherited, RelOptInfo *rel)
+{
+	if (next_relation_info)
+		next_relation_info(root, relid, inherited, rel);
+	if (reaches_ended_rows(root))
+		compat_forget_not_null(rel);
+}
+
 static void
 add_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
 {
@@ -292,8 +310,7 @@ add_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
 
 	if (next_pathlist)
 		next_pathlist(root, rel, rti, rte);
-	if (!bms_is_member((int) rti, root->leaf_result_relids) || IS_DUMMY_REL(rel) ||
-		ExecFindJunkAttributeInTlist(root->parse->targetList, PORTION_TAG) == InvalidAttrNumber)
+	if (!bms_is_member((int) rti, root->leaf_result_relids) || IS_DUMMY_REL(rel) || !reaches_ended_rows(root))
 		return;
 	live = rel->pathlist;
 	rel->pathlist = rel->partial_pathlist = NIL;
@@ -311,4 +328,6 @@ relata_ended_scan_init(void)
 	RegisterCustomScanMethods(&scan_methods);
 	next_pathlist = set_rel_pathlist_hook;
 	set_rel_pathlist_hook = add_paths;
+	next_relation_info = get_relation_info_hook;
+	get_relation_info_hook = allow_nulls;
 }

@@ -20,6 +20,7 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/planner.h"
 #include "parser/parsetree.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
@@ -347,6 +348,7 @@ plan_query(Query *query, const char *text, int options, ParamListInfo parameters
 {
 	bool found = false;
 	PlannedStmt *statement;
+	int settings;
 	ListCell *cell;
 
 	if ((query->resultRelation > 0 || query->hasModifyingCTE) && relata_extension() != NULL)
@@ -355,9 +357,14 @@ plan_query(Query *query, const char *text, int options, ParamListInfo parameters
 		foreach(cell, query->cteList)
 			found |= rewrite_statement(castNode(Query, lfirst_node(CommonTableExpr, cell)->ctequery));
 	}
-	statement = next_planner(query, text, options, parameters);
 	if (!found)
-		return statement;
+		return next_planner(query, text, options, parameters);
+
+	/* Ended rows need not meet today's constraints.  Partitions are still pruned. */
+	settings = NewGUCNestLevel();
+	set_config_option("constraint_exclusion", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	statement = next_planner(query, text, options, parameters);
+	AtEOXact_GUC(true, settings);
 	compat_finish_rights(statement);
 	add_node(statement, statement->planTree);
 	foreach(cell, statement->subplans)
