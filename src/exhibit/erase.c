@@ -51,13 +51,26 @@ replays_as(const RelataLink *link, Oid role)
 	return OidIsValid(role) && relata_replay((RelataRun){.link = link, .role = role, .purpose = REPLAY_PURPOSE}).status == RELATA_VERIFIED;
 }
 
+static void
+name_link(void *argument)
+{
+	const RelataLink *link = argument;
+
+	errcontext("replay of link %d of exhibit \"%s\", sealed by \"%s\"", link->seq, link->exhibit, link->role);
+}
+
 /* The role that sealed it may be gone, or may have lost its rights. */
 static bool
 still_replays(const RelataLink *link)
 {
 	Oid sealer = get_role_oid(link->role, true);
+	ErrorContextCallback context = {error_context_stack, name_link, (void *) link};
+	bool replays;
 
-	return replays_as(link, sealer) || (sealer != GetUserId() && replays_as(link, GetUserId()));
+	error_context_stack = &context;
+	replays = replays_as(link, sealer) || (sealer != GetUserId() && replays_as(link, GetUserId()));
+	error_context_stack = context.previous;
+	return replays;
 }
 
 static bool
