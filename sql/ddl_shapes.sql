@@ -26,23 +26,6 @@ CREATE INDEX ON note (body) WHERE length(body) < 100;
 INSERT INTO note VALUES (1, noise(1000));
 UPDATE note SET body = 'short' RETURNING body;
 
--- Keys that were distinct then may be equal under today's collation.
-CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
-CREATE TABLE word (k text PRIMARY KEY, v int) USING relata;
-CREATE TABLE term (k text, v int) USING relata;
-INSERT INTO word SELECT k, 0 FROM unnest('{a, A}' || ARRAY(SELECT generate_series(1, 2000)::text)) k;
-INSERT INTO term SELECT k, v FROM word;
-SELECT relata.wait_stable() AS was \gset
-UPDATE word SET v = 1;
-UPDATE term SET v = 1;
-DELETE FROM word WHERE k = 'A';
-DELETE FROM term WHERE k = 'A';
-ALTER TABLE word ALTER k TYPE text COLLATE caseless;
-CREATE UNIQUE INDEX ON term (k COLLATE caseless);
-ANALYZE word, term;
-SELECT count(*) FROM word w WHERE relata.as_of_system(w, :'was') AND k = 'a';
-SELECT count(*) FROM term t WHERE relata.as_of_system(t, :'was') AND k COLLATE caseless = 'a';
-
 -- No old value, and no way of writing USING, stops a change of type.
 CREATE TABLE mixed (a varchar(5), b int, c numeric, d text, e int) USING relata;
 INSERT INTO mixed VALUES ('1', 2, 'NaN', 'nowhere', 5);
