@@ -12,7 +12,7 @@ regress isolation tap checks:
 
 test-majors: test
 	@for major in 16 17 18; do \
-		other=$$(scripts/other-postgres $$major) && OLD_PG_CONFIG=$(PG_CONFIG) $(MAKE) -s test PG_CONFIG=$$other || exit; \
+		other=$$(scripts/other-postgres $$major) && OLD_PG_CONFIG=$$(command -v $(PG_CONFIG)) $(MAKE) -s test PG_CONFIG=$$other || exit; \
 	done
 
 # Debian's server deadlocks as it starts if ASan is preloaded.

@@ -7,7 +7,7 @@ use File::Spec;
 use IPC::Run qw(run);
 use MIME::Base64 qw(decode_base64 encode_base64);
 use PostgreSQL::Test::Utils;
-use Relata::Test qw(start_node fails_like);
+use Relata::Test qw(start_node fails_like input_file);
 use Relata::Verifier qw(leaf_hash tree_root read_checkpoint check_proof check_consistency);
 use Test::More;
 
@@ -32,7 +32,7 @@ sub verify
 {
 	my ($file, @options) = @_;
 
-	run([ qw(relata verify), @options, '-' ], \$file, '>&', \my $output);
+	run([ qw(relata verify), @options, '-' ], '<', input_file($file), '>&', \my $output);
 	return wantarray ? ($?, $output) : $? & 127 ? -1 : $? >> 8;
 }
 

@@ -7,7 +7,7 @@ use warnings FATAL => 'all';
 use Exporter qw(import);
 use IPC::Run;
 use PostgreSQL::Test::Utils;
-use Relata::Test qw(start_node);
+use Relata::Test qw(start_node input_file);
 
 our @EXPORT_OK = qw(start_tcp_node set_hba make_certificate);
 
@@ -74,7 +74,7 @@ sub psql
 	my ($self, $script, $connection) = @_;
 
 	IPC::Run::run([ 'psql', '-XqAtw', "host=$self->{host} port=$self->{port} dbname=postgres " . ($connection // '') ],
-		'<', \$script, '>&', \my $output, IPC::Run::timeout($PostgreSQL::Test::Utils::timeout_default));
+		'<', input_file($script), '>&', \my $output, IPC::Run::timeout($PostgreSQL::Test::Utils::timeout_default));
 	chomp $output;
 	return $output;
 }

@@ -5,12 +5,14 @@ use strict;
 use warnings FATAL => 'all';
 
 use Exporter qw(import);
+use File::Temp;
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
 use Time::HiRes qw(sleep);
 
-our @EXPORT_OK = qw(start_node start_standby crash processes_of create_database fails_like same_rows sample_file);
+our @EXPORT_OK =
+  qw(start_node start_standby crash processes_of create_database fails_like same_rows sample_file input_file);
 
 # Starts a node that can have standbys, with the extension in database
 # "postgres".  Further arguments are lines for postgresql.conf.
@@ -115,6 +117,17 @@ sub same_rows
 
 	return fail("$name: the oracle gave no rows") unless @$expected;
 	return is_deeply($got, $expected, $name);
+}
+
+# Input for a program that may exit before it reads, which would break a pipe.
+sub input_file
+{
+	my ($text) = @_;
+	my $file = File::Temp::tempfile();
+
+	print {$file} $text;
+	seek $file, 0, 0 or die "cannot rewind a temporary file: $!\n";
+	return $file;
 }
 
 # The path of a file in $RELATA_DATA.  Skips the whole test if it is absent.
