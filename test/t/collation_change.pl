@@ -8,7 +8,7 @@ use Test::More;
 my $node = start_node('main');
 
 plan skip_all => 'the server has no ICU collations'
-  unless $node->safe_psql('postgres', "SELECT 1 FROM pg_collation WHERE collprovider = 'i' LIMIT 1");
+  unless $node->safe_psql('postgres', "SELECT 1 FROM pg_collation WHERE collname = 'und-x-icu'");
 
 my $was = $node->safe_psql('postgres', <<'SQL');
 CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
