@@ -26,7 +26,7 @@ my $new = new_cluster('new');
 $old->start;
 plan skip_all => 'the old server has lz4, and the new one has not'
   if $old->safe_psql('postgres', "SELECT 1 FROM pg_settings WHERE 'lz4' = ANY (enumvals) LIMIT 1")
-  && !check_pg_config('#define USE_LZ4 1');
+  && (run_command([qw(pg_config --libs)]))[0] !~ /-llz4/;
 $old->safe_psql('postgres', 'CREATE EXTENSION relata; SELECT relata.rotate_signing_key()');
 my $survivor = Relata::Survivor->new($old, 'postgres');
 my $old_programs = $old->safe_psql('postgres', "SELECT setting FROM pg_config WHERE name = 'BINDIR'");
