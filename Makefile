@@ -10,7 +10,7 @@ LAYERS = dialect codec merkle catalog clock provenance schema table segment stor
 OBJS = src/relata.o $(patsubst %.c,%.o,$(wildcard $(LAYERS:%=src/%/*.c)))
 SCRIPT_PARTS = src/relata.sql $(foreach layer,$(LAYERS),$(sort $(wildcard src/$(layer)/*.sql)))
 EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" relata.control)
-DATA_built = relata--$(EXTVERSION).sql
+DATA_built = relata--$(EXTVERSION).sql $(patsubst releases/%/,relata--%.sql,$(wildcard releases/*--*/))
 DATA = $(wildcard releases/*.sql)
 
 PG_CPPFLAGS = -I$(srcdir)/src
@@ -40,7 +40,11 @@ all install:
 	$(error could not find PGXS through "$(PG_CONFIG)"; set PG_CONFIG, or run "scripts/install-packages build")
 endif
 
-$(DATA_built): $(SCRIPT_PARTS)
+relata--$(EXTVERSION).sql: $(SCRIPT_PARTS)
 	cat $^ > $@
+
+# An update script is the files of releases/OLD--NEW/, in the order of their names.
+relata--%.sql: releases/% $(wildcard releases/*--*/*.sql)
+	cat $(sort $(wildcard $</*.sql)) > $@
 
 include $(HEADER_DEPENDENCIES) $(sort $(wildcard mk/*.mk))

@@ -10,7 +10,7 @@
 #include "cli/cli.h"
 
 /* As default_version in relata.control. */
-#define RELATA_VERSION "1.0"
+#define RELATA_VERSION "1.1"
 
 typedef struct Subcommand
 {
