@@ -13,6 +13,7 @@
 #include "access/xact.h"
 #include "catalog/catalog.h"
 #include "catalog/pg_inherits.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -220,14 +221,21 @@ relata_enroll(Oid relid, const RelataEnrollment *enrollment, const char *event)
  * Copy the live rows of a table or partition to history, as closed versions, with
  * or without the successors of a DELETE.  The rows themselves stay.  A partition
  * is about to leave, so older snapshots are shut out.
+ *
+ * This locks the relation and all below it.  For a partition, the caller has locked the parent.
  */
 void
 relata_close_rows(Oid relid, bool as_deleted)
 {
-	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	List *leaves;
+	Snapshot snapshot;
 	ListCell *cell;
 
-	foreach(cell, relata_rehearsal_spares_rows() ? NIL : relata_table_leaves(relid, AccessExclusiveLock))
+	/* The snapshot must see the rows of every writer that these locks wait for. */
+	LockRelationOid(relid, AccessExclusiveLock);
+	leaves = relata_table_leaves(relid, AccessExclusiveLock);
+	snapshot = RegisterSnapshot(GetLatestSnapshot());
+	foreach(cell, relata_rehearsal_spares_rows() ? NIL : leaves)
 	{
 		Relation rel = table_open(lfirst_oid(cell), NoLock);
 		RelataTable table = *relata_write_target(rel);
