@@ -66,7 +66,7 @@ require_known(const Restore *restore, const RelataRevision *first, TimestampTz t
 {
 	if (time >= first->stamp)
 		return;
-	relata_sql_run(psprintf("SELECT FROM %s t WHERE relata.system_between(t.*, '-infinity', 'infinity') AND t.system_from" SQL_LE "%s LIMIT 1", restore->subject.name, restore->time),
+	relata_sql_run(psprintf("SELECT FROM %s t WHERE relata.all_versions(t.*) AND t.system_from" SQL_LE "%s LIMIT 1", restore->subject.name, restore->time),
 				   &(SPIExecuteOptions){0});
 	if (SPI_processed == 0)
 		ereport(ERROR,

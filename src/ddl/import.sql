@@ -44,7 +44,7 @@ BEGIN
                 END, format_type(h.atttypid, -1), h.attname), ', ' ORDER BY h.attnum),
             source,
             CASE WHEN source IN (SELECT table_name FROM relata.tables)
-                THEN ' WHERE relata.system_between(s.*, ''-infinity'', ''infinity'') AND relata.is_live(s.*)' END)
+                THEN ' WHERE relata.all_versions(s.*) AND relata.is_live(s.*)' END)
         FROM pg_attribute h
         JOIN pg_type ht ON ht.oid = h.atttypid
         LEFT JOIN pg_attribute s ON s.attrelid = source AND s.attnum > 0 AND s.attname = CASE h.attname
@@ -160,7 +160,7 @@ BEGIN
     versions := format($query$
         SELECT %s coalesce(valid_from, min(system_from) OVER (PARTITION BY %s)) AS valid_from, coalesce(valid_to, 'infinity') AS valid_to,
             system_from, coalesce(system_to, 'infinity') AS system_to, _row_id
-        FROM (%s %s UNION ALL SELECT %s FROM %s t WHERE relata.system_between(t.*, '-infinity', 'infinity')) s
+        FROM (%s %s UNION ALL SELECT %s FROM %s t WHERE relata.all_versions(t.*)) s
         $query$, CASE WHEN others <> '{}' THEN relata.import_list(others) || ',' END, relata.import_list(key),
         relata.import_select(history, source),
         CASE WHEN source_history IS NOT NULL THEN 'UNION ALL ' || relata.import_select(history, source_history) END,

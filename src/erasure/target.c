@@ -161,7 +161,7 @@ rows_of_array(ArrayType *array)
 static RelataIdSet
 rows_where(Oid relid, const char *condition)
 {
-	char *ids = relata_owner_query(relid, "SELECT array_agg(DISTINCT t._row_id) FROM %s t WHERE relata.system_between(t.*, '-infinity', 'infinity') AND (%s)",
+	char *ids = relata_owner_query(relid, "SELECT array_agg(DISTINCT t._row_id) FROM %s t WHERE relata.all_versions(t.*) AND (%s)",
 								   relata_qualified_name(relid), condition);
 
 	return ids != NULL ? rows_of_array(DatumGetArrayTypeP(OidInputFunctionCall(F_ARRAY_IN, ids, INT8OID, -1))) : (RelataIdSet){0};

@@ -138,6 +138,9 @@ pin_predicate(FuncExpr *call, Walk *walk)
 	walk->pinning->reads_earlier = true;
 	if (strcmp(name, "as_of_system") == 0)
 		call->args = list_make2(args[0], no_later_than(args[1], pin));
+	else if (strcmp(name, "all_versions") == 0)
+		return (Node *) relata_call(relata_extension_function("system_between", 3, types),
+									list_make3(args[0], relata_time_constant(DT_NOBEGIN), relata_time_constant(pin + 1)));
 	else if (strcmp(name, "as_of") == 0)
 		call->args = list_make3(args[0], args[1], no_later_than(args[2], pin));
 	else

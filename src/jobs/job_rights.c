@@ -29,7 +29,7 @@
 /* Versions up to the stable time stay as they are.  In a plain table, a change makes another row. */
 #define HASH_VERSIONS \
 	"SELECT pg_catalog.bit_xor(pg_catalog.hashfloat8extended(pg_catalog.date_part('epoch', t.system_from), t._row_id)) FROM %s t" \
-	" WHERE relata.system_between(t.*, '-infinity', 'infinity') AND t.system_from OPERATOR(pg_catalog.<=) $1"
+	" WHERE relata.all_versions(t.*) AND t.system_from OPERATOR(pg_catalog.<=) $1"
 #define HASH_TUPLES \
 	"SELECT pg_catalog.bit_xor(pg_catalog.hashtidextended(t.ctid, t.xmin::pg_catalog.text::pg_catalog.int8)) FROM %s t"
 

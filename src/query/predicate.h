@@ -15,6 +15,7 @@ typedef enum RelataPredicateKind
 	RELATA_AS_OF_SYSTEM,   /* as_of_system(t, system) */
 	RELATA_AS_OF_CURRENT,  /* as_of_current(t) */
 	RELATA_SYSTEM_BETWEEN, /* system_between(t, from, to) */
+	RELATA_ALL_VERSIONS,   /* all_versions(t) */
 	RELATA_FOR_COORDINATOR /* shard_versions(t.system_from, valid, system): see shard.c */
 } RelataPredicateKind;
 

@@ -1,4 +1,4 @@
--- The planner hook replaces every call of these five.
+-- The planner hook replaces every call of these six.
 CREATE FUNCTION relata.as_of(t record, valid_time timestamptz) RETURNS boolean
 AS 'MODULE_PATHNAME', 'relata_time_predicate' LANGUAGE c STABLE PARALLEL SAFE;
 COMMENT ON FUNCTION relata.as_of(record, timestamptz) IS 'versions valid at a time, as known now';
@@ -18,6 +18,10 @@ COMMENT ON FUNCTION relata.as_of_current IS 'versions valid now, as known now';
 CREATE FUNCTION relata.system_between(t record, from_time timestamptz, to_time timestamptz) RETURNS boolean
 AS 'MODULE_PATHNAME', 'relata_time_predicate' LANGUAGE c STABLE PARALLEL SAFE;
 COMMENT ON FUNCTION relata.system_between IS 'versions known at some time in a half-open period';
+
+CREATE FUNCTION relata.all_versions(t record) RETURNS boolean
+AS 'MODULE_PATHNAME', 'relata_time_predicate' LANGUAGE c STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION relata.all_versions IS 'every version, deleted rows included';
 
 CREATE FUNCTION relata.shard_versions(system_from timestamptz, valid_time timestamptz, system_time timestamptz) RETURNS boolean
 AS 'MODULE_PATHNAME', 'relata_shard_versions' LANGUAGE c IMMUTABLE PARALLEL SAFE;

@@ -203,6 +203,7 @@ within_horizon(const RelataReading *reading, List *times)
 		[RELATA_AS_OF_SYSTEM] = {RELATA_ASKS_SYSTEM_TIME, -1},
 		[RELATA_AS_OF_CURRENT] = {-1, -1},
 		[RELATA_SYSTEM_BETWEEN] = {RELATA_ASKS_SINCE, -1},
+		[RELATA_ALL_VERSIONS] = {-1, -1},
 		[RELATA_FOR_COORDINATOR] = {RELATA_ASKS_VALID_TIME, RELATA_ASKS_SINCE},
 	};
 	RelataPredicateKind kind = reading->predicate != NULL ? reading->predicate->kind : RELATA_AS_OF_CURRENT;
@@ -239,6 +240,7 @@ with_predicate(const RelataReading *reading, List *times)
 			return list_concat(contains(reading, RELATA_SYSTEM_FROM, nth_time(times, 0)), valid_setting(reading));
 		case RELATA_AS_OF_CURRENT:
 			return contains(reading, RELATA_VALID_FROM, reading->on_shards ? linitial(times) : relata_call(F_STATEMENT_TIMESTAMP, NIL));
+		case RELATA_ALL_VERSIONS:
 		case RELATA_FOR_COORDINATOR:
 			return list_make1(makeBoolConst(true, false));
 		case RELATA_SYSTEM_BETWEEN:
@@ -261,7 +263,7 @@ on_shards(const RelataReading *reading, List *times)
 	const Oid types[] = {TIMESTAMPTZOID, TIMESTAMPTZOID, TIMESTAMPTZOID};
 	RelataPredicateKind kind = reading->predicate->kind;
 	int valid = kind == RELATA_AS_OF_VALID || kind == RELATA_AS_OF_BOTH ? 0 : -1;
-	int system = kind == RELATA_AS_OF_VALID ? -1 : valid + 1;
+	int system = kind == RELATA_AS_OF_VALID || kind == RELATA_ALL_VERSIONS ? -1 : valid + 1;
 	List *arguments;
 	ListCell *cell;
 
@@ -304,6 +306,7 @@ bool
 relata_reading_is_at_one_time(const RelataReading *reading)
 {
 	if (reading->predicate != NULL)
-		return reading->predicate->kind != RELATA_SYSTEM_BETWEEN;
+		return reading->predicate->kind != RELATA_SYSTEM_BETWEEN &&
+			   reading->predicate->kind != RELATA_ALL_VERSIONS;
 	return is_set(reading, RELATA_SYSTEM_AXIS) || is_set(reading, RELATA_VALID_AXIS);
 }

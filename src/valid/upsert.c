@@ -29,7 +29,7 @@
 /* A row that a policy hides is in the way every time. */
 #define MAX_TRIES 5
 
-#define BELIEVED "relata.system_between(t.*, '-infinity', 'infinity') AND t.system_to" SQL_EQ "'infinity'"
+#define BELIEVED "relata.all_versions(t.*) AND t.system_to" SQL_EQ "'infinity'"
 
 /*
  * Lists for our statements, in which each item follows a comma or AND.  The key's

@@ -1,0 +1,153 @@
+
+CREATE OR REPLACE FUNCTION relata.import_select(history regclass, source regclass) RETURNS text
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    names text[] := ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = source AND attnum > 0 AND NOT attisdropped ORDER BY attnum);
+    period text[];
+    ignored text[];
+BEGIN
+    period := CASE
+        WHEN 'system_from' = ANY (names) THEN '{system_from, system_to}'
+        WHEN 'system_time_start' = ANY (names) THEN '{system_time_start, system_time_end}'
+        WHEN 'sys_period' = ANY (names) THEN '{sys_period, sys_period}'
+    END;
+    IF period IS NULL THEN
+        RAISE EXCEPTION 'source % has no system time', source USING ERRCODE = 'undefined_column',
+            HINT = 'It needs system_from and system_to, system_time_start and system_time_end, or sys_period.';
+    END IF;
+    ignored := ARRAY(
+        SELECT name FROM unnest(names) AS name
+        WHERE name <> ALL (period) AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = history AND attname = name));
+    IF ignored <> '{}' THEN
+        RAISE NOTICE 'ignoring columns of % that the table does not have: %', source, array_to_string(ignored, ', ');
+    END IF;
+
+    RETURN (
+        SELECT format('SELECT %s FROM %s s%s',
+            string_agg(format('%s::%s AS %I',
+                CASE
+                    WHEN s.attname IS NULL THEN 'NULL'
+                    WHEN s.attname = 'sys_period' AND h.attname = 'system_from' THEN 'lower(s.sys_period::tstzrange)'
+                    WHEN s.attname = 'sys_period' AND h.attname = 'system_to' THEN 'upper(s.sys_period::tstzrange)'
+                    -- A file loaded as text may have empty strings where it has no value.
+                    WHEN st.typcategory = 'S' AND ht.typcategory <> 'S' THEN format('nullif(btrim(s.%I), '''')', s.attname)
+                    ELSE format('s.%I', s.attname)
+                END, format_type(h.atttypid, -1), h.attname), ', ' ORDER BY h.attnum),
+            source,
+            CASE WHEN source IN (SELECT table_name FROM relata.tables)
+                THEN ' WHERE relata.all_versions(s.*) AND relata.is_live(s.*)' END)
+        FROM pg_attribute h
+        JOIN pg_type ht ON ht.oid = h.atttypid
+        LEFT JOIN pg_attribute s ON s.attrelid = source AND s.attnum > 0 AND s.attname = CASE h.attname
+            WHEN 'system_from' THEN period[1] WHEN 'system_to' THEN period[2] WHEN '_row_id' THEN NULL ELSE h.attname END
+        LEFT JOIN pg_type st ON st.oid = s.atttypid
+        WHERE h.attrelid = history AND h.attnum > 0 AND NOT h.attisdropped AND h.attname !~ '^_relata(_live|_[0-9]+)?$');
+END
+$$;
+
+CREATE OR REPLACE FUNCTION relata.import_statement(target regclass, source regclass, key text[], source_history regclass) RETURNS text
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    history regclass := (SELECT t.history FROM relata.tables t WHERE t.table_name = target);
+    columns text[] := ARRAY(
+        SELECT attname FROM pg_attribute
+        WHERE attrelid = history AND attnum > 0 AND NOT attisdropped AND attname !~ '^_relata(_live|_[0-9]+)?$' ORDER BY attnum);
+    times CONSTANT text[] := '{valid_from, valid_to, system_from, system_to}';
+    given text[] := ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = source AND attnum > 0);
+    key_given boolean := key IS NOT NULL;
+    others text[] := ARRAY(SELECT name FROM unnest(columns) AS name WHERE name <> ALL (times || '{_row_id}'));
+    by_valid_from boolean := 'valid_from' = ANY (key);
+    missing text;
+    identity text;
+    versions text;
+    overlapping text;
+    simultaneous boolean := false;
+    timeline record;
+BEGIN
+    IF NOT key_given THEN
+        SELECT k.columns, k.is_timeline INTO key, by_valid_from FROM relata.import_keys(target) k WHERE k.is_primary;
+    END IF;
+    IF key IS NULL OR (key = '{}' AND NOT by_valid_from) THEN
+        RAISE EXCEPTION 'cannot tell which versions of % belong to one row', target USING ERRCODE = 'invalid_parameter_value',
+            HINT = 'Give the table a primary key, or name the columns that identify a row with key =>.';
+    END IF;
+    key := array_remove(key, 'valid_from');
+    missing := (SELECT coalesce(min(name), 'NULL') FROM unnest(key) AS name
+        WHERE name IS NULL OR name <> ALL (others) OR name <> ALL (given) HAVING count(*) > 0);
+    IF missing IS NOT NULL THEN
+        RAISE EXCEPTION 'key column "%" is not in both % and %', missing, target, source USING ERRCODE = 'undefined_column',
+            HINT = 'Name the columns that identify a row with key =>.';
+    END IF;
+
+    versions := format($query$
+        SELECT %s coalesce(valid_from, min(system_from) OVER (PARTITION BY %s)) AS valid_from, coalesce(valid_to, 'infinity') AS valid_to,
+            system_from, coalesce(system_to, 'infinity') AS system_to, _row_id
+        FROM (%s %s UNION ALL SELECT %s FROM %s t WHERE relata.all_versions(t.*)) s
+        $query$, CASE WHEN others <> '{}' THEN relata.import_list(others) || ',' END, relata.import_list(key),
+        relata.import_select(history, source),
+        CASE WHEN source_history IS NOT NULL THEN 'UNION ALL ' || relata.import_select(history, source_history) END,
+        relata.import_list(columns), target);
+    identity := relata.import_list(CASE WHEN by_valid_from THEN key || '{valid_from}' ELSE key END);
+
+    PERFORM relata.import_refuse('data_exception', identity, format($query$
+        SELECT * FROM (
+            SELECT ROW(%2$s)::text, CASE
+                WHEN num_nulls(%2$s) > 0 AND system_from IS NOT NULL THEN 'is not complete'
+                WHEN system_from IS NULL THEN 'has a version with no system time'
+                WHEN system_from >= system_to THEN format('has the system period [%%s, %%s)', system_from, system_to)
+                WHEN valid_from >= valid_to THEN format('has the valid period [%%s, %%s)', valid_from, valid_to)
+                WHEN greatest(system_from, nullif(system_to, 'infinity')) > clock_timestamp() THEN 'has a system time in the future'
+            END AS fault
+            FROM (%1$s) v
+        ) checked WHERE fault IS NOT NULL
+        $query$, versions, identity));
+
+    overlapping := $query$
+        SELECT value, format('has two versions at system time %%s', system_from)
+        FROM (SELECT ROW(%2$s)::text AS value, system_from, lag(system_to) OVER (PARTITION BY %2$s ORDER BY system_from) AS before FROM (%1$s) v) o
+        WHERE before > system_from
+        $query$;
+
+    -- A key that has several valid periods at once names a timeline, whose rows are told apart by their start.
+    IF key_given AND NOT by_valid_from AND 'valid_from' = ANY (given) THEN
+        EXECUTE format('SELECT EXISTS (%s)', format(overlapping, versions, identity)) INTO simultaneous;
+    END IF;
+    IF simultaneous THEN
+        PERFORM relata.import_check_timeline(versions, identity);
+        identity := identity || ', valid_from';
+    END IF;
+    PERFORM relata.import_refuse('exclusion_violation', identity, format(overlapping, versions, identity));
+    FOR timeline IN SELECT * FROM relata.import_keys(target) k WHERE k.is_timeline LOOP
+        PERFORM relata.import_check_timeline(versions, relata.import_list(timeline.columns));
+    END LOOP;
+
+    -- Row ids grow, so the least is the one that an earlier import gave.
+    RETURN format($query$
+        WITH numbered AS MATERIALIZED (
+            SELECT *, coalesce(_row_id, relata.import_row_id()) AS _relata FROM (%1$s) v
+        ), identified AS MATERIALIZED (
+            SELECT *, pg_catalog.min(_relata) OVER (PARTITION BY %2$s) AS _relata_live FROM numbered
+        ), closed AS (
+            INSERT INTO %3$s (%4$s, _row_id, _relata_live)
+            SELECT %5$s, _relata_live, true FROM identified WHERE _row_id IS NULL AND system_to OPERATOR(pg_catalog.<) 'infinity'
+            ORDER BY system_to, valid_from
+            RETURNING 1
+        ), live AS (
+            INSERT INTO %6$s (%7$s, _row_id) OVERRIDING SYSTEM VALUE
+            SELECT %7$s, _relata_live FROM identified WHERE _row_id IS NULL AND system_to OPERATOR(pg_catalog.=) 'infinity'
+            RETURNING 1
+        )
+        SELECT pg_catalog.count(*) FROM (TABLE closed UNION ALL TABLE live) loaded
+        $query$, versions, identity, history, relata.import_list(others || times),
+        (SELECT string_agg(
+                CASE WHEN a.attgenerated <> '' AND name <> ALL (given) THEN pg_get_expr(d.adbin, target) ELSE quote_ident(name) END,
+                ', ' ORDER BY position)
+            FROM unnest(others || times) WITH ORDINALITY AS n (name, position)
+            JOIN pg_attribute a ON a.attrelid = target AND a.attname = name
+            LEFT JOIN pg_attrdef d ON d.adrelid = target AND d.adnum = a.attnum),
+        target,
+        relata.import_list(ARRAY(
+            SELECT attname::text FROM pg_attribute
+            WHERE attrelid = target AND attgenerated = '' AND (attname = ANY (times) OR (attname = ANY (others) AND attname = ANY (given))))));
+END
+$$;
