@@ -25,6 +25,9 @@
 
 #include "catalog/extension.h"
 
+/* A new library runs on the objects of the release before it until they are updated. */
+#define UPDATE_HINT "Run \"ALTER EXTENSION relata UPDATE\" in this database."
+
 static RelataExtension extension;
 static bool extension_known = false;
 
@@ -77,21 +80,29 @@ relata_extension_open(const char *name, LOCKMODE lockmode)
 		ereport(ERROR,
 				(errcode(ERRCODE_UNDEFINED_TABLE),
 				 errmsg("relation \"%s.%s\" does not exist", RELATA_SCHEMA, name),
-				 errhint("The relata extension is damaged. Restore the database from a backup.")));
+				 errhint(UPDATE_HINT)));
 	return table_open(relid, lockmode);
 }
 
 Oid
 relata_extension_function(const char *name, int nargs, const Oid *argtypes)
 {
-	return LookupFuncName(list_make2(makeString(RELATA_SCHEMA), makeString(pstrdup(name))), nargs, argtypes, false);
+	List *qualified = list_make2(makeString(RELATA_SCHEMA), makeString(pstrdup(name)));
+	Oid function = LookupFuncName(qualified, nargs, argtypes, true);
+
+	if (!OidIsValid(function))
+		ereport(ERROR,
+				(errcode(ERRCODE_UNDEFINED_FUNCTION),
+				 errmsg("function %s.%s() does not exist", RELATA_SCHEMA, name),
+				 errhint(UPDATE_HINT)));
+	return function;
 }
 
 /* The name of a function in schema relata, or NULL for any other. */
 const char *
 relata_extension_function_name(Oid function)
 {
-	if (function < FirstNormalObjectId || get_func_namespace(function) != extension.schema)
+	if (function < FirstUnpinnedObjectId || get_func_namespace(function) != extension.schema)
 		return NULL;
 	return get_func_name(function);
 }

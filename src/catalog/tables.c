@@ -226,7 +226,7 @@ relata_relation(Oid relid)
 {
 	CacheEntry *entry;
 
-	if (relid < FirstNormalObjectId || relata_extension() == NULL)
+	if (relid < FirstUnpinnedObjectId || relata_extension() == NULL)
 		return NULL;
 	if (cache == NULL)
 	{
