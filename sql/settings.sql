@@ -60,3 +60,10 @@ RESET relata.system_time;
 SELECT relata.configure('stock', reads => 'some');
 SELECT relata.configure('stock', retention => '7 years');
 SELECT table_name, state, reads, skip_unchanged, retention, history FROM relata.tables;
+
+-- A misspelt setting is an error, however it is made.
+\set VERBOSITY sqlstate
+SET relata.sytem_time = '2020-01-01';
+SELECT set_config('relata.valid_tme', '2020-01-01', true);
+ALTER DATABASE contrib_regression SET relata.sorce = 'import';
+CREATE FUNCTION misspelt() RETURNS int LANGUAGE sql SET relata.system_tme = '' RETURN 1;

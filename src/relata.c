@@ -87,4 +87,7 @@ _PG_init(void)
 	relata_replication_init();
 	relata_purge_init();
 	relata_retention_init();
+
+	/* A misspelt setting would otherwise be accepted, and have no effect. */
+	MarkGUCPrefixReserved("relata");
 }
