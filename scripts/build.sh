@@ -11,13 +11,13 @@ find_postgres() {
 	PG_CONFIG=$(command -v "$PG_CONFIG" || echo "$PG_CONFIG")
 	major=$("$PG_CONFIG" --version | grep -oP '^PostgreSQL \K\d+')
 	build=$PWD/build/$major${SANITIZE:+-sanitize}
+	[[ $("$PG_CONFIG" --configure) != *--enable-cassert* ]] || build+=-cassert
 	mkdir -p "$build"
 }
 
-# Brings build/<major>/tree up to date with the sources and compiles there.  A
-# copy is used because VPATH would pick up the objects of a plain "make".
-compile() {
-	local cc cflags
+# Sets cflags and make_options for the server of PG_CONFIG.
+choose_compiler() {
+	local cc
 	find_postgres
 	cflags="$("$PG_CONFIG" --cflags) -g -Wall -Wextra -Werror -Wno-unused-parameter"
 	cflags+=" -isystem $("$PG_CONFIG" --includedir-server)"
@@ -33,7 +33,12 @@ compile() {
 		cflags="${cflags/-Wmissing-variable-declarations/} -isystem ../include"
 	fi
 	make_options=(PG_CONFIG="$PG_CONFIG" CC="$cc" CFLAGS="$cflags")
+}
 
+# Brings build/<major>/tree up to date with the sources and compiles there.  A
+# copy is used because VPATH would pick up the objects of a plain "make".
+compile() {
+	choose_compiler
 	flock "$build" rsync -a --delete --exclude=/.git --filter=':- .gitignore' ./ "$build/tree/"
 	make_in_tree -k -j2 all
 }

@@ -38,21 +38,21 @@ cluster_enter() {
 	export PGHOST=$cluster
 }
 
+# Usage: relocate_conda_programs PREFIX ROOT
 # conda-forge's programs alone do not follow a move: the installer writes their
 # prefix into them, in strings padded with NULs.  Write the copy's there too.
 relocate_conda_programs() {
-	PREFIX=$1 ROOT=$sandbox/install perl -0777 -pi -e '
+	PREFIX=$1 ROOT=$2 perl -0777 -pi -e '
 		my $room = length $ENV{ROOT};
-		s{(\Q$ENV{PREFIX}\E/(?:lib|share|share/zoneinfo)\0)\0{$room}}{$ENV{ROOT}$1}g' "$bindir"/{postgres,initdb}
+		s{(\Q$ENV{PREFIX}\E/(?:lib|share|share/zoneinfo)\0)\0{$room}}{$ENV{ROOT}$1}g' "$2$1"/bin/{postgres,initdb}
 }
 
-# Copies PostgreSQL, without relata, into the sandbox.
-sandbox_add_postgres() {
-	local directories
+# Copies PostgreSQL, without relata, into the given directory.
+copy_postgres() {
+	local root=$1 directories
 	mapfile -t directories < <("$PG_CONFIG" --bindir --pkglibdir --sharedir)
-	bindir=$sandbox/install${directories[0]}
-	rsync -aR --exclude={bitcode,man,doc,terminfo,'*.a','relata*'} "${directories[@]}" "$sandbox/install/"
-	[[ $("$PG_CONFIG" --cc) != *-conda-* ]] || relocate_conda_programs "$(dirname "${directories[0]}")"
+	rsync -aR --exclude={bitcode,man,doc,terminfo,'*.a','relata*'} "${directories[@]}" "$root/"
+	[[ $("$PG_CONFIG" --cc) != *-conda-* ]] || relocate_conda_programs "$(dirname "${directories[0]}")" "$root"
 }
 
 # Makes a sandbox that is removed on exit.
@@ -68,7 +68,7 @@ sandbox_create_empty() {
 sandbox_create() {
 	compile
 	sandbox_create_empty
-	sandbox_add_postgres
+	copy_postgres "$sandbox/install"
 	install -D scripts/cached-initdb "$sandbox/bin/initdb"
 	ln -s "$bindir/initdb" "$sandbox/bin/initdb.real"
 	make_in_tree install DESTDIR="$sandbox/install"

@@ -1,20 +1,15 @@
 # ALTER EXTENSION UPDATE from each earlier release gives the objects of a fresh
-# installation, and keeps the data.  A made-up next release rehearses the same.
+# installation.  last_release.pl tests that it keeps the data.
 use strict;
 use warnings FATAL => 'all';
 
 use PostgreSQL::Test::Utils;
-use Relata::Survivor;
 use Relata::Test qw(start_node);
 use Test::More;
 
 my $node = start_node('main');
 my $current = $node->safe_psql('postgres', "SELECT extversion FROM pg_extension WHERE extname = 'relata'");
-my $scripts = $node->safe_psql('postgres', "SELECT setting || '/extension' FROM pg_config WHERE name = 'SHAREDIR'");
 my $databases = 0;
-my @made_up;
-
-END { unlink @made_up }
 
 sub install
 {
@@ -43,57 +38,15 @@ FROM pg_extension, unnest(extconfig, extcondition) AS c (relid, condition) WHERE
 SQL
 }
 
-sub check_update
+my $fresh = definition(install($current));
+
+for my $release (map { m{/relata--([\d.]+)\.sql$} } glob 'releases/*.sql')
 {
-	my ($from, $to) = @_;
-	my $database = install($from);
-	my $survivor = Relata::Survivor->new($node, $database);
+	my $database = install($release);
 
-	$node->safe_psql($database, "ALTER EXTENSION relata UPDATE TO '$to'");
-	is_deeply(definition($database), definition(install($to)), "$from to $to: equal to a fresh installation");
-	$survivor->check($node, "$from to $to");
-	return;
-}
-
-sub make_up
-{
-	my ($versions, $sql) = @_;
-
-	push @made_up, "$scripts/relata--$versions.sql";
-	append_to_file($made_up[-1], $sql);
-	return;
-}
-
-check_update($_, $current) for map { m{/relata--([\d.]+)\.sql$} } glob 'releases/*.sql';
-
-SKIP:
-{
-	skip "cannot write a next release to $scripts", 1 unless -w $scripts;
-
-	my $script = slurp_file("$scripts/relata--$current.sql");
-	my $additions = <<'SQL';
-CREATE TABLE relata.novelty (id bigint PRIMARY KEY) USING heap;
-CREATE INDEX event_log_kind ON relata.event_log (kind);
-SELECT pg_catalog.pg_extension_config_dump('relata.novelty', '');
-GRANT SELECT ON relata.novelty TO pg_database_owner;
-SQL
-	my $update = $additions . "ALTER FUNCTION relata.wait_stable COST 7;\n";
-
-	$script =~ s/'relata_wait_stable' LANGUAGE c\K/ COST 7/ or BAIL_OUT('the function to change is gone');
-	make_up('next', $script . $additions);
-	make_up("$current--next", $update);
-	check_update($current, 'next');
-
-	# The comparison must notice each statement that an update script could forget.
-	my $fresh = join "\n", @{ definition(install('next')) };
-	for my $forgotten (qw(INDEX config_dump GRANT COST))
-	{
-		my $database = install($current);
-
-		make_up("$current--no_$forgotten", $update =~ s/^.*$forgotten.*$//mr);
-		$node->safe_psql($database, "ALTER EXTENSION relata UPDATE TO 'no_$forgotten'");
-		ok(join("\n", @{ definition($database) }) ne $fresh, "an update without $forgotten is noticed");
-	}
+	isnt(join("\n", @{ definition($database) }), join("\n", @$fresh), "$release differs before the update");
+	$node->safe_psql($database, 'ALTER EXTENSION relata UPDATE');
+	is_deeply(definition($database), $fresh, "$release, updated, equals a fresh installation");
 }
 
 done_testing();

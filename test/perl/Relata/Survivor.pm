@@ -10,7 +10,9 @@ use Relata::Test qw(fails_like);
 use Test::More;
 
 my @tables = qw(person visit rate parcel emptied note reading road);
-my $all_versions = "relata.system_between(t, '-infinity', 'infinity')";
+
+# Release 1.0 has no relata.all_versions(), and its system_between() gives deleted rows too.
+my %all_versions = ('1.0' => "relata.system_between(t, '-infinity', 'infinity')");
 
 # Fills a database that has the extension, and remembers what it then answers.
 sub new
@@ -43,6 +45,8 @@ sub query
 sub questions
 {
 	my ($self) = @_;
+	my $release = $self->query("SELECT extversion FROM pg_extension WHERE extname = 'relata'");
+	my $all_versions = $all_versions{$release} // 'relata.all_versions(t)';
 
 	return (
 		versions =>
@@ -69,10 +73,10 @@ sub questions
 sub check
 {
 	my ($self, $node, $label) = @_;
-	my %questions = $self->questions;
 	my $verify = "SELECT * FROM relata.verify(\$note\$$self->{checkpoint}\$note\$)";
 
 	$self->{node} = $node;
+	my %questions = $self->questions;
 	for my $name (sort keys %questions)
 	{
 		my $before = $self->{answers}{$name} || 'some rows';
@@ -101,10 +105,10 @@ SELECT relata.wait_stable() \gset
 SELECT applied FROM relata.materialize('copy', 'readings', source => 'reading');
 SELECT name FROM copy WHERE id = 20;
 SQL
-	is($self->query(<<"SQL"), "t\n3\n1", "$label: compaction and DDL go on");
+	is($self->query(<<'SQL'), "t\n3\n1", "$label: compaction and DDL go on");
 SELECT relata.compact('reading') > 0;
 ALTER TABLE reading ADD note text;
-SELECT count(*) FROM reading t WHERE $all_versions AND id = 20;
+SELECT count(*) FROM reading t WHERE relata.all_versions(t) AND id = 20;
 CREATE TABLE adopting.later (n int);
 SELECT count(*) FROM relata.tables WHERE table_name = 'adopting.later'::regclass;
 SQL

@@ -12,11 +12,11 @@ use Test::More;
 use Time::HiRes qw(sleep);
 
 our @EXPORT_OK =
-  qw(start_node start_standby crash processes_of create_database fails_like same_rows sample_file input_file);
+  qw(new_node start_node start_standby crash processes_of create_database fails_like same_rows sample_file input_file);
 
-# Starts a node that can have standbys, with the extension in database
-# "postgres".  Further arguments are lines for postgresql.conf.
-sub start_node
+# Makes a node that preloads relata and can have standbys, and does not start it.
+# Further arguments are lines for postgresql.conf.
+sub new_node
 {
 	my ($name, @settings) = @_;
 	my $node = PostgreSQL::Test::Cluster->new($name);
@@ -33,6 +33,15 @@ sub start_node
 		'wal_keep_size = 256MB',
 		'log_statement = none',
 		@settings);
+	return $node;
+}
+
+# Starts a new node, with the extension in database "postgres".
+sub start_node
+{
+	my @arguments = @_;
+	my $node = new_node(@arguments);
+
 	$node->start;
 	$node->safe_psql('postgres', 'CREATE EXTENSION relata');
 	return $node;
