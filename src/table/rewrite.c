@@ -56,8 +56,10 @@ static List *
 index_tuple(RelataRewriter *rewriter, TupleTableSlot *slot, bool only_summarizing)
 {
 	RelataSavedUser saved = relata_become_owner(rewriter->info->ri_RelationDesc);
-	List *rechecks = ExecInsertIndexTuples(rewriter->info, slot, rewriter->estate, false, false, NULL, NIL, only_summarizing);
+	List *rechecks;
 
+	slot->tts_tableOid = RelationGetRelid(rewriter->info->ri_RelationDesc);
+	rechecks = ExecInsertIndexTuples(rewriter->info, slot, rewriter->estate, false, false, NULL, NIL, only_summarizing);
 	ResetPerTupleExprContext(rewriter->estate);
 	relata_restore_user(saved);
 	return rechecks;

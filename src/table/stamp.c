@@ -127,6 +127,9 @@ locate_columns(HeapTupleHeader tuple, TupleDesc desc, const AttrNumber *attnums,
  * Change a locked page, with a generic WAL record.  GenericXLogFinish() would write
  * the same, but finds the fragments by comparing the whole page with a copy, which
  * takes a fifth of a small commit's time.
+ *
+ * wal_consistency_checking compares the page after a generic record without masking heap's hint
+ * bits and command ids, which replay never restores.  A page that is logged whole is not compared.
  */
 static void
 apply_fragments(Relation rel, Buffer buffer, Fragment *fragments, int count)
@@ -139,10 +142,11 @@ apply_fragments(Relation rel, Buffer buffer, Fragment *fragments, int count)
 	MarkBufferDirty(buffer);
 	if (RelationNeedsWAL(rel))
 	{
+		uint8 image = wal_consistency_checking[RM_GENERIC_ID] ? REGBUF_FORCE_IMAGE : 0;
 		XLogRecPtr end;
 
 		XLogBeginInsert();
-		XLogRegisterBuffer(0, buffer, REGBUF_STANDARD);
+		XLogRegisterBuffer(0, buffer, REGBUF_STANDARD | image);
 		XLogRegisterBufData(0, (char *) fragments, (int) sizeof(Fragment) * count);
 		end = XLogInsert(RM_GENERIC_ID, 0);
 		PageSetLSN(page, end);
