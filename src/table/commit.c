@@ -106,7 +106,7 @@ write_history(Playback *playback, Target *target, const JournalEntry *entry)
 		version.valid_to = Min(version.valid_to, entry->now);
 		relata_version_succeed(&version, entry->record);
 		version.system_from = playback->stamp;
-		version.tag.flags = (version.tag.flags & (RELATA_TAG_FIRST | RELATA_TAG_PIECE)) | RELATA_TAG_ENDED;
+		version.tag.flags |= RELATA_TAG_ENDED;
 		relata_history_add(target->history, target->slot, &version, entry->command);
 	}
 	if (playback->log != NULL)

@@ -70,7 +70,7 @@ static void
 mark_imported(RelataTag *tag)
 {
 	/* The table's earlier events all precede this.  One time for all takes no room in a segment. */
-	tag->flags |= RELATA_TAG_IMPORTED;
+	tag->flags |= RELATA_TAG_IMPORTED | RELATA_TAG_FORMAT_2;
 	tag->loaded_at = relata_load_began;
 	relata_journal_stamp_after(tag->loaded_at);
 }

@@ -14,6 +14,7 @@
 #define RELATA_TAG_IMPORTED 0x04 /* its system time is not a commit's stamp */
 #define RELATA_TAG_ADOPTED 0x08	 /* it was a row of a plain table */
 #define RELATA_TAG_PIECE 0x10	 /* with FIRST: a portion write cut it from a row that others could see */
+#define RELATA_TAG_FORMAT_2 0x20 /* its values are sealed in format 2 */
 
 /* Only ended_by changes once a version has been opened. */
 typedef struct RelataTag

@@ -76,6 +76,7 @@ void
 relata_version_begin_row(RelataVersion *version)
 {
 	version->row_id = relata_row_ids_take(1);
+	version->tag.flags |= RELATA_TAG_FORMAT_2;
 	version->tag.record = relata_record_current();
 	relata_random(version->tag.secret, RELATA_SECRET_SIZE);
 }
@@ -94,6 +95,7 @@ relata_version_succeed(RelataVersion *version, uint32 record)
 		version->tag.derived_from = (RelataRef){.system_from = version->system_from};
 	}
 	version->tag.flags &= ~RELATA_TAG_ADOPTED;
+	version->tag.flags |= RELATA_TAG_FORMAT_2;
 	version->system_from = RELATA_PROVISIONAL;
 	version->tag.record = record;
 }
