@@ -26,6 +26,7 @@
 #include "storage/buffile.h"
 #include "utils/acl.h"
 #include "utils/guc.h"
+#include "utils/rangetypes.h"
 #include "utils/tuplesort.h"
 
 #if PG_VERSION_NUM >= 160000
@@ -55,6 +56,9 @@ typedef bool TU_UpdateIndexes;
 /* 16 renamed what locates a relation's files. */
 typedef RelFileNode RelFileLocator;
 #define compat_relation_set_new_storage relation_set_new_filenode
+
+/* 16 let the making of a range fail softly. */
+#define range_serialize(type, lower, upper, empty, context) range_serialize(type, lower, upper, empty)
 
 #define pgstat_get_local_beentry_by_index pgstat_fetch_stat_local_beentry
 
@@ -218,6 +222,7 @@ extern ssize_t pq_buffer_remaining_data(void);
 #define COMPAT_EXECUTOR_RUN_ARGS query, direction, count, once
 #define compat_group_entry_expressions(rte) ((void) (rte), (List **) NULL)
 #define ATTRIBUTE_GENERATED_VIRTUAL 'v'
+#define compat_check_expression(rel, check) ((Node *) stringToNode((check)->ccbin))
 #define compat_return_old_and_new(returning, estate, info, old, new) ((void) 0)
 #define ExecutorRun(query, direction, count) ExecutorRun(query, direction, count, true)
 #define index_beginscan(heap, index, snapshot, instrument, nkeys, norderbys) \
@@ -243,6 +248,11 @@ compat_return_old_and_new(ProjectionInfo *returning, EState *estate, ResultRelIn
 	returning->pi_state.flags &= ~(EEO_FLAG_OLD_IS_NULL | EEO_FLAG_NEW_IS_NULL);
 	returning->pi_state.flags |= new != NULL ? 0 : EEO_FLAG_NEW_IS_NULL;
 }
+
+/* 18 added virtual columns, which a constraint may read, and constraints that are NOT ENFORCED. */
+#include "rewrite/rewriteHandler.h"
+#define compat_check_expression(rel, check) \
+	((check)->ccenforced ? expand_generated_columns_in_expr(stringToNode((check)->ccbin), rel, 1) : NULL)
 
 /* 18 split commands/explain.h. */
 #include "commands/explain_format.h"
