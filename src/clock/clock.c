@@ -9,12 +9,15 @@
  * A stamp is unfinished from when it is taken until its transaction is visible
  * or has aborted.  COMMIT PREPARED has no callback, so a prepared transaction's
  * stamp is dropped by whoever next finds that its xid has ended.
+ *
+ * Whoever drops a stamp notes how far WAL must be safe for that end to last.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "access/twophase.h"
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "fmgr.h"
 #include "miscadmin.h"
 #include "port/atomics.h"
@@ -22,20 +25,34 @@
 #include "storage/lwlock.h"
 #include "storage/procarray.h"
 #include "storage/shmem.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "catalog/mirror.h"
 #include "clock/clock.h"
 #include "clock/commit_log.h"
+#include "clock/wal.h"
 
 /* Tables share these slots; a collision costs an index probe, no more. */
 #define ENDED_SLOTS 32
+
+/* A Bloom filter of table ids.  They are random, so their own bits serve as hashes. */
+#define FILTER_HASHES 4
+#define FILTER_HASH_BITS 9
+#define FILTER_BITS (1 << FILTER_HASH_BITS)
+
+typedef struct TableFilter
+{
+	uint64 words[FILTER_BITS / 64];
+} TableFilter;
 
 typedef struct DatabaseClock
 {
 	Oid database;
 	int backends; /* at 0, another database may take the slot */
 	TimestampTz last_stamp;
+	TimestampTz closed_until; /* a reader was told that no stamp up to here is still to come */
+	RelataDurability durability;
 	pg_atomic_uint64 next_row_id;
 	pg_atomic_uint64 last_ended[ENDED_SLOTS];
 } DatabaseClock;
@@ -46,10 +63,12 @@ typedef struct Unfinished
 	TransactionId xid;
 	TimestampTz stamp;
 	bool prepared;
+	TableFilter written; /* of no use once it is prepared: then the commit log tells */
 } Unfinished;
 
 typedef struct SharedClock
 {
+	XLogRecPtr ended_lsn; /* past the last record of every stamp that has been dropped */
 	int nunfinished;
 	Unfinished unfinished[FLEXIBLE_ARRAY_MEMBER];
 } SharedClock;
@@ -61,6 +80,8 @@ static DatabaseClock *databases; /* MaxBackends of them */
 static DatabaseClock *my_clock = NULL;
 static bool loaded = false;
 static TimestampTz my_stamp = DT_NOBEGIN;
+static TimestampTz my_watermark;
+static TableFilter my_tables;
 static TimestampTz last_commit = DT_NOBEGIN;
 
 static shmem_request_hook_type next_shmem_request;
@@ -101,6 +122,7 @@ start_memory(void)
 	databases = ShmemInitStruct("relata clocks", sizeof(DatabaseClock) * MaxBackends, &found);
 	if (!found)
 	{
+		shared->ended_lsn = InvalidXLogRecPtr;
 		shared->nunfinished = 0;
 		memset(databases, 0, sizeof(DatabaseClock) * MaxBackends);
 	}
@@ -138,6 +160,8 @@ claim_database_slot(void)
 {
 	DatabaseClock *slot = NULL;
 
+	if (my_clock != NULL)
+		return;
 	LWLockAcquire(lock, LW_EXCLUSIVE);
 	for (int i = 0; i < MaxBackends && my_clock == NULL; i++)
 	{
@@ -151,7 +175,8 @@ claim_database_slot(void)
 		if (slot == NULL)
 			elog(ERROR, "more relata clocks in use than there are backends");
 		slot->database = MyDatabaseId;
-		slot->last_stamp = DT_NOBEGIN;
+		slot->last_stamp = slot->closed_until = DT_NOBEGIN;
+		slot->durability = (RelataDurability){.durable = DT_NOBEGIN};
 		pg_atomic_init_u64(&slot->next_row_id, 1);
 		for (int i = 0; i < ENDED_SLOTS; i++)
 			pg_atomic_init_u64(&slot->last_ended[i], 0);
@@ -162,13 +187,27 @@ claim_database_slot(void)
 	on_shmem_exit(detach, (Datum) 0);
 }
 
-/* The caller holds the lock exclusively, here and in the next four. */
+/*
+ * For a transaction that has ended where we could not see its record's place.
+ * The caller holds the lock exclusively, here and in the next five.
+ */
+static void
+note_ended_elsewhere(void)
+{
+	shared->ended_lsn = relata_wal_end();
+}
+
 static void
 drop_ended_prepared(void)
 {
 	for (int i = shared->nunfinished - 1; i >= 0; i--)
+	{
 		if (shared->unfinished[i].prepared && !TransactionIdIsInProgress(shared->unfinished[i].xid))
+		{
 			shared->unfinished[i] = shared->unfinished[--shared->nunfinished];
+			note_ended_elsewhere();
+		}
+	}
 }
 
 static Unfinished *
@@ -185,7 +224,7 @@ add_unfinished(TransactionId xid, TimestampTz stamp, bool prepared)
 {
 	if (shared->nunfinished == most_unfinished())
 		elog(ERROR, "more unfinished relata stamps than there are transactions");
-	shared->unfinished[shared->nunfinished++] = (Unfinished){MyDatabaseId, xid, stamp, prepared};
+	shared->unfinished[shared->nunfinished++] = (Unfinished){MyDatabaseId, xid, stamp, prepared, my_tables};
 }
 
 /* A restore writes many rows of the log in one transaction.  Its earliest stands for all. */
@@ -236,12 +275,15 @@ relata_clock_reload(void)
 	TimestampTz watermark = DT_NOBEGIN;
 	RelataCommit commit;
 
-	if (my_clock == NULL)
-		claim_database_slot();
+	claim_database_slot();
 	while (relata_commit_scan_next(scan, BackwardScanDirection, &commit) && commit.clock.stamp > watermark)
 	{
 		LWLockAcquire(lock, LW_EXCLUSIVE);
-		my_clock->last_stamp = Max(my_clock->last_stamp, commit.clock.stamp);
+		if (commit.clock.stamp > my_clock->last_stamp)
+		{
+			my_clock->last_stamp = commit.clock.stamp;
+			note_ended_elsewhere();
+		}
 		if (TransactionIdIsValid(commit.unseen) && find_unfinished(commit.clock.stamp) == NULL)
 			note_in_progress(commit.unseen, commit.clock.stamp);
 		LWLockRelease(lock);
@@ -264,6 +306,29 @@ relata_clock_attach(void)
 		relata_clock_reload();
 }
 
+static int
+filter_bit(uint64 table_id, int hash)
+{
+	return (int) ((table_id >> (hash * FILTER_HASH_BITS)) % FILTER_BITS);
+}
+
+static bool
+filter_has(const TableFilter *filter, uint64 table_id)
+{
+	for (int i = 0; i < FILTER_HASHES; i++)
+		if (!(filter->words[filter_bit(table_id, i) / 64] & UINT64CONST(1) << filter_bit(table_id, i) % 64))
+			return false;
+	return true;
+}
+
+/* Say, just before taking a stamp, that the transaction has changed this table's versions. */
+void
+relata_clock_note_written(uint64 table_id)
+{
+	for (int i = 0; i < FILTER_HASHES; i++)
+		my_tables.words[filter_bit(table_id, i) / 64] |= UINT64CONST(1) << filter_bit(table_id, i) % 64;
+}
+
 /* Take this transaction's stamp, which will be later than "after". */
 RelataStamp
 relata_clock_take(TimestampTz after)
@@ -277,6 +342,7 @@ relata_clock_take(TimestampTz after)
 		relata_mirror_refuse("commit a change of history");
 	relata_clock_attach();
 	LWLockAcquire(lock, LW_EXCLUSIVE);
+	after = Max(after, my_clock->closed_until);
 	result.stamp = Max(now, Max(my_clock->last_stamp, after) + 1);
 	oldest = oldest_unfinished(&result.predecessor);
 	result.watermark = oldest ? oldest->stamp - 1 : result.stamp;
@@ -284,6 +350,8 @@ relata_clock_take(TimestampTz after)
 	add_unfinished(xid, result.stamp, false);
 	my_clock->last_stamp = my_stamp = result.stamp;
 	LWLockRelease(lock);
+	my_watermark = result.watermark;
+	my_tables = (TableFilter){0};
 	return result;
 }
 
@@ -298,15 +366,23 @@ void
 relata_clock_finish(bool committed, bool prepared)
 {
 	Unfinished *mine;
+	XLogRecPtr safe;
 
 	if (my_stamp == DT_NOBEGIN)
 		return;
+	safe = committed ? relata_wal_safe() : InvalidXLogRecPtr;
 	LWLockAcquire(lock, LW_EXCLUSIVE);
 	mine = find_unfinished(my_stamp);
 	if (prepared)
 		mine->prepared = true;
 	else
 		*mine = shared->unfinished[--shared->nunfinished];
+	if (committed)
+	{
+		shared->ended_lsn = Max(shared->ended_lsn, XactLastCommitEnd);
+		if (shared->ended_lsn <= safe)
+			my_clock->durability.durable = Max(my_clock->durability.durable, my_watermark);
+	}
 	LWLockRelease(lock);
 	if (committed || prepared)
 		last_commit = my_stamp;
@@ -332,6 +408,92 @@ relata_clock_finished(TransactionId *holder)
 		*holder = oldest ? oldest->xid : InvalidTransactionId;
 	LWLockRelease(lock);
 	return finished;
+}
+
+/*
+ * Give out no more stamps up to a time, which must be in the past.
+ *
+ * Returns a transaction that has such a stamp, has written to the table, and is committing out of
+ * the snapshot's sight; or InvalidTransactionId.  Every other holder of such a stamp has already
+ * written its rows of the commit log.  Not on a standby or a mirror.
+ */
+TransactionId
+relata_clock_close_until(TimestampTz time, uint64 table_id, Snapshot snapshot)
+{
+	TransactionId holder = InvalidTransactionId;
+
+	relata_clock_attach();
+	LWLockAcquire(lock, LW_EXCLUSIVE);
+	my_clock->closed_until = Max(my_clock->closed_until, time);
+	for (int i = 0; i < shared->nunfinished && !TransactionIdIsValid(holder); i++)
+	{
+		const Unfinished *other = &shared->unfinished[i];
+
+		if (other->database == MyDatabaseId && !other->prepared && other->stamp <= time &&
+			other->xid != GetTopTransactionIdIfAny() && filter_has(&other->written, table_id) &&
+			XidInMVCCSnapshot(other->xid, snapshot))
+			holder = other->xid;
+	}
+	LWLockRelease(lock);
+	return holder;
+}
+
+/* Every commit up to this time is known to be safe.  Not on a standby, like the next two. */
+TimestampTz
+relata_clock_durable(void)
+{
+	TimestampTz durable;
+
+	claim_database_slot();
+	LWLockAcquire(lock, LW_SHARED);
+	durable = my_clock->durability.durable;
+	LWLockRelease(lock);
+	return durable;
+}
+
+/* A place in WAL that is past every commit that a snapshot sees, the last of which is "newest". */
+XLogRecPtr
+relata_clock_wal_covering(TimestampTz newest, Snapshot snapshot)
+{
+	XLogRecPtr lsn;
+	bool all_noted;
+
+	claim_database_slot();
+	LWLockAcquire(lock, LW_EXCLUSIVE);
+	drop_ended_prepared();
+	lsn = shared->ended_lsn;
+
+	/* A restore and a subscription add commits that took no stamp here. */
+	all_noted = newest <= my_clock->last_stamp;
+
+	/* A commit is visible a moment before it drops its stamp. */
+	for (int i = 0; i < shared->nunfinished; i++)
+		if (shared->unfinished[i].database == MyDatabaseId)
+			all_noted &= XidInMVCCSnapshot(shared->unfinished[i].xid, snapshot);
+	LWLockRelease(lock);
+	return all_noted ? lsn : relata_wal_end();
+}
+
+/* Say that every commit up to a time is safe once WAL is up to "lsn".  Returns what is known. */
+RelataDurability
+relata_clock_note_wal(TimestampTz time, XLogRecPtr lsn)
+{
+	XLogRecPtr safe = relata_wal_safe();
+	TimestampTz now = GetCurrentTimestamp();
+	RelataDurability known;
+
+	claim_database_slot();
+	LWLockAcquire(lock, LW_EXCLUSIVE);
+	known = my_clock->durability;
+	if (!XLogRecPtrIsInvalid(known.awaited_lsn) && known.awaited_lsn <= safe)
+		known = (RelataDurability){.durable = Max(known.durable, known.awaited)};
+	if (lsn <= safe)
+		known.durable = Max(known.durable, time);
+	else if (XLogRecPtrIsInvalid(known.awaited_lsn))
+		known = (RelataDurability){known.durable, time, lsn, now};
+	my_clock->durability = known;
+	LWLockRelease(lock);
+	return known;
 }
 
 /* The first of "count" new row ids.  A sequence would disturb lastval(). */

@@ -152,20 +152,6 @@ relata_commit_scan_next(RelataCommitScan *scan, ScanDirection direction, RelataC
 	return true;
 }
 
-/*
- * How far WAL must be flushed to make the current row's commit durable.  The
- * hint bit is set only once it is, so only an asynchronous commit lacks it.
- */
-XLogRecPtr
-relata_commit_scan_unflushed(RelataCommitScan *scan)
-{
-	HeapTupleHeader header = ExecFetchSlotHeapTuple(scan->slot, false, NULL)->t_data;
-
-	if (HeapTupleHeaderXminCommitted(header))
-		return InvalidXLogRecPtr;
-	return TransactionIdGetCommitLSN(HeapTupleHeaderGetRawXmin(header));
-}
-
 /* Replace the current row's records. */
 void
 relata_commit_scan_set_provenance(RelataCommitScan *scan, bytea *provenance)
@@ -189,4 +175,18 @@ relata_commit_scan_end(RelataCommitScan *scan)
 	index_close(scan->index, AccessShareLock);
 	table_close(scan->log, AccessShareLock);
 	pfree(scan);
+}
+
+/* The newest commit that a snapshot sees; all DT_NOBEGIN if there is none. */
+RelataStamp
+relata_commit_newest(Snapshot snapshot)
+{
+	RelataCommitScan *scan = relata_commit_scan_seen(DT_NOBEGIN, snapshot);
+	RelataStamp newest = {DT_NOBEGIN, DT_NOBEGIN, DT_NOBEGIN, 0};
+	RelataCommit commit;
+
+	if (relata_commit_scan_next(scan, BackwardScanDirection, &commit))
+		newest = commit.clock;
+	relata_commit_scan_end(scan);
+	return newest;
 }

@@ -28,8 +28,9 @@ extern RelataCommitScan *relata_commit_scan_begin(TimestampTz after, Snapshot sn
 extern RelataCommitScan *relata_commit_scan_seen(TimestampTz after, Snapshot snapshot);
 extern RelataCommitScan *relata_commit_scan_one(TimestampTz stamp, Snapshot snapshot);
 extern bool relata_commit_scan_next(RelataCommitScan *scan, ScanDirection direction, RelataCommit *commit);
-extern XLogRecPtr relata_commit_scan_unflushed(RelataCommitScan *scan);
 extern void relata_commit_scan_set_provenance(RelataCommitScan *scan, bytea *provenance);
 extern void relata_commit_scan_end(RelataCommitScan *scan);
+
+extern RelataStamp relata_commit_newest(Snapshot snapshot);
 
 #endif

@@ -5,7 +5,7 @@
  * It is worked out from the commit log as a snapshot sees it, so it is right in
  * an old snapshot and on a standby.  A visible commit vouches for its watermark.
  * From there the time moves over each visible commit that has nothing unknown
- * before it.
+ * before it, and stops where the commits are not known to be durable.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -14,36 +14,15 @@
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "fmgr.h"
-#include "miscadmin.h"
-#include "storage/latch.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
-#include "utils/wait_event.h"
 
 #include "catalog/mirror.h"
 #include "clock/commit_log.h"
+#include "clock/durable.h"
 #include "clock/stable_time.h"
 
-#define LONGEST_NAP_MS 100
 #define NOTICE_AFTER_MS 2000
-
-/* The newest commit that the snapshot sees; all DT_NOBEGIN if there is none. */
-static RelataStamp
-newest_visible(Snapshot snapshot, XLogRecPtr *unflushed)
-{
-	RelataCommitScan *scan = relata_commit_scan_seen(DT_NOBEGIN, snapshot);
-	RelataStamp newest = {DT_NOBEGIN, DT_NOBEGIN, DT_NOBEGIN, 0};
-	RelataCommit commit;
-
-	*unflushed = InvalidXLogRecPtr;
-	if (relata_commit_scan_next(scan, BackwardScanDirection, &commit))
-	{
-		newest = commit.clock;
-		*unflushed = relata_commit_scan_unflushed(scan);
-	}
-	relata_commit_scan_end(scan);
-	return newest;
-}
 
 /*
  * A standby has no list of unfinished stamps.  But whoever holds one has written
@@ -54,58 +33,65 @@ static TimestampTz
 finished_on_standby(Snapshot snapshot)
 {
 	static TimestampTz finished = DT_NOBEGIN;
-	XLogRecPtr unflushed;
 
 	if (snapshot->xmin == ReadNextTransactionId())
-		finished = newest_visible(snapshot, &unflushed).stamp;
+		finished = relata_commit_newest(snapshot).stamp;
 	return finished;
 }
 
-TimestampTz
-relata_stable_time_in(Snapshot snapshot)
+/* A transaction that aborts after taking its stamp leaves no row to show for it. */
+static TimestampTz
+known_finished(Snapshot snapshot)
 {
-	bool standby = RecoveryInProgress();
+	if (relata_database_is_mirror())
+		return DT_NOBEGIN;
+	return RecoveryInProgress() ? finished_on_standby(snapshot) : relata_clock_finished(NULL);
+}
 
-	/* A transaction that aborts after taking its stamp leaves no row to show for it.  A mirror cannot know of those. */
-	TimestampTz finished = relata_database_is_mirror() ? DT_NOBEGIN : standby ? finished_on_standby(snapshot) :
-																				relata_clock_finished(NULL);
-	XLogRecPtr unflushed;
-	RelataStamp newest = newest_visible(snapshot, &unflushed);
-	TimestampTz stable = newest.watermark;
+/* The time up to which a snapshot sees every commit that there will ever be, durable or not. */
+TimestampTz
+relata_visible_time_in(Snapshot snapshot)
+{
+	TimestampTz finished = known_finished(snapshot);
+	RelataStamp newest = relata_commit_newest(snapshot);
+	TimestampTz visible = newest.watermark;
 
-	if (stable < newest.stamp)
+	if (visible < newest.stamp)
 	{
-		RelataCommitScan *scan = relata_commit_scan_begin(stable, snapshot);
+		RelataCommitScan *scan = relata_commit_scan_begin(visible, snapshot);
 		RelataCommit commit;
 
 		while (relata_commit_scan_next(scan, ForwardScanDirection, &commit) && !TransactionIdIsValid(commit.unseen) &&
-			   (commit.clock.predecessor <= stable || commit.clock.stamp <= finished))
-		{
-			XLogRecPtr lsn = relata_commit_scan_unflushed(scan);
-
-			stable = commit.clock.stamp;
-			unflushed = Max(unflushed, lsn);
-		}
+			   (commit.clock.predecessor <= visible || commit.clock.stamp <= finished))
+			visible = commit.clock.stamp;
 		relata_commit_scan_end(scan);
 	}
-
-	/* An asynchronous commit is visible while a crash could still undo it. */
-	if (!standby && !XLogRecPtrIsInvalid(unflushed))
-		XLogFlush(unflushed);
-	return stable;
+	return visible;
 }
 
-static void
-report_holder(void)
+/* The time up to which a snapshot sees every commit, and all are durable. */
+TimestampTz
+relata_stable_time_in(Snapshot snapshot)
+{
+	return relata_make_durable(relata_visible_time_in(snapshot), snapshot);
+}
+
+/* Tell the user what keeps the stable time before "stamp".  The message says who is waiting. */
+void
+relata_report_held_back(const char *waiting, TimestampTz stamp)
 {
 	TransactionId holder = InvalidTransactionId;
 
-	if (!RecoveryInProgress())
-		relata_clock_finished(&holder);
-	ereport(NOTICE,
-			(errmsg("waiting for an earlier transaction to finish"),
-			 TransactionIdIsValid(holder) ? errdetail("Transaction %u holds the stable time back.", holder) : 0,
-			 errhint("Look for it in pg_prepared_xacts or pg_stat_activity on the primary.")));
+	if (!RecoveryInProgress() && !relata_database_is_mirror() && relata_clock_finished(&holder) >= stamp)
+		ereport(NOTICE,
+				(errmsg("%s for a synchronous standby", waiting),
+				 errdetail("A failover could still take back commits that it has not confirmed."),
+				 errhint("Compare pg_stat_replication with synchronous_standby_names.")));
+	else
+		ereport(NOTICE,
+				(errmsg("%s for an earlier transaction to finish", waiting),
+				 TransactionIdIsValid(holder) ? errdetail("Transaction %u holds the stable time back.", holder) : 0,
+				 errhint("Look for it in pg_prepared_xacts or pg_stat_activity on the primary.")));
 }
 
 /* Wait until the stable time covers every commit so far, and return it. */
@@ -113,22 +99,18 @@ TimestampTz
 relata_wait_for_stable(void)
 {
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-	XLogRecPtr unflushed;
-	TimestampTz target = newest_visible(snapshot, &unflushed).stamp;
+	TimestampTz target = relata_commit_newest(snapshot).stamp;
 	TimestampTz stable;
 	long waited = 0;
 
 	while ((stable = relata_stable_time_in(snapshot)) < target)
 	{
-		long nap = Min(waited + 1, LONGEST_NAP_MS);
+		long before = waited;
 
 		UnregisterSnapshot(snapshot);
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, nap, PG_WAIT_EXTENSION);
-		ResetLatch(MyLatch);
-		CHECK_FOR_INTERRUPTS();
-		if (waited < NOTICE_AFTER_MS && waited + nap >= NOTICE_AFTER_MS)
-			report_holder();
-		waited += nap;
+		waited = relata_nap(waited);
+		if (before < NOTICE_AFTER_MS && waited >= NOTICE_AFTER_MS)
+			relata_report_held_back("waiting", target);
 		snapshot = RegisterSnapshot(GetLatestSnapshot());
 	}
 	UnregisterSnapshot(snapshot);

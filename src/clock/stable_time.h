@@ -9,7 +9,9 @@
 #include "datatype/timestamp.h"
 #include "utils/snapshot.h"
 
+extern TimestampTz relata_visible_time_in(Snapshot snapshot);
 extern TimestampTz relata_stable_time_in(Snapshot snapshot);
 extern TimestampTz relata_wait_for_stable(void);
+extern void relata_report_held_back(const char *waiting, TimestampTz stamp);
 
 #endif

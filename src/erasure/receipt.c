@@ -22,6 +22,7 @@
 
 #include "catalog/extension.h"
 #include "clock/at_stamp.h"
+#include "clock/durable.h"
 #include "erasure/receipt.h"
 #include "exhibit/terms.h"
 #include "ledger/signing.h"
@@ -180,6 +181,7 @@ relata_erasure_receipt(PG_FUNCTION_ARGS)
 				(errcode(ERRCODE_UNDEFINED_OBJECT),
 				 errmsg("no erasure with that id has committed"),
 				 errhint("The view relata.erasures lists them.")));
+	relata_wait_for_durable(DatumGetTimestampTz(scan->values[ERASURE_STAMP]));
 	receipt = sign_receipt(scan->values);
 	relata_own_scan_end(scan);
 	PG_RETURN_TEXT_P(cstring_to_text(receipt));

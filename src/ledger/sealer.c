@@ -14,6 +14,7 @@
 
 #include "catalog/mirror.h"
 #include "clock/commit_log.h"
+#include "clock/durable.h"
 #include "clock/stable_time.h"
 #include "ledger/ledger.h"
 #include "ledger/sealer.h"
@@ -68,6 +69,13 @@ seal(void)
 	return delay;
 }
 
+/* Only what was stable is ever sealed. */
+static TimestampTz
+sealed_until(void)
+{
+	return relata_ledger_open()->until;
+}
+
 void
 relata_sealer_init(void)
 {
@@ -77,6 +85,7 @@ relata_sealer_init(void)
 							"Commits within that time are sealed together.", &ledger_delay, ledger_delay, 0, 3600 * 1000,
 							PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL, NULL);
 	relata_task_register(&task);
+	relata_stored_stable_time_hook = sealed_until;
 }
 
 PG_FUNCTION_INFO_V1(relata_ledger_status);

@@ -4,6 +4,9 @@
  *
  * The horizon moves in the transaction that removes versions, and a query reads
  * it with its own snapshot.  So a query finds either the versions or the horizon.
+ *
+ * Every time that a query asks for is checked here, also against the table's beginning
+ * and against commits that are under way.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -21,6 +24,8 @@
 #include "catalog/extension.h"
 #include "catalog/tables.h"
 #include "catalog/viewpoint.h"
+#include "store/asked_times.h"
+#include "store/beginning.h"
 #include "store/holds.h"
 #include "store/horizon.h"
 #include "store/own_scan.h"
@@ -35,6 +40,15 @@ enum
 	HORIZON_CHECKED_AT,
 	HORIZON_COLUMNS
 };
+
+/* What one query needs to check the times that it asks of one table. */
+typedef struct Asking
+{
+	Oid relid;
+	TimestampTz asked_at;
+	bool has_horizon;
+	RelataHorizon horizon;
+} Asking;
 
 static Datum
 parse_times(char *text)
@@ -145,8 +159,8 @@ is_kept(const RelataHorizon *horizon, RelataQuestion question, TimestampTz time)
 	return question == RELATA_ASKS_SINCE ? contains(horizon->whole_times, time) : contains(horizon->times_with_deleted_rows, viewpoint);
 }
 
-void
-relata_require_kept(const RelataHorizon *horizon, RelataQuestion question, TimestampTz time, Oid relid)
+static void
+require_kept(const RelataHorizon *horizon, RelataQuestion question, TimestampTz time, Oid relid)
 {
 	bool valid = question == RELATA_ASKS_VALID_TIME;
 
@@ -158,29 +172,69 @@ relata_require_kept(const RelataHorizon *horizon, RelataQuestion question, Times
 				 errhint("Ask for that time or a later one.")));
 }
 
+/* Must the answer to this question be final? */
+bool
+relata_question_needs_settled(RelataQuestion question)
+{
+	return question == RELATA_ASKS_SYSTEM_TIME || question == RELATA_ASKS_SETTLED;
+}
+
+static Asking
+begin_asking(Oid relid, TimestampTz asked_at)
+{
+	Asking asking = {.relid = relid, .asked_at = asked_at, .has_horizon = relata_table(relid)->has_horizon};
+
+	if (asking.has_horizon)
+		asking.horizon = relata_horizon(relata_table(relid)->id, GetActiveSnapshot());
+	return asking;
+}
+
+static void
+require_answer(const Asking *asking, RelataQuestion question, TimestampTz time)
+{
+	RelataAxis axis = question == RELATA_ASKS_VALID_TIME ? RELATA_VALID_AXIS : RELATA_SYSTEM_AXIS;
+
+	if (question != RELATA_ASKS_SETTLED)
+	{
+		if (asking->has_horizon)
+			require_kept(&asking->horizon, question, time, asking->relid);
+		relata_require_begun(asking->relid, axis, time);
+	}
+	if (relata_question_needs_settled(question))
+		relata_require_settled(asking->relid, time, asking->asked_at);
+}
+
+/*
+ * Refuse a time for which the active snapshot has no true answer about a relata table: one that
+ * retention has not kept, that is before its history began, or that is not settled.
+ */
+void
+relata_require_time(Oid relid, RelataQuestion question, TimestampTz time)
+{
+	Asking asking = begin_asking(relid, GetCurrentStatementStartTimestamp());
+
+	require_answer(&asking, question, time);
+}
+
 /* Returns its time, or refuses.  What relata asks for itself, and a policy, is let through. */
 PG_FUNCTION_INFO_V1(relata_kept_time);
 Datum
 relata_kept_time(PG_FUNCTION_ARGS)
 {
 	Oid relid = PG_GETARG_OID(0);
-	struct
-	{
-		Oid relid;
-		RelataHorizon horizon;
-	} *cache = fcinfo->flinfo->fn_extra;
+	Asking *asking = fcinfo->flinfo->fn_extra;
 
 	if (relata_present_only > 0 || relata_table(relid) == NULL)
 		PG_RETURN_DATUM(PG_GETARG_DATUM(2));
-	if (cache == NULL || cache->relid != relid)
+	if (asking == NULL || asking->relid != relid)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
 
-		fcinfo->flinfo->fn_extra = cache = palloc0(sizeof(*cache));
-		cache->horizon = relata_horizon(relata_table(relid)->id, GetActiveSnapshot());
-		cache->relid = relid;
+		asking = palloc(sizeof(Asking));
+		*asking = begin_asking(relid, relata_query_start(fcinfo->flinfo->fn_mcxt));
+		fcinfo->flinfo->fn_extra = asking;
 		MemoryContextSwitchTo(caller);
 	}
-	relata_require_kept(&cache->horizon, PG_GETARG_INT32(1), PG_GETARG_TIMESTAMPTZ(2), relid);
+	require_answer(asking, PG_GETARG_INT32(1), PG_GETARG_TIMESTAMPTZ(2));
 	PG_RETURN_DATUM(PG_GETARG_DATUM(2));
 }

@@ -15,7 +15,8 @@ typedef enum RelataQuestion
 {
 	RELATA_ASKS_SYSTEM_TIME,
 	RELATA_ASKS_SINCE,
-	RELATA_ASKS_VALID_TIME
+	RELATA_ASKS_VALID_TIME,
+	RELATA_ASKS_SETTLED /* a system time that need not be kept, like the end of a period */
 } RelataQuestion;
 
 typedef struct RelataHorizon
@@ -30,6 +31,7 @@ typedef struct RelataHorizon
 extern RelataHorizon relata_horizon(uint64 table_id, Snapshot snapshot);
 extern void relata_horizon_advance(uint64 table_id, TimestampTz system_from, TimestampTz valid_from, const List *pins);
 extern void relata_horizon_clear(uint64 table_id);
-extern void relata_require_kept(const RelataHorizon *horizon, RelataQuestion question, TimestampTz time, Oid relid);
+extern bool relata_question_needs_settled(RelataQuestion question);
+extern void relata_require_time(Oid relid, RelataQuestion question, TimestampTz time);
 
 #endif

@@ -50,7 +50,7 @@ static TransactionId
 unseen_commit(uint64 table_id, Snapshot snapshot)
 {
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata commit", ALLOCSET_DEFAULT_SIZES);
-	RelataCommitScan *scan = relata_commit_scan_begin(relata_stable_time_in(snapshot), snapshot);
+	RelataCommitScan *scan = relata_commit_scan_begin(relata_visible_time_in(snapshot), snapshot);
 	TransactionId found = InvalidTransactionId;
 	RelataCommit commit;
 
