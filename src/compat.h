@@ -204,6 +204,9 @@ extern bool pq_buffer_has_data(void);
 
 /* 17 made a decoded tuple a plain one. */
 #define compat_decoded_tuple(decoded) ((decoded) != NULL ? &(decoded)->tuple : NULL)
+
+/* 17 added JSON_VALUE() and its kin.  Gives the place of such a call's document, and its type. */
+#define compat_json_query_input(node, type) (*(type) = InvalidOid, (Node **) NULL)
 #else
 #define compat_merge_condition(query) (&(query)->mergeJoinCondition)
 #define compat_is_set_expression(subtype) ((subtype) == AT_SetExpression)
@@ -213,6 +216,8 @@ extern ssize_t pq_buffer_remaining_data(void);
 #define compat_transactions_completed() (TransamVariables->xactCompletionCount)
 #define compat_reindex_relation(relid, flags, parameters) reindex_relation(NULL, relid, flags, parameters)
 #define compat_decoded_tuple(decoded) (decoded)
+#define compat_json_query_input(node, type) \
+	(IsA(node, JsonExpr) ? (*(type) = exprType(node), &((JsonExpr *) (node))->formatted_expr) : NULL)
 #define compat_forget_not_null(rel) ((rel)->notnullattnums = NULL)
 #endif
 
@@ -222,6 +227,8 @@ extern ssize_t pq_buffer_remaining_data(void);
 #define COMPAT_EXECUTOR_RUN_ARGS query, direction, count, once
 #define compat_group_entry_expressions(rte) ((void) (rte), (List **) NULL)
 #define ATTRIBUTE_GENERATED_VIRTUAL 'v'
+#define compat_generated_kind(clause) ATTRIBUTE_GENERATED_STORED
+#define compat_make_stored(clause) ((void) (clause))
 #define compat_check_expression(rel, check) ((Node *) stringToNode((check)->ccbin))
 #define compat_return_old_and_new(returning, estate, info, old, new) ((void) 0)
 #define ExecutorRun(query, direction, count) ExecutorRun(query, direction, count, true)
@@ -253,6 +260,8 @@ compat_return_old_and_new(ProjectionInfo *returning, EState *estate, ResultRelIn
 #include "rewrite/rewriteHandler.h"
 #define compat_check_expression(rel, check) \
 	((check)->ccenforced ? expand_generated_columns_in_expr(stringToNode((check)->ccbin), rel, 1) : NULL)
+#define compat_generated_kind(clause) ((clause)->generated_kind)
+#define compat_make_stored(clause) ((clause)->generated_kind = ATTRIBUTE_GENERATED_STORED)
 
 /* 18 split commands/explain.h. */
 #include "commands/explain_format.h"
