@@ -13,13 +13,24 @@ CREATE TABLE relata.stream_row_log (
     row_id bigint NOT NULL,
     key text COLLATE "C",                   -- a JSON array; NULL while the table lacks the row
     copies bigint[] NOT NULL DEFAULT '{}',  -- its row ids, if the table is a relata table
-    PRIMARY KEY (row_id, table_name, stream),
-    FOREIGN KEY (table_name, stream) REFERENCES relata.stream_log ON DELETE CASCADE
+    PRIMARY KEY (row_id, table_name, stream)
 ) USING heap;
 -- Text, because only a leakproof comparison reaches an index through the view.
 CREATE INDEX ON relata.stream_row_log USING hash (key);
 -- Statistics would keep a copy of what erasure removes.
 ALTER TABLE relata.stream_row_log ALTER key SET STATISTICS 0;
+
+-- Not a foreign key, which would stop a parallel restore that loads the rows before their stream.
+CREATE FUNCTION relata.stream_rows_remove() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    DELETE FROM relata.stream_row_log WHERE table_name = OLD.table_name AND stream = OLD.stream;
+    RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION relata.stream_rows_remove IS 'internal: removes the rows of a stream that is deleted';
+REVOKE ALL ON FUNCTION relata.stream_rows_remove FROM PUBLIC;
+CREATE TRIGGER remove_rows AFTER DELETE ON relata.stream_log
+FOR EACH ROW EXECUTE FUNCTION relata.stream_rows_remove();
 
 SELECT pg_catalog.pg_extension_config_dump('relata.stream_log',
     $$WHERE table_name::oid IN (SELECT oid FROM pg_catalog.pg_class WHERE relpersistence <> 't')$$);
@@ -41,7 +52,8 @@ CREATE VIEW relata.stream_rows WITH (security_barrier) AS
 SELECT * FROM relata.stream_row_log WHERE relata.may_materialize(table_name) WITH CHECK OPTION;
 COMMENT ON VIEW relata.stream_rows IS 'internal: used by relata.materialize()';
 
-GRANT SELECT, INSERT, UPDATE, DELETE ON relata.streams, relata.stream_rows TO PUBLIC;
+GRANT SELECT, INSERT, UPDATE ("position"), DELETE ON relata.streams TO PUBLIC;
+GRANT SELECT, INSERT, UPDATE, DELETE ON relata.stream_rows TO PUBLIC;
 
 CREATE FUNCTION relata.streams_tidy() RETURNS void LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 BEGIN ATOMIC
