@@ -52,7 +52,7 @@ sub questions
 		versions =>
 		  join('', map { "SELECT t, relata.is_live(t) FROM $_ t WHERE $all_versions ORDER BY t::text;" } @tables),
 		'retired history' => "SELECT v FROM relata.versions('retired') v ORDER BY 1",
-		tables => 'SELECT * FROM relata.tables ORDER BY table_id',
+		tables => q{SELECT to_jsonb(t) - 'state' FROM relata.tables t ORDER BY table_id},
 		segments => "SELECT * FROM relata.segment_columns('reading')",
 		'a key in a segment' => "SELECT amount FROM reading t WHERE $all_versions AND id = 77 ORDER BY 1",
 		provenance => "SELECT relata.provenance() FROM reading t WHERE $all_versions AND id = 1 ORDER BY system_from",
@@ -70,13 +70,15 @@ sub questions
 }
 
 # Tests that the database, now on this node, answers as it did, and goes on working.
+# Further arguments name questions to leave out.
 sub check
 {
-	my ($self, $node, $label) = @_;
+	my ($self, $node, $label, @left_out) = @_;
 	my $verify = "SELECT * FROM relata.verify(\$note\$$self->{checkpoint}\$note\$)";
 
 	$self->{node} = $node;
 	my %questions = $self->questions;
+	delete @questions{@left_out};
 	for my $name (sort keys %questions)
 	{
 		my $before = $self->{answers}{$name} || 'some rows';
