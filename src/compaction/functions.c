@@ -74,7 +74,8 @@ relata_compact(PG_FUNCTION_ARGS)
 		ereport(NOTICE,
 				(errmsg_plural("%lld version of \"%s\" was not compacted", "%lld versions of \"%s\" were not compacted",
 							   (unsigned long) result.unfit, (long long) result.unfit, get_rel_name(relid)),
-				 errdetail("A segment cannot hold a version of over 64 MB, the name of a database object, or a domain within another type.")));
+				 errdetail("A segment cannot hold a version of over 64 MB, the name of a database object, a domain within another type, "
+						   "or a value whose text does not read back.")));
 	if (result.moved > 0)
 		relata_compaction_request();
 	PG_RETURN_INT64(result.moved);

@@ -167,17 +167,18 @@ rows_where(Oid relid, const char *condition)
 	return ids != NULL ? rows_of_array(DatumGetArrayTypeP(OidInputFunctionCall(F_ARRAY_IN, ids, INT8OID, -1))) : (RelataIdSet){0};
 }
 
-/* The key need not be valid in a type that the column no longer has, so those go by text. */
+/* The key need not be valid in a type that the column no longer has, so those go by text, as do unread values. */
 static bool
 slot_matches(RelataVersionScan *scan, Field *field, int32 slot)
 {
 	Oid type;
 	bool isnull;
+	int encoding;
 	Datum value = relata_version_scan_value(scan, slot, &type, &isnull);
 
 	if (isnull)
 		return false;
-	if (slot != llast_int(field->slots))
+	if (slot != llast_int(field->slots) || relata_version_scan_unread(scan, slot, &encoding) != NULL)
 		return strcmp(relata_value_text(value, type), relata_key_member_text(field->member, type)) == 0;
 	if (field->type == NULL)
 	{

@@ -5,6 +5,7 @@
  * They are its output text, in UTF-8 and under fixed settings.  That is what a dump
  * keeps, every type has it, it holds no OID, a reader of a proof can read it, and it
  * stays the same when a column is widened, or when history keeps a dropped type as text.
+ * For the few types whose text can change by itself, see lasting_text.c.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -36,32 +37,39 @@ append_sized(StringInfo out, char kind, const char *data, int size)
 	appendBinaryStringInfo(out, data, size);
 }
 
-/* Text that Unicode cannot express must not stop the ledger, and is kept as bytes. */
-static void
-append_converted(StringInfo out, const char *text, int size)
+/* Text in UTF-8; or NULL if Unicode cannot express it.  SQL_ASCII is taken as it is. */
+char *
+relata_canonical_utf8(const char *text, int size, int encoding)
 {
-	static Oid conversion = InvalidOid;
-	int encoding = GetDatabaseEncoding();
+	static Oid conversions[_PG_LAST_ENCODING_];
 	Size room = (Size) size * MAX_CONVERSION_GROWTH + 1;
 	char *converted;
 
 	if (encoding == PG_UTF8 || encoding == PG_SQL_ASCII || size == 0)
-	{
+		return pnstrdup(text, size);
+	if (!OidIsValid(conversions[encoding]))
+		conversions[encoding] = FindDefaultConversion(PG_CATALOG_NAMESPACE, encoding, PG_UTF8);
+	if (!OidIsValid(conversions[encoding]) || !AllocSizeIsValid(room))
+		return NULL;
+	converted = palloc(room);
+	if (pg_do_encoding_conversion_buf(conversions[encoding], encoding, PG_UTF8, (unsigned char *) text, size,
+									  (unsigned char *) converted, (int) room, true) != size)
+		return NULL;
+	return converted;
+}
+
+/* Text that Unicode cannot express must not stop the ledger, and is kept as bytes. */
+void
+relata_canonical_append_encoded(StringInfo out, const char *text, int size, int encoding)
+{
+	const char *converted;
+
+	if (encoding == PG_UTF8 || encoding == PG_SQL_ASCII)
 		append_sized(out, MERKLE_VALUE_TEXT, text, size);
-		return;
-	}
-	if (!OidIsValid(conversion))
-		conversion = FindDefaultConversion(PG_CATALOG_NAMESPACE, encoding, PG_UTF8);
-	if (OidIsValid(conversion) && AllocSizeIsValid(room))
-	{
-		converted = palloc(room);
-		if (pg_do_encoding_conversion_buf(conversion, encoding, PG_UTF8, (unsigned char *) text, size, (unsigned char *) converted, (int) room, true) == size)
-		{
-			append_sized(out, MERKLE_VALUE_TEXT, converted, (int) strlen(converted));
-			return;
-		}
-	}
-	append_sized(out, MERKLE_VALUE_BYTES, text, size);
+	else if ((converted = relata_canonical_utf8(text, size, encoding)) != NULL)
+		append_sized(out, MERKLE_VALUE_TEXT, converted, (int) strlen(converted));
+	else
+		append_sized(out, MERKLE_VALUE_BYTES, text, size);
 }
 
 void
@@ -70,7 +78,7 @@ relata_canonical_append_text(StringInfo out, const char *text)
 	if (text == NULL)
 		pq_sendbyte(out, MERKLE_VALUE_NULL);
 	else
-		append_converted(out, text, (int) strlen(text));
+		relata_canonical_append_encoded(out, text, (int) strlen(text), GetDatabaseEncoding());
 }
 
 static void
@@ -84,7 +92,7 @@ append_string(StringInfo out, RelataCanonical *how, Datum value)
 {
 	text *string = DatumGetTextPP(value);
 
-	append_converted(out, VARDATA_ANY(string), (int) VARSIZE_ANY_EXHDR(string));
+	relata_canonical_append_encoded(out, VARDATA_ANY(string), (int) VARSIZE_ANY_EXHDR(string), GetDatabaseEncoding());
 }
 
 static void

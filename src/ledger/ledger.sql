@@ -46,3 +46,8 @@ CREATE FUNCTION relata.ledger_status(
     OUT sealed_commits bigint, OUT sealed_until timestamptz, OUT pending_commits bigint, OUT oldest_pending timestamptz, OUT lag interval)
 AS 'MODULE_PATHNAME', 'relata_ledger_status' LANGUAGE c;
 COMMENT ON FUNCTION relata.ledger_status IS 'how far the ledger is behind the commits';
+
+CREATE FUNCTION relata.sealed_text(
+    value anyelement, history regclass, "column" name, system_from timestamptz, tag bytea) RETURNS text
+AS 'MODULE_PATHNAME', 'relata_sealed_text' LANGUAGE c STABLE STRICT;
+COMMENT ON FUNCTION relata.sealed_text IS 'internal: what history keeps of a value whose type it lets go';

@@ -15,10 +15,12 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
+#include "catalog/value_input.h"
 #include "clock/clock.h"
 #include "clock/event_log.h"
 #include "ledger/canonical.h"
 #include "ledger/converted.h"
+#include "ledger/lasting_text.h"
 #include "ledger/version_entry.h"
 
 /* A wide row is hashed in pieces, as its values together may exceed any buffer. */
@@ -29,6 +31,8 @@ struct RelataEncoder
 	MemoryContext context;
 	MemoryContext row_context;
 	uint64 table_id;
+	const List *revisions;
+	RelataDating dating;
 	StringInfoData piece;
 	int nslots;
 	RelataCanonical **slots; /* NULL until first needed */
@@ -86,6 +90,36 @@ relata_trace(const RelataVersion *version)
 	};
 }
 
+/* When the table got a slot, by ADD COLUMN or a change of type.  Provisional if that is not in the log. */
+static TimestampTz
+slot_stamp(const List *revisions, int32 slot)
+{
+	ListCell *cell;
+
+	foreach(cell, revisions)
+	{
+		const RelataRevision *revision = lfirst(cell);
+
+		for (int i = 0; i < revision->ncolumns; i++)
+			if (revision->columns[i].slot == slot)
+				return revision->stamp;
+	}
+	return RELATA_PROVISIONAL;
+}
+
+/* How a version's value in a slot is sealed, if it is of this type. */
+RelataSealing
+relata_sealing(RelataDating *dating, const List *revisions, const RelataVersion *version, int32 slot, Oid type)
+{
+	RelataSealing sealing = {.format = (version->tag.flags & RELATA_TAG_FORMAT_2) != 0 ? 2 : 1};
+	RelataTrace trace = relata_trace(version);
+
+	/* Only names depend on the commit, which can take a search to find. */
+	if ((relata_type_traits(type) & RELATA_TYPE_NAMES) != 0)
+		sealing.commit = Max(relata_opening_commit(dating, &trace), slot_stamp(revisions, slot));
+	return sealing;
+}
+
 RelataEncoder *
 relata_encoder_begin(const RelataStoredTable *table)
 {
@@ -96,6 +130,8 @@ relata_encoder_begin(const RelataStoredTable *table)
 	encoder->context = context;
 	encoder->row_context = AllocSetContextCreate(context, "relata encoder row", ALLOCSET_DEFAULT_SIZES);
 	encoder->table_id = table->id;
+	encoder->revisions = table->revisions;
+	encoder->dating = relata_dating(table->id, table->revisions);
 	encoder->converted = relata_converted_slots(table->revisions);
 	encoder->conversions = palloc(sizeof(RelataConversionEntry) * list_length(encoder->converted));
 	initStringInfo(&encoder->piece);
@@ -162,8 +198,23 @@ append_value(RelataEncoder *encoder, RelataVersionScan *scan, int32 slot)
 {
 	Oid type;
 	bool isnull;
+	int encoding;
+	const char *unread = relata_version_scan_unread(scan, slot, &encoding);
 	Datum value = relata_version_scan_value(scan, slot, &type, &isnull);
 
+	/* What a segment has is the text that was sealed. */
+	if (unread != NULL)
+	{
+		relata_canonical_append_encoded(&encoder->piece, unread, (int) strlen(unread), encoding);
+		return TEXTOID;
+	}
+	if (!isnull && (relata_type_traits(type) & RELATA_TYPE_UNSTEADY) != 0)
+	{
+		RelataSealing sealing = relata_sealing(&encoder->dating, encoder->revisions, relata_version_scan_current(scan), slot, type);
+
+		relata_canonical_append_text(&encoder->piece, relata_lasting_text(value, type, sealing));
+		return type;
+	}
 	encoder->slots = make_room(encoder, encoder->slots, &encoder->nslots, slot);
 	if (encoder->slots[slot] == NULL)
 	{
@@ -264,6 +315,21 @@ relata_encode_conversions(RelataEncoder *encoder, RelataVersionScan *scan, Relat
 	}
 }
 
+/* The text that a revision records is the output function's, in the encoding of its day. */
+static bool
+reads_as_same(RelataVersionScan *scan, int32 slot, const char *text)
+{
+	const RelataSealing sealing = {.format = 2};
+	Oid type;
+	bool isnull;
+	Datum value = relata_version_scan_value(scan, slot, &type, &isnull);
+	Datum recorded;
+
+	return !isnull && (relata_type_traits(type) & (RELATA_TYPE_XML | RELATA_TYPE_SORTED)) != 0 &&
+		   relata_value_read(text, type, -1, &recorded) == RELATA_READ_WHOLE &&
+		   strcmp(relata_lasting_text(recorded, type, sealing), relata_lasting_text(value, type, sealing)) == 0;
+}
+
 /* Does a slot hold the value with this text, or NULL for a null? */
 bool
 relata_encoder_value_is(RelataEncoder *encoder, RelataVersionScan *scan, int32 slot, const char *text)
@@ -279,6 +345,7 @@ relata_encoder_value_is(RelataEncoder *encoder, RelataVersionScan *scan, int32 s
 	else
 		relata_canonical_append_text(both, text);
 	same = both->len - size == size && memcmp(both->data, both->data + size, size) == 0;
+	same = same || (text != NULL && reads_as_same(scan, slot, text));
 	resetStringInfo(both);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(encoder->row_context);

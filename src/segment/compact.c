@@ -19,10 +19,12 @@
 #include "catalog/pg_publication.h"
 #include "catalog/pg_type.h"
 #include "lib/hyperloglog.h"
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "storage/bufmgr.h"
 #include "utils/inval.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
@@ -129,11 +131,11 @@ write_era(Compaction *compaction)
 
 	open_set(compaction);
 	tuplesort_performsort(compaction->sort);
-	writer = relata_segment_writer_begin(compaction->set, ++compaction->era);
+	writer = relata_segment_writer_begin(compaction->set, ++compaction->era, GetDatabaseEncoding());
 	while (tuplesort_gettupleslot(compaction->sort, true, false, slot, NULL))
 	{
 		CHECK_FOR_INTERRUPTS();
-		relata_segment_writer_add(writer, slot);
+		relata_segment_writer_add(writer, slot, NULL);
 		pgstat_progress_update_param(COMPACT_PROGRESS_VERSIONS_WRITTEN, ++compaction->written);
 	}
 	relata_segment_writer_end(writer);
@@ -176,9 +178,12 @@ absorb_short_eras(Compaction *compaction)
 			if (set->entries[i].era != compaction->era)
 				continue;
 			relata_segment_reader_start_at(reader, i);
-			for (; relata_segment_reader_next(reader, slot); compaction->count++)
+
+			/* A sort cannot carry an unread value, so a segment that has one stays as it is. */
+			for (; relata_segment_reader_next(reader, slot) && !relata_segment_reader_has_unread(reader); compaction->count++)
 				tuplesort_puttupleslot(compaction->sort, slot);
-			relata_segments_delete(set, &set->entries[i]);
+			if (!relata_segment_reader_has_unread(reader))
+				relata_segments_delete(set, &set->entries[i]);
 		}
 	}
 	ExecDropSingleTupleTableSlot(slot);
@@ -204,11 +209,24 @@ take_version(Compaction *compaction, TupleTableSlot *slot)
 	return true;
 }
 
+static bool
+is_fit(const Compaction *compaction, TupleTableSlot *slot, MemoryContext scratch)
+{
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	bool fit = relata_segment_can_hold(compaction->layout, slot);
+
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(scratch);
+	return fit;
+}
+
 static RelataCompaction
 move_versions(Compaction *compaction, TimestampTz closed_by, int64 most)
 {
 	TableScanDesc scan = table_beginscan_strat(compaction->history, compaction->snapshot, 0, NULL, true, false);
 	TupleTableSlot *slot = table_slot_create(compaction->history, NULL);
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata version", ALLOCSET_DEFAULT_SIZES);
+	int settings = relata_value_settings_pin();
 	RelataCompaction result = {0};
 
 	pgstat_progress_update_param(COMPACT_PROGRESS_PAGES_TOTAL, RelationGetNumberOfBlocks(compaction->history));
@@ -220,13 +238,15 @@ move_versions(Compaction *compaction, TimestampTz closed_by, int64 most)
 		pgstat_progress_update_param(COMPACT_PROGRESS_PAGES_SCANNED, ItemPointerGetBlockNumber(&slot->tts_tid) + 1);
 		if (DatumGetTimestampTz(slot_getattr(slot, compaction->layout->attnums[RELATA_SYSTEM_TO], &isnull)) > closed_by)
 			continue;
-		if (!relata_segment_can_hold(compaction->layout, slot))
+		if (!is_fit(compaction, slot, scratch))
 			result.unfit++;
 		else if (take_version(compaction, slot))
 			pgstat_progress_update_param(COMPACT_PROGRESS_VERSIONS_FOUND, ++result.moved);
 	}
 	ExecDropSingleTupleTableSlot(slot);
 	table_endscan(scan);
+	AtEOXact_GUC(true, settings);
+	MemoryContextDelete(scratch);
 
 	/* If a set is open, this compaction has already written a later era than any short one. */
 	if (compaction->sort != NULL && compaction->set == NULL)

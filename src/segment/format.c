@@ -160,7 +160,7 @@ bytea *
 relata_segment_header(const Segment *segment)
 {
 	CodecBuffer out = {.memory = &relata_segment_memory};
-	const char *encoding = GetDatabaseEncodingName();
+	const char *encoding = pg_encoding_to_char(segment->encoding);
 
 	codec_put_varint(&out, SEGMENT_FORMAT);
 	codec_put_varint(&out, segment->number);

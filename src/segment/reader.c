@@ -5,6 +5,10 @@
  * A segment is one batch.  Each filter decodes one column, over only the stretch of versions
  * that earlier filters left, and then the wanted columns are decoded for those that passed all.
  * A lookup, whose first filter has one value, begins with just the stretch that has that value.
+ *
+ * Release 1.0 stored text without reading it back, and a restore can bring text that the
+ * database's encoding lacks.  Such a value is "unread": it is NULL in the slot, and its text is
+ * at hand.  Each caller either uses that text, or refuses the version.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -14,7 +18,11 @@
 #include "miscadmin.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
+#include "utils/rel.h"
 
+#include "catalog/attempt.h"
+#include "catalog/tables.h"
+#include "catalog/value_input.h"
 #include "segment/reader.h"
 
 typedef struct Output
@@ -22,6 +30,7 @@ typedef struct Output
 	int attribute;
 	Datum *values; /* for each selected version */
 	bool *nulls;
+	SegmentText *unread; /* likewise; NULL if all have been read */
 } Output;
 
 struct SegmentReader
@@ -51,6 +60,7 @@ struct SegmentReader
 	int *selected; /* indexes in the segment, ascending */
 	int nselected;
 	int next_selected;
+	SegmentText *unread; /* by attribute, for one version; NULL if the batch has none */
 };
 
 static void
@@ -233,50 +243,120 @@ field_of(const SegmentReader *reader, const SegmentColumn *column)
 	return field;
 }
 
+/* One column of the selected versions, as it is being loaded. */
+typedef struct Loading
+{
+	const SegmentReader *reader;
+	const SegmentType *type;
+	SegmentForm form;
+	SegmentVector vector;
+	bool with_care;
+	Output *output;
+} Loading;
+
+static void
+load_with_care(const Loading *loading, SegmentValue value, int i)
+{
+	SegmentText text = {pnstrdup((const char *) value.string, value.number), loading->reader->segment->encoding};
+	Output *output = loading->output;
+
+	if (relata_value_recover(loading->type, &text, &output->values[i]))
+		return;
+	if (output->unread == NULL)
+		output->unread = palloc0(sizeof(SegmentText) * loading->reader->nselected);
+	output->unread[i] = text;
+	output->nulls[i] = true;
+}
+
 /* Versions that repeat a value share one datum. */
 static void
-load_column(SegmentReader *reader, const SegmentColumn *column, Datum *values, bool *nulls)
+load_values(void *argument)
 {
-	SegmentField *field = field_of(reader, column);
-	SegmentVector vector;
+	const Loading *loading = argument;
+	const SegmentReader *reader = loading->reader;
+	const SegmentVector *vector = &loading->vector;
+	Datum *values = loading->output->values;
+	bool *nulls = loading->output->nulls;
 	SegmentValue last = {0};
 	int64 last_mark = MARK_NULL;
 	Datum datum = 0;
-	int level = 0;
 
-	if (field == NULL)
-	{
-		memset(nulls, true, reader->nselected);
-		return;
-	}
-	vector = decode_selected(reader, field);
-	if (column->type.needs_settings)
-		level = relata_value_settings_pin();
 	for (int i = 0; i < reader->nselected; i++)
 	{
 		int place = reader->selected[i] - reader->selected[0];
-		int64 mark = vector.marks != NULL ? vector.marks[place] : MARK_VALUE;
-		SegmentValue value = value_at(&vector, place);
+		int64 mark = vector->marks != NULL ? vector->marks[place] : MARK_VALUE;
+		SegmentValue value = value_at(vector, place);
 
 		nulls[i] = mark == MARK_NULL;
 		if (!nulls[i] && (mark != last_mark || value.number != last.number || value.string != last.string))
 		{
-			datum = relata_value_load(&column->type, field->form, value, mark, reader->segment->encoding);
+			if (loading->with_care)
+			{
+				load_with_care(loading, value, i);
+				datum = values[i];
+			}
+			else
+				datum = relata_value_load(loading->type, loading->form, value, mark, reader->segment->encoding);
 			last = value;
-			last_mark = mark;
+			last_mark = nulls[i] ? MARK_NULL : mark;
 		}
 		values[i] = datum;
 	}
-	if (column->type.needs_settings)
-		AtEOXact_GUC(true, level);
 }
 
 static void
-load_tags(SegmentReader *reader, Datum *values, bool *nulls)
+load_column(SegmentReader *reader, const SegmentColumn *column, Output *output)
+{
+	SegmentField *field = field_of(reader, column);
+	const SegmentType *type = &column->type;
+	Loading loading = {.reader = reader, .type = type, .output = output};
+	int level = 0;
+
+	output->values = palloc0(sizeof(Datum) * reader->nselected);
+	output->nulls = memset(palloc(reader->nselected), true, reader->nselected);
+	output->unread = NULL;
+	if (field == NULL)
+		return;
+	loading.form = field->form;
+	loading.vector = decode_selected(reader, field);
+	if (type->needs_settings)
+		level = relata_value_settings_pin();
+	if (field->form != FORM_TEXT || (type->verbatim && reader->segment->encoding == GetDatabaseEncoding()))
+		load_values(&loading);
+	else if ((relata_type_traits(type->oid) & RELATA_TYPE_MISREADS) != 0 || !relata_attempt(type->oid, load_values, &loading))
+	{
+		loading.with_care = true;
+		load_values(&loading);
+	}
+	if (type->needs_settings)
+		AtEOXact_GUC(true, level);
+}
+
+/* The text is left out, since a policy may hide its row. */
+static void
+refuse_unread(const SegmentReader *reader, int attribute)
+{
+	Relation history = reader->set->history;
+
+	ereport(ERROR,
+			(errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
+			 errmsg("cannot read a past value of column \"%s\" in %s",
+					NameStr(TupleDescAttr(RelationGetDescr(history), attribute)->attname),
+					relata_qualified_name(RelationGetRelid(history))),
+			 errdetail("Segment %d has text that the column's type or the database's encoding does not accept.",
+					   reader->segment->number),
+			 errhint("Leave out that column or that version. relata.versions() shows the text.")));
+}
+
+static void
+load_tags(SegmentReader *reader, Output *output)
 {
 	SegmentVector vectors[TAG_FIELD_COUNT];
 	SegmentValue parts[TAG_FIELD_COUNT];
 
+	output->values = palloc(sizeof(Datum) * reader->nselected);
+	output->nulls = palloc0(sizeof(bool) * reader->nselected);
+	output->unread = NULL;
 	for (int part = 0; part < TAG_FIELD_COUNT; part++)
 	{
 		SegmentColumn column = {.field = FIELD_TAG_FLAGS + part, .type = {.form = FIELD_TAG_FLAGS + part == FIELD_TAG_SECRET ? FORM_BYTES : FORM_INTEGER}};
@@ -287,8 +367,7 @@ load_tags(SegmentReader *reader, Datum *values, bool *nulls)
 	{
 		for (int part = 0; part < TAG_FIELD_COUNT; part++)
 			parts[part] = value_at(&vectors[part], reader->selected[i] - reader->selected[0]);
-		values[i] = relata_tag_join(parts);
-		nulls[i] = false;
+		output->values[i] = relata_tag_join(parts);
 	}
 }
 
@@ -325,12 +404,19 @@ filter_integers(SegmentReader *reader, SegmentField *field, const SegmentTest *t
 static void
 filter_datums(SegmentReader *reader, const SegmentColumn *column, const SegmentFilter *filter)
 {
-	Datum *values = palloc(sizeof(Datum) * reader->nselected);
-	bool *nulls = palloc(sizeof(bool) * reader->nselected);
+	Output loaded;
+	const Datum *values;
+	const bool *nulls;
 	bool passes = false;
 	int kept = 0;
 
-	load_column(reader, column, values, nulls);
+	load_column(reader, column, &loaded);
+	values = loaded.values;
+	nulls = loaded.nulls;
+
+	/* An unread value equals none that a query can give, but its order is unknown. */
+	if (loaded.unread != NULL && filter->strategy != BTEqualStrategyNumber)
+		refuse_unread(reader, filter->attnum - 1);
 	for (int i = 0; i < reader->nselected; i++)
 	{
 		if (nulls[i])
@@ -404,6 +490,7 @@ read_batch(SegmentReader *reader, int position)
 
 	open_segment(reader, position);
 	caller = MemoryContextSwitchTo(reader->batch_context);
+	reader->unread = NULL;
 	select_stretch(reader);
 	for (int i = 0; i < reader->nfilters && reader->nselected > 0; i++)
 	{
@@ -419,12 +506,12 @@ read_batch(SegmentReader *reader, int position)
 	reader->counts->versions_filtered += reader->segment->versions - reader->nselected;
 	for (Output *output = reader->outputs; output < reader->outputs + reader->noutputs && reader->nselected > 0; output++)
 	{
-		output->values = palloc(sizeof(Datum) * reader->nselected);
-		output->nulls = palloc(sizeof(bool) * reader->nselected);
 		if (columns[output->attribute].field == FIELD_TAG_FLAGS)
-			load_tags(reader, output->values, output->nulls);
+			load_tags(reader, output);
 		else
-			load_column(reader, &columns[output->attribute], output->values, output->nulls);
+			load_column(reader, &columns[output->attribute], output);
+		if (output->unread != NULL && reader->unread == NULL)
+			reader->unread = palloc0(sizeof(SegmentText) * reader->set->layout->natts);
 	}
 	MemoryContextSwitchTo(caller);
 }
@@ -452,6 +539,55 @@ relata_segment_reader_next(SegmentReader *reader, TupleTableSlot *slot)
 	reader->next_selected++;
 	ExecStoreVirtualTuple(slot);
 	return true;
+}
+
+/*
+ * NULL if all values of the version last returned have been read.  Otherwise an array by
+ * attribute, good until the next version, which has a string for each that has not.
+ */
+const SegmentText *
+relata_segment_reader_unread(SegmentReader *reader)
+{
+	bool any = false;
+
+	if (reader->unread == NULL)
+		return NULL;
+	for (const Output *output = reader->outputs; output < reader->outputs + reader->noutputs; output++)
+	{
+		if (output->unread == NULL)
+			continue;
+		reader->unread[output->attribute] = output->unread[reader->next_selected - 1];
+		any |= reader->unread[output->attribute].string != NULL;
+	}
+	return any ? reader->unread : NULL;
+}
+
+/* Refuse the version last returned, if it has an unread value in one of these columns, or with 0 in any. */
+void
+relata_segment_reader_require(SegmentReader *reader, const Bitmapset *attnums)
+{
+	const SegmentText *unread = relata_segment_reader_unread(reader);
+
+	for (int i = 0; unread != NULL && i < reader->set->layout->natts; i++)
+		if (unread[i].string != NULL && (bms_is_member(i + 1, attnums) || bms_is_member(0, attnums)))
+			refuse_unread(reader, i);
+}
+
+/*
+ * The encoding in which versions of the segment last read can be written again: the
+ * database's, unless it has unread values.
+ */
+int
+relata_segment_reader_encoding(const SegmentReader *reader)
+{
+	return reader->unread != NULL ? reader->segment->encoding : GetDatabaseEncoding();
+}
+
+/* Does the segment last read have an unread value in any version that was selected? */
+bool
+relata_segment_reader_has_unread(const SegmentReader *reader)
+{
+	return reader->unread != NULL;
 }
 
 /* Where the version last returned is: its segment's position in the set, and its index there. */

@@ -31,13 +31,18 @@ relata_segments_remove(SegmentSet *set, int position, const Bitmapset *indexes)
 	{
 		SegmentReader *reader = relata_segment_reader_begin(set, bms_make_singleton(0), NULL);
 		TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(set->history), &TTSOpsVirtual);
-		SegmentWriter *writer = relata_segment_writer_begin(set, entry->era);
+		SegmentWriter *writer = NULL;
 
 		relata_segment_reader_start_at(reader, position);
 		for (int index = 0; relata_segment_reader_next(reader, slot); index++)
+		{
+			if (writer == NULL)
+				writer = relata_segment_writer_begin(set, entry->era, relata_segment_reader_encoding(reader));
 			if (!bms_is_member(index, indexes))
-				relata_segment_writer_add(writer, slot);
-		relata_segment_writer_end(writer);
+				relata_segment_writer_add(writer, slot, relata_segment_reader_unread(reader));
+		}
+		if (writer != NULL)
+			relata_segment_writer_end(writer);
 		ExecDropSingleTupleTableSlot(slot);
 		relata_segment_reader_end(reader);
 	}
@@ -45,36 +50,61 @@ relata_segments_remove(SegmentSet *set, int position, const Bitmapset *indexes)
 }
 
 static void
-copy_to_heap(SegmentSet *set, int options)
+insert_version(SegmentSet *set, RelataRewriter *rewriter, TupleTableSlot *slot, int options, MemoryContext scratch)
 {
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	HeapTuple tuple = ExecCopySlotHeapTuple(slot);
+
+	heap_insert(set->history, tuple, GetCurrentCommandId(true), options, NULL);
+	slot->tts_tid = tuple->t_self;
+	MemoryContextSwitchTo(caller);
+	relata_rewriter_index(rewriter, slot);
+	MemoryContextReset(scratch);
+}
+
+/* Returns how many were moved.  A heap cannot hold a version that has an unread value. */
+static int64
+move_to_heap(SegmentSet *set, bool in_alter)
+{
+	int options = in_alter ? HEAP_INSERT_NO_LOGICAL : relata_segments_insert_options(set->rel);
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata version", ALLOCSET_DEFAULT_SIZES);
 	SegmentReader *reader = relata_segment_reader_begin(set, bms_make_singleton(0), NULL);
 	TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(set->history), &TTSOpsVirtual);
 	RelataRewriter *rewriter;
+	int64 count = 0;
 
 	LockRelation(set->history, RowExclusiveLock);
 	rewriter = relata_rewriter_begin(set->history);
-	relata_segment_reader_start(reader, NULL, 0);
-	while (relata_segment_reader_next(reader, slot))
+	for (int position = 0; position < set->count; position++)
 	{
-		MemoryContext caller = MemoryContextSwitchTo(scratch);
-		HeapTuple tuple = ExecCopySlotHeapTuple(slot);
+		Bitmapset *moved = NULL;
 
-		heap_insert(set->history, tuple, GetCurrentCommandId(true), options, NULL);
-		slot->tts_tid = tuple->t_self;
-		MemoryContextSwitchTo(caller);
-		relata_rewriter_index(rewriter, slot);
-		MemoryContextReset(scratch);
+		relata_segment_reader_start_at(reader, position);
+		for (int index = 0; relata_segment_reader_next(reader, slot); index++)
+		{
+			if (relata_segment_reader_unread(reader) == NULL)
+			{
+				insert_version(set, rewriter, slot, options, scratch);
+				moved = bms_add_member(moved, index);
+			}
+			else if (in_alter)
+				relata_segment_reader_require(reader, bms_make_singleton(0));
+		}
+		count += bms_num_members(moved);
+		if (moved != NULL)
+			relata_segments_remove(set, position, moved);
+		bms_free(moved);
 	}
 	relata_rewriter_end(rewriter);
 	ExecDropSingleTupleTableSlot(slot);
 	relata_segment_reader_end(reader);
 	MemoryContextDelete(scratch);
+	return count;
 }
 
 /*
- * Move all versions back into the history heap, and count them.  A mirror is sent them,
- * unless this is part of an ALTER, which it runs itself.
+ * Move versions back into the history heap, and count them.  A mirror is sent them, unless
+ * this is part of an ALTER, which it runs itself.  An ALTER fails if one cannot be moved.
  */
 int64
 relata_segments_expand(Oid history, bool in_alter)
@@ -91,11 +121,15 @@ relata_segments_expand(Oid history, bool in_alter)
 	set = relata_segments_open(history, snapshot);
 	if (set != NULL)
 	{
-		versions = set->versions;
+		int64 all = set->versions;
+
 		relata_segments_begin_change(set);
-		copy_to_heap(set, in_alter ? HEAP_INSERT_NO_LOGICAL : relata_segments_insert_options(set->rel));
-		for (int i = 0; i < set->count; i++)
-			relata_segments_delete(set, &set->entries[i]);
+		versions = move_to_heap(set, in_alter);
+		if (versions < all)
+			ereport(NOTICE,
+					(errmsg_plural("%lld version stays in its segment", "%lld versions stay in their segments",
+								   (unsigned long) (all - versions), (long long) (all - versions)),
+					 errdetail("Only a segment can keep text that a column's type or the database's encoding does not accept.")));
 		relata_segments_close(set);
 	}
 	UnregisterSnapshot(snapshot);

@@ -11,69 +11,38 @@
 
 #include <math.h>
 
+#include "access/detoast.h"
+#include "access/htup_details.h"
+#include "access/transam.h"
 #include "catalog/pg_type.h"
+#include "common/string.h"
 #include "mb/pg_wchar.h"
-#include "miscadmin.h"
 #include "port/pg_bswap.h"
 #include "utils/builtins.h"
+#include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/numeric.h"
-#include "utils/typcache.h"
+#include "utils/syscache.h"
 #include "utils/uuid.h"
 
+#include "catalog/attempt.h"
 #include "catalog/text_settings.h"
+#include "catalog/value_input.h"
 #include "codec/bloom.h"
 #include "compat.h"
 #include "segment/value.h"
 
 #define DECIMAL_DIGITS 18
 
-/* The types that this one is made of. */
-static List *
-parts_of(Oid type)
-{
-	List *parts = NIL;
-	TupleDesc desc;
-
-	check_stack_depth();
-	switch (get_typtype(type))
-	{
-		case TYPTYPE_RANGE:
-			return list_make1_oid(get_range_subtype(type));
-		case TYPTYPE_MULTIRANGE:
-			return list_make1_oid(get_multirange_range(type));
-		case TYPTYPE_COMPOSITE:
-			desc = lookup_rowtype_tupdesc_copy(type, -1);
-			for (int i = 0; i < desc->natts; i++)
-				if (!TupleDescAttr(desc, i)->attisdropped)
-					parts = lappend_oid(parts, TupleDescAttr(desc, i)->atttypid);
-			return parts;
-		default:
-			return type_is_array(type) ? list_make1_oid(get_element_type(type)) : NIL;
-	}
-}
-
 /*
- * Will its text always read back?  Not that of an object, which may be renamed.  Reading
+ * Will its text go on reading back?  Not that of an object, which may be renamed.  Reading
  * a domain would run its checks.  An enum or a composite that a relata table uses is
  * kept from changing its text.
  */
 static bool
 has_lasting_text(Oid type)
 {
-	const Oid names[] = {ACLITEMOID, REGCLASSOID, REGCOLLATIONOID, REGCONFIGOID, REGDICTIONARYOID, REGNAMESPACEOID,
-						 REGOPERATOROID, REGOPEROID, REGPROCEDUREOID, REGPROCOID, REGROLEOID, REGTYPEOID, PG_NODE_TREEOID};
-	ListCell *cell;
-
-	for (size_t i = 0; i < lengthof(names); i++)
-		if (type == names[i])
-			return false;
-	if (get_typtype(type) == TYPTYPE_DOMAIN)
-		return false;
-	foreach(cell, parts_of(type))
-		if (!has_lasting_text(lfirst_oid(cell)))
-			return false;
-	return true;
+	return (relata_type_traits(type) & (RELATA_TYPE_NAMES | RELATA_TYPE_DOMAIN | RELATA_TYPE_NO_INPUT)) == 0;
 }
 
 SegmentType
@@ -136,8 +105,6 @@ SegmentValue
 relata_value_store(const SegmentType *type, Datum datum)
 {
 	const char *text;
-	Oid output;
-	bool varlena;
 
 	if (type->form == FORM_INTEGER && type->length <= 2)
 		return (SegmentValue){.number = type->length == 1 ? DatumGetUInt8(datum) : DatumGetInt16(datum)};
@@ -151,12 +118,14 @@ relata_value_store(const SegmentType *type, Datum datum)
 
 		return (SegmentValue){VARSIZE_ANY_EXHDR(value), (const uint8 *) VARDATA_ANY(value)};
 	}
-	getTypeOutputInfo(type->oid, &output, &varlena);
-	text = OidOutputFunctionCall(output, datum);
+	text = relata_value_output(datum, type->oid);
 	return (SegmentValue){(int64) strlen(text), (const uint8 *) text};
 }
 
-/* The caller has checked that the form suits the type.  Text is in "encoding". */
+/*
+ * The caller has checked that the form suits the type.  Text is in "encoding".  If this raises
+ * an error, or the type has one of RELATA_TYPE_MISREADS, use relata_value_recover().
+ */
 Datum
 relata_value_load(const SegmentType *type, SegmentForm form, SegmentValue value, int64 mark, int encoding)
 {
@@ -181,6 +150,109 @@ relata_value_load(const SegmentType *type, SegmentForm form, SegmentValue value,
 		return PointerGetDatum(cstring_to_text_with_len(text, (int) value.number));
 	getTypeInputInfo(type->oid, &input, &parameter);
 	return OidInputFunctionCall(input, pnstrdup(text, value.number), parameter, -1);
+}
+
+static void
+convert_text(void *argument)
+{
+	SegmentText *text = argument;
+	char *converted = pg_any_to_server(text->string, (int) strlen(text->string), text->encoding);
+
+	*text = (SegmentText){converted, GetDatabaseEncoding()};
+}
+
+/*
+ * Load a value of FORM_TEXT with care.  If that fails, "text" is left in the database's
+ * encoding, or in its own if it has characters that the database lacks.
+ */
+bool
+relata_value_recover(const SegmentType *type, SegmentText *text, Datum *datum)
+{
+	if (text->encoding != GetDatabaseEncoding() && !relata_attempt(TEXTOID, convert_text, text))
+		return false;
+	if (!type->verbatim)
+		return relata_value_read(text->string, type->oid, -1, datum) == RELATA_READ_WHOLE;
+	*datum = CStringGetTextDatum(text->string);
+	return true;
+}
+
+/* The same value can have other bytes, as when a field of a composite is compressed. */
+static bool
+are_identical(Oid type, Datum a, Datum b)
+{
+	HeapTuple tuple = SearchSysCache1(TYPEOID, ObjectIdGetDatum(type));
+	FormData_pg_type form;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for type %u", type);
+	memcpy(&form, GETSTRUCT(tuple), offsetof(FormData_pg_type, typstorage));
+	ReleaseSysCache(tuple);
+	if (datum_image_eq(a, b, form.typbyval, form.typlen))
+		return true;
+
+	/* What is sent as text would hide just the differences that text loses. */
+	if (!OidIsValid(form.typsend) || (relata_type_traits(type) & RELATA_TYPE_SENDS_TEXT) != 0)
+		return false;
+	return datum_image_eq(PointerGetDatum(OidSendFunctionCall(form.typsend, a)),
+						  PointerGetDatum(OidSendFunctionCall(form.typsend, b)), false, -1);
+}
+
+typedef struct Trial
+{
+	const SegmentType *type;
+	Datum datum;
+	const char *text;
+	bool survives;
+} Trial;
+
+static void
+try_round_trip(void *argument)
+{
+	Trial *trial = argument;
+	Oid type = trial->type->oid;
+	Datum copy;
+
+	trial->text = relata_value_output(trial->datum, type);
+	trial->survives = relata_value_read(trial->text, type, -1, &copy) == RELATA_READ_WHOLE &&
+					  are_identical(type, trial->datum, copy);
+}
+
+/*
+ * When a user's type is dropped, a segment's text becomes the value, and must then be what
+ * was sealed.  See ledger/lasting_text.c for where the two can differ.
+ */
+static bool
+is_sealed_otherwise(Oid type, const char *text)
+{
+	int traits = type >= FirstNormalObjectId ? relata_type_traits(type) : 0;
+
+	if ((traits & RELATA_TYPE_XML) != 0 && strstr(text, "\"\n") != NULL)
+		return true;
+	return (traits & RELATA_TYPE_SORTED) != 0 && GetDatabaseEncoding() != PG_UTF8 && !pg_is_ascii(text);
+}
+
+/*
+ * Would a segment give back this very value?  If so, add the bytes that it takes to "size".
+ * This needs relata_value_settings_pin(), and leaks into the current memory context.
+ */
+bool
+relata_value_survives(const SegmentType *type, Datum datum, size_t *size)
+{
+	Trial trial = {.type = type, .datum = datum};
+
+	if (type->form == FORM_NONE)
+		return false;
+	if (type->form == FORM_INTEGER || type->verbatim || type->key == KEY_NUMERIC || type->key == KEY_STRING)
+	{
+		*size += type->length == -1 ? toast_raw_datum_size(datum) : 0;
+		return true;
+	}
+	if (type->length == -1)
+		trial.datum = PointerGetDatum(PG_DETOAST_DATUM(datum));
+	if (!relata_attempt(type->oid, try_round_trip, &trial) || !trial.survives)
+		return false;
+	*size += strlen(trial.text);
+	return !is_sealed_otherwise(type->oid, trial.text);
 }
 
 /* Zero has two signs, and NaN many forms. */

@@ -9,7 +9,7 @@
  */
 #include "postgres.h"
 
-#include "access/detoast.h"
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
@@ -44,6 +44,7 @@ struct SegmentWriter
 	MemoryContext version_context;
 	SegmentSet *set;
 	int32 era;
+	int encoding; /* of its text */
 	int guc_level;
 	int capacity;
 	size_t budget; /* for strings */
@@ -56,6 +57,10 @@ struct SegmentWriter
 	size_t largest; /* the most that one version added */
 };
 
+/*
+ * Would a segment give back this version as it is?  This needs relata_value_settings_pin(),
+ * and leaks into the current memory context.
+ */
 bool
 relata_segment_can_hold(const SegmentLayout *layout, TupleTableSlot *version)
 {
@@ -68,10 +73,8 @@ relata_segment_can_hold(const SegmentLayout *layout, TupleTableSlot *version)
 
 		if (column->field == FIELD_ABSENT || (version->tts_isnull[i] && column->field > FIELD_SLOT_BASE))
 			continue;
-		if (column->type.form == FORM_NONE || version->tts_isnull[i])
+		if (version->tts_isnull[i] || !relata_value_survives(&column->type, version->tts_values[i], &size))
 			return false;
-		if (column->type.length == -1)
-			size += toast_raw_datum_size(version->tts_values[i]);
 	}
 	return size <= LARGEST_VERSION;
 }
@@ -98,9 +101,12 @@ make_builders(SegmentWriter *writer, const SegmentLayout *layout)
 	qsort(writer->builders, writer->nbuilders, sizeof(Builder), compare_builders);
 }
 
-/* It uses up to half of maintenance_work_mem, or a few times the size of one version. */
+/*
+ * It uses up to half of maintenance_work_mem, or a few times the size of one version.  The
+ * encoding is the database's, or that of the segment that all its versions come from.
+ */
 SegmentWriter *
-relata_segment_writer_begin(SegmentSet *set, int32 era)
+relata_segment_writer_begin(SegmentSet *set, int32 era, int encoding)
 {
 	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "relata segment writer", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
@@ -109,6 +115,7 @@ relata_segment_writer_begin(SegmentSet *set, int32 era)
 	size_t fitting;
 
 	*writer = (SegmentWriter){.context = context, .set = set, .era = era, .budget = Min(memory / STRING_SHARE, 4 * 1024 * 1024)};
+	writer->encoding = encoding;
 	writer->segment_context = AllocSetContextCreate(context, "relata segment", ALLOCSET_DEFAULT_SIZES);
 	writer->version_context = AllocSetContextCreate(context, "relata version", ALLOCSET_DEFAULT_SIZES);
 	make_builders(writer, set->layout);
@@ -262,7 +269,7 @@ static void
 write_segment(SegmentWriter *writer)
 {
 	MemoryContext caller = MemoryContextSwitchTo(writer->segment_context);
-	Segment segment = {.number = relata_segments_new_number(writer->set), .versions = writer->count};
+	Segment segment = {.number = relata_segments_new_number(writer->set), .versions = writer->count, .encoding = writer->encoding};
 	CodecBuffer data = {.memory = &relata_segment_memory};
 	CodecBuffer blooms = {.memory = &relata_segment_memory};
 
@@ -314,9 +321,30 @@ is_full(const SegmentWriter *writer, bool new_row)
 	return writer->count == writer->capacity || writer->bytes - writer->largest > writer->budget;
 }
 
-/* The version has history's columns, and has passed relata_segment_can_hold(). */
+static SegmentValue
+stored_text(const SegmentWriter *writer, SegmentText text)
+{
+	if (text.encoding != writer->encoding)
+		text.string = pg_server_to_any(text.string, (int) strlen(text.string), writer->encoding);
+	return (SegmentValue){(int64) strlen(text.string), (const uint8 *) text.string};
+}
+
+static SegmentValue
+stored_value(const SegmentWriter *writer, const SegmentType *type, Datum datum)
+{
+	SegmentValue value = relata_value_store(type, datum);
+
+	if (type->form != FORM_TEXT || writer->encoding == GetDatabaseEncoding())
+		return value;
+	return stored_text(writer, (SegmentText){pnstrdup((const char *) value.string, value.number), GetDatabaseEncoding()});
+}
+
+/*
+ * The version has history's columns, and has passed relata_segment_can_hold() or comes from a
+ * segment.  "unread" is NULL, or what relata_segment_reader_unread() gave for it.
+ */
 void
-relata_segment_writer_add(SegmentWriter *writer, TupleTableSlot *version)
+relata_segment_writer_add(SegmentWriter *writer, TupleTableSlot *version, const SegmentText *unread)
 {
 	const AttrNumber *attnums = writer->set->layout->attnums;
 	MemoryContext caller = MemoryContextSwitchTo(writer->version_context);
@@ -335,10 +363,12 @@ relata_segment_writer_add(SegmentWriter *writer, TupleTableSlot *version)
 	{
 		if (builder->source < 0)
 			bytes += append(writer, builder, tag[builder->column.field - FIELD_TAG_FLAGS], false);
+		else if (unread != NULL && unread[builder->source].string != NULL)
+			bytes += append(writer, builder, stored_text(writer, unread[builder->source]), false);
 		else if (version->tts_isnull[builder->source])
 			append(writer, builder, (SegmentValue){0}, true);
 		else
-			bytes += append(writer, builder, relata_value_store(&builder->column.type, version->tts_values[builder->source]), false);
+			bytes += append(writer, builder, stored_value(writer, &builder->column.type, version->tts_values[builder->source]), false);
 	}
 	writer->row_count += new_row || writer->count == 0;
 	writer->count++;

@@ -69,6 +69,13 @@ relata_segment_source_next(RelataSegmentSource *source)
 	return relata_segment_reader_next(source->reader, source->slot) ? source->slot : NULL;
 }
 
+/* For the version last returned; see relata_segment_reader_unread(). */
+const SegmentText *
+relata_segment_source_unread(RelataSegmentSource *source)
+{
+	return relata_segment_reader_unread(source->reader);
+}
+
 int64
 relata_segment_source_row_after(RelataSegmentSource *source, int64 row_id)
 {

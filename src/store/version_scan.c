@@ -7,9 +7,11 @@
 
 #include "access/heapam.h"
 #include "access/xact.h"
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -290,20 +292,54 @@ relata_version_scan_revision(RelataVersionScan *scan)
 	return relata_revision_at(scan->table->revisions, scan->import_commit);
 }
 
+/* It has the columns of the relation that the version is in, or for a segment history's. */
+TupleTableSlot *
+relata_version_scan_slot(RelataVersionScan *scan)
+{
+	return scan->slot;
+}
+
+static AttrNumber
+attnum_of(const RelataVersionScan *scan, int32 slot)
+{
+	return slot > 0 && slot <= scan->last_slot ? scan->sources[scan->current].attnums[slot] : InvalidAttrNumber;
+}
+
+/* The text of a value that a segment has, and that does not read back; otherwise NULL. */
+const char *
+relata_version_scan_unread(RelataVersionScan *scan, int32 slot, int *encoding)
+{
+	const SegmentText *unread = scan->in_segments ? relata_segment_source_unread(scan->segments) : NULL;
+	AttrNumber attnum = attnum_of(scan, slot);
+
+	if (unread == NULL || attnum == InvalidAttrNumber)
+		return NULL;
+	*encoding = unread[attnum - 1].encoding;
+	return unread[attnum - 1].string;
+}
+
 /*
- * The value may be toasted.  The type is no domain, and is text for a type of the
- * user's that the table no longer has.
+ * The value may be toasted.  The type is no domain, and is text for a type of the user's
+ * that the table no longer has.  It is text too for a value that does not read back, or
+ * bytea if the database's encoding lacks some of its characters.
  */
 Datum
 relata_version_scan_value(RelataVersionScan *scan, int32 slot, Oid *type, bool *isnull)
 {
-	const Source *source = &scan->sources[scan->current];
-	bool known = slot > 0 && slot <= scan->last_slot;
-	AttrNumber attnum = known ? source->attnums[slot] : InvalidAttrNumber;
+	AttrNumber attnum = attnum_of(scan, slot);
+	const char *unread;
+	int encoding;
 
-	*type = known && OidIsValid(scan->types[slot]) ? scan->types[slot] : TEXTOID;
+	*type = slot > 0 && slot <= scan->last_slot && OidIsValid(scan->types[slot]) ? scan->types[slot] : TEXTOID;
 	*isnull = attnum == InvalidAttrNumber || scan->slot->tts_isnull[attnum - 1];
-	return *isnull ? (Datum) 0 : scan->slot->tts_values[attnum - 1];
+	if (!*isnull)
+		return scan->slot->tts_values[attnum - 1];
+	unread = relata_version_scan_unread(scan, slot, &encoding);
+	if (unread == NULL)
+		return (Datum) 0;
+	*type = encoding == GetDatabaseEncoding() ? TEXTOID : BYTEAOID;
+	*isnull = false;
+	return CStringGetTextDatum(unread);
 }
 
 static TM_Result

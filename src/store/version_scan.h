@@ -30,6 +30,8 @@ extern bool relata_version_scan_is_in_table(const RelataVersionScan *scan);
 extern bool relata_version_scan_was_live(RelataVersionScan *scan);
 extern Datum relata_version_scan_tag(RelataVersionScan *scan);
 extern const RelataRevision *relata_version_scan_revision(RelataVersionScan *scan);
+extern TupleTableSlot *relata_version_scan_slot(RelataVersionScan *scan);
+extern const char *relata_version_scan_unread(RelataVersionScan *scan, int32 slot, int *encoding);
 extern Datum relata_version_scan_value(RelataVersionScan *scan, int32 slot, Oid *type, bool *isnull);
 extern void relata_version_scan_remove(RelataVersionScan *scan);
 

@@ -1,0 +1,147 @@
+/*-------------------------------------------------------------------------
+ * virtual_columns.c
+ *		Virtual generated columns, which a relata table stores.
+ *
+ * A virtual column has no value but what its present expression gives when it is read.  A
+ * version must keep the value that it had, for history, the seals and the streams alike.  So
+ * a virtual column becomes a stored one as it enters a relata table.
+ *
+ * Release 1.0 let virtual columns in.  Its tables and dumps keep them, since their versions
+ * were sealed with NULL there.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/indexing.h"
+#include "catalog/pg_inherits.h"
+#include "rewrite/rewriteHandler.h"
+#include "storage/bufmgr.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/ruleutils.h"
+#include "utils/syscache.h"
+
+#include "catalog/owner_sql.h"
+#include "catalog/tables.h"
+#include "catalog/text_settings.h"
+#include "compat.h"
+#include "ddl/virtual_columns.h"
+
+static void
+announce(Oid relid, const char *column)
+{
+	ereport(NOTICE,
+			(errmsg("generated column \"%s\" of \"%s\" will be stored", column, get_rel_name(relid)),
+			 errdetail("Each version of a relata table keeps the value that it had.")));
+}
+
+static void
+mark_stored(Oid relid, AttrNumber attnum)
+{
+	Relation attributes = table_open(AttributeRelationId, RowExclusiveLock);
+	HeapTuple tuple = SearchSysCacheCopyAttNum(relid, attnum);
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for attribute %d of relation %u", attnum, relid);
+	((Form_pg_attribute) GETSTRUCT(tuple))->attgenerated = ATTRIBUTE_GENERATED_STORED;
+	CatalogTupleUpdate(attributes, &tuple->t_self, tuple);
+	table_close(attributes, RowExclusiveLock);
+}
+
+/* PostgreSQL has no command for this, but SET EXPRESSION fills a stored column. */
+static void
+store_columns_of(Oid relid, bool is_root)
+{
+	Relation rel = table_open(relid, NoLock);
+	bool has_rows = rel->rd_rel->relkind == RELKIND_RELATION && RelationGetNumberOfBlocks(rel) > 0;
+	List *context = deparse_context_for(RelationGetRelationName(rel), relid);
+	StringInfo fills = makeStringInfo();
+
+	for (AttrNumber attnum = 1; attnum <= RelationGetNumberOfAttributes(rel); attnum++)
+	{
+		Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(rel), attnum - 1);
+
+		if (attr->attisdropped || attr->attgenerated != ATTRIBUTE_GENERATED_VIRTUAL)
+			continue;
+		if (is_root)
+			announce(relid, NameStr(attr->attname));
+		appendStringInfo(fills, ", ALTER %s SET EXPRESSION AS (%s)", quote_identifier(NameStr(attr->attname)),
+						 deparse_expression(build_column_default(rel, attnum), context, false, false));
+		mark_stored(relid, attnum);
+	}
+	table_close(rel, NoLock);
+	CommandCounterIncrement();
+	if (has_rows && fills->len > 0)
+		relata_owner_ddl(relid, "ALTER TABLE %s %s", relata_qualified_name(relid), fills->data + 1);
+}
+
+/* For a table that is about to keep history.  The caller has exclusive locks on it and its partitions. */
+void
+relata_store_virtual_columns(Oid relid)
+{
+	int settings = relata_text_settings_pin();
+	ListCell *cell;
+
+	foreach(cell, find_all_inheritors(relid, NoLock, NULL))
+		store_columns_of(lfirst_oid(cell), lfirst_oid(cell) == relid);
+	AtEOXact_GUC(true, settings);
+}
+
+/* The clause that makes an added column virtual, or NULL. */
+static Constraint *
+virtual_clause(const AlterTableCmd *command)
+{
+	ListCell *cell;
+
+	foreach(cell, command->subtype == AT_AddColumn ? castNode(ColumnDef, command->def)->constraints : NIL)
+	{
+		Constraint *clause = lfirst(cell);
+
+		if (clause->contype == CONSTR_GENERATED && compat_generated_kind(clause) == ATTRIBUTE_GENERATED_VIRTUAL)
+			return clause;
+	}
+	return NULL;
+}
+
+static void
+refuse_new_expression(Oid relid, const AlterTableCmd *command)
+{
+	AttrNumber attnum;
+
+	if (!compat_is_set_expression(command->subtype) && command->subtype != AT_AlterColumnType)
+		return;
+	attnum = get_attnum(relid, command->name);
+	if (attnum > 0 && get_attgenerated(relid, attnum) == ATTRIBUTE_GENERATED_VIRTUAL)
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot change virtual column \"%s\" of relata table \"%s\"", command->name, get_rel_name(relid)),
+				 errdetail("Past versions would change."),
+				 errhint("Drop the column and add it again. It will then be stored.")));
+}
+
+/* Before an ALTER TABLE of a relata table runs.  Returns its subcommands, which may have been edited. */
+List *
+relata_alter_virtual_columns(RelataUtility *utility, Oid relid)
+{
+	List *commands = castNode(AlterTableStmt, utility->plan->utilityStmt)->cmds;
+
+	for (int i = 0; i < list_length(commands); i++)
+	{
+		AlterTableCmd *command = list_nth(commands, i);
+		Constraint *clause;
+
+		refuse_new_expression(relid, command);
+		if (virtual_clause(command) == NULL)
+			continue;
+		commands = ((AlterTableStmt *) relata_utility_edit(utility))->cmds;
+		command = list_nth(commands, i);
+		clause = virtual_clause(command);
+		compat_make_stored(clause);
+		announce(relid, castNode(ColumnDef, command->def)->colname);
+	}
+	return commands;
+}
