@@ -36,7 +36,7 @@ SELECT id, email, city, relata.provenance() -> 0 ->> 'source' AS source FROM per
 SELECT count(*) FROM relata.commit_log WHERE encode(provenance, 'escape') ~* 'rosa|sister';
 SELECT count(*) FILTER (WHERE s::text ~* 'rosa|typo') AS traces, count(*) > 0 AS renewed FROM pg_stats s WHERE tablename LIKE 'person%';
 SELECT seq, status, query FROM relata.explain_replay('members') JOIN relata.exhibits USING (seq) ORDER BY seq;
-SELECT * FROM relata.exhibit_result('members', 1);
+SELECT * FROM relata.exhibit_result('members', 3);
 SELECT fault, detail FROM relata.verify(:'checkpoint');
 SELECT table_name, reason, rows, versions, vacuum, system_time = (SELECT stamp FROM relata.removed_rows) AS stamped,
     :'receipt' LIKE '%committed pending%' AS was_pending, relata.erasure_receipt(id) LIKE '%committed 2%' AS now_committed

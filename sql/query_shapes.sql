@@ -26,7 +26,7 @@ TABLE copy;
 
 -- A function reads the same, whether or not it is inlined.
 CREATE FUNCTION inlined() RETURNS SETOF int LANGUAGE sql STABLE AS 'SELECT v FROM item';
-CREATE FUNCTION called() RETURNS SETOF int LANGUAGE sql STABLE STRICT AS 'SELECT v FROM item';
+CREATE FUNCTION called(unused int DEFAULT 0) RETURNS SETOF int LANGUAGE sql STABLE STRICT AS 'SELECT v FROM item';
 CREATE VIEW both_ways AS SELECT item.v, i, c FROM item, inlined() i, called() c;
 SELECT * FROM both_ways b WHERE relata.as_of_system(b, :'was');
 SELECT relata.configure('item', reads => 'all');

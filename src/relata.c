@@ -28,10 +28,11 @@
 #include "lifecycle/purge.h"
 #include "lifecycle/retention.h"
 #include "provenance/settings.h"
+#include "query/calls.h"
 #include "query/executor.h"
 #include "query/paths.h"
 #include "query/planner.h"
-#include "query/policy.h"
+#include "query/running.h"
 #include "table/access_method.h"
 #include "table/commit.h"
 #include "table/statement.h"
@@ -65,7 +66,7 @@ _PG_init(void)
 	relata_statement_init();
 
 	relata_planner_init();
-	relata_policy_init();
+	relata_calls_init();
 	relata_paths_init();
 	relata_executor_init();
 
@@ -73,6 +74,7 @@ _PG_init(void)
 	relata_guard_init();
 
 	relata_valid_init();
+	relata_running_init();
 
 	relata_rewrite_init();
 	relata_purpose_init();

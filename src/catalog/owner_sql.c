@@ -60,6 +60,7 @@ run(Oid relid, const char *sql, bool ddl)
 	MemoryContext caller = CurrentMemoryContext;
 	char *result;
 	SPIPlanPtr plan;
+	RelataViewpoint outer;
 	Oid user;
 	int context;
 	int guc_level;
@@ -72,7 +73,7 @@ run(Oid relid, const char *sql, bool ddl)
 	SPI_connect();
 	plan = SPI_prepare(sql, 0, NULL);
 	own_ddl = ddl;
-	relata_present_only++;
+	outer = relata_viewpoint_enter(RELATA_READ_PRESENT);
 	PG_TRY();
 	{
 		if (SPI_execute_snapshot(plan, NULL, NULL, GetLatestSnapshot(), InvalidSnapshot, false, true, 0) < 0)
@@ -81,7 +82,7 @@ run(Oid relid, const char *sql, bool ddl)
 	PG_FINALLY();
 	{
 		own_ddl = false;
-		relata_present_only--;
+		relata_viewpoint_leave(&outer);
 	}
 	PG_END_TRY();
 	result = SPI_tuptable != NULL && SPI_processed > 0 ? SPI_getvalue(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1) : NULL;

@@ -1,15 +1,21 @@
 /*-------------------------------------------------------------------------
  * viewpoint.c
- *		The times from which the session reads: relata.system_time and valid_time.
+ *		What a table with no time predicate means to the code that is running.
  *
- * A setting is not always in force.  It reaches neither a policy nor a SECURITY
- * DEFINER function, unless that function made it.  One cached plan can run both
- * inside and outside of those, so plans depend only on which settings are set,
- * and ask the functions here for the bounds each time that they start.
+ * The viewpoint has a mode, which tells looking from writing and deciding, and perhaps a
+ * time on each axis.  Both are handed down to whatever the code calls.
+ *
+ * A time comes from relata.system_time or valid_time, or is imposed: by a predicate on a
+ * view that calls a function, for example.  It is not always in force.  It reaches neither
+ * a policy nor a SECURITY DEFINER function, unless that function made it.
+ *
+ * A plan depends on the viewpoint's shape, which leaves out the times themselves.  It asks
+ * for those as it starts.  query/replan.c sees to a cached plan that meets another shape.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
+#include "access/parallel.h"
 #include "fmgr.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -20,10 +26,14 @@
 #include "catalog/viewpoint.h"
 #include "compat.h"
 
+#define WORKER_MODE_SETTING "relata.parallel_read_mode"
+
 typedef struct Setting
 {
+	bool is_set;
 	TimestampTz time;
-	Oid definer; /* whose function set it, if any */
+	Oid definer;   /* the role that relata or the server was acting as when it was set, if any */
+	uint64 serial; /* counts the settings made in this process */
 } Setting;
 
 int relata_present_only = 0;
@@ -31,39 +41,61 @@ int relata_present_only = 0;
 static const char *const names[] = {"relata.system_time", "relata.valid_time"};
 static char *texts[2];
 static const Setting *settings[2];
+static uint64 last_serial = 0;
+
+static RelataViewpoint current = {RELATA_READ_ALL};
+static bool has_moved = false;
+
+static int worker_mode = RELATA_READ_ALL;
+static bool telling_workers = false;
+
+static bool
+acts_for_another(void)
+{
+	return InLocalUserIdChange() || InSecurityRestrictedOperation();
+}
 
 static bool
 check_time(char **text, void **extra, GucSource source)
 {
-	TimestampTz time;
-	Setting *setting;
-	char *fixed;
+	Setting made = {.is_set = **text != '\0', .serial = ++last_serial};
 
-	if (**text == '\0')
-		return true;
-	time = DatumGetTimestampTz(DirectFunctionCall3(timestamptz_in, CStringGetDatum(*text),
-												   ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1)));
+	if (made.is_set)
+	{
+		char *fixed;
 
-	/* "yesterday" or a bare date must mean the same instant to a worker. */
-	fixed = guc_strdup(LOG, timestamptz_to_str(time));
-	if (fixed == NULL)
+		made.time = DatumGetTimestampTz(DirectFunctionCall3(timestamptz_in, CStringGetDatum(*text),
+															ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1)));
+		made.definer = acts_for_another() ? GetUserId() : InvalidOid;
+
+		/* "yesterday" or a bare date must mean the same instant to a worker. */
+		fixed = guc_strdup(LOG, timestamptz_to_str(made.time));
+		if (fixed == NULL)
+			return false;
+		guc_free(*text);
+		*text = fixed;
+	}
+	*extra = guc_malloc(LOG, sizeof(Setting));
+	if (*extra == NULL)
 		return false;
-	guc_free(*text);
-	*text = fixed;
-
-	setting = guc_malloc(LOG, sizeof(Setting));
-	if (setting == NULL)
-		return false;
-	*setting = (Setting){time, InLocalUserIdChange() ? GetUserId() : InvalidOid};
-	*extra = setting;
+	*(Setting *) *extra = made;
 	return true;
+}
+
+/* Until a session first has a time, its plans take no account of one. */
+static void
+note_move(void)
+{
+	if (!has_moved)
+		ResetPlanCache();
+	has_moved = true;
 }
 
 static void
 assign_time(RelataAxis axis, const Setting *setting)
 {
-	if ((settings[axis] == NULL) != (setting == NULL))
-		ResetPlanCache();
+	if (setting->is_set)
+		note_move();
 	settings[axis] = setting;
 }
 
@@ -79,6 +111,23 @@ assign_valid_time(const char *text, void *extra)
 	assign_time(RELATA_VALID_AXIS, extra);
 }
 
+static bool
+check_worker_mode(int *mode, void **extra, GucSource source)
+{
+	if (source == PGC_S_DEFAULT || telling_workers || InitializingParallelWorker)
+		return true;
+	GUC_check_errcode(ERRCODE_CANT_CHANGE_RUNTIME_PARAM);
+	GUC_check_errmsg("parameter \"%s\" cannot be changed", WORKER_MODE_SETTING);
+	return false;
+}
+
+static void
+assign_worker_mode(int mode, void *extra)
+{
+	if (InitializingParallelWorker)
+		current.mode = mode;
+}
+
 void
 relata_viewpoint_init(void)
 {
@@ -88,38 +137,153 @@ relata_viewpoint_init(void)
 	DefineCustomStringVariable(names[RELATA_VALID_AXIS], "Reads the rows of relata tables that are valid at this time.",
 							   "Empty means at any time.", &texts[RELATA_VALID_AXIS], "", PGC_USERSET,
 							   GUC_DISALLOW_IN_FILE, check_time, assign_valid_time, NULL);
+
+	/* Workers are not given a setting that is declared internal. */
+	DefineCustomIntVariable(WORKER_MODE_SETTING, "Tells parallel workers how their leader reads.", NULL,
+							&worker_mode, RELATA_READ_ALL, RELATA_READ_ALL, RELATA_READ_LIVE, PGC_USERSET,
+							GUC_NO_SHOW_ALL | GUC_NO_RESET_ALL | GUC_NOT_IN_SAMPLE | GUC_DISALLOW_IN_FILE,
+							check_worker_mode, assign_worker_mode, NULL);
+}
+
+static int
+trigger_depth(void)
+{
+	LOCAL_FCINFO(call, 0);
+
+	InitFunctionCallInfoData(*call, NULL, 0, InvalidOid, NULL, NULL);
+	return DatumGetInt32(pg_trigger_depth(call));
+}
+
+/* The viewpoint as it is, for relata_viewpoint_leave(). */
+RelataViewpoint
+relata_viewpoint_save(void)
+{
+	current.present_only = relata_present_only;
+	return current;
+}
+
+/*
+ * Change the mode, and return the viewpoint as it was.  The caller must give that to
+ * relata_viewpoint_leave() on an error too, which RELATA_READ_AS() does.
+ */
+RelataViewpoint
+relata_viewpoint_enter(RelataReadMode mode)
+{
+	RelataViewpoint outer = relata_viewpoint_save();
+
+	if (mode == RELATA_READ_PRESENT)
+		relata_present_only++;
+	else if (mode == RELATA_READ_FIRST_RULES)
+		current.first_rules = true;
+	else
+	{
+		current.mode = mode;
+		current.trigger_depth = trigger_depth();
+	}
+	return outer;
+}
+
+void
+relata_viewpoint_leave(const RelataViewpoint *outer)
+{
+	current = *outer;
+	relata_present_only = outer->present_only;
+}
+
+/* RELATA_READ_ALL, KNOWN or LIVE.  Triggers need no hook, as the server counts them. */
+RelataReadMode
+relata_viewpoint_mode(void)
+{
+	if (relata_present_only > 0)
+		return RELATA_READ_LIVE;
+	if (current.first_rules)
+		return RELATA_READ_ALL;
+	return trigger_depth() > current.trigger_depth ? RELATA_READ_LIVE : current.mode;
 }
 
 bool
-relata_viewpoint_is_set(RelataAxis axis)
+relata_viewpoint_has_first_rules(void)
 {
-	return settings[axis] != NULL;
+	return current.first_rules;
 }
 
-/* The time in force on an axis, here and now; false if there is none. */
+static bool
+is_imposed(RelataAxis axis)
+{
+	const RelataImposedTime *imposed = &current.imposed[axis];
+
+	return OidIsValid(imposed->user) && imposed->user == GetUserId() &&
+		   imposed->present_only == relata_present_only && imposed->serial >= settings[axis]->serial;
+}
+
+/* What is in force on an axis, here and now, in a form that can be imposed later. */
+RelataImposedTime
+relata_viewpoint_capture(RelataAxis axis)
+{
+	const Setting *setting = settings[axis];
+	RelataImposedTime now = {.time = setting->time, .user = GetUserId(), .present_only = relata_present_only};
+
+	if (is_imposed(axis))
+		now = current.imposed[axis];
+	else
+		now.is_set = setting->is_set && relata_present_only == 0 &&
+					 (!acts_for_another() || setting->definer == now.user);
+	now.serial = last_serial;
+	return now;
+}
+
+/*
+ * Put a time in the place of an axis's setting or, given NULL, go back to the setting.
+ * It lasts until the viewpoint that the caller has saved is put back.
+ */
+void
+relata_viewpoint_impose(RelataAxis axis, const RelataImposedTime *imposed)
+{
+	if (imposed == NULL)
+	{
+		current.imposed[axis].user = InvalidOid;
+		return;
+	}
+	if (imposed->is_set || imposed->refusal != NULL)
+		note_move();
+	current.imposed[axis] = *imposed;
+}
+
+/* Impose what was captured earlier, if the axis has moved since and the role is the same. */
+void
+relata_viewpoint_resume(RelataAxis axis, const RelataImposedTime *captured)
+{
+	RelataImposedTime now = relata_viewpoint_capture(axis);
+
+	if (now.user != captured->user || now.present_only != captured->present_only ||
+		(now.is_set == captured->is_set && now.time == captured->time && now.refusal == captured->refusal))
+		return;
+	now.is_set = captured->is_set;
+	now.time = captured->time;
+	now.refusal = captured->refusal;
+	relata_viewpoint_impose(axis, &now);
+}
+
+/* The time in force on an axis; false if there is none.  One that cannot be honoured is an error. */
 bool
 relata_viewpoint_time(RelataAxis axis, TimestampTz *time)
 {
-	const Setting *setting = settings[axis];
+	RelataImposedTime now;
 
-	if (setting == NULL || relata_present_only > 0)
+	if (!has_moved)
 		return false;
-	if ((InLocalUserIdChange() || InSecurityRestrictedOperation()) && setting->definer != GetUserId())
-		return false;
-	*time = setting->time;
-	return true;
+	now = relata_viewpoint_capture(axis);
+	if (now.refusal != NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot use a relata table here at the time that was asked for"),
+				 errhint("%s", now.refusal)));
+	if (now.is_set)
+		*time = now.time;
+	return now.is_set;
 }
 
-/* Does the viewpoint rest on state that a parallel worker would not inherit? */
-bool
-relata_viewpoint_is_local(void)
-{
-	for (int axis = 0; axis < 2; axis++)
-		if (settings[axis] != NULL && OidIsValid(settings[axis]->definer))
-			return true;
-	return relata_present_only > 0;
-}
-
+/* Refuse a write to a table, or a lock on its rows, while a time is in force. */
 void
 relata_viewpoint_require_present(Oid relid)
 {
@@ -130,39 +294,77 @@ relata_viewpoint_require_present(Oid relid)
 			ereport(ERROR,
 					(errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
 					 errmsg("cannot change or lock rows of table \"%s\" while %s is set", get_rel_name(relid), names[axis]),
-					 errhint("Run \"RESET %s\" first.", names[axis])));
+					 is_imposed(axis) ? errhint("A time predicate or a cursor has passed its time to this function.") :
+										errhint("Run \"RESET %s\" first.", names[axis])));
 }
 
-/* A bound for a table, which the second argument says reads as 'current'. */
+/* All that a plan can depend on, as the bits that RELATA_SHAPE_MODE and the like pick out. */
+int
+relata_viewpoint_shape(void)
+{
+	int shape = (int) relata_viewpoint_mode() | (current.first_rules ? RELATA_SHAPE_FIRST_RULES : 0);
+
+	for (int axis = 0; has_moved && axis < 2; axis++)
+	{
+		RelataImposedTime now = relata_viewpoint_capture(axis);
+
+		shape |= ((now.is_set ? 0x08 : 0) | (now.refusal != NULL ? 0x10 : 0)) << (2 * axis);
+	}
+	return shape;
+}
+
+/* Has this session ever had a time?  Cached plans are dropped when that becomes true. */
+bool
+relata_viewpoint_has_moved(void)
+{
+	return has_moved;
+}
+
+/* Does the viewpoint rest on state that a parallel worker cannot be told? */
+bool
+relata_viewpoint_is_local(void)
+{
+	for (int axis = 0; axis < 2; axis++)
+		if (is_imposed(axis) || OidIsValid(settings[axis]->definer))
+			return true;
+	return relata_present_only > 0 || current.first_rules;
+}
+
+/* Pass the mode to the workers that start from now on.  The caller has begun a GUC nest level. */
+void
+relata_viewpoint_tell_workers(void)
+{
+	char mode[] = {(char) ('0' + relata_viewpoint_mode()), '\0'};
+
+	telling_workers = true;
+	PG_TRY();
+	{
+		set_config_option(WORKER_MODE_SETTING, mode, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	}
+	PG_FINALLY();
+	{
+		telling_workers = false;
+	}
+	PG_END_TRY();
+}
+
+/* A bound for the timestamps of a table.  With no time in force, every version is within it. */
 PG_FUNCTION_INFO_V1(relata_viewpoint_bound);
 Datum
 relata_viewpoint_bound(PG_FUNCTION_ARGS)
 {
 	RelataBound bound = PG_GETARG_INT32(0);
 	bool on_system_axis = bound == RELATA_BOUND_SYSTEM_FROM || bound == RELATA_BOUND_SYSTEM_TO;
-	TimestampTz time;
+	TimestampTz time = bound == RELATA_BOUND_SYSTEM_FROM || bound == RELATA_BOUND_VALID_FROM ? DT_NOEND : DT_NOBEGIN;
 
-	if (relata_viewpoint_time(on_system_axis ? RELATA_SYSTEM_AXIS : RELATA_VALID_AXIS, &time))
-		PG_RETURN_TIMESTAMPTZ(time);
-	if (bound == RELATA_BOUND_SYSTEM_FROM || bound == RELATA_BOUND_VALID_FROM)
-		PG_RETURN_TIMESTAMPTZ(DT_NOEND);
-
-	/* As known now: only an open end is later than the last finite time. */
-	if (on_system_axis &&
-		(PG_GETARG_BOOL(1) || relata_present_only > 0 || relata_viewpoint_time(RELATA_VALID_AXIS, &time)))
-		PG_RETURN_TIMESTAMPTZ(END_TIMESTAMP - 1);
-	PG_RETURN_TIMESTAMPTZ(DT_NOBEGIN);
+	relata_viewpoint_time(on_system_axis ? RELATA_SYSTEM_AXIS : RELATA_VALID_AXIS, &time);
+	PG_RETURN_TIMESTAMPTZ(time);
 }
 
-/*
- * Does such a table show more than rows that were live?  At a valid time it
- * must: a deleted row's successor is what says that it was there until then.
- */
+/* No plan calls this, but the script of release 1.0 names it. */
 PG_FUNCTION_INFO_V1(relata_viewpoint_shows_all);
 Datum
 relata_viewpoint_shows_all(PG_FUNCTION_ARGS)
 {
-	TimestampTz time;
-
-	PG_RETURN_BOOL(relata_viewpoint_time(RELATA_VALID_AXIS, &time) || (!PG_GETARG_BOOL(0) && relata_present_only == 0));
+	PG_RETURN_BOOL(!PG_GETARG_BOOL(0) && relata_viewpoint_mode() == RELATA_READ_ALL);
 }

@@ -21,7 +21,7 @@
 /* Stands before a number in the aliases that the translator makes up. */
 #define ALIAS_PREFIX "_as_of_"
 
-/* The arguments of relata.system_between() that take in every version. */
+/* The arguments of relata.system_between() that take in all of system time. */
 #define ALL_SYSTEM_TIME "'-infinity', 'infinity'"
 
 /* The tokens from "first" up to, and without, "end". */

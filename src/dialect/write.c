@@ -154,9 +154,9 @@ dialect_translate_forget(Translator *tr, Range statement)
 	dialect_add_tokens(tr, name);
 	dialect_add_text(tr, "._row_id FROM ");
 	dialect_add_tokens(tr, (Range){table.first, where});
-	dialect_add_text(tr, " WHERE relata.system_between(");
+	dialect_add_text(tr, " WHERE relata.all_versions(");
 	dialect_add_tokens(tr, name);
-	dialect_add_text(tr, ".*, " ALL_SYSTEM_TIME ") AND (");
+	dialect_add_text(tr, ".*) AND (");
 	dialect_add_tokens(tr, (Range){where + 1, reason});
 	dialect_add_text(tr, ")), reason => ");
 	dialect_add_tokens(tr, text);

@@ -144,7 +144,7 @@ start_executor(QueryDesc *query, int flags)
 	if (relata_extension() == NULL || (flags & EXEC_FLAG_EXPLAIN_ONLY) || IsParallelWorker())
 		return;
 	check_snapshot(query);
-	if (relata_viewpoint_is_set(RELATA_SYSTEM_AXIS) || relata_viewpoint_is_set(RELATA_VALID_AXIS))
+	if (relata_viewpoint_has_moved())
 		fix_viewpoint(query);
 }
 

@@ -50,6 +50,12 @@ relata_require_private_call(const FmgrInfo *function)
 }
 
 Expr *
+relata_integer_constant(int32 value)
+{
+	return (Expr *) makeConst(INT4OID, -1, InvalidOid, sizeof(int32), Int32GetDatum(value), false, true);
+}
+
+Expr *
 relata_time_constant(TimestampTz time)
 {
 	return (Expr *) makeConst(TIMESTAMPTZOID, -1, InvalidOid, sizeof(TimestampTz), TimestampTzGetDatum(time), false, FLOAT8PASSBYVAL);

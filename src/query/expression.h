@@ -15,6 +15,7 @@ extern Query *relata_empty_select(void);
 extern Expr *relata_call(Oid function, List *arguments);
 extern Expr *relata_private_call(Oid function, List *arguments);
 extern void relata_require_private_call(const FmgrInfo *function);
+extern Expr *relata_integer_constant(int32 value);
 extern Expr *relata_time_constant(TimestampTz time);
 extern Expr *relata_compare_times(Expr *left, StrategyNumber strategy, Expr *right);
 extern Expr *relata_evaluate_once(Expr *expression);

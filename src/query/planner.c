@@ -18,16 +18,15 @@
 #include "optimizer/planner.h"
 #include "parser/parsetree.h"
 #include "storage/lmgr.h"
-#include "tcop/tcopprot.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "catalog/extension.h"
 #include "catalog/viewpoint.h"
 #include "compat.h"
+#include "query/calls.h"
 #include "query/grouping.h"
 #include "query/planner.h"
-#include "query/policy.h"
 #include "query/replan.h"
 #include "query/screen.h"
 #include "query/shard.h"
@@ -39,14 +38,14 @@ typedef struct Scope
 {
 	struct Level *level; /* the innermost so far */
 	bool live;			 /* a table with no predicate means its live rows */
+	bool in_barrier;	 /* and so it does in the functions that are called */
 	bool in_policy;
 	bool rechecked;					  /* may READ COMMITTED run this part again for one row, and need the same? */
 	const RelataPredicate *inherited; /* from an enclosing view */
 	int inherited_depth;			  /* the level that its times refer to */
 
-	PlannerInfo *root;	/* collects the dependencies of inlined functions */
-	List **uncompacted; /* collects the history relations that are read as having no segments */
-	bool nested;		/* is the statement run by a function? */
+	PlannerInfo *root;		  /* collects the dependencies of inlined functions */
+	RelataPremises *premises; /* collects what the plan takes for granted */
 } Scope;
 
 /* An entry of the range table. */
@@ -90,7 +89,7 @@ has_segments(Oid history, const Scope *scope)
 	LockRelationOid(history, AccessShareLock);
 	if (OidIsValid(relata_segments_relation(history, false)))
 		return true;
-	*scope->uncompacted = list_append_unique_oid(*scope->uncompacted, history);
+	scope->premises->uncompacted = list_append_unique_oid(scope->premises->uncompacted, history);
 	return false;
 }
 
@@ -113,6 +112,44 @@ history_reading(Oid history, Index rti, const Scope *scope)
 	return has_segments(history, scope) ? memcpy(palloc(sizeof(reading)), &reading, sizeof(reading)) : NULL;
 }
 
+static bool
+has_first_rules(const Scope *scope)
+{
+	scope->premises->shape_used |= RELATA_SHAPE_FIRST_RULES;
+	return relata_viewpoint_has_first_rules();
+}
+
+/* Take from the viewpoint what the query leaves open, and note that the plan depends on that. */
+static void
+consult_viewpoint(RelataReading *reading, const RangeTblEntry *rte, const Scope *scope)
+{
+	TimestampTz time;
+
+	reading->first_rules = has_first_rules(scope);
+	reading->mode = RELATA_READ_LIVE;
+	if (!rte->inh || reading->written || (reading->on_shards && reading->first_rules && reading->predicate == NULL))
+	{
+		reading->mode = reading->on_shards ? RELATA_READ_ALL : RELATA_READ_LIVE;
+		return;
+	}
+	if (reading->predicate == NULL && !reading->table.reads_current && !scope->live)
+	{
+		scope->premises->shape_used |= RELATA_SHAPE_MODE;
+		reading->mode = relata_viewpoint_mode();
+	}
+
+	/* A foreign table with the four times may have nothing to do with relata. */
+	if (reading->on_shards && reading->mode != RELATA_READ_ALL && !relata_shards_have_relata(rte->relid))
+		reading->mode = RELATA_READ_ALL;
+	for (int axis = 0; axis < 2; axis++)
+	{
+		if (scope->in_policy || !relata_reading_leaves_unnamed(reading, axis))
+			continue;
+		scope->premises->shape_used |= RELATA_SHAPE_AXIS(axis);
+		reading->is_set[axis] = relata_viewpoint_time(axis, &time);
+	}
+}
+
 static RelataReading *
 decide_reading(Query *query, Index rti, const RelataPredicate *predicate, const Scope *scope)
 {
@@ -120,7 +157,7 @@ decide_reading(Query *query, Index rti, const RelataPredicate *predicate, const 
 	const RelataTable *table = relata_table(rte->relid);
 	bool written = (int) rti == query->resultRelation || get_parse_rowmark(query, rti) != NULL;
 	RelataTable shards;
-	bool on_shards = table == NULL && (predicate != NULL || scope->inherited != NULL) && relata_describe_shards(rte->relid, &shards);
+	bool on_shards = table == NULL && relata_describe_shards(rte, &shards);
 	RelataReading *reading;
 
 	if (relata_names_history(rte) && predicate == NULL)
@@ -136,10 +173,8 @@ decide_reading(Query *query, Index rti, const RelataPredicate *predicate, const 
 	reading->rti = rti;
 	reading->predicate = predicate != NULL ? predicate : scope->inherited;
 	reading->own_predicate = predicate != NULL;
-	reading->current = reading->table.reads_current || scope->live;
-	reading->follows_settings = rte->inh && !written && !scope->in_policy;
 	reading->rechecked = scope->rechecked;
-	reading->may_run_in_policy = scope->nested;
+	consult_viewpoint(reading, rte, scope);
 	reading->with_history = rte->inh && !written && !on_shards && relata_reading_needs_history(reading);
 	if (written && reading->predicate != NULL && reading->predicate->kind != RELATA_AS_OF_VALID &&
 		reading->predicate->kind != RELATA_AS_OF_CURRENT)
@@ -214,6 +249,31 @@ adjust_var(Var *var, const Scope *scope)
 	return reading != NULL && reading->with_history ? relata_versions_var(reading, var) : (Node *) var;
 }
 
+/* The times of the predicate on an enclosing view, as seen from this level. */
+static List *
+inherited_times(const Scope *scope)
+{
+	List *times = copyObject(scope->inherited->times);
+
+	IncrementVarSublevelsUp((Node *) times, scope->level->depth - scope->inherited_depth, 0);
+	return times;
+}
+
+/* If the node calls a function, have that read as the tables around it do. */
+static Node *
+adjust_call(Node *node, const Scope *scope)
+{
+	if (scope->in_policy)
+		return relata_call_in_policy(scope->root, node);
+	if ((scope->inherited == NULL && !scope->in_barrier) || !relata_call_follows_viewpoint(node) || has_first_rules(scope))
+		return node;
+	if (scope->inherited == NULL)
+		return relata_call_in_barrier(scope->root, node);
+	node = relata_call_under_predicate(scope->root, node, scope->inherited->kind, inherited_times(scope));
+	scope->level->query->hasSubLinks |= checkExprHasSubLink(node);
+	return node;
+}
+
 static Node *
 adjust_expression(Node *node, Scope *scope)
 {
@@ -248,7 +308,7 @@ adjust_expression(Node *node, Scope *scope)
 		}
 	}
 	node = expression_tree_mutator(node, adjust_expression, scope);
-	return scope->in_policy && relata_policy_may_read_tables(node) ? relata_policy_shield(scope->root, node) : node;
+	return adjust_call(node, scope);
 }
 
 static List *
@@ -257,6 +317,18 @@ adjust_policies(List *policies, Scope scope)
 	scope.live = scope.in_policy = true;
 	scope.inherited = NULL;
 	return (List *) adjust_expression((Node *) policies, &scope);
+}
+
+/* Is it a function in FROM, or several, that a predicate's times can be passed to? */
+static bool
+calls_only_readers(const RangeTblEntry *rte)
+{
+	ListCell *cell;
+
+	foreach(cell, rte->functions)
+		if (!relata_call_follows_viewpoint(lfirst_node(RangeTblFunction, cell)->funcexpr))
+			return false;
+	return rte->rtekind == RTE_FUNCTION;
 }
 
 /* Put a table's conditions where its predicate stood.  A view's go inside it. */
@@ -282,7 +354,7 @@ replace_predicate(RelataPredicate *predicate, Scope *scope)
 		condition = relata_reading_condition(source->reading, predicate->times);
 		IncrementVarSublevelsUp(condition, predicate->levels_down, 0);
 	}
-	else if (rte->rtekind == RTE_SUBQUERY)
+	else if (rte->rtekind == RTE_SUBQUERY || calls_only_readers(rte))
 	{
 		if (scope->inherited != NULL)
 			relata_refuse_second_predicate(rte);
@@ -328,21 +400,17 @@ adjust_range_table_entry(ListCell *cell, Source *source, Scope scope)
 	source->in_own_policy = false;
 	if (rte->rtekind == RTE_CTE && scope.inherited != NULL)
 		require_within_predicate(rte, &scope);
-	if (rte->rtekind == RTE_SUBQUERY)
+	if (rte->functions != NIL && scope.inherited != NULL && has_first_rules(&scope))
+		scope.inherited = NULL;
+	if (rte->security_barrier && !has_first_rules(&scope))
+		scope.live = scope.in_barrier = true;
+	if (source->predicate != NULL && rte->rtekind != RTE_RELATION)
 	{
-		/* An inlined function reads as it would if it were called. */
-		if (rte->functions != NIL)
-		{
-			scope.inherited = NULL;
-			scope.live = scope.in_policy;
-		}
-		if (source->predicate != NULL)
-		{
-			scope.inherited = source->predicate;
-			scope.inherited_depth = scope.level->depth;
-		}
-		process_query(rte->subquery, scope);
+		scope.inherited = source->predicate;
+		scope.inherited_depth = scope.level->depth;
 	}
+	if (rte->rtekind == RTE_SUBQUERY)
+		process_query(rte->subquery, scope);
 	else if (rte->rtekind != RTE_RELATION || rte->tablesample != NULL)
 	{
 		rte->securityQuals = NIL;
@@ -379,10 +447,7 @@ add_implied_conditions(Node *node, Scope *scope)
 	if (source->predicate != NULL)
 		times = source->predicate->times;
 	else if (scope->inherited != NULL)
-	{
-		times = copyObject(scope->inherited->times);
-		IncrementVarSublevelsUp((Node *) times, scope->level->depth - scope->inherited_depth, 0);
-	}
+		times = inherited_times(scope);
 	condition = relata_reading_condition(source->reading, times);
 	scope->level->query->hasSubLinks |= checkExprHasSubLink(condition);
 
@@ -426,8 +491,6 @@ process_query(Query *query, Scope scope)
 	check_stack_depth();
 	level.sources = palloc0(sizeof(Source) * (list_length(query->rtable) + 1));
 	scope.level = &level;
-	scope.live |= query->commandType == CMD_UPDATE || query->commandType == CMD_DELETE ||
-				  query->commandType == CMD_MERGE || query->rowMarks != NIL;
 	scope.rechecked |= query->commandType == CMD_MERGE || query->rowMarks != NIL;
 	relata_inline_functions(query, scope.root);
 
@@ -436,6 +499,14 @@ process_query(Query *query, Scope scope)
 	{
 		RelataPredicate *predicate = lfirst(cell);
 
+		/* A coordinator that is writing or deciding says so, and asks for no time. */
+		if (relata_predicate_shard_rows(predicate) == RELATA_SHARD_ARE_LIVE)
+		{
+			scope.live = scope.in_barrier = true;
+			*predicate->place = makeBoolConst(true, false);
+			predicates = foreach_delete_current(predicates, cell);
+			continue;
+		}
 		if (level.sources[predicate->rti].predicate != NULL)
 			relata_refuse_second_predicate(rt_fetch(predicate->rti, query->rtable));
 		level.sources[predicate->rti].predicate = predicate;
@@ -458,35 +529,52 @@ process_query(Query *query, Scope scope)
 }
 
 static PlannedStmt *
-plan_query(Query *query, const char *text, int options, ParamListInfo parameters)
+process_and_plan(Query *query, const char *text, int options, ParamListInfo parameters)
 {
-	List *uncompacted = NIL;
-	Scope scope = {.uncompacted = &uncompacted};
+	RelataPremises premises = {0};
+	Scope scope = {.premises = &premises};
 	Query *original;
 	PlannedStmt *plan;
 
-	if (relata_extension() == NULL || !relata_needs_processing(query))
+	if (!relata_needs_processing(query))
 		return next_planner(query, text, options, parameters);
 	original = copyObject(query);
 	scope.root = makeNode(PlannerInfo);
 	scope.root->glob = makeNode(PlannerGlobal);
 	scope.root->parse = query;
-	scope.nested = text != debug_query_string || relata_present_only > 0;
+	scope.live = relata_writes_or_locks(query);
+	premises.shape = relata_viewpoint_shape();
 	if (relata_before_reading_hook != NULL)
 		relata_before_reading_hook(query, scope.root);
 	process_query(query, scope);
 	plan = next_planner(query, text, options, parameters);
 	compat_finish_rights(plan);
-	if (uncompacted != NIL)
-		relata_replan_prepare(plan, original, options, uncompacted);
+	if (premises.uncompacted != NIL || premises.shape_used != 0)
+		relata_replan_prepare(plan, original, options, &premises);
 	plan->invalItems = list_concat(plan->invalItems, scope.root->glob->invalItems);
 	plan->dependsOnRole |= scope.root->glob->dependsOnRole;
+	return plan;
+}
+
+/* The planner calls functions too. */
+static PlannedStmt *
+plan_query(Query *query, const char *text, int options, ParamListInfo parameters)
+{
+	PlannedStmt *volatile plan = NULL;
+
+	if (relata_extension() == NULL)
+		plan = next_planner(query, text, options, parameters);
+	else if (query->commandType != CMD_SELECT || query->hasModifyingCTE || query->rowMarks != NIL)
+		RELATA_READ_AS(RELATA_READ_LIVE, plan = process_and_plan(query, text, options, parameters));
+	else
+		plan = process_and_plan(query, text, options, parameters);
 	return plan;
 }
 
 void
 relata_planner_init(void)
 {
+	relata_replan_init();
 	next_planner = planner_hook ? planner_hook : standard_planner;
 	planner_hook = plan_query;
 }

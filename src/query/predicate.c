@@ -49,7 +49,7 @@ kind_of(const FuncExpr *call)
 	for (int kind = 0; name != NULL && kind < (int) lengthof(signatures); kind++)
 		if (list_length(call->args) == signatures[kind].nargs && strcmp(name, signatures[kind].name) == 0)
 			return kind;
-	return -1;
+	return name != NULL && strcmp(name, "shard_rows") == 0 ? RELATA_FOR_COORDINATOR : -1;
 }
 
 bool
@@ -63,6 +63,23 @@ bool
 relata_is_for_shard(const FuncExpr *call)
 {
 	return kind_of(call) == RELATA_FOR_COORDINATOR;
+}
+
+/* Which versions a coordinator's predicate asks for; all of them, for any other predicate. */
+RelataShardRows
+relata_predicate_shard_rows(const RelataPredicate *predicate)
+{
+	const Const *which;
+
+	if (predicate->kind != RELATA_FOR_COORDINATOR || list_length(predicate->times) < 3)
+		return RELATA_SHARD_ALL_VERSIONS;
+	which = lthird(predicate->times);
+	if (!IsA(which, Const) || which->constisnull || DatumGetUInt32(which->constvalue) > RELATA_SHARD_ARE_LIVE)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("relata.shard_rows() was asked for rows of an unknown kind"),
+				 errhint("Update relata on the shards before the server that queries them.")));
+	return DatumGetInt32(which->constvalue);
 }
 
 /* The arguments in their declared order, even if some were given by name. */
@@ -102,6 +119,7 @@ search_condition(Search *search, Node **place)
 		return;
 	predicate = palloc(sizeof(RelataPredicate));
 	*predicate = (RelataPredicate){kind_of((FuncExpr *) *place), row->varno, row, list_delete_first(arguments),
+								   ((FuncExpr *) *place)->funcformat == COERCE_SQL_SYNTAX,
 								   search->query, search->levels_down, place, false};
 	if (search->levels_down > 0)
 		IncrementVarSublevelsUp((Node *) predicate->times, -search->levels_down, search->levels_down);

@@ -19,12 +19,24 @@ typedef enum RelataPredicateKind
 	RELATA_FOR_COORDINATOR /* shard_versions(t.system_from, valid, system): see shard.c */
 } RelataPredicateKind;
 
+/* What a coordinator asks of a shard, in the last argument of relata.shard_rows(). */
+typedef enum RelataShardRows
+{
+	RELATA_SHARD_ALL_VERSIONS, /* which is asked by shard_versions() instead */
+	RELATA_SHARD_BY_OPTION,	   /* with reads => 'current', only versions that were live */
+	RELATA_SHARD_WERE_LIVE,
+	RELATA_SHARD_ARE_LIVE
+} RelataShardRows;
+
 typedef struct RelataPredicate
 {
 	RelataPredicateKind kind;
 	Index rti;		/* the table, view or subquery that it names */
 	const Var *row; /* the argument that does so */
 	List *times;	/* expressions, at the query level of rti */
+
+	/* Is it all_versions() cut to a period?  That is a relata_private_call() of system_between(). */
+	bool is_cut_from_all;
 
 	/* Where it stands: in that query (0 down) or in a lateral subquery (1). */
 	Query *query;
@@ -35,6 +47,7 @@ typedef struct RelataPredicate
 
 extern bool relata_is_predicate(const FuncExpr *call);
 extern bool relata_is_for_shard(const FuncExpr *call);
+extern RelataShardRows relata_predicate_shard_rows(const RelataPredicate *predicate);
 extern List *relata_find_predicates(Query *query);
 extern void relata_refuse_misplaced_predicate(const FuncExpr *call);
 extern void relata_refuse_second_predicate(const RangeTblEntry *rte);

@@ -27,6 +27,14 @@ CREATE FUNCTION relata.shard_versions(system_from timestamptz, valid_time timest
 AS 'MODULE_PATHNAME', 'relata_shard_versions' LANGUAGE c IMMUTABLE PARALLEL SAFE;
 COMMENT ON FUNCTION relata.shard_versions IS 'internal: sent to a foreign server with a time predicate';
 
+CREATE FUNCTION relata.shard_rows(system_from timestamptz, valid_time timestamptz, system_time timestamptz, which integer) RETURNS boolean
+AS 'MODULE_PATHNAME', 'relata_shard_versions' LANGUAGE c IMMUTABLE PARALLEL SAFE;
+COMMENT ON FUNCTION relata.shard_rows IS 'internal: sent to a foreign server, to leave out deleted rows';
+
+CREATE FUNCTION relata.pass_times(value anyelement, predicate integer, timestamptz, timestamptz) RETURNS anyelement
+AS 'MODULE_PATHNAME', 'relata_pass_times' LANGUAGE c STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION relata.pass_times IS 'internal: called by plans';
+
 CREATE FUNCTION relata.open_end(bigint) RETURNS timestamptz
 AS 'MODULE_PATHNAME', 'relata_open_end' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION relata.open_end IS 'infinity, given the largest bigint';

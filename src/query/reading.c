@@ -27,7 +27,24 @@
 static bool
 is_set(const RelataReading *reading, RelataAxis axis)
 {
-	return reading->follows_settings && relata_viewpoint_is_set(axis);
+	return reading->is_set[axis];
+}
+
+static bool
+any_is_set(const RelataReading *reading)
+{
+	return is_set(reading, RELATA_SYSTEM_AXIS) || is_set(reading, RELATA_VALID_AXIS);
+}
+
+/* Does its predicate, if it has one, leave this axis for the viewpoint to fill? */
+bool
+relata_reading_leaves_unnamed(const RelataReading *reading, RelataAxis axis)
+{
+	if (reading->predicate == NULL)
+		return true;
+	if (axis == RELATA_SYSTEM_AXIS || reading->predicate->is_cut_from_all)
+		return reading->predicate->kind == RELATA_AS_OF_VALID;
+	return reading->predicate->kind == RELATA_AS_OF_SYSTEM || reading->predicate->kind == RELATA_SYSTEM_BETWEEN;
 }
 
 bool
@@ -35,15 +52,40 @@ relata_reading_needs_history(const RelataReading *reading)
 {
 	if (reading->predicate != NULL)
 		return reading->predicate->kind != RELATA_AS_OF_CURRENT;
-	return !reading->current || is_set(reading, RELATA_SYSTEM_AXIS) || is_set(reading, RELATA_VALID_AXIS);
+	return reading->mode != RELATA_READ_LIVE || any_is_set(reading);
 }
 
 /* Could it show a version that is no longer believed? */
 bool
 relata_reading_needs_closed(const RelataReading *reading)
 {
-	return reading->with_history &&
-		   (reading->predicate == NULL || reading->predicate->kind != RELATA_AS_OF_VALID || is_set(reading, RELATA_SYSTEM_AXIS));
+	if (!reading->with_history || is_set(reading, RELATA_SYSTEM_AXIS))
+		return reading->with_history;
+	if (reading->predicate != NULL)
+		return reading->predicate->kind != RELATA_AS_OF_VALID;
+	return reading->mode == RELATA_READ_ALL && !is_set(reading, RELATA_VALID_AXIS);
+}
+
+/*
+ * What becomes of the version that says a row was deleted.  With a valid time it always
+ * stays, as it is what says that the row was there until then.
+ */
+static RelataShardRows
+rows_wanted(const RelataReading *reading)
+{
+	const RelataPredicate *predicate = reading->predicate;
+
+	if (is_set(reading, RELATA_VALID_AXIS))
+		return RELATA_SHARD_ALL_VERSIONS;
+	if (predicate != NULL && (predicate->kind == RELATA_AS_OF_SYSTEM || predicate->kind == RELATA_SYSTEM_BETWEEN))
+		return reading->first_rules || predicate->is_cut_from_all ? RELATA_SHARD_ALL_VERSIONS : RELATA_SHARD_BY_OPTION;
+	if (predicate != NULL)
+		return relata_predicate_shard_rows(predicate);
+	if (reading->mode == RELATA_READ_KNOWN || reading->first_rules)
+		return RELATA_SHARD_BY_OPTION;
+	if (is_set(reading, RELATA_SYSTEM_AXIS))
+		return RELATA_SHARD_WERE_LIVE;
+	return reading->mode == RELATA_READ_LIVE ? RELATA_SHARD_ARE_LIVE : RELATA_SHARD_ALL_VERSIONS;
 }
 
 /* A column as seen from where the conditions go, which may be above an outer join. */
@@ -84,20 +126,12 @@ contains(const RelataReading *reading, RelataColumn from, Expr *time)
 }
 
 static Expr *
-viewpoint_bound(RelataBound bound, bool current)
+viewpoint_bound(RelataBound bound)
 {
 	const Oid types[] = {INT4OID, BOOLOID};
-	List *arguments = list_make2(makeConst(INT4OID, -1, InvalidOid, sizeof(int32), Int32GetDatum(bound), false, true),
-								 makeBoolConst(current, false));
+	List *arguments = list_make2(relata_integer_constant(bound), makeBoolConst(false, false));
 
 	return relata_evaluate_once(relata_call(relata_extension_function("viewpoint_bound", 2, types), arguments));
-}
-
-static List *
-system_setting(const RelataReading *reading, bool current)
-{
-	return spans(reading, RELATA_SYSTEM_FROM, viewpoint_bound(RELATA_BOUND_SYSTEM_FROM, current),
-				 viewpoint_bound(RELATA_BOUND_SYSTEM_TO, current));
 }
 
 static List *
@@ -105,19 +139,19 @@ valid_setting(const RelataReading *reading)
 {
 	if (!is_set(reading, RELATA_VALID_AXIS))
 		return NIL;
-	return spans(reading, RELATA_VALID_FROM, viewpoint_bound(RELATA_BOUND_VALID_FROM, false),
-				 viewpoint_bound(RELATA_BOUND_VALID_TO, false));
+	return spans(reading, RELATA_VALID_FROM, viewpoint_bound(RELATA_BOUND_VALID_FROM), viewpoint_bound(RELATA_BOUND_VALID_TO));
 }
 
-/* The flag is true, or else the viewpoint shows more than live rows. */
+/* The condition that leaves out deleted rows, if they are not wanted. */
 static List *
-unless_all_shown(const RelataReading *reading, AttrNumber attnum)
+without_deleted(const RelataReading *reading)
 {
-	const Oid type = BOOLOID;
-	Expr *shows_all = relata_call(relata_extension_function("viewpoint_shows_all", 1, &type),
-								  list_make1(makeBoolConst(reading->current, false)));
+	RelataShardRows wanted = rows_wanted(reading);
 
-	return list_make1(make_orclause(list_make2(flag(reading, attnum), relata_evaluate_once(shows_all))));
+	if (!reading->with_history || wanted == RELATA_SHARD_ALL_VERSIONS ||
+		(wanted == RELATA_SHARD_BY_OPTION && !reading->table.reads_current))
+		return NIL;
+	return list_make1(flag(reading, RELATA_WAS_LIVE_COLUMN(reading)));
 }
 
 /* Saying that history's share was never live lets its key indexes go straight there. */
@@ -128,7 +162,7 @@ known_now(const RelataReading *reading)
 	Expr *ended = make_notclause(flag(reading, RELATA_WAS_LIVE_COLUMN(reading)));
 
 	if (is_set(reading, RELATA_SYSTEM_AXIS))
-		return system_setting(reading, true);
+		return spans(reading, RELATA_SYSTEM_FROM, viewpoint_bound(RELATA_BOUND_SYSTEM_FROM), viewpoint_bound(RELATA_BOUND_SYSTEM_TO));
 	if (!reading->with_history)
 		return reading->on_shards ? list_make1(believed) : NIL;
 	return list_make2(believed, make_orclause(list_make2(flag(reading, RELATA_IS_LIVE_COLUMN(reading)), ended)));
@@ -145,12 +179,9 @@ known_between(const RelataReading *reading, Expr *from, Expr *to)
 static List *
 without_predicate(const RelataReading *reading)
 {
-	if (is_set(reading, RELATA_SYSTEM_AXIS) || is_set(reading, RELATA_VALID_AXIS))
-		return list_concat(list_concat(system_setting(reading, reading->current), valid_setting(reading)),
-						   unless_all_shown(reading, RELATA_WAS_LIVE_COLUMN(reading)));
-	if (reading->with_history && reading->may_run_in_policy)
-		return unless_all_shown(reading, RELATA_IS_LIVE_COLUMN(reading));
-	return NIL;
+	if (!any_is_set(reading) && reading->mode != RELATA_READ_KNOWN)
+		return NIL;
+	return list_concat(known_now(reading), valid_setting(reading));
 }
 
 /* Would evaluating this for each row be slow, or give different answers? */
@@ -159,7 +190,7 @@ calls_costly_function(Node *node, void *context)
 {
 	if (node == NULL)
 		return false;
-	if (IsA(node, FuncExpr) && (((FuncExpr *) node)->funcid >= FirstNormalObjectId ||
+	if (IsA(node, FuncExpr) && (((FuncExpr *) node)->funcid >= FirstUnpinnedObjectId ||
 								func_volatile(((FuncExpr *) node)->funcid) == PROVOLATILE_VOLATILE))
 		return true;
 	return expression_tree_walker(node, calls_costly_function, context);
@@ -171,8 +202,9 @@ depends_on_rows(Node *node, void *context)
 	return node != NULL && (IsA(node, Var) || IsA(node, SubLink) || expression_tree_walker(node, depends_on_rows, context));
 }
 
-static Expr *
-nth_time(List *times, int n)
+/* A copy of one of a predicate's times, which is computed just once if that matters. */
+Expr *
+relata_reading_time(List *times, int n)
 {
 	Node *time = copyObject(list_nth(times, n));
 
@@ -184,7 +216,7 @@ kept_time(const RelataReading *reading, RelataQuestion question, Expr *time)
 {
 	const Oid types[] = {REGCLASSOID, INT4OID, TIMESTAMPTZOID};
 	List *arguments = list_make3(makeConst(REGCLASSOID, -1, InvalidOid, sizeof(Oid), ObjectIdGetDatum(reading->table.root), false, true),
-								 makeConst(INT4OID, -1, InvalidOid, sizeof(int32), Int32GetDatum(question), false, true), time);
+								 relata_integer_constant(question), time);
 
 	return relata_call(relata_extension_function("kept_time", lengthof(types), types), arguments);
 }
@@ -215,12 +247,12 @@ within_horizon(const RelataReading *reading, List *times)
 		if (depends_on_rows(list_nth(times, i), NULL))
 			lfirst(list_nth_cell(times, i)) = kept_time(reading, questions[kind][i], list_nth(times, i));
 		else
-			checks = lappend(checks, kept_time(reading, questions[kind][i], nth_time(times, i)));
+			checks = lappend(checks, kept_time(reading, questions[kind][i], relata_reading_time(times, i)));
 	}
-	if (is_set(reading, RELATA_SYSTEM_AXIS) && (reading->predicate == NULL || kind == RELATA_AS_OF_VALID))
-		checks = lappend(checks, kept_time(reading, RELATA_ASKS_SYSTEM_TIME, viewpoint_bound(RELATA_BOUND_SYSTEM_FROM, false)));
-	if (is_set(reading, RELATA_VALID_AXIS) && (reading->predicate == NULL || kind == RELATA_AS_OF_SYSTEM || kind == RELATA_SYSTEM_BETWEEN))
-		checks = lappend(checks, kept_time(reading, RELATA_ASKS_VALID_TIME, viewpoint_bound(RELATA_BOUND_VALID_FROM, false)));
+	if (is_set(reading, RELATA_SYSTEM_AXIS))
+		checks = lappend(checks, kept_time(reading, RELATA_ASKS_SYSTEM_TIME, viewpoint_bound(RELATA_BOUND_SYSTEM_FROM)));
+	if (is_set(reading, RELATA_VALID_AXIS))
+		checks = lappend(checks, kept_time(reading, RELATA_ASKS_VALID_TIME, viewpoint_bound(RELATA_BOUND_VALID_FROM)));
 	foreach(cell, checks)
 		lfirst(cell) = relata_is_not_null(lfirst(cell));
 	return checks;
@@ -232,54 +264,75 @@ with_predicate(const RelataReading *reading, List *times)
 	switch (reading->predicate->kind)
 	{
 		case RELATA_AS_OF_VALID:
-			return list_concat(contains(reading, RELATA_VALID_FROM, nth_time(times, 0)), known_now(reading));
+			return list_concat(contains(reading, RELATA_VALID_FROM, relata_reading_time(times, 0)), known_now(reading));
 		case RELATA_AS_OF_BOTH:
-			return list_concat(contains(reading, RELATA_VALID_FROM, nth_time(times, 0)),
-							   contains(reading, RELATA_SYSTEM_FROM, nth_time(times, 1)));
+			return list_concat(contains(reading, RELATA_VALID_FROM, relata_reading_time(times, 0)),
+							   contains(reading, RELATA_SYSTEM_FROM, relata_reading_time(times, 1)));
 		case RELATA_AS_OF_SYSTEM:
-			return list_concat(contains(reading, RELATA_SYSTEM_FROM, nth_time(times, 0)), valid_setting(reading));
+			return list_concat(contains(reading, RELATA_SYSTEM_FROM, relata_reading_time(times, 0)), valid_setting(reading));
 		case RELATA_AS_OF_CURRENT:
 			return contains(reading, RELATA_VALID_FROM, reading->on_shards ? linitial(times) : relata_call(F_STATEMENT_TIMESTAMP, NIL));
 		case RELATA_ALL_VERSIONS:
 		case RELATA_FOR_COORDINATOR:
 			return list_make1(makeBoolConst(true, false));
 		case RELATA_SYSTEM_BETWEEN:
-			return list_concat(known_between(reading, nth_time(times, 0), nth_time(times, 1)), valid_setting(reading));
+			return list_concat(known_between(reading, relata_reading_time(times, 0), relata_reading_time(times, 1)), valid_setting(reading));
 	}
 	pg_unreachable();
 }
 
-/* A time that comes from a row cannot be told to the shard. */
+/* The time that the shard is to check on an axis.  One that comes from a row cannot be told to it. */
 static Expr *
-time_for_shard(List *times, int n)
+time_for_shard(const RelataReading *reading, RelataAxis axis, List *times)
 {
-	return n < 0 || depends_on_rows(list_nth(times, n), NULL) ? relata_time_constant(DT_NOBEGIN) : copyObject(list_nth(times, n));
+	RelataPredicateKind kind = reading->predicate != NULL ? reading->predicate->kind : RELATA_ALL_VERSIONS;
+	Node *time = NULL;
+
+	if (is_set(reading, axis))
+		return viewpoint_bound(axis == RELATA_SYSTEM_AXIS ? RELATA_BOUND_SYSTEM_FROM : RELATA_BOUND_VALID_FROM);
+	if (kind == RELATA_AS_OF_BOTH || kind == RELATA_FOR_COORDINATOR)
+		time = axis == RELATA_VALID_AXIS ? linitial(times) : lsecond(times);
+	else if (times != NIL && (kind == RELATA_AS_OF_VALID) == (axis == RELATA_VALID_AXIS))
+		time = linitial(times);
+	if (time == NULL || depends_on_rows(time, NULL))
+		return relata_time_constant(DT_NOBEGIN);
+	return IsA(time, Const) ? copyObjectImpl(time) : relata_evaluate_once(copyObjectImpl(time));
+}
+
+/* The call that tells a shard which versions to compare. */
+static Expr *
+call_for_shard(const RelataReading *reading, List *times)
+{
+	const Oid types[] = {TIMESTAMPTZOID, TIMESTAMPTZOID, TIMESTAMPTZOID, INT4OID};
+	RelataShardRows wanted = rows_wanted(reading);
+	List *arguments = list_make3(column(reading, RELATA_SYSTEM_FROM), time_for_shard(reading, RELATA_VALID_AXIS, times),
+								 time_for_shard(reading, RELATA_SYSTEM_AXIS, times));
+
+	if (wanted == RELATA_SHARD_ALL_VERSIONS)
+		return relata_call(relata_extension_function("shard_versions", 3, types), arguments);
+	return relata_call(relata_extension_function("shard_rows", 4, types), lappend(arguments, relata_integer_constant(wanted)));
 }
 
 /* The times become parameters, which postgres_fdw ships whatever they are made from. */
 static List *
 on_shards(const RelataReading *reading, List *times)
 {
-	const Oid types[] = {TIMESTAMPTZOID, TIMESTAMPTZOID, TIMESTAMPTZOID};
-	RelataPredicateKind kind = reading->predicate->kind;
-	int valid = kind == RELATA_AS_OF_VALID || kind == RELATA_AS_OF_BOTH ? 0 : -1;
-	int system = kind == RELATA_AS_OF_VALID || kind == RELATA_ALL_VERSIONS ? -1 : valid + 1;
-	List *arguments;
+	List *parameters = list_copy(times);
 	ListCell *cell;
 
-	times = kind == RELATA_AS_OF_CURRENT ? list_make1(relata_call(F_STATEMENT_TIMESTAMP, NIL)) : list_copy(times);
-	arguments = list_make3(column(reading, RELATA_SYSTEM_FROM), time_for_shard(times, valid), time_for_shard(times, kind == RELATA_AS_OF_CURRENT ? -1 : system));
-	foreach(cell, times)
+	if (reading->predicate == NULL && !any_is_set(reading) && reading->mode == RELATA_READ_ALL)
+		return NIL;
+	if (reading->predicate == NULL)
+		return lappend(without_predicate(reading), call_for_shard(reading, NIL));
+	if (reading->predicate->kind == RELATA_AS_OF_CURRENT)
+		return list_concat(with_predicate(reading, list_make1(relata_evaluate_once(relata_call(F_STATEMENT_TIMESTAMP, NIL)))),
+						   known_now(reading));
+	foreach(cell, parameters)
 		if (!IsA(lfirst(cell), Const) && !depends_on_rows(lfirst(cell), NULL))
 			lfirst(cell) = relata_evaluate_once(copyObject(lfirst(cell)));
-	for_each_from(cell, arguments, 1)
-		if (!IsA(lfirst(cell), Const))
-			lfirst(cell) = relata_evaluate_once(lfirst(cell));
-	if (kind == RELATA_AS_OF_CURRENT)
-		return list_concat(with_predicate(reading, times), list_make1(relata_compare_times(column(reading, RELATA_SYSTEM_TO), BTEqualStrategyNumber, relata_time_constant(DT_NOEND))));
 	if (reading->written)
-		return with_predicate(reading, times);
-	return lappend(with_predicate(reading, times), relata_call(relata_extension_function("shard_versions", lengthof(types), types), arguments));
+		return with_predicate(reading, parameters);
+	return lappend(with_predicate(reading, parameters), call_for_shard(reading, times));
 }
 
 /*
@@ -296,8 +349,10 @@ relata_reading_condition(const RelataReading *reading, List *times)
 	if (reading->on_shards)
 		conditions = on_shards(reading, times);
 	else
-		conditions = list_concat(reading->predicate != NULL ? with_predicate(reading, checked) : without_predicate(reading), checks);
-
+	{
+		conditions = reading->predicate != NULL ? with_predicate(reading, checked) : without_predicate(reading);
+		conditions = list_concat(list_concat(conditions, without_deleted(reading)), checks);
+	}
 	return conditions != NIL ? (Node *) make_ands_explicit(conditions) : NULL;
 }
 
@@ -308,5 +363,5 @@ relata_reading_is_at_one_time(const RelataReading *reading)
 	if (reading->predicate != NULL)
 		return reading->predicate->kind != RELATA_SYSTEM_BETWEEN &&
 			   reading->predicate->kind != RELATA_ALL_VERSIONS;
-	return is_set(reading, RELATA_SYSTEM_AXIS) || is_set(reading, RELATA_VALID_AXIS);
+	return any_is_set(reading) || reading->mode != RELATA_READ_ALL;
 }

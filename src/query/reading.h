@@ -7,6 +7,7 @@
 #define RELATA_QUERY_READING_H
 
 #include "catalog/tables.h"
+#include "catalog/viewpoint.h"
 #include "query/predicate.h"
 
 typedef struct RelataReading
@@ -16,12 +17,12 @@ typedef struct RelataReading
 	AttrNumber natts;
 	const RelataPredicate *predicate; /* its own, a view's, or NULL */
 	bool own_predicate;				  /* and do its conditions go where that stood? */
-	bool current;					  /* with no predicate, does it mean live rows? */
-	bool follows_settings;
-	bool on_shards; /* not a relata table, but foreign ones: see shard.c */
+	RelataReadMode mode;			  /* what it means with no predicate: ALL, KNOWN or LIVE */
+	bool is_set[2];					  /* by axis: does the viewpoint's time fill it? */
+	bool first_rules;				  /* see RELATA_READ_FIRST_RULES */
+	bool on_shards;					  /* not a relata table, but foreign ones: see shard.c */
 	bool written;
 	bool rechecked;
-	bool may_run_in_policy;
 	bool with_history; /* becomes a union: see versions.h */
 	bool with_segments;
 	List *system_attnums; /* ctid and the like, which the union must add */
@@ -32,8 +33,10 @@ typedef struct RelataReading
 #define RELATA_IS_LIVE_COLUMN(reading) ((AttrNumber) ((reading)->natts + 2))
 #define RELATA_SYSTEM_ATTRIBUTE_COLUMN(reading, index) ((AttrNumber) ((reading)->natts + 3 + (index)))
 
+extern bool relata_reading_leaves_unnamed(const RelataReading *reading, RelataAxis axis);
 extern bool relata_reading_needs_history(const RelataReading *reading);
 extern bool relata_reading_needs_closed(const RelataReading *reading);
+extern Expr *relata_reading_time(List *times, int n);
 extern Node *relata_reading_condition(const RelataReading *reading, List *times);
 extern bool relata_reading_is_at_one_time(const RelataReading *reading);
 

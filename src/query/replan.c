@@ -1,51 +1,195 @@
 /*-------------------------------------------------------------------------
  * replan.c
- *		Plan again if a table has been compacted for the first time.
+ *		Plan again if what a cached plan took for granted does not hold.
  *
  * A plan for a table that has no segments does not look for any.  Compaction takes no lock
  * that would keep out such a plan, so it may be run under a snapshot in which versions have
- * moved.  It therefore carries its query, in an entry of its range table that nothing scans.
+ * moved.  And a plan is made for one shape of viewpoint, so that a trigger reads live rows as
+ * cheaply as a plain table's, but a function's plan is cached for all its callers.
+ *
+ * Such a plan therefore carries its query, in an entry of its range table that nothing scans.
+ * A plan for another viewpoint is kept for as long as the cached one that it stands in for.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
+#include "executor/executor.h"
+#include "lib/ilist.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
+#include "storage/lmgr.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
 
+#include "catalog/viewpoint.h"
 #include "query/replan.h"
 #include "segment/relation.h"
 
 #define ENTRY_NAME "*RELATA*"
 
-/* "histories" are those that the plan takes to have no segments. */
+/* The members of the entry's values_lists. */
+enum
+{
+	CARRIED_UNCOMPACTED,
+	CARRIED_OPTIONS,
+	CARRIED_SHAPE,
+	CARRIED_SHAPE_USED
+};
+
+/* It lives in the memory of the cached plan, which the server frees when nothing runs that. */
+typedef struct StandIn
+{
+	const RangeTblEntry *entry; /* of the cached plan */
+	PlannedStmt *plan;
+	int options;
+	bool is_valid;
+	dlist_node link;
+	MemoryContextCallback cleanup;
+} StandIn;
+
+static dlist_head stand_ins = DLIST_STATIC_INIT(stand_ins);
+
+/* Make a plan carry the query that it was made from.  Nothing may add to its range table later. */
 void
-relata_replan_prepare(PlannedStmt *plan, Query *original, int options, List *histories)
+relata_replan_prepare(PlannedStmt *plan, Query *original, int options, const RelataPremises *premises)
 {
 	RangeTblEntry *rte = makeNode(RangeTblEntry);
 
 	rte->rtekind = RTE_RESULT;
 	rte->eref = makeAlias(ENTRY_NAME, NIL);
 	rte->subquery = original;
-	rte->values_lists = list_make2(histories, makeInteger(options));
+	rte->values_lists = list_make4(premises->uncompacted, makeInteger(options), makeInteger(premises->shape),
+								   makeInteger(premises->shape_used));
 	plan->rtable = lappend(plan->rtable, rte);
 }
 
-/* Before the executor starts. */
+/* NULL if it has none.  A parallel worker's copy of the entry carries nothing. */
+static RangeTblEntry *
+entry_of(const PlannedStmt *plan)
+{
+	RangeTblEntry *rte = plan->rtable != NIL ? llast(plan->rtable) : NULL;
+
+	if (rte == NULL || rte->rtekind != RTE_RESULT || rte->values_lists == NIL)
+		return NULL;
+	return strcmp(rte->eref->aliasname, ENTRY_NAME) == 0 ? rte : NULL;
+}
+
+static int
+carried(const RangeTblEntry *entry, int member)
+{
+	return intVal(list_nth(entry->values_lists, member));
+}
+
+static bool
+fits(const PlannedStmt *plan, int shape)
+{
+	const RangeTblEntry *entry = entry_of(plan);
+
+	return entry == NULL || ((shape ^ carried(entry, CARRIED_SHAPE)) & carried(entry, CARRIED_SHAPE_USED)) == 0;
+}
+
+static void
+invalidate_stand_ins(Datum arg, Oid relid)
+{
+	dlist_iter iter;
+
+	dlist_foreach(iter, &stand_ins)
+	{
+		StandIn *stand_in = dlist_container(StandIn, link, iter.cur);
+
+		if (!OidIsValid(relid) || list_member_oid(stand_in->plan->relationOids, relid))
+			stand_in->is_valid = false;
+	}
+}
+
+static void
+forget_stand_in(void *arg)
+{
+	dlist_delete(&((StandIn *) arg)->link);
+}
+
+/* Returns NULL if there is none.  Its relations are locked, which may have made it invalid. */
+static const StandIn *
+find_stand_in(const RangeTblEntry *entry, int shape, int options)
+{
+	const StandIn *found = NULL;
+	dlist_iter iter;
+	ListCell *cell;
+
+	dlist_foreach(iter, &stand_ins)
+	{
+		const StandIn *stand_in = dlist_container(StandIn, link, iter.cur);
+
+		if (stand_in->entry == entry && stand_in->options == options && fits(stand_in->plan, shape))
+			found = stand_in;
+	}
+	foreach(cell, found != NULL && found->is_valid ? found->plan->rtable : NIL)
+		if (lfirst_node(RangeTblEntry, cell)->rtekind == RTE_RELATION)
+			LockRelationOid(lfirst_node(RangeTblEntry, cell)->relid, lfirst_node(RangeTblEntry, cell)->rellockmode);
+	return found;
+}
+
+/* What makes the stand-in invalid must also drop the cached plan, or it would never be renewed. */
+static void
+keep_stand_in(PlannedStmt *cached, const PlannedStmt *plan, int options)
+{
+	RangeTblEntry *entry = entry_of(cached);
+	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(entry));
+	StandIn *stand_in = palloc(sizeof(StandIn));
+
+	*stand_in = (StandIn){entry, copyObjectImpl(plan), options, true, .cleanup = {.func = forget_stand_in, .arg = stand_in}};
+	dlist_push_head(&stand_ins, &stand_in->link);
+	MemoryContextRegisterResetCallback(CurrentMemoryContext, &stand_in->cleanup);
+	cached->relationOids = list_concat_unique_oid(cached->relationOids, plan->relationOids);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Before the executor starts, give the query a plan that was made for the present viewpoint. */
+void
+relata_replan_for_viewpoint(QueryDesc *query, int flags)
+{
+	const RangeTblEntry *entry = entry_of(query->plannedstmt);
+	const StandIn *stand_in;
+	PlannedStmt *plan;
+	int options;
+
+	if (entry == NULL || fits(query->plannedstmt, relata_viewpoint_shape()))
+		return;
+
+	/* A cursor that does not say SCROLL gets it if the cached plan happens to allow that. */
+	options = carried(entry, CARRIED_OPTIONS) | ((flags & EXEC_FLAG_BACKWARD) ? CURSOR_OPT_SCROLL : 0);
+	stand_in = find_stand_in(entry, relata_viewpoint_shape(), options);
+	if (stand_in != NULL && stand_in->is_valid)
+	{
+		query->plannedstmt = stand_in->plan;
+		return;
+	}
+	plan = planner(copyObject(entry->subquery), query->sourceText, options, NULL);
+	if (stand_in == NULL)
+		keep_stand_in(query->plannedstmt, plan, options);
+	query->plannedstmt = plan;
+}
+
+/* Before the executor starts, and once the query has its snapshot. */
 void
 relata_replan_if_compacted(QueryDesc *query)
 {
-	const RangeTblEntry *rte = query->plannedstmt->rtable != NIL ? llast(query->plannedstmt->rtable) : NULL;
+	const RangeTblEntry *entry = entry_of(query->plannedstmt);
 	ListCell *cell;
 
-	if (rte == NULL || rte->rtekind != RTE_RESULT || rte->values_lists == NIL || strcmp(rte->eref->aliasname, ENTRY_NAME) != 0)
-		return;
-	foreach(cell, (List *) linitial(rte->values_lists))
+	foreach(cell, entry != NULL ? (List *) list_nth(entry->values_lists, CARRIED_UNCOMPACTED) : NIL)
 	{
 		if (relata_segments_exist_in(lfirst_oid(cell), query->snapshot))
 		{
-			query->plannedstmt = planner(copyObject(rte->subquery), query->sourceText, intVal(lsecond(rte->values_lists)), query->params);
+			query->plannedstmt = planner(copyObject(entry->subquery), query->sourceText, carried(entry, CARRIED_OPTIONS), query->params);
 			relata_replan_if_compacted(query);
 			return;
 		}
 	}
+}
+
+void
+relata_replan_init(void)
+{
+	CacheRegisterRelcacheCallback(invalidate_stand_ins, (Datum) 0);
 }

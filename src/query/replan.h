@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  * replan.h
- *		Plan again if a table has been compacted for the first time.
+ *		Plan again if what a cached plan took for granted does not hold.
  *-------------------------------------------------------------------------
  */
 #ifndef RELATA_QUERY_REPLAN_H
@@ -8,7 +8,17 @@
 
 #include "executor/execdesc.h"
 
-extern void relata_replan_prepare(PlannedStmt *plan, Query *original, int options, List *histories);
+/* What a plan takes for granted. */
+typedef struct RelataPremises
+{
+	List *uncompacted; /* the history relations that are read as having no segments */
+	int shape;		   /* of the viewpoint that it was made in */
+	int shape_used;	   /* the bits of that which mattered */
+} RelataPremises;
+
+extern void relata_replan_init(void);
+extern void relata_replan_prepare(PlannedStmt *plan, Query *original, int options, const RelataPremises *premises);
+extern void relata_replan_for_viewpoint(QueryDesc *query, int flags);
 extern void relata_replan_if_compacted(QueryDesc *query);
 
 #endif

@@ -10,9 +10,10 @@
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/restrictinfo.h"
-#include "parser/parse_coerce.h"
+#include "utils/date.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/timestamp.h"
 #include "utils/typcache.h"
 
 #include "compat.h"
@@ -46,7 +47,10 @@ relata_scan_match(RestrictInfo *clause, RelOptInfo *rel, AttrNumber attnum, Oid 
 		   !contain_volatile_functions((Node *) comparison->value) && !contain_subplans((Node *) comparison->value);
 }
 
-/* A time that the column does not exceed, or (unless "upper") fall below; or NULL. */
+/*
+ * A time that the column does not exceed, or (unless "upper") fall below; or NULL.
+ * It may be of another type, so it is for relata_scan_evaluate_time().
+ */
 Expr *
 relata_scan_time_bound(List *clauses, RelOptInfo *rel, AttrNumber attnum, bool upper)
 {
@@ -57,9 +61,32 @@ relata_scan_time_bound(List *clauses, RelOptInfo *rel, AttrNumber attnum, bool u
 	foreach(cell, clauses)
 		if (relata_scan_match(lfirst(cell), rel, attnum, family, InvalidOid, &found) &&
 			(upper ? found.strategy <= BTEqualStrategyNumber : found.strategy >= BTEqualStrategyNumber))
-			return (Expr *) coerce_to_target_type(NULL, (Node *) found.value, exprType((Node *) found.value), TIMESTAMPTZOID, -1,
-												  COERCION_IMPLICIT, COERCE_IMPLICIT_CAST, -1);
+			return found.value;
 	return NULL;
+}
+
+/*
+ * Evaluate a timestamptz, timestamp or date, to compare it with timestamptz values.  One that
+ * a cast would refuse gives a value between the finite times and infinity, as it compares.
+ */
+TimestampTz
+relata_scan_evaluate_time(ExprState *time, ExprContext *context, bool *isnull)
+{
+	Datum value = ExecEvalExprSwitchContext(time, context, isnull);
+	Oid type = exprType((Node *) time->expr);
+	TimestampTz result = DatumGetTimestampTz(value);
+	int overflow = 0;
+
+	if (*isnull || type == TIMESTAMPTZOID)
+		return result;
+	type = getBaseType(type);
+	if (type == DATEOID)
+		result = date2timestamptz_opt_overflow(DatumGetDateADT(value), &overflow);
+	else if (type == TIMESTAMPOID)
+		result = timestamp2timestamptz_opt_overflow(DatumGetTimestamp(value), &overflow);
+	if (overflow != 0)
+		return overflow > 0 ? END_TIMESTAMP : MIN_TIMESTAMP - 1;
+	return result;
 }
 
 CustomPath *

@@ -62,15 +62,14 @@ evaluate_keys(ProbeState *state)
 	{
 		int i = foreach_current_index(cell);
 		bool isnull;
-		Datum value = ExecEvalExpr(lfirst(cell), state->key_context, &isnull);
 
-		any_null |= isnull;
 		if (i < state->nkeys - 2)
-			state->keys[i].sk_argument = value;
+			state->keys[i].sk_argument = ExecEvalExpr(lfirst(cell), state->key_context, &isnull);
 		else if (i == state->nkeys - 2)
-			state->keys[i + 1].sk_argument = value;
-		else if (!isnull)
-			state->latest = DatumGetTimestampTz(value);
+			state->keys[i + 1].sk_argument = TimestampTzGetDatum(relata_scan_evaluate_time(lfirst(cell), state->key_context, &isnull));
+		else
+			state->latest = relata_scan_evaluate_time(lfirst(cell), state->key_context, &isnull);
+		any_null |= isnull;
 	}
 	MemoryContextSwitchTo(caller);
 	return !any_null;

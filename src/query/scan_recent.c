@@ -116,13 +116,13 @@ start(RecentState *state)
 	Relation rel = state->custom.ss.ss_currentRelation;
 	Snapshot snapshot = state->custom.ss.ps.state->es_snapshot;
 	bool isnull;
-	Datum since = ExecEvalExprSwitchContext(state->since, state->custom.ss.ps.ps_ExprContext, &isnull);
+	TimestampTz since = relata_scan_evaluate_time(state->since, state->custom.ss.ps.ps_ExprContext, &isnull);
 
 	/* Any later write to the table is one that this scan would have found. */
 	PredicateLockRelation(rel, snapshot);
 	state->started = true;
 	state->next_range = state->rows.count = 0;
-	state->by_log = isnull || collect_rows(state, DatumGetTimestampTz(since));
+	state->by_log = isnull || collect_rows(state, since);
 	if (state->by_log && state->index_scan == NULL)
 		state->index_scan = index_beginscan(rel, state->index, snapshot, NULL, 2, 0);
 	if (!state->by_log && state->table_scan != NULL)

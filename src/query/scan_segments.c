@@ -68,11 +68,22 @@ keys_agree(const SegmentType *column, const SegmentType *value, Oid collation)
 	return column->key == KEY_STRING ? column->verbatim && value->verbatim : is_integer(column->oid) && is_integer(value->oid);
 }
 
+/* Is this filter's one value compared as a timestamptz, whatever its own type? */
+static bool
+compares_times(const SegmentsState *state, int i)
+{
+	TupleDesc columns = RelationGetDescr(state->custom.ss.ss_currentRelation);
+	int attnum = list_nth_int(plan_part(state, SEGMENT_PLAN_ATTNUMS), i);
+
+	return list_nth_int(plan_part(state, SEGMENT_PLAN_STRATEGIES), i) > 0 &&
+		   TupleDescAttr(columns, attnum - 1)->atttypid == TIMESTAMPTZOID;
+}
+
 static void
 prepare_filter(SegmentsState *state, int i, SegmentFilter *filter)
 {
 	int strategy = list_nth_int(plan_part(state, SEGMENT_PLAN_STRATEGIES), i);
-	Oid type = exprType((Node *) ((ExprState *) list_nth(state->expressions, i))->expr);
+	Oid type = compares_times(state, i) ? TIMESTAMPTZOID : exprType((Node *) ((ExprState *) list_nth(state->expressions, i))->expr);
 
 	filter->attnum = (AttrNumber) list_nth_int(plan_part(state, SEGMENT_PLAN_ATTNUMS), i);
 	filter->strategy = (StrategyNumber) abs(strategy);
@@ -141,7 +152,9 @@ start(SegmentsState *state)
 	for (int i = 0; i < list_length(state->expressions); i++)
 	{
 		bool isnull;
-		Datum value = ExecEvalExpr(list_nth(state->expressions, i), state->filter_context, &isnull);
+		ExprState *expression = list_nth(state->expressions, i);
+		Datum value = compares_times(state, i) ? TimestampTzGetDatum(relata_scan_evaluate_time(expression, state->filter_context, &isnull)) :
+												 ExecEvalExpr(expression, state->filter_context, &isnull);
 
 		state->filters[i].nvalues = 0;
 		if (!isnull)

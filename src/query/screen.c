@@ -14,8 +14,9 @@
 #include "catalog/tables.h"
 #include "catalog/viewpoint.h"
 #include "compat.h"
-#include "query/policy.h"
+#include "query/calls.h"
 #include "query/screen.h"
+#include "query/shard.h"
 
 static bool
 calls_user_code(Node *node, void *context)
@@ -24,7 +25,7 @@ calls_user_code(Node *node, void *context)
 		return false;
 	if (IsA(node, Query))
 		return query_tree_walker((Query *) node, calls_user_code, context, 0);
-	return relata_policy_may_read_tables(node) || expression_tree_walker(node, calls_user_code, context);
+	return relata_call_may_read_tables(node) || expression_tree_walker(node, calls_user_code, context);
 }
 
 static bool
@@ -32,7 +33,7 @@ may_be_inlined(const RangeTblEntry *rte)
 {
 	Node *call = rte->rtekind == RTE_FUNCTION ? linitial_node(RangeTblFunction, rte->functions)->funcexpr : NULL;
 
-	return call != NULL && IsA(call, FuncExpr) && ((FuncExpr *) call)->funcretset && relata_policy_may_read_tables(call);
+	return call != NULL && IsA(call, FuncExpr) && ((FuncExpr *) call)->funcretset && relata_call_may_read_tables(call);
 }
 
 /* Unless it says ONLY, as pg_dump does, that includes the segments. */
@@ -44,6 +45,25 @@ relata_names_history(const RangeTblEntry *rte)
 	return table != NULL && table->is_history && table->has_columns;
 }
 
+static bool
+is_on_shards(const RangeTblEntry *rte)
+{
+	RelataTable shards;
+
+	return relata_describe_shards(rte, &shards);
+}
+
+static bool
+depends_on_viewpoint(const RangeTblEntry *rte)
+{
+	const RelataTable *table;
+
+	if (rte->rtekind != RTE_RELATION || !rte->inh)
+		return false;
+	table = relata_table(rte->relid);
+	return table != NULL ? !table->reads_current || relata_viewpoint_has_moved() : is_on_shards(rte);
+}
+
 /* Most queries need nothing from us, and should pay only for this walk. */
 static bool
 needs_processing(Node *node, void *context)
@@ -53,7 +73,6 @@ needs_processing(Node *node, void *context)
 	if (IsA(node, Query))
 	{
 		Query *query = (Query *) node;
-		bool settings = relata_viewpoint_is_set(RELATA_SYSTEM_AXIS) || relata_viewpoint_is_set(RELATA_VALID_AXIS);
 		ListCell *cell;
 
 		/* The rows of INSERT ... SELECT may derive from others. */
@@ -63,9 +82,10 @@ needs_processing(Node *node, void *context)
 		foreach(cell, query->rtable)
 		{
 			const RangeTblEntry *rte = lfirst(cell);
-			const RelataTable *table = rte->rtekind == RTE_RELATION && rte->inh ? relata_table(rte->relid) : NULL;
 
-			if (table != NULL && (settings || !table->reads_current) && foreach_current_index(cell) + 1 != query->resultRelation)
+			if (foreach_current_index(cell) + 1 != query->resultRelation && depends_on_viewpoint(rte))
+				return true;
+			if (rte->security_barrier && calls_user_code((Node *) rte->subquery, NULL))
 				return true;
 			if (relata_names_history(rte) || may_be_inlined(rte) || calls_user_code((Node *) rte->securityQuals, NULL))
 				return true;
@@ -91,17 +111,39 @@ may_read_versions(Node *node, void *context)
 	if (node == NULL)
 		return false;
 	if (IsA(node, RangeTblEntry))
-		return rte->rtekind == RTE_RELATION ? relata_relation(rte->relid) != NULL : rte->rtekind == RTE_CTE && !rte->self_reference;
+		return rte->rtekind == RTE_RELATION ? relata_relation(rte->relid) != NULL || is_on_shards(rte) : rte->rtekind == RTE_CTE && !rte->self_reference;
+	if (relata_call_follows_viewpoint(node))
+		return true;
 	if (IsA(node, Query))
 		return query_tree_walker((Query *) node, may_read_versions, context, QTW_EXAMINE_RTES_BEFORE);
 	return expression_tree_walker(node, may_read_versions, context);
 }
 
-/* Does it name a relata table, or a WITH query that might? */
+/* Does it name a relata table, or a WITH query or a function that might read one? */
 bool
 relata_may_read_versions(Node *query)
 {
 	return may_read_versions(query, NULL);
+}
+
+static bool
+writes_or_locks(Node *node, void *context)
+{
+	const Query *query = (const Query *) node;
+
+	if (node == NULL)
+		return false;
+	if (!IsA(node, Query))
+		return expression_tree_walker(node, writes_or_locks, context);
+	return query->commandType != CMD_SELECT || query->rowMarks != NIL ||
+		   query_tree_walker((Query *) node, writes_or_locks, context, 0);
+}
+
+/* Does any part of the statement change or lock rows? */
+bool
+relata_writes_or_locks(Query *statement)
+{
+	return writes_or_locks((Node *) statement, NULL);
 }
 
 /* The planner would inline these after we have run, and we would miss their tables. */

@@ -17,7 +17,6 @@
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 #include "optimizer/restrictinfo.h"
-#include "parser/parse_coerce.h"
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
 #include "utils/selfuncs.h"
@@ -97,7 +96,6 @@ match_filter(PlannerInfo *root, RelOptInfo *rel, RestrictInfo *clause)
 	RestrictInfo plain = *clause;
 	const OpExpr *operation;
 	const Var *column;
-	Node *value;
 
 	if (any != NULL && any->useOr)
 	{
@@ -113,9 +111,6 @@ match_filter(PlannerInfo *root, RelOptInfo *rel, RestrictInfo *clause)
 		!relata_scan_match(&plain, rel, column->varattno, lookup_type_cache(column->vartype, TYPECACHE_BTREE_OPFAMILY)->btree_opf, InvalidOid, &filter->comparison))
 		return NULL;
 	*filter = (Filter){column->varattno, filter->comparison, any != NULL, operation->inputcollid, clause};
-	value = (Node *) filter->comparison.value;
-	if (column->vartype == TIMESTAMPTZOID && any == NULL)
-		filter->comparison.value = (Expr *) coerce_to_target_type(NULL, value, exprType(value), TIMESTAMPTZOID, -1, COERCION_IMPLICIT, COERCE_IMPLICIT_CAST, -1);
 	return filter;
 }
 

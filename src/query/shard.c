@@ -6,24 +6,31 @@
  * would know.  So a time predicate on such a table becomes its plain comparisons,
  * and a call of relata.shard_versions(), which has the other server read all versions
  * whatever its "reads" says.  If that call is not shipped, it is run here, and fails.
+ * Only the shard can tell a deleted row, so relata.shard_rows() asks it to leave those out.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "catalog/pg_class.h"
 #include "catalog/pg_type.h"
+#include "commands/defrem.h"
 #include "fmgr.h"
+#include "foreign/foreign.h"
 #include "utils/lsyscache.h"
+#include "utils/varlena.h"
 
 #include "query/shard.h"
 
 /* True for a foreign table with the four times, or a partitioned table of such. */
 bool
-relata_describe_shards(Oid relid, RelataTable *table)
+relata_describe_shards(const RangeTblEntry *rte, RelataTable *table)
 {
+	Oid relid = rte->relid;
 	List *leaves;
 	ListCell *cell;
 
+	if (rte->relkind != RELKIND_FOREIGN_TABLE && rte->relkind != RELKIND_PARTITIONED_TABLE)
+		return false;
 	*table = (RelataTable){.relid = relid, .root = relid};
 	for (RelataColumn column = 0; column <= RELATA_SYSTEM_TO; column++)
 	{
@@ -36,6 +43,33 @@ relata_describe_shards(Oid relid, RelataTable *table)
 		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_FOREIGN_TABLE)
 			return false;
 	return leaves != NIL;
+}
+
+static bool
+server_has_relata(const ForeignServer *server)
+{
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach(cell, server->options)
+		if (strcmp(lfirst_node(DefElem, cell)->defname, "extensions") == 0)
+			SplitIdentifierString(pstrdup(defGetString(lfirst(cell))), ',', &names);
+	foreach(cell, names)
+		if (strcmp(lfirst(cell), "relata") == 0)
+			return true;
+	return false;
+}
+
+/* Do the options of all its servers say so?  relata_describe_shards() has accepted the table. */
+bool
+relata_shards_have_relata(Oid relid)
+{
+	ListCell *cell;
+
+	foreach(cell, relata_table_leaves(relid, AccessShareLock))
+		if (!server_has_relata(GetForeignServer(GetForeignTable(lfirst_oid(cell))->serverid)))
+			return false;
+	return true;
 }
 
 PG_FUNCTION_INFO_V1(relata_shard_versions);

@@ -125,6 +125,21 @@ begin_branch(RangeTblEntry *rte)
 	return branch;
 }
 
+/* A compacted version is no tuple.  It shows as a frozen one of history's, at no place. */
+static Expr *
+system_value(AttrNumber attnum, Oid history)
+{
+	const FormData_pg_attribute *attr = SystemAttributeDefinition(attnum);
+	Datum value = attnum == MinTransactionIdAttributeNumber ? TransactionIdGetDatum(FrozenTransactionId) : (Datum) 0;
+
+	if (attnum == SelfItemPointerAttributeNumber)
+		value = PointerGetDatum(palloc0(sizeof(ItemPointerData)));
+	if (attnum == TableOidAttributeNumber)
+		value = ObjectIdGetDatum(history);
+	return (Expr *) makeConst(attr->atttypid, -1, InvalidOid, attr->attlen, value, false, attr->attbyval);
+}
+
+/* A place in history could be taken for one in the table, so no past version shows its own. */
 static void
 finish_branch(Query *branch, const RelataReading *reading, Expr *was_live, bool is_live)
 {
@@ -136,8 +151,9 @@ finish_branch(Query *branch, const RelataReading *reading, Expr *was_live, bool 
 	foreach(cell, reading->system_attnums)
 	{
 		const FormData_pg_attribute *attr = SystemAttributeDefinition((AttrNumber) lfirst_int(cell));
+		bool hidden = !is_live && attr->attnum == SelfItemPointerAttributeNumber;
 
-		add_column(branch, attribute_var(attr), NameStr(attr->attname));
+		add_column(branch, hidden ? system_value(attr->attnum, rte->relid) : attribute_var(attr), NameStr(attr->attname));
 	}
 	branch->hasSubLinks = checkExprHasSubLink((Node *) rte->securityQuals) || checkExprHasSubLink((Node *) rte->tablesample);
 }
@@ -227,20 +243,6 @@ history_branch(RangeTblEntry *live, const RelataReading *reading, Relation rel)
 	finish_branch(branch, reading, history_column(history, RELATA_WAS_LIVE_NAME, BOOLOID, -1, InvalidOid), false);
 	table_close(history, NoLock);
 	return branch;
-}
-
-/* A compacted version is no tuple.  It shows as a frozen one of history's, at no place. */
-static Expr *
-system_value(AttrNumber attnum, Oid history)
-{
-	const FormData_pg_attribute *attr = SystemAttributeDefinition(attnum);
-	Datum value = attnum == MinTransactionIdAttributeNumber ? TransactionIdGetDatum(FrozenTransactionId) : (Datum) 0;
-
-	if (attnum == SelfItemPointerAttributeNumber)
-		value = PointerGetDatum(palloc0(sizeof(ItemPointerData)));
-	if (attnum == TableOidAttributeNumber)
-		value = ObjectIdGetDatum(history);
-	return (Expr *) makeConst(attr->atttypid, -1, InvalidOid, attr->attlen, value, false, attr->attbyval);
 }
 
 static Node *

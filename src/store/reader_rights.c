@@ -65,11 +65,20 @@ plan_probe(RelataReader *reader)
 	Oid types[] = {INT8OID, TIMESTAMPTZOID};
 	Query *query;
 
-	reader->probe_text = psprintf("SELECT FROM %s t WHERE t._row_id OPERATOR(pg_catalog.=) $1 AND relata.as_of_system(t.*, $2) LIMIT 1",
+	reader->probe_text = psprintf("SELECT FROM %s t WHERE t._row_id OPERATOR(pg_catalog.=) $1 AND relata.all_versions(t.*)"
+								  " AND t.system_from OPERATOR(pg_catalog.<=) $2 AND t.system_to OPERATOR(pg_catalog.>) $2 LIMIT 1",
 								  relata_qualified_name(reader->relid));
 	query = linitial(pg_analyze_and_rewrite_fixedparams(linitial(pg_parse_query(reader->probe_text)), reader->probe_text, types, lengthof(types), NULL));
 	compat_rte_rights(query, linitial(query->rtable))->selectedCols = NULL;
 	reader->probe = pg_plan_query(query, reader->probe_text, 0, NULL);
+}
+
+static void
+run_probe(QueryDesc *query)
+{
+	ExecutorStart(query, 0);
+	ExecutorRun(query, ForwardScanDirection, 0);
+	ExecutorFinish(query);
 }
 
 RelataReader *
@@ -138,7 +147,7 @@ relata_reader_sees_row(RelataReader *reader)
 	const RelataVersion *version;
 	ParamListInfo parameters;
 	QueryDesc *query;
-	volatile bool found = false;
+	bool found;
 
 	if (reader->all_rows)
 		return true;
@@ -150,21 +159,9 @@ relata_reader_sees_row(RelataReader *reader)
 	PushActiveSnapshot(relata_version_scan_snapshot(reader->scan));
 	query = CreateQueryDesc(reader->probe, reader->probe_text, GetActiveSnapshot(), InvalidSnapshot, None_Receiver, parameters, NULL, 0);
 
-	/* The session's own viewpoint must not hide the version. */
-	relata_present_only++;
-	PG_TRY();
-	{
-		ExecutorStart(query, 0);
-		ExecutorRun(query, ForwardScanDirection, 0);
-		found = query->estate->es_processed > 0;
-		ExecutorFinish(query);
-		ExecutorEnd(query);
-	}
-	PG_FINALLY();
-	{
-		relata_present_only--;
-	}
-	PG_END_TRY();
+	RELATA_READ_AS(RELATA_READ_PRESENT, run_probe(query));
+	found = query->estate->es_processed > 0;
+	ExecutorEnd(query);
 	FreeQueryDesc(query);
 	PopActiveSnapshot();
 	pfree(parameters);

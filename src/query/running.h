@@ -1,0 +1,11 @@
+/*-------------------------------------------------------------------------
+ * running.h
+ *		Give a statement its viewpoint, while it runs.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_QUERY_RUNNING_H
+#define RELATA_QUERY_RUNNING_H
+
+extern void relata_running_init(void);
+
+#endif
