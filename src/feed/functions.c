@@ -13,18 +13,18 @@
 #include "commands/dbcommands.h"
 #include "funcapi.h"
 #include "miscadmin.h"
-#include "storage/latch.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
-#include "utils/wait_event.h"
 
 #include "catalog/extension.h"
 #include "catalog/mirror.h"
 #include "catalog/tables.h"
 #include "catalog/text_settings.h"
+#include "clock/commit_log.h"
+#include "clock/durable.h"
 #include "clock/stable_time.h"
 #include "compat.h"
 #include "feed/commits.h"
@@ -32,7 +32,6 @@
 
 /* How long a read waits for an unfinished commit that precedes a finished one. */
 #define PATIENCE_MS 1000
-#define LONGEST_NAP_MS 50
 
 #define FIRST_WIDTH 128
 
@@ -150,19 +149,14 @@ deliver(RelataFeed *feed)
 static void
 wait_briefly_for(TimestampTz stamp)
 {
-	for (long waited = 0; waited < PATIENCE_MS;)
+	for (long waited = 0; waited < PATIENCE_MS; waited = relata_nap(waited))
 	{
 		Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 		bool reached = relata_stable_time_in(snapshot) >= stamp;
-		long nap = Min(waited + 1, LONGEST_NAP_MS);
 
 		UnregisterSnapshot(snapshot);
 		if (reached)
 			return;
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, nap, PG_WAIT_EXTENSION);
-		ResetLatch(MyLatch);
-		CHECK_FOR_INTERRUPTS();
-		waited += nap;
 	}
 }
 
@@ -171,16 +165,10 @@ emit_caught_up(RelataFeed *feed, bool held_back)
 {
 	const RelataCursor *cursor = &feed->cursor;
 	const char *table = relata_feed_shape(feed, cursor->position)->table;
-	TransactionId holder = InvalidTransactionId;
 	JsonbValue event;
 
-	if (held_back && !RecoveryInProgress())
-		relata_clock_finished(&holder);
 	if (held_back)
-		ereport(NOTICE,
-				(errmsg("later changes of %s wait for an earlier transaction to finish", table),
-				 TransactionIdIsValid(holder) ? errdetail("Transaction %u holds the stable time back.", holder) : 0,
-				 errhint("Look for it in pg_prepared_xacts or pg_stat_activity on the primary.")));
+		relata_report_held_back(psprintf("later changes of %s wait", table), relata_commit_newest(feed->snapshot).stamp);
 
 	MemoryContextSwitchTo(feed->event_context);
 	event = relata_event_new("caught_up", table, cursor->position);

@@ -10,9 +10,8 @@
 #include "utils/memutils.h"
 
 #include "ledger/checkpoint.h"
+#include "ledger/origin.h"
 #include "ledger/signing.h"
-
-#define ORIGIN_BYTES 16
 
 void
 relata_append_base64(StringInfo out, const void *data, size_t size)
@@ -21,18 +20,15 @@ relata_append_base64(StringInfo out, const void *data, size_t size)
 	out->len += (int) strlen(merkle_base64_encode(data, size, out->data + out->len));
 }
 
-/* A ledger is named after its first leaf, which a dump keeps, and no other database has. */
+/* A checkpoint of all that the ledger has, as text for the client. */
 char *
 relata_checkpoint_sign(RelataLedger *ledger)
 {
 	MerkleHash root = merkle_tree_root(&ledger->tree);
-	char name[2 * ORIGIN_BYTES + 1] = "empty";
 	char time[MERKLE_TIME_SIZE];
 	StringInfo text = makeStringInfo();
 
-	if (ledger->tree.size > 0)
-		hex_encode((const char *) relata_ledger_leaf(ledger, 0)->hash.bytes, ORIGIN_BYTES, name);
-	appendStringInfo(text, MERKLE_ORIGIN_PREFIX "%s\n" UINT64_FORMAT "\n", name, ledger->tree.size);
+	appendStringInfo(text, "%s\n" UINT64_FORMAT "\n", relata_origin(ledger), ledger->tree.size);
 	relata_append_base64(text, root.bytes, MERKLE_HASH_SIZE);
 	appendStringInfoChar(text, '\n');
 	if (ledger->tree.size > 0)
@@ -49,12 +45,15 @@ relata_checkpoint_read(const char *note)
 {
 	MerkleCheckpoint checkpoint;
 	MerkleBytes text;
-	MerkleNoteStatus status = relata_open_note(relata_note_bytes(note), &text);
+	MerkleBytes bytes = relata_note_bytes(note);
+	MerkleNoteStatus status = relata_open_note(bytes, &text);
+	const char *damage = merkle_note_damage(bytes);
 
 	if (status == MERKLE_NOTE_MALFORMED || !merkle_checkpoint_parse(&checkpoint, text))
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
 				 errmsg("invalid checkpoint"),
+				 damage != NULL ? errdetail("It has %s.", damage) : 0,
 				 errhint("Give all the lines that relata.checkpoint() returned.")));
 	if (status == MERKLE_NOTE_BAD_SIGNATURE)
 		ereport(ERROR,

@@ -5,6 +5,8 @@
  * Keys are in a file, which no dump includes.  It has a key on each line, and the last
  * one signs.  It is read for each use, and replaced whole, so it needs no cache, and
  * only writers need a lock.  Rotation keeps only the public half of earlier keys.
+ *
+ * What is signed is UTF-8.  A client that would save other bytes is sent ASCII.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -21,11 +23,13 @@
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "storage/fd.h"
+#include "storage/ipc.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
 
 #include "compat.h"
+#include "ledger/origin.h"
 #include "ledger/signing.h"
 
 #define KEY_NAME "relata"
@@ -37,14 +41,7 @@ typedef struct KeyRing
 } KeyRing;
 
 static char *key_file = NULL;
-
-void
-relata_signing_init(void)
-{
-	DefineCustomStringVariable("relata.signing_key_file", "Location of the keys that sign checkpoints and receipts.",
-							   "A relative path starts at the data directory.", &key_file, "relata_signing.key",
-							   PGC_SIGHUP, GUC_SUPERUSER_ONLY, NULL, NULL, NULL);
-}
+static shmem_startup_hook_type next_shmem_startup;
 
 static void
 report_file(const char *action, const char *path)
@@ -138,6 +135,15 @@ write_keys(const KeyRing *ring)
 	durable_rename(path, key_file, ERROR);
 }
 
+static void
+append_key(KeyRing *ring)
+{
+	merkle_key_generate(&ring->keys[ring->count], ring->count > 0 ? ring->keys[ring->count - 1].name : KEY_NAME);
+	ring->count++;
+	write_keys(ring);
+	ereport(LOG, (errmsg("relata made signing key %08x in \"%s\"", ring->keys[ring->count - 1].id, key_file)));
+}
+
 /* Without "rotate", only if there is still no key. */
 static KeyRing
 add_key(bool rotate)
@@ -155,12 +161,7 @@ add_key(bool rotate)
 	LockSharedObject(DatabaseRelationId, InvalidOid, 1, ExclusiveLock);
 	ring = read_keys();
 	if (rotate || ring.count == 0)
-	{
-		merkle_key_generate(&ring.keys[ring.count], ring.count > 0 ? ring.keys[ring.count - 1].name : KEY_NAME);
-		ring.count++;
-		write_keys(&ring);
-		ereport(LOG, (errmsg("relata made signing key %08x in \"%s\"", ring.keys[ring.count - 1].id, key_file)));
-	}
+		append_key(&ring);
 	UnlockSharedObject(DatabaseRelationId, InvalidOid, 1, ExclusiveLock);
 	return ring;
 }
@@ -173,10 +174,123 @@ read_or_make_keys(void)
 	return ring.count > 0 ? ring : add_key(false);
 }
 
+/* A server starts even if this fails.  Whoever first signs then gets the error. */
+static void
+make_first_key(void)
+{
+	MemoryContext context = CurrentMemoryContext;
+
+	PG_TRY();
+	{
+		KeyRing ring = read_keys();
+
+		if (ring.count == 0)
+			append_key(&ring);
+		forget_keys(&ring);
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(context);
+		EmitErrorReport();
+		FlushErrorState();
+	}
+	PG_END_TRY();
+}
+
+/*
+ * A key in the data directory is made before any base backup can be taken, so that every standby
+ * has it.  One that lacked it would make another when promoted, and pg_rewind would spread that.
+ */
+static void
+start_server(void)
+{
+	bool in_recovery = access(STANDBY_SIGNAL_FILE, F_OK) == 0 || access(RECOVERY_SIGNAL_FILE, F_OK) == 0;
+
+	if (next_shmem_startup)
+		next_shmem_startup();
+	relata_origin_start(in_recovery);
+	if (IsPostmasterEnvironment && !IsUnderPostmaster && !IsBinaryUpgrade && !in_recovery &&
+		path_is_relative_and_below_cwd(key_file) && access(key_file, F_OK) != 0)
+		make_first_key();
+}
+
+void
+relata_signing_init(void)
+{
+	DefineCustomStringVariable("relata.signing_key_file", "Location of the keys that sign checkpoints and receipts.",
+							   "A relative path starts at the data directory.", &key_file, "relata_signing.key",
+							   PGC_SIGHUP, GUC_SUPERUSER_ONLY, NULL, NULL, NULL);
+	next_shmem_startup = shmem_startup_hook;
+	shmem_startup_hook = start_server;
+}
+
+/* The result is terminated.  Not every encoding has a conversion, but all have ASCII. */
 static MerkleBytes
 in_utf8(const char *text)
 {
-	return merkle_text(GetDatabaseEncoding() == PG_SQL_ASCII ? text : pg_server_to_any(text, (int) strlen(text), PG_UTF8));
+	if (GetDatabaseEncoding() == PG_SQL_ASCII || pg_is_ascii(text))
+		return merkle_text(text);
+	return merkle_text(pg_server_to_any(text, (int) strlen(text), PG_UTF8));
+}
+
+/* A copy of a signed note, whose signature lines start with this dash. */
+static char *
+with_dash(MerkleBytes note, const char *dash)
+{
+	const char *signatures = note.data + note.size - 1;
+	StringInfo out = makeStringInfo();
+	MerkleBytes line;
+
+	while (signatures > note.data + 1 && memcmp(signatures - 2, "\n\n", 2) != 0)
+		signatures--;
+	merkle_take(&note, signatures - note.data, &line);
+	appendBinaryStringInfo(out, line.data, (int) line.size);
+	while (merkle_take_until(&note, '\n', &line))
+	{
+		if (merkle_note_take_dash(&line))
+			appendStringInfoString(out, dash);
+		appendBinaryStringInfo(out, line.data, (int) line.size);
+		appendStringInfoChar(out, '\n');
+	}
+	return out->data;
+}
+
+static char *
+escaped(const char *text)
+{
+	StringInfo out = makeStringInfo();
+
+	for (; *text != '\0'; text++)
+	{
+		if (*text == '%' || IS_HIGHBIT_SET(*text))
+			appendStringInfo(out, "%%%02X", (unsigned char) *text);
+		else
+			appendStringInfoChar(out, *text);
+	}
+	return out->data;
+}
+
+/*
+ * A signed note in UTF-8, as text that reaches this session's client whatever its encoding, and
+ * that relata_note_bytes() and "relata verify" take once the client has saved it.
+ */
+char *
+relata_note_for_client(MerkleBytes note)
+{
+	int client = pg_get_client_encoding();
+	bool stored_as_is = GetDatabaseEncoding() == PG_UTF8 || GetDatabaseEncoding() == PG_SQL_ASCII;
+	char *text;
+
+	if (stored_as_is && (client == PG_SQL_ASCII || (client == PG_UTF8 && pg_verify_mbstr(PG_UTF8, note.data, (int) note.size, true))))
+		return with_dash(note, MERKLE_DASH);
+
+	/* Few other encodings have an em dash. */
+	text = with_dash(note, MERKLE_ASCII_DASH);
+	if (pg_is_ascii(text))
+		return text;
+	if (!stored_as_is && client == PG_UTF8)
+		return pg_any_to_server(text, (int) strlen(text), PG_UTF8);
+	return escaped(with_dash(note, MERKLE_DASH));
 }
 
 /* A note as a user gave it, in the bytes that were signed. */
@@ -189,7 +303,7 @@ relata_note_bytes(const char *note)
 	return merkle_note_mend(given, bytes);
 }
 
-/* The text ends a line, and has no other control character. */
+/* Sign text, and return the note for the client.  The text ends a line, and has no other control character. */
 char *
 relata_sign_note(const char *text)
 {
@@ -207,11 +321,7 @@ relata_sign_note(const char *text)
 				 errhint("Call relata.rotate_signing_key() to add one.")));
 	merkle_note_sign(&ring.keys[ring.count - 1], bytes, line);
 	forget_keys(&ring);
-
-	/* The line starts with an em dash, which few other encodings have. */
-	if (GetDatabaseEncoding() == PG_UTF8 || GetDatabaseEncoding() == PG_SQL_ASCII)
-		return psprintf("%s\n%s", text, line);
-	return psprintf("%s\n--%s", text, strchr(line, ' '));
+	return relata_note_for_client(merkle_text(psprintf("%s\n%s", bytes.data, line)));
 }
 
 /* Check a note against the server's keys, past and present. */

@@ -11,6 +11,7 @@
 extern void relata_signing_init(void);
 extern char *relata_sign_note(const char *text);
 extern MerkleBytes relata_note_bytes(const char *note);
+extern char *relata_note_for_client(MerkleBytes note);
 extern MerkleNoteStatus relata_open_note(MerkleBytes note, MerkleBytes *text);
 
 #endif

@@ -3,6 +3,8 @@
  *		The text of a checkpoint, as c2sp.org/tlog-checkpoint has it.
  *-------------------------------------------------------------------------
  */
+#include <string.h>
+
 #include "merkle/checkpoint.h"
 
 /* The result points into the text.  Extension lines that we do not know are skipped. */
@@ -17,6 +19,8 @@ merkle_checkpoint_parse(MerkleCheckpoint *checkpoint, MerkleBytes text)
 		!merkle_take_decimal(&text, '\n', &checkpoint->size) || !merkle_take_until(&text, '\n', &line) ||
 		!merkle_base64_decode(line, checkpoint->root.bytes, MERKLE_HASH_SIZE, &size) || size != MERKLE_HASH_SIZE)
 		return false;
+	start.size = checkpoint->origin.size - strlen(MERKLE_ORIGIN_PREFIX);
+	checkpoint->ledger = merkle_take_until(&start, '/', &line) ? line : start;
 	checkpoint->until = merkle_text("");
 	while (merkle_take_until(&text, '\n', &line))
 	{
@@ -28,8 +32,9 @@ merkle_checkpoint_parse(MerkleCheckpoint *checkpoint, MerkleBytes text)
 	return text.size == 0;
 }
 
+/* Are they of the same tree, whichever copies of the ledger signed them? */
 bool
 merkle_checkpoint_equal(const MerkleCheckpoint *a, const MerkleCheckpoint *b)
 {
-	return merkle_bytes_equal(a->origin, b->origin) && a->size == b->size && merkle_hash_equal(&a->root, &b->root);
+	return merkle_bytes_equal(a->ledger, b->ledger) && a->size == b->size && merkle_hash_equal(&a->root, &b->root);
 }

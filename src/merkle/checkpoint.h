@@ -14,6 +14,7 @@
 typedef struct MerkleCheckpoint
 {
 	MerkleBytes origin;
+	MerkleBytes ledger; /* the origin without its prefix and branch, which all copies share */
 	uint64_t size;
 	MerkleHash root;
 	MerkleBytes until; /* the time of the last commit; empty if there is none */

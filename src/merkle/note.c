@@ -14,8 +14,8 @@
 #define ALGORITHM_ED25519 1
 #define KEY_ID_SIZE 4
 #define SECRET_PREFIX "PRIVATE+KEY+"
-#define SIGNATURE_PREFIX "\xE2\x80\x94 " /* an em dash */
-#define ASCII_SIGNATURE_PREFIX "-- "	 /* from a database whose encoding lacks that */
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+#define BYTE_ORDER_MARK_AS_LATIN1 "\xC3\xAF\xC2\xBB\xC2\xBF"
 
 /* Cosigners may add lines, of algorithms whose signatures are larger. */
 #define MAX_SIGNATURES 100
@@ -128,8 +128,37 @@ merkle_note_sign(const MerkleKey *key, MerkleBytes text, char *line)
 	crypto_sign_seed_keypair(public_key, secret, key->seed);
 	crypto_sign_detached(merkle_put_integer(signature, KEY_ID_SIZE, key->id), NULL, (const uint8_t *) text.data, text.size, secret);
 	sodium_memzero(secret, sizeof(secret));
-	(void) snprintf(line, MERKLE_KEY_TEXT_SIZE, SIGNATURE_PREFIX "%s %s\n", key->name, merkle_base64_encode(signature, sizeof(signature), encoded));
+	(void) snprintf(line, MERKLE_KEY_TEXT_SIZE, MERKLE_DASH "%s %s\n", key->name, merkle_base64_encode(signature, sizeof(signature), encoded));
 	return line;
+}
+
+/* Take the dash that starts a signature line.  It is not signed, so any form of it will do. */
+bool
+merkle_note_take_dash(MerkleBytes *line)
+{
+	static const char *const dashes[] = {
+		MERKLE_DASH,
+		MERKLE_ASCII_DASH,
+
+		/* Converted to a client's encoding. */
+		"\x97 ",	 /* the Windows code pages */
+		"\xA1\xAA ", /* GBK, GB18030 */
+		"\xA1\x58 ", /* BIG5 */
+		"\x81\x5C ", /* SHIFT_JIS_2004 */
+		"\xA1\xBD ", /* EUC_JIS_2004 */
+		"\xA1\xB7 ", /* EUC_TW */
+
+		/* Its UTF-8, taken for another encoding and converted from that. */
+		"\xC3\xA2\xC2\x80\xC2\x94 ",		 /* LATIN1 */
+		"\xC3\xA2\xE2\x82\xAC\xE2\x80\x9D ", /* WIN1252 */
+		"\xCE\x93\xC3\x87\xC3\xB6 ",		 /* code page 437, as by PowerShell */
+		"\xC3\x94\xC3\x87\xC3\xB6 ",		 /* code page 850, likewise */
+	};
+
+	for (size_t i = 0; i < sizeof(dashes) / sizeof(dashes[0]); i++)
+		if (merkle_take_prefix(line, dashes[i]))
+			return true;
+	return false;
 }
 
 static MerkleNoteStatus
@@ -140,7 +169,7 @@ check_line(MerkleBytes line, MerkleBytes text, const MerkleKey *keys, int nkeys,
 	MerkleBytes name;
 	uint64_t id;
 
-	if ((!merkle_take_prefix(&line, SIGNATURE_PREFIX) && !merkle_take_prefix(&line, ASCII_SIGNATURE_PREFIX)) ||
+	if (!merkle_note_take_dash(&line) ||
 		!merkle_take_until(&line, ' ', &name) || !is_key_name(name) ||
 		!merkle_base64_decode(line, decoded, sizeof(decoded), &signature.size) || !merkle_take_integer(&signature, KEY_ID_SIZE, &id))
 		return MERKLE_NOTE_MALFORMED;
@@ -185,20 +214,89 @@ merkle_note_open(MerkleBytes note, const MerkleKey *keys, int nkeys, MerkleBytes
 	return result;
 }
 
+/* Where the last line starts, in a file that ends with a newline. */
+static MerkleBytes
+last_line(MerkleBytes file)
+{
+	size_t start = file.size - 1;
+
+	while (start > 0 && file.data[start - 1] != '\n')
+		start--;
+	return (MerkleBytes){file.data + start, file.size - start};
+}
+
+/* In place.  Returns the new size. */
+static size_t
+unescape(char *data, size_t size)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < size; i++)
+	{
+		unsigned char byte = (unsigned char) data[i];
+
+		if (byte == '%' && size - i > 2 && sodium_hex2bin(&byte, 1, data + i + 1, 2, NULL, NULL, NULL) == 0)
+			i += 2;
+		data[kept++] = (char) byte;
+	}
+	return kept;
+}
+
+static bool
+is_blank(char c)
+{
+	return c == '\n' || c == '\r' || c == ' ' || c == '\t';
+}
+
 /*
- * Undo what saving a file tends to do: carriage returns, and more or fewer newlines
- * at the end.  "mended" has room for one more byte, and may be the file itself.
+ * Undo what saving a file tends to do: a byte order mark, carriage returns, and more or
+ * less white space at either end.  Undo the escapes of a note that was sent in ASCII too.
+ * "mended" has room for one more byte, and may be the file itself.
  */
 MerkleBytes
 merkle_note_mend(MerkleBytes file, char *mended)
 {
+	MerkleBytes last;
 	size_t size = 0;
 
+	if (!merkle_take_prefix(&file, BYTE_ORDER_MARK))
+		merkle_take_prefix(&file, BYTE_ORDER_MARK_AS_LATIN1);
 	for (size_t i = 0; i < file.size; i++)
-		if (file.data[i] != '\r')
+		if (file.data[i] != '\r' && (size > 0 || !is_blank(file.data[i])))
 			mended[size++] = file.data[i];
-	while (size > 0 && mended[size - 1] == '\n')
+	while (size > 0 && is_blank(mended[size - 1]))
 		size--;
 	mended[size++] = '\n';
+	last = last_line((MerkleBytes){mended, size});
+	if (merkle_take_prefix(&last, MERKLE_ESCAPED_DASH))
+		size = unescape(mended, size);
 	return (MerkleBytes){mended, size};
+}
+
+static bool
+contains(MerkleBytes text, const char *part)
+{
+	for (; text.size > 0; text.data++, text.size--)
+		if (merkle_take_prefix(&text, part))
+			return true;
+	return false;
+}
+
+/* For a mended file that cannot be read: what saving it has added, after "it has"; or NULL. */
+const char *
+merkle_note_damage(MerkleBytes file)
+{
+	MerkleBytes rest = file;
+	MerkleBytes line = {0};
+
+	merkle_take_until(&rest, '\n', &line);
+	if (contains(file, " +\n"))
+		return "the padding of psql's aligned output, which \"psql -At\" leaves out";
+	if (contains(line, "\\n"))
+		return "\\n for its line breaks, as COPY and JSON write them";
+	if (merkle_take_prefix(&line, "\"") || merkle_take_prefix(&rest, "\"relata"))
+		return "the quotes of CSV, which \"psql -At\" leaves out";
+	if (merkle_take_prefix(&rest, "relata/") || merkle_take_prefix(&rest, "relata "))
+		return "a heading before its first line, which \"psql -At\" leaves out";
+	return NULL;
 }

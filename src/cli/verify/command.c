@@ -5,6 +5,7 @@
  */
 #include <errno.h>
 #include <getopt.h>
+#include <iconv.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,6 +22,46 @@ static const char help[] = "relata verify checks proofs, checkpoints, erasure re
 						   "It prints what each FILE shows, and needs no database.  \"-\" is standard input.\n"
 						   "The exit status is 0 if all are verified, 1 if one is not, and 3 if they are\n"
 						   "intact but no key or checkpoint was given that tells who made them.";
+
+/* A copy in UTF-8 with room for one more byte, for the caller to free; no data if it is invalid. */
+static MerkleBytes
+convert(const char *encoding, MerkleBytes text)
+{
+	iconv_t converter = iconv_open("UTF-8", encoding);
+	size_t room = 2 * text.size;
+	char *data = cli_allocated(malloc(room + 1));
+	char *in = (char *) text.data;
+	char *out = data;
+
+	if ((intptr_t) converter == -1)
+		cli_fail("could not convert from %s: %s", encoding, strerror(errno));
+	if (iconv(converter, &in, &text.size, &out, &room) == (size_t) -1)
+	{
+		free(data);
+		out = data = NULL;
+	}
+	iconv_close(converter);
+	return (MerkleBytes){data, data != NULL ? (size_t) (out - data) : 0};
+}
+
+/* Words to add when a file cannot be read, if the way in which it was saved may be why. */
+static const char *
+likely_cause(MerkleBytes file)
+{
+	static char words[200];
+	const char *damage = merkle_note_damage(file);
+	MerkleBytes converted = convert("UTF-8", file);
+
+	if (memchr(file.data, '\0', file.size) != NULL)
+		damage = "zero bytes, as in UTF-16 that lacks a byte order mark";
+	else if (damage == NULL && converted.data == NULL)
+		damage = "text that is not UTF-8; convert it from the encoding of the client that saved it";
+	free((char *) converted.data);
+	if (damage == NULL)
+		return "";
+	(void) snprintf(words, sizeof(words), "; it has %s", damage);
+	return words;
+}
 
 /* The caller frees its data. */
 static MerkleBytes
@@ -40,6 +81,18 @@ read_file(const char *name)
 	} while (size == room);
 	if (ferror(file) || (file != stdin && fclose(file) != 0))
 		cli_fail("could not read %s: %s", name, strerror(errno));
+
+	/* Windows PowerShell saves UTF-16. */
+	if (size >= 2 && (memcmp(data, "\xFF\xFE", 2) == 0 || memcmp(data, "\xFE\xFF", 2) == 0))
+	{
+		MerkleBytes converted = convert("UTF-16", (MerkleBytes){data, size});
+
+		if (converted.data == NULL)
+			cli_fail("could not read %s: it starts as UTF-16, but is not", name);
+		free(data);
+		data = (char *) converted.data;
+		size = converted.size;
+	}
 	return merkle_note_mend((MerkleBytes){data, size}, data);
 }
 
@@ -64,8 +117,8 @@ add_keys(Verifier *verifier, const char *argument)
 		return;
 	rest = file = read_file(argument);
 	for (int number = 1; merkle_take_until(&rest, '\n', &line); number++)
-		if (!add_key(verifier, line))
-			cli_usage_error("line %d of %s is not a key", number, argument);
+		if ((line.size > 0 || number == 1) && !add_key(verifier, line))
+			cli_usage_error("line %d of %s is not a key%s", number, argument, likely_cause(file));
 	free((char *) file.data);
 }
 
@@ -74,12 +127,13 @@ static void
 add_checkpoint(Verifier *verifier, const char *name)
 {
 	const MerkleKey *signer;
+	MerkleBytes file = read_file(name);
 	MerkleBytes text;
 
 	verifier->trusted = cli_allocated(realloc(verifier->trusted, sizeof(MerkleCheckpoint) * (verifier->ntrusted + 1)));
-	if (merkle_note_open(read_file(name), NULL, 0, &text, &signer) == MERKLE_NOTE_MALFORMED ||
+	if (merkle_note_open(file, NULL, 0, &text, &signer) == MERKLE_NOTE_MALFORMED ||
 		!merkle_checkpoint_parse(&verifier->trusted[verifier->ntrusted++], text))
-		cli_usage_error("%s is not a checkpoint", name);
+		cli_usage_error("%s is not a checkpoint%s", name, likely_cause(file));
 }
 
 static int
@@ -90,7 +144,7 @@ check(Verifier *verifier, const char *name)
 
 	if (!verify_file(verifier, file))
 	{
-		printf("%s: FAILED: %s\n", name, verifier->failure);
+		printf("%s: FAILED: %s%s\n", name, verifier->failure, likely_cause(file));
 		status = EXIT_FAILURE;
 	}
 	else if (verifier->unanchored)

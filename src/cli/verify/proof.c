@@ -121,7 +121,7 @@ verify_consistency(Verifier *verifier, MerkleBytes file)
 		!take_base64(verifier, &body, &note) || !merkle_take_prefix(&body, "path ") || !take_path(&body, &path) || body.size > 0 ||
 		!verify_checkpoint(verifier, note, &earlier) || !verify_is_given(verifier, &earlier, &later))
 		return false;
-	if ((earlier.size > 0 && !merkle_bytes_equal(earlier.origin, later.origin)) ||
+	if ((earlier.size > 0 && !merkle_bytes_equal(earlier.ledger, later.ledger)) ||
 		!merkle_check_consistency(&path, earlier.size, &earlier.root, later.size, &later.root))
 		return verify_fail(verifier, "its later checkpoint does not extend the earlier");
 	printf("the %" PRIu64 " commits begin with those %" PRIu64 ", unchanged\n", later.size, earlier.size);

@@ -98,7 +98,7 @@ sub read_checkpoint
 
 	my ($origin, $size, $root) = split /\n/, $text;
 
-	return { origin => $origin, size => $size, root => decode_base64($root) };
+	return { ledger => (split m{/}, $origin)[1], size => $size, root => decode_base64($root) };
 }
 
 sub values_of
@@ -189,7 +189,7 @@ sub check_consistency
 
 	if ($old->{size} > 0)
 	{
-		croak 'another ledger' if $old->{origin} ne $new->{origin} || $old->{size} > $new->{size};
+		croak 'another ledger' if $old->{ledger} ne $new->{ledger} || $old->{size} > $new->{size};
 		croak 'not consistent'
 		  if join('', roots_from_path($old->{root}, $old->{size}, $new->{size}, path($path))) ne $old->{root}
 		  . $new->{root};
