@@ -43,15 +43,21 @@ typedef struct Restore
 } Restore;
 
 static char *
+all_versions(const Restore *restore)
+{
+	return psprintf("%s t WHERE relata.all_versions(t.*)", restore->subject.name);
+}
+
+static char *
 believed_then(const Restore *restore)
 {
-	return psprintf("%s t WHERE relata.as_of_system(t.*, %s)", restore->subject.name, restore->time);
+	return psprintf("%1$s AND t.system_from" SQL_LE "%2$s AND t.system_to" SQL_GT "%2$s", all_versions(restore), restore->time);
 }
 
 static char *
 believed_now(const Restore *restore)
 {
-	return psprintf("%s t WHERE relata.system_between(t.*, %s, 'infinity') AND t.system_to" SQL_EQ "'infinity'", restore->subject.name, restore->time);
+	return psprintf("%s AND t.system_to" SQL_EQ "'infinity'", all_versions(restore));
 }
 
 static char *
@@ -64,6 +70,8 @@ among(const char *row_ids)
 static void
 require_known(const Restore *restore, const RelataRevision *first, TimestampTz time)
 {
+	/* Unlike all_versions(), this predicate refuses a time that has not been kept. */
+	relata_sql_run(psprintf("SELECT FROM %s t WHERE relata.as_of_system(t.*, %s) LIMIT 1", restore->subject.name, restore->time), &(SPIExecuteOptions){0});
 	if (time >= first->stamp)
 		return;
 	relata_sql_run(psprintf("SELECT FROM %s t WHERE relata.all_versions(t.*) AND t.system_from" SQL_LE "%s LIMIT 1", restore->subject.name, restore->time),

@@ -216,9 +216,9 @@ relata_history_let_go_of_types(Oid history, bool only_hidden)
 
 		if (attr->attisdropped || (only_hidden && relata_column_slot(NIL, NameStr(attr->attname)) == 0))
 			continue;
-		if (attr->atttypid >= FirstNormalObjectId)
+		if (attr->atttypid >= FirstUnpinnedObjectId)
 			appendStringInfo(changes, ", ALTER %1$s TYPE text USING CASE WHEN num_nulls(%1$s) = 0 THEN format('%%s', %1$s) END", name);
-		else if (attr->attcollation >= FirstNormalObjectId)
+		else if (attr->attcollation >= FirstUnpinnedObjectId)
 			appendStringInfo(changes, ", ALTER %s TYPE %s", name, format_type_with_typemod(attr->atttypid, attr->atttypmod));
 	}
 	table_close(rel, NoLock);

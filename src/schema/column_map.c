@@ -13,6 +13,7 @@
 #include "access/tupdesc_details.h"
 #include "catalog/pg_class.h"
 #include "utils/builtins.h"
+#include "utils/datum.h"
 #include "utils/guc.h"
 #include "utils/json.h"
 #include "utils/lsyscache.h"
@@ -24,6 +25,9 @@
 #include "schema/column_map.h"
 
 #define HIDDEN_PREFIX "_relata_"
+
+/* How the label spells each RelataColumnPast.  A revision's definition leaves it out. */
+static const char *const past_names[] = {[RELATA_PAST_NULL] = "null", [RELATA_PAST_DEFAULT] = "default"};
 
 char *
 relata_hidden_column_name(int32 slot)
@@ -66,6 +70,14 @@ relata_json_elements(const char *array)
 	return elements;
 }
 
+static RelataColumnPast
+parse_past(const char *name)
+{
+	if (name == NULL)
+		return RELATA_PAST_AS_STORED;
+	return strcmp(name, past_names[RELATA_PAST_DEFAULT]) == 0 ? RELATA_PAST_DEFAULT : RELATA_PAST_NULL;
+}
+
 RelataMappedColumn
 relata_mapped_column_parse(Jsonb *object)
 {
@@ -83,6 +95,7 @@ relata_mapped_column_parse(Jsonb *object)
 		.existing = relata_label_text(object, "existing"),
 		.encoding = relata_label_text(object, "encoding"),
 		.collation = relata_label_text(object, "collation"),
+		.past = parse_past(relata_label_text(object, "past")),
 	};
 }
 
@@ -130,8 +143,12 @@ relata_column_map_write(Oid history, const List *map)
 	appendStringInfoChar(array, '[');
 	foreach(cell, map)
 	{
+		const RelataMappedColumn *column = lfirst(cell);
+
 		appendStringInfoString(array, foreach_current_index(cell) > 0 ? ", {" : "{");
-		relata_mapped_column_print(array, lfirst(cell));
+		relata_mapped_column_print(array, column);
+		if (column->past != RELATA_PAST_AS_STORED)
+			appendStringInfo(array, ", \"past\": \"%s\"", past_names[column->past]);
 		appendStringInfoChar(array, '}');
 	}
 	appendStringInfoChar(array, ']');
@@ -161,6 +178,51 @@ relata_column_map_new_slot(Oid history)
 	return take_slots(history, 1);
 }
 
+/* A value's text for the map, which does not depend on the session's settings. */
+char *
+relata_column_value_text(Oid type, Datum value)
+{
+	int level = relata_text_settings_pin();
+	Oid output;
+	bool varlena;
+	char *text;
+
+	getTypeOutputInfo(type, &output, &varlena);
+	text = OidOutputFunctionCall(output, value);
+	AtEOXact_GUC(true, level);
+	return text;
+}
+
+/*
+ * The constant with which a column of history was added, in the caller's memory.  The column
+ * must have an "existing" value in the map.
+ *
+ * The catalog has the value itself until history is rewritten or restored from a dump.  After
+ * that there is only its text.
+ */
+Datum
+relata_column_default(Relation history, AttrNumber attnum)
+{
+	TupleDesc desc = RelationGetDescr(history);
+	Form_pg_attribute attr = TupleDescAttr(desc, attnum - 1);
+	const RelataMappedColumn *column;
+	Oid input;
+	Oid parameter;
+	Datum value;
+	int level;
+
+	if (attr->atthasmissing && desc->constr->missing[attnum - 1].am_present)
+		return datumCopy(desc->constr->missing[attnum - 1].am_value, attr->attbyval, attr->attlen);
+	column = relata_column_map_find(relata_column_map_read(RelationGetRelid(history)), NameStr(attr->attname));
+	if (column == NULL || column->existing == NULL)
+		relata_history_mismatch(RelationGetRelid(history), NameStr(attr->attname));
+	level = relata_text_settings_pin();
+	getTypeInputInfo(attr->atttypid, &input, &parameter);
+	value = OidInputFunctionCall(input, pstrdup(column->existing), parameter, -1);
+	AtEOXact_GUC(true, level);
+	return value;
+}
+
 /* The value that stored rows have in a column that was added without a rewrite. */
 static const char *
 existing_value(Oid relid, const char *name)
@@ -172,15 +234,7 @@ existing_value(Oid relid, const char *name)
 	const char *text = NULL;
 
 	if (TupleDescAttr(desc, i)->atthasmissing && desc->constr->missing[i].am_present)
-	{
-		int level = relata_text_settings_pin();
-		Oid output;
-		bool varlena;
-
-		getTypeOutputInfo(TupleDescAttr(desc, i)->atttypid, &output, &varlena);
-		text = OidOutputFunctionCall(output, desc->constr->missing[i].am_value);
-		AtEOXact_GUC(true, level);
-	}
+		text = relata_column_value_text(TupleDescAttr(desc, i)->atttypid, desc->constr->missing[i].am_value);
 	table_close(rel, NoLock);
 	return text;
 }
@@ -207,6 +261,7 @@ relata_column_map_follow(Oid relid)
 		column = palloc0(sizeof(RelataMappedColumn));
 		column->name = name;
 		column->existing = is_new ? NULL : existing_value(relid, name);
+		column->past = is_new ? RELATA_PAST_AS_STORED : RELATA_PAST_NULL;
 		map = lappend(map, column);
 	}
 	table_close(rel, NoLock);

@@ -8,6 +8,15 @@
 
 #include "nodes/pg_list.h"
 #include "utils/jsonb.h"
+#include "utils/relcache.h"
+
+/* What a column shows in the versions that are older than it. */
+typedef enum RelataColumnPast
+{
+	RELATA_PAST_AS_STORED, /* it is as old as the table, or release 1.0 added it */
+	RELATA_PAST_NULL,
+	RELATA_PAST_DEFAULT /* its "existing" value, also in a segment that has no field for it */
+} RelataColumnPast;
 
 /* One of the user's columns as it is today, or was when the table was retired. */
 typedef struct RelataMappedColumn
@@ -18,6 +27,7 @@ typedef struct RelataMappedColumn
 	const char *existing;  /* what ADD COLUMN gave the rows that were there, or NULL */
 	const char *encoding;  /* NULL unless set */
 	const char *collation; /* the descriptor; likewise */
+	RelataColumnPast past;
 } RelataMappedColumn;
 
 extern List *relata_column_map_read(Oid history);
@@ -26,6 +36,8 @@ extern RelataMappedColumn *relata_column_map_find(const List *map, const char *n
 extern int32 relata_column_map_last_slot(Oid history);
 extern int32 relata_column_map_new_slot(Oid history);
 extern void relata_column_map_follow(Oid relid);
+extern char *relata_column_value_text(Oid type, Datum value);
+extern Datum relata_column_default(Relation history, AttrNumber attnum);
 
 extern char *relata_hidden_column_name(int32 slot);
 extern int32 relata_column_slot(const List *map, const char *name);
