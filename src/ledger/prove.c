@@ -46,10 +46,12 @@ static Goal
 goal_of(const char *note)
 {
 	RelataLedger *ledger = relata_ledger_seal_all();
+	uint64 size;
 
 	if (note == NULL)
 		return (Goal){ledger, ledger->tree.size, relata_checkpoint_sign(ledger)};
-	return (Goal){ledger, relata_checkpoint_require_of(ledger, note).size, note};
+	size = relata_checkpoint_require_of(ledger, note).size;
+	return (Goal){ledger, size, relata_note_for_client(relata_note_bytes(note))};
 }
 
 static bool

@@ -151,7 +151,7 @@ relata_verify(PG_FUNCTION_ARGS)
 		comparison->checkpoint = &checkpoint;
 	}
 	comparison->blocks = relata_block_scan_begin(PG_INT64_MIN, AccessShareLock);
-	comparison->stable = relata_stable_time_in(comparison->blocks->snapshot);
+	comparison->stable = relata_visible_time_in(comparison->blocks->snapshot);
 	verification.entries = relata_entries_begin(DT_NOBEGIN, DT_NOEND);
 	read_tables(&verification);
 	read_logs(&verification);

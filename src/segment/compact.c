@@ -19,7 +19,6 @@
 #include "catalog/pg_publication.h"
 #include "catalog/pg_type.h"
 #include "lib/hyperloglog.h"
-#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "storage/bufmgr.h"
@@ -55,6 +54,7 @@ typedef struct Compaction
 	SegmentSet *set; /* NULL until there is something to write */
 	int32 era;
 	int64 written;
+	MemoryContext scratch; /* for one version */
 
 	/* The era being gathered. */
 	Tuplesortstate *sort;
@@ -131,7 +131,7 @@ write_era(Compaction *compaction)
 
 	open_set(compaction);
 	tuplesort_performsort(compaction->sort);
-	writer = relata_segment_writer_begin(compaction->set, ++compaction->era, GetDatabaseEncoding());
+	writer = relata_segment_writer_begin(compaction->set, ++compaction->era, NULL);
 	while (tuplesort_gettupleslot(compaction->sort, true, false, slot, NULL))
 	{
 		CHECK_FOR_INTERRUPTS();
@@ -163,6 +163,36 @@ is_worth_absorbing(const Compaction *compaction, int32 era)
 		   versions <= Max(2 * compaction->count, SEGMENT_VERSIONS);
 }
 
+static bool
+is_fit(const Compaction *compaction, TupleTableSlot *slot)
+{
+	MemoryContext caller = MemoryContextSwitchTo(compaction->scratch);
+	bool fit = relata_segment_can_hold(compaction->layout, slot);
+
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(compaction->scratch);
+	return fit;
+}
+
+/*
+ * Add a segment's versions to the era being gathered, unless they cannot be written again.  A
+ * sort cannot carry an unread value, and a column may since have been added with a default
+ * that no segment can hold.
+ */
+static void
+absorb_segment(Compaction *compaction, SegmentReader *reader, int position, TupleTableSlot *slot)
+{
+	relata_segment_reader_start_at(reader, position);
+	if (!relata_segment_reader_next(reader, slot) || relata_segment_reader_has_unread(reader) || !is_fit(compaction, slot))
+		return;
+	do
+	{
+		tuplesort_puttupleslot(compaction->sort, slot);
+		compaction->count++;
+	} while (relata_segment_reader_next(reader, slot));
+	relata_segments_delete(compaction->set, &compaction->set->entries[position]);
+}
+
 /* Add the latest eras of earlier compactions to the one being gathered, while they are short. */
 static void
 absorb_short_eras(Compaction *compaction)
@@ -174,17 +204,8 @@ absorb_short_eras(Compaction *compaction)
 	for (; is_worth_absorbing(compaction, compaction->era); compaction->era--)
 	{
 		for (int i = 0; i < set->count; i++)
-		{
-			if (set->entries[i].era != compaction->era)
-				continue;
-			relata_segment_reader_start_at(reader, i);
-
-			/* A sort cannot carry an unread value, so a segment that has one stays as it is. */
-			for (; relata_segment_reader_next(reader, slot) && !relata_segment_reader_has_unread(reader); compaction->count++)
-				tuplesort_puttupleslot(compaction->sort, slot);
-			if (!relata_segment_reader_has_unread(reader))
-				relata_segments_delete(set, &set->entries[i]);
-		}
+			if (set->entries[i].era == compaction->era)
+				absorb_segment(compaction, reader, i, slot);
 	}
 	ExecDropSingleTupleTableSlot(slot);
 	relata_segment_reader_end(reader);
@@ -209,23 +230,11 @@ take_version(Compaction *compaction, TupleTableSlot *slot)
 	return true;
 }
 
-static bool
-is_fit(const Compaction *compaction, TupleTableSlot *slot, MemoryContext scratch)
-{
-	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	bool fit = relata_segment_can_hold(compaction->layout, slot);
-
-	MemoryContextSwitchTo(caller);
-	MemoryContextReset(scratch);
-	return fit;
-}
-
 static RelataCompaction
 move_versions(Compaction *compaction, TimestampTz closed_by, int64 most)
 {
 	TableScanDesc scan = table_beginscan_strat(compaction->history, compaction->snapshot, 0, NULL, true, false);
 	TupleTableSlot *slot = table_slot_create(compaction->history, NULL);
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata version", ALLOCSET_DEFAULT_SIZES);
 	int settings = relata_value_settings_pin();
 	RelataCompaction result = {0};
 
@@ -238,15 +247,13 @@ move_versions(Compaction *compaction, TimestampTz closed_by, int64 most)
 		pgstat_progress_update_param(COMPACT_PROGRESS_PAGES_SCANNED, ItemPointerGetBlockNumber(&slot->tts_tid) + 1);
 		if (DatumGetTimestampTz(slot_getattr(slot, compaction->layout->attnums[RELATA_SYSTEM_TO], &isnull)) > closed_by)
 			continue;
-		if (!is_fit(compaction, slot, scratch))
+		if (!is_fit(compaction, slot))
 			result.unfit++;
 		else if (take_version(compaction, slot))
 			pgstat_progress_update_param(COMPACT_PROGRESS_VERSIONS_FOUND, ++result.moved);
 	}
 	ExecDropSingleTupleTableSlot(slot);
 	table_endscan(scan);
-	AtEOXact_GUC(true, settings);
-	MemoryContextDelete(scratch);
 
 	/* If a set is open, this compaction has already written a later era than any short one. */
 	if (compaction->sort != NULL && compaction->set == NULL)
@@ -256,6 +263,7 @@ move_versions(Compaction *compaction, TimestampTz closed_by, int64 most)
 	}
 	if (compaction->sort != NULL)
 		write_era(compaction);
+	AtEOXact_GUC(true, settings);
 	return result;
 }
 
@@ -274,6 +282,7 @@ relata_compact_history(Oid history, TimestampTz closed_by, int64 most)
 	compaction->history = table_open(history, RowExclusiveLock);
 	compaction->snapshot = RegisterSnapshot(GetTransactionSnapshot());
 	compaction->layout = relata_segment_layout(compaction->history);
+	compaction->scratch = AllocSetContextCreate(CurrentMemoryContext, "relata version", ALLOCSET_DEFAULT_SIZES);
 
 	/* The server has no kind of command for us, so a magic number marks the counters as ours. */
 	pgstat_progress_start_command(PROGRESS_COMMAND_INVALID, InvalidOid);
@@ -297,6 +306,7 @@ relata_compact_history(Oid history, TimestampTz closed_by, int64 most)
 		relata_segments_close(compaction->set);
 		CacheInvalidateRelcache(compaction->history);
 	}
+	MemoryContextDelete(compaction->scratch);
 	UnregisterSnapshot(compaction->snapshot);
 	table_close(compaction->history, NoLock);
 	CommandCounterIncrement();

@@ -261,7 +261,7 @@ relata_segment_parse(Segment *segment, const bytea *header)
 		relata_segment_damaged(segment, "Its data has the wrong size.");
 }
 
-/* NULL if every version has NULL there. */
+/* NULL if every version has the default with which the column was added, or else NULL. */
 SegmentField *
 relata_segment_field(const Segment *segment, int number)
 {

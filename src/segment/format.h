@@ -55,7 +55,7 @@ typedef struct Segment
 	int versions;
 	int encoding; /* of its text */
 	int nfields;
-	SegmentField *fields; /* by ascending number; a field that is all NULL is left out */
+	SegmentField *fields; /* by ascending number; see relata_segment_field() */
 	Datum data;
 
 	/* The stretch of the data that has been fetched. */
@@ -70,6 +70,9 @@ typedef struct SegmentVector
 	CodecValues values;
 	int64_t *marks; /* NULL if none is null, and no scale is needed */
 } SegmentVector;
+
+/* A field that is there only to say that all its values are NULL, and not the column's default. */
+#define SEGMENT_FIELD_IS_NULL(field) ((field)->key == KEY_INTEGER && (field)->least > (field)->greatest)
 
 extern const CodecMemory relata_segment_memory;
 

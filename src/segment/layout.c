@@ -71,9 +71,11 @@ relata_segment_layout(Relation history)
 	{
 		Form_pg_attribute attr = TupleDescAttr(desc, i);
 		SegmentColumn *column = &layout->columns[i];
+		const RelataMappedColumn *mapped = relata_column_map_find(map, NameStr(attr->attname));
 
 		column->field = attr->attisdropped ? FIELD_ABSENT : field_of(map, history, NameStr(attr->attname));
-		column->encoding = encoding_of(relata_column_map_find(map, NameStr(attr->attname)));
+		column->encoding = encoding_of(mapped);
+		column->has_default = mapped != NULL && mapped->past == RELATA_PAST_DEFAULT;
 		if (!attr->attisdropped)
 			column->type = relata_segment_type(attr->atttypid);
 	}

@@ -34,6 +34,7 @@ typedef struct SegmentColumn
 	int field; /* FIELD_ABSENT if the attribute is dropped */
 	SegmentType type;
 	bool indexed;	  /* and so deserves a sharper bloom filter */
+	bool has_default; /* which a segment that is older than the column shows */
 	CodecId encoding; /* CODEC_ID_COUNT unless it is set */
 } SegmentColumn;
 

@@ -23,6 +23,7 @@
 #include "catalog/attempt.h"
 #include "catalog/tables.h"
 #include "catalog/value_input.h"
+#include "schema/column_map.h"
 #include "segment/reader.h"
 
 typedef struct Output
@@ -232,12 +233,14 @@ can_read_as(SegmentForm form, const SegmentType *type)
 	return form == FORM_DECIMAL ? type->oid == NUMERICOID : form == type->form;
 }
 
-/* NULL if the column is all NULL in this segment. */
+/* NULL if this segment stores no value of the column. */
 static SegmentField *
 field_of(const SegmentReader *reader, const SegmentColumn *column)
 {
 	SegmentField *field = relata_segment_field(reader->segment, column->field);
 
+	if (field != NULL && SEGMENT_FIELD_IS_NULL(field))
+		field = NULL;
 	if (field == NULL ? column->field < FIELD_SLOT_BASE : !can_read_as(field->form, &column->type))
 		relata_segment_damaged(reader->segment, "A column is missing, or does not have its type.");
 	return field;
@@ -305,6 +308,18 @@ load_values(void *argument)
 }
 
 static void
+load_default(const SegmentReader *reader, const SegmentColumn *column, Output *output)
+{
+	Datum value = relata_column_default(reader->set->history, (AttrNumber) (column - reader->set->layout->columns + 1));
+
+	for (int i = 0; i < reader->nselected; i++)
+	{
+		output->values[i] = value;
+		output->nulls[i] = false;
+	}
+}
+
+static void
 load_column(SegmentReader *reader, const SegmentColumn *column, Output *output)
 {
 	SegmentField *field = field_of(reader, column);
@@ -315,6 +330,8 @@ load_column(SegmentReader *reader, const SegmentColumn *column, Output *output)
 	output->values = palloc0(sizeof(Datum) * reader->nselected);
 	output->nulls = memset(palloc(reader->nselected), true, reader->nselected);
 	output->unread = NULL;
+	if (column->has_default && relata_segment_field(reader->segment, column->field) == NULL)
+		load_default(reader, column, output);
 	if (field == NULL)
 		return;
 	loading.form = field->form;
@@ -573,14 +590,11 @@ relata_segment_reader_require(SegmentReader *reader, const Bitmapset *attnums)
 			refuse_unread(reader, i);
 }
 
-/*
- * The encoding in which versions of the segment last read can be written again: the
- * database's, unless it has unread values.
- */
-int
-relata_segment_reader_encoding(const SegmentReader *reader)
+/* The segment that the version last returned is in. */
+const Segment *
+relata_segment_reader_segment(const SegmentReader *reader)
 {
-	return reader->unread != NULL ? reader->segment->encoding : GetDatabaseEncoding();
+	return reader->segment;
 }
 
 /* Does the segment last read have an unread value in any version that was selected? */

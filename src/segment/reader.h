@@ -32,7 +32,7 @@ extern void relata_segment_reader_share(SegmentReader *reader, pg_atomic_uint32 
 extern bool relata_segment_reader_next(SegmentReader *reader, TupleTableSlot *slot);
 extern const SegmentText *relata_segment_reader_unread(SegmentReader *reader);
 extern void relata_segment_reader_require(SegmentReader *reader, const Bitmapset *attnums);
-extern int relata_segment_reader_encoding(const SegmentReader *reader);
+extern const Segment *relata_segment_reader_segment(const SegmentReader *reader);
 extern bool relata_segment_reader_has_unread(const SegmentReader *reader);
 extern void relata_segment_reader_place(const SegmentReader *reader, int *position, int *index);
 extern int64 relata_segment_reader_row_after(SegmentReader *reader, int64 row_id);

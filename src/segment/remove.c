@@ -37,7 +37,7 @@ relata_segments_remove(SegmentSet *set, int position, const Bitmapset *indexes)
 		for (int index = 0; relata_segment_reader_next(reader, slot); index++)
 		{
 			if (writer == NULL)
-				writer = relata_segment_writer_begin(set, entry->era, relata_segment_reader_encoding(reader));
+				writer = relata_segment_writer_begin(set, entry->era, relata_segment_reader_segment(reader));
 			if (!bms_is_member(index, indexes))
 				relata_segment_writer_add(writer, slot, relata_segment_reader_unread(reader));
 		}

@@ -35,6 +35,7 @@ typedef struct Builder
 	int source; /* the attribute's index, or for a part of the tag -1 */
 	CodecValues values;
 	CodecValues marks;
+	bool omitted;
 } Builder;
 
 struct SegmentWriter
@@ -96,17 +97,19 @@ make_builders(SegmentWriter *writer, const SegmentLayout *layout)
 	{
 		SegmentType type = {.form = field == FIELD_TAG_SECRET ? FORM_BYTES : FORM_INTEGER};
 
-		writer->builders[writer->nbuilders++] = (Builder){.column = {field, type, false, CODEC_ID_COUNT}, .source = -1};
+		writer->builders[writer->nbuilders++] = (Builder){.column = {.field = field, .type = type, .encoding = CODEC_ID_COUNT}, .source = -1};
 	}
 	qsort(writer->builders, writer->nbuilders, sizeof(Builder), compare_builders);
 }
 
 /*
- * It uses up to half of maintenance_work_mem, or a few times the size of one version.  The
- * encoding is the database's, or that of the segment that all its versions come from.
+ * It uses up to half of maintenance_work_mem, or a few times the size of one version.
+ *
+ * "original" is NULL, or the segment that all its versions come from.  The new one then lacks
+ * the same fields, and has the same encoding, so it can hold whatever that one did.
  */
 SegmentWriter *
-relata_segment_writer_begin(SegmentSet *set, int32 era, int encoding)
+relata_segment_writer_begin(SegmentSet *set, int32 era, const Segment *original)
 {
 	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "relata segment writer", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
@@ -115,7 +118,7 @@ relata_segment_writer_begin(SegmentSet *set, int32 era, int encoding)
 	size_t fitting;
 
 	*writer = (SegmentWriter){.context = context, .set = set, .era = era, .budget = Min(memory / STRING_SHARE, 4 * 1024 * 1024)};
-	writer->encoding = encoding;
+	writer->encoding = original != NULL ? original->encoding : GetDatabaseEncoding();
 	writer->segment_context = AllocSetContextCreate(context, "relata segment", ALLOCSET_DEFAULT_SIZES);
 	writer->version_context = AllocSetContextCreate(context, "relata version", ALLOCSET_DEFAULT_SIZES);
 	make_builders(writer, set->layout);
@@ -125,6 +128,7 @@ relata_segment_writer_begin(SegmentSet *set, int32 era, int encoding)
 	{
 		builder->values = codec_values(&relata_segment_memory, writer->capacity, builder->column.type.form >= FORM_TEXT);
 		builder->marks = codec_values(&relata_segment_memory, writer->capacity, false);
+		builder->omitted = original != NULL && relata_segment_field(original, builder->column.field) == NULL;
 	}
 	writer->guc_level = relata_value_settings_pin();
 	MemoryContextSwitchTo(caller);
@@ -226,7 +230,7 @@ repeats_fit(const SegmentWriter *writer, const CodecValues *values)
 	return codec_strings_size(values) <= writer->bytes + writer->budget;
 }
 
-/* False if the field is all NULL. */
+/* False if the field is left out. */
 static bool
 encode_field(const SegmentWriter *writer, Builder *builder, SegmentField *field, CodecBuffer *data, CodecBuffer *blooms)
 {
@@ -239,9 +243,14 @@ encode_field(const SegmentWriter *writer, Builder *builder, SegmentField *field,
 	*field = (SegmentField){.number = builder->column.field, .form = builder->column.type.form, .key = builder->column.type.key};
 	for (int i = 0; i < marks.count; i++)
 		any |= marks.numbers[i] != MARK_NULL;
-	if (!any)
+	if (builder->omitted || (!any && !builder->column.has_default))
 		return false;
-	if (field->key != KEY_NONE)
+	if (!any)
+	{
+		*field = (SegmentField){.number = field->number, .form = FORM_INTEGER, .key = KEY_INTEGER, .least = PG_INT64_MAX, .greatest = PG_INT64_MIN};
+		values = marks;
+	}
+	else if (field->key != KEY_NONE)
 		summarize(builder, field, blooms);
 	if (field->number == RELATA_SYSTEM_TO || field->number == FIELD_TAG_ORIGIN_FROM)
 		mark_neighbours(builder, &writer->builders[RELATA_SYSTEM_FROM].values, field->number == RELATA_SYSTEM_TO ? 1 : -1);
@@ -365,7 +374,7 @@ relata_segment_writer_add(SegmentWriter *writer, TupleTableSlot *version, const 
 			bytes += append(writer, builder, tag[builder->column.field - FIELD_TAG_FLAGS], false);
 		else if (unread != NULL && unread[builder->source].string != NULL)
 			bytes += append(writer, builder, stored_text(writer, unread[builder->source]), false);
-		else if (version->tts_isnull[builder->source])
+		else if (version->tts_isnull[builder->source] || builder->omitted)
 			append(writer, builder, (SegmentValue){0}, true);
 		else
 			bytes += append(writer, builder, stored_value(writer, &builder->column.type, version->tts_values[builder->source]), false);
