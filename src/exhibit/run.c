@@ -27,11 +27,11 @@
 #include "exhibit/statement.h"
 #include "provenance/settings.h"
 
-/* Those that the functions which calls.c admits depend on. */
-static const char *const sealed_settings[] = {
-	"TimeZone", "timezone_abbreviations", "DateStyle", "IntervalStyle", "extra_float_digits", "bytea_output", "lc_monetary",
-	"lc_numeric", "lc_time", "default_text_search_config", "xmlbinary", "xmloption", "array_nulls", "quote_all_identifiers",
-	"search_path", "relata.valid_time"};
+/* The settings that stable built-in functions and casts depend on.  Stored digests use this order. */
+const char *const relata_value_settings[] = {
+	"TimeZone", "timezone_abbreviations", "DateStyle", "IntervalStyle", "extra_float_digits",
+	"bytea_output", "lc_monetary", "lc_numeric", "lc_time", "default_text_search_config",
+	"xmlbinary", "xmloption", "array_nulls", "quote_all_identifiers", NULL};
 
 /* With no "$user", which would name another schema for whoever replays. */
 static char *
@@ -47,25 +47,24 @@ resolved_search_path(void)
 	return path->data;
 }
 
+static List *
+add_setting(List *settings, const char *name, const char *value)
+{
+	return lappend(settings, makeString(psprintf("%s=%s", name, value)));
+}
+
 /* The session's settings, for RelataTerms. */
 List *
 relata_run_settings(void)
 {
 	List *settings = NIL;
+	TimestampTz time;
 
-	for (size_t i = 0; i < lengthof(sealed_settings); i++)
-	{
-		const char *name = sealed_settings[i];
-		const char *value = GetConfigOption(name, false, false);
-		TimestampTz time;
-
-		if (strcmp(name, "search_path") == 0)
-			value = resolved_search_path();
-		else if (strcmp(name, "relata.valid_time") == 0)
-			value = relata_viewpoint_time(RELATA_VALID_AXIS, &time) ? relata_iso_time(time) : "";
-		settings = lappend(settings, makeString(psprintf("%s=%s", name, value)));
-	}
-	return settings;
+	for (const char *const *name = relata_value_settings; *name != NULL; name++)
+		settings = add_setting(settings, *name, GetConfigOption(*name, false, false));
+	settings = add_setting(settings, "search_path", resolved_search_path());
+	return add_setting(settings, "relata.valid_time",
+					   relata_viewpoint_time(RELATA_VALID_AXIS, &time) ? relata_iso_time(time) : "");
 }
 
 static bool

@@ -27,6 +27,8 @@ typedef struct RelataRun
 	const char *result_digest;
 } RelataRun;
 
+extern const char *const relata_value_settings[]; /* ends with NULL */
+
 extern List *relata_run_settings(void);
 extern void relata_run(RelataRun *run);
 

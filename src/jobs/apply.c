@@ -11,19 +11,15 @@
 #include "access/xact.h"
 #include "commands/trigger.h"
 #include "funcapi.h"
-#include "libpq/pqformat.h"
-#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "parser/parsetree.h"
 #include "utils/builtins.h"
-#include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
-#include "catalog/text_settings.h"
 #include "compat.h"
 #include "feed/position.h"
 #include "jobs/last_call.h"
-#include "jobs/receipts.h"
+#include "jobs/operation.h"
 #include "jobs/statement.h"
 #include "provenance/random.h"
 #include "query/dialect_functions.h"
@@ -31,59 +27,6 @@
 #include "table/write.h"
 
 #define MAX_ID_BYTES 256
-#define DIGEST_FORMAT 1
-
-static void
-append_text(StringInfo out, const char *string)
-{
-	const char *utf8 = GetDatabaseEncoding() == PG_SQL_ASCII ? string : pg_server_to_any(string, (int) strlen(string), PG_UTF8);
-
-	pq_sendint32(out, strlen(utf8));
-	appendStringInfoString(out, utf8);
-}
-
-/* A driver may choose another type for the same value, so only the text counts. */
-static bytea *
-digest_of(const bytea *salt, const text *statement, ParamListInfo parameters)
-{
-	int guc_level = parameters->numParams > 0 ? relata_text_settings_pin() : 0;
-	StringInfoData input;
-
-	pq_begintypsend(&input);
-	pq_sendbyte(&input, DIGEST_FORMAT);
-	pq_sendbytes(&input, VARDATA(salt), (int) VARSIZE(salt) - VARHDRSZ);
-	append_text(&input, text_to_cstring(statement));
-	for (int i = 0; i < parameters->numParams; i++)
-	{
-		const ParamExternData *parameter = &parameters->params[i];
-		Oid output;
-		bool varlena;
-
-		getTypeOutputInfo(parameter->ptype, &output, &varlena);
-		if (parameter->isnull)
-			pq_sendint32(&input, PG_UINT32_MAX);
-		else
-			append_text(&input, OidOutputFunctionCall(output, parameter->value));
-	}
-	if (guc_level != 0)
-		AtEOXact_GUC(true, guc_level);
-	return DatumGetByteaP(DirectFunctionCall1(sha256_bytea, PointerGetDatum(pq_endtypsend(&input))));
-}
-
-static void
-require_same_statement(const RelataReceipt *first, const text *statement, ParamListInfo parameters)
-{
-	if (first->digest == NULL)
-		ereport(WARNING,
-				(errmsg("could not compare the statement with the one that this operation ran"),
-				 errdetail("Its digest was erased along with rows of the table. Nothing was run.")));
-	else if (!DatumGetBool(DirectFunctionCall2(byteaeq, PointerGetDatum(first->digest),
-											   PointerGetDatum(digest_of(first->salt, statement, parameters)))))
-		ereport(ERROR,
-				(errcode(ERRCODE_UNIQUE_VIOLATION),
-				 errmsg("operation was already applied with another statement"),
-				 errhint("Repeat the statement and its parameters exactly, or give new work a new id.")));
-}
 
 /* The relata table that the query writes, or 0. */
 static uint64
@@ -126,18 +69,19 @@ checked_target(const Query *query)
 }
 
 static void
-run_statement(RelataReceipt *receipt, text *statement, ParamListInfo parameters)
+run_statement(RelataReceipt *receipt, const RelataOperation *operation)
 {
-	SPIExecuteOptions options = {.params = parameters};
+	SPIExecuteOptions options = {.params = operation->parameters};
 	RelataUnchanged outer = relata_unchanged;
-	Oid *types = palloc(sizeof(Oid) * parameters->numParams);
+	bytea *digest;
 	SPIPlanPtr plan;
 
-	for (int i = 0; i < parameters->numParams; i++)
-		types[i] = parameters->params[i].ptype;
 	SPI_connect();
-	plan = SPI_prepare(relata_native_sql(text_to_cstring(statement)), parameters->numParams, types);
+	plan = SPI_prepare(relata_native_sql(pstrdup(operation->statement)),
+					   operation->parameters->numParams, relata_operation_types(operation));
 	receipt->table_id = checked_target(relata_only_query(plan));
+	digest = relata_operation_digest(operation, receipt->salt);
+	receipt->digest = memcpy(SPI_palloc(VARSIZE(digest)), digest, VARSIZE(digest));
 
 	/* What its triggers write has later command ids. */
 	CommandCounterIncrement();
@@ -179,7 +123,7 @@ receipt_tuple(const RelataReceipt *receipt, TupleDesc columns)
 }
 
 static RelataReceipt *
-new_receipt(text *operation_id, const text *statement, ParamListInfo parameters)
+new_receipt(text *operation_id)
 {
 	RelataReceipt *receipt = palloc0(sizeof(RelataReceipt));
 
@@ -192,7 +136,6 @@ new_receipt(text *operation_id, const text *statement, ParamListInfo parameters)
 	receipt->salt = palloc(VARHDRSZ + RELATA_SECRET_SIZE);
 	SET_VARSIZE(receipt->salt, VARHDRSZ + RELATA_SECRET_SIZE);
 	relata_random(VARDATA(receipt->salt), RELATA_SECRET_SIZE);
-	receipt->digest = digest_of(receipt->salt, statement, parameters);
 	receipt->stamp = RELATA_PROVISIONAL;
 	return receipt;
 }
@@ -202,28 +145,29 @@ PG_FUNCTION_INFO_V1(relata_apply);
 Datum
 relata_apply(PG_FUNCTION_ARGS)
 {
-	ParamListInfo parameters = relata_variadic_parameters(fcinfo, 2);
+	RelataOperation operation = {.parameters = relata_variadic_parameters(fcinfo, 2)};
 	RelataReceipt *receipt;
 	RelataReceipt *first;
 	TupleDesc columns;
-	text *statement;
+	bool commits_next;
 
 	if (PG_ARGISNULL(0) || PG_ARGISNULL(1))
 		ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("operation id and statement must not be null")));
-	statement = PG_GETARG_TEXT_PP(1);
-	receipt = new_receipt(PG_GETARG_TEXT_PP(0), statement, parameters);
+	operation.statement = text_to_cstring(PG_GETARG_TEXT_PP(1));
+	receipt = new_receipt(PG_GETARG_TEXT_PP(0));
+	commits_next = !XactReadOnly && relata_is_last_call(fcinfo);
 	first = relata_receipt_claim(receipt);
 	if (first != NULL)
 	{
 		relata_receipt_require_visible(first);
-		require_same_statement(first, statement, parameters);
+		relata_operation_require_retry(&operation, first);
 		receipt = first;
 	}
 	else
 	{
-		run_statement(receipt, statement, parameters);
+		run_statement(receipt, &operation);
 		relata_receipt_complete(receipt);
-		if (relata_is_last_call(fcinfo))
+		if (commits_next)
 			receipt->stamp = stamp_now();
 	}
 	get_call_result_type(fcinfo, NULL, &columns);

@@ -4,12 +4,20 @@
  *
  * It is if the client's statement computes one row, from this call and nothing
  * else that could write, and commits next.  In doubt the answer is no.
+ *
+ * In the extended protocol only the client's next message says whether a commit
+ * comes next.  We wait for that message and leave it unread, so the answer follows
+ * from the order of the messages and never from their timing.  This assumes what
+ * the protocol requires: a client sends Sync or Flush before it awaits a result.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "pgstat.h"
+#include "storage/latch.h"
 #include "tcop/pquery.h"
 #include "tcop/tcopprot.h"
 
@@ -20,6 +28,8 @@
 extern void pq_startmsgread(void);
 extern void pq_endmsgread(void);
 extern int pq_peekbyte(void);
+extern PGDLLIMPORT WaitEventSet *FeBeWaitSet;
+#define FeBeWaitSetSocketPos 0
 
 typedef struct Search
 {
@@ -69,20 +79,44 @@ plan_is_only_call(const PlannedStmt *stmt, const Node *call)
 	return !does_more((Node *) expressions, &search) && search.found == 1;
 }
 
-/* In the extended protocol, statements share a transaction until the client sends Sync. */
+/* Unlike a read from the client, this can be cancelled. */
+static void
+wait_for_socket(void)
+{
+	WaitEvent event = {0};
+
+	while (!(event.events & WL_SOCKET_READABLE))
+	{
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+		ModifyWaitEvent(FeBeWaitSet, FeBeWaitSetSocketPos, WL_SOCKET_READABLE, NULL);
+		WaitEventSetWait(FeBeWaitSet, -1, &event, 1, WAIT_EVENT_CLIENT_READ);
+		if (event.events & WL_POSTMASTER_DEATH)
+			return;
+	}
+}
+
+/*
+ * TLS and GSSAPI may hold bytes that the socket does not show.  With those only the read itself
+ * can wait, and a cancel takes effect when it ends, as in COPY FROM STDIN.
+ */
 static bool
 sync_comes_next(void)
 {
 	int message;
 
-	if (whereToSendOutput != DestRemote || !compat_client_has_sent_more())
+	if (whereToSendOutput != DestRemote)
 		return false;
+	if (!compat_client_has_sent_more() && !MyBEEntry->st_ssl && !MyBEEntry->st_gss)
+		wait_for_socket();
 	pq_startmsgread();
 	message = pq_peekbyte();
 	pq_endmsgread();
+	CHECK_FOR_INTERRUPTS();
 	return message == 'S';
 }
 
+/* This may wait for the client, so call it before taking a lock that others could need. */
 bool
 relata_is_last_call(FunctionCallInfo fcinfo)
 {
