@@ -16,6 +16,7 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
+#include "clock/durable.h"
 #include "compat.h"
 #include "feed/position.h"
 #include "jobs/last_call.h"
@@ -108,6 +109,7 @@ stamp_now(void)
 	ConstraintsSetStmt immediate = {.type = T_ConstraintsSetStmt, .deferred = false};
 
 	AfterTriggerSetState(&immediate);
+	relata_commit_durably();
 	return relata_stamp_early();
 }
 
@@ -120,6 +122,14 @@ receipt_tuple(const RelataReceipt *receipt, TupleDesc columns)
 	bool nulls[] = {false, false, false, pending, pending};
 
 	return heap_form_tuple(columns, values, nulls);
+}
+
+/* A position must not name a commit that a crash or a failover could take back. */
+static void
+wait_for_commit_of(const RelataReceipt *receipt)
+{
+	if (receipt->stamp != RELATA_PROVISIONAL)
+		relata_wait_for_durable(receipt->stamp);
 }
 
 static RelataReceipt *
@@ -161,6 +171,7 @@ relata_apply(PG_FUNCTION_ARGS)
 	{
 		relata_receipt_require_visible(first);
 		relata_operation_require_retry(&operation, first);
+		wait_for_commit_of(first);
 		receipt = first;
 	}
 	else
@@ -185,6 +196,7 @@ relata_receipt(PG_FUNCTION_ARGS)
 	if (receipt != NULL)
 	{
 		relata_receipt_require_visible(receipt);
+		wait_for_commit_of(receipt);
 		tuplestore_puttuple(result->setResult, receipt_tuple(receipt, result->setDesc));
 	}
 	return (Datum) 0;

@@ -62,6 +62,15 @@ plan_hash(const RelataJobRead *read, const char *sql)
 	return pg_plan_query(linitial(pg_rewrite_query(query)), sql, 0, NULL);
 }
 
+static void
+run_to_end(QueryDesc *query)
+{
+	ExecutorStart(query, 0);
+	ExecutorRun(query, ForwardScanDirection, 0);
+	ExecutorFinish(query);
+	ExecutorEnd(query);
+}
+
 static int64
 hash_visible_rows(const RelataJobRead *read, TimestampTz stable_time)
 {
@@ -74,19 +83,7 @@ hash_visible_rows(const RelataJobRead *read, TimestampTz stable_time)
 	result.receiver.receiveSlot = receive_hash;
 	parameters->params[0] = (ParamExternData){TimestampTzGetDatum(stable_time), false, PARAM_FLAG_CONST, TIMESTAMPTZOID};
 	query = CreateQueryDesc(plan_hash(read, sql), sql, GetActiveSnapshot(), InvalidSnapshot, &result.receiver, parameters, NULL, 0);
-	relata_present_only++;
-	PG_TRY();
-	{
-		ExecutorStart(query, 0);
-		ExecutorRun(query, ForwardScanDirection, 0);
-		ExecutorFinish(query);
-		ExecutorEnd(query);
-	}
-	PG_FINALLY();
-	{
-		relata_present_only--;
-	}
-	PG_END_TRY();
+	RELATA_READ_AS(RELATA_READ_PRESENT, run_to_end(query));
 	FreeQueryDesc(query);
 	return result.hash;
 }
