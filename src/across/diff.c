@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "executor/tstoreReceiver.h"
 #include "funcapi.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
@@ -27,18 +28,22 @@ typedef struct Diff
 static char *
 only_at(const Diff *diff, TimestampTz time, TimestampTz other)
 {
-	const char *axis = diff->valid_axis ? "valid" : "system";
-	StringInfo sql = makeStringInfo();
+	const char *absent = psprintf(time < other ? "t.%s_to" SQL_LE "%s" : "t.%s_from" SQL_GT "%s",
+								  diff->valid_axis ? "valid" : "system", relata_time_literal(other));
+	StringInfo select = makeStringInfo();
+	char *sql;
 	ListCell *cell;
 
-	appendStringInfoString(sql, "SELECT t._row_id, relata.is_live(t.*) AS " RELATA_WAS_LIVE_NAME);
+	appendStringInfoString(select, "SELECT t._row_id, relata.is_live(t.*) AS " RELATA_WAS_LIVE_NAME);
 	foreach(cell, diff->subject.columns)
-		appendStringInfo(sql, ", t.%s", relata_subject_column(lfirst(cell)));
-	appendStringInfo(sql, " FROM %s t WHERE relata.%s(t.*, %s)", diff->subject.name, diff->valid_axis ? "as_of" : "as_of_system", relata_time_literal(time));
-	appendStringInfo(sql, time < other ? " AND t.%s_to" SQL_LE "%s" : " AND t.%s_from" SQL_GT "%s", axis, relata_time_literal(other));
-	if (!diff->valid_axis && !diff->with_ended)
-		appendStringInfoString(sql, " AND relata.is_live(t.*)");
-	return sql->data;
+		appendStringInfo(select, ", t.%s", relata_subject_column(lfirst(cell)));
+	sql = psprintf("%s FROM %s t WHERE relata.%s(t.*, %s) AND %s%s", select->data, diff->subject.name,
+				   diff->valid_axis ? "as_of" : "as_of_system", relata_time_literal(time), absent,
+				   diff->valid_axis ? "" : " AND relata.is_live(t.*)");
+	if (diff->valid_axis || !diff->with_ended)
+		return sql;
+	return psprintf("%s UNION ALL %s FROM %s AND %s", sql, select->data,
+					relata_subject_deleted(&diff->subject, time, time), absent);
 }
 
 /* Of the row "side", or NULL if there is none. */
@@ -53,7 +58,7 @@ as_json(const Diff *diff, const char *side, bool key_only)
 			appendStringInfo(list, "%s%s.%s", list->len > 0 ? ", " : "", side, relata_subject_column(lfirst(cell)));
 	if (list->len == 0)
 		return "NULL::pg_catalog.jsonb";
-	return psprintf("(SELECT pg_catalog.to_jsonb(x.*) FROM (SELECT %s) x WHERE %s._row_id IS NOT NULL)", list->data, side);
+	return psprintf("(SELECT relata.as_json(x.*) FROM (SELECT %s) x WHERE %s._row_id IS NOT NULL)", list->data, side);
 }
 
 /* Stored bytes are compared, as any type has those.  Across valid time the periods always differ. */
@@ -95,6 +100,10 @@ PG_FUNCTION_INFO_V1(relata_diff);
 Datum
 relata_diff(PG_FUNCTION_ARGS)
 {
+	const ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+
+	/* Not read-only: the query needs a snapshot of its own to wait for a time to settle. */
+	SPIExecuteOptions options = {.dest = CreateTuplestoreDestReceiver()};
 	const char *axis;
 	Diff diff;
 
@@ -109,8 +118,10 @@ relata_diff(PG_FUNCTION_ARGS)
 	if (!diff.valid_axis && strcmp(axis, "system") != 0)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("invalid axis \"%s\"", axis), errhint("The axes are \"system\" and \"valid\".")));
 	InitMaterializedSRF(fcinfo, 0);
+	SetTuplestoreDestReceiverParams(options.dest, result->setResult,
+									result->econtext->ecxt_per_query_memory, false, NULL, NULL);
 	SPI_connect();
-	relata_sql_return(fcinfo, diff_sql(&diff, PG_GETARG_TIMESTAMPTZ(1), PG_GETARG_TIMESTAMPTZ(2)));
+	relata_sql_run(diff_sql(&diff, PG_GETARG_TIMESTAMPTZ(1), PG_GETARG_TIMESTAMPTZ(2)), &options);
 	SPI_finish();
 	return (Datum) 0;
 }

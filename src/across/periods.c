@@ -18,6 +18,7 @@
 
 #include "across/periods.h"
 #include "catalog/columns.h"
+#include "catalog/viewpoint.h"
 #include "query/dialect_functions.h"
 #include "valid/sql_text.h"
 
@@ -109,7 +110,7 @@ relata_periods_rows(const PeriodCall *call, const PeriodQuery *query, const char
 					relata_periods_column(query, "valid_from"), relata_periods_column(query, "valid_to"), call->time_type, values, query->sql);
 }
 
-/* Return the rows of "sql", and disconnect SPI. */
+/* Return the rows of "sql", and disconnect SPI.  A version that was corrected does not count. */
 Datum
 relata_periods_return(const PeriodCall *call, const char *sql)
 {
@@ -127,7 +128,8 @@ relata_periods_return(const PeriodCall *call, const char *sql)
 			value = relata_column_by_name(NameStr(attr->attname)) == RELATA_VALID_FROM ? "since" : "until";
 		appendStringInfo(list, ", %s", relata_sql_cast(value, attr->atttypid, attr->atttypmod, InvalidOid));
 	}
-	relata_sql_return(call->fcinfo, psprintf("SELECT %s FROM (%s) r", list->data + 2, sql));
+	sql = psprintf("SELECT %s FROM (%s) r", list->data + 2, sql);
+	RELATA_READ_AS(RELATA_READ_KNOWN, relata_sql_return(call->fcinfo, sql));
 	SPI_finish();
 	return (Datum) 0;
 }

@@ -13,6 +13,7 @@
 #include "across/plot.h"
 #include "across/subject.h"
 #include "catalog/columns.h"
+#include "catalog/viewpoint.h"
 #include "clock/clock.h"
 #include "store/key_object.h"
 #include "valid/sql_text.h"
@@ -46,18 +47,30 @@ value_columns(const Subject *subject, Jsonb *key)
 	return names;
 }
 
+/* With no "until", the plot ends at relata.system_time, when later versions had yet to end any. */
 static void
 read_versions(const Subject *subject, const char *condition, const List *columns, TimestampTz since, TimestampTz until)
 {
-	StringInfo sql = makeStringInfo();
+	StringInfo select = makeStringInfo();
+	TimestampTz seen_from = DT_NOEND;
+	const char *drawn = psprintf("%s AND t.system_from" SQL_LT "t.system_to", condition);
 	ListCell *cell;
 
-	appendStringInfoString(sql, "SELECT t.valid_from, t.valid_to, t.system_from, t.system_to, relata.is_live(t.*)");
+	if (until == DT_NOEND && relata_viewpoint_time(RELATA_SYSTEM_AXIS, &seen_from) && seen_from < END_TIMESTAMP - 1)
+		until = seen_from + (seen_from != DT_NOBEGIN);
+	appendStringInfo(select,
+					 "SELECT t.valid_from, t.valid_to, t.system_from,"
+					 " CASE WHEN t.system_to" SQL_GT "%s THEN 'infinity' ELSE t.system_to END, relata.is_live(t.*)",
+					 relata_time_literal(seen_from));
 	foreach(cell, columns)
-		appendStringInfo(sql, ", pg_catalog.left(coalesce(pg_catalog.to_jsonb(t.%s), 'null')::pg_catalog.text, %d)", (char *) lfirst(cell), MAX_VALUE_LENGTH + 1);
-	appendStringInfo(sql, " FROM %s t WHERE relata.system_between(t.*, %s, %s) AND %s AND t.system_from" SQL_LT "t.system_to ORDER BY 3, 1 LIMIT %d",
-					 subject->name, relata_time_literal(since), relata_time_literal(until), condition, MAX_BOXES + 1);
-	relata_sql_run(sql->data, &(SPIExecuteOptions){.read_only = true});
+		appendStringInfo(select, ", pg_catalog.left(coalesce(relata.as_json(t.%s), 'null')::pg_catalog.text, %d)",
+						 (char *) lfirst(cell), MAX_VALUE_LENGTH + 1);
+	relata_sql_run(psprintf("%1$s FROM %2$s t WHERE relata.system_between(t.*, %3$s, %4$s) AND relata.is_live(t.*) AND %6$s"
+							" UNION ALL %1$s FROM %5$s AND t.system_from" SQL_LT "%4$s AND %3$s" SQL_LT "%4$s AND %6$s"
+							" ORDER BY 3, 1 LIMIT %7$d",
+							select->data, subject->name, relata_time_literal(since), relata_time_literal(until),
+							relata_subject_deleted(subject, since, until), drawn, MAX_BOXES + 1),
+				   &(SPIExecuteOptions){.read_only = false});
 	if (SPI_processed > MAX_BOXES)
 		ereport(ERROR,
 				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),

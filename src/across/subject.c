@@ -14,6 +14,7 @@
 
 #include "across/subject.h"
 #include "catalog/tables.h"
+#include "catalog/viewpoint.h"
 #include "valid/key_lock.h"
 #include "valid/sql_text.h"
 
@@ -67,6 +68,24 @@ relata_subject_same_key(const Subject *subject, const char *left, const char *ri
 			condition = psprintf("%s AND %s", condition, relata_sql_equal(psprintf("%s.%s", left, name), attr->atttypid, psprintf("%s.%s", right, name), attr->atttypid));
 	}
 	return condition;
+}
+
+/*
+ * "table t WHERE condition" for the deleted rows that were known at some time from "since" to
+ * "last", both included.  A predicate on system time does not give those on every table.
+ */
+char *
+relata_subject_deleted(const Subject *subject, TimestampTz since, TimestampTz last)
+{
+	char *sql = psprintf("%s t WHERE relata.all_versions(t.*) AND NOT relata.is_live(t.*)"
+						 " AND t.system_from" SQL_LE "%s AND t.system_to" SQL_GT "%s",
+						 subject->name, relata_time_literal(last), relata_time_literal(since));
+	TimestampTz valid;
+
+	if (!relata_viewpoint_time(RELATA_VALID_AXIS, &valid))
+		return sql;
+	return psprintf("%s AND t.valid_from" SQL_LE "%s AND t.valid_to" SQL_GT "%s", sql,
+					relata_time_literal(valid), relata_time_literal(valid));
 }
 
 /* In ISO form with an offset, whatever the settings. */

@@ -24,6 +24,7 @@ extern Subject relata_subject(Oid relid, LOCKMODE lockmode);
 extern const char *relata_subject_column(const FormData_pg_attribute *attr);
 extern bool relata_subject_in_key(const Subject *subject, const FormData_pg_attribute *attr);
 extern char *relata_subject_same_key(const Subject *subject, const char *left, const char *right);
+extern char *relata_subject_deleted(const Subject *subject, TimestampTz since, TimestampTz last);
 extern char *relata_time_literal(TimestampTz time);
 
 #endif
