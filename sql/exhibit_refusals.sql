@@ -28,8 +28,8 @@ SELECT refusal(query) FROM unnest(ARRAY[
     'SELECT id FROM t LIMIT 1', 'SELECT id FROM t OFFSET 1', 'SELECT (SELECT id FROM t LIMIT 1)', 'SELECT ARRAY(SELECT id FROM t)',
     'SELECT id FROM t ORDER BY name OFFSET 1 FETCH FIRST 1 ROW WITH TIES', 'SELECT DISTINCT ON (name) id FROM t ORDER BY name',
     'SELECT array_agg(id) FROM t', 'SELECT jsonb_agg(id) FROM t', 'SELECT row_number() OVER () FROM t',
-    'SELECT sum(id) OVER (ROWS 1 PRECEDING) FROM t', 'SELECT last_value(id) OVER (ORDER BY name) FROM t',
-    'SELECT sum(weight) OVER (ORDER BY name) FROM t',
+    'SELECT sum(id) OVER (ROWS 1 PRECEDING) FROM t', 'SELECT last_value(id) OVER (ORDER BY id RANGE 1 PRECEDING) FROM t',
+    'SELECT sum(weight) OVER (ORDER BY id RANGE 1 PRECEDING) FROM t',
     'SELECT id FROM t FOR UPDATE', 'DELETE FROM t', 'WITH d AS (DELETE FROM t RETURNING id) TABLE d', 'SELECT 1 INTO u',
     'SELECT 1; SELECT 2', '', NULL, 'SELECT $1']) query;
 \pset format aligned

@@ -133,9 +133,11 @@ PG_FUNCTION_INFO_V1(relata_exhibit_add);
 Datum
 relata_exhibit_add(PG_FUNCTION_ARGS)
 {
-	RelataLink link = {.exhibit = checked_name(fcinfo), .added_at = GetCurrentStatementStartTimestamp()};
+	RelataLink link = {.exhibit = checked_name(fcinfo),
+					   .format = RELATA_LINK_FORMAT,
+					   .added_at = GetCurrentStatementStartTimestamp()};
 	RelataTerms terms = {.query = PG_ARGISNULL(1) ? "" : text_to_cstring(PG_GETARG_TEXT_PP(1))};
-	RelataRun run = {.link = &link, .terms = &terms, .role = GetUserId(), .only_prepare = true};
+	RelataRun run = {.link = &link, .terms = &terms, .role = GetUserId(), .adds = true, .only_prepare = true};
 	ListCell *cell;
 
 	PreventCommandIfReadOnly("relata.exhibit_add()");

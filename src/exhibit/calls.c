@@ -92,7 +92,7 @@ require_trusted(Oid owner, const char *object)
 void
 relata_call_require_trusted_type(Oid type)
 {
-	HeapTuple tuple = type >= FirstNormalObjectId ? SearchSysCache1(TYPEOID, ObjectIdGetDatum(type)) : NULL;
+	HeapTuple tuple = type >= FirstUnpinnedObjectId ? SearchSysCache1(TYPEOID, ObjectIdGetDatum(type)) : NULL;
 	FormData_pg_type form;
 
 	if (tuple == NULL)
@@ -171,7 +171,8 @@ relata_call_expand_arguments(FuncExpr *call)
 static bool
 own_function_replays(const char *name)
 {
-	return strcmp(name, "is_live") == 0 || strcmp(name, "provenance") == 0;
+	return strcmp(name, "is_live") == 0 || strcmp(name, "provenance") == 0 ||
+		   strcmp(name, "spelling") == 0;
 }
 
 /* Refuses, or returns the queries of the function's body, which must be checked in turn. */
@@ -185,7 +186,7 @@ relata_call_check(Oid function, Node *call, List **basis)
 
 	if (form->provolatile == PROVOLATILE_VOLATILE)
 		relata_exhibit_refuse(psprintf("calls %s, which is volatile", name), "Write its value into the query.");
-	if (function < FirstNormalObjectId || own_name != NULL)
+	if (function < FirstUnpinnedObjectId || own_name != NULL)
 	{
 		if (form->provolatile != PROVOLATILE_IMMUTABLE &&
 			!(own_name != NULL ? own_function_replays(own_name) : builtin_replays(function, NameStr(form->proname))))

@@ -25,7 +25,6 @@
 #include "exhibit/terms.h"
 #include "store/own_scan.h"
 
-#define LINK_FORMAT 1
 #define NO_PREVIOUS "none"
 
 enum
@@ -70,7 +69,7 @@ digest_lines(void (*append)(StringInfo out, const RelataLink *link), const Relat
 void
 relata_link_append_head(StringInfo out, const RelataLink *link)
 {
-	appendStringInfo(out, "link %d\nexhibit ", LINK_FORMAT);
+	appendStringInfo(out, "link %d\nexhibit ", link->format);
 	escape_json(out, link->exhibit);
 	appendStringInfo(out, "\nseq %d\nsystem_time %s\nstable_time %s\nadded_at %s\nrole ", link->seq,
 					 relata_iso_time(link->system_time), relata_iso_time(link->stable_time), relata_iso_time(link->added_at));
@@ -119,10 +118,11 @@ relata_link_from_row(const Datum *values, const bool *nulls)
 {
 	RelataLink *link = palloc0(sizeof(RelataLink));
 
-	if (DatumGetInt16(values[LINK_FORMAT_NUMBER]) != LINK_FORMAT)
+	link->format = DatumGetInt16(values[LINK_FORMAT_NUMBER]);
+	if (link->format < RELATA_LINK_FIRST_FORMAT || link->format > RELATA_LINK_FORMAT)
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("link of an exhibit has unknown format %d", DatumGetInt16(values[LINK_FORMAT_NUMBER])),
+				 errmsg("link of an exhibit has unknown format %d", link->format),
 				 errhint("Install a newer version of relata.")));
 	link->exhibit = TextDatumGetCString(values[LINK_EXHIBIT]);
 	link->seq = DatumGetInt32(values[LINK_SEQ]);
@@ -186,7 +186,7 @@ relata_link_store(RelataLink *link)
 	link->seal = relata_link_seal(link);
 	values[LINK_EXHIBIT] = CStringGetTextDatum(link->exhibit);
 	values[LINK_SEQ] = Int32GetDatum(link->seq);
-	values[LINK_FORMAT_NUMBER] = Int16GetDatum(LINK_FORMAT);
+	values[LINK_FORMAT_NUMBER] = Int16GetDatum(link->format);
 	values[LINK_SYSTEM_TIME] = TimestampTzGetDatum(link->system_time);
 	values[LINK_STABLE_TIME] = TimestampTzGetDatum(link->stable_time);
 	values[LINK_ADDED_AT] = TimestampTzGetDatum(link->added_at);

@@ -15,11 +15,16 @@
 #define RELATA_EXHIBIT_EVENT "exhibit"
 #define RELATA_EXHIBIT_ERASED_EVENT "exhibit erased"
 
+/* Format 1 counts deleted rows, and leaves it to the plan which of two equal values comes first. */
+#define RELATA_LINK_FIRST_FORMAT 1
+#define RELATA_LINK_FORMAT 2
+
 /* Digests and the salt are in hex. */
 typedef struct RelataLink
 {
 	const char *exhibit;
 	int32 seq;
+	int16 format;
 	TimestampTz system_time; /* the pin */
 	TimestampTz stable_time; /* when the link was added; its commit comes later */
 	TimestampTz added_at;

@@ -28,14 +28,17 @@
 #include "exhibit/calls.h"
 #include "exhibit/order.h"
 #include "exhibit/pin.h"
+#include "exhibit/ties.h"
 #include "query/expression.h"
 #include "query/predicate.h"
+#include "query/screen.h"
 
 typedef struct Walk
 {
 	RelataPinning *pinning;
 	List *levels;	 /* range tables, the innermost first */
 	List *functions; /* whose bodies we are in, the innermost first */
+	bool numbered;	 /* in a function in FROM whose rows are numbered, or paired with another's */
 } Walk;
 
 static void pin_query(Query *query, Walk walk, SubLinkType use);
@@ -48,6 +51,14 @@ note_change(const Walk *walk, const char *what)
 	if (walk->functions != NIL)
 		relata_exhibit_refuse(psprintf("calls function %s, which %s", format_procedure(linitial_oid(walk->functions)), what),
 							  "Move that part into the query or into a view.");
+}
+
+/* planning.c orders the rows in a function's body too. */
+static void
+note_order(const Walk *walk, const char *what)
+{
+	if (!walk->pinning->breaks_ties)
+		note_change(walk, what);
 }
 
 static RelataPinnedTable *
@@ -139,8 +150,8 @@ pin_predicate(FuncExpr *call, Walk *walk)
 	if (strcmp(name, "as_of_system") == 0)
 		call->args = list_make2(args[0], no_later_than(args[1], pin));
 	else if (strcmp(name, "all_versions") == 0)
-		return (Node *) relata_call(relata_extension_function("system_between", 3, types),
-									list_make3(args[0], relata_time_constant(DT_NOBEGIN), relata_time_constant(pin + 1)));
+		return (Node *) relata_private_call(relata_extension_function("system_between", 3, types),
+											list_make3(args[0], relata_time_constant(DT_NOBEGIN), relata_time_constant(pin + 1)));
 	else if (strcmp(name, "as_of") == 0)
 		call->args = list_make3(args[0], args[1], no_later_than(args[2], pin));
 	else
@@ -154,13 +165,22 @@ pin_predicate(FuncExpr *call, Walk *walk)
 static void
 check_call(Oid function, Node *call, const Walk *walk)
 {
-	Walk body = {walk->pinning, NIL, lcons_oid(function, list_copy(walk->functions))};
+	Walk body = {walk->pinning, NIL, lcons_oid(function, list_copy(walk->functions)), false};
 	ListCell *cell;
 
 	if (list_member_oid(walk->functions, function))
 		return;
 	foreach(cell, relata_call_check(function, call, &walk->pinning->basis))
-		pin_query(lfirst(cell), body, ANY_SUBLINK);
+	{
+		Query *query = lfirst(cell);
+
+		if (walk->numbered && query->sortClause == NIL && get_func_retset(function) &&
+			relata_may_read_versions((Node *) query))
+			relata_exhibit_refuse(psprintf("numbers the rows of function %s, which has no ORDER BY",
+										   format_procedure(function)),
+								  "Add an ORDER BY clause to the function's query.");
+		pin_query(query, body, ANY_SUBLINK);
+	}
 }
 
 static bool
@@ -174,7 +194,7 @@ collect_function(Oid function, void *functions)
 static void
 check_type(Oid type)
 {
-	if (type < FirstNormalObjectId && type != REGCONFIGOID && strncmp(format_type_be(type), "reg", strlen("reg")) == 0)
+	if (type < FirstUnpinnedObjectId && type != REGCONFIGOID && strncmp(format_type_be(type), "reg", strlen("reg")) == 0)
 		relata_exhibit_refuse(psprintf("uses type %s", format_type_be(type)), "Write the name as text.");
 }
 
@@ -250,8 +270,8 @@ pin_expression(Node *node, Walk *walk)
 	if (IsA(node, FuncExpr) && is_liveness_test((FuncExpr *) node))
 		return node;
 	check_node(node, walk);
-	if (IsA(node, Aggref) && relata_order_aggregate((Aggref *) node))
-		note_change(walk, "depends on the order of an aggregate's rows");
+	if (IsA(node, Aggref) && relata_order_aggregate((Aggref *) node, walk->pinning->breaks_ties))
+		note_order(walk, "depends on the order of an aggregate's rows");
 	return expression_tree_mutator(node, pin_expression, walk);
 }
 
@@ -281,7 +301,7 @@ inline_function(RangeTblEntry *rte, const Walk *walk)
 	RangeTblEntry expanded;
 	Query *body;
 
-	if (!IsA(call, FuncExpr) || call->funcid < FirstNormalObjectId || walk->functions != NIL || relata_extension_function_name(call->funcid) != NULL)
+	if (!IsA(call, FuncExpr) || call->funcid < FirstUnpinnedObjectId || walk->functions != NIL || relata_extension_function_name(call->funcid) != NULL)
 		return;
 	relata_call_expand_arguments(call);
 	expanded = *rte;
@@ -296,11 +316,13 @@ inline_function(RangeTblEntry *rte, const Walk *walk)
 }
 
 static RangeTblEntry *
-pin_range_table_entry(RangeTblEntry *rte, Walk *walk)
+pin_range_table_entry(RangeTblEntry *rte, Walk entry)
 {
+	Walk *walk = &entry;
 	List *policies = rte->securityQuals;
 	List *join_columns = rte->joinaliasvars;
 
+	walk->numbered = walk->pinning->breaks_ties && (rte->funcordinality || list_length(rte->functions) > 1);
 	if (rte->rtekind == RTE_FUNCTION)
 		inline_function(rte, walk);
 	if (OidIsValid(rte->relid) && get_rel_relkind(rte->relid) == RELKIND_VIEW)
@@ -322,35 +344,32 @@ pin_range_table_entry(RangeTblEntry *rte, Walk *walk)
 	return rte;
 }
 
-static bool
-collect_window_calls(Node *node, List **calls)
-{
-	if (node != NULL && IsA(node, WindowFunc))
-		*calls = lappend(*calls, node);
-	return node != NULL && expression_tree_walker(node, collect_window_calls, calls);
-}
-
 /* "use" is the kind of subquery that this is, or else ANY_SUBLINK. */
 static void
 pin_query(Query *query, Walk walk, SubLinkType use)
 {
 	List *rtable = query->rtable;
-	List *calls = NIL;
+	bool breaks_ties = walk.pinning->breaks_ties;
 	ListCell *cell;
 
 	check_stack_depth();
 	if (query->commandType != CMD_SELECT || query->rowMarks != NIL)
 		relata_exhibit_refuse("changes or locks rows", "An exhibit holds a plain SELECT.");
-	collect_window_calls((Node *) query->targetList, &calls);
-	foreach(cell, calls)
-		if (relata_order_window(query, lfirst(cell)))
-			note_change(&walk, "depends on the order of a window's rows");
-	if (use != EXISTS_SUBLINK && relata_order_query(query, use == ARRAY_SUBLINK))
-		note_change(&walk, "depends on the order of rows that may tie");
+	foreach(cell, relata_window_calls(query))
+	{
+		if (relata_order_window(query, lfirst(cell), breaks_ties))
+			note_order(&walk, "depends on the order of a window's rows");
+
+		/* This key is made of columns, and a system_to among those must be pinned. */
+		if (breaks_ties)
+			relata_break_window_ties(query, lfirst(cell));
+	}
+	if (use != EXISTS_SUBLINK && relata_order_query(query, use == ARRAY_SUBLINK, breaks_ties))
+		note_order(&walk, "depends on the order of rows that may tie");
 
 	walk.levels = lcons(rtable, list_copy(walk.levels));
 	foreach(cell, rtable)
-		lfirst(cell) = pin_range_table_entry(lfirst(cell), &walk);
+		lfirst(cell) = pin_range_table_entry(lfirst(cell), walk);
 	query->rtable = NIL;
 	query_tree_mutator(query, pin_expression, &walk, QTW_DONT_COPY_QUERY);
 	query->rtable = rtable;
@@ -360,5 +379,5 @@ pin_query(Query *query, Walk walk, SubLinkType use)
 void
 relata_pin_query(Query *query, RelataPinning *pinning)
 {
-	pin_query(query, (Walk){pinning, NIL, NIL}, ANY_SUBLINK);
+	pin_query(query, (Walk){.pinning = pinning}, ANY_SUBLINK);
 }

@@ -19,7 +19,8 @@ typedef struct RelataPinnedTable
 typedef struct RelataPinning
 {
 	TimestampTz system_time;
-	TimestampTz now; /* for AS OF CURRENT */
+	TimestampTz now;  /* for AS OF CURRENT */
+	bool breaks_ties; /* will it be planned by planning.c? */
 
 	/* What was found. */
 	List *tables;

@@ -23,6 +23,7 @@
 #include "compat.h"
 #include "exhibit/call_watch.h"
 #include "exhibit/calls.h"
+#include "exhibit/planning.h"
 #include "exhibit/run.h"
 #include "exhibit/statement.h"
 #include "provenance/settings.h"
@@ -73,6 +74,12 @@ try_setting(const char *name, const char *value)
 	return set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, DEBUG1, false) != 0;
 }
 
+static bool
+is_first_format(const RelataRun *run)
+{
+	return run->link->format == RELATA_LINK_FIRST_FORMAT;
+}
+
 /* A locale that this server lacks matters only if the result then differs. */
 static void
 apply_settings(RelataRun *run)
@@ -92,6 +99,8 @@ apply_settings(RelataRun *run)
 			relata_basis_add(&run->basis, psprintf("support for setting %s", name), "");
 	}
 	try_setting("gin_fuzzy_search_limit", "0");
+	for (const char *const *name = relata_unsealable_plans; !is_first_format(run) && *name != NULL; name++)
+		try_setting(*name, "off");
 
 	/* Workers would run a function's queries unwatched. */
 	try_setting("max_parallel_workers_per_gather", "0");
@@ -129,6 +138,7 @@ prepare_and_execute(RelataRun *run)
 	Query *query;
 	ListCell *cell;
 
+	pinning.breaks_ties = !is_first_format(run);
 	run->tables = run->basis = NIL;
 	apply_settings(run);
 	query = relata_statement_analyze(run->terms);
@@ -142,6 +152,8 @@ prepare_and_execute(RelataRun *run)
 	foreach(cell, pinning.tables)
 		run->tables = lappend(run->tables, relata_statement_bind(lfirst(cell), &run->basis));
 	relata_basis_add(&run->basis, "major version of PostgreSQL", PG_MAJORVERSION);
+	if (!run->only_prepare && !is_first_format(run))
+		relata_sealed_planning((RelataSealedPlanning){run->terms->statement, run->adds});
 	if (!run->only_prepare)
 		execute(run, query);
 	PopActiveSnapshot();
@@ -153,7 +165,9 @@ relata_run(RelataRun *run)
 {
 	bool was_read_only = XactReadOnly;
 	const char *outer_purpose = relata_statement_purpose;
+	RelataSealedPlanning outer_planning = relata_sealed_planning((RelataSealedPlanning){0});
 	int level = NewGUCNestLevel();
+	RelataViewpoint outer_viewpoint;
 	Oid user;
 	int context;
 	bool was_watching;
@@ -164,14 +178,16 @@ relata_run(RelataRun *run)
 	XactReadOnly = true;
 	relata_statement_purpose = run->purpose != NULL ? run->purpose : outer_purpose;
 
-	/* A link that is being added has no role yet. */
-	was_watching = relata_call_watch(run->link->role != NULL && !relata_can_act_as_caller(get_role_oid(run->link->role, true)));
+	was_watching = relata_call_watch(!run->adds && !relata_can_act_as_caller(get_role_oid(run->link->role, true)));
+	outer_viewpoint = relata_viewpoint_enter(is_first_format(run) ? RELATA_READ_FIRST_RULES : RELATA_READ_LIVE);
 	PG_TRY();
 	{
 		prepare_and_execute(run);
 	}
 	PG_FINALLY();
 	{
+		relata_viewpoint_leave(&outer_viewpoint);
+		relata_sealed_planning(outer_planning);
 		relata_call_watch(was_watching);
 		XactReadOnly = was_read_only;
 		relata_statement_purpose = outer_purpose;

@@ -16,6 +16,7 @@ typedef struct RelataRun
 	const RelataTerms *terms;
 	Oid role;
 	const char *purpose; /* NULL for the one in force */
+	bool adds;			 /* is this the first run, of a link that is being added? */
 	bool only_prepare;
 	RelataResultCopies copies;
 

@@ -70,6 +70,13 @@ show(const char *before, MerkleBytes text)
 	merkle_print_text(text, stdout);
 }
 
+/* The formats differ in how a query is run, and not in their lines. */
+static bool
+is_known_format(MerkleBytes format)
+{
+	return merkle_bytes_equal(format, merkle_text("1")) || merkle_bytes_equal(format, merkle_text("2"));
+}
+
 /* "link" holds the one before, and then this one. */
 static bool
 check_head(Verifier *verifier, MerkleBytes *in, Link *link)
@@ -83,7 +90,7 @@ check_head(Verifier *verifier, MerkleBytes *in, Link *link)
 		if (!take_line(in, labels[i], &link->head[i]))
 			return false;
 	head = taken(start, in);
-	if (!take_line(in, "seal ", &link->seal) || !merkle_bytes_equal(link->head[HEAD_FORMAT], merkle_text("1")))
+	if (!take_line(in, "seal ", &link->seal) || !is_known_format(link->head[HEAD_FORMAT]))
 		return false;
 	(void) snprintf(seq, sizeof(seq), "%" PRIu64, ++link->seq);
 	if (!has_digest(head, merkle_text(""), link->seal))
