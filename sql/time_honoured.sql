@@ -12,7 +12,7 @@ AS $$ BEGIN RETURN (SELECT cents FROM public.price WHERE id = $1); END $$;
 CREATE FUNCTION top_cents() RETURNS int LANGUAGE sql STABLE AS 'SELECT max(cents) FROM public.price';
 CREATE FUNCTION as_definer() RETURNS int LANGUAGE sql STABLE SECURITY DEFINER AS 'SELECT public.top_cents()';
 
--- COPY of a table.  That of history is refused, which stops a dump.
+-- COPY of a table.  One that is for a dump is refused.
 SET relata.system_time = :'earlier';
 COPY price (id, cents) TO STDOUT WITH (FORMAT csv, HEADER, FORCE_QUOTE (cents));
 COPY price (doubled) TO STDOUT;
@@ -20,6 +20,7 @@ COPY price (doubled) TO STDOUT;
 COPY price TO STDOUT;
 \o
 COPY relata_history.price_history TO STDOUT;
+COPY price (id, _relata) TO STDOUT;
 
 -- Materialized views.
 CREATE MATERIALIZED VIEW listed AS SELECT id, cents, cents_of(1), as_definer() FROM price;
@@ -70,6 +71,8 @@ SELECT cents_of FROM called WHERE relata.as_of_system(called, (SELECT min(at) FR
 SELECT * FROM (WITH inner_query AS MATERIALIZED (SELECT top_cents()) TABLE inner_query) s WHERE relata.as_of_system(s, :'earlier');
 SELECT * FROM (SELECT top_cents()) s WHERE relata.as_of(s, '2019-01-01');
 SELECT * FROM (SELECT cents_of(1) + 1 AS n, count(*) FROM moment GROUP BY cents_of(1)) s WHERE relata.as_of_system(s, :'earlier');
+CREATE FUNCTION on_day(day date) RETURNS SETOF int LANGUAGE sql STABLE AS 'SELECT cents FROM price p WHERE relata.as_of(p, day)';
+SELECT * FROM (SELECT * FROM on_day('2021-01-01')) s WHERE relata.as_of_system(s, :'earlier');
 SET parallel_setup_cost = 0;
 SET parallel_leader_participation = off;
 ALTER TABLE moment SET (parallel_workers = 1);
@@ -84,6 +87,8 @@ SELECT * FROM (SELECT top_cents()) s WHERE relata.all_versions(s);
 SELECT * FROM (SELECT * FROM no_arguments()) s WHERE relata.as_of_system(s, :'earlier');
 SELECT * FROM (SELECT * FROM harmless()) s WHERE relata.all_versions(s);
 SELECT * FROM json_each('{}') f WHERE relata.as_of_system(f, :'earlier');
+SELECT * FROM (SELECT count(*) FROM relata.versions('price')) s WHERE relata.as_of_system(s, :'earlier');
+SELECT * FROM (SELECT query_to_xml('TABLE price', false, false, '')) s WHERE relata.as_of_system(s, :'earlier');
 WITH outer_query AS (SELECT top_cents()) SELECT * FROM (TABLE outer_query) s WHERE relata.as_of_system(s, :'earlier');
 
 -- The graph.

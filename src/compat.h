@@ -189,6 +189,7 @@ compat_move_rights(Query *from, Query *to, RangeTblEntry *outer, RangeTblEntry *
 #if PG_VERSION_NUM < 170000
 /* 17 gave MERGE's join condition a field of its own, and added SET EXPRESSION. */
 #define compat_merge_condition(query) ((Node **) NULL)
+#define compat_is_not_matched_by_source(action) ((void) (action), false)
 #define compat_is_set_expression(subtype) false
 #define COMPAT_F_RANDOM F_RANDOM
 #define compat_transactions_completed() (ShmemVariableCache->xactCompletionCount)
@@ -209,6 +210,7 @@ extern bool pq_buffer_has_data(void);
 #define compat_json_query_input(node, type) (*(type) = InvalidOid, (Node **) NULL)
 #else
 #define compat_merge_condition(query) (&(query)->mergeJoinCondition)
+#define compat_is_not_matched_by_source(action) ((action)->matchKind == MERGE_WHEN_NOT_MATCHED_BY_SOURCE)
 #define compat_is_set_expression(subtype) ((subtype) == AT_SetExpression)
 extern ssize_t pq_buffer_remaining_data(void);
 #define compat_client_has_sent_more() (pq_buffer_remaining_data() > 0)

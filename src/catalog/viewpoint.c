@@ -18,6 +18,7 @@
 #include "access/parallel.h"
 #include "fmgr.h"
 #include "miscadmin.h"
+#include "replication/logicalworker.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/plancache.h"
@@ -198,7 +199,11 @@ relata_viewpoint_mode(void)
 		return RELATA_READ_LIVE;
 	if (current.first_rules)
 		return RELATA_READ_ALL;
-	return trigger_depth() > current.trigger_depth ? RELATA_READ_LIVE : current.mode;
+	if (trigger_depth() > current.trigger_depth)
+		return RELATA_READ_LIVE;
+
+	/* A subscription writes with no statement. */
+	return current.mode == RELATA_READ_ALL && IsLogicalWorker() ? RELATA_READ_LIVE : current.mode;
 }
 
 bool

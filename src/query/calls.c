@@ -91,14 +91,13 @@ is_compiled(const FormData_pg_proc *form)
 	return form->prolang == INTERNALlanguageId || form->prolang == ClanguageId;
 }
 
-/* One that a user wrote, or one of ours that returns rows. */
+/* One that a user wrote, or an extension's that returns rows, like paths_between() or crosstab(). */
 static bool
 may_read_tables(Oid function)
 {
 	FormData_pg_proc form;
 
-	return describe(function, &form) &&
-		   (!is_compiled(&form) || (form.proretset && form.pronamespace == relata_extension()->schema));
+	return describe(function, &form) && (!is_compiled(&form) || form.proretset);
 }
 
 /* These uses of an operator cannot be written as a call, so they bear no mark. */
@@ -121,6 +120,25 @@ function_called(const Node *node)
 	return opno >= FirstUnpinnedObjectId ? get_opcode(opno) : InvalidOid;
 }
 
+/* Does it read relata tables, or their logs, in a way that no time can be passed to? */
+static bool
+ignores_times(const FuncExpr *call)
+{
+	static const char *const ours[] = {"audit", "changes", "diff", "lineage", "plot", "versions"};
+	static const Oid built_in[] = {F_DATABASE_TO_XML, F_DATABASE_TO_XML_AND_XMLSCHEMA, F_QUERY_TO_XML,
+								   F_QUERY_TO_XML_AND_XMLSCHEMA, F_SCHEMA_TO_XML, F_SCHEMA_TO_XML_AND_XMLSCHEMA,
+								   F_TABLE_TO_XML, F_TABLE_TO_XML_AND_XMLSCHEMA, F_TS_STAT_TEXT, F_TS_STAT_TEXT_TEXT};
+	const char *name = relata_extension_function_name(call->funcid);
+
+	for (size_t i = 0; name != NULL && i < lengthof(ours); i++)
+		if (strcmp(name, ours[i]) == 0)
+			return true;
+	for (size_t i = 0; i < lengthof(built_in); i++)
+		if (call->funcid == built_in[i])
+			return true;
+	return false;
+}
+
 /* Is this node a call of a function that might read a relata table, perhaps as an operator? */
 bool
 relata_call_may_read_tables(Node *call)
@@ -128,11 +146,23 @@ relata_call_may_read_tables(Node *call)
 	return may_read_tables(function_called(call));
 }
 
-/* The same, but trusting that an immutable function reads none.  Only a policy doubts that. */
+/* Must the call be passed a time, or refuse one?  Only a policy doubts that an immutable function need not. */
 bool
 relata_call_follows_viewpoint(Node *call)
 {
+	if (IsA(call, FuncExpr) && ignores_times((FuncExpr *) call))
+		return true;
 	return relata_call_may_read_tables(call) && func_volatile(function_called(call)) != PROVOLATILE_IMMUTABLE;
+}
+
+static void
+refuse_predicate_over(Oid function, const char *reason)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("time predicate cannot reach function %s()", get_func_name(function)),
+			 errdetail("%s", reason),
+			 errhint("Put the predicate on the tables, or call the function outside the view or subquery.")));
 }
 
 /* An expression that gives "value", having left the predicate's times for the next call. */
@@ -184,7 +214,7 @@ needs_mark(Node *node, Mark mark)
 {
 	if (IsA(node, FuncExpr) && (int) ((FuncExpr *) node)->funcformat >= MARK_POLICY)
 		return false;
-	return mark == MARK_POLICY ? relata_call_may_read_tables(node) : relata_call_follows_viewpoint(node);
+	return relata_call_may_read_tables(node) && (mark == MARK_POLICY || relata_call_follows_viewpoint(node));
 }
 
 static Node *
@@ -209,11 +239,7 @@ mark_calls(Node *node, Marking *marking)
 		((FuncExpr *) node)->funcretset = operation->opretset;
 	}
 	if (!IsA(node, FuncExpr) && marking->mark == MARK_TIMES_PASSED)
-		ereport(ERROR,
-				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("time predicate cannot reach function %s", get_func_name(function_called(node))),
-				 errdetail("Its operator is used with ANY, ALL, IS DISTINCT FROM or NULLIF."),
-				 errhint("Set relata.system_time or relata.valid_time instead.")));
+		refuse_predicate_over(function_called(node), "Its operator is used with ANY, ALL, IS DISTINCT FROM or NULLIF.");
 	if (!IsA(node, FuncExpr))
 		return node;
 	((FuncExpr *) node)->funcformat = (CoercionForm) marking->mark;
@@ -265,6 +291,8 @@ relata_call_in_barrier(PlannerInfo *root, Node *call)
 Node *
 relata_call_under_predicate(PlannerInfo *root, Node *call, RelataPredicateKind kind, List *times)
 {
+	if (IsA(call, FuncExpr) && ignores_times((FuncExpr *) call))
+		refuse_predicate_over(((FuncExpr *) call)->funcid, "It finds its rows by itself.");
 	return simplify_and_mark(root, call, (Marking){MARK_TIMES_PASSED, kind, times});
 }
 

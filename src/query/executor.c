@@ -23,6 +23,7 @@
 #include "compat.h"
 #include "query/executor.h"
 #include "query/replan.h"
+#include "query/shard.h"
 #include "store/old_snapshot.h"
 
 #define WRITE_RIGHTS (ACL_INSERT | ACL_UPDATE | ACL_DELETE)
@@ -72,6 +73,14 @@ may_use_history(const RelataTable *history, const RTEPermissionInfo *needed)
 }
 
 static bool
+is_on_relata_shards(Oid relid)
+{
+	RelataTable shards;
+
+	return relata_describe_shards(relid, get_rel_relkind(relid), &shards) && relata_shards_have_relata(relid);
+}
+
+static bool
 check_rights(COMPAT_CHECK_PERMS_PARAMS)
 {
 	ListCell *cell;
@@ -81,6 +90,9 @@ check_rights(COMPAT_CHECK_PERMS_PARAMS)
 		const RTEPermissionInfo *needed = lfirst(cell);
 		const RelataTable *table = relation_named(needed);
 
+		if (table == NULL && report && (needed->requiredPerms & WRITE_RIGHTS) && relata_viewpoint_has_moved() &&
+			is_on_relata_shards(needed->relid))
+			relata_viewpoint_require_present(needed->relid);
 		if (table == NULL)
 			continue;
 

@@ -157,7 +157,7 @@ decide_reading(Query *query, Index rti, const RelataPredicate *predicate, const 
 	const RelataTable *table = relata_table(rte->relid);
 	bool written = (int) rti == query->resultRelation || get_parse_rowmark(query, rti) != NULL;
 	RelataTable shards;
-	bool on_shards = table == NULL && relata_describe_shards(rte, &shards);
+	bool on_shards = table == NULL && relata_describe_shards(rte->relid, rte->relkind, &shards);
 	RelataReading *reading;
 
 	if (relata_names_history(rte) && predicate == NULL)
@@ -344,10 +344,19 @@ replace_predicate(RelataPredicate *predicate, Scope *scope)
 		source->reading = decide_reading(query, predicate->rti, predicate, scope);
 	if (source->reading != NULL && predicate->in_vain)
 	{
+		List *unadjusted = copyObject(predicate->times);
+
 		relata_require_own_times(query, predicate);
 		predicate->times = (List *) adjust_expression((Node *) predicate->times, scope);
 		source->reading->own_predicate = false;
 		condition = makeBoolConst(true, false);
+
+		/* The target of a MERGE has no place in FROM.  From 17 on, WHERE chooses its rows. */
+		if ((int) predicate->rti == query->resultRelation)
+		{
+			query->jointree->quals = make_and_qual(query->jointree->quals, relata_reading_condition(source->reading, unadjusted));
+			query->hasSubLinks |= checkExprHasSubLink(query->jointree->quals);
+		}
 	}
 	else if (source->reading != NULL)
 	{
@@ -409,6 +418,8 @@ adjust_range_table_entry(ListCell *cell, Source *source, Scope scope)
 		scope.inherited = source->predicate;
 		scope.inherited_depth = scope.level->depth;
 	}
+	if (scope.inherited != NULL)
+		relata_uninline_if_timed(rte);
 	if (rte->rtekind == RTE_SUBQUERY)
 		process_query(rte->subquery, scope);
 	else if (rte->rtekind != RTE_RELATION || rte->tablesample != NULL)

@@ -184,6 +184,20 @@ kept_by_merge(const Query *query)
 	return NULL;
 }
 
+/* And one that acts on rows which its source does not match keeps all of its target. */
+static Node *
+target_kept_by_merge(const Query *query)
+{
+	RangeTblRef *target = makeNode(RangeTblRef);
+	ListCell *cell;
+
+	target->rtindex = query->resultRelation;
+	foreach(cell, query->mergeActionList)
+		if (compat_is_not_matched_by_source(lfirst_node(MergeAction, cell)))
+			return (Node *) target;
+	return NULL;
+}
+
 static void
 search_jointree(Search *search, Node *node)
 {
@@ -217,7 +231,7 @@ relata_find_predicates(Query *query)
 
 	search_jointree(&search, (Node *) query->jointree);
 	if (merge_condition != NULL)
-		search_join_condition(&search, merge_condition, kept_by_merge(query), NULL);
+		search_join_condition(&search, merge_condition, kept_by_merge(query), target_kept_by_merge(query));
 	search.levels_down = 1;
 	foreach(cell, query->rtable)
 	{

@@ -22,6 +22,7 @@
 #include "compat.h"
 #include "query/expression.h"
 #include "query/reading.h"
+#include "query/shard.h"
 #include "store/horizon.h"
 
 static bool
@@ -308,6 +309,7 @@ call_for_shard(const RelataReading *reading, List *times)
 	List *arguments = list_make3(column(reading, RELATA_SYSTEM_FROM), time_for_shard(reading, RELATA_VALID_AXIS, times),
 								 time_for_shard(reading, RELATA_SYSTEM_AXIS, times));
 
+	relata_require_shards_with_relata(reading->table.relid);
 	if (wanted == RELATA_SHARD_ALL_VERSIONS)
 		return relata_call(relata_extension_function("shard_versions", 3, types), arguments);
 	return relata_call(relata_extension_function("shard_rows", 4, types), lappend(arguments, relata_integer_constant(wanted)));

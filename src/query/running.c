@@ -223,12 +223,12 @@ copy_in_time(PlannedStmt *plan)
 	if (table == NULL || get_rel_relkind(relid) != RELKIND_RELATION)
 		return plan;
 
-	/* This stops a dump, which would hold past versions both as live rows and as history. */
-	if (table->is_history)
+	/* This stops a dump, which would give past versions for live rows. */
+	if (table->is_history || list_member(stmt->attlist, makeString(pstrdup(relata_columns[RELATA_TAG].name))))
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg("cannot copy history relation \"%s\" at another time", get_rel_name(relid)),
-				 errhint("Reset relata.system_time and relata.valid_time first.")));
+				 errmsg("cannot copy \"%s\" as it is stored while another time is set", get_rel_name(relid)),
+				 errhint("Reset relata.system_time and relata.valid_time for a dump, or use COPY of a query.")));
 	plan = copyObject(plan);
 	changed = castNode(CopyStmt, plan->utilityStmt);
 	changed->query = select_for_copy(relid, changed->attlist);

@@ -196,6 +196,29 @@ collect_counts(CustomScanState *custom)
 	state->shared = NULL;
 }
 
+/* A value that does not read back fails the query, unless the scan's other conditions reject its version. */
+static bool
+skips_unread_version(SegmentsState *state)
+{
+	const Scan *plan = (const Scan *) state->custom.ss.ps.plan;
+	ExprContext *context = state->custom.ss.ps.ps_ExprContext;
+	Bitmapset *offsets = NULL;
+	Bitmapset *attnums = NULL;
+
+	if (relata_segment_reader_unread(state->reader) == NULL)
+		return false;
+	pull_varattnos((Node *) plan->plan.qual, plan->scanrelid, &offsets);
+	for (int member = -1; (member = bms_next_member(offsets, member)) >= 0;)
+		attnums = bms_add_member(attnums, Max(member + FirstLowInvalidHeapAttributeNumber, 0));
+	relata_segment_reader_require(state->reader, attnums);
+	context->ecxt_scantuple = state->custom.ss.ss_ScanTupleSlot;
+	if (ExecQualAndReset(state->custom.ss.ps.qual, context))
+		relata_segment_reader_require(state->reader, bms_make_singleton(0));
+	bms_free(offsets);
+	bms_free(attnums);
+	return true;
+}
+
 static TupleTableSlot *
 next_version(ScanState *scan)
 {
@@ -204,7 +227,8 @@ next_version(ScanState *scan)
 
 	if (starting)
 		start(state);
-	relata_segment_reader_next(state->reader, scan->ss_ScanTupleSlot);
+	while (relata_segment_reader_next(state->reader, scan->ss_ScanTupleSlot) && skips_unread_version(state))
+		continue;
 	if (state->shared != NULL && (starting || state->counts.read > 0))
 		report_counts(state);
 	return scan->ss_ScanTupleSlot;

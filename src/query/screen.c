@@ -50,7 +50,7 @@ is_on_shards(const RangeTblEntry *rte)
 {
 	RelataTable shards;
 
-	return relata_describe_shards(rte, &shards);
+	return relata_describe_shards(rte->relid, rte->relkind, &shards);
 }
 
 static bool
@@ -144,6 +144,33 @@ bool
 relata_writes_or_locks(Query *statement)
 {
 	return writes_or_locks((Node *) statement, NULL);
+}
+
+static bool
+has_predicate(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, has_predicate, context, 0);
+	return (IsA(node, FuncExpr) && relata_is_predicate((FuncExpr *) node)) || expression_tree_walker(node, has_predicate, context);
+}
+
+/*
+ * For an entry that a predicate reaches.  The tables of an inlined function would take that as
+ * a view's do, and could then have none of their own.  If they have, make it a call again.
+ */
+void
+relata_uninline_if_timed(RangeTblEntry *rte)
+{
+	const RangeTblFunction *function = rte->rtekind == RTE_SUBQUERY && rte->functions != NIL ? linitial(rte->functions) : NULL;
+
+	/* Provenance may have added columns, which a call would not give. */
+	if (function == NULL || ExecCleanTargetListLength(rte->subquery->targetList) != function->funccolcount ||
+		!relata_call_follows_viewpoint(function->funcexpr) || !has_predicate((Node *) rte->subquery, NULL))
+		return;
+	rte->rtekind = RTE_FUNCTION;
+	rte->subquery = NULL;
 }
 
 /* The planner would inline these after we have run, and we would miss their tables. */

@@ -12,6 +12,7 @@ extern bool relata_needs_processing(Query *query);
 extern bool relata_may_read_versions(Node *query);
 extern bool relata_writes_or_locks(Query *statement);
 extern bool relata_names_history(const RangeTblEntry *rte);
+extern void relata_uninline_if_timed(RangeTblEntry *rte);
 extern void relata_inline_functions(Query *query, PlannerInfo *root);
 
 #endif

@@ -5,7 +5,7 @@
  * postgres_fdw ships only immutable functions, and no whole row that the other side
  * would know.  So a time predicate on such a table becomes its plain comparisons,
  * and a call of relata.shard_versions(), which has the other server read all versions
- * whatever its "reads" says.  If that call is not shipped, it is run here, and fails.
+ * whatever its "reads" says.  A server that would not be sent that call is refused.
  * Only the shard can tell a deleted row, so relata.shard_rows() asks it to leave those out.
  *-------------------------------------------------------------------------
  */
@@ -21,15 +21,13 @@
 
 #include "query/shard.h"
 
-/* True for a foreign table with the four times, or a partitioned table of such. */
+/* True for a foreign table with the four times, or a partitioned table that has one. */
 bool
-relata_describe_shards(const RangeTblEntry *rte, RelataTable *table)
+relata_describe_shards(Oid relid, char relkind, RelataTable *table)
 {
-	Oid relid = rte->relid;
-	List *leaves;
 	ListCell *cell;
 
-	if (rte->relkind != RELKIND_FOREIGN_TABLE && rte->relkind != RELKIND_PARTITIONED_TABLE)
+	if (relkind != RELKIND_FOREIGN_TABLE && relkind != RELKIND_PARTITIONED_TABLE)
 		return false;
 	*table = (RelataTable){.relid = relid, .root = relid};
 	for (RelataColumn column = 0; column <= RELATA_SYSTEM_TO; column++)
@@ -38,11 +36,10 @@ relata_describe_shards(const RangeTblEntry *rte, RelataTable *table)
 		if (get_atttype(relid, table->attnums[column]) != TIMESTAMPTZOID)
 			return false;
 	}
-	leaves = relata_table_leaves(relid, AccessShareLock);
-	foreach(cell, leaves)
-		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_FOREIGN_TABLE)
-			return false;
-	return leaves != NIL;
+	foreach(cell, relata_table_leaves(relid, AccessShareLock))
+		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_FOREIGN_TABLE)
+			return true;
+	return false;
 }
 
 static bool
@@ -60,25 +57,42 @@ server_has_relata(const ForeignServer *server)
 	return false;
 }
 
-/* Do the options of all its servers say so?  relata_describe_shards() has accepted the table. */
+/* Are all its partitions foreign, on servers whose options say so? */
 bool
 relata_shards_have_relata(Oid relid)
 {
 	ListCell *cell;
 
 	foreach(cell, relata_table_leaves(relid, AccessShareLock))
-		if (!server_has_relata(GetForeignServer(GetForeignTable(lfirst_oid(cell))->serverid)))
+		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_FOREIGN_TABLE ||
+			!server_has_relata(GetForeignServer(GetForeignTable(lfirst_oid(cell))->serverid)))
 			return false;
 	return true;
 }
 
+static void
+refuse_time(const char *table)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("could not pass a time to the foreign server"),
+			 table != NULL ? errdetail("Every partition of \"%s\" must be foreign, on a server that is known to have relata.", table) : 0,
+			 errhint("Use postgres_fdw, and tell it that the server has relata: ALTER SERVER ... OPTIONS (ADD extensions 'relata').")));
+}
+
+/* The call cannot be left to fail, as the comparisons may let no row reach it. */
+void
+relata_require_shards_with_relata(Oid relid)
+{
+	if (!relata_shards_have_relata(relid))
+		refuse_time(get_rel_name(relid));
+}
+
+/* Reached only if the call was not shipped. */
 PG_FUNCTION_INFO_V1(relata_shard_versions);
 Datum
 relata_shard_versions(PG_FUNCTION_ARGS)
 {
-	ereport(ERROR,
-			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			 errmsg("could not run a time predicate on the foreign server"),
-			 errhint("Use postgres_fdw, and tell it that the server has relata: ALTER SERVER ... OPTIONS (ADD extensions 'relata').")));
+	refuse_time(NULL);
 	PG_RETURN_NULL();
 }

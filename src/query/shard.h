@@ -6,11 +6,10 @@
 #ifndef RELATA_QUERY_SHARD_H
 #define RELATA_QUERY_SHARD_H
 
-#include "nodes/parsenodes.h"
-
 #include "catalog/tables.h"
 
-extern bool relata_describe_shards(const RangeTblEntry *rte, RelataTable *table);
+extern bool relata_describe_shards(Oid relid, char relkind, RelataTable *table);
 extern bool relata_shards_have_relata(Oid relid);
+extern void relata_require_shards_with_relata(Oid relid);
 
 #endif

@@ -55,6 +55,7 @@ for my $predicate (
 	"as_of(p, now() - interval '1 day')",
 	"as_of(p, '2022-06-01', '$then')",
 	"as_of_system(p, '$then')",
+	"as_of_system(p, now())",
 	'as_of_current(p)',
 	"system_between(p, '$then', now())")
 {
@@ -79,6 +80,25 @@ my $pinned = qq{
 	SELECT region, id, premium FROM policy p WHERE relata.as_of(p, '2022-06-01') ORDER BY 1, 2};
 is($node->safe_psql('postgres', $pinned), on_each_shard($pinned), 'a setting fills the other axis');
 
+# With no predicate, each gives on the coordinator what it gives on the shards.
+my $rows = "SELECT region, id, premium, valid_to = 'infinity' AS open FROM policy p";
+my %ways = (
+	'looking' => "$rows ORDER BY 1, 2, 3, 4",
+	'all_versions' => "$rows WHERE relata.all_versions(p) ORDER BY 1, 2, 3, 4",
+	'an earlier system time' => "SET relata.system_time = '$then'; $rows ORDER BY 1, 2, 3, 4",
+	'a system time after a DELETE' => "SET relata.system_time = 'tomorrow'; $rows ORDER BY 1, 2, 3, 4",
+	'a valid time' => "SET relata.valid_time = '2022-06-01'; $rows ORDER BY 1, 2, 3, 4",
+	'a write' =>
+	  "CREATE TEMP TABLE copied AS $rows LIMIT 0; INSERT INTO copied $rows; TABLE copied ORDER BY 1, 2, 3, 4",
+	'a barrier view' => "CREATE TEMP VIEW barred WITH (security_barrier) AS $rows; TABLE barred ORDER BY 1, 2, 3, 4");
+is($node->safe_psql('postgres', $ways{$_}), on_each_shard($ways{$_}), "$_ gives what the shards give")
+  for sort keys %ways;
+fails_like(
+	$node, 'postgres',
+	"SET relata.system_time = '$then'; DELETE FROM policy",
+	qr/while relata.system_time is set/,
+	'a write in the past is refused');
+
 my $sum = "SELECT sum(premium) FROM policy_west p WHERE relata.as_of_system(p, '$then')";
 like($node->safe_psql('postgres', "EXPLAIN (VERBOSE) $sum"), qr/Remote SQL: SELECT sum/, 'an aggregate is shipped');
 is($node->safe_psql('postgres', $sum), 1000, '... and is of the past');
@@ -97,5 +117,10 @@ fails_like(
 	"SELECT * FROM policy_east p WHERE relata.as_of_system(p, '$then')",
 	qr/ADD extensions 'relata'/,
 	'a server that is not known to have relata gives an error, not a wrong answer');
+fails_like(
+	$node, 'postgres',
+	"SET relata.valid_time = '1990-01-01'; SELECT * FROM policy",
+	qr/ADD extensions 'relata'/,
+	'... also for a setting, and when no row is found');
 
 done_testing();
