@@ -23,6 +23,7 @@
 #include "compat.h"
 #include "ddl/adopt.h"
 #include "ddl/enroll.h"
+#include "store/beginning.h"
 #include "table/commit.h"
 
 void (*relata_before_release_hook)(Oid relid) = NULL;
@@ -65,10 +66,15 @@ stored_by_relata(Oid relid)
 	return false;
 }
 
+/*
+ * Lock a table and adopt it.  "valid_from" is when the user says that its rows became true, or
+ * NULL if that is not known.
+ */
 void
-relata_adopt_table(Oid relid, bool use_columns, TimestampTz valid_from, bool reads_current)
+relata_adopt_table(Oid relid, bool use_columns, const TimestampTz *valid_from, bool reads_current)
 {
-	RelataEnrollment enrollment = {.reads_current = reads_current, .valid_from = valid_from};
+	TimestampTz start = valid_from != NULL ? *valid_from : GetCurrentStatementStartTimestamp();
+	RelataEnrollment enrollment = {.reads_current = reads_current, .valid_from = start};
 	bool restored;
 
 	relata_lock_as_owner(relid);
@@ -85,6 +91,7 @@ relata_adopt_table(Oid relid, bool use_columns, TimestampTz valid_from, bool rea
 	enrollment.keep_system_time = get_attnum(relid, relata_columns[RELATA_SYSTEM_FROM].name) != InvalidAttrNumber;
 	relata_add_columns(relid, use_columns, &enrollment);
 	relata_enroll(relid, &enrollment, "adopt");
+	relata_beginning_note(relid, valid_from != NULL || enrollment.declares[RELATA_VALID_FROM] ? DT_NOBEGIN : start);
 	if (restored)
 		relata_loading_begin(relid);
 }
@@ -115,9 +122,10 @@ PG_FUNCTION_INFO_V1(relata_adopt);
 Datum
 relata_adopt(PG_FUNCTION_ARGS)
 {
+	TimestampTz valid_from = PG_ARGISNULL(2) ? DT_NOBEGIN : PG_GETARG_TIMESTAMPTZ(2);
+
 	require_arguments(fcinfo, 2);
-	relata_adopt_table(PG_GETARG_OID(0), PG_GETARG_BOOL(1),
-					   PG_ARGISNULL(2) ? GetCurrentStatementStartTimestamp() : PG_GETARG_TIMESTAMPTZ(2),
+	relata_adopt_table(PG_GETARG_OID(0), PG_GETARG_BOOL(1), PG_ARGISNULL(2) ? NULL : &valid_from,
 					   relata_parse_reads(PG_GETARG_TEXT_PP(3)));
 	PG_RETURN_VOID();
 }
@@ -187,7 +195,7 @@ relata_adopt_schema(PG_FUNCTION_ARGS)
 			ereport(NOTICE, (errmsg("\"%s\" will keep no history", get_rel_name(lfirst_oid(cell))), errdetail_internal("%s", obstacle)));
 			continue;
 		}
-		relata_adopt_table(lfirst_oid(cell), PG_GETARG_BOOL(1), GetCurrentStatementStartTimestamp(), reads_current);
+		relata_adopt_table(lfirst_oid(cell), PG_GETARG_BOOL(1), NULL, reads_current);
 		adopted++;
 	}
 	relata_label_set_flag(NamespaceRelationId, schema, "adopts", PG_GETARG_BOOL(3));

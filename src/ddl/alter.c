@@ -28,6 +28,7 @@
 #include "ddl/reshape.h"
 #include "ddl/utility.h"
 #include "ddl/validate.h"
+#include "ddl/virtual_columns.h"
 #include "schema/revision.h"
 #include "table/load.h"
 
@@ -99,7 +100,7 @@ alter_relata_table(RelataUtility *utility, const AlterTableStmt *stmt, Oid relid
 			valid_keys = NIL;
 	}
 	LockRelationOid(table.root, AccessShareLock);
-	run_and_follow(utility, &table, stmt->cmds);
+	run_and_follow(utility, &table, relata_alter_virtual_columns(utility, relid));
 
 	if (table.loading && relata_session_is_restore())
 		return;
@@ -127,7 +128,7 @@ set_access_method(const AlterTableStmt *stmt, const AlterTableCmd *command, Oid 
 				 errmsg("cannot change the access method of \"%s\" in this statement", get_rel_name(relid)),
 				 errhint("Use relata.adopt() or relata.release() first.")));
 	if (to_relata)
-		relata_adopt_table(relid, false, GetCurrentStatementStartTimestamp(), true);
+		relata_adopt_table(relid, false, NULL, true);
 	else
 		relata_release_table(relid);
 	return true;
@@ -175,16 +176,7 @@ alter_table(RelataUtility *utility)
 void
 relata_alter_table(RelataUtility *utility)
 {
-	relata_present_only++;
-	PG_TRY();
-	{
-		alter_table(utility);
-	}
-	PG_FINALLY();
-	{
-		relata_present_only--;
-	}
-	PG_END_TRY();
+	RELATA_READ_AS(RELATA_READ_PRESENT, alter_table(utility));
 }
 
 /* The relata table that a rename or a move names, locked; otherwise NULL. */

@@ -32,6 +32,7 @@
 #include "ddl/indexes.h"
 #include "ddl/rehearsal.h"
 #include "ddl/validate.h"
+#include "ddl/virtual_columns.h"
 #include "schema/revision.h"
 #include "store/old_snapshot.h"
 #include "table/commit.h"
@@ -195,6 +196,7 @@ relata_enroll(Oid relid, const RelataEnrollment *enrollment, const char *event)
 {
 	RelataTable table;
 
+	relata_store_virtual_columns(relid);
 	relata_validate_definition(relid);
 
 	/* A table that was restored without its history has its options already. */

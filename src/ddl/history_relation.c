@@ -216,7 +216,10 @@ relata_history_let_go_of_types(Oid history, bool only_hidden)
 
 		if (attr->attisdropped || (only_hidden && relata_column_slot(NIL, NameStr(attr->attname)) == 0))
 			continue;
-		if (attr->atttypid >= FirstUnpinnedObjectId)
+		if (attr->atttypid >= FirstUnpinnedObjectId && OidIsValid(relata_extension_relid("object_names")))
+			appendStringInfo(changes, ", ALTER %1$s TYPE text USING relata.sealed_text(%1$s, %2$u, %3$s, system_from, _relata)", name,
+							 history, quote_literal_cstr(NameStr(attr->attname)));
+		else if (attr->atttypid >= FirstUnpinnedObjectId)
 			appendStringInfo(changes, ", ALTER %1$s TYPE text USING CASE WHEN num_nulls(%1$s) = 0 THEN format('%%s', %1$s) END", name);
 		else if (attr->attcollation >= FirstUnpinnedObjectId)
 			appendStringInfo(changes, ", ALTER %s TYPE %s", name, format_type_with_typemod(attr->atttypid, attr->atttypmod));

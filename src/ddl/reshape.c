@@ -30,6 +30,7 @@
 #include "ddl/indexes.h"
 #include "ddl/rehearsal.h"
 #include "ddl/reshape.h"
+#include "provenance/object_names.h"
 #include "provenance/pending.h"
 #include "schema/column_map.h"
 #include "segment/remove.h"
@@ -298,6 +299,8 @@ relata_reshape_finish(RelataReshape *reshape)
 	any_hidden = hide_lost_columns(reshape);
 	relata_history_follow(table->root);
 	relata_conversions_apply(table->history, conversions);
+	if (conversions != NIL)
+		relata_names_note_relation(table->root, false);
 	if (any_hidden && relata_rehearsal == NULL)
 	{
 		relata_indexes_update(table->root, false);

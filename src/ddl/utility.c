@@ -19,6 +19,7 @@
 #include "ddl/pending_checks.h"
 #include "ddl/used_types.h"
 #include "ddl/utility.h"
+#include "store/dump_copy.h"
 #include "table/commit.h"
 #include "table/journal.h"
 #include "table/statement.h"
@@ -83,7 +84,8 @@ copy_from(RelataUtility *utility)
 		}
 		table_close(rel, NoLock);
 	}
-	relata_utility_run(utility);
+	if (!relata_copy_from_dump(stmt, relid, utility->completion))
+		relata_utility_run(utility);
 	relata_statement_finish(since);
 }
 

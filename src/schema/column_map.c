@@ -22,6 +22,8 @@
 #include "catalog/label.h"
 #include "catalog/tables.h"
 #include "catalog/text_settings.h"
+#include "catalog/value_input.h"
+#include "provenance/object_names.h"
 #include "schema/column_map.h"
 
 #define HIDDEN_PREFIX "_relata_"
@@ -178,7 +180,8 @@ relata_column_map_new_slot(Oid history)
 	return take_slots(history, 1);
 }
 
-/* A value's text for the map, which does not depend on the session's settings. */
+/* A value's text for the map, which does not depend on the session's settings.
+ * The objects that it names are noted, so that a later rename changes no seal. */
 char *
 relata_column_value_text(Oid type, Datum value)
 {
@@ -189,6 +192,7 @@ relata_column_value_text(Oid type, Datum value)
 
 	getTypeOutputInfo(type, &output, &varlena);
 	text = OidOutputFunctionCall(output, value);
+	relata_names_note_value(value, type, false);
 	AtEOXact_GUC(true, level);
 	return text;
 }
@@ -218,7 +222,10 @@ relata_column_default(Relation history, AttrNumber attnum)
 		relata_history_mismatch(RelationGetRelid(history), NameStr(attr->attname));
 	level = relata_text_settings_pin();
 	getTypeInputInfo(attr->atttypid, &input, &parameter);
-	value = OidInputFunctionCall(input, pstrdup(column->existing), parameter, -1);
+
+	/* The input function says best what is wrong. */
+	if (relata_value_read(column->existing, attr->atttypid, -1, &value) == RELATA_READ_FAILED)
+		value = OidInputFunctionCall(input, pstrdup(column->existing), parameter, -1);
 	AtEOXact_GUC(true, level);
 	return value;
 }
