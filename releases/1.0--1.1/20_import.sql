@@ -32,7 +32,9 @@ BEGIN
                     -- A file loaded as text may have empty strings where it has no value.
                     WHEN st.typcategory = 'S' AND ht.typcategory <> 'S' THEN format('nullif(btrim(s.%I), '''')', s.attname)
                     ELSE format('s.%I', s.attname)
-                END, format_type(h.atttypid, -1), h.attname), ', ' ORDER BY h.attnum),
+                END,
+                -- The period is checked as it will be stored.
+                format_type(h.atttypid, CASE WHEN h.attname IN ('valid_from', 'valid_to') THEN h.atttypmod ELSE -1 END), h.attname), ', ' ORDER BY h.attnum),
             source,
             CASE WHEN source IN (SELECT table_name FROM relata.tables)
                 THEN ' WHERE relata.all_versions(s.*) AND relata.is_live(s.*)' END)
@@ -57,6 +59,19 @@ DECLARE
     key_given boolean := key IS NOT NULL;
     others text[] := ARRAY(SELECT name FROM unnest(columns) AS name WHERE name <> ALL (times || '{_row_id}'));
     by_valid_from boolean := 'valid_from' = ANY (key);
+    -- A start that is not given is rounded down to the precision of its column.
+    step text := (
+        SELECT format('%s microseconds', (10 ^ (6 - coalesce(nullif(atttypmod, -1), 6)))::int)
+        FROM pg_attribute WHERE attrelid = target AND attname = 'valid_from');
+    -- What is generated from the period is computed anew, as the source's may be of a NULL.
+    of_period text[] := ARRAY(
+        SELECT a.attname
+        FROM pg_attribute a
+        JOIN pg_attrdef d ON d.adrelid = target AND d.adnum = a.attnum
+        JOIN pg_depend u ON u.refclassid = 'pg_class'::regclass AND u.refobjid = target AND u.deptype = 'n'
+            AND (u.classid, u.objid, u.objsubid) IN (('pg_attrdef'::regclass, d.oid, 0), ('pg_class'::regclass, target, a.attnum))
+        JOIN pg_attribute p ON p.attrelid = target AND p.attnum = u.refobjsubid
+        WHERE a.attrelid = target AND a.attgenerated <> '' AND p.attname IN ('valid_from', 'valid_to'));
     missing text;
     identity text;
     versions text;
@@ -80,10 +95,10 @@ BEGIN
     END IF;
 
     versions := format($query$
-        SELECT %s coalesce(valid_from, min(system_from) OVER (PARTITION BY %s)) AS valid_from, coalesce(valid_to, 'infinity') AS valid_to,
-            system_from, coalesce(system_to, 'infinity') AS system_to, _row_id
+        SELECT %s coalesce(valid_from, date_bin(%L, min(system_from) OVER (PARTITION BY %s), 'epoch')) AS valid_from,
+            coalesce(valid_to, 'infinity') AS valid_to, system_from, coalesce(system_to, 'infinity') AS system_to, _row_id
         FROM (%s %s UNION ALL SELECT %s FROM %s t WHERE relata.all_versions(t.*)) s
-        $query$, CASE WHEN others <> '{}' THEN relata.import_list(others) || ',' END, relata.import_list(key),
+        $query$, CASE WHEN others <> '{}' THEN relata.import_list(others) || ',' END, step, relata.import_list(key),
         relata.import_select(history, source),
         CASE WHEN source_history IS NOT NULL THEN 'UNION ALL ' || relata.import_select(history, source_history) END,
         relata.import_list(columns), target);
@@ -140,7 +155,8 @@ BEGIN
         SELECT pg_catalog.count(*) FROM (TABLE closed UNION ALL TABLE live) loaded
         $query$, versions, identity, history, relata.import_list(others || times),
         (SELECT string_agg(
-                CASE WHEN a.attgenerated <> '' AND name <> ALL (given) THEN pg_get_expr(d.adbin, target) ELSE quote_ident(name) END,
+                CASE WHEN a.attgenerated <> '' AND (name <> ALL (given) OR name = ANY (of_period)) THEN pg_get_expr(d.adbin, target)
+                    ELSE quote_ident(name) END,
                 ', ' ORDER BY position)
             FROM unnest(others || times) WITH ORDINALITY AS n (name, position)
             JOIN pg_attribute a ON a.attrelid = target AND a.attname = name

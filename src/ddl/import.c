@@ -24,6 +24,7 @@
 #include "clock/event_log.h"
 #include "ddl/adopt.h"
 #include "ddl/indexes.h"
+#include "store/beginning.h"
 #include "table/journal.h"
 #include "table/load.h"
 
@@ -108,6 +109,10 @@ relata_import(PG_FUNCTION_ARGS)
 	rel = table_open(table.relid, NoLock);
 	relata_journal_add(rel, &table, JOURNAL_LOADED, NULL, InvalidCommandId);
 	table_close(rel, NoLock);
+
+	/* What was imported may reach back before the table was adopted. */
+	if (count > 0)
+		relata_beginning_clear(table.history);
 	relata_event(table.id, table.relid, "import", psprintf("%lld versions from %s", (long long) count, relata_qualified_name(PG_GETARG_OID(1))));
 	PG_RETURN_INT64(count);
 }

@@ -7,6 +7,9 @@
  * them.  Indexes on expressions are left alone, on both sides: an expression could
  * fail on an old value, and so make an UPDATE fail.  So could a long value that a
  * partial index leaves out.
+ *
+ * A version may be too long for an index, though no live row is for the table's own.  History
+ * then gets a shorter index, or none, and is only slower to read.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -19,6 +22,7 @@
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parse_utilcmd.h"
 #include "storage/bufmgr.h"
@@ -29,6 +33,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
+#include "utils/typcache.h"
 
 #include "catalog/keys.h"
 #include "catalog/loading.h"
@@ -38,6 +43,8 @@
 #include "ddl/indexes.h"
 #include "query/expression.h"
 #include "segment/relation.h"
+#include "store/long_values.h"
+#include "table/try.h"
 
 typedef struct Existing
 {
@@ -51,7 +58,16 @@ typedef struct Wanted
 	IndexStmt *definition;
 	List *unique_key;	  /* if set, the definition needs proof */
 	IndexStmt *otherwise; /* what to make if there is none */
+	IndexStmt *shortest;  /* what to make if a version is too long for those; or NULL */
+	bool required;		  /* by a timeline key: versions that are too long are left out of it */
 } Wanted;
+
+/* An index that is being made. */
+typedef struct Creation
+{
+	Oid relid;
+	IndexStmt *definition;
+} Creation;
 
 static IndexElem *
 element(const char *name)
@@ -190,14 +206,20 @@ for_probes(List *key)
 }
 
 static bool
-may_leave_out_long_values(Oid relid, const IndexStmt *stmt)
+has_variable_length(Oid relid, const IndexStmt *stmt)
 {
 	ListCell *cell;
 
-	foreach(cell, stmt->whereClause != NULL ? stmt->indexParams : NIL)
+	foreach(cell, stmt->indexParams)
 		if (get_typlen(get_atttype(relid, get_attnum(relid, lfirst_node(IndexElem, cell)->name))) < 0)
 			return true;
 	return false;
+}
+
+static bool
+may_leave_out_long_values(Oid relid, const IndexStmt *stmt)
+{
+	return stmt->whereClause != NULL && has_variable_length(relid, stmt);
 }
 
 static List *
@@ -219,6 +241,7 @@ want_mirror(List *wanted, const IndexStmt *live)
 	{
 		((Wanted *) llast(wanted))->unique_key = columns;
 		((Wanted *) llast(wanted))->otherwise = definition("btree", lappend(list_copy(columns), own_element(RELATA_SYSTEM_TO)));
+		((Wanted *) llast(wanted))->shortest = definition("btree", columns);
 	}
 	else
 		((Wanted *) llast(wanted))->definition->options = live->options;
@@ -253,6 +276,7 @@ history_indexes(const RelataTable *table, List *on_live)
 			columns = lappend(columns, element(NameStr(key->columns[i])));
 		if (key->timeline || foreach_current_index(cell) == 0)
 			wanted = want(wanted, of_believed(history, lappend(columns, own_element(RELATA_VALID_FROM))));
+		((Wanted *) llast(wanted))->required |= key->timeline;
 	}
 	foreach(cell, on_live)
 		if (((Existing *) lfirst(cell))->definition != NULL && !may_leave_out_long_values(table->relid, ((Existing *) lfirst(cell))->definition))
@@ -309,6 +333,69 @@ drop_index(Oid index, bool concurrently)
 	CommandCounterIncrement();
 }
 
+/*
+ * Have an index of believed versions leave out these rows.  They are deleted ones, with a key
+ * that is too long for a live row, so they can overlap none.
+ */
+static IndexStmt *
+without_rows(const RelataTable *table, const IndexStmt *stmt, List *row_ids)
+{
+	IndexStmt *partial = copyObjectImpl(stmt);
+	ScalarArrayOpExpr *test = makeNode(ScalarArrayOpExpr);
+	ArrayExpr *array = makeNode(ArrayExpr);
+
+	*array = (ArrayExpr){array->xpr, .array_typeid = INT8ARRAYOID, .element_typeid = INT8OID, .elements = row_ids, .location = -1};
+	test->opno = get_negator(lookup_type_cache(INT8OID, TYPECACHE_EQ_OPR)->eq_opr);
+	test->opfuncid = get_opcode(test->opno);
+	test->args = list_make2(makeVar(1, relata_relation(table->history)->attnums[RELATA_ROW_ID], INT8OID, -1, InvalidOid, 0),
+							eval_const_expressions(NULL, (Node *) array));
+	test->location = -1;
+	partial->whereClause = (Node *) make_andclause(list_make2(partial->whereClause, test));
+	return partial;
+}
+
+/* The best form of the index that holds every version, or NULL. */
+static IndexStmt *
+choose_form(const RelataTable *table, const Wanted *wanted)
+{
+	bool proven = wanted->unique_key == NIL || was_always_unique(table, wanted->unique_key);
+	IndexStmt *stmt = proven ? wanted->definition : wanted->otherwise;
+	List *too_long = relata_long_versions(table, stmt, wanted->required);
+
+	if (too_long == NIL)
+		return stmt;
+	if (wanted->required)
+		return without_rows(table, stmt, too_long);
+	if (wanted->shortest != NULL && relata_long_versions(table, wanted->shortest, false) == NIL)
+		return wanted->shortest;
+	return NULL;
+}
+
+static void
+create_at_once(void *argument)
+{
+	const Creation *creation = argument;
+
+	create_index(creation->relid, creation->definition, false);
+}
+
+/* Returns false if the build met a value that is too long, which no search can always foresee. */
+static bool
+try_to_create(const RelataTable *table, const Wanted *wanted, IndexStmt *stmt, bool concurrently)
+{
+	ErrorData *error;
+
+	if (concurrently || wanted->required || !has_variable_length(table->history, stmt))
+	{
+		create_index(table->history, stmt, concurrently);
+		return true;
+	}
+	error = relata_try(create_at_once, &(Creation){table->history, stmt});
+	if (error != NULL && error->sqlerrcode != ERRCODE_PROGRAM_LIMIT_EXCEEDED)
+		ReThrowError(error);
+	return error == NULL;
+}
+
 /* Make one change, if any is needed. */
 static bool
 take_step(Oid relid, bool concurrently)
@@ -328,15 +415,14 @@ take_step(Oid relid, bool concurrently)
 	{
 		const Wanted *wanted = lfirst(cell);
 		Existing *existing = find(on_history, wanted->definition);
+		IndexStmt *form = NULL;
 
 		if (existing == NULL && (existing = find(on_history, wanted->otherwise)) == NULL)
-		{
-			bool proven = wanted->unique_key == NIL || was_always_unique(&table, wanted->unique_key);
-
-			create_index(table.history, proven ? wanted->definition : wanted->otherwise, concurrently);
+			existing = find(on_history, form = choose_form(&table, wanted));
+		if (existing != NULL)
+			existing->wanted = true;
+		else if (form != NULL && try_to_create(&table, wanted, form, concurrently))
 			return true;
-		}
-		existing->wanted = true;
 	}
 	foreach(cell, on_history)
 	{
@@ -384,6 +470,34 @@ relata_indexes_follow_ddl(Oid relid, bool dropped, bool concurrently)
 
 	if (table != NULL && table->root == relid && !(relata_session_is_restore() && (dropped || table->loading)))
 		relata_indexes_update(relid, concurrently);
+}
+
+/*
+ * Replace each btree of the table's history that is too short for a version which has yet to come
+ * to it.  Returns whether there was any.  The caller holds an exclusive lock on the table.
+ */
+bool
+relata_indexes_refit(Oid relid)
+{
+	RelataTable table = *relata_table(relid);
+	bool any = false;
+	ListCell *cell;
+
+	foreach(cell, existing_indexes(table.history))
+	{
+		const Existing *existing = lfirst(cell);
+		const IndexStmt *stmt = existing->definition;
+
+		/* One with two conditions leaves such versions out. */
+		if (stmt == NULL || strcmp(stmt->accessMethod, "btree") != 0 || is_andclause(stmt->whereClause) ||
+			relata_long_versions(&table, stmt, false) == NIL)
+			continue;
+		drop_index(existing->index, false);
+		any = true;
+	}
+	if (any)
+		relata_indexes_update(relid, false);
+	return any;
 }
 
 /* Made once, for tables that are about valid time; the owner may drop it. */

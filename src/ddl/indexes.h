@@ -8,6 +8,7 @@
 
 extern void relata_indexes_update(Oid relid, bool concurrently);
 extern void relata_indexes_follow_ddl(Oid relid, bool dropped, bool concurrently);
+extern bool relata_indexes_refit(Oid relid);
 extern void relata_indexes_add_valid_time(Oid relid);
 extern void relata_indexes_drop_history(Oid history);
 extern void relata_indexes_retire(Oid history);

@@ -20,6 +20,7 @@
 #include "catalog/mirror.h"
 #include "clock/clock.h"
 #include "compat.h"
+#include "provenance/object_names.h"
 #include "table/access_method.h"
 #include "table/commit.h"
 #include "table/load.h"
@@ -92,7 +93,10 @@ before_insert(Relation rel, TupleTableSlot *slot)
 	uint8 flags = 0;
 
 	if (OidIsValid(rel->rd_rel->relrewrite))
+	{
 		relata_load_rewritten(rel, slot);
+		relata_names_note_row(slot, false);
+	}
 	else if (is_segments(rel))
 	{
 		if (!may_load_segments(relata_relation(RelationGetRelid(rel))))
@@ -108,6 +112,7 @@ before_insert(Relation rel, TupleTableSlot *slot)
 			flags = relata_write_before_insert(rel, table, slot);
 		else if (!relata_load_accept(rel, table, slot))
 			refuse_history_write(rel);
+		relata_names_note_row(slot, table->loading && relata_importing == 0);
 	}
 	leave_scratch(caller);
 	return flags;
@@ -191,6 +196,7 @@ relata_tuple_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, Command
 	caller = MemoryContextSwitchTo(scratch);
 	write = begin_write(rel);
 	relata_write_before_update(&write, &old_tid, slot);
+	relata_names_note_row(slot, false);
 	leave_scratch(caller);
 	result = heap->tuple_update(rel, &old_tid, slot, command, snapshot, crosscheck, wait, failure, lockmode, update_indexes);
 	if (result == TM_Ok)

@@ -18,6 +18,7 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
+#include "utils/timestamp.h"
 
 #include "catalog/extension.h"
 #include "clock/at_stamp.h"
@@ -27,6 +28,7 @@
 #include "table/commit.h"
 #include "table/history.h"
 #include "table/key_check.h"
+#include "table/period.h"
 #include "table/stamp.h"
 #include "table/write.h"
 
@@ -40,6 +42,7 @@ typedef struct Target
 	bool needs_sweep;
 	TupleTableSlot *slot;
 	RelataHistoryWriter *history;
+	RelataDependents *generated; /* prepared for the first successor that needs them */
 	RelataStamper *stamper;
 	RelataChanges *changes;
 } Target;
@@ -49,6 +52,7 @@ typedef struct Playback
 	TimestampTz stamp;
 	RelataChangeWriter *log; /* NULL before commit */
 	Target *targets;
+	MemoryContext generated; /* the values of one successor; NULL until needed */
 } Playback;
 
 static Target *
@@ -71,11 +75,33 @@ open_target(Playback *playback, const JournalRelation *relation)
 	return target;
 }
 
+/* Give the slot the period of the successor that DELETE leaves, and what follows from that. */
+static void
+shorten_row(Playback *playback, Target *target, const RelataVersion *version)
+{
+	const TupleConstr *constraints = RelationGetDescr(target->rel)->constr;
+	MemoryContext caller;
+
+	if (constraints == NULL || !constraints->has_generated_stored ||
+		!(relata_dependents_of(target->rel) & RELATA_ON_PERIOD))
+		return;
+	if (target->generated == NULL)
+		target->generated = relata_dependents_begin(target->rel, RELATA_ON_PERIOD);
+	if (playback->generated == NULL)
+		playback->generated = AllocSetContextCreate(CurrentMemoryContext, "relata successor", ALLOCSET_DEFAULT_SIZES);
+	MemoryContextReset(playback->generated);
+	caller = MemoryContextSwitchTo(playback->generated);
+	target->slot->tts_values[target->table.attnums[RELATA_VALID_TO] - 1] = TimestampTzGetDatum(version->valid_to);
+	relata_dependents_generate(target->generated, target->slot, false);
+	MemoryContextSwitchTo(caller);
+}
+
 static void
 write_history(Playback *playback, Target *target, const JournalEntry *entry)
 {
 	ItemPointerData tid = entry->tid;
 	RelataVersion version;
+	int32 precision;
 
 	/* DDL flushes history before it starts, so only what it calls can get here. */
 	if (target->rel == NULL || target->rewritten)
@@ -101,9 +127,13 @@ write_history(Playback *playback, Target *target, const JournalEntry *entry)
 		if (playback->log != NULL)
 			target->changes->closed++;
 	}
-	if (entry->flags & JOURNAL_END)
+
+	/* At a coarse precision, a row may end as it begins.  It then leaves no successor. */
+	precision = relata_period_precision(RelationGetDescr(target->rel), target->table.attnums);
+	version.valid_to = Min(version.valid_to, relata_time_floor(entry->now, precision));
+	if ((entry->flags & JOURNAL_END) && version.valid_from < version.valid_to)
 	{
-		version.valid_to = Min(version.valid_to, entry->now);
+		shorten_row(playback, target, &version);
 		relata_version_succeed(&version, entry->record);
 		version.system_from = playback->stamp;
 		version.tag.flags |= RELATA_TAG_ENDED;
@@ -135,6 +165,8 @@ close_target(Target *target)
 		relata_history_end(target->history);
 		ExecDropSingleTupleTableSlot(target->slot);
 	}
+	if (target->generated != NULL)
+		relata_dependents_end(target->generated);
 	if (target->stamper != NULL)
 		relata_stamper_end(target->stamper);
 	if (target->rel != NULL)
@@ -145,7 +177,7 @@ static void
 play(TimestampTz stamp, RelataChangeWriter *log)
 {
 	int ntargets = list_length(relata_journal_relations());
-	Playback playback = {stamp, log, palloc0(sizeof(Target) * ntargets)};
+	Playback playback = {stamp, log, palloc0(sizeof(Target) * ntargets), NULL};
 	uint64 flushed = relata_journal_marks[JOURNAL_MARK_FLUSHED];
 	JournalReader reader;
 	const JournalEntry *entry;
@@ -241,12 +273,15 @@ static RelataStamp
 take_stamp(void)
 {
 	static RelataStamp clock;
+	ListCell *cell;
 
 	if (!relata_clock_has_stamp())
 	{
 		finish_checks();
 		CommandCounterIncrement();
 		announce_to_standbys();
+		foreach(cell, relata_journal_relations())
+			relata_clock_note_written(((const JournalRelation *) lfirst(cell))->table_id);
 		clock = relata_clock_take(relata_journal_seal());
 	}
 	return clock;

@@ -151,3 +151,67 @@ relata_history_end(RelataHistoryWriter *writer)
 	table_close(writer->rel, NoLock);
 	MemoryContextDelete(writer->batch_context);
 }
+
+static bool
+has_long_values(const TupleTableSlot *row)
+{
+	TupleDesc desc = row->tts_tupleDescriptor;
+	Size size = 0;
+
+	for (int i = 0; i < desc->natts; i++)
+		if (!row->tts_isnull[i] && TupleDescAttr(desc, i)->attlen == -1)
+			size += VARATT_IS_EXTERNAL(DatumGetPointer(row->tts_values[i])) ? RELATA_SURELY_INDEXED + 1 : VARSIZE_ANY(DatumGetPointer(row->tts_values[i]));
+	return size > RELATA_SURELY_INDEXED;
+}
+
+static bool
+has_room(Relation index, const RelataHistoryShape *shape, const TupleTableSlot *row)
+{
+	Datum values[INDEX_MAX_KEYS] = {0};
+	bool nulls[INDEX_MAX_KEYS];
+
+	for (int i = 0; i < RelationGetNumberOfAttributes(index); i++)
+	{
+		AttrNumber attnum = index->rd_index->indkey.values[i];
+		AttrNumber source = shape->source[attnum - 1];
+
+		nulls[i] = source != InvalidAttrNumber ? row->tts_isnull[source - 1] : attnum != shape->was_live;
+		if (source != InvalidAttrNumber)
+			values[i] = row->tts_values[source - 1];
+	}
+	return relata_index_entry_fits(RelationGetDescr(index), values, nulls);
+}
+
+/*
+ * Refuse a live row that could never be replaced.  History adds a few bytes to each unique key,
+ * so one that just fits the table's index may not fit history's.
+ */
+void
+relata_history_require_room(Relation live, const RelataTable *table, TupleTableSlot *row)
+{
+	Relation history;
+	RelataHistoryShape *shape;
+
+	slot_getallattrs(row);
+	if (!has_long_values(row))
+		return;
+	history = table_open(table->history, RowExclusiveLock);
+	shape = relata_history_shape(live, history);
+	for (int i = 0; i < shape->nindexes; i++)
+	{
+		Relation index;
+
+		if (!shape->indexes[i].is_simple || shape->indexes[i].is_brin)
+			continue;
+		index = index_open(shape->indexes[i].index, RowExclusiveLock);
+		if (!has_room(index, shape, row))
+			ereport(ERROR,
+					(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+					 errmsg("row of table \"%s\" is too long for index \"%s\" of its history",
+							RelationGetRelationName(live), RelationGetRelationName(index)),
+					 errdetail("An entry holds at most %d bytes, of which history takes up to 24.", (int) RELATA_LONGEST_INDEX_ENTRY),
+					 errhint("Index a hash of the value. If the row is stored already, call relata.repair() on the table.")));
+		index_close(index, RowExclusiveLock);
+	}
+	table_close(history, NoLock);
+}

@@ -14,6 +14,7 @@ typedef struct RelataHistoryWriter RelataHistoryWriter;
 extern RelataHistoryWriter *relata_history_begin(Relation live, const RelataTable *table);
 extern void relata_history_add(RelataHistoryWriter *writer, TupleTableSlot *row, const RelataVersion *version,
 							   CommandId command);
+extern void relata_history_require_room(Relation live, const RelataTable *table, TupleTableSlot *row);
 extern void relata_history_end(RelataHistoryWriter *writer);
 
 #endif

@@ -10,6 +10,9 @@
 #include "postgres.h"
 
 #include "access/brin.h"
+#include "access/detoast.h"
+#include "access/heaptoast.h"
+#include "access/toast_internals.h"
 #include "catalog/index.h"
 #include "catalog/pg_am.h"
 #include "miscadmin.h"
@@ -24,17 +27,56 @@
 #include "table/history_index.h"
 #include "table/rewrite.h"
 
-/* Is this a partial index, on "system_to = 'infinity'"? */
+/* Does the predicate of this index begin with "system_to = 'infinity'"? */
 bool
-relata_index_is_of_believed(Relation index)
+relata_index_is_of_some_believed(Relation index)
 {
 	List *predicate = RelationGetIndexPredicate(index);
-	OpExpr *test = list_length(predicate) == 1 ? linitial(predicate) : NULL;
+	OpExpr *test = predicate != NIL ? linitial(predicate) : NULL;
 
 	return test != NULL && IsA(test, OpExpr) && test->opfuncid == F_TIMESTAMPTZ_EQ &&
 		   IsA(linitial(test->args), Var) && IsA(lsecond(test->args), Const) &&
 		   DatumGetTimestampTz(lsecond_node(Const, test->args)->constvalue) == DT_NOEND &&
 		   linitial_node(Var, test->args)->varattno == relata_relation(index->rd_index->indrelid)->attnums[RELATA_SYSTEM_TO];
+}
+
+/* Is that all of its predicate? */
+bool
+relata_index_is_of_believed(Relation index)
+{
+	return relata_index_is_of_some_believed(index) && list_length(RelationGetIndexPredicate(index)) == 1;
+}
+
+/* A value as index_form_tuple() would store it. */
+static Datum
+as_indexed(const FormData_pg_attribute *attr, Datum value)
+{
+	Datum compressed;
+
+	if (VARATT_IS_EXTERNAL(DatumGetPointer(value)))
+		value = PointerGetDatum(detoast_external_attr((struct varlena *) DatumGetPointer(value)));
+	if (VARATT_IS_EXTENDED(DatumGetPointer(value)) || VARSIZE(DatumGetPointer(value)) <= TOAST_INDEX_TARGET ||
+		(attr->attstorage != TYPSTORAGE_EXTENDED && attr->attstorage != TYPSTORAGE_MAIN))
+		return value;
+	compressed = toast_compress_datum(value, attr->attcompression);
+	return DatumGetPointer(compressed) != NULL ? compressed : value;
+}
+
+/* Would a btree with these columns take the values?  This leaks. */
+bool
+relata_index_entry_fits(TupleDesc desc, const Datum *values, const bool *nulls)
+{
+	Datum stored[INDEX_MAX_KEYS];
+	unsigned short header = 0;
+
+	for (int i = 0; i < desc->natts; i++)
+	{
+		Form_pg_attribute attr = TupleDescAttr(desc, i);
+
+		stored[i] = nulls[i] || attr->attlen != -1 ? values[i] : as_indexed(attr, values[i]);
+		header |= nulls[i] ? INDEX_NULL_MASK : 0;
+	}
+	return IndexInfoFindDataOffset(header) + heap_compute_data_size(desc, stored, (bool *) nulls) <= RELATA_LONGEST_INDEX_ENTRY;
 }
 
 RelataHistoryIndex
@@ -107,15 +149,25 @@ insert_entries(Relation history, Relation index, const RelataHistoryIndex *descr
 		FreeExecutorState(estate);
 }
 
+static void
+explain_failure(void *arg)
+{
+	if (geterrcode() == ERRCODE_PROGRAM_LIMIT_EXCEEDED)
+		errhint("Call relata.repair() on the table, to give its history indexes that hold the row.");
+}
+
 /* The slots have all their values.  For an index of believed versions, give only those.  This leaks. */
 void
 relata_history_index_add(Relation history, const RelataHistoryIndex *described, TupleTableSlot **slots, int count)
 {
 	Relation index = index_open(described->index, RowExclusiveLock);
 	RelataSavedUser saved = relata_become_owner(history);
+	ErrorContextCallback context = {error_context_stack, explain_failure, NULL};
 
+	error_context_stack = &context;
 	if (index->rd_index->indisready)
 		insert_entries(history, index, described, slots, count);
+	error_context_stack = context.previous;
 	relata_restore_user(saved);
 	index_close(index, RowExclusiveLock);
 }

@@ -6,8 +6,19 @@
 #ifndef RELATA_TABLE_HISTORY_INDEX_H
 #define RELATA_TABLE_HISTORY_INDEX_H
 
+#include "access/nbtree.h"
 #include "executor/tuptable.h"
 #include "utils/relcache.h"
+
+/* BTMaxItemSize, which before 18 wanted a page. */
+#define RELATA_LONGEST_INDEX_ENTRY \
+	(MAXALIGN_DOWN((BLCKSZ - MAXALIGN(SizeOfPageHeaderData + 3 * sizeof(ItemIdData)) - \
+					MAXALIGN(sizeof(BTPageOpaqueData))) / \
+				   3) - \
+	 MAXALIGN(sizeof(ItemPointerData)))
+
+/* So many bytes of variable length fit in an entry, whatever columns of fixed length it has. */
+#define RELATA_SURELY_INDEXED (RELATA_LONGEST_INDEX_ENTRY / 2)
 
 /* What can be known of an index without opening it. */
 typedef struct RelataHistoryIndex
@@ -19,6 +30,8 @@ typedef struct RelataHistoryIndex
 } RelataHistoryIndex;
 
 extern bool relata_index_is_of_believed(Relation index);
+extern bool relata_index_is_of_some_believed(Relation index);
+extern bool relata_index_entry_fits(TupleDesc desc, const Datum *values, const bool *nulls);
 extern RelataHistoryIndex relata_history_index_describe(Relation history, Oid index);
 extern void relata_history_index_add(Relation history, const RelataHistoryIndex *described, TupleTableSlot **slots, int count);
 extern void relata_history_index_summarize(Relation history, Oid index, BlockNumber first_new_page, BlockNumber last_new_page);

@@ -115,3 +115,15 @@ relata_history_shape(Relation live, Relation history)
 	*entry = (CacheEntry){RelationGetRelid(live), RelationGetRelid(history), seen, kept};
 	return shape;
 }
+
+/* History has base types in place of domains, so the server's own maps refuse it. */
+AttrMap *
+relata_columns_by_name(TupleDesc from, TupleDesc to)
+{
+	AttrMap *map = make_attrmap(to->natts);
+
+	for (int i = 0; i < to->natts; i++)
+		if (!TupleDescAttr(to, i)->attisdropped)
+			map->attnums[i] = relata_column_in(from, NameStr(TupleDescAttr(to, i)->attname));
+	return map;
+}

@@ -6,6 +6,8 @@
 #ifndef RELATA_TABLE_HISTORY_SHAPE_H
 #define RELATA_TABLE_HISTORY_SHAPE_H
 
+#include "access/attmap.h"
+
 #include "table/history_index.h"
 
 typedef struct RelataHistoryShape
@@ -17,5 +19,6 @@ typedef struct RelataHistoryShape
 } RelataHistoryShape;
 
 extern RelataHistoryShape *relata_history_shape(Relation live, Relation history);
+extern AttrMap *relata_columns_by_name(TupleDesc from, TupleDesc to);
 
 #endif

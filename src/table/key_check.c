@@ -32,7 +32,9 @@
 #include "table/journal.h"
 #include "table/key_check.h"
 #include "table/key_scan.h"
+#include "table/period.h"
 #include "table/rewrite.h"
+#include "table/statement.h"
 
 typedef struct KeyCheck
 {
@@ -86,6 +88,8 @@ open_relation(RelationCheck *check, const JournalRelation *relation)
 		if (!key->key->timeline && foreach_current_index(cell) > 0)
 			continue;
 		key->history = relata_key_scan_begin(check->table.history, key->key, RelationGetDescr(check->rel));
+		if (key->history == NULL)
+			continue;
 		if (key->key->timeline)
 			foreach(leaf, partitions_to_search(check->rel, &check->table))
 				key->live = lappend(key->live, relata_key_scan_begin(lfirst_oid(leaf), key->key, RelationGetDescr(check->rel)));
@@ -128,14 +132,18 @@ follow_predecessor(RelationCheck *check, const KeyCheck *key, const RelataVersio
 {
 	RelataVersion moved = *version;
 	RelataVersion predecessor;
+	int32 precision = relata_period_precision(RelationGetDescr(check->rel), check->table.attnums);
 
 	relata_key_scan_start(key->history, check->slot, version->valid_to);
 	if (!relata_key_scan_next(key->history, &predecessor) || predecessor.valid_to <= version->valid_from ||
 		predecessor.valid_to >= version->valid_to || predecessor.valid_to > relata_clock_last_ended(check->table.id))
 		return false;
-	moved.valid_from = predecessor.valid_to;
+	moved.valid_from = relata_time_ceiling(predecessor.valid_to, precision);
+	if (moved.valid_from >= moved.valid_to)
+		return false;
 	CommandCounterIncrement();
 	relata_rewrite_period(check->rel, check->slot, check->table.attnums, &moved);
+	relata_statement_check_policies(check->rel, check->slot);
 	relata_journal_add(check->rel, &check->table, JOURNAL_OPEN | JOURNAL_NEW_KEY | JOURNAL_FROM_NOW, &check->slot->tts_tid,
 					   InvalidCommandId);
 	return true;

@@ -34,7 +34,7 @@ index_fits(Relation rel, Relation index, const RelataKey *key, bool history)
 
 	if (index->rd_rel->relam != BTREE_AM_OID || !index->rd_index->indisvalid || ncolumns != key->ncolumns + 1)
 		return false;
-	if (history ? !relata_index_is_of_believed(index) : !index->rd_index->indisunique || !heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL))
+	if (history ? !relata_index_is_of_some_believed(index) : !index->rd_index->indisunique || !heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL))
 		return false;
 	for (int i = 0; i < ncolumns; i++)
 	{
@@ -65,13 +65,18 @@ open_index(Relation rel, const RelataKey *key, bool history)
 			return index;
 		index_close(index, AccessShareLock);
 	}
+	if (history && !key->timeline)
+		return NULL;
 	ereport(ERROR,
 			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			 errmsg("\"%s\" lacks the index for key \"%s\"", RelationGetRelationName(rel), NameStr(key->name)),
 			 errhint("Call relata.configure() on the table to make its indexes again.")));
 }
 
-/* Key values will come from rows with the descriptor "source". */
+/*
+ * Key values will come from rows with the descriptor "source".  Returns NULL for history that
+ * cannot index a key, which is never so for a timeline key.
+ */
 RelataKeyScan *
 relata_key_scan_begin(Oid relid, const RelataKey *key, TupleDesc source)
 {
@@ -83,6 +88,11 @@ relata_key_scan_begin(Oid relid, const RelataKey *key, TupleDesc source)
 	table = relata_relation(relid);
 	memcpy(scan->attnums, table->attnums, sizeof(scan->attnums));
 	scan->index = open_index(scan->rel, key, table->is_history);
+	if (scan->index == NULL)
+	{
+		table_close(scan->rel, NoLock);
+		return NULL;
+	}
 	scan->nkeys = key->ncolumns + 1;
 	for (int i = 0; i < scan->nkeys; i++)
 	{

@@ -8,10 +8,12 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
@@ -23,6 +25,7 @@
 #include "provenance/pending.h"
 #include "schema/revision.h"
 #include "table/load.h"
+#include "table/period.h"
 #include "table/write.h"
 
 /* Row ids are shared by a database's tables; one owner must not use them up. */
@@ -32,6 +35,14 @@ const RelataAdoption *relata_adoption = NULL;
 uint64 relata_importing = 0;
 TimestampTz relata_load_began;
 void (*relata_rewrite_hook)(Relation rel, TupleTableSlot *slot) = NULL;
+
+/* Kept from one row of an adoption to the next. */
+static struct
+{
+	Oid copy;
+	MemoryContext context;
+	RelataDependents *dependents;
+} adopted;
 
 static void
 refuse_version(Oid relid, const char *detail)
@@ -52,17 +63,22 @@ check_version(Oid relid, const RelataVersion *version, bool live)
 {
 	TimestampTz latest = version->system_to == DT_NOEND ? version->system_from : version->system_to;
 
+	/* A tool that copied rows in mid-transaction left some so.  relata.repair() mends them. */
+	bool unstamped = live && version->system_from == RELATA_PROVISIONAL &&
+					 !(version->tag.flags & RELATA_TAG_IMPORTED);
+
 	relata_write_check_period(get_rel_name(relid), version);
 	if (version->system_from >= version->system_to)
 		refuse_version(relid, "Its system period is empty or inverted.");
 	if (live != (version->system_to == DT_NOEND && !(version->tag.flags & RELATA_TAG_ENDED)))
 		refuse_version(relid, live ? "It is not live." : "It is live.");
-	if (latest >= RELATA_PROVISIONAL || (latest > GetCurrentTimestamp() && !superuser()))
+	if ((latest >= RELATA_PROVISIONAL && !unstamped) || (latest > GetCurrentTimestamp() && !superuser()))
 		refuse_version(relid, "Its system time is in the future.");
 	if (version->row_id <= 0 || version->row_id > LARGEST_LOADED_ROW_ID)
 		refuse_version(relid, "Its row id is out of range.");
 	relata_row_ids_skip(version->row_id);
-	relata_journal_stamp_after(latest);
+	if (!unstamped)
+		relata_journal_stamp_after(latest);
 }
 
 /* Its system time does not lead to its commit, so note a time that does. */
@@ -91,6 +107,21 @@ tag_imported(const RelataTable *table, TupleTableSlot *slot)
 	relata_version_set(slot, table->attnums, &version);
 }
 
+/* A dump leaves out a generated period, and its expression may give NULL. */
+static void
+complete_generated_period(Relation rel, const RelataTable *table, TupleTableSlot *slot)
+{
+	const TupleConstr *constraints = RelationGetDescr(rel)->constr;
+	Datum stamp = slot->tts_values[table->attnums[RELATA_SYSTEM_FROM] - 1];
+	RelataVersion version;
+
+	if (constraints == NULL || !constraints->has_generated_stored ||
+		!relata_period_complete(slot, table->attnums, relata_period_start(RelationGetDescr(rel), table->attnums, DatumGetTimestampTz(stamp))))
+		return;
+	version = relata_version_get(slot, table->attnums);
+	relata_version_set(slot, table->attnums, &version);
+}
+
 /* May this row, which has system columns, be stored as it is? */
 bool
 relata_load_accept(Relation rel, RelataTable *table, TupleTableSlot *slot)
@@ -105,6 +136,7 @@ relata_load_accept(Relation rel, RelataTable *table, TupleTableSlot *slot)
 	if (relata_is_mirror(table))
 		relata_mirror_refuse("load versions");
 	relata_require_owner(table->relid);
+	complete_generated_period(rel, table, slot);
 	version = relata_version_get(slot, table->attnums);
 	check_version(table->relid, &version, !table->is_history);
 	return true;
@@ -133,15 +165,52 @@ relata_load_finish(RelataTable *table, Relation rel)
 	relata_write_target(rel)->loading = false;
 }
 
+static void
+forget_adopted(void *arg)
+{
+	if (adopted.context == arg)
+		memset(&adopted, 0, sizeof(adopted));
+}
+
+/*
+ * What depends on the columns that adoption fills, or NULL.  The rewrite that fills "copy" holds
+ * the table open, and checks nothing.  A stamp that is yet to come is checked when it does.
+ */
+static RelataDependents *
+dependents_of_adopted(Relation copy)
+{
+	MemoryContextCallback *cleanup;
+	MemoryContext caller;
+	Relation rel;
+
+	if (adopted.copy == RelationGetRelid(copy))
+		return adopted.dependents;
+	if (adopted.context != NULL)
+		MemoryContextDelete(adopted.context);
+	adopted.context = AllocSetContextCreate(CurTransactionContext, "relata adoption", ALLOCSET_SMALL_SIZES);
+	caller = MemoryContextSwitchTo(adopted.context);
+	cleanup = palloc(sizeof(MemoryContextCallback));
+	*cleanup = (MemoryContextCallback){.func = forget_adopted, .arg = adopted.context};
+	MemoryContextRegisterResetCallback(adopted.context, cleanup);
+	rel = table_open(copy->rd_rel->relrewrite, NoLock);
+	if (relata_dependents_of(rel) & RELATA_ON_PERIOD)
+		adopted.dependents = relata_dependents_begin(rel, RELATA_ON_PERIOD);
+	table_close(rel, NoLock);
+	adopted.copy = RelationGetRelid(copy);
+	MemoryContextSwitchTo(caller);
+	return adopted.dependents;
+}
+
 /* Make a version of a plain row, whose new columns are NULL. */
 static void
-adopt_row(TupleTableSlot *slot)
+adopt_row(Relation copy, TupleTableSlot *slot)
 {
 	const RelataAdoption *adoption = relata_adoption;
-	RelataVersion version = {adoption->valid_from, DT_NOEND, RELATA_PROVISIONAL, DT_NOEND, 0, {.flags = RELATA_TAG_FIRST | RELATA_TAG_ADOPTED}};
+	TimestampTz start = relata_period_start(RelationGetDescr(copy), adoption->attnums, adoption->valid_from);
+	RelataVersion version = {start, DT_NOEND, RELATA_PROVISIONAL, DT_NOEND, 0, {.flags = RELATA_TAG_FIRST | RELATA_TAG_ADOPTED}};
 	TimestampTz *times[] = {&version.valid_from, &version.valid_to, &version.system_from, &version.system_to};
+	bool completed = relata_period_complete(slot, adoption->attnums, start);
 
-	slot_getallattrs(slot);
 	for (int i = 0; i <= (adoption->keep_system_time ? RELATA_SYSTEM_TO : RELATA_VALID_TO); i++)
 		if (!slot->tts_isnull[adoption->attnums[i] - 1])
 			*times[i] = DatumGetTimestampTz(slot->tts_values[adoption->attnums[i] - 1]);
@@ -153,7 +222,10 @@ adopt_row(TupleTableSlot *slot)
 		mark_imported(&version.tag);
 		check_version(adoption->relid, &version, true);
 	}
-	relata_version_set(slot, adoption->attnums, &version);
+	if (completed && dependents_of_adopted(copy) != NULL)
+		relata_version_set_checked(slot, adoption->attnums, &version, adopted.dependents);
+	else
+		relata_version_set(slot, adoption->attnums, &version);
 }
 
 /* ALTER TABLE is copying a row into "rel", which will replace the relation. */
@@ -163,5 +235,5 @@ relata_load_rewritten(Relation rel, TupleTableSlot *slot)
 	if (relata_rewrite_hook != NULL)
 		relata_rewrite_hook(rel, slot);
 	if (relata_adoption != NULL && relata_adoption->relid == rel->rd_rel->relrewrite)
-		adopt_row(slot);
+		adopt_row(rel, slot);
 }

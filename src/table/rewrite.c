@@ -18,6 +18,8 @@
 
 #include "catalog/extension.h"
 #include "compat.h"
+#include "table/dependents.h"
+#include "table/references.h"
 #include "table/rewrite.h"
 
 /* An abort puts the user back by itself. */
@@ -40,7 +42,7 @@ relata_restore_user(RelataSavedUser saved)
 RelataRewriter *
 relata_rewriter_begin(Relation rel)
 {
-	RelataRewriter *rewriter = palloc(sizeof(RelataRewriter));
+	RelataRewriter *rewriter = palloc0(sizeof(RelataRewriter));
 	RelataSavedUser saved = relata_become_owner(rel);
 
 	rewriter->estate = CreateExecutorState();
@@ -48,6 +50,8 @@ relata_rewriter_begin(Relation rel)
 	InitResultRelInfo(rewriter->info, rel, 0, NULL, 0);
 	ExecOpenIndices(rewriter->info, false);
 	relata_restore_user(saved);
+	if (relata_dependents_of(rel) & RELATA_ON_SYSTEM)
+		rewriter->references = relata_references_of(rel, RELATA_ON_SYSTEM);
 	return rewriter;
 }
 
@@ -72,6 +76,21 @@ relata_rewriter_index(RelataRewriter *rewriter, TupleTableSlot *slot)
 	list_free(index_tuple(rewriter, slot, false));
 }
 
+static void
+check_references(const RelataRewriter *rewriter, ItemPointer old_tid, ItemPointer new_tid)
+{
+	Relation rel = rewriter->info->ri_RelationDesc;
+	TupleTableSlot *old = table_slot_create(rel, NULL);
+	TupleTableSlot *new = table_slot_create(rel, NULL);
+
+	if (!table_tuple_fetch_row_version(rel, old_tid, SnapshotAny, old) ||
+		!table_tuple_fetch_row_version(rel, new_tid, SnapshotAny, new))
+		elog(ERROR, "could not fetch a version of \"%s\"", RelationGetRelationName(rel));
+	relata_references_recheck(rel, rewriter->references, old, new);
+	ExecDropSingleTupleTableSlot(old);
+	ExecDropSingleTupleTableSlot(new);
+}
+
 static List *
 replace_tuple(RelataRewriter *rewriter, ItemPointerData tid, TupleTableSlot *slot)
 {
@@ -79,11 +98,16 @@ replace_tuple(RelataRewriter *rewriter, ItemPointerData tid, TupleTableSlot *slo
 	TU_UpdateIndexes update_indexes;
 	TM_FailureData failure;
 	LockTupleMode lockmode;
+	List *rechecks = NIL;
 
 	if (GetHeapamTableAmRoutine()->tuple_update(rel, &tid, slot, GetCurrentCommandId(true), SnapshotSelf, InvalidSnapshot,
 												true, &failure, &lockmode, &update_indexes) != TM_Ok)
 		elog(ERROR, "could not update a version of this transaction's own in \"%s\"", RelationGetRelationName(rel));
-	return update_indexes != TU_None ? index_tuple(rewriter, slot, compat_only_summarizing(update_indexes)) : NIL;
+	if (update_indexes != TU_None)
+		rechecks = index_tuple(rewriter, slot, compat_only_summarizing(update_indexes));
+	if (rewriter->references != NIL)
+		check_references(rewriter, &tid, &slot->tts_tid);
+	return rechecks;
 }
 
 /*
@@ -94,14 +118,21 @@ void
 relata_rewriter_update(RelataRewriter *rewriter, TupleTableSlot *slot, const AttrNumber *attnums, const RelataVersion *version)
 {
 	ItemPointerData tid = slot->tts_tid;
+	List *rechecks;
+	ListCell *cell;
 
 	relata_version_set(slot, attnums, version);
-	list_free(replace_tuple(rewriter, tid, slot));
+	rechecks = replace_tuple(rewriter, tid, slot);
+	foreach(cell, rechecks)
+		if (list_member_oid(rewriter->rechecked, lfirst_oid(cell)))
+			relata_references_recheck_index(rewriter->info->ri_RelationDesc, lfirst_oid(cell), slot);
+	list_free(rechecks);
 }
 
 /*
  * For updates of just this column, to rows that have passed their constraints.  To check
- * an exclusion again would be to wait for a rival who is waiting for us.
+ * an exclusion again would be to wait for a rival who is waiting for us.  But one that
+ * reads the column must be, even if it is deferrable.
  */
 void
 relata_rewriter_changes_only(RelataRewriter *rewriter, AttrNumber attnum)
@@ -117,6 +148,8 @@ relata_rewriter_changes_only(RelataRewriter *rewriter, AttrNumber attnum)
 				columns = bms_add_member(columns, attnum - FirstLowInvalidHeapAttributeNumber);
 		if (!bms_is_member(attnum - FirstLowInvalidHeapAttributeNumber, columns) && !bms_is_member(-FirstLowInvalidHeapAttributeNumber, columns))
 			index->ii_ExclusionOps = NULL;
+		else
+			rewriter->rechecked = lappend_oid(rewriter->rechecked, RelationGetRelid(rewriter->info->ri_IndexRelationDescs[i]));
 	}
 }
 
@@ -140,19 +173,23 @@ relata_rewrite_period(Relation rel, TupleTableSlot *slot, const AttrNumber *attn
 {
 	RelataRewriter *rewriter = relata_rewriter_begin(rel);
 	ResultRelInfo *info = rewriter->info;
-	TupleConstr *constraints = RelationGetDescr(rel)->constr;
+	RelataDependents *dependents = relata_dependents_begin(rel, RELATA_ON_PERIOD);
 	ItemPointerData tid = slot->tts_tid;
-	RelataSavedUser saved = relata_become_owner(rel);
 	List *rechecks;
+	ListCell *cell;
 
-	relata_version_set(slot, attnums, version);
-	if (constraints != NULL && constraints->has_generated_stored)
-		ExecComputeStoredGenerated(info, rewriter->estate, slot, CMD_INSERT);
-	if (constraints != NULL)
-		ExecConstraints(info, slot, rewriter->estate);
-	if (rel->rd_rel->relispartition)
-		ExecPartitionCheck(info, slot, rewriter->estate, true);
-	relata_restore_user(saved);
+	relata_version_set_checked(slot, attnums, version, dependents);
+	relata_dependents_end(dependents);
+
+	/* The check of a deferrable reference to another table is queued below. */
+	rewriter->references = NIL;
+	foreach(cell, relata_references_of(rel, RELATA_ON_PERIOD))
+	{
+		Trigger *trigger = lfirst(cell);
+
+		if (!trigger->tgdeferrable || RI_FKey_trigger_type(trigger->tgfoid) == RI_TRIGGER_PK)
+			rewriter->references = lappend(rewriter->references, trigger);
+	}
 	rechecks = replace_tuple(rewriter, tid, slot);
 	if (info->ri_TrigDesc != NULL)
 	{

@@ -14,6 +14,8 @@ typedef struct RelataRewriter
 {
 	EState *estate;
 	ResultRelInfo *info;
+	List *references; /* triggers of the foreign keys on the columns that change */
+	List *rechecked;  /* indexes whose deferrable constraints are checked at once */
 } RelataRewriter;
 
 typedef struct RelataSavedUser

@@ -5,6 +5,7 @@
  * No one else can see the tuples yet, so the eight bytes are changed in place
  * where nothing else has a copy of them.  An index on the column has one, and so
  * has a subscriber, which generic WAL does not reach; those get a real update.
+ * So does a table with a constraint on a system column, which is checked only now.
  *
  * Stamping a tuple twice, or one that this transaction has replaced, does nothing.
  *-------------------------------------------------------------------------
@@ -45,6 +46,7 @@ struct RelataStamper
 	/* For real updates; otherwise NULL. */
 	RelataRewriter *rewriter;
 	TupleTableSlot *slot;
+	RelataDependents *constraints; /* on system columns, if there are any */
 
 	/* For stamping in place: the tuples of one page. */
 	BlockNumber block;
@@ -74,7 +76,9 @@ relata_stamper_begin(Relation rel, const RelataTable *table, TimestampTz stamp, 
 	stamper->stamp = stamp;
 	stamper->log = log;
 	stamper->changes = relata_changes_for(log, table->id);
-	if (!can_stamp_in_place(rel, table))
+	if (relata_dependents_of(rel) & RELATA_ON_SYSTEM)
+		stamper->constraints = relata_dependents_begin(rel, RELATA_ON_SYSTEM);
+	if (!can_stamp_in_place(rel, table) || stamper->constraints != NULL)
 	{
 		stamper->scratch = AllocSetContextCreate(CurrentMemoryContext, "relata stamp", ALLOCSET_DEFAULT_SIZES);
 		stamper->rewriter = relata_rewriter_begin(rel);
@@ -217,6 +221,8 @@ stamp_by_update(RelataStamper *stamper, ItemPointer tid)
 	else
 		return;
 	relata_rewriter_update(stamper->rewriter, stamper->slot, stamper->table.attnums, &version);
+	if (stamper->constraints != NULL)
+		relata_dependents_require(stamper->constraints, stamper->slot);
 }
 
 void
@@ -262,4 +268,6 @@ relata_stamper_end(RelataStamper *stamper)
 		stamp_page(stamper);
 	if (stamper->rewriter != NULL)
 		relata_rewriter_end(stamper->rewriter);
+	if (stamper->constraints != NULL)
+		relata_dependents_end(stamper->constraints);
 }

@@ -11,11 +11,15 @@
 #include "access/xact.h"
 #include "executor/executor.h"
 #include "lib/ilist.h"
+#include "utils/rel.h"
 #include "utils/snapmgr.h"
 
 #include "catalog/extension.h"
 #include "table/commit.h"
+#include "table/copy.h"
 #include "table/key_check.h"
+#include "table/load_flawed.h"
+#include "table/period.h"
 #include "table/statement.h"
 #include "table/write.h"
 
@@ -24,9 +28,12 @@ typedef struct Running
 {
 	const QueryDesc *query;
 	uint64 since;
+	bool to_relata;
 	dlist_node link;
 	MemoryContextCallback cleanup;
 } Running;
+
+int relata_statements_writing = 0;
 
 static dlist_head running = DLIST_STATIC_INIT(running);
 
@@ -56,10 +63,24 @@ may_read_history(const PlannedStmt *plan)
 	return plan->parallelModeNeeded;
 }
 
+static bool
+writes_to_relata(const QueryDesc *query)
+{
+	ListCell *cell;
+
+	foreach(cell, query->estate->es_opened_result_relations)
+		if (relata_table(RelationGetRelid(lfirst_node(ResultRelInfo, cell)->ri_RelationDesc)) != NULL)
+			return true;
+	return false;
+}
+
 static void
 forget_running(void *arg)
 {
-	dlist_delete(&((Running *) arg)->link);
+	Running *statement = arg;
+
+	dlist_delete(&statement->link);
+	relata_statements_writing -= statement->to_relata;
 }
 
 static void
@@ -74,9 +95,27 @@ start_statement(QueryDesc *query, int flags)
 	if (!may_write(query) || relata_extension() == NULL)
 		return;
 	statement = MemoryContextAlloc(query->estate->es_query_cxt, sizeof(Running));
-	*statement = (Running){query, relata_journal_length(), .cleanup = {.func = forget_running, .arg = statement}};
+	*statement = (Running){query, relata_journal_length(), writes_to_relata(query), .cleanup = {.func = forget_running, .arg = statement}};
 	dlist_push_head(&running, &statement->link);
 	MemoryContextRegisterResetCallback(query->estate->es_query_cxt, &statement->cleanup);
+	relata_statements_writing += statement->to_relata;
+	if (statement->to_relata && query->operation == CMD_INSERT)
+		relata_load_flawed_watch(query->planstate);
+}
+
+/* Check a new row again, by the policies of the statement that has just stored it in "rel". */
+void
+relata_statement_check_policies(Relation rel, TupleTableSlot *slot)
+{
+	EState *estate;
+	ListCell *cell;
+
+	if (dlist_is_empty(&running))
+		return;
+	estate = dlist_head_element(Running, link, &running)->query->estate;
+	foreach(cell, list_concat_copy(estate->es_opened_result_relations, estate->es_tuple_routing_result_relations))
+		if (lfirst_node(ResultRelInfo, cell)->ri_RelationDesc == rel)
+			ExecWithCheckOptions(WCO_RLS_INSERT_CHECK, lfirst(cell), slot, estate);
 }
 
 /* "since" is the length that the journal had when the statement began. */
@@ -116,4 +155,7 @@ relata_statement_init(void)
 	ExecutorStart_hook = start_statement;
 	next_finish = ExecutorFinish_hook ? ExecutorFinish_hook : standard_ExecutorFinish;
 	ExecutorFinish_hook = finish_statement;
+	relata_period_plan_init();
+	relata_period_trigger_init();
+	relata_copy_init();
 }

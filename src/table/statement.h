@@ -6,7 +6,14 @@
 #ifndef RELATA_TABLE_STATEMENT_H
 #define RELATA_TABLE_STATEMENT_H
 
+#include "executor/tuptable.h"
+#include "utils/relcache.h"
+
+/* How many of the running statements, COPY included, write to a relata table. */
+extern int relata_statements_writing;
+
 extern void relata_statement_init(void);
+extern void relata_statement_check_policies(Relation rel, TupleTableSlot *slot);
 extern void relata_statement_finish(uint64 since);
 
 #endif

@@ -18,3 +18,12 @@ COMMENT ON FUNCTION relata.is_imported IS 'given the _relata column: did this ve
 CREATE FUNCTION relata.derivation(table_id bigint, row_id bigint, system_from timestamptz) RETURNS bytea
 AS 'MODULE_PATHNAME', 'relata_derivation' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION relata.derivation IS 'internal: called by plans';
+
+CREATE FUNCTION relata.fit_time(timestamptz, "precision" integer) RETURNS timestamptz
+AS 'MODULE_PATHNAME', 'relata_fit_time' LANGUAGE c STABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION relata.fit_time IS 'internal: called by plans';
+
+-- Not VOLATILE, which would keep COPY from storing its rows in batches.
+CREATE FUNCTION relata.copy_row() RETURNS boolean
+AS 'MODULE_PATHNAME', 'relata_copy_row' LANGUAGE c STABLE;
+COMMENT ON FUNCTION relata.copy_row IS 'internal: called by COPY';

@@ -71,6 +71,18 @@ relata_version_set(TupleTableSlot *slot, const AttrNumber *attnums, const Relata
 	slot->tts_tableOid = table;
 }
 
+/* As relata_version_set(), for a live row with values that these dependents have not seen. */
+void
+relata_version_set_checked(TupleTableSlot *slot, const AttrNumber *attnums,
+						   const RelataVersion *version, RelataDependents *dependents)
+{
+	slot_getallattrs(slot);
+	relata_version_to_values(version, attnums, slot->tts_values, slot->tts_isnull);
+	relata_dependents_generate(dependents, slot, true);
+	relata_dependents_require(dependents, slot);
+	relata_version_set(slot, attnums, version);
+}
+
 /* Give the first version of a row its identity. */
 void
 relata_version_begin_row(RelataVersion *version)

@@ -9,6 +9,7 @@
 #include "executor/tuptable.h"
 
 #include "catalog/columns.h"
+#include "table/dependents.h"
 #include "table/tag.h"
 #include "datatype/timestamp.h"
 
@@ -25,6 +26,9 @@ typedef struct RelataVersion
 extern RelataVersion relata_version_get(TupleTableSlot *slot, const AttrNumber *attnums);
 extern void relata_version_to_values(const RelataVersion *version, const AttrNumber *attnums, Datum *values, bool *nulls);
 extern void relata_version_set(TupleTableSlot *slot, const AttrNumber *attnums, const RelataVersion *version);
+extern void relata_version_set_checked(TupleTableSlot *slot, const AttrNumber *attnums,
+									   const RelataVersion *version,
+									   RelataDependents *dependents);
 extern void relata_version_begin_row(RelataVersion *version);
 extern void relata_version_succeed(RelataVersion *version, uint32 record);
 extern bool relata_version_was_seen(const RelataVersion *version);

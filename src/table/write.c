@@ -26,7 +26,9 @@
 #include "catalog/viewpoint.h"
 #include "provenance/pending.h"
 #include "provenance/settings.h"
+#include "table/history.h"
 #include "table/load.h"
+#include "table/period.h"
 #include "table/write.h"
 
 /* A row that has left one partition, and is about to enter another. */
@@ -135,6 +137,45 @@ read_valid_period(Relation rel, const RelataTable *table, const TupleTableSlot *
 	relata_write_check_period(RelationGetRelationName(rel), version);
 }
 
+/* Would a restore, which computes the column again, find no start for the row? */
+static void
+require_generated_start(Relation rel, const RelataTable *table, const TupleTableSlot *slot)
+{
+	int from = table->attnums[RELATA_VALID_FROM] - 1;
+
+	if (slot->tts_isnull[from] && TupleDescAttr(RelationGetDescr(rel), from)->attgenerated)
+		ereport(ERROR,
+				(errcode(ERRCODE_NOT_NULL_VIOLATION),
+				 errmsg("generated column \"valid_from\" of table \"%s\" is NULL", RelationGetRelationName(rel)),
+				 errhint("Have its expression give a time for every row."),
+				 errtablecol(rel, from + 1)));
+}
+
+/*
+ * Give the slot its version.  A NULL in the period has passed none of the places that period.c
+ * lists, so whatever the executor made of it is done again.  So it is after an "old" version
+ * of release 1.0, as an UPDATE keeps the generated values whose sources it does not set.
+ */
+static void
+store_version(Relation rel, const RelataTable *table, TupleTableSlot *slot, const RelataVersion *version, const RelataVersion *old)
+{
+	bool may_be_stale = old != NULL && !(old->tag.flags & RELATA_TAG_FORMAT_2);
+	bool was_complete = !slot->tts_isnull[table->attnums[RELATA_VALID_FROM] - 1] &&
+						!slot->tts_isnull[table->attnums[RELATA_VALID_TO] - 1];
+
+	require_generated_start(rel, table, slot);
+	if ((was_complete && !may_be_stale) || !(relata_dependents_of(rel) & RELATA_ON_PERIOD))
+		relata_version_set(slot, table->attnums, version);
+	else
+	{
+		RelataDependents *dependents = relata_dependents_begin(rel, RELATA_ON_PERIOD);
+
+		relata_version_set_checked(slot, table->attnums, version, dependents);
+		relata_dependents_end(dependents);
+	}
+	relata_history_require_room(rel, table, slot);
+}
+
 /* What the session says outranks what we infer.  No version derives from itself. */
 static void
 apply_stated_origin(RelataVersion *version)
@@ -191,7 +232,7 @@ take_move(const RelataTable *table, const TupleTableSlot *slot)
 uint8
 relata_write_before_insert(Relation rel, RelataTable *table, TupleTableSlot *slot)
 {
-	TimestampTz now = GetCurrentStatementStartTimestamp();
+	TimestampTz now = relata_period_now(RelationGetDescr(rel), table->attnums);
 	RelataVersion version = {now, DT_NOEND, RELATA_PROVISIONAL, DT_NOEND, 0, {.flags = RELATA_TAG_FIRST}};
 	RelataColumn given;
 
@@ -210,7 +251,7 @@ relata_write_before_insert(Relation rel, RelataTable *table, TupleTableSlot *slo
 			version = move->old;
 			pfree(move);
 			version = successor(rel, table, slot, &version);
-			relata_version_set(slot, table->attnums, &version);
+			store_version(rel, table, slot, &version, NULL);
 			return JOURNAL_OPEN | JOURNAL_NEW_KEY;
 		}
 		if (!relata_load_accept(rel, table, slot))
@@ -222,8 +263,21 @@ relata_write_before_insert(Relation rel, RelataTable *table, TupleTableSlot *slo
 	read_valid_period(rel, table, slot, &version);
 	relata_version_begin_row(&version);
 	apply_stated_origin(&version);
-	relata_version_set(slot, table->attnums, &version);
-	return JOURNAL_OPEN | JOURNAL_NEW_KEY | (version.valid_from == now ? JOURNAL_FROM_NOW : 0);
+	store_version(rel, table, slot, &version, NULL);
+
+	/* A start that is generated cannot be moved. */
+	if (version.valid_from != now || TupleDescAttr(RelationGetDescr(rel), table->attnums[RELATA_VALID_FROM] - 1)->attgenerated)
+		return JOURNAL_OPEN | JOURNAL_NEW_KEY;
+	return JOURNAL_OPEN | JOURNAL_NEW_KEY | JOURNAL_FROM_NOW;
+}
+
+/* Did this transaction store the tuple that a table's slot holds? */
+bool
+relata_write_is_own(TupleTableSlot *slot)
+{
+	bool isnull;
+
+	return TransactionIdIsCurrentTransactionId(DatumGetTransactionId(slot_getsysattr(slot, MinTransactionIdAttributeNumber, &isnull)));
 }
 
 /* The caller drops the slot, which pins the page. */
@@ -238,6 +292,12 @@ fetch_old(RelataWrite *write, ItemPointer tid)
 	write->old = relata_version_get(slot, write->table->attnums);
 	if (write->old.system_from != RELATA_PROVISIONAL)
 		relata_journal_stamp_after(write->old.system_from);
+	else if (!relata_write_is_own(slot))
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("could not replace a row of table \"%s\" that has lost its system time", RelationGetRelationName(write->rel)),
+				 errdetail("The row is committed, and has the provisional time."),
+				 errhint("Call relata.repair() on the table.")));
 	return slot;
 }
 
@@ -311,7 +371,7 @@ relata_write_before_update(RelataWrite *write, ItemPointer tid, TupleTableSlot *
 		write->old_flags = write->new_flags = 0;
 	}
 	ExecDropSingleTupleTableSlot(old_slot);
-	relata_version_set(slot, write->table->attnums, &version);
+	store_version(write->rel, write->table, slot, &version, write->new_flags != 0 ? &write->old : NULL);
 }
 
 /* What deleting this version owes to history. */

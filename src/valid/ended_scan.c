@@ -27,7 +27,7 @@
 #include "compat.h"
 #include "query/scan.h"
 #include "table/history_index.h"
-#include "valid/ended_scan.h"
+#include "table/history_shape.h"
 #include "valid/portion.h"
 
 /* Roughly, in a page of an index of ended rows. */
@@ -62,18 +62,6 @@ typedef struct EndedState
 
 static set_rel_pathlist_hook_type next_pathlist;
 static get_relation_info_hook_type next_relation_info;
-
-/* History has base types in place of domains, so the server's own maps refuse it. */
-AttrMap *
-relata_columns_by_name(TupleDesc from, TupleDesc to)
-{
-	AttrMap *map = make_attrmap(to->natts);
-
-	for (int i = 0; i < to->natts; i++)
-		if (!TupleDescAttr(to, i)->attisdropped)
-			map->attnums[i] = relata_column_in(from, NameStr(TupleDescAttr(to, i)->attname));
-	return map;
-}
 
 /* Returns false if a key is NULL, and so matches nothing. */
 static bool

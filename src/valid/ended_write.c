@@ -24,9 +24,9 @@
 #include "clock/clock.h"
 #include "compat.h"
 #include "provenance/pending.h"
+#include "table/history_shape.h"
 #include "table/rewrite.h"
 #include "table/write.h"
-#include "valid/ended_scan.h"
 #include "valid/ended_write.h"
 
 struct RelataEndedWriter

@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/table.h"
 #include "access/xact.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
@@ -24,6 +25,7 @@
 #include "catalog/tables.h"
 #include "clock/clock.h"
 #include "compat.h"
+#include "table/period.h"
 #include "table/version.h"
 #include "valid/foreign_key.h"
 
@@ -226,16 +228,28 @@ relata_check_child(PG_FUNCTION_ARGS)
 	return PointerGetDatum(NULL);
 }
 
+/* A cascade must cut the children at times that their columns can hold. */
+static int32
+child_precision(const ForeignKey *key)
+{
+	Relation rel = table_open(key->child.relid, RowExclusiveLock);
+	int32 precision = relata_period_precision(RelationGetDescr(rel), relata_table(key->child.relid)->attnums);
+
+	table_close(rel, NoLock);
+	return precision;
+}
+
 /* FIND_SUCCESSOR has just found the row.  Children follow it for the time that it kept. */
 static void
 rekey_children(ForeignKey *key, ForeignKeyRow row)
 {
 	Datum values[3 + INDEX_MAX_KEYS];
 	bool nulls[3 + INDEX_MAX_KEYS];
+	int32 precision = child_precision(key);
 
 	heap_deform_tuple(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, values, nulls);
-	row.from = Max(row.from, DatumGetTimestampTz(values[0]));
-	row.to = Min(row.to, DatumGetTimestampTz(values[1]));
+	row.from = relata_time_ceiling(Max(row.from, DatumGetTimestampTz(values[0])), precision);
+	row.to = relata_time_floor(Min(row.to, DatumGetTimestampTz(values[1])), precision);
 	row.new_key = &values[3];
 	row.new_nulls = &nulls[3];
 	if (DatumGetBool(values[2]) && row.from < row.to)
@@ -244,8 +258,12 @@ rekey_children(ForeignKey *key, ForeignKeyRow row)
 
 /* Children go the way that the parent did: ended by DELETE, or taken back as never true. */
 static void
-remove_children(ForeignKey *key, const ForeignKeyRow *gap)
+remove_children(ForeignKey *key, ForeignKeyRow *gap)
 {
+	int32 precision = child_precision(key);
+
+	gap->from = relata_time_floor(gap->from, precision);
+	gap->to = relata_time_ceiling(gap->to, precision);
 	relata_foreign_key_run(key, FIND_ENDED, gap);
 	if (SPI_processed == 0)
 	{

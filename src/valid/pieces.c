@@ -19,6 +19,7 @@
 
 #include "clock/clock.h"
 #include "compat.h"
+#include "provenance/object_names.h"
 #include "valid/pieces.h"
 
 RelataPieces *
@@ -185,6 +186,7 @@ add_to_history(RelataPieces *pieces, const RelataVersion *version)
 
 	/* A row that fits no partition could never be reached again. */
 	route(pieces);
+	relata_names_note_row(pieces->piece, false);
 	relata_history_add(pieces->history, pieces->piece, version, pieces->command);
 }
 

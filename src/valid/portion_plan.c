@@ -14,6 +14,7 @@
 #include "postgres.h"
 
 #include "access/sysattr.h"
+#include "access/table.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -22,12 +23,14 @@
 #include "parser/parsetree.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/timestamp.h"
 
 #include "catalog/extension.h"
 #include "catalog/tables.h"
 #include "compat.h"
 #include "query/expression.h"
+#include "table/period.h"
 #include "valid/key_lock.h"
 #include "valid/portion.h"
 
@@ -98,6 +101,21 @@ bound(const FuncExpr *call, int number, TimestampTz open)
 	result->args = list_make2(given, relata_time_constant(open));
 	result->location = -1;
 	return (Expr *) result;
+}
+
+/* A bound becomes the start of one piece and the end of another, so it must fit both columns. */
+static Expr *
+fit(const Target *target, Expr *time)
+{
+	const Oid types[] = {TIMESTAMPTZOID, INT4OID};
+	Relation rel = table_open(target->rte->relid, NoLock);
+	int32 precision = relata_period_precision(RelationGetDescr(rel), target->table.attnums);
+
+	table_close(rel, NoLock);
+	if (precision < 0)
+		return time;
+	return relata_call(relata_extension_function("fit_time", lengthof(types), types),
+					   list_make2(time, makeConst(INT4OID, -1, InvalidOid, sizeof(int32), Int32GetDatum(precision), false, true)));
 }
 
 /* A bound is used in several places.  A function scan computes it once for all. */
@@ -311,8 +329,8 @@ rewrite_statement(Query *query)
 				 errhint("To write several, join to a table of periods and use its columns as the bounds.")));
 	target = describe_target(query);
 	place = linitial(calls);
-	from = stabilize(query, bound((FuncExpr *) *place, 0, DT_NOBEGIN));
-	to = stabilize(query, bound((FuncExpr *) *place, 1, DT_NOEND));
+	from = stabilize(query, fit(&target, bound((FuncExpr *) *place, 0, DT_NOBEGIN)));
+	to = stabilize(query, fit(&target, bound((FuncExpr *) *place, 1, DT_NOEND)));
 	*place = overlaps(&target, from, to);
 	query->jointree->quals = ask_tag_if_live(query->jointree->quals, &target);
 	query->targetList = (List *) ask_tag_if_live((Node *) query->targetList, &target);

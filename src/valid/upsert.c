@@ -20,9 +20,10 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
-#include "utils/resowner.h"
 
 #include "catalog/tables.h"
+#include "table/try.h"
+#include "table/period.h"
 #include "valid/key_lock.h"
 #include "valid/sql_text.h"
 
@@ -40,6 +41,8 @@ typedef struct Upsert
 	Oid target;
 	const char *name;
 	const RelataKey *key;
+	bool deletes;
+	Datum counts[3];		 /* inserted, updated, deleted */
 	const char *source;		 /* a query for: since, until, keys, values */
 	StringInfoData casts;	 /* those keys and values, from the source's columns */
 	StringInfoData columns;	 /* their names in the table */
@@ -128,14 +131,17 @@ column_of(Relation rel, const char *name)
 	return TupleDescAttr(RelationGetDescr(rel), attnum - 1);
 }
 
+/* Periods are compared as they will be stored. */
 static const char *
-source_time(Relation source, RelataColumn column, const char *otherwise)
+source_time(Relation target, Relation source, RelataColumn column, const char *otherwise)
 {
 	const char *name = relata_columns[column].name;
+	const char *time = otherwise;
+	int32 precision = relata_period_precision(RelationGetDescr(target), relata_table(RelationGetRelid(target))->attnums);
 
-	if (relata_column_in(RelationGetDescr(source), name) == InvalidAttrNumber)
-		return otherwise;
-	return psprintf("coalesce(t.%s::pg_catalog.timestamptz, %s)", name, otherwise);
+	if (relata_column_in(RelationGetDescr(source), name) != InvalidAttrNumber)
+		time = psprintf("coalesce(t.%s::pg_catalog.timestamptz, %s)", name, otherwise);
+	return precision < 0 ? time : psprintf("relata.fit_time(%s, %d)", time, precision);
 }
 
 static void
@@ -157,8 +163,8 @@ describe(Upsert *upsert, Relation target, Relation source)
 			!column_of(target, name)->attgenerated)
 			add_value_column(upsert, column_of(target, name));
 	}
-	upsert->source = psprintf("SELECT %s AS since, %s AS until%s FROM %s", source_time(source, RELATA_VALID_FROM, "pg_catalog.statement_timestamp()"),
-							  source_time(source, RELATA_VALID_TO, "'infinity'::pg_catalog.timestamptz"), upsert->casts.data,
+	upsert->source = psprintf("SELECT %s AS since, %s AS until%s FROM %s", source_time(target, source, RELATA_VALID_FROM, "pg_catalog.statement_timestamp()"),
+							  source_time(target, source, RELATA_VALID_TO, "'infinity'::pg_catalog.timestamptz"), upsert->casts.data,
 							  relata_sql_live_rows(RelationGetRelid(source)));
 }
 
@@ -294,16 +300,18 @@ insert_and_update(const Upsert *upsert)
 }
 
 static void
-write_differences(const Upsert *upsert, bool deletes, Datum *counts)
+write_differences(void *argument)
 {
-	if (deletes)
+	Upsert *upsert = argument;
+
+	if (upsert->deletes)
 	{
 		delete_missing(upsert);
-		counts[2] = Int64GetDatum((int64) SPI_processed);
+		upsert->counts[2] = Int64GetDatum((int64) SPI_processed);
 	}
 	insert_and_update(upsert);
-	counts[0] = result_count(1);
-	counts[1] = result_count(2);
+	upsert->counts[0] = result_count(1);
+	upsert->counts[1] = result_count(2);
 }
 
 static bool
@@ -318,29 +326,10 @@ is_key_conflict(const Upsert *upsert, const ErrorData *error)
 
 /* A plain INSERT takes no key lock, and may fill a gap before we do.  Returns false, with nothing written, if one has. */
 static bool
-try_to_write(const Upsert *upsert, bool deletes, Datum *counts, bool last_try)
+try_to_write(Upsert *upsert, bool last_try)
 {
-	MemoryContext context = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	ErrorData *volatile error = NULL;
+	ErrorData *error = relata_try(write_differences, upsert);
 
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(context);
-	PG_TRY();
-	{
-		write_differences(upsert, deletes, counts);
-		ReleaseCurrentSubTransaction();
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(context);
-		error = CopyErrorData();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(context);
-	CurrentResourceOwner = owner;
 	if (error != NULL && (last_try || !is_key_conflict(upsert, error)))
 		ReThrowError(error);
 	return error == NULL;
@@ -351,7 +340,6 @@ Datum
 relata_upsert(PG_FUNCTION_ARGS)
 {
 	Upsert upsert = {0};
-	Datum counts[3] = {0};
 	bool nulls[3] = {0};
 	Relation target;
 	Relation source;
@@ -371,10 +359,11 @@ relata_upsert(PG_FUNCTION_ARGS)
 
 	SPI_connect();
 	check_source(&upsert);
-	lock_keys(&upsert, PG_GETARG_BOOL(2));
-	for (int tries = 1; !try_to_write(&upsert, PG_GETARG_BOOL(2), counts, tries == MAX_TRIES || IsolationUsesXactSnapshot()); tries++)
+	upsert.deletes = PG_GETARG_BOOL(2);
+	lock_keys(&upsert, upsert.deletes);
+	for (int tries = 1; !try_to_write(&upsert, tries == MAX_TRIES || IsolationUsesXactSnapshot()); tries++)
 		;
 	SPI_finish();
 	get_call_result_type(fcinfo, NULL, &desc);
-	PG_RETURN_DATUM(HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(desc), counts, nulls)));
+	PG_RETURN_DATUM(HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(desc), upsert.counts, nulls)));
 }

@@ -1,0 +1,170 @@
+/*-------------------------------------------------------------------------
+ * flaws.c
+ *		Find what is wrong with a live row that release 1.0 let in.
+ *
+ * That release replaced a NULL in the period only after the executor had routed the row, checked
+ * it and computed its generated columns.  A "variant" of a row is the row as the executor may
+ * have seen it.  What is wrong with a row counts as a flaw only if it is right in some variant.
+ *
+ * Callers provide a short-lived memory context.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "utils/datum.h"
+#include "utils/rel.h"
+#include "utils/timestamp.h"
+
+#include "clock/clock.h"
+#include "table/try.h"
+#include "table/flaws.h"
+#include "table/period.h"
+
+RelataFlaws *
+relata_flaws_begin(Relation rel)
+{
+	RelataFlaws *flaws = palloc(sizeof(RelataFlaws));
+
+	flaws->rel = rel;
+	relata_columns_locate(RelationGetRelid(rel), flaws->attnums);
+	flaws->on_period = relata_dependents_begin(rel, RELATA_ON_PERIOD);
+	flaws->on_system = relata_dependents_begin(rel, RELATA_ON_SYSTEM);
+	flaws->generated = relata_dependents_generated(flaws->on_period);
+	flaws->work = MakeSingleTupleTableSlot(CreateTupleDescCopy(RelationGetDescr(rel)), &TTSOpsVirtual);
+	return flaws;
+}
+
+static TimestampTz
+time_in(const RelataFlaws *flaws, const TupleTableSlot *row, RelataColumn column)
+{
+	return DatumGetTimestampTz(row->tts_values[flaws->attnums[column] - 1]);
+}
+
+static void
+compute_and_check(void *argument)
+{
+	RelataFlaws *flaws = argument;
+
+	relata_dependents_generate(flaws->on_period, flaws->work, true);
+	flaws->passes = relata_dependents_broken(flaws->on_period, flaws->work, true) == NULL;
+}
+
+/* Returns false if an expression fails for these values, as subtracting from infinity does. */
+static bool
+evaluate(RelataFlaws *flaws)
+{
+	ErrorData *error = relata_try(compute_and_check, flaws);
+
+	if (error != NULL && ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_DATA_EXCEPTION &&
+		ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION &&
+		error->sqlerrcode != ERRCODE_FEATURE_NOT_SUPPORTED && error->sqlerrcode != ERRCODE_RAISE_EXCEPTION)
+		ReThrowError(error);
+	return error == NULL;
+}
+
+/* Put a variant of the row in flaws->work; 0 is the row as it should be.  False if it has none. */
+bool
+relata_flaws_variant(RelataFlaws *flaws, TupleTableSlot *row, int variant)
+{
+	TupleTableSlot *work = ExecClearTuple(flaws->work);
+	int natts = work->tts_tupleDescriptor->natts;
+
+	slot_getallattrs(row);
+	if ((variant & RELATA_NULL_END) && time_in(flaws, row, RELATA_VALID_TO) != DT_NOEND)
+		return false;
+	memcpy(work->tts_values, row->tts_values, sizeof(Datum) * natts);
+	memcpy(work->tts_isnull, row->tts_isnull, sizeof(bool) * natts);
+	work->tts_isnull[flaws->attnums[RELATA_VALID_TO] - 1] = (variant & RELATA_NULL_END) != 0;
+	work->tts_isnull[flaws->attnums[RELATA_VALID_FROM] - 1] = (variant & RELATA_NULL_START) != 0;
+	ExecStoreVirtualTuple(work);
+	return evaluate(flaws);
+}
+
+/* Give a row, whose columns have the same names, the generated values of the last variant. */
+void
+relata_flaws_take_variant(const RelataFlaws *flaws, TupleTableSlot *row)
+{
+	ListCell *cell;
+
+	foreach(cell, flaws->generated)
+	{
+		int from = lfirst_int(cell) - 1;
+		const char *name = NameStr(TupleDescAttr(RelationGetDescr(flaws->rel), from)->attname);
+		int to = relata_column_in(row->tts_tupleDescriptor, name) - 1;
+
+		row->tts_values[to] = flaws->work->tts_values[from];
+		row->tts_isnull[to] = flaws->work->tts_isnull[from];
+	}
+}
+
+/* Does the row have the generated values of the last variant? */
+bool
+relata_flaws_variant_is(const RelataFlaws *flaws, const TupleTableSlot *row)
+{
+	const TupleTableSlot *work = flaws->work;
+	ListCell *cell;
+
+	foreach(cell, flaws->generated)
+	{
+		int i = lfirst_int(cell) - 1;
+		Form_pg_attribute attr = TupleDescAttr(work->tts_tupleDescriptor, i);
+
+		if (row->tts_isnull[i] != work->tts_isnull[i] ||
+			(!row->tts_isnull[i] && !datum_image_eq(row->tts_values[i], work->tts_values[i], attr->attbyval, attr->attlen)))
+			return false;
+	}
+	return true;
+}
+
+static bool
+fits_column(const RelataFlaws *flaws, const TupleTableSlot *row, RelataColumn column)
+{
+	TimestampTz time = time_in(flaws, row, column);
+	Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(flaws->rel), flaws->attnums[column] - 1);
+
+	return relata_time_floor(time, attr->atttypmod) == time;
+}
+
+/* The flaws of the row, with its generated columns computed anew, in what depends on its period. */
+static int
+period_flaws(RelataFlaws *flaws, TupleTableSlot *row)
+{
+	bool computed = relata_flaws_variant(flaws, row, 0);
+	int stale = computed && !relata_flaws_variant_is(flaws, row) ? RELATA_FLAW_STALE : 0;
+	int wrong = (computed && flaws->passes ? 0 : RELATA_FLAW_CHECK) |
+				(relata_dependents_in_partition(flaws->on_period, row) ? 0 : RELATA_FLAW_PARTITION);
+
+	for (int variant = 1; wrong != 0 && variant < RELATA_NULL_VARIANTS; variant++)
+		if (relata_flaws_variant(flaws, row, variant) && flaws->passes &&
+			relata_dependents_in_partition(flaws->on_period, flaws->work))
+			return stale | wrong;
+	return stale;
+}
+
+/*
+ * The RELATA_FLAW bits of a row that no running transaction has written, and in which none of
+ * relata's columns is NULL.
+ */
+int
+relata_flaws_find(RelataFlaws *flaws, TupleTableSlot *row)
+{
+	int on = relata_dependents_of(flaws->rel);
+	int found = 0;
+
+	slot_getallattrs(row);
+	if (!fits_column(flaws, row, RELATA_VALID_FROM) || !fits_column(flaws, row, RELATA_VALID_TO))
+		found |= RELATA_FLAW_PRECISION;
+	if (time_in(flaws, row, RELATA_SYSTEM_FROM) == RELATA_PROVISIONAL)
+		found |= RELATA_FLAW_UNSTAMPED;
+	if ((on & RELATA_ON_SYSTEM) && relata_dependents_broken(flaws->on_system, row, true) != NULL)
+		found |= RELATA_FLAW_CHECK;
+	return found | (on & RELATA_ON_PERIOD ? period_flaws(flaws, row) : 0);
+}
+
+void
+relata_flaws_end(RelataFlaws *flaws)
+{
+	ExecDropSingleTupleTableSlot(flaws->work);
+	relata_dependents_end(flaws->on_period);
+	relata_dependents_end(flaws->on_system);
+}

@@ -1,0 +1,11 @@
+/*-------------------------------------------------------------------------
+ * try.h
+ *		Do some work that may fail, and go on.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_TABLE_TRY_H
+#define RELATA_TABLE_TRY_H
+
+extern ErrorData *relata_try(void (*work)(void *argument), void *argument);
+
+#endif
