@@ -11,6 +11,7 @@
 
 #include "access/xact.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_type.h"
 #include "commands/copy.h"
 #include "commands/copyfrom_internal.h"
 #include "miscadmin.h"
@@ -120,22 +121,55 @@ relata_copy_row(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(copy->load == NULL || !relata_load_flawed_take(copy->load, row));
 }
 
-/* Without the call, the access method still checks each row that it completes. */
+static List *
+function_name(void)
+{
+	return list_make2(makeString(RELATA_SCHEMA), makeString("copy_row"));
+}
+
+/*
+ * InvalidOid if the user cannot call relata.copy_row(), or the extension has yet to be updated.
+ * Without the call, the access method still checks each row that it completes.
+ */
+static Oid
+find_function(void)
+{
+	Oid schema = relata_extension()->schema;
+	Oid function;
+
+	if (object_aclcheck(NamespaceRelationId, schema, GetUserId(), ACL_USAGE) != ACLCHECK_OK)
+		return InvalidOid;
+	function = LookupFuncName(function_name(), 0, NULL, true);
+	if (OidIsValid(function) &&
+		object_aclcheck(ProcedureRelationId, function, GetUserId(), ACL_EXECUTE) != ACLCHECK_OK)
+		return InvalidOid;
+	return function;
+}
+
+/* The WHERE condition for whoever calls BeginCopyFrom() on a relata table by itself. */
+Node *
+relata_copy_condition(void)
+{
+	Oid function = find_function();
+
+	if (!OidIsValid(function))
+		return NULL;
+	return (Node *) list_make1(
+		makeFuncExpr(function, BOOLOID, NIL, InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL));
+}
+
 static PlannedStmt *
 with_call(const PlannedStmt *original)
 {
 	PlannedStmt *plan = copyObjectImpl(original);
-	CopyStmt *stmt = castNode(CopyStmt, plan->utilityStmt);
-	List *name = list_make2(makeString(RELATA_SCHEMA), makeString("copy_row"));
-	Node *call = (Node *) makeFuncCall(name, NIL, COERCE_EXPLICIT_CALL, -1);
-	Oid function;
+	Node **condition = &castNode(CopyStmt, plan->utilityStmt)->whereClause;
+	Node *call = (Node *) makeFuncCall(function_name(), NIL, COERCE_EXPLICIT_CALL, -1);
 
-	if (object_aclcheck(NamespaceRelationId, relata_extension()->schema, GetUserId(), ACL_USAGE) != ACLCHECK_OK)
+	if (!OidIsValid(find_function()))
 		return plan;
-	function = LookupFuncName(name, 0, NULL, true);
-	if (!OidIsValid(function) || object_aclcheck(ProcedureRelationId, function, GetUserId(), ACL_EXECUTE) != ACLCHECK_OK)
-		return plan;
-	stmt->whereClause = stmt->whereClause == NULL ? call : (Node *) makeBoolExpr(AND_EXPR, list_make2(stmt->whereClause, call), -1);
+	if (*condition != NULL)
+		call = (Node *) makeBoolExpr(AND_EXPR, list_make2(*condition, call), -1);
+	*condition = call;
 	return plan;
 }
 

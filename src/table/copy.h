@@ -6,6 +6,9 @@
 #ifndef RELATA_TABLE_COPY_H
 #define RELATA_TABLE_COPY_H
 
+#include "nodes/nodes.h"
+
 extern void relata_copy_init(void);
+extern Node *relata_copy_condition(void);
 
 #endif

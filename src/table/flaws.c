@@ -11,14 +11,20 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
+#include "access/tableam.h"
+#include "miscadmin.h"
 #include "utils/datum.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "clock/clock.h"
-#include "table/try.h"
 #include "table/flaws.h"
 #include "table/period.h"
+#include "table/try.h"
+#include "table/write.h"
 
 RelataFlaws *
 relata_flaws_begin(Relation rel)
@@ -99,7 +105,7 @@ relata_flaws_take_variant(const RelataFlaws *flaws, TupleTableSlot *row)
 
 /* Does the row have the generated values of the last variant? */
 bool
-relata_flaws_variant_is(const RelataFlaws *flaws, const TupleTableSlot *row)
+relata_flaws_has_variant(const RelataFlaws *flaws, const TupleTableSlot *row)
 {
 	const TupleTableSlot *work = flaws->work;
 	ListCell *cell;
@@ -116,6 +122,23 @@ relata_flaws_variant_is(const RelataFlaws *flaws, const TupleTableSlot *row)
 	return true;
 }
 
+/* Put in flaws->work the variant that a restore gives the row: the first that can be computed. */
+bool
+relata_flaws_variant_as_restored(RelataFlaws *flaws, TupleTableSlot *row)
+{
+	for (int variant = 0; variant < RELATA_NULL_VARIANTS; variant++)
+		if (relata_flaws_variant(flaws, row, variant))
+			return true;
+	return false;
+}
+
+/* Does the row have the generated values that a restore would give it? */
+bool
+relata_flaws_is_as_restored(RelataFlaws *flaws, TupleTableSlot *row)
+{
+	return relata_flaws_variant_as_restored(flaws, row) && relata_flaws_has_variant(flaws, row);
+}
+
 static bool
 fits_column(const RelataFlaws *flaws, const TupleTableSlot *row, RelataColumn column)
 {
@@ -130,7 +153,7 @@ static int
 period_flaws(RelataFlaws *flaws, TupleTableSlot *row)
 {
 	bool computed = relata_flaws_variant(flaws, row, 0);
-	int stale = computed && !relata_flaws_variant_is(flaws, row) ? RELATA_FLAW_STALE : 0;
+	int stale = computed && !relata_flaws_has_variant(flaws, row) ? RELATA_FLAW_STALE : 0;
 	int wrong = (computed && flaws->passes ? 0 : RELATA_FLAW_CHECK) |
 				(relata_dependents_in_partition(flaws->on_period, row) ? 0 : RELATA_FLAW_PARTITION);
 
@@ -167,4 +190,74 @@ relata_flaws_end(RelataFlaws *flaws)
 	ExecDropSingleTupleTableSlot(flaws->work);
 	relata_dependents_end(flaws->on_period);
 	relata_dependents_end(flaws->on_system);
+}
+
+static void
+visit_rows(RelataFlaws *flaws, RelataFlawVisitor visit, void *argument)
+{
+	MemoryContext row_context = AllocSetContextCreate(CurrentMemoryContext, "relata flaws", ALLOCSET_DEFAULT_SIZES);
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	TableScanDesc scan = table_beginscan(flaws->rel, snapshot, 0, NULL);
+	TupleTableSlot *row = table_slot_create(flaws->rel, NULL);
+
+	while (table_scan_getnextslot(scan, ForwardScanDirection, row))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(row_context);
+		bool own = relata_version_get(row, flaws->attnums).system_from == RELATA_PROVISIONAL && relata_write_is_own(row);
+		int found = own ? 0 : relata_flaws_find(flaws, row);
+
+		if (found != 0)
+			visit(flaws, row, found, argument);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(row_context);
+		CHECK_FOR_INTERRUPTS();
+	}
+	ExecDropSingleTupleTableSlot(row);
+	table_endscan(scan);
+	UnregisterSnapshot(snapshot);
+	MemoryContextDelete(row_context);
+}
+
+/*
+ * Show each live row of a locked table that has flaws, in memory that lasts for that row.  Unless
+ * "unstamped_too", a partition is not read if its definition allows no other flaw.
+ */
+void
+relata_flaws_visit(Oid relid, bool unstamped_too, RelataFlawVisitor visit, void *argument)
+{
+	ListCell *cell;
+
+	foreach(cell, relata_table_leaves(relid, AccessShareLock))
+	{
+		Relation rel = table_open(lfirst_oid(cell), NoLock);
+
+		if (unstamped_too || relata_dependents_of(rel) != 0 ||
+			relata_period_precision(RelationGetDescr(rel), relata_write_target(rel)->attnums) >= 0)
+		{
+			RelataFlaws *flaws = relata_flaws_begin(rel);
+
+			visit_rows(flaws, visit, argument);
+			relata_flaws_end(flaws);
+		}
+		table_close(rel, NoLock);
+	}
+}
+
+/* What one RELATA_FLAW bit says that a row has. */
+const char *
+relata_flaw_text(int flaw)
+{
+	switch (flaw)
+	{
+		case RELATA_FLAW_UNSTAMPED:
+			return "the provisional time";
+		case RELATA_FLAW_PRECISION:
+			return "a period that is too precise for its columns";
+		case RELATA_FLAW_STALE:
+			return "a stale generated value";
+		case RELATA_FLAW_PARTITION:
+			return "the wrong partition";
+		default:
+			return "times that break a constraint or a generated column";
+	}
 }

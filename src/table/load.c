@@ -152,8 +152,11 @@ relata_load_finish(RelataTable *table, Relation rel)
 {
 	const char *largest;
 
-	/* The ledger covers a table that was restored by itself from its first revision on. */
-	if (relata_loading_end(table->root) && relata_revisions(table->id, SnapshotSelf) == NIL)
+	/*
+	 * The ledger covers a table that was restored by itself from its first revision on.  And an
+	 * ALTER that could have been the dump's own has left its revision to us.
+	 */
+	if (relata_loading_end(table->root))
 		relata_revision_note(table->root);
 	relata_loading_end(table->history);
 	relata_clock_reload();

@@ -101,18 +101,6 @@ store_in_partition(Relation rel, TupleTableSlot *row)
 	FreeExecutorState(estate);
 }
 
-/* Give the row its generated values: the right ones, or else those that it can have had. */
-static void
-generate(RelataFlawedLoad *load)
-{
-	int variant = 0;
-
-	while (variant < RELATA_NULL_VARIANTS && !relata_flaws_variant(load->flaws, load->row, variant))
-		variant++;
-	if (variant < RELATA_NULL_VARIANTS)
-		relata_flaws_take_variant(load->flaws, load->row);
-}
-
 static bool
 lacks_required_value(Relation rel, const TupleTableSlot *row)
 {
@@ -138,7 +126,8 @@ take(RelataFlawedLoad *load)
 			return false;
 	relata_dependents_generate(load->on_others, row, true);
 	relata_period_complete(row, attnums, DatumGetTimestampTz(row->tts_values[attnums[RELATA_SYSTEM_FROM] - 1]));
-	generate(load);
+	if (relata_flaws_variant_as_restored(load->flaws, row))
+		relata_flaws_take_variant(load->flaws, row);
 	if (!(relata_flaws_find(load->flaws, row) & (RELATA_FLAW_CHECK | RELATA_FLAW_PARTITION)) ||
 		lacks_required_value(rel, row))
 		return false;
