@@ -125,13 +125,13 @@ COMMIT;
 
 -- Parallel workers are told, by a setting that nobody else can make.
 CREATE TABLE many WITH (parallel_workers = 2) AS SELECT generate_series(1, 100) AS id;
-CREATE FUNCTION in_parallel() RETURNS bigint LANGUAGE plpgsql
+CREATE FUNCTION in_parallel() RETURNS SETOF bigint LANGUAGE plpgsql
 SET parallel_setup_cost = 0 SET parallel_tuple_cost = 0 SET parallel_leader_participation = off AS $$
 BEGIN
-    RETURN (SELECT max(counted() + 0 * id) FROM many);
+    RETURN QUERY SELECT max(counted() + 0 * id) FROM many;
 END $$;
 SELECT in_parallel();
-UPDATE one SET id = in_parallel() RETURNING id;
+UPDATE one SET id = (SELECT in_parallel()) RETURNING id;
 SET relata.parallel_read_mode = 2;
 
 -- A deleted key can be found missing, and added again.

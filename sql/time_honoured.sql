@@ -61,7 +61,7 @@ CREATE FUNCTION now_cents() RETURNS int LANGUAGE sql STABLE SET relata.system_ti
 CREATE OPERATOR @# (FUNCTION = cents_of, RIGHTARG = int);
 CREATE VIEW called AS
 SELECT cents_of(1), top_cents(), @# 1 AS operator, cents_of(cents_of(1)) AS nested, inlined, looped, as_definer(), now_cents(),
-    (SELECT (r ->> 'cents')::int FROM relata.query('SELECT cents FROM price') r) AS query
+    (SELECT (r ->> 'cents')::int FROM relata.query('SELECT cents, $1 FROM price', 'literal') r) AS query
 FROM inlined(), looped();
 SELECT *, top_cents() AS outside FROM called WHERE relata.as_of_system(called, :'earlier');
 SELECT * FROM called WHERE relata.as_of_current(called);

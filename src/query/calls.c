@@ -12,7 +12,7 @@
  * to a user's function; it reaches parallel workers.
  *
  * The function manager's hook cannot see arguments.  So a predicate's times are left for it
- * by relata.pass_times(), which wraps the last argument and so runs just before the call.
+ * by relata.pass_times(), which wraps the last argument to be computed, just before the call.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -192,13 +192,21 @@ with_times(FuncExpr *call, const Marking *marking)
 {
 	CaseWhen *when = makeNode(CaseWhen);
 	CaseExpr *choice = makeNode(CaseExpr);
+	int last = list_length(call->args) - 1;
 
-	if (call->args != NIL)
-		llast(call->args) = pass_times(llast(call->args), marking);
-	else if (call->funcretset)
-		call->funcformat = (CoercionForm) MARK_NO_PLACE_FOR_TIMES;
-	if (call->args != NIL || call->funcretset)
+	/* Constants run no code, and one of unknown type must stay a constant. */
+	while (last > 0 && IsA(list_nth(call->args, last), Const))
+		last--;
+	if (last >= 0)
+	{
+		lfirst(list_nth_cell(call->args, last)) = pass_times(list_nth(call->args, last), marking);
 		return (Node *) call;
+	}
+	if (call->funcretset)
+	{
+		call->funcformat = (CoercionForm) MARK_NO_PLACE_FOR_TIMES;
+		return (Node *) call;
+	}
 	when->expr = pass_times((Expr *) makeBoolConst(true, false), marking);
 	when->result = (Expr *) call;
 	choice->casetype = call->funcresulttype;
