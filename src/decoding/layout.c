@@ -11,6 +11,7 @@
 
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
@@ -23,6 +24,7 @@
 
 #include "catalog/label.h"
 #include "catalog/tables.h"
+#include "catalog/value_input.h"
 #include "compat.h"
 #include "decoding/layout.h"
 #include "decoding/value_text.h"
@@ -146,16 +148,21 @@ relata_layout_missing(const RelataLayoutColumn *column)
 	static const RelataSpooledValue null = {.json = "null", .length = sizeof("null") - 1};
 	FormData_pg_attribute attr = {0};
 	RelataSpooledValue *value;
-	Oid input;
-	Oid parameter;
+	Datum datum;
 
 	if (column->existing == NULL)
 		return &null;
 	relata_value_text_pin_settings();
 	attr.atttypid = getBaseType(column->type);
-	getTypeInputInfo(attr.atttypid, &input, &parameter);
+
+	/* It may name an object that has since been renamed, and must not stop the stream. */
+	if (relata_value_read(column->existing, attr.atttypid, -1, &datum) != RELATA_READ_WHOLE)
+	{
+		attr.atttypid = TEXTOID;
+		datum = CStringGetTextDatum(column->existing);
+	}
 	value = palloc(sizeof(RelataSpooledValue));
-	*value = relata_spool_value(OidInputFunctionCall(input, pstrdup(column->existing), parameter, -1), false, &attr);
+	*value = relata_spool_value(datum, false, &attr);
 	return value;
 }
 

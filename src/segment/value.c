@@ -224,7 +224,7 @@ try_round_trip(void *argument)
 static bool
 is_sealed_otherwise(Oid type, const char *text)
 {
-	int traits = type >= FirstNormalObjectId ? relata_type_traits(type) : 0;
+	int traits = type >= FirstUnpinnedObjectId ? relata_type_traits(type) : 0;
 
 	if ((traits & RELATA_TYPE_XML) != 0 && strstr(text, "\"\n") != NULL)
 		return true;
