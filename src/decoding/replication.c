@@ -36,16 +36,7 @@ copy_live_rows(PlannedStmt *plan, const char *text, bool read_only_tree, Process
 		next_utility(plan, text, read_only_tree, context, parameters, environment, destination, completion);
 		return;
 	}
-	relata_present_only++;
-	PG_TRY();
-	{
-		next_utility(plan, text, read_only_tree, context, parameters, environment, destination, completion);
-	}
-	PG_FINALLY();
-	{
-		relata_present_only--;
-	}
-	PG_END_TRY();
+	RELATA_READ_AS(RELATA_READ_PRESENT, next_utility(plan, text, read_only_tree, context, parameters, environment, destination, completion));
 }
 
 static void

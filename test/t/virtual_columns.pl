@@ -1,0 +1,64 @@
+# A virtual generated column of PostgreSQL 18 is stored in a relata table, so that its past stays as it was.
+use strict;
+use warnings FATAL => 'all';
+
+use Relata::Test qw(start_node fails_like);
+use Test::More;
+
+my $node = start_node('main', 'wal_level = logical');
+
+plan skip_all => 'virtual columns came with PostgreSQL 18' if $node->pg_version < 18;
+
+sub query { my ($sql) = @_; return $node->safe_psql('postgres', $sql) }
+
+my %ways = (
+	created => <<~'SQL',
+		CREATE TABLE created (id int PRIMARY KEY, twice int GENERATED ALWAYS AS (id * 2)) USING relata;
+		INSERT INTO created VALUES (21);
+		SQL
+	added => <<~'SQL',
+		CREATE TABLE added (id int PRIMARY KEY) USING relata;
+		INSERT INTO added VALUES (21);
+		ALTER TABLE added ADD twice int GENERATED ALWAYS AS (id * 2) VIRTUAL;
+		SQL
+	adopted => <<~'SQL',
+		CREATE TABLE adopted (id int PRIMARY KEY, twice int GENERATED ALWAYS AS (id * 2) NOT NULL CHECK (twice > 0))
+		PARTITION BY RANGE (id);
+		CREATE TABLE adopted_all PARTITION OF adopted DEFAULT;
+		CREATE VIEW shown AS SELECT twice FROM adopted;
+		INSERT INTO adopted VALUES (21);
+		SELECT relata.adopt('adopted');
+		SQL
+	copied => <<~'SQL');
+		CREATE TABLE model (id int PRIMARY KEY, twice int GENERATED ALWAYS AS (id * 2));
+		CREATE TABLE copied (LIKE model INCLUDING ALL) USING relata;
+		INSERT INTO copied VALUES (21);
+		SQL
+
+query("SELECT pg_create_logical_replication_slot('slot', 'relata')");
+for my $table (sort keys %ways)
+{
+	like(($node->psql('postgres', $ways{$table}))[2], qr/"twice" of "$table" will be stored/, "$table: it is said");
+
+	my $then = query('SELECT relata.wait_stable()');
+
+	query("ALTER TABLE $table ALTER twice SET EXPRESSION AS (id * 3)");
+	is(query("SELECT twice FROM $table t WHERE relata.as_of_system(t, '$then')"), 42, '... its past stays');
+	is(query("SELECT twice FROM ONLY $table"), 63, '... as its present changes') if $table ne 'adopted';
+	is(query("SELECT string_agg(v ->> 'twice', ' ' ORDER BY v ->> 'twice') FROM relata.versions('$table') v"),
+		'42 63', '... and versions() has both');
+	like(query("SELECT data FROM pg_logical_slot_get_changes('slot', NULL, NULL)"),
+		qr/"twice":42.*"twice":63/s, '... as does the plugin');
+}
+is(query('TABLE shown'), 63, 'a view goes on reading the column');
+is(query('SELECT count(*) FROM relata.verify()'), 0, 'all of it verifies');
+
+# As a dump of release 1.0 has it.
+query(<<~'SQL');
+	CREATE TABLE kept (id int, twice int GENERATED ALWAYS AS (id * 2) STORED) USING relata;
+	UPDATE pg_attribute SET attgenerated = 'v' WHERE attrelid = 'kept'::regclass AND attname = 'twice';
+	SQL
+fails_like($node, 'postgres', 'ALTER TABLE kept ALTER twice SET EXPRESSION AS (id)',
+	qr/Past versions would change/, 'a column that is still virtual cannot be changed');
+
+done_testing();
