@@ -21,6 +21,8 @@
 #include "ledger/table_entries.h"
 #include "table/commit.h"
 
+RelataOpeningHook relata_opening_hook = NULL;
+
 /*
  * Do some reading in a subtransaction, whose end gives up its locks and its memory.
  * Holding one table while waiting for the next could deadlock with a user's DDL.
@@ -106,6 +108,8 @@ add_scanned(RelataTableReading *reading, RelataVersionScan *scan)
 
 		if (is_wanted(reading, commit))
 			trace.opening = relata_encode_opening(reading->encoder, scan, NULL);
+		if (relata_opening_hook != NULL && is_wanted(reading, commit))
+			relata_opening_hook(reading, scan, &trace.opening);
 		if (reading->whole)
 			relata_encode_conversions(reading->encoder, scan, &trace);
 		add_trace(&trace, reading);

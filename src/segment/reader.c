@@ -417,6 +417,21 @@ filter_integers(SegmentReader *reader, SegmentField *field, const SegmentTest *t
 	reader->nselected = kept;
 }
 
+/* For a column that has the same value in all of a segment: its default, or NULL. */
+static void
+filter_uniform_integers(SegmentReader *reader, const SegmentColumn *column, const SegmentTest *test)
+{
+	Output loaded;
+	SegmentKey key = {0};
+
+	load_column(reader, column, &loaded);
+	if (!loaded.nulls[0])
+		key = relata_value_key(&column->type, relata_value_store(&column->type, loaded.values[0]));
+	if (loaded.nulls[0] || key.ordinal < test->least || key.ordinal > test->greatest ||
+		(test->nkeys > 1 && bsearch(&key, test->keys, test->nkeys, sizeof(SegmentKey), compare_keys) == NULL))
+		reader->nselected = 0;
+}
+
 /* The operator is called once for a run of equal values. */
 static void
 filter_datums(SegmentReader *reader, const SegmentColumn *column, const SegmentFilter *filter)
@@ -516,6 +531,8 @@ read_batch(SegmentReader *reader, int position)
 
 		if (field != NULL && reader->filters[i].type.key == KEY_INTEGER)
 			filter_integers(reader, field, &reader->tests[i]);
+		else if (reader->filters[i].type.key == KEY_INTEGER)
+			filter_uniform_integers(reader, column, &reader->tests[i]);
 		else
 			filter_datums(reader, column, &reader->filters[i]);
 	}

@@ -26,6 +26,7 @@
 #include "catalog/value_input.h"
 #include "compat.h"
 #include "store/dump_copy.h"
+#include "table/copy.h"
 #include "table/rewrite.h"
 
 /* What stands in for the input function of one column. */
@@ -33,6 +34,7 @@ typedef struct Column
 {
 	FmgrInfo input;
 	Oid type;
+	int32 typmod;
 	bool is_history;
 	bool is_lost; /* in the row that was last read */
 	void *domain_checks;
@@ -94,7 +96,7 @@ read_value(PG_FUNCTION_ARGS)
 	Datum value = (Datum) 0;
 
 	if (text != NULL)
-		outcome = relata_value_read(text, column->type, PG_GETARG_INT32(2), &value);
+		outcome = relata_value_read(text, column->type, column->typmod, &value);
 	if (text != NULL && column->is_history)
 	{
 		warn_of_past_value(text, outcome);
@@ -103,7 +105,7 @@ read_value(PG_FUNCTION_ARGS)
 	else if (outcome != RELATA_READ_WHOLE)
 	{
 		fcinfo->isnull = text == NULL;
-		value = InputFunctionCall(&column->input, text, PG_GETARG_OID(1), PG_GETARG_INT32(2));
+		value = InputFunctionCall(&column->input, text, PG_GETARG_OID(1), column->typmod);
 	}
 	else if ((relata_type_traits(column->type) & RELATA_TYPE_DOMAIN) != 0)
 		domain_check(value, false, column->type, &column->domain_checks, column->input.fn_mcxt);
@@ -123,6 +125,12 @@ replace_inputs(CopyFromState copy, TupleDesc desc, bool is_history)
 		if (!needs_care(TupleDescAttr(desc, i), is_history))
 			continue;
 		columns[i] = (Column){.input = *input, .type = TupleDescAttr(desc, i)->atttypid, .is_history = is_history};
+
+		/* A period is never rounded: the ledger has sealed all its digits. */
+		if (relata_column_by_name(NameStr(TupleDescAttr(desc, i)->attname)) <= RELATA_VALID_TO)
+			columns[i].typmod = -1;
+		else
+			columns[i].typmod = TupleDescAttr(desc, i)->atttypmod;
 		input->fn_addr = read_value;
 		input->fn_extra = &columns[i];
 	}
@@ -203,7 +211,7 @@ relata_copy_from_dump(const CopyStmt *stmt, Oid relid, QueryCompletion *completi
 		uint64 count;
 
 		addRangeTableEntryForRelation(parse, rel, RowExclusiveLock, NULL, false, false);
-		copy = BeginCopyFrom(parse, rel, NULL, NULL, false, NULL, stmt->attlist, NIL);
+		copy = BeginCopyFrom(parse, rel, relata_copy_condition(), NULL, false, NULL, stmt->attlist, NIL);
 		columns = replace_inputs(copy, RelationGetDescr(rel), is_history);
 		count = is_history ? copy_to_history(copy, rel, columns) : CopyFrom(copy);
 		EndCopyFrom(copy);
