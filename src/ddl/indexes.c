@@ -44,6 +44,7 @@
 #include "query/expression.h"
 #include "segment/relation.h"
 #include "store/long_values.h"
+#include "table/history.h"
 #include "table/try.h"
 
 typedef struct Existing
@@ -474,7 +475,7 @@ relata_indexes_follow_ddl(Oid relid, bool dropped, bool concurrently)
 
 /*
  * Replace each btree of the table's history that is too short for a version which has yet to come
- * to it.  Returns whether there was any.  The caller holds an exclusive lock on the table.
+ * to it.  Returns whether there was any.  Only then is history locked exclusively.
  */
 bool
 relata_indexes_refit(Oid relid)
@@ -538,4 +539,10 @@ void
 relata_indexes_retire(Oid history)
 {
 	drop_all_but(history, basic_history_indexes());
+}
+
+void
+relata_indexes_init(void)
+{
+	relata_refit_indexes_hook = relata_indexes_refit;
 }

@@ -6,6 +6,7 @@
 #ifndef RELATA_DDL_INDEXES_H
 #define RELATA_DDL_INDEXES_H
 
+extern void relata_indexes_init(void);
 extern void relata_indexes_update(Oid relid, bool concurrently);
 extern void relata_indexes_follow_ddl(Oid relid, bool dropped, bool concurrently);
 extern bool relata_indexes_refit(Oid relid);

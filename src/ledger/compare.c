@@ -15,12 +15,14 @@
 #include "clock/at_stamp.h"
 #include "clock/clock.h"
 #include "ledger/compare.h"
+#include "ledger/flaw_report.h"
 #include "table/journal.h"
 
 typedef struct Walk
 {
 	const RelataComparison *comparison;
 	RelataFaults *faults;
+	RelataFlawReport *flaws;
 	MemoryContext block_context;
 	RelataBlock stored;
 	RelataBlock rebuilt; /* the same leaves, so far, with the nodes that they give */
@@ -162,7 +164,8 @@ compare_leaves(Walk *walk, const RelataLeaf *stored, const RelataLeaf *found)
 	RelataGroup groups[2];
 	bool more[2];
 
-	if (merkle_hash_equal(&stored->hash, &found->hash))
+	if (merkle_hash_equal(&stored->hash, &found->hash) ||
+		relata_flaw_report_commit(walk->flaws, stored, found))
 		return;
 	if (merkle_bytes_equal(stored->groups, found->groups))
 		report_commit(walk, stored, "commit changed", "The commit does not have the hash that the ledger has for it.");
@@ -199,6 +202,8 @@ check_unsealed(Walk *walk, const RelataLeaf *found)
 {
 	if (found->stamp == RELATA_PROVISIONAL && (relata_journal_length() > 0 || relata_at_stamp_pending()))
 		return;
+	if (found->stamp == RELATA_PROVISIONAL && relata_flaw_report_unstamped(walk->flaws, found))
+		return;
 	if (!is_logged(found))
 		report_commit(walk, found, "commit unknown", "Something is dated at this time, at which nothing committed.");
 	else if (!walk->ended)
@@ -231,6 +236,7 @@ relata_compare(const RelataComparison *comparison, RelataEntries *entries)
 
 	walk->comparison = comparison;
 	walk->faults = comparison->faults;
+	walk->flaws = relata_flaw_report_begin(walk->faults);
 	walk->block_context = AllocSetContextCreate(CurrentMemoryContext, "relata ledger block", ALLOCSET_DEFAULT_SIZES);
 	check_root(walk);
 	while ((stored = stored_leaf(walk)) != NULL || more)
@@ -251,4 +257,5 @@ relata_compare(const RelataComparison *comparison, RelataEntries *entries)
 		more = relata_entries_next_leaf(entries, &found, NIL);
 	}
 	check_size(walk);
+	relata_flaw_report_end(walk->flaws);
 }

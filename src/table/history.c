@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "access/heapam.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
@@ -21,6 +22,8 @@
 
 #define BATCH_ROWS 256
 #define BATCH_BYTES 65536
+
+bool (*relata_refit_indexes_hook)(Oid relid) = NULL;
 
 struct RelataHistoryWriter
 {
@@ -182,36 +185,59 @@ has_room(Relation index, const RelataHistoryShape *shape, const TupleTableSlot *
 	return relata_index_entry_fits(RelationGetDescr(index), values, nulls);
 }
 
-/*
- * Refuse a live row that could never be replaced.  History adds a few bytes to each unique key,
- * so one that just fits the table's index may not fit history's.
- */
-void
-relata_history_require_room(Relation live, const RelataTable *table, TupleTableSlot *row)
+/* An index of history that is too short for a live row, or InvalidOid. */
+static Oid
+index_without_room(Relation live, const RelataTable *table, TupleTableSlot *row)
 {
+	Oid found = InvalidOid;
 	Relation history;
 	RelataHistoryShape *shape;
 
 	slot_getallattrs(row);
 	if (!has_long_values(row))
-		return;
+		return InvalidOid;
 	history = table_open(table->history, RowExclusiveLock);
 	shape = relata_history_shape(live, history);
-	for (int i = 0; i < shape->nindexes; i++)
+	for (int i = 0; i < shape->nindexes && !OidIsValid(found); i++)
 	{
 		Relation index;
 
-		if (!shape->indexes[i].is_simple || shape->indexes[i].is_brin)
+		if (!shape->indexes[i].may_overflow)
 			continue;
 		index = index_open(shape->indexes[i].index, RowExclusiveLock);
-		if (!has_room(index, shape, row))
-			ereport(ERROR,
-					(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-					 errmsg("row of table \"%s\" is too long for index \"%s\" of its history",
-							RelationGetRelationName(live), RelationGetRelationName(index)),
-					 errdetail("An entry holds at most %d bytes, of which history takes up to 24.", (int) RELATA_LONGEST_INDEX_ENTRY),
-					 errhint("Index a hash of the value. If the row is stored already, call relata.repair() on the table.")));
+		found = has_room(index, shape, row) ? InvalidOid : RelationGetRelid(index);
 		index_close(index, RowExclusiveLock);
 	}
 	table_close(history, NoLock);
+	return found;
+}
+
+/*
+ * Refuse a new live row that history could not take.  History adds a few bytes to each unique
+ * key, so one that just fits the table's index may not fit history's.
+ */
+void
+relata_history_require_room(Relation live, const RelataTable *table, TupleTableSlot *row)
+{
+	Oid index = index_without_room(live, table, row);
+
+	if (OidIsValid(index))
+		ereport(ERROR,
+				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				 errmsg("row of table \"%s\" is too long for index \"%s\" of its history",
+						RelationGetRelationName(live), get_rel_name(index)),
+				 errdetail("An entry holds at most %d bytes, of which history takes up to 24.",
+						   (int) RELATA_LONGEST_INDEX_ENTRY),
+				 errhint("Index a hash of the value instead.")));
+}
+
+/*
+ * Before a live row is replaced.  If release 1.0 let it in though history cannot take it, history
+ * gets other indexes, and stays locked until the transaction ends.
+ */
+void
+relata_history_make_room(Relation live, const RelataTable *table, TupleTableSlot *row)
+{
+	if (relata_refit_indexes_hook != NULL && OidIsValid(index_without_room(live, table, row)))
+		relata_refit_indexes_hook(table->root);
 }

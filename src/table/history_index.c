@@ -84,11 +84,13 @@ relata_history_index_describe(Relation history, Oid index)
 {
 	Relation rel = index_open(index, RowExclusiveLock);
 	RelataSavedUser saved = relata_become_owner(history);
-	RelataHistoryIndex described = {index, rel->rd_rel->relam == BRIN_AM_OID, relata_index_is_of_believed(rel), false};
+	RelataHistoryIndex described = {index, rel->rd_rel->relam == BRIN_AM_OID, relata_index_is_of_believed(rel), false, false};
 
 	described.is_simple = (described.is_brin || rel->rd_rel->relam == BTREE_AM_OID) &&
 						  heap_attisnull(rel->rd_indextuple, Anum_pg_index_indexprs, NULL) &&
 						  (described.of_believed || heap_attisnull(rel->rd_indextuple, Anum_pg_index_indpred, NULL));
+	for (int i = 0; described.is_simple && !described.is_brin && i < RelationGetNumberOfAttributes(rel); i++)
+		described.may_overflow |= TupleDescAttr(RelationGetDescr(rel), i)->attlen < 0;
 	relata_restore_user(saved);
 	index_close(rel, RowExclusiveLock);
 	return described;
@@ -149,25 +151,15 @@ insert_entries(Relation history, Relation index, const RelataHistoryIndex *descr
 		FreeExecutorState(estate);
 }
 
-static void
-explain_failure(void *arg)
-{
-	if (geterrcode() == ERRCODE_PROGRAM_LIMIT_EXCEEDED)
-		errhint("Call relata.repair() on the table, to give its history indexes that hold the row.");
-}
-
 /* The slots have all their values.  For an index of believed versions, give only those.  This leaks. */
 void
 relata_history_index_add(Relation history, const RelataHistoryIndex *described, TupleTableSlot **slots, int count)
 {
 	Relation index = index_open(described->index, RowExclusiveLock);
 	RelataSavedUser saved = relata_become_owner(history);
-	ErrorContextCallback context = {error_context_stack, explain_failure, NULL};
 
-	error_context_stack = &context;
 	if (index->rd_index->indisready)
 		insert_entries(history, index, described, slots, count);
-	error_context_stack = context.previous;
 	relata_restore_user(saved);
 	index_close(index, RowExclusiveLock);
 }

@@ -26,7 +26,8 @@ typedef struct RelataHistoryIndex
 	Oid index;
 	bool is_brin;
 	bool of_believed;
-	bool is_simple; /* a btree or BRIN on columns, with no other predicate */
+	bool is_simple;	   /* a btree or BRIN on columns, with no other predicate */
+	bool may_overflow; /* such a btree, with a column of variable length */
 } RelataHistoryIndex;
 
 extern bool relata_index_is_of_believed(Relation index);

@@ -26,23 +26,27 @@
 #include "schema/revision.h"
 #include "table/load.h"
 #include "table/period.h"
+#include "table/references.h"
 #include "table/write.h"
 
 /* Row ids are shared by a database's tables; one owner must not use them up. */
 #define LARGEST_LOADED_ROW_ID (PG_INT64_MAX / 2)
 
+/* Kept from one row of an adoption to the next. */
+typedef struct Adopted
+{
+	Oid copy;
+	RelataDependents *dependents; /* on the columns that it fills; NULL if there are none */
+	bool refers[2];				  /* are valid_from and valid_to in a foreign key? */
+	MemoryContextCallback cleanup;
+} Adopted;
+
+static Adopted *adopted = NULL;
+
 const RelataAdoption *relata_adoption = NULL;
 uint64 relata_importing = 0;
 TimestampTz relata_load_began;
 void (*relata_rewrite_hook)(Relation rel, TupleTableSlot *slot) = NULL;
-
-/* Kept from one row of an adoption to the next. */
-static struct
-{
-	Oid copy;
-	MemoryContext context;
-	RelataDependents *dependents;
-} adopted;
 
 static void
 refuse_version(Oid relid, const char *detail)
@@ -171,37 +175,46 @@ relata_load_finish(RelataTable *table, Relation rel)
 static void
 forget_adopted(void *arg)
 {
-	if (adopted.context == arg)
-		memset(&adopted, 0, sizeof(adopted));
+	adopted = NULL;
 }
 
-/*
- * What depends on the columns that adoption fills, or NULL.  The rewrite that fills "copy" holds
- * the table open, and checks nothing.  A stamp that is yet to come is checked when it does.
- */
-static RelataDependents *
-dependents_of_adopted(Relation copy)
+/* The rewrite that fills "copy" holds the table open, and itself checks nothing. */
+static void
+prepare_adopted(Relation copy)
 {
-	MemoryContextCallback *cleanup;
 	MemoryContext caller;
 	Relation rel;
+	int on = RELATA_ON_PERIOD | (relata_adoption->keep_system_time ? RELATA_ON_SYSTEM : 0);
 
-	if (adopted.copy == RelationGetRelid(copy))
-		return adopted.dependents;
-	if (adopted.context != NULL)
-		MemoryContextDelete(adopted.context);
-	adopted.context = AllocSetContextCreate(CurTransactionContext, "relata adoption", ALLOCSET_SMALL_SIZES);
-	caller = MemoryContextSwitchTo(adopted.context);
-	cleanup = palloc(sizeof(MemoryContextCallback));
-	*cleanup = (MemoryContextCallback){.func = forget_adopted, .arg = adopted.context};
-	MemoryContextRegisterResetCallback(adopted.context, cleanup);
+	if (adopted != NULL && adopted->copy == RelationGetRelid(copy))
+		return;
+	if (adopted != NULL)
+		MemoryContextDelete(GetMemoryChunkContext(adopted));
+	caller = MemoryContextSwitchTo(AllocSetContextCreate(CurTransactionContext, "relata adoption", ALLOCSET_SMALL_SIZES));
+	adopted = palloc0(sizeof(Adopted));
+	adopted->cleanup.func = forget_adopted;
+	MemoryContextRegisterResetCallback(CurrentMemoryContext, &adopted->cleanup);
 	rel = table_open(copy->rd_rel->relrewrite, NoLock);
-	if (relata_dependents_of(rel) & RELATA_ON_PERIOD)
-		adopted.dependents = relata_dependents_begin(rel, RELATA_ON_PERIOD);
+	if (relata_dependents_of(rel) & on)
+		adopted->dependents = relata_dependents_begin(rel, on);
+	for (RelataColumn column = RELATA_VALID_FROM; column <= RELATA_VALID_TO; column++)
+		adopted->refers[column] = relata_references_from(rel, relata_adoption->attnums[column]);
 	table_close(rel, NoLock);
-	adopted.copy = RelationGetRelid(copy);
+	adopted->copy = RelationGetRelid(copy);
 	MemoryContextSwitchTo(caller);
-	return adopted.dependents;
+}
+
+/* A foreign key passes a NULL, and would not be asked about the time that replaces it. */
+static void
+require_referring_times(TupleTableSlot *slot)
+{
+	for (RelataColumn column = RELATA_VALID_FROM; column <= RELATA_VALID_TO; column++)
+		if (adopted->refers[column] && slot_attisnull(slot, relata_adoption->attnums[column]))
+			ereport(ERROR,
+					(errcode(ERRCODE_FOREIGN_KEY_VIOLATION),
+					 errmsg("cannot adopt a row of table \"%s\" that has NULL in column \"%s\" of a foreign key",
+							get_rel_name(relata_adoption->relid), relata_columns[column].name),
+					 errhint("Give the column its value first.")));
 }
 
 /* Make a version of a plain row, whose new columns are NULL. */
@@ -212,8 +225,11 @@ adopt_row(Relation copy, TupleTableSlot *slot)
 	TimestampTz start = relata_period_start(RelationGetDescr(copy), adoption->attnums, adoption->valid_from);
 	RelataVersion version = {start, DT_NOEND, RELATA_PROVISIONAL, DT_NOEND, 0, {.flags = RELATA_TAG_FIRST | RELATA_TAG_ADOPTED}};
 	TimestampTz *times[] = {&version.valid_from, &version.valid_to, &version.system_from, &version.system_to};
-	bool completed = relata_period_complete(slot, adoption->attnums, start);
+	bool completed;
 
+	prepare_adopted(copy);
+	require_referring_times(slot);
+	completed = relata_period_complete(slot, adoption->attnums, start) || adoption->keep_system_time;
 	for (int i = 0; i <= (adoption->keep_system_time ? RELATA_SYSTEM_TO : RELATA_VALID_TO); i++)
 		if (!slot->tts_isnull[adoption->attnums[i] - 1])
 			*times[i] = DatumGetTimestampTz(slot->tts_values[adoption->attnums[i] - 1]);
@@ -225,8 +241,8 @@ adopt_row(Relation copy, TupleTableSlot *slot)
 		mark_imported(&version.tag);
 		check_version(adoption->relid, &version, true);
 	}
-	if (completed && dependents_of_adopted(copy) != NULL)
-		relata_version_set_checked(slot, adoption->attnums, &version, adopted.dependents);
+	if (completed && adopted->dependents != NULL)
+		relata_version_set_checked(slot, adoption->attnums, &version, adopted->dependents);
 	else
 		relata_version_set(slot, adoption->attnums, &version);
 }

@@ -58,6 +58,23 @@ relata_references_of(Relation rel, int on)
 	return triggers;
 }
 
+/* Does a foreign key refer from this column of the period to another table? */
+bool
+relata_references_from(Relation rel, AttrNumber attnum)
+{
+	ListCell *cell;
+
+	foreach(cell, relata_references_of(rel, RELATA_ON_PERIOD))
+	{
+		const Trigger *trigger = lfirst(cell);
+
+		if (RI_FKey_trigger_type(trigger->tgfoid) == RI_TRIGGER_FK &&
+			bms_is_member(attnum - FirstLowInvalidHeapAttributeNumber, key_columns(trigger, false)))
+			return true;
+	}
+	return false;
+}
+
 static void
 explain_check(void *arg)
 {

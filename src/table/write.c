@@ -137,6 +137,19 @@ read_valid_period(Relation rel, const RelataTable *table, const TupleTableSlot *
 	relata_write_check_period(RelationGetRelationName(rel), version);
 }
 
+/* A statement that could have been a dump's leaves this to us.  A piece keeps what its row had. */
+static void
+round_period(Relation rel, const RelataTable *table, RelataVersion *version)
+{
+	TupleDesc desc = RelationGetDescr(rel);
+
+	if (relata_period_precision(desc, table->attnums) < 0)
+		return;
+	version->valid_from = relata_time_round(version->valid_from, TupleDescAttr(desc, table->attnums[RELATA_VALID_FROM] - 1)->atttypmod);
+	version->valid_to = relata_time_round(version->valid_to, TupleDescAttr(desc, table->attnums[RELATA_VALID_TO] - 1)->atttypmod);
+	relata_write_check_period(RelationGetRelationName(rel), version);
+}
+
 /* Would a restore, which computes the column again, find no start for the row? */
 static void
 require_generated_start(Relation rel, const RelataTable *table, const TupleTableSlot *slot)
@@ -151,20 +164,25 @@ require_generated_start(Relation rel, const RelataTable *table, const TupleTable
 				 errtablecol(rel, from + 1)));
 }
 
+static bool
+holds_time(const TupleTableSlot *slot, AttrNumber attnum, TimestampTz time)
+{
+	return !slot->tts_isnull[attnum - 1] && DatumGetTimestampTz(slot->tts_values[attnum - 1]) == time;
+}
+
 /*
- * Give the slot its version.  A NULL in the period has passed none of the places that period.c
- * lists, so whatever the executor made of it is done again.  So it is after an "old" version
- * of release 1.0, as an UPDATE keeps the generated values whose sources it does not set.
+ * Give the slot its version.  If that changes its period, the row has passed none of the places
+ * that period.c lists, and whatever the executor made of it is done again.  So it is after an
+ * "old" version of release 1.0, whose stale generated values an UPDATE would keep.
  */
 static void
 store_version(Relation rel, const RelataTable *table, TupleTableSlot *slot, const RelataVersion *version, const RelataVersion *old)
 {
 	bool may_be_stale = old != NULL && !(old->tag.flags & RELATA_TAG_FORMAT_2);
-	bool was_complete = !slot->tts_isnull[table->attnums[RELATA_VALID_FROM] - 1] &&
-						!slot->tts_isnull[table->attnums[RELATA_VALID_TO] - 1];
+	bool was_final = holds_time(slot, table->attnums[RELATA_VALID_FROM], version->valid_from) && holds_time(slot, table->attnums[RELATA_VALID_TO], version->valid_to);
 
 	require_generated_start(rel, table, slot);
-	if ((was_complete && !may_be_stale) || !(relata_dependents_of(rel) & RELATA_ON_PERIOD))
+	if ((was_final && !may_be_stale) || !(relata_dependents_of(rel) & RELATA_ON_PERIOD))
 		relata_version_set(slot, table->attnums, version);
 	else
 	{
@@ -261,6 +279,8 @@ relata_write_before_insert(Relation rel, RelataTable *table, TupleTableSlot *slo
 
 	relata_write_begin(table, rel);
 	read_valid_period(rel, table, slot, &version);
+	if (!version.tag.has_origin)
+		round_period(rel, table, &version);
 	relata_version_begin_row(&version);
 	apply_stated_origin(&version);
 	store_version(rel, table, slot, &version, NULL);
@@ -280,6 +300,22 @@ relata_write_is_own(TupleTableSlot *slot)
 	return TransactionIdIsCurrentTransactionId(DatumGetTransactionId(slot_getsysattr(slot, MinTransactionIdAttributeNumber, &isnull)));
 }
 
+/*
+ * Before a stored version is replaced or closed.  One with the provisional time leaves no
+ * history, which would lose a committed row that a tool has left without its stamp.
+ */
+void
+relata_write_require_stamp(Relation rel, TupleTableSlot *slot, const RelataVersion *version)
+{
+	if (version->system_from == RELATA_PROVISIONAL && !relata_write_is_own(slot))
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("could not replace a row of table \"%s\" that has lost its system time",
+						RelationGetRelationName(rel)),
+				 errdetail("The row is committed, and has the provisional time."),
+				 errhint("Call relata.repair() on the table.")));
+}
+
 /* The caller drops the slot, which pins the page. */
 static TupleTableSlot *
 fetch_old(RelataWrite *write, ItemPointer tid)
@@ -292,12 +328,8 @@ fetch_old(RelataWrite *write, ItemPointer tid)
 	write->old = relata_version_get(slot, write->table->attnums);
 	if (write->old.system_from != RELATA_PROVISIONAL)
 		relata_journal_stamp_after(write->old.system_from);
-	else if (!relata_write_is_own(slot))
-		ereport(ERROR,
-				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg("could not replace a row of table \"%s\" that has lost its system time", RelationGetRelationName(write->rel)),
-				 errdetail("The row is committed, and has the provisional time."),
-				 errhint("Call relata.repair() on the table.")));
+	relata_write_require_stamp(write->rel, slot, &write->old);
+	relata_history_make_room(write->rel, write->table, slot);
 	return slot;
 }
 

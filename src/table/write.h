@@ -33,6 +33,8 @@ extern RelataUnchanged relata_unchanged;
 extern RelataTable *relata_write_target(Relation rel);
 extern void relata_write_begin(RelataTable *table, Relation rel);
 extern bool relata_write_is_own(TupleTableSlot *slot);
+extern void relata_write_require_stamp(Relation rel, TupleTableSlot *slot,
+									   const RelataVersion *version);
 extern uint8 relata_write_before_insert(Relation rel, RelataTable *table, TupleTableSlot *slot);
 extern void relata_write_before_update(RelataWrite *write, ItemPointer tid, TupleTableSlot *slot);
 extern void relata_write_before_delete(RelataWrite *write, ItemPointer tid);
