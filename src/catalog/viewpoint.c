@@ -66,7 +66,8 @@ check_time(char **text, void **extra, GucSource source)
 		char *fixed;
 
 		made.time = DatumGetTimestampTz(DirectFunctionCall3(timestamptz_in, CStringGetDatum(*text),
-															ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1)));
+															ObjectIdGetDatum(InvalidOid),
+															Int32GetDatum(-1)));
 		made.definer = acts_for_another() ? GetUserId() : InvalidOid;
 
 		/* "yesterday" or a bare date must mean the same instant to a worker. */
@@ -140,10 +141,11 @@ relata_viewpoint_init(void)
 							   GUC_DISALLOW_IN_FILE, check_time, assign_valid_time, NULL);
 
 	/* Workers are not given a setting that is declared internal. */
-	DefineCustomIntVariable(WORKER_MODE_SETTING, "Tells parallel workers how their leader reads.", NULL,
-							&worker_mode, RELATA_READ_ALL, RELATA_READ_ALL, RELATA_READ_LIVE, PGC_USERSET,
-							GUC_NO_SHOW_ALL | GUC_NO_RESET_ALL | GUC_NOT_IN_SAMPLE | GUC_DISALLOW_IN_FILE,
-							check_worker_mode, assign_worker_mode, NULL);
+	DefineCustomIntVariable(
+		WORKER_MODE_SETTING, "Tells parallel workers how their leader reads.", NULL, &worker_mode,
+		RELATA_READ_ALL, RELATA_READ_ALL, RELATA_READ_LIVE, PGC_USERSET,
+		GUC_NO_SHOW_ALL | GUC_NO_RESET_ALL | GUC_NOT_IN_SAMPLE | GUC_DISALLOW_IN_FILE,
+		check_worker_mode, assign_worker_mode, NULL);
 }
 
 static int
@@ -218,7 +220,8 @@ is_imposed(RelataAxis axis)
 	const RelataImposedTime *imposed = &current.imposed[axis];
 
 	return OidIsValid(imposed->user) && imposed->user == GetUserId() &&
-		   imposed->present_only == relata_present_only && imposed->serial >= settings[axis]->serial;
+		   imposed->present_only == relata_present_only &&
+		   imposed->serial >= settings[axis]->serial;
 }
 
 /* What is in force on an axis, here and now, in a form that can be imposed later. */
@@ -226,7 +229,8 @@ RelataImposedTime
 relata_viewpoint_capture(RelataAxis axis)
 {
 	const Setting *setting = settings[axis];
-	RelataImposedTime now = {.time = setting->time, .user = GetUserId(), .present_only = relata_present_only};
+	RelataImposedTime now = {
+		.time = setting->time, .user = GetUserId(), .present_only = relata_present_only};
 
 	if (is_imposed(axis))
 		now = current.imposed[axis];
@@ -261,7 +265,8 @@ relata_viewpoint_resume(RelataAxis axis, const RelataImposedTime *captured)
 	RelataImposedTime now = relata_viewpoint_capture(axis);
 
 	if (now.user != captured->user || now.present_only != captured->present_only ||
-		(now.is_set == captured->is_set && now.time == captured->time && now.refusal == captured->refusal))
+		(now.is_set == captured->is_set && now.time == captured->time &&
+		 now.refusal == captured->refusal))
 		return;
 	now.is_set = captured->is_set;
 	now.time = captured->time;
@@ -269,7 +274,7 @@ relata_viewpoint_resume(RelataAxis axis, const RelataImposedTime *captured)
 	relata_viewpoint_impose(axis, &now);
 }
 
-/* The time in force on an axis; false if there is none.  One that cannot be honoured is an error. */
+/* The time in force on an axis, or false.  One that cannot be honoured is an error. */
 bool
 relata_viewpoint_time(RelataAxis axis, TimestampTz *time)
 {
@@ -307,7 +312,8 @@ relata_viewpoint_require_present(Oid relid)
 int
 relata_viewpoint_shape(void)
 {
-	int shape = (int) relata_viewpoint_mode() | (current.first_rules ? RELATA_SHAPE_FIRST_RULES : 0);
+	int shape =
+		(int) relata_viewpoint_mode() | (current.first_rules ? RELATA_SHAPE_FIRST_RULES : 0);
 
 	for (int axis = 0; has_moved && axis < 2; axis++)
 	{
@@ -344,7 +350,8 @@ relata_viewpoint_tell_workers(void)
 	telling_workers = true;
 	PG_TRY();
 	{
-		set_config_option(WORKER_MODE_SETTING, mode, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+		set_config_option(WORKER_MODE_SETTING, mode, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
+						  true, 0, false);
 	}
 	PG_FINALLY();
 	{
@@ -360,7 +367,9 @@ relata_viewpoint_bound(PG_FUNCTION_ARGS)
 {
 	RelataBound bound = PG_GETARG_INT32(0);
 	bool on_system_axis = bound == RELATA_BOUND_SYSTEM_FROM || bound == RELATA_BOUND_SYSTEM_TO;
-	TimestampTz time = bound == RELATA_BOUND_SYSTEM_FROM || bound == RELATA_BOUND_VALID_FROM ? DT_NOEND : DT_NOBEGIN;
+	TimestampTz time = bound == RELATA_BOUND_SYSTEM_FROM || bound == RELATA_BOUND_VALID_FROM ?
+						   DT_NOEND :
+						   DT_NOBEGIN;
 
 	relata_viewpoint_time(on_system_axis ? RELATA_SYSTEM_AXIS : RELATA_VALID_AXIS, &time);
 	PG_RETURN_TIMESTAMPTZ(time);

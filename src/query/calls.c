@@ -76,7 +76,9 @@ static fmgr_hook_type next_hook;
 static bool
 describe(Oid function, FormData_pg_proc *form)
 {
-	HeapTuple tuple = function >= FirstUnpinnedObjectId ? SearchSysCache1(PROCOID, ObjectIdGetDatum(function)) : NULL;
+	HeapTuple tuple = function >= FirstUnpinnedObjectId ?
+						  SearchSysCache1(PROCOID, ObjectIdGetDatum(function)) :
+						  NULL;
 
 	if (tuple == NULL)
 		return false;
@@ -91,7 +93,7 @@ is_compiled(const FormData_pg_proc *form)
 	return form->prolang == INTERNALlanguageId || form->prolang == ClanguageId;
 }
 
-/* One that a user wrote, or an extension's that returns rows, like paths_between() or crosstab(). */
+/* One that a user wrote, or a compiled one that returns rows, like paths_between(). */
 static bool
 may_read_tables(Oid function)
 {
@@ -106,7 +108,8 @@ unmarkable_operator(const Node *node)
 {
 	if (IsA(node, ScalarArrayOpExpr))
 		return ((const ScalarArrayOpExpr *) node)->opno;
-	return IsA(node, DistinctExpr) || IsA(node, NullIfExpr) ? ((const OpExpr *) node)->opno : InvalidOid;
+	return IsA(node, DistinctExpr) || IsA(node, NullIfExpr) ? ((const OpExpr *) node)->opno :
+															  InvalidOid;
 }
 
 /* InvalidOid if there is none, or it is a built-in operator's. */
@@ -125,9 +128,11 @@ static bool
 ignores_times(const FuncExpr *call)
 {
 	static const char *const ours[] = {"audit", "changes", "diff", "lineage", "plot", "versions"};
-	static const Oid built_in[] = {F_DATABASE_TO_XML, F_DATABASE_TO_XML_AND_XMLSCHEMA, F_QUERY_TO_XML,
-								   F_QUERY_TO_XML_AND_XMLSCHEMA, F_SCHEMA_TO_XML, F_SCHEMA_TO_XML_AND_XMLSCHEMA,
-								   F_TABLE_TO_XML, F_TABLE_TO_XML_AND_XMLSCHEMA, F_TS_STAT_TEXT, F_TS_STAT_TEXT_TEXT};
+	static const Oid built_in[] = {F_DATABASE_TO_XML, F_DATABASE_TO_XML_AND_XMLSCHEMA,
+								   F_QUERY_TO_XML, F_QUERY_TO_XML_AND_XMLSCHEMA,
+								   F_SCHEMA_TO_XML, F_SCHEMA_TO_XML_AND_XMLSCHEMA,
+								   F_TABLE_TO_XML, F_TABLE_TO_XML_AND_XMLSCHEMA,
+								   F_TS_STAT_TEXT, F_TS_STAT_TEXT_TEXT};
 	const char *name = relata_extension_function_name(call->funcid);
 
 	for (size_t i = 0; name != NULL && i < lengthof(ours); i++)
@@ -146,13 +151,17 @@ relata_call_may_read_tables(Node *call)
 	return may_read_tables(function_called(call));
 }
 
-/* Must the call be passed a time, or refuse one?  Only a policy doubts that an immutable function need not. */
+/*
+ * Must this node be passed a predicate's times, or refuse them?  An immutable function is
+ * taken to read no table, which only a policy doubts.
+ */
 bool
 relata_call_follows_viewpoint(Node *call)
 {
 	if (IsA(call, FuncExpr) && ignores_times((FuncExpr *) call))
 		return true;
-	return relata_call_may_read_tables(call) && func_volatile(function_called(call)) != PROVOLATILE_IMMUTABLE;
+	return relata_call_may_read_tables(call) &&
+		   func_volatile(function_called(call)) != PROVOLATILE_IMMUTABLE;
 }
 
 static void
@@ -173,16 +182,20 @@ pass_times(Expr *value, const Marking *marking)
 	List *arguments = list_make2(value, relata_integer_constant(marking->kind));
 
 	for (int i = 0; i < 2; i++)
-		arguments = lappend(arguments, i < list_length(marking->times) ? relata_reading_time(marking->times, i) :
-																		 relata_call(F_STATEMENT_TIMESTAMP, NIL));
-	return (Expr *) makeFuncExpr(relata_extension_function("pass_times", lengthof(types), types), exprType((Node *) value),
-								 arguments, exprCollation((Node *) value), InvalidOid, COERCE_EXPLICIT_CALL);
+		arguments = lappend(arguments, i < list_length(marking->times) ?
+										   relata_reading_time(marking->times, i) :
+										   relata_call(F_STATEMENT_TIMESTAMP, NIL));
+	return (Expr *) makeFuncExpr(relata_extension_function("pass_times", lengthof(types), types),
+								 exprType((Node *) value), arguments, exprCollation((Node *) value),
+								 InvalidOid, COERCE_EXPLICIT_CALL);
 }
 
 static bool
 passes_times(const Node *node)
 {
-	const char *name = IsA(node, FuncExpr) ? relata_extension_function_name(((const FuncExpr *) node)->funcid) : NULL;
+	const char *name = IsA(node, FuncExpr) ?
+						   relata_extension_function_name(((const FuncExpr *) node)->funcid) :
+						   NULL;
 
 	return name != NULL && strcmp(name, "pass_times") == 0;
 }
@@ -222,7 +235,8 @@ needs_mark(Node *node, Mark mark)
 {
 	if (IsA(node, FuncExpr) && (int) ((FuncExpr *) node)->funcformat >= MARK_POLICY)
 		return false;
-	return relata_call_may_read_tables(node) && (mark == MARK_POLICY || relata_call_follows_viewpoint(node));
+	return relata_call_may_read_tables(node) &&
+		   (mark == MARK_POLICY || relata_call_follows_viewpoint(node));
 }
 
 static Node *
@@ -242,12 +256,14 @@ mark_calls(Node *node, Marking *marking)
 	{
 		const OpExpr *operation = (OpExpr *) node;
 
-		node = (Node *) makeFuncExpr(function_called(node), operation->opresulttype, operation->args,
-									 operation->opcollid, operation->inputcollid, COERCE_EXPLICIT_CALL);
+		node = (Node *) makeFuncExpr(function_called(node), operation->opresulttype,
+									 operation->args, operation->opcollid, operation->inputcollid,
+									 COERCE_EXPLICIT_CALL);
 		((FuncExpr *) node)->funcretset = operation->opretset;
 	}
 	if (!IsA(node, FuncExpr) && marking->mark == MARK_TIMES_PASSED)
-		refuse_predicate_over(function_called(node), "Its operator is used with ANY, ALL, IS DISTINCT FROM or NULLIF.");
+		refuse_predicate_over(function_called(node),
+							  "Its operator is used with ANY, ALL, IS DISTINCT FROM or NULLIF.");
 	if (!IsA(node, FuncExpr))
 		return node;
 	((FuncExpr *) node)->funcformat = (CoercionForm) marking->mark;
@@ -263,7 +279,8 @@ simplify_and_mark(PlannerInfo *root, Node *call, Marking marking)
 
 	if (!needs_mark(call, marking.mark))
 		return call;
-	outer = relata_viewpoint_enter(marking.mark == MARK_POLICY ? RELATA_READ_PRESENT : RELATA_READ_LIVE);
+	outer = relata_viewpoint_enter(marking.mark == MARK_POLICY ? RELATA_READ_PRESENT :
+																 RELATA_READ_LIVE);
 	simplifying = true;
 	PG_TRY();
 	{
@@ -319,7 +336,8 @@ imposed_time(RelataAxis axis, bool is_set, TimestampTz time, const char *refusal
 static void
 pass_argument(FunctionCallInfo fcinfo, int number, RelataAxis axis)
 {
-	passed[axis] = imposed_time(axis, true, PG_ARGISNULL(number) ? DT_NOBEGIN : PG_GETARG_TIMESTAMPTZ(number), NULL);
+	passed[axis] = imposed_time(
+		axis, true, PG_ARGISNULL(number) ? DT_NOBEGIN : PG_GETARG_TIMESTAMPTZ(number), NULL);
 }
 
 PG_FUNCTION_INFO_V1(relata_pass_times);
@@ -336,8 +354,10 @@ relata_pass_times(PG_FUNCTION_ARGS)
 	else if (kind == RELATA_AS_OF_CURRENT)
 		passed[RELATA_SYSTEM_AXIS] = imposed_time(RELATA_SYSTEM_AXIS, false, 0, NULL);
 	else if (kind != RELATA_AS_OF_VALID)
-		passed[RELATA_SYSTEM_AXIS] = imposed_time(RELATA_SYSTEM_AXIS, false, 0,
-												  "A function can be called at one time, not over many. Give the table in it a predicate of its own.");
+		passed[RELATA_SYSTEM_AXIS] =
+			imposed_time(RELATA_SYSTEM_AXIS, false, 0,
+						 "A function can be called at one time, not over many. Give the table in "
+						 "it a predicate of its own.");
 	fcinfo->isnull = PG_ARGISNULL(0);
 	return PG_GETARG_DATUM(0);
 }
@@ -365,14 +385,16 @@ mark_of(const Node *call)
 {
 	if (call != NULL && IsA(call, FuncExpr))
 		return (int) ((const FuncExpr *) call)->funcformat;
-	return call != NULL && OidIsValid(unmarkable_operator(call)) ? MARK_POLICY : COERCE_EXPLICIT_CALL;
+	return call != NULL && OidIsValid(unmarkable_operator(call)) ? MARK_POLICY :
+																   COERCE_EXPLICIT_CALL;
 }
 
 static void
 begin_call(const FmgrInfo *function)
 {
 	FormData_pg_proc form;
-	bool decides = describe(function->fn_oid, &form) && (form.prosecdef || form.prorettype == EVENT_TRIGGEROID);
+	bool decides = describe(function->fn_oid, &form) &&
+				   (form.prosecdef || form.prorettype == EVENT_TRIGGEROID);
 	int mark = mark_of(function->fn_expr);
 	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
 	Running *call = palloc(sizeof(Running));
@@ -393,9 +415,10 @@ begin_call(const FmgrInfo *function)
 			relata_viewpoint_impose(axis, &passed[axis]);
 		else if (mark == MARK_NO_PLACE_FOR_TIMES)
 		{
-			RelataImposedTime refused = imposed_time(axis, false, 0,
-													 "A time predicate cannot reach a set-returning function that has no arguments. "
-													 "Set relata.system_time or relata.valid_time instead.");
+			RelataImposedTime refused = imposed_time(
+				axis, false, 0,
+				"A time predicate cannot reach a set-returning function that has no arguments. "
+				"Set relata.system_time or relata.valid_time instead.");
 
 			relata_viewpoint_impose(axis, &refused);
 		}

@@ -52,7 +52,8 @@ relata_require_private_call(const FmgrInfo *function)
 Expr *
 relata_integer_constant(int32 value)
 {
-	return (Expr *) makeConst(INT4OID, -1, InvalidOid, sizeof(int32), Int32GetDatum(value), false, true);
+	return (Expr *) makeConst(INT4OID, -1, InvalidOid, sizeof(int32), Int32GetDatum(value), false,
+							  true);
 }
 
 Expr *

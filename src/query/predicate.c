@@ -74,7 +74,8 @@ relata_predicate_shard_rows(const RelataPredicate *predicate)
 	if (predicate->kind != RELATA_FOR_COORDINATOR || list_length(predicate->times) < 3)
 		return RELATA_SHARD_ALL_VERSIONS;
 	which = lthird(predicate->times);
-	if (!IsA(which, Const) || which->constisnull || DatumGetUInt32(which->constvalue) > RELATA_SHARD_ARE_LIVE)
+	if (!IsA(which, Const) || which->constisnull ||
+		DatumGetUInt32(which->constvalue) > RELATA_SHARD_ARE_LIVE)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("relata.shard_rows() was asked for rows of an unknown kind"),
@@ -231,7 +232,8 @@ relata_find_predicates(Query *query)
 
 	search_jointree(&search, (Node *) query->jointree);
 	if (merge_condition != NULL)
-		search_join_condition(&search, merge_condition, kept_by_merge(query), target_kept_by_merge(query));
+		search_join_condition(&search, merge_condition, kept_by_merge(query),
+							  target_kept_by_merge(query));
 	search.levels_down = 1;
 	foreach(cell, query->rtable)
 	{

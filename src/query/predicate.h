@@ -35,7 +35,7 @@ typedef struct RelataPredicate
 	const Var *row; /* the argument that does so */
 	List *times;	/* expressions, at the query level of rti */
 
-	/* Is it all_versions() cut to a period?  That is a relata_private_call() of system_between(). */
+	/* Is it a relata_private_call() of system_between(): all_versions(), cut to a period? */
 	bool is_cut_from_all;
 
 	/* Where it stands: in that query (0 down) or in a lateral subquery (1). */

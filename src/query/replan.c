@@ -51,15 +51,16 @@ static dlist_head stand_ins = DLIST_STATIC_INIT(stand_ins);
 
 /* Make a plan carry the query that it was made from.  Nothing may add to its range table later. */
 void
-relata_replan_prepare(PlannedStmt *plan, Query *original, int options, const RelataPremises *premises)
+relata_replan_prepare(PlannedStmt *plan, Query *original, int options,
+					  const RelataPremises *premises)
 {
 	RangeTblEntry *rte = makeNode(RangeTblEntry);
 
 	rte->rtekind = RTE_RESULT;
 	rte->eref = makeAlias(ENTRY_NAME, NIL);
 	rte->subquery = original;
-	rte->values_lists = list_make4(premises->uncompacted, makeInteger(options), makeInteger(premises->shape),
-								   makeInteger(premises->shape_used));
+	rte->values_lists = list_make4(premises->uncompacted, makeInteger(options),
+								   makeInteger(premises->shape), makeInteger(premises->shape_used));
 	plan->rtable = lappend(plan->rtable, rte);
 }
 
@@ -85,7 +86,8 @@ fits(const PlannedStmt *plan, int shape)
 {
 	const RangeTblEntry *entry = entry_of(plan);
 
-	return entry == NULL || ((shape ^ carried(entry, CARRIED_SHAPE)) & carried(entry, CARRIED_SHAPE_USED)) == 0;
+	return entry == NULL ||
+		   ((shape ^ carried(entry, CARRIED_SHAPE)) & carried(entry, CARRIED_SHAPE_USED)) == 0;
 }
 
 static void
@@ -125,7 +127,8 @@ find_stand_in(const RangeTblEntry *entry, int shape, int options)
 	}
 	foreach(cell, found != NULL && found->is_valid ? found->plan->rtable : NIL)
 		if (lfirst_node(RangeTblEntry, cell)->rtekind == RTE_RELATION)
-			LockRelationOid(lfirst_node(RangeTblEntry, cell)->relid, lfirst_node(RangeTblEntry, cell)->rellockmode);
+			LockRelationOid(lfirst_node(RangeTblEntry, cell)->relid,
+							lfirst_node(RangeTblEntry, cell)->rellockmode);
 	return found;
 }
 
@@ -137,7 +140,8 @@ keep_stand_in(PlannedStmt *cached, const PlannedStmt *plan, int options)
 	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(entry));
 	StandIn *stand_in = palloc(sizeof(StandIn));
 
-	*stand_in = (StandIn){entry, copyObjectImpl(plan), options, true, .cleanup = {.func = forget_stand_in, .arg = stand_in}};
+	*stand_in = (StandIn){entry, copyObjectImpl(plan), options, true,
+						  .cleanup = {.func = forget_stand_in, .arg = stand_in}};
 	dlist_push_head(&stand_ins, &stand_in->link);
 	MemoryContextRegisterResetCallback(CurrentMemoryContext, &stand_in->cleanup);
 	cached->relationOids = list_concat_unique_oid(cached->relationOids, plan->relationOids);
@@ -157,7 +161,8 @@ relata_replan_for_viewpoint(QueryDesc *query, int flags)
 		return;
 
 	/* A cursor that does not say SCROLL gets it if the cached plan happens to allow that. */
-	options = carried(entry, CARRIED_OPTIONS) | ((flags & EXEC_FLAG_BACKWARD) ? CURSOR_OPT_SCROLL : 0);
+	options =
+		carried(entry, CARRIED_OPTIONS) | ((flags & EXEC_FLAG_BACKWARD) ? CURSOR_OPT_SCROLL : 0);
 	stand_in = find_stand_in(entry, relata_viewpoint_shape(), options);
 	if (stand_in != NULL && stand_in->is_valid)
 	{
@@ -181,7 +186,8 @@ relata_replan_if_compacted(QueryDesc *query)
 	{
 		if (relata_segments_exist_in(lfirst_oid(cell), query->snapshot))
 		{
-			query->plannedstmt = planner(copyObject(entry->subquery), query->sourceText, carried(entry, CARRIED_OPTIONS), query->params);
+			query->plannedstmt = planner(copyObject(entry->subquery), query->sourceText,
+										 carried(entry, CARRIED_OPTIONS), query->params);
 			relata_replan_if_compacted(query);
 			return;
 		}

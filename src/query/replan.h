@@ -17,7 +17,8 @@ typedef struct RelataPremises
 } RelataPremises;
 
 extern void relata_replan_init(void);
-extern void relata_replan_prepare(PlannedStmt *plan, Query *original, int options, const RelataPremises *premises);
+extern void relata_replan_prepare(PlannedStmt *plan, Query *original, int options,
+								  const RelataPremises *premises);
 extern void relata_replan_for_viewpoint(QueryDesc *query, int flags);
 extern void relata_replan_if_compacted(QueryDesc *query);
 

@@ -111,7 +111,8 @@ static bool
 resume(const QueryDesc *query, RelataViewpoint *outer)
 {
 	const Opened *begun = may_call_functions(query->plannedstmt) ? find_opened(query) : NULL;
-	bool live = writes_or_locks(query->plannedstmt) || (begun != NULL && begun->mode == RELATA_READ_LIVE);
+	bool live =
+		writes_or_locks(query->plannedstmt) || (begun != NULL && begun->mode == RELATA_READ_LIVE);
 
 	if (!live && (begun == NULL || !relata_viewpoint_has_moved()))
 		return false;
@@ -185,7 +186,8 @@ only_runs_queries(const Node *stmt)
 static bool
 any_time_in_force(void)
 {
-	return (relata_viewpoint_shape() & (RELATA_SHAPE_AXIS(RELATA_SYSTEM_AXIS) | RELATA_SHAPE_AXIS(RELATA_VALID_AXIS))) != 0;
+	return (relata_viewpoint_shape() &
+			(RELATA_SHAPE_AXIS(RELATA_SYSTEM_AXIS) | RELATA_SHAPE_AXIS(RELATA_VALID_AXIS))) != 0;
 }
 
 /* SELECT of the columns that a COPY of the table would give. */
@@ -201,12 +203,14 @@ select_for_copy(Oid relid, List *columns)
 		ColumnRef *column = makeNode(ColumnRef);
 		ResTarget *target = makeNode(ResTarget);
 
-		column->fields = list_make1(makeString(get_attname(relid, (AttrNumber) lfirst_int(cell), false)));
+		column->fields =
+			list_make1(makeString(get_attname(relid, (AttrNumber) lfirst_int(cell), false)));
 		target->val = (Node *) column;
 		column->location = target->location = -1;
 		select->targetList = lappend(select->targetList, target);
 	}
-	select->fromClause = list_make1(makeRangeVar(get_namespace_name(RelationGetNamespace(rel)), get_rel_name(relid), -1));
+	select->fromClause = list_make1(
+		makeRangeVar(get_namespace_name(RelationGetNamespace(rel)), get_rel_name(relid), -1));
 	table_close(rel, NoLock);
 	return (Node *) select;
 }
@@ -216,7 +220,8 @@ static PlannedStmt *
 copy_in_time(PlannedStmt *plan)
 {
 	const CopyStmt *stmt = castNode(CopyStmt, plan->utilityStmt);
-	Oid relid = stmt->relation != NULL ? RangeVarGetRelid(stmt->relation, AccessShareLock, false) : InvalidOid;
+	Oid relid = stmt->relation != NULL ? RangeVarGetRelid(stmt->relation, AccessShareLock, false) :
+										 InvalidOid;
 	const RelataTable *table = OidIsValid(relid) ? relata_relation(relid) : NULL;
 	CopyStmt *changed;
 
@@ -224,7 +229,8 @@ copy_in_time(PlannedStmt *plan)
 		return plan;
 
 	/* This stops a dump, which would give past versions for live rows. */
-	if (table->is_history || list_member(stmt->attlist, makeString(pstrdup(relata_columns[RELATA_TAG].name))))
+	if (table->is_history ||
+		list_member(stmt->attlist, makeString(pstrdup(relata_columns[RELATA_TAG].name))))
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("cannot copy \"%s\" as it is stored while another time is set", get_rel_name(relid)),
@@ -241,15 +247,18 @@ copy_in_time(PlannedStmt *plan)
 static Oid
 filling_role(const Node *stmt)
 {
-	const RefreshMatViewStmt *refresh = IsA(stmt, RefreshMatViewStmt) ? (const RefreshMatViewStmt *) stmt : NULL;
+	const RefreshMatViewStmt *refresh =
+		IsA(stmt, RefreshMatViewStmt) ? (const RefreshMatViewStmt *) stmt : NULL;
 	HeapTuple tuple;
 	Oid owner;
 
-	if (IsA(stmt, CreateTableAsStmt) && ((const CreateTableAsStmt *) stmt)->objtype == OBJECT_MATVIEW)
+	if (IsA(stmt, CreateTableAsStmt) &&
+		((const CreateTableAsStmt *) stmt)->objtype == OBJECT_MATVIEW)
 		return GetUserId();
 	if (refresh == NULL)
 		return InvalidOid;
-	tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(RangeVarGetRelid(refresh->relation, NoLock, true)));
+	tuple = SearchSysCache1(RELOID,
+							ObjectIdGetDatum(RangeVarGetRelid(refresh->relation, NoLock, true)));
 	if (tuple == NULL)
 		return InvalidOid;
 	owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
@@ -266,15 +275,18 @@ pass_times_to(Oid owner)
 		RelataImposedTime imposed = relata_viewpoint_capture(axis);
 
 		if (imposed.is_set && !has_privs_of_role(GetUserId(), owner))
-			imposed.refusal = "Only the owner of a materialized view may refresh it at another time.";
+			imposed.refusal =
+				"Only the owner of a materialized view may refresh it at another time.";
 		imposed.user = owner;
 		relata_viewpoint_impose(axis, &imposed);
 	}
 }
 
 static void
-process_utility(PlannedStmt *plan, const char *text, bool read_only_tree, ProcessUtilityContext context,
-				ParamListInfo parameters, QueryEnvironment *environment, DestReceiver *destination, QueryCompletion *completion)
+process_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
+				ProcessUtilityContext context, ParamListInfo parameters,
+				QueryEnvironment *environment, DestReceiver *destination,
+				QueryCompletion *completion)
 {
 	const Node *stmt = plan->utilityStmt;
 	RelataViewpoint outer;
@@ -282,15 +294,18 @@ process_utility(PlannedStmt *plan, const char *text, bool read_only_tree, Proces
 	Oid filler = InvalidOid;
 
 	/* ROLLBACK may come in a failed transaction, where the catalogs are closed. */
-	if (!IsA(stmt, TransactionStmt) && only_runs_queries(stmt) && relata_extension() != NULL && any_time_in_force())
+	if (!IsA(stmt, TransactionStmt) && only_runs_queries(stmt) && relata_extension() != NULL &&
+		any_time_in_force())
 	{
 		to_run = IsA(stmt, CopyStmt) ? copy_in_time(plan) : plan;
 		filler = filling_role(stmt);
 	}
-	outer = only_runs_queries(stmt) ? relata_viewpoint_save() : relata_viewpoint_enter(RELATA_READ_LIVE);
+	outer = only_runs_queries(stmt) ? relata_viewpoint_save() :
+									  relata_viewpoint_enter(RELATA_READ_LIVE);
 	if (OidIsValid(filler))
 		pass_times_to(filler);
-	RELATA_READ_AND_LEAVE(&outer, next_utility(to_run, text, read_only_tree, context, parameters, environment, destination, completion));
+	RELATA_READ_AND_LEAVE(&outer, next_utility(to_run, text, read_only_tree, context, parameters,
+											   environment, destination, completion));
 }
 
 /* Call this after the hooks that run a statement's expressions as it starts have been set. */

@@ -66,7 +66,8 @@ evaluate_keys(ProbeState *state)
 		if (i < state->nkeys - 2)
 			state->keys[i].sk_argument = ExecEvalExpr(lfirst(cell), state->key_context, &isnull);
 		else if (i == state->nkeys - 2)
-			state->keys[i + 1].sk_argument = TimestampTzGetDatum(relata_scan_evaluate_time(lfirst(cell), state->key_context, &isnull));
+			state->keys[i + 1].sk_argument = TimestampTzGetDatum(
+				relata_scan_evaluate_time(lfirst(cell), state->key_context, &isnull));
 		else
 			state->latest = relata_scan_evaluate_time(lfirst(cell), state->key_context, &isnull);
 		any_null |= isnull;

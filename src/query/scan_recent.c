@@ -116,7 +116,8 @@ start(RecentState *state)
 	Relation rel = state->custom.ss.ss_currentRelation;
 	Snapshot snapshot = state->custom.ss.ps.state->es_snapshot;
 	bool isnull;
-	TimestampTz since = relata_scan_evaluate_time(state->since, state->custom.ss.ps.ps_ExprContext, &isnull);
+	TimestampTz since =
+		relata_scan_evaluate_time(state->since, state->custom.ss.ps.ps_ExprContext, &isnull);
 
 	/* Any later write to the table is one that this scan would have found. */
 	PredicateLockRelation(rel, snapshot);

@@ -83,7 +83,9 @@ static void
 prepare_filter(SegmentsState *state, int i, SegmentFilter *filter)
 {
 	int strategy = list_nth_int(plan_part(state, SEGMENT_PLAN_STRATEGIES), i);
-	Oid type = compares_times(state, i) ? TIMESTAMPTZOID : exprType((Node *) ((ExprState *) list_nth(state->expressions, i))->expr);
+	Oid type = compares_times(state, i) ?
+				   TIMESTAMPTZOID :
+				   exprType((Node *) ((ExprState *) list_nth(state->expressions, i))->expr);
 
 	filter->attnum = (AttrNumber) list_nth_int(plan_part(state, SEGMENT_PLAN_ATTNUMS), i);
 	filter->strategy = (StrategyNumber) abs(strategy);
@@ -153,8 +155,10 @@ start(SegmentsState *state)
 	{
 		bool isnull;
 		ExprState *expression = list_nth(state->expressions, i);
-		Datum value = compares_times(state, i) ? TimestampTzGetDatum(relata_scan_evaluate_time(expression, state->filter_context, &isnull)) :
-												 ExecEvalExpr(expression, state->filter_context, &isnull);
+		Datum value = compares_times(state, i) ?
+						  TimestampTzGetDatum(relata_scan_evaluate_time(
+							  expression, state->filter_context, &isnull)) :
+						  ExecEvalExpr(expression, state->filter_context, &isnull);
 
 		state->filters[i].nvalues = 0;
 		if (!isnull)
@@ -196,7 +200,7 @@ collect_counts(CustomScanState *custom)
 	state->shared = NULL;
 }
 
-/* A value that does not read back fails the query, unless the scan's other conditions reject its version. */
+/* A value that does not read back fails the query, unless other conditions reject its version. */
 static bool
 skips_unread_version(SegmentsState *state)
 {
@@ -227,7 +231,8 @@ next_version(ScanState *scan)
 
 	if (starting)
 		start(state);
-	while (relata_segment_reader_next(state->reader, scan->ss_ScanTupleSlot) && skips_unread_version(state))
+	while (relata_segment_reader_next(state->reader, scan->ss_ScanTupleSlot) &&
+		   skips_unread_version(state))
 		continue;
 	if (state->shared != NULL && (starting || state->counts.read > 0))
 		report_counts(state);

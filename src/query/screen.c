@@ -25,7 +25,8 @@ calls_user_code(Node *node, void *context)
 		return false;
 	if (IsA(node, Query))
 		return query_tree_walker((Query *) node, calls_user_code, context, 0);
-	return relata_call_may_read_tables(node) || expression_tree_walker(node, calls_user_code, context);
+	return relata_call_may_read_tables(node) ||
+		   expression_tree_walker(node, calls_user_code, context);
 }
 
 static bool
@@ -33,7 +34,8 @@ may_be_inlined(const RangeTblEntry *rte)
 {
 	Node *call = rte->rtekind == RTE_FUNCTION ? linitial_node(RangeTblFunction, rte->functions)->funcexpr : NULL;
 
-	return call != NULL && IsA(call, FuncExpr) && ((FuncExpr *) call)->funcretset && relata_call_may_read_tables(call);
+	return call != NULL && IsA(call, FuncExpr) && ((FuncExpr *) call)->funcretset &&
+		   relata_call_may_read_tables(call);
 }
 
 /* Unless it says ONLY, as pg_dump does, that includes the segments. */
@@ -61,7 +63,8 @@ depends_on_viewpoint(const RangeTblEntry *rte)
 	if (rte->rtekind != RTE_RELATION || !rte->inh)
 		return false;
 	table = relata_table(rte->relid);
-	return table != NULL ? !table->reads_current || relata_viewpoint_has_moved() : is_on_shards(rte);
+	return table != NULL ? !table->reads_current || relata_viewpoint_has_moved() :
+						   is_on_shards(rte);
 }
 
 /* Most queries need nothing from us, and should pay only for this walk. */
@@ -83,7 +86,8 @@ needs_processing(Node *node, void *context)
 		{
 			const RangeTblEntry *rte = lfirst(cell);
 
-			if (foreach_current_index(cell) + 1 != query->resultRelation && depends_on_viewpoint(rte))
+			if (foreach_current_index(cell) + 1 != query->resultRelation &&
+				depends_on_viewpoint(rte))
 				return true;
 			if (rte->security_barrier && calls_user_code((Node *) rte->subquery, NULL))
 				return true;
@@ -111,7 +115,9 @@ may_read_versions(Node *node, void *context)
 	if (node == NULL)
 		return false;
 	if (IsA(node, RangeTblEntry))
-		return rte->rtekind == RTE_RELATION ? relata_relation(rte->relid) != NULL || is_on_shards(rte) : rte->rtekind == RTE_CTE && !rte->self_reference;
+		return rte->rtekind == RTE_RELATION ?
+				   relata_relation(rte->relid) != NULL || is_on_shards(rte) :
+				   rte->rtekind == RTE_CTE && !rte->self_reference;
 	if (relata_call_follows_viewpoint(node))
 		return true;
 	if (IsA(node, Query))
@@ -153,7 +159,8 @@ has_predicate(Node *node, void *context)
 		return false;
 	if (IsA(node, Query))
 		return query_tree_walker((Query *) node, has_predicate, context, 0);
-	return (IsA(node, FuncExpr) && relata_is_predicate((FuncExpr *) node)) || expression_tree_walker(node, has_predicate, context);
+	return (IsA(node, FuncExpr) && relata_is_predicate((FuncExpr *) node)) ||
+		   expression_tree_walker(node, has_predicate, context);
 }
 
 /*
@@ -163,11 +170,14 @@ has_predicate(Node *node, void *context)
 void
 relata_uninline_if_timed(RangeTblEntry *rte)
 {
-	const RangeTblFunction *function = rte->rtekind == RTE_SUBQUERY && rte->functions != NIL ? linitial(rte->functions) : NULL;
+	const RangeTblFunction *function =
+		rte->rtekind == RTE_SUBQUERY && rte->functions != NIL ? linitial(rte->functions) : NULL;
 
 	/* Provenance may have added columns, which a call would not give. */
-	if (function == NULL || ExecCleanTargetListLength(rte->subquery->targetList) != function->funccolcount ||
-		!relata_call_follows_viewpoint(function->funcexpr) || !has_predicate((Node *) rte->subquery, NULL))
+	if (function == NULL ||
+		ExecCleanTargetListLength(rte->subquery->targetList) != function->funccolcount ||
+		!relata_call_follows_viewpoint(function->funcexpr) ||
+		!has_predicate((Node *) rte->subquery, NULL))
 		return;
 	rte->rtekind = RTE_FUNCTION;
 	rte->subquery = NULL;

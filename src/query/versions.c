@@ -130,13 +130,16 @@ static Expr *
 system_value(AttrNumber attnum, Oid history)
 {
 	const FormData_pg_attribute *attr = SystemAttributeDefinition(attnum);
-	Datum value = attnum == MinTransactionIdAttributeNumber ? TransactionIdGetDatum(FrozenTransactionId) : (Datum) 0;
+	Datum value = attnum == MinTransactionIdAttributeNumber ?
+					  TransactionIdGetDatum(FrozenTransactionId) :
+					  (Datum) 0;
 
 	if (attnum == SelfItemPointerAttributeNumber)
 		value = PointerGetDatum(palloc0(sizeof(ItemPointerData)));
 	if (attnum == TableOidAttributeNumber)
 		value = ObjectIdGetDatum(history);
-	return (Expr *) makeConst(attr->atttypid, -1, InvalidOid, attr->attlen, value, false, attr->attbyval);
+	return (Expr *) makeConst(attr->atttypid, -1, InvalidOid, attr->attlen, value, false,
+							  attr->attbyval);
 }
 
 /* A place in history could be taken for one in the table, so no past version shows its own. */
@@ -153,7 +156,8 @@ finish_branch(Query *branch, const RelataReading *reading, Expr *was_live, bool 
 		const FormData_pg_attribute *attr = SystemAttributeDefinition((AttrNumber) lfirst_int(cell));
 		bool hidden = !is_live && attr->attnum == SelfItemPointerAttributeNumber;
 
-		add_column(branch, hidden ? system_value(attr->attnum, rte->relid) : attribute_var(attr), NameStr(attr->attname));
+		add_column(branch, hidden ? system_value(attr->attnum, rte->relid) : attribute_var(attr),
+				   NameStr(attr->attname));
 	}
 	branch->hasSubLinks = checkExprHasSubLink((Node *) rte->securityQuals) || checkExprHasSubLink((Node *) rte->tablesample);
 }
