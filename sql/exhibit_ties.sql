@@ -44,7 +44,9 @@ INSERT INTO report (query) VALUES
     ('SELECT a.length, b.length FROM stay a JOIN stay b USING (length) WHERE a.price IN (SELECT price FROM stay)'),
     ('SELECT longest(), cheapest()'),
     ('SELECT * FROM by_room() WITH ORDINALITY'),
-    ('SELECT due::timestamptz, day_of(due) FROM stay');
+    ('SELECT due::timestamptz, day_of(due) FROM stay'),
+    ('SELECT row_number() OVER (ORDER BY room), row_number() OVER (ORDER BY g % 3 DESC) FROM stay, generate_series(1, 3) g, generate_series(1, 15) h'),
+    ('SELECT DISTINCT room::text::xid FROM stay');
 CREATE FUNCTION rows_of(query text, OUT rows bigint) LANGUAGE plpgsql AS $$
 BEGIN
     EXECUTE format('SELECT count(*) FROM (%s) q', query) INTO rows;
@@ -63,6 +65,7 @@ UPDATE stay SET due = 'now' WHERE id % 7 < 3;
 TABLE outcome;
 DELETE FROM stay WHERE id % 11 < 4;
 CREATE INDEX ON stay (length DESC, price);
+SET jit = off;
 SET enable_seqscan = off;
 SET enable_hashagg = off;
 SET enable_hashjoin = off;
@@ -71,10 +74,21 @@ RESET ALL;
 UPDATE stay SET room = 7 WHERE id > 25;
 SELECT FROM relata.compact('stay');
 ANALYZE stay;
+SET jit = off;
 SET enable_sort = off;
 SET work_mem = '64kB';
 TABLE outcome;
 RESET ALL;
+
+-- Another role's replay is watched, and may use the same keys.
+CREATE ROLE regress_ties_clerk;
+GRANT SELECT ON stay TO regress_ties_clerk;
+SET ROLE regress_ties_clerk;
+SELECT seq FROM relata.exhibit_add('clerk', 'SELECT max(length), lag(room) OVER (ORDER BY room), lead(room) OVER (ORDER BY room DESC) FROM stay GROUP BY room');
+RESET ROLE;
+SELECT status FROM relata.explain_replay('clerk');
+DROP OWNED BY regress_ties_clerk;
+DROP ROLE regress_ties_clerk;
 
 -- What cannot be given an order is refused if the rows have such values.
 CREATE FUNCTION refusal(query text) RETURNS text LANGUAGE plpgsql AS $$

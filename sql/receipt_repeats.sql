@@ -44,6 +44,19 @@ ALTER TABLE entry ALTER tenant SET DEFAULT current_setting('app.tenant');
 SELECT attempt('default', 'INSERT INTO entry (amount) VALUES (4)');
 SELECT attempt('default', 'INSERT INTO entry (amount) VALUES (4)', 'app.tenant', 'other');
 
+-- Settings that only a view or a function reads.
+CREATE VIEW public.days AS SELECT at::date AS day FROM east.entry;
+CREATE FUNCTION public.entries() RETURNS bigint LANGUAGE sql AS 'SELECT count(*) FROM entry';
+SELECT attempt('view', 'INSERT INTO entry (day) SELECT max(day) FROM days');
+SELECT attempt('view', 'INSERT INTO entry (day) SELECT max(day) FROM days', 'TimeZone', 'Asia/Tokyo');
+SELECT attempt('function', 'INSERT INTO east.entry (amount) VALUES (entries())');
+SELECT attempt('function', 'INSERT INTO east.entry (amount) VALUES (entries())', 'search_path', 'west, public');
+
+-- The dialect.
+\set portion 'UPDATE entry FOR PORTION OF VALID_TIME FROM ''2100-01-01'' TO ''2101-01-01'' SET amount = 0 WHERE amount = 1'
+SELECT attempt('portion', :'portion');
+SELECT attempt('portion', :'portion', 'app.request', '18');
+
 -- The types of parameters.
 \set VERBOSITY terse
 SELECT matched FROM relata.apply('half', 'INSERT INTO entry (amount) VALUES ($1 / 2)', 5);

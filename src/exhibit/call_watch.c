@@ -18,8 +18,10 @@
 #include "utils/regproc.h"
 #include "utils/syscache.h"
 
+#include "catalog/extension.h"
 #include "compat.h"
 #include "exhibit/call_watch.h"
+#include "exhibit/spelling.h"
 
 static bool watching = false;
 
@@ -59,6 +61,14 @@ relata_call_watch_policies(Node *policies)
 		refuse("a policy that calls a volatile function");
 }
 
+static bool
+is_row_mark(Oid function)
+{
+	const char *name = relata_extension_function_name(function);
+
+	return name != NULL && strcmp(name, RELATA_ROW_MARK) == 0;
+}
+
 /* Of compiled functions, the server looks up many for its own use, such as handlers. */
 static void
 check_function(Oid function, bool unless_compiled)
@@ -76,7 +86,7 @@ check_function(Oid function, bool unless_compiled)
 	ReleaseSysCache(tuple);
 	if (compiled && unless_compiled)
 		return;
-	if (form.provolatile == PROVOLATILE_VOLATILE)
+	if (form.provolatile == PROVOLATILE_VOLATILE && !is_row_mark(function))
 		refuse(psprintf("volatile function %s", format_procedure(function)));
 	if (!compiled && !plain_sql && !form.prosecdef && !relata_can_act_as_caller(form.proowner))
 		refuse(psprintf("function %s of role \"%s\"", format_procedure(function), GetUserNameFromId(form.proowner, false)));

@@ -56,6 +56,9 @@ CREATE FUNCTION relata.spelling(record) RETURNS bytea
 AS 'MODULE_PATHNAME', 'relata_spelling' LANGUAGE c STABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION relata.spelling IS 'internal: breaks ties in a sealed query';
 
+CREATE FUNCTION relata.row_mark() RETURNS bytea AS 'MODULE_PATHNAME', 'relata_row_mark' LANGUAGE c;
+COMMENT ON FUNCTION relata.row_mark IS 'internal: breaks ties in a sealed query';
+
 CREATE FUNCTION relata.always_equal(bytea, bytea) RETURNS boolean
 AS 'MODULE_PATHNAME', 'relata_always_equal' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION relata.always_equal IS 'internal: breaks ties in a sealed query';

@@ -18,10 +18,9 @@
 #include "exhibit/planning.h"
 #include "exhibit/ties.h"
 
-/* These would put a key after a tie key, or take the rows of a sort or a group in parts. */
+/* These would put a key after a tie key, or take the rows of a group in parts. */
 const char *const relata_unsealable_plans[] = {
-	"enable_distinct_reordering", "enable_group_by_reordering", "enable_incremental_sort",
-	"enable_partitionwise_aggregate", "enable_presorted_aggregate", NULL};
+	"enable_distinct_reordering", "enable_group_by_reordering", "enable_partitionwise_aggregate", "enable_presorted_aggregate", NULL};
 
 static RelataSealedPlanning planning;
 

@@ -50,7 +50,11 @@ relata_has_spellings(Oid type, int32 typmod, Oid collation)
 	/* Their operator classes overlook trailing blanks, and in some minor releases days. */
 	if ((type == BPCHAROID && typmod < 0) || type == INTERVALOID)
 		return true;
-	entry = lookup_type_cache(type, TYPECACHE_BTREE_OPFAMILY);
+	entry = lookup_type_cache(type, TYPECACHE_BTREE_OPFAMILY | TYPECACHE_HASH_OPFAMILY);
+
+	/* xid and its kin can be grouped only by hashing, which a tie key would rule out. */
+	if (!OidIsValid(entry->btree_opf))
+		return !OidIsValid(entry->hash_opf);
 	test = get_opfamily_proc(entry->btree_opf, entry->btree_opintype, entry->btree_opintype,
 							 BTEQUALIMAGE_PROC);
 	if (!OidIsValid(test) || (type_is_collatable(type) && !OidIsValid(collation)))
@@ -120,12 +124,11 @@ relata_spelling_of(const List *values)
 	return relata_call(relata_extension_function("spelling", 1, &type), list_make1(row));
 }
 
-/* Add a hidden entry to a target list, and return the tie key that refers to it. */
-SortGroupClause *
-relata_tie_key(List **targets, const List *values)
+static SortGroupClause *
+add_key(List **targets, Expr *bytes)
 {
 	AttrNumber number = (AttrNumber) (list_length(*targets) + 1);
-	TargetEntry *entry = makeTargetEntry(relata_spelling_of(values), number, NULL, true);
+	TargetEntry *entry = makeTargetEntry(bytes, number, NULL, true);
 	SortGroupClause *key = makeNode(SortGroupClause);
 
 	*targets = lappend(*targets, entry);
@@ -136,6 +139,29 @@ relata_tie_key(List **targets, const List *values)
 	if (!OidIsValid(key->eqop))
 		elog(ERROR, "could not find operator relata.%s", ALWAYS_EQUAL);
 	return key;
+}
+
+/* Add a hidden entry to a target list, and return the tie key that refers to it. */
+SortGroupClause *
+relata_tie_key(List **targets, const List *values)
+{
+	return add_key(targets, relata_spelling_of(values));
+}
+
+/* Likewise, but the key tells apart even identical rows, in no particular order. */
+SortGroupClause *
+relata_row_mark_key(List **targets)
+{
+	return add_key(targets, relata_call(relata_extension_function(RELATA_ROW_MARK, 0, NULL), NIL));
+}
+
+PG_FUNCTION_INFO_V1(relata_row_mark);
+Datum
+relata_row_mark(PG_FUNCTION_ARGS)
+{
+	static int64 marks = 0;
+
+	return DirectFunctionCall1(int8send, Int64GetDatum(++marks));
 }
 
 /* A row as UTF-8 text, with no digit of a float and no offset of a time left out. */

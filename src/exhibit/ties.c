@@ -96,6 +96,35 @@ relata_break_window_ties(Query *query, WindowFunc *call)
 	complete_order(&window->orderClause, &query->targetList, values);
 }
 
+/* Identical rows are interchangeable only if all windows take them in the same order. */
+static void
+order_windows(Query *query)
+{
+	List *counting = NIL;
+	SortGroupClause *mark;
+	ListCell *cell;
+
+	foreach(cell, relata_window_calls(query))
+	{
+		WindowClause *window;
+
+		relata_break_window_ties(query, lfirst(cell));
+		window = relata_window_of(query, lfirst(cell));
+		if (relata_window_sensitivity(lfirst(cell), window) == RELATA_NEEDS_ORDER &&
+			window->orderClause != NIL && !relata_window_takes_one_key(window))
+			counting = lappend(counting, window);
+	}
+	if (list_length(counting) < 2)
+		return;
+	mark = relata_row_mark_key(&query->targetList);
+	foreach(cell, counting)
+	{
+		WindowClause *window = lfirst(cell);
+
+		window->orderClause = lappend(window->orderClause, copyObject(mark));
+	}
+}
+
 /*
  * The planner sorts once for a chain of sets that contain each other, and puts the keys of the
  * smaller ones first.  A key that is in just one set is therefore the last of its chain.
@@ -180,14 +209,11 @@ counts_rows_off(const Query *query, bool order_counts)
 void
 relata_break_ties(Query *query, bool order_counts)
 {
-	ListCell *cell;
-
 	check_stack_depth();
 	if (query->setOperations != NULL &&
 		(counts_rows_off(query, order_counts) || relata_set_operation_picks(query->setOperations)))
 		relata_set_operation_restate(query);
-	foreach(cell, relata_window_calls(query))
-		relata_break_window_ties(query, lfirst(cell));
+	order_windows(query);
 	order_distinct(query);
 	if (counts_rows_off(query, order_counts))
 		complete_order(&query->sortClause, &query->targetList,

@@ -60,11 +60,12 @@ typedef struct Digests
 
 StaticAssertDecl(sizeof(Digests) == 1 + 3 * MERKLE_HASH_SIZE, "digests are stored as they are");
 
-/* The application's own settings that a statement reads. */
+/* The settings that a statement may read as it runs. */
 typedef struct SettingsRead
 {
-	bool any;
-	List *names;
+	bool built_in; /* search_path and relata_value_settings */
+	bool any;	   /* any of the application's own */
+	List *names;   /* or else these */
 } SettingsRead;
 
 /* These decide how text is parsed, and not what a value is. */
@@ -114,15 +115,20 @@ is_read(const SettingsRead *read, const char *name)
 	return read->any;
 }
 
-/* Such as app.tenant.  One that was reset is empty, and counts as never set. */
+/* One of the application's own, such as app.tenant, is empty after RESET, and counts as unset. */
 static void
-append_own_settings(StringInfo out, const SettingsRead *read)
+append_settings_read(StringInfo out, const SettingsRead *read)
 {
 	int count;
 	struct config_generic **all = compat_guc_variables(&count);
 	List *names = NIL;
 	ListCell *cell;
 
+	if (read->built_in)
+	{
+		append_text(out, namespace_search_path);
+		append_settings(out, relata_value_settings);
+	}
 	for (int i = 0; i < count; i++)
 		if ((all[i]->flags & GUC_CUSTOM_PLACEHOLDER) && is_read(read, all[i]->name))
 			names = lappend(names, pstrdup(all[i]->name));
@@ -180,10 +186,8 @@ session_digest(const RelataOperation *operation, const bytea *salt)
 
 	append_types(input, operation->parameters);
 	AtEOXact_GUC(true, level);
-	append_text(input, namespace_search_path);
 	append_settings(input, syntax_settings);
-	append_settings(input, relata_value_settings);
-	append_own_settings(input, &(SettingsRead){.any = true});
+	append_settings_read(input, &(SettingsRead){.built_in = true, .any = true});
 	return merkle_sha256(input->data, input->len);
 }
 
@@ -194,49 +198,51 @@ is_users_mutable_function(Oid function, void *context)
 		   relata_extension_function_name(function) == NULL;
 }
 
-/* now() and its kin have no argument to read or to print. */
+/* now() and nextval() are in many a default, and neither reads nor prints a value. */
 static bool
-may_use_value_settings(Oid function, void *context)
+may_use_settings(Oid function, void *context)
 {
 	if (function >= FirstUnpinnedObjectId)
 		return is_users_mutable_function(function, context);
-	return func_volatile(function) != PROVOLATILE_IMMUTABLE && get_func_nargs(function) > 0;
+	if (function == F_CURRENT_SCHEMA)
+		return true;
+	return func_volatile(function) != PROVOLATILE_IMMUTABLE && get_func_nargs(function) > 0 &&
+		   function != F_NEXTVAL;
 }
 
-/* Can the time zone, the date style or the like change what the expression gives as it runs? */
-static bool
-uses_value_settings(Node *node, void *context)
+/* The name in a call of current_setting(), or NULL if it is computed. */
+static char *
+setting_named(const FuncExpr *call)
 {
-	if (node == NULL)
-		return false;
-	if (IsA(node, Query))
-		return query_tree_walker((Query *) node, uses_value_settings, context, 0);
-	if (IsA(node, SQLValueFunction) || IsA(node, XmlExpr) || IsA(node, TableFunc) ||
-		check_functions_in_node(node, may_use_value_settings, context))
-		return true;
-	return expression_tree_walker(node, uses_value_settings, context);
+	const Const *name = linitial(call->args);
+
+	return IsA(name, Const) && !name->constisnull ? TextDatumGetCString(name->constvalue) : NULL;
 }
 
 static bool
 find_settings_read(Node *node, SettingsRead *read)
 {
-	const FuncExpr *call = (const FuncExpr *) node;
+	Oid function = node != NULL && IsA(node, FuncExpr) ? ((FuncExpr *) node)->funcid : InvalidOid;
 
 	if (node == NULL)
 		return false;
 	if (IsA(node, Query))
 		return query_tree_walker((Query *) node, find_settings_read, read, 0);
-	if (IsA(node, FuncExpr) &&
-		(call->funcid == F_CURRENT_SETTING_TEXT || call->funcid == F_CURRENT_SETTING_TEXT_BOOL))
+	if (function == F_CURRENT_SETTING_TEXT || function == F_CURRENT_SETTING_TEXT_BOOL)
 	{
-		const Const *name = linitial(call->args);
+		char *name = setting_named((FuncExpr *) node);
 
-		if (IsA(name, Const) && !name->constisnull)
-			read->names = lappend(read->names, TextDatumGetCString(name->constvalue));
-		else
-			read->any = true;
+		read->built_in |= name == NULL || strchr(name, '.') == NULL;
+		read->any |= name == NULL;
+		if (name != NULL)
+			read->names = lappend(read->names, name);
 	}
-	read->any |= check_functions_in_node(node, is_users_mutable_function, NULL);
+	else
+	{
+		read->built_in |= IsA(node, SQLValueFunction) || IsA(node, XmlExpr) || IsA(node, TableFunc) ||
+						  check_functions_in_node(node, may_use_settings, NULL);
+		read->any |= check_functions_in_node(node, is_users_mutable_function, NULL);
+	}
 	return expression_tree_walker(node, find_settings_read, read);
 }
 
@@ -253,8 +259,7 @@ relata_operation_types(const RelataOperation *operation)
 
 /*
  * Of the statement with its names and literals resolved, and of the settings that it reads as it
- * runs.  A view, a default or a policy can read the application's own, so those are looked for
- * after rewriting.
+ * runs.  A view, a default or a policy can read them too, so they are looked for after rewriting.
  */
 static MerkleHash
 meaning_digest(const RelataOperation *operation, const bytea *salt)
@@ -270,10 +275,8 @@ meaning_digest(const RelataOperation *operation, const bytea *salt)
 	append_types(input, operation->parameters);
 	append_text(input, pg_get_querydef(copyObject(query), false));
 	AtEOXact_GUC(true, level);
-	if (uses_value_settings((Node *) query, NULL))
-		append_settings(input, relata_value_settings);
 	find_settings_read((Node *) QueryRewrite(query), &read);
-	append_own_settings(input, &read);
+	append_settings_read(input, &read);
 	return merkle_sha256(input->data, input->len);
 }
 

@@ -166,4 +166,22 @@ fails_like(
 	qr/ERROR.*link 2.*mismatch/s,
 	'and is not exported');
 
+SKIP:
+{
+	skip 'the server lacks ICU or citext', 1
+	  unless sql(
+		"SELECT 1 FROM pg_collation, pg_available_extensions WHERE collname = 'und-x-icu' AND name = 'citext'");
+	sql(<<~'SQL');
+		CREATE EXTENSION citext;
+		CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+		CREATE TABLE word (n int, folded citext, collated text COLLATE caseless) USING relata;
+		INSERT INTO word VALUES (1, 'tea', 'tea'), (2, 'TEA', 'TEA'), (3, 'Tea', 'Tea');
+		SELECT relata.exhibit_add('words', query) FROM unnest(ARRAY['SELECT folded FROM word GROUP BY 1',
+			'SELECT DISTINCT collated FROM word', 'SELECT max(folded), min(collated) FROM word']) query;
+		UPDATE word SET n = 0 WHERE n <> 2;
+		SQL
+	is(sql("SELECT DISTINCT status FROM relata.explain_replay('words')"),
+		'verified', 'strings that differ in case alone');
+}
+
 done_testing();
