@@ -149,7 +149,7 @@ pin_predicate(FuncExpr *call, Walk *walk)
 	walk->pinning->reads_earlier = true;
 	if (strcmp(name, "as_of_system") == 0)
 		call->args = list_make2(args[0], no_later_than(args[1], pin));
-	else if (strcmp(name, "all_versions") == 0)
+	else if (strcmp(name, "all_versions") == 0) /* a private call keeps the deleted rows */
 		return (Node *) relata_private_call(relata_extension_function("system_between", 3, types),
 											list_make3(args[0], relata_time_constant(DT_NOBEGIN), relata_time_constant(pin + 1)));
 	else if (strcmp(name, "as_of") == 0)

@@ -28,7 +28,7 @@
 #include "exhibit/statement.h"
 #include "provenance/settings.h"
 
-/* The settings that stable built-in functions and casts depend on.  Stored digests use this order. */
+/* The settings that stable built-in functions depend on.  Stored digests use this order. */
 const char *const relata_value_settings[] = {
 	"TimeZone", "timezone_abbreviations", "DateStyle", "IntervalStyle", "extra_float_digits",
 	"bytea_output", "lc_monetary", "lc_numeric", "lc_time", "default_text_search_config",

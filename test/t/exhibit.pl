@@ -68,7 +68,7 @@ sub read_export
 	my ($file) = @_;
 	my ($previous, @results) = ('none');
 
-	for my $link ($file =~ /^(link 1\n.*?\n)(?=link |proof )/gms)
+	for my $link ($file =~ /^(link 2\n.*?\n)(?=link |proof )/gms)
 	{
 		my ($head, $seal, $salt, $terms, $result) = $link =~ /\A(.*?\n)seal (\w+)\n(salt \w+\n)(terms [^\n]*\n)(.*)/s;
 		my %field = $head =~ /^(\w+) (.*)$/gm;
@@ -113,8 +113,8 @@ for my $case (
 	[ 'a missing row', qr/^row \["2".*\n/m, '', qr/result of link 1/ ],
 	[ 'a changed purpose', qr/"year end"/, '"fun"', qr/query of link 2/ ],
 	[ 'a changed time', qr/^system_time 2/m, 'system_time 1', qr/link 1 does not give its seal/ ],
-	[ 'a missing first link', qr/^link 1\n.*?\n(?=link )/ms, '', qr/link 1 does not follow/ ],
-	[ 'a missing last link', qr/^link 1\nexhibit "audit"\nseq 3\n.*?\n(?=proof )/ms, '', qr/proof is not of its last/ ],
+	[ 'a missing first link', qr/^link 2\n.*?\n(?=link )/ms, '', qr/link 1 does not follow/ ],
+	[ 'a missing last link', qr/^link 2\nexhibit "audit"\nseq 3\n.*?\n(?=proof )/ms, '', qr/proof is not of its last/ ],
 	[ 'a missing proof', qr/^proof .*\n/m, '', qr/malformed/ ])
 {
 	my ($name, $pattern, $replacement, $reason) = @$case;
