@@ -29,17 +29,20 @@ static char *
 only_at(const Diff *diff, TimestampTz time, TimestampTz other)
 {
 	const char *absent = psprintf(time < other ? "t.%s_to" SQL_LE "%s" : "t.%s_from" SQL_GT "%s",
-								  diff->valid_axis ? "valid" : "system", relata_time_literal(other));
+								  diff->valid_axis ? "valid" : "system",
+								  relata_time_literal(other));
 	StringInfo select = makeStringInfo();
 	char *sql;
 	ListCell *cell;
 
-	appendStringInfoString(select, "SELECT t._row_id, relata.is_live(t.*) AS " RELATA_WAS_LIVE_NAME);
+	appendStringInfoString(select,
+						   "SELECT t._row_id, relata.is_live(t.*) AS " RELATA_WAS_LIVE_NAME);
 	foreach(cell, diff->subject.columns)
 		appendStringInfo(select, ", t.%s", relata_subject_column(lfirst(cell)));
-	sql = psprintf("%s FROM %s t WHERE relata.%s(t.*, %s) AND %s%s", select->data, diff->subject.name,
-				   diff->valid_axis ? "as_of" : "as_of_system", relata_time_literal(time), absent,
-				   diff->valid_axis ? "" : " AND relata.is_live(t.*)");
+	sql =
+		psprintf("%s FROM %s t WHERE relata.%s(t.*, %s) AND %s%s", select->data, diff->subject.name,
+				 diff->valid_axis ? "as_of" : "as_of_system", relata_time_literal(time), absent,
+				 diff->valid_axis ? "" : " AND relata.is_live(t.*)");
 	if (diff->valid_axis || !diff->with_ended)
 		return sql;
 	return psprintf("%s UNION ALL %s FROM %s AND %s", sql, select->data,

@@ -56,19 +56,24 @@ read_versions(const Subject *subject, const char *condition, const List *columns
 	const char *drawn = psprintf("%s AND t.system_from" SQL_LT "t.system_to", condition);
 	ListCell *cell;
 
-	if (until == DT_NOEND && relata_viewpoint_time(RELATA_SYSTEM_AXIS, &seen_from) && seen_from < END_TIMESTAMP - 1)
+	if (until == DT_NOEND && relata_viewpoint_time(RELATA_SYSTEM_AXIS, &seen_from) &&
+		seen_from < END_TIMESTAMP - 1)
 		until = seen_from + (seen_from != DT_NOBEGIN);
 	appendStringInfo(select,
 					 "SELECT t.valid_from, t.valid_to, t.system_from,"
-					 " CASE WHEN t.system_to" SQL_GT "%s THEN 'infinity' ELSE t.system_to END, relata.is_live(t.*)",
+					 " CASE WHEN t.system_to" SQL_GT
+					 "%s THEN 'infinity' ELSE t.system_to END, relata.is_live(t.*)",
 					 relata_time_literal(seen_from));
 	foreach(cell, columns)
-		appendStringInfo(select, ", pg_catalog.left(coalesce(relata.as_json(t.%s), 'null')::pg_catalog.text, %d)",
+		appendStringInfo(select,
+						 ", pg_catalog.left(coalesce(relata.as_json(t.%s), 'null')::pg_catalog.text, %d)",
 						 (char *) lfirst(cell), MAX_VALUE_LENGTH + 1);
 	relata_sql_run(psprintf("%1$s FROM %2$s t WHERE relata.system_between(t.*, %3$s, %4$s) AND relata.is_live(t.*) AND %6$s"
-							" UNION ALL %1$s FROM %5$s AND t.system_from" SQL_LT "%4$s AND %3$s" SQL_LT "%4$s AND %6$s"
+							" UNION ALL %1$s FROM %5$s AND t.system_from" SQL_LT
+							"%4$s AND %3$s" SQL_LT "%4$s AND %6$s"
 							" ORDER BY 3, 1 LIMIT %7$d",
-							select->data, subject->name, relata_time_literal(since), relata_time_literal(until),
+							select->data, subject->name, relata_time_literal(since),
+							relata_time_literal(until),
 							relata_subject_deleted(subject, since, until), drawn, MAX_BOXES + 1),
 				   &(SPIExecuteOptions){.read_only = false});
 	if (SPI_processed > MAX_BOXES)

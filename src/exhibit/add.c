@@ -137,7 +137,8 @@ relata_exhibit_add(PG_FUNCTION_ARGS)
 					   .format = RELATA_LINK_FORMAT,
 					   .added_at = GetCurrentStatementStartTimestamp()};
 	RelataTerms terms = {.query = PG_ARGISNULL(1) ? "" : text_to_cstring(PG_GETARG_TEXT_PP(1))};
-	RelataRun run = {.link = &link, .terms = &terms, .role = GetUserId(), .adds = true, .only_prepare = true};
+	RelataRun run =
+		{.link = &link, .terms = &terms, .role = GetUserId(), .adds = true, .only_prepare = true};
 	ListCell *cell;
 
 	PreventCommandIfReadOnly("relata.exhibit_add()");

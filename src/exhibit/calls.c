@@ -92,7 +92,9 @@ require_trusted(Oid owner, const char *object)
 void
 relata_call_require_trusted_type(Oid type)
 {
-	HeapTuple tuple = type >= FirstUnpinnedObjectId ? SearchSysCache1(TYPEOID, ObjectIdGetDatum(type)) : NULL;
+	HeapTuple tuple = type >= FirstUnpinnedObjectId ?
+						  SearchSysCache1(TYPEOID, ObjectIdGetDatum(type)) :
+						  NULL;
 	FormData_pg_type form;
 
 	if (tuple == NULL)

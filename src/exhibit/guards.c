@@ -169,7 +169,8 @@ add_guards(Node *node, void *context)
 	if (node == NULL)
 		return NULL;
 	if (IsA(node, Query))
-		return (Node *) query_tree_mutator((Query *) node, add_guards, context, QTW_DONT_COPY_QUERY);
+		return (Node *) query_tree_mutator((Query *) node, add_guards, context,
+										   QTW_DONT_COPY_QUERY);
 
 	/* The list of columns says more than the type "record" does. */
 	if (IsA(node, RangeTblFunction))
@@ -232,7 +233,8 @@ relata_without_clock(PG_FUNCTION_ARGS)
 		size_t length = strspn(rest, letters);
 
 		if (is_clock_word(rest, length))
-			relata_exhibit_refuse(psprintf("turns text that says \"%.*s\" into a time", (int) length, rest),
+			relata_exhibit_refuse(psprintf("turns text that says \"%.*s\" into a time",
+										   (int) length, rest),
 								  "Leave out the rows that say it, or give their time with CASE.");
 		rest += length;
 	}

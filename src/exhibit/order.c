@@ -111,7 +111,8 @@ relata_order_query(Query *query, bool as_array, bool breaks_ties)
 	int keys = list_length(query->sortClause);
 
 	if (breaks_ties && with_ties &&
-		relata_with_spellings(get_sortgrouplist_exprs(query->distinctClause, query->targetList)) != NIL)
+		relata_with_spellings(get_sortgrouplist_exprs(query->distinctClause,
+													  query->targetList)) != NIL)
 		relata_exhibit_refuse("has both DISTINCT and WITH TIES", "Do the DISTINCT in a subquery.");
 	if (!limited && !as_array && !query->hasDistinctOn)
 		return false;
@@ -167,7 +168,9 @@ relata_sensitivity(Oid aggregate)
 			return RELATA_ANY_ORDER;
 	for (size_t i = 0; i < lengthof(arithmetic); i++)
 		if (strncmp(name, arithmetic[i], strlen(arithmetic[i])) == 0)
-			return result == FLOAT4OID || result == FLOAT8OID ? RELATA_ROUNDS_BY_ORDER : RELATA_ANY_ORDER;
+			return result == FLOAT4OID || result == FLOAT8OID ?
+					   RELATA_ROUNDS_BY_ORDER :
+					   RELATA_ANY_ORDER;
 	return RELATA_NEEDS_ORDER;
 }
 
@@ -188,7 +191,8 @@ relata_order_aggregate(Aggref *aggregate, bool breaks_ties)
 	int keys = list_length(aggregate->aggorder);
 
 	/* Both of these sort by every argument. */
-	if (needs == RELATA_ANY_ORDER || AGGKIND_IS_ORDERED_SET(aggregate->aggkind) || aggregate->aggdistinct != NIL)
+	if (needs == RELATA_ANY_ORDER || AGGKIND_IS_ORDERED_SET(aggregate->aggkind) ||
+		aggregate->aggdistinct != NIL)
 		return false;
 	if (needs == RELATA_NEEDS_ORDER && keys == 0)
 		relata_exhibit_refuse(psprintf("calls %s() with no ORDER BY", get_func_name(function)),
@@ -291,7 +295,8 @@ relata_window_sensitivity(const WindowFunc *call, const WindowClause *window)
 
 	if (is_rank(call->winfnoid))
 		return RELATA_ANY_ORDER;
-	if (!call->winagg || ((frame & FRAMEOPTION_ROWS) && (frame & WHOLE_PARTITION) != WHOLE_PARTITION))
+	if (!call->winagg ||
+		((frame & FRAMEOPTION_ROWS) && (frame & WHOLE_PARTITION) != WHOLE_PARTITION))
 		return RELATA_NEEDS_ORDER;
 	return relata_sensitivity(call->winfnoid);
 }
@@ -320,12 +325,14 @@ relata_order_window(Query *query, WindowFunc *call, bool breaks_ties)
 	if (needs == RELATA_ANY_ORDER)
 		return false;
 	if (window->orderClause == NIL && needs == RELATA_NEEDS_ORDER)
-		relata_exhibit_refuse(psprintf("calls %s() over a window with no ORDER BY", get_func_name(call->winfnoid)),
+		relata_exhibit_refuse(psprintf("calls %s() over a window with no ORDER BY",
+									   get_func_name(call->winfnoid)),
 							  "Add ORDER BY to the window.");
 	window = relata_window_make_own(query, call);
 	if (window->orderClause == NIL && !(window->frameOptions & (FRAMEOPTION_EXCLUSION | FRAMEOPTION_GROUPS)))
 		window->frameOptions = FRAMEOPTION_NONDEFAULT | FRAMEOPTION_ROWS | FRAMEOPTION_BETWEEN | WHOLE_PARTITION;
-	if (query->groupingSets != NIL || (depends_on_peers(call, window->frameOptions) && !takes_tie_key))
+	if (query->groupingSets != NIL ||
+		(depends_on_peers(call, window->frameOptions) && !takes_tie_key))
 		refuse_ties(call);
 	if (depends_on_peers(call, window->frameOptions))
 		return false;

@@ -151,7 +151,8 @@ pin_predicate(FuncExpr *call, Walk *walk)
 		call->args = list_make2(args[0], no_later_than(args[1], pin));
 	else if (strcmp(name, "all_versions") == 0) /* a private call keeps the deleted rows */
 		return (Node *) relata_private_call(relata_extension_function("system_between", 3, types),
-											list_make3(args[0], relata_time_constant(DT_NOBEGIN), relata_time_constant(pin + 1)));
+											list_make3(args[0], relata_time_constant(DT_NOBEGIN),
+													   relata_time_constant(pin + 1)));
 	else if (strcmp(name, "as_of") == 0)
 		call->args = list_make3(args[0], args[1], no_later_than(args[2], pin));
 	else
@@ -194,7 +195,8 @@ collect_function(Oid function, void *functions)
 static void
 check_type(Oid type)
 {
-	if (type < FirstUnpinnedObjectId && type != REGCONFIGOID && strncmp(format_type_be(type), "reg", strlen("reg")) == 0)
+	if (type < FirstUnpinnedObjectId && type != REGCONFIGOID &&
+		strncmp(format_type_be(type), "reg", strlen("reg")) == 0)
 		relata_exhibit_refuse(psprintf("uses type %s", format_type_be(type)), "Write the name as text.");
 }
 
@@ -301,7 +303,8 @@ inline_function(RangeTblEntry *rte, const Walk *walk)
 	RangeTblEntry expanded;
 	Query *body;
 
-	if (!IsA(call, FuncExpr) || call->funcid < FirstUnpinnedObjectId || walk->functions != NIL || relata_extension_function_name(call->funcid) != NULL)
+	if (!IsA(call, FuncExpr) || call->funcid < FirstUnpinnedObjectId || walk->functions != NIL ||
+		relata_extension_function_name(call->funcid) != NULL)
 		return;
 	relata_call_expand_arguments(call);
 	expanded = *rte;
@@ -322,7 +325,8 @@ pin_range_table_entry(RangeTblEntry *rte, Walk entry)
 	List *policies = rte->securityQuals;
 	List *join_columns = rte->joinaliasvars;
 
-	walk->numbered = walk->pinning->breaks_ties && (rte->funcordinality || list_length(rte->functions) > 1);
+	walk->numbered = walk->pinning->breaks_ties &&
+					 (rte->funcordinality || list_length(rte->functions) > 1);
 	if (rte->rtekind == RTE_FUNCTION)
 		inline_function(rte, walk);
 	if (OidIsValid(rte->relid) && get_rel_relkind(rte->relid) == RELKIND_VIEW)

@@ -20,7 +20,8 @@
 
 /* These would put a key after a tie key, or take the rows of a group in parts. */
 const char *const relata_unsealable_plans[] = {
-	"enable_distinct_reordering", "enable_group_by_reordering", "enable_partitionwise_aggregate", "enable_presorted_aggregate", NULL};
+	"enable_distinct_reordering", "enable_group_by_reordering", "enable_partitionwise_aggregate",
+	"enable_presorted_aggregate", NULL};
 
 static RelataSealedPlanning planning;
 

@@ -65,7 +65,9 @@ relata_run_settings(void)
 		settings = add_setting(settings, *name, GetConfigOption(*name, false, false));
 	settings = add_setting(settings, "search_path", resolved_search_path());
 	return add_setting(settings, "relata.valid_time",
-					   relata_viewpoint_time(RELATA_VALID_AXIS, &time) ? relata_iso_time(time) : "");
+					   relata_viewpoint_time(RELATA_VALID_AXIS, &time) ?
+						   relata_iso_time(time) :
+						   "");
 }
 
 static bool
@@ -99,8 +101,9 @@ apply_settings(RelataRun *run)
 			relata_basis_add(&run->basis, psprintf("support for setting %s", name), "");
 	}
 	try_setting("gin_fuzzy_search_limit", "0");
-	for (const char *const *name = relata_unsealable_plans; !is_first_format(run) && *name != NULL; name++)
-		try_setting(*name, "off");
+	if (!is_first_format(run))
+		for (const char *const *name = relata_unsealable_plans; *name != NULL; name++)
+			try_setting(*name, "off");
 
 	/* Workers would run a function's queries unwatched. */
 	try_setting("max_parallel_workers_per_gather", "0");
@@ -178,8 +181,11 @@ relata_run(RelataRun *run)
 	XactReadOnly = true;
 	relata_statement_purpose = run->purpose != NULL ? run->purpose : outer_purpose;
 
-	was_watching = relata_call_watch(!run->adds && !relata_can_act_as_caller(get_role_oid(run->link->role, true)));
-	outer_viewpoint = relata_viewpoint_enter(is_first_format(run) ? RELATA_READ_FIRST_RULES : RELATA_READ_LIVE);
+	was_watching =
+		relata_call_watch(!run->adds &&
+						  !relata_can_act_as_caller(get_role_oid(run->link->role, true)));
+	outer_viewpoint =
+		relata_viewpoint_enter(is_first_format(run) ? RELATA_READ_FIRST_RULES : RELATA_READ_LIVE);
 	PG_TRY();
 	{
 		prepare_and_execute(run);

@@ -142,7 +142,8 @@ order_grouping_sets(Query *query)
 		ListCell *member;
 
 		foreach(member, set)
-			values = lappend(values, get_sortgroupref_tle(lfirst_int(member), query->targetList)->expr);
+			values =
+				lappend(values, get_sortgroupref_tle(lfirst_int(member), query->targetList)->expr);
 		values = relata_with_spellings(values);
 		if (values != NIL)
 		{
@@ -174,7 +175,8 @@ order_groups(Query *query)
 	if (values != NIL && query->groupingSets != NIL)
 		order_grouping_sets(query);
 	else if (values != NIL)
-		query->groupClause = lappend(query->groupClause, relata_tie_key(&query->targetList, values));
+		query->groupClause =
+			lappend(query->groupClause, relata_tie_key(&query->targetList, values));
 }
 
 /*

@@ -25,7 +25,8 @@ needs_settings(Oid type)
 static bool
 row_needs_settings(HeapTupleHeader row)
 {
-	TupleDesc desc = lookup_rowtype_tupdesc(HeapTupleHeaderGetTypeId(row), HeapTupleHeaderGetTypMod(row));
+	TupleDesc desc =
+		lookup_rowtype_tupdesc(HeapTupleHeaderGetTypeId(row), HeapTupleHeaderGetTypMod(row));
 	bool needs = false;
 
 	for (int i = 0; i < desc->natts; i++)
@@ -39,7 +40,9 @@ Datum
 relata_as_json(PG_FUNCTION_ARGS)
 {
 	Oid type = get_fn_expr_argtype(fcinfo->flinfo, 0);
-	bool pins = type == RECORDOID ? row_needs_settings(PG_GETARG_HEAPTUPLEHEADER(0)) : needs_settings(type);
+	bool pins = type == RECORDOID ?
+					row_needs_settings(PG_GETARG_HEAPTUPLEHEADER(0)) :
+					needs_settings(type);
 	int level = pins ? relata_text_settings_pin() : 0;
 	JsonbValue value = relata_json_value(PG_GETARG_DATUM(0), type);
 

@@ -239,7 +239,8 @@ find_settings_read(Node *node, SettingsRead *read)
 	}
 	else
 	{
-		read->built_in |= IsA(node, SQLValueFunction) || IsA(node, XmlExpr) || IsA(node, TableFunc) ||
+		read->built_in |= IsA(node, SQLValueFunction) || IsA(node, XmlExpr) ||
+						  IsA(node, TableFunc) ||
 						  check_functions_in_node(node, may_use_settings, NULL);
 		read->any |= check_functions_in_node(node, is_users_mutable_function, NULL);
 	}
@@ -368,7 +369,8 @@ reaches_namesake(const RelataOperation *operation, const RelataReceipt *first, b
 	reached = RelnameGetRelid(name->relname);
 	if (!OidIsValid(reached) || reached == written->relid)
 		return false;
-	return !same_path || list_member_oid(fetch_search_path(true), get_rel_namespace(written->relid));
+	return !same_path ||
+		   list_member_oid(fetch_search_path(true), get_rel_namespace(written->relid));
 }
 
 static void

@@ -74,7 +74,8 @@ show(const char *before, MerkleBytes text)
 static bool
 is_known_format(MerkleBytes format)
 {
-	return merkle_bytes_equal(format, merkle_text("1")) || merkle_bytes_equal(format, merkle_text("2"));
+	return merkle_bytes_equal(format, merkle_text("1")) ||
+		   merkle_bytes_equal(format, merkle_text("2"));
 }
 
 /* "link" holds the one before, and then this one. */
