@@ -26,13 +26,13 @@ CREATE INDEX ON note (body) WHERE length(body) < 100;
 INSERT INTO note VALUES (1, noise(1000));
 UPDATE note SET body = 'short' RETURNING body;
 
--- No old value, and no way of writing USING, stops a change of type.
+-- USING may name other columns, but not the whole row.
 CREATE TABLE mixed (a varchar(5), b int, c numeric, d text, e int) USING relata;
 INSERT INTO mixed VALUES ('1', 2, 'NaN', 'nowhere', 5);
 UPDATE mixed SET b = 3, c = 1, d = 'mixed';
 CREATE FUNCTION doubled(mixed) RETURNS int LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN 2 * $1.e; END';
 ALTER TABLE mixed ALTER e TYPE int USING doubled(mixed);
-ALTER TABLE mixed ALTER a TYPE text, ALTER b TYPE text USING a || b, ALTER c TYPE int, ALTER d TYPE regclass USING d::regclass;
+ALTER TABLE mixed ALTER a TYPE text, ALTER b TYPE text USING a || b, ALTER c TYPE int USING nullif(c, 'NaN'), ALTER d TYPE regclass USING to_regclass(d);
 SELECT a, b, c, d, e FROM mixed ORDER BY system_from;
 ALTER TABLE mixed ADD _relata_live int;
 ALTER TABLE mixed RENAME a TO _relata_live;

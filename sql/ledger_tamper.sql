@@ -69,7 +69,7 @@ SELECT * FROM tamper($$
 
 -- Past versions.
 SELECT * FROM tamper('UPDATE HISTORY SET balance = 0 WHERE balance = 11');
-SELECT * FROM tamper('UPDATE HISTORY SET credit = 5 WHERE balance = 11');
+SELECT * FROM tamper('UPDATE HISTORY SET credit = NULL WHERE balance = 11');
 SELECT * FROM tamper('UPDATE HISTORY SET balance = 21 - balance WHERE id = 1');
 SELECT * FROM tamper('DELETE FROM HISTORY WHERE balance = 11');
 SELECT * FROM tamper('DELETE FROM HISTORY WHERE NOT _relata_live');

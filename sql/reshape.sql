@@ -14,7 +14,7 @@ SELECT relata.checkpoint() AS checkpoint \gset
 -- Add a column, retype one, drop one, and add its name again with another type.
 ALTER TABLE part ADD stock int DEFAULT 5;
 UPDATE part SET stock = 6;
-ALTER TABLE part ALTER size TYPE int USING size::int * 10;
+ALTER TABLE part ALTER size TYPE int USING nullif(size, 'n/a')::int * 10;
 UPDATE part SET size = 110;
 ALTER TABLE part DROP note;
 UPDATE part SET size = 120;

@@ -107,4 +107,4 @@ RESET ROLE;
 SET client_min_messages = warning;
 DROP OWNED BY regress_owner, regress_ann, regress_bob CASCADE;
 DROP ROLE regress_owner, regress_ann, regress_bob;
-SELECT table_name FROM relata.event_log WHERE kind = 'purge' ORDER BY 1;
+SELECT history FROM relata.retired_tables ORDER BY history::text;

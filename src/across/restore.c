@@ -7,22 +7,28 @@
  * is an UPDATE, which leaves foreign keys alone.  The rest of "later" is deleted for all of
  * valid time, and the rest of "earlier" inserted.  It is one statement, so that timeline
  * keys and foreign keys are checked only on the outcome.
+ *
+ * Where a column has no value to go back to, a row keeps the last one that it has had.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/table.h"
 #include "catalog/objectaddress.h"
 #include "funcapi.h"
 #include "miscadmin.h"
+#include "rewrite/rewriteHandler.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
+#include "utils/ruleutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "across/changed_columns.h"
 #include "across/subject.h"
 #include "catalog/columns.h"
 #include "catalog/viewpoint.h"
@@ -40,6 +46,8 @@ typedef struct Restore
 	Subject subject;
 	const char *time;
 	const char *chosen; /* a condition on t */
+	List *row_ids;		/* pointers to those that it names, if it does */
+	List *changed;		/* ChangedColumns */
 } Restore;
 
 static char *
@@ -83,27 +91,35 @@ require_known(const Restore *restore, const RelataRevision *first, TimestampTz t
 				 errhint("To empty the table, use DELETE.")));
 }
 
-/* Those that were added since have no value to go back to. */
+/* A key that has a column which was added since says nothing about the rows of that time. */
 static void
-leave_out_new_columns(Restore *restore, const RelataRevision *then, const RelataRevision *now)
+give_up_new_key(Restore *restore)
 {
-	Subject *subject = &restore->subject;
-	Bitmapset *ids = NULL;
 	ListCell *cell;
 
-	for (int i = 0; i < then->ncolumns; i++)
-		ids = bms_add_member(ids, then->columns[i].id);
-	for (int i = 0; i < now->ncolumns; i++)
+	foreach(cell, restore->subject.columns)
 	{
-		foreach(cell, bms_is_member(now->columns[i].id, ids) ? NIL : subject->columns)
-		{
-			if (strcmp(NameStr(((Form_pg_attribute) lfirst(cell))->attname), now->columns[i].name) != 0)
-				continue;
-			subject->key = relata_subject_in_key(subject, lfirst(cell)) ? NULL : subject->key;
-			subject->columns = list_delete_cell(subject->columns, cell);
-			break;
-		}
+		const ChangedColumn *changed = relata_changed_column(restore->changed, lfirst(cell));
+
+		if (changed != NULL && changed->lost_rows == NULL && relata_subject_in_key(&restore->subject, lfirst(cell)))
+			restore->subject.key = NULL;
 	}
+}
+
+/* From the text of an array that is not empty. */
+static List *
+parse_row_ids(char *array)
+{
+	List *ids = NIL;
+
+	while (*array != '}')
+	{
+		int64 *id = palloc(sizeof(int64));
+
+		*id = strtoi64(array + 1, &array, 10);
+		ids = lappend(ids, id);
+	}
+	return ids;
 }
 
 /* The rows that had the key then, or have it now.  Other writers of those wait. */
@@ -117,10 +133,42 @@ choose_rows(Restore *restore, Jsonb *key)
 							believed_then(restore), believed_now(restore), condition),
 				   &(SPIExecuteOptions){0});
 	restore->chosen = among(relata_sql_result(1));
+	restore->row_ids = parse_row_ids(pstrdup(relata_sql_result(1) != NULL ? relata_sql_result(1) : "{0}"));
 	relata_sql_run(psprintf("SELECT FROM %s t WHERE %s FOR NO KEY UPDATE", restore->subject.name, restore->chosen), &(SPIExecuteOptions){.dest = None_Receiver});
 }
 
-/* The columns that a statement may set, each after a comma. */
+/* What a new row gets in a column that an INSERT leaves out. */
+static char *
+default_of(const Restore *restore, const FormData_pg_attribute *attr)
+{
+	Relation rel = table_open(restore->subject.relid, NoLock);
+	Node *expression = build_column_default(rel, attr->attnum);
+
+	table_close(rel, NoLock);
+	return expression != NULL ? deparse_expression(expression, NIL, false, false) : "NULL";
+}
+
+/* The value to write, given the earlier version o and its row's last version t. */
+static char *
+restored_value(const Restore *restore, const FormData_pg_attribute *attr)
+{
+	const ChangedColumn *changed = relata_changed_column(restore->changed, attr);
+	const char *name = relata_subject_column(attr);
+
+	if (changed == NULL)
+		return psprintf("o.%s", name);
+	if (changed->lost_rows != NULL)
+		return psprintf("CASE WHEN o._row_id" SQL_EQ "ANY ('{%1$s}'::pg_catalog.int8[]) THEN t.%2$s ELSE o.%2$s END", changed->lost_rows->data + 1, name);
+
+	/* A row that was deleted before the column came has never had a value in it. */
+	return psprintf("CASE WHEN t.system_from" SQL_LT "%1$s AND pg_catalog.num_nulls(t.%2$s)" SQL_EQ "1 THEN %3$s ELSE t.%2$s END",
+					relata_time_literal(changed->added_at), name, default_of(restore, attr));
+}
+
+/*
+ * The columns that a statement may set, each after a comma: their names after a prefix, or with
+ * none the values to write.  An update leaves those that were added since as they are.
+ */
 static char *
 column_list(const Restore *restore, const char *prefix, bool for_update)
 {
@@ -130,11 +178,29 @@ column_list(const Restore *restore, const char *prefix, bool for_update)
 	foreach(cell, restore->subject.columns)
 	{
 		Form_pg_attribute attr = lfirst(cell);
+		const ChangedColumn *changed = relata_changed_column(restore->changed, attr);
+		bool added = changed != NULL && changed->lost_rows == NULL;
 
-		if (!attr->attgenerated && !(for_update && attr->attidentity == ATTRIBUTE_IDENTITY_ALWAYS))
+		if (attr->attgenerated || (for_update && (added || attr->attidentity == ATTRIBUTE_IDENTITY_ALWAYS)))
+			continue;
+		if (prefix != NULL)
 			appendStringInfo(list, ", %s%s", prefix, relata_subject_column(attr));
+		else
+			appendStringInfo(list, ", %s", restored_value(restore, attr));
 	}
 	return list->data;
+}
+
+/* Joins to o its row's last version t, if the values to write need that. */
+static const char *
+last_version(const Restore *restore)
+{
+	if (restore->changed == NIL)
+		return "";
+	return psprintf(" LEFT JOIN (SELECT DISTINCT ON (t._row_id) t.* FROM %s AND t.system_to" SQL_GT "%s AND %s"
+					" AND t._row_id" SQL_EQ "ANY (SELECT _row_id FROM paired WHERE _relata_target IS NULL)"
+					" ORDER BY t._row_id, t.system_from DESC) t ON t._row_id" SQL_EQ "o._row_id",
+					all_versions(restore), restore->time, restore->chosen);
 }
 
 /* Adds to "earlier" the row that it is to update, if any. */
@@ -171,14 +237,14 @@ writes(const Restore *restore)
 					"  WHERE t._row_id" SQL_EQ "o._relata_target AND pg_catalog.record_image_ne(ROW(true%10$s), ROW(true%11$s))"
 					"  AND (SELECT pg_catalog.count(*) FROM deleted) IS NOT NULL RETURNING 1),"
 					" inserted AS (INSERT INTO %7$s AS t (_relata%12$s) OVERRIDING SYSTEM VALUE"
-					"  SELECT CASE WHEN o." LIVE " THEN relata.derivation%8$s ELSE relata.piece_derivation%8$s END%13$s FROM paired o"
+					"  SELECT CASE WHEN o." LIVE " THEN relata.derivation%8$s ELSE relata.piece_derivation%8$s END%13$s FROM paired o%14$s"
 					"  WHERE o._relata_target IS NULL AND (SELECT pg_catalog.count(*) FROM (TABLE deleted UNION ALL TABLE updated) w) IS NOT NULL"
 					"  RETURNING t._row_id, relata.is_piece(t._relata) AS ended)"
 					" SELECT pg_catalog.count(*), (SELECT pg_catalog.count(*) FROM updated), (SELECT pg_catalog.count(*) FROM deleted),"
 					"  pg_catalog.array_agg(_row_id) FILTER (WHERE ended) FROM inserted",
 					versions, believed_then(restore), believed_now(restore), restore->chosen, restore->time, pairing(restore), restore->subject.name, origin,
-					column_list(restore, "", true), column_list(restore, "o.", true), column_list(restore, "t.", true),
-					column_list(restore, "", false), column_list(restore, "o.", false));
+					column_list(restore, "", true), column_list(restore, NULL, true), column_list(restore, "t.", true),
+					column_list(restore, "", false), column_list(restore, NULL, false), last_version(restore));
 }
 
 static void
@@ -222,9 +288,10 @@ relata_restore(PG_FUNCTION_ARGS)
 	SPI_connect();
 	revisions = relata_revisions_with_pending(restore.subject.table_id, restore.subject.relid, SnapshotSelf);
 	require_known(&restore, linitial(revisions), PG_GETARG_TIMESTAMPTZ(2));
-	leave_out_new_columns(&restore, relata_revision_at(revisions, PG_GETARG_TIMESTAMPTZ(2)), llast(revisions));
 	if (!PG_ARGISNULL(1))
 		choose_rows(&restore, PG_GETARG_JSONB_P(1));
+	restore.changed = relata_changed_columns(&restore.subject, PG_GETARG_TIMESTAMPTZ(2), restore.row_ids);
+	give_up_new_key(&restore);
 	write_differences(&restore, counts);
 	SPI_finish();
 	AtEOXact_GUC(true, method_level);

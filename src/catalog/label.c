@@ -27,7 +27,6 @@
 #include "catalog/label.h"
 #include "catalog/loading.h"
 
-#define LABEL_PROVIDER "relata"
 #define LABEL_FORMAT "1"
 
 static Jsonb *
@@ -61,14 +60,14 @@ check_relabel(const ObjectAddress *object, const char *text)
 	if (object->classId != RelationRelationId)
 		return;
 	CacheInvalidateRelcacheByRelid(object->objectId);
-	if (text != NULL && relata_extension() && GetSecurityLabel(object, LABEL_PROVIDER) == NULL)
+	if (text != NULL && relata_extension() && GetSecurityLabel(object, RELATA_LABEL_PROVIDER) == NULL)
 		relata_loading_begin(object->objectId);
 }
 
 void
 relata_label_init(void)
 {
-	register_label_provider(LABEL_PROVIDER, check_relabel);
+	register_label_provider(RELATA_LABEL_PROVIDER, check_relabel);
 }
 
 /* NULL if the object has none. */
@@ -76,7 +75,7 @@ Jsonb *
 relata_label_get(Oid catalog, Oid object)
 {
 	ObjectAddress address = {catalog, object, 0};
-	char *text = GetSecurityLabel(&address, LABEL_PROVIDER);
+	char *text = GetSecurityLabel(&address, RELATA_LABEL_PROVIDER);
 
 	return text ? parse_label(text) : NULL;
 }
@@ -98,7 +97,7 @@ relata_labels_seen(Oid relid, Snapshot snapshot, TransactionId *writer)
 	ScanKeyInit(&keys[0], Anum_pg_seclabel_objoid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
 	ScanKeyInit(&keys[1], Anum_pg_seclabel_classoid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(RelationRelationId));
 	ScanKeyInit(&keys[2], Anum_pg_seclabel_objsubid, BTEqualStrategyNumber, F_INT4EQ, Int32GetDatum(0));
-	ScanKeyInit(&keys[3], Anum_pg_seclabel_provider, BTEqualStrategyNumber, F_TEXTEQ, CStringGetTextDatum(LABEL_PROVIDER));
+	ScanKeyInit(&keys[3], Anum_pg_seclabel_provider, BTEqualStrategyNumber, F_TEXTEQ, CStringGetTextDatum(RELATA_LABEL_PROVIDER));
 	scan = systable_beginscan(catalog, SecLabelObjectIndexId, true, snapshot, lengthof(keys), keys);
 	while ((tuple = systable_getnext(scan)) != NULL)
 	{
@@ -137,7 +136,7 @@ store_label(Oid catalog, Oid object, const char *text)
 {
 	ObjectAddress address = {catalog, object, 0};
 
-	SetSecurityLabel(&address, LABEL_PROVIDER, text);
+	SetSecurityLabel(&address, RELATA_LABEL_PROVIDER, text);
 	if (catalog == RelationRelationId)
 		CacheInvalidateRelcacheByRelid(object);
 	CommandCounterIncrement();
@@ -207,7 +206,7 @@ labelled(Oid catalog)
 	ScanKeyInit(&keys[0], Anum_pg_seclabel_classoid, BTEqualStrategyNumber, F_OIDEQ,
 				ObjectIdGetDatum(catalog));
 	ScanKeyInit(&keys[1], Anum_pg_seclabel_provider, BTEqualStrategyNumber, F_TEXTEQ,
-				CStringGetTextDatum(LABEL_PROVIDER));
+				CStringGetTextDatum(RELATA_LABEL_PROVIDER));
 	scan = systable_beginscan(labels, InvalidOid, false, NULL, 2, keys);
 	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
 		objects = lappend_oid(objects, ((FormData_pg_seclabel *) GETSTRUCT(tuple))->objoid);

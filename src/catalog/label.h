@@ -9,6 +9,8 @@
 #include "utils/jsonb.h"
 #include "utils/snapshot.h"
 
+#define RELATA_LABEL_PROVIDER "relata"
+
 extern void relata_label_init(void);
 extern Jsonb *relata_label_get(Oid catalog, Oid object);
 extern List *relata_labels_seen(Oid relid, Snapshot snapshot, TransactionId *writer);

@@ -75,12 +75,12 @@ relata_loading_end(Oid relid)
 }
 
 /*
- * Is this session running a script from pg_dump?  Such a script creates and
- * drops each index itself, and fails if we get there first.  Anyone can imitate
- * its settings, so only conveniences may depend on the answer.
+ * Does the session have the settings that pg_dump's scripts begin with?  Any script may make
+ * them, and that of a plain database does.  So they never show that a restore is under way, and
+ * nothing that is stored, kept or refused may rest on them alone.
  */
 bool
-relata_session_is_restore(void)
+relata_session_has_dump_settings(void)
 {
 	return !check_function_bodies && !row_security;
 }

@@ -9,6 +9,6 @@
 extern void relata_loading_begin(Oid relid);
 extern bool relata_loading_active(Oid relid);
 extern bool relata_loading_end(Oid relid);
-extern bool relata_session_is_restore(void);
+extern bool relata_session_has_dump_settings(void);
 
 #endif

@@ -22,6 +22,7 @@
 #include "catalog/loading.h"
 #include "compat.h"
 #include "ddl/adopt.h"
+#include "ddl/dump_script.h"
 #include "ddl/enroll.h"
 #include "store/beginning.h"
 #include "table/commit.h"
@@ -198,6 +199,7 @@ relata_adopt_schema(PG_FUNCTION_ARGS)
 		relata_adopt_table(lfirst_oid(cell), PG_GETARG_BOOL(1), NULL, reads_current);
 		adopted++;
 	}
+	relata_script_end_definitions();
 	relata_label_set_flag(NamespaceRelationId, schema, "adopts", PG_GETARG_BOOL(3));
 	relata_label_set_flag(NamespaceRelationId, schema, "reads_current", reads_current);
 	PG_RETURN_INT32(adopted);

@@ -13,16 +13,15 @@
 
 #include "catalog/extension.h"
 #include "catalog/label.h"
-#include "catalog/loading.h"
 #include "catalog/owner_sql.h"
 #include "catalog/viewpoint.h"
 #include "clock/event_log.h"
 #include "compat.h"
 #include "ddl/adopt.h"
+#include "ddl/dump_script.h"
 #include "ddl/enroll.h"
 #include "ddl/guard.h"
 #include "ddl/history_relation.h"
-#include "ddl/indexes.h"
 #include "ddl/last_grants.h"
 #include "ddl/partition.h"
 #include "ddl/reshape.h"
@@ -102,11 +101,11 @@ alter_relata_table(RelataUtility *utility, const AlterTableStmt *stmt, Oid relid
 	LockRelationOid(table.root, AccessShareLock);
 	run_and_follow(utility, &table, relata_alter_virtual_columns(utility, relid));
 
-	if (table.loading && relata_session_is_restore())
+	if (relata_script_completes_table(&table, stmt->cmds))
 		return;
 	relata_validate_definition(relid);
 	relata_validate_timeline_keys(table.root, valid_keys);
-	relata_indexes_follow_ddl(table.root, drops_constraint, false);
+	relata_script_follow_indexes(table.root, drops_constraint, false);
 	relata_revision_note(relid);
 	relata_event(table.id, relid, "alter", NULL);
 }

@@ -3,8 +3,8 @@
  *		Show old versions in a column's new type.
  *
  * The old values stay in their own column of history.  The new column gets what
- * the ALTER's USING clause, or its cast, makes of them.  That was written for the
- * live rows, so an old value that it rejects becomes NULL and does not stop it.
+ * the ALTER's USING clause, or its cast, makes of them.  If that fails on an old value,
+ * or gives a result that does not follow from the row, the ALTER is refused.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -26,27 +26,30 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
-#include "utils/resowner.h"
 
 #include "catalog/errors.h"
-#include "catalog/owner_sql.h"
 #include "catalog/tables.h"
 #include "ddl/conversion.h"
-#include "table/load.h"
+#include "ddl/history_relation.h"
 
 typedef struct Converter
 {
 	const RelataConversion *conversion;
 	AttrNumber attnum;
-	MemoryContext context;
-	ExprState *state; /* NULL after an error, which may have left it half built */
-	int64 failures;
+	bool is_volatile;
+	ErrorContextCallback *callers; /* of the user's statement */
+	ExprState *state;			   /* NULL until the first version */
 } Converter;
 
-static Oid converting;
-static List *converters;
-static char *statement_search_path;
-static ExprContext *row_context;
+/* All the conversions of one statement. */
+typedef struct Converting
+{
+	Oid history;
+	List *converters;
+	char *search_path; /* the statement's */
+	MemoryContext context;
+	ExprContext *row_context;
+} Converting;
 
 /* The new value as an expression on the table, in the new type's base type; NULL if there is no cast. */
 static Expr *
@@ -127,8 +130,7 @@ relata_conversion_for(Oid history, Oid relid, const AlterTableCmd *command, cons
 
 	renumber((Node *) value, &binding);
 
-	/* What a volatile function makes of an old value is not that value. */
-	*conversion = (RelataConversion){pstrdup(command->name), binding.impossible || contain_volatile_functions((Node *) value) ? NULL : value};
+	*conversion = (RelataConversion){pstrdup(command->name), binding.impossible ? NULL : value};
 	return conversion;
 }
 
@@ -145,123 +147,131 @@ relabel(Node *node, Oid *history)
 	return (Node *) makeRelabelType((Expr *) var, exprType(node), exprTypmod(node), exprCollation(node), COERCE_IMPLICIT_CAST);
 }
 
-static bool
-is_fault_of_the_value(int code)
+static void
+refuse(const Converter *converter, int code, const char *detail, const char *hint)
 {
-	return code == ERRCODE_PROGRAM_LIMIT_EXCEEDED || !(relata_error_is_transient(code) || code == ERRCODE_INSUFFICIENT_PRIVILEGE);
+	/* The statement by which we rewrite history would mean nothing to the user. */
+	error_context_stack = converter->callers;
+	ereport(ERROR,
+			(errcode(code),
+			 errmsg("cannot convert the past values of column \"%s\"", converter->conversion->column),
+			 errdetail_internal("%s", detail),
+			 errhint("%s", hint)));
 }
 
 static void
-convert_value(Converter *converter, Datum *value, bool *isnull)
+refuse_arbitrary(const Converter *converter, const char *detail)
+{
+	refuse(converter, ERRCODE_FEATURE_NOT_SUPPORTED, detail, "Add a new column for the new values, and drop this one.");
+}
+
+/* Report the error that the expression has just raised.  The caller has left ErrorContext. */
+static void
+refuse_failure(const Converter *converter)
+{
+	ErrorData *error = CopyErrorData();
+	int code = error->sqlerrcode;
+
+	FlushErrorState();
+	if (code == ERRCODE_READ_ONLY_SQL_TRANSACTION)
+		refuse_arbitrary(converter, "The USING clause writes to the database.");
+	if (code != ERRCODE_PROGRAM_LIMIT_EXCEEDED && (relata_error_is_transient(code) || code == ERRCODE_INSUFFICIENT_PRIVILEGE))
+		ReThrowError(error);
+	refuse(converter, code, psprintf("A past version fails with: %s.", error->message),
+		   "Write a USING clause that covers the past values too. It may make NULL of them.");
+}
+
+/* The expression runs read-only, so that the past takes no numbers from a sequence. */
+static Datum
+evaluate(const Converter *converter, ExprContext *row, bool *isnull)
 {
 	MemoryContext caller = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
+	bool read_only = XactReadOnly;
+	volatile Datum value = 0;
 
-	if (converter->state == NULL)
-	{
-		MemoryContextReset(converter->context);
-		MemoryContextSwitchTo(converter->context);
-		converter->state = ExecInitExpr((Expr *) relabel((Node *) converter->conversion->expression, &converting), NULL);
-	}
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(row_context->ecxt_per_tuple_memory);
+	XactReadOnly = true;
 	PG_TRY();
 	{
-		*value = ExecEvalExpr(converter->state, row_context, isnull);
-		ReleaseCurrentSubTransaction();
+		value = ExecEvalExprSwitchContext(converter->state, row, isnull);
 	}
 	PG_CATCH();
 	{
-		ErrorData *error;
-
-		MemoryContextSwitchTo(row_context->ecxt_per_tuple_memory);
-		error = CopyErrorData();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-		if (!is_fault_of_the_value(error->sqlerrcode))
-			ReThrowError(error);
-		*isnull = true;
-		converter->state = NULL;
-		converter->failures++;
+		XactReadOnly = read_only;
+		MemoryContextSwitchTo(caller);
+		refuse_failure(converter);
 	}
 	PG_END_TRY();
-	MemoryContextSwitchTo(caller);
-	CurrentResourceOwner = owner;
+	XactReadOnly = read_only;
+	return value;
 }
 
-/* The slot is virtual, and is stored before the next call. */
+/* Most functions are volatile only by default, so each is judged by what it gives. */
 static void
-convert_version(Relation rel, TupleTableSlot *slot)
+convert_value(Converting *converting, Converter *converter, TupleTableSlot *slot)
 {
-	ListCell *cell;
-	int settings;
+	int i = converter->attnum - 1;
+	Form_pg_attribute attr = TupleDescAttr(slot->tts_tupleDescriptor, i);
+	Datum value;
+	Datum again;
+	bool isnull;
 
-	if (rel->rd_rel->relrewrite != converting)
+	if (converter->conversion->expression == NULL)
+		refuse(converter, ERRCODE_FEATURE_NOT_SUPPORTED, "The USING clause refers to the whole row or to a system column.",
+			   "Name only the table's columns in it.");
+	if (converter->state == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(converting->context);
+		Node *expression = relabel((Node *) converter->conversion->expression, &converting->history);
+
+		converter->state = ExecInitExpr((Expr *) expression, NULL);
+		converter->is_volatile = contain_volatile_functions(expression);
+		MemoryContextSwitchTo(caller);
+	}
+	value = evaluate(converter, converting->row_context, &slot->tts_isnull[i]);
+	slot->tts_values[i] = value;
+	if (!converter->is_volatile)
 		return;
+	again = evaluate(converter, converting->row_context, &isnull);
+	if (isnull != slot->tts_isnull[i] || (!isnull && !datum_image_eq(value, again, attr->attbyval, attr->attlen)))
+		refuse_arbitrary(converter, "The USING clause gives different results for the same row.");
+}
+
+static void
+convert_version(TupleTableSlot *slot, void *argument)
+{
+	Converting *converting = argument;
+	int settings = NewGUCNestLevel();
+	ListCell *cell;
 
 	/* The user's expression finds the same objects for old values as for present ones. */
-	settings = NewGUCNestLevel();
-	set_config_option("search_path", statement_search_path, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-	ResetExprContext(row_context);
-	slot_getallattrs(slot);
-	row_context->ecxt_scantuple = slot;
-	foreach(cell, converters)
-	{
-		Converter *converter = lfirst(cell);
-
-		convert_value(converter, &slot->tts_values[converter->attnum - 1], &slot->tts_isnull[converter->attnum - 1]);
-	}
+	set_config_option("search_path", converting->search_path, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	ResetExprContext(converting->row_context);
+	converting->row_context->ecxt_scantuple = slot;
+	foreach(cell, converting->converters)
+		convert_value(converting, lfirst(cell), slot);
 	AtEOXact_GUC(true, settings);
 }
 
-/* Once history has the new columns, with nothing in them. */
+/* Fill history's new columns, which have nothing in them yet.  It must have no segments. */
 void
 relata_conversions_apply(Oid history, List *conversions)
 {
-	List *mine = NIL;
+	Converting converting = {.history = history, .context = CurrentMemoryContext};
 	ListCell *cell;
 
+	if (conversions == NIL)
+		return;
 	foreach(cell, conversions)
 	{
-		const RelataConversion *conversion = lfirst(cell);
 		Converter *converter = palloc0(sizeof(Converter));
 
-		converter->conversion = conversion;
-		converter->attnum = get_attnum(history, conversion->column);
-		converter->context = AllocSetContextCreate(CurrentMemoryContext, "relata conversion", ALLOCSET_SMALL_SIZES);
-		if (conversion->expression != NULL)
-			mine = lappend(mine, converter);
+		converter->conversion = lfirst(cell);
+		converter->callers = error_context_stack;
+		converter->attnum = get_attnum(history, converter->conversion->column);
+		converting.converters = lappend(converting.converters, converter);
 	}
-	if (mine == NIL)
-		return;
-
-	converting = history;
-	converters = mine;
-	statement_search_path = pstrdup(namespace_search_path);
-	row_context = CreateStandaloneExprContext();
-	relata_rewrite_hook = convert_version;
-	PG_TRY();
-	{
-		/* This changes nothing, but has each version copied. */
-		relata_owner_ddl(history, "ALTER TABLE %1$s ALTER %2$s TYPE boolean USING %2$s IS TRUE", relata_qualified_name(history), RELATA_WAS_LIVE_NAME);
-	}
-	PG_FINALLY();
-	{
-		relata_rewrite_hook = NULL;
-	}
-	PG_END_TRY();
-	FreeExprContext(row_context, true);
-
-	foreach(cell, converters)
-	{
-		const Converter *converter = lfirst(cell);
-
-		if (converter->failures > 0)
-			ereport(NOTICE,
-					(errmsg_plural("%lld past version has a value in column \"%s\" that the new type cannot hold",
-								   "%lld past versions have a value in column \"%s\" that the new type cannot hold",
-								   converter->failures, (long long) converter->failures, converter->conversion->column),
-					 errdetail("Time queries show NULL there."),
-					 errhint("relata.versions() shows each version as it was written.")));
-	}
+	converting.search_path = pstrdup(namespace_search_path);
+	converting.row_context = CreateStandaloneExprContext();
+	relata_history_rewrite(history, convert_version, &converting);
+	FreeExprContext(converting.row_context, true);
 }

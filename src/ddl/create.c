@@ -19,6 +19,7 @@
 #include "catalog/label.h"
 #include "catalog/loading.h"
 #include "compat.h"
+#include "ddl/dump_script.h"
 #include "ddl/enroll.h"
 #include "ddl/guard.h"
 #include "ddl/utility.h"
@@ -50,7 +51,7 @@ choose(const RangeVar *name, const char *method)
 	if (is_method(method, RELATA_HISTORY_AM) && !superuser())
 		relata_refuse_table(name->relname, "Only relata creates history relations.");
 	choice.relata = is_method(effective, RELATA_TABLE_AM);
-	if (!choice.relata && method == NULL && !creating_extension && !relata_session_is_restore())
+	if (!choice.relata && method == NULL && !creating_extension && !relata_script_defines_schema(choice.schema))
 	{
 		Jsonb *label = relata_label_get(NamespaceRelationId, choice.schema);
 
@@ -70,7 +71,7 @@ give_way(const Choice *choice, const RangeVar *name, const char *obstacle)
 		obstacle = "A temporary or unlogged table would lose its history.";
 	if (choice->explicit)
 		relata_refuse_table(name->relname, obstacle);
-	if (obstacle != NULL && !temporary && !relata_session_is_restore())
+	if (obstacle != NULL && !temporary)
 		ereport(NOTICE, (errmsg("\"%s\" will keep no history", name->relname), errdetail_internal("%s", obstacle)));
 	return obstacle != NULL;
 }
@@ -174,6 +175,13 @@ create_partition(RelataUtility *utility, Choice *choice, Oid parent)
 	relata_validate_definition(run_and_find(utility, stmt->relation, choice));
 }
 
+/* A dump sets the default for each table that has storage, and not for a partitioned one. */
+static bool
+is_left_over_default(void)
+{
+	return relata_script_has_tables() && is_method(default_table_access_method, RELATA_TABLE_AM);
+}
+
 void
 relata_create_table(RelataUtility *utility)
 {
@@ -202,9 +210,10 @@ relata_create_table(RelataUtility *utility)
 		{
 			relata_refuse_table(stmt->relation->relname, relata_table(relid) ? relata_enrollment_obstacle(relid) : NULL);
 			relata_loading_begin(relid);
+			relata_script_note_table();
 		}
 	}
-	else if (!choice.relata || foreign || (stmt->partspec != NULL && !choice.explicit && relata_session_is_restore()))
+	else if (!choice.relata || foreign || (stmt->partspec != NULL && !choice.explicit && is_left_over_default()))
 		relata_utility_run(utility);
 	else if (give_way(&choice, stmt->relation,
 					  stmt->inhRelations != NIL || stmt->ofTypename != NULL ? "Inheritance and typed tables are not supported." : NULL))

@@ -18,6 +18,10 @@ CREATE FUNCTION relata.configure(
 RETURNS void AS 'MODULE_PATHNAME', 'relata_configure' LANGUAGE c;
 COMMENT ON FUNCTION relata.configure IS 'change the options of a table';
 
+CREATE FUNCTION relata.fill_defaults("table" regclass) RETURNS integer
+AS 'MODULE_PATHNAME', 'relata_fill_defaults' LANGUAGE c STRICT;
+COMMENT ON FUNCTION relata.fill_defaults IS 'show the defaults of columns that release 1.0 added in every earlier version';
+
 CREATE VIEW relata.tables AS
 WITH labelled AS (
     SELECT c.oid, c.relname, c.relowner, c.relnamespace = 'relata_history'::regnamespace AS is_history, l.label::jsonb AS label

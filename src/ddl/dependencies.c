@@ -20,10 +20,10 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/extension.h"
-#include "catalog/loading.h"
 #include "catalog/tables.h"
 #include "compat.h"
 #include "ddl/dependencies.h"
+#include "ddl/dump_script.h"
 #include "store/own_scan.h"
 #include "store/stored_table.h"
 
@@ -70,7 +70,7 @@ relata_dependencies_check(Oid relid, const List *dropped)
 	StringInfo names = makeStringInfo();
 
 	/* pg_restore --clean replaces the register too. */
-	if (relata_session_is_restore() && superuser())
+	if (superuser() && relata_script_has_dismantled(relata_table(relid)->history))
 		return;
 	scan = begin_scan(relata_table(relid)->id, NULL);
 	while (relata_own_scan_next(scan, ForwardScanDirection))

@@ -30,6 +30,7 @@
 #include "ddl/enroll.h"
 #include "ddl/history_relation.h"
 #include "ddl/indexes.h"
+#include "ddl/needless_checks.h"
 #include "ddl/rehearsal.h"
 #include "ddl/validate.h"
 #include "ddl/virtual_columns.h"
@@ -161,6 +162,7 @@ relata_enroll_rows(Oid relid, const RelataEnrollment *enrollment)
 		if (access_method_of(adoption.relid) == relata_extension()->table_am)
 			continue;
 		relata_columns_locate(adoption.relid, adoption.attnums);
+		relata_note_rows_rewritten();
 		relata_adoption = &adoption;
 		relata_load_began = GetCurrentTimestamp();
 		PG_TRY();
@@ -249,6 +251,7 @@ relata_close_rows(Oid relid, bool as_deleted)
 			RelataVersion version = relata_version_get(slot, table.attnums);
 			uint8 flags = relata_write_delete_flags(&version) & (as_deleted ? JOURNAL_CLOSE | JOURNAL_END : JOURNAL_CLOSE);
 
+			relata_write_require_stamp(rel, slot, &version);
 			if (version.system_from != RELATA_PROVISIONAL)
 				relata_journal_stamp_after(version.system_from);
 			relata_journal_add(rel, &table, flags, &slot->tts_tid, GetCurrentCommandId(true));

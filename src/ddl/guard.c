@@ -28,6 +28,7 @@
 #include "clock/event_log.h"
 #include "ddl/guard.h"
 #include "ddl/last_grants.h"
+#include "ddl/swapping_tools.h"
 #include "ddl/used_types.h"
 
 void (*relata_before_loss_hook)(Oid relid) = NULL;
@@ -128,6 +129,8 @@ on_access(ObjectAccessType access, Oid catalog, Oid object, int column, void *ar
 	/* DROP EXTENSION may already have taken the tables that a lookup reads. */
 	if (catalog != RelationRelationId || !OidIsValid(relata_extension_relid("loading_pkey")))
 		return;
+	if (access == OAT_POST_CREATE && column == 0 && !((ObjectAccessPostCreate *) arg)->is_internal)
+		relata_check_new_relation(object);
 	if ((access == OAT_DROP || access == OAT_POST_CREATE) && column > 0)
 		relata_check_row_type_change(object);
 	if ((access != OAT_DROP && access != OAT_TRUNCATE) || (found = relata_relation(object)) == NULL)

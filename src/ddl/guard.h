@@ -11,11 +11,10 @@
 typedef enum RelataDropKind
 {
 	RELATA_DROP_RETIRES,  /* the tables that are allowed keep their history */
-	RELATA_DROP_PURGES,	  /* they lose it */
 	RELATA_DROP_EXTENSION /* everything goes */
 } RelataDropKind;
 
-/* Called for a table, or a retired history, whose versions a DROP is about to take. */
+/* Called for a retired history whose versions a DROP is about to take. */
 extern void (*relata_before_loss_hook)(Oid relid);
 
 extern void relata_guard_init(void);

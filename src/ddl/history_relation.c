@@ -9,6 +9,8 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/htup_details.h"
 #include "access/table.h"
 #include "access/transam.h"
 #include "access/xact.h"
@@ -16,27 +18,50 @@
 #include "catalog/heap.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_collation.h"
+#include "catalog/pg_depend.h"
+#include "catalog/pg_publication_rel.h"
 #include "catalog/pg_type.h"
 #include "catalog/toasting.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "catalog/extension.h"
 #include "catalog/label.h"
-#include "catalog/loading.h"
 #include "catalog/owner_sql.h"
 #include "catalog/text_settings.h"
 #include "compat.h"
+#include "ddl/dump_script.h"
 #include "ddl/history_relation.h"
 #include "ddl/indexes.h"
 #include "ddl/last_grants.h"
 #include "ddl/rehearsal.h"
 #include "schema/column_map.h"
 #include "segment/relation.h"
+#include "table/load.h"
+
+/* The rewrite of a history relation that is under way. */
+typedef struct Rewrite
+{
+	Oid history;
+	void (*change)(TupleTableSlot *slot, void *argument);
+	void *argument;
+} Rewrite;
+
+static Rewrite rewrite;
+
+static void
+rewrite_version(Relation rel, TupleTableSlot *slot)
+{
+	if (rel->rd_rel->relrewrite != rewrite.history)
+		return;
+	slot_getallattrs(slot);
+	rewrite.change(slot, rewrite.argument);
+}
 
 static char *
 choose_name(Oid relid)
@@ -107,6 +132,40 @@ type_clause(const FormData_pg_attribute *attr)
 	ObjectAddress collation = {CollationRelationId, attr->attcollation, 0};
 
 	return OidIsValid(attr->attcollation) ? psprintf("%s COLLATE %s", type, getObjectIdentity(&collation, false)) : type;
+}
+
+/* Add one of the table's new columns to history ahead of the rest, with nothing in it. */
+void
+relata_history_add_column(Oid history, const FormData_pg_attribute *attr)
+{
+	FormData_pg_attribute stored = stored_form(attr);
+
+	relata_owner_ddl(history, "ALTER TABLE %s ADD %s %s", relata_qualified_name(history), quote_identifier(NameStr(stored.attname)), type_clause(&stored));
+}
+
+/*
+ * Copy every version in a history relation's heap, and let a function change each on the way.
+ * It gets a virtual slot, which is stored before the next call.  Segments are left as they are.
+ */
+void
+relata_history_rewrite(Oid history, void (*change)(TupleTableSlot *slot, void *argument), void *argument)
+{
+	Rewrite outer = rewrite;
+	void (*outer_hook)(Relation rel, TupleTableSlot * slot) = relata_rewrite_hook;
+
+	rewrite = (Rewrite){history, change, argument};
+	relata_rewrite_hook = rewrite_version;
+	PG_TRY();
+	{
+		/* This changes nothing, but has each version copied. */
+		relata_owner_ddl(history, "ALTER TABLE %1$s ALTER %2$s TYPE boolean USING %2$s IS TRUE", relata_qualified_name(history), RELATA_WAS_LIVE_NAME);
+	}
+	PG_FINALLY();
+	{
+		rewrite = outer;
+		relata_rewrite_hook = outer_hook;
+	}
+	PG_END_TRY();
 }
 
 /* Returns true if values that differed may now be equal. */
@@ -249,10 +308,8 @@ relata_history_retire(Oid relid)
 	relata_label_set_text(RelationRelationId, history, "retired", relata_qualified_name(relid));
 	relata_label_remove(RelationRelationId, relid);
 
-	/* pg_restore --clean is about to drop it all by itself. */
-	if (relata_session_is_restore() && superuser())
-		return relata_qualified_name(history);
-	if (empty)
+	/* pg_restore --clean goes on to drop history by name. */
+	if (empty && !(superuser() && relata_script_has_dismantled(history)))
 	{
 		performDeletion(&address, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
 		return NULL;
@@ -261,6 +318,57 @@ relata_history_retire(Oid relid)
 	relata_history_let_go_of_types(history, false);
 	relata_grants_bequeath(relid, history);
 	return relata_qualified_name(history);
+}
+
+/* Can this kind of object run code in the name of whoever owns the relation that it is on? */
+static bool
+may_run_code(const ObjectAddress *object)
+{
+	Relation index;
+	bool has_code;
+
+	if (object->classId != RelationRelationId)
+		return object->classId != TypeRelationId && object->classId != PublicationRelRelationId;
+	if (get_rel_relkind(object->objectId) != RELKIND_INDEX)
+		return false;
+	index = index_open(object->objectId, AccessShareLock);
+	has_code = !heap_attisnull(index->rd_indextuple, Anum_pg_index_indexprs, NULL) ||
+			   !heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL);
+	index_close(index, AccessShareLock);
+	return has_code;
+}
+
+/*
+ * Give a history relation whose table is gone, or its segments, to a role that has not asked for
+ * it.  So whatever code the old owner has attached is dropped.  The caller holds
+ * AccessExclusiveLock.
+ */
+void
+relata_history_hand_over(Oid relid, Oid heir)
+{
+	Relation dependencies = table_open(DependRelationId, AccessShareLock);
+	ObjectAddresses *attached = new_object_addresses();
+	ScanKeyData keys[2];
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(RelationRelationId));
+	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
+	scan = systable_beginscan(dependencies, DependReferenceIndexId, true, NULL, 2, keys);
+	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+	{
+		Form_pg_depend dependency = (Form_pg_depend) GETSTRUCT(tuple);
+		ObjectAddress object = {dependency->classid, dependency->objid, 0};
+
+		if (dependency->deptype == DEPENDENCY_AUTO && may_run_code(&object))
+			add_exact_object_address(&object, attached);
+	}
+	systable_endscan(scan);
+	table_close(dependencies, AccessShareLock);
+	performMultipleDeletions(attached, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
+	CommandCounterIncrement();
+	ATExecChangeOwner(relid, heir, true, AccessExclusiveLock);
+	CommandCounterIncrement();
 }
 
 /* A superuser's DDL is let through, because a restore needs it. */

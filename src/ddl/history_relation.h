@@ -8,7 +8,12 @@
 
 #include "catalog/tables.h"
 
+#include "executor/tuptable.h"
+
 extern void relata_history_create(Oid relid);
+extern void relata_history_add_column(Oid history, const FormData_pg_attribute *attr);
+extern void relata_history_rewrite(Oid history, void (*change)(TupleTableSlot *slot, void *argument), void *argument);
+extern void relata_history_hand_over(Oid relid, Oid heir);
 extern void relata_history_follow(Oid relid);
 extern void relata_history_follow_rename(Oid relid);
 extern void relata_history_follow_column_rename(Oid relid, const char *old_name, const char *new_name);

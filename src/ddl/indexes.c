@@ -36,7 +36,6 @@
 #include "utils/typcache.h"
 
 #include "catalog/keys.h"
-#include "catalog/loading.h"
 #include "catalog/owner_sql.h"
 #include "catalog/tables.h"
 #include "compat.h"
@@ -461,16 +460,6 @@ relata_indexes_update(Oid relid, bool concurrently)
 	}
 	if (concurrently)
 		PopActiveSnapshot();
-}
-
-/* After the user's DDL, unless that is a dump's, which names every index itself. */
-void
-relata_indexes_follow_ddl(Oid relid, bool dropped, bool concurrently)
-{
-	const RelataTable *table = relata_table(relid);
-
-	if (table != NULL && table->root == relid && !(relata_session_is_restore() && (dropped || table->loading)))
-		relata_indexes_update(relid, concurrently);
 }
 
 /*

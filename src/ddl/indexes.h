@@ -8,7 +8,6 @@
 
 extern void relata_indexes_init(void);
 extern void relata_indexes_update(Oid relid, bool concurrently);
-extern void relata_indexes_follow_ddl(Oid relid, bool dropped, bool concurrently);
 extern bool relata_indexes_refit(Oid relid);
 extern void relata_indexes_add_valid_time(Oid relid);
 extern void relata_indexes_drop_history(Oid history);

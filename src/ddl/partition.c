@@ -17,7 +17,6 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/label.h"
-#include "catalog/loading.h"
 #include "clock/event_log.h"
 #include "compat.h"
 #include "ddl/enroll.h"
@@ -58,6 +57,15 @@ is_being_restored(Oid child)
 	return stored_by_relata;
 }
 
+/* A dump attaches a partition that is partitioned itself before it has any of its own. */
+static bool
+is_bare_partitioned_table(Oid child)
+{
+	AttrNumber attnums[RELATA_COLUMN_COUNT];
+
+	return relata_table_leaves(child, NoLock) == NIL && relata_columns_locate(child, attnums);
+}
+
 bool
 relata_attach_partition(RelataUtility *utility, Oid parent, const PartitionCmd *command)
 {
@@ -76,7 +84,7 @@ relata_attach_partition(RelataUtility *utility, Oid parent, const PartitionCmd *
 	if (get_rel_relispartition(child) || is_being_restored(child) || relata_table(parent) == NULL)
 		return false;
 	table = *relata_table(parent);
-	if (table.loading && relata_session_is_restore())
+	if (table.loading && is_bare_partitioned_table(child))
 		return false;
 	relata_table_require_history(&table);
 	relata_refuse_table(get_rel_name(child), relata_enrollment_obstacle(child));

@@ -25,9 +25,11 @@
 #include "catalog/viewpoint.h"
 #include "clock/clock.h"
 #include "compat.h"
+#include "ddl/added_columns.h"
 #include "ddl/conversion.h"
 #include "ddl/history_relation.h"
 #include "ddl/indexes.h"
+#include "ddl/needless_checks.h"
 #include "ddl/rehearsal.h"
 #include "ddl/reshape.h"
 #include "provenance/object_names.h"
@@ -44,6 +46,7 @@
 struct RelataReshape
 {
 	RelataTable table;
+	List *commands;
 	List *map;
 	List *attnums; /* of the map's columns */
 	List *retypes; /* RelataConversions, for the changes of type that change values */
@@ -77,6 +80,7 @@ renew_row(RelataRewriter *rewriter, RelataHistoryWriter *history, const RelataTa
 	bool *nulls = memcpy(palloc(sizeof(bool) * desc->natts), slot->tts_isnull, sizeof(bool) * desc->natts);
 	ListCell *cell;
 
+	relata_write_require_stamp(rewriter->info->ri_RelationDesc, slot, &version);
 	if (version.system_from == RELATA_PROVISIONAL)
 		return;
 	relata_journal_stamp_after(version.system_from);
@@ -108,6 +112,7 @@ renew_rows(RelataReshape *reshape, List *omitted)
 	ListCell *cell;
 
 	relata_viewpoint_require_present(reshape->table.relid);
+	relata_note_rows_rewritten();
 	CommandCounterIncrement();
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
 	foreach(cell, relata_rehearsal_spares_rows() ? NIL : relata_table_leaves(reshape->table.relid, AccessExclusiveLock))
@@ -201,7 +206,7 @@ relata_reshape_begin(const RelataTable *table, List *commands, const char *text)
 	bool changes_values = false;
 	ListCell *cell;
 
-	*reshape = (RelataReshape){.table = *table, .map = relata_column_map_read(table->history), .files = files_of(table)};
+	*reshape = (RelataReshape){.table = *table, .commands = copyObject(commands), .map = relata_column_map_read(table->history), .files = files_of(table)};
 	foreach(cell, reshape->map)
 		reshape->attnums = lappend_int(reshape->attnums, get_attnum(table->root, ((RelataMappedColumn *) lfirst(cell))->name));
 	foreach(cell, commands)
@@ -264,18 +269,18 @@ hide_lost_columns(RelataReshape *reshape)
 	return any;
 }
 
-/* The new columns that a rewrite has filled, with values that no revision could record. */
+/* The names of those RelataAddedColumns whose values the past must not show. */
 static List *
-filled_columns(const RelataReshape *reshape)
+filled_columns(const RelataReshape *reshape, List *added)
 {
 	List *names = NIL;
 	ListCell *cell;
 
-	foreach(cell, relata_column_map_read(reshape->table.history))
+	foreach(cell, added)
 	{
-		const RelataMappedColumn *column = lfirst(cell);
+		const RelataAddedColumn *column = lfirst(cell);
 
-		if (relata_column_map_find(reshape->map, column->name) == NULL && has_live_values(reshape->table.root, column->name))
+		if (column->varies && has_live_values(reshape->table.root, column->name))
 			names = lappend(names, pstrdup(column->name));
 	}
 	return names;
@@ -286,8 +291,8 @@ void
 relata_reshape_finish(RelataReshape *reshape)
 {
 	const RelataTable *table = &reshape->table;
-	bool rewritten = !equal(reshape->files, files_of(table));
 	List *conversions = relata_rehearsal != NULL ? NIL : reshape->retypes;
+	List *added;
 	List *filled;
 	bool any_hidden;
 
@@ -297,7 +302,9 @@ relata_reshape_finish(RelataReshape *reshape)
 		relata_segments_expand(table->history, true);
 	}
 	any_hidden = hide_lost_columns(reshape);
+	added = relata_added_columns_begin(table, reshape->commands, reshape->map);
 	relata_history_follow(table->root);
+	relata_added_columns_record(table, added);
 	relata_conversions_apply(table->history, conversions);
 	if (conversions != NIL)
 		relata_names_note_relation(table->root, false);
@@ -306,7 +313,7 @@ relata_reshape_finish(RelataReshape *reshape)
 		relata_indexes_update(table->root, false);
 		relata_history_let_go_of_types(table->history, true);
 	}
-	if (rewritten && !reshape->renewed && (filled = filled_columns(reshape)) != NIL)
+	if (!reshape->renewed && (filled = filled_columns(reshape, added)) != NIL)
 		renew_rows(reshape, filled);
 	if (!equal(reshape->files, files_of(table)) && !relata_rehearsal_spares_rows())
 		relata_shut_out_old_snapshots(table->history);

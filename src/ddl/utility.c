@@ -9,14 +9,17 @@
 #include "access/xact.h"
 #include "catalog/index.h"
 #include "catalog/namespace.h"
+#include "commands/extension.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "catalog/extension.h"
 #include "catalog/owner_sql.h"
+#include "ddl/dump_script.h"
 #include "ddl/indexes.h"
+#include "ddl/needless_checks.h"
 #include "ddl/rehearsal.h"
-#include "ddl/pending_checks.h"
+#include "ddl/swapping_tools.h"
 #include "ddl/used_types.h"
 #include "ddl/utility.h"
 #include "store/dump_copy.h"
@@ -90,6 +93,26 @@ copy_from(RelataUtility *utility)
 }
 
 static void
+create_table(RelataUtility *utility)
+{
+	bool outer = relata_creating_table;
+
+	relata_creating_table = true;
+	PG_TRY();
+	{
+		if (IsA(utility->plan->utilityStmt, CreateTableAsStmt))
+			relata_create_table_as(utility);
+		else
+			relata_create_table(utility);
+	}
+	PG_FINALLY();
+	{
+		relata_creating_table = outer;
+	}
+	PG_END_TRY();
+}
+
+static void
 create_index(RelataUtility *utility)
 {
 	const IndexStmt *stmt = castNode(IndexStmt, utility->plan->utilityStmt);
@@ -98,7 +121,7 @@ create_index(RelataUtility *utility)
 
 	relata_utility_run(utility);
 	if (relata_table(relid) != NULL)
-		relata_indexes_follow_ddl(relid, false, concurrently);
+		relata_script_follow_indexes(relid, false, concurrently);
 }
 
 /* Statements that neither read history by themselves nor move tuples. */
@@ -140,10 +163,16 @@ dispatch(RelataUtility *utility)
 	{
 		case T_CreateStmt:
 		case T_CreateForeignTableStmt:
-			relata_create_table(utility);
-			break;
 		case T_CreateTableAsStmt:
-			relata_create_table_as(utility);
+			create_table(utility);
+			break;
+		case T_SecLabelStmt:
+			relata_script_check_label((const SecLabelStmt *) stmt);
+			relata_utility_run(utility);
+			break;
+		case T_CreateTrigStmt:
+			relata_check_trigger((const CreateTrigStmt *) stmt);
+			relata_utility_run(utility);
 			break;
 		case T_AlterTableStmt:
 			relata_alter_table(utility);
@@ -183,14 +212,15 @@ process_utility(PlannedStmt *plan, const char *text, bool read_only_tree, Proces
 	RelataUtility utility = {plan, text, read_only_tree, context, parameters, environment, destination, completion};
 	bool ours = relata_take_own_ddl();
 
+	if (!IsA(plan->utilityStmt, TransactionStmt) && !ours && context != PROCESS_UTILITY_SUBCOMMAND && !creating_extension)
+		relata_script_follow(plan->utilityStmt);
+
 	/* ROLLBACK may come in a failed transaction, where the catalogs are closed. */
 	if (IsA(plan->utilityStmt, TransactionStmt) || relata_extension() == NULL)
 	{
 		relata_utility_run(&utility);
 		return;
 	}
-	if (!ours && context != PROCESS_UTILITY_SUBCOMMAND)
-		relata_run_pending_checks(plan->utilityStmt);
 	if (!leaves_tables_alone(plan->utilityStmt) && context != PROCESS_UTILITY_SUBCOMMAND && !IsInParallelMode())
 		relata_settle_writes();
 
@@ -206,4 +236,6 @@ relata_utility_init(void)
 {
 	next_utility = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
 	ProcessUtility_hook = process_utility;
+	relata_indexes_init();
+	relata_needless_checks_init();
 }

@@ -24,22 +24,35 @@ typedef struct AddedColumn
 {
 	const RelataRevisionColumn *column;
 	const RelataRevision *revision; /* the first that has it */
+	bool everywhere;				/* is its value for existing rows in every earlier version? */
 } AddedColumn;
 
-static List *
-added_columns(const List *revisions)
+static bool
+shows_default_everywhere(const List *map, int32 slot)
 {
+	ListCell *cell;
+
+	foreach(cell, map)
+		if (((const RelataMappedColumn *) lfirst(cell))->slot == slot)
+			return ((const RelataMappedColumn *) lfirst(cell))->past == RELATA_PAST_DEFAULT;
+	return false;
+}
+
+static List *
+added_columns(const RelataStoredTable *table)
+{
+	const List *map = relata_column_map_read(table->history);
 	Bitmapset *seen = NULL;
 	List *added = NIL;
 	ListCell *cell;
 
-	foreach(cell, revisions)
+	foreach(cell, table->revisions)
 	{
 		const RelataRevision *revision = lfirst(cell);
 
 		for (int i = 0; i < revision->ncolumns; i++)
 		{
-			AddedColumn column = {&revision->columns[i], revision};
+			AddedColumn column = {&revision->columns[i], revision, shows_default_everywhere(map, revision->columns[i].slot)};
 
 			if (foreach_current_index(cell) > 0 && !bms_is_member(column.column->id, seen) && !relata_column_was_retyped(column.column))
 				added = lappend(added, memcpy(palloc(sizeof(column)), &column, sizeof(column)));
@@ -62,16 +75,18 @@ has_last_shape(const RelataStoredTable *table)
 	return list_length(map) == last->ncolumns && (!OidIsValid(table->relid) || strcmp(get_rel_name(table->relid), last->table_name) == 0);
 }
 
-/* The rows that were live got the column's value for existing rows, and other versions a null. */
+/*
+ * The rows that stayed live got the column's value for existing rows.  Other versions may have a
+ * null instead if that was no constant, if release 1.0 added the column, or if it is gone.
+ */
 static bool
 has_added_value(RelataEncoder *encoder, RelataVersionScan *scan, const AddedColumn *added)
 {
 	const RelataVersion *version = relata_version_scan_current(scan);
-	bool was_live = version->system_to >= added->revision->stamp && !(version->tag.flags & RELATA_TAG_ENDED);
-	bool either = version->system_to == added->revision->stamp;
+	bool stayed_live = version->system_to > added->revision->stamp && !(version->tag.flags & RELATA_TAG_ENDED);
 
-	return relata_encoder_value_is(encoder, scan, added->column->slot, was_live ? added->column->existing : NULL) ||
-		   (either && relata_encoder_value_is(encoder, scan, added->column->slot, NULL));
+	return relata_encoder_value_is(encoder, scan, added->column->slot, added->column->existing) ||
+		   (!stayed_live && !added->everywhere && relata_encoder_value_is(encoder, scan, added->column->slot, NULL));
 }
 
 static void
@@ -92,7 +107,7 @@ inspect_version(RelataTableReading *reading, RelataVersionScan *scan, TimestampT
 
 	if (!inspection->prepared)
 	{
-		inspection->added = added_columns(reading->table->revisions);
+		inspection->added = added_columns(reading->table);
 		if (!has_last_shape(reading->table))
 			relata_fault(inspection->faults, reading->table_id, RELATA_NO_COMMIT, "schema changed", "The table or its columns are not named as its last revision has them.");
 	}

@@ -133,7 +133,7 @@ implied_purpose(const RelataTable *table)
 {
 	if (*namespace_search_path == '\0' && XactReadOnly && !synchronize_seqscans)
 		return "pg_dump";
-	if (*namespace_search_path == '\0' && relata_session_is_restore())
+	if (*namespace_search_path == '\0' && relata_session_has_dump_settings())
 		return "pg_restore";
 	ereport(ERROR,
 			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),

@@ -134,6 +134,28 @@ relata_revision_at(const List *revisions, TimestampTz time)
 	return i >= 0 ? list_nth(revisions, i) : NULL;
 }
 
+/* The column with an id, or NULL if this revision does not have it. */
+const RelataRevisionColumn *
+relata_revision_column(const RelataRevision *revision, int32 id)
+{
+	for (int i = 0; i < revision->ncolumns; i++)
+		if (revision->columns[i].id == id)
+			return &revision->columns[i];
+	return NULL;
+}
+
+/* The one that added the column with an id.  NULL if the first has it already, or none does. */
+const RelataRevision *
+relata_revision_adding(const List *revisions, int32 id)
+{
+	ListCell *cell;
+
+	foreach(cell, revisions)
+		if (relata_revision_column(lfirst(cell), id) != NULL)
+			return foreach_current_index(cell) > 0 ? lfirst(cell) : NULL;
+	return NULL;
+}
+
 static void
 print_column(StringInfo out, Relation rel, const RelataMappedColumn *column, const RelataKey *primary)
 {

@@ -52,6 +52,8 @@ typedef struct RelataRevision
 extern RelataRevision *relata_revision_from_tuple(HeapTuple tuple, TupleDesc desc);
 extern List *relata_revisions(uint64 table_id, Snapshot snapshot);
 extern const RelataRevision *relata_revision_at(const List *revisions, TimestampTz time);
+extern const RelataRevisionColumn *relata_revision_column(const RelataRevision *revision, int32 id);
+extern const RelataRevision *relata_revision_adding(const List *revisions, int32 id);
 extern RelataRevision *relata_revision_describe(Oid relid, const List *earlier);
 
 extern void relata_revision_note(Oid relid);

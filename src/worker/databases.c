@@ -214,7 +214,7 @@ follow_restore(const Node *stmt)
 {
 	static bool registered = false;
 
-	if (!relata_session_is_restore())
+	if (!relata_session_has_dump_settings())
 	{
 		if (restoring)
 			set_restoring(false);

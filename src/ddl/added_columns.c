@@ -1,0 +1,177 @@
+/*-------------------------------------------------------------------------
+ * added_columns.c
+ *		What a column shows in the versions that are older than it.
+ *
+ * A constant default shows in all of them, and anything else as NULL.  The constant costs no
+ * rewrite: history's heap gets it as the value for tuples that are too short, as the table does,
+ * and a segment gives it for the field that it lacks.  A version is sealed in its own shape, so no
+ * seal changes.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/heap.h"
+#include "catalog/indexing.h"
+#include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "utils/array.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+
+#include "catalog/type_parts.h"
+#include "ddl/added_columns.h"
+#include "ddl/history_relation.h"
+#include "ddl/rehearsal.h"
+#include "schema/column_map.h"
+#include "segment/remove.h"
+
+/* What ADD COLUMN gave the rows, or NULL.  The statement may have set another default since. */
+static Node *
+first_default(const ColumnDef *definition, const FormData_pg_attribute *attr)
+{
+	ListCell *cell;
+
+	foreach(cell, definition->constraints)
+	{
+		const Constraint *constraint = lfirst_node(Constraint, cell);
+
+		if (constraint->contype == CONSTR_DEFAULT)
+			return cookDefault(make_parsestate(NULL), copyObject(constraint->raw_expr), attr->atttypid, attr->atttypmod, NameStr(attr->attname), '\0');
+	}
+	return get_typdefault(attr->atttypid);
+}
+
+/* A cast may depend on settings, as that of 0 to money does, and still be of a constant. */
+static bool
+is_constant(Node *expression)
+{
+	if (IsA(expression, FuncExpr) && castNode(FuncExpr, expression)->funcformat != COERCE_EXPLICIT_CALL &&
+		castNode(FuncExpr, expression)->funcformat != COERCE_SQL_SYNTAX && !contain_volatile_functions(expression))
+		return is_constant(linitial(castNode(FuncExpr, expression)->args));
+	if (IsA(expression, CoerceViaIO))
+		return is_constant((Node *) castNode(CoerceViaIO, expression)->arg);
+	if (IsA(expression, RelabelType))
+		return is_constant((Node *) castNode(RelabelType, expression)->arg);
+	if (IsA(expression, CoerceToDomain))
+		return is_constant((Node *) castNode(CoerceToDomain, expression)->arg);
+	return !contain_mutable_functions((Node *) expression_planner((Expr *) expression));
+}
+
+/* Have the tuples of history that are older than its last column read as having this value. */
+static void
+set_missing_value(Oid history, const char *name, Datum value)
+{
+	Relation attributes = table_open(AttributeRelationId, RowExclusiveLock);
+	HeapTuple tuple = SearchSysCacheCopyAttName(history, name);
+	Form_pg_attribute attr = (Form_pg_attribute) GETSTRUCT(tuple);
+	int columns[] = {Anum_pg_attribute_atthasmissing, Anum_pg_attribute_attmissingval};
+	ArrayType *array = construct_array(&value, 1, attr->atttypid, attr->attlen, attr->attbyval, attr->attalign);
+	Datum values[] = {BoolGetDatum(true), PointerGetDatum(array)};
+	bool nulls[lengthof(values)] = {0};
+
+	tuple = heap_modify_tuple_by_cols(tuple, RelationGetDescr(attributes), lengthof(values), columns, values, nulls);
+	CatalogTupleUpdate(attributes, &tuple->t_self, tuple);
+	table_close(attributes, RowExclusiveLock);
+	CommandCounterIncrement();
+}
+
+/* Returns the constant's text, or NULL if it is null and so needs nothing. */
+static const char *
+show_in_history(Oid history, const FormData_pg_attribute *attr, Node *constant)
+{
+	EState *estate = CreateExecutorState();
+	ExprState *state = ExecPrepareExpr((Expr *) constant, estate);
+	const char *text = NULL;
+	bool isnull;
+	Datum value = ExecEvalExpr(state, GetPerTupleExprContext(estate), &isnull);
+
+	if (!isnull)
+	{
+		/* A segment would have only the object's name to go by, and that can change. */
+		if ((relata_type_traits(attr->atttypid) & RELATA_TYPE_NAMES) && !relata_rehearsal_spares_rows())
+			relata_segments_expand(history, true);
+		relata_history_add_column(history, attr);
+		set_missing_value(history, NameStr(attr->attname), value);
+		text = relata_column_value_text(attr->atttypid, value);
+	}
+	FreeExecutorState(estate);
+	return text;
+}
+
+static bool
+is_listed(List *added, const char *name)
+{
+	ListCell *cell;
+
+	foreach(cell, added)
+		if (strcmp(((const RelataAddedColumn *) lfirst(cell))->name, name) == 0)
+			return true;
+	return false;
+}
+
+static RelataAddedColumn *
+add_column(const RelataTable *table, const ColumnDef *definition)
+{
+	RelataAddedColumn *column = palloc0(sizeof(RelataAddedColumn));
+	Form_pg_attribute attr = (Form_pg_attribute) GETSTRUCT(SearchSysCacheCopyAttName(table->root, definition->colname));
+	bool computed = attr->attgenerated || attr->attidentity;
+	Node *expression = computed ? NULL : first_default(definition, attr);
+
+	column->name = definition->colname;
+
+	/* A serial column has a default that the statement does not spell out. */
+	column->varies = expression != NULL ? !is_constant(expression) : computed || attr->atthasdef;
+	if (expression != NULL && !column->varies)
+		column->constant = show_in_history(table->history, attr, expression);
+	return column;
+}
+
+/*
+ * List, as RelataAddedColumns, the columns that an ALTER has added to a table, and give history
+ * those that have a constant.  "old_map" has the columns that the table has kept.  Call this
+ * before anything else changes history's columns, since a rewrite would fill them with NULL.
+ */
+List *
+relata_added_columns_begin(const RelataTable *table, List *commands, List *old_map)
+{
+	List *added = NIL;
+	ListCell *cell;
+
+	foreach(cell, commands)
+	{
+		const AlterTableCmd *command = lfirst(cell);
+		const ColumnDef *definition = command->subtype == AT_AddColumn ? castNode(ColumnDef, command->def) : NULL;
+
+		/* With IF NOT EXISTS, it may have been there. */
+		if (definition != NULL && relata_column_by_name(definition->colname) == RELATA_COLUMN_COUNT &&
+			relata_column_map_find(old_map, definition->colname) == NULL && !is_listed(added, definition->colname))
+			added = lappend(added, add_column(table, definition));
+	}
+	return added;
+}
+
+/* Put the constants in the column map, once that has the columns. */
+void
+relata_added_columns_record(const RelataTable *table, List *added)
+{
+	List *map = relata_column_map_read(table->history);
+	ListCell *cell;
+
+	foreach(cell, added)
+	{
+		const RelataAddedColumn *column = lfirst(cell);
+		RelataMappedColumn *mapped = relata_column_map_find(map, column->name);
+
+		if (column->constant == NULL)
+			continue;
+		mapped->existing = column->constant;
+		mapped->past = RELATA_PAST_DEFAULT;
+	}
+	if (added != NIL)
+		relata_column_map_write(table->history, map);
+}
