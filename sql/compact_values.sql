@@ -21,13 +21,14 @@ INSERT INTO sample (expression) VALUES
     ($$circle(point(0, 'NaN'), '-Infinity')$$),
     ($$jsonpath '(exists($.a)).type()'$$), ($$jsonpath '$ ? (((!(@ == ")(")).size() > 1))'$$),
     ($$jsonpath '((($ == 1) is unknown).type() == "a")'$$),
+    ($$jsonpath '$ ? ((@." 1." * 100).floor() == (@.b - -0.5).abs())'$$),
     ($$ARRAY[timestamp '294276-12-31 23:59:59.999999'::timestamp(0)]$$),
     ($$ARRAY[xmlelement(name a, chr(1))]$$), ($$ARRAY[E'\n\n<a/>'::xml]$$), ($$E'<?xml version="1.0"?>\n\n<a/>'::xml$$),
     ($$ARRAY['-92233720368547758.08'::money, '0.01']$$), ($$'{-0,NaN,5e-324}'::float8[]$$),
     ($$'[-1:0]={calm,"NULL"}'::mood[]$$), ($$'{"a": 1.50, "b": [1e-30]}'::jsonb$$),
     ('0.000000000000000010'), ('-99999999999999999.9'),
     -- These have no text that is theirs alone, and stay where they are.
-    ($$jsonpath '$ ? ((@.a + 1).abs() == 2)'$$), ($$tsquery 'a & (b & c)'$$),
+    ($$jsonpath '$ ? ((@.a + @.b * 2).abs() == 2)'$$), ($$tsquery 'a & (b & c)'$$),
     ($$ARRAY['sample'::regclass]$$);
 
 SET client_min_messages = warning;

@@ -12,8 +12,6 @@
 #include <ctype.h>
 
 #include "catalog/pg_type.h"
-#include "lib/stringinfo.h"
-#include "nodes/pg_list.h"
 #include "utils/builtins.h"
 #include "utils/cash.h"
 #include "utils/date.h"
@@ -21,6 +19,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/attempt.h"
+#include "catalog/jsonpath_repair.h"
 #include "catalog/type_parts.h"
 #include "catalog/value_repair.h"
 
@@ -106,55 +105,6 @@ repair_far_date(const char *text, Oid type, Datum *value)
 	return DatumGetTimestamp(*value) == END_TIMESTAMP;
 }
 
-static void
-insert_parenthesis(StringInfo out, int at)
-{
-	appendStringInfoChar(out, ' ');
-	memmove(out->data + at + 1, out->data + at, out->len - 1 - at);
-	out->data[at] = '(';
-}
-
-/* "!", "exists" and "is unknown" are printed without the parentheses that an accessor needs. */
-static bool
-repair_jsonpath(const char *text, Datum *value)
-{
-	StringInfo out = makeStringInfo();
-	List *starts = NIL; /* of the groups that are open, each with the keyword before it */
-	bool quoted = false;
-
-	for (const char *at = text; *at != '\0'; at++)
-	{
-		appendStringInfoChar(out, *at);
-		if (quoted && *at == '\\' && at[1] != '\0')
-			appendStringInfoChar(out, *++at);
-		else if (*at == '"')
-			quoted = !quoted;
-		else if (!quoted && *at == '(')
-		{
-			int keyword = at > text && at[-1] == '!' ? 1 : 0;
-
-			if (at - text >= 7 && strncmp(at - 7, "exists ", 7) == 0)
-				keyword = 7;
-			starts = lappend_int(starts, out->len - 1 - keyword);
-		}
-		else if (!quoted && *at == ')' && starts != NIL)
-		{
-			int start = llast_int(starts);
-			int suffix = strncmp(at + 1, " is unknown", 11) == 0 ? 11 : 0;
-
-			starts = list_delete_last(starts);
-			appendBinaryStringInfo(out, at + 1, suffix);
-			at += suffix;
-			if ((suffix > 0 || out->data[start] != '(') && at[1] != '\0' && strchr(".[?", at[1]) != NULL)
-			{
-				insert_parenthesis(out, start);
-				appendStringInfoChar(out, ')');
-			}
-		}
-	}
-	return relata_attempt_input(out->data, JSONPATHOID, -1, value);
-}
-
 static bool
 repair(const char *text, Oid type, Datum *value)
 {
@@ -167,7 +117,7 @@ repair(const char *text, Oid type, Datum *value)
 		case CIRCLEOID:
 			return repair_circle(text, value);
 		case JSONPATHOID:
-			return repair_jsonpath(text, value);
+			return relata_jsonpath_repair(text, value);
 		default:
 			return false;
 	}

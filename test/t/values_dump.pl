@@ -104,7 +104,7 @@ verifies('past', $saved, '... also after further changes');
 create_database($source, 'lost');
 $source->safe_psql('lost', <<~'SQL');
 	CREATE TABLE lost (id int, path jsonpath) USING relata;
-	INSERT INTO lost VALUES (1, '$ ? ((@.a + 1).abs() == 2)');
+	INSERT INTO lost VALUES (1, '$ ? ((@.a + @.b * 2).abs() == 2)');
 	UPDATE lost SET path = '$';
 	SQL
 ($saved, $warnings) = move('lost', 'UTF8');

@@ -11,12 +11,12 @@ my $node = start_released_node('old');
 
 sub query { my ($sql) = @_; return $node->safe_psql('postgres', $sql) }
 
-# Row 1 can be repaired.  The text of row 2 has lost its parentheses, and is no jsonpath.
+# Row 1 can be repaired.  The text of row 2 has lost its parentheses, which could go in two places.
 query(<<~'SQL');
 	CREATE TABLE odd (id int PRIMARY KEY, step int, zoned timetz, ring circle, path jsonpath, pages xml[]) USING relata;
 	INSERT INTO odd VALUES (1, 0, timetz '12:00+00' AT TIME ZONE interval '17 hours', circle(point(0, 0), -1),
 		'(exists($.a)).type()', ARRAY[E'\n\n<a/>'::xml]);
-	INSERT INTO odd (id, step, path) VALUES (2, 0, '$ ? ((@.a + 1).abs() == 2)'), (3, 0, '$'), (4, 0, '$.b'), (5, 0, '$.c');
+	INSERT INTO odd (id, step, path) VALUES (2, 0, '$ ? ((@.a + @.b * 2).abs() == 2)'), (3, 0, '$'), (4, 0, '$.b'), (5, 0, '$.c');
 	CREATE TABLE orders ();
 	CREATE TABLE job (target regclass, page xml) USING relata;
 	INSERT INTO job VALUES ('orders', E'\n\n<a/>');
@@ -45,7 +45,7 @@ is(query($past), $before, 'values are repaired, and other rows are read');
 fails_like($node, 'postgres', 'SELECT path FROM odd', qr/cannot read a past value of column "path"/, 'one is refused');
 fails_like($node, 'postgres', 'SELECT id FROM odd WHERE path IS NULL', qr/cannot read/, '... and never taken for NULL');
 is(query('SELECT count(zoned), count(*) FROM odd'), '1|10', '... but not its other columns');
-like(query("SELECT v ->> 'path' FROM relata.versions('odd') v"), qr/1\.abs\(\)/, '... and versions() has its text');
+like(query("SELECT v ->> 'path' FROM relata.versions('odd') v"), qr/2\.abs\(\)/, '... and versions() has its text');
 
 query(q{SELECT relata.forget('odd', '{"id": 3}', reason => 'asked')});
 query("UPDATE odd SET step = 2; SELECT relata.wait_stable(), relata.compact('odd')");

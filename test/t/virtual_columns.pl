@@ -58,7 +58,10 @@ query(<<~'SQL');
 	CREATE TABLE kept (id int, twice int GENERATED ALWAYS AS (id * 2) STORED) USING relata;
 	UPDATE pg_attribute SET attgenerated = 'v' WHERE attrelid = 'kept'::regclass AND attname = 'twice';
 	SQL
-fails_like($node, 'postgres', 'ALTER TABLE kept ALTER twice SET EXPRESSION AS (id)',
-	qr/Past versions would change/, 'a column that is still virtual cannot be changed');
+fails_like(
+	$node, 'postgres',
+	'ALTER TABLE kept ALTER twice SET EXPRESSION AS (id)',
+	qr/Past versions would change/,
+	'a column that is still virtual cannot be changed');
 
 done_testing();

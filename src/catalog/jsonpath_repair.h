@@ -1,0 +1,11 @@
+/*-------------------------------------------------------------------------
+ * jsonpath_repair.h
+ *		Put back the parentheses that the text of a jsonpath lacks.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_CATALOG_JSONPATH_REPAIR_H
+#define RELATA_CATALOG_JSONPATH_REPAIR_H
+
+extern bool relata_jsonpath_repair(const char *text, Datum *value);
+
+#endif
