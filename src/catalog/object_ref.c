@@ -116,7 +116,8 @@ relata_object_find(const char *name, Oid type, Oid *object)
 	/* An aclitem does not quote a role's name that is all digits. */
 	if ((!is_number || type == ACLITEMOID) && relata_attempt_input(text, type, -1, &value))
 	{
-		*object = type == ACLITEMOID ? DatumGetAclItemP(value)->ai_grantor : DatumGetObjectId(value);
+		*object =
+			type == ACLITEMOID ? DatumGetAclItemP(value)->ai_grantor : DatumGetObjectId(value);
 		return true;
 	}
 	*object = is_number ? atooid(name) : stand_in_for(name);
@@ -156,7 +157,8 @@ relata_object_value_read(const char *text, Oid type, Datum *value)
 	}
 	grantee = take_until(&text, '=');
 	rights = psprintf("=%s/", take_until(&text, '/'));
-	rights = psprintf("%s%s", rights, relata_object_name((RelataObjectRef){type, BOOTSTRAP_SUPERUSERID}));
+	rights = psprintf("%s%s", rights,
+					  relata_object_name((RelataObjectRef){type, BOOTSTRAP_SUPERUSERID}));
 	*value = DirectFunctionCall1(aclitemin, CStringGetDatum(rights));
 	item = DatumGetAclItemP(*value);
 	found = relata_object_find(text, type, &item->ai_grantor);

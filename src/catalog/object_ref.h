@@ -17,7 +17,8 @@ typedef char *(*RelataObjectNamer)(RelataObjectRef ref, void *argument);
 
 extern bool relata_type_names_objects(Oid type);
 extern char *relata_object_name(RelataObjectRef ref);
-extern char *relata_object_value_print(Datum value, Oid type, RelataObjectNamer name, void *argument);
+extern char *relata_object_value_print(Datum value, Oid type, RelataObjectNamer name,
+									   void *argument);
 extern bool relata_object_find(const char *name, Oid type, Oid *object);
 extern bool relata_object_value_read(const char *text, Oid type, Datum *value);
 

@@ -108,7 +108,8 @@ find_traits(Oid type)
 			ReleaseTupleDesc(desc);
 			return traits;
 		default:
-			return type_is_array(type) ? relata_type_traits(get_element_type(type)) : own_traits(type);
+			return type_is_array(type) ? relata_type_traits(get_element_type(type)) :
+										 own_traits(type);
 	}
 }
 
@@ -199,8 +200,8 @@ print_array(const Printer *printer, Datum value)
 	bool *nulls;
 	int count;
 
-	deconstruct_array(array, element->type_id, element->typlen, element->typbyval, element->typalign,
-					  &items, &nulls, &count);
+	deconstruct_array(array, element->type_id, element->typlen, element->typbyval,
+					  element->typalign, &items, &nulls, &count);
 	for (int i = 0; i < count; i++)
 		if (!nulls[i])
 			items[i] = CStringGetTextDatum(print_value(printer, items[i], element->type_id));
@@ -225,7 +226,8 @@ print_range(const Printer *printer, RangeType *range)
 	{
 		appendStringInfoString(out, i > 0 ? "," : "");
 		if (!bounds[i].infinite)
-			append_field(out, print_value(printer, bounds[i].val, type->rngelemtype->type_id), "\"\\()[],");
+			append_field(out, print_value(printer, bounds[i].val, type->rngelemtype->type_id),
+						 "\"\\()[],");
 	}
 	appendStringInfoChar(out, bounds[1].inclusive ? ']' : ')');
 	return out->data;
@@ -265,7 +267,8 @@ print_value(const Printer *printer, Datum value, Oid type)
 		case TYPTYPE_COMPOSITE:
 			return print_composite(printer, value, type);
 		default:
-			return type_is_array(type) ? print_array(printer, value) : printer->print(value, type, printer->argument);
+			return type_is_array(type) ? print_array(printer, value) :
+										 printer->print(value, type, printer->argument);
 	}
 }
 

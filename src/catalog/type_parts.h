@@ -21,6 +21,7 @@ typedef char *(*RelataPartPrinter)(Datum value, Oid type, void *argument);
 
 extern int relata_type_traits(Oid type);
 extern char *relata_value_output(Datum value, Oid type);
-extern char *relata_value_print(Datum value, Oid type, int traits, RelataPartPrinter print, void *argument);
+extern char *relata_value_print(Datum value, Oid type, int traits, RelataPartPrinter print,
+								void *argument);
 
 #endif

@@ -92,7 +92,8 @@ read_composite(const char **at, Oid type, RelataReadback *worst)
 		values[i] = read_part(field, attr->atttypid, attr->atttypmod, worst);
 	}
 	take_one_of(at, ")", worst);
-	return *worst != RELATA_READ_FAILED ? HeapTupleGetDatum(heap_form_tuple(desc, values, nulls)) : (Datum) 0;
+	return *worst != RELATA_READ_FAILED ? HeapTupleGetDatum(heap_form_tuple(desc, values, nulls)) :
+										  (Datum) 0;
 }
 
 static RangeType *
@@ -117,7 +118,9 @@ read_range(const char **at, Oid type, int32 typmod, RelataReadback *worst)
 	}
 
 	/* What was printed is in canonical form already. */
-	return *worst != RELATA_READ_FAILED ? range_serialize(range, &bounds[0], &bounds[1], false, NULL) : NULL;
+	return *worst != RELATA_READ_FAILED ?
+			   range_serialize(range, &bounds[0], &bounds[1], false, NULL) :
+			   NULL;
 }
 
 static Datum
@@ -135,7 +138,9 @@ read_multirange(const char **at, Oid type, int32 typmod, RelataReadback *worst)
 		ranges[count++] = read_range(at, range->type_id, typmod, worst);
 	}
 	take_one_of(at, "}", worst);
-	return *worst != RELATA_READ_FAILED ? PointerGetDatum(make_multirange(type, range, count, ranges)) : (Datum) 0;
+	return *worst != RELATA_READ_FAILED ?
+			   PointerGetDatum(make_multirange(type, range, count, ranges)) :
+			   (Datum) 0;
 }
 
 static RelataReadback
@@ -153,18 +158,23 @@ read_array(const char *printed, Oid element, int32 typmod, Datum *value)
 	Oid parameter;
 	Oid input;
 
-	get_type_io_data(element, IOFunc_input, &length, &by_value, &alignment, &delimiter, &parameter, &input);
+	get_type_io_data(element, IOFunc_input, &length, &by_value, &alignment, &delimiter, &parameter,
+					 &input);
 	if (delimiter != ',')
-		return relata_attempt_input(printed, get_array_type(element), typmod, value) ? worst : RELATA_READ_FAILED;
+		return relata_attempt_input(printed, get_array_type(element), typmod, value) ?
+				   worst :
+				   RELATA_READ_FAILED;
 	if (!relata_attempt_input(printed, TEXTARRAYOID, -1, value))
 		return RELATA_READ_FAILED;
 	texts = DatumGetArrayTypeP(*value);
 	deconstruct_array(texts, TEXTOID, -1, false, TYPALIGN_INT, &items, &nulls, &count);
 	for (int i = 0; i < count; i++)
-		items[i] = read_part(nulls[i] ? NULL : TextDatumGetCString(items[i]), element, typmod, &worst);
+		items[i] =
+			read_part(nulls[i] ? NULL : TextDatumGetCString(items[i]), element, typmod, &worst);
 	if (worst != RELATA_READ_FAILED)
-		*value = PointerGetDatum(construct_md_array(items, nulls, ARR_NDIM(texts), ARR_DIMS(texts), ARR_LBOUND(texts),
-													element, length, by_value, alignment));
+		*value = PointerGetDatum(construct_md_array(items, nulls, ARR_NDIM(texts), ARR_DIMS(texts),
+													ARR_LBOUND(texts), element, length, by_value,
+													alignment));
 	return worst;
 }
 
@@ -172,7 +182,8 @@ static RelataReadback
 read_simple(const char *text, Oid type, Datum *value)
 {
 	if (relata_type_names_objects(type))
-		return relata_object_value_read(text, type, value) ? RELATA_READ_WHOLE : RELATA_READ_STAND_IN;
+		return relata_object_value_read(text, type, value) ? RELATA_READ_WHOLE :
+															 RELATA_READ_STAND_IN;
 	if (type == MONEYOID)
 	{
 		*value = relata_money_read(text);
@@ -199,7 +210,8 @@ relata_value_read(const char *text, Oid type, int32 typmod, Datum *value)
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
 	type = getBaseTypeAndTypmod(type, &typmod);
-	if ((relata_type_traits(type) & RELATA_TYPE_MISREADS) == 0 && relata_attempt_input(text, type, typmod, value))
+	if ((relata_type_traits(type) & RELATA_TYPE_MISREADS) == 0 &&
+		relata_attempt_input(text, type, typmod, value))
 		return RELATA_READ_WHOLE;
 	switch (get_typtype(type))
 	{

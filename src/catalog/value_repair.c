@@ -67,7 +67,8 @@ repair_interval(const char *text, Datum *value)
 	const char *clock = space != NULL ? space + 1 : text;
 
 	if (strchr(clock, ':') == NULL ||
-		!relata_attempt_input(space != NULL ? pnstrdup(text, space - text) : "0", INTERVALOID, -1, value))
+		!relata_attempt_input(space != NULL ? pnstrdup(text, space - text) : "0", INTERVALOID, -1,
+							  value))
 		return false;
 	DatumGetIntervalP(*value)->time = clock_microseconds(clock);
 	return true;
@@ -80,7 +81,8 @@ repair_circle(const char *text, Datum *value)
 	const char *radius = strstr(text, "),-");
 
 	if (radius == NULL ||
-		!relata_attempt_input(psprintf("%.*s),%s", (int) (radius - text), text, radius + 3), CIRCLEOID, -1, value))
+		!relata_attempt_input(psprintf("%.*s),%s", (int) (radius - text), text, radius + 3),
+							  CIRCLEOID, -1, value))
 		return false;
 	DatumGetCircleP(*value)->radius = -DatumGetCircleP(*value)->radius;
 	return true;
@@ -101,7 +103,8 @@ repair_far_date(const char *text, Oid type, Datum *value)
 		*value = DateADTGetDatum(DatumGetDateADT(*value) + CYCLE_DAYS);
 		return DatumGetDateADT(*value) == DATE_END_JULIAN - POSTGRES_EPOCH_JDATE;
 	}
-	*value = TimestampGetDatum((Timestamp) ((uint64) DatumGetTimestamp(*value) + CYCLE_DAYS * USECS_PER_DAY));
+	*value = TimestampGetDatum(
+		(Timestamp) ((uint64) DatumGetTimestamp(*value) + CYCLE_DAYS * USECS_PER_DAY));
 	return DatumGetTimestamp(*value) == END_TIMESTAMP;
 }
 

@@ -22,6 +22,7 @@
 #include "catalog/mirror.h"
 #include "compaction/task.h"
 #include "compat.h"
+#include "ddl/indexes.h"
 #include "segment/compact.h"
 #include "segment/relation.h"
 #include "segment/remove.h"
@@ -72,10 +73,11 @@ relata_compact(PG_FUNCTION_ARGS)
 	result = relata_compact_history(history, DatumGetTimestampTz(closed_by), PG_INT64_MAX);
 	if (result.unfit > 0)
 		ereport(NOTICE,
-				(errmsg_plural("%lld version of \"%s\" was not compacted", "%lld versions of \"%s\" were not compacted",
+				(errmsg_plural("%lld version of \"%s\" was not compacted",
+							   "%lld versions of \"%s\" were not compacted",
 							   (unsigned long) result.unfit, (long long) result.unfit, get_rel_name(relid)),
-				 errdetail("A segment cannot hold a version of over 64 MB, the name of a database object, a domain within another type, "
-						   "or a value whose text does not read back.")));
+				 errdetail("A segment cannot hold a version of over 64 MB, the name of a database object, "
+						   "a domain within another type, or a value whose text does not read back.")));
 	if (result.moved > 0)
 		relata_compaction_request();
 	PG_RETURN_INT64(result.moved);
@@ -85,7 +87,13 @@ PG_FUNCTION_INFO_V1(relata_decompact);
 Datum
 relata_decompact(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_INT64(relata_segments_expand(history_to_change(PG_GETARG_OID(0), "relata.decompact()"), false));
+	Oid history = history_to_change(PG_GETARG_OID(0), "relata.decompact()");
+	const RelataTable *table = relata_table_of_history(relata_relation(history));
+
+	/* Release 1.0 could index history while a value too long for that lay in a segment. */
+	if (table != NULL)
+		relata_indexes_refit(table->relid);
+	PG_RETURN_INT64(relata_segments_expand(history, false));
 }
 
 typedef struct Listing

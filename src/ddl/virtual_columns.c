@@ -34,9 +34,9 @@
 static void
 announce(Oid relid, const char *column)
 {
-	ereport(NOTICE,
-			(errmsg("generated column \"%s\" of \"%s\" will be stored", column, get_rel_name(relid)),
-			 errdetail("Each version of a relata table keeps the value that it had.")));
+	ereport(NOTICE, (errmsg("generated column \"%s\" of \"%s\" will be stored", column,
+							get_rel_name(relid)),
+					 errdetail("Each version of a relata table keeps the value that it had.")));
 }
 
 static void
@@ -69,8 +69,9 @@ store_columns_of(Oid relid, bool is_root)
 			continue;
 		if (is_root)
 			announce(relid, NameStr(attr->attname));
-		appendStringInfo(fills, ", ALTER %s SET EXPRESSION AS (%s)", quote_identifier(NameStr(attr->attname)),
-						 deparse_expression(build_column_default(rel, attnum), context, false, false));
+		appendStringInfo(
+			fills, ", ALTER %s SET EXPRESSION AS (%s)", quote_identifier(NameStr(attr->attname)),
+			deparse_expression(build_column_default(rel, attnum), context, false, false));
 		mark_stored(relid, attnum);
 	}
 	table_close(rel, NoLock);
@@ -79,7 +80,10 @@ store_columns_of(Oid relid, bool is_root)
 		relata_owner_ddl(relid, "ALTER TABLE %s %s", relata_qualified_name(relid), fills->data + 1);
 }
 
-/* For a table that is about to keep history.  The caller has exclusive locks on it and its partitions. */
+/*
+ * For a table that is about to keep history.  The caller has exclusive locks on it and its
+ * partitions.
+ */
 void
 relata_store_virtual_columns(Oid relid)
 {
@@ -97,11 +101,13 @@ virtual_clause(const AlterTableCmd *command)
 {
 	ListCell *cell;
 
-	foreach(cell, command->subtype == AT_AddColumn ? castNode(ColumnDef, command->def)->constraints : NIL)
+	foreach(cell,
+			command->subtype == AT_AddColumn ? castNode(ColumnDef, command->def)->constraints : NIL)
 	{
 		Constraint *clause = lfirst(cell);
 
-		if (clause->contype == CONSTR_GENERATED && compat_generated_kind(clause) == ATTRIBUTE_GENERATED_VIRTUAL)
+		if (clause->contype == CONSTR_GENERATED &&
+			compat_generated_kind(clause) == ATTRIBUTE_GENERATED_VIRTUAL)
 			return clause;
 	}
 	return NULL;
@@ -116,14 +122,17 @@ refuse_new_expression(Oid relid, const AlterTableCmd *command)
 		return;
 	attnum = get_attnum(relid, command->name);
 	if (attnum > 0 && get_attgenerated(relid, attnum) == ATTRIBUTE_GENERATED_VIRTUAL)
-		ereport(ERROR,
-				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("cannot change virtual column \"%s\" of relata table \"%s\"", command->name, get_rel_name(relid)),
-				 errdetail("Past versions would change."),
-				 errhint("Drop the column and add it again. It will then be stored.")));
+		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("cannot change virtual column \"%s\" of relata table \"%s\"",
+							   command->name, get_rel_name(relid)),
+						errdetail("Past versions would change."),
+						errhint("Drop the column and add it again. It will then be stored.")));
 }
 
-/* Before an ALTER TABLE of a relata table runs.  Returns its subcommands, which may have been edited. */
+/*
+ * Before an ALTER TABLE of a relata table runs.  Returns its subcommands, which may have been
+ * edited.
+ */
 List *
 relata_alter_virtual_columns(RelataUtility *utility, Oid relid)
 {

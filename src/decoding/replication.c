@@ -36,7 +36,9 @@ copy_live_rows(PlannedStmt *plan, const char *text, bool read_only_tree, Process
 		next_utility(plan, text, read_only_tree, context, parameters, environment, destination, completion);
 		return;
 	}
-	RELATA_READ_AS(RELATA_READ_PRESENT, next_utility(plan, text, read_only_tree, context, parameters, environment, destination, completion));
+	RELATA_READ_AS(RELATA_READ_PRESENT,
+				   next_utility(plan, text, read_only_tree, context, parameters, environment,
+								destination, completion));
 }
 
 static void

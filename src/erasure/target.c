@@ -161,13 +161,18 @@ rows_of_array(ArrayType *array)
 static RelataIdSet
 rows_where(Oid relid, const char *condition)
 {
-	char *ids = relata_owner_query(relid, "SELECT array_agg(DISTINCT t._row_id) FROM %s t WHERE relata.all_versions(t.*) AND (%s)",
-								   relata_qualified_name(relid), condition);
+	char *ids = relata_owner_query(
+		relid,
+		"SELECT array_agg(DISTINCT t._row_id) FROM %s t WHERE relata.all_versions(t.*) AND (%s)",
+		relata_qualified_name(relid), condition);
 
 	return ids != NULL ? rows_of_array(DatumGetArrayTypeP(OidInputFunctionCall(F_ARRAY_IN, ids, INT8OID, -1))) : (RelataIdSet){0};
 }
 
-/* The key need not be valid in a type that the column no longer has, so those go by text, as do unread values. */
+/*
+ * The key need not be valid in a type that the column no longer has, so those go by text, as
+ * do unread values.
+ */
 static bool
 slot_matches(RelataVersionScan *scan, Field *field, int32 slot)
 {
@@ -178,7 +183,8 @@ slot_matches(RelataVersionScan *scan, Field *field, int32 slot)
 
 	if (isnull)
 		return false;
-	if (slot != llast_int(field->slots) || relata_version_scan_unread(scan, slot, &encoding) != NULL)
+	if (slot != llast_int(field->slots) ||
+		relata_version_scan_unread(scan, slot, &encoding) != NULL)
 		return strcmp(relata_value_text(value, type), relata_key_member_text(field->member, type)) == 0;
 	if (field->type == NULL)
 	{

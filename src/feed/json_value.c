@@ -21,18 +21,9 @@
 #include "utils/numeric.h"
 #include "utils/typcache.h"
 
+#include "catalog/type_parts.h"
 #include "compat.h"
 #include "feed/json_value.h"
-
-static char *
-output_text(Datum value, Oid type)
-{
-	Oid function;
-	bool varlena;
-
-	getTypeOutputInfo(type, &function, &varlena);
-	return OidOutputFunctionCall(function, value);
-}
 
 /* The bytes are copied, since the value may lie in a buffer. */
 static JsonbValue
@@ -45,7 +36,7 @@ static JsonbValue
 from_numeric(Numeric number)
 {
 	if (numeric_is_nan(number) || numeric_is_inf(number))
-		return relata_json_string(output_text(NumericGetDatum(number), NUMERICOID));
+		return relata_json_string(relata_value_output(NumericGetDatum(number), NUMERICOID));
 	return (JsonbValue){.type = jbvNumeric, .val.numeric = number};
 }
 
@@ -109,7 +100,7 @@ from_array(Datum value, Oid type)
 
 	for (int i = 0; i < ARR_NDIM(array); i++)
 		if (ARR_LBOUND(array)[i] != 1)
-			return relata_json_string(output_text(value, type));
+			return relata_json_string(relata_value_output(value, type));
 	return from_dimension(array, 0, array_create_iterator(array, 0, NULL));
 }
 
@@ -148,7 +139,7 @@ from_other(Datum value, Oid type)
 		return from_array(value, type);
 	if (type_is_rowtype(type))
 		return from_composite(value);
-	return relata_json_string(output_text(value, type));
+	return relata_json_string(relata_value_output(value, type));
 }
 
 /* The value may be toasted.  The result does not point into it. */
@@ -196,9 +187,9 @@ relata_json_verbatim(Datum value, Oid type, const JsonbValue *converted)
 	const char *source;
 
 	if (converted->type == jbvNull)
-		return output_text(value, type);
+		return relata_value_output(value, type);
 	if (type != JSONOID)
 		return NULL;
 	source = TextDatumGetCString(value);
-	return strcmp(source, output_text(JsonbPGetDatum(JsonbValueToJsonb(unconstify(JsonbValue *, converted))), JSONBOID)) != 0 ? source : NULL;
+	return strcmp(source, relata_value_output(JsonbPGetDatum(JsonbValueToJsonb(unconstify(JsonbValue *, converted))), JSONBOID)) != 0 ? source : NULL;
 }

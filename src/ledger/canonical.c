@@ -52,8 +52,9 @@ relata_canonical_utf8(const char *text, int size, int encoding)
 	if (!OidIsValid(conversions[encoding]) || !AllocSizeIsValid(room))
 		return NULL;
 	converted = palloc(room);
-	if (pg_do_encoding_conversion_buf(conversions[encoding], encoding, PG_UTF8, (unsigned char *) text, size,
-									  (unsigned char *) converted, (int) room, true) != size)
+	if (pg_do_encoding_conversion_buf(conversions[encoding], encoding, PG_UTF8,
+									  (unsigned char *) text, size, (unsigned char *) converted,
+									  (int) room, true) != size)
 		return NULL;
 	return converted;
 }
@@ -92,7 +93,8 @@ append_string(StringInfo out, RelataCanonical *how, Datum value)
 {
 	text *string = DatumGetTextPP(value);
 
-	relata_canonical_append_encoded(out, VARDATA_ANY(string), (int) VARSIZE_ANY_EXHDR(string), GetDatabaseEncoding());
+	relata_canonical_append_encoded(out, VARDATA_ANY(string), (int) VARSIZE_ANY_EXHDR(string),
+									GetDatabaseEncoding());
 }
 
 static void

@@ -49,7 +49,8 @@ compare_bytes(const ListCell *a, const ListCell *b)
 static int
 compare_lengths(const ListCell *a, const ListCell *b)
 {
-	int order = (int) strlen(((const Member *) lfirst(a))->key) - (int) strlen(((const Member *) lfirst(b))->key);
+	int order = (int) strlen(((const Member *) lfirst(a))->key) -
+				(int) strlen(((const Member *) lfirst(b))->key);
 
 	return order != 0 ? order : compare_bytes(a, b);
 }
@@ -61,7 +62,8 @@ join(const List *items, const char *separator)
 	ListCell *cell;
 
 	foreach(cell, items)
-		appendStringInfo(out, "%s%s", foreach_current_index(cell) > 0 ? separator : "", ((const Member *) lfirst(cell))->text);
+		appendStringInfo(out, "%s%s", foreach_current_index(cell) > 0 ? separator : "",
+						 ((const Member *) lfirst(cell))->text);
 	return out->data;
 }
 
@@ -96,7 +98,8 @@ print_json(const JsonbValue *value)
 {
 	if (value->type == jbvBinary)
 		return print_container(value->val.binary.data);
-	return relata_value_output(JsonbPGetDatum(JsonbValueToJsonb(unconstify(JsonbValue *, value))), JSONBOID);
+	return relata_value_output(JsonbPGetDatum(JsonbValueToJsonb(unconstify(JsonbValue *, value))),
+							   JSONBOID);
 }
 
 /* Pass a quoted string, in which a backslash or a doubled quote escapes, and give its contents. */
@@ -156,7 +159,8 @@ print_part(Datum value, Oid type, void *sealing)
 		return text;
 	if (type == JSONBOID)
 		return print_container(&DatumGetJsonbP(value)->root);
-	return type == TSVECTOROID ? sort_list(text, " ", compare_bytes) : sort_list(text, ", ", compare_lengths);
+	return type == TSVECTOROID ? sort_list(text, " ", compare_bytes) :
+								 sort_list(text, ", ", compare_lengths);
 }
 
 /* This needs relata_text_settings_pin(), and leaks into the current memory context. */

@@ -34,7 +34,8 @@ find_column(FmgrInfo *function, Oid history, const NameData *name)
 	const RelataTable *table = relata_relation(history);
 	MemoryContext caller;
 
-	if (column != NULL && column->history == history && strcmp(NameStr(column->name), NameStr(*name)) == 0)
+	if (column != NULL && column->history == history &&
+		strcmp(NameStr(column->name), NameStr(*name)) == 0)
 		return column;
 	if (table == NULL || !table->is_history)
 		ereport(ERROR,
@@ -55,10 +56,12 @@ Datum
 relata_sealed_text(PG_FUNCTION_ARGS)
 {
 	Column *column = find_column(fcinfo->flinfo, PG_GETARG_OID(1), PG_GETARG_NAME(2));
-	RelataVersion version = {.system_from = PG_GETARG_TIMESTAMPTZ(3), .tag = relata_tag_decode(PG_GETARG_DATUM(4))};
+	RelataVersion version = {.system_from = PG_GETARG_TIMESTAMPTZ(3),
+							 .tag = relata_tag_decode(PG_GETARG_DATUM(4))};
 	Oid type = get_fn_expr_argtype(fcinfo->flinfo, 0);
 
 	/* Its caller has pinned the settings. */
 	PG_RETURN_TEXT_P(cstring_to_text(relata_lasting_text(
-		PG_GETARG_DATUM(0), type, relata_sealing(&column->dating, column->revisions, &version, column->slot, type))));
+		PG_GETARG_DATUM(0), type,
+		relata_sealing(&column->dating, column->revisions, &version, column->slot, type))));
 }

@@ -90,7 +90,10 @@ relata_trace(const RelataVersion *version)
 	};
 }
 
-/* When the table got a slot, by ADD COLUMN or a change of type.  Provisional if that is not in the log. */
+/*
+ * When the table got a slot, by ADD COLUMN or a change of type.  Provisional if that is not in
+ * the log.
+ */
 static TimestampTz
 slot_stamp(const List *revisions, int32 slot)
 {
@@ -109,7 +112,8 @@ slot_stamp(const List *revisions, int32 slot)
 
 /* How a version's value in a slot is sealed, if it is of this type. */
 RelataSealing
-relata_sealing(RelataDating *dating, const List *revisions, const RelataVersion *version, int32 slot, Oid type)
+relata_sealing(RelataDating *dating, const List *revisions, const RelataVersion *version,
+			   int32 slot, Oid type)
 {
 	RelataSealing sealing = {.format = (version->tag.flags & RELATA_TAG_FORMAT_2) != 0 ? 2 : 1};
 	RelataTrace trace = relata_trace(version);
@@ -210,7 +214,8 @@ append_value(RelataEncoder *encoder, RelataVersionScan *scan, int32 slot)
 	}
 	if (!isnull && (relata_type_traits(type) & RELATA_TYPE_UNSTEADY) != 0)
 	{
-		RelataSealing sealing = relata_sealing(&encoder->dating, encoder->revisions, relata_version_scan_current(scan), slot, type);
+		RelataSealing sealing = relata_sealing(&encoder->dating, encoder->revisions,
+											   relata_version_scan_current(scan), slot, type);
 
 		relata_canonical_append_text(&encoder->piece, relata_lasting_text(value, type, sealing));
 		return type;
@@ -327,7 +332,8 @@ reads_as_same(RelataVersionScan *scan, int32 slot, const char *text)
 
 	return !isnull && (relata_type_traits(type) & (RELATA_TYPE_XML | RELATA_TYPE_SORTED)) != 0 &&
 		   relata_value_read(text, type, -1, &recorded) == RELATA_READ_WHOLE &&
-		   strcmp(relata_lasting_text(recorded, type, sealing), relata_lasting_text(value, type, sealing)) == 0;
+		   strcmp(relata_lasting_text(recorded, type, sealing),
+				  relata_lasting_text(value, type, sealing)) == 0;
 }
 
 /* Does a slot hold the value with this text, or NULL for a null? */

@@ -49,7 +49,8 @@ typedef struct RelataEncoder RelataEncoder;
 extern RelataDating relata_dating(uint64 table_id, const List *revisions);
 extern TimestampTz relata_opening_commit(RelataDating *dating, const RelataTrace *trace);
 extern TimestampTz relata_closing_commit(RelataDating *dating, const RelataTrace *trace);
-extern RelataSealing relata_sealing(RelataDating *dating, const List *revisions, const RelataVersion *version, int32 slot, Oid type);
+extern RelataSealing relata_sealing(RelataDating *dating, const List *revisions,
+									const RelataVersion *version, int32 slot, Oid type);
 
 /* The encoder needs relata_text_settings_pin(), and reads a scan's current version. */
 extern RelataEncoder *relata_encoder_begin(const RelataStoredTable *table);

@@ -82,7 +82,8 @@ logged_name(RelataObjectRef ref, TimestampTz time, ScanDirection direction)
 	bool isnull;
 
 	ScanKeyInit(&keys[0], NAME_OBJECT, BTEqualStrategyNumber, F_INT8EQ, pack(ref));
-	ScanKeyInit(&keys[1], NAME_SINCE, BTLessEqualStrategyNumber, F_TIMESTAMPTZ_LE, TimestampTzGetDatum(time));
+	ScanKeyInit(&keys[1], NAME_SINCE, BTLessEqualStrategyNumber, F_TIMESTAMPTZ_LE,
+				TimestampTzGetDatum(time));
 	scan = systable_beginscan_ordered(log, index, SnapshotSelf, lengthof(keys), keys);
 	tuple = systable_getnext_ordered(scan, direction);
 	if (tuple != NULL)
@@ -114,7 +115,8 @@ relata_object_name_at(RelataObjectRef ref, TimestampTz time)
 static void
 log_name(const Noted *object, TimestampTz since)
 {
-	Datum values[] = {pack(object->ref), TimestampTzGetDatum(since), CStringGetTextDatum(object->name)};
+	Datum values[] = {pack(object->ref), TimestampTzGetDatum(since),
+					  CStringGetTextDatum(object->name)};
 	bool nulls[lengthof(values)] = {0};
 
 	relata_extension_insert(LOG_NAME, values, nulls);
@@ -158,12 +160,15 @@ enter_object(RelataObjectRef ref)
 		return object;
 	if (noted == NULL)
 	{
-		HASHCTL control = {.keysize = sizeof(ref), .entrysize = sizeof(Noted), .hcxt = TopTransactionContext};
-		MemoryContextCallback *callback = MemoryContextAllocZero(TopTransactionContext, sizeof(*callback));
+		HASHCTL control = {
+			.keysize = sizeof(ref), .entrysize = sizeof(Noted), .hcxt = TopTransactionContext};
+		MemoryContextCallback *callback =
+			MemoryContextAllocZero(TopTransactionContext, sizeof(*callback));
 
 		callback->func = forget_noted;
 		MemoryContextRegisterResetCallback(TopTransactionContext, callback);
-		noted = hash_create("relata object names", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+		noted =
+			hash_create("relata object names", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	}
 	settings = relata_text_settings_pin();
 	name = MemoryContextStrdup(TopTransactionContext, relata_object_name(ref));
@@ -208,8 +213,8 @@ note_part(Datum value, Oid type, void *loaded)
 void
 relata_names_note_value(Datum value, Oid type, bool loaded)
 {
-	if ((relata_type_traits(type) & RELATA_TYPE_NAMES) != 0 && OidIsValid(relata_extension_relid(LOG_NAME)) &&
-		!relata_database_is_mirror())
+	if ((relata_type_traits(type) & RELATA_TYPE_NAMES) != 0 &&
+		OidIsValid(relata_extension_relid(LOG_NAME)) && !relata_database_is_mirror())
 		relata_value_print(value, type, RELATA_TYPE_NAMES, note_part, &loaded);
 }
 
@@ -233,7 +238,8 @@ relata_names_note_row(TupleTableSlot *row, bool loaded)
 static void
 note_rows(Relation rel, bool loaded)
 {
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata names", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "relata names", ALLOCSET_DEFAULT_SIZES);
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	TableScanDesc scan = table_beginscan(rel, snapshot, 0, NULL);
 	TupleTableSlot *slot = table_slot_create(rel, NULL);

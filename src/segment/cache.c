@@ -211,7 +211,8 @@ summarize(Segment *segment, int position, void *argument)
 	/* Keys made from another type, or from text in another encoding, say nothing. */
 	if (field == NULL ? !summary->has_default : SEGMENT_FIELD_IS_NULL(field))
 		summary->zones[position] = (Zone){PG_INT64_MAX, PG_INT64_MIN};
-	else if (field == NULL || field->key != summary->kind || (field->key == KEY_STRING && segment->encoding != GetDatabaseEncoding()))
+	else if (field == NULL || field->key != summary->kind ||
+			 (field->key == KEY_STRING && segment->encoding != GetDatabaseEncoding()))
 		summary->zones[position] = (Zone){PG_INT64_MIN, PG_INT64_MAX};
 	else
 	{
@@ -238,10 +239,15 @@ summary_of(SegmentSet *set, int field, SegmentKeyKind kind)
 	/* It joins the cache only once it is complete. */
 	context = AllocSetContextCreate(CurrentMemoryContext, "relata segment summary", ALLOCSET_SMALL_SIZES);
 	summary = MemoryContextAlloc(context, sizeof(Summary));
-	*summary = (Summary){field, kind, MemoryContextAlloc(context, sizeof(Zone) * set->count),
-						 MemoryContextAllocZero(context, sizeof(uint32) * set->count), MemoryContextAllocZero(context, sizeof(uint8 *) * set->count), false};
+	*summary = (Summary){field,
+						 kind,
+						 MemoryContextAlloc(context, sizeof(Zone) * set->count),
+						 MemoryContextAllocZero(context, sizeof(uint32) * set->count),
+						 MemoryContextAllocZero(context, sizeof(uint8 *) * set->count),
+						 false};
 	for (int i = 0; i < set->layout->natts; i++)
-		summary->has_default |= set->layout->columns[i].field == field && set->layout->columns[i].has_default;
+		summary->has_default |=
+			set->layout->columns[i].field == field && set->layout->columns[i].has_default;
 	relata_segments_each(set, summarize, summary);
 	MemoryContextSetParent(context, entry->context);
 	caller = MemoryContextSwitchTo(entry->context);

@@ -183,7 +183,8 @@ static void
 absorb_segment(Compaction *compaction, SegmentReader *reader, int position, TupleTableSlot *slot)
 {
 	relata_segment_reader_start_at(reader, position);
-	if (!relata_segment_reader_next(reader, slot) || relata_segment_reader_has_unread(reader) || !is_fit(compaction, slot))
+	if (!relata_segment_reader_next(reader, slot) || relata_segment_reader_has_unread(reader) ||
+		!is_fit(compaction, slot))
 		return;
 	do
 	{
@@ -282,7 +283,8 @@ relata_compact_history(Oid history, TimestampTz closed_by, int64 most)
 	compaction->history = table_open(history, RowExclusiveLock);
 	compaction->snapshot = RegisterSnapshot(GetTransactionSnapshot());
 	compaction->layout = relata_segment_layout(compaction->history);
-	compaction->scratch = AllocSetContextCreate(CurrentMemoryContext, "relata version", ALLOCSET_DEFAULT_SIZES);
+	compaction->scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "relata version", ALLOCSET_DEFAULT_SIZES);
 
 	/* The server has no kind of command for us, so a magic number marks the counters as ours. */
 	pgstat_progress_start_command(PROGRESS_COMMAND_INVALID, InvalidOid);

@@ -72,7 +72,8 @@ typedef struct SegmentVector
 } SegmentVector;
 
 /* A field that is there only to say that all its values are NULL, and not the column's default. */
-#define SEGMENT_FIELD_IS_NULL(field) ((field)->key == KEY_INTEGER && (field)->least > (field)->greatest)
+#define SEGMENT_FIELD_IS_NULL(field) \
+	((field)->key == KEY_INTEGER && (field)->least > (field)->greatest)
 
 extern const CodecMemory relata_segment_memory;
 

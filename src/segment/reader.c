@@ -260,7 +260,8 @@ typedef struct Loading
 static void
 load_with_care(const Loading *loading, SegmentValue value, int i)
 {
-	SegmentText text = {pnstrdup((const char *) value.string, value.number), loading->reader->segment->encoding};
+	SegmentText text = {pnstrdup((const char *) value.string, value.number),
+						loading->reader->segment->encoding};
 	Output *output = loading->output;
 
 	if (relata_value_recover(loading->type, &text, &output->values[i]))
@@ -299,7 +300,8 @@ load_values(void *argument)
 				datum = values[i];
 			}
 			else
-				datum = relata_value_load(loading->type, loading->form, value, mark, reader->segment->encoding);
+				datum = relata_value_load(loading->type, loading->form, value, mark,
+										  reader->segment->encoding);
 			last = value;
 			last_mark = nulls[i] ? MARK_NULL : mark;
 		}
@@ -310,7 +312,8 @@ load_values(void *argument)
 static void
 load_default(const SegmentReader *reader, const SegmentColumn *column, Output *output)
 {
-	Datum value = relata_column_default(reader->set->history, (AttrNumber) (column - reader->set->layout->columns + 1));
+	Datum value = relata_column_default(reader->set->history,
+										(AttrNumber) (column - reader->set->layout->columns + 1));
 
 	for (int i = 0; i < reader->nselected; i++)
 	{
@@ -338,9 +341,11 @@ load_column(SegmentReader *reader, const SegmentColumn *column, Output *output)
 	loading.vector = decode_selected(reader, field);
 	if (type->needs_settings)
 		level = relata_value_settings_pin();
-	if (field->form != FORM_TEXT || (type->verbatim && reader->segment->encoding == GetDatabaseEncoding()))
+	if (field->form != FORM_TEXT ||
+		(type->verbatim && reader->segment->encoding == GetDatabaseEncoding()))
 		load_values(&loading);
-	else if ((relata_type_traits(type->oid) & RELATA_TYPE_MISREADS) != 0 || !relata_attempt(type->oid, load_values, &loading))
+	else if ((relata_type_traits(type->oid) & RELATA_TYPE_MISREADS) != 0 ||
+			 !relata_attempt(type->oid, load_values, &loading))
 	{
 		loading.with_care = true;
 		load_values(&loading);
@@ -355,14 +360,16 @@ refuse_unread(const SegmentReader *reader, int attribute)
 {
 	Relation history = reader->set->history;
 
-	ereport(ERROR,
-			(errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
-			 errmsg("cannot read a past value of column \"%s\" in %s",
-					NameStr(TupleDescAttr(RelationGetDescr(history), attribute)->attname),
-					relata_qualified_name(RelationGetRelid(history))),
-			 errdetail("Segment %d has text that the column's type or the database's encoding does not accept.",
-					   reader->segment->number),
-			 errhint("Leave out that column or that version. relata.versions() shows the text.")));
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
+		 errmsg("cannot read a past value of column \"%s\" in %s",
+				NameStr(TupleDescAttr(RelationGetDescr(history), attribute)->attname),
+				relata_qualified_name(RelationGetRelid(history))),
+		 errdetail(
+			 "Segment %d has text that the column's type or the database's encoding does not accept.",
+			 reader->segment->number),
+		 errhint("Leave out that column or that version. relata.versions() shows the text.")));
 }
 
 static void
@@ -428,7 +435,8 @@ filter_uniform_integers(SegmentReader *reader, const SegmentColumn *column, cons
 	if (!loaded.nulls[0])
 		key = relata_value_key(&column->type, relata_value_store(&column->type, loaded.values[0]));
 	if (loaded.nulls[0] || key.ordinal < test->least || key.ordinal > test->greatest ||
-		(test->nkeys > 1 && bsearch(&key, test->keys, test->nkeys, sizeof(SegmentKey), compare_keys) == NULL))
+		(test->nkeys > 1 &&
+		 bsearch(&key, test->keys, test->nkeys, sizeof(SegmentKey), compare_keys) == NULL))
 		reader->nselected = 0;
 }
 
@@ -586,7 +594,8 @@ relata_segment_reader_unread(SegmentReader *reader)
 
 	if (reader->unread == NULL)
 		return NULL;
-	for (const Output *output = reader->outputs; output < reader->outputs + reader->noutputs; output++)
+	for (const Output *output = reader->outputs; output < reader->outputs + reader->noutputs;
+		 output++)
 	{
 		if (output->unread == NULL)
 			continue;
@@ -596,14 +605,18 @@ relata_segment_reader_unread(SegmentReader *reader)
 	return any ? reader->unread : NULL;
 }
 
-/* Refuse the version last returned, if it has an unread value in one of these columns, or with 0 in any. */
+/*
+ * Refuse the version last returned, if it has an unread value in one of these columns, or with
+ * 0 in any.
+ */
 void
 relata_segment_reader_require(SegmentReader *reader, const Bitmapset *attnums)
 {
 	const SegmentText *unread = relata_segment_reader_unread(reader);
 
 	for (int i = 0; unread != NULL && i < reader->set->layout->natts; i++)
-		if (unread[i].string != NULL && (bms_is_member(i + 1, attnums) || bms_is_member(0, attnums)))
+		if (unread[i].string != NULL &&
+			(bms_is_member(i + 1, attnums) || bms_is_member(0, attnums)))
 			refuse_unread(reader, i);
 }
 

@@ -37,7 +37,8 @@ relata_segments_remove(SegmentSet *set, int position, const Bitmapset *indexes)
 		for (int index = 0; relata_segment_reader_next(reader, slot); index++)
 		{
 			if (writer == NULL)
-				writer = relata_segment_writer_begin(set, entry->era, relata_segment_reader_segment(reader));
+				writer = relata_segment_writer_begin(set, entry->era,
+													 relata_segment_reader_segment(reader));
 			if (!bms_is_member(index, indexes))
 				relata_segment_writer_add(writer, slot, relata_segment_reader_unread(reader));
 		}
@@ -50,7 +51,8 @@ relata_segments_remove(SegmentSet *set, int position, const Bitmapset *indexes)
 }
 
 static void
-insert_version(SegmentSet *set, RelataRewriter *rewriter, TupleTableSlot *slot, int options, MemoryContext scratch)
+insert_version(SegmentSet *set, RelataRewriter *rewriter, TupleTableSlot *slot, int options,
+			   MemoryContext scratch)
 {
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	HeapTuple tuple = ExecCopySlotHeapTuple(slot);
@@ -126,10 +128,13 @@ relata_segments_expand(Oid history, bool in_alter)
 		relata_segments_begin_change(set);
 		versions = move_to_heap(set, in_alter);
 		if (versions < all)
-			ereport(NOTICE,
-					(errmsg_plural("%lld version stays in its segment", "%lld versions stay in their segments",
-								   (unsigned long) (all - versions), (long long) (all - versions)),
-					 errdetail("Only a segment can keep text that a column's type or the database's encoding does not accept.")));
+			ereport(
+				NOTICE,
+				(errmsg_plural("%lld version stays in its segment",
+							   "%lld versions stay in their segments",
+							   (unsigned long) (all - versions), (long long) (all - versions)),
+				 errdetail(
+					 "Only a segment can keep text that a column's type or the database's encoding does not accept.")));
 		relata_segments_close(set);
 	}
 	UnregisterSnapshot(snapshot);

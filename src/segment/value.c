@@ -42,7 +42,8 @@
 static bool
 has_lasting_text(Oid type)
 {
-	return (relata_type_traits(type) & (RELATA_TYPE_NAMES | RELATA_TYPE_DOMAIN | RELATA_TYPE_NO_INPUT)) == 0;
+	return (relata_type_traits(type) &
+			(RELATA_TYPE_NAMES | RELATA_TYPE_DOMAIN | RELATA_TYPE_NO_INPUT)) == 0;
 }
 
 SegmentType
@@ -228,7 +229,8 @@ is_sealed_otherwise(Oid type, const char *text)
 
 	if ((traits & RELATA_TYPE_XML) != 0 && strstr(text, "\"\n") != NULL)
 		return true;
-	return (traits & RELATA_TYPE_SORTED) != 0 && GetDatabaseEncoding() != PG_UTF8 && !pg_is_ascii(text);
+	return (traits & RELATA_TYPE_SORTED) != 0 && GetDatabaseEncoding() != PG_UTF8 &&
+		   !pg_is_ascii(text);
 }
 
 /*
@@ -242,7 +244,8 @@ relata_value_survives(const SegmentType *type, Datum datum, size_t *size)
 
 	if (type->form == FORM_NONE)
 		return false;
-	if (type->form == FORM_INTEGER || type->verbatim || type->key == KEY_NUMERIC || type->key == KEY_STRING)
+	if (type->form == FORM_INTEGER || type->verbatim || type->key == KEY_NUMERIC ||
+		type->key == KEY_STRING)
 	{
 		*size += type->length == -1 ? toast_raw_datum_size(datum) : 0;
 		return true;

@@ -74,7 +74,8 @@ relata_segment_can_hold(const SegmentLayout *layout, TupleTableSlot *version)
 
 		if (column->field == FIELD_ABSENT || (version->tts_isnull[i] && column->field > FIELD_SLOT_BASE))
 			continue;
-		if (version->tts_isnull[i] || !relata_value_survives(&column->type, version->tts_values[i], &size))
+		if (version->tts_isnull[i] ||
+			!relata_value_survives(&column->type, version->tts_values[i], &size))
 			return false;
 	}
 	return size <= LARGEST_VERSION;
@@ -97,7 +98,8 @@ make_builders(SegmentWriter *writer, const SegmentLayout *layout)
 	{
 		SegmentType type = {.form = field == FIELD_TAG_SECRET ? FORM_BYTES : FORM_INTEGER};
 
-		writer->builders[writer->nbuilders++] = (Builder){.column = {.field = field, .type = type, .encoding = CODEC_ID_COUNT}, .source = -1};
+		writer->builders[writer->nbuilders++] = (Builder){
+			.column = {.field = field, .type = type, .encoding = CODEC_ID_COUNT}, .source = -1};
 	}
 	qsort(writer->builders, writer->nbuilders, sizeof(Builder), compare_builders);
 }
@@ -128,7 +130,8 @@ relata_segment_writer_begin(SegmentSet *set, int32 era, const Segment *original)
 	{
 		builder->values = codec_values(&relata_segment_memory, writer->capacity, builder->column.type.form >= FORM_TEXT);
 		builder->marks = codec_values(&relata_segment_memory, writer->capacity, false);
-		builder->omitted = original != NULL && relata_segment_field(original, builder->column.field) == NULL;
+		builder->omitted =
+			original != NULL && relata_segment_field(original, builder->column.field) == NULL;
 	}
 	writer->guc_level = relata_value_settings_pin();
 	MemoryContextSwitchTo(caller);
@@ -247,7 +250,11 @@ encode_field(const SegmentWriter *writer, Builder *builder, SegmentField *field,
 		return false;
 	if (!any)
 	{
-		*field = (SegmentField){.number = field->number, .form = FORM_INTEGER, .key = KEY_INTEGER, .least = PG_INT64_MAX, .greatest = PG_INT64_MIN};
+		*field = (SegmentField){.number = field->number,
+								.form = FORM_INTEGER,
+								.key = KEY_INTEGER,
+								.least = PG_INT64_MAX,
+								.greatest = PG_INT64_MIN};
 		values = marks;
 	}
 	else if (field->key != KEY_NONE)
@@ -278,7 +285,9 @@ static void
 write_segment(SegmentWriter *writer)
 {
 	MemoryContext caller = MemoryContextSwitchTo(writer->segment_context);
-	Segment segment = {.number = relata_segments_new_number(writer->set), .versions = writer->count, .encoding = writer->encoding};
+	Segment segment = {.number = relata_segments_new_number(writer->set),
+					   .versions = writer->count,
+					   .encoding = writer->encoding};
 	CodecBuffer data = {.memory = &relata_segment_memory};
 	CodecBuffer blooms = {.memory = &relata_segment_memory};
 
@@ -345,7 +354,8 @@ stored_value(const SegmentWriter *writer, const SegmentType *type, Datum datum)
 
 	if (type->form != FORM_TEXT || writer->encoding == GetDatabaseEncoding())
 		return value;
-	return stored_text(writer, (SegmentText){pnstrdup((const char *) value.string, value.number), GetDatabaseEncoding()});
+	return stored_text(writer, (SegmentText){pnstrdup((const char *) value.string, value.number),
+											 GetDatabaseEncoding()});
 }
 
 /*
@@ -377,7 +387,10 @@ relata_segment_writer_add(SegmentWriter *writer, TupleTableSlot *version, const 
 		else if (version->tts_isnull[builder->source] || builder->omitted)
 			append(writer, builder, (SegmentValue){0}, true);
 		else
-			bytes += append(writer, builder, stored_value(writer, &builder->column.type, version->tts_values[builder->source]), false);
+			bytes += append(
+				writer, builder,
+				stored_value(writer, &builder->column.type, version->tts_values[builder->source]),
+				false);
 	}
 	writer->row_count += new_row || writer->count == 0;
 	writer->count++;

@@ -65,8 +65,9 @@ needs_care(const FormData_pg_attribute *attr, bool is_history)
 		case TIMESTAMPTZOID:
 			return attr->atttypmod >= 0;
 		default:
-			/* A live value must pass the checks of a domain within it, which only the input function runs. */
-			return is_history || (relata_type_traits(getBaseType(attr->atttypid)) & RELATA_TYPE_DOMAIN) == 0;
+			/* Only the input function runs the checks of a domain within a live value. */
+			return is_history ||
+				   (relata_type_traits(getBaseType(attr->atttypid)) & RELATA_TYPE_DOMAIN) == 0;
 	}
 }
 
@@ -74,15 +75,17 @@ static void
 warn_of_past_value(const char *text, RelataReadback outcome)
 {
 	if (outcome == RELATA_READ_STAND_IN)
-		ereport(WARNING,
-				(errcode(ERRCODE_UNDEFINED_OBJECT),
-				 errmsg("past version names an object that cannot be found"),
-				 errdetail("It shows a number in \"%s\", as for an object that was dropped.", text)));
+		ereport(
+			WARNING,
+			(errcode(ERRCODE_UNDEFINED_OBJECT),
+			 errmsg("past version names an object that cannot be found"),
+			 errdetail("It shows a number in \"%s\", as for an object that was dropped.", text)));
 	if (outcome == RELATA_READ_FAILED)
 		ereport(WARNING,
 				(errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
 				 errmsg("past version has a value that its type cannot read"),
-				 errdetail("It has NULL in place of \"%s\", and relata.verify() will report that.", text),
+				 errdetail("It has NULL in place of \"%s\", and relata.verify() will report that.",
+						   text),
 				 errhint("Keep the dump, which has the value.")));
 }
 
@@ -124,7 +127,8 @@ replace_inputs(CopyFromState copy, TupleDesc desc, bool is_history)
 
 		if (!needs_care(TupleDescAttr(desc, i), is_history))
 			continue;
-		columns[i] = (Column){.input = *input, .type = TupleDescAttr(desc, i)->atttypid, .is_history = is_history};
+		columns[i] = (Column){
+			.input = *input, .type = TupleDescAttr(desc, i)->atttypid, .is_history = is_history};
 
 		/* A period is never rounded: the ledger has sealed all its digits. */
 		if (relata_column_by_name(NameStr(TupleDescAttr(desc, i)->attname)) <= RELATA_VALID_TO)
@@ -137,11 +141,15 @@ replace_inputs(CopyFromState copy, TupleDesc desc, bool is_history)
 	return columns;
 }
 
-/* An input function cannot give NULL, so this does the work of CopyFrom().  History has no constraints or triggers. */
+/*
+ * An input function cannot give NULL, so this does the work of CopyFrom().  History has no
+ * constraints or triggers.
+ */
 static uint64
 copy_to_history(CopyFromState copy, Relation history, Column *columns)
 {
-	ErrorContextCallback context = {.previous = error_context_stack, .callback = CopyFromErrorCallback, .arg = copy};
+	ErrorContextCallback context = {
+		.previous = error_context_stack, .callback = CopyFromErrorCallback, .arg = copy};
 	TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(history), &TTSOpsVirtual);
 	RelataRewriter *rewriter = relata_rewriter_begin(history);
 	ExprContext *row_context = CreateStandaloneExprContext();
@@ -158,7 +166,8 @@ copy_to_history(CopyFromState copy, Relation history, Column *columns)
 			slot->tts_isnull[i] |= columns[i].is_lost;
 			columns[i].is_lost = false;
 		}
-		table_tuple_insert(history, ExecStoreVirtualTuple(slot), GetCurrentCommandId(true), 0, bulk);
+		table_tuple_insert(history, ExecStoreVirtualTuple(slot), GetCurrentCommandId(true), 0,
+						   bulk);
 		MemoryContextSwitchTo(caller);
 		relata_rewriter_index(rewriter, slot);
 		ExecClearTuple(slot);
@@ -180,8 +189,8 @@ is_from_dump(const CopyStmt *stmt, Oid relid)
 {
 	const RelataTable *table = relata_relation(relid);
 
-	return table != NULL && table->loading && !table->is_segments && stmt->filename == NULL && stmt->options == NIL &&
-		   stmt->whereClause == NULL && superuser() &&
+	return table != NULL && table->loading && !table->is_segments && stmt->filename == NULL &&
+		   stmt->options == NIL && stmt->whereClause == NULL && superuser() &&
 		   list_member(stmt->attlist, makeString(pstrdup(relata_columns[RELATA_TAG].name)));
 }
 
@@ -211,7 +220,8 @@ relata_copy_from_dump(const CopyStmt *stmt, Oid relid, QueryCompletion *completi
 		uint64 count;
 
 		addRangeTableEntryForRelation(parse, rel, RowExclusiveLock, NULL, false, false);
-		copy = BeginCopyFrom(parse, rel, relata_copy_condition(), NULL, false, NULL, stmt->attlist, NIL);
+		copy = BeginCopyFrom(parse, rel, relata_copy_condition(), NULL, false, NULL, stmt->attlist,
+							 NIL);
 		columns = replace_inputs(copy, RelationGetDescr(rel), is_history);
 		count = is_history ? copy_to_history(copy, rel, columns) : CopyFrom(copy);
 		EndCopyFrom(copy);

@@ -302,14 +302,16 @@ relata_version_scan_slot(RelataVersionScan *scan)
 static AttrNumber
 attnum_of(const RelataVersionScan *scan, int32 slot)
 {
-	return slot > 0 && slot <= scan->last_slot ? scan->sources[scan->current].attnums[slot] : InvalidAttrNumber;
+	return slot > 0 && slot <= scan->last_slot ? scan->sources[scan->current].attnums[slot] :
+												 InvalidAttrNumber;
 }
 
 /* The text of a value that a segment has, and that does not read back; otherwise NULL. */
 const char *
 relata_version_scan_unread(RelataVersionScan *scan, int32 slot, int *encoding)
 {
-	const SegmentText *unread = scan->in_segments ? relata_segment_source_unread(scan->segments) : NULL;
+	const SegmentText *unread =
+		scan->in_segments ? relata_segment_source_unread(scan->segments) : NULL;
 	AttrNumber attnum = attnum_of(scan, slot);
 
 	if (unread == NULL || attnum == InvalidAttrNumber)
@@ -330,7 +332,9 @@ relata_version_scan_value(RelataVersionScan *scan, int32 slot, Oid *type, bool *
 	const char *unread;
 	int encoding;
 
-	*type = slot > 0 && slot <= scan->last_slot && OidIsValid(scan->types[slot]) ? scan->types[slot] : TEXTOID;
+	*type = slot > 0 && slot <= scan->last_slot && OidIsValid(scan->types[slot]) ?
+				scan->types[slot] :
+				TEXTOID;
 	*isnull = attnum == InvalidAttrNumber || scan->slot->tts_isnull[attnum - 1];
 	if (!*isnull)
 		return scan->slot->tts_values[attnum - 1];
