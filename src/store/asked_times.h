@@ -15,6 +15,6 @@ extern TimestampTz relata_asked_times_await(QueryDesc *query, int flags);
 extern void relata_asked_times_started(QueryDesc *query, TimestampTz asked_at);
 
 extern TimestampTz relata_query_start(MemoryContext query_context);
-extern void relata_require_settled(Oid relid, TimestampTz time, TimestampTz asked_at);
+extern TimestampTz relata_require_settled(Oid relid, TimestampTz time, TimestampTz asked_at);
 
 #endif

@@ -14,11 +14,11 @@
 
 #include "access/table.h"
 #include "access/tableam.h"
+#include "access/xact.h"
 #include "catalog/pg_class.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/hsearch.h"
-#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -39,7 +39,8 @@
 
 typedef struct Beginning
 {
-	Oid history;
+	uint64 table_id;
+	TransactionId labelled_by;
 	bool known[2]; /* by RelataAxis */
 	TimestampTz times[2];
 } Beginning;
@@ -199,11 +200,10 @@ derive_valid_time(const RelataTable *table, TimestampTz stamp)
 static bool
 derive(const RelataTable *table, RelataAxis axis, TimestampTz *time)
 {
-	List *revisions = relata_revisions(table->id, GetActiveSnapshot());
+	List *revisions = ActiveSnapshotSet() ? relata_revisions(table->id, GetActiveSnapshot()) : NIL;
 	RelataChanges changes = {0};
 	TimestampTz stamp;
 
-	*time = DT_NOBEGIN;
 	if (revisions == NIL)
 		return false;
 	stamp = ((const RelataRevision *) linitial(revisions))->stamp;
@@ -222,61 +222,64 @@ derive(const RelataTable *table, RelataAxis axis, TimestampTz *time)
 	return true;
 }
 
-static void
-forget_beginning(Datum argument, Oid relid)
-{
-	HASH_SEQ_STATUS status;
-	Beginning *entry;
-
-	if (OidIsValid(relid))
-	{
-		hash_search(beginnings, &relid, HASH_REMOVE, NULL);
-		return;
-	}
-	hash_seq_init(&status, beginnings);
-	while ((entry = hash_seq_search(&status)) != NULL)
-		hash_search(beginnings, &entry->history, HASH_REMOVE, NULL);
-}
-
-static TimestampTz
-beginning_of(const RelataTable *table, RelataAxis axis)
+/* This backend's note on a table, which is good until the label of its history is written again. */
+static Beginning *
+note_on(uint64 table_id, TransactionId labelled_by)
 {
 	Beginning *entry;
-	TimestampTz time;
 	bool found;
 
 	if (beginnings == NULL)
 	{
-		HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(Beginning)};
+		HASHCTL control = {.keysize = sizeof(uint64), .entrysize = sizeof(Beginning)};
 
 		beginnings = hash_create("relata beginnings", 16, &control, HASH_ELEM | HASH_BLOBS);
-		CacheRegisterRelcacheCallback(forget_beginning, (Datum) 0);
 	}
-	entry = hash_search(beginnings, &table->history, HASH_FIND, NULL);
-	if (entry != NULL && entry->known[axis])
-		return entry->times[axis];
-	if (!get_label(table->history, axis, &time) && !derive(table, axis, &time))
-		return time;
-	entry = hash_search(beginnings, &table->history, HASH_ENTER, &found);
-	if (!found)
-		*entry = (Beginning){.history = table->history};
-	entry->known[axis] = true;
-	entry->times[axis] = time;
-	return time;
+	entry = hash_search(beginnings, &table_id, HASH_ENTER, &found);
+	if (!found || entry->labelled_by != labelled_by)
+		*entry = (Beginning){.table_id = table_id, .labelled_by = labelled_by};
+	return entry;
 }
 
-/* Refuse a time before a relata table's history began.  -infinity means all that is kept. */
-void
+/* False, with DT_NOBEGIN, if it is not known yet. */
+static bool
+find_beginning(const RelataTable *table, RelataAxis axis, TimestampTz *time)
+{
+	const RelataTable *history = OidIsValid(table->history) ? relata_relation(table->history) : NULL;
+	Beginning *entry = history != NULL ? note_on(table->id, history->labelled_by) : NULL;
+
+	*time = entry != NULL && entry->known[axis] ? entry->times[axis] : DT_NOBEGIN;
+	if (entry == NULL || entry->known[axis])
+		return entry != NULL;
+	if (!get_label(table->history, axis, time) && !derive(table, axis, time))
+		return false;
+	entry->times[axis] = *time;
+	entry->known[axis] = !TransactionIdIsCurrentTransactionId(entry->labelled_by);
+	return true;
+}
+
+/* Could a time on this axis be before the table's beginning?  Once false, it stays so. */
+bool
+relata_may_have_beginning(const RelataTable *table, RelataAxis axis)
+{
+	TimestampTz beginning;
+
+	return !find_beginning(table, axis, &beginning) || beginning != DT_NOBEGIN;
+}
+
+/*
+ * Refuse a time before a relata table's history began, and return when that was.  -infinity means
+ * all that is kept.  To an exhibit of release 1.0, the table was empty before.
+ */
+TimestampTz
 relata_require_begun(Oid relid, RelataAxis axis, TimestampTz time)
 {
 	RelataTable table = *relata_table(relid);
 	TimestampTz beginning;
 
-	if (time == DT_NOBEGIN || !OidIsValid(table.history))
-		return;
-	beginning = beginning_of(&table, axis);
-	if (time >= beginning)
-		return;
+	find_beginning(&table, axis, &beginning);
+	if (time >= beginning || time == DT_NOBEGIN || relata_viewpoint_has_first_rules())
+		return beginning;
 	ereport(ERROR,
 			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			 axis == RELATA_SYSTEM_AXIS ?

@@ -8,10 +8,12 @@
 
 #include "datatype/timestamp.h"
 
+#include "catalog/tables.h"
 #include "catalog/viewpoint.h"
 
 extern void relata_beginning_note(Oid relid, TimestampTz valid_from);
 extern void relata_beginning_clear(Oid history);
-extern void relata_require_begun(Oid relid, RelataAxis axis, TimestampTz time);
+extern bool relata_may_have_beginning(const RelataTable *table, RelataAxis axis);
+extern TimestampTz relata_require_begun(Oid relid, RelataAxis axis, TimestampTz time);
 
 #endif

@@ -45,9 +45,14 @@ enum
 typedef struct Asking
 {
 	Oid relid;
+	RelataQuestion question;
 	TimestampTz asked_at;
 	bool has_horizon;
 	RelataHorizon horizon;
+
+	/* Times between these are known to pass, which spares most rows the checks. */
+	TimestampTz good_from;
+	TimestampTz good_until;
 } Asking;
 
 static Datum
@@ -179,62 +184,85 @@ relata_question_needs_settled(RelataQuestion question)
 	return question == RELATA_ASKS_SYSTEM_TIME || question == RELATA_ASKS_SETTLED;
 }
 
-static Asking
-begin_asking(Oid relid, TimestampTz asked_at)
+static RelataAxis
+axis_of(RelataQuestion question)
 {
-	Asking asking = {.relid = relid, .asked_at = asked_at, .has_horizon = relata_table(relid)->has_horizon};
+	return question == RELATA_ASKS_VALID_TIME ? RELATA_VALID_AXIS : RELATA_SYSTEM_AXIS;
+}
 
-	if (asking.has_horizon)
-		asking.horizon = relata_horizon(relata_table(relid)->id, GetActiveSnapshot());
+/* Could relata.kept_time() refuse any time for this question, for as long as a plan lasts? */
+bool
+relata_question_may_fail(const RelataTable *table, RelataQuestion question)
+{
+	return table->has_horizon || relata_question_needs_settled(question) ||
+		   relata_may_have_beginning(table, axis_of(question));
+}
+
+static Asking *
+begin_asking(Oid relid, RelataQuestion question, MemoryContext context)
+{
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	Asking *asking = palloc0(sizeof(Asking));
+
+	asking->relid = relid;
+	asking->question = question;
+	asking->asked_at = relata_query_start(context);
+	asking->has_horizon = relata_table(relid)->has_horizon;
+	if (asking->has_horizon)
+		asking->horizon = relata_horizon(relata_table(relid)->id, GetActiveSnapshot());
+	asking->good_from = question == RELATA_ASKS_SETTLED ? DT_NOBEGIN : DT_NOEND;
+	asking->good_until = relata_question_needs_settled(question) ? DT_NOBEGIN : DT_NOEND;
+	MemoryContextSwitchTo(caller);
 	return asking;
 }
 
 static void
-require_answer(const Asking *asking, RelataQuestion question, TimestampTz time)
+require_answer(Asking *asking, TimestampTz time)
 {
-	RelataAxis axis = question == RELATA_ASKS_VALID_TIME ? RELATA_VALID_AXIS : RELATA_SYSTEM_AXIS;
+	RelataAxis axis = axis_of(asking->question);
+	const RelataHorizon *horizon = &asking->horizon;
 
-	if (question != RELATA_ASKS_SETTLED)
+	if (time < asking->good_from)
 	{
+		TimestampTz kept_from = DT_NOBEGIN;
+		TimestampTz beginning = relata_require_begun(asking->relid, axis, time);
+
 		if (asking->has_horizon)
-			require_kept(&asking->horizon, question, time, asking->relid);
-		relata_require_begun(asking->relid, axis, time);
+		{
+			require_kept(horizon, asking->question, time, asking->relid);
+			kept_from = axis == RELATA_VALID_AXIS ? horizon->valid_from : horizon->system_from;
+		}
+		asking->good_from = Max(beginning, kept_from);
 	}
-	if (relata_question_needs_settled(question))
-		relata_require_settled(asking->relid, time, asking->asked_at);
+	if (time > asking->good_until)
+	{
+		TimestampTz settled = relata_require_settled(asking->relid, time, asking->asked_at);
+
+		asking->good_until = Max(asking->good_until, settled);
+	}
 }
 
 /*
- * Refuse a time for which the active snapshot has no true answer about a relata table: one that
- * retention has not kept, that is before its history began, or that is not settled.
+ * Returns its time, or refuses one for which the query has no true answer: one that is before the
+ * table's history began, that retention has not kept, or that is not settled.  What relata asks for
+ * itself, and a policy, is let through.
  */
-void
-relata_require_time(Oid relid, RelataQuestion question, TimestampTz time)
-{
-	Asking asking = begin_asking(relid, GetCurrentStatementStartTimestamp());
-
-	require_answer(&asking, question, time);
-}
-
-/* Returns its time, or refuses.  What relata asks for itself, and a policy, is let through. */
 PG_FUNCTION_INFO_V1(relata_kept_time);
 Datum
 relata_kept_time(PG_FUNCTION_ARGS)
 {
 	Oid relid = PG_GETARG_OID(0);
+	RelataQuestion question = PG_GETARG_INT32(1);
 	Asking *asking = fcinfo->flinfo->fn_extra;
 
-	if (relata_present_only > 0 || relata_table(relid) == NULL)
+	if (relata_present_only > 0)
 		PG_RETURN_DATUM(PG_GETARG_DATUM(2));
-	if (asking == NULL || asking->relid != relid)
+	if (asking == NULL || asking->relid != relid || asking->question != question)
 	{
-		MemoryContext caller = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
-
-		asking = palloc(sizeof(Asking));
-		*asking = begin_asking(relid, relata_query_start(fcinfo->flinfo->fn_mcxt));
-		fcinfo->flinfo->fn_extra = asking;
-		MemoryContextSwitchTo(caller);
+		if (relata_table(relid) == NULL)
+			PG_RETURN_DATUM(PG_GETARG_DATUM(2));
+		fcinfo->flinfo->fn_extra = asking = begin_asking(relid, question, fcinfo->flinfo->fn_mcxt);
 	}
-	require_answer(asking, PG_GETARG_INT32(1), PG_GETARG_TIMESTAMPTZ(2));
+	require_answer(asking, PG_GETARG_TIMESTAMPTZ(2));
 	PG_RETURN_DATUM(PG_GETARG_DATUM(2));
 }

@@ -10,6 +10,8 @@
 #include "nodes/pg_list.h"
 #include "utils/snapshot.h"
 
+#include "catalog/tables.h"
+
 /* The second argument of relata.kept_time(). */
 typedef enum RelataQuestion
 {
@@ -32,6 +34,6 @@ extern RelataHorizon relata_horizon(uint64 table_id, Snapshot snapshot);
 extern void relata_horizon_advance(uint64 table_id, TimestampTz system_from, TimestampTz valid_from, const List *pins);
 extern void relata_horizon_clear(uint64 table_id);
 extern bool relata_question_needs_settled(RelataQuestion question);
-extern void relata_require_time(Oid relid, RelataQuestion question, TimestampTz time);
+extern bool relata_question_may_fail(const RelataTable *table, RelataQuestion question);
 
 #endif

@@ -1,0 +1,1 @@
+ALTER FUNCTION relata.kept_time COST 4;
