@@ -24,6 +24,7 @@
 #include "query/executor.h"
 #include "query/replan.h"
 #include "query/shard.h"
+#include "store/asked_times.h"
 #include "store/old_snapshot.h"
 
 #define WRITE_RIGHTS (ACL_INSERT | ACL_UPDATE | ACL_DELETE)
@@ -145,6 +146,8 @@ fix_viewpoint(const QueryDesc *query)
 static void
 start_executor(QueryDesc *query, int flags)
 {
+	TimestampTz asked_at = relata_asked_times_await(query, flags);
+
 	if (!(flags & EXEC_FLAG_EXPLAIN_ONLY))
 		relata_replan_if_compacted(query);
 	if (query->plannedstmt->parallelModeNeeded && relata_viewpoint_is_local())
@@ -153,6 +156,7 @@ start_executor(QueryDesc *query, int flags)
 		query->plannedstmt->parallelModeNeeded = false;
 	}
 	next_start(query, flags);
+	relata_asked_times_started(query, asked_at);
 	if (relata_extension() == NULL || (flags & EXEC_FLAG_EXPLAIN_ONLY) || IsParallelWorker())
 		return;
 	check_snapshot(query);

@@ -32,6 +32,7 @@
 #include "query/shard.h"
 #include "query/versions.h"
 #include "segment/relation.h"
+#include "store/asked_times.h"
 
 /* What a query level passes down to those inside it. */
 typedef struct Scope
@@ -545,6 +546,7 @@ process_and_plan(Query *query, const char *text, int options, ParamListInfo para
 	RelataPremises premises = {0};
 	Scope scope = {.premises = &premises};
 	Query *original;
+	List *asked;
 	PlannedStmt *plan;
 
 	if (!relata_needs_processing(query))
@@ -558,8 +560,10 @@ process_and_plan(Query *query, const char *text, int options, ParamListInfo para
 	if (relata_before_reading_hook != NULL)
 		relata_before_reading_hook(query, scope.root);
 	process_query(query, scope);
+	asked = relata_asked_times(query);
 	plan = next_planner(query, text, options, parameters);
 	compat_finish_rights(plan);
+	relata_asked_times_attach(plan, asked);
 	if (premises.uncompacted != NIL || premises.shape_used != 0)
 		relata_replan_prepare(plan, original, options, &premises);
 	plan->invalItems = list_concat(plan->invalItems, scope.root->glob->invalItems);

@@ -222,40 +222,64 @@ kept_time(const RelataReading *reading, RelataQuestion question, Expr *time)
 	return relata_call(relata_extension_function("kept_time", lengthof(types), types), arguments);
 }
 
+/* Add the condition that checks a time, unless no time could fail it. */
+static List *
+add_check(List *checks, const RelataReading *reading, RelataQuestion question, Expr *time)
+{
+	if (!relata_question_may_fail(&reading->table, question))
+		return checks;
+	return lappend(checks, relata_is_not_null(kept_time(reading, question, time)));
+}
+
 /*
- * The conditions that refuse a time from before what retention has kept.  They are
- * tested once, even if no row is found; a time that comes from a row is replaced
+ * The conditions that refuse a time for which there is no true answer: see store/horizon.c.
+ * They are tested once, even if no row is found; a time that comes from a row is replaced
  * by one that checks itself.
  */
 static List *
 within_horizon(const RelataReading *reading, List *times)
 {
-	static const int questions[][2] = {
-		[RELATA_AS_OF_VALID] = {RELATA_ASKS_VALID_TIME, -1},
-		[RELATA_AS_OF_BOTH] = {RELATA_ASKS_VALID_TIME, RELATA_ASKS_SYSTEM_TIME},
-		[RELATA_AS_OF_SYSTEM] = {RELATA_ASKS_SYSTEM_TIME, -1},
-		[RELATA_AS_OF_CURRENT] = {-1, -1},
-		[RELATA_SYSTEM_BETWEEN] = {RELATA_ASKS_SINCE, -1},
-		[RELATA_ALL_VERSIONS] = {-1, -1},
-		[RELATA_FOR_COORDINATOR] = {RELATA_ASKS_VALID_TIME, RELATA_ASKS_SINCE},
-	};
-	RelataPredicateKind kind = reading->predicate != NULL ? reading->predicate->kind : RELATA_AS_OF_CURRENT;
-	List *checks = NIL;
-	ListCell *cell;
-
-	for (int i = 0; i < 2 && questions[kind][i] >= 0; i++)
+	static const struct
 	{
-		if (depends_on_rows(list_nth(times, i), NULL))
-			lfirst(list_nth_cell(times, i)) = kept_time(reading, questions[kind][i], list_nth(times, i));
-		else
-			checks = lappend(checks, kept_time(reading, questions[kind][i], relata_reading_time(times, i)));
+		RelataPredicateKind kind;
+		int argument;
+		RelataQuestion question;
+	} questions[] = {
+		{RELATA_AS_OF_VALID, 0, RELATA_ASKS_VALID_TIME},
+		{RELATA_AS_OF_BOTH, 0, RELATA_ASKS_VALID_TIME},
+		{RELATA_AS_OF_BOTH, 1, RELATA_ASKS_SYSTEM_TIME},
+		{RELATA_AS_OF_SYSTEM, 0, RELATA_ASKS_SYSTEM_TIME},
+		{RELATA_SYSTEM_BETWEEN, 0, RELATA_ASKS_SINCE},
+		{RELATA_SYSTEM_BETWEEN, 1, RELATA_ASKS_SETTLED},
+		{RELATA_FOR_COORDINATOR, 0, RELATA_ASKS_VALID_TIME},
+		{RELATA_FOR_COORDINATOR, 1, RELATA_ASKS_SETTLED},
+		{RELATA_FOR_COORDINATOR, 1, RELATA_ASKS_SINCE},
+	};
+	List *checks = NIL;
+
+	for (size_t i = 0; reading->predicate != NULL && i < lengthof(questions); i++)
+	{
+		RelataQuestion question = questions[i].question;
+		int n = questions[i].argument;
+
+		if (questions[i].kind != reading->predicate->kind)
+			continue;
+		if (!depends_on_rows(list_nth(times, n), NULL))
+		{
+			checks = add_check(checks, reading, question, relata_reading_time(times, n));
+			continue;
+		}
+
+		/* The row that would call for the time may be the unseen one.  For a Var, see asked_times.c. */
+		if (relata_question_needs_settled(question) && !IsA(list_nth(times, n), Var))
+			checks = add_check(checks, reading, RELATA_ASKS_SETTLED, relata_reading_time(times, n));
+		if (relata_question_may_fail(&reading->table, question))
+			lfirst(list_nth_cell(times, n)) = kept_time(reading, question, list_nth(times, n));
 	}
 	if (is_set(reading, RELATA_SYSTEM_AXIS))
-		checks = lappend(checks, kept_time(reading, RELATA_ASKS_SYSTEM_TIME, viewpoint_bound(RELATA_BOUND_SYSTEM_FROM)));
+		checks = add_check(checks, reading, RELATA_ASKS_SYSTEM_TIME, viewpoint_bound(RELATA_BOUND_SYSTEM_FROM));
 	if (is_set(reading, RELATA_VALID_AXIS))
-		checks = lappend(checks, kept_time(reading, RELATA_ASKS_VALID_TIME, viewpoint_bound(RELATA_BOUND_VALID_FROM)));
-	foreach(cell, checks)
-		lfirst(cell) = relata_is_not_null(lfirst(cell));
+		checks = add_check(checks, reading, RELATA_ASKS_VALID_TIME, viewpoint_bound(RELATA_BOUND_VALID_FROM));
 	return checks;
 }
 
@@ -345,7 +369,7 @@ Node *
 relata_reading_condition(const RelataReading *reading, List *times)
 {
 	List *checked = list_copy(times);
-	List *checks = reading->table.has_horizon ? within_horizon(reading, checked) : NIL;
+	List *checks = reading->on_shards ? NIL : within_horizon(reading, checked);
 	List *conditions;
 
 	if (reading->on_shards)
