@@ -23,6 +23,7 @@
 #include "decoding/replication.h"
 #include "jobs/jobs.h"
 #include "exhibit/events.h"
+#include "exhibit/planning.h"
 #include "ledger/sealer.h"
 #include "ledger/signing.h"
 #include "lifecycle/purge.h"
@@ -65,6 +66,7 @@ _PG_init(void)
 	relata_commit_init();
 	relata_statement_init();
 
+	relata_sealed_planning_init(); /* first, so that it sees a query last */
 	relata_planner_init();
 	relata_calls_init();
 	relata_paths_init();
