@@ -64,3 +64,19 @@ ALTER TABLE stock ADD unit text DEFAULT 'kg';
 COMMIT;
 SELECT unit, count(*) FROM stock t WHERE relata.all_versions(t) GROUP BY 1;
 SELECT * FROM relata.verify(relata.checkpoint());
+
+-- Nor does a new expression for a generated column reach into the past.  PostgreSQL 17 added that.
+CREATE TABLE box (side int, area int GENERATED ALWAYS AS (side * side) STORED) USING relata;
+INSERT INTO box VALUES (2), (3);
+SELECT relata.wait_stable() AS earlier \gset
+UPDATE box SET side = 4 WHERE side = 2;
+DO $$
+BEGIN
+    IF current_setting('server_version_num')::int >= 170000 THEN
+        EXECUTE 'ALTER TABLE box ALTER area SET EXPRESSION AS (6 * side * side)';
+        ASSERT (SELECT sum(area) FROM ONLY box) = 150;
+    END IF;
+END
+$$;
+SELECT side, area FROM box t WHERE relata.as_of_system(t, :'earlier') ORDER BY side;
+SELECT * FROM relata.verify(relata.checkpoint());

@@ -25,6 +25,13 @@ DELETE FROM fare WHERE id = 2;
 SELECT * FROM relata.restore('fare', NULL, :'earlier');
 SELECT id, amount FROM ONLY fare ORDER BY id;
 
+-- A column that was filled later has nothing for the past to be converted from.
+ALTER TABLE fare ADD pence int;
+UPDATE fare SET pence = amount * 100;
+ALTER TABLE fare ALTER amount TYPE bigint USING pence;
+ALTER TABLE fare ALTER amount TYPE bigint USING coalesce(pence, amount * 100);
+SELECT id, amount FROM fare t WHERE relata.as_of_system(t, :'earlier') ORDER BY id;
+
 -- A table that has never had a version has no past to convert.
 CREATE TABLE unused (code text) USING relata;
 ALTER TABLE unused ALTER code TYPE uuid USING gen_random_uuid();

@@ -26,11 +26,15 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 
 #include "catalog/errors.h"
 #include "catalog/tables.h"
 #include "ddl/conversion.h"
 #include "ddl/history_relation.h"
+#include "schema/column_map.h"
+#include "schema/revision.h"
+#include "table/version.h"
 
 typedef struct Converter
 {
@@ -40,6 +44,14 @@ typedef struct Converter
 	ErrorContextCallback *callers; /* of the user's statement */
 	ExprState *state;			   /* NULL until the first version */
 } Converter;
+
+/* A column that a conversion reads, and that was added to the table. */
+typedef struct AddedSource
+{
+	AttrNumber attnum; /* in history */
+	const char *name;
+	TimestampTz added_at;
+} AddedSource;
 
 /* All the conversions of one statement. */
 typedef struct Converting
@@ -120,6 +132,32 @@ renumber(Node *node, Binding *binding)
 	return false;
 }
 
+/* The AddedSources of an expression on history's columns. */
+static List *
+added_sources(Oid history, Oid relid, Expr *expression)
+{
+	List *revisions = relata_revisions_with_pending(relata_table(relid)->id, relid, SnapshotSelf);
+	Bitmapset *read = NULL;
+	List *sources = NIL;
+	ListCell *cell;
+
+	pull_varattnos((Node *) expression, 1, &read);
+	foreach(cell, relata_column_map_read(history))
+	{
+		const RelataMappedColumn *column = lfirst(cell);
+		const RelataRevision *first = relata_revision_adding(revisions, column->id);
+		AttrNumber attnum = get_attnum(history, column->name);
+		AddedSource *source;
+
+		if (first == NULL || !bms_is_member(attnum - FirstLowInvalidHeapAttributeNumber, read))
+			continue;
+		source = palloc(sizeof(AddedSource));
+		*source = (AddedSource){attnum, column->name, first->stamp};
+		sources = lappend(sources, source);
+	}
+	return sources;
+}
+
 /* Before the table is altered. */
 RelataConversion *
 relata_conversion_for(Oid history, Oid relid, const AlterTableCmd *command, const char *text)
@@ -130,7 +168,12 @@ relata_conversion_for(Oid history, Oid relid, const AlterTableCmd *command, cons
 
 	renumber((Node *) value, &binding);
 
-	*conversion = (RelataConversion){pstrdup(command->name), binding.impossible ? NULL : value};
+	*conversion = (RelataConversion){
+		.column = pstrdup(command->name),
+		.expression = binding.impossible ? NULL : value,
+		.old_attnum = get_attnum(history, command->name),
+		.added_sources = added_sources(history, relid, value),
+	};
 	return conversion;
 }
 
@@ -205,6 +248,25 @@ evaluate(const Converter *converter, ExprContext *row, bool *isnull)
 	return value;
 }
 
+/* A value has become NULL.  That must not be just because its version lacks another column. */
+static void
+require_sources(const Converting *converting, const Converter *converter, TupleTableSlot *slot)
+{
+	ListCell *cell;
+
+	foreach(cell, converter->conversion->added_sources)
+	{
+		const AddedSource *source = lfirst(cell);
+		const RelataTable *history = relata_relation(converting->history);
+		RelataVersion version = relata_version_get(slot, history->attnums);
+
+		if (slot->tts_isnull[source->attnum - 1] && relata_version_commit(&version, history->id) < source->added_at)
+			refuse(converter, ERRCODE_NULL_VALUE_NOT_ALLOWED,
+				   psprintf("The USING clause reads column \"%s\", which some past versions predate.", source->name),
+				   "Fall back on the old value with coalesce(), or drop this column and rename that one.");
+	}
+}
+
 /* Most functions are volatile only by default, so each is judged by what it gives. */
 static void
 convert_value(Converting *converting, Converter *converter, TupleTableSlot *slot)
@@ -229,6 +291,8 @@ convert_value(Converting *converting, Converter *converter, TupleTableSlot *slot
 	}
 	value = evaluate(converter, converting->row_context, &slot->tts_isnull[i]);
 	slot->tts_values[i] = value;
+	if (slot->tts_isnull[i] && !slot->tts_isnull[converter->conversion->old_attnum - 1])
+		require_sources(converting, converter, slot);
 	if (!converter->is_volatile)
 		return;
 	again = evaluate(converter, converting->row_context, &isnull);

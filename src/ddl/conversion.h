@@ -11,7 +11,9 @@
 typedef struct RelataConversion
 {
 	const char *column;
-	Expr *expression; /* on the columns of history; NULL if there is none */
+	Expr *expression;	   /* on the columns of history; NULL if there is none */
+	AttrNumber old_attnum; /* in history */
+	List *added_sources;   /* the columns that it reads, and that some versions predate */
 } RelataConversion;
 
 extern bool relata_retype_keeps_values(Oid relid, const AlterTableCmd *command, const char *text);

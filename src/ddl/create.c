@@ -22,6 +22,7 @@
 #include "ddl/dump_script.h"
 #include "ddl/enroll.h"
 #include "ddl/guard.h"
+#include "ddl/swapping_tools.h"
 #include "ddl/utility.h"
 #include "ddl/validate.h"
 
@@ -69,6 +70,8 @@ give_way(const Choice *choice, const RangeVar *name, const char *obstacle)
 
 	if (temporary || name->relpersistence != RELPERSISTENCE_PERMANENT)
 		obstacle = "A temporary or unlogged table would lose its history.";
+	else if (relata_schema_is_for_copies(choice->schema))
+		obstacle = "Its schema belongs to pg_repack.";
 	if (choice->explicit)
 		relata_refuse_table(name->relname, obstacle);
 	if (obstacle != NULL && !temporary)

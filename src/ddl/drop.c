@@ -51,7 +51,7 @@ typedef struct Reach
 /* What retiring the tables of a statement has left to do. */
 typedef struct Retirement
 {
-	List *closed; /* partitions that may go, although their root stays */
+	List *allowed; /* the partitions and history relations that the guard may let go */
 	List *notices;
 } Retirement;
 
@@ -185,7 +185,7 @@ retire_tables(List *tables)
 		}
 		relata_close_rows(relid, true);
 		relata_event(table.id, table.root, "detach", relata_qualified_name(relid));
-		retirement.closed = list_concat(retirement.closed, family);
+		retirement.allowed = list_concat(retirement.allowed, family);
 	}
 	return retirement;
 }
@@ -195,7 +195,7 @@ finish_drop(RelataUtility *utility, Retirement retirement)
 {
 	ListCell *cell;
 
-	run_allowing(utility, retirement.closed, RELATA_DROP_RETIRES);
+	run_allowing(utility, retirement.allowed, RELATA_DROP_RETIRES);
 	foreach(cell, retirement.notices)
 		if (lfirst(cell) != NULL)
 			ereport(NOTICE, (errmsg_internal("%s", (char *) lfirst(cell))));
@@ -275,8 +275,10 @@ drop_tables(RelataUtility *utility)
 		Oid history = lfirst_oid(cell);
 
 		/* A history that was empty has gone with its table. */
-		if (!OidIsValid(history) || (relata_relation(history) != NULL && prepare_loss(history)))
-			stmt->objects = lappend(stmt->objects, lfirst(name));
+		if (OidIsValid(history) && (relata_relation(history) == NULL || !prepare_loss(history)))
+			continue;
+		stmt->objects = lappend(stmt->objects, lfirst(name));
+		retirement.allowed = lappend_oid(retirement.allowed, history);
 	}
 	finish_drop(utility, retirement);
 }
@@ -358,6 +360,14 @@ drop_indexes(RelataUtility *utility, const DropStmt *stmt)
 		relata_script_follow_indexes(lfirst_oid(cell), true, concurrently);
 }
 
+/* The extension cannot be without its schema, which has the same name. */
+static bool
+names_relata(const DropStmt *stmt)
+{
+	return (stmt->removeType == OBJECT_EXTENSION || stmt->removeType == OBJECT_SCHEMA) &&
+		   list_member(stmt->objects, makeString(RELATA_SCHEMA));
+}
+
 void
 relata_drop(RelataUtility *utility)
 {
@@ -365,7 +375,7 @@ relata_drop(RelataUtility *utility)
 
 	if (IsA(stmt, DropOwnedStmt))
 		drop_owned(utility, (const DropOwnedStmt *) stmt);
-	else if (stmt->removeType == OBJECT_EXTENSION && list_member(stmt->objects, makeString("relata")))
+	else if (names_relata(stmt))
 		run_allowing(utility, NIL, RELATA_DROP_EXTENSION);
 	else if (stmt->removeType == OBJECT_EXTENSION)
 		finish_drop(utility, retire_tables(tables_reached(&(Reach){.extensions = containers_named(stmt)})));

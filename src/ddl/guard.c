@@ -92,6 +92,11 @@ check_drop(const RelataTable *table, AttrNumber attnum, bool internal)
 				(errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 				 errmsg("cannot drop relata table \"%s\" by cascade", get_rel_name(table->relid)),
 				 errhint("Drop it by name first, so that its history is kept.")));
+	if (table->is_history && table->id != 0 && !internal && !allowed)
+		ereport(ERROR,
+				(errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				 errmsg("cannot drop history relation \"%s\" by cascade", get_rel_name(table->relid)),
+				 errhint("Use relata.purge() first, or drop the extension relata by name.")));
 	if (table->id != 0 && !internal && (table->is_history || (versioned && drop_kind != RELATA_DROP_RETIRES)))
 		relata_event(table->id, table->relid, "purge", NULL);
 	relata_loading_end(table->relid);

@@ -19,7 +19,10 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_depend.h"
-#include "catalog/pg_publication_rel.h"
+#include "catalog/pg_policy.h"
+#include "catalog/pg_rewrite.h"
+#include "catalog/pg_statistic_ext.h"
+#include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
 #include "catalog/toasting.h"
 #include "miscadmin.h"
@@ -328,7 +331,8 @@ may_run_code(const ObjectAddress *object)
 	bool has_code;
 
 	if (object->classId != RelationRelationId)
-		return object->classId != TypeRelationId && object->classId != PublicationRelRelationId;
+		return object->classId == PolicyRelationId || object->classId == RewriteRelationId ||
+			   object->classId == StatisticExtRelationId || object->classId == TriggerRelationId;
 	if (get_rel_relkind(object->objectId) != RELKIND_INDEX)
 		return false;
 	index = index_open(object->objectId, AccessShareLock);

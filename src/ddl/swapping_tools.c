@@ -10,7 +10,9 @@
  */
 #include "postgres.h"
 
+#include "catalog/dependency.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_namespace.h"
 #include "commands/extension.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -19,6 +21,7 @@
 #include "catalog/tables.h"
 #include "ddl/swapping_tools.h"
 
+#define REPACK_EXTENSION "pg_repack"
 #define REPACK_TRIGGER_FUNCTION "repack_trigger"
 
 bool relata_creating_table = false;
@@ -32,6 +35,18 @@ is_written_by_relata(Oid relid)
 	if (table != NULL)
 		return table->is_history;
 	return get_rel_namespace(relid) == relata_extension()->schema && get_rel_relkind(relid) == RELKIND_RELATION;
+}
+
+/*
+ * Does pg_repack make its copies in this schema?  The copy of a plain table must have no further
+ * columns, whatever the default access method is.
+ */
+bool
+relata_schema_is_for_copies(Oid schema)
+{
+	Oid repack = get_extension_oid(REPACK_EXTENSION, true);
+
+	return OidIsValid(repack) && getExtensionOfObject(NamespaceRelationId, schema) == repack;
 }
 
 /* Call this before CREATE TRIGGER. */

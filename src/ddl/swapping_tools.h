@@ -11,6 +11,7 @@
 /* Is a CREATE TABLE running, which relata has looked at? */
 extern bool relata_creating_table;
 
+extern bool relata_schema_is_for_copies(Oid schema);
 extern void relata_check_trigger(const CreateTrigStmt *stmt);
 extern void relata_check_new_relation(Oid relid);
 

@@ -98,6 +98,20 @@ check_created_again($kept, 'CREATE EXTENSION relata;');
 $node->safe_psql('used', 'BEGIN; DROP EXTENSION relata CASCADE; ROLLBACK');
 $survivor->check($node, 'rolled back');
 
+# Whoever installed the extension does not take everyone's history along.
+$node->safe_psql('postgres', 'CREATE ROLE installer SUPERUSER; CREATE DATABASE installed');
+$node->safe_psql('installed', <<'SQL');
+SET ROLE installer;
+CREATE EXTENSION relata;
+RESET ROLE;
+CREATE TABLE others USING relata AS SELECT 1 AS n;
+SQL
+fails_like(
+	$node, 'installed',
+	'DROP OWNED BY installer CASCADE',
+	qr/cannot drop .* by cascade/,
+	'DROP OWNED is refused');
+
 # Another extension's CASCADE must not take a column's past with it.
 $node->safe_psql('postgres', 'CREATE EXTENSION citext; CREATE TABLE named (id int, name citext) USING relata');
 fails_like(

@@ -9,7 +9,7 @@ use Test::More;
 
 my $adopted = '"Odd Schema"."adopted ""one"""';
 my @tables = (qw(person visit rate parcel parcel_north parcel_south emptied note), $adopted);
-my $all_versions = "relata.system_between(t, '-infinity', 'infinity')";
+my $all_versions = 'relata.all_versions(t)';
 my $files = PostgreSQL::Test::Utils::tempdir;
 my ($source, $target) = map { start_node($_) } qw(source target);
 

@@ -11,6 +11,7 @@ my $node = start_node('main');
 
 $node->safe_psql('postgres', <<'SQL');
 CREATE TABLE plain (id int PRIMARY KEY);
+INSERT INTO plain VALUES (1);
 CREATE TABLE account (id int PRIMARY KEY, cents int) USING relata;
 INSERT INTO account SELECT i, 0 FROM generate_series(1, 20) i;
 UPDATE account SET cents = 1;
@@ -50,6 +51,12 @@ SKIP:
 	$node->command_fails_like([ @repack, "--table=$_" ], qr/cannot create a trigger/, "$_ is refused") for @own;
 	$node->command_fails_like([@repack], qr/cannot (repack|create a trigger)/, 'so is the whole database');
 	$node->command_ok([ @repack, '--table=plain' ], 'a plain table is repacked');
+	{
+		local $ENV{PGOPTIONS} = '-c default_table_access_method=relata';
+		$node->command_ok([ @repack, '--table=plain' ], 'also where new tables keep history');
+	}
+	is($node->safe_psql('postgres', 'ALTER TABLE plain ADD later timestamptz; TABLE plain'),
+		'1|', 'and its rows gain nothing');
 	$node->command_ok([ 'pg_repack', '--dbname=postgres', '--only-indexes', "--table=$_" ], "so are the indexes of $_")
 	  for 'account', $own[0];
 	is_deeply([ map { $node->safe_psql('postgres', $_) } $versions, $files ],
