@@ -78,7 +78,8 @@ is_on_relata_shards(Oid relid)
 {
 	RelataTable shards;
 
-	return relata_describe_shards(relid, get_rel_relkind(relid), &shards) && relata_shards_have_relata(relid);
+	return relata_describe_shards(relid, get_rel_relkind(relid), &shards) &&
+		   relata_shards_have_relata(relid);
 }
 
 static bool
@@ -91,8 +92,8 @@ check_rights(COMPAT_CHECK_PERMS_PARAMS)
 		const RTEPermissionInfo *needed = lfirst(cell);
 		const RelataTable *table = relation_named(needed);
 
-		if (table == NULL && report && (needed->requiredPerms & WRITE_RIGHTS) && relata_viewpoint_has_moved() &&
-			is_on_relata_shards(needed->relid))
+		if (table == NULL && report && (needed->requiredPerms & WRITE_RIGHTS) &&
+			relata_viewpoint_has_moved() && is_on_relata_shards(needed->relid))
 			relata_viewpoint_require_present(needed->relid);
 		if (table == NULL)
 			continue;

@@ -128,7 +128,8 @@ consult_viewpoint(RelataReading *reading, const RangeTblEntry *rte, const Scope 
 
 	reading->first_rules = has_first_rules(scope);
 	reading->mode = RELATA_READ_LIVE;
-	if (!rte->inh || reading->written || (reading->on_shards && reading->first_rules && reading->predicate == NULL))
+	if (!rte->inh || reading->written ||
+		(reading->on_shards && reading->first_rules && reading->predicate == NULL))
 	{
 		reading->mode = reading->on_shards ? RELATA_READ_ALL : RELATA_READ_LIVE;
 		return;
@@ -140,7 +141,8 @@ consult_viewpoint(RelataReading *reading, const RangeTblEntry *rte, const Scope 
 	}
 
 	/* A foreign table with the four times may have nothing to do with relata. */
-	if (reading->on_shards && reading->mode != RELATA_READ_ALL && !relata_shards_have_relata(rte->relid))
+	if (reading->on_shards && reading->mode != RELATA_READ_ALL &&
+		!relata_shards_have_relata(rte->relid))
 		reading->mode = RELATA_READ_ALL;
 	for (int axis = 0; axis < 2; axis++)
 	{
@@ -266,11 +268,13 @@ adjust_call(Node *node, const Scope *scope)
 {
 	if (scope->in_policy)
 		return relata_call_in_policy(scope->root, node);
-	if ((scope->inherited == NULL && !scope->in_barrier) || !relata_call_follows_viewpoint(node) || has_first_rules(scope))
+	if ((scope->inherited == NULL && !scope->in_barrier) || !relata_call_follows_viewpoint(node) ||
+		has_first_rules(scope))
 		return node;
 	if (scope->inherited == NULL)
 		return relata_call_in_barrier(scope->root, node);
-	node = relata_call_under_predicate(scope->root, node, scope->inherited->kind, inherited_times(scope));
+	node = relata_call_under_predicate(scope->root, node, scope->inherited->kind,
+									   inherited_times(scope));
 	scope->level->query->hasSubLinks |= checkExprHasSubLink(node);
 	return node;
 }
@@ -355,7 +359,8 @@ replace_predicate(RelataPredicate *predicate, Scope *scope)
 		/* The target of a MERGE has no place in FROM.  From 17 on, WHERE chooses its rows. */
 		if ((int) predicate->rti == query->resultRelation)
 		{
-			query->jointree->quals = make_and_qual(query->jointree->quals, relata_reading_condition(source->reading, unadjusted));
+			query->jointree->quals = make_and_qual(
+				query->jointree->quals, relata_reading_condition(source->reading, unadjusted));
 			query->hasSubLinks |= checkExprHasSubLink(query->jointree->quals);
 		}
 	}

@@ -45,7 +45,8 @@ relata_reading_leaves_unnamed(const RelataReading *reading, RelataAxis axis)
 		return true;
 	if (axis == RELATA_SYSTEM_AXIS || reading->predicate->is_cut_from_all)
 		return reading->predicate->kind == RELATA_AS_OF_VALID;
-	return reading->predicate->kind == RELATA_AS_OF_SYSTEM || reading->predicate->kind == RELATA_SYSTEM_BETWEEN;
+	return reading->predicate->kind == RELATA_AS_OF_SYSTEM ||
+		   reading->predicate->kind == RELATA_SYSTEM_BETWEEN;
 }
 
 bool
@@ -78,8 +79,10 @@ rows_wanted(const RelataReading *reading)
 
 	if (is_set(reading, RELATA_VALID_AXIS))
 		return RELATA_SHARD_ALL_VERSIONS;
-	if (predicate != NULL && (predicate->kind == RELATA_AS_OF_SYSTEM || predicate->kind == RELATA_SYSTEM_BETWEEN))
-		return reading->first_rules || predicate->is_cut_from_all ? RELATA_SHARD_ALL_VERSIONS : RELATA_SHARD_BY_OPTION;
+	if (predicate != NULL &&
+		(predicate->kind == RELATA_AS_OF_SYSTEM || predicate->kind == RELATA_SYSTEM_BETWEEN))
+		return reading->first_rules || predicate->is_cut_from_all ? RELATA_SHARD_ALL_VERSIONS :
+																	RELATA_SHARD_BY_OPTION;
 	if (predicate != NULL)
 		return relata_predicate_shard_rows(predicate);
 	if (reading->mode == RELATA_READ_KNOWN || reading->first_rules)
@@ -140,7 +143,8 @@ valid_setting(const RelataReading *reading)
 {
 	if (!is_set(reading, RELATA_VALID_AXIS))
 		return NIL;
-	return spans(reading, RELATA_VALID_FROM, viewpoint_bound(RELATA_BOUND_VALID_FROM), viewpoint_bound(RELATA_BOUND_VALID_TO));
+	return spans(reading, RELATA_VALID_FROM, viewpoint_bound(RELATA_BOUND_VALID_FROM),
+				 viewpoint_bound(RELATA_BOUND_VALID_TO));
 }
 
 /* The condition that leaves out deleted rows, if they are not wanted. */
@@ -163,7 +167,8 @@ known_now(const RelataReading *reading)
 	Expr *ended = make_notclause(flag(reading, RELATA_WAS_LIVE_COLUMN(reading)));
 
 	if (is_set(reading, RELATA_SYSTEM_AXIS))
-		return spans(reading, RELATA_SYSTEM_FROM, viewpoint_bound(RELATA_BOUND_SYSTEM_FROM), viewpoint_bound(RELATA_BOUND_SYSTEM_TO));
+		return spans(reading, RELATA_SYSTEM_FROM, viewpoint_bound(RELATA_BOUND_SYSTEM_FROM),
+					 viewpoint_bound(RELATA_BOUND_SYSTEM_TO));
 	if (!reading->with_history)
 		return reading->on_shards ? list_make1(believed) : NIL;
 	return list_make2(believed, make_orclause(list_make2(flag(reading, RELATA_IS_LIVE_COLUMN(reading)), ended)));
@@ -270,16 +275,18 @@ within_horizon(const RelataReading *reading, List *times)
 			continue;
 		}
 
-		/* The row that would call for the time may be the unseen one.  For a Var, see asked_times.c. */
+		/* The row that has the time may be the unseen one.  For a Var, see asked_times.c. */
 		if (relata_question_needs_settled(question) && !IsA(list_nth(times, n), Var))
 			checks = add_check(checks, reading, RELATA_ASKS_SETTLED, relata_reading_time(times, n));
 		if (relata_question_may_fail(&reading->table, question))
 			lfirst(list_nth_cell(times, n)) = kept_time(reading, question, list_nth(times, n));
 	}
 	if (is_set(reading, RELATA_SYSTEM_AXIS))
-		checks = add_check(checks, reading, RELATA_ASKS_SYSTEM_TIME, viewpoint_bound(RELATA_BOUND_SYSTEM_FROM));
+		checks = add_check(checks, reading, RELATA_ASKS_SYSTEM_TIME,
+						   viewpoint_bound(RELATA_BOUND_SYSTEM_FROM));
 	if (is_set(reading, RELATA_VALID_AXIS))
-		checks = add_check(checks, reading, RELATA_ASKS_VALID_TIME, viewpoint_bound(RELATA_BOUND_VALID_FROM));
+		checks = add_check(checks, reading, RELATA_ASKS_VALID_TIME,
+						   viewpoint_bound(RELATA_BOUND_VALID_FROM));
 	return checks;
 }
 
@@ -289,32 +296,39 @@ with_predicate(const RelataReading *reading, List *times)
 	switch (reading->predicate->kind)
 	{
 		case RELATA_AS_OF_VALID:
-			return list_concat(contains(reading, RELATA_VALID_FROM, relata_reading_time(times, 0)), known_now(reading));
-		case RELATA_AS_OF_BOTH:
 			return list_concat(contains(reading, RELATA_VALID_FROM, relata_reading_time(times, 0)),
-							   contains(reading, RELATA_SYSTEM_FROM, relata_reading_time(times, 1)));
+							   known_now(reading));
+		case RELATA_AS_OF_BOTH:
+			return list_concat(
+				contains(reading, RELATA_VALID_FROM, relata_reading_time(times, 0)),
+				contains(reading, RELATA_SYSTEM_FROM, relata_reading_time(times, 1)));
 		case RELATA_AS_OF_SYSTEM:
-			return list_concat(contains(reading, RELATA_SYSTEM_FROM, relata_reading_time(times, 0)), valid_setting(reading));
+			return list_concat(contains(reading, RELATA_SYSTEM_FROM, relata_reading_time(times, 0)),
+							   valid_setting(reading));
 		case RELATA_AS_OF_CURRENT:
 			return contains(reading, RELATA_VALID_FROM, reading->on_shards ? linitial(times) : relata_call(F_STATEMENT_TIMESTAMP, NIL));
 		case RELATA_ALL_VERSIONS:
 		case RELATA_FOR_COORDINATOR:
 			return list_make1(makeBoolConst(true, false));
 		case RELATA_SYSTEM_BETWEEN:
-			return list_concat(known_between(reading, relata_reading_time(times, 0), relata_reading_time(times, 1)), valid_setting(reading));
+			return list_concat(known_between(reading, relata_reading_time(times, 0),
+											 relata_reading_time(times, 1)),
+							   valid_setting(reading));
 	}
 	pg_unreachable();
 }
 
-/* The time that the shard is to check on an axis.  One that comes from a row cannot be told to it. */
+/* The time that the shard is to check on an axis.  It cannot be told one from a row. */
 static Expr *
 time_for_shard(const RelataReading *reading, RelataAxis axis, List *times)
 {
-	RelataPredicateKind kind = reading->predicate != NULL ? reading->predicate->kind : RELATA_ALL_VERSIONS;
+	RelataPredicateKind kind =
+		reading->predicate != NULL ? reading->predicate->kind : RELATA_ALL_VERSIONS;
 	Node *time = NULL;
 
 	if (is_set(reading, axis))
-		return viewpoint_bound(axis == RELATA_SYSTEM_AXIS ? RELATA_BOUND_SYSTEM_FROM : RELATA_BOUND_VALID_FROM);
+		return viewpoint_bound(axis == RELATA_SYSTEM_AXIS ? RELATA_BOUND_SYSTEM_FROM :
+															RELATA_BOUND_VALID_FROM);
 	if (kind == RELATA_AS_OF_BOTH || kind == RELATA_FOR_COORDINATOR)
 		time = axis == RELATA_VALID_AXIS ? linitial(times) : lsecond(times);
 	else if (times != NIL && (kind == RELATA_AS_OF_VALID) == (axis == RELATA_VALID_AXIS))
@@ -330,13 +344,15 @@ call_for_shard(const RelataReading *reading, List *times)
 {
 	const Oid types[] = {TIMESTAMPTZOID, TIMESTAMPTZOID, TIMESTAMPTZOID, INT4OID};
 	RelataShardRows wanted = rows_wanted(reading);
-	List *arguments = list_make3(column(reading, RELATA_SYSTEM_FROM), time_for_shard(reading, RELATA_VALID_AXIS, times),
+	List *arguments = list_make3(column(reading, RELATA_SYSTEM_FROM),
+								 time_for_shard(reading, RELATA_VALID_AXIS, times),
 								 time_for_shard(reading, RELATA_SYSTEM_AXIS, times));
 
 	relata_require_shards_with_relata(reading->table.relid);
 	if (wanted == RELATA_SHARD_ALL_VERSIONS)
 		return relata_call(relata_extension_function("shard_versions", 3, types), arguments);
-	return relata_call(relata_extension_function("shard_rows", 4, types), lappend(arguments, relata_integer_constant(wanted)));
+	return relata_call(relata_extension_function("shard_rows", 4, types),
+					   lappend(arguments, relata_integer_constant(wanted)));
 }
 
 /* The times become parameters, which postgres_fdw ships whatever they are made from. */
@@ -351,7 +367,8 @@ on_shards(const RelataReading *reading, List *times)
 	if (reading->predicate == NULL)
 		return lappend(without_predicate(reading), call_for_shard(reading, NIL));
 	if (reading->predicate->kind == RELATA_AS_OF_CURRENT)
-		return list_concat(with_predicate(reading, list_make1(relata_evaluate_once(relata_call(F_STATEMENT_TIMESTAMP, NIL)))),
+		return list_concat(with_predicate(reading, list_make1(relata_evaluate_once(
+													   relata_call(F_STATEMENT_TIMESTAMP, NIL)))),
 						   known_now(reading));
 	foreach(cell, parameters)
 		if (!IsA(lfirst(cell), Const) && !depends_on_rows(lfirst(cell), NULL))
@@ -376,7 +393,8 @@ relata_reading_condition(const RelataReading *reading, List *times)
 		conditions = on_shards(reading, times);
 	else
 	{
-		conditions = reading->predicate != NULL ? with_predicate(reading, checked) : without_predicate(reading);
+		conditions = reading->predicate != NULL ? with_predicate(reading, checked) :
+												  without_predicate(reading);
 		conditions = list_concat(list_concat(conditions, without_deleted(reading)), checks);
 	}
 	return conditions != NIL ? (Node *) make_ands_explicit(conditions) : NULL;
