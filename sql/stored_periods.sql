@@ -47,6 +47,21 @@ TABLE leases;
 TRUNCATE lease;
 SELECT count(*), bool_and(agrees) FROM leases WHERE NOT live;
 
+-- No generated column stops a DELETE.  One that cannot be computed for the successor is NULL.
+CREATE DOMAIN endless AS tstzrange CHECK (upper(VALUE) = 'infinity');
+CREATE TABLE bond (
+    matures timestamptz, valid_from timestamptz, valid_to timestamptz,
+    payable tstzrange NOT NULL GENERATED ALWAYS AS (tstzrange(matures, valid_to)) STORED,
+    held endless GENERATED ALWAYS AS (tstzrange(valid_from, valid_to)) STORED
+) USING relata;
+INSERT INTO bond VALUES ('3000-01-01', '2020-01-01', NULL), ('2021-01-01', '2020-01-01', NULL);
+BEGIN;
+DELETE FROM bond;
+PREPARE TRANSACTION 'stored_periods';
+COMMIT PREPARED 'stored_periods';
+SELECT matures, upper(payable) = valid_to AS payable, upper(held) = valid_to AS held
+FROM bond b WHERE NOT relata.is_live(b) ORDER BY matures;
+
 -- A CHECK constraint refuses an open end however it is given.
 CREATE TABLE permit (id int, valid_from timestamptz, valid_to timestamptz CHECK (valid_to < '2100-01-01')) USING relata;
 INSERT INTO permit VALUES (1, '2020-01-01', '2021-01-01');
@@ -104,6 +119,10 @@ SELECT relata.adopt('loan', use_columns => true);
 ALTER TABLE loan DROP CONSTRAINT due;
 SELECT relata.adopt('loan', use_columns => true);
 SELECT id, open FROM loan ORDER BY id;
+CREATE TABLE holiday (day timestamptz PRIMARY KEY);
+CREATE TABLE leave (valid_from timestamptz REFERENCES holiday);
+INSERT INTO leave VALUES (NULL);
+SELECT relata.adopt('leave', use_columns => true);
 
 -- At a declared precision, now is rounded down: a new row is valid at once.
 CREATE TABLE fare (

@@ -15,9 +15,8 @@
 #include "catalog/columns.h"
 
 /*
- * The valid period has defaults so that keys, checks, policies and partition
- * routing see it: they run before the access method does.  For the same reason
- * none of these columns is declared NOT NULL.
+ * The valid period has defaults for the writers that table/period.c cannot reach.  None of these
+ * columns is declared NOT NULL, which is checked before the access method has filled them.
  */
 const RelataColumnDef relata_columns[RELATA_COLUMN_COUNT] = {
 	[RELATA_VALID_FROM] = {"valid_from", TIMESTAMPTZOID, "pg_catalog.statement_timestamp()"},

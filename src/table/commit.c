@@ -82,8 +82,7 @@ shorten_row(Playback *playback, Target *target, const RelataVersion *version)
 	const TupleConstr *constraints = RelationGetDescr(target->rel)->constr;
 	MemoryContext caller;
 
-	if (constraints == NULL || !constraints->has_generated_stored ||
-		!(relata_dependents_of(target->rel) & RELATA_ON_PERIOD))
+	if (constraints == NULL || !constraints->has_generated_stored)
 		return;
 	if (target->generated == NULL)
 		target->generated = relata_dependents_begin(target->rel, RELATA_ON_PERIOD);
@@ -92,7 +91,7 @@ shorten_row(Playback *playback, Target *target, const RelataVersion *version)
 	MemoryContextReset(playback->generated);
 	caller = MemoryContextSwitchTo(playback->generated);
 	target->slot->tts_values[target->table.attnums[RELATA_VALID_TO] - 1] = TimestampTzGetDatum(version->valid_to);
-	relata_dependents_generate(target->generated, target->slot, false);
+	relata_dependents_generate_ended(target->generated, target->slot);
 	MemoryContextSwitchTo(caller);
 }
 

@@ -12,8 +12,13 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/sysattr.h"
+#include "catalog/pg_language.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
 #include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/datum.h"
@@ -21,7 +26,9 @@
 #include "utils/inval.h"
 #include "utils/partcache.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 
+#include "catalog/attempt.h"
 #include "catalog/columns.h"
 #include "compat.h"
 #include "table/dependents.h"
@@ -33,6 +40,7 @@ typedef struct Generated
 	AttrNumber attnum;
 	ExprState *value;
 	ExprState *base_value; /* without the checks of a domain */
+	bool is_built_in;	   /* does that call only the server's own C functions? */
 } Generated;
 
 typedef struct Check
@@ -42,12 +50,21 @@ typedef struct Check
 	ExprState *condition;
 } Check;
 
+typedef struct Computation
+{
+	RelataDependents *dependents;
+	TupleTableSlot *slot;
+	AttrNumber attnum;
+	ExprState *expression;
+} Computation;
+
 struct RelataDependents
 {
 	Relation rel;
 	EState *estate;
 	List *generated;
 	List *checks;
+	bool bound_is_due; /* it is prepared when first needed, since that locks the parent */
 	ExprState *bound;
 };
 
@@ -163,6 +180,24 @@ relata_dependents_of(Relation rel)
 	return on;
 }
 
+static bool
+is_not_internal(Oid function, void *context)
+{
+	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	bool internal = tuple != NULL && ((Form_pg_proc) GETSTRUCT(tuple))->prolang == INTERNALlanguageId;
+
+	if (tuple != NULL)
+		ReleaseSysCache(tuple);
+	return !internal;
+}
+
+static bool
+calls_other_code(Node *node, void *context)
+{
+	return node != NULL && (IsA(node, CoerceToDomain) || check_functions_in_node(node, is_not_internal, NULL) ||
+							expression_tree_walker(node, calls_other_code, NULL));
+}
+
 static void
 prepare_generated(RelataDependents *dependents, int on)
 {
@@ -178,6 +213,7 @@ prepare_generated(RelataDependents *dependents, int on)
 		column->value = column->base_value = ExecPrepareExpr((Expr *) expression, dependents->estate);
 		if (IsA(expression, CoerceToDomain))
 			column->base_value = ExecPrepareExpr(((CoerceToDomain *) expression)->arg, dependents->estate);
+		column->is_built_in = !calls_other_code((Node *) column->base_value->expr, NULL);
 		dependents->generated = lappend(dependents->generated, column);
 	}
 }
@@ -186,7 +222,6 @@ static void
 prepare_checks(RelataDependents *dependents, int on)
 {
 	Relation rel = dependents->rel;
-	List *bound = RelationGetPartitionQual(rel);
 
 	for (int i = 0; i < number_of_checks(rel); i++)
 	{
@@ -199,8 +234,6 @@ prepare_checks(RelataDependents *dependents, int on)
 		check.condition = ExecPrepareExpr((Expr *) condition, dependents->estate);
 		dependents->checks = lappend(dependents->checks, memcpy(palloc(sizeof(Check)), &check, sizeof(Check)));
 	}
-	if (expression_dependence(rel, (Node *) bound) & on)
-		dependents->bound = ExecPrepareCheck(bound, dependents->estate);
 }
 
 /* Prepare those that depend on any of "on".  The caller keeps the relation open. */
@@ -214,6 +247,7 @@ relata_dependents_begin(Relation rel, int on)
 
 	dependents->rel = rel;
 	dependents->estate = estate;
+	dependents->bound_is_due = (on & RELATA_ON_PERIOD) && rel->rd_rel->relispartition;
 	prepare_generated(dependents, on);
 	prepare_checks(dependents, on);
 	relata_restore_user(saved);
@@ -250,30 +284,62 @@ evaluate(RelataDependents *dependents, ExprState *expression, TupleTableSlot *sl
 	return result;
 }
 
+static void
+compute(void *argument)
+{
+	const Computation *work = argument;
+	int i = work->attnum - 1;
+	Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(work->dependents->rel), i);
+	bool isnull;
+	Datum value = evaluate(work->dependents, work->expression, work->slot, &isnull);
+
+	work->slot->tts_isnull[i] = isnull;
+	work->slot->tts_values[i] = isnull ? 0 : datumCopy(value, attr->attbyval, attr->attlen);
+}
+
+/* Compute the generated columns of a live row, in the caller's memory. */
+void
+relata_dependents_generate(RelataDependents *dependents, TupleTableSlot *slot)
+{
+	Relation rel = dependents->rel;
+	ListCell *cell;
+
+	foreach(cell, dependents->generated)
+	{
+		const Generated *column = lfirst(cell);
+		Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(rel), column->attnum - 1);
+
+		compute(&(Computation){dependents, slot, column->attnum, column->value});
+		if (attr->attnotnull && slot->tts_isnull[column->attnum - 1])
+			ereport(ERROR,
+					(errcode(ERRCODE_NOT_NULL_VIOLATION),
+					 errmsg("null value in column \"%s\" of relation \"%s\" violates not-null constraint",
+							NameStr(attr->attname), RelationGetRelationName(rel)),
+					 errtablecol(rel, column->attnum)));
+	}
+}
+
 /*
- * Compute the generated columns, in the caller's memory.  NOT NULL and a domain's checks are
- * for a "live" row alone, like every constraint.
+ * The same for the successor that DELETE leaves, which passes no constraint.  It has NULL where a
+ * built-in function fails for its period, as for a range that would end before it begins.  The
+ * error of other code cannot be caught: no subtransaction may be rolled back during a COMMIT.
  */
 void
-relata_dependents_generate(RelataDependents *dependents, TupleTableSlot *slot, bool live)
+relata_dependents_generate_ended(RelataDependents *dependents, TupleTableSlot *slot)
 {
 	ListCell *cell;
 
 	foreach(cell, dependents->generated)
 	{
 		const Generated *column = lfirst(cell);
-		Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(dependents->rel), column->attnum - 1);
-		bool isnull;
-		Datum value = evaluate(dependents, live ? column->value : column->base_value, slot, &isnull);
+		Computation work = {dependents, slot, column->attnum, column->base_value};
+		RelataSavedUser saved = relata_become_owner(dependents->rel);
 
-		if (isnull && live && attr->attnotnull)
-			ereport(ERROR,
-					(errcode(ERRCODE_NOT_NULL_VIOLATION),
-					 errmsg("null value in column \"%s\" of relation \"%s\" violates not-null constraint",
-							NameStr(attr->attname), RelationGetRelationName(dependents->rel)),
-					 errtablecol(dependents->rel, column->attnum)));
-		slot->tts_isnull[column->attnum - 1] = isnull;
-		slot->tts_values[column->attnum - 1] = isnull ? (Datum) 0 : datumCopy(value, attr->attbyval, attr->attlen);
+		if (!column->is_built_in)
+			compute(&work);
+		else if (!relata_attempt(BOOLOID, compute, &work))
+			slot->tts_isnull[column->attnum - 1] = true;
+		relata_restore_user(saved);
 	}
 }
 
@@ -305,6 +371,16 @@ relata_dependents_broken(RelataDependents *dependents, TupleTableSlot *slot, boo
 bool
 relata_dependents_in_partition(RelataDependents *dependents, TupleTableSlot *slot)
 {
+	if (dependents->bound_is_due)
+	{
+		RelataSavedUser saved = relata_become_owner(dependents->rel);
+		List *bound = RelationGetPartitionQual(dependents->rel);
+
+		if (expression_dependence(dependents->rel, (Node *) bound) & RELATA_ON_PERIOD)
+			dependents->bound = ExecPrepareCheck(bound, dependents->estate);
+		dependents->bound_is_due = false;
+		relata_restore_user(saved);
+	}
 	return dependents->bound == NULL || holds(dependents, dependents->bound, slot);
 }
 

@@ -21,8 +21,8 @@ extern int relata_dependence(Relation rel, const Bitmapset *columns);
 
 extern RelataDependents *relata_dependents_begin(Relation rel, int on);
 extern List *relata_dependents_generated(const RelataDependents *dependents);
-extern void relata_dependents_generate(RelataDependents *dependents, TupleTableSlot *slot,
-									   bool live);
+extern void relata_dependents_generate(RelataDependents *dependents, TupleTableSlot *slot);
+extern void relata_dependents_generate_ended(RelataDependents *dependents, TupleTableSlot *slot);
 extern const char *relata_dependents_broken(RelataDependents *dependents, TupleTableSlot *slot,
 											bool validated_only);
 extern bool relata_dependents_in_partition(RelataDependents *dependents, TupleTableSlot *slot);

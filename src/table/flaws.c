@@ -51,21 +51,8 @@ compute_and_check(void *argument)
 {
 	RelataFlaws *flaws = argument;
 
-	relata_dependents_generate(flaws->on_period, flaws->work, true);
+	relata_dependents_generate(flaws->on_period, flaws->work);
 	flaws->passes = relata_dependents_broken(flaws->on_period, flaws->work, true) == NULL;
-}
-
-/* Returns false if an expression fails for these values, as subtracting from infinity does. */
-static bool
-evaluate(RelataFlaws *flaws)
-{
-	ErrorData *error = relata_try(compute_and_check, flaws);
-
-	if (error != NULL && ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_DATA_EXCEPTION &&
-		ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION &&
-		error->sqlerrcode != ERRCODE_FEATURE_NOT_SUPPORTED && error->sqlerrcode != ERRCODE_RAISE_EXCEPTION)
-		ReThrowError(error);
-	return error == NULL;
 }
 
 /* Put a variant of the row in flaws->work; 0 is the row as it should be.  False if it has none. */
@@ -83,7 +70,7 @@ relata_flaws_variant(RelataFlaws *flaws, TupleTableSlot *row, int variant)
 	work->tts_isnull[flaws->attnums[RELATA_VALID_TO] - 1] = (variant & RELATA_NULL_END) != 0;
 	work->tts_isnull[flaws->attnums[RELATA_VALID_FROM] - 1] = (variant & RELATA_NULL_START) != 0;
 	ExecStoreVirtualTuple(work);
-	return evaluate(flaws);
+	return relata_try_expression(compute_and_check, flaws);
 }
 
 /* Give a row, whose columns have the same names, the generated values of the last variant. */

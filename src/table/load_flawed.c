@@ -124,7 +124,7 @@ take(RelataFlawedLoad *load)
 	for (RelataColumn column = RELATA_SYSTEM_FROM; column < RELATA_COLUMN_COUNT; column++)
 		if (row->tts_isnull[attnums[column] - 1])
 			return false;
-	relata_dependents_generate(load->on_others, row, true);
+	relata_dependents_generate(load->on_others, row);
 	relata_period_complete(row, attnums, DatumGetTimestampTz(row->tts_values[attnums[RELATA_SYSTEM_FROM] - 1]));
 	if (relata_flaws_variant_as_restored(load->flaws, row))
 		relata_flaws_take_variant(load->flaws, row);

@@ -40,3 +40,22 @@ relata_try(void (*work)(void *argument), void *argument)
 	CurrentResourceOwner = owner;
 	return error;
 }
+
+/*
+ * The same for work that evaluates a user's expressions.  Returns false if one fails for the
+ * values at hand, as subtracting from infinity does.  Other errors are raised again.
+ */
+bool
+relata_try_expression(void (*work)(void *argument), void *argument)
+{
+	ErrorData *error = relata_try(work, argument);
+
+	if (error == NULL)
+		return true;
+	if (ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_DATA_EXCEPTION &&
+		ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION &&
+		error->sqlerrcode != ERRCODE_FEATURE_NOT_SUPPORTED &&
+		error->sqlerrcode != ERRCODE_RAISE_EXCEPTION)
+		ReThrowError(error);
+	return false;
+}

@@ -7,5 +7,6 @@
 #define RELATA_TABLE_TRY_H
 
 extern ErrorData *relata_try(void (*work)(void *argument), void *argument);
+extern bool relata_try_expression(void (*work)(void *argument), void *argument);
 
 #endif

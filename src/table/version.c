@@ -78,7 +78,7 @@ relata_version_set_checked(TupleTableSlot *slot, const AttrNumber *attnums,
 {
 	slot_getallattrs(slot);
 	relata_version_to_values(version, attnums, slot->tts_values, slot->tts_isnull);
-	relata_dependents_generate(dependents, slot, true);
+	relata_dependents_generate(dependents, slot);
 	relata_dependents_require(dependents, slot);
 	relata_version_set(slot, attnums, version);
 }
