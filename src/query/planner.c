@@ -594,7 +594,6 @@ plan_query(Query *query, const char *text, int options, ParamListInfo parameters
 void
 relata_planner_init(void)
 {
-	relata_replan_init();
 	next_planner = planner_hook ? planner_hook : standard_planner;
 	planner_hook = plan_query;
 }

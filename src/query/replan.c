@@ -13,13 +13,13 @@
  */
 #include "postgres.h"
 
+#include "access/relation.h"
 #include "executor/executor.h"
 #include "lib/ilist.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
-#include "storage/lmgr.h"
-#include "utils/inval.h"
 #include "utils/memutils.h"
+#include "utils/rel.h"
 
 #include "catalog/viewpoint.h"
 #include "query/replan.h"
@@ -42,7 +42,7 @@ typedef struct StandIn
 	const RangeTblEntry *entry; /* of the cached plan */
 	PlannedStmt *plan;
 	int options;
-	bool is_valid;
+	List *relations; /* as lock_relations() first listed them */
 	dlist_node link;
 	MemoryContextCallback cleanup;
 } StandIn;
@@ -90,18 +90,25 @@ fits(const PlannedStmt *plan, int shape)
 		   ((shape ^ carried(entry, CARRIED_SHAPE)) & carried(entry, CARRIED_SHAPE_USED)) == 0;
 }
 
-static void
-invalidate_stand_ins(Datum arg, Oid relid)
+/* Lock the relations that a plan reads, and list those that exist, each with its indexes. */
+static List *
+lock_relations(const PlannedStmt *plan)
 {
-	dlist_iter iter;
+	List *oids = NIL;
+	ListCell *cell;
 
-	dlist_foreach(iter, &stand_ins)
+	foreach(cell, plan->rtable)
 	{
-		StandIn *stand_in = dlist_container(StandIn, link, iter.cur);
+		const RangeTblEntry *rte = lfirst(cell);
+		Relation rel =
+			rte->rtekind == RTE_RELATION ? try_relation_open(rte->relid, rte->rellockmode) : NULL;
 
-		if (!OidIsValid(relid) || list_member_oid(stand_in->plan->relationOids, relid))
-			stand_in->is_valid = false;
+		if (rel == NULL)
+			continue;
+		oids = list_concat(lappend_oid(oids, rte->relid), RelationGetIndexList(rel));
+		relation_close(rel, NoLock);
 	}
+	return oids;
 }
 
 static void
@@ -110,37 +117,32 @@ forget_stand_in(void *arg)
 	dlist_delete(&((StandIn *) arg)->link);
 }
 
-/* Returns NULL if there is none.  Its relations are locked, which may have made it invalid. */
+/* NULL if there is none. */
 static const StandIn *
 find_stand_in(const RangeTblEntry *entry, int shape, int options)
 {
-	const StandIn *found = NULL;
 	dlist_iter iter;
-	ListCell *cell;
 
 	dlist_foreach(iter, &stand_ins)
 	{
 		const StandIn *stand_in = dlist_container(StandIn, link, iter.cur);
 
 		if (stand_in->entry == entry && stand_in->options == options && fits(stand_in->plan, shape))
-			found = stand_in;
+			return stand_in;
 	}
-	foreach(cell, found != NULL && found->is_valid ? found->plan->rtable : NIL)
-		if (lfirst_node(RangeTblEntry, cell)->rtekind == RTE_RELATION)
-			LockRelationOid(lfirst_node(RangeTblEntry, cell)->relid,
-							lfirst_node(RangeTblEntry, cell)->rellockmode);
-	return found;
+	return NULL;
 }
 
-/* What makes the stand-in invalid must also drop the cached plan, or it would never be renewed. */
+/* The cached plan takes on its dependencies, so that the server drops the two together. */
 static void
 keep_stand_in(PlannedStmt *cached, const PlannedStmt *plan, int options)
 {
 	RangeTblEntry *entry = entry_of(cached);
+	List *relations = lock_relations(plan);
 	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(entry));
 	StandIn *stand_in = palloc(sizeof(StandIn));
 
-	*stand_in = (StandIn){entry, copyObjectImpl(plan), options, true,
+	*stand_in = (StandIn){entry, copyObjectImpl(plan), options, list_copy(relations),
 						  .cleanup = {.func = forget_stand_in, .arg = stand_in}};
 	dlist_push_head(&stand_ins, &stand_in->link);
 	MemoryContextRegisterResetCallback(CurrentMemoryContext, &stand_in->cleanup);
@@ -164,7 +166,9 @@ relata_replan_for_viewpoint(QueryDesc *query, int flags)
 	options =
 		carried(entry, CARRIED_OPTIONS) | ((flags & EXEC_FLAG_BACKWARD) ? CURSOR_OPT_SCROLL : 0);
 	stand_in = find_stand_in(entry, relata_viewpoint_shape(), options);
-	if (stand_in != NULL && stand_in->is_valid)
+
+	/* The server checked the cached plan without these locks, so an index may have gone since. */
+	if (stand_in != NULL && equal(lock_relations(stand_in->plan), stand_in->relations))
 	{
 		query->plannedstmt = stand_in->plan;
 		return;
@@ -192,10 +196,4 @@ relata_replan_if_compacted(QueryDesc *query)
 			return;
 		}
 	}
-}
-
-void
-relata_replan_init(void)
-{
-	CacheRegisterRelcacheCallback(invalidate_stand_ins, (Datum) 0);
 }

@@ -16,7 +16,6 @@ typedef struct RelataPremises
 	int shape_used;	   /* the bits of that which mattered */
 } RelataPremises;
 
-extern void relata_replan_init(void);
 extern void relata_replan_prepare(PlannedStmt *plan, Query *original, int options,
 								  const RelataPremises *premises);
 extern void relata_replan_for_viewpoint(QueryDesc *query, int flags);
