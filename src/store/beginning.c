@@ -264,12 +264,14 @@ relata_may_have_beginning(const RelataTable *table, RelataAxis axis)
 {
 	TimestampTz beginning;
 
-	return !find_beginning(table, axis, &beginning) || beginning != DT_NOBEGIN;
+	if (axis == RELATA_VALID_AXIS && table->declares[RELATA_VALID_FROM])
+		return false;
+	return !find_beginning(table, RELATA_SYSTEM_AXIS, &beginning) || beginning != DT_NOBEGIN;
 }
 
 /*
- * Refuse a time before a relata table's history began, and return when that was.  -infinity means
- * all that is kept.  To an exhibit of release 1.0, the table was empty before.
+ * Refuse a time before a relata table's history began.  -infinity means all that is kept, and to an
+ * exhibit of release 1.0 the table was empty before.  Returns a time from which all would pass.
  */
 TimestampTz
 relata_require_begun(Oid relid, RelataAxis axis, TimestampTz time)
@@ -277,7 +279,10 @@ relata_require_begun(Oid relid, RelataAxis axis, TimestampTz time)
 	RelataTable table = *relata_table(relid);
 	TimestampTz beginning;
 
-	find_beginning(&table, axis, &beginning);
+	/* Valid time never begins later than system time, and may take longer to find. */
+	find_beginning(&table, RELATA_SYSTEM_AXIS, &beginning);
+	if (axis == RELATA_VALID_AXIS && time < beginning)
+		find_beginning(&table, axis, &beginning);
 	if (time >= beginning || time == DT_NOBEGIN || relata_viewpoint_has_first_rules())
 		return beginning;
 	ereport(ERROR,
