@@ -50,10 +50,12 @@ require_stored_period(Relation rel)
 	{
 		AttrNumber attnum = relata_column_in(RelationGetDescr(rel), relata_columns[column].name);
 
-		if (TupleDescAttr(RelationGetDescr(rel), attnum - 1)->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)
+		if (TupleDescAttr(RelationGetDescr(rel), attnum - 1)->attgenerated ==
+			ATTRIBUTE_GENERATED_VIRTUAL)
 			ereport(ERROR,
 					(errcode(ERRCODE_INVALID_TABLE_DEFINITION),
-					 errmsg("column \"%s\" of relata table \"%s\" cannot be virtual", relata_columns[column].name, RelationGetRelationName(rel)),
+					 errmsg("column \"%s\" of relata table \"%s\" cannot be virtual",
+							relata_columns[column].name, RelationGetRelationName(rel)),
 					 errhint("Declare it STORED.")));
 	}
 }

@@ -231,7 +231,8 @@ has_generated_columns(const RelataTableReading *reading)
 	if (!OidIsValid(reading->table->relid))
 		return false;
 	current->flaws = relata_flaws_begin(table_open(reading->table->relid, AccessShareLock));
-	current->row = MakeSingleTupleTableSlot(current->flaws->work->tts_tupleDescriptor, &TTSOpsVirtual);
+	current->row =
+		MakeSingleTupleTableSlot(current->flaws->work->tts_tupleDescriptor, &TTSOpsVirtual);
 	return current->flaws->generated != NIL;
 }
 
@@ -247,11 +248,14 @@ guess_at_version(const RelataTableReading *reading, RelataVersionScan *scan, Mer
 	if (guess == NULL || !may_be_recomputed(version) || !has_generated_columns(reading))
 		return;
 	caller = MemoryContextSwitchTo(current->row_context);
-	execute_attr_map_slot(relata_columns_by_name(slot->tts_tupleDescriptor, current->row->tts_tupleDescriptor), slot, current->row);
+	execute_attr_map_slot(
+		relata_columns_by_name(slot->tts_tupleDescriptor, current->row->tts_tupleDescriptor), slot,
+		current->row);
 	if (relata_flaws_is_as_restored(current->flaws, current->row))
 	{
 		if (current->guessed)
-			*opening = hash_variant(scan, relata_explanation_variant(current, guess->table_id, version), *opening);
+			*opening = hash_variant(
+				scan, relata_explanation_variant(current, guess->table_id, version), *opening);
 		else
 			note_choices(guess, scan, opening);
 	}
@@ -273,14 +277,16 @@ note_if_unstamped(TableGuess *guess, RelataVersionScan *scan, RelataEncoder *enc
 	{
 		if (version->system_from < current->stamp)
 			continue;
-		if (version->system_from != RELATA_PROVISIONAL || !relata_version_scan_is_in_table(scan) || (version->tag.flags & RELATA_TAG_FORMAT_2) || ++count > 1)
+		if (version->system_from != RELATA_PROVISIONAL || !relata_version_scan_is_in_table(scan) ||
+			(version->tag.flags & RELATA_TAG_FORMAT_2) || ++count > 1)
 			return;
 		unconstify(RelataVersion *, version)->system_from = current->stamp;
 		found.sealed = relata_encode_opening(encoder, scan, NULL);
 	}
 	caller = MemoryContextSwitchTo(current->context);
 	if (count == 1)
-		guess->unstamped = lappend(guess->unstamped, memcpy(palloc(sizeof(found)), &found, sizeof(found)));
+		guess->unstamped =
+			lappend(guess->unstamped, memcpy(palloc(sizeof(found)), &found, sizeof(found)));
 	MemoryContextSwitchTo(caller);
 }
 
@@ -316,7 +322,8 @@ static void
 find_unstamped(void *argument)
 {
 	TableGuess *guess = argument;
-	RelataCommitScan *commits = relata_commit_scan_one(current->stamp, RegisterSnapshot(GetLatestSnapshot()));
+	RelataCommitScan *commits =
+		relata_commit_scan_one(current->stamp, RegisterSnapshot(GetLatestSnapshot()));
 	RelataIdSet rows = {0};
 	RelataCommit commit;
 	ListCell *cell;
@@ -328,7 +335,8 @@ find_unstamped(void *argument)
 			const RelataChanges *changes = lfirst(cell);
 
 			for (int i = 0; changes->table_id == guess->table_id && i < changes->rows.count; i++)
-				relata_id_set_add(&rows, changes->rows.ranges[i].first, changes->rows.ranges[i].last);
+				relata_id_set_add(&rows, changes->rows.ranges[i].first,
+								  changes->rows.ranges[i].last);
 		}
 	}
 	relata_commit_scan_end(commits);
@@ -349,9 +357,13 @@ read_commit(void *argument)
 	{
 		const RelataUnstamped *row = lfirst(cell);
 
-		relata_entries_add(entries, (RelataEntryKey){current->stamp, row->table_id, MERKLE_ENTRY_OPENING, row->row_id, current->stamp}, row->sealed);
+		relata_entries_add(entries,
+						   (RelataEntryKey){current->stamp, row->table_id, MERKLE_ENTRY_OPENING,
+											row->row_id, current->stamp},
+						   row->sealed);
 	}
-	current->confirmed = relata_entries_next_leaf(entries, &leaf, NIL) && merkle_hash_equal(&leaf.hash, &current->sealed);
+	current->confirmed = relata_entries_next_leaf(entries, &leaf, NIL) &&
+						 merkle_hash_equal(&leaf.hash, &current->sealed);
 	relata_entries_end(entries);
 }
 
@@ -426,7 +438,8 @@ guess_and_confirm(const RelataLeaf *sealed, const RelataLeaf *found)
 
 	while (relata_group_take(&groups, &group))
 	{
-		if (group.kind != MERKLE_ENTRY_OPENING || group.sum == sum_of_versions(found, group.table_id))
+		if (group.kind != MERKLE_ENTRY_OPENING ||
+			group.sum == sum_of_versions(found, group.table_id))
 			continue;
 		current->tables = lappend(current->tables, palloc0(sizeof(TableGuess)));
 		((TableGuess *) llast(current->tables))->table_id = group.table_id;
@@ -437,7 +450,8 @@ guess_and_confirm(const RelataLeaf *sealed, const RelataLeaf *found)
 	{
 		TableGuess *guess = lfirst(cell);
 
-		if (!guess_at_table(guess, sum_of_versions(sealed, guess->table_id) - sum_of_versions(found, guess->table_id)))
+		if (!guess_at_table(guess, sum_of_versions(sealed, guess->table_id) -
+									   sum_of_versions(found, guess->table_id)))
 			return false;
 	}
 	current->guessed = true;
@@ -454,8 +468,10 @@ relata_explain(const RelataLeaf *sealed, const RelataLeaf *found)
 	RelataExplanation *explanation = palloc(sizeof(RelataExplanation));
 	volatile bool explained = false;
 
-	*explanation = (RelataExplanation){.context = CurrentMemoryContext, .stamp = sealed->stamp, .sealed = sealed->hash};
-	explanation->row_context = AllocSetContextCreate(CurrentMemoryContext, "relata variant", ALLOCSET_DEFAULT_SIZES);
+	*explanation = (RelataExplanation){
+		.context = CurrentMemoryContext, .stamp = sealed->stamp, .sealed = sealed->hash};
+	explanation->row_context =
+		AllocSetContextCreate(CurrentMemoryContext, "relata variant", ALLOCSET_DEFAULT_SIZES);
 	current = explanation;
 	relata_opening_hook = guess_at_version;
 	PG_TRY();

@@ -42,17 +42,20 @@ relata_flaw_report_begin(RelataFaults *faults)
 
 /* For a commit whose leaves differ.  Returns true if flaws account for that, and are reported. */
 bool
-relata_flaw_report_commit(RelataFlawReport *report, const RelataLeaf *sealed, const RelataLeaf *found)
+relata_flaw_report_commit(RelataFlawReport *report, const RelataLeaf *sealed,
+						  const RelataLeaf *found)
 {
-	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "relata explanation", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "relata explanation", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	const RelataExplanation *explanation = relata_explain(sealed, found);
 	bool explained = explanation != NULL;
 	ListCell *cell;
 
 	foreach(cell, explained ? relata_explanation_recomputed(explanation) : NIL)
-		relata_fault(report->faults, *(const uint64 *) lfirst(cell), sealed->stamp, FAULT,
-					 "A stale generated value that this commit sealed has been computed anew, as a restore does.");
+		relata_fault(
+			report->faults, *(const uint64 *) lfirst(cell), sealed->stamp, FAULT,
+			"A stale generated value that this commit sealed has been computed anew, as a restore does.");
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
 	return explained;
@@ -68,12 +71,14 @@ trace_table(void *argument)
 	const RelataUnstampedRow *row;
 	HASH_SEQ_STATUS status;
 
-	if (rows == NULL || hash_get_num_entries(rows) == 0 || !relata_unstamped_are_missed(table, snapshot, rows))
+	if (rows == NULL || hash_get_num_entries(rows) == 0 ||
+		!relata_unstamped_are_missed(table, snapshot, rows))
 		return;
 	hash_seq_init(&status, rows);
 	while ((row = hash_seq_search(&status)) != NULL)
 	{
-		RelataEntryKey key = {RELATA_PROVISIONAL, table->id, MERKLE_ENTRY_OPENING, row->row_id, RELATA_PROVISIONAL};
+		RelataEntryKey key = {RELATA_PROVISIONAL, table->id, MERKLE_ENTRY_OPENING, row->row_id,
+							  RELATA_PROVISIONAL};
 
 		relata_entries_add(report->unstamped, key, row->opening);
 	}
@@ -94,7 +99,8 @@ relata_flaw_report_unstamped(RelataFlawReport *report, const RelataLeaf *found)
 		report->table_id = *(const uint64 *) lfirst(cell);
 		relata_read_apart(trace_table, report);
 	}
-	same = relata_entries_next_leaf(report->unstamped, &traced, NIL) && merkle_hash_equal(&traced.hash, &found->hash);
+	same = relata_entries_next_leaf(report->unstamped, &traced, NIL) &&
+		   merkle_hash_equal(&traced.hash, &found->hash);
 	relata_entries_end(report->unstamped);
 	return same;
 }
@@ -134,6 +140,7 @@ relata_flaw_report_end(RelataFlawReport *report)
 		for (int i = 0; i < RELATA_FLAW_COUNT; i++)
 			if (report->counts[i] > 0)
 				relata_fault(report->faults, report->table_id, RELATA_NO_COMMIT, FAULT,
-							 psprintf("Live rows with %s: %lld.", relata_flaw_text(1 << i), (long long) report->counts[i]));
+							 psprintf("Live rows with %s: %lld.", relata_flaw_text(1 << i),
+									  (long long) report->counts[i]));
 	}
 }

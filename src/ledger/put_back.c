@@ -99,14 +99,19 @@ find_sealed_values(PutBack *work, TupleTableSlot *slot, const RelataVersion *ver
 	const RelataExplanation *explanation;
 	int variant;
 
-	if (work->flaws->generated == NIL || (version->tag.flags & RELATA_TAG_FORMAT_2) || version->system_from == RELATA_PROVISIONAL)
+	if (work->flaws->generated == NIL || (version->tag.flags & RELATA_TAG_FORMAT_2) ||
+		version->system_from == RELATA_PROVISIONAL)
 		return false;
 	explanation = explanation_of(work, relata_opening_commit(&work->dating, &trace));
-	variant = explanation != NULL ? relata_explanation_variant(explanation, work->table.id, version) : 0;
+	variant =
+		explanation != NULL ? relata_explanation_variant(explanation, work->table.id, version) : 0;
 	if (variant == 0)
 		return false;
-	execute_attr_map_slot(relata_columns_by_name(slot->tts_tupleDescriptor, work->row->tts_tupleDescriptor), slot, work->row);
-	return relata_flaws_is_as_restored(work->flaws, work->row) && relata_flaws_variant(work->flaws, work->row, variant) &&
+	execute_attr_map_slot(
+		relata_columns_by_name(slot->tts_tupleDescriptor, work->row->tts_tupleDescriptor), slot,
+		work->row);
+	return relata_flaws_is_as_restored(work->flaws, work->row) &&
+		   relata_flaws_variant(work->flaws, work->row, variant) &&
 		   !relata_flaws_has_variant(work->flaws, work->row);
 }
 
@@ -170,7 +175,8 @@ mend_version(PutBack *work, RelataRewriter *rewriter, TupleTableSlot *slot)
 
 	if (version.system_from == RELATA_PROVISIONAL)
 	{
-		if (table.is_history || (row = hash_search(work->unstamped, &version.row_id, HASH_FIND, NULL)) == NULL)
+		if (table.is_history ||
+			(row = hash_search(work->unstamped, &version.row_id, HASH_FIND, NULL)) == NULL)
 			return;
 		if (row->sealed)
 			version.system_from = row->commit;
@@ -187,7 +193,8 @@ mend_version(PutBack *work, RelataRewriter *rewriter, TupleTableSlot *slot)
 
 	/* A live row with a stale value is yet to get its new version. */
 	if (row != NULL || table.is_history)
-		work->visit(version.row_id, row != NULL ? RELATA_FLAW_UNSTAMPED : RELATA_FLAW_STALE, work->argument);
+		work->visit(version.row_id, row != NULL ? RELATA_FLAW_UNSTAMPED : RELATA_FLAW_STALE,
+					work->argument);
 }
 
 static void
@@ -221,17 +228,20 @@ relata_put_back(const RelataTable *table, RelataPutBackVisitor visit, void *argu
 {
 	Relation rel = table_open(table->relid, NoLock);
 	PutBack work = {*table, visit, argument, .context = CurrentMemoryContext};
-	HASHCTL control = {.keysize = sizeof(TimestampTz), .entrysize = sizeof(Commit), .hcxt = CurrentMemoryContext};
+	HASHCTL control = {
+		.keysize = sizeof(TimestampTz), .entrysize = sizeof(Commit), .hcxt = CurrentMemoryContext};
 	Snapshot snapshot;
 	const RelataStoredTable *stored = relata_lock_stored_table(table->id, &snapshot);
 	bool in_history;
 	ListCell *cell;
 
-	work.row_context = AllocSetContextCreate(CurrentMemoryContext, "relata put back", ALLOCSET_DEFAULT_SIZES);
+	work.row_context =
+		AllocSetContextCreate(CurrentMemoryContext, "relata put back", ALLOCSET_DEFAULT_SIZES);
 	work.ledger = relata_ledger_open();
 	work.flaws = relata_flaws_begin(rel);
 	work.row = MakeSingleTupleTableSlot(work.flaws->work->tts_tupleDescriptor, &TTSOpsVirtual);
-	work.commits = hash_create("relata explained commits", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	work.commits = hash_create("relata explained commits", 64, &control,
+							   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	work.dating = relata_dating(stored->id, stored->revisions);
 	work.unstamped = relata_unstamped_rows(stored, snapshot);
 	trace_unstamped(&work);

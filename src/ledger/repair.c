@@ -46,7 +46,8 @@ list_flaws(Repair *repair, int64 row_id, int flaws, bool repaired)
 {
 	for (int flaw = 1; flaw <= flaws; flaw <<= 1)
 	{
-		Datum values[] = {Int64GetDatum(row_id), CStringGetTextDatum(relata_flaw_text(flaw)), BoolGetDatum(repaired)};
+		Datum values[] = {Int64GetDatum(row_id), CStringGetTextDatum(relata_flaw_text(flaw)),
+						  BoolGetDatum(repaired)};
 		bool nulls[lengthof(values)] = {0};
 
 		if (flaws & flaw)
@@ -72,7 +73,8 @@ note_row(RelataFlaws *flaws, TupleTableSlot *row, int found, void *argument)
 	bool mendable = empty || !(found & RELATA_FLAW_CHECK);
 
 	if (mendable)
-		appendStringInfo(empty ? &repair->removals : &repair->updates, ",%lld", (long long) version.row_id);
+		appendStringInfo(empty ? &repair->removals : &repair->updates, ",%lld",
+						 (long long) version.row_id);
 	list_flaws(repair, version.row_id, found, mendable);
 }
 
@@ -87,10 +89,11 @@ assignment(const Repair *repair, RelataColumn column)
 		return psprintf("%s = DEFAULT", name);
 	if (precision < 0)
 		return psprintf("%1$s = t.%1$s", name);
-	return psprintf("%1$s = CASE WHEN t.%1$s::pg_catalog.timestamptz(%2$d)" SQL_LT "t.%1$s"
-					" THEN t.%1$s::pg_catalog.timestamptz(%2$d) OPERATOR(pg_catalog.+) '%3$lld microseconds'::pg_catalog.interval"
-					" ELSE t.%1$s::pg_catalog.timestamptz(%2$d) END",
-					name, precision, (long long) relata_time_ceiling(1, precision));
+	return psprintf(
+		"%1$s = CASE WHEN t.%1$s::pg_catalog.timestamptz(%2$d)" SQL_LT "t.%1$s"
+		" THEN t.%1$s::pg_catalog.timestamptz(%2$d) OPERATOR(pg_catalog.+) '%3$lld microseconds'::pg_catalog.interval"
+		" ELSE t.%1$s::pg_catalog.timestamptz(%2$d) END",
+		name, precision, (long long) relata_time_ceiling(1, precision));
 }
 
 static void
@@ -100,16 +103,21 @@ write_versions(const Repair *repair)
 	int level = NewGUCNestLevel();
 
 	if (relata_settings.method[0] == '\0')
-		set_config_option("relata.method", "repair", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+		set_config_option("relata.method", "repair", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
+						  true, 0, false);
 
 	/* A policy that hid a row would leave it as it is, and listed as repaired. */
-	set_config_option("row_security", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	set_config_option("row_security", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
+					  false);
 	SPI_connect();
 	if (repair->removals.len > 0)
-		relata_sql_run(psprintf("DELETE FROM %s t WHERE t._row_id" SQL_EQ "ANY ('{%s}') AND relata.portion(NULL, NULL)", name, repair->removals.data + 1),
+		relata_sql_run(psprintf("DELETE FROM %s t WHERE t._row_id" SQL_EQ
+								"ANY ('{%s}') AND relata.portion(NULL, NULL)",
+								name, repair->removals.data + 1),
 					   &(SPIExecuteOptions){0});
 	if (repair->updates.len > 0)
-		relata_sql_run(psprintf("UPDATE %s t SET %s, %s WHERE t._row_id" SQL_EQ "ANY ('{%s}')", name, assignment(repair, RELATA_VALID_FROM),
+		relata_sql_run(psprintf("UPDATE %s t SET %s, %s WHERE t._row_id" SQL_EQ "ANY ('{%s}')",
+								name, assignment(repair, RELATA_VALID_FROM),
 								assignment(repair, RELATA_VALID_TO), repair->updates.data + 1),
 					   &(SPIExecuteOptions){0});
 	SPI_finish();
@@ -124,7 +132,8 @@ describe_period(Repair *repair)
 	relata_write_begin(relata_table(repair->table.relid), rel);
 	for (RelataColumn column = RELATA_VALID_FROM; column <= RELATA_VALID_TO; column++)
 	{
-		Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(rel), repair->table.attnums[column] - 1);
+		Form_pg_attribute attr =
+			TupleDescAttr(RelationGetDescr(rel), repair->table.attnums[column] - 1);
 
 		repair->precisions[column] = attr->atttypmod;
 		repair->generated[column] = attr->attgenerated != '\0';
@@ -140,7 +149,9 @@ relata_repair(PG_FUNCTION_ARGS)
 	bool new_indexes;
 
 	if (PG_ARGISNULL(0))
-		ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("table to repair must not be null")));
+		ereport(ERROR,
+				(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				 errmsg("table to repair must not be null")));
 	InitMaterializedSRF(fcinfo, 0);
 	relata_lock_as_owner(PG_GETARG_OID(0));
 	repair.table = *relata_table_required(PG_GETARG_OID(0));
@@ -153,6 +164,7 @@ relata_repair(PG_FUNCTION_ARGS)
 	write_versions(&repair);
 	if (repair.repaired > 0 || new_indexes)
 		relata_event(repair.table.id, repair.table.relid, "repair",
-					 psprintf("%lld versions%s", (long long) repair.repaired, new_indexes ? ", and indexes of history" : ""));
+					 psprintf("%lld versions%s", (long long) repair.repaired,
+							  new_indexes ? ", and indexes of history" : ""));
 	return (Datum) 0;
 }

@@ -32,7 +32,8 @@ typedef void (*ChangesVisitor)(HTAB *hash, TimestampTz stamp, const RelataChange
 static HTAB *
 new_hash(const char *name, Size entry_size)
 {
-	HASHCTL control = {.keysize = sizeof(int64), .entrysize = entry_size, .hcxt = CurrentMemoryContext};
+	HASHCTL control = {
+		.keysize = sizeof(int64), .entrysize = entry_size, .hcxt = CurrentMemoryContext};
 
 	return hash_create(name, 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 }
@@ -40,7 +41,8 @@ new_hash(const char *name, Size entry_size)
 static void
 read_commit_log(uint64 table_id, Snapshot snapshot, ChangesVisitor visit, HTAB *hash)
 {
-	MemoryContext row_context = AllocSetContextCreate(CurrentMemoryContext, "relata changes", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext row_context =
+		AllocSetContextCreate(CurrentMemoryContext, "relata changes", ALLOCSET_DEFAULT_SIZES);
 	RelataCommitScan *scan = relata_commit_scan_seen(DT_NOBEGIN, snapshot);
 	RelataCommit commit;
 	ListCell *cell;
@@ -146,7 +148,9 @@ relata_unstamped_are_missed(const RelataStoredTable *table, Snapshot snapshot, H
 	relata_version_scan_all(scan);
 	while ((version = relata_version_scan_next(scan)) != NULL)
 	{
-		row = version->system_from == RELATA_PROVISIONAL ? hash_search(rows, &version->row_id, HASH_FIND, NULL) : NULL;
+		row = version->system_from == RELATA_PROVISIONAL ?
+				  hash_search(rows, &version->row_id, HASH_FIND, NULL) :
+				  NULL;
 		if (!(version->tag.flags & RELATA_TAG_ENDED))
 			count(commits, row != NULL ? row->commit : version->system_from, -1);
 

@@ -20,6 +20,7 @@ typedef struct RelataUnstampedRow
 } RelataUnstampedRow;
 
 extern HTAB *relata_unstamped_rows(const RelataStoredTable *table, Snapshot snapshot);
-extern bool relata_unstamped_are_missed(const RelataStoredTable *table, Snapshot snapshot, HTAB *rows);
+extern bool relata_unstamped_are_missed(const RelataStoredTable *table, Snapshot snapshot,
+										HTAB *rows);
 
 #endif

@@ -58,7 +58,8 @@ describe_entry(Search *search, TupleDesc history)
 	{
 		AttrNumber attnum = relata_column_in(history, column_name(search, i));
 		Form_pg_attribute attr = TupleDescAttr(history, attnum - 1);
-		int32 size = attr->attlen > 0 ? attr->attlen : type_maximum_size(attr->atttypid, attr->atttypmod);
+		int32 size =
+			attr->attlen > 0 ? attr->attlen : type_maximum_size(attr->atttypid, attr->atttypmod);
 
 		TupleDescCopyEntry(search->entry, (AttrNumber) (i + 1), history, attnum);
 		longest += size < 0 ? PG_INT32_MAX : size;
@@ -76,7 +77,8 @@ locate_columns(Search *search, TupleDesc desc)
 	search->system_to = relata_column_in(desc, relata_columns[RELATA_SYSTEM_TO].name);
 	needed = bms_add_member(bms_make_singleton(search->row_id), search->system_to);
 	for (int i = 0; i < search->entry->natts; i++)
-		needed = bms_add_member(needed, search->attnums[i] = relata_column_in(desc, column_name(search, i)));
+		needed = bms_add_member(needed, search->attnums[i] =
+											relata_column_in(desc, column_name(search, i)));
 	return needed;
 }
 
@@ -97,7 +99,8 @@ try_version(Search *search, TupleTableSlot *slot)
 	bool isnull;
 
 	/* Only an index of the believed versions has a predicate. */
-	if (search->index->whereClause != NULL && DatumGetTimestampTz(slot_getattr(slot, search->system_to, &isnull)) != DT_NOEND)
+	if (search->index->whereClause != NULL &&
+		DatumGetTimestampTz(slot_getattr(slot, search->system_to, &isnull)) != DT_NOEND)
 		return;
 	for (int i = 0; i < search->entry->natts; i++)
 		if (search->attnums[i] != InvalidAttrNumber)
@@ -107,7 +110,11 @@ try_version(Search *search, TupleTableSlot *slot)
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(search->row_context);
 	if (!fits)
-		search->found = lappend(search->found, makeConst(INT8OID, -1, InvalidOid, sizeof(int64), datumCopy(slot_getattr(slot, search->row_id, &isnull), FLOAT8PASSBYVAL, sizeof(int64)), false, FLOAT8PASSBYVAL));
+		search->found =
+			lappend(search->found, makeConst(INT8OID, -1, InvalidOid, sizeof(int64),
+											 datumCopy(slot_getattr(slot, search->row_id, &isnull),
+													   FLOAT8PASSBYVAL, sizeof(int64)),
+											 false, FLOAT8PASSBYVAL));
 }
 
 static void
@@ -134,7 +141,8 @@ search_segments(Search *search, Oid history)
 
 	if (set == NULL)
 		return;
-	reader = relata_segment_reader_begin(set, locate_columns(search, RelationGetDescr(set->history)), NULL);
+	reader = relata_segment_reader_begin(
+		set, locate_columns(search, RelationGetDescr(set->history)), NULL);
 	slot = MakeSingleTupleTableSlot(RelationGetDescr(set->history), &TTSOpsVirtual);
 	relata_segment_reader_start(reader, NULL, 0);
 	while (goes_on(search) && relata_segment_reader_next(reader, slot))
@@ -160,9 +168,11 @@ relata_long_versions(const RelataTable *table, const IndexStmt *index, bool all)
 	if (!may_be_long || strcmp(index->accessMethod, "hash") == 0)
 		return NIL;
 	search.snapshot = RegisterSnapshot(GetLatestSnapshot());
-	search.row_context = AllocSetContextCreate(CurrentMemoryContext, "relata index entry", ALLOCSET_DEFAULT_SIZES);
+	search.row_context =
+		AllocSetContextCreate(CurrentMemoryContext, "relata index entry", ALLOCSET_DEFAULT_SIZES);
 	if (strcmp(index->accessMethod, "btree") == 0)
-		foreach(cell, lappend_oid(relata_table_leaves(table->relid, AccessShareLock), table->history))
+		foreach(cell,
+				lappend_oid(relata_table_leaves(table->relid, AccessShareLock), table->history))
 			search_heap(&search, lfirst_oid(cell));
 	search_segments(&search, table->history);
 	MemoryContextDelete(search.row_context);

@@ -87,10 +87,12 @@ shorten_row(Playback *playback, Target *target, const RelataVersion *version)
 	if (target->generated == NULL)
 		target->generated = relata_dependents_begin(target->rel, RELATA_ON_PERIOD);
 	if (playback->generated == NULL)
-		playback->generated = AllocSetContextCreate(CurrentMemoryContext, "relata successor", ALLOCSET_DEFAULT_SIZES);
+		playback->generated =
+			AllocSetContextCreate(CurrentMemoryContext, "relata successor", ALLOCSET_DEFAULT_SIZES);
 	MemoryContextReset(playback->generated);
 	caller = MemoryContextSwitchTo(playback->generated);
-	target->slot->tts_values[target->table.attnums[RELATA_VALID_TO] - 1] = TimestampTzGetDatum(version->valid_to);
+	target->slot->tts_values[target->table.attnums[RELATA_VALID_TO] - 1] =
+		TimestampTzGetDatum(version->valid_to);
 	relata_dependents_generate_ended(target->generated, target->slot);
 	MemoryContextSwitchTo(caller);
 }

@@ -55,7 +55,8 @@ find_copy(const FmgrInfo *function)
 	copy->state = context != NULL ? context->arg : NULL;
 
 	/* A call from anywhere else, such as a trigger, may find no row at hand. */
-	if (copy->state != NULL && list_member_ptr((List *) copy->state->whereClause, function->fn_expr))
+	if (copy->state != NULL &&
+		list_member_ptr((List *) copy->state->whereClause, function->fn_expr))
 		table = relata_relation(RelationGetRelid(copy->state->rel));
 	if (table == NULL || !table->has_columns)
 		ereport(ERROR,
@@ -81,20 +82,23 @@ unround(const Copy *copy, TupleTableSlot *row, RelataColumn column)
 	int i = copy->table.attnums[column] - 1;
 	int32 precision = TupleDescAttr(row->tts_tupleDescriptor, i)->atttypmod;
 	TimestampTz now = GetCurrentStatementStartTimestamp();
-	bool from_dump = copy->table.loading && !row->tts_isnull[copy->table.attnums[RELATA_ROW_ID] - 1];
+	bool from_dump =
+		copy->table.loading && !row->tts_isnull[copy->table.attnums[RELATA_ROW_ID] - 1];
 
 	if (precision < 0 || row->tts_isnull[i])
 		return;
 
 	/* A default of now. */
-	if (copy->fields[column] < 0 && DatumGetTimestampTz(row->tts_values[i]) == relata_time_round(now, precision))
+	if (copy->fields[column] < 0 &&
+		DatumGetTimestampTz(row->tts_values[i]) == relata_time_round(now, precision))
 		row->tts_values[i] = TimestampTzGetDatum(relata_time_floor(now, precision));
 
 	/* The ledger has sealed every digit of a version. */
 	if (copy->fields[column] >= 0 && from_dump && copy->state->raw_fields != NULL &&
 		copy->state->raw_fields[copy->fields[column]] != NULL)
-		row->tts_values[i] = DirectFunctionCall3(timestamptz_in, CStringGetDatum(copy->state->raw_fields[copy->fields[column]]),
-												 ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
+		row->tts_values[i] = DirectFunctionCall3(
+			timestamptz_in, CStringGetDatum(copy->state->raw_fields[copy->fields[column]]),
+			ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
 }
 
 PG_FUNCTION_INFO_V1(relata_copy_row);
@@ -186,21 +190,24 @@ copies_into_relata(const Node *statement)
 }
 
 static void
-process_utility(PlannedStmt *plan, const char *text, bool read_only_tree, ProcessUtilityContext context,
-				ParamListInfo parameters, QueryEnvironment *environment, DestReceiver *destination,
+process_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
+				ProcessUtilityContext context, ParamListInfo parameters,
+				QueryEnvironment *environment, DestReceiver *destination,
 				QueryCompletion *completion)
 {
 	if (!copies_into_relata(plan->utilityStmt))
 	{
 		if (context != PROCESS_UTILITY_SUBCOMMAND)
 			plan = relata_load_flawed_key(plan);
-		next_utility(plan, text, read_only_tree, context, parameters, environment, destination, completion);
+		next_utility(plan, text, read_only_tree, context, parameters, environment, destination,
+					 completion);
 		return;
 	}
 	relata_statements_writing++;
 	PG_TRY();
 	{
-		next_utility(with_call(plan), text, false, context, parameters, environment, destination, completion);
+		next_utility(with_call(plan), text, false, context, parameters, environment, destination,
+					 completion);
 	}
 	PG_FINALLY();
 	{

@@ -162,7 +162,8 @@ relata_dependents_of(Relation rel)
 	CacheEntry *entry;
 	int on;
 
-	if (RelationGetDescr(rel)->constr == NULL && rel->trigdesc == NULL && !rel->rd_rel->relispartition)
+	if (RelationGetDescr(rel)->constr == NULL && rel->trigdesc == NULL &&
+		!rel->rd_rel->relispartition)
 		return 0;
 	if (cache == NULL)
 	{
@@ -184,7 +185,8 @@ static bool
 is_not_internal(Oid function, void *context)
 {
 	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
-	bool internal = tuple != NULL && ((Form_pg_proc) GETSTRUCT(tuple))->prolang == INTERNALlanguageId;
+	bool internal =
+		tuple != NULL && ((Form_pg_proc) GETSTRUCT(tuple))->prolang == INTERNALlanguageId;
 
 	if (tuple != NULL)
 		ReleaseSysCache(tuple);
@@ -194,8 +196,9 @@ is_not_internal(Oid function, void *context)
 static bool
 calls_other_code(Node *node, void *context)
 {
-	return node != NULL && (IsA(node, CoerceToDomain) || check_functions_in_node(node, is_not_internal, NULL) ||
-							expression_tree_walker(node, calls_other_code, NULL));
+	return node != NULL &&
+		   (IsA(node, CoerceToDomain) || check_functions_in_node(node, is_not_internal, NULL) ||
+			expression_tree_walker(node, calls_other_code, NULL));
 }
 
 static void
@@ -210,9 +213,11 @@ prepare_generated(RelataDependents *dependents, int on)
 			continue;
 		column = palloc(sizeof(Generated));
 		column->attnum = (AttrNumber) (i + 1);
-		column->value = column->base_value = ExecPrepareExpr((Expr *) expression, dependents->estate);
+		column->value = column->base_value =
+			ExecPrepareExpr((Expr *) expression, dependents->estate);
 		if (IsA(expression, CoerceToDomain))
-			column->base_value = ExecPrepareExpr(((CoerceToDomain *) expression)->arg, dependents->estate);
+			column->base_value =
+				ExecPrepareExpr(((CoerceToDomain *) expression)->arg, dependents->estate);
 		column->is_built_in = !calls_other_code((Node *) column->base_value->expr, NULL);
 		dependents->generated = lappend(dependents->generated, column);
 	}
@@ -232,7 +237,8 @@ prepare_checks(RelataDependents *dependents, int on)
 		if (condition == NULL || !(expression_dependence(rel, condition) & on))
 			continue;
 		check.condition = ExecPrepareExpr((Expr *) condition, dependents->estate);
-		dependents->checks = lappend(dependents->checks, memcpy(palloc(sizeof(Check)), &check, sizeof(Check)));
+		dependents->checks =
+			lappend(dependents->checks, memcpy(palloc(sizeof(Check)), &check, sizeof(Check)));
 	}
 }
 
@@ -311,11 +317,13 @@ relata_dependents_generate(RelataDependents *dependents, TupleTableSlot *slot)
 
 		compute(&(Computation){dependents, slot, column->attnum, column->value});
 		if (attr->attnotnull && slot->tts_isnull[column->attnum - 1])
-			ereport(ERROR,
-					(errcode(ERRCODE_NOT_NULL_VIOLATION),
-					 errmsg("null value in column \"%s\" of relation \"%s\" violates not-null constraint",
-							NameStr(attr->attname), RelationGetRelationName(rel)),
-					 errtablecol(rel, column->attnum)));
+			ereport(
+				ERROR,
+				(errcode(ERRCODE_NOT_NULL_VIOLATION),
+				 errmsg(
+					 "null value in column \"%s\" of relation \"%s\" violates not-null constraint",
+					 NameStr(attr->attname), RelationGetRelationName(rel)),
+				 errtablecol(rel, column->attnum)));
 	}
 }
 

@@ -36,7 +36,8 @@ relata_flaws_begin(Relation rel)
 	flaws->on_period = relata_dependents_begin(rel, RELATA_ON_PERIOD);
 	flaws->on_system = relata_dependents_begin(rel, RELATA_ON_SYSTEM);
 	flaws->generated = relata_dependents_generated(flaws->on_period);
-	flaws->work = MakeSingleTupleTableSlot(CreateTupleDescCopy(RelationGetDescr(rel)), &TTSOpsVirtual);
+	flaws->work =
+		MakeSingleTupleTableSlot(CreateTupleDescCopy(RelationGetDescr(rel)), &TTSOpsVirtual);
 	return flaws;
 }
 
@@ -103,7 +104,8 @@ relata_flaws_has_variant(const RelataFlaws *flaws, const TupleTableSlot *row)
 		Form_pg_attribute attr = TupleDescAttr(work->tts_tupleDescriptor, i);
 
 		if (row->tts_isnull[i] != work->tts_isnull[i] ||
-			(!row->tts_isnull[i] && !datum_image_eq(row->tts_values[i], work->tts_values[i], attr->attbyval, attr->attlen)))
+			(!row->tts_isnull[i] && !datum_image_eq(row->tts_values[i], work->tts_values[i],
+													attr->attbyval, attr->attlen)))
 			return false;
 	}
 	return true;
@@ -130,7 +132,8 @@ static bool
 fits_column(const RelataFlaws *flaws, const TupleTableSlot *row, RelataColumn column)
 {
 	TimestampTz time = time_in(flaws, row, column);
-	Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(flaws->rel), flaws->attnums[column] - 1);
+	Form_pg_attribute attr =
+		TupleDescAttr(RelationGetDescr(flaws->rel), flaws->attnums[column] - 1);
 
 	return relata_time_floor(time, attr->atttypmod) == time;
 }
@@ -182,7 +185,8 @@ relata_flaws_end(RelataFlaws *flaws)
 static void
 visit_rows(RelataFlaws *flaws, RelataFlawVisitor visit, void *argument)
 {
-	MemoryContext row_context = AllocSetContextCreate(CurrentMemoryContext, "relata flaws", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext row_context =
+		AllocSetContextCreate(CurrentMemoryContext, "relata flaws", ALLOCSET_DEFAULT_SIZES);
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	TableScanDesc scan = table_beginscan(flaws->rel, snapshot, 0, NULL);
 	TupleTableSlot *row = table_slot_create(flaws->rel, NULL);
@@ -190,7 +194,8 @@ visit_rows(RelataFlaws *flaws, RelataFlawVisitor visit, void *argument)
 	while (table_scan_getnextslot(scan, ForwardScanDirection, row))
 	{
 		MemoryContext caller = MemoryContextSwitchTo(row_context);
-		bool own = relata_version_get(row, flaws->attnums).system_from == RELATA_PROVISIONAL && relata_write_is_own(row);
+		bool own = relata_version_get(row, flaws->attnums).system_from == RELATA_PROVISIONAL &&
+				   relata_write_is_own(row);
 		int found = own ? 0 : relata_flaws_find(flaws, row);
 
 		if (found != 0)

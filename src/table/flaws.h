@@ -34,7 +34,8 @@ typedef struct RelataFlaws
 } RelataFlaws;
 
 /* Is given a row with flaws, in a slot that holds its buffer. */
-typedef void (*RelataFlawVisitor)(RelataFlaws *flaws, TupleTableSlot *row, int found, void *argument);
+typedef void (*RelataFlawVisitor)(RelataFlaws *flaws, TupleTableSlot *row, int found,
+								  void *argument);
 
 extern RelataFlaws *relata_flaws_begin(Relation rel);
 extern bool relata_flaws_variant(RelataFlaws *flaws, TupleTableSlot *row, int variant);
@@ -43,7 +44,8 @@ extern bool relata_flaws_variant_as_restored(RelataFlaws *flaws, TupleTableSlot 
 extern bool relata_flaws_is_as_restored(RelataFlaws *flaws, TupleTableSlot *row);
 extern void relata_flaws_take_variant(const RelataFlaws *flaws, TupleTableSlot *row);
 extern int relata_flaws_find(RelataFlaws *flaws, TupleTableSlot *row);
-extern void relata_flaws_visit(Oid relid, bool unstamped_too, RelataFlawVisitor visit, void *argument);
+extern void relata_flaws_visit(Oid relid, bool unstamped_too, RelataFlawVisitor visit,
+							   void *argument);
 extern const char *relata_flaw_text(int flaw);
 extern void relata_flaws_end(RelataFlaws *flaws);
 

@@ -163,7 +163,9 @@ has_long_values(const TupleTableSlot *row)
 
 	for (int i = 0; i < desc->natts; i++)
 		if (!row->tts_isnull[i] && TupleDescAttr(desc, i)->attlen == -1)
-			size += VARATT_IS_EXTERNAL(DatumGetPointer(row->tts_values[i])) ? RELATA_SURELY_INDEXED + 1 : VARSIZE_ANY(DatumGetPointer(row->tts_values[i]));
+			size += VARATT_IS_EXTERNAL(DatumGetPointer(row->tts_values[i])) ?
+						RELATA_SURELY_INDEXED + 1 :
+						VARSIZE_ANY(DatumGetPointer(row->tts_values[i]));
 	return size > RELATA_SURELY_INDEXED;
 }
 
@@ -178,7 +180,8 @@ has_room(Relation index, const RelataHistoryShape *shape, const TupleTableSlot *
 		AttrNumber attnum = index->rd_index->indkey.values[i];
 		AttrNumber source = shape->source[attnum - 1];
 
-		nulls[i] = source != InvalidAttrNumber ? row->tts_isnull[source - 1] : attnum != shape->was_live;
+		nulls[i] =
+			source != InvalidAttrNumber ? row->tts_isnull[source - 1] : attnum != shape->was_live;
 		if (source != InvalidAttrNumber)
 			values[i] = row->tts_values[source - 1];
 	}

@@ -44,7 +44,8 @@ relata_index_is_of_some_believed(Relation index)
 bool
 relata_index_is_of_believed(Relation index)
 {
-	return relata_index_is_of_some_believed(index) && list_length(RelationGetIndexPredicate(index)) == 1;
+	return relata_index_is_of_some_believed(index) &&
+		   list_length(RelationGetIndexPredicate(index)) == 1;
 }
 
 /* A value as index_form_tuple() would store it. */
@@ -55,7 +56,8 @@ as_indexed(const FormData_pg_attribute *attr, Datum value)
 
 	if (VARATT_IS_EXTERNAL(DatumGetPointer(value)))
 		value = PointerGetDatum(detoast_external_attr((struct varlena *) DatumGetPointer(value)));
-	if (VARATT_IS_EXTENDED(DatumGetPointer(value)) || VARSIZE(DatumGetPointer(value)) <= TOAST_INDEX_TARGET ||
+	if (VARATT_IS_EXTENDED(DatumGetPointer(value)) ||
+		VARSIZE(DatumGetPointer(value)) <= TOAST_INDEX_TARGET ||
 		(attr->attstorage != TYPSTORAGE_EXTENDED && attr->attstorage != TYPSTORAGE_MAIN))
 		return value;
 	compressed = toast_compress_datum(value, attr->attcompression);
@@ -76,7 +78,8 @@ relata_index_entry_fits(TupleDesc desc, const Datum *values, const bool *nulls)
 		stored[i] = nulls[i] || attr->attlen != -1 ? values[i] : as_indexed(attr, values[i]);
 		header |= nulls[i] ? INDEX_NULL_MASK : 0;
 	}
-	return IndexInfoFindDataOffset(header) + heap_compute_data_size(desc, stored, (bool *) nulls) <= RELATA_LONGEST_INDEX_ENTRY;
+	return IndexInfoFindDataOffset(header) + heap_compute_data_size(desc, stored, (bool *) nulls) <=
+		   RELATA_LONGEST_INDEX_ENTRY;
 }
 
 RelataHistoryIndex
@@ -84,12 +87,14 @@ relata_history_index_describe(Relation history, Oid index)
 {
 	Relation rel = index_open(index, RowExclusiveLock);
 	RelataSavedUser saved = relata_become_owner(history);
-	RelataHistoryIndex described = {index, rel->rd_rel->relam == BRIN_AM_OID, relata_index_is_of_believed(rel), false, false};
+	RelataHistoryIndex described = {index, rel->rd_rel->relam == BRIN_AM_OID,
+									relata_index_is_of_believed(rel), false, false};
 
 	described.is_simple = (described.is_brin || rel->rd_rel->relam == BTREE_AM_OID) &&
 						  heap_attisnull(rel->rd_indextuple, Anum_pg_index_indexprs, NULL) &&
 						  (described.of_believed || heap_attisnull(rel->rd_indextuple, Anum_pg_index_indpred, NULL));
-	for (int i = 0; described.is_simple && !described.is_brin && i < RelationGetNumberOfAttributes(rel); i++)
+	for (int i = 0;
+		 described.is_simple && !described.is_brin && i < RelationGetNumberOfAttributes(rel); i++)
 		described.may_overflow |= TupleDescAttr(RelationGetDescr(rel), i)->attlen < 0;
 	relata_restore_user(saved);
 	index_close(rel, RowExclusiveLock);

@@ -34,7 +34,9 @@ index_fits(Relation rel, Relation index, const RelataKey *key, bool history)
 
 	if (index->rd_rel->relam != BTREE_AM_OID || !index->rd_index->indisvalid || ncolumns != key->ncolumns + 1)
 		return false;
-	if (history ? !relata_index_is_of_some_believed(index) : !index->rd_index->indisunique || !heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL))
+	if (history ? !relata_index_is_of_some_believed(index) :
+				  !index->rd_index->indisunique ||
+					  !heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL))
 		return false;
 	for (int i = 0; i < ncolumns; i++)
 	{

@@ -76,7 +76,8 @@ check_version(Oid relid, const RelataVersion *version, bool live)
 		refuse_version(relid, "Its system period is empty or inverted.");
 	if (live != (version->system_to == DT_NOEND && !(version->tag.flags & RELATA_TAG_ENDED)))
 		refuse_version(relid, live ? "It is not live." : "It is live.");
-	if ((latest >= RELATA_PROVISIONAL && !unstamped) || (latest > GetCurrentTimestamp() && !superuser()))
+	if ((latest >= RELATA_PROVISIONAL && !unstamped) ||
+		(latest > GetCurrentTimestamp() && !superuser()))
 		refuse_version(relid, "Its system time is in the future.");
 	if (version->row_id <= 0 || version->row_id > LARGEST_LOADED_ROW_ID)
 		refuse_version(relid, "Its row id is out of range.");
@@ -120,7 +121,9 @@ complete_generated_period(Relation rel, const RelataTable *table, TupleTableSlot
 	RelataVersion version;
 
 	if (constraints == NULL || !constraints->has_generated_stored ||
-		!relata_period_complete(slot, table->attnums, relata_period_start(RelationGetDescr(rel), table->attnums, DatumGetTimestampTz(stamp))))
+		!relata_period_complete(
+			slot, table->attnums,
+			relata_period_start(RelationGetDescr(rel), table->attnums, DatumGetTimestampTz(stamp))))
 		return;
 	version = relata_version_get(slot, table->attnums);
 	relata_version_set(slot, table->attnums, &version);
@@ -190,7 +193,8 @@ prepare_adopted(Relation copy)
 		return;
 	if (adopted != NULL)
 		MemoryContextDelete(GetMemoryChunkContext(adopted));
-	caller = MemoryContextSwitchTo(AllocSetContextCreate(CurTransactionContext, "relata adoption", ALLOCSET_SMALL_SIZES));
+	caller = MemoryContextSwitchTo(
+		AllocSetContextCreate(CurTransactionContext, "relata adoption", ALLOCSET_SMALL_SIZES));
 	adopted = palloc0(sizeof(Adopted));
 	adopted->cleanup.func = forget_adopted;
 	MemoryContextRegisterResetCallback(CurrentMemoryContext, &adopted->cleanup);
@@ -210,11 +214,13 @@ require_referring_times(TupleTableSlot *slot)
 {
 	for (RelataColumn column = RELATA_VALID_FROM; column <= RELATA_VALID_TO; column++)
 		if (adopted->refers[column] && slot_attisnull(slot, relata_adoption->attnums[column]))
-			ereport(ERROR,
-					(errcode(ERRCODE_FOREIGN_KEY_VIOLATION),
-					 errmsg("cannot adopt a row of table \"%s\" that has NULL in column \"%s\" of a foreign key",
-							get_rel_name(relata_adoption->relid), relata_columns[column].name),
-					 errhint("Give the column its value first.")));
+			ereport(
+				ERROR,
+				(errcode(ERRCODE_FOREIGN_KEY_VIOLATION),
+				 errmsg(
+					 "cannot adopt a row of table \"%s\" that has NULL in column \"%s\" of a foreign key",
+					 get_rel_name(relata_adoption->relid), relata_columns[column].name),
+				 errhint("Give the column its value first.")));
 }
 
 /* Make a version of a plain row, whose new columns are NULL. */
@@ -222,14 +228,16 @@ static void
 adopt_row(Relation copy, TupleTableSlot *slot)
 {
 	const RelataAdoption *adoption = relata_adoption;
-	TimestampTz start = relata_period_start(RelationGetDescr(copy), adoption->attnums, adoption->valid_from);
+	TimestampTz start =
+		relata_period_start(RelationGetDescr(copy), adoption->attnums, adoption->valid_from);
 	RelataVersion version = {start, DT_NOEND, RELATA_PROVISIONAL, DT_NOEND, 0, {.flags = RELATA_TAG_FIRST | RELATA_TAG_ADOPTED}};
 	TimestampTz *times[] = {&version.valid_from, &version.valid_to, &version.system_from, &version.system_to};
 	bool completed;
 
 	prepare_adopted(copy);
 	require_referring_times(slot);
-	completed = relata_period_complete(slot, adoption->attnums, start) || adoption->keep_system_time;
+	completed =
+		relata_period_complete(slot, adoption->attnums, start) || adoption->keep_system_time;
 	for (int i = 0; i <= (adoption->keep_system_time ? RELATA_SYSTEM_TO : RELATA_VALID_TO); i++)
 		if (!slot->tts_isnull[adoption->attnums[i] - 1])
 			*times[i] = DatumGetTimestampTz(slot->tts_values[adoption->attnums[i] - 1]);

@@ -66,8 +66,10 @@ relata_load_flawed_begin(Relation rel)
 	load = palloc0(sizeof(RelataFlawedLoad));
 	load->flaws = relata_flaws_begin(rel);
 	load->on_others = relata_dependents_begin(rel, RELATA_ON_OTHERS);
-	load->row = MakeSingleTupleTableSlot(CreateTupleDescCopy(RelationGetDescr(rel)), &TTSOpsVirtual);
-	load->row_context = AllocSetContextCreate(CurrentMemoryContext, "relata flawed row", ALLOCSET_DEFAULT_SIZES);
+	load->row =
+		MakeSingleTupleTableSlot(CreateTupleDescCopy(RelationGetDescr(rel)), &TTSOpsVirtual);
+	load->row_context =
+		AllocSetContextCreate(CurrentMemoryContext, "relata flawed row", ALLOCSET_DEFAULT_SIZES);
 	return load;
 }
 
@@ -77,7 +79,8 @@ store_in_leaf(Relation rel, TupleTableSlot *row)
 	RelataRewriter *rewriter = relata_rewriter_begin(rel);
 	TupleTableSlot *slot = table_slot_create(rel, &rewriter->estate->es_tupleTable);
 
-	execute_attr_map_slot(relata_columns_by_name(row->tts_tupleDescriptor, RelationGetDescr(rel)), row, slot);
+	execute_attr_map_slot(relata_columns_by_name(row->tts_tupleDescriptor, RelationGetDescr(rel)),
+						  row, slot);
 	table_tuple_insert(rel, slot, GetCurrentCommandId(true), 0, NULL);
 	relata_rewriter_index(rewriter, slot);
 	relata_rewriter_end(rewriter);
@@ -95,7 +98,9 @@ store_in_partition(Relation rel, TupleTableSlot *row)
 	insert->mt_nrels = 1;
 	insert->resultRelInfo = insert->rootResultRelInfo = makeNode(ResultRelInfo);
 	InitResultRelInfo(insert->resultRelInfo, rel, 0, NULL, 0);
-	store_in_leaf(ExecFindPartition(insert, insert->resultRelInfo, routing, row, estate)->ri_RelationDesc, row);
+	store_in_leaf(
+		ExecFindPartition(insert, insert->resultRelInfo, routing, row, estate)->ri_RelationDesc,
+		row);
 	ExecCleanupTupleRouting(insert, routing);
 	ExecResetTupleTable(estate->es_tupleTable, false);
 	FreeExecutorState(estate);
@@ -108,7 +113,8 @@ lacks_required_value(Relation rel, const TupleTableSlot *row)
 	{
 		Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(rel), i);
 
-		if (attr->attnotnull && row->tts_isnull[i] && attr->attgenerated != ATTRIBUTE_GENERATED_VIRTUAL)
+		if (attr->attnotnull && row->tts_isnull[i] &&
+			attr->attgenerated != ATTRIBUTE_GENERATED_VIRTUAL)
 			return true;
 	}
 	return false;
@@ -125,7 +131,8 @@ take(RelataFlawedLoad *load)
 		if (row->tts_isnull[attnums[column] - 1])
 			return false;
 	relata_dependents_generate(load->on_others, row);
-	relata_period_complete(row, attnums, DatumGetTimestampTz(row->tts_values[attnums[RELATA_SYSTEM_FROM] - 1]));
+	relata_period_complete(row, attnums,
+						   DatumGetTimestampTz(row->tts_values[attnums[RELATA_SYSTEM_FROM] - 1]));
 	if (relata_flaws_variant_as_restored(load->flaws, row))
 		relata_flaws_take_variant(load->flaws, row);
 	if (!(relata_flaws_find(load->flaws, row) & (RELATA_FLAW_CHECK | RELATA_FLAW_PARTITION)) ||
@@ -156,10 +163,12 @@ relata_load_flawed_take(RelataFlawedLoad *load, TupleTableSlot *row)
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(load->row_context);
 	if (taken && !load->warned)
-		ereport(WARNING,
-				(errmsg("loading rows into table \"%s\" that break its constraints", RelationGetRelationName(load->flaws->rel)),
-				 errdetail("They were checked before they had the times that they were stored with."),
-				 errhint("Call relata.repair() on the table once the restore is complete.")));
+		ereport(
+			WARNING,
+			(errmsg("loading rows into table \"%s\" that break its constraints",
+					RelationGetRelationName(load->flaws->rel)),
+			 errdetail("They were checked before they had the times that they were stored with."),
+			 errhint("Call relata.repair() on the table once the restore is complete.")));
 	load->warned |= taken;
 	return taken;
 }
@@ -201,13 +210,15 @@ relata_load_flawed_watch(PlanState *insert)
 {
 	PlanState *source = outerPlanState(insert);
 	MemoryContext caller = MemoryContextSwitchTo(insert->state->es_query_cxt);
-	RelataFlawedLoad *load = relata_load_flawed_begin(castNode(ModifyTableState, insert)->rootResultRelInfo->ri_RelationDesc);
+	RelataFlawedLoad *load = relata_load_flawed_begin(
+		castNode(ModifyTableState, insert)->rootResultRelInfo->ri_RelationDesc);
 
 	if (load != NULL)
 	{
 		Watch *watch = palloc(sizeof(Watch));
 
-		*watch = (Watch){source, source->ExecProcNodeReal, load, .cleanup = {.func = forget_watch, .arg = watch}};
+		*watch = (Watch){source, source->ExecProcNodeReal, load,
+						 .cleanup = {.func = forget_watch, .arg = watch}};
 		dlist_push_head(&watches, &watch->link);
 		MemoryContextRegisterResetCallback(CurrentMemoryContext, &watch->cleanup);
 		ExecSetExecProcNode(source, next_sound_row);
@@ -227,7 +238,8 @@ added_key(const PlannedStmt *plan)
 	command = linitial(alter->cmds);
 	if (command->subtype != AT_AddConstraint || !IsA(command->def, Constraint))
 		return NULL;
-	return ((Constraint *) command->def)->contype == CONSTR_FOREIGN ? (Constraint *) command->def : NULL;
+	return ((Constraint *) command->def)->contype == CONSTR_FOREIGN ? (Constraint *) command->def :
+																	  NULL;
 }
 
 static bool

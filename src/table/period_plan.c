@@ -122,10 +122,10 @@ add_entry(const Assignment *assignment, List *targets)
 	while (place < list_length(targets) &&
 		   list_nth_node(TargetEntry, targets, place)->resno < assignment->attnum)
 		place++;
-	return list_insert_nth(targets, place,
-						   makeTargetEntry(in_place_of_null(assignment, CMD_INSERT),
-										   assignment->attnum,
-										   pstrdup(relata_columns[assignment->column].name), false));
+	return list_insert_nth(
+		targets, place,
+		makeTargetEntry(in_place_of_null(assignment, CMD_INSERT), assignment->attnum,
+						pstrdup(relata_columns[assignment->column].name), false));
 }
 
 static List *
@@ -155,7 +155,8 @@ complete_targets(Query *query, const RelataTable *table, CmdType command, List *
 		return targets;
 	for (RelataColumn column = RELATA_VALID_FROM; column <= RELATA_VALID_TO; column++)
 	{
-		Assignment assignment = {.query = query, .column = column, .attnum = table->attnums[column]};
+		Assignment assignment = {
+			.query = query, .column = column, .attnum = table->attnums[column]};
 		Oid type;
 		Oid collation;
 
@@ -190,7 +191,8 @@ complete_statement(Query *query)
 	{
 		MergeAction *action = lfirst(cell);
 
-		action->targetList = complete_targets(query, table, action->commandType, action->targetList);
+		action->targetList =
+			complete_targets(query, table, action->commandType, action->targetList);
 	}
 }
 

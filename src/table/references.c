@@ -31,10 +31,12 @@ key_columns(const Trigger *trigger, bool referenced)
 
 	if (tuple == NULL)
 		elog(ERROR, "cache lookup failed for constraint %u", trigger->tgconstraint);
-	DeconstructFkConstraintRow(tuple, &count, attnums[false], attnums[true], NULL, NULL, NULL, NULL, NULL);
+	DeconstructFkConstraintRow(tuple, &count, attnums[false], attnums[true], NULL, NULL, NULL, NULL,
+							   NULL);
 	ReleaseSysCache(tuple);
 	for (int i = 0; i < count; i++)
-		columns = bms_add_member(columns, attnums[referenced][i] - FirstLowInvalidHeapAttributeNumber);
+		columns =
+			bms_add_member(columns, attnums[referenced][i] - FirstLowInvalidHeapAttributeNumber);
 	return columns;
 }
 
@@ -78,11 +80,13 @@ relata_references_from(Relation rel, AttrNumber attnum)
 static void
 explain_check(void *arg)
 {
-	errcontext("while relata gave a row of table \"%s\" its times", RelationGetRelationName((Relation) arg));
+	errcontext("while relata gave a row of table \"%s\" its times",
+			   RelationGetRelationName((Relation) arg));
 }
 
 static void
-call_trigger(PGFunction function, Relation rel, Trigger *trigger, TupleTableSlot *old, TupleTableSlot *new)
+call_trigger(PGFunction function, Relation rel, Trigger *trigger, TupleTableSlot *old,
+			 TupleTableSlot *new)
 {
 	LOCAL_FCINFO(fcinfo, 0);
 	TriggerData data = {.type = T_TriggerData,

@@ -63,7 +63,8 @@ index_tuple(RelataRewriter *rewriter, TupleTableSlot *slot, bool only_summarizin
 	List *rechecks;
 
 	slot->tts_tableOid = RelationGetRelid(rewriter->info->ri_RelationDesc);
-	rechecks = ExecInsertIndexTuples(rewriter->info, slot, rewriter->estate, false, false, NULL, NIL, only_summarizing);
+	rechecks = ExecInsertIndexTuples(rewriter->info, slot, rewriter->estate, false, false, NULL,
+									 NIL, only_summarizing);
 	ResetPerTupleExprContext(rewriter->estate);
 	relata_restore_user(saved);
 	return rechecks;
@@ -125,7 +126,8 @@ relata_rewriter_update(RelataRewriter *rewriter, TupleTableSlot *slot, const Att
 	rechecks = replace_tuple(rewriter, tid, slot);
 	foreach(cell, rechecks)
 		if (list_member_oid(rewriter->rechecked, lfirst_oid(cell)))
-			relata_references_recheck_index(rewriter->info->ri_RelationDesc, lfirst_oid(cell), slot);
+			relata_references_recheck_index(rewriter->info->ri_RelationDesc, lfirst_oid(cell),
+											slot);
 	list_free(rechecks);
 }
 
@@ -149,7 +151,8 @@ relata_rewriter_changes_only(RelataRewriter *rewriter, AttrNumber attnum)
 		if (!bms_is_member(attnum - FirstLowInvalidHeapAttributeNumber, columns) && !bms_is_member(-FirstLowInvalidHeapAttributeNumber, columns))
 			index->ii_ExclusionOps = NULL;
 		else
-			rewriter->rechecked = lappend_oid(rewriter->rechecked, RelationGetRelid(rewriter->info->ri_IndexRelationDescs[i]));
+			rewriter->rechecked = lappend_oid(
+				rewriter->rechecked, RelationGetRelid(rewriter->info->ri_IndexRelationDescs[i]));
 	}
 }
 

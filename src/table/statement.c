@@ -69,7 +69,8 @@ writes_to_relata(const QueryDesc *query)
 	ListCell *cell;
 
 	foreach(cell, query->estate->es_opened_result_relations)
-		if (relata_table(RelationGetRelid(lfirst_node(ResultRelInfo, cell)->ri_RelationDesc)) != NULL)
+		if (relata_table(RelationGetRelid(lfirst_node(ResultRelInfo, cell)->ri_RelationDesc)) !=
+			NULL)
 			return true;
 	return false;
 }
@@ -95,7 +96,8 @@ start_statement(QueryDesc *query, int flags)
 	if (!may_write(query) || relata_extension() == NULL)
 		return;
 	statement = MemoryContextAlloc(query->estate->es_query_cxt, sizeof(Running));
-	*statement = (Running){query, relata_journal_length(), writes_to_relata(query), .cleanup = {.func = forget_running, .arg = statement}};
+	*statement = (Running){query, relata_journal_length(), writes_to_relata(query),
+						   .cleanup = {.func = forget_running, .arg = statement}};
 	dlist_push_head(&running, &statement->link);
 	MemoryContextRegisterResetCallback(query->estate->es_query_cxt, &statement->cleanup);
 	relata_statements_writing += statement->to_relata;
@@ -113,7 +115,8 @@ relata_statement_check_policies(Relation rel, TupleTableSlot *slot)
 	if (dlist_is_empty(&running))
 		return;
 	estate = dlist_head_element(Running, link, &running)->query->estate;
-	foreach(cell, list_concat_copy(estate->es_opened_result_relations, estate->es_tuple_routing_result_relations))
+	foreach(cell, list_concat_copy(estate->es_opened_result_relations,
+								   estate->es_tuple_routing_result_relations))
 		if (lfirst_node(ResultRelInfo, cell)->ri_RelationDesc == rel)
 			ExecWithCheckOptions(WCO_RLS_INSERT_CHECK, lfirst(cell), slot, estate);
 }

@@ -145,8 +145,10 @@ round_period(Relation rel, const RelataTable *table, RelataVersion *version)
 
 	if (relata_period_precision(desc, table->attnums) < 0)
 		return;
-	version->valid_from = relata_time_round(version->valid_from, TupleDescAttr(desc, table->attnums[RELATA_VALID_FROM] - 1)->atttypmod);
-	version->valid_to = relata_time_round(version->valid_to, TupleDescAttr(desc, table->attnums[RELATA_VALID_TO] - 1)->atttypmod);
+	version->valid_from = relata_time_round(
+		version->valid_from, TupleDescAttr(desc, table->attnums[RELATA_VALID_FROM] - 1)->atttypmod);
+	version->valid_to = relata_time_round(
+		version->valid_to, TupleDescAttr(desc, table->attnums[RELATA_VALID_TO] - 1)->atttypmod);
 	relata_write_check_period(RelationGetRelationName(rel), version);
 }
 
@@ -159,7 +161,8 @@ require_generated_start(Relation rel, const RelataTable *table, const TupleTable
 	if (slot->tts_isnull[from] && TupleDescAttr(RelationGetDescr(rel), from)->attgenerated)
 		ereport(ERROR,
 				(errcode(ERRCODE_NOT_NULL_VIOLATION),
-				 errmsg("generated column \"valid_from\" of table \"%s\" is NULL", RelationGetRelationName(rel)),
+				 errmsg("generated column \"valid_from\" of table \"%s\" is NULL",
+						RelationGetRelationName(rel)),
 				 errhint("Have its expression give a time for every row."),
 				 errtablecol(rel, from + 1)));
 }
@@ -167,7 +170,8 @@ require_generated_start(Relation rel, const RelataTable *table, const TupleTable
 static bool
 holds_time(const TupleTableSlot *slot, AttrNumber attnum, TimestampTz time)
 {
-	return !slot->tts_isnull[attnum - 1] && DatumGetTimestampTz(slot->tts_values[attnum - 1]) == time;
+	return !slot->tts_isnull[attnum - 1] &&
+		   DatumGetTimestampTz(slot->tts_values[attnum - 1]) == time;
 }
 
 /*
@@ -176,10 +180,14 @@ holds_time(const TupleTableSlot *slot, AttrNumber attnum, TimestampTz time)
  * "old" version of release 1.0, whose stale generated values an UPDATE would keep.
  */
 static void
-store_version(Relation rel, const RelataTable *table, TupleTableSlot *slot, const RelataVersion *version, const RelataVersion *old)
+store_version(Relation rel, const RelataTable *table, TupleTableSlot *slot,
+			  const RelataVersion *version, const RelataVersion *old)
 {
-	bool may_be_stale = old != NULL && !(old->tag.flags & RELATA_TAG_FORMAT_2);
-	bool was_final = holds_time(slot, table->attnums[RELATA_VALID_FROM], version->valid_from) && holds_time(slot, table->attnums[RELATA_VALID_TO], version->valid_to);
+	const TupleConstr *constraints = RelationGetDescr(rel)->constr;
+	bool may_be_stale = old != NULL && !(old->tag.flags & RELATA_TAG_FORMAT_2) &&
+						constraints != NULL && constraints->has_generated_stored;
+	bool was_final = holds_time(slot, table->attnums[RELATA_VALID_FROM], version->valid_from) &&
+					 holds_time(slot, table->attnums[RELATA_VALID_TO], version->valid_to);
 
 	require_generated_start(rel, table, slot);
 	if ((was_final && !may_be_stale) || !(relata_dependents_of(rel) & RELATA_ON_PERIOD))
@@ -286,7 +294,8 @@ relata_write_before_insert(Relation rel, RelataTable *table, TupleTableSlot *slo
 	store_version(rel, table, slot, &version, NULL);
 
 	/* A start that is generated cannot be moved. */
-	if (version.valid_from != now || TupleDescAttr(RelationGetDescr(rel), table->attnums[RELATA_VALID_FROM] - 1)->attgenerated)
+	if (version.valid_from != now ||
+		TupleDescAttr(RelationGetDescr(rel), table->attnums[RELATA_VALID_FROM] - 1)->attgenerated)
 		return JOURNAL_OPEN | JOURNAL_NEW_KEY;
 	return JOURNAL_OPEN | JOURNAL_NEW_KEY | JOURNAL_FROM_NOW;
 }
@@ -297,7 +306,8 @@ relata_write_is_own(TupleTableSlot *slot)
 {
 	bool isnull;
 
-	return TransactionIdIsCurrentTransactionId(DatumGetTransactionId(slot_getsysattr(slot, MinTransactionIdAttributeNumber, &isnull)));
+	return TransactionIdIsCurrentTransactionId(
+		DatumGetTransactionId(slot_getsysattr(slot, MinTransactionIdAttributeNumber, &isnull)));
 }
 
 /*
@@ -403,7 +413,8 @@ relata_write_before_update(RelataWrite *write, ItemPointer tid, TupleTableSlot *
 		write->old_flags = write->new_flags = 0;
 	}
 	ExecDropSingleTupleTableSlot(old_slot);
-	store_version(write->rel, write->table, slot, &version, write->new_flags != 0 ? &write->old : NULL);
+	store_version(write->rel, write->table, slot, &version,
+				  write->new_flags != 0 ? &write->old : NULL);
 }
 
 /* What deleting this version owes to history. */

@@ -233,7 +233,8 @@ static int32
 child_precision(const ForeignKey *key)
 {
 	Relation rel = table_open(key->child.relid, RowExclusiveLock);
-	int32 precision = relata_period_precision(RelationGetDescr(rel), relata_table(key->child.relid)->attnums);
+	int32 precision =
+		relata_period_precision(RelationGetDescr(rel), relata_table(key->child.relid)->attnums);
 
 	table_close(rel, NoLock);
 	return precision;

@@ -122,7 +122,8 @@ query_text(const ForeignKey *key, ForeignKeyQuery query)
 		case FIND_SUCCESSOR:
 			return psprintf("SELECT valid_from, valid_to, (%s) IS NOT TRUE, %s FROM %s AND t._row_id" SQL_EQ "$3", matches, column_list(side, 0), live);
 		case FIND_ENDED:
-			return psprintf("SELECT FROM %s t WHERE relata.all_versions(t.*) AND t._row_id" SQL_EQ "$3"
+			return psprintf("SELECT FROM %s t WHERE relata.all_versions(t.*) AND t._row_id" SQL_EQ
+							"$3"
 							" AND NOT relata.is_live(t.*) AND t.system_to" SQL_EQ "'infinity'",
 							table);
 		case FIND_CHILD:

@@ -115,7 +115,8 @@ fit(const Target *target, Expr *time)
 	if (precision < 0)
 		return time;
 	return relata_call(relata_extension_function("fit_time", lengthof(types), types),
-					   list_make2(time, makeConst(INT4OID, -1, InvalidOid, sizeof(int32), Int32GetDatum(precision), false, true)));
+					   list_make2(time, makeConst(INT4OID, -1, InvalidOid, sizeof(int32),
+												  Int32GetDatum(precision), false, true)));
 }
 
 /* A bound is used in several places.  A function scan computes it once for all. */

@@ -137,7 +137,8 @@ source_time(Relation target, Relation source, RelataColumn column, const char *o
 {
 	const char *name = relata_columns[column].name;
 	const char *time = otherwise;
-	int32 precision = relata_period_precision(RelationGetDescr(target), relata_table(RelationGetRelid(target))->attnums);
+	int32 precision = relata_period_precision(RelationGetDescr(target),
+											  relata_table(RelationGetRelid(target))->attnums);
 
 	if (relata_column_in(RelationGetDescr(source), name) != InvalidAttrNumber)
 		time = psprintf("coalesce(t.%s::pg_catalog.timestamptz, %s)", name, otherwise);
@@ -163,9 +164,11 @@ describe(Upsert *upsert, Relation target, Relation source)
 			!column_of(target, name)->attgenerated)
 			add_value_column(upsert, column_of(target, name));
 	}
-	upsert->source = psprintf("SELECT %s AS since, %s AS until%s FROM %s", source_time(target, source, RELATA_VALID_FROM, "pg_catalog.statement_timestamp()"),
-							  source_time(target, source, RELATA_VALID_TO, "'infinity'::pg_catalog.timestamptz"), upsert->casts.data,
-							  relata_sql_live_rows(RelationGetRelid(source)));
+	upsert->source =
+		psprintf("SELECT %s AS since, %s AS until%s FROM %s",
+				 source_time(target, source, RELATA_VALID_FROM, "pg_catalog.statement_timestamp()"),
+				 source_time(target, source, RELATA_VALID_TO, "'infinity'::pg_catalog.timestamptz"),
+				 upsert->casts.data, relata_sql_live_rows(RelationGetRelid(source)));
 }
 
 static void
@@ -361,7 +364,8 @@ relata_upsert(PG_FUNCTION_ARGS)
 	check_source(&upsert);
 	upsert.deletes = PG_GETARG_BOOL(2);
 	lock_keys(&upsert, upsert.deletes);
-	for (int tries = 1; !try_to_write(&upsert, tries == MAX_TRIES || IsolationUsesXactSnapshot()); tries++)
+	for (int tries = 1; !try_to_write(&upsert, tries == MAX_TRIES || IsolationUsesXactSnapshot());
+		 tries++)
 		;
 	SPI_finish();
 	get_call_result_type(fcinfo, NULL, &desc);
