@@ -17,7 +17,6 @@
 #include "catalog/keys.h"
 #include "catalog/owner_sql.h"
 #include "catalog/tables.h"
-#include "compat.h"
 #include "ddl/validate.h"
 #include "schema/column_map.h"
 
@@ -42,24 +41,6 @@ early_use(Relation rel, AttrNumber attnum)
 	return bms_overlap(sources, column) ? "A stored generated column cannot depend on it." : NULL;
 }
 
-/* A query would read the expression, and not the period that history and the keys go by. */
-static void
-require_stored_period(Relation rel)
-{
-	for (RelataColumn column = RELATA_VALID_FROM; column <= RELATA_VALID_TO; column++)
-	{
-		AttrNumber attnum = relata_column_in(RelationGetDescr(rel), relata_columns[column].name);
-
-		if (TupleDescAttr(RelationGetDescr(rel), attnum - 1)->attgenerated ==
-			ATTRIBUTE_GENERATED_VIRTUAL)
-			ereport(ERROR,
-					(errcode(ERRCODE_INVALID_TABLE_DEFINITION),
-					 errmsg("column \"%s\" of relata table \"%s\" cannot be virtual",
-							relata_columns[column].name, RelationGetRelationName(rel)),
-					 errhint("Declare it STORED.")));
-	}
-}
-
 void
 relata_validate_column_name(const char *name)
 {
@@ -81,7 +62,6 @@ relata_validate_definition(Oid relid)
 
 		for (int i = 0; i < RelationGetNumberOfAttributes(rel); i++)
 			relata_validate_column_name(NameStr(TupleDescAttr(RelationGetDescr(rel), i)->attname));
-		require_stored_period(rel);
 		for (RelataColumn column = RELATA_SYSTEM_FROM; column < RELATA_COLUMN_COUNT; column++)
 		{
 			const char *use = early_use(rel, relata_column_in(RelationGetDescr(rel), relata_columns[column].name));
