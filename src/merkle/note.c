@@ -250,20 +250,37 @@ is_blank(char c)
 
 /*
  * Undo what saving a file tends to do: a byte order mark, carriage returns, and more or
- * less white space at either end.  Undo the escapes of a note that was sent in ASCII too.
+ * less white space at its ends or those of its lines.  Undo the escapes of a note that was sent in ASCII too.
  * "mended" has room for one more byte, and may be the file itself.
  */
 MerkleBytes
 merkle_note_mend(MerkleBytes file, char *mended)
 {
+	bool has_newlines = memchr(file.data, '\n', file.size) != NULL;
+	bool on_first_line = true;
+	bool padded = false;
 	MerkleBytes last;
 	size_t size = 0;
 
 	if (!merkle_take_prefix(&file, BYTE_ORDER_MARK))
 		merkle_take_prefix(&file, BYTE_ORDER_MARK_AS_LATIN1);
 	for (size_t i = 0; i < file.size; i++)
-		if (file.data[i] != '\r' && (size > 0 || !is_blank(file.data[i])))
-			mended[size++] = file.data[i];
+	{
+		char c = file.data[i];
+
+		if (c == '\r' && !has_newlines)
+			c = '\n';
+		if (c == '\r' || (size == 0 && is_blank(c)))
+			continue;
+
+		/* A signed line might end with a space, but a first line never does. */
+		if (c == '\n' && on_first_line)
+			padded = is_blank(mended[size - 1]);
+		on_first_line &= c != '\n';
+		while (c == '\n' && padded && mended[size - 1] != '\n' && is_blank(mended[size - 1]))
+			size--;
+		mended[size++] = c;
+	}
 	while (size > 0 && is_blank(mended[size - 1]))
 		size--;
 	mended[size++] = '\n';

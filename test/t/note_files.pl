@@ -81,6 +81,11 @@ is(verify($windows), '-: verified', 'a byte order mark and CRLF do no harm');
 is(psql('UTF8', $_, "SELECT count(*) FROM relata.verify('$windows')"), "0\n", "... nor from a $_ client")
   for qw(UTF8 LATIN1 WIN1252);
 is(verify("\n$checkpoint \n\n"), '-: verified', 'nor does white space around it');
+is(verify($checkpoint =~ s/\n/\r/gr), '-: verified', 'nor do lines that end in CR alone');
+
+my $proof = psql('UTF8', 'UTF8', 'SELECT relata.prove_consistency(relata.checkpoint())');
+
+is(verify($proof =~ s/ *\n/$_\n/gr), '-: verified', 'nor do spaces at the ends of lines, or their loss') for '  ', '';
 is(verify(recoded("\xEF\xBB\xBF$export", 'UTF-8', $_)), '-: verified', "nor does $_") for qw(UTF-16LE UTF-16BE);
 is(verify(recoded($checkpoint, 'cp437', 'UTF-16')), '-: verified', "nor does PowerShell's misreading of the dash");
 is(verify(recoded($checkpoint, 'UTF-8', $_)), '-: verified', "nor a dash in $_") for qw(cp1252 cp936 cp950);

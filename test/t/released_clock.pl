@@ -34,7 +34,8 @@ my $kept = $node->safe_psql('postgres', 'SELECT relata.checkpoint()');
 
 system_or_bail(qw(pg_dump -Fc -f), $dump, $node->connstr('postgres'));
 
-my $in_worker = "SELECT set_config(name, 'on', false) FROM pg_settings WHERE name IN ('force_parallel_mode', 'debug_parallel_query');";
+my $in_worker =
+  "SELECT set_config(name, 'on', false) FROM pg_settings WHERE name IN ('force_parallel_mode', 'debug_parallel_query');";
 
 sub check
 {
@@ -49,7 +50,11 @@ sub check
 	{
 		is($node->safe_psql($database, $count->(@$case)), $case->[2], "$when: @$case[0, 1] is answered");
 	}
-	fails_like($node, $database, $in_worker . $count->(qw(filled as_of)), qr/history began/, "$when: also in a parallel worker");
+	fails_like(
+		$node, $database,
+		$in_worker . $count->(qw(filled as_of)),
+		qr/history began/,
+		"$when: also in a parallel worker");
 	is($node->safe_psql($database, "SELECT count(*) FROM relata.verify('$kept')"), 0, "$when: the checkpoint verifies");
 
 	my $proof = $node->safe_psql($database, "SELECT relata.prove_consistency('$kept')");

@@ -55,8 +55,10 @@ is(sql(count_at('entry', $before), $standby), 0, '... and not an earlier time');
 $node->restart;
 is(sql(count_at('other', $after)), 0, 'after a restart the primary reads other tables at once');
 
-is( sql("SELECT set_config(name, 'on', false) FROM pg_settings WHERE name IN ('force_parallel_mode', 'debug_parallel_query') \\gset\n" . count_at('other', $after)),
-	0, '... also in a parallel worker');
+is( sql("SELECT set_config(name, 'on', false) FROM pg_settings WHERE name IN ('force_parallel_mode', 'debug_parallel_query') \\gset\n"
+		  . count_at('other', $after)),
+	0,
+	'... also in a parallel worker');
 
 my $reader = start([ qw(psql -XAtq -d), $node->connstr('postgres') ], '<', input_file(count_at('entry', $after)), '>&',
 	\my $count);

@@ -43,6 +43,8 @@ verify_file(Verifier *verifier, MerkleBytes file)
 	MerkleBytes rest = file;
 	MerkleBytes line;
 
+	if (merkle_bytes_equal(file, merkle_text("\n")))
+		return verify_fail(verifier, "it is empty");
 	if (merkle_take_prefix(&rest, MERKLE_ORIGIN_PREFIX))
 		return verify_checkpoint(verifier, file, &checkpoint) && verify_is_given(verifier, &checkpoint, NULL);
 	if (merkle_take_until(&rest, '\n', &line))

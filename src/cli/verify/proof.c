@@ -35,6 +35,19 @@ take_path(MerkleBytes *in, MerklePath *path)
 	return size % MERKLE_HASH_SIZE == 0;
 }
 
+/* A number, a space and a path.  An editor may have taken the space from before an empty path. */
+static bool
+take_number_and_path(MerkleBytes *in, uint64_t *number, MerklePath *path)
+{
+	MerkleBytes rest = *in;
+
+	if (!merkle_take_decimal(&rest, '\n', number))
+		return merkle_take_decimal(in, ' ', number) && take_path(in, path);
+	*in = rest;
+	path->count = 0;
+	return true;
+}
+
 /* Cut a file into the lines after its first, and the checkpoint after the empty line. */
 static bool
 split(Verifier *verifier, MerkleBytes file, const char *header, MerkleBytes *body, MerkleCheckpoint *checkpoint)
@@ -62,9 +75,9 @@ take_claim(Verifier *verifier, MerkleBytes *in, const MerkleCheckpoint *checkpoi
 	if (!merkle_take_prefix(in, "entry ") || !take_base64(verifier, in, &claim->entry) ||
 		(merkle_take_prefix(in, "detail ") && !take_base64(verifier, in, &claim->detail)) ||
 		!merkle_take_prefix(in, "commit ") || !merkle_take_decimal(in, ' ', &stamp) || !merkle_take_decimal(in, ' ', &index) ||
-		!merkle_take_decimal(in, ' ', &count) || !take_path(in, &path) ||
+		!take_number_and_path(in, &count, &path) ||
 		!merkle_root_from_path(&path, index, count, merkle_leaf_hash(claim->entry.data, claim->entry.size), &hash) ||
-		!merkle_take_prefix(in, "ledger ") || !merkle_take_decimal(in, ' ', &index) || !take_path(in, &path))
+		!merkle_take_prefix(in, "ledger ") || !take_number_and_path(in, &index, &path))
 		return false;
 	claim->stamp = (int64_t) stamp;
 	if (!merkle_root_from_path(&path, index, checkpoint->size, merkle_commit_leaf(claim->stamp, count, &hash), &hash) ||
@@ -118,7 +131,7 @@ verify_consistency(Verifier *verifier, MerkleBytes file)
 	MerklePath path;
 
 	if (!split(verifier, file, MERKLE_CONSISTENCY_HEADER, &body, &later) || !merkle_take_prefix(&body, "earlier ") ||
-		!take_base64(verifier, &body, &note) || !merkle_take_prefix(&body, "path ") || !take_path(&body, &path) || body.size > 0 ||
+		!take_base64(verifier, &body, &note) || !(merkle_take_prefix(&body, "path ") || merkle_take_prefix(&body, "path")) || !take_path(&body, &path) || body.size > 0 ||
 		!verify_checkpoint(verifier, note, &earlier) || !verify_is_given(verifier, &earlier, &later))
 		return false;
 	if ((earlier.size > 0 && !merkle_bytes_equal(earlier.ledger, later.ledger)) ||
