@@ -98,11 +98,18 @@ alter_relata_table(RelataUtility *utility, const AlterTableStmt *stmt, Oid relid
 		if (command->subtype == AT_AlterColumnType)
 			valid_keys = NIL;
 	}
+
+	/* A parallel restore alters a root and its partitions at once, so neither may lock the other. */
+	if (relata_script_completes_table(&table, stmt->cmds))
+	{
+		relata_utility_run(utility);
+		CommandCounterIncrement();
+		if (table.root == relid)
+			relata_history_follow(relid);
+		return;
+	}
 	LockRelationOid(table.root, AccessShareLock);
 	run_and_follow(utility, &table, relata_alter_virtual_columns(utility, relid));
-
-	if (relata_script_completes_table(&table, stmt->cmds))
-		return;
 	relata_validate_definition(relid);
 	relata_validate_timeline_keys(table.root, valid_keys);
 	relata_script_follow_indexes(table.root, drops_constraint, false);

@@ -10,7 +10,8 @@
  * - Its definitions label schemas, and declare relata's own columns.  They end with the first
  *   statement that loads or indexes a table.
  * - Its constraints and indexes go to tables that are still loading.  The owner could send the
- *   same statements, so here we only put off work that the table's first write makes up for.
+ *   same statements, so they must be of the kinds that change no value.  The table's first write
+ *   records the shape that they leave.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -141,7 +142,6 @@ completes_definition(AlterTableType subtype)
 		case AT_SetOptions:
 		case AT_SetStatistics:
 		case AT_SetStorage:
-		case AT_SetTableSpace:
 			return true;
 		default:
 			return false;

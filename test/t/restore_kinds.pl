@@ -66,6 +66,22 @@ for my $options ([qw(-j 2)], ['--clean'], [qw(--clean --if-exists -1)])
 restore($_, 'steps', $_) for qw(--schema-only --data-only);
 is($node->safe_psql('steps', $state), $expected, 'schema, then data');
 
+# Workers of a parallel restore add the keys of a root and of its partitions at the same time.
+is($node->safe_psql('steps', <<'SQL'), "app.parted\napp.parted_a_1", 'neither locks the other');
+SET check_function_bodies = off;
+SET row_security = off;
+PREPARE locked AS SELECT DISTINCT relation::regclass FROM pg_locks JOIN pg_class c ON c.oid = relation
+    WHERE pid = pg_backend_pid() AND relnamespace = 'app'::regnamespace AND relkind IN ('r', 'p');
+BEGIN;
+ALTER TABLE ONLY app.parted ADD UNIQUE (id);
+EXECUTE locked;
+ROLLBACK;
+BEGIN;
+ALTER TABLE ONLY app.parted_a_1 ADD UNIQUE (id);
+EXECUTE locked;
+ROLLBACK;
+SQL
+
 # A migration is recorded whatever its settings, although nothing has been written yet.
 is($node->safe_psql('steps', <<'SQL'), "t\nt\nt", 'a migration after a restore');
 SET check_function_bodies = off;
