@@ -60,3 +60,19 @@ SELECT expression FROM sample WHERE is_whole(n) IS NOT TRUE;
 SELECT sum(relata.decompact(('kept' || n)::regclass)) FROM sample;
 SELECT expression FROM sample WHERE is_whole(n) IS NOT TRUE;
 SELECT * FROM relata.verify(:'saved');
+
+-- A default that a segment cannot hold shows in older segments, also once they are written again.
+RESET IntervalStyle;
+CREATE TABLE late (id int PRIMARY KEY, n int) USING relata;
+INSERT INTO late VALUES (1, 0), (2, 0);
+UPDATE late SET n = 1;
+SELECT relata.wait_stable() AS stable \gset
+SELECT relata.compact('late');
+ALTER TABLE late ADD sought tsquery DEFAULT 'a & (b & c)', ADD zones zoned[] DEFAULT '{12:00+01}';
+UPDATE late SET n = 2, sought = NULL, zones = NULL;
+UPDATE late SET n = 3;
+SELECT relata.wait_stable() AS stable \gset
+SELECT relata.compact('late');
+SELECT count(*) FROM relata.forget('late', '{"id": 2}', reason => 'asked');
+SELECT n, sought = 'a & (b & c)', zones FROM late ORDER BY n;
+SELECT * FROM relata.verify(:'saved');

@@ -20,6 +20,7 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/text_settings.h"
+#include "catalog/type_parts.h"
 #include "compat.h"
 #include "erasure/mentions.h"
 #include "erasure/target.h"
@@ -100,7 +101,7 @@ visit_value(RelataMentions *mentions, Datum value, Oid type, Visitor visit)
 	else if (get_typlen(type) != -1 || toast_raw_datum_size(value) <= LONGEST_VALUE + VARHDRSZ)
 	{
 		get_type_category_preferred(type, &category, &isnull);
-		text = relata_value_text(value, type);
+		text = relata_value_output(value, type);
 		if (category != TYPCATEGORY_ENUM)
 			visit_text(mentions, text, (int) strlen(text), category == TYPCATEGORY_STRING ? SHORTEST_STRING : SHORTEST_OTHER, visit);
 	}

@@ -15,6 +15,7 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/tables.h"
+#include "catalog/type_parts.h"
 #include "erasure/receipt.h"
 #include "erasure/remains.h"
 #include "erasure/target.h"
@@ -96,7 +97,7 @@ relata_node_ids(RelataVersionScan *scan)
 		Datum value = relata_version_scan_value(scan, column->slot, &type, &isnull);
 
 		if (!isnull && ((column->key_position > 0 && key_columns == 1) || strcmp(column->name, "id") == 0))
-			ids = lappend(ids, relata_value_text(value, type));
+			ids = lappend(ids, relata_value_output(value, type));
 	}
 	return ids;
 }
@@ -118,7 +119,7 @@ names_node(RelataVersionScan *scan, void *argument)
 		bool isnull;
 		Datum value = relata_version_scan_value(scan, nodes->slots[end], &type, &isnull);
 
-		if (!isnull && bsearch(&(ListCell){.ptr_value = relata_value_text(value, type)}, nodes->sorted_ids->elements, list_length(nodes->sorted_ids), sizeof(ListCell), compare_ids) != NULL)
+		if (!isnull && bsearch(&(ListCell){.ptr_value = relata_value_output(value, type)}, nodes->sorted_ids->elements, list_length(nodes->sorted_ids), sizeof(ListCell), compare_ids) != NULL)
 			return true;
 	}
 	return false;

@@ -22,6 +22,7 @@
 
 #include "catalog/owner_sql.h"
 #include "catalog/tables.h"
+#include "catalog/type_parts.h"
 #include "compat.h"
 #include "erasure/target.h"
 #include "store/key_object.h"
@@ -68,16 +69,6 @@ relata_target_table(Oid relid, AclMode rights)
 				 errmsg("row security may hide versions of table \"%s\"", get_rel_name(relid)),
 				 errhint("Use a role that bypasses its policies.")));
 	return table;
-}
-
-char *
-relata_value_text(Datum value, Oid type)
-{
-	Oid output;
-	bool is_varlena;
-
-	getTypeOutputInfo(type, &output, &is_varlena);
-	return OidOutputFunctionCall(output, value);
 }
 
 static List *
@@ -185,7 +176,7 @@ slot_matches(RelataVersionScan *scan, Field *field, int32 slot)
 		return false;
 	if (slot != llast_int(field->slots) ||
 		relata_version_scan_unread(scan, slot, &encoding) != NULL)
-		return strcmp(relata_value_text(value, type), relata_key_member_text(field->member, type)) == 0;
+		return strcmp(relata_value_output(value, type), relata_key_member_text(field->member, type)) == 0;
 	if (field->type == NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(field));

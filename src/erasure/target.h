@@ -17,7 +17,6 @@ extern RelataStoredTable *relata_target_table(Oid relid, AclMode rights);
 extern char *relata_target_name(const RelataStoredTable *table);
 extern RelataIdSet relata_target_rows(const RelataStoredTable *table, Jsonb *key, ArrayType *row_ids);
 extern List *relata_target_key_values(Jsonb *key);
-extern char *relata_value_text(Datum value, Oid type);
 extern RelataIdSet relata_rows_passing(const RelataStoredTable *table, bool (*test)(RelataVersionScan *scan, void *argument), void *argument);
 
 #endif

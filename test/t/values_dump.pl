@@ -3,10 +3,11 @@ use strict;
 use warnings FATAL => 'all';
 
 use PostgreSQL::Test::Utils;
+use Relata::Decoding qw(start_decoding_node);
 use Relata::Test qw(start_node create_database fails_like);
 use Test::More;
 
-my $source = start_node('source');
+my $source = start_decoding_node('source');
 my $target = start_node('target');
 my $dumps = PostgreSQL::Test::Utils::tempdir;
 
@@ -149,6 +150,18 @@ $target->safe_psql('narrow', q{SELECT relata.forget('person', '{"id": 3}', reaso
 is($target->safe_psql('narrow', "SELECT max(name) FROM person WHERE id <> 2"), 'é', '... but its neighbours can');
 is($target->safe_psql('narrow', "SELECT relata.decompact('person')"), 1, '... and can leave the segment');
 verifies('narrow', $saved, '... and all of them verify');
+
+# The plugin has only the text of what ADD COLUMN gave to older rows.
+$source->safe_psql('past', <<~'SQL');
+	SELECT pg_create_logical_replication_slot('past', 'relata');
+	BEGIN;
+	INSERT INTO past (id) VALUES (4);
+	ALTER TABLE past ADD source regclass DEFAULT 'other';
+	ALTER TABLE other RENAME TO another;
+	COMMIT;
+	SQL
+like($source->safe_psql('past', "SELECT data FROM pg_logical_slot_get_changes('past', NULL, NULL)"),
+	qr/"source":"public\.other"/, 'a default whose table was renamed does not stop the stream');
 
 SKIP:
 {

@@ -2,10 +2,11 @@
 use strict;
 use warnings FATAL => 'all';
 
-use Relata::Test qw(start_node fails_like);
+use Relata::Decoding qw(start_decoding_node);
+use Relata::Test qw(fails_like);
 use Test::More;
 
-my $node = start_node('main', 'wal_level = logical');
+my $node = start_decoding_node('main');
 
 plan skip_all => 'virtual columns came with PostgreSQL 18' if $node->pg_version < 18;
 
@@ -35,7 +36,6 @@ my %ways = (
 		INSERT INTO copied VALUES (21);
 		SQL
 
-query("SELECT pg_create_logical_replication_slot('slot', 'relata')");
 for my $table (sort keys %ways)
 {
 	like(($node->psql('postgres', $ways{$table}))[2], qr/"twice" of "$table" will be stored/, "$table: it is said");
