@@ -20,3 +20,9 @@ COMMENT ON FUNCTION relata.without_clock IS 'internal: called by relata.exhibit_
 CREATE FUNCTION relata.spelt_one_way(anyelement, bigint, bigint) RETURNS anyelement
 AS 'MODULE_PATHNAME', 'relata_spelt_one_way' LANGUAGE c STABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION relata.spelt_one_way IS 'internal: called by relata.exhibit_add()';
+
+CREATE FUNCTION relata.draft(exhibit text, query text, at_system_time timestamptz DEFAULT NULL,
+                             keep_result boolean DEFAULT false,
+                             OUT seq integer, OUT seal text, OUT system_time timestamptz)
+AS 'MODULE_PATHNAME', 'relata_exhibit_add' LANGUAGE c;
+CALL relata.redefine_function('relata.exhibit_add', 'relata.draft');

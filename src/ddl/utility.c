@@ -16,6 +16,7 @@
 #include "catalog/extension.h"
 #include "catalog/owner_sql.h"
 #include "ddl/dump_script.h"
+#include "ddl/earlier_signatures.h"
 #include "ddl/indexes.h"
 #include "ddl/needless_checks.h"
 #include "ddl/rehearsal.h"
@@ -193,6 +194,9 @@ dispatch(RelataUtility *utility)
 		case T_DropStmt:
 		case T_DropOwnedStmt:
 			relata_drop(utility);
+			break;
+		case T_GrantStmt:
+			relata_grant_by_earlier_signature(utility);
 			break;
 		case T_TruncateStmt:
 			relata_truncate(utility);

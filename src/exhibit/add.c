@@ -142,6 +142,8 @@ relata_exhibit_add(PG_FUNCTION_ARGS)
 	ListCell *cell;
 
 	PreventCommandIfReadOnly("relata.exhibit_add()");
+	if (PG_NARGS() > 3 && (PG_ARGISNULL(3) || PG_GETARG_BOOL(3)))
+		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("cannot keep a result")));
 	read_query(&terms);
 
 	/* Find the tables first: an erasure must come before the result, or see the link. */

@@ -34,6 +34,7 @@ COMMENT ON VIEW relata.exhibits IS 'the links of every exhibit';
 
 -- It reads the caller's own query, so it leaves search_path as it is.
 CREATE FUNCTION relata.exhibit_add(exhibit text, query text, at_system_time timestamptz DEFAULT NULL,
+                                   keep_result boolean DEFAULT false,
                                    OUT seq integer, OUT seal text, OUT system_time timestamptz)
 AS 'MODULE_PATHNAME', 'relata_exhibit_add' LANGUAGE c;
 COMMENT ON FUNCTION relata.exhibit_add IS 'seal a query and its result as the next link of an exhibit';

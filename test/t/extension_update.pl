@@ -49,4 +49,28 @@ for my $release (map { m{/relata--([\d.]+)\.sql$} } glob 'releases/*.sql')
 	is_deeply(definition($database), $fresh, "$release, updated, equals a fresh installation");
 }
 
+# A function that gains an argument keeps the views on it, and its grants.
+my $used = install('1.0');
+my $signature = 'relata.exhibit_add(exhibit text, query text, at_system_time timestamp with time zone, '
+  . 'OUT seq integer, OUT seal text, OUT system_time timestamp with time zone)';
+my $grants = "REVOKE ALL ON FUNCTION $signature FROM PUBLIC; GRANT ALL ON FUNCTION $signature TO clerk";
+my $rights = <<'SQL';
+SELECT has_function_privilege(r, 'relata.exhibit_add'::regproc, 'EXECUTE') FROM unnest('{clerk, public}'::name[]) r
+SQL
+
+$node->safe_psql($used, <<"SQL");
+CREATE ROLE clerk;
+$grants;
+CREATE VIEW sealed AS SELECT seq FROM relata.exhibit_add('e', 'SELECT 1', NULL);
+CREATE VIEW by_name AS SELECT (relata.exhibit_add(query => 'SELECT 2', exhibit => 'e')).seq;
+ALTER EXTENSION relata UPDATE;
+SQL
+is($node->safe_psql($used, 'TABLE sealed; TABLE by_name'), "1\n2", 'stored calls go on working');
+is($node->safe_psql($used, $rights), "t\nf", 'grants and revokes stay');
+is($node->safe_psql(install($current), "$grants; $rights"), "t\nf", 'a dump may name the earlier signature');
+like(
+	($node->psql($used, 'GRANT ALL ON FUNCTION relata.exhibit_add(text, integer) TO clerk'))[2],
+	qr/does not exist/,
+	'a signature that it never had is refused');
+
 done_testing();

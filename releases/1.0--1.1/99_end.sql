@@ -1,0 +1,2 @@
+
+DROP PROCEDURE relata.redefine_function;
