@@ -12,6 +12,7 @@
 #include "audit/purpose.h"
 #include "audit/rewrite.h"
 #include "catalog/extension.h"
+#include "catalog/invalidation.h"
 #include "catalog/label.h"
 #include "catalog/mirror.h"
 #include "catalog/tables.h"
@@ -21,9 +22,9 @@
 #include "ddl/guard.h"
 #include "ddl/utility.h"
 #include "decoding/replication.h"
-#include "jobs/jobs.h"
 #include "exhibit/events.h"
 #include "exhibit/planning.h"
+#include "jobs/jobs.h"
 #include "ledger/sealer.h"
 #include "ledger/signing.h"
 #include "lifecycle/purge.h"
@@ -53,6 +54,7 @@ _PG_init(void)
 				 errmsg("relata must be loaded when the server starts"),
 				 errhint("Add \"shared_preload_libraries = 'relata'\" to postgresql.conf and restart the server.")));
 
+	relata_invalidation_init();
 	relata_extension_init();
 	relata_label_init();
 	relata_tables_init();

@@ -110,6 +110,13 @@ relata_periods_rows(const PeriodCall *call, const PeriodQuery *query, const char
 					relata_periods_column(query, "valid_from"), relata_periods_column(query, "valid_to"), call->time_type, values, query->sql);
 }
 
+/* Kept apart, so that the compiler sees no variable that an error could clobber. */
+static pg_noinline void
+return_as_known(const PeriodCall *call, const char *sql)
+{
+	RELATA_READ_AS(RELATA_READ_KNOWN, relata_sql_return(call->fcinfo, sql));
+}
+
 /* Return the rows of "sql", and disconnect SPI.  A version that was corrected does not count. */
 Datum
 relata_periods_return(const PeriodCall *call, const char *sql)
@@ -128,8 +135,7 @@ relata_periods_return(const PeriodCall *call, const char *sql)
 			value = relata_column_by_name(NameStr(attr->attname)) == RELATA_VALID_FROM ? "since" : "until";
 		appendStringInfo(list, ", %s", relata_sql_cast(value, attr->atttypid, attr->atttypmod, InvalidOid));
 	}
-	sql = psprintf("SELECT %s FROM (%s) r", list->data + 2, sql);
-	RELATA_READ_AS(RELATA_READ_KNOWN, relata_sql_return(call->fcinfo, sql));
+	return_as_known(call, psprintf("SELECT %s FROM (%s) r", list->data + 2, sql));
 	SPI_finish();
 	return (Datum) 0;
 }

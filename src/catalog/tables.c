@@ -20,12 +20,12 @@
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/hsearch.h"
-#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
 #include "catalog/extension.h"
+#include "catalog/invalidation.h"
 #include "catalog/keys.h"
 #include "catalog/label.h"
 #include "catalog/loading.h"
@@ -46,15 +46,13 @@ static HTAB *cache = NULL;
 
 /* Our entries, which also go stale with their root or their history. */
 static dlist_head dependents = DLIST_STATIC_INIT(dependents);
-static uint64 invalidations = 0;
 
 static void
-invalidate(Datum arg, Oid relid)
+invalidate(Oid relid)
 {
 	CacheEntry *entry;
 	dlist_iter iter;
 
-	invalidations++;
 	if (cache == NULL)
 		return;
 	if (!OidIsValid(relid))
@@ -83,7 +81,7 @@ invalidate(Datum arg, Oid relid)
 void
 relata_tables_init(void)
 {
-	CacheRegisterRelcacheCallback(invalidate, (Datum) 0);
+	relata_invalidation_listen(invalidate);
 }
 
 static uint64
@@ -186,10 +184,10 @@ rebuild(Oid relid)
 	/* Reading the catalogs can take in news of a change to what was read. */
 	do
 	{
-		seen = invalidations;
+		seen = relata_invalidation_count();
 		keys = NIL;
 		ours = describe(relid, &table, &keys);
-	} while (seen != invalidations);
+	} while (seen != relata_invalidation_count());
 
 	if (keys != NIL)
 		key_array = MemoryContextAlloc(CacheMemoryContext, sizeof(RelataKey) * list_length(keys));

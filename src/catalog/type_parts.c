@@ -23,6 +23,7 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
+#include "catalog/invalidation.h"
 #include "catalog/object_ref.h"
 #include "catalog/type_parts.h"
 #include "compat.h"
@@ -48,7 +49,7 @@ static bool cache_is_watched = false;
 static char *print_value(const Printer *printer, Datum value, Oid type);
 
 static void
-forget_traits(Datum arg, Oid relid)
+forget_traits(Oid relid)
 {
 	memset(cache, 0, sizeof(cache));
 }
@@ -56,7 +57,7 @@ forget_traits(Datum arg, Oid relid)
 static void
 forget_type(Datum arg, int cache_id, uint32 hash)
 {
-	forget_traits(arg, InvalidOid);
+	forget_traits(InvalidOid);
 }
 
 static int
@@ -123,7 +124,7 @@ relata_type_traits(Oid type)
 		return cache[type % CACHED_TYPES].traits;
 	if (!cache_is_watched)
 	{
-		CacheRegisterRelcacheCallback(forget_traits, (Datum) 0);
+		relata_invalidation_listen(forget_traits);
 		CacheRegisterSyscacheCallback(TYPEOID, forget_type, (Datum) 0);
 		cache_is_watched = true;
 	}

@@ -22,6 +22,7 @@
 #include "utils/syscache.h"
 #include "utils/varlena.h"
 
+#include "catalog/invalidation.h"
 #include "catalog/label.h"
 #include "catalog/tables.h"
 #include "catalog/value_input.h"
@@ -35,7 +36,7 @@ static HTAB *tables = NULL;
 static bool stale = true;
 
 static void
-invalidate(Datum arg, Oid relid)
+invalidate(Oid relid)
 {
 	stale = true;
 }
@@ -83,7 +84,7 @@ relata_layouts_refresh(void)
 	if (cache_context == NULL)
 	{
 		cache_context = AllocSetContextCreate(CacheMemoryContext, "relata layouts", ALLOCSET_DEFAULT_SIZES);
-		CacheRegisterRelcacheCallback(invalidate, (Datum) 0);
+		relata_invalidation_listen(invalidate);
 		CacheRegisterSyscacheCallback(NAMESPACEOID, invalidate_names, (Datum) 0);
 	}
 	if (!stale)

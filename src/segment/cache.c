@@ -13,10 +13,10 @@
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/hsearch.h"
-#include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "catalog/invalidation.h"
 #include "codec/bloom.h"
 #include "segment/cache.h"
 
@@ -59,7 +59,7 @@ static HTAB *cache = NULL;
 static MemoryContext cache_context = NULL;
 
 static void
-invalidate(Datum arg, Oid relid)
+invalidate(Oid relid)
 {
 	HASH_SEQ_STATUS all;
 	CacheEntry *entry;
@@ -88,7 +88,7 @@ entry_for(Relation history)
 
 		cache_context = AllocSetContextCreate(TopMemoryContext, "relata segment cache", ALLOCSET_SMALL_SIZES);
 		cache = hash_create("relata segments", 16, &control, HASH_ELEM | HASH_BLOBS);
-		CacheRegisterRelcacheCallback(invalidate, (Datum) 0);
+		relata_invalidation_listen(invalidate);
 	}
 	entry = hash_search(cache, &RelationGetRelid(history), HASH_ENTER, &found);
 	if (!found)

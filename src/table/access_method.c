@@ -14,9 +14,9 @@
 #include "catalog/pg_am.h"
 #include "miscadmin.h"
 #include "replication/logicalworker.h"
-#include "utils/inval.h"
 #include "utils/memutils.h"
 
+#include "catalog/invalidation.h"
 #include "catalog/mirror.h"
 #include "clock/clock.h"
 #include "compat.h"
@@ -245,7 +245,7 @@ relata_tuple_delete(Relation rel, ItemPointer tid, CommandId command, Snapshot s
  * A rebuild of the relcache entry would put ours back in mid-scan.
  */
 static void
-keep_disguises(Datum arg, Oid relid)
+keep_disguises(Oid relid)
 {
 	ListCell *cell;
 
@@ -350,7 +350,7 @@ relata_access_method_init(void)
 	table_routine.compat_relation_set_new_storage = relata_set_new_storage;
 	table_routine.relation_toast_am = relata_relation_toast_am;
 	scratch = AllocSetContextCreate(TopMemoryContext, "relata write", ALLOCSET_DEFAULT_SIZES);
-	CacheRegisterRelcacheCallback(keep_disguises, (Datum) 0);
+	relata_invalidation_listen(keep_disguises);
 }
 
 PG_FUNCTION_INFO_V1(relata_table_handler);

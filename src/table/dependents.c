@@ -23,13 +23,13 @@
 #include "rewrite/rewriteHandler.h"
 #include "utils/datum.h"
 #include "utils/hsearch.h"
-#include "utils/inval.h"
 #include "utils/partcache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
 #include "catalog/attempt.h"
 #include "catalog/columns.h"
+#include "catalog/invalidation.h"
 #include "compat.h"
 #include "table/dependents.h"
 #include "table/references.h"
@@ -76,7 +76,6 @@ typedef struct CacheEntry
 } CacheEntry;
 
 static HTAB *cache = NULL;
-static uint64 invalidations = 0;
 
 static int
 expression_dependence(Relation rel, Node *expression)
@@ -145,12 +144,6 @@ survey(Relation rel)
 	return on & ~RELATA_ON_OTHERS;
 }
 
-static void
-invalidate(Datum arg, Oid relid)
-{
-	invalidations++;
-}
-
 /*
  * Does anything in the definition depend on the period, or on a system column?  The latter
  * includes foreign keys.  Every commit asks, so the answer is cached.
@@ -158,7 +151,7 @@ invalidate(Datum arg, Oid relid)
 int
 relata_dependents_of(Relation rel)
 {
-	uint64 seen = invalidations;
+	uint64 seen = relata_invalidation_count();
 	CacheEntry *entry;
 	int on;
 
@@ -170,7 +163,6 @@ relata_dependents_of(Relation rel)
 		HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(CacheEntry)};
 
 		cache = hash_create("relata dependents", 16, &control, HASH_ELEM | HASH_BLOBS);
-		CacheRegisterRelcacheCallback(invalidate, (Datum) 0);
 	}
 	entry = hash_search(cache, &RelationGetRelid(rel), HASH_FIND, NULL);
 	if (entry != NULL && entry->invalidations == seen)

@@ -9,11 +9,11 @@
 #include "postgres.h"
 
 #include "utils/hsearch.h"
-#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "catalog/invalidation.h"
 #include "catalog/tables.h"
 #include "table/history_shape.h"
 
@@ -26,13 +26,6 @@ typedef struct CacheEntry
 } CacheEntry;
 
 static HTAB *cache = NULL;
-static uint64 invalidations = 0;
-
-static void
-invalidate(Datum arg, Oid relid)
-{
-	invalidations++;
-}
 
 static RelataHistoryShape *
 allocate(MemoryContext context, int nindexes, int natts)
@@ -90,7 +83,7 @@ RelataHistoryShape *
 relata_history_shape(Relation live, Relation history)
 {
 	int natts = RelationGetNumberOfAttributes(history);
-	uint64 seen = invalidations;
+	uint64 seen = relata_invalidation_count();
 	RelataHistoryShape *shape;
 	RelataHistoryShape *kept;
 	CacheEntry *entry;
@@ -101,7 +94,6 @@ relata_history_shape(Relation live, Relation history)
 		HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(CacheEntry)};
 
 		cache = hash_create("relata history shapes", 16, &control, HASH_ELEM | HASH_BLOBS);
-		CacheRegisterRelcacheCallback(invalidate, (Datum) 0);
 	}
 	entry = hash_search(cache, &RelationGetRelid(live), HASH_FIND, NULL);
 	if (entry != NULL && entry->invalidations == seen && entry->history == RelationGetRelid(history))

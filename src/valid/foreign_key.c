@@ -15,12 +15,12 @@
 #include "optimizer/optimizer.h"
 #include "storage/lmgr.h"
 #include "utils/hsearch.h"
-#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
 #include "catalog/extension.h"
+#include "catalog/invalidation.h"
 #include "catalog/tables.h"
 #include "valid/foreign_key.h"
 
@@ -34,7 +34,7 @@ typedef struct CacheEntry
 static HTAB *cache = NULL;
 
 static void
-invalidate(Datum arg, Oid relid)
+invalidate(Oid relid)
 {
 	HASH_SEQ_STATUS all;
 	CacheEntry *entry;
@@ -50,7 +50,7 @@ invalidate(Datum arg, Oid relid)
 void
 relata_foreign_key_cache_init(void)
 {
-	CacheRegisterRelcacheCallback(invalidate, (Datum) 0);
+	relata_invalidation_listen(invalidate);
 }
 
 bool
