@@ -95,6 +95,7 @@ typedef RangeTblEntry RTEPermissionInfo;
 #define compat_needs_no_rights(query, rte) ((void) 0)
 #define compat_finish_rights(plan) ((void) 0)
 #define compat_copy_rights(query, rte) ((void) 0)
+#define compat_plan_rights(plan, rte) (rte)
 
 /* 16 made a Var say which outer joins can null it. */
 #define compat_null_like(var, other) ((void) 0)
@@ -146,6 +147,9 @@ compat_rte_rights(Query *query, RangeTblEntry *rte)
 
 /* The planner wants an entry for each relation, even if it asks for nothing. */
 #define compat_needs_no_rights(query, rte) addRTEPermissionInfo(&(query)->rteperminfos, rte)
+
+/* Give an entry of a plan its rights, to be filled in. */
+#define compat_plan_rights(plan, rte) addRTEPermissionInfo(&(plan)->permInfos, rte)
 
 /* The executor wants each to ask for something.  Not sooner, or statistics would leak. */
 static inline void

@@ -2,8 +2,8 @@
  * reader_rights.c
  *		What the current user may see of the versions that a scan finds.
  *
- * The rights are today's.  A dropped column has no grants left, so it takes a
- * grant on the whole table.  A retired table's grants are on its history.
+ * The rights are today's.  A dropped column has no grants left, so it is for the
+ * table's owner.  A retired table's grants are on its history.
  *
  * Under row security, a version is seen if a query as the user finds it, so the
  * answer is the same as on every other route.
@@ -11,6 +11,7 @@
  */
 #include "postgres.h"
 
+#include "access/sysattr.h"
 #include "catalog/objectaddress.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
@@ -21,21 +22,22 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "catalog/rights.h"
 #include "catalog/tables.h"
 #include "catalog/text_settings.h"
 #include "catalog/viewpoint.h"
 #include "clock/clock.h"
 #include "compat.h"
-#include "provenance/reads.h"
 #include "schema/column_map.h"
 #include "store/reader_rights.h"
 
 struct RelataReader
 {
 	RelataVersionScan *scan;
-	Oid relid; /* the table, or its retired history */
-	bool all_columns;
-	Bitmapset *column_ids;
+	Oid relid;			   /* the table, or its retired history */
+	bool all_columns;	   /* dropped ones too */
+	Bitmapset *column_ids; /* of the user's columns that it may read */
+	Bitmapset *columns;	   /* those and relata's, as in a range table */
 	bool all_rows;
 	const char *probe_text;
 	PlannedStmt *probe;
@@ -51,11 +53,7 @@ bearer_of_rights(const RelataStoredTable *table)
 bool
 relata_reader_is_admitted(const RelataStoredTable *table)
 {
-	Oid relid = bearer_of_rights(table);
-
-	return relata_may_use_schema_of(relid, GetUserId()) &&
-		   (pg_class_aclcheck(relid, GetUserId(), ACL_SELECT) == ACLCHECK_OK ||
-			pg_attribute_aclcheck_all(relid, GetUserId(), ACL_SELECT, ACLMASK_ANY) == ACLCHECK_OK);
+	return relata_may_read_some(bearer_of_rights(table), GetUserId());
 }
 
 /* Asks for no right on the column that it names. */
@@ -81,6 +79,20 @@ run_probe(QueryDesc *query)
 	ExecutorFinish(query);
 }
 
+static bool
+admit_column(RelataReader *reader, AttrNumber attnum)
+{
+	if (attnum == InvalidAttrNumber || !relata_may_read_column(reader->relid, attnum, GetUserId()))
+		return false;
+	reader->columns = bms_add_member(reader->columns, attnum - FirstLowInvalidHeapAttributeNumber);
+	return true;
+}
+
+/*
+ * Begin to show the current user versions of a table, or raise an error if it may see none.
+ * This counts as a read of every column that the user may see.  "scan" is the one whose
+ * versions relata_reader_sees_row() will judge, or NULL.
+ */
 RelataReader *
 relata_reader_begin(const RelataStoredTable *table, RelataVersionScan *scan)
 {
@@ -92,14 +104,16 @@ relata_reader_begin(const RelataStoredTable *table, RelataVersionScan *scan)
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, ((const RelataRevision *) llast(table->revisions))->table_name);
 	reader->scan = scan;
 	reader->relid = relid;
-	reader->all_columns = pg_class_aclcheck(relid, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
-	foreach(cell, reader->all_columns ? NIL : relata_column_map_read(table->history))
+	reader->all_columns = relata_may_read_dropped_columns(relid, GetUserId());
+	foreach(cell, relata_column_map_read(table->history))
 	{
 		const RelataMappedColumn *column = lfirst(cell);
 
-		if (pg_attribute_aclcheck(relid, get_attnum(relid, column->name), GetUserId(), ACL_SELECT) == ACLCHECK_OK)
+		if (admit_column(reader, get_attnum(relid, column->name)))
 			reader->column_ids = bms_add_member(reader->column_ids, column->id);
 	}
+	for (RelataColumn column = 0; column < RELATA_COLUMN_COUNT; column++)
+		admit_column(reader, relata_relation(relid)->attnums[column]);
 
 	reader->all_rows = check_enable_rls(relid, InvalidOid, false) != RLS_ENABLED;
 	if (!reader->all_rows && !OidIsValid(table->relid))
@@ -108,7 +122,7 @@ relata_reader_begin(const RelataStoredTable *table, RelataVersionScan *scan)
 				 errmsg("permission denied for retired table %s", ((const RelataRevision *) llast(table->revisions))->table_name),
 				 errdetail("It had row security, and its policies went with it."),
 				 errhint("Ask its owner.")));
-	relata_note_read(table->id, relid);
+	relata_check_read(relid, reader->columns, GetUserId());
 	if (!reader->all_rows && scan != NULL)
 		plan_probe(reader);
 	return reader;
@@ -124,14 +138,9 @@ relata_reader_sees_column(const RelataReader *reader, const RelataRevisionColumn
 bool
 relata_reader_sees_own_column(const RelataReader *reader, RelataColumn column)
 {
-	return reader->all_columns ||
-		   pg_attribute_aclcheck(reader->relid, relata_relation(reader->relid)->attnums[column], GetUserId(), ACL_SELECT) == ACLCHECK_OK;
-}
+	AttrNumber attnum = relata_relation(reader->relid)->attnums[column];
 
-bool
-relata_reader_sees_all_columns(const RelataReader *reader)
-{
-	return reader->all_columns;
+	return bms_is_member(attnum - FirstLowInvalidHeapAttributeNumber, reader->columns);
 }
 
 bool

@@ -14,7 +14,6 @@ extern bool relata_reader_is_admitted(const RelataStoredTable *table);
 extern RelataReader *relata_reader_begin(const RelataStoredTable *table, RelataVersionScan *scan);
 extern bool relata_reader_sees_column(const RelataReader *reader, const RelataRevisionColumn *column);
 extern bool relata_reader_sees_own_column(const RelataReader *reader, RelataColumn column);
-extern bool relata_reader_sees_all_columns(const RelataReader *reader);
 extern bool relata_reader_sees_all_rows(const RelataReader *reader);
 extern bool relata_reader_sees_row(RelataReader *reader);
 extern void relata_reader_end(RelataReader *reader);
