@@ -10,11 +10,13 @@
 #include "catalog/index.h"
 #include "catalog/namespace.h"
 #include "commands/extension.h"
+#include "utils/acl.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "catalog/extension.h"
 #include "catalog/owner_sql.h"
+#include "catalog/role_ref.h"
 #include "ddl/dump_script.h"
 #include "ddl/earlier_signatures.h"
 #include "ddl/indexes.h"
@@ -125,6 +127,30 @@ create_index(RelataUtility *utility)
 		relata_script_follow_indexes(relid, false, concurrently);
 }
 
+/* The server checks the right to each role, so its part comes first. */
+static void
+drop_owned(RelataUtility *utility)
+{
+	ListCell *cell;
+
+	relata_drop(utility);
+	foreach(cell, castNode(DropOwnedStmt, utility->plan->utilityStmt)->roles)
+		if (relata_extension() != NULL)
+			relata_role_refs_clear(get_rolespec_oid(lfirst(cell), false));
+}
+
+static void
+reassign_owned(RelataUtility *utility)
+{
+	const ReassignOwnedStmt *stmt = castNode(ReassignOwnedStmt, utility->plan->utilityStmt);
+	ListCell *cell;
+
+	relata_utility_run(utility);
+	foreach(cell, stmt->roles)
+		relata_role_refs_reassign(get_rolespec_oid(lfirst(cell), false),
+								  get_rolespec_oid(stmt->newrole, false));
+}
+
 /* Statements that neither read history by themselves nor move tuples. */
 static bool
 leaves_tables_alone(const Node *stmt)
@@ -192,8 +218,17 @@ dispatch(RelataUtility *utility)
 			create_index(utility);
 			break;
 		case T_DropStmt:
-		case T_DropOwnedStmt:
 			relata_drop(utility);
+			break;
+		case T_DropOwnedStmt:
+			drop_owned(utility);
+			break;
+		case T_ReassignOwnedStmt:
+			reassign_owned(utility);
+			break;
+		case T_DropRoleStmt:
+			relata_utility_run(utility);
+			relata_role_refs_clear_dropped();
 			break;
 		case T_GrantStmt:
 			relata_grant_by_earlier_signature(utility);
