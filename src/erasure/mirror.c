@@ -12,8 +12,7 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/mirror.h"
-#include "erasure/statistics.h"
-#include "jobs/erase.h"
+#include "erasure/holders.h"
 #include "store/stored_table.h"
 
 /* The event is logged at commit, so the deletes have all been applied. */
@@ -26,11 +25,13 @@ relata_erase_local_copies(PG_FUNCTION_ARGS)
 
 	if (!relata_database_is_mirror())
 		PG_RETURN_VOID();
-	relata_jobs_erase_results(table_id);
 	table = relata_stored_table(table_id, GetActiveSnapshot());
-	if (table != NULL && OidIsValid(table->relid))
-		relata_statistics_renew(table->relid);
 	if (table != NULL)
-		relata_statistics_renew(table->history);
+	{
+		RelataLoss *loss = relata_loss_begin(RELATA_LOSS_MIRRORED);
+
+		relata_loss_add_table(loss, table);
+		relata_holders_clear(loss);
+	}
 	PG_RETURN_VOID();
 }

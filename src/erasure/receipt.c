@@ -21,14 +21,19 @@
 #include "utils/timestamp.h"
 
 #include "catalog/extension.h"
+#include "catalog/tables.h"
 #include "clock/at_stamp.h"
 #include "clock/durable.h"
+#include "clock/event_log.h"
 #include "erasure/receipt.h"
+#include "erasure/target.h"
 #include "exhibit/terms.h"
 #include "ledger/signing.h"
+#include "provenance/settings.h"
 #include "store/own_scan.h"
 
 #define RECEIPT_FORMAT 1
+#define ID_BYTES 16
 
 enum
 {
@@ -79,15 +84,6 @@ relata_id_set_text(const RelataIdSet *set)
 	return out->data;
 }
 
-/* A label, a JSON string, and "rest" unless that is NULL. */
-void
-relata_receipt_line(StringInfo out, const char *label, const char *text, const char *rest)
-{
-	appendStringInfo(out, "%s ", label);
-	escape_json(out, text);
-	appendStringInfo(out, "%s%s\n", rest != NULL ? " " : "", rest != NULL ? rest : "");
-}
-
 static char *
 sign_receipt(const Datum *values)
 {
@@ -119,49 +115,93 @@ store_receipt(TimestampTz stamp, void *argument)
 	relata_extension_insert("erasure_log", values, nulls);
 }
 
-/* Returns it signed, and stores it when the transaction commits. */
+/* The reason for an erasure: the one given, which may be NULL, or else relata.reason. */
 char *
-relata_receipt_issue(const RelataErasureReceipt *receipt)
+relata_erasure_reason(text *given)
 {
-	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-	Datum *values = palloc(sizeof(Datum) * ERASURE_COLUMNS);
+	char *reason = given != NULL ? text_to_cstring(given) : pstrdup(relata_settings.reason);
 
-	values[ERASURE_ID] = CStringGetTextDatum(receipt->id);
+	if (*reason == '\0' || strlen(reason) > RELATA_MAX_PROVENANCE_TEXT)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("erasure needs a reason of 1 to %d bytes", RELATA_MAX_PROVENANCE_TEXT),
+				 errhint("Give one that does not name the person, such as the number of the request.")));
+	return reason;
+}
+
+static char *
+vacuum_statement(const RelataLoss *loss)
+{
+	StringInfo out = makeStringInfo();
+	ListCell *cell;
+
+	foreach(cell, loss->to_vacuum)
+		appendStringInfo(out, "%s %s", out->len == 0 ? "VACUUM FULL" : ",",
+						 relata_qualified_name(lfirst_oid(cell)));
+	return out->data;
+}
+
+/*
+ * Finish an erasure whose holders have been cleared: give each of its tables an event of the
+ * given kind, and return the signed receipt, which is stored when the transaction commits.
+ * A caller adds lines of its own to loss->findings first.
+ */
+char *
+relata_receipt_issue(RelataLoss *loss, const char *reason, const char *event_kind)
+{
+	const RelataTableLoss *named = linitial(loss->tables);
+	const RelataStoredTable *table = named->table;
+	const char *blanked = relata_loss_blank(loss, reason);
+	char id[2 * ID_BYTES + 1] = {0};
+	char bytes[ID_BYTES];
+	MemoryContext caller;
+	Datum *values;
+
+	relata_random(bytes, sizeof(bytes));
+	hex_encode(bytes, sizeof(bytes), id);
+	relata_loss_needs_vacuum(loss, table->history);
+	relata_event(table->id, OidIsValid(table->relid) ? table->relid : table->history, event_kind,
+				 psprintf("erasure %s: " INT64_FORMAT " versions of " INT64_FORMAT " rows", id,
+						  named->versions, relata_id_set_size(&named->rows)));
+
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	values = palloc(sizeof(Datum) * ERASURE_COLUMNS);
+	values[ERASURE_ID] = CStringGetTextDatum(id);
 	values[ERASURE_FORMAT] = Int16GetDatum(RECEIPT_FORMAT);
 	values[ERASURE_STAMP] = TimestampTzGetDatum(RELATA_PROVISIONAL);
-	values[ERASURE_TABLE_ID] = UInt64GetDatum(receipt->table_id);
-	values[ERASURE_TABLE_NAME] = CStringGetTextDatum(receipt->table_name);
-	values[ERASURE_ROLE] = CStringGetTextDatum(receipt->role);
-	values[ERASURE_REASON] = CStringGetTextDatum(receipt->reason);
-	values[ERASURE_ROWS] = Int64GetDatum(receipt->rows);
-	values[ERASURE_VERSIONS] = Int64GetDatum(receipt->versions);
-	values[ERASURE_VACUUM] = CStringGetTextDatum(receipt->vacuum);
-	values[ERASURE_FINDINGS] = CStringGetTextDatum(receipt->findings);
+	values[ERASURE_TABLE_ID] = UInt64GetDatum(table->id);
+	values[ERASURE_TABLE_NAME] = CStringGetTextDatum(relata_target_name(table));
+	values[ERASURE_ROLE] = CStringGetTextDatum(GetUserNameFromId(GetOuterUserId(), false));
+	values[ERASURE_REASON] = CStringGetTextDatum(blanked);
+	values[ERASURE_ROWS] = Int64GetDatum(relata_id_set_size(&named->rows));
+	values[ERASURE_VERSIONS] = Int64GetDatum(named->versions);
+	values[ERASURE_VACUUM] = CStringGetTextDatum(vacuum_statement(loss));
+	values[ERASURE_FINDINGS] = CStringGetTextDatum(
+		named->versions > 0 ? psprintf("row_ids %s\n%s", relata_id_set_text(&named->rows), loss->findings.data) : loss->findings.data);
 	MemoryContextSwitchTo(caller);
 	relata_at_stamp(store_receipt, values);
 	return sign_receipt(values);
 }
 
-/* Take mentions out of the reasons for a table's earlier erasures.  False if there were none. */
+/* Take mentions out of the reasons for earlier erasures.  This is a holder: see holders.c. */
 bool
-relata_receipts_blank(uint64 table_id, RelataMentions *mentions)
+relata_erasure_log_clear(RelataLoss *loss)
 {
 	RelataOwnScan *scan = relata_own_scan_begin("erasure_log", RowExclusiveLock, NULL, 0, NULL);
 	bool changed = false;
 
 	while (relata_own_scan_next(scan, ForwardScanDirection))
 	{
-		const char *reason = DatumGetUInt64(scan->values[ERASURE_TABLE_ID]) == table_id ? TextDatumGetCString(scan->values[ERASURE_REASON]) : NULL;
-		const char *blanked = reason != NULL ? relata_mentions_blank(mentions, reason) : NULL;
+		const char *reason = TextDatumGetCString(scan->values[ERASURE_REASON]);
+		const char *blanked = relata_loss_blank(loss, reason);
 
-		if (reason == NULL || strcmp(reason, blanked) == 0)
+		if (strcmp(reason, blanked) == 0)
 			continue;
 		scan->values[ERASURE_REASON] = CStringGetTextDatum(blanked);
 		CatalogTupleUpdate(scan->rel, &scan->tuple->t_self, heap_form_tuple(RelationGetDescr(scan->rel), scan->values, scan->nulls));
 		changed = true;
 	}
 	relata_own_scan_end(scan);
-	CommandCounterIncrement();
 	return changed;
 }
 

@@ -136,21 +136,26 @@ sharers(Use use)
 }
 
 static void
-note_table(RelataErasedRecords *erased, uint64 table_id, MemoryContext context)
+note_sharer(RelataLoss *loss, uint64 table_id)
 {
 	MemoryContext caller;
 	ListCell *cell;
 
-	foreach(cell, erased->other_tables)
+	foreach(cell, loss->tables)
+		if (((const RelataTableLoss *) lfirst(cell))->table->id == table_id)
+			return;
+	foreach(cell, loss->record_sharers)
 		if (*(uint64 *) lfirst(cell) == table_id)
 			return;
-	caller = MemoryContextSwitchTo(context);
-	erased->other_tables = lappend(erased->other_tables, memcpy(palloc(sizeof(uint64)), &table_id, sizeof(uint64)));
+	caller = MemoryContextSwitchTo(loss->context);
+	loss->record_sharers = lappend(loss->record_sharers,
+								   memcpy(palloc(sizeof(uint64)), &table_id, sizeof(uint64)));
 	MemoryContextSwitchTo(caller);
 }
 
-static void
-review(uint64 table_id, Use use, RelataMentions *mentions, RelataErasedRecords *erased, MemoryContext lasting)
+/* Returns how many records it erased. */
+static int
+review(RelataLoss *loss, uint64 table_id, Use use)
 {
 	const RelataRecord *record = relata_record_fetch(table_id, use.stamp, use.number, GetActiveSnapshot());
 	const char *text = record != NULL ? psprintf("%s\n%s\n%s\n%s", record->source, record->method, record->reason, record->purpose) : "";
@@ -158,13 +163,13 @@ review(uint64 table_id, Use use, RelataMentions *mentions, RelataErasedRecords *
 	ListCell *cell;
 
 	if (text[strspn(text, "\n")] == '\0')
-		return;
+		return 0;
 	tables = sharers(use);
-	if (tables != NIL && !relata_mentions_in(text, mentions))
-		return;
-	erased->count += relata_records_erase(use.stamp, list_make1_int((int) use.number));
+	if (tables != NIL && !relata_loss_is_mentioned(loss, text))
+		return 0;
 	foreach(cell, tables)
-		note_table(erased, ((RelataChanges *) lfirst(cell))->table_id, lasting);
+		note_sharer(loss, ((RelataChanges *) lfirst(cell))->table_id);
+	return relata_records_erase(use.stamp, list_make1_int((int) use.number));
 }
 
 /* Who else uses this transaction's records is not known yet, so they all go. */
@@ -175,36 +180,44 @@ erase_own(TimestampTz stamp, void *numbers)
 	relata_records_erase(stamp, numbers);
 }
 
-/* The active snapshot must no longer see the erased versions. */
-RelataErasedRecords
-relata_record_uses_erase(RelataRecordUses *uses, RelataMentions *mentions)
+/* Erase the records of a loss's versions.  This is a holder: see holders.c. */
+bool
+relata_records_clear(RelataLoss *loss)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext scratch = AllocSetContextCreate(caller, "relata record review", ALLOCSET_DEFAULT_SIZES);
-	RelataErasedRecords erased = {0};
+	int erased = 0;
 	List *own = NIL;
+	ListCell *cell;
 
-	sort_uses(uses);
-	for (size_t i = 0; i < uses->count; i++)
+	foreach(cell, loss->tables)
 	{
-		bool is_own = uses->uses[i].stamp == RELATA_PROVISIONAL;
+		RelataRecordUses *uses = ((RelataTableLoss *) lfirst(cell))->records;
 
-		CHECK_FOR_INTERRUPTS();
-		MemoryContextSwitchTo(is_own ? TopTransactionContext : scratch);
-		if (is_own)
-			own = lappend_int(own, (int) uses->uses[i].number);
-		else
-			review(uses->table_id, uses->uses[i], mentions, &erased, caller);
-		MemoryContextSwitchTo(caller);
-		MemoryContextReset(scratch);
+		if (uses == NULL)
+			continue;
+		sort_uses(uses);
+		for (size_t i = 0; i < uses->count; i++)
+		{
+			bool is_own = uses->uses[i].stamp == RELATA_PROVISIONAL;
+
+			CHECK_FOR_INTERRUPTS();
+			MemoryContextSwitchTo(is_own ? TopTransactionContext : scratch);
+			if (is_own)
+				own = lappend_int(own, (int) uses->uses[i].number);
+			else
+				erased += review(loss, uses->table_id, uses->uses[i]);
+			MemoryContextSwitchTo(caller);
+			MemoryContextReset(scratch);
+		}
 	}
 	MemoryContextDelete(scratch);
-	erased.some_at_commit = own != NIL;
 	if (own != NIL)
 	{
 		/* This finds nothing yet, but takes the lock, which must not be awaited with a stamp. */
 		relata_records_erase(RELATA_PROVISIONAL, own);
 		relata_at_stamp(erase_own, own);
 	}
-	return erased;
+	appendStringInfo(&loss->findings, "provenance_records %d\n", erased);
+	return erased > 0 || own != NIL;
 }

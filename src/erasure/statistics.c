@@ -12,6 +12,8 @@
 #include "access/xact.h"
 #include "catalog/heap.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_statistic.h"
+#include "catalog/pg_statistic_ext_data.h"
 #include "commands/defrem.h"
 #include "utils/inval.h"
 #include "utils/rel.h"
@@ -42,8 +44,8 @@ remove_statistics(Oid relid)
 }
 
 /* The lock keeps out any other ANALYZE, which would still see the erased rows. */
-void
-relata_statistics_renew(Oid relid)
+static void
+renew(Oid relid)
 {
 	bool measured = false;
 	ListCell *cell;
@@ -53,4 +55,23 @@ relata_statistics_renew(Oid relid)
 	CommandCounterIncrement();
 	if (measured)
 		relata_owner_ddl(relid, "ANALYZE %s", relata_qualified_name(relid));
+}
+
+/* Gather the statistics of a loss's tables anew.  This is a holder: see holders.c. */
+bool
+relata_statistics_clear(RelataLoss *loss)
+{
+	ListCell *cell;
+
+	foreach(cell, loss->tables)
+	{
+		const RelataStoredTable *table = ((const RelataTableLoss *) lfirst(cell))->table;
+
+		if (OidIsValid(table->relid))
+			renew(table->relid);
+		renew(table->history);
+	}
+	relata_loss_needs_vacuum(loss, StatisticRelationId);
+	relata_loss_needs_vacuum(loss, StatisticExtDataRelationId);
+	return false;
 }

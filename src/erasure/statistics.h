@@ -6,6 +6,8 @@
 #ifndef RELATA_ERASURE_STATISTICS_H
 #define RELATA_ERASURE_STATISTICS_H
 
-extern void relata_statistics_renew(Oid relid);
+#include "store/loss.h"
+
+extern bool relata_statistics_clear(RelataLoss *loss);
 
 #endif

@@ -74,22 +74,21 @@ still_replays(const RelataLink *link)
 }
 
 static bool
-is_mentioned(const RelataLink *link, RelataMentionTest mentions, void *argument)
+is_mentioned(const RelataLink *link, const RelataLoss *loss)
 {
 	const RelataTerms *terms = relata_terms_decode(link->terms);
 
-	return mentions(terms->query, argument) || mentions(terms->statement, argument) || mentions(terms->purpose, argument);
+	return relata_loss_is_mentioned(loss, terms->query) ||
+		   relata_loss_is_mentioned(loss, terms->statement) ||
+		   relata_loss_is_mentioned(loss, terms->purpose);
 }
 
-/*
- * Call this after removing rows, none of which was known before "since".  Returns
- * the RelataPins of the links that it erased.
- */
-List *
-relata_exhibits_erase_used(uint64 table_id, TimestampTz since, RelataMentionTest mentions, void *argument)
+/* Review the links that read a table, which lost nothing that was known before "since". */
+static bool
+review_links(RelataLoss *loss, uint64 table_id, TimestampTz since)
 {
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata link review", ALLOCSET_DEFAULT_SIZES);
-	List *erased = NIL;
+	bool erased = false;
 	ListCell *cell;
 
 	foreach(cell, pins_to_review(table_id))
@@ -97,32 +96,38 @@ relata_exhibits_erase_used(uint64 table_id, TimestampTz since, RelataMentionTest
 		RelataPin *pin = lfirst(cell);
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 		const RelataLink *link = relata_link_fetch(pin->exhibit, pin->seq, NULL);
-		bool used = link != NULL && link->terms != NULL &&
-					((pin->to >= since && !still_replays(link)) || is_mentioned(link, mentions, argument));
 
-		if (used)
+		if (link != NULL && link->terms != NULL &&
+			(loss->kind == RELATA_LOSS_TABLE || (pin->to >= since && !still_replays(link)) ||
+			 is_mentioned(link, loss)))
+		{
 			erase(link);
+			relata_receipt_line(&loss->findings, "exhibit", pin->exhibit, psprintf("%d", pin->seq));
+			erased = true;
+		}
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
-		if (used)
-			erased = lappend(erased, pin);
 	}
 	MemoryContextDelete(scratch);
 	return erased;
 }
 
-/* For a table that is emptied. */
-void
-relata_exhibits_erase_all(uint64 table_id)
+/* Erase the links that hold traces of a loss.  This is a holder: see erasure/holders.c. */
+bool
+relata_exhibits_clear(RelataLoss *loss)
 {
+	TimestampTz earliest = DT_NOEND;
+	bool erased = false;
 	ListCell *cell;
 
-	foreach(cell, pins_to_review(table_id))
+	foreach(cell, loss->tables)
 	{
-		const RelataPin *pin = lfirst(cell);
-		const RelataLink *link = relata_link_fetch(pin->exhibit, pin->seq, NULL);
+		const RelataTableLoss *lost = lfirst(cell);
 
-		if (link != NULL && link->terms != NULL)
-			erase(link);
+		erased |= review_links(loss, lost->table->id, lost->earliest);
+		earliest = Min(earliest, lost->earliest);
 	}
+	foreach(cell, loss->record_sharers)
+		erased |= review_links(loss, *(uint64 *) lfirst(cell), earliest);
+	return erased;
 }

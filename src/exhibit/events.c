@@ -128,6 +128,5 @@ relata_exhibit_init(void)
 {
 	next_verify = relata_verify_hook;
 	relata_verify_hook = verify_links;
-	relata_removal_hook = relata_exhibits_erase_all;
 	relata_call_watch_init();
 }

@@ -24,8 +24,8 @@ relata_jobs_lock_erasure(uint64 table_id, LOCKMODE lockmode)
 	LockDatabaseObject(relata_extension_relid("job_pages"), (Oid) table_id, 0, lockmode);
 }
 
-void
-relata_jobs_erase_results(uint64 table_id)
+static void
+erase_results(uint64 table_id)
 {
 	relata_jobs_lock_erasure(table_id, ExclusiveLock);
 	SPI_connect();
@@ -40,10 +40,31 @@ relata_jobs_erase_results(uint64 table_id)
 	SPI_finish();
 }
 
-/* "rows" is normalized, or NULL for all.  No rights are checked. */
-void
-relata_jobs_erase(uint64 table_id, const RelataIdSet *rows)
+/*
+ * Erase the jobs that read the tables of a loss.  This is a holder: see erasure/holders.c.
+ * Jobs that expired have left dead tuples too, so a vacuum is always needed.
+ */
+bool
+relata_jobs_clear(RelataLoss *loss)
 {
-	relata_jobs_erase_results(table_id);
-	relata_receipts_erase(table_id, rows);
+	ListCell *cell;
+
+	foreach(cell, loss->tables)
+		erase_results(((const RelataTableLoss *) lfirst(cell))->table->id);
+	return true;
+}
+
+/* The same for the receipts of relata.apply(). */
+bool
+relata_operations_clear(RelataLoss *loss)
+{
+	ListCell *cell;
+
+	foreach(cell, loss->tables)
+	{
+		const RelataTableLoss *lost = lfirst(cell);
+
+		relata_receipts_erase(lost->table->id, loss->kind == RELATA_LOSS_TABLE ? NULL : &lost->rows);
+	}
+	return true;
 }

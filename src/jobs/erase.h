@@ -8,10 +8,10 @@
 
 #include "storage/lockdefs.h"
 
-#include "clock/changes.h"
+#include "store/loss.h"
 
-extern void relata_jobs_erase_results(uint64 table_id);
-extern void relata_jobs_erase(uint64 table_id, const RelataIdSet *rows);
+extern bool relata_jobs_clear(RelataLoss *loss);
+extern bool relata_operations_clear(RelataLoss *loss);
 extern void relata_jobs_lock_erasure(uint64 table_id, LOCKMODE lockmode);
 
 #endif

@@ -29,7 +29,7 @@
 #include "compat.h"
 #include "ddl/adopt.h"
 #include "ddl/guard.h"
-#include "jobs/erase.h"
+#include "erasure/holders.h"
 #include "ledger/removal.h"
 #include "storage/lmgr.h"
 #include "lifecycle/find.h"
@@ -48,6 +48,7 @@ give_up_versions(Oid relid, bool remove)
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	const RelataStoredTable *table = relata_stored_table_named(relid, snapshot);
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata purge", ALLOCSET_DEFAULT_SIZES);
+	RelataLoss *loss = relata_loss_begin(RELATA_LOSS_TABLE);
 	MemoryContext caller;
 	RelataVersionScan *scan;
 	RelataRemoval *removal;
@@ -79,9 +80,8 @@ give_up_versions(Oid relid, bool remove)
 	if (!remove)
 		relata_segments_tie(table->history);
 	relata_horizon_clear(table->id);
-	relata_jobs_erase(table->id, NULL);
-	if (relata_removal_hook != NULL)
-		relata_removal_hook(table->id);
+	relata_loss_add_table(loss, table);
+	relata_holders_clear(loss);
 	return count;
 }
 

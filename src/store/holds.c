@@ -44,8 +44,6 @@ enum
 	PINNED_COLUMNS
 };
 
-void (*relata_removal_hook)(uint64 table_id) = NULL;
-
 /* Ids are random, so a few of their bits tell tables apart well enough. */
 static void
 lock_table(uint64 table_id, LOCKMODE lockmode)

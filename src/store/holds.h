@@ -17,9 +17,6 @@ typedef struct RelataPin
 	int32 seq;
 } RelataPin;
 
-/* Whoever empties a table calls this, if set, to erase the exhibits that read it. */
-extern void (*relata_removal_hook)(uint64 table_id);
-
 /* For those who remove.  Each keeps new holds and pins out until the transaction ends. */
 extern bool relata_table_is_held(uint64 table_id);
 extern RelataIdSet relata_held_rows(uint64 table_id);

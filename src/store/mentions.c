@@ -13,6 +13,7 @@
 #include "catalog/pg_type.h"
 #include "common/keywords.h"
 #include "miscadmin.h"
+#include "utils/array.h"
 #include "utils/formatting.h"
 #include "utils/jsonb.h"
 #include "utils/lsyscache.h"
@@ -22,8 +23,7 @@
 #include "catalog/text_settings.h"
 #include "catalog/type_parts.h"
 #include "compat.h"
-#include "erasure/mentions.h"
-#include "erasure/target.h"
+#include "store/mentions.h"
 
 #define SHORTEST_STRING 4
 #define SHORTEST_OTHER 5
@@ -176,6 +176,18 @@ relata_mentions_add(RelataMentions *mentions, RelataVersionScan *scan)
 	visit_version(mentions, scan, keep);
 }
 
+/* The same for the value in one slot. */
+void
+relata_mentions_add_slot(RelataMentions *mentions, RelataVersionScan *scan, int32 slot)
+{
+	Oid type;
+	bool isnull;
+	Datum value = relata_version_scan_value(scan, slot, &type, &isnull);
+
+	if (!isnull)
+		visit_value(mentions, value, type, keep);
+}
+
 static Value *
 find(RelataMentions *mentions, Value value)
 {
@@ -260,7 +272,7 @@ relata_mentions_blank(RelataMentions *mentions, const char *text)
 
 /* The text may be SQL, in which a literal's quotes are doubled. */
 bool
-relata_mentions_in(const char *text, void *mentions)
+relata_mentions_in(const char *text, RelataMentions *mentions)
 {
 	StringInfo plain = makeStringInfo();
 

@@ -1,0 +1,62 @@
+/*-------------------------------------------------------------------------
+ * loss.h
+ *		What a removal took, told to everything that may hold a copy of it.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_STORE_LOSS_H
+#define RELATA_STORE_LOSS_H
+
+#include "lib/stringinfo.h"
+#include "nodes/pg_list.h"
+
+#include "clock/changes.h"
+#include "store/mentions.h"
+
+/* These are bits, so that erasure/holders.c can list the kinds that concern a holder. */
+typedef enum RelataLossKind
+{
+	RELATA_LOSS_ROWS = 0x01,	/* forget: every version of some rows */
+	RELATA_LOSS_COLUMNS = 0x02, /* forget_columns: some values, of versions that stay */
+	RELATA_LOSS_TABLE = 0x04,	/* purge, or a DROP that takes history: every version */
+	RELATA_LOSS_EXPIRED = 0x08, /* retention: old versions that no hold or pin keeps */
+	RELATA_LOSS_MIRRORED = 0x10 /* any of those, as it arrives on a mirror */
+} RelataLossKind;
+
+/* The kinds that know their values, and that give a receipt. */
+#define RELATA_LOSS_ERASURE (RELATA_LOSS_ROWS | RELATA_LOSS_COLUMNS)
+
+/* One table's share of a loss. */
+typedef struct RelataTableLoss
+{
+	const RelataStoredTable *table;
+	int64 versions;
+	TimestampTz earliest; /* nothing that was lost was known before this */
+
+	/* The rest is for an erasure only. */
+	RelataIdSet rows;
+	RelataMentions *mentions;
+	struct RelataRecordUses *records;
+} RelataTableLoss;
+
+typedef struct RelataLoss
+{
+	RelataLossKind kind;
+	MemoryContext context;
+	List *tables;		 /* RelataTableLosses; the first is the table that was named */
+	List *keep_exhibits; /* C strings: the exhibits whose kept results are to stay */
+
+	/* Filled in by the holders. */
+	StringInfoData findings; /* lines for the receipt */
+	List *record_sharers;	 /* pointers to the ids of tables that lost a provenance record */
+	List *to_vacuum;		 /* OIDs of the relations in which dead tuples hold the values */
+} RelataLoss;
+
+extern RelataLoss *relata_loss_begin(RelataLossKind kind);
+extern RelataTableLoss *relata_loss_add_table(RelataLoss *loss, const RelataStoredTable *table);
+extern bool relata_loss_is_mentioned(const RelataLoss *loss, const char *text);
+extern char *relata_loss_blank(const RelataLoss *loss, const char *text);
+extern void relata_loss_needs_vacuum(RelataLoss *loss, Oid relid);
+extern void relata_receipt_line(StringInfo out, const char *label, const char *text,
+								const char *rest);
+
+#endif
