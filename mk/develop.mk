@@ -2,7 +2,7 @@
 
 export PG_CONFIG
 
-.PHONY: test test-majors test-sanitizers soak regress isolation tap checks accept compile start stop psql lint format
+.PHONY: test test-majors test-sanitizers soak differential regress isolation tap checks accept compile start stop psql lint format
 
 test:
 	@scripts/test checks regress isolation tap
@@ -21,6 +21,9 @@ test-sanitizers:
 
 soak:
 	@RELATA_CRASHES=100 T=soak scripts/test tap
+
+differential:
+	@RELATA_ROUNDS=50 T=differential scripts/test tap
 
 accept:
 	@scripts/accept $(T)

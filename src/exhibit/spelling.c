@@ -171,7 +171,7 @@ relata_spelling(PG_FUNCTION_ARGS)
 {
 	int digits = extra_float_digits;
 	int date_style = DateStyle;
-	FmgrInfo *output = fcinfo->flinfo->fn_extra;
+	FmgrInfo *volatile output = fcinfo->flinfo->fn_extra;
 	char *volatile text = NULL;
 
 	if (output == NULL)

@@ -276,6 +276,7 @@ simplify_and_mark(PlannerInfo *root, Node *call, Marking marking)
 {
 	bool was_simplifying = simplifying;
 	RelataViewpoint outer;
+	Node *volatile simplified = NULL;
 
 	if (!needs_mark(call, marking.mark))
 		return call;
@@ -284,7 +285,7 @@ simplify_and_mark(PlannerInfo *root, Node *call, Marking marking)
 	simplifying = true;
 	PG_TRY();
 	{
-		call = eval_const_expressions(root, call);
+		simplified = eval_const_expressions(root, call);
 	}
 	PG_FINALLY();
 	{
@@ -292,7 +293,7 @@ simplify_and_mark(PlannerInfo *root, Node *call, Marking marking)
 		relata_viewpoint_leave(&outer);
 	}
 	PG_END_TRY();
-	return mark_calls(call, &marking);
+	return mark_calls(simplified, &marking);
 }
 
 /*
