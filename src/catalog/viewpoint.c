@@ -7,7 +7,8 @@
  *
  * A time comes from relata.system_time or valid_time, or is imposed: by a predicate on a
  * view that calls a function, for example.  It is not always in force.  It reaches neither
- * a policy nor a SECURITY DEFINER function, unless that function made it.
+ * a policy nor a SECURITY DEFINER function.  Such a function may set a time of its own,
+ * which ends with that call.
  *
  * A plan depends on the viewpoint's shape, which leaves out the times themselves.  It asks
  * for those as it starts.  query/replan.c sees to a cached plan that meets another shape.
@@ -16,12 +17,16 @@
 #include "postgres.h"
 
 #include "access/parallel.h"
+#include "catalog/pg_type.h"
 #include "fmgr.h"
 #include "miscadmin.h"
 #include "replication/logicalworker.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/guc_tables.h"
 #include "utils/lsyscache.h"
 #include "utils/plancache.h"
+#include "utils/syscache.h"
 #include "utils/timestamp.h"
 
 #include "catalog/viewpoint.h"
@@ -29,20 +34,14 @@
 
 #define WORKER_MODE_SETTING "relata.parallel_read_mode"
 
-typedef struct Setting
-{
-	bool is_set;
-	TimestampTz time;
-	Oid definer;   /* the role that relata or the server was acting as when it was set, if any */
-	uint64 serial; /* counts the settings made in this process */
-} Setting;
-
 int relata_present_only = 0;
 
 static const char *const names[] = {"relata.system_time", "relata.valid_time"};
 static char *texts[2];
-static const Setting *settings[2];
+static const RelataTimeSetting *settings[2];
+static const struct config_generic *variables[2];
 static uint64 last_serial = 0;
+static const RelataTimeSetting *being_restored = NULL;
 
 static RelataViewpoint current = {RELATA_READ_ALL};
 static bool has_moved = false;
@@ -59,7 +58,7 @@ acts_for_another(void)
 static bool
 check_time(char **text, void **extra, GucSource source)
 {
-	Setting made = {.is_set = **text != '\0', .serial = ++last_serial};
+	RelataTimeSetting made = {.is_set = **text != '\0', .serial = ++last_serial};
 
 	if (made.is_set)
 	{
@@ -77,10 +76,10 @@ check_time(char **text, void **extra, GucSource source)
 		guc_free(*text);
 		*text = fixed;
 	}
-	*extra = guc_malloc(LOG, sizeof(Setting));
+	*extra = guc_malloc(LOG, sizeof(RelataTimeSetting));
 	if (*extra == NULL)
 		return false;
-	*(Setting *) *extra = made;
+	*(RelataTimeSetting *) *extra = being_restored != NULL ? *being_restored : made;
 	return true;
 }
 
@@ -94,7 +93,7 @@ note_move(void)
 }
 
 static void
-assign_time(RelataAxis axis, const Setting *setting)
+assign_time(RelataAxis axis, const RelataTimeSetting *setting)
 {
 	if (setting->is_set)
 		note_move();
@@ -130,6 +129,18 @@ assign_worker_mode(int mode, void *extra)
 		current.mode = mode;
 }
 
+static const struct config_generic *
+find_variable(const char *name)
+{
+	int count;
+	struct config_generic **all = compat_guc_variables(&count);
+
+	for (int i = 0; i < count; i++)
+		if (strcmp(all[i]->name, name) == 0)
+			return all[i];
+	elog(ERROR, "could not find setting \"%s\"", name);
+}
+
 void
 relata_viewpoint_init(void)
 {
@@ -139,6 +150,8 @@ relata_viewpoint_init(void)
 	DefineCustomStringVariable(names[RELATA_VALID_AXIS], "Reads the rows of relata tables that are valid at this time.",
 							   "Empty means at any time.", &texts[RELATA_VALID_AXIS], "", PGC_USERSET,
 							   GUC_DISALLOW_IN_FILE, check_time, assign_valid_time, NULL);
+	for (int axis = 0; axis < 2; axis++)
+		variables[axis] = find_variable(names[axis]);
 
 	/* Workers are not given a setting that is declared internal. */
 	DefineCustomIntVariable(
@@ -228,7 +241,7 @@ is_imposed(RelataAxis axis)
 RelataImposedTime
 relata_viewpoint_capture(RelataAxis axis)
 {
-	const Setting *setting = settings[axis];
+	const RelataTimeSetting *setting = settings[axis];
 	RelataImposedTime now = {
 		.time = setting->time, .user = GetUserId(), .present_only = relata_present_only};
 
@@ -236,6 +249,7 @@ relata_viewpoint_capture(RelataAxis axis)
 		now = current.imposed[axis];
 	else
 		now.is_set = setting->is_set && relata_present_only == 0 &&
+					 setting->serial >= current.first_serial[axis] &&
 					 (!acts_for_another() || setting->definer == now.user);
 	now.serial = last_serial;
 	return now;
@@ -266,12 +280,105 @@ relata_viewpoint_resume(RelataAxis axis, const RelataImposedTime *captured)
 
 	if (now.user != captured->user || now.present_only != captured->present_only ||
 		(now.is_set == captured->is_set && now.time == captured->time &&
-		 now.refusal == captured->refusal))
+		 now.refusal == captured->refusal && now.past_barrier == captured->past_barrier))
 		return;
+	now.past_barrier = captured->past_barrier;
 	now.is_set = captured->is_set;
 	now.time = captured->time;
 	now.refusal = captured->refusal;
 	relata_viewpoint_impose(axis, &now);
+}
+
+/* Does the function have a SET clause for this setting? */
+static bool
+has_set_clause(Oid function, const char *name)
+{
+	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	const char *prefix = psprintf("%s=", name);
+	bool found = false;
+	Datum *clauses = NULL;
+	int count = 0;
+	bool isnull;
+	Datum array;
+
+	if (tuple == NULL)
+		return false;
+	array = SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_proconfig, &isnull);
+	if (!isnull)
+		deconstruct_array(DatumGetArrayTypeP(array), TEXTOID, -1, false, TYPALIGN_INT, &clauses,
+						  NULL, &count);
+	for (int i = 0; i < count; i++)
+		found |= pg_strncasecmp(TextDatumGetCString(clauses[i]), prefix, strlen(prefix)) == 0;
+	ReleaseSysCache(tuple);
+	return found;
+}
+
+/* The value that an axis's setting will have once SET LOCAL and all SET clauses have ended. */
+static const RelataTimeSetting *
+lasting_setting(RelataAxis axis)
+{
+	const RelataTimeSetting *setting = settings[axis];
+
+	for (const GucStack *entry = variables[axis]->stack; entry != NULL; entry = entry->prev)
+	{
+		if (entry->state == GUC_SET)
+			break;
+		if (entry->state == GUC_SET_LOCAL)
+			return entry->masked.extra;
+		setting = entry->prior.extra;
+	}
+	return setting;
+}
+
+/*
+ * Begin a call of a SECURITY DEFINER function, whose SET clauses the server has applied.  No
+ * setting of its callers is in force in it, even if they run as the same role.  The caller has
+ * saved the viewpoint, and gives "caller" to relata_viewpoint_restore_settings() on return.
+ */
+void
+relata_viewpoint_enter_definer(Oid function, RelataCallerSettings *caller)
+{
+	for (int axis = 0; axis < 2; axis++)
+	{
+		const GucStack *latest = variables[axis]->stack;
+		bool is_own =
+			latest != NULL && latest->state == GUC_SAVE && has_set_clause(function, names[axis]);
+
+		caller->present[axis] = *(is_own ? (const RelataTimeSetting *) latest->prior.extra : settings[axis]);
+		caller->lasting[axis] = *lasting_setting(axis);
+		if (!current.first_rules)
+			current.first_serial[axis] = is_own ? settings[axis]->serial : last_serial + 1;
+	}
+}
+
+static void
+restore_setting(RelataAxis axis, const RelataTimeSetting *setting, GucAction action)
+{
+	being_restored = setting;
+	PG_TRY();
+	{
+		set_config_option(names[axis],
+						  setting->is_set ? pstrdup(timestamptz_to_str(setting->time)) : "",
+						  PGC_USERSET, PGC_S_SESSION, action, true, 0, false);
+	}
+	PG_FINALLY();
+	{
+		being_restored = NULL;
+	}
+	PG_END_TRY();
+}
+
+/* Undo what a SECURITY DEFINER function that has returned did to the two settings. */
+void
+relata_viewpoint_restore_settings(const RelataCallerSettings *caller)
+{
+	for (int axis = 0; axis < 2; axis++)
+	{
+		if (lasting_setting(axis)->serial != caller->lasting[axis].serial)
+			restore_setting(axis, &caller->lasting[axis], GUC_ACTION_SET);
+		if (settings[axis]->serial != caller->present[axis].serial)
+			restore_setting(axis, &caller->present[axis], GUC_ACTION_LOCAL);
+	}
 }
 
 /* The time in force on an axis, or false.  One that cannot be honoured is an error. */
@@ -318,8 +425,10 @@ relata_viewpoint_shape(void)
 	for (int axis = 0; has_moved && axis < 2; axis++)
 	{
 		RelataImposedTime now = relata_viewpoint_capture(axis);
+		int bits = (now.is_set ? 0x08 : 0) | (now.refusal != NULL ? 0x10 : 0) |
+				   (now.past_barrier ? 0x20 : 0);
 
-		shape |= ((now.is_set ? 0x08 : 0) | (now.refusal != NULL ? 0x10 : 0)) << (2 * axis);
+		shape |= bits << (3 * axis);
 	}
 	return shape;
 }
@@ -336,7 +445,7 @@ bool
 relata_viewpoint_is_local(void)
 {
 	for (int axis = 0; axis < 2; axis++)
-		if (is_imposed(axis) || OidIsValid(settings[axis]->definer))
+		if (is_imposed(axis) || (settings[axis]->is_set && OidIsValid(settings[axis]->definer)))
 			return true;
 	return relata_present_only > 0 || current.first_rules;
 }

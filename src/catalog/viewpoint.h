@@ -42,7 +42,24 @@ typedef struct RelataImposedTime
 	Oid user;			 /* InvalidOid if nothing is imposed */
 	int present_only;	 /* it does not reach into a further RELATA_READ_PRESENT */
 	uint64 serial;		 /* a setting that is made later outranks it */
+	bool past_barrier;	 /* it has come through a barrier view: see query/barrier.c */
 } RelataImposedTime;
+
+/* A value of relata.system_time or relata.valid_time. */
+typedef struct RelataTimeSetting
+{
+	bool is_set;
+	TimestampTz time;
+	Oid definer;   /* the role that relata or the server was acting as when it was set, if any */
+	uint64 serial; /* counts the settings made in this process */
+} RelataTimeSetting;
+
+/* The settings that the caller of a SECURITY DEFINER function has, by axis. */
+typedef struct RelataCallerSettings
+{
+	RelataTimeSetting present[2];
+	RelataTimeSetting lasting[2]; /* as they will be once the transaction has committed */
+} RelataCallerSettings;
 
 /* Callers only keep one of these, to give it back. */
 typedef struct RelataViewpoint
@@ -52,12 +69,13 @@ typedef struct RelataViewpoint
 	int present_only;
 	bool first_rules;
 	RelataImposedTime imposed[2];
+	uint64 first_serial[2]; /* earlier settings are those of a definer function's callers */
 } RelataViewpoint;
 
 /* The parts of relata_viewpoint_shape(). */
 #define RELATA_SHAPE_MODE 0x03
 #define RELATA_SHAPE_FIRST_RULES 0x04
-#define RELATA_SHAPE_AXIS(axis) (0x18 << (2 * (axis)))
+#define RELATA_SHAPE_AXIS(axis) (0x38 << (3 * (axis)))
 
 /* Run a statement, which must not jump out, and then go back to the viewpoint "outer". */
 #define RELATA_READ_AND_LEAVE(outer, ...) \
@@ -99,6 +117,9 @@ extern void relata_viewpoint_require_present(Oid relid);
 extern RelataImposedTime relata_viewpoint_capture(RelataAxis axis);
 extern void relata_viewpoint_impose(RelataAxis axis, const RelataImposedTime *imposed);
 extern void relata_viewpoint_resume(RelataAxis axis, const RelataImposedTime *captured);
+
+extern void relata_viewpoint_enter_definer(Oid function, RelataCallerSettings *caller);
+extern void relata_viewpoint_restore_settings(const RelataCallerSettings *caller);
 
 extern int relata_viewpoint_shape(void);
 extern bool relata_viewpoint_has_moved(void);

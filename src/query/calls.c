@@ -45,7 +45,8 @@ typedef enum Mark
 	MARK_POLICY = COERCE_SQL_SYNTAX,
 	MARK_BARRIER,
 	MARK_TIMES_PASSED,
-	MARK_NO_PLACE_FOR_TIMES /* it returns a set, and has no argument to wrap */
+	MARK_TIMES_PAST_BARRIER, /* the same, from outside the barrier view that calls it */
+	MARK_NO_PLACE_FOR_TIMES	 /* it returns a set, and has no argument to wrap */
 } Mark;
 
 typedef struct Marking
@@ -60,6 +61,8 @@ typedef struct Running
 {
 	RelataViewpoint outer;
 	RelataImposedTime passed[2];
+	bool is_definer;
+	RelataCallerSettings settings; /* if so */
 } Running;
 
 /* The functions that this backend has marked calls of.  These are never inlined. */
@@ -239,6 +242,12 @@ needs_mark(Node *node, Mark mark)
 		   (mark == MARK_POLICY || relata_call_follows_viewpoint(node));
 }
 
+static bool
+comes_with_times(int mark)
+{
+	return mark == MARK_TIMES_PASSED || mark == MARK_TIMES_PAST_BARRIER;
+}
+
 static Node *
 mark_calls(Node *node, Marking *marking)
 {
@@ -261,13 +270,13 @@ mark_calls(Node *node, Marking *marking)
 									 COERCE_EXPLICIT_CALL);
 		((FuncExpr *) node)->funcretset = operation->opretset;
 	}
-	if (!IsA(node, FuncExpr) && marking->mark == MARK_TIMES_PASSED)
+	if (!IsA(node, FuncExpr) && comes_with_times(marking->mark))
 		refuse_predicate_over(function_called(node),
 							  "Its operator is used with ANY, ALL, IS DISTINCT FROM or NULLIF.");
 	if (!IsA(node, FuncExpr))
 		return node;
 	((FuncExpr *) node)->funcformat = (CoercionForm) marking->mark;
-	return marking->mark == MARK_TIMES_PASSED ? with_times((FuncExpr *) node, marking) : node;
+	return comes_with_times(marking->mark) ? with_times((FuncExpr *) node, marking) : node;
 }
 
 /* Inline first, so that a function that reads no table costs what it always did. */
@@ -275,6 +284,7 @@ static Node *
 simplify_and_mark(PlannerInfo *root, Node *call, Marking marking)
 {
 	bool was_simplifying = simplifying;
+	Node *volatile simplified = NULL;
 	RelataViewpoint outer;
 	Node *volatile simplified = NULL;
 
@@ -313,13 +323,19 @@ relata_call_in_barrier(PlannerInfo *root, Node *call)
 	return simplify_and_mark(root, call, (Marking){.mark = MARK_BARRIER});
 }
 
-/* The times of a predicate, as seen from the call's query level, hold in it as settings would. */
+/*
+ * The times of a predicate, as seen from the call's query level, hold in it as settings would.
+ * "past_barrier" says that the call is in a barrier view.
+ */
 Node *
-relata_call_under_predicate(PlannerInfo *root, Node *call, RelataPredicateKind kind, List *times)
+relata_call_under_predicate(PlannerInfo *root, Node *call, RelataPredicateKind kind, List *times,
+							bool past_barrier)
 {
+	Mark mark = past_barrier ? MARK_TIMES_PAST_BARRIER : MARK_TIMES_PASSED;
+
 	if (IsA(call, FuncExpr) && ignores_times((FuncExpr *) call))
 		refuse_predicate_over(((FuncExpr *) call)->funcid, "It finds its rows by itself.");
-	return simplify_and_mark(root, call, (Marking){MARK_TIMES_PASSED, kind, times});
+	return simplify_and_mark(root, call, (Marking){mark, kind, times});
 }
 
 static RelataImposedTime
@@ -390,29 +406,43 @@ mark_of(const Node *call)
 																   COERCE_EXPLICIT_CALL;
 }
 
+/* Note that the time in force on an axis, if there is one, has entered a barrier view. */
+static void
+pass_barrier(RelataAxis axis)
+{
+	RelataImposedTime time = relata_viewpoint_capture(axis);
+
+	time.past_barrier = true;
+	if (time.is_set)
+		relata_viewpoint_impose(axis, &time);
+}
+
 static void
 begin_call(const FmgrInfo *function)
 {
-	FormData_pg_proc form;
+	FormData_pg_proc form = {0};
 	bool decides = describe(function->fn_oid, &form) &&
 				   (form.prosecdef || form.prorettype == EVENT_TRIGGEROID);
 	int mark = mark_of(function->fn_expr);
+	bool in_barrier = mark == MARK_BARRIER || mark == MARK_TIMES_PAST_BARRIER;
 	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
 	Running *call = palloc(sizeof(Running));
 
-	*call = (Running){relata_viewpoint_save(), {passed[0], passed[1]}};
+	*call = (Running){relata_viewpoint_save(), {passed[0], passed[1]}, .is_definer = form.prosecdef};
 	running = lappend(running, call);
 	MemoryContextSwitchTo(caller);
 
+	if (call->is_definer)
+		relata_viewpoint_enter_definer(function->fn_oid, &call->settings);
 	if (mark == MARK_POLICY)
 		relata_viewpoint_enter(RELATA_READ_PRESENT);
-	if (mark == MARK_BARRIER || decides)
+	if (in_barrier || decides)
 		relata_viewpoint_enter(RELATA_READ_LIVE);
 	for (int axis = 0; axis < 2; axis++)
 	{
 		if (decides)
 			relata_viewpoint_impose(axis, NULL);
-		else if (mark == MARK_TIMES_PASSED && OidIsValid(passed[axis].user))
+		else if (comes_with_times(mark) && OidIsValid(passed[axis].user))
 			relata_viewpoint_impose(axis, &passed[axis]);
 		else if (mark == MARK_NO_PLACE_FOR_TIMES)
 		{
@@ -423,19 +453,25 @@ begin_call(const FmgrInfo *function)
 
 			relata_viewpoint_impose(axis, &refused);
 		}
+		if (in_barrier && !decides)
+			pass_barrier(axis);
 	}
 }
 
 /* A function that returns a set is called again with no new arguments, so its times stay. */
 static void
-end_call(void)
+end_call(bool returned)
 {
-	Running *call = llast(running);
+	Running call = *(Running *) llast(running);
 
-	relata_viewpoint_leave(&call->outer);
-	memcpy(passed, call->passed, sizeof(passed));
+	pfree(llast(running));
 	running = list_delete_last(running);
-	pfree(call);
+	relata_viewpoint_leave(&call.outer);
+	memcpy(passed, call.passed, sizeof(passed));
+
+	/* After an error, the rollback does this. */
+	if (returned && call.is_definer)
+		relata_viewpoint_restore_settings(&call.settings);
 }
 
 /* The server calls this around every SECURITY DEFINER function, needed or not. */
@@ -443,7 +479,7 @@ static void
 around_call(FmgrHookEventType event, FmgrInfo *function, Datum *arg)
 {
 	if (event != FHET_START)
-		end_call();
+		end_call(event == FHET_END);
 	if (next_hook)
 		next_hook(event, function, arg);
 	if (event == FHET_START)

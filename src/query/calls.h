@@ -16,6 +16,6 @@ extern bool relata_call_follows_viewpoint(Node *call);
 extern Node *relata_call_in_policy(PlannerInfo *root, Node *call);
 extern Node *relata_call_in_barrier(PlannerInfo *root, Node *call);
 extern Node *relata_call_under_predicate(PlannerInfo *root, Node *call, RelataPredicateKind kind,
-										 List *times);
+										 List *times, bool past_barrier);
 
 #endif

@@ -24,6 +24,7 @@
 #include "catalog/extension.h"
 #include "catalog/viewpoint.h"
 #include "compat.h"
+#include "query/barrier.h"
 #include "query/calls.h"
 #include "query/grouping.h"
 #include "query/planner.h"
@@ -44,6 +45,11 @@ typedef struct Scope
 	bool rechecked;					  /* may READ COMMITTED run this part again for one row, and need the same? */
 	const RelataPredicate *inherited; /* from an enclosing view */
 	int inherited_depth;			  /* the level that its times refer to */
+	Oid inherited_from;				  /* the view owner who wrote it, or InvalidOid for the user */
+
+	/* Has a time from outside entered a barrier view, if there is one?  See barrier.c. */
+	bool settings_past_barrier;
+	bool inherited_past_barrier;
 
 	PlannerInfo *root;		  /* collects the dependencies of inlined functions */
 	RelataPremises *premises; /* collects what the plan takes for granted */
@@ -274,7 +280,7 @@ adjust_call(Node *node, const Scope *scope)
 	if (scope->inherited == NULL)
 		return relata_call_in_barrier(scope->root, node);
 	node = relata_call_under_predicate(scope->root, node, scope->inherited->kind,
-									   inherited_times(scope));
+									   inherited_times(scope), scope->inherited_past_barrier);
 	scope->level->query->hasSubLinks |= checkExprHasSubLink(node);
 	return node;
 }
@@ -321,6 +327,7 @@ adjust_policies(List *policies, Scope scope)
 {
 	scope.live = scope.in_policy = true;
 	scope.inherited = NULL;
+	scope.inherited_past_barrier = false;
 	return (List *) adjust_expression((Node *) policies, &scope);
 }
 
@@ -404,6 +411,15 @@ require_within_predicate(const RangeTblEntry *rte, const Scope *scope)
 					 errhint("Move the WITH query into the subquery, or the predicate into the WITH query.")));
 }
 
+/* The role whose rights on a view are checked; InvalidOid for the user, or if it is no view. */
+static Oid
+checked_role(Query *query, RangeTblEntry *rte)
+{
+	const RTEPermissionInfo *rights = compat_rte_rights(query, rte);
+
+	return rights != NULL ? rights->checkAsUser : InvalidOid;
+}
+
 static void
 adjust_range_table_entry(ListCell *cell, Source *source, Scope scope)
 {
@@ -423,6 +439,13 @@ adjust_range_table_entry(ListCell *cell, Source *source, Scope scope)
 	{
 		scope.inherited = source->predicate;
 		scope.inherited_depth = scope.level->depth;
+		scope.inherited_from = checked_role(scope.level->query, rte);
+	}
+	if (rte->security_barrier)
+	{
+		scope.settings_past_barrier = true;
+		scope.inherited_past_barrier =
+			scope.inherited != NULL && scope.inherited->kind != RELATA_AS_OF_CURRENT;
 	}
 	if (scope.inherited != NULL)
 		relata_uninline_if_timed(rte);
@@ -477,9 +500,25 @@ add_implied_conditions(Node *node, Scope *scope)
 	return condition != NULL ? (Node *) makeFromExpr(list_make1(node), condition) : node;
 }
 
+/* If a time has come through a barrier view to this table, have the plan check who sent it. */
 static void
-finish_source(Level *level, Index rti)
+guard_barrier(const RelataReading *reading, const RTEPermissionInfo *rights, const Scope *scope)
 {
+	List **moved = &scope->premises->moved_past_barrier;
+
+	if (scope->inherited != NULL && reading->predicate == scope->inherited &&
+		scope->inherited_past_barrier)
+		*moved = relata_barrier_note(*moved, rights, scope->inherited_from);
+	for (int axis = 0; axis < 2; axis++)
+		if (reading->is_set[axis] &&
+			(scope->settings_past_barrier || relata_viewpoint_capture(axis).past_barrier))
+			*moved = relata_barrier_note(*moved, rights, InvalidOid);
+}
+
+static void
+finish_source(const Scope *scope, Index rti)
+{
+	Level *level = scope->level;
 	const Source *source = &level->sources[rti];
 	RangeTblEntry *rte = rt_fetch(rti, level->query->rtable);
 	RTEPermissionInfo *rights = compat_rte_rights(level->query, rte);
@@ -487,6 +526,8 @@ finish_source(Level *level, Index rti)
 	/* The parser took the predicate's argument for a read of every column. */
 	if (source->row_consumed && !source->row_used && !level->join_row_used && rights != NULL)
 		rights->selectedCols = bms_del_member(rights->selectedCols, InvalidAttrNumber - FirstLowInvalidHeapAttributeNumber);
+	if (source->reading != NULL && rights != NULL)
+		guard_barrier(source->reading, rights, scope);
 	if (source->reading != NULL && source->reading->with_history)
 	{
 		if (level->query->constraintDeps != NIL)
@@ -542,7 +583,7 @@ process_query(Query *query, Scope scope)
 
 	add_implied_conditions((Node *) query->jointree, &scope);
 	for (int rti = 1; rti <= list_length(query->rtable); rti++)
-		finish_source(&level, rti);
+		finish_source(&scope, rti);
 }
 
 static PlannedStmt *
@@ -569,7 +610,8 @@ process_and_plan(Query *query, const char *text, int options, ParamListInfo para
 	plan = next_planner(query, text, options, parameters);
 	compat_finish_rights(plan);
 	relata_asked_times_attach(plan, asked);
-	if (premises.uncompacted != NIL || premises.shape_used != 0)
+	if (premises.uncompacted != NIL || premises.shape_used != 0 ||
+		premises.moved_past_barrier != NIL)
 		relata_replan_prepare(plan, original, options, &premises);
 	plan->invalItems = list_concat(plan->invalItems, scope.root->glob->invalItems);
 	plan->dependsOnRole |= scope.root->glob->dependsOnRole;

@@ -33,7 +33,8 @@ enum
 	CARRIED_UNCOMPACTED,
 	CARRIED_OPTIONS,
 	CARRIED_SHAPE,
-	CARRIED_SHAPE_USED
+	CARRIED_SHAPE_USED,
+	CARRIED_MOVED_PAST_BARRIER
 };
 
 /* It lives in the memory of the cached plan, which the server frees when nothing runs that. */
@@ -59,8 +60,9 @@ relata_replan_prepare(PlannedStmt *plan, Query *original, int options,
 	rte->rtekind = RTE_RESULT;
 	rte->eref = makeAlias(ENTRY_NAME, NIL);
 	rte->subquery = original;
-	rte->values_lists = list_make4(premises->uncompacted, makeInteger(options),
-								   makeInteger(premises->shape), makeInteger(premises->shape_used));
+	rte->values_lists = list_make5(premises->uncompacted, makeInteger(options),
+								   makeInteger(premises->shape), makeInteger(premises->shape_used),
+								   premises->moved_past_barrier);
 	plan->rtable = lappend(plan->rtable, rte);
 }
 
@@ -73,6 +75,15 @@ entry_of(const PlannedStmt *plan)
 	if (rte == NULL || rte->rtekind != RTE_RESULT || rte->values_lists == NIL)
 		return NULL;
 	return strcmp(rte->eref->aliasname, ENTRY_NAME) == 0 ? rte : NULL;
+}
+
+/* The member of that name in the premises that a plan was made on. */
+List *
+relata_plan_moved_past_barrier(const PlannedStmt *plan)
+{
+	const RangeTblEntry *entry = entry_of(plan);
+
+	return entry != NULL ? list_nth(entry->values_lists, CARRIED_MOVED_PAST_BARRIER) : NIL;
 }
 
 static int

@@ -11,13 +11,15 @@
 /* What a plan takes for granted. */
 typedef struct RelataPremises
 {
-	List *uncompacted; /* the history relations that are read as having no segments */
-	int shape;		   /* of the viewpoint that it was made in */
-	int shape_used;	   /* the bits of that which mattered */
+	List *uncompacted;		  /* the history relations that are read as having no segments */
+	int shape;				  /* of the viewpoint that it was made in */
+	int shape_used;			  /* the bits of that which mattered */
+	List *moved_past_barrier; /* see relata_barrier_note() */
 } RelataPremises;
 
 extern void relata_replan_prepare(PlannedStmt *plan, Query *original, int options,
 								  const RelataPremises *premises);
+extern List *relata_plan_moved_past_barrier(const PlannedStmt *plan);
 extern void relata_replan_for_viewpoint(QueryDesc *query, int flags);
 extern void relata_replan_if_compacted(QueryDesc *query);
 

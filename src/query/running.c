@@ -26,6 +26,7 @@
 #include "catalog/tables.h"
 #include "catalog/viewpoint.h"
 #include "compat.h"
+#include "query/barrier.h"
 #include "query/replan.h"
 #include "query/running.h"
 
@@ -75,6 +76,7 @@ start_and_remember(QueryDesc *query, int flags)
 	for (int axis = 0; may_call_functions(query->plannedstmt) && axis < 2; axis++)
 		begun.times[axis] = relata_viewpoint_capture(axis);
 	next_start(query, flags);
+	relata_barrier_check(relata_plan_moved_past_barrier(query->plannedstmt), flags);
 	if (!OidIsValid(begun.times[0].user))
 		return;
 	kept = MemoryContextAlloc(query->estate->es_query_cxt, sizeof(Opened));
