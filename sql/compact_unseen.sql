@@ -5,6 +5,7 @@ SET TimeZone = 'UTC';
 SET DateStyle = ISO;
 \pset format unaligned
 \pset tuples_only
+\set SHOW_CONTEXT never
 CREATE FUNCTION compact("table" regclass) RETURNS bigint LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM relata.wait_stable();

@@ -31,7 +31,11 @@ relata_has_table_rights(Oid relid, Oid role, AclMode rights)
 {
 	bool missing = false;
 
-	return pg_class_aclmask_ext(relid, role, rights, ACLMASK_ALL, &missing) == rights;
+	for (AclMode right = 1; right <= rights; right <<= 1)
+		if ((rights & right) != 0 &&
+			pg_class_aclcheck_ext(relid, role, right, &missing) != ACLCHECK_OK)
+			return false;
+	return true;
 }
 
 /* Has it any of them, on the relation or on a column?  The schema is not considered. */
@@ -41,7 +45,7 @@ relata_has_some_right(Oid relid, Oid role, AclMode rights)
 	AclMode of_columns = rights & ACL_ALL_RIGHTS_COLUMN;
 	bool missing = false;
 
-	if (pg_class_aclmask_ext(relid, role, rights, ACLMASK_ANY, &missing) != 0)
+	if (pg_class_aclcheck_ext(relid, role, rights, &missing) == ACLCHECK_OK)
 		return true;
 	return of_columns != 0 &&
 		   pg_attribute_aclcheck_all(relid, role, of_columns, ACLMASK_ANY) == ACLCHECK_OK;
