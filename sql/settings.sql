@@ -65,5 +65,6 @@ SELECT table_name, state, reads, skip_unchanged, retention, history FROM relata.
 \set VERBOSITY sqlstate
 SET relata.sytem_time = '2020-01-01';
 SELECT set_config('relata.valid_tme', '2020-01-01', true);
+SELECT set_config('RELATA.VALID_TME', '2020-01-01', true);
 ALTER DATABASE contrib_regression SET relata.sorce = 'import';
 CREATE FUNCTION misspelt() RETURNS int LANGUAGE sql SET relata.system_tme = '' RETURN 1;

@@ -22,6 +22,9 @@ COPY price TO STDOUT;
 COPY relata_history.price_history TO STDOUT;
 COPY price (id, _relata) TO STDOUT;
 
+-- A stream's snapshot is of the present.
+SELECT relata.open_snapshot('price');
+
 -- Materialized views.
 CREATE MATERIALIZED VIEW listed AS SELECT id, cents, cents_of(1), as_definer() FROM price;
 CREATE UNIQUE INDEX ON listed (id);

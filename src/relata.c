@@ -94,6 +94,8 @@ _PG_init(void)
 	relata_purge_init();
 	relata_retention_init();
 
-	/* A misspelt setting would otherwise be accepted, and have no effect. */
+	/* A misspelt setting would otherwise be accepted.  Names ignore case, but prefixes do not. */
 	MarkGUCPrefixReserved("relata");
+	MarkGUCPrefixReserved("Relata");
+	MarkGUCPrefixReserved("RELATA");
 }

@@ -23,6 +23,7 @@
 #include "catalog/mirror.h"
 #include "catalog/tables.h"
 #include "catalog/text_settings.h"
+#include "catalog/viewpoint.h"
 #include "clock/commit_log.h"
 #include "clock/durable.h"
 #include "clock/stable_time.h"
@@ -253,9 +254,16 @@ Datum
 relata_open_snapshot(PG_FUNCTION_ARGS)
 {
 	RelataCursor cursor;
+	TimestampTz time;
 
 	require_argument(fcinfo, 0, "table");
 	require_argument(fcinfo, 1, "history");
+	if (relata_viewpoint_time(RELATA_SYSTEM_AXIS, &time) ||
+		relata_viewpoint_time(RELATA_VALID_AXIS, &time))
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot open a snapshot while another time is set"),
+				 errhint("Reset the time, or query the table and use relata.open_tail().")));
 	cursor = open_cursor(PG_GETARG_OID(0), DT_NOEND);
 	if (TIMESTAMP_IS_NOBEGIN(cursor.position) && relata_relation(PG_GETARG_OID(0))->loading)
 		ereport(ERROR,

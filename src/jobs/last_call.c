@@ -5,21 +5,26 @@
  * It is if the client's statement computes one row, from this call and nothing
  * else that could write, and commits next.  In doubt the answer is no.
  *
- * In the extended protocol only the client's next message says whether a commit
- * comes next.  We wait for that message and leave it unread, so the answer follows
- * from the order of the messages and never from their timing.  This assumes what
- * the protocol requires: a client sends Sync or Flush before it awaits a result.
+ * In the extended protocol only the client's next message says whether another
+ * statement follows.  We wait for that message and leave it unread, so the answer
+ * follows from the order of the messages and never from their timing.  This assumes
+ * what the protocol requires: a client sends Sync or Flush before it awaits a result.
+ *
+ * Some drivers send Flush or Close before each Sync.  We cannot look past those, and
+ * take them for the end.  relata_stamp_early() deals with a client that goes on.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/pg_proc.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "pgstat.h"
 #include "storage/latch.h"
 #include "tcop/pquery.h"
 #include "tcop/tcopprot.h"
+#include "utils/lsyscache.h"
 
 #include "compat.h"
 #include "jobs/last_call.h"
@@ -34,16 +39,20 @@ extern PGDLLIMPORT WaitEventSet *FeBeWaitSet;
 typedef struct Search
 {
 	const Node *call;
-	int found;
+	bool found;
+	int calls; /* itself, and those that equal it */
 } Search;
 
 static bool
-contains_call(Node *node, void *context)
+is_volatile(Oid function, void *context)
 {
-	return node != NULL && (node == ((Search *) context)->call || expression_tree_walker(node, contains_call, context));
+	return func_volatile(function) == PROVOLATILE_VOLATILE;
 }
 
-/* Could the expression do anything, but for the call, that a commit would have to cover? */
+/*
+ * Could the expression do anything, but for the call, that a commit would have to cover?
+ * The parser repeats the call for each column of (call).*, and the repeats are retries.
+ */
 static bool
 does_more(Node *node, void *context)
 {
@@ -51,32 +60,39 @@ does_more(Node *node, void *context)
 
 	if (node == NULL)
 		return false;
-	if (node == search->call)
+	if (equal(node, search->call))
 	{
-		search->found++;
-		return false;
+		search->found |= node == search->call;
+		return ++search->calls > 1 &&
+			   contain_volatile_functions((Node *) castNode(FuncExpr, node)->args);
 	}
-	if (!contains_call(node, search))
-		return contain_volatile_functions(node) || expression_returns_set(node);
-	if (IsA(node, List) || IsA(node, TargetEntry) || IsA(node, FieldSelect))
-		return expression_tree_walker(node, does_more, search);
-	return true;
+	return check_functions_in_node(node, is_volatile, NULL) ||
+		   expression_tree_walker(node, does_more, search);
 }
 
 static bool
 plan_is_only_call(const PlannedStmt *stmt, const Node *call)
 {
 	const Plan *plan = stmt->planTree;
-	Search search = {call, 0};
-	List *expressions = list_make2(plan->targetlist, plan->qual);
+	Search search = {.call = call};
+	List *expressions;
 
+	if (IsA(plan, Limit))
+		plan = plan->lefttree;
+	expressions = list_make2(plan->targetlist, plan->qual);
 	if (stmt->commandType != CMD_SELECT || stmt->subplans != NIL || plan->lefttree != NULL)
 		return false;
 	if (IsA(plan, FunctionScan) && list_length(((const FunctionScan *) plan)->functions) == 1)
-		expressions = lappend(expressions, linitial_node(RangeTblFunction, ((const FunctionScan *) plan)->functions)->funcexpr);
+	{
+		const RangeTblFunction *function = linitial(((const FunctionScan *) plan)->functions);
+
+		if (expression_returns_set(function->funcexpr))
+			return false;
+		expressions = lappend(expressions, function->funcexpr);
+	}
 	else if (!IsA(plan, Result))
 		return false;
-	return !does_more((Node *) expressions, &search) && search.found == 1;
+	return !does_more((Node *) expressions, &search) && search.found;
 }
 
 /* Unlike a read from the client, this can be cancelled. */
@@ -101,7 +117,7 @@ wait_for_socket(void)
  * can wait, and a cancel takes effect when it ends, as in COPY FROM STDIN.
  */
 static bool
-sync_comes_next(void)
+end_comes_next(void)
 {
 	int message;
 
@@ -113,7 +129,7 @@ sync_comes_next(void)
 	message = pq_peekbyte();
 	pq_endmsgread();
 	CHECK_FOR_INTERRUPTS();
-	return message == 'S';
+	return message == 'S' || message == 'H' || message == 'C'; /* Sync, Flush or Close */
 }
 
 /* This may wait for the client, so call it before taking a lock that others could need. */
@@ -127,5 +143,5 @@ relata_is_last_call(FunctionCallInfo fcinfo)
 		return false;
 
 	/* Only a simple query shares its text with its portal.  A function's cursor has other text. */
-	return portal->sourceText == debug_query_string || (strcmp(portal->sourceText, debug_query_string) == 0 && sync_comes_next());
+	return portal->sourceText == debug_query_string || (strcmp(portal->sourceText, debug_query_string) == 0 && end_comes_next());
 }
