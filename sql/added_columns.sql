@@ -80,3 +80,18 @@ END
 $$;
 SELECT side, area FROM box t WHERE relata.as_of_system(t, :'earlier') ORDER BY side;
 SELECT * FROM relata.verify(relata.checkpoint());
+
+-- Over segments, one statement adds a constant that names an object after one that does not.
+CREATE TABLE feed (id int) USING relata;
+INSERT INTO feed VALUES (1), (2);
+SELECT relata.wait_stable() AS earlier \gset
+DELETE FROM feed WHERE id = 2;
+SELECT relata.compact('feed') > 0 AS compacted;
+ALTER TABLE feed ADD tries int DEFAULT 3, ADD target regclass DEFAULT 'box';
+SELECT id, tries, target FROM feed t WHERE relata.as_of_system(t, :'earlier') ORDER BY id;
+
+-- A row that comes back gets the default, which here is cast to the column's new type.
+ALTER TABLE feed ALTER tries TYPE text;
+SELECT * FROM relata.restore('feed', NULL, :'earlier');
+SELECT id, tries FROM ONLY feed ORDER BY id;
+SELECT * FROM relata.verify(relata.checkpoint());

@@ -58,3 +58,22 @@ CREATE INDEX site_url ON site (url);
 CREATE INDEX site_tags ON site USING gin (tags);
 SELECT relata.decompact('site') > 0 AS decompacted;
 SELECT * FROM relata.verify();
+
+-- A concurrent build cannot be undone, and still leaves nothing invalid behind.
+DROP INDEX site_tags;
+CREATE INDEX CONCURRENTLY site_tags ON site USING gin (tags);
+SELECT indexrelid::regclass FROM pg_index WHERE NOT indisvalid;
+SELECT history_indexes('site');
+
+-- An operator class may refuse a past value for a reason of its own.
+CREATE EXTENSION intarray;
+CREATE TABLE shelf (tags int[]) USING relata;
+INSERT INTO shelf VALUES ('{1, NULL}');
+UPDATE shelf SET tags = '{1}';
+CREATE INDEX shelf_tags ON shelf USING gist (tags);
+DROP INDEX shelf_tags;
+SELECT relata.wait_stable() \gset
+SELECT relata.compact('shelf');
+CREATE INDEX shelf_tags ON shelf USING gist (tags);
+SELECT relata.decompact('shelf');
+SELECT tags FROM shelf ORDER BY system_from;

@@ -102,3 +102,7 @@ SELECT illness FROM relata_history.visit_history;
 RESET ROLE;
 DROP OWNED BY regress_door_owner, regress_door_guest;
 DROP ROLE regress_door_owner, regress_door_guest;
+
+-- Under another name, the extension could neither work nor be dumped.
+ALTER SCHEMA relata RENAME TO elsewhere;
+ALTER SCHEMA relata_history RENAME TO elsewhere;

@@ -174,6 +174,23 @@ INSERT INTO old_tariff VALUES
 SELECT relata.import('tariff', 'old_tariff');
 SELECT valid_from, span FROM tariff ORDER BY system_from;
 
+-- A user's function that fails for the shortened period stops no DELETE.
+CREATE FUNCTION centuries(since timestamptz, until timestamptz) RETURNS int LANGUAGE plpgsql IMMUTABLE AS $$
+BEGIN
+    ASSERT until > '2400-01-01';
+    RETURN 4;
+END
+$$;
+CREATE TABLE ground_lease (id int, valid_from timestamptz, valid_to timestamptz,
+    length int GENERATED ALWAYS AS (centuries(valid_from, valid_to)) STORED) USING relata;
+INSERT INTO ground_lease SELECT generate_series(1, 3), '2020-01-01', '2420-01-01';
+DELETE FROM ground_lease WHERE id = 1;
+BEGIN;
+DELETE FROM ground_lease WHERE id = 2;
+COMMIT;
+TRUNCATE ground_lease;
+SELECT id, length FROM ground_lease ORDER BY id, system_from;
+
 SELECT * FROM relata.verify();
 DROP OWNED BY stored_periods_clerk;
 DROP ROLE stored_periods_clerk;

@@ -4,7 +4,7 @@
  *
  * An expression that an accessor follows needs parentheses, and PostgreSQL does not always print
  * them.  After "!", "exists" and "is unknown" it is clear where they go.  After a number, as in
- * "@ + 1.abs()", each place is tried, and the text is read only if just one value has it.
+ * "@ + 1.abs()", each place is tried, since more than one value can have that text.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -126,7 +126,8 @@ try_reading(Search *search, const char *text)
 		return;
 	if (search->found == 0 || !datum_image_eq(value, search->value, false, -1))
 		search->found++;
-	search->value = value;
+	if (search->found == 1)
+		search->value = value;
 }
 
 static void
@@ -137,21 +138,23 @@ enclose_operations(Search *search, const char *text)
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
 	if (++search->trials > MOST_TRIALS)
-		search->found = 2;
-	else if (end == NULL)
+		return;
+	if (end == NULL)
 		try_reading(search, text);
-	for (const char *at = text; end != NULL && at < end && search->found < 2; at = pass_token(at))
+	for (const char *at = text; end != NULL && at < end && search->found < 2 && search->trials <= MOST_TRIALS; at = pass_token(at))
 		if (at == text || strchr(" ([,", at[-1]) != NULL)
 			enclose_operations(search, enclose(text, (int) (at - text), (int) (end - text)));
 }
 
-/* Read text that jsonpath_in() has refused.  False unless exactly one value is found to have it. */
-bool
+/* Read text that jsonpath_in() has refused.  Of several values that have it, this gives the first. */
+RelataReadback
 relata_jsonpath_repair(const char *text, Datum *value)
 {
 	Search search = {.printed = text};
 
 	enclose_operations(&search, enclose_predicates(text));
 	*value = search.value;
-	return search.found == 1;
+	if (search.found == 0)
+		return RELATA_READ_FAILED;
+	return search.found == 1 && search.trials <= MOST_TRIALS ? RELATA_READ_WHOLE : RELATA_READ_SAME_TEXT;
 }

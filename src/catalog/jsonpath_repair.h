@@ -6,6 +6,8 @@
 #ifndef RELATA_CATALOG_JSONPATH_REPAIR_H
 #define RELATA_CATALOG_JSONPATH_REPAIR_H
 
-extern bool relata_jsonpath_repair(const char *text, Datum *value);
+#include "catalog/value_input.h"
+
+extern RelataReadback relata_jsonpath_repair(const char *text, Datum *value);
 
 #endif

@@ -21,6 +21,7 @@
 #include "utils/typcache.h"
 
 #include "catalog/attempt.h"
+#include "catalog/jsonpath_repair.h"
 #include "catalog/object_ref.h"
 #include "catalog/value_input.h"
 #include "catalog/value_repair.h"
@@ -184,6 +185,8 @@ read_simple(const char *text, Oid type, Datum *value)
 	if (relata_type_names_objects(type))
 		return relata_object_value_read(text, type, value) ? RELATA_READ_WHOLE :
 															 RELATA_READ_STAND_IN;
+	if (type == JSONPATHOID)
+		return relata_jsonpath_repair(text, value);
 	if (type == MONEYOID)
 	{
 		*value = relata_money_read(text);

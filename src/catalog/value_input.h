@@ -15,7 +15,8 @@
 typedef enum RelataReadback
 {
 	RELATA_READ_WHOLE,
-	RELATA_READ_STAND_IN, /* it names an object that is not here; see object_ref.c */
+	RELATA_READ_SAME_TEXT, /* other values have that text too; see jsonpath_repair.c */
+	RELATA_READ_STAND_IN,  /* it names an object that is not here; see object_ref.c */
 	RELATA_READ_FAILED
 } RelataReadback;
 

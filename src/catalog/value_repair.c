@@ -19,7 +19,6 @@
 #include "utils/timestamp.h"
 
 #include "catalog/attempt.h"
-#include "catalog/jsonpath_repair.h"
 #include "catalog/type_parts.h"
 #include "catalog/value_repair.h"
 
@@ -119,8 +118,6 @@ repair(const char *text, Oid type, Datum *value)
 			return repair_interval(text, value);
 		case CIRCLEOID:
 			return repair_circle(text, value);
-		case JSONPATHOID:
-			return relata_jsonpath_repair(text, value);
 		default:
 			return false;
 	}

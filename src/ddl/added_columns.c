@@ -92,9 +92,6 @@ show_in_history(Oid history, const FormData_pg_attribute *attr, Node *constant)
 
 	if (!isnull)
 	{
-		/* A segment would have only the object's name to go by, and that can change. */
-		if ((relata_type_traits(attr->atttypid) & RELATA_TYPE_NAMES) && !relata_rehearsal_spares_rows())
-			relata_segments_expand(history, true);
 		relata_history_add_column(history, attr);
 		set_missing_value(history, NameStr(attr->attname), value);
 		text = relata_column_value_text(attr->atttypid, value);
@@ -114,11 +111,18 @@ is_listed(List *added, const char *name)
 	return false;
 }
 
+static Form_pg_attribute
+attribute_named(const RelataTable *table, const char *name)
+{
+	return (Form_pg_attribute) GETSTRUCT(SearchSysCacheCopyAttName(table->root, name));
+}
+
+/* Sets "constant" to the default if that is one, and otherwise to NULL. */
 static RelataAddedColumn *
-add_column(const RelataTable *table, const ColumnDef *definition)
+describe_column(const RelataTable *table, const ColumnDef *definition, Node **constant)
 {
 	RelataAddedColumn *column = palloc0(sizeof(RelataAddedColumn));
-	Form_pg_attribute attr = (Form_pg_attribute) GETSTRUCT(SearchSysCacheCopyAttName(table->root, definition->colname));
+	Form_pg_attribute attr = attribute_named(table, definition->colname);
 	bool computed = attr->attgenerated || attr->attidentity;
 	Node *expression = computed ? NULL : first_default(definition, attr);
 
@@ -126,9 +130,16 @@ add_column(const RelataTable *table, const ColumnDef *definition)
 
 	/* A serial column has a default that the statement does not spell out. */
 	column->varies = expression != NULL ? !is_constant(expression) : computed || attr->atthasdef;
-	if (expression != NULL && !column->varies)
-		column->constant = show_in_history(table->history, attr, expression);
+	*constant = column->varies ? NULL : expression;
 	return column;
+}
+
+/* A segment would have only the object's name to go by, and that can change. */
+static bool
+names_object(Node *constant)
+{
+	return constant != NULL && !(IsA(constant, Const) && ((Const *) constant)->constisnull) &&
+		   (relata_type_traits(exprType(constant)) & RELATA_TYPE_NAMES) != 0;
 }
 
 /*
@@ -140,7 +151,10 @@ List *
 relata_added_columns_begin(const RelataTable *table, List *commands, List *old_map)
 {
 	List *added = NIL;
+	List *constants = NIL;
+	bool needs_heap = false;
 	ListCell *cell;
+	ListCell *other;
 
 	foreach(cell, commands)
 	{
@@ -150,7 +164,24 @@ relata_added_columns_begin(const RelataTable *table, List *commands, List *old_m
 		/* With IF NOT EXISTS, it may have been there. */
 		if (definition != NULL && relata_column_by_name(definition->colname) == RELATA_COLUMN_COUNT &&
 			relata_column_map_find(old_map, definition->colname) == NULL && !is_listed(added, definition->colname))
-			added = lappend(added, add_column(table, definition));
+		{
+			Node *constant;
+
+			added = lappend(added, describe_column(table, definition, &constant));
+			constants = lappend(constants, constant);
+			needs_heap |= names_object(constant);
+		}
+	}
+
+	/* Segments can be read only while history has just the columns of its map. */
+	if (needs_heap && !relata_rehearsal_spares_rows())
+		relata_segments_expand(table->history, true);
+	forboth(cell, added, other, constants)
+	{
+		RelataAddedColumn *column = lfirst(cell);
+
+		if (lfirst(other) != NULL)
+			column->constant = show_in_history(table->history, attribute_named(table, column->name), lfirst(other));
 	}
 	return added;
 }

@@ -22,6 +22,7 @@
 #include "ddl/enroll.h"
 #include "ddl/guard.h"
 #include "ddl/history_relation.h"
+#include "ddl/indexes.h"
 #include "ddl/last_grants.h"
 #include "ddl/partition.h"
 #include "ddl/reshape.h"
@@ -79,12 +80,21 @@ run_and_follow(RelataUtility *utility, const RelataTable *table, List *commands)
 	relata_reshape_finish(reshape);
 }
 
+static bool
+is_new_key(const AlterTableCmd *command)
+{
+	return command->subtype == AT_AddConstraint &&
+		   (castNode(Constraint, command->def)->contype == CONSTR_PRIMARY ||
+			castNode(Constraint, command->def)->contype == CONSTR_UNIQUE);
+}
+
 static void
 alter_relata_table(RelataUtility *utility, const AlterTableStmt *stmt, Oid relid)
 {
 	RelataTable table = *relata_table(relid);
 	List *valid_keys = relata_table_keys(relata_table(relid));
 	bool drops_constraint = false;
+	bool adds_key = false;
 	ListCell *cell;
 
 	foreach(cell, stmt->cmds)
@@ -93,17 +103,22 @@ alter_relata_table(RelataUtility *utility, const AlterTableStmt *stmt, Oid relid
 
 		check_subcommand(&table, command);
 		drops_constraint |= command->subtype == AT_DropConstraint;
+		adds_key |= is_new_key(command);
 
 		/* Keys that differed may be equal in the new type. */
 		if (command->subtype == AT_AlterColumnType)
 			valid_keys = NIL;
 	}
 
-	/* A parallel restore alters a root and its partitions at once, so neither may lock the other. */
-	if (relata_script_completes_table(&table, stmt->cmds))
+	/*
+	 * A parallel restore alters a root and its partitions at once, so neither may wait for the
+	 * other.  A dump adds each key with ONLY.
+	 */
+	if (relata_script_completes_table(&table, stmt->cmds) && !(adds_key && stmt->relation->inh))
 	{
 		relata_utility_run(utility);
 		CommandCounterIncrement();
+		relata_validate_restored(relid, valid_keys);
 		if (table.root == relid)
 			relata_history_follow(relid);
 		return;
@@ -112,7 +127,10 @@ alter_relata_table(RelataUtility *utility, const AlterTableStmt *stmt, Oid relid
 	run_and_follow(utility, &table, relata_alter_virtual_columns(utility, relid));
 	relata_validate_definition(relid);
 	relata_validate_timeline_keys(table.root, valid_keys);
-	relata_script_follow_indexes(table.root, drops_constraint, false);
+	if (adds_key && !drops_constraint)
+		relata_indexes_update(table.root, false);
+	else
+		relata_script_follow_indexes(table.root, drops_constraint, false);
 	relata_revision_note(relid);
 	relata_event(table.id, relid, "alter", NULL);
 }
@@ -224,6 +242,17 @@ follow_schema_rename(const char *old_name, const char *new_name)
 	relata_grants_follow_schema(old_name, new_name);
 }
 
+/* The library finds its objects by these names, and a dump has no other way to make them. */
+static void
+refuse_own_schema(const char *name)
+{
+	if (strcmp(name, RELATA_SCHEMA) == 0 || strcmp(name, RELATA_HISTORY_SCHEMA) == 0)
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot rename schema \"%s\"", name),
+				 errdetail("The extension relata needs it under that name.")));
+}
+
 void
 relata_rename(RelataUtility *utility)
 {
@@ -232,6 +261,8 @@ relata_rename(RelataUtility *utility)
 	const RelataTable *found = of_column || stmt->subname == NULL ? table_to_rename(stmt->relation) : NULL;
 	RelataTable table;
 
+	if (stmt->renameType == OBJECT_SCHEMA)
+		refuse_own_schema(stmt->subname);
 	if (found == NULL)
 	{
 		relata_utility_run(utility);

@@ -8,8 +8,8 @@
  * fail on an old value, and so make an UPDATE fail.  So could a long value that a
  * partial index leaves out.
  *
- * A version may be too long for an index, though no live row is for the table's own.  History
- * then gets a shorter index, or none, and is only slower to read.
+ * An index may refuse a version, as one that is too long, though the table's own refuses no live
+ * row.  History then gets a shorter index, or none, and is only slower to read.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -19,6 +19,7 @@
 #include "access/xact.h"
 #include "catalog/dependency.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_am.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -42,6 +43,7 @@
 #include "ddl/indexes.h"
 #include "query/expression.h"
 #include "segment/relation.h"
+#include "segment/set.h"
 #include "store/long_values.h"
 #include "table/history.h"
 #include "table/try.h"
@@ -50,6 +52,7 @@ typedef struct Existing
 {
 	Oid index;
 	IndexStmt *definition; /* NULL if it is invalid */
+	bool has_own_rules;	   /* an extension's operator class decides which values it takes */
 	bool wanted;
 } Existing;
 
@@ -60,6 +63,7 @@ typedef struct Wanted
 	IndexStmt *otherwise; /* what to make if there is none */
 	IndexStmt *shortest;  /* what to make if a version is too long for those; or NULL */
 	bool required;		  /* by a timeline key: versions that are too long are left out of it */
+	bool has_own_rules;
 } Wanted;
 
 /* An index that is being made. */
@@ -144,6 +148,15 @@ is_on_plain_columns(Relation index)
 		   !bms_is_member(-FirstLowInvalidHeapAttributeNumber, tested);
 }
 
+static bool
+has_own_rules(Relation index)
+{
+	for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(index); i++)
+		if (index->rd_opfamily[i] >= FirstNormalObjectId && index->rd_rel->relam != BTREE_AM_OID)
+			return true;
+	return false;
+}
+
 static List *
 existing_indexes(Oid relid)
 {
@@ -164,6 +177,7 @@ existing_indexes(Oid relid)
 			Existing *existing = palloc0(sizeof(Existing));
 
 			existing->index = lfirst_oid(cell);
+			existing->has_own_rules = has_own_rules(index);
 			if (index->rd_index->indisvalid)
 				existing->definition = generateClonedIndexStmt(NULL, index, same_columns, NULL);
 			found = lappend(found, existing);
@@ -223,8 +237,9 @@ may_leave_out_long_values(Oid relid, const IndexStmt *stmt)
 }
 
 static List *
-want_mirror(List *wanted, const IndexStmt *live)
+want_mirror(List *wanted, const Existing *original)
 {
+	const IndexStmt *live = original->definition;
 	List *columns = live->indexParams;
 	bool unique = live->unique && live->whereClause == NULL && strcmp(live->accessMethod, "btree") == 0 &&
 				  list_length(columns) <= INDEX_MAX_KEYS - 2;
@@ -237,6 +252,7 @@ want_mirror(List *wanted, const IndexStmt *live)
 	foreach(cell, columns)
 		unique &= lfirst_node(IndexElem, cell)->opclass == NIL;
 	wanted = want(wanted, unique ? for_probes(columns) : definition(live->accessMethod, columns));
+	((Wanted *) llast(wanted))->has_own_rules = original->has_own_rules;
 	if (unique)
 	{
 		((Wanted *) llast(wanted))->unique_key = columns;
@@ -280,7 +296,7 @@ history_indexes(const RelataTable *table, List *on_live)
 	}
 	foreach(cell, on_live)
 		if (((Existing *) lfirst(cell))->definition != NULL && !may_leave_out_long_values(table->relid, ((Existing *) lfirst(cell))->definition))
-			wanted = want_mirror(wanted, ((Existing *) lfirst(cell))->definition);
+			wanted = want_mirror(wanted, lfirst(cell));
 	return wanted;
 }
 
@@ -354,6 +370,19 @@ without_rows(const RelataTable *table, const IndexStmt *stmt, List *row_ids)
 	return partial;
 }
 
+static bool
+has_segments(const RelataTable *table)
+{
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	SegmentSet *set = relata_segments_open(table->history, snapshot);
+	bool any = set != NULL && set->count > 0;
+
+	if (set != NULL)
+		relata_segments_close(set);
+	UnregisterSnapshot(snapshot);
+	return any;
+}
+
 /* The best form of the index that holds every version, or NULL. */
 static IndexStmt *
 choose_form(const RelataTable *table, const Wanted *wanted)
@@ -362,6 +391,9 @@ choose_form(const RelataTable *table, const Wanted *wanted)
 	IndexStmt *stmt = proven ? wanted->definition : wanted->otherwise;
 	List *too_long = relata_long_versions(table, stmt, wanted->required);
 
+	/* Only a build tells what such an index refuses, and that sees no segment. */
+	if (wanted->has_own_rules && has_segments(table))
+		return NULL;
 	if (too_long == NIL)
 		return stmt;
 	if (wanted->required)
@@ -379,26 +411,55 @@ create_at_once(void *argument)
 	create_index(creation->relid, creation->definition, false);
 }
 
-/* Returns false if the build met a value that is too long, which no search can always foresee. */
+/* A concurrent build commits as it goes.  If it fails, it leaves an invalid index. */
+static ErrorData *
+try_concurrently(Oid relid, IndexStmt *stmt)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ErrorData *volatile error = NULL;
+
+	PG_TRY();
+	{
+		create_index(relid, stmt, true);
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(context);
+		error = CopyErrorData();
+		FlushErrorState();
+		AbortCurrentTransaction();
+		StartTransactionCommand();
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(context);
+	return error;
+}
+
+/* Returns false if the build met a value that it cannot take, which no search can always foresee. */
 static bool
 try_to_create(const RelataTable *table, const Wanted *wanted, IndexStmt *stmt, bool concurrently)
 {
 	ErrorData *error;
 
-	if (concurrently || wanted->required || !has_variable_length(table->history, stmt))
+	if (wanted->required || !(wanted->has_own_rules || has_variable_length(table->history, stmt)))
 	{
 		create_index(table->history, stmt, concurrently);
 		return true;
 	}
-	error = relata_try(create_at_once, &(Creation){table->history, stmt});
-	if (error != NULL && error->sqlerrcode != ERRCODE_PROGRAM_LIMIT_EXCEEDED)
+	error = concurrently ? try_concurrently(table->history, stmt) :
+						   relata_try(create_at_once, &(Creation){table->history, stmt});
+	if (error != NULL && error->sqlerrcode != ERRCODE_PROGRAM_LIMIT_EXCEEDED &&
+		ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_DATA_EXCEPTION)
 		ReThrowError(error);
 	return error == NULL;
 }
 
-/* Make one change, if any is needed. */
+/*
+ * Make or try one change, if any is needed.  "refused" lists, as Existing, the definitions whose
+ * build has failed on a value.
+ */
 static bool
-take_step(Oid relid, bool concurrently)
+take_step(Oid relid, bool concurrently, List **refused)
 {
 	RelataTable table = *relata_table(relid);
 	List *on_live = existing_indexes(relid);
@@ -421,8 +482,15 @@ take_step(Oid relid, bool concurrently)
 			existing = find(on_history, form = choose_form(&table, wanted));
 		if (existing != NULL)
 			existing->wanted = true;
-		else if (form != NULL && try_to_create(&table, wanted, form, concurrently))
+		else if (form != NULL && find(*refused, form) == NULL)
+		{
+			Existing *tried = palloc0(sizeof(Existing));
+
+			tried->definition = form;
+			if (!try_to_create(&table, wanted, form, concurrently))
+				*refused = lappend(*refused, tried);
 			return true;
+		}
 	}
 	foreach(cell, on_history)
 	{
@@ -439,6 +507,7 @@ take_step(Oid relid, bool concurrently)
 void
 relata_indexes_update(Oid relid, bool concurrently)
 {
+	List *refused = NIL;
 	bool changed = true;
 
 	while (changed)
@@ -456,7 +525,7 @@ relata_indexes_update(Oid relid, bool concurrently)
 			PushActiveSnapshot(GetTransactionSnapshot());
 			LockRelationOid(relid, ShareUpdateExclusiveLock);
 		}
-		changed = relata_table(relid) != NULL && OidIsValid(relata_table(relid)->history) && take_step(relid, concurrently);
+		changed = relata_table(relid) != NULL && OidIsValid(relata_table(relid)->history) && take_step(relid, concurrently, &refused);
 	}
 	if (concurrently)
 		PopActiveSnapshot();

@@ -10,6 +10,7 @@
 
 extern void relata_validate_column_name(const char *name);
 extern void relata_validate_definition(Oid relid);
+extern void relata_validate_restored(Oid relid, List *already_valid);
 extern void relata_validate_timeline_keys(Oid relid, List *already_valid);
 
 #endif

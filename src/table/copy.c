@@ -24,6 +24,7 @@
 
 #include "catalog/extension.h"
 #include "catalog/tables.h"
+#include "catalog/value_input.h"
 #include "compat.h"
 #include "table/copy.h"
 #include "table/load_flawed.h"
@@ -84,6 +85,7 @@ unround(const Copy *copy, TupleTableSlot *row, RelataColumn column)
 	TimestampTz now = GetCurrentStatementStartTimestamp();
 	bool from_dump =
 		copy->table.loading && !row->tts_isnull[copy->table.attnums[RELATA_ROW_ID] - 1];
+	Datum exact;
 
 	if (precision < 0 || row->tts_isnull[i])
 		return;
@@ -95,10 +97,10 @@ unround(const Copy *copy, TupleTableSlot *row, RelataColumn column)
 
 	/* The ledger has sealed every digit of a version. */
 	if (copy->fields[column] >= 0 && from_dump && copy->state->raw_fields != NULL &&
-		copy->state->raw_fields[copy->fields[column]] != NULL)
-		row->tts_values[i] = DirectFunctionCall3(
-			timestamptz_in, CStringGetDatum(copy->state->raw_fields[copy->fields[column]]),
-			ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
+		copy->state->raw_fields[copy->fields[column]] != NULL &&
+		relata_value_read(copy->state->raw_fields[copy->fields[column]], TIMESTAMPTZOID, -1,
+						  &exact) == RELATA_READ_WHOLE)
+		row->tts_values[i] = exact;
 }
 
 PG_FUNCTION_INFO_V1(relata_copy_row);

@@ -34,6 +34,7 @@
 #include "table/dependents.h"
 #include "table/references.h"
 #include "table/rewrite.h"
+#include "table/try.h"
 
 typedef struct Generated
 {
@@ -129,6 +130,26 @@ number_of_checks(Relation rel)
 	return RelationGetDescr(rel)->constr != NULL ? RelationGetDescr(rel)->constr->num_check : 0;
 }
 
+static bool
+is_not_internal(Oid function, void *context)
+{
+	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	bool internal =
+		tuple != NULL && ((Form_pg_proc) GETSTRUCT(tuple))->prolang == INTERNALlanguageId;
+
+	if (tuple != NULL)
+		ReleaseSysCache(tuple);
+	return !internal;
+}
+
+static bool
+calls_other_code(Node *node, void *context)
+{
+	return node != NULL &&
+		   (IsA(node, CoerceToDomain) || check_functions_in_node(node, is_not_internal, NULL) ||
+			expression_tree_walker(node, calls_other_code, NULL));
+}
+
 static int
 survey(Relation rel)
 {
@@ -136,7 +157,14 @@ survey(Relation rel)
 	int on = expression_dependence(rel, (Node *) RelationGetPartitionQual(rel));
 
 	for (int i = 0; i < desc->natts; i++)
-		on |= expression_dependence(rel, stored_expression(rel, i));
+	{
+		Node *expression = stored_expression(rel, i);
+		int reads = expression_dependence(rel, expression);
+
+		on |= reads;
+		if ((reads & RELATA_ON_PERIOD) && calls_other_code(expression, NULL))
+			on |= RELATA_ON_PERIOD_BY_USER_CODE;
+	}
 	for (int i = 0; i < number_of_checks(rel); i++)
 		on |= expression_dependence(rel, compat_check_expression(rel, &desc->constr->check[i]));
 	if (relata_references_of(rel, RELATA_ON_SYSTEM) != NIL)
@@ -171,26 +199,6 @@ relata_dependents_of(Relation rel)
 	entry = hash_search(cache, &RelationGetRelid(rel), HASH_ENTER, NULL);
 	*entry = (CacheEntry){RelationGetRelid(rel), seen, on};
 	return on;
-}
-
-static bool
-is_not_internal(Oid function, void *context)
-{
-	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
-	bool internal =
-		tuple != NULL && ((Form_pg_proc) GETSTRUCT(tuple))->prolang == INTERNALlanguageId;
-
-	if (tuple != NULL)
-		ReleaseSysCache(tuple);
-	return !internal;
-}
-
-static bool
-calls_other_code(Node *node, void *context)
-{
-	return node != NULL &&
-		   (IsA(node, CoerceToDomain) || check_functions_in_node(node, is_not_internal, NULL) ||
-			expression_tree_walker(node, calls_other_code, NULL));
 }
 
 static void
@@ -320,9 +328,10 @@ relata_dependents_generate(RelataDependents *dependents, TupleTableSlot *slot)
 }
 
 /*
- * The same for the successor that DELETE leaves, which passes no constraint.  It has NULL where a
- * built-in function fails for its period, as for a range that would end before it begins.  The
- * error of other code cannot be caught: no subtransaction may be rolled back during a COMMIT.
+ * The same for the successor that DELETE leaves, which passes no constraint.  It has NULL where the
+ * expression fails for its period, as for a range that would end before it begins.  A user's code
+ * needs a subtransaction for that, which the server does not expect to be rolled back in a COMMIT.
+ * So statement.c has such successors written as their statement ends.
  */
 void
 relata_dependents_generate_ended(RelataDependents *dependents, TupleTableSlot *slot)
@@ -335,9 +344,7 @@ relata_dependents_generate_ended(RelataDependents *dependents, TupleTableSlot *s
 		Computation work = {dependents, slot, column->attnum, column->base_value};
 		RelataSavedUser saved = relata_become_owner(dependents->rel);
 
-		if (!column->is_built_in)
-			compute(&work);
-		else if (!relata_attempt(BOOLOID, compute, &work))
+		if (column->is_built_in ? !relata_attempt(BOOLOID, compute, &work) : !relata_try_expression(compute, &work))
 			slot->tts_isnull[column->attnum - 1] = true;
 		relata_restore_user(saved);
 	}

@@ -14,6 +14,9 @@
 #define RELATA_ON_SYSTEM 0x02 /* a system column */
 #define RELATA_ON_OTHERS 0x04 /* neither */
 
+/* With RELATA_ON_PERIOD: a generated column gives the period to code that is not the server's. */
+#define RELATA_ON_PERIOD_BY_USER_CODE 0x08
+
 typedef struct RelataDependents RelataDependents;
 
 extern int relata_dependents_of(Relation rel);

@@ -17,6 +17,7 @@
 #include "catalog/extension.h"
 #include "table/commit.h"
 #include "table/copy.h"
+#include "table/dependents.h"
 #include "table/key_check.h"
 #include "table/load_flawed.h"
 #include "table/period.h"
@@ -133,6 +134,21 @@ relata_statement_finish(uint64 since)
 	PopActiveSnapshot();
 }
 
+static bool
+any_runs_user_code_on_periods(const List *result_relations)
+{
+	ListCell *cell;
+
+	foreach(cell, result_relations)
+	{
+		Relation rel = lfirst_node(ResultRelInfo, cell)->ri_RelationDesc;
+
+		if (relata_table(RelationGetRelid(rel)) != NULL && (relata_dependents_of(rel) & RELATA_ON_PERIOD_BY_USER_CODE))
+			return true;
+	}
+	return false;
+}
+
 static void
 finish_statement(QueryDesc *query)
 {
@@ -146,6 +162,10 @@ finish_statement(QueryDesc *query)
 		if (statement->query == query)
 		{
 			relata_statement_finish(statement->since);
+
+			/* See relata_dependents_generate_ended(). */
+			if (relata_journal_owes(JOURNAL_MARK_LAST_END) && any_runs_user_code_on_periods(query->estate->es_opened_result_relations))
+				relata_flush_history();
 			break;
 		}
 	}

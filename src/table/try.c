@@ -8,6 +8,7 @@
 #include "access/xact.h"
 #include "utils/resowner.h"
 
+#include "catalog/errors.h"
 #include "table/try.h"
 
 /*
@@ -52,10 +53,7 @@ relata_try_expression(void (*work)(void *argument), void *argument)
 
 	if (error == NULL)
 		return true;
-	if (ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_DATA_EXCEPTION &&
-		ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION &&
-		error->sqlerrcode != ERRCODE_FEATURE_NOT_SUPPORTED &&
-		error->sqlerrcode != ERRCODE_RAISE_EXCEPTION)
+	if (relata_error_is_transient(error->sqlerrcode) || ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION)
 		ReThrowError(error);
 	return false;
 }

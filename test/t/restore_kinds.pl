@@ -4,7 +4,7 @@ use strict;
 use warnings FATAL => 'all';
 
 use PostgreSQL::Test::Utils;
-use Relata::Test qw(start_node create_database);
+use Relata::Test qw(start_node create_database fails_like);
 use Test::More;
 
 my $node = start_node('main');
@@ -113,5 +113,37 @@ like(
 $node->command_fails([ qw(pg_restore --clean -d copy), "$files/dump" ], 'a held table is not replaced');
 is($node->safe_psql('copy', q{SELECT count(*) FROM relata.versions('relata_history.item_history1')}),
 	8, 'and keeps every version');
+
+# A script with a dump's settings gets no definition past a table that is still loading.
+create_database($node, 'terms');
+$node->safe_psql('terms', <<'SQL');
+CREATE TABLE term (id int, seat int, valid_from timestamptz, valid_to timestamptz) USING relata;
+CREATE TABLE parted (id int, seat int, valid_from timestamptz, valid_to timestamptz)
+PARTITION BY RANGE (valid_from) USING relata;
+CREATE TABLE early PARTITION OF parted FOR VALUES FROM (MINVALUE) TO ('2021-01-01');
+CREATE TABLE late PARTITION OF parted DEFAULT;
+INSERT INTO term VALUES (1, 1, '2020-01-01'), (1, 2, '2022-01-01');
+INSERT INTO parted VALUES (1, 1, '2020-01-01'), (1, 2, '2022-01-01');
+SQL
+$node->command_ok([ qw(pg_dump -Fc -f), "$files/dump", 'terms' ], 'dump of rows that overlap');
+restore('rows that overlap', 'terms', '--clean');
+
+my $settings = 'SET check_function_bodies = off; SET row_security = off;';
+
+fails_like(
+	$node, 'terms',
+	"$settings ALTER TABLE $_ ADD UNIQUE (id, valid_from)",
+	qr/could not create timeline key/,
+	"$_ takes no key over them") for 'term', 'ONLY term', 'parted', 'ONLY parted';
+fails_like(
+	$node, 'terms',
+	"$settings ALTER TABLE term ALTER system_from SET NOT NULL",
+	qr/cannot use column "system_from"/,
+	'nor a constraint that would stop all writes');
+fails_like(
+	$node, 'terms',
+	"$settings ALTER TABLE term ADD UNIQUE (seat, valid_from); INSERT INTO term VALUES (2, 2, '2023-01-01')",
+	qr/violates timeline key/,
+	'a key that holds is enforced at once');
 
 done_testing();

@@ -106,11 +106,20 @@ create_database($source, 'lost');
 $source->safe_psql('lost', <<~'SQL');
 	CREATE TABLE lost (id int, path jsonpath) USING relata;
 	INSERT INTO lost VALUES (1, '$ ? ((@.a + @.b * 2).abs() == 2)');
-	UPDATE lost SET path = '$';
+	UPDATE lost SET id = 2;
 	SQL
 ($saved, $warnings) = move('lost', 'UTF8');
-like($warnings, qr/NULL in place of .*abs/, 'a past value that nothing can read is reported');
-is($target->safe_psql('lost', 'SELECT count(*), count(path) FROM lost'), '2|1', '... and costs no version');
+like($warnings, qr/fits more than one value.*abs/s, 'a path whose text is ambiguous is reported');
+same_on_both('lost', 'SELECT id, path FROM lost ORDER BY id', '... keeps that text, past or live');
+verifies('lost', $saved, '... and verifies');
+
+create_database($source, 'last');
+$source->safe_psql('last', <<~'SQL' . thrice('last'));
+	CREATE TABLE last (id int, valid_from timestamptz(0), valid_to timestamptz(0)) USING relata;
+	INSERT INTO last VALUES (1, '2020-01-01', '294276-12-31 23:59:59.9+00');
+	SQL
+($saved) = move('last', 'UTF8');
+same_on_both('last', 'SELECT * FROM last ORDER BY id', 'a period that was rounded past the last time is restored');
 
 # In WIN1252 the euro sign comes before the letters, and in UTF-8 each of these keys is longer than "zz".
 for my $encodings ([qw(WIN1252 UTF8)], [qw(UTF8 WIN1252)])
