@@ -161,6 +161,9 @@ relata_trail(PG_FUNCTION_ARGS)
 	step.version.row_id = PG_GETARG_INT64(7);
 	step.version.tag = relata_tag_decode(PG_GETARG_DATUM(8));
 	memset(step.version.tag.secret, 0, RELATA_SECRET_SIZE);
+	memset(step.version.tag.salt, 0, RELATA_TAG_SALT_SIZE);
+	step.version.tag.flags &= ~(RELATA_TAG_SALTED | RELATA_TAG_REDACTED);
+	step.version.tag.erased = NULL;
 	return trail_datum(&(Trail){.count = 1, .steps = &step});
 }
 

@@ -163,7 +163,7 @@ variant_for(const RelataVersion *version, int choice)
 static bool
 may_be_recomputed(const RelataVersion *version)
 {
-	return !(version->tag.flags & (RELATA_TAG_FORMAT_2 | RELATA_TAG_ENDED));
+	return !(version->tag.flags & (RELATA_TAG_FORMAT_2 | RELATA_TAG_ENDED | RELATA_TAG_REDACTED));
 }
 
 /* The variant of the version that was sealed, or 0 if it is stored as it was sealed. */

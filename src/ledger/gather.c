@@ -85,8 +85,14 @@ note_changes(Slice *slice, const RelataCommit *commit)
 		table->reading.whole |= changes->loaded;
 		slice->versions += changes->inserted + changes->updated + changes->closed;
 		for (int i = 0; i < changes->rows.count; i++)
-			add_span(slice, table, (RelataSpan){commit->clock.stamp, changes->rows.ranges[i].first, changes->rows.ranges[i].last});
+			add_span(slice, table, (RelataSpan){commit->clock.stamp, changes->rows.ranges[i].first, changes->rows.ranges[i].last, false});
 	}
+}
+
+static void
+note_redaction(uint64 table_id, TimestampTz stamp, RelataIdRange rows, void *slice)
+{
+	add_span(slice, table_for(slice, table_id), (RelataSpan){stamp, rows.first, rows.last, true});
 }
 
 /* Returns the stamp with which the slice ends. */
@@ -137,7 +143,10 @@ merge_spans(RelataTableReading *reading)
 	for (int i = 1; i < reading->nspans; i++)
 	{
 		if (spans[i].stamp == spans[kept].stamp && spans[i].first - 1 <= spans[kept].last)
+		{
 			spans[kept].last = Max(spans[kept].last, spans[i].last);
+			spans[kept].redacted |= spans[i].redacted;
+		}
 		else
 			spans[++kept] = spans[i];
 	}
@@ -185,7 +194,7 @@ relata_gather_commits(TimestampTz after, TimestampTz until)
 
 	relata_entries_stop_at(entries, read_commits(&slice, entries, snapshot));
 	relata_events_gather(entries, after, snapshot);
-	relata_removals_gather(entries, after, snapshot);
+	relata_removals_gather(entries, after, snapshot, note_redaction, &slice);
 	foreach(cell, relata_revisions_gather(entries, snapshot))
 		if (revisions_touch_all(entries, relata_revisions(*(uint64 *) lfirst(cell), snapshot)))
 			table_for(&slice, *(uint64 *) lfirst(cell))->reading.whole = true;

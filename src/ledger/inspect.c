@@ -85,6 +85,8 @@ has_added_value(RelataEncoder *encoder, RelataVersionScan *scan, const AddedColu
 	const RelataVersion *version = relata_version_scan_current(scan);
 	bool stayed_live = version->system_to > added->revision->stamp && !(version->tag.flags & RELATA_TAG_ENDED);
 
+	if (relata_tag_is_erased(&version->tag, added->column->id))
+		return relata_encoder_value_is(encoder, scan, added->column->slot, NULL);
 	return relata_encoder_value_is(encoder, scan, added->column->slot, added->column->existing) ||
 		   (!stayed_live && !added->everywhere && relata_encoder_value_is(encoder, scan, added->column->slot, NULL));
 }

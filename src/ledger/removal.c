@@ -6,6 +6,8 @@
  * enough to make its commits' leaves again.  Traces are stored in batches, and each
  * batch is itself an entry of the commit that removed its versions.  So a trace cannot
  * be slipped in to hide a removal: it would change a commit that is already sealed.
+ *
+ * A version that loses only some values leaves a trace too: see redaction.c.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -26,12 +28,17 @@
 #include "clock/clock.h"
 #include "compat.h"
 #include "ledger/removal.h"
+#include "store/own_scan.h"
 
+/* A batch is in the second format only if it has to do with a redaction. */
 #define BATCH_FORMAT 1
+#define BATCH_FORMAT_REDACTED 2
 #define BATCH_SIZE 65536
 #define TRACE_CLOSED 0x01
 #define TRACE_IMPORTED 0x02
 #define TRACE_CONVERTED 0x04
+#define TRACE_REDACTED 0x08
+#define TRACE_SUPERSEDED 0x10
 
 enum
 {
@@ -153,24 +160,32 @@ relata_removal_begin(const RelataStoredTable *table)
 	return removal;
 }
 
-/* What this transaction itself opened or closed will never have been in the ledger. */
-void
-relata_removal_add(RelataRemoval *removal, RelataVersionScan *scan, const RelataVersion *version)
+static void
+begin_batch(RelataRemoval *removal, bool redacted)
 {
-	RelataTrace trace = relata_trace(version);
-	bool closed = trace.system_to < RELATA_PROVISIONAL;
+	if (removal->batch.len == 0)
+	{
+		appendStringInfoSpaces(&removal->batch, VARHDRSZ);
+		pq_sendbyte(&removal->batch, BATCH_FORMAT);
+	}
+	if (redacted)
+		removal->batch.data[VARHDRSZ] = BATCH_FORMAT_REDACTED;
+}
+
+/* What this transaction itself opened or closed will never have been in the ledger. */
+static void
+add_trace(RelataRemoval *removal, RelataVersionScan *scan, RelataTrace trace)
+{
+	bool closed = trace.system_to < RELATA_PROVISIONAL && !trace.superseded;
 	StringInfo out = &removal->batch;
 
 	if (trace.system_from == RELATA_PROVISIONAL)
 		return;
-	if (out->len == 0)
-	{
-		appendStringInfoSpaces(out, VARHDRSZ);
-		pq_sendbyte(out, BATCH_FORMAT);
-	}
+	begin_batch(removal, trace.redacted);
 	trace.opening = relata_encode_opening(removal->encoder, scan, NULL);
 	relata_encode_conversions(removal->encoder, scan, &trace);
-	pq_sendbyte(out, (closed ? TRACE_CLOSED : 0) | (trace.imported ? TRACE_IMPORTED : 0) | (trace.nconversions > 0 ? TRACE_CONVERTED : 0));
+	pq_sendbyte(out, (closed ? TRACE_CLOSED : 0) | (trace.imported ? TRACE_IMPORTED : 0) | (trace.nconversions > 0 ? TRACE_CONVERTED : 0) |
+						 (trace.redacted ? TRACE_REDACTED : 0) | (trace.superseded ? TRACE_SUPERSEDED : 0));
 	pq_sendint64(out, trace.row_id);
 	pq_sendint64(out, trace.system_from);
 	pq_sendbytes(out, (char *) trace.opening.bytes, MERKLE_HASH_SIZE);
@@ -181,6 +196,8 @@ relata_removal_add(RelataRemoval *removal, RelataVersionScan *scan, const Relata
 	}
 	if (trace.imported)
 		pq_sendint64(out, trace.loaded_at);
+	if (trace.redacted)
+		pq_sendint64(out, trace.redacted_after);
 	if (trace.nconversions > 0)
 		pq_sendint16(out, trace.nconversions);
 	for (int i = 0; i < trace.nconversions; i++)
@@ -190,6 +207,27 @@ relata_removal_add(RelataRemoval *removal, RelataVersionScan *scan, const Relata
 	}
 	if (out->len >= BATCH_SIZE)
 		write_batch(removal);
+}
+
+/* Leave the trace of a version that is about to be removed. */
+void
+relata_removal_add(RelataRemoval *removal, RelataVersionScan *scan, const RelataVersion *version)
+{
+	add_trace(removal, scan, relata_trace(version));
+}
+
+/*
+ * Leave the trace of a version that is about to be redacted.  The commit gets a batch even if the
+ * version needs no trace, since that is how the version finds its commit.
+ */
+void
+relata_removal_add_superseded(RelataRemoval *removal, RelataVersionScan *scan)
+{
+	RelataTrace trace = relata_trace(relata_version_scan_current(scan));
+
+	trace.superseded = true;
+	begin_batch(removal, true);
+	add_trace(removal, scan, trace);
 }
 
 void
@@ -221,6 +259,8 @@ take_trace(StringInfo in)
 	int flags = pq_getmsgbyte(in);
 	RelataTrace trace = {.system_to = DT_NOEND, .imported = (flags & TRACE_IMPORTED) != 0};
 
+	trace.redacted = (flags & TRACE_REDACTED) != 0;
+	trace.superseded = (flags & TRACE_SUPERSEDED) != 0;
 	trace.row_id = pq_getmsgint64(in);
 	trace.system_from = pq_getmsgint64(in);
 	pq_copymsgbytes(in, (char *) trace.opening.bytes, MERKLE_HASH_SIZE);
@@ -231,6 +271,8 @@ take_trace(StringInfo in)
 	}
 	if (trace.imported)
 		trace.loaded_at = pq_getmsgint64(in);
+	if (trace.redacted)
+		trace.redacted_after = pq_getmsgint64(in);
 	if (flags & TRACE_CONVERTED)
 	{
 		trace.nconversions = (int) pq_getmsgint(in, 2);
@@ -239,7 +281,28 @@ take_trace(StringInfo in)
 	return trace;
 }
 
-/* Visit the traces of a table's versions that were removed after a time. */
+static void
+visit_batch(const bytea *bytes, RelataTraceVisitor visit, void *argument)
+{
+	StringInfoData in = {.data = VARDATA(bytes), .len = (int) VARSIZE(bytes) - VARHDRSZ};
+	int format = pq_getmsgbyte(&in);
+
+	if (format != BATCH_FORMAT && format != BATCH_FORMAT_REDACTED)
+		ereport(ERROR,
+				(errcode(ERRCODE_DATA_CORRUPTED),
+				 errmsg("relata ledger has traces of unknown format"),
+				 errhint("Install the release of relata that wrote them, or a later one.")));
+	while (in.cursor < in.len)
+	{
+		RelataTrace trace = take_trace(&in);
+
+		visit(&trace, argument);
+		if (trace.conversions != NULL)
+			pfree(unconstify(RelataConversionEntry *, trace.conversions));
+	}
+}
+
+/* Visit the traces of a table's versions that were removed or superseded after a time. */
 void
 relata_removed_visit(uint64 table_id, TimestampTz after, Snapshot snapshot, RelataTraceVisitor visit, void *argument)
 {
@@ -248,29 +311,64 @@ relata_removed_visit(uint64 table_id, TimestampTz after, Snapshot snapshot, Rela
 	while (batches_next(&batches))
 	{
 		bytea *bytes = DatumGetByteaPCopy(batch_column(&batches, REMOVED_TRACES));
-		StringInfoData in = {.data = VARDATA(bytes), .len = (int) VARSIZE(bytes) - VARHDRSZ};
 
-		if (pq_getmsgbyte(&in) != BATCH_FORMAT)
-			ereport(ERROR,
-					(errcode(ERRCODE_DATA_CORRUPTED),
-					 errmsg("relata ledger has traces of unknown format"),
-					 errhint("Install the release of relata that wrote them, or a later one.")));
-		while (in.cursor < in.len)
-		{
-			RelataTrace trace = take_trace(&in);
-
-			visit(&trace, argument);
-			if (trace.conversions != NULL)
-				pfree(unconstify(RelataConversionEntry *, trace.conversions));
-		}
+		visit_batch(bytes, visit, argument);
 		pfree(bytes);
 	}
 	batches_end(&batches);
 }
 
-/* Add the entries of the removals themselves. */
+/* The stamp of a table's last committed batch, or -infinity.  The caller keeps other removers out. */
+TimestampTz
+relata_removal_last(uint64 table_id)
+{
+	RelataOwnScan *scan;
+	ScanKeyData keys[2];
+	TimestampTz last = DT_NOBEGIN;
+
+	ScanKeyInit(&keys[0], REMOVED_TABLE_ID, BTEqualStrategyNumber, F_INT8EQ, UInt64GetDatum(table_id));
+	ScanKeyInit(&keys[1], REMOVED_STAMP, BTLessStrategyNumber, F_TIMESTAMPTZ_LT, TimestampTzGetDatum(RELATA_PROVISIONAL));
+	scan = relata_own_scan_begin("ledger_removed", AccessShareLock, NULL, lengthof(keys), keys);
+	if (relata_own_scan_next(scan, BackwardScanDirection))
+		last = DatumGetTimestampTz(scan->values[REMOVED_STAMP - 1]);
+	relata_own_scan_end(scan);
+	return last;
+}
+
+/*
+ * The commit that has the entry with a version's values.  That is the one that opened it, unless
+ * it was redacted since its table arrived.  Provisional if that has yet to commit.
+ */
+TimestampTz
+relata_sealing_commit(RelataDating *dating, const RelataTrace *trace)
+{
+	TimestampTz opening = relata_opening_commit(dating, trace);
+
+	if (!trace->redacted || trace->redacted_after < dating->arrival)
+		return opening;
+	if (trace->redacted_after < dating->redaction_from || trace->redacted_after >= dating->redaction_commit)
+	{
+		BatchScan batches = batches_begin(dating->table_id, trace->redacted_after, SnapshotSelf, AccessShareLock);
+
+		dating->redaction_from = trace->redacted_after;
+		dating->redaction_commit = batches_next(&batches) ? batches.stamp : RELATA_PROVISIONAL;
+		batches_end(&batches);
+	}
+	return Max(opening, dating->redaction_commit);
+}
+
+static void
+cover_superseded(const RelataTrace *trace, void *argument)
+{
+	RelataIdRange *rows = argument;
+
+	if (trace->superseded)
+		*rows = (RelataIdRange){Min(rows->first, trace->row_id), Max(rows->last, trace->row_id)};
+}
+
+/* Add the entries of the removals themselves.  "visit" may be NULL. */
 void
-relata_removals_gather(RelataEntries *entries, TimestampTz after, Snapshot snapshot)
+relata_removals_gather(RelataEntries *entries, TimestampTz after, Snapshot snapshot, RelataRedactionVisitor visit, void *argument)
 {
 	BatchScan batches = batches_begin(0, after, snapshot, AccessShareLock);
 
@@ -278,8 +376,13 @@ relata_removals_gather(RelataEntries *entries, TimestampTz after, Snapshot snaps
 	{
 		bytea *bytes = DatumGetByteaPCopy(batch_column(&batches, REMOVED_TRACES));
 		uint8 header[1 + 8] = {MERKLE_ENTRY_REMOVAL};
+		RelataIdRange rows = {PG_INT64_MAX, 0};
 		MerkleHasher hasher;
 
+		if (visit != NULL && VARSIZE(bytes) > VARHDRSZ && *VARDATA(bytes) == BATCH_FORMAT_REDACTED)
+			visit_batch(bytes, cover_superseded, &rows);
+		if (visit != NULL && rows.first <= rows.last)
+			visit(batches.table_id, batches.stamp, rows, argument);
 		merkle_put_integer(header + 1, 8, batches.table_id);
 		merkle_hash_begin_leaf(&hasher);
 		merkle_hash_add(&hasher, header, sizeof(header));

@@ -3,8 +3,8 @@
  *		Gather the entries of one table's versions.
  *
  * Nothing that happens later changes a commit's entries: a version is only closed,
- * moved, given new columns, or replaced by its trace.  So each table may be read in a
- * snapshot of its own, and need be locked only while it is read.
+ * moved, given new columns, or replaced by its trace, which a redaction also leaves.  So
+ * each table may be read in a snapshot of its own, and need be locked only while it is read.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -80,15 +80,17 @@ static void
 add_trace(const RelataTrace *trace, void *argument)
 {
 	RelataTableReading *reading = argument;
-	RelataEntryKey key = {relata_opening_commit(&reading->dating, trace), reading->table_id, MERKLE_ENTRY_OPENING, trace->row_id, trace->system_from};
+	TimestampTz sealed = relata_sealing_commit(&reading->dating, trace);
+	RelataEntryKey key = {sealed, reading->table_id, MERKLE_ENTRY_OPENING, trace->row_id, trace->system_from};
 
 	if (is_wanted(reading, key.stamp))
 		relata_entries_add(reading->entries, key, trace->opening);
 	key.kind = MERKLE_ENTRY_CONVERSION;
 	for (int i = 0; i < trace->nconversions; i++)
 	{
-		key.stamp = trace->conversions[i].commit;
-		relata_entries_add(reading->entries, key, trace->conversions[i].hash);
+		key.stamp = trace->redacted ? Max(trace->conversions[i].commit, sealed) : trace->conversions[i].commit;
+		if (is_wanted(reading, key.stamp))
+			relata_entries_add(reading->entries, key, trace->conversions[i].hash);
 	}
 	key.stamp = relata_closing_commit(&reading->dating, trace);
 	key.kind = MERKLE_ENTRY_CLOSING;
@@ -104,13 +106,13 @@ add_scanned(RelataTableReading *reading, RelataVersionScan *scan)
 	while ((version = relata_version_scan_next(scan)) != NULL)
 	{
 		RelataTrace trace = relata_trace(version);
-		TimestampTz commit = relata_opening_commit(&reading->dating, &trace);
+		TimestampTz commit = relata_sealing_commit(&reading->dating, &trace);
 
 		if (is_wanted(reading, commit))
 			trace.opening = relata_encode_opening(reading->encoder, scan, NULL);
 		if (relata_opening_hook != NULL && is_wanted(reading, commit))
 			relata_opening_hook(reading, scan, &trace.opening);
-		if (reading->whole)
+		if (reading->whole || (trace.redacted && is_wanted(reading, commit)))
 			relata_encode_conversions(reading->encoder, scan, &trace);
 		add_trace(&trace, reading);
 		if (reading->inspect != NULL)
@@ -133,7 +135,10 @@ add_stored(RelataTableReading *reading, Snapshot snapshot)
 	for (int i = 0; i < reading->nspans && !reading->whole; i++)
 	{
 		reading->only = reading->spans[i].stamp;
-		relata_version_scan_commit(scan, reading->spans[i].first, reading->spans[i].last, reading->only);
+		if (reading->spans[i].redacted)
+			relata_version_scan_rows(scan, reading->spans[i].first, reading->spans[i].last);
+		else
+			relata_version_scan_commit(scan, reading->spans[i].first, reading->spans[i].last, reading->only);
 		add_scanned(reading, scan);
 	}
 	reading->only = 0;

@@ -14,6 +14,7 @@ typedef struct RelataSpan
 	TimestampTz stamp;
 	int64 first;
 	int64 last;
+	bool redacted; /* or sealed versions again, whose times do not show it */
 } RelataSpan;
 
 typedef struct RelataTableReading

@@ -125,7 +125,8 @@ count_logged(HTAB *commits, TimestampTz stamp, const RelataChanges *changes)
 static void
 count_removed(const RelataTrace *trace, void *commits)
 {
-	count(commits, trace->system_from, -1);
+	if (!trace->superseded)
+		count(commits, trace->system_from, -1);
 }
 
 /* Is each of those rows one that its commit opened a live version of, and is now short of? */

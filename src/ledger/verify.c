@@ -104,7 +104,7 @@ read_logs(Verification *verification)
 	ErrorData *error;
 
 	relata_events_gather(verification->entries, DT_NOBEGIN, snapshot);
-	relata_removals_gather(verification->entries, DT_NOBEGIN, snapshot);
+	relata_removals_gather(verification->entries, DT_NOBEGIN, snapshot, NULL, NULL);
 	relata_revisions_gather(verification->entries, snapshot);
 	UnregisterSnapshot(snapshot);
 	verification->commit = DT_NOBEGIN;

@@ -2,9 +2,10 @@
  * version_entry.c
  *		The entries that open and close a version, and the commits that they belong to.
  *
- * An opening holds what never changes once it is written: the version's own shape, and
- * its values in that shape.  It is salted, so its hash confirms no guess once the row's
- * secret is gone.  A closing holds no value, and needs no salt.
+ * An opening holds the version's own shape, and its values in that shape.  It is salted, so
+ * its hash confirms no guess once the row's secret is gone.  It changes only if values are
+ * erased, and is then sealed again: see redaction.c.  A closing holds no value, and needs
+ * no salt.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -22,6 +23,7 @@
 #include "ledger/converted.h"
 #include "ledger/lasting_text.h"
 #include "ledger/version_entry.h"
+#include "merkle/value.h"
 
 /* A wide row is hashed in pieces, as its values together may exceed any buffer. */
 #define PIECE_SIZE 65536
@@ -49,7 +51,7 @@ struct RelataEncoder
 RelataDating
 relata_dating(uint64 table_id, const List *revisions)
 {
-	return (RelataDating){table_id, revisions != NIL ? ((const RelataRevision *) linitial(revisions))->stamp : RELATA_PROVISIONAL, 0, 0};
+	return (RelataDating){.table_id = table_id, .arrival = revisions != NIL ? ((const RelataRevision *) linitial(revisions))->stamp : RELATA_PROVISIONAL};
 }
 
 TimestampTz
@@ -87,6 +89,8 @@ relata_trace(const RelataVersion *version)
 		.ended_by = version->tag.ended_by,
 		.imported = (version->tag.flags & RELATA_TAG_IMPORTED) != 0,
 		.loaded_at = version->tag.loaded_at,
+		.redacted = (version->tag.flags & RELATA_TAG_REDACTED) != 0,
+		.redacted_after = version->tag.redacted_after,
 	};
 }
 
@@ -231,13 +235,24 @@ append_value(RelataEncoder *encoder, RelataVersionScan *scan, int32 slot)
 	return type;
 }
 
+/* The salt of a version's entries.  It has MERKLE_SALT_SIZE bytes. */
+void
+relata_version_salt(const RelataVersion *version, uint8 *salt)
+{
+	StaticAssertStmt(RELATA_TAG_SALT_SIZE == MERKLE_SALT_SIZE, "a tag must hold a salt");
+	if (version->tag.flags & RELATA_TAG_SALTED)
+		memmove(salt, version->tag.salt, MERKLE_SALT_SIZE);
+	else
+		merkle_version_salt(version->tag.secret, version->system_from, salt);
+}
+
 static void
 append_salted_ref(RelataEncoder *encoder, MerkleEntryKind kind, const RelataVersion *version)
 {
 	StringInfo out = &encoder->piece;
 	uint8 salt[MERKLE_SALT_SIZE];
 
-	merkle_version_salt(version->tag.secret, version->system_from, salt);
+	relata_version_salt(version, salt);
 	pq_sendbyte(out, kind);
 	pq_sendint64(out, encoder->table_id);
 	pq_sendint64(out, version->row_id);
@@ -254,13 +269,31 @@ append_header(RelataEncoder *encoder, const RelataVersion *version, const Relata
 	append_salted_ref(encoder, MERKLE_ENTRY_OPENING, version);
 	pq_sendint64(out, version->valid_from);
 	pq_sendint64(out, version->valid_to);
-	pq_sendbyte(out, version->tag.flags);
+	pq_sendbyte(out, version->tag.flags & ~RELATA_TAG_SALTED);
 	pq_sendint32(out, version->tag.record);
 	pq_sendint64(out, origin.table_id);
 	pq_sendint64(out, origin.row_id);
 	pq_sendint64(out, origin.system_from);
 	pq_sendint64(out, version->tag.loaded_at);
 	pq_sendbytes(out, (const char *) shape_hash(encoder, revision)->bytes, MERKLE_HASH_SIZE);
+	if (version->tag.flags & RELATA_TAG_REDACTED)
+	{
+		pq_sendbyte(out, version->tag.erased->size);
+		pq_sendbytes(out, (const char *) version->tag.erased->bits, version->tag.erased->size);
+	}
+}
+
+/* A value that is there is hashed whatever the tag says, so none can be put back unseen. */
+static void
+append_column(RelataEncoder *encoder, RelataVersionScan *scan, const RelataRevisionColumn *column)
+{
+	char *first;
+	int start = encoder->piece.len;
+
+	append_value(encoder, scan, column->slot);
+	first = &encoder->piece.data[start];
+	if (*first == MERKLE_VALUE_NULL && relata_tag_is_erased(&relata_version_scan_current(scan)->tag, column->id))
+		*first = MERKLE_VALUE_ERASED;
 }
 
 static void
@@ -287,7 +320,7 @@ relata_encode_opening(RelataEncoder *encoder, RelataVersionScan *scan, StringInf
 	{
 		if (encoder->piece.len > PIECE_SIZE)
 			hash_piece(encoder, &hasher, copy);
-		append_value(encoder, scan, revision->columns[i].slot);
+		append_column(encoder, scan, &revision->columns[i]);
 	}
 	hash_piece(encoder, &hasher, copy);
 	MemoryContextSwitchTo(caller);

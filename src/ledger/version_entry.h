@@ -28,6 +28,9 @@ typedef struct RelataTrace
 	uint32 ended_by;
 	bool imported;
 	TimestampTz loaded_at;
+	bool redacted; /* its hashes are then those of a later commit; see redaction.c */
+	TimestampTz redacted_after;
+	bool superseded; /* the version is still stored, and has been sealed again */
 	MerkleHash opening;
 	int nconversions;
 	const RelataConversionEntry *conversions;
@@ -42,6 +45,10 @@ typedef struct RelataDating
 	/* What was imported in [import_from, import_commit) belongs to the latter. */
 	TimestampTz import_from;
 	TimestampTz import_commit;
+
+	/* Likewise for what was redacted. */
+	TimestampTz redaction_from;
+	TimestampTz redaction_commit;
 } RelataDating;
 
 typedef struct RelataEncoder RelataEncoder;
@@ -59,6 +66,7 @@ extern void relata_encode_conversions(RelataEncoder *encoder, RelataVersionScan 
 extern bool relata_encoder_value_is(RelataEncoder *encoder, RelataVersionScan *scan, int32 slot, const char *text);
 extern void relata_encoder_end(RelataEncoder *encoder);
 
+extern void relata_version_salt(const RelataVersion *version, uint8 *salt);
 extern RelataTrace relata_trace(const RelataVersion *version);
 extern MerkleHash relata_encode_closing(uint64 table_id, const RelataTrace *trace, StringInfo copy);
 extern void relata_encode_shape(const RelataRevision *revision, StringInfo out);

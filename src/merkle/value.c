@@ -59,6 +59,11 @@ merkle_value_print(MerkleBytes *in, FILE *out)
 	const char *kind = in->data;
 	MerkleBytes bytes;
 
+	if (merkle_take_prefix(in, (char[]){MERKLE_VALUE_ERASED, '\0'}))
+	{
+		(void) fputs("erased", out);
+		return true;
+	}
 	if (!merkle_value_take_text(in, &bytes))
 		return false;
 	if (*kind == MERKLE_VALUE_NULL)

@@ -14,6 +14,7 @@
 #define MERKLE_VALUE_NULL 'N'
 #define MERKLE_VALUE_TEXT 'T'
 #define MERKLE_VALUE_BYTES 'B'
+#define MERKLE_VALUE_ERASED 'E' /* only in a version */
 
 extern bool merkle_value_take_text(MerkleBytes *in, MerkleBytes *text);
 extern bool merkle_value_print(MerkleBytes *in, FILE *out);

@@ -34,6 +34,20 @@ relata_random(void *out, size_t size)
 	memset(pool + remaining, 0, size);
 }
 
+/* A row's secret, for those who meet its versions in any order.  The key is random. */
+void
+relata_derive_secret(const uint8 *key, size_t key_size, int64 row_id, uint8 *secret)
+{
+	pg_hmac_ctx *hmac = pg_hmac_create(PG_SHA256);
+	uint8 digest[PG_SHA256_DIGEST_LENGTH];
+
+	if (pg_hmac_init(hmac, key, key_size) < 0 || pg_hmac_update(hmac, (uint8 *) &row_id, sizeof(row_id)) < 0 ||
+		pg_hmac_final(hmac, digest, sizeof(digest)) < 0)
+		elog(ERROR, "could not derive a row's secret: %s", pg_hmac_error(hmac));
+	pg_hmac_free(hmac);
+	memcpy(secret, digest, RELATA_SECRET_SIZE);
+}
+
 /*
  * An import meets the versions of a row in any order, so it derives the row's
  * secret from a key that is lost when the transaction ends.
@@ -41,17 +55,10 @@ relata_random(void *out, size_t size)
 void
 relata_import_secret(int64 row_id, uint8 *secret)
 {
-	pg_hmac_ctx *hmac = pg_hmac_create(PG_SHA256);
-	uint8 digest[PG_SHA256_DIGEST_LENGTH];
-
 	if (!have_import_key)
 		relata_random(import_key, sizeof(import_key));
 	have_import_key = true;
-	if (pg_hmac_init(hmac, import_key, sizeof(import_key)) < 0 || pg_hmac_update(hmac, (uint8 *) &row_id, sizeof(row_id)) < 0 ||
-		pg_hmac_final(hmac, digest, sizeof(digest)) < 0)
-		elog(ERROR, "could not derive a row's secret: %s", pg_hmac_error(hmac));
-	pg_hmac_free(hmac);
-	memcpy(secret, digest, RELATA_SECRET_SIZE);
+	relata_derive_secret(import_key, sizeof(import_key), row_id, secret);
 }
 
 void

@@ -14,7 +14,6 @@
 #include "catalog/tables.h"
 #include "schema/column_map.h"
 #include "segment/layout.h"
-#include "table/tag.h"
 
 /* Beside the tag's own flags. */
 #define HAS_ORIGIN 0x100
@@ -83,14 +82,15 @@ relata_segment_layout(Relation history)
 	return layout;
 }
 
-/* Fill parts[TAG_FIELD_COUNT], of which one will point to "secret". */
+/* Fill parts[TAG_FIELD_COUNT], of which one will point to secret[TAG_SECRET_FIELD_SIZE]. */
 void
 relata_tag_split(Datum encoded, SegmentValue *parts, uint8 *secret)
 {
 	RelataTag tag = relata_tag_decode(encoded);
+	int size = RELATA_SECRET_SIZE + relata_tag_put_erasure(&tag, secret + RELATA_SECRET_SIZE);
 
 	PART(FIELD_TAG_FLAGS) = (SegmentValue){.number = tag.flags | (tag.has_origin ? HAS_ORIGIN : 0)};
-	PART(FIELD_TAG_SECRET) = (SegmentValue){RELATA_SECRET_SIZE, memcpy(secret, tag.secret, RELATA_SECRET_SIZE)};
+	PART(FIELD_TAG_SECRET) = (SegmentValue){size, memcpy(secret, tag.secret, RELATA_SECRET_SIZE)};
 	PART(FIELD_TAG_RECORD) = (SegmentValue){.number = tag.record};
 	PART(FIELD_TAG_ENDED_BY) = (SegmentValue){.number = tag.ended_by};
 	PART(FIELD_TAG_ORIGIN_TABLE) = (SegmentValue){.number = (int64) tag.derived_from.table_id};
@@ -110,8 +110,12 @@ relata_tag_join(const SegmentValue *parts)
 		.derived_from = {(uint64) PART(FIELD_TAG_ORIGIN_TABLE).number, PART(FIELD_TAG_ORIGIN_ROW).number, PART(FIELD_TAG_ORIGIN_FROM).number},
 		.loaded_at = PART(FIELD_TAG_LOADED_AT).number,
 	};
+	const uint8 *bytes = PART(FIELD_TAG_SECRET).string;
+	int size = bytes != NULL ? (int) Min(PART(FIELD_TAG_SECRET).number, TAG_SECRET_FIELD_SIZE) : 0;
+	int used = Min(size, RELATA_SECRET_SIZE);
 
-	if (PART(FIELD_TAG_SECRET).string != NULL)
-		memcpy(tag.secret, PART(FIELD_TAG_SECRET).string, Min(PART(FIELD_TAG_SECRET).number, RELATA_SECRET_SIZE));
+	if (used > 0)
+		memcpy(tag.secret, bytes, used);
+	relata_tag_take_erasure(&tag, used > 0 ? bytes + used : NULL, size - used);
 	return relata_tag_encode(&tag);
 }

@@ -10,6 +10,7 @@
 
 #include "catalog/columns.h"
 #include "segment/value.h"
+#include "table/tag.h"
 
 /* These numbers are stored.  The first are those of RelataColumn. */
 enum
@@ -28,6 +29,9 @@ enum
 };
 
 #define TAG_FIELD_COUNT (FIELD_TAG_LOADED_AT - FIELD_TAG_FLAGS + 1)
+
+/* FIELD_TAG_SECRET also has what relata.forget_columns() adds to a tag. */
+#define TAG_SECRET_FIELD_SIZE (RELATA_SECRET_SIZE + RELATA_TAG_ERASURE_SIZE)
 
 typedef struct SegmentColumn
 {

@@ -1,8 +1,8 @@
 /*-------------------------------------------------------------------------
  * remove.c
- *		Take versions out of segments.
+ *		Take versions, or values, out of segments.
  *
- * A segment never changes.  To lose a version it is replaced by one made afresh, so that
+ * A segment never changes.  To lose either it is replaced by one made afresh, so that
  * no dictionary, zone map or bloom filter keeps a trace of the values.
  *-------------------------------------------------------------------------
  */
@@ -21,33 +21,59 @@
 #include "segment/writer.h"
 #include "table/rewrite.h"
 
+/*
+ * Replace a segment by one with the versions that the editor keeps, as it leaves them.  "emptied"
+ * has the columns of history in which it may put NULL.  Call this once for each segment.
+ */
+void
+relata_segments_edit(SegmentSet *set, int position, const Bitmapset *emptied, SegmentEditor edit, void *argument)
+{
+	const SegmentEntry *entry = &set->entries[position];
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata version", ALLOCSET_DEFAULT_SIZES);
+	SegmentReader *reader = relata_segment_reader_begin(set, bms_make_singleton(0), NULL);
+	TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(set->history), &TTSOpsVirtual);
+	SegmentWriter *writer = NULL;
+
+	relata_segment_reader_start_at(reader, position);
+	for (int index = 0; relata_segment_reader_next(reader, slot); index++)
+	{
+		SegmentText *unread = unconstify(SegmentText *, relata_segment_reader_unread(reader));
+		MemoryContext caller;
+
+		if (writer == NULL)
+		{
+			writer = relata_segment_writer_begin(set, entry->era, relata_segment_reader_segment(reader));
+			for (int attnum = -1; (attnum = bms_next_member(emptied, attnum)) >= 0;)
+				relata_segment_writer_include(writer, (AttrNumber) attnum);
+		}
+		caller = MemoryContextSwitchTo(scratch);
+		if (edit(slot, unread, index, argument))
+			relata_segment_writer_add(writer, slot, unread);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+	}
+	if (writer != NULL)
+		relata_segment_writer_end(writer);
+	ExecDropSingleTupleTableSlot(slot);
+	relata_segment_reader_end(reader);
+	MemoryContextDelete(scratch);
+	relata_segments_delete(set, entry);
+}
+
+static bool
+is_not_listed(TupleTableSlot *slot, SegmentText *unread, int index, void *indexes)
+{
+	return !bms_is_member(index, indexes);
+}
+
 /* Remove the versions with these indexes from a segment.  Call it once for each segment. */
 void
 relata_segments_remove(SegmentSet *set, int position, const Bitmapset *indexes)
 {
-	const SegmentEntry *entry = &set->entries[position];
-
-	if (bms_num_members(indexes) < entry->versions)
-	{
-		SegmentReader *reader = relata_segment_reader_begin(set, bms_make_singleton(0), NULL);
-		TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(set->history), &TTSOpsVirtual);
-		SegmentWriter *writer = NULL;
-
-		relata_segment_reader_start_at(reader, position);
-		for (int index = 0; relata_segment_reader_next(reader, slot); index++)
-		{
-			if (writer == NULL)
-				writer = relata_segment_writer_begin(set, entry->era,
-													 relata_segment_reader_segment(reader));
-			if (!bms_is_member(index, indexes))
-				relata_segment_writer_add(writer, slot, relata_segment_reader_unread(reader));
-		}
-		if (writer != NULL)
-			relata_segment_writer_end(writer);
-		ExecDropSingleTupleTableSlot(slot);
-		relata_segment_reader_end(reader);
-	}
-	relata_segments_delete(set, entry);
+	if (bms_num_members(indexes) < set->entries[position].versions)
+		relata_segments_edit(set, position, NULL, is_not_listed, unconstify(Bitmapset *, indexes));
+	else
+		relata_segments_delete(set, &set->entries[position]);
 }
 
 static void

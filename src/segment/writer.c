@@ -138,6 +138,18 @@ relata_segment_writer_begin(SegmentSet *set, int32 era, const Segment *original)
 	return writer;
 }
 
+/*
+ * Store a column of history even if the original segment has no field for it.  Call this before
+ * adding a version, if some will no longer have the default that such a segment shows.
+ */
+void
+relata_segment_writer_include(SegmentWriter *writer, AttrNumber attnum)
+{
+	for (int i = 0; i < writer->nbuilders; i++)
+		if (writer->builders[i].source == attnum - 1)
+			writer->builders[i].omitted = false;
+}
+
 static SegmentValue
 value_at(const CodecValues *values, int i)
 {
@@ -368,7 +380,7 @@ relata_segment_writer_add(SegmentWriter *writer, TupleTableSlot *version, const 
 	const AttrNumber *attnums = writer->set->layout->attnums;
 	MemoryContext caller = MemoryContextSwitchTo(writer->version_context);
 	SegmentValue tag[TAG_FIELD_COUNT];
-	uint8 secret[RELATA_SECRET_SIZE];
+	uint8 secret[TAG_SECRET_FIELD_SIZE];
 	size_t bytes = 0;
 	bool new_row;
 

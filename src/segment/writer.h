@@ -18,6 +18,7 @@ typedef struct SegmentWriter SegmentWriter;
 extern bool relata_segment_can_hold(const SegmentLayout *layout, TupleTableSlot *version);
 extern SegmentWriter *relata_segment_writer_begin(SegmentSet *set, int32 era,
 												  const Segment *original);
+extern void relata_segment_writer_include(SegmentWriter *writer, AttrNumber attnum);
 extern void relata_segment_writer_add(SegmentWriter *writer, TupleTableSlot *version,
 									  const SegmentText *unread);
 extern void relata_segment_writer_end(SegmentWriter *writer);

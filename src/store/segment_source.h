@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  * segment_source.h
- *		Find versions in a table's segments, and remove them.
+ *		Find versions in a table's segments, and remove or change them.
  *-------------------------------------------------------------------------
  */
 #ifndef RELATA_STORE_SEGMENT_SOURCE_H
@@ -8,6 +8,7 @@
 
 #include "segment/value.h"
 #include "store/heap_source.h"
+#include "store/version_scan.h"
 
 typedef struct RelataSegmentSource RelataSegmentSource;
 
@@ -17,6 +18,7 @@ extern TupleTableSlot *relata_segment_source_next(RelataSegmentSource *source);
 extern const SegmentText *relata_segment_source_unread(RelataSegmentSource *source);
 extern int64 relata_segment_source_row_after(RelataSegmentSource *source, int64 row_id);
 extern void relata_segment_source_remove(RelataSegmentSource *source);
+extern void relata_segment_source_change(RelataSegmentSource *source, const RelataVersionChange *change, const Bitmapset *attnums, bool empties);
 extern void relata_segment_source_close(RelataSegmentSource *source);
 
 #endif

@@ -7,6 +7,7 @@
 
 #include "access/heapam.h"
 #include "access/xact.h"
+#include "executor/executor.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
@@ -26,12 +27,19 @@
 #include "store/segment_source.h"
 #include "store/version_scan.h"
 #include "table/commit.h"
+#include "table/journal.h"
 #include "table/published.h"
+#include "table/rewrite.h"
+#include "table/write.h"
 
 typedef struct Source
 {
 	RelataHeapSource *heap;
 	AttrNumber *attnums; /* by slot; 0 where it has none */
+
+	/* NULL until a version is changed. */
+	RelataRewriter *rewriter;
+	Bitmapset *emptied; /* the attnums of the change's slots */
 } Source;
 
 struct RelataVersionScan
@@ -97,7 +105,7 @@ relata_version_scan_begin(const RelataStoredTable *table, Snapshot snapshot)
 	scan->snapshot = snapshot;
 	scan->last_slot = relata_column_map_last_slot(table->history);
 	scan->types = palloc0(sizeof(Oid) * (scan->last_slot + 1));
-	scan->sources = palloc(sizeof(Source) * (list_length(leaves) + 1));
+	scan->sources = palloc0(sizeof(Source) * (list_length(leaves) + 1));
 	foreach(cell, leaves)
 	{
 		open_source(scan, lfirst_oid(cell), map, 0);
@@ -117,7 +125,11 @@ relata_version_scan_end(RelataVersionScan *scan)
 	MemoryContext caller = MemoryContextSwitchTo(scan->context);
 
 	for (int i = 0; i < scan->nsources; i++)
+	{
+		if (scan->sources[i].rewriter != NULL)
+			relata_rewriter_end(scan->sources[i].rewriter);
 		relata_heap_source_close(scan->sources[i].heap);
+	}
 	if (scan->segments != NULL)
 		relata_segment_source_close(scan->segments);
 	MemoryContextSwitchTo(caller);
@@ -375,4 +387,70 @@ relata_version_scan_remove(RelataVersionScan *scan)
 				 errmsg("could not remove a version of \"%s\", which has been moved or removed meanwhile", RelationGetRelationName(heap->rel)),
 				 errhint("The transaction might succeed if retried.")));
 	MemoryContextSwitchTo(caller);
+}
+
+/* For a version that is to be changed, and that the transaction's snapshot does not see there. */
+void
+relata_version_refuse_moved(Relation rel)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+			 errmsg("could not change a version of \"%s\", which has been written or moved since the snapshot was taken", RelationGetRelationName(rel)),
+			 errhint("The transaction might succeed if retried.")));
+}
+
+static void
+begin_changes(Source *source, const RelataVersionChange *change, int32 last_slot)
+{
+	Relation rel = source->heap->rel;
+
+	LockRelation(rel, RowExclusiveLock);
+	CheckCmdReplicaIdentity(rel, CMD_UPDATE);
+	source->rewriter = relata_rewriter_begin(rel);
+	if (!source->heap->is_history)
+		relata_rewriter_changes_only(source->rewriter, source->heap->attnums[RELATA_TAG]);
+	for (int32 slot = 1; slot <= last_slot; slot++)
+		if (bms_is_member(slot, change->slots) && source->attnums[slot] != InvalidAttrNumber)
+			source->emptied = bms_add_member(source->emptied, source->attnums[slot]);
+}
+
+static void
+change_in_heap(const RelataVersionScan *scan, const RelataVersionChange *change, bool empties)
+{
+	const Source *source = &scan->sources[scan->current];
+	Relation rel = source->heap->rel;
+	TupleTableSlot *slot = scan->slot;
+	RelataVersion version = scan->version;
+
+	/* That snapshot would see the new tuple beside the one that it knows. */
+	if (IsolationUsesXactSnapshot() && !table_tuple_satisfies_snapshot(rel, slot, GetTransactionSnapshot()))
+		relata_version_refuse_moved(rel);
+	relata_write_require_stamp(rel, slot, &version);
+	for (int attnum = -1; empties && (attnum = bms_next_member(source->emptied, attnum)) >= 0;)
+		slot->tts_isnull[attnum - 1] = true;
+	change->retag(&version, empties, change->argument);
+	relata_rewriter_update(source->rewriter, slot, source->heap->attnums, &version);
+	if (version.system_from == RELATA_PROVISIONAL || version.system_to == RELATA_PROVISIONAL)
+		relata_journal_add(rel, relata_relation(RelationGetRelid(rel)), JOURNAL_OPEN, &slot->tts_tid, GetCurrentCommandId(true));
+}
+
+/*
+ * Change it where it is, making no new version and firing no trigger.  Only a version in history
+ * can be emptied.  The caller has kept out writers and compaction, and gives one change for the
+ * whole scan.  This leaks into the current memory context.
+ */
+void
+relata_version_scan_change(RelataVersionScan *scan, const RelataVersionChange *change, bool empties)
+{
+	Source *source = &scan->sources[scan->current];
+	MemoryContext caller = MemoryContextSwitchTo(scan->context);
+
+	Assert(source->heap->is_history || !empties);
+	if (source->rewriter == NULL)
+		begin_changes(source, change, scan->last_slot);
+	if (scan->in_segments)
+		relata_segment_source_change(scan->segments, change, source->emptied, empties);
+	MemoryContextSwitchTo(caller);
+	if (!scan->in_segments)
+		change_in_heap(scan, change, empties);
 }

@@ -11,6 +11,16 @@
 
 typedef struct RelataVersionScan RelataVersionScan;
 
+/* A change to versions where they are stored.  It must last until the scan ends. */
+typedef struct RelataVersionChange
+{
+	const Bitmapset *slots; /* these get NULL, in the versions that are emptied */
+
+	/* Change only the tag.  For a version in a segment, this is called when the scan ends. */
+	void (*retag)(RelataVersion *version, bool emptied, void *argument);
+	void *argument;
+} RelataVersionChange;
+
 extern RelataVersionScan *relata_version_scan_begin(const RelataStoredTable *table, Snapshot snapshot);
 extern void relata_version_scan_end(RelataVersionScan *scan);
 
@@ -34,5 +44,8 @@ extern TupleTableSlot *relata_version_scan_slot(RelataVersionScan *scan);
 extern const char *relata_version_scan_unread(RelataVersionScan *scan, int32 slot, int *encoding);
 extern Datum relata_version_scan_value(RelataVersionScan *scan, int32 slot, Oid *type, bool *isnull);
 extern void relata_version_scan_remove(RelataVersionScan *scan);
+extern void relata_version_scan_change(RelataVersionScan *scan, const RelataVersionChange *change, bool empties);
+
+extern void relata_version_refuse_moved(Relation rel);
 
 #endif

@@ -106,7 +106,7 @@ relata_version_succeed(RelataVersion *version, uint32 record)
 		version->tag.has_origin = true;
 		version->tag.derived_from = (RelataRef){.system_from = version->system_from};
 	}
-	version->tag.flags &= ~RELATA_TAG_ADOPTED;
+	version->tag.flags &= ~(RELATA_TAG_ADOPTED | RELATA_TAG_SALTED | RELATA_TAG_REDACTED);
 	version->tag.flags |= RELATA_TAG_FORMAT_2;
 	version->system_from = RELATA_PROVISIONAL;
 	version->tag.record = record;
