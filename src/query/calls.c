@@ -286,7 +286,6 @@ simplify_and_mark(PlannerInfo *root, Node *call, Marking marking)
 	bool was_simplifying = simplifying;
 	Node *volatile simplified = NULL;
 	RelataViewpoint outer;
-	Node *volatile simplified = NULL;
 
 	if (!needs_mark(call, marking.mark))
 		return call;
