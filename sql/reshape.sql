@@ -99,7 +99,7 @@ INSERT INTO wide DEFAULT VALUES;
 ALTER TABLE wide DROP c150;
 SELECT (SELECT count(*) FROM jsonb_object_keys(v)), v -> 'c150' FROM shapes('wide') v;
 
--- Rights are today's.  A dropped column takes a grant on the whole table.
+-- Rights are today's.  A dropped column has no grants left.
 CREATE ROLE regress_shape_reader;
 CREATE TABLE staff (name text, pay int, secret text) USING relata;
 INSERT INTO staff VALUES ('a', 1, 'x'), ('b', 2, 'y');

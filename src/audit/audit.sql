@@ -45,7 +45,7 @@ SELECT e.at, e.action,
         (SELECT k.table_name FROM known k WHERE k.table_id = e.table_id LIMIT 1)) AS table_name,
     e.role, e.login, e.purpose, e.reason, e.source, e.inserted, e.updated, e.deleted, e.detail, e.table_id, e.seq
 FROM entries e
-WHERE (SELECT has_table_privilege('relata.event_log'::regclass, 'SELECT'))
+WHERE (SELECT relata.may_read('relata.event_log'))
     OR e.table_id IN (SELECT k.table_id FROM known k WHERE pg_has_role(k.owner, 'USAGE'));
 COMMENT ON VIEW relata.audit_log IS 'writes, changes to tables and reads under a purpose: of one''s own tables, or of all';
 GRANT SELECT ON relata.audit_log TO PUBLIC;
@@ -66,7 +66,7 @@ BEGIN
         RAISE wrong_object_type USING MESSAGE = format('%s is not a relata table', object_type),
             HINT = 'For a table that was dropped, name its history, as relata.retired_tables shows it.';
     END IF;
-    IF NOT (pg_has_role(wanted.owner, 'USAGE') OR has_table_privilege('relata.event_log'::regclass, 'SELECT')) THEN
+    IF NOT (pg_has_role(wanted.owner, 'USAGE') OR relata.may_read('relata.event_log')) THEN
         RAISE insufficient_privilege USING MESSAGE = format('permission denied for the audit log of table %s', object_type),
             HINT = 'It is open to the table''s owner, and to those with SELECT on relata.event_log.';
     END IF;

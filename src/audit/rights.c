@@ -7,18 +7,17 @@
  */
 #include "postgres.h"
 
-#include "utils/acl.h"
 #include "utils/lsyscache.h"
 
 #include "audit/rights.h"
+#include "catalog/rights.h"
 #include "catalog/tables.h"
 
 /* "relid" is a relata table or a history relation. */
 bool
 relata_may_see_provenance(Oid relid, Oid role)
 {
-	return pg_class_aclcheck(relid, role, ACL_SELECT) == ACLCHECK_OK ||
-		   pg_attribute_aclcheck(relid, relata_relation(relid)->attnums[RELATA_TAG], role, ACL_SELECT) == ACLCHECK_OK;
+	return relata_may_read_column(relid, relata_relation(relid)->attnums[RELATA_TAG], role);
 }
 
 void

@@ -13,12 +13,13 @@
 #include "catalog/pg_class.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "catalog/owner_sql.h"
+#include "catalog/run_as.h"
+#include "catalog/tables.h"
 #include "catalog/viewpoint.h"
 #include "compat.h"
 
@@ -39,7 +40,8 @@ relata_take_own_ddl(void)
 
 /*
  * An owner who may not use the table's schema cannot name it.  The caller stands in, so this is
- * only for a table that the caller has named, and might as well have queried or altered.
+ * only for a table that the caller has named, and might as well have queried or altered.  A worker
+ * has named nothing, so it never stands in.
  */
 static Oid
 role_for(Oid relid)
@@ -51,7 +53,7 @@ role_for(Oid relid)
 		elog(ERROR, "cache lookup failed for relation %u", relid);
 	owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
 	ReleaseSysCache(tuple);
-	return object_aclcheck(NamespaceRelationId, get_rel_namespace(relid), owner, ACL_USAGE) == ACLCHECK_OK ? owner : GetUserId();
+	return IsBackgroundWorker || relata_may_use_schema_of(relid, owner) ? owner : GetUserId();
 }
 
 static char *
@@ -61,15 +63,8 @@ run(Oid relid, const char *sql, bool ddl)
 	char *result;
 	SPIPlanPtr plan;
 	RelataViewpoint outer;
-	Oid user;
-	int context;
-	int guc_level;
+	RelataSavedRole saved = relata_run_as(role_for(relid), RELATA_RUN_ON_ALL_ROWS);
 
-	GetUserIdAndSecContext(&user, &context);
-	SetUserIdAndSecContext(role_for(relid),
-						   context | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION | SECURITY_NOFORCE_RLS);
-	guc_level = NewGUCNestLevel();
-	set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
 	SPI_connect();
 	plan = SPI_prepare(sql, 0, NULL);
 	own_ddl = ddl;
@@ -89,8 +84,7 @@ run(Oid relid, const char *sql, bool ddl)
 	if (result != NULL)
 		result = MemoryContextStrdup(caller, result);
 	SPI_finish();
-	AtEOXact_GUC(false, guc_level);
-	SetUserIdAndSecContext(user, context);
+	relata_run_as_end(saved);
 	return result;
 }
 

@@ -39,6 +39,7 @@ typedef struct CacheEntry
 	bool ours;
 	int nkeys;
 	RelataKey *keys;
+	Oid last_table;	 /* for history: its table, when that was last looked for */
 	dlist_node link; /* in "dependents", while ours */
 } CacheEntry;
 
@@ -268,6 +269,16 @@ relata_table_required(Oid relid)
 	return table;
 }
 
+/* The table that was last found for a history relation, if it is still its table. */
+static RelataTable *
+last_table_of(const RelataTable *history)
+{
+	const CacheEntry *entry = hash_search(cache, &history->relid, HASH_FIND, NULL);
+	RelataTable *table = entry != NULL ? relata_table(entry->last_table) : NULL;
+
+	return table != NULL && table->history == history->relid ? table : NULL;
+}
+
 /* The table whose history this is, or NULL.  It reads every label. */
 RelataTable *
 relata_table_of_history(const RelataTable *history)
@@ -276,14 +287,19 @@ relata_table_of_history(const RelataTable *history)
 
 	if (history->retired)
 		return NULL;
+	if (last_table_of(history) != NULL)
+		return last_table_of(history);
+
+	/* Whoever asks about one history often asks about all, so one pass answers for each. */
 	foreach(cell, relata_label_relations())
 	{
-		RelataTable *table = relata_table(lfirst_oid(cell));
+		const RelataTable *table = relata_table(lfirst_oid(cell));
+		RelataTable *its_history = table != NULL ? relata_relation(table->history) : NULL;
 
-		if (table != NULL && table->history == history->relid)
-			return table;
+		if (its_history != NULL)
+			((CacheEntry *) its_history)->last_table = table->root;
 	}
-	return NULL;
+	return last_table_of(history);
 }
 
 /* The history relation whose segments these are, or NULL.  It reads every label. */
@@ -363,8 +379,9 @@ bool
 relata_may_use_schema_of(Oid relid, Oid user)
 {
 	Oid schema = get_rel_namespace(relid);
+	const RelataTable *table = relata_relation(relid);
 
-	if (relata_relation(relid)->retired)
+	if (table != NULL && table->retired)
 	{
 		const char *name = relata_label_text(relata_label_get(RelationRelationId, relid), "schema");
 

@@ -8,12 +8,13 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
-#include "utils/rls.h"
 #include "utils/snapmgr.h"
 
+#include "catalog/rights.h"
 #include "catalog/tables.h"
 #include "catalog/type_parts.h"
 #include "erasure/receipt.h"
@@ -31,7 +32,7 @@ report(StringInfo receipt, const char *label, const RelataStoredTable *table, co
 
 	if (rows->count == 0)
 		return;
-	if (!relata_reader_is_admitted(table) || check_enable_rls(relid, InvalidOid, true) == RLS_ENABLED)
+	if (!relata_reader_is_admitted(table) || relata_policies_apply(relid, GetUserId()))
 	{
 		appendStringInfo(receipt, "%s_unlisted " INT64_FORMAT "\n", label, relata_id_set_size(rows));
 		return;

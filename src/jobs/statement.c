@@ -12,6 +12,7 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/extension.h"
+#include "catalog/run_as.h"
 #include "catalog/text_settings.h"
 #include "compat.h"
 #include "jobs/statement.h"
@@ -29,8 +30,7 @@ relata_bookkeep_with(const char *sql, const RelataArgument *arguments, int count
 	Datum values[MAX_ARGUMENTS];
 	char nulls[MAX_ARGUMENTS];
 	SPIPlanPtr plan;
-	Oid user;
-	int context;
+	RelataSavedRole saved;
 	int guc_level;
 
 	Assert(count <= MAX_ARGUMENTS);
@@ -40,15 +40,14 @@ relata_bookkeep_with(const char *sql, const RelataArgument *arguments, int count
 		values[i] = arguments[i].value;
 		nulls[i] = arguments[i].isnull ? 'n' : ' ';
 	}
-	GetUserIdAndSecContext(&user, &context);
-	SetUserIdAndSecContext(BOOTSTRAP_SUPERUSERID, context | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
+	saved = relata_run_as(BOOTSTRAP_SUPERUSERID, RELATA_RUN_MAINTENANCE);
 	guc_level = relata_text_settings_pin();
 	plan = SPI_prepare(sql, count, types);
 	if (SPI_execute_snapshot(plan, values, nulls, GetLatestSnapshot(), InvalidSnapshot, false, true, 0) < 0)
 		elog(ERROR, "could not run \"%s\"", sql);
 	SPI_freeplan(plan);
 	AtEOXact_GUC(true, guc_level);
-	SetUserIdAndSecContext(user, context);
+	relata_run_as_end(saved);
 	return SPI_processed;
 }
 

@@ -11,11 +11,9 @@
 #include "access/xact.h"
 #include "executor/nodeSubplan.h"
 #include "miscadmin.h"
-#include "replication/logicalworker.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
-#include "utils/rls.h"
 
 #include "catalog/extension.h"
 #include "catalog/tables.h"
@@ -26,6 +24,7 @@
 #include "query/shard.h"
 #include "store/asked_times.h"
 #include "store/old_snapshot.h"
+#include "store/own_rights.h"
 
 #define WRITE_RIGHTS (ACL_INSERT | ACL_UPDATE | ACL_DELETE)
 
@@ -36,41 +35,6 @@ static const RelataTable *
 relation_named(const RTEPermissionInfo *rights)
 {
 	return rights->requiredPerms != 0 && OidIsValid(rights->relid) ? relata_relation(rights->relid) : NULL;
-}
-
-/*
- * pg_dump reads a history relation by name.  Whatever is granted on that, only
- * someone who may read every row and column of its table may do so.
- */
-static bool
-may_read_history(const RelataTable *history, Oid user)
-{
-	const RelataTable *table;
-
-	if (superuser_arg(user))
-		return true;
-	if (history->is_segments)
-	{
-		history = relata_history_of_segments(history);
-		return history == NULL || (pg_class_aclcheck(history->relid, user, ACL_SELECT) == ACLCHECK_OK &&
-								   check_enable_rls(history->relid, user, true) != RLS_ENABLED && may_read_history(history, user));
-	}
-	table = relata_table_of_history(history);
-	if (history->retired)
-		return relata_may_use_schema_of(history->relid, user);
-	return table == NULL ||
-		   (relata_may_use_schema_of(table->relid, user) && pg_class_aclcheck(table->relid, user, ACL_SELECT) == ACLCHECK_OK &&
-			check_enable_rls(table->relid, user, true) != RLS_ENABLED);
-}
-
-static bool
-may_use_history(const RelataTable *history, const RTEPermissionInfo *needed)
-{
-	/* The access method cannot tell a subscription's writes from those of the triggers that it fires. */
-	if (history->is_segments && (needed->requiredPerms & WRITE_RIGHTS) && IsLogicalWorker() && !superuser())
-		return false;
-	return !(needed->requiredPerms & ACL_SELECT) ||
-		   may_read_history(history, OidIsValid(needed->checkAsUser) ? needed->checkAsUser : GetUserId());
 }
 
 static bool
@@ -95,20 +59,12 @@ check_rights(COMPAT_CHECK_PERMS_PARAMS)
 		if (table == NULL && report && (needed->requiredPerms & WRITE_RIGHTS) &&
 			relata_viewpoint_has_moved() && is_on_relata_shards(needed->relid))
 			relata_viewpoint_require_present(needed->relid);
-		if (table == NULL)
-			continue;
 
 		/* The access method refuses too, but would not hear of a write of no rows. */
-		if (!table->is_history && (needed->requiredPerms & WRITE_RIGHTS) && report)
+		if (table != NULL && !table->is_history && (needed->requiredPerms & WRITE_RIGHTS) && report)
 			relata_viewpoint_require_present(table->relid);
-		if (!table->is_history || may_use_history(table, needed))
-			continue;
-		if (!report)
+		if (!relata_check_own_relation(needed, report))
 			return false;
-		ereport(ERROR,
-				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				 errmsg("permission denied for history relation \"%s\"", get_rel_name(needed->relid)),
-				 errhint("Read the past through the table, with a time predicate.")));
 	}
 	return next_check == NULL || next_check(COMPAT_CHECK_PERMS_ARGS);
 }

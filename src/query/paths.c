@@ -22,6 +22,7 @@
 #include "query/scan_recent.h"
 #include "query/scan_segments.h"
 #include "query/segment_paths.h"
+#include "query/statistics_rights.h"
 
 static set_rel_pathlist_hook_type next_pathlist;
 static get_relation_info_hook_type next_relation_info;
@@ -67,13 +68,14 @@ estimate_time_index(PlannerInfo *root, IndexPath *path, double loops, Cost *star
 }
 
 static void
-adjust_indexes(PlannerInfo *root, Oid relid, bool inherited, RelOptInfo *rel)
+open_relation(PlannerInfo *root, Oid relid, bool inherited, RelOptInfo *rel)
 {
 	const RelataTable *table = relata_relation(relid);
 	ListCell *cell;
 
 	if (next_relation_info)
 		next_relation_info(root, relid, inherited, rel);
+	relata_guard_statistics(root, rel);
 	if (table != NULL && table->is_history && relata_is_segments_entry(planner_rt_fetch(rel->relid, root)))
 		relata_segments_size(rel, relid);
 	foreach(cell, table != NULL && table->is_history ? rel->indexlist : NIL)
@@ -137,7 +139,7 @@ relata_paths_init(void)
 	next_pathlist = set_rel_pathlist_hook;
 	set_rel_pathlist_hook = add_paths;
 	next_relation_info = get_relation_info_hook;
-	get_relation_info_hook = adjust_indexes;
+	get_relation_info_hook = open_relation;
 	next_stats = get_relation_stats_hook;
 	get_relation_stats_hook = lend_statistics;
 }

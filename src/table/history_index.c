@@ -22,10 +22,19 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "catalog/run_as.h"
 #include "catalog/tables.h"
 #include "compat.h"
 #include "table/history_index.h"
-#include "table/rewrite.h"
+
+/* Could adding an entry call a user's function?  Even a range type has one, for GiST. */
+bool
+relata_index_may_run_code(Relation index)
+{
+	return (index->rd_rel->relam != BTREE_AM_OID && index->rd_rel->relam != BRIN_AM_OID) ||
+		   !heap_attisnull(index->rd_indextuple, Anum_pg_index_indexprs, NULL) ||
+		   !heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL);
+}
 
 /* Does the predicate of this index begin with "system_to = 'infinity'"? */
 bool
@@ -86,7 +95,7 @@ RelataHistoryIndex
 relata_history_index_describe(Relation history, Oid index)
 {
 	Relation rel = index_open(index, RowExclusiveLock);
-	RelataSavedUser saved = relata_become_owner(history);
+	RelataSavedRole saved = relata_run_as_owner(history);
 	RelataHistoryIndex described = {index, rel->rd_rel->relam == BRIN_AM_OID,
 									relata_index_is_of_believed(rel), false, false};
 
@@ -96,7 +105,7 @@ relata_history_index_describe(Relation history, Oid index)
 	for (int i = 0;
 		 described.is_simple && !described.is_brin && i < RelationGetNumberOfAttributes(rel); i++)
 		described.may_overflow |= TupleDescAttr(RelationGetDescr(rel), i)->attlen < 0;
-	relata_restore_user(saved);
+	relata_run_as_end(saved);
 	index_close(rel, RowExclusiveLock);
 	return described;
 }
@@ -161,11 +170,14 @@ void
 relata_history_index_add(Relation history, const RelataHistoryIndex *described, TupleTableSlot **slots, int count)
 {
 	Relation index = index_open(described->index, RowExclusiveLock);
-	RelataSavedUser saved = relata_become_owner(history);
+	RelataSavedRole saved = {0};
 
+	if (!described->is_simple)
+		saved = relata_run_as_owner(history);
 	if (index->rd_index->indisready)
 		insert_entries(history, index, described, slots, count);
-	relata_restore_user(saved);
+	if (!described->is_simple)
+		relata_run_as_end(saved);
 	index_close(index, RowExclusiveLock);
 }
 
@@ -185,14 +197,14 @@ relata_history_index_summarize(Relation history, Oid index, BlockNumber first_ne
 	{
 		MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata summary", ALLOCSET_DEFAULT_SIZES);
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
-		RelataSavedUser saved = relata_become_owner(history);
+		RelataSavedRole saved = relata_run_as_owner(history);
 
 		for (BlockNumber range = first; range <= last_new_page / pages; range++)
 		{
 			DirectFunctionCall2(brin_summarize_range, ObjectIdGetDatum(index), Int64GetDatum((int64) (range - 1) * pages));
 			MemoryContextReset(scratch);
 		}
-		relata_restore_user(saved);
+		relata_run_as_end(saved);
 		MemoryContextSwitchTo(caller);
 		MemoryContextDelete(scratch);
 		UnlockRelation(history, ShareUpdateExclusiveLock);

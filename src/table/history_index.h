@@ -30,6 +30,7 @@ typedef struct RelataHistoryIndex
 	bool may_overflow; /* such a btree, with a column of variable length */
 } RelataHistoryIndex;
 
+extern bool relata_index_may_run_code(Relation index);
 extern bool relata_index_is_of_believed(Relation index);
 extern bool relata_index_is_of_some_believed(Relation index);
 extern bool relata_index_entry_fits(TupleDesc desc, const Datum *values, const bool *nulls);

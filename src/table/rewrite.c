@@ -17,39 +17,26 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/extension.h"
+#include "catalog/run_as.h"
 #include "compat.h"
 #include "table/dependents.h"
+#include "table/history_index.h"
 #include "table/references.h"
 #include "table/rewrite.h"
-
-/* An abort puts the user back by itself. */
-RelataSavedUser
-relata_become_owner(Relation rel)
-{
-	RelataSavedUser saved;
-
-	GetUserIdAndSecContext(&saved.user, &saved.context);
-	SetUserIdAndSecContext(rel->rd_rel->relowner, saved.context | SECURITY_RESTRICTED_OPERATION);
-	return saved;
-}
-
-void
-relata_restore_user(RelataSavedUser saved)
-{
-	SetUserIdAndSecContext(saved.user, saved.context);
-}
 
 RelataRewriter *
 relata_rewriter_begin(Relation rel)
 {
 	RelataRewriter *rewriter = palloc0(sizeof(RelataRewriter));
-	RelataSavedUser saved = relata_become_owner(rel);
+	RelataSavedRole saved = relata_run_as_owner(rel);
 
 	rewriter->estate = CreateExecutorState();
 	rewriter->info = makeNode(ResultRelInfo);
 	InitResultRelInfo(rewriter->info, rel, 0, NULL, 0);
 	ExecOpenIndices(rewriter->info, false);
-	relata_restore_user(saved);
+	relata_run_as_end(saved);
+	for (int i = 0; i < rewriter->info->ri_NumIndices; i++)
+		rewriter->runs_code |= relata_index_may_run_code(rewriter->info->ri_IndexRelationDescs[i]);
 	if (relata_dependents_of(rel) & RELATA_ON_SYSTEM)
 		rewriter->references = relata_references_of(rel, RELATA_ON_SYSTEM);
 	return rewriter;
@@ -59,14 +46,17 @@ relata_rewriter_begin(Relation rel)
 static List *
 index_tuple(RelataRewriter *rewriter, TupleTableSlot *slot, bool only_summarizing)
 {
-	RelataSavedUser saved = relata_become_owner(rewriter->info->ri_RelationDesc);
+	RelataSavedRole saved = {0};
 	List *rechecks;
 
+	if (rewriter->runs_code)
+		saved = relata_run_as_owner(rewriter->info->ri_RelationDesc);
 	slot->tts_tableOid = RelationGetRelid(rewriter->info->ri_RelationDesc);
 	rechecks = ExecInsertIndexTuples(rewriter->info, slot, rewriter->estate, false, false, NULL,
 									 NIL, only_summarizing);
 	ResetPerTupleExprContext(rewriter->estate);
-	relata_restore_user(saved);
+	if (rewriter->runs_code)
+		relata_run_as_end(saved);
 	return rechecks;
 }
 

@@ -8,6 +8,7 @@
 
 #include "nodes/execnodes.h"
 
+#include "catalog/run_as.h"
 #include "table/version.h"
 
 typedef struct RelataRewriter
@@ -16,16 +17,12 @@ typedef struct RelataRewriter
 	ResultRelInfo *info;
 	List *references; /* triggers of the foreign keys on the columns that change */
 	List *rechecked;  /* indexes whose deferrable constraints are checked at once */
+	bool runs_code;	  /* may an index run code of the owner's? */
 } RelataRewriter;
 
-typedef struct RelataSavedUser
-{
-	Oid user;
-	int context;
-} RelataSavedUser;
-
-extern RelataSavedUser relata_become_owner(Relation rel);
-extern void relata_restore_user(RelataSavedUser saved);
+#define RelataSavedUser RelataSavedRole
+#define relata_become_owner relata_run_as_owner
+#define relata_restore_user relata_run_as_end
 
 extern RelataRewriter *relata_rewriter_begin(Relation rel);
 extern void relata_rewriter_index(RelataRewriter *rewriter, TupleTableSlot *slot);

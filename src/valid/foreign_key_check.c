@@ -18,10 +18,10 @@
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
-#include "utils/rls.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "catalog/rights.h"
 #include "catalog/tables.h"
 #include "clock/clock.h"
 #include "compat.h"
@@ -66,12 +66,6 @@ find_gaps(ForeignKey *key, ForeignKeyQuery query, const ForeignKeyRow *row)
 	return add_gap(gaps, row, covered_to, row->to);
 }
 
-static bool
-may_read(Oid relid)
-{
-	return pg_class_aclcheck(relid, GetUserId(), ACL_SELECT) == ACLCHECK_OK && check_enable_rls(relid, InvalidOid, true) != RLS_ENABLED;
-}
-
 /* The row came from "side".  Its period may tell of either table. */
 static int
 describe_gap(const ForeignKey *key, const ForeignKeySide *side, const ForeignKeyRow *gap)
@@ -81,7 +75,7 @@ describe_gap(const ForeignKey *key, const ForeignKeySide *side, const ForeignKey
 	ListCell *cell;
 	char *from;
 
-	if (!may_read(key->child.relid) || !may_read(key->parent.relid))
+	if (!relata_may_read_whole(key->child.relid, GetUserId()) || !relata_may_read_whole(key->parent.relid, GetUserId()))
 		return errdetail("A row of table \"%s\" is not covered by table \"%s\".", get_rel_name(key->child.relid), get_rel_name(key->parent.relid));
 	foreach(cell, side->columns)
 	{

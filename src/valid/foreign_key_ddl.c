@@ -24,6 +24,7 @@
 #include "utils/rel.h"
 
 #include "catalog/keys.h"
+#include "catalog/run_as.h"
 #include "catalog/tables.h"
 #include "compat.h"
 #include "valid/foreign_key.h"
@@ -158,8 +159,7 @@ relata_foreign_key_create_trigger(const ForeignKey *key, const Trigger *like)
 	Oid other = of_child ? key->parent.relid : key->child.relid;
 	const char *sql;
 	Node *stmt;
-	Oid user;
-	int context;
+	RelataSavedRole saved;
 	ListCell *cell;
 
 	foreach(cell, side->columns)
@@ -171,11 +171,10 @@ relata_foreign_key_create_trigger(const ForeignKey *key, const Trigger *like)
 	stmt = linitial_node(RawStmt, raw_parser(sql, RAW_PARSE_DEFAULT))->stmt;
 
 	/* The server asks for TRIGGER on both tables, where REFERENCES should do.  No user's code runs here. */
-	GetUserIdAndSecContext(&user, &context);
-	SetUserIdAndSecContext(BOOTSTRAP_SUPERUSERID, context | SECURITY_LOCAL_USERID_CHANGE);
+	saved = relata_run_as(BOOTSTRAP_SUPERUSERID, RELATA_RUN_MAINTENANCE);
 	CreateTriggerFiringOn(castNode(CreateTrigStmt, stmt), sql, side->relid, other, InvalidOid, InvalidOid, InvalidOid, InvalidOid, NULL, false, false,
 						  like->tgenabled);
-	SetUserIdAndSecContext(user, context);
+	relata_run_as_end(saved);
 	CommandCounterIncrement();
 }
 

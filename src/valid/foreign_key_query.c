@@ -21,6 +21,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "catalog/run_as.h"
 #include "catalog/tables.h"
 #include "valid/foreign_key.h"
 #include "valid/sql_text.h"
@@ -32,21 +33,12 @@
 #define OVERLAPS " AND t.valid_from" SQL_LT "$2 AND t.valid_to" SQL_GT "$1"
 #define STICKS_OUT "(t.valid_from" SQL_LT "$1 OR t.valid_to" SQL_GT "$2)"
 
-typedef struct SavedUser
-{
-	Oid user;
-	int context;
-} SavedUser;
-
-/* An abort puts the user back by itself. */
-static SavedUser
+static RelataSavedRole
 become_owner(Oid relid)
 {
 	Relation rel = table_open(relid, AccessShareLock);
-	SavedUser saved;
+	RelataSavedRole saved = relata_run_as(rel->rd_rel->relowner, RELATA_RUN_FOREIGN_KEY);
 
-	GetUserIdAndSecContext(&saved.user, &saved.context);
-	SetUserIdAndSecContext(rel->rd_rel->relowner, saved.context | SECURITY_LOCAL_USERID_CHANGE | SECURITY_NOFORCE_RLS);
 	table_close(rel, NoLock);
 	return saved;
 }
@@ -165,7 +157,7 @@ relata_foreign_key_run(ForeignKey *key, ForeignKeyQuery query, const ForeignKeyR
 	int ncolumns = list_length(key->child.columns);
 	Datum values[MAX_PARAMETERS] = {TimestampTzGetDatum(row->from), TimestampTzGetDatum(row->to), Int64GetDatum(row->row_id)};
 	char nulls[MAX_PARAMETERS];
-	SavedUser saved = become_owner(side_read(key, query)->relid);
+	RelataSavedRole saved = become_owner(side_read(key, query)->relid);
 	Snapshot snapshot = InvalidSnapshot;
 	Snapshot crosscheck = InvalidSnapshot;
 
@@ -186,7 +178,7 @@ relata_foreign_key_run(ForeignKey *key, ForeignKeyQuery query, const ForeignKeyR
 	}
 	if (SPI_execute_snapshot(key->plans[query], values, nulls, snapshot, crosscheck, false, false, 0) < 0)
 		elog(ERROR, "could not run a query of temporal foreign key \"%s\"", key->name);
-	SetUserIdAndSecContext(saved.user, saved.context);
+	relata_run_as_end(saved);
 }
 
 static void
@@ -223,14 +215,14 @@ relata_foreign_key_each_child(ForeignKey *key, void (*visit)(ForeignKey *key, co
 	PushActiveSnapshot(GetLatestSnapshot());
 	while (more)
 	{
-		SavedUser saved = become_owner(key->child.relid);
+		RelataSavedRole saved = become_owner(key->child.relid);
 		SPITupleTable *children;
 
 		if (cursor == NULL)
 			cursor = SPI_cursor_open_with_args(NULL, psprintf("SELECT valid_from, valid_to, %1$s FROM %2$s AND pg_catalog.num_nulls(%1$s)" SQL_EQ "0", columns, relata_sql_live_rows(key->child.relid)),
 											   0, NULL, NULL, NULL, true, CURSOR_OPT_NO_SCROLL);
 		SPI_cursor_fetch(cursor, true, CHILDREN_PER_FETCH);
-		SetUserIdAndSecContext(saved.user, saved.context);
+		relata_run_as_end(saved);
 		children = SPI_tuptable;
 		more = SPI_processed > 0;
 		visit_children(key, children, visit);
