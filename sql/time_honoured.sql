@@ -91,7 +91,7 @@ SELECT * FROM (SELECT * FROM no_arguments()) s WHERE relata.as_of_system(s, :'ea
 SELECT * FROM (SELECT * FROM harmless()) s WHERE relata.all_versions(s);
 SELECT * FROM json_each('{}') f WHERE relata.as_of_system(f, :'earlier');
 SELECT * FROM (SELECT count(*) FROM relata.versions('price')) s WHERE relata.as_of_system(s, :'earlier');
-SELECT * FROM (SELECT query_to_xml('TABLE price', false, false, '')) s WHERE relata.as_of_system(s, :'earlier');
+SELECT * FROM (SELECT * FROM ts_stat('SELECT cents::text::tsvector FROM price')) s WHERE relata.as_of_system(s, :'earlier');
 WITH outer_query AS (SELECT top_cents()) SELECT * FROM (TABLE outer_query) s WHERE relata.as_of_system(s, :'earlier');
 
 -- The graph.

@@ -13,13 +13,19 @@
  *
  * The function manager's hook cannot see arguments.  So a predicate's times are left for it
  * by relata.pass_times(), which wraps the last argument to be computed, just before the call.
+ *
+ * The executor makes the calls of an aggregate's functions itself, so their marks are kept in a
+ * list that the plan carries.  Whatever else is no call is made into one by indirect.c.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/parallel.h"
+#include "access/table.h"
 #include "access/transam.h"
+#include "catalog/pg_depend.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_type.h"
 #include "fmgr.h"
@@ -37,16 +43,19 @@
 #include "compat.h"
 #include "query/calls.h"
 #include "query/expression.h"
+#include "query/indirect.h"
 #include "query/reading.h"
+#include "query/running.h"
 
 /* Kept in a call's funcformat. */
 typedef enum Mark
 {
+	MARK_NONE = COERCE_EXPLICIT_CALL,
 	MARK_POLICY = COERCE_SQL_SYNTAX,
 	MARK_BARRIER,
 	MARK_TIMES_PASSED,
 	MARK_TIMES_PAST_BARRIER, /* the same, from outside the barrier view that calls it */
-	MARK_NO_PLACE_FOR_TIMES	 /* it returns a set, and has no argument to wrap */
+	MARK_OUT_OF_REACH		 /* it cannot be given its viewpoint, and so may read no relata table */
 } Mark;
 
 typedef struct Marking
@@ -96,34 +105,70 @@ is_compiled(const FormData_pg_proc *form)
 	return form->prolang == INTERNALlanguageId || form->prolang == ClanguageId;
 }
 
-/* One that a user wrote, or a compiled one that returns rows, like paths_between(). */
+/* Of the compiled ones, not those that are immutable, nor our own that return no rows. */
 static bool
 may_read_tables(Oid function)
 {
 	FormData_pg_proc form;
 
-	return describe(function, &form) && (!is_compiled(&form) || form.proretset);
+	if (!describe(function, &form))
+		return relata_is_built_in_reader(function);
+	return !is_compiled(&form) || form.proretset ||
+		   (form.provolatile != PROVOLATILE_IMMUTABLE && form.prokind == PROKIND_FUNCTION &&
+			relata_extension_function_name(function) == NULL);
 }
 
-/* These uses of an operator cannot be written as a call, so they bear no mark. */
-static Oid
-unmarkable_operator(const Node *node)
+static bool
+any_may_read_tables(const List *functions, bool even_immutable)
 {
-	if (IsA(node, ScalarArrayOpExpr))
-		return ((const ScalarArrayOpExpr *) node)->opno;
-	return IsA(node, DistinctExpr) || IsA(node, NullIfExpr) ? ((const OpExpr *) node)->opno :
-															  InvalidOid;
+	ListCell *cell;
+
+	foreach(cell, functions)
+		if (may_read_tables(lfirst_oid(cell)) &&
+			(even_immutable || func_volatile(lfirst_oid(cell)) != PROVOLATILE_IMMUTABLE))
+			return true;
+	return false;
 }
 
-/* InvalidOid if there is none, or it is a built-in operator's. */
-static Oid
-function_called(const Node *node)
+/* A compiled operator is left as it is, since an index may serve it. */
+static bool
+node_may_read_tables(Node *node, bool even_immutable)
 {
-	Oid opno = IsA(node, OpExpr) ? ((const OpExpr *) node)->opno : unmarkable_operator(node);
+	List *functions = relata_functions_run(node);
+	FormData_pg_proc form;
 
-	if (IsA(node, FuncExpr))
-		return ((const FuncExpr *) node)->funcid;
-	return opno >= FirstUnpinnedObjectId ? get_opcode(opno) : InvalidOid;
+	if (functions != NIL && (IsA(node, OpExpr) || IsA(node, ScalarArrayOpExpr)) &&
+		describe(linitial_oid(functions), &form) && is_compiled(&form) && !form.proretset)
+		return false;
+	return any_may_read_tables(functions, even_immutable);
+}
+
+static bool
+is_aggregate(const Node *node)
+{
+	return IsA(node, Aggref) || IsA(node, WindowFunc);
+}
+
+/* Is it used by an index, a partition key or a generated column? */
+static bool
+is_in_stored_expression(Oid function)
+{
+	Relation depend = table_open(DependRelationId, AccessShareLock);
+	ScanKeyData keys[2];
+	SysScanDesc scan;
+	HeapTuple tuple;
+	bool found = false;
+
+	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(ProcedureRelationId));
+	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(function));
+	scan = systable_beginscan(depend, DependReferenceIndexId, true, NULL, lengthof(keys), keys);
+	while (!found && (tuple = systable_getnext(scan)) != NULL)
+		found = ((Form_pg_depend) GETSTRUCT(tuple))->classid == RelationRelationId;
+	systable_endscan(scan);
+	table_close(depend, AccessShareLock);
+	return found;
 }
 
 /* Does it read relata tables, or their logs, in a way that no time can be passed to? */
@@ -131,50 +176,48 @@ static bool
 ignores_times(const FuncExpr *call)
 {
 	static const char *const ours[] = {"audit", "changes", "diff", "lineage", "plot", "versions"};
-	static const Oid built_in[] = {F_DATABASE_TO_XML, F_DATABASE_TO_XML_AND_XMLSCHEMA,
-								   F_QUERY_TO_XML, F_QUERY_TO_XML_AND_XMLSCHEMA,
-								   F_SCHEMA_TO_XML, F_SCHEMA_TO_XML_AND_XMLSCHEMA,
-								   F_TABLE_TO_XML, F_TABLE_TO_XML_AND_XMLSCHEMA,
-								   F_TS_STAT_TEXT, F_TS_STAT_TEXT_TEXT};
 	const char *name = relata_extension_function_name(call->funcid);
 
 	for (size_t i = 0; name != NULL && i < lengthof(ours); i++)
 		if (strcmp(name, ours[i]) == 0)
 			return true;
-	for (size_t i = 0; i < lengthof(built_in); i++)
-		if (call->funcid == built_in[i])
-			return true;
 	return false;
 }
 
-/* Is this node a call of a function that might read a relata table, perhaps as an operator? */
+/* Does this node itself run a function that might read a relata table? */
 bool
 relata_call_may_read_tables(Node *call)
 {
-	return may_read_tables(function_called(call));
+	return node_may_read_tables(call, true);
 }
 
-/*
- * Must this node be passed a predicate's times, or refuse them?  An immutable function is
- * taken to read no table, which only a policy doubts.
- */
+/* Is it expected to, as it is not declared immutable? */
 bool
 relata_call_follows_viewpoint(Node *call)
 {
-	if (IsA(call, FuncExpr) && ignores_times((FuncExpr *) call))
-		return true;
-	return relata_call_may_read_tables(call) &&
-		   func_volatile(function_called(call)) != PROVOLATILE_IMMUTABLE;
+	return (IsA(call, FuncExpr) && ignores_times((FuncExpr *) call)) ||
+		   node_may_read_tables(call, false);
+}
+
+/* Might the checks of a domain read a relata table?  False for any other type. */
+bool
+relata_domain_may_read_tables(Oid type)
+{
+	return any_may_read_tables(relata_functions_of_domain(type), false);
 }
 
 static void
-refuse_predicate_over(Oid function, const char *reason)
+refuse_call(Oid function, bool under_predicate)
 {
 	ereport(ERROR,
 			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			 errmsg("time predicate cannot reach function %s()", get_func_name(function)),
-			 errdetail("%s", reason),
-			 errhint("Put the predicate on the tables, or call the function outside the view or subquery.")));
+			 under_predicate ?
+				 errmsg("time predicate cannot reach function %s()", get_func_name(function)) :
+				 errmsg("cannot use function %s() in a policy or a barrier view", get_func_name(function)),
+			 errdetail("It finds its rows by itself."),
+			 under_predicate ?
+				 errhint("Put the predicate on the tables, or call the function outside the view or subquery.") :
+				 errhint("Call it from a function of your own.")));
 }
 
 /* An expression that gives "value", having left the predicate's times for the next call. */
@@ -220,7 +263,7 @@ with_times(FuncExpr *call, const Marking *marking)
 	}
 	if (call->funcretset)
 	{
-		call->funcformat = (CoercionForm) MARK_NO_PLACE_FOR_TIMES;
+		call->funcformat = (CoercionForm) MARK_OUT_OF_REACH;
 		return (Node *) call;
 	}
 	when->expr = pass_times((Expr *) makeBoolConst(true, false), marking);
@@ -233,13 +276,30 @@ with_times(FuncExpr *call, const Marking *marking)
 	return (Node *) choice;
 }
 
+/*
+ * Many a function that looks a value up is declared immutable.  A policy doubts them all.  Others
+ * take the word of operators, and of functions that an index may have to be matched with.
+ */
 static bool
 needs_mark(Node *node, Mark mark)
 {
-	if (IsA(node, FuncExpr) && (int) ((FuncExpr *) node)->funcformat >= MARK_POLICY)
+	const FuncExpr *call = IsA(node, FuncExpr) ? (FuncExpr *) node : NULL;
+
+	if (is_aggregate(node) || (call != NULL && (int) call->funcformat >= MARK_POLICY) ||
+		!node_may_read_tables(node, true))
 		return false;
-	return relata_call_may_read_tables(node) &&
-		   (mark == MARK_POLICY || relata_call_follows_viewpoint(node));
+	return mark == MARK_POLICY || node_may_read_tables(node, false) ||
+		   (call != NULL && relata_extension_function_name(call->funcid) == NULL &&
+			!is_in_stored_expression(call->funcid));
+}
+
+static void
+remember_marked(Oid function)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+	marked = list_append_unique_oid(marked, function);
+	MemoryContextSwitchTo(caller);
 }
 
 static bool
@@ -248,35 +308,62 @@ comes_with_times(int mark)
 	return mark == MARK_TIMES_PASSED || mark == MARK_TIMES_PAST_BARRIER;
 }
 
+/* A call that does what the node does, and that the function manager's hook can be told of. */
+static FuncExpr *
+hookable_call(Node *node, Mark mark)
+{
+	const OpExpr *operation = IsA(node, OpExpr) ? (OpExpr *) node : NULL;
+	FuncExpr *call = IsA(node, FuncExpr) ? (FuncExpr *) node : NULL;
+
+	if (operation != NULL)
+	{
+		call = makeFuncExpr(get_opcode(operation->opno), operation->opresulttype, operation->args,
+							operation->opcollid, operation->inputcollid, COERCE_EXPLICIT_CALL);
+		call->funcretset = operation->opretset;
+	}
+	if (call == NULL)
+		return relata_as_call(node);
+	if (!relata_is_built_in_reader(call->funcid))
+		return call;
+	if (call->funcretset)
+		refuse_call(call->funcid, comes_with_times(mark));
+	return relata_as_call((Node *) call);
+}
+
 static Node *
 mark_calls(Node *node, Marking *marking)
 {
-	MemoryContext caller;
+	FuncExpr *call;
 
 	if (node == NULL || IsA(node, Query) || passes_times(node))
 		return node;
 	node = expression_tree_mutator(node, mark_calls, marking);
 	if (!needs_mark(node, marking->mark))
 		return node;
-	caller = MemoryContextSwitchTo(TopMemoryContext);
-	marked = list_append_unique_oid(marked, function_called(node));
-	MemoryContextSwitchTo(caller);
-	if (IsA(node, OpExpr))
-	{
-		const OpExpr *operation = (OpExpr *) node;
+	call = hookable_call(node, marking->mark);
+	call->funcformat = (CoercionForm) marking->mark;
+	remember_marked(call->funcid);
+	return comes_with_times(marking->mark) ? with_times(call, marking) : (Node *) call;
+}
 
-		node = (Node *) makeFuncExpr(function_called(node), operation->opresulttype,
-									 operation->args, operation->opcollid, operation->inputcollid,
-									 COERCE_EXPLICIT_CALL);
-		((FuncExpr *) node)->funcretset = operation->opretset;
-	}
-	if (!IsA(node, FuncExpr) && comes_with_times(marking->mark))
-		refuse_predicate_over(function_called(node),
-							  "Its operator is used with ANY, ALL, IS DISTINCT FROM or NULLIF.");
-	if (!IsA(node, FuncExpr))
-		return node;
-	((FuncExpr *) node)->funcformat = (CoercionForm) marking->mark;
-	return comes_with_times(marking->mark) ? with_times((FuncExpr *) node, marking) : node;
+static RelataImposedTime
+imposed_time(RelataAxis axis, bool is_set, TimestampTz time, const char *refusal)
+{
+	RelataImposedTime imposed = relata_viewpoint_capture(axis);
+
+	imposed.is_set = is_set;
+	imposed.time = time;
+	imposed.refusal = refusal;
+	return imposed;
+}
+
+/* Make it an error to read a relata table on this axis without naming a time. */
+static void
+refuse_reads(RelataAxis axis, const char *hint)
+{
+	RelataImposedTime refused = imposed_time(axis, false, 0, hint);
+
+	relata_viewpoint_impose(axis, &refused);
 }
 
 /* Inline first, so that a function that reads no table costs what it always did. */
@@ -294,6 +381,8 @@ simplify_and_mark(PlannerInfo *root, Node *call, Marking marking)
 	simplifying = true;
 	PG_TRY();
 	{
+		for (int axis = 0; comes_with_times(marking.mark) && axis < 2; axis++)
+			refuse_reads(axis, "A function that reads a table must be STABLE, not IMMUTABLE.");
 		simplified = eval_const_expressions(root, call);
 	}
 	PG_FINALLY();
@@ -333,19 +422,44 @@ relata_call_under_predicate(PlannerInfo *root, Node *call, RelataPredicateKind k
 	Mark mark = past_barrier ? MARK_TIMES_PAST_BARRIER : MARK_TIMES_PASSED;
 
 	if (IsA(call, FuncExpr) && ignores_times((FuncExpr *) call))
-		refuse_predicate_over(((FuncExpr *) call)->funcid, "It finds its rows by itself.");
+		refuse_call(((FuncExpr *) call)->funcid, true);
 	return simplify_and_mark(root, call, (Marking){mark, kind, times});
 }
 
-static RelataImposedTime
-imposed_time(RelataAxis axis, bool is_set, TimestampTz time, const char *refusal)
+/*
+ * Add the node's functions to a list for the plan to carry, if it is an aggregate.  Each member
+ * is a list of a function and its mark.  One that is used in two kinds of place can have neither.
+ */
+List *
+relata_note_aggregate(List *noted, Node *node, RelataCallPlace place)
 {
-	RelataImposedTime imposed = relata_viewpoint_capture(axis);
+	static const Mark marks[] = {[RELATA_PLACE_ORDINARY] = MARK_NONE,
+								 [RELATA_PLACE_POLICY] = MARK_POLICY,
+								 [RELATA_PLACE_BARRIER] = MARK_BARRIER,
+								 [RELATA_PLACE_PREDICATE] = MARK_OUT_OF_REACH};
+	ListCell *cell;
 
-	imposed.is_set = is_set;
-	imposed.time = time;
-	imposed.refusal = refusal;
-	return imposed;
+	if (!is_aggregate(node) || !node_may_read_tables(node, place == RELATA_PLACE_POLICY))
+		return noted;
+	foreach(cell, relata_functions_run(node))
+	{
+		noted = list_append_unique(noted, list_make2_oid(lfirst_oid(cell), marks[place]));
+		if (place != RELATA_PLACE_ORDINARY)
+			remember_marked(lfirst_oid(cell));
+	}
+	return noted;
+}
+
+/* Must the plan carry this list?  It then cannot have parallel workers, which would not get it. */
+bool
+relata_aggregates_have_marks(const List *noted)
+{
+	ListCell *cell;
+
+	foreach(cell, noted)
+		if (lsecond_oid(lfirst(cell)) != MARK_NONE)
+			return true;
+	return false;
 }
 
 /* A NULL time finds no version, and neither does -infinity. */
@@ -395,14 +509,30 @@ needs_hook(Oid function)
 	return describe(function, &form) && form.prorettype == EVENT_TRIGGEROID && !is_compiled(&form);
 }
 
-/* Where a call can bear no mark, it is taken for a policy's. */
-static int
-mark_of(const Node *call)
+/* The executor gives such a call parameters with no number. */
+static bool
+is_called_by_aggregate(const FuncExpr *call)
 {
-	if (call != NULL && IsA(call, FuncExpr))
-		return (int) ((const FuncExpr *) call)->funcformat;
-	return call != NULL && OidIsValid(unmarkable_operator(call)) ? MARK_POLICY :
-																   COERCE_EXPLICIT_CALL;
+	return call->args != NIL && IsA(linitial(call->args), Param) &&
+		   linitial_node(Param, call->args)->paramid == -1;
+}
+
+static int
+mark_of(const FmgrInfo *function)
+{
+	const FuncExpr *call = (const FuncExpr *) function->fn_expr;
+	int mark = MARK_NONE;
+	int found = 0;
+	ListCell *cell;
+
+	if (call == NULL || !IsA(call, FuncExpr))
+		return MARK_NONE;
+	if (!is_called_by_aggregate(call))
+		return (int) call->funcformat;
+	foreach(cell, relata_running_aggregates(function->fn_mcxt))
+		if (linitial_oid(lfirst(cell)) == function->fn_oid)
+			mark = ++found == 1 ? (int) lsecond_oid(lfirst(cell)) : MARK_OUT_OF_REACH;
+	return mark;
 }
 
 /* Note that the time in force on an axis, if there is one, has entered a barrier view. */
@@ -422,7 +552,7 @@ begin_call(const FmgrInfo *function)
 	FormData_pg_proc form = {0};
 	bool decides = describe(function->fn_oid, &form) &&
 				   (form.prosecdef || form.prorettype == EVENT_TRIGGEROID);
-	int mark = mark_of(function->fn_expr);
+	int mark = mark_of(function);
 	bool in_barrier = mark == MARK_BARRIER || mark == MARK_TIMES_PAST_BARRIER;
 	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
 	Running *call = palloc(sizeof(Running));
@@ -443,15 +573,10 @@ begin_call(const FmgrInfo *function)
 			relata_viewpoint_impose(axis, NULL);
 		else if (comes_with_times(mark) && OidIsValid(passed[axis].user))
 			relata_viewpoint_impose(axis, &passed[axis]);
-		else if (mark == MARK_NO_PLACE_FOR_TIMES)
-		{
-			RelataImposedTime refused = imposed_time(
-				axis, false, 0,
-				"A time predicate cannot reach a set-returning function that has no arguments. "
-				"Set relata.system_time or relata.valid_time instead.");
-
-			relata_viewpoint_impose(axis, &refused);
-		}
+		else if (mark == MARK_OUT_OF_REACH)
+			refuse_reads(axis, "A time predicate cannot reach an aggregate, or a set-returning "
+							   "function that has no arguments. Set relata.system_time or "
+							   "relata.valid_time instead.");
 		if (in_barrier && !decides)
 			pass_barrier(axis);
 	}

@@ -268,16 +268,31 @@ inherited_times(const Scope *scope)
 	return times;
 }
 
+static RelataCallPlace
+place_of(const Scope *scope)
+{
+	if (scope->in_policy)
+		return RELATA_PLACE_POLICY;
+	if ((scope->inherited == NULL && !scope->in_barrier) || has_first_rules(scope))
+		return RELATA_PLACE_ORDINARY;
+	return scope->inherited != NULL ? RELATA_PLACE_PREDICATE : RELATA_PLACE_BARRIER;
+}
+
 /* If the node calls a function, have that read as the tables around it do. */
 static Node *
 adjust_call(Node *node, const Scope *scope)
 {
-	if (scope->in_policy)
-		return relata_call_in_policy(scope->root, node);
-	if ((scope->inherited == NULL && !scope->in_barrier) || !relata_call_follows_viewpoint(node) ||
-		has_first_rules(scope))
+	RelataCallPlace place;
+
+	if (!relata_call_may_read_tables(node) && !relata_call_follows_viewpoint(node))
 		return node;
-	if (scope->inherited == NULL)
+	place = place_of(scope);
+	scope->premises->aggregates = relata_note_aggregate(scope->premises->aggregates, node, place);
+	if (place == RELATA_PLACE_ORDINARY)
+		return node;
+	if (place == RELATA_PLACE_POLICY)
+		return relata_call_in_policy(scope->root, node);
+	if (place == RELATA_PLACE_BARRIER)
 		return relata_call_in_barrier(scope->root, node);
 	node = relata_call_under_predicate(scope->root, node, scope->inherited->kind,
 									   inherited_times(scope), scope->inherited_past_barrier);
@@ -606,12 +621,16 @@ process_and_plan(Query *query, const char *text, int options, ParamListInfo para
 	if (relata_before_reading_hook != NULL)
 		relata_before_reading_hook(query, scope.root);
 	process_query(query, scope);
+	if (relata_aggregates_have_marks(premises.aggregates))
+		options &= ~CURSOR_OPT_PARALLEL_OK;
+	else
+		premises.aggregates = NIL;
 	asked = relata_asked_times(query);
 	plan = next_planner(query, text, options, parameters);
 	compat_finish_rights(plan);
 	relata_asked_times_attach(plan, asked);
 	if (premises.uncompacted != NIL || premises.shape_used != 0 ||
-		premises.moved_past_barrier != NIL)
+		premises.moved_past_barrier != NIL || premises.aggregates != NIL)
 		relata_replan_prepare(plan, original, options, &premises);
 	plan->invalItems = list_concat(plan->invalItems, scope.root->glob->invalItems);
 	plan->dependsOnRole |= scope.root->glob->dependsOnRole;
@@ -626,7 +645,8 @@ plan_query(Query *query, const char *text, int options, ParamListInfo parameters
 
 	if (relata_extension() == NULL)
 		plan = next_planner(query, text, options, parameters);
-	else if (query->commandType != CMD_SELECT || query->hasModifyingCTE || query->rowMarks != NIL)
+	else if (query->commandType != CMD_SELECT || query->hasModifyingCTE || query->rowMarks != NIL ||
+			 !query->canSetTag)
 		RELATA_READ_AS(RELATA_READ_LIVE, plan = process_and_plan(query, text, options, parameters));
 	else
 		plan = process_and_plan(query, text, options, parameters);

@@ -35,6 +35,10 @@ CREATE FUNCTION relata.pass_times(value anyelement, predicate integer, timestamp
 AS 'MODULE_PATHNAME', 'relata_pass_times' LANGUAGE c STABLE PARALLEL SAFE;
 COMMENT ON FUNCTION relata.pass_times IS 'internal: called by plans';
 
+CREATE FUNCTION relata.evaluate(VARIADIC "any") RETURNS "any"
+AS 'MODULE_PATHNAME', 'relata_evaluate' LANGUAGE c;
+COMMENT ON FUNCTION relata.evaluate IS 'internal: called by plans';
+
 CREATE FUNCTION relata.open_end(bigint) RETURNS timestamptz
 AS 'MODULE_PATHNAME', 'relata_open_end' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION relata.open_end IS 'infinity, given the largest bigint';

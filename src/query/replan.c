@@ -34,7 +34,8 @@ enum
 	CARRIED_OPTIONS,
 	CARRIED_SHAPE,
 	CARRIED_SHAPE_USED,
-	CARRIED_MOVED_PAST_BARRIER
+	CARRIED_MOVED_PAST_BARRIER,
+	CARRIED_AGGREGATES
 };
 
 /* It lives in the memory of the cached plan, which the server frees when nothing runs that. */
@@ -63,6 +64,7 @@ relata_replan_prepare(PlannedStmt *plan, Query *original, int options,
 	rte->values_lists = list_make5(premises->uncompacted, makeInteger(options),
 								   makeInteger(premises->shape), makeInteger(premises->shape_used),
 								   premises->moved_past_barrier);
+	rte->values_lists = lappend(rte->values_lists, premises->aggregates);
 	plan->rtable = lappend(plan->rtable, rte);
 }
 
@@ -84,6 +86,15 @@ relata_plan_moved_past_barrier(const PlannedStmt *plan)
 	const RangeTblEntry *entry = entry_of(plan);
 
 	return entry != NULL ? list_nth(entry->values_lists, CARRIED_MOVED_PAST_BARRIER) : NIL;
+}
+
+/* Likewise. */
+List *
+relata_plan_aggregates(const PlannedStmt *plan)
+{
+	const RangeTblEntry *entry = entry_of(plan);
+
+	return entry != NULL ? list_nth(entry->values_lists, CARRIED_AGGREGATES) : NIL;
 }
 
 static int

@@ -15,11 +15,13 @@ typedef struct RelataPremises
 	int shape;				  /* of the viewpoint that it was made in */
 	int shape_used;			  /* the bits of that which mattered */
 	List *moved_past_barrier; /* see relata_barrier_note() */
+	List *aggregates;		  /* see relata_note_aggregate() */
 } RelataPremises;
 
 extern void relata_replan_prepare(PlannedStmt *plan, Query *original, int options,
 								  const RelataPremises *premises);
 extern List *relata_plan_moved_past_barrier(const PlannedStmt *plan);
+extern List *relata_plan_aggregates(const PlannedStmt *plan);
 extern void relata_replan_for_viewpoint(QueryDesc *query, int flags);
 extern void relata_replan_if_compacted(QueryDesc *query);
 

@@ -14,10 +14,13 @@
 #include "access/table.h"
 #include "catalog/namespace.h"
 #include "commands/copy.h"
+#include "commands/prepare.h"
 #include "lib/ilist.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
+#include "tcop/pquery.h"
 #include "tcop/utility.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
@@ -27,8 +30,10 @@
 #include "catalog/viewpoint.h"
 #include "compat.h"
 #include "query/barrier.h"
+#include "query/calls.h"
 #include "query/replan.h"
 #include "query/running.h"
+#include "query/screen.h"
 
 /* The viewpoint that a query began with. */
 typedef struct Opened
@@ -47,10 +52,12 @@ static ExecutorRun_hook_type next_run;
 static ExecutorFinish_hook_type next_finish;
 static ProcessUtility_hook_type next_utility;
 
+/* A SELECT that cannot set the command's tag is the action of a rule on a write. */
 static bool
 writes_or_locks(const PlannedStmt *plan)
 {
-	return plan->commandType != CMD_SELECT || plan->hasModifyingCTE || plan->rowMarks != NIL;
+	return plan->commandType != CMD_SELECT || plan->hasModifyingCTE || plan->rowMarks != NIL ||
+		   !plan->canSetTag;
 }
 
 /* A plan lists the functions that it calls, other than those that are built in. */
@@ -86,13 +93,37 @@ start_and_remember(QueryDesc *query, int flags)
 	MemoryContextRegisterResetCallback(query->estate->es_query_cxt, &kept->cleanup);
 }
 
+/* The server checked the values that a client bound before it knew that they were for a write. */
+static void
+check_bound_domains(const QueryDesc *query)
+{
+	ParamListInfo bound = ActivePortal != NULL ? ActivePortal->portalParams : NULL;
+
+	if (bound == NULL || bound != query->params || bound->paramFetch != NULL)
+		return;
+	for (int i = 0; i < bound->numParams; i++)
+	{
+		const ParamExternData *parameter = &bound->params[i];
+
+		if (relata_domain_may_read_tables(parameter->ptype))
+			domain_check(parameter->value, parameter->isnull, parameter->ptype, NULL, NULL);
+	}
+}
+
+static void
+start_write(QueryDesc *query, int flags)
+{
+	check_bound_domains(query);
+	start_and_remember(query, flags);
+}
+
 static void
 start_executor(QueryDesc *query, int flags)
 {
 	if (relata_extension() == NULL)
 		next_start(query, flags);
 	else if (writes_or_locks(query->plannedstmt))
-		RELATA_READ_AS(RELATA_READ_LIVE, start_and_remember(query, flags));
+		RELATA_READ_AS(RELATA_READ_LIVE, start_write(query, flags));
 	else
 		start_and_remember(query, flags);
 }
@@ -106,6 +137,22 @@ find_opened(const QueryDesc *query)
 		if (dlist_container(Opened, link, iter.cur)->query == query)
 			return dlist_container(Opened, link, iter.cur);
 	return NULL;
+}
+
+/* What relata_note_aggregate() found in the running query that has this memory. */
+List *
+relata_running_aggregates(MemoryContext query_context)
+{
+	dlist_iter iter;
+
+	dlist_foreach(iter, &opened)
+	{
+		const QueryDesc *query = dlist_container(Opened, link, iter.cur)->query;
+
+		if (query->estate->es_query_cxt == query_context)
+			return relata_plan_aggregates(query->plannedstmt);
+	}
+	return NIL;
 }
 
 /* Enter the viewpoint of a query that has started.  Returns false if there is nothing to do. */
@@ -162,6 +209,22 @@ finish_executor(QueryDesc *query)
 		next_finish(query);
 }
 
+/* The arguments of such an EXECUTE are part of the write. */
+static bool
+executes_write(const ExecuteStmt *stmt)
+{
+	const PreparedStatement *prepared = FetchPreparedStatement(stmt->name, false);
+	ListCell *cell;
+
+	if (prepared == NULL)
+		return false;
+	foreach(cell, prepared->plansource->query_list)
+		if (lfirst_node(Query, cell)->commandType != CMD_UTILITY &&
+			relata_writes_or_locks(lfirst(cell)))
+			return true;
+	return false;
+}
+
 /* Does the statement leave the mode to the queries that it runs?  Any other may be deciding. */
 static bool
 only_runs_queries(const Node *stmt)
@@ -172,12 +235,17 @@ only_runs_queries(const Node *stmt)
 		case T_CreateTableAsStmt:
 		case T_DeclareCursorStmt:
 		case T_DoStmt:
-		case T_ExecuteStmt:
-		case T_ExplainStmt:
 		case T_FetchStmt:
 		case T_RefreshMatViewStmt:
 		case T_TransactionStmt:
 			return true;
+		case T_ExecuteStmt:
+			return ((const ExecuteStmt *) stmt)->params == NIL ||
+				   !executes_write((const ExecuteStmt *) stmt);
+		case T_ExplainStmt:
+			stmt = ((const ExplainStmt *) stmt)->query;
+			stmt = IsA(stmt, Query) ? ((const Query *) stmt)->utilityStmt : NULL;
+			return stmt == NULL || only_runs_queries(stmt);
 		case T_CopyStmt:
 			return !((const CopyStmt *) stmt)->is_from;
 		default:

@@ -7,5 +7,6 @@
 #define RELATA_QUERY_RUNNING_H
 
 extern void relata_running_init(void);
+extern List *relata_running_aggregates(MemoryContext query_context);
 
 #endif

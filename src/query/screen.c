@@ -142,10 +142,12 @@ writes_or_locks(Node *node, void *context)
 	if (!IsA(node, Query))
 		return expression_tree_walker(node, writes_or_locks, context);
 	return query->commandType != CMD_SELECT || query->rowMarks != NIL ||
+		   query->querySource == QSRC_INSTEAD_RULE || query->querySource == QSRC_QUAL_INSTEAD_RULE ||
+		   query->querySource == QSRC_NON_INSTEAD_RULE ||
 		   query_tree_walker((Query *) node, writes_or_locks, context, 0);
 }
 
-/* Does any part of the statement change or lock rows? */
+/* Does any part of the statement change or lock rows, or is it what a rule made of such a one? */
 bool
 relata_writes_or_locks(Query *statement)
 {
