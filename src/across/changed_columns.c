@@ -3,7 +3,8 @@
  *		The columns whose values at an earlier time a restore cannot go back to.
  *
  * A time query shows a default or NULL in a column that was added since.  It also shows NULL where
- * a change of type has made that of a value.  Neither is what the table believed then.
+ * a change of type has made that of a value, and where the value was erased.  None of these is what
+ * the table believed then.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -16,7 +17,7 @@
 #include "schema/column_map.h"
 #include "store/version_scan.h"
 
-/* Those that have been added or retyped since a revision. */
+/* All of the table's columns, with what has become of each since a revision. */
 static List *
 columns_since(const List *revisions, const RelataRevision *then)
 {
@@ -27,15 +28,12 @@ columns_since(const List *revisions, const RelataRevision *then)
 	{
 		const RelataRevisionColumn *new = &now->columns[i];
 		const RelataRevisionColumn *old = relata_revision_column(then, new->id);
-		ChangedColumn *column;
+		ChangedColumn *column = palloc(sizeof(ChangedColumn));
 
-		if (old != NULL && old->slot == new->slot)
-			continue;
-		column = palloc(sizeof(ChangedColumn));
 		if (old == NULL)
-			*column = (ChangedColumn){new->name, relata_revision_adding(revisions, new->id)->stamp, NULL, 0, new->slot};
+			*column = (ChangedColumn){new->name, relata_revision_adding(revisions, new->id)->stamp, NULL, 0, new->slot, new->id, false};
 		else
-			*column = (ChangedColumn){new->name, DT_NOBEGIN, makeStringInfo(), old->slot, new->slot};
+			*column = (ChangedColumn){new->name, DT_NOBEGIN, makeStringInfo(), old->slot, new->slot, new->id, false};
 		changed = lappend(changed, column);
 	}
 	return changed;
@@ -88,7 +86,8 @@ examine_version(RelataVersionScan *scan, List *changed, const char *undated)
 	{
 		ChangedColumn *column = lfirst(cell);
 
-		if (column->lost_rows != NULL && is_null(scan, column->new_slot) && !is_null(scan, column->old_slot))
+		column->erased |= relata_tag_is_erased(&version->tag, column->id);
+		if (column->lost_rows != NULL && column->old_slot != column->new_slot && is_null(scan, column->new_slot) && !is_null(scan, column->old_slot))
 			appendStringInfo(column->lost_rows, "," INT64_FORMAT, version->row_id);
 	}
 }
@@ -105,17 +104,6 @@ examine_versions(RelataVersionScan *scan, List *changed, const char *undated)
 	MemoryContextDelete(scratch);
 }
 
-static bool
-any_retyped(const List *changed)
-{
-	ListCell *cell;
-
-	foreach(cell, changed)
-		if (((const ChangedColumn *) lfirst(cell))->lost_rows != NULL)
-			return true;
-	return false;
-}
-
 /*
  * The ChangedColumns of a locked table since a time.  Lost values are looked for in the rows
  * whose ids the list points to, or in all if it is NIL.
@@ -128,19 +116,23 @@ relata_changed_columns(const Subject *subject, TimestampTz time, const List *row
 	const RelataRevision *then = relata_revision_at(table->revisions, time);
 	const char *undated = time < then->stamp ? changed_before_log(table) : NULL;
 	List *changed = columns_since(table->revisions, then);
+	RelataVersionScan *scan = relata_version_scan_begin(table, snapshot);
+	ListCell *cell;
 
-	if (undated != NULL || any_retyped(changed))
+	for (int i = 0; i < Max(list_length(row_ids), 1); i++)
 	{
-		RelataVersionScan *scan = relata_version_scan_begin(table, snapshot);
+		const int64 *id = row_ids != NIL ? list_nth(row_ids, i) : NULL;
 
-		for (int i = 0; i < Max(list_length(row_ids), 1); i++)
-		{
-			const int64 *id = row_ids != NIL ? list_nth(row_ids, i) : NULL;
+		relata_version_scan_known(scan, id != NULL ? *id : 1, id != NULL ? *id : PG_INT64_MAX, time);
+		examine_versions(scan, changed, undated);
+	}
+	relata_version_scan_end(scan);
+	foreach(cell, changed)
+	{
+		const ChangedColumn *column = lfirst(cell);
 
-			relata_version_scan_known(scan, id != NULL ? *id : 1, id != NULL ? *id : PG_INT64_MAX, time);
-			examine_versions(scan, changed, undated);
-		}
-		relata_version_scan_end(scan);
+		if (column->lost_rows != NULL && column->lost_rows->len == 0 && !column->erased)
+			changed = foreach_delete_current(changed, cell);
 	}
 	UnregisterSnapshot(snapshot);
 	return changed;
@@ -157,7 +149,7 @@ relata_changed_column(const List *changed, const FormData_pg_attribute *attr)
 		const ChangedColumn *column = lfirst(cell);
 
 		if (strcmp(column->name, NameStr(attr->attname)) == 0)
-			return column->lost_rows == NULL || column->lost_rows->len > 0 ? column : NULL;
+			return column;
 	}
 	return NULL;
 }

@@ -17,6 +17,8 @@ typedef struct ChangedColumn
 	StringInfo lost_rows; /* if not: the ids, each after a comma, of the rows whose value is lost */
 	int32 old_slot;
 	int32 new_slot;
+	int32 id;
+	bool erased; /* in some version of that time */
 } ChangedColumn;
 
 extern List *relata_changed_columns(const Subject *subject, TimestampTz time, const List *row_ids);

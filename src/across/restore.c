@@ -154,15 +154,19 @@ restored_value(const Restore *restore, const FormData_pg_attribute *attr)
 {
 	const ChangedColumn *changed = relata_changed_column(restore->changed, attr);
 	const char *name = relata_subject_column(attr);
+	char *last;
 
 	if (changed == NULL)
 		return psprintf("o.%s", name);
-	if (changed->lost_rows != NULL)
-		return psprintf("CASE WHEN o._row_id" SQL_EQ "ANY ('{%1$s}'::pg_catalog.int8[]) THEN t.%2$s ELSE o.%2$s END", changed->lost_rows->data + 1, name);
 
-	/* A row that was deleted before the column came has never had a value in it. */
-	return psprintf("CASE WHEN t.system_from" SQL_LT "%1$s AND pg_catalog.num_nulls(t.%2$s)" SQL_EQ "1 THEN %3$s ELSE t.%2$s END",
-					relata_time_literal(changed->added_at), name, default_of(restore, attr));
+	/* A deleted row's value may be erased.  One deleted before the column came never had any. */
+	last = psprintf("CASE WHEN relata.is_erased(t._relata, %1$d) OR (t.system_from" SQL_LT "%2$s AND pg_catalog.num_nulls(t.%3$s)" SQL_EQ "1)"
+					" THEN %4$s ELSE t.%3$s END",
+					changed->id, relata_time_literal(changed->added_at), name, default_of(restore, attr));
+	if (changed->lost_rows == NULL)
+		return last;
+	return psprintf("CASE WHEN relata.is_erased(o._relata, %d) OR o._row_id" SQL_EQ "ANY ('{0%s}'::pg_catalog.int8[]) THEN %s ELSE o.%s END",
+					changed->id, changed->lost_rows->data, last, name);
 }
 
 /*

@@ -164,12 +164,14 @@ relata_conversion_for(Oid history, Oid relid, const AlterTableCmd *command, cons
 {
 	RelataConversion *conversion = palloc(sizeof(RelataConversion));
 	Expr *value = copyObject(new_value(relid, command, text));
+	const RelataMappedColumn *mapped = relata_column_map_find(relata_column_map_read(history), command->name);
 	Binding binding = {relid, history, false};
 
 	renumber((Node *) value, &binding);
 
 	*conversion = (RelataConversion){
 		.column = pstrdup(command->name),
+		.column_id = mapped != NULL ? mapped->id : 0,
 		.expression = binding.impossible ? NULL : value,
 		.old_attnum = get_attnum(history, command->name),
 		.added_sources = added_sources(history, relid, value),
@@ -305,14 +307,18 @@ convert_version(TupleTableSlot *slot, void *argument)
 {
 	Converting *converting = argument;
 	int settings = NewGUCNestLevel();
+	RelataTag tag = relata_version_get(slot, relata_relation(converting->history)->attnums).tag;
 	ListCell *cell;
 
 	/* The user's expression finds the same objects for old values as for present ones. */
 	set_config_option("search_path", converting->search_path, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
 	ResetExprContext(converting->row_context);
 	converting->row_context->ecxt_scantuple = slot;
+
+	/* An erased value stays NULL, whatever the expression would make of that. */
 	foreach(cell, converting->converters)
-		convert_value(converting, lfirst(cell), slot);
+		if (!relata_tag_is_erased(&tag, ((const Converter *) lfirst(cell))->conversion->column_id))
+			convert_value(converting, lfirst(cell), slot);
 	AtEOXact_GUC(true, settings);
 }
 

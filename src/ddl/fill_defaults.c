@@ -74,7 +74,7 @@ count_version(Gap *gap, RelataVersionScan *scan, const List *pins)
 	ListCell *cell;
 
 	relata_version_scan_value(scan, gap->column->slot, &type, &isnull);
-	if (!isnull || relata_version_scan_revision(scan)->stamp >= gap->added_at)
+	if (!isnull || relata_tag_is_erased(&version->tag, gap->column->id) || relata_version_scan_revision(scan)->stamp >= gap->added_at)
 		return;
 	gap->versions++;
 	foreach(cell, pins)
@@ -145,7 +145,7 @@ fill_version(TupleTableSlot *slot, void *argument)
 	{
 		const Gap *gap = lfirst(cell);
 
-		if (commit >= gap->added_at || !slot->tts_isnull[gap->attnum - 1])
+		if (commit >= gap->added_at || !slot->tts_isnull[gap->attnum - 1] || relata_tag_is_erased(&version.tag, gap->column->id))
 			continue;
 		slot->tts_values[gap->attnum - 1] = gap->value;
 		slot->tts_isnull[gap->attnum - 1] = false;

@@ -19,6 +19,7 @@
 #include "ledger/gather.h"
 #include "ledger/log_entry.h"
 #include "ledger/prove.h"
+#include "ledger/removal.h"
 #include "ledger/signing.h"
 #include "ledger/table_entries.h"
 #include "provenance/stored.h"
@@ -31,6 +32,7 @@ typedef struct Claim
 	StringInfo entry;
 	StringInfo detail; /* what the entry has the hash of; may be empty */
 	RelataWitness witness;
+	uint64 index; /* of its commit in the ledger, once it has been witnessed */
 } Claim;
 
 /* The checkpoint that a proof leads to. */
@@ -86,8 +88,8 @@ append_path(StringInfo out, const char *start, const MerklePath *path)
 	append_line(out, start, path->hashes, sizeof(MerkleHash) * path->count);
 }
 
-/* Find the paths of all the claims on one commit, and return its place in the ledger. */
-static uint64
+/* Find the paths of all the claims on one commit, and its place in the ledger. */
+static void
 witness_commit(const Goal *goal, const List *claims, TimestampTz stamp)
 {
 	RelataEntries *entries = relata_gather_commits(stamp - 1, stamp);
@@ -115,15 +117,15 @@ witness_commit(const Goal *goal, const List *claims, TimestampTz stamp)
 				 errmsg("commit of %s does not match the ledger", timestamptz_to_str(stamp)),
 				 errhint("Call relata.verify() to find what has changed.")));
 	relata_entries_end(entries);
-	return index;
+	foreach(cell, claims)
+		if (((Claim *) lfirst(cell))->stamp == stamp)
+			((Claim *) lfirst(cell))->index = index;
 }
 
-/* The claims on one commit are together. */
 static char *
 write_proof(const Goal *goal, const List *claims)
 {
 	StringInfo out = makeStringInfo();
-	uint64 index = 0;
 	ListCell *cell;
 
 	appendStringInfoString(out, MERKLE_PROOF_HEADER "\n");
@@ -134,13 +136,13 @@ write_proof(const Goal *goal, const List *claims)
 		MerklePath path;
 
 		if (!claim->witness.found)
-			index = witness_commit(goal, claims, claim->stamp);
-		merkle_prove_inclusion(&path, index, goal->size, relata_ledger_subtree, goal->ledger);
+			witness_commit(goal, claims, claim->stamp);
+		merkle_prove_inclusion(&path, claim->index, goal->size, relata_ledger_subtree, goal->ledger);
 		append_line(out, "entry ", claim->entry->data, claim->entry->len);
 		if (claim->detail->len > 0)
 			append_line(out, "detail ", claim->detail->data, claim->detail->len);
 		append_path(out, psprintf("commit " INT64_FORMAT " " UINT64_FORMAT " " UINT64_FORMAT " ", claim->stamp, tree->watched, tree->size), &claim->witness.path);
-		append_path(out, psprintf("ledger " UINT64_FORMAT " ", index), &path);
+		append_path(out, psprintf("ledger " UINT64_FORMAT " ", claim->index), &path);
 	}
 	appendStringInfo(out, "\n%s", goal->note);
 	return out->data;
@@ -194,16 +196,19 @@ claim_version(const Goal *goal, const RelataStoredTable *table, RelataVersionSca
 	RelataTrace trace = relata_trace(version);
 	TimestampTz opened = relata_opening_commit(&dating, &trace);
 	TimestampTz closed = relata_closing_commit(&dating, &trace);
+	TimestampTz sealed = relata_sealing_commit(&dating, &trace);
 	List *claims = NIL;
-	Claim *opening = add_claim(&claims, opened);
+	Claim *opening = add_claim(&claims, sealed);
 	int settings;
 
-	require_covered(goal, opened);
+	require_covered(goal, sealed);
 	settings = relata_text_settings_pin();
 	relata_encode_opening(relata_encoder_begin(table), scan, opening->entry);
 	AtEOXact_GUC(true, settings);
 	relata_encode_shape(relata_version_scan_revision(scan), opening->detail);
-	if (opened == relata_version_commit(version, table->id))
+
+	/* Only the stamp of its first entry would tie an imported version to its record. */
+	if (opened == relata_version_commit(version, table->id) && (!trace.imported || sealed == opened))
 		claim_record(&claims, table->id, opened, version->tag.record, snapshot);
 	if (goal_covers(goal, closed))
 	{

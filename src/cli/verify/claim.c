@@ -16,6 +16,7 @@
 #define REF_SIZE 24
 #define FLAG_ENDED 0x02
 #define FLAG_IMPORTED 0x04
+#define FLAG_REDACTED 0x80
 #define RECORD_PREFIX_SIZE 17 /* its state and its salt */
 
 typedef struct Opening
@@ -93,6 +94,16 @@ show_event(const Claim *claim, MerkleBytes *kind, MerkleBytes *detail)
 	return true;
 }
 
+/* A redacted version lists the ids of its erased columns.  Its values tell the same. */
+static bool
+skip_erased_ids(MerkleBytes *entry, const Opening *opening)
+{
+	MerkleBytes skipped;
+	uint64_t size;
+
+	return !(opening->flags & FLAG_REDACTED) || (merkle_take_integer(entry, 1, &size) && merkle_take(entry, size, &skipped));
+}
+
 static bool
 parse_opening(MerkleBytes entry, Opening *opening)
 {
@@ -107,7 +118,7 @@ parse_opening(MerkleBytes entry, Opening *opening)
 		   merkle_take_integer(&entry, 8, &opening->valid_to) && merkle_take_integer(&entry, 1, &opening->flags) &&
 		   merkle_take_integer(&entry, 4, &opening->record) && merkle_take(&entry, REF_SIZE, &opening->origin) &&
 		   merkle_take(&entry, 8, &skipped) && merkle_take_copy(&entry, MERKLE_HASH_SIZE, opening->shape.bytes) &&
-		   merkle_take(&entry, entry.size, &opening->values);
+		   skip_erased_ids(&entry, opening) && merkle_take(&entry, entry.size, &opening->values);
 }
 
 static bool
@@ -151,7 +162,11 @@ show_opening(const Claim *claim, const Opening *opening)
 	show_time("  valid_from", opening->valid_from);
 	show_time("  valid_to", opening->valid_to);
 	show_time("  system_from", opening->system_from);
-	if (opening->system_from != (uint64_t) claim->stamp)
+	if (opening->flags & FLAG_REDACTED)
+		show_time(opening->flags & FLAG_IMPORTED ? "  loaded with that system time; values were erased, and the rest sealed at" :
+												   "  values were erased, and the rest sealed at",
+				  claim->stamp);
+	else if (opening->system_from != (uint64_t) claim->stamp)
 		show_time("  loaded with that system time, and not sealed until", claim->stamp);
 	if (memcmp(opening->origin.data, no_ref, REF_SIZE) != 0)
 		show_ref("  derived_from", opening->origin);

@@ -110,7 +110,7 @@ sub values_of
 	{
 		my $value;
 
-		($value, $bytes) = $bytes =~ /^N/ ? (undef, substr $bytes, 1) : unpack 'x N/a a*', $bytes;
+		($value, $bytes) = $bytes =~ /^[NE]/ ? (undef, substr $bytes, 1) : unpack 'x N/a a*', $bytes;
 		push @values, $value;
 	}
 	return @values;
@@ -161,6 +161,8 @@ sub check_proof
 	my ($kind, $ref, $flags, $number, $shape, $values) = unpack 'a a24 x32 C N x32 a32 a*', $opening->{bytes};
 
 	croak 'wrong shape' if $kind ne 'V' || $shape ne sha256($opening->{detail});
+
+	(undef, $values) = unpack 'C/a a*', $values if $flags & 128;
 
 	my (undef, $table, @columns) = values_of($opening->{detail});
 	my @values = values_of($values);
