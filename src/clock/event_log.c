@@ -61,6 +61,7 @@ relata_event(uint64 table_id, Oid relid, const char *kind, const char *detail)
 	event = palloc0(sizeof(Event));
 	event->subtransaction = GetCurrentSubTransactionId();
 	event->log = relata_extension_relid("event_log");
+	event->values[EVENT_STAMP] = TimestampTzGetDatum(RELATA_PROVISIONAL);
 	event->values[EVENT_TABLE_ID] = Int64GetDatum((int64) table_id);
 	event->values[EVENT_TABLE_NAME] = CStringGetTextDatum(relata_qualified_name(relid));
 	event->values[EVENT_KIND] = CStringGetTextDatum(kind);
@@ -98,6 +99,19 @@ static bool
 still_loggable(const Event *event)
 {
 	return OidIsValid(event->log) && event->log == relata_extension_relid("event_log");
+}
+
+/* One of this transaction's events, from 0, as a row with the provisional time; false if none. */
+bool
+relata_pending_event(int index, const Datum **values, const bool **nulls)
+{
+	const Event *event = index < list_length(events) ? list_nth(events, index) : NULL;
+
+	if (event == NULL)
+		return false;
+	*values = event->values;
+	*nulls = event->nulls;
+	return true;
 }
 
 bool

@@ -23,6 +23,7 @@ enum
 
 extern void relata_event(uint64 table_id, Oid relid, const char *kind, const char *detail);
 extern TimestampTz relata_event_next(uint64 table_id, TimestampTz after);
+extern bool relata_pending_event(int index, const Datum **values, const bool **nulls);
 extern bool relata_events_pending(void);
 extern void relata_events_write(TimestampTz stamp);
 extern void relata_events_abort_subtransaction(SubTransactionId subtransaction);

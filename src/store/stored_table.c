@@ -31,28 +31,52 @@ id_of(Oid relid)
 	return table != NULL && OidIsValid(table->history) && table->root == relid && table->is_history == table->retired ? table->id : 0;
 }
 
-static Oid
-locate(uint64 table_id)
+static Hint *
+find_hint(uint64 table_id, HASHACTION action)
 {
-	const Hint *hint;
-	ListCell *cell;
-
 	if (hints == NULL)
 	{
 		HASHCTL control = {.keysize = sizeof(uint64), .entrysize = sizeof(Hint)};
 
 		hints = hash_create("relata table ids", 64, &control, HASH_ELEM | HASH_BLOBS);
 	}
-	hint = hash_search(hints, &table_id, HASH_FIND, NULL);
-	if (hint != NULL && id_of(hint->relid) == table_id)
-		return hint->relid;
+	return hash_search(hints, &table_id, action, NULL);
+}
+
+/* The OIDs of all whole tables and retired histories.  It locks none. */
+List *
+relata_stored_table_relids(void)
+{
+	List *relids = NIL;
+	ListCell *cell;
 
 	foreach(cell, relata_label_relations())
 	{
-		if (id_of(lfirst_oid(cell)) == table_id)
-			return ((Hint *) hash_search(hints, &table_id, HASH_ENTER, NULL))->relid = lfirst_oid(cell);
+		uint64 id = id_of(lfirst_oid(cell));
+
+		if (id == 0)
+			continue;
+		find_hint(id, HASH_ENTER)->relid = lfirst_oid(cell);
+		relids = lappend_oid(relids, lfirst_oid(cell));
 	}
-	return InvalidOid;
+	return relids;
+}
+
+static Oid
+hinted(uint64 table_id)
+{
+	const Hint *hint = find_hint(table_id, HASH_FIND);
+
+	return hint != NULL && id_of(hint->relid) == table_id ? hint->relid : InvalidOid;
+}
+
+/* The relation of a table, or of its retired history; InvalidOid if none.  It takes no lock. */
+Oid
+relata_stored_table_locate(uint64 table_id)
+{
+	if (!OidIsValid(hinted(table_id)))
+		list_free(relata_stored_table_relids());
+	return hinted(table_id);
 }
 
 /* Locks it.  NULL if nothing is left of it. */
@@ -65,7 +89,7 @@ relata_stored_table(uint64 table_id, Snapshot snapshot)
 	/* It may be dropped while we wait for the lock. */
 	do
 	{
-		relid = table_id != 0 ? locate(table_id) : InvalidOid;
+		relid = table_id != 0 ? relata_stored_table_locate(table_id) : InvalidOid;
 		if (!OidIsValid(relid))
 			return NULL;
 		LockRelationOid(relid, AccessShareLock);
@@ -89,7 +113,7 @@ relata_stored_table_lock_whole(uint64 table_id)
 {
 	Oid root;
 
-	while (OidIsValid(root = locate(table_id)))
+	while (OidIsValid(root = relata_stored_table_locate(table_id)))
 	{
 		List *family = find_all_inheritors(root, NoLock, NULL);
 		int locked = 0;
@@ -112,7 +136,16 @@ RelataStoredTable *
 relata_stored_table_named(Oid relid, Snapshot snapshot)
 {
 	LockRelationOid(relid, AccessShareLock);
+	if (id_of(relid) != 0)
+		find_hint(id_of(relid), HASH_ENTER)->relid = relid;
 	return relata_stored_table(id_of(relid) != 0 ? id_of(relid) : relata_table_required(relid)->id, snapshot);
+}
+
+/* The relation that stands for a table, and bears its rights: itself, or its retired history. */
+Oid
+relata_stored_table_relid(const RelataStoredTable *table)
+{
+	return OidIsValid(table->relid) ? table->relid : table->history;
 }
 
 /* Pointers to the ids of all tables, live or retired. */

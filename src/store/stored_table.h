@@ -19,6 +19,9 @@ typedef struct RelataStoredTable
 extern RelataStoredTable *relata_stored_table(uint64 table_id, Snapshot snapshot);
 extern RelataStoredTable *relata_stored_table_named(Oid relid, Snapshot snapshot);
 extern void relata_stored_table_lock_whole(uint64 table_id);
+extern Oid relata_stored_table_locate(uint64 table_id);
+extern Oid relata_stored_table_relid(const RelataStoredTable *table);
+extern List *relata_stored_table_relids(void);
 extern List *relata_stored_table_ids(void);
 
 #endif
