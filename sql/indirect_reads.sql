@@ -86,5 +86,23 @@ TABLE bill;
 CREATE RULE report AS ON DELETE TO bill DO INSTEAD SELECT sum(cents), total() FROM item;
 DELETE FROM bill;
 
+-- A job takes the times that are in force where it is submitted, and gives none to a definer.
+CREATE FUNCTION as_definer() RETURNS bigint LANGUAGE sql STABLE SECURITY DEFINER AS 'SELECT public.total()';
+CREATE FUNCTION submit_as_definer() RETURNS bigint LANGUAGE sql SECURITY DEFINER AS $$ SELECT relata.submit_job('SELECT total()') $$;
+CREATE VIEW submitted AS SELECT relata.submit_job('SELECT total(), as_definer()') AS id;
+CREATE TABLE job AS SELECT 'system time' AS under, id FROM submitted s WHERE relata.as_of_system(s, :'earlier');
+INSERT INTO job SELECT 'valid time', id FROM submitted s WHERE relata.as_of(s, '2001-01-01');
+SET relata.valid_time = '2001-01-01';
+INSERT INTO job SELECT 'definer', submit_as_definer();
+RESET relata.valid_time;
+SELECT count(relata.wait_job(id)) FROM job;
+SELECT under, relata.job_result(id) FROM job ORDER BY id;
+
+-- The first time of a session reaches a SQL function that the statement has already run.
+SELECT relata.configure('item', reads => 'current') IS NOT NULL AS configured;
+CREATE FUNCTION planned_once() RETURNS bigint LANGUAGE sql AS 'SELECT sum(cents) FROM item';
+\c
+SELECT set_config('relata.system_time', at, true) <> '' AS in_the_past, planned_once() FROM unnest(ARRAY['', :'earlier']) at;
+
 DROP OWNED BY regress_indirect;
 DROP ROLE regress_indirect;

@@ -14,6 +14,7 @@
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "fmgr.h"
+#include "storage/lmgr.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
@@ -115,6 +116,27 @@ relata_wait_for_stable(void)
 	}
 	UnregisterSnapshot(snapshot);
 	return stable;
+}
+
+/*
+ * The same, once every stamp up to a past time has finished too.  If the result is earlier than
+ * that time, no commit lies between the two.  Not on a standby.
+ */
+TimestampTz
+relata_wait_for_stable_at(TimestampTz time)
+{
+	TransactionId holder;
+
+	if (relata_database_is_mirror())
+		ereport(ERROR,
+				(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				 errmsg("could not pin a query to a system time that is not settled"),
+				 errdetail("This server cannot tell that it has received every commit up to that time."),
+				 errhint("Ask for a time no later than relata.stable_time().")));
+	while (relata_clock_finished(&holder) < time && TransactionIdIsValid(holder) &&
+		   !TransactionIdIsCurrentTransactionId(holder))
+		XactLockTableWait(holder, NULL, NULL, XLTW_None);
+	return relata_wait_for_stable();
 }
 
 /*

@@ -12,6 +12,7 @@
 extern TimestampTz relata_visible_time_in(Snapshot snapshot);
 extern TimestampTz relata_stable_time_in(Snapshot snapshot);
 extern TimestampTz relata_wait_for_stable(void);
+extern TimestampTz relata_wait_for_stable_at(TimestampTz time);
 extern void relata_report_held_back(const char *waiting, TimestampTz stamp);
 
 #endif

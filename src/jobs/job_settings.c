@@ -11,7 +11,9 @@
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/guc_tables.h"
+#include "utils/timestamp.h"
 
+#include "catalog/viewpoint.h"
 #include "compat.h"
 #include "jobs/job.h"
 
@@ -39,6 +41,17 @@ is_carried(const struct config_generic *setting)
 	return (setting->source > PGC_S_ARGV && setting->source != PGC_S_OVERRIDE) || is_among(setting->name, always);
 }
 
+/* NULL if it is not carried.  The valid time in force need not be that of the setting. */
+static const char *
+carried_value(const struct config_generic *setting)
+{
+	TimestampTz time;
+
+	if (strcmp(setting->name, "relata.valid_time") == 0)
+		return relata_viewpoint_time(RELATA_VALID_AXIS, &time) ? timestamptz_to_str(time) : "";
+	return is_carried(setting) ? GetConfigOption(setting->name, true, false) : NULL;
+}
+
 ArrayType *
 relata_job_settings_capture(void)
 {
@@ -49,7 +62,7 @@ relata_job_settings_capture(void)
 
 	for (int i = 0; i < count; i++)
 	{
-		const char *value = is_carried(all[i]) ? GetConfigOption(all[i]->name, true, false) : NULL;
+		const char *value = carried_value(all[i]);
 
 		if (value == NULL)
 			continue;

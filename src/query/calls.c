@@ -105,7 +105,17 @@ is_compiled(const FormData_pg_proc *form)
 	return form->prolang == INTERNALlanguageId || form->prolang == ClanguageId;
 }
 
-/* Of the compiled ones, not those that are immutable, nor our own that return no rows. */
+/* Of our own functions that return no rows, only these take a time from the viewpoint. */
+static bool
+is_ours_and_timeless(Oid function)
+{
+	const char *name = relata_extension_function_name(function);
+
+	return name != NULL && strcmp(name, "exhibit_add") != 0 && strcmp(name, "open_snapshot") != 0 &&
+		   strcmp(name, "submit_job") != 0;
+}
+
+/* A compiled function that returns no rows is trusted if it is immutable. */
 static bool
 may_read_tables(Oid function)
 {
@@ -115,7 +125,7 @@ may_read_tables(Oid function)
 		return relata_is_built_in_reader(function);
 	return !is_compiled(&form) || form.proretset ||
 		   (form.provolatile != PROVOLATILE_IMMUTABLE && form.prokind == PROKIND_FUNCTION &&
-			relata_extension_function_name(function) == NULL);
+			!is_ours_and_timeless(function));
 }
 
 static bool

@@ -9,6 +9,7 @@
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
+#include "tcop/pquery.h"
 
 #include "catalog/extension.h"
 #include "catalog/tables.h"
@@ -55,6 +56,16 @@ is_on_shards(const RangeTblEntry *rte)
 	return relata_describe_shards(rte->relid, rte->relkind, &shards);
 }
 
+/*
+ * Cached plans are dropped when the session first has a time.  But a SQL function may keep its
+ * plans by itself, until the statement that called it ends.
+ */
+static bool
+may_meet_time(void)
+{
+	return relata_viewpoint_has_moved() || ActivePortal != NULL;
+}
+
 static bool
 depends_on_viewpoint(const RangeTblEntry *rte)
 {
@@ -63,8 +74,7 @@ depends_on_viewpoint(const RangeTblEntry *rte)
 	if (rte->rtekind != RTE_RELATION || !rte->inh)
 		return false;
 	table = relata_table(rte->relid);
-	return table != NULL ? !table->reads_current || relata_viewpoint_has_moved() :
-						   is_on_shards(rte);
+	return table != NULL ? !table->reads_current || may_meet_time() : is_on_shards(rte);
 }
 
 /* Most queries need nothing from us, and should pay only for this walk. */
