@@ -13,6 +13,7 @@
 #include "postgres.h"
 
 #include "access/sysattr.h"
+#include "catalog/namespace.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -21,6 +22,7 @@
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
 
+#include "catalog/label.h"
 #include "catalog/rights.h"
 #include "catalog/tables.h"
 #include "compat.h"
@@ -91,19 +93,68 @@ relata_may_read_dropped_columns(Oid relid, Oid role)
 			object_ownercheck(RelationRelationId, relid, role));
 }
 
+/* The table that left this history behind as it was released, if it still exists. */
+static Oid
+released_table(Oid history)
+{
+	const RelataTable *table = relata_relation(history);
+	Jsonb *label = table != NULL && table->retired ? relata_label_get(RelationRelationId, history) : NULL;
+	const char *schema = relata_label_text(label, "schema");
+	const char *name = relata_label_text(label, "released");
+
+	if (schema == NULL || name == NULL)
+		return InvalidOid;
+	return get_relname_relid(name, get_namespace_oid(schema, true));
+}
+
+/*
+ * The history of a released table has grants of its own.  But the table is still there, and
+ * what it now denies a role, its past must not give.  Does it let the role read these columns
+ * of "history", in all rows?  True for the history's owner, and for any other relation.
+ */
+bool
+relata_released_table_admits(Oid history, const Bitmapset *columns, Oid role)
+{
+	Oid table = released_table(history);
+
+	if (!OidIsValid(table) || object_ownercheck(RelationRelationId, history, role))
+		return true;
+	if (relata_policies_apply(table, role))
+		return false;
+	if (relata_has_table_rights(table, role, ACL_SELECT))
+		return true;
+	for (int member = -1; (member = bms_next_member(columns, member)) >= 0;)
+	{
+		AttrNumber attnum = (AttrNumber) (member + FirstLowInvalidHeapAttributeNumber);
+		const char *name = get_attname(history, attnum, true);
+
+		/* The table has lost relata's columns, and with them their grants. */
+		if (name != NULL && relata_column_by_name(name) != RELATA_COLUMN_COUNT)
+			continue;
+		if (name == NULL || get_attnum(table, name) == InvalidAttrNumber ||
+			!relata_may_read_column(table, get_attnum(table, name), role))
+			return false;
+	}
+	return relata_has_some_right(table, role, ACL_SELECT);
+}
+
 /* Could it name the relation in a query, and read some column? */
 bool
 relata_may_read_some(Oid relid, Oid role)
 {
-	return relata_has_some_right(relid, role, ACL_SELECT) && relata_may_use_schema_of(relid, role);
+	return relata_has_some_right(relid, role, ACL_SELECT) && relata_may_use_schema_of(relid, role) &&
+		   relata_released_table_admits(relid, NULL, role);
 }
 
 /* Could it name the relation in a query, and read every row and column? */
 bool
 relata_may_read_whole(Oid relid, Oid role)
 {
+	Bitmapset *whole_row = bms_make_singleton(InvalidAttrNumber - FirstLowInvalidHeapAttributeNumber);
+
 	return relata_has_table_rights(relid, role, ACL_SELECT) &&
-		   relata_may_use_schema_of(relid, role) && !relata_policies_apply(relid, role);
+		   relata_may_use_schema_of(relid, role) && !relata_policies_apply(relid, role) &&
+		   relata_released_table_admits(relid, whole_row, role);
 }
 
 /* Does row security stand between the role and the relation's rows? */

@@ -275,11 +275,14 @@ char *
 relata_retire(Oid relid, const char *event)
 {
 	uint64 id = relata_table(relid)->id;
+	Oid history_id = relata_table(relid)->history;
 	const char *history;
 
 	relata_settle_writes();
 	relata_close_rows(relid, false);
 	history = relata_history_retire(relid);
+	if (history != NULL && strcmp(event, "release") == 0)
+		relata_label_set_text(RelationRelationId, history_id, "released", get_rel_name(relid));
 	relata_event(id, relid, event, history);
 	return history != NULL ? psprintf("history of \"%s\" is kept in %s", get_rel_name(relid), history) : NULL;
 }

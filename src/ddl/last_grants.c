@@ -45,6 +45,33 @@ relata_grants_bequeath(Oid relid, Oid history)
 	relata_label_set_text(RelationRelationId, history, "schema", get_namespace_name(get_rel_namespace(relid)));
 }
 
+/*
+ * Readers of a released table's history need rights on that table, which it knows by name.
+ * Call this when any relation has been renamed or moved.
+ */
+void
+relata_grants_follow_table(Oid relid, const char *old_schema, const char *old_name)
+{
+	ListCell *cell;
+
+	foreach(cell, relata_label_relations())
+	{
+		Oid history = lfirst_oid(cell);
+		const RelataTable *found = relata_relation(history);
+		Jsonb *label = found != NULL && found->retired ? relata_label_get(RelationRelationId, history) : NULL;
+		const char *schema = relata_label_text(label, "schema");
+		const char *name = relata_label_text(label, "released");
+
+		if (schema == NULL || name == NULL || strcmp(schema, old_schema) != 0 || strcmp(name, old_name) != 0)
+			continue;
+		LockRelationOid(history, ShareUpdateExclusiveLock);
+		if (relata_label_get(RelationRelationId, history) == NULL)
+			continue;
+		relata_label_set_text(RelationRelationId, history, "schema", get_namespace_name(get_rel_namespace(relid)));
+		relata_label_set_text(RelationRelationId, history, "released", get_rel_name(relid));
+	}
+}
+
 /* Readers of a retired table need USAGE on its schema, which it knows by name.  NULL is for one that is dropped. */
 void
 relata_grants_follow_schema(const char *old_name, const char *new_name)

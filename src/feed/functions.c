@@ -30,6 +30,7 @@
 #include "compat.h"
 #include "feed/commits.h"
 #include "feed/feed.h"
+#include "store/own_rights.h"
 
 /* How long a read waits for an unfinished commit that precedes a finished one. */
 #define PATIENCE_MS 1000
@@ -61,7 +62,7 @@ logged_table(const RelataFeed *feed)
 	table->id = feed->cursor.table_id;
 	table->revisions = relata_revisions(table->id, feed->snapshot);
 	if (table->revisions == NIL || in_snapshot(&feed->cursor) ||
-		pg_class_aclcheck(relata_extension_relid("event_log"), GetUserId(), ACL_SELECT) != ACLCHECK_OK)
+		!relata_may_read_all_of(relata_extension_relid("event_log"), GetUserId()))
 		ereport(ERROR,
 				(errcode(ERRCODE_UNDEFINED_TABLE),
 				 errmsg("table of the cursor does not exist"),

@@ -22,6 +22,7 @@
 #include "replication/logicalworker.h"
 #include "replication/walsender.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "catalog/extension.h"
@@ -94,7 +95,8 @@ may_read_source(Oid source, Oid history, const Bitmapset *columns, Oid role)
 		return relata_may_read_whole(source, role);
 
 	/* Row security has no policies here.  It hides every row from a query, and stops a dump. */
-	return !relata_relation(history)->retired || relata_may_use_schema_of(history, role);
+	return !relata_relation(history)->retired ||
+		   (relata_may_use_schema_of(history, role) && relata_released_table_admits(history, columns, role));
 }
 
 static Bitmapset *
@@ -145,7 +147,8 @@ may_read_all_versions(Oid role)
 static bool
 may_read_stream_targets(Oid role)
 {
-	RelataOwnScan *scan = relata_own_scan_begin("stream_log", AccessShareLock, NULL, 0, NULL);
+	Snapshot snapshot = ActiveSnapshotSet() ? GetActiveSnapshot() : NULL;
+	RelataOwnScan *scan = relata_own_scan_begin("stream_log", AccessShareLock, snapshot, 0, NULL);
 	bool may = true;
 
 	while (may && relata_own_scan_next(scan, ForwardScanDirection))

@@ -30,6 +30,7 @@
 #include "catalog/attempt.h"
 #include "catalog/columns.h"
 #include "catalog/invalidation.h"
+#include "catalog/run_as.h"
 #include "compat.h"
 #include "table/dependents.h"
 #include "table/references.h"
@@ -181,6 +182,7 @@ relata_dependents_of(Relation rel)
 {
 	uint64 seen = relata_invalidation_count();
 	CacheEntry *entry;
+	RelataSavedRole saved;
 	int on;
 
 	if (RelationGetDescr(rel)->constr == NULL && rel->trigdesc == NULL &&
@@ -195,7 +197,11 @@ relata_dependents_of(Relation rel)
 	entry = hash_search(cache, &RelationGetRelid(rel), HASH_FIND, NULL);
 	if (entry != NULL && entry->invalidations == seen)
 		return entry->on;
+
+	/* Reading a partition's bound evaluates the constant parts of the partition key. */
+	saved = relata_run_as_owner(rel);
 	on = survey(rel);
+	relata_run_as_end(saved);
 	entry = hash_search(cache, &RelationGetRelid(rel), HASH_ENTER, NULL);
 	*entry = (CacheEntry){RelationGetRelid(rel), seen, on};
 	return on;
@@ -249,14 +255,14 @@ relata_dependents_begin(Relation rel, int on)
 	EState *estate = CreateExecutorState();
 	MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
 	RelataDependents *dependents = palloc0(sizeof(RelataDependents));
-	RelataSavedUser saved = relata_become_owner(rel);
+	RelataSavedRole saved = relata_run_as_owner(rel);
 
 	dependents->rel = rel;
 	dependents->estate = estate;
 	dependents->bound_is_due = (on & RELATA_ON_PERIOD) && rel->rd_rel->relispartition;
 	prepare_generated(dependents, on);
 	prepare_checks(dependents, on);
-	relata_restore_user(saved);
+	relata_run_as_end(saved);
 	MemoryContextSwitchTo(caller);
 	return dependents;
 }
@@ -278,7 +284,7 @@ static Datum
 evaluate(RelataDependents *dependents, ExprState *expression, TupleTableSlot *slot, bool *isnull)
 {
 	ExprContext *context = GetPerTupleExprContext(dependents->estate);
-	RelataSavedUser saved = relata_become_owner(dependents->rel);
+	RelataSavedRole saved = relata_run_as_owner(dependents->rel);
 	Datum result;
 
 	ResetExprContext(context);
@@ -286,7 +292,7 @@ evaluate(RelataDependents *dependents, ExprState *expression, TupleTableSlot *sl
 	slot->tts_tableOid = RelationGetRelid(dependents->rel);
 	context->ecxt_scantuple = slot;
 	result = ExecEvalExprSwitchContext(expression, context, isnull);
-	relata_restore_user(saved);
+	relata_run_as_end(saved);
 	return result;
 }
 
@@ -342,11 +348,11 @@ relata_dependents_generate_ended(RelataDependents *dependents, TupleTableSlot *s
 	{
 		const Generated *column = lfirst(cell);
 		Computation work = {dependents, slot, column->attnum, column->base_value};
-		RelataSavedUser saved = relata_become_owner(dependents->rel);
+		RelataSavedRole saved = relata_run_as_owner(dependents->rel);
 
 		if (column->is_built_in ? !relata_attempt(BOOLOID, compute, &work) : !relata_try_expression(compute, &work))
 			slot->tts_isnull[column->attnum - 1] = true;
-		relata_restore_user(saved);
+		relata_run_as_end(saved);
 	}
 }
 
@@ -380,13 +386,13 @@ relata_dependents_in_partition(RelataDependents *dependents, TupleTableSlot *slo
 {
 	if (dependents->bound_is_due)
 	{
-		RelataSavedUser saved = relata_become_owner(dependents->rel);
+		RelataSavedRole saved = relata_run_as_owner(dependents->rel);
 		List *bound = RelationGetPartitionQual(dependents->rel);
 
 		if (expression_dependence(dependents->rel, (Node *) bound) & RELATA_ON_PERIOD)
 			dependents->bound = ExecPrepareCheck(bound, dependents->estate);
 		dependents->bound_is_due = false;
-		relata_restore_user(saved);
+		relata_run_as_end(saved);
 	}
 	return dependents->bound == NULL || holds(dependents, dependents->bound, slot);
 }

@@ -36,11 +36,26 @@ relata_index_may_run_code(Relation index)
 		   !heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL);
 }
 
+/* The first to ask for it has its calls on constants evaluated, and those are the owner's code. */
+static List *
+predicate_of(Relation index)
+{
+	RelataSavedRole saved;
+	List *predicate;
+
+	if (index->rd_indpred != NIL || heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL))
+		return RelationGetIndexPredicate(index);
+	saved = relata_run_as_owner(index);
+	predicate = RelationGetIndexPredicate(index);
+	relata_run_as_end(saved);
+	return predicate;
+}
+
 /* Does the predicate of this index begin with "system_to = 'infinity'"? */
 bool
 relata_index_is_of_some_believed(Relation index)
 {
-	List *predicate = RelationGetIndexPredicate(index);
+	List *predicate = predicate_of(index);
 	OpExpr *test = predicate != NIL ? linitial(predicate) : NULL;
 
 	return test != NULL && IsA(test, OpExpr) && test->opfuncid == F_TIMESTAMPTZ_EQ &&
@@ -92,10 +107,9 @@ relata_index_entry_fits(TupleDesc desc, const Datum *values, const bool *nulls)
 }
 
 RelataHistoryIndex
-relata_history_index_describe(Relation history, Oid index)
+relata_history_index_describe(Oid index)
 {
 	Relation rel = index_open(index, RowExclusiveLock);
-	RelataSavedRole saved = relata_run_as_owner(history);
 	RelataHistoryIndex described = {index, rel->rd_rel->relam == BRIN_AM_OID,
 									relata_index_is_of_believed(rel), false, false};
 
@@ -105,7 +119,6 @@ relata_history_index_describe(Relation history, Oid index)
 	for (int i = 0;
 		 described.is_simple && !described.is_brin && i < RelationGetNumberOfAttributes(rel); i++)
 		described.may_overflow |= TupleDescAttr(RelationGetDescr(rel), i)->attlen < 0;
-	relata_run_as_end(saved);
 	index_close(rel, RowExclusiveLock);
 	return described;
 }

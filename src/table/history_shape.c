@@ -74,7 +74,7 @@ describe(Relation live, Relation history)
 		shape->source[found++] = attr->attnum;
 	}
 	for (int i = 0; i < shape->nindexes; i++)
-		shape->indexes[i] = relata_history_index_describe(history, list_nth_oid(indexes, i));
+		shape->indexes[i] = relata_history_index_describe(list_nth_oid(indexes, i));
 	return shape;
 }
 

@@ -8,7 +8,6 @@
 
 #include "nodes/execnodes.h"
 
-#include "catalog/run_as.h"
 #include "table/version.h"
 
 typedef struct RelataRewriter
@@ -19,10 +18,6 @@ typedef struct RelataRewriter
 	List *rechecked;  /* indexes whose deferrable constraints are checked at once */
 	bool runs_code;	  /* may an index run code of the owner's? */
 } RelataRewriter;
-
-#define RelataSavedUser RelataSavedRole
-#define relata_become_owner relata_run_as_owner
-#define relata_restore_user relata_run_as_end
 
 extern RelataRewriter *relata_rewriter_begin(Relation rel);
 extern void relata_rewriter_index(RelataRewriter *rewriter, TupleTableSlot *slot);
