@@ -13,6 +13,7 @@
 #include "catalog/pg_class.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
+#include "postmaster/bgworker.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
@@ -53,7 +54,7 @@ role_for(Oid relid)
 		elog(ERROR, "cache lookup failed for relation %u", relid);
 	owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
 	ReleaseSysCache(tuple);
-	return IsBackgroundWorker || relata_may_use_schema_of(relid, owner) ? owner : GetUserId();
+	return MyBgworkerEntry != NULL || relata_may_use_schema_of(relid, owner) ? owner : GetUserId();
 }
 
 static char *
