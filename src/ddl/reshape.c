@@ -32,6 +32,7 @@
 #include "ddl/needless_checks.h"
 #include "ddl/rehearsal.h"
 #include "ddl/reshape.h"
+#include "ddl/virtual_columns.h"
 #include "provenance/object_names.h"
 #include "provenance/pending.h"
 #include "schema/column_map.h"
@@ -204,6 +205,7 @@ relata_reshape_begin(const RelataTable *table, List *commands, const char *text)
 {
 	RelataReshape *reshape = palloc0(sizeof(RelataReshape));
 	bool changes_values = false;
+	List *virtual = NIL;
 	ListCell *cell;
 
 	*reshape = (RelataReshape){.table = *table, .commands = copyObject(commands), .map = relata_column_map_read(table->history), .files = files_of(table)};
@@ -212,18 +214,25 @@ relata_reshape_begin(const RelataTable *table, List *commands, const char *text)
 	foreach(cell, commands)
 	{
 		AlterTableCmd *command = lfirst(cell);
+		RelataConversion *conversion;
 
 		if ((table->root != table->relid && !compat_is_set_expression(command->subtype)) || !relata_reshape_changes_values(table->relid, command, text))
 			continue;
 		changes_values = true;
 		if (command->subtype == AT_AlterColumnType)
 			reshape->retypes = lappend(reshape->retypes, relata_conversion_for(table->history, table->root, command, text));
+		else if (compat_is_set_expression(command->subtype) &&
+				 (conversion = relata_virtual_column_conversion(table->history, table->root, command->name)) != NULL)
+			virtual = lappend(virtual, conversion);
 	}
 
 	/* A mirror gets the new versions from its publisher. */
 	reshape->renewed = relata_is_mirror(table);
 	if (changes_values && !reshape->renewed)
 		renew_rows(reshape, NIL);
+	foreach(cell, virtual)
+		relata_virtual_column_mark_stored(table->root, ((const RelataConversion *) lfirst(cell))->column);
+	reshape->retypes = list_concat(reshape->retypes, virtual);
 	if (changes_shape(commands))
 		keep_mirrors_in_step(&reshape->table);
 	return reshape;

@@ -6,8 +6,9 @@
  * version must keep the value that it had, for history, the seals and the streams alike.  So
  * a virtual column becomes a stored one as it enters a relata table.
  *
- * Release 1.0 let virtual columns in.  Its tables and dumps keep them, since their versions
- * were sealed with NULL there.
+ * Release 1.0 let virtual columns in, and sealed their versions with NULL there.  SET EXPRESSION
+ * makes such a column a stored one, as a change of type would: the past gets what the old
+ * expression gives, beside what was sealed.  relata.repair() does so too.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -17,6 +18,9 @@
 #include "access/xact.h"
 #include "catalog/indexing.h"
 #include "catalog/pg_inherits.h"
+#include "executor/spi.h"
+#include "nodes/makefuncs.h"
+#include "parser/parser.h"
 #include "rewrite/rewriteHandler.h"
 #include "storage/bufmgr.h"
 #include "utils/builtins.h"
@@ -121,12 +125,13 @@ refuse_new_expression(Oid relid, const AlterTableCmd *command)
 	if (!compat_is_set_expression(command->subtype) && command->subtype != AT_AlterColumnType)
 		return;
 	attnum = get_attnum(relid, command->name);
-	if (attnum > 0 && get_attgenerated(relid, attnum) == ATTRIBUTE_GENERATED_VIRTUAL)
+	if (attnum > 0 && get_attgenerated(relid, attnum) == ATTRIBUTE_GENERATED_VIRTUAL &&
+		(command->subtype == AT_AlterColumnType || relata_table(relid)->root != relid))
 		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 						errmsg("cannot change virtual column \"%s\" of relata table \"%s\"",
 							   command->name, get_rel_name(relid)),
 						errdetail("Past versions would change."),
-						errhint("Drop the column and add it again. It will then be stored.")));
+						errhint("Call relata.repair() on the table first, which makes it a stored column.")));
 }
 
 /*
@@ -153,4 +158,90 @@ relata_alter_virtual_columns(RelataUtility *utility, Oid relid)
 		announce(relid, castNode(ColumnDef, command->def)->colname);
 	}
 	return commands;
+}
+
+/* The names of the virtual columns of a table, on which the caller has a lock. */
+List *
+relata_virtual_columns(Oid relid)
+{
+	Relation rel = table_open(relid, NoLock);
+	List *names = NIL;
+
+	for (int i = 0; i < RelationGetNumberOfAttributes(rel); i++)
+	{
+		Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(rel), i);
+
+		if (!attr->attisdropped && attr->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)
+			names = lappend(names, pstrdup(NameStr(attr->attname)));
+	}
+	table_close(rel, NoLock);
+	return names;
+}
+
+/* The caller has pinned the settings. */
+static char *
+expression_text(Oid relid, const char *name)
+{
+	Relation rel = table_open(relid, NoLock);
+	Node *expression = build_column_default(rel, get_attnum(relid, name));
+
+	table_close(rel, NoLock);
+	return deparse_expression(expression, deparse_context_for(get_rel_name(relid), relid), false, false);
+}
+
+/* What gives past versions the values of a column, if it is virtual; otherwise NULL. */
+RelataConversion *
+relata_virtual_column_conversion(Oid history, Oid relid, const char *name)
+{
+	AttrNumber attnum = get_attnum(relid, name);
+	AlterTableCmd *retype = makeNode(AlterTableCmd);
+	RelataConversion *conversion;
+	ColumnDef *definition;
+	const SelectStmt *select;
+	char *text;
+	Oid type;
+	int32 typmod;
+	Oid collation;
+	int settings;
+
+	if (get_attgenerated(relid, attnum) != ATTRIBUTE_GENERATED_VIRTUAL)
+		return NULL;
+	settings = relata_text_settings_pin();
+	text = psprintf("SELECT %s", expression_text(relid, name));
+	select = castNode(SelectStmt, linitial_node(RawStmt, raw_parser(text, RAW_PARSE_DEFAULT))->stmt);
+	get_atttypetypmodcoll(relid, attnum, &type, &typmod, &collation);
+	definition = makeColumnDef(name, type, typmod, collation);
+	definition->raw_default = linitial_node(ResTarget, select->targetList)->val;
+	retype->name = definition->colname;
+	retype->def = (Node *) definition;
+	conversion = relata_conversion_for(history, relid, retype, text);
+	AtEOXact_GUC(true, settings);
+	return conversion;
+}
+
+/* Just before the SET EXPRESSION that fills it.  This locks the table's partitions. */
+void
+relata_virtual_column_mark_stored(Oid relid, const char *name)
+{
+	ListCell *cell;
+
+	announce(relid, name);
+	foreach(cell, find_all_inheritors(relid, AccessExclusiveLock, NULL))
+		mark_stored(lfirst_oid(cell), get_attnum(lfirst_oid(cell), name));
+	CommandCounterIncrement();
+}
+
+/* Make a virtual column of a relata table a stored one, by an ordinary ALTER of the caller's. */
+void
+relata_virtual_column_repair(Oid relid, const char *name)
+{
+	int settings = relata_text_settings_pin();
+
+	SPI_connect();
+	if (SPI_execute(psprintf("ALTER TABLE %s ALTER %s SET EXPRESSION AS (%s)", relata_qualified_name(relid), quote_identifier(name),
+							 expression_text(relid, name)),
+					false, 0) < 0)
+		elog(ERROR, "could not set the expression of column \"%s\"", name);
+	SPI_finish();
+	AtEOXact_GUC(true, settings);
 }

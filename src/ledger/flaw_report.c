@@ -12,6 +12,7 @@
 #include "utils/snapmgr.h"
 
 #include "clock/clock.h"
+#include "ddl/virtual_columns.h"
 #include "ledger/explain.h"
 #include "ledger/flaw_report.h"
 #include "ledger/table_entries.h"
@@ -29,6 +30,7 @@ struct RelataFlawReport
 	/* Of the table that is being read. */
 	uint64 table_id;
 	int64 counts[RELATA_FLAW_COUNT];
+	int virtual_columns;
 };
 
 RelataFlawReport *
@@ -122,8 +124,11 @@ count_flaws(void *argument)
 	const RelataStoredTable *table = relata_lock_stored_table(report->table_id, &snapshot);
 
 	memset(report->counts, 0, sizeof(report->counts));
-	if (table != NULL && OidIsValid(table->relid))
-		relata_flaws_visit(table->relid, report->any_unstamped, count_row, report);
+	report->virtual_columns = 0;
+	if (table == NULL || !OidIsValid(table->relid))
+		return;
+	relata_flaws_visit(table->relid, report->any_unstamped, count_row, report);
+	report->virtual_columns = list_length(relata_virtual_columns(table->relid));
 }
 
 /* Report the flaws of the live rows, a line for each table and kind. */
@@ -142,5 +147,8 @@ relata_flaw_report_end(RelataFlawReport *report)
 				relata_fault(report->faults, report->table_id, RELATA_NO_COMMIT, FAULT,
 							 psprintf("Live rows with %s: %lld.", relata_flaw_text(1 << i),
 									  (long long) report->counts[i]));
+		if (report->virtual_columns > 0)
+			relata_fault(report->faults, report->table_id, RELATA_NO_COMMIT, FAULT,
+						 psprintf("Virtual columns, whose values are neither sealed nor streamed: %d.", report->virtual_columns));
 	}
 }

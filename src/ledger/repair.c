@@ -21,6 +21,7 @@
 #include "compat.h"
 #include "ddl/adopt.h"
 #include "ddl/indexes.h"
+#include "ddl/virtual_columns.h"
 #include "ledger/put_back.h"
 #include "provenance/settings.h"
 #include "table/flaws.h"
@@ -124,6 +125,22 @@ write_versions(const Repair *repair)
 	AtEOXact_GUC(true, level);
 }
 
+/* This comes last: the ALTER would refuse a row with another flaw. */
+static void
+store_virtual_columns(Repair *repair)
+{
+	ListCell *cell;
+
+	foreach(cell, relata_virtual_columns(repair->table.relid))
+	{
+		Datum values[] = {(Datum) 0, CStringGetTextDatum(psprintf("virtual column \"%s\"", (char *) lfirst(cell))), BoolGetDatum(true)};
+		bool nulls[lengthof(values)] = {true};
+
+		relata_virtual_column_repair(repair->table.relid, lfirst(cell));
+		tuplestore_putvalues(repair->result->setResult, repair->result->setDesc, values, nulls);
+	}
+}
+
 static void
 describe_period(Repair *repair)
 {
@@ -162,6 +179,7 @@ relata_repair(PG_FUNCTION_ARGS)
 	relata_put_back(&repair.table, note_put_back, &repair);
 	relata_flaws_visit(repair.table.relid, false, note_row, &repair);
 	write_versions(&repair);
+	store_virtual_columns(&repair);
 	if (repair.repaired > 0 || new_indexes)
 		relata_event(repair.table.id, repair.table.relid, "repair",
 					 psprintf("%lld versions%s", (long long) repair.repaired,

@@ -53,15 +53,34 @@ for my $table (sort keys %ways)
 is(query('TABLE shown'), 63, 'a view goes on reading the column');
 is(query('SELECT count(*) FROM relata.verify()'), 0, 'all of it verifies');
 
-# As a dump of release 1.0 has it.
-query(<<~'SQL');
-	CREATE TABLE kept (id int, twice int GENERATED ALWAYS AS (id * 2) STORED) USING relata;
-	UPDATE pg_attribute SET attgenerated = 'v' WHERE attrelid = 'kept'::regclass AND attname = 'twice';
-	SQL
-fails_like(
-	$node, 'postgres',
-	'ALTER TABLE kept ALTER twice SET EXPRESSION AS (id)',
-	qr/Past versions would change/,
-	'a column that is still virtual cannot be changed');
+# As release 1.0 left them.
+for my $table (qw(altered repaired))
+{
+	query(<<~"SQL");
+		CREATE TABLE $table (id int, twice int GENERATED ALWAYS AS (id * 2) STORED) PARTITION BY LIST (id) USING relata;
+		CREATE TABLE ${table}_all PARTITION OF $table DEFAULT;
+		UPDATE pg_attribute SET attgenerated = 'v' WHERE attrelid::regclass::text ~ '^$table' AND attname = 'twice';
+		INSERT INTO $table VALUES (1);
+		UPDATE $table SET id = 2;
+		SELECT relata.wait_stable(), relata.compact('$table');
+		UPDATE $table SET id = 3;
+		SQL
+}
+
+my $checkpoint = query('SELECT relata.checkpoint()');
+
+sub past { my ($table) = @_; return query("SELECT string_agg(twice::text, ' ' ORDER BY system_from) FROM $table") }
+
+is(query("SELECT count(*) FROM relata.verify() WHERE fault = 'needs repair'"), 2, 'virtual columns need repair');
+fails_like($node, 'postgres', $_, qr/Past versions would change/, 'until then, some changes are refused')
+  for 'ALTER TABLE altered ALTER twice TYPE bigint', 'ALTER TABLE altered_all ALTER twice SET EXPRESSION AS (id)';
+query('ALTER TABLE altered ALTER twice SET EXPRESSION AS (id * 10)');
+is(past('altered'), '2 4 6 30', 'a new expression leaves the past what the old one gave');
+is(query("SELECT * FROM relata.repair('repaired')"), '|virtual column "twice"|t', 'repair stores the column');
+query('UPDATE repaired SET id = 4');
+is(past('repaired'), '2 4 6 6 8', '... with its past');
+like(query("SELECT data FROM pg_logical_slot_get_changes('slot', NULL, NULL)"), qr/"twice":8/, '... and streams it');
+is(query("SELECT * FROM relata.verify('$checkpoint') UNION ALL SELECT * FROM relata.verify(relata.checkpoint())"),
+	'', 'the old seals and the new ones verify');
 
 done_testing();
