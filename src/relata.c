@@ -15,6 +15,7 @@
 #include "catalog/invalidation.h"
 #include "catalog/label.h"
 #include "catalog/mirror.h"
+#include "catalog/outdated.h"
 #include "catalog/tables.h"
 #include "catalog/viewpoint.h"
 #include "clock/clock.h"
@@ -56,6 +57,7 @@ _PG_init(void)
 
 	relata_invalidation_init();
 	relata_extension_init();
+	relata_outdated_init();
 	relata_label_init();
 	relata_tables_init();
 	relata_mirror_init();

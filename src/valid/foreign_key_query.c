@@ -21,6 +21,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "catalog/outdated.h"
 #include "catalog/run_as.h"
 #include "catalog/tables.h"
 #include "valid/foreign_key.h"
@@ -95,6 +96,15 @@ column_list(const ForeignKeySide *side, int first)
 	return sql->data + 2;
 }
 
+/* A condition on t.  Until the extension is updated, there is no relata.all_versions(). */
+static const char *
+believed(void)
+{
+	if (relata_extension_is_outdated())
+		return "relata.as_of(t.*, t.valid_from)";
+	return "relata.all_versions(t.*) AND t.system_to" SQL_EQ "'infinity'";
+}
+
 static char *
 query_text(const ForeignKey *key, ForeignKeyQuery query)
 {
@@ -114,10 +124,7 @@ query_text(const ForeignKey *key, ForeignKeyQuery query)
 		case FIND_SUCCESSOR:
 			return psprintf("SELECT valid_from, valid_to, (%s) IS NOT TRUE, %s FROM %s AND t._row_id" SQL_EQ "$3", matches, column_list(side, 0), live);
 		case FIND_ENDED:
-			return psprintf("SELECT FROM %s t WHERE relata.all_versions(t.*) AND t._row_id" SQL_EQ
-							"$3"
-							" AND NOT relata.is_live(t.*) AND t.system_to" SQL_EQ "'infinity'",
-							table);
+			return psprintf("SELECT FROM %s t WHERE %s AND t._row_id" SQL_EQ "$3 AND NOT relata.is_live(t.*)", table, believed());
 		case FIND_CHILD:
 			return psprintf("SELECT valid_from, valid_to FROM %s AND %s" OVERLAPS " LIMIT 1", live, matches);
 		case REKEY_CHILDREN:

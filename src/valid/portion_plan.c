@@ -21,6 +21,7 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/planner.h"
 #include "parser/parsetree.h"
+#include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -107,14 +108,15 @@ bound(const FuncExpr *call, int number, TimestampTz open)
 static Expr *
 fit(const Target *target, Expr *time)
 {
-	const Oid types[] = {TIMESTAMPTZOID, INT4OID};
 	Relation rel = table_open(target->rte->relid, NoLock);
 	int32 precision = relata_period_precision(RelationGetDescr(rel), target->table.attnums);
+	Oid function;
 
 	table_close(rel, NoLock);
 	if (precision < 0)
 		return time;
-	return relata_call(relata_extension_function("fit_time", lengthof(types), types),
+	function = relata_period_fit_function();
+	return relata_call(OidIsValid(function) ? function : F_TIMESTAMPTZ_TIMESTAMPTZ_INT4,
 					   list_make2(time, makeConst(INT4OID, -1, InvalidOid, sizeof(int32),
 												  Int32GetDatum(precision), false, true)));
 }
