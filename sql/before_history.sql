@@ -12,6 +12,8 @@ SELECT cents FROM account a WHERE relata.system_between(a, '-infinity', 'infinit
 SELECT cents FROM account a WHERE relata.as_of(a, :'earlier');
 SELECT cents FROM account a WHERE relata.as_of(a, :'adopted');
 SELECT cents FROM (VALUES (now()), (:'earlier')) v (at) JOIN account a ON relata.as_of_system(a, at);
+WITH asked (at) AS (SELECT :'earlier'::timestamptz)
+SELECT cents FROM account a WHERE id = 2 AND relata.as_of(a, (SELECT at FROM asked));
 SELECT * FROM relata.diff('account', :'earlier', now());
 SET relata.system_time = :'earlier';
 SELECT cents FROM account;

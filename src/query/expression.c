@@ -8,6 +8,7 @@
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "rewrite/rewriteManip.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 #include "utils/typcache.h"
@@ -74,7 +75,7 @@ relata_compare_times(Expr *left, StrategyNumber strategy, Expr *right)
 }
 
 /*
- * (SELECT expression), which has no Vars.  It is computed once in the leader,
+ * (SELECT expression), which uses no column from outside.  It is computed once in the leader,
  * and parallel workers are given the result.
  */
 Expr *
@@ -83,6 +84,8 @@ relata_evaluate_once(Expr *expression)
 	SubLink *link = makeNode(SubLink);
 	Query *query = relata_empty_select();
 
+	IncrementVarSublevelsUp((Node *) expression, 1, 0);
+	query->hasSubLinks = checkExprHasSubLink((Node *) expression);
 	query->targetList = list_make1(makeTargetEntry(expression, 1, pstrdup("value"), false));
 	link->subLinkType = EXPR_SUBLINK;
 	link->subselect = (Node *) query;

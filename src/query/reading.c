@@ -208,6 +208,30 @@ depends_on_rows(Node *node, void *context)
 	return node != NULL && (IsA(node, Var) || IsA(node, SubLink) || expression_tree_walker(node, depends_on_rows, context));
 }
 
+static bool
+uses_outer_column(Node *node, int *depth)
+{
+	bool found;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, Var))
+		return (int) ((Var *) node)->varlevelsup >= *depth;
+	if (!IsA(node, Query))
+		return expression_tree_walker(node, uses_outer_column, depth);
+	++*depth;
+	found = query_tree_walker((Query *) node, uses_outer_column, depth, 0);
+	--*depth;
+	return found;
+}
+
+/* Unlike depends_on_rows(), this is false for a subquery that stands by itself. */
+static bool
+varies_by_row(Node *time)
+{
+	return uses_outer_column(time, &(int){0});
+}
+
 /* A copy of one of a predicate's times, which is computed just once if that matters. */
 Expr *
 relata_reading_time(List *times, int n)
@@ -269,7 +293,7 @@ within_horizon(const RelataReading *reading, List *times)
 
 		if (questions[i].kind != reading->predicate->kind)
 			continue;
-		if (!depends_on_rows(list_nth(times, n), NULL))
+		if (!varies_by_row(list_nth(times, n)))
 		{
 			checks = add_check(checks, reading, question, relata_reading_time(times, n));
 			continue;
@@ -333,7 +357,7 @@ time_for_shard(const RelataReading *reading, RelataAxis axis, List *times)
 		time = axis == RELATA_VALID_AXIS ? linitial(times) : lsecond(times);
 	else if (times != NIL && (kind == RELATA_AS_OF_VALID) == (axis == RELATA_VALID_AXIS))
 		time = linitial(times);
-	if (time == NULL || depends_on_rows(time, NULL))
+	if (time == NULL || varies_by_row(time))
 		return relata_time_constant(DT_NOBEGIN);
 	return IsA(time, Const) ? copyObjectImpl(time) : relata_evaluate_once(copyObjectImpl(time));
 }

@@ -110,6 +110,12 @@ is( $node->safe_psql(
 $node->safe_psql('west',
 	"SELECT relata.configure('policy', retention => '0'); SELECT relata.wait_stable(); SELECT relata.expire('policy')");
 fails_like($node, 'postgres', $sum, qr/no longer has all versions/, 'a shard refuses a time that it has not kept');
+fails_like(
+	$node, 'postgres',
+	"WITH asked (at) AS (SELECT timestamptz '$then')"
+	  . ' SELECT count(*) FROM policy_west p WHERE relata.as_of_system(p, (SELECT at FROM asked))',
+	qr/no longer has all versions/,
+	'... also from a subquery');
 
 $node->safe_psql('postgres', 'ALTER SERVER east OPTIONS (DROP extensions)');
 fails_like(
