@@ -125,6 +125,19 @@ SELECT erase('member', '{couple}', '{"id": 2}');
 SELECT id, n, level, couple FROM member ORDER BY id, n;
 SELECT * FROM faults();
 
+-- The past of a deleted row can still be corrected, though it lacks a value that a live row must have.
+CREATE TABLE lease (flat int, rent int NOT NULL CHECK (rent > 0), code text NOT NULL, PRIMARY KEY (flat, valid_from)) USING relata;
+INSERT INTO lease (flat, rent, code, valid_from) VALUES (1, 500, 'door', '2020-01-01');
+DELETE FROM lease;
+SELECT erase('lease', '{code}');
+\set VERBOSITY sqlstate
+UPDATE lease SET rent = 0 WHERE relata.portion('2021-01-01', '2022-01-01');
+UPDATE lease SET rent = NULL WHERE relata.portion('2021-01-01', '2022-01-01');
+\set VERBOSITY default
+UPDATE lease SET rent = 550 WHERE relata.portion('2021-01-01', '2022-01-01');
+SELECT rent, code FROM lease WHERE system_to = 'infinity' ORDER BY valid_from;
+SELECT * FROM faults();
+
 -- Imported versions keep their times.
 CREATE TABLE quote (id int PRIMARY KEY, price int) USING relata;
 CREATE TABLE old_quote (id, price, system_from, system_to) AS

@@ -171,6 +171,44 @@ apply_assignments(RelataEndedWriter *writer, TupleTableSlot *match)
 		ExecComputeStoredGenerated(writer->leaf, writer->estate, new, CMD_UPDATE);
 }
 
+/* Does the row have NULL in a NOT NULL column, and only where it had that before? */
+static bool
+only_keeps_nulls(const RelataEndedWriter *writer)
+{
+	TupleDesc desc = writer->new->tts_tupleDescriptor;
+	bool any = false;
+
+	slot_getallattrs(writer->new);
+	for (int i = 0; i < desc->natts; i++)
+	{
+		if (!TupleDescAttr(desc, i)->attnotnull || !writer->new->tts_isnull[i] || TupleDescAttr(desc, i)->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)
+			continue;
+		if (!writer->old->tts_isnull[i])
+			return false;
+		any = true;
+	}
+	return any;
+}
+
+/* A deleted row has no value in a column that was erased, or added later, and need not be given one. */
+static void
+check_constraints(RelataEndedWriter *writer)
+{
+	RelataDependents *checks;
+
+	if (writer->new->tts_tupleDescriptor->constr == NULL)
+		return;
+	if (!only_keeps_nulls(writer))
+	{
+		ExecConstraints(writer->leaf, writer->new, writer->estate);
+		return;
+	}
+	checks = relata_dependents_begin(writer->leaf->ri_RelationDesc, RELATA_ON_PERIOD | RELATA_ON_SYSTEM | RELATA_ON_OTHERS);
+	if (relata_dependents_broken(checks, writer->new, false) != NULL)
+		relata_dependents_require(checks, writer->new);
+	relata_dependents_end(checks);
+}
+
 static void
 update(RelataEndedWriter *writer, TupleTableSlot *match, bool first)
 {
@@ -181,8 +219,7 @@ update(RelataEndedWriter *writer, TupleTableSlot *match, bool first)
 
 	apply_assignments(writer, match);
 	ExecWithCheckOptions(WCO_RLS_UPDATE_CHECK, leaf, writer->new, writer->estate);
-	if (writer->new->tts_tupleDescriptor->constr != NULL)
-		ExecConstraints(leaf, writer->new, writer->estate);
+	check_constraints(writer);
 
 	caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(writer->estate));
 	require_same_identity(writer);
