@@ -106,4 +106,4 @@ ALTER TABLE road RENAME TO lane;
 SELECT paths('a', 'c');
 DROP TABLE star;
 SELECT relata.unregister_edges('cable');
-SELECT * FROM relata.edge_tables ORDER BY table_name::text;
+SELECT table_name, from_column, to_column, directed FROM relata.edge_tables ORDER BY table_name::text;

@@ -95,5 +95,41 @@ SELECT as_analyst(:plain);
 ALTER POLICY own ON manager USING (false);
 SELECT as_analyst(:plain);
 
+-- An error can quote a value, so it takes the same rights as a result.
+CREATE TABLE vault (code text) USING relata;
+INSERT INTO vault VALUES ('confidential');
+GRANT SELECT ON vault TO regress_analyst;
+ALTER TABLE vault ENABLE ROW LEVEL SECURITY;
+CREATE POLICY open ON vault USING (true);
+SET ROLE regress_analyst;
+SELECT relata.submit_job('SELECT code::int FROM vault') AS quoting, relata.submit_job('TABLE vault') AS counting \gset
+SELECT relata.wait_job(:quoting), relata.wait_job(:counting);
+SELECT rows, sqlstate, error FROM relata.jobs WHERE id >= :quoting ORDER BY id;
+SELECT relata.job_result(:quoting);
+RESET ROLE;
+ALTER POLICY open ON vault USING (false);
+SELECT as_analyst(:quoting);
+SET ROLE regress_analyst;
+SELECT error FROM relata.jobs WHERE id = :quoting;
+RESET ROLE;
+ALTER TABLE vault DISABLE ROW LEVEL SECURITY;
+REVOKE SELECT ON vault FROM regress_analyst;
+SELECT as_analyst(:quoting);
+SET ROLE regress_analyst;
+SELECT rows, sqlstate, error FROM relata.jobs WHERE id >= :quoting ORDER BY id;
+RESET ROLE;
+
+-- A view that has been narrowed, and a function that the planner inlined.
+CREATE VIEW shown AS SELECT code FROM vault;
+CREATE FUNCTION formula(int) RETURNS int IMMUTABLE LANGUAGE sql RETURN $1 * 42;
+GRANT SELECT ON shown TO regress_analyst;
+SET ROLE regress_analyst;
+SELECT relata.submit_job('TABLE shown') AS viewed, relata.submit_job('SELECT formula(n) FROM generate_series(1, 1) n') AS inlined \gset
+RESET ROLE;
+SELECT as_analyst(:viewed), as_analyst(:inlined);
+CREATE OR REPLACE VIEW shown AS SELECT code FROM vault WHERE code <> 'confidential';
+REVOKE EXECUTE ON FUNCTION formula FROM PUBLIC;
+SELECT as_analyst(:viewed), as_analyst(:inlined);
+
 DROP OWNED BY regress_analyst, regress_stranger, regress_keeper;
 DROP ROLE regress_analyst, regress_stranger, regress_keeper;

@@ -30,6 +30,7 @@ SELECT count(*) FROM relata.job_result(:job, 1);
 SELECT * FROM relata.job_result(:job, 2);
 SELECT * FROM relata.job_page(:job, 3);
 SELECT relata.drop_job(:job);
+SELECT FROM relata.run_task('jobs');
 SELECT (SELECT count(*) FROM relata.job_pages) AS pages, (SELECT count(*) FROM relata.job_reads) AS reads;
 SELECT relata.job_result(:job);
 

@@ -81,6 +81,7 @@ CREATE ROLE regress_materializer;
 GRANT SELECT ON item TO regress_materializer;
 GRANT SELECT, INSERT, UPDATE, DELETE ON kept TO regress_materializer;
 DELETE FROM item WHERE id = 1;
+UPDATE relata.streams SET owner = 'regress_materializer' WHERE table_name = 'kept'::regclass;
 SET ROLE regress_materializer;
 SELECT table_name, stream FROM relata.streams;
 SELECT DISTINCT table_name FROM relata.stream_rows;

@@ -84,6 +84,20 @@ relata_extension_open(const char *name, LOCKMODE lockmode)
 	return table_open(relid, lockmode);
 }
 
+/* The same for a table that has gained columns since the last release, and now has so many. */
+Relation
+relata_extension_open_updated(const char *name, int columns, LOCKMODE lockmode)
+{
+	Relation rel = relata_extension_open(name, lockmode);
+
+	if (RelationGetNumberOfAttributes(rel) < columns)
+		ereport(ERROR,
+				(errcode(ERRCODE_UNDEFINED_COLUMN),
+				 errmsg("relation \"%s.%s\" is that of an earlier release", RELATA_SCHEMA, name),
+				 errhint(UPDATE_HINT)));
+	return rel;
+}
+
 Oid
 relata_extension_function(const char *name, int nargs, const Oid *argtypes)
 {

@@ -26,6 +26,7 @@ extern void relata_extension_init(void);
 extern const RelataExtension *relata_extension(void);
 extern Oid relata_extension_relid(const char *name);
 extern Relation relata_extension_open(const char *name, LOCKMODE lockmode);
+extern Relation relata_extension_open_updated(const char *name, int columns, LOCKMODE lockmode);
 extern Oid relata_extension_function(const char *name, int nargs, const Oid *argtypes);
 extern const char *relata_extension_function_name(Oid function);
 extern void relata_extension_insert(const char *name, Datum *values, bool *nulls);

@@ -15,6 +15,9 @@
  *   that wrote some SQL, which must not come to run with the rights of an heir.
  *
  * Both can make two values equal, so no unique index may include such a column.
+ *
+ * Any role may run DROP OWNED on itself, and then leave its transaction open.  Its row locks
+ * would hold up an erasure.  So unless the user is a superuser, the rows change at commit.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -22,6 +25,7 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "access/xact.h"
 #include "catalog/dependency.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_class.h"
@@ -32,6 +36,8 @@
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "catalog/extension.h"
@@ -39,6 +45,16 @@
 #include "catalog/role_ref.h"
 
 #define AUTHOR_COLUMN "author"
+
+typedef struct Handover
+{
+	Oid role;
+	Oid heir;		   /* InvalidOid for nobody */
+	TransactionId xid; /* of the subtransaction that asked, which may have been rolled back */
+} Handover;
+
+/* Those that wait for the commit, in TopTransactionContext. */
+static List *handovers = NIL;
 
 static char *
 name_of(Oid role)
@@ -83,6 +99,8 @@ relata_role_ref_send(PG_FUNCTION_ARGS)
 Datum
 relata_role_ref(Oid role)
 {
+	/* Until the extension is updated, the column that would get this holds text. */
+	(void) relata_extension_function("role_ref_in", 1, (const Oid[]){CSTRINGOID});
 	shdepLockAndCheckObject(AuthIdRelationId, role);
 	return ObjectIdGetDatum(role);
 }
@@ -92,6 +110,19 @@ bool
 relata_user_owns(Oid owner)
 {
 	return has_privs_of_role(GetUserId(), owner);
+}
+
+/*
+ * Do the current user's calls take in what this role has offered to all, such as a set of edges?
+ * They do for the roles that run the database, and where one role is a member of the other.  That
+ * a superuser may act as any role does not count: anyone could put something in a superuser's way.
+ */
+bool
+relata_user_relies_on(Oid role)
+{
+	return OidIsValid(role) &&
+		   (has_privs_of_role(role, ROLE_PG_DATABASE_OWNER) ||
+			is_member_of_role(role, GetUserId()) || is_member_of_role_nosuper(GetUserId(), role));
 }
 
 /* The ObjectAddresses of the columns of type relata.role_ref in the extension's tables. */
@@ -149,18 +180,64 @@ replace_roles(const char *condition, Oid heir)
 	}
 }
 
+static void
+apply_handovers(void)
+{
+	ListCell *cell;
+
+	PushActiveSnapshot(GetTransactionSnapshot());
+	foreach(cell, handovers)
+	{
+		const Handover *handover = lfirst(cell);
+
+		if (TransactionIdIsCurrentTransactionId(handover->xid) && relata_extension() != NULL)
+			replace_roles(psprintf("= %u::oid", handover->role), handover->heir);
+	}
+	PopActiveSnapshot();
+}
+
+static void
+at_transaction_end(XactEvent event, void *arg)
+{
+	if (handovers != NIL && (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE))
+		apply_handovers();
+	handovers = NIL;
+}
+
+static void
+hand_over(Oid role, Oid heir)
+{
+	static bool registered = false;
+	Handover handover = {role, heir, GetCurrentTransactionId()};
+	MemoryContext caller;
+
+	if (superuser() && handovers == NIL)
+	{
+		replace_roles(psprintf("= %u::oid", role), heir);
+		return;
+	}
+
+	/* The last to be registered is called first, so no stamp is held while this waits for a row. */
+	if (!registered)
+		RegisterXactCallback(at_transaction_end, NULL);
+	registered = true;
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	handovers = lappend(handovers, memcpy(palloc(sizeof(handover)), &handover, sizeof(handover)));
+	MemoryContextSwitchTo(caller);
+}
+
 /* Give a role's things in this database to another.  The caller has checked the right to. */
 void
 relata_role_refs_reassign(Oid role, Oid heir)
 {
-	replace_roles(psprintf("= %u::oid", role), DatumGetObjectId(relata_role_ref(heir)));
+	hand_over(role, DatumGetObjectId(relata_role_ref(heir)));
 }
 
 /* Make a role's things in this database nobody's.  The caller has checked the right to. */
 void
 relata_role_refs_clear(Oid role)
 {
-	replace_roles(psprintf("= %u::oid", role), InvalidOid);
+	hand_over(role, InvalidOid);
 }
 
 /* The same for all roles that no longer exist. */

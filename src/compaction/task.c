@@ -78,32 +78,51 @@ take_turn(Oid history)
 	return result.moved > 0 ? naptime_ms : RELATA_TASK_IDLE;
 }
 
+typedef struct Turn
+{
+	uint64 table_id;
+	long wanted; /* the time until the next */
+} Turn;
+
+/* A table that is locked has its turn later.  Its owner must not hold up the others. */
+static void
+try_turn(void *argument)
+{
+	Turn *turn = argument;
+	Oid relid = relata_stored_table_locate(turn->table_id);
+	const RelataStoredTable *table;
+
+	if (OidIsValid(relid) && !ConditionalLockRelationOid(relid, AccessShareLock))
+	{
+		turn->wanted = naptime_ms;
+		return;
+	}
+	table = relata_stored_table(turn->table_id, GetActiveSnapshot());
+	if (table != NULL)
+		turn->wanted = take_turn(table->history);
+}
+
 static long
 run(void)
 {
-	MemoryContext context = CurrentMemoryContext;
 	long next = RELATA_TASK_IDLE;
+	ErrorData *failure = NULL;
 	List *ids;
 	ListCell *cell;
 
 	relata_task_begin();
-	MemoryContextSwitchTo(context);
 	ids = relata_stored_table_ids();
 	relata_task_commit();
 	foreach(cell, ids)
 	{
-		const RelataStoredTable *table;
-		Oid history;
-		long wanted;
+		Turn turn = {*(uint64 *) lfirst(cell), RELATA_TASK_IDLE};
 
-		relata_task_begin();
-		table = relata_stored_table(*(uint64 *) lfirst(cell), GetActiveSnapshot());
-		history = table != NULL ? table->history : InvalidOid;
-		wanted = table != NULL ? take_turn(history) : RELATA_TASK_IDLE;
-		relata_task_commit();
-		if (wanted != RELATA_TASK_IDLE && (next == RELATA_TASK_IDLE || wanted < next))
-			next = wanted;
+		relata_task_try(try_turn, &turn, &failure);
+		if (turn.wanted != RELATA_TASK_IDLE && (next == RELATA_TASK_IDLE || turn.wanted < next))
+			next = turn.wanted;
 	}
+	if (failure != NULL)
+		ReThrowError(failure);
 	return next;
 }
 

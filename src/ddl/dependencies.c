@@ -20,6 +20,7 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/extension.h"
+#include "catalog/role_ref.h"
 #include "catalog/tables.h"
 #include "compat.h"
 #include "ddl/dependencies.h"
@@ -101,9 +102,7 @@ remove_dependency(Oid relid, const text *name)
 
 	if (found)
 	{
-		Oid role = get_role_oid(TextDatumGetCString(scan->values[DEPENDENCY_ROLE]), true);
-
-		if (!OidIsValid(role) || !has_privs_of_role(GetUserId(), role))
+		if (!relata_user_owns(DatumGetObjectId(scan->values[DEPENDENCY_ROLE])))
 			relata_require_owner(relid);
 		CatalogTupleDelete(scan->rel, &scan->tuple->t_self);
 	}
@@ -138,7 +137,7 @@ relata_add_dependency(PG_FUNCTION_ARGS)
 	}
 	values[DEPENDENCY_NAME] = PointerGetDatum(name);
 	values[DEPENDENCY_BLOCKING] = PG_GETARG_DATUM(3);
-	values[DEPENDENCY_ROLE] = CStringGetTextDatum(GetUserNameFromId(GetUserId(), false));
+	values[DEPENDENCY_ROLE] = relata_role_ref(GetUserId());
 	remove_dependency(relid, name);
 	relata_extension_insert("registered_dependencies", values, nulls);
 	PG_RETURN_VOID();

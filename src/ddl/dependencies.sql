@@ -3,7 +3,7 @@ CREATE TABLE relata.registered_dependencies (
     name text COLLATE "C" NOT NULL,
     dependent_table_id bigint,
     blocking boolean NOT NULL,
-    role text NOT NULL,
+    role relata.role_ref NOT NULL,
     PRIMARY KEY (table_id, name)
 ) USING heap;
 SELECT pg_catalog.pg_extension_config_dump('relata.registered_dependencies', '');

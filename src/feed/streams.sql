@@ -3,6 +3,7 @@ CREATE TABLE relata.stream_log (
     table_name regclass NOT NULL,
     stream text NOT NULL,
     "position" text,
+    owner relata.role_ref,  -- NULL from release 1.0, until the stream is next used
     PRIMARY KEY (table_name, stream)
 ) USING heap;
 
@@ -44,19 +45,29 @@ RETURN coalesce(has_table_privilege(target, 'SELECT') AND has_table_privilege(ta
     AND (SELECT has_schema_privilege(relnamespace, 'USAGE') FROM pg_class WHERE oid = target), false);
 COMMENT ON FUNCTION relata.may_materialize IS 'internal: may the current user read and write all of a table?';
 
+-- A stream is for its owner and the table's.  Whoever can write its rows decides what a forget event erases.
 CREATE VIEW relata.streams WITH (security_barrier) AS
-SELECT * FROM relata.stream_log WHERE relata.may_materialize(table_name) WITH CHECK OPTION;
+SELECT * FROM relata.stream_log
+WHERE relata.may_materialize(table_name)
+    AND (owner IS NULL OR pg_catalog.pg_has_role(owner, 'USAGE')
+         OR pg_catalog.pg_has_role((SELECT relowner FROM pg_catalog.pg_class WHERE oid = table_name), 'USAGE'))
+WITH CHECK OPTION;
 COMMENT ON VIEW relata.streams IS 'the position of each stream that is materialized; delete a row to start it again';
 
+-- IS TRUE makes the list of streams a hash table, and keeps it from becoming a join.
 CREATE VIEW relata.stream_rows WITH (security_barrier) AS
-SELECT * FROM relata.stream_row_log WHERE relata.may_materialize(table_name) WITH CHECK OPTION;
+SELECT * FROM relata.stream_row_log
+WHERE (table_name, stream) IN (SELECT table_name, stream FROM relata.streams) IS TRUE WITH CHECK OPTION;
 COMMENT ON VIEW relata.stream_rows IS 'internal: used by relata.materialize()';
 
-GRANT SELECT, INSERT, UPDATE ("position"), DELETE ON relata.streams TO PUBLIC;
+GRANT SELECT, INSERT, UPDATE ("position", owner), DELETE ON relata.streams TO PUBLIC;
 GRANT SELECT, INSERT, UPDATE, DELETE ON relata.stream_rows TO PUBLIC;
 
+-- Anyone may call it in a long transaction, so it waits for no other call.
 CREATE FUNCTION relata.streams_tidy() RETURNS void LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 BEGIN ATOMIC
-    DELETE FROM relata.stream_log WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = table_name);
+    DELETE FROM relata.stream_log WHERE (table_name, stream) IN (
+        SELECT table_name, stream FROM relata.stream_log WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = table_name)
+        FOR UPDATE SKIP LOCKED);
 END;
 COMMENT ON FUNCTION relata.streams_tidy IS 'internal: removes the streams of dropped tables';

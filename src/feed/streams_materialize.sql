@@ -137,6 +137,7 @@ DECLARE
     name CONSTANT text := stream;
     key_names text[];
     saved text;
+    unowned boolean;
     fresh jsonb[];
 BEGIN
     IF "table" IS NULL OR name IS NULL OR (events IS NULL) = (source IS NULL) OR (batch IS NOT NULL AND events IS NULL) THEN
@@ -151,9 +152,15 @@ BEGIN
     -- The lock makes a second consumer wait, and then find the position that the first saved.
     IF NOT EXISTS (SELECT FROM relata.streams s WHERE s.table_name = "table" AND s.stream = name) THEN
         PERFORM relata.streams_tidy();
-        INSERT INTO relata.streams VALUES ("table", name) ON CONFLICT DO NOTHING;
+        INSERT INTO relata.streams VALUES ("table", name, NULL, current_user::text::relata.role_ref) ON CONFLICT DO NOTHING;
     END IF;
-    SELECT s.position INTO saved FROM relata.streams s WHERE s.table_name = "table" AND s.stream = name FOR UPDATE;
+    SELECT s.position, s.owner IS NULL INTO saved, unowned FROM relata.streams s WHERE s.table_name = "table" AND s.stream = name FOR UPDATE;
+    IF NOT FOUND THEN
+        RAISE EXCEPTION 'stream "%" of table % belongs to another role', name, "table" USING ERRCODE = 'insufficient_privilege',
+            HINT = 'Use a stream of another name, or have the owner of the table change its owner in relata.streams.';
+    ELSIF unowned THEN
+        UPDATE relata.streams s SET owner = current_user::text::relata.role_ref WHERE s.table_name = "table" AND s.stream = name;
+    END IF;
     IF (saved LIKE 'r%') = (batch IS NOT NULL) THEN
         PERFORM relata.materialize_refuse('A stream has either numbered batches or the positions of a feed.', 'Use a stream of another name.');
     END IF;

@@ -5,10 +5,15 @@
  * Edges are read by ordinary queries, one for a whole level of the search,
  * so grants, row security, partitions and both tiers of versions apply as
  * they do everywhere else.
+ *
+ * A query runs code that the table's owner chose: policies, and expressions that
+ * the planner folds.  So a search that names no table follows only those of roles
+ * that the caller relies on, and lends none of them rights that they lack.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
@@ -21,6 +26,9 @@
 #include "utils/syscache.h"
 #include "utils/timestamp.h"
 
+#include "catalog/rights.h"
+#include "catalog/role_ref.h"
+#include "catalog/run_as.h"
 #include "catalog/tables.h"
 #include "catalog/viewpoint.h"
 #include "compat.h"
@@ -32,6 +40,7 @@
 typedef struct EdgeScan
 {
 	Oid relid;
+	Oid reader;		/* the role that runs the query */
 	bool serves[2]; /* by Heading */
 	const NodeType *near_type;
 	SPIPlanPtr plan;
@@ -91,25 +100,22 @@ plan_for(const char *sql)
 	return plan;
 }
 
+/* The table need not be locked, or exist. */
 static bool
-may_read_column(Oid relid, AttrNumber attnum)
+may_read_edges(const EdgeTable *table, Oid role)
 {
-	return pg_class_aclcheck(relid, GetUserId(), ACL_SELECT) == ACLCHECK_OK ||
-		   pg_attribute_aclcheck(relid, attnum, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
-}
+	for (int end = 0; end < 2; end++)
+	{
+		AttrNumber attnum = get_attnum(table->relid, NameStr(table->columns[end]));
 
-static bool
-may_read_edges(const EdgeTable *table)
-{
-	Datum schema = ObjectIdGetDatum(get_rel_namespace(table->relid));
-
-	return DatumGetBool(DirectFunctionCall2(has_schema_privilege_id, schema, CStringGetTextDatum("USAGE"))) &&
-		   may_read_column(table->relid, relata_edge_column(table->relid, NameStr(table->columns[0]))) &&
-		   may_read_column(table->relid, relata_edge_column(table->relid, NameStr(table->columns[1])));
+		if (!relata_may_read_column(table->relid, attnum, role))
+			return false;
+	}
+	return relata_table(table->relid) != NULL && relata_may_use_schema_of(table->relid, role);
 }
 
 static EdgeScan *
-prepare_scan(const EdgeTable *table, int near_end)
+prepare_scan(const EdgeTable *table, int near_end, Oid reader)
 {
 	Oid relid = table->relid;
 	const char *near = NameStr(table->columns[near_end]);
@@ -120,6 +126,7 @@ prepare_scan(const EdgeTable *table, int near_end)
 	bool in_the_past;
 
 	scan->relid = relid;
+	scan->reader = reader;
 	scan->serves[HEADING_FORWARD] = near_end == 0 || !table->directed;
 	scan->serves[HEADING_BACKWARD] = near_end == 1 || !table->directed;
 	scan->near_type = relata_node_type(relid, relata_edge_column(relid, near));
@@ -134,10 +141,69 @@ prepare_scan(const EdgeTable *table, int near_end)
 		psprintf("SELECT %s(e.%s)::pg_catalog.text, %s(e.%s)::pg_catalog.text, %s FROM %s e"
 				 " WHERE e.%s OPERATOR(pg_catalog.=) ANY ($1::pg_catalog.%s[]) AND relata.%s",
 				 scan->near_type->normalizer, near, far_type->normalizer, quote_identifier(far),
-				 may_read_column(relid, relata_edge_column(relid, "_row_id")) ? "e._row_id" : "NULL::pg_catalog.int8",
+				 relata_may_read_column(relid, relata_edge_column(relid, "_row_id"), reader) ? "e._row_id" : "NULL::pg_catalog.int8",
 				 relata_qualified_name(relid), near, scan->near_type->compared_as,
 				 in_the_past ? "as_of(e.*, $2)" : "as_of_current(e.*)"));
 	return scan;
+}
+
+static Oid
+owner_of(Oid relid)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	Oid owner = tuple != NULL ? ((Form_pg_class) GETSTRUCT(tuple))->relowner : InvalidOid;
+
+	if (tuple != NULL)
+		ReleaseSysCache(tuple);
+	return owner;
+}
+
+/*
+ * The role that reads a table for a search that did not name it, or InvalidOid if it is left out.
+ * A caller who has all the rights of the table's owner has no need to bring more.
+ */
+static Oid
+reader_of_unnamed(const EdgeTable *table)
+{
+	Oid owner = owner_of(table->relid);
+
+	if (!relata_user_relies_on(owner) && !relata_user_relies_on(table->author))
+		return InvalidOid;
+	if (!relata_user_owns(owner) || has_privs_of_role(owner, GetUserId()))
+		return GetUserId();
+	if (may_read_edges(table, owner))
+		return owner;
+	return superuser_arg(table->author) ? GetUserId() : InvalidOid;
+}
+
+static Oid
+lock_named(const EdgeTable *table)
+{
+	LockRelationOid(table->relid, AccessShareLock);
+	relata_table_required(table->relid);
+	if (!may_read_edges(table, GetUserId()))
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(table->relid));
+	return GetUserId();
+}
+
+/* A table that is left out is not locked, or its owner could hold up every search. */
+static Oid
+lock_unnamed(const EdgeTable *table)
+{
+	if (!may_read_edges(table, GetUserId()))
+		return InvalidOid;
+	if (!OidIsValid(reader_of_unnamed(table)))
+	{
+		ereport(NOTICE,
+				(errmsg("leaving out the edges in %s, which belong to another role",
+						relata_qualified_name(table->relid)),
+				 errhint("To follow them, name the table in \"via\".")));
+		return InvalidOid;
+	}
+
+	/* It may be dropped meanwhile, or made a plain table. */
+	LockRelationOid(table->relid, AccessShareLock);
+	return may_read_edges(table, GetUserId()) ? reader_of_unnamed(table) : InvalidOid;
 }
 
 List *
@@ -149,20 +215,10 @@ relata_edge_scans(List *tables, bool required)
 	foreach(cell, tables)
 	{
 		const EdgeTable *table = lfirst(cell);
+		Oid reader = required ? lock_named(table) : lock_unnamed(table);
 
-		/* It may have been dropped meanwhile, or made a plain table. */
-		LockRelationOid(table->relid, AccessShareLock);
-		if (required)
-			relata_table_required(table->relid);
-		else if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(table->relid)) || relata_table(table->relid) == NULL)
-			continue;
-
-		if (may_read_edges(table))
-			scans = lappend(lappend(scans, prepare_scan(table, 0)), prepare_scan(table, 1));
-		else if (required)
-			aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(table->relid));
-		else
-			UnlockRelationOid(table->relid, AccessShareLock);
+		for (int end = 0; end < 2 && OidIsValid(reader); end++)
+			scans = lappend(scans, prepare_scan(table, end, reader));
 	}
 	return scans;
 }
@@ -217,6 +273,22 @@ ids_for_column(const NodeType *type, List *ids)
 	return count > 0 ? construct_array(elements, count, TEXTOID, -1, false, TYPALIGN_INT) : NULL;
 }
 
+static int
+execute_as_reader(const EdgeScan *scan, const SPIExecuteOptions *options)
+{
+	RelataSavedRole saved;
+	int status;
+
+	if (scan->reader == GetUserId())
+		return SPI_execute_plan_extended(scan->plan, options);
+	saved = relata_run_as(scan->reader, relata_policies_apply(scan->relid, GetUserId()) ?
+											RELATA_RUN_MAINTENANCE :
+											RELATA_RUN_ON_ALL_ROWS);
+	status = SPI_execute_plan_extended(scan->plan, options);
+	relata_run_as_end(saved);
+	return status;
+}
+
 static void
 run_scan(const EdgeScan *scan, List *ids, EdgeVisitor visit, void *context)
 {
@@ -231,7 +303,7 @@ run_scan(const EdgeScan *scan, List *ids, EdgeVisitor visit, void *context)
 	options.params->params[0] = (ParamExternData){.value = PointerGetDatum(array), .ptype = TEXTARRAYOID};
 	options.params->params[1] =
 		(ParamExternData){.value = TimestampTzGetDatum(scan->valid_time), .ptype = TIMESTAMPTZOID};
-	status = SPI_execute_plan_extended(scan->plan, &options);
+	status = execute_as_reader(scan, &options);
 	if (status < 0)
 		elog(ERROR, "SPI_execute_plan_extended failed: %s", SPI_result_code_string(status));
 }

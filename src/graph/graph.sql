@@ -5,7 +5,8 @@ CREATE TABLE relata.edge_tables (
     table_name regclass PRIMARY KEY,
     from_column name NOT NULL,
     to_column name NOT NULL,
-    directed boolean NOT NULL
+    directed boolean NOT NULL,
+    author relata.role_ref  -- who registered it; NULL if that was under release 1.0
 ) USING heap;
 SELECT pg_catalog.pg_extension_config_dump('relata.edge_tables', '');
 GRANT SELECT ON relata.edge_tables TO PUBLIC;

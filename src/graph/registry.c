@@ -21,13 +21,14 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/extension.h"
+#include "catalog/role_ref.h"
 #include "catalog/tables.h"
 #include "compat.h"
 #include "graph/node_type.h"
 #include "graph/registry.h"
 
 #define REGISTRY "edge_tables"
-#define REGISTRY_COLUMNS 4
+#define REGISTRY_COLUMNS 5
 
 static List *
 read_registry(Snapshot snapshot)
@@ -40,14 +41,15 @@ read_registry(Snapshot snapshot)
 	while ((tuple = systable_getnext(scan)) != NULL)
 	{
 		EdgeTable *table = palloc(sizeof(EdgeTable));
-		Datum values[REGISTRY_COLUMNS];
+		Datum values[REGISTRY_COLUMNS] = {0};
 		bool nulls[REGISTRY_COLUMNS];
 
 		heap_deform_tuple(tuple, RelationGetDescr(registry), values, nulls);
 		*table = (EdgeTable){DatumGetObjectId(values[0]),
 							 {*DatumGetName(values[1]), *DatumGetName(values[2])},
 							 DatumGetBool(values[3]),
-							 tuple->t_self};
+							 tuple->t_self,
+							 DatumGetObjectId(values[4])};
 		tables = lappend(tables, table);
 	}
 	systable_endscan(scan);
@@ -59,7 +61,8 @@ static void
 insert_entry(EdgeTable *table)
 {
 	Datum values[] = {ObjectIdGetDatum(table->relid), NameGetDatum(&table->columns[0]),
-					  NameGetDatum(&table->columns[1]), BoolGetDatum(table->directed)};
+					  NameGetDatum(&table->columns[1]), BoolGetDatum(table->directed),
+					  ObjectIdGetDatum(table->author)};
 	bool nulls[REGISTRY_COLUMNS] = {false};
 
 	relata_extension_insert(REGISTRY, values, nulls);
@@ -172,6 +175,7 @@ relata_register_edges(PG_FUNCTION_ARGS)
 
 	lock_as_owner(table.relid, "relata.register_edges()", ShareRowExclusiveLock);
 	relata_table_required(table.relid);
+	table.author = DatumGetObjectId(relata_role_ref(GetUserId()));
 	if (get_rel_persistence(table.relid) == RELPERSISTENCE_TEMP)
 		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("cannot register a temporary table as edges"),
 						errhint("The graph is shared by all sessions. Use a permanent table.")));

@@ -16,6 +16,7 @@ typedef struct EdgeTable
 	NameData columns[2]; /* from, to */
 	bool directed;
 	ItemPointerData tid;
+	Oid author; /* who registered it, if that is known */
 } EdgeTable;
 
 /* As of now, whatever the transaction's snapshot, like the system catalogs. */

@@ -29,6 +29,12 @@
 
 #define MAX_ID_BYTES 256
 
+typedef struct Attempt
+{
+	const RelataOperation *operation;
+	RelataReceipt *receipt; /* that it gets if it is the first */
+} Attempt;
+
 /* The relata table that the query writes, or 0. */
 static uint64
 target_of(const Query *query)
@@ -69,20 +75,37 @@ checked_target(const Query *query)
 	return table_id;
 }
 
+/* The user's own receipts, of which REASSIGN OWNED may have given it several with one id. */
+static int
+rank_own(const RelataReceipt *receipt, void *argument)
+{
+	const Attempt *attempt = argument;
+
+	if (receipt->role != GetUserId())
+		return 0;
+	return relata_operation_has_text(attempt->operation, receipt) ? 3 : 2;
+}
+
+/*
+ * Another role's receipt counts only if it is for the same statement on the same table.  That is
+ * likely to be a retry under new credentials, which must not run twice.
+ */
+static int
+rank_any(const RelataReceipt *receipt, void *argument)
+{
+	const Attempt *attempt = argument;
+
+	if (receipt->role == GetUserId())
+		return rank_own(receipt, argument);
+	return receipt->table_id == attempt->receipt->table_id &&
+		   relata_operation_has_text(attempt->operation, receipt);
+}
+
 static void
-run_statement(RelataReceipt *receipt, const RelataOperation *operation)
+run_plan(SPIPlanPtr plan, RelataReceipt *receipt, const RelataOperation *operation)
 {
 	SPIExecuteOptions options = {.params = operation->parameters};
 	RelataUnchanged outer = relata_unchanged;
-	bytea *digest;
-	SPIPlanPtr plan;
-
-	SPI_connect();
-	plan = SPI_prepare(relata_native_sql(pstrdup(operation->statement)),
-					   operation->parameters->numParams, relata_operation_types(operation));
-	receipt->table_id = checked_target(relata_only_query(plan));
-	digest = relata_operation_digest(operation, receipt->salt);
-	receipt->digest = memcpy(SPI_palloc(VARSIZE(digest)), digest, VARSIZE(digest));
 
 	/* What its triggers write has later command ids. */
 	CommandCounterIncrement();
@@ -99,7 +122,29 @@ run_statement(RelataReceipt *receipt, const RelataOperation *operation)
 		relata_unchanged = outer;
 	}
 	PG_END_TRY();
+}
+
+/* Run the statement and fill in its receipt, or else return that of an attempt which came first. */
+static RelataReceipt *
+run_once(Attempt *attempt)
+{
+	const RelataOperation *operation = attempt->operation;
+	RelataReceipt *receipt = attempt->receipt;
+	MemoryContext caller = CurrentMemoryContext;
+	RelataReceipt *first;
+	SPIPlanPtr plan;
+
+	SPI_connect();
+	plan = SPI_prepare(relata_native_sql(pstrdup(operation->statement)),
+					   operation->parameters->numParams, relata_operation_types(operation));
+	MemoryContextSwitchTo(caller);
+	receipt->table_id = checked_target(relata_only_query(plan));
+	receipt->digest = relata_operation_digest(operation, receipt->salt);
+	first = relata_receipt_claim(receipt, rank_any, attempt);
+	if (first == NULL)
+		run_plan(plan, receipt, operation);
 	SPI_finish();
+	return first;
 }
 
 /* Do now all that the commit would do before it takes the stamp. */
@@ -142,7 +187,8 @@ new_receipt(text *operation_id)
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("operation id must have between 1 and %d bytes", MAX_ID_BYTES)));
 	receipt->operation_id = operation_id;
-	receipt->role = cstring_to_text(GetUserNameFromId(GetUserId(), false));
+	receipt->role = GetUserId();
+	receipt->matched = RELATA_STILL_RUNNING;
 	receipt->salt = palloc(VARHDRSZ + RELATA_SECRET_SIZE);
 	SET_VARSIZE(receipt->salt, VARHDRSZ + RELATA_SECRET_SIZE);
 	relata_random(VARDATA(receipt->salt), RELATA_SECRET_SIZE);
@@ -158,6 +204,7 @@ relata_apply(PG_FUNCTION_ARGS)
 	RelataOperation operation = {.parameters = relata_variadic_parameters(fcinfo, 2)};
 	RelataReceipt *receipt;
 	RelataReceipt *first;
+	Attempt attempt;
 	TupleDesc columns;
 	bool commits_next;
 
@@ -166,7 +213,12 @@ relata_apply(PG_FUNCTION_ARGS)
 	operation.statement = text_to_cstring(PG_GETARG_TEXT_PP(1));
 	receipt = new_receipt(PG_GETARG_TEXT_PP(0));
 	commits_next = !XactReadOnly && relata_is_last_call(fcinfo);
-	first = relata_receipt_claim(receipt);
+	attempt = (Attempt){&operation, receipt};
+
+	/* A retry is known before its statement is parsed, as the table may be gone by now. */
+	first = relata_receipt_find(receipt->operation_id, rank_own, &attempt);
+	if (first == NULL)
+		first = run_once(&attempt);
 	if (first != NULL)
 	{
 		relata_receipt_require_visible(first);
@@ -176,7 +228,6 @@ relata_apply(PG_FUNCTION_ARGS)
 	}
 	else
 	{
-		run_statement(receipt, &operation);
 		relata_receipt_complete(receipt);
 		if (commits_next)
 			receipt->stamp = stamp_now();
@@ -185,12 +236,25 @@ relata_apply(PG_FUNCTION_ARGS)
 	PG_RETURN_DATUM(HeapTupleGetDatum(receipt_tuple(receipt, columns)));
 }
 
+/* The receipt of a role that is named; with none, the user's own before any other. */
+static int
+rank_asked(const RelataReceipt *receipt, void *argument)
+{
+	Oid role = *(const Oid *) argument;
+
+	if (OidIsValid(role))
+		return receipt->role == role;
+	return receipt->role == GetUserId() ? 2 : relata_receipt_concerns_user(receipt);
+}
+
 PG_FUNCTION_INFO_V1(relata_receipt);
 Datum
 relata_receipt(PG_FUNCTION_ARGS)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-	const RelataReceipt *receipt = relata_receipt_find(PG_GETARG_TEXT_PP(0));
+	Oid role = PG_NARGS() > 1 && !PG_ARGISNULL(1) ? PG_GETARG_OID(1) : InvalidOid;
+	const RelataReceipt *receipt =
+		PG_ARGISNULL(0) ? NULL : relata_receipt_find(PG_GETARG_TEXT_PP(0), rank_asked, &role);
 
 	InitMaterializedSRF(fcinfo, 0);
 	if (receipt != NULL)

@@ -15,7 +15,7 @@
 /* The assignments that leave a row of relata.job_log with no values. */
 #define RELATA_JOB_ERASED \
 	"state = 'erased', query = NULL, settings = NULL, error = NULL, sqlstate = NULL, rows = NULL, pages = NULL," \
-	" ended_at = coalesce(ended_at, clock_timestamp())"
+	" bytes = NULL, ended_at = coalesce(ended_at, clock_timestamp())"
 
 typedef struct RelataJob
 {
@@ -30,17 +30,22 @@ typedef struct RelataJob
 	int32 attempts;
 	int32 format;
 	int32 pages;
+	int64 bytes;
 	int32 sqlstate;
 	char *error;
 	bool uncommitted; /* its state is this transaction's doing */
 } RelataJob;
 
-/* job_queue.c.  From here on, callers are connected to SPI. */
+/* job_schedule.c */
 extern const RelataTask relata_job_task;
 extern int relata_max_job_result;
+extern int relata_max_job_storage;
+extern int relata_max_queued_jobs;
 
+/* job_queue.c.  From here on, callers are connected to SPI. */
 extern RelataJob *relata_job_fetch(int64 id);
 extern RelataJob *relata_job_of_user(int64 id);
+extern bool relata_job_is_users(const RelataJob *job);
 extern bool relata_job_is_pending(const RelataJob *job);
 
 /* job_submit.c */

@@ -42,14 +42,25 @@ checksum_of(const char *body)
 	return DirectFunctionCall1(sha256_bytea, CStringGetTextDatum(utf8));
 }
 
-/* Sets the job's format and number of pages. */
+/* The bytes that a role's jobs may still store. */
+static int64
+storage_left(Oid role)
+{
+	if (superuser_arg(role))
+		return PG_INT64_MAX;
+	relata_bookkeep("SELECT sum(bytes)::bigint FROM relata.job_log WHERE author = $1", ARG_OID(role));
+	return (int64) relata_max_job_storage * 1024 -
+		   DatumGetInt64(relata_result_value(SPI_tuptable, 0, 0, NULL));
+}
+
+/* Sets the job's format, number of pages and size. */
 void
 relata_job_pages_store(RelataJob *job, Tuplestorestate *rows, TupleDesc columns)
 {
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata job page", ALLOCSET_DEFAULT_SIZES);
 	TupleTableSlot *slot = MakeSingleTupleTableSlot(columns, &TTSOpsMinimalTuple);
 	bool more = tuplestore_gettupleslot(rows, true, false, slot);
-	int64 total = 0;
+	int64 left = storage_left(job->role);
 	StringInfoData body;
 
 	initStringInfo(&body);
@@ -73,8 +84,13 @@ relata_job_pages_store(RelataJob *job, Tuplestorestate *rows, TupleDesc columns)
 			MemoryContextSwitchTo(caller);
 			more = tuplestore_gettupleslot(rows, true, false, slot);
 		}
-		total += body.len;
-		if (total > (int64) relata_max_job_result * 1024)
+		job->bytes += body.len;
+		if (job->bytes > left)
+			ereport(ERROR,
+					(errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+					 errmsg("results of this role's jobs are larger than relata.max_job_storage (%d kB)",
+							relata_max_job_storage)));
+		if (job->bytes > (int64) relata_max_job_result * 1024)
 			ereport(ERROR,
 					(errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 					 errmsg("result is larger than relata.max_job_result (%d kB)", relata_max_job_result)));
@@ -144,8 +160,9 @@ read_pages(FunctionCallInfo fcinfo, PageConsumer consume)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("pages are numbered from 1")));
 	SPI_connect();
 	job = relata_job_of_user(PG_GETARG_INT64(0));
+	if (strcmp(job->state, "done") == 0 || strcmp(job->state, "failed") == 0)
+		relata_job_check_rights(job->id, job->stable_time);
 	require_result(job);
-	relata_job_check_rights(job->id, job->stable_time);
 	last = PG_ARGISNULL(1) ? job->pages : Min(first, job->pages);
 	for (int32 number = first; number <= last; number++)
 		read_page(job->id, number, consume, (ReturnSetInfo *) fcinfo->resultinfo);

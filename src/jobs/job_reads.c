@@ -9,23 +9,24 @@
 #include "postgres.h"
 
 #include "access/sysattr.h"
+#include "access/transam.h"
 #include "catalog/objectaccess.h"
 #include "miscadmin.h"
 #include "utils/array.h"
-#include "utils/lsyscache.h"
 
 #include "catalog/tables.h"
 #include "compat.h"
 #include "jobs/job_reads.h"
 #include "jobs/statement.h"
-#include "provenance/reads.h"
 
 static RelataJobReads *recording = NULL;
 
 static ExecutorCheckPerms_hook_type next_check;
 static object_access_hook_type next_access;
+static needs_fmgr_hook_type next_needs_fmgr;
 
 static void record_function(ObjectAccessType access, Oid catalog, Oid object, int column, void *arg);
+static bool record_inlined(Oid function);
 
 RelataJobReads *
 relata_job_reads_new(void)
@@ -47,6 +48,8 @@ relata_job_reads_record(RelataJobReads *reads)
 	{
 		next_access = object_access_hook;
 		object_access_hook = record_function;
+		next_needs_fmgr = needs_fmgr_hook;
+		needs_fmgr_hook = record_inlined;
 		hooked = true;
 	}
 	recording = reads;
@@ -74,6 +77,7 @@ add_read(bool is_function, Oid object, Oid role, const Bitmapset *columns)
 		read = palloc(sizeof(RelataJobRead));
 		*read = (RelataJobRead){.is_function = is_function, .object = object, .role = role, .table_id = table ? table->id : 0};
 		read->in_usable_schema = !is_function && !OidIsValid(role) && relata_job_may_use_schema(object);
+		read->definition = relata_job_definition_hash(is_function, object);
 		recording->list = lappend(recording->list, read);
 	}
 	read->columns = bms_add_members(read->columns, columns);
@@ -110,22 +114,6 @@ record_relations(COMPAT_CHECK_PERMS_PARAMS)
 	return allowed;
 }
 
-/* One of our functions has read versions by itself, and shown any column that the user may see. */
-static void
-record_versions(Oid relid)
-{
-	bool whole_table;
-	Bitmapset *columns = NULL;
-
-	if (recording == NULL)
-		return;
-	whole_table = pg_class_aclcheck(relid, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
-	for (AttrNumber attnum = 1; get_attname(relid, attnum, true) != NULL; attnum++)
-		if (!whole_table && pg_attribute_aclcheck_ext(relid, attnum, GetUserId(), ACL_SELECT, &(bool){false}) == ACLCHECK_OK)
-			columns = bms_add_member(columns, attnum - FirstLowInvalidHeapAttributeNumber);
-	add_read(false, relid, GetUserId(), whole_table ? bms_make_singleton(-FirstLowInvalidHeapAttributeNumber) : columns);
-}
-
 static void
 record_function(ObjectAccessType access, Oid catalog, Oid object, int column, void *arg)
 {
@@ -133,6 +121,17 @@ record_function(ObjectAccessType access, Oid catalog, Oid object, int column, vo
 		next_access(access, catalog, object, column, arg);
 	if (recording != NULL && access == OAT_FUNCTION_EXECUTE && GetUserId() == recording->submitter)
 		add_read(true, object, GetUserId(), NULL);
+}
+
+/* The planner asks this before it inlines a function, which the executor then never sees. */
+static bool
+record_inlined(Oid function)
+{
+	if (recording != NULL && GetUserId() == recording->submitter &&
+		function >= FirstNormalObjectId &&
+		object_aclcheck(ProcedureRelationId, function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK)
+		add_read(true, function, GetUserId(), NULL);
+	return next_needs_fmgr != NULL && next_needs_fmgr(function);
 }
 
 static Datum
@@ -156,18 +155,19 @@ relata_job_reads_store(const RelataJobReads *reads, int64 job)
 	{
 		const RelataJobRead *read = lfirst(cell);
 
-		relata_bookkeep("INSERT INTO relata.job_reads VALUES ($1, $2, $3, $4, $5, nullif($6, 0), $7, $8)"
-						" ON CONFLICT (job, is_function, object, role) DO UPDATE SET columns = $5, visible_rows = $7",
+		relata_bookkeep("INSERT INTO relata.job_reads VALUES ($1, $2, $3, $4, $5, nullif($6, 0), $7, $8, $9)"
+						" ON CONFLICT (job, is_function, object, role) DO UPDATE SET columns = $5, visible_rows = $7, definition = $9",
 						ARG_INT8(job), ARG_BOOL(read->is_function), ARG_OID(read->object), ARG_OID(read->role),
 						{INT2ARRAYOID, columns_array(read->columns), false}, ARG_INT8(read->table_id),
-						{INT8OID, Int64GetDatum(read->visible_rows), !read->filtered}, ARG_BOOL(read->in_usable_schema));
+						{INT8OID, Int64GetDatum(read->visible_rows), !read->filtered}, ARG_BOOL(read->in_usable_schema),
+						ARG_INT8(read->definition));
 	}
 }
 
 List *
 relata_job_reads_load(int64 job)
 {
-	uint64 count = relata_bookkeep("SELECT is_function, object, role, columns, table_id, visible_rows, in_usable_schema"
+	uint64 count = relata_bookkeep("SELECT is_function, object, role, columns, table_id, visible_rows, in_usable_schema, definition"
 								   " FROM relata.job_reads WHERE job = $1 ORDER BY is_function, object, role",
 								   ARG_INT8(job));
 	List *reads = NIL;
@@ -190,6 +190,7 @@ relata_job_reads_load(int64 job)
 		read->visible_rows = DatumGetInt64(relata_result_value(SPI_tuptable, i, 5, &unfiltered));
 		read->filtered = !unfiltered;
 		read->in_usable_schema = DatumGetBool(relata_result_value(SPI_tuptable, i, 6, NULL));
+		read->definition = DatumGetInt64(relata_result_value(SPI_tuptable, i, 7, NULL));
 		reads = lappend(reads, read);
 	}
 	return reads;
@@ -200,5 +201,4 @@ relata_job_reads_init(void)
 {
 	next_check = ExecutorCheckPerms_hook;
 	ExecutorCheckPerms_hook = record_relations;
-	relata_read_hook = record_versions;
 }

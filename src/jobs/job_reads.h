@@ -21,6 +21,7 @@ typedef struct RelataJobRead
 	uint64 table_id;	   /* of a relata table, or 0 */
 	bool filtered;		   /* by row security */
 	int64 visible_rows;	   /* if so, a hash of which rows that let through */
+	int64 definition;	   /* a hash of that of a view or a definer function, or 0 */
 } RelataJobRead;
 
 typedef struct RelataJobReads
@@ -38,6 +39,7 @@ extern void relata_job_reads_store(const RelataJobReads *reads, int64 job);
 extern List *relata_job_reads_load(int64 job);
 
 /* job_rights.c */
+extern int64 relata_job_definition_hash(bool is_function, Oid object);
 extern bool relata_job_may_use_schema(Oid relid);
 extern void relata_job_note_row_security(RelataJobReads *reads, TimestampTz stable_time);
 extern void relata_job_check_rights(int64 job, TimestampTz stable_time);

@@ -15,11 +15,13 @@
 #include "commands/dbcommands.h"
 #include "miscadmin.h"
 #include "pgstat.h"
+#include "storage/ipc.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "catalog/run_as.h"
 #include "clock/stable_time.h"
 #include "compat.h"
 #include "jobs/erase.h"
@@ -28,6 +30,7 @@
 #include "jobs/statement.h"
 #include "query/dialect_functions.h"
 #include "query/dialect_rows.h"
+#include "table/try.h"
 #include "worker/errand.h"
 
 /* A query that brings the server down must not do so for ever. */
@@ -50,16 +53,19 @@ static Run run;
 static bool
 claim_job(int64 id)
 {
+	const RelataJob *job = NULL;
 	bool claimed;
 
 	relata_task_begin();
 	SPI_connect();
-	claimed = relata_bookkeep("UPDATE relata.job_log SET state = 'running', attempts = attempts + 1, started_at = clock_timestamp()"
-							  " WHERE id = $1 AND state IN ('queued', 'running')",
-							  ARG_INT8(id)) > 0;
+	if (relata_bookkeep("UPDATE relata.job_log SET state = 'running', attempts = attempts + 1, started_at = clock_timestamp()"
+						" WHERE id = $1 AND state IN ('queued', 'running')",
+						ARG_INT8(id)) > 0)
+		job = relata_job_fetch(id);
+	claimed = relata_job_is_pending(job);
 	if (claimed)
 	{
-		run.job = *relata_job_fetch(id);
+		run.job = *job;
 		run.job.stable_time = relata_stable_time_in(GetActiveSnapshot());
 		MemoryContextSwitchTo(TopMemoryContext);
 		run.job.query = pstrdup(run.job.query);
@@ -81,7 +87,7 @@ static void
 become_submitter(const RelataJob *job)
 {
 	set_local("session_authorization", GetUserNameFromId(job->role, false));
-	SetUserIdAndSecContext(job->role, SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
+	(void) relata_run_as(job->role, RELATA_RUN_OWN_QUERY); /* until the rollback */
 	if (object_aclcheck(DatabaseRelationId, MyDatabaseId, job->role, ACL_CONNECT) != ACLCHECK_OK)
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_DATABASE, get_database_name(MyDatabaseId));
 	set_local("relata.system_time", timestamptz_to_str(job->system_time));
@@ -96,23 +102,10 @@ count_row(TupleTableSlot *slot, DestReceiver *receiver)
 }
 
 static void
-run_query(void)
+execute_query(void *receiver)
 {
-	SPIExecuteOptions options = {.read_only = true, .dest = dialect_jsonb_receiver(&run.result)};
+	SPIExecuteOptions options = {.read_only = true, .dest = receiver};
 	char *sql;
-
-	if (run.job.attempts > MAX_ATTEMPTS)
-		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("job was interrupted %d times", MAX_ATTEMPTS)));
-	run.result.setDesc = CreateTemplateTupleDesc(1);
-	TupleDescInitEntry(run.result.setDesc, 1, "row", JSONBOID, -1, 0);
-	run.store_row = options.dest->receiveSlot;
-	options.dest->receiveSlot = count_row;
-
-	XactIsoLevel = XACT_REPEATABLE_READ;
-	XactReadOnly = true;
-	PushActiveSnapshot(GetTransactionSnapshot());
-	become_submitter(&run.job);
-	run.reads = relata_job_reads_new();
 
 	SPI_connect();
 	sql = relata_native_sql(run.job.query);
@@ -120,9 +113,31 @@ run_query(void)
 	relata_job_reads_record(run.reads);
 	if (SPI_execute_extended(sql, &options) < 0)
 		elog(ERROR, "could not run the job's query");
+	SPI_finish();
+}
+
+static void
+run_query(void)
+{
+	DestReceiver *receiver = dialect_jsonb_receiver(&run.result);
+
+	if (run.job.attempts > MAX_ATTEMPTS)
+		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("job was interrupted %d times", MAX_ATTEMPTS)));
+	run.result.setDesc = CreateTemplateTupleDesc(1);
+	TupleDescInitEntry(run.result.setDesc, 1, "row", JSONBOID, -1, 0);
+	run.store_row = receiver->receiveSlot;
+	receiver->receiveSlot = count_row;
+
+	XactIsoLevel = XACT_REPEATABLE_READ;
+	XactReadOnly = true;
+	PushActiveSnapshot(GetTransactionSnapshot());
+	become_submitter(&run.job);
+	run.reads = relata_job_reads_new();
+
+	/* An error can quote a value, so it needs the same record of rights as a result. */
+	run.failure = relata_try(execute_query, receiver);
 	relata_job_reads_record(NULL);
 	relata_job_note_row_security(run.reads, run.job.stable_time);
-	SPI_finish();
 }
 
 /* Has a table that it read lost rows since the query's snapshot?  None can now until we commit. */
@@ -138,7 +153,7 @@ was_overtaken_by_erasure(void)
 		if (table_id == 0)
 			continue;
 		relata_jobs_lock_erasure(table_id, ShareLock);
-		if (relata_bookkeep("SELECT FROM relata.event_log WHERE stamp > $1 AND table_id = $2 AND kind IN ('forget', 'purge') LIMIT 1",
+		if (relata_bookkeep("SELECT FROM relata.event_log WHERE stamp > $1 AND table_id = $2 AND kind IN ('forget', 'forget_columns', 'purge') LIMIT 1",
 							ARG_TIME(run.job.stable_time), ARG_INT8(table_id)) > 0)
 			return true;
 	}
@@ -157,16 +172,17 @@ store_outcome(void)
 	if (was_overtaken_by_erasure())
 		wanted = relata_bookkeep("UPDATE relata.job_log SET " RELATA_JOB_ERASED " WHERE id = $1", ARG_INT8(run.job.id));
 	else if (run.failure != NULL)
-		wanted = relata_bookkeep("UPDATE relata.job_log SET state = 'failed', ended_at = clock_timestamp(), sqlstate = $2, error = $3"
-								 " WHERE id = $1 AND state = 'running'",
-								 ARG_INT8(run.job.id), ARG_TEXT(unpack_sql_state(run.failure->sqlerrcode)), ARG_TEXT(run.failure->message));
+		wanted = relata_bookkeep("UPDATE relata.job_log SET state = 'failed', ended_at = clock_timestamp(), sqlstate = $2, error = $3,"
+								 " stable_time = $4 WHERE id = $1 AND state = 'running'",
+								 ARG_INT8(run.job.id), ARG_TEXT(unpack_sql_state(run.failure->sqlerrcode)), ARG_TEXT(run.failure->message),
+								 ARG_TIME(run.job.stable_time));
 	else
 	{
 		relata_job_pages_store(&run.job, run.result.setResult, run.result.setDesc);
 		wanted = relata_bookkeep("UPDATE relata.job_log SET state = 'done', ended_at = clock_timestamp(), stable_time = $2,"
-								 " format = $3, rows = $4, pages = $5 WHERE id = $1 AND state = 'running'",
+								 " format = $3, rows = $4, pages = $5, bytes = $6 WHERE id = $1 AND state = 'running'",
 								 ARG_INT8(run.job.id), ARG_TIME(run.job.stable_time), ARG_INT8(run.job.format),
-								 ARG_INT8(run.rows), ARG_INT8(run.job.pages));
+								 ARG_INT8(run.rows), ARG_INT8(run.job.pages), ARG_INT8(run.job.bytes));
 	}
 	if (wanted > 0 && run.reads != NULL)
 		relata_job_reads_store(run.reads, run.job.id);
@@ -203,11 +219,29 @@ attempt(void (*step)(void))
 	return succeeded;
 }
 
+/* To have made way for another is no fault of the job's, and does not count as an attempt. */
+static void
+requeue_if_displaced(int code, Datum arg)
+{
+	if (code == 0 || !relata_errand_is_displaced())
+		return;
+	relata_job_reads_record(NULL);
+	AbortOutOfAnyTransaction();
+	relata_task_begin();
+	SPI_connect();
+	relata_bookkeep("UPDATE relata.job_log SET state = 'queued', attempts = attempts - 1 WHERE id IN ("
+					" SELECT id FROM relata.job_log WHERE id = $1 AND state = 'running' FOR UPDATE SKIP LOCKED)",
+					ARG_INT8(run.job.id));
+	SPI_finish();
+	relata_task_commit();
+}
+
 void
 relata_job_run(int64 id)
 {
 	if (!claim_job(id))
 		return;
+	before_shmem_exit(requeue_if_displaced, (Datum) 0);
 	pgstat_report_activity(STATE_RUNNING, psprintf("job " INT64_FORMAT, id));
 	run.result.setResult = tuplestore_begin_heap(false, true, work_mem);
 	attempt(run_query);

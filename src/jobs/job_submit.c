@@ -10,6 +10,7 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
+#include "catalog/role_ref.h"
 #include "catalog/viewpoint.h"
 #include "clock/stable_time.h"
 #include "compat.h"
@@ -91,6 +92,22 @@ check_arguments(FunctionCallInfo fcinfo)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("keep must be positive, and at most 100 years")));
 }
 
+static void
+require_room_in_queue(void)
+{
+	if (superuser())
+		return;
+	relata_bookkeep("SELECT count(*) FROM relata.job_log WHERE author = $1 AND state IN ('queued', 'running')"
+					" AND id NOT IN (SELECT job FROM relata.job_stops)",
+					ARG_OID(GetUserId()));
+	if (DatumGetInt64(relata_result_value(SPI_tuptable, 0, 0, NULL)) >= relata_max_queued_jobs)
+		ereport(ERROR,
+				(errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				 errmsg("role has too many jobs that have not ended"),
+				 errdetail("relata.max_queued_jobs is %d.", relata_max_queued_jobs),
+				 errhint("Wait for some, or cancel them with relata.cancel_job().")));
+}
+
 PG_FUNCTION_INFO_V1(relata_submit_job);
 Datum
 relata_submit_job(PG_FUNCTION_ARGS)
@@ -101,10 +118,11 @@ relata_submit_job(PG_FUNCTION_ARGS)
 	PreventCommandIfReadOnly("relata.submit_job()");
 	check_arguments(fcinfo);
 	SPI_connect();
+	require_room_in_queue();
 	reads = plan_query(relata_native_sql(text_to_cstring(PG_GETARG_TEXT_PP(0))));
-	relata_bookkeep("INSERT INTO relata.job_log (role, query, settings, system_time, page_rows, keep)"
+	relata_bookkeep("INSERT INTO relata.job_log (author, query, settings, system_time, page_rows, keep)"
 					" VALUES ($1, $2, $3, $4, $5, $6) RETURNING id",
-					ARG_OID(GetUserId()), {TEXTOID, PG_GETARG_DATUM(0), false},
+					{OIDOID, relata_role_ref(GetUserId()), false}, {TEXTOID, PG_GETARG_DATUM(0), false},
 					{TEXTARRAYOID, PointerGetDatum(relata_job_settings_capture()), false}, ARG_TIME(pinned_time(fcinfo)),
 					{INT4OID, PG_GETARG_DATUM(2), false}, {INTERVALOID, PG_GETARG_DATUM(3), false});
 	id = DatumGetInt64(relata_result_value(SPI_tuptable, 0, 0, NULL));

@@ -2,7 +2,7 @@
 -- they may name roles and relations by OID.
 CREATE TABLE relata.job_log (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    role oid NOT NULL,
+    author relata.role_ref NOT NULL,
     state text NOT NULL DEFAULT 'queued' CHECK (state IN ('queued', 'running', 'done', 'failed', 'cancelled', 'erased')),
     query text,
     settings text[],
@@ -18,8 +18,20 @@ CREATE TABLE relata.job_log (
     rows bigint,
     pages integer,
     sqlstate text,
-    error text
+    error text,
+    bytes bigint
 ) USING heap;
+CREATE INDEX job_log_pending ON relata.job_log (author pg_catalog.oid_ops) WHERE state IN ('queued', 'running');
+
+-- What cancel_job() and drop_job() ask of the task.  A change to the job's own row would be locked
+-- for as long as the user's transaction stays open, and would hold up an erasure.
+CREATE TABLE relata.job_stops (
+    job bigint NOT NULL,
+    stopped_at timestamptz NOT NULL,
+    drops boolean NOT NULL
+) USING heap;
+CREATE INDEX job_stops_by_job ON relata.job_stops (job);
+ALTER TABLE relata.job_stops REPLICA IDENTITY FULL;
 
 -- The rights that a job used.  A role of 0 is the submitter.
 CREATE TABLE relata.job_reads (
@@ -31,6 +43,7 @@ CREATE TABLE relata.job_reads (
     table_id bigint,
     visible_rows bigint,
     in_usable_schema boolean NOT NULL,
+    definition bigint,
     PRIMARY KEY (job, is_function, object, role)
 ) USING heap;
 
@@ -78,11 +91,27 @@ CREATE FUNCTION relata.job_progress(job bigint, OUT pid integer, OUT rows bigint
 AS 'MODULE_PATHNAME', 'relata_job_progress' LANGUAGE c STRICT;
 COMMENT ON FUNCTION relata.job_progress IS 'internal: behind the view relata.jobs';
 
+CREATE FUNCTION relata.job_error(job bigint) RETURNS text
+AS 'MODULE_PATHNAME', 'relata_job_error' LANGUAGE c STABLE STRICT;
+COMMENT ON FUNCTION relata.job_error IS 'internal: behind the view relata.jobs';
+
+CREATE FUNCTION relata.job_grants_hold(job bigint) RETURNS boolean
+AS 'MODULE_PATHNAME', 'relata_job_grants_hold' LANGUAGE c STABLE STRICT;
+COMMENT ON FUNCTION relata.job_grants_hold IS 'internal: behind the view relata.jobs';
+
 CREATE VIEW relata.jobs WITH (security_barrier) AS
-SELECT j.id, j.role::regrole AS role, j.state, j.query, j.system_time, coalesce(j.rows, p.rows) AS rows, j.pages, p.pid, j.attempts,
-    j.submitted_at, j.started_at, j.ended_at, j.ended_at + j.keep AS expires_at, j.sqlstate, j.error
+SELECT j.id, j.author::oid::regrole AS role, o.state, j.query, j.system_time,
+    CASE WHEN o.state IN ('running', 'done') AND relata.job_grants_hold(j.id) THEN coalesce(j.rows, p.rows) END AS rows,
+    CASE WHEN o.state = 'done' AND relata.job_grants_hold(j.id) THEN j.pages END AS pages,
+    p.pid, j.attempts, j.submitted_at, j.started_at, o.ended_at, o.ended_at + j.keep AS expires_at,
+    CASE WHEN o.state = 'failed' THEN j.sqlstate END AS sqlstate,
+    CASE WHEN o.state = 'failed' THEN relata.job_error(j.id) END AS error
 FROM relata.job_log j
-LEFT JOIN LATERAL relata.job_progress(CASE WHEN j.state = 'running' THEN j.id END) p ON true
-WHERE pg_catalog.pg_has_role(j.role, 'USAGE');
+LEFT JOIN (SELECT job, min(stopped_at) AS stopped_at, bool_or(drops) AS drops FROM relata.job_stops GROUP BY job) s ON s.job = j.id
+CROSS JOIN LATERAL (
+    SELECT CASE WHEN s.job IS NULL OR j.state = 'erased' THEN j.state ELSE 'cancelled' END, coalesce(s.stopped_at, j.ended_at)
+) o (state, ended_at)
+LEFT JOIN LATERAL relata.job_progress(CASE WHEN o.state = 'running' THEN j.id END) p ON true
+WHERE pg_catalog.pg_has_role(j.author, 'USAGE') AND j.author::text <> '' AND s.drops IS NOT TRUE;
 COMMENT ON VIEW relata.jobs IS 'your query jobs';
 GRANT SELECT ON relata.jobs TO PUBLIC;

@@ -402,21 +402,29 @@ stored_digests(const RelataReceipt *receipt)
 	return digests;
 }
 
+/* Has the operation the text and the values of the one with this receipt, as far as that tells? */
+bool
+relata_operation_has_text(const RelataOperation *operation, const RelataReceipt *receipt)
+{
+	Digests stored = stored_digests(receipt);
+
+	return stored.format == 0 || is_same(stored.text, text_digest(operation, receipt->salt));
+}
+
 /*
  * Raise an error unless the operation repeats the one that has the receipt "first".  The caller
- * has checked that the user may see that receipt.  A role that no longer has the stored name may
- * have been renamed, and so does not count as another.
+ * has checked that the user may see that receipt.  A role that is gone may have been replaced by
+ * the user, and so does not count as another.
  */
 void
 relata_operation_require_retry(const RelataOperation *operation, const RelataReceipt *first)
 {
-	Oid role = get_role_oid(text_to_cstring(first->role), true);
 	Digests stored = stored_digests(first);
 	bool knows_session = stored.format == DIGEST_FORMAT;
 
-	if (stored.format != 0 && !is_same(stored.text, text_digest(operation, first->salt)))
+	if (!relata_operation_has_text(operation, first))
 		refuse(NULL);
-	if (OidIsValid(role) && role != GetUserId())
+	if (first->role != GetUserId() && GetUserNameFromId(first->role, true) != NULL)
 		refuse("Another role applied it.");
 	if (knows_session && !is_same(stored.session, session_digest(operation, first->salt)) &&
 		!has_meaning(operation, first->salt, stored.meaning))

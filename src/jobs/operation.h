@@ -20,6 +20,8 @@ typedef struct RelataOperation
 
 extern Oid *relata_operation_types(const RelataOperation *operation);
 extern bytea *relata_operation_digest(const RelataOperation *operation, const bytea *salt);
+extern bool relata_operation_has_text(const RelataOperation *operation,
+									  const RelataReceipt *receipt);
 extern void relata_operation_require_retry(const RelataOperation *operation,
 										   const RelataReceipt *first);
 

@@ -5,6 +5,9 @@
  * A receipt is added before its statement runs, so that a second attempt waits
  * for the first.  It is found with a dirty snapshot, so that attempt then gets
  * the receipt at any isolation level, and takes no predicate lock.
+ *
+ * Several roles may use one id.  A search waits only for the receipt that it wants,
+ * and locks nothing for the others, so no role can hold up another by using its id.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -20,11 +23,12 @@
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/memutils.h"
-#include "utils/rls.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "catalog/extension.h"
+#include "catalog/rights.h"
+#include "catalog/role_ref.h"
 #include "catalog/tables.h"
 #include "clock/at_stamp.h"
 #include "clock/commit_log.h"
@@ -42,8 +46,15 @@ enum
 	RECEIPT_MATCHED,
 	RECEIPT_CHANGED,
 	RECEIPT_STAMP,
+	RECEIPT_SEQ,
 	RECEIPT_COLUMNS
 };
+
+static Relation
+open_log(LOCKMODE lockmode)
+{
+	return relata_extension_open_updated("receipt_log", RECEIPT_COLUMNS, lockmode);
+}
 
 static RelataReceipt *
 from_tuple(Relation log, HeapTuple tuple)
@@ -54,7 +65,8 @@ from_tuple(Relation log, HeapTuple tuple)
 
 	heap_deform_tuple(tuple, RelationGetDescr(log), values, nulls);
 	receipt->operation_id = DatumGetTextPCopy(values[RECEIPT_ID]);
-	receipt->role = DatumGetTextPCopy(values[RECEIPT_ROLE]);
+	receipt->seq = DatumGetInt32(values[RECEIPT_SEQ]);
+	receipt->role = DatumGetObjectId(values[RECEIPT_ROLE]);
 	if (!nulls[RECEIPT_SALT] && !nulls[RECEIPT_DIGEST])
 	{
 		receipt->salt = DatumGetByteaPCopy(values[RECEIPT_SALT]);
@@ -72,10 +84,11 @@ from_tuple(Relation log, HeapTuple tuple)
 static void
 store(RelataReceipt *receipt)
 {
-	Relation log = relata_extension_open("receipt_log", RowExclusiveLock);
-	Datum values[] = {PointerGetDatum(receipt->operation_id), PointerGetDatum(receipt->role), PointerGetDatum(receipt->salt),
+	Relation log = open_log(RowExclusiveLock);
+	Datum values[] = {PointerGetDatum(receipt->operation_id), ObjectIdGetDatum(receipt->role), PointerGetDatum(receipt->salt),
 					  PointerGetDatum(receipt->digest), UInt64GetDatum(receipt->table_id), Int64GetDatum(receipt->matched),
-					  Int64GetDatum(receipt->changed), TimestampTzGetDatum(receipt->stamp)};
+					  Int64GetDatum(receipt->changed), TimestampTzGetDatum(receipt->stamp),
+					  Int32GetDatum(receipt->seq)};
 	bool nulls[RECEIPT_COLUMNS] = {[RECEIPT_SALT] = receipt->salt == NULL, [RECEIPT_DIGEST] = receipt->digest == NULL};
 	HeapTuple tuple = heap_form_tuple(RelationGetDescr(log), values, nulls);
 
@@ -89,12 +102,12 @@ store(RelataReceipt *receipt)
 	CommandCounterIncrement();
 }
 
-/* *writer is the unfinished transaction that added it, if any. */
-static RelataReceipt *
-look_up(text *operation_id, TransactionId *writer)
+/* The receipts with an id, those of unfinished transactions included. */
+static List *
+look_up(text *operation_id)
 {
-	Relation log = relata_extension_open("receipt_log", AccessShareLock);
-	RelataReceipt *receipt;
+	Relation log = open_log(AccessShareLock);
+	List *receipts = NIL;
 	SnapshotData dirty;
 	ScanKeyData key;
 	SysScanDesc scan;
@@ -103,112 +116,198 @@ look_up(text *operation_id, TransactionId *writer)
 	InitDirtySnapshot(dirty);
 	dirty.xmin = InvalidTransactionId;
 	ScanKeyInit(&key, RECEIPT_ID + 1, BTEqualStrategyNumber, F_TEXTEQ, PointerGetDatum(operation_id));
-	scan = systable_beginscan(log, relata_extension_relid("receipt_log_pkey"), true, RecoveryInProgress() ? SnapshotSelf : &dirty, 1, &key);
-	tuple = systable_getnext(scan);
-	receipt = tuple != NULL ? from_tuple(log, tuple) : NULL;
-	*writer = tuple != NULL ? dirty.xmin : InvalidTransactionId;
+	scan = systable_beginscan(log, relata_extension_relid("receipt_log_pkey"), true,
+							  RecoveryInProgress() ? SnapshotSelf : &dirty, 1, &key);
+	while ((tuple = systable_getnext(scan)) != NULL)
+	{
+		RelataReceipt *receipt = from_tuple(log, tuple);
+
+		receipt->writer = dirty.xmin;
+		receipts = lappend(receipts, receipt);
+	}
 	systable_endscan(scan);
 	table_close(log, AccessShareLock);
-	return receipt;
+	return receipts;
 }
 
-/* NULL if there is none.  Waits for an attempt that is under way. */
-RelataReceipt *
-relata_receipt_find(text *operation_id)
+/* As relata_receipt_find(), and *seen gets all the receipts that it chose among. */
+static RelataReceipt *
+find_best(text *operation_id, RelataReceiptRank rank, void *argument, List **seen)
 {
 	for (;;)
 	{
-		TransactionId writer;
-		RelataReceipt *receipt = look_up(operation_id, &writer);
+		RelataReceipt *best = NULL;
+		int best_rank = 0;
+		ListCell *cell;
 
-		if (!TransactionIdIsValid(writer))
-			return receipt;
-		XactLockTableWait(writer, NULL, NULL, XLTW_None);
+		*seen = look_up(operation_id);
+		foreach(cell, *seen)
+		{
+			int its_rank = rank(lfirst(cell), argument);
+
+			if (its_rank > best_rank)
+				best = lfirst(cell);
+			best_rank = Max(best_rank, its_rank);
+		}
+		if (best == NULL || !TransactionIdIsValid(best->writer))
+			return best;
+		XactLockTableWait(best->writer, NULL, NULL, XLTW_None);
 	}
 }
 
-/* Adds "wanted" and returns NULL, unless its operation has a receipt already. */
+/* The receipt with this id that ranks highest, or NULL.  Waits if its attempt is under way. */
 RelataReceipt *
-relata_receipt_claim(RelataReceipt *wanted)
+relata_receipt_find(text *operation_id, RelataReceiptRank rank, void *argument)
+{
+	List *seen;
+
+	return find_best(operation_id, rank, argument, &seen);
+}
+
+/* Is a receipt the same as one in a list?  Its random salt tells it from one that took its place. */
+static bool
+is_among(const RelataReceipt *receipt, const List *receipts)
+{
+	ListCell *cell;
+
+	foreach(cell, receipts)
+	{
+		const RelataReceipt *other = lfirst(cell);
+
+		if (other->seq != receipt->seq)
+			continue;
+		if (receipt->salt == NULL ||
+			(other->salt != NULL && DatumGetBool(DirectFunctionCall2(
+										byteaeq, PointerGetDatum(receipt->salt), PointerGetDatum(other->salt)))))
+			return true;
+	}
+	return false;
+}
+
+/* Add a receipt, unless there is now one with its id beyond those seen. */
+static bool
+add_unless_overtaken(RelataReceipt *wanted, const List *seen)
 {
 	Oid log = relata_extension_relid("receipt_log");
-	uint32 hash = hash_bytes((unsigned char *) VARDATA_ANY(wanted->operation_id), (int) VARSIZE_ANY_EXHDR(wanted->operation_id));
+	uint32 hash = hash_bytes((unsigned char *) VARDATA_ANY(wanted->operation_id),
+							 (int) VARSIZE_ANY_EXHDR(wanted->operation_id));
+	bool overtaken = false;
+	ListCell *cell;
 
+	/* Held only for the insertion, so that a transaction can apply any number. */
+	LockDatabaseObject(log, hash, 0, ExclusiveLock);
+	foreach(cell, look_up(wanted->operation_id))
+	{
+		const RelataReceipt *other = lfirst(cell);
+
+		overtaken |= !is_among(other, seen);
+		wanted->seq = Max(wanted->seq, other->seq + 1);
+	}
+	if (!overtaken)
+		store(wanted);
+	UnlockDatabaseObject(log, hash, 0, ExclusiveLock);
+	return !overtaken;
+}
+
+/* Adds "wanted" and returns NULL, unless relata_receipt_find() would find a receipt. */
+RelataReceipt *
+relata_receipt_claim(RelataReceipt *wanted, RelataReceiptRank rank, void *argument)
+{
 	for (;;)
 	{
-		RelataReceipt *first = relata_receipt_find(wanted->operation_id);
-		TransactionId writer;
+		List *seen;
+		RelataReceipt *first = find_best(wanted->operation_id, rank, argument, &seen);
 
 		if (first != NULL)
 			return first;
 		PreventCommandIfReadOnly("relata.apply()");
-
-		/* Held only for the insertion, so that a transaction can apply any number. */
-		LockDatabaseObject(log, hash, 0, ExclusiveLock);
-		first = look_up(wanted->operation_id, &writer);
-		if (first == NULL)
-			store(wanted);
-		UnlockDatabaseObject(log, hash, 0, ExclusiveLock);
-		if (first == NULL)
+		wanted->role = DatumGetObjectId(relata_role_ref(wanted->role));
+		if (add_unless_overtaken(wanted, seen))
 			return NULL;
 	}
 }
 
-static void
-add_stamp(TimestampTz stamp, void *operation_id)
+/* What a receipt is found by at commit. */
+typedef struct Claim
 {
-	RelataReceipt *receipt = relata_receipt_find(operation_id);
+	int32 seq;
+	char operation_id[FLEXIBLE_ARRAY_MEMBER];
+} Claim;
 
-	if (receipt == NULL)
-		return;
-	receipt->stamp = stamp;
-	store(receipt);
-	pfree(receipt);
+static void
+add_stamp(TimestampTz stamp, void *argument)
+{
+	const Claim *claim = argument;
+	List *receipts = look_up(cstring_to_text(claim->operation_id));
+	ListCell *cell;
+
+	foreach(cell, receipts)
+	{
+		RelataReceipt *receipt = lfirst(cell);
+
+		if (receipt->seq != claim->seq || TransactionIdIsValid(receipt->writer))
+			continue;
+		receipt->stamp = stamp;
+		store(receipt);
+	}
+	list_free_deep(receipts);
 }
 
 /* Store the outcome of a claimed operation. */
 void
 relata_receipt_complete(RelataReceipt *receipt)
 {
-	Size size = VARSIZE_ANY(receipt->operation_id);
+	Size size = VARSIZE_ANY_EXHDR(receipt->operation_id) + 1;
+	Claim *claim = MemoryContextAlloc(TopTransactionContext, offsetof(Claim, operation_id) + size);
 
 	store(receipt);
-	relata_at_stamp(add_stamp, memcpy(MemoryContextAlloc(TopTransactionContext, size), receipt->operation_id, size));
+	claim->seq = receipt->seq;
+	text_to_cstring_buffer(receipt->operation_id, claim->operation_id, size);
+	relata_at_stamp(add_stamp, claim);
 }
 
 static bool
 has_some_right(Oid relid)
 {
-	AclMode rights = ACL_SELECT | ACL_INSERT | ACL_UPDATE;
+	return relata_has_some_right(relid, GetUserId(), ACL_SELECT | ACL_INSERT | ACL_UPDATE | ACL_DELETE);
+}
 
-	return pg_class_aclcheck(relid, GetUserId(), rights | ACL_DELETE) == ACLCHECK_OK ||
-		   pg_attribute_aclcheck_all(relid, GetUserId(), rights, ACLMASK_ANY) == ACLCHECK_OK;
+/*
+ * Should a user who asks for an operation id be told of another role's receipt?  Any role can
+ * apply any id to a table of its own, and grant what it likes on that.  Such a receipt must not
+ * be taken for that of the user's operation.
+ */
+bool
+relata_receipt_concerns_user(const RelataReceipt *receipt)
+{
+	Oid relid = relata_stored_table_locate(receipt->table_id);
+
+	if (relata_user_relies_on(receipt->role))
+		return true;
+	return OidIsValid(relid) && has_some_right(relid) &&
+		   !object_ownercheck(RelationRelationId, relid, receipt->role);
 }
 
 /* The counts tell of rows, so they are for whoever wrote those, or may read them all. */
 static bool
 is_visible(const RelataReceipt *receipt)
 {
-	Oid role = get_role_oid(text_to_cstring(receipt->role), true);
-	bool own = superuser() || (OidIsValid(role) && has_privs_of_role(GetUserId(), role));
+	bool own = relata_user_owns(receipt->role);
 	const RelataStoredTable *table = relata_stored_table(receipt->table_id, GetActiveSnapshot());
 	Oid relid;
 
 	if (table == NULL || (own && !OidIsValid(table->relid)))
 		return own;
 	relid = OidIsValid(table->relid) ? table->relid : table->history;
-	if (!relata_may_use_schema_of(relid, GetUserId()))
-		return false;
-	if (own && has_some_right(relid))
-		return true;
-	return pg_class_aclcheck(relid, GetUserId(), ACL_SELECT) == ACLCHECK_OK && check_enable_rls(relid, InvalidOid, true) != RLS_ENABLED;
+	return relata_may_read_whole(relid, GetUserId()) ||
+		   (own && has_some_right(relid) && relata_may_use_schema_of(relid, GetUserId()));
 }
 
 /* To answer "no receipt" would invite the caller to do the work again. */
 void
 relata_receipt_require_visible(const RelataReceipt *receipt)
 {
-	if (receipt->table_id == 0)
+	if (receipt->matched == RELATA_STILL_RUNNING)
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_IN_USE),
 				 errmsg("operation is still being applied"),
@@ -273,7 +372,7 @@ may_name(const RelataReceipt *receipt, const RelataIdSet *rows, Snapshot snapsho
 void
 relata_receipts_erase(uint64 table_id, const RelataIdSet *rows)
 {
-	Relation log = relata_extension_open("receipt_log", RowExclusiveLock);
+	Relation log = open_log(RowExclusiveLock);
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata receipt", ALLOCSET_DEFAULT_SIZES);
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	ScanKeyData key;

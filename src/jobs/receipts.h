@@ -10,21 +10,31 @@
 
 #include "clock/changes.h"
 
+#define RELATA_STILL_RUNNING (-1)
+
 typedef struct RelataReceipt
 {
 	text *operation_id;
-	text *role;
+	int32 seq; /* among the receipts with that id */
+	Oid role;
 	bytea *salt; /* NULL once erased, like the digest */
 	bytea *digest;
-	uint64 table_id; /* 0 while the statement runs */
-	int64 matched;
+	uint64 table_id;
+	int64 matched; /* RELATA_STILL_RUNNING until the statement ends */
 	int64 changed;
 	TimestampTz stamp; /* RELATA_PROVISIONAL until the commit */
 	ItemPointerData tid;
+	TransactionId writer; /* another transaction that has yet to commit it, if any */
 } RelataReceipt;
 
-extern RelataReceipt *relata_receipt_find(text *operation_id);
-extern RelataReceipt *relata_receipt_claim(RelataReceipt *wanted);
+/* How well a receipt answers a search; 0 if it has nothing to do with that. */
+typedef int (*RelataReceiptRank)(const RelataReceipt *receipt, void *argument);
+
+extern RelataReceipt *relata_receipt_find(text *operation_id, RelataReceiptRank rank,
+										  void *argument);
+extern RelataReceipt *relata_receipt_claim(RelataReceipt *wanted, RelataReceiptRank rank,
+										   void *argument);
+extern bool relata_receipt_concerns_user(const RelataReceipt *receipt);
 extern void relata_receipt_complete(RelataReceipt *receipt);
 extern void relata_receipt_require_visible(const RelataReceipt *receipt);
 extern void relata_receipts_erase(uint64 table_id, const RelataIdSet *rows);

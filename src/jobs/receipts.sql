@@ -1,13 +1,16 @@
--- The digest is of the salt and the statement, whose text is not kept.
+-- The digest is of the salt and the statement, whose text is not kept.  Each role has its own
+-- operation ids, and seq tells apart the receipts that have the same one.
 CREATE TABLE relata.receipt_log (
-    operation_id text COLLATE "C" PRIMARY KEY,
-    role text NOT NULL,
+    operation_id text COLLATE "C" NOT NULL,
+    role relata.role_ref NOT NULL,
     salt bytea,
     digest bytea,
     table_id bigint NOT NULL,
     matched bigint NOT NULL,
     changed bigint NOT NULL,
-    stamp timestamptz NOT NULL
+    stamp timestamptz NOT NULL,
+    seq integer NOT NULL DEFAULT 0,
+    PRIMARY KEY (operation_id, seq)
 ) USING heap;
 -- Statistics would keep a copy of what erasure removes.
 ALTER TABLE relata.receipt_log ALTER salt SET STATISTICS 0, ALTER digest SET STATISTICS 0;
@@ -31,6 +34,6 @@ CREATE FUNCTION relata.apply(operation_id text, statement text, VARIADIC paramet
 AS 'MODULE_PATHNAME', 'relata_apply' LANGUAGE c;
 COMMENT ON FUNCTION relata.apply(text, text, "any") IS 'run a statement at most once, with values for $1, $2 and so on';
 
-CREATE FUNCTION relata.receipt(operation_id text) RETURNS SETOF relata.operation_receipt
-AS 'MODULE_PATHNAME', 'relata_receipt' LANGUAGE c STRICT ROWS 1;
+CREATE FUNCTION relata.receipt(operation_id text, role regrole DEFAULT NULL) RETURNS SETOF relata.operation_receipt
+AS 'MODULE_PATHNAME', 'relata_receipt' LANGUAGE c ROWS 1;
 COMMENT ON FUNCTION relata.receipt IS 'the receipt of an operation, if it was applied';

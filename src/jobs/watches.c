@@ -14,10 +14,12 @@
 #include "utils/builtins.h"
 #include "utils/json.h"
 #include "utils/lsyscache.h"
-#include "utils/rls.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "catalog/label.h"
+#include "catalog/rights.h"
+#include "catalog/role_ref.h"
 #include "catalog/tables.h"
 #include "clock/stable_time.h"
 #include "compat.h"
@@ -29,36 +31,48 @@
 
 #define HELD_BACK_RETRY_MS 1000
 
+/* Of one role on one table.  Each is a notification for the task to send, after every change. */
+#define MAX_CHANNELS 1000
+
 static long announce_changes(void);
 
 static int delay_ms;
 static const RelataTask watch_task = {.name = "watches", .run = announce_changes, .delay_ms = &delay_ms, .after_commits = true};
 
-/* When any row changes is known only to those who may see every row. */
-static bool
-may_watch(Oid relid, Oid role)
+/* A row that is locked is being removed by relata.unwatch(), in a transaction that may be long. */
+static void
+remove_watches(const char *condition, uint64 argument)
 {
-	return relata_may_use_schema_of(relid, role) && pg_class_aclcheck(relid, role, ACL_SELECT) == ACLCHECK_OK &&
-		   check_enable_rls(relid, role, true) != RLS_ENABLED;
+	relata_bookkeep(psprintf("DELETE FROM relata.watch_list WHERE ctid = ANY (ARRAY("
+							 " SELECT ctid FROM relata.watch_list WHERE %s FOR UPDATE SKIP LOCKED))",
+							 condition),
+					ARG_INT8(argument));
 }
 
-/* Anyone in the database can listen, so the payload says nothing of the rows. */
+/*
+ * When any row changes is known only to those who may see every row.  Anyone in the database can
+ * listen, so the payload says nothing of the rows.
+ *
+ * The table is not locked, or its owner could hold up the watches of all other tables.
+ */
 static void
-announce(uint64 table_id, const char *channel, const char *role_name, TimestampTz stamp)
+announce(uint64 table_id, const char *channel, Oid role, TimestampTz stamp)
 {
-	const RelataStoredTable *table = relata_stored_table(table_id, GetActiveSnapshot());
-	Oid role = get_role_oid(role_name, true);
-	const RelataRevision *revision;
+	Oid relid = relata_stored_table_locate(table_id);
+	const RelataTable *table = relata_relation(relid);
+	bool is_gone = table == NULL || table->retired;
+	const char *name;
 	StringInfoData payload;
 
-	if (table == NULL || !OidIsValid(table->relid))
-		relata_bookkeep("DELETE FROM relata.watch_list WHERE table_id = $1", ARG_INT8(table_id));
-	if (table == NULL || !OidIsValid(role) || !may_watch(OidIsValid(table->relid) ? table->relid : table->history, role))
+	if (is_gone)
+		remove_watches("table_id = $1", table_id);
+	if (!OidIsValid(relid) || !relata_may_read_whole(relid, role))
 		return;
-	revision = llast(table->revisions);
+	name = is_gone ? relata_label_text(relata_label_get(RelationRelationId, relid), "retired") :
+					 relata_qualified_name(relid);
 	initStringInfo(&payload);
 	appendStringInfoString(&payload, "{\"table\": ");
-	escape_json(&payload, quote_qualified_identifier(revision->schema_name, revision->table_name));
+	escape_json(&payload, name);
 	appendStringInfo(&payload, ", \"position\": \"%s\"}", relata_position_text(table_id, stamp));
 	Async_Notify(channel, payload.data);
 }
@@ -67,7 +81,7 @@ static void
 announce_between(TimestampTz after, TimestampTz until)
 {
 	uint64 count = relata_bookkeep(
-		"SELECT w.table_id, w.channel, w.role, c.stamp FROM relata.watch_list w JOIN ("
+		"SELECT w.table_id, w.channel, w.role::oid, c.stamp FROM relata.watch_list w JOIN ("
 		"  SELECT table_id, max(stamp) AS stamp FROM ("
 		"    SELECT t.table_id, l.stamp FROM relata.commit_log l, relata.commit_changes(l.changes) t"
 		"    WHERE l.stamp > $1 AND l.stamp <= $2"
@@ -78,7 +92,7 @@ announce_between(TimestampTz after, TimestampTz until)
 
 	for (uint64 i = 0; i < count; i++)
 		announce(DatumGetUInt64(relata_result_value(due, i, 0, NULL)), TextDatumGetCString(relata_result_value(due, i, 1, NULL)),
-				 TextDatumGetCString(relata_result_value(due, i, 2, NULL)), DatumGetTimestampTz(relata_result_value(due, i, 3, NULL)));
+				 DatumGetObjectId(relata_result_value(due, i, 2, NULL)), DatumGetTimestampTz(relata_result_value(due, i, 3, NULL)));
 	relata_bookkeep("INSERT INTO relata.watch_progress (announced) VALUES ($1) ON CONFLICT (only_row) DO UPDATE SET announced = $1",
 					ARG_TIME(until));
 }
@@ -91,6 +105,7 @@ announce_changes(void)
 
 	relata_task_begin();
 	SPI_connect();
+	remove_watches("role::text = ''", 0);
 	stable = relata_stable_time_in(GetActiveSnapshot());
 	if (relata_bookkeep("SELECT greatest(min(since), (SELECT announced FROM relata.watch_progress)),"
 						"  EXISTS (SELECT FROM relata.commit_log WHERE stamp > $1)"
@@ -109,6 +124,23 @@ announce_changes(void)
 	return next;
 }
 
+static void
+add_watch(uint64 table_id, const char *channel)
+{
+	relata_bookkeep("SELECT count(*), bool_or(channel = $3) FROM relata.watch_list WHERE table_id = $1 AND role = $2",
+					ARG_INT8(table_id), ARG_OID(GetUserId()), ARG_TEXT(channel));
+	if (DatumGetBool(relata_result_value(SPI_tuptable, 0, 1, NULL)))
+		return;
+	if (DatumGetInt64(relata_result_value(SPI_tuptable, 0, 0, NULL)) >= MAX_CHANNELS)
+		ereport(ERROR,
+				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				 errmsg("cannot watch a table on more than %d channels", MAX_CHANNELS),
+				 errhint("Any number of sessions can listen to one channel.")));
+	relata_bookkeep("INSERT INTO relata.watch_list VALUES ($1, $2, $3, $4)", ARG_INT8(table_id),
+					ARG_TEXT(channel), {OIDOID, relata_role_ref(GetUserId()), false},
+					ARG_TIME(relata_stable_time_in(GetActiveSnapshot())));
+}
+
 PG_FUNCTION_INFO_V1(relata_watch);
 Datum
 relata_watch(PG_FUNCTION_ARGS)
@@ -117,7 +149,7 @@ relata_watch(PG_FUNCTION_ARGS)
 	char *channel = text_to_cstring(PG_GETARG_TEXT_PP(1));
 
 	PreventCommandIfReadOnly("relata.watch()");
-	if (!may_watch(table->root, GetUserId()))
+	if (!relata_may_read_whole(table->root, GetUserId()))
 		ereport(ERROR,
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				 errmsg("permission denied to watch table \"%s\"", get_rel_name(PG_GETARG_OID(0))),
@@ -127,9 +159,7 @@ relata_watch(PG_FUNCTION_ARGS)
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("channel name must have between 1 and %d bytes", NAMEDATALEN - 1)));
 	SPI_connect();
-	relata_bookkeep("INSERT INTO relata.watch_list VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
-					ARG_INT8(table->id), ARG_TEXT(channel), ARG_TEXT(GetUserNameFromId(GetUserId(), false)),
-					ARG_TIME(relata_stable_time_in(GetActiveSnapshot())));
+	add_watch(table->id, channel);
 	SPI_finish();
 	relata_task_request(&watch_task);
 	PG_RETURN_VOID();
@@ -146,7 +176,7 @@ relata_unwatch(PG_FUNCTION_ARGS)
 	PreventCommandIfReadOnly("relata.unwatch()");
 	SPI_connect();
 	ended = relata_bookkeep("DELETE FROM relata.watch_list WHERE table_id = $1 AND channel = $2 AND (role = $3 OR $4)",
-							ARG_INT8(table->id), {TEXTOID, PG_GETARG_DATUM(1), false}, ARG_TEXT(GetUserNameFromId(GetUserId(), false)),
+							ARG_INT8(table->id), {TEXTOID, PG_GETARG_DATUM(1), false}, ARG_OID(GetUserId()),
 							ARG_BOOL(object_ownercheck(RelationRelationId, table->root, GetUserId())));
 	SPI_finish();
 	PG_RETURN_BOOL(ended > 0);

@@ -13,10 +13,12 @@
 
 #include "access/xact.h"
 #include "access/xlog.h"
+#include "catalog/pg_authid.h"
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "storage/latch.h"
 #include "storage/lock.h"
+#include "utils/acl.h"
 #include "utils/memutils.h"
 #include "utils/wait_event.h"
 
@@ -117,6 +119,9 @@ relata_ledger_open(void)
 	ledger->fetched_context = AllocSetContextCreate(CurrentMemoryContext, "relata ledger block", ALLOCSET_DEFAULT_SIZES);
 	ledger->until = last->count > 0 ? last->leaves[last->count - 1].stamp : DT_NOBEGIN;
 	ledger->may_store = !XactReadOnly && !RecoveryInProgress() && !relata_database_is_mirror();
+
+	/* Anyone may ask for a checkpoint, but must not keep the sealer out by leaving that open. */
+	ledger->may_store &= has_privs_of_role(GetUserId(), ROLE_PG_DATABASE_OWNER);
 	merkle_tree_load(&ledger->tree, last->number * RELATA_BLOCK_LEAVES + last->count, relata_ledger_subtree, ledger);
 	return ledger;
 }

@@ -19,7 +19,7 @@ FROM relata.schema_log l JOIN relata.known_tables k USING (table_id);
 COMMENT ON VIEW relata.schema_revisions IS 'each shape that a table has had';
 
 CREATE VIEW relata.dependencies WITH (security_barrier) AS
-SELECT t.table_name, d.name, dependent.table_name AS dependent_table, d.blocking, d.role
+SELECT t.table_name, d.name, dependent.table_name AS dependent_table, d.blocking, d.role::text AS role
 FROM relata.registered_dependencies d
 JOIN relata.tables t USING (table_id)
 LEFT JOIN relata.tables dependent ON dependent.table_id = d.dependent_table_id

@@ -40,6 +40,7 @@ static bool restoring = false;
 
 /* What this transaction's commit makes out of date. */
 static bool databases_changed = false;
+static bool roles_dropped = false;
 static Oid reconfigured = InvalidOid;
 
 /* Ask the database's workers to end, adding them to *pids.  False if there are none. */
@@ -181,6 +182,10 @@ before_statement(Node *stmt)
 		reconfigure((AlterDatabaseSetStmt *) stmt);
 	else if (IsA(stmt, DropStmt) && drops_extension((DropStmt *) stmt))
 		stop_workers(MyDatabaseId, true);
+	else if (IsA(stmt, DropRoleStmt))
+		roles_dropped = true;
+	else if (IsA(stmt, AlterExtensionStmt) && superuser())
+		reconfigured = MyDatabaseId; /* tasks that failed on the old objects need not wait */
 }
 
 static void
@@ -265,9 +270,13 @@ announce_changes(XactEvent event, void *arg)
 {
 	DatabaseState *entry;
 
-	if ((event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT) || (!databases_changed && !OidIsValid(reconfigured)))
+	if (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT)
+		return;
+	if (!databases_changed && !roles_dropped && !OidIsValid(reconfigured))
 		return;
 	LWLockAcquire(relata_schedule_lock, LW_EXCLUSIVE);
+	if (roles_dropped && event == XACT_EVENT_COMMIT)
+		relata_dropped_roles_request();
 	relata_schedule->databases_changed |= databases_changed;
 	entry = OidIsValid(reconfigured) ? relata_schedule_find(reconfigured) : NULL;
 	for (int task = 0; entry != NULL && task < relata_task_count; task++)
@@ -277,7 +286,7 @@ announce_changes(XactEvent event, void *arg)
 	}
 	relata_schedule_wake_launcher();
 	LWLockRelease(relata_schedule_lock);
-	databases_changed = false;
+	databases_changed = roles_dropped = false;
 	reconfigured = InvalidOid;
 }
 

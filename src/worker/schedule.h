@@ -51,6 +51,9 @@ typedef struct WorkerSlot
 	bool is_errand;
 	int64 argument; /* of the errand */
 	int64 progress;
+	Oid role;		 /* for whom the errand runs */
+	bool has_grants; /* that role, in the errand's database */
+	bool displaced;	 /* it has been told to make way */
 } WorkerSlot;
 
 typedef struct Schedule
@@ -95,6 +98,10 @@ extern void relata_launcher_init(void);
 extern WorkerSlot *relata_worker_slot;
 
 extern bool relata_worker_launch(WorkerSlot wanted);
+
+/* dropped_roles.c */
+extern void relata_dropped_roles_init(void);
+extern void relata_dropped_roles_request(void);
 
 /* databases.c */
 extern void relata_databases_init(void);

@@ -157,6 +157,39 @@ relata_task_commit(void)
 	MemoryContextSwitchTo(caller);
 }
 
+/*
+ * Call "step" in a transaction of its own, for a task that goes through the tables of many
+ * owners.  If it fails, the task goes on to the next, and so one owner's table cannot keep the
+ * others from their turn.  *failure gets the first error, which the task raises as it ends.
+ */
+bool
+relata_task_try(void (*step)(void *argument), void *argument, ErrorData **failure)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	volatile bool succeeded = true;
+
+	PG_TRY();
+	{
+		relata_task_begin();
+		step(argument);
+		relata_task_commit();
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(caller);
+		if (*failure == NULL)
+			*failure = CopyErrorData();
+		else
+			EmitErrorReport();
+		FlushErrorState();
+		AbortOutOfAnyTransaction();
+		MemoryContextSwitchTo(caller);
+		succeeded = false;
+	}
+	PG_END_TRY();
+	return succeeded;
+}
+
 void
 relata_worker_init(void)
 {
@@ -175,6 +208,7 @@ relata_worker_init(void)
 							"-1 leaves it to each task.", &max_delay_ms, -1, -1, INT_MAX,
 							PGC_SUSET, GUC_UNIT_MS, NULL, NULL, NULL);
 	relata_schedule_init();
+	relata_dropped_roles_init();
 	if (IsBinaryUpgrade)
 		return;
 	RegisterXactCallback(pass_on_requests, NULL);

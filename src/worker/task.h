@@ -34,5 +34,6 @@ extern void relata_task_request(const RelataTask *task);
 extern void relata_task_request_now(const RelataTask *task);
 extern void relata_task_begin(void);
 extern void relata_task_commit(void);
+extern bool relata_task_try(void (*step)(void *argument), void *argument, ErrorData **failure);
 
 #endif
