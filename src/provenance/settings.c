@@ -8,6 +8,7 @@
 #include "utils/builtins.h"
 #include "utils/guc.h"
 
+#include "provenance/login.h"
 #include "provenance/settings.h"
 
 RelataSettings relata_settings = {.confidence = 1};
@@ -58,6 +59,7 @@ relata_settings_init(void)
 							 &relata_settings.confidence, 1, 0, 1, PGC_USERSET, 0, NULL, NULL, NULL);
 	DefineCustomStringVariable("relata.derived_from", "The ref of the version that the following writes derive from.", NULL,
 							   &derived_from_text, "", PGC_USERSET, 0, check_derived_from, assign_derived_from, NULL);
+	relata_login_init();
 }
 
 /* NULL if there is none. */

@@ -27,6 +27,10 @@ static const DialectError unchallenged = {
 	"The server sees only the gateway's address, and trusts it. Use scram-sha-256 for it in pg_hba.conf.",
 	0};
 
+static const DialectError as_gateway = {
+	"28000", "the server has identified the gateway's user, not the client",
+	"Use scram-sha-256, not ident, for the gateway's address in pg_hba.conf.", 0};
+
 static const DialectError not_postgresql = {SQLSTATE_PROTOCOL_VIOLATION,
 											"the upstream server does not speak PostgreSQL's protocol", NULL, 0};
 
@@ -87,6 +91,18 @@ judge_authentication(Relay *relay, const Message *message, struct evbuffer *out)
 	if (request == AUTHENTICATION_SASL && !relay->policy.client_tls && message->available == message->length)
 		return withhold_channel_binding(message, out);
 	return VERDICT_FORWARD;
+}
+
+/* With no challenge, the only identity that the server can have learnt is the gateway's own. */
+static bool
+is_login_as_gateway(const Relay *relay, const Message *setting)
+{
+	size_t offset = 0;
+	const char *name = message_get_string(setting, &offset);
+	const char *value = message_get_string(setting, &offset);
+
+	return !relay->logged_in && !relay->challenged && name != NULL && value != NULL &&
+		   strcmp(name, "relata.authenticated") == 0 && strcmp(value, "on") == 0;
 }
 
 static void
@@ -154,6 +170,8 @@ server_judge(Relay *relay, const Message *message, struct evbuffer *out)
 		case 'R':
 			return judge_authentication(relay, message, out);
 		case 'S':
+			if (is_login_as_gateway(relay, message))
+				return fail(relay, &as_gateway);
 			follow_setting(relay, message);
 			break;
 		case 'Z':
