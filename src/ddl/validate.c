@@ -9,6 +9,7 @@
 #include "access/table.h"
 #include "catalog/partition.h"
 #include "catalog/pg_inherits.h"
+#include "miscadmin.h"
 #include "optimizer/optimizer.h"
 #include "rewrite/rewriteHandler.h"
 #include "storage/lmgr.h"
@@ -17,6 +18,7 @@
 
 #include "catalog/keys.h"
 #include "catalog/owner_sql.h"
+#include "catalog/rights.h"
 #include "catalog/tables.h"
 #include "ddl/validate.h"
 #include "schema/column_map.h"
@@ -107,7 +109,7 @@ validate_key(const RelataTable *table, const RelataKey *key, bool live_only)
 		ereport(ERROR,
 				(errcode(ERRCODE_EXCLUSION_VIOLATION),
 				 errmsg("could not create timeline key \"%s\"", NameStr(key->name)),
-				 errdetail("Key (%s)=%s.", list, fault),
+				 relata_may_read_whole(table->root, GetUserId()) ? errdetail("Key (%s)=%s.", list, fault) : 0,
 				 errhint("Shorten the periods that overlap. Rows that were deleted count too.")));
 }
 

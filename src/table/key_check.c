@@ -26,6 +26,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "catalog/rights.h"
 #include "clock/clock.h"
 #include "compat.h"
 #include "table/commit.h"
@@ -157,6 +158,17 @@ period_text(const RelataVersion *version)
 	return psprintf("[%s, %s)", from, timestamptz_to_str(version->valid_to));
 }
 
+/* The other row may be in any partition, or in history, so it is the root that counts. */
+static bool
+may_see_periods(const RelataTable *table)
+{
+	const RelataTable *root = relata_table(table->root);
+
+	return relata_may_read_column(root->relid, root->attnums[RELATA_VALID_FROM], GetUserId()) &&
+		   relata_may_read_column(root->relid, root->attnums[RELATA_VALID_TO], GetUserId()) &&
+		   !relata_policies_apply(root->relid, GetUserId());
+}
+
 static void
 report_overlap(RelationCheck *check, const KeyCheck *key, const RelataVersion *version, const RelataVersion *other)
 {
@@ -168,10 +180,14 @@ report_overlap(RelationCheck *check, const KeyCheck *key, const RelataVersion *v
 	/* NULL if the user may not read the key. */
 	FormIndexDatum(BuildIndexInfo(index), check->slot, NULL, values, nulls);
 	description = BuildIndexValueDescription(index, values, nulls);
+	if (description != NULL && may_see_periods(&check->table))
+		description = psprintf("%s is valid in %s, which overlaps %s of %s", description, period_text(version), period_text(other), other->tag.flags & RELATA_TAG_ENDED ? "a deleted row" : "another row");
+	else if (description != NULL)
+		description = psprintf("%s overlaps another row", description);
 	ereport(ERROR,
 			(errcode(ERRCODE_EXCLUSION_VIOLATION),
 			 errmsg("overlapping valid period violates timeline key \"%s\"", NameStr(key->key->name)),
-			 description == NULL ? 0 : errdetail("Key %s is valid in %s, which overlaps %s of %s.", description, period_text(version), period_text(other), other->tag.flags & RELATA_TAG_ENDED ? "a deleted row" : "another row"),
+			 description == NULL ? 0 : errdetail("Key %s.", description),
 			 errhint("Shorten one of the two periods."),
 			 errtableconstraint(check->rel, NameStr(key->key->name))));
 }

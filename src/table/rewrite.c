@@ -42,18 +42,31 @@ relata_rewriter_begin(Relation rel)
 	return rewriter;
 }
 
+/* The server shows a key if the role that it runs as may read it, which here is the owner. */
+static void
+hide_key(void *arg)
+{
+	if (geterrcode() == ERRCODE_UNIQUE_VIOLATION || geterrcode() == ERRCODE_EXCLUSION_VIOLATION)
+		errdetail("The row was checked with the times that it would be stored with.");
+}
+
 /* Returns the indexes whose deferred constraints the tuple may violate. */
 static List *
 index_tuple(RelataRewriter *rewriter, TupleTableSlot *slot, bool only_summarizing)
 {
 	RelataSavedRole saved = {0};
+	ErrorContextCallback context = {error_context_stack, hide_key, NULL};
 	List *rechecks;
 
 	if (rewriter->runs_code)
+	{
 		saved = relata_run_as_owner(rewriter->info->ri_RelationDesc);
+		error_context_stack = &context;
+	}
 	slot->tts_tableOid = RelationGetRelid(rewriter->info->ri_RelationDesc);
 	rechecks = ExecInsertIndexTuples(rewriter->info, slot, rewriter->estate, false, false, NULL,
 									 NIL, only_summarizing);
+	error_context_stack = context.previous;
 	ResetPerTupleExprContext(rewriter->estate);
 	if (rewriter->runs_code)
 		relata_run_as_end(saved);

@@ -13,10 +13,12 @@
 #include "access/tupconvert.h"
 #include "executor/execPartition.h"
 #include "executor/nodeModifyTable.h"
+#include "miscadmin.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
+#include "catalog/rights.h"
 #include "clock/clock.h"
 #include "compat.h"
 #include "provenance/object_names.h"
@@ -31,6 +33,7 @@ relata_pieces_begin(ModifyTableState *modify, CommandId command)
 	pieces->modify = modify;
 	pieces->table = *relata_table(RelationGetRelid(rel));
 	pieces->command = command;
+	pieces->hides_rows = !relata_may_read_columns(RelationGetRelid(rel), ExecGetUpdatedCols(modify->rootResultRelInfo, modify->ps.state), GetUserId());
 	pieces->whole = ExecInitExtraTupleSlot(modify->ps.state, RelationGetDescr(rel), &TTSOpsVirtual);
 	return pieces;
 }
@@ -126,9 +129,23 @@ form_piece(RelataPieces *pieces, TimestampTz from, TimestampTz to)
 	MemoryContextSwitchTo(caller);
 }
 
+/*
+ * For an error context callback.  The executor's errors show every column that the statement sets,
+ * taking its value to be the user's own.  But the period is not, and a piece has the old values.
+ */
+void
+relata_pieces_hide_row(const RelataPieces *pieces)
+{
+	int code = geterrcode();
+
+	if (pieces->hides_rows && (code == ERRCODE_CHECK_VIOLATION || code == ERRCODE_NOT_NULL_VIOLATION || code == ERRCODE_WITH_CHECK_OPTION_VIOLATION))
+		errdetail("The failing row is not shown, as it has values that you may not read.");
+}
+
 static void
 explain_failure(void *arg)
 {
+	relata_pieces_hide_row(arg);
 	if (geterrcode() == ERRCODE_UNIQUE_VIOLATION)
 		errhint("The pieces of a row share its key. Add valid_from to the key, to make it a timeline key.");
 	errcontext("while keeping the part of a row that lies outside the portion");
@@ -139,7 +156,7 @@ store(RelataPieces *pieces, ResultRelInfo *info, TupleTableSlot *slot)
 {
 	EState *estate = pieces->modify->ps.state;
 	Relation rel = info->ri_RelationDesc;
-	ErrorContextCallback context = {error_context_stack, explain_failure, NULL};
+	ErrorContextCallback context = {error_context_stack, explain_failure, pieces};
 	List *recheck;
 
 	error_context_stack = &context;

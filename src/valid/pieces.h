@@ -16,6 +16,7 @@ typedef struct RelataPieces
 	ModifyTableState *modify; /* the statement */
 	RelataTable table;		  /* the one that it names */
 	CommandId command;
+	bool hides_rows; /* from errors: see relata_pieces_hide_row() */
 
 	/* The row being cut, in the shape of that table. */
 	TupleTableSlot *whole;
@@ -33,6 +34,7 @@ extern void relata_pieces_cut(RelataPieces *pieces, ResultRelInfo *leaf, TupleTa
 extern TupleTableSlot *relata_pieces_keep(RelataPieces *pieces, TimestampTz from, TimestampTz to);
 extern RelataVersion relata_pieces_new_row(const RelataPieces *pieces, TimestampTz from, TimestampTz to);
 extern void relata_pieces_add_ended(RelataPieces *pieces, ResultRelInfo *leaf, TupleTableSlot *row, const RelataVersion *version);
+extern void relata_pieces_hide_row(const RelataPieces *pieces);
 extern void relata_pieces_finish(RelataPieces *pieces);
 extern void relata_pieces_end(RelataPieces *pieces);
 

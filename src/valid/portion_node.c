@@ -249,9 +249,9 @@ next_ended(PortionState *state)
 	return NULL;
 }
 
-/* Runs in place of ModifyTable, whose results it extends by those of ended rows. */
+/* ModifyTable's results, extended by those of ended rows. */
 static TupleTableSlot *
-run_statement(PlanState *modify)
+next_result(PlanState *modify)
 {
 	PortionState *state = (PortionState *) outerPlanState(modify);
 
@@ -265,6 +265,29 @@ run_statement(PlanState *modify)
 		relata_matches_rewind(state->matches, true);
 	}
 	return state->phase == PHASE_ENDED ? next_ended(state) : NULL;
+}
+
+/* An error from within a function has a context of its own, and is left as it is. */
+static void
+hide_failing_row(void *arg)
+{
+	const PortionState *state = arg;
+
+	if (error_context_stack != NULL && error_context_stack->arg == arg && state->pieces != NULL)
+		relata_pieces_hide_row(state->pieces);
+}
+
+/* Runs in place of ModifyTable. */
+static TupleTableSlot *
+run_statement(PlanState *modify)
+{
+	ErrorContextCallback context = {error_context_stack, hide_failing_row, outerPlanState(modify)};
+	TupleTableSlot *result;
+
+	error_context_stack = &context;
+	result = next_result(modify);
+	error_context_stack = context.previous;
+	return result;
 }
 
 static void
