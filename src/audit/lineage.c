@@ -14,6 +14,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "audit/endings.h"
 #include "audit/entry.h"
 #include "audit/rights.h"
 #include "store/reader_rights.h"
@@ -24,6 +25,7 @@ typedef struct Source
 	uint64 table_id;
 	RelataVersionScan *scan;
 	RelataReader *reader;
+	Oid relid;
 } Source;
 
 static Source *
@@ -44,23 +46,30 @@ open_source(List **sources, uint64 table_id)
 		relata_may_see_provenance(OidIsValid(table->relid) ? table->relid : table->history, GetUserId()))
 	{
 		source->scan = relata_version_scan_begin(table, GetActiveSnapshot());
+		source->relid = table->relid;
 		source->reader = relata_reader_begin(table, source->scan);
 	}
 	return source;
 }
 
-static const RelataVersion *
-find_version(const Source *source, RelataRef ref)
+/* Returns false if the version is gone or hidden. */
+static bool
+find_version(const Source *source, RelataRef ref, RelataEndings *endings, RelataVersion *found)
 {
 	const RelataVersion *version;
 
 	if (source->scan == NULL)
-		return NULL;
+		return false;
 	relata_version_scan_known(source->scan, ref.row_id, ref.row_id, ref.system_from);
 	while ((version = relata_version_scan_next(source->scan)) != NULL)
 		if (version->system_from == ref.system_from)
-			return relata_reader_sees_row(source->reader) ? version : NULL;
-	return NULL;
+			break;
+	if (version == NULL || !relata_reader_sees_row(source->reader))
+		return false;
+	*found = *version;
+	if (!relata_reader_sees_all_rows(source->reader))
+		relata_ending_hide(endings, source->relid, GetUserId(), found);
+	return true;
 }
 
 static void
@@ -92,6 +101,7 @@ relata_lineage_entries(PG_FUNCTION_ARGS)
 	RelataRef ref = relata_ref_parse(text_to_cstring(PG_GETARG_TEXT_PP(0)));
 	RelataRecordCache *cache = relata_record_cache(GetActiveSnapshot());
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata lineage", ALLOCSET_DEFAULT_SIZES);
+	RelataEndings endings = {.context = CurrentMemoryContext};
 	RelataRef landmark = {0};
 	List *sources = NIL;
 	ListCell *cell;
@@ -101,7 +111,8 @@ relata_lineage_entries(PG_FUNCTION_ARGS)
 	/* relata.derived_from can be set so as to close a circle, which we notice on passing a landmark again. */
 	for (int64 depth = 0; ref.row_id != 0 && !same_ref(ref, landmark); depth++)
 	{
-		const RelataVersion *version = find_version(open_source(&sources, ref.table_id), ref);
+		RelataVersion found;
+		const RelataVersion *version = find_version(open_source(&sources, ref.table_id), ref, &endings, &found) ? &found : NULL;
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 
 		CHECK_FOR_INTERRUPTS();

@@ -9,6 +9,10 @@ CREATE FUNCTION relata.trail(
 RETURNS bytea AS 'MODULE_PATHNAME', 'relata_trail' LANGUAGE c STABLE PARALLEL SAFE;
 COMMENT ON FUNCTION relata.trail IS 'internal: called by plans';
 
+CREATE FUNCTION relata.copy_origin(internal, "table" oid, asker oid, reader oid, row_id bigint, system_from timestamptz)
+RETURNS bytea AS 'MODULE_PATHNAME', 'relata_copy_origin' LANGUAGE c STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION relata.copy_origin IS 'internal: called by plans';
+
 CREATE FUNCTION relata.trail_join(bytea, bytea) RETURNS bytea
 AS 'MODULE_PATHNAME', 'relata_trail_join' LANGUAGE c IMMUTABLE PARALLEL SAFE;
 COMMENT ON FUNCTION relata.trail_join IS 'internal: called by plans';

@@ -57,7 +57,7 @@ call(const char *name, List *arguments)
 static Const *
 number(Oid type, Datum value)
 {
-	return makeConst(type, -1, InvalidOid, type == INT8OID ? sizeof(int64) : sizeof(int32), value, false, type != INT8OID || FLOAT8PASSBYVAL);
+	return makeConst(type, -1, InvalidOid, sizeof(int32), value, false, true);
 }
 
 static Expr *
@@ -109,6 +109,7 @@ trace_table(RelataTrace *trace, int rti, const Bitmapset *outer_joins)
 	RangeTblEntry *rte = rt_fetch(rti, query->rtable);
 	const RelataTable *table = rte->rtekind == RTE_RELATION ? relata_table(rte->relid) : NULL;
 	Expr *columns[RELATA_COLUMN_COUNT];
+	List *arguments;
 	Oid reader;
 	Oid asker;
 
@@ -116,14 +117,14 @@ trace_table(RelataTrace *trace, int rti, const Bitmapset *outer_joins)
 		return NULL;
 	for (int i = 0; i < RELATA_COLUMN_COUNT; i++)
 		columns[i] = column(rti, table->attnums[i], relata_columns[i].type, outer_joins);
-	if (trace->kind == RELATA_TRACE_ORIGIN)
-		return call("derivation", list_make3(number(INT8OID, UInt64GetDatum(table->id)), columns[RELATA_ROW_ID], columns[RELATA_SYSTEM_FROM]));
 	reader = compat_rte_rights(query, rte)->checkAsUser;
 	asker = trace->in_view ? trace->asker : reader;
-	return call("trail", list_concat(list_make5(makeNullConst(INTERNALOID, -1, InvalidOid), number(OIDOID, ObjectIdGetDatum(rte->relid)),
-												number(OIDOID, ObjectIdGetDatum(asker)), number(OIDOID, ObjectIdGetDatum(reader)),
-												number(INT4OID, Int32GetDatum(++trace->mentions))),
-									 list_make4(columns[RELATA_SYSTEM_FROM], columns[RELATA_SYSTEM_TO], columns[RELATA_ROW_ID], columns[RELATA_TAG])));
+	arguments = list_make4(makeNullConst(INTERNALOID, -1, InvalidOid), number(OIDOID, ObjectIdGetDatum(rte->relid)),
+						   number(OIDOID, ObjectIdGetDatum(asker)), number(OIDOID, ObjectIdGetDatum(reader)));
+	if (trace->kind == RELATA_TRACE_ORIGIN)
+		return call("copy_origin", list_concat(arguments, list_make2(columns[RELATA_ROW_ID], columns[RELATA_SYSTEM_FROM])));
+	return call("trail", list_concat(arguments, list_make5(number(INT4OID, Int32GetDatum(++trace->mentions)),
+														   columns[RELATA_SYSTEM_FROM], columns[RELATA_SYSTEM_TO], columns[RELATA_ROW_ID], columns[RELATA_TAG])));
 }
 
 static AttrNumber

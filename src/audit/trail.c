@@ -17,11 +17,12 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/rls.h"
 #include "utils/timestamp.h"
 
+#include "audit/endings.h"
 #include "audit/entry.h"
 #include "audit/rights.h"
+#include "catalog/rights.h"
 #include "catalog/tables.h"
 #include "catalog/viewpoint.h"
 #include "compat.h"
@@ -34,8 +35,17 @@ typedef struct Step
 {
 	uint64 table_id;
 	int32 mention; /* which of the query's tables, in the order written */
+	Oid relid;	   /* where it was read, if its ending may be hidden there ... */
+	Oid reader;	   /* ... from this role */
 	RelataVersion version;
 } Step;
+
+/* What relata.trail_provenance() keeps between calls. */
+typedef struct Showing
+{
+	RelataRecordCache *records;
+	RelataEndings endings;
+} Showing;
 
 typedef struct Trail
 {
@@ -128,14 +138,70 @@ trail_datum(Trail *trail)
  * A view lends its owner's rights to the columns and rows that it shows, and no
  * further.  So whoever asks must be able to see this provenance without it.
  */
-static uint64
-check_asker(Oid relid, Oid asker, Oid reader)
+static bool
+may_see_rows(Oid relid, Oid asker, Oid reader)
 {
-	asker = OidIsValid(asker) ? asker : GetUserId();
-	reader = OidIsValid(reader) ? reader : GetUserId();
-	if (!relata_may_see_provenance(relid, asker) || (asker != reader && check_enable_rls(relid, asker, true) == RLS_ENABLED))
+	return asker == reader || !relata_policies_apply(relid, asker);
+}
+
+static Oid
+role_argument(FunctionCallInfo fcinfo, int number)
+{
+	return OidIsValid(PG_GETARG_OID(number)) ? PG_GETARG_OID(number) : GetUserId();
+}
+
+/* Check the rights of a call of relata.trail(), and return what all its steps have in common. */
+static Step *
+begin_steps(FunctionCallInfo fcinfo)
+{
+	Oid relid = PG_GETARG_OID(1);
+	Oid asker = role_argument(fcinfo, 2);
+	Oid reader = role_argument(fcinfo, 3);
+	Step *common = MemoryContextAllocZero(fcinfo->flinfo->fn_mcxt, sizeof(Step));
+
+	relata_require_private_call(fcinfo->flinfo);
+	if (!relata_may_see_provenance(relid, asker) || !may_see_rows(relid, asker, reader))
 		relata_refuse_provenance(relid);
-	return relata_table(relid)->id;
+	common->table_id = relata_table(relid)->id;
+	common->mention = PG_GETARG_INT32(4);
+	common->relid = relata_endings_may_be_hidden(relid, asker) ? relid : InvalidOid;
+	common->reader = asker;
+	return common;
+}
+
+/* Could the asker learn a version's ref without copying it? */
+static bool
+may_see_refs(Oid relid, Oid asker, Oid reader)
+{
+	const AttrNumber *attnums = relata_table(relid)->attnums;
+
+	return may_see_rows(relid, asker, reader) &&
+		   (relata_may_see_provenance(relid, asker) ||
+			(relata_may_read_column(relid, attnums[RELATA_ROW_ID], asker) &&
+			 relata_may_read_column(relid, attnums[RELATA_SYSTEM_FROM], asker)));
+}
+
+/*
+ * What INSERT ... SELECT gives a new row as its origin.  That spells out the source's row id and
+ * system time, so it is NULL for a writer who may not read those.
+ */
+PG_FUNCTION_INFO_V1(relata_copy_origin);
+Datum
+relata_copy_origin(PG_FUNCTION_ARGS)
+{
+	uint64 *table_id = fcinfo->flinfo->fn_extra;
+
+	if (table_id == NULL)
+	{
+		relata_require_private_call(fcinfo->flinfo);
+		table_id = MemoryContextAllocZero(fcinfo->flinfo->fn_mcxt, sizeof(uint64));
+		if (may_see_refs(PG_GETARG_OID(1), role_argument(fcinfo, 2), role_argument(fcinfo, 3)))
+			*table_id = relata_table(PG_GETARG_OID(1))->id;
+		fcinfo->flinfo->fn_extra = table_id;
+	}
+	if (*table_id == 0 || PG_ARGISNULL(4))
+		PG_RETURN_NULL();
+	return relata_tag_derivation((RelataRef){*table_id, PG_GETARG_INT64(4), PG_GETARG_TIMESTAMPTZ(5)});
 }
 
 /* The trail of one version, or NULL where an outer join found none. */
@@ -143,19 +209,13 @@ PG_FUNCTION_INFO_V1(relata_trail);
 Datum
 relata_trail(PG_FUNCTION_ARGS)
 {
-	uint64 *table_id = fcinfo->flinfo->fn_extra;
-	Step step = {.mention = PG_GETARG_INT32(4)};
+	Step step;
 
-	if (table_id == NULL)
-	{
-		relata_require_private_call(fcinfo->flinfo);
-		table_id = MemoryContextAlloc(fcinfo->flinfo->fn_mcxt, sizeof(uint64));
-		*table_id = check_asker(PG_GETARG_OID(1), PG_GETARG_OID(2), PG_GETARG_OID(3));
-		fcinfo->flinfo->fn_extra = table_id;
-	}
+	if (fcinfo->flinfo->fn_extra == NULL)
+		fcinfo->flinfo->fn_extra = begin_steps(fcinfo);
 	if (PG_ARGISNULL(8))
 		PG_RETURN_NULL();
-	step.table_id = *table_id;
+	step = *(const Step *) fcinfo->flinfo->fn_extra;
 	step.version.system_from = PG_GETARG_TIMESTAMPTZ(5);
 	step.version.system_to = PG_GETARG_TIMESTAMPTZ(6);
 	step.version.row_id = PG_GETARG_INT64(7);
@@ -205,14 +265,16 @@ relata_trail_provenance(PG_FUNCTION_ARGS)
 {
 	TimestampTz known_until;
 	StringInfo json = makeStringInfo();
+	Showing *showing = fcinfo->flinfo->fn_extra;
 	Trail trail = {0};
 
-	if (fcinfo->flinfo->fn_extra == NULL)
+	if (showing == NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
 
 		relata_require_private_call(fcinfo->flinfo);
-		fcinfo->flinfo->fn_extra = relata_record_cache(NULL);
+		fcinfo->flinfo->fn_extra = showing = palloc(sizeof(Showing));
+		*showing = (Showing){relata_record_cache(NULL), {.context = CurrentMemoryContext}};
 		MemoryContextSwitchTo(caller);
 	}
 	add_argument(&trail, fcinfo, 1, CurrentMemoryContext);
@@ -235,8 +297,10 @@ relata_trail_provenance(PG_FUNCTION_ARGS)
 		CHECK_FOR_INTERRUPTS();
 		if (step->version.system_to > known_until)
 			step->version.system_to = DT_NOEND;
+		if (OidIsValid(step->relid))
+			relata_ending_hide(&showing->endings, step->relid, step->reader, &step->version);
 		appendStringInfoString(json, i > 0 ? ", " : "");
-		relata_entry_fetch_whole(json, fcinfo->flinfo->fn_extra, step->table_id, &step->version);
+		relata_entry_fetch_whole(json, showing->records, step->table_id, &step->version);
 	}
 	appendStringInfoChar(json, ']');
 	return DirectFunctionCall1(jsonb_in, CStringGetDatum(json->data));

@@ -40,7 +40,7 @@ static List *events = NIL;
 static bool
 is_logged_by_publisher(const char *kind)
 {
-	static const char *const repeated[] = {"alter", "rename", "configure", "attach", "detach", "drop", "release"};
+	static const char *const repeated[] = {"alter", "rename", "configure", "attach", "detach", "drop", "release", "grant", "revoke", "policy", "add bounds", "drop bounds"};
 
 	for (size_t i = 0; i < lengthof(repeated); i++)
 		if (strcmp(kind, repeated[i]) == 0)
@@ -93,6 +93,63 @@ relata_event_next(uint64 table_id, TimestampTz after)
 	index_close(index, AccessShareLock);
 	table_close(log, AccessShareLock);
 	return stamp;
+}
+
+static RelataLoggedEvent *
+logged_event(TimestampTz stamp, int seq, const Datum *values, const bool *nulls)
+{
+	RelataLoggedEvent *event = palloc(sizeof(RelataLoggedEvent));
+
+	*event = (RelataLoggedEvent){stamp, seq, TextDatumGetCString(values[EVENT_KIND]), nulls[EVENT_DETAIL] ? NULL : TextDatumGetCString(values[EVENT_DETAIL])};
+	return event;
+}
+
+static int
+compare_events(const ListCell *left, const ListCell *right)
+{
+	const RelataLoggedEvent *a = lfirst(left);
+	const RelataLoggedEvent *b = lfirst(right);
+
+	return a->stamp != b->stamp ? timestamp_cmp_internal(a->stamp, b->stamp) : a->seq - b->seq;
+}
+
+/*
+ * A table's RelataLoggedEvents, oldest first: all that have committed, whatever the snapshot, and
+ * then this transaction's, with the provisional time.
+ */
+List *
+relata_events_of(uint64 table_id)
+{
+	Relation log = relata_extension_open("event_log", AccessShareLock);
+	Oid index = relata_extension_relid("event_log_by_table");
+	List *found = NIL;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+	ListCell *cell;
+
+	ScanKeyInit(&key, EVENT_TABLE_ID + 1, BTEqualStrategyNumber, F_INT8EQ, UInt64GetDatum(table_id));
+	scan = systable_beginscan(log, index, OidIsValid(index), SnapshotSelf, 1, &key);
+	while ((tuple = systable_getnext(scan)) != NULL)
+	{
+		Datum values[EVENT_COLUMNS];
+		bool nulls[EVENT_COLUMNS];
+
+		CHECK_FOR_INTERRUPTS();
+		heap_deform_tuple(tuple, RelationGetDescr(log), values, nulls);
+		found = lappend(found, logged_event(DatumGetTimestampTz(values[EVENT_STAMP]), DatumGetInt32(values[EVENT_SEQ]), values, nulls));
+	}
+	systable_endscan(scan);
+	table_close(log, AccessShareLock);
+	list_sort(found, compare_events);
+	foreach(cell, events)
+	{
+		const Event *event = lfirst(cell);
+
+		if (DatumGetUInt64(event->values[EVENT_TABLE_ID]) == table_id)
+			found = lappend(found, logged_event(RELATA_PROVISIONAL, foreach_current_index(cell) + 1, event->values, event->nulls));
+	}
+	return found;
 }
 
 static bool

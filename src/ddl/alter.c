@@ -18,6 +18,7 @@
 #include "clock/event_log.h"
 #include "compat.h"
 #include "ddl/adopt.h"
+#include "ddl/audit_ddl.h"
 #include "ddl/dump_script.h"
 #include "ddl/enroll.h"
 #include "ddl/guard.h"
@@ -132,7 +133,7 @@ alter_relata_table(RelataUtility *utility, const AlterTableStmt *stmt, Oid relid
 	else
 		relata_script_follow_indexes(table.root, drops_constraint, false);
 	relata_revision_note(relid);
-	relata_event(table.id, relid, "alter", NULL);
+	relata_event(table.id, relid, "alter", relata_ddl_detail(utility));
 }
 
 /* SET ACCESS METHOD is adoption or release.  Returns true if it was one of those. */

@@ -8,12 +8,15 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
 #include "commands/extension.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
+#include "storage/bufmgr.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 
 #include "catalog/extension.h"
 #include "catalog/label.h"
@@ -25,6 +28,8 @@
 #include "ddl/swapping_tools.h"
 #include "ddl/utility.h"
 #include "ddl/validate.h"
+#include "store/partition_share.h"
+#include "table/journal.h"
 
 /* Should a new table keep history, and on whose word? */
 typedef struct Choice
@@ -156,6 +161,22 @@ create_plain(RelataUtility *utility)
 	relata_utility_run(utility);
 }
 
+/* Could the table have a version that is not live? */
+static bool
+may_have_past(const RelataTable *table)
+{
+	Relation history;
+	bool found;
+
+	if (!OidIsValid(table->history))
+		return false;
+	history = table_open(table->history, AccessShareLock);
+	found = RelationGetNumberOfBlocks(history) > 0 || relata_journal_length() > 0 ||
+			*NameStr(relata_relation(table->history)->segments) != '\0';
+	table_close(history, AccessShareLock);
+	return found;
+}
+
 /* A partition keeps history if and only if its parent does. */
 static void
 create_partition(RelataUtility *utility, Choice *choice, Oid parent)
@@ -163,6 +184,7 @@ create_partition(RelataUtility *utility, Choice *choice, Oid parent)
 	CreateStmt *stmt = relata_utility_edit(utility);
 	bool named_relata = is_method(stmt->accessMethod, RELATA_TABLE_AM);
 	const char *obstacle = NULL;
+	Oid relid;
 
 	if (relata_table(parent) == NULL)
 	{
@@ -175,7 +197,10 @@ create_partition(RelataUtility *utility, Choice *choice, Oid parent)
 	choice->explicit = true;
 	give_way(choice, stmt->relation, obstacle);
 	stmt->accessMethod = stmt->partspec == NULL ? RELATA_TABLE_AM : NULL;
-	relata_validate_definition(run_and_find(utility, stmt->relation, choice));
+	relid = run_and_find(utility, stmt->relation, choice);
+	relata_validate_definition(relid);
+	if (may_have_past(relata_table(relid)))
+		relata_partition_note(relid, RELATA_BOUNDS_ADDED);
 }
 
 /* A dump sets the default for each table that has storage, and not for a partitioned one. */

@@ -38,6 +38,7 @@
 #include "ddl/history_relation.h"
 #include "ddl/utility.h"
 #include "store/holds.h"
+#include "store/partition_share.h"
 
 /* What a statement takes tables by, other than their names.  Each is a list of OIDs. */
 typedef struct Reach
@@ -185,6 +186,7 @@ retire_tables(List *tables)
 		}
 		relata_close_rows(relid, true);
 		relata_event(table.id, table.root, "detach", relata_qualified_name(relid));
+		relata_partition_note(relid, RELATA_BOUNDS_DROPPED);
 		retirement.allowed = list_concat(retirement.allowed, family);
 	}
 	return retirement;

@@ -15,6 +15,7 @@
 #include "catalog/pg_class.h"
 #include "catalog/pg_extension.h"
 #include "catalog/pg_namespace.h"
+#include "catalog/pg_policy.h"
 #include "commands/extension.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
@@ -26,6 +27,7 @@
 #include "catalog/loading.h"
 #include "catalog/tables.h"
 #include "clock/event_log.h"
+#include "ddl/audit_ddl.h"
 #include "ddl/guard.h"
 #include "ddl/last_grants.h"
 #include "ddl/swapping_tools.h"
@@ -130,6 +132,9 @@ on_access(ObjectAccessType access, Oid catalog, Oid object, int column, void *ar
 		relata_labels_remove_all();
 	if (access == OAT_DROP && catalog == NamespaceRelationId && relata_extension() != NULL)
 		relata_grants_follow_schema(get_namespace_name(object), NULL);
+
+	if (access == OAT_DROP && catalog == PolicyRelationId && OidIsValid(relata_extension_relid("loading_pkey")))
+		relata_audit_policy_drop(object);
 
 	/* DROP EXTENSION may already have taken the tables that a lookup reads. */
 	if (catalog != RelationRelationId || !OidIsValid(relata_extension_relid("loading_pkey")))

@@ -22,6 +22,7 @@
 #include "ddl/enroll.h"
 #include "ddl/partition.h"
 #include "ddl/validate.h"
+#include "store/partition_share.h"
 
 static void
 refuse_attach(Oid child, const char *detail)
@@ -98,6 +99,7 @@ relata_attach_partition(RelataUtility *utility, Oid parent, const PartitionCmd *
 	relata_enroll_rows(child, &enrollment);
 	relata_validate_timeline_keys(table.root, NIL);
 	relata_event(table.id, table.root, "attach", relata_qualified_name(child));
+	relata_partition_note(child, RELATA_BOUNDS_ADDED);
 	return true;
 }
 
@@ -118,9 +120,10 @@ relata_detach_partition(RelataUtility *utility, Oid parent, const PartitionCmd *
 				 errdetail("Its rows must leave the table in one transaction."),
 				 errhint("Leave out CONCURRENTLY.")));
 	relata_close_rows(child, true);
+	relata_event(table.id, table.root, "detach", relata_qualified_name(child));
+	relata_partition_note(child, RELATA_BOUNDS_DROPPED);
 	relata_utility_run(utility);
 	CommandCounterIncrement();
 	relata_make_plain(child, table.declares);
-	relata_event(table.id, table.root, "detach", relata_qualified_name(child));
 	return true;
 }

@@ -17,6 +17,7 @@
 #include "catalog/extension.h"
 #include "catalog/owner_sql.h"
 #include "catalog/role_ref.h"
+#include "ddl/audit_ddl.h"
 #include "ddl/dump_script.h"
 #include "ddl/earlier_signatures.h"
 #include "ddl/indexes.h"
@@ -267,7 +268,12 @@ process_utility(PlannedStmt *plan, const char *text, bool read_only_tree, Proces
 	if (ours || XactReadOnly || IsInParallelMode())
 		relata_utility_run(&utility);
 	else
+	{
+		List *audited = relata_audit_ddl_begin(plan->utilityStmt);
+
 		dispatch(&utility);
+		relata_audit_ddl_finish(audited, &utility);
+	}
 }
 
 void

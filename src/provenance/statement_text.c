@@ -166,7 +166,7 @@ is_word(const Lexeme *token, const char *word)
 
 /* The statement with "?" for each literal and no comments, cut to "limit" bytes. */
 char *
-relata_text_without_literals(RelataStatementText statement, int limit)
+relata_text_without_literals(RelataStatementText statement, int limit, bool keep_booleans)
 {
 	const char *start = *statement.source != '\0' ? statement.source + Max(statement.location, 0) : "";
 	const char *previous = start;
@@ -182,7 +182,7 @@ relata_text_without_literals(RelataStatementText statement, int limit)
 			break;
 		if (token.start > previous && out.len > 0)
 			appendStringInfoChar(&out, ' ');
-		if (token.kind == TOKEN_STRING || token.kind == TOKEN_NUMBER || is_word(&token, "true") || is_word(&token, "false"))
+		if (token.kind == TOKEN_STRING || token.kind == TOKEN_NUMBER || (!keep_booleans && (is_word(&token, "true") || is_word(&token, "false"))))
 			appendStringInfoChar(&out, '?');
 		else
 			appendBinaryStringInfo(&out, token.start, (int) (token.end - token.start));

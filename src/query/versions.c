@@ -29,6 +29,7 @@
 #include "compat.h"
 #include "query/expression.h"
 #include "query/versions.h"
+#include "store/partition_share.h"
 
 /* Stands for a dropped column, so that the others keep their numbers. */
 static Expr *
@@ -209,8 +210,18 @@ in_terms_of_history(Node *expression, RangeTblEntry *live, const Query *branch)
 	return ReplaceVarsFromTargetList(expression, 1, 0, live, branch->targetList, 0, REPLACEVARS_CHANGE_VARNO, 1, &has_sublinks);
 }
 
+/* What a version of history must meet to be a partition's, in terms of its live branch. */
+static Node *
+share_of_history(const RelataReading *reading, Relation partition, Oid reader)
+{
+	Var *was_live = makeVar(1, RELATA_WAS_LIVE_COLUMN(reading), BOOLOID, -1, InvalidOid, 0);
+
+	return (Node *) make_ands_explicit(list_concat(RelationGetPartitionQual(partition), relata_partition_share(partition, (Expr *) was_live, reader)));
+}
+
+/* "conditions" are on the live branch's columns, and are tested before any of the query's. */
 static Query *
-history_branch(RangeTblEntry *live, const RelataReading *reading, Relation rel)
+history_branch(RangeTblEntry *live, List *conditions, const RelataReading *reading, Relation rel)
 {
 	Relation history = table_open(reading->table.history, AccessShareLock);
 	RangeTblEntry *rte = makeNode(RangeTblEntry);
@@ -239,12 +250,9 @@ history_branch(RangeTblEntry *live, const RelataReading *reading, Relation rel)
 		if (TupleDescAttr(RelationGetDescr(rel), i)->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)
 			list_nth_node(TargetEntry, branch->targetList, i)->expr =
 				(Expr *) in_terms_of_history(build_column_default(rel, i + 1), live, branch);
-	rte->securityQuals = (List *) in_terms_of_history((Node *) live->securityQuals, live, branch);
-
-	/* A partition's share of history is what fits its bounds. */
-	if (rel->rd_rel->relispartition)
-		branch->jointree->quals = in_terms_of_history((Node *) make_ands_explicit(RelationGetPartitionQual(rel)), live, branch);
 	finish_branch(branch, reading, history_column(history, RELATA_WAS_LIVE_NAME, BOOLOID, -1, InvalidOid), false);
+	rte->securityQuals = (List *) in_terms_of_history((Node *) conditions, live, branch);
+	branch->hasSubLinks |= checkExprHasSubLink((Node *) rte->securityQuals);
 	table_close(history, NoLock);
 	return branch;
 }
@@ -275,9 +283,9 @@ sample_condition(const TableSampleClause *sample, const RelataReading *reading, 
 }
 
 static Query *
-segments_branch(RangeTblEntry *live, const RelataReading *reading, Relation rel)
+segments_branch(RangeTblEntry *live, List *conditions, const RelataReading *reading, Relation rel)
 {
-	Query *branch = history_branch(live, reading, rel);
+	Query *branch = history_branch(live, conditions, reading, rel);
 	RangeTblEntry *rte = linitial(branch->rtable);
 	ListCell *cell;
 
@@ -332,11 +340,15 @@ relata_versions_expand(Query *query, const RelataReading *reading)
 	RangeTblEntry *rte = rt_fetch(reading->rti, query->rtable);
 	Relation rel = table_open(rte->relid, NoLock);
 	Query *live = live_branch(query, rte, reading, rel);
+	RangeTblEntry *live_entry = linitial(live->rtable);
+	List *conditions = list_copy(live_entry->securityQuals);
 	Query *all = relata_empty_select();
 	SetOperationStmt *operation = makeNode(SetOperationStmt);
 	List *names = NIL;
 	ListCell *cell;
 
+	if (rel->rd_rel->relispartition)
+		conditions = lcons(share_of_history(reading, rel, compat_rte_rights(live, live_entry)->checkAsUser), conditions);
 	foreach(cell, live->targetList)
 	{
 		TargetEntry *entry = lfirst(cell);
@@ -352,12 +364,12 @@ relata_versions_expand(Query *query, const RelataReading *reading)
 	operation->all = true;
 	operation->larg = add_branch(all, live, names);
 	if (!reading->table.is_history)
-		operation->rarg = add_branch(all, history_branch(linitial(live->rtable), reading, rel), names);
+		operation->rarg = add_branch(all, history_branch(live_entry, conditions, reading, rel), names);
 	if (reading->with_segments)
 	{
 		if (operation->rarg != NULL)
 			operation->larg = (Node *) copyObject(operation);
-		operation->rarg = add_branch(all, segments_branch(linitial(live->rtable), reading, rel), names);
+		operation->rarg = add_branch(all, segments_branch(live_entry, conditions, reading, rel), names);
 	}
 	all->setOperations = (Node *) operation;
 	if (reading->rechecked)

@@ -31,6 +31,12 @@
 #include "schema/column_map.h"
 #include "store/reader_rights.h"
 
+struct RelataRowQuery
+{
+	const char *text;
+	PlannedStmt *plan;
+};
+
 struct RelataReader
 {
 	RelataVersionScan *scan;
@@ -39,8 +45,7 @@ struct RelataReader
 	Bitmapset *column_ids; /* of the user's columns that it may read */
 	Bitmapset *columns;	   /* those and relata's, as in a range table */
 	bool all_rows;
-	const char *probe_text;
-	PlannedStmt *probe;
+	RelataRowQuery *probe;
 };
 
 static Oid
@@ -56,19 +61,24 @@ relata_reader_is_admitted(const RelataStoredTable *table)
 	return relata_may_read_some(bearer_of_rights(table), GetUserId());
 }
 
-/* Asks for no right on the column that it names. */
-static void
-plan_probe(RelataReader *reader)
+/*
+ * Plan the query by which the current user would find one version in a table or partition.  It
+ * asks for no right on the columns that it names.
+ */
+RelataRowQuery *
+relata_row_query_plan(Oid relid)
 {
+	RelataRowQuery *row_query = palloc(sizeof(RelataRowQuery));
 	Oid types[] = {INT8OID, TIMESTAMPTZOID};
-	Query *query;
+	const char *text = psprintf("SELECT FROM %s t WHERE t._row_id OPERATOR(pg_catalog.=) $1"
+								" AND relata.all_versions(t.*) AND t.system_from OPERATOR(pg_catalog.<=) $2"
+								" AND t.system_to OPERATOR(pg_catalog.>) $2 LIMIT 1",
+								relata_qualified_name(relid));
+	Query *query = linitial(pg_analyze_and_rewrite_fixedparams(linitial(pg_parse_query(text)), text, types, lengthof(types), NULL));
 
-	reader->probe_text = psprintf("SELECT FROM %s t WHERE t._row_id OPERATOR(pg_catalog.=) $1 AND relata.all_versions(t.*)"
-								  " AND t.system_from OPERATOR(pg_catalog.<=) $2 AND t.system_to OPERATOR(pg_catalog.>) $2 LIMIT 1",
-								  relata_qualified_name(reader->relid));
-	query = linitial(pg_analyze_and_rewrite_fixedparams(linitial(pg_parse_query(reader->probe_text)), reader->probe_text, types, lengthof(types), NULL));
 	compat_rte_rights(query, linitial(query->rtable))->selectedCols = NULL;
-	reader->probe = pg_plan_query(query, reader->probe_text, 0, NULL);
+	*row_query = (RelataRowQuery){text, pg_plan_query(query, text, 0, NULL)};
+	return row_query;
 }
 
 static void
@@ -124,7 +134,7 @@ relata_reader_begin(const RelataStoredTable *table, RelataVersionScan *scan)
 				 errhint("Ask its owner.")));
 	relata_check_read(relid, reader->columns, GetUserId());
 	if (!reader->all_rows && scan != NULL)
-		plan_probe(reader);
+		reader->probe = relata_row_query_plan(relid);
 	return reader;
 }
 
@@ -149,24 +159,19 @@ relata_reader_sees_all_rows(const RelataReader *reader)
 	return reader->all_rows;
 }
 
-/* Do the policies admit the scan's current version? */
+/* Does the user find the version of this row that was known at this time? */
 bool
-relata_reader_sees_row(RelataReader *reader)
+relata_row_query_finds(const RelataRowQuery *row_query, int64 row_id, TimestampTz time, Snapshot snapshot)
 {
-	const RelataVersion *version;
-	ParamListInfo parameters;
+	ParamListInfo parameters = makeParamList(2);
 	QueryDesc *query;
 	bool found;
 
-	if (reader->all_rows)
-		return true;
-	version = relata_version_scan_current(reader->scan);
-	parameters = makeParamList(2);
-	parameters->params[0] = (ParamExternData){Int64GetDatum(version->row_id), false, PARAM_FLAG_CONST, INT8OID};
-	parameters->params[1] = (ParamExternData){TimestampTzGetDatum(version->system_from), false, PARAM_FLAG_CONST, TIMESTAMPTZOID};
+	parameters->params[0] = (ParamExternData){Int64GetDatum(row_id), false, PARAM_FLAG_CONST, INT8OID};
+	parameters->params[1] = (ParamExternData){TimestampTzGetDatum(time), false, PARAM_FLAG_CONST, TIMESTAMPTZOID};
 
-	PushActiveSnapshot(relata_version_scan_snapshot(reader->scan));
-	query = CreateQueryDesc(reader->probe, reader->probe_text, GetActiveSnapshot(), InvalidSnapshot, None_Receiver, parameters, NULL, 0);
+	PushActiveSnapshot(snapshot);
+	query = CreateQueryDesc(row_query->plan, row_query->text, GetActiveSnapshot(), InvalidSnapshot, None_Receiver, parameters, NULL, 0);
 
 	RELATA_READ_AS(RELATA_READ_PRESENT, run_probe(query));
 	found = query->estate->es_processed > 0;
@@ -175,6 +180,18 @@ relata_reader_sees_row(RelataReader *reader)
 	PopActiveSnapshot();
 	pfree(parameters);
 	return found;
+}
+
+/* Do the policies admit the scan's current version? */
+bool
+relata_reader_sees_row(RelataReader *reader)
+{
+	const RelataVersion *version;
+
+	if (reader->all_rows)
+		return true;
+	version = relata_version_scan_current(reader->scan);
+	return relata_row_query_finds(reader->probe, version->row_id, version->system_from, relata_version_scan_snapshot(reader->scan));
 }
 
 void

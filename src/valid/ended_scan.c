@@ -12,6 +12,7 @@
 
 #include "access/table.h"
 #include "access/tupconvert.h"
+#include "catalog/partition.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/pathnode.h"
@@ -26,6 +27,7 @@
 #include "catalog/tables.h"
 #include "compat.h"
 #include "query/scan.h"
+#include "store/partition_share.h"
 #include "table/history_index.h"
 #include "table/history_shape.h"
 #include "valid/portion.h"
@@ -84,7 +86,21 @@ start_index_scan(EndedState *state)
 	return true;
 }
 
-/* A partition's share of history is what fits its bounds. */
+/* A leaf gets the rows that fit its bounds, of those that were in the relation being written. */
+static List *
+conditions_for_leaf(const EndedState *state)
+{
+	const List *private = ((const CustomScan *) state->custom.ss.ps.plan)->custom_private;
+	Relation leaf = state->custom.ss.ss_currentRelation;
+	Relation named = table_open(llast_oid(private), NoLock);
+	List *share = NIL;
+
+	if (named->rd_rel->relispartition)
+		share = map_partition_varattnos(relata_partition_share(named, (Expr *) makeBoolConst(false, false), InvalidOid), 1, leaf, named);
+	table_close(named, NoLock);
+	return list_concat(RelationGetPartitionQual(leaf), share);
+}
+
 static TupleTableSlot *
 next_ended(ScanState *scan)
 {
@@ -98,7 +114,7 @@ next_ended(ScanState *scan)
 		if (state->map == NULL)
 		{
 			state->map = relata_columns_by_name(RelationGetDescr(state->history), RelationGetDescr(rel));
-			state->partition_bounds = ExecPrepareCheck(RelationGetPartitionQual(rel), scan->ps.state);
+			state->partition_bounds = ExecPrepareCheck(conditions_for_leaf(state), scan->ps.state);
 		}
 		execute_attr_map_slot(state->map, state->stored, slot);
 		slot->tts_tid = state->stored->tts_tid;
@@ -253,7 +269,7 @@ plan_scan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, Lis
 	Access access = choose_index(root, rel, clauses);
 
 	scan->flags = 0;
-	scan->custom_private = lcons_oid(access.index, access.operators);
+	scan->custom_private = lappend_oid(lcons_oid(access.index, access.operators), planner_rt_fetch(root->parse->resultRelation, root)->relid);
 	scan->custom_exprs = access.values;
 	outerPlan(scan) = linitial(children);
 	return (Plan *) scan;
