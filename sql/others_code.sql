@@ -73,23 +73,5 @@ GRANT USAGE ON SCHEMA author TO regress_code_author;
 REVOKE SELECT ON author.knows FROM regress_code_author;
 SELECT relata.forget('person', '{"id": 3}', 'asked') ~ 'edges "author.knows"' AS listed;
 
--- An exhibit that stands in the way of an erasure is named.
-CREATE TABLE guest (id int PRIMARY KEY) USING relata;
-INSERT INTO guest VALUES (1);
-CREATE FUNCTION stubborn(int) RETURNS int LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN $1; END';
-SELECT seq FROM relata.exhibit_add('guests', 'SELECT stubborn(id) FROM guest RIGHT JOIN (VALUES (1)) v (id) USING (id)');
-CREATE OR REPLACE FUNCTION stubborn(int) RETURNS int LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RAISE serialization_failure; END';
-DO $$
-DECLARE
-    context text;
-BEGIN
-    PERFORM relata.forget('guest', '{"id": 1}', 'asked');
-EXCEPTION WHEN serialization_failure THEN
-    GET STACKED DIAGNOSTICS context = pg_exception_context;
-    RAISE WARNING '%', substring(context FROM 'replay of [^,]*');
-END $$;
-DROP FUNCTION stubborn;
-SELECT relata.forget('guest', '{"id": 1}', 'asked') ~ 'exhibit "guests"' AS erased;
-
 DROP OWNED BY regress_code_author, regress_code_auditor CASCADE;
 DROP ROLE regress_code_author, regress_code_auditor;

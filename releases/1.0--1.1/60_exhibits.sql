@@ -26,3 +26,46 @@ CREATE FUNCTION relata.draft(exhibit text, query text, at_system_time timestampt
                              OUT seq integer, OUT seal text, OUT system_time timestamptz)
 AS 'MODULE_PATHNAME', 'relata_exhibit_add' LANGUAGE c;
 CALL relata.redefine_function('relata.exhibit_add', 'relata.draft');
+
+CREATE FUNCTION relata.draft(exhibit text, checkpoint text DEFAULT NULL) RETURNS text
+AS 'MODULE_PATHNAME', 'relata_exhibit_export' LANGUAGE c;
+CALL relata.redefine_function('relata.exhibit_export', 'relata.draft');
+
+ALTER TABLE relata.exhibit_links
+    ADD owner relata.role_ref,
+    ADD author relata.role_ref,
+    ADD kept_versions boolean NOT NULL DEFAULT true,
+    ADD keep_result boolean NOT NULL DEFAULT false,
+    ADD kept_lines text,
+    ADD kept_rows text,
+    ADD replayed_seal text;
+ALTER TABLE relata.exhibit_links ALTER kept_lines SET STATISTICS 0, ALTER kept_rows SET STATISTICS 0;
+UPDATE relata.exhibit_links SET owner = role::relata.role_ref, author = role::relata.role_ref;
+
+-- Release 1.0 dumped only the name of the role that sealed a link.
+CREATE FUNCTION relata.link_roles_from_name() RETURNS trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    NEW.owner := NEW.role::relata.role_ref;
+    NEW.author := NEW.owner;
+    RETURN NEW;
+END
+$$;
+COMMENT ON FUNCTION relata.link_roles_from_name IS 'internal: gives an owner to a link that release 1.0 dumped';
+REVOKE ALL ON FUNCTION relata.link_roles_from_name FROM PUBLIC;
+CREATE TRIGGER roles_from_name BEFORE INSERT ON relata.exhibit_links
+FOR EACH ROW WHEN (NEW.owner IS NULL) EXECUTE FUNCTION relata.link_roles_from_name();
+ALTER TABLE relata.exhibit_links ENABLE ALWAYS TRIGGER roles_from_name;
+
+CREATE FUNCTION relata.shows_link(exhibit text, seq integer) RETURNS boolean
+AS 'MODULE_PATHNAME', 'relata_shows_link' LANGUAGE c STABLE STRICT;
+COMMENT ON FUNCTION relata.shows_link IS 'internal: called by the view relata.exhibits';
+
+-- A query's text, and even an exhibit's name, may hold values of rows.
+CREATE OR REPLACE VIEW relata.exhibits WITH (security_barrier) AS
+SELECT l.exhibit, l.seq, l.seal, l.previous, l.system_time, l.added_at, l.role,
+    l.terms::jsonb ->> 'query' AS query, nullif(l.terms::jsonb ->> 'purpose', '') AS purpose,
+    l.terms IS NULL AS erased, nullif(l.owner::text, '') AS owner, l.keep_result
+FROM relata.exhibit_links l
+WHERE relata.shows_link(l.exhibit, l.seq);
+COMMENT ON VIEW relata.exhibits IS 'the links of your exhibits';

@@ -52,8 +52,8 @@ static const Holder holders[] = {
 	{"receipt_log", ERASURE | TABLE, relata_operations_clear},
 	{"", ERASURE | MIRRORED, relata_statistics_clear},
 
-	/* After the records, which a link may have read.  Its pins keep retention away. */
-	{"exhibit_links, pinned_times", ERASURE | TABLE, relata_exhibits_clear},
+	/* After the records, which a link may have read. */
+	{"exhibit_links, pinned_times", ERASURE | TABLE | EXPIRED, relata_exhibits_clear},
 
 	/* Free text that is not cleared. */
 	{.tables = "event_log, held_rows, object_names, read_log, stream_log, stream_row_log, watch_list"},
@@ -62,7 +62,7 @@ static const Holder holders[] = {
 	{.tables = "ledger, ledger_removed"},
 
 	/* Ids, times and counts. */
-	{.tables = "horizons, job_reads, loading, removed_rows, reshaping, table_log, watch_progress"},
+	{.tables = "horizons, job_reads, job_stops, loading, removed_rows, reshaping, table_log, watch_progress"},
 
 	/* Definitions, such as PostgreSQL's own catalogs hold. */
 	{.tables = "edge_tables, registered_dependencies, schema_log, staged_alters"},

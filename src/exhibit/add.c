@@ -7,18 +7,18 @@
 
 #include "access/htup_details.h"
 #include "access/xact.h"
-#include "catalog/pg_class.h"
 #include "catalog/pg_type.h"
-#include "common/hashfn.h"
 #include "funcapi.h"
 #include "miscadmin.h"
-#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
-#include "catalog/extension.h"
 #include "catalog/viewpoint.h"
 #include "clock/stable_time.h"
+#include "exhibit/events.h"
+#include "exhibit/kept.h"
+#include "exhibit/owner.h"
+#include "exhibit/removals.h"
 #include "exhibit/run.h"
 #include "exhibit/statement.h"
 #include "provenance/random.h"
@@ -29,6 +29,7 @@
 #include "table/journal.h"
 
 #define MAX_NAME_BYTES 200
+#define MAX_TERMS_BYTES (16 * 1024 * 1024)
 
 static char *
 checked_name(FunctionCallInfo fcinfo)
@@ -105,17 +106,60 @@ choose_pin(FunctionCallInfo fcinfo, TimestampTz stable)
 	return Min(pin, stable);
 }
 
+static bool
+wants_result_kept(FunctionCallInfo fcinfo)
+{
+	if (PG_NARGS() > 3 && PG_ARGISNULL(3))
+		ereport(ERROR,
+				(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("keep_result must not be null")));
+	return PG_NARGS() > 3 && PG_GETARG_BOOL(3);
+}
+
+/* Run the query for the first time, and fill in what it found.  Returns the result, if kept. */
+static const RelataKeptResult *
+seal_result(RelataRun *run, RelataLink *link, RelataTerms *terms)
+{
+	RelataKeeping *keeping = link->keep_result ? relata_keeping_begin() : NULL;
+	const RelataKeptResult *kept = NULL;
+
+	terms->tables = run->tables;
+	run->only_prepare = false;
+	run->purpose = *terms->purpose != '\0' ? terms->purpose : NULL;
+	if (keeping != NULL)
+		run->copies = keeping->copies;
+	relata_run(run);
+	if (keeping != NULL)
+	{
+		kept = relata_keeping_end(keeping);
+		terms->kept_digest = relata_kept_digest(link, kept->rows);
+	}
+	terms->basis = run->basis;
+	terms->definitions = run->definitions;
+	terms->under_policies = run->under_policies;
+	terms->imported = relata_exhibit_imports(terms->tables, link->system_time, link->stable_time);
+	link->terms = relata_terms_encode(terms);
+	link->result_digest = run->result_digest;
+
+	/* Every erasure reads the terms. */
+	if (strlen(link->terms) > MAX_TERMS_BYTES)
+		ereport(ERROR,
+				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				 errmsg("query is too long to seal"),
+				 errdetail("With its definitions, it may take %d bytes.", MAX_TERMS_BYTES),
+				 errhint("Put long lists of values into a relata table.")));
+	return kept;
+}
+
 static void
-append_link(RelataLink *link)
+append_link(RelataLink *link, const RelataKeptResult *kept)
 {
 	const RelataLink *last;
 
-	LockDatabaseObject(RelationRelationId, relata_extension_relid("exhibit_links"),
-					   (uint16) hash_bytes((const unsigned char *) link->exhibit, (int) strlen(link->exhibit)), ExclusiveLock);
+	link->owner = relata_exhibit_lock_to_extend(link->exhibit);
 	last = relata_link_last(link->exhibit);
 	link->seq = last != NULL ? last->seq + 1 : 1;
 	link->previous = last != NULL ? last->seal : NULL;
-	relata_link_store(link);
+	relata_link_store(link, kept);
 }
 
 static Datum
@@ -135,38 +179,30 @@ relata_exhibit_add(PG_FUNCTION_ARGS)
 {
 	RelataLink link = {.exhibit = checked_name(fcinfo),
 					   .format = RELATA_LINK_FORMAT,
-					   .added_at = GetCurrentStatementStartTimestamp()};
+					   .added_at = GetCurrentStatementStartTimestamp(),
+					   .author = GetUserId(),
+					   .keep_result = wants_result_kept(fcinfo)};
 	RelataTerms terms = {.query = PG_ARGISNULL(1) ? "" : text_to_cstring(PG_GETARG_TEXT_PP(1))};
 	RelataRun run =
 		{.link = &link, .terms = &terms, .role = GetUserId(), .adds = true, .only_prepare = true};
 	ListCell *cell;
 
 	PreventCommandIfReadOnly("relata.exhibit_add()");
-	if (PG_NARGS() > 3 && (PG_ARGISNULL(3) || PG_GETARG_BOOL(3)))
-		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("cannot keep a result")));
+	link.owner = relata_exhibit_require_owner(link.exhibit);
 	read_query(&terms);
 
 	/* Find the tables first: an erasure must come before the result, or see the link. */
 	relata_run(&run);
 	foreach(cell, run.tables)
-	{
 		warn_of_own_writes(lfirst(cell));
-		relata_lock_out_removals(((RelataBoundTable *) lfirst(cell))->id);
-	}
+	link.kept_versions = relata_link_await_removals(run.tables, link.owner);
 	link.stable_time = relata_wait_for_stable();
 	link.system_time = choose_pin(fcinfo, link.stable_time);
 	link.role = GetUserNameFromId(GetUserId(), false);
 	link.salt = new_salt();
-
-	terms.tables = run.tables;
-	run.only_prepare = false;
-	run.purpose = *terms.purpose != '\0' ? terms.purpose : NULL;
-	relata_run(&run);
-	terms.basis = run.basis;
-	terms.under_policies = run.under_policies;
-	link.terms = relata_terms_encode(&terms);
-	link.result_digest = run.result_digest;
-	append_link(&link);
+	append_link(&link, seal_result(&run, &link, &terms));
+	if (!link.kept_versions)
+		relata_link_check_at_commit(&link, terms.tables);
 	foreach(cell, terms.tables)
 		relata_pin_add(((RelataBoundTable *) lfirst(cell))->id,
 					   &(RelataPin){run.reads_earlier ? DT_NOBEGIN : link.system_time, link.system_time, link.exhibit, link.seq});

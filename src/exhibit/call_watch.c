@@ -6,6 +6,9 @@
  * an index, a policy or a search_path, which no walk can list.  So hooks see each function
  * as it is about to be used.  None may be volatile, which rules out side effects, and an
  * untrusted one must be plain SQL, whose own calls come here in turn.
+ *
+ * A removal's replays are always watched.  There, code must also heed a cancel request, and
+ * must not make settings, some of which end the session.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -13,8 +16,11 @@
 #include "access/htup_details.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_language.h"
+#include "commands/proclang.h"
 #include "fmgr.h"
 #include "miscadmin.h"
+#include "utils/array.h"
+#include "utils/guc.h"
 #include "utils/regproc.h"
 #include "utils/syscache.h"
 
@@ -23,10 +29,11 @@
 #include "exhibit/call_watch.h"
 #include "exhibit/spelling.h"
 
-static bool watching = false;
+static RelataWatch watching = RELATA_WATCH_NOTHING;
 
 static object_access_hook_type next_access;
 static needs_fmgr_hook_type next_needs_hook;
+static fmgr_hook_type next_call_hook;
 
 bool
 relata_can_act_as_caller(Oid role)
@@ -35,12 +42,12 @@ relata_can_act_as_caller(Oid role)
 }
 
 /* Returns the state before. */
-bool
-relata_call_watch(bool on)
+RelataWatch
+relata_call_watch(RelataWatch wanted)
 {
-	bool was = watching;
+	RelataWatch was = watching;
 
-	watching = on;
+	watching = wanted;
 	return was;
 }
 
@@ -57,6 +64,8 @@ refuse(const char *what)
 void
 relata_call_watch_policies(Node *policies)
 {
+	if (watching == RELATA_WATCH_STAND_IN && policies != NULL)
+		refuse("a policy");
 	if (watching && contain_volatile_functions(policies))
 		refuse("a policy that calls a volatile function");
 }
@@ -69,6 +78,22 @@ is_row_mark(Oid function)
 	return name != NULL && strcmp(name, RELATA_ROW_MARK) == 0;
 }
 
+static bool
+sets_only_search_path(HeapTuple function)
+{
+	bool isnull;
+	Datum settings = SysCacheGetAttr(PROCOID, function, Anum_pg_proc_proconfig, &isnull);
+
+	return isnull || GUCArrayDelete(DatumGetArrayTypeP(settings), "search_path") == NULL;
+}
+
+/* Other languages can loop without looking for a cancel request. */
+static bool
+can_be_cancelled(Oid language)
+{
+	return language == SQLlanguageId || language == get_language_oid("plpgsql", true);
+}
+
 /* Of compiled functions, the server looks up many for its own use, such as handlers. */
 static void
 check_function(Oid function, bool unless_compiled)
@@ -77,18 +102,23 @@ check_function(Oid function, bool unless_compiled)
 	FormData_pg_proc form;
 	bool compiled;
 	bool plain_sql;
+	bool harmless;
 
 	if (tuple == NULL)
 		return;
 	memcpy(&form, GETSTRUCT(tuple), offsetof(FormData_pg_proc, proargtypes));
 	compiled = form.prolang == ClanguageId || form.prolang == INTERNALlanguageId;
 	plain_sql = form.prolang == SQLlanguageId && heap_attisnull(tuple, Anum_pg_proc_proconfig, NULL);
+	harmless = compiled || watching < RELATA_WATCH_REMOVAL || superuser_arg(form.proowner) ||
+			   (watching == RELATA_WATCH_REMOVAL && can_be_cancelled(form.prolang) &&
+				sets_only_search_path(tuple));
 	ReleaseSysCache(tuple);
 	if (compiled && unless_compiled)
 		return;
 	if (form.provolatile == PROVOLATILE_VOLATILE && !is_row_mark(function))
 		refuse(psprintf("volatile function %s", format_procedure(function)));
-	if (!compiled && !plain_sql && !form.prosecdef && !relata_can_act_as_caller(form.proowner))
+	if (!harmless ||
+		(!compiled && !plain_sql && !form.prosecdef && !relata_can_act_as_caller(form.proowner)))
 		refuse(psprintf("function %s of role \"%s\"", format_procedure(function), GetUserNameFromId(form.proowner, false)));
 }
 
@@ -109,6 +139,25 @@ before_lookup(Oid function)
 	return next_needs_hook != NULL && next_needs_hook(function);
 }
 
+/*
+ * A function with a SET or SECURITY DEFINER clause passes neither hook above when the planner
+ * calls it.  Its settings are in force by now, and exit_on_error must not see the refusal.
+ */
+static void
+before_call(FmgrHookEventType event, FmgrInfo *function, Datum *private)
+{
+	if (watching && event == FHET_START)
+	{
+		bool exit_on_error = ExitOnAnyError;
+
+		ExitOnAnyError = false;
+		check_function(function->fn_oid, true);
+		ExitOnAnyError = exit_on_error;
+	}
+	if (next_call_hook != NULL)
+		next_call_hook(event, function, private);
+}
+
 void
 relata_call_watch_init(void)
 {
@@ -116,4 +165,6 @@ relata_call_watch_init(void)
 	object_access_hook = before_execution;
 	next_needs_hook = needs_fmgr_hook;
 	needs_fmgr_hook = before_lookup;
+	next_call_hook = fmgr_hook;
+	fmgr_hook = before_call;
 }

@@ -8,9 +8,18 @@
 
 #include "nodes/nodes.h"
 
+/* Each refuses all that those before it do. */
+typedef enum RelataWatch
+{
+	RELATA_WATCH_NOTHING,
+	RELATA_WATCH_STRANGER, /* the caller did not write the query */
+	RELATA_WATCH_REMOVAL,  /* a removal waits for it, and must be able to cancel it */
+	RELATA_WATCH_STAND_IN  /* it runs with rights that its author lacks */
+} RelataWatch;
+
 extern void relata_call_watch_init(void);
 extern bool relata_can_act_as_caller(Oid role);
-extern bool relata_call_watch(bool on);
+extern RelataWatch relata_call_watch(RelataWatch wanted);
 extern void relata_call_watch_policies(Node *policies);
 
 #endif

@@ -15,6 +15,7 @@
 
 #include "access/htup_details.h"
 #include "access/transam.h"
+#include "catalog/pg_aggregate.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_type.h"
 #include "executor/functions.h"
@@ -52,6 +53,46 @@ relata_basis_add(List **basis, const char *subject, const char *definition)
 
 	hex_encode((const char *) digest.bytes, RELATA_BASIS_DIGITS / 2, hex);
 	*basis = list_append_unique(*basis, makeString(psprintf("%s %s", hex, subject)));
+}
+
+/* Note a view or a function.  Its "definition" goes into the basis, and "sql" is for people. */
+void
+relata_definition_add(RelataPinning *pinning, const char *subject, const char *definition,
+					  const char *sql)
+{
+	relata_basis_add(&pinning->basis, subject, definition);
+	pinning->definitions = list_append_unique(pinning->definitions, makeString(pstrdup(sql)));
+}
+
+/* Is all that a run rests on as it was when the link was sealed? */
+bool
+relata_basis_is_within(const List *basis, const List *sealed)
+{
+	return list_difference(basis, sealed) == NIL;
+}
+
+static char *
+function_definition(Oid function)
+{
+	return TextDatumGetCString(OidFunctionCall1(F_PG_GET_FUNCTIONDEF, ObjectIdGetDatum(function)));
+}
+
+/* The server cannot print an aggregate's definition, so show the functions that make it up. */
+static void
+note_aggregate(Oid aggregate, RelataPinning *pinning)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(AGGFNOID, ObjectIdGetDatum(aggregate));
+	Form_pg_aggregate form = (Form_pg_aggregate) GETSTRUCT(tuple);
+	const Oid parts[] = {form->aggtransfn, form->aggfinalfn};
+	bool isnull;
+	Datum initial = SysCacheGetAttr(AGGFNOID, tuple, Anum_pg_aggregate_agginitval, &isnull);
+	StringInfo sql = makeStringInfo();
+
+	appendStringInfo(sql, "-- aggregate %s starts from %s\n", format_procedure(aggregate),
+					 isnull ? "NULL" : quote_literal_cstr(TextDatumGetCString(initial)));
+	for (size_t i = 0; i < lengthof(parts) && OidIsValid(parts[i]); i++)
+		appendStringInfoString(sql, function_definition(parts[i]));
+	pinning->definitions = list_append_unique(pinning->definitions, makeString(sql->data));
 }
 
 static HeapTuple
@@ -179,12 +220,13 @@ own_function_replays(const char *name)
 
 /* Refuses, or returns the queries of the function's body, which must be checked in turn. */
 List *
-relata_call_check(Oid function, Node *call, List **basis)
+relata_call_check(Oid function, Node *call, RelataPinning *pinning)
 {
 	HeapTuple tuple = function_tuple(function);
 	Form_pg_proc form = (Form_pg_proc) GETSTRUCT(tuple);
 	const char *own_name = relata_extension_function_name(function);
 	const char *name = psprintf("function %s", format_procedure(function));
+	const char *definition;
 
 	if (form->provolatile == PROVOLATILE_VOLATILE)
 		relata_exhibit_refuse(psprintf("calls %s, which is volatile", name), "Write its value into the query.");
@@ -201,8 +243,10 @@ relata_call_check(Oid function, Node *call, List **basis)
 	if (form->prokind == PROKIND_AGGREGATE)
 	{
 		require_trusted(form->proowner, name);
+		note_aggregate(function, pinning);
 		return NIL;
 	}
-	relata_basis_add(basis, name, TextDatumGetCString(OidFunctionCall1(F_PG_GET_FUNCTIONDEF, ObjectIdGetDatum(function))));
+	definition = function_definition(function);
+	relata_definition_add(pinning, name, definition, definition);
 	return check_user_function(tuple, call, name);
 }

@@ -13,16 +13,16 @@
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "clock/event_log.h"
 #include "exhibit/call_watch.h"
-#include "exhibit/erase.h"
 #include "exhibit/events.h"
-#include "exhibit/link.h"
+#include "exhibit/kept.h"
+#include "exhibit/review.h"
 #include "ledger/verify.h"
-#include "store/holds.h"
-#include "store/own_scan.h"
+#include "store/stored_table.h"
 
 static void (*next_verify)(RelataFaults *faults);
 
@@ -55,6 +55,49 @@ relata_exhibit_find_event(TimestampTz after, uint64 table_id, const char *kind, 
 	return stamp;
 }
 
+/* Has an erasure or a purge of the table committed after a time? */
+bool
+relata_exhibit_erased_since(TimestampTz after, uint64 table_id)
+{
+	static const char *const kinds[] = {"forget", "forget_columns", "purge"};
+
+	for (size_t i = 0; i < lengthof(kinds); i++)
+		if (relata_exhibit_find_event(after, table_id, kinds[i], NULL) != DT_NOEND)
+			return true;
+	return false;
+}
+
+/*
+ * Say which of some RelataBoundTables were given a past that relata did not witness, up to a
+ * time.  That is by an import, or by arriving after the pin.  Returns Strings, for RelataTerms.
+ */
+List *
+relata_exhibit_imports(const List *tables, TimestampTz pin, TimestampTz until)
+{
+	List *imports = NIL;
+	ListCell *cell;
+
+	foreach(cell, tables)
+	{
+		const RelataBoundTable *bound = lfirst(cell);
+		const RelataStoredTable *table = relata_stored_table(bound->id, GetActiveSnapshot());
+		const char *name = quote_qualified_identifier(bound->schema, bound->name);
+		TimestampTz stamp;
+
+		if (table == NULL)
+			continue;
+		stamp = ((const RelataRevision *) linitial(table->revisions))->stamp;
+		if (stamp > pin && stamp <= until)
+			imports = lappend(imports, makeString(psprintf("%s has been recorded only since %s",
+														   name, relata_iso_time(stamp))));
+		stamp = stamp <= until ? stamp - 1 : DT_NOBEGIN;
+		while ((stamp = relata_exhibit_find_event(stamp, bound->id, "import", NULL)) <= until)
+			imports = lappend(imports, makeString(psprintf("%s was given a past on %s", name,
+														   relata_iso_time(stamp))));
+	}
+	return imports;
+}
+
 static void
 report(RelataFaults *faults, TimestampTz stamp, const char *exhibit, long seq, const char *problem)
 {
@@ -82,7 +125,7 @@ check_event(const RelataOwnScan *event, RelataFaults *faults)
 static void
 check_link(const RelataOwnScan *row, RelataFaults *faults)
 {
-	const RelataLink *link = relata_link_from_row(row->values, row->nulls);
+	const RelataLink *link = relata_link_from_row(row);
 	TimestampTz stamp;
 
 	if (TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->tuple->t_data)) && relata_events_pending())
@@ -94,6 +137,12 @@ check_link(const RelataOwnScan *row, RelataFaults *faults)
 		report(faults, stamp, link->exhibit, link->seq, "has a seal that no commit recorded");
 	else if (link->terms == NULL && relata_exhibit_find_event(link->stable_time, 0, RELATA_EXHIBIT_ERASED_EVENT, relata_link_event(link)) == DT_NOEND)
 		report(faults, stamp, link->exhibit, link->seq, "has lost its text, though not to an erasure");
+	else if (link->terms != NULL && !relata_kept_is_intact(link, relata_link_kept_result(link)))
+		report(faults, stamp, link->exhibit, link->seq, "does not have the result that it kept");
+	else if (link->replayed_seal != NULL &&
+			 relata_exhibit_find_event(link->stable_time, 0, RELATA_EXHIBIT_KEPT_EVENT,
+									   relata_link_event(link)) == DT_NOEND)
+		report(faults, stamp, link->exhibit, link->seq, "is marked as kept, though by no erasure");
 }
 
 static void
@@ -129,4 +178,5 @@ relata_exhibit_init(void)
 	next_verify = relata_verify_hook;
 	relata_verify_hook = verify_links;
 	relata_call_watch_init();
+	relata_review_init();
 }

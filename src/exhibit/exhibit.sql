@@ -12,25 +12,49 @@ CREATE TABLE relata.exhibit_links (
     seal text NOT NULL,
     salt text,
     terms text,
+    owner relata.role_ref,
+    author relata.role_ref,
+    kept_versions boolean NOT NULL DEFAULT true,
+    keep_result boolean NOT NULL DEFAULT false,
+    kept_lines text,
+    kept_rows text,
+    replayed_seal text,
     PRIMARY KEY (exhibit, seq)
 ) USING heap;
 -- Statistics would keep a copy of what erasure removes.
 ALTER TABLE relata.exhibit_links ALTER salt SET STATISTICS 0, ALTER terms SET STATISTICS 0;
+ALTER TABLE relata.exhibit_links ALTER kept_lines SET STATISTICS 0, ALTER kept_rows SET STATISTICS 0;
 SELECT pg_catalog.pg_extension_config_dump('relata.exhibit_links', '');
 GRANT SELECT ON relata.exhibit_links TO pg_database_owner;
 
--- A query's text may hold values of rows, so it is not for everyone.
+-- Release 1.0 dumped only the name of the role that sealed a link.
+CREATE FUNCTION relata.link_roles_from_name() RETURNS trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    NEW.owner := NEW.role::relata.role_ref;
+    NEW.author := NEW.owner;
+    RETURN NEW;
+END
+$$;
+COMMENT ON FUNCTION relata.link_roles_from_name IS 'internal: gives an owner to a link that release 1.0 dumped';
+REVOKE ALL ON FUNCTION relata.link_roles_from_name FROM PUBLIC;
+CREATE TRIGGER roles_from_name BEFORE INSERT ON relata.exhibit_links
+FOR EACH ROW WHEN (NEW.owner IS NULL) EXECUTE FUNCTION relata.link_roles_from_name();
+ALTER TABLE relata.exhibit_links ENABLE ALWAYS TRIGGER roles_from_name;
+
+CREATE FUNCTION relata.shows_link(exhibit text, seq integer) RETURNS boolean
+AS 'MODULE_PATHNAME', 'relata_shows_link' LANGUAGE c STABLE STRICT;
+COMMENT ON FUNCTION relata.shows_link IS 'internal: called by the view relata.exhibits';
+
+-- A query's text, and even an exhibit's name, may hold values of rows.
 CREATE VIEW relata.exhibits WITH (security_barrier) AS
 SELECT l.exhibit, l.seq, l.seal, l.previous, l.system_time, l.added_at, l.role,
-    t.terms ->> 'query' AS query, nullif(t.terms ->> 'purpose', '') AS purpose, l.terms IS NULL AS erased
+    l.terms::jsonb ->> 'query' AS query, nullif(l.terms::jsonb ->> 'purpose', '') AS purpose,
+    l.terms IS NULL AS erased, nullif(l.owner::text, '') AS owner, l.keep_result
 FROM relata.exhibit_links l
-LEFT JOIN pg_catalog.pg_roles r ON r.rolname = l.role,
-LATERAL (
-    SELECT CASE WHEN pg_catalog.pg_has_role(r.oid, 'USAGE') OR pg_catalog.pg_has_role('pg_database_owner', 'USAGE')
-        THEN l.terms::jsonb END
-) AS t (terms);
+WHERE relata.shows_link(l.exhibit, l.seq);
 GRANT SELECT ON relata.exhibits TO PUBLIC;
-COMMENT ON VIEW relata.exhibits IS 'the links of every exhibit';
+COMMENT ON VIEW relata.exhibits IS 'the links of your exhibits';
 
 -- It reads the caller's own query, so it leaves search_path as it is.
 CREATE FUNCTION relata.exhibit_add(exhibit text, query text, at_system_time timestamptz DEFAULT NULL,
@@ -49,8 +73,8 @@ CREATE FUNCTION relata.exhibit_result(exhibit text, seq integer DEFAULT NULL) RE
 AS 'MODULE_PATHNAME', 'relata_exhibit_result' LANGUAGE c;
 COMMENT ON FUNCTION relata.exhibit_result IS 'the rows that a link sealed; by default, the last link';
 
-CREATE FUNCTION relata.exhibit_export(exhibit text) RETURNS text
-AS 'MODULE_PATHNAME', 'relata_exhibit_export' LANGUAGE c STRICT;
+CREATE FUNCTION relata.exhibit_export(exhibit text, checkpoint text DEFAULT NULL) RETURNS text
+AS 'MODULE_PATHNAME', 'relata_exhibit_export' LANGUAGE c;
 COMMENT ON FUNCTION relata.exhibit_export IS 'an exhibit as one signed file, which "relata verify" checks with no database';
 
 CREATE FUNCTION relata.spelling(record) RETURNS bytea

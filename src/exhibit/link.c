@@ -13,6 +13,7 @@
 #include "access/xact.h"
 #include "catalog/indexing.h"
 #include "mb/pg_wchar.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/json.h"
@@ -20,10 +21,10 @@
 #include "utils/timestamp.h"
 
 #include "catalog/extension.h"
+#include "catalog/role_ref.h"
 #include "clock/event_log.h"
 #include "exhibit/link.h"
 #include "exhibit/terms.h"
-#include "store/own_scan.h"
 
 #define NO_PREVIOUS "none"
 
@@ -42,6 +43,13 @@ enum
 	LINK_SEAL,
 	LINK_SALT,
 	LINK_TERMS,
+	LINK_OWNER, /* the first that release 1.0 lacks */
+	LINK_AUTHOR,
+	LINK_KEPT_VERSIONS,
+	LINK_KEEP_RESULT,
+	LINK_KEPT_LINES,
+	LINK_KEPT_ROWS,
+	LINK_REPLAYED_SEAL,
 	LINK_COLUMNS
 };
 
@@ -113,9 +121,12 @@ relata_link_is_intact(const RelataLink *link, const RelataLink *before)
 		   (link->terms == NULL || strcmp(relata_link_terms_digest(link), link->terms_digest) == 0);
 }
 
+/* The link at which a scan of relata.exhibit_links stands. */
 RelataLink *
-relata_link_from_row(const Datum *values, const bool *nulls)
+relata_link_from_row(const RelataOwnScan *row)
 {
+	const Datum *values = row->values;
+	const bool *nulls = row->nulls;
 	RelataLink *link = palloc0(sizeof(RelataLink));
 
 	link->format = DatumGetInt16(values[LINK_FORMAT_NUMBER]);
@@ -139,6 +150,20 @@ relata_link_from_row(const Datum *values, const bool *nulls)
 		link->salt = TextDatumGetCString(values[LINK_SALT]);
 		link->terms = TextDatumGetCString(values[LINK_TERMS]);
 	}
+
+	/* The library runs for a while before ALTER EXTENSION UPDATE. */
+	if (RelationGetNumberOfAttributes(row->rel) <= LINK_OWNER)
+	{
+		link->owner = link->author = get_role_oid(link->role, true);
+		link->kept_versions = true;
+		return link;
+	}
+	link->owner = nulls[LINK_OWNER] ? InvalidOid : DatumGetObjectId(values[LINK_OWNER]);
+	link->author = nulls[LINK_AUTHOR] ? InvalidOid : DatumGetObjectId(values[LINK_AUTHOR]);
+	link->kept_versions = DatumGetBool(values[LINK_KEPT_VERSIONS]);
+	link->keep_result = DatumGetBool(values[LINK_KEEP_RESULT]);
+	if (!nulls[LINK_REPLAYED_SEAL])
+		link->replayed_seal = TextDatumGetCString(values[LINK_REPLAYED_SEAL]);
 	return link;
 }
 
@@ -156,7 +181,7 @@ begin_scan(const char *exhibit, int32 seq, LOCKMODE lockmode, Snapshot snapshot)
 static RelataLink *
 fetch_last(RelataOwnScan *scan)
 {
-	RelataLink *link = relata_own_scan_next(scan, BackwardScanDirection) ? relata_link_from_row(scan->values, scan->nulls) : NULL;
+	RelataLink *link = relata_own_scan_next(scan, BackwardScanDirection) ? relata_link_from_row(scan) : NULL;
 
 	relata_own_scan_end(scan);
 	return link;
@@ -175,12 +200,36 @@ relata_link_last(const char *exhibit)
 	return fetch_last(begin_scan(exhibit, 0, AccessShareLock, NULL));
 }
 
-/* Seals the link, whose other fields are filled in. */
+/* The result that is stored with a link, or NULL.  This checks no rights. */
+RelataKeptResult *
+relata_link_kept_result(const RelataLink *link)
+{
+	RelataKeptResult *kept = NULL;
+	RelataOwnScan *scan;
+
+	if (!link->keep_result)
+		return NULL;
+	scan = begin_scan(link->exhibit, link->seq, AccessShareLock, NULL);
+	if (relata_own_scan_next(scan, ForwardScanDirection) && !scan->nulls[LINK_KEPT_LINES] &&
+		!scan->nulls[LINK_KEPT_ROWS])
+	{
+		kept = palloc(sizeof(RelataKeptResult));
+		kept->lines = TextDatumGetCString(scan->values[LINK_KEPT_LINES]);
+		kept->rows = TextDatumGetCString(scan->values[LINK_KEPT_ROWS]);
+	}
+	relata_own_scan_end(scan);
+	return kept;
+}
+
+/* Seal and store the link, whose other fields are filled in.  "kept" may be NULL. */
 void
-relata_link_store(RelataLink *link)
+relata_link_store(RelataLink *link, const RelataKeptResult *kept)
 {
 	Datum values[LINK_COLUMNS] = {0};
-	bool nulls[LINK_COLUMNS] = {[LINK_PREVIOUS] = link->previous == NULL};
+	bool nulls[LINK_COLUMNS] = {[LINK_PREVIOUS] = link->previous == NULL,
+								[LINK_KEPT_LINES] = kept == NULL,
+								[LINK_KEPT_ROWS] = kept == NULL,
+								[LINK_REPLAYED_SEAL] = true};
 
 	link->terms_digest = relata_link_terms_digest(link);
 	link->seal = relata_link_seal(link);
@@ -197,10 +246,29 @@ relata_link_store(RelataLink *link)
 	values[LINK_SEAL] = CStringGetTextDatum(link->seal);
 	values[LINK_SALT] = CStringGetTextDatum(link->salt);
 	values[LINK_TERMS] = CStringGetTextDatum(link->terms);
+	values[LINK_OWNER] = OidIsValid(link->owner) ? relata_role_ref(link->owner) : (Datum) 0;
+	values[LINK_AUTHOR] = relata_role_ref(link->author);
+	values[LINK_KEPT_VERSIONS] = BoolGetDatum(link->kept_versions);
+	values[LINK_KEEP_RESULT] = BoolGetDatum(kept != NULL);
+	if (kept != NULL)
+	{
+		values[LINK_KEPT_LINES] = CStringGetTextDatum(kept->lines);
+		values[LINK_KEPT_ROWS] = CStringGetTextDatum(kept->rows);
+	}
 	relata_extension_insert("exhibit_links", values, nulls);
 	relata_event(0, relata_extension_relid("exhibits"), RELATA_EXHIBIT_EVENT, relata_link_event(link));
 }
 
+/* Write back the scan's row, and log that. */
+static void
+update_link(RelataOwnScan *scan, const RelataLink *link, const char *event)
+{
+	CatalogTupleUpdate(scan->rel, &scan->tuple->t_self,
+					   heap_form_tuple(RelationGetDescr(scan->rel), scan->values, scan->nulls));
+	relata_event(0, relata_extension_relid("exhibits"), event, relata_link_event(link));
+}
+
+/* Remove all that can hold a row's values, or test a guess at them.  The seal stays. */
 void
 relata_link_erase(const RelataLink *link)
 {
@@ -208,9 +276,25 @@ relata_link_erase(const RelataLink *link)
 
 	if (relata_own_scan_next(scan, ForwardScanDirection))
 	{
-		scan->nulls[LINK_SALT] = scan->nulls[LINK_TERMS] = true;
-		CatalogTupleUpdate(scan->rel, &scan->tuple->t_self, heap_form_tuple(RelationGetDescr(scan->rel), scan->values, scan->nulls));
-		relata_event(0, relata_extension_relid("exhibits"), RELATA_EXHIBIT_ERASED_EVENT, relata_link_event(link));
+		scan->nulls[LINK_SALT] = scan->nulls[LINK_TERMS] = scan->nulls[LINK_REPLAYED_SEAL] = true;
+		scan->nulls[LINK_KEPT_LINES] = scan->nulls[LINK_KEPT_ROWS] = true;
+		update_link(scan, link, RELATA_EXHIBIT_ERASED_EVENT);
+	}
+	relata_own_scan_end(scan);
+}
+
+/* Record that the link's stored result outlives an erasure, after which it replays to this seal. */
+void
+relata_link_keep(const RelataLink *link, const char *replayed_seal)
+{
+	RelataOwnScan *scan = begin_scan(link->exhibit, link->seq, RowExclusiveLock, NULL);
+
+	Assert(link->keep_result);
+	if (relata_own_scan_next(scan, ForwardScanDirection))
+	{
+		scan->values[LINK_REPLAYED_SEAL] = CStringGetTextDatum(replayed_seal);
+		scan->nulls[LINK_REPLAYED_SEAL] = false;
+		update_link(scan, link, RELATA_EXHIBIT_KEPT_EVENT);
 	}
 	relata_own_scan_end(scan);
 }

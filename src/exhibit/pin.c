@@ -171,7 +171,7 @@ check_call(Oid function, Node *call, const Walk *walk)
 
 	if (list_member_oid(walk->functions, function))
 		return;
-	foreach(cell, relata_call_check(function, call, &walk->pinning->basis))
+	foreach(cell, relata_call_check(function, call, walk->pinning))
 	{
 		Query *query = lfirst(cell);
 
@@ -312,10 +312,21 @@ inline_function(RangeTblEntry *rte, const Walk *walk)
 	body = inline_set_returning_function(root, &expanded);
 	if (body == NULL)
 		return;
-	(void) relata_call_check(call->funcid, (Node *) call, &walk->pinning->basis);
+	(void) relata_call_check(call->funcid, (Node *) call, walk->pinning);
 	rte->rtekind = RTE_SUBQUERY;
 	rte->subquery = body;
 	rte->functions = NIL;
+}
+
+static void
+note_view(Oid view, RelataPinning *pinning)
+{
+	const char *name = relata_qualified_name(view);
+	const char *query =
+		TextDatumGetCString(OidFunctionCall1(F_PG_GET_VIEWDEF_OID, ObjectIdGetDatum(view)));
+
+	relata_definition_add(pinning, psprintf("view %s", name), query,
+						  psprintf("CREATE VIEW %s AS\n%s", name, query));
 }
 
 static RangeTblEntry *
@@ -330,8 +341,7 @@ pin_range_table_entry(RangeTblEntry *rte, Walk entry)
 	if (rte->rtekind == RTE_FUNCTION)
 		inline_function(rte, walk);
 	if (OidIsValid(rte->relid) && get_rel_relkind(rte->relid) == RELKIND_VIEW)
-		relata_basis_add(&walk->pinning->basis, psprintf("view %s", relata_qualified_name(rte->relid)),
-						 TextDatumGetCString(OidFunctionCall1(F_PG_GET_VIEWDEF_OID, ObjectIdGetDatum(rte->relid))));
+		note_view(rte->relid, walk->pinning);
 	else if (rte->rtekind == RTE_RELATION)
 		check_relation(rte, walk->pinning);
 	else if (rte->rtekind == RTE_NAMEDTUPLESTORE)

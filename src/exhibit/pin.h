@@ -25,6 +25,7 @@ typedef struct RelataPinning
 	/* What was found. */
 	List *tables;
 	List *basis;		/* see relata_basis_add() */
+	List *definitions;	/* see relata_definition_add() */
 	bool reads_earlier; /* does it name system times of its own? */
 	bool under_policies;
 } RelataPinning;

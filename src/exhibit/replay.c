@@ -19,10 +19,12 @@
 #include "catalog/errors.h"
 #include "exhibit/calls.h"
 #include "exhibit/events.h"
+#include "exhibit/kept.h"
 #include "exhibit/replay.h"
+#include "exhibit/time_limit.h"
 #include "query/dialect_rows.h"
 
-const char *const relata_replay_statuses[] = {"verified", "mismatch", "erased", "denied", "unreplayable"};
+const char *const relata_replay_statuses[] = {"verified", "mismatch", "erased", "denied", "unreplayable", "kept"};
 
 static bool
 happened_since(const RelataRun *run, const char *kind)
@@ -65,23 +67,41 @@ explain_difference(const RelataRun *run)
 	return (RelataReplay){.status = RELATA_MISMATCH, .detail = "the result is not the one that was sealed"};
 }
 
-/* NULL if the statement ran. */
-static ErrorData *
-try_run(RelataRun *run)
+/*
+ * Does an error end the statement, rather than only the replay?  A link's code can raise any
+ * error, or bring on a deadlock, so a removal gives way only to a true request to cancel.
+ */
+static bool
+ends_statement(const RelataRun *run, const ErrorData *error)
+{
+	if (run->time_limit_ms == 0)
+		return relata_error_is_transient(error->sqlerrcode);
+	return error->sqlerrcode == ERRCODE_QUERY_CANCELED && error->funcname != NULL &&
+		   strcmp(error->funcname, "ProcessInterrupts") == 0;
+}
+
+/* Do some work for a run.  If it fails, the status says how. */
+static RelataReplay
+attempt(void (*work)(RelataRun *run), RelataRun *run)
 {
 	MemoryContext context = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
 	ErrorData *volatile error = NULL;
+	volatile bool out_of_time = false;
 
 	BeginInternalSubTransaction(NULL);
 	MemoryContextSwitchTo(context);
 	PG_TRY();
 	{
-		relata_run(run);
+		if (run->time_limit_ms > 0)
+			relata_time_limit_begin(run->time_limit_ms);
+		work(run);
+		(void) relata_time_limit_end();
 		ReleaseCurrentSubTransaction();
 	}
 	PG_CATCH();
 	{
+		out_of_time = relata_time_limit_end();
 		MemoryContextSwitchTo(context);
 		error = CopyErrorData();
 		FlushErrorState();
@@ -90,43 +110,91 @@ try_run(RelataRun *run)
 	PG_END_TRY();
 	MemoryContextSwitchTo(context);
 	CurrentResourceOwner = owner;
-	if (error != NULL && relata_error_is_transient(error->sqlerrcode))
+	if (error == NULL)
+		return (RelataReplay){.status = RELATA_VERIFIED};
+	if (out_of_time)
+		return (RelataReplay){.status = RELATA_UNREPLAYABLE, .detail = RELATA_OUT_OF_TIME};
+	if (ends_statement(run, error))
 		ReThrowError(error);
-	return error;
+	if (error->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE)
+		return (RelataReplay){.status = RELATA_DENIED, .detail = error->message};
+	return (RelataReplay){.status = RELATA_UNREPLAYABLE, .detail = error->message};
 }
 
-/* Of "run", give all but the terms.  The copies are of use only if the link is verified. */
+static RelataReplay
+run_again(RelataRun *run)
+{
+	RelataLink replayed = *run->link;
+	RelataReplay replay = attempt(relata_run, run);
+
+	if (replay.status != RELATA_VERIFIED)
+		return replay;
+	if (strcmp(run->result_digest, run->link->result_digest) != 0)
+		replay = explain_difference(run);
+	replayed.result_digest = run->result_digest;
+	replay.seal = relata_link_seal(&replayed);
+	if (relata_basis_is_within(run->basis, run->terms->basis))
+		replay.definitions = run->definitions;
+	return replay;
+}
+
+static void
+require_rights_to_kept(RelataRun *run)
+{
+	relata_kept_require_rights(run->terms);
+}
+
+/* Stand in for a replay with the stored result, for the reason given. */
+static RelataReplay
+fetch_kept(RelataRun *run, const char *reason)
+{
+	RelataReplay replay = attempt(require_rights_to_kept, run);
+	const RelataKeptResult *kept;
+
+	if (replay.status != RELATA_VERIFIED)
+		return replay;
+	kept = relata_link_kept_result(run->link);
+	if (kept == NULL || !relata_kept_is_intact(run->link, kept))
+		return (RelataReplay){.status = RELATA_MISMATCH,
+							  .detail = "the kept result is not the one that was sealed"};
+	return (RelataReplay){.status = RELATA_KEPT, .detail = reason, .kept = kept};
+}
+
+/*
+ * Of "run", give all but the terms.  The copies are of use only if the link is verified.  A
+ * removal's replay always runs the query; others may get a result that was kept.
+ */
 RelataReplay
 relata_replay(RelataRun run)
 {
 	const RelataLink *link = run.link;
-	RelataLink replayed = *link;
-	RelataReplay replay = {.status = RELATA_VERIFIED};
-	const ErrorData *error;
+	bool takes_kept = link->keep_result && run.time_limit_ms == 0;
+	const RelataLink *now;
+	RelataReplay replay;
 
 	if (!relata_link_is_intact(link, relata_link_fetch(link->exhibit, link->seq - 1, NULL)))
 		return (RelataReplay){.status = RELATA_MISMATCH, .detail = "the stored link, or the one before it, has been changed"};
 	if (link->terms == NULL)
 		return (RelataReplay){.status = RELATA_ERASED, .detail = "rows that it used or named have been erased"};
 	run.terms = relata_terms_decode(link->terms);
-	run.result_digest = "";
-	error = try_run(&run);
-	if (error != NULL)
-		return (RelataReplay){.status = error->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE ? RELATA_DENIED : RELATA_UNREPLAYABLE,
-							  .detail = error->message};
-	replayed.result_digest = run.result_digest;
-	if (strcmp(run.result_digest, link->result_digest) != 0)
+	if (takes_kept && link->replayed_seal != NULL)
+		replay = fetch_kept(&run, "rows that it used have been erased, and its result was kept");
+	else
 	{
-		/* An erasure may have committed between reading the link and reading the rows. */
-		const RelataLink *now = relata_link_fetch(link->exhibit, link->seq, NULL);
-
-		if (now != NULL && now->terms == NULL)
-			return relata_replay((RelataRun){.link = now});
-		replay = explain_difference(&run);
+		replay = run_again(&run);
+		if (takes_kept && replay.status == RELATA_UNREPLAYABLE)
+			replay = fetch_kept(&run, replay.detail);
 	}
-	replay.seal = relata_link_seal(&replayed);
-	replay.under_policies = run.under_policies;
-	return replay;
+	if (replay.status == RELATA_VERIFIED || replay.status == RELATA_KEPT)
+		return replay;
+
+	/* An erasure may have committed between reading the link and reading the rows. */
+	now = relata_link_fetch(link->exhibit, link->seq, NULL);
+	if (now == NULL ||
+		(now->terms != NULL && (now->replayed_seal == NULL) == (link->replayed_seal == NULL)))
+		return replay;
+	run.link = now;
+	return relata_replay(run);
 }
 
 /* With no "seq", the last. */
@@ -206,7 +274,9 @@ relata_exhibit_result(PG_FUNCTION_ARGS)
 
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	replay = relata_replay((RelataRun){.link = link, .role = GetUserId(), .copies.rows = dialect_jsonb_receiver((ReturnSetInfo *) fcinfo->resultinfo)});
-	if (replay.status != RELATA_VERIFIED)
+	if (replay.status == RELATA_KEPT)
+		relata_kept_return_rows(replay.kept, (ReturnSetInfo *) fcinfo->resultinfo);
+	else if (replay.status != RELATA_VERIFIED)
 		ereport(ERROR,
 				(errcode(sqlstates[replay.status]),
 				 errmsg("cannot fetch the result of link %d of exhibit \"%s\"", link->seq, link->exhibit),

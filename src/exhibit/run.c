@@ -19,6 +19,7 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
+#include "catalog/run_as.h"
 #include "catalog/viewpoint.h"
 #include "compat.h"
 #include "exhibit/call_watch.h"
@@ -134,6 +135,16 @@ execute(RelataRun *run, Query *query)
 	tuplestore_end(rows);
 }
 
+static RelataWatch
+watch_for(const RelataRun *run)
+{
+	if (run->time_limit_ms > 0)
+		return run->role == run->link->author ? RELATA_WATCH_REMOVAL : RELATA_WATCH_STAND_IN;
+	if (run->adds || relata_can_act_as_caller(run->link->author))
+		return RELATA_WATCH_NOTHING;
+	return RELATA_WATCH_STRANGER;
+}
+
 static void
 prepare_and_execute(RelataRun *run)
 {
@@ -147,6 +158,7 @@ prepare_and_execute(RelataRun *run)
 	query = relata_statement_analyze(run->terms);
 	relata_pin_query(query, &pinning);
 	run->basis = list_concat(run->basis, pinning.basis);
+	run->definitions = pinning.definitions;
 	run->reads_earlier = pinning.reads_earlier;
 	run->under_policies = pinning.under_policies;
 
@@ -154,6 +166,13 @@ prepare_and_execute(RelataRun *run)
 	PushActiveSnapshot(GetLatestSnapshot());
 	foreach(cell, pinning.tables)
 		run->tables = lappend(run->tables, relata_statement_bind(lfirst(cell), &run->basis));
+
+	/* Whether a link survives would otherwise tell its author about tables of its choosing. */
+	if (watch_for(run) == RELATA_WATCH_STAND_IN &&
+		!relata_basis_is_within(run->basis, run->terms->basis))
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("cannot replay a changed query in place of the role that sealed it")));
 	relata_basis_add(&run->basis, "major version of PostgreSQL", PG_MAJORVERSION);
 	if (!run->only_prepare && !is_first_format(run))
 		relata_sealed_planning((RelataSealedPlanning){run->terms->statement, run->adds});
@@ -169,21 +188,15 @@ relata_run(RelataRun *run)
 	bool was_read_only = XactReadOnly;
 	const char *outer_purpose = relata_statement_purpose;
 	RelataSealedPlanning outer_planning = relata_sealed_planning((RelataSealedPlanning){0});
-	int level = NewGUCNestLevel();
+	RelataSavedRole caller = relata_run_as(run->role, RELATA_RUN_OWN_QUERY);
 	RelataViewpoint outer_viewpoint;
-	Oid user;
-	int context;
-	bool was_watching;
+	RelataWatch was_watching;
 
-	GetUserIdAndSecContext(&user, &context);
-	SetUserIdAndSecContext(run->role, context | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
 	PushActiveSnapshot(GetLatestSnapshot());
 	XactReadOnly = true;
 	relata_statement_purpose = run->purpose != NULL ? run->purpose : outer_purpose;
 
-	was_watching =
-		relata_call_watch(!run->adds &&
-						  !relata_can_act_as_caller(get_role_oid(run->link->role, true)));
+	was_watching = relata_call_watch(watch_for(run));
 	outer_viewpoint =
 		relata_viewpoint_enter(is_first_format(run) ? RELATA_READ_FIRST_RULES : RELATA_READ_LIVE);
 	PG_TRY();
@@ -200,6 +213,5 @@ relata_run(RelataRun *run)
 	}
 	PG_END_TRY();
 	PopActiveSnapshot();
-	AtEOXact_GUC(false, level);
-	SetUserIdAndSecContext(user, context);
+	relata_run_as_end(caller);
 }

@@ -18,11 +18,13 @@ typedef struct RelataRun
 	const char *purpose; /* NULL for the one in force */
 	bool adds;			 /* is this the first run, of a link that is being added? */
 	bool only_prepare;
+	int time_limit_ms; /* set for a removal's replay, and only for that */
 	RelataResultCopies copies;
 
 	/* What was found; as in RelataTerms and RelataPinning. */
 	List *tables;
 	List *basis;
+	List *definitions;
 	bool reads_earlier;
 	bool under_policies;
 	const char *result_digest;

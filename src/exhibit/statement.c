@@ -126,6 +126,25 @@ describe(const RelataStoredTable *stored)
 	return table;
 }
 
+static char *
+column_subject(uint64 table_id, int column_id)
+{
+	return psprintf("column %d of table %016llx", column_id, (unsigned long long) table_id);
+}
+
+/* Did the sealed statement read this one of the user's columns? */
+bool
+relata_statement_uses_column(const RelataTerms *terms, uint64 table_id, int column_id)
+{
+	const char *subject = column_subject(table_id, column_id);
+	ListCell *cell;
+
+	foreach(cell, terms->basis)
+		if (strstr(strVal(lfirst(cell)), subject) != NULL)
+			return true;
+	return false;
+}
+
 /* Describe a table that a query reads, and add to the basis what it uses of it. */
 RelataBoundTable *
 relata_statement_bind(const RelataPinnedTable *pinned, List **basis)
@@ -147,7 +166,7 @@ relata_statement_bind(const RelataPinnedTable *pinned, List **basis)
 
 		get_atttypetypmodcoll(table.relid, (AttrNumber) attnum, &type, &typmod, &collation);
 		if (column != NULL)
-			relata_basis_add(basis, psprintf("column %d of %s", column->id, subject),
+			relata_basis_add(basis, column_subject(table.id, column->id),
 							 psprintf("%d %s %s", column->slot, format_type_with_typemod(type, typmod),
 									  OidIsValid(collation) ? get_collation_name(collation) : ""));
 	}

@@ -12,5 +12,6 @@
 extern char *relata_statement_resolve(char *sql);
 extern Query *relata_statement_analyze(const RelataTerms *terms);
 extern RelataBoundTable *relata_statement_bind(const RelataPinnedTable *pinned, List **basis);
+extern bool relata_statement_uses_column(const RelataTerms *terms, uint64 table_id, int column_id);
 
 #endif

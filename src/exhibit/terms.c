@@ -64,6 +64,26 @@ append_table(StringInfo out, const RelataBoundTable *table)
 	appendStringInfoString(out, "]}");
 }
 
+/* "relata verify" looks for these two members by name. */
+static void
+append_context(StringInfo out, const RelataTerms *terms)
+{
+	append_texts(out, "definitions", terms->definitions);
+	append_texts(out, "imported", terms->imported);
+}
+
+/* Only the definitions and the imports, as a JSON object. */
+char *
+relata_terms_encode_context(const RelataTerms *terms)
+{
+	StringInfo out = makeStringInfo();
+
+	appendStringInfoChar(out, '{');
+	append_context(out, terms);
+	out->data[out->len - 1] = '}';
+	return out->data;
+}
+
 char *
 relata_terms_encode(const RelataTerms *terms)
 {
@@ -76,6 +96,9 @@ relata_terms_encode(const RelataTerms *terms)
 	append_text(out, "statement", terms->statement);
 	append_texts(out, "settings", terms->settings);
 	append_texts(out, "basis", terms->basis);
+	append_context(out, terms);
+	if (terms->kept_digest != NULL)
+		append_text(out, "kept_digest", terms->kept_digest);
 	appendStringInfo(out, "\"under_policies\":%s,\"tables\":[", terms->under_policies ? "true" : "false");
 	foreach(cell, terms->tables)
 	{
@@ -94,12 +117,17 @@ require_form(bool holds)
 }
 
 static const JsonbValue *
+optional_member(JsonbContainer *object, const char *key)
+{
+	require_form(JsonContainerIsObject(object));
+	return getKeyJsonValueFromContainer(object, key, (int) strlen(key), NULL);
+}
+
+static const JsonbValue *
 member(JsonbContainer *object, const char *key)
 {
-	const JsonbValue *value;
+	const JsonbValue *value = optional_member(object, key);
 
-	require_form(JsonContainerIsObject(object));
-	value = getKeyJsonValueFromContainer(object, key, (int) strlen(key), NULL);
 	require_form(value != NULL);
 	return value;
 }
@@ -171,6 +199,7 @@ relata_terms_decode(const char *json)
 	JsonbContainer *object = &DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(json)))->root;
 	const JsonbValue *under_policies = member(object, "under_policies");
 	RelataTerms *terms = palloc0(sizeof(RelataTerms));
+	const JsonbValue *value;
 	ListCell *cell;
 
 	terms->query = as_text(member(object, "query"));
@@ -178,6 +207,12 @@ relata_terms_decode(const char *json)
 	terms->statement = as_text(member(object, "statement"));
 	terms->settings = as_texts(member(object, "settings"));
 	terms->basis = as_texts(member(object, "basis"));
+	if ((value = optional_member(object, "definitions")) != NULL)
+		terms->definitions = as_texts(value);
+	if ((value = optional_member(object, "imported")) != NULL)
+		terms->imported = as_texts(value);
+	if ((value = optional_member(object, "kept_digest")) != NULL)
+		terms->kept_digest = as_text(value);
 	terms->under_policies = under_policies->type == jbvBool && under_policies->val.boolean;
 	foreach(cell, as_list(member(object, "tables")))
 		terms->tables = lappend(terms->tables, decode_table(as_container(lfirst(cell))));

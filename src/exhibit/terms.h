@@ -29,10 +29,16 @@ typedef struct RelataTerms
 	List *settings; /* of Strings: name=value */
 	List *tables;	/* of RelataBoundTables */
 	List *basis;	/* of Strings; see relata_basis_add() */
+
+	/* Format 1 has none of these. */
+	List *definitions;		 /* of Strings: the views and functions that it uses, as SQL */
+	List *imported;			 /* of Strings: which tables were given a past, and when */
+	const char *kept_digest; /* of the kept rows; NULL if there are none */
 } RelataTerms;
 
 extern char *relata_iso_time(TimestampTz time);
 extern char *relata_terms_encode(const RelataTerms *terms);
+extern char *relata_terms_encode_context(const RelataTerms *terms);
 extern RelataTerms *relata_terms_decode(const char *json);
 
 #endif

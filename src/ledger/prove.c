@@ -159,9 +159,9 @@ require_covered(const Goal *goal, TimestampTz stamp)
 }
 
 char *
-relata_prove_event(TimestampTz stamp, const char *kind, const char *detail)
+relata_prove_event(TimestampTz stamp, const char *kind, const char *detail, const char *checkpoint)
 {
-	Goal goal = goal_of(NULL);
+	Goal goal = goal_of(checkpoint);
 	List *claims = NIL;
 
 	require_covered(&goal, stamp);

@@ -8,7 +8,8 @@
 
 #include "datatype/timestamp.h"
 
-/* This checks no rights. */
-extern char *relata_prove_event(TimestampTz stamp, const char *kind, const char *detail);
+/* This checks no rights.  With no checkpoint, the proof leads to a new one. */
+extern char *relata_prove_event(TimestampTz stamp, const char *kind, const char *detail,
+								const char *checkpoint);
 
 #endif

@@ -26,6 +26,8 @@
 #include "clock/event_log.h"
 #include "clock/stable_time.h"
 #include "ddl/configure.h"
+#include "erasure/holders.h"
+#include "exhibit/owner.h"
 #include "ledger/removal.h"
 #include "lifecycle/retention.h"
 #include "store/holds.h"
@@ -125,6 +127,17 @@ remove_expired(const RelataStoredTable *table, Expiry *expiry, Snapshot snapshot
 	return count;
 }
 
+static void
+clear_copies(const RelataStoredTable *table, int64 versions)
+{
+	RelataLoss *loss = relata_loss_begin(RELATA_LOSS_EXPIRED);
+
+	relata_loss_add_table(loss, table)->versions = versions;
+	PushActiveSnapshot(GetLatestSnapshot());
+	relata_holders_clear(loss);
+	PopActiveSnapshot();
+}
+
 /* The caller has locked the table.  Returns how many versions went. */
 static int64
 expire(Oid relid)
@@ -132,6 +145,7 @@ expire(Oid relid)
 	RelataTable table = *relata_table_required(relid);
 	int level = relata_text_settings_pin();
 	Expiry expiry = {.cutoff = cutoff_of(relid), .system_to = DT_NOBEGIN, .valid_to = DT_NOBEGIN};
+	const RelataStoredTable *stored = NULL;
 	int64 count = 0;
 
 	if (expiry.cutoff != DT_NOBEGIN)
@@ -141,15 +155,19 @@ expire(Oid relid)
 		LockRelationOid(table.history, ShareUpdateExclusiveLock);
 		expiry.of_deleted = relata_label_flag(relata_label_get(RelationRelationId, relid), "expire_deleted");
 		expiry.held = relata_held_rows(table.id);
-		expiry.pins = relata_pinned_times(table.id);
 		snapshot = RegisterSnapshot(GetLatestSnapshot());
+		stored = relata_stored_table(table.id, snapshot);
+		expiry.pins = relata_pins_against_retention(stored);
 		expiry.cutoff = Min(expiry.cutoff, relata_stable_time_in(snapshot));
-		count = remove_expired(relata_stored_table(table.id, snapshot), &expiry, snapshot);
+		count = remove_expired(stored, &expiry, snapshot);
 		UnregisterSnapshot(snapshot);
 		relata_horizon_advance(table.id, expiry.system_to, expiry.valid_to, expiry.pins);
 	}
 	if (count > 0)
+	{
 		relata_event(table.id, relid, "retention", timestamptz_to_str(expiry.system_to));
+		clear_copies(stored, count);
+	}
 	AtEOXact_GUC(true, level);
 	return count;
 }

@@ -2,13 +2,17 @@
  * own_scan.c
  *		Read one of the extension's tables in the order of its primary key.
  *
- * Nothing here checks the caller's rights.
+ * Nothing here checks the caller's rights.  Nor does it take predicate locks: these tables are
+ * guarded by real locks, and serializable transactions would only fail each other for nothing.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/relscan.h"
 #include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -27,15 +31,22 @@ relata_own_scan_begin(const char *table, LOCKMODE lockmode, Snapshot snapshot, i
 		elog(ERROR, "\"%s\" has too many columns", table);
 	scan->index = index_open(relata_extension_relid(psprintf("%s_pkey", table)), AccessShareLock);
 	scan->snapshot = RegisterSnapshot(snapshot != NULL ? snapshot : GetLatestSnapshot());
-	scan->scan = systable_beginscan_ordered(scan->rel, scan->index, scan->snapshot, nkeys, keys);
+
+	/* Any MVCC snapshot would take predicate locks, so there it is applied afterwards. */
+	scan->scan = systable_beginscan_ordered(
+		scan->rel, scan->index, IsolationIsSerializable() ? SnapshotAny : scan->snapshot, nkeys, keys);
 	return scan;
 }
 
 bool
 relata_own_scan_next(RelataOwnScan *scan, ScanDirection direction)
 {
-	CHECK_FOR_INTERRUPTS();
-	scan->tuple = systable_getnext_ordered(scan->scan, direction);
+	do
+	{
+		CHECK_FOR_INTERRUPTS();
+		scan->tuple = systable_getnext_ordered(scan->scan, direction);
+	} while (scan->tuple != NULL && IsolationIsSerializable() &&
+			 !table_tuple_satisfies_snapshot(scan->rel, scan->scan->slot, scan->snapshot));
 	if (scan->tuple != NULL)
 		heap_deform_tuple(scan->tuple, RelationGetDescr(scan->rel), scan->values, scan->nulls);
 	return scan->tuple != NULL;

@@ -9,7 +9,7 @@
 #include "access/genam.h"
 #include "access/skey.h"
 
-#define RELATA_OWN_SCAN_COLUMNS 16
+#define RELATA_OWN_SCAN_COLUMNS 24
 
 typedef struct RelataOwnScan
 {

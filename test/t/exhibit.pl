@@ -147,7 +147,50 @@ sql('ALTER TABLE account DROP COLUMN opened; ALTER TABLE account ADD COLUMN open
 like(sql($replay), qr/^unreplayable verified unreplayable$/, 'and then dropped, and its name used again');
 $node->psql('postgres', "SELECT relata.exhibit_export('audit')", stdout => \$export, stderr => \my $warnings);
 like($warnings, qr/WARNING.*link 1.*WARNING.*link 3/s, 'export warns of those links');
-like(verify($export, '--key', $key), qr/\A0 .*withheld: unreplayable.*321\.5/s, 'and keeps their place');
+like(
+	verify($export, '--key', $key),
+	qr/\A4 .*withheld: unreplayable.*321\.5.*INCOMPLETE/s,
+	'and keeps their place, though the file is then not whole');
+
+# The file stands alone.
+sql(<<'SQL');
+CREATE TABLE claim (id int PRIMARY KEY, amount int) USING relata;
+CREATE TABLE old_claims AS SELECT 1 AS id, 10 AS amount, timestamptz '2001-01-01 UTC' AS system_from;
+SELECT relata.import('claim', 'old_claims');
+CREATE FUNCTION is_small(int) RETURNS boolean IMMUTABLE LANGUAGE sql AS 'SELECT $1 < 7654321';
+CREATE VIEW "small claims" AS SELECT amount FROM claim WHERE is_small(amount);
+CREATE VIEW all_claims AS SELECT sum(amount) FROM "small claims";
+SQL
+my $earlier = sql('SELECT relata.checkpoint()');
+sql("SELECT relata.exhibit_add('return', 'TABLE all_claims', '2002-01-01 UTC', keep_result => true)");
+my $later = sql('SELECT relata.checkpoint()');
+sql('INSERT INTO claim VALUES (2, 20)');
+$export = sql("SELECT relata.exhibit_export('return', '$later')");
+my $report = verify($export, '--key', $key);
+like($report, $_, "the tool shows $_")
+  for qr/\A0 /, qr/^  made at (?!2002).*\n  reads the data as of 2002-01-01/m,
+  qr/^  uses CREATE VIEW public\."small claims" AS\n.*is_small/ms, qr/^  uses CREATE VIEW public\.all_claims/m,
+  qr/^    AS .*< 7654321/m, qr/^  rests on an imported past: public\.claim was given a past on/m;
+like(verify($export =~ s/7654321/9999999/r), qr/\A1 .*query of link 1/s, 'a definition is bound to the seal');
+
+append_to_file("$files/earlier", $earlier);
+append_to_file("$files/later", $later);
+append_to_file("$files/growth", sql("SELECT relata.prove_consistency('$earlier', '$later')"));
+like(verify($export, '-k', $key, '-c', "$files/later"), qr/\A0 /, 'an export can lead to a given checkpoint');
+like(verify($export, '-k', $key, '-c', "$files/earlier"), qr/\A1 /, 'it fails against another');
+like(
+	verify($export, '-k', $key, '-c', "$files/earlier", "$files/growth"),
+	qr/\A0 .*came after the given checkpoints/s,
+	'unless a consistency proof ties them');
+
+for my $change ("kept_rows = '{}'", 'kept_lines = NULL', "replayed_seal = ''")
+{
+	like(
+		sql(    "BEGIN; UPDATE relata.exhibit_links SET $change WHERE exhibit = 'return';"
+			  . 'SELECT detail FROM relata.verify(); ROLLBACK'),
+		qr/^Link 1 of exhibit "return".*kept/,
+		"verify reports $change");
+}
 
 # A superuser changes the past behind relata's back.
 sql(<<'SQL');

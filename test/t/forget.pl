@@ -28,12 +28,16 @@ sub holders
 
 sub verifies
 {
-	my ($text, $name) = @_;
+	my ($text, $name, $incomplete) = @_;
 	my $key = sql('SELECT key FROM relata.signing_keys()');
 
 	unlink "$files/file";
 	append_to_file("$files/file", "$text\n");
-	return command_like([ 'relata', 'verify', '--key', $key, "$files/file" ], qr/: verified$/, $name);
+	return command_checks_all(
+		[ 'relata', 'verify', '--key', $key, "$files/file" ],
+		$incomplete ? 4 : 0,
+		[ $incomplete ? qr/: INCOMPLETE: / : qr/: verified$/ ],
+		[], $name);
 }
 
 sql(<<'SQL');
@@ -78,8 +82,8 @@ like(
 	$receipt,
 	qr/^rows 1\n.*^not_reached "the write-ahead log.*^not_reached "backups.*consumers/ms,
 	'the receipt says what remains');
-verifies($receipt, 'and is signed');
-verifies(sql('SELECT relata.erasure_receipt(id) FROM relata.erasures'), 'as is the one fetched later');
+verifies($receipt, 'and is signed, but shows no commit', 'incomplete');
+verifies(sql('SELECT relata.erasure_receipt(id) FROM relata.erasures'), 'the one fetched later does');
 $node->wait_for_catchup($standby);
 is($standby->safe_psql('postgres', "SELECT count(*) FROM relata.versions('person') v WHERE v::text ~* 'zebulon'"),
 	0, 'a standby follows');
@@ -102,7 +106,7 @@ is( sql("SELECT string_agg(status, ' ' ORDER BY seq) FROM relata.explain_replay(
 	'erased verified',
 	'one link is erased');
 $node->psql('postgres', "SELECT relata.exhibit_export('case')", stdout => \my $export, stderr => \my $warning);
-verifies($export, 'and the chain still holds');
+verifies($export, 'and the chain still holds', 'incomplete');
 
 # Inserted and forgotten in one transaction, through the gateway.
 like(Relata::Gateway->new($node->port)->psql(<<'SQL'), qr/^rows 1$/m, 'FORGET through the gateway');

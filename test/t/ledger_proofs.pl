@@ -218,6 +218,29 @@ for my $length (6, 33, 34, 100, 135)
 is(scalar verify(prove('id = 2', $checkpoints[1]), '--checkpoint', saved($checkpoints[1])),
 	0, 'a proof can lead to an old checkpoint');
 
+# Consistency proofs tie a proof to the user's checkpoint.
+sub growth
+{
+	my ($earlier, $later) = @_;
+
+	return saved(sql("SELECT relata.prove_consistency('$checkpoints[$earlier]', '$checkpoints[$later]')"));
+}
+
+for my $case (
+	[ 'forward', 0, 2, [ '-k', $key, growth(2, 3) ] ],
+	[ 'forward, which takes a key', 3, 2, [ growth(2, 3) ] ],
+	[ 'back, which takes none', 0, 5, [ growth(3, 5) ] ],
+	[ 'in steps, in any order', 0, 6, [ growth(3, 4), growth(5, 6), growth(4, 5) ] ],
+	[ 'forward and then back', 0, 2, [ '-k', $key, growth(3, 5), growth(2, 5) ] ],
+	[ 'back and then forward, as a fork would', 1, 5, [ '-k', $key, growth(2, 5), growth(2, 3) ] ],
+	[ 'with a step missing', 1, 6, [ '-k', $key, growth(5, 6) ] ])
+{
+	my ($name, $status, $given, $options) = @$case;
+
+	is(scalar verify(prove('id = 2', $checkpoints[3]), '-c', saved($checkpoints[$given]), @$options),
+		$status, "a chain that goes $name");
+}
+
 # A version keeps its own shape, and its proof outlives its neighbours.
 sql(<<'SQL');
 ALTER TABLE person DROP photo;

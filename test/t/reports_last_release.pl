@@ -14,7 +14,9 @@ sub sql { return $node->safe_psql('postgres', shift) }
 
 my $pay = q{SELECT * FROM relata.apply('pay', 'INSERT INTO sale VALUES ($1)', 4)};
 my $results =
-  q{SELECT string_agg(r ->> 'n', ' ' ORDER BY seq) FROM relata.exhibits, relata.exhibit_result(exhibit, seq) r};
+	q{SELECT string_agg(r ->> 'n', ' ' ORDER BY seq) FROM relata.exhibits, relata.exhibit_result(exhibit, seq) r}
+  . q{ WHERE exhibit = 'sales'};
+my $own = q{SET ROLE clerk; SELECT exhibit, owner, query FROM relata.exhibits};
 
 sql(<<'SQL');
 CREATE TABLE sale (cents int, length interval) USING relata;
@@ -40,6 +42,7 @@ GRANT SELECT ON sale_now TO clerk;
 ALTER TABLE sale_now ENABLE ROW LEVEL SECURITY;
 CREATE POLICY small ON sale_now USING (cents < 9);
 SET ROLE clerk;
+SELECT relata.exhibit_add('own', 'SELECT 1');
 SELECT relata.submit_job('SELECT sum(cents) FROM sale_now');
 SELECT relata.wait_job(1);
 SQL
@@ -47,7 +50,13 @@ my $receipt = sql($pay);
 is(sql($results), '3 3 3 1 3 3', 'the last release counts deleted rows');
 append_to_file("$files/old", sql(q{SELECT relata.exhibit_export('sales')}) . "\n");
 
+$node->command_ok([ 'pg_dump', '-f', "$files/released", 'postgres' ], 'dump by the last release');
+
 update_extension($node, 'postgres');
+sql('CREATE DATABASE from_released');
+$node->safe_psql('from_released', slurp_file("$files/released"));
+is($node->safe_psql($_, $own), 'own|clerk|SELECT 1', "an exhibit belongs to its role in $_")
+  for qw(postgres from_released);
 is(sql($results), '3 3 3 1 3 3', 'its links give the same rows');
 is(sql($pay), $receipt, 'a retry gets its receipt');
 fails_like($node, 'postgres', "SET search_path = other; $pay", qr/another table/,
@@ -77,5 +86,9 @@ is(sql('SELECT fault FROM relata.verify()'), '', 'the ledger agrees');
 append_to_file("$files/mixed", sql(q{SELECT relata.exhibit_export('sales')}) . "\n");
 append_to_file("$files/keys", sql('SELECT key FROM relata.signing_keys()') . "\n");
 command_ok([ qw(relata verify --key), "$files/keys", "$files/$_" ], "the $_ export verifies") for qw(old mixed);
+command_like(
+	[ qw(relata verify --key), "$files/keys", "$files/mixed" ],
+	qr/link 3,.*uses CREATE VIEW public\.guarded.*link 4,/s,
+	'an old link is exported with the definitions that it still has');
 
 done_testing();

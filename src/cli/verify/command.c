@@ -13,15 +13,18 @@
 #include "cli/verify/verify.h"
 
 #define EXIT_UNANCHORED 3
+#define EXIT_INCOMPLETE 4
 
 static const char help[] = "relata verify checks proofs, checkpoints, erasure receipts and exported exhibits.\n\n"
 						   "Usage:\n  relata verify [OPTION]... FILE...\n\n"
 						   "Options, which may be repeated:\n"
 						   "  -k, --key=KEY          trust a key from relata.signing_keys(), or a file of them\n"
-						   "  -c, --checkpoint=FILE  require that proofs lead to, or start from, this checkpoint\n\n"
+						   "  -c, --checkpoint=FILE  require that all agree with this checkpoint; a consistency\n"
+						   "                         proof among the files can tie others to it\n\n"
 						   "It prints what each FILE shows, and needs no database.  \"-\" is standard input.\n"
-						   "The exit status is 0 if all are verified, 1 if one is not, and 3 if they are\n"
-						   "intact but no key or checkpoint was given that tells who made them.";
+						   "The exit status is 0 if all are verified, and 1 if one has failed.  Otherwise it is\n"
+						   "3 if no key or checkpoint was given that tells who made one, or 4 if a receipt is\n"
+						   "pending or an exhibit has links withheld.";
 
 /* A copy in UTF-8 with room for one more byte, for the caller to free; no data if it is invalid. */
 static MerkleBytes
@@ -126,20 +129,16 @@ add_keys(Verifier *verifier, const char *argument)
 static void
 add_checkpoint(Verifier *verifier, const char *name)
 {
-	const MerkleKey *signer;
 	MerkleBytes file = read_file(name);
-	MerkleBytes text;
 
 	verifier->trusted = cli_allocated(realloc(verifier->trusted, sizeof(MerkleCheckpoint) * (verifier->ntrusted + 1)));
-	if (merkle_note_open(file, NULL, 0, &text, &signer) == MERKLE_NOTE_MALFORMED ||
-		!merkle_checkpoint_parse(&verifier->trusted[verifier->ntrusted++], text))
+	if (!verify_read_checkpoint(file, &verifier->trusted[verifier->ntrusted++]))
 		cli_usage_error("%s is not a checkpoint%s", name, likely_cause(file));
 }
 
 static int
-check(Verifier *verifier, const char *name)
+check(Verifier *verifier, const char *name, MerkleBytes file)
 {
-	MerkleBytes file = read_file(name);
 	int status = EXIT_SUCCESS;
 
 	if (!verify_file(verifier, file))
@@ -152,11 +151,45 @@ check(Verifier *verifier, const char *name)
 		printf("%s: well formed, but anyone could have made it; give --key to check its signature\n", name);
 		status = EXIT_UNANCHORED;
 	}
+	else if (verifier->incomplete != NULL)
+	{
+		printf("%s: INCOMPLETE: %s\n", name, verifier->incomplete);
+		status = EXIT_INCOMPLETE;
+	}
 	else
 		printf("%s: verified\n", name);
 	verify_reset(verifier);
-	free((char *) file.data);
 	return status;
+}
+
+/* Any file may rest on a consistency proof that comes after it, so all are read first. */
+static int
+check_all(Verifier *verifier, char **names, int count)
+{
+	MerkleBytes *files = cli_allocated(calloc(count, sizeof(MerkleBytes)));
+	Verifier reader = {0};
+	int result = EXIT_SUCCESS;
+	Growth growth;
+
+	for (int i = 0; i < count; i++)
+	{
+		files[i] = read_file(names[i]);
+		if (verify_read_growth(&reader, files[i], &growth))
+			verify_add_growth(verifier, &growth);
+	}
+	for (int i = 0; i < count; i++)
+	{
+		int status = check(verifier, names[i], files[i]);
+
+		/* The lower the status, the worse. */
+		if (status != EXIT_SUCCESS && (result == EXIT_SUCCESS || status < result))
+			result = status;
+	}
+	for (int i = 0; i < count; i++)
+		free((char *) files[i].data);
+	free(files);
+	verify_reset(&reader);
+	return result;
 }
 
 int
@@ -168,7 +201,7 @@ verify_main(int argc, char **argv)
 		{"help", no_argument, NULL, 'h'},
 		{NULL, 0, NULL, 0}};
 	static Verifier verifier;
-	int result = EXIT_SUCCESS;
+	int result;
 	int option;
 
 	if (!merkle_crypto_init())
@@ -186,13 +219,7 @@ verify_main(int argc, char **argv)
 	}
 	if (optind == argc)
 		cli_usage_error("no file given");
-	for (int i = optind; i < argc; i++)
-	{
-		int status = check(&verifier, argv[i]);
-
-		if (result != EXIT_FAILURE && status != EXIT_SUCCESS)
-			result = status;
-	}
+	result = check_all(&verifier, argv + optind, argc - optind);
 	if (fflush(stdout) != 0)
 		cli_fail("could not write the report: %s", strerror(errno));
 	return result;

@@ -102,9 +102,71 @@ check_head(Verifier *verifier, MerkleBytes *in, Link *link)
 	show("exhibit ", link->head[HEAD_EXHIBIT]);
 	show(", link ", link->head[HEAD_SEQ]);
 	show(", sealed by ", link->head[HEAD_ROLE]);
-	show(" as of ", link->head[HEAD_SYSTEM_TIME]);
+	show("\n  made at ", link->head[HEAD_ADDED_AT]);
+	show("\n  reads the data as of ", link->head[HEAD_SYSTEM_TIME]);
 	show("\n  seal ", link->seal);
 	return true;
+}
+
+/*
+ * Skip past some text.  In JSON, a quotation mark within a string follows a backslash, so the
+ * text of a member's name with its marks and its colon is found only where that member is.
+ */
+static bool
+skip_past(MerkleBytes *in, const char *text)
+{
+	MerkleBytes skipped;
+
+	while (!merkle_take_prefix(in, text))
+		if (!merkle_take(in, 1, &skipped))
+			return false;
+	return true;
+}
+
+/* Print a JSON string whose opening mark has been taken.  Rare escapes are left as they are. */
+static void
+show_string(MerkleBytes *in)
+{
+	MerkleBytes run;
+
+	while (in->size > 0 && !merkle_take_prefix(in, "\""))
+	{
+		size_t size = 1;
+
+		if (merkle_take_prefix(in, "\\n"))
+		{
+			printf("\n    ");
+			continue;
+		}
+		if (in->size > 1 && in->data[0] == '\\' && (in->data[1] == '"' || in->data[1] == '\\'))
+			(void) merkle_take(in, 1, &run);
+		while (size < in->size && in->data[size] != '"' && in->data[size] != '\\')
+			size++;
+		if (merkle_take(in, size, &run))
+			merkle_print_text(run, stdout);
+	}
+}
+
+static void
+show_strings(MerkleBytes json, const char *member, const char *label)
+{
+	if (!skip_past(&json, member))
+		return;
+	while (merkle_take_prefix(&json, "\"") || merkle_take_prefix(&json, ",\""))
+	{
+		printf("\n  %s", label);
+		show_string(&json);
+	}
+}
+
+/* What a reader could overlook in a link's terms. */
+static void
+show_context(MerkleBytes json)
+{
+	show_strings(json, "\"definitions\":[", "uses ");
+	show_strings(json, "\"imported\":[", "rests on an imported past: ");
+	if (skip_past(&json, "\"under_policies\":true"))
+		printf("\n  row security may have hidden rows from it");
 }
 
 static bool
@@ -119,6 +181,7 @@ check_body(Verifier *verifier, MerkleBytes *in, const Link *link)
 	if (take_line(in, "withheld ", &line))
 	{
 		show("\n  query and result withheld: ", line);
+		verifier->incomplete = "the query and result of a link are withheld";
 		return true;
 	}
 	if (!take_line(in, "salt ", &line))
@@ -137,6 +200,10 @@ check_body(Verifier *verifier, MerkleBytes *in, const Link *link)
 	if (!has_digest(salt, result, link->head[HEAD_RESULT_DIGEST]))
 		return verify_fail(verifier, "the result of link %" PRIu64 " is not the one that was sealed", link->seq);
 	show("\n  terms ", terms);
+	show_context(terms);
+	if (merkle_bytes_equal(link->head[HEAD_FORMAT], merkle_text("1")) &&
+		take_line(in, "context ", &line))
+		show_context(line);
 	while (merkle_take_until(&result, '\n', &line))
 		show("\n  ", line);
 	return true;

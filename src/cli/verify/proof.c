@@ -50,7 +50,7 @@ take_number_and_path(MerkleBytes *in, uint64_t *number, MerklePath *path)
 
 /* Cut a file into the lines after its first, and the checkpoint after the empty line. */
 static bool
-split(Verifier *verifier, MerkleBytes file, const char *header, MerkleBytes *body, MerkleCheckpoint *checkpoint)
+split(MerkleBytes file, const char *header, MerkleBytes *body, MerkleBytes *checkpoint)
 {
 	MerkleBytes line;
 
@@ -59,7 +59,19 @@ split(Verifier *verifier, MerkleBytes file, const char *header, MerkleBytes *bod
 	*body = (MerkleBytes){file.data, 0};
 	while (merkle_take_until(&file, '\n', &line) && line.size > 0)
 		body->size += line.size + 1;
-	return verify_checkpoint(verifier, file, checkpoint);
+	*checkpoint = file;
+	return true;
+}
+
+/* A commit that came after the user's checkpoints rests on the server's word alone. */
+static bool
+is_after_given(const Verifier *verifier, const MerkleCheckpoint *checkpoint, uint64_t index)
+{
+	for (int i = 0; i < verifier->ntrusted; i++)
+		if (merkle_bytes_equal(verifier->trusted[i].ledger, checkpoint->ledger) &&
+			index < verifier->trusted[i].size)
+			return false;
+	return verifier->ntrusted > 0;
 }
 
 static bool
@@ -83,6 +95,8 @@ take_claim(Verifier *verifier, MerkleBytes *in, const MerkleCheckpoint *checkpoi
 	if (!merkle_root_from_path(&path, index, checkpoint->size, merkle_commit_leaf(claim->stamp, count, &hash), &hash) ||
 		!merkle_hash_equal(&hash, &checkpoint->root))
 		return verify_fail(verifier, "what it claims is not in its checkpoint");
+	if (is_after_given(verifier, checkpoint, index))
+		printf("commit %" PRIu64 " came after the given checkpoints\n", index + 1);
 	return true;
 }
 
@@ -92,9 +106,11 @@ check_claims(Verifier *verifier, MerkleBytes file, Claim *claims)
 {
 	MerkleCheckpoint checkpoint;
 	MerkleBytes body;
+	MerkleBytes note;
 	int count = 0;
 
-	if (!split(verifier, file, MERKLE_PROOF_HEADER, &body, &checkpoint) || !verify_is_given(verifier, &checkpoint, NULL))
+	if (!split(file, MERKLE_PROOF_HEADER, &body, &note) ||
+		!verify_checkpoint(verifier, note, &checkpoint) || !verify_is_tied(verifier, &checkpoint))
 		return 0;
 	while (body.size > 0)
 		if (count == MAX_CLAIMS || !take_claim(verifier, &body, &checkpoint, &claims[count++]))
@@ -121,22 +137,57 @@ verify_proof(Verifier *verifier, MerkleBytes file)
 	return count > 0 && ((count == 1 && show_event(&claims[0], &kind, &detail)) || show_version(verifier, claims, count));
 }
 
+/* Cut a consistency proof into its two signed checkpoints, the earlier first, and its path. */
+static bool
+split_consistency(Verifier *verifier, MerkleBytes file, MerkleBytes notes[2], MerklePath *path)
+{
+	MerkleBytes body;
+
+	return split(file, MERKLE_CONSISTENCY_HEADER, &body, &notes[1]) &&
+		   merkle_take_prefix(&body, "earlier ") && take_base64(verifier, &body, &notes[0]) &&
+		   (merkle_take_prefix(&body, "path ") || merkle_take_prefix(&body, "path")) &&
+		   take_path(&body, path) && body.size == 0;
+}
+
+static bool
+is_sound(const Growth *growth, const MerklePath *path)
+{
+	const MerkleCheckpoint *earlier = &growth->earlier;
+	const MerkleCheckpoint *later = &growth->later;
+
+	return (earlier->size == 0 || merkle_bytes_equal(earlier->ledger, later->ledger)) &&
+		   merkle_check_consistency(path, earlier->size, &earlier->root, later->size, &later->root);
+}
+
+/* Is the file a consistency proof whose hashes hold?  Its signatures are not checked. */
+bool
+verify_read_growth(Verifier *verifier, MerkleBytes file, Growth *growth)
+{
+	MerkleBytes notes[2];
+	MerklePath path;
+
+	*growth = (Growth){0};
+	return split_consistency(verifier, file, notes, &path) &&
+		   verify_read_checkpoint(notes[0], &growth->earlier) &&
+		   verify_read_checkpoint(notes[1], &growth->later) && is_sound(growth, &path);
+}
+
 bool
 verify_consistency(Verifier *verifier, MerkleBytes file)
 {
-	MerkleCheckpoint earlier;
-	MerkleCheckpoint later;
-	MerkleBytes body;
-	MerkleBytes note;
+	MerkleBytes notes[2];
 	MerklePath path;
+	Growth growth;
 
-	if (!split(verifier, file, MERKLE_CONSISTENCY_HEADER, &body, &later) || !merkle_take_prefix(&body, "earlier ") ||
-		!take_base64(verifier, &body, &note) || !(merkle_take_prefix(&body, "path ") || merkle_take_prefix(&body, "path")) || !take_path(&body, &path) || body.size > 0 ||
-		!verify_checkpoint(verifier, note, &earlier) || !verify_is_given(verifier, &earlier, &later))
+	if (!split_consistency(verifier, file, notes, &path) ||
+		!verify_checkpoint(verifier, notes[1], &growth.later) ||
+		!verify_checkpoint(verifier, notes[0], &growth.earlier))
 		return false;
-	if ((earlier.size > 0 && !merkle_bytes_equal(earlier.ledger, later.ledger)) ||
-		!merkle_check_consistency(&path, earlier.size, &earlier.root, later.size, &later.root))
+	if (!is_sound(&growth, &path))
 		return verify_fail(verifier, "its later checkpoint does not extend the earlier");
-	printf("the %" PRIu64 " commits begin with those %" PRIu64 ", unchanged\n", later.size, earlier.size);
+	if (!verify_is_tied(verifier, &growth.later))
+		return false;
+	printf("the %" PRIu64 " commits begin with those %" PRIu64 ", unchanged\n", growth.later.size,
+		   growth.earlier.size);
 	return true;
 }

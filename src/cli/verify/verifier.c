@@ -41,6 +41,7 @@ verify_reset(Verifier *verifier)
 	free(verifier->allocations);
 	verifier->allocations = NULL;
 	verifier->unanchored = false;
+	verifier->incomplete = NULL;
 	verifier->failure[0] = '\0';
 }
 
@@ -65,38 +66,40 @@ verify_note(Verifier *verifier, MerkleBytes note, MerkleBytes *text)
 	}
 }
 
-static bool
-is_trusted(const Verifier *verifier, const MerkleCheckpoint *checkpoint)
-{
-	for (int i = 0; i < verifier->ntrusted && checkpoint != NULL; i++)
-		if (merkle_checkpoint_equal(checkpoint, &verifier->trusted[i]))
-			return true;
-	return false;
-}
-
-/* If the user gave checkpoints, one of these must be among them.  "other" may be NULL. */
+/* Parse a checkpoint, whoever signed it. */
 bool
-verify_is_given(Verifier *verifier, const MerkleCheckpoint *checkpoint, const MerkleCheckpoint *other)
-{
-	return verifier->ntrusted == 0 || is_trusted(verifier, checkpoint) || is_trusted(verifier, other) ||
-		   verify_fail(verifier, "it has none of the given checkpoints");
-}
-
-/* One that the user has kept needs no signature. */
-bool
-verify_checkpoint(Verifier *verifier, MerkleBytes note, MerkleCheckpoint *checkpoint)
+verify_read_checkpoint(MerkleBytes note, MerkleCheckpoint *checkpoint)
 {
 	const MerkleKey *signer;
 	MerkleBytes text;
-	bool trusted;
 
-	if (merkle_note_open(note, NULL, 0, &text, &signer) == MERKLE_NOTE_MALFORMED || !merkle_checkpoint_parse(checkpoint, text))
+	return merkle_note_open(note, NULL, 0, &text, &signer) != MERKLE_NOTE_MALFORMED &&
+		   merkle_checkpoint_parse(checkpoint, text);
+}
+
+/* One that the user has kept needs no signature, and nor does one that it vouches for. */
+bool
+verify_checkpoint(Verifier *verifier, MerkleBytes note, MerkleCheckpoint *checkpoint)
+{
+	static const char *const ties[] = {[TIE_NONE] = "",
+									   [TIE_SHARES] = ", which agrees with a given one",
+									   [TIE_EXTENDS] = ", which extends a given one",
+									   [TIE_PREFIX] = ", with which a given one begins",
+									   [TIE_GIVEN] = ", as given"};
+	MerkleBytes text;
+	Tie tie;
+
+	if (!verify_read_checkpoint(note, checkpoint))
 		return verify_fail(verifier, "its checkpoint is malformed");
-	trusted = is_trusted(verifier, checkpoint);
+	tie = verify_tie(verifier, checkpoint);
+
+	/* Only a signature would vouch for this line. */
+	if (tie == TIE_PREFIX && verifier->nkeys == 0)
+		checkpoint->until = merkle_text("");
 	printf("checkpoint of ");
 	merkle_print_text(checkpoint->origin, stdout);
 	printf(": %" PRIu64 " commits%s", checkpoint->size, checkpoint->until.size > 0 ? " until " : "");
 	merkle_print_text(checkpoint->until, stdout);
-	puts(trusted ? ", as given" : "");
-	return (trusted && verifier->nkeys == 0) || verify_note(verifier, note, &text);
+	puts(ties[tie]);
+	return (tie >= TIE_PREFIX && verifier->nkeys == 0) || verify_note(verifier, note, &text);
 }
