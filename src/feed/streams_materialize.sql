@@ -158,7 +158,7 @@ BEGIN
     IF NOT FOUND THEN
         RAISE EXCEPTION 'stream "%" of table % belongs to another role', name, "table" USING ERRCODE = 'insufficient_privilege',
             HINT = 'Use a stream of another name, or have the owner of the table change its owner in relata.streams.';
-    ELSIF unowned THEN
+    ELSIF unowned AND NOT pg_catalog.current_setting('is_superuser')::boolean THEN
         UPDATE relata.streams s SET owner = current_user::text::relata.role_ref WHERE s.table_name = "table" AND s.stream = name;
     END IF;
     IF (saved LIKE 'r%') = (batch IS NOT NULL) THEN

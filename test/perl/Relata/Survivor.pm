@@ -62,6 +62,8 @@ sub questions
 		seals => 'SELECT seal, replayed_seal, status FROM relata.explain_replay($$totals$$)',
 		receipts => "SELECT * FROM relata.receipt('first')",
 		erasures => 'SELECT id, relata.erasure_receipt(id) FROM relata.erasures',
+		owners => 'SET ROLE tenant; TABLE relata.watches; SELECT name, role FROM relata.dependencies;'
+		  . q{SELECT * FROM relata.apply('own', 'INSERT INTO chore VALUES (1)')},
 		holds => 'TABLE relata.holds',
 		'a job' => "SELECT relata.job_result($self->{job})",
 		edges => "SELECT node_ids FROM relata.paths_between('quay', 'town')",
