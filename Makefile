@@ -8,7 +8,7 @@ LAYERS = dialect codec merkle catalog clock provenance schema table segment stor
 	ledger exhibit feed decoding jobs graph erasure lifecycle
 
 OBJS = src/relata.o $(patsubst %.c,%.o,$(wildcard $(LAYERS:%=src/%/*.c)))
-SCRIPT_PARTS = src/relata.sql $(foreach layer,$(LAYERS),$(sort $(wildcard src/$(layer)/*.sql)))
+SCRIPT_PARTS = src/relata.sql $(foreach layer,$(LAYERS),$(sort $(wildcard src/$(layer)/*.sql))) src/finish.sql
 EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" relata.control)
 DATA_built = relata--$(EXTVERSION).sql $(patsubst releases/%/,relata--%.sql,$(wildcard releases/*--*/))
 DATA = $(wildcard releases/*.sql)

@@ -8,15 +8,19 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_class.h"
 #include "funcapi.h"
 #include "miscadmin.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #include "audit/endings.h"
 #include "audit/entry.h"
 #include "audit/rights.h"
+#include "catalog/rights.h"
 #include "store/reader_rights.h"
 
 /* A table that the chain has entered.  It has no scan if it is closed to the caller. */
@@ -25,8 +29,21 @@ typedef struct Source
 	uint64 table_id;
 	RelataVersionScan *scan;
 	RelataReader *reader;
+	Oid owner;
 	Oid relid;
 } Source;
+
+/*
+ * Whoever writes a version chooses where its chain leads, and a policy is code that runs as the
+ * reader.  So the chain enters no stranger's table under row security.  The caller has named
+ * only the first table, and thereby trusts its owner.
+ */
+static bool
+may_enter(const Source *source, const Source *first, Oid relid)
+{
+	return !relata_policies_apply(relid, GetUserId()) || source->owner == first->owner ||
+		   has_privs_of_role(source->owner, GetUserId());
+}
 
 static Source *
 open_source(List **sources, uint64 table_id)
@@ -42,7 +59,10 @@ open_source(List **sources, uint64 table_id)
 	source->table_id = table_id;
 	*sources = lappend(*sources, source);
 	table = relata_stored_table(table_id, GetActiveSnapshot());
-	if (table != NULL && relata_reader_is_admitted(table) &&
+	if (table == NULL)
+		return source;
+	source->owner = GetSysCacheOid1(RELOID, Anum_pg_class_relowner, table->history);
+	if (relata_reader_is_admitted(table) && may_enter(source, linitial(*sources), table->relid) &&
 		relata_may_see_provenance(OidIsValid(table->relid) ? table->relid : table->history, GetUserId()))
 	{
 		source->scan = relata_version_scan_begin(table, GetActiveSnapshot());

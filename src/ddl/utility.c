@@ -21,6 +21,7 @@
 #include "ddl/dump_script.h"
 #include "ddl/earlier_signatures.h"
 #include "ddl/indexes.h"
+#include "ddl/last_grants.h"
 #include "ddl/needless_checks.h"
 #include "ddl/rehearsal.h"
 #include "ddl/swapping_tools.h"
@@ -152,6 +153,21 @@ reassign_owned(RelataUtility *utility)
 								  get_rolespec_oid(stmt->newrole, false));
 }
 
+/* Run a statement that may rename or move "relation", which is NULL for other kinds of object. */
+static void
+change_name(RelataUtility *utility, const RangeVar *relation, void (*run)(RelataUtility *utility))
+{
+	Oid relid = relation != NULL ? RangeVarGetRelid(relation, NoLock, true) : InvalidOid;
+	const char *schema = get_namespace_name(get_rel_namespace(relid));
+	const char *name = get_rel_name(relid);
+
+	run(utility);
+	CommandCounterIncrement();
+	if (schema != NULL && name != NULL && get_rel_name(relid) != NULL &&
+		get_relname_relid(name, get_namespace_oid(schema, true)) != relid)
+		relata_grants_follow_table(relid, schema, name);
+}
+
 /* Statements that neither read history by themselves nor move tuples. */
 static bool
 leaves_tables_alone(const Node *stmt)
@@ -210,10 +226,10 @@ dispatch(RelataUtility *utility)
 			relata_utility_run(utility);
 			break;
 		case T_RenameStmt:
-			relata_rename(utility);
+			change_name(utility, ((const RenameStmt *) stmt)->relation, relata_rename);
 			break;
 		case T_AlterObjectSchemaStmt:
-			relata_set_schema(utility);
+			change_name(utility, ((const AlterObjectSchemaStmt *) stmt)->relation, relata_set_schema);
 			break;
 		case T_IndexStmt:
 			create_index(utility);

@@ -48,7 +48,6 @@ typedef struct Read
 } Read;
 
 RelataStatementText relata_reading_statement;
-void (*relata_read_hook)(Oid relid) = NULL;
 
 /* The Reads that the current statement has logged. */
 static List *logged = NIL;
@@ -149,8 +148,6 @@ note(uint64 table_id, Oid relid)
 	MemoryContext scratch;
 	MemoryContext caller;
 
-	if (relata_read_hook != NULL)
-		relata_read_hook(relid);
 	if (table != NULL && table->is_segments)
 	{
 		table_id = table->segments_of;

@@ -11,9 +11,6 @@
 /* What a read is logged as: the statement that brought the purpose into force. */
 extern RelataStatementText relata_reading_statement;
 
-/* Told of every read, whether or not it has a purpose. */
-extern void (*relata_read_hook)(Oid relid);
-
 extern void relata_note_read(uint64 table_id, Oid relid);
 extern void relata_note_search(uint64 table_id, Oid relid);
 extern void relata_forget_reads(void);

@@ -92,9 +92,12 @@ run_probe(QueryDesc *query)
 static bool
 admit_column(RelataReader *reader, AttrNumber attnum)
 {
-	if (attnum == InvalidAttrNumber || !relata_may_read_column(reader->relid, attnum, GetUserId()))
+	Bitmapset *column = bms_make_singleton(attnum - FirstLowInvalidHeapAttributeNumber);
+
+	if (attnum == InvalidAttrNumber || !relata_may_read_column(reader->relid, attnum, GetUserId()) ||
+		!relata_released_table_admits(reader->relid, column, GetUserId()))
 		return false;
-	reader->columns = bms_add_member(reader->columns, attnum - FirstLowInvalidHeapAttributeNumber);
+	reader->columns = bms_join(reader->columns, column);
 	return true;
 }
 
