@@ -31,6 +31,7 @@
 #include "across/changed_columns.h"
 #include "across/subject.h"
 #include "catalog/columns.h"
+#include "catalog/rights.h"
 #include "catalog/viewpoint.h"
 #include "provenance/settings.h"
 #include "schema/revision.h"
@@ -312,7 +313,7 @@ relata_restore(PG_FUNCTION_ARGS)
 		ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("table and system_time must not be NULL")));
 
 	/* Before the locks, which would hold up others. */
-	if (pg_class_aclmask(PG_GETARG_OID(0), GetUserId(), WRITES, ACLMASK_ALL) != WRITES)
+	if (!relata_has_table_rights(PG_GETARG_OID(0), GetUserId(), WRITES))
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(PG_GETARG_OID(0)));
 	restore.subject = relata_subject(PG_GETARG_OID(0), PG_ARGISNULL(1) ? ShareRowExclusiveLock : RowExclusiveLock);
 	restore.time = relata_time_literal(PG_GETARG_TIMESTAMPTZ(2));

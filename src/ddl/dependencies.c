@@ -20,6 +20,7 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/extension.h"
+#include "catalog/rights.h"
 #include "catalog/role_ref.h"
 #include "catalog/tables.h"
 #include "compat.h"
@@ -128,7 +129,7 @@ relata_add_dependency(PG_FUNCTION_ARGS)
 				 errmsg("a dependency needs a table and a name"),
 				 errhint("The name has 1 to %d bytes, and only dependent_table may be null.", MAX_NAME_BYTES)));
 	values[DEPENDENCY_TABLE_ID] = UInt64GetDatum(lock_table(relid));
-	if (!relata_may_use_schema_of(relid, GetUserId()) || pg_class_aclcheck(relid, GetUserId(), ACL_REFERENCES) != ACLCHECK_OK)
+	if (!relata_may_use_schema_of(relid, GetUserId()) || !relata_has_table_rights(relid, GetUserId(), ACL_REFERENCES))
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(relid));
 	if (!PG_ARGISNULL(2))
 	{

@@ -19,6 +19,7 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/extension.h"
+#include "catalog/rights.h"
 #include "catalog/tables.h"
 #include "compat.h"
 #include "ddl/adopt.h"
@@ -73,7 +74,7 @@ truncate_children_too(const PlannedStmt *plan)
 		ListCell *child;
 
 		/* The server refuses this table, and we should not have locked it by then. */
-		if (pg_class_aclcheck(relid, GetUserId(), ACL_TRUNCATE) != ACLCHECK_OK)
+		if (!relata_has_table_rights(relid, GetUserId(), ACL_TRUNCATE))
 			continue;
 		foreach(child, relata_table(relid) != NULL ? list_difference_oid(relata_foreign_key_children(relid), relids) : NIL)
 		{
