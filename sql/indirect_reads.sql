@@ -86,6 +86,18 @@ TABLE bill;
 CREATE RULE report AS ON DELETE TO bill DO INSTEAD SELECT sum(cents), total() FROM item;
 DELETE FROM bill;
 
+-- ALTER TABLE sees live rows, and does not pass over a time.
+CREATE FUNCTION total_then() RETURNS bigint LANGUAGE sql SET relata.system_time = :'earlier' AS 'SELECT public.total()';
+ALTER TABLE one ADD live bigint DEFAULT total(), ADD past bigint DEFAULT total_then();
+SET relata.system_time = :'earlier';
+ALTER TABLE one ADD refused bigint DEFAULT total();
+ALTER TABLE one ALTER live TYPE numeric USING total();
+ALTER TABLE one ADD CHECK (past = total());
+ALTER TABLE one ADD plain int DEFAULT 7, ADD FOREIGN KEY (n) REFERENCES item;
+ALTER TABLE item ADD note text DEFAULT 'none', ADD CHECK (cents > 0);
+RESET relata.system_time;
+TABLE one;
+
 -- A job takes the times that are in force where it is submitted, and gives none to a definer.
 CREATE FUNCTION as_definer() RETURNS bigint LANGUAGE sql STABLE SECURITY DEFINER AS 'SELECT public.total()';
 CREATE FUNCTION submit_as_definer() RETURNS bigint LANGUAGE sql SECURITY DEFINER AS $$ SELECT relata.submit_job('SELECT total()') $$;

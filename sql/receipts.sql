@@ -133,3 +133,11 @@ SELECT position = :'first_position' AS kept FROM relata.receipt('load');
 
 DROP OWNED BY regress_clerk, regress_other;
 DROP ROLE regress_clerk, regress_other;
+
+-- The position is given however the one call is spelt.
+CREATE TABLE spelt (id int) USING relata;
+SELECT (relata.apply('star', 'INSERT INTO spelt VALUES (1)')).* \gset star_
+SELECT system_time FROM relata.apply('limit', 'INSERT INTO spelt VALUES (2)') LIMIT 1 \gset limit_
+SELECT to_json(relata.apply('wrapped', 'INSERT INTO spelt VALUES (3)')) ->> 'system_time' AS system_time \gset json_
+SELECT id, system_from = (ARRAY[:'star_system_time', :'limit_system_time', :'json_system_time']::timestamptz[])[id] AS stamped
+FROM spelt ORDER BY id;

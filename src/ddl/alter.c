@@ -197,11 +197,26 @@ alter_table(RelataUtility *utility)
 		relata_utility_run(utility);
 }
 
-/* A new foreign key is checked by a query, which must see just the live rows. */
+/*
+ * A new constraint must be checked against live rows.  So if a time is in force, the statement
+ * may not read a relata table at that time, nor is the time passed over.
+ */
 void
 relata_alter_table(RelataUtility *utility)
 {
-	RELATA_READ_AS(RELATA_READ_PRESENT, alter_table(utility));
+	RelataViewpoint outer = relata_viewpoint_enter(RELATA_READ_LIVE);
+
+	for (int axis = 0; axis < 2; axis++)
+	{
+		RelataImposedTime time = relata_viewpoint_capture(axis);
+
+		if (!time.is_set)
+			continue;
+		time.is_set = false;
+		time.refusal = "Reset relata.system_time and relata.valid_time before ALTER TABLE.";
+		relata_viewpoint_impose(axis, &time);
+	}
+	RELATA_READ_AND_LEAVE(&outer, alter_table(utility));
 }
 
 /* The relata table that a rename or a move names, locked; otherwise NULL. */

@@ -88,22 +88,25 @@ warn_of_own_writes(const RelataBoundTable *table)
 
 /* The argument, or else the session's viewpoint, or else the latest time that is stable. */
 static TimestampTz
-choose_pin(FunctionCallInfo fcinfo, TimestampTz stable)
+choose_pin(FunctionCallInfo fcinfo, TimestampTz *stable)
 {
-	TimestampTz pin = stable;
+	TimestampTz pin = *stable;
 
 	if (!PG_ARGISNULL(2))
 		pin = PG_GETARG_TIMESTAMPTZ(2);
 	else
 		relata_viewpoint_time(RELATA_SYSTEM_AXIS, &pin);
-	if (pin > GetCurrentTimestamp() && pin > stable)
+	if (pin > GetCurrentTimestamp() && pin > *stable)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("cannot pin an exhibit to a system time that has yet to come"),
 				 errhint("Give no system time to pin it to the last commit.")));
 
-	/* No commit that has ended lies between the two. */
-	return Min(pin, stable);
+	if (pin > *stable)
+		*stable = relata_wait_for_stable_at(pin);
+
+	/* No commit lies between the two. */
+	return Min(pin, *stable);
 }
 
 static bool
@@ -197,7 +200,7 @@ relata_exhibit_add(PG_FUNCTION_ARGS)
 		warn_of_own_writes(lfirst(cell));
 	link.kept_versions = relata_link_await_removals(run.tables, link.owner);
 	link.stable_time = relata_wait_for_stable();
-	link.system_time = choose_pin(fcinfo, link.stable_time);
+	link.system_time = choose_pin(fcinfo, &link.stable_time);
 	link.role = GetUserNameFromId(GetUserId(), false);
 	link.salt = new_salt();
 	append_link(&link, seal_result(&run, &link, &terms));

@@ -227,11 +227,9 @@ relata_apply(PG_FUNCTION_ARGS)
 		receipt = first;
 	}
 	else
-	{
 		relata_receipt_complete(receipt);
-		if (commits_next)
-			receipt->stamp = stamp_now();
-	}
+	if (commits_next && receipt->stamp == RELATA_PROVISIONAL)
+		receipt->stamp = stamp_now();
 	get_call_result_type(fcinfo, NULL, &columns);
 	PG_RETURN_DATUM(HeapTupleGetDatum(receipt_tuple(receipt, columns)));
 }

@@ -54,6 +54,8 @@ pinned_time(FunctionCallInfo fcinfo)
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("cannot pin a job to a system time in the future"),
 				 errhint("Leave system_time out to read what has been committed so far.")));
+	if (time > stable)
+		stable = relata_wait_for_stable_at(time);
 	return Min(time, stable);
 }
 

@@ -72,4 +72,26 @@ is($count, "1\n", '... and then sees its row');
 $node->wait_for_catchup($standby);
 is(sql(count_at('entry', $after), $standby), 1, 'so does the standby');
 
+my %pinned = (
+	job => [ 'relata.submit_job(%s)', 'SELECT relata.wait_job(1) \gset' . "\nSELECT relata.job_result(1)" ],
+	exhibit => [ "relata.exhibit_add('entries', %s)", "SELECT relata.exhibit_result('entries')" ]);
+
+for my $kind (sort keys %pinned)
+{
+	my ($call, $result) = @{ $pinned{$kind} };
+
+	sql("BEGIN; INSERT INTO entry VALUES (2); PREPARE TRANSACTION 'held'");
+
+	my $time = sql('SELECT clock_timestamp()');
+	my $pinning = start([ qw(psql -XAtq -d), $node->connstr('postgres') ],
+		'<', input_file(sprintf "SELECT $call", "'SELECT count(*) FROM entry', '$time'"), '>&', \my $output);
+
+	ok( $node->poll_query_until(
+			'postgres', "SELECT count(*) = 1 FROM pg_locks WHERE locktype = 'transactionid' AND NOT granted"),
+		"$kind: pinning waits for an earlier stamp");
+	sql("COMMIT PREPARED 'held'");
+	$pinning->finish;
+	is(sql($result), '{"count": ' . sql(count_at('entry', $time)) . '}', "$kind: the result is final");
+}
+
 done_testing();
