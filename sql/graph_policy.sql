@@ -44,8 +44,16 @@ SELECT node_ids FROM relata.paths_between('p', '?');
 
 -- A member of the owner follows them, and lends the owner's code no rights.
 ALTER TABLE lane FORCE ROW LEVEL SECURITY;
+SELECT relata.last_commit_time() AS earlier \gset
+UPDATE lane SET b = 'r';
 SET ROLE regress_colleague;
 SELECT node_ids FROM relata.paths_between('p', '?', 1);
+SET client_min_messages = warning;
+SELECT node_ids FROM relata.paths_between('p', '?', 1) p WHERE relata.as_of_system(p, :'earlier');
+SET relata.system_time = :'earlier';
+SELECT node_ids FROM relata.paths_between('p', '?', 1);
+RESET relata.system_time;
+RESET client_min_messages;
 RESET ROLE;
 
 -- Registered by a superuser, they are everyone's.

@@ -273,18 +273,30 @@ ids_for_column(const NodeType *type, List *ids)
 	return count > 0 ? construct_array(elements, count, TEXTOID, -1, false, TYPALIGN_INT) : NULL;
 }
 
+/* The caller's times do not by themselves reach what runs as another role. */
 static int
 execute_as_reader(const EdgeScan *scan, const SPIExecuteOptions *options)
 {
+	RelataImposedTime times[] = {relata_viewpoint_capture(RELATA_SYSTEM_AXIS),
+								 relata_viewpoint_capture(RELATA_VALID_AXIS)};
+	RelataViewpoint outer = relata_viewpoint_save();
 	RelataSavedRole saved;
-	int status;
+	volatile int status;
 
 	if (scan->reader == GetUserId())
 		return SPI_execute_plan_extended(scan->plan, options);
+
+	/* To those who listen for reads, such as a job, this is the caller's read too. */
+	relata_check_read(scan->relid, NULL, GetUserId());
 	saved = relata_run_as(scan->reader, relata_policies_apply(scan->relid, GetUserId()) ?
 											RELATA_RUN_MAINTENANCE :
 											RELATA_RUN_ON_ALL_ROWS);
-	status = SPI_execute_plan_extended(scan->plan, options);
+	for (RelataAxis axis = RELATA_SYSTEM_AXIS; axis <= RELATA_VALID_AXIS; axis++)
+	{
+		times[axis].user = scan->reader;
+		relata_viewpoint_impose(axis, &times[axis]);
+	}
+	RELATA_READ_AND_LEAVE(&outer, status = SPI_execute_plan_extended(scan->plan, options));
 	relata_run_as_end(saved);
 	return status;
 }
