@@ -75,6 +75,13 @@ SET ROLE regress_review_reader;
 SELECT seq FROM relata.exhibit_add('spin', $$
     WITH RECURSIVE r (n) AS (SELECT count(*) FROM person UNION ALL SELECT n FROM r WHERE n < 5) SELECT count(*) FROM r$$);
 RESET ROLE;
+-- The eraser's own request to cancel still ends the erasure.
+\set VERBOSITY terse
+BEGIN;
+SET LOCAL statement_timeout = '200ms';
+SELECT forget(8);
+ROLLBACK;
+\set VERBOSITY default
 BEGIN;
 SET LOCAL relata.erasure_replay_limit = '200ms';
 SELECT * FROM forget(8) line WHERE line ~ 'rows|spin';

@@ -5,9 +5,9 @@
  * A link runs as the role that sealed it, never as the remover.  call_watch.c refuses what
  * could act on the session, any error counts as the link's own, and time is limited.
  *
- * Sealing a role's links took no longer than the oldest of them has existed, so that is how
- * long their replays may take together.  A role that has no say over the table gets at most
- * relata.erasure_replay_limit.
+ * Sealing a link took no longer than it has existed, so that is how long its replay may take.
+ * A role that has no say over the table must not gain time by sealing many.  So its links
+ * share that time when they fail, and together get at most relata.erasure_replay_limit.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -23,12 +23,14 @@
 
 #define REPLAY_PURPOSE "erasure"
 #define GRACE_MS 2000
+#define LEAST_MS 100
 
 typedef struct Account
 {
 	Oid author;
-	long allowed_ms;
+	TimestampTz opened_at;
 	long spent_ms;
+	long wasted_ms; /* on replays that failed */
 } Account;
 
 static int replay_limit_ms = 60000;
@@ -52,25 +54,41 @@ account_of(RelataReviews *reviews, Oid author)
 		if (((Account *) lfirst(cell))->author == author)
 			return lfirst(cell);
 	caller = MemoryContextSwitchTo(reviews->context);
-	reviews->accounts = lappend(reviews->accounts, palloc0(sizeof(Account)));
+	reviews->accounts = lappend(reviews->accounts, palloc(sizeof(Account)));
 	MemoryContextSwitchTo(caller);
-	((Account *) llast(reviews->accounts))->author = author;
+	*(Account *) llast(reviews->accounts) = (Account){author, GetCurrentTimestamp(), 0, 0};
 	return llast(reviews->accounts);
 }
 
-static RelataReplay
-replay_as(const RelataLink *link, Oid role, Account *account, long limit_ms)
+/* How long the link may run.  Not positive if its role has had all its time. */
+static long
+time_left(const RelataLink *link, const Account *account, bool trusted)
 {
-	TimestampTz start = GetCurrentTimestamp();
-	RelataReplay replay;
+	long age_ms = TimestampDifferenceMilliseconds(link->added_at, account->opened_at);
+	long allowed_ms = Min(age_ms, INT_MAX - GRACE_MS) + GRACE_MS;
 
-	if (account->spent_ms >= limit_ms)
+	if (trusted)
+		return allowed_ms;
+	return Min(Max(allowed_ms - account->wasted_ms, LEAST_MS), replay_limit_ms - account->spent_ms);
+}
+
+static RelataReplay
+replay_as(const RelataLink *link, Oid role, Account *account, bool trusted)
+{
+	RelataRun run = {.link = link, .role = role, .purpose = REPLAY_PURPOSE};
+	TimestampTz start = GetCurrentTimestamp();
+	long limit_ms = time_left(link, account, trusted);
+	RelataReplay replay;
+	long spent_ms;
+
+	if (limit_ms <= 0)
 		return (RelataReplay){.status = RELATA_UNREPLAYABLE, .detail = RELATA_OUT_OF_TIME};
-	replay = relata_replay((RelataRun){.link = link,
-									   .role = role,
-									   .purpose = REPLAY_PURPOSE,
-									   .time_limit_ms = (int) (limit_ms - account->spent_ms)});
-	account->spent_ms += TimestampDifferenceMilliseconds(start, GetCurrentTimestamp());
+	run.time_limit_ms = (int) limit_ms;
+	replay = relata_replay(run);
+	spent_ms = TimestampDifferenceMilliseconds(start, GetCurrentTimestamp());
+	account->spent_ms += spent_ms;
+	if (replay.seal == NULL)
+		account->wasted_ms += spent_ms;
 	return replay;
 }
 
@@ -92,19 +110,15 @@ relata_review_link(RelataReviews *reviews, const RelataLink *link, bool trusted)
 {
 	ErrorContextCallback context = {error_context_stack, name_link, (void *) link};
 	Account *account = account_of(reviews, link->author);
-	long age_ms = TimestampDifferenceMilliseconds(link->added_at, GetCurrentTimestamp());
 	RelataReplay replay = {.status = RELATA_DENIED};
-	long limit_ms;
 
-	account->allowed_ms = Max(account->allowed_ms, Min(age_ms, INT_MAX - GRACE_MS) + GRACE_MS);
-	limit_ms = trusted ? account->allowed_ms : Min(account->allowed_ms, replay_limit_ms);
 	error_context_stack = &context;
 	if (OidIsValid(link->author))
-		replay = replay_as(link, link->author, account, limit_ms);
+		replay = replay_as(link, link->author, account, trusted);
 
 	/* Evidence must outlive the role that sealed it, and that role's rights. */
 	if (replay.status == RELATA_DENIED && replay.seal == NULL)
-		replay = replay_as(link, ROLE_PG_READ_ALL_DATA, account, limit_ms);
+		replay = replay_as(link, ROLE_PG_READ_ALL_DATA, account, trusted);
 	error_context_stack = context.previous;
 	if (replay.seal == NULL && strcmp(replay.detail, RELATA_OUT_OF_TIME) == 0)
 		ereport(WARNING,
