@@ -48,7 +48,8 @@ storage_left(Oid role)
 {
 	if (superuser_arg(role))
 		return PG_INT64_MAX;
-	relata_bookkeep("SELECT sum(bytes)::bigint FROM relata.job_log WHERE author = $1", ARG_OID(role));
+	relata_bookkeep("SELECT sum(bytes)::bigint FROM relata.job_log WHERE author = $1",
+					ARG_OID(role));
 	return (int64) relata_max_job_storage * 1024 -
 		   DatumGetInt64(relata_result_value(SPI_tuptable, 0, 0, NULL));
 }
@@ -88,7 +89,8 @@ relata_job_pages_store(RelataJob *job, Tuplestorestate *rows, TupleDesc columns)
 		if (job->bytes > left)
 			ereport(ERROR,
 					(errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
-					 errmsg("results of this role's jobs are larger than relata.max_job_storage (%d kB)",
+					 errmsg("results of this role's jobs are larger than relata.max_job_storage"
+							" (%d kB)",
 							relata_max_job_storage)));
 		if (job->bytes > (int64) relata_max_job_result * 1024)
 			ereport(ERROR,

@@ -33,13 +33,15 @@ relata_job_fetch(int64 id)
 	RelataJob *job;
 	char *sqlstate;
 
-	if (relata_bookkeep("SELECT author, CASE WHEN s.job IS NULL OR state = 'erased' THEN state ELSE 'cancelled' END,"
-						" query, settings, system_time, stable_time, page_rows, attempts, format, pages,"
-						" sqlstate, error, j.xmin"
-						" FROM relata.job_log j LEFT JOIN relata.job_stops s ON s.job = id"
-						" WHERE id = $1 AND author::text <> ''"
-						"  AND NOT EXISTS (SELECT FROM relata.job_stops WHERE job = $1 AND drops) LIMIT 1",
-						ARG_INT8(id)) == 0)
+	if (relata_bookkeep(
+			"SELECT author,"
+			"  CASE WHEN s.job IS NULL OR state = 'erased' THEN state ELSE 'cancelled' END,"
+			"  query, settings, system_time, stable_time, page_rows, attempts, format, pages,"
+			"  sqlstate, error, j.xmin"
+			" FROM relata.job_log j LEFT JOIN relata.job_stops s ON s.job = id"
+			" WHERE id = $1 AND author::text <> ''"
+			"  AND NOT EXISTS (SELECT FROM relata.job_stops WHERE job = $1 AND drops) LIMIT 1",
+			ARG_INT8(id)) == 0)
 		return NULL;
 	row = SPI_tuptable;
 	job = palloc0(sizeof(RelataJob));
@@ -157,7 +159,8 @@ PG_FUNCTION_INFO_V1(relata_job_progress);
 Datum
 relata_job_progress(PG_FUNCTION_ARGS)
 {
-	const RelataErrand *errand = relata_errand_find(relata_errands(&relata_job_task), PG_GETARG_INT64(0));
+	const RelataErrand *errand =
+		relata_errand_find(relata_errands(&relata_job_task), PG_GETARG_INT64(0));
 	bool nulls[] = {false, false};
 	TupleDesc columns;
 	bool shown;

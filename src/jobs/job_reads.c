@@ -155,19 +155,22 @@ relata_job_reads_store(const RelataJobReads *reads, int64 job)
 	{
 		const RelataJobRead *read = lfirst(cell);
 
-		relata_bookkeep("INSERT INTO relata.job_reads VALUES ($1, $2, $3, $4, $5, nullif($6, 0), $7, $8, $9)"
-						" ON CONFLICT (job, is_function, object, role) DO UPDATE SET columns = $5, visible_rows = $7, definition = $9",
+		relata_bookkeep("INSERT INTO relata.job_reads"
+						" VALUES ($1, $2, $3, $4, $5, nullif($6, 0), $7, $8, $9)"
+						" ON CONFLICT (job, is_function, object, role)"
+						" DO UPDATE SET columns = $5, visible_rows = $7, definition = $9",
 						ARG_INT8(job), ARG_BOOL(read->is_function), ARG_OID(read->object), ARG_OID(read->role),
 						{INT2ARRAYOID, columns_array(read->columns), false}, ARG_INT8(read->table_id),
-						{INT8OID, Int64GetDatum(read->visible_rows), !read->filtered}, ARG_BOOL(read->in_usable_schema),
-						ARG_INT8(read->definition));
+						{INT8OID, Int64GetDatum(read->visible_rows), !read->filtered},
+						ARG_BOOL(read->in_usable_schema), ARG_INT8(read->definition));
 	}
 }
 
 List *
 relata_job_reads_load(int64 job)
 {
-	uint64 count = relata_bookkeep("SELECT is_function, object, role, columns, table_id, visible_rows, in_usable_schema, definition"
+	uint64 count = relata_bookkeep("SELECT is_function, object, role, columns, table_id,"
+								   " visible_rows, in_usable_schema, definition"
 								   " FROM relata.job_reads WHERE job = $1 ORDER BY is_function, object, role",
 								   ARG_INT8(job));
 	List *reads = NIL;

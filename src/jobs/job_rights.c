@@ -119,7 +119,8 @@ hash_attribute(int cache, HeapTuple tuple, AttrNumber attnum)
 	Datum value = SysCacheGetAttr(cache, tuple, attnum, &isnull);
 	const char *source = isnull ? "" : TextDatumGetCString(value);
 
-	return (int64) hash_bytes_extended((const unsigned char *) source, (int) strlen(source), attnum);
+	return (int64) hash_bytes_extended((const unsigned char *) source, (int) strlen(source),
+									   attnum);
 }
 
 /* A hash of what a view or a definer function does; 0 for any other relation or function. */
@@ -318,7 +319,8 @@ relata_job_error(PG_FUNCTION_ARGS)
 			ReThrowError(refusal);
 		error = job->error;
 		if (refusal != NULL)
-			error = psprintf("withheld: %s", refusal->detail != NULL ? refusal->detail : refusal->message);
+			error = psprintf("withheld: %s",
+							 refusal->detail != NULL ? refusal->detail : refusal->message);
 		error = MemoryContextStrdup(caller, error);
 	}
 	SPI_finish();

@@ -58,11 +58,12 @@ claim_job(int64 id)
 
 	relata_task_begin();
 	SPI_connect();
-	if (relata_bookkeep("UPDATE relata.job_log SET state = 'running', attempts = attempts + 1, started_at = clock_timestamp()"
+	if (relata_bookkeep("UPDATE relata.job_log SET state = 'running', attempts = attempts + 1,"
+						" started_at = clock_timestamp()"
 						" WHERE id = $1 AND state IN ('queued', 'running')",
 						ARG_INT8(id)) > 0)
 		job = relata_job_fetch(id);
-	claimed = relata_job_is_pending(job);
+	claimed = job != NULL && relata_job_is_pending(job);
 	if (claimed)
 	{
 		run.job = *job;
@@ -153,7 +154,8 @@ was_overtaken_by_erasure(void)
 		if (table_id == 0)
 			continue;
 		relata_jobs_lock_erasure(table_id, ShareLock);
-		if (relata_bookkeep("SELECT FROM relata.event_log WHERE stamp > $1 AND table_id = $2 AND kind IN ('forget', 'forget_columns', 'purge') LIMIT 1",
+		if (relata_bookkeep("SELECT FROM relata.event_log WHERE stamp > $1 AND table_id = $2"
+							" AND kind IN ('forget', 'forget_columns', 'purge') LIMIT 1",
 							ARG_TIME(run.job.stable_time), ARG_INT8(table_id)) > 0)
 			return true;
 	}
@@ -172,17 +174,21 @@ store_outcome(void)
 	if (was_overtaken_by_erasure())
 		wanted = relata_bookkeep("UPDATE relata.job_log SET " RELATA_JOB_ERASED " WHERE id = $1", ARG_INT8(run.job.id));
 	else if (run.failure != NULL)
-		wanted = relata_bookkeep("UPDATE relata.job_log SET state = 'failed', ended_at = clock_timestamp(), sqlstate = $2, error = $3,"
+		wanted = relata_bookkeep("UPDATE relata.job_log SET state = 'failed',"
+								 " ended_at = clock_timestamp(), sqlstate = $2, error = $3,"
 								 " stable_time = $4 WHERE id = $1 AND state = 'running'",
-								 ARG_INT8(run.job.id), ARG_TEXT(unpack_sql_state(run.failure->sqlerrcode)), ARG_TEXT(run.failure->message),
-								 ARG_TIME(run.job.stable_time));
+								 ARG_INT8(run.job.id),
+								 ARG_TEXT(unpack_sql_state(run.failure->sqlerrcode)),
+								 ARG_TEXT(run.failure->message), ARG_TIME(run.job.stable_time));
 	else
 	{
 		relata_job_pages_store(&run.job, run.result.setResult, run.result.setDesc);
 		wanted = relata_bookkeep("UPDATE relata.job_log SET state = 'done', ended_at = clock_timestamp(), stable_time = $2,"
-								 " format = $3, rows = $4, pages = $5, bytes = $6 WHERE id = $1 AND state = 'running'",
+								 " format = $3, rows = $4, pages = $5, bytes = $6"
+								 " WHERE id = $1 AND state = 'running'",
 								 ARG_INT8(run.job.id), ARG_TIME(run.job.stable_time), ARG_INT8(run.job.format),
-								 ARG_INT8(run.rows), ARG_INT8(run.job.pages), ARG_INT8(run.job.bytes));
+								 ARG_INT8(run.rows), ARG_INT8(run.job.pages),
+								 ARG_INT8(run.job.bytes));
 	}
 	if (wanted > 0 && run.reads != NULL)
 		relata_job_reads_store(run.reads, run.job.id);
@@ -229,8 +235,9 @@ requeue_if_displaced(int code, Datum arg)
 	AbortOutOfAnyTransaction();
 	relata_task_begin();
 	SPI_connect();
-	relata_bookkeep("UPDATE relata.job_log SET state = 'queued', attempts = attempts - 1 WHERE id IN ("
-					" SELECT id FROM relata.job_log WHERE id = $1 AND state = 'running' FOR UPDATE SKIP LOCKED)",
+	relata_bookkeep("UPDATE relata.job_log SET state = 'queued', attempts = attempts - 1"
+					" WHERE id IN (SELECT id FROM relata.job_log"
+					"  WHERE id = $1 AND state = 'running' FOR UPDATE SKIP LOCKED)",
 					ARG_INT8(run.job.id));
 	SPI_finish();
 	relata_task_commit();

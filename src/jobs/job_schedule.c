@@ -46,8 +46,9 @@ carry_over_cancellations(void)
 {
 	relata_bookkeep(
 		"WITH cancelled AS ("
-		"  UPDATE relata.job_log j SET state = CASE state WHEN 'erased' THEN state ELSE 'cancelled' END,"
-		"    ended_at = s.stopped_at, rows = NULL, pages = NULL, bytes = NULL, sqlstate = NULL, error = NULL"
+		"  UPDATE relata.job_log j SET ended_at = s.stopped_at,"
+		"    state = CASE state WHEN 'erased' THEN state ELSE 'cancelled' END,"
+		"    rows = NULL, pages = NULL, bytes = NULL, sqlstate = NULL, error = NULL"
 		"  FROM relata.job_stops s WHERE s.job = id AND s.drops = $1 AND id IN ("
 		"    SELECT id FROM relata.job_log WHERE id IN (SELECT job FROM relata.job_stops)"
 		"    FOR UPDATE SKIP LOCKED) RETURNING id),"
@@ -64,7 +65,8 @@ remove_jobs(TimestampTz now)
 	relata_bookkeep(
 		"WITH gone AS (DELETE FROM relata.job_log WHERE id IN ("
 		"  SELECT id FROM relata.job_log WHERE ended_at + keep <= $1 OR author::text = ''"
-		"    OR id IN (SELECT job FROM relata.job_stops WHERE drops) FOR UPDATE SKIP LOCKED) RETURNING id),"
+		"    OR id IN (SELECT job FROM relata.job_stops WHERE drops)"
+		"  FOR UPDATE SKIP LOCKED) RETURNING id),"
 		" reads AS (DELETE FROM relata.job_reads WHERE job IN (TABLE gone))"
 		" DELETE FROM relata.job_pages WHERE job IN (TABLE gone)",
 		ARG_TIME(now));
@@ -76,8 +78,8 @@ fail_if_overdue(int64 id)
 {
 	return job_timeout_s > 0 &&
 		   relata_bookkeep(
-			   "UPDATE relata.job_log SET state = 'failed', ended_at = clock_timestamp(), sqlstate = '57014',"
-			   "  error = 'job ran for longer than relata.job_timeout'"
+			   "UPDATE relata.job_log SET state = 'failed', ended_at = clock_timestamp(),"
+			   "  sqlstate = '57014', error = 'job ran for longer than relata.job_timeout'"
 			   " WHERE id IN (SELECT id FROM relata.job_log WHERE id = $1 AND state = 'running'"
 			   "  AND started_at + $2 * interval '1 s' < clock_timestamp() FOR UPDATE SKIP LOCKED)",
 			   ARG_INT8(id), ARG_INT8(job_timeout_s)) > 0;
@@ -88,11 +90,15 @@ static bool
 blocks_an_owner(const RelataErrand *errand, Oid author)
 {
 	return relata_bookkeep(
-			   "SELECT FROM pg_locks l JOIN pg_class c ON c.oid = l.relation JOIN pg_stat_activity a USING (pid)"
+			   "SELECT FROM pg_locks l JOIN pg_class c ON c.oid = l.relation"
+			   " JOIN pg_stat_activity a USING (pid)"
 			   " WHERE l.locktype = 'relation' AND NOT l.granted AND l.database = a.datid"
-			   "  AND a.datname = current_database() AND pg_has_role(a.usesysid, c.relowner, 'MEMBER')"
-			   "  AND NOT pg_has_role($2, c.relowner, 'USAGE') AND $1 = ANY (pg_blocking_pids(l.pid))"
-			   "  AND EXISTS (SELECT FROM pg_locks WHERE pid = $1 AND relation = c.oid AND granted)",
+			   "  AND a.datname = current_database()"
+			   "  AND pg_has_role(a.usesysid, c.relowner, 'MEMBER')"
+			   "  AND NOT pg_has_role($2, c.relowner, 'USAGE')"
+			   "  AND $1 = ANY (pg_blocking_pids(l.pid))"
+			   "  AND EXISTS ("
+			   "   SELECT FROM pg_locks WHERE pid = $1 AND relation = c.oid AND granted)",
 			   ARG_INT8(errand->pid), ARG_OID(author)) > 0;
 }
 
@@ -125,12 +131,14 @@ list_next_jobs(void)
 		"WITH authors AS MATERIALIZED ("
 		"  SELECT author, last_start, pg_has_role(author, 'pg_database_owner', 'USAGE') OR EXISTS ("
 		"    SELECT FROM pg_class c WHERE c.oid >= $2 AND relpersistence <> 't'"
-		"     AND relkind IN ('r', 'p', 'v', 'm', 'f') AND has_any_column_privilege(author, c.oid, 'SELECT')"
+		"     AND relkind IN ('r', 'p', 'v', 'm', 'f')"
+		"     AND has_any_column_privilege(author, c.oid, 'SELECT')"
 		"     AND NOT EXISTS (SELECT FROM pg_depend"
 		"      WHERE classid = c.tableoid AND objid = c.oid AND deptype = 'e')) AS has_grants"
 		"  FROM (SELECT author::oid, max(started_at) AS last_start FROM relata.job_log"
 		"    GROUP BY 1 HAVING bool_or(state IN ('queued', 'running'))) r)"
-		" SELECT id, a.author, has_grants FROM relata.job_log j JOIN authors a ON a.author = j.author"
+		" SELECT id, a.author, has_grants"
+		" FROM relata.job_log j JOIN authors a ON a.author = j.author"
 		" WHERE state IN ('queued', 'running') AND a.author <> 0"
 		" ORDER BY row_number() OVER (PARTITION BY a.author ORDER BY id), has_grants DESC,"
 		"  greatest(submitted_at, last_start), id LIMIT $1",
@@ -163,8 +171,8 @@ until_next_removal(TimestampTz now)
 	TimestampTz next;
 	bool none;
 
-	relata_bookkeep("SELECT CASE WHEN EXISTS (TABLE relata.job_stops) THEN $2 ELSE min(ended_at + keep) END"
-					" FROM relata.job_log WHERE ended_at + keep > $1",
+	relata_bookkeep("SELECT CASE WHEN EXISTS (TABLE relata.job_stops) THEN $2"
+					" ELSE min(ended_at + keep) END FROM relata.job_log WHERE ended_at + keep > $1",
 					ARG_TIME(now), ARG_TIME(TimestampTzPlusMilliseconds(now, RECHECK_MS)));
 	next = DatumGetTimestampTz(relata_result_value(SPI_tuptable, 0, 0, &none));
 	if (none)

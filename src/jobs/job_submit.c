@@ -99,7 +99,8 @@ require_room_in_queue(void)
 {
 	if (superuser())
 		return;
-	relata_bookkeep("SELECT count(*) FROM relata.job_log WHERE author = $1 AND state IN ('queued', 'running')"
+	relata_bookkeep("SELECT count(*) FROM relata.job_log"
+					" WHERE author = $1 AND state IN ('queued', 'running')"
 					" AND id NOT IN (SELECT job FROM relata.job_stops)",
 					ARG_OID(GetUserId()));
 	if (DatumGetInt64(relata_result_value(SPI_tuptable, 0, 0, NULL)) >= relata_max_queued_jobs)
@@ -122,7 +123,8 @@ relata_submit_job(PG_FUNCTION_ARGS)
 	SPI_connect();
 	require_room_in_queue();
 	reads = plan_query(relata_native_sql(text_to_cstring(PG_GETARG_TEXT_PP(0))));
-	relata_bookkeep("INSERT INTO relata.job_log (author, query, settings, system_time, page_rows, keep)"
+	relata_bookkeep("INSERT INTO relata.job_log"
+					" (author, query, settings, system_time, page_rows, keep)"
 					" VALUES ($1, $2, $3, $4, $5, $6) RETURNING id",
 					{OIDOID, relata_role_ref(GetUserId()), false}, {TEXTOID, PG_GETARG_DATUM(0), false},
 					{TEXTARRAYOID, PointerGetDatum(relata_job_settings_capture()), false}, ARG_TIME(pinned_time(fcinfo)),

@@ -44,7 +44,8 @@ static void
 remove_watches(const char *condition, uint64 argument)
 {
 	relata_bookkeep(psprintf("DELETE FROM relata.watch_list WHERE ctid = ANY (ARRAY("
-							 " SELECT ctid FROM relata.watch_list WHERE %s FOR UPDATE SKIP LOCKED))",
+							 " SELECT ctid FROM relata.watch_list WHERE %s"
+							 " FOR UPDATE SKIP LOCKED))",
 							 condition),
 					ARG_INT8(argument));
 }
@@ -92,7 +93,8 @@ announce_between(TimestampTz after, TimestampTz until)
 
 	for (uint64 i = 0; i < count; i++)
 		announce(DatumGetUInt64(relata_result_value(due, i, 0, NULL)), TextDatumGetCString(relata_result_value(due, i, 1, NULL)),
-				 DatumGetObjectId(relata_result_value(due, i, 2, NULL)), DatumGetTimestampTz(relata_result_value(due, i, 3, NULL)));
+				 DatumGetObjectId(relata_result_value(due, i, 2, NULL)),
+				 DatumGetTimestampTz(relata_result_value(due, i, 3, NULL)));
 	relata_bookkeep("INSERT INTO relata.watch_progress (announced) VALUES ($1) ON CONFLICT (only_row) DO UPDATE SET announced = $1",
 					ARG_TIME(until));
 }
@@ -127,7 +129,8 @@ announce_changes(void)
 static void
 add_watch(uint64 table_id, const char *channel)
 {
-	relata_bookkeep("SELECT count(*), bool_or(channel = $3) FROM relata.watch_list WHERE table_id = $1 AND role = $2",
+	relata_bookkeep("SELECT count(*), bool_or(channel = $3) FROM relata.watch_list"
+					" WHERE table_id = $1 AND role = $2",
 					ARG_INT8(table_id), ARG_OID(GetUserId()), ARG_TEXT(channel));
 	if (DatumGetBool(relata_result_value(SPI_tuptable, 0, 1, NULL)))
 		return;
@@ -176,7 +179,8 @@ relata_unwatch(PG_FUNCTION_ARGS)
 	PreventCommandIfReadOnly("relata.unwatch()");
 	SPI_connect();
 	ended = relata_bookkeep("DELETE FROM relata.watch_list WHERE table_id = $1 AND channel = $2 AND (role = $3 OR $4)",
-							ARG_INT8(table->id), {TEXTOID, PG_GETARG_DATUM(1), false}, ARG_OID(GetUserId()),
+							ARG_INT8(table->id), {TEXTOID, PG_GETARG_DATUM(1), false},
+							ARG_OID(GetUserId()),
 							ARG_BOOL(object_ownercheck(RelationRelationId, table->root, GetUserId())));
 	SPI_finish();
 	PG_RETURN_BOOL(ended > 0);

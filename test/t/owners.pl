@@ -94,7 +94,8 @@ $idle->query_safe(<<~"SQL");
 	SELECT relata.checkpoint();
 	SELECT relata.apply('taken', 'INSERT INTO decoy VALUES (1, 2)'), relata.unwatch('decoy');
 	SQL
-is(sql(q{SELECT relata.forget('item', '{"id": 2}', 'request 1') IS NOT NULL}), 't', 'an open transaction holds up no erasure');
+is(sql(q{SELECT relata.forget('item', '{"id": 2}', 'request 1') IS NOT NULL}),
+	't', 'an open transaction holds up no erasure');
 is(sql(qq{SELECT relata.run_task('ledger') \\gset\nSELECT pending_commits FROM relata.ledger_status()}),
 	0, 'nor the ledger');
 $idle->query_safe('LOCK decoy');
