@@ -54,6 +54,8 @@ check_subcommand(const RelataTable *table, const AlterTableCmd *command)
 {
 	if (command->subtype == AT_DropColumn || command->subtype == AT_AlterColumnType)
 		refuse_own_column(table, command->name);
+	else if (compat_is_set_expression(command->subtype) && relata_column_by_name(command->name) != RELATA_COLUMN_COUNT)
+		refuse(table, psprintf("change the expression of column \"%s\" of", command->name), "Update the columns that it is computed from, or drop its expression and update it.");
 	else if (command->subtype == AT_AddColumn)
 		relata_validate_column_name(castNode(ColumnDef, command->def)->colname);
 	else if (command->subtype == AT_SetUnLogged)
@@ -106,8 +108,8 @@ alter_relata_table(RelataUtility *utility, const AlterTableStmt *stmt, Oid relid
 		drops_constraint |= command->subtype == AT_DropConstraint;
 		adds_key |= is_new_key(command);
 
-		/* Keys that differed may be equal in the new type. */
-		if (command->subtype == AT_AlterColumnType)
+		/* Keys that differed may be equal in the new type, or by the new expression. */
+		if (command->subtype == AT_AlterColumnType || compat_is_set_expression(command->subtype))
 			valid_keys = NIL;
 	}
 

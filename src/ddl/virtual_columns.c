@@ -160,7 +160,10 @@ relata_alter_virtual_columns(RelataUtility *utility, Oid relid)
 	return commands;
 }
 
-/* The names of the virtual columns of a table, on which the caller has a lock. */
+/*
+ * The names of the virtual columns of a table, on which the caller has a lock.  A period is left
+ * out: whatever its definition says, each version has one.
+ */
 List *
 relata_virtual_columns(Oid relid)
 {
@@ -171,7 +174,8 @@ relata_virtual_columns(Oid relid)
 	{
 		Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(rel), i);
 
-		if (!attr->attisdropped && attr->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)
+		if (!attr->attisdropped && attr->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL &&
+			relata_column_by_name(NameStr(attr->attname)) == RELATA_COLUMN_COUNT)
 			names = lappend(names, pstrdup(NameStr(attr->attname)));
 	}
 	table_close(rel, NoLock);

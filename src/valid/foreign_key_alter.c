@@ -21,7 +21,7 @@
 #include "compat.h"
 #include "valid/foreign_key.h"
 
-/* A trigger that is down while its column is retyped. */
+/* A trigger that is down while its column is retyped or gets a new expression. */
 typedef struct Lifted
 {
 	const Trigger *trigger;
@@ -29,6 +29,23 @@ typedef struct Lifted
 } Lifted;
 
 static ProcessUtility_hook_type next_utility;
+
+static bool
+rewrites_column(const AlterTableCmd *command)
+{
+	return command->subtype == AT_AlterColumnType || compat_is_set_expression(command->subtype);
+}
+
+static bool
+rewrites_any_column(const AlterTableStmt *stmt)
+{
+	ListCell *cell;
+
+	foreach(cell, stmt->cmds)
+		if (rewrites_column(lfirst(cell)))
+			return true;
+	return false;
+}
 
 static bool
 retypes(const AlterTableStmt *stmt, List *columns)
@@ -40,7 +57,7 @@ retypes(const AlterTableStmt *stmt, List *columns)
 	{
 		const AlterTableCmd *command = lfirst(cell);
 
-		foreach(column, command->subtype == AT_AlterColumnType ? columns : NIL)
+		foreach(column, rewrites_column(command) ? columns : NIL)
 			if (strcmp(command->name, lfirst(column)) == 0)
 				return true;
 	}
@@ -137,7 +154,7 @@ process_utility(PlannedStmt *plan, const char *text, bool read_only_tree, Proces
 				ParamListInfo parameters, QueryEnvironment *environment, DestReceiver *destination, QueryCompletion *completion)
 {
 	const AlterTableStmt *stmt = IsA(plan->utilityStmt, AlterTableStmt) ? (const AlterTableStmt *) plan->utilityStmt : NULL;
-	bool retyping = stmt != NULL && has_subcommand(stmt, AT_AlterColumnType);
+	bool retyping = stmt != NULL && rewrites_any_column(stmt);
 	Oid relid = InvalidOid;
 	List *triggers = NIL;
 	List *lifted = NIL;
@@ -145,6 +162,10 @@ process_utility(PlannedStmt *plan, const char *text, bool read_only_tree, Proces
 	if (stmt != NULL && (retyping || has_subcommand(stmt, AT_DropColumn)) && relata_extension() != NULL && !XactReadOnly && !IsInParallelMode())
 	{
 		relid = RangeVarGetRelid(stmt->relation, NoLock, true);
+
+		/* A partition can have an expression of its own. */
+		if (relata_table(relid) != NULL)
+			relid = relata_table(relid)->root;
 		triggers = triggers_of(relid);
 		lifted = retyping ? lift_triggers(stmt, relid, triggers) : NIL;
 	}
