@@ -20,6 +20,7 @@
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/hsearch.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
@@ -182,13 +183,17 @@ rebuild(Oid relid)
 	bool ours;
 	bool found;
 
-	/* Reading the catalogs can take in news of a change to what was read. */
+	/*
+	 * Reading the catalogs can take in news of a change to what was read.  Under
+	 * debug_discard_caches every reading does, so there the first must serve.
+	 */
 	do
 	{
+		CHECK_FOR_INTERRUPTS();
 		seen = relata_invalidation_count();
 		keys = NIL;
 		ours = describe(relid, &table, &keys);
-	} while (seen != relata_invalidation_count());
+	} while (seen != relata_invalidation_count() && debug_discard_caches == 0);
 
 	if (keys != NIL)
 		key_array = MemoryContextAlloc(CacheMemoryContext, sizeof(RelataKey) * list_length(keys));
