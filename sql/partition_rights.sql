@@ -66,6 +66,7 @@ DROP TABLE visit_early;
 RESET DateStyle;
 DELETE FROM visit;
 SELECT shown('visit_rest');
-SELECT action, table_name, detail FROM relata.audit(object_type => 'visit') WHERE action LIKE '%bounds';
+SELECT kind, detail FROM relata.event_log WHERE table_name = 'public.visit_early';
+SELECT action, detail FROM relata.audit(object_type => 'visit') WHERE action <> 'write';
 DROP OWNED BY regress_share_guest;
 DROP ROLE regress_share_guest;

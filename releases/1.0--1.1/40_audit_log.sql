@@ -15,6 +15,7 @@ WITH known AS (
     HAVING sum(c.inserted + c.updated + c.closed) > 0
     UNION ALL
     SELECT stamp, seq, kind, table_id, table_name, role, NULL, NULL, NULL, detail FROM relata.event_log
+    WHERE kind NOT IN ('add bounds', 'drop bounds')
 ), entries AS (
     SELECT c.stamp AS at, c.seq, c.action, c.table_id, c.table_name, coalesce(c.role, r.role) AS role, r.login, r.purpose,
         r.reason, r.source, c.inserted, c.updated, c.deleted, c.detail

@@ -215,8 +215,10 @@ static Node *
 share_of_history(const RelataReading *reading, Relation partition, Oid reader)
 {
 	Var *was_live = makeVar(1, RELATA_WAS_LIVE_COLUMN(reading), BOOLOID, -1, InvalidOid, 0);
+	List *bounds = RelationGetPartitionQual(partition);
+	List *share = relata_partition_share(partition, (Expr *) was_live, reader);
 
-	return (Node *) make_ands_explicit(list_concat(RelationGetPartitionQual(partition), relata_partition_share(partition, (Expr *) was_live, reader)));
+	return (Node *) make_ands_explicit(list_concat(bounds, share));
 }
 
 /* "conditions" are on the live branch's columns, and are tested before any of the query's. */

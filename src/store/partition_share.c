@@ -207,6 +207,9 @@ may_read_root(const Share *share, Oid reader)
  * The conditions, beyond its bounds, that a version of history must meet to have been in a
  * partition.  They are on the partition's columns, as range table entry 1, and on "was_live".
  * "reader" is the role whose rights the query uses, or InvalidOid for the current one.
+ *
+ * The caller reads the bounds first.  Those of a default partition can widen at any time, and the
+ * events must then be no older than they are.
  */
 List *
 relata_partition_share(Relation partition, Expr *was_live, Oid reader)

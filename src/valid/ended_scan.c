@@ -93,12 +93,13 @@ conditions_for_leaf(const EndedState *state)
 	const List *private = ((const CustomScan *) state->custom.ss.ps.plan)->custom_private;
 	Relation leaf = state->custom.ss.ss_currentRelation;
 	Relation named = table_open(llast_oid(private), NoLock);
+	List *bounds = RelationGetPartitionQual(leaf);
 	List *share = NIL;
 
 	if (named->rd_rel->relispartition)
 		share = map_partition_varattnos(relata_partition_share(named, (Expr *) makeBoolConst(false, false), InvalidOid), 1, leaf, named);
 	table_close(named, NoLock);
-	return list_concat(RelationGetPartitionQual(leaf), share);
+	return list_concat(bounds, share);
 }
 
 static TupleTableSlot *
