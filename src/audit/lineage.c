@@ -132,7 +132,9 @@ relata_lineage_entries(PG_FUNCTION_ARGS)
 	for (int64 depth = 0; ref.row_id != 0 && !same_ref(ref, landmark); depth++)
 	{
 		RelataVersion found;
-		const RelataVersion *version = find_version(open_source(&sources, ref.table_id), ref, &endings, &found) ? &found : NULL;
+		const RelataVersion *version =
+			find_version(open_source(&sources, ref.table_id), ref, &endings, &found) ? &found :
+																					   NULL;
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 
 		CHECK_FOR_INTERRUPTS();

@@ -119,12 +119,17 @@ trace_table(RelataTrace *trace, int rti, const Bitmapset *outer_joins)
 		columns[i] = column(rti, table->attnums[i], relata_columns[i].type, outer_joins);
 	reader = compat_rte_rights(query, rte)->checkAsUser;
 	asker = trace->in_view ? trace->asker : reader;
-	arguments = list_make4(makeNullConst(INTERNALOID, -1, InvalidOid), number(OIDOID, ObjectIdGetDatum(rte->relid)),
-						   number(OIDOID, ObjectIdGetDatum(asker)), number(OIDOID, ObjectIdGetDatum(reader)));
+	arguments = list_make4(
+		makeNullConst(INTERNALOID, -1, InvalidOid), number(OIDOID, ObjectIdGetDatum(rte->relid)),
+		number(OIDOID, ObjectIdGetDatum(asker)), number(OIDOID, ObjectIdGetDatum(reader)));
 	if (trace->kind == RELATA_TRACE_ORIGIN)
-		return call("copy_origin", list_concat(arguments, list_make2(columns[RELATA_ROW_ID], columns[RELATA_SYSTEM_FROM])));
-	return call("trail", list_concat(arguments, list_make5(number(INT4OID, Int32GetDatum(++trace->mentions)),
-														   columns[RELATA_SYSTEM_FROM], columns[RELATA_SYSTEM_TO], columns[RELATA_ROW_ID], columns[RELATA_TAG])));
+		return call("copy_origin", list_concat(arguments, list_make2(columns[RELATA_ROW_ID],
+																	 columns[RELATA_SYSTEM_FROM])));
+	return call(
+		"trail",
+		list_concat(arguments, list_make5(number(INT4OID, Int32GetDatum(++trace->mentions)),
+										  columns[RELATA_SYSTEM_FROM], columns[RELATA_SYSTEM_TO],
+										  columns[RELATA_ROW_ID], columns[RELATA_TAG])));
 }
 
 static AttrNumber

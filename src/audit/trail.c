@@ -201,7 +201,8 @@ relata_copy_origin(PG_FUNCTION_ARGS)
 	}
 	if (*table_id == 0 || PG_ARGISNULL(4))
 		PG_RETURN_NULL();
-	return relata_tag_derivation((RelataRef){*table_id, PG_GETARG_INT64(4), PG_GETARG_TIMESTAMPTZ(5)});
+	return relata_tag_derivation(
+		(RelataRef){*table_id, PG_GETARG_INT64(4), PG_GETARG_TIMESTAMPTZ(5)});
 }
 
 /* The trail of one version, or NULL where an outer join found none. */

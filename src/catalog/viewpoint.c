@@ -344,7 +344,8 @@ relata_viewpoint_enter_definer(Oid function, RelataCallerSettings *caller)
 		bool is_own =
 			latest != NULL && latest->state == GUC_SAVE && has_set_clause(function, names[axis]);
 
-		caller->present[axis] = *(is_own ? (const RelataTimeSetting *) latest->prior.extra : settings[axis]);
+		caller->present[axis] =
+			*(is_own ? (const RelataTimeSetting *) latest->prior.extra : settings[axis]);
 		caller->lasting[axis] = *lasting_setting(axis);
 		if (!current.first_rules)
 			current.first_serial[axis] = is_own ? settings[axis]->serial : last_serial + 1;

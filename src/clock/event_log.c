@@ -40,7 +40,9 @@ static List *events = NIL;
 static bool
 is_logged_by_publisher(const char *kind)
 {
-	static const char *const repeated[] = {"alter", "rename", "configure", "attach", "detach", "drop", "release", "grant", "revoke", "policy", "add bounds", "drop bounds"};
+	static const char *const repeated[] = {"alter", "rename", "configure", "attach",
+										   "detach", "drop", "release", "grant",
+										   "revoke", "policy", "add bounds", "drop bounds"};
 
 	for (size_t i = 0; i < lengthof(repeated); i++)
 		if (strcmp(kind, repeated[i]) == 0)
@@ -100,7 +102,9 @@ logged_event(TimestampTz stamp, int seq, const Datum *values, const bool *nulls)
 {
 	RelataLoggedEvent *event = palloc(sizeof(RelataLoggedEvent));
 
-	*event = (RelataLoggedEvent){stamp, seq, TextDatumGetCString(values[EVENT_KIND]), nulls[EVENT_DETAIL] ? NULL : TextDatumGetCString(values[EVENT_DETAIL])};
+	*event =
+		(RelataLoggedEvent){stamp, seq, TextDatumGetCString(values[EVENT_KIND]),
+							nulls[EVENT_DETAIL] ? NULL : TextDatumGetCString(values[EVENT_DETAIL])};
 	return event;
 }
 
@@ -128,7 +132,8 @@ relata_events_of(uint64 table_id)
 	HeapTuple tuple;
 	ListCell *cell;
 
-	ScanKeyInit(&key, EVENT_TABLE_ID + 1, BTEqualStrategyNumber, F_INT8EQ, UInt64GetDatum(table_id));
+	ScanKeyInit(&key, EVENT_TABLE_ID + 1, BTEqualStrategyNumber, F_INT8EQ,
+				UInt64GetDatum(table_id));
 	scan = systable_beginscan(log, index, OidIsValid(index), SnapshotSelf, 1, &key);
 	while ((tuple = systable_getnext(scan)) != NULL)
 	{
@@ -137,7 +142,8 @@ relata_events_of(uint64 table_id)
 
 		CHECK_FOR_INTERRUPTS();
 		heap_deform_tuple(tuple, RelationGetDescr(log), values, nulls);
-		found = lappend(found, logged_event(DatumGetTimestampTz(values[EVENT_STAMP]), DatumGetInt32(values[EVENT_SEQ]), values, nulls));
+		found = lappend(found, logged_event(DatumGetTimestampTz(values[EVENT_STAMP]),
+											DatumGetInt32(values[EVENT_SEQ]), values, nulls));
 	}
 	systable_endscan(scan);
 	table_close(log, AccessShareLock);
@@ -147,7 +153,8 @@ relata_events_of(uint64 table_id)
 		const Event *event = lfirst(cell);
 
 		if (DatumGetUInt64(event->values[EVENT_TABLE_ID]) == table_id)
-			found = lappend(found, logged_event(RELATA_PROVISIONAL, foreach_current_index(cell) + 1, event->values, event->nulls));
+			found = lappend(found, logged_event(RELATA_PROVISIONAL, foreach_current_index(cell) + 1,
+												event->values, event->nulls));
 	}
 	return found;
 }

@@ -42,7 +42,8 @@ typedef struct Watched
 char *
 relata_ddl_detail(const RelataUtility *utility)
 {
-	RelataStatementText text = {utility->text, utility->plan->stmt_location, utility->plan->stmt_len};
+	RelataStatementText text = {utility->text, utility->plan->stmt_location,
+								utility->plan->stmt_len};
 
 	return relata_text_without_literals(text, (int) (MaxAllocSize / 2), true);
 }
@@ -84,7 +85,8 @@ append_policy_roles(StringInfo out, Oid relid)
 	while ((tuple = systable_getnext(scan)) != NULL)
 	{
 		bool isnull;
-		Datum roles = heap_getattr(tuple, Anum_pg_policy_polroles, RelationGetDescr(catalog), &isnull);
+		Datum roles =
+			heap_getattr(tuple, Anum_pg_policy_polroles, RelationGetDescr(catalog), &isnull);
 
 		append_array(out, roles, isnull);
 	}
@@ -107,7 +109,8 @@ rights_of(Oid relid)
 	memcpy(&form, GETSTRUCT(tuple), CLASS_TUPLE_SIZE);
 	acl = SysCacheGetAttr(RELOID, tuple, Anum_pg_class_relacl, &isnull);
 	appendStringInfo(out, "%u", form.relowner);
-	append_array(out, isnull ? PointerGetDatum(acldefault(OBJECT_TABLE, form.relowner)) : acl, false);
+	append_array(out, isnull ? PointerGetDatum(acldefault(OBJECT_TABLE, form.relowner)) : acl,
+				 false);
 	ReleaseSysCache(tuple);
 	for (AttrNumber attnum = 1; attnum <= form.relnatts; attnum++)
 	{

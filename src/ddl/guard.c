@@ -133,7 +133,8 @@ on_access(ObjectAccessType access, Oid catalog, Oid object, int column, void *ar
 	if (access == OAT_DROP && catalog == NamespaceRelationId && relata_extension() != NULL)
 		relata_grants_follow_schema(get_namespace_name(object), NULL);
 
-	if (access == OAT_DROP && catalog == PolicyRelationId && OidIsValid(relata_extension_relid("loading_pkey")))
+	if (access == OAT_DROP && catalog == PolicyRelationId &&
+		OidIsValid(relata_extension_relid("loading_pkey")))
 		relata_audit_policy_drop(object);
 
 	/* DROP EXTENSION may already have taken the tables that a lookup reads. */

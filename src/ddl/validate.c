@@ -109,7 +109,9 @@ validate_key(const RelataTable *table, const RelataKey *key, bool live_only)
 		ereport(ERROR,
 				(errcode(ERRCODE_EXCLUSION_VIOLATION),
 				 errmsg("could not create timeline key \"%s\"", NameStr(key->name)),
-				 relata_may_read_whole(table->root, GetUserId()) ? errdetail("Key (%s)=%s.", list, fault) : 0,
+				 relata_may_read_whole(table->root, GetUserId()) ?
+					 errdetail("Key (%s)=%s.", list, fault) :
+					 0,
 				 errhint("Shorten the periods that overlap. Rows that were deleted count too.")));
 }
 

@@ -118,6 +118,10 @@ relata_set_encoding(PG_FUNCTION_ARGS)
 	relata_column_map_write(table.history, map);
 	CacheInvalidateRelcacheByRelid(table.history);
 	relata_revision_note(relid);
-	relata_event(table.id, relid, "alter", psprintf("column %s has encoding %s and collation descriptor %s", quote_identifier(name), column->encoding != NULL ? column->encoding : "auto", column->collation != NULL ? column->collation : "none"));
+	relata_event(table.id, relid, "alter",
+				 psprintf("column %s has encoding %s and collation descriptor %s",
+						  quote_identifier(name),
+						  column->encoding != NULL ? column->encoding : "auto",
+						  column->collation != NULL ? column->collation : "none"));
 	PG_RETURN_VOID();
 }

@@ -127,7 +127,8 @@ emit_change(Tail *tail, const Change *change)
 	{
 		/* The delete wrote the successor, whose provenance a policy hides along with it. */
 		if (change->successor == NULL || change->successor->seen)
-			row.provenance = relata_feed_provenance(feed, row.stamp, change->before->ended_by, tail->commit.records);
+			row.provenance = relata_feed_provenance(feed, row.stamp, change->before->ended_by,
+													tail->commit.records);
 		row.has_successor = change->successor != NULL && change->successor->seen && feed->sees_own[RELATA_VALID_TO];
 		row.valid_to = row.has_successor ? change->successor->valid_to : DT_NOEND;
 	}

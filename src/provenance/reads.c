@@ -103,9 +103,14 @@ write_read(uint64 table_id, Oid relid, const char *purpose)
 	const char *texts[READ_COLUMNS] = {
 		[READ_TABLE_NAME] = relata_qualified_name(relid),
 		[READ_ROLE] = GetUserNameFromId(GetOuterUserId(), false),
-		[READ_LOGIN] = GetSessionUserId() != GetOuterUserId() ? GetUserNameFromId(GetSessionUserId(), false) : NULL,
+		[READ_LOGIN] = GetSessionUserId() != GetOuterUserId() ?
+						   GetUserNameFromId(GetSessionUserId(), false) :
+						   NULL,
 		[READ_PURPOSE] = purpose,
-		[READ_STATEMENT] = relata_reading_statement.source ? relata_text_without_literals(relata_reading_statement, STATEMENT_BYTES, false) : NULL,
+		[READ_STATEMENT] =
+			relata_reading_statement.source ?
+				relata_text_without_literals(relata_reading_statement, STATEMENT_BYTES, false) :
+				NULL,
 	};
 	Datum values[READ_COLUMNS] = {[READ_AT] = TimestampTzGetDatum(GetCurrentTimestamp()), [READ_TABLE_ID] = UInt64GetDatum(table_id)};
 	bool nulls[READ_COLUMNS] = {0};

@@ -182,7 +182,8 @@ relata_text_without_literals(RelataStatementText statement, int limit, bool keep
 			break;
 		if (token.start > previous && out.len > 0)
 			appendStringInfoChar(&out, ' ');
-		if (token.kind == TOKEN_STRING || token.kind == TOKEN_NUMBER || (!keep_booleans && (is_word(&token, "true") || is_word(&token, "false"))))
+		if (token.kind == TOKEN_STRING || token.kind == TOKEN_NUMBER ||
+			(!keep_booleans && (is_word(&token, "true") || is_word(&token, "false"))))
 			appendStringInfoChar(&out, '?');
 		else
 			appendBinaryStringInfo(&out, token.start, (int) (token.end - token.start));

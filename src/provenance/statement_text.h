@@ -15,6 +15,7 @@ typedef struct RelataStatementText
 } RelataStatementText;
 
 extern char *relata_text_purpose(RelataStatementText statement);
-extern char *relata_text_without_literals(RelataStatementText statement, int limit, bool keep_booleans);
+extern char *relata_text_without_literals(RelataStatementText statement, int limit,
+										  bool keep_booleans);
 
 #endif

@@ -567,7 +567,8 @@ begin_call(const FmgrInfo *function)
 	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
 	Running *call = palloc(sizeof(Running));
 
-	*call = (Running){relata_viewpoint_save(), {passed[0], passed[1]}, .is_definer = form.prosecdef};
+	*call =
+		(Running){relata_viewpoint_save(), {passed[0], passed[1]}, .is_definer = form.prosecdef};
 	running = lappend(running, call);
 	MemoryContextSwitchTo(caller);
 

@@ -350,7 +350,9 @@ relata_versions_expand(Query *query, const RelataReading *reading)
 	ListCell *cell;
 
 	if (rel->rd_rel->relispartition)
-		conditions = lcons(share_of_history(reading, rel, compat_rte_rights(live, live_entry)->checkAsUser), conditions);
+		conditions =
+			lcons(share_of_history(reading, rel, compat_rte_rights(live, live_entry)->checkAsUser),
+				  conditions);
 	foreach(cell, live->targetList)
 	{
 		TargetEntry *entry = lfirst(cell);
@@ -366,12 +368,14 @@ relata_versions_expand(Query *query, const RelataReading *reading)
 	operation->all = true;
 	operation->larg = add_branch(all, live, names);
 	if (!reading->table.is_history)
-		operation->rarg = add_branch(all, history_branch(live_entry, conditions, reading, rel), names);
+		operation->rarg =
+			add_branch(all, history_branch(live_entry, conditions, reading, rel), names);
 	if (reading->with_segments)
 	{
 		if (operation->rarg != NULL)
 			operation->larg = (Node *) copyObject(operation);
-		operation->rarg = add_branch(all, segments_branch(live_entry, conditions, reading, rel), names);
+		operation->rarg =
+			add_branch(all, segments_branch(live_entry, conditions, reading, rel), names);
 	}
 	all->setOperations = (Node *) operation;
 	if (reading->rechecked)

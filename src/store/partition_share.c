@@ -189,10 +189,10 @@ is_beside_default(const Share *share, const List *path)
 static Expr *
 may_read_root(const Share *share, Oid reader)
 {
-	List *arguments = list_make2(makeConst(OIDOID, -1, InvalidOid, sizeof(Oid),
-										   ObjectIdGetDatum(linitial_oid(share->lineage)), false, true),
-								 makeConst(TEXTOID, -1, InvalidOid, -1, CStringGetTextDatum("SELECT"),
-										   false, false));
+	List *arguments = list_make2(
+		makeConst(OIDOID, -1, InvalidOid, sizeof(Oid),
+				  ObjectIdGetDatum(linitial_oid(share->lineage)), false, true),
+		makeConst(TEXTOID, -1, InvalidOid, -1, CStringGetTextDatum("SELECT"), false, false));
 
 	if (OidIsValid(reader))
 		arguments = lcons(
@@ -243,9 +243,9 @@ relata_partition_share(Relation partition, Expr *was_live, Oid reader)
 			break;
 		}
 		if (dropped && is_beside_default(&share, path))
-			conditions = lappend(conditions,
-								 make_orclause(list_make2(outlasts(&share, event->stamp),
-														  make_notclause(fits_sibling(&share, path)))));
+			conditions = lappend(
+				conditions, make_orclause(list_make2(outlasts(&share, event->stamp),
+													 make_notclause(fits_sibling(&share, path)))));
 	}
 	AtEOXact_GUC(true, guc_level);
 	return conditions;

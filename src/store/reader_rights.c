@@ -70,11 +70,13 @@ relata_row_query_plan(Oid relid)
 {
 	RelataRowQuery *row_query = palloc(sizeof(RelataRowQuery));
 	Oid types[] = {INT8OID, TIMESTAMPTZOID};
-	const char *text = psprintf("SELECT FROM %s t WHERE t._row_id OPERATOR(pg_catalog.=) $1"
-								" AND relata.all_versions(t.*) AND t.system_from OPERATOR(pg_catalog.<=) $2"
-								" AND t.system_to OPERATOR(pg_catalog.>) $2 LIMIT 1",
-								relata_qualified_name(relid));
-	Query *query = linitial(pg_analyze_and_rewrite_fixedparams(linitial(pg_parse_query(text)), text, types, lengthof(types), NULL));
+	const char *text =
+		psprintf("SELECT FROM %s t WHERE t._row_id OPERATOR(pg_catalog.=) $1"
+				 " AND relata.all_versions(t.*) AND t.system_from OPERATOR(pg_catalog.<=) $2"
+				 " AND t.system_to OPERATOR(pg_catalog.>) $2 LIMIT 1",
+				 relata_qualified_name(relid));
+	Query *query = linitial(pg_analyze_and_rewrite_fixedparams(linitial(pg_parse_query(text)), text,
+															   types, lengthof(types), NULL));
 
 	compat_rte_rights(query, linitial(query->rtable))->selectedCols = NULL;
 	*row_query = (RelataRowQuery){text, pg_plan_query(query, text, 0, NULL)};
@@ -164,17 +166,21 @@ relata_reader_sees_all_rows(const RelataReader *reader)
 
 /* Does the user find the version of this row that was known at this time? */
 bool
-relata_row_query_finds(const RelataRowQuery *row_query, int64 row_id, TimestampTz time, Snapshot snapshot)
+relata_row_query_finds(const RelataRowQuery *row_query, int64 row_id, TimestampTz time,
+					   Snapshot snapshot)
 {
 	ParamListInfo parameters = makeParamList(2);
 	QueryDesc *query;
 	bool found;
 
-	parameters->params[0] = (ParamExternData){Int64GetDatum(row_id), false, PARAM_FLAG_CONST, INT8OID};
-	parameters->params[1] = (ParamExternData){TimestampTzGetDatum(time), false, PARAM_FLAG_CONST, TIMESTAMPTZOID};
+	parameters->params[0] =
+		(ParamExternData){Int64GetDatum(row_id), false, PARAM_FLAG_CONST, INT8OID};
+	parameters->params[1] =
+		(ParamExternData){TimestampTzGetDatum(time), false, PARAM_FLAG_CONST, TIMESTAMPTZOID};
 
 	PushActiveSnapshot(snapshot);
-	query = CreateQueryDesc(row_query->plan, row_query->text, GetActiveSnapshot(), InvalidSnapshot, None_Receiver, parameters, NULL, 0);
+	query = CreateQueryDesc(row_query->plan, row_query->text, GetActiveSnapshot(), InvalidSnapshot,
+							None_Receiver, parameters, NULL, 0);
 
 	RELATA_READ_AS(RELATA_READ_PRESENT, run_probe(query));
 	found = query->estate->es_processed > 0;
@@ -194,7 +200,8 @@ relata_reader_sees_row(RelataReader *reader)
 	if (reader->all_rows)
 		return true;
 	version = relata_version_scan_current(reader->scan);
-	return relata_row_query_finds(reader->probe, version->row_id, version->system_from, relata_version_scan_snapshot(reader->scan));
+	return relata_row_query_finds(reader->probe, version->row_id, version->system_from,
+								  relata_version_scan_snapshot(reader->scan));
 }
 
 void

@@ -12,7 +12,8 @@ typedef struct RelataReader RelataReader;
 typedef struct RelataRowQuery RelataRowQuery;
 
 extern RelataRowQuery *relata_row_query_plan(Oid relid);
-extern bool relata_row_query_finds(const RelataRowQuery *row_query, int64 row_id, TimestampTz time, Snapshot snapshot);
+extern bool relata_row_query_finds(const RelataRowQuery *row_query, int64 row_id, TimestampTz time,
+								   Snapshot snapshot);
 
 extern bool relata_reader_is_admitted(const RelataStoredTable *table);
 extern RelataReader *relata_reader_begin(const RelataStoredTable *table, RelataVersionScan *scan);

@@ -158,7 +158,10 @@ period_text(const RelataVersion *version)
 	return psprintf("[%s, %s)", from, timestamptz_to_str(version->valid_to));
 }
 
-/* The other row may be in any partition, or in history, so it is the root that counts. */
+/*
+ * The other row may be in any partition, or in history, so it is the root that counts.  A foreign
+ * key's cascade runs as the owner, who is not the one to be told.
+ */
 static bool
 may_see_periods(const RelataTable *table)
 {
@@ -166,7 +169,7 @@ may_see_periods(const RelataTable *table)
 
 	return relata_may_read_column(root->relid, root->attnums[RELATA_VALID_FROM], GetUserId()) &&
 		   relata_may_read_column(root->relid, root->attnums[RELATA_VALID_TO], GetUserId()) &&
-		   !relata_policies_apply(root->relid, GetUserId());
+		   !relata_policies_apply(root->relid, GetUserId()) && !InNoForceRLSOperation();
 }
 
 static void
@@ -181,7 +184,10 @@ report_overlap(RelationCheck *check, const KeyCheck *key, const RelataVersion *v
 	FormIndexDatum(BuildIndexInfo(index), check->slot, NULL, values, nulls);
 	description = BuildIndexValueDescription(index, values, nulls);
 	if (description != NULL && may_see_periods(&check->table))
-		description = psprintf("%s is valid in %s, which overlaps %s of %s", description, period_text(version), period_text(other), other->tag.flags & RELATA_TAG_ENDED ? "a deleted row" : "another row");
+		description =
+			psprintf("%s is valid in %s, which overlaps %s of %s", description,
+					 period_text(version), period_text(other),
+					 other->tag.flags & RELATA_TAG_ENDED ? "a deleted row" : "another row");
 	else if (description != NULL)
 		description = psprintf("%s overlaps another row", description);
 	ereport(ERROR,

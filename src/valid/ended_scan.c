@@ -97,7 +97,9 @@ conditions_for_leaf(const EndedState *state)
 	List *share = NIL;
 
 	if (named->rd_rel->relispartition)
-		share = map_partition_varattnos(relata_partition_share(named, (Expr *) makeBoolConst(false, false), InvalidOid), 1, leaf, named);
+		share = map_partition_varattnos(
+			relata_partition_share(named, (Expr *) makeBoolConst(false, false), InvalidOid), 1,
+			leaf, named);
 	table_close(named, NoLock);
 	return list_concat(bounds, share);
 }
@@ -270,7 +272,8 @@ plan_scan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, Lis
 	Access access = choose_index(root, rel, clauses);
 
 	scan->flags = 0;
-	scan->custom_private = lappend_oid(lcons_oid(access.index, access.operators), planner_rt_fetch(root->parse->resultRelation, root)->relid);
+	scan->custom_private = lappend_oid(lcons_oid(access.index, access.operators),
+									   planner_rt_fetch(root->parse->resultRelation, root)->relid);
 	scan->custom_exprs = access.values;
 	outerPlan(scan) = linitial(children);
 	return (Plan *) scan;
