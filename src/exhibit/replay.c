@@ -177,6 +177,7 @@ relata_replay(RelataRun run)
 	if (link->terms == NULL)
 		return (RelataReplay){.status = RELATA_ERASED, .detail = "rows that it used or named have been erased"};
 	run.terms = relata_terms_decode(link->terms);
+	run.result_digest = "";
 	if (takes_kept && link->replayed_seal != NULL)
 		replay = fetch_kept(&run, "rows that it used have been erased, and its result was kept");
 	else
