@@ -106,3 +106,7 @@ DROP ROLE regress_door_owner, regress_door_guest;
 -- Under another name, the extension could neither work nor be dumped.
 ALTER SCHEMA relata RENAME TO elsewhere;
 ALTER SCHEMA relata_history RENAME TO elsewhere;
+
+-- Nor could a table in one of those schemas.
+CREATE TABLE stray (id int) USING relata;
+ALTER TABLE stray SET SCHEMA relata_history;

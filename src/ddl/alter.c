@@ -260,11 +260,17 @@ follow_schema_rename(const char *old_name, const char *new_name)
 	relata_grants_follow_schema(old_name, new_name);
 }
 
+static bool
+is_own_schema(const char *name)
+{
+	return strcmp(name, RELATA_SCHEMA) == 0 || strcmp(name, RELATA_HISTORY_SCHEMA) == 0;
+}
+
 /* The library finds its objects by these names, and a dump has no other way to make them. */
 static void
 refuse_own_schema(const char *name)
 {
-	if (strcmp(name, RELATA_SCHEMA) == 0 || strcmp(name, RELATA_HISTORY_SCHEMA) == 0)
+	if (is_own_schema(name))
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				 errmsg("cannot rename schema \"%s\"", name),
@@ -316,6 +322,8 @@ relata_set_schema(RelataUtility *utility)
 	CommandCounterIncrement();
 	if (table == NULL)
 		return;
+	if (is_own_schema(get_namespace_name(get_rel_namespace(table->relid))))
+		refuse(table, "use one of the extension's schemas for", "A dump could not restore it there.");
 	relata_revision_note(table->relid);
 	relata_event(table->id, table->relid, "rename", psprintf("from %s", before));
 }
