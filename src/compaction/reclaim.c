@@ -24,6 +24,7 @@
 #include "compaction/reclaim.h"
 #include "compat.h"
 #include "segment/relation.h"
+#include "store/owed_vacuum.h"
 
 #define SHORT_HEAP_PAGES 256
 
@@ -75,12 +76,14 @@ process_utility(PlannedStmt *plan, const char *text, bool read_only_tree, Proces
 {
 	bool is_vacuum = IsA(plan->utilityStmt, VacuumStmt) && ((VacuumStmt *) plan->utilityStmt)->is_vacuumcmd;
 	MemoryContext statement = CurrentMemoryContext;
+	List *owed = is_vacuum ? relata_vacuum_begin((VacuumStmt *) plan->utilityStmt) : NIL;
 	ListCell *cell;
 
 	next_utility(plan, text, read_only_tree, context, parameters, environment, destination, completion);
 	if (!is_vacuum || relata_extension() == NULL)
 		return;
 	MemoryContextSwitchTo(statement);
+	relata_vacuum_end(owed);
 	foreach(cell, relata_label_relations())
 	{
 		if (!OidIsValid(relata_segments_relation(lfirst_oid(cell), true)) || !object_ownercheck(RelationRelationId, lfirst_oid(cell), GetUserId()))

@@ -37,6 +37,7 @@
 #include "segment/layout.h"
 #include "segment/remove.h"
 #include "store/holds.h"
+#include "store/kin.h"
 #include "store/removed_rows.h"
 #include "table/commit.h"
 
@@ -67,29 +68,6 @@ typedef struct Round
 
 /* Returns false to stop the scan.  It is called in short-lived memory. */
 typedef bool (*Visitor)(Round *round, RelataVersionScan *scan);
-
-static void
-renew_snapshot(void)
-{
-	CommandCounterIncrement();
-	PopActiveSnapshot();
-	PushActiveSnapshot(GetLatestSnapshot());
-}
-
-/* Rights are checked before the strong lock is asked for. */
-static const RelataStoredTable *
-lock_table(Oid relid)
-{
-	const RelataStoredTable *table = relata_target_table(relid, ACL_SELECT | ACL_DELETE);
-
-	relata_viewpoint_require_present(relid);
-	LockRelationOid(relid, ShareRowExclusiveLock);
-	find_all_inheritors(relid, ShareRowExclusiveLock, NULL);
-	LockRelationOid(table->history, ShareRowExclusiveLock);
-	relata_flush_history();
-	renew_snapshot();
-	return relata_stored_table(table->id, GetActiveSnapshot());
-}
 
 /* Live rows are given new tuples, and a check that is still to come would pass over the old. */
 static void
@@ -248,14 +226,6 @@ redact_version(Round *round, RelataVersionScan *scan)
 	return true;
 }
 
-static void
-add_rows(RelataIdSet *set, const RelataIdSet *more)
-{
-	for (int i = 0; i < more->count; i++)
-		relata_id_set_add(set, more->ranges[i].first, more->ranges[i].last);
-	relata_id_set_normalize(set);
-}
-
 /* Erase what the round has noted, and add that to the receipt. */
 static void
 finish_round(ColumnErasure *erasure, Round *round)
@@ -268,14 +238,14 @@ finish_round(ColumnErasure *erasure, Round *round)
 	relata_id_set_normalize(rows);
 	relata_require_not_held(table->id, rows, relata_target_name(table));
 	erasure->lost->versions += round->lost->versions;
-	add_rows(&erasure->lost->rows, rows);
+	relata_id_set_unite(&erasure->lost->rows, rows);
 
 	caller = MemoryContextSwitchTo(round->context);
-	add_rows(rows, &round->expired);
+	relata_id_set_unite(rows, &round->expired);
 	round->redaction = relata_redaction_begin(table, erasure->columns.ids, erasure->columns.slots);
 	visit_versions(round, redact_version);
 	relata_redaction_end(round->redaction);
-	renew_snapshot();
+	relata_renew_snapshot();
 	relata_holders_clear(round->loss);
 	MemoryContextSwitchTo(caller);
 
@@ -326,17 +296,20 @@ relata_forget_columns(PG_FUNCTION_ARGS)
 	erasure.reason = relata_erasure_reason(PG_ARGISNULL(3) ? NULL : PG_GETARG_TEXT_PP(3));
 	PreventCommandIfReadOnly("relata.forget_columns()");
 	PushActiveSnapshot(GetLatestSnapshot());
-	erasure.table = lock_table(PG_GETARG_OID(0));
+	erasure.table = relata_target_lock(PG_GETARG_OID(0));
 	if (relata_is_mirror(relata_relation(erasure.table->history)))
 		relata_mirror_refuse("erase values");
 	erasure.columns = relata_choose_columns(erasure.table, PG_ARGISNULL(1) ? NULL : PG_GETARG_ARRAYTYPE_P(1));
 	if (erasure.by_key)
+	{
 		erasure.wanted = relata_target_rows(erasure.table, PG_GETARG_JSONB_P(2), NULL);
+		relata_rows_add_kin(erasure.table, &erasure.wanted);
+	}
 	else
 		relata_id_set_add(&erasure.wanted, 1, PG_INT64_MAX);
 	settle_checks(erasure.table);
 	expand_for_defaults(&erasure);
-	renew_snapshot();
+	relata_renew_snapshot();
 
 	erasure.loss = relata_loss_begin(RELATA_LOSS_COLUMNS);
 	erasure.lost = relata_loss_add_table(erasure.loss, erasure.table);

@@ -11,9 +11,9 @@
 #include "utils/snapmgr.h"
 
 #include "clock/event_log.h"
-#include "erasure/receipt.h"
 #include "erasure/target.h"
 #include "store/holds.h"
+#include "store/row_search.h"
 
 #define MAX_NAME_BYTES 200
 
@@ -37,21 +37,22 @@ relata_hold(PG_FUNCTION_ARGS)
 	const char *name = hold_name(fcinfo);
 	const RelataStoredTable *table = relata_target_table(PG_GETARG_OID(1), ACL_SELECT);
 	bool whole = PG_ARGISNULL(2) && PG_ARGISNULL(3);
-	RelataIdSet rows = {0};
+	Jsonb *key = PG_ARGISNULL(2) ? NULL : PG_GETARG_JSONB_P(2);
+	RelataIdSet rows;
 
 	PreventCommandIfReadOnly("relata.hold()");
 	PushActiveSnapshot(GetLatestSnapshot());
 	if (whole)
-		relata_id_set_add(&rows, 1, PG_INT64_MAX);
+		rows = relata_id_set_all();
 	else
-		rows = relata_target_rows(table, PG_ARGISNULL(2) ? NULL : PG_GETARG_JSONB_P(2), PG_ARGISNULL(3) ? NULL : PG_GETARG_ARRAYTYPE_P(3));
+		rows = relata_target_rows(table, key, PG_ARGISNULL(3) ? NULL : PG_GETARG_ARRAYTYPE_P(3));
 	PopActiveSnapshot();
 	if (rows.count == 0)
 		ereport(ERROR,
 				(errcode(ERRCODE_NO_DATA_FOUND),
 				 errmsg("no row of table \"%s\" matches", get_rel_name(PG_GETARG_OID(1))),
-				 errhint("A hold covers rows that exist. With no key, it covers the whole table, new rows too.")));
-	relata_hold_add(table->id, name, &rows);
+				 errhint("A hold begins with rows that exist. With no key, it covers the whole table.")));
+	relata_hold_add(table->id, name, &rows, key != NULL ? relata_key_by_column_ids(table, key) : NULL);
 	relata_event(table->id, PG_GETARG_OID(1), "hold", name);
 	if (whole)
 		PG_RETURN_NULL();

@@ -16,12 +16,13 @@
 
 #include "catalog/extension.h"
 #include "compat.h"
+#include "erasure/free_text.h"
 #include "erasure/holders.h"
-#include "erasure/receipt.h"
 #include "erasure/records.h"
 #include "erasure/statistics.h"
 #include "exhibit/erase.h"
 #include "jobs/erase.h"
+#include "jobs/receipts.h"
 #include "segment/relation.h"
 
 #define ERASURE RELATA_LOSS_ERASURE
@@ -45,24 +46,27 @@ static bool note_versions(RelataLoss *loss);
  * there, so MIRRORED is for what it makes by itself.
  */
 static const Holder holders[] = {
-	{"", ERASURE, note_versions},
+	{"", ERASURE | MIRRORED, note_versions},
 	{"commit_log", ERASURE, relata_records_clear},
 	{"erasure_log", ERASURE, relata_erasure_log_clear},
-	{"job_log, job_pages", ERASURE | TABLE | MIRRORED, relata_jobs_clear},
+	{"read_log", ERASURE, relata_read_log_clear},
+	{"held_rows", ERASURE, relata_hold_names_list},
+	{"job_log, job_pages", ERASURE | TABLE | EXPIRED | MIRRORED, relata_jobs_clear},
 	{"receipt_log", ERASURE | TABLE, relata_operations_clear},
-	{"", ERASURE | MIRRORED, relata_statistics_clear},
+	{"stream_row_log", RELATA_LOSS_ROWS | TABLE, relata_stream_keys_clear},
+	{"", ERASURE | TABLE | EXPIRED | MIRRORED, relata_statistics_clear},
 
 	/* After the records, which a link may have read. */
 	{"exhibit_links, pinned_times", ERASURE | TABLE | EXPIRED, relata_exhibits_clear},
 
-	/* Free text that is not cleared. */
-	{.tables = "event_log, held_rows, object_names, read_log, stream_log, stream_row_log, watch_list"},
+	/* Names that the ledger has sealed, or that others go by.  Every receipt says that these stay. */
+	{.tables = "event_log, object_names, stream_log, watch_list"},
 
 	/* Hashes under a salt that goes with the row. */
 	{.tables = "ledger, ledger_removed"},
 
 	/* Ids, times and counts. */
-	{.tables = "horizons, job_reads, job_stops, loading, removed_rows, reshaping, table_log, watch_progress"},
+	{.tables = "erased_relations, horizons, job_reads, job_stops, loading, removed_rows, reshaping, table_log, watch_progress"},
 
 	/* Definitions, such as PostgreSQL's own catalogs hold. */
 	{.tables = "edge_tables, registered_dependencies, schema_log, staged_alters"},
@@ -92,6 +96,8 @@ note_versions(RelataLoss *loss)
 		relata_loss_needs_vacuum(loss, table->history);
 		relata_loss_needs_vacuum(loss, relata_segments_relation(table->history, true));
 	}
+	foreach(cell, loss->plain_tables)
+		relata_loss_needs_vacuum(loss, ((const RelataPlainLoss *) lfirst(cell))->relid);
 	return false;
 }
 

@@ -9,11 +9,13 @@
 #include "postgres.h"
 
 #include "fmgr.h"
+#include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
 #include "catalog/mirror.h"
 #include "erasure/holders.h"
-#include "store/stored_table.h"
+#include "store/horizon.h"
+#include "store/owed_vacuum.h"
 
 /* The event is logged at commit, so the deletes have all been applied. */
 PG_FUNCTION_INFO_V1(relata_erase_local_copies);
@@ -21,6 +23,7 @@ Datum
 relata_erase_local_copies(PG_FUNCTION_ARGS)
 {
 	uint64 table_id = (uint64) PG_GETARG_INT64(0);
+	const char *kind = PG_NARGS() > 1 ? text_to_cstring(PG_GETARG_TEXT_PP(1)) : "";
 	const RelataStoredTable *table;
 
 	if (!relata_database_is_mirror())
@@ -29,9 +32,13 @@ relata_erase_local_copies(PG_FUNCTION_ARGS)
 	if (table != NULL)
 	{
 		RelataLoss *loss = relata_loss_begin(RELATA_LOSS_MIRRORED);
+		RelataTableLoss *lost = relata_loss_add_table(loss, table);
 
-		relata_loss_add_table(loss, table);
+		if (strcmp(kind, "retention") == 0)
+			lost->latest = relata_horizon(table_id, NULL).system_from;
 		relata_holders_clear(loss);
+		if (strncmp(kind, "forget", strlen("forget")) == 0)
+			relata_vacuum_owe(NULL, loss->to_vacuum);
 	}
 	PG_RETURN_VOID();
 }

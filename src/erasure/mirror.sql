@@ -1,11 +1,11 @@
-CREATE FUNCTION relata.erase_local_copies(table_id bigint) RETURNS void
+CREATE FUNCTION relata.erase_local_copies(table_id bigint, kind text DEFAULT '') RETURNS void
 AS 'MODULE_PATHNAME', 'relata_erase_local_copies' LANGUAGE c STRICT;
 COMMENT ON FUNCTION relata.erase_local_copies IS 'internal: called by a subscription';
 
 CREATE FUNCTION relata.follow_erasure() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    PERFORM relata.erase_local_copies(NEW.table_id);
+    PERFORM relata.erase_local_copies(NEW.table_id, NEW.kind);
     RETURN NULL;
 END
 $$;
@@ -13,5 +13,5 @@ COMMENT ON FUNCTION relata.follow_erasure IS 'internal: called by a subscription
 REVOKE ALL ON FUNCTION relata.erase_local_copies, relata.follow_erasure FROM PUBLIC;
 
 CREATE TRIGGER follow_erasure AFTER INSERT ON relata.event_log
-FOR EACH ROW WHEN (NEW.kind IN ('forget', 'purge')) EXECUTE FUNCTION relata.follow_erasure();
+FOR EACH ROW WHEN (NEW.kind IN ('forget', 'forget_columns', 'purge', 'retention')) EXECUTE FUNCTION relata.follow_erasure();
 ALTER TABLE relata.event_log ENABLE REPLICA TRIGGER follow_erasure;

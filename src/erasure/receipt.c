@@ -10,17 +10,17 @@
 
 #include "access/htup_details.h"
 #include "access/xact.h"
-#include "catalog/indexing.h"
 #include "commands/dbcommands.h"
 #include "miscadmin.h"
+#include "replication/slot.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
-#include "utils/json.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
 #include "catalog/extension.h"
+#include "catalog/role_ref.h"
 #include "catalog/tables.h"
 #include "clock/at_stamp.h"
 #include "clock/durable.h"
@@ -30,6 +30,8 @@
 #include "exhibit/terms.h"
 #include "ledger/signing.h"
 #include "provenance/settings.h"
+#include "store/owed_vacuum.h"
+#include "store/own_rights.h"
 #include "store/own_scan.h"
 
 #define RECEIPT_FORMAT 1
@@ -48,9 +50,11 @@ enum
 	ERASURE_VERSIONS,
 	ERASURE_VACUUM,
 	ERASURE_FINDINGS,
+	ERASURE_OWNER,
 	ERASURE_COLUMNS
 };
 
+/* Every receipt ends with these, whenever it was made.  Add new lines to its findings instead. */
 static const char *const out_of_reach[] = {
 	"dead tuples and index entries in the data files, until the vacuum above has run",
 	"the write-ahead log and its archives",
@@ -58,31 +62,6 @@ static const char *const out_of_reach[] = {
 	"replicas that have not replayed this, and consumers of the change feed or of replication",
 	"exported exhibits and proofs, materialized views, and copies in other tables",
 	"the server's log, and the purposes in the log of reads"};
-
-int64
-relata_id_set_size(const RelataIdSet *set)
-{
-	int64 size = 0;
-
-	for (int i = 0; i < set->count; i++)
-		size += set->ranges[i].last - set->ranges[i].first + 1;
-	return size;
-}
-
-/* Like "3,7-9". */
-char *
-relata_id_set_text(const RelataIdSet *set)
-{
-	StringInfo out = makeStringInfo();
-
-	for (int i = 0; i < set->count; i++)
-	{
-		appendStringInfo(out, "%s" INT64_FORMAT, i > 0 ? "," : "", set->ranges[i].first);
-		if (set->ranges[i].last > set->ranges[i].first)
-			appendStringInfo(out, "-" INT64_FORMAT, set->ranges[i].last);
-	}
-	return out->data;
-}
 
 static char *
 sign_receipt(const Datum *values)
@@ -141,6 +120,65 @@ vacuum_statement(const RelataLoss *loss)
 	return out->data;
 }
 
+/* A physical slot keeps WAL, which has every database's rows. */
+static void
+list_slots(StringInfo out)
+{
+	List *names = NIL;
+	ListCell *cell;
+
+	LWLockAcquire(ReplicationSlotControlLock, LW_SHARED);
+	for (int i = 0; i < max_replication_slots; i++)
+	{
+		const ReplicationSlot *slot = &ReplicationSlotCtl->replication_slots[i];
+
+		if (slot->in_use && (SlotIsPhysical(slot) || slot->data.database == MyDatabaseId))
+			names = lappend(names, pstrdup(NameStr(slot->data.name)));
+	}
+	LWLockRelease(ReplicationSlotControlLock);
+	foreach(cell, names)
+		relata_receipt_line(out, "slot", lfirst(cell), NULL);
+}
+
+/* The lines between the counts and the vacuum. */
+static char *
+findings_of(const RelataLoss *loss)
+{
+	const RelataTableLoss *named = linitial(loss->tables);
+	StringInfo out = makeStringInfo();
+
+	if (named->rows.count > 0)
+		appendStringInfo(out, "row_ids %s\n", relata_id_set_text(&named->rows));
+	appendStringInfoString(out, loss->findings.data);
+	if (relata_loss_is_empty(loss))
+		return out->data;
+	list_slots(out);
+	relata_receipt_line(out, "not_reached",
+						"the names of holds, exhibits, streams, channels, roles, applications and other"
+						" objects, and the definitions of tables",
+						NULL);
+	if (!superuser())
+		relata_receipt_line(out, "not_reached",
+							"free text about tables that this role may not erase from, and in other"
+							" roles' jobs that did not read these tables",
+							NULL);
+	return out->data;
+}
+
+/* What a dry run returns in place of a receipt.  It is not signed. */
+char *
+relata_receipt_preview(RelataLoss *loss)
+{
+	const RelataTableLoss *named = linitial(loss->tables);
+	StringInfo out = makeStringInfo();
+
+	appendStringInfoString(out, "relata dry run: nothing was erased\n");
+	relata_receipt_line(out, "table", relata_target_name(named->table), NULL);
+	appendStringInfo(out, "rows " INT64_FORMAT "\nversions " INT64_FORMAT "\n%s", relata_id_set_size(&named->rows),
+					 named->versions, findings_of(loss));
+	return out->data;
+}
+
 /*
  * Finish an erasure whose holders have been cleared: give each of its tables an event of the
  * given kind, and return the signed receipt, which is stored when the transaction commits.
@@ -150,62 +188,61 @@ char *
 relata_receipt_issue(RelataLoss *loss, const char *reason, const char *event_kind)
 {
 	const RelataTableLoss *named = linitial(loss->tables);
-	const RelataStoredTable *table = named->table;
 	const char *blanked = relata_loss_blank(loss, reason);
+	const char *findings = findings_of(loss);
 	char id[2 * ID_BYTES + 1] = {0};
 	char bytes[ID_BYTES];
 	MemoryContext caller;
 	Datum *values;
+	ListCell *cell;
 
 	relata_random(bytes, sizeof(bytes));
 	hex_encode(bytes, sizeof(bytes), id);
-	relata_loss_needs_vacuum(loss, table->history);
-	relata_event(table->id, OidIsValid(table->relid) ? table->relid : table->history, event_kind,
-				 psprintf("erasure %s: " INT64_FORMAT " versions of " INT64_FORMAT " rows", id,
-						  named->versions, relata_id_set_size(&named->rows)));
+	relata_loss_needs_vacuum(loss, named->table->history);
+	if (!relata_loss_is_empty(loss))
+		relata_vacuum_owe(id, loss->to_vacuum);
+	foreach(cell, loss->tables)
+	{
+		const RelataTableLoss *lost = lfirst(cell);
+
+		relata_event(lost->table->id, relata_stored_table_relid(lost->table), event_kind,
+					 psprintf("erasure %s: " INT64_FORMAT " versions of " INT64_FORMAT " rows", id,
+							  lost->versions, relata_id_set_size(&lost->rows)));
+	}
 
 	caller = MemoryContextSwitchTo(TopTransactionContext);
 	values = palloc(sizeof(Datum) * ERASURE_COLUMNS);
 	values[ERASURE_ID] = CStringGetTextDatum(id);
 	values[ERASURE_FORMAT] = Int16GetDatum(RECEIPT_FORMAT);
 	values[ERASURE_STAMP] = TimestampTzGetDatum(RELATA_PROVISIONAL);
-	values[ERASURE_TABLE_ID] = UInt64GetDatum(table->id);
-	values[ERASURE_TABLE_NAME] = CStringGetTextDatum(relata_target_name(table));
+	values[ERASURE_TABLE_ID] = UInt64GetDatum(named->table->id);
+	values[ERASURE_TABLE_NAME] = CStringGetTextDatum(relata_target_name(named->table));
 	values[ERASURE_ROLE] = CStringGetTextDatum(GetUserNameFromId(GetOuterUserId(), false));
 	values[ERASURE_REASON] = CStringGetTextDatum(blanked);
 	values[ERASURE_ROWS] = Int64GetDatum(relata_id_set_size(&named->rows));
 	values[ERASURE_VERSIONS] = Int64GetDatum(named->versions);
 	values[ERASURE_VACUUM] = CStringGetTextDatum(vacuum_statement(loss));
-	values[ERASURE_FINDINGS] = CStringGetTextDatum(
-		named->versions > 0 ? psprintf("row_ids %s\n%s", relata_id_set_text(&named->rows), loss->findings.data) : loss->findings.data);
+	values[ERASURE_FINDINGS] = CStringGetTextDatum(findings);
+	values[ERASURE_OWNER] = relata_role_ref(GetOuterUserId());
 	MemoryContextSwitchTo(caller);
 	relata_at_stamp(store_receipt, values);
 	return sign_receipt(values);
 }
 
-/* Take mentions out of the reasons for earlier erasures.  This is a holder: see holders.c. */
-bool
-relata_erasure_log_clear(RelataLoss *loss)
+/* As the view relata.erasures decides, or for one who could have made the erasure. */
+static bool
+may_see_receipt(const RelataOwnScan *erasure)
 {
-	RelataOwnScan *scan = relata_own_scan_begin("erasure_log", RowExclusiveLock, NULL, 0, NULL);
-	bool changed = false;
+	Oid relid;
 
-	while (relata_own_scan_next(scan, ForwardScanDirection))
-	{
-		const char *reason = TextDatumGetCString(scan->values[ERASURE_REASON]);
-		const char *blanked = relata_loss_blank(loss, reason);
-
-		if (strcmp(reason, blanked) == 0)
-			continue;
-		scan->values[ERASURE_REASON] = CStringGetTextDatum(blanked);
-		CatalogTupleUpdate(scan->rel, &scan->tuple->t_self, heap_form_tuple(RelationGetDescr(scan->rel), scan->values, scan->nulls));
-		changed = true;
-	}
-	relata_own_scan_end(scan);
-	return changed;
+	if (relata_user_owns(erasure->nulls[ERASURE_OWNER] ? InvalidOid :
+														 DatumGetObjectId(erasure->values[ERASURE_OWNER])) ||
+		relata_may_read_all_of(RelationGetRelid(erasure->rel), GetUserId()))
+		return true;
+	relid = relata_stored_table_locate(DatumGetUInt64(erasure->values[ERASURE_TABLE_ID]));
+	return OidIsValid(relid) && relata_may_erase_from(relid);
 }
 
-/* Knowing an erasure's id, which is random, is the right to its receipt. */
 PG_FUNCTION_INFO_V1(relata_erasure_receipt);
 Datum
 relata_erasure_receipt(PG_FUNCTION_ARGS)
@@ -221,6 +258,11 @@ relata_erasure_receipt(PG_FUNCTION_ARGS)
 				(errcode(ERRCODE_UNDEFINED_OBJECT),
 				 errmsg("no erasure with that id has committed"),
 				 errhint("The view relata.erasures lists them.")));
+	if (!may_see_receipt(scan))
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("permission denied for the receipt of this erasure"),
+				 errhint("Ask the role that made it, or one with SELECT and DELETE on its table.")));
 	relata_wait_for_durable(DatumGetTimestampTz(scan->values[ERASURE_STAMP]));
 	receipt = sign_receipt(scan->values);
 	relata_own_scan_end(scan);

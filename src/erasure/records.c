@@ -4,7 +4,8 @@
  *
  * A record's source, method, reason and purpose are free text, and may be about the
  * person whose rows it served.  It goes if it served no other row.  One that others
- * share, like that of a bulk load, stays for them unless it mentions an erased value.
+ * share, like that of a bulk load, stays for them.  Any record at all goes if it mentions
+ * an erased value, so the whole commit log is read.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -19,6 +20,7 @@
 #include "clock/changes.h"
 #include "clock/commit_log.h"
 #include "erasure/records.h"
+#include "provenance/pending.h"
 #include "provenance/stored.h"
 
 typedef struct Use
@@ -118,21 +120,27 @@ serves_rows(const RelataChanges *changes, Use use)
 	return serves;
 }
 
-/* The RelataChanges of the tables in which versions that remain have this record. */
+/* The RelataChanges of a commit. */
 static List *
-sharers(Use use)
+changes_at(TimestampTz stamp)
 {
-	RelataCommitScan *scan = relata_commit_scan_one(use.stamp, GetActiveSnapshot());
-	List *found = NIL;
+	RelataCommitScan *scan = relata_commit_scan_one(stamp, GetActiveSnapshot());
+	List *changes = NIL;
 	RelataCommit commit;
-	ListCell *cell;
 
 	while (relata_commit_scan_next(scan, ForwardScanDirection, &commit))
-		foreach(cell, relata_changes_decode(commit.changes))
-			if (serves_rows(lfirst(cell), use))
-				found = lappend(found, lfirst(cell));
+		changes = list_concat(changes, relata_changes_decode(commit.changes));
 	relata_commit_scan_end(scan);
-	return found;
+	return changes;
+}
+
+/* NULL if it has none, as when it is erased already. */
+static char *
+free_text_of(const RelataRecord *record)
+{
+	if (!*record->source && !*record->method && !*record->reason && !*record->purpose)
+		return NULL;
+	return psprintf("%s\n%s\n%s\n%s", record->source, record->method, record->reason, record->purpose);
 }
 
 static void
@@ -141,9 +149,8 @@ note_sharer(RelataLoss *loss, uint64 table_id)
 	MemoryContext caller;
 	ListCell *cell;
 
-	foreach(cell, loss->tables)
-		if (((const RelataTableLoss *) lfirst(cell))->table->id == table_id)
-			return;
+	if (relata_loss_of_table(loss, table_id) != NULL)
+		return;
 	foreach(cell, loss->record_sharers)
 		if (*(uint64 *) lfirst(cell) == table_id)
 			return;
@@ -153,23 +160,98 @@ note_sharer(RelataLoss *loss, uint64 table_id)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Returns how many records it erased. */
-static int
-review(RelataLoss *loss, uint64 table_id, Use use)
+/* Did it have free text, and serve only versions that are gone? */
+static bool
+is_orphaned(uint64 table_id, Use use)
 {
 	const RelataRecord *record = relata_record_fetch(table_id, use.stamp, use.number, GetActiveSnapshot());
-	const char *text = record != NULL ? psprintf("%s\n%s\n%s\n%s", record->source, record->method, record->reason, record->purpose) : "";
-	List *tables;
 	ListCell *cell;
 
-	if (text[strspn(text, "\n")] == '\0')
-		return 0;
-	tables = sharers(use);
-	if (tables != NIL && !relata_loss_is_mentioned(loss, text))
-		return 0;
-	foreach(cell, tables)
-		note_sharer(loss, ((RelataChanges *) lfirst(cell))->table_id);
-	return relata_records_erase(use.stamp, list_make1_int((int) use.number));
+	if (record == NULL || free_text_of(record) == NULL)
+		return false;
+	foreach(cell, changes_at(use.stamp))
+		if (serves_rows(lfirst(cell), use))
+			return false;
+	return true;
+}
+
+/* Does a record of a commit mention the loss?  If so, that commit's tables are noted. */
+static bool
+is_mention(RelataLoss *loss, TimestampTz stamp, const RelataRecord *record)
+{
+	const char *text = free_text_of(record);
+	bool concerns = false;
+	List *changes;
+	ListCell *cell;
+
+	if (text == NULL || !relata_loss_is_mentioned(loss, text))
+		return false;
+	changes = changes_at(stamp);
+	if (changes == NIL)
+		return relata_loss_concerns(loss, 0, text);
+	foreach(cell, changes)
+		concerns |= relata_loss_concerns(loss, ((const RelataChanges *) lfirst(cell))->table_id, text);
+	for (int i = 0; concerns && i < list_length(changes); i++)
+		note_sharer(loss, ((const RelataChanges *) list_nth(changes, i))->table_id);
+	return concerns;
+}
+
+/* Erase the committed records that mention the loss, and return how many. */
+static int
+erase_mentions(RelataLoss *loss, MemoryContext scratch)
+{
+	Snapshot snapshot = RegisterSnapshot(GetActiveSnapshot());
+	RelataCommitScan *scan = relata_commit_scan_seen(DT_NOBEGIN, snapshot);
+	RelataCommit commit;
+	int erased = 0;
+
+	while (relata_commit_scan_next(scan, ForwardScanDirection, &commit))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+		List *numbers = NIL;
+		ListCell *cell;
+
+		foreach(cell, relata_records_decode(commit.provenance))
+			if (is_mention(loss, commit.clock.stamp, lfirst(cell)))
+				numbers = lappend_int(numbers, (int) ((const RelataRecord *) lfirst(cell))->number);
+		if (numbers != NIL)
+			erased += relata_records_erase(commit.clock.stamp, numbers);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+	}
+	relata_commit_scan_end(scan);
+	UnregisterSnapshot(snapshot);
+	return erased;
+}
+
+static List *
+add_own(List *own, uint32 number)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+	own = lappend_int(own, (int) number);
+	MemoryContextSwitchTo(caller);
+	return own;
+}
+
+/* Add the numbers of this transaction's records that mention the loss. */
+static List *
+add_own_mentions(List *own, const RelataLoss *loss, MemoryContext scratch)
+{
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	uint32 number = 1;
+	const RelataRecord *record;
+	List *batch;
+
+	while (batch = relata_pending_records_near(number), relata_record_among(batch, number) != NULL)
+	{
+		for (; (record = relata_record_among(batch, number)) != NULL; number++)
+			if (free_text_of(record) != NULL && relata_loss_is_mentioned(loss, free_text_of(record)))
+				own = add_own(own, number);
+		MemoryContextReset(scratch);
+	}
+	MemoryContextSwitchTo(caller);
+	return own;
 }
 
 /* Who else uses this transaction's records is not known yet, so they all go. */
@@ -180,7 +262,7 @@ erase_own(TimestampTz stamp, void *numbers)
 	relata_records_erase(stamp, numbers);
 }
 
-/* Erase the records of a loss's versions.  This is a holder: see holders.c. */
+/* Erase the records that hold traces of a loss.  This is a holder: see holders.c. */
 bool
 relata_records_clear(RelataLoss *loss)
 {
@@ -199,18 +281,20 @@ relata_records_clear(RelataLoss *loss)
 		sort_uses(uses);
 		for (size_t i = 0; i < uses->count; i++)
 		{
-			bool is_own = uses->uses[i].stamp == RELATA_PROVISIONAL;
+			Use use = uses->uses[i];
 
 			CHECK_FOR_INTERRUPTS();
-			MemoryContextSwitchTo(is_own ? TopTransactionContext : scratch);
-			if (is_own)
-				own = lappend_int(own, (int) uses->uses[i].number);
-			else
-				erased += review(loss, uses->table_id, uses->uses[i]);
+			MemoryContextSwitchTo(scratch);
+			if (use.stamp == RELATA_PROVISIONAL)
+				own = add_own(own, use.number);
+			else if (is_orphaned(uses->table_id, use))
+				erased += relata_records_erase(use.stamp, list_make1_int((int) use.number));
 			MemoryContextSwitchTo(caller);
 			MemoryContextReset(scratch);
 		}
 	}
+	erased += erase_mentions(loss, scratch);
+	own = add_own_mentions(own, loss, scratch);
 	MemoryContextDelete(scratch);
 	if (own != NIL)
 	{
@@ -218,6 +302,7 @@ relata_records_clear(RelataLoss *loss)
 		relata_records_erase(RELATA_PROVISIONAL, own);
 		relata_at_stamp(erase_own, own);
 	}
-	appendStringInfo(&loss->findings, "provenance_records %d\n", erased);
+	if (!relata_loss_is_empty(loss))
+		appendStringInfo(&loss->findings, "provenance_records %d\n", erased);
 	return erased > 0 || own != NIL;
 }

@@ -1,14 +1,30 @@
 /*-------------------------------------------------------------------------
  * references.h
- *		Keep an erasure from leaving rows that refer to nothing.
+ *		The foreign keys that refer to a table from which rows are erased.
  *-------------------------------------------------------------------------
  */
 #ifndef RELATA_ERASURE_REFERENCES_H
 #define RELATA_ERASURE_REFERENCES_H
 
-#include "clock/changes.h"
-#include "utils/snapshot.h"
+#include "erasure/row_set.h"
 
-extern void relata_references_check(Oid relid, const RelataIdSet *rows, Snapshot before);
+/* One side of a foreign key. */
+typedef struct RelataKeySide
+{
+	Oid relid;	   /* a table or a partition */
+	List *columns; /* names */
+} RelataKeySide;
+
+/* An ordinary or a temporal foreign key. */
+typedef struct RelataReference
+{
+	RelataKeySide parent;
+	RelataKeySide child;
+	bool temporal;
+	bool by_equality; /* false for one with PERIOD, for instance */
+} RelataReference;
+
+extern List *relata_references_to(Oid relid);
+extern void relata_references_check(const RelataRowSet *removed, Snapshot before);
 
 #endif

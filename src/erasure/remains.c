@@ -1,83 +1,233 @@
 /*-------------------------------------------------------------------------
  * remains.c
- *		The rows that an erasure leaves, though they have to do with the erased ones.
+ *		What an erasure leaves, though it has to do with the erased rows.
  *
  * Whether a copy or an edge must go too is for the user to judge, so the receipt
  * lists them.  Of tables that the caller may not read, it gives only a count.
+ *
+ * Other people's tables must not stop an erasure, nor be held up by it.  So each is locked only
+ * while it is searched, and one that is busy or damaged is named as not searched.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
+#include "catalog/catalog.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "catalog/extension.h"
 #include "catalog/rights.h"
 #include "catalog/tables.h"
+#include "catalog/text_settings.h"
 #include "catalog/type_parts.h"
-#include "erasure/receipt.h"
 #include "erasure/remains.h"
-#include "erasure/target.h"
+#include "erasure/rollback.h"
 #include "graph/registry.h"
+#include "jobs/statement.h"
 #include "schema/column_map.h"
-#include "store/reader_rights.h"
 #include "store/removed_rows.h"
+#include "store/row_search.h"
 
-static void
-report(StringInfo receipt, const char *label, const RelataStoredTable *table, const RelataIdSet *rows)
+/* The search of one table that is no part of the erasure. */
+typedef struct Visit
 {
-	Oid relid = OidIsValid(table->relid) ? table->relid : table->history;
+	RelataLoss *loss;
+	Oid relid;
+	void (*search)(struct Visit *visit);
+	const RelataStoredTable *table;
+	bool is_done;
 
-	if (rows->count == 0)
-		return;
-	if (!relata_reader_is_admitted(table) || relata_policies_apply(relid, GetUserId()))
-	{
-		appendStringInfo(receipt, "%s_unlisted " INT64_FORMAT "\n", label, relata_id_set_size(rows));
-		return;
-	}
-	relata_receipt_line(receipt, label, relata_qualified_name(relid), relata_id_set_text(rows));
-}
+	/* For derived rows and copies. */
+	bool by_value;
+	MemoryContext context;
+	RelataIdSet copies;
+	int unreadable; /* tables, so far */
 
-typedef struct Origins
-{
-	uint64 table_id;
-	const RelataIdSet *rows;
-	uint64 scanned_table;
-} Origins;
-
-typedef struct Nodes
-{
+	/* For edges. */
+	const EdgeTable *edges;
 	List *sorted_ids;
 	int32 slots[2];
-} Nodes;
+} Visit;
 
-static bool
-is_derived(RelataVersionScan *scan, void *argument)
+static void
+report(RelataLoss *loss, const char *label, Oid relid, const RelataIdSet *rows)
 {
-	const Origins *origins = argument;
-	RelataRef origin = relata_version_origin(relata_version_scan_current(scan), origins->scanned_table);
-
-	return origin.table_id == origins->table_id && relata_id_set_overlaps(origins->rows, origin.row_id, origin.row_id);
+	if (rows->count == 0)
+		return;
+	if (!relata_may_read_some(relid, GetUserId()) || relata_policies_apply(relid, GetUserId()))
+		appendStringInfo(&loss->findings, "%s_unlisted " INT64_FORMAT "\n", label,
+						 relata_id_set_size(rows));
+	else
+		relata_receipt_line(&loss->findings, label, relata_qualified_name(relid),
+							relata_id_set_text(rows));
 }
 
-/* Nothing indexes a version's origin, so this reads every table. */
+static void
+report_table(RelataLoss *loss, const char *label, Oid relid)
+{
+	if (get_rel_name(relid) != NULL)
+		relata_receipt_line(&loss->findings, label, relata_qualified_name(relid), NULL);
+}
+
+/* List the rows that were met while the scope was worked out, and that stay. */
 void
-relata_remains_derived(StringInfo receipt, uint64 table_id, const RelataIdSet *rows)
+relata_remains_in_scope(RelataLoss *loss, const RelataScope *scope)
 {
 	ListCell *cell;
 
-	foreach(cell, relata_stored_table_ids())
+	foreach(cell, scope->tables)
 	{
-		const RelataStoredTable *table = relata_stored_table(*(uint64 *) lfirst(cell), GetActiveSnapshot());
-		RelataIdSet derived;
+		const RelataScopeTable *entry = lfirst(cell);
+		RelataIdSet referring = relata_id_set_except(&entry->referring, &entry->rows.ids);
 
-		if (table == NULL)
-			continue;
-		derived = relata_rows_passing(table, is_derived, &(Origins){table_id, rows, table->id});
-		report(receipt, "derived", table, &derived);
+		if (!entry->is_erased)
+			report(loss, "same_rows", entry->rows.relid, &entry->rows.ids);
+		report(loss, scope->cascade ? "reassigned" : "referring", entry->rows.relid, &referring);
+		if (entry->is_unsearched)
+			report_table(loss, "unsearched", entry->rows.relid);
 	}
+	foreach(cell, scope->plain_tables)
+		report_table(loss, "plain_table", lfirst_oid(cell));
+}
+
+static void
+search_table(void *argument)
+{
+	Visit *visit = argument;
+
+	if (!ConditionalLockRelationOid(visit->relid, AccessShareLock))
+		return;
+
+	/* This is for its partitions, history and indexes. */
+	set_config_option("lock_timeout", "10", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	PushActiveSnapshot(GetLatestSnapshot());
+	visit->table = relata_stored_table_named(visit->relid, GetActiveSnapshot());
+	visit->search(visit);
+	PopActiveSnapshot();
+	visit->is_done = true;
+}
+
+static void
+visit_table(Visit *visit, Oid relid)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "relata other table", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	ErrorData *error;
+
+	CHECK_FOR_INTERRUPTS();
+	visit->relid = relid;
+	visit->is_done = false;
+	error = relata_run_and_roll_back(search_table, visit);
+	if (error != NULL && ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_OPERATOR_INTERVENTION)
+		ReThrowError(error);
+	if (!visit->is_done)
+		report_table(visit->loss, "unsearched", relid);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+}
+
+/* Can a value of this type hold a string, or a long number? */
+static bool
+may_be_copy(Datum value, Oid type)
+{
+	switch (type)
+	{
+		case BOOLOID:
+		case INT2OID:
+		case DATEOID:
+		case TIMESTAMPOID:
+		case TIMESTAMPTZOID:
+			return false;
+		case INT4OID:
+			return DatumGetInt32(value) / 10000000 != 0;
+		case INT8OID:
+			return DatumGetInt64(value) / 10000000 != 0;
+		default:
+			return true;
+	}
+}
+
+static bool
+has_erased_value(RelataVersionScan *scan, const RelataLoss *loss)
+{
+	const RelataRevision *revision = relata_version_scan_revision(scan);
+
+	for (int i = 0; i < revision->ncolumns; i++)
+	{
+		Oid type;
+		bool isnull;
+		Datum value = relata_version_scan_value(scan, revision->columns[i].slot, &type, &isnull);
+
+		if (!isnull && may_be_copy(value, type) &&
+			relata_loss_is_named(loss, relata_value_output(value, type)))
+			return true;
+	}
+	return false;
+}
+
+/* This notes the copies on its way. */
+static bool
+is_derived(RelataVersionScan *scan, void *argument)
+{
+	Visit *visit = argument;
+	const RelataVersion *version = relata_version_scan_current(scan);
+	RelataRef origin = relata_version_origin(version, visit->table->id);
+	const RelataTableLoss *lost = relata_loss_of_table(visit->loss, origin.table_id);
+
+	if (lost != NULL && relata_id_set_overlaps(&lost->rows, origin.row_id, origin.row_id))
+		return true;
+	if (visit->by_value && has_erased_value(scan, visit->loss))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(visit->context);
+
+		relata_id_set_add(&visit->copies, version->row_id, version->row_id);
+		MemoryContextSwitchTo(caller);
+	}
+	return false;
+}
+
+/* Even a count of copies would let the caller test guesses at a table that it may not read. */
+static void
+search_derived(Visit *visit)
+{
+	RelataIdSet derived;
+	RelataIdSet copies;
+
+	visit->by_value = relata_may_read_whole(visit->relid, GetUserId());
+	visit->unreadable += !visit->by_value;
+	visit->context = CurrentMemoryContext;
+	visit->copies = (RelataIdSet){0};
+	derived = relata_rows_passing(visit->table, NULL, is_derived, visit);
+	relata_id_set_normalize(&visit->copies);
+	copies = relata_id_set_except(&visit->copies, &derived);
+	report(visit->loss, "derived", visit->relid, &derived);
+	report(visit->loss, "copies", visit->relid, &copies);
+}
+
+/*
+ * List the rows that derive from the erased ones, and those that have their values by any other
+ * route, such as a join.  Nothing indexes either, so this reads every relata table.
+ */
+void
+relata_remains_derived(RelataLoss *loss)
+{
+	Visit visit = {.loss = loss, .search = search_derived};
+	List *relids = relata_stored_table_relids();
+	int level = relata_text_settings_pin();
+	ListCell *cell;
+
+	list_sort(relids, list_oid_cmp);
+	foreach(cell, relids)
+		visit_table(&visit, lfirst_oid(cell));
+	AtEOXact_GUC(true, level);
+	if (visit.unreadable > 0)
+		appendStringInfo(&loss->findings, "unsearched_unlisted %d\n", visit.unreadable);
 }
 
 /* What edges might call the current version: its key, if that is one column, and its "id". */
@@ -112,7 +262,7 @@ compare_ids(const void *a, const void *b)
 static bool
 names_node(RelataVersionScan *scan, void *argument)
 {
-	const Nodes *nodes = argument;
+	const Visit *nodes = argument;
 
 	for (size_t end = 0; end < lengthof(nodes->slots); end++)
 	{
@@ -126,15 +276,28 @@ names_node(RelataVersionScan *scan, void *argument)
 	return false;
 }
 
+static void
+search_edges(Visit *visit)
+{
+	List *map = relata_column_map_read(visit->table->history);
+	RelataIdSet rows;
+
+	for (size_t end = 0; end < lengthof(visit->slots); end++)
+		visit->slots[end] = relata_column_slot(map, NameStr(visit->edges->columns[end]));
+	rows = relata_rows_passing(visit->table, NULL, names_node, visit);
+	report(visit->loss, "edges", visit->relid, &rows);
+}
+
 /*
- * "node_ids" are C strings.  The rows of a table of edges are no nodes.  Such a table is
- * scanned: a query would run its owner's code, and could be made to fail.
+ * List the edges that name rows of the named table, given C strings from relata_node_ids().  The
+ * rows of a table of edges are no nodes.  Such a table is scanned: a query would run its owner's code.
  */
 void
-relata_remains_edges(StringInfo receipt, Oid relid, const List *node_ids)
+relata_remains_edges(RelataLoss *loss, const List *node_ids)
 {
+	Oid relid = ((const RelataTableLoss *) linitial(loss->tables))->table->relid;
 	List *tables = relata_edge_tables();
-	Nodes nodes = {.sorted_ids = list_copy(node_ids)};
+	Visit visit = {.loss = loss, .search = search_edges, .sorted_ids = list_copy(node_ids)};
 	ListCell *cell;
 
 	foreach(cell, tables)
@@ -142,19 +305,39 @@ relata_remains_edges(StringInfo receipt, Oid relid, const List *node_ids)
 			return;
 	if (node_ids == NIL)
 		return;
-	qsort(nodes.sorted_ids->elements, list_length(node_ids), sizeof(ListCell), compare_ids);
+	qsort(visit.sorted_ids->elements, list_length(node_ids), sizeof(ListCell), compare_ids);
 	foreach(cell, tables)
 	{
-		const EdgeTable *edges = lfirst(cell);
-		const RelataTable *table = relata_table(edges->relid);
-		const RelataStoredTable *stored = table != NULL ? relata_stored_table(table->id, GetActiveSnapshot()) : NULL;
-		RelataIdSet rows;
-
-		if (stored == NULL)
-			continue;
-		for (size_t end = 0; end < lengthof(nodes.slots); end++)
-			nodes.slots[end] = relata_column_slot(relata_column_map_read(stored->history), NameStr(edges->columns[end]));
-		rows = relata_rows_passing(stored, names_node, &nodes);
-		report(receipt, "edges", stored, &rows);
+		visit.edges = lfirst(cell);
+		if (relata_table(visit.edges->relid) != NULL)
+			visit_table(&visit, visit.edges->relid);
 	}
+}
+
+/* List the materialized views that were made from the relations that lost rows. */
+void
+relata_remains_materialized(RelataLoss *loss)
+{
+	StringInfo relids = makeStringInfo();
+	uint64 count;
+	ListCell *cell;
+
+	foreach(cell, loss->to_vacuum)
+		if (get_rel_namespace(lfirst_oid(cell)) != relata_extension()->schema &&
+			!IsCatalogRelationOid(lfirst_oid(cell)))
+			appendStringInfo(relids, ",%u", lfirst_oid(cell));
+	SPI_connect();
+	count = relata_bookkeep(
+		"WITH RECURSIVE used (relid) AS ("
+		"  SELECT coalesce(p.relid, r) FROM unnest($1::oid[]) r LEFT JOIN pg_partition_tree(r) p ON true"
+		"  UNION"
+		"  SELECT (SELECT ev_class FROM pg_rewrite WHERE oid = d.objid)::regclass FROM used, LATERAL ("
+		"    SELECT objid FROM pg_depend WHERE refclassid = 'pg_class'::regclass AND refobjid = relid"
+		"      AND classid = 'pg_rewrite'::regclass OFFSET 0) d)"
+		" SELECT relid::oid FROM used WHERE (SELECT relkind FROM pg_class WHERE oid = relid) = 'm' ORDER BY 1",
+		ARG_TEXT(psprintf("{%s}", relids->data + 1)));
+	for (uint64 i = 0; i < count; i++)
+		report_table(loss, "materialized_view",
+					 DatumGetObjectId(relata_result_value(SPI_tuptable, i, 0, NULL)));
+	SPI_finish();
 }

@@ -1,18 +1,20 @@
 /*-------------------------------------------------------------------------
  * remains.h
- *		The rows that an erasure leaves, though they have to do with the erased ones.
+ *		What an erasure leaves, though it has to do with the erased rows.
  *-------------------------------------------------------------------------
  */
 #ifndef RELATA_ERASURE_REMAINS_H
 #define RELATA_ERASURE_REMAINS_H
 
-#include "lib/stringinfo.h"
-
-#include "clock/changes.h"
-#include "store/version_scan.h"
+#include "erasure/scope.h"
+#include "store/loss.h"
 
 extern List *relata_node_ids(RelataVersionScan *scan);
-extern void relata_remains_derived(StringInfo receipt, uint64 table_id, const RelataIdSet *rows);
-extern void relata_remains_edges(StringInfo receipt, Oid relid, const List *node_ids);
+
+/* Each adds lines to the loss's findings. */
+extern void relata_remains_in_scope(RelataLoss *loss, const RelataScope *scope);
+extern void relata_remains_derived(RelataLoss *loss);
+extern void relata_remains_edges(RelataLoss *loss, const List *node_ids);
+extern void relata_remains_materialized(RelataLoss *loss);
 
 #endif

@@ -7,16 +7,14 @@
 #define RELATA_ERASURE_TARGET_H
 
 #include "utils/acl.h"
-#include "utils/array.h"
-#include "utils/jsonb.h"
 
-#include "clock/changes.h"
-#include "store/version_scan.h"
+#include "store/row_search.h"
 
 extern RelataStoredTable *relata_target_table(Oid relid, AclMode rights);
+extern RelataStoredTable *relata_target_lock(Oid relid);
+extern void relata_lock_out_writers(Oid relid);
+extern void relata_renew_snapshot(void);
 extern char *relata_target_name(const RelataStoredTable *table);
 extern RelataIdSet relata_target_rows(const RelataStoredTable *table, Jsonb *key, ArrayType *row_ids);
-extern List *relata_target_key_values(Jsonb *key);
-extern RelataIdSet relata_rows_passing(const RelataStoredTable *table, bool (*test)(RelataVersionScan *scan, void *argument), void *argument);
 
 #endif

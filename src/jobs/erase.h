@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  * erase.h
- *		Remove what jobs and receipts keep of rows that are being erased.
+ *		Remove what jobs keep of rows that are being erased.
  *-------------------------------------------------------------------------
  */
 #ifndef RELATA_JOBS_ERASE_H
@@ -11,7 +11,6 @@
 #include "store/loss.h"
 
 extern bool relata_jobs_clear(RelataLoss *loss);
-extern bool relata_operations_clear(RelataLoss *loss);
 extern void relata_jobs_lock_erasure(uint64 table_id, LOCKMODE lockmode);
 
 #endif

@@ -8,6 +8,9 @@
  *
  * Several roles may use one id.  A search waits only for the receipt that it wants,
  * and locks nothing for the others, so no role can hold up another by using its id.
+ *
+ * An id that has an erased value in it is replaced by its digest.  It must still be found, or a
+ * message that is delivered again would bring the erased row back.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -18,6 +21,7 @@
 #include "access/xlog.h"
 #include "catalog/indexing.h"
 #include "common/hashfn.h"
+#include "common/sha2.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
@@ -34,7 +38,10 @@
 #include "clock/commit_log.h"
 #include "compat.h"
 #include "jobs/receipts.h"
+#include "store/removed_rows.h"
 #include "store/stored_table.h"
+
+#define ERASED_ID "[erased] "
 
 enum
 {
@@ -85,7 +92,8 @@ static void
 store(RelataReceipt *receipt)
 {
 	Relation log = open_log(RowExclusiveLock);
-	Datum values[] = {PointerGetDatum(receipt->operation_id), ObjectIdGetDatum(receipt->role), PointerGetDatum(receipt->salt),
+	Datum values[] = {PointerGetDatum(receipt->erased_id != NULL ? receipt->erased_id : receipt->operation_id),
+					  ObjectIdGetDatum(receipt->role), PointerGetDatum(receipt->salt),
 					  PointerGetDatum(receipt->digest), UInt64GetDatum(receipt->table_id), Int64GetDatum(receipt->matched),
 					  Int64GetDatum(receipt->changed), TimestampTzGetDatum(receipt->stamp),
 					  Int32GetDatum(receipt->seq)};
@@ -102,9 +110,9 @@ store(RelataReceipt *receipt)
 	CommandCounterIncrement();
 }
 
-/* The receipts with an id, those of unfinished transactions included. */
+/* The receipts that are stored under an id, those of unfinished transactions included. */
 static List *
-look_up(text *operation_id)
+stored_under(text *operation_id)
 {
 	Relation log = open_log(AccessShareLock);
 	List *receipts = NIL;
@@ -127,6 +135,34 @@ look_up(text *operation_id)
 	}
 	systable_endscan(scan);
 	table_close(log, AccessShareLock);
+	return receipts;
+}
+
+static text *
+erased_form(text *operation_id)
+{
+	Datum digest = DirectFunctionCall1(sha256_bytea, PointerGetDatum(operation_id));
+	char form[sizeof(ERASED_ID) + 2 * PG_SHA256_DIGEST_LENGTH] = ERASED_ID;
+
+	hex_encode(VARDATA(DatumGetPointer(digest)), PG_SHA256_DIGEST_LENGTH, form + strlen(ERASED_ID));
+	return cstring_to_text(form);
+}
+
+/* The receipts with an id, whether or not that has been erased since. */
+static List *
+look_up(text *operation_id)
+{
+	List *receipts = stored_under(operation_id);
+	ListCell *cell;
+
+	foreach(cell, stored_under(erased_form(operation_id)))
+	{
+		RelataReceipt *receipt = lfirst(cell);
+
+		receipt->erased_id = receipt->operation_id;
+		receipt->operation_id = operation_id;
+		receipts = lappend(receipts, receipt);
+	}
 	return receipts;
 }
 
@@ -323,22 +359,8 @@ static bool
 sets_overlap(const RelataIdSet *some, const RelataIdSet *sorted)
 {
 	for (int i = 0; i < some->count; i++)
-	{
-		int low = 0;
-		int high = sorted->count;
-
-		while (low < high)
-		{
-			int middle = low + (high - low) / 2;
-
-			if (sorted->ranges[middle].last < some->ranges[i].first)
-				low = middle + 1;
-			else
-				high = middle;
-		}
-		if (low < sorted->count && sorted->ranges[low].first <= some->ranges[i].last)
+		if (relata_id_set_overlaps(sorted, some->ranges[i].first, some->ranges[i].last))
 			return true;
-	}
 	return false;
 }
 
@@ -368,26 +390,57 @@ may_name(const RelataReceipt *receipt, const RelataIdSet *rows, Snapshot snapsho
 	return found;
 }
 
-/* With a digest, a guess at a statement's values could be checked. */
-void
-relata_receipts_erase(uint64 table_id, const RelataIdSet *rows)
+/* False if the id has no erased value. */
+static bool
+erase_id(const RelataLoss *loss, RelataReceipt *receipt)
+{
+	const char *id = text_to_cstring(receipt->operation_id);
+	ListCell *cell;
+
+	if (strncmp(id, ERASED_ID, strlen(ERASED_ID)) == 0 &&
+		strspn(id + strlen(ERASED_ID), "0123456789abcdef") == 2 * PG_SHA256_DIGEST_LENGTH &&
+		strlen(id) == strlen(ERASED_ID) + 2 * PG_SHA256_DIGEST_LENGTH)
+		return false;
+	if (!relata_loss_concerns(loss, receipt->table_id, id))
+		return false;
+	receipt->erased_id = erased_form(receipt->operation_id);
+
+	/* They come in order of seq. */
+	foreach(cell, stored_under(receipt->erased_id))
+		receipt->seq += ((const RelataReceipt *) lfirst(cell))->seq == receipt->seq;
+	return true;
+}
+
+/* With the digest of a statement, a guess at its values could be checked. */
+static bool
+has_guessable_digest(const RelataLoss *loss, const RelataReceipt *receipt, Snapshot snapshot)
+{
+	const RelataTableLoss *lost = relata_loss_of_table(loss, receipt->table_id);
+
+	return receipt->digest != NULL && lost != NULL && !relata_loss_spares(loss, lost) &&
+		   may_name(receipt, loss->kind == RELATA_LOSS_TABLE ? NULL : &lost->rows, snapshot);
+}
+
+/* Erase what the receipts of operations keep of a loss.  This is a holder: see erasure/holders.c. */
+bool
+relata_operations_clear(RelataLoss *loss)
 {
 	Relation log = open_log(RowExclusiveLock);
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata receipt", ALLOCSET_DEFAULT_SIZES);
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-	ScanKeyData key;
-	SysScanDesc scan;
+	SysScanDesc scan = systable_beginscan(log, InvalidOid, false, snapshot, 0, NULL);
+	int64 erased_ids = 0;
 	HeapTuple tuple;
 
-	ScanKeyInit(&key, RECEIPT_TABLE_ID + 1, BTEqualStrategyNumber, F_INT8EQ, UInt64GetDatum(table_id));
-	scan = systable_beginscan(log, InvalidOid, false, snapshot, 1, &key);
 	while ((tuple = systable_getnext(scan)) != NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 		RelataReceipt *receipt = from_tuple(log, tuple);
+		bool loses_id = erase_id(loss, receipt);
 
 		CHECK_FOR_INTERRUPTS();
-		if (receipt->digest != NULL && may_name(receipt, rows, snapshot))
+		erased_ids += loses_id;
+		if (loses_id || has_guessable_digest(loss, receipt, snapshot))
 		{
 			receipt->salt = receipt->digest = NULL;
 			store(receipt);
@@ -399,4 +452,12 @@ relata_receipts_erase(uint64 table_id, const RelataIdSet *rows)
 	UnregisterSnapshot(snapshot);
 	MemoryContextDelete(scratch);
 	table_close(log, NoLock);
+	if (erased_ids > 0)
+	{
+		appendStringInfo(&loss->findings, "operation_ids " INT64_FORMAT "\n", erased_ids);
+		relata_receipt_line(&loss->findings, "not_reached",
+							"the digests of those operation ids, which keep them from being applied again",
+							NULL);
+	}
+	return true;
 }

@@ -8,14 +8,15 @@
 
 #include "storage/itemptr.h"
 
-#include "clock/changes.h"
+#include "store/loss.h"
 
 #define RELATA_STILL_RUNNING (-1)
 
 typedef struct RelataReceipt
 {
 	text *operation_id;
-	int32 seq; /* among the receipts with that id */
+	text *erased_id; /* what is stored in place of that, once it has been erased; or NULL */
+	int32 seq;		 /* among the receipts with that id */
 	Oid role;
 	bytea *salt; /* NULL once erased, like the digest */
 	bytea *digest;
@@ -37,6 +38,6 @@ extern RelataReceipt *relata_receipt_claim(RelataReceipt *wanted, RelataReceiptR
 extern bool relata_receipt_concerns_user(const RelataReceipt *receipt);
 extern void relata_receipt_complete(RelataReceipt *receipt);
 extern void relata_receipt_require_visible(const RelataReceipt *receipt);
-extern void relata_receipts_erase(uint64 table_id, const RelataIdSet *rows);
+extern bool relata_operations_clear(RelataLoss *loss);
 
 #endif

@@ -128,11 +128,13 @@ remove_expired(const RelataStoredTable *table, Expiry *expiry, Snapshot snapshot
 }
 
 static void
-clear_copies(const RelataStoredTable *table, int64 versions)
+clear_copies(const RelataStoredTable *table, int64 versions, TimestampTz latest)
 {
 	RelataLoss *loss = relata_loss_begin(RELATA_LOSS_EXPIRED);
+	RelataTableLoss *lost = relata_loss_add_table(loss, table);
 
-	relata_loss_add_table(loss, table)->versions = versions;
+	lost->versions = versions;
+	lost->latest = latest;
 	PushActiveSnapshot(GetLatestSnapshot());
 	relata_holders_clear(loss);
 	PopActiveSnapshot();
@@ -166,7 +168,7 @@ expire(Oid relid)
 	if (count > 0)
 	{
 		relata_event(table.id, relid, "retention", timestamptz_to_str(expiry.system_to));
-		clear_copies(stored, count);
+		clear_copies(stored, count, expiry.system_to);
 	}
 	AtEOXact_GUC(true, level);
 	return count;

@@ -6,7 +6,9 @@
 #ifndef RELATA_STORE_HOLDS_H
 #define RELATA_STORE_HOLDS_H
 
-#include "clock/changes.h"
+#include "utils/jsonb.h"
+
+#include "store/id_set.h"
 
 /* An exhibit reads the versions with system_from <= to and system_to > from. */
 typedef struct RelataPin
@@ -25,7 +27,7 @@ extern List *relata_pinned_times(uint64 table_id);
 
 /* For those who keep. */
 extern void relata_lock_out_removals(uint64 table_id);
-extern void relata_hold_add(uint64 table_id, const char *hold, const RelataIdSet *rows);
+extern void relata_hold_add(uint64 table_id, const char *name, const RelataIdSet *rows, Jsonb *key);
 extern bool relata_hold_remove(uint64 table_id, const char *hold);
 extern void relata_pin_add(uint64 table_id, const RelataPin *pin);
 extern void relata_pin_remove(uint64 table_id, const char *exhibit, int32 seq);

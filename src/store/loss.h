@@ -9,7 +9,7 @@
 #include "lib/stringinfo.h"
 #include "nodes/pg_list.h"
 
-#include "clock/changes.h"
+#include "store/id_set.h"
 #include "store/mentions.h"
 
 /* These are bits, so that erasure/holders.c can list the kinds that concern a holder. */
@@ -31,6 +31,7 @@ typedef struct RelataTableLoss
 	const RelataStoredTable *table;
 	int64 versions;
 	TimestampTz earliest; /* nothing that was lost was known before this */
+	TimestampTz latest;	  /* nor, unless it is infinity, after this: the versions have expired */
 
 	/* The rest is for an erasure only. */
 	RelataIdSet rows;
@@ -38,11 +39,20 @@ typedef struct RelataTableLoss
 	struct RelataRecordUses *records;
 } RelataTableLoss;
 
+/* A plain table from which an erasure deleted rows that referred to others. */
+typedef struct RelataPlainLoss
+{
+	Oid relid;
+	RelataMentions *mentions;
+} RelataPlainLoss;
+
 typedef struct RelataLoss
 {
 	RelataLossKind kind;
 	MemoryContext context;
 	List *tables;		 /* RelataTableLosses; the first is the table that was named */
+	List *plain_tables;	 /* RelataPlainLosses */
+	bool dry_run;		 /* all will be rolled back */
 	List *keep_exhibits; /* C strings: the exhibits whose kept results are to stay */
 
 	/* Filled in by the holders. */
@@ -53,7 +63,14 @@ typedef struct RelataLoss
 
 extern RelataLoss *relata_loss_begin(RelataLossKind kind);
 extern RelataTableLoss *relata_loss_add_table(RelataLoss *loss, const RelataStoredTable *table);
+extern RelataTableLoss *relata_loss_of_table(const RelataLoss *loss, uint64 table_id);
+extern bool relata_loss_spares(const RelataLoss *loss, const RelataTableLoss *lost);
+extern bool relata_loss_is_empty(const RelataLoss *loss);
+extern bool relata_may_erase_from(Oid relid);
+
 extern bool relata_loss_is_mentioned(const RelataLoss *loss, const char *text);
+extern bool relata_loss_is_named(const RelataLoss *loss, const char *text);
+extern bool relata_loss_concerns(const RelataLoss *loss, uint64 table_id, const char *text);
 extern char *relata_loss_blank(const RelataLoss *loss, const char *text);
 extern void relata_loss_needs_vacuum(RelataLoss *loss, Oid relid);
 extern void relata_receipt_line(StringInfo out, const char *label, const char *text,

@@ -2,44 +2,54 @@
  * mentions.c
  *		Find the values of erased rows in free text.
  *
- * A text mentions a value if it holds it as whole words, in any ASCII case.  Only
- * values that could single out the rows count: not those that another row has too,
- * nor those so short that any text might hold them.
+ * A text mentions a value if it holds it as whole words, in any case.  Only values
+ * that could single out the rows count: not those that another row has too, nor
+ * those so short that any text might hold them.  Arrays, composites and documents
+ * count as the values that are in them.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "access/detoast.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/tableam.h"
 #include "catalog/pg_type.h"
 #include "common/keywords.h"
 #include "miscadmin.h"
 #include "utils/array.h"
-#include "utils/formatting.h"
+#include "utils/builtins.h"
 #include "utils/jsonb.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
+#include "utils/typcache.h"
 
+#include "catalog/attempt.h"
 #include "catalog/text_settings.h"
 #include "catalog/type_parts.h"
 #include "compat.h"
+#include "store/case_fold.h"
 #include "store/mentions.h"
+#include "store/row_search.h"
 
 #define SHORTEST_STRING 4
 #define SHORTEST_OTHER 5
+#define SHORTEST_DISTINCTIVE_OTHER 9
 #define LONGEST_VALUE 256
 
 typedef struct Value
 {
-	const char *text;
-	int length;
+	const char *text; /* with its case folded */
+	bool distinctive;
 	bool shared; /* with a row that remains */
 } Value;
 
 struct RelataMentions
 {
 	MemoryContext context;
-	const RelataStoredTable *table;
+	const RelataStoredTable *table; /* NULL for a plain table */
+	const List *leaves;				/* the OIDs of a plain table's partitions */
 	Value *values;
 	int count;
 	int capacity;
@@ -49,10 +59,14 @@ struct RelataMentions
 
 typedef void (*Visitor)(RelataMentions *mentions, Value value);
 
+static void visit_value(RelataMentions *mentions, Datum value, Oid type, Visitor visit);
+
+/* Begin to collect the values that are erased from a relata table. */
 RelataMentions *
 relata_mentions_begin(const RelataStoredTable *table)
 {
-	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "relata erased values", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "relata erased values", ALLOCSET_DEFAULT_SIZES);
 	RelataMentions *mentions = MemoryContextAllocZero(context, sizeof(RelataMentions));
 
 	mentions->context = context;
@@ -62,49 +76,180 @@ relata_mentions_begin(const RelataStoredTable *table)
 	return mentions;
 }
 
-static void
-visit_text(RelataMentions *mentions, const char *text, int length, int shortest, Visitor visit)
+/* The same for a plain table, given its leaves, which the caller has locked. */
+RelataMentions *
+relata_mentions_begin_plain(const List *leaves)
 {
-	char *lower;
+	RelataMentions *mentions = relata_mentions_begin(NULL);
 
-	while (length > 0 && text[length - 1] == ' ')
+	mentions->leaves = leaves;
+	return mentions;
+}
+
+static bool
+is_blank(char c)
+{
+	return c == ' ' || c == '\t' || c == '\n' || c == '\r';
+}
+
+/* "category" is that of the value's type. */
+static void
+visit_text(RelataMentions *mentions, const char *text, int length, char category, Visitor visit)
+{
+	bool is_string = category == TYPCATEGORY_STRING;
+	bool is_time = category == TYPCATEGORY_DATETIME || category == TYPCATEGORY_TIMESPAN;
+	Value value = {0};
+
+	for (; length > 0 && is_blank(*text); length--)
+		text++;
+	while (length > 0 && is_blank(text[length - 1]))
 		length--;
-	if (length < shortest || length > LONGEST_VALUE)
+	if (length < (is_string ? SHORTEST_STRING : SHORTEST_OTHER) || length > LONGEST_VALUE)
 		return;
-	lower = asc_tolower(text, length);
-	if (ScanKeywordLookup(lower, &ScanKeywords) < 0)
-		visit(mentions, (Value){lower, length, false});
+	value.text = relata_fold_case(text, length, NULL);
+	value.distinctive = is_string || (!is_time && length >= SHORTEST_DISTINCTIVE_OTHER);
+	if (ScanKeywordLookup(value.text, &ScanKeywords) < 0)
+		visit(mentions, value);
 }
 
 static void
-visit_value(RelataMentions *mentions, Datum value, Oid type, Visitor visit)
+visit_jsonb(RelataMentions *mentions, Datum document, Visitor visit)
 {
-	Oid element = get_element_type(type);
+	JsonbIterator *walk = JsonbIteratorInit(&DatumGetJsonbP(document)->root);
 	JsonbIteratorToken token;
 	JsonbValue json;
-	bool isnull;
-	char category;
-	const char *text;
 
+	while ((token = JsonbIteratorNext(&walk, &json, false)) != WJB_DONE)
+	{
+		if (token != WJB_VALUE && token != WJB_ELEM)
+			continue;
+		if (json.type == jbvString)
+			visit_text(mentions, json.val.string.val, json.val.string.len, TYPCATEGORY_STRING, visit);
+		else if (json.type == jbvNumeric)
+			visit_value(mentions, NumericGetDatum(json.val.numeric), NUMERICOID, visit);
+	}
+}
+
+/* Visit what stands between an opening and the next closing character. */
+static void
+visit_between(RelataMentions *mentions, const char *text, const char *opening, char closing,
+			  Visitor visit)
+{
+	const char *end;
+
+	for (; (text = strstr(text, opening)) != NULL; text = end + 1)
+	{
+		text += strlen(opening);
+		if ((end = strchr(text, closing)) == NULL)
+			return;
+		visit_text(mentions, text, (int) (end - text), TYPCATEGORY_STRING, visit);
+	}
+}
+
+/* Some json is no jsonb, such as one with \u0000. */
+static void
+visit_json(RelataMentions *mentions, const char *text, Visitor visit)
+{
+	Datum document;
+
+	if (relata_attempt_input(text, JSONBOID, -1, &document))
+		visit_jsonb(mentions, document, visit);
+	else
+		visit_between(mentions, text, "\"", '"', visit);
+}
+
+static void
+visit_array(RelataMentions *mentions, Datum array, Oid element, Visitor visit)
+{
+	ArrayIterator walk = array_create_iterator(DatumGetArrayTypeP(array), 0, NULL);
+	Datum value;
+	bool isnull;
+
+	while (array_iterate(walk, &value, &isnull))
+		if (!isnull)
+			visit_value(mentions, value, getBaseType(element), visit);
+}
+
+static void
+visit_tuple(RelataMentions *mentions, HeapTuple tuple, TupleDesc desc, Visitor visit)
+{
+	for (int i = 0; i < desc->natts; i++)
+	{
+		bool isnull = TupleDescAttr(desc, i)->attisdropped;
+		Datum value = isnull ? (Datum) 0 : heap_getattr(tuple, i + 1, desc, &isnull);
+
+		if (!isnull)
+			visit_value(mentions, value, getBaseType(TupleDescAttr(desc, i)->atttypid), visit);
+	}
+}
+
+static void
+visit_composite(RelataMentions *mentions, Datum value, Visitor visit)
+{
+	HeapTupleHeader header = DatumGetHeapTupleHeader(value);
+	HeapTupleData tuple = {.t_len = HeapTupleHeaderGetDatumLength(header), .t_data = header};
+	TupleDesc desc =
+		lookup_rowtype_tupdesc(HeapTupleHeaderGetTypeId(header), HeapTupleHeaderGetTypMod(header));
+
+	visit_tuple(mentions, &tuple, desc, visit);
+	ReleaseTupleDesc(desc);
+}
+
+/* An extension's type has no fixed OID. */
+static bool
+is_hstore(Oid type)
+{
+	Oid output;
+	bool is_varlena;
+
+	getTypeOutputInfo(type, &output, &is_varlena);
+	return strcmp(get_func_name(output), "hstore_out") == 0;
+}
+
+/* "type" is no domain. */
+static void
+visit_value(RelataMentions *mentions, Datum value, Oid type, Visitor visit)
+{
+	char category;
+	bool preferred;
+	const char *printed;
+
+	check_stack_depth();
+	get_type_category_preferred(type, &category, &preferred);
 	if (type == JSONBOID)
+		visit_jsonb(mentions, value, visit);
+	else if (type == JSONOID)
+		visit_json(mentions, TextDatumGetCString(value), visit);
+	else if (OidIsValid(get_element_type(type)))
+		visit_array(mentions, value, get_element_type(type), visit);
+	else if (category == TYPCATEGORY_COMPOSITE)
+		visit_composite(mentions, value, visit);
+	else if (type == XMLOID)
 	{
-		for (JsonbIterator *walk = JsonbIteratorInit(&DatumGetJsonbP(value)->root); (token = JsonbIteratorNext(&walk, &json, false)) != WJB_DONE;)
-			if ((token == WJB_VALUE || token == WJB_ELEM) && json.type == jbvString)
-				visit_text(mentions, json.val.string.val, json.val.string.len, SHORTEST_STRING, visit);
+		printed = psprintf(">%s<", TextDatumGetCString(value));
+		visit_between(mentions, printed, ">", '<', visit);
+		visit_between(mentions, printed, "=\"", '"', visit);
+		visit_between(mentions, printed, "='", '\'', visit);
 	}
-	else if (OidIsValid(element))
+	else if (category == TYPCATEGORY_USER && is_hstore(type))
+		visit_between(mentions, relata_value_output(value, type), "=>\"", '"', visit);
+	else if (category != TYPCATEGORY_ENUM &&
+			 (get_typlen(type) != -1 || toast_raw_datum_size(value) <= LONGEST_VALUE + VARHDRSZ))
 	{
-		for (ArrayIterator walk = array_create_iterator(DatumGetArrayTypeP(value), 0, NULL); array_iterate(walk, &value, &isnull);)
-			if (!isnull)
-				visit_value(mentions, value, getBaseType(element), visit);
+		printed = relata_value_output(value, type);
+		visit_text(mentions, printed, (int) strlen(printed), category, visit);
 	}
-	else if (get_typlen(type) != -1 || toast_raw_datum_size(value) <= LONGEST_VALUE + VARHDRSZ)
-	{
-		get_type_category_preferred(type, &category, &isnull);
-		text = relata_value_output(value, type);
-		if (category != TYPCATEGORY_ENUM)
-			visit_text(mentions, text, (int) strlen(text), category == TYPCATEGORY_STRING ? SHORTEST_STRING : SHORTEST_OTHER, visit);
-	}
+}
+
+static void
+visit_slot(RelataMentions *mentions, RelataVersionScan *scan, int32 slot, Visitor visit)
+{
+	Oid type;
+	bool isnull;
+	Datum value = relata_version_scan_value(scan, slot, &type, &isnull);
+
+	if (!isnull)
+		visit_value(mentions, value, type, visit);
 }
 
 static void
@@ -113,23 +258,13 @@ visit_version(RelataMentions *mentions, RelataVersionScan *scan, Visitor visit)
 	const RelataRevision *revision = relata_version_scan_revision(scan);
 
 	for (int i = 0; i < revision->ncolumns; i++)
-	{
-		Oid type;
-		bool isnull;
-		Datum value = relata_version_scan_value(scan, revision->columns[i].slot, &type, &isnull);
-
-		if (!isnull)
-			visit_value(mentions, value, type, visit);
-	}
+		visit_slot(mentions, scan, revision->columns[i].slot, visit);
 }
 
 static int
 compare_values(const void *a, const void *b)
 {
-	const Value *left = a;
-	const Value *right = b;
-
-	return left->length != right->length ? left->length - right->length : memcmp(left->text, right->text, left->length);
+	return strcmp(((const Value *) a)->text, ((const Value *) b)->text);
 }
 
 static void
@@ -141,8 +276,13 @@ sort_values(RelataMentions *mentions)
 	mentions->count = 0;
 	for (int i = 0; i < count; i++)
 	{
-		if (mentions->count > 0 && compare_values(&mentions->values[mentions->count - 1], &mentions->values[i]) == 0)
+		Value *last = mentions->count > 0 ? &mentions->values[mentions->count - 1] : NULL;
+
+		if (last != NULL && compare_values(last, &mentions->values[i]) == 0)
+		{
+			last->distinctive |= mentions->values[i].distinctive;
 			pfree(unconstify(char *, mentions->values[i].text));
+		}
 		else
 			mentions->values[mentions->count++] = mentions->values[i];
 	}
@@ -169,7 +309,7 @@ keep(RelataMentions *mentions, Value value)
 	mentions->sorted = false;
 }
 
-/* Note the values of the scan's current version.  Call it under relata_text_settings_pin(). */
+/* Note the values of the scan's current version. */
 void
 relata_mentions_add(RelataMentions *mentions, RelataVersionScan *scan)
 {
@@ -180,48 +320,70 @@ relata_mentions_add(RelataMentions *mentions, RelataVersionScan *scan)
 void
 relata_mentions_add_slot(RelataMentions *mentions, RelataVersionScan *scan, int32 slot)
 {
-	Oid type;
-	bool isnull;
-	Datum value = relata_version_scan_value(scan, slot, &type, &isnull);
-
-	if (!isnull)
-		visit_value(mentions, value, type, keep);
+	visit_slot(mentions, scan, slot, keep);
 }
 
-static Value *
-find(RelataMentions *mentions, Value value)
+/* The same for a row of a plain table. */
+void
+relata_mentions_add_plain(RelataMentions *mentions, TupleTableSlot *row)
 {
-	if (!mentions->sorted)
-		sort_values(mentions);
-	return bsearch(&value, mentions->values, mentions->count, sizeof(Value), compare_values);
+	visit_tuple(mentions, ExecCopySlotHeapTuple(row), row->tts_tupleDescriptor, keep);
 }
 
 static void
 mark_shared(RelataMentions *mentions, Value value)
 {
-	Value *found = find(mentions, value);
+	Value *found = bsearch(&value, mentions->values, mentions->count, sizeof(Value), compare_values);
 
 	if (found != NULL)
 		found->shared = true;
+}
+
+static bool
+mark_version(RelataVersionScan *scan, void *mentions)
+{
+	visit_version(mentions, scan, mark_shared);
+	return false;
+}
+
+static void
+mark_plain_rows(RelataMentions *mentions, Oid relid)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "relata remaining row", ALLOCSET_DEFAULT_SIZES);
+	Relation rel = table_open(relid, NoLock);
+	TupleTableSlot *row = table_slot_create(rel, NULL);
+	TableScanDesc scan = table_beginscan(rel, GetActiveSnapshot(), 0, NULL);
+
+	while (table_scan_getnextslot(scan, ForwardScanDirection, row))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+		CHECK_FOR_INTERRUPTS();
+		visit_tuple(mentions, ExecCopySlotHeapTuple(row), RelationGetDescr(rel), mark_shared);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+	}
+	table_endscan(scan);
+	ExecDropSingleTupleTableSlot(row);
+	table_close(rel, NoLock);
+	MemoryContextDelete(scratch);
 }
 
 /* This reads the whole table, so it waits until some text holds a value. */
 static void
 learn_shared(RelataMentions *mentions)
 {
-	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-	RelataVersionScan *scan = relata_version_scan_begin(mentions->table, snapshot);
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata remaining version", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	int level = relata_text_settings_pin();
+	ListCell *cell;
 
-	for (relata_version_scan_all(scan); relata_version_scan_next(scan) != NULL; MemoryContextReset(scratch))
-		visit_version(mentions, scan, mark_shared);
+	PushActiveSnapshot(GetLatestSnapshot());
+	if (mentions->table != NULL)
+		relata_rows_passing(mentions->table, NULL, mark_version, mentions);
+	foreach(cell, mentions->leaves)
+		mark_plain_rows(mentions, lfirst_oid(cell));
+	PopActiveSnapshot();
 	AtEOXact_GUC(true, level);
-	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(scratch);
-	relata_version_scan_end(scan);
-	UnregisterSnapshot(snapshot);
 	mentions->knows_shared = true;
 }
 
@@ -231,52 +393,102 @@ in_word(char c)
 	return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '_';
 }
 
-/* The length of the longest value that begins at this place in a lower-case text, or 0. */
+/* Among values that agree in their first "depth" bytes: the first whose next is at least "byte". */
 static int
-mention_at(RelataMentions *mentions, const char *lower, int start)
+first_from(const Value *values, int low, int high, int depth, int byte)
 {
-	const char *place = lower + start;
+	while (low < high)
+	{
+		int middle = low + (high - low) / 2;
 
-	CHECK_FOR_INTERRUPTS();
+		if ((unsigned char) values[middle].text[depth] < byte)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* The length of the longest value that begins at this place in a folded text, or 0. */
+static int
+mention_at(RelataMentions *mentions, const char *folded, int start, RelataMentionKind kind)
+{
+	const char *place = folded + start;
+	int low = 0;
+	int high = mentions->count;
+	int longest = 0;
+
 	if (start > 0 && in_word(place[-1]) && in_word(*place))
 		return 0;
-	for (int length = (int) strnlen(place, LONGEST_VALUE); length >= SHORTEST_STRING; length--)
+	CHECK_FOR_INTERRUPTS();
+	if (!mentions->sorted)
+		sort_values(mentions);
+	for (int depth = 0; low < high && place[depth] != '\0'; depth++)
 	{
-		const Value *found = in_word(place[length - 1]) && in_word(place[length]) ? NULL : find(mentions, (Value){place, length, false});
+		const Value *shortest;
 
-		if (found != NULL && !mentions->knows_shared)
+		low = first_from(mentions->values, low, high, depth, (unsigned char) place[depth]);
+		high = first_from(mentions->values, low, high, depth, (unsigned char) place[depth] + 1);
+		shortest = &mentions->values[low];
+		if (low == high || shortest->text[depth + 1] != '\0' ||
+			(in_word(place[depth]) && in_word(place[depth + 1])) ||
+			(kind == RELATA_DISTINCTIVE_VALUE && !shortest->distinctive))
+			continue;
+		if (!mentions->knows_shared)
 			learn_shared(mentions);
-		if (found != NULL && !found->shared)
-			return length;
+		if (!shortest->shared)
+			longest = depth + 1;
 	}
-	return 0;
+	return longest;
 }
 
 /* A copy with a mark in place of each mention. */
 char *
 relata_mentions_blank(RelataMentions *mentions, const char *text)
 {
-	const char *lower = asc_tolower(text, strlen(text));
+	int *offsets;
+	const char *folded = relata_fold_case(text, (int) strlen(text), &offsets);
 	StringInfo out = makeStringInfo();
+	int copied = 0;
 
-	for (int i = 0, length; text[i] != '\0'; i += Max(length, 1))
+	for (int i = 0, length; folded[i] != '\0'; i += Max(length, 1))
 	{
-		length = mention_at(mentions, lower, i);
-		if (length > 0)
-			appendStringInfoString(out, "[erased]");
-		else
-			appendStringInfoChar(out, text[i]);
+		length = mention_at(mentions, folded, i, RELATA_ANY_VALUE);
+		if (length == 0)
+			continue;
+		appendBinaryStringInfo(out, text + copied, offsets[i] - copied);
+		appendStringInfoString(out, "[erased]");
+		copied = offsets[i + length];
 	}
+	appendStringInfoString(out, text + copied);
 	return out->data;
 }
 
-/* The text may be SQL, in which a literal's quotes are doubled. */
-bool
-relata_mentions_in(const char *text, RelataMentions *mentions)
+static bool
+has_mention(RelataMentions *mentions, const char *folded, RelataMentionKind kind)
 {
-	StringInfo plain = makeStringInfo();
+	for (int i = 0; folded[i] != '\0'; i++)
+		if (mention_at(mentions, folded, i, kind) > 0)
+			return true;
+	return false;
+}
 
-	for (const char *c = text; *c != '\0'; c += c[0] == '\'' && c[1] == '\'' ? 2 : 1)
-		appendStringInfoChar(plain, *c);
-	return strcmp(relata_mentions_blank(mentions, plain->data), plain->data) != 0;
+/* Does a text mention a value?  It may be SQL, in which a literal's quotes are doubled. */
+bool
+relata_mentions_in(const char *text, RelataMentions *mentions, RelataMentionKind kind)
+{
+	char *folded;
+	char *end;
+
+	if (mentions->count == 0)
+		return false;
+	folded = end = relata_fold_case(text, (int) strlen(text), NULL);
+	if (has_mention(mentions, folded, kind))
+		return true;
+	if (strstr(folded, "''") == NULL)
+		return false;
+	for (const char *c = folded; *c != '\0'; c += c[0] == '\'' && c[1] == '\'' ? 2 : 1)
+		*end++ = *c;
+	*end = '\0';
+	return has_mention(mentions, folded, kind);
 }

@@ -116,7 +116,10 @@ relata_version_succeed(RelataVersion *version, uint32 record)
 bool
 relata_version_was_seen(const RelataVersion *version)
 {
-	return version->system_from != RELATA_PROVISIONAL || (version->tag.flags & (RELATA_TAG_FIRST | RELATA_TAG_PIECE)) != RELATA_TAG_FIRST;
+	if (version->system_from != RELATA_PROVISIONAL || !(version->tag.flags & RELATA_TAG_FIRST))
+		return true;
+	return (version->tag.flags & RELATA_TAG_PIECE) &&
+		   version->tag.derived_from.system_from != RELATA_PROVISIONAL;
 }
 
 /* The version that this one derives from.  Its row_id is 0 if there is none. */

@@ -208,6 +208,9 @@ apply_stated_origin(RelataVersion *version)
 {
 	const RelataRef *stated = &relata_settings.derived_from;
 
+	/* A piece holds only what its row had, and holds and erasure find it by that origin. */
+	if (version->tag.flags & RELATA_TAG_PIECE)
+		return;
 	if (stated->row_id == 0 || (stated->row_id == version->row_id && stated->system_from == RELATA_PROVISIONAL))
 		return;
 	version->tag.has_origin = true;

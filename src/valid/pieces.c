@@ -100,13 +100,26 @@ compute_generated(ResultRelInfo *info, EState *estate, TupleTableSlot *slot)
 		ExecComputeStoredGenerated(info, estate, slot, CMD_INSERT);
 }
 
-/* A version of this transaction's own leaves no history, so we pass on its origin. */
+/*
+ * A version of this transaction's own leaves no history, so we pass on its origin.  If it has
+ * none, the piece names whatever this transaction leaves of the row.
+ */
 static RelataRef
 origin(const RelataPieces *pieces)
 {
-	if (pieces->version.system_from == RELATA_PROVISIONAL)
+	if (pieces->version.system_from == RELATA_PROVISIONAL && pieces->version.tag.has_origin)
 		return relata_version_origin(&pieces->version, pieces->table.id);
 	return (RelataRef){pieces->table.id, pieces->version.row_id, pieces->version.system_from};
+}
+
+/* Is the origin that of a row that this transaction has just derived from another? */
+static bool
+passes_on_derivation(const RelataPieces *pieces)
+{
+	const RelataTag *tag = &pieces->version.tag;
+
+	return !relata_version_was_seen(&pieces->version) && tag->has_origin &&
+		   !(tag->flags & RELATA_TAG_PIECE);
 }
 
 /* Fill pieces->piece as an INSERT would offer it to the access method. */
@@ -122,8 +135,8 @@ form_piece(RelataPieces *pieces, TimestampTz from, TimestampTz to)
 	relata_version_to_values(NULL, attnums, values, nulls);
 	values[attnums[RELATA_VALID_FROM] - 1] = TimestampTzGetDatum(from);
 	values[attnums[RELATA_VALID_TO] - 1] = TimestampTzGetDatum(to);
-	values[attnums[RELATA_TAG] - 1] = relata_version_was_seen(&pieces->version) ? relata_tag_piece(origin(pieces)) : relata_tag_derivation(origin(pieces));
-	nulls[attnums[RELATA_TAG] - 1] = origin(pieces).row_id == 0;
+	values[attnums[RELATA_TAG] - 1] = passes_on_derivation(pieces) ? relata_tag_derivation(origin(pieces)) : relata_tag_piece(origin(pieces));
+	nulls[attnums[RELATA_TAG] - 1] = false;
 	MemoryContextSwitchTo(pieces->piece->tts_mcxt);
 	ExecStoreHeapTuple(heap_form_tuple(desc, values, nulls), pieces->piece, true);
 	MemoryContextSwitchTo(caller);
@@ -215,7 +228,7 @@ relata_pieces_new_row(const RelataPieces *pieces, TimestampTz from, TimestampTz 
 
 	relata_version_begin_row(&version);
 	version.tag.derived_from = origin(pieces);
-	version.tag.has_origin = version.tag.derived_from.row_id != 0;
+	version.tag.has_origin = true;
 	return version;
 }
 
