@@ -21,7 +21,7 @@ DROP ROLE regress_walker;
 -- A search that names no table follows the edges of roles that the caller relies on.
 CREATE ROLE regress_mapper;
 CREATE ROLE regress_colleague IN ROLE regress_mapper;
-CREATE ROLE regress_outsider;
+CREATE ROLE regress_outsider NOINHERIT IN ROLE regress_mapper;
 GRANT CREATE ON SCHEMA public TO regress_mapper;
 SET ROLE regress_mapper;
 CREATE TABLE lane (a text, b text) USING relata;

@@ -120,9 +120,11 @@ relata_user_owns(Oid owner)
 bool
 relata_user_relies_on(Oid role)
 {
-	return OidIsValid(role) &&
-		   (has_privs_of_role(role, ROLE_PG_DATABASE_OWNER) ||
-			is_member_of_role(role, GetUserId()) || is_member_of_role_nosuper(GetUserId(), role));
+	if (!OidIsValid(role))
+		return false;
+	return has_privs_of_role(role, ROLE_PG_DATABASE_OWNER) ||
+		   is_member_of_role(role, GetUserId()) ||
+		   (relata_user_owns(role) && is_member_of_role_nosuper(GetUserId(), role));
 }
 
 /* The ObjectAddresses of the columns of type relata.role_ref in the extension's tables. */
