@@ -30,6 +30,16 @@ REVOKE SELECT (valid_to) ON stay FROM regress_error_guest;
 SET ROLE regress_error_guest;
 INSERT INTO stay VALUES (1, 1, '1987-06-20', '1987-07-01');
 
+-- A cascade runs as the owner of the table that it reaches.
+RESET ROLE;
+CREATE TABLE hotel (id int, valid_from timestamptz, PRIMARY KEY (id, valid_from)) USING relata;
+INSERT INTO hotel VALUES (1, '1980-01-01');
+SELECT relata.add_foreign_key('stay', '{id}', 'hotel', on_delete => 'cascade');
+GRANT ALL ON hotel TO regress_error_guest;
+SET ROLE regress_error_guest;
+\set SHOW_CONTEXT never
+DELETE FROM hotel WHERE relata.portion('1987-06-16', NULL);
+
 -- Row security may bind an owner.
 RESET ROLE;
 CREATE TABLE room (guest text, valid_from timestamptz) USING relata;

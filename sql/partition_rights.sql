@@ -68,5 +68,15 @@ DELETE FROM visit;
 SELECT shown('visit_rest');
 SELECT kind, detail FROM relata.event_log WHERE table_name = 'public.visit_early';
 SELECT action, detail FROM relata.audit(object_type => 'visit') WHERE action <> 'write';
+
+-- Release 1.0 recorded a detach without its bounds.
+DELETE FROM relata.event_log WHERE table_name = 'public.visit_early';
+INSERT INTO visit (day, cents) VALUES ('2020-03-01', 4);
+UPDATE visit SET cents = 5;
+CREATE VIEW lent AS TABLE visit_rest;
+GRANT SELECT ON visit_rest, lent TO regress_share_guest;
+SET ROLE regress_share_guest;
+SELECT shown('visit_rest'), shown('lent');
+RESET ROLE;
 DROP OWNED BY regress_share_guest;
 DROP ROLE regress_share_guest;

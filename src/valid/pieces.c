@@ -24,6 +24,17 @@
 #include "provenance/object_names.h"
 #include "valid/pieces.h"
 
+/* A foreign key's cascade runs as the table's owner, who is not the one to be told. */
+static bool
+must_hide_rows(ModifyTableState *modify)
+{
+	ResultRelInfo *named = modify->rootResultRelInfo;
+
+	return InNoForceRLSOperation() ||
+		   !relata_may_read_columns(RelationGetRelid(named->ri_RelationDesc),
+									ExecGetUpdatedCols(named, modify->ps.state), GetUserId());
+}
+
 RelataPieces *
 relata_pieces_begin(ModifyTableState *modify, CommandId command)
 {
@@ -33,7 +44,7 @@ relata_pieces_begin(ModifyTableState *modify, CommandId command)
 	pieces->modify = modify;
 	pieces->table = *relata_table(RelationGetRelid(rel));
 	pieces->command = command;
-	pieces->hides_rows = !relata_may_read_columns(RelationGetRelid(rel), ExecGetUpdatedCols(modify->rootResultRelInfo, modify->ps.state), GetUserId());
+	pieces->hides_rows = must_hide_rows(modify);
 	pieces->whole = ExecInitExtraTupleSlot(modify->ps.state, RelationGetDescr(rel), &TTSOpsVirtual);
 	return pieces;
 }
@@ -151,7 +162,9 @@ relata_pieces_hide_row(const RelataPieces *pieces)
 {
 	int code = geterrcode();
 
-	if (pieces->hides_rows && (code == ERRCODE_CHECK_VIOLATION || code == ERRCODE_NOT_NULL_VIOLATION || code == ERRCODE_WITH_CHECK_OPTION_VIOLATION))
+	if (pieces->hides_rows &&
+		(code == ERRCODE_CHECK_VIOLATION || code == ERRCODE_NOT_NULL_VIOLATION ||
+		 code == ERRCODE_WITH_CHECK_OPTION_VIOLATION))
 		errdetail("The failing row is not shown, as it has values that you may not read.");
 }
 
