@@ -233,29 +233,49 @@ passes_in_order(void)
 	return passes;
 }
 
-/* One table a run: of those that are not busy, the one that has waited longest. */
+/* If the table is busy, its pass is put off. */
+static void
+try_pass(void *argument)
+{
+	Pass *pass = argument;
+
+	if (try_locks(pass->relid))
+		expire(pass->relid);
+	else
+		pass->due = GetCurrentTimestamp() + PAUSE_WHILE_BUSY;
+}
+
+/*
+ * One table a run: of those that are not busy, the one that has waited longest.  One that fails
+ * would be first again, and puts off the next run.  So then all the others have their pass now.
+ */
 static long
 run_retention(void)
 {
 	TimestampTz earliest = DT_NOEND;
+	ErrorData *failure = NULL;
+	List *passes;
 	ListCell *cell;
 
 	relata_task_begin();
-	foreach(cell, passes_in_order())
+	passes = passes_in_order();
+	relata_task_commit();
+	foreach(cell, passes)
 	{
-		const Pass *pass = lfirst(cell);
+		Pass *pass = lfirst(cell);
 		TimestampTz now = GetCurrentTimestamp();
 
-		if (pass->due <= now && try_locks(pass->relid))
-		{
-			expire(pass->relid);
-			earliest = now;
+		if (pass->due <= now)
+			relata_task_try(try_pass, pass, &failure);
+		earliest = Min(earliest, pass->due);
+		if (pass->due <= now && failure == NULL)
 			break;
-		}
-		earliest = Min(earliest, pass->due <= now ? now + PAUSE_WHILE_BUSY : pass->due);
 	}
-	relata_task_commit();
-	return earliest == DT_NOEND ? RELATA_TASK_IDLE : TimestampDifferenceMilliseconds(GetCurrentTimestamp(), earliest);
+	if (failure != NULL)
+		ReThrowError(failure);
+	if (earliest == DT_NOEND)
+		return RELATA_TASK_IDLE;
+	return TimestampDifferenceMilliseconds(GetCurrentTimestamp(), earliest);
 }
 
 static void

@@ -3,7 +3,7 @@ use strict;
 use warnings FATAL => 'all';
 
 use PostgreSQL::Test::Utils;
-use Relata::Test qw(start_node);
+use Relata::Test qw(start_node fails_like);
 use Test::More;
 
 my $node =
@@ -105,6 +105,27 @@ sql('UPDATE item SET n = n + 1;' x 12);
 sql(q{SELECT relata.run_task('watches'), relata.run_task('compaction')});
 is(sql(q{SELECT count(*) > 0 FROM relata.segment_columns('item')}), 't', 'nor the tasks');
 $idle->quit;
+
+# Retention fails on the table that comes first, whose segment is damaged.
+sql(<<~'SQL', 'other');
+	ALTER DATABASE other SET relata.disabled_tasks = 'retention';
+	CREATE TABLE damaged (n int) USING relata;
+	CREATE TABLE sound (n int) USING relata;
+	INSERT INTO sound VALUES (1);
+	UPDATE sound SET n = 2;
+	SELECT relata.configure('sound', retention => '1 hour'), relata.expire('sound');
+	INSERT INTO damaged VALUES (1);
+	UPDATE damaged SET n = 2;
+	SELECT relata.wait_stable(), relata.checkpoint(), relata.compact('damaged');
+	CREATE TEMP TABLE kept AS SELECT oid, relam FROM pg_class WHERE relname = 'damaged_segments';
+	UPDATE pg_class SET relam = (SELECT oid FROM pg_am WHERE amname = 'heap') WHERE oid = (SELECT oid FROM kept);
+	UPDATE relata_history.damaged_segments SET data = NULL;
+	UPDATE pg_class c SET relam = k.relam FROM kept k WHERE c.oid = k.oid;
+	SELECT relata.configure(t, retention => '1 ms') FROM unnest('{damaged, sound}'::regclass[]) t;
+	UPDATE relata.horizons SET checked_at = checked_at - interval '1 day';
+	SQL
+fails_like($node, 'other', q{SELECT relata.run_task('retention')}, qr/segment/, 'a task reports a table that fails');
+is(sql('SELECT count(*) FROM sound', 'other'), 1, 'and goes on to the others');
 
 # DROP ROLE in another database.
 sql(q{CREATE ROLE passing; GRANT ALL ON item TO PUBLIC});
