@@ -40,9 +40,6 @@ all install:
 	$(error could not find PGXS through "$(PG_CONFIG)"; set PG_CONFIG, or run "scripts/install-packages build")
 endif
 
-src/catalog/outdated.o: override CPPFLAGS += -DRELATA_EXTENSION_VERSION='"$(EXTVERSION)"'
-src/catalog/outdated.o: relata.control
-
 relata--$(EXTVERSION).sql: $(SCRIPT_PARTS)
 	cat $^ > $@
 

@@ -239,10 +239,12 @@ changed_identity(const Restore *restore)
 		Form_pg_attribute attr = lfirst(cell);
 		const ChangedColumn *changed = relata_changed_column(restore->changed, attr);
 
-		if (attr->attidentity != ATTRIBUTE_IDENTITY_ALWAYS || (changed != NULL && changed->lost_rows == NULL))
+		if (attr->attidentity != ATTRIBUTE_IDENTITY_ALWAYS ||
+			(changed != NULL && changed->lost_rows == NULL))
 			continue;
 		appendStringInfo(tests,
-						 "(SELECT %1$s FROM paired o JOIN later t ON t." LIVE " AND t._row_id" SQL_EQ "o._relata_target"
+						 "(SELECT %1$s FROM paired o JOIN later t ON t." LIVE
+						 " AND t._row_id" SQL_EQ "o._relata_target"
 						 " WHERE NOT (o.%2$s" SQL_EQ "t.%2$s) LIMIT 1), ",
 						 quote_literal_cstr(NameStr(attr->attname)), relata_subject_column(attr));
 	}

@@ -141,7 +141,9 @@ enclose_operations(Search *search, const char *text)
 		return;
 	if (end == NULL)
 		try_reading(search, text);
-	for (const char *at = text; end != NULL && at < end && search->found < 2 && search->trials <= MOST_TRIALS; at = pass_token(at))
+	for (const char *at = text;
+		 end != NULL && at < end && search->found < 2 && search->trials <= MOST_TRIALS;
+		 at = pass_token(at))
 		if (at == text || strchr(" ([,", at[-1]) != NULL)
 			enclose_operations(search, enclose(text, (int) (at - text), (int) (end - text)));
 }
@@ -156,5 +158,6 @@ relata_jsonpath_repair(const char *text, Datum *value)
 	*value = search.value;
 	if (search.found == 0)
 		return RELATA_READ_FAILED;
-	return search.found == 1 && search.trials <= MOST_TRIALS ? RELATA_READ_WHOLE : RELATA_READ_SAME_TEXT;
+	return search.found == 1 && search.trials <= MOST_TRIALS ? RELATA_READ_WHOLE :
+															   RELATA_READ_SAME_TEXT;
 }

@@ -25,6 +25,9 @@
 #include "catalog/extension.h"
 #include "catalog/outdated.h"
 
+/* The default_version of relata.control. */
+#define EXTENSION_VERSION "1.1"
+
 static const char *const always_allowed[] = {
 	"checkpoint",
 	"prove_consistency",
@@ -48,13 +51,15 @@ relata_extension_is_outdated(void)
 	HeapTuple tuple;
 	bool isnull;
 
-	ScanKeyInit(&key, Anum_pg_extension_extname, BTEqualStrategyNumber, F_NAMEEQ, CStringGetDatum("relata"));
+	ScanKeyInit(&key, Anum_pg_extension_extname, BTEqualStrategyNumber, F_NAMEEQ,
+				CStringGetDatum("relata"));
 	scan = systable_beginscan(extensions, ExtensionNameIndexId, true, NULL, 1, &key);
 	if (HeapTupleIsValid(tuple = systable_getnext(scan)))
 	{
-		Datum version = heap_getattr(tuple, Anum_pg_extension_extversion, RelationGetDescr(extensions), &isnull);
+		Datum version = heap_getattr(tuple, Anum_pg_extension_extversion,
+									 RelationGetDescr(extensions), &isnull);
 
-		outdated = strcmp(TextDatumGetCString(version), RELATA_EXTENSION_VERSION) != 0;
+		outdated = strcmp(TextDatumGetCString(version), EXTENSION_VERSION) != 0;
 	}
 	systable_endscan(scan);
 	table_close(extensions, AccessShareLock);
@@ -65,8 +70,8 @@ relata_extension_is_outdated(void)
 static bool
 needs_update(Oid function, const char *name)
 {
-	if (func_volatile(function) != PROVOLATILE_VOLATILE || get_func_rettype(function) == TRIGGEROID ||
-		get_func_rettype(function) == EVENT_TRIGGEROID)
+	if (func_volatile(function) != PROVOLATILE_VOLATILE ||
+		get_func_rettype(function) == TRIGGEROID || get_func_rettype(function) == EVENT_TRIGGEROID)
 		return false;
 	for (size_t i = 0; i < lengthof(always_allowed); i++)
 		if (strcmp(name, always_allowed[i]) == 0)
@@ -80,10 +85,10 @@ check_function(Oid function)
 	const char *name = relata_extension() != NULL ? relata_extension_function_name(function) : NULL;
 
 	if (name != NULL && needs_update(function, name))
-		ereport(ERROR,
-				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg("could not call %s.%s() before the extension is updated", RELATA_SCHEMA, name),
-				 errhint("Run \"ALTER EXTENSION relata UPDATE\" in this database.")));
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("could not call %s.%s() before the extension is updated",
+							   RELATA_SCHEMA, name),
+						errhint("Run \"ALTER EXTENSION relata UPDATE\" in this database.")));
 }
 
 /* The function manager asks about most functions that are not built in, before their first call. */

@@ -181,7 +181,8 @@ relata_added_columns_begin(const RelataTable *table, List *commands, List *old_m
 		RelataAddedColumn *column = lfirst(cell);
 
 		if (lfirst(other) != NULL)
-			column->constant = show_in_history(table->history, attribute_named(table, column->name), lfirst(other));
+			column->constant = show_in_history(table->history, attribute_named(table, column->name),
+											   lfirst(other));
 	}
 	return added;
 }

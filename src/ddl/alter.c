@@ -54,8 +54,11 @@ check_subcommand(const RelataTable *table, const AlterTableCmd *command)
 {
 	if (command->subtype == AT_DropColumn || command->subtype == AT_AlterColumnType)
 		refuse_own_column(table, command->name);
-	else if (compat_is_set_expression(command->subtype) && relata_column_by_name(command->name) != RELATA_COLUMN_COUNT)
-		refuse(table, psprintf("change the expression of column \"%s\" of", command->name), "Update the columns that it is computed from, or drop its expression and update it.");
+	else if (compat_is_set_expression(command->subtype) &&
+			 relata_column_by_name(command->name) != RELATA_COLUMN_COUNT)
+		refuse(
+			table, psprintf("change the expression of column \"%s\" of", command->name),
+			"Update the columns that it is computed from, or drop its expression and update it.");
 	else if (command->subtype == AT_AddColumn)
 		relata_validate_column_name(castNode(ColumnDef, command->def)->colname);
 	else if (command->subtype == AT_SetUnLogged)
@@ -285,7 +288,7 @@ relata_rename(RelataUtility *utility)
 	const RelataTable *found = of_column || stmt->subname == NULL ? table_to_rename(stmt->relation) : NULL;
 	RelataTable table;
 
-	if (stmt->renameType == OBJECT_SCHEMA)
+	if (stmt->renameType == OBJECT_SCHEMA && stmt->subname != NULL)
 		refuse_own_schema(stmt->subname);
 	if (found == NULL)
 	{
@@ -323,7 +326,8 @@ relata_set_schema(RelataUtility *utility)
 	if (table == NULL)
 		return;
 	if (is_own_schema(get_namespace_name(get_rel_namespace(table->relid))))
-		refuse(table, "use one of the extension's schemas for", "A dump could not restore it there.");
+		refuse(table, "use one of the extension's schemas for",
+			   "A dump could not restore it there.");
 	relata_revision_note(table->relid);
 	relata_event(table->id, table->relid, "rename", psprintf("from %s", before));
 }

@@ -525,7 +525,8 @@ relata_indexes_update(Oid relid, bool concurrently)
 			PushActiveSnapshot(GetTransactionSnapshot());
 			LockRelationOid(relid, ShareUpdateExclusiveLock);
 		}
-		changed = relata_table(relid) != NULL && OidIsValid(relata_table(relid)->history) && take_step(relid, concurrently, &refused);
+		changed = relata_table(relid) != NULL && OidIsValid(relata_table(relid)->history) &&
+				  take_step(relid, concurrently, &refused);
 	}
 	if (concurrently)
 		PopActiveSnapshot();

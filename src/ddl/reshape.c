@@ -222,7 +222,8 @@ relata_reshape_begin(const RelataTable *table, List *commands, const char *text)
 		if (command->subtype == AT_AlterColumnType)
 			reshape->retypes = lappend(reshape->retypes, relata_conversion_for(table->history, table->root, command, text));
 		else if (compat_is_set_expression(command->subtype) &&
-				 (conversion = relata_virtual_column_conversion(table->history, table->root, command->name)) != NULL)
+				 (conversion = relata_virtual_column_conversion(table->history, table->root,
+																command->name)) != NULL)
 			virtual = lappend(virtual, conversion);
 	}
 
@@ -231,7 +232,8 @@ relata_reshape_begin(const RelataTable *table, List *commands, const char *text)
 	if (changes_values && !reshape->renewed)
 		renew_rows(reshape, NIL);
 	foreach(cell, virtual)
-		relata_virtual_column_mark_stored(table->root, ((const RelataConversion *) lfirst(cell))->column);
+		relata_virtual_column_mark_stored(table->root,
+										  ((const RelataConversion *) lfirst(cell))->column);
 	reshape->retypes = list_concat(reshape->retypes, virtual);
 	if (changes_shape(commands))
 		keep_mirrors_in_step(&reshape->table);

@@ -63,13 +63,14 @@ validate_relation(Oid relid)
 		relata_validate_column_name(NameStr(TupleDescAttr(RelationGetDescr(rel), i)->attname));
 	for (RelataColumn column = RELATA_SYSTEM_FROM; column < RELATA_COLUMN_COUNT; column++)
 	{
-		const char *use = early_use(rel, relata_column_in(RelationGetDescr(rel), relata_columns[column].name));
+		const char *use =
+			early_use(rel, relata_column_in(RelationGetDescr(rel), relata_columns[column].name));
 
 		if (use != NULL)
 			ereport(ERROR,
 					(errcode(ERRCODE_INVALID_TABLE_DEFINITION),
-					 errmsg("cannot use column \"%s\" of table \"%s\" in this way", relata_columns[column].name,
-							RelationGetRelationName(rel)),
+					 errmsg("cannot use column \"%s\" of table \"%s\" in this way",
+							relata_columns[column].name, RelationGetRelationName(rel)),
 					 errdetail_internal("%s", use),
 					 errhint("relata gives the column its value only as the row is stored.")));
 	}
@@ -97,7 +98,9 @@ validate_key(const RelataTable *table, const RelataKey *key, bool live_only)
 		appendStringInfo(columns, ", %s", quote_identifier(NameStr(key->columns[i])));
 	list = key->ncolumns > 0 ? columns->data + 2 : "1";
 	if (!live_only)
-		deleted = psprintf(" UNION ALL SELECT valid_from, valid_to%s FROM %s WHERE system_to = 'infinity'", columns->data, relata_qualified_name(table->history));
+		deleted = psprintf(
+			" UNION ALL SELECT valid_from, valid_to%s FROM %s WHERE system_to = 'infinity'",
+			columns->data, relata_qualified_name(table->history));
 	fault = relata_owner_query(table->root,
 							   "SELECT format('%%s is valid twice at %%s', key, valid_from) FROM"
 							   " (SELECT ROW(%1$s)::text AS key, valid_from, lag(valid_to) OVER (PARTITION BY %1$s ORDER BY valid_from) AS before"
@@ -164,7 +167,8 @@ relata_validate_restored(Oid relid, List *already_valid)
 
 	validate_relation(relid);
 	table = relata_table(relid);
-	if (table->root == relid && table->has_timeline_key && list_length(relata_table_keys(table)) > list_length(already_valid) &&
+	if (table->root == relid && table->has_timeline_key &&
+		list_length(relata_table_keys(table)) > list_length(already_valid) &&
 		lock_partitions_at_once(relid))
 		validate_keys(relid, already_valid, true);
 }

@@ -127,11 +127,13 @@ refuse_new_expression(Oid relid, const AlterTableCmd *command)
 	attnum = get_attnum(relid, command->name);
 	if (attnum > 0 && get_attgenerated(relid, attnum) == ATTRIBUTE_GENERATED_VIRTUAL &&
 		(command->subtype == AT_AlterColumnType || relata_table(relid)->root != relid))
-		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-						errmsg("cannot change virtual column \"%s\" of relata table \"%s\"",
-							   command->name, get_rel_name(relid)),
-						errdetail("Past versions would change."),
-						errhint("Call relata.repair() on the table first, which makes it a stored column.")));
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("cannot change virtual column \"%s\" of relata table \"%s\"", command->name,
+					get_rel_name(relid)),
+			 errdetail("Past versions would change."),
+			 errhint("Call relata.repair() on the table first, which makes it a stored column.")));
 }
 
 /*
@@ -190,7 +192,8 @@ expression_text(Oid relid, const char *name)
 	Node *expression = build_column_default(rel, get_attnum(relid, name));
 
 	table_close(rel, NoLock);
-	return deparse_expression(expression, deparse_context_for(get_rel_name(relid), relid), false, false);
+	return deparse_expression(expression, deparse_context_for(get_rel_name(relid), relid), false,
+							  false);
 }
 
 /* What gives past versions the values of a column, if it is virtual; otherwise NULL. */
@@ -212,7 +215,8 @@ relata_virtual_column_conversion(Oid history, Oid relid, const char *name)
 		return NULL;
 	settings = relata_text_settings_pin();
 	text = psprintf("SELECT %s", expression_text(relid, name));
-	select = castNode(SelectStmt, linitial_node(RawStmt, raw_parser(text, RAW_PARSE_DEFAULT))->stmt);
+	select =
+		castNode(SelectStmt, linitial_node(RawStmt, raw_parser(text, RAW_PARSE_DEFAULT))->stmt);
 	get_atttypetypmodcoll(relid, attnum, &type, &typmod, &collation);
 	definition = makeColumnDef(name, type, typmod, collation);
 	definition->raw_default = linitial_node(ResTarget, select->targetList)->val;
@@ -242,7 +246,8 @@ relata_virtual_column_repair(Oid relid, const char *name)
 	int settings = relata_text_settings_pin();
 
 	SPI_connect();
-	if (SPI_execute(psprintf("ALTER TABLE %s ALTER %s SET EXPRESSION AS (%s)", relata_qualified_name(relid), quote_identifier(name),
+	if (SPI_execute(psprintf("ALTER TABLE %s ALTER %s SET EXPRESSION AS (%s)",
+							 relata_qualified_name(relid), quote_identifier(name),
 							 expression_text(relid, name)),
 					false, 0) < 0)
 		elog(ERROR, "could not set the expression of column \"%s\"", name);

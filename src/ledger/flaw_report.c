@@ -148,7 +148,9 @@ relata_flaw_report_end(RelataFlawReport *report)
 							 psprintf("Live rows with %s: %lld.", relata_flaw_text(1 << i),
 									  (long long) report->counts[i]));
 		if (report->virtual_columns > 0)
-			relata_fault(report->faults, report->table_id, RELATA_NO_COMMIT, FAULT,
-						 psprintf("Virtual columns, whose values are neither sealed nor streamed: %d.", report->virtual_columns));
+			relata_fault(
+				report->faults, report->table_id, RELATA_NO_COMMIT, FAULT,
+				psprintf("Virtual columns, whose values are neither sealed nor streamed: %d.",
+						 report->virtual_columns));
 	}
 }

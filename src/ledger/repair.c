@@ -133,7 +133,10 @@ store_virtual_columns(Repair *repair)
 
 	foreach(cell, relata_virtual_columns(repair->table.relid))
 	{
-		Datum values[] = {(Datum) 0, CStringGetTextDatum(psprintf("virtual column \"%s\"", (char *) lfirst(cell))), BoolGetDatum(true)};
+		Datum values[] = {
+			(Datum) 0,
+			CStringGetTextDatum(psprintf("virtual column \"%s\"", (char *) lfirst(cell))),
+			BoolGetDatum(true)};
 		bool nulls[lengthof(values)] = {true};
 
 		relata_virtual_column_repair(repair->table.relid, lfirst(cell));

@@ -350,7 +350,8 @@ relata_dependents_generate_ended(RelataDependents *dependents, TupleTableSlot *s
 		Computation work = {dependents, slot, column->attnum, column->base_value};
 		RelataSavedRole saved = relata_run_as_owner(dependents->rel);
 
-		if (column->is_built_in ? !relata_attempt(BOOLOID, compute, &work) : !relata_try_expression(compute, &work))
+		if (column->is_built_in ? !relata_attempt(BOOLOID, compute, &work) :
+								  !relata_try_expression(compute, &work))
 			slot->tts_isnull[column->attnum - 1] = true;
 		relata_run_as_end(saved);
 	}

@@ -143,7 +143,8 @@ any_runs_user_code_on_periods(const List *result_relations)
 	{
 		Relation rel = lfirst_node(ResultRelInfo, cell)->ri_RelationDesc;
 
-		if (relata_table(RelationGetRelid(rel)) != NULL && (relata_dependents_of(rel) & RELATA_ON_PERIOD_BY_USER_CODE))
+		if (relata_table(RelationGetRelid(rel)) != NULL &&
+			(relata_dependents_of(rel) & RELATA_ON_PERIOD_BY_USER_CODE))
 			return true;
 	}
 	return false;
@@ -164,7 +165,8 @@ finish_statement(QueryDesc *query)
 			relata_statement_finish(statement->since);
 
 			/* See relata_dependents_generate_ended(). */
-			if (relata_journal_owes(JOURNAL_MARK_LAST_END) && any_runs_user_code_on_periods(query->estate->es_opened_result_relations))
+			if (relata_journal_owes(JOURNAL_MARK_LAST_END) &&
+				any_runs_user_code_on_periods(query->estate->es_opened_result_relations))
 				relata_flush_history();
 			break;
 		}

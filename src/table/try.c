@@ -53,7 +53,8 @@ relata_try_expression(void (*work)(void *argument), void *argument)
 
 	if (error == NULL)
 		return true;
-	if (relata_error_is_transient(error->sqlerrcode) || ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION)
+	if (relata_error_is_transient(error->sqlerrcode) ||
+		ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION)
 		ReThrowError(error);
 	return false;
 }

@@ -124,7 +124,9 @@ query_text(const ForeignKey *key, ForeignKeyQuery query)
 		case FIND_SUCCESSOR:
 			return psprintf("SELECT valid_from, valid_to, (%s) IS NOT TRUE, %s FROM %s AND t._row_id" SQL_EQ "$3", matches, column_list(side, 0), live);
 		case FIND_ENDED:
-			return psprintf("SELECT FROM %s t WHERE %s AND t._row_id" SQL_EQ "$3 AND NOT relata.is_live(t.*)", table, believed());
+			return psprintf("SELECT FROM %s t WHERE %s AND t._row_id" SQL_EQ
+							"$3 AND NOT relata.is_live(t.*)",
+							table, believed());
 		case FIND_CHILD:
 			return psprintf("SELECT valid_from, valid_to FROM %s AND %s" OVERLAPS " LIMIT 1", live, matches);
 		case REKEY_CHILDREN:
