@@ -134,22 +134,23 @@ require_kept_results(const char *exhibit)
 }
 
 static bool
-is_mentioned(const RelataLoss *loss, const RelataLink *link)
+has_mention(const RelataLoss *loss, const RelataLink *link,
+			bool (*mentions)(const RelataLoss *loss, const char *text))
 {
 	const RelataTerms *terms = relata_terms_decode(link->terms);
 	const RelataKeptResult *kept;
 	ListCell *cell;
 
 	foreach(cell, terms->definitions)
-		if (relata_loss_is_mentioned(loss, strVal(lfirst(cell))))
+		if (mentions(loss, strVal(lfirst(cell))))
 			return true;
 
 	/* A result that has outlived an erasure holds more than a replay can tell of. */
 	kept = link->replayed_seal != NULL ? relata_link_kept_result(link) : NULL;
-	return relata_loss_is_mentioned(loss, terms->query) ||
-		   relata_loss_is_mentioned(loss, terms->statement) ||
-		   relata_loss_is_mentioned(loss, terms->purpose) ||
-		   (kept != NULL && relata_loss_is_mentioned(loss, kept->lines));
+	return mentions(loss, terms->query) ||
+		   mentions(loss, terms->statement) ||
+		   mentions(loss, terms->purpose) ||
+		   (kept != NULL && mentions(loss, kept->lines));
 }
 
 static void
@@ -191,7 +192,7 @@ review(RelataLoss *loss, RelataReviews *reviews, const Candidate *candidate)
 		changed = seal == NULL ||
 				  strcmp(seal, link->replayed_seal != NULL ? link->replayed_seal : link->seal) != 0;
 	}
-	if (!changed && !is_mentioned(loss, link))
+	if (!changed && !has_mention(loss, link, relata_loss_is_mentioned))
 		return false;
 	if (!is_to_be_kept(loss, link))
 	{
@@ -218,7 +219,8 @@ list_other_mentions(RelataLoss *loss, MemoryContext scratch)
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 		const RelataLink *link = relata_link_from_row(scan);
 
-		if (link->terms != NULL && !is_to_be_kept(loss, link) && is_mentioned(loss, link))
+		if (link->terms != NULL && !is_to_be_kept(loss, link) &&
+			has_mention(loss, link, relata_loss_is_named))
 			list_link(loss, "exhibit_mentions", link);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
