@@ -12,7 +12,6 @@
 #include "catalog/pg_class.h"
 #include "catalog/pg_proc.h"
 #include "miscadmin.h"
-#include "parser/parse_func.h"
 #include "storage/lock.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
@@ -58,12 +57,6 @@ relata_exhibit_lock_to_extend(const char *exhibit)
 	return relata_exhibit_require_owner(exhibit);
 }
 
-static Oid
-bearer_of_rights(const RelataStoredTable *table)
-{
-	return OidIsValid(table->relid) ? table->relid : table->history;
-}
-
 static bool
 reads_all_its_tables(const RelataLink *link)
 {
@@ -75,7 +68,7 @@ reads_all_its_tables(const RelataLink *link)
 		const RelataStoredTable *table =
 			relata_stored_table(((const RelataBoundTable *) lfirst(cell))->id, GetActiveSnapshot());
 
-		if (table == NULL || !relata_may_read_whole(bearer_of_rights(table), GetUserId()))
+		if (table == NULL || !relata_may_read_whole(relata_stored_table_relid(table), GetUserId()))
 			return false;
 	}
 	return tables != NIL;
@@ -103,15 +96,14 @@ relata_shows_link(PG_FUNCTION_ARGS)
 bool
 relata_may_keep_versions(const RelataStoredTable *table, Oid role)
 {
-	List *hold = list_make2(makeString(RELATA_SCHEMA), makeString("hold"));
-	Oid relid = bearer_of_rights(table);
+	Oid hold = DatumGetObjectId(DirectFunctionCall1(regprocin, CStringGetDatum("relata.hold")));
+	Oid relid = relata_stored_table_relid(table);
 
 	if (!OidIsValid(role))
 		return false;
 	return object_ownercheck(RelationRelationId, relid, role) ||
 		   (relata_may_read_whole(relid, role) &&
-			object_aclcheck(ProcedureRelationId, LookupFuncName(hold, -1, NULL, false), role,
-							ACL_EXECUTE) == ACLCHECK_OK);
+			object_aclcheck(ProcedureRelationId, hold, role, ACL_EXECUTE) == ACLCHECK_OK);
 }
 
 /*
