@@ -3,7 +3,7 @@
 \pset null -
 CREATE FUNCTION erase(regclass, text[], jsonb DEFAULT NULL) RETURNS text LANGUAGE sql AS $$
     SELECT string_agg(line, '; ') FROM regexp_split_to_table(relata.forget_columns($1, $2, $3, 'asked'), '\n') line
-    WHERE line ~ '^(rows|versions|column|exhibit|provenance_records [1-9])' $$;
+    WHERE line ~ '^(rows|versions|column|exhibit|provenance_records [1-9]|earlier_history|materialized_view)' $$;
 CREATE TABLE checkpoints (note text);
 CREATE FUNCTION faults() RETURNS TABLE (table_name text, fault text, detail text) LANGUAGE sql AS $$
     INSERT INTO checkpoints VALUES (relata.checkpoint());
@@ -55,7 +55,7 @@ SELECT * FROM relata.restore('login', NULL, :'at_first');
 SELECT id, name, hash, pin FROM ONLY login ORDER BY id;
 SELECT relata.forget('login', '{"id": 1}', 'asked') IS NOT NULL AS forgotten;
 SELECT * FROM faults();
-SELECT action, count(*) FROM relata.audit_log WHERE action LIKE 'forget%' GROUP BY 1 ORDER BY 1;
+SELECT substring(detail FROM ': (.*)') AS detail FROM relata.audit_log WHERE action = 'forget_columns' ORDER BY at;
 
 -- One transaction may write, erase, write and erase again, and take some of that back.
 CREATE TABLE card (id int PRIMARY KEY, number text, note text) USING relata;
@@ -95,6 +95,7 @@ UPDATE patient SET illness = NULL;
 SELECT relata.compact('patient');
 SELECT * FROM faults();
 SELECT erase('patient', '{score}');
+SELECT erase('patient', '{_relata_3}');
 SELECT erase('patient_a', '{grade}');
 SELECT erase('patient', '{grade, _relata_4}');
 SELECT relata.decompact('patient');
@@ -173,7 +174,18 @@ SELECT relata.expire('token');
 CREATE TABLE tags AS SELECT id, _relata AS tag FROM token;
 SELECT erase('token', '{value}');
 SELECT id, substr(_relata, 3, 16) <> substr(tag, 3, 16) AS new_secret FROM token JOIN tags USING (id) ORDER BY id;
+SELECT vacuum LIKE '% public.token,%' AS vacuums_table FROM relata.erasures WHERE table_name = 'public.token';
 SELECT * FROM faults();
+
+-- The receipt names the copies that it leaves: an earlier history of the rows, and a materialized view.
+CREATE TABLE guest (id int PRIMARY KEY, pin text) USING relata;
+INSERT INTO guest VALUES (1, 'a');
+SELECT relata.release('guest');
+SELECT relata.adopt('guest');
+CREATE MATERIALIZED VIEW pins AS SELECT pin FROM guest;
+UPDATE guest SET pin = 'b';
+SELECT erase('guest', '{pin}');
+SELECT erase('relata_history.guest_history', '{pin}');
 
 -- More values than fit in memory go in rounds.
 CREATE TABLE bulk (id int PRIMARY KEY, hash text) USING relata;
@@ -182,7 +194,7 @@ UPDATE bulk SET hash = 'new' WHERE id % 2 = 0;
 SELECT relata.compact('bulk');
 UPDATE bulk SET hash = 'new' WHERE id % 4 = 1;
 SET maintenance_work_mem = '1MB';
-SELECT erase('bulk', '{hash}');
+SELECT line FROM regexp_split_to_table(relata.forget_columns('bulk', '{hash}', reason => 'asked'), '\n') line WHERE line ~ '^(row|versions|provenance)';
 RESET maintenance_work_mem;
 SELECT system_to = 'infinity' AS live, count(*), count(hash) FROM bulk GROUP BY 1 ORDER BY 1;
 SELECT * FROM faults();

@@ -129,13 +129,14 @@ ids_named(const RelataStoredTable *table, const char *name)
 		{
 			const RelataRevisionColumn *column = &revision->columns[i];
 
-			if (column->slot == hidden || column->id == hidden || strcmp(last_seen(table->revisions, column->id)->name, name) == 0)
+			if (strcmp(last_seen(table->revisions, column->id)->name, name) == 0 ||
+				((column->slot == hidden || column->id == hidden) && relata_revision_column(llast(table->revisions), column->id) == NULL))
 				ids = bms_add_member(ids, column->id);
 		}
 	}
 
 	/* A table that was restored by itself does not know what its dropped columns were called. */
-	if (ids == NULL && hidden != 0 && get_attnum(table->history, name) != InvalidAttrNumber)
+	if (hidden != 0 && !bms_is_member(hidden, revised_slots(table->revisions, NULL)) && get_attnum(table->history, name) != InvalidAttrNumber)
 		ids = bms_make_singleton(hidden);
 	if (ids == NULL && (relata_column_by_name(name) != RELATA_COLUMN_COUNT || strcmp(name, RELATA_WAS_LIVE_NAME) == 0))
 		refuse(name, "It tells a version's period or its row.", "Erase whole rows with relata.forget().");

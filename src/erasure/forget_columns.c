@@ -14,11 +14,9 @@
 #include "postgres.h"
 
 #include "access/table.h"
-#include "access/xact.h"
 #include "catalog/pg_inherits.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
-#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -26,11 +24,11 @@
 
 #include "catalog/mirror.h"
 #include "catalog/text_settings.h"
-#include "catalog/viewpoint.h"
 #include "compat.h"
 #include "erasure/column_choice.h"
 #include "erasure/holders.h"
 #include "erasure/receipt.h"
+#include "erasure/remains.h"
 #include "erasure/target.h"
 #include "ledger/redaction.h"
 #include "ledger/removal.h"
@@ -40,6 +38,8 @@
 #include "store/kin.h"
 #include "store/removed_rows.h"
 #include "table/commit.h"
+
+#define RECORDS_LABEL "provenance_records "
 
 typedef struct ColumnErasure
 {
@@ -52,6 +52,7 @@ typedef struct ColumnErasure
 	/* The sum of the rounds, for the receipt. */
 	RelataLoss *loss;
 	RelataTableLoss *lost;
+	int64 records;
 } ColumnErasure;
 
 typedef struct Round
@@ -221,9 +222,28 @@ redact_version(Round *round, RelataVersionScan *scan)
 {
 	int64 id = relata_version_scan_current(scan)->row_id;
 
-	if (relata_id_set_overlaps(&round->lost->rows, id, id))
-		relata_redaction_add(round->redaction, scan, loses_values(&round->erasure->columns, scan));
+	if (!relata_id_set_overlaps(&round->lost->rows, id, id))
+		return true;
+	relata_redaction_add(round->redaction, scan, loses_values(&round->erasure->columns, scan));
+	round->lost->has_new_secrets = true;
 	return true;
+}
+
+/* A receipt has each line once, and one count of records. */
+static void
+add_findings(ColumnErasure *erasure, const char *lines)
+{
+	StringInfo findings = &erasure->loss->findings;
+
+	for (const char *end; (end = strchr(lines, '\n')) != NULL; lines = end + 1)
+	{
+		const char *line = pnstrdup(lines, end + 1 - lines);
+
+		if (strncmp(line, RECORDS_LABEL, strlen(RECORDS_LABEL)) == 0)
+			erasure->records += strtoi64(line + strlen(RECORDS_LABEL), NULL, 10);
+		else if (strstr(findings->data, psprintf("\n%s", line)) == NULL)
+			appendStringInfoString(findings, line);
+	}
 }
 
 /* Erase what the round has noted, and add that to the receipt. */
@@ -238,9 +258,15 @@ finish_round(ColumnErasure *erasure, Round *round)
 	relata_id_set_normalize(rows);
 	relata_require_not_held(table->id, rows, relata_target_name(table));
 	erasure->lost->versions += round->lost->versions;
-	relata_id_set_unite(&erasure->lost->rows, rows);
+
+	/* Only the rows that a key chose are listed, as the others may be any number. */
+	if (erasure->by_key)
+		relata_id_set_unite(&erasure->lost->rows, rows);
+	else
+		erasure->lost->unlisted_rows += relata_id_set_size(rows);
 
 	caller = MemoryContextSwitchTo(round->context);
+	relata_id_set_normalize(&round->expired);
 	relata_id_set_unite(rows, &round->expired);
 	round->redaction = relata_redaction_begin(table, erasure->columns.ids, erasure->columns.slots);
 	visit_versions(round, redact_version);
@@ -250,7 +276,8 @@ finish_round(ColumnErasure *erasure, Round *round)
 	MemoryContextSwitchTo(caller);
 
 	erasure->reason = relata_loss_blank(round->loss, erasure->reason);
-	appendStringInfoString(&erasure->loss->findings, round->loss->findings.data);
+	erasure->lost->has_new_secrets |= round->lost->has_new_secrets;
+	add_findings(erasure, round->loss->findings.data);
 	foreach(cell, round->loss->to_vacuum)
 		relata_loss_needs_vacuum(erasure->loss, lfirst_oid(cell));
 }
@@ -283,13 +310,46 @@ erase_in_rounds(ColumnErasure *erasure)
 	MemoryContextDelete(round.context);
 }
 
+static void
+begin_receipt(ColumnErasure *erasure)
+{
+	StringInfo names = makeStringInfo();
+	ListCell *cell;
+
+	erasure->loss = relata_loss_begin(RELATA_LOSS_COLUMNS);
+	erasure->lost = relata_loss_add_table(erasure->loss, erasure->table);
+	foreach(cell, erasure->columns.names)
+	{
+		relata_receipt_line(&erasure->loss->findings, "column", lfirst(cell), NULL);
+		appendStringInfo(names, "%s%s", names->len > 0 ? ", " : "", quote_identifier(lfirst(cell)));
+	}
+	erasure->lost->columns = names->data;
+}
+
+static char *
+finish_receipt(ColumnErasure *erasure)
+{
+	RelataLoss *loss = erasure->loss;
+
+	if (erasure->lost->versions == 0)
+		ereport(NOTICE, (errmsg("no past version in table \"%s\" had values to erase", relata_target_name(erasure->table))));
+	if (!relata_loss_is_empty(loss))
+	{
+		appendStringInfo(&loss->findings, RECORDS_LABEL INT64_FORMAT "\n", erasure->records);
+		relata_remains_materialized(loss);
+	}
+	relata_remains_earlier_histories(loss);
+	relata_receipt_line(&loss->findings, "not_reached", "the values in live rows, in other columns and in the columns' defaults", NULL);
+	relata_receipt_line(&loss->findings, "not_reached", "copies made from the change feed or the plugin, which send no event for this", NULL);
+	return relata_receipt_issue(loss, erasure->reason, "forget_columns");
+}
+
 PG_FUNCTION_INFO_V1(relata_forget_columns);
 Datum
 relata_forget_columns(PG_FUNCTION_ARGS)
 {
 	ColumnErasure erasure = {.by_key = !PG_ARGISNULL(2)};
 	char *receipt;
-	ListCell *cell;
 
 	if (PG_ARGISNULL(0))
 		ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("table must not be null")));
@@ -306,21 +366,14 @@ relata_forget_columns(PG_FUNCTION_ARGS)
 		relata_rows_add_kin(erasure.table, &erasure.wanted);
 	}
 	else
-		relata_id_set_add(&erasure.wanted, 1, PG_INT64_MAX);
+		erasure.wanted = relata_id_set_all();
 	settle_checks(erasure.table);
 	expand_for_defaults(&erasure);
 	relata_renew_snapshot();
 
-	erasure.loss = relata_loss_begin(RELATA_LOSS_COLUMNS);
-	erasure.lost = relata_loss_add_table(erasure.loss, erasure.table);
-	foreach(cell, erasure.columns.names)
-		relata_receipt_line(&erasure.loss->findings, "column", lfirst(cell), NULL);
+	begin_receipt(&erasure);
 	erase_in_rounds(&erasure);
-	if (erasure.lost->versions == 0)
-		ereport(NOTICE, (errmsg("no past version in table \"%s\" had values to erase", relata_target_name(erasure.table))));
-	relata_receipt_line(&erasure.loss->findings, "not_reached", "the values in live rows, in other columns and in the columns' defaults", NULL);
-	relata_receipt_line(&erasure.loss->findings, "not_reached", "copies made from the change feed or the plugin, which send no event for this", NULL);
-	receipt = relata_receipt_issue(erasure.loss, erasure.reason, "forget_columns");
+	receipt = finish_receipt(&erasure);
 	PopActiveSnapshot();
 	PG_RETURN_TEXT_P(cstring_to_text(receipt));
 }

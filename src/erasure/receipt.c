@@ -206,8 +206,9 @@ relata_receipt_issue(RelataLoss *loss, const char *reason, const char *event_kin
 		const RelataTableLoss *lost = lfirst(cell);
 
 		relata_event(lost->table->id, relata_stored_table_relid(lost->table), event_kind,
-					 psprintf("erasure %s: " INT64_FORMAT " versions of " INT64_FORMAT " rows", id,
-							  lost->versions, relata_id_set_size(&lost->rows)));
+					 psprintf("erasure %s: " INT64_FORMAT " versions of " INT64_FORMAT " rows%s", id,
+							  lost->versions, relata_id_set_size(&lost->rows) + lost->unlisted_rows,
+							  lost->columns != NULL ? psprintf(", in %s", lost->columns) : ""));
 	}
 
 	caller = MemoryContextSwitchTo(TopTransactionContext);
@@ -219,7 +220,7 @@ relata_receipt_issue(RelataLoss *loss, const char *reason, const char *event_kin
 	values[ERASURE_TABLE_NAME] = CStringGetTextDatum(relata_target_name(named->table));
 	values[ERASURE_ROLE] = CStringGetTextDatum(GetUserNameFromId(GetOuterUserId(), false));
 	values[ERASURE_REASON] = CStringGetTextDatum(blanked);
-	values[ERASURE_ROWS] = Int64GetDatum(relata_id_set_size(&named->rows));
+	values[ERASURE_ROWS] = Int64GetDatum(relata_id_set_size(&named->rows) + named->unlisted_rows);
 	values[ERASURE_VERSIONS] = Int64GetDatum(named->versions);
 	values[ERASURE_VACUUM] = CStringGetTextDatum(vacuum_statement(loss));
 	values[ERASURE_FINDINGS] = CStringGetTextDatum(findings);

@@ -30,6 +30,7 @@
 #include "graph/registry.h"
 #include "jobs/statement.h"
 #include "schema/column_map.h"
+#include "store/lives.h"
 #include "store/removed_rows.h"
 #include "store/row_search.h"
 
@@ -340,4 +341,25 @@ relata_remains_materialized(RelataLoss *loss)
 		report_table(loss, "materialized_view",
 					 DatumGetObjectId(relata_result_value(SPI_tuptable, i, 0, NULL)));
 	SPI_finish();
+}
+
+/* Name the histories from which the table's rows came, by an attach or by a release and adoption. */
+void
+relata_remains_earlier_histories(RelataLoss *loss)
+{
+	RelataLives *lives = relata_lives(((const RelataTableLoss *) linitial(loss->tables))->table->id);
+	ListCell *cell;
+
+	for_each_from(cell, lives->all, 1)
+	{
+		const RelataLife *life = lfirst(cell);
+		Oid relid = life->is_earlier ? relata_stored_table_locate(life->table_id) : InvalidOid;
+
+		if (!OidIsValid(relid))
+			continue;
+		report_table(loss, "earlier_history", relid);
+		ereport(NOTICE,
+				(errmsg("earlier versions of these rows may be in %s, which was not changed", relata_qualified_name(relid)),
+				 errhint("Call relata.forget_columns() on it too.")));
+	}
 }

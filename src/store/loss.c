@@ -65,7 +65,7 @@ relata_loss_of_table(const RelataLoss *loss, uint64 table_id)
 bool
 relata_loss_spares(const RelataLoss *loss, const RelataTableLoss *lost)
 {
-	return (loss->kind & RELATA_LOSS_ERASURE) != 0 && lost->versions == 0;
+	return (loss->kind & RELATA_LOSS_ERASURE) != 0 && lost->versions == 0 && !lost->has_new_secrets;
 }
 
 /* Did an erasure find nothing to take from any table? */

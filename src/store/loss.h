@@ -37,6 +37,11 @@ typedef struct RelataTableLoss
 	RelataIdSet rows;
 	RelataMentions *mentions;
 	struct RelataRecordUses *records;
+
+	/* For an erasure of columns. */
+	const char *columns;  /* their names, for the audit log */
+	int64 unlisted_rows;  /* how many rows lost values, beside those in "rows" */
+	bool has_new_secrets; /* even if no stored version lost any */
 } RelataTableLoss;
 
 /* A plain table from which an erasure deleted rows that referred to others. */
