@@ -4,7 +4,7 @@ SELECT id, NULL::regrole AS role, state, query, system_time, rows, pages, NULL::
     submitted_at, started_at, ended_at, ended_at AS expires_at, sqlstate, error
 FROM relata.job_log;
 ALTER TABLE relata.job_log RENAME role TO author;
-ALTER TABLE relata.job_log ALTER author TYPE relata.role_ref, ADD bytes bigint;
+ALTER TABLE relata.job_log ALTER author TYPE relata.role_ref, ADD bytes bigint, ALTER id SET CYCLE;
 CREATE INDEX job_log_pending ON relata.job_log (author pg_catalog.oid_ops) WHERE state IN ('queued', 'running');
 ALTER TABLE relata.job_reads ADD definition bigint;
 

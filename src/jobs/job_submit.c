@@ -123,12 +123,15 @@ relata_submit_job(PG_FUNCTION_ARGS)
 	SPI_connect();
 	require_room_in_queue();
 	reads = plan_query(relata_native_sql(text_to_cstring(PG_GETARG_TEXT_PP(0))));
-	relata_bookkeep("INSERT INTO relata.job_log"
-					" (author, query, settings, system_time, page_rows, keep)"
-					" VALUES ($1, $2, $3, $4, $5, $6) RETURNING id",
-					{OIDOID, relata_role_ref(GetUserId()), false}, {TEXTOID, PG_GETARG_DATUM(0), false},
-					{TEXTARRAYOID, PointerGetDatum(relata_job_settings_capture()), false}, ARG_TIME(pinned_time(fcinfo)),
-					{INT4OID, PG_GETARG_DATUM(2), false}, {INTERVALOID, PG_GETARG_DATUM(3), false});
+
+	/* pg_write_all_data may set any sequence, so this one cycles, and an id may be taken. */
+	while (relata_bookkeep("INSERT INTO relata.job_log"
+						   " (author, query, settings, system_time, page_rows, keep)"
+						   " VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (id) DO NOTHING RETURNING id",
+						   {OIDOID, relata_role_ref(GetUserId()), false}, {TEXTOID, PG_GETARG_DATUM(0), false},
+						   {TEXTARRAYOID, PointerGetDatum(relata_job_settings_capture()), false}, ARG_TIME(pinned_time(fcinfo)),
+						   {INT4OID, PG_GETARG_DATUM(2), false}, {INTERVALOID, PG_GETARG_DATUM(3), false}) == 0)
+		CHECK_FOR_INTERRUPTS();
 	id = DatumGetInt64(relata_result_value(SPI_tuptable, 0, 0, NULL));
 	relata_job_reads_store(reads, id);
 	SPI_finish();

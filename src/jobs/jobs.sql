@@ -1,7 +1,7 @@
 -- Jobs hold results that can be computed again, so a dump leaves them out, and
 -- they may name roles and relations by OID.
 CREATE TABLE relata.job_log (
-    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    id bigint GENERATED ALWAYS AS IDENTITY (CYCLE) PRIMARY KEY,
     author relata.role_ref NOT NULL,
     state text NOT NULL DEFAULT 'queued' CHECK (state IN ('queued', 'running', 'done', 'failed', 'cancelled', 'erased')),
     query text,

@@ -86,12 +86,13 @@ fails_like(
 	'live tables object');
 $node->safe_psql($kept, <<'SQL');
 SELECT relata.release_hold(hold, table_name) FROM relata.holds;
+SELECT relata.drop_dependency(table_name, name) FROM relata.dependencies;
 SELECT relata.release(table_name) FROM relata.tables;
 SQL
 fails_like($node, $kept, 'DROP EXTENSION relata', qr/person_history depends on/, 'so does retired history');
 $node->safe_psql($kept, 'SELECT relata.purge(history) FROM relata.retired_tables; DROP EXTENSION relata');
 check_gone($kept,
-	'"adopted copy emptied note parcel parcel_north parcel_south person rate reading released road visit');
+	'"adopted chore copy emptied note parcel parcel_north parcel_south person rate reading released road visit');
 is($node->safe_psql($kept, 'SELECT count(*) FROM reading'), 298, 'released tables have their live rows');
 check_created_again($kept, 'CREATE EXTENSION relata;');
 

@@ -158,6 +158,14 @@ is(as_role('keeper', <<'SQL'), "0|t\n1|f", "lineage stops at a stranger's policy
 SELECT depth, available FROM relata.lineage((SELECT relata.provenance() -> 0 ->> 'ref' FROM item WHERE id = 3))
 SQL
 
+# No hook guards a sequence, so the ids of jobs must survive any value.
+$node->safe_psql('postgres', <<'SQL');
+SELECT relata.submit_job('SELECT 1');
+SET ROLE pg_write_all_data;
+SELECT setval('relata.job_log_id_seq', 9223372036854775807);
+SQL
+is(as_role('keeper', "SELECT relata.submit_job('SELECT 2')"), '2', 'pg_write_all_data cannot stop new jobs');
+
 SKIP:
 {
 	skip 'pgaudit is not installed', 1 unless $has_pgaudit;
