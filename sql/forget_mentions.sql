@@ -2,7 +2,7 @@
 SET client_min_messages = warning;
 CREATE FUNCTION lines(receipt text) RETURNS SETOF text LANGUAGE sql AS $$
     SELECT regexp_replace(line, ' \d{4}-\S+$', '') FROM string_to_table(receipt, E'\n') line
-    WHERE line ~ '^(provenance|operation|hold|derived|copies|unsearched|materialized)' $$;
+    WHERE line ~ '^(provenance|operation|event|derived|copies|unsearched|materialized)' $$;
 CREATE DOMAIN street AS text;
 CREATE TYPE address AS (street street, floor int);
 CREATE TABLE person (id int PRIMARY KEY, name text, contact json, odd json, card jsonb, home address, born date) USING relata;

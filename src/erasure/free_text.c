@@ -122,26 +122,24 @@ relata_read_log_clear(RelataLoss *loss)
 }
 
 static void
-list_hold(RelataLoss *loss, Relation rel, HeapTuple tuple, int column)
+list_event(RelataLoss *loss, Relation rel, HeapTuple tuple, int column)
 {
 	bool isnull;
 	Datum stamp = heap_getattr(tuple, EVENT_STAMP + 1, RelationGetDescr(rel), &isnull);
 
-	if (strcmp(text_in(rel, tuple, EVENT_KIND + 1), "hold") == 0)
-		relata_receipt_line(&loss->findings, "hold_mentions",
-							relata_loss_blank(loss, text_in(rel, tuple, column)),
-							relata_iso_time(DatumGetTimestampTz(stamp)));
+	relata_receipt_line(&loss->findings, "event_mentions", text_in(rel, tuple, EVENT_KIND + 1),
+						relata_iso_time(DatumGetTimestampTz(stamp)));
 }
 
 /*
- * The ledger has sealed the names of holds, so the receipt lists those that are mentions.
- * A hold that was lifted has left its keys in dead tuples.
+ * The ledger has sealed the details of events, such as the name of a hold or the text of an
+ * ALTER TABLE.  They cannot be changed, so the receipt lists those that are mentions.
  */
 bool
-relata_hold_names_list(RelataLoss *loss)
+relata_events_list(RelataLoss *loss)
 {
-	find_mentions(loss, "event_log", "detail", list_hold);
-	return true;
+	find_mentions(loss, "event_log", "detail", list_event);
+	return false;
 }
 
 /* The text of an int8multirange. */

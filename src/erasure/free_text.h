@@ -11,7 +11,7 @@
 /* These are holders: see holders.c. */
 extern bool relata_erasure_log_clear(RelataLoss *loss);
 extern bool relata_read_log_clear(RelataLoss *loss);
-extern bool relata_hold_names_list(RelataLoss *loss);
+extern bool relata_events_list(RelataLoss *loss);
 extern bool relata_stream_keys_clear(RelataLoss *loss);
 
 #endif

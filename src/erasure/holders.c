@@ -40,6 +40,7 @@ typedef struct Holder
 } Holder;
 
 static bool note_versions(RelataLoss *loss);
+static bool note_lifted_holds(RelataLoss *loss);
 
 /*
  * They are cleared in this order.  What a mirror receives from its publisher has been cleared
@@ -50,7 +51,8 @@ static const Holder holders[] = {
 	{"commit_log", ERASURE, relata_records_clear},
 	{"erasure_log", ERASURE, relata_erasure_log_clear},
 	{"read_log", ERASURE, relata_read_log_clear},
-	{"held_rows", ERASURE, relata_hold_names_list},
+	{"event_log", ERASURE, relata_events_list},
+	{"held_rows", ERASURE, note_lifted_holds},
 	{"job_log, job_pages", ERASURE | TABLE | EXPIRED | MIRRORED, relata_jobs_clear},
 	{"receipt_log", ERASURE | TABLE, relata_operations_clear},
 	{"stream_row_log", RELATA_LOSS_ROWS | TABLE, relata_stream_keys_clear},
@@ -59,8 +61,8 @@ static const Holder holders[] = {
 	/* After the records, which a link may have read. */
 	{"exhibit_links, pinned_times", ERASURE | TABLE | EXPIRED, relata_exhibits_clear},
 
-	/* Names that the ledger has sealed, or that others go by.  Every receipt says that these stay. */
-	{.tables = "event_log, object_names, stream_log, watch_list"},
+	/* Names that others go by.  Every receipt says that these stay. */
+	{.tables = "object_names, stream_log, watch_list"},
 
 	/* Hashes under a salt that goes with the row. */
 	{.tables = "ledger, ledger_removed"},
@@ -99,6 +101,13 @@ note_versions(RelataLoss *loss)
 	foreach(cell, loss->plain_tables)
 		relata_loss_needs_vacuum(loss, ((const RelataPlainLoss *) lfirst(cell))->relid);
 	return false;
+}
+
+/* No hold with the rows' key is in force, but one that was lifted has left dead tuples. */
+static bool
+note_lifted_holds(RelataLoss *loss)
+{
+	return true;
 }
 
 /*

@@ -54,7 +54,7 @@ enum
 	ERASURE_COLUMNS
 };
 
-/* Every receipt ends with these, whenever it was made.  Add new lines to its findings instead. */
+/* Every receipt has these, whenever it was made.  Add new lines to its findings instead. */
 static const char *const out_of_reach[] = {
 	"dead tuples and index entries in the data files, until the vacuum above has run",
 	"the write-ahead log and its archives",
@@ -63,10 +63,20 @@ static const char *const out_of_reach[] = {
 	"exported exhibits and proofs, materialized views, and copies in other tables",
 	"the server's log, and the purposes in the log of reads"};
 
+/* Add those lines of the findings that say what was not reached, or all the others. */
+static void
+append_findings(StringInfo out, const char *findings, bool not_reached)
+{
+	for (const char *end; (end = strchr(findings, '\n')) != NULL; findings = end + 1)
+		if ((strncmp(findings, "not_reached ", strlen("not_reached ")) == 0) == not_reached)
+			appendBinaryStringInfo(out, findings, (int) (end + 1 - findings));
+}
+
 static char *
 sign_receipt(const Datum *values)
 {
 	TimestampTz stamp = DatumGetTimestampTz(values[ERASURE_STAMP]);
+	const char *findings = TextDatumGetCString(values[ERASURE_FINDINGS]);
 	StringInfo out = makeStringInfo();
 
 	appendStringInfo(out, "relata receipt v%d\nerasure %s\ncommitted %s\n", RECEIPT_FORMAT, TextDatumGetCString(values[ERASURE_ID]),
@@ -76,11 +86,13 @@ sign_receipt(const Datum *values)
 						psprintf("%016llx", (unsigned long long) DatumGetUInt64(values[ERASURE_TABLE_ID])));
 	relata_receipt_line(out, "role", TextDatumGetCString(values[ERASURE_ROLE]), NULL);
 	relata_receipt_line(out, "reason", TextDatumGetCString(values[ERASURE_REASON]), NULL);
-	appendStringInfo(out, "rows " INT64_FORMAT "\nversions " INT64_FORMAT "\n%s", DatumGetInt64(values[ERASURE_ROWS]),
-					 DatumGetInt64(values[ERASURE_VERSIONS]), TextDatumGetCString(values[ERASURE_FINDINGS]));
+	appendStringInfo(out, "rows " INT64_FORMAT "\nversions " INT64_FORMAT "\n", DatumGetInt64(values[ERASURE_ROWS]),
+					 DatumGetInt64(values[ERASURE_VERSIONS]));
+	append_findings(out, findings, false);
 	relata_receipt_line(out, "vacuum", TextDatumGetCString(values[ERASURE_VACUUM]), NULL);
 	for (size_t i = 0; i < lengthof(out_of_reach); i++)
 		relata_receipt_line(out, "not_reached", out_of_reach[i], NULL);
+	append_findings(out, findings, true);
 	return relata_sign_note(out->data);
 }
 
@@ -140,7 +152,7 @@ list_slots(StringInfo out)
 		relata_receipt_line(out, "slot", lfirst(cell), NULL);
 }
 
-/* The lines between the counts and the vacuum. */
+/* The lines that are stored with a receipt. */
 static char *
 findings_of(const RelataLoss *loss)
 {

@@ -33,6 +33,7 @@ relata_jobs_lock_erasure(uint64 table_id, LOCKMODE lockmode)
 	" TABLE erased LIMIT 1"
 
 #define READ_TABLE "id IN (SELECT job FROM relata.job_reads WHERE table_id = $1)"
+#define NAMES(name) "strpos(lower(query), lower(" name ")) > 0"
 
 /*
  * Could the result have a version that ended by $2?  Not if its time is later, and it has read only
@@ -42,10 +43,10 @@ relata_jobs_lock_erasure(uint64 table_id, LOCKMODE lockmode)
 	"state = 'done' AND (system_time < $2" \
 	" OR query ~* '\\m(of|system_time|valid_time|provenance)\\M'" \
 	" OR settings[array_position(settings, 'relata.valid_time') + 1] <> ''" \
-	" OR EXISTS (SELECT FROM relata.job_reads r JOIN pg_class c ON c.oid = r.object AND NOT r.is_function" \
-	"  WHERE r.job = j.id AND (c.relkind = 'v' OR c.relnamespace = 'relata_history'::regnamespace))" \
-	" OR EXISTS (SELECT FROM pg_proc p WHERE p.oid >= 16384 AND strpos(lower(query), lower(p.proname)) > 0" \
-	"  AND query ~* ('\\m' || regexp_replace(p.proname, '\\W', '.', 'g') || '\"?\\s*[(/-]')))"
+	" OR EXISTS (SELECT FROM relata.job_reads r JOIN pg_class c ON c.oid = r.object" \
+	"  WHERE r.job = j.id AND NOT r.is_function AND (c.relkind = 'v'" \
+	"   OR c.relnamespace = 'relata_history'::regnamespace AND " NAMES("c.relname") "))" \
+																					" OR EXISTS (SELECT FROM pg_proc p WHERE p.oid >= 16384 AND " NAMES("p.proname") "  AND query ~* ('\\m' || regexp_replace(p.proname, '\\W', '.', 'g') || '\"?\\s*[(/-]')))"
 
 static bool
 erase_readers(const RelataTableLoss *lost)
