@@ -44,4 +44,10 @@ $node->command_ok([ qw(psql -Xq -v ON_ERROR_STOP=1 -d restored -f), $dump ], 're
 is($node->safe_psql('restored', "SELECT relata.fill_defaults('member'); $levels; $faults"),
 	"1\n5|7", "a table from the release's dump is filled on request");
 
+$node->safe_psql('postgres', 'CREATE DATABASE redacted');
+$node->command_ok([ qw(psql -Xq -v ON_ERROR_STOP=1 -d redacted -f), $dump ], 'restore again');
+$node->safe_psql('redacted', q{SELECT relata.forget_columns('member', '{visits, level}', '{"id": 1}', 'asked')});
+is($node->safe_psql('redacted', "SELECT relata.fill_defaults('member'); $levels; $faults"),
+	"1\n4|7", 'but not where the value has been erased');
+
 done_testing();
