@@ -5,13 +5,10 @@
  * It is if the client's statement computes one row, from this call and nothing
  * else that could write, and commits next.  In doubt the answer is no.
  *
- * In the extended protocol only the client's next message says whether another
- * statement follows.  We wait for that message and leave it unread, so the answer
+ * In the extended protocol only the client's next message says whether a commit
+ * comes next.  We wait for that message and leave it unread, so the answer
  * follows from the order of the messages and never from their timing.  This assumes
  * what the protocol requires: a client sends Sync or Flush before it awaits a result.
- *
- * Some drivers send Flush or Close before each Sync.  We cannot look past those, and
- * take them for the end.  relata_stamp_early() deals with a client that goes on.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -117,7 +114,7 @@ wait_for_socket(void)
  * can wait, and a cancel takes effect when it ends, as in COPY FROM STDIN.
  */
 static bool
-end_comes_next(void)
+sync_comes_next(void)
 {
 	int message;
 
@@ -129,7 +126,7 @@ end_comes_next(void)
 	message = pq_peekbyte();
 	pq_endmsgread();
 	CHECK_FOR_INTERRUPTS();
-	return message == 'S' || message == 'H' || message == 'C'; /* Sync, Flush or Close */
+	return message == 'S';
 }
 
 /* This may wait for the client, so call it before taking a lock that others could need. */
@@ -143,5 +140,5 @@ relata_is_last_call(FunctionCallInfo fcinfo)
 		return false;
 
 	/* Only a simple query shares its text with its portal.  A function's cursor has other text. */
-	return portal->sourceText == debug_query_string || (strcmp(portal->sourceText, debug_query_string) == 0 && end_comes_next());
+	return portal->sourceText == debug_query_string || (strcmp(portal->sourceText, debug_query_string) == 0 && sync_comes_next());
 }

@@ -15,12 +15,9 @@
 #include "access/xlog.h"
 #include "access/xloginsert.h"
 #include "catalog/pg_control.h"
-#include "storage/proc.h"
-#include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
-#include "utils/timeout.h"
 #include "utils/timestamp.h"
 
 #include "catalog/extension.h"
@@ -34,12 +31,6 @@
 #include "table/period.h"
 #include "table/stamp.h"
 #include "table/write.h"
-
-/* How long a transaction may stay open after relata_stamp_early(). */
-#define STAMP_PATIENCE_MS 10000
-
-/* The command that followed relata_stamp_early(), if that was called. */
-static CommandId stamped_in = InvalidCommandId;
 
 /* A relation of the journal, opened when its first entry is met. */
 typedef struct Target
@@ -297,44 +288,11 @@ take_stamp(void)
 	return clock;
 }
 
-/*
- * Take the stamp now, for a caller who expects the commit to come next.  It fails if the
- * transaction writes again.  A stamp holds back the stable time, so the client is given only
- * a short while to end the transaction.
- */
+/* For a caller who knows that the commit comes next, and has asked for a stamp. */
 TimestampTz
 relata_stamp_early(void)
 {
-	TimestampTz stamp = take_stamp().stamp;
-
-	if (stamped_in != InvalidCommandId)
-		return stamp;
-	CommandCounterIncrement();
-	stamped_in = GetCurrentCommandId(false);
-	if (IdleInTransactionSessionTimeout == 0 || IdleInTransactionSessionTimeout > STAMP_PATIENCE_MS)
-		set_config_option("idle_in_transaction_session_timeout", CppAsString2(STAMP_PATIENCE_MS),
-						  PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0, false);
-	enable_timeout_after(IDLE_IN_TRANSACTION_SESSION_TIMEOUT, IdleInTransactionSessionTimeout);
-	return stamp;
-}
-
-static void
-end_early_stamp(bool commits)
-{
-	CommandId command = stamped_in;
-
-	if (command == InvalidCommandId)
-		return;
-	stamped_in = InvalidCommandId;
-	disable_timeout(IDLE_IN_TRANSACTION_SESSION_TIMEOUT, false);
-	if (!commits)
-		return;
-	CommandCounterIncrement();
-	if (GetCurrentCommandId(false) != command)
-		ereport(ERROR,
-				(errcode(ERRCODE_INVALID_TRANSACTION_STATE),
-				 errmsg("cannot write after relata.apply() has given the position of the commit"),
-				 errhint("Begin the pipeline with BEGIN.")));
+	return take_stamp().stamp;
 }
 
 static void
@@ -357,7 +315,6 @@ on_transaction(XactEvent event, void *arg)
 	{
 		case XACT_EVENT_PRE_COMMIT:
 		case XACT_EVENT_PRE_PREPARE:
-			end_early_stamp(true);
 			if ((relata_journal_length() > 0 && relata_extension() != NULL) || relata_events_pending() || relata_at_stamp_pending())
 				run_with_snapshot(stamp_transaction);
 			relata_journal_close_file();
@@ -366,7 +323,6 @@ on_transaction(XactEvent event, void *arg)
 		case XACT_EVENT_COMMIT:
 		case XACT_EVENT_PREPARE:
 		case XACT_EVENT_ABORT:
-			end_early_stamp(false);
 			relata_clock_finish(event == XACT_EVENT_COMMIT, event == XACT_EVENT_PREPARE);
 			relata_write_forget_moves(0);
 			relata_journal_reset();

@@ -121,7 +121,7 @@ relata_journal_add(Relation rel, const RelataTable *table, uint8 flags, ItemPoin
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_TRANSACTION_STATE),
 				 errmsg("cannot write to table \"%s\" while the transaction commits", RelationGetRelationName(rel)),
-				 errhint("Write from a deferred trigger instead, or say BEGIN before relata.apply().")));
+				 errhint("Write from a deferred trigger instead.")));
 	if (relation == NULL || relation->relid != RelationGetRelid(rel) || relation->filenode != rel->rd_rel->relfilenode ||
 		relation->table_id != table->id)
 	{

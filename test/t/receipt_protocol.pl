@@ -9,7 +9,6 @@ use Test::More;
 my $node = start_tcp_node('main');
 my $gateway = Relata::Gateway->new($node->port);
 my $operations = 0;
-my $flush = message('H', '');
 
 $node->safe_psql('postgres', 'CREATE TABLE payment (id int) USING relata');
 
@@ -65,21 +64,16 @@ for my $route ([ direct => $node->port ], [ gateway => $gateway->port ])
 	is($node->safe_psql('postgres', "SELECT count(*) FROM relata.receipt('pay $operations')"),
 		0, "$name: is one transaction");
 
-	$answer = $client->ask(run(call()), message('C', "P\0"), sync());
-	is($answer, true_answer(), "$name: Close before Sync");
-	$answer = $client->ask(run(call()), $flush, sync());
-	is($answer, true_answer(), "$name: Flush before Sync");
-	$answer = $client->put(run(call()), $flush)->answers(qr/^row/) . ' ' . $client->ask(sync());
-	is($answer, true_answer(), "$name: Flush gets an answer before Sync");
-
-	for my $write ('INSERT INTO payment VALUES (0)', 'ALTER TABLE payment ADD note text')
+	is($client->put(run(call()), message('H', ''))->answers(qr/^row/),
+		'row(none)', "$name: Flush gets an answer before Sync");
+	$client->ask(sync());
+	for my $between ([ Flush => message('H', '') ], [ Close => message('C', "P\0") ])
 	{
-		like(
-			$client->ask(run(call()), $flush, run($write), sync()),
-			qr/error\(25000\) ready\(I\)$/,
-			"$name: after that answer, $write is refused");
-		is($node->safe_psql('postgres', "SELECT count(*) FROM relata.receipt('pay $operations')"),
-			0, "$name: and nothing is applied");
+		is( $client->ask(run(call()), $between->[1], run('INSERT INTO payment VALUES (0)'), sync()),
+			'row(none) ready(I)',
+			"$name: a pipeline goes on after $between->[0]");
+		$answer = $node->safe_psql('postgres', "SELECT system_time FROM relata.receipt('pay $operations')");
+		is("row($answer) ready(I)", true_answer(), "$name: and the receipt has its stamp");
 	}
 
 	begin_call($client);
@@ -87,10 +81,5 @@ for my $route ([ direct => $node->port ], [ gateway => $gateway->port ])
 	is($client->answers(qr/^error/), 'error(57014)', "$name: the wait can be cancelled");
 	is($client->ask(sync()), 'ready(I)', "$name: and the session goes on");
 }
-
-my $stalled = Relata::Wire->login($node->port);
-$stalled->ask(query('SET idle_in_transaction_session_timeout = 100'));
-like($stalled->put(run(call()), $flush)->answers(qr/^(error|fatal)/),
-	qr/25P03/, 'a client that keeps its stamp is disconnected');
 
 done_testing();
