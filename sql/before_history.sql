@@ -22,6 +22,58 @@ SET relata.valid_time = :'earlier';
 SELECT cents FROM account;
 RESET relata.valid_time;
 
+-- A time from a row is checked even if the row finds no partner, by whichever plan.
+CREATE TABLE sale (id int PRIMARY KEY, account int, at timestamptz);
+CREATE INDEX ON sale (account);
+INSERT INTO sale VALUES (1, 1, :'adopted'), (2, 5, NULL), (3, 6, :'adopted'), (4, 7, :'earlier');
+CREATE VIEW account_view AS SELECT id, cents FROM account;
+CREATE FUNCTION outcomes(query text) RETURNS text[] LANGUAGE plpgsql AS $$
+DECLARE
+    method text;
+    outcome text;
+    seen text[];
+BEGIN
+    FOREACH method IN ARRAY '{nestloop,hashjoin,mergejoin}'::text[] LOOP
+        PERFORM set_config('enable_' || m, (m = method)::text, true)
+        FROM unnest('{nestloop,hashjoin,mergejoin}'::text[]) m;
+        FOR scans IN 0..1 LOOP
+            PERFORM set_config('enable_seqscan', scans::text, true);
+            BEGIN
+                EXECUTE format('SELECT count(q.*) FROM (%s OFFSET 0) q', query) INTO outcome;
+            EXCEPTION WHEN invalid_parameter_value THEN
+                outcome := 'refused';
+            END;
+            seen := array_remove(seen, outcome) || outcome;
+        END LOOP;
+    END LOOP;
+    RETURN seen;
+END $$;
+CREATE FUNCTION wanted(id int) RETURNS boolean LANGUAGE plpgsql STABLE AS 'BEGIN RETURN id < 4; END';
+SET jit = off;
+SELECT name, outcomes(query) AS every_sale, outcomes(query || ' AND wanted(s.id)') AS later_sales
+FROM (VALUES
+    ('join', 'SELECT 1 FROM sale s JOIN account a ON a.id = s.account AND relata.as_of_system(a, s.at)'),
+    ('valid time', 'SELECT 1 FROM sale s JOIN account a ON a.id = s.account AND relata.as_of(a, s.at)'),
+    ('no partners', 'SELECT 1 FROM account a, sale s WHERE a.id = s.account AND a.cents = 0 AND relata.as_of_system(a, s.at)'),
+    ('left join', 'SELECT cents FROM sale s LEFT JOIN account a ON a.id = s.account AND relata.as_of_system(a, s.at)'),
+    ('expression', 'SELECT cents FROM sale s LEFT JOIN account a ON a.id = s.account AND relata.as_of_system(a, s.at + ''0 s'') WHERE true'),
+    ('view', 'SELECT cents FROM sale s LEFT JOIN account_view a ON a.id = s.account AND relata.as_of_system(a, s.at) WHERE true'),
+    ('lateral', 'SELECT cents FROM sale s LEFT JOIN LATERAL (SELECT cents FROM account a WHERE a.id = s.account AND relata.as_of_system(a, s.at) LIMIT 1) a ON true WHERE true'),
+    ('subquery', 'SELECT (SELECT cents FROM account a WHERE a.id = s.account AND relata.as_of_system(a, s.at)) FROM sale s WHERE true'),
+    ('exists', 'SELECT 1 FROM sale s WHERE EXISTS (SELECT FROM account a WHERE a.id = s.account AND relata.as_of_system(a, s.at))'),
+    ('not exists', 'SELECT 1 FROM sale s WHERE NOT EXISTS (SELECT FROM account a WHERE a.id = s.account AND relata.as_of_system(a, s.at))')
+) v (name, query);
+RESET jit;
+BEGIN;
+SET LOCAL parallel_setup_cost = 0;
+SET LOCAL parallel_tuple_cost = 0;
+SET LOCAL min_parallel_table_scan_size = 0;
+SET LOCAL enable_nestloop = off;
+SET LOCAL enable_mergejoin = off;
+SELECT count(*) FROM sale s JOIN account a ON a.id = s.account AND relata.as_of_system(a, s.at) WHERE cents = 0;
+ROLLBACK;
+DROP VIEW account_view;
+
 -- A second adoption begins a new history, also within its own transaction.
 SELECT relata.release('account');
 BEGIN;

@@ -29,6 +29,7 @@
 #include "catalog/viewpoint.h"
 #include "compat.h"
 #include "ddl/utility.h"
+#include "query/shard.h"
 
 static void
 require_right(const RangeVar *name, Oid relid, Oid old_relid, void *arg)
@@ -221,6 +222,7 @@ relata_truncate(RelataUtility *utility)
 
 	foreach(cell, relids)
 	{
+		relata_shards_require_present(lfirst_oid(cell));
 		involved |= must_delete_rows(lfirst_oid(cell));
 		if (relata_table(lfirst_oid(cell)) == NULL)
 			plain = lappend_oid(plain, lfirst_oid(cell));

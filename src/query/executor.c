@@ -21,6 +21,7 @@
 #include "compat.h"
 #include "query/executor.h"
 #include "query/replan.h"
+#include "query/row_times.h"
 #include "query/shard.h"
 #include "store/asked_times.h"
 #include "store/old_snapshot.h"
@@ -38,15 +39,6 @@ relation_named(const RTEPermissionInfo *rights)
 }
 
 static bool
-is_on_relata_shards(Oid relid)
-{
-	RelataTable shards;
-
-	return relata_describe_shards(relid, get_rel_relkind(relid), &shards) &&
-		   relata_shards_have_relata(relid);
-}
-
-static bool
 check_rights(COMPAT_CHECK_PERMS_PARAMS)
 {
 	ListCell *cell;
@@ -56,9 +48,8 @@ check_rights(COMPAT_CHECK_PERMS_PARAMS)
 		const RTEPermissionInfo *needed = lfirst(cell);
 		const RelataTable *table = relation_named(needed);
 
-		if (table == NULL && report && (needed->requiredPerms & WRITE_RIGHTS) &&
-			relata_viewpoint_has_moved() && is_on_relata_shards(needed->relid))
-			relata_viewpoint_require_present(needed->relid);
+		if (table == NULL && report && (needed->requiredPerms & WRITE_RIGHTS))
+			relata_shards_require_present(needed->relid);
 
 		/* The access method refuses too, but would not hear of a write of no rows. */
 		if (table != NULL && !table->is_history && (needed->requiredPerms & WRITE_RIGHTS) && report)
@@ -114,6 +105,7 @@ start_executor(QueryDesc *query, int flags)
 	}
 	next_start(query, flags);
 	relata_asked_times_started(query, asked_at);
+	relata_row_times_start(query, asked_at);
 	if (relata_extension() == NULL || (flags & EXEC_FLAG_EXPLAIN_ONLY) || IsParallelWorker())
 		return;
 	check_snapshot(query);

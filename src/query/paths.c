@@ -18,6 +18,7 @@
 #include "catalog/tables.h"
 #include "compat.h"
 #include "query/paths.h"
+#include "query/row_times.h"
 #include "query/scan_probe.h"
 #include "query/scan_recent.h"
 #include "query/scan_segments.h"
@@ -35,6 +36,7 @@ add_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
 
 	if (next_pathlist)
 		next_pathlist(root, rel, rti, rte);
+	relata_row_times_plan(root, rel);
 	if (table != NULL && table->is_history && relata_is_segments_entry(rte) && !IS_DUMMY_REL(rel))
 	{
 		relata_segments_set_paths(root, rel);

@@ -159,10 +159,19 @@ consult_viewpoint(RelataReading *reading, const RangeTblEntry *rte, const Scope 
 	}
 }
 
+/* The role whose rights on a table or view are checked; InvalidOid for the user, or if it is neither. */
+static Oid
+checked_role(Query *query, RangeTblEntry *rte)
+{
+	const RTEPermissionInfo *rights = compat_rte_rights(query, rte);
+
+	return rights != NULL ? rights->checkAsUser : InvalidOid;
+}
+
 static RelataReading *
 decide_reading(Query *query, Index rti, const RelataPredicate *predicate, const Scope *scope)
 {
-	const RangeTblEntry *rte = rt_fetch(rti, query->rtable);
+	RangeTblEntry *rte = rt_fetch(rti, query->rtable);
 	const RelataTable *table = relata_table(rte->relid);
 	bool written = (int) rti == query->resultRelation || get_parse_rowmark(query, rti) != NULL;
 	RelataTable shards;
@@ -178,6 +187,8 @@ decide_reading(Query *query, Index rti, const RelataPredicate *predicate, const 
 	reading = palloc0(sizeof(RelataReading));
 	reading->table = on_shards ? shards : *table;
 	reading->on_shards = on_shards;
+	reading->shards = on_shards ? rte : NULL;
+	reading->shard_user = on_shards ? checked_role(query, rte) : InvalidOid;
 	reading->written = written;
 	reading->rti = rti;
 	reading->predicate = predicate != NULL ? predicate : scope->inherited;
@@ -424,15 +435,6 @@ require_within_predicate(const RangeTblEntry *rte, const Scope *scope)
 					(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 					 errmsg("time predicate on a subquery cannot reach WITH query \"%s\"", rte->ctename),
 					 errhint("Move the WITH query into the subquery, or the predicate into the WITH query.")));
-}
-
-/* The role whose rights on a view are checked; InvalidOid for the user, or if it is no view. */
-static Oid
-checked_role(Query *query, RangeTblEntry *rte)
-{
-	const RTEPermissionInfo *rights = compat_rte_rights(query, rte);
-
-	return rights != NULL ? rights->checkAsUser : InvalidOid;
 }
 
 static void

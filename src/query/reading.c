@@ -13,6 +13,7 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "rewrite/rewriteManip.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
@@ -262,8 +263,8 @@ add_check(List *checks, const RelataReading *reading, RelataQuestion question, E
 
 /*
  * The conditions that refuse a time for which there is no true answer: see store/horizon.c.
- * They are tested once, even if no row is found; a time that comes from a row is replaced
- * by one that checks itself.
+ * They are tested even if no version is found: once, or for each row that gives a time (see
+ * row_times.c).  Such a time is also replaced by one that checks itself wherever it is compared.
  */
 static List *
 within_horizon(const RelataReading *reading, List *times)
@@ -293,16 +294,8 @@ within_horizon(const RelataReading *reading, List *times)
 
 		if (questions[i].kind != reading->predicate->kind)
 			continue;
-		if (!varies_by_row(list_nth(times, n)))
-		{
-			checks = add_check(checks, reading, question, relata_reading_time(times, n));
-			continue;
-		}
-
-		/* The row that has the time may be the unseen one.  For a Var, see asked_times.c. */
-		if (relata_question_needs_settled(question) && !IsA(list_nth(times, n), Var))
-			checks = add_check(checks, reading, RELATA_ASKS_SETTLED, relata_reading_time(times, n));
-		if (relata_question_may_fail(&reading->table, question))
+		checks = add_check(checks, reading, question, relata_reading_time(times, n));
+		if (varies_by_row(list_nth(times, n)) && relata_question_may_fail(&reading->table, question))
 			lfirst(list_nth_cell(times, n)) = kept_time(reading, question, list_nth(times, n));
 	}
 	if (is_set(reading, RELATA_SYSTEM_AXIS))
@@ -342,22 +335,30 @@ with_predicate(const RelataReading *reading, List *times)
 	pg_unreachable();
 }
 
-/* The time that the shard is to check on an axis.  It cannot be told one from a row. */
-static Expr *
-time_for_shard(const RelataReading *reading, RelataAxis axis, List *times)
+/* The time that the shard is to check on an axis, or NULL. */
+static Node *
+time_on_axis(const RelataReading *reading, RelataAxis axis, List *times)
 {
 	RelataPredicateKind kind =
 		reading->predicate != NULL ? reading->predicate->kind : RELATA_ALL_VERSIONS;
-	Node *time = NULL;
+
+	if (kind == RELATA_AS_OF_BOTH || kind == RELATA_FOR_COORDINATOR)
+		return axis == RELATA_VALID_AXIS ? linitial(times) : lsecond(times);
+	if (times != NIL && (kind == RELATA_AS_OF_VALID) == (axis == RELATA_VALID_AXIS))
+		return linitial(times);
+	return NULL;
+}
+
+/* What the scan of a shard is told of that time.  For one from a row, see check_on_shards(). */
+static Expr *
+time_for_shard(const RelataReading *reading, RelataAxis axis, List *times)
+{
+	Node *time = time_on_axis(reading, axis, times);
 
 	if (is_set(reading, axis))
 		return viewpoint_bound(axis == RELATA_SYSTEM_AXIS ? RELATA_BOUND_SYSTEM_FROM :
 															RELATA_BOUND_VALID_FROM);
-	if (kind == RELATA_AS_OF_BOTH || kind == RELATA_FOR_COORDINATOR)
-		time = axis == RELATA_VALID_AXIS ? linitial(times) : lsecond(times);
-	else if (times != NIL && (kind == RELATA_AS_OF_VALID) == (axis == RELATA_VALID_AXIS))
-		time = linitial(times);
-	if (time == NULL || varies_by_row(time))
+	if (time == NULL || (varies_by_row(time) && reading->predicate->kind != RELATA_FOR_COORDINATOR))
 		return relata_time_constant(DT_NOBEGIN);
 	return IsA(time, Const) ? copyObjectImpl(time) : relata_evaluate_once(copyObjectImpl(time));
 }
@@ -379,11 +380,72 @@ call_for_shard(const RelataReading *reading, List *times)
 					   lappend(arguments, relata_integer_constant(wanted)));
 }
 
+/* A subquery that finds no row, and has every shard check a time.  The time is consumed. */
+static Expr *
+ask_shards(const RelataReading *reading, RelataAxis axis, Expr *time)
+{
+	const Oid types[] = {TIMESTAMPTZOID, TIMESTAMPTZOID, TIMESTAMPTZOID};
+	Expr *start = (Expr *) makeVar(1, reading->table.attnums[RELATA_SYSTEM_FROM], TIMESTAMPTZOID, -1, InvalidOid, 0);
+	Expr *link = relata_evaluate_once(relata_time_constant(DT_NOEND));
+	Query *query = castNode(Query, castNode(SubLink, link)->subselect);
+	RangeTblEntry *rte = makeNode(RangeTblEntry);
+	RangeTblRef *from = makeNode(RangeTblRef);
+	List *arguments = list_make3(copyObject(start), relata_time_constant(DT_NOBEGIN), relata_time_constant(DT_NOBEGIN));
+
+	rte->rtekind = RTE_RELATION;
+	rte->relid = reading->shards->relid;
+	rte->relkind = reading->shards->relkind;
+	rte->eref = copyObjectImpl(reading->shards->eref);
+	rte->rellockmode = AccessShareLock;
+	rte->inh = true;
+	query->rtable = list_make1(rte);
+	from->rtindex = 1;
+	compat_needs_no_rights(query, rte);
+	compat_rte_rights(query, rte)->checkAsUser = reading->shard_user;
+
+	IncrementVarSublevelsUp((Node *) time, 1, 0);
+	lfirst(list_nth_cell(arguments, axis == RELATA_VALID_AXIS ? 1 : 2)) = relata_evaluate_once(time);
+	query->hasSubLinks = true;
+	query->jointree = makeFromExpr(list_make1(from), (Node *) make_andclause(list_make2(
+														 relata_call(relata_extension_function("shard_versions", lengthof(types), types), arguments),
+														 relata_compare_times(start, BTGreaterStrategyNumber, relata_time_constant(DT_NOEND)))));
+	return link;
+}
+
+/*
+ * The conditions that check a time from a row, or NIL.  The first is
+ * kept_time(coalesce(CASE WHEN the time is new THEN ask the shards END, time)) IS NOT NULL,
+ * where the outer call does nothing but mark it for row_times.c.  The second marks the join, by
+ * repeating a comparison that must stay plain to be shipped.
+ */
+static List *
+check_on_shards(const RelataReading *reading, RelataAxis axis, List *times)
+{
+	Node *time = time_on_axis(reading, axis, times);
+	CaseWhen *when = makeNode(CaseWhen);
+	CaseExpr *ask = makeNode(CaseExpr);
+	CoalesceExpr *result = makeNode(CoalesceExpr);
+
+	if (time == NULL || !varies_by_row(time) || reading->predicate->kind == RELATA_FOR_COORDINATOR)
+		return NIL;
+	when->expr = relata_is_not_null(kept_time(reading, RELATA_ASKS_IF_NEW, copyObjectImpl(time)));
+	when->result = ask_shards(reading, axis, copyObjectImpl(time));
+	ask->casetype = result->coalescetype = TIMESTAMPTZOID;
+	ask->args = list_make1(when);
+	ask->defresult = (Expr *) makeNullConst(TIMESTAMPTZOID, -1, InvalidOid);
+	result->args = list_make2(ask, copyObjectImpl(time));
+	when->location = ask->location = result->location = -1;
+	return list_make2(relata_is_not_null(kept_time(reading, RELATA_ASKS_SINCE, (Expr *) result)),
+					  relata_compare_times(column(reading, axis == RELATA_VALID_AXIS ? RELATA_VALID_TO : RELATA_SYSTEM_TO), BTGreaterStrategyNumber,
+										   kept_time(reading, RELATA_ASKS_SINCE, copyObjectImpl(time))));
+}
+
 /* The times become parameters, which postgres_fdw ships whatever they are made from. */
 static List *
 on_shards(const RelataReading *reading, List *times)
 {
 	List *parameters = list_copy(times);
+	List *conditions;
 	ListCell *cell;
 
 	if (reading->predicate == NULL && !any_is_set(reading) && reading->mode == RELATA_READ_ALL)
@@ -399,7 +461,10 @@ on_shards(const RelataReading *reading, List *times)
 			lfirst(cell) = relata_evaluate_once(copyObject(lfirst(cell)));
 	if (reading->written)
 		return with_predicate(reading, parameters);
-	return lappend(with_predicate(reading, parameters), call_for_shard(reading, times));
+	conditions = lappend(with_predicate(reading, parameters), call_for_shard(reading, times));
+	for (int axis = 0; axis < 2; axis++)
+		conditions = list_concat(conditions, check_on_shards(reading, axis, times));
+	return conditions;
 }
 
 /*

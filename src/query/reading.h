@@ -21,6 +21,8 @@ typedef struct RelataReading
 	bool is_set[2];					  /* by axis: does the viewpoint's time fill it? */
 	bool first_rules;				  /* see RELATA_READ_FIRST_RULES */
 	bool on_shards;					  /* not a relata table, but foreign ones: see shard.c */
+	const RangeTblEntry *shards;	  /* their entry */
+	Oid shard_user;					  /* whose user mapping they are read with, if a view's owner's */
 	bool written;
 	bool rechecked;
 	bool with_history; /* becomes a union: see versions.h */

@@ -19,6 +19,7 @@
 #include "utils/lsyscache.h"
 #include "utils/varlena.h"
 
+#include "catalog/viewpoint.h"
 #include "query/shard.h"
 
 /* True for a foreign table with the four times, or a partitioned table that has one. */
@@ -68,6 +69,17 @@ relata_shards_have_relata(Oid relid)
 			!server_has_relata(GetForeignServer(GetForeignTable(lfirst_oid(cell))->serverid)))
 			return false;
 	return true;
+}
+
+/* Refuse a write while a time is set, if the relation's rows are on relata shards. */
+void
+relata_shards_require_present(Oid relid)
+{
+	RelataTable shards;
+
+	if (relata_viewpoint_has_moved() && relata_describe_shards(relid, get_rel_relkind(relid), &shards) &&
+		relata_shards_have_relata(relid))
+		relata_viewpoint_require_present(relid);
 }
 
 static void

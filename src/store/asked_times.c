@@ -13,7 +13,6 @@
 
 #include "access/xact.h"
 #include "access/xlog.h"
-#include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "lib/ilist.h"
 #include "nodes/makefuncs.h"
@@ -26,7 +25,6 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "catalog/extension.h"
 #include "catalog/tables.h"
 #include "catalog/viewpoint.h"
 #include "clock/settled.h"
@@ -43,14 +41,6 @@ typedef struct Running
 	MemoryContextCallback ended;
 	TimestampTz asked_at;
 } Running;
-
-/* A level of the query that is being planned. */
-typedef struct Level
-{
-	struct Level *outer;
-	List **asked; /* shared by all levels */
-	List *checks; /* for the scans of this level */
-} Level;
 
 static dlist_head running = DLIST_STATIC_INIT(running);
 
@@ -96,110 +86,37 @@ known_beforehand(Node *time)
 	return expression_planner(copyObjectImpl(time));
 }
 
-static bool
-asks_settled(const FuncExpr *call)
-{
-	const char *name;
-
-	if (list_length(call->args) != 3 || !IsA(linitial(call->args), Const) ||
-		!IsA(lsecond(call->args), Const))
-		return false;
-	name = relata_extension_function_name(call->funcid);
-	return name != NULL && strcmp(name, "kept_time") == 0 &&
-		   relata_question_needs_settled(DatumGetInt32(lsecond_node(Const, call->args)->constvalue));
-}
-
-/* A condition that is always true, and checks a column of the table in whose scan it is put. */
-static Node *
-column_check(const FuncExpr *call, const Var *column)
-{
-	FuncExpr *check = copyObjectImpl(call);
-	CoalesceExpr *time = makeNode(CoalesceExpr);
-	NullTest *test = makeNode(NullTest);
-
-	time->coalescetype = TIMESTAMPTZOID;
-	time->args = list_make2(makeVar(column->varno, column->varattno, TIMESTAMPTZOID, column->vartypmod, InvalidOid, 0),
-							makeConst(TIMESTAMPTZOID, -1, InvalidOid, sizeof(TimestampTz),
-									  TimestampTzGetDatum(DT_NOBEGIN), false, FLOAT8PASSBYVAL));
-	lsecond_node(Const, check->args)->constvalue = Int32GetDatum(RELATA_ASKS_SETTLED);
-	lthird(check->args) = time;
-	test->arg = (Expr *) check;
-	test->nulltesttype = IS_NOT_NULL;
-	time->location = test->location = -1;
-	return (Node *) test;
-}
-
-/* Put a check on the table of a jointree whose column it reads. */
-static Node *
-add_to_scan(Node *node, Node *check)
-{
-	ListCell *cell;
-
-	if (IsA(node, RangeTblRef))
-	{
-		const Var *column = linitial(pull_var_clause(check, 0));
-
-		return ((RangeTblRef *) node)->rtindex == (int) column->varno ? (Node *) makeFromExpr(list_make1(node), check) : node;
-	}
-	if (IsA(node, JoinExpr))
-	{
-		((JoinExpr *) node)->larg = add_to_scan(((JoinExpr *) node)->larg, check);
-		((JoinExpr *) node)->rarg = add_to_scan(((JoinExpr *) node)->rarg, check);
-		return node;
-	}
-	foreach(cell, castNode(FromExpr, node)->fromlist)
-		lfirst(cell) = add_to_scan(lfirst(cell), check);
-	return node;
-}
-
-/*
- * A join looks at a time from a column only for rows that find a partner, and the partner may be
- * what the snapshot misses.  So the column is also checked where it is read.
- */
 static void
-note_time(const FuncExpr *call, Level *level)
+note_time(const FuncExpr *call, List **asked)
 {
-	Node *time = lthird(call->args);
+	RelataQuestion question = DatumGetInt32(lsecond_node(Const, call->args)->constvalue);
+	Expr *time = relata_question_needs_settled(question) ? known_beforehand(lthird(call->args)) : NULL;
 
-	*level->asked = list_append_unique(*level->asked, list_make2(copyObjectImpl(linitial(call->args)), known_beforehand(time)));
-	if (!IsA(time, Var))
-		return;
-	for (Index up = ((Var *) time)->varlevelsup; up > 0; up--)
-		level = level->outer;
-	level->checks = list_append_unique(level->checks, column_check(call, (Var *) time));
+	*asked = list_append_unique(*asked, list_make2(copyObjectImpl(linitial(call->args)), time));
 }
 
 static bool
-collect_times(Node *node, Level *level)
+collect_times(Node *node, List **asked)
 {
-	Level inner = {.outer = level, .asked = level->asked};
-	ListCell *cell;
-
 	if (node == NULL)
 		return false;
-	if (IsA(node, FuncExpr) && asks_settled((FuncExpr *) node))
-		note_time((FuncExpr *) node, level);
-	if (!IsA(node, Query))
-		return expression_tree_walker(node, collect_times, level);
-	query_tree_walker((Query *) node, collect_times, &inner, QTW_IGNORE_JOINALIASES);
-
-	/* The source of a MERGE must keep its shape. */
-	foreach(cell, ((Query *) node)->commandType != CMD_MERGE ? inner.checks : NIL)
-		add_to_scan((Node *) ((Query *) node)->jointree, lfirst(cell));
-	return false;
+	if (relata_is_kept_time(node))
+		note_time((FuncExpr *) node, asked);
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, collect_times, asked, QTW_IGNORE_JOINALIASES);
+	return expression_tree_walker(node, collect_times, asked);
 }
 
 /*
- * The system times of a query whose predicates have been replaced, and that is yet to be planned.
- * Each is a list of the table, as a constant, and the time, or NULL if only the query can tell it.
- * The query gains checks on the columns that give such times.
+ * The times of a query whose predicates have been replaced, and that is yet to be planned.  Each is
+ * a list of the table, as a constant, and the time, or NULL if it cannot or need not be waited for.
  */
 List *
 relata_asked_times(Query *query)
 {
 	List *asked = NIL;
 
-	collect_times((Node *) query, &(Level){.asked = &asked});
+	collect_times((Node *) query, &asked);
 	return asked;
 }
 
@@ -319,7 +236,7 @@ await_time(Oid relid, TimestampTz time, Snapshot snapshot)
 /*
  * Before the executor starts, and before anything else relies on the query's snapshot: wait for the
  * commits that keep its times from being settled, if it can then see them.  Returns the query's
- * start for relata_asked_times_started(), or DT_NOBEGIN if it asks for no system time.
+ * start for relata_asked_times_started(), or DT_NOBEGIN if it has no time to check.
  */
 TimestampTz
 relata_asked_times_await(QueryDesc *query, int flags)

@@ -190,12 +190,33 @@ axis_of(RelataQuestion question)
 	return question == RELATA_ASKS_VALID_TIME ? RELATA_VALID_AXIS : RELATA_SYSTEM_AXIS;
 }
 
+/* Is it a call of relata.kept_time() whose table and question are constants? */
+bool
+relata_is_kept_time(const Node *node)
+{
+	const FuncExpr *call = (const FuncExpr *) node;
+	const char *name;
+
+	if (!IsA(node, FuncExpr) || list_length(call->args) != 3 || !IsA(linitial(call->args), Const) ||
+		!IsA(lsecond(call->args), Const))
+		return false;
+	name = relata_extension_function_name(call->funcid);
+	return name != NULL && strcmp(name, "kept_time") == 0;
+}
+
+/* Could a time for this question be too early, for as long as a plan lasts? */
+bool
+relata_past_is_limited(const RelataTable *table, RelataQuestion question)
+{
+	return question != RELATA_ASKS_SETTLED &&
+		   (table->has_horizon || relata_may_have_beginning(table, axis_of(question)));
+}
+
 /* Could relata.kept_time() refuse any time for this question, for as long as a plan lasts? */
 bool
 relata_question_may_fail(const RelataTable *table, RelataQuestion question)
 {
-	return table->has_horizon || relata_question_needs_settled(question) ||
-		   relata_may_have_beginning(table, axis_of(question));
+	return relata_question_needs_settled(question) || relata_past_is_limited(table, question);
 }
 
 static Asking *
@@ -243,6 +264,32 @@ require_answer(Asking *asking, TimestampTz time)
 }
 
 /*
+ * Asking a shard takes a round trip.  That is spent on the earliest time so far, and on the latest
+ * if it is recent enough for a commit to be under way.
+ */
+static bool
+is_new_to_shards(FmgrInfo *function, TimestampTz time)
+{
+	Asking *asking = function->fn_extra;
+	bool is_new;
+
+	if (TIMESTAMP_NOT_FINITE(time))
+		return false;
+	if (asking == NULL || asking->question != RELATA_ASKS_IF_NEW)
+	{
+		function->fn_extra = asking = MemoryContextAlloc(function->fn_mcxt, sizeof(Asking));
+		*asking = (Asking){.question = RELATA_ASKS_IF_NEW, .asked_at = GetCurrentTimestamp(), .good_from = DT_NOEND};
+		asking->good_until = asking->asked_at - USECS_PER_MINUTE;
+	}
+	is_new = time < asking->good_from;
+	asking->good_from = Min(asking->good_from, time);
+	if (time <= asking->good_until || time >= asking->asked_at)
+		return is_new;
+	asking->good_until = time;
+	return true;
+}
+
+/*
  * Returns its time, or refuses one for which the query has no true answer: one that is before the
  * table's history began, that retention has not kept, or that is not settled.  What relata asks for
  * itself, and a policy, is let through.
@@ -255,7 +302,9 @@ relata_kept_time(PG_FUNCTION_ARGS)
 	RelataQuestion question = PG_GETARG_INT32(1);
 	Asking *asking = fcinfo->flinfo->fn_extra;
 
-	if (relata_present_only > 0)
+	if (question == RELATA_ASKS_IF_NEW && !is_new_to_shards(fcinfo->flinfo, PG_GETARG_TIMESTAMPTZ(2)))
+		PG_RETURN_NULL();
+	if (question == RELATA_ASKS_IF_NEW || (question & RELATA_CHECKED_ELSEWHERE) || relata_present_only > 0)
 		PG_RETURN_DATUM(PG_GETARG_DATUM(2));
 	if (asking == NULL || asking->relid != relid || asking->question != question)
 	{

@@ -18,8 +18,12 @@ typedef enum RelataQuestion
 	RELATA_ASKS_SYSTEM_TIME,
 	RELATA_ASKS_SINCE,
 	RELATA_ASKS_VALID_TIME,
-	RELATA_ASKS_SETTLED /* a system time that need not be kept, like the end of a period */
+	RELATA_ASKS_SETTLED, /* a system time that need not be kept, like the end of a period */
+	RELATA_ASKS_IF_NEW	 /* for shards: give NULL if those that they have accepted vouch for it */
 } RelataQuestion;
+
+/* Added to a question by the planner, to have the call pass any time. */
+#define RELATA_CHECKED_ELSEWHERE 0x100
 
 typedef struct RelataHorizon
 {
@@ -34,6 +38,8 @@ extern RelataHorizon relata_horizon(uint64 table_id, Snapshot snapshot);
 extern void relata_horizon_advance(uint64 table_id, TimestampTz system_from, TimestampTz valid_from, const List *pins);
 extern void relata_horizon_clear(uint64 table_id);
 extern bool relata_question_needs_settled(RelataQuestion question);
+extern bool relata_is_kept_time(const Node *node);
+extern bool relata_past_is_limited(const RelataTable *table, RelataQuestion question);
 extern bool relata_question_may_fail(const RelataTable *table, RelataQuestion question);
 
 #endif

@@ -98,6 +98,11 @@ fails_like(
 	"SET relata.system_time = '$then'; DELETE FROM policy",
 	qr/while relata.system_time is set/,
 	'a write in the past is refused');
+fails_like(
+	$node, 'postgres',
+	"SET relata.valid_time = '2022-06-01'; TRUNCATE $_",
+	qr/while relata.valid_time is set/,
+	"and so is TRUNCATE $_") for qw(policy policy_east);
 
 my $sum = "SELECT sum(premium) FROM policy_west p WHERE relata.as_of_system(p, '$then')";
 like($node->safe_psql('postgres', "EXPLAIN (VERBOSE) $sum"), qr/Remote SQL: SELECT sum/, 'an aggregate is shipped');
@@ -111,11 +116,24 @@ $node->safe_psql('west',
 	"SELECT relata.configure('policy', retention => '0'); SELECT relata.wait_stable(); SELECT relata.expire('policy')");
 fails_like($node, 'postgres', $sum, qr/no longer has all versions/, 'a shard refuses a time that it has not kept');
 fails_like(
-	$node, 'postgres',
+	$node,
+	'postgres',
 	"WITH asked (at) AS (SELECT timestamptz '$then')"
 	  . ' SELECT count(*) FROM policy_west p WHERE relata.as_of_system(p, (SELECT at FROM asked))',
 	qr/no longer has all versions/,
 	'... also from a subquery');
+my $sales = "(VALUES (1, now()), (9, '$then')) s (id, at)";
+my $on = 'p.id = s.id AND relata.as_of_system(p, s.at)';
+
+for my $query (
+	"SELECT premium FROM $sales JOIN policy p ON $on",
+	"SELECT premium FROM policy_west p JOIN $sales ON $on AND premium < 0",
+	"SELECT premium FROM $sales LEFT JOIN policy_west p ON $on",
+	"SELECT (SELECT premium FROM policy_west p WHERE $on) FROM $sales")
+{
+	fails_like($node, 'postgres', $query, qr/no longer has all versions/, '... and from a row with no partner');
+	is($node->psql('postgres', "$query WHERE s.id < 9"), 0, '... unless that row is left out');
+}
 
 $node->safe_psql('postgres', 'ALTER SERVER east OPTIONS (DROP extensions)');
 fails_like(
