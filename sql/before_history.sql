@@ -57,6 +57,7 @@ FROM (VALUES
     ('no partners', 'SELECT 1 FROM account a, sale s WHERE a.id = s.account AND a.cents = 0 AND relata.as_of_system(a, s.at)'),
     ('left join', 'SELECT cents FROM sale s LEFT JOIN account a ON a.id = s.account AND relata.as_of_system(a, s.at)'),
     ('expression', 'SELECT cents FROM sale s LEFT JOIN account a ON a.id = s.account AND relata.as_of_system(a, s.at + ''0 s'') WHERE true'),
+    ('two tables', 'SELECT cents FROM sale s JOIN sale t USING (id) LEFT JOIN account a ON a.id = s.account AND relata.as_of_system(a, least(s.at, t.at)) WHERE true'),
     ('view', 'SELECT cents FROM sale s LEFT JOIN account_view a ON a.id = s.account AND relata.as_of_system(a, s.at) WHERE true'),
     ('lateral', 'SELECT cents FROM sale s LEFT JOIN LATERAL (SELECT cents FROM account a WHERE a.id = s.account AND relata.as_of_system(a, s.at) LIMIT 1) a ON true WHERE true'),
     ('subquery', 'SELECT (SELECT cents FROM account a WHERE a.id = s.account AND relata.as_of_system(a, s.at)) FROM sale s WHERE true'),

@@ -16,6 +16,7 @@
 #include "lib/ilist.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 
 #include "clock/settled.h"
@@ -34,6 +35,8 @@ typedef struct WatchedJoin
 	ExecProcNodeMtd next_of_node;
 	ExecProcNodeMtd next_of_input;
 	bool input_ended;
+	ExprState *checks; /* for each row of the input, if no one scan could make them */
+	ExprContext *context;
 } WatchedJoin;
 
 typedef struct Walk
@@ -231,6 +234,11 @@ next_of_input(PlanState *input)
 	TupleTableSlot *slot = join->next_of_input(input);
 
 	join->input_ended = TupIsNull(slot);
+	if (!join->input_ended && join->checks != NULL)
+	{
+		join->context->ecxt_outertuple = join->context->ecxt_innertuple = slot;
+		ExecQualAndReset(join->checks, join->context);
+	}
 	return slot;
 }
 
@@ -299,6 +307,33 @@ input_to_finish(PlanState *node, const Expr *clause, TimestampTz asked_at)
 	return IsA(inner, HashState) ? outerPlanState(inner) : inner;
 }
 
+/*
+ * The conditions of an outer join that use only the input which gives a time.  The checks come
+ * last among them.  They are needed if that time is made from several relations.
+ */
+static List *
+checks_left_to_join(const Join *plan, const Expr *comparison)
+{
+	FuncExpr *time = compared_time(comparison);
+	const Var *source = linitial(pull_var_clause((Node *) time, 0));
+	List *clauses = NIL;
+	ListCell *cell;
+
+	if (DatumGetInt32(lsecond_node(Const, time->args)->constvalue) & RELATA_CHECKED_ELSEWHERE)
+		return NIL;
+	foreach(cell, IS_OUTER_JOIN(plan->jointype) ? plan->joinqual : NIL)
+	{
+		bool usable = !contain_subplans(lfirst(cell)) && !contain_volatile_functions(lfirst(cell));
+		ListCell *column;
+
+		foreach(column, pull_var_clause(lfirst(cell), 0))
+			usable &= lfirst_node(Var, column)->varno == source->varno;
+		if (usable)
+			clauses = lappend(clauses, lfirst(cell));
+	}
+	return clauses;
+}
+
 static bool
 is_parallel_hash_join(const PlanState *node)
 {
@@ -306,8 +341,10 @@ is_parallel_hash_join(const PlanState *node)
 }
 
 static void
-watch_join(PlanState *join, PlanState *input, PlanState *gather)
+watch_join(PlanState *join, const Expr *clause, const Walk *walk)
 {
+	PlanState *input = input_to_finish(join, clause, walk->asked_at);
+	PlanState *gather = walk->gather;
 	PlanState *node = is_parallel_hash_join(join) ? gather : join;
 	MemoryContext context = join->state->es_query_cxt;
 	const WatchedJoin *other = find_join(node, false);
@@ -326,6 +363,8 @@ watch_join(PlanState *join, PlanState *input, PlanState *gather)
 							 .input = input,
 							 .next_of_node = other != NULL ? other->next_of_node : node->ExecProcNodeReal,
 							 .next_of_input = input->ExecProcNodeReal};
+	watched->checks = ExecInitQual(checks_left_to_join((Join *) join->plan, clause), NULL);
+	watched->context = CreateExprContext(join->state);
 	dlist_push_head(&joins, &watched->link);
 	MemoryContextRegisterResetCallback(context, &watched->ended);
 	ExecSetExecProcNode(node, next_of_join);
@@ -343,7 +382,7 @@ watch_joins(PlanState *node, Walk *outer)
 		walk.gather = node;
 	planstate_tree_walker(node, watch_joins, &walk);
 	foreach(cell, is_join ? ((Join *) node->plan)->joinqual : NIL)
-		watch_join(node, input_to_finish(node, lfirst(cell), walk.asked_at), walk.gather);
+		watch_join(node, lfirst(cell), &walk);
 	return false;
 }
 
@@ -354,6 +393,11 @@ watch_joins(PlanState *node, Walk *outer)
 void
 relata_row_times_start(QueryDesc *query, TimestampTz asked_at)
 {
-	if (asked_at != DT_NOBEGIN)
-		watch_joins(query->planstate, &(Walk){.asked_at = asked_at});
+	MemoryContext caller;
+
+	if (asked_at == DT_NOBEGIN)
+		return;
+	caller = MemoryContextSwitchTo(query->estate->es_query_cxt);
+	watch_joins(query->planstate, &(Walk){.asked_at = asked_at});
+	MemoryContextSwitchTo(caller);
 }
