@@ -15,6 +15,8 @@ DELETE FROM pg_catalog.pg_statistic s USING pg_catalog.pg_attribute a
 WHERE a.attrelid IN ('relata.held_rows'::regclass, 'relata.read_log'::regclass, 'relata.receipt_log'::regclass)
     AND a.attstattarget = 0 AND (s.starelid, s.staattnum) = (a.attrelid, a.attnum);
 
+CREATE INDEX event_log_by_kind ON relata.event_log (kind COLLATE "C");
+
 -- The relations in which erasures left dead tuples; see owed_vacuum.c.  It is not dumped.
 CREATE TABLE relata.erased_relations (
     erasure text COLLATE "C",  -- NULL for one that came from a publisher

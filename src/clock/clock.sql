@@ -23,6 +23,7 @@ CREATE TABLE relata.event_log (
     detail text,
     PRIMARY KEY (stamp, seq)
 ) USING heap;
+CREATE INDEX event_log_by_kind ON relata.event_log (kind COLLATE "C");
 CREATE INDEX event_log_by_table ON relata.event_log (table_id);
 SELECT pg_catalog.pg_extension_config_dump('relata.event_log', '');
 

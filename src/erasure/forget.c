@@ -240,7 +240,8 @@ static bool
 flag_argument(FunctionCallInfo fcinfo, int argument, const char *name)
 {
 	if (argument < PG_NARGS() && PG_ARGISNULL(argument))
-		ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("%s must not be null", name)));
+		ereport(ERROR,
+				(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("%s must not be null", name)));
 	return argument < PG_NARGS() && PG_GETARG_BOOL(argument);
 }
 
@@ -279,8 +280,8 @@ relata_forget(PG_FUNCTION_ARGS)
 	if (is_given(fcinfo, ARG_KEEP_EXHIBITS))
 		erasure.loss->keep_exhibits = exhibit_names(PG_GETARG_ARRAYTYPE_P(ARG_KEEP_EXHIBITS));
 	if (!erasure.loss->dry_run || is_given(fcinfo, ARG_REASON))
-		erasure.reason =
-			relata_erasure_reason(is_given(fcinfo, ARG_REASON) ? PG_GETARG_TEXT_PP(ARG_REASON) : NULL);
+		erasure.reason = relata_erasure_reason(
+			is_given(fcinfo, ARG_REASON) ? PG_GETARG_TEXT_PP(ARG_REASON) : NULL);
 	if (PG_ARGISNULL(ARG_TABLE))
 		ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("table must not be null")));
 	PreventCommandIfReadOnly("relata.forget()");

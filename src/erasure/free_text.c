@@ -37,7 +37,8 @@ static bool
 find_mentions(RelataLoss *loss, const char *table, const char *column_name, Action action)
 {
 	MemoryContext caller = CurrentMemoryContext;
-	MemoryContext scratch = AllocSetContextCreate(caller, "relata free text", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch =
+		AllocSetContextCreate(caller, "relata free text", ALLOCSET_DEFAULT_SIZES);
 	Relation rel = relata_extension_open(table, RowExclusiveLock);
 	TupleDesc desc = RelationGetDescr(rel);
 	int column = get_attnum(RelationGetRelid(rel), column_name);
@@ -173,12 +174,13 @@ relata_stream_keys_clear(RelataLoss *loss)
 	{
 		const RelataTableLoss *lost = lfirst(cell);
 
-		relata_bookkeep("UPDATE relata.stream_row_log SET key = NULL"
-						" WHERE table_name = $1::regclass AND key IS NOT NULL"
-						" AND EXISTS (SELECT FROM relata.stream_log WHERE table_name = $1::regclass)"
-						" AND copies[cardinality(copies)] <@ $2::int8multirange",
-						ARG_OID(lost->table->relid),
-						ARG_TEXT(loss->kind == RELATA_LOSS_TABLE ? "{(,)}" : multirange_of(&lost->rows)));
+		relata_bookkeep(
+			"UPDATE relata.stream_row_log SET key = NULL"
+			" WHERE table_name = $1::regclass AND key IS NOT NULL"
+			" AND EXISTS (SELECT FROM relata.stream_log WHERE table_name = $1::regclass)"
+			" AND copies[cardinality(copies)] <@ $2::int8multirange",
+			ARG_OID(lost->table->relid),
+			ARG_TEXT(loss->kind == RELATA_LOSS_TABLE ? "{(,)}" : multirange_of(&lost->rows)));
 	}
 	SPI_finish();
 	return true;

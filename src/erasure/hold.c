@@ -48,11 +48,14 @@ relata_hold(PG_FUNCTION_ARGS)
 		rows = relata_target_rows(table, key, PG_ARGISNULL(3) ? NULL : PG_GETARG_ARRAYTYPE_P(3));
 	PopActiveSnapshot();
 	if (rows.count == 0)
-		ereport(ERROR,
-				(errcode(ERRCODE_NO_DATA_FOUND),
-				 errmsg("no row of table \"%s\" matches", get_rel_name(PG_GETARG_OID(1))),
-				 errhint("A hold begins with rows that exist. With no key, it covers the whole table.")));
-	relata_hold_add(table->id, name, &rows, key != NULL ? relata_key_by_column_ids(table, key) : NULL);
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_NO_DATA_FOUND),
+			 errmsg("no row of table \"%s\" matches", get_rel_name(PG_GETARG_OID(1))),
+			 errhint(
+				 "A hold begins with rows that exist. With no key, it covers the whole table.")));
+	relata_hold_add(table->id, name, &rows,
+					key != NULL ? relata_key_by_column_ids(table, key) : NULL);
 	relata_event(table->id, PG_GETARG_OID(1), "hold", name);
 	if (whole)
 		PG_RETURN_NULL();
@@ -68,10 +71,10 @@ relata_release_hold(PG_FUNCTION_ARGS)
 
 	PreventCommandIfReadOnly("relata.release_hold()");
 	if (!relata_hold_remove(table->id, name))
-		ereport(ERROR,
-				(errcode(ERRCODE_UNDEFINED_OBJECT),
-				 errmsg("table \"%s\" is not under hold \"%s\"", get_rel_name(PG_GETARG_OID(1)), name),
-				 errhint("The view relata.holds lists them.")));
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
+						errmsg("table \"%s\" is not under hold \"%s\"",
+							   get_rel_name(PG_GETARG_OID(1)), name),
+						errhint("The view relata.holds lists them.")));
 	relata_event(table->id, PG_GETARG_OID(1), "release hold", name);
 	PG_RETURN_VOID();
 }

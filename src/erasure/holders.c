@@ -68,7 +68,8 @@ static const Holder holders[] = {
 	{.tables = "ledger, ledger_removed"},
 
 	/* Ids, times and counts. */
-	{.tables = "erased_relations, horizons, job_reads, job_stops, loading, removed_rows, reshaping, table_log, watch_progress"},
+	{.tables = "erased_relations, horizons, job_reads, job_stops, loading"},
+	{.tables = "removed_rows, reshaping, table_log, watch_progress"},
 
 	/* Definitions, such as PostgreSQL's own catalogs hold. */
 	{.tables = "edge_tables, registered_dependencies, schema_log, staged_alters"},

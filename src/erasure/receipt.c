@@ -79,15 +79,17 @@ sign_receipt(const Datum *values)
 	const char *findings = TextDatumGetCString(values[ERASURE_FINDINGS]);
 	StringInfo out = makeStringInfo();
 
-	appendStringInfo(out, "relata receipt v%d\nerasure %s\ncommitted %s\n", RECEIPT_FORMAT, TextDatumGetCString(values[ERASURE_ID]),
+	appendStringInfo(out, "relata receipt v%d\nerasure %s\ncommitted %s\n", RECEIPT_FORMAT,
+					 TextDatumGetCString(values[ERASURE_ID]),
 					 stamp != RELATA_PROVISIONAL ? relata_iso_time(stamp) : "pending");
 	relata_receipt_line(out, "database", get_database_name(MyDatabaseId), NULL);
-	relata_receipt_line(out, "table", TextDatumGetCString(values[ERASURE_TABLE_NAME]),
-						psprintf("%016llx", (unsigned long long) DatumGetUInt64(values[ERASURE_TABLE_ID])));
+	relata_receipt_line(
+		out, "table", TextDatumGetCString(values[ERASURE_TABLE_NAME]),
+		psprintf("%016llx", (unsigned long long) DatumGetUInt64(values[ERASURE_TABLE_ID])));
 	relata_receipt_line(out, "role", TextDatumGetCString(values[ERASURE_ROLE]), NULL);
 	relata_receipt_line(out, "reason", TextDatumGetCString(values[ERASURE_REASON]), NULL);
-	appendStringInfo(out, "rows " INT64_FORMAT "\nversions " INT64_FORMAT "\n", DatumGetInt64(values[ERASURE_ROWS]),
-					 DatumGetInt64(values[ERASURE_VERSIONS]));
+	appendStringInfo(out, "rows " INT64_FORMAT "\nversions " INT64_FORMAT "\n",
+					 DatumGetInt64(values[ERASURE_ROWS]), DatumGetInt64(values[ERASURE_VERSIONS]));
 	append_findings(out, findings, false);
 	relata_receipt_line(out, "vacuum", TextDatumGetCString(values[ERASURE_VACUUM]), NULL);
 	for (size_t i = 0; i < lengthof(out_of_reach); i++)
@@ -113,10 +115,12 @@ relata_erasure_reason(text *given)
 	char *reason = given != NULL ? text_to_cstring(given) : pstrdup(relata_settings.reason);
 
 	if (*reason == '\0' || strlen(reason) > RELATA_MAX_PROVENANCE_TEXT)
-		ereport(ERROR,
-				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				 errmsg("erasure needs a reason of 1 to %d bytes", RELATA_MAX_PROVENANCE_TEXT),
-				 errhint("Give one that does not name the person, such as the number of the request.")));
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			 errmsg("erasure needs a reason of 1 to %d bytes", RELATA_MAX_PROVENANCE_TEXT),
+			 errhint(
+				 "Give one that does not name the person, such as the number of the request.")));
 	return reason;
 }
 
@@ -165,10 +169,11 @@ findings_of(const RelataLoss *loss)
 	if (relata_loss_is_empty(loss))
 		return out->data;
 	list_slots(out);
-	relata_receipt_line(out, "not_reached",
-						"the names of holds, exhibits, streams, channels, roles, applications and other"
-						" objects, and the definitions of tables",
-						NULL);
+	relata_receipt_line(
+		out, "not_reached",
+		"the names of holds, exhibits, streams, channels, roles, applications and other"
+		" objects, and the definitions of tables",
+		NULL);
 	if (!superuser())
 		relata_receipt_line(out, "not_reached",
 							"free text about tables that this role may not erase from, and in other"
@@ -186,8 +191,8 @@ relata_receipt_preview(RelataLoss *loss)
 
 	appendStringInfoString(out, "relata dry run: nothing was erased\n");
 	relata_receipt_line(out, "table", relata_target_name(named->table), NULL);
-	appendStringInfo(out, "rows " INT64_FORMAT "\nversions " INT64_FORMAT "\n%s", relata_id_set_size(&named->rows),
-					 named->versions, findings_of(loss));
+	appendStringInfo(out, "rows " INT64_FORMAT "\nversions " INT64_FORMAT "\n%s",
+					 relata_id_set_size(&named->rows), named->versions, findings_of(loss));
 	return out->data;
 }
 
@@ -218,8 +223,9 @@ relata_receipt_issue(RelataLoss *loss, const char *reason, const char *event_kin
 		const RelataTableLoss *lost = lfirst(cell);
 
 		relata_event(lost->table->id, relata_stored_table_relid(lost->table), event_kind,
-					 psprintf("erasure %s: " INT64_FORMAT " versions of " INT64_FORMAT " rows%s", id,
-							  lost->versions, relata_id_set_size(&lost->rows) + lost->unlisted_rows,
+					 psprintf("erasure %s: " INT64_FORMAT " versions of " INT64_FORMAT " rows%s",
+							  id, lost->versions,
+							  relata_id_set_size(&lost->rows) + lost->unlisted_rows,
 							  lost->columns != NULL ? psprintf(", in %s", lost->columns) : ""));
 	}
 
@@ -248,8 +254,9 @@ may_see_receipt(const RelataOwnScan *erasure)
 {
 	Oid relid;
 
-	if (relata_user_owns(erasure->nulls[ERASURE_OWNER] ? InvalidOid :
-														 DatumGetObjectId(erasure->values[ERASURE_OWNER])) ||
+	if (relata_user_owns(erasure->nulls[ERASURE_OWNER] ?
+							 InvalidOid :
+							 DatumGetObjectId(erasure->values[ERASURE_OWNER])) ||
 		relata_may_read_all_of(RelationGetRelid(erasure->rel), GetUserId()))
 		return true;
 	relid = relata_stored_table_locate(DatumGetUInt64(erasure->values[ERASURE_TABLE_ID]));
@@ -264,7 +271,8 @@ relata_erasure_receipt(PG_FUNCTION_ARGS)
 	ScanKeyData key;
 	char *receipt;
 
-	ScanKeyInit(&key, ERASURE_ID + 1, BTEqualStrategyNumber, F_TEXTEQ, PointerGetDatum(PG_GETARG_TEXT_PP(0)));
+	ScanKeyInit(&key, ERASURE_ID + 1, BTEqualStrategyNumber, F_TEXTEQ,
+				PointerGetDatum(PG_GETARG_TEXT_PP(0)));
 	scan = relata_own_scan_begin("erasure_log", AccessShareLock, NULL, 1, &key);
 	if (!relata_own_scan_next(scan, ForwardScanDirection))
 		ereport(ERROR,
@@ -272,10 +280,11 @@ relata_erasure_receipt(PG_FUNCTION_ARGS)
 				 errmsg("no erasure with that id has committed"),
 				 errhint("The view relata.erasures lists them.")));
 	if (!may_see_receipt(scan))
-		ereport(ERROR,
-				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				 errmsg("permission denied for the receipt of this erasure"),
-				 errhint("Ask the role that made it, or one with SELECT and DELETE on its table.")));
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			 errmsg("permission denied for the receipt of this erasure"),
+			 errhint("Ask the role that made it, or one with SELECT and DELETE on its table.")));
 	relata_wait_for_durable(DatumGetTimestampTz(scan->values[ERASURE_STAMP]));
 	receipt = sign_receipt(scan->values);
 	relata_own_scan_end(scan);

@@ -111,7 +111,8 @@ serves_rows(const RelataChanges *changes, Use use)
 	scan = relata_version_scan_begin(table, GetActiveSnapshot());
 	for (int i = 0; i < changes->rows.count && !serves; i++)
 	{
-		relata_version_scan_commit(scan, changes->rows.ranges[i].first, changes->rows.ranges[i].last, use.stamp);
+		relata_version_scan_commit(scan, changes->rows.ranges[i].first,
+								   changes->rows.ranges[i].last, use.stamp);
 		while (!serves && (version = relata_version_scan_next(scan)) != NULL)
 			serves = (version->system_from == use.stamp && version->tag.record == use.number) ||
 					 (version->system_to == use.stamp && version->tag.ended_by == use.number);
@@ -140,7 +141,8 @@ free_text_of(const RelataRecord *record)
 {
 	if (!*record->source && !*record->method && !*record->reason && !*record->purpose)
 		return NULL;
-	return psprintf("%s\n%s\n%s\n%s", record->source, record->method, record->reason, record->purpose);
+	return psprintf("%s\n%s\n%s\n%s", record->source, record->method, record->reason,
+					record->purpose);
 }
 
 static void
@@ -164,7 +166,8 @@ note_sharer(RelataLoss *loss, uint64 table_id)
 static bool
 is_orphaned(uint64 table_id, Use use)
 {
-	const RelataRecord *record = relata_record_fetch(table_id, use.stamp, use.number, GetActiveSnapshot());
+	const RelataRecord *record =
+		relata_record_fetch(table_id, use.stamp, use.number, GetActiveSnapshot());
 	ListCell *cell;
 
 	if (record == NULL || free_text_of(record) == NULL)
@@ -190,7 +193,8 @@ is_mention(RelataLoss *loss, TimestampTz stamp, const RelataRecord *record)
 	if (changes == NIL)
 		return relata_loss_concerns(loss, 0, text);
 	foreach(cell, changes)
-		concerns |= relata_loss_concerns(loss, ((const RelataChanges *) lfirst(cell))->table_id, text);
+		concerns |=
+			relata_loss_concerns(loss, ((const RelataChanges *) lfirst(cell))->table_id, text);
 	for (int i = 0; concerns && i < list_length(changes); i++)
 		note_sharer(loss, ((const RelataChanges *) list_nth(changes, i))->table_id);
 	return concerns;
@@ -246,7 +250,8 @@ add_own_mentions(List *own, const RelataLoss *loss, MemoryContext scratch)
 	while (batch = relata_pending_records_near(number), relata_record_among(batch, number) != NULL)
 	{
 		for (; (record = relata_record_among(batch, number)) != NULL; number++)
-			if (free_text_of(record) != NULL && relata_loss_is_mentioned(loss, free_text_of(record)))
+			if (free_text_of(record) != NULL &&
+				relata_loss_is_mentioned(loss, free_text_of(record)))
 				own = add_own(own, number);
 		MemoryContextReset(scratch);
 	}
@@ -267,7 +272,8 @@ bool
 relata_records_clear(RelataLoss *loss)
 {
 	MemoryContext caller = CurrentMemoryContext;
-	MemoryContext scratch = AllocSetContextCreate(caller, "relata record review", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch =
+		AllocSetContextCreate(caller, "relata record review", ALLOCSET_DEFAULT_SIZES);
 	int erased = 0;
 	List *own = NIL;
 	ListCell *cell;

@@ -64,12 +64,13 @@ read_ordinary(HeapTuple tuple)
 	int count;
 
 	DeconstructFkConstraintRow(tuple, &count, child, parent, operators, NULL, NULL, NULL, NULL);
-	*reference = (RelataReference){
-		.parent.relid = constraint->confrelid, .child.relid = constraint->conrelid, .by_equality = true};
+	*reference = (RelataReference){.parent.relid = constraint->confrelid,
+								   .child.relid = constraint->conrelid,
+								   .by_equality = true};
 	for (int i = 0; i < count; i++)
 	{
-		reference->parent.columns =
-			lappend(reference->parent.columns, get_attname(constraint->confrelid, parent[i], false));
+		reference->parent.columns = lappend(reference->parent.columns,
+											get_attname(constraint->confrelid, parent[i], false));
 		reference->child.columns =
 			lappend(reference->child.columns, get_attname(constraint->conrelid, child[i], false));
 		reference->by_equality &= get_mergejoin_opfamilies(operators[i]) != NIL;
@@ -86,7 +87,8 @@ add_ordinary(List *references, Oid relid)
 	foreach(cell, dependent_constraints(relid))
 	{
 		HeapTuple tuple = SearchSysCacheCopy1(CONSTROID, ObjectIdGetDatum(lfirst_oid(cell)));
-		Form_pg_constraint constraint = tuple != NULL ? (Form_pg_constraint) GETSTRUCT(tuple) : NULL;
+		Form_pg_constraint constraint =
+			tuple != NULL ? (Form_pg_constraint) GETSTRUCT(tuple) : NULL;
 
 		if (constraint != NULL && constraint->contype == CONSTRAINT_FOREIGN &&
 			constraint->confrelid == relid && !OidIsValid(constraint->conparentid))
@@ -142,7 +144,8 @@ key_triggers(Relation rel)
 
 	for (int i = 0; desc != NULL && i < desc->numtriggers; i++)
 		if (TRIGGER_FOR_DELETE(desc->triggers[i].tgtype) &&
-			(RI_FKey_trigger_type(desc->triggers[i].tgfoid) == RI_TRIGGER_PK || relata_is_foreign_key_trigger(&desc->triggers[i], false)))
+			(RI_FKey_trigger_type(desc->triggers[i].tgfoid) == RI_TRIGGER_PK ||
+			 relata_is_foreign_key_trigger(&desc->triggers[i], false)))
 			triggers = lappend(triggers, &desc->triggers[i]);
 	return triggers;
 }
@@ -162,7 +165,8 @@ check_row(TupleTableSlot *row, const RelataVersion *version, void *argument)
 	foreach(cell, key_triggers(rel))
 	{
 		TriggerData data = {.type = T_TriggerData,
-							.tg_event = TRIGGER_EVENT_DELETE | TRIGGER_EVENT_ROW | TRIGGER_EVENT_AFTER,
+							.tg_event =
+								TRIGGER_EVENT_DELETE | TRIGGER_EVENT_ROW | TRIGGER_EVENT_AFTER,
 							.tg_relation = rel,
 							.tg_trigger = lfirst(cell),
 							.tg_trigslot = row};
@@ -182,7 +186,8 @@ static void
 explain_refusal(void *argument)
 {
 	if (geterrcode() == ERRCODE_FOREIGN_KEY_VIOLATION)
-		errhint("Pass cascade => true to erase the rows that refer to it too, or change them first.");
+		errhint(
+			"Pass cascade => true to erase the rows that refer to it too, or change them first.");
 }
 
 /*

@@ -96,7 +96,8 @@ typedef struct Verdict
 static Pass
 begin_pass(RelataReferredKeys *keys, const RelataKeySide *side, const RelataRowSet *rows)
 {
-	return (Pass){.keys = keys, .rows = rows, .reader = {side, get_rel_relispartition(side->relid)}};
+	return (Pass){
+		.keys = keys, .rows = rows, .reader = {side, get_rel_relispartition(side->relid)}};
 }
 
 /* History does not say which partition a version was in, so this tests the bounds. */
@@ -221,12 +222,17 @@ find_tenure(const RelataReferredKeys *keys, const Tenures *tenures, const Datum 
 
 /* A deleted row covers its valid period, but has given up an ordinary key. */
 static void
-add_tenure(RelataReferredKeys *keys, Tenures *tenures, const Datum *key, const RelataVersion *version)
+add_tenure(RelataReferredKeys *keys, Tenures *tenures, const Datum *key,
+		   const RelataVersion *version)
 {
 	MemoryContext caller;
-	Tenure tenure = {NULL, version->system_from, version->system_to, version->valid_from,
+	Tenure tenure = {NULL,
+					 version->system_from,
+					 version->system_to,
+					 version->valid_from,
 					 version->valid_to,
-					 (version->tag.flags & (RELATA_TAG_FIRST | RELATA_TAG_ADOPTED | RELATA_TAG_IMPORTED)) == RELATA_TAG_FIRST};
+					 (version->tag.flags & (RELATA_TAG_FIRST | RELATA_TAG_ADOPTED |
+											RELATA_TAG_IMPORTED)) == RELATA_TAG_FIRST};
 
 	if ((version->tag.flags & RELATA_TAG_ENDED) != 0 && !keys->reference->temporal)
 		return;
@@ -255,7 +261,7 @@ static bool
 note_erased(TupleTableSlot *row, const RelataVersion *version, void *argument)
 {
 	Pass *pass = argument;
-	Datum key[INDEX_MAX_KEYS];
+	Datum key[INDEX_MAX_KEYS] = {0};
 
 	if (read_key(pass, row, key) && is_bound(pass, row))
 		add_tenure(pass->keys, &pass->keys->erased, key, version);
@@ -266,7 +272,7 @@ static bool
 note_other(TupleTableSlot *row, const RelataVersion *version, void *argument)
 {
 	Pass *pass = argument;
-	Datum key[INDEX_MAX_KEYS];
+	Datum key[INDEX_MAX_KEYS] = {0};
 
 	if (read_key(pass, row, key) && find_tenure(pass->keys, &pass->keys->erased, key) >= 0 &&
 		!relata_id_set_overlaps(&pass->rows->ids, version->row_id, version->row_id) &&
@@ -369,7 +375,8 @@ came_later(const RelataReferredKeys *keys, const Datum *key, const RelataVersion
 	const Tenure *earliest = &tenures->all[find_tenure(keys, tenures, key)];
 
 	for (const Tenure *tenure = earliest;
-		 tenure < tenures->all + tenures->count && compare_keys(keys, tenure->key, key) == 0; tenure++)
+		 tenure < tenures->all + tenures->count && compare_keys(keys, tenure->key, key) == 0;
+		 tenure++)
 		if (tenure->system_from < earliest->system_from)
 			earliest = tenure;
 	return earliest->is_new && earliest->system_from >= end_of(child);
@@ -380,9 +387,10 @@ refers(TupleTableSlot *row, const RelataVersion *version, void *argument)
 {
 	Pass *pass = argument;
 	RelataReferredKeys *keys = pass->keys;
-	Datum key[INDEX_MAX_KEYS];
+	Datum key[INDEX_MAX_KEYS] = {0};
 
-	if (!read_key(pass, row, key) || find_tenure(keys, &keys->erased, key) < 0 || !is_bound(pass, row))
+	if (!read_key(pass, row, key) || find_tenure(keys, &keys->erased, key) < 0 ||
+		!is_bound(pass, row))
 		return false;
 	if (had_key(keys, &keys->erased, key, version))
 		return true;
@@ -417,7 +425,8 @@ judge_version(TupleTableSlot *row, const RelataVersion *version, void *argument)
 RelataReferrers
 relata_referrers(RelataReferredKeys *keys, const RelataRowSet *child, TimestampTz released_at)
 {
-	HASHCTL control = {.keysize = sizeof(int64), .entrysize = sizeof(Verdict), .hcxt = keys->context};
+	HASHCTL control = {
+		.keysize = sizeof(int64), .entrysize = sizeof(Verdict), .hcxt = keys->context};
 	Pass pass = begin_pass(keys, &keys->reference->child, child);
 	RelataReferrers found = {0};
 	HASH_SEQ_STATUS all;
@@ -429,7 +438,8 @@ relata_referrers(RelataReferredKeys *keys, const RelataRowSet *child, TimestampT
 
 	pass = begin_pass(keys, &keys->reference->child, child);
 	pass.released_at = released_at;
-	pass.verdicts = hash_create("relata referrers", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	pass.verdicts =
+		hash_create("relata referrers", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	relata_row_set_search(child, &found.ever, judge_version, &pass);
 	hash_seq_init(&all, pass.verdicts);
 	while ((verdict = hash_seq_search(&all)) != NULL)

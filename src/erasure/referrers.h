@@ -16,7 +16,8 @@ typedef struct RelataReferrers
 	RelataIdSet lastly; /* the row still does, or did when it was deleted */
 } RelataReferrers;
 
-extern RelataReferredKeys *relata_referred_keys(const RelataReference *reference, const List *parents);
+extern RelataReferredKeys *relata_referred_keys(const RelataReference *reference,
+												const List *parents);
 extern RelataReferrers relata_referrers(RelataReferredKeys *keys, const RelataRowSet *child,
 										TimestampTz released_at);
 extern void relata_referred_keys_end(RelataReferredKeys *keys);

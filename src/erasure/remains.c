@@ -105,7 +105,8 @@ search_table(void *argument)
 		return;
 
 	/* This is for its partitions, history and indexes. */
-	set_config_option("lock_timeout", "10", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	set_config_option("lock_timeout", "10", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
+					  false);
 	PushActiveSnapshot(GetLatestSnapshot());
 	visit->table = relata_stored_table_named(visit->relid, GetActiveSnapshot());
 	visit->search(visit);
@@ -248,7 +249,8 @@ relata_node_ids(RelataVersionScan *scan)
 		bool isnull;
 		Datum value = relata_version_scan_value(scan, column->slot, &type, &isnull);
 
-		if (!isnull && ((column->key_position > 0 && key_columns == 1) || strcmp(column->name, "id") == 0))
+		if (!isnull &&
+			((column->key_position > 0 && key_columns == 1) || strcmp(column->name, "id") == 0))
 			ids = lappend(ids, relata_value_output(value, type));
 	}
 	return ids;
@@ -271,7 +273,9 @@ names_node(RelataVersionScan *scan, void *argument)
 		bool isnull;
 		Datum value = relata_version_scan_value(scan, nodes->slots[end], &type, &isnull);
 
-		if (!isnull && bsearch(&(ListCell){.ptr_value = relata_value_output(value, type)}, nodes->sorted_ids->elements, list_length(nodes->sorted_ids), sizeof(ListCell), compare_ids) != NULL)
+		if (!isnull && bsearch(&(ListCell){.ptr_value = relata_value_output(value, type)},
+							   nodes->sorted_ids->elements, list_length(nodes->sorted_ids),
+							   sizeof(ListCell), compare_ids) != NULL)
 			return true;
 	}
 	return false;
@@ -291,7 +295,8 @@ search_edges(Visit *visit)
 
 /*
  * List the edges that name rows of the named table, given C strings from relata_node_ids().  The
- * rows of a table of edges are no nodes.  Such a table is scanned: a query would run its owner's code.
+ * rows of a table of edges are no nodes.  Such a table is scanned: a query would run its owner's
+ * code.
  */
 void
 relata_remains_edges(RelataLoss *loss, const List *node_ids)
@@ -330,12 +335,15 @@ relata_remains_materialized(RelataLoss *loss)
 	SPI_connect();
 	count = relata_bookkeep(
 		"WITH RECURSIVE used (relid) AS ("
-		"  SELECT coalesce(p.relid, r) FROM unnest($1::oid[]) r LEFT JOIN pg_partition_tree(r) p ON true"
+		"  SELECT coalesce(p.relid, r) FROM unnest($1::oid[]) r"
+		"    LEFT JOIN pg_partition_tree(r) p ON true"
 		"  UNION"
-		"  SELECT (SELECT ev_class FROM pg_rewrite WHERE oid = d.objid)::regclass FROM used, LATERAL ("
-		"    SELECT objid FROM pg_depend WHERE refclassid = 'pg_class'::regclass AND refobjid = relid"
+		"  SELECT (SELECT ev_class FROM pg_rewrite WHERE oid = d.objid)::regclass"
+		"  FROM used, LATERAL (SELECT objid FROM pg_depend"
+		"    WHERE refclassid = 'pg_class'::regclass AND refobjid = relid"
 		"      AND classid = 'pg_rewrite'::regclass OFFSET 0) d)"
-		" SELECT relid::oid FROM used WHERE (SELECT relkind FROM pg_class WHERE oid = relid) = 'm' ORDER BY 1",
+		" SELECT relid::oid FROM used"
+		" WHERE (SELECT relkind FROM pg_class WHERE oid = relid) = 'm' ORDER BY 1",
 		ARG_TEXT(psprintf("{%s}", relids->data + 1)));
 	for (uint64 i = 0; i < count; i++)
 		report_table(loss, "materialized_view",
@@ -343,11 +351,12 @@ relata_remains_materialized(RelataLoss *loss)
 	SPI_finish();
 }
 
-/* Name the histories from which the table's rows came, by an attach or by a release and adoption. */
+/* Name the histories from which the table's rows came, by ATTACH or by release and adoption. */
 void
 relata_remains_earlier_histories(RelataLoss *loss)
 {
-	RelataLives *lives = relata_lives(((const RelataTableLoss *) linitial(loss->tables))->table->id);
+	RelataLives *lives =
+		relata_lives(((const RelataTableLoss *) linitial(loss->tables))->table->id);
 	ListCell *cell;
 
 	for_each_from(cell, lives->all, 1)
@@ -359,7 +368,8 @@ relata_remains_earlier_histories(RelataLoss *loss)
 			continue;
 		report_table(loss, "earlier_history", relid);
 		ereport(NOTICE,
-				(errmsg("earlier versions of these rows may be in %s, which was not changed", relata_qualified_name(relid)),
+				(errmsg("earlier versions of these rows may be in %s, which was not changed",
+						relata_qualified_name(relid)),
 				 errhint("Call relata.forget_columns() on it too.")));
 	}
 }

@@ -131,7 +131,8 @@ relata_row_set_search(const RelataRowSet *set, const RelataIdSet *among, RelataR
 	search.scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "relata plain row", ALLOCSET_DEFAULT_SIZES);
 	foreach(cell, set->leaves)
-		search_leaf(&search, lfirst_oid(cell), (int64) foreach_current_index(cell) << TID_BITS, among);
+		search_leaf(&search, lfirst_oid(cell), (int64) foreach_current_index(cell) << TID_BITS,
+					among);
 	MemoryContextDelete(search.scratch);
 	relata_id_set_normalize(&search.found);
 	return search.found;

@@ -85,9 +85,9 @@ may_erase_earlier(const RelataLife *life, const RelataScopeTable *successor)
 	Oid relid = relata_stored_table_relid(life->table);
 
 	return life->is_earlier &&
-		   (relata_may_erase_from(relid) ||
-			(!OidIsValid(life->table->relid) && owner_of(relid) == owner_of(successor->rows.relid) &&
-			 relata_may_read_whole(relid, GetUserId())));
+		   (relata_may_erase_from(relid) || (!OidIsValid(life->table->relid) &&
+											 owner_of(relid) == owner_of(successor->rows.relid) &&
+											 relata_may_read_whole(relid, GetUserId())));
 }
 
 /* Add the other ids of a table's rows, and of those that are already in its lives. */
@@ -138,11 +138,12 @@ released_lives(RelataScopeTable *entry)
 static void
 refuse_cascade(const RelataScopeTable *child)
 {
-	ereport(ERROR,
-			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-			 errmsg("permission denied to erase from table \"%s\"", get_rel_name(child->rows.relid)),
-			 errdetail("It has rows that refer to the rows to erase."),
-			 errhint("Use a role that has SELECT and DELETE on it, and bypasses its policies.")));
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+		 errmsg("permission denied to erase from table \"%s\"", get_rel_name(child->rows.relid)),
+		 errdetail("It has rows that refer to the rows to erase."),
+		 errhint("Use a role that has SELECT and DELETE on it, and bypasses its policies.")));
 }
 
 /* Search a child, and the histories that it had before. */

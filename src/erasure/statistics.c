@@ -72,10 +72,11 @@ has_expired_samples(Oid relid, TimestampTz latest)
 
 	SPI_connect();
 	foreach(cell, find_all_inheritors(relid, NoLock, NULL))
-		is_stale |= relata_bookkeep("SELECT FROM pg_statistic WHERE starelid = $1 AND"
-									" greatest(pg_stat_get_last_analyze_time($1),"
-									"  pg_stat_get_last_autoanalyze_time($1), '-infinity') <= $2 LIMIT 1",
-									ARG_OID(lfirst_oid(cell)), ARG_TIME(latest)) > 0;
+		is_stale |=
+			relata_bookkeep("SELECT FROM pg_statistic WHERE starelid = $1 AND"
+							" greatest(pg_stat_get_last_analyze_time($1),"
+							"  pg_stat_get_last_autoanalyze_time($1), '-infinity') <= $2 LIMIT 1",
+							ARG_OID(lfirst_oid(cell)), ARG_TIME(latest)) > 0;
 	SPI_finish();
 	if (!is_stale)
 		return false;
@@ -103,7 +104,8 @@ relata_statistics_clear(RelataLoss *loss)
 
 		if (relata_loss_spares(loss, lost))
 			continue;
-		if (OidIsValid(relid) && (lost->latest == DT_NOEND || has_expired_samples(relid, lost->latest)))
+		if (OidIsValid(relid) &&
+			(lost->latest == DT_NOEND || has_expired_samples(relid, lost->latest)))
 			renew(loss, relid);
 		renew(loss, lost->table->history);
 	}

@@ -31,7 +31,9 @@ relata_target_name(const RelataStoredTable *table)
 {
 	const RelataRevision *last = llast(table->revisions);
 
-	return OidIsValid(table->relid) ? relata_qualified_name(table->relid) : quote_qualified_identifier(last->schema_name, last->table_name);
+	return OidIsValid(table->relid) ?
+			   relata_qualified_name(table->relid) :
+			   quote_qualified_identifier(last->schema_name, last->table_name);
 }
 
 /* The caller must have all these rights, and see every row. */
@@ -49,7 +51,8 @@ relata_target_table(Oid relid, AclMode rights)
 	table = relata_stored_table_named(relid, GetActiveSnapshot());
 	if (table == NULL)
 		relata_table_require_history(relata_table_required(relid));
-	if (table == NULL || !relata_reader_is_admitted(table) || !relata_has_table_rights(relid, GetUserId(), rights))
+	if (table == NULL || !relata_reader_is_admitted(table) ||
+		!relata_has_table_rights(relid, GetUserId(), rights))
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(relid));
 	if (relata_policies_apply(relid, GetUserId()))
 		ereport(ERROR,

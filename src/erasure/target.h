@@ -15,6 +15,7 @@ extern RelataStoredTable *relata_target_lock(Oid relid);
 extern void relata_lock_out_writers(Oid relid);
 extern void relata_renew_snapshot(void);
 extern char *relata_target_name(const RelataStoredTable *table);
-extern RelataIdSet relata_target_rows(const RelataStoredTable *table, Jsonb *key, ArrayType *row_ids);
+extern RelataIdSet relata_target_rows(const RelataStoredTable *table, Jsonb *key,
+									  ArrayType *row_ids);
 
 #endif

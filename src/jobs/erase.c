@@ -27,13 +27,13 @@ relata_jobs_lock_erasure(uint64 table_id, LOCKMODE lockmode)
 
 /* Erase the jobs, called j, that meet a condition. */
 #define ERASE_JOBS(condition) \
-	"WITH erased AS (UPDATE relata.job_log j SET " RELATA_JOB_ERASED " WHERE " condition " RETURNING id)," \
+	"WITH erased AS (UPDATE relata.job_log j SET " RELATA_JOB_ERASED " WHERE " condition \
+	" RETURNING id)," \
 	" reads AS (DELETE FROM relata.job_reads WHERE job IN (TABLE erased))," \
 	" pages AS (DELETE FROM relata.job_pages WHERE job IN (TABLE erased))" \
 	" TABLE erased LIMIT 1"
 
 #define READ_TABLE "id IN (SELECT job FROM relata.job_reads WHERE table_id = $1)"
-#define NAMES(name) "strpos(lower(query), lower(" name ")) > 0"
 
 /*
  * Could the result have a version that ended by $2?  Not if its time is later, and it has read only
@@ -45,8 +45,11 @@ relata_jobs_lock_erasure(uint64 table_id, LOCKMODE lockmode)
 	" OR settings[array_position(settings, 'relata.valid_time') + 1] <> ''" \
 	" OR EXISTS (SELECT FROM relata.job_reads r JOIN pg_class c ON c.oid = r.object" \
 	"  WHERE r.job = j.id AND NOT r.is_function AND (c.relkind = 'v'" \
-	"   OR c.relnamespace = 'relata_history'::regnamespace AND " NAMES("c.relname") "))" \
-																					" OR EXISTS (SELECT FROM pg_proc p WHERE p.oid >= 16384 AND " NAMES("p.proname") "  AND query ~* ('\\m' || regexp_replace(p.proname, '\\W', '.', 'g') || '\"?\\s*[(/-]')))"
+	"   OR c.relnamespace = 'relata_history'::regnamespace" \
+	"    AND strpos(lower(query), lower(c.relname)) > 0))" \
+	" OR EXISTS (SELECT FROM pg_proc p" \
+	"  WHERE p.oid >= 16384 AND strpos(lower(query), lower(p.proname)) > 0" \
+	"  AND query ~* ('\\m' || regexp_replace(p.proname, '\\W', '.', 'g') || '\"?\\s*[(/-]')))"
 
 static bool
 erase_readers(const RelataTableLoss *lost)
@@ -54,8 +57,8 @@ erase_readers(const RelataTableLoss *lost)
 	relata_jobs_lock_erasure(lost->table->id, ExclusiveLock);
 	if (lost->latest == DT_NOEND)
 		return relata_bookkeep(ERASE_JOBS(READ_TABLE), ARG_INT8(lost->table->id)) > 0;
-	return relata_bookkeep(ERASE_JOBS(READ_TABLE " AND " MAY_HAVE_EXPIRED), ARG_INT8(lost->table->id),
-						   ARG_TIME(lost->latest)) > 0;
+	return relata_bookkeep(ERASE_JOBS(READ_TABLE " AND " MAY_HAVE_EXPIRED),
+						   ARG_INT8(lost->table->id), ARG_TIME(lost->latest)) > 0;
 }
 
 static bool

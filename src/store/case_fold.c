@@ -62,7 +62,8 @@ fold_character(const char *bytes, int length)
 		const char *upper = str_toupper(bytes, length, collation);
 		const char *lower = str_tolower(upper, strlen(upper), collation);
 
-		strcpy(wanted.folded, *lower != '\0' && strlen(lower) <= MAX_FOLDED_BYTES ? lower : wanted.given);
+		strcpy(wanted.folded,
+			   *lower != '\0' && strlen(lower) <= MAX_FOLDED_BYTES ? lower : wanted.given);
 		*place = wanted;
 	}
 	return place->folded;
@@ -80,7 +81,8 @@ relata_fold_case(const char *text, int length, int **offsets)
 
 	out.data[0] = '\0';
 	if (offsets != NULL)
-		*offsets = palloc_extended(sizeof(int) * ((Size) length * MAX_FOLDED_BYTES + 1), MCXT_ALLOC_HUGE);
+		*offsets =
+			palloc_extended(sizeof(int) * ((Size) length * MAX_FOLDED_BYTES + 1), MCXT_ALLOC_HUGE);
 	for (int i = 0, size; i < length; i += size)
 	{
 		size = IS_HIGHBIT_SET(text[i]) ? pg_encoding_mblen(GetDatabaseEncoding(), text + i) : 1;
@@ -88,7 +90,8 @@ relata_fold_case(const char *text, int length, int **offsets)
 		if (IS_HIGHBIT_SET(text[i]))
 			appendStringInfoString(&out, fold_character(text + i, size));
 		else
-			appendStringInfoCharMacro(&out, text[i] >= 'A' && text[i] <= 'Z' ? text[i] - 'A' + 'a' : text[i]);
+			appendStringInfoCharMacro(&out, text[i] >= 'A' && text[i] <= 'Z' ? text[i] - 'A' + 'a' :
+																			   text[i]);
 		while (offsets != NULL && filled < out.len)
 			(*offsets)[filled++] = i;
 	}

@@ -69,7 +69,8 @@ typedef struct Hold
 static void
 lock_table(uint64 table_id, LOCKMODE lockmode)
 {
-	LockDatabaseObject(relata_extension_relid("held_rows"), (Oid) table_id, (uint16) (table_id >> 32), lockmode);
+	LockDatabaseObject(relata_extension_relid("held_rows"), (Oid) table_id,
+					   (uint16) (table_id >> 32), lockmode);
 }
 
 void
@@ -150,7 +151,8 @@ rows_with_held_key(const RelataLife *life, const RelataIdSet *among, const List 
 		const Hold *hold = lfirst(cell);
 
 		for (int i = 0; hold->life->table != NULL && i < list_length(hold->keys); i++)
-			keys = lappend(keys, relata_key_by_column_names(hold->life->table, list_nth(hold->keys, i)));
+			keys = lappend(keys,
+						   relata_key_by_column_names(hold->life->table, list_nth(hold->keys, i)));
 	}
 	if (life->table != NULL)
 		rows = relata_rows_with_any_key(life->table, among, keys);
@@ -215,14 +217,16 @@ refuse_held_rows(const RelataLives *lives, const List *holds, const char *table_
 				covers = rows_with_held_key(life, &life->rows, list_make1(hold)).count > 0;
 		}
 		if (covers)
-			ereport(ERROR,
-					(errcode(ERRCODE_OBJECT_IN_USE),
-					 errmsg("cannot remove rows of table \"%s\" that are under a legal hold", table_name),
-					 errdetail("Hold \"%s\" covers them.", hold->name),
-					 hold->life == linitial(lives->all) || hold->life->table == NULL ?
-						 errhint("Lift it with relata.release_hold() first.") :
-						 errhint("Lift it from %s with relata.release_hold() first.",
-								 relata_qualified_name(relata_stored_table_relid(hold->life->table)))));
+			ereport(
+				ERROR,
+				(errcode(ERRCODE_OBJECT_IN_USE),
+				 errmsg("cannot remove rows of table \"%s\" that are under a legal hold",
+						table_name),
+				 errdetail("Hold \"%s\" covers them.", hold->name),
+				 hold->life == linitial(lives->all) || hold->life->table == NULL ?
+					 errhint("Lift it with relata.release_hold() first.") :
+					 errhint("Lift it from %s with relata.release_hold() first.",
+							 relata_qualified_name(relata_stored_table_relid(hold->life->table)))));
 	}
 }
 
@@ -325,8 +329,10 @@ relata_pinned_times(uint64 table_id)
 	{
 		RelataPin *pin = palloc(sizeof(RelataPin));
 
-		*pin = (RelataPin){DatumGetTimestampTz(scan->values[PINNED_FROM]), DatumGetTimestampTz(scan->values[PINNED_TO]),
-						   TextDatumGetCString(scan->values[PINNED_EXHIBIT]), DatumGetInt32(scan->values[PINNED_SEQ])};
+		*pin = (RelataPin){DatumGetTimestampTz(scan->values[PINNED_FROM]),
+						   DatumGetTimestampTz(scan->values[PINNED_TO]),
+						   TextDatumGetCString(scan->values[PINNED_EXHIBIT]),
+						   DatumGetInt32(scan->values[PINNED_SEQ])};
 		pins = lappend(pins, pin);
 	}
 	relata_own_scan_end(scan);
@@ -337,8 +343,9 @@ relata_pinned_times(uint64 table_id)
 void
 relata_pin_add(uint64 table_id, const RelataPin *pin)
 {
-	Datum values[PINNED_COLUMNS] = {UInt64GetDatum(table_id), CStringGetTextDatum(pin->exhibit), Int32GetDatum(pin->seq),
-									TimestampTzGetDatum(pin->from), TimestampTzGetDatum(pin->to)};
+	Datum values[PINNED_COLUMNS] = {UInt64GetDatum(table_id), CStringGetTextDatum(pin->exhibit),
+									Int32GetDatum(pin->seq), TimestampTzGetDatum(pin->from),
+									TimestampTzGetDatum(pin->to)};
 	bool nulls[PINNED_COLUMNS] = {0};
 
 	relata_extension_insert("pinned_times", values, nulls);

@@ -22,7 +22,8 @@ typedef struct RelataPin
 /* For those who remove.  Each keeps new holds and pins out until the transaction ends. */
 extern bool relata_table_is_held(uint64 table_id);
 extern RelataIdSet relata_held_rows(uint64 table_id);
-extern void relata_require_not_held(uint64 table_id, const RelataIdSet *rows, const char *table_name);
+extern void relata_require_not_held(uint64 table_id, const RelataIdSet *rows,
+									const char *table_name);
 extern List *relata_pinned_times(uint64 table_id);
 
 /* For those who keep. */

@@ -206,8 +206,8 @@ sort_links(Search *search)
 	for (int i = 0; i < LINK_COLUMNS; i++)
 		TupleDescInitEntry(desc, (AttrNumber) (i + 1), NULL, INT8OID, -1, 0);
 	search->link = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);
-	search->links = tuplesort_begin_heap(desc, 1, &attnum, &less, &collation, &nulls_first, work_mem,
-										 NULL, TUPLESORT_RANDOMACCESS);
+	search->links = tuplesort_begin_heap(desc, 1, &attnum, &less, &collation, &nulls_first,
+										 work_mem, NULL, TUPLESORT_RANDOMACCESS);
 	relata_rows_passing(search->table, NULL, collect_link, search);
 	tuplesort_performsort(search->links);
 }

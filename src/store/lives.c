@@ -12,16 +12,23 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "common/hashfn.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 #include "utils/varlena.h"
 
+#include "catalog/extension.h"
 #include "catalog/label.h"
 #include "catalog/tables.h"
 #include "catalog/text_settings.h"
@@ -29,9 +36,15 @@
 #include "clock/event_log.h"
 #include "store/kin.h"
 #include "store/lives.h"
-#include "store/own_scan.h"
 #include "store/removed_rows.h"
 #include "store/row_search.h"
+
+/* A row of the event log. */
+typedef struct Event
+{
+	Datum values[EVENT_COLUMNS];
+	bool nulls[EVENT_COLUMNS];
+} Event;
 
 typedef enum Side
 {
@@ -62,10 +75,7 @@ typedef struct Crossing
 static bool
 is_kind(const Datum *event, const char *kind)
 {
-	const text *stored = DatumGetTextPP(event[EVENT_KIND]);
-
-	return VARSIZE_ANY_EXHDR(stored) == strlen(kind) &&
-		   memcmp(VARDATA_ANY(stored), kind, strlen(kind)) == 0;
+	return strcmp(TextDatumGetCString(event[EVENT_KIND]), kind) == 0;
 }
 
 /* Events come in order.  A release has no detail if it left no history. */
@@ -139,17 +149,60 @@ follow_renames(Handover *handover)
 	}
 }
 
+/* Add the committed Events of one kind.  The index is missing until the extension is updated. */
+static List *
+add_events(List *events, const char *kind)
+{
+	Relation log = relata_extension_open("event_log", AccessShareLock);
+	Oid index = relata_extension_relid("event_log_by_kind");
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	ScanKeyInit(&key, EVENT_KIND + 1, BTEqualStrategyNumber, F_TEXTEQ, CStringGetTextDatum(kind));
+	scan = systable_beginscan(log, index, OidIsValid(index), snapshot, 1, &key);
+	while ((tuple = systable_getnext(scan)) != NULL)
+	{
+		Event *event = palloc(sizeof(Event));
+
+		CHECK_FOR_INTERRUPTS();
+		heap_deform_tuple(heap_copytuple(tuple), RelationGetDescr(log), event->values,
+						  event->nulls);
+		events = lappend(events, event);
+	}
+	systable_endscan(scan);
+	UnregisterSnapshot(snapshot);
+	table_close(log, AccessShareLock);
+	return events;
+}
+
+static int
+compare_events(const ListCell *a, const ListCell *b)
+{
+	const Datum *left = ((const Event *) lfirst(a))->values;
+	const Datum *right = ((const Event *) lfirst(b))->values;
+	int order = timestamptz_cmp_internal(DatumGetTimestampTz(left[EVENT_STAMP]),
+										 DatumGetTimestampTz(right[EVENT_STAMP]));
+
+	return order != 0 ? order : DatumGetInt32(left[EVENT_SEQ]) - DatumGetInt32(right[EVENT_SEQ]);
+}
+
 static List *
 read_handovers(void)
 {
-	RelataOwnScan *scan = relata_own_scan_begin("event_log", AccessShareLock, NULL, 0, NULL);
+	List *events = add_events(add_events(NIL, "release"), "detach");
 	List *handovers = NIL;
 	const Datum *values;
 	const bool *nulls;
+	ListCell *cell;
 
-	while (relata_own_scan_next(scan, ForwardScanDirection))
-		handovers = note_event(handovers, scan->values, scan->nulls);
-	relata_own_scan_end(scan);
+	if (events != NIL)
+		events = add_events(add_events(events, "adopt"), "attach");
+	list_sort(events, compare_events);
+	foreach(cell, events)
+		handovers = note_event(handovers, ((Event *) lfirst(cell))->values,
+							   ((Event *) lfirst(cell))->nulls);
 	for (int i = 0; relata_pending_event(i, &values, &nulls); i++)
 		handovers = note_event(handovers, values, nulls);
 	for (int i = 0; i < list_length(handovers); i++)
@@ -211,7 +264,8 @@ relata_lives(uint64 table_id)
 	{
 		const Handover *handover = lfirst(cell);
 
-		if (handover->table_ids[ENTERED] != 0 && find_life(lives, handover->table_ids[LEFT]) != NULL)
+		if (handover->table_ids[ENTERED] != 0 &&
+			find_life(lives, handover->table_ids[LEFT]) != NULL)
 			add_life(lives, handover->table_ids[ENTERED]);
 	}
 	return lives;
@@ -256,7 +310,8 @@ hash_version(RelataVersionScan *scan, const Crossing *crossing)
 		Datum value = relata_version_scan_value(scan, lfirst_int(cell), &type, &isnull);
 		const char *text = isnull ? "" : relata_value_output(value, type);
 
-		hash = hash_bytes_extended((const unsigned char *) text, (int) strlen(text), hash + 1 + isnull);
+		hash = hash_bytes_extended((const unsigned char *) text, (int) strlen(text),
+								   hash + 1 + isnull);
 	}
 	return (int64) (hash >> 2) + 1;
 }
@@ -312,7 +367,8 @@ is_unique(List *key_slots, const Handover *handover, RelataLife *const *sides)
 static void
 choose_slots(Crossing *crossing, const Handover *handover, RelataLife *const *sides)
 {
-	const RelataRevision *left = relata_revision_at(sides[LEFT]->table->revisions, handover->stamps[LEFT]);
+	const RelataRevision *left =
+		relata_revision_at(sides[LEFT]->table->revisions, handover->stamps[LEFT]);
 	const RelataRevision *entered =
 		relata_revision_at(sides[ENTERED]->table->revisions, handover->stamps[ENTERED]);
 	bool by_key = true;
@@ -348,7 +404,8 @@ cross(const RelataLives *lives, const Handover *handover, Side from)
 	RelataLife *const sides[] = {find_life(lives, handover->table_ids[LEFT]),
 								 find_life(lives, handover->table_ids[ENTERED])};
 	Side to = from == LEFT ? ENTERED : LEFT;
-	Crossing crossing = {.side = from, .stamp = handover->stamps[from], .context = CurrentMemoryContext};
+	Crossing crossing = {
+		.side = from, .stamp = handover->stamps[from], .context = CurrentMemoryContext};
 	RelataIdSet counterparts;
 
 	if (sides[to] == NULL || sides[to]->table == NULL)

@@ -124,7 +124,8 @@ visit_jsonb(RelataMentions *mentions, Datum document, Visitor visit)
 		if (token != WJB_VALUE && token != WJB_ELEM)
 			continue;
 		if (json.type == jbvString)
-			visit_text(mentions, json.val.string.val, json.val.string.len, TYPCATEGORY_STRING, visit);
+			visit_text(mentions, json.val.string.val, json.val.string.len, TYPCATEGORY_STRING,
+					   visit);
 		else if (json.type == jbvNumeric)
 			visit_value(mentions, NumericGetDatum(json.val.numeric), NUMERICOID, visit);
 	}
@@ -296,7 +297,8 @@ keep(RelataMentions *mentions, Value value)
 	if (mentions->count == mentions->capacity)
 	{
 		sort_values(mentions);
-		if (MemoryContextMemAllocated(mentions->context, false) / 1024 > (Size) maintenance_work_mem)
+		if (MemoryContextMemAllocated(mentions->context, false) / 1024 >
+			(Size) maintenance_work_mem)
 			ereport(ERROR,
 					(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 					 errmsg("values of the rows to erase do not fit in maintenance_work_mem"),
@@ -333,7 +335,8 @@ relata_mentions_add_plain(RelataMentions *mentions, TupleTableSlot *row)
 static void
 mark_shared(RelataMentions *mentions, Value value)
 {
-	Value *found = bsearch(&value, mentions->values, mentions->count, sizeof(Value), compare_values);
+	Value *found =
+		bsearch(&value, mentions->values, mentions->count, sizeof(Value), compare_values);
 
 	if (found != NULL)
 		found->shared = true;

@@ -14,7 +14,7 @@ typedef struct RelataMentions RelataMentions;
 typedef enum RelataMentionKind
 {
 	RELATA_ANY_VALUE,		 /* for text that is about the table */
-	RELATA_DISTINCTIVE_VALUE /* for any text: no time or short number, which mean other things there */
+	RELATA_DISTINCTIVE_VALUE /* for any text: no time and no short number */
 } RelataMentionKind;
 
 extern RelataMentions *relata_mentions_begin(const RelataStoredTable *table);

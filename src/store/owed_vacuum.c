@@ -59,7 +59,8 @@ typedef struct RelationFile
 void
 relata_vacuum_owe(const char *erasure, const List *relids)
 {
-	Datum values[OWED_COLUMNS] = {[OWED_ERASURE] = CStringGetTextDatum(erasure != NULL ? erasure : ""),
+	Datum values[OWED_COLUMNS] = {[OWED_ERASURE] =
+									  CStringGetTextDatum(erasure != NULL ? erasure : ""),
 								  [OWED_ERASED_AT] = TimestampTzGetDatum(GetCurrentTimestamp()),
 								  [OWED_OWED] = BoolGetDatum(true)};
 	bool nulls[OWED_COLUMNS] = {[OWED_ERASURE] = erasure == NULL};
@@ -146,8 +147,8 @@ relata_vacuum_begin(const VacuumStmt *stmt)
 	scan = scan_owed(rel, snapshot);
 	while ((tuple = systable_getnext(scan)) != NULL)
 	{
-		RelationFile file = file_of(
-			DatumGetObjectId(heap_getattr(tuple, OWED_RELATION + 1, RelationGetDescr(rel), &isnull)));
+		RelationFile file = file_of(DatumGetObjectId(
+			heap_getattr(tuple, OWED_RELATION + 1, RelationGetDescr(rel), &isnull)));
 
 		if (find_file(files, file.relid) == NULL)
 			files = lappend(files, memcpy(palloc(sizeof(file)), &file, sizeof(file)));
@@ -168,7 +169,8 @@ is_clean(const RelationFile *before, FullTransactionId next_xid)
 
 	if (!OidIsValid(now.number))
 		return true;
-	return now.number != before->number && present - frozen_age >= U64FromFullTransactionId(next_xid);
+	return now.number != before->number &&
+		   present - frozen_age >= U64FromFullTransactionId(next_xid);
 }
 
 /* Strike off what the VACUUM has cleaned.  The caller is in the transaction that that left open. */
@@ -199,7 +201,8 @@ relata_vacuum_end(const List *files)
 		if (before == NULL || !is_clean(before, DatumGetFullTransactionId(values[OWED_NEXT_XID])))
 			continue;
 		values[OWED_OWED] = BoolGetDatum(false);
-		CatalogTupleUpdate(rel, &tuple->t_self, heap_form_tuple(RelationGetDescr(rel), values, nulls));
+		CatalogTupleUpdate(rel, &tuple->t_self,
+						   heap_form_tuple(RelationGetDescr(rel), values, nulls));
 	}
 	systable_endscan(scan);
 	UnregisterSnapshot(snapshot);

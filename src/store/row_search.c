@@ -154,7 +154,8 @@ relata_rows_of_array(ArrayType *array)
 	bool *nulls;
 	int count;
 
-	deconstruct_array(array, INT8OID, sizeof(int64), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE, &ids, &nulls, &count);
+	deconstruct_array(array, INT8OID, sizeof(int64), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE, &ids, &nulls,
+					  &count);
 	for (int i = 0; i < count; i++)
 		if (!nulls[i] && DatumGetInt64(ids[i]) > 0)
 			relata_id_set_add(&rows, DatumGetInt64(ids[i]), DatumGetInt64(ids[i]));
@@ -171,7 +172,9 @@ rows_where(Oid relid, const char *condition)
 		"SELECT array_agg(DISTINCT t._row_id) FROM %s t WHERE relata.all_versions(t.*) AND (%s)",
 		relata_qualified_name(relid), condition);
 
-	return ids != NULL ? relata_rows_of_array(DatumGetArrayTypeP(OidInputFunctionCall(F_ARRAY_IN, ids, INT8OID, -1))) : (RelataIdSet){0};
+	return ids != NULL ? relata_rows_of_array(DatumGetArrayTypeP(
+							 OidInputFunctionCall(F_ARRAY_IN, ids, INT8OID, -1))) :
+						 (RelataIdSet){0};
 }
 
 /*
@@ -297,7 +300,8 @@ relata_rows_with_any_key(const RelataStoredTable *table, const RelataIdSet *amon
 		if (fields != NIL)
 			usable = lappend(usable, fields);
 	}
-	return usable != NIL ? relata_rows_passing(table, among, has_any_key, usable) : (RelataIdSet){0};
+	return usable != NIL ? relata_rows_passing(table, among, has_any_key, usable) :
+						   (RelataIdSet){0};
 }
 
 /* "object" is empty, or the text of a JSON object but for its closing brace. */

@@ -19,8 +19,8 @@ extern RelataIdSet relata_rows_passing(const RelataStoredTable *table, const Rel
 									   RelataVersionTest test, void *argument);
 extern RelataIdSet relata_rows_of_array(ArrayType *array);
 extern RelataIdSet relata_rows_with_key(const RelataStoredTable *table, Jsonb *key);
-extern RelataIdSet relata_rows_with_any_key(const RelataStoredTable *table, const RelataIdSet *among,
-											const List *keys);
+extern RelataIdSet relata_rows_with_any_key(const RelataStoredTable *table,
+											const RelataIdSet *among, const List *keys);
 
 extern Jsonb *relata_key_by_column_ids(const RelataStoredTable *table, Jsonb *key);
 extern Jsonb *relata_key_by_column_names(const RelataStoredTable *table, Jsonb *key);
