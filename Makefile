@@ -4,10 +4,13 @@ PGFILEDESC = "relata - bi-temporal tables"
 
 # The folders of the server library.  Each depends only on those before it,
 # and their SQL files make up the extension script in this order.
-LAYERS = dialect codec merkle catalog clock provenance schema table segment store query ddl worker compaction encoding audit valid across \
-	ledger exhibit feed decoding jobs graph erasure lifecycle
+LIB = dialect codec merkle
+CORE = catalog value common clock worker provenance audit table segment store query ddl
+FEATURE = compaction portion foreign_key periods lineage ledger exhibit feed replication apply \
+	jobs graph removal
+LAYERS = $(LIB:%=lib/%) $(CORE:%=core/%) $(FEATURE:%=feature/%)
 
-OBJS = src/relata.o $(patsubst %.c,%.o,$(wildcard $(LAYERS:%=src/%/*.c)))
+OBJS = $(patsubst %.c,%.o,$(wildcard src/*.c $(LAYERS:%=src/%/*.c)))
 SCRIPT_PARTS = src/relata.sql $(foreach layer,$(LAYERS),$(sort $(wildcard src/$(layer)/*.sql))) src/finish.sql
 EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" relata.control)
 DATA_built = relata--$(EXTVERSION).sql $(patsubst releases/%/,relata--%.sql,$(wildcard releases/*--*/))
@@ -15,7 +18,7 @@ DATA = $(wildcard releases/*.sql)
 
 PG_CPPFLAGS = -I$(srcdir)/src
 PG_CFLAGS = -MMD -MP
-HEADER_DEPENDENCIES = $(wildcard *.d src/*.d src/*/*.d)
+HEADER_DEPENDENCIES = $(wildcard *.d src/*.d src/*/*.d src/*/*/*.d)
 EXTRA_CLEAN = $(HEADER_DEPENDENCIES)
 
 # For "make installcheck", against a server that already preloads relata.

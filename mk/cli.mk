@@ -2,7 +2,7 @@
 
 CLI_SOURCES = $(wildcard src/cli/*.c src/cli/*/*.c)
 CLI_OBJS = $(CLI_SOURCES:.c=.o)
-CLI_SHARED_OBJS = $(filter src/dialect/%,$(OBJS))
+CLI_SHARED_OBJS = $(filter src/lib/dialect/%,$(OBJS))
 CLI_LIBS = -levent_core -lssl -lcrypto -lpq
 
 .PHONY: install-cli uninstall-cli clean-cli
@@ -26,5 +26,3 @@ uninstall-cli:
 
 clean-cli:
 	rm -f relata $(CLI_OBJS) $(CLI_OBJS:.o=.d)
-
-include $(wildcard src/cli/*/*.d)

@@ -1,4 +1,4 @@
-# src/codec, and the collations of src/encoding.
+# src/lib/codec, and the collations of src/feature/compaction.
 
 SHLIB_LINK += -lm $(ICU_LIBS)
 
@@ -7,4 +7,4 @@ CHECKS += fuzz-codec
 
 fuzz-codec: FUZZ_RUNS = 6000
 fuzz-codec:
-	FUZZ_FLAGS=-lm $(FUZZ) $(wildcard src/codec/*.c)
+	FUZZ_FLAGS=-lm $(FUZZ) $(wildcard src/lib/codec/*.c)

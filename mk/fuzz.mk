@@ -2,7 +2,7 @@
 
 FUZZ_RUNS = 20000
 FUZZ_SEED = 1
-FUZZ = test/fuzz/run $(@:fuzz-%=%) $(FUZZ_RUNS) $(FUZZ_SEED) $(wildcard src/dialect/*.c)
+FUZZ = test/fuzz/run $(@:fuzz-%=%) $(FUZZ_RUNS) $(FUZZ_SEED) $(wildcard src/lib/dialect/*.c)
 
 CHECKS += fuzz-translator fuzz-protocol
 .PHONY: fuzz-translator fuzz-protocol

@@ -1,6 +1,6 @@
-# src/merkle, which the server library and the relata tool share.
+# src/lib/merkle, which the server library and the relata tool share.
 
-MERKLE_SOURCES = $(wildcard src/merkle/*.c)
+MERKLE_SOURCES = $(wildcard src/lib/merkle/*.c)
 MERKLE_LIBS = -lsodium -lcrypto
 SHLIB_LINK += $(MERKLE_LIBS)
 CLI_LIBS += $(MERKLE_LIBS)

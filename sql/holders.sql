@@ -1,4 +1,4 @@
--- Every table of the extension is in the list that removers walk: src/erasure/holders.c.
+-- Every table of the extension is in the list that removers walk: src/feature/removal/holders.c.
 CREATE FUNCTION holder_tables() RETURNS SETOF text
 AS '$libdir/relata', 'relata_holder_tables' LANGUAGE c;
 

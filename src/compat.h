@@ -200,7 +200,7 @@ compat_move_rights(Query *from, Query *to, RangeTblEntry *outer, RangeTblEntry *
 #define index_insert_cleanup(index, info) ((void) 0)
 #define compat_reindex_relation(relid, flags, parameters) reindex_relation(relid, flags, parameters)
 
-/* 17 renamed this.  See jobs/last_call.c for why its header is not included. */
+/* 17 renamed this.  See feature/apply/last_call.c for why its header is not included. */
 extern bool pq_buffer_has_data(void);
 #define compat_client_has_sent_more() pq_buffer_has_data()
 

@@ -9,38 +9,40 @@
 #include "miscadmin.h"
 #include "utils/guc.h"
 
-#include "audit/purpose.h"
-#include "audit/rewrite.h"
-#include "catalog/extension.h"
-#include "catalog/invalidation.h"
-#include "catalog/label.h"
-#include "catalog/mirror.h"
-#include "catalog/outdated.h"
-#include "catalog/tables.h"
-#include "catalog/viewpoint.h"
-#include "clock/clock.h"
-#include "compaction/task.h"
-#include "ddl/guard.h"
-#include "ddl/utility.h"
-#include "decoding/replication.h"
-#include "exhibit/events.h"
-#include "exhibit/planning.h"
-#include "jobs/jobs.h"
-#include "ledger/sealer.h"
-#include "ledger/signing.h"
-#include "lifecycle/purge.h"
-#include "lifecycle/retention.h"
-#include "provenance/settings.h"
-#include "query/calls.h"
-#include "query/executor.h"
-#include "query/paths.h"
-#include "query/planner.h"
-#include "query/running.h"
-#include "table/access_method.h"
-#include "table/commit.h"
-#include "table/statement.h"
-#include "valid/valid.h"
-#include "worker/task.h"
+#include "core/audit/purpose.h"
+#include "core/catalog/extension.h"
+#include "core/catalog/invalidation.h"
+#include "core/catalog/label.h"
+#include "core/catalog/mirror.h"
+#include "core/catalog/outdated.h"
+#include "core/catalog/tables.h"
+#include "core/catalog/viewpoint.h"
+#include "core/clock/clock.h"
+#include "core/ddl/guard.h"
+#include "core/ddl/utility.h"
+#include "core/provenance/settings.h"
+#include "core/query/calls.h"
+#include "core/query/executor.h"
+#include "core/query/paths.h"
+#include "core/query/planner.h"
+#include "core/query/running.h"
+#include "core/table/access_method.h"
+#include "core/table/commit.h"
+#include "core/table/statement.h"
+#include "core/worker/task.h"
+#include "feature/compaction/task.h"
+#include "feature/exhibit/events.h"
+#include "feature/exhibit/planning.h"
+#include "feature/feed/watches.h"
+#include "feature/foreign_key/foreign_key.h"
+#include "feature/jobs/jobs.h"
+#include "feature/ledger/sealer.h"
+#include "feature/ledger/signing.h"
+#include "feature/lineage/plan_provenance.h"
+#include "feature/portion/portion.h"
+#include "feature/removal/purge.h"
+#include "feature/removal/retention.h"
+#include "feature/replication/replication.h"
 
 PG_MODULE_MAGIC;
 
@@ -79,7 +81,13 @@ _PG_init(void)
 	relata_utility_init();
 	relata_guard_init();
 
-	relata_valid_init();
+	relata_portion_plan_init();
+	relata_ended_scan_init();
+	relata_portion_node_init();
+	relata_portion_start_init();
+	relata_foreign_key_cache_init();
+	relata_foreign_key_alter_init();
+	relata_foreign_key_guard_init();
 	relata_running_init();
 
 	relata_rewrite_init();

@@ -10,7 +10,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
-#include "dialect/dialect.h"
+#include "lib/dialect/dialect.h"
 
 static const char help[] = "relata translate rewrites the AS OF dialect as native SQL.\n\n"
 						   "Usage:\n  relata translate [FILE]\n\n"

@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "codec/codec.h"
+#include "lib/codec/codec.h"
 
 #define MOST_VALUES 200
 #define LONGEST 80

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "dialect/lexer.h"
+#include "lib/dialect/lexer.h"
 
 extern int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 
 #include "cli/verify/claim.h"
-#include "merkle/value.h"
+#include "lib/merkle/value.h"
 
 extern int LLVMFuzzerInitialize(int *argc, char ***argv);
 extern int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

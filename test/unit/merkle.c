@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  * merkle.c
- *		src/merkle against published vectors, and its proofs against each other.
+ *		src/lib/merkle against published vectors, and its proofs against each other.
  *
  * The trees are those of the tests of Certificate Transparency (RFC 6962), and the
  * note is the example of c2sp.org/signed-note.
@@ -11,8 +11,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "merkle/note.h"
-#include "merkle/tree.h"
+#include "lib/merkle/note.h"
+#include "lib/merkle/tree.h"
 
 #define LARGEST 70
 #define CHECK(condition) check(condition, #condition, __LINE__)

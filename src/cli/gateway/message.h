@@ -10,7 +10,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "dialect/dialect.h"
+#include "lib/dialect/dialect.h"
 
 /* A type byte, and a length that counts its own four bytes. */
 #define MESSAGE_HEADER_BYTES 5

@@ -9,7 +9,7 @@
 #ifndef RELATA_GATEWAY_REQUESTS_H
 #define RELATA_GATEWAY_REQUESTS_H
 
-#include "dialect/dialect.h"
+#include "lib/dialect/dialect.h"
 
 /* The server compares this much of a statement's or a portal's name. */
 #define NAME_BYTES 63

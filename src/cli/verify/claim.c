@@ -10,8 +10,8 @@
 #include <string.h>
 
 #include "cli/verify/claim.h"
-#include "merkle/entry.h"
-#include "merkle/value.h"
+#include "lib/merkle/entry.h"
+#include "lib/merkle/value.h"
 
 #define REF_SIZE 24
 #define FLAG_ENDED 0x02

@@ -7,8 +7,8 @@
 #include <sodium.h>
 
 #include "cli/verify/verify.h"
-#include "merkle/hash.h"
-#include "merkle/value.h"
+#include "lib/merkle/hash.h"
+#include "lib/merkle/value.h"
 
 /* The lines that a seal covers, in their order. */
 enum

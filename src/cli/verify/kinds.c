@@ -6,8 +6,8 @@
 #include <ctype.h>
 
 #include "cli/verify/verify.h"
-#include "merkle/entry.h"
-#include "merkle/value.h"
+#include "lib/merkle/entry.h"
+#include "lib/merkle/value.h"
 
 typedef struct Kind
 {

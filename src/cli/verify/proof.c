@@ -9,8 +9,8 @@
 #include <stdio.h>
 
 #include "cli/verify/claim.h"
-#include "merkle/entry.h"
-#include "merkle/tree.h"
+#include "lib/merkle/entry.h"
+#include "lib/merkle/tree.h"
 
 /* A version, its closing, and the record of each. */
 #define MAX_CLAIMS 4

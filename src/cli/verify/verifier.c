@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 #include "cli/verify/verify.h"
-#include "merkle/value.h"
+#include "lib/merkle/value.h"
 
 bool
 verify_fail(Verifier *verifier, const char *format, ...)

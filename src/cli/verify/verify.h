@@ -7,8 +7,8 @@
 #define RELATA_CLI_VERIFY_VERIFY_H
 
 #include "cli/cli.h"
-#include "merkle/checkpoint.h"
-#include "merkle/note.h"
+#include "lib/merkle/checkpoint.h"
+#include "lib/merkle/note.h"
 
 /* How a checkpoint stands to those that the user gave.  Each is a closer tie than the last. */
 typedef enum Tie

@@ -1,0 +1,199 @@
+/*-------------------------------------------------------------------------
+ * reads.c
+ *		Reads made under a purpose: require one, and log them.
+ *
+ * Rows that have been read cannot be taken back, so the log is not transactional.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_class.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "compat.h"
+#include "core/audit/reads.h"
+#include "core/catalog/extension.h"
+#include "core/catalog/loading.h"
+#include "core/catalog/tables.h"
+#include "core/provenance/frozen.h"
+#include "core/provenance/settings.h"
+
+/* With the longest purpose and names, a row still fits a page. */
+#define STATEMENT_BYTES Min(4000, BLCKSZ / 2)
+
+enum
+{
+	READ_AT,
+	READ_TABLE_ID,
+	READ_TABLE_NAME,
+	READ_ROLE,
+	READ_LOGIN,
+	READ_PURPOSE,
+	READ_STATEMENT,
+	READ_COLUMNS
+};
+
+typedef struct Read
+{
+	uint64 table_id;
+	Oid role;
+	char *purpose;
+} Read;
+
+RelataStatementText relata_reading_statement;
+
+/* The Reads that the current statement has logged. */
+static List *logged = NIL;
+static TimestampTz logged_statement;
+static MemoryContext logged_context = NULL;
+
+static XLogRecPtr unflushed = InvalidXLogRecPtr;
+
+void
+relata_forget_reads(void)
+{
+	if (logged != NIL)
+		MemoryContextReset(logged_context);
+	logged = NIL;
+}
+
+static bool
+is_logged(uint64 table_id, const char *purpose)
+{
+	ListCell *cell;
+
+	if (logged_statement != GetCurrentStatementStartTimestamp())
+		relata_forget_reads();
+	logged_statement = GetCurrentStatementStartTimestamp();
+	foreach(cell, logged)
+	{
+		const Read *read = lfirst(cell);
+
+		if (read->table_id == table_id && read->role == GetOuterUserId() && strcmp(read->purpose, purpose) == 0)
+			return true;
+	}
+	return false;
+}
+
+static void
+remember(uint64 table_id, const char *purpose)
+{
+	MemoryContext caller;
+	Read *read;
+
+	if (logged_context == NULL)
+		logged_context = AllocSetContextCreate(TopMemoryContext, "relata reads", ALLOCSET_SMALL_SIZES);
+	caller = MemoryContextSwitchTo(logged_context);
+	read = palloc(sizeof(Read));
+	*read = (Read){table_id, GetOuterUserId(), pstrdup(purpose)};
+	logged = lappend(logged, read);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+write_read(uint64 table_id, Oid relid, const char *purpose)
+{
+	const char *texts[READ_COLUMNS] = {
+		[READ_TABLE_NAME] = relata_qualified_name(relid),
+		[READ_ROLE] = GetUserNameFromId(GetOuterUserId(), false),
+		[READ_LOGIN] = GetSessionUserId() != GetOuterUserId() ?
+						   GetUserNameFromId(GetSessionUserId(), false) :
+						   NULL,
+		[READ_PURPOSE] = purpose,
+		[READ_STATEMENT] =
+			relata_reading_statement.source ?
+				relata_text_without_literals(relata_reading_statement, STATEMENT_BYTES, false) :
+				NULL,
+	};
+	Datum values[READ_COLUMNS] = {[READ_AT] = TimestampTzGetDatum(GetCurrentTimestamp()), [READ_TABLE_ID] = UInt64GetDatum(table_id)};
+	bool nulls[READ_COLUMNS] = {0};
+
+	if (RecoveryInProgress())
+	{
+		ereport(LOG_SERVER_ONLY,
+				(errmsg("relata: role %s read %s for the purpose %s", quote_identifier(texts[READ_ROLE]), texts[READ_TABLE_NAME], quote_literal_cstr(purpose)),
+				 texts[READ_STATEMENT] ? errdetail_log("%s", texts[READ_STATEMENT]) : 0,
+				 errhidestmt(true), errhidecontext(true)));
+		return;
+	}
+	for (int i = READ_TABLE_NAME; i < READ_COLUMNS; i++)
+	{
+		nulls[i] = texts[i] == NULL;
+		values[i] = texts[i] ? CStringGetTextDatum(texts[i]) : (Datum) 0;
+	}
+	unflushed = relata_insert_frozen("read_log", values, nulls);
+}
+
+/* These programs are known by their settings.  Anyone may state any purpose, so imitating them gains nothing. */
+static const char *
+implied_purpose(const RelataTable *table)
+{
+	if (*namespace_search_path == '\0' && XactReadOnly && !synchronize_seqscans)
+		return "pg_dump";
+	if (*namespace_search_path == '\0' && relata_session_has_dump_settings())
+		return "pg_restore";
+	ereport(ERROR,
+			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			 errmsg("a purpose is required to read table \"%s\"", get_rel_name(table->root)),
+			 errhint("SET relata.purpose, or start the statement with /* PURPOSE '...' */.")));
+}
+
+static void
+note(uint64 table_id, Oid relid)
+{
+	const RelataTable *table = relata_relation(relid);
+	const char *purpose = relata_purpose();
+	MemoryContext scratch;
+	MemoryContext caller;
+
+	if (table != NULL && table->is_segments)
+	{
+		table_id = table->segments_of;
+		table = relata_history_of_segments(table);
+	}
+	if (table != NULL && table->is_history && !table->retired)
+		table = relata_table_of_history(table);
+	if (purpose == NULL && (table == NULL || !table->require_purpose))
+		return;
+
+	/* Foreign keys and our own upkeep act as the owner, and show nobody a row. */
+	if (InNoForceRLSOperation() && object_ownercheck(RelationRelationId, relid, GetUserId()))
+		return;
+	if (purpose == NULL)
+		purpose = implied_purpose(table);
+	if (is_logged(table_id, purpose))
+		return;
+	scratch = AllocSetContextCreate(CurrentMemoryContext, "relata read", ALLOCSET_DEFAULT_SIZES);
+	caller = MemoryContextSwitchTo(scratch);
+	write_read(table_id, table != NULL ? table->root : relid, purpose);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+	remember(table_id, purpose);
+}
+
+/*
+ * Call this before giving a user values from a table, or from its history relation.
+ * The log is then as safe on this server as a commit would be.
+ */
+void
+relata_note_read(uint64 table_id, Oid relid)
+{
+	note(table_id, relid);
+	if (unflushed != InvalidXLogRecPtr && synchronous_commit > SYNCHRONOUS_COMMIT_OFF)
+		XLogFlush(unflushed);
+	unflushed = InvalidXLogRecPtr;
+}
+
+/* For a write that shows no rows.  It need not wait for the disk twice. */
+void
+relata_note_search(uint64 table_id, Oid relid)
+{
+	note(table_id, relid);
+}

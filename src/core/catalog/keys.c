@@ -1,0 +1,88 @@
+/*-------------------------------------------------------------------------
+ * keys.c
+ *		The primary key and unique constraints of a relata table.
+ *
+ * They are read from the catalogs without opening the table, so that a write to
+ * a partition takes no lock on its root.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_index.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "core/catalog/columns.h"
+#include "core/catalog/keys.h"
+
+static RelataKey *
+describe_key(Form_pg_constraint constraint, Form_pg_index index)
+{
+	RelataKey *key = palloc0(sizeof(RelataKey));
+
+	key->name = constraint->conname;
+	key->primary = constraint->contype == CONSTRAINT_PRIMARY;
+	key->deferred = constraint->condeferred;
+	key->nulls_equal = index->indnullsnotdistinct;
+	for (int i = 0; i < index->indnkeyatts; i++)
+	{
+		char *name = get_attname(index->indrelid, index->indkey.values[i], false);
+
+		if (relata_column_by_name(name) == RELATA_VALID_FROM)
+			key->timeline = true;
+		else
+			namestrcpy(&key->columns[key->ncolumns++], name);
+	}
+	return key;
+}
+
+/* A list of RelataKey, with the primary key first. */
+List *
+relata_keys_read(Oid relid)
+{
+	Relation constraints = table_open(ConstraintRelationId, AccessShareLock);
+	List *keys = NIL;
+	ScanKeyData scankey;
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	ScanKeyInit(&scankey, Anum_pg_constraint_conrelid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
+	scan = systable_beginscan(constraints, ConstraintRelidTypidNameIndexId, true, NULL, 1, &scankey);
+	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+	{
+		Form_pg_constraint constraint = (Form_pg_constraint) GETSTRUCT(tuple);
+		HeapTuple index;
+
+		if (constraint->contype != CONSTRAINT_PRIMARY && constraint->contype != CONSTRAINT_UNIQUE)
+			continue;
+		index = SearchSysCacheCopy1(INDEXRELID, ObjectIdGetDatum(constraint->conindid));
+
+		/* WITHOUT OVERLAPS makes an exclusion constraint under a key's name. */
+		if (index != NULL && !((Form_pg_index) GETSTRUCT(index))->indisexclusion)
+		{
+			RelataKey *key = describe_key(constraint, (Form_pg_index) GETSTRUCT(index));
+
+			keys = key->primary ? lcons(key, keys) : lappend(keys, key);
+		}
+	}
+	systable_endscan(scan);
+	table_close(constraints, AccessShareLock);
+	return keys;
+}
+
+bool
+relata_key_has_column(const RelataKey *key, const char *name)
+{
+	for (int i = 0; i < key->ncolumns; i++)
+		if (strcmp(NameStr(key->columns[i]), name) == 0)
+			return true;
+	return false;
+}

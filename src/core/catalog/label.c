@@ -1,0 +1,235 @@
+/*-------------------------------------------------------------------------
+ * label.c
+ *		A table's identity and options, kept in a security label.
+ *
+ * A label is part of the schema: pg_dump writes it even without data, it
+ * follows a rename, and it goes with a drop.  Rows in a table of our own would
+ * do none of that.  doc/formats.md lists the keys.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_seclabel.h"
+#include "commands/seclabel.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/inval.h"
+#include "utils/rel.h"
+
+#include "core/catalog/extension.h"
+#include "core/catalog/label.h"
+#include "core/catalog/loading.h"
+
+#define LABEL_FORMAT "1"
+
+static Jsonb *
+parse_label(const char *text)
+{
+	Jsonb *label = DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(text)));
+	const char *format = JB_ROOT_IS_OBJECT(label) ? relata_label_text(label, "format") : NULL;
+
+	if (format == NULL || strcmp(format, LABEL_FORMAT) != 0)
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("relata label has an unknown format"),
+				 errhint("Install the release of relata that wrote it, or a later one.")));
+	return label;
+}
+
+/*
+ * SECURITY LABEL is how a restore gives a table its identity.  Anyone else
+ * could use it to claim another table's history.
+ */
+static void
+check_relabel(const ObjectAddress *object, const char *text)
+{
+	if (!superuser())
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("must be superuser to set a relata label"),
+				 errhint("Use relata.configure() to change a table's options. Restore a dump as a superuser.")));
+	if (text != NULL)
+		parse_label(text);
+	if (object->classId != RelationRelationId)
+		return;
+	CacheInvalidateRelcacheByRelid(object->objectId);
+	if (text != NULL && relata_extension() && GetSecurityLabel(object, RELATA_LABEL_PROVIDER) == NULL)
+		relata_loading_begin(object->objectId);
+}
+
+void
+relata_label_init(void)
+{
+	register_label_provider(RELATA_LABEL_PROVIDER, check_relabel);
+}
+
+/* NULL if the object has none. */
+Jsonb *
+relata_label_get(Oid catalog, Oid object)
+{
+	ObjectAddress address = {catalog, object, 0};
+	char *text = GetSecurityLabel(&address, RELATA_LABEL_PROVIDER);
+
+	return text ? parse_label(text) : NULL;
+}
+
+/*
+ * A relation's labels, as a snapshot sees them; NULL is the catalog's own.  An old one sees two
+ * if this transaction has replaced another's.  *writer, if wanted, is the xid of the last.
+ */
+List *
+relata_labels_seen(Oid relid, Snapshot snapshot, TransactionId *writer)
+{
+	Relation catalog = table_open(SecLabelRelationId, AccessShareLock);
+	List *labels = NIL;
+	ScanKeyData keys[4];
+	SysScanDesc scan;
+	HeapTuple tuple;
+	bool isnull;
+
+	ScanKeyInit(&keys[0], Anum_pg_seclabel_objoid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
+	ScanKeyInit(&keys[1], Anum_pg_seclabel_classoid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(RelationRelationId));
+	ScanKeyInit(&keys[2], Anum_pg_seclabel_objsubid, BTEqualStrategyNumber, F_INT4EQ, Int32GetDatum(0));
+	ScanKeyInit(&keys[3], Anum_pg_seclabel_provider, BTEqualStrategyNumber, F_TEXTEQ, CStringGetTextDatum(RELATA_LABEL_PROVIDER));
+	scan = systable_beginscan(catalog, SecLabelObjectIndexId, true, snapshot, lengthof(keys), keys);
+	while ((tuple = systable_getnext(scan)) != NULL)
+	{
+		labels = lappend(labels, parse_label(TextDatumGetCString(heap_getattr(tuple, Anum_pg_seclabel_label, RelationGetDescr(catalog), &isnull))));
+		if (writer != NULL)
+			*writer = HeapTupleHeaderGetXmin(tuple->t_data);
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return labels;
+}
+
+/* The value of a key as text, or NULL if the key or the label is absent. */
+char *
+relata_label_text(Jsonb *label, const char *key)
+{
+	JsonbValue *value = label ? getKeyJsonValueFromContainer(&label->root, key, (int) strlen(key), NULL) : NULL;
+
+	if (value == NULL || value->type == jbvNull)
+		return NULL;
+	if (value->type == jbvString)
+		return pnstrdup(value->val.string.val, value->val.string.len);
+	return JsonbToCString(NULL, &JsonbValueToJsonb(value)->root, 0);
+}
+
+bool
+relata_label_flag(Jsonb *label, const char *key)
+{
+	const char *text = relata_label_text(label, key);
+
+	return text != NULL && strcmp(text, "true") == 0;
+}
+
+static void
+store_label(Oid catalog, Oid object, const char *text)
+{
+	ObjectAddress address = {catalog, object, 0};
+
+	SetSecurityLabel(&address, RELATA_LABEL_PROVIDER, text);
+	if (catalog == RelationRelationId)
+		CacheInvalidateRelcacheByRelid(object);
+	CommandCounterIncrement();
+}
+
+static void
+set_key(Oid catalog, Oid object, const char *key, JsonbValue *value)
+{
+	Jsonb *label = relata_label_get(catalog, object);
+	JsonbParseState *state = NULL;
+	JsonbValue name = {.type = jbvString, .val.string = {.len = (int) strlen(key), .val = pstrdup(key)}};
+	Jsonb *change;
+
+	pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
+	pushJsonbValue(&state, WJB_KEY, &name);
+	pushJsonbValue(&state, WJB_VALUE, value);
+	change = JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL));
+	if (label == NULL)
+		label = parse_label("{\"format\": " LABEL_FORMAT "}");
+	label = DatumGetJsonbP(DirectFunctionCall2(jsonb_concat, JsonbPGetDatum(label), JsonbPGetDatum(change)));
+	store_label(catalog, object, JsonbToCString(NULL, &label->root, 0));
+}
+
+/* The caller's lock on the object must keep out other changes of the label. */
+void
+relata_label_set_text(Oid catalog, Oid object, const char *key, const char *value)
+{
+	JsonbValue json = {.type = jbvNull};
+
+	if (value != NULL)
+		json = (JsonbValue){.type = jbvString, .val.string = {.len = (int) strlen(value), .val = pstrdup(value)}};
+	set_key(catalog, object, key, &json);
+}
+
+void
+relata_label_set_flag(Oid catalog, Oid object, const char *key, bool value)
+{
+	JsonbValue json = {.type = jbvBool, .val.boolean = value};
+
+	set_key(catalog, object, key, &json);
+}
+
+void
+relata_label_set_json(Oid catalog, Oid object, const char *key, const char *value)
+{
+	JsonbValue json;
+
+	JsonbToJsonbValue(DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(value))), &json);
+	set_key(catalog, object, key, &json);
+}
+
+void
+relata_label_remove(Oid catalog, Oid object)
+{
+	store_label(catalog, object, NULL);
+}
+
+static List *
+labelled(Oid catalog)
+{
+	Relation labels = table_open(SecLabelRelationId, AccessShareLock);
+	List *objects = NIL;
+	ScanKeyData keys[2];
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	ScanKeyInit(&keys[0], Anum_pg_seclabel_classoid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(catalog));
+	ScanKeyInit(&keys[1], Anum_pg_seclabel_provider, BTEqualStrategyNumber, F_TEXTEQ,
+				CStringGetTextDatum(RELATA_LABEL_PROVIDER));
+	scan = systable_beginscan(labels, InvalidOid, false, NULL, 2, keys);
+	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+		objects = lappend_oid(objects, ((FormData_pg_seclabel *) GETSTRUCT(tuple))->objoid);
+	systable_endscan(scan);
+	table_close(labels, AccessShareLock);
+	return objects;
+}
+
+/* The OIDs of all relations with a label: relata tables and their history. */
+List *
+relata_label_relations(void)
+{
+	return labelled(RelationRelationId);
+}
+
+/* Labels depend on nothing, so schemas and partitioned tables would keep theirs when the extension goes. */
+void
+relata_labels_remove_all(void)
+{
+	const Oid catalogs[] = {RelationRelationId, NamespaceRelationId};
+	ListCell *cell;
+
+	for (size_t i = 0; i < lengthof(catalogs); i++)
+		foreach(cell, labelled(catalogs[i]))
+			relata_label_remove(catalogs[i], lfirst_oid(cell));
+}

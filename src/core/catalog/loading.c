@@ -1,0 +1,86 @@
+/*-------------------------------------------------------------------------
+ * loading.c
+ *		The loading state, in which a restore may write system columns.
+ *
+ * A relation is loading while relata.loading, which is never dumped, has a row
+ * for it.  The row is added when a dump recreates the relation, and removed by
+ * the table's first ordinary write.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/heapam.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "utils/fmgroids.h"
+#include "utils/guc.h"
+#include "utils/inval.h"
+#include "utils/rls.h"
+#include "utils/snapmgr.h"
+
+#include "core/catalog/extension.h"
+#include "core/catalog/loading.h"
+
+static bool
+find_mark(Oid relid, bool remove)
+{
+	Relation marks = relata_extension_open("loading", remove ? RowExclusiveLock : AccessShareLock);
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+	TM_FailureData failure;
+
+	ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
+	scan = systable_beginscan(marks, relata_extension_relid("loading_pkey"), true, SnapshotSelf, 1, &key);
+	tuple = systable_getnext(scan);
+
+	/* Two first writers must not wait for each other; one removal is enough. */
+	if (tuple != NULL && remove &&
+		heap_delete(marks, &tuple->t_self, GetCurrentCommandId(true), InvalidSnapshot, false, &failure, false) != TM_Ok)
+		tuple = NULL;
+	systable_endscan(scan);
+	table_close(marks, remove ? NoLock : AccessShareLock);
+	return tuple != NULL;
+}
+
+void
+relata_loading_begin(Oid relid)
+{
+	Datum value = ObjectIdGetDatum(relid);
+	bool isnull = false;
+
+	if (relata_loading_active(relid))
+		return;
+	relata_extension_insert("loading", &value, &isnull);
+	CacheInvalidateRelcacheByRelid(relid);
+	CommandCounterIncrement();
+}
+
+bool
+relata_loading_active(Oid relid)
+{
+	/* Logical decoding can read only catalogs as they were, and has no use for the answer. */
+	return !HistoricSnapshotActive() && find_mark(relid, false);
+}
+
+/* True for the one transaction that ends it. */
+bool
+relata_loading_end(Oid relid)
+{
+	if (!find_mark(relid, true))
+		return false;
+	CacheInvalidateRelcacheByRelid(relid);
+	return true;
+}
+
+/*
+ * Does the session have the settings that pg_dump's scripts begin with?  Any script may make
+ * them, and that of a plain database does.  So they never show that a restore is under way, and
+ * nothing that is stored, kept or refused may rest on them alone.
+ */
+bool
+relata_session_has_dump_settings(void)
+{
+	return !check_function_bodies && !row_security;
+}

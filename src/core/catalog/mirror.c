@@ -1,0 +1,102 @@
+/*-------------------------------------------------------------------------
+ * mirror.c
+ *		Tables and databases that a subscription keeps equal to a publisher's.
+ *
+ * A mirror is a restored table that stays in its loading state, because a
+ * subscription fills its history.  Nothing else marks it, so dropping the
+ * subscription makes it a table like any other that has just been restored.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/pg_subscription_rel.h"
+#include "replication/logicalworker.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
+#include "utils/syscache.h"
+
+#include "core/catalog/extension.h"
+#include "core/catalog/mirror.h"
+
+/* The relations of this database that any subscription fills. */
+static List *subscribed = NIL;
+static bool subscribed_known = false;
+
+static void
+forget_subscribed(Datum arg, int cache, uint32 hash)
+{
+	subscribed_known = false;
+}
+
+void
+relata_mirror_init(void)
+{
+	CacheRegisterSyscacheCallback(SUBSCRIPTIONRELMAP, forget_subscribed, (Datum) 0);
+}
+
+static List *
+subscribed_relations(void)
+{
+	Relation catalog;
+	SysScanDesc scan;
+	HeapTuple tuple;
+	List *found = NIL;
+	MemoryContext caller;
+
+	if (subscribed_known)
+		return subscribed;
+	catalog = table_open(SubscriptionRelRelationId, AccessShareLock);
+	scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
+	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+		found = lappend_oid(found, ((Form_pg_subscription_rel) GETSTRUCT(tuple))->srrelid);
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+
+	caller = MemoryContextSwitchTo(CacheMemoryContext);
+	list_free(subscribed);
+	subscribed = NIL;
+	subscribed = list_copy(found);
+	subscribed_known = true;
+	MemoryContextSwitchTo(caller);
+	list_free(found);
+	return subscribed;
+}
+
+/* Is the commit log a publisher's?  Then no stamp can be taken here. */
+bool
+relata_database_is_mirror(void)
+{
+	Oid log;
+
+	if (subscribed_relations() == NIL)
+		return false;
+	log = relata_extension_relid("commit_log");
+	return list_member_oid(subscribed_relations(), log);
+}
+
+/* For a table, a partition or a history relation. */
+bool
+relata_is_mirror(const RelataTable *table)
+{
+	return table->loading && list_member_oid(subscribed_relations(), table->history);
+}
+
+/* Is this process the one that repeats the publisher's writes, stamps and all? */
+bool
+relata_mirror_is_applying(const RelataTable *table)
+{
+	return IsLogicalWorker() && relata_is_mirror(table);
+}
+
+void
+relata_mirror_refuse(const char *action)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
+			 errmsg("cannot %s in a mirror", action),
+			 errdetail("A subscription keeps its history equal to the publisher's."),
+			 errhint("Do this on the publisher, or drop the subscription first.")));
+}

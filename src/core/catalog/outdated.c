@@ -1,0 +1,119 @@
+/*-------------------------------------------------------------------------
+ * outdated.c
+ *		What a database may do between a restart with this library and ALTER EXTENSION UPDATE.
+ *
+ * Until then the library runs on the last release's objects: a function may get fewer arguments
+ * than it reads, and a table may lack a column.  So relata's volatile functions, which are all that
+ * change anything, are refused as a statement looks them up.  The rest must cope: the access
+ * method, the hooks, the workers, the functions that are stable or immutable, and those named here.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/pg_extension.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "fmgr.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "core/catalog/extension.h"
+#include "core/catalog/outdated.h"
+
+/* The default_version of relata.control. */
+#define EXTENSION_VERSION "1.1"
+
+static const char *const always_allowed[] = {
+	"checkpoint",
+	"prove_consistency",
+	"query",
+	"table_handler",
+	"verify",
+	"wait_stable",
+};
+
+static needs_fmgr_hook_type next_needs_hook;
+static fmgr_hook_type next_hook;
+
+/* Are the extension's objects of another release?  Not so while the script of an update runs. */
+bool
+relata_extension_is_outdated(void)
+{
+	Relation extensions = table_open(ExtensionRelationId, AccessShareLock);
+	bool outdated = false;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+	bool isnull;
+
+	ScanKeyInit(&key, Anum_pg_extension_extname, BTEqualStrategyNumber, F_NAMEEQ,
+				CStringGetDatum("relata"));
+	scan = systable_beginscan(extensions, ExtensionNameIndexId, true, NULL, 1, &key);
+	if (HeapTupleIsValid(tuple = systable_getnext(scan)))
+	{
+		Datum version = heap_getattr(tuple, Anum_pg_extension_extversion,
+									 RelationGetDescr(extensions), &isnull);
+
+		outdated = strcmp(TextDatumGetCString(version), EXTENSION_VERSION) != 0;
+	}
+	systable_endscan(scan);
+	table_close(extensions, AccessShareLock);
+	return outdated;
+}
+
+/* Triggers are part of the statements that fire them. */
+static bool
+needs_update(Oid function, const char *name)
+{
+	if (func_volatile(function) != PROVOLATILE_VOLATILE ||
+		get_func_rettype(function) == TRIGGEROID || get_func_rettype(function) == EVENT_TRIGGEROID)
+		return false;
+	for (size_t i = 0; i < lengthof(always_allowed); i++)
+		if (strcmp(name, always_allowed[i]) == 0)
+			return false;
+	return relata_extension_is_outdated();
+}
+
+static void
+check_function(Oid function)
+{
+	const char *name = relata_extension() != NULL ? relata_extension_function_name(function) : NULL;
+
+	if (name != NULL && needs_update(function, name))
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("could not call %s.%s() before the extension is updated",
+							   RELATA_SCHEMA, name),
+						errhint("Run \"ALTER EXTENSION relata UPDATE\" in this database.")));
+}
+
+/* The function manager asks about most functions that are not built in, before their first call. */
+static bool
+needs_hook(Oid function)
+{
+	check_function(function);
+	return next_needs_hook != NULL && next_needs_hook(function);
+}
+
+/* It tells of the others, which are SECURITY DEFINER or have settings, as they are called. */
+static void
+on_call(FmgrHookEventType event, FmgrInfo *function, Datum *private)
+{
+	if (event == FHET_START)
+		check_function(function->fn_oid);
+	if (next_hook != NULL)
+		next_hook(event, function, private);
+}
+
+void
+relata_outdated_init(void)
+{
+	next_needs_hook = needs_fmgr_hook;
+	needs_fmgr_hook = needs_hook;
+	next_hook = fmgr_hook;
+	fmgr_hook = on_call;
+}

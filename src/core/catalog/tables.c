@@ -1,0 +1,409 @@
+/*-------------------------------------------------------------------------
+ * tables.c
+ *		What relata knows about a relation, cached for each backend.
+ *
+ * Plain relations get an entry too, so that a hook spends one hash lookup on
+ * them.  Entries are marked stale rather than removed, and rebuilt on next use.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/transam.h"
+#include "catalog/namespace.h"
+#include "catalog/objectaddress.h"
+#include "catalog/partition.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_inherits.h"
+#include "lib/ilist.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/hsearch.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/syscache.h"
+
+#include "compat.h"
+#include "core/catalog/extension.h"
+#include "core/catalog/invalidation.h"
+#include "core/catalog/keys.h"
+#include "core/catalog/label.h"
+#include "core/catalog/loading.h"
+#include "core/catalog/tables.h"
+
+typedef struct CacheEntry
+{
+	RelataTable table; /* starts with the hash key */
+	bool fresh;
+	bool ours;
+	int nkeys;
+	RelataKey *keys;
+	Oid last_table;	 /* for history: its table, when that was last looked for */
+	dlist_node link; /* in "dependents", while ours */
+} CacheEntry;
+
+static HTAB *cache = NULL;
+
+/* Our entries, which also go stale with their root or their history. */
+static dlist_head dependents = DLIST_STATIC_INIT(dependents);
+
+static void
+invalidate(Oid relid)
+{
+	CacheEntry *entry;
+	dlist_iter iter;
+
+	if (cache == NULL)
+		return;
+	if (!OidIsValid(relid))
+	{
+		HASH_SEQ_STATUS all;
+
+		hash_seq_init(&all, cache);
+		while ((entry = hash_seq_search(&all)) != NULL)
+			entry->fresh = false;
+		return;
+	}
+	entry = hash_search(cache, &relid, HASH_FIND, NULL);
+	if (entry != NULL && !entry->ours)
+	{
+		/* No one holds a plain relation's entry, and temporary tables are many. */
+		hash_search(cache, &relid, HASH_REMOVE, NULL);
+	}
+	dlist_foreach(iter, &dependents)
+	{
+		entry = dlist_container(CacheEntry, link, iter.cur);
+		if (entry->table.relid == relid || entry->table.root == relid || entry->table.history == relid)
+			entry->fresh = false;
+	}
+}
+
+void
+relata_tables_init(void)
+{
+	relata_invalidation_listen(invalidate);
+}
+
+static uint64
+label_id(Jsonb *label)
+{
+	const char *id = relata_label_text(label, "id");
+
+	return id ? strtou64(id, NULL, 16) : 0;
+}
+
+/* The relation that the label names, if it does hold this table's history. */
+static Oid
+find_history(Jsonb *label)
+{
+	const char *name = relata_label_text(label, "history");
+	Oid history = name ? get_relname_relid(name, relata_extension()->history_schema) : InvalidOid;
+	Jsonb *other = OidIsValid(history) ? relata_label_get(RelationRelationId, history) : NULL;
+	AttrNumber attnums[RELATA_COLUMN_COUNT];
+
+	if (other == NULL || label_id(other) != label_id(label) || relata_label_text(other, "retired") != NULL ||
+		!relata_columns_locate(history, attnums))
+		return InvalidOid;
+	return history;
+}
+
+/* Read the catalogs.  Returns false for a plain relation. */
+static bool
+describe(Oid relid, RelataTable *table, List **keys)
+{
+	const RelataExtension *extension = relata_extension();
+	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
+	Form_pg_class class;
+	Jsonb *label;
+	ListCell *cell;
+
+	*table = (RelataTable){.relid = relid, .root = relid};
+	if (tuple == NULL)
+		return false;
+	class = (Form_pg_class) GETSTRUCT(tuple);
+	table->is_history = class->relam == extension->history_am;
+	if (class->relkind != RELKIND_PARTITIONED_TABLE && class->relam != extension->table_am && !table->is_history)
+		return false;
+	if (class->relispartition)
+	{
+		List *ancestors = get_partition_ancestors(relid);
+
+		if (ancestors != NIL)
+			table->root = llast_oid(ancestors);
+	}
+	label = relata_label_get(RelationRelationId, table->root);
+	if (class->relkind == RELKIND_PARTITIONED_TABLE && label == NULL)
+		return false;
+
+	table->has_columns = relata_columns_locate(relid, table->attnums);
+	table->id = label_id(label);
+	table->loading = relata_loading_active(table->root);
+	if (table->is_history)
+	{
+		const char *segments = relata_label_text(label, "segments");
+		const char *segments_of = relata_label_text(label, "segments_of");
+
+		namestrcpy(&table->segments, segments != NULL ? segments : "");
+		table->is_segments = segments_of != NULL;
+		table->segments_of = segments_of != NULL ? strtou64(segments_of, NULL, 16) : 0;
+		table->history = relid;
+		relata_labels_seen(relid, NULL, &table->labelled_by);
+		table->retired = relata_label_text(label, "retired") != NULL;
+		return true;
+	}
+	if (table->has_columns)
+		table->history = find_history(label);
+	table->reads_current = relata_label_flag(label, "reads_current");
+	table->skip_unchanged = relata_label_flag(label, "skip_unchanged");
+	table->require_purpose = relata_label_flag(label, "require_purpose");
+	table->has_horizon = relata_label_flag(label, "has_horizon");
+	table->declares[RELATA_VALID_FROM] = relata_label_flag(label, "declares_valid_from");
+	table->declares[RELATA_VALID_TO] = relata_label_flag(label, "declares_valid_to");
+	*keys = relata_keys_read(table->root);
+	foreach(cell, *keys)
+	{
+		table->has_timeline_key |= ((RelataKey *) lfirst(cell))->timeline;
+		table->has_deferred_key |= ((RelataKey *) lfirst(cell))->deferred;
+	}
+	return true;
+}
+
+static CacheEntry *
+rebuild(Oid relid)
+{
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata table lookup", ALLOCSET_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	RelataTable table;
+	List *keys;
+	RelataKey *key_array = NULL;
+	CacheEntry *entry;
+	uint64 seen;
+	bool ours;
+	bool found;
+
+	/*
+	 * Reading the catalogs can take in news of a change to what was read.  Under
+	 * debug_discard_caches every reading does, so there the first must serve.
+	 */
+	do
+	{
+		CHECK_FOR_INTERRUPTS();
+		seen = relata_invalidation_count();
+		keys = NIL;
+		ours = describe(relid, &table, &keys);
+	} while (seen != relata_invalidation_count() && debug_discard_caches == 0);
+
+	if (keys != NIL)
+		key_array = MemoryContextAlloc(CacheMemoryContext, sizeof(RelataKey) * list_length(keys));
+	for (int i = 0; i < list_length(keys); i++)
+		key_array[i] = *(RelataKey *) list_nth(keys, i);
+
+	entry = hash_search(cache, &relid, HASH_ENTER, &found);
+	if (!found)
+		*entry = (CacheEntry){.table.relid = relid};
+	if (entry->keys != NULL)
+		pfree(entry->keys);
+	entry->keys = key_array;
+	entry->nkeys = list_length(keys);
+	entry->table = table;
+
+	/* Missing history may be restored at any time, with no message to us. */
+	entry->fresh = !ours || OidIsValid(table.history);
+	if (ours && !entry->ours)
+	{
+		dlist_push_tail(&dependents, &entry->link);
+		entry->ours = true;
+	}
+	if (!ours)
+		entry->table.root = InvalidOid;
+
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+	return entry;
+}
+
+/* A relata table, partition or history relation; otherwise NULL. */
+RelataTable *
+relata_relation(Oid relid)
+{
+	CacheEntry *entry;
+
+	if (relid < FirstUnpinnedObjectId || relata_extension() == NULL)
+		return NULL;
+	if (cache == NULL)
+	{
+		HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(CacheEntry)};
+
+		cache = hash_create("relata tables", 64, &control, HASH_ELEM | HASH_BLOBS);
+	}
+	entry = hash_search(cache, &relid, HASH_FIND, NULL);
+	if (entry == NULL || !entry->fresh)
+		entry = rebuild(relid);
+	return OidIsValid(entry->table.root) ? &entry->table : NULL;
+}
+
+/* A relata table or partition; otherwise NULL. */
+RelataTable *
+relata_table(Oid relid)
+{
+	RelataTable *table = relata_relation(relid);
+
+	return table != NULL && !table->is_history ? table : NULL;
+}
+
+/* For a function's argument: a whole relata table, with its history. */
+RelataTable *
+relata_table_required(Oid relid)
+{
+	RelataTable *table = relata_table(relid);
+	const char *name = relata_qualified_name(relid);
+
+	if (table == NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				 errmsg("%s is not a relata table", name),
+				 errhint("Use relata.adopt() to make it one.")));
+	if (table->root != relid)
+		ereport(ERROR,
+				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				 errmsg("%s is a partition", name),
+				 errhint("Name its root, %s.", relata_qualified_name(table->root))));
+	relata_table_require_history(table);
+	return table;
+}
+
+/* The table that was last found for a history relation, if it is still its table. */
+static RelataTable *
+last_table_of(const RelataTable *history)
+{
+	const CacheEntry *entry = hash_search(cache, &history->relid, HASH_FIND, NULL);
+	RelataTable *table = entry != NULL ? relata_table(entry->last_table) : NULL;
+
+	return table != NULL && table->history == history->relid ? table : NULL;
+}
+
+/* The table whose history this is, or NULL.  It reads every label. */
+RelataTable *
+relata_table_of_history(const RelataTable *history)
+{
+	ListCell *cell;
+
+	if (history->retired)
+		return NULL;
+	if (last_table_of(history) != NULL)
+		return last_table_of(history);
+
+	/* Whoever asks about one history often asks about all, so one pass answers for each. */
+	foreach(cell, relata_label_relations())
+	{
+		const RelataTable *table = relata_table(lfirst_oid(cell));
+		RelataTable *its_history = table != NULL ? relata_relation(table->history) : NULL;
+
+		if (its_history != NULL)
+			((CacheEntry *) its_history)->last_table = table->root;
+	}
+	return last_table_of(history);
+}
+
+/* The history relation whose segments these are, or NULL.  It reads every label. */
+RelataTable *
+relata_history_of_segments(const RelataTable *segments)
+{
+	ListCell *cell;
+
+	foreach(cell, relata_label_relations())
+	{
+		RelataTable *history = relata_relation(lfirst_oid(cell));
+
+		if (history != NULL && history->is_history && history->id == segments->segments_of)
+			return history;
+	}
+	return NULL;
+}
+
+/* A copy of the table's RelataKeys, with the primary key first. */
+List *
+relata_table_keys(const RelataTable *table)
+{
+	const CacheEntry *entry = (const CacheEntry *) table;
+	List *keys = NIL;
+
+	for (int i = 0; i < entry->nkeys; i++)
+		keys = lappend(keys, memcpy(palloc(sizeof(RelataKey)), &entry->keys[i], sizeof(RelataKey)));
+	return keys;
+}
+
+/* The relations that store the rows of a table, which may be partitioned. */
+List *
+relata_table_leaves(Oid relid, LOCKMODE lockmode)
+{
+	List *leaves = NIL;
+	ListCell *cell;
+
+	foreach(cell, find_all_inheritors(relid, lockmode, NULL))
+		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_PARTITIONED_TABLE)
+			leaves = lappend_oid(leaves, lfirst_oid(cell));
+	return leaves;
+}
+
+void
+relata_table_require_history(const RelataTable *table)
+{
+	if (OidIsValid(table->history))
+		return;
+	ereport(ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg("history of table \"%s\" is missing", get_rel_name(table->root)),
+			 errdetail("A dump of selected tables or schemas has their history only if it also selects their "
+					   "relations in schema \"%s\".",
+					   RELATA_HISTORY_SCHEMA),
+			 errhint("Restore the history, or go on without it: SELECT relata.adopt(%s, use_columns => true).",
+					 quote_literal_cstr(relata_qualified_name(table->root)))));
+}
+
+void
+relata_history_mismatch(Oid history, const char *column)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_DATATYPE_MISMATCH),
+			 errmsg("history relation \"%s\" does not match its table in column \"%s\"", get_rel_name(history), column),
+			 errhint("Undo the change that was made to %s.", relata_qualified_name(history))));
+}
+
+void
+relata_require_owner(Oid relid)
+{
+	if (!object_ownercheck(RelationRelationId, relid, GetUserId()))
+		aclcheck_error(ACLCHECK_NOT_OWNER, get_relkind_objtype(get_rel_relkind(relid)), get_rel_name(relid));
+}
+
+/* A retired history answers to the schema that its table was in, or else to its owner alone. */
+bool
+relata_may_use_schema_of(Oid relid, Oid user)
+{
+	Oid schema = get_rel_namespace(relid);
+	const RelataTable *table = relata_relation(relid);
+
+	if (table != NULL && table->retired)
+	{
+		const char *name = relata_label_text(relata_label_get(RelationRelationId, relid), "schema");
+
+		if (object_ownercheck(RelationRelationId, relid, user) || has_privs_of_role(user, ROLE_PG_READ_ALL_DATA))
+			return true;
+		schema = name != NULL ? get_namespace_oid(name, true) : InvalidOid;
+	}
+	return OidIsValid(schema) && object_aclcheck(NamespaceRelationId, schema, user, ACL_USAGE) == ACLCHECK_OK;
+}
+
+/* Quoted for SQL. */
+char *
+relata_qualified_name(Oid relid)
+{
+	const char *name = get_rel_name(relid);
+
+	if (name == NULL)
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_TABLE), errmsg("relation with OID %u does not exist", relid)));
+	return quote_qualified_identifier(get_namespace_name(get_rel_namespace(relid)), name);
+}

@@ -1,0 +1,63 @@
+/*-------------------------------------------------------------------------
+ * tables.h
+ *		What relata knows about a relation, cached for each backend.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_CATALOG_TABLES_H
+#define RELATA_CATALOG_TABLES_H
+
+#include "core/catalog/columns.h"
+#include "nodes/pg_list.h"
+#include "storage/lockdefs.h"
+
+/* Of the BRIN index on the four timestamps of history. */
+#define RELATA_HISTORY_PAGES_PER_RANGE 16
+
+/*
+ * A relata table, one of its partitions, or a history relation.  The pointer
+ * stays good for the life of the backend; the contents, while the caller's lock
+ * keeps out DDL.
+ */
+typedef struct RelataTable
+{
+	Oid relid;
+	bool is_history;
+	bool has_columns; /* false only if created behind our back */
+	AttrNumber attnums[RELATA_COLUMN_COUNT];
+
+	/* The rest is that of the partition root, which may be relid itself. */
+	Oid root;
+	uint64 id;	 /* 0 if the label is missing */
+	Oid history; /* InvalidOid if it is missing */
+	bool reads_current;
+	bool skip_unchanged;
+	bool require_purpose;
+	bool has_horizon; /* has it ever had a retention? */
+	bool declares[2]; /* did the user declare valid_from, valid_to? */
+	bool has_timeline_key;
+	bool has_deferred_key;
+	bool loading;
+	TransactionId labelled_by; /* for history: who wrote its label */
+	bool retired;			   /* history whose table is gone */
+
+	/* Segments count as history, but have no id and none of its columns. */
+	bool is_segments;
+	uint64 segments_of; /* for segments: their table's id */
+	NameData segments;	/* for history: the name of its segments, or empty */
+} RelataTable;
+
+extern void relata_tables_init(void);
+extern RelataTable *relata_relation(Oid relid);
+extern RelataTable *relata_table(Oid relid);
+extern RelataTable *relata_table_required(Oid relid);
+extern RelataTable *relata_table_of_history(const RelataTable *history);
+extern RelataTable *relata_history_of_segments(const RelataTable *segments);
+extern List *relata_table_keys(const RelataTable *table);
+extern List *relata_table_leaves(Oid relid, LOCKMODE lockmode);
+extern void relata_table_require_history(const RelataTable *table);
+extern void relata_history_mismatch(Oid history, const char *column);
+extern void relata_require_owner(Oid relid);
+extern bool relata_may_use_schema_of(Oid relid, Oid user);
+extern char *relata_qualified_name(Oid relid);
+
+#endif

@@ -1,0 +1,494 @@
+/*-------------------------------------------------------------------------
+ * viewpoint.c
+ *		What a table with no time predicate means to the code that is running.
+ *
+ * The viewpoint has a mode, which tells looking from writing and deciding, and perhaps a
+ * time on each axis.  Both are handed down to whatever the code calls.
+ *
+ * A time comes from relata.system_time or valid_time, or is imposed: by a predicate on a
+ * view that calls a function, for example.  It is not always in force.  It reaches neither
+ * a policy nor a SECURITY DEFINER function.  Such a function may set a time of its own,
+ * which ends with that call.
+ *
+ * A plan depends on the viewpoint's shape, which leaves out the times themselves.  It asks
+ * for those as it starts.  core/query/replan.c sees to a cached plan that meets another shape.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/parallel.h"
+#include "catalog/pg_type.h"
+#include "fmgr.h"
+#include "miscadmin.h"
+#include "replication/logicalworker.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/guc_tables.h"
+#include "utils/lsyscache.h"
+#include "utils/plancache.h"
+#include "utils/syscache.h"
+#include "utils/timestamp.h"
+
+#include "compat.h"
+#include "core/catalog/viewpoint.h"
+
+#define WORKER_MODE_SETTING "relata.parallel_read_mode"
+
+int relata_present_only = 0;
+
+static const char *const names[] = {"relata.system_time", "relata.valid_time"};
+static char *texts[2];
+static const RelataTimeSetting *settings[2];
+static const struct config_generic *variables[2];
+static uint64 last_serial = 0;
+static const RelataTimeSetting *being_restored = NULL;
+
+static RelataViewpoint current = {RELATA_READ_ALL};
+static bool has_moved = false;
+
+static int worker_mode = RELATA_READ_ALL;
+static bool telling_workers = false;
+
+static bool
+acts_for_another(void)
+{
+	return InLocalUserIdChange() || InSecurityRestrictedOperation();
+}
+
+static bool
+check_time(char **text, void **extra, GucSource source)
+{
+	RelataTimeSetting made = {.is_set = **text != '\0', .serial = ++last_serial};
+
+	if (made.is_set)
+	{
+		char *fixed;
+
+		made.time = DatumGetTimestampTz(DirectFunctionCall3(timestamptz_in, CStringGetDatum(*text),
+															ObjectIdGetDatum(InvalidOid),
+															Int32GetDatum(-1)));
+		made.definer = acts_for_another() ? GetUserId() : InvalidOid;
+
+		/* "yesterday" or a bare date must mean the same instant to a worker. */
+		fixed = guc_strdup(LOG, timestamptz_to_str(made.time));
+		if (fixed == NULL)
+			return false;
+		guc_free(*text);
+		*text = fixed;
+	}
+	*extra = guc_malloc(LOG, sizeof(RelataTimeSetting));
+	if (*extra == NULL)
+		return false;
+	*(RelataTimeSetting *) *extra = being_restored != NULL ? *being_restored : made;
+	return true;
+}
+
+/* Until a session first has a time, its plans take no account of one. */
+static void
+note_move(void)
+{
+	if (!has_moved)
+		ResetPlanCache();
+	has_moved = true;
+}
+
+static void
+assign_time(RelataAxis axis, const RelataTimeSetting *setting)
+{
+	if (setting->is_set)
+		note_move();
+	settings[axis] = setting;
+}
+
+static void
+assign_system_time(const char *text, void *extra)
+{
+	assign_time(RELATA_SYSTEM_AXIS, extra);
+}
+
+static void
+assign_valid_time(const char *text, void *extra)
+{
+	assign_time(RELATA_VALID_AXIS, extra);
+}
+
+static bool
+check_worker_mode(int *mode, void **extra, GucSource source)
+{
+	if (source == PGC_S_DEFAULT || telling_workers || InitializingParallelWorker)
+		return true;
+	GUC_check_errcode(ERRCODE_CANT_CHANGE_RUNTIME_PARAM);
+	GUC_check_errmsg("parameter \"%s\" cannot be changed", WORKER_MODE_SETTING);
+	return false;
+}
+
+static void
+assign_worker_mode(int mode, void *extra)
+{
+	if (InitializingParallelWorker)
+		current.mode = mode;
+}
+
+static const struct config_generic *
+find_variable(const char *name)
+{
+	int count;
+	struct config_generic **all = compat_guc_variables(&count);
+
+	for (int i = 0; i < count; i++)
+		if (strcmp(all[i]->name, name) == 0)
+			return all[i];
+	elog(ERROR, "could not find setting \"%s\"", name);
+}
+
+void
+relata_viewpoint_init(void)
+{
+	DefineCustomStringVariable(names[RELATA_SYSTEM_AXIS], "Reads relata tables as they were known at this time.",
+							   "Empty means the present.", &texts[RELATA_SYSTEM_AXIS], "", PGC_USERSET,
+							   GUC_DISALLOW_IN_FILE, check_time, assign_system_time, NULL);
+	DefineCustomStringVariable(names[RELATA_VALID_AXIS], "Reads the rows of relata tables that are valid at this time.",
+							   "Empty means at any time.", &texts[RELATA_VALID_AXIS], "", PGC_USERSET,
+							   GUC_DISALLOW_IN_FILE, check_time, assign_valid_time, NULL);
+	for (int axis = 0; axis < 2; axis++)
+		variables[axis] = find_variable(names[axis]);
+
+	/* Workers are not given a setting that is declared internal. */
+	DefineCustomIntVariable(
+		WORKER_MODE_SETTING, "Tells parallel workers how their leader reads.", NULL, &worker_mode,
+		RELATA_READ_ALL, RELATA_READ_ALL, RELATA_READ_LIVE, PGC_USERSET,
+		GUC_NO_SHOW_ALL | GUC_NO_RESET_ALL | GUC_NOT_IN_SAMPLE | GUC_DISALLOW_IN_FILE,
+		check_worker_mode, assign_worker_mode, NULL);
+}
+
+static int
+trigger_depth(void)
+{
+	LOCAL_FCINFO(call, 0);
+
+	InitFunctionCallInfoData(*call, NULL, 0, InvalidOid, NULL, NULL);
+	return DatumGetInt32(pg_trigger_depth(call));
+}
+
+/* The viewpoint as it is, for relata_viewpoint_leave(). */
+RelataViewpoint
+relata_viewpoint_save(void)
+{
+	current.present_only = relata_present_only;
+	return current;
+}
+
+/*
+ * Change the mode, and return the viewpoint as it was.  The caller must give that to
+ * relata_viewpoint_leave() on an error too, which RELATA_READ_AS() does.
+ */
+RelataViewpoint
+relata_viewpoint_enter(RelataReadMode mode)
+{
+	RelataViewpoint outer = relata_viewpoint_save();
+
+	if (mode == RELATA_READ_PRESENT)
+		relata_present_only++;
+	else if (mode == RELATA_READ_FIRST_RULES)
+		current.first_rules = true;
+	else
+	{
+		current.mode = mode;
+		current.trigger_depth = trigger_depth();
+	}
+	return outer;
+}
+
+void
+relata_viewpoint_leave(const RelataViewpoint *outer)
+{
+	current = *outer;
+	relata_present_only = outer->present_only;
+}
+
+/* RELATA_READ_ALL, KNOWN or LIVE.  Triggers need no hook, as the server counts them. */
+RelataReadMode
+relata_viewpoint_mode(void)
+{
+	if (relata_present_only > 0)
+		return RELATA_READ_LIVE;
+	if (current.first_rules)
+		return RELATA_READ_ALL;
+	if (trigger_depth() > current.trigger_depth)
+		return RELATA_READ_LIVE;
+
+	/* A subscription writes with no statement. */
+	return current.mode == RELATA_READ_ALL && IsLogicalWorker() ? RELATA_READ_LIVE : current.mode;
+}
+
+bool
+relata_viewpoint_has_first_rules(void)
+{
+	return current.first_rules;
+}
+
+static bool
+is_imposed(RelataAxis axis)
+{
+	const RelataImposedTime *imposed = &current.imposed[axis];
+
+	return OidIsValid(imposed->user) && imposed->user == GetUserId() &&
+		   imposed->present_only == relata_present_only &&
+		   imposed->serial >= settings[axis]->serial;
+}
+
+/* What is in force on an axis, here and now, in a form that can be imposed later. */
+RelataImposedTime
+relata_viewpoint_capture(RelataAxis axis)
+{
+	const RelataTimeSetting *setting = settings[axis];
+	RelataImposedTime now = {
+		.time = setting->time, .user = GetUserId(), .present_only = relata_present_only};
+
+	if (is_imposed(axis))
+		now = current.imposed[axis];
+	else
+		now.is_set = setting->is_set && relata_present_only == 0 &&
+					 setting->serial >= current.first_serial[axis] &&
+					 (!acts_for_another() || setting->definer == now.user);
+	now.serial = last_serial;
+	return now;
+}
+
+/*
+ * Put a time in the place of an axis's setting or, given NULL, go back to the setting.
+ * It lasts until the viewpoint that the caller has saved is put back.
+ */
+void
+relata_viewpoint_impose(RelataAxis axis, const RelataImposedTime *imposed)
+{
+	if (imposed == NULL)
+	{
+		current.imposed[axis].user = InvalidOid;
+		return;
+	}
+	if (imposed->is_set || imposed->refusal != NULL)
+		note_move();
+	current.imposed[axis] = *imposed;
+}
+
+/* Impose what was captured earlier, if the axis has moved since and the role is the same. */
+void
+relata_viewpoint_resume(RelataAxis axis, const RelataImposedTime *captured)
+{
+	RelataImposedTime now = relata_viewpoint_capture(axis);
+
+	if (now.user != captured->user || now.present_only != captured->present_only ||
+		(now.is_set == captured->is_set && now.time == captured->time &&
+		 now.refusal == captured->refusal && now.past_barrier == captured->past_barrier))
+		return;
+	now.past_barrier = captured->past_barrier;
+	now.is_set = captured->is_set;
+	now.time = captured->time;
+	now.refusal = captured->refusal;
+	relata_viewpoint_impose(axis, &now);
+}
+
+/* Does the function have a SET clause for this setting? */
+static bool
+has_set_clause(Oid function, const char *name)
+{
+	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	const char *prefix = psprintf("%s=", name);
+	bool found = false;
+	Datum *clauses = NULL;
+	int count = 0;
+	bool isnull;
+	Datum array;
+
+	if (tuple == NULL)
+		return false;
+	array = SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_proconfig, &isnull);
+	if (!isnull)
+		deconstruct_array(DatumGetArrayTypeP(array), TEXTOID, -1, false, TYPALIGN_INT, &clauses,
+						  NULL, &count);
+	for (int i = 0; i < count; i++)
+		found |= pg_strncasecmp(TextDatumGetCString(clauses[i]), prefix, strlen(prefix)) == 0;
+	ReleaseSysCache(tuple);
+	return found;
+}
+
+/* The value that an axis's setting will have once SET LOCAL and all SET clauses have ended. */
+static const RelataTimeSetting *
+lasting_setting(RelataAxis axis)
+{
+	const RelataTimeSetting *setting = settings[axis];
+
+	for (const GucStack *entry = variables[axis]->stack; entry != NULL; entry = entry->prev)
+	{
+		if (entry->state == GUC_SET)
+			break;
+		if (entry->state == GUC_SET_LOCAL)
+			return entry->masked.extra;
+		setting = entry->prior.extra;
+	}
+	return setting;
+}
+
+/*
+ * Begin a call of a SECURITY DEFINER function, whose SET clauses the server has applied.  No
+ * setting of its callers is in force in it, even if they run as the same role.  The caller has
+ * saved the viewpoint, and gives "caller" to relata_viewpoint_restore_settings() on return.
+ */
+void
+relata_viewpoint_enter_definer(Oid function, RelataCallerSettings *caller)
+{
+	for (int axis = 0; axis < 2; axis++)
+	{
+		const GucStack *latest = variables[axis]->stack;
+		bool is_own =
+			latest != NULL && latest->state == GUC_SAVE && has_set_clause(function, names[axis]);
+
+		caller->present[axis] =
+			*(is_own ? (const RelataTimeSetting *) latest->prior.extra : settings[axis]);
+		caller->lasting[axis] = *lasting_setting(axis);
+		if (!current.first_rules)
+			current.first_serial[axis] = is_own ? settings[axis]->serial : last_serial + 1;
+	}
+}
+
+static void
+restore_setting(RelataAxis axis, const RelataTimeSetting *setting, GucAction action)
+{
+	being_restored = setting;
+	PG_TRY();
+	{
+		set_config_option(names[axis],
+						  setting->is_set ? pstrdup(timestamptz_to_str(setting->time)) : "",
+						  PGC_USERSET, PGC_S_SESSION, action, true, 0, false);
+	}
+	PG_FINALLY();
+	{
+		being_restored = NULL;
+	}
+	PG_END_TRY();
+}
+
+/* Undo what a SECURITY DEFINER function that has returned did to the two settings. */
+void
+relata_viewpoint_restore_settings(const RelataCallerSettings *caller)
+{
+	for (int axis = 0; axis < 2; axis++)
+	{
+		if (lasting_setting(axis)->serial != caller->lasting[axis].serial)
+			restore_setting(axis, &caller->lasting[axis], GUC_ACTION_SET);
+		if (settings[axis]->serial != caller->present[axis].serial)
+			restore_setting(axis, &caller->present[axis], GUC_ACTION_LOCAL);
+	}
+}
+
+/* The time in force on an axis, or false.  One that cannot be honoured is an error. */
+bool
+relata_viewpoint_time(RelataAxis axis, TimestampTz *time)
+{
+	RelataImposedTime now;
+
+	if (!has_moved)
+		return false;
+	now = relata_viewpoint_capture(axis);
+	if (now.refusal != NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot use a relata table here at the time that was asked for"),
+				 errhint("%s", now.refusal)));
+	if (now.is_set)
+		*time = now.time;
+	return now.is_set;
+}
+
+/* Refuse a write to a table, or a lock on its rows, while a time is in force. */
+void
+relata_viewpoint_require_present(Oid relid)
+{
+	TimestampTz time;
+
+	for (int axis = 0; axis < 2; axis++)
+		if (relata_viewpoint_time(axis, &time))
+			ereport(ERROR,
+					(errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
+					 errmsg("cannot change or lock rows of table \"%s\" while %s is set", get_rel_name(relid), names[axis]),
+					 is_imposed(axis) ? errhint("A time predicate or a cursor has passed its time to this function.") :
+										errhint("Run \"RESET %s\" first.", names[axis])));
+}
+
+/* All that a plan can depend on, as the bits that RELATA_SHAPE_MODE and the like pick out. */
+int
+relata_viewpoint_shape(void)
+{
+	int shape =
+		(int) relata_viewpoint_mode() | (current.first_rules ? RELATA_SHAPE_FIRST_RULES : 0);
+
+	for (int axis = 0; has_moved && axis < 2; axis++)
+	{
+		RelataImposedTime now = relata_viewpoint_capture(axis);
+		int bits = (now.is_set ? 0x08 : 0) | (now.refusal != NULL ? 0x10 : 0) |
+				   (now.past_barrier ? 0x20 : 0);
+
+		shape |= bits << (3 * axis);
+	}
+	return shape;
+}
+
+/* Has this session ever had a time?  Cached plans are dropped when that becomes true. */
+bool
+relata_viewpoint_has_moved(void)
+{
+	return has_moved;
+}
+
+/* Does the viewpoint rest on state that a parallel worker cannot be told? */
+bool
+relata_viewpoint_is_local(void)
+{
+	for (int axis = 0; axis < 2; axis++)
+		if (is_imposed(axis) || (settings[axis]->is_set && OidIsValid(settings[axis]->definer)))
+			return true;
+	return relata_present_only > 0 || current.first_rules;
+}
+
+/* Pass the mode to the workers that start from now on.  The caller has begun a GUC nest level. */
+void
+relata_viewpoint_tell_workers(void)
+{
+	char mode[] = {(char) ('0' + relata_viewpoint_mode()), '\0'};
+
+	telling_workers = true;
+	PG_TRY();
+	{
+		set_config_option(WORKER_MODE_SETTING, mode, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
+						  true, 0, false);
+	}
+	PG_FINALLY();
+	{
+		telling_workers = false;
+	}
+	PG_END_TRY();
+}
+
+/* A bound for the timestamps of a table.  With no time in force, every version is within it. */
+PG_FUNCTION_INFO_V1(relata_viewpoint_bound);
+Datum
+relata_viewpoint_bound(PG_FUNCTION_ARGS)
+{
+	RelataBound bound = PG_GETARG_INT32(0);
+	bool on_system_axis = bound == RELATA_BOUND_SYSTEM_FROM || bound == RELATA_BOUND_SYSTEM_TO;
+	TimestampTz time = bound == RELATA_BOUND_SYSTEM_FROM || bound == RELATA_BOUND_VALID_FROM ?
+						   DT_NOEND :
+						   DT_NOBEGIN;
+
+	relata_viewpoint_time(on_system_axis ? RELATA_SYSTEM_AXIS : RELATA_VALID_AXIS, &time);
+	PG_RETURN_TIMESTAMPTZ(time);
+}
+
+/* No plan calls this, but the script of release 1.0 names it. */
+PG_FUNCTION_INFO_V1(relata_viewpoint_shows_all);
+Datum
+relata_viewpoint_shows_all(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(!PG_GETARG_BOOL(0) && relata_viewpoint_mode() == RELATA_READ_ALL);
+}

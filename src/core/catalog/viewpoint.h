@@ -1,0 +1,129 @@
+/*-------------------------------------------------------------------------
+ * viewpoint.h
+ *		What a table with no time predicate means to the code that is running.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_CATALOG_VIEWPOINT_H
+#define RELATA_CATALOG_VIEWPOINT_H
+
+#include "datatype/timestamp.h"
+
+typedef enum RelataAxis
+{
+	RELATA_SYSTEM_AXIS,
+	RELATA_VALID_AXIS
+} RelataAxis;
+
+/* The first argument of relata.viewpoint_bound(). */
+typedef enum RelataBound
+{
+	RELATA_BOUND_SYSTEM_FROM, /* system_from <= this */
+	RELATA_BOUND_SYSTEM_TO,	  /* system_to > this */
+	RELATA_BOUND_VALID_FROM,
+	RELATA_BOUND_VALID_TO
+} RelataBound;
+
+/* The first three say what a table with reads => 'all' means when no time is in force. */
+typedef enum RelataReadMode
+{
+	RELATA_READ_ALL,		/* every version, for someone who is looking */
+	RELATA_READ_KNOWN,		/* the versions that are believed, deleted rows included */
+	RELATA_READ_LIVE,		/* live rows, for whatever writes or decides */
+	RELATA_READ_PRESENT,	/* live rows, whatever times are set; nothing inside undoes this */
+	RELATA_READ_FIRST_RULES /* the rules of release 1.0, to replay what that sealed */
+} RelataReadMode;
+
+/* A time that takes the place of a setting, for the role that it was made by or for. */
+typedef struct RelataImposedTime
+{
+	bool is_set;
+	TimestampTz time;
+	const char *refusal; /* if there is a time that cannot be honoured: a hint, in static memory */
+	Oid user;			 /* InvalidOid if nothing is imposed */
+	int present_only;	 /* it does not reach into a further RELATA_READ_PRESENT */
+	uint64 serial;		 /* a setting that is made later outranks it */
+	bool past_barrier;	 /* it has come through a barrier view: see core/query/barrier.c */
+} RelataImposedTime;
+
+/* A value of relata.system_time or relata.valid_time. */
+typedef struct RelataTimeSetting
+{
+	bool is_set;
+	TimestampTz time;
+	Oid definer;   /* the role that relata or the server was acting as when it was set, if any */
+	uint64 serial; /* counts the settings made in this process */
+} RelataTimeSetting;
+
+/* The settings that the caller of a SECURITY DEFINER function has, by axis. */
+typedef struct RelataCallerSettings
+{
+	RelataTimeSetting present[2];
+	RelataTimeSetting lasting[2]; /* as they will be once the transaction has committed */
+} RelataCallerSettings;
+
+/* Callers only keep one of these, to give it back. */
+typedef struct RelataViewpoint
+{
+	RelataReadMode mode;
+	int trigger_depth; /* at which that was chosen */
+	int present_only;
+	bool first_rules;
+	RelataImposedTime imposed[2];
+	uint64 first_serial[2]; /* earlier settings are those of a definer function's callers */
+} RelataViewpoint;
+
+/* The parts of relata_viewpoint_shape(). */
+#define RELATA_SHAPE_MODE 0x03
+#define RELATA_SHAPE_FIRST_RULES 0x04
+#define RELATA_SHAPE_AXIS(axis) (0x38 << (3 * (axis)))
+
+/* Run a statement, which must not jump out, and then go back to the viewpoint "outer". */
+#define RELATA_READ_AND_LEAVE(outer, ...) \
+	do \
+	{ \
+		PG_TRY(); \
+		{ \
+			__VA_ARGS__; \
+		} \
+		PG_FINALLY(); \
+		{ \
+			relata_viewpoint_leave(outer); \
+		} \
+		PG_END_TRY(); \
+	} while (false)
+
+/* Run a statement, and all that it calls, in a RelataReadMode. */
+#define RELATA_READ_AS(mode, ...) \
+	do \
+	{ \
+		const RelataViewpoint outer_viewpoint = relata_viewpoint_enter(mode); \
+\
+		RELATA_READ_AND_LEAVE(&outer_viewpoint, __VA_ARGS__); \
+	} while (false)
+
+/* Above 0 within RELATA_READ_PRESENT. */
+extern int relata_present_only;
+
+extern void relata_viewpoint_init(void);
+
+extern RelataViewpoint relata_viewpoint_save(void);
+extern RelataViewpoint relata_viewpoint_enter(RelataReadMode mode);
+extern void relata_viewpoint_leave(const RelataViewpoint *outer);
+extern RelataReadMode relata_viewpoint_mode(void);
+extern bool relata_viewpoint_has_first_rules(void);
+
+extern bool relata_viewpoint_time(RelataAxis axis, TimestampTz *time);
+extern void relata_viewpoint_require_present(Oid relid);
+extern RelataImposedTime relata_viewpoint_capture(RelataAxis axis);
+extern void relata_viewpoint_impose(RelataAxis axis, const RelataImposedTime *imposed);
+extern void relata_viewpoint_resume(RelataAxis axis, const RelataImposedTime *captured);
+
+extern void relata_viewpoint_enter_definer(Oid function, RelataCallerSettings *caller);
+extern void relata_viewpoint_restore_settings(const RelataCallerSettings *caller);
+
+extern int relata_viewpoint_shape(void);
+extern bool relata_viewpoint_has_moved(void);
+extern bool relata_viewpoint_is_local(void);
+extern void relata_viewpoint_tell_workers(void);
+
+#endif

@@ -1,0 +1,83 @@
+/*-------------------------------------------------------------------------
+ * at_stamp.c
+ *		Work that waits for the transaction's stamp.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "nodes/pg_list.h"
+#include "utils/memutils.h"
+
+#include "core/catalog/extension.h"
+#include "core/clock/at_stamp.h"
+
+typedef struct Work
+{
+	SubTransactionId subtransaction;
+	RelataStampCallback callback;
+	void *argument;
+} Work;
+
+static List *waiting = NIL;
+
+/*
+ * Give this transaction a stamp and a row in the commit log, and call back once its
+ * writes are stamped.  The argument must last as long as TopTransactionContext.
+ */
+void
+relata_at_stamp(RelataStampCallback callback, void *argument)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	Work *work = palloc(sizeof(Work));
+
+	*work = (Work){GetCurrentSubTransactionId(), callback, argument};
+	waiting = lappend(waiting, work);
+	MemoryContextSwitchTo(caller);
+}
+
+/* What is waiting to be passed to this callback. */
+List *
+relata_at_stamp_arguments(RelataStampCallback callback)
+{
+	List *arguments = NIL;
+	ListCell *cell;
+
+	foreach(cell, waiting)
+		if (((Work *) lfirst(cell))->callback == callback)
+			arguments = lappend(arguments, ((Work *) lfirst(cell))->argument);
+	return arguments;
+}
+
+/* The extension may have been dropped since. */
+bool
+relata_at_stamp_pending(void)
+{
+	return waiting != NIL && relata_extension() != NULL;
+}
+
+void
+relata_at_stamp_run(TimestampTz stamp)
+{
+	for (int i = 0; i < list_length(waiting); i++)
+	{
+		const Work *work = list_nth(waiting, i);
+
+		CommandCounterIncrement();
+		work->callback(stamp, work->argument);
+	}
+}
+
+/* Ids grow, so a later one belongs to a child of this subtransaction. */
+void
+relata_at_stamp_abort_subtransaction(SubTransactionId subtransaction)
+{
+	while (waiting != NIL && ((Work *) llast(waiting))->subtransaction >= subtransaction)
+		waiting = list_delete_last(waiting);
+}
+
+void
+relata_at_stamp_reset(void)
+{
+	waiting = NIL;
+}

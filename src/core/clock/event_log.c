@@ -1,0 +1,217 @@
+/*-------------------------------------------------------------------------
+ * event_log.c
+ *		The record of what happened to tables, other than writes of rows.
+ *
+ * Events wait in memory until their transaction has its stamp.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "core/catalog/extension.h"
+#include "core/catalog/mirror.h"
+#include "core/catalog/tables.h"
+#include "core/clock/clock.h"
+#include "core/clock/event_log.h"
+#include "core/clock/table_log.h"
+
+typedef struct Event
+{
+	SubTransactionId subtransaction;
+	Oid log; /* the extension may be dropped before commit */
+	Datum values[EVENT_COLUMNS];
+	bool nulls[EVENT_COLUMNS];
+} Event;
+
+static List *events = NIL;
+
+/* A mirror repeats its publisher's DDL, and gets the record of that from there. */
+static bool
+is_logged_by_publisher(const char *kind)
+{
+	static const char *const repeated[] = {"alter", "rename", "configure", "attach",
+										   "detach", "drop", "release", "grant",
+										   "revoke", "policy", "add bounds", "drop bounds"};
+
+	for (size_t i = 0; i < lengthof(repeated); i++)
+		if (strcmp(kind, repeated[i]) == 0)
+			return relata_database_is_mirror();
+	return false;
+}
+
+/* "detail" may be NULL, and must hold no values from rows. */
+void
+relata_event(uint64 table_id, Oid relid, const char *kind, const char *detail)
+{
+	MemoryContext caller;
+	Event *event;
+
+	if (is_logged_by_publisher(kind))
+		return;
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	event = palloc0(sizeof(Event));
+	event->subtransaction = GetCurrentSubTransactionId();
+	event->log = relata_extension_relid("event_log");
+	event->values[EVENT_STAMP] = TimestampTzGetDatum(RELATA_PROVISIONAL);
+	event->values[EVENT_TABLE_ID] = Int64GetDatum((int64) table_id);
+	event->values[EVENT_TABLE_NAME] = CStringGetTextDatum(relata_qualified_name(relid));
+	event->values[EVENT_KIND] = CStringGetTextDatum(kind);
+	event->values[EVENT_ROLE] = CStringGetTextDatum(GetUserNameFromId(GetOuterUserId(), false));
+	event->values[EVENT_DETAIL] = detail ? CStringGetTextDatum(detail) : (Datum) 0;
+	event->nulls[EVENT_DETAIL] = detail == NULL;
+	events = lappend(events, event);
+	MemoryContextSwitchTo(caller);
+}
+
+/* The stamp of a table's first event after a time; provisional if none has committed. */
+TimestampTz
+relata_event_next(uint64 table_id, TimestampTz after)
+{
+	Relation log = relata_extension_open("event_log", AccessShareLock);
+	TimestampTz stamp = RELATA_PROVISIONAL;
+	Relation index = index_open(relata_extension_relid("event_log_pkey"), AccessShareLock);
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+	bool isnull;
+
+	ScanKeyInit(&key, EVENT_STAMP + 1, BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT, TimestampTzGetDatum(after));
+	scan = systable_beginscan_ordered(log, index, SnapshotSelf, 1, &key);
+	while (stamp == RELATA_PROVISIONAL && (tuple = systable_getnext_ordered(scan, ForwardScanDirection)) != NULL)
+		if (DatumGetUInt64(heap_getattr(tuple, EVENT_TABLE_ID + 1, RelationGetDescr(log), &isnull)) == table_id)
+			stamp = DatumGetTimestampTz(heap_getattr(tuple, EVENT_STAMP + 1, RelationGetDescr(log), &isnull));
+	systable_endscan_ordered(scan);
+	index_close(index, AccessShareLock);
+	table_close(log, AccessShareLock);
+	return stamp;
+}
+
+static RelataLoggedEvent *
+logged_event(TimestampTz stamp, int seq, const Datum *values, const bool *nulls)
+{
+	RelataLoggedEvent *event = palloc(sizeof(RelataLoggedEvent));
+
+	*event =
+		(RelataLoggedEvent){stamp, seq, TextDatumGetCString(values[EVENT_KIND]),
+							nulls[EVENT_DETAIL] ? NULL : TextDatumGetCString(values[EVENT_DETAIL])};
+	return event;
+}
+
+static int
+compare_events(const ListCell *left, const ListCell *right)
+{
+	const RelataLoggedEvent *a = lfirst(left);
+	const RelataLoggedEvent *b = lfirst(right);
+
+	return a->stamp != b->stamp ? timestamp_cmp_internal(a->stamp, b->stamp) : a->seq - b->seq;
+}
+
+/*
+ * A table's RelataLoggedEvents, oldest first: all that have committed, whatever the snapshot, and
+ * then this transaction's, with the provisional time.
+ */
+List *
+relata_events_of(uint64 table_id)
+{
+	Relation log = relata_extension_open("event_log", AccessShareLock);
+	Oid index = relata_extension_relid("event_log_by_table");
+	List *found = NIL;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+	ListCell *cell;
+
+	ScanKeyInit(&key, EVENT_TABLE_ID + 1, BTEqualStrategyNumber, F_INT8EQ,
+				UInt64GetDatum(table_id));
+	scan = systable_beginscan(log, index, OidIsValid(index), SnapshotSelf, 1, &key);
+	while ((tuple = systable_getnext(scan)) != NULL)
+	{
+		Datum values[EVENT_COLUMNS];
+		bool nulls[EVENT_COLUMNS];
+
+		CHECK_FOR_INTERRUPTS();
+		heap_deform_tuple(tuple, RelationGetDescr(log), values, nulls);
+		found = lappend(found, logged_event(DatumGetTimestampTz(values[EVENT_STAMP]),
+											DatumGetInt32(values[EVENT_SEQ]), values, nulls));
+	}
+	systable_endscan(scan);
+	table_close(log, AccessShareLock);
+	list_sort(found, compare_events);
+	foreach(cell, events)
+	{
+		const Event *event = lfirst(cell);
+
+		if (DatumGetUInt64(event->values[EVENT_TABLE_ID]) == table_id)
+			found = lappend(found, logged_event(RELATA_PROVISIONAL, foreach_current_index(cell) + 1,
+												event->values, event->nulls));
+	}
+	return found;
+}
+
+static bool
+still_loggable(const Event *event)
+{
+	return OidIsValid(event->log) && event->log == relata_extension_relid("event_log");
+}
+
+/* One of this transaction's events, from 0, as a row with the provisional time; false if none. */
+bool
+relata_pending_event(int index, const Datum **values, const bool **nulls)
+{
+	const Event *event = index < list_length(events) ? list_nth(events, index) : NULL;
+
+	if (event == NULL)
+		return false;
+	*values = event->values;
+	*nulls = event->nulls;
+	return true;
+}
+
+bool
+relata_events_pending(void)
+{
+	return events != NIL && still_loggable(llast(events));
+}
+
+void
+relata_events_write(TimestampTz stamp)
+{
+	ListCell *cell;
+
+	foreach(cell, events)
+	{
+		Event *event = lfirst(cell);
+
+		if (!still_loggable(event))
+			continue;
+		event->values[EVENT_STAMP] = TimestampTzGetDatum(stamp);
+		event->values[EVENT_SEQ] = Int32GetDatum(foreach_current_index(cell) + 1);
+		relata_extension_insert("event_log", event->values, event->nulls);
+		relata_table_log_note(DatumGetUInt64(event->values[EVENT_TABLE_ID]), stamp, true);
+	}
+}
+
+/* Ids grow, so a later one belongs to a child of this subtransaction. */
+void
+relata_events_abort_subtransaction(SubTransactionId subtransaction)
+{
+	while (events != NIL && ((Event *) llast(events))->subtransaction >= subtransaction)
+		events = list_delete_last(events);
+}
+
+void
+relata_events_reset(void)
+{
+	events = NIL;
+}

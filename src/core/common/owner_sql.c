@@ -1,0 +1,124 @@
+/*-------------------------------------------------------------------------
+ * owner_sql.c
+ *		Run our own SQL on a table, as its owner.
+ *
+ * The SQL can reach code that the owner wrote, such as a cast, so it runs with
+ * the owner's rights rather than the caller's.  It sees every live row, whatever the row
+ * security, the isolation level and the table's way of reading.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_class.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "postmaster/bgworker.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "compat.h"
+#include "core/catalog/tables.h"
+#include "core/catalog/viewpoint.h"
+#include "core/common/owner_sql.h"
+#include "core/common/run_as.h"
+
+static bool own_ddl = false;
+
+/*
+ * Is the utility statement now starting one of ours?  Only the first to ask is
+ * told so: what that statement runs in turn, like an event trigger, is not.
+ */
+bool
+relata_take_own_ddl(void)
+{
+	bool was = own_ddl;
+
+	own_ddl = false;
+	return was;
+}
+
+/*
+ * An owner who may not use the table's schema cannot name it.  The caller stands in, so this is
+ * only for a table that the caller has named, and might as well have queried or altered.  A worker
+ * has named nothing, so it never stands in.
+ */
+static Oid
+role_for(Oid relid)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	Oid owner;
+
+	if (tuple == NULL)
+		elog(ERROR, "cache lookup failed for relation %u", relid);
+	owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
+	ReleaseSysCache(tuple);
+	return MyBgworkerEntry != NULL || relata_may_use_schema_of(relid, owner) ? owner : GetUserId();
+}
+
+static char *
+run(Oid relid, const char *sql, bool ddl)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	char *result;
+	SPIPlanPtr plan;
+	RelataViewpoint outer;
+	RelataSavedRole saved = relata_run_as(role_for(relid), RELATA_RUN_ON_ALL_ROWS);
+
+	SPI_connect();
+	plan = SPI_prepare(sql, 0, NULL);
+	own_ddl = ddl;
+	outer = relata_viewpoint_enter(RELATA_READ_PRESENT);
+	PG_TRY();
+	{
+		if (SPI_execute_snapshot(plan, NULL, NULL, GetLatestSnapshot(), InvalidSnapshot, false, true, 0) < 0)
+			elog(ERROR, "could not run \"%s\"", sql);
+	}
+	PG_FINALLY();
+	{
+		own_ddl = false;
+		relata_viewpoint_leave(&outer);
+	}
+	PG_END_TRY();
+	result = SPI_tuptable != NULL && SPI_processed > 0 ? SPI_getvalue(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1) : NULL;
+	if (result != NULL)
+		result = MemoryContextStrdup(caller, result);
+	SPI_finish();
+	relata_run_as_end(saved);
+	return result;
+}
+
+#define FORMAT_SQL(sql, format) \
+	do \
+	{ \
+		va_list args; \
+		int needed; \
+\
+		va_start(args, format); \
+		needed = appendStringInfoVA(sql, format, args); \
+		va_end(args); \
+		if (needed == 0) \
+			break; \
+		enlargeStringInfo(sql, needed); \
+	} while (true)
+
+/* One utility statement, which our own utility hook lets through. */
+void
+relata_owner_ddl(Oid relid, const char *format, ...)
+{
+	StringInfo sql = makeStringInfo();
+
+	FORMAT_SQL(sql, format);
+	run(relid, sql->data, true);
+}
+
+/* The first value that a query returns, as text; NULL if there is none. */
+char *
+relata_owner_query(Oid relid, const char *format, ...)
+{
+	StringInfo sql = makeStringInfo();
+
+	FORMAT_SQL(sql, format);
+	return run(relid, sql->data, false);
+}

@@ -1,0 +1,250 @@
+/*-------------------------------------------------------------------------
+ * role_ref.c
+ *		The roles that exhibits, jobs and relata's other things belong to.
+ *
+ * A value of type relata.role_ref is a role's OID, so it follows a rename and survives
+ * pg_upgrade.  Its text and binary forms are the role's present name, so a dump or a mirror
+ * finds the role again in another cluster.  InvalidOid, whose name is empty, is nobody: a role
+ * that has been dropped, or that a restore did not find.  Only superusers own what is nobody's.
+ *
+ * Every column of this type in the extension's tables is found through the catalog:
+ *
+ * - DROP OWNED and DROP ROLE make it nobody, so that no later role gets the thing along with
+ *   the OID.  What is then of no use, such as a job, is removed by the feature that keeps it.
+ * - REASSIGN OWNED hands it on, unless the column is called "author".  That is for the role
+ *   that wrote some SQL, which must not come to run with the rights of an heir.
+ *
+ * Both can make two values equal, so no unique index may include such a column.
+ *
+ * Any role may run DROP OWNED on itself, and then leave its transaction open.  Its row locks
+ * would hold up an erasure.  So unless the user is a superuser, the rows change at commit.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_depend.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "core/catalog/extension.h"
+#include "core/common/owner_sql.h"
+#include "core/common/role_ref.h"
+
+#define AUTHOR_COLUMN "author"
+
+typedef struct Handover
+{
+	Oid role;
+	Oid heir;		   /* InvalidOid for nobody */
+	TransactionId xid; /* of the subtransaction that asked, which may have been rolled back */
+} Handover;
+
+/* Those that wait for the commit, in TopTransactionContext. */
+static List *handovers = NIL;
+
+static char *
+name_of(Oid role)
+{
+	char *name = GetUserNameFromId(role, true);
+
+	return name != NULL ? name : pstrdup("");
+}
+
+PG_FUNCTION_INFO_V1(relata_role_ref_in);
+Datum
+relata_role_ref_in(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_OID(get_role_oid(PG_GETARG_CSTRING(0), true));
+}
+
+PG_FUNCTION_INFO_V1(relata_role_ref_out);
+Datum
+relata_role_ref_out(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_CSTRING(name_of(PG_GETARG_OID(0)));
+}
+
+PG_FUNCTION_INFO_V1(relata_role_ref_recv);
+Datum
+relata_role_ref_recv(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_OID(get_role_oid(TextDatumGetCString(textrecv(fcinfo)), true));
+}
+
+PG_FUNCTION_INFO_V1(relata_role_ref_send);
+Datum
+relata_role_ref_send(PG_FUNCTION_ARGS)
+{
+	return DirectFunctionCall1(textsend, CStringGetTextDatum(name_of(PG_GETARG_OID(0))));
+}
+
+/*
+ * The value to store for a role that is about to own something.  The role cannot be dropped
+ * until this transaction ends, so DROP ROLE does not miss the new row.
+ */
+Datum
+relata_role_ref(Oid role)
+{
+	/* Until the extension is updated, the column that would get this holds text. */
+	(void) relata_extension_function("role_ref_in", 1, (const Oid[]){CSTRINGOID});
+	shdepLockAndCheckObject(AuthIdRelationId, role);
+	return ObjectIdGetDatum(role);
+}
+
+/* Has the current user an owner's rights?  In SQL, this is pg_has_role(owner, 'USAGE'). */
+bool
+relata_user_owns(Oid owner)
+{
+	return has_privs_of_role(GetUserId(), owner);
+}
+
+/*
+ * Do the current user's calls take in what this role has offered to all, such as a set of edges?
+ * They do for the roles that run the database, and where one role is a member of the other.  That
+ * a superuser may act as any role does not count: anyone could put something in a superuser's way.
+ */
+bool
+relata_user_relies_on(Oid role)
+{
+	if (!OidIsValid(role))
+		return false;
+	return has_privs_of_role(role, ROLE_PG_DATABASE_OWNER) ||
+		   is_member_of_role(role, GetUserId()) ||
+		   (relata_user_owns(role) && is_member_of_role_nosuper(GetUserId(), role));
+}
+
+/* The ObjectAddresses of the columns of type relata.role_ref in the extension's tables. */
+static List *
+role_columns(void)
+{
+	Oid schema = relata_extension()->schema;
+	Oid type = GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("role_ref"),
+							   ObjectIdGetDatum(schema));
+	Relation dependencies = table_open(DependRelationId, AccessShareLock);
+	List *columns = NIL;
+	ScanKeyData keys[2];
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(TypeRelationId));
+	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(type));
+	scan = systable_beginscan(dependencies, DependReferenceIndexId, true, NULL, 2, keys);
+	while ((tuple = systable_getnext(scan)) != NULL)
+	{
+		Form_pg_depend user = (Form_pg_depend) GETSTRUCT(tuple);
+		ObjectAddress *column;
+
+		if (user->classid != RelationRelationId || user->objsubid <= 0 ||
+			get_rel_namespace(user->objid) != schema ||
+			get_rel_relkind(user->objid) != RELKIND_RELATION)
+			continue;
+		column = palloc(sizeof(ObjectAddress));
+		ObjectAddressSubSet(*column, RelationRelationId, user->objid, user->objsubid);
+		columns = lappend(columns, column);
+	}
+	systable_endscan(scan);
+	table_close(dependencies, AccessShareLock);
+	return columns;
+}
+
+/* Put "heir" in the place of each role that meets a condition, such as "= 16384". */
+static void
+replace_roles(const char *condition, Oid heir)
+{
+	ListCell *cell;
+
+	foreach(cell, role_columns())
+	{
+		const ObjectAddress *column = lfirst(cell);
+		const char *name = get_attname(column->objectId, column->objectSubId, false);
+
+		if (OidIsValid(heir) && strcmp(name, AUTHOR_COLUMN) == 0)
+			continue;
+		relata_owner_query(column->objectId, "UPDATE %s SET %s = %u::oid WHERE %s::oid %s",
+						   quote_qualified_identifier(RELATA_SCHEMA, get_rel_name(column->objectId)),
+						   quote_identifier(name), heir, quote_identifier(name), condition);
+	}
+}
+
+static void
+apply_handovers(void)
+{
+	ListCell *cell;
+
+	PushActiveSnapshot(GetTransactionSnapshot());
+	foreach(cell, handovers)
+	{
+		const Handover *handover = lfirst(cell);
+
+		if (TransactionIdIsCurrentTransactionId(handover->xid) && relata_extension() != NULL)
+			replace_roles(psprintf("= %u::oid", handover->role), handover->heir);
+	}
+	PopActiveSnapshot();
+}
+
+static void
+at_transaction_end(XactEvent event, void *arg)
+{
+	if (handovers != NIL && (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE))
+		apply_handovers();
+	handovers = NIL;
+}
+
+static void
+hand_over(Oid role, Oid heir)
+{
+	static bool registered = false;
+	Handover handover = {role, heir, GetCurrentTransactionId()};
+	MemoryContext caller;
+
+	if (superuser() && handovers == NIL)
+	{
+		replace_roles(psprintf("= %u::oid", role), heir);
+		return;
+	}
+
+	/* The last to be registered is called first, so no stamp is held while this waits for a row. */
+	if (!registered)
+		RegisterXactCallback(at_transaction_end, NULL);
+	registered = true;
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	handovers = lappend(handovers, memcpy(palloc(sizeof(handover)), &handover, sizeof(handover)));
+	MemoryContextSwitchTo(caller);
+}
+
+/* Give a role's things in this database to another.  The caller has checked the right to. */
+void
+relata_role_refs_reassign(Oid role, Oid heir)
+{
+	hand_over(role, DatumGetObjectId(relata_role_ref(heir)));
+}
+
+/* Make a role's things in this database nobody's.  The caller has checked the right to. */
+void
+relata_role_refs_clear(Oid role)
+{
+	hand_over(role, InvalidOid);
+}
+
+/* The same for all roles that no longer exist. */
+void
+relata_role_refs_clear_dropped(void)
+{
+	replace_roles("NOT IN (SELECT oid FROM pg_roles UNION ALL SELECT 0)", InvalidOid);
+}

@@ -1,0 +1,24 @@
+/*-------------------------------------------------------------------------
+ * sql_text.h
+ *		Pieces of SQL that mean the same on every search_path.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_COMMON_SQL_TEXT_H
+#define RELATA_COMMON_SQL_TEXT_H
+
+#include "executor/spi.h"
+
+#define SQL_LT " OPERATOR(pg_catalog.<) "
+#define SQL_GT " OPERATOR(pg_catalog.>) "
+#define SQL_LE " OPERATOR(pg_catalog.<=) "
+#define SQL_NE " OPERATOR(pg_catalog.<>) "
+#define SQL_EQ " OPERATOR(pg_catalog.=) "
+
+extern char *relata_sql_cast(const char *value, Oid type, int32 typmod, Oid collation);
+extern char *relata_sql_equal(const char *left, Oid left_type, const char *right, Oid right_type);
+extern char *relata_sql_live_rows(Oid relid);
+extern void relata_sql_run(const char *sql, const SPIExecuteOptions *options);
+extern char *relata_sql_result(int column);
+extern void relata_sql_return(FunctionCallInfo fcinfo, const char *sql);
+
+#endif

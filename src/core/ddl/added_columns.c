@@ -1,0 +1,209 @@
+/*-------------------------------------------------------------------------
+ * added_columns.c
+ *		What a column shows in the versions that are older than it.
+ *
+ * A constant default shows in all of them, and anything else as NULL.  The constant costs no
+ * rewrite: history's heap gets it as the value for tuples that are too short, as the table does,
+ * and a segment gives it for the field that it lacks.  A version is sealed in its own shape, so no
+ * seal changes.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/heap.h"
+#include "catalog/indexing.h"
+#include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "utils/array.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+
+#include "core/ddl/added_columns.h"
+#include "core/ddl/history_relation.h"
+#include "core/ddl/rehearsal.h"
+#include "core/segment/remove.h"
+#include "core/table/column_map.h"
+#include "core/value/type_parts.h"
+
+/* What ADD COLUMN gave the rows, or NULL.  The statement may have set another default since. */
+static Node *
+first_default(const ColumnDef *definition, const FormData_pg_attribute *attr)
+{
+	ListCell *cell;
+
+	foreach(cell, definition->constraints)
+	{
+		const Constraint *constraint = lfirst_node(Constraint, cell);
+
+		if (constraint->contype == CONSTR_DEFAULT)
+			return cookDefault(make_parsestate(NULL), copyObject(constraint->raw_expr), attr->atttypid, attr->atttypmod, NameStr(attr->attname), '\0');
+	}
+	return get_typdefault(attr->atttypid);
+}
+
+/* A cast may depend on settings, as that of 0 to money does, and still be of a constant. */
+static bool
+is_constant(Node *expression)
+{
+	if (IsA(expression, FuncExpr) && castNode(FuncExpr, expression)->funcformat != COERCE_EXPLICIT_CALL &&
+		castNode(FuncExpr, expression)->funcformat != COERCE_SQL_SYNTAX && !contain_volatile_functions(expression))
+		return is_constant(linitial(castNode(FuncExpr, expression)->args));
+	if (IsA(expression, CoerceViaIO))
+		return is_constant((Node *) castNode(CoerceViaIO, expression)->arg);
+	if (IsA(expression, RelabelType))
+		return is_constant((Node *) castNode(RelabelType, expression)->arg);
+	if (IsA(expression, CoerceToDomain))
+		return is_constant((Node *) castNode(CoerceToDomain, expression)->arg);
+	return !contain_mutable_functions((Node *) expression_planner((Expr *) expression));
+}
+
+/* Have the tuples of history that are older than its last column read as having this value. */
+static void
+set_missing_value(Oid history, const char *name, Datum value)
+{
+	Relation attributes = table_open(AttributeRelationId, RowExclusiveLock);
+	HeapTuple tuple = SearchSysCacheCopyAttName(history, name);
+	Form_pg_attribute attr = (Form_pg_attribute) GETSTRUCT(tuple);
+	int columns[] = {Anum_pg_attribute_atthasmissing, Anum_pg_attribute_attmissingval};
+	ArrayType *array = construct_array(&value, 1, attr->atttypid, attr->attlen, attr->attbyval, attr->attalign);
+	Datum values[] = {BoolGetDatum(true), PointerGetDatum(array)};
+	bool nulls[lengthof(values)] = {0};
+
+	tuple = heap_modify_tuple_by_cols(tuple, RelationGetDescr(attributes), lengthof(values), columns, values, nulls);
+	CatalogTupleUpdate(attributes, &tuple->t_self, tuple);
+	table_close(attributes, RowExclusiveLock);
+	CommandCounterIncrement();
+}
+
+/* Returns the constant's text, or NULL if it is null and so needs nothing. */
+static const char *
+show_in_history(Oid history, const FormData_pg_attribute *attr, Node *constant)
+{
+	EState *estate = CreateExecutorState();
+	ExprState *state = ExecPrepareExpr((Expr *) constant, estate);
+	const char *text = NULL;
+	bool isnull;
+	Datum value = ExecEvalExpr(state, GetPerTupleExprContext(estate), &isnull);
+
+	if (!isnull)
+	{
+		relata_history_add_column(history, attr);
+		set_missing_value(history, NameStr(attr->attname), value);
+		text = relata_column_value_text(attr->atttypid, value);
+	}
+	FreeExecutorState(estate);
+	return text;
+}
+
+static bool
+is_listed(List *added, const char *name)
+{
+	ListCell *cell;
+
+	foreach(cell, added)
+		if (strcmp(((const RelataAddedColumn *) lfirst(cell))->name, name) == 0)
+			return true;
+	return false;
+}
+
+static Form_pg_attribute
+attribute_named(const RelataTable *table, const char *name)
+{
+	return (Form_pg_attribute) GETSTRUCT(SearchSysCacheCopyAttName(table->root, name));
+}
+
+/* Sets "constant" to the default if that is one, and otherwise to NULL. */
+static RelataAddedColumn *
+describe_column(const RelataTable *table, const ColumnDef *definition, Node **constant)
+{
+	RelataAddedColumn *column = palloc0(sizeof(RelataAddedColumn));
+	Form_pg_attribute attr = attribute_named(table, definition->colname);
+	bool computed = attr->attgenerated || attr->attidentity;
+	Node *expression = computed ? NULL : first_default(definition, attr);
+
+	column->name = definition->colname;
+
+	/* A serial column has a default that the statement does not spell out. */
+	column->varies = expression != NULL ? !is_constant(expression) : computed || attr->atthasdef;
+	*constant = column->varies ? NULL : expression;
+	return column;
+}
+
+/* A segment would have only the object's name to go by, and that can change. */
+static bool
+names_object(Node *constant)
+{
+	return constant != NULL && !(IsA(constant, Const) && ((Const *) constant)->constisnull) &&
+		   (relata_type_traits(exprType(constant)) & RELATA_TYPE_NAMES) != 0;
+}
+
+/*
+ * List, as RelataAddedColumns, the columns that an ALTER has added to a table, and give history
+ * those that have a constant.  "old_map" has the columns that the table has kept.  Call this
+ * before anything else changes history's columns, since a rewrite would fill them with NULL.
+ */
+List *
+relata_added_columns_begin(const RelataTable *table, List *commands, List *old_map)
+{
+	List *added = NIL;
+	List *constants = NIL;
+	bool needs_heap = false;
+	ListCell *cell;
+	ListCell *other;
+
+	foreach(cell, commands)
+	{
+		const AlterTableCmd *command = lfirst(cell);
+		const ColumnDef *definition = command->subtype == AT_AddColumn ? castNode(ColumnDef, command->def) : NULL;
+
+		/* With IF NOT EXISTS, it may have been there. */
+		if (definition != NULL && relata_column_by_name(definition->colname) == RELATA_COLUMN_COUNT &&
+			relata_column_map_find(old_map, definition->colname) == NULL && !is_listed(added, definition->colname))
+		{
+			Node *constant;
+
+			added = lappend(added, describe_column(table, definition, &constant));
+			constants = lappend(constants, constant);
+			needs_heap |= names_object(constant);
+		}
+	}
+
+	/* Segments can be read only while history has just the columns of its map. */
+	if (needs_heap && !relata_rehearsal_spares_rows())
+		relata_segments_expand(table->history, true);
+	forboth(cell, added, other, constants)
+	{
+		RelataAddedColumn *column = lfirst(cell);
+
+		if (lfirst(other) != NULL)
+			column->constant = show_in_history(table->history, attribute_named(table, column->name),
+											   lfirst(other));
+	}
+	return added;
+}
+
+/* Put the constants in the column map, once that has the columns. */
+void
+relata_added_columns_record(const RelataTable *table, List *added)
+{
+	List *map = relata_column_map_read(table->history);
+	ListCell *cell;
+
+	foreach(cell, added)
+	{
+		const RelataAddedColumn *column = lfirst(cell);
+		RelataMappedColumn *mapped = relata_column_map_find(map, column->name);
+
+		if (column->constant == NULL)
+			continue;
+		mapped->existing = column->constant;
+		mapped->past = RELATA_PAST_DEFAULT;
+	}
+	if (added != NIL)
+		relata_column_map_write(table->history, map);
+}

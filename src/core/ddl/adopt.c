@@ -1,0 +1,206 @@
+/*-------------------------------------------------------------------------
+ * adopt.c
+ *		relata.adopt(), relata.adopt_schema() and relata.release().
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/pg_inherits.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "tcop/utility.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+
+#include "compat.h"
+#include "core/catalog/label.h"
+#include "core/catalog/loading.h"
+#include "core/ddl/adopt.h"
+#include "core/ddl/dump_script.h"
+#include "core/ddl/enroll.h"
+#include "core/store/beginning.h"
+#include "core/table/commit.h"
+
+void (*relata_before_release_hook)(Oid relid) = NULL;
+
+/* What each function that changes a table does first. */
+void
+relata_lock_as_owner(Oid relid)
+{
+	PreventCommandIfReadOnly("a change to a relata table");
+	relata_qualified_name(relid);
+	relata_require_owner(relid);
+	LockRelationOid(relid, AccessExclusiveLock);
+	relata_require_owner(relid);
+	find_all_inheritors(relid, AccessExclusiveLock, NULL);
+	relata_settle_writes();
+}
+
+/* True for 'current'. */
+bool
+relata_parse_reads(const text *reads)
+{
+	const char *mode = text_to_cstring(reads);
+
+	if (strcmp(mode, "all") != 0 && strcmp(mode, "current") != 0)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("invalid value for reads: \"%s\"", mode),
+				 errhint("Use 'all' or 'current'.")));
+	return strcmp(mode, "current") == 0;
+}
+
+static bool
+stored_by_relata(Oid relid)
+{
+	ListCell *cell;
+
+	foreach(cell, relata_table_leaves(relid, NoLock))
+		if (relata_table(lfirst_oid(cell)) != NULL)
+			return true;
+	return false;
+}
+
+/*
+ * Lock a table and adopt it.  "valid_from" is when the user says that its rows became true, or
+ * NULL if that is not known.
+ */
+void
+relata_adopt_table(Oid relid, bool use_columns, const TimestampTz *valid_from, bool reads_current)
+{
+	TimestampTz start = valid_from != NULL ? *valid_from : GetCurrentStatementStartTimestamp();
+	RelataEnrollment enrollment = {.reads_current = reads_current, .valid_from = start};
+	bool restored;
+
+	relata_lock_as_owner(relid);
+	if (relata_table(relid) != NULL && OidIsValid(relata_table(relid)->history))
+		ereport(ERROR,
+				(errcode(ERRCODE_DUPLICATE_OBJECT),
+				 errmsg("\"%s\" is already a relata table", get_rel_name(relid)),
+				 errhint("Use relata.configure() to change its options.")));
+	relata_refuse_table(get_rel_name(relid),
+						get_rel_relispartition(relid) ? "A partition is adopted with its root." : relata_enrollment_obstacle(relid));
+
+	/* Restored without its history: the rows are versions already. */
+	restored = stored_by_relata(relid);
+	enrollment.keep_system_time = get_attnum(relid, relata_columns[RELATA_SYSTEM_FROM].name) != InvalidAttrNumber;
+	relata_add_columns(relid, use_columns, &enrollment);
+	relata_enroll(relid, &enrollment, "adopt");
+	relata_beginning_note(relid, valid_from != NULL || enrollment.declares[RELATA_VALID_FROM] ? DT_NOBEGIN : start);
+	if (restored)
+		relata_loading_begin(relid);
+}
+
+void
+relata_release_table(Oid relid)
+{
+	RelataTable table;
+
+	relata_lock_as_owner(relid);
+	table = *relata_table_required(relid);
+	if (relata_before_release_hook != NULL)
+		relata_before_release_hook(relid);
+	relata_unenroll(relid, table.declares);
+}
+
+static void
+require_arguments(FunctionCallInfo fcinfo, int optional)
+{
+	for (int i = 0; i < PG_NARGS(); i++)
+		if (PG_ARGISNULL(i) && i != optional)
+			ereport(ERROR,
+					(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+					 errmsg("argument %d of relata.%s() must not be null", i + 1, get_func_name(fcinfo->flinfo->fn_oid))));
+}
+
+PG_FUNCTION_INFO_V1(relata_adopt);
+Datum
+relata_adopt(PG_FUNCTION_ARGS)
+{
+	TimestampTz valid_from = PG_ARGISNULL(2) ? DT_NOBEGIN : PG_GETARG_TIMESTAMPTZ(2);
+
+	require_arguments(fcinfo, 2);
+	relata_adopt_table(PG_GETARG_OID(0), PG_GETARG_BOOL(1), PG_ARGISNULL(2) ? NULL : &valid_from,
+					   relata_parse_reads(PG_GETARG_TEXT_PP(3)));
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(relata_release);
+Datum
+relata_release(PG_FUNCTION_ARGS)
+{
+	require_arguments(fcinfo, -1);
+	relata_release_table(PG_GETARG_OID(0));
+	PG_RETURN_VOID();
+}
+
+/* The schema's plain tables, other than partitions and members of extensions. */
+static List *
+tables_to_adopt(Oid schema)
+{
+	Relation classes = table_open(RelationRelationId, AccessShareLock);
+	List *tables = NIL;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	ScanKeyInit(&key, Anum_pg_class_relnamespace, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(schema));
+	scan = systable_beginscan(classes, InvalidOid, false, NULL, 1, &key);
+	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+	{
+		Form_pg_class class = (Form_pg_class) GETSTRUCT(tuple);
+
+		if ((class->relkind == RELKIND_RELATION || class->relkind == RELKIND_PARTITIONED_TABLE) && !class->relispartition &&
+			relata_relation(class->oid) == NULL && !OidIsValid(getExtensionOfObject(RelationRelationId, class->oid)))
+			tables = lappend_oid(tables, class->oid);
+	}
+	systable_endscan(scan);
+	table_close(classes, AccessShareLock);
+	list_sort(tables, list_oid_cmp);
+	return tables;
+}
+
+PG_FUNCTION_INFO_V1(relata_adopt_schema);
+Datum
+relata_adopt_schema(PG_FUNCTION_ARGS)
+{
+	Oid schema = PG_GETARG_OID(0);
+	int adopted = 0;
+	bool reads_current;
+	ListCell *cell;
+
+	require_arguments(fcinfo, -1);
+	PreventCommandIfReadOnly("relata.adopt_schema()");
+	reads_current = relata_parse_reads(PG_GETARG_TEXT_PP(2));
+	if (get_namespace_name(schema) == NULL)
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_SCHEMA), errmsg("schema with OID %u does not exist", schema)));
+	if (!object_ownercheck(NamespaceRelationId, schema, GetUserId()))
+		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_SCHEMA, get_namespace_name(schema));
+
+	/* This waits for tables that are being created there, and keeps out new ones. */
+	LockDatabaseObject(NamespaceRelationId, schema, 0, AccessExclusiveLock);
+	foreach(cell, tables_to_adopt(schema))
+	{
+		const char *obstacle;
+
+		relata_lock_as_owner(lfirst_oid(cell));
+		obstacle = relata_enrollment_obstacle(lfirst_oid(cell));
+		if (obstacle != NULL)
+		{
+			ereport(NOTICE, (errmsg("\"%s\" will keep no history", get_rel_name(lfirst_oid(cell))), errdetail_internal("%s", obstacle)));
+			continue;
+		}
+		relata_adopt_table(lfirst_oid(cell), PG_GETARG_BOOL(1), NULL, reads_current);
+		adopted++;
+	}
+	relata_script_end_definitions();
+	relata_label_set_flag(NamespaceRelationId, schema, "adopts", PG_GETARG_BOOL(3));
+	relata_label_set_flag(NamespaceRelationId, schema, "reads_current", reads_current);
+	PG_RETURN_INT32(adopted);
+}

@@ -1,0 +1,333 @@
+/*-------------------------------------------------------------------------
+ * alter.c
+ *		ALTER TABLE: refuse what would end versioning, and have history follow the rest.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "compat.h"
+#include "core/catalog/extension.h"
+#include "core/catalog/label.h"
+#include "core/catalog/viewpoint.h"
+#include "core/clock/event_log.h"
+#include "core/common/owner_sql.h"
+#include "core/ddl/adopt.h"
+#include "core/ddl/audit_ddl.h"
+#include "core/ddl/dump_script.h"
+#include "core/ddl/enroll.h"
+#include "core/ddl/guard.h"
+#include "core/ddl/history_relation.h"
+#include "core/ddl/indexes.h"
+#include "core/ddl/last_grants.h"
+#include "core/ddl/partition.h"
+#include "core/ddl/reshape.h"
+#include "core/ddl/utility.h"
+#include "core/ddl/validate.h"
+#include "core/ddl/virtual_columns.h"
+#include "core/table/load.h"
+#include "core/table/revision.h"
+
+static void
+refuse(const RelataTable *table, const char *what, const char *hint)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("cannot %s relata table \"%s\"", what, get_rel_name(table->relid)),
+			 errhint("%s", hint)));
+}
+
+static void
+refuse_own_column(const RelataTable *table, const char *name)
+{
+	if (relata_column_by_name(name) != RELATA_COLUMN_COUNT)
+		refuse(table, psprintf("drop, rename or retype column \"%s\" of", name), "Use relata.release() to make the table a plain one.");
+}
+
+static void
+check_subcommand(const RelataTable *table, const AlterTableCmd *command)
+{
+	if (command->subtype == AT_DropColumn || command->subtype == AT_AlterColumnType)
+		refuse_own_column(table, command->name);
+	else if (compat_is_set_expression(command->subtype) &&
+			 relata_column_by_name(command->name) != RELATA_COLUMN_COUNT)
+		refuse(
+			table, psprintf("change the expression of column \"%s\" of", command->name),
+			"Update the columns that it is computed from, or drop its expression and update it.");
+	else if (command->subtype == AT_AddColumn)
+		relata_validate_column_name(castNode(ColumnDef, command->def)->colname);
+	else if (command->subtype == AT_SetUnLogged)
+		refuse(table, "turn off WAL for", "An unlogged table would lose its history in a crash.");
+	else if (command->subtype == AT_AddOf)
+		refuse(table, "give a type to", "Use relata.release() to make the table a plain one.");
+}
+
+static void
+run_and_follow(RelataUtility *utility, const RelataTable *table, List *commands)
+{
+	RelataReshape *reshape = relata_reshape_begin(table, commands, utility->text);
+
+	relata_guard_allow_columns(table->root);
+	PG_TRY();
+	{
+		relata_utility_run(utility);
+	}
+	PG_FINALLY();
+	{
+		relata_guard_allow_columns(InvalidOid);
+	}
+	PG_END_TRY();
+	CommandCounterIncrement();
+	relata_reshape_finish(reshape);
+}
+
+static bool
+is_new_key(const AlterTableCmd *command)
+{
+	return command->subtype == AT_AddConstraint &&
+		   (castNode(Constraint, command->def)->contype == CONSTR_PRIMARY ||
+			castNode(Constraint, command->def)->contype == CONSTR_UNIQUE);
+}
+
+static void
+alter_relata_table(RelataUtility *utility, const AlterTableStmt *stmt, Oid relid)
+{
+	RelataTable table = *relata_table(relid);
+	List *valid_keys = relata_table_keys(relata_table(relid));
+	bool drops_constraint = false;
+	bool adds_key = false;
+	ListCell *cell;
+
+	foreach(cell, stmt->cmds)
+	{
+		const AlterTableCmd *command = lfirst(cell);
+
+		check_subcommand(&table, command);
+		drops_constraint |= command->subtype == AT_DropConstraint;
+		adds_key |= is_new_key(command);
+
+		/* Keys that differed may be equal in the new type, or by the new expression. */
+		if (command->subtype == AT_AlterColumnType || compat_is_set_expression(command->subtype))
+			valid_keys = NIL;
+	}
+
+	/*
+	 * A parallel restore alters a root and its partitions at once, so neither may wait for the
+	 * other.  A dump adds each key with ONLY.
+	 */
+	if (relata_script_completes_table(&table, stmt->cmds) && !(adds_key && stmt->relation->inh))
+	{
+		relata_utility_run(utility);
+		CommandCounterIncrement();
+		relata_validate_restored(relid, valid_keys);
+		if (table.root == relid)
+			relata_history_follow(relid);
+		return;
+	}
+	LockRelationOid(table.root, AccessShareLock);
+	run_and_follow(utility, &table, relata_alter_virtual_columns(utility, relid));
+	relata_validate_definition(relid);
+	relata_validate_timeline_keys(table.root, valid_keys);
+	if (adds_key && !drops_constraint)
+		relata_indexes_update(table.root, false);
+	else
+		relata_script_follow_indexes(table.root, drops_constraint, false);
+	relata_revision_note(relid);
+	relata_event(table.id, relid, "alter", relata_ddl_detail(utility));
+}
+
+/* SET ACCESS METHOD is adoption or release.  Returns true if it was one of those. */
+static bool
+set_access_method(const AlterTableStmt *stmt, const AlterTableCmd *command, Oid relid)
+{
+	const char *method = command->name != NULL ? command->name : default_table_access_method;
+	bool to_relata = strcmp(method, RELATA_TABLE_AM) == 0;
+
+	if (strcmp(method, RELATA_HISTORY_AM) == 0)
+		relata_refuse_table(get_rel_name(relid), "Only relata creates history relations.");
+	if (to_relata == (relata_table(relid) != NULL))
+		return false;
+	if (list_length(stmt->cmds) > 1 || (!to_relata && strcmp(method, "heap") != 0))
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot change the access method of \"%s\" in this statement", get_rel_name(relid)),
+				 errhint("Use relata.adopt() or relata.release() first.")));
+	if (to_relata)
+		relata_adopt_table(relid, false, NULL, true);
+	else
+		relata_release_table(relid);
+	return true;
+}
+
+/* Returns true if the subcommand was the whole statement, and has been run. */
+static bool
+handle_specially(RelataUtility *utility, const AlterTableStmt *stmt, const AlterTableCmd *command, Oid relid)
+{
+	switch (command->subtype)
+	{
+		case AT_SetAccessMethod:
+			return set_access_method(stmt, command, relid);
+		case AT_AttachPartition:
+			return stmt->objtype != OBJECT_INDEX && relata_attach_partition(utility, relid, castNode(PartitionCmd, command->def));
+		case AT_DetachPartition:
+			return relata_detach_partition(utility, relid, castNode(PartitionCmd, command->def));
+		case AT_AddInherit:
+			relata_refuse_inheritance(relid);
+			relata_refuse_inheritance(RangeVarGetRelid(castNode(RangeVar, command->def), NoLock, true));
+			return false;
+		default:
+			return false;
+	}
+}
+
+static void
+alter_table(RelataUtility *utility)
+{
+	AlterTableStmt *stmt = castNode(AlterTableStmt, utility->plan->utilityStmt);
+	Oid relid = AlterTableLookupRelation(stmt, AlterTableGetLockLevel(stmt->cmds));
+	ListCell *cell;
+
+	relata_history_refuse_ddl(relid);
+	foreach(cell, OidIsValid(relid) ? stmt->cmds : NIL)
+		if (handle_specially(utility, stmt, lfirst(cell), relid))
+			return;
+	if (relata_table(relid) != NULL && OidIsValid(relata_table(relid)->history))
+		alter_relata_table(utility, stmt, relid);
+	else
+		relata_utility_run(utility);
+}
+
+/*
+ * A new constraint must be checked against live rows.  So if a time is in force, the statement
+ * may not read a relata table at that time, nor is the time passed over.
+ */
+void
+relata_alter_table(RelataUtility *utility)
+{
+	RelataViewpoint outer = relata_viewpoint_enter(RELATA_READ_LIVE);
+
+	for (int axis = 0; axis < 2; axis++)
+	{
+		RelataImposedTime time = relata_viewpoint_capture(axis);
+
+		if (!time.is_set)
+			continue;
+		time.is_set = false;
+		time.refusal = "Reset relata.system_time and relata.valid_time before ALTER TABLE.";
+		relata_viewpoint_impose(axis, &time);
+	}
+	RELATA_READ_AND_LEAVE(&outer, alter_table(utility));
+}
+
+/* The relata table that a rename or a move names, locked; otherwise NULL. */
+static const RelataTable *
+table_to_rename(const RangeVar *name)
+{
+	Oid relid = name != NULL ? RangeVarGetRelid(name, NoLock, true) : InvalidOid;
+	char kind = get_rel_relkind(relid);
+	const RelataTable *table;
+
+	if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE)
+		return NULL;
+	relid = RangeVarGetRelidExtended(name, AccessExclusiveLock, RVR_MISSING_OK, RangeVarCallbackOwnsRelation, NULL);
+	relata_history_refuse_ddl(relid);
+	table = relata_table(relid);
+	return table != NULL && OidIsValid(table->history) ? table : NULL;
+}
+
+static void
+follow_schema_rename(const char *old_name, const char *new_name)
+{
+	Oid schema;
+	ListCell *cell;
+
+	CommandCounterIncrement();
+	schema = get_namespace_oid(new_name, false);
+	foreach(cell, relata_label_relations())
+	{
+		Oid relid = lfirst_oid(cell);
+
+		if (get_rel_namespace(relid) != schema)
+			continue;
+		LockRelationOid(relid, ShareUpdateExclusiveLock);
+		if (relata_table(relid) == NULL || get_rel_namespace(relid) != schema)
+			continue;
+		relata_revision_note(relid);
+		relata_event(relata_table(relid)->id, relid, "rename", psprintf("from %s", quote_qualified_identifier(old_name, get_rel_name(relid))));
+	}
+	relata_grants_follow_schema(old_name, new_name);
+}
+
+static bool
+is_own_schema(const char *name)
+{
+	return strcmp(name, RELATA_SCHEMA) == 0 || strcmp(name, RELATA_HISTORY_SCHEMA) == 0;
+}
+
+/* The library finds its objects by these names, and a dump has no other way to make them. */
+static void
+refuse_own_schema(const char *name)
+{
+	if (is_own_schema(name))
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot rename schema \"%s\"", name),
+				 errdetail("The extension relata needs it under that name.")));
+}
+
+void
+relata_rename(RelataUtility *utility)
+{
+	const RenameStmt *stmt = castNode(RenameStmt, utility->plan->utilityStmt);
+	bool of_column = stmt->renameType == OBJECT_COLUMN || stmt->renameType == OBJECT_ATTRIBUTE;
+	const RelataTable *found = of_column || stmt->subname == NULL ? table_to_rename(stmt->relation) : NULL;
+	RelataTable table;
+
+	if (stmt->renameType == OBJECT_SCHEMA && stmt->subname != NULL)
+		refuse_own_schema(stmt->subname);
+	if (found == NULL)
+	{
+		relata_utility_run(utility);
+		if (stmt->renameType == OBJECT_SCHEMA)
+			follow_schema_rename(stmt->subname, stmt->newname);
+		return;
+	}
+	table = *found;
+	if (of_column)
+	{
+		refuse_own_column(&table, stmt->subname);
+		relata_validate_column_name(stmt->newname);
+	}
+	relata_utility_run(utility);
+	CommandCounterIncrement();
+	if (of_column)
+		relata_history_follow_column_rename(table.root, stmt->subname, stmt->newname);
+	else if (table.root == table.relid)
+		relata_history_follow_rename(table.relid);
+	relata_validate_definition(table.relid);
+	relata_revision_note(table.relid);
+	relata_event(table.id, table.relid, "rename",
+				 of_column ? psprintf("column %s to %s", quote_identifier(stmt->subname), quote_identifier(stmt->newname)) : psprintf("from %s", quote_identifier(stmt->relation->relname)));
+}
+
+void
+relata_set_schema(RelataUtility *utility)
+{
+	const RelataTable *table = table_to_rename(castNode(AlterObjectSchemaStmt, utility->plan->utilityStmt)->relation);
+	const char *before = table != NULL ? relata_qualified_name(table->relid) : NULL;
+
+	relata_utility_run(utility);
+	CommandCounterIncrement();
+	if (table == NULL)
+		return;
+	if (is_own_schema(get_namespace_name(get_rel_namespace(table->relid))))
+		refuse(table, "use one of the extension's schemas for",
+			   "A dump could not restore it there.");
+	relata_revision_note(table->relid);
+	relata_event(table->id, table->relid, "rename", psprintf("from %s", before));
+}

@@ -1,0 +1,88 @@
+/*-------------------------------------------------------------------------
+ * configure.c
+ *		relata.configure(): change a table's options.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/datetime.h"
+#include "utils/inval.h"
+#include "utils/timestamp.h"
+
+#include "core/catalog/label.h"
+#include "core/catalog/tables.h"
+#include "core/clock/event_log.h"
+#include "core/ddl/adopt.h"
+#include "core/ddl/configure.h"
+#include "core/ddl/indexes.h"
+
+void (*relata_retention_hook)(void) = NULL;
+
+/* In ISO 8601, which reads back the same under any IntervalStyle. */
+static char *
+retention_text(Interval *retention)
+{
+	Interval none = {0};
+	int style = IntervalStyle;
+	char *iso;
+
+	if (DatumGetBool(DirectFunctionCall2(interval_lt, IntervalPGetDatum(retention), IntervalPGetDatum(&none))))
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("retention must not be negative")));
+
+	/* This refuses one that reaches back beyond the calendar. */
+	DirectFunctionCall2(timestamptz_mi_interval, TimestampTzGetDatum(GetCurrentTimestamp()), IntervalPGetDatum(retention));
+	IntervalStyle = INTSTYLE_ISO_8601;
+	iso = DatumGetCString(DirectFunctionCall1(interval_out, IntervalPGetDatum(retention)));
+	IntervalStyle = style;
+	return iso;
+}
+
+/* Once versions may have been removed, queries check their times for good. */
+static void
+set_retention(Oid relid, Interval *retention)
+{
+	relata_label_set_text(RelationRelationId, relid, "retention", retention != NULL ? retention_text(retention) : NULL);
+	if (retention == NULL)
+		return;
+	relata_label_set_flag(RelationRelationId, relid, "has_horizon", true);
+	relata_retention_hook();
+}
+
+/* An option that is NULL stays as it is. */
+PG_FUNCTION_INFO_V1(relata_configure);
+Datum
+relata_configure(PG_FUNCTION_ARGS)
+{
+	Oid relid = PG_ARGISNULL(0) ? InvalidOid : PG_GETARG_OID(0);
+	uint64 id;
+	ListCell *cell;
+
+	relata_lock_as_owner(relid);
+	id = relata_table_required(relid)->id;
+	if (!PG_ARGISNULL(1))
+		relata_label_set_flag(RelationRelationId, relid, "reads_current", relata_parse_reads(PG_GETARG_TEXT_PP(1)));
+	if (!PG_ARGISNULL(6) && PG_GETARG_BOOL(6) == !PG_ARGISNULL(2))
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("keep_forever contradicts retention"),
+				 errhint("Give either a retention, or keep_forever => true.")));
+	if (!PG_ARGISNULL(2) || !PG_ARGISNULL(6))
+		set_retention(relid, PG_ARGISNULL(2) ? NULL : PG_GETARG_INTERVAL_P(2));
+	if (!PG_ARGISNULL(5))
+		relata_label_set_flag(RelationRelationId, relid, "expire_deleted", PG_GETARG_BOOL(5));
+	if (!PG_ARGISNULL(3))
+		relata_label_set_flag(RelationRelationId, relid, "skip_unchanged", PG_GETARG_BOOL(3));
+	if (!PG_ARGISNULL(4))
+		relata_label_set_flag(RelationRelationId, relid, "require_purpose", PG_GETARG_BOOL(4));
+
+	/* A cached plan may name only a partition. */
+	foreach(cell, find_all_inheritors(relid, NoLock, NULL))
+		CacheInvalidateRelcacheByRelid(lfirst_oid(cell));
+	relata_indexes_update(relid, false);
+	relata_event(id, relid, "configure", JsonbToCString(NULL, &relata_label_get(RelationRelationId, relid)->root, 0));
+	PG_RETURN_VOID();
+}

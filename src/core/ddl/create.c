@@ -1,0 +1,279 @@
+/*-------------------------------------------------------------------------
+ * create.c
+ *		CREATE TABLE and CREATE TABLE AS.
+ *
+ * A CREATE that declares the opaque column comes from a dump, which will go on to
+ * create everything else itself.  Such a table is only put in the loading state.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "commands/extension.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "storage/bufmgr.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "compat.h"
+#include "core/catalog/extension.h"
+#include "core/catalog/label.h"
+#include "core/catalog/loading.h"
+#include "core/ddl/dump_script.h"
+#include "core/ddl/enroll.h"
+#include "core/ddl/guard.h"
+#include "core/ddl/swapping_tools.h"
+#include "core/ddl/utility.h"
+#include "core/ddl/validate.h"
+#include "core/store/partition_share.h"
+#include "core/table/journal.h"
+
+/* Should a new table keep history, and on whose word? */
+typedef struct Choice
+{
+	Oid schema;
+	bool exists;
+	bool relata;
+	bool explicit; /* by USING, rather than by a default */
+	bool reads_current;
+} Choice;
+
+static bool
+is_method(const char *method, const char *name)
+{
+	return method != NULL && strcmp(method, name) == 0;
+}
+
+static Choice
+choose(const RangeVar *name, const char *method)
+{
+	Choice choice = {.schema = RangeVarGetCreationNamespace(name), .explicit = method != NULL};
+	const char *effective = method != NULL ? method : default_table_access_method;
+
+	choice.exists = OidIsValid(get_relname_relid(name->relname, choice.schema));
+	if (is_method(method, RELATA_HISTORY_AM) && !superuser())
+		relata_refuse_table(name->relname, "Only relata creates history relations.");
+	choice.relata = is_method(effective, RELATA_TABLE_AM);
+	if (!choice.relata && method == NULL && !creating_extension && !relata_script_defines_schema(choice.schema))
+	{
+		Jsonb *label = relata_label_get(NamespaceRelationId, choice.schema);
+
+		choice.relata = relata_label_flag(label, "adopts");
+		choice.reads_current = relata_label_flag(label, "reads_current");
+	}
+	return choice;
+}
+
+/* If it was only a default that chose relata, a table that cannot have it is plain. */
+static bool
+give_way(const Choice *choice, const RangeVar *name, const char *obstacle)
+{
+	bool temporary = name->relpersistence == RELPERSISTENCE_TEMP || isAnyTempNamespace(choice->schema);
+
+	if (temporary || name->relpersistence != RELPERSISTENCE_PERMANENT)
+		obstacle = "A temporary or unlogged table would lose its history.";
+	else if (relata_schema_is_for_copies(choice->schema))
+		obstacle = "Its schema belongs to pg_repack.";
+	if (choice->explicit)
+		relata_refuse_table(name->relname, obstacle);
+	if (obstacle != NULL && !temporary)
+		ereport(NOTICE, (errmsg("\"%s\" will keep no history", name->relname), errdetail_internal("%s", obstacle)));
+	return obstacle != NULL;
+}
+
+static Oid
+run_and_find(RelataUtility *utility, const RangeVar *name, const Choice *choice)
+{
+	relata_utility_run(utility);
+	CommandCounterIncrement();
+	return get_relname_relid(name->relname, choice->schema);
+}
+
+static bool
+declares(const CreateStmt *stmt, RelataColumn column)
+{
+	ListCell *cell;
+
+	foreach(cell, stmt->tableElts)
+		if (IsA(lfirst(cell), ColumnDef) && relata_column_by_name(lfirst_node(ColumnDef, cell)->colname) == column)
+			return true;
+	return false;
+}
+
+/* The table that gives this one the column through LIKE, if any. */
+static Oid
+copies(const CreateStmt *stmt, RelataColumn column)
+{
+	ListCell *cell;
+
+	foreach(cell, stmt->tableElts)
+	{
+		Oid source = IsA(lfirst(cell), TableLikeClause) ? RangeVarGetRelid(lfirst_node(TableLikeClause, cell)->relation, AccessShareLock, false) : InvalidOid;
+
+		if (OidIsValid(source) && get_attnum(source, relata_columns[column].name) != InvalidAttrNumber)
+			return source;
+	}
+	return InvalidOid;
+}
+
+/* The columns go into the statement itself, so that its keys can name them. */
+static void
+create_new(RelataUtility *utility, const Choice *choice)
+{
+	CreateStmt *stmt = relata_utility_edit(utility);
+	RelataEnrollment enrollment = {.reads_current = choice->reads_current};
+	RelataEnrollment found;
+	Oid relid;
+
+	for (RelataColumn column = 0; column < RELATA_COLUMN_COUNT; column++)
+	{
+		Oid source = copies(stmt, column);
+		bool declared = declares(stmt, column);
+
+		if (declared && column >= RELATA_SYSTEM_FROM)
+			ereport(ERROR,
+					(errcode(ERRCODE_DUPLICATE_COLUMN),
+					 errmsg("cannot declare column \"%s\" in a relata table", relata_columns[column].name),
+					 errhint("relata adds it. Use relata.import() to load rows that have their own system time.")));
+		if (column <= RELATA_VALID_TO)
+			enrollment.declares[column] = declared ||
+										  (OidIsValid(source) && (relata_table(source) == NULL || relata_table(source)->declares[column]));
+		if (!declared && !OidIsValid(source))
+			stmt->tableElts = lappend(stmt->tableElts, makeColumnDef(relata_columns[column].name, relata_columns[column].type, -1, InvalidOid));
+	}
+
+	/* Before 17 a partitioned table has no access method; its label stands for one. */
+	stmt->accessMethod = stmt->partspec == NULL ? RELATA_TABLE_AM : NULL;
+	relid = run_and_find(utility, stmt->relation, choice);
+	relata_add_columns(relid, true, &found);
+	relata_enroll(relid, &enrollment, "create");
+}
+
+static void
+create_plain(RelataUtility *utility)
+{
+	CreateStmt *stmt = relata_utility_edit(utility);
+
+	stmt->accessMethod = stmt->partspec == NULL ? "heap" : NULL;
+	relata_utility_run(utility);
+}
+
+/* Could the table have a version that is not live? */
+static bool
+may_have_past(const RelataTable *table)
+{
+	Relation history;
+	bool found;
+
+	if (!OidIsValid(table->history))
+		return false;
+	history = table_open(table->history, AccessShareLock);
+	found = RelationGetNumberOfBlocks(history) > 0 || relata_journal_length() > 0 ||
+			*NameStr(relata_relation(table->history)->segments) != '\0';
+	table_close(history, AccessShareLock);
+	return found;
+}
+
+/* A partition keeps history if and only if its parent does. */
+static void
+create_partition(RelataUtility *utility, Choice *choice, Oid parent)
+{
+	CreateStmt *stmt = relata_utility_edit(utility);
+	bool named_relata = is_method(stmt->accessMethod, RELATA_TABLE_AM);
+	const char *obstacle = NULL;
+	Oid relid;
+
+	if (relata_table(parent) == NULL)
+	{
+		relata_refuse_table(stmt->relation->relname, named_relata ? "Its parent is not a relata table." : NULL);
+		create_plain(utility);
+		return;
+	}
+	if (IsA(stmt, CreateForeignTableStmt) || (stmt->accessMethod != NULL && !named_relata))
+		obstacle = "Every partition of a relata table must be stored by relata.";
+	choice->explicit = true;
+	give_way(choice, stmt->relation, obstacle);
+	stmt->accessMethod = stmt->partspec == NULL ? RELATA_TABLE_AM : NULL;
+	relid = run_and_find(utility, stmt->relation, choice);
+	relata_validate_definition(relid);
+	if (may_have_past(relata_table(relid)))
+		relata_partition_note(relid, RELATA_BOUNDS_ADDED);
+}
+
+/* A dump sets the default for each table that has storage, and not for a partitioned one. */
+static bool
+is_left_over_default(void)
+{
+	return relata_script_has_tables() && is_method(default_table_access_method, RELATA_TABLE_AM);
+}
+
+void
+relata_create_table(RelataUtility *utility)
+{
+	const CreateStmt *stmt = (const CreateStmt *) utility->plan->utilityStmt;
+	Choice choice = choose(stmt->relation, stmt->accessMethod);
+	bool foreign = IsA(stmt, CreateForeignTableStmt);
+	bool from_dump = declares(stmt, RELATA_TAG) && stmt->inhRelations == NIL && !foreign;
+	Oid parent = InvalidOid;
+	ListCell *cell;
+
+	foreach(cell, stmt->inhRelations)
+	{
+		parent = RangeVarGetRelid(lfirst(cell), NoLock, true);
+		if (relata_relation(parent) != NULL && (stmt->partbound == NULL || relata_table(parent) == NULL))
+			relata_refuse_inheritance(parent);
+	}
+	if (choice.exists)
+		relata_utility_run(utility);
+	else if (stmt->partbound != NULL && (relata_table(parent) != NULL || (choice.relata && !foreign)))
+		create_partition(utility, &choice, parent);
+	else if (from_dump)
+	{
+		Oid relid = run_and_find(utility, stmt->relation, &choice);
+
+		if (relata_relation(relid) != NULL)
+		{
+			relata_refuse_table(stmt->relation->relname, relata_table(relid) ? relata_enrollment_obstacle(relid) : NULL);
+			relata_loading_begin(relid);
+			relata_script_note_table();
+		}
+	}
+	else if (!choice.relata || foreign || (stmt->partspec != NULL && !choice.explicit && is_left_over_default()))
+		relata_utility_run(utility);
+	else if (give_way(&choice, stmt->relation,
+					  stmt->inhRelations != NIL || stmt->ofTypename != NULL ? "Inheritance and typed tables are not supported." : NULL))
+		create_plain(utility);
+	else
+		create_new(utility, &choice);
+}
+
+/* The query decides the columns, so it fills a plain table, which is then adopted. */
+void
+relata_create_table_as(RelataUtility *utility)
+{
+	CreateTableAsStmt *stmt = castNode(CreateTableAsStmt, utility->plan->utilityStmt);
+	Choice choice = choose(stmt->into->rel, stmt->into->accessMethod);
+	RelataEnrollment enrollment = {.reads_current = choice.reads_current, .valid_from = GetCurrentStatementStartTimestamp()};
+	Oid relid;
+
+	if (choice.exists || !choice.relata)
+	{
+		relata_utility_run(utility);
+		return;
+	}
+	stmt = relata_utility_edit(utility);
+	stmt->into->accessMethod = "heap";
+	if (stmt->objtype == OBJECT_MATVIEW)
+		relata_refuse_table(stmt->into->rel->relname, choice.explicit ? "A materialized view cannot keep history." : NULL);
+	if (stmt->objtype == OBJECT_MATVIEW || give_way(&choice, stmt->into->rel, NULL))
+	{
+		relata_utility_run(utility);
+		return;
+	}
+	relid = run_and_find(utility, stmt->into->rel, &choice);
+	relata_add_columns(relid, true, &enrollment);
+	relata_enroll(relid, &enrollment, "create");
+}

@@ -1,0 +1,209 @@
+/*-------------------------------------------------------------------------
+ * dump_script.c
+ *		Let the script of a dump create and drop what relata otherwise looks after.
+ *
+ * A dump names each history relation and each index itself, and fails if relata gets there
+ * first.  No setting tells its script from any other, so each of its three parts is known by what
+ * it has done to the objects:
+ *
+ * - With --clean it begins by dropping all indexes.  That leaves history "dismantled".
+ * - Its definitions label schemas, and declare relata's own columns.  They end with the first
+ *   statement that loads or indexes a table.
+ * - Its constraints and indexes go to tables that are still loading.  The owner could send the
+ *   same statements, so they must be of the kinds that change no value.  The table's first write
+ *   records the shape that they leave.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/table.h"
+#include "catalog/namespace.h"
+#include "miscadmin.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "core/catalog/label.h"
+#include "core/catalog/loading.h"
+#include "core/ddl/dump_script.h"
+#include "core/ddl/indexes.h"
+#include "core/store/holds.h"
+
+/* What the definitions that this session is running have had so far. */
+static List *labelled_schemas = NIL;
+static bool has_tables = false;
+
+/* From here on, new tables get what the defaults and their schemas say. */
+void
+relata_script_end_definitions(void)
+{
+	list_free(labelled_schemas);
+	labelled_schemas = NIL;
+	has_tables = false;
+}
+
+static bool
+is_our_label(const SecLabelStmt *stmt)
+{
+	return stmt->provider != NULL && strcmp(stmt->provider, RELATA_LABEL_PROVIDER) == 0 && superuser();
+}
+
+static void
+note_label(const SecLabelStmt *stmt)
+{
+	MemoryContext caller;
+	Oid schema;
+
+	if (stmt->objtype != OBJECT_SCHEMA || !is_our_label(stmt))
+		return;
+	schema = get_namespace_oid(strVal(stmt->object), true);
+	caller = MemoryContextSwitchTo(TopMemoryContext);
+	labelled_schemas = list_append_unique_oid(labelled_schemas, schema);
+	MemoryContextSwitchTo(caller);
+}
+
+/*
+ * Call this before each utility statement other than transaction control.  A dump labels its
+ * schemas before it creates the extension, so that may not be there yet.
+ */
+void
+relata_script_follow(const Node *stmt)
+{
+	if (IsA(stmt, CopyStmt) || IsA(stmt, IndexStmt) || !relata_session_has_dump_settings())
+		relata_script_end_definitions();
+	else if (IsA(stmt, SecLabelStmt))
+		note_label((const SecLabelStmt *) stmt);
+}
+
+/*
+ * Call this before SECURITY LABEL.  A dump goes on when it could not replace held history, and
+ * its label would join that to the restored table, whose rows it already has.
+ */
+void
+relata_script_check_label(const SecLabelStmt *stmt)
+{
+	const RelataTable *history;
+
+	if (stmt->objtype != OBJECT_TABLE || !is_our_label(stmt))
+		return;
+	history = relata_relation(RangeVarGetRelid(makeRangeVarFromNameList((List *) stmt->object), ShareUpdateExclusiveLock, true));
+	if (history != NULL && history->retired)
+		relata_require_not_held(history->id, NULL, get_rel_name(history->relid));
+}
+
+/* Call this once a CREATE TABLE that declared relata's own columns has run. */
+void
+relata_script_note_table(void)
+{
+	has_tables = true;
+}
+
+/* If so, default_table_access_method may only be left over from the last of them. */
+bool
+relata_script_has_tables(void)
+{
+	return has_tables;
+}
+
+/* If so, the script says for each table whether it keeps history, and the schema adopts none. */
+bool
+relata_script_defines_schema(Oid schema)
+{
+	return list_member_oid(labelled_schemas, schema);
+}
+
+/* Those that a dump has.  None of them drops anything, or changes a value. */
+static bool
+completes_definition(AlterTableType subtype)
+{
+	switch (subtype)
+	{
+		case AT_AddConstraint:
+		case AT_AddIdentity:
+		case AT_AttachPartition:
+		case AT_ChangeOwner:
+		case AT_ClusterOn:
+		case AT_ColumnDefault:
+		case AT_DisableRule:
+		case AT_DisableTrig:
+		case AT_DisableTrigAll:
+		case AT_EnableAlwaysRule:
+		case AT_EnableAlwaysTrig:
+		case AT_EnableReplicaRule:
+		case AT_EnableReplicaTrig:
+		case AT_EnableRowSecurity:
+		case AT_EnableTrigAll:
+		case AT_ForceRowSecurity:
+		case AT_ReplicaIdentity:
+		case AT_SetAccessMethod:
+		case AT_SetCompression:
+		case AT_SetNotNull:
+		case AT_SetOptions:
+		case AT_SetStatistics:
+		case AT_SetStorage:
+			return true;
+		default:
+			return false;
+	}
+}
+
+/*
+ * Could these subcommands of ALTER TABLE be how a dump finishes the table's definition?  Then
+ * they must make no commit, since the logs may be only partly loaded.
+ */
+bool
+relata_script_completes_table(const RelataTable *table, const List *commands)
+{
+	ListCell *cell;
+
+	foreach(cell, commands)
+		if (!completes_definition(lfirst_node(AlterTableCmd, cell)->subtype))
+			return false;
+	return table->loading && relata_session_has_dump_settings();
+}
+
+/*
+ * Has a history relation lost its index on row ids, or a relation of segments its only index?
+ * relata never leaves them so, and only a superuser can drop those.
+ */
+bool
+relata_script_has_dismantled(Oid relid)
+{
+	Relation rel = table_open(relid, AccessShareLock);
+	RelataTable history = *relata_relation(relid);
+	bool indexed = false;
+	ListCell *cell;
+
+	Assert(history.is_history);
+	foreach(cell, RelationGetIndexList(rel))
+	{
+		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+		Form_pg_index form = index->rd_index;
+
+		indexed |= history.is_segments ||
+				   (!form->indisunique && form->indkey.values[0] == history.attnums[RELATA_ROW_ID]);
+		index_close(index, AccessShareLock);
+	}
+	table_close(rel, AccessShareLock);
+	return !indexed;
+}
+
+/*
+ * Have history's indexes follow the user's DDL, which may have dropped one of the table's.
+ *
+ * An index that history lacks only costs time.  One that it should not have can give a wrong
+ * answer, so a drop is always followed.
+ */
+void
+relata_script_follow_indexes(Oid relid, bool dropped, bool concurrently)
+{
+	const RelataTable *table = relata_table(relid);
+
+	if (table == NULL || table->root != relid || !OidIsValid(table->history))
+		return;
+	if (dropped && relata_script_has_dismantled(table->history))
+		relata_indexes_drop_history(table->history);
+	else if (dropped || !relata_script_completes_table(table, NIL))
+		relata_indexes_update(relid, concurrently);
+}

@@ -1,0 +1,72 @@
+/*-------------------------------------------------------------------------
+ * earlier_signatures.c
+ *		GRANT and REVOKE on a function by the signature of an earlier release.
+ *
+ * A dump has the grants that users changed on relata's functions, and names
+ * each function with all the arguments that it had then.  A later release
+ * only appends arguments with defaults, so such a name still means one
+ * function: the one that a call with those arguments would reach.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "nodes/makefuncs.h"
+#include "parser/parse_type.h"
+
+#include "core/catalog/extension.h"
+#include "core/ddl/earlier_signatures.h"
+
+static bool
+begins_with_types(FuncCandidateList candidate, List *type_names)
+{
+	ListCell *cell;
+
+	foreach(cell, type_names)
+		if (LookupTypeNameOid(NULL, lfirst(cell), true) !=
+			candidate->args[foreach_current_index(cell)])
+			return false;
+	return true;
+}
+
+/* If the name is of one of our functions, less arguments that have defaults, add those. */
+static void
+complete_signature(ObjectWithArgs *name)
+{
+	int given = list_length(name->objargs);
+	FuncCandidateList candidate;
+
+	if (name->args_unspecified || list_length(name->objname) != 2 ||
+		strcmp(strVal(linitial(name->objname)), RELATA_SCHEMA) != 0)
+		return;
+	candidate = FuncnameGetCandidates(name->objname, given, NIL, false, true, false, true);
+	if (candidate == NULL || candidate->next != NULL || !OidIsValid(candidate->oid) ||
+		!begins_with_types(candidate, name->objargs))
+		return;
+	for (int i = given; i < candidate->nargs; i++)
+	{
+		FunctionParameter *parameter = makeNode(FunctionParameter);
+
+		parameter->argType = makeTypeNameFromOid(candidate->args[i], -1);
+		parameter->mode = FUNC_PARAM_IN;
+		name->objargs = lappend(name->objargs, parameter->argType);
+		name->objfuncargs = lappend(name->objfuncargs, parameter);
+	}
+}
+
+/* Run a GRANT or REVOKE, which may name relata's functions as an earlier release had them. */
+void
+relata_grant_by_earlier_signature(RelataUtility *utility)
+{
+	GrantStmt *stmt = castNode(GrantStmt, utility->plan->utilityStmt);
+	ListCell *cell;
+
+	if (stmt->targtype == ACL_TARGET_OBJECT &&
+		(stmt->objtype == OBJECT_FUNCTION || stmt->objtype == OBJECT_ROUTINE))
+	{
+		stmt = relata_utility_edit(utility);
+		foreach(cell, stmt->objects)
+			complete_signature(lfirst_node(ObjectWithArgs, cell));
+	}
+	relata_utility_run(utility);
+}

@@ -1,0 +1,329 @@
+/*-------------------------------------------------------------------------
+ * enroll.c
+ *		Make a table a relata table, or a plain one again.
+ *
+ * The caller has checked the user's rights, and holds an exclusive lock on the
+ * table and its partitions.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/catalog.h"
+#include "catalog/pg_inherits.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "compat.h"
+#include "core/catalog/extension.h"
+#include "core/catalog/label.h"
+#include "core/clock/clock.h"
+#include "core/clock/event_log.h"
+#include "core/common/owner_sql.h"
+#include "core/ddl/dependencies.h"
+#include "core/ddl/enroll.h"
+#include "core/ddl/history_relation.h"
+#include "core/ddl/indexes.h"
+#include "core/ddl/needless_checks.h"
+#include "core/ddl/rehearsal.h"
+#include "core/ddl/validate.h"
+#include "core/ddl/virtual_columns.h"
+#include "core/store/old_snapshot.h"
+#include "core/table/commit.h"
+#include "core/table/load.h"
+#include "core/table/revision.h"
+#include "core/table/write.h"
+
+static const char *
+obstacle_in(Relation rel)
+{
+	char kind = rel->rd_rel->relkind;
+	Oid schema = RelationGetNamespace(rel);
+
+	if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE)
+		return "Only ordinary and partitioned tables can keep history.";
+	if (IsSystemRelation(rel) || schema == relata_extension()->schema || schema == relata_extension()->history_schema)
+		return "It belongs to the system.";
+	if (rel->rd_rel->relpersistence != RELPERSISTENCE_PERMANENT)
+		return "A temporary or unlogged table would lose its history.";
+	if (OidIsValid(rel->rd_rel->reloftype))
+		return "A typed table cannot have further columns.";
+	if (kind == RELKIND_RELATION && !rel->rd_rel->relispartition &&
+		(has_superclass(RelationGetRelid(rel)) || find_inheritance_children(RelationGetRelid(rel), NoLock) != NIL))
+		return "Inheritance is not supported, other than by partitions.";
+	return NULL;
+}
+
+/* Why this table, or one of its partitions, cannot keep history; or NULL. */
+const char *
+relata_enrollment_obstacle(Oid relid)
+{
+	const char *obstacle = NULL;
+	ListCell *cell;
+
+	foreach(cell, find_all_inheritors(relid, AccessExclusiveLock, NULL))
+	{
+		Relation rel = relation_open(lfirst_oid(cell), NoLock);
+
+		obstacle = obstacle != NULL ? obstacle : obstacle_in(rel);
+		relation_close(rel, NoLock);
+	}
+	return obstacle;
+}
+
+void
+relata_refuse_table(const char *name, const char *obstacle)
+{
+	if (obstacle != NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot make \"%s\" a relata table", name),
+				 errdetail_internal("%s", obstacle),
+				 errhint("Use a permanent table, partitioned or not.")));
+}
+
+static void
+check_existing_column(Relation rel, const FormData_pg_attribute *attr, const RelataColumnDef *column, bool use_columns)
+{
+	if (!use_columns)
+		ereport(ERROR,
+				(errcode(ERRCODE_DUPLICATE_COLUMN),
+				 errmsg("table \"%s\" already has a column \"%s\"", RelationGetRelationName(rel), column->name),
+				 errhint("Rename the column, or pass use_columns => true if it means what relata's does.")));
+	if (attr->atttypid != column->type || (column->default_sql == NULL && attr->atttypmod >= 0))
+		ereport(ERROR,
+				(errcode(ERRCODE_DATATYPE_MISMATCH),
+				 errmsg("column \"%s\" of table \"%s\" must have type %s", column->name, RelationGetRelationName(rel),
+						format_type_be(column->type)),
+				 errhint("Change the column's type, or its name.")));
+}
+
+/* Add the columns that are missing, with no values yet, and note the others. */
+void
+relata_add_columns(Oid relid, bool use_columns, RelataEnrollment *enrollment)
+{
+	Relation rel = table_open(relid, NoLock);
+	StringInfo additions = makeStringInfo();
+	StringInfo changes = makeStringInfo();
+
+	for (RelataColumn i = 0; i < RELATA_COLUMN_COUNT; i++)
+	{
+		const RelataColumnDef *column = &relata_columns[i];
+		AttrNumber attnum = relata_column_in(RelationGetDescr(rel), column->name);
+		Form_pg_attribute attr = attnum != InvalidAttrNumber ? TupleDescAttr(RelationGetDescr(rel), attnum - 1) : NULL;
+
+		if (attr != NULL)
+			check_existing_column(rel, attr, column, use_columns);
+		else
+			appendStringInfo(additions, ", ADD %s %s", column->name, format_type_be(column->type));
+		if (i <= RELATA_VALID_TO)
+			enrollment->declares[i] = attr != NULL;
+		if (column->default_sql != NULL && (attr == NULL || !attr->atthasdef))
+			appendStringInfo(changes, ", ALTER %s SET DEFAULT %s", column->name, column->default_sql);
+		if (column->default_sql == NULL && attr != NULL && (attr->atthasdef || attr->attnotnull))
+			appendStringInfo(changes, ", ALTER %1$s DROP DEFAULT, ALTER %1$s DROP NOT NULL", column->name);
+	}
+	table_close(rel, NoLock);
+	if (additions->len > 0)
+		relata_owner_ddl(relid, "ALTER TABLE %s %s", relata_qualified_name(relid), additions->data + 1);
+
+	/* The tag is read with its page locked, so it must stay out of TOAST. */
+	relata_owner_ddl(relid, "ALTER TABLE %s ALTER %s SET STORAGE MAIN%s", relata_qualified_name(relid),
+					 relata_columns[RELATA_TAG].name, changes->data);
+}
+
+static Oid
+access_method_of(Oid relid)
+{
+	Relation rel = table_open(relid, NoLock);
+	Oid method = rel->rd_rel->relam;
+
+	table_close(rel, NoLock);
+	return method;
+}
+
+/* Rewrite the plain partitions of a labelled table.  Their rows count as inserted now. */
+void
+relata_enroll_rows(Oid relid, const RelataEnrollment *enrollment)
+{
+	ListCell *cell;
+
+	foreach(cell, relata_table_leaves(relid, NoLock))
+	{
+		RelataAdoption adoption = {.relid = lfirst_oid(cell), .valid_from = enrollment->valid_from, .keep_system_time = enrollment->keep_system_time};
+		Relation rel;
+
+		if (access_method_of(adoption.relid) == relata_extension()->table_am)
+			continue;
+		relata_columns_locate(adoption.relid, adoption.attnums);
+		relata_note_rows_rewritten();
+		relata_adoption = &adoption;
+		relata_load_began = GetCurrentTimestamp();
+		PG_TRY();
+		{
+			relata_owner_ddl(adoption.relid, "ALTER TABLE %s SET ACCESS METHOD " RELATA_TABLE_AM, relata_qualified_name(adoption.relid));
+		}
+		PG_FINALLY();
+		{
+			relata_adoption = NULL;
+		}
+		PG_END_TRY();
+		rel = table_open(adoption.relid, NoLock);
+		relata_journal_add(rel, relata_write_target(rel), JOURNAL_SWEEP | (adoption.keep_system_time ? JOURNAL_LOADED : 0), NULL,
+						   InvalidCommandId);
+		table_close(rel, NoLock);
+	}
+}
+
+/* Random, so that tables from different databases can be restored into one. */
+static char *
+new_table_id(void)
+{
+	uint64 id;
+
+	if (!pg_strong_random(&id, sizeof(id)))
+		ereport(ERROR, (errcode(ERRCODE_INTERNAL_ERROR), errmsg("could not generate a random table id")));
+	return psprintf("%016llx", (unsigned long long) (id >> 2) + 1);
+}
+
+/* Start to keep the history of a table that has the columns. */
+void
+relata_enroll(Oid relid, const RelataEnrollment *enrollment, const char *event)
+{
+	RelataTable table;
+
+	relata_store_virtual_columns(relid);
+	relata_validate_definition(relid);
+
+	/* A table that was restored without its history has its options already. */
+	if (relata_label_get(RelationRelationId, relid) == NULL)
+	{
+		relata_label_set_flag(RelationRelationId, relid, "reads_current", enrollment->reads_current);
+		relata_label_set_flag(RelationRelationId, relid, "declares_valid_from", enrollment->declares[RELATA_VALID_FROM]);
+		relata_label_set_flag(RelationRelationId, relid, "declares_valid_to", enrollment->declares[RELATA_VALID_TO]);
+	}
+	relata_label_set_text(RelationRelationId, relid, "id", new_table_id());
+	relata_history_create(relid);
+	relata_enroll_rows(relid, enrollment);
+	relata_history_follow(relid);
+	table = *relata_table(relid);
+	if (table.has_timeline_key || table.declares[RELATA_VALID_FROM] || table.declares[RELATA_VALID_TO])
+		relata_indexes_add_valid_time(relid);
+	relata_indexes_update(relid, false);
+	relata_validate_timeline_keys(relid, NIL);
+	relata_revision_note(relid);
+	relata_event(table.id, relid, event, NULL);
+}
+
+/*
+ * Copy the live rows of a table or partition to history, as closed versions, with
+ * or without the successors of a DELETE.  The rows themselves stay.  A partition
+ * is about to leave, so older snapshots are shut out.
+ *
+ * This locks the relation and all below it.  For a partition, the caller has locked the parent.
+ */
+void
+relata_close_rows(Oid relid, bool as_deleted)
+{
+	List *leaves;
+	Snapshot snapshot;
+	ListCell *cell;
+
+	/* The snapshot must see the rows of every writer that these locks wait for. */
+	LockRelationOid(relid, AccessExclusiveLock);
+	leaves = relata_table_leaves(relid, AccessExclusiveLock);
+	snapshot = RegisterSnapshot(GetLatestSnapshot());
+	foreach(cell, relata_rehearsal_spares_rows() ? NIL : leaves)
+	{
+		Relation rel = table_open(lfirst_oid(cell), NoLock);
+		RelataTable table = *relata_write_target(rel);
+		TableScanDesc scan = table_beginscan(rel, snapshot, 0, NULL);
+		TupleTableSlot *slot = table_slot_create(rel, NULL);
+
+		while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
+		{
+			RelataVersion version = relata_version_get(slot, table.attnums);
+			uint8 flags = relata_write_delete_flags(&version) & (as_deleted ? JOURNAL_CLOSE | JOURNAL_END : JOURNAL_CLOSE);
+
+			relata_write_require_stamp(rel, slot, &version);
+			if (version.system_from != RELATA_PROVISIONAL)
+				relata_journal_stamp_after(version.system_from);
+			relata_journal_add(rel, &table, flags, &slot->tts_tid, GetCurrentCommandId(true));
+		}
+		ExecDropSingleTupleTableSlot(slot);
+		table_endscan(scan);
+		table_close(rel, NoLock);
+	}
+	UnregisterSnapshot(snapshot);
+	relata_flush_history();
+	CommandCounterIncrement();
+	if (relata_table(relid)->root != relid && !relata_rehearsal_spares_rows())
+		relata_shut_out_old_snapshots(relata_table(relid)->history);
+}
+
+/*
+ * Stop keeping a table's history, and leave that complete.  Returns a notice to give
+ * once the command has succeeded, or NULL.
+ */
+char *
+relata_retire(Oid relid, const char *event)
+{
+	uint64 id = relata_table(relid)->id;
+	Oid history_id = relata_table(relid)->history;
+	const char *history;
+
+	relata_settle_writes();
+	relata_close_rows(relid, false);
+	history = relata_history_retire(relid);
+	if (history != NULL && strcmp(event, "release") == 0)
+		relata_label_set_text(RelationRelationId, history_id, "released", get_rel_name(relid));
+	relata_event(id, relid, event, history);
+	return history != NULL ? psprintf("history of \"%s\" is kept in %s", get_rel_name(relid), history) : NULL;
+}
+
+/* Retire the history of a table that stays, as a plain one. */
+void
+relata_unenroll(Oid relid, const bool *declares)
+{
+	const char *notice;
+
+	relata_dependencies_check(relid, NIL);
+	notice = relata_retire(relid, "release");
+
+	relata_make_plain(relid, declares);
+	if (notice != NULL)
+		ereport(NOTICE, (errmsg_internal("%s", notice)));
+}
+
+/* For a table that has been retired or detached.  Columns in use by others stay. */
+void
+relata_make_plain(Oid relid, const bool *declares)
+{
+	StringInfo drops = makeStringInfo();
+	ListCell *cell;
+
+	for (RelataColumn i = 0; i < RELATA_COLUMN_COUNT; i++)
+	{
+		if (i <= RELATA_VALID_TO && declares[i])
+			continue;
+		if (relata_owner_query(relid,
+							   "SELECT 1 FROM pg_depend WHERE refclassid = 'pg_class'::regclass AND refobjid = %u AND refobjsubid = %d"
+							   " AND (deptype <> 'a' OR classid NOT IN ('pg_class'::regclass, 'pg_attrdef'::regclass))"
+							   " UNION ALL SELECT 1 FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = %u AND objsubid = %d"
+							   " AND deptype = 'i'",
+							   relid, get_attnum(relid, relata_columns[i].name), relid, get_attnum(relid, relata_columns[i].name)) == NULL)
+			appendStringInfo(drops, ", DROP %s", relata_columns[i].name);
+		else
+			ereport(NOTICE, (errmsg("keeping column \"%s\", on which other objects depend", relata_columns[i].name)));
+	}
+	foreach(cell, relata_table_leaves(relid, NoLock))
+		relata_owner_ddl(lfirst_oid(cell), "ALTER TABLE %s SET ACCESS METHOD heap", relata_qualified_name(lfirst_oid(cell)));
+	if (drops->len > 0)
+		relata_owner_ddl(relid, "ALTER TABLE %s %s", relata_qualified_name(relid), drops->data + 1);
+}

@@ -1,0 +1,127 @@
+/*-------------------------------------------------------------------------
+ * import.c
+ *		relata.import(): load versions with the times that they had elsewhere.
+ *
+ * import.sql checks the source and writes the statement that loads it.  Both read
+ * one snapshot, so what is loaded is what was checked.  While that statement runs,
+ * the access method takes this table's system columns as they are given.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "executor/spi.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "core/catalog/viewpoint.h"
+#include "core/clock/clock.h"
+#include "core/clock/event_log.h"
+#include "core/common/owner_sql.h"
+#include "core/ddl/adopt.h"
+#include "core/ddl/indexes.h"
+#include "core/store/beginning.h"
+#include "core/table/journal.h"
+#include "core/table/load.h"
+
+static void
+require_no_ordinary_write(const RelataTable *table)
+{
+	if (relata_owner_query(table->relid,
+						   "SELECT 1 FROM %s WHERE NOT relata.is_imported(_relata)"
+						   " UNION ALL SELECT 1 FROM %s WHERE NOT relata.is_imported(_relata) LIMIT 1",
+						   relata_qualified_name(table->relid), relata_qualified_name(table->history)) != NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("cannot import into table \"%s\", which has been written to", get_rel_name(table->relid)),
+				 errdetail("An import would change a past that relata has recorded."),
+				 errhint("Import into a new table.")));
+}
+
+/* Run a statement that returns one value. */
+static char *
+run(const char *sql, int nargs, Oid *types, Datum *values, const char *nulls, Snapshot snapshot)
+{
+	if (SPI_execute_snapshot(SPI_prepare(sql, nargs, types), values, nulls, snapshot, InvalidSnapshot, false, true, 0) < 0 ||
+		SPI_processed != 1)
+		elog(ERROR, "could not run \"%s\"", sql);
+	return SPI_getvalue(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1);
+}
+
+static int64
+load(FunctionCallInfo fcinfo, const RelataTable *table)
+{
+	Oid types[] = {REGCLASSOID, REGCLASSOID, TEXTARRAYOID, REGCLASSOID};
+	Datum values[lengthof(types)];
+	char nulls[lengthof(types)];
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	const char *statement;
+	int64 count;
+
+	for (int i = 0; i < (int) lengthof(types); i++)
+	{
+		values[i] = PG_GETARG_DATUM(i);
+		nulls[i] = PG_ARGISNULL(i) ? 'n' : ' ';
+	}
+	SPI_connect();
+	statement = run("SELECT relata.import_statement($1, $2, $3, $4)", lengthof(types), types, values, nulls, snapshot);
+	relata_importing = table->id;
+	relata_load_began = GetCurrentTimestamp();
+	PG_TRY();
+	{
+		count = pg_strtoint64(run(statement, 0, NULL, NULL, NULL, snapshot));
+	}
+	PG_FINALLY();
+	{
+		relata_importing = 0;
+	}
+	PG_END_TRY();
+	SPI_finish();
+	UnregisterSnapshot(snapshot);
+	return count;
+}
+
+PG_FUNCTION_INFO_V1(relata_import);
+Datum
+relata_import(PG_FUNCTION_ARGS)
+{
+	RelataTable table;
+	Relation rel;
+	int64 count;
+
+	if (PG_ARGISNULL(0) || PG_ARGISNULL(1))
+		ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("table and source of an import must not be null")));
+	relata_lock_as_owner(PG_GETARG_OID(0));
+	table = *relata_table_required(PG_GETARG_OID(0));
+	relata_viewpoint_require_present(table.relid);
+	require_no_ordinary_write(&table);
+
+	/* Building them afresh is faster, and proves again which keys have always held. */
+	relata_indexes_drop_history(table.history);
+	count = load(fcinfo, &table);
+	CommandCounterIncrement();
+	relata_indexes_update(table.relid, false);
+
+	rel = table_open(table.relid, NoLock);
+	relata_journal_add(rel, &table, JOURNAL_LOADED, NULL, InvalidCommandId);
+	table_close(rel, NoLock);
+
+	/* What was imported may reach back before the table was adopted. */
+	if (count > 0)
+		relata_beginning_clear(table.history);
+	relata_event(table.id, table.relid, "import", psprintf("%lld versions from %s", (long long) count, relata_qualified_name(PG_GETARG_OID(1))));
+	PG_RETURN_INT64(count);
+}
+
+PG_FUNCTION_INFO_V1(relata_import_row_id);
+Datum
+relata_import_row_id(PG_FUNCTION_ARGS)
+{
+	if (relata_importing == 0)
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg("no import is running")));
+	PG_RETURN_INT64(relata_row_ids_take(1));
+}

@@ -1,0 +1,202 @@
+/*-------------------------------------------------------------------------
+ * preview.c
+ *		relata.preview(): say what a statement would do, and change nothing.
+ *
+ * Only the server knows for certain whether a statement is allowed, so it is run,
+ * in a subtransaction that is rolled back.  Whatever would copy the table's rows is
+ * skipped or cut short, and a statement that writes rows is only planned.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "executor/spi.h"
+#include "funcapi.h"
+#include "tcop/tcopprot.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/resowner.h"
+#include "utils/snapmgr.h"
+
+#include "core/catalog/tables.h"
+#include "core/ddl/rehearsal.h"
+#include "core/table/load.h"
+#include "core/table/revision.h"
+
+#define LOCK_TIMEOUT "1s"
+
+typedef struct Preview
+{
+	const char *text;
+	RangeVar *target;
+	bool writes_rows;
+	bool retires;
+
+	MemoryContext context; /* for the findings */
+	RelataRehearsal rehearsal;
+	bool cut_short;
+	const char *table_name;
+	int32 revision;
+	int32 target_revision;
+	const ErrorData *obstacle;
+} Preview;
+
+static Preview *running;
+
+static RangeVar *
+target_of(Node *stmt, Preview *preview)
+{
+	preview->writes_rows = IsA(stmt, InsertStmt) || IsA(stmt, UpdateStmt) || IsA(stmt, DeleteStmt) || IsA(stmt, MergeStmt);
+	switch (nodeTag(stmt))
+	{
+		case T_InsertStmt:
+			return castNode(InsertStmt, stmt)->relation;
+		case T_UpdateStmt:
+			return castNode(UpdateStmt, stmt)->relation;
+		case T_DeleteStmt:
+			return castNode(DeleteStmt, stmt)->relation;
+		case T_MergeStmt:
+			return castNode(MergeStmt, stmt)->relation;
+		case T_CreateStmt:
+			return castNode(CreateStmt, stmt)->relation;
+		case T_AlterTableStmt:
+			return castNode(AlterTableStmt, stmt)->relation;
+		case T_RenameStmt:
+			return castNode(RenameStmt, stmt)->relation;
+		case T_AlterObjectSchemaStmt:
+			return castNode(AlterObjectSchemaStmt, stmt)->relation;
+		case T_DropStmt:
+			preview->retires = castNode(DropStmt, stmt)->removeType == OBJECT_TABLE;
+			return preview->retires ? makeRangeVarFromNameList(linitial(castNode(DropStmt, stmt)->objects)) : NULL;
+		default:
+			return NULL;
+	}
+}
+
+static void
+parse(Preview *preview)
+{
+	List *statements = pg_parse_query(preview->text);
+
+	preview->target = list_length(statements) == 1 ? target_of(linitial_node(RawStmt, statements)->stmt, preview) : NULL;
+	if (preview->target == NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot preview this statement"),
+				 errhint("Give one CREATE TABLE, ALTER TABLE, DROP TABLE, INSERT, UPDATE, DELETE or MERGE.")));
+}
+
+/* The server has passed all but the rows by the time it copies the first. */
+static void
+stop_rewrite(Relation rel, TupleTableSlot *slot)
+{
+	running->cut_short = running->rehearsal.copies_rows = true;
+	elog(ERROR, "rewrite is only previewed");
+}
+
+static const RelataTable *
+find_target(Preview *preview)
+{
+	Oid relid = RangeVarGetRelid(preview->target, NoLock, true);
+
+	if (OidIsValid(relid))
+		preview->table_name = MemoryContextStrdup(preview->context, relata_qualified_name(relid));
+	return relata_table(relid) != NULL && OidIsValid(relata_table(relid)->history) ? relata_table(relata_table(relid)->root) : NULL;
+}
+
+static int32
+latest_revision(const RelataTable *table)
+{
+	return ((RelataRevision *) llast(relata_revisions_with_pending(table->id, table->relid, SnapshotSelf)))->number;
+}
+
+static void
+rehearse(Preview *preview)
+{
+	const RelataTable *table;
+	Oid relid;
+	int32 committed;
+
+	set_config_option("client_min_messages", "error", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0, false);
+	set_config_option("lock_timeout", LOCK_TIMEOUT, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0, false);
+	table = find_target(preview);
+	relid = table != NULL ? table->relid : InvalidOid;
+	committed = table != NULL ? list_length(relata_revisions(table->id, SnapshotSelf)) : 0;
+	preview->revision = table != NULL ? latest_revision(table) : 0;
+
+	/* A transaction makes one revision, however many statements it has. */
+	preview->target_revision = table != NULL ? committed + 1 : 0;
+	SPI_connect();
+	if (SPI_execute(preview->writes_rows ? psprintf("EXPLAIN %s", preview->text) : preview->text, false, 0) < 0)
+		elog(ERROR, "could not run the statement");
+	SPI_finish();
+	table = OidIsValid(relid) ? relata_table(relid) : find_target(preview);
+	preview->target_revision = table != NULL ? latest_revision(table) : 0;
+}
+
+static void
+rehearse_and_undo(Preview *preview)
+{
+	ResourceOwner owner = CurrentResourceOwner;
+
+	if (relata_rehearsal != NULL)
+		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("cannot preview a statement within a preview")));
+	BeginInternalSubTransaction(NULL);
+	running = preview;
+	relata_rehearsal = &preview->rehearsal;
+	relata_rewrite_hook = stop_rewrite;
+	PG_TRY();
+	{
+		rehearse(preview);
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(preview->context);
+		preview->obstacle = preview->cut_short ? NULL : CopyErrorData();
+		FlushErrorState();
+	}
+	PG_END_TRY();
+	relata_rehearsal = NULL;
+	relata_rewrite_hook = NULL;
+	RollbackAndReleaseCurrentSubTransaction();
+	MemoryContextSwitchTo(preview->context);
+	CurrentResourceOwner = owner;
+	if (preview->obstacle != NULL && preview->obstacle->sqlerrcode == ERRCODE_QUERY_CANCELED)
+		ReThrowError((ErrorData *) preview->obstacle);
+}
+
+PG_FUNCTION_INFO_V1(relata_preview);
+Datum
+relata_preview(PG_FUNCTION_ARGS)
+{
+	Preview *preview = palloc0(sizeof(Preview));
+	const ErrorData *obstacle;
+	TupleDesc desc;
+	char *fields[7] = {0};
+
+	preview->text = TextDatumGetCString(PG_GETARG_DATUM(0));
+	preview->context = CurrentMemoryContext;
+	parse(preview);
+	rehearse_and_undo(preview);
+
+	obstacle = preview->obstacle;
+	fields[0] = obstacle == NULL ? "true" : "false";
+	fields[1] = (char *) preview->table_name;
+	fields[2] = preview->revision != 0 ? psprintf("%d", preview->revision) : NULL;
+	if (obstacle == NULL)
+	{
+		fields[3] = preview->target_revision != 0 ? psprintf("%d", preview->target_revision) : NULL;
+		fields[4] = preview->rehearsal.copies_rows ? "rewrite" : "metadata-only";
+		if (preview->writes_rows)
+			fields[4] = "rows";
+	}
+	else
+	{
+		fields[5] = unpack_sql_state(obstacle->sqlerrcode);
+		fields[6] = obstacle->detail != NULL ? psprintf("%s: %s", obstacle->message, obstacle->detail) : obstacle->message;
+	}
+	get_call_result_type(fcinfo, NULL, &desc);
+	PG_RETURN_DATUM(HeapTupleGetDatum(BuildTupleFromCStrings(TupleDescGetAttInMetadata(desc), fields)));
+}

@@ -1,0 +1,331 @@
+/*-------------------------------------------------------------------------
+ * reshape.c
+ *		Keep old values when an ALTER drops, retypes or fills columns.
+ *
+ * An ALTER that changes or drops values first closes every live version, as an
+ * UPDATE would, so it only ever touches versions of its own transaction.  History
+ * then hides each column that the table has lost, under the name of its slot.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/detoast.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "compat.h"
+#include "core/catalog/mirror.h"
+#include "core/catalog/viewpoint.h"
+#include "core/clock/clock.h"
+#include "core/common/owner_sql.h"
+#include "core/ddl/added_columns.h"
+#include "core/ddl/conversion.h"
+#include "core/ddl/history_relation.h"
+#include "core/ddl/indexes.h"
+#include "core/ddl/needless_checks.h"
+#include "core/ddl/rehearsal.h"
+#include "core/ddl/reshape.h"
+#include "core/ddl/virtual_columns.h"
+#include "core/provenance/object_names.h"
+#include "core/provenance/pending.h"
+#include "core/segment/remove.h"
+#include "core/store/old_snapshot.h"
+#include "core/table/column_map.h"
+#include "core/table/history.h"
+#include "core/table/load.h"
+#include "core/table/published.h"
+#include "core/table/rewrite.h"
+#include "core/table/write.h"
+
+struct RelataReshape
+{
+	RelataTable table;
+	List *commands;
+	List *map;
+	List *attnums; /* of the map's columns */
+	List *retypes; /* RelataConversions, for the changes of type that change values */
+	List *files;
+	bool renewed;
+};
+
+static List *
+files_of(const RelataTable *table)
+{
+	List *files = NIL;
+	ListCell *cell;
+
+	foreach(cell, lappend_oid(relata_table_leaves(table->relid, NoLock), table->history))
+	{
+		Relation rel = table_open(lfirst_oid(cell), AccessShareLock);
+
+		files = lappend_oid(files, rel->rd_rel->relfilenode);
+		table_close(rel, NoLock);
+	}
+	return files;
+}
+
+/* Close the slot's version, leaving out some columns, and open a successor with the same values. */
+static void
+renew_row(RelataRewriter *rewriter, RelataHistoryWriter *history, const RelataTable *table, TupleTableSlot *slot, List *omitted)
+{
+	TupleDesc desc = slot->tts_tupleDescriptor;
+	RelataVersion version = relata_version_get(slot, table->attnums);
+	RelataVersion closed = version;
+	bool *nulls = memcpy(palloc(sizeof(bool) * desc->natts), slot->tts_isnull, sizeof(bool) * desc->natts);
+	ListCell *cell;
+
+	relata_write_require_stamp(rewriter->info->ri_RelationDesc, slot, &version);
+	if (version.system_from == RELATA_PROVISIONAL)
+		return;
+	relata_journal_stamp_after(version.system_from);
+	closed.system_to = RELATA_PROVISIONAL;
+	closed.tag.ended_by = relata_record_current();
+	foreach(cell, omitted)
+		slot->tts_isnull[relata_column_in(desc, lfirst(cell)) - 1] = true;
+	relata_history_add(history, slot, &closed, GetCurrentCommandId(true));
+	memcpy(slot->tts_isnull, nulls, sizeof(bool) * desc->natts);
+
+	/* WAL leaves out a toasted value that stays, and for these history has no copy. */
+	foreach(cell, omitted)
+	{
+		int i = relata_column_in(desc, lfirst(cell)) - 1;
+
+		if (!nulls[i] && TupleDescAttr(desc, i)->attlen == -1)
+			slot->tts_values[i] = PointerGetDatum(detoast_external_attr((struct varlena *) DatumGetPointer(slot->tts_values[i])));
+	}
+	relata_version_succeed(&version, relata_record_current());
+	relata_rewriter_update(rewriter, slot, table->attnums, &version);
+	relata_journal_add(rewriter->info->ri_RelationDesc, table, JOURNAL_OPEN, &slot->tts_tid, GetCurrentCommandId(true));
+}
+
+static void
+renew_rows(RelataReshape *reshape, List *omitted)
+{
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata renewal", ALLOCSET_DEFAULT_SIZES);
+	Snapshot snapshot;
+	ListCell *cell;
+
+	relata_viewpoint_require_present(reshape->table.relid);
+	relata_note_rows_rewritten();
+	CommandCounterIncrement();
+	snapshot = RegisterSnapshot(GetLatestSnapshot());
+	foreach(cell, relata_rehearsal_spares_rows() ? NIL : relata_table_leaves(reshape->table.relid, AccessExclusiveLock))
+	{
+		Relation rel = table_open(lfirst_oid(cell), NoLock);
+		RelataTable table;
+		RelataRewriter *rewriter;
+		RelataHistoryWriter *history;
+		TableScanDesc scan;
+		TupleTableSlot *slot = table_slot_create(rel, NULL);
+
+		if (relata_write_target(rel)->loading)
+			relata_load_finish(relata_write_target(rel), rel);
+		table = *relata_write_target(rel);
+		rewriter = relata_rewriter_begin(rel);
+		history = relata_history_begin(rel, &table);
+		scan = table_beginscan(rel, snapshot, 0, NULL);
+		while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
+		{
+			MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+			CHECK_FOR_INTERRUPTS();
+			renew_row(rewriter, history, &table, slot, omitted);
+			MemoryContextSwitchTo(caller);
+			MemoryContextReset(scratch);
+		}
+		table_endscan(scan);
+		ExecDropSingleTupleTableSlot(slot);
+		relata_history_end(history);
+		relata_rewriter_end(rewriter);
+		table_close(rel, NoLock);
+	}
+	UnregisterSnapshot(snapshot);
+	MemoryContextDelete(scratch);
+	CommandCounterIncrement();
+	reshape->renewed = true;
+}
+
+static bool
+has_live_values(Oid relid, const char *column)
+{
+	return relata_owner_query(relid, "SELECT 1 FROM %s WHERE num_nulls(%s) = 0 LIMIT 1", relata_qualified_name(relid), quote_identifier(column)) != NULL;
+}
+
+/* Would this subcommand change or drop values of live rows that are there before it? */
+bool
+relata_reshape_changes_values(Oid relid, const AlterTableCmd *command, const char *text)
+{
+	if (command->name == NULL || get_attnum(relid, command->name) <= 0)
+		return false;
+	if (command->subtype == AT_DropColumn)
+		return command->behavior == DROP_CASCADE || has_live_values(relid, command->name);
+	if (command->subtype == AT_AlterColumnType)
+		return !relata_retype_keeps_values(relid, command, text);
+	return compat_is_set_expression(command->subtype);
+}
+
+/* This goes by the statement alone, so that whoever repeats it on a mirror knows how to. */
+static bool
+changes_shape(List *commands)
+{
+	ListCell *cell;
+
+	foreach(cell, commands)
+	{
+		AlterTableType type = lfirst_node(AlterTableCmd, cell)->subtype;
+
+		if (type == AT_AddColumn || type == AT_DropColumn || type == AT_AlterColumnType || compat_is_set_expression(type))
+			return true;
+	}
+	return false;
+}
+
+static void
+keep_mirrors_in_step(const RelataTable *table)
+{
+	if (!relata_is_mirror(table))
+		relata_announce_reshape(table->id);
+	else if (!relata_mirror_is_applying(table))
+		ereport(ERROR,
+				(errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
+				 errmsg("cannot add, drop or retype a column in a mirror"),
+				 errhint("Pass the statement to relata.alter_mirror(), to be run at the point where the publisher did.")));
+}
+
+/* Before the statement runs. */
+RelataReshape *
+relata_reshape_begin(const RelataTable *table, List *commands, const char *text)
+{
+	RelataReshape *reshape = palloc0(sizeof(RelataReshape));
+	bool changes_values = false;
+	List *virtual = NIL;
+	ListCell *cell;
+
+	*reshape = (RelataReshape){.table = *table, .commands = copyObject(commands), .map = relata_column_map_read(table->history), .files = files_of(table)};
+	foreach(cell, reshape->map)
+		reshape->attnums = lappend_int(reshape->attnums, get_attnum(table->root, ((RelataMappedColumn *) lfirst(cell))->name));
+	foreach(cell, commands)
+	{
+		AlterTableCmd *command = lfirst(cell);
+		RelataConversion *conversion;
+
+		if ((table->root != table->relid && !compat_is_set_expression(command->subtype)) || !relata_reshape_changes_values(table->relid, command, text))
+			continue;
+		changes_values = true;
+		if (command->subtype == AT_AlterColumnType)
+			reshape->retypes = lappend(reshape->retypes, relata_conversion_for(table->history, table->root, command, text));
+		else if (compat_is_set_expression(command->subtype) &&
+				 (conversion = relata_virtual_column_conversion(table->history, table->root,
+																command->name)) != NULL)
+			virtual = lappend(virtual, conversion);
+	}
+
+	/* A mirror gets the new versions from its publisher. */
+	reshape->renewed = relata_is_mirror(table);
+	if (changes_values && !reshape->renewed)
+		renew_rows(reshape, NIL);
+	foreach(cell, virtual)
+		relata_virtual_column_mark_stored(table->root,
+										  ((const RelataConversion *) lfirst(cell))->column);
+	reshape->retypes = list_concat(reshape->retypes, virtual);
+	if (changes_shape(commands))
+		keep_mirrors_in_step(&reshape->table);
+	return reshape;
+}
+
+static bool
+is_retyped(const RelataReshape *reshape, const char *name)
+{
+	ListCell *cell;
+
+	foreach(cell, reshape->retypes)
+		if (strcmp(((const RelataConversion *) lfirst(cell))->column, name) == 0)
+			return true;
+	return false;
+}
+
+/* Returns whether there were any. */
+static bool
+hide_lost_columns(RelataReshape *reshape)
+{
+	Oid history = reshape->table.history;
+	List *kept = NIL;
+	bool any = false;
+
+	for (int i = 0; i < list_length(reshape->map); i++)
+	{
+		RelataMappedColumn *column = list_nth(reshape->map, i);
+		bool dropped = get_attnum(reshape->table.root, column->name) != list_nth_int(reshape->attnums, i);
+
+		if (dropped || is_retyped(reshape, column->name))
+		{
+			relata_owner_ddl(history, "ALTER TABLE %s RENAME %s TO %s", relata_qualified_name(history), quote_identifier(column->name),
+							 relata_hidden_column_name(column->slot));
+			*column = (RelataMappedColumn){.name = column->name, .id = column->id, .slot = dropped ? 0 : relata_column_map_new_slot(history)};
+			any = true;
+		}
+		if (!dropped)
+			kept = lappend(kept, column);
+	}
+	if (any)
+		relata_column_map_write(history, kept);
+	reshape->map = kept;
+	return any;
+}
+
+/* The names of those RelataAddedColumns whose values the past must not show. */
+static List *
+filled_columns(const RelataReshape *reshape, List *added)
+{
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach(cell, added)
+	{
+		const RelataAddedColumn *column = lfirst(cell);
+
+		if (column->varies && has_live_values(reshape->table.root, column->name))
+			names = lappend(names, pstrdup(column->name));
+	}
+	return names;
+}
+
+/* After the statement has run: have history follow it. */
+void
+relata_reshape_finish(RelataReshape *reshape)
+{
+	const RelataTable *table = &reshape->table;
+	List *conversions = relata_rehearsal != NULL ? NIL : reshape->retypes;
+	List *added;
+	List *filled;
+	bool any_hidden;
+
+	if (conversions != NIL)
+	{
+		relata_indexes_drop_history(table->history);
+		relata_segments_expand(table->history, true);
+	}
+	any_hidden = hide_lost_columns(reshape);
+	added = relata_added_columns_begin(table, reshape->commands, reshape->map);
+	relata_history_follow(table->root);
+	relata_added_columns_record(table, added);
+	relata_conversions_apply(table->history, conversions);
+	if (conversions != NIL)
+		relata_names_note_relation(table->root, false);
+	if (any_hidden && relata_rehearsal == NULL)
+	{
+		relata_indexes_update(table->root, false);
+		relata_history_let_go_of_types(table->history, true);
+	}
+	if (!reshape->renewed && (filled = filled_columns(reshape, added)) != NIL)
+		renew_rows(reshape, filled);
+	if (!equal(reshape->files, files_of(table)) && !relata_rehearsal_spares_rows())
+		relata_shut_out_old_snapshots(table->history);
+}

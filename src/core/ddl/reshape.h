@@ -1,0 +1,19 @@
+/*-------------------------------------------------------------------------
+ * reshape.h
+ *		Keep old values when an ALTER drops, retypes or fills columns.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_DDL_RESHAPE_H
+#define RELATA_DDL_RESHAPE_H
+
+#include "nodes/parsenodes.h"
+
+#include "core/catalog/tables.h"
+
+typedef struct RelataReshape RelataReshape;
+
+extern RelataReshape *relata_reshape_begin(const RelataTable *table, List *commands, const char *text);
+extern void relata_reshape_finish(RelataReshape *reshape);
+extern bool relata_reshape_changes_values(Oid relid, const AlterTableCmd *command, const char *text);
+
+#endif

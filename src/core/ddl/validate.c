@@ -1,0 +1,174 @@
+/*-------------------------------------------------------------------------
+ * validate.c
+ *		Check a table's definition and rows after DDL.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "access/table.h"
+#include "catalog/partition.h"
+#include "catalog/pg_inherits.h"
+#include "miscadmin.h"
+#include "optimizer/optimizer.h"
+#include "rewrite/rewriteHandler.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/rel.h"
+
+#include "core/catalog/keys.h"
+#include "core/catalog/rights.h"
+#include "core/catalog/tables.h"
+#include "core/common/owner_sql.h"
+#include "core/ddl/validate.h"
+#include "core/table/column_map.h"
+
+/* How the definition would use a system column before that has its value; or NULL. */
+static const char *
+early_use(Relation rel, AttrNumber attnum)
+{
+	TupleDesc desc = RelationGetDescr(rel);
+	Form_pg_attribute attr = TupleDescAttr(desc, attnum - 1);
+	Bitmapset *column = bms_make_singleton(attnum - FirstLowInvalidHeapAttributeNumber);
+	Bitmapset *sources = NULL;
+
+	if (attr->attnotnull)
+		return "It cannot be NOT NULL or in a primary key, though it is never NULL and can be UNIQUE.";
+	if (attr->atthasdef)
+		return "It cannot have a default.";
+	if (has_partition_attrs(rel, column, NULL))
+		return "It cannot be in a partition key.";
+	for (int i = 0; i < desc->natts; i++)
+		if (TupleDescAttr(desc, i)->attgenerated == ATTRIBUTE_GENERATED_STORED && !TupleDescAttr(desc, i)->attisdropped)
+			pull_varattnos(build_column_default(rel, i + 1), 1, &sources);
+	return bms_overlap(sources, column) ? "A stored generated column cannot depend on it." : NULL;
+}
+
+void
+relata_validate_column_name(const char *name)
+{
+	if (relata_column_slot(NIL, name) != 0 || strcmp(name, RELATA_WAS_LIVE_NAME) == 0)
+		ereport(ERROR,
+				(errcode(ERRCODE_RESERVED_NAME),
+				 errmsg("column name \"%s\" is reserved in a relata table", name),
+				 errhint("Choose another name.")));
+}
+
+static void
+validate_relation(Oid relid)
+{
+	Relation rel = table_open(relid, NoLock);
+
+	for (int i = 0; i < RelationGetNumberOfAttributes(rel); i++)
+		relata_validate_column_name(NameStr(TupleDescAttr(RelationGetDescr(rel), i)->attname));
+	for (RelataColumn column = RELATA_SYSTEM_FROM; column < RELATA_COLUMN_COUNT; column++)
+	{
+		const char *use =
+			early_use(rel, relata_column_in(RelationGetDescr(rel), relata_columns[column].name));
+
+		if (use != NULL)
+			ereport(ERROR,
+					(errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+					 errmsg("cannot use column \"%s\" of table \"%s\" in this way",
+							relata_columns[column].name, RelationGetRelationName(rel)),
+					 errdetail_internal("%s", use),
+					 errhint("relata gives the column its value only as the row is stored.")));
+	}
+	table_close(rel, NoLock);
+}
+
+void
+relata_validate_definition(Oid relid)
+{
+	ListCell *cell;
+
+	foreach(cell, find_all_inheritors(relid, AccessShareLock, NULL))
+		validate_relation(lfirst_oid(cell));
+}
+
+static void
+validate_key(const RelataTable *table, const RelataKey *key, bool live_only)
+{
+	StringInfo columns = makeStringInfo();
+	const char *deleted = "";
+	const char *list;
+	const char *fault;
+
+	for (int i = 0; i < key->ncolumns; i++)
+		appendStringInfo(columns, ", %s", quote_identifier(NameStr(key->columns[i])));
+	list = key->ncolumns > 0 ? columns->data + 2 : "1";
+	if (!live_only)
+		deleted = psprintf(
+			" UNION ALL SELECT valid_from, valid_to%s FROM %s WHERE system_to = 'infinity'",
+			columns->data, relata_qualified_name(table->history));
+	fault = relata_owner_query(table->root,
+							   "SELECT format('%%s is valid twice at %%s', key, valid_from) FROM"
+							   " (SELECT ROW(%1$s)::text AS key, valid_from, lag(valid_to) OVER (PARTITION BY %1$s ORDER BY valid_from) AS before"
+							   " FROM (SELECT valid_from, valid_to%2$s FROM %3$s%4$s) believed"
+							   " WHERE %5$s OR num_nulls(%1$s) = 0) ordered WHERE before > valid_from LIMIT 1",
+							   list, columns->data, relata_qualified_name(table->root), deleted,
+							   key->nulls_equal ? "true" : "false");
+	if (fault != NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_EXCLUSION_VIOLATION),
+				 errmsg("could not create timeline key \"%s\"", NameStr(key->name)),
+				 relata_may_read_whole(table->root, GetUserId()) ?
+					 errdetail("Key (%s)=%s.", list, fault) :
+					 0,
+				 errhint("Shorten the periods that overlap. Rows that were deleted count too.")));
+}
+
+static void
+validate_keys(Oid relid, List *already_valid, bool live_only)
+{
+	RelataTable table = *relata_table(relid);
+	ListCell *cell;
+	ListCell *old;
+
+	foreach(cell, relata_table_keys(relata_table(relid)))
+	{
+		bool valid = !((RelataKey *) lfirst(cell))->timeline;
+
+		foreach(old, already_valid)
+			valid |= memcmp(lfirst(old), lfirst(cell), sizeof(RelataKey)) == 0;
+		if (!valid)
+			validate_key(&table, lfirst(cell), live_only);
+	}
+}
+
+/* Check the believed rows against each timeline key that is not in a list of RelataKeys. */
+void
+relata_validate_timeline_keys(Oid relid, List *already_valid)
+{
+	validate_keys(relid, already_valid, false);
+}
+
+/* Lock all below a table for reading.  False if that would mean waiting. */
+static bool
+lock_partitions_at_once(Oid relid)
+{
+	ListCell *cell;
+
+	foreach(cell, find_all_inheritors(relid, NoLock, NULL))
+		if (!ConditionalLockRelationOid(lfirst_oid(cell), AccessShareLock))
+			return false;
+	return true;
+}
+
+/*
+ * Both checks, after an ALTER TABLE that may be a dump's.  The other jobs of a parallel restore may
+ * hold the table's history and its relatives, and be waiting for it.  So this waits for none of
+ * them, and checks a new key against the live rows alone.
+ */
+void
+relata_validate_restored(Oid relid, List *already_valid)
+{
+	const RelataTable *table;
+
+	validate_relation(relid);
+	table = relata_table(relid);
+	if (table->root == relid && table->has_timeline_key &&
+		list_length(relata_table_keys(table)) > list_length(already_valid) &&
+		lock_partitions_at_once(relid))
+		validate_keys(relid, already_valid, true);
+}

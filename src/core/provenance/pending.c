@@ -1,0 +1,273 @@
+/*-------------------------------------------------------------------------
+ * pending.c
+ *		The provenance records of the current transaction.
+ *
+ * Writes share a record for as long as the role and the settings stay the same.
+ * Records are gathered in batches, each of which becomes a value in the commit
+ * log.  All but the latest batch wait in a temporary file.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "libpq/pqformat.h"
+#include "miscadmin.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/resowner.h"
+
+#include "compat.h"
+#include "core/common/random.h"
+#include "core/provenance/pending.h"
+#include "core/provenance/settings.h"
+
+#define BATCH_BYTES 16384
+
+typedef struct SpilledBatch
+{
+	uint32 first_number;
+	int length;
+	off_t offset;
+} SpilledBatch;
+
+/* What there was before a subtransaction made its first record. */
+typedef struct Mark
+{
+	SubTransactionId subtransaction;
+	uint32 count;
+	int spilled;
+	int length;
+} Mark;
+
+static struct
+{
+	uint32 count;
+	StringInfoData batch;
+	BufFile *file;
+	List *spilled; /* of SpilledBatch */
+	List *marks;
+	SpilledBatch *resumed; /* to be read back, in place of "batch" */
+	bool reusable;		   /* are the following those of the last record? */
+	Oid role;
+	Oid login;
+	RelataRecord last;
+} pending;
+
+/* Holds the texts of pending.last. */
+static MemoryContext last_context = NULL;
+
+static void
+seek_batch(const SpilledBatch *batch)
+{
+	if (BufFileSeek(pending.file, 0, batch->offset, SEEK_SET) != 0)
+		ereport(ERROR, (errcode_for_file_access(), errmsg("could not seek in relata's temporary file")));
+}
+
+static bytea *
+read_batch(const SpilledBatch *batch)
+{
+	bytea *bytes = palloc(batch->length);
+
+	seek_batch(batch);
+	BufFileReadExact(pending.file, bytes, batch->length);
+	return bytes;
+}
+
+static void
+spill_batch(void)
+{
+	const SpilledBatch *previous = pending.spilled != NIL ? llast(pending.spilled) : NULL;
+	SpilledBatch *batch = palloc(sizeof(SpilledBatch));
+	bytea *bytes = pq_endtypsend(&pending.batch);
+
+	if (pending.file == NULL)
+	{
+		ResourceOwner owner = CurrentResourceOwner;
+
+		CurrentResourceOwner = TopTransactionResourceOwner;
+		pending.file = BufFileCreateTemp(false);
+		CurrentResourceOwner = owner;
+	}
+	*batch = (SpilledBatch){relata_records_first_number(PointerGetDatum(bytes)), pending.batch.len, previous ? previous->offset + previous->length : 0};
+	seek_batch(batch);
+	BufFileWrite(pending.file, bytes, batch->length);
+	pending.spilled = lappend(pending.spilled, batch);
+	pending.batch.len = 0;
+}
+
+/* A rollback may have cut into a spilled batch, which is then the latest again. */
+static void
+resume_batch(void)
+{
+	SpilledBatch *batch = pending.resumed;
+
+	if (batch == NULL)
+		return;
+	resetStringInfo(&pending.batch);
+	enlargeStringInfo(&pending.batch, batch->length);
+	seek_batch(batch);
+	BufFileReadExact(pending.file, pending.batch.data, batch->length);
+	pending.batch.len = batch->length;
+	pending.resumed = NULL;
+	pfree(batch);
+}
+
+static void
+mark_subtransaction(void)
+{
+	SubTransactionId subtransaction = GetCurrentSubTransactionId();
+	Mark *mark;
+
+	/* A later id is that of a child that has ended, whose mark serves its parent. */
+	while (list_length(pending.marks) > 1 && ((Mark *) list_nth(pending.marks, list_length(pending.marks) - 2))->subtransaction >= subtransaction)
+	{
+		pfree(llast(pending.marks));
+		pending.marks = list_delete_last(pending.marks);
+	}
+	if (subtransaction == TopSubTransactionId || (pending.marks != NIL && ((Mark *) llast(pending.marks))->subtransaction >= subtransaction))
+		return;
+	mark = palloc(sizeof(Mark));
+	*mark = (Mark){subtransaction, pending.count, list_length(pending.spilled), pending.batch.len};
+	pending.marks = lappend(pending.marks, mark);
+}
+
+static bool
+last_record_serves(const char *purpose)
+{
+	const RelataRecord *last = &pending.last;
+
+	return pending.reusable && pending.role == GetOuterUserId() && pending.login == GetSessionUserId() &&
+		   last->confidence == relata_settings.confidence && strcmp(last->application, application_name) == 0 &&
+		   strcmp(last->source, relata_settings.source) == 0 && strcmp(last->method, relata_settings.method) == 0 &&
+		   strcmp(last->reason, relata_settings.reason) == 0 && strcmp(last->purpose, purpose) == 0;
+}
+
+/*
+ * The number of the record for a write made now.  Its role is the one that sent
+ * the statement, not the owner whom a cascade or a SECURITY DEFINER function runs as.
+ */
+uint32
+relata_record_current(void)
+{
+	const char *purpose = relata_purpose() ? relata_purpose() : "";
+	MemoryContext caller;
+	StringInfoData bytes;
+
+	if (last_record_serves(purpose))
+		return pending.count;
+	if (pending.count == PG_INT32_MAX)
+		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("cannot have more than %d provenance records in a transaction", PG_INT32_MAX)));
+	if (last_context == NULL)
+		last_context = AllocSetContextCreate(TopMemoryContext, "relata provenance", ALLOCSET_DEFAULT_SIZES);
+	pending.reusable = false;
+	MemoryContextReset(last_context);
+	caller = MemoryContextSwitchTo(last_context);
+	pending.role = GetOuterUserId();
+	pending.login = GetSessionUserId();
+	pending.last = (RelataRecord){
+		.confidence = relata_settings.confidence,
+		.role = GetUserNameFromId(pending.role, false),
+		.login = pending.login != pending.role ? GetUserNameFromId(pending.login, false) : "",
+		.application = pstrdup(application_name),
+		.source = pstrdup(relata_settings.source),
+		.method = pstrdup(relata_settings.method),
+		.reason = pstrdup(relata_settings.reason),
+		.purpose = pstrdup(purpose),
+	};
+	initStringInfo(&bytes);
+	relata_record_encode(&bytes, &pending.last);
+
+	MemoryContextSwitchTo(TopTransactionContext);
+	if (pending.batch.data == NULL)
+		initStringInfo(&pending.batch);
+	resume_batch();
+	if (pending.batch.len >= BATCH_BYTES)
+		spill_batch();
+	mark_subtransaction();
+	if (pending.batch.len == 0)
+		relata_records_begin(&pending.batch, pending.count + 1);
+	appendBinaryStringInfo(&pending.batch, bytes.data, bytes.len);
+	MemoryContextSwitchTo(caller);
+	pending.reusable = true;
+	return ++pending.count;
+}
+
+/* NULL if there is none. */
+static bytea *
+latest_batch(void)
+{
+	resume_batch();
+	return pending.batch.len > 0 ? pq_endtypsend(&pending.batch) : NULL;
+}
+
+/* The batch of RelataRecords that has this one, if any has. */
+List *
+relata_pending_records_near(uint32 number)
+{
+	Datum batch = PointerGetDatum(latest_batch());
+
+	if (batch != (Datum) 0 && relata_records_first_number(batch) <= number)
+		return relata_records_decode(batch);
+	for (int i = list_length(pending.spilled) - 1; i >= 0; i--)
+		if (((SpilledBatch *) list_nth(pending.spilled, i))->first_number <= number)
+			return relata_records_decode(PointerGetDatum(read_batch(list_nth(pending.spilled, i))));
+	return NIL;
+}
+
+/* End the commit's entry in the log.  The latest batch shares a row with its changes. */
+void
+relata_pending_write(RelataChangeWriter *log)
+{
+	bytea *latest = latest_batch();
+	ListCell *cell;
+
+	foreach(cell, pending.spilled)
+	{
+		bytea *batch = read_batch(lfirst(cell));
+
+		CHECK_FOR_INTERRUPTS();
+		relata_changes_write_part(log, batch);
+		pfree(batch);
+	}
+	relata_changes_write_part(log, latest);
+}
+
+/* Ids grow, so a later one belongs to a child.  No file is read during an abort. */
+void
+relata_pending_abort_subtransaction(SubTransactionId subtransaction)
+{
+	while (pending.marks != NIL && ((Mark *) llast(pending.marks))->subtransaction >= subtransaction)
+	{
+		Mark *mark = llast(pending.marks);
+
+		if (mark->spilled < list_length(pending.spilled))
+		{
+			pending.resumed = list_nth(pending.spilled, mark->spilled);
+			pending.spilled = list_truncate(pending.spilled, mark->spilled);
+		}
+		if (pending.resumed != NULL)
+			pending.resumed->length = mark->length;
+		else
+			pending.batch.len = mark->length;
+		pending.count = mark->count;
+		pending.reusable = false;
+		pending.marks = list_delete_last(pending.marks);
+		pfree(mark);
+	}
+}
+
+/* Before a commit.  After an abort, the resource owner closes the file. */
+void
+relata_pending_close_file(void)
+{
+	if (pending.file != NULL)
+		BufFileClose(pending.file);
+	pending.file = NULL;
+}
+
+void
+relata_pending_reset(void)
+{
+	memset(&pending, 0, sizeof(pending));
+	relata_import_secret_reset();
+}

@@ -1,0 +1,166 @@
+/*-------------------------------------------------------------------------
+ * record.c
+ *		The bytes of provenance records, which doc/provenance.md describes.
+ *
+ * A record has a salt, so the digest that outlives its erasure confirms no guess.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "libpq/pqformat.h"
+#include "mb/pg_wchar.h"
+
+#include "compat.h"
+#include "core/common/random.h"
+#include "core/provenance/record.h"
+#include "lib/merkle/hash.h"
+
+#define RECORDS_FORMAT 1
+#define RECORDS_HEADER_SIZE 5
+#define RECORD_ERASED 0
+#define RECORD_WHOLE 1
+#define SALT_SIZE (RELATA_RECORD_SALT_END - 1)
+
+/* Bytes of SQL_ASCII have no known meaning, and are kept as they are. */
+static int
+stored_encoding(void)
+{
+	return GetDatabaseEncoding() == PG_SQL_ASCII ? PG_SQL_ASCII : PG_UTF8;
+}
+
+static void
+put_text(StringInfo out, const char *text)
+{
+	const char *stored = pg_server_to_any(text, (int) strlen(text), stored_encoding());
+	int length = (int) strlen(stored);
+
+	pq_sendint16(out, length);
+	appendBinaryStringInfo(out, stored, length);
+	if (stored != text)
+		pfree(unconstify(char *, stored));
+}
+
+static const char *
+get_text(StringInfo in)
+{
+	int length = (int) pq_getmsgint(in, 2);
+	char *text = palloc0(length + 1);
+
+	pq_copymsgbytes(in, text, length);
+	return pg_any_to_server(text, length, stored_encoding());
+}
+
+/* What was stated, or else the best that is known. */
+const char *
+relata_record_source(const RelataRecord *record)
+{
+	if (*record->source != '\0' || record->erased)
+		return record->source;
+	return *record->application != '\0' ? record->application : "sql";
+}
+
+void
+relata_record_encode(StringInfo out, const RelataRecord *record)
+{
+	const char *texts[RELATA_RECORD_TEXTS] = {record->role, record->login, record->application, record->source, record->method, record->reason, record->purpose};
+	char salt[SALT_SIZE];
+
+	relata_random(salt, sizeof(salt));
+	pq_sendbyte(out, RECORD_WHOLE);
+	appendBinaryStringInfo(out, salt, sizeof(salt));
+	pq_sendfloat8(out, record->confidence);
+	for (int i = 0; i < RELATA_RECORD_TEXTS; i++)
+		put_text(out, texts[i]);
+}
+
+void
+relata_record_encode_erased(StringInfo out, const RelataRecord *record)
+{
+	uint8 digest[RELATA_RECORD_DIGEST_SIZE];
+
+	relata_record_digest(record, digest);
+	pq_sendbyte(out, RECORD_ERASED);
+	appendBinaryStringInfo(out, (const char *) digest, sizeof(digest));
+}
+
+/* The same before and after erasure. */
+void
+relata_record_digest(const RelataRecord *record, uint8 *digest)
+{
+	if (record->erased)
+		memcpy(digest, record->bytes + 1, RELATA_RECORD_DIGEST_SIZE);
+	else
+		memcpy(digest, merkle_sha256(record->bytes, record->length).bytes, RELATA_RECORD_DIGEST_SIZE);
+}
+
+/* Start a value of the commit log's column.  pq_endtypsend() finishes it. */
+void
+relata_records_begin(StringInfo out, uint32 first_number)
+{
+	resetStringInfo(out);
+	appendStringInfoSpaces(out, VARHDRSZ);
+	pq_sendbyte(out, RECORDS_FORMAT);
+	pq_sendint32(out, first_number);
+}
+
+static void
+require_known(bool known)
+{
+	if (!known)
+		ereport(ERROR,
+				(errcode(ERRCODE_DATA_CORRUPTED),
+				 errmsg("relata commit log has provenance of unknown format"),
+				 errhint("Install the release of relata that wrote it, or a later one.")));
+}
+
+static uint32
+read_header(StringInfo in, const bytea *bytes)
+{
+	*in = (StringInfoData){.data = VARDATA_ANY(bytes), .len = (int) VARSIZE_ANY_EXHDR(bytes)};
+	require_known(in->len >= RECORDS_HEADER_SIZE && pq_getmsgbyte(in) == RECORDS_FORMAT);
+	return pq_getmsgint(in, 4);
+}
+
+uint32
+relata_records_first_number(Datum provenance)
+{
+	StringInfoData in;
+
+	return read_header(&in, DatumGetByteaPSlice(provenance, 0, RECORDS_HEADER_SIZE));
+}
+
+static RelataRecord *
+decode_record(StringInfo in, uint32 number)
+{
+	RelataRecord *record = palloc0(sizeof(RelataRecord));
+	const char **texts[RELATA_RECORD_TEXTS] = {&record->role, &record->login, &record->application, &record->source, &record->method, &record->reason, &record->purpose};
+	int start = in->cursor;
+	int state = pq_getmsgbyte(in);
+
+	require_known(state == RECORD_WHOLE || state == RECORD_ERASED);
+	record->number = number;
+	record->erased = state == RECORD_ERASED;
+	pq_getmsgbytes(in, record->erased ? RELATA_RECORD_DIGEST_SIZE : SALT_SIZE);
+	if (!record->erased)
+		record->confidence = pq_getmsgfloat8(in);
+	for (int i = 0; i < RELATA_RECORD_TEXTS; i++)
+		*texts[i] = record->erased ? "" : get_text(in);
+	record->bytes = in->data + start;
+	record->length = in->cursor - start;
+	return record;
+}
+
+/* The RelataRecords of one row of the commit log, which they outlive. */
+List *
+relata_records_decode(Datum provenance)
+{
+	List *records = NIL;
+	StringInfoData in;
+
+	if (provenance == (Datum) 0)
+		return NIL;
+	for (uint32 number = read_header(&in, DatumGetByteaPCopy(provenance)); in.cursor < in.len; number++)
+		records = lappend(records, decode_record(&in, number));
+	return records;
+}

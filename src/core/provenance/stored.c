@@ -1,0 +1,116 @@
+/*-------------------------------------------------------------------------
+ * stored.c
+ *		The provenance records of past commits.
+ *
+ * Nothing here checks the caller's rights.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_class.h"
+#include "libpq/pqformat.h"
+#include "storage/lmgr.h"
+#include "utils/snapmgr.h"
+
+#include "core/catalog/extension.h"
+#include "core/clock/changes.h"
+#include "core/clock/commit_log.h"
+#include "core/provenance/stored.h"
+
+static bool
+lists_table(const RelataCommit *commit, uint64 table_id)
+{
+	ListCell *cell;
+
+	foreach(cell, relata_changes_decode(commit->changes))
+		if (((const RelataChanges *) lfirst(cell))->table_id == table_id)
+			return true;
+	return false;
+}
+
+/*
+ * The RelataRecords of a commit that are stored together with the given one.  An owner can load
+ * versions that name any commit, so there are none unless that commit wrote to their table.
+ */
+List *
+relata_records_fetch_near(uint64 table_id, TimestampTz stamp, uint32 number, Snapshot snapshot)
+{
+	RelataCommitScan *scan = relata_commit_scan_one(stamp, snapshot);
+	List *records = NIL;
+	RelataCommit commit;
+
+	while (records == NIL && relata_commit_scan_next(scan, BackwardScanDirection, &commit))
+		if (commit.provenance != (Datum) 0 && relata_records_first_number(commit.provenance) <= number && lists_table(&commit, table_id))
+			records = relata_records_decode(commit.provenance);
+	relata_commit_scan_end(scan);
+	return records;
+}
+
+/* NULL if the list, which has no gaps, lacks it. */
+RelataRecord *
+relata_record_among(const List *records, uint32 number)
+{
+	int64 index = records != NIL ? (int64) number - ((const RelataRecord *) linitial(records))->number : -1;
+
+	return index >= 0 && index < list_length(records) ? list_nth(records, (int) index) : NULL;
+}
+
+RelataRecord *
+relata_record_fetch(uint64 table_id, TimestampTz stamp, uint32 number, Snapshot snapshot)
+{
+	return relata_record_among(relata_records_fetch_near(table_id, stamp, number, snapshot), number);
+}
+
+static int
+erase_in_part(RelataCommitScan *scan, const List *records, const List *numbers)
+{
+	StringInfo out = makeStringInfo();
+	int erased = 0;
+	ListCell *cell;
+
+	foreach(cell, records)
+	{
+		const RelataRecord *record = lfirst(cell);
+		bool has_free_text = *record->source || *record->method || *record->reason || *record->purpose;
+
+		if (out->len == 0)
+			relata_records_begin(out, record->number);
+		if (has_free_text && (numbers == NIL || list_member_int(numbers, (int) record->number)))
+		{
+			relata_record_encode_erased(out, record);
+			erased++;
+		}
+		else
+			appendBinaryStringInfo(out, record->bytes, record->length);
+	}
+	if (erased > 0)
+		relata_commit_scan_set_provenance(scan, pq_endtypsend(out));
+	pfree(out->data);
+	return erased;
+}
+
+/*
+ * Keep only the digests of the given records (NIL: all) of a commit, and return
+ * how many that changed.  One without free text can hold nothing of a row, and
+ * stays for the other rows that share it.
+ */
+int
+relata_records_erase(TimestampTz stamp, const List *numbers)
+{
+	RelataCommitScan *scan;
+	RelataCommit commit;
+	Snapshot snapshot;
+	int erased = 0;
+
+	/* Two erasures may want the same row.  Commits do not wait for this lock. */
+	LockDatabaseObject(RelationRelationId, relata_extension_relid("commit_log"), 0, ExclusiveLock);
+	snapshot = RegisterSnapshot(GetLatestSnapshot());
+	scan = relata_commit_scan_one(stamp, snapshot);
+	while (relata_commit_scan_next(scan, ForwardScanDirection, &commit))
+		erased += erase_in_part(scan, relata_records_decode(commit.provenance), numbers);
+	relata_commit_scan_end(scan);
+	UnregisterSnapshot(snapshot);
+	CommandCounterIncrement();
+	return erased;
+}

@@ -1,0 +1,87 @@
+/*-------------------------------------------------------------------------
+ * barrier.c
+ *		Who may move a security_barrier view into the past.
+ *
+ * Such a view decides what its user sees, often from a table of members.  At an earlier time it
+ * would admit a member who has since been removed.  So whoever chooses the time must be able to
+ * read directly each table that the time reaches.  A time that the view names itself is its
+ * owner's choice, and needs no check.
+ *
+ * The planner lists those tables.  The check is made each time the plan starts, since the user
+ * and the rights can change while it is cached.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/lsyscache.h"
+
+#include "core/catalog/rights.h"
+#include "core/catalog/tables.h"
+#include "core/query/barrier.h"
+
+/* An item of the list is itself a list of OIDs, so that a plan can carry it. */
+enum
+{
+	MOVED_TABLE,
+	MOVED_BY,
+	MOVED_READ_AS,
+	MOVED_COLUMNS /* the members of that set, to the end */
+};
+
+/*
+ * Add to a plan's list a table that a time reaches through a barrier view.  "rights" are those
+ * that the view needs on it.  "mover" chose the time; InvalidOid is whoever runs the plan.
+ */
+List *
+relata_barrier_note(List *moved, const RTEPermissionInfo *rights, Oid mover)
+{
+	List *item = list_make3_oid(rights->relid, mover, rights->checkAsUser);
+
+	for (int member = -1; (member = bms_next_member(rights->selectedCols, member)) >= 0;)
+		item = lappend_oid(item, (Oid) member);
+	return list_append_unique(moved, item);
+}
+
+static Oid
+role_at(const List *item, int place)
+{
+	return OidIsValid(list_nth_oid(item, place)) ? list_nth_oid(item, place) : GetUserId();
+}
+
+static void
+check_table(const List *item, int flags)
+{
+	Oid relid = list_nth_oid(item, MOVED_TABLE);
+	Oid mover = role_at(item, MOVED_BY);
+	Bitmapset *columns = NULL;
+
+	/* Then the query does read it directly, under that role's own rights and policies. */
+	if (mover == role_at(item, MOVED_READ_AS))
+		return;
+	for (int i = MOVED_COLUMNS; i < list_length(item); i++)
+		columns = bms_add_member(columns, (int) list_nth_oid(item, i));
+	if (!relata_may_read_columns(relid, columns, mover) ||
+		!relata_may_use_schema_of(relid, mover) || relata_policies_apply(relid, mover))
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("permission denied to read a security_barrier view at another time"),
+				 errdetail("That takes the right to read all rows of table \"%s\" directly.",
+						   get_rel_name(relid)),
+				 errhint("Read the view with no time predicate, and with relata.system_time and "
+						 "relata.valid_time unset.")));
+
+	/* A job must learn of this right, to ask for it again when its result is read. */
+	if (!(flags & EXEC_FLAG_EXPLAIN_ONLY))
+		relata_check_read(relid, columns, mover);
+}
+
+/* Raise an error unless a plan with this list may run.  The executor has started with "flags". */
+void
+relata_barrier_check(const List *moved, int flags)
+{
+	ListCell *cell;
+
+	foreach(cell, moved)
+		check_table(lfirst(cell), flags);
+}

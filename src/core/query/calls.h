@@ -1,0 +1,33 @@
+/*-------------------------------------------------------------------------
+ * calls.h
+ *		Give a function the viewpoint of the place that calls it.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_QUERY_CALLS_H
+#define RELATA_QUERY_CALLS_H
+
+#include "nodes/pathnodes.h"
+
+#include "core/query/predicate.h"
+
+/* Where in a query an expression stands. */
+typedef enum RelataCallPlace
+{
+	RELATA_PLACE_ORDINARY,
+	RELATA_PLACE_POLICY,
+	RELATA_PLACE_BARRIER,
+	RELATA_PLACE_PREDICATE /* in a view or a subquery that has one */
+} RelataCallPlace;
+
+extern void relata_calls_init(void);
+extern bool relata_call_may_read_tables(Node *call);
+extern bool relata_call_follows_viewpoint(Node *call);
+extern Node *relata_call_in_policy(PlannerInfo *root, Node *call);
+extern Node *relata_call_in_barrier(PlannerInfo *root, Node *call);
+extern Node *relata_call_under_predicate(PlannerInfo *root, Node *call, RelataPredicateKind kind,
+										 List *times, bool past_barrier);
+extern bool relata_domain_may_read_tables(Oid type);
+extern List *relata_note_aggregate(List *noted, Node *node, RelataCallPlace place);
+extern bool relata_aggregates_have_marks(const List *noted);
+
+#endif

@@ -1,0 +1,123 @@
+/*-------------------------------------------------------------------------
+ * executor.c
+ *		Checks on a plan as it starts, which a cached plan must meet each time.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/parallel.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "executor/nodeSubplan.h"
+#include "miscadmin.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "compat.h"
+#include "core/catalog/extension.h"
+#include "core/catalog/tables.h"
+#include "core/catalog/viewpoint.h"
+#include "core/query/executor.h"
+#include "core/query/replan.h"
+#include "core/query/row_times.h"
+#include "core/query/shard.h"
+#include "core/store/asked_times.h"
+#include "core/store/old_snapshot.h"
+#include "core/store/own_rights.h"
+
+#define WRITE_RIGHTS (ACL_INSERT | ACL_UPDATE | ACL_DELETE)
+
+static ExecutorStart_hook_type next_start;
+static ExecutorCheckPerms_hook_type next_check;
+
+static const RelataTable *
+relation_named(const RTEPermissionInfo *rights)
+{
+	return rights->requiredPerms != 0 && OidIsValid(rights->relid) ? relata_relation(rights->relid) : NULL;
+}
+
+static bool
+check_rights(COMPAT_CHECK_PERMS_PARAMS)
+{
+	ListCell *cell;
+
+	foreach(cell, relata_extension() != NULL ? rights : NIL)
+	{
+		const RTEPermissionInfo *needed = lfirst(cell);
+		const RelataTable *table = relation_named(needed);
+
+		if (table == NULL && report && (needed->requiredPerms & WRITE_RIGHTS))
+			relata_shards_require_present(needed->relid);
+
+		/* The access method refuses too, but would not hear of a write of no rows. */
+		if (table != NULL && !table->is_history && (needed->requiredPerms & WRITE_RIGHTS) && report)
+			relata_viewpoint_require_present(table->relid);
+		if (!relata_check_own_relation(needed, report))
+			return false;
+	}
+	return next_check == NULL || next_check(COMPAT_CHECK_PERMS_ARGS);
+}
+
+static void
+check_snapshot(const QueryDesc *query)
+{
+	ListCell *cell;
+
+	foreach(cell, query->plannedstmt->rtable)
+	{
+		const RangeTblEntry *rte = lfirst(cell);
+		const RelataTable *table = rte->rtekind == RTE_RELATION ? relata_relation(rte->relid) : NULL;
+
+		if (table != NULL && table->is_history && !table->is_segments)
+			relata_require_fresh_snapshot(table->relid, query->snapshot);
+	}
+}
+
+/* A cursor keeps the viewpoint that it was opened with, whoever fetches from it. */
+static void
+fix_viewpoint(const QueryDesc *query)
+{
+	for (int i = 0; i < list_length(query->plannedstmt->paramExecTypes); i++)
+	{
+		SubPlanState *subplan = query->estate->es_param_exec_vals[i].execPlan;
+		const Plan *plan = subplan != NULL ? subplan->planstate->plan : NULL;
+		const Expr *value = plan != NULL && IsA(plan, Result) && plan->targetlist != NIL ? linitial_node(TargetEntry, plan->targetlist)->expr : NULL;
+		const char *name = value != NULL && IsA(value, FuncExpr) ? relata_extension_function_name(((const FuncExpr *) value)->funcid) : NULL;
+
+		if (name != NULL && strncmp(name, "viewpoint_", strlen("viewpoint_")) == 0)
+			ExecSetParamPlan(subplan, GetPerTupleExprContext(query->estate));
+	}
+}
+
+static void
+start_executor(QueryDesc *query, int flags)
+{
+	TimestampTz asked_at = relata_asked_times_await(query, flags);
+
+	if (!(flags & EXEC_FLAG_EXPLAIN_ONLY))
+		relata_replan_if_compacted(query);
+	if (query->plannedstmt->parallelModeNeeded && relata_viewpoint_is_local())
+	{
+		query->plannedstmt = memcpy(palloc(sizeof(PlannedStmt)), query->plannedstmt, sizeof(PlannedStmt));
+		query->plannedstmt->parallelModeNeeded = false;
+	}
+	next_start(query, flags);
+	relata_asked_times_started(query, asked_at);
+	relata_row_times_start(query, asked_at);
+	if (relata_extension() == NULL || (flags & EXEC_FLAG_EXPLAIN_ONLY) || IsParallelWorker())
+		return;
+	check_snapshot(query);
+	if (relata_viewpoint_has_moved())
+		fix_viewpoint(query);
+}
+
+void
+relata_executor_init(void)
+{
+	next_start = ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
+	ExecutorStart_hook = start_executor;
+	next_check = ExecutorCheckPerms_hook;
+	ExecutorCheckPerms_hook = check_rights;
+}

@@ -1,0 +1,147 @@
+/*-------------------------------------------------------------------------
+ * paths.c
+ *		Tell the planner what it cannot know about relata tables.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/brin.h"
+#include "catalog/pg_am.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/paths.h"
+#include "optimizer/plancat.h"
+#include "parser/parsetree.h"
+#include "utils/index_selfuncs.h"
+#include "utils/selfuncs.h"
+#include "utils/syscache.h"
+
+#include "compat.h"
+#include "core/catalog/tables.h"
+#include "core/query/paths.h"
+#include "core/query/row_times.h"
+#include "core/query/scan_probe.h"
+#include "core/query/scan_recent.h"
+#include "core/query/scan_segments.h"
+#include "core/query/segment_paths.h"
+#include "core/query/statistics_rights.h"
+
+static set_rel_pathlist_hook_type next_pathlist;
+static get_relation_info_hook_type next_relation_info;
+static get_relation_stats_hook_type next_stats;
+
+static void
+add_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
+{
+	const RelataTable *table = rte->rtekind == RTE_RELATION ? relata_relation(rte->relid) : NULL;
+
+	if (next_pathlist)
+		next_pathlist(root, rel, rti, rte);
+	relata_row_times_plan(root, rel);
+	if (table != NULL && table->is_history && relata_is_segments_entry(rte) && !IS_DUMMY_REL(rel))
+	{
+		relata_segments_set_paths(root, rel);
+		return;
+	}
+	if (table == NULL || !table->has_columns || rte->inh || rte->tablesample != NULL || IS_DUMMY_REL(rel))
+		return;
+	if (table->is_history)
+		relata_probe_add_paths(rel, table);
+	else if (rel->baserestrictinfo != NIL)
+		relata_recent_add_path(rel, table);
+}
+
+/*
+ * History is appended in order of time, so the matching versions lie together.
+ * The planner would believe that only after ANALYZE, and even then prices a bitmap
+ * scan as if its tuples were scattered.  So report one tuple for each page to be
+ * read, and charge for the others here.
+ */
+static void
+estimate_time_index(PlannerInfo *root, IndexPath *path, double loops, Cost *startup, Cost *total, Selectivity *selectivity,
+					double *correlation, double *pages)
+{
+	const RelOptInfo *rel = path->indexinfo->rel;
+	Selectivity share = clauselist_selectivity(root, get_quals_from_indexclauses(path->indexclauses), (int) rel->relid, JOIN_INNER, NULL);
+
+	brincostestimate(root, path, loops, startup, total, selectivity, correlation, pages);
+	share = Min(1.0, share + (double) RELATA_HISTORY_PAGES_PER_RANGE / Max(rel->pages, 1));
+	*total += share * rel->tuples * cpu_tuple_cost;
+	*selectivity = Min(share, share * rel->pages / Max(rel->tuples, 1.0));
+}
+
+static void
+open_relation(PlannerInfo *root, Oid relid, bool inherited, RelOptInfo *rel)
+{
+	const RelataTable *table = relata_relation(relid);
+	ListCell *cell;
+
+	if (next_relation_info)
+		next_relation_info(root, relid, inherited, rel);
+	relata_guard_statistics(root, rel);
+	if (table != NULL && table->is_history && relata_is_segments_entry(planner_rt_fetch(rel->relid, root)))
+		relata_segments_size(rel, relid);
+	foreach(cell, table != NULL && table->is_history ? rel->indexlist : NIL)
+	{
+		IndexOptInfo *index = lfirst(cell);
+
+		if (index->relam == BRIN_AM_OID && index->indexkeys[0] == table->attnums[RELATA_SYSTEM_FROM])
+			index->amcostestimate = estimate_time_index;
+	}
+}
+
+/* The live table, if "rte" is the union that versions.c made of it. */
+static const RangeTblEntry *
+live_branch_of(PlannerInfo *root, const RangeTblEntry *rte)
+{
+	const RangeTblEntry *live = NULL;
+	ListCell *cell;
+
+	foreach(cell, rte->rtekind == RTE_SUBQUERY && rte->inh ? root->append_rel_list : NIL)
+	{
+		const AppendRelInfo *member = lfirst(cell);
+		const RangeTblEntry *child = planner_rt_fetch(member->child_relid, root);
+		const RelataTable *table;
+
+		if (planner_rt_fetch(member->parent_relid, root) != rte)
+			continue;
+		table = child->rtekind == RTE_RELATION ? relata_relation(child->relid) : NULL;
+		if (table == NULL || (live != NULL && (!table->is_history || child->inFromCl)))
+			return NULL;
+		if (live != NULL)
+			return live;
+		live = child;
+	}
+	return NULL;
+}
+
+/*
+ * A union has no statistics, so joins to it would be guessed at.  Those of the
+ * live rows describe the table at any one time.  Only leakproof operators may
+ * look at them.
+ */
+static bool
+lend_statistics(PlannerInfo *root, RangeTblEntry *rte, AttrNumber attnum, VariableStatData *statistics)
+{
+	const RangeTblEntry *live = live_branch_of(root, rte);
+
+	if (live == NULL)
+		return next_stats != NULL && next_stats(root, rte, attnum, statistics);
+	statistics->statsTuple = SearchSysCache3(STATRELATTINH, ObjectIdGetDatum(live->relid), Int16GetDatum(attnum), BoolGetDatum(live->inh));
+	statistics->freefunc = ReleaseSysCache;
+	statistics->acl_ok = false;
+	return true;
+}
+
+void
+relata_paths_init(void)
+{
+	relata_probe_init();
+	relata_recent_init();
+	RegisterCustomScanMethods(&relata_segment_scan_methods);
+	next_pathlist = set_rel_pathlist_hook;
+	set_rel_pathlist_hook = add_paths;
+	next_relation_info = get_relation_info_hook;
+	get_relation_info_hook = open_relation;
+	next_stats = get_relation_stats_hook;
+	get_relation_stats_hook = lend_statistics;
+}

@@ -1,0 +1,45 @@
+/*-------------------------------------------------------------------------
+ * reading.h
+ *		How one mention of a relata table is read, and the conditions for that.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_QUERY_READING_H
+#define RELATA_QUERY_READING_H
+
+#include "core/catalog/tables.h"
+#include "core/catalog/viewpoint.h"
+#include "core/query/predicate.h"
+
+typedef struct RelataReading
+{
+	RelataTable table;
+	Index rti;
+	AttrNumber natts;
+	const RelataPredicate *predicate; /* its own, a view's, or NULL */
+	bool own_predicate;				  /* and do its conditions go where that stood? */
+	RelataReadMode mode;			  /* what it means with no predicate: ALL, KNOWN or LIVE */
+	bool is_set[2];					  /* by axis: does the viewpoint's time fill it? */
+	bool first_rules;				  /* see RELATA_READ_FIRST_RULES */
+	bool on_shards;					  /* not a relata table, but foreign ones: see shard.c */
+	const RangeTblEntry *shards;	  /* their entry */
+	Oid shard_user;					  /* whose user mapping they are read with, if a view's owner's */
+	bool written;
+	bool rechecked;
+	bool with_history; /* becomes a union: see versions.h */
+	bool with_segments;
+	List *system_attnums; /* ctid and the like, which the union must add */
+} RelataReading;
+
+/* The columns that a union has after the table's own. */
+#define RELATA_WAS_LIVE_COLUMN(reading) ((AttrNumber) ((reading)->natts + 1))
+#define RELATA_IS_LIVE_COLUMN(reading) ((AttrNumber) ((reading)->natts + 2))
+#define RELATA_SYSTEM_ATTRIBUTE_COLUMN(reading, index) ((AttrNumber) ((reading)->natts + 3 + (index)))
+
+extern bool relata_reading_leaves_unnamed(const RelataReading *reading, RelataAxis axis);
+extern bool relata_reading_needs_history(const RelataReading *reading);
+extern bool relata_reading_needs_closed(const RelataReading *reading);
+extern Expr *relata_reading_time(List *times, int n);
+extern Node *relata_reading_condition(const RelataReading *reading, List *times);
+extern bool relata_reading_is_at_one_time(const RelataReading *reading);
+
+#endif

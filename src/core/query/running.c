@@ -1,0 +1,393 @@
+/*-------------------------------------------------------------------------
+ * running.c
+ *		Give a statement its viewpoint, while it runs.
+ *
+ * A plan has settled what its own tables mean.  The functions that it calls have plans of
+ * their own, and learn from here whether they serve a write.  A cursor gives them the
+ * viewpoint that it was opened with, whoever fetches from it.
+ *
+ * COPY of a table and a materialized view would pass a time by, and are made to follow it.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "catalog/namespace.h"
+#include "commands/copy.h"
+#include "commands/prepare.h"
+#include "lib/ilist.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "tcop/pquery.h"
+#include "tcop/utility.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+
+#include "compat.h"
+#include "core/catalog/extension.h"
+#include "core/catalog/tables.h"
+#include "core/catalog/viewpoint.h"
+#include "core/query/barrier.h"
+#include "core/query/calls.h"
+#include "core/query/replan.h"
+#include "core/query/running.h"
+#include "core/query/screen.h"
+
+/* The viewpoint that a query began with. */
+typedef struct Opened
+{
+	const QueryDesc *query;
+	RelataReadMode mode;
+	RelataImposedTime times[2];
+	dlist_node link;
+	MemoryContextCallback cleanup;
+} Opened;
+
+static dlist_head opened = DLIST_STATIC_INIT(opened);
+
+static ExecutorStart_hook_type next_start;
+static ExecutorRun_hook_type next_run;
+static ExecutorFinish_hook_type next_finish;
+static ProcessUtility_hook_type next_utility;
+
+/* A SELECT that cannot set the command's tag is the action of a rule on a write. */
+static bool
+writes_or_locks(const PlannedStmt *plan)
+{
+	return plan->commandType != CMD_SELECT || plan->hasModifyingCTE || plan->rowMarks != NIL ||
+		   !plan->canSetTag;
+}
+
+/* A plan lists the functions that it calls, other than those that are built in. */
+static bool
+may_call_functions(const PlannedStmt *plan)
+{
+	return plan->invalItems != NIL;
+}
+
+static void
+forget_opened(void *arg)
+{
+	dlist_delete(&((Opened *) arg)->link);
+}
+
+static void
+start_and_remember(QueryDesc *query, int flags)
+{
+	Opened begun = {.query = query, .mode = relata_viewpoint_mode()};
+	Opened *kept;
+
+	relata_replan_for_viewpoint(query, flags);
+	for (int axis = 0; may_call_functions(query->plannedstmt) && axis < 2; axis++)
+		begun.times[axis] = relata_viewpoint_capture(axis);
+	next_start(query, flags);
+	relata_barrier_check(relata_plan_moved_past_barrier(query->plannedstmt), flags);
+	if (!OidIsValid(begun.times[0].user))
+		return;
+	kept = MemoryContextAlloc(query->estate->es_query_cxt, sizeof(Opened));
+	*kept = begun;
+	kept->cleanup = (MemoryContextCallback){.func = forget_opened, .arg = kept};
+	dlist_push_head(&opened, &kept->link);
+	MemoryContextRegisterResetCallback(query->estate->es_query_cxt, &kept->cleanup);
+}
+
+/* The server checked the values that a client bound before it knew that they were for a write. */
+static void
+check_bound_domains(const QueryDesc *query)
+{
+	ParamListInfo bound = ActivePortal != NULL ? ActivePortal->portalParams : NULL;
+
+	if (bound == NULL || bound != query->params || bound->paramFetch != NULL)
+		return;
+	for (int i = 0; i < bound->numParams; i++)
+	{
+		const ParamExternData *parameter = &bound->params[i];
+
+		if (relata_domain_may_read_tables(parameter->ptype))
+			domain_check(parameter->value, parameter->isnull, parameter->ptype, NULL, NULL);
+	}
+}
+
+static void
+start_write(QueryDesc *query, int flags)
+{
+	check_bound_domains(query);
+	start_and_remember(query, flags);
+}
+
+static void
+start_executor(QueryDesc *query, int flags)
+{
+	if (relata_extension() == NULL)
+		next_start(query, flags);
+	else if (writes_or_locks(query->plannedstmt))
+		RELATA_READ_AS(RELATA_READ_LIVE, start_write(query, flags));
+	else
+		start_and_remember(query, flags);
+}
+
+static const Opened *
+find_opened(const QueryDesc *query)
+{
+	dlist_iter iter;
+
+	dlist_foreach(iter, &opened)
+		if (dlist_container(Opened, link, iter.cur)->query == query)
+			return dlist_container(Opened, link, iter.cur);
+	return NULL;
+}
+
+/* What relata_note_aggregate() found in the running query that has this memory. */
+List *
+relata_running_aggregates(MemoryContext query_context)
+{
+	dlist_iter iter;
+
+	dlist_foreach(iter, &opened)
+	{
+		const QueryDesc *query = dlist_container(Opened, link, iter.cur)->query;
+
+		if (query->estate->es_query_cxt == query_context)
+			return relata_plan_aggregates(query->plannedstmt);
+	}
+	return NIL;
+}
+
+/* Enter the viewpoint of a query that has started.  Returns false if there is nothing to do. */
+static bool
+resume(const QueryDesc *query, RelataViewpoint *outer)
+{
+	const Opened *begun = may_call_functions(query->plannedstmt) ? find_opened(query) : NULL;
+	bool live =
+		writes_or_locks(query->plannedstmt) || (begun != NULL && begun->mode == RELATA_READ_LIVE);
+
+	if (!live && (begun == NULL || !relata_viewpoint_has_moved()))
+		return false;
+	*outer = live ? relata_viewpoint_enter(RELATA_READ_LIVE) : relata_viewpoint_save();
+	for (int axis = 0; begun != NULL && axis < 2; axis++)
+		relata_viewpoint_resume(axis, &begun->times[axis]);
+	return true;
+}
+
+static void
+run_with_workers(COMPAT_EXECUTOR_RUN_PARAMS)
+{
+	int guc_level = 0;
+
+	if (query->plannedstmt->parallelModeNeeded && relata_viewpoint_mode() != RELATA_READ_ALL)
+	{
+		guc_level = NewGUCNestLevel();
+		relata_viewpoint_tell_workers();
+	}
+	next_run(COMPAT_EXECUTOR_RUN_ARGS);
+	if (guc_level != 0)
+		AtEOXact_GUC(true, guc_level);
+}
+
+static void
+run_executor(COMPAT_EXECUTOR_RUN_PARAMS)
+{
+	RelataViewpoint outer;
+
+	if (relata_extension() == NULL)
+		next_run(COMPAT_EXECUTOR_RUN_ARGS);
+	else if (resume(query, &outer))
+		RELATA_READ_AND_LEAVE(&outer, run_with_workers(COMPAT_EXECUTOR_RUN_ARGS));
+	else
+		run_with_workers(COMPAT_EXECUTOR_RUN_ARGS);
+}
+
+/* What is left to run is triggers, which need no help, and writes in WITH. */
+static void
+finish_executor(QueryDesc *query)
+{
+	if (query->plannedstmt->hasModifyingCTE)
+		RELATA_READ_AS(RELATA_READ_LIVE, next_finish(query));
+	else
+		next_finish(query);
+}
+
+/* The arguments of such an EXECUTE are part of the write. */
+static bool
+executes_write(const ExecuteStmt *stmt)
+{
+	const PreparedStatement *prepared = FetchPreparedStatement(stmt->name, false);
+	ListCell *cell;
+
+	if (prepared == NULL)
+		return false;
+	foreach(cell, prepared->plansource->query_list)
+		if (lfirst_node(Query, cell)->commandType != CMD_UTILITY &&
+			relata_writes_or_locks(lfirst(cell)))
+			return true;
+	return false;
+}
+
+/* Does the statement leave the mode to the queries that it runs?  Any other may be deciding. */
+static bool
+only_runs_queries(const Node *stmt)
+{
+	switch (nodeTag(stmt))
+	{
+		case T_CallStmt:
+		case T_CreateTableAsStmt:
+		case T_DeclareCursorStmt:
+		case T_DoStmt:
+		case T_FetchStmt:
+		case T_RefreshMatViewStmt:
+		case T_TransactionStmt:
+			return true;
+		case T_ExecuteStmt:
+			return ((const ExecuteStmt *) stmt)->params == NIL ||
+				   !executes_write((const ExecuteStmt *) stmt);
+		case T_ExplainStmt:
+			stmt = ((const ExplainStmt *) stmt)->query;
+			stmt = IsA(stmt, Query) ? ((const Query *) stmt)->utilityStmt : NULL;
+			return stmt == NULL || only_runs_queries(stmt);
+		case T_CopyStmt:
+			return !((const CopyStmt *) stmt)->is_from;
+		default:
+			return false;
+	}
+}
+
+static bool
+any_time_in_force(void)
+{
+	return (relata_viewpoint_shape() &
+			(RELATA_SHAPE_AXIS(RELATA_SYSTEM_AXIS) | RELATA_SHAPE_AXIS(RELATA_VALID_AXIS))) != 0;
+}
+
+/* SELECT of the columns that a COPY of the table would give. */
+static Node *
+select_for_copy(Oid relid, List *columns)
+{
+	Relation rel = table_open(relid, NoLock);
+	SelectStmt *select = makeNode(SelectStmt);
+	ListCell *cell;
+
+	foreach(cell, CopyGetAttnums(RelationGetDescr(rel), rel, columns))
+	{
+		ColumnRef *column = makeNode(ColumnRef);
+		ResTarget *target = makeNode(ResTarget);
+
+		column->fields =
+			list_make1(makeString(get_attname(relid, (AttrNumber) lfirst_int(cell), false)));
+		target->val = (Node *) column;
+		column->location = target->location = -1;
+		select->targetList = lappend(select->targetList, target);
+	}
+	select->fromClause = list_make1(
+		makeRangeVar(get_namespace_name(RelationGetNamespace(rel)), get_rel_name(relid), -1));
+	table_close(rel, NoLock);
+	return (Node *) select;
+}
+
+/* COPY t TO as COPY of a query.  Any other statement is returned as it is. */
+static PlannedStmt *
+copy_in_time(PlannedStmt *plan)
+{
+	const CopyStmt *stmt = castNode(CopyStmt, plan->utilityStmt);
+	Oid relid = stmt->relation != NULL ? RangeVarGetRelid(stmt->relation, AccessShareLock, false) :
+										 InvalidOid;
+	const RelataTable *table = OidIsValid(relid) ? relata_relation(relid) : NULL;
+	CopyStmt *changed;
+
+	if (table == NULL || get_rel_relkind(relid) != RELKIND_RELATION)
+		return plan;
+
+	/* This stops a dump, which would give past versions for live rows. */
+	if (table->is_history ||
+		list_member(stmt->attlist, makeString(pstrdup(relata_columns[RELATA_TAG].name))))
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("cannot copy \"%s\" as it is stored while another time is set", get_rel_name(relid)),
+				 errhint("Reset relata.system_time and relata.valid_time for a dump, or use COPY of a query.")));
+	plan = copyObject(plan);
+	changed = castNode(CopyStmt, plan->utilityStmt);
+	changed->query = select_for_copy(relid, changed->attlist);
+	changed->relation = NULL;
+	changed->attlist = NIL;
+	return plan;
+}
+
+/* The role that the statement will fill a materialized view as, if it fills one. */
+static Oid
+filling_role(const Node *stmt)
+{
+	const RefreshMatViewStmt *refresh =
+		IsA(stmt, RefreshMatViewStmt) ? (const RefreshMatViewStmt *) stmt : NULL;
+	HeapTuple tuple;
+	Oid owner;
+
+	if (IsA(stmt, CreateTableAsStmt) &&
+		((const CreateTableAsStmt *) stmt)->objtype == OBJECT_MATVIEW)
+		return GetUserId();
+	if (refresh == NULL)
+		return InvalidOid;
+	tuple = SearchSysCache1(RELOID,
+							ObjectIdGetDatum(RangeVarGetRelid(refresh->relation, NoLock, true)));
+	if (tuple == NULL)
+		return InvalidOid;
+	owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
+	ReleaseSysCache(tuple);
+	return owner;
+}
+
+/* The server fills the view as its owner, whom the caller's settings would not reach. */
+static void
+pass_times_to(Oid owner)
+{
+	for (int axis = 0; axis < 2; axis++)
+	{
+		RelataImposedTime imposed = relata_viewpoint_capture(axis);
+
+		if (imposed.is_set && !has_privs_of_role(GetUserId(), owner))
+			imposed.refusal =
+				"Only the owner of a materialized view may refresh it at another time.";
+		imposed.user = owner;
+		relata_viewpoint_impose(axis, &imposed);
+	}
+}
+
+static void
+process_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
+				ProcessUtilityContext context, ParamListInfo parameters,
+				QueryEnvironment *environment, DestReceiver *destination,
+				QueryCompletion *completion)
+{
+	const Node *stmt = plan->utilityStmt;
+	RelataViewpoint outer;
+	PlannedStmt *volatile to_run = plan;
+	Oid filler = InvalidOid;
+
+	/* ROLLBACK may come in a failed transaction, where the catalogs are closed. */
+	if (!IsA(stmt, TransactionStmt) && only_runs_queries(stmt) && relata_extension() != NULL &&
+		any_time_in_force())
+	{
+		to_run = IsA(stmt, CopyStmt) ? copy_in_time(plan) : plan;
+		filler = filling_role(stmt);
+	}
+	outer = only_runs_queries(stmt) ? relata_viewpoint_save() :
+									  relata_viewpoint_enter(RELATA_READ_LIVE);
+	if (OidIsValid(filler))
+		pass_times_to(filler);
+	RELATA_READ_AND_LEAVE(&outer, next_utility(to_run, text, read_only_tree, context, parameters,
+											   environment, destination, completion));
+}
+
+/* Call this after the hooks that run a statement's expressions as it starts have been set. */
+void
+relata_running_init(void)
+{
+	next_start = ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
+	ExecutorStart_hook = start_executor;
+	next_run = ExecutorRun_hook ? ExecutorRun_hook : standard_ExecutorRun;
+	ExecutorRun_hook = run_executor;
+	next_finish = ExecutorFinish_hook ? ExecutorFinish_hook : standard_ExecutorFinish;
+	ExecutorFinish_hook = finish_executor;
+	next_utility = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
+	ProcessUtility_hook = process_utility;
+}

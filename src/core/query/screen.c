@@ -1,0 +1,219 @@
+/*-------------------------------------------------------------------------
+ * screen.c
+ *		Tell which queries concern relata, and bring their tables into sight.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
+#include "parser/parsetree.h"
+#include "tcop/pquery.h"
+
+#include "compat.h"
+#include "core/catalog/extension.h"
+#include "core/catalog/tables.h"
+#include "core/catalog/viewpoint.h"
+#include "core/query/calls.h"
+#include "core/query/screen.h"
+#include "core/query/shard.h"
+
+static bool
+calls_user_code(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, calls_user_code, context, 0);
+	return relata_call_may_read_tables(node) ||
+		   expression_tree_walker(node, calls_user_code, context);
+}
+
+static bool
+may_be_inlined(const RangeTblEntry *rte)
+{
+	Node *call = rte->rtekind == RTE_FUNCTION ? linitial_node(RangeTblFunction, rte->functions)->funcexpr : NULL;
+
+	return call != NULL && IsA(call, FuncExpr) && ((FuncExpr *) call)->funcretset &&
+		   relata_call_may_read_tables(call);
+}
+
+/* Unless it says ONLY, as pg_dump does, that includes the segments. */
+bool
+relata_names_history(const RangeTblEntry *rte)
+{
+	const RelataTable *table = rte->rtekind == RTE_RELATION && rte->inh && rte->rellockmode == AccessShareLock ? relata_relation(rte->relid) : NULL;
+
+	return table != NULL && table->is_history && table->has_columns;
+}
+
+static bool
+is_on_shards(const RangeTblEntry *rte)
+{
+	RelataTable shards;
+
+	return relata_describe_shards(rte->relid, rte->relkind, &shards);
+}
+
+/*
+ * Cached plans are dropped when the session first has a time.  But a SQL function may keep its
+ * plans by itself, until the statement that called it ends.
+ */
+static bool
+may_meet_time(void)
+{
+	return relata_viewpoint_has_moved() || ActivePortal != NULL;
+}
+
+static bool
+depends_on_viewpoint(const RangeTblEntry *rte)
+{
+	const RelataTable *table;
+
+	if (rte->rtekind != RTE_RELATION || !rte->inh)
+		return false;
+	table = relata_table(rte->relid);
+	return table != NULL ? !table->reads_current || may_meet_time() : is_on_shards(rte);
+}
+
+/* Most queries need nothing from us, and should pay only for this walk. */
+static bool
+needs_processing(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+	{
+		Query *query = (Query *) node;
+		ListCell *cell;
+
+		/* The rows of INSERT ... SELECT may derive from others. */
+		if (query->commandType == CMD_INSERT && query->jointree->fromlist != NIL &&
+			relata_table(rt_fetch(query->resultRelation, query->rtable)->relid) != NULL)
+			return true;
+		foreach(cell, query->rtable)
+		{
+			const RangeTblEntry *rte = lfirst(cell);
+
+			if (foreach_current_index(cell) + 1 != query->resultRelation &&
+				depends_on_viewpoint(rte))
+				return true;
+			if (rte->security_barrier && calls_user_code((Node *) rte->subquery, NULL))
+				return true;
+			if (relata_names_history(rte) || may_be_inlined(rte) || calls_user_code((Node *) rte->securityQuals, NULL))
+				return true;
+		}
+		return calls_user_code((Node *) query->withCheckOptions, NULL) || query_tree_walker(query, needs_processing, context, 0);
+	}
+	if (IsA(node, FuncExpr) && relata_extension_function_name(((FuncExpr *) node)->funcid) != NULL)
+		return true;
+	return expression_tree_walker(node, needs_processing, context);
+}
+
+bool
+relata_needs_processing(Query *query)
+{
+	return needs_processing((Node *) query, NULL);
+}
+
+static bool
+may_read_versions(Node *node, void *context)
+{
+	const RangeTblEntry *rte = (const RangeTblEntry *) node;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, RangeTblEntry))
+		return rte->rtekind == RTE_RELATION ?
+				   relata_relation(rte->relid) != NULL || is_on_shards(rte) :
+				   rte->rtekind == RTE_CTE && !rte->self_reference;
+	if (relata_call_follows_viewpoint(node))
+		return true;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, may_read_versions, context, QTW_EXAMINE_RTES_BEFORE);
+	return expression_tree_walker(node, may_read_versions, context);
+}
+
+/* Does it name a relata table, or a WITH query or a function that might read one? */
+bool
+relata_may_read_versions(Node *query)
+{
+	return may_read_versions(query, NULL);
+}
+
+static bool
+writes_or_locks(Node *node, void *context)
+{
+	const Query *query = (const Query *) node;
+
+	if (node == NULL)
+		return false;
+	if (!IsA(node, Query))
+		return expression_tree_walker(node, writes_or_locks, context);
+	return query->commandType != CMD_SELECT || query->rowMarks != NIL ||
+		   query->querySource == QSRC_INSTEAD_RULE || query->querySource == QSRC_QUAL_INSTEAD_RULE ||
+		   query->querySource == QSRC_NON_INSTEAD_RULE ||
+		   query_tree_walker((Query *) node, writes_or_locks, context, 0);
+}
+
+/* Does any part of the statement change or lock rows, or is it what a rule made of such a one? */
+bool
+relata_writes_or_locks(Query *statement)
+{
+	return writes_or_locks((Node *) statement, NULL);
+}
+
+static bool
+has_predicate(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, has_predicate, context, 0);
+	return (IsA(node, FuncExpr) && relata_is_predicate((FuncExpr *) node)) ||
+		   expression_tree_walker(node, has_predicate, context);
+}
+
+/*
+ * For an entry that a predicate reaches.  The tables of an inlined function would take that as
+ * a view's do, and could then have none of their own.  If they have, make it a call again.
+ */
+void
+relata_uninline_if_timed(RangeTblEntry *rte)
+{
+	const RangeTblFunction *function =
+		rte->rtekind == RTE_SUBQUERY && rte->functions != NIL ? linitial(rte->functions) : NULL;
+
+	/* Provenance may have added columns, which a call would not give. */
+	if (function == NULL ||
+		ExecCleanTargetListLength(rte->subquery->targetList) != function->funccolcount ||
+		!relata_call_follows_viewpoint(function->funcexpr) ||
+		!has_predicate((Node *) rte->subquery, NULL))
+		return;
+	rte->rtekind = RTE_FUNCTION;
+	rte->subquery = NULL;
+}
+
+/* The planner would inline these after we have run, and we would miss their tables. */
+void
+relata_inline_functions(Query *query, PlannerInfo *root)
+{
+	ListCell *cell;
+
+	foreach(cell, query->rtable)
+	{
+		RangeTblEntry *rte = lfirst(cell);
+		RangeTblEntry simplified = *rte;
+		Query *body;
+
+		if (!may_be_inlined(rte))
+			continue;
+		simplified.functions = (List *) eval_const_expressions(root, (Node *) rte->functions);
+		body = inline_set_returning_function(root, &simplified);
+		if (body == NULL)
+			continue;
+		rte->rtekind = RTE_SUBQUERY;
+		rte->subquery = body;
+	}
+}

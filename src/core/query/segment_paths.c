@@ -1,0 +1,274 @@
+/*-------------------------------------------------------------------------
+ * segment_paths.c
+ *		Plan the scan of a table's compacted versions.
+ *
+ * In a table's union, the segments are a second entry for the history relation.  Rights,
+ * policies and conditions then reach them just as they reach history.  The entry's
+ * ordinary paths would read the heap, so all are replaced.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/cost.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+#include "optimizer/restrictinfo.h"
+#include "parser/parsetree.h"
+#include "utils/lsyscache.h"
+#include "utils/selfuncs.h"
+#include "utils/snapmgr.h"
+#include "utils/typcache.h"
+
+#include "compat.h"
+#include "core/catalog/tables.h"
+#include "core/query/scan.h"
+#include "core/query/scan_segments.h"
+#include "core/query/segment_paths.h"
+#include "core/segment/set.h"
+
+/* In units of cpu_operator_cost: to rule out a segment, to fetch one, and to decode a value. */
+#define SKIP_COST 0.1
+#define FETCH_COST 800
+#define DECODE_COST 0.1
+
+/* For the planner's choice of how many workers. */
+#define VERSIONS_PER_PAGE 400
+
+/* What the planner knows of the segments, in the relation's fdw_private. */
+typedef struct SetSize
+{
+	double segments;
+	double eras;
+} SetSize;
+
+typedef struct Filter
+{
+	AttrNumber attnum;
+	RelataComparison comparison;
+	bool is_array;
+	Oid collation;
+	RestrictInfo *clause;
+} Filter;
+
+/* For an entry of a history relation.  No mention by name looks like the one from versions.c. */
+bool
+relata_is_segments_entry(const RangeTblEntry *rte)
+{
+	return rte->alias != NULL && !rte->inFromCl && rte->rellockmode == AccessShareLock;
+}
+
+void
+relata_segments_size(RelOptInfo *rel, Oid history)
+{
+	Snapshot snapshot = RegisterSnapshot(ActiveSnapshotSet() ? GetActiveSnapshot() : GetTransactionSnapshot());
+	SegmentSet *set = relata_segments_open(history, snapshot);
+	SetSize *size = palloc0(sizeof(SetSize));
+
+	size->segments = set->count;
+	for (int i = 0; i < set->count; i++)
+		size->eras = Max(size->eras, set->entries[i].era);
+	rel->fdw_private = size;
+	rel->tuples = (double) set->versions;
+	rel->pages = (BlockNumber) Min(set->versions / VERSIONS_PER_PAGE, MaxBlockNumber);
+	rel->indexlist = rel->statlist = NIL;
+	relata_segments_close(set);
+	UnregisterSnapshot(snapshot);
+}
+
+static Var *
+column_in(Node *node, const RelOptInfo *rel)
+{
+	while (IsA(node, RelabelType))
+		node = (Node *) ((RelabelType *) node)->arg;
+	return IsA(node, Var) && ((Var *) node)->varno == (int) rel->relid && ((Var *) node)->varattno > 0 ? (Var *) node : NULL;
+}
+
+/* "column op value", or "column op ANY (array)", by an operator that orders the column's type. */
+static Filter *
+match_filter(PlannerInfo *root, RelOptInfo *rel, RestrictInfo *clause)
+{
+	const ScalarArrayOpExpr *any = IsA(clause->clause, ScalarArrayOpExpr) ? (ScalarArrayOpExpr *) clause->clause : NULL;
+	Filter *filter = palloc(sizeof(Filter));
+	RestrictInfo plain = *clause;
+	const OpExpr *operation;
+	const Var *column;
+
+	if (any != NULL && any->useOr)
+	{
+		plain.clause = make_opclause(any->opno, BOOLOID, false, linitial(any->args), lsecond(any->args), InvalidOid, any->inputcollid);
+		plain.left_relids = clause->clause_relids;
+		plain.right_relids = pull_varnos(root, lsecond(any->args));
+	}
+	operation = (const OpExpr *) plain.clause;
+	if (!is_opclause(operation) || list_length(operation->args) != 2)
+		return NULL;
+	column = column_in(linitial(operation->args), rel) != NULL ? column_in(linitial(operation->args), rel) : column_in(lsecond(operation->args), rel);
+	if (column == NULL || !op_strict(operation->opno) ||
+		!relata_scan_match(&plain, rel, column->varattno, lookup_type_cache(column->vartype, TYPECACHE_BTREE_OPFAMILY)->btree_opf, InvalidOid, &filter->comparison))
+		return NULL;
+	*filter = (Filter){column->varattno, filter->comparison, any != NULL, operation->inputcollid, clause};
+	return filter;
+}
+
+/* Equalities come first, as they leave the shortest stretch of a segment for the rest. */
+static List *
+match_filters(PlannerInfo *root, RelOptInfo *rel, List *clauses)
+{
+	List *filters = NIL;
+	ListCell *cell;
+
+	foreach(cell, clauses)
+	{
+		Filter *filter = match_filter(root, rel, lfirst(cell));
+
+		if (filter != NULL)
+			filters = filter->comparison.strategy == BTEqualStrategyNumber ? lcons(filter, filters) : lappend(filters, filter);
+	}
+	return filters;
+}
+
+static List *
+needed_columns(const RelOptInfo *rel, List *tlist, List *quals)
+{
+	Bitmapset *attributes = NULL;
+	List *attnums = NIL;
+
+	pull_varattnos((Node *) list_make3(rel->reltarget->exprs, tlist, quals), rel->relid, &attributes);
+	for (int i = -1; (i = bms_next_member(attributes, i)) >= 0;)
+		attnums = lappend_int(attnums, i + FirstLowInvalidHeapAttributeNumber);
+	return attnums;
+}
+
+static Plan *
+plan_scan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses, List *children)
+{
+	CustomScan *scan;
+	List *values = NIL;
+	List *filtered = NIL;
+	List *attnums = NIL;
+	List *strategies = NIL;
+	List *operators = NIL;
+	List *collations = NIL;
+	ListCell *cell;
+
+	foreach(cell, match_filters(root, rel, clauses))
+	{
+		const Filter *filter = lfirst(cell);
+
+		values = lappend(values, filter->comparison.value);
+		filtered = lappend(filtered, filter->clause);
+		attnums = lappend_int(attnums, filter->attnum);
+		strategies = lappend_int(strategies, filter->is_array ? -filter->comparison.strategy : filter->comparison.strategy);
+		operators = lappend_oid(operators, filter->comparison.operator);
+		collations = lappend_oid(collations, filter->collation);
+	}
+
+	/* Filters are exact, so their columns need not be given to a second test. */
+	scan = relata_scan_plan(rel, tlist, list_difference_ptr(clauses, filtered), &relata_segment_scan_methods);
+	scan->custom_exprs = list_concat(values, extract_actual_clauses(filtered, false));
+	scan->custom_private = list_make5(needed_columns(rel, tlist, scan->scan.plan.qual), attnums, strategies, operators, collations);
+	return (Plan *) scan;
+}
+
+static const CustomPathMethods path_methods = {.CustomName = "RelataSegments", .PlanCustomPath = plan_scan};
+
+/*
+ * A value is in one segment of each era if it is a key's, and at worst in all.
+ * A system time is in about one era.
+ */
+static double
+segments_to_read(PlannerInfo *root, RelOptInfo *rel, const List *filters)
+{
+	const SetSize *size = rel->fdw_private;
+	const RelataTable *history = relata_relation(planner_rt_fetch(rel->relid, root)->relid);
+	double segments = size->segments;
+	bool begins_by = false;
+	bool ends_after = false;
+	ListCell *cell;
+
+	foreach(cell, filters)
+	{
+		const Filter *filter = lfirst(cell);
+		int strategy = filter->comparison.strategy;
+
+		if (strategy == BTEqualStrategyNumber)
+			segments = Min(segments, size->eras + size->segments * clause_selectivity(root, (Node *) filter->clause, (int) rel->relid, JOIN_INNER, NULL));
+		begins_by |= filter->attnum == history->attnums[RELATA_SYSTEM_FROM] && strategy <= BTEqualStrategyNumber;
+		ends_after |= filter->attnum == history->attnums[RELATA_SYSTEM_TO] && strategy >= BTEqualStrategyNumber;
+	}
+	return begins_by && ends_after ? Min(segments, 2 * segments / Max(size->eras, 1)) : segments;
+}
+
+static CustomPath *
+make_path(PlannerInfo *root, RelOptInfo *rel, Relids outer)
+{
+	const SetSize *size = rel->fdw_private;
+	ParamPathInfo *parameters = get_baserel_parampathinfo(root, rel, outer);
+	List *clauses = list_concat_copy(rel->baserestrictinfo, parameters != NULL ? parameters->ppi_clauses : NIL);
+	List *filters = match_filters(root, rel, clauses);
+	double segments = segments_to_read(root, rel, filters);
+	double versions = rel->tuples * segments / Max(size->segments, 1);
+	CustomPath *path = relata_scan_path(rel, parameters, 0, &path_methods);
+	double passing = list_length(filters) == list_length(clauses) ? Min(path->path.rows, versions) : versions;
+	double decoded = versions * Min(list_length(filters), 2) + passing * list_length(rel->reltarget->exprs);
+
+	path->path.total_cost = cpu_operator_cost * (SKIP_COST * size->segments + FETCH_COST * segments + DECODE_COST * decoded) +
+							(cpu_tuple_cost + rel->baserestrictcost.per_tuple) * passing;
+	path->path.parallel_safe = rel->consider_parallel;
+	return path;
+}
+
+/* The union can take values from a join only if each branch can, and in the same way. */
+static List *
+parameterizations(PlannerInfo *root, const RelOptInfo *rel)
+{
+	const AppendRelInfo *own = root->append_rel_array != NULL ? root->append_rel_array[rel->relid] : NULL;
+	List *choices = list_make1(rel->lateral_relids);
+	ListCell *cell;
+
+	foreach(cell, own != NULL ? root->append_rel_list : NIL)
+	{
+		const AppendRelInfo *member = lfirst(cell);
+		const RelOptInfo *sibling = member->parent_relid == own->parent_relid && member != own ? root->simple_rel_array[member->child_relid] : NULL;
+		ListCell *path;
+
+		foreach(path, sibling != NULL ? sibling->pathlist : NIL)
+		{
+			Relids outer = bms_union(PATH_REQ_OUTER((Path *) lfirst(path)), rel->lateral_relids);
+			bool known = false;
+
+			for (int i = 0; i < list_length(choices); i++)
+				known |= bms_equal(list_nth(choices, i), outer);
+			if (!known)
+				choices = lappend(choices, outer);
+		}
+	}
+	return choices;
+}
+
+void
+relata_segments_set_paths(PlannerInfo *root, RelOptInfo *rel)
+{
+	int workers = compute_parallel_worker(rel, rel->pages, -1, max_parallel_workers_per_gather);
+	ListCell *cell;
+
+	/* add_path() could drop one for another with fewer parameters, and the planner cannot add any to ours. */
+	rel->pathlist = rel->partial_pathlist = NIL;
+	foreach(cell, parameterizations(root, rel))
+		rel->pathlist = lappend(rel->pathlist, make_path(root, rel, lfirst(cell)));
+	if (rel->consider_parallel && bms_is_empty(rel->lateral_relids) && workers > 0)
+	{
+		CustomPath *path = make_path(root, rel, NULL);
+		double share = workers + (parallel_leader_participation ? Max(1 - 0.3 * workers, 0) : 0);
+
+		path->path.parallel_aware = true;
+		path->path.parallel_workers = workers;
+		path->path.total_cost /= share;
+		path->path.rows = clamp_row_est(path->path.rows / share);
+		add_partial_path(rel, &path->path);
+	}
+}

@@ -1,0 +1,110 @@
+/*-------------------------------------------------------------------------
+ * shard.c
+ *		Recognize foreign tables whose rows are versions on another server.
+ *
+ * postgres_fdw ships only immutable functions, and no whole row that the other side
+ * would know.  So a time predicate on such a table becomes its plain comparisons,
+ * and a call of relata.shard_versions(), which has the other server read all versions
+ * whatever its "reads" says.  A server that would not be sent that call is refused.
+ * Only the shard can tell a deleted row, so relata.shard_rows() asks it to leave those out.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "catalog/pg_class.h"
+#include "catalog/pg_type.h"
+#include "commands/defrem.h"
+#include "fmgr.h"
+#include "foreign/foreign.h"
+#include "utils/lsyscache.h"
+#include "utils/varlena.h"
+
+#include "core/catalog/viewpoint.h"
+#include "core/query/shard.h"
+
+/* True for a foreign table with the four times, or a partitioned table that has one. */
+bool
+relata_describe_shards(Oid relid, char relkind, RelataTable *table)
+{
+	ListCell *cell;
+
+	if (relkind != RELKIND_FOREIGN_TABLE && relkind != RELKIND_PARTITIONED_TABLE)
+		return false;
+	*table = (RelataTable){.relid = relid, .root = relid};
+	for (RelataColumn column = 0; column <= RELATA_SYSTEM_TO; column++)
+	{
+		table->attnums[column] = get_attnum(relid, relata_columns[column].name);
+		if (get_atttype(relid, table->attnums[column]) != TIMESTAMPTZOID)
+			return false;
+	}
+	foreach(cell, relata_table_leaves(relid, AccessShareLock))
+		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_FOREIGN_TABLE)
+			return true;
+	return false;
+}
+
+static bool
+server_has_relata(const ForeignServer *server)
+{
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach(cell, server->options)
+		if (strcmp(lfirst_node(DefElem, cell)->defname, "extensions") == 0)
+			SplitIdentifierString(pstrdup(defGetString(lfirst(cell))), ',', &names);
+	foreach(cell, names)
+		if (strcmp(lfirst(cell), "relata") == 0)
+			return true;
+	return false;
+}
+
+/* Are all its partitions foreign, on servers whose options say so? */
+bool
+relata_shards_have_relata(Oid relid)
+{
+	ListCell *cell;
+
+	foreach(cell, relata_table_leaves(relid, AccessShareLock))
+		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_FOREIGN_TABLE ||
+			!server_has_relata(GetForeignServer(GetForeignTable(lfirst_oid(cell))->serverid)))
+			return false;
+	return true;
+}
+
+/* Refuse a write while a time is set, if the relation's rows are on relata shards. */
+void
+relata_shards_require_present(Oid relid)
+{
+	RelataTable shards;
+
+	if (relata_viewpoint_has_moved() && relata_describe_shards(relid, get_rel_relkind(relid), &shards) &&
+		relata_shards_have_relata(relid))
+		relata_viewpoint_require_present(relid);
+}
+
+static void
+refuse_time(const char *table)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("could not pass a time to the foreign server"),
+			 table != NULL ? errdetail("Every partition of \"%s\" must be foreign, on a server that is known to have relata.", table) : 0,
+			 errhint("Use postgres_fdw, and tell it that the server has relata: ALTER SERVER ... OPTIONS (ADD extensions 'relata').")));
+}
+
+/* The call cannot be left to fail, as the comparisons may let no row reach it. */
+void
+relata_require_shards_with_relata(Oid relid)
+{
+	if (!relata_shards_have_relata(relid))
+		refuse_time(get_rel_name(relid));
+}
+
+/* Reached only if the call was not shipped. */
+PG_FUNCTION_INFO_V1(relata_shard_versions);
+Datum
+relata_shard_versions(PG_FUNCTION_ARGS)
+{
+	refuse_time(NULL);
+	PG_RETURN_NULL();
+}

@@ -1,0 +1,211 @@
+/*-------------------------------------------------------------------------
+ * heap_source.c
+ *		Find versions in one heap: a table, a partition or a history relation.
+ *
+ * It may return more than was selected; the caller tests each version.
+ *
+ * History's index is on (_row_id, _relata_live, system_to).  A range of row ids is
+ * read in one pass, which goes over all their entries.  Where rows have many
+ * versions, each row is probed instead, so that a time costs the same however long
+ * the history is.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "catalog/pg_am.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "utils/fmgroids.h"
+#include "utils/rel.h"
+#include "utils/timestamp.h"
+
+#include "compat.h"
+#include "core/catalog/tables.h"
+#include "core/store/heap_source.h"
+
+#define DEEP_HISTORY_RATIO 32
+#define FEW_ROWS 4
+#define INDEX_KEYS 3
+
+static Relation
+open_row_index(const RelataHeapSource *source)
+{
+	ListCell *cell;
+
+	foreach(cell, RelationGetIndexList(source->rel))
+	{
+		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+		Form_pg_index form = index->rd_index;
+
+		if (index->rd_rel->relam == BTREE_AM_OID && form->indisvalid && index->rd_indoption[0] == 0 &&
+			form->indnkeyatts == (source->is_history ? INDEX_KEYS : 1) && form->indkey.values[0] == source->attnums[RELATA_ROW_ID] &&
+			(!source->is_history || form->indkey.values[2] == source->attnums[RELATA_SYSTEM_TO]) &&
+			(!source->is_history || form->indkey.values[1] == source->was_live) &&
+			heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL))
+			return index;
+		index_close(index, AccessShareLock);
+	}
+	return NULL;
+}
+
+/* All calls for a source must be made in the memory context that it was opened in. */
+RelataHeapSource *
+relata_heap_source_open(Oid relid, Snapshot snapshot, BlockNumber live_pages)
+{
+	RelataHeapSource *source = palloc0(sizeof(RelataHeapSource));
+
+	source->rel = table_open(relid, AccessShareLock);
+	memcpy(source->attnums, relata_relation(relid)->attnums, sizeof(source->attnums));
+	source->is_history = relata_relation(relid)->is_history;
+	source->was_live = relata_column_in(RelationGetDescr(source->rel), RELATA_WAS_LIVE_NAME);
+	source->slot = table_slot_create(source->rel, NULL);
+	source->snapshot = snapshot;
+	source->index = open_row_index(source);
+	source->deep = source->is_history && RelationGetNumberOfBlocks(source->rel) / DEEP_HISTORY_RATIO > live_pages;
+	source->phase = SOURCE_DONE;
+	return source;
+}
+
+static int64
+current_row(RelataHeapSource *source, TupleTableSlot *slot)
+{
+	bool isnull;
+
+	return DatumGetInt64(slot_getattr(slot, source->attnums[RELATA_ROW_ID], &isnull));
+}
+
+/* The next row id that has a version here; 0 if there is none.  A scan under way is not disturbed. */
+int64
+relata_heap_source_row_after(RelataHeapSource *source, int64 row_id)
+{
+	TupleTableSlot *slot = table_slot_create(source->rel, NULL);
+	int64 next = 0;
+
+	if (source->index != NULL)
+	{
+		ScanKeyData key;
+
+		if (source->seek_scan == NULL)
+			source->seek_scan = index_beginscan(source->rel, source->index, source->snapshot, NULL, 1, 0);
+		ScanKeyInit(&key, 1, BTGreaterStrategyNumber, F_INT8GT, Int64GetDatum(row_id));
+		index_rescan(source->seek_scan, &key, 1, NULL, 0);
+		if (index_getnext_slot(source->seek_scan, ForwardScanDirection, slot))
+			next = current_row(source, slot);
+	}
+	else
+	{
+		TableScanDesc scan = table_beginscan(source->rel, source->snapshot, 0, NULL);
+
+		while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
+			if (current_row(source, slot) > row_id && (next == 0 || current_row(source, slot) < next))
+				next = current_row(source, slot);
+		table_endscan(scan);
+	}
+	ExecDropSingleTupleTableSlot(slot);
+	return next;
+}
+
+static void
+start_index(RelataHeapSource *source)
+{
+	int nkeys = source->is_history ? INDEX_KEYS : 2;
+	ScanKeyData keys[INDEX_KEYS];
+
+	if (source->phase == SOURCE_RANGE)
+	{
+		ScanKeyInit(&keys[0], 1, BTGreaterEqualStrategyNumber, F_INT8GE, Int64GetDatum(source->selection.first_row));
+		ScanKeyInit(&keys[1], 1, BTLessEqualStrategyNumber, F_INT8LE, Int64GetDatum(source->selection.last_row));
+	}
+	else
+	{
+		ScanKeyInit(&keys[0], 1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(source->probed_row));
+		ScanKeyInit(&keys[1], 2, BTEqualStrategyNumber, F_BOOLEQ, BoolGetDatum(source->phase == SOURCE_PROBE_LIVE));
+	}
+	if (source->is_history)
+		ScanKeyInit(&keys[2], 3, BTGreaterEqualStrategyNumber, F_TIMESTAMPTZ_GE, TimestampTzGetDatum(source->selection.earliest_to));
+	if (source->index_scan == NULL)
+		source->index_scan = index_beginscan(source->rel, source->index, source->snapshot, NULL, nkeys, 0);
+	index_rescan(source->index_scan, keys, nkeys, NULL, 0);
+}
+
+static void
+probe_row_after(RelataHeapSource *source, int64 row_id)
+{
+	const RelataSelection *selection = &source->selection;
+
+	source->phase = SOURCE_DONE;
+	if (row_id >= selection->last_row)
+		return;
+	source->probed_row = selection->last_row - row_id <= FEW_ROWS ? row_id + 1 : relata_heap_source_row_after(source, row_id);
+	if (source->probed_row == 0 || source->probed_row > selection->last_row)
+		return;
+	source->phase = SOURCE_PROBE_ENDED;
+	start_index(source);
+}
+
+void
+relata_heap_source_start(RelataHeapSource *source, const RelataSelection *selection)
+{
+	source->selection = *selection;
+	if (selection->sequential || source->index == NULL)
+	{
+		source->phase = SOURCE_SEQUENTIAL;
+		if (source->table_scan == NULL)
+			source->table_scan = table_beginscan(source->rel, source->snapshot, 0, NULL);
+		else
+			table_rescan(source->table_scan, NULL);
+	}
+	else if (source->is_history && selection->earliest_to != DT_NOBEGIN && (source->deep || selection->last_row - selection->first_row < FEW_ROWS))
+		probe_row_after(source, selection->first_row - 1);
+	else
+	{
+		source->phase = SOURCE_RANGE;
+		start_index(source);
+	}
+}
+
+bool
+relata_heap_source_next(RelataHeapSource *source)
+{
+	bool isnull;
+
+	if (source->phase == SOURCE_SEQUENTIAL && table_scan_getnextslot(source->table_scan, ForwardScanDirection, source->slot))
+		return true;
+	while (source->phase != SOURCE_DONE && source->phase != SOURCE_SEQUENTIAL)
+	{
+		CHECK_FOR_INTERRUPTS();
+
+		/* A row's live versions follow each other, so the first that begins too late ends the probe. */
+		if (index_getnext_slot(source->index_scan, ForwardScanDirection, source->slot) &&
+			(source->phase != SOURCE_PROBE_LIVE ||
+			 DatumGetTimestampTz(slot_getattr(source->slot, source->attnums[RELATA_SYSTEM_FROM], &isnull)) <= source->selection.latest_from))
+			return true;
+		if (source->phase == SOURCE_RANGE)
+			break;
+		if (source->phase == SOURCE_PROBE_LIVE)
+			probe_row_after(source, source->probed_row);
+		else
+		{
+			source->phase = SOURCE_PROBE_LIVE;
+			start_index(source);
+		}
+	}
+	source->phase = SOURCE_DONE;
+	return false;
+}
+
+void
+relata_heap_source_close(RelataHeapSource *source)
+{
+	ExecDropSingleTupleTableSlot(source->slot);
+	if (source->table_scan != NULL)
+		table_endscan(source->table_scan);
+	if (source->index_scan != NULL)
+		index_endscan(source->index_scan);
+	if (source->seek_scan != NULL)
+		index_endscan(source->seek_scan);
+	if (source->index != NULL)
+		index_close(source->index, NoLock);
+	table_close(source->rel, NoLock);
+}

@@ -1,0 +1,105 @@
+/*-------------------------------------------------------------------------
+ * key_object.c
+ *		Keys that are given as a JSON object of column values.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "core/store/key_object.h"
+
+#define BY_ROW_ID "Choose the rows by their _row_id instead."
+
+/* Of RelataKeyMembers; never empty. */
+List *
+relata_key_members(Jsonb *key)
+{
+	JsonbIterator *iterator = JsonbIteratorInit(&key->root);
+	List *members = NIL;
+	JsonbValue name;
+
+	if (!JB_ROOT_IS_OBJECT(key) || JB_ROOT_COUNT(key) == 0)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("key must be a JSON object with at least one column"),
+				 errhint("For example: '{\"id\": 7}'.")));
+	JsonbIteratorNext(&iterator, &name, true);
+	while (JsonbIteratorNext(&iterator, &name, true) == WJB_KEY)
+	{
+		RelataKeyMember *member = palloc0(sizeof(RelataKeyMember));
+
+		member->name = pnstrdup(name.val.string.val, name.val.string.len);
+		JsonbIteratorNext(&iterator, &member->value, true);
+		if (member->value.type == jbvNull)
+			ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("key has a null for column \"%s\"", member->name), errhint(BY_ROW_ID)));
+		members = lappend(members, member);
+	}
+	return members;
+}
+
+/* A string stands for its contents, unless JSON is wanted. */
+char *
+relata_key_member_text(RelataKeyMember *member, Oid type)
+{
+	Jsonb *json = JsonbValueToJsonb(&member->value);
+
+	if (member->value.type == jbvString && type != JSONBOID)
+		return pnstrdup(member->value.val.string.val, member->value.val.string.len);
+	return JsonbToCString(NULL, &json->root, (int) VARSIZE(json));
+}
+
+TypeCacheEntry *
+relata_key_member_equality(const RelataKeyMember *member, Oid type)
+{
+	TypeCacheEntry *entry = lookup_type_cache(type, TYPECACHE_EQ_OPR | TYPECACHE_EQ_OPR_FINFO);
+
+	if (!OidIsValid(entry->eq_opr))
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_FUNCTION), errmsg("column \"%s\" has a type with no equality", member->name), errhint(BY_ROW_ID)));
+	return entry;
+}
+
+static Oid
+column_type(Oid relid, const char *name)
+{
+	AttrNumber attnum = strlen(name) < NAMEDATALEN ? get_attnum(relid, name) : 0;
+
+	if (attnum <= 0)
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_COLUMN), errmsg("column \"%s\" of table \"%s\" does not exist", name, get_rel_name(relid))));
+	return getBaseType(get_atttype(relid, attnum));
+}
+
+/* Read here first, so that an error does not quote SQL that the user never wrote. */
+static char *
+literal(RelataKeyMember *member, Oid type)
+{
+	char *text = relata_key_member_text(member, type);
+	Oid input;
+	Oid parameter;
+
+	getTypeInputInfo(type, &input, &parameter);
+	OidInputFunctionCall(input, text, parameter, -1);
+	return psprintf("%s::%s", quote_literal_cstr(text), format_type_extended(type, -1, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY));
+}
+
+/* SQL about the table, called t, that means the same on every search_path. */
+char *
+relata_key_condition(Oid relid, Jsonb *key)
+{
+	StringInfo condition = makeStringInfo();
+	ListCell *cell;
+
+	foreach(cell, relata_key_members(key))
+	{
+		RelataKeyMember *member = lfirst(cell);
+		Oid type = column_type(relid, member->name);
+		const char *value = literal(member, type);
+
+		appendStringInfoString(condition, condition->len > 0 ? " AND " : "");
+		generate_operator_clause(condition, psprintf("t.%s", quote_identifier(member->name)), type,
+								 relata_key_member_equality(member, type)->eq_opr, value, type);
+	}
+	return condition->data;
+}

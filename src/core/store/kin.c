@@ -1,0 +1,253 @@
+/*-------------------------------------------------------------------------
+ * kin.c
+ *		The row ids under which one table has kept one row.
+ *
+ * A portion write cuts pieces from a row, and a restore brings a deleted row back.  Each gets a
+ * new row id, and names its source as its origin.  For holds and erasure they are one row.
+ *
+ * An origin alone proves nothing: INSERT ... SELECT gives one to a new row that is merely like
+ * another, and any writer can state one.  So the two versions are compared.
+ *
+ * Nothing indexes origins.  One scan sorts the table's links by row id.  An origin is nearly
+ * always the older row, so a pass down the links and one up them find almost all.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "catalog/pg_operator.h"
+#include "catalog/pg_type.h"
+#include "executor/tuptable.h"
+#include "miscadmin.h"
+#include "utils/hsearch.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/tuplesort.h"
+
+#include "core/catalog/tables.h"
+#include "core/store/kin.h"
+#include "core/store/removed_rows.h"
+#include "core/store/row_search.h"
+#include "core/value/type_parts.h"
+
+/* A version whose origin is in another row of its table.  Each of these is a bigint. */
+enum
+{
+	LINK_ROW,
+	LINK_SYSTEM_FROM,
+	LINK_ORIGIN_ROW,
+	LINK_ORIGIN_SYSTEM_FROM,
+	LINK_IS_PIECE,
+	LINK_COLUMNS
+};
+
+typedef struct Search
+{
+	const RelataStoredTable *table;
+	Tuplesortstate *links;
+	TupleTableSlot *link;
+	const RelataIdSet *given;
+	HTAB *added; /* of row ids */
+	RelataVersionScan *derived;
+	RelataVersionScan *origin;
+} Search;
+
+/* How a version compares with its origin. */
+typedef struct Likeness
+{
+	bool has_key;
+	bool same_key;
+	bool same_rest;
+} Likeness;
+
+static bool
+collect_link(RelataVersionScan *scan, void *argument)
+{
+	Search *search = argument;
+	const RelataVersion *version = relata_version_scan_current(scan);
+	RelataRef origin = relata_version_origin(version, search->table->id);
+	const int64 link[LINK_COLUMNS] = {version->row_id, version->system_from, origin.row_id,
+									  origin.system_from, version->tag.flags & RELATA_TAG_PIECE};
+
+	if (origin.table_id != search->table->id || origin.row_id == version->row_id)
+		return false;
+	ExecClearTuple(search->link);
+	for (int i = 0; i < LINK_COLUMNS; i++)
+	{
+		search->link->tts_values[i] = Int64GetDatum(link[i]);
+		search->link->tts_isnull[i] = false;
+	}
+	tuplesort_puttupleslot(search->links, ExecStoreVirtualTuple(search->link));
+	return false;
+}
+
+/* Put a scan on a version, or if that has expired on another of its row.  NULL if there is none. */
+static const RelataVersion *
+find_version(RelataVersionScan *scan, int64 row_id, TimestampTz system_from)
+{
+	const RelataVersion *version;
+
+	relata_version_scan_commit(scan, row_id, row_id, system_from);
+	while ((version = relata_version_scan_next(scan)) != NULL)
+		if (version->system_from == system_from)
+			return version;
+	relata_version_scan_rows(scan, row_id, row_id);
+	return relata_version_scan_next(scan);
+}
+
+static char *
+value_text(RelataVersionScan *scan, int32 slot)
+{
+	Oid type;
+	bool isnull;
+	Datum value = relata_version_scan_value(scan, slot, &type, &isnull);
+
+	return isnull ? NULL : relata_value_output(value, type);
+}
+
+/* Compare the two scans' versions, in the columns that both had. */
+static Likeness
+compare_versions(const Search *search)
+{
+	const RelataRevision *revision = relata_version_scan_revision(search->derived);
+	const RelataRevision *earlier = relata_version_scan_revision(search->origin);
+	Likeness likeness = {.same_key = true, .same_rest = true};
+
+	for (int i = 0; i < revision->ncolumns; i++)
+	{
+		const RelataRevisionColumn *column = &revision->columns[i];
+		const char *new;
+		const char *old;
+		bool same;
+
+		if (relata_revision_column(earlier, column->id) == NULL)
+			continue;
+		new = value_text(search->derived, column->slot);
+		old = value_text(search->origin, column->slot);
+		same = new == NULL || old == NULL ? new == old : strcmp(new, old) == 0;
+		likeness.has_key |= column->key_position > 0;
+		if (column->key_position > 0)
+			likeness.same_key &= same;
+		else
+			likeness.same_rest &= same;
+	}
+	return likeness;
+}
+
+/* Do the two ends of a link belong to one row? */
+static bool
+is_same_row(const Search *search, const int64 *link)
+{
+	const RelataVersion *derived =
+		find_version(search->derived, link[LINK_ROW], link[LINK_SYSTEM_FROM]);
+	const RelataVersion *origin =
+		find_version(search->origin, link[LINK_ORIGIN_ROW], link[LINK_ORIGIN_SYSTEM_FROM]);
+	Oid relid = search->table->relid;
+	Likeness likeness;
+
+	if (derived == NULL || origin == NULL)
+		return link[LINK_IS_PIECE] != 0;
+	likeness = compare_versions(search);
+
+	/* A trigger may give a piece a key of its own. */
+	if (link[LINK_IS_PIECE] != 0)
+		return likeness.same_key || likeness.same_rest;
+
+	/* A restore keeps the period.  The periods of a timeline key may be different people's. */
+	if (derived->valid_from == origin->valid_from)
+		return likeness.has_key ? likeness.same_key : likeness.same_rest;
+	return likeness.has_key && likeness.same_key && OidIsValid(relid) &&
+		   !relata_table(relid)->has_timeline_key;
+}
+
+static bool
+is_member(const Search *search, int64 row_id)
+{
+	return relata_id_set_overlaps(search->given, row_id, row_id) ||
+		   hash_search(search->added, &row_id, HASH_FIND, NULL) != NULL;
+}
+
+/* Go through the sorted links once.  Returns whether that added a row. */
+static bool
+follow_links(Search *search, bool forward, MemoryContext scratch)
+{
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	long before = hash_get_num_entries(search->added);
+
+	while (tuplesort_gettupleslot(search->links, forward, false, search->link, NULL))
+	{
+		int64 link[LINK_COLUMNS];
+
+		CHECK_FOR_INTERRUPTS();
+		slot_getallattrs(search->link);
+		for (int i = 0; i < LINK_COLUMNS; i++)
+			link[i] = DatumGetInt64(search->link->tts_values[i]);
+		if (is_member(search, link[LINK_ROW]) == is_member(search, link[LINK_ORIGIN_ROW]))
+			continue;
+		if (is_same_row(search, link))
+		{
+			hash_search(search->added, &link[LINK_ROW], HASH_ENTER, NULL);
+			hash_search(search->added, &link[LINK_ORIGIN_ROW], HASH_ENTER, NULL);
+		}
+		MemoryContextReset(scratch);
+	}
+	MemoryContextSwitchTo(caller);
+	return hash_get_num_entries(search->added) > before;
+}
+
+static void
+sort_links(Search *search)
+{
+	TupleDesc desc = CreateTemplateTupleDesc(LINK_COLUMNS);
+	AttrNumber attnum = LINK_ROW + 1;
+	Oid less = Int8LessOperator;
+	Oid collation = InvalidOid;
+	bool nulls_first = false;
+
+	for (int i = 0; i < LINK_COLUMNS; i++)
+		TupleDescInitEntry(desc, (AttrNumber) (i + 1), NULL, INT8OID, -1, 0);
+	search->link = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);
+	search->links = tuplesort_begin_heap(desc, 1, &attnum, &less, &collation, &nulls_first,
+										 work_mem, NULL, TUPLESORT_RANDOMACCESS);
+	relata_rows_passing(search->table, NULL, collect_link, search);
+	tuplesort_performsort(search->links);
+}
+
+/*
+ * Add to a normalized set all the ids that its rows have had, or were cut into.  This reads the
+ * whole table, with the active snapshot.
+ */
+void
+relata_rows_add_kin(const RelataStoredTable *table, RelataIdSet *rows)
+{
+	HASHCTL control = {.keysize = sizeof(int64), .entrysize = sizeof(int64)};
+	Search search = {.table = table, .given = rows};
+	MemoryContext scratch;
+	HASH_SEQ_STATUS all;
+	const int64 *row_id;
+	bool grew;
+
+	if (rows->count == 0 || relata_id_set_size(rows) == PG_INT64_MAX)
+		return;
+	control.hcxt = CurrentMemoryContext;
+	search.added = hash_create("relata kin", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	sort_links(&search);
+	scratch = AllocSetContextCreate(CurrentMemoryContext, "relata link", ALLOCSET_DEFAULT_SIZES);
+	search.derived = relata_version_scan_begin(table, GetActiveSnapshot());
+	search.origin = relata_version_scan_begin(table, GetActiveSnapshot());
+	do
+	{
+		grew = follow_links(&search, true, scratch);
+		grew |= follow_links(&search, false, scratch);
+	} while (grew);
+	relata_version_scan_end(search.origin);
+	relata_version_scan_end(search.derived);
+	ExecDropSingleTupleTableSlot(search.link);
+	tuplesort_end(search.links);
+	MemoryContextDelete(scratch);
+
+	hash_seq_init(&all, search.added);
+	while ((row_id = hash_seq_search(&all)) != NULL)
+		relata_id_set_add(rows, *row_id, *row_id);
+	hash_destroy(search.added);
+	relata_id_set_normalize(rows);
+}

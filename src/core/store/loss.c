@@ -1,0 +1,180 @@
+/*-------------------------------------------------------------------------
+ * loss.c
+ *		What a removal took, told to everything that may hold a copy of it.
+ *
+ * A remover describes its work here, and hands that to feature/removal/holders.c.  This file
+ * lies below the features, so that each can read the description.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/json.h"
+
+#include "core/catalog/rights.h"
+#include "core/store/loss.h"
+
+/* Begin the description of a removal, in the current memory context. */
+RelataLoss *
+relata_loss_begin(RelataLossKind kind)
+{
+	RelataLoss *loss = palloc0(sizeof(RelataLoss));
+
+	loss->kind = kind;
+	loss->context = CurrentMemoryContext;
+	initStringInfo(&loss->findings);
+	return loss;
+}
+
+/*
+ * Add a table that loses versions or values.  An erasure goes on to note each version with
+ * relata_erasure_note_version().  The caller keeps other removers out of the table.
+ */
+RelataTableLoss *
+relata_loss_add_table(RelataLoss *loss, const RelataStoredTable *table)
+{
+	MemoryContext caller = MemoryContextSwitchTo(loss->context);
+	RelataTableLoss *lost = palloc0(sizeof(RelataTableLoss));
+
+	lost->table = table;
+	lost->earliest = DT_NOBEGIN;
+	lost->latest = DT_NOEND;
+	if (loss->kind & RELATA_LOSS_ERASURE)
+	{
+		lost->earliest = DT_NOEND;
+		lost->mentions = relata_mentions_begin(table);
+	}
+	loss->tables = lappend(loss->tables, lost);
+	MemoryContextSwitchTo(caller);
+	return lost;
+}
+
+/* A table's share of a loss, or NULL. */
+RelataTableLoss *
+relata_loss_of_table(const RelataLoss *loss, uint64 table_id)
+{
+	ListCell *cell;
+
+	foreach(cell, loss->tables)
+		if (((const RelataTableLoss *) lfirst(cell))->table->id == table_id)
+			return lfirst(cell);
+	return NULL;
+}
+
+/* Did an erasure find nothing to take from this table? */
+bool
+relata_loss_spares(const RelataLoss *loss, const RelataTableLoss *lost)
+{
+	return (loss->kind & RELATA_LOSS_ERASURE) != 0 && lost->versions == 0 && !lost->has_new_secrets;
+}
+
+/* Did an erasure find nothing to take from any table? */
+bool
+relata_loss_is_empty(const RelataLoss *loss)
+{
+	ListCell *cell;
+
+	foreach(cell, loss->tables)
+		if (!relata_loss_spares(loss, lfirst(cell)))
+			return false;
+	return loss->plain_tables == NIL;
+}
+
+/* Has the current user the rights on a table, plain or not, that erasing its rows takes? */
+bool
+relata_may_erase_from(Oid relid)
+{
+	return relata_may_read_whole(relid, GetUserId()) &&
+		   relata_has_table_rights(relid, GetUserId(), ACL_DELETE);
+}
+
+/* The RelataMentions of all its tables.  Only an erasure has any. */
+static List *
+mentions_of(const RelataLoss *loss)
+{
+	List *all = NIL;
+	ListCell *cell;
+
+	foreach(cell, loss->tables)
+		if (((const RelataTableLoss *) lfirst(cell))->mentions != NULL)
+			all = lappend(all, ((const RelataTableLoss *) lfirst(cell))->mentions);
+	foreach(cell, loss->plain_tables)
+		all = lappend(all, ((const RelataPlainLoss *) lfirst(cell))->mentions);
+	return all;
+}
+
+static bool
+has_mention(const RelataLoss *loss, const char *text, RelataMentionKind kind)
+{
+	ListCell *cell;
+
+	foreach(cell, mentions_of(loss))
+		if (relata_mentions_in(text, lfirst(cell), kind))
+			return true;
+	return false;
+}
+
+/* Does a text about the loss's tables, which may be SQL, mention an erased value?  This leaks. */
+bool
+relata_loss_is_mentioned(const RelataLoss *loss, const char *text)
+{
+	return has_mention(loss, text, RELATA_ANY_VALUE);
+}
+
+/* The same for a text about anything else, in which a time or a short number does not count. */
+bool
+relata_loss_is_named(const RelataLoss *loss, const char *text)
+{
+	return has_mention(loss, text, RELATA_DISTINCTIVE_VALUE);
+}
+
+/*
+ * Must a text that is kept about some table be erased?  That table may be any, but the current
+ * user can take nothing from the records of one whose rows it could not erase.
+ */
+bool
+relata_loss_concerns(const RelataLoss *loss, uint64 table_id, const char *text)
+{
+	Oid relid;
+
+	if (relata_loss_of_table(loss, table_id) != NULL)
+		return relata_loss_is_mentioned(loss, text);
+	if (!relata_loss_is_named(loss, text))
+		return false;
+	if (superuser())
+		return true;
+	relid = relata_stored_table_locate(table_id);
+	return OidIsValid(relid) && relata_may_erase_from(relid);
+}
+
+/* A copy of a text with "[erased]" in place of each mention of an erased value. */
+char *
+relata_loss_blank(const RelataLoss *loss, const char *text)
+{
+	char *blanked = pstrdup(text);
+	ListCell *cell;
+
+	foreach(cell, mentions_of(loss))
+		blanked = relata_mentions_blank(lfirst(cell), blanked);
+	return blanked;
+}
+
+/* Note a relation that keeps the lost bytes until it is rewritten.  InvalidOid is ignored. */
+void
+relata_loss_needs_vacuum(RelataLoss *loss, Oid relid)
+{
+	MemoryContext caller = MemoryContextSwitchTo(loss->context);
+
+	if (OidIsValid(relid))
+		loss->to_vacuum = list_append_unique_oid(loss->to_vacuum, relid);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Add a line of a receipt: a label, a JSON string, and "rest" unless that is NULL. */
+void
+relata_receipt_line(StringInfo out, const char *label, const char *text, const char *rest)
+{
+	appendStringInfo(out, "%s ", label);
+	escape_json(out, text);
+	appendStringInfo(out, "%s%s\n", rest != NULL ? " " : "", rest != NULL ? rest : "");
+}

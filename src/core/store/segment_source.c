@@ -1,0 +1,192 @@
+/*-------------------------------------------------------------------------
+ * segment_source.c
+ *		Find versions in a table's segments, and remove or change them.
+ *
+ * Either means writing the version's segment again.  So they are noted, and all are made
+ * when the source is closed.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "core/segment/reader.h"
+#include "core/segment/remove.h"
+#include "core/store/segment_source.h"
+
+#define FILTER_COUNT 4
+
+/* What is to be done to one segment: sets of the indexes of its versions. */
+typedef struct Edits
+{
+	const RelataSegmentSource *source;
+	Bitmapset *removed;
+	Bitmapset *changed;
+	Bitmapset *emptied; /* some of those that are changed */
+} Edits;
+
+struct RelataSegmentSource
+{
+	SegmentSet *set;
+	SegmentReader *reader;
+	TupleTableSlot *slot;
+	SegmentFilter filters[FILTER_COUNT];
+	Datum bounds[FILTER_COUNT];
+	Edits *edits; /* by position in the set; NULL until there is any */
+	const RelataVersionChange *change;
+	const Bitmapset *attnums; /* of history's columns that the change empties */
+};
+
+/* NULL if there are no segments.  All calls must be made in one memory context. */
+RelataSegmentSource *
+relata_segment_source_open(Oid history, Snapshot snapshot)
+{
+	SegmentSet *set = relata_segments_open(history, snapshot);
+	RelataSegmentSource *source;
+
+	if (set == NULL)
+		return NULL;
+	source = palloc0(sizeof(RelataSegmentSource));
+	source->set = set;
+	source->reader = relata_segment_reader_begin(set, bms_make_singleton(0), NULL);
+	source->slot = MakeSingleTupleTableSlot(RelationGetDescr(set->history), &TTSOpsVirtual);
+	return source;
+}
+
+static void
+set_filter(RelataSegmentSource *source, int i, RelataColumn column, StrategyNumber strategy, int64 bound)
+{
+	AttrNumber attnum = source->set->layout->attnums[column];
+
+	source->bounds[i] = Int64GetDatum(bound);
+	source->filters[i] = (SegmentFilter){.attnum = attnum, .strategy = strategy, .nvalues = 1, .values = &source->bounds[i], .type = source->set->layout->columns[attnum - 1].type};
+}
+
+void
+relata_segment_source_start(RelataSegmentSource *source, const RelataSelection *selection)
+{
+	set_filter(source, 0, RELATA_ROW_ID, BTGreaterEqualStrategyNumber, selection->first_row);
+	set_filter(source, 1, RELATA_ROW_ID, BTLessEqualStrategyNumber, selection->last_row);
+	set_filter(source, 2, RELATA_SYSTEM_FROM, BTLessEqualStrategyNumber, selection->latest_from);
+	set_filter(source, 3, RELATA_SYSTEM_TO, BTGreaterEqualStrategyNumber, selection->earliest_to);
+	relata_segment_reader_start(source->reader, source->filters, selection->sequential ? 0 : FILTER_COUNT);
+}
+
+/* A version with history's columns; NULL at the end. */
+TupleTableSlot *
+relata_segment_source_next(RelataSegmentSource *source)
+{
+	return relata_segment_reader_next(source->reader, source->slot) ? source->slot : NULL;
+}
+
+/* For the version last returned; see relata_segment_reader_unread(). */
+const SegmentText *
+relata_segment_source_unread(RelataSegmentSource *source)
+{
+	return relata_segment_reader_unread(source->reader);
+}
+
+int64
+relata_segment_source_row_after(RelataSegmentSource *source, int64 row_id)
+{
+	return relata_segment_reader_row_after(source->reader, row_id);
+}
+
+/* Those of the segment that has the version last returned, and its index there. */
+static Edits *
+current_edits(RelataSegmentSource *source, int *index)
+{
+	int position;
+
+	if (source->edits == NULL)
+	{
+		relata_segments_begin_change(source->set);
+		source->edits = palloc0(sizeof(Edits) * source->set->count);
+	}
+	relata_segment_reader_place(source->reader, &position, index);
+	source->edits[position].source = source;
+	return &source->edits[position];
+}
+
+/* The version last returned. */
+void
+relata_segment_source_remove(RelataSegmentSource *source)
+{
+	int index;
+	Edits *edits = current_edits(source, &index);
+
+	edits->removed = bms_add_member(edits->removed, index);
+}
+
+/* The transaction's own snapshot would see the new segments beside what they were made from. */
+static void
+require_seen(const SegmentSet *set)
+{
+	SegmentSet *seen = relata_segments_open(RelationGetRelid(set->history), GetTransactionSnapshot());
+
+	if (seen == NULL || seen->generation != set->generation)
+		relata_version_refuse_moved(set->history);
+	relata_segments_close(seen);
+}
+
+/* Change the version last returned.  All calls must give the same change and columns. */
+void
+relata_segment_source_change(RelataSegmentSource *source, const RelataVersionChange *change, const Bitmapset *attnums, bool empties)
+{
+	Edits *edits;
+	int index;
+
+	if (source->change == NULL && IsolationUsesXactSnapshot())
+		require_seen(source->set);
+	source->change = change;
+	source->attnums = attnums;
+	edits = current_edits(source, &index);
+	edits->changed = bms_add_member(edits->changed, index);
+	if (empties)
+		edits->emptied = bms_add_member(edits->emptied, index);
+}
+
+static bool
+edit_version(TupleTableSlot *slot, SegmentText *unread, int index, void *argument)
+{
+	const Edits *edits = argument;
+	const RelataSegmentSource *source = edits->source;
+	const AttrNumber *own = source->set->layout->attnums;
+	bool empties = bms_is_member(index, edits->emptied);
+
+	if (bms_is_member(index, edits->changed))
+	{
+		RelataVersion version = relata_version_get(slot, own);
+
+		source->change->retag(&version, empties, source->change->argument);
+		relata_version_to_values(&version, own, slot->tts_values, slot->tts_isnull);
+	}
+	for (int attnum = -1; empties && (attnum = bms_next_member(source->attnums, attnum)) >= 0;)
+	{
+		slot->tts_isnull[attnum - 1] = true;
+		if (unread != NULL)
+			unread[attnum - 1].string = NULL;
+	}
+	return !bms_is_member(index, edits->removed);
+}
+
+void
+relata_segment_source_close(RelataSegmentSource *source)
+{
+	ExecDropSingleTupleTableSlot(source->slot);
+	relata_segment_reader_end(source->reader);
+	for (int i = 0; source->edits != NULL && i < source->set->count; i++)
+	{
+		Edits *edits = &source->edits[i];
+
+		CHECK_FOR_INTERRUPTS();
+		if (edits->changed != NULL)
+			relata_segments_edit(source->set, i, edits->emptied != NULL ? source->attnums : NULL, edit_version, edits);
+		else if (edits->removed != NULL)
+			relata_segments_remove(source->set, i, edits->removed);
+	}
+	relata_segments_close(source->set);
+}

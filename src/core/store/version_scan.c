@@ -1,0 +1,456 @@
+/*-------------------------------------------------------------------------
+ * version_scan.c
+ *		Read a table's versions, wherever they are stored.  No rights are checked here.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/xact.h"
+#include "executor/executor.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "compat.h"
+#include "core/catalog/tables.h"
+#include "core/clock/clock.h"
+#include "core/store/heap_source.h"
+#include "core/store/old_snapshot.h"
+#include "core/store/segment_source.h"
+#include "core/store/version_scan.h"
+#include "core/table/column_map.h"
+#include "core/table/commit.h"
+#include "core/table/journal.h"
+#include "core/table/published.h"
+#include "core/table/rewrite.h"
+#include "core/table/write.h"
+
+typedef struct Source
+{
+	RelataHeapSource *heap;
+	AttrNumber *attnums; /* by slot; 0 where it has none */
+
+	/* NULL until a version is changed. */
+	RelataRewriter *rewriter;
+	Bitmapset *emptied; /* the attnums of the change's slots */
+} Source;
+
+struct RelataVersionScan
+{
+	MemoryContext context;
+	const RelataStoredTable *table;
+	Snapshot snapshot;
+	int32 last_slot;
+	Oid *types; /* by slot */
+	int nsources;
+	Source *sources;			   /* history comes last */
+	RelataSegmentSource *segments; /* read after it, with its columns; or NULL */
+
+	RelataSelection selection;
+	bool at_edge; /* must it begin or end at the selection's time? */
+	int current;
+	bool in_segments;
+	TupleTableSlot *slot; /* the current version */
+	RelataVersion version;
+
+	/* The commit of the last imported version that was asked about. */
+	TimestampTz import_from;
+	TimestampTz import_commit;
+};
+
+static void
+open_source(RelataVersionScan *scan, Oid relid, const List *map, BlockNumber live_pages)
+{
+	Source *source = &scan->sources[scan->nsources++];
+	TupleDesc desc;
+
+	source->heap = relata_heap_source_open(relid, scan->snapshot, live_pages);
+	source->attnums = palloc0(sizeof(AttrNumber) * (scan->last_slot + 1));
+	desc = RelationGetDescr(source->heap->rel);
+	for (int i = 0; i < desc->natts; i++)
+	{
+		Form_pg_attribute attr = TupleDescAttr(desc, i);
+		int32 slot = attr->attisdropped ? 0 : relata_column_slot(map, NameStr(attr->attname));
+
+		if (slot == 0 || slot > scan->last_slot)
+			continue;
+		source->attnums[slot] = attr->attnum;
+		scan->types[slot] = getBaseType(attr->atttypid);
+	}
+}
+
+/* The snapshot must stay registered or active until the scan ends. */
+RelataVersionScan *
+relata_version_scan_begin(const RelataStoredTable *table, Snapshot snapshot)
+{
+	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "relata version scan", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	RelataVersionScan *scan = palloc0(sizeof(RelataVersionScan));
+	List *leaves = OidIsValid(table->relid) ? relata_table_leaves(table->relid, AccessShareLock) : NIL;
+	List *map = relata_column_map_read(table->history);
+	BlockNumber live_pages = 0;
+	ListCell *cell;
+
+	if (!IsInParallelMode())
+		relata_flush_history();
+	scan->context = context;
+	scan->table = table;
+	scan->snapshot = snapshot;
+	scan->last_slot = relata_column_map_last_slot(table->history);
+	scan->types = palloc0(sizeof(Oid) * (scan->last_slot + 1));
+	scan->sources = palloc0(sizeof(Source) * (list_length(leaves) + 1));
+	foreach(cell, leaves)
+	{
+		open_source(scan, lfirst_oid(cell), map, 0);
+		live_pages += RelationGetNumberOfBlocks(scan->sources[scan->nsources - 1].heap->rel);
+	}
+	open_source(scan, table->history, map, live_pages);
+	relata_require_fresh_snapshot(table->history, snapshot);
+	scan->segments = relata_segment_source_open(table->history, snapshot);
+	scan->current = scan->nsources;
+	MemoryContextSwitchTo(caller);
+	return scan;
+}
+
+void
+relata_version_scan_end(RelataVersionScan *scan)
+{
+	MemoryContext caller = MemoryContextSwitchTo(scan->context);
+
+	for (int i = 0; i < scan->nsources; i++)
+	{
+		if (scan->sources[i].rewriter != NULL)
+			relata_rewriter_end(scan->sources[i].rewriter);
+		relata_heap_source_close(scan->sources[i].heap);
+	}
+	if (scan->segments != NULL)
+		relata_segment_source_close(scan->segments);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scan->context);
+}
+
+static void
+start(RelataVersionScan *scan, RelataSelection selection, bool at_edge)
+{
+	MemoryContext caller = MemoryContextSwitchTo(scan->context);
+
+	selection.first_row = Max(selection.first_row, 1);
+	scan->selection = selection;
+	scan->at_edge = at_edge;
+	scan->current = 0;
+	scan->in_segments = false;
+	relata_heap_source_start(scan->sources[0].heap, &selection);
+	MemoryContextSwitchTo(caller);
+}
+
+void
+relata_version_scan_all(RelataVersionScan *scan)
+{
+	start(scan, (RelataSelection){1, PG_INT64_MAX, DT_NOEND, DT_NOBEGIN, true}, false);
+}
+
+/* All versions of a range of row ids. */
+void
+relata_version_scan_rows(RelataVersionScan *scan, int64 first, int64 last)
+{
+	start(scan, (RelataSelection){first, last, DT_NOEND, DT_NOBEGIN, false}, false);
+}
+
+/* Those that were opened or closed at a stamp. */
+void
+relata_version_scan_commit(RelataVersionScan *scan, int64 first, int64 last, TimestampTz stamp)
+{
+	start(scan, (RelataSelection){first, last, stamp, stamp, false}, true);
+}
+
+/* Those that were known at a time; for infinity, those that are believed. */
+void
+relata_version_scan_known(RelataVersionScan *scan, int64 first, int64 last, TimestampTz time)
+{
+	start(scan, (RelataSelection){first, last, time, time == DT_NOEND ? time : time + 1, false}, false);
+}
+
+static bool
+is_selected(const RelataVersionScan *scan)
+{
+	const RelataVersion *version = &scan->version;
+	const RelataSelection *selection = &scan->selection;
+
+	if (selection->sequential)
+		return true;
+	if (version->row_id < selection->first_row || version->row_id > selection->last_row)
+		return false;
+	if (scan->at_edge)
+		return version->system_from == selection->latest_from || version->system_to == selection->earliest_to;
+	return version->system_from <= selection->latest_from && version->system_to >= selection->earliest_to;
+}
+
+/* NULL at the end. */
+const RelataVersion *
+relata_version_scan_next(RelataVersionScan *scan)
+{
+	MemoryContext caller = MemoryContextSwitchTo(scan->context);
+
+	while (scan->current < scan->nsources)
+	{
+		RelataHeapSource *heap = scan->sources[scan->current].heap;
+
+		CHECK_FOR_INTERRUPTS();
+		if (scan->in_segments)
+			scan->slot = relata_segment_source_next(scan->segments);
+		else
+			scan->slot = relata_heap_source_next(heap) ? heap->slot : NULL;
+		if (scan->slot != NULL)
+		{
+			/* A tag that was compressed is unpacked, and must not pile up here. */
+			MemoryContextSwitchTo(caller);
+			scan->version = relata_version_get(scan->slot, heap->attnums);
+			if (is_selected(scan))
+				return &scan->version;
+			MemoryContextSwitchTo(scan->context);
+		}
+		else if (heap->is_history && scan->segments != NULL && !scan->in_segments)
+		{
+			scan->in_segments = true;
+			relata_segment_source_start(scan->segments, &scan->selection);
+		}
+		else if (++scan->current < scan->nsources)
+			relata_heap_source_start(scan->sources[scan->current].heap, &scan->selection);
+	}
+	MemoryContextSwitchTo(caller);
+	return NULL;
+}
+
+/* The next row id that has a version; 0 if there is none. */
+int64
+relata_version_scan_row_after(RelataVersionScan *scan, int64 row_id)
+{
+	MemoryContext caller = MemoryContextSwitchTo(scan->context);
+	int64 next = scan->segments != NULL ? relata_segment_source_row_after(scan->segments, row_id) : 0;
+
+	for (int i = 0; i < scan->nsources; i++)
+	{
+		int64 here = relata_heap_source_row_after(scan->sources[i].heap, row_id);
+
+		if (here != 0 && (next == 0 || here < next))
+			next = here;
+	}
+	MemoryContextSwitchTo(caller);
+	return next;
+}
+
+Snapshot
+relata_version_scan_snapshot(const RelataVersionScan *scan)
+{
+	return scan->snapshot;
+}
+
+const RelataVersion *
+relata_version_scan_current(const RelataVersionScan *scan)
+{
+	return &scan->version;
+}
+
+/* Is it among the live rows, rather than in history? */
+bool
+relata_version_scan_is_in_table(const RelataVersionScan *scan)
+{
+	return !scan->sources[scan->current].heap->is_history;
+}
+
+/* What queries go by, which the tag must agree with. */
+bool
+relata_version_scan_was_live(RelataVersionScan *scan)
+{
+	const RelataHeapSource *heap = scan->sources[scan->current].heap;
+
+	return !heap->is_history || (!scan->slot->tts_isnull[heap->was_live - 1] && DatumGetBool(scan->slot->tts_values[heap->was_live - 1]));
+}
+
+/* The bytes of the column _relata. */
+Datum
+relata_version_scan_tag(RelataVersionScan *scan)
+{
+	const RelataHeapSource *heap = scan->sources[scan->current].heap;
+
+	return scan->slot->tts_values[heap->attnums[RELATA_TAG] - 1];
+}
+
+/* Its own shape: that of the commit that wrote it. */
+const RelataRevision *
+relata_version_scan_revision(RelataVersionScan *scan)
+{
+	const RelataVersion *version = &scan->version;
+	const RelataRevision *first = linitial(scan->table->revisions);
+
+	if (!(version->tag.flags & RELATA_TAG_IMPORTED) || list_length(scan->table->revisions) == 1)
+		return relata_revision_at(scan->table->revisions, version->system_from);
+
+	/* If the table was restored by itself, the event of that import is not here. */
+	if (version->tag.loaded_at < first->stamp)
+		return first;
+	if (version->tag.loaded_at < scan->import_from || version->tag.loaded_at >= scan->import_commit)
+	{
+		scan->import_from = version->tag.loaded_at;
+		scan->import_commit = relata_version_commit(version, scan->table->id);
+	}
+	return relata_revision_at(scan->table->revisions, scan->import_commit);
+}
+
+/* It has the columns of the relation that the version is in, or for a segment history's. */
+TupleTableSlot *
+relata_version_scan_slot(RelataVersionScan *scan)
+{
+	return scan->slot;
+}
+
+static AttrNumber
+attnum_of(const RelataVersionScan *scan, int32 slot)
+{
+	return slot > 0 && slot <= scan->last_slot ? scan->sources[scan->current].attnums[slot] :
+												 InvalidAttrNumber;
+}
+
+/* The text of a value that a segment has, and that does not read back; otherwise NULL. */
+const char *
+relata_version_scan_unread(RelataVersionScan *scan, int32 slot, int *encoding)
+{
+	const SegmentText *unread =
+		scan->in_segments ? relata_segment_source_unread(scan->segments) : NULL;
+	AttrNumber attnum = attnum_of(scan, slot);
+
+	if (unread == NULL || attnum == InvalidAttrNumber)
+		return NULL;
+	*encoding = unread[attnum - 1].encoding;
+	return unread[attnum - 1].string;
+}
+
+/*
+ * The value may be toasted.  The type is no domain, and is text for a type of the user's
+ * that the table no longer has.  It is text too for a value that does not read back, or
+ * bytea if the database's encoding lacks some of its characters.
+ */
+Datum
+relata_version_scan_value(RelataVersionScan *scan, int32 slot, Oid *type, bool *isnull)
+{
+	AttrNumber attnum = attnum_of(scan, slot);
+	const char *unread;
+	int encoding;
+
+	*type = slot > 0 && slot <= scan->last_slot && OidIsValid(scan->types[slot]) ?
+				scan->types[slot] :
+				TEXTOID;
+	*isnull = attnum == InvalidAttrNumber || scan->slot->tts_isnull[attnum - 1];
+	if (!*isnull)
+		return scan->slot->tts_values[attnum - 1];
+	unread = relata_version_scan_unread(scan, slot, &encoding);
+	if (unread == NULL)
+		return (Datum) 0;
+	*type = encoding == GetDatabaseEncoding() ? TEXTOID : BYTEAOID;
+	*isnull = false;
+	return CStringGetTextDatum(unread);
+}
+
+static TM_Result
+delete_version(RelataVersionScan *scan, Relation rel)
+{
+	TM_FailureData failure;
+
+	if (scan->version.system_from == RELATA_PROVISIONAL)
+		return relata_delete_own_version(rel, &scan->slot->tts_tid, GetCurrentCommandId(true), &failure, false);
+	return heap_delete(rel, &scan->slot->tts_tid, GetCurrentCommandId(true), InvalidSnapshot, true, &failure, false);
+}
+
+/*
+ * Remove it, leaving no history.  The caller has kept out those who might change it,
+ * compaction too.  A version in a segment goes when the scan ends.
+ */
+void
+relata_version_scan_remove(RelataVersionScan *scan)
+{
+	const RelataHeapSource *heap = scan->sources[scan->current].heap;
+	MemoryContext caller = MemoryContextSwitchTo(scan->context);
+
+	LockRelation(heap->rel, RowExclusiveLock);
+	if (scan->in_segments)
+		relata_segment_source_remove(scan->segments);
+	else if (delete_version(scan, heap->rel) != TM_Ok)
+		ereport(ERROR,
+				(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				 errmsg("could not remove a version of \"%s\", which has been moved or removed meanwhile", RelationGetRelationName(heap->rel)),
+				 errhint("The transaction might succeed if retried.")));
+	MemoryContextSwitchTo(caller);
+}
+
+/* For a version that is to be changed, and that the transaction's snapshot does not see there. */
+void
+relata_version_refuse_moved(Relation rel)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+			 errmsg("could not change a version of \"%s\", which has been written or moved since the snapshot was taken", RelationGetRelationName(rel)),
+			 errhint("The transaction might succeed if retried.")));
+}
+
+static void
+begin_changes(Source *source, const RelataVersionChange *change, int32 last_slot)
+{
+	Relation rel = source->heap->rel;
+
+	LockRelation(rel, RowExclusiveLock);
+	CheckCmdReplicaIdentity(rel, CMD_UPDATE);
+	source->rewriter = relata_rewriter_begin(rel);
+	if (!source->heap->is_history)
+		relata_rewriter_changes_only(source->rewriter, source->heap->attnums[RELATA_TAG]);
+	for (int32 slot = 1; slot <= last_slot; slot++)
+		if (bms_is_member(slot, change->slots) && source->attnums[slot] != InvalidAttrNumber)
+			source->emptied = bms_add_member(source->emptied, source->attnums[slot]);
+}
+
+static void
+change_in_heap(const RelataVersionScan *scan, const RelataVersionChange *change, bool empties)
+{
+	const Source *source = &scan->sources[scan->current];
+	Relation rel = source->heap->rel;
+	TupleTableSlot *slot = scan->slot;
+	RelataVersion version = scan->version;
+
+	/* That snapshot would see the new tuple beside the one that it knows. */
+	if (IsolationUsesXactSnapshot() && !table_tuple_satisfies_snapshot(rel, slot, GetTransactionSnapshot()))
+		relata_version_refuse_moved(rel);
+	relata_write_require_stamp(rel, slot, &version);
+	for (int attnum = -1; empties && (attnum = bms_next_member(source->emptied, attnum)) >= 0;)
+		slot->tts_isnull[attnum - 1] = true;
+	change->retag(&version, empties, change->argument);
+	relata_rewriter_update(source->rewriter, slot, source->heap->attnums, &version);
+	if (version.system_from == RELATA_PROVISIONAL || version.system_to == RELATA_PROVISIONAL)
+		relata_journal_add(rel, relata_relation(RelationGetRelid(rel)), JOURNAL_OPEN, &slot->tts_tid, GetCurrentCommandId(true));
+}
+
+/*
+ * Change it where it is, making no new version and firing no trigger.  Only a version in history
+ * can be emptied.  The caller has kept out writers and compaction, and gives one change for the
+ * whole scan.  This leaks into the current memory context.
+ */
+void
+relata_version_scan_change(RelataVersionScan *scan, const RelataVersionChange *change, bool empties)
+{
+	Source *source = &scan->sources[scan->current];
+	MemoryContext caller = MemoryContextSwitchTo(scan->context);
+
+	Assert(source->heap->is_history || !empties);
+	if (source->rewriter == NULL)
+		begin_changes(source, change, scan->last_slot);
+	if (scan->in_segments)
+		relata_segment_source_change(scan->segments, change, source->emptied, empties);
+	MemoryContextSwitchTo(caller);
+	if (!scan->in_segments)
+		change_in_heap(scan, change, empties);
+}

@@ -1,0 +1,361 @@
+/*-------------------------------------------------------------------------
+ * access_method.c
+ *		The table access methods relata and relata_history.
+ *
+ * Both are heap, with the routines that write wrapped.  Every route to a table
+ * passes through those, so no write escapes and no setting can turn them off.
+ * Our own writes to history call heap directly.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "catalog/index.h"
+#include "catalog/pg_am.h"
+#include "miscadmin.h"
+#include "replication/logicalworker.h"
+#include "utils/memutils.h"
+
+#include "compat.h"
+#include "core/catalog/invalidation.h"
+#include "core/catalog/mirror.h"
+#include "core/clock/clock.h"
+#include "core/provenance/object_names.h"
+#include "core/table/access_method.h"
+#include "core/table/commit.h"
+#include "core/table/load.h"
+#include "core/table/published.h"
+#include "core/table/write.h"
+
+bool (*relata_deletes_portion_hook)(Relation rel, ItemPointer tid, CommandId command) = NULL;
+
+void (*relata_before_applied_truncate)(Oid relid, bool as_deleted);
+
+static const TableAmRoutine *heap;
+static TableAmRoutine table_routine;
+
+/* The executor calls us in memory that lasts for the whole statement. */
+static MemoryContext scratch;
+
+/* Heap's index scans that are under way, for which rd_tableam is swapped. */
+static List *disguised = NIL;
+
+/* Flags for the speculative insertion that is under way. */
+static uint8 speculative_flags;
+
+static void
+leave_scratch(MemoryContext caller)
+{
+	MemoryContextSwitchTo(caller);
+	if (caller != scratch)
+		MemoryContextReset(scratch);
+}
+
+static void
+refuse_history_write(Relation rel)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			 errmsg("cannot write to history relation \"%s\"", RelationGetRelationName(rel)),
+			 errhint("Write to the table; relata keeps its history.")));
+}
+
+/* A trigger that runs in the apply worker may try an ordinary write. */
+static bool
+is_publishers_version(const RelataTable *table, TupleTableSlot *slot)
+{
+	return relata_mirror_is_applying(table) && !slot_attisnull(slot, table->attnums[RELATA_ROW_ID]);
+}
+
+static bool
+is_segments(Relation rel)
+{
+	const RelataTable *table = relata_relation(RelationGetRelid(rel));
+
+	return table != NULL && table->is_segments;
+}
+
+/*
+ * Their bytes become values with no check of type or time, so not even the owner may supply them.
+ * From 16 on, a superuser's subscription writes as the owner; the executor refuses the owner's own SQL.
+ */
+static bool
+may_load_segments(const RelataTable *segments)
+{
+	return segments->loading && (superuser() || (relata_mirror_is_applying(segments) && superuser_arg(GetAuthenticatedUserId())));
+}
+
+/* Complete the slot.  Returns the flags for its journal entry, or 0 for none. */
+static uint8
+before_insert(Relation rel, TupleTableSlot *slot)
+{
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	uint8 flags = 0;
+
+	if (OidIsValid(rel->rd_rel->relrewrite))
+	{
+		relata_load_rewritten(rel, slot);
+		relata_names_note_row(slot, false);
+	}
+	else if (is_segments(rel))
+	{
+		if (!may_load_segments(relata_relation(RelationGetRelid(rel))))
+			refuse_history_write(rel);
+	}
+	else
+	{
+		RelataTable *table = relata_write_target(rel);
+
+		if (is_publishers_version(table, slot))
+			flags = 0;
+		else if (!table->is_history)
+			flags = relata_write_before_insert(rel, table, slot);
+		else if (!relata_load_accept(rel, table, slot))
+			refuse_history_write(rel);
+		relata_names_note_row(slot, table->loading && relata_importing == 0);
+	}
+	leave_scratch(caller);
+	return flags;
+}
+
+static void
+note(Relation rel, uint8 flags, ItemPointer tid, CommandId command)
+{
+	if (flags != 0)
+		relata_journal_add(rel, relata_write_target(rel), flags, tid, command);
+}
+
+static void
+relata_tuple_insert(Relation rel, TupleTableSlot *slot, CommandId command, int options, BulkInsertState bulk)
+{
+	uint8 flags = before_insert(rel, slot);
+
+	heap->tuple_insert(rel, slot, command, options, bulk);
+	note(rel, flags, &slot->tts_tid, command);
+}
+
+static void
+relata_multi_insert(Relation rel, TupleTableSlot **slots, int count, CommandId command, int options, BulkInsertState bulk)
+{
+	uint8 *flags = palloc(count);
+
+	for (int i = 0; i < count; i++)
+		flags[i] = before_insert(rel, slots[i]);
+	heap->multi_insert(rel, slots, count, command, options, bulk);
+	for (int i = 0; i < count; i++)
+		note(rel, flags[i], &slots[i]->tts_tid, command);
+	pfree(flags);
+}
+
+static void
+relata_tuple_insert_speculative(Relation rel, TupleTableSlot *slot, CommandId command, int options,
+								BulkInsertState bulk, uint32 token)
+{
+	speculative_flags = before_insert(rel, slot);
+	heap->tuple_insert_speculative(rel, slot, command, options, bulk, token);
+}
+
+static void
+relata_tuple_complete_speculative(Relation rel, TupleTableSlot *slot, uint32 token, bool succeeded)
+{
+	heap->tuple_complete_speculative(rel, slot, token, succeeded);
+	if (succeeded)
+		note(rel, speculative_flags, &slot->tts_tid, InvalidCommandId);
+	else if (speculative_flags != 0)
+	{
+		/* The executor will offer this slot again. */
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+		relata_version_set(slot, relata_write_target(rel)->attnums, NULL);
+		leave_scratch(caller);
+	}
+}
+
+static RelataWrite
+begin_write(Relation rel)
+{
+	RelataWrite write = {.rel = rel, .table = relata_write_target(rel)};
+
+	if (write.table->is_history)
+		refuse_history_write(rel);
+	return write;
+}
+
+static TM_Result
+relata_tuple_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, CommandId command, Snapshot snapshot,
+					Snapshot crosscheck, bool wait, TM_FailureData *failure, LockTupleMode *lockmode,
+					TU_UpdateIndexes *update_indexes)
+{
+	ItemPointerData old_tid = *tid;
+	MemoryContext caller;
+	RelataWrite write;
+	TM_Result result;
+
+	if (relata_mirror_is_applying(relata_write_target(rel)))
+		return heap->tuple_update(rel, tid, slot, command, snapshot, crosscheck, wait, failure, lockmode, update_indexes);
+	caller = MemoryContextSwitchTo(scratch);
+	write = begin_write(rel);
+	relata_write_before_update(&write, &old_tid, slot);
+	relata_names_note_row(slot, false);
+	leave_scratch(caller);
+	result = heap->tuple_update(rel, &old_tid, slot, command, snapshot, crosscheck, wait, failure, lockmode, update_indexes);
+	if (result == TM_Ok)
+	{
+		note(rel, write.old_flags, &old_tid, command);
+		note(rel, write.new_flags, &slot->tts_tid, command);
+		if (write.counts_as_unchanged && command == relata_unchanged.command)
+			relata_unchanged.count++;
+
+		/* An update that changed nothing is still a commit to the table. */
+		if (write.new_flags == 0)
+			relata_journal_add(rel, relata_write_target(rel), 0, NULL, command);
+	}
+	return result;
+}
+
+static TM_Result
+relata_tuple_delete(Relation rel, ItemPointer tid, CommandId command, Snapshot snapshot, Snapshot crosscheck, bool wait,
+					TM_FailureData *failure, bool moving)
+{
+	MemoryContext caller;
+	RelataWrite write;
+	TM_Result result;
+
+	if (relata_mirror_is_applying(relata_write_target(rel)))
+		return heap->tuple_delete(rel, tid, command, snapshot, crosscheck, wait, failure, moving);
+	caller = MemoryContextSwitchTo(scratch);
+	write = begin_write(rel);
+	relata_write_before_delete(&write, tid);
+	if (relata_deletes_portion_hook != NULL && relata_deletes_portion_hook(rel, tid, command))
+		write.old_flags &= ~JOURNAL_END;
+	leave_scratch(caller);
+	if (write.old.system_from == RELATA_PROVISIONAL)
+		result = relata_delete_own_version(rel, tid, command, failure, moving);
+	else
+		result = heap->tuple_delete(rel, tid, command, snapshot, crosscheck, wait, failure, moving);
+	if (result == TM_Ok && moving)
+		relata_write_note_move(&write, tid, command);
+	else if (result == TM_Ok)
+		note(rel, write.old_flags, tid, command);
+	return result;
+}
+
+/*
+ * Heap's index build calls heap_getnext(), which insists on heap's own routine.
+ * A rebuild of the relcache entry would put ours back in mid-scan.
+ */
+static void
+keep_disguises(Oid relid)
+{
+	ListCell *cell;
+
+	foreach(cell, disguised)
+		((Relation) lfirst(cell))->rd_tableam = heap;
+}
+
+static const TableAmRoutine *
+disguise_as_heap(Relation rel)
+{
+	const TableAmRoutine *own = rel->rd_tableam;
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+	disguised = lappend(disguised, rel);
+	MemoryContextSwitchTo(caller);
+	rel->rd_tableam = heap;
+	return own;
+}
+
+static void
+end_disguise(Relation rel, const TableAmRoutine *own)
+{
+	disguised = list_delete_last(disguised);
+	rel->rd_tableam = own;
+}
+
+static double
+relata_index_build_range_scan(Relation rel, Relation index, IndexInfo *info, bool allow_sync, bool any_visible,
+							  bool progress, BlockNumber start, BlockNumber blocks, IndexBuildCallback callback,
+							  void *state, TableScanDesc scan)
+{
+	const TableAmRoutine *own = disguise_as_heap(rel);
+	volatile double tuples = 0;
+
+	PG_TRY();
+	{
+		tuples = heap->index_build_range_scan(rel, index, info, allow_sync, any_visible, progress, start, blocks,
+											  callback, state, scan);
+	}
+	PG_FINALLY();
+	{
+		end_disguise(rel, own);
+	}
+	PG_END_TRY();
+	return tuples;
+}
+
+static void
+relata_index_validate_scan(Relation rel, Relation index, IndexInfo *info, Snapshot snapshot, ValidateIndexState *state)
+{
+	const TableAmRoutine *own = disguise_as_heap(rel);
+
+	PG_TRY();
+	{
+		heap->index_validate_scan(rel, index, info, snapshot, state);
+	}
+	PG_FINALLY();
+	{
+		end_disguise(rel, own);
+	}
+	PG_END_TRY();
+}
+
+/*
+ * An apply worker truncates without passing any hook.  Where its table keeps a
+ * history of its own, the rows go there first, as with any other TRUNCATE.
+ */
+static void
+relata_set_new_storage(Relation rel, const RelFileLocator *locator, char persistence, TransactionId *freeze, MultiXactId *multi)
+{
+	const RelataTable *table = IsLogicalWorker() && rel->rd_createSubid == InvalidSubTransactionId ? relata_table(RelationGetRelid(rel)) : NULL;
+
+	if (table != NULL && !relata_is_mirror(table))
+	{
+		relata_table_require_history(table);
+		relata_settle_writes();
+		relata_before_applied_truncate(table->relid, true);
+	}
+	heap->compat_relation_set_new_storage(rel, locator, persistence, freeze, multi);
+}
+
+/* TOAST chunks have no history of their own to keep. */
+static Oid
+relata_relation_toast_am(Relation rel)
+{
+	return HEAP_TABLE_AM_OID;
+}
+
+void
+relata_access_method_init(void)
+{
+	heap = GetHeapamTableAmRoutine();
+	table_routine = *heap;
+	table_routine.tuple_insert = relata_tuple_insert;
+	table_routine.multi_insert = relata_multi_insert;
+	table_routine.tuple_insert_speculative = relata_tuple_insert_speculative;
+	table_routine.tuple_complete_speculative = relata_tuple_complete_speculative;
+	table_routine.tuple_update = relata_tuple_update;
+	table_routine.tuple_delete = relata_tuple_delete;
+	table_routine.index_build_range_scan = relata_index_build_range_scan;
+	table_routine.index_validate_scan = relata_index_validate_scan;
+	table_routine.compat_relation_set_new_storage = relata_set_new_storage;
+	table_routine.relation_toast_am = relata_relation_toast_am;
+	scratch = AllocSetContextCreate(TopMemoryContext, "relata write", ALLOCSET_DEFAULT_SIZES);
+	relata_invalidation_listen(keep_disguises);
+}
+
+PG_FUNCTION_INFO_V1(relata_table_handler);
+Datum
+relata_table_handler(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_POINTER(&table_routine);
+}

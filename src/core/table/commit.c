@@ -1,0 +1,360 @@
+/*-------------------------------------------------------------------------
+ * commit.c
+ *		Play the journal: write history, and at commit give everything its stamp.
+ *
+ * Normally history is written once, at commit, with the final stamp.  If the
+ * transaction is about to read history, or to change a table's shape, it is
+ * written early with the provisional time, and stamped at commit like any other
+ * new tuple.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "access/xloginsert.h"
+#include "catalog/pg_control.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "compat.h"
+#include "core/catalog/extension.h"
+#include "core/clock/at_stamp.h"
+#include "core/clock/event_log.h"
+#include "core/provenance/pending.h"
+#include "core/table/commit.h"
+#include "core/table/history.h"
+#include "core/table/key_check.h"
+#include "core/table/period.h"
+#include "core/table/stamp.h"
+#include "core/table/write.h"
+
+/* A relation of the journal, opened when its first entry is met. */
+typedef struct Target
+{
+	bool opened;
+	Relation rel; /* NULL if dropped, or no longer this table */
+	RelataTable table;
+	bool rewritten;
+	bool needs_sweep;
+	TupleTableSlot *slot;
+	RelataHistoryWriter *history;
+	RelataDependents *generated; /* prepared for the first successor that needs them */
+	RelataStamper *stamper;
+	RelataChanges *changes;
+} Target;
+
+typedef struct Playback
+{
+	TimestampTz stamp;
+	RelataChangeWriter *log; /* NULL before commit */
+	Target *targets;
+	MemoryContext generated; /* the values of one successor; NULL until needed */
+} Playback;
+
+static Target *
+open_target(Playback *playback, const JournalRelation *relation)
+{
+	Target *target = &playback->targets[relation->number];
+	RelataTable *table;
+
+	if (target->opened)
+		return target;
+	target->opened = true;
+	table = relata_relation(relation->relid);
+	if (table == NULL || table->id != relation->table_id)
+		return target;
+	target->table = *table;
+	target->rel = relation_open(relation->relid, RowExclusiveLock);
+	target->rewritten = target->rel->rd_rel->relfilenode != relation->filenode;
+	if (playback->log != NULL)
+		target->changes = relata_changes_for(playback->log, target->table.id);
+	return target;
+}
+
+/* Give the slot the period of the successor that DELETE leaves, and what follows from that. */
+static void
+shorten_row(Playback *playback, Target *target, const RelataVersion *version)
+{
+	const TupleConstr *constraints = RelationGetDescr(target->rel)->constr;
+	MemoryContext caller;
+
+	if (constraints == NULL || !constraints->has_generated_stored)
+		return;
+	if (target->generated == NULL)
+		target->generated = relata_dependents_begin(target->rel, RELATA_ON_PERIOD);
+	if (playback->generated == NULL)
+		playback->generated =
+			AllocSetContextCreate(CurrentMemoryContext, "relata successor", ALLOCSET_DEFAULT_SIZES);
+	MemoryContextReset(playback->generated);
+	caller = MemoryContextSwitchTo(playback->generated);
+	target->slot->tts_values[target->table.attnums[RELATA_VALID_TO] - 1] =
+		TimestampTzGetDatum(version->valid_to);
+	relata_dependents_generate_ended(target->generated, target->slot);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+write_history(Playback *playback, Target *target, const JournalEntry *entry)
+{
+	ItemPointerData tid = entry->tid;
+	RelataVersion version;
+	int32 precision;
+
+	/* DDL flushes history before it starts, so only what it calls can get here. */
+	if (target->rel == NULL || target->rewritten)
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_IN_USE),
+				 errmsg("could not keep the history of a table that was altered while its rows were being changed"),
+				 errhint("Do not write to a table from an event trigger of the command that alters it.")));
+	if (target->history == NULL)
+	{
+		target->history = relata_history_begin(target->rel, &target->table);
+		target->slot = table_slot_create(target->rel, NULL);
+	}
+	if (!table_tuple_fetch_row_version(target->rel, &tid, SnapshotAny, target->slot))
+		elog(ERROR, "could not fetch a replaced version of \"%s\"", RelationGetRelationName(target->rel));
+	version = relata_version_get(target->slot, target->table.attnums);
+	if (entry->flags & JOURNAL_CLOSE)
+	{
+		RelataVersion closed = version;
+
+		closed.system_to = playback->stamp;
+		closed.tag.ended_by = entry->record;
+		relata_history_add(target->history, target->slot, &closed, entry->command);
+		if (playback->log != NULL)
+			target->changes->closed++;
+	}
+
+	/* At a coarse precision, a row may end as it begins.  It then leaves no successor. */
+	precision = relata_period_precision(RelationGetDescr(target->rel), target->table.attnums);
+	version.valid_to = Min(version.valid_to, relata_time_floor(entry->now, precision));
+	if ((entry->flags & JOURNAL_END) && version.valid_from < version.valid_to)
+	{
+		shorten_row(playback, target, &version);
+		relata_version_succeed(&version, entry->record);
+		version.system_from = playback->stamp;
+		version.tag.flags |= RELATA_TAG_ENDED;
+		relata_history_add(target->history, target->slot, &version, entry->command);
+	}
+	if (playback->log != NULL)
+		relata_changes_add_row(playback->log, target->changes, version.row_id);
+}
+
+static void
+stamp_entry(Playback *playback, Target *target, const JournalEntry *entry)
+{
+	target->changes->loaded |= (entry->flags & JOURNAL_LOADED) != 0;
+	if (!(entry->flags & (JOURNAL_OPEN | JOURNAL_SWEEP)))
+		return;
+	if (target->stamper == NULL)
+		target->stamper = relata_stamper_begin(target->rel, &target->table, playback->stamp, playback->log);
+	if (target->rewritten || (entry->flags & JOURNAL_SWEEP))
+		target->needs_sweep = true;
+	else
+		relata_stamper_add(target->stamper, entry->tid);
+}
+
+static void
+close_target(Target *target)
+{
+	if (target->history != NULL)
+	{
+		relata_history_end(target->history);
+		ExecDropSingleTupleTableSlot(target->slot);
+	}
+	if (target->generated != NULL)
+		relata_dependents_end(target->generated);
+	if (target->stamper != NULL)
+		relata_stamper_end(target->stamper);
+	if (target->rel != NULL)
+		relation_close(target->rel, NoLock);
+}
+
+static void
+play(TimestampTz stamp, RelataChangeWriter *log)
+{
+	int ntargets = list_length(relata_journal_relations());
+	Playback playback = {stamp, log, palloc0(sizeof(Target) * ntargets), NULL};
+	uint64 flushed = relata_journal_marks[JOURNAL_MARK_FLUSHED];
+	JournalReader reader;
+	const JournalEntry *entry;
+
+	relata_journal_read(&reader, log != NULL ? 0 : flushed);
+	while ((entry = relata_journal_next(&reader)) != NULL)
+	{
+		Target *target = open_target(&playback, entry->relation);
+
+		if (reader.next > flushed && (entry->flags & (JOURNAL_CLOSE | JOURNAL_END)))
+			write_history(&playback, target, entry);
+		if (log != NULL && target->rel != NULL)
+			stamp_entry(&playback, target, entry);
+	}
+
+	/* A sweep must not find tuples that another stamper has yet to finish. */
+	for (int i = 0; i < ntargets; i++)
+		if (!playback.targets[i].needs_sweep)
+			close_target(&playback.targets[i]);
+	for (int i = 0; i < ntargets; i++)
+	{
+		if (playback.targets[i].needs_sweep)
+		{
+			relata_stamper_sweep(playback.targets[i].stamper);
+			close_target(&playback.targets[i]);
+		}
+	}
+	relata_journal_marks[JOURNAL_MARK_FLUSHED] = relata_journal_length();
+}
+
+/* TOAST and index expressions need a snapshot, and may get none at commit. */
+static void
+run_with_snapshot(void (*work)(void))
+{
+	MemoryContext context = AllocSetContextCreate(CurTransactionContext, "relata commit", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+
+	PushActiveSnapshot(ActiveSnapshotSet() ? GetActiveSnapshot() : GetTransactionSnapshot());
+	work();
+	PopActiveSnapshot();
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+}
+
+static void
+play_provisionally(void)
+{
+	play(RELATA_PROVISIONAL, NULL);
+}
+
+/* Make history show this transaction's writes so far. */
+void
+relata_flush_history(void)
+{
+	if (relata_journal_owes(JOURNAL_MARK_LAST_OWED))
+		run_with_snapshot(play_provisionally);
+}
+
+static void
+finish_checks(void)
+{
+	relata_write_finish_moves(0);
+	relata_check_keys(relata_journal_marks[JOURNAL_MARK_CHECKED], false);
+	relata_check_keys(relata_journal_marks[JOURNAL_MARK_DEFERRED], true);
+}
+
+/* Before DDL, which may move tuples: do all that needs their TIDs but stamping. */
+void
+relata_settle_writes(void)
+{
+	if (relata_journal_length() == 0)
+		return;
+	run_with_snapshot(finish_checks);
+	relata_flush_history();
+}
+
+/* A standby must know that a stamp's holder is running, even one that has written no row. */
+static void
+announce_to_standbys(void)
+{
+	char nothing = 0;
+
+	if (relata_journal_length() > 0 || !XLogStandbyInfoActive())
+		return;
+	GetTopTransactionId();
+	XLogBeginInsert();
+	XLogRegisterData(&nothing, sizeof(nothing));
+	XLogInsert(RM_XLOG_ID, XLOG_NOOP);
+}
+
+/* The transaction writes no relata table after this. */
+static RelataStamp
+take_stamp(void)
+{
+	static RelataStamp clock;
+	ListCell *cell;
+
+	if (!relata_clock_has_stamp())
+	{
+		finish_checks();
+		CommandCounterIncrement();
+		announce_to_standbys();
+		foreach(cell, relata_journal_relations())
+			relata_clock_note_written(((const JournalRelation *) lfirst(cell))->table_id);
+		clock = relata_clock_take(relata_journal_seal());
+	}
+	return clock;
+}
+
+/* For a caller who knows that the commit comes next, and has asked for a stamp. */
+TimestampTz
+relata_stamp_early(void)
+{
+	return take_stamp().stamp;
+}
+
+static void
+stamp_transaction(void)
+{
+	RelataStamp clock = take_stamp();
+	RelataChangeWriter *log;
+
+	log = relata_changes_begin(&clock);
+	play(clock.stamp, log);
+	relata_pending_write(log);
+	relata_at_stamp_run(clock.stamp);
+	relata_events_write(clock.stamp);
+}
+
+static void
+on_transaction(XactEvent event, void *arg)
+{
+	switch (event)
+	{
+		case XACT_EVENT_PRE_COMMIT:
+		case XACT_EVENT_PRE_PREPARE:
+			if ((relata_journal_length() > 0 && relata_extension() != NULL) || relata_events_pending() || relata_at_stamp_pending())
+				run_with_snapshot(stamp_transaction);
+			relata_journal_close_file();
+			relata_pending_close_file();
+			break;
+		case XACT_EVENT_COMMIT:
+		case XACT_EVENT_PREPARE:
+		case XACT_EVENT_ABORT:
+			relata_clock_finish(event == XACT_EVENT_COMMIT, event == XACT_EVENT_PREPARE);
+			relata_write_forget_moves(0);
+			relata_journal_reset();
+			relata_events_reset();
+			relata_at_stamp_reset();
+			relata_pending_reset();
+			break;
+		default:
+			break;
+	}
+}
+
+static void
+on_subtransaction(SubXactEvent event, SubTransactionId subtransaction, SubTransactionId parent, void *arg)
+{
+	if (event == SUBXACT_EVENT_START_SUB)
+		relata_journal_begin_subtransaction();
+	else if (event == SUBXACT_EVENT_COMMIT_SUB)
+		relata_journal_end_subtransaction(subtransaction, true);
+	else if (event == SUBXACT_EVENT_ABORT_SUB)
+	{
+		relata_journal_end_subtransaction(subtransaction, false);
+		relata_write_forget_moves(relata_journal_length());
+		relata_events_abort_subtransaction(subtransaction);
+		relata_at_stamp_abort_subtransaction(subtransaction);
+		relata_pending_abort_subtransaction(subtransaction);
+	}
+}
+
+void
+relata_commit_init(void)
+{
+	RegisterXactCallback(on_transaction, NULL);
+	RegisterSubXactCallback(on_subtransaction, NULL);
+}

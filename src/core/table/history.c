@@ -1,0 +1,246 @@
+/*-------------------------------------------------------------------------
+ * history.c
+ *		Append versions to a history relation.
+ *
+ * A version is stored under the id of the command that displaced it, however
+ * much later that is done.  So each snapshot of the writing transaction, a
+ * cursor's too, finds it either among the live rows or here, and never in both.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "compat.h"
+#include "core/clock/clock.h"
+#include "core/table/history.h"
+#include "core/table/history_shape.h"
+#include "core/table/journal.h"
+
+#define BATCH_ROWS 256
+#define BATCH_BYTES 65536
+
+bool (*relata_refit_indexes_hook)(Oid relid) = NULL;
+
+struct RelataHistoryWriter
+{
+	MemoryContext context;
+	MemoryContext batch_context;
+	Relation rel;
+	RelataTable history;
+	RelataHistoryShape *shape;
+	Datum *values;
+	bool *nulls;
+	BlockNumber first_new_page;
+	BlockNumber last_new_page;
+
+	CommandId command;
+	bool provisional;
+	Size bytes;
+	int count;
+	int nbelieved;
+	int nslots;
+	TupleTableSlot *slots[BATCH_ROWS];
+	TupleTableSlot *believed[BATCH_ROWS];
+};
+
+RelataHistoryWriter *
+relata_history_begin(Relation live, const RelataTable *table)
+{
+	RelataHistoryWriter *writer = palloc(sizeof(RelataHistoryWriter));
+
+	memset(writer, 0, offsetof(RelataHistoryWriter, slots));
+	writer->context = CurrentMemoryContext;
+	writer->batch_context = AllocSetContextCreate(CurrentMemoryContext, "relata history", ALLOCSET_DEFAULT_SIZES);
+	writer->rel = table_open(table->history, RowExclusiveLock);
+	writer->history = *relata_relation(table->history);
+	writer->shape = relata_history_shape(live, writer->rel);
+	writer->first_new_page = InvalidBlockNumber;
+	writer->values = palloc(sizeof(Datum) * RelationGetNumberOfAttributes(writer->rel));
+	writer->nulls = palloc(sizeof(bool) * RelationGetNumberOfAttributes(writer->rel));
+	return writer;
+}
+
+static void
+write_batch(RelataHistoryWriter *writer)
+{
+	MemoryContext caller = MemoryContextSwitchTo(writer->batch_context);
+
+	heap_multi_insert(writer->rel, writer->slots, writer->count, writer->command, 0, NULL);
+	for (int row = 0; row < writer->count; row++)
+		slot_getallattrs(writer->slots[row]);
+	for (int i = 0; i < writer->shape->nindexes; i++)
+	{
+		const RelataHistoryIndex *index = &writer->shape->indexes[i];
+
+		if (!index->of_believed)
+			relata_history_index_add(writer->rel, index, writer->slots, writer->count);
+		else if (writer->nbelieved > 0)
+			relata_history_index_add(writer->rel, index, writer->believed, writer->nbelieved);
+	}
+	for (int row = 0; row < writer->count; row++)
+	{
+		ItemPointer tid = &writer->slots[row]->tts_tid;
+
+		if (ItemPointerGetOffsetNumber(tid) == FirstOffsetNumber)
+		{
+			writer->first_new_page = Min(writer->first_new_page, ItemPointerGetBlockNumber(tid));
+			writer->last_new_page = Max(writer->last_new_page, ItemPointerGetBlockNumber(tid));
+		}
+		if (writer->provisional)
+			relata_journal_add(writer->rel, &writer->history, JOURNAL_OPEN, tid, writer->command);
+		ExecClearTuple(writer->slots[row]);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(writer->batch_context);
+	writer->count = writer->nbelieved = 0;
+	writer->bytes = 0;
+}
+
+/*
+ * Add a live table's row, with other times.  Either every version that a writer
+ * adds has a provisional time, to be stamped at commit, or none has.
+ */
+void
+relata_history_add(RelataHistoryWriter *writer, TupleTableSlot *row, const RelataVersion *version, CommandId command)
+{
+	TupleDesc desc = RelationGetDescr(writer->rel);
+	MemoryContext caller;
+	HeapTuple tuple;
+
+	if (writer->count > 0 && (command != writer->command || writer->count == BATCH_ROWS || writer->bytes > BATCH_BYTES))
+		write_batch(writer);
+	caller = MemoryContextSwitchTo(writer->context);
+	if (writer->count == writer->nslots)
+		writer->slots[writer->nslots++] = MakeSingleTupleTableSlot(desc, &TTSOpsHeapTuple);
+
+	MemoryContextSwitchTo(writer->batch_context);
+	slot_getallattrs(row);
+	for (int i = 0; i < desc->natts; i++)
+	{
+		AttrNumber source = writer->shape->source[i];
+
+		writer->nulls[i] = source == InvalidAttrNumber || row->tts_isnull[source - 1];
+		writer->values[i] = writer->nulls[i] ? (Datum) 0 : row->tts_values[source - 1];
+	}
+	relata_version_to_values(version, writer->history.attnums, writer->values, writer->nulls);
+	writer->values[writer->shape->was_live - 1] = BoolGetDatum(!(version->tag.flags & RELATA_TAG_ENDED));
+	writer->nulls[writer->shape->was_live - 1] = false;
+	tuple = heap_form_tuple(desc, writer->values, writer->nulls);
+	ExecStoreHeapTuple(tuple, writer->slots[writer->count], false);
+	MemoryContextSwitchTo(caller);
+
+	writer->command = command;
+	writer->provisional = version->system_from == RELATA_PROVISIONAL || version->system_to == RELATA_PROVISIONAL;
+	if (version->system_to == DT_NOEND)
+		writer->believed[writer->nbelieved++] = writer->slots[writer->count];
+	writer->count++;
+	writer->bytes += tuple->t_len;
+}
+
+void
+relata_history_end(RelataHistoryWriter *writer)
+{
+	if (writer->count > 0)
+		write_batch(writer);
+	for (int i = 0; i < writer->shape->nindexes && writer->first_new_page != InvalidBlockNumber; i++)
+		if (writer->shape->indexes[i].is_brin)
+			relata_history_index_summarize(writer->rel, writer->shape->indexes[i].index, writer->first_new_page, writer->last_new_page);
+	for (int i = 0; i < writer->nslots; i++)
+		ExecDropSingleTupleTableSlot(writer->slots[i]);
+	table_close(writer->rel, NoLock);
+	MemoryContextDelete(writer->batch_context);
+}
+
+static bool
+has_long_values(const TupleTableSlot *row)
+{
+	TupleDesc desc = row->tts_tupleDescriptor;
+	Size size = 0;
+
+	for (int i = 0; i < desc->natts; i++)
+		if (!row->tts_isnull[i] && TupleDescAttr(desc, i)->attlen == -1)
+			size += VARATT_IS_EXTERNAL(DatumGetPointer(row->tts_values[i])) ?
+						RELATA_SURELY_INDEXED + 1 :
+						VARSIZE_ANY(DatumGetPointer(row->tts_values[i]));
+	return size > RELATA_SURELY_INDEXED;
+}
+
+static bool
+has_room(Relation index, const RelataHistoryShape *shape, const TupleTableSlot *row)
+{
+	Datum values[INDEX_MAX_KEYS] = {0};
+	bool nulls[INDEX_MAX_KEYS];
+
+	for (int i = 0; i < RelationGetNumberOfAttributes(index); i++)
+	{
+		AttrNumber attnum = index->rd_index->indkey.values[i];
+		AttrNumber source = shape->source[attnum - 1];
+
+		nulls[i] =
+			source != InvalidAttrNumber ? row->tts_isnull[source - 1] : attnum != shape->was_live;
+		if (source != InvalidAttrNumber)
+			values[i] = row->tts_values[source - 1];
+	}
+	return relata_index_entry_fits(RelationGetDescr(index), values, nulls);
+}
+
+/* An index of history that is too short for a live row, or InvalidOid. */
+static Oid
+index_without_room(Relation live, const RelataTable *table, TupleTableSlot *row)
+{
+	Oid found = InvalidOid;
+	Relation history;
+	RelataHistoryShape *shape;
+
+	slot_getallattrs(row);
+	if (!has_long_values(row))
+		return InvalidOid;
+	history = table_open(table->history, RowExclusiveLock);
+	shape = relata_history_shape(live, history);
+	for (int i = 0; i < shape->nindexes && !OidIsValid(found); i++)
+	{
+		Relation index;
+
+		if (!shape->indexes[i].may_overflow)
+			continue;
+		index = index_open(shape->indexes[i].index, RowExclusiveLock);
+		found = has_room(index, shape, row) ? InvalidOid : RelationGetRelid(index);
+		index_close(index, RowExclusiveLock);
+	}
+	table_close(history, NoLock);
+	return found;
+}
+
+/*
+ * Refuse a new live row that history could not take.  History adds a few bytes to each unique
+ * key, so one that just fits the table's index may not fit history's.
+ */
+void
+relata_history_require_room(Relation live, const RelataTable *table, TupleTableSlot *row)
+{
+	Oid index = index_without_room(live, table, row);
+
+	if (OidIsValid(index))
+		ereport(ERROR,
+				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				 errmsg("row of table \"%s\" is too long for index \"%s\" of its history",
+						RelationGetRelationName(live), get_rel_name(index)),
+				 errdetail("An entry holds at most %d bytes, of which history takes up to 24.",
+						   (int) RELATA_LONGEST_INDEX_ENTRY),
+				 errhint("Index a hash of the value instead.")));
+}
+
+/*
+ * Before a live row is replaced.  If release 1.0 let it in though history cannot take it, history
+ * gets other indexes, and stays locked until the transaction ends.
+ */
+void
+relata_history_make_room(Relation live, const RelataTable *table, TupleTableSlot *row)
+{
+	if (relata_refit_indexes_hook != NULL && OidIsValid(index_without_room(live, table, row)))
+		relata_refit_indexes_hook(table->root);
+}

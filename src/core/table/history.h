@@ -1,0 +1,25 @@
+/*-------------------------------------------------------------------------
+ * history.h
+ *		Append versions to a history relation.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_TABLE_HISTORY_H
+#define RELATA_TABLE_HISTORY_H
+
+#include "core/catalog/tables.h"
+#include "core/table/version.h"
+
+typedef struct RelataHistoryWriter RelataHistoryWriter;
+
+/* Replaces the indexes of a table's history that are too short for its versions. */
+extern bool (*relata_refit_indexes_hook)(Oid relid);
+
+extern RelataHistoryWriter *relata_history_begin(Relation live, const RelataTable *table);
+extern void relata_history_add(RelataHistoryWriter *writer, TupleTableSlot *row, const RelataVersion *version,
+							   CommandId command);
+extern void relata_history_require_room(Relation live, const RelataTable *table,
+										TupleTableSlot *row);
+extern void relata_history_make_room(Relation live, const RelataTable *table, TupleTableSlot *row);
+extern void relata_history_end(RelataHistoryWriter *writer);
+
+#endif

@@ -1,0 +1,226 @@
+/*-------------------------------------------------------------------------
+ * history_index.c
+ *		Keep the indexes of history up to date with what is appended to it.
+ *
+ * The executor's way opens and describes every index for each statement, which
+ * would be a third of a small commit's work.  Holding one index at a time also
+ * leaves a transaction within the locks that need no shared table.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/brin.h"
+#include "access/detoast.h"
+#include "access/heaptoast.h"
+#include "access/toast_internals.h"
+#include "catalog/index.h"
+#include "catalog/pg_am.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/fmgroids.h"
+#include "utils/fmgrprotos.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "compat.h"
+#include "core/catalog/tables.h"
+#include "core/common/run_as.h"
+#include "core/table/history_index.h"
+
+/* Could adding an entry call a user's function?  Even a range type has one, for GiST. */
+bool
+relata_index_may_run_code(Relation index)
+{
+	return (index->rd_rel->relam != BTREE_AM_OID && index->rd_rel->relam != BRIN_AM_OID) ||
+		   !heap_attisnull(index->rd_indextuple, Anum_pg_index_indexprs, NULL) ||
+		   !heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL);
+}
+
+/* The first to ask for it has its calls on constants evaluated, and those are the owner's code. */
+static List *
+predicate_of(Relation index)
+{
+	RelataSavedRole saved;
+	List *predicate;
+
+	if (index->rd_indpred != NIL || heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL))
+		return RelationGetIndexPredicate(index);
+	saved = relata_run_as_owner(index);
+	predicate = RelationGetIndexPredicate(index);
+	relata_run_as_end(saved);
+	return predicate;
+}
+
+/* Does the predicate of this index begin with "system_to = 'infinity'"? */
+bool
+relata_index_is_of_some_believed(Relation index)
+{
+	List *predicate = predicate_of(index);
+	OpExpr *test = predicate != NIL ? linitial(predicate) : NULL;
+
+	return test != NULL && IsA(test, OpExpr) && test->opfuncid == F_TIMESTAMPTZ_EQ &&
+		   IsA(linitial(test->args), Var) && IsA(lsecond(test->args), Const) &&
+		   DatumGetTimestampTz(lsecond_node(Const, test->args)->constvalue) == DT_NOEND &&
+		   linitial_node(Var, test->args)->varattno == relata_relation(index->rd_index->indrelid)->attnums[RELATA_SYSTEM_TO];
+}
+
+/* Is that all of its predicate? */
+bool
+relata_index_is_of_believed(Relation index)
+{
+	return relata_index_is_of_some_believed(index) &&
+		   list_length(RelationGetIndexPredicate(index)) == 1;
+}
+
+/* A value as index_form_tuple() would store it. */
+static Datum
+as_indexed(const FormData_pg_attribute *attr, Datum value)
+{
+	Datum compressed;
+
+	if (VARATT_IS_EXTERNAL(DatumGetPointer(value)))
+		value = PointerGetDatum(detoast_external_attr((struct varlena *) DatumGetPointer(value)));
+	if (VARATT_IS_EXTENDED(DatumGetPointer(value)) ||
+		VARSIZE(DatumGetPointer(value)) <= TOAST_INDEX_TARGET ||
+		(attr->attstorage != TYPSTORAGE_EXTENDED && attr->attstorage != TYPSTORAGE_MAIN))
+		return value;
+	compressed = toast_compress_datum(value, attr->attcompression);
+	return DatumGetPointer(compressed) != NULL ? compressed : value;
+}
+
+/* Would a btree with these columns take the values?  This leaks. */
+bool
+relata_index_entry_fits(TupleDesc desc, const Datum *values, const bool *nulls)
+{
+	Datum stored[INDEX_MAX_KEYS];
+	unsigned short header = 0;
+
+	for (int i = 0; i < desc->natts; i++)
+	{
+		Form_pg_attribute attr = TupleDescAttr(desc, i);
+
+		stored[i] = nulls[i] || attr->attlen != -1 ? values[i] : as_indexed(attr, values[i]);
+		header |= nulls[i] ? INDEX_NULL_MASK : 0;
+	}
+	return IndexInfoFindDataOffset(header) + heap_compute_data_size(desc, stored, (bool *) nulls) <=
+		   RELATA_LONGEST_INDEX_ENTRY;
+}
+
+RelataHistoryIndex
+relata_history_index_describe(Oid index)
+{
+	Relation rel = index_open(index, RowExclusiveLock);
+	RelataHistoryIndex described = {index, rel->rd_rel->relam == BRIN_AM_OID,
+									relata_index_is_of_believed(rel), false, false};
+
+	described.is_simple = (described.is_brin || rel->rd_rel->relam == BTREE_AM_OID) &&
+						  heap_attisnull(rel->rd_indextuple, Anum_pg_index_indexprs, NULL) &&
+						  (described.of_believed || heap_attisnull(rel->rd_indextuple, Anum_pg_index_indpred, NULL));
+	for (int i = 0;
+		 described.is_simple && !described.is_brin && i < RelationGetNumberOfAttributes(rel); i++)
+		described.may_overflow |= TupleDescAttr(RelationGetDescr(rel), i)->attlen < 0;
+	index_close(rel, RowExclusiveLock);
+	return described;
+}
+
+/* All that btree and BRIN ask of it. */
+static IndexInfo *
+simple_info(Relation index)
+{
+	IndexInfo *info = makeNode(IndexInfo);
+
+	info->ii_NumIndexAttrs = index->rd_index->indnatts;
+	memcpy(info->ii_IndexAttrNumbers, index->rd_index->indkey.values, sizeof(AttrNumber) * info->ii_NumIndexAttrs);
+	info->ii_Context = CurrentMemoryContext;
+	return info;
+}
+
+/* A summary of the page that covers the one covers the other. */
+static bool
+summarizes_alike(const IndexInfo *info, const TupleTableSlot *a, const TupleTableSlot *b)
+{
+	for (int i = 0; i < info->ii_NumIndexAttrs; i++)
+	{
+		int column = info->ii_IndexAttrNumbers[i] - 1;
+
+		if (a->tts_values[column] != b->tts_values[column] || a->tts_isnull[column] != b->tts_isnull[column])
+			return false;
+	}
+	return ItemPointerGetBlockNumber(&a->tts_tid) == ItemPointerGetBlockNumber(&b->tts_tid);
+}
+
+static void
+insert_entries(Relation history, Relation index, const RelataHistoryIndex *described, TupleTableSlot **slots, int count)
+{
+	IndexInfo *info = described->is_simple ? simple_info(index) : BuildIndexInfo(index);
+	EState *estate = described->is_simple ? NULL : CreateExecutorState();
+	ExprState *predicate = info->ii_Predicate != NIL ? ExecPrepareQual(info->ii_Predicate, estate) : NULL;
+	Datum values[INDEX_MAX_KEYS];
+	bool nulls[INDEX_MAX_KEYS];
+
+	for (int row = 0; row < count; row++)
+	{
+		if (estate != NULL)
+		{
+			ResetPerTupleExprContext(estate);
+			GetPerTupleExprContext(estate)->ecxt_scantuple = slots[row];
+			if (!ExecQual(predicate, GetPerTupleExprContext(estate)))
+				continue;
+		}
+		else if (described->is_brin && row > 0 && summarizes_alike(info, slots[row - 1], slots[row]))
+			continue;
+		FormIndexDatum(info, slots[row], estate, values, nulls);
+		index_insert(index, values, nulls, &slots[row]->tts_tid, history, index->rd_index->indisunique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO,
+					 false, info);
+	}
+	index_insert_cleanup(index, info);
+	if (estate != NULL)
+		FreeExecutorState(estate);
+}
+
+/* The slots have all their values.  For an index of believed versions, give only those.  This leaks. */
+void
+relata_history_index_add(Relation history, const RelataHistoryIndex *described, TupleTableSlot **slots, int count)
+{
+	Relation index = index_open(described->index, RowExclusiveLock);
+	RelataSavedRole saved = {0};
+
+	if (!described->is_simple)
+		saved = relata_run_as_owner(history);
+	if (index->rd_index->indisready)
+		insert_entries(history, index, described, slots, count);
+	if (!described->is_simple)
+		relata_run_as_end(saved);
+	index_close(index, RowExclusiveLock);
+}
+
+/*
+ * A BRIN index cannot skip a range of pages until that is summarized, which
+ * would otherwise wait for VACUUM.  Whoever begins a range does the one before.
+ * If VACUUM holds the lock, it is about to do the same.
+ */
+void
+relata_history_index_summarize(Relation history, Oid index, BlockNumber first_new_page, BlockNumber last_new_page)
+{
+	Relation rel = index_open(index, RowExclusiveLock);
+	BlockNumber pages = BrinGetPagesPerRange(rel);
+	BlockNumber first = Max((first_new_page + pages - 1) / pages, 1);
+
+	if (first <= last_new_page / pages && ConditionalLockRelation(history, ShareUpdateExclusiveLock))
+	{
+		MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata summary", ALLOCSET_DEFAULT_SIZES);
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+		RelataSavedRole saved = relata_run_as_owner(history);
+
+		for (BlockNumber range = first; range <= last_new_page / pages; range++)
+		{
+			DirectFunctionCall2(brin_summarize_range, ObjectIdGetDatum(index), Int64GetDatum((int64) (range - 1) * pages));
+			MemoryContextReset(scratch);
+		}
+		relata_run_as_end(saved);
+		MemoryContextSwitchTo(caller);
+		MemoryContextDelete(scratch);
+		UnlockRelation(history, ShareUpdateExclusiveLock);
+	}
+	index_close(rel, RowExclusiveLock);
+}

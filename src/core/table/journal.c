@@ -1,0 +1,276 @@
+/*-------------------------------------------------------------------------
+ * journal.c
+ *		What the current transaction has written to relata tables.
+ *
+ * A write only notes TIDs here.  The dead tuple stays in the heap while the
+ * transaction runs, so copying it to history can wait for the stamp.
+ *
+ * Entries are appended in order, and a rollback to a savepoint cuts off the
+ * end.  All but the latest spill to a temporary file.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/resowner.h"
+
+#include "compat.h"
+#include "core/provenance/pending.h"
+#include "core/table/journal.h"
+
+#define FIRST_CAPACITY 32
+#define MEMORY_CAPACITY 32768 /* a megabyte */
+
+/* The state to go back to if a subtransaction aborts. */
+typedef struct Savepoint
+{
+	SubTransactionId subtransaction;
+	uint64 length;
+	uint64 marks[JOURNAL_MARK_COUNT];
+} Savepoint;
+
+typedef struct Journal
+{
+	uint64 length;
+	uint64 spilled; /* entries before this are in the file */
+	int capacity;
+	JournalEntry *entries;
+	BufFile *file;
+	List *relations;
+	JournalRelation *last_relation;
+	List *savepoints;
+	TimestampTz stamp_after;
+	bool sealed;
+} Journal;
+
+uint64 relata_journal_marks[JOURNAL_MARK_COUNT];
+
+static Journal journal = {.stamp_after = DT_NOBEGIN};
+
+static JournalRelation *
+find_relation(Relation rel, const RelataTable *table)
+{
+	JournalRelation *relation;
+
+	/* Most often it is one of the last few. */
+	for (int i = list_length(journal.relations) - 1; i >= 0; i--)
+	{
+		relation = list_nth(journal.relations, i);
+		if (relation->relid == RelationGetRelid(rel) && relation->filenode == rel->rd_rel->relfilenode &&
+			relation->table_id == table->id)
+			return relation;
+	}
+	relation = palloc0(sizeof(JournalRelation));
+	relation->relid = RelationGetRelid(rel);
+	relation->filenode = rel->rd_rel->relfilenode;
+	relation->number = list_length(journal.relations);
+	relation->table_id = table->id;
+	relation->earliest_from_now = DT_NOEND;
+	journal.relations = lappend(journal.relations, relation);
+	return relation;
+}
+
+static void
+seek_entry(uint64 position)
+{
+	if (BufFileSeek(journal.file, 0, (off_t) (position * sizeof(JournalEntry)), SEEK_SET) != 0)
+		ereport(ERROR, (errcode_for_file_access(), errmsg("could not seek in relata's temporary file")));
+}
+
+static void
+make_room(void)
+{
+	if (journal.capacity < MEMORY_CAPACITY)
+	{
+		Size size = sizeof(JournalEntry) * Max(FIRST_CAPACITY, journal.capacity * 4);
+
+		journal.entries = journal.entries ? repalloc(journal.entries, size) : palloc(size);
+		journal.capacity = (int) (size / sizeof(JournalEntry));
+		return;
+	}
+	if (journal.file == NULL)
+	{
+		ResourceOwner owner = CurrentResourceOwner;
+
+		CurrentResourceOwner = TopTransactionResourceOwner;
+		journal.file = BufFileCreateTemp(false);
+		CurrentResourceOwner = owner;
+	}
+	seek_entry(journal.spilled);
+	BufFileWrite(journal.file, journal.entries, sizeof(JournalEntry) * journal.capacity);
+	journal.spilled = journal.length;
+}
+
+/*
+ * Note a write.  The lock on history is taken now: waiting for it with a stamp
+ * in hand would hold back the stable time.
+ */
+void
+relata_journal_add(Relation rel, const RelataTable *table, uint8 flags, ItemPointer tid, CommandId command)
+{
+	JournalRelation *relation = journal.last_relation;
+	uint32 record = flags & (JOURNAL_CLOSE | JOURNAL_END) ? relata_record_current() : 0;
+	JournalEntry *entry;
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+	if (journal.sealed)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_TRANSACTION_STATE),
+				 errmsg("cannot write to table \"%s\" while the transaction commits", RelationGetRelationName(rel)),
+				 errhint("Write from a deferred trigger instead.")));
+	if (relation == NULL || relation->relid != RelationGetRelid(rel) || relation->filenode != rel->rd_rel->relfilenode ||
+		relation->table_id != table->id)
+	{
+		journal.last_relation = relation = find_relation(rel, table);
+		LockRelationOid(table->history, RowExclusiveLock);
+	}
+	relation->has_timeline_key |= table->has_timeline_key;
+	relation->has_deferred_key |= table->has_deferred_key;
+	if (flags & JOURNAL_FROM_NOW)
+		relation->earliest_from_now = Min(relation->earliest_from_now, GetCurrentStatementStartTimestamp());
+	if (journal.length - journal.spilled == (uint64) journal.capacity)
+		make_room();
+	MemoryContextSwitchTo(caller);
+
+	entry = &journal.entries[journal.length++ - journal.spilled];
+	memset(entry, 0, sizeof(JournalEntry));
+	entry->relation = relation;
+	entry->now = GetCurrentStatementStartTimestamp();
+	entry->command = command;
+	entry->record = record;
+	entry->flags = flags;
+	if (tid != NULL)
+		entry->tid = *tid;
+	if (flags & (JOURNAL_CLOSE | JOURNAL_END))
+		relata_journal_marks[JOURNAL_MARK_LAST_OWED] = journal.length;
+	if (flags & JOURNAL_END)
+		relata_journal_marks[JOURNAL_MARK_LAST_END] = journal.length;
+	if (flags & JOURNAL_NEW_KEY)
+		relata_journal_marks[JOURNAL_MARK_LAST_KEY] = journal.length;
+}
+
+uint64
+relata_journal_length(void)
+{
+	return journal.length;
+}
+
+/* Does history lack anything (JOURNAL_MARK_LAST_OWED), or any successor (_END)? */
+bool
+relata_journal_owes(JournalMark what)
+{
+	return !journal.sealed && relata_journal_marks[what] > relata_journal_marks[JOURNAL_MARK_FLUSHED];
+}
+
+/* The JournalRelations, some of which may have lost their entries to a rollback. */
+List *
+relata_journal_relations(void)
+{
+	return journal.relations;
+}
+
+/* Read from a position to the present end.  Entries may be added meanwhile. */
+void
+relata_journal_read(JournalReader *reader, uint64 from)
+{
+	reader->next = from;
+	reader->end = journal.length;
+	reader->nread = reader->used = 0;
+}
+
+const JournalEntry *
+relata_journal_next(JournalReader *reader)
+{
+	if (reader->next >= reader->end)
+		return NULL;
+	if (reader->used == reader->nread)
+	{
+		uint64 count = Min(reader->end - reader->next, lengthof(reader->read));
+
+		CHECK_FOR_INTERRUPTS();
+		if (reader->next < journal.spilled)
+		{
+			count = Min(count, journal.spilled - reader->next);
+			seek_entry(reader->next);
+			BufFileReadExact(journal.file, reader->read, count * sizeof(JournalEntry));
+		}
+		else
+			memcpy(reader->read, &journal.entries[reader->next - journal.spilled], count * sizeof(JournalEntry));
+		reader->nread = (int) count;
+		reader->used = 0;
+	}
+	reader->next++;
+	return &reader->read[reader->used++];
+}
+
+/* The stamp must be later than this, which a version brought from elsewhere. */
+void
+relata_journal_stamp_after(TimestampTz time)
+{
+	journal.stamp_after = Max(journal.stamp_after, time);
+}
+
+/* Take no more entries.  Returns the time that the stamp must follow. */
+TimestampTz
+relata_journal_seal(void)
+{
+	journal.sealed = true;
+	return journal.stamp_after;
+}
+
+/* One that began while the journal was empty needs no savepoint. */
+void
+relata_journal_begin_subtransaction(void)
+{
+	MemoryContext caller;
+	Savepoint *savepoint;
+
+	if (journal.length == 0)
+		return;
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	savepoint = palloc(sizeof(Savepoint));
+	savepoint->subtransaction = GetCurrentSubTransactionId();
+	savepoint->length = journal.length;
+	memcpy(savepoint->marks, relata_journal_marks, sizeof(savepoint->marks));
+	journal.savepoints = lappend(journal.savepoints, savepoint);
+	MemoryContextSwitchTo(caller);
+}
+
+void
+relata_journal_end_subtransaction(SubTransactionId subtransaction, bool committed)
+{
+	Savepoint start = {0};
+
+	if (journal.savepoints != NIL && ((Savepoint *) llast(journal.savepoints))->subtransaction == subtransaction)
+	{
+		start = *(Savepoint *) llast(journal.savepoints);
+		pfree(llast(journal.savepoints));
+		journal.savepoints = list_delete_last(journal.savepoints);
+	}
+	if (committed)
+		return;
+	journal.length = start.length;
+	journal.spilled = Min(journal.spilled, start.length);
+	journal.last_relation = NULL;
+	memcpy(relata_journal_marks, start.marks, sizeof(start.marks));
+}
+
+/* Before a commit.  After an abort, the resource owner closes the file. */
+void
+relata_journal_close_file(void)
+{
+	if (journal.file != NULL)
+		BufFileClose(journal.file);
+	journal.file = NULL;
+}
+
+void
+relata_journal_reset(void)
+{
+	journal = (Journal){.stamp_after = DT_NOBEGIN};
+	memset(relata_journal_marks, 0, sizeof(relata_journal_marks));
+}

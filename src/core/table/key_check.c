@@ -1,0 +1,338 @@
+/*-------------------------------------------------------------------------
+ * key_check.c
+ *		Keep the rows of one key apart in valid time.
+ *
+ * This runs once a statement has stored and indexed its rows, so that it may
+ * shift many periods past each other.  As with an exclusion constraint, each
+ * writer inserts first and looks afterwards: of two that overlap, at least one
+ * finds the other, and waits to learn its fate.
+ *
+ * Rows that a DELETE has ended are still believed, and count too.  But a row that
+ * is valid "from now" is not refused because its predecessor was deleted a moment
+ * after its statement began.  It is moved to start where that one ended.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/index.h"
+#include "miscadmin.h"
+#include "optimizer/optimizer.h"
+#include "storage/lmgr.h"
+#include "utils/memutils.h"
+#include "utils/partcache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "compat.h"
+#include "core/catalog/rights.h"
+#include "core/clock/clock.h"
+#include "core/table/commit.h"
+#include "core/table/journal.h"
+#include "core/table/key_check.h"
+#include "core/table/key_scan.h"
+#include "core/table/period.h"
+#include "core/table/rewrite.h"
+#include "core/table/statement.h"
+
+typedef struct KeyCheck
+{
+	const RelataKey *key;
+	List *live; /* RelataKeyScans; this relation's is first */
+	RelataKeyScan *history;
+} KeyCheck;
+
+typedef struct RelationCheck
+{
+	bool opened;
+	Relation rel; /* NULL if there is nothing to check */
+	RelataTable table;
+	TupleTableSlot *slot;
+	List *keys; /* of KeyCheck */
+} RelationCheck;
+
+/* If valid_from picks the partition, one key's rows can be in any of them. */
+static List *
+partitions_to_search(Relation rel, const RelataTable *table)
+{
+	List *own = list_make1_oid(table->relid);
+	Bitmapset *columns = NULL;
+
+	pull_varattnos((Node *) RelationGetPartitionQual(rel), 1, &columns);
+	if (!bms_is_member(table->attnums[RELATA_VALID_FROM] - FirstLowInvalidHeapAttributeNumber, columns))
+		return own;
+	return list_concat_unique_oid(own, relata_table_leaves(table->root, AccessShareLock));
+}
+
+static void
+open_relation(RelationCheck *check, const JournalRelation *relation)
+{
+	const RelataTable *table = relata_table(relation->relid);
+	ListCell *cell;
+
+	check->opened = true;
+	if (table == NULL || table->id != relation->table_id)
+		return;
+	check->table = *table;
+	check->rel = table_open(relation->relid, RowExclusiveLock);
+	check->slot = table_slot_create(check->rel, NULL);
+	if (check->rel->rd_rel->relfilenode != relation->filenode)
+		return;
+	foreach(cell, relata_table_keys(relata_table(relation->relid)))
+	{
+		KeyCheck *key = palloc0(sizeof(KeyCheck));
+		ListCell *leaf;
+
+		key->key = lfirst(cell);
+		if (!key->key->timeline && foreach_current_index(cell) > 0)
+			continue;
+		key->history = relata_key_scan_begin(check->table.history, key->key, RelationGetDescr(check->rel));
+		if (key->history == NULL)
+			continue;
+		if (key->key->timeline)
+			foreach(leaf, partitions_to_search(check->rel, &check->table))
+				key->live = lappend(key->live, relata_key_scan_begin(lfirst_oid(leaf), key->key, RelationGetDescr(check->rel)));
+		check->keys = lappend(check->keys, key);
+	}
+}
+
+static void
+close_relation(RelationCheck *check)
+{
+	ListCell *cell;
+
+	if (check->rel == NULL)
+		return;
+	foreach(cell, check->keys)
+	{
+		KeyCheck *key = lfirst(cell);
+		ListCell *scan;
+
+		relata_key_scan_end(key->history);
+		foreach(scan, key->live)
+			relata_key_scan_end(lfirst(scan));
+	}
+	ExecDropSingleTupleTableSlot(check->slot);
+	table_close(check->rel, NoLock);
+}
+
+static bool
+key_is_null(const KeyCheck *key, TupleTableSlot *slot)
+{
+	for (int i = 0; i < key->history->nkeys && !key->key->nulls_equal; i++)
+		if (key->history->sources[i] != InvalidAttrNumber && slot_attisnull(slot, key->history->sources[i]))
+			return true;
+	return false;
+}
+
+/* Returns true if the row was replaced, by one that is in the journal. */
+static bool
+follow_predecessor(RelationCheck *check, const KeyCheck *key, const RelataVersion *version)
+{
+	RelataVersion moved = *version;
+	RelataVersion predecessor;
+	int32 precision = relata_period_precision(RelationGetDescr(check->rel), check->table.attnums);
+
+	relata_key_scan_start(key->history, check->slot, version->valid_to);
+	if (!relata_key_scan_next(key->history, &predecessor) || predecessor.valid_to <= version->valid_from ||
+		predecessor.valid_to >= version->valid_to || predecessor.valid_to > relata_clock_last_ended(check->table.id))
+		return false;
+	moved.valid_from = relata_time_ceiling(predecessor.valid_to, precision);
+	if (moved.valid_from >= moved.valid_to)
+		return false;
+	CommandCounterIncrement();
+	relata_rewrite_period(check->rel, check->slot, check->table.attnums, &moved);
+	relata_statement_check_policies(check->rel, check->slot);
+	relata_journal_add(check->rel, &check->table, JOURNAL_OPEN | JOURNAL_NEW_KEY | JOURNAL_FROM_NOW, &check->slot->tts_tid,
+					   InvalidCommandId);
+	return true;
+}
+
+static char *
+period_text(const RelataVersion *version)
+{
+	char *from = pstrdup(timestamptz_to_str(version->valid_from));
+
+	return psprintf("[%s, %s)", from, timestamptz_to_str(version->valid_to));
+}
+
+/*
+ * The other row may be in any partition, or in history, so it is the root that counts.  A foreign
+ * key's cascade runs as the owner, who is not the one to be told.
+ */
+static bool
+may_see_periods(const RelataTable *table)
+{
+	const RelataTable *root = relata_table(table->root);
+
+	return relata_may_read_column(root->relid, root->attnums[RELATA_VALID_FROM], GetUserId()) &&
+		   relata_may_read_column(root->relid, root->attnums[RELATA_VALID_TO], GetUserId()) &&
+		   !relata_policies_apply(root->relid, GetUserId()) && !InNoForceRLSOperation();
+}
+
+static void
+report_overlap(RelationCheck *check, const KeyCheck *key, const RelataVersion *version, const RelataVersion *other)
+{
+	Relation index = ((RelataKeyScan *) linitial(key->live))->index;
+	Datum values[INDEX_MAX_KEYS];
+	bool nulls[INDEX_MAX_KEYS];
+	const char *description;
+
+	/* NULL if the user may not read the key. */
+	FormIndexDatum(BuildIndexInfo(index), check->slot, NULL, values, nulls);
+	description = BuildIndexValueDescription(index, values, nulls);
+	if (description != NULL && may_see_periods(&check->table))
+		description =
+			psprintf("%s is valid in %s, which overlaps %s of %s", description,
+					 period_text(version), period_text(other),
+					 other->tag.flags & RELATA_TAG_ENDED ? "a deleted row" : "another row");
+	else if (description != NULL)
+		description = psprintf("%s overlaps another row", description);
+	ereport(ERROR,
+			(errcode(ERRCODE_EXCLUSION_VIOLATION),
+			 errmsg("overlapping valid period violates timeline key \"%s\"", NameStr(key->key->name)),
+			 description == NULL ? 0 : errdetail("Key %s.", description),
+			 errhint("Shorten one of the two periods."),
+			 errtableconstraint(check->rel, NameStr(key->key->name))));
+}
+
+/*
+ * Settled rows do not overlap each other, so the first of them that ends in time
+ * also ends the search.  Returns false if it must start again, as after a wait.
+ */
+static bool
+search_for_overlap(RelationCheck *check, const KeyCheck *key, RelataKeyScan *scan, const RelataVersion *version)
+{
+	RelataVersion other;
+
+	relata_key_scan_start(scan, check->slot, version->valid_to);
+	while (relata_key_scan_next(scan, &other))
+	{
+		if (scan->rel == check->rel && ItemPointerEquals(&scan->slot->tts_tid, &check->slot->tts_tid))
+			continue;
+		if (other.valid_to <= version->valid_from)
+		{
+			if (!TransactionIdIsValid(scan->unsettled))
+				break;
+			continue;
+		}
+		if (!TransactionIdIsValid(scan->unsettled))
+			report_overlap(check, key, version, &other);
+		XactLockTableWait(scan->unsettled, scan->rel, &scan->slot->tts_tid, XLTW_RecheckExclusionConstr);
+		return false;
+	}
+	return relata_key_scan_was_whole(scan);
+}
+
+/*
+ * History comes last.  A deleter's successor appears there only as it commits,
+ * and until then its row is found among the live ones.
+ */
+static bool
+check_key(RelationCheck *check, const KeyCheck *key, const JournalEntry *entry, bool *replaced)
+{
+	RelataVersion version = relata_version_get(check->slot, check->table.attnums);
+	ListCell *cell;
+
+	CHECK_FOR_INTERRUPTS();
+	foreach(cell, key->live)
+		if (!search_for_overlap(check, key, lfirst(cell), &version))
+			return false;
+	if ((entry->flags & JOURNAL_FROM_NOW) && relata_clock_last_ended(check->table.id) > version.valid_from)
+		*replaced = follow_predecessor(check, key, &version);
+	return *replaced || !key->key->timeline || search_for_overlap(check, key, key->history, &version);
+}
+
+static void
+check_row(RelationCheck *check, const JournalEntry *entry, bool deferred)
+{
+	ItemPointerData tid = entry->tid;
+	bool replaced = false;
+	ListCell *cell;
+
+	if (check->keys == NIL || !table_tuple_fetch_row_version(check->rel, &tid, SnapshotSelf, check->slot))
+		return;
+	foreach(cell, check->keys)
+	{
+		const KeyCheck *key = lfirst(cell);
+
+		if (replaced || key->key->deferred != deferred || key_is_null(key, check->slot))
+			continue;
+		while (!check_key(check, key, entry, &replaced))
+			;
+	}
+}
+
+static bool
+needs_check(const JournalRelation *relation, bool deferred)
+{
+	if (deferred)
+		return relation->has_deferred_key;
+	return relation->has_timeline_key ||
+		   (relation->earliest_from_now < DT_NOEND && relata_clock_last_ended(relation->table_id) > relation->earliest_from_now);
+}
+
+static void
+check_entries(uint64 since, bool deferred)
+{
+	int nrelations = list_length(relata_journal_relations());
+	RelationCheck *checks = palloc0(sizeof(RelationCheck) * nrelations);
+	MemoryContext row_context = AllocSetContextCreate(CurrentMemoryContext, "relata key check", ALLOCSET_DEFAULT_SIZES);
+	JournalReader reader;
+	const JournalEntry *entry;
+
+	relata_journal_read(&reader, since);
+	while ((entry = relata_journal_next(&reader)) != NULL)
+	{
+		RelationCheck *check = &checks[entry->relation->number];
+		MemoryContext caller;
+
+		if (!(entry->flags & JOURNAL_NEW_KEY) || !needs_check(entry->relation, deferred))
+			continue;
+		if (!entry->relation->has_timeline_key &&
+			!((entry->flags & JOURNAL_FROM_NOW) && relata_clock_last_ended(entry->relation->table_id) > entry->now))
+			continue;
+		if (!check->opened)
+		{
+			if (relata_journal_owes(JOURNAL_MARK_LAST_END))
+				relata_flush_history();
+			open_relation(check, entry->relation);
+		}
+		caller = MemoryContextSwitchTo(row_context);
+		check_row(check, entry, deferred);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(row_context);
+	}
+	for (int i = 0; i < nrelations; i++)
+		close_relation(&checks[i]);
+}
+
+/* Check the immediate keys, or the deferred ones, of rows from a position on. */
+void
+relata_check_keys(uint64 since, bool deferred)
+{
+	uint64 *mark = &relata_journal_marks[deferred ? JOURNAL_MARK_DEFERRED : JOURNAL_MARK_CHECKED];
+	bool leaves_no_gap = since <= *mark;
+	bool needed = false;
+	ListCell *cell;
+
+	foreach(cell, relata_journal_relations())
+		needed |= since < relata_journal_length() && needs_check(lfirst(cell), deferred);
+
+	/* A row that was moved to follow its predecessor comes round again. */
+	while (needed && since < relata_journal_length())
+	{
+		MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "relata keys", ALLOCSET_DEFAULT_SIZES);
+		MemoryContext caller = MemoryContextSwitchTo(context);
+		uint64 end = relata_journal_length();
+
+		check_entries(since, deferred);
+		since = end;
+		MemoryContextSwitchTo(caller);
+		MemoryContextDelete(context);
+	}
+	if (leaves_no_gap)
+		*mark = relata_journal_length();
+}

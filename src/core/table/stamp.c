@@ -1,0 +1,273 @@
+/*-------------------------------------------------------------------------
+ * stamp.c
+ *		Replace the provisional time by the transaction's stamp.
+ *
+ * No one else can see the tuples yet, so the eight bytes are changed in place
+ * where nothing else has a copy of them.  An index on the column has one, and so
+ * has a subscriber, which generic WAL does not reach; those get a real update.
+ * So does a table with a constraint on a system column, which is checked only now.
+ *
+ * Stamping a tuple twice, or one that this transaction has replaced, does nothing.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/xlog.h"
+#include "access/xloginsert.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "compat.h"
+#include "core/table/published.h"
+#include "core/table/rewrite.h"
+#include "core/table/stamp.h"
+
+/* A piece of a generic WAL record's delta, as generic_redo() reads it. */
+typedef struct Fragment
+{
+	OffsetNumber offset;
+	OffsetNumber length;
+	char stamp[sizeof(TimestampTz)];
+} Fragment;
+
+struct RelataStamper
+{
+	Relation rel;
+	RelataTable table;
+	TimestampTz stamp;
+	RelataChangeWriter *log;
+	RelataChanges *changes;
+	MemoryContext scratch;
+
+	/* For real updates; otherwise NULL. */
+	RelataRewriter *rewriter;
+	TupleTableSlot *slot;
+	RelataDependents *constraints; /* on system columns, if there are any */
+
+	/* For stamping in place: the tuples of one page. */
+	BlockNumber block;
+	int count;
+	OffsetNumber offsets[MaxHeapTuplesPerPage];
+};
+
+static bool
+can_stamp_in_place(Relation rel, const RelataTable *table)
+{
+	Bitmapset *indexed;
+
+	if (relata_stamp_is_published(rel) || table->is_history)
+		return false;
+	indexed = compat_indexed_columns(rel);
+	return !bms_is_member(table->attnums[RELATA_SYSTEM_FROM] - FirstLowInvalidHeapAttributeNumber, indexed) &&
+		   !bms_is_member(InvalidAttrNumber - FirstLowInvalidHeapAttributeNumber, indexed);
+}
+
+RelataStamper *
+relata_stamper_begin(Relation rel, const RelataTable *table, TimestampTz stamp, RelataChangeWriter *log)
+{
+	RelataStamper *stamper = palloc0(sizeof(RelataStamper));
+
+	stamper->rel = rel;
+	stamper->table = *table;
+	stamper->stamp = stamp;
+	stamper->log = log;
+	stamper->changes = relata_changes_for(log, table->id);
+	if (relata_dependents_of(rel) & RELATA_ON_SYSTEM)
+		stamper->constraints = relata_dependents_begin(rel, RELATA_ON_SYSTEM);
+	if (!can_stamp_in_place(rel, table) || stamper->constraints != NULL)
+	{
+		stamper->scratch = AllocSetContextCreate(CurrentMemoryContext, "relata stamp", ALLOCSET_DEFAULT_SIZES);
+		stamper->rewriter = relata_rewriter_begin(rel);
+		relata_rewriter_changes_only(stamper->rewriter, table->attnums[RELATA_SYSTEM_FROM]);
+		stamper->slot = table_slot_create(rel, &stamper->rewriter->estate->es_tupleTable);
+	}
+	return stamper;
+}
+
+static void
+count_opened(RelataStamper *stamper, int64 row_id, uint8 flags)
+{
+	if (!(flags & RELATA_TAG_ENDED))
+		(*(flags & RELATA_TAG_FIRST ? &stamper->changes->inserted : &stamper->changes->updated))++;
+	relata_changes_add_row(stamper->log, stamper->changes, row_id);
+}
+
+/* Where each of relata's columns, none of which is NULL, lies in a tuple. */
+static void
+locate_columns(HeapTupleHeader tuple, TupleDesc desc, const AttrNumber *attnums, char **places)
+{
+	char *data = (char *) tuple + tuple->t_hoff;
+	bool has_nulls = (tuple->t_infomask & HEAP_HASNULL) != 0;
+	int missing = RELATA_COLUMN_COUNT - RELATA_SYSTEM_FROM;
+	uintptr_t offset = 0;
+
+	for (int i = 0; missing > 0; i++)
+	{
+		Form_pg_attribute attr;
+
+		if (i >= HeapTupleHeaderGetNatts(tuple))
+			elog(ERROR, "a new version lacks a system column");
+		if (has_nulls && att_isnull(i, tuple->t_bits))
+			continue;
+		attr = TupleDescAttr(desc, i);
+		offset = att_align_pointer(offset, attr->attalign, attr->attlen, data + offset);
+		for (int column = RELATA_SYSTEM_FROM; column < RELATA_COLUMN_COUNT; column++)
+		{
+			if (attnums[column] == i + 1)
+			{
+				places[column] = data + offset;
+				missing--;
+			}
+		}
+		offset = att_addlength_pointer(offset, attr->attlen, data + offset);
+	}
+}
+
+/*
+ * Change a locked page, with a generic WAL record.  GenericXLogFinish() would write
+ * the same, but finds the fragments by comparing the whole page with a copy, which
+ * takes a fifth of a small commit's time.
+ *
+ * wal_consistency_checking compares the page after a generic record without masking heap's hint
+ * bits and command ids, which replay never restores.  A page that is logged whole is not compared.
+ */
+static void
+apply_fragments(Relation rel, Buffer buffer, Fragment *fragments, int count)
+{
+	Page page = BufferGetPage(buffer);
+
+	START_CRIT_SECTION();
+	for (int i = 0; i < count; i++)
+		memcpy((char *) page + fragments[i].offset, fragments[i].stamp, fragments[i].length);
+	MarkBufferDirty(buffer);
+	if (RelationNeedsWAL(rel))
+	{
+		uint8 image = wal_consistency_checking[RM_GENERIC_ID] ? REGBUF_FORCE_IMAGE : 0;
+		XLogRecPtr end;
+
+		XLogBeginInsert();
+		XLogRegisterBuffer(0, buffer, REGBUF_STANDARD | image);
+		XLogRegisterBufData(0, (char *) fragments, (int) sizeof(Fragment) * count);
+		end = XLogInsert(RM_GENERIC_ID, 0);
+		PageSetLSN(page, end);
+	}
+	END_CRIT_SECTION();
+}
+
+static void
+stamp_page(RelataStamper *stamper)
+{
+	Buffer buffer = ReadBuffer(stamper->rel, stamper->block);
+	Page page = BufferGetPage(buffer);
+	struct
+	{
+		int64 row_id;
+		uint8 flags;
+	} found[MaxHeapTuplesPerPage];
+	Fragment fragments[MaxHeapTuplesPerPage];
+	int count = 0;
+
+	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+	for (int i = 0; i < stamper->count; i++)
+	{
+		ItemId item = PageGetItemId(page, stamper->offsets[i]);
+		HeapTupleData tuple = {.t_len = ItemIdGetLength(item), .t_tableOid = stamper->table.relid};
+		char *places[RELATA_COLUMN_COUNT] = {0};
+
+		tuple.t_data = (HeapTupleHeader) PageGetItem(page, item);
+		ItemPointerSet(&tuple.t_self, stamper->block, stamper->offsets[i]);
+		if (!HeapTupleSatisfiesVisibility(&tuple, SnapshotSelf, buffer))
+			continue;
+		locate_columns(tuple.t_data, RelationGetDescr(stamper->rel), stamper->table.attnums, places);
+		if (*(TimestampTz *) places[RELATA_SYSTEM_FROM] != RELATA_PROVISIONAL)
+			continue;
+		fragments[count].offset = (OffsetNumber) (places[RELATA_SYSTEM_FROM] - (char *) page);
+		fragments[count].length = sizeof(TimestampTz);
+		memcpy(fragments[count].stamp, &stamper->stamp, sizeof(TimestampTz));
+		found[count].row_id = *(int64 *) places[RELATA_ROW_ID];
+		found[count++].flags = relata_tag_decode(PointerGetDatum(places[RELATA_TAG])).flags;
+	}
+	if (count > 0)
+		apply_fragments(stamper->rel, buffer, fragments, count);
+	UnlockReleaseBuffer(buffer);
+	stamper->count = 0;
+	for (int i = 0; i < count; i++)
+		count_opened(stamper, found[i].row_id, found[i].flags);
+}
+
+static void
+stamp_by_update(RelataStamper *stamper, ItemPointer tid)
+{
+	RelataVersion version;
+
+	if (!table_tuple_fetch_row_version(stamper->rel, tid, SnapshotSelf, stamper->slot))
+		return;
+	version = relata_version_get(stamper->slot, stamper->table.attnums);
+	if (version.system_from == RELATA_PROVISIONAL)
+	{
+		version.system_from = stamper->stamp;
+		count_opened(stamper, version.row_id, version.tag.flags);
+	}
+	else if (version.system_to == RELATA_PROVISIONAL)
+	{
+		version.system_to = stamper->stamp;
+		stamper->changes->closed++;
+		relata_changes_add_row(stamper->log, stamper->changes, version.row_id);
+	}
+	else
+		return;
+	relata_rewriter_update(stamper->rewriter, stamper->slot, stamper->table.attnums, &version);
+	if (stamper->constraints != NULL)
+		relata_dependents_require(stamper->constraints, stamper->slot);
+}
+
+void
+relata_stamper_add(RelataStamper *stamper, ItemPointerData tid)
+{
+	if (stamper->rewriter != NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(stamper->scratch);
+
+		stamp_by_update(stamper, &tid);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(stamper->scratch);
+		return;
+	}
+	if (stamper->count > 0 && (ItemPointerGetBlockNumber(&tid) != stamper->block || stamper->count == MaxHeapTuplesPerPage))
+		stamp_page(stamper);
+	stamper->block = ItemPointerGetBlockNumber(&tid);
+	stamper->offsets[stamper->count++] = ItemPointerGetOffsetNumber(&tid);
+}
+
+/* A rewrite has moved the tuples: know them by the provisional time instead. */
+void
+relata_stamper_sweep(RelataStamper *stamper)
+{
+	TableScanDesc scan = table_beginscan(stamper->rel, SnapshotSelf, 0, NULL);
+	TupleTableSlot *slot = table_slot_create(stamper->rel, NULL);
+
+	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
+	{
+		RelataVersion version = relata_version_get(slot, stamper->table.attnums);
+
+		if (version.system_from == RELATA_PROVISIONAL || version.system_to == RELATA_PROVISIONAL)
+			relata_stamper_add(stamper, slot->tts_tid);
+	}
+	ExecDropSingleTupleTableSlot(slot);
+	table_endscan(scan);
+}
+
+void
+relata_stamper_end(RelataStamper *stamper)
+{
+	if (stamper->count > 0)
+		stamp_page(stamper);
+	if (stamper->rewriter != NULL)
+		relata_rewriter_end(stamper->rewriter);
+	if (stamper->constraints != NULL)
+		relata_dependents_end(stamper->constraints);
+}

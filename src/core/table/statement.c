@@ -1,0 +1,186 @@
+/*-------------------------------------------------------------------------
+ * statement.c
+ *		What the start and the end of a statement mean for the journal.
+ *
+ * A statement that reads history first has it brought up to date.  One that wrote
+ * has its keys checked.  Writers that pass neither hook are checked at commit.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "executor/executor.h"
+#include "lib/ilist.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "core/catalog/extension.h"
+#include "core/table/commit.h"
+#include "core/table/copy.h"
+#include "core/table/dependents.h"
+#include "core/table/key_check.h"
+#include "core/table/load_flawed.h"
+#include "core/table/period.h"
+#include "core/table/statement.h"
+#include "core/table/write.h"
+
+/* A running statement that may write, and how long the journal was before it. */
+typedef struct Running
+{
+	const QueryDesc *query;
+	uint64 since;
+	bool to_relata;
+	dlist_node link;
+	MemoryContextCallback cleanup;
+} Running;
+
+int relata_statements_writing = 0;
+
+static dlist_head running = DLIST_STATIC_INIT(running);
+
+static ExecutorStart_hook_type next_start;
+static ExecutorFinish_hook_type next_finish;
+
+static bool
+may_write(const QueryDesc *query)
+{
+	return query->operation != CMD_SELECT || query->plannedstmt->hasModifyingCTE;
+}
+
+/* Functions in a parallel plan may read history too, and cannot write it then. */
+static bool
+may_read_history(const PlannedStmt *plan)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->rtable)
+	{
+		const RangeTblEntry *rte = lfirst(cell);
+		const RelataTable *table = rte->rtekind == RTE_RELATION ? relata_relation(rte->relid) : NULL;
+
+		if (table != NULL && table->is_history)
+			return true;
+	}
+	return plan->parallelModeNeeded;
+}
+
+static bool
+writes_to_relata(const QueryDesc *query)
+{
+	ListCell *cell;
+
+	foreach(cell, query->estate->es_opened_result_relations)
+		if (relata_table(RelationGetRelid(lfirst_node(ResultRelInfo, cell)->ri_RelationDesc)) !=
+			NULL)
+			return true;
+	return false;
+}
+
+static void
+forget_running(void *arg)
+{
+	Running *statement = arg;
+
+	dlist_delete(&statement->link);
+	relata_statements_writing -= statement->to_relata;
+}
+
+static void
+start_statement(QueryDesc *query, int flags)
+{
+	Running *statement;
+
+	if (relata_journal_owes(JOURNAL_MARK_LAST_OWED) && !(flags & EXEC_FLAG_EXPLAIN_ONLY) &&
+		may_read_history(query->plannedstmt))
+		relata_flush_history();
+	next_start(query, flags);
+	if (!may_write(query) || relata_extension() == NULL)
+		return;
+	statement = MemoryContextAlloc(query->estate->es_query_cxt, sizeof(Running));
+	*statement = (Running){query, relata_journal_length(), writes_to_relata(query),
+						   .cleanup = {.func = forget_running, .arg = statement}};
+	dlist_push_head(&running, &statement->link);
+	MemoryContextRegisterResetCallback(query->estate->es_query_cxt, &statement->cleanup);
+	relata_statements_writing += statement->to_relata;
+	if (statement->to_relata && query->operation == CMD_INSERT)
+		relata_load_flawed_watch(query->planstate);
+}
+
+/* Check a new row again, by the policies of the statement that has just stored it in "rel". */
+void
+relata_statement_check_policies(Relation rel, TupleTableSlot *slot)
+{
+	EState *estate;
+	ListCell *cell;
+
+	if (dlist_is_empty(&running))
+		return;
+	estate = dlist_head_element(Running, link, &running)->query->estate;
+	foreach(cell, list_concat_copy(estate->es_opened_result_relations,
+								   estate->es_tuple_routing_result_relations))
+		if (lfirst_node(ResultRelInfo, cell)->ri_RelationDesc == rel)
+			ExecWithCheckOptions(WCO_RLS_INSERT_CHECK, lfirst(cell), slot, estate);
+}
+
+/* "since" is the length that the journal had when the statement began. */
+void
+relata_statement_finish(uint64 since)
+{
+	if (since >= relata_journal_length())
+		return;
+	relata_write_finish_moves(since);
+	PushActiveSnapshot(ActiveSnapshotSet() ? GetActiveSnapshot() : GetTransactionSnapshot());
+	relata_check_keys(since, false);
+	PopActiveSnapshot();
+}
+
+static bool
+any_runs_user_code_on_periods(const List *result_relations)
+{
+	ListCell *cell;
+
+	foreach(cell, result_relations)
+	{
+		Relation rel = lfirst_node(ResultRelInfo, cell)->ri_RelationDesc;
+
+		if (relata_table(RelationGetRelid(rel)) != NULL &&
+			(relata_dependents_of(rel) & RELATA_ON_PERIOD_BY_USER_CODE))
+			return true;
+	}
+	return false;
+}
+
+static void
+finish_statement(QueryDesc *query)
+{
+	dlist_iter iter;
+
+	next_finish(query);
+	dlist_foreach(iter, &running)
+	{
+		const Running *statement = dlist_container(Running, link, iter.cur);
+
+		if (statement->query == query)
+		{
+			relata_statement_finish(statement->since);
+
+			/* See relata_dependents_generate_ended(). */
+			if (relata_journal_owes(JOURNAL_MARK_LAST_END) &&
+				any_runs_user_code_on_periods(query->estate->es_opened_result_relations))
+				relata_flush_history();
+			break;
+		}
+	}
+}
+
+void
+relata_statement_init(void)
+{
+	next_start = ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
+	ExecutorStart_hook = start_statement;
+	next_finish = ExecutorFinish_hook ? ExecutorFinish_hook : standard_ExecutorFinish;
+	ExecutorFinish_hook = finish_statement;
+	relata_period_plan_init();
+	relata_period_trigger_init();
+	relata_copy_init();
+}

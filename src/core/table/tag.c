@@ -1,0 +1,332 @@
+/*-------------------------------------------------------------------------
+ * tag.c
+ *		The opaque column of a version, "_relata".
+ *
+ * It is a bytea, which every driver can load.  The bytes are described in
+ * doc/provenance.md.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "executor/executor.h"
+#include "fmgr.h"
+#include "port/pg_bswap.h"
+#include "utils/memutils.h"
+#include "utils/typcache.h"
+
+#include "compat.h"
+#include "core/catalog/columns.h"
+#include "core/table/tag.h"
+
+#define TAG_RECORD_OFFSET (2 + RELATA_SECRET_SIZE)
+#define TAG_ORIGIN_OFFSET (TAG_RECORD_OFFSET + 4)
+#define TAG_FIXED_SIZE (TAG_ORIGIN_OFFSET + 1)
+#define TAG_MAX_SIZE (TAG_FIXED_SIZE + RELATA_REF_SIZE + 8 + 4)
+
+/* In place of a format: not a tag, but the ref that a new row derives from. */
+#define TAG_DERIVATION 0xff
+#define TAG_PIECE 0xfe /* ... and is a piece of */
+
+typedef enum Origin
+{
+	ORIGIN_NONE,
+	ORIGIN_SAME_ROW,
+	ORIGIN_OTHER_ROW
+} Origin;
+
+/* How much of the end of a ref each kind of origin stores. */
+static const int origin_sizes[] = {0, sizeof(TimestampTz), RELATA_REF_SIZE};
+
+static uint8 *
+put(uint8 *place, const void *bytes, size_t size)
+{
+	memcpy(place, bytes, size);
+	return place + size;
+}
+
+static uint32
+get_number(const uint8 *place)
+{
+	uint32 number;
+
+	memcpy(&number, place, sizeof(number));
+	return pg_ntoh32(number);
+}
+
+static TimestampTz
+get_time(const uint8 *place)
+{
+	return (TimestampTz) ((uint64) get_number(place) << 32 | get_number(place + 4));
+}
+
+/* Only a tag that relata.forget_columns() has changed is in format 2. */
+static uint8
+format_for(uint8 flags)
+{
+	return flags & (RELATA_TAG_SALTED | RELATA_TAG_REDACTED) ? 2 : 1;
+}
+
+Datum
+relata_tag_encode(const RelataTag *tag)
+{
+	uint8 format = format_for(tag->flags);
+	bytea *encoded = palloc(VARHDRSZ + TAG_MAX_SIZE + (format > 1 ? RELATA_TAG_ERASURE_SIZE : 0));
+	uint8 *place = (uint8 *) VARDATA(encoded);
+	Origin origin = tag->derived_from.row_id != 0 ? ORIGIN_OTHER_ROW : ORIGIN_SAME_ROW;
+	uint32 record = pg_hton32(tag->record);
+	uint32 ended_by = pg_hton32(tag->ended_by);
+	uint64 loaded_at = pg_hton64(tag->loaded_at);
+	uint8 ref[RELATA_REF_SIZE];
+
+	if (!tag->has_origin)
+		origin = ORIGIN_NONE;
+	relata_ref_pack(tag->derived_from, ref);
+	*place++ = format;
+	*place++ = tag->flags;
+	place = put(place, tag->secret, RELATA_SECRET_SIZE);
+	place = put(place, &record, sizeof(record));
+	*place++ = origin;
+	place = put(place, ref + RELATA_REF_SIZE - origin_sizes[origin], origin_sizes[origin]);
+	if (tag->flags & RELATA_TAG_IMPORTED)
+		place = put(place, &loaded_at, sizeof(loaded_at));
+	place += relata_tag_put_erasure(tag, place);
+	if (tag->ended_by != 0)
+		place = put(place, &ended_by, sizeof(ended_by));
+	SET_VARSIZE(encoded, place - (uint8 *) encoded);
+	return PointerGetDatum(encoded);
+}
+
+static void
+refuse_tag(void)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_DATA_CORRUPTED),
+			 errmsg("column \"%s\" has a value of unknown format", relata_columns[RELATA_TAG].name),
+			 errhint("Install the release of relata that wrote it, or a later one.")));
+}
+
+/* Refuses what is not a tag. */
+RelataTag
+relata_tag_decode(Datum encoded)
+{
+	bytea *value = DatumGetByteaPP(encoded);
+	const uint8 *bytes = (const uint8 *) VARDATA_ANY(value);
+	int size = (int) VARSIZE_ANY_EXHDR(value);
+	uint8 ref[RELATA_REF_SIZE] = {0};
+	RelataTag tag;
+	int origin_size;
+	int used;
+
+	if (size < TAG_FIXED_SIZE || bytes[0] != format_for(bytes[1]) || bytes[TAG_ORIGIN_OFFSET] > ORIGIN_OTHER_ROW)
+		refuse_tag();
+	origin_size = origin_sizes[bytes[TAG_ORIGIN_OFFSET]];
+	used = TAG_FIXED_SIZE + origin_size + (bytes[1] & RELATA_TAG_IMPORTED ? 8 : 0);
+	if (size < used)
+		refuse_tag();
+	tag = (RelataTag){.flags = bytes[1], .record = get_number(bytes + TAG_RECORD_OFFSET), .has_origin = origin_size > 0};
+	memcpy(tag.secret, bytes + 2, RELATA_SECRET_SIZE);
+	memcpy(ref + RELATA_REF_SIZE - origin_size, bytes + TAG_FIXED_SIZE, origin_size);
+	tag.derived_from = relata_ref_unpack(ref);
+	if (tag.flags & RELATA_TAG_IMPORTED)
+		tag.loaded_at = get_time(bytes + used - 8);
+	used += relata_tag_take_erasure(&tag, bytes + used, size - used);
+	if (size == used + 4)
+		tag.ended_by = get_number(bytes + used);
+	else if (size != used)
+		refuse_tag();
+	return tag;
+}
+
+/* A table has few different sets, so a tag can point to one and still be copied freely. */
+static const RelataErasedColumns *
+lasting_set(const uint8 *bits, int size)
+{
+	static List *sets = NIL;
+	RelataErasedColumns *set;
+	MemoryContext caller;
+	ListCell *cell;
+
+	foreach(cell, sets)
+	{
+		set = lfirst(cell);
+		if (set->size == size && memcmp(set->bits, bits, size) == 0)
+			return set;
+	}
+	caller = MemoryContextSwitchTo(TopMemoryContext);
+	set = palloc(offsetof(RelataErasedColumns, bits) + size);
+	set->size = size;
+	memcpy(set->bits, bits, size);
+	sets = lappend(sets, set);
+	MemoryContextSwitchTo(caller);
+	return set;
+}
+
+/* Write the fields that relata.forget_columns() has given a tag, if any, and return their size. */
+int
+relata_tag_put_erasure(const RelataTag *tag, uint8 *out)
+{
+	uint8 *place = out;
+
+	if (tag->flags & RELATA_TAG_SALTED)
+		place = put(place, tag->salt, RELATA_TAG_SALT_SIZE);
+	if (tag->flags & RELATA_TAG_REDACTED)
+	{
+		uint64 after = pg_hton64(tag->redacted_after);
+
+		place = put(place, &after, sizeof(after));
+		*place++ = tag->erased->size;
+		place = put(place, tag->erased->bits, tag->erased->size);
+	}
+	return (int) (place - out);
+}
+
+/* Read those fields into a tag that has its flags.  Returns how many of the bytes they took. */
+int
+relata_tag_take_erasure(RelataTag *tag, const uint8 *bytes, int size)
+{
+	int used = tag->flags & RELATA_TAG_SALTED ? RELATA_TAG_SALT_SIZE : 0;
+	int count;
+
+	if (size < used)
+		refuse_tag();
+	if (used > 0)
+		memcpy(tag->salt, bytes, used);
+	if (!(tag->flags & RELATA_TAG_REDACTED))
+		return used;
+	count = size > used + 8 ? bytes[used + 8] : 0;
+	if (count == 0 || count > RELATA_ERASED_BYTES || size < used + 8 + 1 + count)
+		refuse_tag();
+	tag->redacted_after = get_time(bytes + used);
+	tag->erased = lasting_set(bytes + used + 8 + 1, count);
+	return used + 8 + 1 + count;
+}
+
+/* Was the version's value in the column with this id erased? */
+bool
+relata_tag_is_erased(const RelataTag *tag, int32 column_id)
+{
+	int32 bit = column_id - 1;
+
+	return (tag->flags & RELATA_TAG_REDACTED) && column_id > 0 && bit / 8 < tag->erased->size &&
+		   (tag->erased->bits[bit / 8] & (1 << bit % 8));
+}
+
+/* Note that it is.  The caller sets redacted_after. */
+void
+relata_tag_mark_erased(RelataTag *tag, int32 column_id)
+{
+	uint8 bits[RELATA_ERASED_BYTES] = {0};
+	int32 bit = column_id - 1;
+	int size = 0;
+
+	if (bit < 0 || bit / 8 >= RELATA_ERASED_BYTES)
+		elog(ERROR, "column id %d is out of range", column_id);
+	if (tag->flags & RELATA_TAG_REDACTED)
+		memcpy(bits, tag->erased->bits, size = tag->erased->size);
+	bits[bit / 8] |= 1 << bit % 8;
+	tag->erased = lasting_set(bits, Max(size, bit / 8 + 1));
+	tag->flags |= RELATA_TAG_REDACTED;
+}
+
+PG_FUNCTION_INFO_V1(relata_is_erased);
+Datum
+relata_is_erased(PG_FUNCTION_ARGS)
+{
+	RelataTag tag = relata_tag_decode(PG_GETARG_DATUM(0));
+
+	PG_RETURN_BOOL(relata_tag_is_erased(&tag, PG_GETARG_INT32(1)));
+}
+
+/* What a write puts in the column, to name the new version's source. */
+Datum
+relata_tag_derivation(RelataRef origin)
+{
+	bytea *value = palloc(VARHDRSZ + 1 + RELATA_REF_SIZE);
+	uint8 *bytes = (uint8 *) VARDATA(value);
+
+	SET_VARSIZE(value, VARHDRSZ + 1 + RELATA_REF_SIZE);
+	bytes[0] = TAG_DERIVATION;
+	relata_ref_pack(origin, bytes + 1);
+	return PointerGetDatum(value);
+}
+
+/* A derivation that also asks for RELATA_TAG_PIECE. */
+Datum
+relata_tag_piece(RelataRef origin)
+{
+	Datum value = relata_tag_derivation(origin);
+
+	*(uint8 *) VARDATA(DatumGetPointer(value)) = TAG_PIECE;
+	return value;
+}
+
+bool
+relata_tag_is_piece(Datum derivation)
+{
+	bytea *given = DatumGetByteaPP(derivation);
+
+	return *(const uint8 *) VARDATA_ANY(given) == TAG_PIECE;
+}
+
+PG_FUNCTION_INFO_V1(relata_derivation);
+Datum
+relata_derivation(PG_FUNCTION_ARGS)
+{
+	return relata_tag_derivation((RelataRef){PG_GETARG_INT64(0), PG_GETARG_INT64(1), PG_GETARG_INT64(2)});
+}
+
+PG_FUNCTION_INFO_V1(relata_piece_derivation);
+Datum
+relata_piece_derivation(PG_FUNCTION_ARGS)
+{
+	return relata_tag_piece((RelataRef){PG_GETARG_INT64(0), PG_GETARG_INT64(1), PG_GETARG_INT64(2)});
+}
+
+PG_FUNCTION_INFO_V1(relata_is_piece);
+Datum
+relata_is_piece(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL((relata_tag_decode(PG_GETARG_DATUM(0)).flags & RELATA_TAG_PIECE) != 0);
+}
+
+bool
+relata_tag_is_derivation(Datum value, RelataRef *origin)
+{
+	bytea *given = DatumGetByteaPP(value);
+	const uint8 *bytes = (const uint8 *) VARDATA_ANY(given);
+
+	if (VARSIZE_ANY_EXHDR(given) != 1 + RELATA_REF_SIZE || (bytes[0] != TAG_DERIVATION && bytes[0] != TAG_PIECE))
+		return false;
+	*origin = relata_ref_unpack(bytes + 1);
+	return origin->row_id > 0;
+}
+
+PG_FUNCTION_INFO_V1(relata_tag_is_imported);
+Datum
+relata_tag_is_imported(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL((relata_tag_decode(PG_GETARG_DATUM(0)).flags & RELATA_TAG_IMPORTED) != 0);
+}
+
+/* The planner answers for a table.  This serves a view's row, or a trigger's. */
+PG_FUNCTION_INFO_V1(relata_is_live);
+Datum
+relata_is_live(PG_FUNCTION_ARGS)
+{
+	HeapTupleHeader row = PG_GETARG_HEAPTUPLEHEADER(0);
+	TupleDesc desc = lookup_rowtype_tupdesc(HeapTupleHeaderGetTypeId(row), HeapTupleHeaderGetTypMod(row));
+	AttrNumber attnum = relata_column_in(desc, relata_columns[RELATA_TAG].name);
+	bool usable = attnum != InvalidAttrNumber && TupleDescAttr(desc, attnum - 1)->atttypid == relata_columns[RELATA_TAG].type;
+	bool isnull;
+	Datum tag;
+
+	ReleaseTupleDesc(desc);
+	if (!usable)
+		ereport(ERROR,
+				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				 errmsg("argument of relata.is_live() is not a row of a relata table"),
+				 errhint("A view or subquery must include the column \"%s\".", relata_columns[RELATA_TAG].name)));
+	tag = GetAttributeByNum(row, attnum, &isnull);
+	PG_RETURN_BOOL(!isnull && (relata_tag_decode(tag).flags & RELATA_TAG_ENDED) == 0);
+}

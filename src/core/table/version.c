@@ -1,0 +1,147 @@
+/*-------------------------------------------------------------------------
+ * version.c
+ *		Read and replace relata's columns in a slot.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "utils/timestamp.h"
+
+#include "core/clock/clock.h"
+#include "core/clock/event_log.h"
+#include "core/provenance/pending.h"
+#include "core/table/version.h"
+
+/* The slot holds a stored version, in which none of the columns is NULL. */
+RelataVersion
+relata_version_get(TupleTableSlot *slot, const AttrNumber *attnums)
+{
+	Datum values[RELATA_COLUMN_COUNT];
+
+	slot_getallattrs(slot);
+	for (int i = 0; i < RELATA_COLUMN_COUNT; i++)
+	{
+		if (slot->tts_isnull[attnums[i] - 1])
+			ereport(ERROR,
+					(errcode(ERRCODE_NOT_NULL_VIOLATION),
+					 errmsg("a version has NULL in column \"%s\"", relata_columns[i].name),
+					 errhint("Give all of relata's columns, as pg_dump does, or none of the system columns.")));
+		values[i] = slot->tts_values[attnums[i] - 1];
+	}
+	return (RelataVersion){
+		.valid_from = DatumGetTimestampTz(values[RELATA_VALID_FROM]),
+		.valid_to = DatumGetTimestampTz(values[RELATA_VALID_TO]),
+		.system_from = DatumGetTimestampTz(values[RELATA_SYSTEM_FROM]),
+		.system_to = DatumGetTimestampTz(values[RELATA_SYSTEM_TO]),
+		.row_id = DatumGetInt64(values[RELATA_ROW_ID]),
+		.tag = relata_tag_decode(values[RELATA_TAG]),
+	};
+}
+
+/* A NULL version sets the system columns to NULL, and leaves the valid period. */
+void
+relata_version_to_values(const RelataVersion *version, const AttrNumber *attnums, Datum *values, bool *nulls)
+{
+	for (int i = version ? 0 : RELATA_SYSTEM_FROM; i < RELATA_COLUMN_COUNT; i++)
+		nulls[attnums[i] - 1] = version == NULL;
+	if (version == NULL)
+		return;
+	values[attnums[RELATA_VALID_FROM] - 1] = TimestampTzGetDatum(version->valid_from);
+	values[attnums[RELATA_VALID_TO] - 1] = TimestampTzGetDatum(version->valid_to);
+	values[attnums[RELATA_SYSTEM_FROM] - 1] = TimestampTzGetDatum(version->system_from);
+	values[attnums[RELATA_SYSTEM_TO] - 1] = TimestampTzGetDatum(version->system_to);
+	values[attnums[RELATA_ROW_ID] - 1] = Int64GetDatum(version->row_id);
+	values[attnums[RELATA_TAG] - 1] = relata_tag_encode(&version->tag);
+}
+
+/*
+ * Change the executor's own slot, because indexes, AFTER triggers and RETURNING
+ * read it once we are done.  Allocates in the caller's memory context.
+ */
+void
+relata_version_set(TupleTableSlot *slot, const AttrNumber *attnums, const RelataVersion *version)
+{
+	Oid table = slot->tts_tableOid;
+
+	slot_getallattrs(slot);
+	relata_version_to_values(version, attnums, slot->tts_values, slot->tts_isnull);
+	ExecForceStoreHeapTuple(heap_form_tuple(slot->tts_tupleDescriptor, slot->tts_values, slot->tts_isnull), slot, false);
+	ExecMaterializeSlot(slot);
+	slot->tts_tableOid = table;
+}
+
+/* As relata_version_set(), for a live row with values that these dependents have not seen. */
+void
+relata_version_set_checked(TupleTableSlot *slot, const AttrNumber *attnums,
+						   const RelataVersion *version, RelataDependents *dependents)
+{
+	slot_getallattrs(slot);
+	relata_version_to_values(version, attnums, slot->tts_values, slot->tts_isnull);
+	relata_dependents_generate(dependents, slot);
+	relata_dependents_require(dependents, slot);
+	relata_version_set(slot, attnums, version);
+}
+
+/* Give the first version of a row its identity. */
+void
+relata_version_begin_row(RelataVersion *version)
+{
+	version->row_id = relata_row_ids_take(1);
+	version->tag.flags |= RELATA_TAG_FORMAT_2;
+	version->tag.record = relata_record_current();
+	relata_random(version->tag.secret, RELATA_SECRET_SIZE);
+}
+
+/*
+ * Turn a version into the next of its row.  One of this transaction's own leaves
+ * no history, so the next takes over its flags and its origin.
+ */
+void
+relata_version_succeed(RelataVersion *version, uint32 record)
+{
+	if (version->system_from != RELATA_PROVISIONAL)
+	{
+		version->tag.flags = 0;
+		version->tag.has_origin = true;
+		version->tag.derived_from = (RelataRef){.system_from = version->system_from};
+	}
+	version->tag.flags &= ~(RELATA_TAG_ADOPTED | RELATA_TAG_SALTED | RELATA_TAG_REDACTED);
+	version->tag.flags |= RELATA_TAG_FORMAT_2;
+	version->system_from = RELATA_PROVISIONAL;
+	version->tag.record = record;
+}
+
+/* Could another transaction have seen its row, or the row that it was cut from? */
+bool
+relata_version_was_seen(const RelataVersion *version)
+{
+	if (version->system_from != RELATA_PROVISIONAL || !(version->tag.flags & RELATA_TAG_FIRST))
+		return true;
+	return (version->tag.flags & RELATA_TAG_PIECE) &&
+		   version->tag.derived_from.system_from != RELATA_PROVISIONAL;
+}
+
+/* The version that this one derives from.  Its row_id is 0 if there is none. */
+RelataRef
+relata_version_origin(const RelataVersion *version, uint64 table_id)
+{
+	RelataRef origin = version->tag.derived_from;
+
+	if (!version->tag.has_origin)
+		return (RelataRef){0};
+	if (origin.row_id == 0)
+		return (RelataRef){table_id, version->row_id, origin.system_from};
+
+	/* It was written by the same transaction, and so got the same stamp. */
+	if (origin.system_from == RELATA_PROVISIONAL)
+		origin.system_from = version->system_from;
+	return origin;
+}
+
+/* The stamp of the commit that wrote the version, and holds its record. */
+TimestampTz
+relata_version_commit(const RelataVersion *version, uint64 table_id)
+{
+	return version->tag.flags & RELATA_TAG_IMPORTED ? relata_event_next(table_id, version->tag.loaded_at) : version->system_from;
+}

@@ -1,0 +1,478 @@
+/*-------------------------------------------------------------------------
+ * write.c
+ *		What INSERT, UPDATE and DELETE mean for a version.
+ *
+ * The access method calls these around heap's own routines.  They fill the
+ * columns of the new tuple, and decide what the journal is told.  A version with
+ * the provisional time is this transaction's own, and leaves no history.
+ *
+ * Callers provide a short-lived memory context.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "replication/logicalworker.h"
+#include "utils/datum.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "core/catalog/mirror.h"
+#include "core/catalog/viewpoint.h"
+#include "core/clock/clock.h"
+#include "core/provenance/pending.h"
+#include "core/provenance/settings.h"
+#include "core/table/history.h"
+#include "core/table/load.h"
+#include "core/table/period.h"
+#include "core/table/write.h"
+
+/* A row that has left one partition, and is about to enter another. */
+typedef struct Move
+{
+	uint64 position; /* of its entry in the journal */
+	Oid relid;
+	uint64 table_id;
+	ItemPointerData tid;
+	CommandId command;
+	RelataVersion old;
+} Move;
+
+RelataUnchanged relata_unchanged;
+
+static List *moves = NIL;
+
+RelataTable *
+relata_write_target(Relation rel)
+{
+	RelataTable *table = relata_relation(RelationGetRelid(rel));
+
+	if (table == NULL || !(table->has_columns || table->is_segments))
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("table \"%s\" lacks the columns of a relata table", RelationGetRelationName(rel)),
+				 errhint("Create it as a plain table, then call relata.adopt().")));
+	return table;
+}
+
+/* Before any write that is not a load. */
+void
+relata_write_begin(RelataTable *table, Relation rel)
+{
+	relata_viewpoint_require_present(table->relid);
+	relata_table_require_history(table);
+	if (relata_is_mirror(table))
+		relata_mirror_refuse(psprintf("write to table \"%s\"", RelationGetRelationName(rel)));
+	if (table->loading)
+		relata_load_finish(table, rel);
+}
+
+void
+relata_write_check_period(const char *table_name, const RelataVersion *version)
+{
+	if (version->valid_from < version->valid_to)
+		return;
+	ereport(ERROR,
+			(errcode(ERRCODE_DATA_EXCEPTION),
+			 errmsg("valid period of a row of table \"%s\" is %s", table_name,
+					version->valid_from == version->valid_to ? "empty" : "inverted"),
+			 errhint("valid_from must be earlier than valid_to. For a new row it is now, unless given.")));
+}
+
+static void
+refuse_system_column(Relation rel, RelataColumn column)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_GENERATED_ALWAYS),
+			 errmsg("cannot set column \"%s\" of table \"%s\"", relata_columns[column].name, RelationGetRelationName(rel)),
+			 errdetail("relata assigns it."),
+			 IsLogicalWorker() ? errhint("Make the table from the publisher's dump, and publish its history; or publish only its own columns.") :
+								 errhint("Leave the column out, or use relata.import() to load history with its original times.")));
+}
+
+/* The first system column that has a value, or RELATA_COLUMN_COUNT. */
+static RelataColumn
+first_system_column_given(const RelataTable *table, const TupleTableSlot *slot)
+{
+	RelataColumn column = RELATA_SYSTEM_FROM;
+
+	while (column < RELATA_COLUMN_COUNT && slot->tts_isnull[table->attnums[column] - 1])
+		column++;
+	return column;
+}
+
+/* An UPDATE may carry the system columns along, or have NULL or those of EXCLUDED in their place. */
+static void
+require_system_columns_unchanged(Relation rel, const RelataTable *table, TupleTableSlot *slot, const RelataVersion *old)
+{
+	const int64 numbers[RELATA_COLUMN_COUNT] = {
+		[RELATA_SYSTEM_FROM] = old->system_from, [RELATA_SYSTEM_TO] = old->system_to, [RELATA_ROW_ID] = old->row_id};
+
+	for (RelataColumn column = RELATA_SYSTEM_FROM; column < RELATA_COLUMN_COUNT; column++)
+	{
+		Datum value = slot->tts_values[table->attnums[column] - 1];
+		RelataRef origin;
+
+		if (slot->tts_isnull[table->attnums[column] - 1] || (column == RELATA_TAG && relata_tag_is_derivation(value, &origin)))
+			continue;
+		if (column == RELATA_TAG ? !datum_image_eq(value, relata_tag_encode(&old->tag), false, -1) : DatumGetInt64(value) != numbers[column])
+			refuse_system_column(rel, column);
+	}
+}
+
+/* Take the valid period from the slot.  A NULL start leaves version's own. */
+static void
+read_valid_period(Relation rel, const RelataTable *table, const TupleTableSlot *slot, RelataVersion *version)
+{
+	int from = table->attnums[RELATA_VALID_FROM] - 1;
+	int to = table->attnums[RELATA_VALID_TO] - 1;
+
+	if (!slot->tts_isnull[from])
+		version->valid_from = DatumGetTimestampTz(slot->tts_values[from]);
+	version->valid_to = slot->tts_isnull[to] ? DT_NOEND : DatumGetTimestampTz(slot->tts_values[to]);
+	relata_write_check_period(RelationGetRelationName(rel), version);
+}
+
+/* A statement that could have been a dump's leaves this to us.  A piece keeps what its row had. */
+static void
+round_period(Relation rel, const RelataTable *table, RelataVersion *version)
+{
+	TupleDesc desc = RelationGetDescr(rel);
+
+	if (relata_period_precision(desc, table->attnums) < 0)
+		return;
+	version->valid_from = relata_time_round(
+		version->valid_from, TupleDescAttr(desc, table->attnums[RELATA_VALID_FROM] - 1)->atttypmod);
+	version->valid_to = relata_time_round(
+		version->valid_to, TupleDescAttr(desc, table->attnums[RELATA_VALID_TO] - 1)->atttypmod);
+	relata_write_check_period(RelationGetRelationName(rel), version);
+}
+
+/* Would a restore, which computes the column again, find no start for the row? */
+static void
+require_generated_start(Relation rel, const RelataTable *table, const TupleTableSlot *slot)
+{
+	int from = table->attnums[RELATA_VALID_FROM] - 1;
+
+	if (slot->tts_isnull[from] && TupleDescAttr(RelationGetDescr(rel), from)->attgenerated)
+		ereport(ERROR,
+				(errcode(ERRCODE_NOT_NULL_VIOLATION),
+				 errmsg("generated column \"valid_from\" of table \"%s\" is NULL",
+						RelationGetRelationName(rel)),
+				 errhint("Have its expression give a time for every row."),
+				 errtablecol(rel, from + 1)));
+}
+
+static bool
+holds_time(const TupleTableSlot *slot, AttrNumber attnum, TimestampTz time)
+{
+	return !slot->tts_isnull[attnum - 1] &&
+		   DatumGetTimestampTz(slot->tts_values[attnum - 1]) == time;
+}
+
+/*
+ * Give the slot its version.  If that changes its period, the row has passed none of the places
+ * that period.c lists, and whatever the executor made of it is done again.  So it is after an
+ * "old" version of release 1.0, whose stale generated values an UPDATE would keep.
+ */
+static void
+store_version(Relation rel, const RelataTable *table, TupleTableSlot *slot,
+			  const RelataVersion *version, const RelataVersion *old)
+{
+	const TupleConstr *constraints = RelationGetDescr(rel)->constr;
+	bool may_be_stale = old != NULL && !(old->tag.flags & RELATA_TAG_FORMAT_2) &&
+						constraints != NULL && constraints->has_generated_stored;
+	bool was_final = holds_time(slot, table->attnums[RELATA_VALID_FROM], version->valid_from) &&
+					 holds_time(slot, table->attnums[RELATA_VALID_TO], version->valid_to);
+
+	require_generated_start(rel, table, slot);
+	if ((was_final && !may_be_stale) || !(relata_dependents_of(rel) & RELATA_ON_PERIOD))
+		relata_version_set(slot, table->attnums, version);
+	else
+	{
+		RelataDependents *dependents = relata_dependents_begin(rel, RELATA_ON_PERIOD);
+
+		relata_version_set_checked(slot, table->attnums, version, dependents);
+		relata_dependents_end(dependents);
+	}
+	relata_history_require_room(rel, table, slot);
+}
+
+/* What the session says outranks what we infer.  No version derives from itself. */
+static void
+apply_stated_origin(RelataVersion *version)
+{
+	const RelataRef *stated = &relata_settings.derived_from;
+
+	/* A piece holds only what its row had, and holds and erasure find it by that origin. */
+	if (version->tag.flags & RELATA_TAG_PIECE)
+		return;
+	if (stated->row_id == 0 || (stated->row_id == version->row_id && stated->system_from == RELATA_PROVISIONAL))
+		return;
+	version->tag.has_origin = true;
+	version->tag.derived_from = *stated;
+}
+
+/* The version that follows "old", with the valid period and any origin that the slot asks for. */
+static RelataVersion
+successor(Relation rel, const RelataTable *table, TupleTableSlot *slot, const RelataVersion *old)
+{
+	RelataVersion version = *old;
+	int tag = table->attnums[RELATA_TAG] - 1;
+	RelataRef origin;
+
+	require_system_columns_unchanged(rel, table, slot, old);
+	read_valid_period(rel, table, slot, &version);
+	relata_version_succeed(&version, relata_record_current());
+	if (!slot->tts_isnull[tag] && relata_tag_is_derivation(slot->tts_values[tag], &origin) && origin.system_from != RELATA_PROVISIONAL)
+	{
+		version.tag.has_origin = true;
+		version.tag.derived_from = origin;
+	}
+	apply_stated_origin(&version);
+	return version;
+}
+
+static Move *
+take_move(const RelataTable *table, const TupleTableSlot *slot)
+{
+	int row_id = table->attnums[RELATA_ROW_ID] - 1;
+	ListCell *cell;
+
+	foreach(cell, moves)
+	{
+		Move *move = lfirst(cell);
+
+		if (move->table_id == table->id && !slot->tts_isnull[row_id] &&
+			DatumGetInt64(slot->tts_values[row_id]) == move->old.row_id)
+		{
+			moves = list_delete_cell(moves, cell);
+			return move;
+		}
+	}
+	return NULL;
+}
+
+/* Returns the flags for the new tuple's journal entry, or 0 if it needs none. */
+uint8
+relata_write_before_insert(Relation rel, RelataTable *table, TupleTableSlot *slot)
+{
+	TimestampTz now = relata_period_now(RelationGetDescr(rel), table->attnums);
+	RelataVersion version = {now, DT_NOEND, RELATA_PROVISIONAL, DT_NOEND, 0, {.flags = RELATA_TAG_FIRST}};
+	RelataColumn given;
+
+	slot_getallattrs(slot);
+	given = first_system_column_given(table, slot);
+	if (given == RELATA_TAG)
+		version.tag.has_origin = relata_tag_is_derivation(slot->tts_values[table->attnums[RELATA_TAG] - 1], &version.tag.derived_from);
+	if (version.tag.has_origin && relata_tag_is_piece(slot->tts_values[table->attnums[RELATA_TAG] - 1]))
+		version.tag.flags |= RELATA_TAG_PIECE;
+	if (given != RELATA_COLUMN_COUNT && !version.tag.has_origin)
+	{
+		Move *move = take_move(table, slot);
+
+		if (move != NULL)
+		{
+			version = move->old;
+			pfree(move);
+			version = successor(rel, table, slot, &version);
+			store_version(rel, table, slot, &version, NULL);
+			return JOURNAL_OPEN | JOURNAL_NEW_KEY;
+		}
+		if (!relata_load_accept(rel, table, slot))
+			refuse_system_column(rel, given);
+		return 0;
+	}
+
+	relata_write_begin(table, rel);
+	read_valid_period(rel, table, slot, &version);
+	if (!version.tag.has_origin)
+		round_period(rel, table, &version);
+	relata_version_begin_row(&version);
+	apply_stated_origin(&version);
+	store_version(rel, table, slot, &version, NULL);
+
+	/* A start that is generated cannot be moved. */
+	if (version.valid_from != now ||
+		TupleDescAttr(RelationGetDescr(rel), table->attnums[RELATA_VALID_FROM] - 1)->attgenerated)
+		return JOURNAL_OPEN | JOURNAL_NEW_KEY;
+	return JOURNAL_OPEN | JOURNAL_NEW_KEY | JOURNAL_FROM_NOW;
+}
+
+/* Did this transaction store the tuple that a table's slot holds? */
+bool
+relata_write_is_own(TupleTableSlot *slot)
+{
+	bool isnull;
+
+	return TransactionIdIsCurrentTransactionId(
+		DatumGetTransactionId(slot_getsysattr(slot, MinTransactionIdAttributeNumber, &isnull)));
+}
+
+/*
+ * Before a stored version is replaced or closed.  One with the provisional time leaves no
+ * history, which would lose a committed row that a tool has left without its stamp.
+ */
+void
+relata_write_require_stamp(Relation rel, TupleTableSlot *slot, const RelataVersion *version)
+{
+	if (version->system_from == RELATA_PROVISIONAL && !relata_write_is_own(slot))
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("could not replace a row of table \"%s\" that has lost its system time",
+						RelationGetRelationName(rel)),
+				 errdetail("The row is committed, and has the provisional time."),
+				 errhint("Call relata.repair() on the table.")));
+}
+
+/* The caller drops the slot, which pins the page. */
+static TupleTableSlot *
+fetch_old(RelataWrite *write, ItemPointer tid)
+{
+	TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(write->rel), &TTSOpsBufferHeapTuple);
+
+	relata_write_begin(write->table, write->rel);
+	if (!table_tuple_fetch_row_version(write->rel, tid, SnapshotAny, slot))
+		elog(ERROR, "could not fetch the version to be replaced");
+	write->old = relata_version_get(slot, write->table->attnums);
+	if (write->old.system_from != RELATA_PROVISIONAL)
+		relata_journal_stamp_after(write->old.system_from);
+	relata_write_require_stamp(write->rel, slot, &write->old);
+	relata_history_make_room(write->rel, write->table, slot);
+	return slot;
+}
+
+/* Compare stored bytes, which needs no equality operator of the type. */
+static bool
+column_equal(const TupleTableSlot *old, const TupleTableSlot *new, int i)
+{
+	Form_pg_attribute attr = TupleDescAttr(old->tts_tupleDescriptor, i);
+
+	if (old->tts_isnull[i] || new->tts_isnull[i])
+		return old->tts_isnull[i] && new->tts_isnull[i];
+
+	/* Equal TOAST pointers spare us the fetch. */
+	return datumIsEqual(old->tts_values[i], new->tts_values[i], attr->attbyval, attr->attlen) ||
+		   datum_image_eq(old->tts_values[i], new->tts_values[i], attr->attbyval, attr->attlen);
+}
+
+static bool
+user_columns_equal(const RelataTable *table, const TupleTableSlot *old, const TupleTableSlot *new)
+{
+	for (int i = 0; i < old->tts_tupleDescriptor->natts; i++)
+	{
+		bool ignored = TupleDescAttr(old->tts_tupleDescriptor, i)->attisdropped;
+
+		for (int column = 0; column < RELATA_COLUMN_COUNT; column++)
+			ignored |= table->attnums[column] == i + 1;
+		if (!ignored && !column_equal(old, new, i))
+			return false;
+	}
+	return true;
+}
+
+static bool
+key_columns_equal(Relation rel, const TupleTableSlot *old, const TupleTableSlot *new)
+{
+	Bitmapset *keys = RelationGetIndexAttrBitmap(rel, INDEX_ATTR_BITMAP_KEY);
+
+	for (int member = -1; (member = bms_next_member(keys, member)) >= 0;)
+		if (!column_equal(old, new, member + FirstLowInvalidHeapAttributeNumber - 1))
+			return false;
+	return true;
+}
+
+/* The check of a tuple that has been replaced falls to its successor. */
+static bool
+may_owe_key_check(const RelataTable *table)
+{
+	return relata_journal_marks[JOURNAL_MARK_LAST_KEY] > relata_journal_marks[table->has_deferred_key ? JOURNAL_MARK_DEFERRED : JOURNAL_MARK_CHECKED];
+}
+
+void
+relata_write_before_update(RelataWrite *write, ItemPointer tid, TupleTableSlot *slot)
+{
+	TupleTableSlot *old_slot = fetch_old(write, tid);
+	bool own = write->old.system_from == RELATA_PROVISIONAL;
+	RelataVersion version;
+	bool same_period;
+
+	slot_getallattrs(slot);
+	version = successor(write->rel, write->table, slot, &write->old);
+	write->old_flags = own ? 0 : JOURNAL_CLOSE;
+	write->new_flags = JOURNAL_OPEN;
+	same_period = version.valid_from == write->old.valid_from && version.valid_to == write->old.valid_to;
+	if (write->table->has_timeline_key && ((own && may_owe_key_check(write->table)) || !same_period || !key_columns_equal(write->rel, old_slot, slot)))
+		write->new_flags |= JOURNAL_NEW_KEY;
+	write->counts_as_unchanged = write->table->id == relata_unchanged.table_id && same_period && user_columns_equal(write->table, old_slot, slot);
+	if (!own && write->table->skip_unchanged && same_period && user_columns_equal(write->table, old_slot, slot))
+	{
+		/* The heap still gets its update, for the sake of locks and triggers. */
+		version = write->old;
+		write->old_flags = write->new_flags = 0;
+	}
+	ExecDropSingleTupleTableSlot(old_slot);
+	store_version(write->rel, write->table, slot, &version,
+				  write->new_flags != 0 ? &write->old : NULL);
+}
+
+/* What deleting this version owes to history. */
+uint8
+relata_write_delete_flags(const RelataVersion *version)
+{
+	bool own = version->system_from == RELATA_PROVISIONAL;
+	bool begun = version->valid_from < GetCurrentStatementStartTimestamp();
+
+	return (own ? 0 : JOURNAL_CLOSE) | (begun && relata_version_was_seen(version) ? JOURNAL_END : 0);
+}
+
+void
+relata_write_before_delete(RelataWrite *write, ItemPointer tid)
+{
+	ExecDropSingleTupleTableSlot(fetch_old(write, tid));
+	write->old_flags = relata_write_delete_flags(&write->old);
+
+	/* Before the heap changes, so that whoever waits for us will know. */
+	relata_clock_note_ended(write->table->id, GetCurrentStatementStartTimestamp());
+}
+
+/* The first half of a move between partitions: close, but do not end the row. */
+void
+relata_write_note_move(const RelataWrite *write, ItemPointer tid, CommandId command)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	Move *move = palloc(sizeof(Move));
+
+	*move = (Move){relata_journal_length(), write->table->relid, write->table->id, *tid, command, write->old};
+	relata_journal_add(write->rel, write->table, write->old_flags & JOURNAL_CLOSE, tid, command);
+	moves = lappend(moves, move);
+	MemoryContextSwitchTo(caller);
+}
+
+/* A trigger on the destination can drop a moving row.  Then it was deleted. */
+void
+relata_write_finish_moves(uint64 since)
+{
+	while (moves != NIL && ((Move *) llast(moves))->position >= since)
+	{
+		Move *move = llast(moves);
+		Relation rel = table_open(move->relid, NoLock);
+
+		relata_journal_add(rel, relata_write_target(rel), relata_write_delete_flags(&move->old) & JOURNAL_END,
+						   &move->tid, move->command);
+		table_close(rel, NoLock);
+		moves = list_delete_last(moves);
+		pfree(move);
+	}
+}
+
+void
+relata_write_forget_moves(uint64 since)
+{
+	while (moves != NIL && ((Move *) llast(moves))->position >= since)
+		moves = list_delete_last(moves);
+}

@@ -1,0 +1,198 @@
+/*-------------------------------------------------------------------------
+ * json_tree.c
+ *		Build JSON as a tree of JsonbValue, and write it as text.
+ *
+ * pushJsonbValue() would sort the keys of every object, and copy a subtree
+ * that many events share.  Here keys are kept in the order that jsonb stores.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/datetime.h"
+#include "utils/json.h"
+#include "utils/numeric.h"
+
+#include "core/value/json_tree.h"
+
+#define REMEMBERED_TIMES 13
+
+/* NULL gives JSON's null. */
+JsonbValue
+relata_json_string(const char *string)
+{
+	if (string == NULL)
+		return RELATA_JSON_NULL;
+	return (JsonbValue){.type = jbvString, .val.string = {(int) strlen(string), unconstify(char *, string)}};
+}
+
+/* Text that is JSON already.  Only relata_json_append() takes a tree that has this. */
+JsonbValue
+relata_json_ready(const char *json, int length)
+{
+	return (JsonbValue){.type = jbvBinary, .val.string = {length, unconstify(char *, json)}};
+}
+
+JsonbValue
+relata_json_integer(int64 number)
+{
+	return (JsonbValue){.type = jbvNumeric, .val.numeric = int64_to_numeric(number)};
+}
+
+JsonbValue
+relata_json_boolean(bool truth)
+{
+	return (JsonbValue){.type = jbvBool, .val.boolean = truth};
+}
+
+/* In UTC.  The rows of a commit mostly have the same few times. */
+JsonbValue
+relata_json_time(TimestampTz time)
+{
+	static struct
+	{
+		TimestampTz time;
+		char text[MAXDATELEN + 1];
+	} remembered[REMEMBERED_TIMES];
+	uint64 i = (uint64) time % REMEMBERED_TIMES;
+
+	if (remembered[i].time != time || remembered[i].text[0] == '\0')
+	{
+		const int utc = 0;
+
+		JsonEncodeDateTime(remembered[i].text, TimestampTzGetDatum(time), TIMESTAMPTZOID, &utc);
+		remembered[i].time = time;
+	}
+	return relata_json_string(pstrdup(remembered[i].text));
+}
+
+JsonbValue
+relata_json_unpack(Jsonb *jsonb)
+{
+	JsonbIterator *iterator = JsonbIteratorInit(&jsonb->root);
+	JsonbParseState *state = NULL;
+	JsonbValue *tree = NULL;
+	JsonbIteratorToken token;
+	JsonbValue value;
+
+	if (JsonbExtractScalar(&jsonb->root, &value))
+		return value;
+	while ((token = JsonbIteratorNext(&iterator, &value, false)) != WJB_DONE)
+		tree = pushJsonbValue(&state, token, token < WJB_BEGIN_ARRAY ? &value : NULL);
+	return tree != NULL ? *tree : RELATA_JSON_NULL;
+}
+
+JsonbValue
+relata_json_object(int capacity)
+{
+	return (JsonbValue){.type = jbvObject, .val.object = {0, palloc(sizeof(JsonbPair) * capacity)}};
+}
+
+int
+relata_json_compare_keys(const JsonbValue *a, const JsonbValue *b)
+{
+	if (a->val.string.len != b->val.string.len)
+		return a->val.string.len - b->val.string.len;
+	return memcmp(a->val.string.val, b->val.string.val, a->val.string.len);
+}
+
+/* The object must have room, and lack the key.  Shortest keys first is fastest. */
+void
+relata_json_put(JsonbValue *object, const char *key, JsonbValue value)
+{
+	JsonbPair *pairs = object->val.object.pairs;
+	JsonbValue name = relata_json_string(key);
+	int at = object->val.object.nPairs++;
+
+	for (; at > 0 && relata_json_compare_keys(&pairs[at - 1].key, &name) > 0; at--)
+		pairs[at] = pairs[at - 1];
+	pairs[at].key = name;
+	pairs[at].value = value;
+}
+
+/* Does any of eight bytes need an escape?  Each term finds the bytes below a bound. */
+static inline bool
+any_special(const char *bytes)
+{
+	const uint64 ones = UINT64CONST(0x0101010101010101);
+	uint64 word;
+
+	memcpy(&word, bytes, sizeof(word));
+	return (((word - ones * ' ') | ((word ^ (ones * '"')) - ones) | ((word ^ (ones * '\\')) - ones)) & ~word & ones * 0x80) != 0;
+}
+
+static void
+append_string(StringInfo out, const char *string, int length)
+{
+	int plain = 0;
+
+	while (plain + 8 <= length && !any_special(string + plain))
+		plain += 8;
+	while (plain < length && (unsigned char) string[plain] >= ' ' && string[plain] != '"' && string[plain] != '\\')
+		plain++;
+	if (plain < length)
+	{
+		escape_json(out, pnstrdup(string, length));
+		return;
+	}
+	if (out->maxlen - out->len <= length + 2)
+		enlargeStringInfo(out, length + 2);
+	out->data[out->len] = out->data[out->len + length + 1] = '"';
+	memcpy(out->data + out->len + 1, string, length);
+	out->len += length + 2;
+	out->data[out->len] = '\0';
+}
+
+/* On one line, with no spaces. */
+void
+relata_json_append(StringInfo out, const JsonbValue *value)
+{
+	switch (value->type)
+	{
+		case jbvNull:
+			appendStringInfoString(out, "null");
+			break;
+		case jbvBool:
+			appendStringInfoString(out, value->val.boolean ? "true" : "false");
+			break;
+		case jbvString:
+			append_string(out, value->val.string.val, value->val.string.len);
+			break;
+		case jbvBinary:
+			appendBinaryStringInfo(out, value->val.string.val, value->val.string.len);
+			break;
+		case jbvNumeric:
+			appendStringInfoString(out, DatumGetCString(DirectFunctionCall1(numeric_out, NumericGetDatum(value->val.numeric))));
+			break;
+		case jbvArray:
+			check_stack_depth();
+			appendStringInfoCharMacro(out, '[');
+			for (int i = 0; i < value->val.array.nElems; i++)
+			{
+				if (i > 0)
+					appendStringInfoCharMacro(out, ',');
+				relata_json_append(out, &value->val.array.elems[i]);
+			}
+			appendStringInfoCharMacro(out, ']');
+			break;
+		case jbvObject:
+			check_stack_depth();
+			appendStringInfoCharMacro(out, '{');
+			for (int i = 0; i < value->val.object.nPairs; i++)
+			{
+				const JsonbPair *pair = &value->val.object.pairs[i];
+
+				if (i > 0)
+					appendStringInfoCharMacro(out, ',');
+				append_string(out, pair->key.val.string.val, pair->key.val.string.len);
+				appendStringInfoCharMacro(out, ':');
+				relata_json_append(out, &pair->value);
+			}
+			appendStringInfoCharMacro(out, '}');
+			break;
+		default:
+			elog(ERROR, "unexpected jsonb value type %d", (int) value->type);
+	}
+}

@@ -1,0 +1,104 @@
+/*-------------------------------------------------------------------------
+ * reclaim.c
+ *		Give back the index space that compaction leaves empty.
+ *
+ * VACUUM shortens an emptied heap, but never a btree.  Once the heap is short its indexes take
+ * a moment to rebuild, so that is done as VACUUM truncates: only if the lock is free at once.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/index.h"
+#include "catalog/pg_am.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "tcop/utility.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "compat.h"
+#include "core/catalog/extension.h"
+#include "core/catalog/label.h"
+#include "core/segment/relation.h"
+#include "core/store/owed_vacuum.h"
+#include "feature/compaction/reclaim.h"
+
+#define SHORT_HEAP_PAGES 256
+
+/* No index needs more pages than its heap, and these few. */
+#define SPARE_PAGES 8
+
+static ProcessUtility_hook_type next_utility;
+
+static bool
+is_bloated(Relation history)
+{
+	BlockNumber pages = RelationGetNumberOfBlocks(history);
+	bool bloated = false;
+	ListCell *cell;
+
+	foreach(cell, pages <= SHORT_HEAP_PAGES ? RelationGetIndexList(history) : NIL)
+	{
+		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+
+		bloated |= index->rd_rel->relam == BTREE_AM_OID && RelationGetNumberOfBlocks(index) > 2 * pages + SPARE_PAGES;
+		index_close(index, AccessShareLock);
+	}
+	return bloated;
+}
+
+/* The caller is about to commit, which releases the lock. */
+void
+relata_reclaim(Oid history)
+{
+	ReindexParams parameters = {0};
+	Relation rel;
+	bool rebuild;
+
+	if (!OidIsValid(relata_segments_relation(history, true)) || !ConditionalLockRelationOid(history, AccessShareLock))
+		return;
+	rel = try_table_open(history, NoLock);
+	if (rel == NULL)
+		return;
+	rebuild = is_bloated(rel) && ConditionalLockRelation(rel, AccessExclusiveLock);
+	table_close(rel, NoLock);
+	if (rebuild)
+		compat_reindex_relation(history, 0, &parameters);
+}
+
+/* VACUUM has a transaction to itself, and leaves a new one open. */
+static void
+process_utility(PlannedStmt *plan, const char *text, bool read_only_tree, ProcessUtilityContext context,
+				ParamListInfo parameters, QueryEnvironment *environment, DestReceiver *destination, QueryCompletion *completion)
+{
+	bool is_vacuum = IsA(plan->utilityStmt, VacuumStmt) && ((VacuumStmt *) plan->utilityStmt)->is_vacuumcmd;
+	MemoryContext statement = CurrentMemoryContext;
+	List *owed = is_vacuum ? relata_vacuum_begin((VacuumStmt *) plan->utilityStmt) : NIL;
+	ListCell *cell;
+
+	next_utility(plan, text, read_only_tree, context, parameters, environment, destination, completion);
+	if (!is_vacuum || relata_extension() == NULL)
+		return;
+	MemoryContextSwitchTo(statement);
+	relata_vacuum_end(owed);
+	foreach(cell, relata_label_relations())
+	{
+		if (!OidIsValid(relata_segments_relation(lfirst_oid(cell), true)) || !object_ownercheck(RelationRelationId, lfirst_oid(cell), GetUserId()))
+			continue;
+		PushActiveSnapshot(GetTransactionSnapshot());
+		relata_reclaim(lfirst_oid(cell));
+		PopActiveSnapshot();
+		CommitTransactionCommand();
+		StartTransactionCommand();
+	}
+}
+
+void
+relata_reclaim_init(void)
+{
+	next_utility = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
+	ProcessUtility_hook = process_utility;
+}

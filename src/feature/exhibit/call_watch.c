@@ -1,0 +1,170 @@
+/*-------------------------------------------------------------------------
+ * call_watch.c
+ *		Watch what a replay calls, when the one who sealed it could not act as the caller.
+ *
+ * calls.c checks what the query names.  But code is also reached through a domain, a cast,
+ * an index, a policy or a search_path, which no walk can list.  So hooks see each function
+ * as it is about to be used.  None may be volatile, which rules out side effects, and an
+ * untrusted one must be plain SQL, whose own calls come here in turn.
+ *
+ * A removal's replays are always watched.  There, code must also heed a cancel request, and
+ * must not make settings, some of which end the session.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_language.h"
+#include "commands/proclang.h"
+#include "fmgr.h"
+#include "miscadmin.h"
+#include "utils/array.h"
+#include "utils/guc.h"
+#include "utils/regproc.h"
+#include "utils/syscache.h"
+
+#include "compat.h"
+#include "core/catalog/extension.h"
+#include "feature/exhibit/call_watch.h"
+#include "feature/exhibit/spelling.h"
+
+static RelataWatch watching = RELATA_WATCH_NOTHING;
+
+static object_access_hook_type next_access;
+static needs_fmgr_hook_type next_needs_hook;
+static fmgr_hook_type next_call_hook;
+
+bool
+relata_can_act_as_caller(Oid role)
+{
+	return OidIsValid(role) && has_privs_of_role(role, GetUserId());
+}
+
+/* Returns the state before. */
+RelataWatch
+relata_call_watch(RelataWatch wanted)
+{
+	RelataWatch was = watching;
+
+	watching = wanted;
+	return was;
+}
+
+static void
+refuse(const char *what)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			 errmsg("replay would run %s", what),
+			 errhint("Act as the role that sealed it.")));
+}
+
+/* The planner can call a built-in operator, to estimate a condition, and pass no hook. */
+void
+relata_call_watch_policies(Node *policies)
+{
+	if (watching == RELATA_WATCH_STAND_IN && policies != NULL)
+		refuse("a policy");
+	if (watching && contain_volatile_functions(policies))
+		refuse("a policy that calls a volatile function");
+}
+
+static bool
+is_row_mark(Oid function)
+{
+	const char *name = relata_extension_function_name(function);
+
+	return name != NULL && strcmp(name, RELATA_ROW_MARK) == 0;
+}
+
+static bool
+sets_only_search_path(HeapTuple function)
+{
+	bool isnull;
+	Datum settings = SysCacheGetAttr(PROCOID, function, Anum_pg_proc_proconfig, &isnull);
+
+	return isnull || GUCArrayDelete(DatumGetArrayTypeP(settings), "search_path") == NULL;
+}
+
+/* Other languages can loop without looking for a cancel request. */
+static bool
+can_be_cancelled(Oid language)
+{
+	return language == SQLlanguageId || language == get_language_oid("plpgsql", true);
+}
+
+/* Of compiled functions, the server looks up many for its own use, such as handlers. */
+static void
+check_function(Oid function, bool unless_compiled)
+{
+	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	FormData_pg_proc form;
+	bool compiled;
+	bool plain_sql;
+	bool harmless;
+
+	if (tuple == NULL)
+		return;
+	memcpy(&form, GETSTRUCT(tuple), offsetof(FormData_pg_proc, proargtypes));
+	compiled = form.prolang == ClanguageId || form.prolang == INTERNALlanguageId;
+	plain_sql = form.prolang == SQLlanguageId && heap_attisnull(tuple, Anum_pg_proc_proconfig, NULL);
+	harmless = compiled || watching < RELATA_WATCH_REMOVAL || superuser_arg(form.proowner) ||
+			   (watching == RELATA_WATCH_REMOVAL && can_be_cancelled(form.prolang) &&
+				sets_only_search_path(tuple));
+	ReleaseSysCache(tuple);
+	if (compiled && unless_compiled)
+		return;
+	if (form.provolatile == PROVOLATILE_VOLATILE && !is_row_mark(function))
+		refuse(psprintf("volatile function %s", format_procedure(function)));
+	if (!harmless ||
+		(!compiled && !plain_sql && !form.prosecdef && !relata_can_act_as_caller(form.proowner)))
+		refuse(psprintf("function %s of role \"%s\"", format_procedure(function), GetUserNameFromId(form.proowner, false)));
+}
+
+static void
+before_execution(ObjectAccessType access, Oid catalog, Oid object, int column, void *arg)
+{
+	if (next_access != NULL)
+		next_access(access, catalog, object, column, arg);
+	if (watching && access == OAT_FUNCTION_EXECUTE)
+		check_function(object, false);
+}
+
+static bool
+before_lookup(Oid function)
+{
+	if (watching)
+		check_function(function, true);
+	return next_needs_hook != NULL && next_needs_hook(function);
+}
+
+/*
+ * A function with a SET or SECURITY DEFINER clause passes neither hook above when the planner
+ * calls it.  Its settings are in force by now, and exit_on_error must not see the refusal.
+ */
+static void
+before_call(FmgrHookEventType event, FmgrInfo *function, Datum *private)
+{
+	if (watching && event == FHET_START)
+	{
+		bool exit_on_error = ExitOnAnyError;
+
+		ExitOnAnyError = false;
+		check_function(function->fn_oid, true);
+		ExitOnAnyError = exit_on_error;
+	}
+	if (next_call_hook != NULL)
+		next_call_hook(event, function, private);
+}
+
+void
+relata_call_watch_init(void)
+{
+	next_access = object_access_hook;
+	object_access_hook = before_execution;
+	next_needs_hook = needs_fmgr_hook;
+	needs_fmgr_hook = before_lookup;
+	next_call_hook = fmgr_hook;
+	fmgr_hook = before_call;
+}

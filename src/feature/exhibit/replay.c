@@ -1,0 +1,286 @@
+/*-------------------------------------------------------------------------
+ * replay.c
+ *		Run a link again, and say what became of its seal.
+ *
+ * A link that gives its seal again is verified, whatever has happened since.  One
+ * that does not is a mismatch only if nothing on record can explain that.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+#include "utils/resowner.h"
+#include "utils/timestamp.h"
+
+#include "core/catalog/errors.h"
+#include "core/query/dialect_rows.h"
+#include "feature/exhibit/calls.h"
+#include "feature/exhibit/events.h"
+#include "feature/exhibit/kept.h"
+#include "feature/exhibit/replay.h"
+#include "feature/exhibit/time_limit.h"
+
+const char *const relata_replay_statuses[] = {"verified", "mismatch", "erased", "denied", "unreplayable", "kept"};
+
+static bool
+happened_since(const RelataRun *run, const char *kind)
+{
+	ListCell *cell;
+
+	foreach(cell, run->terms->tables)
+		if (relata_exhibit_find_event(run->link->stable_time, ((RelataBoundTable *) lfirst(cell))->id, kind, NULL) != DT_NOEND)
+			return true;
+	return false;
+}
+
+/* What one list has and the other lacks, or NULL. */
+static const char *
+first_change(const List *basis, const List *other)
+{
+	ListCell *cell;
+
+	foreach(cell, basis)
+		if (!list_member(other, lfirst(cell)) && strlen(strVal(lfirst(cell))) > RELATA_BASIS_DIGITS)
+			return strVal(lfirst(cell)) + RELATA_BASIS_DIGITS + 1;
+	return NULL;
+}
+
+static RelataReplay
+explain_difference(const RelataRun *run)
+{
+	const char *change = first_change(run->terms->basis, run->basis);
+
+	if (change == NULL)
+		change = first_change(run->basis, run->terms->basis);
+	if (happened_since(run, "purge") || happened_since(run, "retention"))
+		return (RelataReplay){.status = RELATA_ERASED, .detail = "versions of a table that it reads have been removed"};
+	if (change != NULL)
+		return (RelataReplay){.status = RELATA_UNREPLAYABLE, .detail = psprintf("%s has changed", change)};
+	if (happened_since(run, "import"))
+		return (RelataReplay){.status = RELATA_UNREPLAYABLE, .detail = "a past has been imported into a table that it reads"};
+	if (run->under_policies || run->terms->under_policies)
+		return (RelataReplay){.status = RELATA_DENIED, .detail = "row security may show other rows than it did when the query was sealed"};
+	return (RelataReplay){.status = RELATA_MISMATCH, .detail = "the result is not the one that was sealed"};
+}
+
+/*
+ * Does an error end the statement, rather than only the replay?  A link's code can raise any
+ * error, or bring on a deadlock, so a removal gives way only to a true request to cancel.
+ */
+static bool
+ends_statement(const RelataRun *run, const ErrorData *error)
+{
+	if (run->time_limit_ms == 0)
+		return relata_error_is_transient(error->sqlerrcode);
+	return error->sqlerrcode == ERRCODE_QUERY_CANCELED && error->funcname != NULL &&
+		   strcmp(error->funcname, "ProcessInterrupts") == 0;
+}
+
+/* Do some work for a run.  If it fails, the status says how. */
+static RelataReplay
+attempt(void (*work)(RelataRun *run), RelataRun *run)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	ErrorData *volatile error = NULL;
+	volatile bool out_of_time = false;
+
+	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(context);
+	PG_TRY();
+	{
+		if (run->time_limit_ms > 0)
+			relata_time_limit_begin(run->time_limit_ms);
+		work(run);
+		(void) relata_time_limit_end();
+		ReleaseCurrentSubTransaction();
+	}
+	PG_CATCH();
+	{
+		out_of_time = relata_time_limit_end();
+		MemoryContextSwitchTo(context);
+		error = CopyErrorData();
+		FlushErrorState();
+		RollbackAndReleaseCurrentSubTransaction();
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(context);
+	CurrentResourceOwner = owner;
+	if (error == NULL)
+		return (RelataReplay){.status = RELATA_VERIFIED};
+	if (out_of_time)
+		return (RelataReplay){.status = RELATA_UNREPLAYABLE, .detail = RELATA_OUT_OF_TIME};
+	if (ends_statement(run, error))
+		ReThrowError(error);
+	if (error->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE)
+		return (RelataReplay){.status = RELATA_DENIED, .detail = error->message};
+	return (RelataReplay){.status = RELATA_UNREPLAYABLE, .detail = error->message};
+}
+
+static RelataReplay
+run_again(RelataRun *run)
+{
+	RelataLink replayed = *run->link;
+	RelataReplay replay = attempt(relata_run, run);
+
+	if (replay.status != RELATA_VERIFIED)
+		return replay;
+	if (strcmp(run->result_digest, run->link->result_digest) != 0)
+		replay = explain_difference(run);
+	replayed.result_digest = run->result_digest;
+	replay.seal = relata_link_seal(&replayed);
+	if (relata_basis_is_within(run->basis, run->terms->basis))
+		replay.definitions = run->definitions;
+	return replay;
+}
+
+static void
+require_rights_to_kept(RelataRun *run)
+{
+	relata_kept_require_rights(run->terms);
+}
+
+/* Stand in for a replay with the stored result, for the reason given. */
+static RelataReplay
+fetch_kept(RelataRun *run, const char *reason)
+{
+	RelataReplay replay = attempt(require_rights_to_kept, run);
+	const RelataKeptResult *kept;
+
+	if (replay.status != RELATA_VERIFIED)
+		return replay;
+	kept = relata_link_kept_result(run->link);
+	if (kept == NULL || !relata_kept_is_intact(run->link, kept))
+		return (RelataReplay){.status = RELATA_MISMATCH,
+							  .detail = "the kept result is not the one that was sealed"};
+	return (RelataReplay){.status = RELATA_KEPT, .detail = reason, .kept = kept};
+}
+
+/*
+ * Of "run", give all but the terms.  The copies are of use only if the link is verified.  A
+ * removal's replay always runs the query; others may get a result that was kept.
+ */
+RelataReplay
+relata_replay(RelataRun run)
+{
+	const RelataLink *link = run.link;
+	bool takes_kept = link->keep_result && run.time_limit_ms == 0;
+	const RelataLink *now;
+	RelataReplay replay;
+
+	if (!relata_link_is_intact(link, relata_link_fetch(link->exhibit, link->seq - 1, NULL)))
+		return (RelataReplay){.status = RELATA_MISMATCH, .detail = "the stored link, or the one before it, has been changed"};
+	if (link->terms == NULL)
+		return (RelataReplay){.status = RELATA_ERASED, .detail = "rows that it used or named have been erased"};
+	run.terms = relata_terms_decode(link->terms);
+	run.result_digest = "";
+	if (takes_kept && link->replayed_seal != NULL)
+		replay = fetch_kept(&run, "rows that it used have been erased, and its result was kept");
+	else
+	{
+		replay = run_again(&run);
+		if (takes_kept && replay.status == RELATA_UNREPLAYABLE)
+			replay = fetch_kept(&run, replay.detail);
+	}
+	if (replay.status == RELATA_VERIFIED || replay.status == RELATA_KEPT)
+		return replay;
+
+	/* An erasure may have committed between reading the link and reading the rows. */
+	now = relata_link_fetch(link->exhibit, link->seq, NULL);
+	if (now == NULL ||
+		(now->terms != NULL && (now->replayed_seal == NULL) == (link->replayed_seal == NULL)))
+		return replay;
+	run.link = now;
+	return relata_replay(run);
+}
+
+/* With no "seq", the last. */
+RelataLink *
+relata_link_required(const char *exhibit, const int32 *seq)
+{
+	RelataLink *link = relata_link_last(exhibit);
+
+	if (link == NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_UNDEFINED_OBJECT),
+				 errmsg("exhibit \"%s\" does not exist", exhibit),
+				 errhint("The view relata.exhibits lists them.")));
+	if (seq != NULL && (link = relata_link_fetch(exhibit, *seq, NULL)) == NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_UNDEFINED_OBJECT),
+				 errmsg("exhibit \"%s\" has no link %d", exhibit, *seq),
+				 errhint("The view relata.exhibits lists its links.")));
+	return link;
+}
+
+static RelataLink *
+link_argument(FunctionCallInfo fcinfo)
+{
+	int32 seq = PG_GETARG_INT32(1);
+
+	if (PG_ARGISNULL(0))
+		ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("name of an exhibit must not be null")));
+	return relata_link_required(text_to_cstring(PG_GETARG_TEXT_PP(0)), PG_ARGISNULL(1) ? NULL : &seq);
+}
+
+static void
+report(const ReturnSetInfo *result, const RelataLink *link)
+{
+	RelataReplay replay = relata_replay((RelataRun){.link = link, .role = GetUserId()});
+	Datum values[] = {Int32GetDatum(link->seq),
+					  CStringGetTextDatum(link->seal),
+					  CStringGetTextDatum(replay.seal != NULL ? replay.seal : ""),
+					  CStringGetTextDatum(relata_replay_statuses[replay.status]),
+					  CStringGetTextDatum(replay.detail != NULL ? replay.detail : ""),
+					  TimestampTzGetDatum(link->system_time)};
+	bool nulls[] = {false, false, replay.seal == NULL, false, replay.detail == NULL, false};
+
+	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+}
+
+/* With no seq, every link. */
+PG_FUNCTION_INFO_V1(relata_explain_replay);
+Datum
+relata_explain_replay(PG_FUNCTION_ARGS)
+{
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata replay", ALLOCSET_DEFAULT_SIZES);
+	const RelataLink *last = link_argument(fcinfo);
+
+	InitMaterializedSRF(fcinfo, 0);
+	for (int32 seq = PG_ARGISNULL(1) ? 1 : last->seq; seq <= last->seq; seq++)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+		report((ReturnSetInfo *) fcinfo->resultinfo, relata_link_required(last->exhibit, &seq));
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+	}
+	return (Datum) 0;
+}
+
+PG_FUNCTION_INFO_V1(relata_exhibit_result);
+Datum
+relata_exhibit_result(PG_FUNCTION_ARGS)
+{
+	static const int sqlstates[] = {[RELATA_MISMATCH] = ERRCODE_DATA_CORRUPTED,
+									[RELATA_ERASED] = ERRCODE_NO_DATA_FOUND,
+									[RELATA_DENIED] = ERRCODE_INSUFFICIENT_PRIVILEGE,
+									[RELATA_UNREPLAYABLE] = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE};
+	const RelataLink *link = link_argument(fcinfo);
+	RelataReplay replay;
+
+	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
+	replay = relata_replay((RelataRun){.link = link, .role = GetUserId(), .copies.rows = dialect_jsonb_receiver((ReturnSetInfo *) fcinfo->resultinfo)});
+	if (replay.status == RELATA_KEPT)
+		relata_kept_return_rows(replay.kept, (ReturnSetInfo *) fcinfo->resultinfo);
+	else if (replay.status != RELATA_VERIFIED)
+		ereport(ERROR,
+				(errcode(sqlstates[replay.status]),
+				 errmsg("cannot fetch the result of link %d of exhibit \"%s\"", link->seq, link->exhibit),
+				 errdetail("Its status is \"%s\": %s.", relata_replay_statuses[replay.status], replay.detail)));
+	return (Datum) 0;
+}

@@ -1,0 +1,43 @@
+/*-------------------------------------------------------------------------
+ * commits.h
+ *		The commits that touched one table, in order.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_FEED_COMMITS_H
+#define RELATA_FEED_COMMITS_H
+
+#include "nodes/pg_list.h"
+#include "utils/snapshot.h"
+
+#include "core/clock/changes.h"
+
+/* What a commit did to the table besides writing rows. */
+#define RELATA_DID_ENROLL 0x01 /* created or adopted it */
+#define RELATA_DID_LOAD 0x02   /* may have added versions that it does not list */
+#define RELATA_DID_FORGET 0x04
+#define RELATA_DID_PURGE 0x08
+#define RELATA_DID_DROP 0x10
+
+typedef struct RelataTableCommit
+{
+	TimestampTz stamp;
+	int did;
+	int64 versions;	   /* opened live, or closed */
+	RelataIdSet rows;  /* normalized; good until the next commit is fetched */
+	int64 listed_upto; /* "rows" lacks any beyond this */
+	Datum records;	   /* some of its provenance, or 0; good as long as "rows" */
+} RelataTableCommit;
+
+typedef struct RelataTableCommits RelataTableCommits;
+
+extern RelataTableCommits *relata_table_commits_begin(uint64 table_id, TimestampTz after, Snapshot snapshot);
+extern bool relata_table_commits_next(RelataTableCommits *commits, int64 after_row, RelataTableCommit *commit);
+extern void relata_table_commits_end(RelataTableCommits *commits);
+
+extern TimestampTz relata_table_commit_after(uint64 table_id, TimestampTz time, Snapshot snapshot);
+extern TimestampTz relata_table_commit_until(uint64 table_id, TimestampTz time, Snapshot snapshot);
+extern bool relata_commit_exists(TimestampTz stamp, Snapshot snapshot);
+extern TimestampTz relata_table_removed_until(uint64 table_id, TimestampTz after, Snapshot snapshot);
+extern void relata_history_missing(const char *detail, TimestampTz stamp);
+
+#endif

@@ -1,0 +1,105 @@
+/*-------------------------------------------------------------------------
+ * plugin.c
+ *		The logical decoding output plugin "relata".
+ *
+ * A transaction takes its stamp and writes its history last, so nothing is sent before
+ * its commit has been decoded.  A prepared one is decoded at COMMIT PREPARED.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "commands/dbcommands.h"
+#include "miscadmin.h"
+#include "replication/output_plugin.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "feature/feed/plugin_net_change.h"
+
+/* While we send nothing, the walsender must still answer its client. */
+#define CHANGES_BETWEEN_KEEPALIVES 1000
+
+typedef struct Plugin
+{
+	RelataPluginOptions options;
+	const char *database;
+	MemoryContext per_transaction;
+	MemoryContext per_row;
+	RelataDecoded *decoded;
+	uint64 changes;
+} Plugin;
+
+static void
+start(LogicalDecodingContext *client, OutputPluginOptions *output, bool is_init)
+{
+	MemoryContext caller = MemoryContextSwitchTo(client->context);
+	Plugin *plugin = palloc0(sizeof(Plugin));
+
+	plugin->options = relata_plugin_options(client->output_plugin_options);
+	plugin->per_transaction = AllocSetContextCreate(client->context, "relata decoded transaction", ALLOCSET_DEFAULT_SIZES);
+	plugin->per_row = AllocSetContextCreate(client->context, "relata decoded row", ALLOCSET_DEFAULT_SIZES);
+	client->output_plugin_private = plugin;
+	output->output_type = OUTPUT_PLUGIN_TEXTUAL_OUTPUT;
+
+	/* Adoption and some ALTERs make their versions in a rewrite. */
+	output->receive_rewrites = true;
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+on_begin(LogicalDecodingContext *client, ReorderBufferTXN *transaction)
+{
+	Plugin *plugin = client->output_plugin_private;
+	MemoryContext caller = MemoryContextSwitchTo(plugin->per_transaction);
+
+	if (plugin->options.debezium && plugin->database == NULL)
+		plugin->database = MemoryContextStrdup(client->context, get_database_name(MyDatabaseId));
+	plugin->decoded = relata_decoded_begin(&plugin->options);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+on_change(LogicalDecodingContext *client, ReorderBufferTXN *transaction, Relation rel, ReorderBufferChange *change)
+{
+	Plugin *plugin = client->output_plugin_private;
+	MemoryContext caller = MemoryContextSwitchTo(plugin->per_row);
+
+	relata_decoded_change(plugin->decoded, rel, change, rbtxn_has_catalog_changes(transaction));
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(plugin->per_row);
+	if (++plugin->changes % CHANGES_BETWEEN_KEEPALIVES == 0)
+		OutputPluginUpdateProgress(client, false);
+}
+
+static void
+on_truncate(LogicalDecodingContext *client, ReorderBufferTXN *transaction, int count, Relation rels[], ReorderBufferChange *change)
+{
+	for (int i = 0; i < count; i++)
+		relata_decoded_truncate(((Plugin *) client->output_plugin_private)->decoded, RelationGetRelid(rels[i]));
+}
+
+static void
+on_commit(LogicalDecodingContext *client, ReorderBufferTXN *transaction, XLogRecPtr lsn)
+{
+	Plugin *plugin = client->output_plugin_private;
+	MemoryContext caller = MemoryContextSwitchTo(plugin->per_transaction);
+	RelataOutput output = {.client = client, .transaction = transaction, .debezium = plugin->options.debezium, .database = plugin->database, .held = makeStringInfo()};
+
+	relata_decoded_send(plugin->decoded, &output, plugin->per_row);
+	OutputPluginUpdateProgress(client, !relata_output_finish(&output));
+	relata_decoded_end(plugin->decoded);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(plugin->per_transaction);
+}
+
+PGDLLEXPORT void _PG_output_plugin_init(OutputPluginCallbacks *callbacks);
+
+void
+_PG_output_plugin_init(OutputPluginCallbacks *callbacks)
+{
+	callbacks->startup_cb = start;
+	callbacks->begin_cb = on_begin;
+	callbacks->change_cb = on_change;
+	callbacks->truncate_cb = on_truncate;
+	callbacks->commit_cb = on_commit;
+}

@@ -1,0 +1,228 @@
+/*-------------------------------------------------------------------------
+ * plugin_layout.c
+ *		Where the columns of an event are, in the tuples that WAL has.
+ *
+ * Attribute numbers never change, so the catalogs as they were at a commit describe
+ * every tuple of that transaction that its relation still has.  What is found there is
+ * kept until any relation changes.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+#include "utils/hsearch.h"
+#include "utils/inval.h"
+#include "utils/json.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+#include "utils/varlena.h"
+
+#include "compat.h"
+#include "core/catalog/invalidation.h"
+#include "core/catalog/label.h"
+#include "core/catalog/tables.h"
+#include "core/table/column_map.h"
+#include "core/value/value_input.h"
+#include "feature/feed/plugin_layout.h"
+#include "feature/feed/plugin_value_text.h"
+
+static MemoryContext cache_context = NULL;
+static HTAB *tables = NULL;
+static bool stale = true;
+
+static void
+invalidate(Oid relid)
+{
+	stale = true;
+}
+
+static void
+invalidate_names(Datum arg, int cache, uint32 hash)
+{
+	stale = true;
+}
+
+static void
+set_name(RelataTableLayout *table, const char *qualified)
+{
+	List *names = NIL;
+
+	if (!SplitIdentifierString(pstrdup(qualified), '.', &names) || list_length(names) != 2)
+		elog(ERROR, "could not parse table name \"%s\"", qualified);
+	table->qualified = pstrdup(qualified);
+	table->schema = linitial(names);
+	table->name = lsecond(names);
+}
+
+static void
+enter_labelled(Oid relid)
+{
+	const RelataTable *relation = relata_relation(relid);
+	RelataTableLayout *table;
+	bool found;
+
+	if (relation == NULL || (relation->is_history && !relation->retired) || !OidIsValid(relation->history))
+		return;
+	table = hash_search(tables, &relation->id, HASH_ENTER, &found);
+	*table = (RelataTableLayout){.id = relation->id, .history = relation->history};
+	set_name(table, relation->is_history ? relata_label_text(relata_label_get(RelationRelationId, relid), "retired") : relata_qualified_name(relid));
+}
+
+/* Call this where no layout is in use: it frees them if they are out of date. */
+void
+relata_layouts_refresh(void)
+{
+	HASHCTL control = {.keysize = sizeof(uint64), .entrysize = sizeof(RelataTableLayout)};
+	MemoryContext caller;
+	ListCell *cell;
+
+	if (cache_context == NULL)
+	{
+		cache_context = AllocSetContextCreate(CacheMemoryContext, "relata layouts", ALLOCSET_DEFAULT_SIZES);
+		relata_invalidation_listen(invalidate);
+		CacheRegisterSyscacheCallback(NAMESPACEOID, invalidate_names, (Datum) 0);
+	}
+	if (!stale)
+		return;
+	relata_value_text_pin_settings();
+	MemoryContextReset(cache_context);
+	caller = MemoryContextSwitchTo(cache_context);
+	control.hcxt = cache_context;
+	tables = hash_create("relata layouts", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	foreach(cell, relata_label_relations())
+		enter_labelled(lfirst_oid(cell));
+	stale = false;
+	MemoryContextSwitchTo(caller);
+}
+
+/* Of a live or retired table; NULL if nothing is left of it. */
+RelataTableLayout *
+relata_table_layout(uint64 table_id)
+{
+	return hash_search(tables, &table_id, HASH_FIND, NULL);
+}
+
+/* For a table of which only the name is left, in the caller's memory. */
+RelataTableLayout *
+relata_table_layout_named(uint64 table_id, const char *qualified)
+{
+	RelataTableLayout *table = palloc0(sizeof(RelataTableLayout));
+
+	table->id = table_id;
+	set_name(table, qualified);
+	return table;
+}
+
+static RelataLayout *
+new_layout(Oid relid, int columns)
+{
+	RelataLayout *layout = palloc(offsetof(RelataLayout, columns) + sizeof(RelataLayoutColumn) * (columns + 2));
+
+	layout->relid = relid;
+	layout->count = 0;
+	return layout;
+}
+
+static RelataLayoutColumn *
+add_column(RelataLayout *layout, Oid history, const char *name, const char *stored_as)
+{
+	RelataLayoutColumn *column = &layout->columns[layout->count++];
+
+	*column = (RelataLayoutColumn){.name = name, .attnum = get_attnum(layout->relid, stored_as), .in_history = get_attnum(history, stored_as)};
+	column->type = get_atttype(layout->relid, column->attnum);
+	initStringInfo(&column->key);
+	appendStringInfoChar(&column->key, layout->count == 1 ? '{' : ',');
+	escape_json(&column->key, name);
+	appendStringInfoChar(&column->key, ':');
+	return column;
+}
+
+/* The value for a tuple that is older than the column.  The catalog forgets it at a rewrite. */
+const RelataSpooledValue *
+relata_layout_missing(const RelataLayoutColumn *column)
+{
+	static const RelataSpooledValue null = {.json = "null", .length = sizeof("null") - 1};
+	FormData_pg_attribute attr = {0};
+	RelataSpooledValue *value;
+	Datum datum;
+
+	if (column->existing == NULL)
+		return &null;
+	relata_value_text_pin_settings();
+	attr.atttypid = getBaseType(column->type);
+
+	/* It may name an object that has since been renamed, and must not stop the stream. */
+	if (relata_value_read(column->existing, attr.atttypid, -1, &datum) != RELATA_READ_WHOLE)
+	{
+		attr.atttypid = TEXTOID;
+		datum = CStringGetTextDatum(column->existing);
+	}
+	value = palloc(sizeof(RelataSpooledValue));
+	*value = relata_spool_value(datum, false, &attr);
+	return value;
+}
+
+static void
+add_period(RelataLayout *layout, Oid history)
+{
+	for (int i = RELATA_VALID_FROM; i <= RELATA_VALID_TO; i++)
+		add_column(layout, history, relata_columns[i].name, relata_columns[i].name);
+}
+
+/* In the table's present shape.  NULL if the relation is no longer part of it. */
+const RelataLayout *
+relata_layout(RelataTableLayout *table, Oid relid)
+{
+	const RelataTable *relation;
+	RelataLayout *layout;
+	MemoryContext caller;
+	List *map;
+	ListCell *cell;
+
+	foreach(cell, table->relations)
+		if (((const RelataLayout *) lfirst(cell))->relid == relid)
+			return lfirst(cell);
+	relation = OidIsValid(table->history) ? relata_relation(relid) : NULL;
+	if (relation == NULL || relation->id != table->id)
+		return NULL;
+
+	caller = MemoryContextSwitchTo(cache_context);
+	map = relata_column_map_read(table->history);
+	layout = new_layout(relid, list_length(map));
+	foreach(cell, map)
+	{
+		const RelataMappedColumn *column = lfirst(cell);
+
+		add_column(layout, table->history, column->name, column->name)->existing = relid != table->history ? column->existing : NULL;
+	}
+	add_period(layout, table->history);
+	table->relations = lappend(table->relations, layout);
+	MemoryContextSwitchTo(caller);
+	return layout;
+}
+
+/* Of history, in an earlier shape, and in the caller's memory. */
+const RelataLayout *
+relata_layout_in_revision(const RelataTableLayout *table, const RelataRevision *revision)
+{
+	RelataLayout *layout = new_layout(table->history, revision->ncolumns);
+	List *map = relata_column_map_read(table->history);
+
+	for (int i = 0; i < revision->ncolumns; i++)
+	{
+		const char *stored_as = relata_hidden_column_name(revision->columns[i].slot);
+		ListCell *cell;
+
+		foreach(cell, map)
+			if (((RelataMappedColumn *) lfirst(cell))->slot == revision->columns[i].slot)
+				stored_as = ((RelataMappedColumn *) lfirst(cell))->name;
+		add_column(layout, table->history, revision->columns[i].name, stored_as);
+	}
+	add_period(layout, table->history);
+	return layout;
+}

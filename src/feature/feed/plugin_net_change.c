@@ -1,0 +1,209 @@
+/*-------------------------------------------------------------------------
+ * plugin_net_change.c
+ *		Turn the traces of a committed transaction into one event for each row.
+ *
+ * WAL lacks a toasted value that an update left unchanged.  It is then that of the
+ * row's previous tuple: an earlier one of this transaction, or the one in history.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+
+#include "feature/feed/plugin_net_change.h"
+#include "feature/feed/plugin_value_text.h"
+
+typedef struct Sender
+{
+	RelataDecoded *decoded;
+	RelataOutput *output;
+	const RelataDecodedTable *table;
+	RelataTableLayout *layout;
+	const RelataLayout *old_layout; /* NULL unless the shape changed */
+	int next_forgotten;				/* the first range that a later row may be in */
+} Sender;
+
+typedef struct Row
+{
+	int64 id;
+	RelataSpooled *before;
+	RelataSpooled *after;
+	bool has_successor;
+	TimestampTz valid_to;
+} Row;
+
+static void
+add_trace(const Sender *sender, Row *row, RelataSpooled *trace)
+{
+	bool of_this_commit = trace->written == RELATA_PROVISIONAL || trace->written == sender->decoded->stamp;
+
+	if (row->after != NULL && (trace->trace == RELATA_TRACE_OPENED || trace->trace == RELATA_TRACE_UNDONE))
+	{
+		pfree(row->after);
+		row->after = NULL;
+	}
+	if (trace->trace == RELATA_TRACE_ENDED && of_this_commit)
+	{
+		row->has_successor = true;
+		row->valid_to = trace->valid_to;
+	}
+	if (trace->trace == RELATA_TRACE_OPENED)
+		row->after = trace;
+	else if (trace->trace == RELATA_TRACE_CLOSED && of_this_commit && row->before == NULL)
+		row->before = trace;
+	else
+		pfree(trace);
+}
+
+/* Returns false once the table has no more. */
+static bool
+read_row(const Sender *sender, Row *row)
+{
+	RelataSpool *spool = sender->decoded->spool;
+	const RelataSpooled *next;
+
+	*row = (Row){0};
+	while (spool != NULL && (next = relata_spool_peek(spool)) != NULL && next->table == sender->table->number &&
+		   (row->id == 0 || row->id == next->row_id))
+	{
+		CHECK_FOR_INTERRUPTS();
+		row->id = next->row_id;
+		add_trace(sender, row, relata_spool_take(spool, row->after));
+	}
+	return row->id != 0;
+}
+
+static const RelataSpooledValue *
+value_in(const RelataSpooled *tuple, AttrNumber attnum)
+{
+	return tuple != NULL && attnum != InvalidAttrNumber && attnum <= tuple->natts ? &tuple->values[attnum - 1] : NULL;
+}
+
+/* NULL if there is no tuple, or its relation has left the table. */
+static const RelataImage *
+image_of(const RelataSpooled *tuple, const RelataLayout *layout, const RelataSpooled *before)
+{
+	RelataImage *image;
+	StringInfoData text;
+
+	if (tuple == NULL || layout == NULL)
+		return NULL;
+	image = palloc(sizeof(RelataImage));
+	image->verbatim = RELATA_JSON_NULL;
+	initStringInfo(&text);
+	for (int i = 0; i < layout->count; i++)
+	{
+		const RelataLayoutColumn *column = &layout->columns[i];
+		const RelataSpooledValue *value = value_in(tuple, column->attnum);
+
+		if (value == NULL)
+			value = relata_layout_missing(column);
+		else if (value->json == NULL)
+			value = value_in(before, column->in_history);
+		if (value == NULL || value->json == NULL)
+			elog(ERROR, "could not find an unchanged value of column \"%s\" in WAL", column->name);
+		appendBinaryStringInfoNT(&text, column->key.data, column->key.len);
+		appendBinaryStringInfoNT(&text, value->json, value->length);
+		if (value->verbatim == NULL)
+			continue;
+		if (image->verbatim.type == jbvNull)
+			image->verbatim = relata_json_object(layout->count);
+		relata_json_put(&image->verbatim, column->name, relata_json_string(value->verbatim));
+	}
+	appendStringInfoCharMacro(&text, '}');
+	image->columns = relata_json_ready(text.data, text.len);
+	return image;
+}
+
+/* Rows come in order of id, and so do the ranges. */
+static bool
+is_forgotten(Sender *sender, int64 row_id)
+{
+	const RelataIdSet *set = &sender->table->forgotten;
+
+	while (sender->next_forgotten < set->count && set->ranges[sender->next_forgotten].last < row_id)
+		sender->next_forgotten++;
+	return sender->next_forgotten < set->count && set->ranges[sender->next_forgotten].first <= row_id;
+}
+
+static void
+send_row(Sender *sender, const Row *row)
+{
+	RelataRowEvent event = {.table = sender->layout->qualified, .stamp = sender->decoded->stamp, .row_id = row->id, .has_successor = row->has_successor, .valid_to = row->valid_to};
+	const StringInfoData *text;
+	JsonbValue provenance;
+
+	if (is_forgotten(sender, row->id))
+		return;
+	if (row->before != NULL)
+		event.before = image_of(row->before, sender->old_layout ? sender->old_layout : relata_layout(sender->layout, row->before->relid), NULL);
+	if (row->after != NULL && !relata_decoded_was_truncated(sender->decoded, row->after))
+		event.after = image_of(row->after, relata_layout(sender->layout, row->after->relid), row->before);
+	if (event.before == NULL && event.after == NULL)
+		return;
+	text = relata_provenance_text(relata_decoded_record(&sender->decoded->records, (event.after != NULL ? row->after : row->before)->record));
+	provenance = relata_json_ready(text->data, text->len);
+	event.provenance = &provenance;
+	relata_output_row(sender->output, &event);
+}
+
+/* A table that is renamed is wanted under either name. */
+static bool
+is_wanted(const Sender *sender)
+{
+	const RelataPluginOptions *options = sender->decoded->options;
+	const RelataRevision *old = sender->table->old_revision;
+
+	return sender->layout != NULL && (relata_plugin_wants(options, sender->layout->schema, sender->layout->name) ||
+									  (old != NULL && relata_plugin_wants(options, old->schema_name, old->table_name)));
+}
+
+static void
+send_table(Sender *sender, MemoryContext scratch)
+{
+	const RelataDecodedTable *table = sender->table;
+	bool wanted = is_wanted(sender);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	Row row;
+
+	if (wanted && table->new_revision != NULL)
+		relata_output_schema(sender->output, table->old_revision, table->new_revision);
+	if (wanted && table->purged)
+		relata_output_forget(sender->output, 0);
+	for (; read_row(sender, &row); MemoryContextReset(scratch))
+		if (wanted)
+			send_row(sender, &row);
+	for (int i = 0; wanted && i < table->forgotten.count; i++)
+		for (int64 id = table->forgotten.ranges[i].first; id <= table->forgotten.ranges[i].last; id++, MemoryContextReset(scratch))
+			relata_output_forget(sender->output, id);
+	if (wanted && table->dropped)
+		relata_output_drop(sender->output);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(scratch);
+}
+
+void
+relata_decoded_send(RelataDecoded *decoded, RelataOutput *output, MemoryContext scratch)
+{
+	ListCell *cell;
+
+	if (decoded->stamp == DT_NOBEGIN || decoded->restores || decoded->tables == NIL)
+		return;
+	relata_layouts_refresh();
+	output->stamp = decoded->stamp;
+	foreach(cell, decoded->tables)
+	{
+		RelataDecodedTable *table = lfirst(cell);
+		Sender sender = {.decoded = decoded, .output = output, .table = table, .layout = relata_table_layout(table->id)};
+
+		if (sender.layout == NULL && table->logged != NULL)
+			sender.layout = relata_table_layout_named(table->id, table->logged);
+		if (table->old_revision != NULL && sender.layout != NULL && OidIsValid(sender.layout->history))
+			sender.old_layout = relata_layout_in_revision(sender.layout, table->old_revision);
+		relata_id_set_normalize(&table->forgotten);
+		output->table = sender.layout;
+		send_table(&sender, scratch);
+	}
+}

@@ -1,0 +1,94 @@
+/*-------------------------------------------------------------------------
+ * plugin_records.c
+ *		The provenance records of a transaction that is being decoded.
+ *
+ * A transaction may have a record for each row.  They come in the parts of its commit
+ * log entry, of which one is kept in memory and the others in a file.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "utils/memutils.h"
+
+#include "compat.h"
+#include "core/provenance/stored.h"
+#include "feature/feed/plugin_records.h"
+
+typedef struct Part
+{
+	uint32 first_number;
+	Size length;
+	int segment;
+	off_t offset;
+} Part;
+
+static void
+write_part(RelataDecodedRecords *records, struct varlena *bytes)
+{
+	Part *part = palloc(sizeof(Part));
+
+	part->first_number = relata_records_first_number(PointerGetDatum(bytes));
+	part->length = VARSIZE(bytes);
+	BufFileTell(records->file, &part->segment, &part->offset);
+	BufFileWrite(records->file, bytes, part->length);
+	records->parts = lappend(records->parts, part);
+}
+
+/* "provenance" is a column of the commit log, or 0. */
+void
+relata_decoded_records_add(RelataDecodedRecords *records, MemoryContext lasting, Datum provenance)
+{
+	struct varlena *bytes = provenance != (Datum) 0 ? PG_DETOAST_DATUM(provenance) : NULL;
+	MemoryContext caller = MemoryContextSwitchTo(lasting);
+
+	if (bytes != NULL && records->only == NULL)
+	{
+		records->only = PG_DETOAST_DATUM_COPY(PointerGetDatum(bytes));
+		records->decoded = relata_records_decode(PointerGetDatum(records->only));
+	}
+	else if (bytes != NULL)
+	{
+		if (records->file == NULL)
+		{
+			records->context = AllocSetContextCreate(lasting, "relata decoded records", ALLOCSET_DEFAULT_SIZES);
+			records->file = BufFileCreateTemp(false);
+			write_part(records, records->only);
+		}
+		write_part(records, bytes);
+	}
+	MemoryContextSwitchTo(caller);
+}
+
+/* Good until the next call; NULL if there is none of that number. */
+const RelataRecord *
+relata_decoded_record(RelataDecodedRecords *records, uint32 number)
+{
+	const RelataRecord *record = relata_record_among(records->decoded, number);
+	const Part *part = NULL;
+	MemoryContext caller;
+	void *bytes;
+
+	for (int i = 0; record == NULL && i < list_length(records->parts); i++)
+		if (((const Part *) list_nth(records->parts, i))->first_number <= number)
+			part = list_nth(records->parts, i);
+	if (part == NULL)
+		return record;
+
+	MemoryContextReset(records->context);
+	caller = MemoryContextSwitchTo(records->context);
+	bytes = palloc(part->length);
+	if (BufFileSeek(records->file, part->segment, part->offset, SEEK_SET) != 0)
+		ereport(ERROR, (errcode_for_file_access(), errmsg("could not seek in temporary file: %m")));
+	BufFileReadExact(records->file, bytes, part->length);
+	records->decoded = relata_records_decode(PointerGetDatum(bytes));
+	MemoryContextSwitchTo(caller);
+	return relata_record_among(records->decoded, number);
+}
+
+void
+relata_decoded_records_end(RelataDecodedRecords *records)
+{
+	if (records->file != NULL)
+		BufFileClose(records->file);
+}

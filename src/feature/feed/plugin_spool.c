@@ -1,0 +1,270 @@
+/*-------------------------------------------------------------------------
+ * plugin_spool.c
+ *		A transaction's tuples, kept until its commit and then read row by row.
+ *
+ * Values become JSON as they arrive, since their types may be gone by the commit.
+ * The sort spills to disk, so a transaction of any size takes work_mem.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "catalog/pg_operator.h"
+#include "catalog/pg_type.h"
+#include "executor/tuptable.h"
+#include "miscadmin.h"
+#include "utils/tuplesort.h"
+
+#include "compat.h"
+#include "feature/feed/plugin_spool.h"
+#include "feature/feed/plugin_value_text.h"
+
+/*
+ * In a payload each value is its length, or UNCHANGED, and its text.  A negative
+ * length says that the verbatim text follows, ended by a zero byte.
+ */
+#define UNCHANGED 0
+
+/* So many tuples are sorted without the set-up that tuplesort needs. */
+#define FEW 8
+
+enum
+{
+	SORT_LEADING, /* table and row id as far as they fit: the first key is compared fastest */
+	SORT_TABLE,
+	SORT_ROW_ID,
+	SORT_SEQUENCE,
+	SORT_PAYLOAD,
+	SORT_COLUMNS
+};
+
+struct RelataSpool
+{
+	MemoryContext context;
+	int nfew;
+	struct varlena *few[FEW]; /* last first */
+	Tuplesortstate *sort;	  /* NULL while there are few */
+	TupleTableSlot *in;
+	TupleTableSlot *out;
+	StringInfoData buffer;
+	bool sorted;
+	const struct varlena *next; /* the payload that was peeked at, or NULL */
+	RelataSpooled head;			/* ... and its start */
+};
+
+static void
+append_value(StringInfo out, Datum value, bool isnull, const FormData_pg_attribute *attr)
+{
+	int start = out->len;
+	int32 length = UNCHANGED;
+	const char *verbatim = NULL;
+
+	enlargeStringInfo(out, sizeof(length));
+	out->len += sizeof(length);
+	if (isnull)
+		appendBinaryStringInfo(out, "null", strlen("null"));
+	else if (attr->attlen != -1 || !VARATT_IS_EXTERNAL_ONDISK(DatumGetPointer(value)))
+		verbatim = relata_value_text_append(out, value, attr->atttypid);
+	length = out->len - start - (int) sizeof(length);
+	if (verbatim != NULL)
+	{
+		length = -length;
+		appendBinaryStringInfo(out, verbatim, (int) strlen(verbatim) + 1);
+	}
+	memcpy(out->data + start, &length, sizeof(length));
+}
+
+static inline RelataSpooledValue
+read_value(const char **at)
+{
+	RelataSpooledValue value = {0};
+	int32 length;
+
+	memcpy(&length, *at, sizeof(length));
+	*at += sizeof(length);
+	if (length == UNCHANGED)
+		return value;
+	value.json = *at;
+	value.length = abs(length);
+	*at += value.length;
+	if (length < 0)
+	{
+		value.verbatim = *at;
+		*at += strlen(*at) + 1;
+	}
+	return value;
+}
+
+/* A value that is not in WAL, in the same form. */
+RelataSpooledValue
+relata_spool_value(Datum value, bool isnull, const FormData_pg_attribute *attr)
+{
+	StringInfo text = makeStringInfo();
+	const char *at;
+
+	append_value(text, value, isnull, attr);
+	at = text->data;
+	return read_value(&at);
+}
+
+RelataSpool *
+relata_spool_begin(void)
+{
+	RelataSpool *spool = palloc0(sizeof(RelataSpool));
+
+	spool->context = CurrentMemoryContext;
+	initStringInfo(&spool->buffer);
+	return spool;
+}
+
+static RelataSpooled
+head_of(const struct varlena *payload)
+{
+	RelataSpooled head = {0};
+
+	memcpy(&head, VARDATA_ANY(payload), offsetof(RelataSpooled, values));
+	return head;
+}
+
+static void
+add_to_sort(RelataSpool *spool, const struct varlena *payload)
+{
+	RelataSpooled head = head_of(payload);
+	TupleTableSlot *slot = ExecClearTuple(spool->in);
+
+	slot->tts_values[SORT_LEADING] = Int64GetDatum(((int64) Min(head.table, PG_INT16_MAX) << 48) |
+												   (head.table < PG_INT16_MAX ? Min(head.row_id, (INT64CONST(1) << 48) - 1) : 0));
+	slot->tts_values[SORT_TABLE] = Int64GetDatum(head.table);
+	slot->tts_values[SORT_ROW_ID] = Int64GetDatum(head.row_id);
+	slot->tts_values[SORT_SEQUENCE] = Int64GetDatum(head.sequence);
+	slot->tts_values[SORT_PAYLOAD] = PointerGetDatum(payload);
+	memset(slot->tts_isnull, 0, SORT_COLUMNS);
+	tuplesort_puttupleslot(spool->sort, ExecStoreVirtualTuple(slot));
+}
+
+static void
+begin_sort(RelataSpool *spool)
+{
+	MemoryContext caller = MemoryContextSwitchTo(spool->context);
+	TupleDesc desc = CreateTemplateTupleDesc(SORT_COLUMNS);
+	AttrNumber keys[SORT_PAYLOAD];
+	Oid operators[SORT_PAYLOAD];
+	Oid collations[SORT_PAYLOAD] = {0};
+	bool nulls_first[SORT_PAYLOAD] = {0};
+
+	for (int i = 0; i < SORT_PAYLOAD; i++)
+	{
+		keys[i] = (AttrNumber) (i + 1);
+		operators[i] = Int8LessOperator;
+		TupleDescInitEntry(desc, keys[i], NULL, INT8OID, -1, 0);
+	}
+	TupleDescInitEntry(desc, SORT_PAYLOAD + 1, NULL, BYTEAOID, -1, 0);
+	spool->sort = tuplesort_begin_heap(desc, SORT_PAYLOAD, keys, operators, collations, nulls_first, work_mem, NULL, TUPLESORT_NONE);
+	spool->in = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual);
+	spool->out = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);
+	MemoryContextSwitchTo(caller);
+	while (spool->nfew > 0)
+		add_to_sort(spool, spool->few[--spool->nfew]);
+}
+
+static void
+add_to_few(RelataSpool *spool, const RelataSpooled *head, const StringInfoData *payload)
+{
+	int at = spool->nfew++;
+
+	for (; at > 0; at--)
+	{
+		RelataSpooled other = head_of(spool->few[at - 1]);
+
+		if (other.table != head->table ? other.table > head->table : other.row_id > head->row_id)
+			break;
+		spool->few[at] = spool->few[at - 1];
+	}
+	spool->few[at] = memcpy(MemoryContextAlloc(spool->context, payload->len), payload->data, payload->len);
+}
+
+/* The first head->natts values go with the head. */
+void
+relata_spool_add(RelataSpool *spool, const RelataSpooled *head, TupleDesc desc, const Datum *values, const bool *nulls)
+{
+	StringInfo payload = &spool->buffer;
+
+	payload->len = VARHDRSZ;
+	appendBinaryStringInfo(payload, (const char *) head, offsetof(RelataSpooled, values));
+	for (int i = 0; i < head->natts; i++)
+		append_value(payload, values[i], nulls[i] || TupleDescAttr(desc, i)->attisdropped, TupleDescAttr(desc, i));
+	SET_VARSIZE(payload->data, payload->len);
+
+	if (spool->sort == NULL && (spool->nfew == FEW || payload->len > BLCKSZ))
+		begin_sort(spool);
+	if (spool->sort != NULL)
+		add_to_sort(spool, (const struct varlena *) payload->data);
+	else
+		add_to_few(spool, head, payload);
+}
+
+static const struct varlena *
+next_payload(RelataSpool *spool)
+{
+	bool isnull;
+
+	if (spool->sort == NULL)
+		return spool->nfew > 0 ? spool->few[--spool->nfew] : NULL;
+	if (!spool->sorted)
+		tuplesort_performsort(spool->sort);
+	spool->sorted = true;
+	if (!tuplesort_gettupleslot(spool->sort, true, false, spool->out, NULL))
+		return NULL;
+	return (const struct varlena *) DatumGetPointer(slot_getattr(spool->out, SORT_PAYLOAD + 1, &isnull));
+}
+
+/* The next in order of table, row and sequence, without its values; NULL at the end. */
+const RelataSpooled *
+relata_spool_peek(RelataSpool *spool)
+{
+	if (spool->next == NULL && (spool->next = next_payload(spool)) != NULL)
+		spool->head = head_of(spool->next);
+	return spool->next != NULL ? &spool->head : NULL;
+}
+
+/* Make a value of a tuple that is about to be freed last by itself. */
+static RelataSpooledValue
+borrow_value(RelataSpooledValue value)
+{
+	if (value.json == NULL || value.borrowed)
+		return value;
+	value.json = pnstrdup(value.json, value.length);
+	value.verbatim = value.verbatim != NULL ? pstrdup(value.verbatim) : NULL;
+	value.borrowed = true;
+	return value;
+}
+
+/*
+ * What was peeked at.  Values that it lacks are copied from the row's previous tuple,
+ * if that is given; an update leaves a row in the same relation.
+ */
+RelataSpooled *
+relata_spool_take(RelataSpool *spool, const RelataSpooled *previous)
+{
+	Size length = VARSIZE_ANY_EXHDR(spool->next) - offsetof(RelataSpooled, values);
+	RelataSpooled *taken = palloc(sizeof(RelataSpooled) + sizeof(RelataSpooledValue) * spool->head.natts + length);
+	const char *at;
+
+	*taken = spool->head;
+	taken->values = (RelataSpooledValue *) (taken + 1);
+	at = memcpy(taken->values + taken->natts, VARDATA_ANY(spool->next) + offsetof(RelataSpooled, values), length);
+	for (int i = 0; i < taken->natts; i++)
+	{
+		taken->values[i] = read_value(&at);
+		if (taken->values[i].json == NULL && previous != NULL && i < previous->natts)
+			taken->values[i] = borrow_value(previous->values[i]);
+	}
+	spool->next = NULL;
+	return taken;
+}
+
+void
+relata_spool_end(RelataSpool *spool)
+{
+	if (spool->sort != NULL)
+		tuplesort_end(spool->sort);
+}

@@ -1,0 +1,52 @@
+/*-------------------------------------------------------------------------
+ * plugin_spool.h
+ *		A transaction's tuples, kept until its commit and then read row by row.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_FEED_PLUGIN_SPOOL_H
+#define RELATA_FEED_PLUGIN_SPOOL_H
+
+#include "access/tupdesc.h"
+#include "datatype/timestamp.h"
+
+typedef enum RelataTrace
+{
+	RELATA_TRACE_OPENED, /* a new live version */
+	RELATA_TRACE_UNDONE, /* ... which the same transaction deleted */
+	RELATA_TRACE_CLOSED, /* the version before, on its way to history */
+	RELATA_TRACE_ENDED	 /* the successor that a DELETE leaves there */
+} RelataTrace;
+
+/* A value as JSON text. */
+typedef struct RelataSpooledValue
+{
+	const char *json; /* NULL if WAL lacks it: it is toasted, and unchanged */
+	int length;
+	bool borrowed;		  /* from an earlier tuple, and allocated apart */
+	const char *verbatim; /* see relata_json_verbatim() */
+} RelataSpooledValue;
+
+typedef struct RelataSpooled
+{
+	int32 table; /* numbered within the transaction */
+	int64 row_id;
+	int64 sequence;
+	RelataTrace trace;
+	Oid relid;
+	uint32 record;		 /* of provenance */
+	TimestampTz written; /* the system time that this trace gave the version */
+	TimestampTz valid_to;
+	int natts;
+	RelataSpooledValue *values; /* by attribute */
+} RelataSpooled;
+
+typedef struct RelataSpool RelataSpool;
+
+extern RelataSpooledValue relata_spool_value(Datum value, bool isnull, const FormData_pg_attribute *attr);
+extern RelataSpool *relata_spool_begin(void);
+extern void relata_spool_add(RelataSpool *spool, const RelataSpooled *head, TupleDesc desc, const Datum *values, const bool *nulls);
+extern const RelataSpooled *relata_spool_peek(RelataSpool *spool);
+extern RelataSpooled *relata_spool_take(RelataSpool *spool, const RelataSpooled *previous);
+extern void relata_spool_end(RelataSpool *spool);
+
+#endif

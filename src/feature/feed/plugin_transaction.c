@@ -1,0 +1,295 @@
+/*-------------------------------------------------------------------------
+ * plugin_transaction.c
+ *		What WAL tells of one transaction.
+ *
+ * A row's new version is the last provisional tuple of the table, and its old one is
+ * the tuple that went to history.  So stamping, compaction and erasure, which write
+ * neither, leave no trace here.  Only catalogs can be read as they were: all else that
+ * we know comes from what the transaction inserted into relata's logs.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/partition.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/timestamp.h"
+
+#include "compat.h"
+#include "core/catalog/extension.h"
+#include "core/catalog/label.h"
+#include "core/catalog/tables.h"
+#include "core/table/tag.h"
+#include "feature/feed/plugin_layout.h"
+#include "feature/feed/plugin_transaction.h"
+#include "feature/feed/plugin_value_text.h"
+
+typedef struct Truncation
+{
+	Oid relid;
+	int64 sequence;
+} Truncation;
+
+RelataDecoded *
+relata_decoded_begin(const RelataPluginOptions *options)
+{
+	RelataDecoded *decoded = palloc(sizeof(RelataDecoded));
+
+	*decoded = (RelataDecoded){.context = CurrentMemoryContext, .options = options, .stamp = DT_NOBEGIN};
+	relata_value_text_begin();
+	return decoded;
+}
+
+static RelataDecodedTable *
+table_with_id(RelataDecoded *decoded, uint64 id)
+{
+	MemoryContext caller;
+	RelataDecodedTable *table;
+
+	for (int i = list_length(decoded->tables) - 1; i >= 0; i--)
+		if (((RelataDecodedTable *) list_nth(decoded->tables, i))->id == id)
+			return list_nth(decoded->tables, i);
+	caller = MemoryContextSwitchTo(decoded->context);
+	table = palloc(sizeof(RelataDecodedTable));
+	*table = (RelataDecodedTable){.id = id, .number = list_length(decoded->tables)};
+	decoded->tables = lappend(decoded->tables, table);
+	MemoryContextSwitchTo(caller);
+	return table;
+}
+
+/* A rewrite fills a new relation, on behalf of one that adoption has only labelled so far. */
+static RelataTable
+rewritten_table(Relation rel)
+{
+	RelataTable table = *relata_relation(RelationGetRelid(rel));
+	const char *id;
+
+	table.relid = table.root = rel->rd_rel->relrewrite;
+	if (get_rel_relispartition(table.relid))
+		table.root = llast_oid(get_partition_ancestors(table.relid));
+	id = relata_label_text(relata_label_get(RelationRelationId, table.root), "id");
+	table.id = id != NULL && !table.is_history ? strtou64(id, NULL, 16) : 0;
+	return table;
+}
+
+/* Fill in what a tuple says of its row.  Returns false if that is nothing. */
+static bool
+classify(RelataSpooled *head, const RelataTable *table, ReorderBufferChangeType action, const Datum *values, const bool *nulls)
+{
+	const AttrNumber *attnums = table->attnums;
+	TimestampTz system_to;
+	RelataTag tag;
+
+	if (table->is_segments)
+		return false;
+
+	/* The old tuple of a delete may have only its key. */
+	for (int i = 0; i < RELATA_COLUMN_COUNT; i++)
+		if (nulls[attnums[i] - 1])
+			return false;
+	head->row_id = DatumGetInt64(values[attnums[RELATA_ROW_ID] - 1]);
+	head->written = DatumGetTimestampTz(values[attnums[RELATA_SYSTEM_FROM] - 1]);
+	head->valid_to = DatumGetTimestampTz(values[attnums[RELATA_VALID_TO] - 1]);
+	system_to = DatumGetTimestampTz(values[attnums[RELATA_SYSTEM_TO] - 1]);
+	tag = relata_tag_decode(values[attnums[RELATA_TAG] - 1]);
+	head->record = tag.record;
+
+	if (!table->is_history)
+	{
+		head->trace = action == REORDER_BUFFER_CHANGE_DELETE ? RELATA_TRACE_UNDONE : RELATA_TRACE_OPENED;
+		return head->written == RELATA_PROVISIONAL ||
+			   (action == REORDER_BUFFER_CHANGE_INSERT && (tag.flags & RELATA_TAG_IMPORTED));
+	}
+	if (tag.flags & RELATA_TAG_ENDED)
+	{
+		head->trace = RELATA_TRACE_ENDED;
+		return system_to == DT_NOEND;
+	}
+	head->trace = RELATA_TRACE_CLOSED;
+	head->written = system_to;
+	head->record = tag.ended_by;
+	return system_to != DT_NOEND;
+}
+
+static void
+note_tuple(RelataDecoded *decoded, Relation rel, const RelataTable *table, ReorderBufferChangeType action, HeapTuple tuple)
+{
+	TupleDesc desc = RelationGetDescr(rel);
+	Datum *values = palloc(sizeof(Datum) * desc->natts);
+	bool *nulls = palloc(sizeof(bool) * desc->natts);
+	RelataSpooled head = {.relid = table->relid, .sequence = ++decoded->sequence};
+	RelataDecodedTable *decoded_table;
+
+	heap_deform_tuple(tuple, desc, values, nulls);
+	if (!classify(&head, table, action, values, nulls))
+		return;
+	if (head.trace == RELATA_TRACE_OPENED || head.trace == RELATA_TRACE_CLOSED)
+		head.natts = desc->natts;
+	for (int i = RELATA_SYSTEM_FROM; i < RELATA_COLUMN_COUNT; i++)
+		nulls[table->attnums[i] - 1] = true;
+
+	decoded_table = table_with_id(decoded, table->id);
+	head.table = decoded_table->number;
+	if (decoded->spool == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(decoded->context);
+
+		decoded->spool = relata_spool_begin();
+		MemoryContextSwitchTo(caller);
+	}
+	relata_spool_add(decoded->spool, &head, desc, values, nulls);
+}
+
+/* A column of one of relata's logs; 0 if it is NULL. */
+static Datum
+column(Relation log, HeapTuple tuple, const char *name)
+{
+	bool isnull;
+	Datum value = heap_getattr(tuple, relata_column_in(RelationGetDescr(log), name), RelationGetDescr(log), &isnull);
+
+	return isnull ? (Datum) 0 : value;
+}
+
+static void
+note_commit(RelataDecoded *decoded, Relation log, HeapTuple tuple)
+{
+	TimestampTz stamp = DatumGetTimestampTz(column(log, tuple, "stamp"));
+
+	decoded->restores |= decoded->stamp != DT_NOBEGIN && decoded->stamp != stamp;
+	decoded->stamp = stamp;
+	if (!decoded->restores)
+		relata_decoded_records_add(&decoded->records, decoded->context, column(log, tuple, "provenance"));
+}
+
+static void
+note_event(RelataDecoded *decoded, Relation log, HeapTuple tuple)
+{
+	const char *kind = TextDatumGetCString(column(log, tuple, "kind"));
+	bool purged = strcmp(kind, "purge") == 0;
+	bool dropped = strcmp(kind, "drop") == 0 || strcmp(kind, "release") == 0;
+	RelataDecodedTable *table;
+
+	if (!purged && !dropped && strcmp(kind, "forget") != 0)
+		return;
+	table = table_with_id(decoded, DatumGetUInt64(column(log, tuple, "table_id")));
+	table->logged = MemoryContextStrdup(decoded->context, TextDatumGetCString(column(log, tuple, "table_name")));
+	table->purged |= purged;
+	table->dropped |= dropped;
+}
+
+static void
+note_removal(RelataDecoded *decoded, Relation log, HeapTuple tuple)
+{
+	RelataDecodedTable *table = table_with_id(decoded, DatumGetUInt64(column(log, tuple, "table_id")));
+	MemoryContext caller = MemoryContextSwitchTo(decoded->context);
+
+	relata_id_set_add(&table->forgotten, DatumGetInt64(column(log, tuple, "first_row_id")), DatumGetInt64(column(log, tuple, "last_row_id")));
+	MemoryContextSwitchTo(caller);
+}
+
+/* The revision that a new one replaces is written again just before it. */
+static void
+note_revision(RelataDecoded *decoded, Relation log, HeapTuple tuple, bool is_new)
+{
+	MemoryContext caller = MemoryContextSwitchTo(decoded->context);
+	const RelataRevision *revision = relata_revision_from_tuple(tuple, RelationGetDescr(log));
+	RelataDecodedTable *table = table_with_id(decoded, revision->table_id);
+
+	*(is_new ? &table->new_revision : &table->old_revision) = revision;
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+note_log(RelataDecoded *decoded, Relation log, ReorderBufferChangeType action, HeapTuple tuple)
+{
+	const char *name = RelationGetRelationName(log);
+
+	if (action == REORDER_BUFFER_CHANGE_DELETE || OidIsValid(log->rd_rel->relrewrite))
+		return;
+	if (strcmp(name, "schema_log") == 0)
+		note_revision(decoded, log, tuple, action == REORDER_BUFFER_CHANGE_INSERT);
+	else if (action != REORDER_BUFFER_CHANGE_INSERT)
+		return;
+	else if (strcmp(name, "commit_log") == 0)
+		note_commit(decoded, log, tuple);
+	else if (strcmp(name, "event_log") == 0)
+		note_event(decoded, log, tuple);
+	else if (strcmp(name, "removed_rows") == 0)
+		note_removal(decoded, log, tuple);
+}
+
+static bool
+is_wanted(const RelataPluginOptions *options, const RelataTable *table)
+{
+	const RelataTableLayout *layout;
+
+	if (options->included == NIL && options->excluded == NIL)
+		return true;
+	relata_layouts_refresh();
+	layout = relata_table_layout(table->id);
+	return layout == NULL || relata_plugin_wants(options, layout->schema, layout->name);
+}
+
+/* The caller provides a short-lived memory context. */
+void
+relata_decoded_change(RelataDecoded *decoded, Relation rel, const ReorderBufferChange *change, bool has_ddl)
+{
+	const RelataExtension *extension = relata_extension();
+	HeapTuple tuple = compat_decoded_tuple(change->action == REORDER_BUFFER_CHANGE_DELETE ? change->data.tp.oldtuple : change->data.tp.newtuple);
+	RelataTable table;
+
+	if (extension == NULL || tuple == NULL)
+		return;
+	if (RelationGetNamespace(rel) == extension->schema)
+		note_log(decoded, rel, change->action, tuple);
+
+	/* A detached partition is being made a plain table.  If it comes back, its rows are new ones. */
+	if (OidIsValid(rel->rd_rel->relrewrite) && rel->rd_rel->relam != extension->table_am && relata_table(rel->rd_rel->relrewrite) != NULL)
+		relata_decoded_truncate(decoded, rel->rd_rel->relrewrite);
+	if (rel->rd_rel->relam != extension->table_am && (rel->rd_rel->relam != extension->history_am || change->action != REORDER_BUFFER_CHANGE_INSERT))
+		return;
+	table = OidIsValid(rel->rd_rel->relrewrite) ? rewritten_table(rel) : *relata_relation(RelationGetRelid(rel));
+	if (table.id == 0 || !table.has_columns)
+		return;
+
+	/* After DDL the name that counts is known only at commit. */
+	if (has_ddl || is_wanted(decoded->options, &table))
+		note_tuple(decoded, rel, &table, change->action, tuple);
+}
+
+void
+relata_decoded_truncate(RelataDecoded *decoded, Oid relid)
+{
+	Truncation truncation = {relid, decoded->sequence};
+	const Truncation *last = decoded->truncations != NIL ? llast(decoded->truncations) : NULL;
+	MemoryContext caller;
+
+	if (last != NULL && last->relid == relid && last->sequence == truncation.sequence)
+		return;
+	caller = MemoryContextSwitchTo(decoded->context);
+	decoded->truncations = lappend(decoded->truncations, memcpy(palloc(sizeof(truncation)), &truncation, sizeof(truncation)));
+	MemoryContextSwitchTo(caller);
+}
+
+bool
+relata_decoded_was_truncated(const RelataDecoded *decoded, const RelataSpooled *version)
+{
+	ListCell *cell;
+
+	foreach(cell, decoded->truncations)
+		if (((Truncation *) lfirst(cell))->relid == version->relid && ((Truncation *) lfirst(cell))->sequence >= version->sequence)
+			return true;
+	return false;
+}
+
+void
+relata_decoded_end(RelataDecoded *decoded)
+{
+	if (decoded->spool != NULL)
+		relata_spool_end(decoded->spool);
+	relata_decoded_records_end(&decoded->records);
+	relata_value_text_end();
+}

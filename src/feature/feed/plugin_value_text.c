@@ -1,0 +1,124 @@
+/*-------------------------------------------------------------------------
+ * plugin_value_text.c
+ *		Values as JSON text, for the output plugin.
+ *
+ * Pinning the settings that a value's text depends on costs more than the rest of
+ * a small transaction, so it waits until a value needs it.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+#include "utils/float.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "compat.h"
+#include "core/value/json_value.h"
+#include "core/value/text_settings.h"
+#include "feature/feed/event.h"
+#include "feature/feed/plugin_value_text.h"
+
+/* The GUC level at which the settings are pinned, or 0. */
+static int pinned = 0;
+
+/* For each transaction.  One that ended in an error has had its settings undone. */
+void
+relata_value_text_begin(void)
+{
+	pinned = 0;
+}
+
+void
+relata_value_text_pin_settings(void)
+{
+	if (pinned == 0)
+		pinned = relata_text_settings_pin();
+}
+
+void
+relata_value_text_end(void)
+{
+	if (pinned != 0)
+		AtEOXact_GUC(true, pinned);
+}
+
+/* Any positive setting, as the default is, gives the shortest text. */
+static void
+pin_for_floats(void)
+{
+	if (extra_float_digits <= 0)
+		relata_value_text_pin_settings();
+}
+
+/* Returns the value's relata_json_verbatim().  The commonest types need no tree. */
+const char *
+relata_value_text_append(StringInfo out, Datum value, Oid type)
+{
+	JsonbValue json;
+	text *string;
+
+	switch (type)
+	{
+		case INT4OID:
+		case INT8OID:
+			enlargeStringInfo(out, MAXINT8LEN + 1);
+			out->len += pg_lltoa(type == INT4OID ? DatumGetInt32(value) : DatumGetInt64(value), out->data + out->len);
+			return NULL;
+		case TEXTOID:
+		case VARCHAROID:
+		case BPCHAROID:
+			string = DatumGetTextPP(value);
+			json = (JsonbValue){.type = jbvString, .val.string = {(int) VARSIZE_ANY_EXHDR(string), VARDATA_ANY(string)}};
+			relata_json_append(out, &json);
+			return NULL;
+		case FLOAT4OID:
+		case FLOAT8OID:
+			pin_for_floats();
+			break;
+		case BOOLOID:
+		case INT2OID:
+		case NUMERICOID:
+		case UUIDOID:
+		case DATEOID:
+		case TIMESTAMPOID:
+		case TIMESTAMPTZOID:
+		case JSONBOID:
+			break;
+		default:
+			relata_value_text_pin_settings();
+	}
+	json = relata_json_value(value, type);
+	relata_json_append(out, &json);
+	return relata_json_verbatim(value, type, &json);
+}
+
+/* Good until the next call.  One record mostly serves many rows, and the next differs only in its salt. */
+const StringInfoData *
+relata_provenance_text(const RelataRecord *record)
+{
+	static StringInfoData bytes;
+	static StringInfoData text;
+	int length = record != NULL && !record->erased ? record->length - RELATA_RECORD_SALT_END : 0;
+	JsonbValue json;
+
+	if (text.data == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+		initStringInfo(&bytes);
+		initStringInfo(&text);
+		MemoryContextSwitchTo(caller);
+	}
+	if (length > 0 && length == bytes.len && memcmp(record->bytes + RELATA_RECORD_SALT_END, bytes.data, length) == 0)
+		return &text;
+	resetStringInfo(&bytes);
+	resetStringInfo(&text);
+	pin_for_floats();
+	json = relata_event_provenance(record);
+	relata_json_append(&text, &json);
+	if (length > 0)
+		appendBinaryStringInfo(&bytes, record->bytes + RELATA_RECORD_SALT_END, length);
+	return &text;
+}

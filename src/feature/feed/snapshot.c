@@ -1,0 +1,135 @@
+/*-------------------------------------------------------------------------
+ * snapshot.c
+ *		Deliver a table as it was at one commit.
+ *
+ * The snapshot is a query of the past, in order of row id.  So it holds nothing
+ * open, and no later write or change of schema alters it.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "utils/timestamp.h"
+
+#include "feature/feed/commits.h"
+#include "feature/feed/feed.h"
+
+static void
+start_scan(RelataFeed *feed, int64 first, int64 last)
+{
+	if (feed->cursor.phase == RELATA_PHASE_HISTORY)
+		relata_version_scan_rows(feed->scan, first, last);
+	else
+		relata_version_scan_known(feed->scan, first, last, feed->cursor.position);
+}
+
+/* A version comes in the last shape that it had while it was known. */
+static const RelataFeedShape *
+choose(RelataFeed *feed, const RelataVersion *version)
+{
+	const RelataCursor *cursor = &feed->cursor;
+	bool ended = (version->tag.flags & RELATA_TAG_ENDED) != 0;
+	bool imported = (version->tag.flags & RELATA_TAG_IMPORTED) != 0;
+
+	if (version->system_from > cursor->position || (imported && version->tag.loaded_at >= cursor->position))
+		return NULL;
+	if (cursor->phase == RELATA_PHASE_SNAPSHOT)
+		return ended ? NULL : relata_feed_shape(feed, cursor->position);
+	if (version->row_id == cursor->row_id && version->system_from <= cursor->time)
+		return NULL;
+	if (ended)
+		return relata_feed_shape(feed, version->system_from);
+	if (imported && version->system_to <= version->tag.loaded_at)
+		return relata_feed_shape(feed, Min(relata_feed_writer(feed, version), cursor->position));
+	return relata_feed_shape(feed, Min(version->system_to - 1, cursor->position));
+}
+
+static void
+emit_version(RelataFeed *feed, const RelataFound *found)
+{
+	RelataCursor *cursor = &feed->cursor;
+	JsonbValue event = relata_event_row(&(RelataRowEvent){
+		.op = "snapshot",
+		.table = relata_feed_shape(feed, cursor->position)->table,
+		.stamp = found->system_from,
+		.row_id = found->row_id,
+		.after = &found->image,
+		.provenance = relata_feed_provenance(feed, found->wrote, found->record, (Datum) 0)});
+
+	if (cursor->phase == RELATA_PHASE_HISTORY)
+	{
+		JsonbValue version = relata_json_object(4);
+		bool closed = found->system_to <= cursor->position;
+
+		relata_json_put(&version, "live", relata_json_boolean(!closed && !(found->flags & RELATA_TAG_ENDED)));
+		relata_json_put(&version, "revision", relata_json_integer(found->shape->revision->number));
+		relata_json_put(&version, "system_to", relata_json_time(closed ? found->system_to : DT_NOEND));
+		relata_json_put(&version, "system_from", relata_json_time(found->system_from));
+		relata_json_put(&event, "version", version);
+		cursor->time = found->system_from;
+	}
+	cursor->row_id = found->row_id;
+	relata_feed_emit(feed, event);
+}
+
+static void
+emit_end(RelataFeed *feed)
+{
+	RelataCursor *cursor = &feed->cursor;
+	const RelataFeedShape *shape = relata_feed_shape(feed, cursor->position);
+	JsonbValue event = relata_event_new("snapshot_end", shape->table, cursor->position);
+
+	relata_json_put(&event, "schema", relata_feed_schema(shape));
+	relata_json_put(&event, "position", relata_json_string(relata_position_text(cursor->table_id, cursor->position)));
+	*cursor = (RelataCursor){.table_id = cursor->table_id, .position = cursor->position};
+	relata_feed_emit(feed, event);
+}
+
+/* A live row of the snapshot was closed, if at all, by the next commit or a later one. */
+static void
+require_intact(const RelataFeed *feed)
+{
+	TimestampTz position = feed->cursor.position;
+	TimestampTz removed = relata_table_removed_until(feed->table->id, position, feed->snapshot);
+
+	if (TIMESTAMP_IS_NOBEGIN(removed))
+		return;
+	if (feed->cursor.phase == RELATA_PHASE_HISTORY || removed >= relata_table_commit_after(feed->table->id, position, feed->snapshot))
+		relata_history_missing("was followed by a purge or retention, which took versions of the snapshot", position);
+}
+
+/* Deliver events until the snapshot has ended, or there is no room. */
+void
+relata_feed_snapshot(RelataFeed *feed)
+{
+	RelataCursor *cursor = &feed->cursor;
+	RelataWindow window = {.start_scan = start_scan, .choose = choose, .may_split_row = cursor->phase == RELATA_PHASE_HISTORY};
+	int64 done = window.may_split_row ? Max(cursor->row_id - 1, 0) : cursor->row_id;
+
+	require_intact(feed);
+	while (feed->room > 0)
+	{
+		int64 first = TIMESTAMP_IS_NOBEGIN(cursor->position) ? 0 : relata_version_scan_row_after(feed->scan, done);
+
+		if (first == 0)
+		{
+			MemoryContextSwitchTo(feed->event_context);
+			emit_end(feed);
+			break;
+		}
+		relata_feed_fill(feed, &window, first, PG_INT64_MAX);
+		MemoryContextSwitchTo(feed->event_context);
+		for (int i = 0; i < window.count && feed->room > 0; i++)
+			if (window.found[i].seen)
+				emit_version(feed, &window.found[i]);
+		MemoryContextSwitchTo(feed->context);
+		done = window.split ? window.last_row_id - 1 : window.last_row_id;
+
+		/* The next window goes on within the row, after any versions that a policy hid. */
+		if (window.split && feed->room > 0)
+		{
+			cursor->row_id = window.last_row_id;
+			cursor->time = window.found[window.count - 1].system_from;
+		}
+	}
+	MemoryContextSwitchTo(feed->context);
+}

@@ -1,0 +1,184 @@
+/*-------------------------------------------------------------------------
+ * alter.c
+ *		Carry temporal foreign keys through changes to their columns.
+ *
+ * The server sees three unrelated triggers.  It will not retype a column that one of
+ * them names, so those are taken down for the statement and made again.  And when it
+ * drops a column with CASCADE it takes only that table's, so we drop the others.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_class.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "tcop/utility.h"
+
+#include "compat.h"
+#include "core/catalog/extension.h"
+#include "core/catalog/tables.h"
+#include "feature/foreign_key/foreign_key.h"
+
+/* A trigger that is down while its column is retyped or gets a new expression. */
+typedef struct Lifted
+{
+	const Trigger *trigger;
+	const ForeignKey *key;
+} Lifted;
+
+static ProcessUtility_hook_type next_utility;
+
+static bool
+rewrites_column(const AlterTableCmd *command)
+{
+	return command->subtype == AT_AlterColumnType || compat_is_set_expression(command->subtype);
+}
+
+static bool
+rewrites_any_column(const AlterTableStmt *stmt)
+{
+	ListCell *cell;
+
+	foreach(cell, stmt->cmds)
+		if (rewrites_column(lfirst(cell)))
+			return true;
+	return false;
+}
+
+static bool
+retypes(const AlterTableStmt *stmt, List *columns)
+{
+	ListCell *cell;
+	ListCell *column;
+
+	foreach(cell, stmt->cmds)
+	{
+		const AlterTableCmd *command = lfirst(cell);
+
+		foreach(column, rewrites_column(command) ? columns : NIL)
+			if (strcmp(command->name, lfirst(column)) == 0)
+				return true;
+	}
+	return false;
+}
+
+static bool
+has_subcommand(const AlterTableStmt *stmt, AlterTableType type)
+{
+	ListCell *cell;
+
+	foreach(cell, stmt->cmds)
+		if (lfirst_node(AlterTableCmd, cell)->subtype == type)
+			return true;
+	return false;
+}
+
+/* The triggers of both sides on a table that the user may alter, which this locks as ALTER would. */
+static List *
+triggers_of(Oid relid)
+{
+	if (relata_table(relid) == NULL || relata_table(relid)->root != relid || !object_ownercheck(RelationRelationId, relid, GetUserId()))
+		return NIL;
+	LockRelationOid(relid, AccessExclusiveLock);
+	if (relata_table(relid) == NULL)
+		return NIL;
+	return list_concat(relata_foreign_key_triggers(relid, true), relata_foreign_key_triggers(relid, false));
+}
+
+/* A key can be read only while it is whole, so all are read before any trigger goes. */
+static List *
+lift_triggers(const AlterTableStmt *stmt, Oid relid, List *triggers)
+{
+	List *all = NIL;
+	ListCell *cell;
+
+	foreach(cell, triggers)
+	{
+		Lifted *lifted = palloc(sizeof(Lifted));
+
+		*lifted = (Lifted){lfirst(cell), relata_foreign_key(relid, lfirst(cell))};
+		if (retypes(stmt, relata_is_foreign_key_trigger(lifted->trigger, true) ? lifted->key->child.columns : lifted->key->parent.columns))
+			all = lappend(all, lifted);
+	}
+	foreach(cell, all)
+		relata_foreign_key_drop_trigger(relid, ((Lifted *) lfirst(cell))->trigger);
+	return all;
+}
+
+/* USING may have changed the values, so the rows are checked again. */
+static void
+restore_triggers(List *all)
+{
+	const ForeignKey *checked = NULL;
+	ListCell *cell;
+
+	CommandCounterIncrement();
+	foreach(cell, all)
+		relata_foreign_key_create_trigger(((Lifted *) lfirst(cell))->key, ((Lifted *) lfirst(cell))->trigger);
+	foreach(cell, all)
+	{
+		const ForeignKey *key = ((Lifted *) lfirst(cell))->key;
+
+		if (checked != NULL && checked->child.relid == key->child.relid && strcmp(checked->name, key->name) == 0)
+			continue;
+		checked = key;
+		relata_foreign_key_check_collations(key);
+		relata_foreign_keys_validate(key->child.relid, key->name, InvalidOid);
+	}
+}
+
+static void
+drop_other_sides(Oid relid, List *before)
+{
+	ListCell *cell;
+
+	CommandCounterIncrement();
+	foreach(cell, before)
+	{
+		const Trigger *trigger = lfirst(cell);
+		bool of_child = relata_is_foreign_key_trigger(trigger, true);
+		bool remains = false;
+		ListCell *present;
+
+		foreach(present, relata_foreign_key_triggers(relid, of_child))
+			remains |= strcmp(((Trigger *) lfirst(present))->tgname, trigger->tgname) == 0;
+		if (!remains)
+			relata_foreign_key_drop_side(trigger->tgconstrrelid, !of_child, relid, trigger->tgargs[ARGUMENT_NAME]);
+	}
+}
+
+static void
+process_utility(PlannedStmt *plan, const char *text, bool read_only_tree, ProcessUtilityContext context,
+				ParamListInfo parameters, QueryEnvironment *environment, DestReceiver *destination, QueryCompletion *completion)
+{
+	const AlterTableStmt *stmt = IsA(plan->utilityStmt, AlterTableStmt) ? (const AlterTableStmt *) plan->utilityStmt : NULL;
+	bool retyping = stmt != NULL && rewrites_any_column(stmt);
+	Oid relid = InvalidOid;
+	List *triggers = NIL;
+	List *lifted = NIL;
+
+	if (stmt != NULL && (retyping || has_subcommand(stmt, AT_DropColumn)) && relata_extension() != NULL && !XactReadOnly && !IsInParallelMode())
+	{
+		relid = RangeVarGetRelid(stmt->relation, NoLock, true);
+
+		/* A partition can have an expression of its own. */
+		if (relata_table(relid) != NULL)
+			relid = relata_table(relid)->root;
+		triggers = triggers_of(relid);
+		lifted = retyping ? lift_triggers(stmt, relid, triggers) : NIL;
+	}
+	next_utility(plan, text, read_only_tree, context, parameters, environment, destination, completion);
+	if (triggers == NIL)
+		return;
+	restore_triggers(lifted);
+	drop_other_sides(relid, triggers);
+}
+
+void
+relata_foreign_key_alter_init(void)
+{
+	next_utility = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
+	ProcessUtility_hook = process_utility;
+}

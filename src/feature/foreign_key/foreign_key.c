@@ -1,0 +1,210 @@
+/*-------------------------------------------------------------------------
+ * foreign_key.c
+ *		Read a temporal foreign key's definition, and cache it.
+ *
+ * The definition is a constraint trigger on the child and two on the parent, each FROM
+ * the other table, with the key's name as an argument and its columns, in order, in the
+ * WHEN clause.  So the server follows renames, guards the columns, gives new partitions
+ * the triggers, and dumps and restores them.  We store nothing.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "commands/trigger.h"
+#include "optimizer/optimizer.h"
+#include "storage/lmgr.h"
+#include "utils/hsearch.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "core/catalog/extension.h"
+#include "core/catalog/invalidation.h"
+#include "core/catalog/tables.h"
+#include "feature/foreign_key/foreign_key.h"
+
+typedef struct CacheEntry
+{
+	Oid trigger;
+	bool fresh;
+	ForeignKey *key; /* in a memory context of its own */
+} CacheEntry;
+
+static HTAB *cache = NULL;
+
+static void
+invalidate(Oid relid)
+{
+	HASH_SEQ_STATUS all;
+	CacheEntry *entry;
+
+	if (cache == NULL)
+		return;
+	hash_seq_init(&all, cache);
+	while ((entry = hash_seq_search(&all)) != NULL)
+		if (!OidIsValid(relid) || entry->key->child.relid == relid || entry->key->parent.relid == relid)
+			entry->fresh = false;
+}
+
+void
+relata_foreign_key_cache_init(void)
+{
+	relata_invalidation_listen(invalidate);
+}
+
+bool
+relata_is_foreign_key_trigger(const Trigger *trigger, bool of_child)
+{
+	const char *function = relata_extension_function_name(trigger->tgfoid);
+
+	return function != NULL && strcmp(function, of_child ? "check_child" : "check_parent") == 0 &&
+		   trigger->tgnargs > (of_child ? ARGUMENT_NAME : ARGUMENT_ON_UPDATE) && trigger->tgqual != NULL &&
+		   OidIsValid(trigger->tgconstrrelid) && strcmp(trigger->tgargs[ARGUMENT_FORMAT], FOREIGN_KEY_FORMAT) == 0;
+}
+
+/* Copies of a table's triggers that are of the child's side, or of the parent's. */
+List *
+relata_foreign_key_triggers(Oid relid, bool of_child)
+{
+	Relation rel = table_open(relid, AccessShareLock);
+	TriggerDesc *all = CopyTriggerDesc(rel->trigdesc);
+	List *found = NIL;
+
+	table_close(rel, NoLock);
+	for (int i = 0; all != NULL && i < all->numtriggers; i++)
+		if (relata_is_foreign_key_trigger(&all->triggers[i], of_child))
+			found = lappend(found, &all->triggers[i]);
+	return found;
+}
+
+/* The tables that refer to this one. */
+List *
+relata_foreign_key_children(Oid parent)
+{
+	List *children = NIL;
+	ListCell *cell;
+
+	foreach(cell, relata_foreign_key_triggers(parent, false))
+		children = list_append_unique_oid(children, ((Trigger *) lfirst(cell))->tgconstrrelid);
+	return children;
+}
+
+static void
+report_damage(const char *name)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+			 errmsg("temporal foreign key \"%s\" is incomplete", name),
+			 errdetail("It needs its triggers, as relata.add_foreign_key() made them, on two relata tables."),
+			 errhint("Drop it with relata.drop_foreign_key(), and add it again.")));
+}
+
+static void
+read_columns(ForeignKeySide *side, const Trigger *trigger)
+{
+	ListCell *cell;
+
+	foreach(cell, pull_var_clause(stringToNode(trigger->tgqual), 0))
+	{
+		const Var *var = lfirst(cell);
+
+		if (var->varattno <= 0 || foreach_current_index(cell) == INDEX_MAX_KEYS)
+			report_damage(trigger->tgargs[ARGUMENT_NAME]);
+		side->types[foreach_current_index(cell)] = var->vartype;
+		side->columns = lappend(side->columns, get_attname(side->relid, var->varattno, false));
+	}
+}
+
+/* Requiring both sides keeps anyone from probing a table with a trigger on their own. */
+static void
+read_side(ForeignKey *key, bool of_child)
+{
+	ForeignKeySide *side = of_child ? &key->child : &key->parent;
+	Relation rel = table_open(side->relid, AccessShareLock);
+
+	for (int i = 0; rel->trigdesc != NULL && i < rel->trigdesc->numtriggers && side->columns == NIL; i++)
+	{
+		const Trigger *trigger = &rel->trigdesc->triggers[i];
+
+		if (!relata_is_foreign_key_trigger(trigger, of_child) || strcmp(trigger->tgargs[ARGUMENT_NAME], key->name) != 0 ||
+			trigger->tgconstrrelid != (of_child ? key->parent.relid : key->child.relid))
+			continue;
+		if (!of_child)
+		{
+			key->delete_cascades = strcmp(trigger->tgargs[ARGUMENT_ON_DELETE], "cascade") == 0;
+			key->update_cascades = strcmp(trigger->tgargs[ARGUMENT_ON_UPDATE], "cascade") == 0;
+		}
+		read_columns(side, trigger);
+	}
+	if (side->columns == NIL || relata_table(side->relid) == NULL)
+		report_damage(key->name);
+	table_close(rel, NoLock);
+}
+
+static void
+free_plans(void *arg)
+{
+	for (int i = 0; i < FOREIGN_KEY_QUERY_COUNT; i++)
+		if (((ForeignKey *) arg)->plans[i] != NULL)
+			SPI_freeplan(((ForeignKey *) arg)->plans[i]);
+}
+
+static ForeignKey *
+read_key(Oid relid, const Trigger *trigger)
+{
+	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "relata foreign key", ALLOCSET_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	ForeignKey *key = palloc0(sizeof(ForeignKey));
+	MemoryContextCallback *cleanup = palloc(sizeof(MemoryContextCallback));
+	bool of_child = relata_is_foreign_key_trigger(trigger, true);
+	Oid root = relata_table(relid) != NULL ? relata_table(relid)->root : relid;
+
+	if (!of_child && !relata_is_foreign_key_trigger(trigger, false))
+		report_damage(trigger->tgname);
+	key->name = pstrdup(trigger->tgargs[ARGUMENT_NAME]);
+	key->child.relid = of_child ? root : trigger->tgconstrrelid;
+	key->parent.relid = of_child ? trigger->tgconstrrelid : root;
+	read_side(key, true);
+	read_side(key, false);
+	if (list_length(key->child.columns) != list_length(key->parent.columns))
+		report_damage(key->name);
+	*cleanup = (MemoryContextCallback){.func = free_plans, .arg = key};
+	MemoryContextRegisterResetCallback(context, cleanup);
+	MemoryContextSetParent(context, CacheMemoryContext);
+	MemoryContextSwitchTo(caller);
+	return key;
+}
+
+/* The key that a trigger of a table or partition belongs to.  It lasts for the transaction. */
+ForeignKey *
+relata_foreign_key(Oid relid, const Trigger *trigger)
+{
+	Oid oid = trigger->tgoid;
+	CacheEntry *entry;
+	ForeignKey *key;
+	bool found;
+
+	if (cache == NULL)
+	{
+		HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(CacheEntry)};
+
+		cache = hash_create("relata foreign keys", 16, &control, HASH_ELEM | HASH_BLOBS);
+	}
+
+	/* A change to the other table that commits later must wait for us. */
+	if (OidIsValid(trigger->tgconstrrelid))
+		LockRelationOid(trigger->tgconstrrelid, AccessShareLock);
+	entry = hash_search(cache, &oid, HASH_FIND, NULL);
+	if (entry != NULL && entry->fresh)
+		return entry->key;
+	key = read_key(relid, trigger);
+	entry = hash_search(cache, &oid, HASH_ENTER, &found);
+
+	/* A cascade further out may still be running one of the old plans. */
+	if (found)
+		MemoryContextSetParent(GetMemoryChunkContext(entry->key), TopTransactionContext);
+	entry->key = key;
+	entry->fresh = true;
+	return key;
+}

@@ -1,0 +1,207 @@
+/*-------------------------------------------------------------------------
+ * job_reads.c
+ *		Record each right that a job's query uses.
+ *
+ * The plan would not do: a function in it can read any table.  So hooks listen
+ * while the query runs.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "access/transam.h"
+#include "catalog/objectaccess.h"
+#include "miscadmin.h"
+#include "utils/array.h"
+
+#include "compat.h"
+#include "core/catalog/tables.h"
+#include "core/common/own_sql.h"
+#include "feature/jobs/job_reads.h"
+
+static RelataJobReads *recording = NULL;
+
+static ExecutorCheckPerms_hook_type next_check;
+static object_access_hook_type next_access;
+static needs_fmgr_hook_type next_needs_fmgr;
+
+static void record_function(ObjectAccessType access, Oid catalog, Oid object, int column, void *arg);
+static bool record_inlined(Oid function);
+
+RelataJobReads *
+relata_job_reads_new(void)
+{
+	RelataJobReads *reads = palloc(sizeof(RelataJobReads));
+
+	*reads = (RelataJobReads){CurrentMemoryContext, GetUserId(), NIL};
+	return reads;
+}
+
+/* Add to "reads" from now on; NULL stops that. */
+void
+relata_job_reads_record(RelataJobReads *reads)
+{
+	static bool hooked = false;
+
+	/* Not at start-up: while this hook is set, 17 and later look up search_path afresh at each change. */
+	if (reads != NULL && !hooked)
+	{
+		next_access = object_access_hook;
+		object_access_hook = record_function;
+		next_needs_fmgr = needs_fmgr_hook;
+		needs_fmgr_hook = record_inlined;
+		hooked = true;
+	}
+	recording = reads;
+}
+
+static void
+add_read(bool is_function, Oid object, Oid role, const Bitmapset *columns)
+{
+	const RelataTable *table = is_function ? NULL : relata_relation(object);
+	MemoryContext caller = MemoryContextSwitchTo(recording->context);
+	RelataJobRead *read = NULL;
+	ListCell *cell;
+
+	if (role == recording->submitter)
+		role = InvalidOid;
+	foreach(cell, recording->list)
+	{
+		RelataJobRead *known = lfirst(cell);
+
+		if (known->is_function == is_function && known->object == object && known->role == role)
+			read = known;
+	}
+	if (read == NULL)
+	{
+		read = palloc(sizeof(RelataJobRead));
+		*read = (RelataJobRead){.is_function = is_function, .object = object, .role = role, .table_id = table ? table->id : 0};
+		read->in_usable_schema = !is_function && !OidIsValid(role) && relata_job_may_use_schema(object);
+		read->definition = relata_job_definition_hash(is_function, object);
+		recording->list = lappend(recording->list, read);
+	}
+	read->columns = bms_add_members(read->columns, columns);
+	MemoryContextSwitchTo(caller);
+}
+
+static bool
+record_relations(COMPAT_CHECK_PERMS_PARAMS)
+{
+	RelataJobReads *reads = recording;
+	ListCell *cell;
+	bool allowed;
+
+	/* The hooks below report the same reads again, without their columns. */
+	recording = NULL;
+	if (reads == NULL)
+		return next_check == NULL || next_check(COMPAT_CHECK_PERMS_ARGS);
+	PG_TRY();
+	{
+		allowed = next_check == NULL || next_check(COMPAT_CHECK_PERMS_ARGS);
+	}
+	PG_FINALLY();
+	{
+		recording = reads;
+	}
+	PG_END_TRY();
+	foreach(cell, rights)
+	{
+		const RTEPermissionInfo *needed = lfirst(cell);
+
+		if (OidIsValid(needed->relid) && (needed->requiredPerms & ACL_SELECT))
+			add_read(false, needed->relid, OidIsValid(needed->checkAsUser) ? needed->checkAsUser : GetUserId(), needed->selectedCols);
+	}
+	return allowed;
+}
+
+static void
+record_function(ObjectAccessType access, Oid catalog, Oid object, int column, void *arg)
+{
+	if (next_access != NULL)
+		next_access(access, catalog, object, column, arg);
+	if (recording != NULL && access == OAT_FUNCTION_EXECUTE && GetUserId() == recording->submitter)
+		add_read(true, object, GetUserId(), NULL);
+}
+
+/* The planner asks this before it inlines a function, which the executor then never sees. */
+static bool
+record_inlined(Oid function)
+{
+	if (recording != NULL && GetUserId() == recording->submitter &&
+		function >= FirstNormalObjectId &&
+		object_aclcheck(ProcedureRelationId, function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK)
+		add_read(true, function, GetUserId(), NULL);
+	return next_needs_fmgr != NULL && next_needs_fmgr(function);
+}
+
+static Datum
+columns_array(const Bitmapset *columns)
+{
+	Datum *attnums = palloc(sizeof(Datum) * bms_num_members(columns));
+	int count = 0;
+
+	for (int member = -1; (member = bms_next_member(columns, member)) >= 0;)
+		attnums[count++] = Int16GetDatum(member + FirstLowInvalidHeapAttributeNumber);
+	return PointerGetDatum(construct_array(attnums, count, INT2OID, sizeof(int16), true, TYPALIGN_SHORT));
+}
+
+/* Adds to what is stored for the job. */
+void
+relata_job_reads_store(const RelataJobReads *reads, int64 job)
+{
+	ListCell *cell;
+
+	foreach(cell, reads->list)
+	{
+		const RelataJobRead *read = lfirst(cell);
+
+		relata_bookkeep("INSERT INTO relata.job_reads"
+						" VALUES ($1, $2, $3, $4, $5, nullif($6, 0), $7, $8, $9)"
+						" ON CONFLICT (job, is_function, object, role)"
+						" DO UPDATE SET columns = $5, visible_rows = $7, definition = $9",
+						ARG_INT8(job), ARG_BOOL(read->is_function), ARG_OID(read->object), ARG_OID(read->role),
+						{INT2ARRAYOID, columns_array(read->columns), false}, ARG_INT8(read->table_id),
+						{INT8OID, Int64GetDatum(read->visible_rows), !read->filtered},
+						ARG_BOOL(read->in_usable_schema), ARG_INT8(read->definition));
+	}
+}
+
+List *
+relata_job_reads_load(int64 job)
+{
+	uint64 count = relata_bookkeep("SELECT is_function, object, role, columns, table_id,"
+								   " visible_rows, in_usable_schema, definition"
+								   " FROM relata.job_reads WHERE job = $1 ORDER BY is_function, object, role",
+								   ARG_INT8(job));
+	List *reads = NIL;
+
+	for (uint64 i = 0; i < count; i++)
+	{
+		RelataJobRead *read = palloc0(sizeof(RelataJobRead));
+		Datum *attnums;
+		int ncolumns;
+		bool unfiltered;
+
+		read->is_function = DatumGetBool(relata_result_value(SPI_tuptable, i, 0, NULL));
+		read->object = DatumGetObjectId(relata_result_value(SPI_tuptable, i, 1, NULL));
+		read->role = DatumGetObjectId(relata_result_value(SPI_tuptable, i, 2, NULL));
+		deconstruct_array(DatumGetArrayTypeP(relata_result_value(SPI_tuptable, i, 3, NULL)), INT2OID, sizeof(int16), true,
+						  TYPALIGN_SHORT, &attnums, NULL, &ncolumns);
+		for (int j = 0; j < ncolumns; j++)
+			read->columns = bms_add_member(read->columns, DatumGetInt16(attnums[j]) - FirstLowInvalidHeapAttributeNumber);
+		read->table_id = DatumGetUInt64(relata_result_value(SPI_tuptable, i, 4, NULL));
+		read->visible_rows = DatumGetInt64(relata_result_value(SPI_tuptable, i, 5, &unfiltered));
+		read->filtered = !unfiltered;
+		read->in_usable_schema = DatumGetBool(relata_result_value(SPI_tuptable, i, 6, NULL));
+		read->definition = DatumGetInt64(relata_result_value(SPI_tuptable, i, 7, NULL));
+		reads = lappend(reads, read);
+	}
+	return reads;
+}
+
+void
+relata_job_reads_init(void)
+{
+	next_check = ExecutorCheckPerms_hook;
+	ExecutorCheckPerms_hook = record_relations;
+}

@@ -1,0 +1,140 @@
+/*-------------------------------------------------------------------------
+ * job_submit.c
+ *		relata.submit_job(): check a query, pin its time, and queue it.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+
+#include "compat.h"
+#include "core/catalog/viewpoint.h"
+#include "core/clock/stable_time.h"
+#include "core/common/own_sql.h"
+#include "core/common/role_ref.h"
+#include "core/query/dialect_functions.h"
+#include "feature/jobs/job.h"
+#include "feature/jobs/job_reads.h"
+
+#define MAX_PAGE_ROWS 1000000
+
+void
+relata_job_require_select(const char *sql)
+{
+	Query *query = relata_only_query(SPI_prepare(sql, 0, NULL));
+
+	if (query == NULL || query->commandType != CMD_SELECT || query->hasModifyingCTE || query->rowMarks != NIL)
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot run this statement as a job"),
+				 errdetail("A job is one SELECT that neither writes nor locks rows.")));
+	if (isQueryUsingTempRelation(query))
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot read a temporary table in a job"),
+				 errdetail("A job runs in another session.")));
+}
+
+/* Between the stable time and now nothing has committed, so both show the same past. */
+static TimestampTz
+pinned_time(FunctionCallInfo fcinfo)
+{
+	TimestampTz stable = relata_wait_for_stable();
+	TimestampTz time = stable;
+
+	if (!PG_ARGISNULL(1))
+		time = PG_GETARG_TIMESTAMPTZ(1);
+	else
+		relata_viewpoint_time(RELATA_SYSTEM_AXIS, &time);
+	if (time > Max(stable, GetCurrentTimestamp()))
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("cannot pin a job to a system time in the future"),
+				 errhint("Leave system_time out to read what has been committed so far.")));
+	if (time > stable)
+		stable = relata_wait_for_stable_at(time);
+	return Min(time, stable);
+}
+
+/* Refuse now what the user has no right to, and learn which erasures concern the text. */
+static RelataJobReads *
+plan_query(const char *sql)
+{
+	RelataJobReads *reads = relata_job_reads_new();
+
+	relata_job_require_select(sql);
+	relata_job_reads_record(reads);
+	PG_TRY();
+	{
+		SPI_execute(psprintf("EXPLAIN (COSTS OFF) %s", sql), false, 0);
+	}
+	PG_FINALLY();
+	{
+		relata_job_reads_record(NULL);
+	}
+	PG_END_TRY();
+	return reads;
+}
+
+static void
+check_arguments(FunctionCallInfo fcinfo)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	TimestampTz expiry;
+
+	if (PG_ARGISNULL(0) || PG_ARGISNULL(2) || PG_ARGISNULL(3))
+		ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("query, page_rows and keep must not be null")));
+	if (PG_GETARG_INT32(2) < 1 || PG_GETARG_INT32(2) > MAX_PAGE_ROWS)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("page_rows must be between 1 and %d", MAX_PAGE_ROWS)));
+	expiry = DatumGetTimestampTz(DirectFunctionCall2(timestamptz_pl_interval, TimestampTzGetDatum(now), PG_GETARG_DATUM(3)));
+	if (expiry <= now || expiry > now + USECS_PER_DAY * 36600)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("keep must be positive, and at most 100 years")));
+}
+
+static void
+require_room_in_queue(void)
+{
+	if (superuser())
+		return;
+	relata_bookkeep("SELECT count(*) FROM relata.job_log"
+					" WHERE author = $1 AND state IN ('queued', 'running')"
+					" AND id NOT IN (SELECT job FROM relata.job_stops)",
+					ARG_OID(GetUserId()));
+	if (DatumGetInt64(relata_result_value(SPI_tuptable, 0, 0, NULL)) >= relata_max_queued_jobs)
+		ereport(ERROR,
+				(errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				 errmsg("role has too many jobs that have not ended"),
+				 errdetail("relata.max_queued_jobs is %d.", relata_max_queued_jobs),
+				 errhint("Wait for some, or cancel them with relata.cancel_job().")));
+}
+
+PG_FUNCTION_INFO_V1(relata_submit_job);
+Datum
+relata_submit_job(PG_FUNCTION_ARGS)
+{
+	RelataJobReads *reads;
+	int64 id;
+
+	PreventCommandIfReadOnly("relata.submit_job()");
+	check_arguments(fcinfo);
+	SPI_connect();
+	require_room_in_queue();
+	reads = plan_query(relata_native_sql(text_to_cstring(PG_GETARG_TEXT_PP(0))));
+
+	/* pg_write_all_data may set any sequence, so this one cycles, and an id may be taken. */
+	while (relata_bookkeep("INSERT INTO relata.job_log"
+						   " (author, query, settings, system_time, page_rows, keep)"
+						   " VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (id) DO NOTHING RETURNING id",
+						   {OIDOID, relata_role_ref(GetUserId()), false}, {TEXTOID, PG_GETARG_DATUM(0), false},
+						   {TEXTARRAYOID, PointerGetDatum(relata_job_settings_capture()), false}, ARG_TIME(pinned_time(fcinfo)),
+						   {INT4OID, PG_GETARG_DATUM(2), false}, {INTERVALOID, PG_GETARG_DATUM(3), false}) == 0)
+		CHECK_FOR_INTERRUPTS();
+	id = DatumGetInt64(relata_result_value(SPI_tuptable, 0, 0, NULL));
+	relata_job_reads_store(reads, id);
+	SPI_finish();
+	relata_task_request(&relata_job_task);
+	PG_RETURN_INT64(id);
+}

@@ -1,0 +1,83 @@
+/*-------------------------------------------------------------------------
+ * faults.c
+ *		What relata.verify() reports.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "core/common/own_scan.h"
+#include "feature/ledger/faults.h"
+
+enum
+{
+	REVISION_TABLE_ID = 0,
+	REVISION_SCHEMA_NAME = 3,
+	REVISION_TABLE_NAME
+};
+
+struct RelataFaults
+{
+	ReturnSetInfo *result;
+	MemoryContext row_context;
+};
+
+RelataFaults *
+relata_faults_begin(FunctionCallInfo fcinfo)
+{
+	RelataFaults *faults = palloc(sizeof(RelataFaults));
+
+	InitMaterializedSRF(fcinfo, 0);
+	*faults = (RelataFaults){(ReturnSetInfo *) fcinfo->resultinfo,
+							 AllocSetContextCreate(CurrentMemoryContext, "relata fault", ALLOCSET_DEFAULT_SIZES)};
+	return faults;
+}
+
+/* Its last name, from the log: the table may be gone, and its revisions unreadable. */
+static const char *
+table_name(uint64 table_id)
+{
+	const char *name = NULL;
+	RelataOwnScan *scan;
+	ScanKeyData key;
+
+	ScanKeyInit(&key, REVISION_TABLE_ID + 1, BTEqualStrategyNumber, F_INT8EQ, UInt64GetDatum(table_id));
+	scan = relata_own_scan_begin("schema_log", AccessShareLock, NULL, 1, &key);
+	if (relata_own_scan_next(scan, BackwardScanDirection))
+		name = quote_qualified_identifier(TextDatumGetCString(scan->values[REVISION_SCHEMA_NAME]), TextDatumGetCString(scan->values[REVISION_TABLE_NAME]));
+	relata_own_scan_end(scan);
+	return name;
+}
+
+/* "table_id" may be 0.  "fault" is a few words, and "detail" a sentence. */
+void
+relata_fault(RelataFaults *faults, uint64 table_id, TimestampTz stamp, const char *fault, const char *detail)
+{
+	MemoryContext caller = MemoryContextSwitchTo(faults->row_context);
+	const char *name = table_name(table_id);
+	Datum values[] = {name != NULL ? CStringGetTextDatum(name) : (Datum) 0, TimestampTzGetDatum(stamp), CStringGetTextDatum(fault),
+					  CStringGetTextDatum(detail), UInt64GetDatum(table_id)};
+	bool nulls[] = {name == NULL, stamp == RELATA_NO_COMMIT, false, false, table_id == 0};
+
+	tuplestore_putvalues(faults->result->setResult, faults->result->setDesc, values, nulls);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(faults->row_context);
+}
+
+/* Report what damaged data can cause.  A cancel, a lack of space and the like are raised again. */
+void
+relata_fault_from_error(RelataFaults *faults, uint64 table_id, TimestampTz stamp, ErrorData *error)
+{
+	int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
+
+	if (category != ERRCODE_INTERNAL_ERROR && category != ERRCODE_DATA_EXCEPTION && error->sqlerrcode != ERRCODE_PROTOCOL_VIOLATION &&
+		error->sqlerrcode != ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE)
+		ReThrowError(error);
+	relata_fault(faults, table_id, stamp, "unreadable", psprintf("Reading failed: %s.", error->message));
+	FreeErrorData(error);
+}

@@ -1,0 +1,218 @@
+/*-------------------------------------------------------------------------
+ * gather.c
+ *		Gather the entries of some consecutive commits.
+ *
+ * The commit log lists each commit's rows, so the work is in proportion to what they
+ * wrote.  Only a load or a change of type, whose versions are not listed, has its table
+ * read whole.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/hsearch.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "core/clock/changes.h"
+#include "feature/ledger/converted.h"
+#include "feature/ledger/gather.h"
+#include "feature/ledger/log_entry.h"
+#include "feature/ledger/removal.h"
+#include "feature/ledger/table_entries.h"
+
+/* A slice ends with the commit that reaches either. */
+#define SLICE_COMMITS 16384
+#define SLICE_VERSIONS 500000
+
+typedef struct Table
+{
+	RelataTableReading reading; /* starts with the hash key */
+	int capacity;
+	RelataEntries *entries;
+} Table;
+
+typedef struct Slice
+{
+	MemoryContext context;
+	TimestampTz after;
+	HTAB *tables;
+	int64 versions;
+	Size room; /* for more spans */
+} Slice;
+
+static Table *
+table_for(Slice *slice, uint64 table_id)
+{
+	bool found;
+	Table *table = hash_search(slice->tables, &table_id, HASH_ENTER, &found);
+
+	if (!found)
+		*table = (Table){.reading = {.table_id = table_id, .after = slice->after}};
+	return table;
+}
+
+static void
+add_span(Slice *slice, Table *table, RelataSpan span)
+{
+	RelataTableReading *reading = &table->reading;
+
+	if (reading->nspans == table->capacity)
+	{
+		Size size = sizeof(RelataSpan) * Max(16, 2 * (Size) table->capacity);
+
+		/* So many scattered rows are as soon found by reading them all. */
+		reading->whole |= size / 2 > slice->room || !AllocSizeIsValid(size);
+		if (reading->whole)
+			return;
+		slice->room -= size / 2;
+		table->capacity = (int) (size / sizeof(RelataSpan));
+		reading->spans = reading->spans ? repalloc(reading->spans, size) : MemoryContextAlloc(slice->context, size);
+	}
+	reading->spans[reading->nspans++] = span;
+}
+
+static void
+note_changes(Slice *slice, const RelataCommit *commit)
+{
+	ListCell *cell;
+
+	foreach(cell, relata_changes_decode(commit->changes))
+	{
+		const RelataChanges *changes = lfirst(cell);
+		Table *table = table_for(slice, changes->table_id);
+
+		table->reading.whole |= changes->loaded;
+		slice->versions += changes->inserted + changes->updated + changes->closed;
+		for (int i = 0; i < changes->rows.count; i++)
+			add_span(slice, table, (RelataSpan){commit->clock.stamp, changes->rows.ranges[i].first, changes->rows.ranges[i].last, false});
+	}
+}
+
+static void
+note_redaction(uint64 table_id, TimestampTz stamp, RelataIdRange rows, void *slice)
+{
+	add_span(slice, table_for(slice, table_id), (RelataSpan){stamp, rows.first, rows.last, true});
+}
+
+/* Returns the stamp with which the slice ends. */
+static TimestampTz
+read_commits(Slice *slice, RelataEntries *entries, Snapshot snapshot)
+{
+	MemoryContext row_context = AllocSetContextCreate(slice->context, "relata commit", ALLOCSET_DEFAULT_SIZES);
+	RelataCommitScan *scan = relata_commit_scan_seen(slice->after, snapshot);
+	TimestampTz last = slice->after;
+	RelataCommit commit;
+
+	for (int count = 0; relata_commit_scan_next(scan, ForwardScanDirection, &commit) && relata_entries_want(entries, commit.clock.stamp); count++)
+	{
+		if (commit.clock.stamp != last && (count >= SLICE_COMMITS || slice->versions >= SLICE_VERSIONS))
+			break;
+		last = commit.clock.stamp;
+		MemoryContextSwitchTo(row_context);
+		relata_commit_gather(entries, &commit);
+		note_changes(slice, &commit);
+		MemoryContextSwitchTo(slice->context);
+		MemoryContextReset(row_context);
+	}
+	relata_commit_scan_end(scan);
+	return last;
+}
+
+static int
+compare_spans(const void *a, const void *b)
+{
+	const RelataSpan *left = a;
+	const RelataSpan *right = b;
+
+	if (left->stamp != right->stamp)
+		return left->stamp < right->stamp ? -1 : 1;
+	return (left->first > right->first) - (left->first < right->first);
+}
+
+/* The parts of a large commit may list a row more than once. */
+static void
+merge_spans(RelataTableReading *reading)
+{
+	RelataSpan *spans = reading->spans;
+	int kept = 0;
+
+	if (reading->nspans == 0)
+		return;
+	qsort(spans, reading->nspans, sizeof(RelataSpan), compare_spans);
+	for (int i = 1; i < reading->nspans; i++)
+	{
+		if (spans[i].stamp == spans[kept].stamp && spans[i].first - 1 <= spans[kept].last)
+		{
+			spans[kept].last = Max(spans[kept].last, spans[i].last);
+			spans[kept].redacted |= spans[i].redacted;
+		}
+		else
+			spans[++kept] = spans[i];
+	}
+	reading->nspans = kept + 1;
+}
+
+/* Does the table arrive in one of the wanted commits, or have its past converted? */
+static bool
+revisions_touch_all(const RelataEntries *entries, const List *revisions)
+{
+	ListCell *cell;
+
+	foreach(cell, relata_converted_slots(revisions))
+		if (relata_entries_want(entries, ((const RelataConvertedSlot *) lfirst(cell))->revision->stamp))
+			return true;
+	return relata_entries_want(entries, ((const RelataRevision *) linitial(revisions))->stamp);
+}
+
+static void
+read_table(void *argument)
+{
+	Table *table = argument;
+
+	merge_spans(&table->reading);
+	relata_table_gather(table->entries, &table->reading);
+}
+
+/*
+ * The commits in (after, until], which must all be stable, or as many of the first as
+ * make a slice of work.  That is at least one, if there is any.
+ */
+RelataEntries *
+relata_gather_commits(TimestampTz after, TimestampTz until)
+{
+	RelataEntries *entries = relata_entries_begin(after, until);
+	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "relata ledger slice", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	HASHCTL control = {.keysize = sizeof(uint64), .entrysize = sizeof(Table), .hcxt = context};
+	Slice slice = {context, after, hash_create("relata ledger tables", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT), 0, (Size) work_mem * 1024};
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	HASH_SEQ_STATUS status;
+	List *tables = NIL;
+	Table *table;
+	ListCell *cell;
+
+	relata_entries_stop_at(entries, read_commits(&slice, entries, snapshot));
+	relata_events_gather(entries, after, snapshot);
+	relata_removals_gather(entries, after, snapshot, note_redaction, &slice);
+	foreach(cell, relata_revisions_gather(entries, snapshot))
+		if (revisions_touch_all(entries, relata_revisions(*(uint64 *) lfirst(cell), snapshot)))
+			table_for(&slice, *(uint64 *) lfirst(cell))->reading.whole = true;
+	UnregisterSnapshot(snapshot);
+
+	hash_seq_init(&status, slice.tables);
+	while ((table = hash_seq_search(&status)) != NULL)
+		tables = lappend(tables, table);
+	foreach(cell, tables)
+	{
+		ErrorData *error;
+
+		table = lfirst(cell);
+		table->entries = entries;
+		if ((error = relata_apart(read_table, table)) != NULL)
+			ReThrowError(error);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+	return entries;
+}

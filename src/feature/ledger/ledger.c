@@ -1,0 +1,230 @@
+/*-------------------------------------------------------------------------
+ * ledger.c
+ *		The ledger's tree: reading it, and sealing commits into it.
+ *
+ * The tree has a leaf for each commit, in order of stamp, up to a stable time.  So it
+ * follows from the data alone: whoever seals a commit, in whichever process or on
+ * whichever standby, gets the same leaf.  Storing leaves fixes what the data was, and
+ * saves work, but nothing that was signed depends on it.  A sealer that cannot write,
+ * or whose transaction rolls back, therefore does no harm.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_class.h"
+#include "miscadmin.h"
+#include "storage/latch.h"
+#include "storage/lock.h"
+#include "utils/acl.h"
+#include "utils/memutils.h"
+#include "utils/wait_event.h"
+
+#include "core/catalog/extension.h"
+#include "core/catalog/mirror.h"
+#include "core/clock/stable_time.h"
+#include "feature/ledger/gather.h"
+#include "feature/ledger/ledger.h"
+
+#define LOCK_NAP_MS 5
+#define LOCK_PATIENCE_MS 2000
+
+static RelataBlock *
+last_block(const RelataLedger *ledger)
+{
+	return llast(ledger->recent);
+}
+
+static const RelataBlock *
+fetch_block(RelataLedger *ledger, int64 number)
+{
+	int64 offset = number - ((const RelataBlock *) linitial(ledger->recent))->number;
+	MemoryContext caller;
+	RelataOwnScan *scan;
+
+	if (offset >= 0)
+		return list_nth(ledger->recent, (int) offset);
+	if (ledger->fetched != NULL && ledger->fetched->number == number)
+		return ledger->fetched;
+	MemoryContextReset(ledger->fetched_context);
+	caller = MemoryContextSwitchTo(ledger->fetched_context);
+	ledger->fetched = palloc(sizeof(RelataBlock));
+	scan = relata_block_scan_begin(number, AccessShareLock);
+	if (!relata_own_scan_next(scan, ForwardScanDirection) || !relata_block_decode(scan, ledger->fetched) ||
+		ledger->fetched->number != number || ledger->fetched->count != RELATA_BLOCK_LEAVES)
+		relata_block_report_damage(number);
+	relata_own_scan_end(scan);
+	MemoryContextSwitchTo(caller);
+	return ledger->fetched;
+}
+
+/* Good until the ledger is next read. */
+const RelataLeaf *
+relata_ledger_leaf(RelataLedger *ledger, uint64 index)
+{
+	return &fetch_block(ledger, (int64) (index / RELATA_BLOCK_LEAVES))->leaves[index % RELATA_BLOCK_LEAVES];
+}
+
+/* A MerkleSubtree. */
+MerkleHash
+relata_ledger_subtree(void *source, int level, uint64_t index)
+{
+	MerkleTree tree = {0};
+
+	if (level >= RELATA_BLOCK_LEVEL)
+		return fetch_block(source, (int64) ((index + 1) << (level - RELATA_BLOCK_LEVEL)) - 1)->nodes[level - RELATA_BLOCK_LEVEL];
+	for (uint64 leaf = index << level; leaf < (index + 1) << level; leaf++)
+		merkle_tree_append(&tree, relata_ledger_leaf(source, leaf)->hash, NULL);
+	return merkle_tree_root(&tree);
+}
+
+bool
+relata_ledger_find(RelataLedger *ledger, TimestampTz stamp, uint64 *index)
+{
+	uint64 low = 0;
+	uint64 high = ledger->tree.size;
+
+	while (low < high)
+	{
+		TimestampTz found = relata_ledger_leaf(ledger, *index = low + (high - low) / 2)->stamp;
+
+		if (found == stamp)
+			return true;
+		if (found < stamp)
+			low = *index + 1;
+		else
+			high = *index;
+	}
+	return false;
+}
+
+/* It lives in the current memory context. */
+RelataLedger *
+relata_ledger_open(void)
+{
+	RelataLedger *ledger = palloc0(sizeof(RelataLedger));
+	MemoryContext recent_context = AllocSetContextCreate(CurrentMemoryContext, "relata ledger", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(recent_context);
+	RelataBlock *last = palloc0(sizeof(RelataBlock));
+	RelataOwnScan *scan = relata_block_scan_begin(0, AccessShareLock);
+
+	if (relata_own_scan_next(scan, BackwardScanDirection) && !relata_block_decode(scan, last))
+		relata_block_report_damage(last->number);
+	relata_own_scan_end(scan);
+	ledger->recent = list_make1(last);
+	ledger->recent_context = recent_context;
+	MemoryContextSwitchTo(caller);
+	ledger->fetched_context = AllocSetContextCreate(CurrentMemoryContext, "relata ledger block", ALLOCSET_DEFAULT_SIZES);
+	ledger->until = last->count > 0 ? last->leaves[last->count - 1].stamp : DT_NOBEGIN;
+	ledger->may_store = !XactReadOnly && !RecoveryInProgress() && !relata_database_is_mirror();
+
+	/* Anyone may ask for a checkpoint, but must not keep the sealer out by leaving that open. */
+	ledger->may_store &= has_privs_of_role(GetUserId(), ROLE_PG_DATABASE_OWNER);
+	merkle_tree_load(&ledger->tree, last->number * RELATA_BLOCK_LEAVES + last->count, relata_ledger_subtree, ledger);
+	return ledger;
+}
+
+/* It is on no relation, so that neither VACUUM nor a dump is in its way. */
+static bool
+try_lock(void)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_OBJECT(tag, MyDatabaseId, RelationRelationId, relata_extension_relid("ledger"), 0);
+	return LockAcquire(&tag, ExclusiveLock, false, true) != LOCKACQUIRE_NOT_AVAIL;
+}
+
+/*
+ * The lock is held until the transaction ends, and a user's may stay open for long.
+ * So we wait about as long as the worker would hold it, and then do without.
+ */
+static bool
+can_store(RelataLedger *ledger)
+{
+	for (int waited = 0; ledger->may_store && !ledger->locked; waited += LOCK_NAP_MS)
+	{
+		ledger->locked = try_lock();
+		ledger->may_store = ledger->locked || waited < LOCK_PATIENCE_MS;
+		if (!ledger->locked)
+		{
+			(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, LOCK_NAP_MS, PG_WAIT_EXTENSION);
+			ResetLatch(MyLatch);
+			CHECK_FOR_INTERRUPTS();
+		}
+	}
+	return ledger->may_store;
+}
+
+/* The last block is full, and is stored if we hold the lock. */
+static void
+begin_block(RelataLedger *ledger)
+{
+	int64 number = last_block(ledger)->number + 1;
+
+	if (ledger->locked)
+	{
+		MemoryContextReset(ledger->recent_context);
+		ledger->recent = NIL;
+	}
+	else if (MemoryContextMemAllocated(ledger->recent_context, false) / 1024 > (Size) maintenance_work_mem)
+		ereport(ERROR,
+				(errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				 errmsg("could not keep the commits that are not yet in the ledger in memory"),
+				 errhint("Wait until relata.ledger_status() shows fewer pending commits, or raise maintenance_work_mem.")));
+	ledger->recent = lappend(ledger->recent, palloc0(sizeof(RelataBlock)));
+	last_block(ledger)->number = number;
+}
+
+static void
+append(RelataLedger *ledger, RelataLeaf leaf)
+{
+	bool store = can_store(ledger);
+	MemoryContext caller = MemoryContextSwitchTo(ledger->recent_context);
+
+	if (last_block(ledger)->count == RELATA_BLOCK_LEAVES)
+		begin_block(ledger);
+	leaf.groups.data = memcpy(palloc(leaf.groups.size), leaf.groups.data, leaf.groups.size);
+	relata_block_append(last_block(ledger), &ledger->tree, &leaf);
+	ledger->until = leaf.stamp;
+	if (store && last_block(ledger)->count == RELATA_BLOCK_LEAVES)
+		relata_block_store(last_block(ledger));
+	MemoryContextSwitchTo(caller);
+}
+
+/* Seal some of the commits up to a stable time.  False if none was left. */
+bool
+relata_ledger_seal_slice(RelataLedger *ledger, TimestampTz until)
+{
+	uint64 size = ledger->tree.size;
+	RelataEntries *entries;
+	RelataLeaf leaf;
+
+	if (until <= ledger->until)
+		return false;
+	entries = relata_gather_commits(ledger->until, until);
+	while (relata_entries_next_leaf(entries, &leaf, NIL))
+		append(ledger, leaf);
+	relata_entries_end(entries);
+	if (ledger->tree.size > size && ledger->locked && last_block(ledger)->count < RELATA_BLOCK_LEAVES)
+		relata_block_store(last_block(ledger));
+	return ledger->tree.size > size;
+}
+
+/* A ledger with every commit that ended before this call. */
+RelataLedger *
+relata_ledger_seal_all(void)
+{
+	RelataLedger *ledger;
+	TimestampTz until;
+
+	/* It may lack tables, and would then sign leaves that its publisher does not have. */
+	if (relata_database_is_mirror())
+		relata_mirror_refuse("make checkpoints or proofs");
+	until = relata_wait_for_stable();
+	ledger = relata_ledger_open();
+	while (relata_ledger_seal_slice(ledger, until))
+		CHECK_FOR_INTERRUPTS();
+	return ledger;
+}

@@ -1,0 +1,149 @@
+/*-------------------------------------------------------------------------
+ * log_entry.c
+ *		The entries that come from the logs of commits, events and revisions.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "libpq/pqformat.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/timestamp.h"
+
+#include "compat.h"
+#include "core/clock/event_log.h"
+#include "core/common/own_scan.h"
+#include "core/table/revision.h"
+#include "feature/ledger/canonical.h"
+#include "feature/ledger/log_entry.h"
+
+/* It has only the record's digest, which erasure keeps. */
+MerkleHash
+relata_encode_record(const RelataRecord *record, StringInfo copy)
+{
+	uint8 bytes[1 + 4 + RELATA_RECORD_DIGEST_SIZE] = {MERKLE_ENTRY_RECORD};
+
+	relata_record_digest(record, merkle_put_integer(bytes + 1, 4, record->number));
+	if (copy != NULL)
+		appendBinaryStringInfo(copy, (char *) bytes, sizeof(bytes));
+	return merkle_leaf_hash(bytes, sizeof(bytes));
+}
+
+/* Add one row of the commit log, and its records.  This leaks. */
+void
+relata_commit_gather(RelataEntries *entries, const RelataCommit *commit)
+{
+	bytea *changes = DatumGetByteaPP(commit->changes);
+	uint8 header[1 + 4 + 3 * 8] = {MERKLE_ENTRY_LOG};
+	uint8 *place = merkle_put_integer(header + 1, 4, commit->part);
+	MerkleHasher hasher;
+	ListCell *cell;
+
+	place = merkle_put_integer(place, 8, commit->clock.watermark);
+	place = merkle_put_integer(place, 8, commit->clock.predecessor);
+	merkle_put_integer(place, 8, commit->clock.next_row_id);
+	merkle_hash_begin_leaf(&hasher);
+	merkle_hash_add(&hasher, header, sizeof(header));
+	merkle_hash_add(&hasher, VARDATA_ANY(changes), VARSIZE_ANY_EXHDR(changes));
+	relata_entries_add(entries, (RelataEntryKey){commit->clock.stamp, 0, MERKLE_ENTRY_LOG, commit->part, 0}, merkle_hash_end(&hasher));
+	foreach(cell, relata_records_decode(commit->provenance))
+	{
+		const RelataRecord *record = lfirst(cell);
+
+		relata_entries_add(entries, (RelataEntryKey){commit->clock.stamp, 0, MERKLE_ENTRY_RECORD, record->number, 0}, relata_encode_record(record, NULL));
+	}
+}
+
+/* Events and revisions are alike: a table, a number, and some texts. */
+static void
+encode_row(StringInfo out, RelataEntryKey key, const Datum *texts, const bool *nulls, int count)
+{
+	resetStringInfo(out);
+	pq_sendbyte(out, key.kind);
+	pq_sendint64(out, key.table_id);
+	pq_sendint32(out, key.number);
+	for (int i = 0; i < count; i++)
+	{
+		char *value = nulls[i] ? NULL : TextDatumGetCString(texts[i]);
+
+		relata_canonical_append_text(out, value);
+		if (value != NULL)
+			pfree(value);
+	}
+}
+
+static RelataOwnScan *
+events_begin(TimestampTz after, Snapshot snapshot)
+{
+	ScanKeyData key;
+
+	ScanKeyInit(&key, EVENT_STAMP + 1, BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT, TimestampTzGetDatum(after));
+	return relata_own_scan_begin("event_log", AccessShareLock, snapshot, 1, &key);
+}
+
+static RelataEntryKey
+encode_event(StringInfo out, const RelataOwnScan *scan)
+{
+	RelataEntryKey key = {DatumGetTimestampTz(scan->values[EVENT_STAMP]), DatumGetUInt64(scan->values[EVENT_TABLE_ID]),
+						  MERKLE_ENTRY_EVENT, DatumGetInt32(scan->values[EVENT_SEQ]), 0};
+
+	encode_row(out, key, scan->values + EVENT_TABLE_NAME, scan->nulls + EVENT_TABLE_NAME, EVENT_DETAIL - EVENT_TABLE_NAME + 1);
+	return key;
+}
+
+void
+relata_events_gather(RelataEntries *entries, TimestampTz after, Snapshot snapshot)
+{
+	RelataOwnScan *scan = events_begin(after, snapshot);
+	StringInfo bytes = makeStringInfo();
+
+	while (relata_own_scan_next(scan, ForwardScanDirection) && relata_entries_want(entries, DatumGetTimestampTz(scan->values[EVENT_STAMP])))
+	{
+		RelataEntryKey key = encode_event(bytes, scan);
+
+		relata_entries_add(entries, key, merkle_leaf_hash(bytes->data, bytes->len));
+	}
+	relata_own_scan_end(scan);
+}
+
+/* Find an event of a commit, and give the bytes of its entry. */
+bool
+relata_encode_event(TimestampTz stamp, const char *kind, const char *detail, StringInfo out)
+{
+	RelataOwnScan *scan = events_begin(stamp - 1, NULL);
+	bool found = false;
+
+	while (!found && relata_own_scan_next(scan, ForwardScanDirection) && DatumGetTimestampTz(scan->values[EVENT_STAMP]) == stamp)
+		found = strcmp(TextDatumGetCString(scan->values[EVENT_KIND]), kind) == 0 && !scan->nulls[EVENT_DETAIL] &&
+				strcmp(TextDatumGetCString(scan->values[EVENT_DETAIL]), detail) == 0;
+	if (found)
+		encode_event(out, scan);
+	relata_own_scan_end(scan);
+	return found;
+}
+
+/* Returns pointers to the ids of the tables that have a revision among those added. */
+List *
+relata_revisions_gather(RelataEntries *entries, Snapshot snapshot)
+{
+	RelataOwnScan *scan = relata_own_scan_begin("schema_log", AccessShareLock, snapshot, 0, NULL);
+	StringInfo bytes = makeStringInfo();
+	List *tables = NIL;
+	uint64 previous = 0;
+
+	while (relata_own_scan_next(scan, ForwardScanDirection))
+	{
+		RelataEntryKey key = {DatumGetTimestampTz(scan->values[REVISION_STAMP]), DatumGetUInt64(scan->values[REVISION_TABLE_ID]),
+							  MERKLE_ENTRY_REVISION, DatumGetInt32(scan->values[REVISION_NUMBER]), 0};
+
+		if (!relata_entries_want(entries, key.stamp))
+			continue;
+		encode_row(bytes, key, scan->values + REVISION_SCHEMA_NAME, scan->nulls + REVISION_SCHEMA_NAME, REVISION_DEFINITION - REVISION_SCHEMA_NAME + 1);
+		relata_entries_add(entries, key, merkle_leaf_hash(bytes->data, bytes->len));
+		if (key.table_id != previous)
+			tables = lappend(tables, memcpy(palloc(sizeof(uint64)), &key.table_id, sizeof(uint64)));
+		previous = key.table_id;
+	}
+	relata_own_scan_end(scan);
+	return tables;
+}

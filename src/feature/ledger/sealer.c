@@ -1,0 +1,106 @@
+/*-------------------------------------------------------------------------
+ * sealer.c
+ *		The background task that seals commits, and how far behind it is.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "funcapi.h"
+#include "utils/fmgrprotos.h"
+#include "utils/guc.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "core/catalog/mirror.h"
+#include "core/clock/commit_log.h"
+#include "core/clock/durable.h"
+#include "core/clock/stable_time.h"
+#include "core/worker/task.h"
+#include "feature/ledger/ledger.h"
+#include "feature/ledger/sealer.h"
+
+/* For when commits are left that are not stable, as behind a prepared transaction. */
+#define RETRY_MS 1000
+
+static int ledger_delay = 1000;
+
+/* Count the commits after a time, up to a limit, and give the first one's stamp. */
+static int64
+count_commits(TimestampTz after, int64 limit, TimestampTz *first)
+{
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	RelataCommitScan *scan = relata_commit_scan_seen(after, snapshot);
+	RelataCommit commit;
+	int64 count = 0;
+
+	while (count < limit && relata_commit_scan_next(scan, ForwardScanDirection, &commit))
+		if (commit.part == 0 && count++ == 0)
+			*first = commit.clock.stamp;
+	relata_commit_scan_end(scan);
+	UnregisterSnapshot(snapshot);
+	return count;
+}
+
+/* Returns the time until the next run. */
+static long
+seal_slice(void)
+{
+	RelataLedger *ledger = relata_ledger_open();
+	TimestampTz stable = relata_stable_time_in(GetActiveSnapshot());
+	TimestampTz next = DT_NOEND;
+
+	if (relata_ledger_seal_slice(ledger, stable) && !ledger->locked)
+		return RETRY_MS;
+	if (count_commits(ledger->until, 1, &next) == 0)
+		return RELATA_TASK_IDLE;
+	return next <= stable ? 0 : RETRY_MS;
+}
+
+/* A mirror gets its publisher's ledger. */
+static long
+seal(void)
+{
+	long delay;
+
+	relata_task_begin();
+	delay = relata_database_is_mirror() ? RELATA_TASK_IDLE : seal_slice();
+	relata_task_commit();
+	return delay;
+}
+
+/* Only what was stable is ever sealed. */
+static TimestampTz
+sealed_until(void)
+{
+	return relata_ledger_open()->until;
+}
+
+void
+relata_sealer_init(void)
+{
+	static const RelataTask task = {.name = "ledger", .run = seal, .delay_ms = &ledger_delay, .after_commits = true};
+
+	DefineCustomIntVariable("relata.ledger_delay", "Time from a commit until it is sealed in the ledger.",
+							"Commits within that time are sealed together.", &ledger_delay, ledger_delay, 0, 3600 * 1000,
+							PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL, NULL);
+	relata_task_register(&task);
+	relata_stored_stable_time_hook = sealed_until;
+}
+
+PG_FUNCTION_INFO_V1(relata_ledger_status);
+Datum
+relata_ledger_status(PG_FUNCTION_ARGS)
+{
+	const RelataLedger *ledger = relata_ledger_open();
+	TimestampTz now = GetCurrentTimestamp();
+	TimestampTz oldest = now;
+	int64 pending = count_commits(ledger->until, PG_INT64_MAX, &oldest);
+	Datum values[] = {UInt64GetDatum(ledger->tree.size), TimestampTzGetDatum(ledger->until), Int64GetDatum(pending), TimestampTzGetDatum(oldest),
+					  DirectFunctionCall2(timestamp_mi, TimestampTzGetDatum(Max(now, oldest)), TimestampTzGetDatum(oldest))};
+	bool nulls[] = {false, ledger->tree.size == 0, false, pending == 0, false};
+	TupleDesc desc;
+
+	get_call_result_type(fcinfo, NULL, &desc);
+	return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(desc), values, nulls));
+}

@@ -1,0 +1,50 @@
+/*-------------------------------------------------------------------------
+ * table_entries.h
+ *		Gather the entries of one table's versions.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_LEDGER_TABLE_ENTRIES_H
+#define RELATA_LEDGER_TABLE_ENTRIES_H
+
+#include "feature/ledger/version_entry.h"
+
+/* Rows in which a commit opened or closed versions. */
+typedef struct RelataSpan
+{
+	TimestampTz stamp;
+	int64 first;
+	int64 last;
+	bool redacted; /* or sealed versions again, whose times do not show it */
+} RelataSpan;
+
+typedef struct RelataTableReading
+{
+	uint64 table_id;
+	TimestampTz after; /* as for the entries */
+
+	/* Either all its versions are read, or those in these spans, which do not overlap. */
+	bool whole;
+	int nspans;
+	RelataSpan *spans;
+
+	/* If set, this is called for each stored version. */
+	void (*inspect)(struct RelataTableReading *reading, RelataVersionScan *scan, TimestampTz commit);
+
+	/* Set while it is read. */
+	const RelataStoredTable *table; /* NULL if nothing is left of it */
+	RelataEncoder *encoder;
+	RelataEntries *entries;
+	RelataDating dating;
+	TimestampTz only; /* the commit that is being read; 0 for all */
+} RelataTableReading;
+
+/* While explain.c tries a guess: sees each wanted opening, and may put another in its place. */
+typedef void (*RelataOpeningHook)(const RelataTableReading *reading, RelataVersionScan *scan,
+								  MerkleHash *opening);
+extern RelataOpeningHook relata_opening_hook;
+
+extern RelataStoredTable *relata_lock_stored_table(uint64 table_id, Snapshot *snapshot);
+extern void relata_table_gather(RelataEntries *entries, RelataTableReading *reading);
+extern ErrorData *relata_apart(void (*work)(void *argument), void *argument);
+
+#endif

@@ -1,0 +1,44 @@
+/*-------------------------------------------------------------------------
+ * commit_records.c
+ *		relata.commit_records(): decode the provenance column of the commit log.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "utils/builtins.h"
+
+#include "core/provenance/record.h"
+
+enum
+{
+	OUT_NUMBER,
+	OUT_ERASED,
+	OUT_CONFIDENCE,
+	OUT_FIRST_TEXT
+};
+
+PG_FUNCTION_INFO_V1(relata_commit_records);
+Datum
+relata_commit_records(PG_FUNCTION_ARGS)
+{
+	const ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	foreach(cell, relata_records_decode(PG_GETARG_DATUM(0)))
+	{
+		const RelataRecord *record = lfirst(cell);
+		const char *texts[] = {record->role, *record->login ? record->login : record->role, relata_record_source(record), record->method, record->reason, record->purpose};
+		Datum values[OUT_FIRST_TEXT + lengthof(texts)] = {Int64GetDatum(record->number), BoolGetDatum(record->erased), Float8GetDatum(record->confidence)};
+		bool nulls[OUT_FIRST_TEXT + lengthof(texts)] = {[OUT_CONFIDENCE] = record->erased};
+
+		for (int i = 0; i < (int) lengthof(texts); i++)
+		{
+			values[OUT_FIRST_TEXT + i] = CStringGetTextDatum(texts[i]);
+			nulls[OUT_FIRST_TEXT + i] = *texts[i] == '\0';
+		}
+		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	}
+	return (Datum) 0;
+}

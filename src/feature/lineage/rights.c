@@ -1,0 +1,31 @@
+/*-------------------------------------------------------------------------
+ * rights.c
+ *		Who may see provenance.
+ *
+ * A reason can say as much as a column, so provenance counts as one: "_relata".
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "utils/lsyscache.h"
+
+#include "core/catalog/rights.h"
+#include "core/catalog/tables.h"
+#include "feature/lineage/rights.h"
+
+/* "relid" is a relata table or a history relation. */
+bool
+relata_may_see_provenance(Oid relid, Oid role)
+{
+	return relata_may_read_column(relid, relata_relation(relid)->attnums[RELATA_TAG], role);
+}
+
+void
+relata_refuse_provenance(Oid relid)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			 errmsg("permission denied for provenance of table %s", get_rel_name(relid)),
+			 errhint("It needs SELECT on the table or on its column \"%s\", or a view that has relata.provenance() in its select list.",
+					 relata_columns[RELATA_TAG].name)));
+}

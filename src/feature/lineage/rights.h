@@ -1,0 +1,12 @@
+/*-------------------------------------------------------------------------
+ * rights.h
+ *		Who may see provenance.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_LINEAGE_RIGHTS_H
+#define RELATA_LINEAGE_RIGHTS_H
+
+extern bool relata_may_see_provenance(Oid relid, Oid role);
+extern void relata_refuse_provenance(Oid relid);
+
+#endif

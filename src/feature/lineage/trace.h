@@ -1,0 +1,35 @@
+/*-------------------------------------------------------------------------
+ * trace.h
+ *		Build the expression that leads from a query's row to the versions behind it.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_LINEAGE_TRACE_H
+#define RELATA_LINEAGE_TRACE_H
+
+#include "nodes/parsenodes.h"
+
+typedef enum RelataTraceKind
+{
+	RELATA_TRACE_ALL,	/* a trail of every version: see trail.c */
+	RELATA_TRACE_ORIGIN /* a relata.derivation() of the first, if the row is not a merger */
+} RelataTraceKind;
+
+typedef struct RelataTrace
+{
+	RelataTraceKind kind;
+	List *levels; /* the query being traced, and then those around it */
+	int mentions; /* of relata tables, so far */
+	List *ctes;	  /* those traced so far ... */
+	List *cte_columns;
+	bool in_view; /* below a view that the first query names ... */
+	Oid asker;	  /* ... whose rights are checked as this role, or else as the current one */
+} RelataTrace;
+
+/* These take the first of "levels", and give NULL if no relata table is behind it. */
+extern Expr *relata_trace_input(RelataTrace *trace);
+extern Expr *relata_trace_output(RelataTrace *trace, Expr *input);
+
+extern void relata_refuse_traced_distinct(void);
+extern bool relata_distinct_to_groups(Query *query, List *clauses);
+
+#endif

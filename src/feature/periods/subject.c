@@ -1,0 +1,96 @@
+/*-------------------------------------------------------------------------
+ * subject.c
+ *		The table that diff, restore or plot is asked about.
+ *
+ * All three run ordinary SQL as the caller, so they need no checks of rights of their own.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "utils/builtins.h"
+#include "utils/rel.h"
+#include "utils/timestamp.h"
+
+#include "core/catalog/tables.h"
+#include "core/catalog/viewpoint.h"
+#include "core/common/sql_text.h"
+#include "feature/periods/subject.h"
+#include "feature/portion/key_lock.h"
+
+Subject
+relata_subject(Oid relid, LOCKMODE lockmode)
+{
+	Relation rel = relation_open(relid, lockmode);
+	Subject subject = {.relid = relid, .table_id = relata_table_required(relid)->id, .name = relata_qualified_name(relid)};
+	TupleDesc desc = CreateTupleDescCopyConstr(RelationGetDescr(rel));
+	List *keys = relata_table_keys(relata_table(relid));
+
+	for (int i = 0; i < desc->natts; i++)
+	{
+		Form_pg_attribute attr = TupleDescAttr(desc, i);
+		RelataColumn own = relata_column_by_name(NameStr(attr->attname));
+
+		if (!attr->attisdropped && (own <= RELATA_VALID_TO || own == RELATA_COLUMN_COUNT))
+			subject.columns = lappend(subject.columns, attr);
+	}
+	subject.key = keys != NIL && ((RelataKey *) linitial(keys))->primary ? linitial(keys) : relata_locking_key(relid);
+	relation_close(rel, NoLock);
+	return subject;
+}
+
+const char *
+relata_subject_column(const FormData_pg_attribute *attr)
+{
+	return quote_identifier(NameStr(attr->attname));
+}
+
+/* valid_from never is. */
+bool
+relata_subject_in_key(const Subject *subject, const FormData_pg_attribute *attr)
+{
+	return subject->key != NULL && relata_key_has_column(subject->key, NameStr(attr->attname));
+}
+
+/* A condition on two aliases.  The table has a key. */
+char *
+relata_subject_same_key(const Subject *subject, const char *left, const char *right)
+{
+	char *condition = pstrdup("true");
+	ListCell *cell;
+
+	foreach(cell, subject->columns)
+	{
+		Form_pg_attribute attr = lfirst(cell);
+		const char *name = relata_subject_column(attr);
+
+		if (relata_subject_in_key(subject, attr))
+			condition = psprintf("%s AND %s", condition, relata_sql_equal(psprintf("%s.%s", left, name), attr->atttypid, psprintf("%s.%s", right, name), attr->atttypid));
+	}
+	return condition;
+}
+
+/*
+ * "table t WHERE condition" for the deleted rows that were known at some time from "since" to
+ * "last", both included.  A predicate on system time does not give those on every table.
+ */
+char *
+relata_subject_deleted(const Subject *subject, TimestampTz since, TimestampTz last)
+{
+	char *sql = psprintf("%s t WHERE relata.all_versions(t.*) AND NOT relata.is_live(t.*)"
+						 " AND t.system_from" SQL_LE "%s AND t.system_to" SQL_GT "%s",
+						 subject->name, relata_time_literal(last), relata_time_literal(since));
+	TimestampTz valid;
+
+	if (!relata_viewpoint_time(RELATA_VALID_AXIS, &valid))
+		return sql;
+	return psprintf("%s AND t.valid_from" SQL_LE "%s AND t.valid_to" SQL_GT "%s", sql,
+					relata_time_literal(valid), relata_time_literal(valid));
+}
+
+/* In ISO form with an offset, whatever the settings. */
+char *
+relata_time_literal(TimestampTz time)
+{
+	return psprintf("'%s'::pg_catalog.timestamptz", timestamptz_to_str(time));
+}

@@ -1,0 +1,268 @@
+/*-------------------------------------------------------------------------
+ * ended_write.c
+ *		Update or delete a portion of a row that a DELETE has ended.
+ *
+ * ModifyTable cannot, since the row is in history, so this does its part: SET,
+ * generated columns, policies, NOT NULL and CHECK, the row count and RETURNING.
+ * Triggers and foreign keys are for live rows alone.
+ *
+ * The version is closed where it lies, with the provisional time.  The journal has it
+ * stamped at commit, which also lists its row in the commit log.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/tupconvert.h"
+#include "executor/nodeModifyTable.h"
+#include "utils/datum.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "compat.h"
+#include "core/catalog/keys.h"
+#include "core/clock/clock.h"
+#include "core/provenance/pending.h"
+#include "core/table/history_shape.h"
+#include "core/table/rewrite.h"
+#include "core/table/write.h"
+#include "feature/portion/ended_write.h"
+
+struct RelataEndedWriter
+{
+	RelataPieces *pieces;
+	EState *estate;
+	List *assigned; /* names of the columns that a match begins with */
+	List *keys;
+	Relation rel;
+	RelataTable history;
+	RelataRewriter *rewriter;
+	TupleTableSlot *stored;
+
+	/* The partition that the row belongs to, or the table, and rows in its shape. */
+	ResultRelInfo *leaf;
+	AttrMap *map;
+	TupleTableSlot *old;
+	TupleTableSlot *new;
+};
+
+RelataEndedWriter *
+relata_ended_begin(RelataPieces *pieces, List *assigned)
+{
+	RelataEndedWriter *writer = palloc0(sizeof(RelataEndedWriter));
+
+	relata_write_begin(relata_table(pieces->table.relid), pieces->modify->rootResultRelInfo->ri_RelationDesc);
+	writer->pieces = pieces;
+	writer->estate = pieces->modify->ps.state;
+	writer->assigned = assigned;
+	writer->keys = relata_table_keys(relata_table(pieces->table.relid));
+	writer->rel = table_open(pieces->table.history, RowExclusiveLock);
+	writer->history = *relata_relation(pieces->table.history);
+	writer->rewriter = relata_rewriter_begin(writer->rel);
+	writer->stored = table_slot_create(writer->rel, &writer->estate->es_tupleTable);
+	return writer;
+}
+
+static void
+use_leaf(RelataEndedWriter *writer, ResultRelInfo *leaf)
+{
+	TupleDesc desc = RelationGetDescr(leaf->ri_RelationDesc);
+
+	if (writer->leaf == leaf)
+		return;
+	if (writer->map != NULL)
+		free_attrmap(writer->map);
+	writer->leaf = leaf;
+	writer->map = relata_columns_by_name(RelationGetDescr(writer->rel), desc);
+	writer->old = ExecGetTriggerOldSlot(writer->estate, leaf);
+	writer->new = ExecGetTriggerNewSlot(writer->estate, leaf);
+}
+
+/* Close a version that we have locked.  Returns false if this statement already has. */
+bool
+relata_ended_close(RelataEndedWriter *writer, ResultRelInfo *leaf, ItemPointer tid)
+{
+	RelataVersion closed;
+	MemoryContext caller;
+
+	if (!table_tuple_fetch_row_version(writer->rel, tid, SnapshotSelf, writer->stored))
+		return false;
+	use_leaf(writer, leaf);
+	ExecMaterializeSlot(execute_attr_map_slot(writer->map, writer->stored, writer->old));
+	writer->old->tts_tableOid = RelationGetRelid(leaf->ri_RelationDesc);
+	relata_pieces_cut(writer->pieces, leaf, writer->old);
+	closed = writer->pieces->version;
+	if (closed.system_from == RELATA_PROVISIONAL)
+	{
+		simple_heap_delete(writer->rel, tid);
+		return true;
+	}
+	caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(writer->estate));
+	relata_journal_stamp_after(closed.system_from);
+	closed.system_to = RELATA_PROVISIONAL;
+	closed.tag.ended_by = relata_record_current();
+	relata_rewriter_update(writer->rewriter, writer->stored, writer->history.attnums, &closed);
+	relata_journal_add(writer->rel, &writer->history, JOURNAL_OPEN, &writer->stored->tts_tid, InvalidCommandId);
+	MemoryContextSwitchTo(caller);
+	return true;
+}
+
+static bool
+column_changes(const RelataEndedWriter *writer, const char *name)
+{
+	int i = relata_column_in(writer->old->tts_tupleDescriptor, name) - 1;
+	Form_pg_attribute attr = TupleDescAttr(writer->old->tts_tupleDescriptor, i);
+
+	if (writer->old->tts_isnull[i] || writer->new->tts_isnull[i])
+		return !writer->new->tts_isnull[i] || !writer->old->tts_isnull[i];
+	return !datum_image_eq(writer->old->tts_values[i], writer->new->tts_values[i], attr->attbyval, attr->attlen);
+}
+
+static void
+refuse_change(const RelataEndedWriter *writer, const char *name)
+{
+	if (column_changes(writer, name))
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot change column \"%s\" of a deleted row of table \"%s\"", name, RelationGetRelationName(writer->leaf->ri_RelationDesc)),
+				 errdetail("It is part of a timeline key, or one of relata's own."),
+				 errhint("Delete the portion and insert it anew, or leave deleted rows out with relata.is_live().")));
+}
+
+/* A piece stays within its row's period, so under the same keys it can overlap nothing. */
+static void
+require_same_identity(const RelataEndedWriter *writer)
+{
+	ListCell *cell;
+
+	slot_getallattrs(writer->new);
+	for (RelataColumn column = RELATA_SYSTEM_FROM; column < RELATA_COLUMN_COUNT; column++)
+		refuse_change(writer, relata_columns[column].name);
+	foreach(cell, writer->keys)
+	{
+		const RelataKey *key = lfirst(cell);
+
+		for (int i = 0; key->timeline && i < key->ncolumns; i++)
+			refuse_change(writer, NameStr(key->columns[i]));
+	}
+}
+
+static void
+apply_assignments(RelataEndedWriter *writer, TupleTableSlot *match)
+{
+	TupleTableSlot *new = writer->new;
+	TupleDesc desc = new->tts_tupleDescriptor;
+	ListCell *cell;
+
+	ExecClearTuple(new);
+	slot_getallattrs(writer->old);
+	memcpy(new->tts_values, writer->old->tts_values, sizeof(Datum) * desc->natts);
+	memcpy(new->tts_isnull, writer->old->tts_isnull, sizeof(bool) * desc->natts);
+	foreach(cell, writer->assigned)
+	{
+		int i = relata_column_in(desc, strVal(lfirst(cell))) - 1;
+
+		new->tts_values[i] = slot_getattr(match, foreach_current_index(cell) + 1, &new->tts_isnull[i]);
+	}
+	ExecMaterializeSlot(ExecStoreVirtualTuple(new));
+	new->tts_tableOid = writer->old->tts_tableOid;
+	if (desc->constr != NULL && desc->constr->has_generated_stored)
+		ExecComputeStoredGenerated(writer->leaf, writer->estate, new, CMD_UPDATE);
+}
+
+/* Does the row have NULL in a NOT NULL column, and only where it had that before? */
+static bool
+only_keeps_nulls(const RelataEndedWriter *writer)
+{
+	TupleDesc desc = writer->new->tts_tupleDescriptor;
+	bool any = false;
+
+	slot_getallattrs(writer->new);
+	for (int i = 0; i < desc->natts; i++)
+	{
+		if (!TupleDescAttr(desc, i)->attnotnull || !writer->new->tts_isnull[i] || TupleDescAttr(desc, i)->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)
+			continue;
+		if (!writer->old->tts_isnull[i])
+			return false;
+		any = true;
+	}
+	return any;
+}
+
+/* A deleted row has no value in a column that was erased, or added later, and need not be given one. */
+static void
+check_constraints(RelataEndedWriter *writer)
+{
+	RelataDependents *checks;
+
+	if (writer->new->tts_tupleDescriptor->constr == NULL)
+		return;
+	if (!only_keeps_nulls(writer))
+	{
+		ExecConstraints(writer->leaf, writer->new, writer->estate);
+		return;
+	}
+	checks = relata_dependents_begin(writer->leaf->ri_RelationDesc, RELATA_ON_PERIOD | RELATA_ON_SYSTEM | RELATA_ON_OTHERS);
+	if (relata_dependents_broken(checks, writer->new, false) != NULL)
+		relata_dependents_require(checks, writer->new);
+	relata_dependents_end(checks);
+}
+
+static void
+update(RelataEndedWriter *writer, TupleTableSlot *match, bool first)
+{
+	ResultRelInfo *leaf = writer->leaf;
+	const AttrNumber *attnums = relata_table(RelationGetRelid(leaf->ri_RelationDesc))->attnums;
+	RelataVersion version;
+	MemoryContext caller;
+
+	apply_assignments(writer, match);
+	ExecWithCheckOptions(WCO_RLS_UPDATE_CHECK, leaf, writer->new, writer->estate);
+	check_constraints(writer);
+
+	caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(writer->estate));
+	require_same_identity(writer);
+	version = relata_version_get(writer->new, attnums);
+	if (first)
+		relata_version_succeed(&version, relata_record_current());
+	else
+		version = relata_pieces_new_row(writer->pieces, version.valid_from, version.valid_to);
+	version.tag.flags |= RELATA_TAG_ENDED;
+	relata_version_set(writer->new, attnums, &version);
+	MemoryContextSwitchTo(caller);
+
+	ExecWithCheckOptions(WCO_VIEW_CHECK, leaf, writer->new, writer->estate);
+	relata_pieces_add_ended(writer->pieces, leaf, writer->new, &version);
+}
+
+/*
+ * Write one portion of the row that was closed last; the first keeps its row id.
+ * Returns the row for RETURNING, if the statement has that.
+ */
+TupleTableSlot *
+relata_ended_write(RelataEndedWriter *writer, TupleTableSlot *match, bool first)
+{
+	const ModifyTableState *modify = writer->pieces->modify;
+	ProjectionInfo *returning = writer->leaf->ri_projectReturning;
+	bool updates = modify->operation == CMD_UPDATE;
+
+	if (updates)
+		update(writer, match, first);
+	if (modify->canSetTag)
+		writer->estate->es_processed++;
+	if (returning == NULL)
+		return NULL;
+	returning->pi_exprContext->ecxt_scantuple = updates ? writer->new : writer->old;
+	returning->pi_exprContext->ecxt_outertuple = match;
+	compat_return_old_and_new(returning, writer->estate, writer->leaf, writer->old, updates ? writer->new : NULL);
+	return ExecProject(returning);
+}
+
+void
+relata_ended_end(RelataEndedWriter *writer)
+{
+	ExecClearTuple(writer->stored);
+	relata_rewriter_end(writer->rewriter);
+	table_close(writer->rel, NoLock);
+}

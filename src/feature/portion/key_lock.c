@@ -1,0 +1,112 @@
+/*-------------------------------------------------------------------------
+ * key_lock.c
+ *		Make the writers of one timeline take turns.
+ *
+ * Row locks alone would keep portion writes correct.  But a key's rows split and
+ * change under a writer who waits, so two writers could each hold a row that the
+ * other needs; and a key that has no row yet has nothing to lock.  So a writer first
+ * locks a hash of each key, in order, until its transaction ends.
+ *
+ * The lock table is small.  A statement with many keys takes one lock that stands for
+ * all of the table's.  A transaction that has used up its share, or that would have to
+ * wait for that one lock while holding others, goes on with row locks alone.  So does
+ * one that holds a row already, for which the key's holder may be waiting.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "storage/lock.h"
+#include "utils/typcache.h"
+
+#include "core/catalog/tables.h"
+#include "feature/portion/key_lock.h"
+
+/* The last field of an advisory lock's tag.  SQL's functions use 1 and 2. */
+#define LOCK_OF_TABLE 0x7201
+#define LOCK_OF_KEY 0x7202
+
+static TransactionId counted_transaction = InvalidTransactionId;
+static int locks_taken;
+
+/* The first timeline key, or NULL. */
+const RelataKey *
+relata_locking_key(Oid relid)
+{
+	ListCell *cell;
+
+	foreach(cell, relata_table_keys(relata_table(relid)))
+		if (((RelataKey *) lfirst(cell))->timeline)
+			return lfirst(cell);
+	return NULL;
+}
+
+/* Add the key that is in some consecutive columns of a slot. */
+void
+relata_key_set_add(RelataKeySet *set, TupleTableSlot *slot, AttrNumber first, int ncolumns)
+{
+	uint32 hash = 0;
+	int place = 0;
+
+	if (set->all)
+		return;
+	for (int attnum = first; attnum < first + ncolumns; attnum++)
+	{
+		Form_pg_attribute attr = TupleDescAttr(slot->tts_tupleDescriptor, attnum - 1);
+		TypeCacheEntry *type = lookup_type_cache(attr->atttypid, TYPECACHE_HASH_PROC_FINFO);
+		bool isnull;
+		Datum value = slot_getattr(slot, attnum, &isnull);
+
+		if (!isnull && OidIsValid(type->hash_proc))
+			hash = hash_combine(hash, DatumGetUInt32(FunctionCall1Coll(&type->hash_proc_finfo, attr->attcollation, value)));
+	}
+	while (place < set->count && set->hashes[place] < hash)
+		place++;
+	if (place < set->count && set->hashes[place] == hash)
+		return;
+	set->all = set->count == RELATA_MAX_KEY_LOCKS;
+	if (set->all)
+		return;
+	memmove(&set->hashes[place + 1], &set->hashes[place], sizeof(uint32) * (set->count++ - place));
+	set->hashes[place] = hash;
+}
+
+/* Returns true if someone else held the lock. */
+static bool
+acquire(Oid root, uint32 hash, uint16 kind, LOCKMODE mode, bool may_wait)
+{
+	LOCKTAG tag;
+	LockAcquireResult result;
+
+	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, root, hash, kind);
+	result = LockAcquire(&tag, mode, false, true);
+	locks_taken += result == LOCKACQUIRE_OK;
+	if (result != LOCKACQUIRE_NOT_AVAIL || !may_wait)
+		return false;
+	LockAcquire(&tag, mode, false, false);
+	locks_taken++;
+	return true;
+}
+
+/* Returns true if it had to wait. */
+bool
+relata_key_set_lock(RelataKeySet *set, Oid root, bool may_wait)
+{
+	bool waited;
+
+	if (set->count == 0 && !set->all)
+		return false;
+	if (counted_transaction != GetTopTransactionId())
+	{
+		counted_transaction = GetTopTransactionId();
+		locks_taken = 0;
+	}
+	if (set->all)
+		return acquire(root, 0, LOCK_OF_TABLE, ExclusiveLock, may_wait && locks_taken == 0);
+	waited = acquire(root, 0, LOCK_OF_TABLE, RowExclusiveLock, may_wait);
+	for (int i = 0; i < set->count && locks_taken < max_locks_per_xact; i++)
+		waited |= acquire(root, set->hashes[i], LOCK_OF_KEY, ExclusiveLock, may_wait);
+	return waited;
+}

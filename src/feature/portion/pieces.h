@@ -1,0 +1,41 @@
+/*-------------------------------------------------------------------------
+ * pieces.h
+ *		Store the pieces into which a portion write cuts a row.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_PORTION_PIECES_H
+#define RELATA_PORTION_PIECES_H
+
+#include "commands/trigger.h"
+#include "nodes/execnodes.h"
+
+#include "core/table/history.h"
+
+typedef struct RelataPieces
+{
+	ModifyTableState *modify; /* the statement */
+	RelataTable table;		  /* the one that it names */
+	CommandId command;
+	bool hides_rows; /* from errors: see relata_pieces_hide_row() */
+
+	/* The row being cut, in the shape of that table. */
+	TupleTableSlot *whole;
+	RelataVersion version;
+
+	/* An INSERT into that table, set up for the first piece. */
+	ModifyTableState *insert;
+	TupleTableSlot *piece;
+	bool inserted;
+	RelataHistoryWriter *history;
+} RelataPieces;
+
+extern RelataPieces *relata_pieces_begin(ModifyTableState *modify, CommandId command);
+extern void relata_pieces_cut(RelataPieces *pieces, ResultRelInfo *leaf, TupleTableSlot *row);
+extern TupleTableSlot *relata_pieces_keep(RelataPieces *pieces, TimestampTz from, TimestampTz to);
+extern RelataVersion relata_pieces_new_row(const RelataPieces *pieces, TimestampTz from, TimestampTz to);
+extern void relata_pieces_add_ended(RelataPieces *pieces, ResultRelInfo *leaf, TupleTableSlot *row, const RelataVersion *version);
+extern void relata_pieces_hide_row(const RelataPieces *pieces);
+extern void relata_pieces_finish(RelataPieces *pieces);
+extern void relata_pieces_end(RelataPieces *pieces);
+
+#endif

@@ -1,0 +1,34 @@
+/*-------------------------------------------------------------------------
+ * portion.h
+ *		UPDATE and DELETE of a portion of valid time.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_PORTION_PORTION_H
+#define RELATA_PORTION_PORTION_H
+
+#include "nodes/execnodes.h"
+
+/*
+ * Junk columns of a portion write's plan, in this order.  The times are those of
+ * the portion, cut to the row's own period.  A write of whole rows has only the row id.
+ */
+#define PORTION_FROM "relata_portion_from"
+#define PORTION_TO "relata_portion_to"
+#define PORTION_ROW_ID "relata_portion_row_id"
+#define PORTION_TAG "relata_portion_tag" /* absent if ended rows are out of reach */
+#define PORTION_KEY "relata_portion_key" /* once for each column of the timeline key */
+
+extern void relata_portion_plan_init(void);
+extern void relata_portion_node_init(void);
+extern void relata_portion_start_init(void);
+extern void relata_ended_scan_init(void);
+
+/* portion_node.c */
+extern Plan *relata_portion_node(Plan *matches, List *assigned);
+extern bool relata_has_portion_node(const Plan *plan);
+extern bool relata_is_portion_write(const Plan *plan);
+extern void relata_portion_take_over(PlanState *modify, CommandId piece_command);
+extern bool relata_portion_lock(PlanState *modify);
+extern void relata_portion_conflict(void);
+
+#endif

@@ -1,0 +1,415 @@
+/*-------------------------------------------------------------------------
+ * portion_node.c
+ *		Run a portion write: the plan node that feeds its ModifyTable.
+ *
+ * ModifyTable gets the live rows, locked, one portion at a time.  Only when it asks for
+ * the next do we learn whether it wrote the last, which a trigger may have prevented,
+ * and store the pieces beside it.  Ended rows come after ModifyTable has finished.
+ *
+ * For a write of whole rows, the node only locks them; see portion_start.c.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "lib/ilist.h"
+#include "nodes/extensible.h"
+#include "nodes/makefuncs.h"
+#include "utils/rel.h"
+
+#include "compat.h"
+#include "core/table/access_method.h"
+#include "feature/portion/ended_write.h"
+#include "feature/portion/matches.h"
+#include "feature/portion/portion.h"
+
+typedef enum Phase
+{
+	PHASE_LIVE,
+	PHASE_ENDED,
+	PHASE_DONE
+} Phase;
+
+typedef struct PortionState
+{
+	CustomScanState custom;
+	bool whole_rows;
+	ModifyTableState *modify; /* NULL if we just pass rows on */
+	ExecProcNodeMtd run_modify;
+	CommandId piece_command;
+	Phase phase;
+	RelataMatches *matches;
+	RelataPieces *pieces;
+	RelataEndedWriter *ended;
+
+	RelataMatch last;	 /* the latest portion of the row at hand */
+	bool offered;		 /* ModifyTable has it, and may have replaced the row */
+	bool replaced;		 /* the row is gone, and we owe what lies outside its portions */
+	TimestampTz kept_to; /* ... from this time on */
+
+	dlist_node link;
+	MemoryContextCallback cleanup;
+} PortionState;
+
+static dlist_head running = DLIST_STATIC_INIT(running);
+
+/* What is deleted from a portion was never so, and leaves no successor. */
+static bool
+deletes_portion(Relation rel, ItemPointer tid, CommandId command)
+{
+	dlist_iter iter;
+
+	dlist_foreach(iter, &running)
+	{
+		PortionState *state = dlist_container(PortionState, link, iter.cur);
+
+		if (state->offered && state->modify->ps.state->es_output_cid == command && state->last.leaf->ri_RelationDesc == rel &&
+			ItemPointerEquals(&state->last.tid, tid))
+			return true;
+	}
+	return false;
+}
+
+/* Keep what lies between the row's last portion and this one. */
+static void
+skip_portion(PortionState *state, const RelataMatch *match)
+{
+	relata_pieces_keep(state->pieces, state->kept_to, match->from);
+	state->kept_to = Max(state->kept_to, match->to);
+	state->last = *match;
+}
+
+static void
+begin_row(PortionState *state, const RelataMatch *match)
+{
+	state->replaced = true;
+	state->kept_to = state->pieces->version.valid_from;
+	skip_portion(state, match);
+}
+
+static void
+finish_row(PortionState *state)
+{
+	if (state->replaced)
+		relata_pieces_keep(state->pieces, state->kept_to, state->pieces->version.valid_to);
+	state->replaced = false;
+}
+
+/* Pass over a further portion of the row at hand.  Returns true if it is to be updated. */
+static bool
+continue_row(PortionState *state, const RelataMatch *match)
+{
+	bool updates = state->modify->operation == CMD_UPDATE;
+
+	/* As in any UPDATE, the first row that the join gives wins. */
+	if (match->from == state->last.from && match->to == state->last.to)
+		return false;
+	if (updates && match->from < state->kept_to)
+		ereport(ERROR,
+				(errcode(ERRCODE_CARDINALITY_VIOLATION),
+				 errmsg("cannot update overlapping portions of a row in one statement"),
+				 errhint("Make sure that the periods which join to any one row do not overlap.")));
+	skip_portion(state, match);
+	return updates;
+}
+
+/* Read on.  Sets *first if the match is of a row that is still whole. */
+static bool
+next_match(PortionState *state, RelataMatch *match, bool *first)
+{
+	bool found = relata_matches_next(state->matches, match);
+
+	ResetPerTupleExprContext(state->modify->ps.state);
+	*first = !found || !state->replaced || !relata_match_same_row(match, &state->last);
+	if (*first)
+		finish_row(state);
+	return found;
+}
+
+static void
+settle_offer(PortionState *state)
+{
+	EState *estate = state->modify->ps.state;
+	TupleTableSlot *row = ExecGetReturningSlot(estate, state->last.leaf);
+	TM_FailureData failure;
+
+	state->offered = false;
+	if (relata_match_lock(&state->last, estate, row, &failure) != TM_SelfModified || failure.cmax != estate->es_output_cid)
+		return;
+	relata_pieces_cut(state->pieces, state->last.leaf, row);
+	begin_row(state, &state->last);
+}
+
+/* A row that this statement has changed in another way is ModifyTable's to refuse or skip. */
+static void
+offer(PortionState *state, const RelataMatch *match)
+{
+	EState *estate = state->modify->ps.state;
+	TM_FailureData failure;
+
+	state->last = *match;
+	state->offered = relata_match_lock(match, estate, ExecGetReturningSlot(estate, match->leaf), &failure) == TM_Ok;
+}
+
+static bool
+find_and_lock(PortionState *state)
+{
+	bool current;
+
+	if (state->matches != NULL)
+		return true;
+	state->matches = relata_matches_find(state->modify, outerPlanState(state), state->custom.ss.ps.ps_ResultTupleSlot);
+	current = relata_matches_lock(state->matches);
+	relata_matches_rewind(state->matches, false);
+	if (!state->whole_rows)
+		state->pieces = relata_pieces_begin(state->modify, state->piece_command);
+	return current;
+}
+
+void
+relata_portion_conflict(void)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+			 errmsg("could not serialize access due to concurrent update"),
+			 IsolationUsesXactSnapshot() ? 0 : errdetail("A portion write that reads the result of another write in WITH cannot start again by itself."),
+			 errhint("The transaction might succeed if retried.")));
+}
+
+/* A further portion becomes a row of its own first, so that it is updated like any other. */
+static TupleTableSlot *
+next_live(PortionState *state)
+{
+	RelataMatch match;
+	bool first;
+
+	if (state->offered)
+		settle_offer(state);
+	while (next_match(state, &match, &first))
+	{
+		TupleTableSlot *piece;
+
+		if (first)
+			offer(state, &match);
+		else if (continue_row(state, &match) && (piece = relata_pieces_keep(state->pieces, match.from, match.to)) != NULL)
+			relata_matches_redirect(state->matches, &match, piece);
+		else
+			continue;
+		return match.slot;
+	}
+	return NULL;
+}
+
+/* ModifyTable's recheck of a row runs a second copy of this node, which passes it on. */
+static TupleTableSlot *
+execute_node(CustomScanState *custom)
+{
+	PortionState *state = (PortionState *) custom;
+	RelataMatch match;
+
+	if (state->modify == NULL)
+	{
+		TupleTableSlot *row = ExecProcNode(outerPlanState(custom));
+
+		return TupIsNull(row) ? NULL : ExecCopySlot(custom->ss.ps.ps_ResultTupleSlot, row);
+	}
+	if (!find_and_lock(state) && !state->whole_rows)
+		relata_portion_conflict();
+	if (!state->whole_rows)
+		return next_live(state);
+	return relata_matches_next(state->matches, &match) ? match.slot : NULL;
+}
+
+static TupleTableSlot *
+next_ended(PortionState *state)
+{
+	RelataMatch match;
+	bool first;
+
+	while (next_match(state, &match, &first))
+	{
+		TupleTableSlot *returned;
+
+		if (state->ended == NULL)
+			state->ended = relata_ended_begin(state->pieces, ((CustomScan *) state->custom.ss.ps.plan)->custom_private);
+		if (first ? !relata_ended_close(state->ended, match.leaf, &match.tid) : !continue_row(state, &match))
+			continue;
+		if (first)
+			begin_row(state, &match);
+		if (state->modify->ps.ps_ExprContext != NULL)
+			ResetExprContext(state->modify->ps.ps_ExprContext);
+		returned = relata_ended_write(state->ended, match.slot, first);
+		if (returned != NULL)
+			return returned;
+	}
+	if (state->ended != NULL)
+		relata_ended_end(state->ended);
+	relata_pieces_finish(state->pieces);
+	state->phase = PHASE_DONE;
+	return NULL;
+}
+
+/* ModifyTable's results, extended by those of ended rows. */
+static TupleTableSlot *
+next_result(PlanState *modify)
+{
+	PortionState *state = (PortionState *) outerPlanState(modify);
+
+	if (state->phase == PHASE_LIVE)
+	{
+		TupleTableSlot *returned = state->run_modify(modify);
+
+		if (!TupIsNull(returned))
+			return returned;
+		state->phase = PHASE_ENDED;
+		relata_matches_rewind(state->matches, true);
+	}
+	return state->phase == PHASE_ENDED ? next_ended(state) : NULL;
+}
+
+/* An error from within a function has a context of its own, and is left as it is. */
+static void
+hide_failing_row(void *arg)
+{
+	const PortionState *state = arg;
+
+	if (error_context_stack != NULL && error_context_stack->arg == arg && state->pieces != NULL)
+		relata_pieces_hide_row(state->pieces);
+}
+
+/* Runs in place of ModifyTable. */
+static TupleTableSlot *
+run_statement(PlanState *modify)
+{
+	ErrorContextCallback context = {error_context_stack, hide_failing_row, outerPlanState(modify)};
+	TupleTableSlot *result;
+
+	error_context_stack = &context;
+	result = next_result(modify);
+	error_context_stack = context.previous;
+	return result;
+}
+
+static void
+forget_running(void *arg)
+{
+	dlist_delete(&((PortionState *) arg)->link);
+}
+
+static void
+begin_node(CustomScanState *custom, EState *estate, int flags)
+{
+	PortionState *state = (PortionState *) custom;
+
+	outerPlanState(custom) = ExecInitNode(outerPlan(custom->ss.ps.plan), estate, flags);
+	state->cleanup = (MemoryContextCallback){.func = forget_running, .arg = state};
+	dlist_push_head(&running, &state->link);
+	MemoryContextRegisterResetCallback(estate->es_query_cxt, &state->cleanup);
+}
+
+static void
+end_node(CustomScanState *custom)
+{
+	PortionState *state = (PortionState *) custom;
+
+	if (state->pieces != NULL)
+		relata_pieces_end(state->pieces);
+	if (state->matches != NULL)
+		relata_matches_end(state->matches);
+	ExecEndNode(outerPlanState(custom));
+}
+
+static void
+rescan_node(CustomScanState *custom)
+{
+	if (outerPlanState(custom)->chgParam == NULL)
+		ExecReScan(outerPlanState(custom));
+}
+
+static const CustomExecMethods exec_methods = {
+	.CustomName = "RelataPortion",
+	.BeginCustomScan = begin_node,
+	.ExecCustomScan = execute_node,
+	.EndCustomScan = end_node,
+	.ReScanCustomScan = rescan_node,
+};
+
+static Node *
+create_state(CustomScan *plan)
+{
+	PortionState *state = palloc0(sizeof(PortionState));
+
+	NodeSetTag(state, T_CustomScanState);
+	state->custom.methods = &exec_methods;
+	return (Node *) state;
+}
+
+static const CustomScanMethods scan_methods = {.CustomName = "RelataPortion", .CreateCustomScanState = create_state};
+
+/* The node for a finished plan, whose first columns are values for the "assigned" names. */
+Plan *
+relata_portion_node(Plan *matches, List *assigned)
+{
+	CustomScan *node = makeNode(CustomScan);
+	Plan *plan = &node->scan.plan;
+	ListCell *cell;
+
+	foreach(cell, matches->targetlist)
+	{
+		TargetEntry *entry = flatCopyTargetEntry(lfirst(cell));
+
+		entry->expr = (Expr *) makeVarFromTargetEntry(OUTER_VAR, entry);
+		plan->targetlist = lappend(plan->targetlist, entry);
+	}
+	plan->startup_cost = plan->total_cost = matches->total_cost;
+	plan->plan_rows = matches->plan_rows;
+	plan->plan_width = matches->plan_width;
+	plan->extParam = bms_copy(matches->extParam);
+	plan->allParam = bms_copy(matches->allParam);
+	outerPlan(plan) = matches;
+	node->custom_private = assigned;
+	node->methods = &scan_methods;
+	return plan;
+}
+
+/* Is it a ModifyTable that our node feeds? */
+bool
+relata_has_portion_node(const Plan *plan)
+{
+	return plan != NULL && IsA(plan, ModifyTable) && IsA(outerPlan(plan), CustomScan) &&
+		   ((const CustomScan *) outerPlan(plan))->methods == &scan_methods;
+}
+
+bool
+relata_is_portion_write(const Plan *plan)
+{
+	return relata_has_portion_node(plan) && ExecFindJunkAttributeInTlist(outerPlan(plan)->targetlist, PORTION_FROM) != InvalidAttrNumber;
+}
+
+/* Prepare the node under a ModifyTable that has not yet run. */
+void
+relata_portion_take_over(PlanState *modify, CommandId piece_command)
+{
+	PortionState *state = (PortionState *) outerPlanState(modify);
+
+	state->modify = (ModifyTableState *) modify;
+	state->whole_rows = !relata_is_portion_write(modify->plan);
+	state->piece_command = piece_command;
+	state->run_modify = modify->ExecProcNodeReal;
+	if (!state->whole_rows)
+		ExecSetExecProcNode(modify, run_statement);
+}
+
+/* Returns false if the rows that the statement's snapshot shows are out of date. */
+bool
+relata_portion_lock(PlanState *modify)
+{
+	return find_and_lock((PortionState *) outerPlanState(modify));
+}
+
+void
+relata_portion_node_init(void)
+{
+	RegisterCustomScanMethods(&scan_methods);
+	relata_deletes_portion_hook = deletes_portion;
+}

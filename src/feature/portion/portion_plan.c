@@ -1,0 +1,428 @@
+/*-------------------------------------------------------------------------
+ * portion_plan.c
+ *		Plan an UPDATE or DELETE whose WHERE has relata.portion(a, b).
+ *
+ * It stays an ordinary statement, with its rights, policies, triggers and RETURNING.
+ * The call becomes a test for overlap, and an UPDATE also sets the period to the
+ * overlap.  The rest is done by the node of portion_node.c, which we put directly
+ * under ModifyTable.
+ *
+ * A plain UPDATE or DELETE of a table with a timeline key gets that node too, so that
+ * it does not miss the pieces of a row that was split while it waited.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "access/table.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/planner.h"
+#include "parser/parsetree.h"
+#include "utils/fmgroids.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/timestamp.h"
+
+#include "compat.h"
+#include "core/catalog/extension.h"
+#include "core/catalog/tables.h"
+#include "core/query/expression.h"
+#include "core/table/period.h"
+#include "feature/portion/key_lock.h"
+#include "feature/portion/portion.h"
+
+/* The table that a statement changes. */
+typedef struct Target
+{
+	Query *query;
+	RangeTblEntry *rte;
+	RelataTable table;
+	Index depth; /* of the subquery that a walk is in */
+} Target;
+
+static planner_hook_type next_planner;
+
+static bool
+is_call_of(const Node *node, const char *name)
+{
+	const char *actual = IsA(node, FuncExpr) ? relata_extension_function_name(((const FuncExpr *) node)->funcid) : NULL;
+
+	return actual != NULL && strcmp(actual, name) == 0;
+}
+
+/* The places of the calls that are joined to the condition by AND. */
+static List *
+find_calls(Node **place, List *found)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	if (*place == NULL)
+		return found;
+	if (!is_andclause(*place))
+		return is_call_of(*place, "portion") ? lappend(found, place) : found;
+	foreach(cell, castNode(BoolExpr, *place)->args)
+		found = find_calls((Node **) &lfirst(cell), found);
+	return found;
+}
+
+static Expr *
+column(const Target *target, AttrNumber attnum)
+{
+	Oid type;
+	int32 typmod;
+	Oid collation;
+
+	get_atttypetypmodcoll(target->rte->relid, attnum, &type, &typmod, &collation);
+	return (Expr *) makeVar(target->query->resultRelation, attnum, type, typmod, collation, 0);
+}
+
+static Expr *
+own_column(const Target *target, RelataColumn which)
+{
+	return column(target, target->table.attnums[which]);
+}
+
+/* An argument of the call, which may have been given by name.  NULL means open. */
+static Expr *
+bound(const FuncExpr *call, int number, TimestampTz open)
+{
+	CoalesceExpr *result = makeNode(CoalesceExpr);
+	Node *given = list_nth(call->args, number);
+
+	if (IsA(given, NamedArgExpr) && ((NamedArgExpr *) given)->argnumber != number)
+		given = list_nth(call->args, 1 - number);
+	if (IsA(given, NamedArgExpr))
+		given = (Node *) ((NamedArgExpr *) given)->arg;
+	result->coalescetype = TIMESTAMPTZOID;
+	result->args = list_make2(given, relata_time_constant(open));
+	result->location = -1;
+	return (Expr *) result;
+}
+
+/* A bound becomes the start of one piece and the end of another, so it must fit both columns. */
+static Expr *
+fit(const Target *target, Expr *time)
+{
+	Relation rel = table_open(target->rte->relid, NoLock);
+	int32 precision = relata_period_precision(RelationGetDescr(rel), target->table.attnums);
+	Oid function;
+
+	table_close(rel, NoLock);
+	if (precision < 0)
+		return time;
+	function = relata_period_fit_function();
+	return relata_call(OidIsValid(function) ? function : F_TIMESTAMPTZ_TIMESTAMPTZ_INT4,
+					   list_make2(time, makeConst(INT4OID, -1, InvalidOid, sizeof(int32),
+												  Int32GetDatum(precision), false, true)));
+}
+
+/* A bound is used in several places.  A function scan computes it once for all. */
+static Expr *
+stabilize(Query *query, Expr *time)
+{
+	RangeTblEntry *rte;
+	RangeTblFunction *function;
+	RangeTblRef *reference;
+
+	if (!contain_volatile_functions((Node *) time))
+		return time;
+	if (contain_vars_of_level((Node *) time, 0))
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("bound of a portion cannot both use a column and call a volatile function"),
+				 errhint("Compute the bound in a WITH query, or declare the function STABLE.")));
+	function = makeNode(RangeTblFunction);
+	function->funcexpr = (Node *) time;
+	function->funccolcount = 1;
+	rte = makeNode(RangeTblEntry);
+	rte->rtekind = RTE_FUNCTION;
+	rte->functions = list_make1(function);
+	rte->eref = makeAlias("portion", list_make1(makeString(pstrdup("bound"))));
+	query->rtable = lappend(query->rtable, rte);
+	reference = makeNode(RangeTblRef);
+	reference->rtindex = list_length(query->rtable);
+	query->jointree->fromlist = lappend(query->jointree->fromlist, reference);
+	return (Expr *) makeVar(reference->rtindex, 1, TIMESTAMPTZOID, -1, InvalidOid, 0);
+}
+
+static Expr *
+cut(const Target *target, RelataColumn which, Expr *time)
+{
+	MinMaxExpr *result = makeNode(MinMaxExpr);
+
+	result->minmaxtype = TIMESTAMPTZOID;
+	result->op = which == RELATA_VALID_FROM ? IS_GREATEST : IS_LEAST;
+	result->args = list_make2(own_column(target, which), copyObject(time));
+	result->location = -1;
+	return (Expr *) result;
+}
+
+static Node *
+overlaps(const Target *target, Expr *from, Expr *to)
+{
+	const Oid types[] = {TIMESTAMPTZOID, TIMESTAMPTZOID};
+
+	return (Node *) make_andclause(
+		list_make3(relata_call(relata_extension_function("require_portion", 2, types), copyObject(list_make2(from, to))),
+				   relata_compare_times(own_column(target, RELATA_VALID_FROM), BTLessStrategyNumber, copyObject(to)),
+				   relata_compare_times(own_column(target, RELATA_VALID_TO), BTGreaterStrategyNumber, copyObject(from))));
+}
+
+/*
+ * The executor must know that the period is assigned, for the sake of generated
+ * columns and triggers, but the user needs no right on it.  So the check of the
+ * user's own assignments moves to a second entry of the range table.
+ */
+static void
+set_update_right_aside(const Target *target)
+{
+	RTEPermissionInfo *rights = compat_rte_rights(target->query, target->rte);
+	RangeTblEntry *second = copyObject(target->rte);
+	RTEPermissionInfo *moved;
+
+	second->inh = false;
+	second->securityQuals = NIL;
+	target->query->rtable = lappend(target->query->rtable, second);
+	compat_copy_rights(target->query, second);
+	moved = compat_rte_rights(target->query, second);
+	moved->requiredPerms &= ACL_UPDATE;
+	rights->requiredPerms &= ~ACL_UPDATE;
+}
+
+static void
+assign(const Target *target, RelataColumn which, Expr *time)
+{
+	RTEPermissionInfo *rights = compat_rte_rights(target->query, target->rte);
+	AttrNumber attnum = target->table.attnums[which];
+	int member = attnum - FirstLowInvalidHeapAttributeNumber;
+	TargetEntry *entry = makeTargetEntry(cut(target, which, time), attnum, pstrdup(relata_columns[which].name), false);
+
+	if (bms_is_member(member, rights->updatedCols))
+		ereport(ERROR,
+				(errcode(ERRCODE_SYNTAX_ERROR),
+				 errmsg("cannot set column \"%s\" in an update of a portion", relata_columns[which].name),
+				 errhint("The portion sets the period. To move a row in time, use a plain UPDATE.")));
+	rights->updatedCols = bms_add_member(rights->updatedCols, member);
+	target->query->targetList = lcons(entry, target->query->targetList);
+}
+
+static void
+add_junk(Query *query, Expr *expression, const char *name)
+{
+	AttrNumber number = (AttrNumber) (list_length(query->targetList) + 1);
+
+	query->targetList = lappend(query->targetList, makeTargetEntry(expression, number, pstrdup(name), true));
+}
+
+/* The planner would take a row of the target for a live one.  Its tag knows better. */
+static Node *
+ask_tag_if_live(Node *node, Target *target)
+{
+	const Var *row = node != NULL && is_call_of(node, "is_live") ? linitial(((FuncExpr *) node)->args) : NULL;
+	RowExpr *tag;
+
+	if (node != NULL && IsA(node, Query))
+	{
+		target->depth++;
+		node = (Node *) query_tree_mutator((Query *) node, ask_tag_if_live, target, 0);
+		target->depth--;
+		return node;
+	}
+	if (row == NULL || !IsA(row, Var) || row->varno != target->query->resultRelation || row->varlevelsup != target->depth || row->varattno != InvalidAttrNumber)
+		return expression_tree_mutator(node, ask_tag_if_live, target);
+	tag = makeNode(RowExpr);
+	tag->args = list_make1(relata_sibling_var(row, target->table.attnums[RELATA_TAG], BYTEAOID, -1, InvalidOid));
+	tag->row_typeid = RECORDOID;
+	tag->colnames = list_make1(makeString(pstrdup(relata_columns[RELATA_TAG].name)));
+	tag->location = -1;
+	return (Node *) relata_call(((FuncExpr *) node)->funcid, list_make1(tag));
+}
+
+/* A ctid names a live row, and an ended one may happen to have the same. */
+static bool
+reaches_ended_rows(const Target *target)
+{
+	ListCell *cell;
+
+	foreach(cell, pull_vars_of_level(target->query->jointree->quals, 0))
+	{
+		const Var *var = lfirst(cell);
+
+		if (IsA(var, Var) && var->varno == target->query->resultRelation && var->varattno < 0 &&
+			var->varattno != TableOidAttributeNumber)
+			return false;
+	}
+	return target->rte->inh;
+}
+
+static void
+add_junk_columns(Target *target, Expr *from, Expr *to)
+{
+	Query *query = target->query;
+	const RelataKey *key = relata_locking_key(target->rte->relid);
+
+	add_junk(query, cut(target, RELATA_VALID_FROM, from), PORTION_FROM);
+	add_junk(query, cut(target, RELATA_VALID_TO, to), PORTION_TO);
+	add_junk(query, own_column(target, RELATA_ROW_ID), PORTION_ROW_ID);
+	if (reaches_ended_rows(target))
+		add_junk(query, own_column(target, RELATA_TAG), PORTION_TAG);
+	for (int i = 0; key != NULL && i < key->ncolumns; i++)
+		add_junk(query, column(target, get_attnum(target->rte->relid, NameStr(key->columns[i]))), PORTION_KEY);
+}
+
+static Target
+describe_target(Query *query)
+{
+	RangeTblEntry *rte = rt_fetch(query->resultRelation, query->rtable);
+	const RelataTable *table = relata_table(rte->relid);
+
+	if (table == NULL || !table->has_columns)
+		ereport(ERROR,
+				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				 errmsg("cannot write to a portion of \"%s\", which is not a relata table", get_rel_name(rte->relid)),
+				 errhint("Use relata.adopt() on a plain table. A view must be automatically updatable.")));
+	relata_table_require_history(table);
+	if (get_attgenerated(rte->relid, table->attnums[RELATA_VALID_FROM]) || get_attgenerated(rte->relid, table->attnums[RELATA_VALID_TO]))
+		ereport(ERROR,
+				(errcode(ERRCODE_GENERATED_ALWAYS),
+				 errmsg("cannot write to a portion of \"%s\", whose period is generated", get_rel_name(rte->relid)),
+				 errhint("Update the columns that the period is computed from.")));
+	return (Target){query, rte, *table, 0};
+}
+
+/* A cursor names just one row, whatever has become of it. */
+static bool
+watch_for_splits(Query *query)
+{
+	RangeTblEntry *rte = rt_fetch(query->resultRelation, query->rtable);
+	const RelataTable *table = relata_table(rte->relid);
+	const Node *condition = query->jointree->quals;
+
+	if (table == NULL || !table->has_timeline_key || !table->has_columns || (condition != NULL && IsA(condition, CurrentOfExpr)))
+		return false;
+	add_junk(query, own_column(&(Target){query, rte, *table, 0}, RELATA_ROW_ID), PORTION_ROW_ID);
+	return true;
+}
+
+/* Returns true if the statement needs our node. */
+static bool
+rewrite_statement(Query *query)
+{
+	bool writes = query->commandType == CMD_UPDATE || query->commandType == CMD_DELETE;
+	List *calls = writes ? find_calls(&query->jointree->quals, NIL) : NIL;
+	Node **place;
+	Target target;
+	Expr *from;
+	Expr *to;
+
+	/* It has been here before, if core/query/replan.c sends it. */
+	if (writes && ExecFindJunkAttributeInTlist(query->targetList, PORTION_ROW_ID) != InvalidAttrNumber)
+		return true;
+	if (calls == NIL)
+		return writes && watch_for_splits(query);
+	if (list_length(calls) > 1)
+		ereport(ERROR,
+				(errcode(ERRCODE_SYNTAX_ERROR),
+				 errmsg("a statement can have only one portion"),
+				 errhint("To write several, join to a table of periods and use its columns as the bounds.")));
+	target = describe_target(query);
+	place = linitial(calls);
+	from = stabilize(query, fit(&target, bound((FuncExpr *) *place, 0, DT_NOBEGIN)));
+	to = stabilize(query, fit(&target, bound((FuncExpr *) *place, 1, DT_NOEND)));
+	*place = overlaps(&target, from, to);
+	query->jointree->quals = ask_tag_if_live(query->jointree->quals, &target);
+	query->targetList = (List *) ask_tag_if_live((Node *) query->targetList, &target);
+	query->returningList = (List *) ask_tag_if_live((Node *) query->returningList, &target);
+	if (query->commandType == CMD_UPDATE)
+	{
+		set_update_right_aside(&target);
+		assign(&target, RELATA_VALID_FROM, from);
+		assign(&target, RELATA_VALID_TO, to);
+	}
+	add_junk_columns(&target, from, to);
+	return true;
+}
+
+static void
+add_node(const PlannedStmt *statement, Plan *plan)
+{
+	const ModifyTable *modify = (const ModifyTable *) plan;
+	List *assigned = NIL;
+	Oid relid;
+	ListCell *cell;
+
+	if (plan == NULL || !IsA(plan, ModifyTable) || ExecFindJunkAttributeInTlist(outerPlan(plan)->targetlist, PORTION_ROW_ID) == InvalidAttrNumber)
+		return;
+	relid = rt_fetch(linitial_int(modify->resultRelations), statement->rtable)->relid;
+	foreach(cell, modify->operation == CMD_UPDATE ? linitial(modify->updateColnosLists) : NIL)
+		assigned = lappend(assigned, makeString(get_attname(relid, (AttrNumber) lfirst_int(cell), false)));
+	outerPlan(plan) = relata_portion_node(outerPlan(plan), assigned);
+}
+
+static PlannedStmt *
+plan_query(Query *query, const char *text, int options, ParamListInfo parameters)
+{
+	bool found = false;
+	PlannedStmt *statement;
+	int settings;
+	ListCell *cell;
+
+	if ((query->resultRelation > 0 || query->hasModifyingCTE) && relata_extension() != NULL)
+	{
+		found = rewrite_statement(query);
+		foreach(cell, query->cteList)
+			found |= rewrite_statement(castNode(Query, lfirst_node(CommonTableExpr, cell)->ctequery));
+	}
+	if (!found)
+		return next_planner(query, text, options, parameters);
+
+	/* Ended rows need not meet today's constraints.  Partitions are still pruned. */
+	settings = NewGUCNestLevel();
+	set_config_option("constraint_exclusion", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	statement = next_planner(query, text, options, parameters);
+	AtEOXact_GUC(true, settings);
+	compat_finish_rights(statement);
+	add_node(statement, statement->planTree);
+	foreach(cell, statement->subplans)
+		add_node(statement, lfirst(cell));
+	return statement;
+}
+
+/* Reached only where the planner hook did not replace the call. */
+PG_FUNCTION_INFO_V1(relata_portion);
+Datum
+relata_portion(PG_FUNCTION_ARGS)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("relata.portion() cannot be used here"),
+			 errdetail("It stands in the WHERE of an UPDATE or DELETE, joined by AND."),
+			 errhint("To read the rows that overlap a period, compare valid_from and valid_to.")));
+}
+
+PG_FUNCTION_INFO_V1(relata_require_portion);
+Datum
+relata_require_portion(PG_FUNCTION_ARGS)
+{
+	TimestampTz from = PG_GETARG_TIMESTAMPTZ(0);
+	TimestampTz to = PG_GETARG_TIMESTAMPTZ(1);
+
+	if (from >= to)
+		ereport(ERROR,
+				(errcode(ERRCODE_DATA_EXCEPTION),
+				 errmsg("portion of valid time is %s", from == to ? "empty" : "inverted"),
+				 errhint("Its start must be earlier than its end.")));
+	PG_RETURN_BOOL(true);
+}
+
+void
+relata_portion_plan_init(void)
+{
+	next_planner = planner_hook ? planner_hook : standard_planner;
+	planner_hook = plan_query;
+}

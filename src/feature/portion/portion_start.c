@@ -1,0 +1,137 @@
+/*-------------------------------------------------------------------------
+ * portion_start.c
+ *		Start a write to a timeline on rows that are up to date.
+ *
+ * READ COMMITTED's own recheck follows a row to its successor, and would miss the
+ * pieces beside that.  So the statement finds and locks all its rows as it starts.  If
+ * one has changed, it has changed none itself, and starts again with a new snapshot.
+ * Its result is then that of running after the other writer, though its functions have
+ * been called twice.  A plain UPDATE or DELETE of a timeline starts here too.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "executor/executor.h"
+#include "utils/snapmgr.h"
+
+#include "core/table/commit.h"
+#include "core/table/journal.h"
+#include "feature/portion/portion.h"
+
+static ExecutorStart_hook_type next_start;
+
+static bool
+any_write(const PlannedStmt *statement, bool (*test)(const Plan *plan))
+{
+	ListCell *cell;
+
+	foreach(cell, statement->hasModifyingCTE ? statement->subplans : NIL)
+		if (test(lfirst(cell)))
+			return true;
+	return test(statement->planTree);
+}
+
+/* Returns their ModifyTableStates, with those in WITH first. */
+static List *
+take_over_writes(const QueryDesc *query, CommandId piece_command)
+{
+	List *writes = NIL;
+	ListCell *cell;
+
+	foreach(cell, lappend(list_copy(query->estate->es_subplanstates), query->planstate))
+	{
+		PlanState *modify = lfirst(cell);
+
+		if (modify == NULL || !(IsolationUsesXactSnapshot() ? relata_is_portion_write(modify->plan) : relata_has_portion_node(modify->plan)))
+			continue;
+		relata_portion_take_over(modify, piece_command);
+		writes = lappend(writes, modify);
+	}
+	return writes;
+}
+
+/* Finding the rows of one write may have run another, in WITH. */
+static bool
+can_start_over(const EState *estate)
+{
+	ListCell *cell;
+
+	foreach(cell, estate->es_auxmodifytables)
+		if (!lfirst_node(ModifyTableState, cell)->fireBSTriggers)
+			return false;
+	return !IsolationUsesXactSnapshot();
+}
+
+/* Returns false if the statement must start over.  Where whole rows cannot, the recheck serves. */
+static bool
+prepare_writes(QueryDesc *query, CommandId piece_command)
+{
+	MemoryContext caller = MemoryContextSwitchTo(query->estate->es_query_cxt);
+	bool current = true;
+	ListCell *cell;
+
+	foreach(cell, take_over_writes(query, piece_command))
+	{
+		PlanState *modify = lfirst(cell);
+
+		if (!current || relata_portion_lock(modify))
+			continue;
+		current = !can_start_over(query->estate);
+		if (current && relata_is_portion_write(modify->plan))
+			relata_portion_conflict();
+	}
+	MemoryContextSwitchTo(caller);
+	return current;
+}
+
+/* Drop an executor that has written nothing, and give the statement a new snapshot. */
+static void
+start_over(QueryDesc *query)
+{
+	query->estate->es_auxmodifytables = NIL;
+	standard_ExecutorFinish(query);
+	standard_ExecutorEnd(query);
+	UnregisterSnapshot(query->snapshot);
+	PopActiveSnapshot();
+	PushActiveSnapshot(GetTransactionSnapshot());
+	query->snapshot = RegisterSnapshot(GetActiveSnapshot());
+}
+
+/* Pieces get a command of their own: too late for our scans, but in time for our updates. */
+static CommandId
+before_portion_write(void)
+{
+	CommandId piece_command = GetCurrentCommandId(true);
+
+	CommandCounterIncrement();
+	if (relata_journal_owes(JOURNAL_MARK_LAST_END))
+		relata_flush_history();
+	return piece_command;
+}
+
+static void
+start_executor(QueryDesc *query, int flags)
+{
+	if (!any_write(query->plannedstmt, relata_has_portion_node) || (flags & EXEC_FLAG_EXPLAIN_ONLY) || IsInParallelMode())
+	{
+		next_start(query, flags);
+		return;
+	}
+	for (;;)
+	{
+		CommandId piece_command = any_write(query->plannedstmt, relata_is_portion_write) ? before_portion_write() : InvalidCommandId;
+
+		next_start(query, flags);
+		if (prepare_writes(query, piece_command))
+			return;
+		start_over(query);
+	}
+}
+
+void
+relata_portion_start_init(void)
+{
+	next_start = ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
+	ExecutorStart_hook = start_executor;
+}

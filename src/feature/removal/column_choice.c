@@ -1,0 +1,359 @@
+/*-------------------------------------------------------------------------
+ * column_choice.c
+ *		The columns that an erasure names, and whether their past can do without them.
+ *
+ * A name stands for the column that has it now, and for any that was dropped under it.  Their
+ * values may be in several slots, since a change of type keeps the old ones.
+ *
+ * An erased value reads as NULL.  So a column is refused if that would change which row a past
+ * version is, where it belongs or who may see it, or if a column that stays would give it away.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/index.h"
+#include "catalog/objectaddress.h"
+#include "catalog/partition.h"
+#include "catalog/pg_depend.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_policy.h"
+#include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parser.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "compat.h"
+#include "core/catalog/columns.h"
+#include "core/catalog/extension.h"
+#include "core/catalog/label.h"
+#include "core/table/column_map.h"
+#include "feature/foreign_key/foreign_key.h"
+#include "feature/removal/column_choice.h"
+
+/* Where a search for the whole row of a policy's table has come to. */
+typedef struct RowSearch
+{
+	Index depth; /* of subqueries */
+} RowSearch;
+
+static void
+refuse(const char *column, const char *detail, const char *hint)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+			 errmsg("cannot erase the past values of column \"%s\"", column),
+			 errdetail_internal("%s", detail),
+			 errhint("%s", hint)));
+}
+
+static void
+refuse_used(const char *column, const char *kind, const char *name)
+{
+	refuse(column, psprintf("%s \"%s\" uses it, and an erased value reads as NULL.", kind, name),
+		   "Drop the column or what uses it first, or erase whole rows with relata.forget().");
+}
+
+/* The column as it is now, or as it was when it was dropped.  NULL if no revision has it. */
+static const RelataRevisionColumn *
+last_seen(const List *revisions, int32 id)
+{
+	const RelataRevisionColumn *column = NULL;
+
+	for (int i = list_length(revisions) - 1; i >= 0 && column == NULL; i--)
+		column = relata_revision_column(list_nth(revisions, i), id);
+	return column;
+}
+
+/* The slots of the columns with these ids, or for NULL of all, that some revision has. */
+static Bitmapset *
+revised_slots(const List *revisions, const Bitmapset *ids)
+{
+	Bitmapset *slots = NULL;
+	ListCell *cell;
+
+	foreach(cell, revisions)
+	{
+		const RelataRevision *revision = lfirst(cell);
+
+		for (int i = 0; i < revision->ncolumns; i++)
+		{
+			const RelataRevisionColumn *column = &revision->columns[i];
+
+			/* A column's id is its first slot. */
+			if (ids == NULL || bms_is_member(column->id, ids))
+				slots = bms_add_member(bms_add_member(slots, column->id), column->slot);
+		}
+	}
+	return slots;
+}
+
+/*
+ * A transaction that retypes a column, and then retypes or drops it, leaves a copy of the values
+ * in a slot that no revision has.  Nothing reads such a slot or tells whose it was, so all go that
+ * could be this column's.
+ */
+static Bitmapset *
+add_stray_slots(Bitmapset *slots, const RelataStoredTable *table, int32 id)
+{
+	const RelataRevisionColumn *present = relata_revision_column(llast(table->revisions), id);
+	int32 last = present != NULL ? present->slot : relata_column_map_last_slot(table->history);
+	Bitmapset *known = revised_slots(table->revisions, NULL);
+
+	if (bms_is_member(id, known))
+		for (int32 slot = id + 1; slot <= last; slot++)
+			if (!bms_is_member(slot, known))
+				slots = bms_add_member(slots, slot);
+	return slots;
+}
+
+/* A dropped column also goes by its name in history, which tells it from a later namesake. */
+static Bitmapset *
+ids_named(const RelataStoredTable *table, const char *name)
+{
+	int32 hidden = relata_column_slot(NIL, name);
+	Bitmapset *ids = NULL;
+	ListCell *cell;
+
+	foreach(cell, table->revisions)
+	{
+		const RelataRevision *revision = lfirst(cell);
+
+		for (int i = 0; i < revision->ncolumns; i++)
+		{
+			const RelataRevisionColumn *column = &revision->columns[i];
+
+			if (strcmp(last_seen(table->revisions, column->id)->name, name) == 0 ||
+				((column->slot == hidden || column->id == hidden) && relata_revision_column(llast(table->revisions), column->id) == NULL))
+				ids = bms_add_member(ids, column->id);
+		}
+	}
+
+	/* A table that was restored by itself does not know what its dropped columns were called. */
+	if (hidden != 0 && !bms_is_member(hidden, revised_slots(table->revisions, NULL)) && get_attnum(table->history, name) != InvalidAttrNumber)
+		ids = bms_make_singleton(hidden);
+	if (ids == NULL && (relata_column_by_name(name) != RELATA_COLUMN_COUNT || strcmp(name, RELATA_WAS_LIVE_NAME) == 0))
+		refuse(name, "It tells a version's period or its row.", "Erase whole rows with relata.forget().");
+	if (ids == NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_UNDEFINED_COLUMN),
+				 errmsg("column \"%s\" of table \"%s\" does not exist", name, ((const RelataRevision *) llast(table->revisions))->table_name),
+				 errhint("Give a column's present name, or the last one that a dropped column had.")));
+	return ids;
+}
+
+static bool
+index_has_key_column(Relation index, AttrNumber attnum)
+{
+	const IndexInfo *info = BuildIndexInfo(index);
+	Bitmapset *read = NULL;
+
+	for (int i = 0; i < info->ii_NumIndexKeyAttrs; i++)
+		if (info->ii_IndexAttrNumbers[i] == attnum)
+			return true;
+	pull_varattnos((Node *) list_make2(info->ii_Expressions, info->ii_Predicate), 1, &read);
+	return bms_is_member(attnum - FirstLowInvalidHeapAttributeNumber, read) || bms_is_member(-FirstLowInvalidHeapAttributeNumber, read);
+}
+
+static void
+require_no_key(Relation rel, AttrNumber attnum, const char *name)
+{
+	ListCell *cell;
+
+	foreach(cell, RelationGetIndexList(rel))
+	{
+		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+
+		if ((index->rd_index->indisunique || index->rd_index->indisexclusion) && index_has_key_column(index, attnum))
+			refuse_used(name, "Key", RelationGetRelationName(index));
+		index_close(index, AccessShareLock);
+	}
+	foreach(cell, RelationGetFKeyList(rel))
+	{
+		const ForeignKeyCacheInfo *key = lfirst(cell);
+
+		for (int i = 0; i < key->nkeys; i++)
+			if (key->conkey[i] == attnum)
+				refuse_used(name, "Foreign key", get_constraint_name(key->conoid));
+	}
+	foreach(cell, relata_foreign_key_triggers(RelationGetRelid(rel), true))
+	{
+		const ForeignKey *key = relata_foreign_key(RelationGetRelid(rel), lfirst(cell));
+
+		for (int i = 0; i < list_length(key->child.columns); i++)
+			if (strcmp(list_nth(key->child.columns, i), name) == 0)
+				refuse_used(name, "Foreign key", key->name);
+	}
+	if (has_partition_attrs(rel, bms_make_singleton(attnum - FirstLowInvalidHeapAttributeNumber), NULL))
+		refuse_used(name, "The partition key of", RelationGetRelationName(rel));
+}
+
+/* relata's own functions take a row for its times, and read none of the user's columns. */
+static bool
+reads_whole_row(Node *node, RowSearch *search)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Var))
+		return castNode(Var, node)->varattno == InvalidAttrNumber && castNode(Var, node)->varlevelsup == search->depth;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, reads_whole_row, &(RowSearch){search->depth + 1}, 0);
+	if (IsA(node, FuncExpr) && castNode(FuncExpr, node)->args != NIL && IsA(linitial(castNode(FuncExpr, node)->args), Var) &&
+		relata_extension_function_name(castNode(FuncExpr, node)->funcid) != NULL)
+		return reads_whole_row((Node *) list_copy_tail(castNode(FuncExpr, node)->args, 1), search);
+	return expression_tree_walker(node, reads_whole_row, search);
+}
+
+/* Refuse the column for this policy, if that names it, or is on its table and reads all of a row. */
+static void
+judge_policy(Oid policy, bool names_column, Oid relid, const char *name)
+{
+	Relation policies = table_open(PolicyRelationId, AccessShareLock);
+	HeapTuple tuple = get_catalog_object_by_oid(policies, Anum_pg_policy_oid, policy);
+	Form_pg_policy form = tuple != NULL ? (Form_pg_policy) GETSTRUCT(tuple) : NULL;
+	bool isnull = true;
+	Datum condition = form != NULL ? heap_getattr(tuple, Anum_pg_policy_polqual, RelationGetDescr(policies), &isnull) : 0;
+
+	if (form != NULL && (names_column || (form->polrelid == relid && !isnull && reads_whole_row(stringToNode(TextDatumGetCString(condition)), &(RowSearch){0}))))
+		refuse_used(name, "Policy", NameStr(form->polname));
+	table_close(policies, AccessShareLock);
+}
+
+static void
+require_no_policy(Oid relid, AttrNumber attnum, const char *name)
+{
+	Relation dependencies = table_open(DependRelationId, AccessShareLock);
+	ScanKeyData keys[2];
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(RelationRelationId));
+	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
+	scan = systable_beginscan(dependencies, DependReferenceIndexId, true, NULL, lengthof(keys), keys);
+	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+	{
+		Form_pg_depend dependency = (Form_pg_depend) GETSTRUCT(tuple);
+
+		if (dependency->classid == PolicyRelationId)
+			judge_policy(dependency->objid, dependency->refobjsubid == attnum, relid, name);
+	}
+	systable_endscan(scan);
+	table_close(dependencies, AccessShareLock);
+}
+
+/* For a column of the table's last revision. */
+static void
+require_unused(const RelataStoredTable *table, const RelataRevisionColumn *column)
+{
+	ListCell *cell;
+
+	if (!OidIsValid(table->relid))
+	{
+		if (column->key_position > 0)
+			refuse(column->name, "It was in the primary key of the retired table.", "Erase whole rows with relata.forget(), or all with relata.purge().");
+		return;
+	}
+	foreach(cell, find_all_inheritors(table->relid, NoLock, NULL))
+	{
+		Relation rel = table_open(lfirst_oid(cell), NoLock);
+		AttrNumber attnum = get_attnum(lfirst_oid(cell), column->name);
+
+		require_no_key(rel, attnum, column->name);
+		require_no_policy(lfirst_oid(cell), attnum, column->name);
+		table_close(rel, NoLock);
+	}
+}
+
+static bool
+collect_names(Node *node, List **names)
+{
+	if (node != NULL && IsA(node, ColumnRef) && IsA(llast(castNode(ColumnRef, node)->fields), String))
+		*names = lappend(*names, strVal(llast(castNode(ColumnRef, node)->fields)));
+	return raw_expression_tree_walker(node, collect_names, names);
+}
+
+/* The ids of the revision's columns that the text of an expression names. */
+static Bitmapset *
+columns_read_by(const RelataRevision *revision, const char *expression)
+{
+	RawStmt *parsed = linitial(raw_parser(psprintf("SELECT %s", expression), RAW_PARSE_DEFAULT));
+	Bitmapset *ids = NULL;
+	List *names = NIL;
+	ListCell *cell;
+
+	collect_names(parsed->stmt, &names);
+	foreach(cell, names)
+		for (int i = 0; i < revision->ncolumns; i++)
+			if (strcmp(revision->columns[i].name, lfirst(cell)) == 0)
+				ids = bms_add_member(ids, revision->columns[i].id);
+	return ids;
+}
+
+/*
+ * A generated column tells of the columns that it was computed from, and follows from them.  The
+ * revisions also know those that have since been dropped, or have lost their expression.
+ */
+static void
+require_generated_alike(const RelataStoredTable *table, const RelataRevision *revision, const Bitmapset *ids)
+{
+	ListCell *cell;
+
+	foreach(cell, relata_json_elements(revision->definition))
+	{
+		const char *expression = relata_label_text(lfirst(cell), "generated");
+		const RelataRevisionColumn *column = last_seen(table->revisions, revision->columns[foreach_current_index(cell)].id);
+		Bitmapset *sources = expression != NULL ? columns_read_by(revision, expression) : NULL;
+		int erased = bms_next_member(bms_intersect(sources, ids), -1);
+
+		if (erased > 0 && !bms_is_member(column->id, ids))
+			refuse(last_seen(table->revisions, erased)->name, psprintf("Column \"%s\" was generated from it.", column->name),
+				   "Name that column too.");
+		if (erased < 0 && sources != NULL && bms_is_member(column->id, ids))
+			refuse(column->name, "It was generated from columns that would stay.", "Name the columns that it was generated from too.");
+	}
+}
+
+/* Find the columns that an array of text names, or refuse them.  The caller has locked out DDL. */
+RelataColumnChoice
+relata_choose_columns(const RelataStoredTable *table, ArrayType *names)
+{
+	RelataColumnChoice choice = {0};
+	Datum *elements;
+	int count = 0;
+	ListCell *cell;
+
+	if (names != NULL && !array_contains_nulls(names))
+		deconstruct_array(names, TEXTOID, -1, false, TYPALIGN_INT, &elements, NULL, &count);
+	if (count == 0)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("columns must be an array of one or more names"),
+				 errhint("To erase whole rows, use relata.forget().")));
+	for (int i = 0; i < count; i++)
+	{
+		char *name = TextDatumGetCString(elements[i]);
+		Bitmapset *ids = ids_named(table, name);
+
+		if (!bms_is_subset(ids, choice.ids))
+			choice.names = lappend(choice.names, name);
+		choice.ids = bms_add_members(choice.ids, ids);
+	}
+	choice.slots = bms_add_members(revised_slots(table->revisions, choice.ids), choice.ids);
+	for (int id = -1; (id = bms_next_member(choice.ids, id)) >= 0;)
+	{
+		const RelataRevisionColumn *present = relata_revision_column(llast(table->revisions), id);
+
+		if (present != NULL)
+			require_unused(table, present);
+		choice.slots = add_stray_slots(choice.slots, table, id);
+	}
+	foreach(cell, table->revisions)
+		require_generated_alike(table, lfirst(cell), choice.ids);
+	return choice;
+}

@@ -1,0 +1,379 @@
+/*-------------------------------------------------------------------------
+ * forget_columns.c
+ *		relata.forget_columns(): erase the past values of some columns.
+ *
+ * Every version in history loses them, and that includes what a DELETE has left.  A NULL is
+ * erased like any other value, since which rows had none can be the secret.  Live rows keep their
+ * values, and have none in a dropped column.
+ *
+ * The work goes in rounds, each over a stretch of row ids.  A round first notes the rows and the
+ * values that it will erase, and if those do not fit in memory it starts again with fewer.  It
+ * then changes the versions (see feature/ledger/redaction.c), and has the other copies cleared.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "catalog/pg_inherits.h"
+#include "commands/trigger.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "compat.h"
+#include "core/catalog/mirror.h"
+#include "core/segment/layout.h"
+#include "core/segment/remove.h"
+#include "core/store/holds.h"
+#include "core/store/kin.h"
+#include "core/store/removed_rows.h"
+#include "core/table/commit.h"
+#include "core/value/text_settings.h"
+#include "feature/ledger/redaction.h"
+#include "feature/ledger/removal.h"
+#include "feature/removal/column_choice.h"
+#include "feature/removal/holders.h"
+#include "feature/removal/receipt.h"
+#include "feature/removal/remains.h"
+#include "feature/removal/target.h"
+
+#define RECORDS_LABEL "provenance_records "
+
+typedef struct ColumnErasure
+{
+	const RelataStoredTable *table;
+	RelataColumnChoice columns;
+	RelataIdSet wanted;
+	bool by_key;
+	const char *reason;
+
+	/* The sum of the rounds, for the receipt. */
+	RelataLoss *loss;
+	RelataTableLoss *lost;
+	int64 records;
+} ColumnErasure;
+
+typedef struct Round
+{
+	const ColumnErasure *erasure;
+	MemoryContext context;
+	RelataIdRange stretch;
+	RelataIdRange seen; /* the least and the greatest row that it has noted */
+	RelataLoss *loss;
+	RelataTableLoss *lost;
+	RelataIdSet expired; /* rows of which retention has left traces; they are added to lost->rows */
+	RelataRedaction *redaction;
+} Round;
+
+/* Returns false to stop the scan.  It is called in short-lived memory. */
+typedef bool (*Visitor)(Round *round, RelataVersionScan *scan);
+
+/* Live rows are given new tuples, and a check that is still to come would pass over the old. */
+static void
+settle_checks(const RelataStoredTable *table)
+{
+	ListCell *cell;
+
+	if (!OidIsValid(table->relid))
+		return;
+	foreach(cell, find_all_inheritors(table->relid, NoLock, NULL))
+		if (AfterTriggerPendingOnRel(lfirst_oid(cell)))
+			ereport(ERROR,
+					(errcode(ERRCODE_OBJECT_IN_USE),
+					 errmsg("could not erase values of table \"%s\" because it has pending trigger events", get_rel_name(lfirst_oid(cell))),
+					 errhint("Run SET CONSTRAINTS ALL IMMEDIATE first.")));
+	relata_settle_writes();
+}
+
+/*
+ * A segment that is older than a column shows its default.  Once some versions lose that, it has
+ * to be stored for the others, and there are types that only the heap can store.
+ */
+static void
+expand_for_defaults(const ColumnErasure *erasure)
+{
+	Relation history = table_open(erasure->table->history, NoLock);
+	const SegmentLayout *layout = relata_segment_layout(history);
+	bool needed = false;
+
+	table_close(history, NoLock);
+	for (const SegmentColumn *column = layout->columns; column < layout->columns + layout->natts; column++)
+		needed |= column->has_default && column->type.form == FORM_NONE && bms_is_member(column->field - FIELD_SLOT_BASE, erasure->columns.slots);
+	if (needed)
+		relata_segments_expand(erasure->table->history, false);
+}
+
+/* Does the scan's version have a value to lose, or a NULL that it was written with? */
+static bool
+loses_values(const RelataColumnChoice *columns, RelataVersionScan *scan)
+{
+	const RelataTag *tag = &relata_version_scan_current(scan)->tag;
+	bool isnull = true;
+	Oid type;
+
+	if (relata_version_scan_is_in_table(scan))
+		return false;
+	for (int id = -1; (id = bms_next_member(columns->ids, id)) >= 0;)
+		if (!relata_tag_is_erased(tag, id) && relata_revision_column(relata_version_scan_revision(scan), id) != NULL)
+			return true;
+	for (int slot = -1; isnull && (slot = bms_next_member(columns->slots, slot)) >= 0;)
+		relata_version_scan_value(scan, slot, &type, &isnull);
+	return !isnull;
+}
+
+/* Visit the versions of the wanted rows in the round's stretch.  False if the visitor stopped. */
+static bool
+visit_versions(Round *round, Visitor visit)
+{
+	const RelataIdSet *wanted = &round->erasure->wanted;
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata erased version", ALLOCSET_DEFAULT_SIZES);
+	Snapshot snapshot = RegisterSnapshot(GetActiveSnapshot());
+	RelataVersionScan *scan = relata_version_scan_begin(round->erasure->table, snapshot);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	bool going = true;
+
+	for (int i = 0; i < wanted->count && going; i++)
+	{
+		int64 first = Max(wanted->ranges[i].first, round->stretch.first);
+		int64 last = Min(wanted->ranges[i].last, round->stretch.last);
+
+		if (first > last)
+			continue;
+		if (first == 1 && last == PG_INT64_MAX)
+			relata_version_scan_all(scan);
+		else
+			relata_version_scan_rows(scan, first, last);
+		for (; going && relata_version_scan_next(scan) != NULL; MemoryContextReset(scratch))
+			going = visit(round, scan);
+	}
+	MemoryContextSwitchTo(caller);
+	relata_version_scan_end(scan);
+	UnregisterSnapshot(snapshot);
+	MemoryContextDelete(scratch);
+	return going;
+}
+
+/* Note a row.  False if memory is used up, and a shorter stretch would help. */
+static bool
+has_room_after(Round *round, int64 row_id)
+{
+	round->seen = (RelataIdRange){Min(round->seen.first, row_id), Max(round->seen.last, row_id)};
+	return round->seen.first == round->seen.last || MemoryContextMemAllocated(round->context, true) / 1024 <= (Size) maintenance_work_mem / 2;
+}
+
+static bool
+note_version(Round *round, RelataVersionScan *scan)
+{
+	const RelataColumnChoice *columns = &round->erasure->columns;
+	const RelataVersion *version = relata_version_scan_current(scan);
+
+	if (!loses_values(columns, scan))
+		return true;
+	for (int slot = -1; (slot = bms_next_member(columns->slots, slot)) >= 0;)
+		relata_mentions_add_slot(round->lost->mentions, scan, slot);
+	relata_erasure_note_version(round->loss, round->lost, version);
+	return has_room_after(round, version->row_id);
+}
+
+/* A version that retention has removed left hashes too, whose salt the row can still make. */
+static void
+note_trace(const RelataTrace *trace, void *argument)
+{
+	Round *round = argument;
+	int64 id = trace->row_id;
+	MemoryContext caller;
+
+	if (trace->superseded || id < round->stretch.first || id > round->stretch.last ||
+		!relata_id_set_overlaps(&round->erasure->wanted, id, id) || !has_room_after(round, id))
+		return;
+	caller = MemoryContextSwitchTo(round->context);
+	relata_id_set_add(&round->expired, id, id);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Begin a round, and note what it will erase.  False if that does not fit in memory. */
+static bool
+survey(Round *round)
+{
+	const RelataStoredTable *table = round->erasure->table;
+	int level = relata_text_settings_pin();
+	MemoryContext caller;
+	bool fits;
+
+	MemoryContextReset(round->context);
+	caller = MemoryContextSwitchTo(round->context);
+	round->loss = relata_loss_begin(RELATA_LOSS_COLUMNS);
+	round->lost = relata_loss_add_table(round->loss, table);
+	round->expired = (RelataIdSet){0};
+	round->seen = (RelataIdRange){PG_INT64_MAX, 0};
+	MemoryContextSwitchTo(caller);
+
+	fits = visit_versions(round, note_version);
+	AtEOXact_GUC(true, level);
+	if (fits)
+		relata_removed_visit(table->id, DT_NOBEGIN, GetActiveSnapshot(), note_trace, round);
+	return fits && (round->seen.first > round->seen.last || has_room_after(round, round->seen.first));
+}
+
+static bool
+redact_version(Round *round, RelataVersionScan *scan)
+{
+	int64 id = relata_version_scan_current(scan)->row_id;
+
+	if (!relata_id_set_overlaps(&round->lost->rows, id, id))
+		return true;
+	relata_redaction_add(round->redaction, scan, loses_values(&round->erasure->columns, scan));
+	round->lost->has_new_secrets = true;
+	return true;
+}
+
+/* A receipt has each line once, and one count of records. */
+static void
+add_findings(ColumnErasure *erasure, const char *lines)
+{
+	StringInfo findings = &erasure->loss->findings;
+
+	for (const char *end; (end = strchr(lines, '\n')) != NULL; lines = end + 1)
+	{
+		const char *line = pnstrdup(lines, end + 1 - lines);
+
+		if (strncmp(line, RECORDS_LABEL, strlen(RECORDS_LABEL)) == 0)
+			erasure->records += strtoi64(line + strlen(RECORDS_LABEL), NULL, 10);
+		else if (strstr(findings->data, psprintf("\n%s", line)) == NULL)
+			appendStringInfoString(findings, line);
+	}
+}
+
+/* Erase what the round has noted, and add that to the receipt. */
+static void
+finish_round(ColumnErasure *erasure, Round *round)
+{
+	const RelataStoredTable *table = erasure->table;
+	RelataIdSet *rows = &round->lost->rows;
+	MemoryContext caller;
+	ListCell *cell;
+
+	relata_id_set_normalize(rows);
+	relata_require_not_held(table->id, rows, relata_target_name(table));
+	erasure->lost->versions += round->lost->versions;
+
+	/* Only the rows that a key chose are listed, as the others may be any number. */
+	if (erasure->by_key)
+		relata_id_set_unite(&erasure->lost->rows, rows);
+	else
+		erasure->lost->unlisted_rows += relata_id_set_size(rows);
+
+	caller = MemoryContextSwitchTo(round->context);
+	relata_id_set_normalize(&round->expired);
+	relata_id_set_unite(rows, &round->expired);
+	round->redaction = relata_redaction_begin(table, erasure->columns.ids, erasure->columns.slots);
+	visit_versions(round, redact_version);
+	relata_redaction_end(round->redaction);
+	relata_renew_snapshot();
+	relata_holders_clear(round->loss);
+	MemoryContextSwitchTo(caller);
+
+	erasure->reason = relata_loss_blank(round->loss, erasure->reason);
+	erasure->lost->has_new_secrets |= round->lost->has_new_secrets;
+	add_findings(erasure, round->loss->findings.data);
+	foreach(cell, round->loss->to_vacuum)
+		relata_loss_needs_vacuum(erasure->loss, lfirst_oid(cell));
+}
+
+static void
+erase_in_rounds(ColumnErasure *erasure)
+{
+	Round round = {.erasure = erasure, .stretch = {1, PG_INT64_MAX}};
+	List *later = NIL; /* of RelataIdRanges, the next first */
+
+	round.context = AllocSetContextCreate(CurrentMemoryContext, "relata erasure round", ALLOCSET_DEFAULT_SIZES);
+	for (;;)
+	{
+		if (!survey(&round))
+		{
+			RelataIdRange *rest = palloc(sizeof(RelataIdRange));
+
+			*rest = (RelataIdRange){round.seen.first + (round.seen.last - round.seen.first) / 2 + 1, round.stretch.last};
+			round.stretch.last = rest->first - 1;
+			later = lcons(rest, later);
+			continue;
+		}
+		if (round.seen.first <= round.seen.last)
+			finish_round(erasure, &round);
+		if (later == NIL)
+			break;
+		round.stretch = *(RelataIdRange *) linitial(later);
+		later = list_delete_first(later);
+	}
+	MemoryContextDelete(round.context);
+}
+
+static void
+begin_receipt(ColumnErasure *erasure)
+{
+	StringInfo names = makeStringInfo();
+	ListCell *cell;
+
+	erasure->loss = relata_loss_begin(RELATA_LOSS_COLUMNS);
+	erasure->lost = relata_loss_add_table(erasure->loss, erasure->table);
+	foreach(cell, erasure->columns.names)
+	{
+		relata_receipt_line(&erasure->loss->findings, "column", lfirst(cell), NULL);
+		appendStringInfo(names, "%s%s", names->len > 0 ? ", " : "", quote_identifier(lfirst(cell)));
+	}
+	erasure->lost->columns = names->data;
+}
+
+static char *
+finish_receipt(ColumnErasure *erasure)
+{
+	RelataLoss *loss = erasure->loss;
+
+	if (erasure->lost->versions == 0)
+		ereport(NOTICE, (errmsg("no past version in table \"%s\" had values to erase", relata_target_name(erasure->table))));
+	if (!relata_loss_is_empty(loss))
+	{
+		appendStringInfo(&loss->findings, RECORDS_LABEL INT64_FORMAT "\n", erasure->records);
+		relata_remains_materialized(loss);
+	}
+	relata_remains_earlier_histories(loss);
+	relata_receipt_line(&loss->findings, "not_reached", "the values in live rows, in other columns and in the columns' defaults", NULL);
+	relata_receipt_line(&loss->findings, "not_reached", "copies made from the change feed or the plugin, which send no event for this", NULL);
+	return relata_receipt_issue(loss, erasure->reason, "forget_columns");
+}
+
+PG_FUNCTION_INFO_V1(relata_forget_columns);
+Datum
+relata_forget_columns(PG_FUNCTION_ARGS)
+{
+	ColumnErasure erasure = {.by_key = !PG_ARGISNULL(2)};
+	char *receipt;
+
+	if (PG_ARGISNULL(0))
+		ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("table must not be null")));
+	erasure.reason = relata_erasure_reason(PG_ARGISNULL(3) ? NULL : PG_GETARG_TEXT_PP(3));
+	PreventCommandIfReadOnly("relata.forget_columns()");
+	PushActiveSnapshot(GetLatestSnapshot());
+	erasure.table = relata_target_lock(PG_GETARG_OID(0));
+	if (relata_is_mirror(relata_relation(erasure.table->history)))
+		relata_mirror_refuse("erase values");
+	erasure.columns = relata_choose_columns(erasure.table, PG_ARGISNULL(1) ? NULL : PG_GETARG_ARRAYTYPE_P(1));
+	if (erasure.by_key)
+	{
+		erasure.wanted = relata_target_rows(erasure.table, PG_GETARG_JSONB_P(2), NULL);
+		relata_rows_add_kin(erasure.table, &erasure.wanted);
+	}
+	else
+		erasure.wanted = relata_id_set_all();
+	settle_checks(erasure.table);
+	expand_for_defaults(&erasure);
+	relata_renew_snapshot();
+
+	begin_receipt(&erasure);
+	erase_in_rounds(&erasure);
+	receipt = finish_receipt(&erasure);
+	PopActiveSnapshot();
+	PG_RETURN_TEXT_P(cstring_to_text(receipt));
+}

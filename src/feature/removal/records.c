@@ -1,0 +1,314 @@
+/*-------------------------------------------------------------------------
+ * records.c
+ *		Erase the provenance records of erased versions.
+ *
+ * A record's source, method, reason and purpose are free text, and may be about the
+ * person whose rows it served.  It goes if it served no other row.  One that others
+ * share, like that of a bulk load, stays for them.  Any record at all goes if it mentions
+ * an erased value, so the whole commit log is read.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "lib/qunique.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "core/clock/at_stamp.h"
+#include "core/clock/changes.h"
+#include "core/clock/commit_log.h"
+#include "core/provenance/pending.h"
+#include "core/provenance/stored.h"
+#include "feature/removal/records.h"
+
+typedef struct Use
+{
+	TimestampTz stamp;
+	uint32 number;
+} Use;
+
+struct RelataRecordUses
+{
+	uint64 table_id;
+	Use *uses;
+	size_t count;
+	size_t capacity;
+
+	/* The commit of the last imported version, which takes a search to find. */
+	TimestampTz loaded_at;
+	TimestampTz import_stamp;
+};
+
+RelataRecordUses *
+relata_record_uses_begin(uint64 table_id)
+{
+	RelataRecordUses *uses = palloc0(sizeof(RelataRecordUses));
+
+	uses->table_id = table_id;
+	uses->capacity = 64;
+	uses->uses = palloc(sizeof(Use) * uses->capacity);
+	uses->loaded_at = DT_NOEND;
+	return uses;
+}
+
+static int
+compare_uses(const void *a, const void *b)
+{
+	const Use *left = a;
+	const Use *right = b;
+
+	if (left->stamp != right->stamp)
+		return left->stamp < right->stamp ? -1 : 1;
+	return (left->number > right->number) - (left->number < right->number);
+}
+
+static void
+sort_uses(RelataRecordUses *uses)
+{
+	qsort(uses->uses, uses->count, sizeof(Use), compare_uses);
+	uses->count = qunique(uses->uses, uses->count, sizeof(Use), compare_uses);
+}
+
+static void
+add_use(RelataRecordUses *uses, TimestampTz stamp, uint32 number)
+{
+	if (uses->count == uses->capacity)
+	{
+		sort_uses(uses);
+		uses->capacity = Max(uses->capacity, 2 * uses->count);
+		uses->uses = repalloc_huge(uses->uses, sizeof(Use) * uses->capacity);
+	}
+	if (number != 0)
+		uses->uses[uses->count++] = (Use){stamp, number};
+}
+
+void
+relata_record_uses_add(RelataRecordUses *uses, const RelataVersion *version)
+{
+	bool imported = (version->tag.flags & RELATA_TAG_IMPORTED) != 0;
+
+	if (imported && version->tag.loaded_at != uses->loaded_at)
+	{
+		uses->loaded_at = version->tag.loaded_at;
+		uses->import_stamp = relata_version_commit(version, uses->table_id);
+	}
+	add_use(uses, imported ? uses->import_stamp : version->system_from, version->tag.record);
+	add_use(uses, version->system_to, version->tag.ended_by);
+}
+
+static bool
+serves_rows(const RelataChanges *changes, Use use)
+{
+	const RelataStoredTable *table = relata_stored_table(changes->table_id, GetActiveSnapshot());
+	RelataVersionScan *scan;
+	const RelataVersion *version;
+	bool serves = false;
+
+	if (table == NULL || changes->loaded)
+		return table != NULL;
+	scan = relata_version_scan_begin(table, GetActiveSnapshot());
+	for (int i = 0; i < changes->rows.count && !serves; i++)
+	{
+		relata_version_scan_commit(scan, changes->rows.ranges[i].first,
+								   changes->rows.ranges[i].last, use.stamp);
+		while (!serves && (version = relata_version_scan_next(scan)) != NULL)
+			serves = (version->system_from == use.stamp && version->tag.record == use.number) ||
+					 (version->system_to == use.stamp && version->tag.ended_by == use.number);
+	}
+	relata_version_scan_end(scan);
+	return serves;
+}
+
+/* The RelataChanges of a commit. */
+static List *
+changes_at(TimestampTz stamp)
+{
+	RelataCommitScan *scan = relata_commit_scan_one(stamp, GetActiveSnapshot());
+	List *changes = NIL;
+	RelataCommit commit;
+
+	while (relata_commit_scan_next(scan, ForwardScanDirection, &commit))
+		changes = list_concat(changes, relata_changes_decode(commit.changes));
+	relata_commit_scan_end(scan);
+	return changes;
+}
+
+/* NULL if it has none, as when it is erased already. */
+static char *
+free_text_of(const RelataRecord *record)
+{
+	if (!*record->source && !*record->method && !*record->reason && !*record->purpose)
+		return NULL;
+	return psprintf("%s\n%s\n%s\n%s", record->source, record->method, record->reason,
+					record->purpose);
+}
+
+static void
+note_sharer(RelataLoss *loss, uint64 table_id)
+{
+	MemoryContext caller;
+	ListCell *cell;
+
+	if (relata_loss_of_table(loss, table_id) != NULL)
+		return;
+	foreach(cell, loss->record_sharers)
+		if (*(uint64 *) lfirst(cell) == table_id)
+			return;
+	caller = MemoryContextSwitchTo(loss->context);
+	loss->record_sharers = lappend(loss->record_sharers,
+								   memcpy(palloc(sizeof(uint64)), &table_id, sizeof(uint64)));
+	MemoryContextSwitchTo(caller);
+}
+
+/* Did it have free text, and serve only versions that are gone? */
+static bool
+is_orphaned(uint64 table_id, Use use)
+{
+	const RelataRecord *record =
+		relata_record_fetch(table_id, use.stamp, use.number, GetActiveSnapshot());
+	ListCell *cell;
+
+	if (record == NULL || free_text_of(record) == NULL)
+		return false;
+	foreach(cell, changes_at(use.stamp))
+		if (serves_rows(lfirst(cell), use))
+			return false;
+	return true;
+}
+
+/* Does a record of a commit mention the loss?  If so, that commit's tables are noted. */
+static bool
+is_mention(RelataLoss *loss, TimestampTz stamp, const RelataRecord *record)
+{
+	const char *text = free_text_of(record);
+	bool concerns = false;
+	List *changes;
+	ListCell *cell;
+
+	if (text == NULL || !relata_loss_is_mentioned(loss, text))
+		return false;
+	changes = changes_at(stamp);
+	if (changes == NIL)
+		return relata_loss_concerns(loss, 0, text);
+	foreach(cell, changes)
+		concerns |=
+			relata_loss_concerns(loss, ((const RelataChanges *) lfirst(cell))->table_id, text);
+	for (int i = 0; concerns && i < list_length(changes); i++)
+		note_sharer(loss, ((const RelataChanges *) list_nth(changes, i))->table_id);
+	return concerns;
+}
+
+/* Erase the committed records that mention the loss, and return how many. */
+static int
+erase_mentions(RelataLoss *loss, MemoryContext scratch)
+{
+	Snapshot snapshot = RegisterSnapshot(GetActiveSnapshot());
+	RelataCommitScan *scan = relata_commit_scan_seen(DT_NOBEGIN, snapshot);
+	RelataCommit commit;
+	int erased = 0;
+
+	while (relata_commit_scan_next(scan, ForwardScanDirection, &commit))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+		List *numbers = NIL;
+		ListCell *cell;
+
+		foreach(cell, relata_records_decode(commit.provenance))
+			if (is_mention(loss, commit.clock.stamp, lfirst(cell)))
+				numbers = lappend_int(numbers, (int) ((const RelataRecord *) lfirst(cell))->number);
+		if (numbers != NIL)
+			erased += relata_records_erase(commit.clock.stamp, numbers);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+	}
+	relata_commit_scan_end(scan);
+	UnregisterSnapshot(snapshot);
+	return erased;
+}
+
+static List *
+add_own(List *own, uint32 number)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+	own = lappend_int(own, (int) number);
+	MemoryContextSwitchTo(caller);
+	return own;
+}
+
+/* Add the numbers of this transaction's records that mention the loss. */
+static List *
+add_own_mentions(List *own, const RelataLoss *loss, MemoryContext scratch)
+{
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	uint32 number = 1;
+	const RelataRecord *record;
+	List *batch;
+
+	while (batch = relata_pending_records_near(number), relata_record_among(batch, number) != NULL)
+	{
+		for (; (record = relata_record_among(batch, number)) != NULL; number++)
+			if (free_text_of(record) != NULL &&
+				relata_loss_is_mentioned(loss, free_text_of(record)))
+				own = add_own(own, number);
+		MemoryContextReset(scratch);
+	}
+	MemoryContextSwitchTo(caller);
+	return own;
+}
+
+/* Who else uses this transaction's records is not known yet, so they all go. */
+static void
+erase_own(TimestampTz stamp, void *numbers)
+{
+	CommandCounterIncrement();
+	relata_records_erase(stamp, numbers);
+}
+
+/* Erase the records that hold traces of a loss.  This is a holder: see holders.c. */
+bool
+relata_records_clear(RelataLoss *loss)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext scratch =
+		AllocSetContextCreate(caller, "relata record review", ALLOCSET_DEFAULT_SIZES);
+	int erased = 0;
+	List *own = NIL;
+	ListCell *cell;
+
+	foreach(cell, loss->tables)
+	{
+		RelataRecordUses *uses = ((RelataTableLoss *) lfirst(cell))->records;
+
+		if (uses == NULL)
+			continue;
+		sort_uses(uses);
+		for (size_t i = 0; i < uses->count; i++)
+		{
+			Use use = uses->uses[i];
+
+			CHECK_FOR_INTERRUPTS();
+			MemoryContextSwitchTo(scratch);
+			if (use.stamp == RELATA_PROVISIONAL)
+				own = add_own(own, use.number);
+			else if (is_orphaned(uses->table_id, use))
+				erased += relata_records_erase(use.stamp, list_make1_int((int) use.number));
+			MemoryContextSwitchTo(caller);
+			MemoryContextReset(scratch);
+		}
+	}
+	erased += erase_mentions(loss, scratch);
+	own = add_own_mentions(own, loss, scratch);
+	MemoryContextDelete(scratch);
+	if (own != NIL)
+	{
+		/* This finds nothing yet, but takes the lock, which must not be awaited with a stamp. */
+		relata_records_erase(RELATA_PROVISIONAL, own);
+		relata_at_stamp(erase_own, own);
+	}
+	if (!relata_loss_is_empty(loss))
+		appendStringInfo(&loss->findings, "provenance_records %d\n", erased);
+	return erased > 0 || own != NIL;
+}

@@ -1,0 +1,209 @@
+/*-------------------------------------------------------------------------
+ * references.c
+ *		The foreign keys that refer to a table from which rows are erased.
+ *
+ * Erasure fires no trigger: one could copy the values, and a cascade would only end
+ * the rows that refer to them.  Instead each foreign key is asked, as if it were
+ * NO ACTION, whether the rows could go.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_depend.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_trigger.h"
+#include "commands/trigger.h"
+#include "miscadmin.h"
+#include "utils/fmgroids.h"
+#include "utils/fmgrprotos.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "compat.h"
+#include "feature/foreign_key/foreign_key.h"
+#include "feature/removal/references.h"
+
+/* The OIDs of the constraints that depend on a relation.  pg_constraint has no index for this. */
+static List *
+dependent_constraints(Oid relid)
+{
+	Relation dependencies = table_open(DependRelationId, AccessShareLock);
+	List *constraints = NIL;
+	ScanKeyData keys[2];
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(RelationRelationId));
+	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(relid));
+	scan = systable_beginscan(dependencies, DependReferenceIndexId, true, NULL, 2, keys);
+	while ((tuple = systable_getnext(scan)) != NULL)
+		if (((Form_pg_depend) GETSTRUCT(tuple))->classid == ConstraintRelationId)
+			constraints =
+				list_append_unique_oid(constraints, ((Form_pg_depend) GETSTRUCT(tuple))->objid);
+	systable_endscan(scan);
+	table_close(dependencies, AccessShareLock);
+	return constraints;
+}
+
+static RelataReference *
+read_ordinary(HeapTuple tuple)
+{
+	const FormData_pg_constraint *constraint = (Form_pg_constraint) GETSTRUCT(tuple);
+	RelataReference *reference = palloc0(sizeof(RelataReference));
+	AttrNumber child[INDEX_MAX_KEYS];
+	AttrNumber parent[INDEX_MAX_KEYS];
+	Oid operators[INDEX_MAX_KEYS];
+	int count;
+
+	DeconstructFkConstraintRow(tuple, &count, child, parent, operators, NULL, NULL, NULL, NULL);
+	*reference = (RelataReference){.parent.relid = constraint->confrelid,
+								   .child.relid = constraint->conrelid,
+								   .by_equality = true};
+	for (int i = 0; i < count; i++)
+	{
+		reference->parent.columns = lappend(reference->parent.columns,
+											get_attname(constraint->confrelid, parent[i], false));
+		reference->child.columns =
+			lappend(reference->child.columns, get_attname(constraint->conrelid, child[i], false));
+		reference->by_equality &= get_mergejoin_opfamilies(operators[i]) != NIL;
+	}
+	return reference;
+}
+
+/* Partitions have copies of their parents' constraints, which are left out. */
+static List *
+add_ordinary(List *references, Oid relid)
+{
+	ListCell *cell;
+
+	foreach(cell, dependent_constraints(relid))
+	{
+		HeapTuple tuple = SearchSysCacheCopy1(CONSTROID, ObjectIdGetDatum(lfirst_oid(cell)));
+		Form_pg_constraint constraint =
+			tuple != NULL ? (Form_pg_constraint) GETSTRUCT(tuple) : NULL;
+
+		if (constraint != NULL && constraint->contype == CONSTRAINT_FOREIGN &&
+			constraint->confrelid == relid && !OidIsValid(constraint->conparentid))
+			references = lappend(references, read_ordinary(tuple));
+	}
+	return references;
+}
+
+static List *
+add_temporal(List *references, Oid relid)
+{
+	ListCell *cell;
+
+	foreach(cell, relata_foreign_key_triggers(relid, false))
+	{
+		const Trigger *trigger = lfirst(cell);
+		const ForeignKey *key;
+		RelataReference *reference;
+
+		if (!TRIGGER_FOR_DELETE(trigger->tgtype))
+			continue;
+		key = relata_foreign_key(relid, trigger);
+		reference = palloc(sizeof(RelataReference));
+		*reference = (RelataReference){.parent = {key->parent.relid, key->parent.columns},
+									   .child = {key->child.relid, key->child.columns},
+									   .temporal = true,
+									   .by_equality = true};
+		references = lappend(references, reference);
+	}
+	return references;
+}
+
+/* The RelataReferences to a table and to its partitions.  The caller has locked out writers. */
+List *
+relata_references_to(Oid relid)
+{
+	List *references = add_temporal(NIL, relid);
+	ListCell *cell;
+
+	if (get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE)
+		return add_ordinary(references, relid);
+	foreach(cell, find_all_inheritors(relid, NoLock, NULL))
+		references = add_ordinary(references, lfirst_oid(cell));
+	return references;
+}
+
+/* The Triggers by which foreign keys hear of a deletion. */
+static List *
+key_triggers(Relation rel)
+{
+	const TriggerDesc *desc = CopyTriggerDesc(rel->trigdesc);
+	List *triggers = NIL;
+
+	for (int i = 0; desc != NULL && i < desc->numtriggers; i++)
+		if (TRIGGER_FOR_DELETE(desc->triggers[i].tgtype) &&
+			(RI_FKey_trigger_type(desc->triggers[i].tgfoid) == RI_TRIGGER_PK ||
+			 relata_is_foreign_key_trigger(&desc->triggers[i], false)))
+			triggers = lappend(triggers, &desc->triggers[i]);
+	return triggers;
+}
+
+/* Only a live row is in a table, and can be referred to. */
+static bool
+check_row(TupleTableSlot *row, const RelataVersion *version, void *argument)
+{
+	LOCAL_FCINFO(call, 0);
+	Relation rel;
+	ListCell *cell;
+
+	if (version->system_to != DT_NOEND || (version->tag.flags & RELATA_TAG_ENDED) != 0)
+		return false;
+	rel = table_open(row->tts_tableOid, NoLock);
+	PushActiveSnapshot(GetLatestSnapshot());
+	foreach(cell, key_triggers(rel))
+	{
+		TriggerData data = {.type = T_TriggerData,
+							.tg_event =
+								TRIGGER_EVENT_DELETE | TRIGGER_EVENT_ROW | TRIGGER_EVENT_AFTER,
+							.tg_relation = rel,
+							.tg_trigger = lfirst(cell),
+							.tg_trigslot = row};
+
+		InitFunctionCallInfoData(*call, NULL, 0, InvalidOid, (Node *) &data, NULL);
+		if (relata_is_foreign_key_trigger(data.tg_trigger, false))
+			relata_foreign_key_check_removal(rel, data.tg_trigger, row);
+		else
+			RI_FKey_noaction_del(call);
+	}
+	PopActiveSnapshot();
+	table_close(rel, NoLock);
+	return false;
+}
+
+static void
+explain_refusal(void *argument)
+{
+	if (geterrcode() == ERRCODE_FOREIGN_KEY_VIOLATION)
+		errhint(
+			"Pass cascade => true to erase the rows that refer to it too, or change them first.");
+}
+
+/*
+ * Raise an error if a live row refers to one that has been removed.  Call this once all rows are
+ * removed, with a snapshot that still sees them.
+ */
+void
+relata_references_check(const RelataRowSet *removed, Snapshot before)
+{
+	ErrorContextCallback context = {error_context_stack, explain_refusal, NULL};
+
+	if (relata_references_to(removed->relid) == NIL)
+		return;
+	error_context_stack = &context;
+	PushActiveSnapshot(before);
+	relata_row_set_search(removed, &removed->ids, check_row, NULL);
+	PopActiveSnapshot();
+	error_context_stack = context.previous;
+}

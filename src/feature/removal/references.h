@@ -1,0 +1,30 @@
+/*-------------------------------------------------------------------------
+ * references.h
+ *		The foreign keys that refer to a table from which rows are erased.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_REMOVAL_REFERENCES_H
+#define RELATA_REMOVAL_REFERENCES_H
+
+#include "feature/removal/row_set.h"
+
+/* One side of a foreign key. */
+typedef struct RelataKeySide
+{
+	Oid relid;	   /* a table or a partition */
+	List *columns; /* names */
+} RelataKeySide;
+
+/* An ordinary or a temporal foreign key. */
+typedef struct RelataReference
+{
+	RelataKeySide parent;
+	RelataKeySide child;
+	bool temporal;
+	bool by_equality; /* false for one with PERIOD, for instance */
+} RelataReference;
+
+extern List *relata_references_to(Oid relid);
+extern void relata_references_check(const RelataRowSet *removed, Snapshot before);
+
+#endif

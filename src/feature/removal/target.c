@@ -1,0 +1,107 @@
+/*-------------------------------------------------------------------------
+ * target.c
+ *		The table and the rows that an erasure or a legal hold names.
+ *
+ * An erasure locks out the writers of its tables, and does all its reading with new snapshots.
+ * So it is complete at any isolation level.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/objectaddress.h"
+#include "catalog/pg_inherits.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+
+#include "compat.h"
+#include "core/catalog/rights.h"
+#include "core/catalog/tables.h"
+#include "core/catalog/viewpoint.h"
+#include "core/store/reader_rights.h"
+#include "core/table/commit.h"
+#include "feature/removal/target.h"
+
+/* A table's name, or the last one that it had. */
+char *
+relata_target_name(const RelataStoredTable *table)
+{
+	const RelataRevision *last = llast(table->revisions);
+
+	return OidIsValid(table->relid) ?
+			   relata_qualified_name(table->relid) :
+			   quote_qualified_identifier(last->schema_name, last->table_name);
+}
+
+/* The caller must have all these rights, and see every row. */
+RelataStoredTable *
+relata_target_table(Oid relid, AclMode rights)
+{
+	const RelataTable *named = relata_relation(relid);
+	RelataStoredTable *table;
+
+	if (named != NULL && !named->is_history && named->root != relid)
+		ereport(ERROR,
+				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				 errmsg("\"%s\" is a partition", get_rel_name(relid)),
+				 errhint("Name the partitioned table, since rows move between partitions.")));
+	table = relata_stored_table_named(relid, GetActiveSnapshot());
+	if (table == NULL)
+		relata_table_require_history(relata_table_required(relid));
+	if (table == NULL || !relata_reader_is_admitted(table) ||
+		!relata_has_table_rights(relid, GetUserId(), rights))
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(relid));
+	if (relata_policies_apply(relid, GetUserId()))
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("row security may hide versions of table \"%s\"", get_rel_name(relid)),
+				 errhint("Use a role that bypasses its policies.")));
+	return table;
+}
+
+/* Replace the active snapshot, which the caller has pushed, by one that sees all that is done. */
+void
+relata_renew_snapshot(void)
+{
+	CommandCounterIncrement();
+	PopActiveSnapshot();
+	PushActiveSnapshot(GetLatestSnapshot());
+}
+
+/* Keep all but readers out of a table, plain or not, and renew the snapshot. */
+void
+relata_lock_out_writers(Oid relid)
+{
+	LockRelationOid(relid, ShareRowExclusiveLock);
+	if (get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE)
+		find_all_inheritors(relid, ShareRowExclusiveLock, NULL);
+	if (relata_table(relid) != NULL && OidIsValid(relata_table(relid)->history))
+		LockRelationOid(relata_table(relid)->history, ShareRowExclusiveLock);
+	relata_flush_history();
+	relata_renew_snapshot();
+}
+
+/* Begin an erasure from the table that the user named.  Rights are checked before the lock. */
+RelataStoredTable *
+relata_target_lock(Oid relid)
+{
+	uint64 table_id = relata_target_table(relid, ACL_SELECT | ACL_DELETE)->id;
+
+	relata_viewpoint_require_present(relid);
+	relata_lock_out_writers(relid);
+	return relata_stored_table(table_id, GetActiveSnapshot());
+}
+
+/* One of "key" and "row_ids" is NULL.  The set is normalized; rows in it need not exist. */
+RelataIdSet
+relata_target_rows(const RelataStoredTable *table, Jsonb *key, ArrayType *row_ids)
+{
+	if ((key == NULL) == (row_ids == NULL))
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("either a key or row_ids must be given, but not both")));
+	return key != NULL ? relata_rows_with_key(table, key) : relata_rows_of_array(row_ids);
+}

@@ -1,0 +1,99 @@
+/*-------------------------------------------------------------------------
+ * replication.c
+ *		What stock publications and subscriptions need from relata.
+ *
+ * A subscription copies a partitioned table, or one with a row filter, by running
+ * a query in the walsender.  The changes that follow are those of the live rows,
+ * so that query must see no others, whatever the table's "reads" option says.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/tableam.h"
+#include "replication/walsender.h"
+#include "tcop/utility.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "core/catalog/mirror.h"
+#include "core/catalog/viewpoint.h"
+#include "core/common/owner_sql.h"
+#include "core/ddl/enroll.h"
+#include "core/segment/relation.h"
+#include "core/store/stored_table.h"
+#include "core/table/access_method.h"
+#include "feature/replication/replication.h"
+
+static ProcessUtility_hook_type next_utility;
+
+static void
+copy_live_rows(PlannedStmt *plan, const char *text, bool read_only_tree, ProcessUtilityContext context,
+			   ParamListInfo parameters, QueryEnvironment *environment, DestReceiver *destination, QueryCompletion *completion)
+{
+	if (!am_db_walsender || !IsA(plan->utilityStmt, CopyStmt))
+	{
+		next_utility(plan, text, read_only_tree, context, parameters, environment, destination, completion);
+		return;
+	}
+	RELATA_READ_AS(RELATA_READ_PRESENT,
+				   next_utility(plan, text, read_only_tree, context, parameters, environment,
+								destination, completion));
+}
+
+static void
+delete_rows_before(Oid relid, TimestampTz stamp, Snapshot snapshot)
+{
+	Relation rel = table_open(relid, NoLock);
+	AttrNumber system_from = relata_table(relid)->attnums[RELATA_SYSTEM_FROM];
+	TableScanDesc scan = table_beginscan(rel, snapshot, 0, NULL);
+	TupleTableSlot *slot = table_slot_create(rel, NULL);
+	bool isnull;
+
+	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
+		if (DatumGetTimestampTz(slot_getattr(slot, system_from, &isnull)) < stamp)
+			simple_table_tuple_delete(rel, &slot->tts_tid, snapshot);
+	ExecDropSingleTupleTableSlot(slot);
+	table_endscan(scan);
+	table_close(rel, NoLock);
+}
+
+/* Rows that came after the stamp stay: the first copy of the log brings old events. */
+PG_FUNCTION_INFO_V1(relata_empty_mirror);
+Datum
+relata_empty_mirror(PG_FUNCTION_ARGS)
+{
+	const RelataTable *table = relata_table(PG_GETARG_OID(0));
+	Snapshot snapshot;
+	ListCell *cell;
+
+	if (table == NULL || !relata_mirror_is_applying(table))
+		PG_RETURN_VOID();
+	snapshot = RegisterSnapshot(GetLatestSnapshot());
+	foreach(cell, relata_table_leaves(PG_GETARG_OID(0), RowExclusiveLock))
+		delete_rows_before(lfirst_oid(cell), PG_GETARG_TIMESTAMPTZ(1), snapshot);
+	UnregisterSnapshot(snapshot);
+	PG_RETURN_VOID();
+}
+
+/* A mirror copies the schema only once, so it cannot wait for the first compaction to create this. */
+PG_FUNCTION_INFO_V1(relata_prepare_segments);
+Datum
+relata_prepare_segments(PG_FUNCTION_ARGS)
+{
+	Oid history = relata_stored_table_named(PG_GETARG_OID(0), GetActiveSnapshot())->history;
+	Oid segments;
+
+	relata_require_owner(PG_GETARG_OID(0));
+	relata_segments_lock(history);
+	segments = relata_segments_relation(history, false);
+	PG_RETURN_OID(OidIsValid(segments) ? segments : relata_segments_create(history));
+}
+
+void
+relata_replication_init(void)
+{
+	next_utility = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
+	ProcessUtility_hook = copy_live_rows;
+	relata_before_applied_truncate = relata_close_rows;
+}

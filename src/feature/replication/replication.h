@@ -1,0 +1,11 @@
+/*-------------------------------------------------------------------------
+ * replication.h
+ *		What stock publications and subscriptions need from relata.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_REPLICATION_REPLICATION_H
+#define RELATA_REPLICATION_REPLICATION_H
+
+extern void relata_replication_init(void);
+
+#endif

@@ -1,0 +1,119 @@
+/*-------------------------------------------------------------------------
+ * bytes.c
+ *		Read untrusted bytes and lines, never past their end.
+ *-------------------------------------------------------------------------
+ */
+#include <sodium.h>
+#include <string.h>
+
+#include "lib/merkle/bytes.h"
+
+MerkleBytes
+merkle_text(const char *text)
+{
+	return (MerkleBytes){text, strlen(text)};
+}
+
+bool
+merkle_bytes_equal(MerkleBytes a, MerkleBytes b)
+{
+	return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
+}
+
+bool
+merkle_take(MerkleBytes *in, size_t size, MerkleBytes *taken)
+{
+	if (size > in->size)
+		return false;
+	*taken = (MerkleBytes){in->data, size};
+	in->data += size;
+	in->size -= size;
+	return true;
+}
+
+bool
+merkle_take_copy(MerkleBytes *in, size_t size, void *copy)
+{
+	MerkleBytes taken;
+
+	if (!merkle_take(in, size, &taken))
+		return false;
+	memcpy(copy, taken.data, size);
+	return true;
+}
+
+/* Big-endian, of up to 8 bytes. */
+bool
+merkle_take_integer(MerkleBytes *in, size_t size, uint64_t *value)
+{
+	MerkleBytes taken;
+
+	if (!merkle_take(in, size, &taken))
+		return false;
+	*value = 0;
+	for (size_t i = 0; i < size; i++)
+		*value = *value << 8 | (uint8_t) taken.data[i];
+	return true;
+}
+
+/* Leaves "in" alone if it starts otherwise. */
+bool
+merkle_take_prefix(MerkleBytes *in, const char *prefix)
+{
+	size_t size = strlen(prefix);
+	MerkleBytes taken;
+
+	return size <= in->size && memcmp(in->data, prefix, size) == 0 && merkle_take(in, size, &taken);
+}
+
+/* The separator is consumed, but is not part of "taken". */
+bool
+merkle_take_until(MerkleBytes *in, char separator, MerkleBytes *taken)
+{
+	const char *end = in->size > 0 ? memchr(in->data, separator, in->size) : NULL;
+
+	if (end == NULL || !merkle_take(in, end - in->data + 1, taken))
+		return false;
+	taken->size--;
+	return true;
+}
+
+/* Up to 18 digits, so it fits a signed integer too, and with no leading zero. */
+bool
+merkle_take_decimal(MerkleBytes *in, char separator, uint64_t *value)
+{
+	MerkleBytes digits;
+
+	if (!merkle_take_until(in, separator, &digits) || digits.size == 0 || digits.size > 18 || (digits.size > 1 && digits.data[0] == '0'))
+		return false;
+	*value = 0;
+	for (size_t i = 0; i < digits.size; i++)
+	{
+		if (digits.data[i] < '0' || digits.data[i] > '9')
+			return false;
+		*value = *value * 10 + (digits.data[i] - '0');
+	}
+	return true;
+}
+
+/* Returns the place after it. */
+uint8_t *
+merkle_put_integer(uint8_t *place, size_t size, uint64_t value)
+{
+	for (size_t i = size; i > 0; i--, value >>= 8)
+		place[i - 1] = (uint8_t) value;
+	return place + size;
+}
+
+/* Returns "text", which has room for MERKLE_BASE64_SIZE(size). */
+char *
+merkle_base64_encode(const void *data, size_t size, char *text)
+{
+	return sodium_bin2base64(text, MERKLE_BASE64_SIZE(size), data, size, sodium_base64_VARIANT_ORIGINAL);
+}
+
+bool
+merkle_base64_decode(MerkleBytes text, void *data, size_t room, size_t *size)
+{
+	return sodium_base642bin(data, room, text.data, text.size, NULL, size, NULL, sodium_base64_VARIANT_ORIGINAL) == 0;
+}
