@@ -17,11 +17,13 @@ my $period = 'valid_from timestamptz, valid_to timestamptz';
 my %calls = (
 	'sum_over_time' => "('TABLE \@', 'n') AS (k int, sum bigint, $period)",
 	'overlap_join' =>
-	  "('TABLE \@', 'SELECT k, n AS m, valid_from, valid_to FROM \@', '{k}') AS (k int, n int, m int, $period)");
+	  "('TABLE \@', 'SELECT k, n AS m, valid_from, valid_to FROM \@', '{k}') AS (k int, n int, m int, $period)"
+);
 
 for my $name (sort keys %calls)
 {
-	my $times = interleave(sub { milliseconds("SELECT count(*) FROM relata.$name" . $calls{$name} =~ s/\@/$_[0]/gr) },
+	my $times = interleave(
+		sub { milliseconds("SELECT count(*) FROM relata.$name" . $calls{$name} =~ s/\@/$_[0]/gr) },
 		qw(small large));
 
 	report_ratio("$name, time for 8 times the rows", @$times{qw(large small)}, 'ms', '<= 12');

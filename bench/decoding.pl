@@ -21,7 +21,8 @@ sub session { my ($plugin) = @_; return "\\connect $database{$plugin}\n$allow" }
 sub peek
 {
 	my ($plugin) = @_;
-	return "SELECT count(*) FROM pg_logical_slot_peek_changes('$plugin', NULL, NULL $options{$plugin});";
+	return
+	  "SELECT count(*) FROM pg_logical_slot_peek_changes('$plugin', NULL, NULL $options{$plugin});";
 }
 
 # Each slot would also read past the other's WAL, so one is made, filled and dropped at a time.
@@ -29,7 +30,8 @@ sub with_slot
 {
 	my ($plugin, $writes, $measure) = @_;
 
-	sql(session($plugin) . "SELECT pg_create_logical_replication_slot('$plugin', '$plugin'); $writes");
+	sql(session($plugin)
+		  . "SELECT pg_create_logical_replication_slot('$plugin', '$plugin'); $writes");
 	my $figure = $measure->();
 	sql(session($plugin) . "SELECT pg_drop_replication_slot('$plugin')");
 	return $figure;
@@ -41,11 +43,15 @@ sub compare
 	my $rates = interleave(
 		sub {
 			my ($plugin) = @_;
-			return with_slot($plugin, $writes, sub { $rows / milliseconds(session($plugin) . peek($plugin)) });
+			return with_slot($plugin, $writes,
+				sub { $rows / milliseconds(session($plugin) . peek($plugin)) });
 		},
 		qw(relata wal2json));
 
-	return report_ratio("decoding $label, rate / wal2json", @$rates{qw(relata wal2json)}, 'rows/ms', '>= 1');
+	return report_ratio(
+		"decoding $label, rate / wal2json",
+		@$rates{qw(relata wal2json)},
+		'rows/ms', '>= 1');
 }
 
 sub peak_megabytes
@@ -57,8 +63,10 @@ sub peak_megabytes
 		'relata',
 		"INSERT INTO account SELECT -id - $rows, 0, 0, '' FROM generate_series(1, $rows) AS id",
 		sub {
-			(sql(session('relata') . "SET logical_decoding_work_mem = '4MB';" . peek('relata') . $peak) =~ /(\d+)$/)[0]
-			  / 1024;
+			(   sql(    session('relata')
+					  . "SET logical_decoding_work_mem = '4MB';"
+					  . peek('relata')
+					  . $peak) =~ /(\d+)$/)[0] / 1024;
 		});
 }
 
@@ -67,12 +75,16 @@ local $ENV{WAL_LEVEL} = 'replica';
 create_accounts($_, $bulk) for values %database;
 sql("\\connect heap\nALTER TABLE account REPLICA IDENTITY FULL");
 compare('a bulk UPDATE', $bulk, 'UPDATE account SET balance = balance + 1');
-compare('a bulk INSERT',
+compare(
+	'a bulk INSERT',
 	$bulk,
-	"INSERT INTO account SELECT g + (SELECT max(id) FROM ONLY account), 0, 0, '' FROM generate_series(1, $bulk) AS g");
-compare('one-row UPDATEs',
+	"INSERT INTO account SELECT g + (SELECT max(id) FROM ONLY account), 0, 0, '' FROM generate_series(1, $bulk) AS g"
+);
+compare(
+	'one-row UPDATEs',
 	$small,
-	"DO \$\$ BEGIN FOR i IN 1 .. $small LOOP UPDATE account SET balance = 0 WHERE id = i; COMMIT; END LOOP; END \$\$");
+	"DO \$\$ BEGIN FOR i IN 1 .. $small LOOP UPDATE account SET balance = 0 WHERE id = i; COMMIT; END LOOP; END \$\$"
+);
 report_ratio(
 	'decoding, peak memory for 500,000 rows / 100,000',
 	[ peak_megabytes(500_000) ],

@@ -35,7 +35,11 @@ sub erase
 }
 
 my $times = interleave(sub { erase($_[0], 'false', $erasures) }, qw(many few));
-report_ratio("$erasures erasures, time among 2,000 tables / among 20", @$times{qw(many few)}, 'ms', '<= 1.25');
+report_ratio("$erasures erasures, time among 2,000 tables / among 20",
+	@$times{qw(many few)}, 'ms', '<= 1.25');
 
 my $pass = median(@{ interleave(sub { erase($_[0], 'true', 1) }, 'many')->{many} });
-report('the pass that lists derived rows, ms a table', $pass / $tables{many}, sprintf('(%.0f ms in all)', $pass));
+report(
+	'the pass that lists derived rows, ms a table',
+	$pass / $tables{many},
+	sprintf('(%.0f ms in all)', $pass));

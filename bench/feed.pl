@@ -42,7 +42,10 @@ sub report_rate
 	my $events = sql($drain);
 	my $times = interleave(sub { milliseconds($drain) }, 'feed');
 
-	return report("$label, thousand events a second", $events / min(@{ $times->{feed} }), "($events events)", $target);
+	return report(
+		"$label, thousand events a second",
+		$events / min(@{ $times->{feed} }),
+		"($events events)", $target);
 }
 
 report_rate('a snapshot', sql("SELECT relata.open_snapshot('account')"), '>= 200');
@@ -66,9 +69,16 @@ INSERT INTO large SELECT generate_series(1, 2000000);
 INSERT INTO small SELECT generate_series(1, 1000);
 SQL
 my %at = map { $_ => position($_) } qw(small large quiet);
-my $polls = interleave(sub { milliseconds("SELECT poll('$at{ $_[0] }')") / 2 }, qw(small large quiet));
-report_ratio('an empty poll, 2 million versions / a thousand', @$polls{qw(large small)}, 'us', '<= 1.5');
-report_ratio("an empty poll, after 30,000 of another table's commits / none", @$polls{qw(quiet small)}, 'us', '<= 1.5');
+my $polls =
+  interleave(sub { milliseconds("SELECT poll('$at{ $_[0] }')") / 2 }, qw(small large quiet));
+report_ratio(
+	'an empty poll, 2 million versions / a thousand',
+	@$polls{qw(large small)},
+	'us', '<= 1.5');
+report_ratio(
+	"an empty poll, after 30,000 of another table's commits / none",
+	@$polls{qw(quiet small)},
+	'us', '<= 1.5');
 
 # The peak of the address space, which unlike that of resident memory does not grow as shared buffers are touched.
 my $peak = q{SELECT substring(pg_read_file('/proc/self/status') FROM 'VmPeak:\s+(\d+)');};
@@ -78,4 +88,7 @@ $peak
 SELECT count(*) FROM relata.changes(relata.open_tail('large', '-infinity'));
 $peak
 SQL
-report('one transaction in one call, MB added', ($after - $before) / 1024, "($events events)", '< 32');
+report(
+	'one transaction in one call, MB added',
+	($after - $before) / 1024,
+	"($events events)", '< 32');

@@ -11,11 +11,13 @@ use Time::HiRes qw(sleep);
 exit if $ENV{WAL_LEVEL} ne 'replica';
 
 run([qw(scripts/install-packages pgbouncer)], '>', \*STDERR) or die "could not install pgbouncer\n";
-run([ 'scripts/open-tcp', $ENV{PGHOST}, 'max_connections = 1100' ], '>', \my $opened) or die "could not open TCP\n";
+run([ 'scripts/open-tcp', $ENV{PGHOST}, 'max_connections = 1100' ], '>', \my $opened)
+  or die "could not open TCP\n";
 local @ENV{qw(PGPORT PGPASSWORD)} = split ' ', $opened;
 run([qw(pgbench -iq)], '>&', \my $ignored) or die "could not make pgbench's tables\n";
 
-my %port = map { $_ => IO::Socket::INET->new(Listen => 1, LocalAddr => '127.0.0.1')->sockport } qw(gateway pgbouncer);
+my %port = map { $_ => IO::Socket::INET->new(Listen => 1, LocalAddr => '127.0.0.1')->sockport }
+  qw(gateway pgbouncer);
 my @processes;
 
 sub address { return ('-h', '127.0.0.1', '-p', $port{ shift() }) }
@@ -60,9 +62,10 @@ pool_mode = session
 INI
 
 my %process;
-$process{pgbouncer} = start_process('/usr/sbin/pgbouncer', $> == 0 ? qw(-u nobody) : (), "$ENV{PGHOST}/pgbouncer.ini");
-$process{gateway} =
-  start_process(qw(relata gateway --stop-timeout 0 --listen), $port{gateway}, '--upstream', $ENV{PGPORT});
+$process{pgbouncer} =
+  start_process('/usr/sbin/pgbouncer', $> == 0 ? qw(-u nobody) : (), "$ENV{PGHOST}/pgbouncer.ini");
+$process{gateway} = start_process(qw(relata gateway --stop-timeout 0 --listen),
+	$port{gateway}, '--upstream', $ENV{PGPORT});
 for my $peer (keys %port)
 {
 	wait_until(sub { run([ qw(pg_isready -q), address($peer) ]) });
@@ -72,14 +75,16 @@ sub process_file
 {
 	my ($peer, $name) = @_;
 
-	run([ 'cat', "/proc/$process{$peer}{KIDS}[0]{PID}/$name" ], '>', \my $text) or die "$peer has ended\n";
+	run([ 'cat', "/proc/$process{$peer}{KIDS}[0]{PID}/$name" ], '>', \my $text)
+	  or die "$peer has ended\n";
 	return $text;
 }
 
 sub cpu_microseconds { return (split ' ', process_file(shift, 'schedstat'))[0] / 1000 }
 
 # The script of "pgbench -S".
-my $select = "\\set aid random(1, 100000)\nSELECT abalance FROM pgbench_accounts WHERE aid = :aid;\n";
+my $select =
+  "\\set aid random(1, 100000)\nSELECT abalance FROM pgbench_accounts WHERE aid = :aid;\n";
 
 for my $case ([ 'simple', 1 ], [ 'simple', 8 ], [ 'prepared', 8 ])
 {
@@ -90,21 +95,30 @@ for my $case ([ 'simple', 1 ], [ 'simple', 8 ], [ 'prepared', 8 ])
 		sub {
 			my ($peer) = @_;
 			my $before = cpu_microseconds($peer);
-			my $rate = throughput($select, '-M', $mode, '-c', $clients, '-T', $seconds, address($peer));
+			my $rate =
+			  throughput($select, '-M', $mode, '-c', $clients, '-T', $seconds, address($peer));
 
 			push @{ $cpu{$peer} }, (cpu_microseconds($peer) - $before) / ($rate * $seconds);
 			return $rate;
 		},
 		qw(gateway pgbouncer));
 
-	report_ratio("pgbench -S -M $mode -c $clients, gateway / pgbouncer", @$rates{qw(gateway pgbouncer)}, 'tps', '>= 1');
-	report_ratio("... the proxy's own processor time a transaction", @cpu{qw(gateway pgbouncer)}, 'us');
+	report_ratio(
+		"pgbench -S -M $mode -c $clients, gateway / pgbouncer",
+		@$rates{qw(gateway pgbouncer)},
+		'tps', '>= 1');
+	report_ratio("... the proxy's own processor time a transaction",
+		@cpu{qw(gateway pgbouncer)}, 'us');
 }
 
-start_process('bash', '-c',
+start_process(
+	'bash',
+	'-c',
 	'ulimit -n 2048 && exec pgbench -n -c 1000 -f <(printf "%s\n" "SELECT 1 AS idle;" "\sleep 600 s") "$@"',
-	'bash', address('gateway'));
-wait_until(sub { sql("SELECT count(*) FROM pg_stat_activity WHERE query = 'SELECT 1 AS idle;'") == 1000 });
+	'bash',
+	address('gateway'));
+wait_until(
+	sub { sql("SELECT count(*) FROM pg_stat_activity WHERE query = 'SELECT 1 AS idle;'") == 1000 });
 my $status = process_file('gateway', 'status');
 report(
 	'gateway with 1,000 idle connections, MB',

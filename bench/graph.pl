@@ -30,7 +30,8 @@ for my $case ([ 'to one node', ':to::int', 'AND last = :to::int' ], [ 'to any no
 	my %queries = (
 		relata => "SELECT count(*) FROM relata.paths_between(:from::int::text, ${target}::text, 3)",
 		recursive => "$recursive $filter");
-	my $far = sql("SELECT node_ids[4] FROM relata.paths_between('1', '?') WHERE hop_count = 3 LIMIT 1");
+	my $far =
+	  sql("SELECT node_ids[4] FROM relata.paths_between('1', '?') WHERE hop_count = 3 LIMIT 1");
 	my @counts = map { sql("\\set from 1\n\\set to $far\n$_") } values %queries;
 
 	die "the queries disagree: @counts\n" unless $counts[0] > 0 && $counts[0] == $counts[1];
@@ -38,5 +39,8 @@ for my $case ([ 'to one node', ':to::int', 'AND last = :to::int' ], [ 'to any no
 	my $nodes = "\\set from random(0, 99999)\n\\set to random(0, 99999)\n";
 	my $rates = interleave(sub { throughput($nodes . $queries{ $_[0] }) }, qw(relata recursive));
 
-	report_ratio("3 hops $label, speed / recursive query", @$rates{qw(relata recursive)}, 'tps', '>= 3');
+	report_ratio(
+		"3 hops $label, speed / recursive query",
+		@$rates{qw(relata recursive)},
+		'tps', '>= 3');
 }

@@ -2,7 +2,8 @@
 use strict;
 use warnings FATAL => 'all';
 
-use Bench qw(sql milliseconds megabytes_added throughput interleave report report_ratio create_accounts);
+use Bench
+  qw(sql milliseconds megabytes_added throughput interleave report report_ratio create_accounts);
 use List::Util qw(min);
 
 my $rows = 100_000;
@@ -16,13 +17,17 @@ sub report_verify
 
 	my $best = min map { milliseconds("$connect SELECT * FROM relata.verify();") } 1 .. 2;
 
-	return report($label, $versions / $best, sprintf('(%d versions in %.0f ms)', $versions, $best), $target);
+	return report(
+		$label,
+		$versions / $best,
+		sprintf('(%d versions in %.0f ms)', $versions, $best), $target);
 }
 
 my $connect = create_accounts('relata', $rows);
 
 sql("$connect UPDATE account SET balance = $_") for 1 .. 4;
-report_verify('verify after large commits, thousand versions a second', $connect, 5 * $rows, '>= 250');
+report_verify('verify after large commits, thousand versions a second',
+	$connect, 5 * $rows, '>= 250');
 report('  MB added', megabytes_added($connect, 'SELECT * FROM relata.verify()'), '', '< 64');
 
 create_accounts('relata', 1000);
@@ -40,9 +45,12 @@ for my $clients (1, 4)
 {
 	my $rates = interleave(
 		sub {
-			sql("ALTER DATABASE relata SET relata.disabled_tasks = '" . ($_[0] eq 'on' ? '' : 'ledger') . "'");
+			sql(    "ALTER DATABASE relata SET relata.disabled_tasks = '"
+				  . ($_[0] eq 'on' ? '' : 'ledger')
+				  . "'");
 			sql("$connect SELECT relata.checkpoint()");
-			throughput("\\set id random(1, $rows)\nUPDATE account SET balance = balance + 1 WHERE id = :id",
+			throughput(
+				"\\set id random(1, $rows)\nUPDATE account SET balance = balance + 1 WHERE id = :id",
 				'-c', $clients, 'relata');
 		},
 		qw(on off));

@@ -16,7 +16,10 @@ sql(<<~"SQL");
 
 my %writes = (
 	plain => sub { throughput("$pick$update:id") },
-	applied => sub { throughput("${pick}SELECT * FROM relata.apply(gen_random_uuid()::text, '$update\$1', :id::int)") },
+	applied => sub {
+		throughput(
+			"${pick}SELECT * FROM relata.apply(gen_random_uuid()::text, '$update\$1', :id::int)");
+	},
 	watched => sub {
 		sql(q{SELECT relata.watch('account')});
 		my $rate = throughput("$pick$update:id");
@@ -25,7 +28,8 @@ my %writes = (
 	},);
 my $rates = interleave(sub { $writes{ $_[0] }->() }, sort keys %writes);
 report_ratio('UPDATE with a receipt, throughput / without', @$rates{qw(applied plain)}, 'tps');
-report_ratio('UPDATE of a watched table, throughput / unwatched', @$rates{qw(watched plain)}, 'tps');
+report_ratio('UPDATE of a watched table, throughput / unwatched', @$rates{qw(watched plain)},
+	'tps');
 
 my $query = 'SELECT id, balance FROM account a WHERE relata.as_of_current(a)';
 my %reads = (

@@ -28,9 +28,14 @@ for my $case ([ '1 past version', 1, 0 ], [ '10,000 past versions', 2, 5000 ])
 		present => "SELECT balance FROM account a WHERE id = :id AND relata.as_of_current(a)",
 		past => "SELECT balance FROM account a WHERE id = :id AND relata.as_of_system(a, :at)");
 
-	sql("\\set id $id\n" . $queries{past} =~ s/:at/'$time'/r) eq $balance or die "wrong version of key $id\n";
+	sql("\\set id $id\n" . $queries{past} =~ s/:at/'$time'/r) eq $balance
+	  or die "wrong version of key $id\n";
 
 	my $times =
-	  interleave(sub { 1e6 / throughput($queries{ $_[0] }, '-D', "id=$id", '-D', "at=$time") }, qw(present past));
-	report_ratio("one key in the past, $label, time / present read", @$times{qw(past present)}, 'us', '<= 2');
+	  interleave(sub { 1e6 / throughput($queries{ $_[0] }, '-D', "id=$id", '-D', "at=$time") },
+		qw(present past));
+	report_ratio(
+		"one key in the past, $label, time / present read",
+		@$times{qw(past present)},
+		'us', '<= 2');
 }

@@ -22,7 +22,8 @@ sub rates
 		@peers);
 }
 
-my $rates = rates('UPDATE account SET balance = balance + 1 WHERE id = :id', qw(defaults stated purpose));
+my $rates =
+  rates('UPDATE account SET balance = balance + 1 WHERE id = :id', qw(defaults stated purpose));
 report_ratio(
 	'single-row UPDATE with stated provenance, throughput / defaults',
 	@$rates{qw(stated defaults)},
@@ -30,11 +31,13 @@ report_ratio(
 report_ratio('  with a purpose too, which logs its search', @$rates{qw(purpose defaults)}, 'tps');
 report(
 	'bytes of provenance in a commit',
-	sql("${connect}SELECT avg(length(provenance)) FROM relata.commit_log WHERE provenance IS NOT NULL"),
+	sql("${connect}SELECT avg(length(provenance)) FROM relata.commit_log WHERE provenance IS NOT NULL"
+	),
 	'(mean of the above)');
 
 $rates = rates('SELECT balance FROM ONLY account WHERE id = :id', qw(defaults purpose));
-report_ratio('single-row SELECT under a purpose, throughput / without', @$rates{qw(purpose defaults)}, 'tps');
+report_ratio('single-row SELECT under a purpose, throughput / without',
+	@$rates{qw(purpose defaults)}, 'tps');
 
 sql("${connect}CREATE TABLE plain AS SELECT id, balance FROM ONLY account");
 my %sources = (derived => 'ONLY account', genesis => 'plain');
@@ -45,6 +48,8 @@ my $times = interleave(
 		milliseconds("${connect}INSERT INTO copy SELECT id, balance FROM $sources{$_[0]};");
 	},
 	keys %sources);
-report_ratio('INSERT ... SELECT with derivation, time / from a plain table', @$times{qw(derived genesis)}, 'ms');
+report_ratio('INSERT ... SELECT with derivation, time / from a plain table',
+	@$times{qw(derived genesis)}, 'ms');
 report('relata.provenance(), microseconds a version',
-	milliseconds("${connect}SELECT count(relata.provenance()) FROM ONLY account;") * 1000 / $rows, '');
+	milliseconds("${connect}SELECT count(relata.provenance()) FROM ONLY account;") * 1000 / $rows,
+	'');

@@ -14,7 +14,8 @@ local $ENV{PGDATABASE} = 'relata';
 sub compare
 {
 	my ($label, $script, $ours, $theirs, @options) = @_;
-	my %scripts = (relata => sprintf($script, 'account', $ours), heap => sprintf($script, 'twin', $theirs));
+	my %scripts =
+	  (relata => sprintf($script, 'account', $ours), heap => sprintf($script, 'twin', $theirs));
 	my $rates = interleave(sub { throughput($scripts{ $_[0] }, @options) }, qw(heap relata));
 
 	return report_ratio("$label, speed / heap", @$rates{qw(relata heap)}, 'tps', '>= 0.95');
@@ -36,7 +37,12 @@ ALTER TABLE twin ADD PRIMARY KEY (id);
 VACUUM ANALYZE;
 SQL
 	compare("key lookup, prepared, $history", $lookup, 'relata.as_of_current(a)', $valid_now);
-	compare("full scan, $history", 'SELECT sum(balance) FROM %s a WHERE %s', 'relata.as_of_current(a)', $valid_now);
+	compare(
+		"full scan, $history",
+		'SELECT sum(balance) FROM %s a WHERE %s',
+		'relata.as_of_current(a)', $valid_now);
 }
-compare('key lookup, planned each time', $lookup, 'relata.as_of_current(a)', $valid_now, '-M', 'simple');
-compare("key lookup, planned each time, reads => 'current'", $lookup, 'true', 'true', '-M', 'simple');
+compare('key lookup, planned each time',
+	$lookup, 'relata.as_of_current(a)', $valid_now, '-M', 'simple');
+compare("key lookup, planned each time, reads => 'current'",
+	$lookup, 'true', 'true', '-M', 'simple');

@@ -21,17 +21,23 @@ my @numbers = (1 .. 19);
 my $columns = join ', ', map { "c$_" } @numbers;
 my $definitions = join ', ', map { "c$_ $types[$_]" } @numbers;
 my $fresh = join ', ', map { $values{ $types[$_] } } @numbers;
-my $changes = join ', ',
-  map { "c$_ = CASE abs(hashtext(id || round)) % 19 + 1 WHEN $_ THEN $values{$types[$_]} ELSE c$_ END" } @numbers;
+my $changes = join ', ', map {
+	"c$_ = CASE abs(hashtext(id || round)) % 19 + 1 WHEN $_ THEN $values{$types[$_]} ELSE c$_ END"
+} @numbers;
 
 sub report_size
 {
 	my ($label, $table, $target, $others) = @_;
 	my $ours =
-	  sql("SELECT history_bytes + segment_bytes + $others FROM relata.storage WHERE table_name = '$table'::regclass");
+	  sql(
+		"SELECT history_bytes + segment_bytes + $others FROM relata.storage WHERE table_name = '$table'::regclass"
+	  );
 	my $theirs = sql("SELECT pg_total_relation_size('${table}_heap')");
 
-	return report($label, $theirs / $ours, sprintf('(%.0f / %.0f kB)', $theirs / 1024, $ours / 1024), $target);
+	return report(
+		$label,
+		$theirs / $ours,
+		sprintf('(%.0f / %.0f kB)', $theirs / 1024, $ours / 1024), $target);
 }
 
 sql(<<"SQL");
@@ -52,7 +58,8 @@ SELECT relata.wait_stable();
 SQL
 
 my $start = time;
-my $megabytes = megabytes_added("SET maintenance_work_mem = '${memory}MB';", "SELECT relata.compact('wide')");
+my $megabytes =
+  megabytes_added("SET maintenance_work_mem = '${memory}MB';", "SELECT relata.compact('wide')");
 report(
 	"compaction of @{[ $rows * $updates ]} versions, memory added / maintenance_work_mem",
 	$megabytes / $memory,
@@ -61,23 +68,34 @@ sql('VACUUM ANALYZE');
 report_size('20 columns, one changed by each update: heap / history, size', 'wide', '>= 10', 0);
 
 # The live rows join the heap only now, as they are no part of history.
-sql("INSERT INTO wide_heap SELECT id, $columns, valid_from, valid_to, system_from, system_to, _row_id FROM ONLY wide");
-my $time = sql("SELECT DISTINCT system_from FROM wide_heap ORDER BY 1 OFFSET @{[ $updates / 2 ]} LIMIT 1");
+sql("INSERT INTO wide_heap SELECT id, $columns, valid_from, valid_to, system_from, system_to, _row_id FROM ONLY wide"
+);
+my $time =
+  sql("SELECT DISTINCT system_from FROM wide_heap ORDER BY 1 OFFSET @{[ $updates / 2 ]} LIMIT 1");
 my %aggregates = (
 	relata => "SELECT count(*), sum(c1) FROM wide w WHERE relata.as_of_system(w, '$time')",
-	heap => "SELECT count(*), sum(c1) FROM wide_heap WHERE system_from <= '$time' AND system_to > '$time'");
+	heap =>
+	  "SELECT count(*), sum(c1) FROM wide_heap WHERE system_from <= '$time' AND system_to > '$time'"
+);
 sql($aggregates{relata}) eq sql($aggregates{heap}) or die "the aggregates differ\n";
 my $times = interleave(sub { 1e6 / throughput($aggregates{ $_[0] }) }, qw(heap relata));
-report_ratio('an aggregate as of a past time: heap / relata, time', @$times{qw(heap relata)}, 'us', '>= 5');
+report_ratio(
+	'an aggregate as of a past time: heap / relata, time',
+	@$times{qw(heap relata)},
+	'us', '>= 5');
 
 my %tables = (relata => 'wide', heap => 'wide_heap');
 $times = interleave(
 	sub {
 		1e6 / throughput("\\set n random(1, $rows)\n"
-			  . "SELECT id, $columns, system_from, system_to FROM $tables{$_[0]} WHERE id = left(md5(:n::text), 12)");
+			  . "SELECT id, $columns, system_from, system_to FROM $tables{$_[0]} WHERE id = left(md5(:n::text), 12)"
+		);
 	},
 	qw(heap relata));
-report_ratio("one key's $updates versions: relata / heap, time", @$times{qw(relata heap)}, 'us', '<= 3');
+report_ratio(
+	"one key's $updates versions: relata / heap, time",
+	@$times{qw(relata heap)},
+	'us', '<= 3');
 
 my $flu = ($ENV{RELATA_DATA} // '../shared/data') . '/flu_admissions_versions.csv';
 exit !print "  The flu data is absent, and is left out.\n" unless -r $flu;

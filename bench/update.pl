@@ -27,5 +27,9 @@ for my $peer (grep { $_ ne 'heap' } @peers)
 
 # As a server is normally run: each commit waits for the disk.
 sql('ALTER SYSTEM SET fsync = on; SELECT pg_reload_conf()');
-$rates = interleave(sub { throughput("\\set id random(1, $rows)\n$update", $_[0]) }, qw(heap relata));
-report_ratio('single-row UPDATE with fsync, throughput / heap', @$rates{qw(relata heap)}, 'tps', '>= 0.75');
+$rates =
+  interleave(sub { throughput("\\set id random(1, $rows)\n$update", $_[0]) }, qw(heap relata));
+report_ratio(
+	'single-row UPDATE with fsync, throughput / heap',
+	@$rates{qw(relata heap)},
+	'tps', '>= 0.75');

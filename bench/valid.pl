@@ -14,10 +14,12 @@ my $statements = 2000;
 my $mariadb = MariaDB::is_installed() ? MariaDB->new : undef;
 my @peers = ((grep { $_ ne 'heap' } writing_peers()), $mariadb ? 'mariadb' : ());
 
-print "  MariaDB is not installed, and is left out; \"scripts/install-packages mariadb\" installs it.\n"
+print
+  "  MariaDB is not installed, and is left out; \"scripts/install-packages mariadb\" installs it.\n"
   unless $mariadb;
 
-my $fill = "INSERT INTO rate (sku, cents, valid_from, valid_to) SELECT seq, 100, '2000-01-01', '2030-01-01' FROM";
+my $fill =
+  "INSERT INTO rate (sku, cents, valid_from, valid_to) SELECT seq, 100, '2000-01-01', '2030-01-01' FROM";
 my %create = (
 	relata => <<"SQL",
 CREATE EXTENSION relata;
@@ -45,7 +47,8 @@ SQL
 # The arguments are the start, the end, the new value and a condition.
 my %update = (
 	relata => 'UPDATE rate SET cents = %3$s WHERE %4$s AND relata.portion(%1$s, %2$s)',
-	periods => 'UPDATE rate__for_portion_of_valid SET valid_from = %1$s, valid_to = %2$s, cents = %3$s'
+	periods =>
+	  'UPDATE rate__for_portion_of_valid SET valid_from = %1$s, valid_to = %2$s, cents = %3$s'
 	  . ' WHERE %4$s AND valid_from < %2$s AND valid_to > %1$s',
 	mariadb => 'UPDATE rate FOR PORTION OF valid FROM %1$s TO %2$s SET cents = %3$s WHERE %4$s');
 
@@ -68,15 +71,19 @@ sub time_updates
 	else
 	{
 		sql("DROP DATABASE IF EXISTS $peer; CREATE DATABASE $peer;");
-		run_on($peer, "$create{$peer} $fill generate_series(1, $keys) AS seq; VACUUM ANALYZE rate;");
+		run_on($peer,
+			"$create{$peer} $fill generate_series(1, $keys) AS seq; VACUUM ANALYZE rate;");
 	}
 
 	my $start = time;
 	run_on($peer, $script);
 	my $elapsed = 1000 * (time - $start);
 
-	$results->{ run_on($peer,
-			"SELECT concat(count(*), ' ', sum(cents)) FROM " . ($peer eq 'relata' ? 'ONLY rate' : 'rate')) } = $peer;
+	$results->{
+		run_on($peer,
+			"SELECT concat(count(*), ' ', sum(cents)) FROM "
+			  . ($peer eq 'relata' ? 'ONLY rate' : 'rate'))
+	} = $peer;
 	die "the peers disagree: @{[ %$results ]}\n" if keys %$results > 1;
 	return $elapsed;
 }
@@ -87,8 +94,10 @@ sub compare_updates
 	my %results;
 	my $times = interleave(sub { time_updates($_[0], $script_for->($_[0]), \%results) }, @peers);
 
-	report_ratio("$label, time of periods / ours", @$times{qw(periods relata)}, 'ms', '>= 3') if $times->{periods};
-	report_ratio("$label, time of MariaDB / ours", @$times{qw(mariadb relata)}, 'ms', '>= 1') if $times->{mariadb};
+	report_ratio("$label, time of periods / ours", @$times{qw(periods relata)}, 'ms', '>= 3')
+	  if $times->{periods};
+	report_ratio("$label, time of MariaDB / ours", @$times{qw(mariadb relata)}, 'ms', '>= 1')
+	  if $times->{mariadb};
 	return;
 }
 
@@ -105,7 +114,8 @@ sub corrections
 	my ($format) = @_;
 
 	srand 1;
-	return join '', map { sprintf "$format;\n", day($_->[1]), day($_->[1] + 30), $_->[0], 1 + int rand $keys }
+	return join '',
+	  map { sprintf "$format;\n", day($_->[1]), day($_->[1] + 30), $_->[0], 1 + int rand $keys }
 	  map { [ 100 + $_, 11_000 + int rand 10_000 ] } 1 .. $statements;
 }
 
@@ -133,7 +143,8 @@ undef $mariadb;
 my %key = (
 	timeline => 'PRIMARY KEY (sku, valid_from)) USING relata',
 	exclusion => 'EXCLUDE USING gist (sku WITH =, tstzrange(valid_from, valid_to) WITH &&))');
-my $insert = "INSERT INTO slot SELECT n % $keys, 100, to_timestamp(n), to_timestamp(n + $keys) FROM";
+my $insert =
+  "INSERT INTO slot SELECT n % $keys, 100, to_timestamp(n), to_timestamp(n + $keys) FROM";
 
 sub time_bulk_insert
 {
@@ -150,7 +161,13 @@ SQL
 }
 
 my $times = interleave(\&time_bulk_insert, sort keys %key);
-report_ratio('bulk INSERT, time under GiST exclusion / timeline key', @$times{qw(exclusion timeline)}, 'ms', '>= 3');
+report_ratio(
+	'bulk INSERT, time under GiST exclusion / timeline key',
+	@$times{qw(exclusion timeline)},
+	'ms', '>= 3');
 
 my $rates = interleave(sub { throughput("$insert nextval('number') AS n", $_[0]) }, sort keys %key);
-report_ratio('single-row INSERT, throughput under timeline key / GiST', @$rates{qw(timeline exclusion)}, 'tps', '>= 3');
+report_ratio(
+	'single-row INSERT, throughput under timeline key / GiST',
+	@$rates{qw(timeline exclusion)},
+	'tps', '>= 3');

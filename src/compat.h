@@ -40,9 +40,11 @@ typedef bool TU_UpdateIndexes;
 #define TU_None false
 #define compat_only_summarizing(update_indexes) false
 
-#define ExecInsertIndexTuples(info, slot, estate, update, no_dup_err, conflict, arbiters, only_summarizing) \
+#define ExecInsertIndexTuples(info, slot, estate, update, no_dup_err, conflict, arbiters, \
+							  only_summarizing) \
 	ExecInsertIndexTuples(info, slot, estate, update, no_dup_err, conflict, arbiters)
-#define DefineIndex(table, stmt, index, parent, constraint, parts, alter, rights, in_use, skip, quiet) \
+#define DefineIndex(table, stmt, index, parent, constraint, parts, alter, rights, in_use, skip, \
+					quiet) \
 	DefineIndex(table, stmt, index, parent, constraint, alter, rights, in_use, skip, quiet)
 #define ExecuteTruncateGuts(rels, relids, logged, behavior, restart, as_owner) \
 	ExecuteTruncateGuts(rels, relids, logged, behavior, restart)
@@ -58,7 +60,8 @@ typedef RelFileNode RelFileLocator;
 #define compat_relation_set_new_storage relation_set_new_filenode
 
 /* 16 let the making of a range fail softly. */
-#define range_serialize(type, lower, upper, empty, context) range_serialize(type, lower, upper, empty)
+#define range_serialize(type, lower, upper, empty, context) \
+	range_serialize(type, lower, upper, empty)
 
 #define pgstat_get_local_beentry_by_index pgstat_fetch_stat_local_beentry
 
@@ -72,20 +75,24 @@ object_aclcheck(Oid catalog, Oid object, Oid role, AclMode mode)
 {
 	if (catalog == DatabaseRelationId)
 		return pg_database_aclcheck(object, role, mode);
-	return catalog == NamespaceRelationId ? pg_namespace_aclcheck(object, role, mode) : pg_proc_aclcheck(object, role, mode);
+	return catalog == NamespaceRelationId ? pg_namespace_aclcheck(object, role, mode) :
+											pg_proc_aclcheck(object, role, mode);
 }
 
 static inline bool
 object_ownercheck(Oid catalog, Oid object, Oid role)
 {
-	return catalog == NamespaceRelationId ? pg_namespace_ownercheck(object, role) : pg_class_ownercheck(object, role);
+	return catalog == NamespaceRelationId ? pg_namespace_ownercheck(object, role) :
+											pg_class_ownercheck(object, role);
 }
 
 static inline void
 BufFileReadExact(BufFile *file, void *buffer, size_t size)
 {
 	if (BufFileRead(file, buffer, size) != size)
-		ereport(ERROR, (errcode_for_file_access(), errmsg("could not read from temporary file: %m")));
+		ereport(ERROR,
+				(errcode_for_file_access(),
+				 errmsg("could not read from temporary file: %m")));
 }
 
 /* 16 moved the rights that a query needs out of its range table. */
@@ -109,7 +116,9 @@ compat_rte_rights(Query *query, RangeTblEntry *rte)
 	{
 		RangeTblEntry *old = linitial(rte->subquery->rtable);
 
-		return old->rtekind == RTE_RELATION && old->relkind == RELKIND_VIEW && !old->inFromCl ? old : NULL;
+		return old->rtekind == RTE_RELATION && old->relkind == RELKIND_VIEW && !old->inFromCl ?
+				   old :
+				   NULL;
 	}
 	return rte->rtekind == RTE_RELATION ? rte : NULL;
 }
@@ -173,7 +182,8 @@ compat_finish_rights(PlannedStmt *plan)
 static inline void
 compat_copy_rights(Query *query, RangeTblEntry *rte)
 {
-	query->rteperminfos = lappend(query->rteperminfos, copyObject(getRTEPermissionInfo(query->rteperminfos, rte)));
+	query->rteperminfos = lappend(query->rteperminfos,
+								  copyObject(getRTEPermissionInfo(query->rteperminfos, rte)));
 	rte->perminfoindex = list_length(query->rteperminfos);
 }
 
@@ -214,22 +224,26 @@ extern bool pq_buffer_has_data(void);
 #define compat_json_query_input(node, type) (*(type) = InvalidOid, (Node **) NULL)
 #else
 #define compat_merge_condition(query) (&(query)->mergeJoinCondition)
-#define compat_is_not_matched_by_source(action) ((action)->matchKind == MERGE_WHEN_NOT_MATCHED_BY_SOURCE)
+#define compat_is_not_matched_by_source(action) \
+	((action)->matchKind == MERGE_WHEN_NOT_MATCHED_BY_SOURCE)
 #define compat_is_set_expression(subtype) ((subtype) == AT_SetExpression)
 extern ssize_t pq_buffer_remaining_data(void);
 #define compat_client_has_sent_more() (pq_buffer_remaining_data() > 0)
 #define COMPAT_F_RANDOM F_RANDOM_
 #define compat_transactions_completed() (TransamVariables->xactCompletionCount)
-#define compat_reindex_relation(relid, flags, parameters) reindex_relation(NULL, relid, flags, parameters)
+#define compat_reindex_relation(relid, flags, parameters) \
+	reindex_relation(NULL, relid, flags, parameters)
 #define compat_decoded_tuple(decoded) (decoded)
 #define compat_json_query_input(node, type) \
-	(IsA(node, JsonExpr) ? (*(type) = exprType(node), &((JsonExpr *) (node))->formatted_expr) : NULL)
+	(IsA(node, JsonExpr) ? (*(type) = exprType(node), &((JsonExpr *) (node))->formatted_expr) : \
+						   NULL)
 #define compat_forget_not_null(rel) ((rel)->notnullattnums = NULL)
 #endif
 
 #if PG_VERSION_NUM < 180000
 #define pg_noreturn _Noreturn
-#define COMPAT_EXECUTOR_RUN_PARAMS QueryDesc *query, ScanDirection direction, uint64 count, bool once
+#define COMPAT_EXECUTOR_RUN_PARAMS \
+	QueryDesc *query, ScanDirection direction, uint64 count, bool once
 #define COMPAT_EXECUTOR_RUN_ARGS query, direction, count, once
 #define compat_group_entry_expressions(rte) ((void) (rte), (List **) NULL)
 #define ATTRIBUTE_GENERATED_VIRTUAL 'v'
@@ -240,21 +254,27 @@ extern ssize_t pq_buffer_remaining_data(void);
 #define ExecutorRun(query, direction, count) ExecutorRun(query, direction, count, true)
 #define index_beginscan(heap, index, snapshot, instrument, nkeys, norderbys) \
 	index_beginscan(heap, index, snapshot, nkeys, norderbys)
-#define ReplaceVarsFromTargetList(node, varno, levels, rte, tlist, result_relation, nomatch, nomatch_varno, sublinks) \
+#define ReplaceVarsFromTargetList(node, varno, levels, rte, tlist, result_relation, nomatch, \
+								  nomatch_varno, sublinks) \
 	ReplaceVarsFromTargetList(node, varno, levels, rte, tlist, nomatch, nomatch_varno, sublinks)
-#define compat_grouped_expressions(query) get_sortgrouplist_exprs((query)->groupClause, (query)->targetList)
+#define compat_grouped_expressions(query) \
+	get_sortgrouplist_exprs((query)->groupClause, (query)->targetList)
 #else
 #define COMPAT_EXECUTOR_RUN_PARAMS QueryDesc *query, ScanDirection direction, uint64 count
 #define COMPAT_EXECUTOR_RUN_ARGS query, direction, count
 
 /* 18 moved the grouped expressions to the range table. */
-#define compat_group_entry_expressions(rte) ((rte)->rtekind == RTE_GROUP ? &(rte)->groupexprs : NULL)
+#define compat_group_entry_expressions(rte) \
+	((rte)->rtekind == RTE_GROUP ? &(rte)->groupexprs : NULL)
 #define compat_grouped_expressions(query) \
-	((List *) flatten_group_exprs(NULL, query, (Node *) get_sortgrouplist_exprs((query)->groupClause, (query)->targetList)))
+	((List *) flatten_group_exprs(NULL, query, \
+								  (Node *) get_sortgrouplist_exprs((query)->groupClause, \
+																   (query)->targetList)))
 
 /* 18 let RETURNING name the old row and the new, which a DELETE lacks. */
 static inline void
-compat_return_old_and_new(ProjectionInfo *returning, EState *estate, ResultRelInfo *info, TupleTableSlot *old, TupleTableSlot *new)
+compat_return_old_and_new(ProjectionInfo *returning, EState *estate, ResultRelInfo *info,
+						  TupleTableSlot *old, TupleTableSlot *new)
 {
 	returning->pi_exprContext->ecxt_oldtuple = old;
 	returning->pi_exprContext->ecxt_newtuple = new != NULL ? new : ExecGetAllNullSlot(estate, info);
@@ -265,7 +285,9 @@ compat_return_old_and_new(ProjectionInfo *returning, EState *estate, ResultRelIn
 /* 18 added virtual columns, which a constraint may read, and constraints that are NOT ENFORCED. */
 #include "rewrite/rewriteHandler.h"
 #define compat_check_expression(rel, check) \
-	((check)->ccenforced ? expand_generated_columns_in_expr(stringToNode((check)->ccbin), rel, 1) : NULL)
+	((check)->ccenforced ? \
+		 expand_generated_columns_in_expr(stringToNode((check)->ccbin), rel, 1) : \
+		 NULL)
 #define compat_generated_kind(clause) ((clause)->generated_kind)
 #define compat_make_stored(clause) ((clause)->generated_kind = ATTRIBUTE_GENERATED_STORED)
 

@@ -55,7 +55,8 @@ _PG_init(void)
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("relata must be loaded when the server starts"),
-				 errhint("Add \"shared_preload_libraries = 'relata'\" to postgresql.conf and restart the server.")));
+				 errhint("Add \"shared_preload_libraries = 'relata'\" to postgresql.conf and "
+						 "restart the server.")));
 
 	relata_invalidation_init();
 	relata_extension_init();

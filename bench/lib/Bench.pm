@@ -134,14 +134,21 @@ sub report_ratio
 	my ($label, $ours, $theirs, $unit, $target) = @_;
 	my @ratios = sort { $a <=> $b } map { $ours->[$_] / $theirs->[$_] } 0 .. $#$ours;
 
-	return report($label, median(@ratios),
-		sprintf('(%.2f-%.2f; %.0f / %.0f %s)', @ratios[ 0, -1 ], median(@$ours), median(@$theirs), $unit), $target);
+	return report(
+		$label,
+		median(@ratios),
+		sprintf(
+			'(%.2f-%.2f; %.0f / %.0f %s)',
+			@ratios[ 0, -1 ],
+			median(@$ours), median(@$theirs), $unit),
+		$target);
 }
 
 # The kinds of table that create_accounts() can make here.
 sub writing_peers
 {
-	return qw(heap relata periods) if sql("SELECT 1 FROM pg_available_extensions WHERE name = 'periods'");
+	return qw(heap relata periods)
+	  if sql("SELECT 1 FROM pg_available_extensions WHERE name = 'periods'");
 	print "  The periods extension is not installed, and is left out.\n";
 	return qw(heap relata);
 }

@@ -10,7 +10,8 @@ use IPC::Run qw(run start);
 use Time::HiRes qw(sleep time);
 
 # Like the cluster of bench/run, it does not wait for the disk, and holds everything in memory.
-my @settings = qw(--innodb-flush-log-at-trx-commit=2 --innodb-doublewrite=0 --innodb-buffer-pool-size=1G
+my @settings =
+  qw(--innodb-flush-log-at-trx-commit=2 --innodb-doublewrite=0 --innodb-buffer-pool-size=1G
   --innodb-log-file-size=256M --default-time-zone=+00:00);
 
 sub is_installed
@@ -25,15 +26,28 @@ sub new
 	my ($class, @options) = @_;
 	my $directory = File::Temp->newdir('relata-mariadb.XXXXXX', TMPDIR => 1);
 	my $self = bless { directory => $directory, socket => "$directory/socket" }, $class;
-	my @common = ('--no-defaults', "--datadir=$directory/data", "--tmpdir=$directory", $> == 0 ? '--user=nobody' : ());
+	my @common = (
+		'--no-defaults', "--datadir=$directory/data",
+		"--tmpdir=$directory", $> == 0 ? '--user=nobody' : ());
 	my $output;
 
 	chown scalar getpwnam('nobody'), -1, "$directory" if $> == 0;
-	run([ 'mariadb-install-db', @common, qw(--auth-root-authentication-method=normal --skip-test-db) ], '>&', \$output)
-	  or die "could not make a MariaDB data directory:\n$output\n";
-	$self->{server} =
-	  start([ '/usr/sbin/mariadbd', @common, '--skip-networking', "--socket=$self->{socket}", @settings, @options ],
-		\undef, '>&', \$self->{log});
+	run([
+			'mariadb-install-db', @common,
+			qw(--auth-root-authentication-method=normal --skip-test-db)
+		],
+		'>&',
+		\$output) or die "could not make a MariaDB data directory:\n$output\n";
+	$self->{server} = start(
+		[
+			'/usr/sbin/mariadbd', @common,
+			'--skip-networking', "--socket=$self->{socket}",
+			@settings, @options
+		],
+		\undef,
+		'>&',
+		\$self->{log});
+
 	until (run([ $self->client, '-e', 'CREATE DATABASE bench' ], \undef, '>&', \$output))
 	{
 		$self->{server}->pumpable or die "MariaDB did not start:\n$self->{log}\n";
@@ -63,7 +77,8 @@ sub sql
 {
 	my ($self, $script) = @_;
 
-	run([ $self->client, 'bench' ], \$script, \my $output) or die 'failed: ' . substr($script, 0, 500) . "\n";
+	run([ $self->client, 'bench' ], \$script, \my $output)
+	  or die 'failed: ' . substr($script, 0, 500) . "\n";
 	chomp $output;
 	return $output;
 }

@@ -18,7 +18,8 @@ my %title = (
 	trigger => 'Trigger',
 	innodb => 'InnoDB',
 	mariadb => 'MariaDB');
-my %colour = (relata => '#1f6fb2', periods => '#e08a1e', trigger => '#8c8c8c', mariadb => '#3d9970');
+my %colour =
+  (relata => '#1f6fb2', periods => '#e08a1e', trigger => '#8c8c8c', mariadb => '#3d9970');
 
 # Closer than this, two figures are level.
 my $noise = 1.05;
@@ -52,10 +53,13 @@ sub cell
 sub beaten_by
 {
 	my ($row) = @_;
-	my @winners = grep { defined $row->{costs}{$_} && $row->{costs}{$_} * $noise < $row->{costs}{relata} } @keepers;
+	my @winners =
+	  grep { defined $row->{costs}{$_} && $row->{costs}{$_} * $noise < $row->{costs}{relata} }
+	  @keepers;
 	my $theirs = factor($row, 'mariadb');
 
-	return join ', ', @title{@winners}, $theirs && $theirs * $noise < factor($row, 'relata') ? "MariaDB's factor" : ();
+	return join ', ', @title{@winners},
+	  $theirs && $theirs * $noise < factor($row, 'relata') ? "MariaDB's factor" : ();
 }
 
 sub table
@@ -67,7 +71,11 @@ sub table
 	for my $row (@rows)
 	{
 		push @lines,
-		  [ "$row->{label}, " . $row->{unit} =~ s/^us$/\xC2\xB5s/r, (map { cell($row, $_) } @peers), beaten_by($row) ];
+		  [
+			"$row->{label}, " . $row->{unit} =~ s/^us$/\xC2\xB5s/r,
+			(map { cell($row, $_) } @peers),
+			beaten_by($row)
+		  ];
 	}
 	return join '', map { '| ' . join(' | ', @$_) . " |\n" } @lines;
 }
@@ -81,7 +89,9 @@ sub bar
 	return
 	  sprintf
 	  qq{<rect x="%d" y="%d" width="%.0f" height="10" fill="%s"/><text x="%.0f" y="%d" font-size="10">%s</text>\n},
-	  $left, $top, $width, $colour{$peer}, $left + $width + 4, $top + 9, $factor ? sprintf '%.2f', $factor : 'fails';
+	  $left, $top, $width, $colour{$peer}, $left + $width + 4, $top + 9, $factor
+	  ? sprintf '%.2f', $factor
+	  : 'fails';
 }
 
 sub chart
@@ -105,13 +115,17 @@ sub chart
 	{
 		my ($left, $top) = (170 + 310 * $panel, 76);
 
-		$svg .= sprintf qq{<text x="%d" y="66">%s accounts</text><path d="M%d 72V%d" stroke="#ccc"/>\n}, $left,
+		$svg .=
+		  sprintf qq{<text x="%d" y="66">%s accounts</text><path d="M%d 72V%d" stroke="#ccc"/>\n},
+		  $left,
 		  figure($sizes[$panel]), $left + 45, $height - 8;
 		for my $row (grep { $_->{size} == $sizes[$panel] } @rows)
 		{
-			$svg .= sprintf qq{<text x="160" y="%d" text-anchor="end">%s</text>\n}, $top + 26, $row->{label}
+			$svg .= sprintf qq{<text x="160" y="%d" text-anchor="end">%s</text>\n}, $top + 26,
+			  $row->{label}
 			  if $panel == 0;
-			$svg .= bar($left, $top + 11 * $_, $keepers[$_], scalar factor($row, $keepers[$_])) for 0 .. $#keepers;
+			$svg .= bar($left, $top + 11 * $_, $keepers[$_], scalar factor($row, $keepers[$_]))
+			  for 0 .. $#keepers;
 			$top += 54;
 		}
 	}
@@ -144,7 +158,8 @@ END
 
 	for my $size (uniq map { $_->{size} } @rows)
 	{
-		$page .= "\n## " . figure($size) . " accounts\n\n" . table(grep { $_->{size} == $size } @rows);
+		$page .=
+		  "\n## " . figure($size) . " accounts\n\n" . table(grep { $_->{size} == $size } @rows);
 	}
 	write_file("$directory/peers.md", $page);
 	write_file("$directory/peers.svg", chart(@rows));

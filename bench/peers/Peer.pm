@@ -23,7 +23,8 @@ my @kinds = (
 	{
 		name => 'relata',
 		prepare => 'CREATE EXTENSION relata;',
-		create => q{CREATE TABLE %1$s (%2$s) USING relata; SELECT relata.configure('%1$s', reads => 'current');},
+		create =>
+		  q{CREATE TABLE %1$s (%2$s) USING relata; SELECT relata.configure('%1$s', reads => 'current');},
 		past => q{account a WHERE relata.as_of_system(a, '%1$s') AND},
 		settle => q{SELECT relata.checkpoint(); SELECT relata.compact('account');},
 		history =>
@@ -36,7 +37,8 @@ my @kinds = (
 		  q{CREATE TABLE %1$s (%2$s); SELECT periods.add_system_time_period('%1$s'); SELECT periods.add_system_versioning('%1$s');},
 		index => 'CREATE INDEX ON account_history (id, system_time_end);',
 		past => q{account__as_of('%1$s') WHERE},
-		history => q{SELECT pg_total_relation_size('account_history') / count(*)::float8 FROM account_history}
+		history =>
+		  q{SELECT pg_total_relation_size('account_history') / count(*)::float8 FROM account_history}
 	},
 	{
 		name => 'trigger',
@@ -54,7 +56,8 @@ SQL
 		index => 'CREATE INDEX ON account_history (id, until);',
 		past =>
 		  q{(SELECT *, 'infinity'::timestamptz AS until FROM account UNION ALL TABLE account_history) a WHERE since <= '%1$s' AND until > '%1$s' AND},
-		history => q{SELECT pg_total_relation_size('account_history') / count(*)::float8 FROM account_history}
+		history =>
+		  q{SELECT pg_total_relation_size('account_history') / count(*)::float8 FROM account_history}
 	},
 	{ name => 'innodb', is_mariadb => 1, create => 'CREATE TABLE %1$s (%2$s);' },
 	{
@@ -89,14 +92,16 @@ sub milliseconds
 	my ($self, $script) = @_;
 
 	return Bench::milliseconds("\\connect $self->{name}\n$script") unless $self->{mariadb};
-	return $self->{mariadb}->milliseconds("USE $self->{name}; $script") - $self->{mariadb}->milliseconds('DO 0');
+	return $self->{mariadb}->milliseconds("USE $self->{name}; $script") -
+	  $self->{mariadb}->milliseconds('DO 0');
 }
 
 sub in_dialect
 {
 	my ($self, $script) = @_;
 
-	return $script =~ s/\@past/$self->{past} ? sprintf $self->{past}, $self->{loaded_at} : 'account WHERE'/er;
+	return $script =~
+	  s/\@past/$self->{past} ? sprintf $self->{past}, $self->{loaded_at} : 'account WHERE'/er;
 }
 
 sub fill
@@ -159,7 +164,8 @@ sub repeat_in_mariadb
 	my ($self, $statements, $ranges, $count, $clients) = @_;
 	my $script = "USE $self->{name};\n";
 
-	$script .= "PREPARE s$_ FROM \"" . $statements->[$_] =~ s/:[a-z]+/?/gr . "\";\n" for 0 .. $#$statements;
+	$script .= "PREPARE s$_ FROM \"" . $statements->[$_] =~ s/:[a-z]+/?/gr . "\";\n"
+	  for 0 .. $#$statements;
 	for (1 .. $count)
 	{
 		my %values = map { $_ => 1 + int rand $ranges->{$_} } keys %$ranges;
@@ -190,9 +196,11 @@ sub repeat
 {
 	my ($self, $script, $ranges, $count, $clients) = @_;
 	my @statements = split /\n/, $script;
-	my @variables = map { "\\set $_ random(1, $ranges->{$_})\n" } grep { $script =~ /:$_/ } sort keys %$ranges;
+	my @variables =
+	  map { "\\set $_ random(1, $ranges->{$_})\n" } grep { $script =~ /:$_/ } sort keys %$ranges;
 
-	return $self->repeat_in_mariadb(\@statements, $ranges, $count, $clients // 1) if $self->{mariadb};
+	return $self->repeat_in_mariadb(\@statements, $ranges, $count, $clients // 1)
+	  if $self->{mariadb};
 	run([ qw(pgbench -n -M prepared -f -), '-t', $count, '-c', $clients // 1, $self->{name} ],
 		\join('', @variables, map { "$_;\n" } @statements),
 		'>&', \my $output) or return;

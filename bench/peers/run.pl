@@ -27,7 +27,8 @@ sub measure
 {
 	my ($size, $label, $unit, $sample, @peers) = @_;
 	my %by_name = map { $_->{name} => $_ } @peers;
-	my $samples = interleave(sub { scalar $sample->($by_name{ $_[0] }) }, map { $_->{name} } @peers);
+	my $samples =
+	  interleave(sub { scalar $sample->($by_name{ $_[0] }) }, map { $_->{name} } @peers);
 	my %costs = map {
 		$_ => (grep { !defined } @{ $samples->{$_} })
 		  ? undef
@@ -35,8 +36,10 @@ sub measure
 	} keys %$samples;
 
 	push @rows, { size => $size, label => $label, unit => $unit, costs => \%costs };
-	printf "  %8d %-34s %s\n", $size, "$label, $unit", join ' ',
-	  map { "$_->{name}=" . (defined $costs{ $_->{name} } ? sprintf '%.1f', $costs{ $_->{name} } : 'fails') } @peers;
+	printf "  %8d %-34s %s\n", $size, "$label, $unit", join ' ', map {
+		"$_->{name}="
+		  . (defined $costs{ $_->{name} } ? sprintf '%.1f', $costs{ $_->{name} } : 'fails')
+	} @peers;
 	return;
 }
 
@@ -44,7 +47,12 @@ sub measure_size
 {
 	my ($size, @peers) = @_;
 	my $tenth = $size / 10;
-	my %ranges = (id => $size, teller => $size / 10_000, branch => $size / 100_000, delta => 5000, revised => $tenth);
+	my %ranges = (
+		id => $size,
+		teller => $size / 10_000,
+		branch => $size / 100_000,
+		delta => 5000,
+		revised => $tenth);
 	my $repeat = sub {
 		my ($script, @counts) = @_;
 		return sub { $_[0]->repeat($_[0]->in_dialect($script), \%ranges, @counts) }
@@ -61,9 +69,12 @@ sub measure_size
 	measure($size, 'Size of a past version', 'bytes', sub { $_[0]->bytes_a_version }, @peers);
 	measure($size, 'Present read by key',
 		'us', $repeat->('SELECT balance FROM account WHERE id = :revised', 8000), @peers);
-	measure($size, 'Present sum', 'us', $repeat->('SELECT sum(balance) FROM account', 2e6 / $size), @peers);
-	measure($size, 'Past read by key', 'us', $repeat->('SELECT balance FROM @past id = :revised', 5000), @peers);
-	measure($size, 'Past sum', 'us', $repeat->('SELECT sum(balance) FROM @past true', 2e6 / $size), @peers);
+	measure($size, 'Present sum', 'us', $repeat->('SELECT sum(balance) FROM account', 2e6 / $size),
+		@peers);
+	measure($size, 'Past read by key',
+		'us', $repeat->('SELECT balance FROM @past id = :revised', 5000), @peers);
+	measure($size, 'Past sum', 'us', $repeat->('SELECT sum(balance) FROM @past true', 2e6 / $size),
+		@peers);
 	measure($size, 'Single-row UPDATE', 'us', $repeat->("$update = :id", 1500), @peers);
 	measure($size, 'One row, 8 clients', 'us', $repeat->("$update = 1", 150, 8), @peers);
 	measure($size, 'TPC-B', 'us', $repeat->($tpcb, 1000), @peers);

@@ -21,7 +21,8 @@ write_line(const char *format, va_list arguments)
 	char line[1024];
 
 	(void) vsnprintf(line, sizeof(line), format, arguments);
-	(void) fprintf(stderr, "relata%s%s: %s\n", cli_command ? " " : "", cli_command ? cli_command : "", line);
+	(void) fprintf(stderr, "relata%s%s: %s\n", cli_command ? " " : "",
+				   cli_command ? cli_command : "", line);
 }
 
 void
@@ -53,8 +54,8 @@ cli_usage_error(const char *format, ...)
 	va_start(arguments, format);
 	write_line(format, arguments);
 	va_end(arguments);
-	(void) fprintf(stderr, "Try \"relata%s%s --help\" for more information.\n", cli_command ? " " : "",
-				   cli_command ? cli_command : "");
+	(void) fprintf(stderr, "Try \"relata%s%s --help\" for more information.\n",
+				   cli_command ? " " : "", cli_command ? cli_command : "");
 	exit(EXIT_USAGE);
 }
 

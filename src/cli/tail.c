@@ -24,18 +24,19 @@
 #define RECONNECT_MS 500
 #define CURSOR_SIZE 256
 
-static const char help[] = "relata tail prints the changes of a table, one JSON object a line.\n\n"
-						   "Usage:\n  relata tail [OPTION]... TABLE\n\n"
-						   "Options:\n"
-						   "  -d, --dbname CONNINFO   the database, as for psql (default: from PGDATABASE, PGHOST...)\n"
-						   "  --position-file FILE    resume from the position in FILE, and keep it up to date\n"
-						   "  --snapshot              begin with the table's live rows\n"
-						   "  --history               begin with all its versions\n"
-						   "  --since TIME            begin with the commits after TIME (default: now)\n"
-						   "  --once                  stop on catching up, and do not reconnect\n"
-						   "  --interval MS           time between polls (default 200)\n"
-						   "  -h, --help              show this help\n\n"
-						   "Once FILE exists, it alone says which table is read and from where.";
+static const char help[] =
+	"relata tail prints the changes of a table, one JSON object a line.\n\n"
+	"Usage:\n  relata tail [OPTION]... TABLE\n\n"
+	"Options:\n"
+	"  -d, --dbname CONNINFO   the database, as for psql (default: from PGDATABASE, PGHOST...)\n"
+	"  --position-file FILE    resume from the position in FILE, and keep it up to date\n"
+	"  --snapshot              begin with the table's live rows\n"
+	"  --history               begin with all its versions\n"
+	"  --since TIME            begin with the commits after TIME (default: now)\n"
+	"  --once                  stop on catching up, and do not reconnect\n"
+	"  --interval MS           time between polls (default 200)\n"
+	"  -h, --help              show this help\n\n"
+	"Once FILE exists, it alone says which table is read and from where.";
 
 typedef enum Option
 {
@@ -67,7 +68,8 @@ fail_with(const char *message)
 {
 	size_t length = strlen(message);
 
-	cli_fail("%.*s", (int) (length > 0 && message[length - 1] == '\n' ? length - 1 : length), message);
+	cli_fail("%.*s", (int) (length > 0 && message[length - 1] == '\n' ? length - 1 : length),
+			 message);
 }
 
 /* JSON is UTF-8, whatever the locale. */
@@ -142,7 +144,8 @@ save_position(const Tail *tail, const char *cursor)
 		cli_fail("could not write the events: %s", strerror(errno));
 	(void) snprintf(temporary, size, "%s.new", tail->position_file);
 	file = open(temporary, O_WRONLY | O_CREAT | O_TRUNC, 0666);
-	if (file < 0 || dprintf(file, "%s\n", cursor) < 0 || fsync(file) != 0 || close(file) != 0 || rename(temporary, tail->position_file) != 0)
+	if (file < 0 || dprintf(file, "%s\n", cursor) < 0 || fsync(file) != 0 || close(file) != 0 ||
+		rename(temporary, tail->position_file) != 0)
 		cli_fail("could not write %s: %s", tail->position_file, strerror(errno));
 	free(temporary);
 }
@@ -156,7 +159,8 @@ open_cursor(Tail *tail)
 	if (tail->table == NULL)
 		cli_usage_error("no table given");
 	if (tail->start == OPTION_SNAPSHOT || tail->start == OPTION_HISTORY)
-		result = query(tail, "SELECT relata.open_snapshot($1, $2)", tail->table, tail->start == OPTION_HISTORY ? "true" : "false");
+		result = query(tail, "SELECT relata.open_snapshot($1, $2)", tail->table,
+					   tail->start == OPTION_HISTORY ? "true" : "false");
 	else
 		result = query(tail, "SELECT relata.open_tail($1, $2)", tail->table, tail->since);
 	set_cursor(tail, PQgetvalue(result, 0, 0));
@@ -169,7 +173,10 @@ open_cursor(Tail *tail)
 static void
 print_page(Tail *tail)
 {
-	PGresult *page = query(tail, "SELECT cursor, event, event OPERATOR(pg_catalog.->>) 'op' FROM relata.changes($1, $2)", tail->cursor, PAGE_EVENTS);
+	PGresult *page = query(tail,
+						   "SELECT cursor, event, event OPERATOR(pg_catalog.->>) 'op' FROM "
+						   "relata.changes($1, $2)",
+						   tail->cursor, PAGE_EVENTS);
 	const char *position = NULL;
 
 	for (int i = 0; i < PQntuples(page); i++)
@@ -206,8 +213,16 @@ parse_interval(const char *text)
 static bool
 parse_options(Tail *tail, int argc, char **argv)
 {
-	static const struct option options[] = {
-		{"dbname", required_argument, NULL, 'd'}, {"position-file", required_argument, NULL, OPTION_POSITION_FILE}, {"snapshot", no_argument, NULL, OPTION_SNAPSHOT}, {"history", no_argument, NULL, OPTION_HISTORY}, {"since", required_argument, NULL, OPTION_SINCE}, {"once", no_argument, NULL, OPTION_ONCE}, {"interval", required_argument, NULL, OPTION_INTERVAL}, {"help", no_argument, NULL, 'h'}, {NULL, 0, NULL, 0}};
+	static const struct option options[] = {{"dbname", required_argument, NULL, 'd'},
+											{"position-file", required_argument, NULL,
+											 OPTION_POSITION_FILE},
+											{"snapshot", no_argument, NULL, OPTION_SNAPSHOT},
+											{"history", no_argument, NULL, OPTION_HISTORY},
+											{"since", required_argument, NULL, OPTION_SINCE},
+											{"once", no_argument, NULL, OPTION_ONCE},
+											{"interval", required_argument, NULL, OPTION_INTERVAL},
+											{"help", no_argument, NULL, 'h'},
+											{NULL, 0, NULL, 0}};
 	int option;
 
 	while ((option = getopt_long(argc, argv, ":d:h", options, NULL)) != -1)

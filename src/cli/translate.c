@@ -12,10 +12,11 @@
 #include "cli/cli.h"
 #include "lib/dialect/dialect.h"
 
-static const char help[] = "relata translate rewrites the AS OF dialect as native SQL.\n\n"
-						   "Usage:\n  relata translate [FILE]\n\n"
-						   "It reads FILE, or standard input, and writes standard output.  The text is SQL or a\n"
-						   "psql script, in UTF-8 or a single-byte encoding.  All else comes out as it went in.";
+static const char help[] =
+	"relata translate rewrites the AS OF dialect as native SQL.\n\n"
+	"Usage:\n  relata translate [FILE]\n\n"
+	"It reads FILE, or standard input, and writes standard output.  The text is SQL or a\n"
+	"psql script, in UTF-8 or a single-byte encoding.  All else comes out as it went in.";
 
 static const char byte_order_mark[] = "\xEF\xBB\xBF";
 
@@ -52,13 +53,17 @@ static int
 translate_file(FILE *file, const char *name)
 {
 	char *text = read_text(file, name);
-	int mark = strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0 ? (int) strlen(byte_order_mark) : 0;
+	int mark = strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0 ?
+				   (int) strlen(byte_order_mark) :
+				   0;
 	DialectResult result;
-	DialectStatus status = dialect_translate(text + mark, &(DialectSettings){.psql = true}, &result);
+	DialectStatus status = dialect_translate(text + mark, &(DialectSettings){.psql = true},
+											 &result);
 
 	if (status == DIALECT_REFUSED)
 		report_refusal(name, text + mark, &result.error);
-	else if (printf("%.*s%s", mark, text, status == DIALECT_TRANSLATED ? result.text : text + mark) < 0 ||
+	else if (printf("%.*s%s", mark, text,
+					status == DIALECT_TRANSLATED ? result.text : text + mark) < 0 ||
 			 fflush(stdout) != 0)
 		cli_fail("could not write the translation: %s", strerror(errno));
 	dialect_release(&result);

@@ -3,7 +3,8 @@
  *		Fuzz the encodings.
  *
  * Each input is decoded as though it were a stream.  It also seeds a column, which every
- * encoding must give back exactly, whole and in part, and find values in; and then that stream is damaged.
+ * encoding must give back exactly, whole and in part, and find values in; and then that stream is
+ *damaged.
  *-------------------------------------------------------------------------
  */
 #include <math.h>
@@ -26,7 +27,8 @@ static uint64_t state;
 static void *
 allocate(size_t size)
 {
-	blocks = (void **) realloc((void *) blocks, sizeof(void *) * (nblocks + 1)); /* NOLINT(bugprone-suspicious-realloc-usage) */
+	/* NOLINT(bugprone-suspicious-realloc-usage) */
+	blocks = (void **) realloc((void *) blocks, sizeof(void *) * (nblocks + 1));
 	return blocks[nblocks++] = malloc(size > 0 ? size : 1);
 }
 
@@ -57,26 +59,33 @@ static int64_t
 number_of_kind(uint64_t kind, int place)
 {
 	const int64_t extremes[] = {INT64_MIN, INT64_MAX, 0, -1, INT32_MIN, INT32_MAX};
-	const double doubles[] = {NAN, INFINITY, -0.0, 0.1, 1e300, 5e-324, -118.625, (double) (int32_t) next() / 7};
+	const double doubles[] = {NAN, INFINITY, -0.0, 0.1,
+							  1e300, 5e-324, -118.625, (double) (int32_t) next() / 7};
 	float single = (float) doubles[next() % 8 / 2 * 2];
 	int64_t bits;
 	int32_t half;
 
 	memcpy(&bits, &doubles[next() % 8], sizeof(bits));
 	memcpy(&half, &single, sizeof(half));
-	return (const int64_t[]){(int64_t) next() >> next() % 64, extremes[next() % 6], bits, half, (int64_t) place * 1000 + (int64_t) (next() % (2 + kind % 9))}[kind % 5];
+	return (const int64_t[]){(int64_t) next() >> next() % 64, extremes[next() % 6], bits, half,
+							 (int64_t) place * 1000 +
+								 (int64_t) (next() % (2 + kind % 9))}[kind % 5];
 }
 
 static int
 string_of_kind(uint64_t kind, char *string)
 {
-	const char *const words[] = {"", "-0", "007", "1.", "NaN", "1e5", "caf\xc3\xa9 ", "\xe2\x82\xac", "\xc3", "the quick brown fox "};
+	const char *const words[] =
+		{"", "-0", "007", "1.", "NaN",
+		 "1e5", "caf\xc3\xa9 ", "\xe2\x82\xac", "\xc3", "the quick brown fox "};
 	int length = (int) (next() % 40);
 
 	if (kind % 3 == 0)
-		return snprintf(string, LONGEST, "%s%s", words[next() % 10], words[next() % 2 * (next() % 10)]);
+		return snprintf(string, LONGEST, "%s%s", words[next() % 10],
+						words[next() % 2 * (next() % 10)]);
 	if (kind % 3 == 1)
-		return snprintf(string, LONGEST, "%lld.%0*u", (long long) number_of_kind(next(), 0), length + 1, (unsigned) (next() % 1000));
+		return snprintf(string, LONGEST, "%lld.%0*u", (long long) number_of_kind(next(), 0),
+						length + 1, (unsigned) (next() % 1000));
 	for (int i = 0; i < length; i++)
 		string[i] = (char) next();
 	return length;
@@ -96,7 +105,8 @@ random_column(void)
 		if (!strings && kind % 7 == 0)
 			column.numbers[i] = (int64_t) (kind + (uint64_t) i / (1 + repeats % 4) * (kind % 5));
 		else if (i > 0 && next() % 20 < repeats)
-			codec_value_copy(&column, i, &column, repeats % 2 ? i - 1 : (int) (next() % (uint64_t) i));
+			codec_value_copy(&column, i, &column,
+							 repeats % 2 ? i - 1 : (int) (next() % (uint64_t) i));
 		else if (!strings)
 			column.numbers[i] = number_of_kind(kind, i);
 		else
@@ -130,7 +140,9 @@ require_round_trip(const CodecValues *column, const CodecBuffer *stream, int fir
 	if (!decode(stream->bytes, stream->size, column->count, first, &out))
 		abort();
 	for (int i = 0; i < count; i++)
-		if (out.numbers[i] != column->numbers[first + i] || (column->strings != NULL && memcmp(out.strings[i], column->strings[first + i], (size_t) out.numbers[i]) != 0))
+		if (out.numbers[i] != column->numbers[first + i] ||
+			(column->strings != NULL &&
+			 memcmp(out.strings[i], column->strings[first + i], (size_t) out.numbers[i]) != 0))
 			abort();
 }
 
@@ -138,7 +150,8 @@ static bool
 find(const uint8_t *bytes, size_t size, const CodecValues *column, int place, CodecStretch *found)
 {
 	CodecReader in = {memcpy(allocate(size), bytes, size), size, false};
-	CodecSought sought = {column->numbers[place], column->strings != NULL ? column->strings[place] : NULL};
+	CodecSought sought = {column->numbers[place],
+						  column->strings != NULL ? column->strings[place] : NULL};
 
 	if (!codec_find(&in, (CodecRequest){&memory, column->count, 0, 0}, sought, found))
 		return false;
@@ -156,7 +169,9 @@ require_found(const CodecValues *column, const CodecBuffer *stream, int place)
 	if (!find(stream->bytes, stream->size, column, place, &found))
 		abort();
 	for (int i = 0; i < column->count; i++)
-		if (codec_values_equal(column, place, i) ? i < found.first || i >= found.end : column->strings == NULL && (i == found.first || i == found.end - 1))
+		if (codec_values_equal(column, place, i) ?
+				i < found.first || i >= found.end :
+				column->strings == NULL && (i == found.first || i == found.end - 1))
 			abort();
 }
 
@@ -173,11 +188,13 @@ try_encoding(const CodecValues *column, CodecId id)
 	else if (!codec_encode_as(column, id, &stream))
 		return;
 	require_round_trip(column, &stream, 0, column->count);
-	require_round_trip(column, &stream, first, 1 + (int) (next() % (uint64_t) (column->count - first)));
+	require_round_trip(column, &stream, first,
+					   1 + (int) (next() % (uint64_t) (column->count - first)));
 	require_found(column, &stream, first);
 	for (int i = 0; i < 4 && stream.size > 0; i++)
 	{
-		stream.bytes[next() % (i % 2 && stream.size > 16 ? 16 : stream.size)] ^= (uint8_t) (1 << next() % 8);
+		stream.bytes[next() % (i % 2 && stream.size > 16 ? 16 : stream.size)] ^=
+			(uint8_t) (1 << next() % 8);
 		decode(stream.bytes, stream.size, column->count, 0, &out);
 		find(stream.bytes, stream.size, column, first, &(CodecStretch){0});
 	}

@@ -66,7 +66,8 @@ play_record(Exchange *exchange, const char *record, size_t length, size_t step)
 static Exchange
 play(const char *input, size_t size, size_t step)
 {
-	Exchange exchange = {.in = {evbuffer_new(), evbuffer_new()}, .out = {evbuffer_new(), evbuffer_new()}};
+	Exchange exchange = {.in = {evbuffer_new(), evbuffer_new()},
+						 .out = {evbuffer_new(), evbuffer_new()}};
 	const char *end = input + size;
 
 	exchange.relay.policy = (RelayPolicy){input[0] & 1, input[0] & 2, input[0] & 4};
@@ -100,8 +101,8 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		size_t length = evbuffer_get_length(whole.out[side]);
 
 		assert(length == evbuffer_get_length(split.out[side]));
-		assert(length == 0 ||
-			   memcmp(evbuffer_pullup(whole.out[side], -1), evbuffer_pullup(split.out[side], -1), length) == 0);
+		assert(length == 0 || memcmp(evbuffer_pullup(whole.out[side], -1),
+									 evbuffer_pullup(split.out[side], -1), length) == 0);
 		evbuffer_free(whole.in[side]);
 		evbuffer_free(whole.out[side]);
 		evbuffer_free(split.in[side]);

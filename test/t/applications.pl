@@ -64,7 +64,11 @@ sub run_in
 	return $output;
 }
 
-sub django { my ($database, @arguments) = @_; return run_in('django', $database, 'manage.py', @arguments) }
+sub django
+{
+	my ($database, @arguments) = @_;
+	return run_in('django', $database, 'manage.py', @arguments);
+}
 
 sub alembic
 {
@@ -92,7 +96,9 @@ sub is_versioned
 	my ($database) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 
-	return is($node->safe_psql($database, <<'SQL'), 't|0', "$database: all tables keep history, which verifies");
+	return is(
+		$node->safe_psql($database,
+			<<'SQL'), 't|0', "$database: all tables keep history, which verifies");
 SELECT FROM relata.checkpoint();
 SELECT bool_and(t.state IS NOT DISTINCT FROM 'versioned'), (SELECT count(*) FROM relata.verify())
 FROM pg_class c LEFT JOIN relata.tables t ON t.table_name = c.oid
@@ -105,7 +111,8 @@ sub migrate_everywhere
 {
 	my ($prefix, $migrate, $first, @steps) = @_;
 
-	$node->safe_psql('postgres', "CREATE DATABASE ${prefix}_$_ OWNER app TEMPLATE template0") for qw(plain adopted);
+	$node->safe_psql('postgres', "CREATE DATABASE ${prefix}_$_ OWNER app TEMPLATE template0")
+	  for qw(plain adopted);
 	$node->safe_psql('postgres', "CREATE DATABASE ${prefix}_pooled OWNER app");
 	$migrate->("${prefix}_$_", @$first) for qw(plain adopted pooled);
 	$node->safe_psql("${prefix}_adopted",
@@ -113,8 +120,9 @@ sub migrate_everywhere
 	for my $step (@steps)
 	{
 		$migrate->("${prefix}_$_", @$step) for qw(plain adopted pooled);
-		is(contents("${prefix}_$_"), contents("${prefix}_plain"), "${prefix}_$_ equals plain tables after @$step")
-		  for qw(adopted pooled);
+		is( contents("${prefix}_$_"),
+			contents("${prefix}_plain"),
+			"${prefix}_$_ equals plain tables after @$step") for qw(adopted pooled);
 	}
 	is_versioned("${prefix}_$_") for qw(adopted pooled);
 	return;
@@ -125,16 +133,27 @@ $node->safe_psql('postgres', 'CREATE ROLE app LOGIN CREATEDB');
 $node->safe_psql('template1', "CREATE EXTENSION relata; SELECT relata.adopt_schema('public')");
 start_pool();
 
-migrate_everywhere('shop', \&django, [qw(migrate shop 0002)], ['migrate'], [qw(migrate shop 0002)], ['migrate']);
+migrate_everywhere('shop', \&django, [qw(migrate shop 0002)], ['migrate'], [qw(migrate shop 0002)],
+	['migrate']);
 is( $node->safe_psql(
-		'shop_adopted', "SELECT v ->> 'fax' FROM relata.versions('shop_customer') v WHERE v ->> 'fax' > ''"),
+		'shop_adopted',
+		"SELECT v ->> 'fax' FROM relata.versions('shop_customer') v WHERE v ->> 'fax' > ''"),
 	'1',
 	'a value outlives its column');
-like(django('shop_pooled', qw(makemigrations --check --dry-run)), qr/No changes/, 'makemigrations finds nothing');
-like(django('shop_pooled', qw(inspectdb shop_tag)), qr/name = .*primary_key=True/, 'inspectdb finds the key');
-is(django('shop_pooled', qw(shell -c), 'import past'), "3.50\n3.50\n9.00\n", 'Django reads the past');
-like(django('shop_adopted', qw(test --parallel 2)), qr/Cloning.*Ran 9 tests/s, 'tests run in clones');
-is($node->safe_psql('postgres', "SELECT count(*) FROM pg_database WHERE datname ~ '^test_'"), 0, 'which are dropped');
+like(django('shop_pooled', qw(makemigrations --check --dry-run)),
+	qr/No changes/, 'makemigrations finds nothing');
+like(
+	django('shop_pooled', qw(inspectdb shop_tag)),
+	qr/name = .*primary_key=True/,
+	'inspectdb finds the key');
+is(django('shop_pooled', qw(shell -c), 'import past'),
+	"3.50\n3.50\n9.00\n", 'Django reads the past');
+like(
+	django('shop_adopted', qw(test --parallel 2)),
+	qr/Cloning.*Ran 9 tests/s,
+	'tests run in clones');
+is($node->safe_psql('postgres', "SELECT count(*) FROM pg_database WHERE datname ~ '^test_'"),
+	0, 'which are dropped');
 
 # A pool's idle connections would block DROP DATABASE.
 like(django('shop_pooled', qw(test --keepdb)), qr/Ran 9 tests/, 'tests run through the pool');
@@ -154,13 +173,15 @@ like($error, qr/terminating connection/, 'the reset is cut off');
 is($node->safe_psql('shop_adopted', $versions), $kept, 'it removes nothing');
 $node->safe_psql('shop_adopted', "UPDATE shop_product SET price = 5");
 is($node->safe_psql('shop_adopted', $versions), $kept + 1, 'and versioning is still on');
-$node->safe_psql('shop_adopted', 'SET ROLE app; SELECT relata.purge(array_agg(table_name)) FROM relata.tables');
+$node->safe_psql('shop_adopted',
+	'SET ROLE app; SELECT relata.purge(array_agg(table_name)) FROM relata.tables');
 is($node->safe_psql('shop_adopted', $versions), 0, 'a reset that finishes leaves no version');
 is_versioned('shop_adopted');
 
-migrate_everywhere('library', \&alembic, [qw(upgrade first)], [qw(upgrade head)], [qw(downgrade first)],
-	[qw(upgrade head)]);
-is(run_in('sqlalchemy', 'library_pooled', 'past.py'), "1815\n1815\n1816\n", 'SQLAlchemy reads the past');
+migrate_everywhere('library', \&alembic, [qw(upgrade first)], [qw(upgrade head)],
+	[qw(downgrade first)], [qw(upgrade head)]);
+is(run_in('sqlalchemy', 'library_pooled', 'past.py'),
+	"1815\n1815\n1816\n", 'SQLAlchemy reads the past');
 
 alembic('library_adopted', qw(revision --autogenerate --rev-id found));
 my ($generated) = glob 'test/applications/sqlalchemy/migrations/versions/found*.py';
@@ -171,11 +192,15 @@ for my $database (qw(library_adopted library_pooled))
 {
 	alembic($database, qw(downgrade base));
 	$node->safe_psql($database, 'DROP TABLE alembic_version');
-	like(run_in('sqlalchemy', $database, qw(-m unittest)), qr/Ran 4 tests/, 'tests create and drop their tables');
+	like(
+		run_in('sqlalchemy', $database, qw(-m unittest)),
+		qr/Ran 4 tests/,
+		'tests create and drop their tables');
 }
 
 # The manual's code is what was run.
-my $code = join '', map { slurp_file($_) } glob 'test/applications/*/past.py test/applications/*/*/env.py';
+my $code = join '',
+  map { slurp_file($_) } glob 'test/applications/*/past.py test/applications/*/*/env.py';
 my @shown = map { split /\n+/ } slurp_file('doc/applications.md') =~ /^```python\n(.*?)^```/gms;
 ok(@shown > 0, 'the manual has examples');
 is_deeply([ grep { index($code, $_) < 0 } @shown ], [], 'each line of them was run');

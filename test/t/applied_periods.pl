@@ -23,13 +23,17 @@ CREATE SUBSCRIPTION stays CONNECTION '$source' PUBLICATION stays WITH (create_sl
 SQL
 $node->wait_for_subscription_sync(undef, undef, 'copy');
 $node->safe_psql('postgres',
-	'INSERT INTO stay VALUES (3, NULL, NULL); UPDATE stay SET valid_from = NULL, valid_to = NULL WHERE id = 2');
+	'INSERT INTO stay VALUES (3, NULL, NULL); UPDATE stay SET valid_from = NULL, valid_to = NULL WHERE id = 2'
+);
 $node->wait_for_catchup('stays');
-is($node->safe_psql('copy', 'SELECT count(*), bool_and(span = tstzrange(valid_from, valid_to)) FROM stay'),
-	'4|t', 'generated columns agree with the period');
+is( $node->safe_psql(
+		'copy', 'SELECT count(*), bool_and(span = tstzrange(valid_from, valid_to)) FROM stay'),
+	'4|t',
+	'generated columns agree with the period');
 
 $node->safe_psql('postgres', 'INSERT INTO stay VALUES (10, NULL, NULL)');
 $node->wait_for_log(qr/violates check constraint "ends"/);
-is($node->safe_psql('copy', 'SELECT count(*) FROM stay WHERE id = 10'), 0, 'a constraint refuses the open end');
+is($node->safe_psql('copy', 'SELECT count(*) FROM stay WHERE id = 10'),
+	0, 'a constraint refuses the open end');
 
 done_testing();

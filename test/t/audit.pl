@@ -8,8 +8,10 @@ use Test::More;
 
 # The WAL writer is too slow to be what saves a read.
 my $node = start_node('main', 'wal_writer_delay = 10s', 'wal_consistency_checking = generic');
-my $reads = "SELECT purpose, count(*) FROM relata.audit() WHERE action = 'read' GROUP BY 1 ORDER BY 1";
-my $provenance = "/* PURPOSE 'check' */ SELECT id, relata.provenance() FROM note ORDER BY id, system_from";
+my $reads =
+  "SELECT purpose, count(*) FROM relata.audit() WHERE action = 'read' GROUP BY 1 ORDER BY 1";
+my $provenance =
+  "/* PURPOSE 'check' */ SELECT id, relata.provenance() FROM note ORDER BY id, system_from";
 
 $node->safe_psql('postgres', <<'SQL');
 CREATE TABLE note (id int PRIMARY KEY, body text) USING relata;
@@ -41,14 +43,21 @@ $node->safe_psql('postgres', "BEGIN READ ONLY; /* PURPOSE 'last' */ SELECT * FRO
 my $expected = "extended|400\nlast|1\nprepared|400\nsimple|400";
 crash($node);
 is($node->safe_psql('postgres', $reads), $expected, 'every read is in the log after a crash, once');
-is($node->safe_psql('postgres', "SELECT count(*) FROM relata.read_log l WHERE l::text ~ 'secret'"), 0, 'no literal is');
+is( $node->safe_psql('postgres', "SELECT count(*) FROM relata.read_log l WHERE l::text ~ 'secret'"),
+	0,
+	'no literal is');
 
 ok($standby->poll_query_until('postgres', $reads, $expected), 'a standby has the log');
 my $entries = $node->safe_psql('postgres', $provenance);
 like($entries, qr/"reason": "withdrawn", .*"source": "café"/, 'provenance survives the crash');
 is($standby->safe_psql('postgres', $provenance), $entries, 'a standby gives the same provenance');
-fails_like($standby, 'postgres', 'SELECT * FROM note', qr/a purpose is required/, 'a standby requires a purpose');
-$standby->safe_psql('postgres', "/* PURPOSE 'afar' */ SELECT * FROM note WHERE body = 'secret one'");
+fails_like(
+	$standby, 'postgres',
+	'SELECT * FROM note',
+	qr/a purpose is required/,
+	'a standby requires a purpose');
+$standby->safe_psql('postgres',
+	"/* PURPOSE 'afar' */ SELECT * FROM note WHERE body = 'secret one'");
 like(
 	slurp_file($standby->logfile),
 	qr/read public\.note for the purpose 'afar'\n.*DETAIL:  SELECT \* FROM note WHERE body = \?\n/,
@@ -57,13 +66,19 @@ $standby->stop;
 
 # The restored database has another encoding, so its records must not be in the first one's.
 my $dump = PostgreSQL::Test::Utils::tempdir() . '/dump';
-$node->command_ok([ qw(pg_dump -Fc -f), $dump, 'postgres' ], 'a table that requires a purpose is dumped');
+$node->command_ok([ qw(pg_dump -Fc -f), $dump, 'postgres' ],
+	'a table that requires a purpose is dumped');
 like($node->safe_psql('postgres', $reads), qr/^pg_dump\|\d/m, 'which is logged');
 $node->safe_psql('postgres', "CREATE DATABASE copy TEMPLATE template0 ENCODING 'LATIN1'");
-$node->command_ok([ qw(pg_restore --exit-on-error -d copy), $dump ], 'and restored, with its foreign key');
+$node->command_ok([ qw(pg_restore --exit-on-error -d copy), $dump ],
+	'and restored, with its foreign key');
 is($node->safe_psql('copy', "SET client_encoding = UTF8; $provenance"),
 	$entries, 'provenance is the same after a restore');
-fails_like($node, 'copy', 'SELECT * FROM note', qr/a purpose is required/, 'a purpose is still required');
+fails_like(
+	$node, 'copy',
+	'SELECT * FROM note',
+	qr/a purpose is required/,
+	'a purpose is still required');
 
 my $log = "SELECT * FROM relata.audit() WHERE action <> 'read' OR purpose IN ('simple', 'last')";
 is( $node->safe_psql('copy', "SET client_encoding = UTF8; $log"),

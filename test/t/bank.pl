@@ -39,7 +39,8 @@ for my $level ('read committed', 'repeatable read', 'serializable')
 	my $database = $level =~ tr/ /_/r;
 
 	create_database($node, $database);
-	$node->safe_psql($database, "$schema ALTER DATABASE $database SET default_transaction_isolation = '$level'");
+	$node->safe_psql($database,
+		"$schema ALTER DATABASE $database SET default_transaction_isolation = '$level'");
 	local $ENV{PGDATABASE} = $database;
 
 	$node->pgbench(
@@ -50,14 +51,16 @@ for my $level ('read committed', 'repeatable read', 'serializable')
 		"$level: transfers and audits",
 		{ "${database}_transfer\@3" => $transfer, "${database}_audit\@1" => $audit });
 
-	is($node->safe_psql($database, <<'SQL'), 't|0|0', "$level: the total is the same at every system time");
+	is( $node->safe_psql($database,
+			<<'SQL'), 't|0|0', "$level: the total is the same at every system time");
 SELECT count(*) > 400, count(*) FILTER (WHERE total IS DISTINCT FROM 1000), count(*) FILTER (WHERE accounts <> 10)
 FROM (SELECT system_from FROM account UNION SELECT system_to - interval '1 microsecond' FROM account
       WHERE system_to < 'infinity') AS moment (at),
      LATERAL (SELECT sum(balance), count(*) FROM account a WHERE relata.as_of_system(a, at)) AS bank (total, accounts)
 SQL
 
-	is($node->safe_psql($database, <<'SQL'), 0, "$level: each balance follows from the transfers known at its time");
+	is( $node->safe_psql($database,
+			<<'SQL'), 0, "$level: each balance follows from the transfers known at its time");
 SELECT count(*) FROM account a
 WHERE balance <> 100 + (SELECT coalesce(sum(CASE a.id WHEN payee THEN amount ELSE -amount END), 0) FROM transfer t
                         WHERE relata.as_of_system(t, a.system_from) AND a.id IN (payer, payee))
@@ -70,7 +73,8 @@ $node->pgbench(
 	0, [qr{processed: 800/800}], [qr/^$/],
 	'eight clients share one row',
 	{ shared_row => 'UPDATE counter SET n = n + 1' });
-is($node->safe_psql('read_committed', <<'SQL'), '801|t', 'its versions follow one another in order');
+is( $node->safe_psql('read_committed',
+		<<'SQL'), '801|t', 'its versions follow one another in order');
 SELECT count(*), bool_and(n = position - 1 AND system_to = next)
 FROM (SELECT n, system_to, row_number() OVER w AS position, lead(system_from, 1, 'infinity') OVER w AS next
       FROM counter WINDOW w AS (ORDER BY system_from)) AS version

@@ -62,15 +62,25 @@ INSERT INTO newer VALUES (1);
 DROP TABLE newer;
 SELECT count(*) FROM relata.tables;
 SQL
-$node->command_ok([ 'pg_dump', '-f', PostgreSQL::Test::Utils::tempdir() . '/dump', 'postgres' ], 'and its backups');
+$node->command_ok([ 'pg_dump', '-f', PostgreSQL::Test::Utils::tempdir() . '/dump', 'postgres' ],
+	'and its backups');
 
-fails_like($node, 'postgres', "SELECT * FROM relata.$_", qr/ALTER EXTENSION relata UPDATE/, "$_ asks for the update")
-  for "restore('item', NULL, now())", "diff('item', now(), now())", q{forget('item', '{"id": 1}', 'asked')},
+fails_like(
+	$node, 'postgres',
+	"SELECT * FROM relata.$_",
+	qr/ALTER EXTENSION relata UPDATE/,
+	"$_ asks for the update")
+  for "restore('item', NULL, now())", "diff('item', now(), now())",
+  q{forget('item', '{"id": 1}', 'asked')},
   "compact('item')", "purge('newer')";
 
 update_extension($node, 'postgres');
-is(query("SELECT count(*) FROM relata.diff('item', '$then', relata.wait_stable())"), 2, 'after the update they run');
-is(query("SELECT * FROM relata.verify('$checkpoint') UNION ALL SELECT * FROM relata.verify(relata.checkpoint())"),
-	'', 'and all that was written meanwhile verifies');
+is(query("SELECT count(*) FROM relata.diff('item', '$then', relata.wait_stable())"),
+	2, 'after the update they run');
+is( query(
+		"SELECT * FROM relata.verify('$checkpoint') UNION ALL SELECT * FROM relata.verify(relata.checkpoint())"
+	),
+	'',
+	'and all that was written meanwhile verifies');
 
 done_testing();

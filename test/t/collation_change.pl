@@ -26,10 +26,14 @@ CREATE UNIQUE INDEX ON term (k COLLATE caseless);
 ANALYZE word, term;
 SQL
 
-is($node->safe_psql('postgres', "SELECT count(*) FROM word w WHERE relata.as_of_system(w, '$was') AND k = 'a'"),
-	2, 'after a change of the collation of a key');
 is( $node->safe_psql(
-		'postgres', "SELECT count(*) FROM term t WHERE relata.as_of_system(t, '$was') AND k COLLATE caseless = 'a'"),
+		'postgres', "SELECT count(*) FROM word w WHERE relata.as_of_system(w, '$was') AND k = 'a'"),
+	2,
+	'after a change of the collation of a key');
+is( $node->safe_psql(
+		'postgres',
+		"SELECT count(*) FROM term t WHERE relata.as_of_system(t, '$was') AND k COLLATE caseless = 'a'"
+	),
 	2,
 	'after a unique index with another collation');
 

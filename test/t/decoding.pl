@@ -28,8 +28,10 @@ sub events_are
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 
 	sql($sql);
-	my $outline = read_slot(q{e ->> 'op', e ->> 'table', image(e -> 'before'), image(e -> 'after')}, @options);
-	return is(join('', map { "$_\n" } grep { !/^(begin|commit)/ } split /\n/, $outline), $expected, $name);
+	my $outline =
+	  read_slot(q{e ->> 'op', e ->> 'table', image(e -> 'before'), image(e -> 'after')}, @options);
+	return is(join('', map { "$_\n" } grep { !/^(begin|commit)/ } split /\n/, $outline),
+		$expected, $name);
 }
 
 sql(<<'SQL');
@@ -117,7 +119,8 @@ delete|s.p|id=2 mood=|
 drop|s.p||
 OUT
 
-events_are(<<'SQL', <<'OUT', 'an ALTER that changes values updates each row, and a purge forgets all');
+events_are(
+	<<'SQL', <<'OUT', 'an ALTER that changes values updates each row, and a purge forgets all');
 CREATE TABLE v (id int, gone int, note text) USING relata;
 ALTER TABLE v ALTER note SET STORAGE EXTERNAL;
 INSERT INTO v VALUES (1, 5, repeat('c', 9000));
@@ -138,7 +141,8 @@ forget|public.v||
 insert|public.v||id=kept note= serial=3
 OUT
 
-events_are(<<'SQL', <<'OUT', 'an erasure is not a delete, and a row that is erased at once is never sent');
+events_are(
+	<<'SQL', <<'OUT', 'an erasure is not a delete, and a row that is erased at once is never sent');
 UPDATE v SET note = 'secret';
 SELECT relata.forget('v', '{"id": "kept"}', 'asked');
 BEGIN; INSERT INTO v VALUES ('brief'); SELECT relata.forget('v', '{"id": "brief"}', 'asked'); COMMIT;
@@ -155,7 +159,9 @@ events_are($both, qq{insert|public."b,B"||n=2\n}, 'tables', 'tables', 'other.*, 
 events_are($both, qq{insert|public."b,B"||n=2\n}, 'exclude-tables', 'exclude-tables', 'a');
 
 my $stamp = sql("SET relata.source = 'scale'; $both; SELECT relata.last_commit_time()");
-is( read_slot("e ->> 'op', (e ->> 'system_time')::timestamptz = '$stamp', e #>> '{provenance,source}', e -> 'last'")
+is( read_slot(
+		"e ->> 'op', (e ->> 'system_time')::timestamptz = '$stamp', e #>> '{provenance,source}', e -> 'last'"
+	  )
 	  . "\n",
 	<<'OUT', 'each table has a begin and a commit, under the final stamp');
 begin|t||

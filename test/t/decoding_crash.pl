@@ -19,7 +19,8 @@ sub start_consumer
 {
 	my @options = @_;
 
-	$node->poll_query_until('postgres', 'SELECT NOT active FROM pg_replication_slots') or die "the slot stays in use\n";
+	$node->poll_query_until('postgres', 'SELECT NOT active FROM pg_replication_slots')
+	  or die "the slot stays in use\n";
 	push @files, "$directory/events" . @files;
 	append_to_file($files[-1], '');
 	return IPC::Run::start(
@@ -114,7 +115,10 @@ SQL
 my $start = sql(q{SELECT relata.open_tail('item', since => '-infinity')});
 my @changes = (
 	[ 'ALTER TABLE item ADD size int DEFAULT 3', 'ALTER TABLE item RENAME size TO weight' ],
-	[ 'TRUNCATE item', 'BEGIN; LOCK item; UPDATE item SET n = 0; ALTER TABLE item ADD tags text[]; COMMIT' ],
+	[
+		'TRUNCATE item',
+		'BEGIN; LOCK item; UPDATE item SET n = 0; ALTER TABLE item ADD tags text[]; COMMIT'
+	],
 	[
 		'VACUUM FULL item',
 		'ALTER TABLE item DROP weight, DROP tags',
@@ -138,7 +142,8 @@ for my $round (0 .. $#changes)
 }
 
 sql('UPDATE item SET n = n + 1');
-start_consumer('--endpos', sql('SELECT pg_current_wal_lsn()'))->finish or die "pg_recvlogical failed\n";
+start_consumer('--endpos', sql('SELECT pg_current_wal_lsn()'))->finish
+  or die "pg_recvlogical failed\n";
 append_to_file("$directory/kept", whole_transactions());
 sql(<<"SQL");
 CREATE TABLE decoded (seq serial, event jsonb);

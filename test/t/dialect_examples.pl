@@ -30,33 +30,44 @@ sub check
 {
 	my ($name, $statement, $columns, $expected) = @_;
 	my $fields = join ', ', map { "q ->> '$_'" } @$columns;
-	my ($header, @rows) = map { [ split /\|/ ] } split /\n/, $gateway->psql("\\t off\n\\pset footer off\n$statement");
+	my ($header, @rows) = map { [ split /\|/ ] } split /\n/,
+	  $gateway->psql("\\t off\n\\pset footer off\n$statement");
 	my %place = map { $header->[$_] => $_ } 0 .. $#$header;
 
-	is(join(' ', map { join '|', @$_[ @place{@$columns} ] } @rows), $expected, "$name, through the gateway");
-	is($node->safe_psql('postgres', "SELECT $fields FROM relata.query(\$q\$$statement\$q\$) q") =~ tr/\n/ /r,
-		$expected, "$name, through relata.query");
+	is(join(' ', map { join '|', @$_[ @place{@$columns} ] } @rows),
+		$expected, "$name, through the gateway");
+	is( $node->safe_psql('postgres', "SELECT $fields FROM relata.query(\$q\$$statement\$q\$) q") =~
+		  tr/\n/ /r,
+		$expected,
+		"$name, through relata.query");
 	return;
 }
 
 check(
 	'as known then',
 	"-- What was on file in June?\nSELECT * FROM Member AS OF SYSTEM TIME '2023-06-01T00:00:00Z' WHERE id = 'm1'",
-	[qw(name email)], 'Rosa|typo@club.test');
+	[qw(name email)],
+	'Rosa|typo@club.test');
 check('as true then', "SELECT * FROM Member AS OF '2023-06-01T00:00:00Z' WHERE id = 'm1'",
 	[qw(name email)], 'Rosa|rosa@club.test');
 check(
 	'all that was known',
 	"SELECT * FROM Member AS OF SYSTEM TIME '2023-02-15T00:00:00Z'",
 	['email'], 'typo@club.test');
-check('all that was true', "SELECT * FROM Member AS OF '2022-06-01T00:00:00Z'", ['email'], 'ivo@club.test');
-check('the present',
+check(
+	'all that was true',
+	"SELECT * FROM Member AS OF '2022-06-01T00:00:00Z'",
+	['email'], 'ivo@club.test');
+check(
+	'the present',
 	"SELECT valid_from, email\n  FROM Member AS OF CURRENT\n  WHERE id LIKE 'm_'\n  ORDER BY valid_from",
-	['email'], 'rosa@club.test');
+	['email'],
+	'rosa@club.test');
 check(
 	'every version',
 	"SELECT valid_from, valid_to, system_from, email FROM Member WHERE id = 'm1' ORDER BY system_from",
-	[qw(email valid_to)], 'typo@club.test|infinity rosa@club.test|infinity');
+	[qw(email valid_to)],
+	'typo@club.test|infinity rosa@club.test|infinity');
 check(
 	'a clause on its own line',
 	"SELECT email FROM Member\n  AS OF SYSTEM TIME '2023-07-31T23:59:59Z'\n  WHERE id = 'm1'",
@@ -65,19 +76,23 @@ check(
 	'both axes by hand',
 	"SELECT email FROM Member WHERE valid_from <= '2023-02-15' AND system_from <= '2023-02-15'",
 	['email'], 'typo@club.test');
-check('an open end', 'SELECT DISTINCT name FROM Member WHERE valid_to = 9223372036854775807', ['name'], 'Rosa');
+check('an open end', 'SELECT DISTINCT name FROM Member WHERE valid_to = 9223372036854775807',
+	['name'], 'Rosa');
 check(
 	'a join at one time',
 	"SELECT name, room FROM Member AS OF '2023-04-02' JOIN Visit AS OF '2023-04-02' ON member = id",
-	[qw(name room)], 'Ivo|gym');
+	[qw(name room)],
+	'Ivo|gym');
 check(
 	'paths under a purpose',
 	"-- Who is near Rosa?\nPURPOSE 'welcome party' SELECT * FROM PATHS_BETWEEN('m1', '?', MAX_HOPS => 3)",
-	['hop_count'], '1 2 3');
+	['hop_count'],
+	'1 2 3');
 
 is( $node->safe_psql(
 		'postgres',
-		"SELECT table_name, count(*) FROM relata.audit(since => '1 hour') WHERE purpose = 'welcome party' GROUP BY 1"),
+		"SELECT table_name, count(*) FROM relata.audit(since => '1 hour') WHERE purpose = 'welcome party' GROUP BY 1"
+	),
 	'public.knows|2',
 	'the purpose is in the audit log, once for each route');
 
@@ -88,7 +103,8 @@ $node->safe_psql('postgres', 'SELECT relata.query($q$' . sprintf($insert, 'd') .
 check(
 	'recent changes',
 	"SELECT _pk, system_from FROM Member WHERE system_from > NOW() - INTERVAL '1 hour' ORDER BY system_from DESC",
-	['_pk'], 'd c');
+	['_pk'],
+	'd c');
 
 # Compares a summary of each entry of the last column.
 sub check_provenance
@@ -96,14 +112,17 @@ sub check_provenance
 	my ($name, $statement, $expected) = @_;
 	my %answers = (
 		'the gateway' => $gateway->psql($statement),
-		'relata.query' =>
-		  $node->safe_psql('postgres', "SELECT q -> 'provenance' FROM relata.query(\$q\$$statement\$q\$) q"));
+		'relata.query' => $node->safe_psql(
+			'postgres', "SELECT q -> 'provenance' FROM relata.query(\$q\$$statement\$q\$) q"));
 
 	for my $route (sort keys %answers)
 	{
 		my @entries = map { @{ decode_json(s/^[^[]*//r) } } split /\n/, $answers{$route};
-		my @summaries = map { join '|', @$_{qw(source method confidence)}, $_->{derived_from} ? 'derived' : 'genesis' }
-		  grep { $_->{ref} =~ /^[0-9a-f]{48}$/ && $_->{recorded_at} =~ /^\d{4}-.*\+00:00$/ } @entries;
+		my @summaries = map {
+			join '|', @$_{qw(source method confidence)}, $_->{derived_from} ? 'derived' : 'genesis'
+		  }
+		  grep { $_->{ref} =~ /^[0-9a-f]{48}$/ && $_->{recorded_at} =~ /^\d{4}-.*\+00:00$/ }
+		  @entries;
 
 		is("@summaries", $expected, "$name, through $route");
 	}
@@ -131,13 +150,19 @@ check_provenance(
 	'front desk|phone call|0.9|derived');
 
 my ($roll, $visits) =
-  map { $node->safe_psql('postgres', "SELECT seal FROM relata.exhibit_add('annual-meeting', \$q\$$_\$q\$)") }
-  'SELECT id, name FROM Member AS OF CURRENT', "PURPOSE 'minutes' SELECT room FROM Visit AS OF '2023-04-02'";
-$node->safe_psql('postgres', "UPDATE Member SET name = upper(name); UPDATE Visit SET room = 'hall'");
+  map {
+	$node->safe_psql('postgres',
+		"SELECT seal FROM relata.exhibit_add('annual-meeting', \$q\$$_\$q\$)")
+  } 'SELECT id, name FROM Member AS OF CURRENT',
+  "PURPOSE 'minutes' SELECT room FROM Visit AS OF '2023-04-02'";
+$node->safe_psql('postgres',
+	"UPDATE Member SET name = upper(name); UPDATE Visit SET room = 'hall'");
 my @replayed = qw(seal replayed_seal status);
 check('a replay', "EXPLAIN_REPLAY('annual-meeting', SEQ => 1)", \@replayed, "$roll|$roll|verified");
-check('a replay of the next link', "EXPLAIN_REPLAY('annual-meeting', SEQ => 2)", \@replayed,
-	"$visits|$visits|verified");
+check(
+	'a replay of the next link',
+	"EXPLAIN_REPLAY('annual-meeting', SEQ => 2)",
+	\@replayed, "$visits|$visits|verified");
 
 # Each has a condition that only a past version meets.
 my $checkpoint = $node->safe_psql('postgres', 'SELECT relata.checkpoint()');
@@ -153,12 +178,16 @@ like(
 	qr/^reason "letter 5"\nrows 1\nversions 2$/m,
 	'an erasure, through relata.query');
 check('who is left', 'SELECT DISTINCT id FROM Member FOR SYSTEM_TIME ALL', ['id'], 'm1');
-check('a replay after an erasure', "EXPLAIN_REPLAY('annual-meeting', SEQ => 1)", [qw(seal status)], "$roll|erased");
+check(
+	'a replay after an erasure',
+	"EXPLAIN_REPLAY('annual-meeting', SEQ => 1)",
+	[qw(seal status)], "$roll|erased");
 check(
 	'... which spares other links',
 	"EXPLAIN_REPLAY('annual-meeting', SEQ => 2)",
 	\@replayed, "$visits|$visits|verified");
-is($node->safe_psql('postgres', "SELECT fault FROM relata.verify('$checkpoint')"), '', '... and the ledger');
+is($node->safe_psql('postgres', "SELECT fault FROM relata.verify('$checkpoint')"),
+	'', '... and the ledger');
 
 like(
 	$gateway->psql("SELECT * FROM Member AS OF '2023-06-01' AS OF SYSTEM TIME '2023-06-01'"),

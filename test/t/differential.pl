@@ -16,7 +16,8 @@ my $first_seed = $ENV{RELATA_SEED} // 1;
 my $rounds = $ENV{RELATA_ROUNDS} // 1;
 my @names = map { "t$_" } 1 .. 14;
 my $transactions = 16;
-my $node = start_node('main', 'client_min_messages = warning', 'jit = off', 'max_locks_per_transaction = 256');
+my $node = start_node('main', 'client_min_messages = warning',
+	'jit = off', 'max_locks_per_transaction = 256');
 my $directory = PostgreSQL::Test::Utils::tempdir();
 
 # None of these may reach what is stored.
@@ -55,7 +56,8 @@ sub array_of
 	my @values = ("'{}'::$type", "${all}::$type");
 
 	# To PostgreSQL, a vector is an array already.
-	push @values, "array_fill($element->{values}[0], '{2,1}', '{-1,5}')::$type" if $type !~ /vector\[/;
+	push @values, "array_fill($element->{values}[0], '{2,1}', '{-1,5}')::$type"
+	  if $type !~ /vector\[/;
 	return { %$element, type => $type, values => \@values, literals => [ $values[0] ] };
 }
 
@@ -90,7 +92,10 @@ sub states
 {
 	my ($database, $route) = @_;
 
-	return [ split /\n/, $node->safe_psql($database, join '', map { "SELECT past.states('$_', '$route');" } @names) ];
+	return [
+		split /\n/,
+		$node->safe_psql($database, join '', map { "SELECT past.states('$_', '$route');" } @names)
+	];
 }
 
 sub check
@@ -100,9 +105,12 @@ sub check
 
 	is_deeply(states($database, $_), $round->{expected}, "$label: every state matches, by $_")
 	  for qw(predicate setting);
-	is($node->safe_psql($database, "SELECT * FROM relata.verify(\$note\$$round->{checkpoint}\$note\$)"),
-		'', "$label: verify is clean");
-	is($node->safe_psql($database, <<'SQL'), '', "$label: generated columns agree with the period in every version");
+	is( $node->safe_psql(
+			$database, "SELECT * FROM relata.verify(\$note\$$round->{checkpoint}\$note\$)"),
+		'',
+		"$label: verify is clean");
+	is( $node->safe_psql($database,
+			<<'SQL'), '', "$label: generated columns agree with the period in every version");
 SELECT format('SELECT t FROM %s t WHERE relata.all_versions(t) AND during <> tstzrange(valid_from, valid_to)', table_name)
 FROM relata.tables JOIN pg_attribute ON attrelid = table_name AND attname = 'during' \gexec
 SQL
@@ -117,7 +125,8 @@ sub play
 	srand $seed;
 	create_database($node, 'source');
 	$node->safe_psql('source', slurp_file('test/fixtures/differential.sql'));
-	is($node->safe_psql('source', <<"SQL"), '', "seed $seed: every type that takes input has edge values");
+	is( $node->safe_psql('source',
+			<<"SQL"), '', "seed $seed: every type that takes input has edge values");
 SELECT typname FROM pg_type
 WHERE typnamespace = 'pg_catalog'::regnamespace AND typtype IN ('b', 'r', 'm') AND typarray <> 0
     AND typname <> 'gtsvector' AND oid <> ALL (ARRAY[$listed]::regtype[])
@@ -127,7 +136,11 @@ SQL
 
 	$round->{expected} = states('source', 'twin');
 	$round->{checkpoint} = $node->safe_psql('source', 'SELECT relata.checkpoint()');
-	cmp_ok(scalar @{ $round->{expected} }, '>', 3 * @names * $transactions, "seed $seed: the tables had rows");
+	cmp_ok(
+		scalar @{ $round->{expected} },
+		'>',
+		3 * @names * $transactions,
+		"seed $seed: the tables had rows");
 	check('source', $round, 'at rest');
 
 	$node->safe_psql('postgres', 'CREATE DATABASE restored; CREATE DATABASE restored_compact');
@@ -147,8 +160,10 @@ sub restore
 	my ($database, $round) = @_;
 	my $dump = "$directory/dump";
 
-	$node->command_ok([ qw(pg_dump -Fc --exclude-table=past.t* -f), $dump, 'source' ], "seed $round->{seed}: dump");
-	$node->command_ok([ qw(pg_restore --exit-on-error -d), $database, $dump ], "seed $round->{seed}: restore");
+	$node->command_ok([ qw(pg_dump -Fc --exclude-table=past.t* -f), $dump, 'source' ],
+		"seed $round->{seed}: dump");
+	$node->command_ok([ qw(pg_restore --exit-on-error -d), $database, $dump ],
+		"seed $round->{seed}: restore");
 	check($database, $round, $database);
 	return;
 }
@@ -156,7 +171,8 @@ sub restore
 for my $seed ($first_seed .. $first_seed + $rounds - 1)
 {
 	play($seed);
-	$node->safe_psql('postgres', "DROP DATABASE IF EXISTS $_ (FORCE)") for qw(source restored restored_compact);
+	$node->safe_psql('postgres', "DROP DATABASE IF EXISTS $_ (FORCE)")
+	  for qw(source restored restored_compact);
 }
 
 done_testing();

@@ -43,7 +43,8 @@ sub without_layout
 sub shows
 {
 	my ($shown, $output) = @_;
-	my $pattern = join '', map { $_ eq "...\n" ? '(?:.*\n)*' : quotemeta($_) =~ s/(?:\\\.){3}/.*/gr }
+	my $pattern = join '',
+	  map { $_ eq "...\n" ? '(?:.*\n)*' : quotemeta($_) =~ s/(?:\\\.){3}/.*/gr }
 	  split /^/, without_layout($shown) . "\n";
 
 	return (without_layout($output) . "\n") =~ /\A$pattern\z/;
@@ -55,7 +56,8 @@ sub check_page
 	my $script = join '', map { "$_->{sql}\\echo '$separator'\n" } @examples;
 
 	$node->safe_psql('postgres', "CREATE DATABASE $database");
-	$node->safe_psql($database, 'CREATE EXTENSION relata') unless $script =~ /CREATE EXTENSION relata\b/i;
+	$node->safe_psql($database, 'CREATE EXTENSION relata')
+	  unless $script =~ /CREATE EXTENSION relata\b/i;
 	IPC::Run::run(
 		[ 'psql', '-Xq', '-d', $node->connstr($database) ],
 		'<', \$script, '>&',
@@ -77,7 +79,8 @@ sub check_page
 	return;
 }
 
-ok(shows(" a | ...\n---+---\n...\n(2 rows)\n", "a  | b\n-+-\n1 | 2\n3 | 4\n(2 rows)\n\n"), 'ellipses match');
+ok(shows(" a | ...\n---+---\n...\n(2 rows)\n", "a  | b\n-+-\n1 | 2\n3 | 4\n(2 rows)\n\n"),
+	'ellipses match');
 ok(!shows("1 | 2\n", "1 | 2\n3 | 4\n"), 'a further row does not match');
 
 my $node = start_node('main');

@@ -30,14 +30,17 @@ sub check_gone
 	$node->safe_psql($database, 'DROP SCHEMA IF EXISTS relata');
 	my ($dump) = run_command([ 'pg_dump', $node->connstr($database) ]);
 
-	is_deeply([ grep { /\brelata/ } split /\n/, $dump ], [], "$database: a dump does not mention relata");
-	is(join(' ', sort $dump =~ /^CREATE TABLE .*\.(\w+|"adopted)/mg), $tables, "$database: these tables stay");
+	is_deeply([ grep { /\brelata/ } split /\n/, $dump ],
+		[], "$database: a dump does not mention relata");
+	is(join(' ', sort $dump =~ /^CREATE TABLE .*\.(\w+|"adopted)/mg),
+		$tables, "$database: these tables stay");
 	is($node->safe_psql($database, 'TABLE pg_seclabel'), '', "$database: no label stays");
-	is($node->safe_psql($database, 'UPDATE released SET n = n + 1 RETURNING n'), 3,
-		"$database: a released table works");
+	is($node->safe_psql($database, 'UPDATE released SET n = n + 1 RETURNING n'),
+		3, "$database: a released table works");
 	ok( $node->poll_query_until(
 			'postgres',
-			"SELECT count(*) = 0 FROM pg_stat_activity WHERE datname = '$database' AND backend_type LIKE 'relata%'"),
+			"SELECT count(*) = 0 FROM pg_stat_activity WHERE datname = '$database' AND backend_type LIKE 'relata%'"
+		),
 		"$database: no worker stays");
 	return;
 }
@@ -46,7 +49,8 @@ sub check_created_again
 {
 	my ($database, $before) = @_;
 
-	is($node->safe_psql($database, $before . <<'SQL'), "again\n1\n2\n0", "$database: relata starts afresh");
+	is( $node->safe_psql($database,
+			$before . <<'SQL'), "again\n1\n2\n0", "$database: relata starts afresh");
 CREATE TABLE again (n int) USING relata;
 CREATE TABLE adopting.plain (n int);
 INSERT INTO again VALUES (1);
@@ -57,7 +61,8 @@ SELECT relata.checkpoint() \gset
 SELECT count(*) FROM relata.verify(:'checkpoint');
 INSERT INTO again VALUES (3);
 SQL
-	ok($node->poll_query_until($database, 'SELECT pending_commits = 0 FROM relata.ledger_status()'),
+	ok( $node->poll_query_until(
+			$database, 'SELECT pending_commits = 0 FROM relata.ledger_status()'),
 		"$database: and so do its workers");
 	return;
 }
@@ -66,7 +71,9 @@ SQL
 my %cascades = (
 	cascaded => 'DROP EXTENSION relata CASCADE;',
 	by_schema => 'DROP SCHEMA relata CASCADE;',
-	after_writes => 'BEGIN; UPDATE parcel SET id = id + 10; DROP TABLE visit; DROP EXTENSION relata CASCADE; COMMIT;');
+	after_writes =>
+	  'BEGIN; UPDATE parcel SET id = id + 10; DROP TABLE visit; DROP EXTENSION relata CASCADE; COMMIT;'
+);
 for my $database (sort keys %cascades)
 {
 	$node->safe_psql(copy_of_used($database), $cascades{$database});
@@ -89,11 +96,18 @@ SELECT relata.release_hold(hold, table_name) FROM relata.holds;
 SELECT relata.drop_dependency(table_name, name) FROM relata.dependencies;
 SELECT relata.release(table_name) FROM relata.tables;
 SQL
-fails_like($node, $kept, 'DROP EXTENSION relata', qr/person_history depends on/, 'so does retired history');
-$node->safe_psql($kept, 'SELECT relata.purge(history) FROM relata.retired_tables; DROP EXTENSION relata');
+fails_like(
+	$node, $kept,
+	'DROP EXTENSION relata',
+	qr/person_history depends on/,
+	'so does retired history');
+$node->safe_psql($kept,
+	'SELECT relata.purge(history) FROM relata.retired_tables; DROP EXTENSION relata');
 check_gone($kept,
-	'"adopted chore copy emptied note parcel parcel_north parcel_south person rate reading released road visit');
-is($node->safe_psql($kept, 'SELECT count(*) FROM reading'), 298, 'released tables have their live rows');
+	'"adopted chore copy emptied note parcel parcel_north parcel_south person rate reading released road visit'
+);
+is($node->safe_psql($kept, 'SELECT count(*) FROM reading'),
+	298, 'released tables have their live rows');
 check_created_again($kept, 'CREATE EXTENSION relata;');
 
 $node->safe_psql('used', 'BEGIN; DROP EXTENSION relata CASCADE; ROLLBACK');
@@ -114,7 +128,8 @@ fails_like(
 	'DROP OWNED is refused');
 
 # Another extension's CASCADE must not take a column's past with it.
-$node->safe_psql('postgres', 'CREATE EXTENSION citext; CREATE TABLE named (id int, name citext) USING relata');
+$node->safe_psql('postgres',
+	'CREATE EXTENSION citext; CREATE TABLE named (id int, name citext) USING relata');
 fails_like(
 	$node, 'postgres',
 	'DROP EXTENSION citext CASCADE',

@@ -26,8 +26,9 @@ sub contents
 		$node->safe_psql(
 			$database,
 			join '',
-			map { "SELECT '$_', to_jsonb(t) - '_relata', relata.is_live(t) FROM $_ t WHERE $predicate ORDER BY 2;" }
-			  @tables)
+			map {
+				"SELECT '$_', to_jsonb(t) - '_relata', relata.is_live(t) FROM $_ t WHERE $predicate ORDER BY 2;"
+			} @tables)
 	];
 }
 
@@ -74,7 +75,8 @@ sub check_contents
 		contents($target, $database, 'true'),
 		contents($source, 'postgres', 'true'),
 		"$database: each table reads as it did");
-	is($target->safe_psql($database, "SELECT relata.wait_stable() >= '$stable'"), 't', "$database: the past is stable");
+	is($target->safe_psql($database, "SELECT relata.wait_stable() >= '$stable'"),
+		't', "$database: the past is stable");
 	return;
 }
 
@@ -82,8 +84,10 @@ sub check_rights
 {
 	my ($database) = @_;
 
-	is($target->safe_psql($database, "SET ROLE tenant; SELECT body FROM note t WHERE $all_versions ORDER BY 1"),
-		"draft\nfinal", "$database: row security covers history");
+	is( $target->safe_psql(
+			$database, "SET ROLE tenant; SELECT body FROM note t WHERE $all_versions ORDER BY 1"),
+		"draft\nfinal",
+		"$database: row security covers history");
 	fails_like(
 		$target, $database,
 		"SET ROLE tenant; SELECT secret FROM note t WHERE $all_versions",
@@ -100,7 +104,8 @@ sub check_versioning
 {
 	my ($database) = @_;
 
-	is($target->safe_psql($database, <<"SQL"), "4|t\n4|4\n4|4\n3\n3", "$database: versioning goes on");
+	is( $target->safe_psql($database,
+			<<"SQL"), "4|t\n4|4\n4|4\n3\n3", "$database: versioning goes on");
 UPDATE person SET name = 'Adele' WHERE id = 1;
 SELECT count(*), max(system_from) = relata.last_commit_time() FROM person WHERE id = 1;
 INSERT INTO person (name) VALUES ('Dee');
@@ -114,11 +119,15 @@ SET ROLE tenant;
 UPDATE note SET body = 'revised';
 SELECT count(body) FROM note;
 SQL
-	is_deeply(stable_past($target, $database), stable_past($source, 'postgres'), "$database: the past stays");
+	is_deeply(
+		stable_past($target, $database),
+		stable_past($source, 'postgres'),
+		"$database: the past stays");
 	fails_like($target, $database,
 		"INSERT INTO rate (sku, valid_from, valid_to) VALUES ('tea', '2020-06-01', '2020-07-01')",
 		qr/overlap/, "$database: the timeline key holds");
-	fails_like($target, $database, "INSERT INTO person (name, system_from) VALUES ('Forged', '2001-01-01')",
+	fails_like($target, $database,
+		"INSERT INTO person (name, system_from) VALUES ('Forged', '2001-01-01')",
 		qr/system/, "$database: stamps cannot be set");
 	return;
 }
@@ -128,7 +137,10 @@ my $archive = dump_to($source, 'postgres', 'archive', '-Fc');
 for my $route (
 	[ 'plain', dump_to($source, 'postgres', 'plain.sql') ],
 	[ 'inserts', dump_to($source, 'postgres', 'inserts.sql', '--inserts') ],
-	[ 'column_inserts', dump_to($source, 'postgres', 'columns.sql', '--column-inserts', '--rows-per-insert=2') ],
+	[
+		'column_inserts',
+		dump_to($source, 'postgres', 'columns.sql', '--column-inserts', '--rows-per-insert=2')
+	],
 	[ 'parallel', dump_to($source, 'postgres', 'directory', '-Fd', '-j2'), '-j3' ],
 	[ 'single', $archive, '-1' ],
 	# Over the copy that the route before it has restored and written to.
@@ -160,9 +172,12 @@ my $live_rows = 'SELECT id, name, _row_id, system_from FROM ONLY person ORDER BY
 
 create_database($target, 'one_table');
 restore('one_table', dump_to($source, 'postgres', 'person.sql', '-t', 'person'));
-is($target->safe_psql('one_table', $live_rows), $source->safe_psql('postgres', $live_rows), '-t: live rows return');
+is( $target->safe_psql('one_table', $live_rows),
+	$source->safe_psql('postgres', $live_rows),
+	'-t: live rows return');
 fails_like($target, 'one_table', $_, qr/history/, "-t: says what is missing for $_")
-  for "UPDATE person SET name = 'Adele'", "SELECT * FROM person t WHERE relata.as_of_system(t, '$stable')";
+  for "UPDATE person SET name = 'Adele'",
+  "SELECT * FROM person t WHERE relata.as_of_system(t, '$stable')";
 $target->safe_psql('one_table', "SELECT relata.adopt('person', use_columns => true)");
 is($target->safe_psql('one_table', <<"SQL"), "Adah\nAdele\n3", '-t: adopt resumes versioning');
 UPDATE person SET name = 'Adele' WHERE id = 1;

@@ -26,14 +26,19 @@ sub commit_with
 {
 	my ($level) = @_;
 
-	return sql("SET synchronous_commit = $level; INSERT INTO entry VALUES (1); SELECT relata.last_commit_time()");
+	return sql(
+		"SET synchronous_commit = $level; INSERT INTO entry VALUES (1); SELECT relata.last_commit_time()"
+	);
 }
 
 sub times_out
 {
 	my ($call, $name) = @_;
 
-	return fails_like($node, 'postgres', "SET statement_timeout = '200ms'; SELECT $call", qr/statement timeout/, $name);
+	return fails_like(
+		$node, 'postgres',
+		"SET statement_timeout = '200ms'; SELECT $call",
+		qr/statement timeout/, $name);
 }
 
 sql('CREATE TABLE entry (id int) USING relata');
@@ -58,15 +63,18 @@ my $sealed = sql('SELECT sealed_until FROM relata.ledger_status()');
 my $standby = start_standby($node, 'standby');
 
 sql("ALTER SYSTEM SET synchronous_standby_names = '*'; SELECT pg_reload_conf()");
-$node->poll_query_until('postgres', "SELECT sync_state = 'sync' FROM pg_stat_replication") or die "no standby\n";
+$node->poll_query_until('postgres', "SELECT sync_state = 'sync' FROM pg_stat_replication")
+  or die "no standby\n";
 
 my $lazy = commit_with('off');
-is(sql('SELECT relata.wait_stable()'), $lazy, 'an asynchronous commit becomes stable once the standby has it');
+is(sql('SELECT relata.wait_stable()'),
+	$lazy, 'an asynchronous commit becomes stable once the standby has it');
 
 my $confirmed = commit_with('on');
 $standby->stop;
 commit_with($_) for qw(off local);
-is(sql('SELECT relata.stable_time()'), $confirmed, 'with the standby down, the stable time stands still');
+is(sql('SELECT relata.stable_time()'),
+	$confirmed, 'with the standby down, the stable time stands still');
 
 $node->psql(
 	'postgres', 'SET synchronous_commit = on; INSERT INTO entry VALUES (3)',
@@ -75,8 +83,10 @@ $node->psql(
 $node->poll_query_until('postgres',
 	"SELECT count(pg_cancel_backend(pid)) > 0 FROM pg_stat_activity WHERE wait_event = 'SyncRep'")
   or die "no commit waits\n";
-$node->poll_query_until('postgres', 'SELECT count(*) = 1 FROM entry WHERE id = 3') or die "no commit\n";
-is(sql('SELECT relata.stable_time()'), $confirmed, '... also past a commit whose wait was cancelled');
+$node->poll_query_until('postgres', 'SELECT count(*) = 1 FROM entry WHERE id = 3')
+  or die "no commit\n";
+is(sql('SELECT relata.stable_time()'),
+	$confirmed, '... also past a commit whose wait was cancelled');
 
 sql("BEGIN; INSERT INTO entry VALUES (4); PREPARE TRANSACTION 'p'; COMMIT PREPARED 'p'");
 is(sql('SELECT relata.stable_time()'), $confirmed, '... and a prepared one');
@@ -84,7 +94,8 @@ times_out('relata.checkpoint()', 'a checkpoint waits');
 times_out("relata.open_tail('entry')", 'so does a cursor');
 
 $node->restart;
-is(sql('SELECT relata.stable_time()'), $sealed, 'after a restart, only what was sealed is known to be safe');
+is(sql('SELECT relata.stable_time()'),
+	$sealed, 'after a restart, only what was sealed is known to be safe');
 
 $standby->start;
 my $latest = commit_with('on');

@@ -39,15 +39,20 @@ like(
 
 my $standby = start_standby($node, 'standby');
 is($standby->safe_psql('postgres', $replay), 'verified verified verified', 'on a standby');
-fails_like($standby, 'postgres', "SELECT relata.exhibit_add('e', 'SELECT 1')", qr/read-only/, 'which cannot add');
+fails_like($standby, 'postgres', "SELECT relata.exhibit_add('e', 'SELECT 1')",
+	qr/read-only/, 'which cannot add');
 $standby->stop;
 
 sql("CREATE DATABASE restored TEMPLATE template0 ENCODING 'LATIN1'");
 run_log([ 'pg_dump', '-Fc', '-f', "$files/dump", $node->connstr('postgres') ]);
 command_ok([ 'pg_restore', '-d', $node->connstr('restored'), "$files/dump" ], 'restore');
-is($node->safe_psql('restored', $replay), 'verified verified verified', 'after a restore into another encoding');
-is($node->safe_psql('restored', "SELECT seq FROM relata.exhibit_add('audit', 'SELECT owner FROM account')"),
-	4, 'where the chain goes on');
+is( $node->safe_psql('restored', $replay),
+	'verified verified verified',
+	'after a restore into another encoding');
+is( $node->safe_psql(
+		'restored', "SELECT seq FROM relata.exhibit_add('audit', 'SELECT owner FROM account')"),
+	4,
+	'where the chain goes on');
 is($node->safe_psql('restored', 'SELECT fault FROM relata.verify()'), '', 'and the ledger agrees');
 
 # The exit status of "relata verify", and what it prints.
@@ -70,7 +75,8 @@ sub read_export
 
 	for my $link ($file =~ /^(link 2\n.*?\n)(?=link |proof )/gms)
 	{
-		my ($head, $seal, $salt, $terms, $result) = $link =~ /\A(.*?\n)seal (\w+)\n(salt \w+\n)(terms [^\n]*\n)(.*)/s;
+		my ($head, $seal, $salt, $terms, $result) =
+		  $link =~ /\A(.*?\n)seal (\w+)\n(salt \w+\n)(terms [^\n]*\n)(.*)/s;
 		my %field = $head =~ /^(\w+) (.*)$/gm;
 
 		die "link $field{seq} is not intact\n"
@@ -97,15 +103,22 @@ is_deeply(
 		[ ['sum'], ['321.5'] ]
 	],
 	'the documented format gives the seals and the rows');
-like(verify($export, '--key', $key), qr/\A0 .*year end.*row \["321.5"\].*: verified$/s, 'relata verify accepts it');
+like(
+	verify($export, '--key', $key),
+	qr/\A0 .*year end.*row \["321.5"\].*: verified$/s,
+	'relata verify accepts it');
 like(verify($export), qr/\A3 /, 'and says that it needs a key');
 like(
 	verify(
-		$node->safe_psql('restored', "SET client_encoding = 'UTF8'; SELECT relata.exhibit_export('audit')"),
+		$node->safe_psql(
+			'restored', "SET client_encoding = 'UTF8'; SELECT relata.exhibit_export('audit')"),
 		'--key', $key),
 	qr/\A0 /,
 	'an export from LATIN1 too');
-like(verify($export =~ s/321\.5/321.6/r, '--key', $key), qr/\A1 .*signature/s, 'a change breaks the signature');
+like(
+	verify($export =~ s/321\.5/321.6/r, '--key', $key),
+	qr/\A1 .*signature/s,
+	'a change breaks the signature');
 
 # With no key the signature is not checked, which leaves the seals and the proof.
 for my $case (
@@ -114,12 +127,17 @@ for my $case (
 	[ 'a changed purpose', qr/"year end"/, '"fun"', qr/query of link 2/ ],
 	[ 'a changed time', qr/^system_time 2/m, 'system_time 1', qr/link 1 does not give its seal/ ],
 	[ 'a missing first link', qr/^link 2\n.*?\n(?=link )/ms, '', qr/link 1 does not follow/ ],
-	[ 'a missing last link', qr/^link 2\nexhibit "audit"\nseq 3\n.*?\n(?=proof )/ms, '', qr/proof is not of its last/ ],
+	[
+		'a missing last link',
+		qr/^link 2\nexhibit "audit"\nseq 3\n.*?\n(?=proof )/ms,
+		'', qr/proof is not of its last/
+	],
 	[ 'a missing proof', qr/^proof .*\n/m, '', qr/malformed/ ])
 {
 	my ($name, $pattern, $replacement, $reason) = @$case;
 
-	like(verify($export =~ s/$pattern/$replacement/r), qr/\A1 .*FAILED.*$reason/s, "$name is found");
+	like(verify($export =~ s/$pattern/$replacement/r), qr/\A1 .*FAILED.*$reason/s,
+		"$name is found");
 }
 
 # Each change is made in a transaction that is then rolled back.
@@ -130,8 +148,16 @@ for my $case (
 		qr/^Link 2.*not give its seal/
 	],
 	[ 'a removed link', 'DELETE FROM relata.exhibit_links WHERE seq = 3', qr/^Link 3.*is missing/ ],
-	[ 'a hidden link', 'UPDATE relata.exhibit_links SET terms = NULL WHERE seq = 1', qr/^Link 1.*not to an erasure/ ],
-	[ 'a link with no event', "DELETE FROM relata.event_log WHERE kind = 'exhibit'", qr/^Link 1.*no commit recorded/m ])
+	[
+		'a hidden link',
+		'UPDATE relata.exhibit_links SET terms = NULL WHERE seq = 1',
+		qr/^Link 1.*not to an erasure/
+	],
+	[
+		'a link with no event',
+		"DELETE FROM relata.event_log WHERE kind = 'exhibit'",
+		qr/^Link 1.*no commit recorded/m
+	])
 {
 	my ($name, $change, $fault) = @$case;
 
@@ -142,10 +168,19 @@ is(sql("SELECT fault FROM relata.verify('$checkpoint')"), '', 'and nothing other
 
 # An ALTER that loses values is no tampering.
 sql('ALTER TABLE account ALTER opened TYPE date');
-like(sql($replay), qr/^unreplayable verified verified$/, 'a column is converted, which leaves a NULL as it was');
+like(
+	sql($replay),
+	qr/^unreplayable verified verified$/,
+	'a column is converted, which leaves a NULL as it was');
 sql('ALTER TABLE account DROP COLUMN opened; ALTER TABLE account ADD COLUMN opened timestamptz');
-like(sql($replay), qr/^unreplayable verified unreplayable$/, 'and then dropped, and its name used again');
-$node->psql('postgres', "SELECT relata.exhibit_export('audit')", stdout => \$export, stderr => \my $warnings);
+like(
+	sql($replay),
+	qr/^unreplayable verified unreplayable$/,
+	'and then dropped, and its name used again');
+$node->psql(
+	'postgres', "SELECT relata.exhibit_export('audit')",
+	stdout => \$export,
+	stderr => \my $warnings);
 like($warnings, qr/WARNING.*link 1.*WARNING.*link 3/s, 'export warns of those links');
 like(
 	verify($export, '--key', $key),
@@ -162,21 +197,27 @@ CREATE VIEW "small claims" AS SELECT amount FROM claim WHERE is_small(amount);
 CREATE VIEW all_claims AS SELECT sum(amount) FROM "small claims";
 SQL
 my $earlier = sql('SELECT relata.checkpoint()');
-sql("SELECT relata.exhibit_add('return', 'TABLE all_claims', '2002-01-01 UTC', keep_result => true)");
+sql("SELECT relata.exhibit_add('return', 'TABLE all_claims', '2002-01-01 UTC', keep_result => true)"
+);
 my $later = sql('SELECT relata.checkpoint()');
 sql('INSERT INTO claim VALUES (2, 20)');
 $export = sql("SELECT relata.exhibit_export('return', '$later')");
 my $report = verify($export, '--key', $key);
 like($report, $_, "the tool shows $_")
   for qr/\A0 /, qr/^  made at (?!2002).*\n  reads the data as of 2002-01-01/m,
-  qr/^  uses CREATE VIEW public\."small claims" AS\n.*is_small/ms, qr/^  uses CREATE VIEW public\.all_claims/m,
+  qr/^  uses CREATE VIEW public\."small claims" AS\n.*is_small/ms,
+  qr/^  uses CREATE VIEW public\.all_claims/m,
   qr/^    AS .*< 7654321/m, qr/^  rests on an imported past: public\.claim was given a past on/m;
-like(verify($export =~ s/7654321/9999999/r), qr/\A1 .*query of link 1/s, 'a definition is bound to the seal');
+like(
+	verify($export =~ s/7654321/9999999/r),
+	qr/\A1 .*query of link 1/s,
+	'a definition is bound to the seal');
 
 append_to_file("$files/earlier", $earlier);
 append_to_file("$files/later", $later);
 append_to_file("$files/growth", sql("SELECT relata.prove_consistency('$earlier', '$later')"));
-like(verify($export, '-k', $key, '-c', "$files/later"), qr/\A0 /, 'an export can lead to a given checkpoint');
+like(verify($export, '-k', $key, '-c', "$files/later"),
+	qr/\A0 /, 'an export can lead to a given checkpoint');
 like(verify($export, '-k', $key, '-c', "$files/earlier"), qr/\A1 /, 'it fails against another');
 like(
 	verify($export, '-k', $key, '-c', "$files/earlier", "$files/growth"),
@@ -213,7 +254,8 @@ SKIP:
 {
 	skip 'the server lacks ICU or citext', 1
 	  unless sql(
-		"SELECT 1 FROM pg_collation, pg_available_extensions WHERE collname = 'und-x-icu' AND name = 'citext'");
+		"SELECT 1 FROM pg_collation, pg_available_extensions WHERE collname = 'und-x-icu' AND name = 'citext'"
+	  );
 	sql(<<~'SQL');
 		CREATE EXTENSION citext;
 		CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);

@@ -8,7 +8,8 @@ use Relata::Test qw(start_node);
 use Test::More;
 
 my $node = start_node('main');
-my $current = $node->safe_psql('postgres', "SELECT extversion FROM pg_extension WHERE extname = 'relata'");
+my $current =
+  $node->safe_psql('postgres', "SELECT extversion FROM pg_extension WHERE extname = 'relata'");
 my $databases = 0;
 
 sub install
@@ -26,13 +27,19 @@ sub install
 sub definition
 {
 	my ($database) = @_;
-	my ($dump, $errors) =
-	  run_command([ qw(pg_dump --binary-upgrade --schema-only -e relata -n relata), $node->connstr($database) ]);
+	my ($dump, $errors) = run_command(
+		[
+			qw(pg_dump --binary-upgrade --schema-only -e relata -n relata),
+			$node->connstr($database)
+		]);
 
 	BAIL_OUT("pg_dump: $errors") unless $dump =~ /CREATE TABLE relata\.commit_log/;
 	return [
-		(grep { !/^(?:--|\\|$)|binary_upgrade_(?:set|create)|relfrozenxid|^WHERE oid = |setval/ } split /\n/, $dump),
-		split /\n/, $node->safe_psql($database, <<'SQL') ];
+		(   grep { !/^(?:--|\\|$)|binary_upgrade_(?:set|create)|relfrozenxid|^WHERE oid = |setval/ }
+			  split /\n/,
+			$dump),
+		split /\n/,
+		$node->safe_psql($database, <<'SQL') ];
 SELECT 'dumped', relid::regclass::text, condition
 FROM pg_extension, unnest(extconfig, extcondition) AS c (relid, condition) WHERE extname = 'relata' ORDER BY 2
 SQL
@@ -44,16 +51,21 @@ for my $release (map { m{/relata--([\d.]+)\.sql$} } glob 'releases/*.sql')
 {
 	my $database = install($release);
 
-	isnt(join("\n", @{ definition($database) }), join("\n", @$fresh), "$release differs before the update");
+	isnt(
+		join("\n", @{ definition($database) }),
+		join("\n", @$fresh),
+		"$release differs before the update");
 	$node->safe_psql($database, 'ALTER EXTENSION relata UPDATE');
 	is_deeply(definition($database), $fresh, "$release, updated, equals a fresh installation");
 }
 
 # A function that gains an argument keeps the views on it, and its grants.
 my $used = install('1.0');
-my $signature = 'relata.exhibit_add(exhibit text, query text, at_system_time timestamp with time zone, '
+my $signature =
+	'relata.exhibit_add(exhibit text, query text, at_system_time timestamp with time zone, '
   . 'OUT seq integer, OUT seal text, OUT system_time timestamp with time zone)';
-my $grants = "REVOKE ALL ON FUNCTION $signature FROM PUBLIC; GRANT ALL ON FUNCTION $signature TO clerk";
+my $grants =
+  "REVOKE ALL ON FUNCTION $signature FROM PUBLIC; GRANT ALL ON FUNCTION $signature TO clerk";
 my $rights = <<'SQL';
 SELECT has_function_privilege(r, 'relata.exhibit_add'::regproc, 'EXECUTE') FROM unnest('{clerk, public}'::name[]) r
 SQL
@@ -67,7 +79,8 @@ ALTER EXTENSION relata UPDATE;
 SQL
 is($node->safe_psql($used, 'TABLE sealed; TABLE by_name'), "1\n2", 'stored calls go on working');
 is($node->safe_psql($used, $rights), "t\nf", 'grants and revokes stay');
-is($node->safe_psql(install($current), "$grants; $rights"), "t\nf", 'a dump may name the earlier signature');
+is($node->safe_psql(install($current), "$grants; $rights"),
+	"t\nf", 'a dump may name the earlier signature');
 like(
 	($node->psql($used, 'GRANT ALL ON FUNCTION relata.exhibit_add(text, integer) TO clerk'))[2],
 	qr/does not exist/,

@@ -53,7 +53,8 @@ ROLLBACK;
 COMMIT;
 \endif
 SQL
-append_to_file("$directory/materialize.sql", "SELECT relata.materialize('copy', 'items', source => 'item');\n");
+append_to_file("$directory/materialize.sql",
+	"SELECT relata.materialize('copy', 'items', source => 'item');\n");
 
 my @outputs;
 
@@ -80,9 +81,11 @@ sub start_load
 	local $ENV{PGOPTIONS} = '-c synchronous_commit=' . ($round % 2 ? 'off' : 'on');
 	my @common = (qw(pgbench -n -T 600), '--random-seed=' . ($seed + $round));
 
-	return
-	  map { IPC::Run::start([ @common, @$_, $node->connstr('postgres') ], '>>', "$directory/log", '2>&1') }
-	  [ qw(-c 3 -R 600 -f), "$directory/write.sql" ], [ qw(-R 20 -f), "$directory/materialize.sql" ];
+	return map {
+		IPC::Run::start([ @common, @$_, $node->connstr('postgres') ],
+			'>>', "$directory/log", '2>&1')
+	  }[ qw(-c 3 -R 600 -f), "$directory/write.sql" ],
+	  [ qw(-R 20 -f), "$directory/materialize.sql" ];
 }
 
 sub await_commits
@@ -217,7 +220,8 @@ my $live = $json->decode(
 	sql(q{SELECT jsonb_object_agg(_row_id, to_jsonb(i) - '{system_from, system_to, _row_id, _relata}'::text[]) FROM ONLY item i}
 	));
 
-is_deeply(\@faults, [], 'transactions follow each other, and each begins from the state that the last left');
+is_deeply(\@faults, [],
+	'transactions follow each other, and each begins from the state that the last left');
 cmp_ok(scalar keys %applied, '>', 100, 'there were many');
 is_deeply(
 	{ map { $_ => row_text($mirror{$_}) } keys %mirror },
@@ -225,6 +229,9 @@ is_deeply(
 	'the mirror equals the table');
 
 sql("SELECT relata.materialize('copy', 'items', source => 'item')");
-same_rows($node, 'postgres', 'TABLE copy', 'SELECT id, n FROM ONLY item', 'so does the materialized copy');
+same_rows(
+	$node, 'postgres', 'TABLE copy',
+	'SELECT id, n FROM ONLY item',
+	'so does the materialized copy');
 
 done_testing();

@@ -43,12 +43,15 @@ my $holder = sql('SELECT transaction FROM pg_prepared_xacts');
 is($output, 'caught_uptrue', 'a commit behind it is held back');
 like($notice, qr/Transaction $holder holds/, 'and the notice names it');
 sql("COMMIT PREPARED 'slow'");
-is(sql(ops($start)), 'begin insert3 commit begin insert4 commit caught_up', 'then both come, in order');
+is( sql(ops($start)),
+	'begin insert3 commit begin insert4 commit caught_up',
+	'then both come, in order');
 
 my $standby = start_standby($primary, 'standby');
 sql('ALTER TABLE item ADD note text; DELETE FROM item WHERE id = 1');
 $primary->wait_for_catchup($standby);
-is($standby->safe_psql('postgres', $everything), sql($everything), 'a standby gives the same events and cursors');
+is($standby->safe_psql('postgres', $everything),
+	sql($everything), 'a standby gives the same events and cursors');
 is( $standby->safe_psql('postgres', "SELECT relata.open_snapshot('item')"),
 	sql("SELECT relata.open_snapshot('item')"),
 	'and opens the same snapshot');
@@ -57,7 +60,10 @@ $standby->safe_psql('postgres', "ALTER SYSTEM SET primary_conninfo = ''");
 $standby->restart;
 sql('INSERT INTO item VALUES (5)');
 my $ahead = sql("SELECT relata.open_tail('item')");
-fails_like($standby, 'postgres', ops($ahead), qr/has not yet reached/, 'a standby that lags says so');
+fails_like(
+	$standby, 'postgres', ops($ahead),
+	qr/has not yet reached/,
+	'a standby that lags says so');
 $standby->promote;
 $standby->safe_psql('postgres', 'INSERT INTO item VALUES (6)');
 fails_like(
@@ -74,14 +80,18 @@ CREATE DATABASE restored;
 SQL
 $primary->command_ok([ 'pg_dump', '-f', "$directory/dump.sql", 'postgres' ], 'dump');
 $primary->safe_psql('restored', "\\i $directory/dump.sql");
-is($primary->safe_psql('restored', $everything), sql($everything), 'a paused snapshot goes on in a restored database');
+is($primary->safe_psql('restored', $everything),
+	sql($everything), 'a paused snapshot goes on in a restored database');
 is($primary->safe_psql('restored', 'SELECT table_name FROM relata.stream_log'),
 	'copy', 'which has the streams of tables that exist');
 $primary->safe_psql('restored', 'UPDATE item SET id = 7 WHERE id = 5');
-is($primary->safe_psql('restored', ops($ahead)), 'begin update7 commit caught_up',
+is( $primary->safe_psql('restored', ops($ahead)),
+	'begin update7 commit caught_up',
 	'its first write is the only change');
-is($primary->safe_psql('restored', "SELECT applied FROM relata.materialize('copy', 'items', source => 'item')"),
-	1, 'and a stream resumes');
+is( $primary->safe_psql(
+		'restored', "SELECT applied FROM relata.materialize('copy', 'items', source => 'item')"),
+	1,
+	'and a stream resumes');
 same_rows($primary, 'restored', 'TABLE copy', 'SELECT id FROM ONLY item', 'with the right rows');
 
 my @tail = (qw(relata tail --once -d), $primary->connstr('postgres'));

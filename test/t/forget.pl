@@ -20,7 +20,8 @@ sub holders
 	my @numbers;
 
 	sql('CHECKPOINT');
-	find(sub { push @numbers, /^(\d+)/ if -f && slurp_file($_) =~ $trace }, $node->data_dir . '/base');
+	find(sub { push @numbers, /^(\d+)/ if -f && slurp_file($_) =~ $trace },
+		$node->data_dir . '/base');
 	return sql(
 		"SELECT coalesce(pg_filenode_relation(0, n)::text, n::text) FROM unnest('{@{[ join ',', @numbers ]}}'::oid[]) n"
 	);
@@ -67,13 +68,15 @@ my $checkpoint = sql('SELECT relata.checkpoint()');
 my $beginning = sql("SELECT relata.open_tail('person', since => '-infinity')");
 my $standby = start_standby($node, 'standby');
 my $before = holders();
-my $others = 'SELECT count(*), md5(string_agg(p::text, NULL ORDER BY id, system_from)) FROM person p WHERE id <> 1';
+my $others =
+  'SELECT count(*), md5(string_agg(p::text, NULL ORDER BY id, system_from)) FROM person p WHERE id <> 1';
 my $others_before = sql($others);
 
 ok(sql("SELECT compacted_versions FROM relata.storage WHERE table_name = 'person'::regclass"),
 	'some versions are compacted');
 like($before, qr/^$_$/m, "before, $_ holds a trace")
-  for qw(person person_email_key relata_history.person_history pg_toast.* pg_statistic relata.commit_log
+  for
+  qw(person person_email_key relata_history.person_history pg_toast.* pg_statistic relata.commit_log
   relata.exhibit_links relata.job_log);
 
 # The key is a value that only a dropped column had.
@@ -83,10 +86,13 @@ like(
 	qr/^rows 1\n.*^not_reached "the write-ahead log.*^not_reached "backups.*consumers/ms,
 	'the receipt says what remains');
 verifies($receipt, 'and is signed, but shows no commit', 'incomplete');
-verifies(sql('SELECT relata.erasure_receipt(id) FROM relata.erasures'), 'the one fetched later does');
+verifies(sql('SELECT relata.erasure_receipt(id) FROM relata.erasures'),
+	'the one fetched later does');
 $node->wait_for_catchup($standby);
-is($standby->safe_psql('postgres', "SELECT count(*) FROM relata.versions('person') v WHERE v::text ~* 'zebulon'"),
-	0, 'a standby follows');
+is( $standby->safe_psql(
+		'postgres', "SELECT count(*) FROM relata.versions('person') v WHERE v::text ~* 'zebulon'"),
+	0,
+	'a standby follows');
 $standby->stop;
 crash($node);
 
@@ -97,7 +103,8 @@ my ($dump) = run_command([ 'pg_dump', $node->connstr('postgres') ]);
 like($dump, qr/name 2\b/, 'a dump has the others');
 unlike($dump, qr/$trace|@{[ unpack 'H*', 'Zebulon' ]}/, 'but no trace');
 
-is(sql("SELECT fault, detail FROM relata.verify('$checkpoint')"), '', 'the earlier checkpoint verifies');
+is(sql("SELECT fault, detail FROM relata.verify('$checkpoint')"),
+	'', 'the earlier checkpoint verifies');
 verifies(
 	sql("SELECT relata.prove(relata.provenance() -> 0 ->> 'ref', '$checkpoint') FROM person WHERE id = 2 ORDER BY system_from LIMIT 1 OFFSET 1"
 	),
@@ -105,7 +112,10 @@ verifies(
 is( sql("SELECT string_agg(status, ' ' ORDER BY seq) FROM relata.explain_replay('case')"),
 	'erased verified',
 	'one link is erased');
-$node->psql('postgres', "SELECT relata.exhibit_export('case')", stdout => \my $export, stderr => \my $warning);
+$node->psql(
+	'postgres', "SELECT relata.exhibit_export('case')",
+	stdout => \my $export,
+	stderr => \my $warning);
 verifies($export, 'and the chain still holds', 'incomplete');
 
 # Inserted and forgotten in one transaction, through the gateway.

@@ -31,7 +31,8 @@ sub holders
 	my @numbers;
 
 	$where->safe_psql('postgres', 'CHECKPOINT');
-	find(sub { push @numbers, /^(\d+)/ if -f && slurp_file($_) =~ /$pattern/ }, $where->data_dir . '/base');
+	find(sub { push @numbers, /^(\d+)/ if -f && slurp_file($_) =~ /$pattern/ },
+		$where->data_dir . '/base');
 	return $where->safe_psql('postgres',
 		"SELECT coalesce(pg_filenode_relation(0, n)::text, n::text) FROM unnest('{@{[ join ',', @numbers ]}}'::oid[]) n"
 	);
@@ -44,14 +45,16 @@ sub tool_shows
 
 	unlink "$files/file";
 	append_to_file("$files/file", "$text\n");
-	return command_like([ 'relata', 'verify', '--key', $key, "$files/file" ], qr/$pattern.*: verified$/s, $name);
+	return command_like([ 'relata', 'verify', '--key', $key, "$files/file" ],
+		qr/$pattern.*: verified$/s, $name);
 }
 
 sub proof
 {
 	my ($condition, $checkpoint) = @_;
 
-	return sql("SELECT relata.prove(relata.provenance() -> 0 ->> 'ref', @{[ $checkpoint // 'NULL' ]}) "
+	return sql(
+			"SELECT relata.prove(relata.provenance() -> 0 ->> 'ref', @{[ $checkpoint // 'NULL' ]}) "
 		  . "FROM login WHERE $condition ORDER BY system_from LIMIT 1");
 }
 
@@ -83,12 +86,16 @@ SELECT relata.publish('everything');
 SQL
 
 $mirror->safe_psql('postgres', 'DROP EXTENSION relata; DROP SCHEMA relata');
-$node->command_ok([ qw(pg_dump --schema-only --no-publications -f), "$files/schema.sql", 'postgres' ],
+$node->command_ok(
+	[ qw(pg_dump --schema-only --no-publications -f), "$files/schema.sql", 'postgres' ],
 	'dump the schema');
-$mirror->command_ok([ qw(psql -Xq -v ON_ERROR_STOP=1 -f), "$files/schema.sql", 'postgres' ], 'restore it');
+$mirror->command_ok([ qw(psql -Xq -v ON_ERROR_STOP=1 -f), "$files/schema.sql", 'postgres' ],
+	'restore it');
 $mirror->safe_psql('postgres',
-	"CREATE SUBSCRIPTION everything CONNECTION '@{[ $node->connstr ]} dbname=postgres' PUBLICATION everything");
-$mirror->poll_query_until('postgres', q{SELECT bool_and(srsubstate = 'r') FROM pg_subscription_rel}) or die "no copy\n";
+	"CREATE SUBSCRIPTION everything CONNECTION '@{[ $node->connstr ]} dbname=postgres' PUBLICATION everything"
+);
+$mirror->poll_query_until('postgres', q{SELECT bool_and(srsubstate = 'r') FROM pg_subscription_rel})
+  or die "no copy\n";
 $mirror->safe_psql('postgres', 'ANALYZE');
 
 my $checkpoint = "'" . sql('SELECT relata.checkpoint()') . "'";
@@ -101,7 +108,8 @@ my $rest_before = sql($rest);
 my $live_proof = proof("id = 1 AND hash = 'present'", $checkpoint);
 
 # Whoever had the old secret, or the salt that a proof shows, could test a guess against the old hash.
-my $secret = pack 'H*', sql("SELECT DISTINCT encode(substr(_relata, 3, 16), 'hex') FROM login WHERE id = 1");
+my $secret = pack 'H*',
+  sql("SELECT DISTINCT encode(substr(_relata, 3, 16), 'hex') FROM login WHERE id = 1");
 my $salt = substr decode_base64(proof('id = 1') =~ /^entry (\S+)/m ? $1 : ''), 25, 16;
 my $before = holders($node, 'zebulon');
 
@@ -111,35 +119,42 @@ like($before, qr/^$_$/m, "before, $_ holds a value")
 like(holders($node, $secret), qr/^login$/m, 'and the table holds the secret');
 
 sql(q{SELECT FROM pg_logical_slot_get_changes('slot', NULL, NULL)});
-my $receipt = sql(q{SELECT relata.forget_columns('login', '{hash, answer}', reason => 'request 7')});
+my $receipt =
+  sql(q{SELECT relata.forget_columns('login', '{hash, answer}', reason => 'request 7')});
 like(
 	$receipt,
 	qr/^rows 40\nversions 81\n.*^column "hash"\ncolumn "answer"\n.*^not_reached ".*change feed or the plugin/ms,
 	'the receipt says what went, and what it did not reach');
-tool_shows(sql('SELECT relata.erasure_receipt(id) FROM relata.erasures'), qr/column "hash"/, 'it is signed');
-is(sql(q{SELECT data FROM pg_logical_slot_get_changes('slot', NULL, NULL) WHERE data ~ 'row_id'}),
+tool_shows(
+	sql('SELECT relata.erasure_receipt(id) FROM relata.erasures'),
+	qr/column "hash"/,
+	'it is signed');
+is( sql(q{SELECT data FROM pg_logical_slot_get_changes('slot', NULL, NULL) WHERE data ~ 'row_id'}),
 	'', 'the plugin reports no change to a row');
-unlike(sql("SELECT event FROM relata.changes('$beginning')"), qr/zebulon/, 'the feed carries no erased value');
+unlike(sql("SELECT event FROM relata.changes('$beginning')"),
+	qr/zebulon/, 'the feed carries no erased value');
 
 $node->wait_for_catchup('everything', 'replay', $node->lsn('insert'));
 is($mirror->safe_psql('postgres', $all), sql($all), 'the mirror follows');
 $mirror->safe_psql('postgres', 'DROP SUBSCRIPTION everything');
 $mirror->safe_psql('postgres', 'SELECT vacuum FROM relata.erasures \gexec');
-is(holders($mirror, 'zebulon', $secret, $salt), '', 'and after the vacuum none of its files holds a value');
+is(holders($mirror, 'zebulon', $secret, $salt),
+	'', 'and after the vacuum none of its files holds a value');
 $mirror->stop;
 sql(q{SELECT pg_drop_replication_slot('slot')});
 crash($node);
 
 sql('SELECT vacuum FROM relata.erasures \gexec');
 is(sql($rest), $rest_before, 'every version keeps its other values');
-is(holders($node, 'zebulon', $secret, $salt), '', 'after the vacuum no file holds a value, the secret or a salt');
+is(holders($node, 'zebulon', $secret, $salt),
+	'', 'after the vacuum no file holds a value, the secret or a salt');
 is(sql($faults), '', 'the earlier checkpoint verifies');
 is( sql("SELECT string_agg(status, ' ' ORDER BY seq) FROM relata.explain_replay('case')"),
 	'erased verified',
 	'one link is erased');
 
-is(proof("id = 1 AND hash = 'present'", $checkpoint), $live_proof,
-	'an untouched version of the row has the same proof');
+is(proof("id = 1 AND hash = 'present'", $checkpoint),
+	$live_proof, 'an untouched version of the row has the same proof');
 tool_shows($live_proof, qr/column hash \(public.digest\): "present"/, 'which the tool accepts');
 tool_shows(
 	proof($_),
@@ -159,17 +174,22 @@ sql('CREATE DATABASE restored');
 $node->command_ok([ qw(psql -Xq -v ON_ERROR_STOP=1 -d restored -f), "$files/dump.sql" ],
 	'it restores, though the column cannot be NULL');
 is($node->safe_psql('restored', "$faults; $all"), sql($all), 'and verifies');
-$node->safe_psql('restored', q{SELECT relata.forget_columns('login', '{visits}', reason => 'request 8')});
+$node->safe_psql('restored',
+	q{SELECT relata.forget_columns('login', '{visits}', reason => 'request 8')});
 is($node->safe_psql('restored', "$faults; SELECT fault FROM relata.verify(relata.checkpoint())"),
 	'', 'also after another erasure');
 
 # A table that is restored by itself still knows which values were erased.
 $node->command_ok(
-	[ qw(pg_dump --no-publications -t login -t relata_history.login* -f), "$files/table.sql", 'postgres' ],
+	[
+		qw(pg_dump --no-publications -t login -t relata_history.login* -f), "$files/table.sql",
+		'postgres'
+	],
 	'dump the table');
 sql('CREATE DATABASE alone');
 $node->safe_psql('alone', 'CREATE EXTENSION relata; CREATE DOMAIN digest AS text NOT NULL');
-$node->command_ok([ qw(psql -Xq -v ON_ERROR_STOP=1 -d alone -f), "$files/table.sql" ], 'restore it');
+$node->command_ok([ qw(psql -Xq -v ON_ERROR_STOP=1 -d alone -f), "$files/table.sql" ],
+	'restore it');
 is($node->safe_psql('alone', <<'SQL'), "0|1|0\npresent\nt", 'so a restore leaves them alone');
 UPDATE login SET name = 'other' WHERE id = 3;
 SELECT * FROM relata.restore('login', '{"id": 3}', (SELECT min(system_from) FROM login));

@@ -77,7 +77,10 @@ sub forget
 	return qq{SELECT relata.forget('t', '{"id": $id}', 'asked')};
 }
 
-sub write_and_erase { return join '; ', 'BEGIN', pick(\&update, \&remove)->(), erase(), erase(), 'COMMIT' }
+sub write_and_erase
+{
+	return join '; ', 'BEGIN', pick(\&update, \&remove)->(), erase(), erase(), 'COMMIT';
+}
 sub compact { return "SELECT relata.compact('t')" }
 sub checkpoint { return 'INSERT INTO checkpoints SELECT relata.checkpoint()' }
 
@@ -85,7 +88,10 @@ sub run
 {
 	my ($count, @steps) = @_;
 
-	$node->safe_psql('postgres', join ";\n", 'SET client_min_messages = warning', map { pick(@steps)->() } 1 .. $count);
+	$node->safe_psql(
+		'postgres', join ";\n",
+		'SET client_min_messages = warning',
+		map { pick(@steps)->() } 1 .. $count);
 	return;
 }
 
@@ -96,7 +102,8 @@ sub line
 }
 
 $node->safe_psql('postgres',
-	'CREATE TABLE t (id int PRIMARY KEY, a int, b text, c text) USING relata; CREATE TABLE checkpoints (note text)');
+	'CREATE TABLE t (id int PRIMARY KEY, a int, b text, c text) USING relata; CREATE TABLE checkpoints (note text)'
+);
 run(12, \&insert);
 run(40, (\&update) x 6, \&insert, \&remove, \&compact, \&checkpoint);
 run(1, $_) for \&retype, \&update, \&compact, \&checkpoint;
@@ -105,20 +112,25 @@ $node->safe_psql('postgres', 'ALTER EXTENSION relata UPDATE');
 
 for my $round (1 .. 3)
 {
-	run(50, (\&update) x 6, (\&erase) x 4, \&write_and_erase, \&insert, \&insert,
-		\&remove, \&forget, \&compact, \&checkpoint);
+	run(50, (\&update) x 6, (\&erase) x 4, \&write_and_erase,
+		\&insert, \&insert, \&remove, \&forget,
+		\&compact, \&checkpoint);
 	run(1, \&retype) if $round < 3;
 	is_deeply(
 		[ sort split /\n/, $node->safe_psql('postgres', 'SELECT id, a, b, c FROM t') ],
 		[ sort map { line($_) } @closed, values %live ],
 		"round $round: the versions are those of the model");
-	is($node->safe_psql('postgres', checkpoint() . '; SELECT fault, detail FROM checkpoints, relata.verify(note)'),
-		'', "round $round: every checkpoint verifies");
+	is( $node->safe_psql(
+			'postgres',
+			checkpoint() . '; SELECT fault, detail FROM checkpoints, relata.verify(note)'),
+		'',
+		"round $round: every checkpoint verifies");
 }
 
 my $key = $node->safe_psql('postgres', 'SELECT key FROM relata.signing_keys()');
 my @proofs = split /\n(?=relata proof)/,
-  $node->safe_psql('postgres', "SELECT relata.prove(relata.provenance() -> 0 ->> 'ref') FROM t WHERE id % 6 = 0");
+  $node->safe_psql('postgres',
+	"SELECT relata.prove(relata.provenance() -> 0 ->> 'ref') FROM t WHERE id % 6 = 0");
 is_deeply(
 	[ sort map { line(check_proof(s/\n*\z/\n/r, $key)->{row}) } @proofs ],
 	[ sort map { line($_) } grep { $_->{id} % 6 == 0 } @closed, values %live ],

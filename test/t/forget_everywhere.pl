@@ -25,8 +25,9 @@ sub marked_files
 			  if $File::Find::dir !~ /pg_wal/ && -f && (eval { slurp_file($_) } // '') =~ $mark;
 		},
 		$node->data_dir);
-	return join "\n",
-	  sort map { m{/base/\d+/(\d+)} ? sql("SELECT coalesce(pg_filenode_relation(0, $1)::text, '$1')") : $_ } @paths;
+	return join "\n", sort map {
+		m{/base/\d+/(\d+)} ? sql("SELECT coalesce(pg_filenode_relation(0, $1)::text, '$1')") : $_
+	} @paths;
 }
 
 sql(<<'SQL');
@@ -142,6 +143,7 @@ like($dump, qr/born 3\b/, 'a dump has the others');
 unlike($dump, $mark, 'but no mark');
 is(sql($others), $others_before, 'the others keep every version');
 is(sql("SELECT status FROM relata.explain_replay('total')"), 'kept', 'the total is kept');
-is(sql("SELECT fault, detail FROM relata.verify('$checkpoint')"), '', 'the earlier checkpoint verifies');
+is(sql("SELECT fault, detail FROM relata.verify('$checkpoint')"),
+	'', 'the earlier checkpoint verifies');
 
 done_testing();

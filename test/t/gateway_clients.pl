@@ -7,10 +7,12 @@ use PostgreSQL::Test::Utils;
 use Relata::Gateway qw(start_tcp_node set_hba make_certificate);
 use Test::More;
 
-plan skip_all => 'the drivers are not installed; run "make checks T=drivers"' unless -d 'test/clients/node_modules/pg';
+plan skip_all => 'the drivers are not installed; run "make checks T=drivers"'
+  unless -d 'test/clients/node_modules/pg';
 
 my ($certificate, $key) = make_certificate('127.0.0.1');
-my $node = start_tcp_node('main', 'ssl = on', "ssl_cert_file = '$certificate'", "ssl_key_file = '$key'");
+my $node =
+  start_tcp_node('main', 'ssl = on', "ssl_cert_file = '$certificate'", "ssl_key_file = '$key'");
 
 $node->safe_psql('postgres', <<'SQL');
 CREATE TABLE rate (cents int, valid_from timestamptz, valid_to timestamptz) USING relata;

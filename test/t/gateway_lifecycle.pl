@@ -10,7 +10,10 @@ use Test::More;
 
 my ($version) = slurp_file('relata.control') =~ /^default_version = '(.*)'/m;
 
-command_like([qw(relata --version)], qr/^relata \Q$version\E$/, 'the version is that of the extension');
+command_like(
+	[qw(relata --version)],
+	qr/^relata \Q$version\E$/,
+	'the version is that of the extension');
 command_like([qw(relata --help)], qr/^  gateway /m, 'help');
 command_like([qw(relata gateway --help)], qr/--upstream HOST:PORT/, "the gateway's help");
 for my $case (
@@ -73,7 +76,8 @@ command_fails_like(
 my ($idle, $busy) = map { Relata::Wire->login($gateway->port) } 1 .. 2;
 is(Relata::Wire->new($gateway->port)->ask(startup()), 'error(53300) closed', 'one client too many');
 $busy->put(query('SELECT pg_sleep(600)'));
-$node->poll_query_until('postgres', "SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'");
+$node->poll_query_until('postgres',
+	"SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'");
 Relata::Wire->new($gateway->port)->ask($busy->cancel_request);
 is($busy->answers, 'error(57014) ready(I)', 'a full gateway still passes a cancel request');
 
@@ -85,7 +89,8 @@ is( $busy->ask(query('COMMIT')) . ' ' . $busy->answers,
 	'... and others once they commit');
 ok($gateway->finish, '... and the gateway exits cleanly');
 
-$gateway = Relata::Gateway->new($node->port, qw(--login-timeout 2 --idle-timeout 1 --stop-timeout 1));
+$gateway =
+  Relata::Gateway->new($node->port, qw(--login-timeout 2 --idle-timeout 1 --stop-timeout 1));
 $busy = Relata::Wire->login($gateway->port);
 $busy->ask(query('BEGIN; INSERT INTO done VALUES (2)'));
 $idle = Relata::Wire->login($gateway->port);

@@ -33,7 +33,9 @@ for my $case (
 {
 	my ($date, $from, $to, $hops) = @$case;
 
-	same_rows($node, 'postgres',
+	same_rows(
+		$node,
+		'postgres',
 		"SET relata.valid_time = '$date'; SELECT node_ids FROM relata.paths_between('$from', '$to', $hops)",
 		<<"SQL", "from $from to $to on $date");
 WITH RECURSIVE path (last, node_ids) AS (

@@ -24,8 +24,10 @@ $node->safe_psql('postgres', 'CREATE DATABASE restored');
 
 for my $options ([], [qw(--clean -j2)])
 {
-	$node->command_ok([ qw(pg_restore --exit-on-error -d restored), @$options, $dump ], "restore @$options");
-	is( $node->safe_psql('restored', "SELECT node_ids, edge_tables FROM relata.paths_between('x', 'z')"),
+	$node->command_ok([ qw(pg_restore --exit-on-error -d restored), @$options, $dump ],
+		"restore @$options");
+	is( $node->safe_psql(
+			'restored', "SELECT node_ids, edge_tables FROM relata.paths_between('x', 'z')"),
 		'{x,y,z}|{moved.link,moved.link}',
 		'the edges are back');
 }
@@ -35,6 +37,7 @@ is( $node->safe_psql('restored', 'TABLE relata.edge_tables'),
 	'moved.link|First End|second|f',
 	'renames are still followed');
 $node->safe_psql('restored', 'DROP SCHEMA moved CASCADE; DROP EXTENSION relata CASCADE');
-is($node->safe_psql('restored', 'SELECT count(*) FROM pg_event_trigger'), '0', 'the extension can be dropped');
+is($node->safe_psql('restored', 'SELECT count(*) FROM pg_event_trigger'),
+	'0', 'the extension can be dropped');
 
 done_testing();

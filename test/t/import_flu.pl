@@ -34,7 +34,8 @@ sub agrees
 	my ($condition, @expected) = @_;
 	my @got = sort split /\n/, $node->safe_psql('postgres', "$as_csv WHERE $condition");
 
-	return is_deeply(\@got, [ sort map { $_->{line} } @expected ], "$condition: " . @expected . ' rows');
+	return is_deeply(\@got, [ sort map { $_->{line} } @expected ],
+		"$condition: " . @expected . ' rows');
 }
 
 sub during
@@ -59,10 +60,14 @@ my @weeks = uniq sort map { $_->{valid_from} } @versions;
 my @instants = grep { $_ ne 'infinity' } uniq sort map { @$_{qw(system_from system_to)} } @versions;
 
 agrees('true', @versions);
-agrees('relata.as_of_current(f)', during('valid', $node->safe_psql('postgres', 'SELECT current_date'), @believed));
-is($node->safe_psql('postgres', 'SELECT count(*) FROM ONLY flu'), scalar @believed, 'believed versions are live');
+agrees('relata.as_of_current(f)',
+	during('valid', $node->safe_psql('postgres', 'SELECT current_date'), @believed));
+is( $node->safe_psql('postgres', 'SELECT count(*) FROM ONLY flu'),
+	scalar @believed,
+	'believed versions are live');
 is( $node->safe_psql(
-		'postgres', 'SELECT count(DISTINCT _row_id), count(DISTINCT (_row_id, location, valid_from)) FROM flu'),
+		'postgres',
+		'SELECT count(DISTINCT _row_id), count(DISTINCT (_row_id, location, valid_from)) FROM flu'),
 	join('|', (scalar uniq map { "$_->{location} $_->{valid_from}" } @versions) x 2),
 	'the versions of a week share a row id, even across gaps');
 
@@ -81,15 +86,21 @@ for my $round (1 .. 12)
 
 	agrees("relata.as_of(f, '$week')", during('valid', $week, @believed));
 	agrees("relata.as_of(f, '$week', '$instant')", during('valid', $week, @known));
-	agrees("relata.as_of(f, '$week', timestamptz '$next' - interval '1 microsecond')", during('valid', $week, @known));
+	agrees("relata.as_of(f, '$week', timestamptz '$next' - interval '1 microsecond')",
+		during('valid', $week, @known));
 	agrees("relata.as_of_system(f, '$instant')", @known);
 	agrees(
 		"location = '06' AND relata.system_between(f, '$instant', '$instants[-1]')",
-		grep { $_->{location} eq '06' && $_->{system_from} lt $instants[-1] && $_->{system_to} gt $instant } @versions);
+		grep {
+				 $_->{location} eq '06'
+			  && $_->{system_from} lt $instants[-1]
+			  && $_->{system_to} gt $instant
+		} @versions);
 }
 
 # Before the first publication, and in a gap from which most rows are missing.
-agrees("relata.as_of_system(f, '$_')", during('system', $_, @versions)) for '2020-01-01', '2024-11-18';
+agrees("relata.as_of_system(f, '$_')", during('system', $_, @versions))
+  for '2020-01-01', '2024-11-18';
 agrees("relata.as_of(f, '$_')", during('valid', $_, @believed)) for @weeks[ 0, -1 ];
 
 is( $node->safe_psql('postgres', <<'SQL'),

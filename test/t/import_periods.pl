@@ -8,7 +8,8 @@ use Test::More;
 my $node = start_node('main');
 
 plan skip_all => 'the periods extension is not installed'
-  unless $node->safe_psql('postgres', "SELECT 1 FROM pg_available_extensions WHERE name = 'periods'");
+  unless $node->safe_psql('postgres',
+	"SELECT 1 FROM pg_available_extensions WHERE name = 'periods'");
 
 $node->safe_psql('postgres', <<'SQL');
 CREATE EXTENSION periods CASCADE;
@@ -25,11 +26,14 @@ UPDATE stock SET units = units + 1;
 CREATE TABLE imported (units int, id int PRIMARY KEY, label text) USING relata;
 SQL
 
-is( $node->safe_psql('postgres', "SELECT relata.import('imported', source => 'stock', history => 'stock_history')"),
+is( $node->safe_psql(
+		'postgres',
+		"SELECT relata.import('imported', source => 'stock', history => 'stock_history')"),
 	$node->safe_psql('postgres', 'SELECT count(*) FROM stock_with_history'),
 	'import counts every version');
 same_rows(
-	$node, 'postgres',
+	$node,
+	'postgres',
 	'SELECT id, label, units, system_from, system_to FROM imported',
 	'SELECT id, label, units, system_time_start, system_time_end FROM stock_with_history',
 	'each keeps its period');
@@ -42,7 +46,8 @@ same_rows(
 my $instants =
   '(SELECT system_time_start FROM stock_with_history UNION SELECT system_time_end FROM stock_history) i (at)';
 same_rows(
-	$node, 'postgres',
+	$node,
+	'postgres',
 	"SELECT at, id, label, units FROM $instants, imported t WHERE relata.as_of_system(t, at)",
 	"SELECT at, id, label, units FROM $instants, stock__as_of(at)",
 	'both extensions agree at every instant');

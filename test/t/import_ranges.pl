@@ -7,7 +7,8 @@ use Relata::Test qw(start_node fails_like same_rows);
 use Test::More;
 
 my $node = start_node('main');
-my $import = "SELECT relata.import('imported', source => 'staff', history => 'staff_history', key => '{name}')";
+my $import =
+  "SELECT relata.import('imported', source => 'staff', history => 'staff_history', key => '{name}')";
 
 $node->safe_psql('postgres', <<'SQL');
 CREATE TABLE staff (name text, salary int, sys_period tstzrange NOT NULL);
@@ -21,7 +22,8 @@ CREATE ROLE clerk;
 GRANT ALL ON staff, staff_history, imported TO clerk;
 SQL
 
-fails_like($node, 'postgres', "BEGIN; INSERT INTO staff_history VALUES ('cat', 1, '[2021-01-01,2021-07-01)'); $import",
+fails_like($node, 'postgres',
+	"BEGIN; INSERT INTO staff_history VALUES ('cat', 1, '[2021-01-01,2021-07-01)'); $import",
 	qr/overlap.*\bcat\b/s, 'overlapping input is refused, naming the key');
 fails_like($node, 'postgres', "SET ROLE clerk; $import", qr/owner/, 'only the owner imports');
 fails_like($node, 'postgres', <<'SQL', qr/\bdan\b/, 'inverted input is refused, naming the key');
@@ -45,11 +47,15 @@ same_rows(
 	'SELECT name, salary FROM ONLY imported',
 	'SELECT name, salary FROM staff',
 	'the present rows are live');
-is($node->safe_psql('postgres', 'SELECT count(DISTINCT _row_id), count(DISTINCT (_row_id, name)) FROM imported'),
-	'3|3', 'the versions of a key share a row id');
+is( $node->safe_psql(
+		'postgres', 'SELECT count(DISTINCT _row_id), count(DISTINCT (_row_id, name)) FROM imported'
+	),
+	'3|3',
+	'the versions of a key share a row id');
 
 $node->safe_psql('postgres', "INSERT INTO imported (name, salary) VALUES ('eve', 90)");
-is($node->safe_psql('postgres', 'SELECT count(DISTINCT _row_id) FROM imported'), 4, 'a new row gets a new id');
+is($node->safe_psql('postgres', 'SELECT count(DISTINCT _row_id) FROM imported'),
+	4, 'a new row gets a new id');
 fails_like($node, 'postgres', $import, qr/cannot import/, 'an ordinary write ends importing');
 
 done_testing();

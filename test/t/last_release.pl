@@ -19,7 +19,8 @@ my $directory = PostgreSQL::Test::Utils::tempdir();
 my %files = (
 	keys => 'SELECT key FROM relata.signing_keys()',
 	checkpoint => 'SELECT relata.checkpoint()',
-	proof => "SELECT relata.prove(relata.provenance() -> 0 ->> 'ref') FROM ONLY reading WHERE id = 3",
+	proof =>
+	  "SELECT relata.prove(relata.provenance() -> 0 ->> 'ref') FROM ONLY reading WHERE id = 3",
 	receipt => 'SELECT relata.erasure_receipt(id) FROM relata.erasures',
 	exhibit => "SELECT relata.exhibit_export('totals')");
 append_to_file("$directory/$_", $survivor->query($files{$_}) . "\n") for sort keys %files;
@@ -29,7 +30,8 @@ sub dump_and_restore
 	my ($name, $format, @restore) = @_;
 	my $target = new_node($name);
 
-	$node->command_ok([ 'pg_dump', "--format=$format", "--file=$directory/$name", 'postgres' ], "$name: dump");
+	$node->command_ok([ 'pg_dump', "--format=$format", "--file=$directory/$name", 'postgres' ],
+		"$name: dump");
 	system_or_bail('cp', '-p', $node->data_dir . '/relata_signing.key', $target->data_dir);
 	$target->start;
 	$target->safe_psql('postgres', 'CREATE ROLE keeper; CREATE ROLE tenant');
@@ -47,7 +49,8 @@ dump_and_restore(qw(parallel directory pg_restore -j 2 --exit-on-error -d postgr
 # Between the restart and the update, applications go on.
 $node->safe_psql('postgres', 'CREATE TABLE meanwhile (id int PRIMARY KEY, n int) USING relata');
 install_new_build($node);
-is($node->safe_psql('postgres', <<'SQL'), "2\n1,2", 'before the update, tables are read and written');
+is( $node->safe_psql('postgres',
+		<<'SQL'), "2\n1,2", 'before the update, tables are read and written');
 INSERT INTO meanwhile VALUES (1, 1);
 UPDATE meanwhile SET n = 2;
 SELECT n FROM ONLY meanwhile;
@@ -59,7 +62,8 @@ $node->safe_psql('postgres', "DROP TABLE meanwhile; SELECT relata.purge('meanwhi
 dump_and_restore(qw(updated_and_dumped custom pg_restore -1 -d postgres));
 $survivor->check($node, 'updated');
 
-command_ok([ qw(relata verify --key), "$directory/keys", "$directory/$_" ], "the $_ still verifies offline")
+command_ok([ qw(relata verify --key), "$directory/keys", "$directory/$_" ],
+	"the $_ still verifies offline")
   for qw(checkpoint proof receipt exhibit);
 
 done_testing();

@@ -6,7 +6,8 @@ use PostgreSQL::Test::Utils;
 use Relata::Test qw(start_node start_standby crash create_database fails_like);
 use Test::More;
 
-my $node = start_node('main', 'relata.ledger_delay = 10ms', 'wal_writer_delay = 10s', 'autovacuum = off');
+my $node =
+  start_node('main', 'relata.ledger_delay = 10ms', 'wal_writer_delay = 10s', 'autovacuum = off');
 my $files = PostgreSQL::Test::Utils::tempdir;
 
 sub sql { my ($sql, $database) = @_; return $node->safe_psql($database // 'postgres', $sql) }
@@ -25,7 +26,9 @@ sub worker_catches_up
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 
 	return ok(
-		$node->poll_query_until($database // 'postgres', 'SELECT pending_commits = 0 FROM relata.ledger_status()'),
+		$node->poll_query_until(
+			$database // 'postgres',
+			'SELECT pending_commits = 0 FROM relata.ledger_status()'),
 		$name);
 }
 
@@ -63,7 +66,8 @@ $node->pgbench(
 is(faults($node, 'postgres', $first), '', 'concurrent use leaves no fault');
 
 # A prepared transaction holds back what has a later stamp.
-sql("BEGIN; INSERT INTO note VALUES (-1); PREPARE TRANSACTION 'held'; INSERT INTO note VALUES (-2)");
+sql("BEGIN; INSERT INTO note VALUES (-1); PREPARE TRANSACTION 'held'; INSERT INTO note VALUES (-2)"
+);
 sql("SELECT relata.run_task('ledger')");
 is(sql('SELECT pending_commits, lag > interval $$0$$ FROM relata.ledger_status()'),
 	'1|t', 'the ledger does not pass a prepared transaction');
@@ -74,16 +78,22 @@ worker_catches_up('... until it commits');
 sql("ALTER DATABASE postgres SET relata.disabled_tasks = 'all'");
 
 my $before_crash =
-  sql('SET synchronous_commit = off; INSERT INTO note VALUES (-3); BEGIN READ ONLY; SELECT relata.checkpoint()');
+  sql(
+	'SET synchronous_commit = off; INSERT INTO note VALUES (-3); BEGIN READ ONLY; SELECT relata.checkpoint()'
+  );
 
 crash($node);
-is(faults($node, 'postgres', $before_crash), '', 'a crash takes back nothing that a checkpoint covers');
+is(faults($node, 'postgres', $before_crash),
+	'', 'a crash takes back nothing that a checkpoint covers');
 
 $node->wait_for_catchup($standby);
 is(faults($standby, 'postgres', $before_crash), '', 'a standby verifies, also what is not sealed');
-is($standby->safe_psql('postgres', 'SELECT relata.checkpoint()'), $before_crash, '... and makes the same checkpoint');
+is($standby->safe_psql('postgres', 'SELECT relata.checkpoint()'),
+	$before_crash, '... and makes the same checkpoint');
 like(
-	$standby->safe_psql('postgres', "SELECT relata.prove(relata.provenance() -> 0 ->> 'ref') FROM note WHERE n = -3"),
+	$standby->safe_psql(
+		'postgres',
+		"SELECT relata.prove(relata.provenance() -> 0 ->> 'ref') FROM note WHERE n = -3"),
 	qr/^relata proof v1/,
 	'... and proofs');
 unlink $standby->data_dir . '/relata_signing.key';
@@ -97,7 +107,8 @@ fails_like(
 $standby->promote;
 $standby->safe_psql('postgres', "CREATE DATABASE restored TEMPLATE template0 ENCODING 'LATIN1'");
 command_ok([ qw(pg_dump -Fc -f), "$files/all", $node->connstr('postgres') ], 'dump');
-command_ok([ qw(pg_restore -j 2 --exit-on-error -d), $standby->connstr('restored'), "$files/all" ], 'restore');
+command_ok([ qw(pg_restore -j 2 --exit-on-error -d), $standby->connstr('restored'), "$files/all" ],
+	'restore');
 {
 	local $ENV{PGCLIENTENCODING} = 'LATIN1';
 	my $in_ascii = $before_crash =~ s/\xE2\x80\x94/--/r;
@@ -118,7 +129,9 @@ my $latest = sql('SELECT relata.checkpoint()');
 
 is(faults($standby, 'postgres', $latest), '|rolled back', 'a rollback is reported');
 $standby->safe_psql('postgres', 'INSERT INTO note VALUES (1); INSERT INTO note VALUES (2)');
-is(faults($standby, 'postgres', $latest), '|checkpoint mismatch', '... also once other commits have taken its place');
+is( faults($standby, 'postgres', $latest),
+	'|checkpoint mismatch',
+	'... also once other commits have taken its place');
 fails_like(
 	$standby, 'postgres',
 	"SELECT relata.prove_consistency('$latest')",
@@ -130,11 +143,13 @@ $standby->stop;
 create_database($node, 'part');
 command_ok(
 	[
-		qw(pg_dump -t note -t rate -t relata_history.note_history -t relata_history.rate_history -f), "$files/part",
+		qw(pg_dump -t note -t rate -t relata_history.note_history -t relata_history.rate_history -f),
+		"$files/part",
 		$node->connstr('postgres')
 	],
 	'dump two tables');
-command_ok([ qw(psql -Xq -v ON_ERROR_STOP=1 -f), "$files/part", $node->connstr('part') ], 'restore them');
+command_ok([ qw(psql -Xq -v ON_ERROR_STOP=1 -f), "$files/part", $node->connstr('part') ],
+	'restore them');
 
 my (undef, $rows, $warnings) = $node->psql('part', 'SELECT * FROM relata.verify()');
 
@@ -149,7 +164,8 @@ my $of_part = sql('SELECT relata.checkpoint()', 'part');
 sql('ALTER TABLE note ADD m int; ALTER TABLE rate RENAME id TO number', 'part');
 is(faults($node, 'part', $of_part), '', 'a write seals them');
 like(
-	sql("SELECT relata.prove(relata.provenance() -> 0 ->> 'ref') FROM rate WHERE number = 1", 'part'),
+	sql("SELECT relata.prove(relata.provenance() -> 0 ->> 'ref') FROM rate WHERE number = 1",
+		'part'),
 	qr/^relata proof v1/,
 	'... with their past');
 
@@ -165,7 +181,9 @@ ok($content =~ s/a needle/a noodle/, 'the value is in the file');
 truncate $path, 0;
 append_to_file($path, $content);
 $node->start;
-is(faults($node, 'postgres', $latest), 'public.account|versions changed', 'a changed file is reported');
+is( faults($node, 'postgres', $latest),
+	'public.account|versions changed',
+	'a changed file is reported');
 fails_like(
 	$node, 'postgres',
 	"SELECT relata.prove(relata.provenance() -> 0 ->> 'ref') FROM account WHERE id = 99",

@@ -41,7 +41,9 @@ sub prove
 	my ($condition, $checkpoint) = @_;
 	my $argument = $checkpoint ? ", '$checkpoint'" : '';
 
-	return sql("SELECT relata.prove(relata.provenance() -> 0 ->> 'ref'$argument) FROM person WHERE $condition");
+	return sql(
+		"SELECT relata.prove(relata.provenance() -> 0 ->> 'ref'$argument) FROM person WHERE $condition"
+	);
 }
 
 my $key = sql('SELECT key FROM relata.signing_keys()');
@@ -72,25 +74,32 @@ sub texts
 {
 	my @columns = @_;
 
-	return join ' || ', map { "coalesce('T' || int4send(octet_length($_)) || convert_to($_, 'UTF8'), 'N')" } @columns;
+	return join ' || ',
+	  map { "coalesce('T' || int4send(octet_length($_)) || convert_to($_, 'UTF8'), 'N')" } @columns;
 }
 
 sub salt
 {
 	my ($secret, $time) = @_;
 
-	run([ qw(openssl mac -binary -macopt size:16 -macopt), 'hexkey:' . unpack('H*', $secret), 'SIPHASH' ],
-		\$time, \my $salt)
-	  or die "openssl failed\n";
+	run([
+			qw(openssl mac -binary -macopt size:16 -macopt),
+			'hexkey:' . unpack('H*', $secret),
+			'SIPHASH'
+		],
+		\$time,
+		\my $salt) or die "openssl failed\n";
 	return $salt;
 }
 
 # The root of the whole ledger, from what SQL shows.  Here, entries sort as their bytes do within a kind.
 sub documented_root
 {
-	my $shape = sha256(join '', map { pack 'a N/a', 'T', $_ } qw(public person id integer name text photo bytea));
+	my $shape = sha256(join '',
+		map { pack 'a N/a', 'T', $_ } qw(public person id integer name text photo bytea));
 	my $table = pack 'q>', sql('SELECT table_id FROM relata.tables');
-	my ($event, $revision) = (texts(qw(table_name kind role detail)), texts(qw(schema_name table_name definition)));
+	my ($event, $revision) =
+	  (texts(qw(table_name kind role detail)), texts(qw(schema_name table_name definition)));
 	my %entries;
 
 	push @{ $entries{ $_->[0] } }, $_->[1] for rows(<<"SQL");
@@ -113,7 +122,8 @@ SQL
 		my ($row, $from, undef, $valid, $tag, $values) = @$_;
 		my ($flags, $secret, $number, $has_origin, $origin) = unpack 'x a a16 a4 C a8', $tag;
 
-		push @{ $entries{$from} }, join '', "V$table$row$from", salt($secret, $from), $valid, $flags, $number,
+		push @{ $entries{$from} }, join '', "V$table$row$from", salt($secret, $from), $valid,
+		  $flags, $number,
 		  $has_origin ? "$table$row$origin" : "\0" x 24, "\0" x 8, $shape, $values;
 	}
 	push @{ $entries{ $_->[2] } }, "X$table$_->[0]$_->[1]$_->[2]" . substr $_->[4], -4
@@ -153,7 +163,8 @@ like($report, $_, "the tool shows $_")
 is(scalar verify("$proof\n\n" =~ s/\n/\r\n/gr, '--key', saved("$key\n")),
 	0, 'line ends do not matter, and keys can be in a file');
 is(scalar verify($proof), 3, 'with nothing to trust, a proof is not verified');
-is(scalar verify($proof, '--checkpoint', saved($checkpoints[1])), 0, 'a saved checkpoint does without a key');
+is(scalar verify($proof, '--checkpoint', saved($checkpoints[1])),
+	0, 'a saved checkpoint does without a key');
 is(scalar verify($proof, '--key', $key, '--checkpoint', saved($checkpoints[0])),
 	1, 'it must then be the one in the proof');
 is(scalar verify($checkpoints[1], '--key', $key), 0, 'a checkpoint is checked by itself');
@@ -164,8 +175,11 @@ sub both_refuse
 	my ($file, $check, $name) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 
-	return is(verify($file, '--key', $key) . (eval { $check->($file, $key); 1 } ? ' accepted' : ' refused'),
-		'1 refused', $name);
+	return is(
+		verify($file, '--key', $key)
+		  . (eval { $check->($file, $key); 1 } ? ' accepted' : ' refused'),
+		'1 refused',
+		$name);
 }
 
 # Change a bit of each field in turn.
@@ -179,7 +193,8 @@ sub both_refuse_changes
 		my $bytes = decode_base64($field);
 
 		vec($bytes, length($bytes) * 4, 1) ^= 1;
-		substr $changed, $start, length $field, $field =~ /^\d+$/ ? $field + 1 : encode_base64($bytes, '');
+		substr $changed, $start, length $field,
+		  $field =~ /^\d+$/ ? $field + 1 : encode_base64($bytes, '');
 		both_refuse($changed, $check, "a change at byte $start is refused");
 	}
 	return;
@@ -191,8 +206,10 @@ both_refuse_changes($proof, \&check_proof);
 my @parts = split /^(?=entry |\n)/m, $proof;
 my @others = split /^(?=entry |\n)/m, prove('id = 6 AND system_to < now()');
 
-both_refuse(join('', @parts[ 0, 1 ], $others[2], $parts[-1]), \&check_proof, "another version's record is refused");
-both_refuse(join('', @parts[ 0 .. 2 ], $others[3], $parts[-1]), \&check_proof, "another version's closing is refused");
+both_refuse(join('', @parts[ 0, 1 ], $others[2], $parts[-1]),
+	\&check_proof, "another version's record is refused");
+both_refuse(join('', @parts[ 0 .. 2 ], $others[3], $parts[-1]),
+	\&check_proof, "another version's closing is refused");
 
 # Trees of many sizes, across several blocks.
 for my $commits (1, 26, 1, 31, 70)
@@ -200,12 +217,15 @@ for my $commits (1, 26, 1, 31, 70)
 	sql('UPDATE person SET name = name || 1 WHERE id = 1;' x $commits);
 	push @checkpoints, sql('SELECT relata.checkpoint()');
 }
-for my $pair ([ 0, 3 ], [ 1, 1 ], [ 1, 2 ], [ 2, 3 ], [ 3, 4 ], [ 3, 6 ], [ 4, 5 ], [ 5, 6 ], [ 1, 6 ])
+for my $pair ([ 0, 3 ], [ 1, 1 ], [ 1, 2 ], [ 2, 3 ], [ 3, 4 ], [ 3, 6 ], [ 4, 5 ], [ 5, 6 ],
+	[ 1, 6 ])
 {
-	my $file = sql("SELECT relata.prove_consistency('$checkpoints[$pair->[0]]', '$checkpoints[$pair->[1]]')");
+	my $file = sql(
+		"SELECT relata.prove_consistency('$checkpoints[$pair->[0]]', '$checkpoints[$pair->[1]]')");
 	my $sizes = join ' ', map { (split /\n/, $checkpoints[$_])[1] } @$pair;
 
-	is(verify($file, '--key', $key) . ' ' . check_consistency($file, $key), "0 $sizes", "sizes $sizes are consistent");
+	is(verify($file, '--key', $key) . ' ' . check_consistency($file, $key),
+		"0 $sizes", "sizes $sizes are consistent");
 }
 both_refuse_changes(sql("SELECT relata.prove_consistency('$checkpoints[1]')"), \&check_consistency);
 for my $length (6, 33, 34, 100, 135)
@@ -223,7 +243,8 @@ sub growth
 {
 	my ($earlier, $later) = @_;
 
-	return saved(sql("SELECT relata.prove_consistency('$checkpoints[$earlier]', '$checkpoints[$later]')"));
+	return saved(
+		sql("SELECT relata.prove_consistency('$checkpoints[$earlier]', '$checkpoints[$later]')"));
 }
 
 for my $case (
@@ -237,8 +258,10 @@ for my $case (
 {
 	my ($name, $status, $given, $options) = @$case;
 
-	is(scalar verify(prove('id = 2', $checkpoints[3]), '-c', saved($checkpoints[$given]), @$options),
-		$status, "a chain that goes $name");
+	is( scalar verify(prove('id = 2', $checkpoints[3]), '-c', saved($checkpoints[$given]),
+			@$options),
+		$status,
+		"a chain that goes $name");
 }
 
 # A version keeps its own shape, and its proof outlives its neighbours.
@@ -257,7 +280,9 @@ is_deeply(
 	{ id => 6, name => 'name 6', photo => undef },
 	'another version of their commit is still proved');
 like(
-	(verify(sql("SELECT relata.prove(relata.provenance() -> 0 ->> 'ref') FROM imported"), '--key', $key))[1],
+	(   verify(
+			sql("SELECT relata.prove(relata.provenance() -> 0 ->> 'ref') FROM imported"),
+			'--key', $key))[1],
 	qr/system_from: 2001-01-01T00:00:00.000000Z\n  loaded with that system time.*system_to: 2002-01-01.*verified/s,
 	'an imported version is shown as one');
 
@@ -265,9 +290,11 @@ like(
 my $secret = slurp_file($key_file);
 my $new_key = sql('SELECT relata.rotate_signing_key()');
 
-is(sql('SELECT * FROM relata.signing_keys()'), "$key|f\n$new_key|t", 'rotation keeps the old public key');
+is(sql('SELECT * FROM relata.signing_keys()'),
+	"$key|f\n$new_key|t", 'rotation keeps the old public key');
 unlike(slurp_file($key_file), qr/\Q$secret\E/, '... and not the private one');
-is(sql("SELECT count(*) FROM relata.verify('$checkpoints[1]')"), 0, 'an old checkpoint still verifies');
+is(sql("SELECT count(*) FROM relata.verify('$checkpoints[1]')"),
+	0, 'an old checkpoint still verifies');
 
 my $across = sql("SELECT relata.prove_consistency('$checkpoints[1]')");
 

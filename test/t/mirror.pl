@@ -40,7 +40,8 @@ sub same_answers
 {
 	my ($name, @queries) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	my $sql = join ';', map { "SELECT count(*), md5(string_agg(q::text, ',' ORDER BY q::text)) FROM $_ q" } @queries;
+	my $sql = join ';',
+	  map { "SELECT count(*), md5(string_agg(q::text, ',' ORDER BY q::text)) FROM $_ q" } @queries;
 
 	catch_up();
 	return is(mirror_sql($sql), publisher_sql($sql), $name);
@@ -58,7 +59,10 @@ sub same_history
 		'relata.commit_log');
 }
 
-sub plugin_events { return publisher_sql(q{SELECT count(*) FROM pg_logical_slot_get_changes('slot', NULL, NULL)}) }
+sub plugin_events
+{
+	return publisher_sql(q{SELECT count(*) FROM pg_logical_slot_get_changes('slot', NULL, NULL)});
+}
 
 # The feed reads history and the plugin reads WAL, so each is the other's oracle.
 sub same_events
@@ -66,14 +70,16 @@ sub same_events
 	my ($sql, $table, $name) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 	my $cursor = publisher_sql("SELECT relata.open_tail('$table')");
-	my $rows = q{WHERE e ->> 'op' IN ('insert', 'update', 'delete', 'forget', 'schema') ORDER BY e::text};
+	my $rows =
+	  q{WHERE e ->> 'op' IN ('insert', 'update', 'delete', 'forget', 'schema') ORDER BY e::text};
 	my $feed = "SELECT e FROM relata.changes('$cursor') c (cursor, e) $rows";
 
 	plugin_events();
 	publisher_sql($sql);
 	my $expected = publisher_sql($feed) or die "no events for $name\n";
 	is( publisher_sql(
-			"SELECT e FROM (SELECT data::jsonb e FROM pg_logical_slot_get_changes('slot', NULL, NULL)) c $rows"),
+			"SELECT e FROM (SELECT data::jsonb e FROM pg_logical_slot_get_changes('slot', NULL, NULL)) c $rows"
+		),
 		$expected,
 		"plugin and feed agree on $name");
 	return [ $feed, $expected ];
@@ -110,13 +116,16 @@ SQL
 my $dump = $mirror->basedir . '/schema.sql';
 my $connection = $publisher->connstr . ' dbname=postgres';
 mirror_sql('DROP EXTENSION relata; DROP SCHEMA relata; CREATE ROLE keeper');
-$publisher->command_ok([ qw(pg_dump --schema-only --no-publications -f), $dump, 'postgres' ], 'dump the schema');
+$publisher->command_ok([ qw(pg_dump --schema-only --no-publications -f), $dump, 'postgres' ],
+	'dump the schema');
 $mirror->command_ok([ qw(psql -Xq -v ON_ERROR_STOP=1 -f), $dump, 'postgres' ], 'restore it');
 mirror_sql("CREATE SUBSCRIPTION everything CONNECTION '$connection' PUBLICATION everything");
-$mirror->poll_query_until('postgres', q{SELECT bool_and(srsubstate = 'r') FROM pg_subscription_rel}) or die "no copy\n";
+$mirror->poll_query_until('postgres', q{SELECT bool_and(srsubstate = 'r') FROM pg_subscription_rel})
+  or die "no copy\n";
 same_history('after copying a compacted table', qw(item rate spread));
 
-all_agree(<<"SQL", $_->[0], "portion writes to $_->[0]") for [qw(rate sku cents)], [qw(spread id n)];
+all_agree(
+	<<"SQL", $_->[0], "portion writes to $_->[0]") for [qw(rate sku cents)], [qw(spread id n)];
 UPDATE $_->[0] SET $_->[2] = 7 WHERE $_->[1] = 1 AND relata.portion('2020-03-01', '2020-06-01');
 DELETE FROM $_->[0] WHERE $_->[1] = 2 AND relata.portion('2020-03-01', '2020-06-01');
 BEGIN;
@@ -125,19 +134,27 @@ UPDATE $_->[0] SET $_->[2] = 9 WHERE relata.portion('2020-03-15', '2020-09-01');
 DELETE FROM $_->[0] WHERE relata.portion('2020-01-01', '2020-02-15');
 COMMIT;
 SQL
-all_agree('UPDATE spread SET id = id + 50 WHERE id < 3; BEGIN; UPDATE spread SET n = 1; TRUNCATE spread_low; COMMIT',
-	'spread', 'writes across partitions');
+all_agree(
+	'UPDATE spread SET id = id + 50 WHERE id < 3; BEGIN; UPDATE spread SET n = 1; TRUNCATE spread_low; COMMIT',
+	'spread',
+	'writes across partitions');
 
 publisher_sql('UPDATE item SET n = 3; DELETE FROM item WHERE id > 190');
 plugin_events();
-isnt(publisher_sql("SELECT relata.compact('$_')"), 0, "$_ is compacted while it has a mirror") for qw(item rate spread);
+isnt(publisher_sql("SELECT relata.compact('$_')"), 0, "$_ is compacted while it has a mirror")
+  for qw(item rate spread);
 same_history('after compaction', qw(item rate spread));
 isnt(publisher_sql(q{SELECT relata.decompact('rate')}), 0, 'and decompacted');
 same_history('after decompaction', 'rate');
 is(plugin_events(), 0, 'the plugin sends nothing for either');
 
-fails_like($mirror, 'postgres', "SELECT relata.$_", qr/cannot .* in a mirror/, "a mirror refuses $_")
-  for q{compact('item')}, q{decompact('item')}, q{purge('item')}, q{forget('item', '{"id": 1}', 'asked')};
+fails_like(
+	$mirror, 'postgres',
+	"SELECT relata.$_",
+	qr/cannot .* in a mirror/,
+	"a mirror refuses $_")
+  for q{compact('item')}, q{decompact('item')}, q{purge('item')},
+  q{forget('item', '{"id": 1}', 'asked')};
 
 for my $change (
 	[ item => 'ADD size int DEFAULT 4, ADD empty int' ],
@@ -161,10 +178,13 @@ is(mirror_sql('TABLE relata.staged_alters'), '', 'each staged ALTER has run');
 catch_up();
 mirror_sql(q{ANALYZE item; SELECT relata.submit_job('SELECT note FROM item')});
 is(mirror_sql('SELECT relata.wait_job(1)'), 'done', 'a mirror runs jobs');
-my $sampled = q{SELECT count(*) > 0 FROM pg_stats WHERE concat(most_common_vals, histogram_bounds) ~ '"secret 1"'};
+my $sampled =
+  q{SELECT count(*) > 0 FROM pg_stats WHERE concat(most_common_vals, histogram_bounds) ~ '"secret 1"'};
 is(mirror_sql($sampled), 't', 'and samples values');
-all_agree(q{SELECT relata.forget('item', '{"id": 1}', 'asked')}, 'item', 'an erasure from segments');
-is(mirror_sql("SELECT state FROM relata.jobs; $sampled"), "erased\nf", 'neither keeps the erased row');
+all_agree(q{SELECT relata.forget('item', '{"id": 1}', 'asked')}, 'item',
+	'an erasure from segments');
+is(mirror_sql("SELECT state FROM relata.jobs; $sampled"),
+	"erased\nf", 'neither keeps the erased row');
 
 on_both(q{SELECT relata.configure('spread', retention => '1 ms')});
 publisher_sql(q{SELECT relata.expire('spread')});
@@ -185,11 +205,13 @@ my $retired = publisher_sql('SELECT history FROM relata.retired_tables');
 same_answers('the mirror is equal after DROP', "relata.versions('$retired')");
 publisher_sql("SELECT relata.purge('$retired')");
 catch_up();
-is(mirror_sql("SELECT count(*) FROM relata.versions('$retired')"), 0, 'a purge of a dropped table reaches the mirror');
+is(mirror_sql("SELECT count(*) FROM relata.versions('$retired')"),
+	0, 'a purge of a dropped table reaches the mirror');
 
 publisher_sql('SELECT relata.checkpoint()');
 same_answers('the mirror has the ledger', 'relata.ledger', 'relata.ledger_removed');
-is($_->safe_psql('postgres', 'SELECT * FROM relata.verify()'), '', $_->name . ' verifies') for $publisher, $mirror;
+is($_->safe_psql('postgres', 'SELECT * FROM relata.verify()'), '', $_->name . ' verifies')
+  for $publisher, $mirror;
 
 mirror_sql('DROP SUBSCRIPTION everything; UPDATE item SET note = NULL');
 is(mirror_sql(q{SELECT relata.compact('item'); SELECT * FROM relata.verify()}),

@@ -33,22 +33,26 @@ sub crash_under_load
 	my $goal = $node->safe_psql('postgres', 'SELECT count(*) + 40 FROM marker');
 	my @clients = start_clients($node, $round, 1000);
 
-	$node->poll_query_until('postgres', "SELECT count(*) >= $goal FROM marker") or die 'the clients made no progress';
+	$node->poll_query_until('postgres', "SELECT count(*) >= $goal FROM marker")
+	  or die 'the clients made no progress';
 	crash($node);
-	unlike(finish_clients(@clients), qr/ERROR/, $node->name . ", $round: no error before the crash");
+	unlike(finish_clients(@clients), qr/ERROR/,
+		$node->name . ", $round: no error before the crash");
 	end_prepared($node);
 	return;
 }
 
 for my $wal_level (qw(replica logical))
 {
-	my $node = start_node($wal_level, "wal_level = $wal_level", 'client_min_messages = warning', 'jit = off');
+	my $node = start_node($wal_level, "wal_level = $wal_level", 'client_min_messages = warning',
+		'jit = off');
 
 	$node->safe_psql('postgres', slurp_file('test/fixtures/model.sql'));
 	my $standby = start_standby($node, "${wal_level}_standby");
 
 	run_clients($node, 'calm', 60);
-	cmp_ok($node->safe_psql('postgres', "SELECT count(*) FROM versions WHERE system_to < 'infinity'"),
+	cmp_ok(
+		$node->safe_psql('postgres', "SELECT count(*) FROM versions WHERE system_to < 'infinity'"),
 		'>', 100, "$wal_level: the clients made history");
 	check_model($node, 'at rest');
 

@@ -213,7 +213,9 @@ sub looked_up
 	return map { "given('$_')" } @names;
 }
 
-my @tables = quoted(qw(doc staff trapped plain blank relata_history.old_doc_history relata_history.old_staff_history));
+my @tables = quoted(
+	qw(doc staff trapped plain blank relata_history.old_doc_history relata_history.old_staff_history)
+);
 my @queries = quoted(map { "SELECT * FROM $_" } qw(doc staff trapped));
 
 # By an argument's name and type, or by its type alone.
@@ -241,7 +243,8 @@ my %arguments = (
 	'source regclass' => [ quoted(qw(doc plain)) ],
 	'target regclass' => [ quoted(qw(copied doc)) ],
 	'history regclass' => [ quoted(qw(relata_history.doc_history relata_history.trapped_history)) ],
-	'table_id bigint' => ["(SELECT table_id FROM relata.tables WHERE table_name = 'doc'::regclass)"],
+	'table_id bigint' =>
+	  ["(SELECT table_id FROM relata.tables WHERE table_name = 'doc'::regclass)"],
 	'row_id bigint' => ['1'],
 	'key jsonb' => [ quoted('{"id": 1}', '{"id": 4}') ],
 	'column name' => ["'secret'"],
@@ -252,14 +255,21 @@ my %arguments = (
 	'id text' => [ looked_up('erasure') ],
 	'ref text' => [ looked_up('ref doc 1', 'ref doc 4', 'ref staff 1', 'ref trapped 1') ],
 	'earlier text' => [ looked_up('checkpoint') ],
-	'cursor text' =>
-	  [ looked_up(map({ "tail $_" } qw(doc staff old_doc old_staff trapped)), 'snapshot doc', 'snapshot staff') ],
+	'cursor text' => [
+		looked_up(
+			map({ "tail $_" } qw(doc staff old_doc old_staff trapped)),
+			'snapshot doc', 'snapshot staff')
+	],
 	'job bigint' => [ looked_up('job', 'failed job') ],
 	'exhibit text' => ["'sealed'"],
 	'operation_id text' => [ quoted(qw(operation another)) ],
 	'query text' => \@queries,
-	'statement text' =>
-	  [ @queries, quoted('ALTER TABLE doc ALTER title TYPE int USING title::int', 'DELETE FROM doc WHERE false') ],
+	'statement text' => [
+		@queries,
+		quoted(
+			'ALTER TABLE doc ALTER title TYPE int USING title::int',
+			'DELETE FROM doc WHERE false')
+	],
 	'publication name' => ["'published'"],
 	'stream text' => ["'stream'"],
 	'from_column text' => ["'id'"],
@@ -273,18 +283,25 @@ my $periods = 'title text, valid_from timestamptz, valid_to timestamptz';
 
 # The calls of functions that need more than values.
 my %calls = (
-	add_foreign_key => ["SELECT relata.add_foreign_key('term', '{id}', 'term_kind', name => 'another')"],
+	add_foreign_key =>
+	  ["SELECT relata.add_foreign_key('term', '{id}', 'term_kind', name => 'another')"],
 	drop_foreign_key => ["SELECT relata.drop_foreign_key('term', 'kind')"],
 	upsert => [ map { "SELECT relata.upsert('term', '$_')" } qw(term_kind doc) ],
-	portion => [ map { "DELETE FROM $_ WHERE relata.portion('2000-01-01', '2001-01-01')" } qw(term doc) ],
-	coalesce_periods => [ map { "SELECT * FROM relata.coalesce_periods($_) AS ($periods)" } @queries ],
+	portion =>
+	  [ map { "DELETE FROM $_ WHERE relata.portion('2000-01-01', '2001-01-01')" } qw(term doc) ],
+	coalesce_periods =>
+	  [ map { "SELECT * FROM relata.coalesce_periods($_) AS ($periods)" } @queries ],
 	gaps => [ map { "SELECT * FROM relata.gaps($_) AS ($periods)" } @queries ],
-	count_over_time => [ map { "SELECT * FROM relata.count_over_time($_) AS ($periods, count int)" } @queries ],
-	sum_over_time => [ map { "SELECT * FROM relata.sum_over_time($_, 'n') AS ($periods, sum int)" } @queries ],
-	overlap_join => [ map { "SELECT * FROM relata.overlap_join($_, $_, '{title}') AS ($periods)" } @queries ]);
+	count_over_time =>
+	  [ map { "SELECT * FROM relata.count_over_time($_) AS ($periods, count int)" } @queries ],
+	sum_over_time =>
+	  [ map { "SELECT * FROM relata.sum_over_time($_, 'n') AS ($periods, sum int)" } @queries ],
+	overlap_join =>
+	  [ map { "SELECT * FROM relata.overlap_join($_, $_, '{title}') AS ($periods)" } @queries ]);
 
 # No call of these succeeds here, even a superuser's.  They are called all the same.
-my %always_fails = map { $_ => 1 } qw(alter_mirror copy_row evaluate import_row_id named_object_in pass_times);
+my %always_fails =
+  map { $_ => 1 } qw(alter_mirror copy_row evaluate import_row_id named_object_in pass_times);
 
 # What a role with few rights may write: its own work.
 my %may_write = (
@@ -331,14 +348,17 @@ sub calls_of
 		push @by_name, qq{"$name" => $values[0]} if $arguments{"$name $type"};
 	}
 	push @optional, join ', ', @by_name if @by_name > 1;
-	my @calls = map { "relata.$function->{name}(" . join(', ', @$_) . ')' } @$lists, @{ extended($lists, @optional) };
+	my @calls = map { "relata.$function->{name}(" . join(', ', @$_) . ')' } @$lists,
+	  @{ extended($lists, @optional) };
 
 	# One that takes a row is given each table's, as a predicate is.
 	if (any { $_->{type} eq 'record' } @{ $function->{arguments} })
 	{
 		my @readings = map { "SELECT t.title FROM $_ t WHERE " } qw(doc staff trapped);
 
-		return map { join '', @$_ } @{ extended(extended([ [] ], @readings), map { ($_, "$_ IS NOT NULL") } @calls) };
+		return
+		  map { join '', @$_ }
+		  @{ extended(extended([ [] ], @readings), map { ($_, "$_ IS NOT NULL") } @calls) };
 	}
 	return map { "$function->{verb} $_" } @calls;
 }
@@ -363,7 +383,8 @@ FROM pg_class p JOIN pg_class c ON c.oid IN (p.oid, p.reltoastrelid)
 WHERE p.relnamespace IN ('relata'::regnamespace, 'relata_history'::regnamespace) AND p.relkind IN ('r', 'p', 'v', 'm')
 SQL
 
-my @cases = ({ subject => 'pg_stats', statement => "SELECT * FROM pg_stats WHERE schemaname ~ '^relata'" });
+my @cases =
+  ({ subject => 'pg_stats', statement => "SELECT * FROM pg_stats WHERE schemaname ~ '^relata'" });
 
 for my $function (@functions)
 {
@@ -380,8 +401,10 @@ for my $relation (@relations)
 		"INSERT INTO $name DEFAULT VALUES");
 
 	push @cases,
-	  map { { subject => $name, closed => $relation->{is_own_table}, statement => $_ } } "SELECT * FROM $name";
-	push @cases, map { { subject => $name, closed => $relation->{is_own_table}, statement => $_ } } @writes
+	  map { { subject => $name, closed => $relation->{is_own_table}, statement => $_ } }
+	  "SELECT * FROM $name";
+	push @cases,
+	  map { { subject => $name, closed => $relation->{is_own_table}, statement => $_ } } @writes
 	  if $relation->{kind} ne 't';
 }
 sql(    'CREATE TABLE cases AS SELECT * FROM unnest(ARRAY['
@@ -406,10 +429,13 @@ for my $role (sort keys %may_see)
 
 	for my $attempt (@attempts)
 	{
-		my %may = map { $_ => 1 } 'adds to ledger', 'changes ledger', @{ $may_write{ $attempt->{subject} } // [] };
+		my %may = map { $_ => 1 } 'adds to ledger', 'changes ledger',
+		  @{ $may_write{ $attempt->{subject} } // [] };
 
-		push @leaks, map { "$attempt->{statement} shows $_" } grep { !$allowed{$_} } @{ $attempt->{marks} };
-		push @changes, map { "$attempt->{statement} $_" } grep { !$may{$_} } @{ $attempt->{writes} // [] };
+		push @leaks,
+		  map { "$attempt->{statement} shows $_" } grep { !$allowed{$_} } @{ $attempt->{marks} };
+		push @changes,
+		  map { "$attempt->{statement} $_" } grep { !$may{$_} } @{ $attempt->{writes} // [] };
 	}
 	is(join("\n", @leaks), '', "$role is shown nothing that it could not read");
 	is_deeply(
@@ -417,15 +443,20 @@ for my $role (sort keys %may_see)
 		[ sort keys %allowed ],
 		"$role is shown what it could") unless @leaks;
 	is(join("\n", @changes), '', "$role changes nothing of another's");
-	is( join("\n",
+	is( join(
+			"\n",
 			map { $_->{statement} }
-			  grep { $_->{closed} && $_->{state} ne '42501' && $_->{statement} ne 'SELECT * FROM relata.edge_tables' }
-			  @attempts),
+			  grep {
+					 $_->{closed}
+				  && $_->{state} ne '42501'
+				  && $_->{statement} ne 'SELECT * FROM relata.edge_tables'
+			  } @attempts),
 		'',
 		"$role can use none of the extension's tables");
 }
 
-is(sql(<<'SQL'), "relata.status\nrelata.tables", 'a view of the logs is a barrier, unless it hides no row');
+is( sql(
+		<<'SQL'), "relata.status\nrelata.tables", 'a view of the logs is a barrier, unless it hides no row');
 SELECT DISTINCT v.oid::regclass::text
 FROM pg_class v
 JOIN pg_rewrite r ON r.ev_class = v.oid
@@ -436,22 +467,27 @@ SQL
 
 # A superuser's calls show that the arguments mean something.
 my @attempts = attempts_of(sql('SELECT current_user'), "statement ~ 'relata\\.\\w+\\(|^SELECT'");
-my %works = map { $_->{signature} => 1 } grep { $_->{signature} && $_->{state} eq 'DONE0' } @attempts;
+my %works =
+  map { $_->{signature} => 1 } grep { $_->{signature} && $_->{state} eq 'DONE0' } @attempts;
 my %error = map { $_->{signature} => $_->{error} } grep { $_->{signature} } @attempts;
 
 is( join("\n",
 		map { "$_: " . ($error{$_} // 'no arguments') }
-		grep { !$works{$_} } map { $_->{signature} } grep { !$always_fails{ $_->{name} } } @functions),
+		grep { !$works{$_} }
+		map { $_->{signature} } grep { !$always_fails{ $_->{name} } } @functions),
 	'',
 	'every function is covered');
-for my $subject (qw(versions changes diff lineage prove job_result exhibit_result audit pg_stats relata.commit_log))
+for my $subject (
+	qw(versions changes diff lineage prove job_result exhibit_result audit pg_stats relata.commit_log)
+  )
 {
 	ok((any { $_->{subject} eq $subject && "@{ $_->{marks} }" =~ /ROW/ } @attempts),
 		"a superuser finds hidden rows in $subject");
 }
 is( join("\n",
 		map { $_->{statement} }
-		grep { $_->{trapped} && $_->{subject} !~ /unnamed/ && !$runs_as_writer{ $_->{subject} } } @attempts),
+		  grep { $_->{trapped} && $_->{subject} !~ /unnamed/ && !$runs_as_writer{ $_->{subject} } }
+		  @attempts),
 	'',
 	"a superuser's calls run nothing of a stranger");
 

@@ -35,12 +35,14 @@ sub forks_apart
 	is($signed_by{$own} //= $name, $name, "$name has an origin of its own");
 	is($server->safe_psql($database, "SELECT count(*) FROM relata.verify('$kept')"),
 		0, '... verifies the old checkpoint');
-	return ok(run([ qw(relata verify --key), $key, '-' ], '<', input_file($proof), '>&', \my $output),
+	return ok(
+		run([ qw(relata verify --key), $key, '-' ], '<', input_file($proof), '>&', \my $output),
 		'... and extends it, under the same key');
 }
 
 $node->wait_for_catchup($_) for @standbys;
-is($standbys[0]->safe_psql('source', 'SELECT relata.checkpoint()'), $kept, 'a standby signs as its primary does');
+is($standbys[0]->safe_psql('source', 'SELECT relata.checkpoint()'),
+	$kept, 'a standby signs as its primary does');
 $_->promote for @standbys;
 forks_apart($standbys[0], 'source', 'a promoted standby');
 forks_apart($standbys[1], 'source', 'another, promoted at the same place');
@@ -55,7 +57,8 @@ system_or_bail(qw(pg_dump -Fc -f), $dump, $node->connstr('source'));
 $node->safe_psql('postgres', 'CREATE DATABASE restored');
 system_or_bail(qw(pg_restore --exit-on-error -d), $node->connstr('restored'), $dump);
 forks_apart($node, 'restored', 'a dump beside its source');
-$node->safe_psql('restored', 'DROP EXTENSION relata CASCADE; DROP SCHEMA IF EXISTS relata, relata_history CASCADE');
+$node->safe_psql('restored',
+	'DROP EXTENSION relata CASCADE; DROP SCHEMA IF EXISTS relata, relata_history CASCADE');
 system_or_bail(qw(pg_restore --exit-on-error -d), $node->connstr('restored'), $dump);
 forks_apart($node, 'restored', 'the same dump in the same database');
 
@@ -69,6 +72,7 @@ $clone->stop;
 
 crash($node);
 $node->safe_psql('postgres', 'ALTER DATABASE source RENAME TO renamed');
-is($node->safe_psql('renamed', 'SELECT relata.checkpoint()'), $kept, 'the original keeps its origin');
+is($node->safe_psql('renamed', 'SELECT relata.checkpoint()'),
+	$kept, 'the original keeps its origin');
 
 done_testing();

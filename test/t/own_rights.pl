@@ -58,21 +58,29 @@ sub as_role
 sub dumped_by
 {
 	my ($role, @options) = @_;
-	my ($dump, $error) = run_command([ 'pg_dump', '--data-only', @options, '-U', $role, $node->connstr('postgres') ]);
+	my ($dump, $error) =
+	  run_command([ 'pg_dump', '--data-only', @options, '-U', $role, $node->connstr('postgres') ]);
 
 	return $error =~ /ERROR:  (.*)/ ? $1 : join "\n", grep { /\t/ } split /\n/, $dump;
 }
 
 my $superuser = $node->safe_psql('postgres', 'SELECT current_user');
-my $sampled = q{SELECT count(*) FROM pg_stats WHERE tablename = 'chart_history' AND most_common_vals::text = };
+my $sampled =
+  q{SELECT count(*) FROM pg_stats WHERE tablename = 'chart_history' AND most_common_vals::text = };
 
-is(as_role('clerk', "SELECT has_schema_privilege('relata', 'CREATE'), count(*) FROM relata.audit_log"),
-	'f|0', 'no head start');
-is(as_role('clerk', 'TRUNCATE relata.commit_log'), 'permission denied for table commit_log', 'nor a right on the logs');
+is( as_role(
+		'clerk', "SELECT has_schema_privilege('relata', 'CREATE'), count(*) FROM relata.audit_log"),
+	'f|0',
+	'no head start');
+is( as_role('clerk', 'TRUNCATE relata.commit_log'),
+	'permission denied for table commit_log',
+	'nor a right on the logs');
 
 like(dumped_by($superuser), qr/private/, 'a superuser dumps');
-is(dumped_by($_), dumped_by($superuser), "$_ dumps it all while no policy binds it") for qw(keeper reader backup);
-is(as_role('keeper', 'SELECT count(*) > 0 FROM relata.commit_log'), 't', 'whoever reads all versions reads the logs');
+is(dumped_by($_), dumped_by($superuser), "$_ dumps it all while no policy binds it")
+  for qw(keeper reader backup);
+is(as_role('keeper', 'SELECT count(*) > 0 FROM relata.commit_log'),
+	't', 'whoever reads all versions reads the logs');
 is(as_role('reader', "$sampled '{private}'"), '1', 'and the statistics of history');
 
 # A grant does not reach a column that was dropped.
@@ -84,29 +92,44 @@ CREATE FUNCTION tell(text, text) RETURNS boolean LANGUAGE plpgsql STABLE AS $$ B
 CREATE OPERATOR <<< (LEFTARG = text, RIGHTARG = text, FUNCTION = tell, RESTRICT = eqsel);
 CREATE FUNCTION inlined() RETURNS SETOF text LANGUAGE sql STABLE AS 'SELECT most_common_vals::text FROM pg_stats';
 SQL
-my $versions = q{SELECT count(*) FILTER (WHERE v ? 'old'), count(*) >= 27 FROM relata.versions('chart') v};
+my $versions =
+  q{SELECT count(*) FILTER (WHERE v ? 'old'), count(*) >= 27 FROM relata.versions('chart') v};
 my $refused = 'permission denied for history relation "chart_history"';
 
 is(as_role('clerk', $versions), '0|t', 'a reader of the table gets no dropped column');
 is(as_role($_, $versions), '27|t', "$_ does") for qw(keeper reader);
-is(as_role('clerk', 'SELECT DISTINCT body FROM relata_history.chart_history'), 'private', 'history by name');
+is(as_role('clerk', 'SELECT DISTINCT body FROM relata_history.chart_history'),
+	'private', 'history by name');
 is(as_role('clerk', 'TABLE relata_history.chart_history'), $refused, 'but not its hidden column');
 is(as_role('clerk', "EXPLAIN SELECT FROM relata_history.chart_history WHERE _relata_3 <<< ''"),
 	$refused, 'not by estimates');
-like(as_role('clerk', 'TABLE relata_history.chart_segments'), qr/^permission denied/, 'not in segments');
-is(as_role('clerk', "$sampled '{private}' UNION ALL $sampled '{dropped}'"), "1\n0", 'not in statistics');
-is(as_role('clerk', "SELECT count(*) FROM inlined() s WHERE s = '{dropped}'"), '0', 'however they are reached');
+like(
+	as_role('clerk', 'TABLE relata_history.chart_segments'),
+	qr/^permission denied/,
+	'not in segments');
+is(as_role('clerk', "$sampled '{private}' UNION ALL $sampled '{dropped}'"),
+	"1\n0", 'not in statistics');
+is(as_role('clerk', "SELECT count(*) FROM inlined() s WHERE s = '{dropped}'"),
+	'0', 'however they are reached');
 
-$node->safe_psql('postgres', 'ALTER TABLE chart ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY');
+$node->safe_psql('postgres',
+	'ALTER TABLE chart ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY');
 is(dumped_by('backup'), dumped_by($superuser), 'a backup role dumps it all under row security');
 for my $role (qw(keeper reader))
 {
-	like(dumped_by($role), qr/^permission denied|^query would be affected/, "the dump of $role fails");
-	like(dumped_by($role, '--enable-row-security'), qr/^permission denied/, 'also if it takes what rows it gets');
+	like(
+		dumped_by($role),
+		qr/^permission denied|^query would be affected/,
+		"the dump of $role fails");
+	like(
+		dumped_by($role, '--enable-row-security'),
+		qr/^permission denied/,
+		'also if it takes what rows it gets');
 	is(as_role($role, "$sampled '{private}'"), '0', 'it has no statistics');
 }
 $node->safe_psql('postgres', 'GRANT SELECT ON relata.event_log TO auditor');
-is(as_role('auditor', "SELECT min(reason) FROM relata.audit('1 day')"), 'why', 'an auditor by grant');
+is(as_role('auditor', "SELECT min(reason) FROM relata.audit('1 day')"),
+	'why', 'an auditor by grant');
 
 # What a released table denies now, its history does not give.
 $node->safe_psql('postgres', <<'SQL');
@@ -119,11 +142,16 @@ my $bodies = q{SELECT v ? 'id', v ? 'body' FROM relata.versions('relata_history.
 
 is(as_role('clerk', $bodies), 't|t', 'the grants of a released table hold');
 $node->safe_psql('postgres',
-	'ALTER TABLE note RENAME TO memo; REVOKE ALL ON memo FROM clerk; GRANT SELECT (id) ON memo TO clerk');
+	'ALTER TABLE note RENAME TO memo; REVOKE ALL ON memo FROM clerk; GRANT SELECT (id) ON memo TO clerk'
+);
 is(as_role('clerk', $bodies), 't|f', 'until they are revoked there');
-like(as_role('clerk', 'SELECT body FROM relata_history.note_history'), qr/^permission denied/, 'by name too');
+like(
+	as_role('clerk', 'SELECT body FROM relata_history.note_history'),
+	qr/^permission denied/,
+	'by name too');
 $node->safe_psql('postgres', 'ALTER TABLE memo ENABLE ROW LEVEL SECURITY');
-like(as_role($_, $bodies), qr/^permission denied/, "or it has row security for $_") for qw(clerk reader);
+like(as_role($_, $bodies), qr/^permission denied/, "or it has row security for $_")
+  for qw(clerk reader);
 
 # An index's function runs as the owner at commit.  It finds the owner's names, and never the writer's.
 $node->safe_psql('postgres', <<'SQL');
@@ -164,7 +192,8 @@ SELECT relata.submit_job('SELECT 1');
 SET ROLE pg_write_all_data;
 SELECT setval('relata.job_log_id_seq', 9223372036854775807);
 SQL
-is(as_role('keeper', "SELECT relata.submit_job('SELECT 2')"), '2', 'pg_write_all_data cannot stop new jobs');
+is(as_role('keeper', "SELECT relata.submit_job('SELECT 2')"),
+	'2', 'pg_write_all_data cannot stop new jobs');
 
 SKIP:
 {
@@ -175,7 +204,8 @@ SELECT relata.open_tail('chart', '-infinity'), relata.provenance() -> 0 ->> 'ref
 SQL
 	my $job = $node->safe_psql('postgres', "SELECT relata.submit_job('TABLE chart')");
 
-	$node->safe_psql('postgres', "SELECT relata.wait_job($job); SELECT relata.exhibit_add('e', 'TABLE chart')");
+	$node->safe_psql('postgres',
+		"SELECT relata.wait_job($job); SELECT relata.exhibit_add('e', 'TABLE chart')");
 	for my $call (
 		"changes('$tail')", "prove('$ref')",
 		"lineage('$ref')", "versions('chart')",
@@ -187,7 +217,10 @@ SQL
 SET pgaudit.role = auditor; SET pgaudit.log_client = on; SET pgaudit.log_level = notice;
 SELECT count(*) FROM relata.$call;
 SQL
-		like($log, qr/AUDIT: OBJECT,.*,READ,SELECT,TABLE,public\.chart,/, 'pgaudit sees ' . $call =~ s/\(.*//r);
+		like(
+			$log,
+			qr/AUDIT: OBJECT,.*,READ,SELECT,TABLE,public\.chart,/,
+			'pgaudit sees ' . $call =~ s/\(.*//r);
 	}
 }
 

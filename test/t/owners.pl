@@ -6,8 +6,11 @@ use PostgreSQL::Test::Utils;
 use Relata::Test qw(start_node fails_like);
 use Test::More;
 
-my $node =
-  start_node('main', q{relata.compact_threshold = 10}, q{relata.compact_after = 0}, q{relata.ledger_delay = '1h'});
+my $node = start_node(
+	'main',
+	q{relata.compact_threshold = 10},
+	q{relata.compact_after = 0},
+	q{relata.ledger_delay = '1h'});
 
 sub sql
 {
@@ -24,7 +27,8 @@ sub submit
 sub await_sleepers
 {
 	my ($count) = @_;
-	$node->poll_query_until('postgres', "SELECT count(*) = $count FROM pg_stat_activity WHERE wait_event = 'PgSleep'")
+	$node->poll_query_until('postgres',
+		"SELECT count(*) = $count FROM pg_stat_activity WHERE wait_event = 'PgSleep'")
 	  or die "no $count sleepers";
 	return;
 }
@@ -48,24 +52,29 @@ my $sleep = 'SELECT pg_sleep(3600)';
 
 submit('reader', $sleep) for 1 .. 2;
 await_sleepers(2);
-is(sql('SELECT relata.wait_job(' . submit('analyst', 'SELECT 1') . ')'), 'done', 'a role gives up its second place');
+is(sql('SELECT relata.wait_job(' . submit('analyst', 'SELECT 1') . ')'),
+	'done', 'a role gives up its second place');
 await_sleepers(2);
-is(sql('SELECT max(attempts) FROM relata.jobs'), 1, 'and that job starts again, at no cost in attempts');
+is(sql('SELECT max(attempts) FROM relata.jobs'),
+	1, 'and that job starts again, at no cost in attempts');
 drop_jobs();
 
 submit($_, $sleep) for qw(stranger drifter);
 await_sleepers(2);
-is(sql('SELECT relata.wait_job(' . submit('analyst', 'SELECT 1') . ')'), 'done', 'roles with no grants give up any');
+is(sql('SELECT relata.wait_job(' . submit('analyst', 'SELECT 1') . ')'),
+	'done', 'roles with no grants give up any');
 drop_jobs();
 
 submit('stranger', $sleep, $_) for qw(other other postgres);
 await_sleepers(3);
-is(sql('SELECT relata.wait_job(' . submit('drifter', 'SELECT 1') . ')'), 'done', 'in whichever database');
+is(sql('SELECT relata.wait_job(' . submit('drifter', 'SELECT 1') . ')'),
+	'done', 'in whichever database');
 drop_jobs();
 
 submit('reader', 'SELECT pg_sleep(3600) FROM item');
 await_sleepers(1);
-is(sql('ALTER TABLE item ADD note text; SELECT true'), 't', q{a reader's job makes way for the owner's DDL});
+is(sql('ALTER TABLE item ADD note text; SELECT true'),
+	't', q{a reader's job makes way for the owner's DDL});
 sql(q{ALTER DATABASE postgres SET relata.job_timeout = '1s'});
 is(sql('SELECT relata.wait_job(id) FROM relata.jobs; SELECT sqlstate FROM relata.jobs'),
 	"failed\n57014", 'and does not run for ever');
@@ -96,10 +105,13 @@ $idle->query_safe(<<~"SQL");
 	SQL
 is(sql(q{SELECT relata.forget('item', '{"id": 2}', 'request 1') IS NOT NULL}),
 	't', 'an open transaction holds up no erasure');
-is(sql(qq{SELECT relata.run_task('ledger') \\gset\nSELECT pending_commits FROM relata.ledger_status()}),
-	0, 'nor the ledger');
+is( sql(qq{SELECT relata.run_task('ledger') \\gset\nSELECT pending_commits FROM relata.ledger_status()}
+	),
+	0,
+	'nor the ledger');
 $idle->query_safe('LOCK decoy');
-is(sql(q{SELECT matched FROM relata.apply('taken', 'UPDATE item SET n = 1')}), 1, 'nor an operation with its id');
+is(sql(q{SELECT matched FROM relata.apply('taken', 'UPDATE item SET n = 1')}),
+	1, 'nor an operation with its id');
 is(sql(q{SELECT count(*) FROM relata.paths_between('a', '?')}), 0, 'nor a search');
 sql('UPDATE item SET n = n + 1;' x 12);
 sql(q{SELECT relata.run_task('watches'), relata.run_task('compaction')});
@@ -124,17 +136,19 @@ sql(<<~'SQL', 'other');
 	SELECT relata.configure(t, retention => '1 ms') FROM unnest('{damaged, sound}'::regclass[]) t;
 	UPDATE relata.horizons SET checked_at = checked_at - interval '1 day';
 	SQL
-fails_like($node, 'other', q{SELECT relata.run_task('retention')}, qr/segment/, 'a task reports a table that fails');
+fails_like($node, 'other', q{SELECT relata.run_task('retention')},
+	qr/segment/, 'a task reports a table that fails');
 is(sql('SELECT count(*) FROM sound', 'other'), 1, 'and goes on to the others');
 
 # DROP ROLE in another database.
 sql(q{CREATE ROLE passing; GRANT ALL ON item TO PUBLIC});
-sql(qq{SET ROLE $_; SELECT relata.watch('item'); SELECT relata.apply('of $_', 'UPDATE item SET n = 0')})
-  for qw(passing analyst drifter);
+sql(qq{SET ROLE $_; SELECT relata.watch('item'); SELECT relata.apply('of $_', 'UPDATE item SET n = 0')}
+) for qw(passing analyst drifter);
 sql(q{ALTER SYSTEM SET relata.task_max_delay = 10; SELECT pg_reload_conf()});
 sql('DROP ROLE passing', 'other');
 ok( $node->poll_query_until(
-		'postgres', q{SELECT role::oid = 0 FROM relata.receipt_log WHERE operation_id = 'of passing'}),
+		'postgres',
+		q{SELECT role::oid = 0 FROM relata.receipt_log WHERE operation_id = 'of passing'}),
 	'no later role can get a thing along with the OID');
 
 # A dump names the owners, whatever their OIDs are where it is restored.
@@ -144,9 +158,11 @@ sql(<<~'SQL');
 	ALTER ROLE analyst RENAME TO former_analyst; ALTER ROLE drifter RENAME TO former_drifter;
 	CREATE ROLE analyst; CREATE DATABASE restored;
 	SQL
-$node->command_ok([ qw(pg_restore --no-owner --no-acl --exit-on-error -d restored), $dump ], 'restore');
+$node->command_ok([ qw(pg_restore --no-owner --no-acl --exit-on-error -d restored), $dump ],
+	'restore');
 sql('CREATE ROLE drifter');
-is( sql(q{SELECT operation_id, role FROM relata.receipt_log WHERE operation_id LIKE 'of %' ORDER BY 1}, 'restored'),
+is( sql(q{SELECT operation_id, role FROM relata.receipt_log WHERE operation_id LIKE 'of %' ORDER BY 1},
+		'restored'),
 	"of analyst|analyst\nof drifter|\nof passing|",
 	q{a role that is found gets its things, and a missing one's are nobody's});
 

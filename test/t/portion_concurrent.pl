@@ -29,7 +29,8 @@ $node->pgbench(
 		'single@6' => "${period}WITH w AS ($add) INSERT INTO added VALUES (:k, :a, :b)",
 		'twice@3' => "${period}BEGIN;\n$add;\nINSERT INTO added VALUES (:k, :a, :b);\n"
 		  . "\\set a 390 - :a\n\\set b :a + 5\n$add;\nINSERT INTO added VALUES (:k, :a, :b);\nCOMMIT;",
-		'every_key@2' => "${period}WITH w AS (UPDATE t SET v = v + 1 WHERE relata.portion(day(:a), day(:b))) "
+		'every_key@2' =>
+		  "${period}WITH w AS (UPDATE t SET v = v + 1 WHERE relata.portion(day(:a), day(:b))) "
 		  . 'INSERT INTO added SELECT k, :a, :b FROM generate_series(1, 3) k',
 	});
 
@@ -39,6 +40,7 @@ same_rows(
 	'SELECT k, d, v FROM generate_series(0, 399) d, t WHERE relata.as_of(t, day(d))',
 	'SELECT key, d, (SELECT count(*) FROM added WHERE k = key AND a <= d AND d < b) FROM generate_series(1, 3) key, generate_series(0, 399) d',
 	'every addition is there, once');
-is($node->safe_psql('postgres', 'SELECT count(*) FROM ONLY t WHERE k = 3'), 0, 'the deleted key has not returned');
+is($node->safe_psql('postgres', 'SELECT count(*) FROM ONLY t WHERE k = 3'),
+	0, 'the deleted key has not returned');
 
 done_testing();

@@ -61,7 +61,8 @@ sub update_by_value
 {
 	my ($period, $value) = (periods(1), int rand 5);
 
-	$_->{value} = 4 - $value for grep { $_->{value} == $value } map { cells($_, $period) } 1 .. $keys;
+	$_->{value} = 4 - $value
+	  for grep { $_->{value} == $value } map { cells($_, $period) } 1 .. $keys;
 	return "UPDATE t SET v = 4 - v WHERE v = $value AND " . portion($period);
 }
 
@@ -205,7 +206,10 @@ CREATE TABLE staging (k int, v int, valid_from timestamptz, valid_to timestamptz
 CREATE TABLE tick (n int, at timestamptz);
 $script
 SQL
-	is_deeply([ split /\n/, $node->safe_psql('postgres', <<"SQL") ], \@expected, "$level: all " . @expected . ' cells');
+	is_deeply(
+		[ split /\n/,
+			$node->safe_psql('postgres',
+				<<"SQL") ], \@expected, "$level: all " . @expected . ' cells');
 SELECT n, k, d, v, relata.is_live(t)::int FROM tick, generate_series(0, $days) d, t WHERE relata.as_of(t, day(d), at) ORDER BY 1, 2, 3
 SQL
 	is( $node->safe_psql('postgres',

@@ -11,7 +11,8 @@ use Test::More;
 my $node = start_tcp_node('main');
 my $gateway = Relata::Gateway->new($node->port);
 
-is($gateway->psql(<<'SQL'), "b|2020-03-01\nb|2020-03-01\nc|2020-04-01\na\nb\na", 'FOR PORTION OF, through the gateway');
+is( $gateway->psql(
+		<<'SQL'), "b|2020-03-01\nb|2020-03-01\nc|2020-04-01\na\nb\na", 'FOR PORTION OF, through the gateway');
 CREATE TABLE contract (id int, terms text, valid_from timestamptz, valid_to timestamptz, PRIMARY KEY (id, valid_from))
 PARTITION BY HASH (id) USING relata;
 CREATE TABLE contract_all PARTITION OF contract FOR VALUES WITH (MODULUS 1, REMAINDER 0);
@@ -31,7 +32,8 @@ DELETE FROM contract FOR PORTION OF VALID_TIME FROM '2020-02-01' TO '2020-04-01'
 SELECT terms FROM contract FOR SYSTEM_TIME ALL WHERE id = 2 AND system_to = 'infinity' ORDER BY valid_from;
 SQL
 
-my $state = 'SELECT * FROM contract ORDER BY _row_id, system_from; SELECT * FROM relata.foreign_keys ORDER BY name';
+my $state =
+  'SELECT * FROM contract ORDER BY _row_id, system_from; SELECT * FROM relata.foreign_keys ORDER BY name';
 my $before = $node->safe_psql('postgres', $state);
 
 crash($node);
@@ -45,7 +47,8 @@ is($node->safe_psql('restored', $state), $before, 'and after a restore');
 
 is( $node->safe_psql(
 		'restored',
-		"UPDATE contract SET terms = 'd' WHERE id = 2 AND relata.portion('2020-11-01', NULL) RETURNING terms"),
+		"UPDATE contract SET terms = 'd' WHERE id = 2 AND relata.portion('2020-11-01', NULL) RETURNING terms"
+	),
 	'd',
 	'a restored ended row can be corrected');
 fails_like($node, 'restored', "INSERT INTO charge VALUES (1, '2020-06-01', NULL)",

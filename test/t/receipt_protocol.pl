@@ -37,8 +37,8 @@ sub begin_call
 
 	$client->put(run(call()));
 	$node->poll_query_until('postgres',
-		"SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'ClientRead' AND query ~ 'pay $operations\\M'")
-	  or die 'the call did not arrive';
+		"SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'ClientRead' AND query ~ 'pay $operations\\M'"
+	) or die 'the call did not arrive';
 	return $client;
 }
 
@@ -72,7 +72,8 @@ for my $route ([ direct => $node->port ], [ gateway => $gateway->port ])
 		is( $client->ask(run(call()), $between->[1], run('INSERT INTO payment VALUES (0)'), sync()),
 			'row(none) ready(I)',
 			"$name: a pipeline goes on after $between->[0]");
-		$answer = $node->safe_psql('postgres', "SELECT system_time FROM relata.receipt('pay $operations')");
+		$answer =
+		  $node->safe_psql('postgres', "SELECT system_time FROM relata.receipt('pay $operations')");
 		is("row($answer) ready(I)", true_answer(), "$name: and the receipt has its stamp");
 	}
 

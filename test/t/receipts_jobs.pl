@@ -21,7 +21,8 @@ sub pgbench
 	my $file = "$directory/" . $scripts++;
 
 	append_to_file($file, $script);
-	return $node->command_ok([ qw(pgbench -n --random-seed=1 -f), $file, @options, 'postgres' ], $name);
+	return $node->command_ok([ qw(pgbench -n --random-seed=1 -f), $file, @options, 'postgres' ],
+		$name);
 }
 
 sql('CREATE TABLE payment (id int, n int) USING relata');
@@ -34,9 +35,11 @@ my $pay = <<~'SQL';
 pgbench($pay, 'racing clients', qw(-c 4 -t 20));
 crash($node);
 pgbench($pay, 'the same again after a crash', qw(-c 4 -t 60));
-is(sql('SELECT count(*) = count(DISTINCT id) AND count(*) > 40 FROM payment'), 't', 'no operation ran twice');
+is(sql('SELECT count(*) = count(DISTINCT id) AND count(*) > 40 FROM payment'),
+	't', 'no operation ran twice');
 same_rows(
-	$node, 'postgres',
+	$node,
+	'postgres',
 	'SELECT operation_id, system_time FROM generate_series(1, 60) id, relata.receipt($$pay $$ || id)',
 	'SELECT $$pay $$ || id, system_from FROM payment',
 	'each row has one receipt, with its stamp');
@@ -52,9 +55,11 @@ pgbench(<<~'SQL', 'a pipeline can write after an operation', qw(-t 1 -M extended
 	INSERT INTO payment VALUES (102, 1);
 	\endpipeline
 	SQL
-is(sql('SELECT count(*), count(DISTINCT system_from) FROM payment WHERE id > 100'), '2|1', 'in the same transaction');
+is(sql('SELECT count(*), count(DISTINCT system_from) FROM payment WHERE id > 100'),
+	'2|1', 'in the same transaction');
 
-sql(q{BEGIN; SELECT relata.apply('prepared', 'INSERT INTO payment VALUES (200, 1)'); PREPARE TRANSACTION 'p'});
+sql(q{BEGIN; SELECT relata.apply('prepared', 'INSERT INTO payment VALUES (200, 1)'); PREPARE TRANSACTION 'p'}
+);
 
 # A job that is under way at a crash.  The gate is a plain table, so it opens for the second run.
 sql(<<~'SQL');
@@ -63,10 +68,13 @@ sql(<<~'SQL');
 	SQL
 sql(q{SELECT relata.submit_job('SELECT id FROM payment WHERE pass()', page_rows => 7)});
 my $expected = sql('SELECT sum(id) FROM payment');
-$node->poll_query_until('postgres', q{SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'}) or die;
+$node->poll_query_until('postgres',
+	q{SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'})
+  or die;
 sql('INSERT INTO gate VALUES (true); INSERT INTO payment VALUES (300, 1)');
 crash($node);
-is(sql('SELECT relata.wait_job(1); SELECT attempts FROM relata.jobs'), "done\n2", 'a job starts again after a crash');
+is(sql('SELECT relata.wait_job(1); SELECT attempts FROM relata.jobs'),
+	"done\n2", 'a job starts again after a crash');
 my $total = q{SELECT sum((r ->> 'id')::int) FROM relata.job_result(1) r};
 is(sql($total), $expected, 'and reads the time that it was pinned to');
 crash($node);
@@ -80,11 +88,14 @@ is( sql(q{COMMIT PREPARED 'p'; SELECT system_from = system_time FROM payment, re
 # Receipts and watches are dumped, and jobs are not.
 sql(q{SELECT relata.watch('payment'); CREATE DATABASE restored});
 $node->command_ok([ 'pg_dump', '-Fc', '-f', "$directory/dump", 'postgres' ], 'dump');
-$node->command_ok([ 'pg_restore', '-d', 'restored', '--exit-on-error', "$directory/dump" ], 'restore');
+$node->command_ok([ 'pg_restore', '-d', 'restored', '--exit-on-error', "$directory/dump" ],
+	'restore');
 my $repeat =
   q{SELECT *, (SELECT count(*) FROM payment) FROM relata.apply('alone', 'INSERT INTO payment VALUES (100, 1)')};
 is($node->safe_psql('restored', $repeat), sql($repeat), 'a restored database knows the operation');
-is($node->safe_psql('restored', 'SELECT table_name, (SELECT count(*) FROM relata.jobs) FROM relata.watches'),
-	'payment|0', 'has the watch, and no jobs');
+is( $node->safe_psql(
+		'restored', 'SELECT table_name, (SELECT count(*) FROM relata.jobs) FROM relata.watches'),
+	'payment|0',
+	'has the watch, and no jobs');
 
 done_testing();

@@ -28,10 +28,12 @@ SQL
 my $kept = $node->safe_psql('postgres', 'SELECT relata.checkpoint()');
 
 # This commit is before the point, and may be sealed only after it.
-my $last = $node->safe_psql('postgres', 'DELETE FROM account WHERE id = 1; SELECT relata.last_commit_time()');
+my $last = $node->safe_psql('postgres',
+	'DELETE FROM account WHERE id = 1; SELECT relata.last_commit_time()');
 my $expected = $node->safe_psql('postgres', $past);
 
-$node->safe_psql('postgres', "SELECT pg_create_restore_point('point'); UPDATE account SET balance = -1");
+$node->safe_psql('postgres',
+	"SELECT pg_create_restore_point('point'); UPDATE account SET balance = -1");
 my $lost = $node->safe_psql('postgres', 'SELECT relata.checkpoint()');
 my $lost_cursor = $node->safe_psql('postgres', "SELECT relata.open_tail('account')");
 my $segment = $node->safe_psql('postgres', 'SELECT pg_walfile_name(pg_switch_wal())');
@@ -58,16 +60,24 @@ sub sql
 is(sql($past), $expected, 'the past is that of the point');
 is(sql("SELECT relata.wait_stable() >= '$last'"), 't', 'all of it is stable');
 is(sql("SELECT fault FROM relata.verify('$kept')"), '', 'an earlier checkpoint verifies');
-is(sql("SELECT fault FROM relata.verify('$lost')"), 'rolled back', 'a later one shows the rollback');
+is(sql("SELECT fault FROM relata.verify('$lost')"), 'rolled back',
+	'a later one shows the rollback');
 is(sql("SELECT status FROM relata.explain_replay('total')"), 'verified', 'an exhibit replays');
 
-is( sql("INSERT INTO account VALUES (200, 2); SELECT system_from > '$last', _row_id > 100 FROM account WHERE id = 200"),
-	't|t', 'stamps and row ids go on');
-ok($recovered->poll_query_until('postgres', 'SELECT ledger_pending = 0 FROM relata.status'), 'the worker seals again');
-like(sql("SELECT relata.prove_consistency('$kept')"), qr/relata/, 'the ledger extends the earlier checkpoint');
-is(sql('SELECT relata.checkpoint() \gset' . "\nSELECT * FROM relata.verify(:'checkpoint')"), '', 'and verifies');
-is( sql("SELECT event ->> 'op', count(*) FROM relata.changes('$cursor') WHERE event ? 'row_id' GROUP BY 1 ORDER BY 1"),
-	"delete|1\ninsert|1\nupdate|100", 'a cursor from before the point goes on');
+is( sql("INSERT INTO account VALUES (200, 2); SELECT system_from > '$last', _row_id > 100 FROM account WHERE id = 200"
+	),
+	't|t',
+	'stamps and row ids go on');
+ok($recovered->poll_query_until('postgres', 'SELECT ledger_pending = 0 FROM relata.status'),
+	'the worker seals again');
+like(sql("SELECT relata.prove_consistency('$kept')"),
+	qr/relata/, 'the ledger extends the earlier checkpoint');
+is(sql('SELECT relata.checkpoint() \gset' . "\nSELECT * FROM relata.verify(:'checkpoint')"),
+	'', 'and verifies');
+is( sql("SELECT event ->> 'op', count(*) FROM relata.changes('$cursor') WHERE event ? 'row_id' GROUP BY 1 ORDER BY 1"
+	),
+	"delete|1\ninsert|1\nupdate|100",
+	'a cursor from before the point goes on');
 fails_like(
 	$recovered, 'postgres',
 	"SELECT * FROM relata.changes('$lost_cursor')",

@@ -44,22 +44,30 @@ sub check
 
 	for my $case ([qw(filled as_of_system)], [qw(filled as_of)], [qw(dated as_of_system)])
 	{
-		fails_like($node, $database, $count->(@$case), qr/before its history began/, "$when: @$case is refused");
+		fails_like(
+			$node, $database, $count->(@$case),
+			qr/before its history began/,
+			"$when: @$case is refused");
 	}
-	for my $case ([qw(dated as_of 0)], [qw(empty as_of_system 0)], [qw(created as_of 0)], [qw(imported as_of_system 1)])
+	for my $case (
+		[qw(dated as_of 0)], [qw(empty as_of_system 0)],
+		[qw(created as_of 0)], [qw(imported as_of_system 1)])
 	{
-		is($node->safe_psql($database, $count->(@$case)), $case->[2], "$when: @$case[0, 1] is answered");
+		is($node->safe_psql($database, $count->(@$case)),
+			$case->[2], "$when: @$case[0, 1] is answered");
 	}
 	fails_like(
 		$node, $database,
 		$in_worker . $count->(qw(filled as_of)),
 		qr/history began/,
 		"$when: also in a parallel worker");
-	is($node->safe_psql($database, "SELECT count(*) FROM relata.verify('$kept')"), 0, "$when: the checkpoint verifies");
+	is($node->safe_psql($database, "SELECT count(*) FROM relata.verify('$kept')"),
+		0, "$when: the checkpoint verifies");
 
 	my $proof = $node->safe_psql($database, "SELECT relata.prove_consistency('$kept')");
 
-	return ok(run([ qw(relata verify --key), $key, '-' ], '<', input_file($proof), '>&', \my $output),
+	return ok(
+		run([ qw(relata verify --key), $key, '-' ], '<', input_file($proof), '>&', \my $output),
 		"$when: a new one extends it");
 }
 

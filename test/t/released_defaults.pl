@@ -23,21 +23,25 @@ UPDATE $_ SET visits = 2 WHERE id = 3;
 SQL
 my $first = $node->safe_psql('postgres', 'SELECT min(system_from) FROM shown');
 $node->safe_psql('postgres',
-	"SELECT relata.exhibit_add('levels', 'SELECT id, level FROM shown', at_system_time => '$first')");
+	"SELECT relata.exhibit_add('levels', 'SELECT id, level FROM shown', at_system_time => '$first')"
+);
 my $checkpoint = $node->safe_psql('postgres', 'SELECT relata.checkpoint()');
 $node->command_ok([ 'pg_dump', '-f', $dump, 'postgres' ], 'dump');
 
 my $levels = 'SELECT count(level), count(*) FROM member';
 my $faults = "SELECT * FROM relata.verify('$checkpoint')";
 
-is($node->safe_psql('postgres', $levels), '2|7', 'the release shows it only in rows that were live');
+is($node->safe_psql('postgres', $levels), '2|7',
+	'the release shows it only in rows that were live');
 install_new_build($node);
 like(
 	($node->psql('postgres', 'ALTER EXTENSION relata UPDATE'))[2],
 	qr/Exhibit "levels" has sealed versions/,
 	'the update leaves what an exhibit has sealed');
-is($node->safe_psql('postgres', "$levels; $faults"), '5|7', 'it fills the rest, and keeps later nulls');
-is($node->safe_psql('postgres', 'SELECT count(level) FROM shown'), 2, 'the exhibit reads what it did');
+is($node->safe_psql('postgres', "$levels; $faults"),
+	'5|7', 'it fills the rest, and keeps later nulls');
+is($node->safe_psql('postgres', 'SELECT count(level) FROM shown'),
+	2, 'the exhibit reads what it did');
 
 $node->safe_psql('postgres', 'CREATE DATABASE restored');
 $node->command_ok([ qw(psql -Xq -v ON_ERROR_STOP=1 -d restored -f), $dump ], 'restore');
@@ -46,7 +50,8 @@ is($node->safe_psql('restored', "SELECT relata.fill_defaults('member'); $levels;
 
 $node->safe_psql('postgres', 'CREATE DATABASE redacted');
 $node->command_ok([ qw(psql -Xq -v ON_ERROR_STOP=1 -d redacted -f), $dump ], 'restore again');
-$node->safe_psql('redacted', q{SELECT relata.forget_columns('member', '{visits, level}', '{"id": 1}', 'asked')});
+$node->safe_psql('redacted',
+	q{SELECT relata.forget_columns('member', '{visits, level}', '{"id": 1}', 'asked')});
 is($node->safe_psql('redacted', "SELECT relata.fill_defaults('member'); $levels; $faults"),
 	"1\n4|7", 'but not where the value has been erased');
 

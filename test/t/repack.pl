@@ -26,7 +26,8 @@ SQL
 my @own = qw(relata_history.account_history relata_history.account_segments relata.schema_log);
 
 fails_like(
-	$node, 'postgres',
+	$node,
+	'postgres',
 	"CREATE TRIGGER copy BEFORE UPDATE ON $_ FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()",
 	qr/cannot create a trigger/,
 	"$_ takes no trigger") for @own, 'relata.commit_log';
@@ -40,16 +41,27 @@ fails_like(
 
 SKIP:
 {
-	skip 'pg_repack is not installed for this server', 1 if $node->psql('postgres', 'CREATE EXTENSION pg_repack');
+	skip 'pg_repack is not installed for this server', 1
+	  if $node->psql('postgres', 'CREATE EXTENSION pg_repack');
 
 	my @repack = ('pg_repack', '--no-order', '--dbname=postgres');
 	my $versions = q{SELECT v FROM relata.versions('account') v ORDER BY 1};
-	my $files = q{SELECT relname, relfilenode FROM pg_class WHERE relkind = 'r' AND relname <> 'plain' ORDER BY oid};
+	my $files =
+	  q{SELECT relname, relfilenode FROM pg_class WHERE relkind = 'r' AND relname <> 'plain' ORDER BY oid};
 	my @before = map { $node->safe_psql('postgres', $_) } $versions, $files;
 
-	$node->command_fails_like([ @repack, '--table=account' ], qr/cannot repack relata table/, 'a table is refused');
-	$node->command_fails_like([ @repack, "--table=$_" ], qr/cannot create a trigger/, "$_ is refused") for @own;
-	$node->command_fails_like([@repack], qr/cannot (repack|create a trigger)/, 'so is the whole database');
+	$node->command_fails_like(
+		[ @repack, '--table=account' ],
+		qr/cannot repack relata table/,
+		'a table is refused');
+	$node->command_fails_like(
+		[ @repack, "--table=$_" ],
+		qr/cannot create a trigger/,
+		"$_ is refused") for @own;
+	$node->command_fails_like(
+		[@repack],
+		qr/cannot (repack|create a trigger)/,
+		'so is the whole database');
 	$node->command_ok([ @repack, '--table=plain' ], 'a plain table is repacked');
 	{
 		local $ENV{PGOPTIONS} = '-c default_table_access_method=relata';
@@ -57,7 +69,8 @@ SKIP:
 	}
 	is($node->safe_psql('postgres', 'ALTER TABLE plain ADD later timestamptz; TABLE plain'),
 		'1|', 'and its rows gain nothing');
-	$node->command_ok([ 'pg_repack', '--dbname=postgres', '--only-indexes', "--table=$_" ], "so are the indexes of $_")
+	$node->command_ok([ 'pg_repack', '--dbname=postgres', '--only-indexes', "--table=$_" ],
+		"so are the indexes of $_")
 	  for 'account', $own[0];
 	is_deeply([ map { $node->safe_psql('postgres', $_) } $versions, $files ],
 		\@before, 'nothing is changed or left over');

@@ -70,13 +70,15 @@ sub behind_the_back
 }
 
 # What pg_repack left of the rows that were written while it ran.
-behind_the_back($old, 'postgres', 'stock', "UPDATE stock SET system_from = '9999-01-01 UTC' WHERE id < 3");
+behind_the_back($old, 'postgres', 'stock',
+	"UPDATE stock SET system_from = '9999-01-01 UTC' WHERE id < 3");
 
 # This one is sealed only after it has lost its stamp.
 $old->safe_psql('postgres', 'CREATE TABLE late (id int PRIMARY KEY) USING relata');
 $old->safe_psql('postgres', "BEGIN; LOCK relata.ledger; PREPARE TRANSACTION 'no sealing'");
 $old->safe_psql('postgres', 'INSERT INTO late VALUES (1), (2)');
-behind_the_back($old, 'postgres', 'late', "UPDATE late SET system_from = '9999-01-01 UTC' WHERE id = 1");
+behind_the_back($old, 'postgres', 'late',
+	"UPDATE late SET system_from = '9999-01-01 UTC' WHERE id = 1");
 $old->safe_psql('postgres', "ROLLBACK PREPARED 'no sealing'");
 my $checkpoint = $old->safe_psql('postgres', 'SELECT relata.checkpoint()');
 
@@ -90,7 +92,8 @@ sub faults
 	my ($node, $database) = @_;
 
 	return $node->safe_psql($database,
-		"SELECT string_agg(DISTINCT concat(table_name, ': ', fault), E'\\n') FROM relata.verify('$checkpoint\n')");
+		"SELECT string_agg(DISTINCT concat(table_name, ': ', fault), E'\\n') FROM relata.verify('$checkpoint\n')"
+	);
 }
 
 sub need_repair
@@ -118,8 +121,10 @@ sub check_and_repair
 		2690, "$database: a long key can be deleted");
 
 	# This one is in a segment by the time of the repair.
-	$node->safe_psql($database, "UPDATE stay SET guest = 'A' WHERE id = 1; SELECT relata.compact('stay')");
-	is($node->safe_psql($database, <<'SQL'), 'entry permit shift', "$database: only broken constraints are left");
+	$node->safe_psql($database,
+		"UPDATE stay SET guest = 'A' WHERE id = 1; SELECT relata.compact('stay')");
+	is( $node->safe_psql($database,
+			<<'SQL'), 'entry permit shift', "$database: only broken constraints are left");
 SELECT string_agg(DISTINCT name, ' ') FROM unnest('{permit, entry, stay, shift, job, fare, late, stock}'::text[]) name, relata.repair(name::regclass)
 WHERE NOT repaired
 SQL
@@ -130,7 +135,8 @@ UPDATE shift SET valid_to = '2030-01-01';
 DELETE FROM entry;
 SQL
 	is(faults($node, $database), '', "$database: verify is clean once the owner has mended those");
-	is($node->safe_psql($database, $stamps), $true_stamps, "$database: rows have their stamps back");
+	is($node->safe_psql($database, $stamps), $true_stamps,
+		"$database: rows have their stamps back");
 	is( $node->safe_psql($database,
 			<<'SQL'), 't|1|2|5', "$database: the live rows are right, and each repair has a record");
 SELECT (SELECT bool_and(span = tstzrange(valid_from, valid_to)) FROM ONLY stay), (SELECT count(*) FROM ONLY job_open),
@@ -150,7 +156,9 @@ sub dump_to
 	$new->safe_psql('postgres', "CREATE DATABASE $name");
 	$new->command_ok(
 		[
-			(grep { /directory/ } @options) ? qw(pg_restore -j 2 --exit-on-error) : qw(psql -Xq -v ON_ERROR_STOP=1 -f),
+			(grep { /directory/ } @options)
+			? qw(pg_restore -j 2 --exit-on-error)
+			: qw(psql -Xq -v ON_ERROR_STOP=1 -f),
 			"$directory/$name",
 			'-d',
 			$name
@@ -162,8 +170,10 @@ sub dump_to
 dump_to($old, 'postgres', 'parallel', '--format=directory');
 $new->safe_psql('postgres', 'CREATE DATABASE forged TEMPLATE parallel');
 check_and_repair($new, 'parallel');
-is($new->safe_psql('parallel', "SELECT convalidated FROM pg_constraint WHERE conrelid = 'review'::regclass"),
-	'f', 'a foreign key that its rows break is not valid');
+is( $new->safe_psql(
+		'parallel', "SELECT convalidated FROM pg_constraint WHERE conrelid = 'review'::regclass"),
+	'f',
+	'a foreign key that its rows break is not valid');
 
 dump_to($old, 'postgres', 'inserts', '--rows-per-insert=2');
 check_and_repair($new, 'inserts');
@@ -171,13 +181,19 @@ check_and_repair($new, 'inserts');
 # A flaw excuses nothing else: not in its own row, its commit or its time.
 behind_the_back($new, 'forged', 'stay', "UPDATE stay SET guest = 'forged' WHERE id = 11");
 behind_the_back($new, 'forged', 'stock', 'UPDATE stock SET n = 9 WHERE id = 2');
-like(faults($new, 'forged'), qr/stay: versions changed.*stock: versions changed/s, 'tampering is still tampering');
+like(
+	faults($new, 'forged'),
+	qr/stay: versions changed.*stock: versions changed/s,
+	'tampering is still tampering');
 behind_the_back($new, 'forged', 'late',
 	'INSERT INTO late SELECT 3, valid_from, valid_to, system_from, system_to, _row_id + 1, _relata FROM late WHERE id = 1'
 );
 like(faults($new, 'forged'), qr/late: commit unknown/, 'so is a row that no commit is short of');
 $new->safe_psql('forged', "SELECT relata.repair('stay'), relata.repair('stock')");
-like(faults($new, 'forged'), qr/stay: versions changed.*stock: versions changed/s, 'a repair does not cover it');
+like(
+	faults($new, 'forged'),
+	qr/stay: versions changed.*stock: versions changed/s,
+	'a repair does not cover it');
 fails_like(
 	$new,
 	'forged',
@@ -187,7 +203,9 @@ fails_like(
 
 update_extension($old, 'postgres');
 dump_to($old, 'postgres', 'updated');
-is(faults($new, 'updated'), faults($old, 'postgres'), 'a cluster that was updated dumps and restores');
+is( faults($new, 'updated'),
+	faults($old, 'postgres'),
+	'a cluster that was updated dumps and restores');
 check_and_repair($old, 'postgres');
 dump_to($old, 'postgres', 'repaired');
 is(faults($new, 'repaired'), '', 'after its repair, its dump verifies');

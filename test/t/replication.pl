@@ -5,8 +5,15 @@ use warnings FATAL => 'all';
 use Relata::Test qw(start_node start_standby crash create_database fails_like);
 use Test::More;
 
-my @quick = ('wal_retrieve_retry_interval = 50ms', 'max_worker_processes = 24', 'max_logical_replication_workers = 12');
-my $publisher = start_node('publisher', 'wal_level = logical', 'max_replication_slots = 20', 'max_wal_senders = 20');
+my @quick = (
+	'wal_retrieve_retry_interval = 50ms',
+	'max_worker_processes = 24',
+	'max_logical_replication_workers = 12');
+my $publisher = start_node(
+	'publisher',
+	'wal_level = logical',
+	'max_replication_slots = 20',
+	'max_wal_senders = 20');
 my $subscriber = start_node('subscriber', @quick, 'max_replication_slots = 20');
 my $standby = start_standby($publisher, 'standby');
 
@@ -17,7 +24,8 @@ sub subscribe
 	my ($database, $name) = @_;
 	my $connection = $publisher->connstr . ' dbname=postgres';
 
-	$subscriber->safe_psql($database, "CREATE SUBSCRIPTION $name CONNECTION '$connection' PUBLICATION $name");
+	$subscriber->safe_psql($database,
+		"CREATE SUBSCRIPTION $name CONNECTION '$connection' PUBLICATION $name");
 	return;
 }
 
@@ -26,10 +34,13 @@ sub comes_to_equal
 {
 	my ($node, $database, $query, $name, $oracle) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	my $digest =
-	  sub { "SELECT count(*) || md5(coalesce(string_agg(q::text, ',' ORDER BY q::text), '')) FROM ($_[0]) q" };
+	my $digest = sub {
+		"SELECT count(*) || md5(coalesce(string_agg(q::text, ',' ORDER BY q::text), '')) FROM ($_[0]) q";
+	};
 
-	return ok($node->poll_query_until($database, $digest->($query), publisher_sql($digest->($oracle // $query))),
+	return ok(
+		$node->poll_query_until(
+			$database, $digest->($query), publisher_sql($digest->($oracle // $query))),
 		$name);
 }
 
@@ -70,7 +81,8 @@ SQL
 
 $subscriber->safe_psql('postgres', 'DROP EXTENSION relata; DROP SCHEMA relata; CREATE ROLE keeper');
 my $dump = $subscriber->basedir . '/schema.sql';
-$publisher->command_ok([ qw(pg_dump --schema-only --no-publications -f), $dump, 'postgres' ], 'dump the schema');
+$publisher->command_ok([ qw(pg_dump --schema-only --no-publications -f), $dump, 'postgres' ],
+	'dump the schema');
 $subscriber->command_ok([ qw(psql -Xq -v ON_ERROR_STOP=1 -f), $dump, 'postgres' ], 'restore it');
 subscribe('postgres', 'mirror');
 
@@ -110,7 +122,10 @@ SQL
 crash($subscriber);
 publisher_sql('UPDATE item SET n = -n WHERE id > 10');
 same_history('after more writes and a crash', qw(item keyless spread));
-comes_to_equal($subscriber, 'postgres', 'SELECT relata.stable_time()', 'a mirror has the stable time of its publisher');
+comes_to_equal(
+	$subscriber, 'postgres',
+	'SELECT relata.stable_time()',
+	'a mirror has the stable time of its publisher');
 comes_to_equal(
 	$subscriber, 'live',
 	'SELECT * FROM item',
@@ -122,13 +137,15 @@ comes_to_equal(
 	'... also of a partitioned one',
 	q{SELECT id, n FROM spread s WHERE relata.is_live(s) AND system_to = 'infinity'});
 comes_to_equal(
-	$subscriber, 'keeper',
+	$subscriber,
+	'keeper',
 	q{SELECT id, relata.is_live(p) FROM plain p WHERE system_to = 'infinity'},
 	'a replicated TRUNCATE keeps the history of a subscriber',
 	'VALUES (1, false), (2, false), (3, true)');
 
 fails_like($subscriber, 'postgres', $_, qr/cannot .* in a mirror/, "a mirror refuses $_")
-  for 'INSERT INTO item VALUES (500)', 'UPDATE item SET n = 0', 'DELETE FROM spread', 'TRUNCATE keyless',
+  for 'INSERT INTO item VALUES (500)', 'UPDATE item SET n = 0', 'DELETE FROM spread',
+  'TRUNCATE keyless',
   'DROP TABLE item',
   'INSERT INTO item SELECT 500, n, note, doc, valid_from, valid_to, system_from, system_to, _row_id, _relata FROM ONLY item LIMIT 1',
   'CREATE TABLE local (n int) USING relata';
@@ -137,16 +154,19 @@ fails_like($subscriber, 'postgres', $_, qr/cannot .* in a mirror/, "a mirror ref
 my $logged = -s $subscriber->logfile;
 publisher_sql('ALTER TABLE item ADD size int DEFAULT 4; UPDATE item SET size = 5 WHERE id = 3');
 $subscriber->wait_for_log(qr/the publisher has changed the columns of table public.item/, $logged);
-$subscriber->safe_psql('postgres', q{SELECT relata.alter_mirror('item', 'ALTER TABLE item ADD size int DEFAULT 4')});
+$subscriber->safe_psql('postgres',
+	q{SELECT relata.alter_mirror('item', 'ALTER TABLE item ADD size int DEFAULT 4')});
 same_history('after ADD COLUMN', 'item');
 
 # An ALTER that changes values has both shapes in one transaction.
 my $alter = 'ALTER TABLE item DROP doc, ALTER size TYPE text USING size || $$ kg$$';
 $logged = -s $subscriber->logfile;
 publisher_sql(
-	"SELECT relata.publish('live', '{spread}', history => false); $alter; UPDATE item SET size = 'none' WHERE id = 4");
+	"SELECT relata.publish('live', '{spread}', history => false); $alter; UPDATE item SET size = 'none' WHERE id = 4"
+);
 $subscriber->wait_for_log(qr/the publisher has changed the columns of table public.item/, $logged);
-fails_like($subscriber, 'postgres', $alter, qr/relata.alter_mirror/, 'a mirror cannot run that by itself');
+fails_like($subscriber, 'postgres', $alter, qr/relata.alter_mirror/,
+	'a mirror cannot run that by itself');
 $subscriber->safe_psql('postgres', "SELECT relata.alter_mirror('item', '$alter')");
 same_history('after a change of values', 'item', q{relata.versions('item')});
 
@@ -161,7 +181,8 @@ comes_to_equal(
 	'a mirror has the same feed');
 publisher_sql('SELECT relata.checkpoint()');
 same_history('once sealed', 'relata.ledger');
-is($subscriber->safe_psql('postgres', 'SELECT * FROM relata.verify()'), '', 'a mirror agrees with the ledger');
+is($subscriber->safe_psql('postgres', 'SELECT * FROM relata.verify()'),
+	'', 'a mirror agrees with the ledger');
 
 publisher_sql('ALTER TABLE spread DETACH PARTITION spread_low');
 same_history('after DETACH', 'spread');
@@ -169,12 +190,14 @@ same_history('after DETACH', 'spread');
 publisher_sql('UPDATE item SET n = 77 WHERE id = 3');
 same_history('at the end', 'item');
 $subscriber->safe_psql('postgres', 'DROP SUBSCRIPTION mirror');
-is($subscriber->safe_psql('postgres', <<'SQL'), 't|t', 'without its subscription, a mirror carries the history on');
+is( $subscriber->safe_psql('postgres',
+		<<'SQL'), 't|t', 'without its subscription, a mirror carries the history on');
 INSERT INTO item (id) VALUES (500);
 SELECT bool_and(new.system_from > old.system_from), bool_and(new._row_id > old._row_id) FROM item new, item old WHERE new.id = 500 AND old.id <> 500;
 SQL
 
-publisher_sql('CREATE TABLE unnamed (n int) USING relata; CREATE PUBLICATION by_hand FOR TABLE unnamed');
+publisher_sql(
+	'CREATE TABLE unnamed (n int) USING relata; CREATE PUBLICATION by_hand FOR TABLE unnamed');
 fails_like(
 	$publisher, 'postgres',
 	'INSERT INTO unnamed VALUES (1)',

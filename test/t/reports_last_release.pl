@@ -14,7 +14,7 @@ sub sql { return $node->safe_psql('postgres', shift) }
 
 my $pay = q{SELECT * FROM relata.apply('pay', 'INSERT INTO sale VALUES ($1)', 4)};
 my $results =
-	q{SELECT string_agg(r ->> 'n', ' ' ORDER BY seq) FROM relata.exhibits, relata.exhibit_result(exhibit, seq) r}
+  q{SELECT string_agg(r ->> 'n', ' ' ORDER BY seq) FROM relata.exhibits, relata.exhibit_result(exhibit, seq) r}
   . q{ WHERE exhibit = 'sales'};
 my $own = q{SET ROLE clerk; SELECT exhibit, owner, query FROM relata.exhibits};
 
@@ -59,9 +59,13 @@ is($node->safe_psql($_, $own), 'own|clerk|SELECT 1', "an exhibit belongs to its 
   for qw(postgres from_released);
 is(sql($results), '3 3 3 1 3 3', 'its links give the same rows');
 is(sql($pay), $receipt, 'a retry gets its receipt');
-fails_like($node, 'postgres', "SET search_path = other; $pay", qr/another table/,
+fails_like(
+	$node, 'postgres',
+	"SET search_path = other; $pay",
+	qr/another table/,
 	'but not when aimed at another table');
-is(sql('SET ROLE clerk; SELECT relata.job_result(1)'), '{"sum": 1}', 'a job under row security can be read');
+is(sql('SET ROLE clerk; SELECT relata.job_result(1)'),
+	'{"sum": 1}', 'a job under row security can be read');
 like(
 	sql(q{LISTEN relata; INSERT INTO sale VALUES (0, '1 day'); SELECT pg_sleep(1)}),
 	qr/notification.*public\.sale/,
@@ -85,7 +89,8 @@ is(sql('SELECT fault FROM relata.verify()'), '', 'the ledger agrees');
 
 append_to_file("$files/mixed", sql(q{SELECT relata.exhibit_export('sales')}) . "\n");
 append_to_file("$files/keys", sql('SELECT key FROM relata.signing_keys()') . "\n");
-command_ok([ qw(relata verify --key), "$files/keys", "$files/$_" ], "the $_ export verifies") for qw(old mixed);
+command_ok([ qw(relata verify --key), "$files/keys", "$files/$_" ], "the $_ export verifies")
+  for qw(old mixed);
 command_like(
 	[ qw(relata verify --key), "$files/keys", "$files/mixed" ],
 	qr/link 3,.*uses CREATE VIEW public\.guarded.*link 4,/s,

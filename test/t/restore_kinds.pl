@@ -50,7 +50,8 @@ sub restore
 {
 	my ($name, $database, @options) = @_;
 
-	$node->command_ok([ 'pg_restore', '--exit-on-error', @options, '-d', $database, "$files/dump" ], $name);
+	$node->command_ok([ 'pg_restore', '--exit-on-error', @options, '-d', $database, "$files/dump" ],
+		$name);
 	return;
 }
 
@@ -99,20 +100,27 @@ SQL
 # A part of a database replaces itself, unless that would take held versions.
 create_database($node, 'part');
 $node->safe_psql('part', 'CREATE SCHEMA store');
-$node->command_ok([ qw(pg_dump -Fc -t store.item -t relata_history.item_*1 -f), "$files/dump", 'postgres' ],
+$node->command_ok(
+	[ qw(pg_dump -Fc -t store.item -t relata_history.item_*1 -f), "$files/dump", 'postgres' ],
 	'dump of a table');
 $node->safe_psql('part', q{CREATE TYPE store.size AS ENUM ('small')});
 restore('a table', 'part');
 $node->safe_psql('part', 'DELETE FROM store.item');
 restore('a table, with --clean', 'part', '--clean');
-is($node->safe_psql('part', 'SELECT count(*), sum(stock) FROM store.item'), '6|42', 'it is as it was dumped');
+is($node->safe_psql('part', 'SELECT count(*), sum(stock) FROM store.item'),
+	'6|42', 'it is as it was dumped');
 like(
-	($node->psql('part', q{SELECT relata.restore('store.item', NULL, min(system_from)) FROM store.item}))[2],
+	(   $node->psql(
+			'part', q{SELECT relata.restore('store.item', NULL, min(system_from)) FROM store.item})
+	)[2],
 	qr/may not have had its values/,
 	'without its revisions, relata.restore() does not guess');
-$node->command_fails([ qw(pg_restore --clean -d copy), "$files/dump" ], 'a held table is not replaced');
-is($node->safe_psql('copy', q{SELECT count(*) FROM relata.versions('relata_history.item_history1')}),
-	8, 'and keeps every version');
+$node->command_fails([ qw(pg_restore --clean -d copy), "$files/dump" ],
+	'a held table is not replaced');
+is( $node->safe_psql(
+		'copy', q{SELECT count(*) FROM relata.versions('relata_history.item_history1')}),
+	8,
+	'and keeps every version');
 
 # A script with a dump's settings gets no definition past a table that is still loading.
 create_database($node, 'terms');
@@ -141,7 +149,8 @@ fails_like(
 	qr/cannot use column "system_from"/,
 	'nor a constraint that would stop all writes');
 fails_like(
-	$node, 'terms',
+	$node,
+	'terms',
 	"$settings ALTER TABLE term ADD UNIQUE (seat, valid_from); INSERT INTO term VALUES (2, 2, '2023-01-01')",
 	qr/violates timeline key/,
 	'a key that holds is enforced at once');

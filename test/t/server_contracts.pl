@@ -18,12 +18,14 @@ INSERT INTO stock SELECT generate_series(1, 3), 0
 UPDATE stock SET n = 1 WHERE id = 1
 SELECT 'stock'::regclass::oid < 16384 AS low, count(*) AS versions FROM stock s WHERE relata.all_versions(s)
 SQL
-like($output, qr/low = "t".*versions = "4"/s, 'a table with a low OID keeps its history') or diag($errors);
+like($output, qr/low = "t".*versions = "4"/s, 'a table with a low OID keeps its history')
+  or diag($errors);
 
 # Replay compares each page with the primary's, the stamped ones too.
 $node->start;
 my $standby = start_standby($node, 'standby');
-my $versions = 'SELECT string_agg(s::text, $$ $$ ORDER BY id, system_from) FROM stock s WHERE relata.all_versions(s)';
+my $versions =
+  'SELECT string_agg(s::text, $$ $$ ORDER BY id, system_from) FROM stock s WHERE relata.all_versions(s)';
 
 $node->safe_psql('postgres', <<'SQL');
 INSERT INTO stock VALUES (4, 0);
@@ -37,7 +39,8 @@ SQL
 my $expected = $node->safe_psql('postgres', $versions);
 
 $node->wait_for_catchup($standby);
-is($standby->safe_psql('postgres', $versions), $expected, 'a standby replays stamps with wal_consistency_checking');
+is($standby->safe_psql('postgres', $versions),
+	$expected, 'a standby replays stamps with wal_consistency_checking');
 $standby->stop;
 crash($node);
 is($node->safe_psql('postgres', $versions), $expected, 'so does crash recovery');

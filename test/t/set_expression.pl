@@ -22,11 +22,19 @@ SELECT relata.add_foreign_key('vote', '{seat}', 'term');
 SQL
 
 for my $case (
-	[ 'an inverted period', "term ALTER valid_to SET EXPRESSION AS ('2010-01-01')", qr/cannot .* column "valid_to"/ ],
+	[
+		'an inverted period',
+		"term ALTER valid_to SET EXPRESSION AS ('2010-01-01')",
+		qr/cannot .* column "valid_to"/
+	],
 	[ 'rows that overlap', 'term ALTER seat SET EXPRESSION AS (1)', qr/timeline key/ ],
 	[ 'a parent that is gone', 'term ALTER seat SET EXPRESSION AS (n + 10)', qr/foreign key/ ],
 	[ 'a child with no parent', 'vote ALTER seat SET EXPRESSION AS (n + 10)', qr/foreign key/ ],
-	[ 'the same in a partition', 'all_votes ALTER seat SET EXPRESSION AS (n + 10)', qr/foreign key/ ])
+	[
+		'the same in a partition',
+		'all_votes ALTER seat SET EXPRESSION AS (n + 10)',
+		qr/foreign key/
+	])
 {
 	fails_like($node, 'postgres', "ALTER TABLE $case->[1]", $case->[2], "refused: $case->[0]");
 }
@@ -35,6 +43,10 @@ ALTER TABLE vote ALTER seat SET EXPRESSION AS (n + 1);
 SELECT seat FROM vote v WHERE relata.as_of_current(v);
 SELECT * FROM relata.verify(relata.checkpoint());
 SQL
-fails_like($node, 'postgres', "INSERT INTO vote (n) VALUES (7)", qr/foreign key/, 'and the key goes on holding');
+fails_like(
+	$node, 'postgres',
+	"INSERT INTO vote (n) VALUES (7)",
+	qr/foreign key/,
+	'and the key goes on holding');
 
 done_testing();

@@ -63,8 +63,10 @@ for my $predicate (
 	  "SELECT region, id, premium, system_to = 'infinity' FROM policy p WHERE relata.$predicate ORDER BY 1, 2, 3, 4";
 	my $plan = $node->safe_psql('postgres', "EXPLAIN (VERBOSE, COSTS OFF) $query");
 
-	like($node->safe_psql('postgres', $query), qr/east.*west/s, "$predicate finds rows on both shards");
-	is($node->safe_psql('postgres', $query), on_each_shard($query), "$predicate gives what the shards give");
+	like($node->safe_psql('postgres', $query),
+		qr/east.*west/s, "$predicate finds rows on both shards");
+	is($node->safe_psql('postgres', $query),
+		on_each_shard($query), "$predicate gives what the shards give");
 	ok($plan =~ /Remote SQL: .* WHERE .*(valid|system)_from </ && $plan !~ /^\s*Filter:/m,
 		"$predicate runs on the shards")
 	  or diag($plan);
@@ -86,13 +88,16 @@ my %ways = (
 	'looking' => "$rows ORDER BY 1, 2, 3, 4",
 	'all_versions' => "$rows WHERE relata.all_versions(p) ORDER BY 1, 2, 3, 4",
 	'an earlier system time' => "SET relata.system_time = '$then'; $rows ORDER BY 1, 2, 3, 4",
-	'a system time after a DELETE' => "SET relata.system_time = 'tomorrow'; $rows ORDER BY 1, 2, 3, 4",
+	'a system time after a DELETE' =>
+	  "SET relata.system_time = 'tomorrow'; $rows ORDER BY 1, 2, 3, 4",
 	'a valid time' => "SET relata.valid_time = '2022-06-01'; $rows ORDER BY 1, 2, 3, 4",
 	'a write' =>
 	  "CREATE TEMP TABLE copied AS $rows LIMIT 0; INSERT INTO copied $rows; TABLE copied ORDER BY 1, 2, 3, 4",
-	'a barrier view' => "CREATE TEMP VIEW barred WITH (security_barrier) AS $rows; TABLE barred ORDER BY 1, 2, 3, 4");
-is($node->safe_psql('postgres', $ways{$_}), on_each_shard($ways{$_}), "$_ gives what the shards give")
-  for sort keys %ways;
+	'a barrier view' =>
+	  "CREATE TEMP VIEW barred WITH (security_barrier) AS $rows; TABLE barred ORDER BY 1, 2, 3, 4");
+is( $node->safe_psql('postgres', $ways{$_}),
+	on_each_shard($ways{$_}),
+	"$_ gives what the shards give") for sort keys %ways;
 fails_like(
 	$node, 'postgres',
 	"SET relata.system_time = '$then'; DELETE FROM policy",
@@ -105,16 +110,24 @@ fails_like(
 	"and so is TRUNCATE $_") for qw(policy policy_east);
 
 my $sum = "SELECT sum(premium) FROM policy_west p WHERE relata.as_of_system(p, '$then')";
-like($node->safe_psql('postgres', "EXPLAIN (VERBOSE) $sum"), qr/Remote SQL: SELECT sum/, 'an aggregate is shipped');
+like(
+	$node->safe_psql('postgres', "EXPLAIN (VERBOSE) $sum"),
+	qr/Remote SQL: SELECT sum/,
+	'an aggregate is shipped');
 is($node->safe_psql('postgres', $sum), 1000, '... and is of the past');
 is( $node->safe_psql(
-		'postgres', "SELECT relata.query(\$\$SELECT sum(premium) FROM policy AS OF SYSTEM TIME '$then'\$\$)"),
+		'postgres',
+		"SELECT relata.query(\$\$SELECT sum(premium) FROM policy AS OF SYSTEM TIME '$then'\$\$)"),
 	'{"sum": 2000}',
 	'the dialect reaches the shards');
 
 $node->safe_psql('west',
-	"SELECT relata.configure('policy', retention => '0'); SELECT relata.wait_stable(); SELECT relata.expire('policy')");
-fails_like($node, 'postgres', $sum, qr/no longer has all versions/, 'a shard refuses a time that it has not kept');
+	"SELECT relata.configure('policy', retention => '0'); SELECT relata.wait_stable(); SELECT relata.expire('policy')"
+);
+fails_like(
+	$node, 'postgres', $sum,
+	qr/no longer has all versions/,
+	'a shard refuses a time that it has not kept');
 fails_like(
 	$node,
 	'postgres',
@@ -131,13 +144,17 @@ for my $query (
 	"SELECT premium FROM $sales LEFT JOIN policy_west p ON $on",
 	"SELECT (SELECT premium FROM policy_west p WHERE $on) FROM $sales")
 {
-	fails_like($node, 'postgres', $query, qr/no longer has all versions/, '... and from a row with no partner');
+	fails_like(
+		$node, 'postgres', $query,
+		qr/no longer has all versions/,
+		'... and from a row with no partner');
 	is($node->psql('postgres', "$query WHERE s.id < 9"), 0, '... unless that row is left out');
 }
 
 $node->safe_psql('postgres', 'ALTER SERVER east OPTIONS (DROP extensions)');
 fails_like(
-	$node, 'postgres',
+	$node,
+	'postgres',
 	"SELECT * FROM policy_east p WHERE relata.as_of_system(p, '$then')",
 	qr/ADD extensions 'relata'/,
 	'a server that is not known to have relata gives an error, not a wrong answer');

@@ -44,8 +44,8 @@ sub start_load
 		start_script($node, "$round.consumer", ("$materialize SELECT pg_sleep(0.1);") x 200));
 
 	$node->poll_query_until('postgres',
-		"SELECT count(*) >= $goal AND count(*) FILTER (WHERE txn ~ '^$round.maintenance') > 2 FROM marker")
-	  or die "the clients made no progress\n";
+		"SELECT count(*) >= $goal AND count(*) FILTER (WHERE txn ~ '^$round.maintenance') > 2 FROM marker"
+	) or die "the clients made no progress\n";
 	return @clients;
 }
 
@@ -68,7 +68,8 @@ sub end_round
 	push @acknowledged, map { split /\n/, $_->{output} } @clients;
 	end_prepared($node);
 	push @checkpoints, sql('SELECT relata.checkpoint()');
-	sql(q{SELECT relata.exhibit_add('states', 'SELECT id, born, n FROM versioned.item AS OF CURRENT')});
+	sql(q{SELECT relata.exhibit_add('states', 'SELECT id, born, n FROM versioned.item AS OF CURRENT')}
+	);
 	for my $cursor (values %cursors)
 	{
 		my $answer = feed($cursor, 'NULL');
@@ -115,7 +116,8 @@ SELECT pg_backend_pid() AS pid, pg_relation_size('relata_history.bulky_history')
 COMMIT;
 SQL
 like($refusal, qr/ERROR:  could not extend file/, 'a commit fails for lack of room');
-is(sql('SELECT count(*), count(*) FILTER (WHERE id = 0) FROM bulky'), '8000|0', 'and leaves nothing');
+is(sql('SELECT count(*), count(*) FILTER (WHERE id = 0) FROM bulky'),
+	'8000|0', 'and leaves nothing');
 sql('ALTER DATABASE postgres RESET relata.disabled_tasks');
 
 # Nothing can be written, so the server panics in mid-load.
@@ -132,19 +134,26 @@ crash($node);
 end_round(@clients);
 
 cmp_ok(scalar @acknowledged, '>', 20, 'commits were acknowledged');
-is(sql("SELECT unnest('{" . join(',', @acknowledged) . "}'::text[]) EXCEPT SELECT txn FROM marker"), '',
+is( sql("SELECT unnest('{" . join(',', @acknowledged) . "}'::text[]) EXCEPT SELECT txn FROM marker"
+	),
+	'',
 	'none is lost');
-is(sql('SELECT count(*) > 2 FROM relata.schema_revisions WHERE revision > 1'), 't', 'tables were altered');
+is(sql('SELECT count(*) > 2 FROM relata.schema_revisions WHERE revision > 1'),
+	't', 'tables were altered');
 is(sql('SELECT * FROM faults LIMIT 3'), '', 'every state is reproduced');
-is(sql("SELECT * FROM relata.verify('$_')"), '', 'a checkpoint verifies') for @checkpoints[ 0, @checkpoints / 2, -1 ];
-is(sql("SELECT DISTINCT status FROM relata.explain_replay('states')"), 'verified', 'every exhibit replays');
-is_deeply({ map { $_ => feed($_, $events{$_} =~ /^(\d+)/) } keys %events }, \%events, 'the feed repeats its events');
+is(sql("SELECT * FROM relata.verify('$_')"), '', 'a checkpoint verifies')
+  for @checkpoints[ 0, @checkpoints / 2, -1 ];
+is(sql("SELECT DISTINCT status FROM relata.explain_replay('states')"),
+	'verified', 'every exhibit replays');
+is_deeply({ map { $_ => feed($_, $events{$_} =~ /^(\d+)/) } keys %events },
+	\%events, 'the feed repeats its events');
 sql($materialize);
 same_rows(
 	$node, 'postgres',
 	'TABLE copy UNION ALL VALUES (0, $$$$, 0)',
 	'SELECT id, born, n FROM plain.item UNION ALL VALUES (0, $$$$, 0)',
 	'the mirror is equal');
-unlike(slurp_file($node->logfile), qr/terminated by signal 11|TRAP/, 'no process crashed by itself');
+unlike(slurp_file($node->logfile), qr/terminated by signal 11|TRAP/,
+	'no process crashed by itself');
 
 done_testing();

@@ -7,7 +7,8 @@ use Relata::Test qw(start_node start_standby crash fails_like);
 use Test::More;
 
 # Nothing flushes an asynchronous commit in the background while the test runs.
-my $node = start_node('main', 'wal_writer_delay = 10s', 'bgwriter_lru_maxpages = 0', 'autovacuum = off');
+my $node =
+  start_node('main', 'wal_writer_delay = 10s', 'bgwriter_lru_maxpages = 0', 'autovacuum = off');
 
 sub sql
 {
@@ -20,7 +21,9 @@ sub events_at
 {
 	my ($time, $where) = @_;
 
-	return sql("SELECT string_agg(name, ',' ORDER BY name) FROM event e WHERE relata.as_of_system(e, '$time')", $where);
+	return sql(
+		"SELECT string_agg(name, ',' ORDER BY name) FROM event e WHERE relata.as_of_system(e, '$time')",
+		$where);
 }
 
 sub commit_event
@@ -70,12 +73,14 @@ is(sql('SELECT relata.stable_time()', $standby), $held, 'and on a standby');
 sql("COMMIT PREPARED 'b'");
 is(sql("SELECT system_from > '$held' AND system_from < '$later' FROM event WHERE name = 'b'"),
 	't', 'its stamp was taken as it prepared');
-is(sql("SELECT relata.stable_time() < '$later'"), 't', 'the second one still holds stable time back');
+is(sql("SELECT relata.stable_time() < '$later'"),
+	't', 'the second one still holds stable time back');
 sql("ROLLBACK PREPARED 'c'");
 is(sql("SELECT relata.wait_stable() >= '$latest'"), 't', 'a rollback releases it');
 is(events_at($first), 'a', 'the stable past has not changed');
 is(events_at($later), 'a,b,d', 'the committed one is in its place');
-ok($standby->poll_query_until('postgres', "SELECT relata.stable_time() >= '$latest'"), 'the standby catches up');
+ok($standby->poll_query_until('postgres', "SELECT relata.stable_time() >= '$latest'"),
+	'the standby catches up');
 is(events_at($later, $standby), 'a,b,d', 'and agrees');
 $standby->stop;
 
@@ -86,11 +91,13 @@ for my $function (qw(stable_time wait_stable))
 	my $before = events_at($stable);
 
 	crash($node);
-	is(events_at($stable), $before, "$function() covers only asynchronous commits that survive a crash");
+	is(events_at($stable), $before,
+		"$function() covers only asynchronous commits that survive a crash");
 	is(sql("SELECT relata.stable_time() >= '$stable'"), 't', 'stable time has not gone back');
 	commit_event("after $function");
 	is(events_at($stable), $before, 'a commit after the crash is stamped later');
 }
-is(sql("SELECT count(*) FROM event WHERE name LIKE 'wait_stable %'"), 20, 'wait_stable() made them all durable');
+is(sql("SELECT count(*) FROM event WHERE name LIKE 'wait_stable %'"),
+	20, 'wait_stable() made them all durable');
 
 done_testing();

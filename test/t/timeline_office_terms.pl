@@ -28,7 +28,8 @@ fails_like(
 	qr/violates timeline key/,
 	'so is counting the last day twice');
 
-same_rows($node, 'postgres', <<'STEPS', <<'DAYS', 'seats by party over time equal a day-by-day count');
+same_rows($node, 'postgres',
+	<<'STEPS', <<'DAYS', 'seats by party over time equal a day-by-day count');
 SELECT party, count, generate_series(valid_from, valid_to - 1, '1 day')::date
 FROM relata.count_over_time('TABLE term') AS (party text, valid_from date, valid_to date, count bigint)
 STEPS
@@ -50,7 +51,8 @@ same_rows(
 	'postgres',
 	sprintf($by_day, 'party', $after),
 	sprintf($by_day,
-		"CASE WHEN office = 'sen' AND day >= '2019-01-01' AND day < '2019-02-01' THEN 'none' ELSE party END", $before),
+		"CASE WHEN office = 'sen' AND day >= '2019-01-01' AND day < '2019-02-01' THEN 'none' ELSE party END",
+		$before),
 	'seats by party, day by day, after a portion write');
 
 done_testing();

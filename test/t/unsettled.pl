@@ -23,7 +23,8 @@ sub count_at
 	return "SELECT count(*) FROM $table t WHERE relata.as_of_system(t, '$time')";
 }
 
-sql('CREATE TABLE entry (id int) USING relata; CREATE TABLE other (id int) USING relata; CREATE TABLE plain (id int)');
+sql('CREATE TABLE entry (id int) USING relata; CREATE TABLE other (id int) USING relata; CREATE TABLE plain (id int)'
+);
 
 my $standby = start_standby($node, 'standby');
 
@@ -31,13 +32,16 @@ sub refused_on_standby
 {
 	my ($table, $time, $cause, $name) = @_;
 
-	return fails_like($standby, 'postgres', count_at($table, $time), qr/not settled.*$cause/s, $name);
+	return fails_like($standby, 'postgres', count_at($table, $time), qr/not settled.*$cause/s,
+		$name);
 }
 
 my $before = sql('SELECT clock_timestamp()');
 
-refused_on_standby('entry', $before, 'received', 'a standby refuses a time after all that it has replayed');
-is(sql('SELECT count(*) FROM entry e WHERE relata.as_of_system(e, now())', $standby), 0, '... but not the present');
+refused_on_standby('entry', $before, 'received',
+	'a standby refuses a time after all that it has replayed');
+is(sql('SELECT count(*) FROM entry e WHERE relata.as_of_system(e, now())', $standby),
+	0, '... but not the present');
 sql('INSERT INTO plain VALUES (1)');
 $node->wait_for_catchup($standby);
 is(sql(count_at('entry', $before), $standby), 0, 'any later commit settles it');
@@ -48,7 +52,10 @@ my $after = sql('SELECT clock_timestamp()');
 
 sql('INSERT INTO other VALUES (1)');
 $node->wait_for_catchup($standby);
-refused_on_standby('entry', $after, 'earlier stamp', 'it refuses a time after a prepared transaction');
+refused_on_standby(
+	'entry', $after,
+	'earlier stamp',
+	'it refuses a time after a prepared transaction');
 is(sql(count_at('other', $after), $standby), 0, '... only for the tables of that');
 is(sql(count_at('entry', $before), $standby), 0, '... and not an earlier time');
 
@@ -60,11 +67,14 @@ is( sql("SELECT set_config(name, 'on', false) FROM pg_settings WHERE name IN ('f
 	0,
 	'... also in a parallel worker');
 
-my $reader = start([ qw(psql -XAtq -d), $node->connstr('postgres') ], '<', input_file(count_at('entry', $after)), '>&',
-	\my $count);
+my $reader = start(
+	[ qw(psql -XAtq -d), $node->connstr('postgres') ],
+	'<', input_file(count_at('entry', $after)),
+	'>&', \my $count);
 
 ok( $node->poll_query_until(
-		'postgres', "SELECT count(*) = 1 FROM pg_locks WHERE locktype = 'transactionid' AND NOT granted"),
+		'postgres',
+		"SELECT count(*) = 1 FROM pg_locks WHERE locktype = 'transactionid' AND NOT granted"),
 	"a reader waits for the transaction's lock");
 sql("COMMIT PREPARED 'held'");
 $reader->finish;
@@ -73,7 +83,10 @@ $node->wait_for_catchup($standby);
 is(sql(count_at('entry', $after), $standby), 1, 'so does the standby');
 
 my %pinned = (
-	job => [ 'relata.submit_job(%s)', 'SELECT relata.wait_job(1) \gset' . "\nSELECT relata.job_result(1)" ],
+	job => [
+		'relata.submit_job(%s)',
+		'SELECT relata.wait_job(1) \gset' . "\nSELECT relata.job_result(1)"
+	],
 	exhibit => [ "relata.exhibit_add('entries', %s)", "SELECT relata.exhibit_result('entries')" ]);
 
 for my $kind (sort keys %pinned)
@@ -83,15 +96,20 @@ for my $kind (sort keys %pinned)
 	sql("BEGIN; INSERT INTO entry VALUES (2); PREPARE TRANSACTION 'held'");
 
 	my $time = sql('SELECT clock_timestamp()');
-	my $pinning = start([ qw(psql -XAtq -d), $node->connstr('postgres') ],
-		'<', input_file(sprintf "SELECT $call", "'SELECT count(*) FROM entry', '$time'"), '>&', \my $output);
+	my $pinning = start(
+		[ qw(psql -XAtq -d), $node->connstr('postgres') ],
+		'<', input_file(sprintf "SELECT $call", "'SELECT count(*) FROM entry', '$time'"),
+		'>&', \my $output);
 
 	ok( $node->poll_query_until(
-			'postgres', "SELECT count(*) = 1 FROM pg_locks WHERE locktype = 'transactionid' AND NOT granted"),
+			'postgres',
+			"SELECT count(*) = 1 FROM pg_locks WHERE locktype = 'transactionid' AND NOT granted"),
 		"$kind: pinning waits for an earlier stamp");
 	sql("COMMIT PREPARED 'held'");
 	$pinning->finish;
-	is(sql($result), '{"count": ' . sql(count_at('entry', $time)) . '}', "$kind: the result is final");
+	is( sql($result),
+		'{"count": ' . sql(count_at('entry', $time)) . '}',
+		"$kind: the result is final");
 }
 
 done_testing();

@@ -20,7 +20,8 @@ sub new_cluster
 	return $node;
 }
 
-my $old = new_cluster('old', $ENV{RELATA_OLD_INSTALL} ? (install_path => $ENV{RELATA_OLD_INSTALL}) : ());
+my $old =
+  new_cluster('old', $ENV{RELATA_OLD_INSTALL} ? (install_path => $ENV{RELATA_OLD_INSTALL}) : ());
 my $new = new_cluster('new');
 
 $old->start;
@@ -29,7 +30,8 @@ plan skip_all => 'the old server has lz4, and the new one has not'
   && (run_command([qw(pg_config --libs)]))[0] !~ /-llz4/;
 $old->safe_psql('postgres', 'CREATE EXTENSION relata; SELECT relata.rotate_signing_key()');
 my $survivor = Relata::Survivor->new($old, 'postgres');
-my $old_programs = $old->safe_psql('postgres', "SELECT setting FROM pg_config WHERE name = 'BINDIR'");
+my $old_programs =
+  $old->safe_psql('postgres', "SELECT setting FROM pg_config WHERE name = 'BINDIR'");
 
 # Only the commit log can tell the new server that the old one's clock was ahead.
 $old->safe_psql('postgres', 'CREATE DATABASE ahead');
@@ -40,7 +42,8 @@ INSERT INTO relata.commit_log VALUES ('2999-01-01', '2999-01-01', '-infinity', 5
 SQL
 
 # 15.20 gives the columns of every table an option that 18.6, an earlier release, refuses to restore.
-$old->safe_psql($_, "UPDATE pg_attribute SET attoptions = NULL WHERE attoptions::text ~ 'pg_attver'")
+$old->safe_psql($_,
+	"UPDATE pg_attribute SET attoptions = NULL WHERE attoptions::text ~ 'pg_attver'")
   for $ENV{RELATA_OLD_INSTALL} ? qw(postgres ahead) : ();
 $old->stop;
 
@@ -54,22 +57,28 @@ my @upgrade = (
 	'--new-datadir' => $new->data_dir,
 	'--new-port' => $new->port);
 ok(run_log(\@upgrade), 'pg_upgrade')
-  or BAIL_OUT(join '', map { slurp_file($_) } glob $new->data_dir . '/pg_upgrade_output.d/*/log/*dump_*.log');
+  or BAIL_OUT(join '',
+	map { slurp_file($_) } glob $new->data_dir . '/pg_upgrade_output.d/*/log/*dump_*.log');
 system_or_bail('cp', '-p', $old->data_dir . '/relata_signing.key', $new->data_dir);
 $new->start;
 
 $survivor->check($new, 'upgraded');
 is( $new->safe_psql(
-		'ahead', "INSERT INTO tick VALUES (1); SELECT system_from > '2999-01-01', _row_id >= 5000 FROM tick"),
+		'ahead',
+		"INSERT INTO tick VALUES (1); SELECT system_from > '2999-01-01', _row_id >= 5000 FROM tick"
+	),
 	't|t',
 	'the clock does not go back');
 
 # A signature line starts with the id of its key.
-my @signers = map { /^\S+ relata (.{5})\S+$/m } $survivor->{checkpoint}, $survivor->query('SELECT relata.checkpoint()');
+my @signers = map { /^\S+ relata (.{5})\S+$/m } $survivor->{checkpoint},
+  $survivor->query('SELECT relata.checkpoint()');
 is_deeply(\@signers, [ ($signers[0]) x 2 ], 'the same key signs');
 
 $new->safe_psql('postgres', "INSERT INTO road VALUES ('town', 'fort')");
-ok($new->poll_query_until('postgres', 'SELECT pending_commits = 0 FROM relata.ledger_status()'), 'the sealer works');
-is($new->safe_psql('postgres', 'SELECT task, last_error FROM relata.tasks WHERE failures > 0'), '', 'no task fails');
+ok($new->poll_query_until('postgres', 'SELECT pending_commits = 0 FROM relata.ledger_status()'),
+	'the sealer works');
+is($new->safe_psql('postgres', 'SELECT task, last_error FROM relata.tasks WHERE failures > 0'),
+	'', 'no task fails');
 
 done_testing();

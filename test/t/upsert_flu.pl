@@ -34,7 +34,8 @@ SELECT format('SET flu.at = %L', published),
 FROM publication ORDER BY published \\gexec
 SQL
 
-my $digest = 'SELECT (count(*), sum(hashtext((location, valid_from, valid_to, admissions)::text)))::text';
+my $digest =
+  'SELECT (count(*), sum(hashtext((location, valid_from, valid_to, admissions)::text)))::text';
 
 is($node->safe_psql('postgres', <<"SQL"), '110|110', 'each publication has the same values');
 SELECT count(*), count(*) FILTER (WHERE ($digest FROM imported i WHERE relata.as_of_system(i, published))

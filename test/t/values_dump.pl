@@ -17,7 +17,8 @@ sub create_in
 {
 	my ($node, $database, $encoding) = @_;
 
-	$node->safe_psql('postgres', "CREATE DATABASE $database ENCODING '$encoding' TEMPLATE template0");
+	$node->safe_psql('postgres',
+		"CREATE DATABASE $database ENCODING '$encoding' TEMPLATE template0");
 	return;
 }
 
@@ -27,7 +28,8 @@ sub move
 	my ($database, $encoding, @options) = @_;
 	my $checkpoint = $source->safe_psql($database, 'SELECT relata.checkpoint()');
 
-	$source->command_ok([ 'pg_dump', @options, '-f', "$dumps/$database", $database ], "$database: dump");
+	$source->command_ok([ 'pg_dump', @options, '-f', "$dumps/$database", $database ],
+		"$database: dump");
 	create_in($target, $database, $encoding);
 
 	my ($status, undef, $warnings) = $target->psql($database, slurp_file("$dumps/$database"));
@@ -41,7 +43,8 @@ sub verifies
 	my ($database, $checkpoint, $name) = @_;
 
 	$checkpoint =~ s/\xE2\x80\x94/--/;
-	return is($target->safe_psql($database, "SELECT * FROM relata.verify('$checkpoint')"), '', $name);
+	return is($target->safe_psql($database, "SELECT * FROM relata.verify('$checkpoint')"), '',
+		$name);
 }
 
 sub same_on_both
@@ -96,8 +99,12 @@ $source->safe_psql('past', <<~'SQL');
 	ALTER TABLE renamed RENAME TO other;
 	SQL
 ($saved, $warnings) = move('past', 'UTF8', '--quote-all-identifiers');
-is(scalar(() = $warnings =~ /names an object that cannot be found/g), 4, 'objects that only the past names are missed');
-same_on_both('past', 'SELECT id, sizes, CASE WHEN id > 1 THEN target END FROM past ORDER BY 1, 2', '... and no more');
+is(scalar(() = $warnings =~ /names an object that cannot be found/g),
+	4, 'objects that only the past names are missed');
+same_on_both(
+	'past',
+	'SELECT id, sizes, CASE WHEN id > 1 THEN target END FROM past ORDER BY 1, 2',
+	'... and no more');
 verifies('past', $saved, 'renamed, dropped and missing objects verify');
 $target->safe_psql('past', 'ALTER TABLE kept RENAME TO newer; DROP TABLE other');
 verifies('past', $saved, '... also after further changes');
@@ -119,7 +126,10 @@ $source->safe_psql('last', <<~'SQL' . thrice('last'));
 	INSERT INTO last VALUES (1, '2020-01-01', '294276-12-31 23:59:59.9+00');
 	SQL
 ($saved) = move('last', 'UTF8');
-same_on_both('last', 'SELECT * FROM last ORDER BY id', 'a period that was rounded past the last time is restored');
+same_on_both(
+	'last',
+	'SELECT * FROM last ORDER BY id',
+	'a period that was rounded past the last time is restored');
 
 # In WIN1252 the euro sign comes before the letters, and in UTF-8 each of these keys is longer than "zz".
 for my $encodings ([qw(WIN1252 UTF8)], [qw(UTF8 WIN1252)])
@@ -140,7 +150,9 @@ for my $encodings ([qw(WIN1252 UTF8)], [qw(UTF8 WIN1252)])
 	$source->safe_psql($database, thrice('boxes'));
 	($saved) = move($database, $encodings->[1]);
 	verifies($database, $saved, "keys are sealed alike in @$encodings");
-	is($target->safe_psql($database, "SELECT count(*) FROM keyed WHERE name = 'é€' AND doc ? '€'"), 3, '... and found');
+	is( $target->safe_psql($database, "SELECT count(*) FROM keyed WHERE name = 'é€' AND doc ? '€'"),
+		3,
+		'... and found');
 	$target->safe_psql($database, 'ALTER TABLE boxes DROP box');
 	verifies($database, $saved, '... also once history keeps them as text');
 }
@@ -154,10 +166,16 @@ $source->safe_psql('narrow', <<~'SQL');
 	SELECT relata.wait_stable(), relata.compact('person');
 	SQL
 ($saved) = move('narrow', 'LATIN1');
-fails_like($target, 'narrow', 'SELECT name FROM person', qr/cannot read a past value/, 'it cannot be shown');
+fails_like(
+	$target, 'narrow',
+	'SELECT name FROM person',
+	qr/cannot read a past value/,
+	'it cannot be shown');
 $target->safe_psql('narrow', q{SELECT relata.forget('person', '{"id": 3}', reason => 'asked')});
-is($target->safe_psql('narrow', "SELECT max(name) FROM person WHERE id <> 2"), 'é', '... but its neighbours can');
-is($target->safe_psql('narrow', "SELECT relata.decompact('person')"), 1, '... and can leave the segment');
+is($target->safe_psql('narrow', "SELECT max(name) FROM person WHERE id <> 2"),
+	'é', '... but its neighbours can');
+is($target->safe_psql('narrow', "SELECT relata.decompact('person')"),
+	1, '... and can leave the segment');
 verifies('narrow', $saved, '... and all of them verify');
 
 # The plugin has only the text of what ADD COLUMN gave to older rows.
@@ -169,19 +187,25 @@ $source->safe_psql('past', <<~'SQL');
 	ALTER TABLE other RENAME TO another;
 	COMMIT;
 	SQL
-like($source->safe_psql('past', "SELECT data FROM pg_logical_slot_get_changes('past', NULL, NULL)"),
-	qr/"source":"public\.other"/, 'a default whose table was renamed does not stop the stream');
+like(
+	$source->safe_psql('past', "SELECT data FROM pg_logical_slot_get_changes('past', NULL, NULL)"),
+	qr/"source":"public\.other"/,
+	'a default whose table was renamed does not stop the stream');
 
 SKIP:
 {
 	create_database($source, 'paid');
-	skip 'no German locale', 4 if $source->psql('paid', "ALTER DATABASE paid SET lc_monetary = 'de_DE.utf8'");
+	skip 'no German locale', 4
+	  if $source->psql('paid', "ALTER DATABASE paid SET lc_monetary = 'de_DE.utf8'");
 	$source->safe_psql('paid', <<~'SQL' . thrice('paid'));
 		CREATE TABLE paid (id int, amount money, amounts money[]) USING relata;
 		INSERT INTO paid VALUES (1, -1234.56, ARRAY[0.01::money]);
 		SQL
 	($saved) = move('paid', 'UTF8');
-	same_on_both('paid', 'SELECT amount::numeric, amounts[1]::numeric FROM paid', 'money moves to another locale');
+	same_on_both(
+		'paid',
+		'SELECT amount::numeric, amounts[1]::numeric FROM paid',
+		'money moves to another locale');
 	verifies('paid', $saved, '... and verifies');
 }
 

@@ -42,10 +42,19 @@ query('ALTER TABLE orders RENAME TO old_orders');
 is(query($verify), '', 'after the update, a rename is no change to old commits');
 
 is(query($past), $before, 'values are repaired, and other rows are read');
-fails_like($node, 'postgres', 'SELECT path FROM odd', qr/cannot read a past value of column "path"/, 'one is refused');
-fails_like($node, 'postgres', 'SELECT id FROM odd WHERE path IS NULL', qr/cannot read/, '... and never taken for NULL');
+fails_like(
+	$node, 'postgres',
+	'SELECT path FROM odd',
+	qr/cannot read a past value of column "path"/,
+	'one is refused');
+fails_like(
+	$node, 'postgres',
+	'SELECT id FROM odd WHERE path IS NULL',
+	qr/cannot read/,
+	'... and never taken for NULL');
 is(query('SELECT count(zoned), count(*) FROM odd'), '1|10', '... but not its other columns');
-like(query("SELECT v ->> 'path' FROM relata.versions('odd') v"), qr/2\.abs\(\)/, '... and versions() has its text');
+like(query("SELECT v ->> 'path' FROM relata.versions('odd') v"),
+	qr/2\.abs\(\)/, '... and versions() has its text');
 
 query(q{SELECT relata.forget('odd', '{"id": 3}', reason => 'asked')});
 query("UPDATE odd SET step = 2; SELECT relata.wait_stable(), relata.compact('odd')");

@@ -38,15 +38,23 @@ my %ways = (
 
 for my $table (sort keys %ways)
 {
-	like(($node->psql('postgres', $ways{$table}))[2], qr/"twice" of "$table" will be stored/, "$table: it is said");
+	like(
+		($node->psql('postgres', $ways{$table}))[2],
+		qr/"twice" of "$table" will be stored/,
+		"$table: it is said");
 
 	my $then = query('SELECT relata.wait_stable()');
 
 	query("ALTER TABLE $table ALTER twice SET EXPRESSION AS (id * 3)");
-	is(query("SELECT twice FROM $table t WHERE relata.as_of_system(t, '$then')"), 42, '... its past stays');
-	is(query("SELECT twice FROM ONLY $table"), 63, '... as its present changes') if $table ne 'adopted';
-	is(query("SELECT string_agg(v ->> 'twice', ' ' ORDER BY v ->> 'twice') FROM relata.versions('$table') v"),
-		'42 63', '... and versions() has both');
+	is(query("SELECT twice FROM $table t WHERE relata.as_of_system(t, '$then')"),
+		42, '... its past stays');
+	is(query("SELECT twice FROM ONLY $table"), 63, '... as its present changes')
+	  if $table ne 'adopted';
+	is( query(
+			"SELECT string_agg(v ->> 'twice', ' ' ORDER BY v ->> 'twice') FROM relata.versions('$table') v"
+		),
+		'42 63',
+		'... and versions() has both');
 	like(query("SELECT data FROM pg_logical_slot_get_changes('slot', NULL, NULL)"),
 		qr/"twice":42.*"twice":63/s, '... as does the plugin');
 }
@@ -69,18 +77,33 @@ for my $table (qw(altered repaired))
 
 my $checkpoint = query('SELECT relata.checkpoint()');
 
-sub past { my ($table) = @_; return query("SELECT string_agg(twice::text, ' ' ORDER BY system_from) FROM $table") }
+sub past
+{
+	my ($table) = @_;
+	return query("SELECT string_agg(twice::text, ' ' ORDER BY system_from) FROM $table");
+}
 
-is(query("SELECT count(*) FROM relata.verify() WHERE fault = 'needs repair'"), 2, 'virtual columns need repair');
-fails_like($node, 'postgres', $_, qr/Past versions would change/, 'until then, some changes are refused')
-  for 'ALTER TABLE altered ALTER twice TYPE bigint', 'ALTER TABLE altered_all ALTER twice SET EXPRESSION AS (id)';
+is(query("SELECT count(*) FROM relata.verify() WHERE fault = 'needs repair'"),
+	2, 'virtual columns need repair');
+fails_like(
+	$node, 'postgres', $_,
+	qr/Past versions would change/,
+	'until then, some changes are refused')
+  for 'ALTER TABLE altered ALTER twice TYPE bigint',
+  'ALTER TABLE altered_all ALTER twice SET EXPRESSION AS (id)';
 query('ALTER TABLE altered ALTER twice SET EXPRESSION AS (id * 10)');
 is(past('altered'), '2 4 6 30', 'a new expression leaves the past what the old one gave');
-is(query("SELECT * FROM relata.repair('repaired')"), '|virtual column "twice"|t', 'repair stores the column');
+is( query("SELECT * FROM relata.repair('repaired')"),
+	'|virtual column "twice"|t',
+	'repair stores the column');
 query('UPDATE repaired SET id = 4');
 is(past('repaired'), '2 4 6 6 8', '... with its past');
-like(query("SELECT data FROM pg_logical_slot_get_changes('slot', NULL, NULL)"), qr/"twice":8/, '... and streams it');
-is(query("SELECT * FROM relata.verify('$checkpoint') UNION ALL SELECT * FROM relata.verify(relata.checkpoint())"),
-	'', 'the old seals and the new ones verify');
+like(query("SELECT data FROM pg_logical_slot_get_changes('slot', NULL, NULL)"),
+	qr/"twice":8/, '... and streams it');
+is( query(
+		"SELECT * FROM relata.verify('$checkpoint') UNION ALL SELECT * FROM relata.verify(relata.checkpoint())"
+	),
+	'',
+	'the old seals and the new ones verify');
 
 done_testing();

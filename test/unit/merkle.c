@@ -17,7 +17,14 @@
 #define LARGEST 70
 #define CHECK(condition) check(condition, #condition, __LINE__)
 
-static const char *const inputs[] = {"", "00", "10", "2021", "3031", "40414243", "5051525354555657", "606162636465666768696a6b6c6d6e6f"};
+static const char *const inputs[] = {"",
+									 "00",
+									 "10",
+									 "2021",
+									 "3031",
+									 "40414243",
+									 "5051525354555657",
+									 "606162636465666768696a6b6c6d6e6f"};
 
 static const char *const roots[] = {
 	"e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855",
@@ -88,7 +95,8 @@ test_vectors(void)
 		uint8_t input[16];
 		size_t size;
 
-		CHECK(sodium_hex2bin(input, sizeof(input), inputs[i], strlen(inputs[i]), NULL, &size, NULL) == 0);
+		CHECK(sodium_hex2bin(input, sizeof(input), inputs[i], strlen(inputs[i]), NULL, &size,
+							 NULL) == 0);
 		leaves[i] = merkle_leaf_hash(input, size);
 	}
 	for (int size = 0; size <= 8; size++)
@@ -119,7 +127,8 @@ includes(const MerklePath *path, uint64_t index, uint64_t size, MerkleHash leaf,
 {
 	MerkleHash found;
 
-	return merkle_root_from_path(path, index, size, leaf, &found) && merkle_hash_equal(&found, &root);
+	return merkle_root_from_path(path, index, size, leaf, &found) &&
+		   merkle_hash_equal(&found, &root);
 }
 
 static void
@@ -165,26 +174,36 @@ static void
 test_notes(void)
 {
 	char note[512] = "This is an example message.\n\n\xE2\x80\x94 example.com/foo "
-					 "Uw2QOkn8srV1yJGh2VYRlL1Tnagv1YEq6TfXppzi2ONncAlTgK7Ztg1ERYNZXsYjOBH3mFXmRKuwHjG1Yu72IneyaQM=\n";
+					 "Uw2QOkn8srV1yJGh2VYRlL1Tnagv1YEq6TfXppzi2ONncAlTgK7Ztg1ERYNZXsYjOBH3mFXmRKuwH"
+					 "jG1Yu72IneyaQM=\n";
 	char line[MERKLE_KEY_TEXT_SIZE];
 	const MerkleKey *signer = NULL;
 	MerkleKey keys[2];
 	MerkleKey copy;
 	MerkleBytes text;
 
-	CHECK(merkle_key_parse(&keys[0], merkle_text("example.com/foo+530d903a+AekyeRrm56hApGFkyQR4ZCbV54Id2LKaANYcrnKv3U2k")));
-	CHECK(!merkle_key_parse(&copy, merkle_text("example.com/bar+530d903a+AekyeRrm56hApGFkyQR4ZCbV54Id2LKaANYcrnKv3U2k")));
-	CHECK(merkle_note_open(merkle_text(note), keys, 1, &text, &signer) == MERKLE_NOTE_SIGNED && signer == &keys[0]);
+	CHECK(
+		merkle_key_parse(&keys[0],
+						 merkle_text("example.com/"
+									 "foo+530d903a+AekyeRrm56hApGFkyQR4ZCbV54Id2LKaANYcrnKv3U2k")));
+	CHECK(
+		!merkle_key_parse(&copy, merkle_text(
+									 "example.com/"
+									 "bar+530d903a+AekyeRrm56hApGFkyQR4ZCbV54Id2LKaANYcrnKv3U2k")));
+	CHECK(merkle_note_open(merkle_text(note), keys, 1, &text, &signer) == MERKLE_NOTE_SIGNED &&
+		  signer == &keys[0]);
 	CHECK(merkle_bytes_equal(text, merkle_text("This is an example message.\n")));
 
 	merkle_key_generate(&keys[1], "second");
-	CHECK(merkle_note_open(merkle_text(note), keys + 1, 1, &text, &signer) == MERKLE_NOTE_UNKNOWN_KEY);
+	CHECK(merkle_note_open(merkle_text(note), keys + 1, 1, &text, &signer) ==
+		  MERKLE_NOTE_UNKNOWN_KEY);
 	CHECK(merkle_key_parse(&copy, merkle_text(merkle_key_format(&keys[1], true, line))));
 	merkle_note_sign(&copy, text, note + strlen(note));
 	CHECK(merkle_note_open(merkle_text(note), keys + 1, 1, &text, &signer) == MERKLE_NOTE_SIGNED);
 
 	note[0] = 't';
-	CHECK(merkle_note_open(merkle_text(note), keys, 2, &text, &signer) == MERKLE_NOTE_BAD_SIGNATURE);
+	CHECK(merkle_note_open(merkle_text(note), keys, 2, &text, &signer) ==
+		  MERKLE_NOTE_BAD_SIGNATURE);
 	CHECK(merkle_note_open(text, keys, 2, &text, &signer) == MERKLE_NOTE_MALFORMED);
 }
 

@@ -25,10 +25,11 @@ endpoint_resolve(const char *option, const char *value)
 
 	/* The server would take every client for the user who runs the gateway. */
 	if (value[0] == '/' || value[0] == '@')
-		cli_usage_error(
-			"%s cannot be a Unix socket, where peer authentication would see the gateway's user; give HOST:PORT",
-			option);
-	if (port[0] == '\0' || port[strspn(port, "0123456789")] != '\0' || strtol(port, NULL, 10) > 65535)
+		cli_usage_error("%s cannot be a Unix socket, where peer authentication would see the "
+						"gateway's user; give HOST:PORT",
+						option);
+	if (port[0] == '\0' || port[strspn(port, "0123456789")] != '\0' ||
+		strtol(port, NULL, 10) > 65535)
 		cli_usage_error("%s must be HOST:PORT with a port up to 65535, not \"%s\"", option, value);
 
 	if (length >= 2 && value[0] == '[' && value[length - 1] == ']')
@@ -45,7 +46,8 @@ endpoint_resolve(const char *option, const char *value)
 bool
 endpoint_is_loopback(const Endpoint *endpoint)
 {
-	for (const struct addrinfo *address = endpoint->addresses; address != NULL; address = address->ai_next)
+	for (const struct addrinfo *address = endpoint->addresses; address != NULL;
+		 address = address->ai_next)
 	{
 		if (!address_is_loopback(address->ai_addr))
 			return false;
@@ -60,7 +62,8 @@ endpoints_overlap(const Endpoint *a, const Endpoint *b)
 	{
 		for (const struct addrinfo *y = b->addresses; y != NULL; y = y->ai_next)
 		{
-			if (x->ai_addrlen == y->ai_addrlen && memcmp(x->ai_addr, y->ai_addr, x->ai_addrlen) == 0)
+			if (x->ai_addrlen == y->ai_addrlen &&
+				memcmp(x->ai_addr, y->ai_addr, x->ai_addrlen) == 0)
 				return true;
 		}
 	}
@@ -79,8 +82,10 @@ bool
 address_is_loopback(const struct sockaddr *address)
 {
 	if (address->sa_family == AF_INET)
-		return ntohl(((const struct sockaddr_in *) address)->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
-	return address->sa_family == AF_INET6 && IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *) address)->sin6_addr);
+		return ntohl(((const struct sockaddr_in *) address)->sin_addr.s_addr) >> 24 ==
+			   IN_LOOPBACKNET;
+	return address->sa_family == AF_INET6 &&
+		   IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *) address)->sin6_addr);
 }
 
 void
@@ -89,6 +94,8 @@ address_format(const struct sockaddr *address, socklen_t length, char text[ADDRE
 	char host[64] = "?";
 	char port[8] = "?";
 
-	(void) getnameinfo(address, length, host, sizeof(host), port, sizeof(port), NI_NUMERICHOST | NI_NUMERICSERV);
-	(void) snprintf(text, ADDRESS_TEXT_BYTES, address->sa_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host, port);
+	(void) getnameinfo(address, length, host, sizeof(host), port, sizeof(port),
+					   NI_NUMERICHOST | NI_NUMERICSERV);
+	(void) snprintf(text, ADDRESS_TEXT_BYTES, address->sa_family == AF_INET6 ? "[%s]:%s" : "%s:%s",
+					host, port);
 }

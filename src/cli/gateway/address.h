@@ -25,6 +25,7 @@ extern bool endpoints_overlap(const Endpoint *a, const Endpoint *b);
 extern void endpoint_free(Endpoint *endpoint);
 
 extern bool address_is_loopback(const struct sockaddr *address);
-extern void address_format(const struct sockaddr *address, socklen_t length, char text[ADDRESS_TEXT_BYTES]);
+extern void address_format(const struct sockaddr *address, socklen_t length,
+						   char text[ADDRESS_TEXT_BYTES]);
 
 #endif /* RELATA_GATEWAY_ADDRESS_H */

@@ -13,25 +13,26 @@
 #include "cli/gateway/gateway.h"
 #include "cli/gateway/tls.h"
 
-static const char help[] = "relata gateway lets any PostgreSQL client use the AS OF dialect.\n\n"
-						   "Usage:\n  relata gateway [OPTION]...\n\n"
-						   "Options:\n"
-						   "  --listen HOST:PORT      where clients connect (default 127.0.0.1:6543)\n"
-						   "  --upstream HOST:PORT    the PostgreSQL server (default 127.0.0.1:5432)\n"
-						   "  --tls-cert FILE         offer clients TLS, with this certificate chain\n"
-						   "  --tls-key FILE          its private key (default: in the same file)\n"
-						   "  --upstream-tls MODE     TLS to the server: match (when the client uses it;\n"
-						   "                          the default), always or never\n"
-						   "  --upstream-ca FILE      verify the server against these authorities (default:\n"
-						   "                          the system's, and no check for a server on loopback)\n"
-						   "  --allow-remote-trust    admit remote clients of whom the server asks no password\n"
-						   "  --max-connections N     refuse clients beyond this number (default 2000)\n"
-						   "  --login-timeout SECS    time allowed for logging in (default 60)\n"
-						   "  --idle-timeout SECS     end sessions idle outside a transaction (default 0, never)\n"
-						   "  --stop-timeout SECS     time that transactions get to finish after SIGTERM or\n"
-						   "                          SIGINT (default 10); a second signal ends them at once\n"
-						   "  -h, --help              show this help\n\n"
-						   "The server authenticates every client, and sees the gateway's address.";
+static const char help[] =
+	"relata gateway lets any PostgreSQL client use the AS OF dialect.\n\n"
+	"Usage:\n  relata gateway [OPTION]...\n\n"
+	"Options:\n"
+	"  --listen HOST:PORT      where clients connect (default 127.0.0.1:6543)\n"
+	"  --upstream HOST:PORT    the PostgreSQL server (default 127.0.0.1:5432)\n"
+	"  --tls-cert FILE         offer clients TLS, with this certificate chain\n"
+	"  --tls-key FILE          its private key (default: in the same file)\n"
+	"  --upstream-tls MODE     TLS to the server: match (when the client uses it;\n"
+	"                          the default), always or never\n"
+	"  --upstream-ca FILE      verify the server against these authorities (default:\n"
+	"                          the system's, and no check for a server on loopback)\n"
+	"  --allow-remote-trust    admit remote clients of whom the server asks no password\n"
+	"  --max-connections N     refuse clients beyond this number (default 2000)\n"
+	"  --login-timeout SECS    time allowed for logging in (default 60)\n"
+	"  --idle-timeout SECS     end sessions idle outside a transaction (default 0, never)\n"
+	"  --stop-timeout SECS     time that transactions get to finish after SIGTERM or\n"
+	"                          SIGINT (default 10); a second signal ends them at once\n"
+	"  -h, --help              show this help\n\n"
+	"The server authenticates every client, and sees the gateway's address.";
 
 typedef enum Option
 {
@@ -48,19 +49,20 @@ typedef enum Option
 	OPTION_STOP_TIMEOUT
 } Option;
 
-static const struct option options[] = {{"listen", required_argument, NULL, OPTION_LISTEN},
-										{"upstream", required_argument, NULL, OPTION_UPSTREAM},
-										{"tls-cert", required_argument, NULL, OPTION_TLS_CERT},
-										{"tls-key", required_argument, NULL, OPTION_TLS_KEY},
-										{"upstream-tls", required_argument, NULL, OPTION_UPSTREAM_TLS},
-										{"upstream-ca", required_argument, NULL, OPTION_UPSTREAM_CA},
-										{"allow-remote-trust", no_argument, NULL, OPTION_ALLOW_REMOTE_TRUST},
-										{"max-connections", required_argument, NULL, OPTION_MAX_CONNECTIONS},
-										{"login-timeout", required_argument, NULL, OPTION_LOGIN_TIMEOUT},
-										{"idle-timeout", required_argument, NULL, OPTION_IDLE_TIMEOUT},
-										{"stop-timeout", required_argument, NULL, OPTION_STOP_TIMEOUT},
-										{"help", no_argument, NULL, 'h'},
-										{NULL, 0, NULL, 0}};
+static const struct option options[] =
+	{{"listen", required_argument, NULL, OPTION_LISTEN},
+	 {"upstream", required_argument, NULL, OPTION_UPSTREAM},
+	 {"tls-cert", required_argument, NULL, OPTION_TLS_CERT},
+	 {"tls-key", required_argument, NULL, OPTION_TLS_KEY},
+	 {"upstream-tls", required_argument, NULL, OPTION_UPSTREAM_TLS},
+	 {"upstream-ca", required_argument, NULL, OPTION_UPSTREAM_CA},
+	 {"allow-remote-trust", no_argument, NULL, OPTION_ALLOW_REMOTE_TRUST},
+	 {"max-connections", required_argument, NULL, OPTION_MAX_CONNECTIONS},
+	 {"login-timeout", required_argument, NULL, OPTION_LOGIN_TIMEOUT},
+	 {"idle-timeout", required_argument, NULL, OPTION_IDLE_TIMEOUT},
+	 {"stop-timeout", required_argument, NULL, OPTION_STOP_TIMEOUT},
+	 {"help", no_argument, NULL, 'h'},
+	 {NULL, 0, NULL, 0}};
 
 /* The options that need work before the gateway can use them. */
 typedef struct Arguments
@@ -80,7 +82,8 @@ parse_number(const char *option, long minimum)
 	long number = strtol(optarg, &end, 10);
 
 	if (end == optarg || *end != '\0' || number < minimum || number > maximum)
-		cli_usage_error("--%s must be a whole number from %ld to %ld, not \"%s\"", option, minimum, maximum, optarg);
+		cli_usage_error("--%s must be a whole number from %ld to %ld, not \"%s\"", option, minimum,
+						maximum, optarg);
 	return (int) number;
 }
 
@@ -154,7 +157,8 @@ parse_options(int argc, char **argv, Gateway *gateway, Arguments *arguments)
 	if (arguments->authorities != NULL &&
 		(gateway->upstream_tls == UPSTREAM_TLS_NEVER ||
 		 (gateway->upstream_tls == UPSTREAM_TLS_MATCH && arguments->certificate == NULL)))
-		cli_usage_error("--upstream-ca has no effect without TLS to the server; add --upstream-tls always");
+		cli_usage_error(
+			"--upstream-ca has no effect without TLS to the server; add --upstream-tls always");
 }
 
 /* A session takes two descriptors, and the usual soft limit is 1024. */
@@ -184,10 +188,12 @@ gateway_main(int argc, char **argv)
 
 	if (arguments.certificate != NULL)
 		gateway.listening_context =
-			tls_listening_context(arguments.certificate, arguments.key != NULL ? arguments.key : arguments.certificate);
-	gateway.upstream_context = tls_upstream_context(
-		gateway.upstream.host, arguments.authorities != NULL || !endpoint_is_loopback(&gateway.upstream),
-		arguments.authorities);
+			tls_listening_context(arguments.certificate,
+								  arguments.key != NULL ? arguments.key : arguments.certificate);
+	gateway.upstream_context = tls_upstream_context(gateway.upstream.host,
+													arguments.authorities != NULL ||
+														!endpoint_is_loopback(&gateway.upstream),
+													arguments.authorities);
 
 	raise_file_limit();
 	gateway_run(&gateway);

@@ -23,9 +23,10 @@ static const char refused_statement[] = "RELATA GATEWAY REFUSED A STATEMENT";
 
 static const char binding_mechanism[] = "SCRAM-SHA-256-PLUS";
 
-static const DialectError binding_fails = {
-	"28000", "channel binding cannot succeed through this gateway",
-	"Give the gateway the server's certificate and key, or connect with channel_binding=disable.", 0};
+static const DialectError binding_fails =
+	{"28000", "channel binding cannot succeed through this gateway",
+	 "Give the gateway the server's certificate and key, or connect with channel_binding=disable.",
+	 0};
 
 /* A query that is too long to hold goes to the server as it is. */
 size_t
@@ -69,7 +70,8 @@ judge_query(Relay *relay, const Message *message, struct evbuffer *out)
 {
 	size_t offset = 0;
 	const char *name = message->type == 'P' ? message_get_string(message, &offset) : NULL;
-	const char *sql = message->available == message->length ? message_get_string(message, &offset) : NULL;
+	const char *sql = message->available == message->length ? message_get_string(message, &offset) :
+															  NULL;
 	Translation *translation = NULL;
 	DialectResult result;
 	DialectStatus status;

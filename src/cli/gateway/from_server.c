@@ -22,17 +22,19 @@
 /* The number of SQL_ASCII, under which the server converts nothing. */
 #define ENCODING_NONE 0
 
-static const DialectError unchallenged = {
-	"28000", "the gateway does not admit remote clients without a password",
-	"The server sees only the gateway's address, and trusts it. Use scram-sha-256 for it in pg_hba.conf.",
-	0};
+static const DialectError unchallenged =
+	{"28000", "the gateway does not admit remote clients without a password",
+	 "The server sees only the gateway's address, and trusts it. Use scram-sha-256 for it in "
+	 "pg_hba.conf.",
+	 0};
 
 static const DialectError as_gateway = {
 	"28000", "the server has identified the gateway's user, not the client",
 	"Use scram-sha-256, not ident, for the gateway's address in pg_hba.conf.", 0};
 
-static const DialectError not_postgresql = {SQLSTATE_PROTOCOL_VIOLATION,
-											"the upstream server does not speak PostgreSQL's protocol", NULL, 0};
+static const DialectError not_postgresql =
+	{SQLSTATE_PROTOCOL_VIOLATION, "the upstream server does not speak PostgreSQL's protocol", NULL,
+	 0};
 
 size_t
 server_bytes_to_inspect(const Relay *relay, const Message *message)
@@ -45,7 +47,9 @@ server_bytes_to_inspect(const Relay *relay, const Message *message)
 			return STATUS_BYTES;
 		case 'E':
 		case 'N':
-			return requests_current(&relay->requests) != NULL && message->length <= REPORT_BYTES ? message->length : 0;
+			return requests_current(&relay->requests) != NULL && message->length <= REPORT_BYTES ?
+					   message->length :
+					   0;
 		default:
 			return 0;
 	}
@@ -85,10 +89,12 @@ judge_authentication(Relay *relay, const Message *message, struct evbuffer *out)
 		return fail(relay, &not_postgresql);
 	request = message_get_uint32(message->body);
 	if (request == AUTHENTICATION_OK)
-		return relay->policy.needs_challenge && !relay->challenged ? fail(relay, &unchallenged) : VERDICT_FORWARD;
+		return relay->policy.needs_challenge && !relay->challenged ? fail(relay, &unchallenged) :
+																	 VERDICT_FORWARD;
 
 	relay->challenged = true;
-	if (request == AUTHENTICATION_SASL && !relay->policy.client_tls && message->available == message->length)
+	if (request == AUTHENTICATION_SASL && !relay->policy.client_tls &&
+		message->available == message->length)
 		return withhold_channel_binding(message, out);
 	return VERDICT_FORWARD;
 }
@@ -148,7 +154,8 @@ mend_report(const Translation *translation, const Message *message, struct evbuf
 	number = field != NULL ? strtol(field, NULL, 10) : 0;
 	if (number <= 0 || number > INT32_MAX / 2)
 		return VERDICT_FORWARD;
-	(void) snprintf(position, sizeof(position), "%d", dialect_source_position(&translation->result, (int) number));
+	(void) snprintf(position, sizeof(position), "%d",
+					dialect_source_position(&translation->result, (int) number));
 	message_put_spliced(out, message, field, strlen(field), position);
 	return VERDICT_REPLACED;
 }
@@ -176,7 +183,8 @@ server_judge(Relay *relay, const Message *message, struct evbuffer *out)
 			break;
 		case 'Z':
 			relay->logged_in = true;
-			relay->at_rest = message->available > 0 && message->body[0] == 'I' && relay->requests.count <= 1;
+			relay->at_rest = message->available > 0 && message->body[0] == 'I' &&
+							 relay->requests.count <= 1;
 			break;
 		case 'E':
 		case 'N':

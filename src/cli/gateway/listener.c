@@ -22,7 +22,8 @@ typedef struct Service
 } Service;
 
 static void
-on_accept(struct evconnlistener *listener, evutil_socket_t socket, struct sockaddr *address, int length, void *argument)
+on_accept(struct evconnlistener *listener, evutil_socket_t socket, struct sockaddr *address,
+		  int length, void *argument)
 {
 	session_start(((Service *) argument)->gateway, socket, address, (socklen_t) length);
 }
@@ -49,16 +50,16 @@ on_resume(evutil_socket_t unused, short what, void *argument)
 static void
 listen_on(Service *service, const struct addrinfo *address)
 {
-	unsigned flags =
-		LEV_OPT_CLOSE_ON_FREE | LEV_OPT_REUSEABLE | (address->ai_family == AF_INET6 ? LEV_OPT_BIND_IPV6ONLY : 0);
+	unsigned flags = LEV_OPT_CLOSE_ON_FREE | LEV_OPT_REUSEABLE |
+					 (address->ai_family == AF_INET6 ? LEV_OPT_BIND_IPV6ONLY : 0);
 	struct evconnlistener *listener;
 	struct sockaddr_storage bound;
 	socklen_t length = sizeof(bound);
 	char text[ADDRESS_TEXT_BYTES];
 
 	address_format(address->ai_addr, address->ai_addrlen, text);
-	listener = evconnlistener_new_bind(service->gateway->events, on_accept, service, flags, SOMAXCONN, address->ai_addr,
-									   (int) address->ai_addrlen);
+	listener = evconnlistener_new_bind(service->gateway->events, on_accept, service, flags,
+									   SOMAXCONN, address->ai_addr, (int) address->ai_addrlen);
 	if (listener == NULL)
 	{
 		cli_log("could not listen on %s: %s", text, strerror(errno));
@@ -91,7 +92,8 @@ on_signal(evutil_socket_t signal_number, short what, void *argument)
 static struct event *
 watch_signal(Service *service, int signal_number)
 {
-	struct event *event = cli_allocated(evsignal_new(service->gateway->events, signal_number, on_signal, service));
+	struct event *event =
+		cli_allocated(evsignal_new(service->gateway->events, signal_number, on_signal, service));
 
 	evsignal_add(event, NULL);
 	return event;

@@ -96,8 +96,8 @@ message_put_error(struct evbuffer *out, const char *severity, const DialectError
 }
 
 void
-message_put_spliced(struct evbuffer *out, const Message *message, const char *old, size_t old_length,
-					const char *replacement)
+message_put_spliced(struct evbuffer *out, const Message *message, const char *old,
+					size_t old_length, const char *replacement)
 {
 	size_t before = (size_t) (old - message->body);
 	size_t new_length = strlen(replacement);

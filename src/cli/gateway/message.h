@@ -35,10 +35,11 @@ extern const char *message_get_field(const Message *message, char code);
 
 extern void message_put_bytes(struct evbuffer *out, const void *bytes, size_t length);
 extern void message_put_uint32(struct evbuffer *out, uint32_t value);
-extern void message_put_error(struct evbuffer *out, const char *severity, const DialectError *error);
+extern void message_put_error(struct evbuffer *out, const char *severity,
+							  const DialectError *error);
 
 /* Copies a whole message, with other bytes in place of "old_length" at "old". */
-extern void message_put_spliced(struct evbuffer *out, const Message *message, const char *old, size_t old_length,
-								const char *replacement);
+extern void message_put_spliced(struct evbuffer *out, const Message *message, const char *old,
+								size_t old_length, const char *replacement);
 
 #endif /* RELATA_GATEWAY_MESSAGE_H */

@@ -18,8 +18,9 @@ typedef struct Side
 	DialectError bad_length;
 } Side;
 
-static const Side client_side = {
-	client_bytes_to_inspect, client_judge, {SQLSTATE_PROTOCOL_VIOLATION, "invalid message length", NULL, 0}};
+static const Side client_side = {client_bytes_to_inspect,
+								 client_judge,
+								 {SQLSTATE_PROTOCOL_VIOLATION, "invalid message length", NULL, 0}};
 static const Side server_side = {
 	server_bytes_to_inspect,
 	server_judge,
@@ -30,7 +31,8 @@ static const Side server_side = {
  * rows, gather in a run that is copied at once.
  */
 static size_t
-relay_bytes(Relay *relay, const Side *side, Direction *direction, const char *data, size_t size, struct evbuffer *out)
+relay_bytes(Relay *relay, const Side *side, Direction *direction, const char *data, size_t size,
+			struct evbuffer *out)
 {
 	size_t run = 0;
 	size_t at = 0;
@@ -81,12 +83,14 @@ relay_bytes(Relay *relay, const Side *side, Direction *direction, const char *da
 }
 
 static void
-relay_buffer(Relay *relay, const Side *side, Direction *direction, struct evbuffer *in, struct evbuffer *out)
+relay_buffer(Relay *relay, const Side *side, Direction *direction, struct evbuffer *in,
+			 struct evbuffer *out)
 {
 	size_t size = evbuffer_get_length(in);
 
 	if (size > 0 && size >= direction->needed && relay->failure == NULL)
-		evbuffer_drain(in, relay_bytes(relay, side, direction, cli_allocated(evbuffer_pullup(in, -1)), size, out));
+		evbuffer_drain(in, relay_bytes(relay, side, direction,
+									   cli_allocated(evbuffer_pullup(in, -1)), size, out));
 }
 
 void

@@ -194,7 +194,8 @@ find_named(const Requests *requests, char kind, const char *name)
 {
 	for (size_t i = 0; name != NULL && i < requests->nnamed; i++)
 	{
-		if (requests->named[i].kind == kind && strncmp(requests->named[i].name, name, NAME_BYTES) == 0)
+		if (requests->named[i].kind == kind &&
+			strncmp(requests->named[i].name, name, NAME_BYTES) == 0)
 			return &requests->named[i];
 	}
 	return NULL;
@@ -234,7 +235,8 @@ requests_name(Requests *requests, char kind, const char *name, Translation *tran
 	if (requests->nnamed == MAX_NAMED)
 		forget_named(requests, &requests->named[0]);
 
-	requests->named = cli_allocated(realloc(requests->named, (requests->nnamed + 1) * sizeof(NamedTranslation)));
+	requests->named =
+		cli_allocated(realloc(requests->named, (requests->nnamed + 1) * sizeof(NamedTranslation)));
 	entry = &requests->named[requests->nnamed++];
 	*entry = (NamedTranslation){.kind = kind, .translation = translation};
 	memcpy(entry->name, name, strnlen(name, NAME_BYTES));

@@ -54,7 +54,8 @@ extern void translation_release(Translation *translation);
 
 /* These two take their own references to a translation, which may be NULL. */
 extern void requests_sent(Requests *requests, char type, Translation *translation);
-extern void requests_name(Requests *requests, char kind, const char *name, Translation *translation);
+extern void requests_name(Requests *requests, char kind, const char *name,
+						  Translation *translation);
 
 extern Translation *requests_find(const Requests *requests, char kind, const char *name);
 extern const Translation *requests_current(const Requests *requests);

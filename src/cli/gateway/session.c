@@ -19,11 +19,13 @@
 /* Clients over the limit that are kept long enough to be told so. */
 #define MAX_SURPLUS 64
 
-static const DialectError stopping = {"57P01", "terminating connection because the gateway is stopping", NULL, 0};
-static const DialectError idle_too_long = {"57P05", "terminating connection due to the gateway's idle timeout", NULL,
-										   0};
-static const DialectError login_too_slow = {"57014", "terminating connection due to the gateway's login timeout", NULL,
-											0};
+static const DialectError stopping = {"57P01",
+									  "terminating connection because the gateway is stopping",
+									  NULL, 0};
+static const DialectError idle_too_long =
+	{"57P05", "terminating connection due to the gateway's idle timeout", NULL, 0};
+static const DialectError login_too_slow =
+	{"57014", "terminating connection due to the gateway's login timeout", NULL, 0};
 
 static void
 set_deadline(Session *session, int seconds)
@@ -123,7 +125,8 @@ advance(void *argument)
 	{
 		if (session->client.state == STREAM_ENDED)
 			start_closing(session);
-		else if (session->gateway->stopping && (!session->relay.logged_in || relay_is_idle(&session->relay)))
+		else if (session->gateway->stopping &&
+				 (!session->relay.logged_in || relay_is_idle(&session->relay)))
 			session_fail(session, &stopping, NULL);
 	}
 
@@ -136,7 +139,8 @@ advance(void *argument)
 		return;
 	}
 	stream_wait(&session->client, wants_client_input(session));
-	stream_wait(&session->server, session->phase != PHASE_CLOSING && !is_backed_up(&session->client));
+	stream_wait(&session->server,
+				session->phase != PHASE_CLOSING && !is_backed_up(&session->client));
 }
 
 static void
@@ -154,7 +158,8 @@ on_deadline(evutil_socket_t unused, short what, void *argument)
 }
 
 void
-session_start(Gateway *gateway, evutil_socket_t socket, const struct sockaddr *peer, socklen_t length)
+session_start(Gateway *gateway, evutil_socket_t socket, const struct sockaddr *peer,
+			  socklen_t length)
 {
 	Session *session;
 

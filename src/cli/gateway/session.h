@@ -38,7 +38,8 @@ typedef struct Session
 	const struct addrinfo *next_address;
 } Session;
 
-extern void session_start(Gateway *gateway, evutil_socket_t socket, const struct sockaddr *peer, socklen_t length);
+extern void session_start(Gateway *gateway, evutil_socket_t socket, const struct sockaddr *peer,
+						  socklen_t length);
 extern void sessions_stop_idle(Gateway *gateway);
 extern void sessions_stop_all(Gateway *gateway);
 

@@ -15,18 +15,23 @@
 #include "cli/gateway/startup.h"
 #include "cli/gateway/tls.h"
 
-static const DialectError bad_startup = {SQLSTATE_PROTOCOL_VIOLATION, "invalid startup packet",
-										 "The gateway speaks protocol version 3, and needs sslnegotiation=postgres.",
-										 0};
+static const DialectError bad_startup =
+	{SQLSTATE_PROTOCOL_VIOLATION, "invalid startup packet",
+	 "The gateway speaks protocol version 3, and needs sslnegotiation=postgres.", 0};
 static const DialectError too_many_clients = {"53300", "the gateway has too many clients already",
 											  "Raise its --max-connections.", 0};
 static const DialectError needs_tls = {
 	"28000", "the gateway does not admit remote clients without TLS",
 	"With --upstream-tls always, the server would take this connection to be encrypted.", 0};
-static const DialectError unreachable = {"08001", "the gateway could not connect to the upstream server", NULL, 0};
-static const DialectError tls_declined = {"08001", "the upstream server does not accept TLS",
-										  "Set ssl = on there, or start the gateway with --upstream-tls never.", 0};
-static const DialectError tls_failed = {"08001", "the gateway could not set up TLS with the upstream server", NULL, 0};
+static const DialectError unreachable = {"08001",
+										 "the gateway could not connect to the upstream server",
+										 NULL, 0};
+static const DialectError tls_declined =
+	{"08001", "the upstream server does not accept TLS",
+	 "Set ssl = on there, or start the gateway with --upstream-tls never.", 0};
+static const DialectError tls_failed = {"08001",
+										"the gateway could not set up TLS with the upstream server",
+										NULL, 0};
 
 /* Tries the server's addresses in turn.  "problem" is that of the last one. */
 static void
@@ -40,7 +45,8 @@ connect_to_next_address(Session *session, const char *problem)
 
 		session->next_address = address->ai_next;
 		if (connection >= 0 && evutil_make_socket_nonblocking(connection) == 0 &&
-			(connect(connection, address->ai_addr, address->ai_addrlen) == 0 || errno == EINPROGRESS))
+			(connect(connection, address->ai_addr, address->ai_addrlen) == 0 ||
+			 errno == EINPROGRESS))
 		{
 			stream_open(&session->server, session->gateway->events, connection, STREAM_CONNECTING);
 			session->phase = PHASE_CONNECTING;
@@ -85,10 +91,12 @@ greet_client(Session *session)
 	if (kind == STARTUP_INVALID || (asks_encryption && has_tls))
 		session_fail(session, &bad_startup, NULL);
 	else if (asks_encryption)
-		answer_encryption_request(session, kind == STARTUP_TLS && gateway->listening_context != NULL);
+		answer_encryption_request(session,
+								  kind == STARTUP_TLS && gateway->listening_context != NULL);
 	else if (kind == STARTUP_LOGIN && session->is_surplus)
 		session_fail(session, &too_many_clients, NULL);
-	else if (kind == STARTUP_LOGIN && session->is_remote && !has_tls && gateway->upstream_tls == UPSTREAM_TLS_ALWAYS)
+	else if (kind == STARTUP_LOGIN && session->is_remote && !has_tls &&
+			 gateway->upstream_tls == UPSTREAM_TLS_ALWAYS)
 		session_fail(session, &needs_tls, NULL);
 	else
 		connect_to_next_address(session, NULL);
@@ -115,7 +123,8 @@ greet_server(Session *session)
 		connect_to_next_address(session, session->server.problem);
 	else if (session->server.state != STREAM_OPEN)
 		return;
-	else if (mode == UPSTREAM_TLS_NEVER || (mode == UPSTREAM_TLS_MATCH && session->client.tls == NULL))
+	else if (mode == UPSTREAM_TLS_NEVER ||
+			 (mode == UPSTREAM_TLS_MATCH && session->client.tls == NULL))
 		start_relaying(session);
 	else
 	{
@@ -135,7 +144,8 @@ read_tls_answer(Session *session)
 
 	if (length == 1 && answer[0] == 'S')
 	{
-		stream_start_tls(server, tls_for_upstream(session->gateway->upstream_context, session->gateway->upstream.host));
+		stream_start_tls(server, tls_for_upstream(session->gateway->upstream_context,
+												  session->gateway->upstream.host));
 		session->phase = PHASE_SECURING;
 	}
 	else if (length == 1 && answer[0] == 'N')

@@ -22,8 +22,10 @@
 void
 stream_init(Stream *stream, void (*notify)(void *owner), void *owner)
 {
-	*stream = (Stream){
-		.in = cli_allocated(evbuffer_new()), .out = cli_allocated(evbuffer_new()), .notify = notify, .owner = owner};
+	*stream = (Stream){.in = cli_allocated(evbuffer_new()),
+					   .out = cli_allocated(evbuffer_new()),
+					   .notify = notify,
+					   .owner = owner};
 }
 
 static void
@@ -98,7 +100,8 @@ read_input(Stream *stream)
 
 	if (length > 0)
 		message_put_bytes(stream->in, bytes, (size_t) length);
-	else if (stream->tls != NULL ? !tls_would_block(stream, (int) length) : length == 0 || !would_block())
+	else if (stream->tls != NULL ? !tls_would_block(stream, (int) length) :
+								   length == 0 || !would_block())
 		end_stream(stream, NULL);
 }
 
@@ -127,8 +130,10 @@ stream_open(Stream *stream, struct event_base *events, evutil_socket_t socket, S
 	stream->socket = socket;
 	stream->state = state;
 	stream->cannot_write = false;
-	stream->readable = cli_allocated(event_new(events, socket, EV_READ | EV_PERSIST, on_event, stream));
-	stream->writable = cli_allocated(event_new(events, socket, EV_WRITE | EV_PERSIST, on_event, stream));
+	stream->readable =
+		cli_allocated(event_new(events, socket, EV_READ | EV_PERSIST, on_event, stream));
+	stream->writable =
+		cli_allocated(event_new(events, socket, EV_WRITE | EV_PERSIST, on_event, stream));
 }
 
 void
@@ -207,7 +212,8 @@ stream_wait(Stream *stream, bool wants_input)
 	if (stream->state == STREAM_CLOSED)
 		return;
 	set_pending(stream->readable, handshaking || (stream->state == STREAM_OPEN && wants_input));
-	set_pending(stream->writable, stream->state == STREAM_CONNECTING || stream->tls_wants_write || has_output);
+	set_pending(stream->writable,
+				stream->state == STREAM_CONNECTING || stream->tls_wants_write || has_output);
 }
 
 /* The stream can be opened again. */

@@ -43,7 +43,8 @@ typedef struct Stream
 } Stream;
 
 extern void stream_init(Stream *stream, void (*notify)(void *owner), void *owner);
-extern void stream_open(Stream *stream, struct event_base *events, evutil_socket_t socket, StreamState state);
+extern void stream_open(Stream *stream, struct event_base *events, evutil_socket_t socket,
+						StreamState state);
 extern void stream_start_tls(Stream *stream, SSL *tls);
 extern void stream_flush(Stream *stream);
 extern void stream_wait(Stream *stream, bool wants_input);

@@ -15,10 +15,11 @@ const char *
 tls_problem(const SSL *tls)
 {
 	unsigned long error = ERR_peek_error();
-	const char *reason =
-		ERR_GET_LIB(error) == ERR_LIB_SYS ? strerror(ERR_GET_REASON(error)) : ERR_reason_error_string(error);
+	const char *reason = ERR_GET_LIB(error) == ERR_LIB_SYS ? strerror(ERR_GET_REASON(error)) :
+															 ERR_reason_error_string(error);
 
-	if (tls != NULL && SSL_get_verify_mode(tls) != SSL_VERIFY_NONE && SSL_get_verify_result(tls) != X509_V_OK)
+	if (tls != NULL && SSL_get_verify_mode(tls) != SSL_VERIFY_NONE &&
+		SSL_get_verify_result(tls) != X509_V_OK)
 		return X509_verify_cert_error_string(SSL_get_verify_result(tls));
 	return reason != NULL ? reason : "the connection was closed";
 }
@@ -30,11 +31,12 @@ new_context(const SSL_METHOD *method)
 	SSL_CTX *context = cli_allocated(SSL_CTX_new(method));
 
 	SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
-	SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET | SSL_OP_NO_COMPRESSION);
+	SSL_CTX_set_options(context,
+						SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET | SSL_OP_NO_COMPRESSION);
 	SSL_CTX_set_num_tickets(context, 0);
 	SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
-	SSL_CTX_set_mode(context,
-					 SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER | SSL_MODE_RELEASE_BUFFERS);
+	SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
+								  SSL_MODE_RELEASE_BUFFERS);
 	return context;
 }
 
@@ -45,7 +47,8 @@ tls_listening_context(const char *certificate, const char *key)
 
 	if (SSL_CTX_use_certificate_chain_file(context, certificate) != 1)
 		cli_fail("could not load certificate \"%s\": %s", certificate, tls_problem(NULL));
-	if (SSL_CTX_use_PrivateKey_file(context, key, SSL_FILETYPE_PEM) != 1 || SSL_CTX_check_private_key(context) != 1)
+	if (SSL_CTX_use_PrivateKey_file(context, key, SSL_FILETYPE_PEM) != 1 ||
+		SSL_CTX_check_private_key(context) != 1)
 		cli_fail("could not load key \"%s\": %s", key, tls_problem(NULL));
 	return context;
 }
@@ -61,8 +64,10 @@ tls_upstream_context(const char *host, bool verify, const char *authorities)
 	if ((authorities != NULL ? SSL_CTX_load_verify_locations(context, authorities, NULL) :
 							   SSL_CTX_set_default_verify_paths(context)) != 1)
 		cli_fail("could not load certificate authorities from \"%s\": %s",
-				 authorities != NULL ? authorities : X509_get_default_cert_dir(), tls_problem(NULL));
-	if (X509_VERIFY_PARAM_set1_ip_asc(checks, host) != 1 && X509_VERIFY_PARAM_set1_host(checks, host, 0) != 1)
+				 authorities != NULL ? authorities : X509_get_default_cert_dir(),
+				 tls_problem(NULL));
+	if (X509_VERIFY_PARAM_set1_ip_asc(checks, host) != 1 &&
+		X509_VERIFY_PARAM_set1_host(checks, host, 0) != 1)
 		cli_fail("could not use \"%s\" as a name to verify: %s", host, tls_problem(NULL));
 	SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
 	return context;

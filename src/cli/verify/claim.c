@@ -82,8 +82,9 @@ show_event(const Claim *claim, MerkleBytes *kind, MerkleBytes *detail)
 	MerkleBytes table;
 	MerkleBytes role;
 
-	if (!take_kind(&entry, MERKLE_ENTRY_EVENT) || !merkle_take(&entry, 8 + 4, &skipped) || !merkle_value_take_text(&entry, &table) ||
-		!merkle_value_take_text(&entry, kind) || !merkle_value_take_text(&entry, &role) || !merkle_value_take_text(&entry, detail) ||
+	if (!take_kind(&entry, MERKLE_ENTRY_EVENT) || !merkle_take(&entry, 8 + 4, &skipped) ||
+		!merkle_value_take_text(&entry, &table) || !merkle_value_take_text(&entry, kind) ||
+		!merkle_value_take_text(&entry, &role) || !merkle_value_take_text(&entry, detail) ||
 		entry.size > 0 || claim->detail.size > 0)
 		return false;
 	show_text("event", *kind);
@@ -101,7 +102,8 @@ skip_erased_ids(MerkleBytes *entry, const Opening *opening)
 	MerkleBytes skipped;
 	uint64_t size;
 
-	return !(opening->flags & FLAG_REDACTED) || (merkle_take_integer(entry, 1, &size) && merkle_take(entry, size, &skipped));
+	return !(opening->flags & FLAG_REDACTED) ||
+		   (merkle_take_integer(entry, 1, &size) && merkle_take(entry, size, &skipped));
 }
 
 static bool
@@ -113,11 +115,15 @@ parse_opening(MerkleBytes entry, Opening *opening)
 	if (!take_kind(&entry, MERKLE_ENTRY_OPENING) || !merkle_take(&entry, REF_SIZE, &opening->ref))
 		return false;
 	ref = opening->ref;
-	return merkle_take(&ref, 8, &skipped) && merkle_take_integer(&ref, 8, &opening->row_id) && merkle_take_integer(&ref, 8, &opening->system_from) &&
-		   merkle_take(&entry, MERKLE_SALT_SIZE, &skipped) && merkle_take_integer(&entry, 8, &opening->valid_from) &&
-		   merkle_take_integer(&entry, 8, &opening->valid_to) && merkle_take_integer(&entry, 1, &opening->flags) &&
-		   merkle_take_integer(&entry, 4, &opening->record) && merkle_take(&entry, REF_SIZE, &opening->origin) &&
-		   merkle_take(&entry, 8, &skipped) && merkle_take_copy(&entry, MERKLE_HASH_SIZE, opening->shape.bytes) &&
+	return merkle_take(&ref, 8, &skipped) && merkle_take_integer(&ref, 8, &opening->row_id) &&
+		   merkle_take_integer(&ref, 8, &opening->system_from) &&
+		   merkle_take(&entry, MERKLE_SALT_SIZE, &skipped) &&
+		   merkle_take_integer(&entry, 8, &opening->valid_from) &&
+		   merkle_take_integer(&entry, 8, &opening->valid_to) &&
+		   merkle_take_integer(&entry, 1, &opening->flags) &&
+		   merkle_take_integer(&entry, 4, &opening->record) &&
+		   merkle_take(&entry, REF_SIZE, &opening->origin) && merkle_take(&entry, 8, &skipped) &&
+		   merkle_take_copy(&entry, MERKLE_HASH_SIZE, opening->shape.bytes) &&
 		   skip_erased_ids(&entry, opening) && merkle_take(&entry, entry.size, &opening->values);
 }
 
@@ -163,8 +169,9 @@ show_opening(const Claim *claim, const Opening *opening)
 	show_time("  valid_to", opening->valid_to);
 	show_time("  system_from", opening->system_from);
 	if (opening->flags & FLAG_REDACTED)
-		show_time(opening->flags & FLAG_IMPORTED ? "  loaded with that system time; values were erased, and the rest sealed at" :
-												   "  values were erased, and the rest sealed at",
+		show_time(opening->flags & FLAG_IMPORTED ?
+					  "  loaded with that system time; values were erased, and the rest sealed at" :
+					  "  values were erased, and the rest sealed at",
 				  claim->stamp);
 	else if (opening->system_from != (uint64_t) claim->stamp)
 		show_time("  loaded with that system time, and not sealed until", claim->stamp);
@@ -176,7 +183,8 @@ show_opening(const Claim *claim, const Opening *opening)
 static bool
 show_record(const Claim *claim, int64_t stamp, uint64_t number)
 {
-	static const char *const labels[] = {"  role", "  login", "  application", "  source", "  method", "  reason", "  purpose"};
+	static const char *const labels[] = {"  role", "  login", "  application", "  source",
+										 "  method", "  reason", "  purpose"};
 	MerkleBytes entry = claim->entry;
 	MerkleBytes record = claim->detail;
 	MerkleBytes text;
@@ -184,7 +192,8 @@ show_record(const Claim *claim, int64_t stamp, uint64_t number)
 	uint64_t word;
 	double confidence;
 
-	if (claim->stamp != stamp || !take_kind(&entry, MERKLE_ENTRY_RECORD) || !merkle_take_integer(&entry, 4, &word) || word != number ||
+	if (claim->stamp != stamp || !take_kind(&entry, MERKLE_ENTRY_RECORD) ||
+		!merkle_take_integer(&entry, 4, &word) || word != number ||
 		!merkle_take_copy(&entry, MERKLE_HASH_SIZE, digest.bytes) || !has_hash(record, &digest) ||
 		!merkle_take(&record, RECORD_PREFIX_SIZE, &text) || !merkle_take_integer(&record, 8, &word))
 		return false;
@@ -208,8 +217,9 @@ show_closing(const Claim *claims, int count, const Opening *opening)
 	uint64_t system_to;
 	uint64_t record;
 
-	if (!take_kind(&entry, MERKLE_ENTRY_CLOSING) || !merkle_take(&entry, REF_SIZE, &ref) || !merkle_bytes_equal(ref, opening->ref) ||
-		!merkle_take_integer(&entry, 8, &system_to) || !merkle_take_integer(&entry, 4, &record) || claims[0].detail.size > 0)
+	if (!take_kind(&entry, MERKLE_ENTRY_CLOSING) || !merkle_take(&entry, REF_SIZE, &ref) ||
+		!merkle_bytes_equal(ref, opening->ref) || !merkle_take_integer(&entry, 8, &system_to) ||
+		!merkle_take_integer(&entry, 4, &record) || claims[0].detail.size > 0)
 		return false;
 	puts("closed");
 	show_time("  system_to", system_to);
@@ -229,7 +239,11 @@ show_version(Verifier *verifier, const Claim *claims, int count)
 	if (!show_opening(&claims[0], &opening))
 		return false;
 	if (count > 1 && claims[1].detail.size > 0 &&
-		!show_record(&claims[next++], opening.flags & FLAG_IMPORTED ? claims[0].stamp : (int64_t) opening.system_from, opening.record))
+		!show_record(&claims[next++],
+					 opening.flags & FLAG_IMPORTED ? claims[0].stamp :
+													 (int64_t) opening.system_from,
+					 opening.record))
 		return verify_fail(verifier, "its provenance is not that of its version");
-	return next == count || show_closing(claims + next, count - next, &opening) || verify_fail(verifier, "its closing is not that of its version");
+	return next == count || show_closing(claims + next, count - next, &opening) ||
+		   verify_fail(verifier, "its closing is not that of its version");
 }

@@ -15,16 +15,17 @@
 #define EXIT_UNANCHORED 3
 #define EXIT_INCOMPLETE 4
 
-static const char help[] = "relata verify checks proofs, checkpoints, erasure receipts and exported exhibits.\n\n"
-						   "Usage:\n  relata verify [OPTION]... FILE...\n\n"
-						   "Options, which may be repeated:\n"
-						   "  -k, --key=KEY          trust a key from relata.signing_keys(), or a file of them\n"
-						   "  -c, --checkpoint=FILE  require that all agree with this checkpoint; a consistency\n"
-						   "                         proof among the files can tie others to it\n\n"
-						   "It prints what each FILE shows, and needs no database.  \"-\" is standard input.\n"
-						   "The exit status is 0 if all are verified, and 1 if one has failed.  Otherwise it is\n"
-						   "3 if no key or checkpoint was given that tells who made one, or 4 if a receipt is\n"
-						   "pending or an exhibit has links withheld.";
+static const char help[] =
+	"relata verify checks proofs, checkpoints, erasure receipts and exported exhibits.\n\n"
+	"Usage:\n  relata verify [OPTION]... FILE...\n\n"
+	"Options, which may be repeated:\n"
+	"  -k, --key=KEY          trust a key from relata.signing_keys(), or a file of them\n"
+	"  -c, --checkpoint=FILE  require that all agree with this checkpoint; a consistency\n"
+	"                         proof among the files can tie others to it\n\n"
+	"It prints what each FILE shows, and needs no database.  \"-\" is standard input.\n"
+	"The exit status is 0 if all are verified, and 1 if one has failed.  Otherwise it is\n"
+	"3 if no key or checkpoint was given that tells who made one, or 4 if a receipt is\n"
+	"pending or an exhibit has links withheld.";
 
 /* A copy in UTF-8 with room for one more byte, for the caller to free; no data if it is invalid. */
 static MerkleBytes
@@ -102,7 +103,8 @@ read_file(const char *name)
 static bool
 add_key(Verifier *verifier, MerkleBytes text)
 {
-	verifier->keys = cli_allocated(realloc(verifier->keys, sizeof(MerkleKey) * (verifier->nkeys + 1)));
+	verifier->keys =
+		cli_allocated(realloc(verifier->keys, sizeof(MerkleKey) * (verifier->nkeys + 1)));
 	if (!merkle_key_parse(&verifier->keys[verifier->nkeys], text))
 		return false;
 	verifier->nkeys++;
@@ -131,7 +133,8 @@ add_checkpoint(Verifier *verifier, const char *name)
 {
 	MerkleBytes file = read_file(name);
 
-	verifier->trusted = cli_allocated(realloc(verifier->trusted, sizeof(MerkleCheckpoint) * (verifier->ntrusted + 1)));
+	verifier->trusted = cli_allocated(
+		realloc(verifier->trusted, sizeof(MerkleCheckpoint) * (verifier->ntrusted + 1)));
 	if (!verify_read_checkpoint(file, &verifier->trusted[verifier->ntrusted++]))
 		cli_usage_error("%s is not a checkpoint%s", name, likely_cause(file));
 }
@@ -148,7 +151,9 @@ check(Verifier *verifier, const char *name, MerkleBytes file)
 	}
 	else if (verifier->unanchored)
 	{
-		printf("%s: well formed, but anyone could have made it; give --key to check its signature\n", name);
+		printf("%s: well formed, but anyone could have made it; give --key to check its "
+			   "signature\n",
+			   name);
 		status = EXIT_UNANCHORED;
 	}
 	else if (verifier->incomplete != NULL)

@@ -26,8 +26,10 @@ enum
 	HEAD_LINES
 };
 
-static const char *const labels[HEAD_LINES] = {"link ", "exhibit ", "seq ", "system_time ", "stable_time ",
-											   "added_at ", "role ", "previous ", "terms_digest ", "result_digest "};
+static const char *const labels[HEAD_LINES] = {"link ", "exhibit ", "seq ",
+											   "system_time ", "stable_time ", "added_at ",
+											   "role ", "previous ", "terms_digest ",
+											   "result_digest "};
 
 typedef struct Link
 {
@@ -60,7 +62,9 @@ has_digest(MerkleBytes first, MerkleBytes second, MerkleBytes digest)
 	merkle_hash_add(&hasher, first.data, first.size);
 	merkle_hash_add(&hasher, second.data, second.size);
 	hash = merkle_hash_end(&hasher);
-	return merkle_bytes_equal(merkle_text(sodium_bin2hex(hex, sizeof(hex), hash.bytes, sizeof(hash.bytes))), digest);
+	return merkle_bytes_equal(merkle_text(
+								  sodium_bin2hex(hex, sizeof(hex), hash.bytes, sizeof(hash.bytes))),
+							  digest);
 }
 
 static void
@@ -96,8 +100,10 @@ check_head(Verifier *verifier, MerkleBytes *in, Link *link)
 	(void) snprintf(seq, sizeof(seq), "%" PRIu64, ++link->seq);
 	if (!has_digest(head, merkle_text(""), link->seal))
 		return verify_fail(verifier, "link %s does not give its seal", seq);
-	if (!merkle_bytes_equal(link->head[HEAD_SEQ], merkle_text(seq)) || !merkle_bytes_equal(link->head[HEAD_PREVIOUS], before.seal) ||
-		(before.seq > 0 && !merkle_bytes_equal(link->head[HEAD_EXHIBIT], before.head[HEAD_EXHIBIT])))
+	if (!merkle_bytes_equal(link->head[HEAD_SEQ], merkle_text(seq)) ||
+		!merkle_bytes_equal(link->head[HEAD_PREVIOUS], before.seal) ||
+		(before.seq > 0 &&
+		 !merkle_bytes_equal(link->head[HEAD_EXHIBIT], before.head[HEAD_EXHIBIT])))
 		return verify_fail(verifier, "link %s does not follow the one before", seq);
 	show("exhibit ", link->head[HEAD_EXHIBIT]);
 	show(", link ", link->head[HEAD_SEQ]);
@@ -190,7 +196,8 @@ check_body(Verifier *verifier, MerkleBytes *in, const Link *link)
 	if (!take_line(in, "terms ", &terms))
 		return false;
 	if (!has_digest(taken(start, in), merkle_text(""), link->head[HEAD_TERMS_DIGEST]))
-		return verify_fail(verifier, "the query of link %" PRIu64 " is not the one that was sealed", link->seq);
+		return verify_fail(verifier, "the query of link %" PRIu64 " is not the one that was sealed",
+						   link->seq);
 	start = *in;
 	if (!take_line(in, "columns ", &line))
 		return false;
@@ -198,7 +205,9 @@ check_body(Verifier *verifier, MerkleBytes *in, const Link *link)
 		continue;
 	result = taken(start, in);
 	if (!has_digest(salt, result, link->head[HEAD_RESULT_DIGEST]))
-		return verify_fail(verifier, "the result of link %" PRIu64 " is not the one that was sealed", link->seq);
+		return verify_fail(verifier,
+						   "the result of link %" PRIu64 " is not the one that was sealed",
+						   link->seq);
 	show("\n  terms ", terms);
 	show_context(terms);
 	if (merkle_bytes_equal(link->head[HEAD_FORMAT], merkle_text("1")) &&
@@ -218,9 +227,11 @@ check_proof(Verifier *verifier, MerkleBytes base64, const Link *last)
 	MerkleBytes seal;
 	uint64_t seq;
 
-	if (!verify_base64(verifier, base64, &proof) || !verify_event_proof(verifier, proof, &kind, &detail))
+	if (!verify_base64(verifier, base64, &proof) ||
+		!verify_event_proof(verifier, proof, &kind, &detail))
 		return false;
-	return (merkle_bytes_equal(kind, merkle_text("exhibit")) && merkle_take_decimal(&detail, ' ', &seq) && seq == last->seq &&
+	return (merkle_bytes_equal(kind, merkle_text("exhibit")) &&
+			merkle_take_decimal(&detail, ' ', &seq) && seq == last->seq &&
 			merkle_take_until(&detail, ' ', &seal) && merkle_bytes_equal(seal, last->seal)) ||
 		   verify_fail(verifier, "its proof is not of its last link");
 }

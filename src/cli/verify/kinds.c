@@ -55,10 +55,12 @@ verify_file(Verifier *verifier, MerkleBytes file)
 	if (merkle_bytes_equal(file, merkle_text("\n")))
 		return verify_fail(verifier, "it is empty");
 	if (merkle_take_prefix(&rest, MERKLE_ORIGIN_PREFIX))
-		return verify_checkpoint(verifier, file, &checkpoint) && verify_is_tied(verifier, &checkpoint);
+		return verify_checkpoint(verifier, file, &checkpoint) &&
+			   verify_is_tied(verifier, &checkpoint);
 	if (merkle_take_until(&rest, '\n', &line))
 		for (const Kind *kind = kinds; kind->first_line != NULL; kind++)
 			if (merkle_bytes_equal(line, merkle_text(kind->first_line)))
 				return kind->verify(verifier, file) || verify_fail(verifier, "it is malformed");
-	return verify_fail(verifier, "its first line names no kind of file that this release knows; was it saved with \"psql -At\"?");
+	return verify_fail(verifier, "its first line names no kind of file that this release knows; "
+								 "was it saved with \"psql -At\"?");
 }

@@ -29,7 +29,8 @@ take_path(MerkleBytes *in, MerklePath *path)
 	MerkleBytes line;
 	size_t size;
 
-	if (!merkle_take_until(in, '\n', &line) || !merkle_base64_decode(line, path->hashes, sizeof(path->hashes), &size))
+	if (!merkle_take_until(in, '\n', &line) ||
+		!merkle_base64_decode(line, path->hashes, sizeof(path->hashes), &size))
 		return false;
 	path->count = (int) (size / MERKLE_HASH_SIZE);
 	return size % MERKLE_HASH_SIZE == 0;
@@ -86,13 +87,15 @@ take_claim(Verifier *verifier, MerkleBytes *in, const MerkleCheckpoint *checkpoi
 	claim->detail = merkle_text("");
 	if (!merkle_take_prefix(in, "entry ") || !take_base64(verifier, in, &claim->entry) ||
 		(merkle_take_prefix(in, "detail ") && !take_base64(verifier, in, &claim->detail)) ||
-		!merkle_take_prefix(in, "commit ") || !merkle_take_decimal(in, ' ', &stamp) || !merkle_take_decimal(in, ' ', &index) ||
-		!take_number_and_path(in, &count, &path) ||
-		!merkle_root_from_path(&path, index, count, merkle_leaf_hash(claim->entry.data, claim->entry.size), &hash) ||
+		!merkle_take_prefix(in, "commit ") || !merkle_take_decimal(in, ' ', &stamp) ||
+		!merkle_take_decimal(in, ' ', &index) || !take_number_and_path(in, &count, &path) ||
+		!merkle_root_from_path(&path, index, count,
+							   merkle_leaf_hash(claim->entry.data, claim->entry.size), &hash) ||
 		!merkle_take_prefix(in, "ledger ") || !take_number_and_path(in, &index, &path))
 		return false;
 	claim->stamp = (int64_t) stamp;
-	if (!merkle_root_from_path(&path, index, checkpoint->size, merkle_commit_leaf(claim->stamp, count, &hash), &hash) ||
+	if (!merkle_root_from_path(&path, index, checkpoint->size,
+							   merkle_commit_leaf(claim->stamp, count, &hash), &hash) ||
 		!merkle_hash_equal(&hash, &checkpoint->root))
 		return verify_fail(verifier, "what it claims is not in its checkpoint");
 	if (is_after_given(verifier, checkpoint, index))
@@ -123,7 +126,8 @@ verify_event_proof(Verifier *verifier, MerkleBytes proof, MerkleBytes *kind, Mer
 {
 	Claim claims[MAX_CLAIMS];
 
-	return (check_claims(verifier, proof, claims) == 1 && show_event(&claims[0], kind, detail)) || verify_fail(verifier, "its proof is malformed");
+	return (check_claims(verifier, proof, claims) == 1 && show_event(&claims[0], kind, detail)) ||
+		   verify_fail(verifier, "its proof is malformed");
 }
 
 bool
@@ -134,7 +138,8 @@ verify_proof(Verifier *verifier, MerkleBytes file)
 	MerkleBytes kind;
 	MerkleBytes detail;
 
-	return count > 0 && ((count == 1 && show_event(&claims[0], &kind, &detail)) || show_version(verifier, claims, count));
+	return count > 0 && ((count == 1 && show_event(&claims[0], &kind, &detail)) ||
+						 show_version(verifier, claims, count));
 }
 
 /* Cut a consistency proof into its two signed checkpoints, the earlier first, and its path. */

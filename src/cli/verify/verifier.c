@@ -27,10 +27,12 @@ verify_base64(Verifier *verifier, MerkleBytes text, MerkleBytes *bytes)
 {
 	char *data = cli_allocated(malloc(text.size + 1));
 
-	verifier->allocations = cli_allocated(realloc(verifier->allocations, sizeof(void *) * (verifier->nallocations + 1)));
+	verifier->allocations = cli_allocated(
+		realloc(verifier->allocations, sizeof(void *) * (verifier->nallocations + 1)));
 	verifier->allocations[verifier->nallocations++] = data;
 	bytes->data = data;
-	return merkle_base64_decode(text, data, text.size, &bytes->size) || verify_fail(verifier, "it has invalid base64");
+	return merkle_base64_decode(text, data, text.size, &bytes->size) ||
+		   verify_fail(verifier, "it has invalid base64");
 }
 
 void
@@ -58,7 +60,8 @@ verify_note(Verifier *verifier, MerkleBytes note, MerkleBytes *text)
 			return true;
 		case MERKLE_NOTE_UNKNOWN_KEY:
 			verifier->unanchored = true;
-			return verifier->nkeys == 0 || verify_fail(verifier, "none of the given keys signed it");
+			return verifier->nkeys == 0 ||
+				   verify_fail(verifier, "none of the given keys signed it");
 		case MERKLE_NOTE_BAD_SIGNATURE:
 			return verify_fail(verifier, "its signature does not match its text");
 		default:
@@ -98,7 +101,8 @@ verify_checkpoint(Verifier *verifier, MerkleBytes note, MerkleCheckpoint *checkp
 		checkpoint->until = merkle_text("");
 	printf("checkpoint of ");
 	merkle_print_text(checkpoint->origin, stdout);
-	printf(": %" PRIu64 " commits%s", checkpoint->size, checkpoint->until.size > 0 ? " until " : "");
+	printf(": %" PRIu64 " commits%s", checkpoint->size,
+		   checkpoint->until.size > 0 ? " until " : "");
 	merkle_print_text(checkpoint->until, stdout);
 	puts(ties[tie]);
 	return (tie >= TIE_PREFIX && verifier->nkeys == 0) || verify_note(verifier, note, &text);

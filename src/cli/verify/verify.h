@@ -52,7 +52,8 @@ extern bool verify_file(Verifier *verifier, MerkleBytes file);
 extern bool verify_proof(Verifier *verifier, MerkleBytes file);
 extern bool verify_consistency(Verifier *verifier, MerkleBytes file);
 extern bool verify_exhibit(Verifier *verifier, MerkleBytes file);
-extern bool verify_event_proof(Verifier *verifier, MerkleBytes proof, MerkleBytes *kind, MerkleBytes *detail);
+extern bool verify_event_proof(Verifier *verifier, MerkleBytes proof, MerkleBytes *kind,
+							   MerkleBytes *detail);
 extern bool verify_checkpoint(Verifier *verifier, MerkleBytes note, MerkleCheckpoint *checkpoint);
 extern bool verify_is_tied(Verifier *verifier, const MerkleCheckpoint *checkpoint);
 extern bool verify_note(Verifier *verifier, MerkleBytes note, MerkleBytes *text);

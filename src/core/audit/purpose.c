@@ -88,7 +88,8 @@ leave(const Outside *outside)
 	{ \
 		Outside outside; \
 \
-		if (!enter((RelataStatementText){(text), (node)->stmt_location, (node)->stmt_len}, (stage), &outside)) \
+		if (!enter((RelataStatementText){(text), (node)->stmt_location, (node)->stmt_len}, \
+				   (stage), &outside)) \
 		{ \
 			call; \
 			break; \
@@ -117,10 +118,12 @@ plan_query(Query *query, const char *text, int options, ParamListInfo parameters
 static void
 start_executor(QueryDesc *query, int flags)
 {
-	if ((flags & EXEC_FLAG_EXPLAIN_ONLY) || (IsParallelWorker() && query->dest->mydest == DestTupleQueue))
+	if ((flags & EXEC_FLAG_EXPLAIN_ONLY) ||
+		(IsParallelWorker() && query->dest->mydest == DestTupleQueue))
 		next_use = USE_NOTHING;
 	else
-		next_use = query->operation == CMD_SELECT || query->plannedstmt->hasReturning ? USE_READ : USE_SEARCH;
+		next_use = query->operation == CMD_SELECT || query->plannedstmt->hasReturning ? USE_READ :
+																						USE_SEARCH;
 	UNDER_PURPOSE(query->sourceText, query->plannedstmt, STAGE_START, next_start(query, flags));
 }
 
@@ -133,7 +136,8 @@ run_with_workers(COMPAT_EXECUTOR_RUN_PARAMS)
 	if (query->plannedstmt->parallelModeNeeded && relata_statement_purpose != NULL)
 	{
 		guc_level = NewGUCNestLevel();
-		set_config_option("relata.purpose", relata_statement_purpose, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+		set_config_option("relata.purpose", relata_statement_purpose, PGC_USERSET, PGC_S_SESSION,
+						  GUC_ACTION_SAVE, true, 0, false);
 	}
 	next_run(COMPAT_EXECUTOR_RUN_ARGS);
 	if (guc_level != 0)
@@ -143,7 +147,8 @@ run_with_workers(COMPAT_EXECUTOR_RUN_PARAMS)
 static void
 run_executor(COMPAT_EXECUTOR_RUN_PARAMS)
 {
-	UNDER_PURPOSE(query->sourceText, query->plannedstmt, STAGE_RUN, run_with_workers(COMPAT_EXECUTOR_RUN_ARGS));
+	UNDER_PURPOSE(query->sourceText, query->plannedstmt, STAGE_RUN,
+				  run_with_workers(COMPAT_EXECUTOR_RUN_ARGS));
 }
 
 static void
@@ -153,17 +158,23 @@ finish_executor(QueryDesc *query)
 }
 
 static void
-process_utility(PlannedStmt *plan, const char *text, bool read_only_tree, ProcessUtilityContext context,
-				ParamListInfo parameters, QueryEnvironment *environment, DestReceiver *destination, QueryCompletion *completion)
+process_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
+				ProcessUtilityContext context, ParamListInfo parameters,
+				QueryEnvironment *environment, DestReceiver *destination,
+				QueryCompletion *completion)
 {
 	next_use = USE_READ;
-	UNDER_PURPOSE(text, plan, STAGE_START, next_utility(plan, text, read_only_tree, context, parameters, environment, destination, completion));
+	UNDER_PURPOSE(text, plan, STAGE_START,
+				  next_utility(plan, text, read_only_tree, context, parameters, environment,
+							   destination, completion));
 }
 
 static const RelataTable *
 table_read(const RTEPermissionInfo *needed)
 {
-	return (needed->requiredPerms & ACL_SELECT) && OidIsValid(needed->relid) ? relata_relation(needed->relid) : NULL;
+	return (needed->requiredPerms & ACL_SELECT) && OidIsValid(needed->relid) ?
+			   relata_relation(needed->relid) :
+			   NULL;
 }
 
 /* Finding the table of a history relation is slow, and needless when the plan has both. */

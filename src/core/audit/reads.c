@@ -76,7 +76,8 @@ is_logged(uint64 table_id, const char *purpose)
 	{
 		const Read *read = lfirst(cell);
 
-		if (read->table_id == table_id && read->role == GetOuterUserId() && strcmp(read->purpose, purpose) == 0)
+		if (read->table_id == table_id && read->role == GetOuterUserId() &&
+			strcmp(read->purpose, purpose) == 0)
 			return true;
 	}
 	return false;
@@ -89,7 +90,8 @@ remember(uint64 table_id, const char *purpose)
 	Read *read;
 
 	if (logged_context == NULL)
-		logged_context = AllocSetContextCreate(TopMemoryContext, "relata reads", ALLOCSET_SMALL_SIZES);
+		logged_context = AllocSetContextCreate(TopMemoryContext, "relata reads",
+											   ALLOCSET_SMALL_SIZES);
 	caller = MemoryContextSwitchTo(logged_context);
 	read = palloc(sizeof(Read));
 	*read = (Read){table_id, GetOuterUserId(), pstrdup(purpose)};
@@ -112,15 +114,19 @@ write_read(uint64 table_id, Oid relid, const char *purpose)
 				relata_text_without_literals(relata_reading_statement, STATEMENT_BYTES, false) :
 				NULL,
 	};
-	Datum values[READ_COLUMNS] = {[READ_AT] = TimestampTzGetDatum(GetCurrentTimestamp()), [READ_TABLE_ID] = UInt64GetDatum(table_id)};
+	Datum values[READ_COLUMNS] = {[READ_AT] = TimestampTzGetDatum(GetCurrentTimestamp()),
+								  [READ_TABLE_ID] = UInt64GetDatum(table_id)};
 	bool nulls[READ_COLUMNS] = {0};
 
 	if (RecoveryInProgress())
 	{
 		ereport(LOG_SERVER_ONLY,
-				(errmsg("relata: role %s read %s for the purpose %s", quote_identifier(texts[READ_ROLE]), texts[READ_TABLE_NAME], quote_literal_cstr(purpose)),
+				(errmsg("relata: role %s read %s for the purpose %s",
+						quote_identifier(texts[READ_ROLE]), texts[READ_TABLE_NAME],
+						quote_literal_cstr(purpose)),
 				 texts[READ_STATEMENT] ? errdetail_log("%s", texts[READ_STATEMENT]) : 0,
-				 errhidestmt(true), errhidecontext(true)));
+				 errhidestmt(true),
+				 errhidecontext(true)));
 		return;
 	}
 	for (int i = READ_TABLE_NAME; i < READ_COLUMNS; i++)
@@ -131,7 +137,10 @@ write_read(uint64 table_id, Oid relid, const char *purpose)
 	unflushed = relata_insert_frozen("read_log", values, nulls);
 }
 
-/* These programs are known by their settings.  Anyone may state any purpose, so imitating them gains nothing. */
+/*
+ * These programs are known by their settings.  Anyone may state any purpose, so imitating them
+ * gains nothing.
+ */
 static const char *
 implied_purpose(const RelataTable *table)
 {

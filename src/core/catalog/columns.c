@@ -15,8 +15,8 @@
 #include "core/catalog/columns.h"
 
 /*
- * The valid period has defaults for the writers that core/table/period.c cannot reach.  None of these
- * columns is declared NOT NULL, which is checked before the access method has filled them.
+ * The valid period has defaults for the writers that core/table/period.c cannot reach.  None of
+ * these columns is declared NOT NULL, which is checked before the access method has filled them.
  */
 const RelataColumnDef relata_columns[RELATA_COLUMN_COUNT] = {
 	[RELATA_VALID_FROM] = {"valid_from", TIMESTAMPTZOID, "pg_catalog.statement_timestamp()"},
@@ -45,7 +45,8 @@ relata_columns_locate(Oid relid, AttrNumber *attnums)
 	for (int i = 0; i < RELATA_COLUMN_COUNT; i++)
 	{
 		attnums[i] = get_attnum(relid, relata_columns[i].name);
-		if (attnums[i] == InvalidAttrNumber || get_atttype(relid, attnums[i]) != relata_columns[i].type)
+		if (attnums[i] == InvalidAttrNumber ||
+			get_atttype(relid, attnums[i]) != relata_columns[i].type)
 			return false;
 	}
 	return true;

@@ -13,8 +13,9 @@ relata_error_is_transient(int sqlstate)
 	int category = ERRCODE_TO_CATEGORY(sqlstate);
 
 	return category == ERRCODE_TRANSACTION_ROLLBACK || category == ERRCODE_INSUFFICIENT_RESOURCES ||
-		   category == ERRCODE_OPERATOR_INTERVENTION || category == ERRCODE_SYSTEM_ERROR || category == ERRCODE_INTERNAL_ERROR ||
-		   sqlstate == ERRCODE_LOCK_NOT_AVAILABLE || sqlstate == ERRCODE_PROGRAM_LIMIT_EXCEEDED;
+		   category == ERRCODE_OPERATOR_INTERVENTION || category == ERRCODE_SYSTEM_ERROR ||
+		   category == ERRCODE_INTERNAL_ERROR || sqlstate == ERRCODE_LOCK_NOT_AVAILABLE ||
+		   sqlstate == ERRCODE_PROGRAM_LIMIT_EXCEEDED;
 }
 
 #endif

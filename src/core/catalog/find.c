@@ -25,7 +25,8 @@ retired_in(const char *schema, const char *name)
 
 	foreach(cell, relata_label_relations())
 	{
-		const char *had = relata_label_text(relata_label_get(RelationRelationId, lfirst_oid(cell)), "retired");
+		const char *had = relata_label_text(relata_label_get(RelationRelationId, lfirst_oid(cell)),
+											"retired");
 
 		if (had == NULL || strcmp(had, wanted) != 0)
 			continue;
@@ -33,7 +34,8 @@ retired_in(const char *schema, const char *name)
 			ereport(ERROR,
 					(errcode(ERRCODE_AMBIGUOUS_ALIAS),
 					 errmsg("several retired tables were named %s", wanted),
-					 errhint("Name the history of one of them, which the view relata.retired_tables gives.")));
+					 errhint("Name the history of one of them, which the view "
+							 "relata.retired_tables gives.")));
 		found = lfirst_oid(cell);
 	}
 	return found;
@@ -54,7 +56,9 @@ find(text *name)
 		retired = retired_in(parsed->schemaname, parsed->relname);
 	else
 		foreach(cell, fetch_search_path(false))
-			retired = OidIsValid(retired) ? retired : retired_in(get_namespace_name(lfirst_oid(cell)), parsed->relname);
+			retired = OidIsValid(retired) ?
+						  retired :
+						  retired_in(get_namespace_name(lfirst_oid(cell)), parsed->relname);
 	return OidIsValid(retired) ? retired : present;
 }
 
@@ -75,8 +79,10 @@ relata_table_argument(FunctionCallInfo fcinfo)
 	if (!OidIsValid(relid))
 		ereport(ERROR,
 				(errcode(ERRCODE_UNDEFINED_TABLE),
-				 errmsg("relation \"%s\" does not exist", TextDatumGetCString(PG_GETARG_DATUM(0))),
-				 errhint("The views relata.tables and relata.retired_tables list those that have versions.")));
+				 errmsg("relation \"%s\" does not exist",
+						TextDatumGetCString(PG_GETARG_DATUM(0))),
+				 errhint("The views relata.tables and relata.retired_tables list those that have "
+						 "versions.")));
 	return relid;
 }
 

@@ -54,13 +54,15 @@ check_relabel(const ObjectAddress *object, const char *text)
 		ereport(ERROR,
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				 errmsg("must be superuser to set a relata label"),
-				 errhint("Use relata.configure() to change a table's options. Restore a dump as a superuser.")));
+				 errhint("Use relata.configure() to change a table's options. Restore a dump as a "
+						 "superuser.")));
 	if (text != NULL)
 		parse_label(text);
 	if (object->classId != RelationRelationId)
 		return;
 	CacheInvalidateRelcacheByRelid(object->objectId);
-	if (text != NULL && relata_extension() && GetSecurityLabel(object, RELATA_LABEL_PROVIDER) == NULL)
+	if (text != NULL && relata_extension() &&
+		GetSecurityLabel(object, RELATA_LABEL_PROVIDER) == NULL)
 		relata_loading_begin(object->objectId);
 }
 
@@ -94,14 +96,20 @@ relata_labels_seen(Oid relid, Snapshot snapshot, TransactionId *writer)
 	HeapTuple tuple;
 	bool isnull;
 
-	ScanKeyInit(&keys[0], Anum_pg_seclabel_objoid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
-	ScanKeyInit(&keys[1], Anum_pg_seclabel_classoid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(RelationRelationId));
-	ScanKeyInit(&keys[2], Anum_pg_seclabel_objsubid, BTEqualStrategyNumber, F_INT4EQ, Int32GetDatum(0));
-	ScanKeyInit(&keys[3], Anum_pg_seclabel_provider, BTEqualStrategyNumber, F_TEXTEQ, CStringGetTextDatum(RELATA_LABEL_PROVIDER));
+	ScanKeyInit(&keys[0], Anum_pg_seclabel_objoid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(relid));
+	ScanKeyInit(&keys[1], Anum_pg_seclabel_classoid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(RelationRelationId));
+	ScanKeyInit(&keys[2], Anum_pg_seclabel_objsubid, BTEqualStrategyNumber, F_INT4EQ,
+				Int32GetDatum(0));
+	ScanKeyInit(&keys[3], Anum_pg_seclabel_provider, BTEqualStrategyNumber, F_TEXTEQ,
+				CStringGetTextDatum(RELATA_LABEL_PROVIDER));
 	scan = systable_beginscan(catalog, SecLabelObjectIndexId, true, snapshot, lengthof(keys), keys);
 	while ((tuple = systable_getnext(scan)) != NULL)
 	{
-		labels = lappend(labels, parse_label(TextDatumGetCString(heap_getattr(tuple, Anum_pg_seclabel_label, RelationGetDescr(catalog), &isnull))));
+		labels = lappend(labels, parse_label(TextDatumGetCString(
+									 heap_getattr(tuple, Anum_pg_seclabel_label,
+												  RelationGetDescr(catalog), &isnull))));
 		if (writer != NULL)
 			*writer = HeapTupleHeaderGetXmin(tuple->t_data);
 	}
@@ -114,7 +122,8 @@ relata_labels_seen(Oid relid, Snapshot snapshot, TransactionId *writer)
 char *
 relata_label_text(Jsonb *label, const char *key)
 {
-	JsonbValue *value = label ? getKeyJsonValueFromContainer(&label->root, key, (int) strlen(key), NULL) : NULL;
+	JsonbValue *value =
+		label ? getKeyJsonValueFromContainer(&label->root, key, (int) strlen(key), NULL) : NULL;
 
 	if (value == NULL || value->type == jbvNull)
 		return NULL;
@@ -147,7 +156,8 @@ set_key(Oid catalog, Oid object, const char *key, JsonbValue *value)
 {
 	Jsonb *label = relata_label_get(catalog, object);
 	JsonbParseState *state = NULL;
-	JsonbValue name = {.type = jbvString, .val.string = {.len = (int) strlen(key), .val = pstrdup(key)}};
+	JsonbValue name = {.type = jbvString,
+					   .val.string = {.len = (int) strlen(key), .val = pstrdup(key)}};
 	Jsonb *change;
 
 	pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
@@ -156,7 +166,8 @@ set_key(Oid catalog, Oid object, const char *key, JsonbValue *value)
 	change = JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL));
 	if (label == NULL)
 		label = parse_label("{\"format\": " LABEL_FORMAT "}");
-	label = DatumGetJsonbP(DirectFunctionCall2(jsonb_concat, JsonbPGetDatum(label), JsonbPGetDatum(change)));
+	label = DatumGetJsonbP(
+		DirectFunctionCall2(jsonb_concat, JsonbPGetDatum(label), JsonbPGetDatum(change)));
 	store_label(catalog, object, JsonbToCString(NULL, &label->root, 0));
 }
 
@@ -167,7 +178,8 @@ relata_label_set_text(Oid catalog, Oid object, const char *key, const char *valu
 	JsonbValue json = {.type = jbvNull};
 
 	if (value != NULL)
-		json = (JsonbValue){.type = jbvString, .val.string = {.len = (int) strlen(value), .val = pstrdup(value)}};
+		json = (JsonbValue){.type = jbvString,
+							.val.string = {.len = (int) strlen(value), .val = pstrdup(value)}};
 	set_key(catalog, object, key, &json);
 }
 
@@ -222,7 +234,10 @@ relata_label_relations(void)
 	return labelled(RelationRelationId);
 }
 
-/* Labels depend on nothing, so schemas and partitioned tables would keep theirs when the extension goes. */
+/*
+ * Labels depend on nothing, so schemas and partitioned tables would keep theirs when the extension
+ * goes.
+ */
 void
 relata_labels_remove_all(void)
 {

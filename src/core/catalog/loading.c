@@ -32,12 +32,14 @@ find_mark(Oid relid, bool remove)
 	TM_FailureData failure;
 
 	ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
-	scan = systable_beginscan(marks, relata_extension_relid("loading_pkey"), true, SnapshotSelf, 1, &key);
+	scan = systable_beginscan(marks, relata_extension_relid("loading_pkey"), true, SnapshotSelf, 1,
+							  &key);
 	tuple = systable_getnext(scan);
 
 	/* Two first writers must not wait for each other; one removal is enough. */
 	if (tuple != NULL && remove &&
-		heap_delete(marks, &tuple->t_self, GetCurrentCommandId(true), InvalidSnapshot, false, &failure, false) != TM_Ok)
+		heap_delete(marks, &tuple->t_self, GetCurrentCommandId(true), InvalidSnapshot, false,
+					&failure, false) != TM_Ok)
 		tuple = NULL;
 	systable_endscan(scan);
 	table_close(marks, remove ? NoLock : AccessShareLock);

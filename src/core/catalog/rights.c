@@ -98,7 +98,8 @@ static Oid
 released_table(Oid history)
 {
 	const RelataTable *table = relata_relation(history);
-	Jsonb *label = table != NULL && table->retired ? relata_label_get(RelationRelationId, history) : NULL;
+	Jsonb *label = table != NULL && table->retired ? relata_label_get(RelationRelationId, history) :
+													 NULL;
 	const char *schema = relata_label_text(label, "schema");
 	const char *name = relata_label_text(label, "released");
 
@@ -142,15 +143,16 @@ relata_released_table_admits(Oid history, const Bitmapset *columns, Oid role)
 bool
 relata_may_read_some(Oid relid, Oid role)
 {
-	return relata_has_some_right(relid, role, ACL_SELECT) && relata_may_use_schema_of(relid, role) &&
-		   relata_released_table_admits(relid, NULL, role);
+	return relata_has_some_right(relid, role, ACL_SELECT) &&
+		   relata_may_use_schema_of(relid, role) && relata_released_table_admits(relid, NULL, role);
 }
 
 /* Could it name the relation in a query, and read every row and column? */
 bool
 relata_may_read_whole(Oid relid, Oid role)
 {
-	Bitmapset *whole_row = bms_make_singleton(InvalidAttrNumber - FirstLowInvalidHeapAttributeNumber);
+	Bitmapset *whole_row =
+		bms_make_singleton(InvalidAttrNumber - FirstLowInvalidHeapAttributeNumber);
 
 	return relata_has_table_rights(relid, role, ACL_SELECT) &&
 		   relata_may_use_schema_of(relid, role) && !relata_policies_apply(relid, role) &&

@@ -75,7 +75,8 @@ invalidate(Oid relid)
 	dlist_foreach(iter, &dependents)
 	{
 		entry = dlist_container(CacheEntry, link, iter.cur);
-		if (entry->table.relid == relid || entry->table.root == relid || entry->table.history == relid)
+		if (entry->table.relid == relid || entry->table.root == relid ||
+			entry->table.history == relid)
 			entry->fresh = false;
 	}
 }
@@ -103,8 +104,8 @@ find_history(Jsonb *label)
 	Jsonb *other = OidIsValid(history) ? relata_label_get(RelationRelationId, history) : NULL;
 	AttrNumber attnums[RELATA_COLUMN_COUNT];
 
-	if (other == NULL || label_id(other) != label_id(label) || relata_label_text(other, "retired") != NULL ||
-		!relata_columns_locate(history, attnums))
+	if (other == NULL || label_id(other) != label_id(label) ||
+		relata_label_text(other, "retired") != NULL || !relata_columns_locate(history, attnums))
 		return InvalidOid;
 	return history;
 }
@@ -124,7 +125,8 @@ describe(Oid relid, RelataTable *table, List **keys)
 		return false;
 	class = (Form_pg_class) GETSTRUCT(tuple);
 	table->is_history = class->relam == extension->history_am;
-	if (class->relkind != RELKIND_PARTITIONED_TABLE && class->relam != extension->table_am && !table->is_history)
+	if (class->relkind != RELKIND_PARTITIONED_TABLE && class->relam != extension->table_am &&
+		!table->is_history)
 		return false;
 	if (class->relispartition)
 	{
@@ -173,7 +175,8 @@ describe(Oid relid, RelataTable *table, List **keys)
 static CacheEntry *
 rebuild(Oid relid)
 {
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata table lookup", ALLOCSET_SMALL_SIZES);
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata table lookup",
+												  ALLOCSET_SMALL_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	RelataTable table;
 	List *keys;
@@ -356,10 +359,12 @@ relata_table_require_history(const RelataTable *table)
 	ereport(ERROR,
 			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			 errmsg("history of table \"%s\" is missing", get_rel_name(table->root)),
-			 errdetail("A dump of selected tables or schemas has their history only if it also selects their "
+			 errdetail("A dump of selected tables or schemas has their history only if it also "
+					   "selects their "
 					   "relations in schema \"%s\".",
 					   RELATA_HISTORY_SCHEMA),
-			 errhint("Restore the history, or go on without it: SELECT relata.adopt(%s, use_columns => true).",
+			 errhint("Restore the history, or go on without it: SELECT relata.adopt(%s, "
+					 "use_columns => true).",
 					 quote_literal_cstr(relata_qualified_name(table->root)))));
 }
 
@@ -368,7 +373,8 @@ relata_history_mismatch(Oid history, const char *column)
 {
 	ereport(ERROR,
 			(errcode(ERRCODE_DATATYPE_MISMATCH),
-			 errmsg("history relation \"%s\" does not match its table in column \"%s\"", get_rel_name(history), column),
+			 errmsg("history relation \"%s\" does not match its table in column \"%s\"",
+					get_rel_name(history), column),
 			 errhint("Undo the change that was made to %s.", relata_qualified_name(history))));
 }
 
@@ -376,7 +382,8 @@ void
 relata_require_owner(Oid relid)
 {
 	if (!object_ownercheck(RelationRelationId, relid, GetUserId()))
-		aclcheck_error(ACLCHECK_NOT_OWNER, get_relkind_objtype(get_rel_relkind(relid)), get_rel_name(relid));
+		aclcheck_error(ACLCHECK_NOT_OWNER, get_relkind_objtype(get_rel_relkind(relid)),
+					   get_rel_name(relid));
 }
 
 /* A retired history answers to the schema that its table was in, or else to its owner alone. */
@@ -390,11 +397,13 @@ relata_may_use_schema_of(Oid relid, Oid user)
 	{
 		const char *name = relata_label_text(relata_label_get(RelationRelationId, relid), "schema");
 
-		if (object_ownercheck(RelationRelationId, relid, user) || has_privs_of_role(user, ROLE_PG_READ_ALL_DATA))
+		if (object_ownercheck(RelationRelationId, relid, user) ||
+			has_privs_of_role(user, ROLE_PG_READ_ALL_DATA))
 			return true;
 		schema = name != NULL ? get_namespace_oid(name, true) : InvalidOid;
 	}
-	return OidIsValid(schema) && object_aclcheck(NamespaceRelationId, schema, user, ACL_USAGE) == ACLCHECK_OK;
+	return OidIsValid(schema) &&
+		   object_aclcheck(NamespaceRelationId, schema, user, ACL_USAGE) == ACLCHECK_OK;
 }
 
 /* Quoted for SQL. */
@@ -404,6 +413,8 @@ relata_qualified_name(Oid relid)
 	const char *name = get_rel_name(relid);
 
 	if (name == NULL)
-		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_TABLE), errmsg("relation with OID %u does not exist", relid)));
+		ereport(ERROR,
+				(errcode(ERRCODE_UNDEFINED_TABLE),
+				 errmsg("relation with OID %u does not exist", relid)));
 	return quote_qualified_identifier(get_namespace_name(get_rel_namespace(relid)), name);
 }

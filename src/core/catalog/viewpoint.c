@@ -144,12 +144,16 @@ find_variable(const char *name)
 void
 relata_viewpoint_init(void)
 {
-	DefineCustomStringVariable(names[RELATA_SYSTEM_AXIS], "Reads relata tables as they were known at this time.",
-							   "Empty means the present.", &texts[RELATA_SYSTEM_AXIS], "", PGC_USERSET,
-							   GUC_DISALLOW_IN_FILE, check_time, assign_system_time, NULL);
-	DefineCustomStringVariable(names[RELATA_VALID_AXIS], "Reads the rows of relata tables that are valid at this time.",
-							   "Empty means at any time.", &texts[RELATA_VALID_AXIS], "", PGC_USERSET,
-							   GUC_DISALLOW_IN_FILE, check_time, assign_valid_time, NULL);
+	DefineCustomStringVariable(names[RELATA_SYSTEM_AXIS],
+							   "Reads relata tables as they were known at this time.",
+							   "Empty means the present.", &texts[RELATA_SYSTEM_AXIS], "",
+							   PGC_USERSET, GUC_DISALLOW_IN_FILE, check_time, assign_system_time,
+							   NULL);
+	DefineCustomStringVariable(names[RELATA_VALID_AXIS],
+							   "Reads the rows of relata tables that are valid at this time.",
+							   "Empty means at any time.", &texts[RELATA_VALID_AXIS], "",
+							   PGC_USERSET, GUC_DISALLOW_IN_FILE, check_time, assign_valid_time,
+							   NULL);
 	for (int axis = 0; axis < 2; axis++)
 		variables[axis] = find_variable(names[axis]);
 
@@ -411,9 +415,12 @@ relata_viewpoint_require_present(Oid relid)
 		if (relata_viewpoint_time(axis, &time))
 			ereport(ERROR,
 					(errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
-					 errmsg("cannot change or lock rows of table \"%s\" while %s is set", get_rel_name(relid), names[axis]),
-					 is_imposed(axis) ? errhint("A time predicate or a cursor has passed its time to this function.") :
-										errhint("Run \"RESET %s\" first.", names[axis])));
+					 errmsg("cannot change or lock rows of table \"%s\" while %s is set",
+							get_rel_name(relid), names[axis]),
+					 is_imposed(axis) ?
+						 errhint(
+							 "A time predicate or a cursor has passed its time to this function.") :
+						 errhint("Run \"RESET %s\" first.", names[axis])));
 }
 
 /* All that a plan can depend on, as the bits that RELATA_SHAPE_MODE and the like pick out. */

@@ -239,7 +239,8 @@ relata_commit_changes(PG_FUNCTION_ARGS)
 		RelataChanges *changes = lfirst(cell);
 		bool nulls[5] = {0};
 		Datum values[5] = {Int64GetDatum((int64) changes->table_id), BoolGetDatum(changes->loaded),
-						   Int64GetDatum(changes->inserted), Int64GetDatum(changes->updated), Int64GetDatum(changes->closed)};
+						   Int64GetDatum(changes->inserted), Int64GetDatum(changes->updated),
+						   Int64GetDatum(changes->closed)};
 
 		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 	}

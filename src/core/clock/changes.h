@@ -41,7 +41,8 @@ extern void relata_id_set_normalize(RelataIdSet *set);
 
 extern RelataChangeWriter *relata_changes_begin(const RelataStamp *clock);
 extern RelataChanges *relata_changes_for(RelataChangeWriter *writer, uint64 table_id);
-extern void relata_changes_add_row(RelataChangeWriter *writer, RelataChanges *changes, int64 row_id);
+extern void relata_changes_add_row(RelataChangeWriter *writer, RelataChanges *changes,
+								   int64 row_id);
 extern void relata_changes_write_part(RelataChangeWriter *writer, bytea *provenance);
 extern List *relata_changes_decode(Datum encoded);
 

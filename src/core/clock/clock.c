@@ -224,7 +224,8 @@ add_unfinished(TransactionId xid, TimestampTz stamp, bool prepared)
 {
 	if (shared->nunfinished == most_unfinished())
 		elog(ERROR, "more unfinished relata stamps than there are transactions");
-	shared->unfinished[shared->nunfinished++] = (Unfinished){MyDatabaseId, xid, stamp, prepared, my_tables};
+	shared->unfinished[shared->nunfinished++] = (Unfinished){MyDatabaseId, xid, stamp, prepared,
+															 my_tables};
 }
 
 /* A restore writes many rows of the log in one transaction.  Its earliest stands for all. */
@@ -232,7 +233,8 @@ static void
 note_in_progress(TransactionId xid, TimestampTz stamp)
 {
 	drop_ended_prepared();
-	for (Unfinished *known = shared->unfinished; known < shared->unfinished + shared->nunfinished; known++)
+	for (Unfinished *known = shared->unfinished; known < shared->unfinished + shared->nunfinished;
+		 known++)
 	{
 		if (known->xid == xid && known->prepared)
 		{
@@ -276,7 +278,8 @@ relata_clock_reload(void)
 	RelataCommit commit;
 
 	claim_database_slot();
-	while (relata_commit_scan_next(scan, BackwardScanDirection, &commit) && commit.clock.stamp > watermark)
+	while (relata_commit_scan_next(scan, BackwardScanDirection, &commit) &&
+		   commit.clock.stamp > watermark)
 	{
 		LWLockAcquire(lock, LW_EXCLUSIVE);
 		if (commit.clock.stamp > my_clock->last_stamp)
@@ -316,7 +319,8 @@ static bool
 filter_has(const TableFilter *filter, uint64 table_id)
 {
 	for (int i = 0; i < FILTER_HASHES; i++)
-		if (!(filter->words[filter_bit(table_id, i) / 64] & UINT64CONST(1) << filter_bit(table_id, i) % 64))
+		if (!(filter->words[filter_bit(table_id, i) / 64] & UINT64CONST(1)
+																<< filter_bit(table_id, i) % 64))
 			return false;
 	return true;
 }
@@ -326,7 +330,8 @@ void
 relata_clock_note_written(uint64 table_id)
 {
 	for (int i = 0; i < FILTER_HASHES; i++)
-		my_tables.words[filter_bit(table_id, i) / 64] |= UINT64CONST(1) << filter_bit(table_id, i) % 64;
+		my_tables.words[filter_bit(table_id, i) / 64] |= UINT64CONST(1)
+														 << filter_bit(table_id, i) % 64;
 }
 
 /* Take this transaction's stamp, which will be later than "after". */

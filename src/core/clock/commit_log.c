@@ -67,7 +67,8 @@ relata_commit_log_append(const RelataStamp *clock, int32 part, bytea *changes, b
 }
 
 static RelataCommitScan *
-begin_scan(StrategyNumber strategy, RegProcedure comparison, TimestampTz stamp, Snapshot snapshot, bool with_unseen)
+begin_scan(StrategyNumber strategy, RegProcedure comparison, TimestampTz stamp, Snapshot snapshot,
+		   bool with_unseen)
 {
 	RelataCommitScan *scan = palloc(sizeof(RelataCommitScan));
 	ScanKeyData key;
@@ -116,10 +117,12 @@ judge_tuple(RelataCommitScan *scan, TransactionId *unseen)
 	bool running;
 
 	*unseen = InvalidTransactionId;
-	if (scan->snapshot != NULL ? table_tuple_satisfies_snapshot(scan->log, scan->slot, scan->snapshot) :
-								 HeapTupleHeaderXminCommitted(header) || TransactionIdIsCurrentTransactionId(xid))
+	if (scan->snapshot != NULL ?
+			table_tuple_satisfies_snapshot(scan->log, scan->slot, scan->snapshot) :
+			HeapTupleHeaderXminCommitted(header) || TransactionIdIsCurrentTransactionId(xid))
 		return true;
-	if (!scan->with_unseen || HeapTupleHeaderXminInvalid(header) || (scan->snapshot != NULL && !XidInMVCCSnapshot(xid, scan->snapshot)))
+	if (!scan->with_unseen || HeapTupleHeaderXminInvalid(header) ||
+		(scan->snapshot != NULL && !XidInMVCCSnapshot(xid, scan->snapshot)))
 		return false;
 	running = TransactionIdIsInProgress(xid);
 	if (!running && !TransactionIdDidCommit(xid))
@@ -148,7 +151,8 @@ relata_commit_scan_next(RelataCommitScan *scan, ScanDirection direction, RelataC
 	commit->clock.next_row_id = DatumGetInt64(values[LOG_NEXT_ROW_ID]);
 	commit->part = DatumGetInt32(values[LOG_PART]);
 	commit->changes = values[LOG_CHANGES];
-	commit->provenance = scan->slot->tts_isnull[LOG_PROVENANCE] ? (Datum) 0 : values[LOG_PROVENANCE];
+	commit->provenance = scan->slot->tts_isnull[LOG_PROVENANCE] ? (Datum) 0 :
+																  values[LOG_PROVENANCE];
 	return true;
 }
 
@@ -160,7 +164,8 @@ relata_commit_scan_set_provenance(RelataCommitScan *scan, bytea *provenance)
 	int column = LOG_PROVENANCE + 1;
 	Datum value = PointerGetDatum(provenance);
 	bool isnull = false;
-	HeapTuple tuple = heap_modify_tuple_by_cols(ExecFetchSlotHeapTuple(scan->slot, false, NULL), RelationGetDescr(log), 1, &column, &value, &isnull);
+	HeapTuple tuple = heap_modify_tuple_by_cols(ExecFetchSlotHeapTuple(scan->slot, false, NULL),
+												RelationGetDescr(log), 1, &column, &value, &isnull);
 
 	CatalogTupleUpdate(log, &scan->slot->tts_tid, tuple);
 	heap_freetuple(tuple);

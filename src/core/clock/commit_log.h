@@ -22,12 +22,14 @@ typedef struct RelataCommit
 
 typedef struct RelataCommitScan RelataCommitScan;
 
-extern void relata_commit_log_append(const RelataStamp *clock, int32 part, bytea *changes, bytea *provenance);
+extern void relata_commit_log_append(const RelataStamp *clock, int32 part, bytea *changes,
+									 bytea *provenance);
 
 extern RelataCommitScan *relata_commit_scan_begin(TimestampTz after, Snapshot snapshot);
 extern RelataCommitScan *relata_commit_scan_seen(TimestampTz after, Snapshot snapshot);
 extern RelataCommitScan *relata_commit_scan_one(TimestampTz stamp, Snapshot snapshot);
-extern bool relata_commit_scan_next(RelataCommitScan *scan, ScanDirection direction, RelataCommit *commit);
+extern bool relata_commit_scan_next(RelataCommitScan *scan, ScanDirection direction,
+									RelataCommit *commit);
 extern void relata_commit_scan_set_provenance(RelataCommitScan *scan, bytea *provenance);
 extern void relata_commit_scan_end(RelataCommitScan *scan);
 

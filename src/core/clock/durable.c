@@ -2,9 +2,9 @@
  * durable.c
  *		Which visible commits neither a crash nor a failover can take back.
  *
- * Local WAL is flushed on demand.  A synchronous standby can only be waited for, and may be down, so
- * the clock remembers the last time that was confirmed.  On a standby, all that is visible was flushed
- * before it was replayed.
+ * Local WAL is flushed on demand.  A synchronous standby can only be waited for, and may be down,
+ *so the clock remembers the last time that was confirmed.  On a standby, all that is visible was
+ *flushed before it was replayed.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -35,7 +35,8 @@ relata_nap(long waited)
 {
 	long nap = Min(waited + 1, LONGEST_NAP_MS);
 
-	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, nap, PG_WAIT_EXTENSION);
+	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, nap,
+					 PG_WAIT_EXTENSION);
 	ResetLatch(MyLatch);
 	CHECK_FOR_INTERRUPTS();
 	return waited + nap;
@@ -65,10 +66,13 @@ relata_make_durable(TimestampTz time, Snapshot snapshot)
 	if (RecoveryInProgress() || time <= relata_clock_durable())
 		return time;
 	lsn = flush_visible(snapshot);
-	while ((known = relata_clock_note_wal(time, lsn)).durable < time && waited < STANDBY_PATIENCE_MS &&
-		   !TimestampDifferenceExceeds(known.awaited_since, GetCurrentTimestamp(), STANDBY_PATIENCE_MS))
+	while ((known = relata_clock_note_wal(time, lsn)).durable < time &&
+		   waited < STANDBY_PATIENCE_MS &&
+		   !TimestampDifferenceExceeds(known.awaited_since, GetCurrentTimestamp(),
+									   STANDBY_PATIENCE_MS))
 		waited = relata_nap(waited);
-	if (known.durable == DT_NOBEGIN && relata_stored_stable_time_hook != NULL && !IsInParallelMode())
+	if (known.durable == DT_NOBEGIN && relata_stored_stable_time_hook != NULL &&
+		!IsInParallelMode())
 		known = relata_clock_note_wal(relata_stored_stable_time_hook(), InvalidXLogRecPtr);
 	return Min(time, known.durable);
 }
@@ -110,5 +114,6 @@ void
 relata_commit_durably(void)
 {
 	if (synchronous_commit < SYNCHRONOUS_COMMIT_REMOTE_FLUSH)
-		set_config_option("synchronous_commit", "on", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0, false);
+		set_config_option("synchronous_commit", "on", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
+						  true, 0, false);
 }

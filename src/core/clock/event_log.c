@@ -86,11 +86,15 @@ relata_event_next(uint64 table_id, TimestampTz after)
 	HeapTuple tuple;
 	bool isnull;
 
-	ScanKeyInit(&key, EVENT_STAMP + 1, BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT, TimestampTzGetDatum(after));
+	ScanKeyInit(&key, EVENT_STAMP + 1, BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT,
+				TimestampTzGetDatum(after));
 	scan = systable_beginscan_ordered(log, index, SnapshotSelf, 1, &key);
-	while (stamp == RELATA_PROVISIONAL && (tuple = systable_getnext_ordered(scan, ForwardScanDirection)) != NULL)
-		if (DatumGetUInt64(heap_getattr(tuple, EVENT_TABLE_ID + 1, RelationGetDescr(log), &isnull)) == table_id)
-			stamp = DatumGetTimestampTz(heap_getattr(tuple, EVENT_STAMP + 1, RelationGetDescr(log), &isnull));
+	while (stamp == RELATA_PROVISIONAL &&
+		   (tuple = systable_getnext_ordered(scan, ForwardScanDirection)) != NULL)
+		if (DatumGetUInt64(heap_getattr(tuple, EVENT_TABLE_ID + 1, RelationGetDescr(log),
+										&isnull)) == table_id)
+			stamp = DatumGetTimestampTz(
+				heap_getattr(tuple, EVENT_STAMP + 1, RelationGetDescr(log), &isnull));
 	systable_endscan_ordered(scan);
 	index_close(index, AccessShareLock);
 	table_close(log, AccessShareLock);

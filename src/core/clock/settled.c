@@ -96,7 +96,8 @@ search_log(uint64 table_id, TimestampTz from, TimestampTz time, Snapshot snapsho
 		bool missed = TransactionIdIsValid(commit.unseen) &&
 					  !TransactionIdIsCurrentTransactionId(commit.unseen);
 
-		if (!complete && commit.part == 0 && (commit.clock.predecessor > whole_until || !listed_all))
+		if (!complete && commit.part == 0 &&
+			(commit.clock.predecessor > whole_until || !listed_all))
 			break;
 		whole_until = commit.clock.stamp;
 		if (commit.clock.stamp > time)

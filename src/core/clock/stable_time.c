@@ -62,7 +62,8 @@ relata_visible_time_in(Snapshot snapshot)
 		RelataCommitScan *scan = relata_commit_scan_begin(visible, snapshot);
 		RelataCommit commit;
 
-		while (relata_commit_scan_next(scan, ForwardScanDirection, &commit) && !TransactionIdIsValid(commit.unseen) &&
+		while (relata_commit_scan_next(scan, ForwardScanDirection, &commit) &&
+			   !TransactionIdIsValid(commit.unseen) &&
 			   (commit.clock.predecessor <= visible || commit.clock.stamp <= finished))
 			visible = commit.clock.stamp;
 		relata_commit_scan_end(scan);
@@ -83,7 +84,8 @@ relata_report_held_back(const char *waiting, TimestampTz stamp)
 {
 	TransactionId holder = InvalidTransactionId;
 
-	if (!RecoveryInProgress() && !relata_database_is_mirror() && relata_clock_finished(&holder) >= stamp)
+	if (!RecoveryInProgress() && !relata_database_is_mirror() &&
+		relata_clock_finished(&holder) >= stamp)
 		ereport(NOTICE,
 				(errmsg("%s for a synchronous standby", waiting),
 				 errdetail("A failover could still take back commits that it has not confirmed."),
@@ -91,7 +93,9 @@ relata_report_held_back(const char *waiting, TimestampTz stamp)
 	else
 		ereport(NOTICE,
 				(errmsg("%s for an earlier transaction to finish", waiting),
-				 TransactionIdIsValid(holder) ? errdetail("Transaction %u holds the stable time back.", holder) : 0,
+				 TransactionIdIsValid(holder) ?
+					 errdetail("Transaction %u holds the stable time back.", holder) :
+					 0,
 				 errhint("Look for it in pg_prepared_xacts or pg_stat_activity on the primary.")));
 }
 
@@ -131,7 +135,8 @@ relata_wait_for_stable_at(TimestampTz time)
 		ereport(ERROR,
 				(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				 errmsg("could not pin a query to a system time that is not settled"),
-				 errdetail("This server cannot tell that it has received every commit up to that time."),
+				 errdetail("This server cannot tell that it has received every commit up to that "
+						   "time."),
 				 errhint("Ask for a time no later than relata.stable_time().")));
 	while (relata_clock_finished(&holder) < time && TransactionIdIsValid(holder) &&
 		   !TransactionIdIsCurrentTransactionId(holder))
@@ -155,7 +160,8 @@ relata_stable_time(PG_FUNCTION_ARGS)
 	Snapshot snapshot = GetActiveSnapshot();
 	int64 now_running = (int64) snapshot->xcnt + snapshot->subxcnt;
 
-	if (statement != GetCurrentStatementStartTimestamp() || xmax != snapshot->xmax || running != now_running)
+	if (statement != GetCurrentStatementStartTimestamp() || xmax != snapshot->xmax ||
+		running != now_running)
 	{
 		answer = relata_stable_time_in(snapshot);
 		statement = GetCurrentStatementStartTimestamp();

@@ -33,7 +33,8 @@ static bool
 has_committed(Entry *entry)
 {
 	if (TransactionIdIsValid(entry->unconfirmed) &&
-		!TimestampDifferenceExceeds(entry->made_at, GetCurrentTimestamp(), RELATA_TABLE_LOG_SPAN / 1000) &&
+		!TimestampDifferenceExceeds(entry->made_at, GetCurrentTimestamp(),
+									RELATA_TABLE_LOG_SPAN / 1000) &&
 		TransactionIdDidCommit(entry->unconfirmed))
 		entry->unconfirmed = InvalidTransactionId;
 	return !TransactionIdIsValid(entry->unconfirmed);
@@ -51,7 +52,8 @@ relata_table_log_note(uint64 table_id, TimestampTz stamp, bool exactly)
 		return;
 	if (entry->table_id == table_id &&
 		(entry->stamp == stamp ||
-		 (!exactly && entry->stamp < stamp && stamp - entry->stamp < RELATA_TABLE_LOG_SPAN && has_committed(entry))))
+		 (!exactly && entry->stamp < stamp && stamp - entry->stamp < RELATA_TABLE_LOG_SPAN &&
+		  has_committed(entry))))
 		return;
 	relata_extension_insert("table_log", values, nulls);
 	*entry = (Entry){table_id, stamp, GetCurrentTimestamp(), GetTopTransactionId()};

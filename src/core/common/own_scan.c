@@ -22,7 +22,8 @@
 
 /* The keys name columns of the table.  With no snapshot, the latest is used. */
 RelataOwnScan *
-relata_own_scan_begin(const char *table, LOCKMODE lockmode, Snapshot snapshot, int nkeys, ScanKey keys)
+relata_own_scan_begin(const char *table, LOCKMODE lockmode, Snapshot snapshot, int nkeys,
+					  ScanKey keys)
 {
 	RelataOwnScan *scan = palloc0(sizeof(RelataOwnScan));
 
@@ -33,8 +34,10 @@ relata_own_scan_begin(const char *table, LOCKMODE lockmode, Snapshot snapshot, i
 	scan->snapshot = RegisterSnapshot(snapshot != NULL ? snapshot : GetLatestSnapshot());
 
 	/* Any MVCC snapshot would take predicate locks, so there it is applied afterwards. */
-	scan->scan = systable_beginscan_ordered(
-		scan->rel, scan->index, IsolationIsSerializable() ? SnapshotAny : scan->snapshot, nkeys, keys);
+	scan->scan = systable_beginscan_ordered(scan->rel, scan->index,
+											IsolationIsSerializable() ? SnapshotAny :
+																		scan->snapshot,
+											nkeys, keys);
 	return scan;
 }
 

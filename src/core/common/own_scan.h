@@ -24,7 +24,8 @@ typedef struct RelataOwnScan
 	bool nulls[RELATA_OWN_SCAN_COLUMNS];
 } RelataOwnScan;
 
-extern RelataOwnScan *relata_own_scan_begin(const char *table, LOCKMODE lockmode, Snapshot snapshot, int nkeys, ScanKey keys);
+extern RelataOwnScan *relata_own_scan_begin(const char *table, LOCKMODE lockmode, Snapshot snapshot,
+											int nkeys, ScanKey keys);
 extern bool relata_own_scan_next(RelataOwnScan *scan, ScanDirection direction);
 extern void relata_own_scan_end(RelataOwnScan *scan);
 

@@ -43,7 +43,8 @@ relata_bookkeep_with(const char *sql, const RelataArgument *arguments, int count
 	saved = relata_run_as(BOOTSTRAP_SUPERUSERID, RELATA_RUN_MAINTENANCE);
 	guc_level = relata_text_settings_pin();
 	plan = SPI_prepare(sql, count, types);
-	if (SPI_execute_snapshot(plan, values, nulls, GetLatestSnapshot(), InvalidSnapshot, false, true, 0) < 0)
+	if (SPI_execute_snapshot(plan, values, nulls, GetLatestSnapshot(), InvalidSnapshot, false, true,
+							 0) < 0)
 		elog(ERROR, "could not run \"%s\"", sql);
 	SPI_freeplan(plan);
 	AtEOXact_GUC(true, guc_level);
@@ -57,7 +58,8 @@ relata_result_value(const SPITupleTable *result, uint64 row, int column, bool *i
 {
 	bool unwanted;
 
-	return SPI_getbinval(result->vals[row], result->tupdesc, column + 1, isnull != NULL ? isnull : &unwanted);
+	return SPI_getbinval(result->vals[row], result->tupdesc, column + 1,
+						 isnull != NULL ? isnull : &unwanted);
 }
 
 /* The plan's query after rewriting; NULL unless there is exactly one. */
@@ -65,7 +67,9 @@ Query *
 relata_only_query(SPIPlanPtr plan)
 {
 	List *sources = SPI_plan_get_plan_sources(plan);
-	List *queries = list_length(sources) == 1 ? ((CachedPlanSource *) linitial(sources))->query_list : NIL;
+	List *queries = list_length(sources) == 1 ?
+						((CachedPlanSource *) linitial(sources))->query_list :
+						NIL;
 
 	return list_length(queries) == 1 ? linitial_node(Query, queries) : NULL;
 }

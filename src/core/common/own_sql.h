@@ -39,7 +39,8 @@ typedef struct RelataArgument
 
 /* The arguments are RelataArguments, for $1 and on.  Gives the number of rows. */
 #define relata_bookkeep(sql, ...) \
-	relata_bookkeep_with(sql, (const RelataArgument[]){__VA_ARGS__}, sizeof((const RelataArgument[]){__VA_ARGS__}) / sizeof(RelataArgument))
+	relata_bookkeep_with(sql, (const RelataArgument[]){__VA_ARGS__}, \
+						 sizeof((const RelataArgument[]){__VA_ARGS__}) / sizeof(RelataArgument))
 
 /* All of these are called between SPI_connect() and SPI_finish(). */
 extern uint64 relata_bookkeep_with(const char *sql, const RelataArgument *arguments, int count);

@@ -72,7 +72,8 @@ run(Oid relid, const char *sql, bool ddl)
 	outer = relata_viewpoint_enter(RELATA_READ_PRESENT);
 	PG_TRY();
 	{
-		if (SPI_execute_snapshot(plan, NULL, NULL, GetLatestSnapshot(), InvalidSnapshot, false, true, 0) < 0)
+		if (SPI_execute_snapshot(plan, NULL, NULL, GetLatestSnapshot(), InvalidSnapshot, false,
+								 true, 0) < 0)
 			elog(ERROR, "could not run \"%s\"", sql);
 	}
 	PG_FINALLY();
@@ -81,7 +82,9 @@ run(Oid relid, const char *sql, bool ddl)
 		relata_viewpoint_leave(&outer);
 	}
 	PG_END_TRY();
-	result = SPI_tuptable != NULL && SPI_processed > 0 ? SPI_getvalue(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1) : NULL;
+	result = SPI_tuptable != NULL && SPI_processed > 0 ?
+				 SPI_getvalue(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1) :
+				 NULL;
 	if (result != NULL)
 		result = MemoryContextStrdup(caller, result);
 	SPI_finish();

@@ -26,7 +26,9 @@ relata_random(void *out, size_t size)
 	if (remaining < size)
 	{
 		if (!pg_strong_random(pool, sizeof(pool)))
-			ereport(ERROR, (errcode(ERRCODE_INTERNAL_ERROR), errmsg("could not generate random values")));
+			ereport(ERROR,
+					(errcode(ERRCODE_INTERNAL_ERROR),
+					 errmsg("could not generate random values")));
 		remaining = sizeof(pool);
 	}
 	remaining -= size;
@@ -41,7 +43,8 @@ relata_derive_secret(const uint8 *key, size_t key_size, int64 row_id, uint8 *sec
 	pg_hmac_ctx *hmac = pg_hmac_create(PG_SHA256);
 	uint8 digest[PG_SHA256_DIGEST_LENGTH];
 
-	if (pg_hmac_init(hmac, key, key_size) < 0 || pg_hmac_update(hmac, (uint8 *) &row_id, sizeof(row_id)) < 0 ||
+	if (pg_hmac_init(hmac, key, key_size) < 0 ||
+		pg_hmac_update(hmac, (uint8 *) &row_id, sizeof(row_id)) < 0 ||
 		pg_hmac_final(hmac, digest, sizeof(digest)) < 0)
 		elog(ERROR, "could not derive a row's secret: %s", pg_hmac_error(hmac));
 	pg_hmac_free(hmac);

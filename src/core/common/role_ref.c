@@ -177,7 +177,8 @@ replace_roles(const char *condition, Oid heir)
 		if (OidIsValid(heir) && strcmp(name, AUTHOR_COLUMN) == 0)
 			continue;
 		relata_owner_query(column->objectId, "UPDATE %s SET %s = %u::oid WHERE %s::oid %s",
-						   quote_qualified_identifier(RELATA_SCHEMA, get_rel_name(column->objectId)),
+						   quote_qualified_identifier(RELATA_SCHEMA,
+													  get_rel_name(column->objectId)),
 						   quote_identifier(name), heir, quote_identifier(name), condition);
 	}
 }

@@ -26,9 +26,14 @@ char *
 relata_sql_cast(const char *value, Oid type, int32 typmod, Oid collation)
 {
 	ObjectAddress address = {CollationRelationId, collation, 0};
-	char *cast = psprintf("%s::%s", value, format_type_extended(type, typmod, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY));
+	char *cast =
+		psprintf("%s::%s", value,
+				 format_type_extended(type, typmod,
+									  FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY));
 
-	return OidIsValid(collation) ? psprintf("(%s COLLATE %s)", cast, getObjectIdentity(&address, false)) : cast;
+	return OidIsValid(collation) ?
+			   psprintf("(%s COLLATE %s)", cast, getObjectIdentity(&address, false)) :
+			   cast;
 }
 
 /* By the equality that a key of the left type uses.  NULL if that cannot compare the two. */
@@ -36,11 +41,14 @@ char *
 relata_sql_equal(const char *left, Oid left_type, const char *right, Oid right_type)
 {
 	const TypeCacheEntry *key = lookup_type_cache(getBaseType(left_type), TYPECACHE_BTREE_OPFAMILY);
-	const TypeCacheEntry *other = lookup_type_cache(getBaseType(right_type), TYPECACHE_BTREE_OPFAMILY);
-	Oid equality = get_opfamily_member(key->btree_opf, key->btree_opintype, other->btree_opintype, BTEqualStrategyNumber);
+	const TypeCacheEntry *other = lookup_type_cache(getBaseType(right_type),
+													TYPECACHE_BTREE_OPFAMILY);
+	Oid equality = get_opfamily_member(key->btree_opf, key->btree_opintype, other->btree_opintype,
+									   BTEqualStrategyNumber);
 	StringInfo sql = makeStringInfo();
 
-	if (!OidIsValid(equality) || (get_typtype(key->btree_opintype) == TYPTYPE_PSEUDO && key != other))
+	if (!OidIsValid(equality) ||
+		(get_typtype(key->btree_opintype) == TYPTYPE_PSEUDO && key != other))
 		return NULL;
 	generate_operator_clause(sql, left, left_type, equality, right, right_type);
 	return sql->data;
@@ -110,6 +118,7 @@ relata_sql_return(FunctionCallInfo fcinfo, const char *sql)
 	const ReturnSetInfo *info = (ReturnSetInfo *) fcinfo->resultinfo;
 	SPIExecuteOptions options = {.read_only = true, .dest = CreateTuplestoreDestReceiver()};
 
-	SetTuplestoreDestReceiverParams(options.dest, info->setResult, info->econtext->ecxt_per_query_memory, false, NULL, NULL);
+	SetTuplestoreDestReceiverParams(options.dest, info->setResult,
+									info->econtext->ecxt_per_query_memory, false, NULL, NULL);
 	relata_sql_run(sql, &options);
 }

@@ -41,7 +41,8 @@ first_default(const ColumnDef *definition, const FormData_pg_attribute *attr)
 		const Constraint *constraint = lfirst_node(Constraint, cell);
 
 		if (constraint->contype == CONSTR_DEFAULT)
-			return cookDefault(make_parsestate(NULL), copyObject(constraint->raw_expr), attr->atttypid, attr->atttypmod, NameStr(attr->attname), '\0');
+			return cookDefault(make_parsestate(NULL), copyObject(constraint->raw_expr),
+							   attr->atttypid, attr->atttypmod, NameStr(attr->attname), '\0');
 	}
 	return get_typdefault(attr->atttypid);
 }
@@ -50,8 +51,10 @@ first_default(const ColumnDef *definition, const FormData_pg_attribute *attr)
 static bool
 is_constant(Node *expression)
 {
-	if (IsA(expression, FuncExpr) && castNode(FuncExpr, expression)->funcformat != COERCE_EXPLICIT_CALL &&
-		castNode(FuncExpr, expression)->funcformat != COERCE_SQL_SYNTAX && !contain_volatile_functions(expression))
+	if (IsA(expression, FuncExpr) &&
+		castNode(FuncExpr, expression)->funcformat != COERCE_EXPLICIT_CALL &&
+		castNode(FuncExpr, expression)->funcformat != COERCE_SQL_SYNTAX &&
+		!contain_volatile_functions(expression))
 		return is_constant(linitial(castNode(FuncExpr, expression)->args));
 	if (IsA(expression, CoerceViaIO))
 		return is_constant((Node *) castNode(CoerceViaIO, expression)->arg);
@@ -70,11 +73,13 @@ set_missing_value(Oid history, const char *name, Datum value)
 	HeapTuple tuple = SearchSysCacheCopyAttName(history, name);
 	Form_pg_attribute attr = (Form_pg_attribute) GETSTRUCT(tuple);
 	int columns[] = {Anum_pg_attribute_atthasmissing, Anum_pg_attribute_attmissingval};
-	ArrayType *array = construct_array(&value, 1, attr->atttypid, attr->attlen, attr->attbyval, attr->attalign);
+	ArrayType *array = construct_array(&value, 1, attr->atttypid, attr->attlen, attr->attbyval,
+									   attr->attalign);
 	Datum values[] = {BoolGetDatum(true), PointerGetDatum(array)};
 	bool nulls[lengthof(values)] = {0};
 
-	tuple = heap_modify_tuple_by_cols(tuple, RelationGetDescr(attributes), lengthof(values), columns, values, nulls);
+	tuple = heap_modify_tuple_by_cols(tuple, RelationGetDescr(attributes), lengthof(values),
+									  columns, values, nulls);
 	CatalogTupleUpdate(attributes, &tuple->t_self, tuple);
 	table_close(attributes, RowExclusiveLock);
 	CommandCounterIncrement();
@@ -159,11 +164,15 @@ relata_added_columns_begin(const RelataTable *table, List *commands, List *old_m
 	foreach(cell, commands)
 	{
 		const AlterTableCmd *command = lfirst(cell);
-		const ColumnDef *definition = command->subtype == AT_AddColumn ? castNode(ColumnDef, command->def) : NULL;
+		const ColumnDef *definition = command->subtype == AT_AddColumn ?
+										  castNode(ColumnDef, command->def) :
+										  NULL;
 
 		/* With IF NOT EXISTS, it may have been there. */
-		if (definition != NULL && relata_column_by_name(definition->colname) == RELATA_COLUMN_COUNT &&
-			relata_column_map_find(old_map, definition->colname) == NULL && !is_listed(added, definition->colname))
+		if (definition != NULL &&
+			relata_column_by_name(definition->colname) == RELATA_COLUMN_COUNT &&
+			relata_column_map_find(old_map, definition->colname) == NULL &&
+			!is_listed(added, definition->colname))
 		{
 			Node *constant;
 

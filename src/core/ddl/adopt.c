@@ -84,15 +84,19 @@ relata_adopt_table(Oid relid, bool use_columns, const TimestampTz *valid_from, b
 				(errcode(ERRCODE_DUPLICATE_OBJECT),
 				 errmsg("\"%s\" is already a relata table", get_rel_name(relid)),
 				 errhint("Use relata.configure() to change its options.")));
-	relata_refuse_table(get_rel_name(relid),
-						get_rel_relispartition(relid) ? "A partition is adopted with its root." : relata_enrollment_obstacle(relid));
+	relata_refuse_table(get_rel_name(relid), get_rel_relispartition(relid) ?
+												 "A partition is adopted with its root." :
+												 relata_enrollment_obstacle(relid));
 
 	/* Restored without its history: the rows are versions already. */
 	restored = stored_by_relata(relid);
-	enrollment.keep_system_time = get_attnum(relid, relata_columns[RELATA_SYSTEM_FROM].name) != InvalidAttrNumber;
+	enrollment.keep_system_time = get_attnum(relid, relata_columns[RELATA_SYSTEM_FROM].name) !=
+								  InvalidAttrNumber;
 	relata_add_columns(relid, use_columns, &enrollment);
 	relata_enroll(relid, &enrollment, "adopt");
-	relata_beginning_note(relid, valid_from != NULL || enrollment.declares[RELATA_VALID_FROM] ? DT_NOBEGIN : start);
+	relata_beginning_note(relid, valid_from != NULL || enrollment.declares[RELATA_VALID_FROM] ?
+									 DT_NOBEGIN :
+									 start);
 	if (restored)
 		relata_loading_begin(relid);
 }
@@ -116,7 +120,8 @@ require_arguments(FunctionCallInfo fcinfo, int optional)
 		if (PG_ARGISNULL(i) && i != optional)
 			ereport(ERROR,
 					(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-					 errmsg("argument %d of relata.%s() must not be null", i + 1, get_func_name(fcinfo->flinfo->fn_oid))));
+					 errmsg("argument %d of relata.%s() must not be null", i + 1,
+							get_func_name(fcinfo->flinfo->fn_oid))));
 }
 
 PG_FUNCTION_INFO_V1(relata_adopt);
@@ -150,14 +155,16 @@ tables_to_adopt(Oid schema)
 	SysScanDesc scan;
 	HeapTuple tuple;
 
-	ScanKeyInit(&key, Anum_pg_class_relnamespace, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(schema));
+	ScanKeyInit(&key, Anum_pg_class_relnamespace, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(schema));
 	scan = systable_beginscan(classes, InvalidOid, false, NULL, 1, &key);
 	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
 	{
 		Form_pg_class class = (Form_pg_class) GETSTRUCT(tuple);
 
-		if ((class->relkind == RELKIND_RELATION || class->relkind == RELKIND_PARTITIONED_TABLE) && !class->relispartition &&
-			relata_relation(class->oid) == NULL && !OidIsValid(getExtensionOfObject(RelationRelationId, class->oid)))
+		if ((class->relkind == RELKIND_RELATION || class->relkind == RELKIND_PARTITIONED_TABLE) &&
+			!class->relispartition && relata_relation(class->oid) == NULL &&
+			!OidIsValid(getExtensionOfObject(RelationRelationId, class->oid)))
 			tables = lappend_oid(tables, class->oid);
 	}
 	systable_endscan(scan);
@@ -179,7 +186,9 @@ relata_adopt_schema(PG_FUNCTION_ARGS)
 	PreventCommandIfReadOnly("relata.adopt_schema()");
 	reads_current = relata_parse_reads(PG_GETARG_TEXT_PP(2));
 	if (get_namespace_name(schema) == NULL)
-		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_SCHEMA), errmsg("schema with OID %u does not exist", schema)));
+		ereport(ERROR,
+				(errcode(ERRCODE_UNDEFINED_SCHEMA),
+				 errmsg("schema with OID %u does not exist", schema)));
 	if (!object_ownercheck(NamespaceRelationId, schema, GetUserId()))
 		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_SCHEMA, get_namespace_name(schema));
 
@@ -193,7 +202,9 @@ relata_adopt_schema(PG_FUNCTION_ARGS)
 		obstacle = relata_enrollment_obstacle(lfirst_oid(cell));
 		if (obstacle != NULL)
 		{
-			ereport(NOTICE, (errmsg("\"%s\" will keep no history", get_rel_name(lfirst_oid(cell))), errdetail_internal("%s", obstacle)));
+			ereport(NOTICE,
+					(errmsg("\"%s\" will keep no history", get_rel_name(lfirst_oid(cell))),
+					 errdetail_internal("%s", obstacle)));
 			continue;
 		}
 		relata_adopt_table(lfirst_oid(cell), PG_GETARG_BOOL(1), NULL, reads_current);

@@ -46,7 +46,8 @@ static void
 refuse_own_column(const RelataTable *table, const char *name)
 {
 	if (relata_column_by_name(name) != RELATA_COLUMN_COUNT)
-		refuse(table, psprintf("drop, rename or retype column \"%s\" of", name), "Use relata.release() to make the table a plain one.");
+		refuse(table, psprintf("drop, rename or retype column \"%s\" of", name),
+			   "Use relata.release() to make the table a plain one.");
 }
 
 static void
@@ -155,7 +156,8 @@ set_access_method(const AlterTableStmt *stmt, const AlterTableCmd *command, Oid 
 	if (list_length(stmt->cmds) > 1 || (!to_relata && strcmp(method, "heap") != 0))
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("cannot change the access method of \"%s\" in this statement", get_rel_name(relid)),
+				 errmsg("cannot change the access method of \"%s\" in this statement",
+						get_rel_name(relid)),
 				 errhint("Use relata.adopt() or relata.release() first.")));
 	if (to_relata)
 		relata_adopt_table(relid, false, NULL, true);
@@ -166,19 +168,22 @@ set_access_method(const AlterTableStmt *stmt, const AlterTableCmd *command, Oid 
 
 /* Returns true if the subcommand was the whole statement, and has been run. */
 static bool
-handle_specially(RelataUtility *utility, const AlterTableStmt *stmt, const AlterTableCmd *command, Oid relid)
+handle_specially(RelataUtility *utility, const AlterTableStmt *stmt, const AlterTableCmd *command,
+				 Oid relid)
 {
 	switch (command->subtype)
 	{
 		case AT_SetAccessMethod:
 			return set_access_method(stmt, command, relid);
 		case AT_AttachPartition:
-			return stmt->objtype != OBJECT_INDEX && relata_attach_partition(utility, relid, castNode(PartitionCmd, command->def));
+			return stmt->objtype != OBJECT_INDEX &&
+				   relata_attach_partition(utility, relid, castNode(PartitionCmd, command->def));
 		case AT_DetachPartition:
 			return relata_detach_partition(utility, relid, castNode(PartitionCmd, command->def));
 		case AT_AddInherit:
 			relata_refuse_inheritance(relid);
-			relata_refuse_inheritance(RangeVarGetRelid(castNode(RangeVar, command->def), NoLock, true));
+			relata_refuse_inheritance(
+				RangeVarGetRelid(castNode(RangeVar, command->def), NoLock, true));
 			return false;
 		default:
 			return false;
@@ -234,7 +239,8 @@ table_to_rename(const RangeVar *name)
 
 	if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE)
 		return NULL;
-	relid = RangeVarGetRelidExtended(name, AccessExclusiveLock, RVR_MISSING_OK, RangeVarCallbackOwnsRelation, NULL);
+	relid = RangeVarGetRelidExtended(name, AccessExclusiveLock, RVR_MISSING_OK,
+									 RangeVarCallbackOwnsRelation, NULL);
 	relata_history_refuse_ddl(relid);
 	table = relata_table(relid);
 	return table != NULL && OidIsValid(table->history) ? table : NULL;
@@ -258,7 +264,9 @@ follow_schema_rename(const char *old_name, const char *new_name)
 		if (relata_table(relid) == NULL || get_rel_namespace(relid) != schema)
 			continue;
 		relata_revision_note(relid);
-		relata_event(relata_table(relid)->id, relid, "rename", psprintf("from %s", quote_qualified_identifier(old_name, get_rel_name(relid))));
+		relata_event(relata_table(relid)->id, relid, "rename",
+					 psprintf("from %s",
+							  quote_qualified_identifier(old_name, get_rel_name(relid))));
 	}
 	relata_grants_follow_schema(old_name, new_name);
 }
@@ -285,7 +293,9 @@ relata_rename(RelataUtility *utility)
 {
 	const RenameStmt *stmt = castNode(RenameStmt, utility->plan->utilityStmt);
 	bool of_column = stmt->renameType == OBJECT_COLUMN || stmt->renameType == OBJECT_ATTRIBUTE;
-	const RelataTable *found = of_column || stmt->subname == NULL ? table_to_rename(stmt->relation) : NULL;
+	const RelataTable *found = of_column || stmt->subname == NULL ?
+								   table_to_rename(stmt->relation) :
+								   NULL;
 	RelataTable table;
 
 	if (stmt->renameType == OBJECT_SCHEMA && stmt->subname != NULL)
@@ -312,13 +322,16 @@ relata_rename(RelataUtility *utility)
 	relata_validate_definition(table.relid);
 	relata_revision_note(table.relid);
 	relata_event(table.id, table.relid, "rename",
-				 of_column ? psprintf("column %s to %s", quote_identifier(stmt->subname), quote_identifier(stmt->newname)) : psprintf("from %s", quote_identifier(stmt->relation->relname)));
+				 of_column ? psprintf("column %s to %s", quote_identifier(stmt->subname),
+									  quote_identifier(stmt->newname)) :
+							 psprintf("from %s", quote_identifier(stmt->relation->relname)));
 }
 
 void
 relata_set_schema(RelataUtility *utility)
 {
-	const RelataTable *table = table_to_rename(castNode(AlterObjectSchemaStmt, utility->plan->utilityStmt)->relation);
+	const RelataTable *table =
+		table_to_rename(castNode(AlterObjectSchemaStmt, utility->plan->utilityStmt)->relation);
 	const char *before = table != NULL ? relata_qualified_name(table->relid) : NULL;
 
 	relata_utility_run(utility);

@@ -30,11 +30,15 @@ retention_text(Interval *retention)
 	int style = IntervalStyle;
 	char *iso;
 
-	if (DatumGetBool(DirectFunctionCall2(interval_lt, IntervalPGetDatum(retention), IntervalPGetDatum(&none))))
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("retention must not be negative")));
+	if (DatumGetBool(DirectFunctionCall2(interval_lt, IntervalPGetDatum(retention),
+										 IntervalPGetDatum(&none))))
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("retention must not be negative")));
 
 	/* This refuses one that reaches back beyond the calendar. */
-	DirectFunctionCall2(timestamptz_mi_interval, TimestampTzGetDatum(GetCurrentTimestamp()), IntervalPGetDatum(retention));
+	DirectFunctionCall2(timestamptz_mi_interval, TimestampTzGetDatum(GetCurrentTimestamp()),
+						IntervalPGetDatum(retention));
 	IntervalStyle = INTSTYLE_ISO_8601;
 	iso = DatumGetCString(DirectFunctionCall1(interval_out, IntervalPGetDatum(retention)));
 	IntervalStyle = style;
@@ -45,7 +49,8 @@ retention_text(Interval *retention)
 static void
 set_retention(Oid relid, Interval *retention)
 {
-	relata_label_set_text(RelationRelationId, relid, "retention", retention != NULL ? retention_text(retention) : NULL);
+	relata_label_set_text(RelationRelationId, relid, "retention",
+						  retention != NULL ? retention_text(retention) : NULL);
 	if (retention == NULL)
 		return;
 	relata_label_set_flag(RelationRelationId, relid, "has_horizon", true);
@@ -64,7 +69,8 @@ relata_configure(PG_FUNCTION_ARGS)
 	relata_lock_as_owner(relid);
 	id = relata_table_required(relid)->id;
 	if (!PG_ARGISNULL(1))
-		relata_label_set_flag(RelationRelationId, relid, "reads_current", relata_parse_reads(PG_GETARG_TEXT_PP(1)));
+		relata_label_set_flag(RelationRelationId, relid, "reads_current",
+							  relata_parse_reads(PG_GETARG_TEXT_PP(1)));
 	if (!PG_ARGISNULL(6) && PG_GETARG_BOOL(6) == !PG_ARGISNULL(2))
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -83,6 +89,7 @@ relata_configure(PG_FUNCTION_ARGS)
 	foreach(cell, find_all_inheritors(relid, NoLock, NULL))
 		CacheInvalidateRelcacheByRelid(lfirst_oid(cell));
 	relata_indexes_update(relid, false);
-	relata_event(id, relid, "configure", JsonbToCString(NULL, &relata_label_get(RelationRelationId, relid)->root, 0));
+	relata_event(id, relid, "configure",
+				 JsonbToCString(NULL, &relata_label_get(RelationRelationId, relid)->root, 0));
 	PG_RETURN_VOID();
 }

@@ -63,7 +63,10 @@ typedef struct Converting
 	ExprContext *row_context;
 } Converting;
 
-/* The new value as an expression on the table, in the new type's base type; NULL if there is no cast. */
+/*
+ * The new value as an expression on the table, in the new type's base type; NULL if there is no
+ * cast.
+ */
 static Expr *
 new_value(Oid relid, const AlterTableCmd *command, const char *text)
 {
@@ -76,14 +79,19 @@ new_value(Oid relid, const AlterTableCmd *command, const char *text)
 	Oid type;
 
 	parse->p_sourcetext = text;
-	addNSItemToQuery(parse, addRangeTableEntryForRelation(parse, rel, AccessShareLock, NULL, false, true),
+	addNSItemToQuery(parse,
+					 addRangeTableEntryForRelation(parse, rel, AccessShareLock, NULL, false, true),
 					 false, true, true);
 	column->fields = list_make1(makeString(command->name));
 	column->location = -1;
-	value = transformExpr(parse, definition->raw_default != NULL ? copyObject(definition->raw_default) : (Node *) column, EXPR_KIND_ALTER_COL_TRANSFORM);
+	value = transformExpr(parse,
+						  definition->raw_default != NULL ? copyObject(definition->raw_default) :
+															(Node *) column,
+						  EXPR_KIND_ALTER_COL_TRANSFORM);
 	typenameTypeIdAndMod(parse, definition->typeName, &type, &typmod);
 	type = getBaseTypeAndTypmod(type, &typmod);
-	value = coerce_to_target_type(parse, value, exprType(value), type, typmod, COERCION_ASSIGNMENT, COERCE_IMPLICIT_CAST, -1);
+	value = coerce_to_target_type(parse, value, exprType(value), type, typmod, COERCION_ASSIGNMENT,
+								  COERCE_IMPLICIT_CAST, -1);
 	assign_expr_collations(parse, value);
 	table_close(rel, NoLock);
 	return value != NULL ? expression_planner((Expr *) value) : NULL;
@@ -104,8 +112,10 @@ relata_retype_keeps_values(Oid relid, const AlterTableCmd *command, const char *
 	Oid old_type;
 
 	while (value != NULL && (IsA(value, RelabelType) || IsA(value, CoerceToDomain)))
-		value = IsA(value, RelabelType) ? ((RelabelType *) value)->arg : ((CoerceToDomain *) value)->arg;
-	if (value == NULL || !IsA(value, Var) || ((Var *) value)->varattno != get_attnum(relid, command->name))
+		value = IsA(value, RelabelType) ? ((RelabelType *) value)->arg :
+										  ((CoerceToDomain *) value)->arg;
+	if (value == NULL || !IsA(value, Var) ||
+		((Var *) value)->varattno != get_attnum(relid, command->name))
 		return false;
 	old_type = getBaseType(((Var *) value)->vartype);
 	return old_type == type || (is_plain_text(old_type) && is_plain_text(type));
@@ -128,7 +138,8 @@ renumber(Node *node, Binding *binding)
 		return expression_tree_walker(node, renumber, binding);
 	binding->impossible |= var->varattno <= 0;
 	if (var->varattno > 0)
-		var->varattno = get_attnum(binding->history, get_attname(binding->relid, var->varattno, false));
+		var->varattno = get_attnum(binding->history,
+								   get_attname(binding->relid, var->varattno, false));
 	return false;
 }
 
@@ -164,7 +175,8 @@ relata_conversion_for(Oid history, Oid relid, const AlterTableCmd *command, cons
 {
 	RelataConversion *conversion = palloc(sizeof(RelataConversion));
 	Expr *value = copyObject(new_value(relid, command, text));
-	const RelataMappedColumn *mapped = relata_column_map_find(relata_column_map_read(history), command->name);
+	const RelataMappedColumn *mapped = relata_column_map_find(relata_column_map_read(history),
+															  command->name);
 	Binding binding = {relid, history, false};
 
 	renumber((Node *) value, &binding);
@@ -189,7 +201,8 @@ relabel(Node *node, Oid *history)
 		return expression_tree_mutator(node, relabel, history);
 	var = copyObject((Var *) node);
 	get_atttypetypmodcoll(*history, var->varattno, &var->vartype, &var->vartypmod, &var->varcollid);
-	return (Node *) makeRelabelType((Expr *) var, exprType(node), exprTypmod(node), exprCollation(node), COERCE_IMPLICIT_CAST);
+	return (Node *) makeRelabelType((Expr *) var, exprType(node), exprTypmod(node),
+									exprCollation(node), COERCE_IMPLICIT_CAST);
 }
 
 static void
@@ -199,7 +212,8 @@ refuse(const Converter *converter, int code, const char *detail, const char *hin
 	error_context_stack = converter->callers;
 	ereport(ERROR,
 			(errcode(code),
-			 errmsg("cannot convert the past values of column \"%s\"", converter->conversion->column),
+			 errmsg("cannot convert the past values of column \"%s\"",
+					converter->conversion->column),
 			 errdetail_internal("%s", detail),
 			 errhint("%s", hint)));
 }
@@ -207,7 +221,8 @@ refuse(const Converter *converter, int code, const char *detail, const char *hin
 static void
 refuse_arbitrary(const Converter *converter, const char *detail)
 {
-	refuse(converter, ERRCODE_FEATURE_NOT_SUPPORTED, detail, "Add a new column for the new values, and drop this one.");
+	refuse(converter, ERRCODE_FEATURE_NOT_SUPPORTED, detail,
+		   "Add a new column for the new values, and drop this one.");
 }
 
 /* Report the error that the expression has just raised.  The caller has left ErrorContext. */
@@ -220,7 +235,8 @@ refuse_failure(const Converter *converter)
 	FlushErrorState();
 	if (code == ERRCODE_READ_ONLY_SQL_TRANSACTION)
 		refuse_arbitrary(converter, "The USING clause writes to the database.");
-	if (code != ERRCODE_PROGRAM_LIMIT_EXCEEDED && (relata_error_is_transient(code) || code == ERRCODE_INSUFFICIENT_PRIVILEGE))
+	if (code != ERRCODE_PROGRAM_LIMIT_EXCEEDED &&
+		(relata_error_is_transient(code) || code == ERRCODE_INSUFFICIENT_PRIVILEGE))
 		ReThrowError(error);
 	refuse(converter, code, psprintf("A past version fails with: %s.", error->message),
 		   "Write a USING clause that covers the past values too. It may make NULL of them.");
@@ -262,10 +278,14 @@ require_sources(const Converting *converting, const Converter *converter, TupleT
 		const RelataTable *history = relata_relation(converting->history);
 		RelataVersion version = relata_version_get(slot, history->attnums);
 
-		if (slot->tts_isnull[source->attnum - 1] && relata_version_commit(&version, history->id) < source->added_at)
+		if (slot->tts_isnull[source->attnum - 1] &&
+			relata_version_commit(&version, history->id) < source->added_at)
 			refuse(converter, ERRCODE_NULL_VALUE_NOT_ALLOWED,
-				   psprintf("The USING clause reads column \"%s\", which some past versions predate.", source->name),
-				   "Fall back on the old value with coalesce(), or drop this column and rename that one.");
+				   psprintf("The USING clause reads column \"%s\", which some past versions "
+							"predate.",
+							source->name),
+				   "Fall back on the old value with coalesce(), or drop this column and rename "
+				   "that one.");
 	}
 }
 
@@ -280,12 +300,14 @@ convert_value(Converting *converting, Converter *converter, TupleTableSlot *slot
 	bool isnull;
 
 	if (converter->conversion->expression == NULL)
-		refuse(converter, ERRCODE_FEATURE_NOT_SUPPORTED, "The USING clause refers to the whole row or to a system column.",
+		refuse(converter, ERRCODE_FEATURE_NOT_SUPPORTED,
+			   "The USING clause refers to the whole row or to a system column.",
 			   "Name only the table's columns in it.");
 	if (converter->state == NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(converting->context);
-		Node *expression = relabel((Node *) converter->conversion->expression, &converting->history);
+		Node *expression = relabel((Node *) converter->conversion->expression,
+								   &converting->history);
 
 		converter->state = ExecInitExpr((Expr *) expression, NULL);
 		converter->is_volatile = contain_volatile_functions(expression);
@@ -298,7 +320,8 @@ convert_value(Converting *converting, Converter *converter, TupleTableSlot *slot
 	if (!converter->is_volatile)
 		return;
 	again = evaluate(converter, converting->row_context, &isnull);
-	if (isnull != slot->tts_isnull[i] || (!isnull && !datum_image_eq(value, again, attr->attbyval, attr->attlen)))
+	if (isnull != slot->tts_isnull[i] ||
+		(!isnull && !datum_image_eq(value, again, attr->attbyval, attr->attlen)))
 		refuse_arbitrary(converter, "The USING clause gives different results for the same row.");
 }
 
@@ -311,7 +334,8 @@ convert_version(TupleTableSlot *slot, void *argument)
 	ListCell *cell;
 
 	/* The user's expression finds the same objects for old values as for present ones. */
-	set_config_option("search_path", converting->search_path, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	set_config_option("search_path", converting->search_path, PGC_USERSET, PGC_S_SESSION,
+					  GUC_ACTION_SAVE, true, 0, false);
 	ResetExprContext(converting->row_context);
 	converting->row_context->ecxt_scantuple = slot;
 

@@ -18,7 +18,8 @@ typedef struct RelataConversion
 } RelataConversion;
 
 extern bool relata_retype_keeps_values(Oid relid, const AlterTableCmd *command, const char *text);
-extern RelataConversion *relata_conversion_for(Oid history, Oid relid, const AlterTableCmd *command, const char *text);
+extern RelataConversion *relata_conversion_for(Oid history, Oid relid, const AlterTableCmd *command,
+											   const char *text);
 extern void relata_conversions_apply(Oid history, List *conversions);
 
 #endif

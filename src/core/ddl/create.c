@@ -57,7 +57,8 @@ choose(const RangeVar *name, const char *method)
 	if (is_method(method, RELATA_HISTORY_AM) && !superuser())
 		relata_refuse_table(name->relname, "Only relata creates history relations.");
 	choice.relata = is_method(effective, RELATA_TABLE_AM);
-	if (!choice.relata && method == NULL && !creating_extension && !relata_script_defines_schema(choice.schema))
+	if (!choice.relata && method == NULL && !creating_extension &&
+		!relata_script_defines_schema(choice.schema))
 	{
 		Jsonb *label = relata_label_get(NamespaceRelationId, choice.schema);
 
@@ -71,7 +72,8 @@ choose(const RangeVar *name, const char *method)
 static bool
 give_way(const Choice *choice, const RangeVar *name, const char *obstacle)
 {
-	bool temporary = name->relpersistence == RELPERSISTENCE_TEMP || isAnyTempNamespace(choice->schema);
+	bool temporary = name->relpersistence == RELPERSISTENCE_TEMP ||
+					 isAnyTempNamespace(choice->schema);
 
 	if (temporary || name->relpersistence != RELPERSISTENCE_PERMANENT)
 		obstacle = "A temporary or unlogged table would lose its history.";
@@ -80,7 +82,9 @@ give_way(const Choice *choice, const RangeVar *name, const char *obstacle)
 	if (choice->explicit)
 		relata_refuse_table(name->relname, obstacle);
 	if (obstacle != NULL && !temporary)
-		ereport(NOTICE, (errmsg("\"%s\" will keep no history", name->relname), errdetail_internal("%s", obstacle)));
+		ereport(NOTICE,
+				(errmsg("\"%s\" will keep no history", name->relname),
+				 errdetail_internal("%s", obstacle)));
 	return obstacle != NULL;
 }
 
@@ -98,7 +102,8 @@ declares(const CreateStmt *stmt, RelataColumn column)
 	ListCell *cell;
 
 	foreach(cell, stmt->tableElts)
-		if (IsA(lfirst(cell), ColumnDef) && relata_column_by_name(lfirst_node(ColumnDef, cell)->colname) == column)
+		if (IsA(lfirst(cell), ColumnDef) &&
+			relata_column_by_name(lfirst_node(ColumnDef, cell)->colname) == column)
 			return true;
 	return false;
 }
@@ -111,9 +116,13 @@ copies(const CreateStmt *stmt, RelataColumn column)
 
 	foreach(cell, stmt->tableElts)
 	{
-		Oid source = IsA(lfirst(cell), TableLikeClause) ? RangeVarGetRelid(lfirst_node(TableLikeClause, cell)->relation, AccessShareLock, false) : InvalidOid;
+		Oid source = IsA(lfirst(cell), TableLikeClause) ?
+						 RangeVarGetRelid(lfirst_node(TableLikeClause, cell)->relation,
+										  AccessShareLock, false) :
+						 InvalidOid;
 
-		if (OidIsValid(source) && get_attnum(source, relata_columns[column].name) != InvalidAttrNumber)
+		if (OidIsValid(source) &&
+			get_attnum(source, relata_columns[column].name) != InvalidAttrNumber)
 			return source;
 	}
 	return InvalidOid;
@@ -136,13 +145,18 @@ create_new(RelataUtility *utility, const Choice *choice)
 		if (declared && column >= RELATA_SYSTEM_FROM)
 			ereport(ERROR,
 					(errcode(ERRCODE_DUPLICATE_COLUMN),
-					 errmsg("cannot declare column \"%s\" in a relata table", relata_columns[column].name),
-					 errhint("relata adds it. Use relata.import() to load rows that have their own system time.")));
+					 errmsg("cannot declare column \"%s\" in a relata table",
+							relata_columns[column].name),
+					 errhint("relata adds it. Use relata.import() to load rows that have their own "
+							 "system time.")));
 		if (column <= RELATA_VALID_TO)
-			enrollment.declares[column] = declared ||
-										  (OidIsValid(source) && (relata_table(source) == NULL || relata_table(source)->declares[column]));
+			enrollment.declares[column] = declared || (OidIsValid(source) &&
+													   (relata_table(source) == NULL ||
+														relata_table(source)->declares[column]));
 		if (!declared && !OidIsValid(source))
-			stmt->tableElts = lappend(stmt->tableElts, makeColumnDef(relata_columns[column].name, relata_columns[column].type, -1, InvalidOid));
+			stmt->tableElts = lappend(stmt->tableElts,
+									  makeColumnDef(relata_columns[column].name,
+													relata_columns[column].type, -1, InvalidOid));
 	}
 
 	/* Before 17 a partitioned table has no access method; its label stands for one. */
@@ -188,7 +202,8 @@ create_partition(RelataUtility *utility, Choice *choice, Oid parent)
 
 	if (relata_table(parent) == NULL)
 	{
-		relata_refuse_table(stmt->relation->relname, named_relata ? "Its parent is not a relata table." : NULL);
+		relata_refuse_table(stmt->relation->relname,
+							named_relata ? "Its parent is not a relata table." : NULL);
 		create_plain(utility);
 		return;
 	}
@@ -223,12 +238,14 @@ relata_create_table(RelataUtility *utility)
 	foreach(cell, stmt->inhRelations)
 	{
 		parent = RangeVarGetRelid(lfirst(cell), NoLock, true);
-		if (relata_relation(parent) != NULL && (stmt->partbound == NULL || relata_table(parent) == NULL))
+		if (relata_relation(parent) != NULL &&
+			(stmt->partbound == NULL || relata_table(parent) == NULL))
 			relata_refuse_inheritance(parent);
 	}
 	if (choice.exists)
 		relata_utility_run(utility);
-	else if (stmt->partbound != NULL && (relata_table(parent) != NULL || (choice.relata && !foreign)))
+	else if (stmt->partbound != NULL &&
+			 (relata_table(parent) != NULL || (choice.relata && !foreign)))
 		create_partition(utility, &choice, parent);
 	else if (from_dump)
 	{
@@ -236,15 +253,19 @@ relata_create_table(RelataUtility *utility)
 
 		if (relata_relation(relid) != NULL)
 		{
-			relata_refuse_table(stmt->relation->relname, relata_table(relid) ? relata_enrollment_obstacle(relid) : NULL);
+			relata_refuse_table(stmt->relation->relname,
+								relata_table(relid) ? relata_enrollment_obstacle(relid) : NULL);
 			relata_loading_begin(relid);
 			relata_script_note_table();
 		}
 	}
-	else if (!choice.relata || foreign || (stmt->partspec != NULL && !choice.explicit && is_left_over_default()))
+	else if (!choice.relata || foreign ||
+			 (stmt->partspec != NULL && !choice.explicit && is_left_over_default()))
 		relata_utility_run(utility);
 	else if (give_way(&choice, stmt->relation,
-					  stmt->inhRelations != NIL || stmt->ofTypename != NULL ? "Inheritance and typed tables are not supported." : NULL))
+					  stmt->inhRelations != NIL || stmt->ofTypename != NULL ?
+						  "Inheritance and typed tables are not supported." :
+						  NULL))
 		create_plain(utility);
 	else
 		create_new(utility, &choice);
@@ -256,7 +277,8 @@ relata_create_table_as(RelataUtility *utility)
 {
 	CreateTableAsStmt *stmt = castNode(CreateTableAsStmt, utility->plan->utilityStmt);
 	Choice choice = choose(stmt->into->rel, stmt->into->accessMethod);
-	RelataEnrollment enrollment = {.reads_current = choice.reads_current, .valid_from = GetCurrentStatementStartTimestamp()};
+	RelataEnrollment enrollment = {.reads_current = choice.reads_current,
+								   .valid_from = GetCurrentStatementStartTimestamp()};
 	Oid relid;
 
 	if (choice.exists || !choice.relata)
@@ -267,7 +289,8 @@ relata_create_table_as(RelataUtility *utility)
 	stmt = relata_utility_edit(utility);
 	stmt->into->accessMethod = "heap";
 	if (stmt->objtype == OBJECT_MATVIEW)
-		relata_refuse_table(stmt->into->rel->relname, choice.explicit ? "A materialized view cannot keep history." : NULL);
+		relata_refuse_table(stmt->into->rel->relname,
+							choice.explicit ? "A materialized view cannot keep history." : NULL);
 	if (stmt->objtype == OBJECT_MATVIEW || give_way(&choice, stmt->into->rel, NULL))
 	{
 		relata_utility_run(utility);

@@ -47,9 +47,12 @@ begin_scan(uint64 table_id, const text *name)
 {
 	ScanKeyData keys[2];
 
-	ScanKeyInit(&keys[0], DEPENDENCY_TABLE_ID + 1, BTEqualStrategyNumber, F_INT8EQ, UInt64GetDatum(table_id));
-	ScanKeyInit(&keys[1], DEPENDENCY_NAME + 1, BTEqualStrategyNumber, F_TEXTEQ, PointerGetDatum(name));
-	return relata_own_scan_begin("registered_dependencies", RowExclusiveLock, NULL, name != NULL ? 2 : 1, keys);
+	ScanKeyInit(&keys[0], DEPENDENCY_TABLE_ID + 1, BTEqualStrategyNumber, F_INT8EQ,
+				UInt64GetDatum(table_id));
+	ScanKeyInit(&keys[1], DEPENDENCY_NAME + 1, BTEqualStrategyNumber, F_TEXTEQ,
+				PointerGetDatum(name));
+	return relata_own_scan_begin("registered_dependencies", RowExclusiveLock, NULL,
+								 name != NULL ? 2 : 1, keys);
 }
 
 /* A dependent table that is gone, or is going too, needs nothing. */
@@ -60,8 +63,10 @@ blocks(const RelataOwnScan *scan, const List *dropped)
 
 	if (!DatumGetBool(scan->values[DEPENDENCY_BLOCKING]) || scan->nulls[DEPENDENCY_DEPENDENT])
 		return DatumGetBool(scan->values[DEPENDENCY_BLOCKING]);
-	dependent = relata_stored_table(DatumGetUInt64(scan->values[DEPENDENCY_DEPENDENT]), scan->snapshot);
-	return dependent != NULL && OidIsValid(dependent->relid) && !list_member_oid(dropped, dependent->relid);
+	dependent = relata_stored_table(DatumGetUInt64(scan->values[DEPENDENCY_DEPENDENT]),
+									scan->snapshot);
+	return dependent != NULL && OidIsValid(dependent->relid) &&
+		   !list_member_oid(dropped, dependent->relid);
 }
 
 /* Before a table is retired, along with some others.  CASCADE makes no difference. */
@@ -77,12 +82,14 @@ relata_dependencies_check(Oid relid, const List *dropped)
 	scan = begin_scan(relata_table(relid)->id, NULL);
 	while (relata_own_scan_next(scan, ForwardScanDirection))
 		if (blocks(scan, dropped))
-			appendStringInfo(names, "%s\"%s\"", names->len > 0 ? ", " : "", TextDatumGetCString(scan->values[DEPENDENCY_NAME]));
+			appendStringInfo(names, "%s\"%s\"", names->len > 0 ? ", " : "",
+							 TextDatumGetCString(scan->values[DEPENDENCY_NAME]));
 	relata_own_scan_end(scan);
 	if (names->len > 0)
 		ereport(ERROR,
 				(errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-				 errmsg("cannot retire table \"%s\" because applications depend on it", get_rel_name(relid)),
+				 errmsg("cannot retire table \"%s\" because applications depend on it",
+						get_rel_name(relid)),
 				 errdetail("Registered: %s.", names->data),
 				 errhint("Use relata.drop_dependency() first.")));
 }
@@ -123,13 +130,16 @@ relata_add_dependency(PG_FUNCTION_ARGS)
 	const text *name = PG_ARGISNULL(1) ? NULL : PG_GETARG_TEXT_PP(1);
 
 	PreventCommandIfReadOnly("relata.add_dependency()");
-	if (PG_ARGISNULL(0) || PG_ARGISNULL(3) || name == NULL || VARSIZE_ANY_EXHDR(name) == 0 || VARSIZE_ANY_EXHDR(name) > MAX_NAME_BYTES)
+	if (PG_ARGISNULL(0) || PG_ARGISNULL(3) || name == NULL || VARSIZE_ANY_EXHDR(name) == 0 ||
+		VARSIZE_ANY_EXHDR(name) > MAX_NAME_BYTES)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("a dependency needs a table and a name"),
-				 errhint("The name has 1 to %d bytes, and only dependent_table may be null.", MAX_NAME_BYTES)));
+				 errhint("The name has 1 to %d bytes, and only dependent_table may be null.",
+						 MAX_NAME_BYTES)));
 	values[DEPENDENCY_TABLE_ID] = UInt64GetDatum(lock_table(relid));
-	if (!relata_may_use_schema_of(relid, GetUserId()) || !relata_has_table_rights(relid, GetUserId(), ACL_REFERENCES))
+	if (!relata_may_use_schema_of(relid, GetUserId()) ||
+		!relata_has_table_rights(relid, GetUserId(), ACL_REFERENCES))
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(relid));
 	if (!PG_ARGISNULL(2))
 	{
@@ -152,7 +162,8 @@ relata_drop_dependency(PG_FUNCTION_ARGS)
 	if (!remove_dependency(PG_GETARG_OID(0), PG_GETARG_TEXT_PP(1)))
 		ereport(ERROR,
 				(errcode(ERRCODE_UNDEFINED_OBJECT),
-				 errmsg("table \"%s\" has no dependency \"%s\"", get_rel_name(PG_GETARG_OID(0)), TextDatumGetCString(PG_GETARG_DATUM(1))),
+				 errmsg("table \"%s\" has no dependency \"%s\"", get_rel_name(PG_GETARG_OID(0)),
+						TextDatumGetCString(PG_GETARG_DATUM(1))),
 				 errhint("The view relata.dependencies lists them.")));
 	PG_RETURN_VOID();
 }

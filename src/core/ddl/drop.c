@@ -70,8 +70,11 @@ is_reached(const Reach *reach, Oid relid)
 
 	return list_member_oid(reach->owners, owner_of(RELOID, relid, Anum_pg_class_relowner)) ||
 		   list_member_oid(reach->schemas, schema) ||
-		   (reach->owners_schemas && list_member_oid(reach->owners, owner_of(NAMESPACEOID, schema, Anum_pg_namespace_nspowner))) ||
-		   (reach->extensions != NIL && list_member_oid(reach->extensions, getExtensionOfObject(RelationRelationId, relid)));
+		   (reach->owners_schemas &&
+			list_member_oid(reach->owners,
+							owner_of(NAMESPACEOID, schema, Anum_pg_namespace_nspowner))) ||
+		   (reach->extensions != NIL &&
+			list_member_oid(reach->extensions, getExtensionOfObject(RelationRelationId, relid)));
 }
 
 /* The relata tables and partitions that will go.  The guard refuses any that this misses. */
@@ -136,7 +139,9 @@ containers_named(const DropStmt *stmt)
 		const char *name = strVal(lfirst(cell));
 		Oid object = schemas ? get_namespace_oid(name, true) : get_extension_oid(name, true);
 
-		if (OidIsValid(object) && object_ownercheck(schemas ? NamespaceRelationId : ExtensionRelationId, object, GetUserId()))
+		if (OidIsValid(object) &&
+			object_ownercheck(schemas ? NamespaceRelationId : ExtensionRelationId, object,
+							  GetUserId()))
 			found = lappend_oid(found, object);
 	}
 	return found;
@@ -169,14 +174,17 @@ retire_tables(List *tables)
 		List *family;
 		RelataTable table;
 
-		LockRelationOid(relata_table(relid) != NULL ? relata_table(relid)->root : relid, AccessExclusiveLock);
+		LockRelationOid(relata_table(relid) != NULL ? relata_table(relid)->root : relid,
+						AccessExclusiveLock);
 		if (relata_table(relid) == NULL || !OidIsValid(relata_table(relid)->history))
 			continue;
 		table = *relata_table(relid);
 		family = find_all_inheritors(relid, AccessExclusiveLock, NULL);
 
 		/* A partition may be named beside one of its ancestors, which then sees to it. */
-		if (table.root != relid && list_length(list_difference_oid(tables, get_partition_ancestors(relid))) < list_length(tables))
+		if (table.root != relid &&
+			list_length(list_difference_oid(tables, get_partition_ancestors(relid))) <
+				list_length(tables))
 			continue;
 		if (table.root == relid)
 		{
@@ -292,7 +300,8 @@ drop_tables(RelataUtility *utility)
 static void
 drop_owned(RelataUtility *utility, const DropOwnedStmt *stmt)
 {
-	Reach reach = {.owners = roleSpecsToIds(stmt->roles), .owners_schemas = stmt->behavior == DROP_CASCADE};
+	Reach reach = {.owners = roleSpecsToIds(stmt->roles),
+				   .owners_schemas = stmt->behavior == DROP_CASCADE};
 	Reach owned = {.owners = reach.owners};
 	Oid heir = list_member_oid(reach.owners, GetUserId()) ? BOOTSTRAP_SUPERUSERID : GetUserId();
 	Retirement retirement;
@@ -301,7 +310,8 @@ drop_owned(RelataUtility *utility, const DropOwnedStmt *stmt)
 	/* The server refuses these. */
 	foreach(cell, reach.owners)
 	{
-		if (!has_privs_of_role(GetUserId(), lfirst_oid(cell)) || lfirst_oid(cell) == BOOTSTRAP_SUPERUSERID)
+		if (!has_privs_of_role(GetUserId(), lfirst_oid(cell)) ||
+			lfirst_oid(cell) == BOOTSTRAP_SUPERUSERID)
 		{
 			relata_utility_run(utility);
 			return;
@@ -315,7 +325,8 @@ drop_owned(RelataUtility *utility, const DropOwnedStmt *stmt)
 		if (!is_reached(&owned, relid))
 			continue;
 		LockRelationOid(relid, AccessExclusiveLock);
-		if (is_reached(&owned, relid) && relata_relation(relid) != NULL && relata_relation(relid)->is_history)
+		if (is_reached(&owned, relid) && relata_relation(relid) != NULL &&
+			relata_relation(relid)->is_history)
 			relata_history_hand_over(relid, heir);
 	}
 	finish_drop(utility, retirement);
@@ -380,11 +391,13 @@ relata_drop(RelataUtility *utility)
 	else if (names_relata(stmt))
 		run_allowing(utility, NIL, RELATA_DROP_EXTENSION);
 	else if (stmt->removeType == OBJECT_EXTENSION)
-		finish_drop(utility, retire_tables(tables_reached(&(Reach){.extensions = containers_named(stmt)})));
+		finish_drop(utility,
+					retire_tables(tables_reached(&(Reach){.extensions = containers_named(stmt)})));
 	else if (stmt->removeType == OBJECT_TABLE)
 		drop_tables(utility);
 	else if (stmt->removeType == OBJECT_SCHEMA && stmt->behavior == DROP_CASCADE)
-		finish_drop(utility, retire_tables(tables_reached(&(Reach){.schemas = containers_named(stmt)})));
+		finish_drop(utility,
+					retire_tables(tables_reached(&(Reach){.schemas = containers_named(stmt)})));
 	else if (stmt->removeType == OBJECT_INDEX)
 		drop_indexes(utility, stmt);
 	else

@@ -46,7 +46,8 @@ relata_script_end_definitions(void)
 static bool
 is_our_label(const SecLabelStmt *stmt)
 {
-	return stmt->provider != NULL && strcmp(stmt->provider, RELATA_LABEL_PROVIDER) == 0 && superuser();
+	return stmt->provider != NULL && strcmp(stmt->provider, RELATA_LABEL_PROVIDER) == 0 &&
+		   superuser();
 }
 
 static void
@@ -87,7 +88,8 @@ relata_script_check_label(const SecLabelStmt *stmt)
 
 	if (stmt->objtype != OBJECT_TABLE || !is_our_label(stmt))
 		return;
-	history = relata_relation(RangeVarGetRelid(makeRangeVarFromNameList((List *) stmt->object), ShareUpdateExclusiveLock, true));
+	history = relata_relation(RangeVarGetRelid(makeRangeVarFromNameList((List *) stmt->object),
+											   ShareUpdateExclusiveLock, true));
 	if (history != NULL && history->retired)
 		relata_require_not_held(history->id, NULL, get_rel_name(history->relid));
 }

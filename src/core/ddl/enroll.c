@@ -48,14 +48,16 @@ obstacle_in(Relation rel)
 
 	if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE)
 		return "Only ordinary and partitioned tables can keep history.";
-	if (IsSystemRelation(rel) || schema == relata_extension()->schema || schema == relata_extension()->history_schema)
+	if (IsSystemRelation(rel) || schema == relata_extension()->schema ||
+		schema == relata_extension()->history_schema)
 		return "It belongs to the system.";
 	if (rel->rd_rel->relpersistence != RELPERSISTENCE_PERMANENT)
 		return "A temporary or unlogged table would lose its history.";
 	if (OidIsValid(rel->rd_rel->reloftype))
 		return "A typed table cannot have further columns.";
 	if (kind == RELKIND_RELATION && !rel->rd_rel->relispartition &&
-		(has_superclass(RelationGetRelid(rel)) || find_inheritance_children(RelationGetRelid(rel), NoLock) != NIL))
+		(has_superclass(RelationGetRelid(rel)) ||
+		 find_inheritance_children(RelationGetRelid(rel), NoLock) != NIL))
 		return "Inheritance is not supported, other than by partitions.";
 	return NULL;
 }
@@ -89,17 +91,21 @@ relata_refuse_table(const char *name, const char *obstacle)
 }
 
 static void
-check_existing_column(Relation rel, const FormData_pg_attribute *attr, const RelataColumnDef *column, bool use_columns)
+check_existing_column(Relation rel, const FormData_pg_attribute *attr,
+					  const RelataColumnDef *column, bool use_columns)
 {
 	if (!use_columns)
 		ereport(ERROR,
 				(errcode(ERRCODE_DUPLICATE_COLUMN),
-				 errmsg("table \"%s\" already has a column \"%s\"", RelationGetRelationName(rel), column->name),
-				 errhint("Rename the column, or pass use_columns => true if it means what relata's does.")));
+				 errmsg("table \"%s\" already has a column \"%s\"", RelationGetRelationName(rel),
+						column->name),
+				 errhint("Rename the column, or pass use_columns => true if it means what relata's "
+						 "does.")));
 	if (attr->atttypid != column->type || (column->default_sql == NULL && attr->atttypmod >= 0))
 		ereport(ERROR,
 				(errcode(ERRCODE_DATATYPE_MISMATCH),
-				 errmsg("column \"%s\" of table \"%s\" must have type %s", column->name, RelationGetRelationName(rel),
+				 errmsg("column \"%s\" of table \"%s\" must have type %s", column->name,
+						RelationGetRelationName(rel),
 						format_type_be(column->type)),
 				 errhint("Change the column's type, or its name.")));
 }
@@ -116,7 +122,9 @@ relata_add_columns(Oid relid, bool use_columns, RelataEnrollment *enrollment)
 	{
 		const RelataColumnDef *column = &relata_columns[i];
 		AttrNumber attnum = relata_column_in(RelationGetDescr(rel), column->name);
-		Form_pg_attribute attr = attnum != InvalidAttrNumber ? TupleDescAttr(RelationGetDescr(rel), attnum - 1) : NULL;
+		Form_pg_attribute attr = attnum != InvalidAttrNumber ?
+									 TupleDescAttr(RelationGetDescr(rel), attnum - 1) :
+									 NULL;
 
 		if (attr != NULL)
 			check_existing_column(rel, attr, column, use_columns);
@@ -125,17 +133,20 @@ relata_add_columns(Oid relid, bool use_columns, RelataEnrollment *enrollment)
 		if (i <= RELATA_VALID_TO)
 			enrollment->declares[i] = attr != NULL;
 		if (column->default_sql != NULL && (attr == NULL || !attr->atthasdef))
-			appendStringInfo(changes, ", ALTER %s SET DEFAULT %s", column->name, column->default_sql);
+			appendStringInfo(changes, ", ALTER %s SET DEFAULT %s", column->name,
+							 column->default_sql);
 		if (column->default_sql == NULL && attr != NULL && (attr->atthasdef || attr->attnotnull))
-			appendStringInfo(changes, ", ALTER %1$s DROP DEFAULT, ALTER %1$s DROP NOT NULL", column->name);
+			appendStringInfo(changes, ", ALTER %1$s DROP DEFAULT, ALTER %1$s DROP NOT NULL",
+							 column->name);
 	}
 	table_close(rel, NoLock);
 	if (additions->len > 0)
-		relata_owner_ddl(relid, "ALTER TABLE %s %s", relata_qualified_name(relid), additions->data + 1);
+		relata_owner_ddl(relid, "ALTER TABLE %s %s", relata_qualified_name(relid),
+						 additions->data + 1);
 
 	/* The tag is read with its page locked, so it must stay out of TOAST. */
-	relata_owner_ddl(relid, "ALTER TABLE %s ALTER %s SET STORAGE MAIN%s", relata_qualified_name(relid),
-					 relata_columns[RELATA_TAG].name, changes->data);
+	relata_owner_ddl(relid, "ALTER TABLE %s ALTER %s SET STORAGE MAIN%s",
+					 relata_qualified_name(relid), relata_columns[RELATA_TAG].name, changes->data);
 }
 
 static Oid
@@ -156,7 +167,9 @@ relata_enroll_rows(Oid relid, const RelataEnrollment *enrollment)
 
 	foreach(cell, relata_table_leaves(relid, NoLock))
 	{
-		RelataAdoption adoption = {.relid = lfirst_oid(cell), .valid_from = enrollment->valid_from, .keep_system_time = enrollment->keep_system_time};
+		RelataAdoption adoption = {.relid = lfirst_oid(cell),
+								   .valid_from = enrollment->valid_from,
+								   .keep_system_time = enrollment->keep_system_time};
 		Relation rel;
 
 		if (access_method_of(adoption.relid) == relata_extension()->table_am)
@@ -167,7 +180,8 @@ relata_enroll_rows(Oid relid, const RelataEnrollment *enrollment)
 		relata_load_began = GetCurrentTimestamp();
 		PG_TRY();
 		{
-			relata_owner_ddl(adoption.relid, "ALTER TABLE %s SET ACCESS METHOD " RELATA_TABLE_AM, relata_qualified_name(adoption.relid));
+			relata_owner_ddl(adoption.relid, "ALTER TABLE %s SET ACCESS METHOD " RELATA_TABLE_AM,
+							 relata_qualified_name(adoption.relid));
 		}
 		PG_FINALLY();
 		{
@@ -175,7 +189,8 @@ relata_enroll_rows(Oid relid, const RelataEnrollment *enrollment)
 		}
 		PG_END_TRY();
 		rel = table_open(adoption.relid, NoLock);
-		relata_journal_add(rel, relata_write_target(rel), JOURNAL_SWEEP | (adoption.keep_system_time ? JOURNAL_LOADED : 0), NULL,
+		relata_journal_add(rel, relata_write_target(rel),
+						   JOURNAL_SWEEP | (adoption.keep_system_time ? JOURNAL_LOADED : 0), NULL,
 						   InvalidCommandId);
 		table_close(rel, NoLock);
 	}
@@ -188,7 +203,9 @@ new_table_id(void)
 	uint64 id;
 
 	if (!pg_strong_random(&id, sizeof(id)))
-		ereport(ERROR, (errcode(ERRCODE_INTERNAL_ERROR), errmsg("could not generate a random table id")));
+		ereport(ERROR,
+				(errcode(ERRCODE_INTERNAL_ERROR),
+				 errmsg("could not generate a random table id")));
 	return psprintf("%016llx", (unsigned long long) (id >> 2) + 1);
 }
 
@@ -204,16 +221,20 @@ relata_enroll(Oid relid, const RelataEnrollment *enrollment, const char *event)
 	/* A table that was restored without its history has its options already. */
 	if (relata_label_get(RelationRelationId, relid) == NULL)
 	{
-		relata_label_set_flag(RelationRelationId, relid, "reads_current", enrollment->reads_current);
-		relata_label_set_flag(RelationRelationId, relid, "declares_valid_from", enrollment->declares[RELATA_VALID_FROM]);
-		relata_label_set_flag(RelationRelationId, relid, "declares_valid_to", enrollment->declares[RELATA_VALID_TO]);
+		relata_label_set_flag(RelationRelationId, relid, "reads_current",
+							  enrollment->reads_current);
+		relata_label_set_flag(RelationRelationId, relid, "declares_valid_from",
+							  enrollment->declares[RELATA_VALID_FROM]);
+		relata_label_set_flag(RelationRelationId, relid, "declares_valid_to",
+							  enrollment->declares[RELATA_VALID_TO]);
 	}
 	relata_label_set_text(RelationRelationId, relid, "id", new_table_id());
 	relata_history_create(relid);
 	relata_enroll_rows(relid, enrollment);
 	relata_history_follow(relid);
 	table = *relata_table(relid);
-	if (table.has_timeline_key || table.declares[RELATA_VALID_FROM] || table.declares[RELATA_VALID_TO])
+	if (table.has_timeline_key || table.declares[RELATA_VALID_FROM] ||
+		table.declares[RELATA_VALID_TO])
 		relata_indexes_add_valid_time(relid);
 	relata_indexes_update(relid, false);
 	relata_validate_timeline_keys(relid, NIL);
@@ -249,7 +270,8 @@ relata_close_rows(Oid relid, bool as_deleted)
 		while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
 		{
 			RelataVersion version = relata_version_get(slot, table.attnums);
-			uint8 flags = relata_write_delete_flags(&version) & (as_deleted ? JOURNAL_CLOSE | JOURNAL_END : JOURNAL_CLOSE);
+			uint8 flags = relata_write_delete_flags(&version) &
+						  (as_deleted ? JOURNAL_CLOSE | JOURNAL_END : JOURNAL_CLOSE);
 
 			relata_write_require_stamp(rel, slot, &version);
 			if (version.system_from != RELATA_PROVISIONAL)
@@ -284,7 +306,9 @@ relata_retire(Oid relid, const char *event)
 	if (history != NULL && strcmp(event, "release") == 0)
 		relata_label_set_text(RelationRelationId, history_id, "released", get_rel_name(relid));
 	relata_event(id, relid, event, history);
-	return history != NULL ? psprintf("history of \"%s\" is kept in %s", get_rel_name(relid), history) : NULL;
+	return history != NULL ?
+			   psprintf("history of \"%s\" is kept in %s", get_rel_name(relid), history) :
+			   NULL;
 }
 
 /* Retire the history of a table that stays, as a plain one. */
@@ -313,17 +337,24 @@ relata_make_plain(Oid relid, const bool *declares)
 		if (i <= RELATA_VALID_TO && declares[i])
 			continue;
 		if (relata_owner_query(relid,
-							   "SELECT 1 FROM pg_depend WHERE refclassid = 'pg_class'::regclass AND refobjid = %u AND refobjsubid = %d"
-							   " AND (deptype <> 'a' OR classid NOT IN ('pg_class'::regclass, 'pg_attrdef'::regclass))"
-							   " UNION ALL SELECT 1 FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = %u AND objsubid = %d"
+							   "SELECT 1 FROM pg_depend WHERE refclassid = 'pg_class'::regclass "
+							   "AND refobjid = %u AND refobjsubid = %d"
+							   " AND (deptype <> 'a' OR classid NOT IN ('pg_class'::regclass, "
+							   "'pg_attrdef'::regclass))"
+							   " UNION ALL SELECT 1 FROM pg_depend WHERE classid = "
+							   "'pg_class'::regclass AND objid = %u AND objsubid = %d"
 							   " AND deptype = 'i'",
-							   relid, get_attnum(relid, relata_columns[i].name), relid, get_attnum(relid, relata_columns[i].name)) == NULL)
+							   relid, get_attnum(relid, relata_columns[i].name), relid,
+							   get_attnum(relid, relata_columns[i].name)) == NULL)
 			appendStringInfo(drops, ", DROP %s", relata_columns[i].name);
 		else
-			ereport(NOTICE, (errmsg("keeping column \"%s\", on which other objects depend", relata_columns[i].name)));
+			ereport(NOTICE,
+					(errmsg("keeping column \"%s\", on which other objects depend",
+							relata_columns[i].name)));
 	}
 	foreach(cell, relata_table_leaves(relid, NoLock))
-		relata_owner_ddl(lfirst_oid(cell), "ALTER TABLE %s SET ACCESS METHOD heap", relata_qualified_name(lfirst_oid(cell)));
+		relata_owner_ddl(lfirst_oid(cell), "ALTER TABLE %s SET ACCESS METHOD heap",
+						 relata_qualified_name(lfirst_oid(cell)));
 	if (drops->len > 0)
 		relata_owner_ddl(relid, "ALTER TABLE %s %s", relata_qualified_name(relid), drops->data + 1);
 }

@@ -74,7 +74,8 @@ count_version(Gap *gap, RelataVersionScan *scan, const List *pins)
 	ListCell *cell;
 
 	relata_version_scan_value(scan, gap->column->slot, &type, &isnull);
-	if (!isnull || relata_tag_is_erased(&version->tag, gap->column->id) || relata_version_scan_revision(scan)->stamp >= gap->added_at)
+	if (!isnull || relata_tag_is_erased(&version->tag, gap->column->id) ||
+		relata_version_scan_revision(scan)->stamp >= gap->added_at)
 		return;
 	gap->versions++;
 	foreach(cell, pins)
@@ -91,7 +92,8 @@ count_versions(const RelataStoredTable *table, List *gaps, Snapshot snapshot)
 {
 	List *pins = relata_pinned_times(table->id);
 	RelataVersionScan *scan = relata_version_scan_begin(table, snapshot);
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata version", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata version",
+												  ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller;
 	ListCell *cell;
 
@@ -119,8 +121,10 @@ real_gaps(Oid history, List *gaps)
 
 		if (gap->exhibit != NULL)
 			ereport(WARNING,
-					(errmsg("could not fill the past of column \"%s\" in %s", gap->column->name, relata_qualified_name(history)),
-					 errdetail("Exhibit \"%s\" has sealed versions that lack its default.", gap->exhibit),
+					(errmsg("could not fill the past of column \"%s\" in %s", gap->column->name,
+							relata_qualified_name(history)),
+					 errdetail("Exhibit \"%s\" has sealed versions that lack its default.",
+							   gap->exhibit),
 					 errhint("Call relata.fill_defaults() once that exhibit is dropped.")));
 		else if (gap->versions > 0)
 		{
@@ -145,7 +149,8 @@ fill_version(TupleTableSlot *slot, void *argument)
 	{
 		const Gap *gap = lfirst(cell);
 
-		if (commit >= gap->added_at || !slot->tts_isnull[gap->attnum - 1] || relata_tag_is_erased(&version.tag, gap->column->id))
+		if (commit >= gap->added_at || !slot->tts_isnull[gap->attnum - 1] ||
+			relata_tag_is_erased(&version.tag, gap->column->id))
 			continue;
 		slot->tts_values[gap->attnum - 1] = gap->value;
 		slot->tts_isnull[gap->attnum - 1] = false;

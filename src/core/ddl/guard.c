@@ -73,7 +73,8 @@ check_drop_column(const RelataTable *table, AttrNumber attnum)
 	if (table->root != columns_of || relata_column_by_name(name) != RELATA_COLUMN_COUNT)
 		ereport(ERROR,
 				(errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-				 errmsg("cannot drop column \"%s\" of relata table \"%s\" by cascade", name, get_rel_name(table->relid)),
+				 errmsg("cannot drop column \"%s\" of relata table \"%s\" by cascade", name,
+						get_rel_name(table->relid)),
 				 errhint("Drop it with ALTER TABLE first, so that its past values are kept.")));
 }
 
@@ -81,7 +82,8 @@ static void
 check_drop(const RelataTable *table, AttrNumber attnum, bool internal)
 {
 	bool versioned = !table->is_history && OidIsValid(table->history);
-	bool allowed = drop_kind == RELATA_DROP_EXTENSION || list_member_oid(allowed_tables, table->relid);
+	bool allowed = drop_kind == RELATA_DROP_EXTENSION ||
+				   list_member_oid(allowed_tables, table->relid);
 
 	if (attnum != InvalidAttrNumber)
 	{
@@ -97,9 +99,11 @@ check_drop(const RelataTable *table, AttrNumber attnum, bool internal)
 	if (table->is_history && table->id != 0 && !internal && !allowed)
 		ereport(ERROR,
 				(errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-				 errmsg("cannot drop history relation \"%s\" by cascade", get_rel_name(table->relid)),
+				 errmsg("cannot drop history relation \"%s\" by cascade",
+						get_rel_name(table->relid)),
 				 errhint("Use relata.purge() first, or drop the extension relata by name.")));
-	if (table->id != 0 && !internal && (table->is_history || (versioned && drop_kind != RELATA_DROP_RETIRES)))
+	if (table->id != 0 && !internal &&
+		(table->is_history || (versioned && drop_kind != RELATA_DROP_RETIRES)))
 		relata_event(table->id, table->relid, "purge", NULL);
 	relata_loading_end(table->relid);
 }
@@ -109,7 +113,8 @@ static void
 check_truncate(const RelataTable *table)
 {
 	Relation rel = relation_open(table->relid, AccessShareLock);
-	bool harmless = rel->rd_rel->relkind != RELKIND_RELATION || (table->loading && RelationGetNumberOfBlocks(rel) == 0);
+	bool harmless = rel->rd_rel->relkind != RELKIND_RELATION ||
+					(table->loading && RelationGetNumberOfBlocks(rel) == 0);
 
 	relation_close(rel, NoLock);
 	if (!harmless)
@@ -128,7 +133,8 @@ on_access(ObjectAccessType access, Oid catalog, Oid object, int column, void *ar
 	if (next_access)
 		next_access(access, catalog, object, column, arg);
 
-	if (access == OAT_DROP && catalog == ExtensionRelationId && object == get_extension_oid("relata", true))
+	if (access == OAT_DROP && catalog == ExtensionRelationId &&
+		object == get_extension_oid("relata", true))
 		relata_labels_remove_all();
 	if (access == OAT_DROP && catalog == NamespaceRelationId && relata_extension() != NULL)
 		relata_grants_follow_schema(get_namespace_name(object), NULL);
@@ -148,7 +154,8 @@ on_access(ObjectAccessType access, Oid catalog, Oid object, int column, void *ar
 		return;
 	table = *found;
 	if (access == OAT_DROP)
-		check_drop(&table, (AttrNumber) column, (((ObjectAccessDrop *) arg)->dropflags & PERFORM_DELETION_INTERNAL) != 0);
+		check_drop(&table, (AttrNumber) column,
+				   (((ObjectAccessDrop *) arg)->dropflags & PERFORM_DELETION_INTERNAL) != 0);
 	else
 		check_truncate(&table);
 }

@@ -69,7 +69,8 @@ rewrite_version(Relation rel, TupleTableSlot *slot)
 static char *
 choose_name(Oid relid)
 {
-	return ChooseRelationName(get_rel_name(relid), NULL, "history", relata_extension()->history_schema, false);
+	return ChooseRelationName(get_rel_name(relid), NULL, "history",
+							  relata_extension()->history_schema, false);
 }
 
 /* A column of the table, as history has it. */
@@ -100,7 +101,8 @@ history_descriptor(TupleDesc live)
 		if (TupleDescAttr(live, i)->attisdropped)
 			continue;
 		attr = stored_form(TupleDescAttr(live, i));
-		TupleDescInitEntry(desc, ++count, NameStr(attr.attname), attr.atttypid, attr.atttypmod, attr.attndims);
+		TupleDescInitEntry(desc, ++count, NameStr(attr.attname), attr.atttypid, attr.atttypmod,
+						   attr.attndims);
 		TupleDescInitEntryCollation(desc, count, attr.attcollation);
 		TupleDescAttr(desc, count - 1)->attstorage = attr.attstorage;
 		TupleDescAttr(desc, count - 1)->attcompression = attr.attcompression;
@@ -117,24 +119,31 @@ relata_history_create(Oid relid)
 	const char *name = choose_name(relid);
 	Oid history;
 
-	history = heap_create_with_catalog(name, relata_extension()->history_schema, rel->rd_rel->reltablespace, InvalidOid,
-									   InvalidOid, InvalidOid, rel->rd_rel->relowner, relata_extension()->history_am,
-									   history_descriptor(RelationGetDescr(rel)), NIL, RELKIND_RELATION, RELPERSISTENCE_PERMANENT,
-									   false, false, ONCOMMIT_NOOP, (Datum) 0, false, false, true, InvalidOid, NULL);
+	history =
+		heap_create_with_catalog(name, relata_extension()->history_schema,
+								 rel->rd_rel->reltablespace, InvalidOid, InvalidOid, InvalidOid,
+								 rel->rd_rel->relowner, relata_extension()->history_am,
+								 history_descriptor(RelationGetDescr(rel)), NIL, RELKIND_RELATION,
+								 RELPERSISTENCE_PERMANENT, false, false, ONCOMMIT_NOOP, (Datum) 0,
+								 false, false, true, InvalidOid, NULL);
 	table_close(rel, NoLock);
 	CommandCounterIncrement();
 	NewRelationCreateToastTable(history, (Datum) 0);
-	relata_label_set_text(RelationRelationId, history, "id", relata_label_text(relata_label_get(RelationRelationId, relid), "id"));
+	relata_label_set_text(RelationRelationId, history, "id",
+						  relata_label_text(relata_label_get(RelationRelationId, relid), "id"));
 	relata_label_set_text(RelationRelationId, relid, "history", name);
 }
 
 static char *
 type_clause(const FormData_pg_attribute *attr)
 {
-	char *type = format_type_extended(attr->atttypid, attr->atttypmod, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY);
+	char *type = format_type_extended(attr->atttypid, attr->atttypmod,
+									  FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY);
 	ObjectAddress collation = {CollationRelationId, attr->attcollation, 0};
 
-	return OidIsValid(attr->attcollation) ? psprintf("%s COLLATE %s", type, getObjectIdentity(&collation, false)) : type;
+	return OidIsValid(attr->attcollation) ?
+			   psprintf("%s COLLATE %s", type, getObjectIdentity(&collation, false)) :
+			   type;
 }
 
 /* Add one of the table's new columns to history ahead of the rest, with nothing in it. */
@@ -143,7 +152,8 @@ relata_history_add_column(Oid history, const FormData_pg_attribute *attr)
 {
 	FormData_pg_attribute stored = stored_form(attr);
 
-	relata_owner_ddl(history, "ALTER TABLE %s ADD %s %s", relata_qualified_name(history), quote_identifier(NameStr(stored.attname)), type_clause(&stored));
+	relata_owner_ddl(history, "ALTER TABLE %s ADD %s %s", relata_qualified_name(history),
+					 quote_identifier(NameStr(stored.attname)), type_clause(&stored));
 }
 
 /*
@@ -151,7 +161,8 @@ relata_history_add_column(Oid history, const FormData_pg_attribute *attr)
  * It gets a virtual slot, which is stored before the next call.  Segments are left as they are.
  */
 void
-relata_history_rewrite(Oid history, void (*change)(TupleTableSlot *slot, void *argument), void *argument)
+relata_history_rewrite(Oid history, void (*change)(TupleTableSlot *slot, void *argument),
+					   void *argument)
 {
 	Rewrite outer = rewrite;
 	void (*outer_hook)(Relation rel, TupleTableSlot * slot) = relata_rewrite_hook;
@@ -161,7 +172,8 @@ relata_history_rewrite(Oid history, void (*change)(TupleTableSlot *slot, void *a
 	PG_TRY();
 	{
 		/* This changes nothing, but has each version copied. */
-		relata_owner_ddl(history, "ALTER TABLE %1$s ALTER %2$s TYPE boolean USING %2$s IS TRUE", relata_qualified_name(history), RELATA_WAS_LIVE_NAME);
+		relata_owner_ddl(history, "ALTER TABLE %1$s ALTER %2$s TYPE boolean USING %2$s IS TRUE",
+						 relata_qualified_name(history), RELATA_WAS_LIVE_NAME);
 	}
 	PG_FINALLY();
 	{
@@ -188,15 +200,20 @@ list_column_changes(StringInfo changes, TupleDesc live, TupleDesc history)
 			continue;
 		wanted = stored_form(TupleDescAttr(live, i));
 		name = quote_identifier(NameStr(wanted.attname));
-		attnum = strcmp(name, RELATA_WAS_LIVE_NAME) != 0 ? relata_column_in(history, NameStr(wanted.attname)) : InvalidAttrNumber;
+		attnum = strcmp(name, RELATA_WAS_LIVE_NAME) != 0 ?
+					 relata_column_in(history, NameStr(wanted.attname)) :
+					 InvalidAttrNumber;
 		actual = attnum != InvalidAttrNumber ? TupleDescAttr(history, attnum - 1) : NULL;
 		if (actual == NULL)
 			appendStringInfo(changes, ", ADD %s %s", name, type_clause(&wanted));
-		else if (actual->atttypid != wanted.atttypid || actual->atttypmod != wanted.atttypmod || actual->attcollation != wanted.attcollation)
+		else if (actual->atttypid != wanted.atttypid || actual->atttypmod != wanted.atttypmod ||
+				 actual->attcollation != wanted.attcollation)
 			appendStringInfo(changes, ", ALTER %s TYPE %s", name, type_clause(&wanted));
-		if (actual != NULL && actual->attstorage == TYPSTORAGE_PLAIN && wanted.attstorage != TYPSTORAGE_PLAIN && actual->attlen == -1)
+		if (actual != NULL && actual->attstorage == TYPSTORAGE_PLAIN &&
+			wanted.attstorage != TYPSTORAGE_PLAIN && actual->attlen == -1)
 			appendStringInfo(changes, ", ALTER %s SET STORAGE EXTENDED", name);
-		coarser |= actual != NULL && actual->attcollation != wanted.attcollation && OidIsValid(wanted.attcollation) &&
+		coarser |= actual != NULL && actual->attcollation != wanted.attcollation &&
+				   OidIsValid(wanted.attcollation) &&
 				   !get_collation_isdeterministic(wanted.attcollation);
 	}
 	return coarser;
@@ -218,7 +235,8 @@ relata_history_follow(Oid relid)
 	bool coarser = list_column_changes(changes, RelationGetDescr(live), RelationGetDescr(history));
 
 	if (history->rd_rel->relrowsecurity != live->rd_rel->relrowsecurity)
-		appendStringInfo(changes, ", %s ROW LEVEL SECURITY", live->rd_rel->relrowsecurity ? "ENABLE" : "DISABLE");
+		appendStringInfo(changes, ", %s ROW LEVEL SECURITY",
+						 live->rd_rel->relrowsecurity ? "ENABLE" : "DISABLE");
 	table_close(history, NoLock);
 	table_close(live, NoLock);
 	if (new_owner)
@@ -233,7 +251,8 @@ relata_history_follow(Oid relid)
 	if (coarser)
 		relata_indexes_drop_history(history_id);
 	if (changes->len > 0)
-		relata_owner_ddl(history_id, "ALTER TABLE %s %s", relata_qualified_name(history_id), changes->data + 1);
+		relata_owner_ddl(history_id, "ALTER TABLE %s %s", relata_qualified_name(history_id),
+						 changes->data + 1);
 	relata_column_map_follow(relid);
 }
 
@@ -243,8 +262,8 @@ relata_history_follow_column_rename(Oid relid, const char *old_name, const char 
 	Oid history = relata_table(relid)->history;
 	List *map = relata_column_map_read(history);
 
-	relata_owner_ddl(history, "ALTER TABLE %s RENAME %s TO %s", relata_qualified_name(history), quote_identifier(old_name),
-					 quote_identifier(new_name));
+	relata_owner_ddl(history, "ALTER TABLE %s RENAME %s TO %s", relata_qualified_name(history),
+					 quote_identifier(old_name), quote_identifier(new_name));
 	relata_column_map_find(map, old_name)->name = new_name;
 	relata_column_map_write(history, map);
 }
@@ -276,21 +295,30 @@ relata_history_let_go_of_types(Oid history, bool only_hidden)
 		Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(rel), i);
 		const char *name = quote_identifier(NameStr(attr->attname));
 
-		if (attr->attisdropped || (only_hidden && relata_column_slot(NIL, NameStr(attr->attname)) == 0))
+		if (attr->attisdropped ||
+			(only_hidden && relata_column_slot(NIL, NameStr(attr->attname)) == 0))
 			continue;
-		if (attr->atttypid >= FirstUnpinnedObjectId && OidIsValid(relata_extension_relid("object_names")))
-			appendStringInfo(changes, ", ALTER %1$s TYPE text USING relata.sealed_text(%1$s, %2$u, %3$s, system_from, _relata)", name,
-							 history, quote_literal_cstr(NameStr(attr->attname)));
+		if (attr->atttypid >= FirstUnpinnedObjectId &&
+			OidIsValid(relata_extension_relid("object_names")))
+			appendStringInfo(changes,
+							 ", ALTER %1$s TYPE text USING relata.sealed_text(%1$s, %2$u, %3$s, "
+							 "system_from, _relata)",
+							 name, history, quote_literal_cstr(NameStr(attr->attname)));
 		else if (attr->atttypid >= FirstUnpinnedObjectId)
-			appendStringInfo(changes, ", ALTER %1$s TYPE text USING CASE WHEN num_nulls(%1$s) = 0 THEN format('%%s', %1$s) END", name);
+			appendStringInfo(changes,
+							 ", ALTER %1$s TYPE text USING CASE WHEN num_nulls(%1$s) = 0 THEN "
+							 "format('%%s', %1$s) END",
+							 name);
 		else if (attr->attcollation >= FirstUnpinnedObjectId)
-			appendStringInfo(changes, ", ALTER %s TYPE %s", name, format_type_with_typemod(attr->atttypid, attr->atttypmod));
+			appendStringInfo(changes, ", ALTER %s TYPE %s", name,
+							 format_type_with_typemod(attr->atttypid, attr->atttypmod));
 	}
 	table_close(rel, NoLock);
 	if (changes->len == 0 || relata_rehearsal_spares_rows())
 		return;
 	level = relata_text_settings_pin();
-	relata_owner_ddl(history, "ALTER TABLE %s %s", relata_qualified_name(history), changes->data + 1);
+	relata_owner_ddl(history, "ALTER TABLE %s %s", relata_qualified_name(history),
+					 changes->data + 1);
 	AtEOXact_GUC(true, level);
 }
 
@@ -356,8 +384,10 @@ relata_history_hand_over(Oid relid, Oid heir)
 	SysScanDesc scan;
 	HeapTuple tuple;
 
-	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(RelationRelationId));
-	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
+	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(RelationRelationId));
+	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(relid));
 	scan = systable_beginscan(dependencies, DependReferenceIndexId, true, NULL, 2, keys);
 	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
 	{

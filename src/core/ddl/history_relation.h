@@ -12,11 +12,14 @@
 
 extern void relata_history_create(Oid relid);
 extern void relata_history_add_column(Oid history, const FormData_pg_attribute *attr);
-extern void relata_history_rewrite(Oid history, void (*change)(TupleTableSlot *slot, void *argument), void *argument);
+extern void relata_history_rewrite(Oid history,
+								   void (*change)(TupleTableSlot *slot, void *argument),
+								   void *argument);
 extern void relata_history_hand_over(Oid relid, Oid heir);
 extern void relata_history_follow(Oid relid);
 extern void relata_history_follow_rename(Oid relid);
-extern void relata_history_follow_column_rename(Oid relid, const char *old_name, const char *new_name);
+extern void relata_history_follow_column_rename(Oid relid, const char *old_name,
+												const char *new_name);
 extern void relata_history_let_go_of_types(Oid history, bool only_hidden);
 extern const char *relata_history_retire(Oid relid);
 extern void relata_history_refuse_ddl(Oid relid);

@@ -33,11 +33,14 @@ require_no_ordinary_write(const RelataTable *table)
 {
 	if (relata_owner_query(table->relid,
 						   "SELECT 1 FROM %s WHERE NOT relata.is_imported(_relata)"
-						   " UNION ALL SELECT 1 FROM %s WHERE NOT relata.is_imported(_relata) LIMIT 1",
-						   relata_qualified_name(table->relid), relata_qualified_name(table->history)) != NULL)
+						   " UNION ALL SELECT 1 FROM %s WHERE NOT relata.is_imported(_relata) "
+						   "LIMIT 1",
+						   relata_qualified_name(table->relid),
+						   relata_qualified_name(table->history)) != NULL)
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg("cannot import into table \"%s\", which has been written to", get_rel_name(table->relid)),
+				 errmsg("cannot import into table \"%s\", which has been written to",
+						get_rel_name(table->relid)),
 				 errdetail("An import would change a past that relata has recorded."),
 				 errhint("Import into a new table.")));
 }
@@ -46,7 +49,8 @@ require_no_ordinary_write(const RelataTable *table)
 static char *
 run(const char *sql, int nargs, Oid *types, Datum *values, const char *nulls, Snapshot snapshot)
 {
-	if (SPI_execute_snapshot(SPI_prepare(sql, nargs, types), values, nulls, snapshot, InvalidSnapshot, false, true, 0) < 0 ||
+	if (SPI_execute_snapshot(SPI_prepare(sql, nargs, types), values, nulls, snapshot,
+							 InvalidSnapshot, false, true, 0) < 0 ||
 		SPI_processed != 1)
 		elog(ERROR, "could not run \"%s\"", sql);
 	return SPI_getvalue(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1);
@@ -68,7 +72,8 @@ load(FunctionCallInfo fcinfo, const RelataTable *table)
 		nulls[i] = PG_ARGISNULL(i) ? 'n' : ' ';
 	}
 	SPI_connect();
-	statement = run("SELECT relata.import_statement($1, $2, $3, $4)", lengthof(types), types, values, nulls, snapshot);
+	statement = run("SELECT relata.import_statement($1, $2, $3, $4)", lengthof(types), types,
+					values, nulls, snapshot);
 	relata_importing = table->id;
 	relata_load_began = GetCurrentTimestamp();
 	PG_TRY();
@@ -94,7 +99,9 @@ relata_import(PG_FUNCTION_ARGS)
 	int64 count;
 
 	if (PG_ARGISNULL(0) || PG_ARGISNULL(1))
-		ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("table and source of an import must not be null")));
+		ereport(ERROR,
+				(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				 errmsg("table and source of an import must not be null")));
 	relata_lock_as_owner(PG_GETARG_OID(0));
 	table = *relata_table_required(PG_GETARG_OID(0));
 	relata_viewpoint_require_present(table.relid);
@@ -113,7 +120,9 @@ relata_import(PG_FUNCTION_ARGS)
 	/* What was imported may reach back before the table was adopted. */
 	if (count > 0)
 		relata_beginning_clear(table.history);
-	relata_event(table.id, table.relid, "import", psprintf("%lld versions from %s", (long long) count, relata_qualified_name(PG_GETARG_OID(1))));
+	relata_event(table.id, table.relid, "import",
+				 psprintf("%lld versions from %s", (long long) count,
+						  relata_qualified_name(PG_GETARG_OID(1))));
 	PG_RETURN_INT64(count);
 }
 
@@ -122,6 +131,8 @@ Datum
 relata_import_row_id(PG_FUNCTION_ARGS)
 {
 	if (relata_importing == 0)
-		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg("no import is running")));
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("no import is running")));
 	PG_RETURN_INT64(relata_row_ids_take(1));
 }

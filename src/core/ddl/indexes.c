@@ -103,9 +103,11 @@ static IndexStmt *
 of_believed(const RelataTable *history, List *columns)
 {
 	IndexStmt *stmt = definition("btree", columns);
-	Var *system_to = makeVar(1, history->attnums[RELATA_SYSTEM_TO], TIMESTAMPTZOID, -1, InvalidOid, 0);
+	Var *system_to = makeVar(1, history->attnums[RELATA_SYSTEM_TO], TIMESTAMPTZOID, -1, InvalidOid,
+							 0);
 
-	stmt->whereClause = (Node *) relata_compare_times((Expr *) system_to, BTEqualStrategyNumber, relata_time_constant(DT_NOEND));
+	stmt->whereClause = (Node *) relata_compare_times((Expr *) system_to, BTEqualStrategyNumber,
+													  relata_time_constant(DT_NOEND));
 	return stmt;
 }
 
@@ -117,15 +119,16 @@ same_definition(const IndexStmt *a, const IndexStmt *b)
 	ListCell *right;
 
 	if (a == NULL || b == NULL || strcmp(a->accessMethod, b->accessMethod) != 0 ||
-		list_length(a->indexParams) != list_length(b->indexParams) || (a->whereClause == NULL) != (b->whereClause == NULL))
+		list_length(a->indexParams) != list_length(b->indexParams) ||
+		(a->whereClause == NULL) != (b->whereClause == NULL))
 		return false;
 	forboth(left, a->indexParams, right, b->indexParams)
 	{
 		const IndexElem *x = lfirst(left);
 		const IndexElem *y = lfirst(right);
 
-		if (strcmp(x->name, y->name) != 0 || x->ordering != y->ordering || x->nulls_ordering != y->nulls_ordering ||
-			!equal(x->opclass, y->opclass))
+		if (strcmp(x->name, y->name) != 0 || x->ordering != y->ordering ||
+			x->nulls_ordering != y->nulls_ordering || !equal(x->opclass, y->opclass))
 			return false;
 	}
 	return true;
@@ -139,7 +142,8 @@ static bool
 is_on_plain_columns(Relation index)
 {
 	bool isnull;
-	Datum predicate = SysCacheGetAttr(INDEXRELID, index->rd_indextuple, Anum_pg_index_indpred, &isnull);
+	Datum predicate = SysCacheGetAttr(INDEXRELID, index->rd_indextuple, Anum_pg_index_indpred,
+									  &isnull);
 	Bitmapset *tested = NULL;
 
 	if (!isnull)
@@ -172,7 +176,8 @@ existing_indexes(Oid relid)
 		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
 
 		/* A unique index on history is its replica identity, which relata.publish() made. */
-		if (is_on_plain_columns(index) && !(index->rd_index->indisunique && relata_relation(relid)->is_history))
+		if (is_on_plain_columns(index) &&
+			!(index->rd_index->indisunique && relata_relation(relid)->is_history))
 		{
 			Existing *existing = palloc0(sizeof(Existing));
 
@@ -212,7 +217,9 @@ want(List *wanted, IndexStmt *stmt)
 static IndexStmt *
 for_probes(List *key)
 {
-	IndexStmt *stmt = definition("btree", list_concat_copy(key, list_make2(element(RELATA_WAS_LIVE_NAME), own_element(RELATA_SYSTEM_TO))));
+	IndexStmt *stmt = definition("btree",
+								 list_concat_copy(key, list_make2(element(RELATA_WAS_LIVE_NAME),
+																  own_element(RELATA_SYSTEM_TO))));
 
 	/* No two entries are equal, so looking for some before each split is wasted. */
 	stmt->options = list_make1(makeDefElem("deduplicate_items", (Node *) makeString("off"), -1));
@@ -225,7 +232,8 @@ has_variable_length(Oid relid, const IndexStmt *stmt)
 	ListCell *cell;
 
 	foreach(cell, stmt->indexParams)
-		if (get_typlen(get_atttype(relid, get_attnum(relid, lfirst_node(IndexElem, cell)->name))) < 0)
+		if (get_typlen(get_atttype(relid, get_attnum(relid, lfirst_node(IndexElem, cell)->name))) <
+			0)
 			return true;
 	return false;
 }
@@ -241,11 +249,13 @@ want_mirror(List *wanted, const Existing *original)
 {
 	const IndexStmt *live = original->definition;
 	List *columns = live->indexParams;
-	bool unique = live->unique && live->whereClause == NULL && strcmp(live->accessMethod, "btree") == 0 &&
+	bool unique = live->unique && live->whereClause == NULL &&
+				  strcmp(live->accessMethod, "btree") == 0 &&
 				  list_length(columns) <= INDEX_MAX_KEYS - 2;
 	ListCell *cell;
 
-	if (list_length(columns) == 1 && relata_column_by_name(linitial_node(IndexElem, columns)->name) == RELATA_ROW_ID)
+	if (list_length(columns) == 1 &&
+		relata_column_by_name(linitial_node(IndexElem, columns)->name) == RELATA_ROW_ID)
 		return wanted;
 
 	/* The proof groups by the columns' own equality. */
@@ -256,7 +266,8 @@ want_mirror(List *wanted, const Existing *original)
 	if (unique)
 	{
 		((Wanted *) llast(wanted))->unique_key = columns;
-		((Wanted *) llast(wanted))->otherwise = definition("btree", lappend(list_copy(columns), own_element(RELATA_SYSTEM_TO)));
+		((Wanted *) llast(wanted))->otherwise =
+			definition("btree", lappend(list_copy(columns), own_element(RELATA_SYSTEM_TO)));
 		((Wanted *) llast(wanted))->shortest = definition("btree", columns);
 	}
 	else
@@ -268,10 +279,13 @@ want_mirror(List *wanted, const Existing *original)
 static List *
 basic_history_indexes(void)
 {
-	IndexStmt *times = definition("brin", list_make4(own_element(RELATA_SYSTEM_FROM), own_element(RELATA_SYSTEM_TO),
-													 own_element(RELATA_VALID_FROM), own_element(RELATA_VALID_TO)));
+	IndexStmt *times =
+		definition("brin",
+				   list_make4(own_element(RELATA_SYSTEM_FROM), own_element(RELATA_SYSTEM_TO),
+							  own_element(RELATA_VALID_FROM), own_element(RELATA_VALID_TO)));
 
-	times->options = list_make1(makeDefElem("pages_per_range", (Node *) makeInteger(RELATA_HISTORY_PAGES_PER_RANGE), -1));
+	times->options = list_make1(
+		makeDefElem("pages_per_range", (Node *) makeInteger(RELATA_HISTORY_PAGES_PER_RANGE), -1));
 	return want(want(NIL, times), for_probes(list_make1(own_element(RELATA_ROW_ID))));
 }
 
@@ -282,7 +296,8 @@ history_indexes(const RelataTable *table, List *on_live)
 	List *wanted = basic_history_indexes();
 	ListCell *cell;
 
-	wanted = want(wanted, of_believed(history, list_make2(own_element(RELATA_VALID_TO), own_element(RELATA_VALID_FROM))));
+	wanted = want(wanted, of_believed(history, list_make2(own_element(RELATA_VALID_TO),
+														  own_element(RELATA_VALID_FROM))));
 	foreach(cell, relata_table_keys(table))
 	{
 		const RelataKey *key = lfirst(cell);
@@ -291,11 +306,13 @@ history_indexes(const RelataTable *table, List *on_live)
 		for (int i = 0; i < key->ncolumns; i++)
 			columns = lappend(columns, element(NameStr(key->columns[i])));
 		if (key->timeline || foreach_current_index(cell) == 0)
-			wanted = want(wanted, of_believed(history, lappend(columns, own_element(RELATA_VALID_FROM))));
+			wanted = want(wanted,
+						  of_believed(history, lappend(columns, own_element(RELATA_VALID_FROM))));
 		((Wanted *) llast(wanted))->required |= key->timeline;
 	}
 	foreach(cell, on_live)
-		if (((Existing *) lfirst(cell))->definition != NULL && !may_leave_out_long_values(table->relid, ((Existing *) lfirst(cell))->definition))
+		if (((Existing *) lfirst(cell))->definition != NULL &&
+			!may_leave_out_long_values(table->relid, ((Existing *) lfirst(cell))->definition))
 			wanted = want_mirror(wanted, lfirst(cell));
 	return wanted;
 }
@@ -315,25 +332,33 @@ was_always_unique(const RelataTable *table, List *key)
 	{
 		const IndexElem *column = lfirst(cell);
 
-		appendStringInfo(columns, ", %s%s%s AS k%d", quote_identifier(column->name), column->collation != NIL ? " COLLATE " : "",
-						 column->collation != NIL ? NameListToQuotedString(column->collation) : "", foreach_current_index(cell));
+		appendStringInfo(columns, ", %s%s%s AS k%d", quote_identifier(column->name),
+						 column->collation != NIL ? " COLLATE " : "",
+						 column->collation != NIL ? NameListToQuotedString(column->collation) : "",
+						 foreach_current_index(cell));
 		appendStringInfo(names, ", k%d", foreach_current_index(cell));
 	}
-	return empty || relata_owner_query(table->root,
-									   "SELECT 1 FROM (SELECT system_from, lag(system_to) OVER (PARTITION BY %1$s ORDER BY system_from) AS before"
-									   " FROM (SELECT system_from, system_to%2$s FROM %3$s"
-									   " UNION ALL SELECT system_from, system_to%2$s FROM %4$s WHERE " RELATA_WAS_LIVE_NAME ") versions"
-									   " WHERE num_nulls(%1$s) = 0) ordered WHERE before > system_from LIMIT 1",
-									   names->data + 1, columns->data, relata_qualified_name(table->root),
-									   relata_qualified_name(table->history)) == NULL;
+	return empty ||
+		   relata_owner_query(table->root,
+							  "SELECT 1 FROM (SELECT system_from, lag(system_to) OVER (PARTITION "
+							  "BY %1$s ORDER BY system_from) AS before"
+							  " FROM (SELECT system_from, system_to%2$s FROM %3$s"
+							  " UNION ALL SELECT system_from, system_to%2$s FROM %4$s "
+							  "WHERE " RELATA_WAS_LIVE_NAME ") versions"
+							  " WHERE num_nulls(%1$s) = 0) ordered WHERE before > system_from "
+							  "LIMIT 1",
+							  names->data + 1, columns->data, relata_qualified_name(table->root),
+							  relata_qualified_name(table->history)) == NULL;
 }
 
 static void
 create_index(Oid relid, IndexStmt *stmt, bool concurrently)
 {
-	stmt->relation = makeRangeVar(get_namespace_name(get_rel_namespace(relid)), get_rel_name(relid), -1);
+	stmt->relation = makeRangeVar(get_namespace_name(get_rel_namespace(relid)), get_rel_name(relid),
+								  -1);
 	stmt->concurrent = concurrently;
-	DefineIndex(relid, stmt, InvalidOid, InvalidOid, InvalidOid, -1, false, false, false, false, true);
+	DefineIndex(relid, stmt, InvalidOid, InvalidOid, InvalidOid, -1, false, false, false, false,
+				true);
 	CommandCounterIncrement();
 }
 
@@ -345,7 +370,9 @@ drop_index(Oid index, bool concurrently)
 
 	/* Unlike performDeletion(), this takes only the weaker lock of a concurrent drop. */
 	add_exact_object_address(&address, addresses);
-	performMultipleDeletions(addresses, DROP_RESTRICT, PERFORM_DELETION_INTERNAL | (concurrently ? PERFORM_DELETION_CONCURRENTLY : 0));
+	performMultipleDeletions(addresses, DROP_RESTRICT,
+							 PERFORM_DELETION_INTERNAL |
+								 (concurrently ? PERFORM_DELETION_CONCURRENTLY : 0));
 	CommandCounterIncrement();
 }
 
@@ -360,10 +387,12 @@ without_rows(const RelataTable *table, const IndexStmt *stmt, List *row_ids)
 	ScalarArrayOpExpr *test = makeNode(ScalarArrayOpExpr);
 	ArrayExpr *array = makeNode(ArrayExpr);
 
-	*array = (ArrayExpr){array->xpr, .array_typeid = INT8ARRAYOID, .element_typeid = INT8OID, .elements = row_ids, .location = -1};
+	*array = (ArrayExpr){array->xpr, .array_typeid = INT8ARRAYOID, .element_typeid = INT8OID,
+						 .elements = row_ids, .location = -1};
 	test->opno = get_negator(lookup_type_cache(INT8OID, TYPECACHE_EQ_OPR)->eq_opr);
 	test->opfuncid = get_opcode(test->opno);
-	test->args = list_make2(makeVar(1, relata_relation(table->history)->attnums[RELATA_ROW_ID], INT8OID, -1, InvalidOid, 0),
+	test->args = list_make2(makeVar(1, relata_relation(table->history)->attnums[RELATA_ROW_ID],
+									INT8OID, -1, InvalidOid, 0),
 							eval_const_expressions(NULL, (Node *) array));
 	test->location = -1;
 	partial->whereClause = (Node *) make_andclause(list_make2(partial->whereClause, test));
@@ -435,7 +464,9 @@ try_concurrently(Oid relid, IndexStmt *stmt)
 	return error;
 }
 
-/* Returns false if the build met a value that it cannot take, which no search can always foresee. */
+/*
+ * Returns false if the build met a value that it cannot take, which no search can always foresee.
+ */
 static bool
 try_to_create(const RelataTable *table, const Wanted *wanted, IndexStmt *stmt, bool concurrently)
 {
@@ -549,8 +580,8 @@ relata_indexes_refit(Oid relid)
 		const IndexStmt *stmt = existing->definition;
 
 		/* One with two conditions leaves such versions out. */
-		if (stmt == NULL || strcmp(stmt->accessMethod, "btree") != 0 || is_andclause(stmt->whereClause) ||
-			relata_long_versions(&table, stmt, false) == NIL)
+		if (stmt == NULL || strcmp(stmt->accessMethod, "btree") != 0 ||
+			is_andclause(stmt->whereClause) || relata_long_versions(&table, stmt, false) == NIL)
 			continue;
 		drop_index(existing->index, false);
 		any = true;
@@ -564,7 +595,8 @@ relata_indexes_refit(Oid relid)
 void
 relata_indexes_add_valid_time(Oid relid)
 {
-	IndexStmt *stmt = definition("btree", list_make2(own_element(RELATA_VALID_FROM), own_element(RELATA_VALID_TO)));
+	IndexStmt *stmt = definition("btree", list_make2(own_element(RELATA_VALID_FROM),
+													 own_element(RELATA_VALID_TO)));
 
 	if (find(existing_indexes(relid), stmt) == NULL)
 		create_index(relid, stmt, false);

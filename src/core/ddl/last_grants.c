@@ -19,30 +19,39 @@
 
 /* The roles in an ACL that may read, other than the owner, as a list for GRANT. */
 #define READERS \
-	"(SELECT string_agg(DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END, ', ')" \
+	"(SELECT string_agg(DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text " \
+	"END, ', ')" \
 	" FROM aclexplode(acl) WHERE privilege_type = 'SELECT' AND grantee <> relowner)"
-#define TABLE_READERS "SELECT NULL AS columns, " READERS " AS readers FROM pg_class, LATERAL (SELECT relacl AS acl) a WHERE oid = %1$u"
+#define TABLE_READERS \
+	"SELECT NULL AS columns, " READERS \
+	" AS readers FROM pg_class, LATERAL (SELECT relacl AS acl) a WHERE oid = %1$u"
 #define COLUMN_READERS \
-	"SELECT '(' || string_agg(quote_ident(attname), ', ') || ')', " READERS " FROM pg_class c, pg_attribute, LATERAL (SELECT attacl AS acl) a" \
+	"SELECT '(' || string_agg(quote_ident(attname), ', ') || ')', " READERS \
+	" FROM pg_class c, pg_attribute, LATERAL (SELECT attacl AS acl) a" \
 	" WHERE c.oid = %1$u AND attrelid = c.oid AND attnum > 0 AND NOT attisdropped GROUP BY 2"
 
 /* One grant, without its first two words, given the table, its history and a number from 0. */
 #define NTH_GRANT \
-	"SELECT format('%%s ON %%s TO %%s', columns, %2$u::regclass, readers) FROM (" TABLE_READERS " UNION ALL " COLUMN_READERS ") grants" \
+	"SELECT format('%%s ON %%s TO %%s', columns, %2$u::regclass, readers) FROM (" TABLE_READERS \
+	" UNION ALL " COLUMN_READERS ") grants" \
 	" WHERE readers IS NOT NULL ORDER BY 1 OFFSET %3$d LIMIT 1"
 
 void
 relata_grants_bequeath(Oid relid, Oid history)
 {
-	const char *earlier = relata_owner_query(history, "SELECT readers FROM (" TABLE_READERS ") grants", history);
+	const char *earlier =
+		relata_owner_query(history, "SELECT readers FROM (" TABLE_READERS ") grants", history);
 	const char *grant;
 
 	/* While the table lived, a grant on its history gave nothing by itself. */
 	if (earlier != NULL)
-		relata_owner_ddl(history, "REVOKE SELECT ON %s FROM %s CASCADE", relata_qualified_name(history), earlier);
-	for (int i = 0; (grant = relata_owner_query(history, NTH_GRANT, relid, history, i)) != NULL; i++)
+		relata_owner_ddl(history, "REVOKE SELECT ON %s FROM %s CASCADE",
+						 relata_qualified_name(history), earlier);
+	for (int i = 0; (grant = relata_owner_query(history, NTH_GRANT, relid, history, i)) != NULL;
+		 i++)
 		relata_owner_ddl(history, "GRANT SELECT %s", grant);
-	relata_label_set_text(RelationRelationId, history, "schema", get_namespace_name(get_rel_namespace(relid)));
+	relata_label_set_text(RelationRelationId, history, "schema",
+						  get_namespace_name(get_rel_namespace(relid)));
 }
 
 /*
@@ -58,21 +67,28 @@ relata_grants_follow_table(Oid relid, const char *old_schema, const char *old_na
 	{
 		Oid history = lfirst_oid(cell);
 		const RelataTable *found = relata_relation(history);
-		Jsonb *label = found != NULL && found->retired ? relata_label_get(RelationRelationId, history) : NULL;
+		Jsonb *label = found != NULL && found->retired ?
+						   relata_label_get(RelationRelationId, history) :
+						   NULL;
 		const char *schema = relata_label_text(label, "schema");
 		const char *name = relata_label_text(label, "released");
 
-		if (schema == NULL || name == NULL || strcmp(schema, old_schema) != 0 || strcmp(name, old_name) != 0)
+		if (schema == NULL || name == NULL || strcmp(schema, old_schema) != 0 ||
+			strcmp(name, old_name) != 0)
 			continue;
 		LockRelationOid(history, ShareUpdateExclusiveLock);
 		if (relata_label_get(RelationRelationId, history) == NULL)
 			continue;
-		relata_label_set_text(RelationRelationId, history, "schema", get_namespace_name(get_rel_namespace(relid)));
+		relata_label_set_text(RelationRelationId, history, "schema",
+							  get_namespace_name(get_rel_namespace(relid)));
 		relata_label_set_text(RelationRelationId, history, "released", get_rel_name(relid));
 	}
 }
 
-/* Readers of a retired table need USAGE on its schema, which it knows by name.  NULL is for one that is dropped. */
+/*
+ * Readers of a retired table need USAGE on its schema, which it knows by name.  NULL is for one
+ * that is dropped.
+ */
 void
 relata_grants_follow_schema(const char *old_name, const char *new_name)
 {
@@ -80,7 +96,8 @@ relata_grants_follow_schema(const char *old_name, const char *new_name)
 
 	foreach(cell, relata_label_relations())
 	{
-		const char *schema = relata_label_text(relata_label_get(RelationRelationId, lfirst_oid(cell)), "schema");
+		const char *schema =
+			relata_label_text(relata_label_get(RelationRelationId, lfirst_oid(cell)), "schema");
 
 		if (schema == NULL || strcmp(schema, old_name) != 0)
 			continue;

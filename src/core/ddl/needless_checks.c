@@ -51,7 +51,8 @@ key_row(Relation rel, const ForeignKeyCacheInfo *key, int varno)
 	{
 		Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(rel), key->conkey[i] - 1);
 
-		row->args = lappend(row->args, makeVar(varno, attr->attnum, attr->atttypid, attr->atttypmod, attr->attcollation, 0));
+		row->args = lappend(row->args, makeVar(varno, attr->attnum, attr->atttypid, attr->atttypmod,
+											   attr->attcollation, 0));
 		row->colnames = lappend(row->colnames, makeString(pstrdup(NameStr(attr->attname))));
 	}
 	return (Expr *) row;
@@ -63,7 +64,8 @@ key_has_changed(Relation rel, const ForeignKeyCacheInfo *key)
 {
 	List *rows = list_make2(key_row(rel, key, PRS2_OLD_VARNO), key_row(rel, key, PRS2_NEW_VARNO));
 
-	return nodeToString(makeFuncExpr(F_RECORD_IMAGE_NE, BOOLOID, rows, InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL));
+	return nodeToString(makeFuncExpr(F_RECORD_IMAGE_NE, BOOLOID, rows, InvalidOid, InvalidOid,
+									 COERCE_EXPLICIT_CALL));
 }
 
 /* The triggers are the statement's own copy. */
@@ -101,7 +103,8 @@ start_statement(QueryDesc *query, int flags)
 		ResultRelInfo *target = lfirst(cell);
 		Oid relid = RelationGetRelid(target->ri_RelationDesc);
 
-		if (target->ri_TrigDesc != NULL && relata_table(relid) != NULL && !AfterTriggerPendingOnRel(relid))
+		if (target->ri_TrigDesc != NULL && relata_table(relid) != NULL &&
+			!AfterTriggerPendingOnRel(relid))
 			spare_checks(target->ri_RelationDesc, target->ri_TrigDesc);
 	}
 	MemoryContextSwitchTo(caller);

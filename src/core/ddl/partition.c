@@ -41,7 +41,8 @@ is_being_restored(Oid child)
 	bool stored_by_relata = false;
 	ListCell *cell;
 
-	if (relata_label_get(RelationRelationId, child) != NULL || (relata_relation(child) != NULL && relata_table(child) == NULL))
+	if (relata_label_get(RelationRelationId, child) != NULL ||
+		(relata_relation(child) != NULL && relata_table(child) == NULL))
 		refuse_attach(child, "It has a history of its own.");
 	foreach(cell, relata_table_leaves(child, AccessExclusiveLock))
 	{
@@ -70,13 +71,15 @@ is_bare_partitioned_table(Oid child)
 bool
 relata_attach_partition(RelataUtility *utility, Oid parent, const PartitionCmd *command)
 {
-	Oid child = RangeVarGetRelidExtended(command->name, AccessExclusiveLock, 0, RangeVarCallbackOwnsRelation, NULL);
+	Oid child = RangeVarGetRelidExtended(command->name, AccessExclusiveLock, 0,
+										 RangeVarCallbackOwnsRelation, NULL);
 	RelataEnrollment enrollment = {.valid_from = GetCurrentStatementStartTimestamp()};
 	RelataTable table;
 
 	/* In an adopted schema, a table made to become a partition has a history already. */
-	if (relata_table(parent) != NULL && relata_table(child) != NULL && relata_table(child)->root == child &&
-		relata_table(parent)->root != child && OidIsValid(relata_table(child)->history))
+	if (relata_table(parent) != NULL && relata_table(child) != NULL &&
+		relata_table(child)->root == child && relata_table(parent)->root != child &&
+		OidIsValid(relata_table(child)->history))
 	{
 		const bool keep_period[] = {true, true};
 
@@ -109,14 +112,16 @@ relata_detach_partition(RelataUtility *utility, Oid parent, const PartitionCmd *
 	Oid child = RangeVarGetRelid(command->name, NoLock, false);
 	RelataTable table;
 
-	if (relata_table(parent) == NULL || !get_rel_relispartition(child) || get_partition_parent(child, true) != parent)
+	if (relata_table(parent) == NULL || !get_rel_relispartition(child) ||
+		get_partition_parent(child, true) != parent)
 		return false;
 	table = *relata_table(parent);
 	relata_table_require_history(&table);
 	if (command->concurrent)
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("cannot detach a partition of relata table \"%s\" concurrently", get_rel_name(parent)),
+				 errmsg("cannot detach a partition of relata table \"%s\" concurrently",
+						get_rel_name(parent)),
 				 errdetail("Its rows must leave the table in one transaction."),
 				 errhint("Leave out CONCURRENTLY.")));
 	relata_close_rows(child, true);

@@ -9,7 +9,9 @@
 #include "core/ddl/utility.h"
 
 /* Each returns false, having done nothing, if relata is not involved. */
-extern bool relata_attach_partition(RelataUtility *utility, Oid parent, const PartitionCmd *command);
-extern bool relata_detach_partition(RelataUtility *utility, Oid parent, const PartitionCmd *command);
+extern bool relata_attach_partition(RelataUtility *utility, Oid parent,
+									const PartitionCmd *command);
+extern bool relata_detach_partition(RelataUtility *utility, Oid parent,
+									const PartitionCmd *command);
 
 #endif

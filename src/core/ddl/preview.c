@@ -48,7 +48,8 @@ static Preview *running;
 static RangeVar *
 target_of(Node *stmt, Preview *preview)
 {
-	preview->writes_rows = IsA(stmt, InsertStmt) || IsA(stmt, UpdateStmt) || IsA(stmt, DeleteStmt) || IsA(stmt, MergeStmt);
+	preview->writes_rows = IsA(stmt, InsertStmt) || IsA(stmt, UpdateStmt) ||
+						   IsA(stmt, DeleteStmt) || IsA(stmt, MergeStmt);
 	switch (nodeTag(stmt))
 	{
 		case T_InsertStmt:
@@ -69,7 +70,9 @@ target_of(Node *stmt, Preview *preview)
 			return castNode(AlterObjectSchemaStmt, stmt)->relation;
 		case T_DropStmt:
 			preview->retires = castNode(DropStmt, stmt)->removeType == OBJECT_TABLE;
-			return preview->retires ? makeRangeVarFromNameList(linitial(castNode(DropStmt, stmt)->objects)) : NULL;
+			return preview->retires ?
+					   makeRangeVarFromNameList(linitial(castNode(DropStmt, stmt)->objects)) :
+					   NULL;
 		default:
 			return NULL;
 	}
@@ -80,12 +83,15 @@ parse(Preview *preview)
 {
 	List *statements = pg_parse_query(preview->text);
 
-	preview->target = list_length(statements) == 1 ? target_of(linitial_node(RawStmt, statements)->stmt, preview) : NULL;
+	preview->target = list_length(statements) == 1 ?
+						  target_of(linitial_node(RawStmt, statements)->stmt, preview) :
+						  NULL;
 	if (preview->target == NULL)
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				 errmsg("cannot preview this statement"),
-				 errhint("Give one CREATE TABLE, ALTER TABLE, DROP TABLE, INSERT, UPDATE, DELETE or MERGE.")));
+				 errhint("Give one CREATE TABLE, ALTER TABLE, DROP TABLE, INSERT, UPDATE, DELETE "
+						 "or MERGE.")));
 }
 
 /* The server has passed all but the rows by the time it copies the first. */
@@ -103,13 +109,17 @@ find_target(Preview *preview)
 
 	if (OidIsValid(relid))
 		preview->table_name = MemoryContextStrdup(preview->context, relata_qualified_name(relid));
-	return relata_table(relid) != NULL && OidIsValid(relata_table(relid)->history) ? relata_table(relata_table(relid)->root) : NULL;
+	return relata_table(relid) != NULL && OidIsValid(relata_table(relid)->history) ?
+			   relata_table(relata_table(relid)->root) :
+			   NULL;
 }
 
 static int32
 latest_revision(const RelataTable *table)
 {
-	return ((RelataRevision *) llast(relata_revisions_with_pending(table->id, table->relid, SnapshotSelf)))->number;
+	return ((RelataRevision *) llast(
+				relata_revisions_with_pending(table->id, table->relid, SnapshotSelf)))
+		->number;
 }
 
 static void
@@ -119,8 +129,10 @@ rehearse(Preview *preview)
 	Oid relid;
 	int32 committed;
 
-	set_config_option("client_min_messages", "error", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0, false);
-	set_config_option("lock_timeout", LOCK_TIMEOUT, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0, false);
+	set_config_option("client_min_messages", "error", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
+					  true, 0, false);
+	set_config_option("lock_timeout", LOCK_TIMEOUT, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
+					  true, 0, false);
 	table = find_target(preview);
 	relid = table != NULL ? table->relid : InvalidOid;
 	committed = table != NULL ? list_length(relata_revisions(table->id, SnapshotSelf)) : 0;
@@ -129,7 +141,8 @@ rehearse(Preview *preview)
 	/* A transaction makes one revision, however many statements it has. */
 	preview->target_revision = table != NULL ? committed + 1 : 0;
 	SPI_connect();
-	if (SPI_execute(preview->writes_rows ? psprintf("EXPLAIN %s", preview->text) : preview->text, false, 0) < 0)
+	if (SPI_execute(preview->writes_rows ? psprintf("EXPLAIN %s", preview->text) : preview->text,
+					false, 0) < 0)
 		elog(ERROR, "could not run the statement");
 	SPI_finish();
 	table = OidIsValid(relid) ? relata_table(relid) : find_target(preview);
@@ -142,7 +155,9 @@ rehearse_and_undo(Preview *preview)
 	ResourceOwner owner = CurrentResourceOwner;
 
 	if (relata_rehearsal != NULL)
-		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("cannot preview a statement within a preview")));
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot preview a statement within a preview")));
 	BeginInternalSubTransaction(NULL);
 	running = preview;
 	relata_rehearsal = &preview->rehearsal;
@@ -195,8 +210,11 @@ relata_preview(PG_FUNCTION_ARGS)
 	else
 	{
 		fields[5] = unpack_sql_state(obstacle->sqlerrcode);
-		fields[6] = obstacle->detail != NULL ? psprintf("%s: %s", obstacle->message, obstacle->detail) : obstacle->message;
+		fields[6] = obstacle->detail != NULL ?
+						psprintf("%s: %s", obstacle->message, obstacle->detail) :
+						obstacle->message;
 	}
 	get_call_result_type(fcinfo, NULL, &desc);
-	PG_RETURN_DATUM(HeapTupleGetDatum(BuildTupleFromCStrings(TupleDescGetAttInMetadata(desc), fields)));
+	PG_RETURN_DATUM(
+		HeapTupleGetDatum(BuildTupleFromCStrings(TupleDescGetAttInMetadata(desc), fields)));
 }

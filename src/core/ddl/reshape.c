@@ -73,12 +73,14 @@ files_of(const RelataTable *table)
 
 /* Close the slot's version, leaving out some columns, and open a successor with the same values. */
 static void
-renew_row(RelataRewriter *rewriter, RelataHistoryWriter *history, const RelataTable *table, TupleTableSlot *slot, List *omitted)
+renew_row(RelataRewriter *rewriter, RelataHistoryWriter *history, const RelataTable *table,
+		  TupleTableSlot *slot, List *omitted)
 {
 	TupleDesc desc = slot->tts_tupleDescriptor;
 	RelataVersion version = relata_version_get(slot, table->attnums);
 	RelataVersion closed = version;
-	bool *nulls = memcpy(palloc(sizeof(bool) * desc->natts), slot->tts_isnull, sizeof(bool) * desc->natts);
+	bool *nulls = memcpy(palloc(sizeof(bool) * desc->natts), slot->tts_isnull,
+						 sizeof(bool) * desc->natts);
 	ListCell *cell;
 
 	relata_write_require_stamp(rewriter->info->ri_RelationDesc, slot, &version);
@@ -98,17 +100,20 @@ renew_row(RelataRewriter *rewriter, RelataHistoryWriter *history, const RelataTa
 		int i = relata_column_in(desc, lfirst(cell)) - 1;
 
 		if (!nulls[i] && TupleDescAttr(desc, i)->attlen == -1)
-			slot->tts_values[i] = PointerGetDatum(detoast_external_attr((struct varlena *) DatumGetPointer(slot->tts_values[i])));
+			slot->tts_values[i] = PointerGetDatum(
+				detoast_external_attr((struct varlena *) DatumGetPointer(slot->tts_values[i])));
 	}
 	relata_version_succeed(&version, relata_record_current());
 	relata_rewriter_update(rewriter, slot, table->attnums, &version);
-	relata_journal_add(rewriter->info->ri_RelationDesc, table, JOURNAL_OPEN, &slot->tts_tid, GetCurrentCommandId(true));
+	relata_journal_add(rewriter->info->ri_RelationDesc, table, JOURNAL_OPEN, &slot->tts_tid,
+					   GetCurrentCommandId(true));
 }
 
 static void
 renew_rows(RelataReshape *reshape, List *omitted)
 {
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata renewal", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata renewal",
+												  ALLOCSET_DEFAULT_SIZES);
 	Snapshot snapshot;
 	ListCell *cell;
 
@@ -116,7 +121,9 @@ renew_rows(RelataReshape *reshape, List *omitted)
 	relata_note_rows_rewritten();
 	CommandCounterIncrement();
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
-	foreach(cell, relata_rehearsal_spares_rows() ? NIL : relata_table_leaves(reshape->table.relid, AccessExclusiveLock))
+	foreach(cell, relata_rehearsal_spares_rows() ?
+					  NIL :
+					  relata_table_leaves(reshape->table.relid, AccessExclusiveLock))
 	{
 		Relation rel = table_open(lfirst_oid(cell), NoLock);
 		RelataTable table;
@@ -155,7 +162,8 @@ renew_rows(RelataReshape *reshape, List *omitted)
 static bool
 has_live_values(Oid relid, const char *column)
 {
-	return relata_owner_query(relid, "SELECT 1 FROM %s WHERE num_nulls(%s) = 0 LIMIT 1", relata_qualified_name(relid), quote_identifier(column)) != NULL;
+	return relata_owner_query(relid, "SELECT 1 FROM %s WHERE num_nulls(%s) = 0 LIMIT 1",
+							  relata_qualified_name(relid), quote_identifier(column)) != NULL;
 }
 
 /* Would this subcommand change or drop values of live rows that are there before it? */
@@ -181,7 +189,8 @@ changes_shape(List *commands)
 	{
 		AlterTableType type = lfirst_node(AlterTableCmd, cell)->subtype;
 
-		if (type == AT_AddColumn || type == AT_DropColumn || type == AT_AlterColumnType || compat_is_set_expression(type))
+		if (type == AT_AddColumn || type == AT_DropColumn || type == AT_AlterColumnType ||
+			compat_is_set_expression(type))
 			return true;
 	}
 	return false;
@@ -196,7 +205,8 @@ keep_mirrors_in_step(const RelataTable *table)
 		ereport(ERROR,
 				(errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
 				 errmsg("cannot add, drop or retype a column in a mirror"),
-				 errhint("Pass the statement to relata.alter_mirror(), to be run at the point where the publisher did.")));
+				 errhint("Pass the statement to relata.alter_mirror(), to be run at the point "
+						 "where the publisher did.")));
 }
 
 /* Before the statement runs. */
@@ -208,19 +218,27 @@ relata_reshape_begin(const RelataTable *table, List *commands, const char *text)
 	List *virtual = NIL;
 	ListCell *cell;
 
-	*reshape = (RelataReshape){.table = *table, .commands = copyObject(commands), .map = relata_column_map_read(table->history), .files = files_of(table)};
+	*reshape = (RelataReshape){.table = *table,
+							   .commands = copyObject(commands),
+							   .map = relata_column_map_read(table->history),
+							   .files = files_of(table)};
 	foreach(cell, reshape->map)
-		reshape->attnums = lappend_int(reshape->attnums, get_attnum(table->root, ((RelataMappedColumn *) lfirst(cell))->name));
+		reshape->attnums =
+			lappend_int(reshape->attnums,
+						get_attnum(table->root, ((RelataMappedColumn *) lfirst(cell))->name));
 	foreach(cell, commands)
 	{
 		AlterTableCmd *command = lfirst(cell);
 		RelataConversion *conversion;
 
-		if ((table->root != table->relid && !compat_is_set_expression(command->subtype)) || !relata_reshape_changes_values(table->relid, command, text))
+		if ((table->root != table->relid && !compat_is_set_expression(command->subtype)) ||
+			!relata_reshape_changes_values(table->relid, command, text))
 			continue;
 		changes_values = true;
 		if (command->subtype == AT_AlterColumnType)
-			reshape->retypes = lappend(reshape->retypes, relata_conversion_for(table->history, table->root, command, text));
+			reshape->retypes =
+				lappend(reshape->retypes,
+						relata_conversion_for(table->history, table->root, command, text));
 		else if (compat_is_set_expression(command->subtype) &&
 				 (conversion = relata_virtual_column_conversion(table->history, table->root,
 																command->name)) != NULL)
@@ -262,13 +280,18 @@ hide_lost_columns(RelataReshape *reshape)
 	for (int i = 0; i < list_length(reshape->map); i++)
 	{
 		RelataMappedColumn *column = list_nth(reshape->map, i);
-		bool dropped = get_attnum(reshape->table.root, column->name) != list_nth_int(reshape->attnums, i);
+		bool dropped = get_attnum(reshape->table.root, column->name) !=
+					   list_nth_int(reshape->attnums, i);
 
 		if (dropped || is_retyped(reshape, column->name))
 		{
-			relata_owner_ddl(history, "ALTER TABLE %s RENAME %s TO %s", relata_qualified_name(history), quote_identifier(column->name),
+			relata_owner_ddl(history, "ALTER TABLE %s RENAME %s TO %s",
+							 relata_qualified_name(history), quote_identifier(column->name),
 							 relata_hidden_column_name(column->slot));
-			*column = (RelataMappedColumn){.name = column->name, .id = column->id, .slot = dropped ? 0 : relata_column_map_new_slot(history)};
+			*column = (RelataMappedColumn){.name = column->name,
+										   .id = column->id,
+										   .slot = dropped ? 0 :
+															 relata_column_map_new_slot(history)};
 			any = true;
 		}
 		if (!dropped)

@@ -34,7 +34,8 @@ is_written_by_relata(Oid relid)
 
 	if (table != NULL)
 		return table->is_history;
-	return get_rel_namespace(relid) == relata_extension()->schema && get_rel_relkind(relid) == RELKIND_RELATION;
+	return get_rel_namespace(relid) == relata_extension()->schema &&
+		   get_rel_relkind(relid) == RELKIND_RELATION;
 }
 
 /*
@@ -60,8 +61,10 @@ relata_check_trigger(const CreateTrigStmt *stmt)
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				 errmsg("cannot create a trigger on %s", relata_qualified_name(relid)),
 				 errdetail("relata writes to it without firing triggers."),
-				 errhint("To follow changes, use relata.changes(). To free space, use VACUUM FULL.")));
-	if (relata_table(relid) != NULL && strcmp(strVal(llast(stmt->funcname)), REPACK_TRIGGER_FUNCTION) == 0)
+				 errhint(
+					 "To follow changes, use relata.changes(). To free space, use VACUUM FULL.")));
+	if (relata_table(relid) != NULL &&
+		strcmp(strVal(llast(stmt->funcname)), REPACK_TRIGGER_FUNCTION) == 0)
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				 errmsg("cannot repack relata table %s", relata_qualified_name(relid)),
@@ -81,13 +84,15 @@ relata_check_new_relation(Oid relid)
 		return;
 	rel = RelationIdGetRelation(relid);
 	ours = rel->rd_rel->relkind == RELKIND_RELATION &&
-		   (rel->rd_rel->relam == extension->table_am || rel->rd_rel->relam == extension->history_am ||
+		   (rel->rd_rel->relam == extension->table_am ||
+			rel->rd_rel->relam == extension->history_am ||
 			RelationGetNamespace(rel) == extension->schema);
 	RelationClose(rel);
 	if (ours)
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				 errmsg("cannot create a relation of relata's other than by CREATE TABLE"),
-				 errdetail("A tool that copies a table and swaps its files would lose versions and system times."),
+				 errdetail("A tool that copies a table and swaps its files would lose versions and "
+						   "system times."),
 				 errhint("To free space, use VACUUM FULL or CLUSTER.")));
 }

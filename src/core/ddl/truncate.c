@@ -34,7 +34,8 @@
 static void
 require_right(const RangeVar *name, Oid relid, Oid old_relid, void *arg)
 {
-	AclResult result = OidIsValid(relid) ? pg_class_aclcheck(relid, GetUserId(), ACL_TRUNCATE) : ACLCHECK_OK;
+	AclResult result = OidIsValid(relid) ? pg_class_aclcheck(relid, GetUserId(), ACL_TRUNCATE) :
+										   ACLCHECK_OK;
 
 	if (result != ACLCHECK_OK)
 		aclcheck_error(result, get_relkind_objtype(get_rel_relkind(relid)), get_rel_name(relid));
@@ -56,7 +57,10 @@ relations_reached(const TruncateStmt *stmt, List **cascaded)
 		/* The server refuses this one. */
 		if (!name->inh && get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE)
 			return NIL;
-		relids = list_concat_unique_oid(relids, name->inh ? find_all_inheritors(relid, AccessExclusiveLock, NULL) : list_make1_oid(relid));
+		relids = list_concat_unique_oid(relids,
+										name->inh ?
+											find_all_inheritors(relid, AccessExclusiveLock, NULL) :
+											list_make1_oid(relid));
 	}
 	while (stmt->behavior == DROP_CASCADE && (more = heap_truncate_find_FKs(relids)) != NIL)
 	{
@@ -82,7 +86,8 @@ must_delete_rows(Oid relid)
 	if (table == NULL || !table->loading)
 		return table != NULL;
 	rel = table_open(relid, NoLock);
-	untouched = rel->trigdesc == NULL && (rel->rd_rel->relkind != RELKIND_RELATION || RelationGetNumberOfBlocks(rel) == 0);
+	untouched = rel->trigdesc == NULL &&
+				(rel->rd_rel->relkind != RELKIND_RELATION || RelationGetNumberOfBlocks(rel) == 0);
 	table_close(rel, NoLock);
 	return !untouched;
 }
@@ -93,11 +98,13 @@ open_for_truncation(Oid relid)
 	Relation rel = table_open(relid, NoLock);
 	char kind = rel->rd_rel->relkind;
 
-	if ((kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE) || IsSystemRelation(rel) || RELATION_IS_OTHER_TEMP(rel) ||
+	if ((kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE) || IsSystemRelation(rel) ||
+		RELATION_IS_OTHER_TEMP(rel) ||
 		(relata_relation(relid) != NULL && relata_table(relid) == NULL))
 		ereport(ERROR,
 				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				 errmsg("cannot truncate \"%s\" together with a relata table", RelationGetRelationName(rel)),
+				 errmsg("cannot truncate \"%s\" together with a relata table",
+						RelationGetRelationName(rel)),
 				 errhint("Truncate it in a statement of its own.")));
 	CheckTableNotInUse(rel, "TRUNCATE");
 	if (relata_table(relid) != NULL)
@@ -132,7 +139,9 @@ require_none_in_sight(Relation rel)
 	if (table_scan_getnextslot(scan, ForwardScanDirection, slot))
 		ereport(ERROR,
 				(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-				 errmsg("could not truncate table \"%s\", whose rows have changed since this transaction began", RelationGetRelationName(rel)),
+				 errmsg("could not truncate table \"%s\", whose rows have changed since this "
+						"transaction began",
+						RelationGetRelationName(rel)),
 				 errhint("The transaction might succeed if retried.")));
 	ExecDropSingleTupleTableSlot(slot);
 	table_endscan(scan);
@@ -233,7 +242,8 @@ relata_truncate(RelataUtility *utility)
 		return;
 	}
 	foreach(cell, cascaded)
-		ereport(NOTICE, (errmsg("truncate cascades to table \"%s\"", get_rel_name(lfirst_oid(cell)))));
+		ereport(NOTICE,
+				(errmsg("truncate cascades to table \"%s\"", get_rel_name(lfirst_oid(cell)))));
 
 	/* The server would not truncate plain tables that a relata table refers to. */
 	if (heap_truncate_find_FKs(plain) != NIL)

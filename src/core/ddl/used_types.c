@@ -36,8 +36,10 @@ table_using(Oid type)
 	HeapTuple tuple;
 
 	check_stack_depth();
-	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(TypeRelationId));
-	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(type));
+	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(TypeRelationId));
+	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(type));
 	scan = systable_beginscan(dependencies, DependReferenceIndexId, true, NULL, 2, keys);
 	while (!OidIsValid(found) && HeapTupleIsValid(tuple = systable_getnext(scan)))
 	{
@@ -45,9 +47,12 @@ table_using(Oid type)
 
 		if (user->classid == TypeRelationId)
 			found = table_using(user->objid);
-		else if (user->classid == RelationRelationId && user->objsubid > 0 && relata_table(user->objid) != NULL && OidIsValid(relata_table(user->objid)->history))
+		else if (user->classid == RelationRelationId && user->objsubid > 0 &&
+				 relata_table(user->objid) != NULL &&
+				 OidIsValid(relata_table(user->objid)->history))
 			found = user->objid;
-		else if (user->classid == RelationRelationId && user->objsubid > 0 && OidIsValid(get_rel_type_id(user->objid)))
+		else if (user->classid == RelationRelationId && user->objsubid > 0 &&
+				 OidIsValid(get_rel_type_id(user->objid)))
 			found = table_using(get_rel_type_id(user->objid));
 	}
 	systable_endscan(scan);
@@ -63,7 +68,8 @@ refuse_if_used(Oid type, const char *what)
 	if (OidIsValid(relid))
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("cannot %s of type %s, which relata table \"%s\" uses", what, format_type_be(type), get_rel_name(relid)),
+				 errmsg("cannot %s of type %s, which relata table \"%s\" uses", what,
+						format_type_be(type), get_rel_name(relid)),
 				 errdetail("Past versions would change."),
 				 errhint("Create a new type, and change the column to it with ALTER TABLE.")));
 }
@@ -72,10 +78,14 @@ void
 relata_check_enum_change(const AlterEnumStmt *stmt)
 {
 	if (stmt->oldVal != NULL)
-		refuse_if_used(LookupTypeNameOid(NULL, makeTypeNameFromNameList(stmt->typeName), true), "rename a value");
+		refuse_if_used(LookupTypeNameOid(NULL, makeTypeNameFromNameList(stmt->typeName), true),
+					   "rename a value");
 }
 
-/* As any relation gains or loses a column, by whatever statement.  Its row type may be a column's type. */
+/*
+ * As any relation gains or loses a column, by whatever statement.  Its row type may be a column's
+ * type.
+ */
 void
 relata_check_row_type_change(Oid relid)
 {

@@ -39,8 +39,9 @@ static ProcessUtility_hook_type next_utility;
 void
 relata_utility_run(RelataUtility *utility)
 {
-	next_utility(utility->plan, utility->text, utility->read_only_tree, utility->context, utility->parameters,
-				 utility->environment, utility->destination, utility->completion);
+	next_utility(utility->plan, utility->text, utility->read_only_tree, utility->context,
+				 utility->parameters, utility->environment, utility->destination,
+				 utility->completion);
 }
 
 /* The statement, in a copy that may be changed. */
@@ -52,7 +53,10 @@ relata_utility_edit(RelataUtility *utility)
 	return utility->plan->utilityStmt;
 }
 
-/* FREEZE needs new storage, which our TRUNCATE does not make, and would show rows before they have their stamp. */
+/*
+ * FREEZE needs new storage, which our TRUNCATE does not make, and would show rows before they have
+ * their stamp.
+ */
 static void
 ignore_freeze(CopyStmt *stmt)
 {
@@ -87,7 +91,8 @@ copy_from(RelataUtility *utility)
 			RelataColumn column = relata_column_by_name(NameStr(attr->attname));
 
 			if (!attr->attisdropped && !attr->attgenerated &&
-				(column == RELATA_COLUMN_COUNT || (column <= RELATA_VALID_TO && table->declares[column])))
+				(column == RELATA_COLUMN_COUNT ||
+				 (column <= RELATA_VALID_TO && table->declares[column])))
 				stmt->attlist = lappend(stmt->attlist, makeString(pstrdup(NameStr(attr->attname))));
 		}
 		table_close(rel, NoLock);
@@ -229,7 +234,8 @@ dispatch(RelataUtility *utility)
 			change_name(utility, ((const RenameStmt *) stmt)->relation, relata_rename);
 			break;
 		case T_AlterObjectSchemaStmt:
-			change_name(utility, ((const AlterObjectSchemaStmt *) stmt)->relation, relata_set_schema);
+			change_name(utility, ((const AlterObjectSchemaStmt *) stmt)->relation,
+						relata_set_schema);
 			break;
 		case T_IndexStmt:
 			create_index(utility);
@@ -262,13 +268,17 @@ dispatch(RelataUtility *utility)
 }
 
 static void
-process_utility(PlannedStmt *plan, const char *text, bool read_only_tree, ProcessUtilityContext context,
-				ParamListInfo parameters, QueryEnvironment *environment, DestReceiver *destination, QueryCompletion *completion)
+process_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
+				ProcessUtilityContext context, ParamListInfo parameters,
+				QueryEnvironment *environment, DestReceiver *destination,
+				QueryCompletion *completion)
 {
-	RelataUtility utility = {plan, text, read_only_tree, context, parameters, environment, destination, completion};
+	RelataUtility utility = {plan, text, read_only_tree, context,
+							 parameters, environment, destination, completion};
 	bool ours = relata_take_own_ddl();
 
-	if (!IsA(plan->utilityStmt, TransactionStmt) && !ours && context != PROCESS_UTILITY_SUBCOMMAND && !creating_extension)
+	if (!IsA(plan->utilityStmt, TransactionStmt) && !ours &&
+		context != PROCESS_UTILITY_SUBCOMMAND && !creating_extension)
 		relata_script_follow(plan->utilityStmt);
 
 	/* ROLLBACK may come in a failed transaction, where the catalogs are closed. */
@@ -277,7 +287,8 @@ process_utility(PlannedStmt *plan, const char *text, bool read_only_tree, Proces
 		relata_utility_run(&utility);
 		return;
 	}
-	if (!leaves_tables_alone(plan->utilityStmt) && context != PROCESS_UTILITY_SUBCOMMAND && !IsInParallelMode())
+	if (!leaves_tables_alone(plan->utilityStmt) && context != PROCESS_UTILITY_SUBCOMMAND &&
+		!IsInParallelMode())
 		relata_settle_writes();
 
 	/* Where writes are not allowed, the server has the better message. */

@@ -33,13 +33,15 @@ early_use(Relation rel, AttrNumber attnum)
 	Bitmapset *sources = NULL;
 
 	if (attr->attnotnull)
-		return "It cannot be NOT NULL or in a primary key, though it is never NULL and can be UNIQUE.";
+		return "It cannot be NOT NULL or in a primary key, though it is never NULL and can be "
+			   "UNIQUE.";
 	if (attr->atthasdef)
 		return "It cannot have a default.";
 	if (has_partition_attrs(rel, column, NULL))
 		return "It cannot be in a partition key.";
 	for (int i = 0; i < desc->natts; i++)
-		if (TupleDescAttr(desc, i)->attgenerated == ATTRIBUTE_GENERATED_STORED && !TupleDescAttr(desc, i)->attisdropped)
+		if (TupleDescAttr(desc, i)->attgenerated == ATTRIBUTE_GENERATED_STORED &&
+			!TupleDescAttr(desc, i)->attisdropped)
 			pull_varattnos(build_column_default(rel, i + 1), 1, &sources);
 	return bms_overlap(sources, column) ? "A stored generated column cannot depend on it." : NULL;
 }
@@ -103,9 +105,11 @@ validate_key(const RelataTable *table, const RelataKey *key, bool live_only)
 			columns->data, relata_qualified_name(table->history));
 	fault = relata_owner_query(table->root,
 							   "SELECT format('%%s is valid twice at %%s', key, valid_from) FROM"
-							   " (SELECT ROW(%1$s)::text AS key, valid_from, lag(valid_to) OVER (PARTITION BY %1$s ORDER BY valid_from) AS before"
+							   " (SELECT ROW(%1$s)::text AS key, valid_from, lag(valid_to) OVER "
+							   "(PARTITION BY %1$s ORDER BY valid_from) AS before"
 							   " FROM (SELECT valid_from, valid_to%2$s FROM %3$s%4$s) believed"
-							   " WHERE %5$s OR num_nulls(%1$s) = 0) ordered WHERE before > valid_from LIMIT 1",
+							   " WHERE %5$s OR num_nulls(%1$s) = 0) ordered WHERE before > "
+							   "valid_from LIMIT 1",
 							   list, columns->data, relata_qualified_name(table->root), deleted,
 							   key->nulls_equal ? "true" : "false");
 	if (fault != NULL)

@@ -38,7 +38,8 @@ buffer_with_room(Relation rel, Size size)
 
 		/* Another backend may have filled even a page that we have just added. */
 		LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
-		if (PageIsNew(BufferGetPage(buffer)) || PageGetHeapFreeSpace(BufferGetPage(buffer)) >= MAXALIGN(size))
+		if (PageIsNew(BufferGetPage(buffer)) ||
+			PageGetHeapFreeSpace(BufferGetPage(buffer)) >= MAXALIGN(size))
 			return buffer;
 		UnlockReleaseBuffer(buffer);
 	}
@@ -56,10 +57,12 @@ place_tuple(Relation rel, HeapTuple tuple)
 
 	if (is_new)
 		PageInit(page, BufferGetPageSize(buffer), 0);
-	offset = PageAddItem(page, (Item) tuple->t_data, tuple->t_len, InvalidOffsetNumber, false, true);
+	offset = PageAddItem(page, (Item) tuple->t_data, tuple->t_len, InvalidOffsetNumber, false,
+						 true);
 	if (offset == InvalidOffsetNumber)
 		elog(ERROR, "could not add a row to \"%s\"", RelationGetRelationName(rel));
-	ItemPointerSet(&((HeapTupleHeader) PageGetItem(page, PageGetItemId(page, offset)))->t_ctid, BufferGetBlockNumber(buffer), offset);
+	ItemPointerSet(&((HeapTupleHeader) PageGetItem(page, PageGetItemId(page, offset)))->t_ctid,
+				   BufferGetBlockNumber(buffer), offset);
 	end = GenericXLogFinish(state);
 	UnlockReleaseBuffer(buffer);
 	return end;

@@ -186,7 +186,9 @@ note_object(RelataObjectRef ref, void *loaded)
 
 	if (*(bool *) loaded)
 	{
-		/* A restore takes no stamp.  If its dump has the log, that has earlier names, which count. */
+		/*
+		 * A restore takes no stamp.  If its dump has the log, that has earlier names, which count.
+		 */
 		if (!object->loaded && logged_name(ref, DT_NOEND, ForwardScanDirection) == NULL)
 			log_name(object, GetCurrentTimestamp());
 		object->loaded = true;
@@ -259,7 +261,10 @@ note_rows(Relation rel, bool loaded)
 	MemoryContextDelete(scratch);
 }
 
-/* Likewise, for all rows of a table and its partitions, or of history.  Segments hold no such value. */
+/*
+ * Likewise, for all rows of a table and its partitions, or of history.  Segments hold no such
+ * value.
+ */
 void
 relata_names_note_relation(Oid relid, bool loaded)
 {

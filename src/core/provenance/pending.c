@@ -60,7 +60,9 @@ static void
 seek_batch(const SpilledBatch *batch)
 {
 	if (BufFileSeek(pending.file, 0, batch->offset, SEEK_SET) != 0)
-		ereport(ERROR, (errcode_for_file_access(), errmsg("could not seek in relata's temporary file")));
+		ereport(ERROR,
+				(errcode_for_file_access(),
+				 errmsg("could not seek in relata's temporary file")));
 }
 
 static bytea *
@@ -88,7 +90,8 @@ spill_batch(void)
 		pending.file = BufFileCreateTemp(false);
 		CurrentResourceOwner = owner;
 	}
-	*batch = (SpilledBatch){relata_records_first_number(PointerGetDatum(bytes)), pending.batch.len, previous ? previous->offset + previous->length : 0};
+	*batch = (SpilledBatch){relata_records_first_number(PointerGetDatum(bytes)), pending.batch.len,
+							previous ? previous->offset + previous->length : 0};
 	seek_batch(batch);
 	BufFileWrite(pending.file, bytes, batch->length);
 	pending.spilled = lappend(pending.spilled, batch);
@@ -119,12 +122,15 @@ mark_subtransaction(void)
 	Mark *mark;
 
 	/* A later id is that of a child that has ended, whose mark serves its parent. */
-	while (list_length(pending.marks) > 1 && ((Mark *) list_nth(pending.marks, list_length(pending.marks) - 2))->subtransaction >= subtransaction)
+	while (list_length(pending.marks) > 1 &&
+		   ((Mark *) list_nth(pending.marks, list_length(pending.marks) - 2))->subtransaction >=
+			   subtransaction)
 	{
 		pfree(llast(pending.marks));
 		pending.marks = list_delete_last(pending.marks);
 	}
-	if (subtransaction == TopSubTransactionId || (pending.marks != NIL && ((Mark *) llast(pending.marks))->subtransaction >= subtransaction))
+	if (subtransaction == TopSubTransactionId ||
+		(pending.marks != NIL && ((Mark *) llast(pending.marks))->subtransaction >= subtransaction))
 		return;
 	mark = palloc(sizeof(Mark));
 	*mark = (Mark){subtransaction, pending.count, list_length(pending.spilled), pending.batch.len};
@@ -136,9 +142,11 @@ last_record_serves(const char *purpose)
 {
 	const RelataRecord *last = &pending.last;
 
-	return pending.reusable && pending.role == GetOuterUserId() && pending.login == GetSessionUserId() &&
-		   last->confidence == relata_settings.confidence && strcmp(last->application, application_name) == 0 &&
-		   strcmp(last->source, relata_settings.source) == 0 && strcmp(last->method, relata_settings.method) == 0 &&
+	return pending.reusable && pending.role == GetOuterUserId() &&
+		   pending.login == GetSessionUserId() && last->confidence == relata_settings.confidence &&
+		   strcmp(last->application, application_name) == 0 &&
+		   strcmp(last->source, relata_settings.source) == 0 &&
+		   strcmp(last->method, relata_settings.method) == 0 &&
 		   strcmp(last->reason, relata_settings.reason) == 0 && strcmp(last->purpose, purpose) == 0;
 }
 
@@ -156,9 +164,13 @@ relata_record_current(void)
 	if (last_record_serves(purpose))
 		return pending.count;
 	if (pending.count == PG_INT32_MAX)
-		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("cannot have more than %d provenance records in a transaction", PG_INT32_MAX)));
+		ereport(ERROR,
+				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				 errmsg("cannot have more than %d provenance records in a transaction",
+						PG_INT32_MAX)));
 	if (last_context == NULL)
-		last_context = AllocSetContextCreate(TopMemoryContext, "relata provenance", ALLOCSET_DEFAULT_SIZES);
+		last_context = AllocSetContextCreate(TopMemoryContext, "relata provenance",
+											 ALLOCSET_DEFAULT_SIZES);
 	pending.reusable = false;
 	MemoryContextReset(last_context);
 	caller = MemoryContextSwitchTo(last_context);
@@ -236,7 +248,8 @@ relata_pending_write(RelataChangeWriter *log)
 void
 relata_pending_abort_subtransaction(SubTransactionId subtransaction)
 {
-	while (pending.marks != NIL && ((Mark *) llast(pending.marks))->subtransaction >= subtransaction)
+	while (pending.marks != NIL &&
+		   ((Mark *) llast(pending.marks))->subtransaction >= subtransaction)
 	{
 		Mark *mark = llast(pending.marks);
 

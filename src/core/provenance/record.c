@@ -63,7 +63,9 @@ relata_record_source(const RelataRecord *record)
 void
 relata_record_encode(StringInfo out, const RelataRecord *record)
 {
-	const char *texts[RELATA_RECORD_TEXTS] = {record->role, record->login, record->application, record->source, record->method, record->reason, record->purpose};
+	const char *texts[RELATA_RECORD_TEXTS] = {record->role, record->login, record->application,
+											  record->source, record->method, record->reason,
+											  record->purpose};
 	char salt[SALT_SIZE];
 
 	relata_random(salt, sizeof(salt));
@@ -91,7 +93,8 @@ relata_record_digest(const RelataRecord *record, uint8 *digest)
 	if (record->erased)
 		memcpy(digest, record->bytes + 1, RELATA_RECORD_DIGEST_SIZE);
 	else
-		memcpy(digest, merkle_sha256(record->bytes, record->length).bytes, RELATA_RECORD_DIGEST_SIZE);
+		memcpy(digest, merkle_sha256(record->bytes, record->length).bytes,
+			   RELATA_RECORD_DIGEST_SIZE);
 }
 
 /* Start a value of the commit log's column.  pq_endtypsend() finishes it. */
@@ -134,7 +137,10 @@ static RelataRecord *
 decode_record(StringInfo in, uint32 number)
 {
 	RelataRecord *record = palloc0(sizeof(RelataRecord));
-	const char **texts[RELATA_RECORD_TEXTS] = {&record->role, &record->login, &record->application, &record->source, &record->method, &record->reason, &record->purpose};
+	const char **texts[RELATA_RECORD_TEXTS] = {&record->role, &record->login,
+											   &record->application, &record->source,
+											   &record->method, &record->reason,
+											   &record->purpose};
 	int start = in->cursor;
 	int state = pq_getmsgbyte(in);
 
@@ -160,7 +166,8 @@ relata_records_decode(Datum provenance)
 
 	if (provenance == (Datum) 0)
 		return NIL;
-	for (uint32 number = read_header(&in, DatumGetByteaPCopy(provenance)); in.cursor < in.len; number++)
+	for (uint32 number = read_header(&in, DatumGetByteaPCopy(provenance)); in.cursor < in.len;
+		 number++)
 		records = lappend(records, decode_record(&in, number));
 	return records;
 }

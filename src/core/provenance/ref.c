@@ -28,7 +28,8 @@ relata_ref_unpack(const uint8 *bytes)
 	uint64 words[3];
 
 	memcpy(words, bytes, RELATA_REF_SIZE);
-	return (RelataRef){pg_ntoh64(words[0]), (int64) pg_ntoh64(words[1]), (TimestampTz) pg_ntoh64(words[2])};
+	return (RelataRef){pg_ntoh64(words[0]), (int64) pg_ntoh64(words[1]),
+					   (TimestampTz) pg_ntoh64(words[2])};
 }
 
 char *
@@ -63,6 +64,7 @@ relata_ref_parse(const char *text)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
 				 errmsg("invalid ref of a version"),
-				 errhint("A ref is 48 hexadecimal digits, as in relata.provenance() -> 0 ->> 'ref'.")));
+				 errhint(
+					 "A ref is 48 hexadecimal digits, as in relata.provenance() -> 0 ->> 'ref'.")));
 	return ref;
 }

@@ -22,7 +22,8 @@ check_text(char **value, void **extra, GucSource source)
 	if (strlen(*value) <= RELATA_MAX_PROVENANCE_TEXT)
 		return true;
 	GUC_check_errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED);
-	GUC_check_errmsg("a source, method, reason or purpose cannot be longer than %d bytes", RELATA_MAX_PROVENANCE_TEXT);
+	GUC_check_errmsg("a source, method, reason or purpose cannot be longer than %d bytes",
+					 RELATA_MAX_PROVENANCE_TEXT);
 	return false;
 }
 
@@ -45,20 +46,28 @@ assign_derived_from(const char *value, void *extra)
 static void
 define_text(const char *name, const char *description, char **variable)
 {
-	DefineCustomStringVariable(name, description, NULL, variable, "", PGC_USERSET, 0, check_text, NULL, NULL);
+	DefineCustomStringVariable(name, description, NULL, variable, "", PGC_USERSET, 0, check_text,
+							   NULL, NULL);
 }
 
 void
 relata_settings_init(void)
 {
-	define_text("relata.source", "Where the values of the following writes come from.", &relata_settings.source);
-	define_text("relata.method", "How the values of the following writes were obtained.", &relata_settings.method);
+	define_text("relata.source", "Where the values of the following writes come from.",
+				&relata_settings.source);
+	define_text("relata.method", "How the values of the following writes were obtained.",
+				&relata_settings.method);
 	define_text("relata.reason", "Why the following writes are made.", &relata_settings.reason);
-	define_text("relata.purpose", "The purpose of the following reads and writes.", &relata_settings.purpose);
-	DefineCustomRealVariable("relata.confidence", "How sure the values of the following writes are.", NULL,
-							 &relata_settings.confidence, 1, 0, 1, PGC_USERSET, 0, NULL, NULL, NULL);
-	DefineCustomStringVariable("relata.derived_from", "The ref of the version that the following writes derive from.", NULL,
-							   &derived_from_text, "", PGC_USERSET, 0, check_derived_from, assign_derived_from, NULL);
+	define_text("relata.purpose", "The purpose of the following reads and writes.",
+				&relata_settings.purpose);
+	DefineCustomRealVariable("relata.confidence",
+							 "How sure the values of the following writes are.", NULL,
+							 &relata_settings.confidence, 1, 0, 1, PGC_USERSET, 0, NULL, NULL,
+							 NULL);
+	DefineCustomStringVariable("relata.derived_from",
+							   "The ref of the version that the following writes derive from.",
+							   NULL, &derived_from_text, "", PGC_USERSET, 0, check_derived_from,
+							   assign_derived_from, NULL);
 	relata_login_init();
 }
 
@@ -66,7 +75,8 @@ relata_settings_init(void)
 const char *
 relata_purpose(void)
 {
-	const char *purpose = relata_statement_purpose ? relata_statement_purpose : relata_settings.purpose;
+	const char *purpose = relata_statement_purpose ? relata_statement_purpose :
+													 relata_settings.purpose;
 
 	return *purpose != '\0' ? purpose : NULL;
 }

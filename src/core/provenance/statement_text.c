@@ -23,7 +23,8 @@
 static Lexer
 start_lexer(const char *text)
 {
-	static const DialectSettings settings[] = {{.backslash_escapes = false}, {.backslash_escapes = true}};
+	static const DialectSettings settings[] = {{.backslash_escapes = false},
+											   {.backslash_escapes = true}};
 
 	return dialect_lexer(text, &settings[!standard_conforming_strings]);
 }
@@ -66,7 +67,8 @@ start_of_comments(RelataStatementText statement)
 	if (!may_follow_comment(statement.source, first))
 		return first;
 	lexer = start_lexer(statement.source);
-	for (Lexeme token = dialect_lex(&lexer); token.kind != TOKEN_END && token.start < first; token = dialect_lex(&lexer))
+	for (Lexeme token = dialect_lex(&lexer); token.kind != TOKEN_END && token.start < first;
+		 token = dialect_lex(&lexer))
 		start = token.end;
 	return start;
 }
@@ -161,14 +163,16 @@ relata_text_purpose(RelataStatementText statement)
 static bool
 is_word(const Lexeme *token, const char *word)
 {
-	return token->end - token->start == (ptrdiff_t) strlen(word) && pg_strncasecmp(token->start, word, strlen(word)) == 0;
+	return token->end - token->start == (ptrdiff_t) strlen(word) &&
+		   pg_strncasecmp(token->start, word, strlen(word)) == 0;
 }
 
 /* The statement with "?" for each literal and no comments, cut to "limit" bytes. */
 char *
 relata_text_without_literals(RelataStatementText statement, int limit, bool keep_booleans)
 {
-	const char *start = *statement.source != '\0' ? statement.source + Max(statement.location, 0) : "";
+	const char *start = *statement.source != '\0' ? statement.source + Max(statement.location, 0) :
+													"";
 	const char *previous = start;
 	Lexer lexer = start_lexer(start);
 	StringInfoData out;
@@ -178,7 +182,9 @@ relata_text_without_literals(RelataStatementText statement, int limit, bool keep
 	{
 		Lexeme token = dialect_lex(&lexer);
 
-		if (token.kind == TOKEN_END || (statement.length > 0 ? token.start >= start + statement.length : token.kind == TOKEN_SEMICOLON))
+		if (token.kind == TOKEN_END ||
+			(statement.length > 0 ? token.start >= start + statement.length :
+									token.kind == TOKEN_SEMICOLON))
 			break;
 		if (token.start > previous && out.len > 0)
 			appendStringInfoChar(&out, ' ');

@@ -41,7 +41,9 @@ relata_records_fetch_near(uint64 table_id, TimestampTz stamp, uint32 number, Sna
 	RelataCommit commit;
 
 	while (records == NIL && relata_commit_scan_next(scan, BackwardScanDirection, &commit))
-		if (commit.provenance != (Datum) 0 && relata_records_first_number(commit.provenance) <= number && lists_table(&commit, table_id))
+		if (commit.provenance != (Datum) 0 &&
+			relata_records_first_number(commit.provenance) <= number &&
+			lists_table(&commit, table_id))
 			records = relata_records_decode(commit.provenance);
 	relata_commit_scan_end(scan);
 	return records;
@@ -51,7 +53,9 @@ relata_records_fetch_near(uint64 table_id, TimestampTz stamp, uint32 number, Sna
 RelataRecord *
 relata_record_among(const List *records, uint32 number)
 {
-	int64 index = records != NIL ? (int64) number - ((const RelataRecord *) linitial(records))->number : -1;
+	int64 index = records != NIL ?
+					  (int64) number - ((const RelataRecord *) linitial(records))->number :
+					  -1;
 
 	return index >= 0 && index < list_length(records) ? list_nth(records, (int) index) : NULL;
 }
@@ -59,7 +63,8 @@ relata_record_among(const List *records, uint32 number)
 RelataRecord *
 relata_record_fetch(uint64 table_id, TimestampTz stamp, uint32 number, Snapshot snapshot)
 {
-	return relata_record_among(relata_records_fetch_near(table_id, stamp, number, snapshot), number);
+	return relata_record_among(relata_records_fetch_near(table_id, stamp, number, snapshot),
+							   number);
 }
 
 static int
@@ -72,7 +77,8 @@ erase_in_part(RelataCommitScan *scan, const List *records, const List *numbers)
 	foreach(cell, records)
 	{
 		const RelataRecord *record = lfirst(cell);
-		bool has_free_text = *record->source || *record->method || *record->reason || *record->purpose;
+		bool has_free_text = *record->source || *record->method || *record->reason ||
+							 *record->purpose;
 
 		if (out->len == 0)
 			relata_records_begin(out, record->number);

@@ -11,9 +11,11 @@
 
 #include "core/provenance/record.h"
 
-extern List *relata_records_fetch_near(uint64 table_id, TimestampTz stamp, uint32 number, Snapshot snapshot);
+extern List *relata_records_fetch_near(uint64 table_id, TimestampTz stamp, uint32 number,
+									   Snapshot snapshot);
 extern RelataRecord *relata_record_among(const List *records, uint32 number);
-extern RelataRecord *relata_record_fetch(uint64 table_id, TimestampTz stamp, uint32 number, Snapshot snapshot);
+extern RelataRecord *relata_record_fetch(uint64 table_id, TimestampTz stamp, uint32 number,
+										 Snapshot snapshot);
 extern int relata_records_erase(TimestampTz stamp, const List *numbers);
 
 #endif

@@ -223,11 +223,12 @@ refuse_call(Oid function, bool under_predicate)
 			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			 under_predicate ?
 				 errmsg("time predicate cannot reach function %s()", get_func_name(function)) :
-				 errmsg("cannot use function %s() in a policy or a barrier view", get_func_name(function)),
+				 errmsg("cannot use function %s() in a policy or a barrier view",
+						get_func_name(function)),
 			 errdetail("It finds its rows by itself."),
-			 under_predicate ?
-				 errhint("Put the predicate on the tables, or call the function outside the view or subquery.") :
-				 errhint("Call it from a function of your own.")));
+			 under_predicate ? errhint("Put the predicate on the tables, or call the function "
+									   "outside the view or subquery.") :
+							   errhint("Call it from a function of your own.")));
 }
 
 /* An expression that gives "value", having left the predicate's times for the next call. */

@@ -43,7 +43,8 @@ server_char_length(const char *text, int encoding)
 static const DialectResult *
 translate_or_raise(const char *sql)
 {
-	DialectSettings settings = {!standard_conforming_strings, GetDatabaseEncoding(), server_char_length, false};
+	DialectSettings settings = {!standard_conforming_strings, GetDatabaseEncoding(),
+								server_char_length, false};
 	OwnedResult *owned = palloc0(sizeof(OwnedResult));
 	const DialectError *error = &owned->result.error;
 
@@ -52,10 +53,13 @@ translate_or_raise(const char *sql)
 	MemoryContextRegisterResetCallback(CurrentMemoryContext, &owned->on_reset);
 
 	if (dialect_translate(sql, &settings, &owned->result) == DIALECT_REFUSED)
-		ereport(ERROR, (errcode(MAKE_SQLSTATE(error->sqlstate[0], error->sqlstate[1], error->sqlstate[2],
-											  error->sqlstate[3], error->sqlstate[4])),
-						errmsg_internal("%s", error->message), error->hint != NULL ? errhint("%s", error->hint) : 0,
-						error->position > 0 ? internalerrquery(sql) : 0, internalerrposition(error->position)));
+		ereport(ERROR,
+				(errcode(MAKE_SQLSTATE(error->sqlstate[0], error->sqlstate[1], error->sqlstate[2],
+									   error->sqlstate[3], error->sqlstate[4])),
+				 errmsg_internal("%s", error->message),
+				 error->hint != NULL ? errhint("%s", error->hint) : 0,
+				 error->position > 0 ? internalerrquery(sql) : 0,
+				 internalerrposition(error->position)));
 	return &owned->result;
 }
 
@@ -84,12 +88,16 @@ relata_variadic_parameters(FunctionCallInfo fcinfo, int first)
 	Datum *values;
 	Oid *types;
 	bool *nulls;
-	int count = PG_NARGS() > first ? extract_variadic_args(fcinfo, first, true, &values, &types, &nulls) : 0;
+	int count = PG_NARGS() > first ?
+					extract_variadic_args(fcinfo, first, true, &values, &types, &nulls) :
+					0;
 	ParamListInfo parameters = makeParamList(Max(count, 0));
 
 	for (int i = 0; i < count; i++)
-		parameters->params[i] =
-			(ParamExternData){.value = values[i], .isnull = nulls[i], .pflags = PARAM_FLAG_CONST, .ptype = types[i]};
+		parameters->params[i] = (ParamExternData){.value = values[i],
+												  .isnull = nulls[i],
+												  .pflags = PARAM_FLAG_CONST,
+												  .ptype = types[i]};
 	return parameters;
 }
 
@@ -101,10 +109,13 @@ execute(const char *sql, const SPIExecuteOptions *options)
 	SPI_connect();
 	status = SPI_execute_extended(sql, options);
 	if (status == SPI_ERROR_TRANSACTION || status == SPI_ERROR_COPY)
-		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-						status == SPI_ERROR_COPY ? errmsg("cannot copy to or from the client in relata.query()") :
-												   errmsg("cannot control transactions in relata.query()"),
-						errhint("Send the statement itself, through the gateway if it uses the dialect.")));
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 status == SPI_ERROR_COPY ?
+					 errmsg("cannot copy to or from the client in relata.query()") :
+					 errmsg("cannot control transactions in relata.query()"),
+				 errhint(
+					 "Send the statement itself, through the gateway if it uses the dialect.")));
 	if (status < 0)
 		elog(ERROR, "SPI_execute_extended failed: %s", SPI_result_code_string(status));
 	SPI_finish();

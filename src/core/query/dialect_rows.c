@@ -151,7 +151,8 @@ make_names_distinct(TupleDesc columns)
 	for (int i = 1; i < columns->natts; i++)
 	{
 		Name name = &TupleDescAttr(columns, i)->attname;
-		int kept = pg_mbcliplen(NameStr(*name), (int) strlen(NameStr(*name)), NAMEDATALEN - sizeof("_1664"));
+		int kept = pg_mbcliplen(NameStr(*name), (int) strlen(NameStr(*name)),
+								NAMEDATALEN - sizeof("_1664"));
 		char candidate[NAMEDATALEN];
 		int number = 1;
 
@@ -199,8 +200,9 @@ receive_row(TupleTableSlot *slot, DestReceiver *receiver)
 		if (self->as_json[i] != NULL && !slot->tts_isnull[i])
 			values[i] = FunctionCall1(self->as_json[i], values[i]);
 	}
-	object = FunctionCall1(&self->to_jsonb,
-						   HeapTupleGetDatum(heap_form_tuple(self->row_type, values, slot->tts_isnull)));
+	object =
+		FunctionCall1(&self->to_jsonb,
+					  HeapTupleGetDatum(heap_form_tuple(self->row_type, values, slot->tts_isnull)));
 	tuplestore_putvalues(self->result->setResult, self->result->setDesc, &object, &isnull);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(self->row_context);
@@ -217,10 +219,12 @@ dialect_jsonb_receiver(ReturnSetInfo *result)
 {
 	JsonbReceiver *self = palloc0(sizeof(JsonbReceiver));
 
-	self->receiver = (DestReceiver){receive_row, start_rows, do_nothing, do_nothing, DestTuplestore};
+	self->receiver = (DestReceiver){receive_row, start_rows, do_nothing, do_nothing,
+									DestTuplestore};
 	self->result = result;
 	self->context = CurrentMemoryContext;
-	self->row_context = AllocSetContextCreate(CurrentMemoryContext, "relata.query row", ALLOCSET_DEFAULT_SIZES);
+	self->row_context = AllocSetContextCreate(CurrentMemoryContext, "relata.query row",
+											  ALLOCSET_DEFAULT_SIZES);
 	prepare_conversion(&self->to_jsonb, F_TO_JSONB, RECORDOID);
 	return &self->receiver;
 }

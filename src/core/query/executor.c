@@ -35,7 +35,9 @@ static ExecutorCheckPerms_hook_type next_check;
 static const RelataTable *
 relation_named(const RTEPermissionInfo *rights)
 {
-	return rights->requiredPerms != 0 && OidIsValid(rights->relid) ? relata_relation(rights->relid) : NULL;
+	return rights->requiredPerms != 0 && OidIsValid(rights->relid) ?
+			   relata_relation(rights->relid) :
+			   NULL;
 }
 
 static bool
@@ -68,7 +70,8 @@ check_snapshot(const QueryDesc *query)
 	foreach(cell, query->plannedstmt->rtable)
 	{
 		const RangeTblEntry *rte = lfirst(cell);
-		const RelataTable *table = rte->rtekind == RTE_RELATION ? relata_relation(rte->relid) : NULL;
+		const RelataTable *table = rte->rtekind == RTE_RELATION ? relata_relation(rte->relid) :
+																  NULL;
 
 		if (table != NULL && table->is_history && !table->is_segments)
 			relata_require_fresh_snapshot(table->relid, query->snapshot);
@@ -83,8 +86,12 @@ fix_viewpoint(const QueryDesc *query)
 	{
 		SubPlanState *subplan = query->estate->es_param_exec_vals[i].execPlan;
 		const Plan *plan = subplan != NULL ? subplan->planstate->plan : NULL;
-		const Expr *value = plan != NULL && IsA(plan, Result) && plan->targetlist != NIL ? linitial_node(TargetEntry, plan->targetlist)->expr : NULL;
-		const char *name = value != NULL && IsA(value, FuncExpr) ? relata_extension_function_name(((const FuncExpr *) value)->funcid) : NULL;
+		const Expr *value = plan != NULL && IsA(plan, Result) && plan->targetlist != NIL ?
+								linitial_node(TargetEntry, plan->targetlist)->expr :
+								NULL;
+		const char *name = value != NULL && IsA(value, FuncExpr) ?
+							   relata_extension_function_name(((const FuncExpr *) value)->funcid) :
+							   NULL;
 
 		if (name != NULL && strncmp(name, "viewpoint_", strlen("viewpoint_")) == 0)
 			ExecSetParamPlan(subplan, GetPerTupleExprContext(query->estate));
@@ -100,7 +107,8 @@ start_executor(QueryDesc *query, int flags)
 		relata_replan_if_compacted(query);
 	if (query->plannedstmt->parallelModeNeeded && relata_viewpoint_is_local())
 	{
-		query->plannedstmt = memcpy(palloc(sizeof(PlannedStmt)), query->plannedstmt, sizeof(PlannedStmt));
+		query->plannedstmt = memcpy(palloc(sizeof(PlannedStmt)), query->plannedstmt,
+									sizeof(PlannedStmt));
 		query->plannedstmt->parallelModeNeeded = false;
 	}
 	next_start(query, flags);

@@ -29,24 +29,28 @@ relata_empty_select(void)
 Expr *
 relata_call(Oid function, List *arguments)
 {
-	return (Expr *) makeFuncExpr(function, get_func_rettype(function), arguments, InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
+	return (Expr *) makeFuncExpr(function, get_func_rettype(function), arguments, InvalidOid,
+								 InvalidOid, COERCE_EXPLICIT_CALL);
 }
 
 /* For a function that trusts its arguments.  The parser gives this format only to built-in ones. */
 Expr *
 relata_private_call(Oid function, List *arguments)
 {
-	return (Expr *) makeFuncExpr(function, get_func_rettype(function), arguments, InvalidOid, InvalidOid, COERCE_SQL_SYNTAX);
+	return (Expr *) makeFuncExpr(function, get_func_rettype(function), arguments, InvalidOid,
+								 InvalidOid, COERCE_SQL_SYNTAX);
 }
 
 /* An argument of type internal would not do: older minor releases let anyone pass NULL for it. */
 void
 relata_require_private_call(const FmgrInfo *function)
 {
-	if (function->fn_expr == NULL || !IsA(function->fn_expr, FuncExpr) || ((const FuncExpr *) function->fn_expr)->funcformat != COERCE_SQL_SYNTAX)
+	if (function->fn_expr == NULL || !IsA(function->fn_expr, FuncExpr) ||
+		((const FuncExpr *) function->fn_expr)->funcformat != COERCE_SQL_SYNTAX)
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("function relata.%s() cannot be called directly", get_func_name(function->fn_oid)),
+				 errmsg("function relata.%s() cannot be called directly",
+						get_func_name(function->fn_oid)),
 				 errhint("Use relata.provenance().")));
 }
 
@@ -60,7 +64,8 @@ relata_integer_constant(int32 value)
 Expr *
 relata_time_constant(TimestampTz time)
 {
-	return (Expr *) makeConst(TIMESTAMPTZOID, -1, InvalidOid, sizeof(TimestampTz), TimestampTzGetDatum(time), false, FLOAT8PASSBYVAL);
+	return (Expr *) makeConst(TIMESTAMPTZOID, -1, InvalidOid, sizeof(TimestampTz),
+							  TimestampTzGetDatum(time), false, FLOAT8PASSBYVAL);
 }
 
 Expr *

@@ -20,6 +20,7 @@ extern Expr *relata_time_constant(TimestampTz time);
 extern Expr *relata_compare_times(Expr *left, StrategyNumber strategy, Expr *right);
 extern Expr *relata_evaluate_once(Expr *expression);
 extern Expr *relata_is_not_null(Expr *expression);
-extern Var *relata_sibling_var(const Var *var, AttrNumber attnum, Oid type, int32 typmod, Oid collation);
+extern Var *relata_sibling_var(const Var *var, AttrNumber attnum, Oid type, int32 typmod,
+							   Oid collation);
 
 #endif

@@ -34,7 +34,8 @@ uses_ungrouped(Node *node, Use *use)
 {
 	bool found;
 
-	if (node == NULL || (use->depth == 0 && list_member(use->grouped, node)) || (IsA(node, Aggref) && ((Aggref *) node)->agglevelsup == use->depth))
+	if (node == NULL || (use->depth == 0 && list_member(use->grouped, node)) ||
+		(IsA(node, Aggref) && ((Aggref *) node)->agglevelsup == use->depth))
 		return false;
 	if (IsA(node, Var))
 	{
@@ -55,13 +56,14 @@ uses_ungrouped(Node *node, Use *use)
 static void
 group_by(Query *query, Expr *expression)
 {
-	TargetEntry *entry = makeTargetEntry(expression, (AttrNumber) (list_length(query->targetList) + 1), NULL, true);
+	TargetEntry *entry =
+		makeTargetEntry(expression, (AttrNumber) (list_length(query->targetList) + 1), NULL, true);
 	SortGroupClause *clause = makeNode(SortGroupClause);
 
 	query->targetList = lappend(query->targetList, entry);
 	clause->tleSortGroupRef = assignSortGroupRef(entry, query->targetList);
-	get_sort_group_operators(exprType((Node *) expression), true, true, false, &clause->sortop, &clause->eqop, NULL,
-							 &clause->hashable);
+	get_sort_group_operators(exprType((Node *) expression), true, true, false, &clause->sortop,
+							 &clause->eqop, NULL, &clause->hashable);
 	query->groupClause = lappend(query->groupClause, clause);
 }
 
@@ -81,8 +83,11 @@ relata_check_grouping(Query *query, const RelataReading *reading)
 	if (!relata_reading_is_at_one_time(reading) || query->groupingSets != NIL)
 		ereport(ERROR,
 				(errcode(ERRCODE_GROUPING_ERROR),
-				 errmsg("primary key of \"%s\" does not determine its other columns across versions", rte->eref->aliasname),
-				 errhint("Add those columns to GROUP BY, or choose one version of each row with a time predicate.")));
+				 errmsg("primary key of \"%s\" does not determine its other columns across "
+						"versions",
+						rte->eref->aliasname),
+				 errhint("Add those columns to GROUP BY, or choose one version of each row with a "
+						 "time predicate.")));
 
 	/* Start from a grouped column, to be nulled by the same outer joins. */
 	foreach(cell, grouped)
@@ -91,8 +96,11 @@ relata_check_grouping(Query *query, const RelataReading *reading)
 
 		if (IsA(var, Var) && var->varno == (int) reading->rti && var->varlevelsup == 0)
 		{
-			group_by(query, (Expr *) relata_sibling_var(var, reading->table.attnums[RELATA_ROW_ID], INT8OID, -1, InvalidOid));
-			group_by(query, (Expr *) relata_sibling_var(var, reading->table.attnums[RELATA_SYSTEM_FROM], TIMESTAMPTZOID, -1, InvalidOid));
+			group_by(query, (Expr *) relata_sibling_var(var, reading->table.attnums[RELATA_ROW_ID],
+														INT8OID, -1, InvalidOid));
+			group_by(query,
+					 (Expr *) relata_sibling_var(var, reading->table.attnums[RELATA_SYSTEM_FROM],
+												 TIMESTAMPTZOID, -1, InvalidOid));
 			break;
 		}
 	}

@@ -112,7 +112,8 @@ relata_functions_of_domain(Oid type)
 	checks = palloc(sizeof(DomainConstraintRef));
 	InitDomainConstraintRef(type, checks, CurrentMemoryContext, false);
 	foreach(cell, checks->constraints)
-		collect_functions((Node *) lfirst_node(DomainConstraintState, cell)->check_expr, &functions);
+		collect_functions((Node *) lfirst_node(DomainConstraintState, cell)->check_expr,
+						  &functions);
 	return functions;
 }
 

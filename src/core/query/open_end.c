@@ -18,7 +18,8 @@ relata_open_end(PG_FUNCTION_ARGS)
 	if (PG_GETARG_INT64(0) != PG_INT64_MAX)
 		ereport(ERROR,
 				(errcode(ERRCODE_DATATYPE_MISMATCH),
-				 errmsg("cannot compare a timestamp with an integer other than " INT64_FORMAT, PG_INT64_MAX),
+				 errmsg("cannot compare a timestamp with an integer other than " INT64_FORMAT,
+						PG_INT64_MAX),
 				 errhint("Use to_timestamp() for a number of seconds.")));
 	PG_RETURN_TIMESTAMPTZ(DT_NOEND);
 }

@@ -42,7 +42,8 @@ add_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
 		relata_segments_set_paths(root, rel);
 		return;
 	}
-	if (table == NULL || !table->has_columns || rte->inh || rte->tablesample != NULL || IS_DUMMY_REL(rel))
+	if (table == NULL || !table->has_columns || rte->inh || rte->tablesample != NULL ||
+		IS_DUMMY_REL(rel))
 		return;
 	if (table->is_history)
 		relata_probe_add_paths(rel, table);
@@ -57,11 +58,13 @@ add_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
  * read, and charge for the others here.
  */
 static void
-estimate_time_index(PlannerInfo *root, IndexPath *path, double loops, Cost *startup, Cost *total, Selectivity *selectivity,
-					double *correlation, double *pages)
+estimate_time_index(PlannerInfo *root, IndexPath *path, double loops, Cost *startup, Cost *total,
+					Selectivity *selectivity, double *correlation, double *pages)
 {
 	const RelOptInfo *rel = path->indexinfo->rel;
-	Selectivity share = clauselist_selectivity(root, get_quals_from_indexclauses(path->indexclauses), (int) rel->relid, JOIN_INNER, NULL);
+	Selectivity share = clauselist_selectivity(root,
+											   get_quals_from_indexclauses(path->indexclauses),
+											   (int) rel->relid, JOIN_INNER, NULL);
 
 	brincostestimate(root, path, loops, startup, total, selectivity, correlation, pages);
 	share = Min(1.0, share + (double) RELATA_HISTORY_PAGES_PER_RANGE / Max(rel->pages, 1));
@@ -78,13 +81,15 @@ open_relation(PlannerInfo *root, Oid relid, bool inherited, RelOptInfo *rel)
 	if (next_relation_info)
 		next_relation_info(root, relid, inherited, rel);
 	relata_guard_statistics(root, rel);
-	if (table != NULL && table->is_history && relata_is_segments_entry(planner_rt_fetch(rel->relid, root)))
+	if (table != NULL && table->is_history &&
+		relata_is_segments_entry(planner_rt_fetch(rel->relid, root)))
 		relata_segments_size(rel, relid);
 	foreach(cell, table != NULL && table->is_history ? rel->indexlist : NIL)
 	{
 		IndexOptInfo *index = lfirst(cell);
 
-		if (index->relam == BRIN_AM_OID && index->indexkeys[0] == table->attnums[RELATA_SYSTEM_FROM])
+		if (index->relam == BRIN_AM_OID &&
+			index->indexkeys[0] == table->attnums[RELATA_SYSTEM_FROM])
 			index->amcostestimate = estimate_time_index;
 	}
 }
@@ -120,13 +125,15 @@ live_branch_of(PlannerInfo *root, const RangeTblEntry *rte)
  * look at them.
  */
 static bool
-lend_statistics(PlannerInfo *root, RangeTblEntry *rte, AttrNumber attnum, VariableStatData *statistics)
+lend_statistics(PlannerInfo *root, RangeTblEntry *rte, AttrNumber attnum,
+				VariableStatData *statistics)
 {
 	const RangeTblEntry *live = live_branch_of(root, rte);
 
 	if (live == NULL)
 		return next_stats != NULL && next_stats(root, rte, attnum, statistics);
-	statistics->statsTuple = SearchSysCache3(STATRELATTINH, ObjectIdGetDatum(live->relid), Int16GetDatum(attnum), BoolGetDatum(live->inh));
+	statistics->statsTuple = SearchSysCache3(STATRELATTINH, ObjectIdGetDatum(live->relid),
+											 Int16GetDatum(attnum), BoolGetDatum(live->inh));
 	statistics->freefunc = ReleaseSysCache;
 	statistics->acl_ok = false;
 	return true;

@@ -42,7 +42,8 @@ typedef struct Scope
 	bool live;			 /* a table with no predicate means its live rows */
 	bool in_barrier;	 /* and so it does in the functions that are called */
 	bool in_policy;
-	bool rechecked;					  /* may READ COMMITTED run this part again for one row, and need the same? */
+	/* may READ COMMITTED run this part again for one row, and need the same? */
+	bool rechecked;
 	const RelataPredicate *inherited; /* from an enclosing view */
 	int inherited_depth;			  /* the level that its times refer to */
 	Oid inherited_from;				  /* the view owner who wrote it, or InvalidOid for the user */
@@ -114,9 +115,15 @@ attribute_count(Oid relid)
 static RelataReading *
 history_reading(Oid history, Index rti, const Scope *scope)
 {
-	RelataReading reading = {.table = *relata_relation(history), .rti = rti, .natts = attribute_count(history), .with_history = true, .with_segments = true};
+	RelataReading reading = {.table = *relata_relation(history),
+							 .rti = rti,
+							 .natts = attribute_count(history),
+							 .with_history = true,
+							 .with_segments = true};
 
-	return has_segments(history, scope) ? memcpy(palloc(sizeof(reading)), &reading, sizeof(reading)) : NULL;
+	return has_segments(history, scope) ?
+			   memcpy(palloc(sizeof(reading)), &reading, sizeof(reading)) :
+			   NULL;
 }
 
 static bool
@@ -159,7 +166,10 @@ consult_viewpoint(RelataReading *reading, const RangeTblEntry *rte, const Scope 
 	}
 }
 
-/* The role whose rights on a table or view are checked; InvalidOid for the user, or if it is neither. */
+/*
+ * The role whose rights on a table or view are checked; InvalidOid for the user, or if it is
+ * neither.
+ */
 static Oid
 checked_role(Query *query, RangeTblEntry *rte)
 {
@@ -195,7 +205,8 @@ decide_reading(Query *query, Index rti, const RelataPredicate *predicate, const 
 	reading->own_predicate = predicate != NULL;
 	reading->rechecked = scope->rechecked;
 	consult_viewpoint(reading, rte, scope);
-	reading->with_history = rte->inh && !written && !on_shards && relata_reading_needs_history(reading);
+	reading->with_history = rte->inh && !written && !on_shards &&
+							relata_reading_needs_history(reading);
 	if (written && reading->predicate != NULL && reading->predicate->kind != RELATA_AS_OF_VALID &&
 		reading->predicate->kind != RELATA_AS_OF_CURRENT)
 		ereport(ERROR,
@@ -204,7 +215,8 @@ decide_reading(Query *query, Index rti, const RelataPredicate *predicate, const 
 				 errhint("Join the table to its past under another alias.")));
 	if (reading->with_history)
 		relata_table_require_history(table);
-	reading->with_segments = relata_reading_needs_closed(reading) && has_segments(reading->table.history, scope);
+	reading->with_segments = relata_reading_needs_closed(reading) &&
+							 has_segments(reading->table.history, scope);
 	reading->natts = attribute_count(rte->relid);
 	return reading;
 }
@@ -222,7 +234,8 @@ decide_readings(Node *node, const Scope *scope)
 		int rti = ((RangeTblRef *) node)->rtindex;
 
 		if (rt_fetch(rti, level->query->rtable)->rtekind == RTE_RELATION)
-			level->sources[rti].reading = decide_reading(level->query, rti, level->sources[rti].predicate, scope);
+			level->sources[rti].reading = decide_reading(level->query, rti,
+														 level->sources[rti].predicate, scope);
 	}
 	else if (node != NULL && IsA(node, FromExpr))
 	{
@@ -266,7 +279,8 @@ adjust_var(Var *var, const Scope *scope)
 		level->sources[var->varno].row_used = true;
 		level->join_row_used |= rt_fetch(var->varno, level->rtable)->rtekind == RTE_JOIN;
 	}
-	return reading != NULL && reading->with_history ? relata_versions_var(reading, var) : (Node *) var;
+	return reading != NULL && reading->with_history ? relata_versions_var(reading, var) :
+													  (Node *) var;
 }
 
 /* The times of the predicate on an enclosing view, as seen from this level. */
@@ -337,8 +351,8 @@ adjust_expression(Node *node, Scope *scope)
 
 		if (relata_is_predicate(call) && !relata_is_for_shard(call))
 			relata_refuse_misplaced_predicate(call);
-		if (row != NULL && IsA(row, Var) && row->varattno == InvalidAttrNumber && reading_of(row, scope) != NULL &&
-			!reading_of(row, scope)->on_shards)
+		if (row != NULL && IsA(row, Var) && row->varattno == InvalidAttrNumber &&
+			reading_of(row, scope) != NULL && !reading_of(row, scope)->on_shards)
 		{
 			level_of(row, scope)->sources[row->varno].row_consumed = true;
 			return relata_versions_is_live(reading_of(row, scope), row);
@@ -413,8 +427,10 @@ replace_predicate(RelataPredicate *predicate, Scope *scope)
 	else
 		ereport(ERROR,
 				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				 errmsg("\"%s\" is not a relata table, a view or a subquery", rte->eref->aliasname),
-				 errhint("Use relata.adopt() on a plain table. For a WITH query, put the predicate inside it.")));
+				 errmsg("\"%s\" is not a relata table, a view or a subquery",
+						rte->eref->aliasname),
+				 errhint("Use relata.adopt() on a plain table. For a WITH query, put the predicate "
+						 "inside it.")));
 	*predicate->place = condition;
 	predicate->query->hasSubLinks |= checkExprHasSubLink(condition);
 	source->row_consumed = true;
@@ -430,11 +446,14 @@ require_within_predicate(const RangeTblEntry *rte, const Scope *scope)
 	for (Index up = rte->ctelevelsup; up > 0; up--)
 		level = level->parent;
 	foreach(cell, level->depth <= scope->inherited_depth ? level->query->cteList : NIL)
-		if (strcmp(lfirst_node(CommonTableExpr, cell)->ctename, rte->ctename) == 0 && relata_may_read_versions(lfirst_node(CommonTableExpr, cell)->ctequery))
+		if (strcmp(lfirst_node(CommonTableExpr, cell)->ctename, rte->ctename) == 0 &&
+			relata_may_read_versions(lfirst_node(CommonTableExpr, cell)->ctequery))
 			ereport(ERROR,
 					(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-					 errmsg("time predicate on a subquery cannot reach WITH query \"%s\"", rte->ctename),
-					 errhint("Move the WITH query into the subquery, or the predicate into the WITH query.")));
+					 errmsg("time predicate on a subquery cannot reach WITH query \"%s\"",
+							rte->ctename),
+					 errhint("Move the WITH query into the subquery, or the predicate into the "
+							 "WITH query.")));
 }
 
 static void
@@ -471,7 +490,8 @@ adjust_range_table_entry(ListCell *cell, Source *source, Scope scope)
 	else if (rte->rtekind != RTE_RELATION || rte->tablesample != NULL)
 	{
 		rte->securityQuals = NIL;
-		lfirst(cell) = rte = linitial(range_table_mutator(list_make1(rte), adjust_expression, &scope, 0));
+		lfirst(cell) = rte =
+			linitial(range_table_mutator(list_make1(rte), adjust_expression, &scope, 0));
 	}
 	rte->securityQuals = policies;
 }
@@ -499,7 +519,8 @@ add_implied_conditions(Node *node, Scope *scope)
 	if (node == NULL || !IsA(node, RangeTblRef))
 		return node;
 	source = &scope->level->sources[((RangeTblRef *) node)->rtindex];
-	if (source->reading == NULL || source->reading->own_predicate || source->reading->table.is_history)
+	if (source->reading == NULL || source->reading->own_predicate ||
+		source->reading->table.is_history)
 		return node;
 	if (source->predicate != NULL)
 		times = source->predicate->times;
@@ -509,7 +530,8 @@ add_implied_conditions(Node *node, Scope *scope)
 	scope->level->query->hasSubLinks |= checkExprHasSubLink(condition);
 
 	/* From 17 on, that place takes only a table or a join. */
-	if (scope->level->query->commandType == CMD_MERGE && list_member_ptr(scope->level->query->jointree->fromlist, node))
+	if (scope->level->query->commandType == CMD_MERGE &&
+		list_member_ptr(scope->level->query->jointree->fromlist, node))
 	{
 		source->merge_filter = condition;
 		return node;
@@ -542,7 +564,9 @@ finish_source(const Scope *scope, Index rti)
 
 	/* The parser took the predicate's argument for a read of every column. */
 	if (source->row_consumed && !source->row_used && !level->join_row_used && rights != NULL)
-		rights->selectedCols = bms_del_member(rights->selectedCols, InvalidAttrNumber - FirstLowInvalidHeapAttributeNumber);
+		rights->selectedCols =
+			bms_del_member(rights->selectedCols,
+						   InvalidAttrNumber - FirstLowInvalidHeapAttributeNumber);
 	if (source->reading != NULL && rights != NULL)
 		guard_barrier(source->reading, rights, scope);
 	if (source->reading != NULL && source->reading->with_history)
@@ -558,7 +582,10 @@ finish_source(const Scope *scope, Index rti)
 static void
 process_query(Query *query, Scope scope)
 {
-	Level level = {.parent = scope.level, .query = query, .rtable = query->rtable, .depth = scope.level ? scope.level->depth + 1 : 0};
+	Level level = {.parent = scope.level,
+				   .query = query,
+				   .rtable = query->rtable,
+				   .depth = scope.level ? scope.level->depth + 1 : 0};
 	List *checks = query->withCheckOptions;
 	List *predicates;
 	ListCell *cell;

@@ -47,7 +47,8 @@ kind_of(const FuncExpr *call)
 	const char *name = relata_extension_function_name(call->funcid);
 
 	for (int kind = 0; name != NULL && kind < (int) lengthof(signatures); kind++)
-		if (list_length(call->args) == signatures[kind].nargs && strcmp(name, signatures[kind].name) == 0)
+		if (list_length(call->args) == signatures[kind].nargs &&
+			strcmp(name, signatures[kind].name) == 0)
 			return kind;
 	return name != NULL && strcmp(name, "shard_rows") == 0 ? RELATA_FOR_COORDINATOR : -1;
 }
@@ -92,7 +93,8 @@ positional_arguments(const FuncExpr *call)
 
 	foreach(cell, call->args)
 		if (IsA(lfirst(cell), NamedArgExpr))
-			lfirst(list_nth_cell(arguments, lfirst_node(NamedArgExpr, cell)->argnumber)) = lfirst_node(NamedArgExpr, cell)->arg;
+			lfirst(list_nth_cell(arguments, lfirst_node(NamedArgExpr, cell)->argnumber)) =
+				lfirst_node(NamedArgExpr, cell)->arg;
 	return arguments;
 }
 
@@ -116,14 +118,22 @@ search_condition(Search *search, Node **place)
 	arguments = positional_arguments((FuncExpr *) *place);
 	row = linitial(arguments);
 	if (!IsA(row, Var) || (int) row->varlevelsup != search->levels_down ||
-		(row->varattno != InvalidAttrNumber && kind_of((FuncExpr *) *place) != RELATA_FOR_COORDINATOR))
+		(row->varattno != InvalidAttrNumber &&
+		 kind_of((FuncExpr *) *place) != RELATA_FOR_COORDINATOR))
 		return;
 	predicate = palloc(sizeof(RelataPredicate));
-	*predicate = (RelataPredicate){kind_of((FuncExpr *) *place), row->varno, row, list_delete_first(arguments),
+	*predicate = (RelataPredicate){kind_of((FuncExpr *) *place),
+								   row->varno,
+								   row,
+								   list_delete_first(arguments),
 								   ((FuncExpr *) *place)->funcformat == COERCE_SQL_SYNTAX,
-								   search->query, search->levels_down, place, false};
+								   search->query,
+								   search->levels_down,
+								   place,
+								   false};
 	if (search->levels_down > 0)
-		IncrementVarSublevelsUp((Node *) predicate->times, -search->levels_down, search->levels_down);
+		IncrementVarSublevelsUp((Node *) predicate->times, -search->levels_down,
+								search->levels_down);
 	search->found = lappend(search->found, predicate);
 }
 
@@ -148,8 +158,8 @@ check_joins(Node *node, int rti, const Bitmapset *used, bool *blocked)
 		Bitmapset *left = check_joins(join->larg, rti, used, blocked);
 		Bitmapset *right = check_joins(join->rarg, rti, used, blocked);
 
-		*blocked |= (join->jointype == JOIN_RIGHT || join->jointype == JOIN_FULL) && bms_is_member(rti, right) &&
-					bms_overlap(left, used);
+		*blocked |= (join->jointype == JOIN_RIGHT || join->jointype == JOIN_FULL) &&
+					bms_is_member(rti, right) && bms_overlap(left, used);
 		relations = bms_add_member(bms_join(left, right), join->rtindex);
 	}
 	return relations;
@@ -168,8 +178,11 @@ search_join_condition(Search *search, Node **place, Node *kept, Node *also_kept)
 	{
 		RelataPredicate *predicate = lfirst(cell);
 
-		predicate->in_vain = (kept != NULL && bms_is_member((int) predicate->rti, check_joins(kept, 0, NULL, &blocked))) ||
-							 (also_kept != NULL && bms_is_member((int) predicate->rti, check_joins(also_kept, 0, NULL, &blocked)));
+		predicate->in_vain =
+			(kept != NULL &&
+			 bms_is_member((int) predicate->rti, check_joins(kept, 0, NULL, &blocked))) ||
+			(also_kept != NULL &&
+			 bms_is_member((int) predicate->rti, check_joins(also_kept, 0, NULL, &blocked)));
 	}
 }
 
@@ -209,7 +222,8 @@ search_jointree(Search *search, Node *node)
 	{
 		foreach(cell, ((FromExpr *) node)->fromlist)
 			search_jointree(search, lfirst(cell));
-		search_join_condition(search, &((FromExpr *) node)->quals, kept_by_merge(search->query), NULL);
+		search_join_condition(search, &((FromExpr *) node)->quals, kept_by_merge(search->query),
+							  NULL);
 	}
 	else if (node != NULL && IsA(node, JoinExpr))
 	{
@@ -217,8 +231,13 @@ search_jointree(Search *search, Node *node)
 
 		search_jointree(search, join->larg);
 		search_jointree(search, join->rarg);
-		search_join_condition(search, &join->quals, join->jointype == JOIN_LEFT || join->jointype == JOIN_FULL ? join->larg : NULL,
-							  join->jointype == JOIN_RIGHT || join->jointype == JOIN_FULL ? join->rarg : NULL);
+		search_join_condition(search, &join->quals,
+							  join->jointype == JOIN_LEFT || join->jointype == JOIN_FULL ?
+								  join->larg :
+								  NULL,
+							  join->jointype == JOIN_RIGHT || join->jointype == JOIN_FULL ?
+								  join->rarg :
+								  NULL);
 	}
 }
 
@@ -252,8 +271,10 @@ refuse_misplaced(Oid function)
 	ereport(ERROR,
 			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			 errmsg("relata.%s() cannot be used here", get_func_name(function)),
-			 errdetail("A time predicate stands in WHERE or ON, joined by AND, and names a table or view of that query."),
-			 errhint("Elsewhere, compare valid_from, valid_to, system_from and system_to yourself.")));
+			 errdetail("A time predicate stands in WHERE or ON, joined by AND, and names a table "
+					   "or view of that query."),
+			 errhint(
+				 "Elsewhere, compare valid_from, valid_to, system_from and system_to yourself.")));
 }
 
 void
@@ -287,7 +308,8 @@ relata_require_own_times(const Query *query, const RelataPredicate *predicate)
 	if (contain_vars_of_level((Node *) predicate->times, 0))
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_COLUMN_REFERENCE),
-				 errmsg("time of \"%s\" cannot use a column in a join that keeps all its rows", rt_fetch(predicate->rti, query->rtable)->eref->aliasname),
+				 errmsg("time of \"%s\" cannot use a column in a join that keeps all its rows",
+						rt_fetch(predicate->rti, query->rtable)->eref->aliasname),
 				 errhint("Put the predicate in WHERE, or in the ON of an inner join.")));
 }
 
@@ -314,7 +336,9 @@ relata_prepare_lateral_predicate(Query *query, const RelataPredicate *predicate)
 	if (blocked || bms_is_member(query->resultRelation, used))
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_COLUMN_REFERENCE),
-				 errmsg("time of \"%s\" refers to a table that it cannot see", rte->eref->aliasname),
-				 errhint("Put that table before the view in FROM, with an inner or left join between them.")));
+				 errmsg("time of \"%s\" refers to a table that it cannot see",
+						rte->eref->aliasname),
+				 errhint("Put that table before the view in FROM, with an inner or left join "
+						 "between them.")));
 	rte->lateral = true;
 }

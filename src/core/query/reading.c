@@ -120,8 +120,10 @@ flag(const RelataReading *reading, AttrNumber attnum)
 static List *
 spans(const RelataReading *reading, RelataColumn from, Expr *starts_by, Expr *outlasts)
 {
-	return list_make2(relata_compare_times(column(reading, from), BTLessEqualStrategyNumber, starts_by),
-					  relata_compare_times(column(reading, from + 1), BTGreaterStrategyNumber, copyObject(outlasts)));
+	return list_make2(relata_compare_times(column(reading, from), BTLessEqualStrategyNumber,
+										   starts_by),
+					  relata_compare_times(column(reading, from + 1), BTGreaterStrategyNumber,
+										   copyObject(outlasts)));
 }
 
 static List *
@@ -136,7 +138,8 @@ viewpoint_bound(RelataBound bound)
 	const Oid types[] = {INT4OID, BOOLOID};
 	List *arguments = list_make2(relata_integer_constant(bound), makeBoolConst(false, false));
 
-	return relata_evaluate_once(relata_call(relata_extension_function("viewpoint_bound", 2, types), arguments));
+	return relata_evaluate_once(
+		relata_call(relata_extension_function("viewpoint_bound", 2, types), arguments));
 }
 
 static List *
@@ -164,7 +167,8 @@ without_deleted(const RelataReading *reading)
 static List *
 known_now(const RelataReading *reading)
 {
-	Expr *believed = relata_compare_times(column(reading, RELATA_SYSTEM_TO), BTEqualStrategyNumber, relata_time_constant(DT_NOEND));
+	Expr *believed = relata_compare_times(column(reading, RELATA_SYSTEM_TO), BTEqualStrategyNumber,
+										  relata_time_constant(DT_NOEND));
 	Expr *ended = make_notclause(flag(reading, RELATA_WAS_LIVE_COLUMN(reading)));
 
 	if (is_set(reading, RELATA_SYSTEM_AXIS))
@@ -172,14 +176,18 @@ known_now(const RelataReading *reading)
 					 viewpoint_bound(RELATA_BOUND_SYSTEM_TO));
 	if (!reading->with_history)
 		return reading->on_shards ? list_make1(believed) : NIL;
-	return list_make2(believed, make_orclause(list_make2(flag(reading, RELATA_IS_LIVE_COLUMN(reading)), ended)));
+	return list_make2(believed,
+					  make_orclause(
+						  list_make2(flag(reading, RELATA_IS_LIVE_COLUMN(reading)), ended)));
 }
 
 static List *
 known_between(const RelataReading *reading, Expr *from, Expr *to)
 {
-	return list_make3(relata_compare_times(column(reading, RELATA_SYSTEM_FROM), BTLessStrategyNumber, to),
-					  relata_compare_times(column(reading, RELATA_SYSTEM_TO), BTGreaterStrategyNumber, from),
+	return list_make3(relata_compare_times(column(reading, RELATA_SYSTEM_FROM),
+										   BTLessStrategyNumber, to),
+					  relata_compare_times(column(reading, RELATA_SYSTEM_TO),
+										   BTGreaterStrategyNumber, from),
 					  relata_compare_times(copyObject(from), BTLessStrategyNumber, copyObject(to)));
 }
 
@@ -206,7 +214,8 @@ calls_costly_function(Node *node, void *context)
 static bool
 depends_on_rows(Node *node, void *context)
 {
-	return node != NULL && (IsA(node, Var) || IsA(node, SubLink) || expression_tree_walker(node, depends_on_rows, context));
+	return node != NULL && (IsA(node, Var) || IsA(node, SubLink) ||
+							expression_tree_walker(node, depends_on_rows, context));
 }
 
 static bool
@@ -239,14 +248,17 @@ relata_reading_time(List *times, int n)
 {
 	Node *time = copyObject(list_nth(times, n));
 
-	return calls_costly_function(time, NULL) && !depends_on_rows(time, NULL) ? relata_evaluate_once((Expr *) time) : (Expr *) time;
+	return calls_costly_function(time, NULL) && !depends_on_rows(time, NULL) ?
+			   relata_evaluate_once((Expr *) time) :
+			   (Expr *) time;
 }
 
 static Expr *
 kept_time(const RelataReading *reading, RelataQuestion question, Expr *time)
 {
 	const Oid types[] = {REGCLASSOID, INT4OID, TIMESTAMPTZOID};
-	List *arguments = list_make3(makeConst(REGCLASSOID, -1, InvalidOid, sizeof(Oid), ObjectIdGetDatum(reading->table.root), false, true),
+	List *arguments = list_make3(makeConst(REGCLASSOID, -1, InvalidOid, sizeof(Oid),
+										   ObjectIdGetDatum(reading->table.root), false, true),
 								 relata_integer_constant(question), time);
 
 	return relata_call(relata_extension_function("kept_time", lengthof(types), types), arguments);
@@ -295,7 +307,8 @@ within_horizon(const RelataReading *reading, List *times)
 		if (questions[i].kind != reading->predicate->kind)
 			continue;
 		checks = add_check(checks, reading, question, relata_reading_time(times, n));
-		if (varies_by_row(list_nth(times, n)) && relata_question_may_fail(&reading->table, question))
+		if (varies_by_row(list_nth(times, n)) &&
+			relata_question_may_fail(&reading->table, question))
 			lfirst(list_nth_cell(times, n)) = kept_time(reading, question, list_nth(times, n));
 	}
 	if (is_set(reading, RELATA_SYSTEM_AXIS))
@@ -323,7 +336,9 @@ with_predicate(const RelataReading *reading, List *times)
 			return list_concat(contains(reading, RELATA_SYSTEM_FROM, relata_reading_time(times, 0)),
 							   valid_setting(reading));
 		case RELATA_AS_OF_CURRENT:
-			return contains(reading, RELATA_VALID_FROM, reading->on_shards ? linitial(times) : relata_call(F_STATEMENT_TIMESTAMP, NIL));
+			return contains(reading, RELATA_VALID_FROM,
+							reading->on_shards ? linitial(times) :
+												 relata_call(F_STATEMENT_TIMESTAMP, NIL));
 		case RELATA_ALL_VERSIONS:
 		case RELATA_FOR_COORDINATOR:
 			return list_make1(makeBoolConst(true, false));
@@ -385,12 +400,14 @@ static Expr *
 ask_shards(const RelataReading *reading, RelataAxis axis, Expr *time)
 {
 	const Oid types[] = {TIMESTAMPTZOID, TIMESTAMPTZOID, TIMESTAMPTZOID};
-	Expr *start = (Expr *) makeVar(1, reading->table.attnums[RELATA_SYSTEM_FROM], TIMESTAMPTZOID, -1, InvalidOid, 0);
+	Expr *start = (Expr *) makeVar(1, reading->table.attnums[RELATA_SYSTEM_FROM], TIMESTAMPTZOID,
+								   -1, InvalidOid, 0);
 	Expr *link = relata_evaluate_once(relata_time_constant(DT_NOEND));
 	Query *query = castNode(Query, castNode(SubLink, link)->subselect);
 	RangeTblEntry *rte = makeNode(RangeTblEntry);
 	RangeTblRef *from = makeNode(RangeTblRef);
-	List *arguments = list_make3(copyObject(start), relata_time_constant(DT_NOBEGIN), relata_time_constant(DT_NOBEGIN));
+	List *arguments = list_make3(copyObject(start), relata_time_constant(DT_NOBEGIN),
+								 relata_time_constant(DT_NOBEGIN));
 
 	rte->rtekind = RTE_RELATION;
 	rte->relid = reading->shards->relid;
@@ -404,11 +421,17 @@ ask_shards(const RelataReading *reading, RelataAxis axis, Expr *time)
 	compat_rte_rights(query, rte)->checkAsUser = reading->shard_user;
 
 	IncrementVarSublevelsUp((Node *) time, 1, 0);
-	lfirst(list_nth_cell(arguments, axis == RELATA_VALID_AXIS ? 1 : 2)) = relata_evaluate_once(time);
+	lfirst(list_nth_cell(arguments, axis == RELATA_VALID_AXIS ? 1 : 2)) =
+		relata_evaluate_once(time);
 	query->hasSubLinks = true;
-	query->jointree = makeFromExpr(list_make1(from), (Node *) make_andclause(list_make2(
-														 relata_call(relata_extension_function("shard_versions", lengthof(types), types), arguments),
-														 relata_compare_times(start, BTGreaterStrategyNumber, relata_time_constant(DT_NOEND)))));
+	query->jointree =
+		makeFromExpr(list_make1(from),
+					 (Node *) make_andclause(
+						 list_make2(relata_call(relata_extension_function("shard_versions",
+																		  lengthof(types), types),
+												arguments),
+									relata_compare_times(start, BTGreaterStrategyNumber,
+														 relata_time_constant(DT_NOEND)))));
 	return link;
 }
 
@@ -436,8 +459,12 @@ check_on_shards(const RelataReading *reading, RelataAxis axis, List *times)
 	result->args = list_make2(ask, copyObjectImpl(time));
 	when->location = ask->location = result->location = -1;
 	return list_make2(relata_is_not_null(kept_time(reading, RELATA_ASKS_SINCE, (Expr *) result)),
-					  relata_compare_times(column(reading, axis == RELATA_VALID_AXIS ? RELATA_VALID_TO : RELATA_SYSTEM_TO), BTGreaterStrategyNumber,
-										   kept_time(reading, RELATA_ASKS_SINCE, copyObjectImpl(time))));
+					  relata_compare_times(column(reading, axis == RELATA_VALID_AXIS ?
+															   RELATA_VALID_TO :
+															   RELATA_SYSTEM_TO),
+										   BTGreaterStrategyNumber,
+										   kept_time(reading, RELATA_ASKS_SINCE,
+													 copyObjectImpl(time))));
 }
 
 /* The times become parameters, which postgres_fdw ships whatever they are made from. */

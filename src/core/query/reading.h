@@ -22,7 +22,8 @@ typedef struct RelataReading
 	bool first_rules;				  /* see RELATA_READ_FIRST_RULES */
 	bool on_shards;					  /* not a relata table, but foreign ones: see shard.c */
 	const RangeTblEntry *shards;	  /* their entry */
-	Oid shard_user;					  /* whose user mapping they are read with, if a view's owner's */
+	/* whose user mapping they are read with, if a view's owner's */
+	Oid shard_user;
 	bool written;
 	bool rechecked;
 	bool with_history; /* becomes a union: see versions.h */
@@ -33,7 +34,8 @@ typedef struct RelataReading
 /* The columns that a union has after the table's own. */
 #define RELATA_WAS_LIVE_COLUMN(reading) ((AttrNumber) ((reading)->natts + 1))
 #define RELATA_IS_LIVE_COLUMN(reading) ((AttrNumber) ((reading)->natts + 2))
-#define RELATA_SYSTEM_ATTRIBUTE_COLUMN(reading, index) ((AttrNumber) ((reading)->natts + 3 + (index)))
+#define RELATA_SYSTEM_ATTRIBUTE_COLUMN(reading, index) \
+	((AttrNumber) ((reading)->natts + 3 + (index)))
 
 extern bool relata_reading_leaves_unnamed(const RelataReading *reading, RelataAxis axis);
 extern bool relata_reading_needs_history(const RelataReading *reading);

@@ -178,13 +178,18 @@ leave_check_to_scan(PlannerInfo *root, const RestrictInfo *comparison)
 	int source;
 
 	if (time == NULL ||
-		!bms_get_singleton_member(bms_intersect(pull_varnos(root, (Node *) time), root->all_baserels), &source) ||
+		!bms_get_singleton_member(bms_intersect(pull_varnos(root, (Node *) time),
+												root->all_baserels),
+								  &source) ||
 		clause_for_scan((Expr *) time, root->simple_rel_array[source]) == NULL)
 		return;
-	lsecond_node(Const, time->args)->constvalue = Int32GetDatum(question_asked(time) | RELATA_CHECKED_ELSEWHERE);
+	lsecond_node(Const, time->args)->constvalue = Int32GetDatum(question_asked(time) |
+																RELATA_CHECKED_ELSEWHERE);
 }
 
-/* Have a relation's scan check the times that it gives.  Call it once the relation has its paths. */
+/*
+ * Have a relation's scan check the times that it gives.  Call it once the relation has its paths.
+ */
 void
 relata_row_times_plan(PlannerInfo *root, RelOptInfo *rel)
 {
@@ -247,7 +252,8 @@ static void
 finish_input(const WatchedJoin *watched)
 {
 	PlanState *join = watched->join;
-	PlanState *child = watched->input == outerPlanState(join) ? watched->input : innerPlanState(join);
+	PlanState *child = watched->input == outerPlanState(join) ? watched->input :
+																innerPlanState(join);
 	bool rewinds = child == innerPlanState(join) && !IsA(join, MergeJoinState);
 	TupleTableSlot *slot;
 
@@ -350,7 +356,8 @@ watch_join(PlanState *join, const Expr *clause, const Walk *walk)
 	const WatchedJoin *other = find_join(node, false);
 	WatchedJoin *watched;
 
-	if (node == NULL || input == NULL || is_parallel_hash_join(input) || find_join(input, true) != NULL)
+	if (node == NULL || input == NULL || is_parallel_hash_join(input) ||
+		find_join(input, true) != NULL)
 		return;
 
 	/* A shared hash table is always built. */
@@ -361,7 +368,8 @@ watch_join(PlanState *join, const Expr *clause, const Walk *walk)
 							 .node = node,
 							 .join = join,
 							 .input = input,
-							 .next_of_node = other != NULL ? other->next_of_node : node->ExecProcNodeReal,
+							 .next_of_node = other != NULL ? other->next_of_node :
+															 node->ExecProcNodeReal,
 							 .next_of_input = input->ExecProcNodeReal};
 	watched->checks = ExecInitQual(checks_left_to_join((Join *) join->plan, clause), NULL);
 	watched->context = CreateExprContext(join->state);
@@ -374,7 +382,8 @@ watch_join(PlanState *join, const Expr *clause, const Walk *walk)
 static bool
 watch_joins(PlanState *node, Walk *outer)
 {
-	bool is_join = IsA(node, NestLoopState) || IsA(node, HashJoinState) || IsA(node, MergeJoinState);
+	bool is_join = IsA(node, NestLoopState) || IsA(node, HashJoinState) ||
+				   IsA(node, MergeJoinState);
 	Walk walk = *outer;
 	ListCell *cell;
 

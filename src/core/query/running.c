@@ -303,8 +303,10 @@ copy_in_time(PlannedStmt *plan)
 		list_member(stmt->attlist, makeString(pstrdup(relata_columns[RELATA_TAG].name))))
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg("cannot copy \"%s\" as it is stored while another time is set", get_rel_name(relid)),
-				 errhint("Reset relata.system_time and relata.valid_time for a dump, or use COPY of a query.")));
+				 errmsg("cannot copy \"%s\" as it is stored while another time is set",
+						get_rel_name(relid)),
+				 errhint("Reset relata.system_time and relata.valid_time for a dump, or use COPY "
+						 "of a query.")));
 	plan = copyObject(plan);
 	changed = castNode(CopyStmt, plan->utilityStmt);
 	changed->query = select_for_copy(relid, changed->attlist);

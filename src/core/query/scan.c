@@ -24,27 +24,33 @@ is_column(Node *node, const RelOptInfo *rel, AttrNumber attnum)
 {
 	while (IsA(node, RelabelType))
 		node = (Node *) ((RelabelType *) node)->arg;
-	return IsA(node, Var) && ((Var *) node)->varno == (int) rel->relid && ((Var *) node)->varattno == attnum;
+	return IsA(node, Var) && ((Var *) node)->varno == (int) rel->relid &&
+		   ((Var *) node)->varattno == attnum;
 }
 
 /* Does the clause compare the column, by an operator of this btree family? */
 bool
-relata_scan_match(RestrictInfo *clause, RelOptInfo *rel, AttrNumber attnum, Oid family, Oid collation, RelataComparison *comparison)
+relata_scan_match(RestrictInfo *clause, RelOptInfo *rel, AttrNumber attnum, Oid family,
+				  Oid collation, RelataComparison *comparison)
 {
 	OpExpr *operation = (OpExpr *) clause->clause;
 
 	if (!is_opclause(operation) || list_length(operation->args) != 2 || clause->pseudoconstant ||
 		(OidIsValid(collation) && operation->inputcollid != collation))
 		return false;
-	if (is_column(linitial(operation->args), rel, attnum) && !bms_is_member((int) rel->relid, clause->right_relids))
+	if (is_column(linitial(operation->args), rel, attnum) &&
+		!bms_is_member((int) rel->relid, clause->right_relids))
 		*comparison = (RelataComparison){0, operation->opno, lsecond(operation->args)};
-	else if (is_column(lsecond(operation->args), rel, attnum) && !bms_is_member((int) rel->relid, clause->left_relids))
-		*comparison = (RelataComparison){0, get_commutator(operation->opno), linitial(operation->args)};
+	else if (is_column(lsecond(operation->args), rel, attnum) &&
+			 !bms_is_member((int) rel->relid, clause->left_relids))
+		*comparison = (RelataComparison){0, get_commutator(operation->opno),
+										 linitial(operation->args)};
 	else
 		return false;
 	comparison->strategy = get_op_opfamily_strategy(comparison->operator, family);
 	return comparison->strategy != 0 && restriction_is_securely_promotable(clause, rel) &&
-		   !contain_volatile_functions((Node *) comparison->value) && !contain_subplans((Node *) comparison->value);
+		   !contain_volatile_functions((Node *) comparison->value) &&
+		   !contain_subplans((Node *) comparison->value);
 }
 
 /*
@@ -60,7 +66,8 @@ relata_scan_time_bound(List *clauses, RelOptInfo *rel, AttrNumber attnum, bool u
 
 	foreach(cell, clauses)
 		if (relata_scan_match(lfirst(cell), rel, attnum, family, InvalidOid, &found) &&
-			(upper ? found.strategy <= BTEqualStrategyNumber : found.strategy >= BTEqualStrategyNumber))
+			(upper ? found.strategy <= BTEqualStrategyNumber :
+					 found.strategy >= BTEqualStrategyNumber))
 			return found.value;
 	return NULL;
 }
@@ -90,7 +97,8 @@ relata_scan_evaluate_time(ExprState *time, ExprContext *context, bool *isnull)
 }
 
 CustomPath *
-relata_scan_path(RelOptInfo *rel, ParamPathInfo *parameters, Cost cost, const CustomPathMethods *methods)
+relata_scan_path(RelOptInfo *rel, ParamPathInfo *parameters, Cost cost,
+				 const CustomPathMethods *methods)
 {
 	CustomPath *path = makeNode(CustomPath);
 
@@ -124,7 +132,8 @@ relata_scan_use_heap_slot(CustomScanState *state)
 {
 	Relation rel = state->ss.ss_currentRelation;
 
-	ExecInitScanTupleSlot(state->ss.ps.state, &state->ss, RelationGetDescr(rel), table_slot_callbacks(rel));
+	ExecInitScanTupleSlot(state->ss.ps.state, &state->ss, RelationGetDescr(rel),
+						  table_slot_callbacks(rel));
 	ExecAssignScanProjectionInfo(&state->ss);
 	state->ss.ps.qual = ExecInitQual(state->ss.ps.plan->qual, &state->ss.ps);
 }

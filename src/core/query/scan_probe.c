@@ -85,7 +85,8 @@ next_phase(ProbeState *state)
 		return;
 	if (state->scan == NULL)
 		state->scan = index_beginscan(state->custom.ss.ss_currentRelation, state->index,
-									  state->custom.ss.ps.state->es_snapshot, NULL, state->nkeys, 0);
+									  state->custom.ss.ps.state->es_snapshot, NULL, state->nkeys,
+									  0);
 	state->keys[state->nkeys - 2].sk_argument = BoolGetDatum(state->phase == PROBE_LIVE);
 	index_rescan(state->scan, state->keys, state->nkeys, NULL, 0);
 }
@@ -99,13 +100,16 @@ next_version(ScanState *scan)
 
 	while (state->phase != PROBE_DONE)
 	{
-		if (state->phase == PROBE_START || !index_getnext_slot(state->scan, ForwardScanDirection, slot))
+		if (state->phase == PROBE_START ||
+			!index_getnext_slot(state->scan, ForwardScanDirection, slot))
 		{
 			next_phase(state);
 			continue;
 		}
 		if (state->phase == PROBE_LIVE &&
-			DatumGetTimestampTz(slot_getattr(slot, state->index->rd_index->indkey.values[state->nkeys - 1], &isnull)) > state->latest)
+			DatumGetTimestampTz(
+				slot_getattr(slot, state->index->rd_index->indkey.values[state->nkeys - 1],
+							 &isnull)) > state->latest)
 			state->phase = PROBE_DONE;
 		return slot;
 	}
@@ -133,10 +137,13 @@ begin_probe(CustomScanState *custom, EState *estate, int flags)
 
 		op_input_types(operator, & left, &right);
 		ScanKeyEntryInitialize(&state->keys[i - 1], 0, (AttrNumber) i, BTEqualStrategyNumber, right,
-							   state->index->rd_indcollation[i - 1], get_opcode(operator), (Datum) 0);
+							   state->index->rd_indcollation[i - 1], get_opcode(operator),
+							   (Datum) 0);
 	}
-	ScanKeyInit(&state->keys[last - 1], (AttrNumber) last, BTEqualStrategyNumber, F_BOOLEQ, (Datum) 0);
-	ScanKeyInit(&state->keys[last], (AttrNumber) (last + 1), BTGreaterEqualStrategyNumber, F_TIMESTAMPTZ_GE, (Datum) 0);
+	ScanKeyInit(&state->keys[last - 1], (AttrNumber) last, BTEqualStrategyNumber, F_BOOLEQ,
+				(Datum) 0);
+	ScanKeyInit(&state->keys[last], (AttrNumber) (last + 1), BTGreaterEqualStrategyNumber,
+				F_TIMESTAMPTZ_GE, (Datum) 0);
 }
 
 static TupleTableSlot *
@@ -187,14 +194,17 @@ create_state(CustomScan *plan)
 	return (Node *) state;
 }
 
-static const CustomScanMethods scan_methods = {.CustomName = "RelataProbe", .CreateCustomScanState = create_state};
+static const CustomScanMethods scan_methods = {.CustomName = "RelataProbe",
+											   .CreateCustomScanState = create_state};
 
 /* Fill the plan's two lists from the clauses; false if they do not make a probe. */
 static bool
-match_clauses(RelOptInfo *rel, const IndexOptInfo *index, List *clauses, List **expressions, List **private)
+match_clauses(RelOptInfo *rel, const IndexOptInfo *index, List *clauses, List **expressions,
+			  List **private)
 {
 	const RelataTable *history = relata_relation(IndexGetRelation(index->indexoid, false));
-	Expr *earliest = relata_scan_time_bound(clauses, rel, history->attnums[RELATA_SYSTEM_TO], false);
+	Expr *earliest = relata_scan_time_bound(clauses, rel, history->attnums[RELATA_SYSTEM_TO],
+											false);
 	Expr *latest = relata_scan_time_bound(clauses, rel, history->attnums[RELATA_SYSTEM_FROM], true);
 
 	*expressions = NIL;
@@ -206,8 +216,8 @@ match_clauses(RelOptInfo *rel, const IndexOptInfo *index, List *clauses, List **
 
 		foreach(cell, clauses)
 		{
-			if (relata_scan_match(lfirst(cell), rel, (AttrNumber) index->indexkeys[i], index->opfamily[i],
-								  index->indexcollations[i], &found) &&
+			if (relata_scan_match(lfirst(cell), rel, (AttrNumber) index->indexkeys[i],
+								  index->opfamily[i], index->indexcollations[i], &found) &&
 				found.strategy == BTEqualStrategyNumber)
 			{
 				*expressions = lappend(*expressions, found.value);
@@ -221,25 +231,28 @@ match_clauses(RelOptInfo *rel, const IndexOptInfo *index, List *clauses, List **
 }
 
 static Plan *
-plan_probe(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses, List *children)
+plan_probe(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
+		   List *children)
 {
 	CustomScan *scan = relata_scan_plan(rel, tlist, clauses, &scan_methods);
 
-	if (!match_clauses(rel, list_nth(rel->indexlist, linitial_int(path->custom_private)), clauses, &scan->custom_exprs,
-					   &scan->custom_private))
+	if (!match_clauses(rel, list_nth(rel->indexlist, linitial_int(path->custom_private)), clauses,
+					   &scan->custom_exprs, &scan->custom_private))
 		elog(ERROR, "clauses of a relata probe no longer match its index");
 	return (Plan *) scan;
 }
 
-static const CustomPathMethods path_methods = {.CustomName = "RelataProbe", .PlanCustomPath = plan_probe};
+static const CustomPathMethods path_methods = {.CustomName = "RelataProbe",
+											   .PlanCustomPath = plan_probe};
 
 static bool
 can_probe(const IndexOptInfo *index, const RelataTable *history)
 {
 	int last = index->nkeycolumns - 1;
 
-	return index->relam == BTREE_AM_OID && last >= 2 && index->indpred == NIL && !index->hypothetical &&
-		   index->indexkeys[last] == history->attnums[RELATA_SYSTEM_TO] && !index->reverse_sort[last] &&
+	return index->relam == BTREE_AM_OID && last >= 2 && index->indpred == NIL &&
+		   !index->hypothetical && index->indexkeys[last] == history->attnums[RELATA_SYSTEM_TO] &&
+		   !index->reverse_sort[last] &&
 		   index->indexkeys[last - 1] == get_attnum(history->relid, RELATA_WAS_LIVE_NAME);
 }
 
@@ -263,7 +276,8 @@ probe_cost(const RelOptInfo *rel, Relids outer)
 void
 relata_probe_add_paths(RelOptInfo *rel, const RelataTable *history)
 {
-	List *choices = bms_is_empty(rel->lateral_relids) ? lcons(NULL, list_copy(rel->ppilist)) : rel->ppilist;
+	List *choices = bms_is_empty(rel->lateral_relids) ? lcons(NULL, list_copy(rel->ppilist)) :
+														rel->ppilist;
 	ListCell *index_cell;
 	ListCell *cell;
 
@@ -272,14 +286,17 @@ relata_probe_add_paths(RelOptInfo *rel, const RelataTable *history)
 		foreach(cell, can_probe(lfirst(index_cell), history) ? choices : NIL)
 		{
 			ParamPathInfo *parameters = lfirst(cell);
-			List *clauses = list_concat_copy(rel->baserestrictinfo, parameters ? parameters->ppi_clauses : NIL);
+			List *clauses = list_concat_copy(rel->baserestrictinfo,
+											 parameters ? parameters->ppi_clauses : NIL);
 			List *expressions;
 			List *private;
 			CustomPath *path;
 
 			if (!match_clauses(rel, lfirst(index_cell), clauses, &expressions, &private))
 				continue;
-			path = relata_scan_path(rel, parameters, probe_cost(rel, parameters ? parameters->ppi_req_outer : NULL), &path_methods);
+			path = relata_scan_path(rel, parameters,
+									probe_cost(rel, parameters ? parameters->ppi_req_outer : NULL),
+									&path_methods);
 			path->path.parallel_safe = rel->consider_parallel;
 			path->custom_private = list_make1_int(foreach_current_index(index_cell));
 			add_path(rel, &path->path);

@@ -73,7 +73,8 @@ collect_commit(RecentState *state, uint64 table_id, List *tables)
 			return -1;
 		for (int i = 0; i < changes->rows.count; i++)
 		{
-			relata_id_set_add(&state->rows, changes->rows.ranges[i].first, changes->rows.ranges[i].last);
+			relata_id_set_add(&state->rows, changes->rows.ranges[i].first,
+							  changes->rows.ranges[i].last);
 			lookups += changes->rows.ranges[i].last - changes->rows.ranges[i].first + 1;
 		}
 	}
@@ -86,7 +87,8 @@ collect_rows(RecentState *state, TimestampTz since)
 	Relation rel = state->custom.ss.ss_currentRelation;
 	RelataTable table = *relata_relation(RelationGetRelid(rel));
 	int64 budget = Max((int64) rel->rd_rel->reltuples / ROWS_PER_LOOKUP, LEAST_LOOKUPS);
-	int64 most_ranges = Min((int64) work_mem * 1024, (int64) MaxAllocSize) / (int64) (4 * sizeof(RelataIdRange));
+	int64 most_ranges = Min((int64) work_mem * 1024, (int64) MaxAllocSize) /
+						(int64) (4 * sizeof(RelataIdRange));
 	MemoryContext scratch = state->custom.ss.ps.ps_ExprContext->ecxt_per_tuple_memory;
 	RelataCommitScan *log;
 	RelataCommit commit;
@@ -142,7 +144,8 @@ next_row(ScanState *scan)
 		start(state);
 	if (!state->by_log)
 		return table_scan_getnextslot(state->table_scan, ForwardScanDirection, slot) ? slot : NULL;
-	while (state->next_range == 0 || !index_getnext_slot(state->index_scan, ForwardScanDirection, slot))
+	while (state->next_range == 0 ||
+		   !index_getnext_slot(state->index_scan, ForwardScanDirection, slot))
 	{
 		ScanKeyData keys[2];
 		RelataIdRange range;
@@ -154,7 +157,8 @@ next_row(ScanState *scan)
 			return ExecClearTuple(slot);
 		}
 		range = state->rows.ranges[state->next_range++];
-		ScanKeyInit(&keys[0], 1, BTGreaterEqualStrategyNumber, F_INT8GE, Int64GetDatum(range.first));
+		ScanKeyInit(&keys[0], 1, BTGreaterEqualStrategyNumber, F_INT8GE,
+					Int64GetDatum(range.first));
 		ScanKeyInit(&keys[1], 1, BTLessEqualStrategyNumber, F_INT8LE, Int64GetDatum(range.last));
 		index_rescan(state->index_scan, keys, 2, NULL, 0);
 	}
@@ -226,10 +230,12 @@ create_state(CustomScan *plan)
 	return (Node *) state;
 }
 
-static const CustomScanMethods scan_methods = {.CustomName = "RelataRecentRows", .CreateCustomScanState = create_state};
+static const CustomScanMethods scan_methods = {.CustomName = "RelataRecentRows",
+											   .CreateCustomScanState = create_state};
 
 static Plan *
-plan_recent(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses, List *children)
+plan_recent(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
+			List *children)
 {
 	CustomScan *scan = relata_scan_plan(rel, tlist, clauses, &scan_methods);
 
@@ -238,13 +244,15 @@ plan_recent(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, L
 	return (Plan *) scan;
 }
 
-static const CustomPathMethods path_methods = {.CustomName = "RelataRecentRows", .PlanCustomPath = plan_recent};
+static const CustomPathMethods path_methods = {.CustomName = "RelataRecentRows",
+											   .PlanCustomPath = plan_recent};
 
 /* The path is not parallel safe, because only the leader has the journal. */
 void
 relata_recent_add_path(RelOptInfo *rel, const RelataTable *table)
 {
-	Expr *since = relata_scan_time_bound(rel->baserestrictinfo, rel, table->attnums[RELATA_SYSTEM_FROM], false);
+	Expr *since = relata_scan_time_bound(rel->baserestrictinfo, rel,
+										 table->attnums[RELATA_SYSTEM_FROM], false);
 	Cost whole_table = rel->pages * seq_page_cost + rel->tuples * cpu_tuple_cost;
 	Cost lookups = (rel->rows + LEAST_LOOKUPS / 100.0) * random_page_cost;
 	ListCell *cell;
@@ -254,8 +262,8 @@ relata_recent_add_path(RelOptInfo *rel, const RelataTable *table)
 		const IndexOptInfo *index = lfirst(cell);
 		CustomPath *path;
 
-		if (index->relam != BTREE_AM_OID || index->indexkeys[0] != table->attnums[RELATA_ROW_ID] || index->indpred != NIL ||
-			index->hypothetical)
+		if (index->relam != BTREE_AM_OID || index->indexkeys[0] != table->attnums[RELATA_ROW_ID] ||
+			index->indpred != NIL || index->hypothetical)
 			continue;
 
 		/* At worst it is a sequential scan, so it should win over one. */

@@ -61,11 +61,13 @@ is_integer(Oid type)
 static bool
 keys_agree(const SegmentType *column, const SegmentType *value, Oid collation)
 {
-	if (column->key != value->key || (OidIsValid(collation) && !get_collation_isdeterministic(collation)))
+	if (column->key != value->key ||
+		(OidIsValid(collation) && !get_collation_isdeterministic(collation)))
 		return false;
 	if (column->oid == value->oid)
 		return true;
-	return column->key == KEY_STRING ? column->verbatim && value->verbatim : is_integer(column->oid) && is_integer(value->oid);
+	return column->key == KEY_STRING ? column->verbatim && value->verbatim :
+									   is_integer(column->oid) && is_integer(value->oid);
 }
 
 /* Is this filter's one value compared as a timestamptz, whatever its own type? */
@@ -90,13 +92,16 @@ prepare_filter(SegmentsState *state, int i, SegmentFilter *filter)
 	filter->attnum = (AttrNumber) list_nth_int(plan_part(state, SEGMENT_PLAN_ATTNUMS), i);
 	filter->strategy = (StrategyNumber) abs(strategy);
 	filter->collation = list_nth_oid(plan_part(state, SEGMENT_PLAN_COLLATIONS), i);
-	filter->type = relata_segment_type(getBaseType(strategy < 0 ? get_base_element_type(type) : type));
-	if (!keys_agree(&state->set->layout->columns[filter->attnum - 1].type, &filter->type, filter->collation))
+	filter->type =
+		relata_segment_type(getBaseType(strategy < 0 ? get_base_element_type(type) : type));
+	if (!keys_agree(&state->set->layout->columns[filter->attnum - 1].type, &filter->type,
+					filter->collation))
 		filter->type.key = KEY_NONE;
 	if (filter->type.key == KEY_INTEGER)
 		return;
 	filter->function = palloc(sizeof(FmgrInfo));
-	fmgr_info(get_opcode(list_nth_oid(plan_part(state, SEGMENT_PLAN_OPERATORS), i)), filter->function);
+	fmgr_info(get_opcode(list_nth_oid(plan_part(state, SEGMENT_PLAN_OPERATORS), i)),
+			  filter->function);
 }
 
 static void
@@ -107,9 +112,11 @@ open_segments(SegmentsState *state)
 	Bitmapset *attnums = NULL;
 	ListCell *cell;
 
-	state->set = relata_segments_open(RelationGetRelid(state->custom.ss.ss_currentRelation), estate->es_snapshot);
+	state->set = relata_segments_open(RelationGetRelid(state->custom.ss.ss_currentRelation),
+									  estate->es_snapshot);
 	if (state->set == NULL)
-		elog(ERROR, "segments of \"%s\" have gone since the query was planned", RelationGetRelationName(state->custom.ss.ss_currentRelation));
+		elog(ERROR, "segments of \"%s\" have gone since the query was planned",
+			 RelationGetRelationName(state->custom.ss.ss_currentRelation));
 	foreach(cell, plan_part(state, SEGMENT_PLAN_COLUMNS))
 		attnums = bms_add_member(attnums, lfirst_int(cell));
 	state->reader = relata_segment_reader_begin(state->set, attnums, &state->counts);
@@ -136,7 +143,8 @@ set_values(SegmentFilter *filter, Datum value, bool is_array)
 		return;
 	}
 	get_typlenbyvalalign(ARR_ELEMTYPE(array), &length, &by_value, &alignment);
-	deconstruct_array(array, ARR_ELEMTYPE(array), length, by_value, alignment, &filter->values, &nulls, &count);
+	deconstruct_array(array, ARR_ELEMTYPE(array), length, by_value, alignment, &filter->values,
+					  &nulls, &count);
 	for (int i = 0; i < count; i++)
 		if (!nulls[i])
 			filter->values[filter->nvalues++] = filter->values[i];
@@ -162,7 +170,8 @@ start(SegmentsState *state)
 
 		state->filters[i].nvalues = 0;
 		if (!isnull)
-			set_values(&state->filters[i], value, list_nth_int(plan_part(state, SEGMENT_PLAN_STRATEGIES), i) < 0);
+			set_values(&state->filters[i], value,
+					   list_nth_int(plan_part(state, SEGMENT_PLAN_STRATEGIES), i) < 0);
 	}
 	MemoryContextSwitchTo(caller);
 	relata_segment_reader_start(state->reader, state->filters, list_length(state->expressions));
@@ -243,7 +252,8 @@ static void
 begin_scan(CustomScanState *custom, EState *estate, int flags)
 {
 	SegmentsState *state = (SegmentsState *) custom;
-	List *values = list_truncate(list_copy(((const CustomScan *) custom->ss.ps.plan)->custom_exprs), list_length(plan_part(state, SEGMENT_PLAN_ATTNUMS)));
+	List *values = list_truncate(list_copy(((const CustomScan *) custom->ss.ps.plan)->custom_exprs),
+								 list_length(plan_part(state, SEGMENT_PLAN_ATTNUMS)));
 
 	state->expressions = ExecInitExprList(values, &custom->ss.ps);
 	state->filter_context = CreateExprContext(estate);
@@ -310,18 +320,25 @@ explain_scan(CustomScanState *custom, List *ancestors, ExplainState *explain)
 {
 	const SegmentsState *state = (const SegmentsState *) custom;
 	Plan *plan = custom->ss.ps.plan;
-	List *conditions = list_copy_tail(((const CustomScan *) plan)->custom_exprs, list_length(state->expressions));
+	List *conditions = list_copy_tail(((const CustomScan *) plan)->custom_exprs,
+									  list_length(state->expressions));
 
 	if (conditions != NIL)
 		ExplainPropertyText("Batch Filter",
-							deparse_expression((Node *) make_ands_explicit(conditions), set_deparse_context_plan(explain->deparse_cxt, plan, ancestors), explain->verbose, false),
+							deparse_expression((Node *) make_ands_explicit(conditions),
+											   set_deparse_context_plan(explain->deparse_cxt, plan,
+																		ancestors),
+											   explain->verbose, false),
 							explain);
 	if (!explain->analyze)
 		return;
 	ExplainPropertyInteger("Segments Read", NULL, state->counts.read, explain);
-	ExplainPropertyInteger("Segments Skipped by Zone Map", NULL, state->counts.skipped_by_zone, explain);
-	ExplainPropertyInteger("Segments Skipped by Bloom Filter", NULL, state->counts.skipped_by_bloom, explain);
-	ExplainPropertyInteger("Rows Removed in Batches", NULL, state->counts.versions_filtered, explain);
+	ExplainPropertyInteger("Segments Skipped by Zone Map", NULL, state->counts.skipped_by_zone,
+						   explain);
+	ExplainPropertyInteger("Segments Skipped by Bloom Filter", NULL, state->counts.skipped_by_bloom,
+						   explain);
+	ExplainPropertyInteger("Rows Removed in Batches", NULL, state->counts.versions_filtered,
+						   explain);
 }
 
 static const CustomExecMethods exec_methods = {
@@ -348,4 +365,5 @@ create_state(CustomScan *plan)
 	return (Node *) state;
 }
 
-const CustomScanMethods relata_segment_scan_methods = {.CustomName = "RelataSegments", .CreateCustomScanState = create_state};
+const CustomScanMethods relata_segment_scan_methods = {.CustomName = "RelataSegments",
+													   .CreateCustomScanState = create_state};

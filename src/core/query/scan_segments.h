@@ -8,7 +8,10 @@
 
 #include "nodes/extensible.h"
 
-/* The parts of the plan's custom_private.  Its custom_exprs are each filter's value, and then for EXPLAIN each one's condition. */
+/*
+ * The parts of the plan's custom_private.  Its custom_exprs are each filter's value, and then for
+ * EXPLAIN each one's condition.
+ */
 enum
 {
 	SEGMENT_PLAN_COLUMNS,	 /* the attributes to give, or 0 for all */

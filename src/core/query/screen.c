@@ -33,7 +33,9 @@ calls_user_code(Node *node, void *context)
 static bool
 may_be_inlined(const RangeTblEntry *rte)
 {
-	Node *call = rte->rtekind == RTE_FUNCTION ? linitial_node(RangeTblFunction, rte->functions)->funcexpr : NULL;
+	Node *call = rte->rtekind == RTE_FUNCTION ?
+					 linitial_node(RangeTblFunction, rte->functions)->funcexpr :
+					 NULL;
 
 	return call != NULL && IsA(call, FuncExpr) && ((FuncExpr *) call)->funcretset &&
 		   relata_call_may_read_tables(call);
@@ -43,7 +45,10 @@ may_be_inlined(const RangeTblEntry *rte)
 bool
 relata_names_history(const RangeTblEntry *rte)
 {
-	const RelataTable *table = rte->rtekind == RTE_RELATION && rte->inh && rte->rellockmode == AccessShareLock ? relata_relation(rte->relid) : NULL;
+	const RelataTable *table = rte->rtekind == RTE_RELATION && rte->inh &&
+									   rte->rellockmode == AccessShareLock ?
+								   relata_relation(rte->relid) :
+								   NULL;
 
 	return table != NULL && table->is_history && table->has_columns;
 }
@@ -101,10 +106,12 @@ needs_processing(Node *node, void *context)
 				return true;
 			if (rte->security_barrier && calls_user_code((Node *) rte->subquery, NULL))
 				return true;
-			if (relata_names_history(rte) || may_be_inlined(rte) || calls_user_code((Node *) rte->securityQuals, NULL))
+			if (relata_names_history(rte) || may_be_inlined(rte) ||
+				calls_user_code((Node *) rte->securityQuals, NULL))
 				return true;
 		}
-		return calls_user_code((Node *) query->withCheckOptions, NULL) || query_tree_walker(query, needs_processing, context, 0);
+		return calls_user_code((Node *) query->withCheckOptions, NULL) ||
+			   query_tree_walker(query, needs_processing, context, 0);
 	}
 	if (IsA(node, FuncExpr) && relata_extension_function_name(((FuncExpr *) node)->funcid) != NULL)
 		return true;
@@ -131,7 +138,8 @@ may_read_versions(Node *node, void *context)
 	if (relata_call_follows_viewpoint(node))
 		return true;
 	if (IsA(node, Query))
-		return query_tree_walker((Query *) node, may_read_versions, context, QTW_EXAMINE_RTES_BEFORE);
+		return query_tree_walker((Query *) node, may_read_versions, context,
+								 QTW_EXAMINE_RTES_BEFORE);
 	return expression_tree_walker(node, may_read_versions, context);
 }
 
@@ -152,7 +160,8 @@ writes_or_locks(Node *node, void *context)
 	if (!IsA(node, Query))
 		return expression_tree_walker(node, writes_or_locks, context);
 	return query->commandType != CMD_SELECT || query->rowMarks != NIL ||
-		   query->querySource == QSRC_INSTEAD_RULE || query->querySource == QSRC_QUAL_INSTEAD_RULE ||
+		   query->querySource == QSRC_INSTEAD_RULE ||
+		   query->querySource == QSRC_QUAL_INSTEAD_RULE ||
 		   query->querySource == QSRC_NON_INSTEAD_RULE ||
 		   query_tree_walker((Query *) node, writes_or_locks, context, 0);
 }

@@ -64,7 +64,8 @@ relata_is_segments_entry(const RangeTblEntry *rte)
 void
 relata_segments_size(RelOptInfo *rel, Oid history)
 {
-	Snapshot snapshot = RegisterSnapshot(ActiveSnapshotSet() ? GetActiveSnapshot() : GetTransactionSnapshot());
+	Snapshot snapshot = RegisterSnapshot(ActiveSnapshotSet() ? GetActiveSnapshot() :
+															   GetTransactionSnapshot());
 	SegmentSet *set = relata_segments_open(history, snapshot);
 	SetSize *size = palloc0(sizeof(SetSize));
 
@@ -84,14 +85,19 @@ column_in(Node *node, const RelOptInfo *rel)
 {
 	while (IsA(node, RelabelType))
 		node = (Node *) ((RelabelType *) node)->arg;
-	return IsA(node, Var) && ((Var *) node)->varno == (int) rel->relid && ((Var *) node)->varattno > 0 ? (Var *) node : NULL;
+	return IsA(node, Var) && ((Var *) node)->varno == (int) rel->relid &&
+				   ((Var *) node)->varattno > 0 ?
+			   (Var *) node :
+			   NULL;
 }
 
 /* "column op value", or "column op ANY (array)", by an operator that orders the column's type. */
 static Filter *
 match_filter(PlannerInfo *root, RelOptInfo *rel, RestrictInfo *clause)
 {
-	const ScalarArrayOpExpr *any = IsA(clause->clause, ScalarArrayOpExpr) ? (ScalarArrayOpExpr *) clause->clause : NULL;
+	const ScalarArrayOpExpr *any = IsA(clause->clause, ScalarArrayOpExpr) ?
+									   (ScalarArrayOpExpr *) clause->clause :
+									   NULL;
 	Filter *filter = palloc(sizeof(Filter));
 	RestrictInfo plain = *clause;
 	const OpExpr *operation;
@@ -99,18 +105,24 @@ match_filter(PlannerInfo *root, RelOptInfo *rel, RestrictInfo *clause)
 
 	if (any != NULL && any->useOr)
 	{
-		plain.clause = make_opclause(any->opno, BOOLOID, false, linitial(any->args), lsecond(any->args), InvalidOid, any->inputcollid);
+		plain.clause = make_opclause(any->opno, BOOLOID, false, linitial(any->args),
+									 lsecond(any->args), InvalidOid, any->inputcollid);
 		plain.left_relids = clause->clause_relids;
 		plain.right_relids = pull_varnos(root, lsecond(any->args));
 	}
 	operation = (const OpExpr *) plain.clause;
 	if (!is_opclause(operation) || list_length(operation->args) != 2)
 		return NULL;
-	column = column_in(linitial(operation->args), rel) != NULL ? column_in(linitial(operation->args), rel) : column_in(lsecond(operation->args), rel);
+	column = column_in(linitial(operation->args), rel) != NULL ?
+				 column_in(linitial(operation->args), rel) :
+				 column_in(lsecond(operation->args), rel);
 	if (column == NULL || !op_strict(operation->opno) ||
-		!relata_scan_match(&plain, rel, column->varattno, lookup_type_cache(column->vartype, TYPECACHE_BTREE_OPFAMILY)->btree_opf, InvalidOid, &filter->comparison))
+		!relata_scan_match(&plain, rel, column->varattno,
+						   lookup_type_cache(column->vartype, TYPECACHE_BTREE_OPFAMILY)->btree_opf,
+						   InvalidOid, &filter->comparison))
 		return NULL;
-	*filter = (Filter){column->varattno, filter->comparison, any != NULL, operation->inputcollid, clause};
+	*filter = (Filter){column->varattno, filter->comparison, any != NULL, operation->inputcollid,
+					   clause};
 	return filter;
 }
 
@@ -126,7 +138,9 @@ match_filters(PlannerInfo *root, RelOptInfo *rel, List *clauses)
 		Filter *filter = match_filter(root, rel, lfirst(cell));
 
 		if (filter != NULL)
-			filters = filter->comparison.strategy == BTEqualStrategyNumber ? lcons(filter, filters) : lappend(filters, filter);
+			filters = filter->comparison.strategy == BTEqualStrategyNumber ?
+						  lcons(filter, filters) :
+						  lappend(filters, filter);
 	}
 	return filters;
 }
@@ -137,14 +151,16 @@ needed_columns(const RelOptInfo *rel, List *tlist, List *quals)
 	Bitmapset *attributes = NULL;
 	List *attnums = NIL;
 
-	pull_varattnos((Node *) list_make3(rel->reltarget->exprs, tlist, quals), rel->relid, &attributes);
+	pull_varattnos((Node *) list_make3(rel->reltarget->exprs, tlist, quals), rel->relid,
+				   &attributes);
 	for (int i = -1; (i = bms_next_member(attributes, i)) >= 0;)
 		attnums = lappend_int(attnums, i + FirstLowInvalidHeapAttributeNumber);
 	return attnums;
 }
 
 static Plan *
-plan_scan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses, List *children)
+plan_scan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
+		  List *children)
 {
 	CustomScan *scan;
 	List *values = NIL;
@@ -162,19 +178,23 @@ plan_scan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, Lis
 		values = lappend(values, filter->comparison.value);
 		filtered = lappend(filtered, filter->clause);
 		attnums = lappend_int(attnums, filter->attnum);
-		strategies = lappend_int(strategies, filter->is_array ? -filter->comparison.strategy : filter->comparison.strategy);
+		strategies = lappend_int(strategies, filter->is_array ? -filter->comparison.strategy :
+																filter->comparison.strategy);
 		operators = lappend_oid(operators, filter->comparison.operator);
 		collations = lappend_oid(collations, filter->collation);
 	}
 
 	/* Filters are exact, so their columns need not be given to a second test. */
-	scan = relata_scan_plan(rel, tlist, list_difference_ptr(clauses, filtered), &relata_segment_scan_methods);
+	scan = relata_scan_plan(rel, tlist, list_difference_ptr(clauses, filtered),
+							&relata_segment_scan_methods);
 	scan->custom_exprs = list_concat(values, extract_actual_clauses(filtered, false));
-	scan->custom_private = list_make5(needed_columns(rel, tlist, scan->scan.plan.qual), attnums, strategies, operators, collations);
+	scan->custom_private = list_make5(needed_columns(rel, tlist, scan->scan.plan.qual), attnums,
+									  strategies, operators, collations);
 	return (Plan *) scan;
 }
 
-static const CustomPathMethods path_methods = {.CustomName = "RelataSegments", .PlanCustomPath = plan_scan};
+static const CustomPathMethods path_methods = {.CustomName = "RelataSegments",
+											   .PlanCustomPath = plan_scan};
 
 /*
  * A value is in one segment of each era if it is a key's, and at worst in all.
@@ -196,9 +216,14 @@ segments_to_read(PlannerInfo *root, RelOptInfo *rel, const List *filters)
 		int strategy = filter->comparison.strategy;
 
 		if (strategy == BTEqualStrategyNumber)
-			segments = Min(segments, size->eras + size->segments * clause_selectivity(root, (Node *) filter->clause, (int) rel->relid, JOIN_INNER, NULL));
-		begins_by |= filter->attnum == history->attnums[RELATA_SYSTEM_FROM] && strategy <= BTEqualStrategyNumber;
-		ends_after |= filter->attnum == history->attnums[RELATA_SYSTEM_TO] && strategy >= BTEqualStrategyNumber;
+			segments = Min(segments,
+						   size->eras + size->segments *
+											clause_selectivity(root, (Node *) filter->clause,
+															   (int) rel->relid, JOIN_INNER, NULL));
+		begins_by |= filter->attnum == history->attnums[RELATA_SYSTEM_FROM] &&
+					 strategy <= BTEqualStrategyNumber;
+		ends_after |= filter->attnum == history->attnums[RELATA_SYSTEM_TO] &&
+					  strategy >= BTEqualStrategyNumber;
 	}
 	return begins_by && ends_after ? Min(segments, 2 * segments / Max(size->eras, 1)) : segments;
 }
@@ -208,15 +233,19 @@ make_path(PlannerInfo *root, RelOptInfo *rel, Relids outer)
 {
 	const SetSize *size = rel->fdw_private;
 	ParamPathInfo *parameters = get_baserel_parampathinfo(root, rel, outer);
-	List *clauses = list_concat_copy(rel->baserestrictinfo, parameters != NULL ? parameters->ppi_clauses : NIL);
+	List *clauses = list_concat_copy(rel->baserestrictinfo,
+									 parameters != NULL ? parameters->ppi_clauses : NIL);
 	List *filters = match_filters(root, rel, clauses);
 	double segments = segments_to_read(root, rel, filters);
 	double versions = rel->tuples * segments / Max(size->segments, 1);
 	CustomPath *path = relata_scan_path(rel, parameters, 0, &path_methods);
-	double passing = list_length(filters) == list_length(clauses) ? Min(path->path.rows, versions) : versions;
-	double decoded = versions * Min(list_length(filters), 2) + passing * list_length(rel->reltarget->exprs);
+	double passing = list_length(filters) == list_length(clauses) ? Min(path->path.rows, versions) :
+																	versions;
+	double decoded = versions * Min(list_length(filters), 2) +
+					 passing * list_length(rel->reltarget->exprs);
 
-	path->path.total_cost = cpu_operator_cost * (SKIP_COST * size->segments + FETCH_COST * segments + DECODE_COST * decoded) +
+	path->path.total_cost = cpu_operator_cost * (SKIP_COST * size->segments +
+												 FETCH_COST * segments + DECODE_COST * decoded) +
 							(cpu_tuple_cost + rel->baserestrictcost.per_tuple) * passing;
 	path->path.parallel_safe = rel->consider_parallel;
 	return path;
@@ -226,14 +255,17 @@ make_path(PlannerInfo *root, RelOptInfo *rel, Relids outer)
 static List *
 parameterizations(PlannerInfo *root, const RelOptInfo *rel)
 {
-	const AppendRelInfo *own = root->append_rel_array != NULL ? root->append_rel_array[rel->relid] : NULL;
+	const AppendRelInfo *own = root->append_rel_array != NULL ? root->append_rel_array[rel->relid] :
+																NULL;
 	List *choices = list_make1(rel->lateral_relids);
 	ListCell *cell;
 
 	foreach(cell, own != NULL ? root->append_rel_list : NIL)
 	{
 		const AppendRelInfo *member = lfirst(cell);
-		const RelOptInfo *sibling = member->parent_relid == own->parent_relid && member != own ? root->simple_rel_array[member->child_relid] : NULL;
+		const RelOptInfo *sibling = member->parent_relid == own->parent_relid && member != own ?
+										root->simple_rel_array[member->child_relid] :
+										NULL;
 		ListCell *path;
 
 		foreach(path, sibling != NULL ? sibling->pathlist : NIL)
@@ -256,7 +288,10 @@ relata_segments_set_paths(PlannerInfo *root, RelOptInfo *rel)
 	int workers = compute_parallel_worker(rel, rel->pages, -1, max_parallel_workers_per_gather);
 	ListCell *cell;
 
-	/* add_path() could drop one for another with fewer parameters, and the planner cannot add any to ours. */
+	/*
+	 * add_path() could drop one for another with fewer parameters, and the planner cannot add any
+	 * to ours.
+	 */
 	rel->pathlist = rel->partial_pathlist = NIL;
 	foreach(cell, parameterizations(root, rel))
 		rel->pathlist = lappend(rel->pathlist, make_path(root, rel, lfirst(cell)));

@@ -77,7 +77,8 @@ relata_shards_require_present(Oid relid)
 {
 	RelataTable shards;
 
-	if (relata_viewpoint_has_moved() && relata_describe_shards(relid, get_rel_relkind(relid), &shards) &&
+	if (relata_viewpoint_has_moved() &&
+		relata_describe_shards(relid, get_rel_relkind(relid), &shards) &&
 		relata_shards_have_relata(relid))
 		relata_viewpoint_require_present(relid);
 }
@@ -88,8 +89,12 @@ refuse_time(const char *table)
 	ereport(ERROR,
 			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			 errmsg("could not pass a time to the foreign server"),
-			 table != NULL ? errdetail("Every partition of \"%s\" must be foreign, on a server that is known to have relata.", table) : 0,
-			 errhint("Use postgres_fdw, and tell it that the server has relata: ALTER SERVER ... OPTIONS (ADD extensions 'relata').")));
+			 table != NULL ? errdetail("Every partition of \"%s\" must be foreign, on a server "
+									   "that is known to have relata.",
+									   table) :
+							 0,
+			 errhint("Use postgres_fdw, and tell it that the server has relata: ALTER SERVER ... "
+					 "OPTIONS (ADD extensions 'relata').")));
 }
 
 /* The call cannot be left to fail, as the comparisons may let no row reach it. */

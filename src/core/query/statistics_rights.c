@@ -42,7 +42,8 @@ filter_catalog(PlannerInfo *root, RangeTblEntry *rte, int varno)
 	rte->securityQuals = lappend(rte->securityQuals,
 								 list_make1(makeFuncExpr(function, BOOLOID, arguments, InvalidOid,
 														 InvalidOid, COERCE_EXPLICIT_CALL)));
-	root->qual_security_level = Max(root->qual_security_level, (Index) list_length(rte->securityQuals));
+	root->qual_security_level = Max(root->qual_security_level,
+									(Index) list_length(rte->securityQuals));
 }
 
 /* Call this for each relation that the planner opens, before it estimates anything. */

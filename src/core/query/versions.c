@@ -41,7 +41,9 @@ placeholder(void)
 static Expr *
 row_exists(const RelataReading *reading, const Var *row)
 {
-	return relata_is_not_null((Expr *) relata_sibling_var(row, reading->table.attnums[RELATA_ROW_ID], INT8OID, -1, InvalidOid));
+	return relata_is_not_null((Expr *) relata_sibling_var(row,
+														  reading->table.attnums[RELATA_ROW_ID],
+														  INT8OID, -1, InvalidOid));
 }
 
 /* The table's own columns; NULL as a whole if an outer join found no row. */
@@ -57,7 +59,11 @@ whole_row(const RelataReading *reading, const Var *var)
 	{
 		Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(rel), i);
 
-		row->args = lappend(row->args, attr->attisdropped ? placeholder() : (Expr *) relata_sibling_var(var, attr->attnum, attr->atttypid, attr->atttypmod, attr->attcollation));
+		row->args = lappend(row->args,
+							attr->attisdropped ?
+								placeholder() :
+								(Expr *) relata_sibling_var(var, attr->attnum, attr->atttypid,
+															attr->atttypmod, attr->attcollation));
 	}
 	table_close(rel, NoLock);
 	row->row_typeid = choice->casetype = var->vartype;
@@ -83,7 +89,8 @@ relata_versions_var(RelataReading *reading, Var *var)
 	reading->system_attnums = list_append_unique_int(reading->system_attnums, var->varattno);
 	while (list_nth_int(reading->system_attnums, index) != var->varattno)
 		index++;
-	return (Node *) relata_sibling_var(var, RELATA_SYSTEM_ATTRIBUTE_COLUMN(reading, index), var->vartype, -1, InvalidOid);
+	return (Node *) relata_sibling_var(var, RELATA_SYSTEM_ATTRIBUTE_COLUMN(reading, index),
+									   var->vartype, -1, InvalidOid);
 }
 
 /* relata.is_live(row), with no need to build the row. */
@@ -94,7 +101,8 @@ relata_versions_is_live(const RelataReading *reading, const Var *row)
 
 	if (!reading->with_history)
 		return (Node *) row_exists(reading, row);
-	test->arg = (Expr *) relata_sibling_var(row, RELATA_WAS_LIVE_COLUMN(reading), BOOLOID, -1, InvalidOid);
+	test->arg = (Expr *) relata_sibling_var(row, RELATA_WAS_LIVE_COLUMN(reading), BOOLOID, -1,
+											InvalidOid);
 	test->booltesttype = IS_TRUE;
 	test->location = -1;
 	return (Node *) test;
@@ -105,13 +113,15 @@ add_column(Query *branch, Expr *expression, const char *name)
 {
 	AttrNumber number = (AttrNumber) (list_length(branch->targetList) + 1);
 
-	branch->targetList = lappend(branch->targetList, makeTargetEntry(expression, number, pstrdup(name), false));
+	branch->targetList = lappend(branch->targetList,
+								 makeTargetEntry(expression, number, pstrdup(name), false));
 }
 
 static Expr *
 attribute_var(const FormData_pg_attribute *attr)
 {
-	return (Expr *) makeVar(1, attr->attnum, attr->atttypid, attr->atttypmod, attr->attcollation, 0);
+	return (Expr *) makeVar(1, attr->attnum, attr->atttypid, attr->atttypmod, attr->attcollation,
+							0);
 }
 
 static Query *
@@ -154,13 +164,15 @@ finish_branch(Query *branch, const RelataReading *reading, Expr *was_live, bool 
 	add_column(branch, (Expr *) makeBoolConst(is_live, false), "is_live");
 	foreach(cell, reading->system_attnums)
 	{
-		const FormData_pg_attribute *attr = SystemAttributeDefinition((AttrNumber) lfirst_int(cell));
+		const FormData_pg_attribute *attr =
+			SystemAttributeDefinition((AttrNumber) lfirst_int(cell));
 		bool hidden = !is_live && attr->attnum == SelfItemPointerAttributeNumber;
 
 		add_column(branch, hidden ? system_value(attr->attnum, rte->relid) : attribute_var(attr),
 				   NameStr(attr->attname));
 	}
-	branch->hasSubLinks = checkExprHasSubLink((Node *) rte->securityQuals) || checkExprHasSubLink((Node *) rte->tablesample);
+	branch->hasSubLinks = checkExprHasSubLink((Node *) rte->securityQuals) ||
+						  checkExprHasSubLink((Node *) rte->tablesample);
 }
 
 static Query *
@@ -177,12 +189,14 @@ live_branch(Query *query, RangeTblEntry *outer, const RelataReading *reading, Re
 	{
 		Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(rel), i);
 
-		add_column(branch, attr->attisdropped ? placeholder() : attribute_var(attr), NameStr(attr->attname));
+		add_column(branch, attr->attisdropped ? placeholder() : attribute_var(attr),
+				   NameStr(attr->attname));
 	}
 
 	/* So a condition on it is decided once, and may rule the branch out. */
 	if (!reading->table.is_history)
-		get_tle_by_resno(branch->targetList, reading->table.attnums[RELATA_SYSTEM_TO])->expr = relata_time_constant(DT_NOEND);
+		get_tle_by_resno(branch->targetList, reading->table.attnums[RELATA_SYSTEM_TO])->expr =
+			relata_time_constant(DT_NOEND);
 	finish_branch(branch, reading, (Expr *) makeBoolConst(true, false), true);
 	return branch;
 }
@@ -192,13 +206,16 @@ static Expr *
 history_column(Relation history, const char *name, Oid type, int32 typmod, Oid collation)
 {
 	AttrNumber attnum = get_attnum(RelationGetRelid(history), name);
-	Form_pg_attribute attr = attnum > 0 ? TupleDescAttr(RelationGetDescr(history), attnum - 1) : NULL;
+	Form_pg_attribute attr = attnum > 0 ? TupleDescAttr(RelationGetDescr(history), attnum - 1) :
+										  NULL;
 
-	if (attr != NULL && attr->atttypid == type && attr->atttypmod == typmod && attr->attcollation == collation)
+	if (attr != NULL && attr->atttypid == type && attr->atttypmod == typmod &&
+		attr->attcollation == collation)
 		return attribute_var(attr);
 	if (attr == NULL || getBaseType(attr->atttypid) != getBaseType(type))
 		relata_history_mismatch(RelationGetRelid(history), name);
-	return (Expr *) makeRelabelType(attribute_var(attr), type, typmod, collation, COERCE_IMPLICIT_CAST);
+	return (Expr *) makeRelabelType(attribute_var(attr), type, typmod, collation,
+									COERCE_IMPLICIT_CAST);
 }
 
 /* Rewrite an expression on the live table into one on history. */
@@ -207,7 +224,8 @@ in_terms_of_history(Node *expression, RangeTblEntry *live, const Query *branch)
 {
 	bool has_sublinks = false;
 
-	return ReplaceVarsFromTargetList(expression, 1, 0, live, branch->targetList, 0, REPLACEVARS_CHANGE_VARNO, 1, &has_sublinks);
+	return ReplaceVarsFromTargetList(expression, 1, 0, live, branch->targetList, 0,
+									 REPLACEVARS_CHANGE_VARNO, 1, &has_sublinks);
 }
 
 /* What a version of history must meet to be a partition's, in terms of its live branch. */
@@ -231,7 +249,8 @@ history_branch(RangeTblEntry *live, List *conditions, const RelataReading *readi
 	List *names = NIL;
 
 	for (int i = 0; i < RelationGetNumberOfAttributes(history); i++)
-		names = lappend(names, makeString(pstrdup(NameStr(TupleDescAttr(RelationGetDescr(history), i)->attname))));
+		names = lappend(names, makeString(pstrdup(
+								   NameStr(TupleDescAttr(RelationGetDescr(history), i)->attname))));
 	rte->rtekind = RTE_RELATION;
 	rte->relid = RelationGetRelid(history);
 	rte->relkind = RELKIND_RELATION;
@@ -246,13 +265,18 @@ history_branch(RangeTblEntry *live, List *conditions, const RelataReading *readi
 		Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(rel), i);
 		const char *name = NameStr(attr->attname);
 
-		add_column(branch, attr->attisdropped ? placeholder() : history_column(history, name, attr->atttypid, attr->atttypmod, attr->attcollation), name);
+		add_column(branch,
+				   attr->attisdropped ? placeholder() :
+										history_column(history, name, attr->atttypid,
+													   attr->atttypmod, attr->attcollation),
+				   name);
 	}
 	for (int i = 0; i < reading->natts; i++)
 		if (TupleDescAttr(RelationGetDescr(rel), i)->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)
 			list_nth_node(TargetEntry, branch->targetList, i)->expr =
 				(Expr *) in_terms_of_history(build_column_default(rel, i + 1), live, branch);
-	finish_branch(branch, reading, history_column(history, RELATA_WAS_LIVE_NAME, BOOLOID, -1, InvalidOid), false);
+	finish_branch(branch, reading,
+				  history_column(history, RELATA_WAS_LIVE_NAME, BOOLOID, -1, InvalidOid), false);
 	rte->securityQuals = (List *) in_terms_of_history((Node *) conditions, live, branch);
 	branch->hasSubLinks |= checkExprHasSubLink((Node *) rte->securityQuals);
 	table_close(history, NoLock);
@@ -262,7 +286,9 @@ history_branch(RangeTblEntry *live, List *conditions, const RelataReading *readi
 static Node *
 replace_system_column(Var *var, replace_rte_variables_context *context)
 {
-	return var->varattno < 0 ? (Node *) system_value(var->varattno, *(Oid *) context->callback_arg) : (Node *) copyObject(var);
+	return var->varattno < 0 ?
+			   (Node *) system_value(var->varattno, *(Oid *) context->callback_arg) :
+			   (Node *) copyObject(var);
 }
 
 /* Segments have no pages, so SYSTEM picks versions one by one, as BERNOULLI does. */
@@ -270,18 +296,27 @@ static Node *
 sample_condition(const TableSampleClause *sample, const RelataReading *reading, const Query *branch)
 {
 	const Oid types[] = {INT8OID, TIMESTAMPTZOID, FLOAT4OID, FLOAT8OID};
-	Expr *seed = sample->repeatable != NULL ? sample->repeatable : relata_evaluate_once(relata_call(COMPAT_F_RANDOM, NIL));
+	Expr *seed = sample->repeatable != NULL ?
+					 sample->repeatable :
+					 relata_evaluate_once(relata_call(COMPAT_F_RANDOM, NIL));
 
 	if (sample->tsmhandler != F_BERNOULLI && sample->tsmhandler != F_SYSTEM)
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("cannot use sampling method %s on the compacted past of \"%s\"", get_func_name(sample->tsmhandler),
+				 errmsg("cannot use sampling method %s on the compacted past of \"%s\"",
+						get_func_name(sample->tsmhandler),
 						get_rel_name(reading->table.relid)),
 				 errhint("Use BERNOULLI or SYSTEM, or sample only the live rows with ONLY.")));
-	return (Node *) relata_call(relata_extension_function("is_sampled", lengthof(types), types),
-								list_make4(copyObject(get_tle_by_resno(branch->targetList, reading->table.attnums[RELATA_ROW_ID])->expr),
-										   copyObject(get_tle_by_resno(branch->targetList, reading->table.attnums[RELATA_SYSTEM_FROM])->expr),
-										   linitial(sample->args), seed));
+	return (Node *)
+		relata_call(relata_extension_function("is_sampled", lengthof(types), types),
+					list_make4(copyObject(get_tle_by_resno(branch->targetList,
+														   reading->table.attnums[RELATA_ROW_ID])
+											  ->expr),
+							   copyObject(
+								   get_tle_by_resno(branch->targetList,
+													reading->table.attnums[RELATA_SYSTEM_FROM])
+									   ->expr),
+							   linitial(sample->args), seed));
 }
 
 static Query *
@@ -294,12 +329,17 @@ segments_branch(RangeTblEntry *live, List *conditions, const RelataReading *read
 	/* By which segment_paths.c knows it. */
 	rte->alias = makeAlias(NameStr(relata_relation(rte->relid)->segments), NIL);
 	foreach(cell, reading->system_attnums)
-		get_tle_by_resno(branch->targetList, RELATA_SYSTEM_ATTRIBUTE_COLUMN(reading, foreach_current_index(cell)))->expr =
-			system_value((AttrNumber) lfirst_int(cell), rte->relid);
-	rte->securityQuals = (List *) replace_rte_variables((Node *) rte->securityQuals, 1, 0, replace_system_column, &rte->relid, &branch->hasSubLinks);
+		get_tle_by_resno(branch->targetList,
+						 RELATA_SYSTEM_ATTRIBUTE_COLUMN(reading, foreach_current_index(cell)))
+			->expr = system_value((AttrNumber) lfirst_int(cell), rte->relid);
+	rte->securityQuals = (List *) replace_rte_variables((Node *) rte->securityQuals, 1, 0,
+														replace_system_column, &rte->relid,
+														&branch->hasSubLinks);
 	if (rte->tablesample != NULL)
 	{
-		branch->jointree->quals = make_and_qual(branch->jointree->quals, sample_condition(rte->tablesample, reading, branch));
+		branch->jointree->quals =
+			make_and_qual(branch->jointree->quals,
+						  sample_condition(rte->tablesample, reading, branch));
 		branch->hasSubLinks |= checkExprHasSubLink(branch->jointree->quals);
 		rte->tablesample = NULL;
 	}

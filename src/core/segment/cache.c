@@ -86,7 +86,8 @@ entry_for(Relation history)
 	{
 		HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(CacheEntry)};
 
-		cache_context = AllocSetContextCreate(TopMemoryContext, "relata segment cache", ALLOCSET_SMALL_SIZES);
+		cache_context = AllocSetContextCreate(TopMemoryContext, "relata segment cache",
+											  ALLOCSET_SMALL_SIZES);
 		cache = hash_create("relata segments", 16, &control, HASH_ELEM | HASH_BLOBS);
 		relata_invalidation_listen(invalidate);
 	}
@@ -121,7 +122,9 @@ forget_set(CacheEntry *entry)
 {
 	if (entry->context != NULL)
 		MemoryContextDelete(entry->context);
-	*entry = (CacheEntry){.history = entry->history, .layout_fresh = entry->layout_fresh, .layout = entry->layout};
+	*entry = (CacheEntry){.history = entry->history,
+						  .layout_fresh = entry->layout_fresh,
+						  .layout = entry->layout};
 }
 
 static bool
@@ -139,7 +142,8 @@ relata_cached_entries(SegmentSet *set)
 	if (entry->generation != set->generation || set->generation == 0)
 		return false;
 	set->count = entry->count;
-	set->entries = memcpy(palloc(sizeof(SegmentEntry) * set->count), entry->entries, sizeof(SegmentEntry) * set->count);
+	set->entries = memcpy(palloc(sizeof(SegmentEntry) * set->count), entry->entries,
+						  sizeof(SegmentEntry) * set->count);
 	return true;
 }
 
@@ -159,19 +163,25 @@ relata_cache_entries(const SegmentSet *set)
 		while ((other = hash_seq_search(&all)) != NULL)
 			forget_set(other);
 	}
-	entry->context = AllocSetContextCreate(cache_context, "relata segment set", ALLOCSET_DEFAULT_SIZES);
+	entry->context = AllocSetContextCreate(cache_context, "relata segment set",
+										   ALLOCSET_DEFAULT_SIZES);
 	entry->entries = memcpy(MemoryContextAlloc(entry->context, size), set->entries, size);
 	entry->segments = MemoryContextAllocZero(entry->context, sizeof(Segment *) * set->count);
 	entry->count = set->count;
 	entry->generation = set->generation;
 }
 
-/* NULL if it is not there.  Its memory context becomes a child of the current one, and it has no data. */
+/*
+ * NULL if it is not there.  Its memory context becomes a child of the current one, and it has no
+ * data.
+ */
 Segment *
 relata_cache_take_segment(const SegmentSet *set, int position)
 {
 	CacheEntry *entry = entry_for(set->history);
-	Segment *segment = entry->generation == set->generation && entry->context != NULL ? entry->segments[position] : NULL;
+	Segment *segment = entry->generation == set->generation && entry->context != NULL ?
+						   entry->segments[position] :
+						   NULL;
 
 	if (segment == NULL)
 		return NULL;
@@ -191,8 +201,8 @@ relata_cache_give_segment(const SegmentSet *set, int position, Segment *segment)
 	MemoryContext context = GetMemoryChunkContext(segment);
 	Size total = entry->segment_bytes + MemoryContextMemAllocated(context, false);
 
-	if (entry->generation != set->generation || entry->context == NULL || entry->segments[position] != NULL ||
-		total > Min((Size) work_mem * 1024, CACHE_BYTES / 4))
+	if (entry->generation != set->generation || entry->context == NULL ||
+		entry->segments[position] != NULL || total > Min((Size) work_mem * 1024, CACHE_BYTES / 4))
 	{
 		MemoryContextDelete(context);
 		return;
@@ -237,7 +247,8 @@ summary_of(SegmentSet *set, int field, SegmentKeyKind kind)
 			return lfirst(cell);
 
 	/* It joins the cache only once it is complete. */
-	context = AllocSetContextCreate(CurrentMemoryContext, "relata segment summary", ALLOCSET_SMALL_SIZES);
+	context = AllocSetContextCreate(CurrentMemoryContext, "relata segment summary",
+									ALLOCSET_SMALL_SIZES);
 	summary = MemoryContextAlloc(context, sizeof(Summary));
 	*summary = (Summary){field,
 						 kind,
@@ -260,7 +271,8 @@ static bool
 may_hold(const uint8 *bloom, size_t size, Zone zone, const SegmentTest *test)
 {
 	for (int i = 0; i < test->nkeys; i++)
-		if (test->keys[i].ordinal >= zone.least && test->keys[i].ordinal <= zone.greatest && codec_bloom_may_hold(bloom, size, test->keys[i].hash))
+		if (test->keys[i].ordinal >= zone.least && test->keys[i].ordinal <= zone.greatest &&
+			codec_bloom_may_hold(bloom, size, test->keys[i].hash))
 			return true;
 	return false;
 }
@@ -277,13 +289,15 @@ passes_bloom(SegmentSet *set, Summary *summary, int position, const SegmentTest 
 
 	if (size == 0 || summary->blooms[position] != NULL)
 		return may_hold(summary->blooms[position], size, summary->zones[position], test);
-	scratch = AllocSetContextCreate(CurrentMemoryContext, "relata bloom filter", ALLOCSET_DEFAULT_SIZES);
+	scratch = AllocSetContextCreate(CurrentMemoryContext, "relata bloom filter",
+									ALLOCSET_DEFAULT_SIZES);
 	caller = MemoryContextSwitchTo(scratch);
 	segment = relata_segments_read(set, set->entries[position].number);
 	bloom = relata_segment_bloom(segment, relata_segment_field(segment, summary->field));
 	passes = may_hold(bloom, size, summary->zones[position], test);
 	if (!is_full())
-		summary->blooms[position] = memcpy(MemoryContextAlloc(entry_for(set->history)->context, size), bloom, size);
+		summary->blooms[position] =
+			memcpy(MemoryContextAlloc(entry_for(set->history)->context, size), bloom, size);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
 	return passes;
@@ -291,7 +305,8 @@ passes_bloom(SegmentSet *set, Summary *summary, int position, const SegmentTest 
 
 /* List, in order, the positions in the set of the segments that may pass every test. */
 int
-relata_segments_choose(SegmentSet *set, const SegmentTest *tests, int ntests, int *positions, SegmentCounts *counts)
+relata_segments_choose(SegmentSet *set, const SegmentTest *tests, int ntests, int *positions,
+					   SegmentCounts *counts)
 {
 	int count = set->count;
 	int in_zone;

@@ -32,7 +32,9 @@ extern bool relata_cached_entries(SegmentSet *set);
 extern void relata_cache_entries(const SegmentSet *set);
 extern Segment *relata_cache_take_segment(const SegmentSet *set, int position);
 extern void relata_cache_give_segment(const SegmentSet *set, int position, Segment *segment);
-extern int relata_segments_choose(SegmentSet *set, const SegmentTest *tests, int ntests, int *positions, SegmentCounts *counts);
-extern int64 relata_segments_least_after(SegmentSet *set, int field, int64 after, int *positions, int *count);
+extern int relata_segments_choose(SegmentSet *set, const SegmentTest *tests, int ntests,
+								  int *positions, SegmentCounts *counts);
+extern int64 relata_segments_least_after(SegmentSet *set, int field, int64 after, int *positions,
+										 int *count);
 
 #endif

@@ -69,7 +69,8 @@ segments_are_published(Oid history)
 	Oid segments = relata_segments_relation(history, true);
 
 	return OidIsValid(segments) && GetRelationPublications(segments) != NIL &&
-		   list_difference_oid(GetRelationPublications(history), GetRelationPublications(segments)) == NIL;
+		   list_difference_oid(GetRelationPublications(history),
+							   GetRelationPublications(segments)) == NIL;
 }
 
 /* Why this history relation must not be compacted; or NULL. */
@@ -77,7 +78,8 @@ const char *
 relata_compaction_obstacle(Oid history)
 {
 	Relation rel = table_open(history, AccessShareLock);
-	bool has_identity = rel->rd_rel->relreplident == REPLICA_IDENTITY_FULL || OidIsValid(RelationGetReplicaIndex(rel));
+	bool has_identity = rel->rd_rel->relreplident == REPLICA_IDENTITY_FULL ||
+						OidIsValid(RelationGetReplicaIndex(rel));
 	PublicationDesc published;
 
 	RelationBuildPublicationDesc(rel, &published);
@@ -85,7 +87,8 @@ relata_compaction_obstacle(Oid history)
 	if (relata_is_mirror(relata_relation(history)))
 		return "Its history is filled by a subscription.";
 	if (has_identity && published.pubactions.pubdelete && !segments_are_published(history))
-		return "Its history is published without its segments, so subscribers would lose the versions that are moved.";
+		return "Its history is published without its segments, so subscribers would lose the "
+			   "versions that are moved.";
 	return NULL;
 }
 
@@ -98,13 +101,16 @@ is_long_enough(int64 versions, double rows)
 static void
 begin_era(Compaction *compaction)
 {
-	AttrNumber keys[] = {compaction->layout->attnums[RELATA_ROW_ID], compaction->layout->attnums[RELATA_SYSTEM_FROM]};
-	Oid operators[] = {Int8LessOperator, lookup_type_cache(TIMESTAMPTZOID, TYPECACHE_LT_OPR)->lt_opr};
+	AttrNumber keys[] = {compaction->layout->attnums[RELATA_ROW_ID],
+						 compaction->layout->attnums[RELATA_SYSTEM_FROM]};
+	Oid operators[] = {Int8LessOperator,
+					   lookup_type_cache(TIMESTAMPTZOID, TYPECACHE_LT_OPR)->lt_opr};
 	Oid collations[] = {InvalidOid, InvalidOid};
 	bool nulls_first[] = {false, false};
 
-	compaction->sort = tuplesort_begin_heap(RelationGetDescr(compaction->history), lengthof(keys), keys, operators, collations,
-											nulls_first, maintenance_work_mem / 3, NULL, TUPLESORT_NONE);
+	compaction->sort = tuplesort_begin_heap(RelationGetDescr(compaction->history), lengthof(keys),
+											keys, operators, collations, nulls_first,
+											maintenance_work_mem / 3, NULL, TUPLESORT_NONE);
 	compaction->count = 0;
 	initHyperLogLog(&compaction->rows, HYPERLOGLOG_BITS);
 }
@@ -126,7 +132,8 @@ open_set(Compaction *compaction)
 static void
 write_era(Compaction *compaction)
 {
-	TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(compaction->history), &TTSOpsMinimalTuple);
+	TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(compaction->history),
+													&TTSOpsMinimalTuple);
 	SegmentWriter *writer;
 
 	open_set(compaction);
@@ -200,7 +207,8 @@ absorb_short_eras(Compaction *compaction)
 {
 	SegmentSet *set = compaction->set;
 	SegmentReader *reader = relata_segment_reader_begin(set, bms_make_singleton(0), NULL);
-	TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(compaction->history), &TTSOpsVirtual);
+	TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(compaction->history),
+													&TTSOpsVirtual);
 
 	for (; is_worth_absorbing(compaction, compaction->era); compaction->era--)
 	{
@@ -220,13 +228,15 @@ take_version(Compaction *compaction, TupleTableSlot *slot)
 	TM_FailureData failure;
 
 	/* It may have been erased since our snapshot. */
-	if (heap_delete(compaction->history, &slot->tts_tid, GetCurrentCommandId(true), InvalidSnapshot, true, &failure, false) != TM_Ok)
+	if (heap_delete(compaction->history, &slot->tts_tid, GetCurrentCommandId(true), InvalidSnapshot,
+					true, &failure, false) != TM_Ok)
 		return false;
 	if (compaction->sort == NULL)
 		begin_era(compaction);
 	tuplesort_puttupleslot(compaction->sort, slot);
 	addHyperLogLog(&compaction->rows, (uint32) codec_hash_number(row_id));
-	if (++compaction->count % SEGMENT_VERSIONS == 0 && is_long_enough(compaction->count, estimateHyperLogLog(&compaction->rows)))
+	if (++compaction->count % SEGMENT_VERSIONS == 0 &&
+		is_long_enough(compaction->count, estimateHyperLogLog(&compaction->rows)))
 		write_era(compaction);
 	return true;
 }
@@ -234,19 +244,23 @@ take_version(Compaction *compaction, TupleTableSlot *slot)
 static RelataCompaction
 move_versions(Compaction *compaction, TimestampTz closed_by, int64 most)
 {
-	TableScanDesc scan = table_beginscan_strat(compaction->history, compaction->snapshot, 0, NULL, true, false);
+	TableScanDesc scan = table_beginscan_strat(compaction->history, compaction->snapshot, 0, NULL,
+											   true, false);
 	TupleTableSlot *slot = table_slot_create(compaction->history, NULL);
 	int settings = relata_value_settings_pin();
 	RelataCompaction result = {0};
 
-	pgstat_progress_update_param(COMPACT_PROGRESS_PAGES_TOTAL, RelationGetNumberOfBlocks(compaction->history));
+	pgstat_progress_update_param(COMPACT_PROGRESS_PAGES_TOTAL,
+								 RelationGetNumberOfBlocks(compaction->history));
 	while (result.moved < most && table_scan_getnextslot(scan, ForwardScanDirection, slot))
 	{
 		bool isnull;
 
 		CHECK_FOR_INTERRUPTS();
-		pgstat_progress_update_param(COMPACT_PROGRESS_PAGES_SCANNED, ItemPointerGetBlockNumber(&slot->tts_tid) + 1);
-		if (DatumGetTimestampTz(slot_getattr(slot, compaction->layout->attnums[RELATA_SYSTEM_TO], &isnull)) > closed_by)
+		pgstat_progress_update_param(COMPACT_PROGRESS_PAGES_SCANNED,
+									 ItemPointerGetBlockNumber(&slot->tts_tid) + 1);
+		if (DatumGetTimestampTz(slot_getattr(slot, compaction->layout->attnums[RELATA_SYSTEM_TO],
+											 &isnull)) > closed_by)
 			continue;
 		if (!is_fit(compaction, slot))
 			result.unfit++;

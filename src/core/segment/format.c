@@ -31,7 +31,8 @@ relata_segment_damaged(const Segment *segment, const char *detail)
 {
 	ereport(ERROR,
 			(errcode(ERRCODE_DATA_CORRUPTED),
-			 errmsg("segment %d of %s is damaged", segment->number, relata_qualified_name(RelationGetRelid(segment->rel))),
+			 errmsg("segment %d of %s is damaged", segment->number,
+					relata_qualified_name(RelationGetRelid(segment->rel))),
 			 errdetail_internal("%s", detail),
 			 errhint("Restore the table from a backup.")));
 }
@@ -74,7 +75,8 @@ relata_segment_compress(SegmentField *field, CodecBuffer *streams)
 	if (packed != NULL && VARSIZE(packed) < streams->size - streams->size / 8)
 	{
 		streams->size = 0;
-		codec_put_bytes(streams, (char *) packed + VARHDRSZ_COMPRESSED, VARSIZE(packed) - VARHDRSZ_COMPRESSED);
+		codec_put_bytes(streams, (char *) packed + VARHDRSZ_COMPRESSED,
+						VARSIZE(packed) - VARHDRSZ_COMPRESSED);
 	}
 	else
 		field->compression = COMPRESSION_NONE;
@@ -112,7 +114,9 @@ decompress(const Segment *segment, const SegmentField *field, const uint8 *bytes
 	struct varlena *raw;
 
 	SET_VARSIZE_COMPRESSED(packed, VARHDRSZ_COMPRESSED + field->streams.size);
-	TOAST_COMPRESS_SET_SIZE_AND_COMPRESS_METHOD(packed, field->raw_size, lz4 ? TOAST_LZ4_COMPRESSION_ID : TOAST_PGLZ_COMPRESSION_ID);
+	TOAST_COMPRESS_SET_SIZE_AND_COMPRESS_METHOD(packed, field->raw_size,
+												lz4 ? TOAST_LZ4_COMPRESSION_ID :
+													  TOAST_PGLZ_COMPRESSION_ID);
 	memcpy((char *) packed + VARHDRSZ_COMPRESSED, bytes, field->streams.size);
 	raw = lz4 ? lz4_decompress_datum(packed) : pglz_decompress_datum(packed);
 	if (VARSIZE(raw) - VARHDRSZ != field->raw_size)
@@ -173,7 +177,8 @@ relata_segment_header(const Segment *segment)
 		const SegmentField *field = &segment->fields[i];
 
 		codec_put_varint(&out, field->number);
-		codec_put_varint(&out, field->form | field->key << 3 | field->has_marks << 6 | field->compression << 7);
+		codec_put_varint(&out, field->form | field->key << 3 | field->has_marks << 6 |
+								   field->compression << 7);
 		if (field->compression != COMPRESSION_NONE)
 			codec_put_varint(&out, field->raw_size);
 		if (field->key != KEY_NONE)
@@ -207,8 +212,8 @@ parse_field(CodecReader *in)
 	field.streams = get_part(in);
 	field.bloom = get_part(in);
 	field.raw_size = field.compression != COMPRESSION_NONE ? (uint32) raw_size : field.streams.size;
-	in->failed |= field.form == FORM_NONE || field.form > FORM_BYTES || field.key > KEY_STRING || flags >> 7 > COMPRESSION_LZ4 ||
-				  raw_size >= MaxAllocSize || field.raw_size == 0;
+	in->failed |= field.form == FORM_NONE || field.form > FORM_BYTES || field.key > KEY_STRING ||
+				  flags >> 7 > COMPRESSION_LZ4 || raw_size >= MaxAllocSize || field.raw_size == 0;
 	return field;
 }
 
@@ -218,7 +223,8 @@ parse_encoding(CodecReader *in)
 	uint64 size = codec_get_varint(in);
 	const char *name = (const char *) codec_get_bytes(in, size);
 
-	if (name != NULL && size == strlen(GetDatabaseEncodingName()) && memcmp(name, GetDatabaseEncodingName(), size) == 0)
+	if (name != NULL && size == strlen(GetDatabaseEncodingName()) &&
+		memcmp(name, GetDatabaseEncodingName(), size) == 0)
 		return GetDatabaseEncoding();
 	return name != NULL ? pg_char_to_encoding(pnstrdup(name, size)) : -1;
 }
@@ -238,7 +244,8 @@ relata_segment_parse(Segment *segment, const bytea *header)
 	if (codec_get_varint(&in) != SEGMENT_FORMAT)
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("segment %d of %s has an unknown format", segment->number, relata_qualified_name(RelationGetRelid(segment->rel))),
+				 errmsg("segment %d of %s has an unknown format", segment->number,
+						relata_qualified_name(RelationGetRelid(segment->rel))),
 				 errhint("Install the release of relata that wrote it, or a later one.")));
 	in.failed |= codec_get_varint(&in) != (uint64) segment->number;
 	count = codec_get_varint(&in);
@@ -277,7 +284,8 @@ relata_segment_field(const Segment *segment, int number)
 		else
 			high = middle;
 	}
-	return low < segment->nfields && segment->fields[low].number == number ? &segment->fields[low] : NULL;
+	return low < segment->nfields && segment->fields[low].number == number ? &segment->fields[low] :
+																			 NULL;
 }
 
 static void
@@ -308,7 +316,8 @@ relata_segment_prefetch(Segment *segment, const Bitmapset *fields)
 		to = field->streams.offset + field->streams.size;
 		cost += FETCH_COST + field->streams.size;
 	}
-	if (cost > 0 && to - from + FETCH_COST < cost && (from < segment->fetched_from || to > segment->fetched_to))
+	if (cost > 0 && to - from + FETCH_COST < cost &&
+		(from < segment->fetched_from || to > segment->fetched_to))
 		fetch(segment, from, to);
 }
 
@@ -340,7 +349,8 @@ read_streams(Segment *segment, SegmentField *field)
 		MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(segment->fields));
 		const uint8 *bytes = read_part(segment, field->streams);
 
-		field->raw = field->compression != COMPRESSION_NONE ? decompress(segment, field, bytes) : bytes;
+		field->raw = field->compression != COMPRESSION_NONE ? decompress(segment, field, bytes) :
+															  bytes;
 		MemoryContextSwitchTo(caller);
 	}
 	return (CodecReader){.next = field->raw, .left = field->raw_size};
@@ -372,7 +382,8 @@ relata_segment_find(Segment *segment, SegmentField *field, SegmentValue value)
 	CodecReader in = read_streams(segment, field);
 	CodecStretch found = {0};
 
-	if ((field->has_marks && !codec_decode(&in, request, &(CodecValues){0})) || !codec_find(&in, request, (CodecSought){value.number, value.string}, &found))
+	if ((field->has_marks && !codec_decode(&in, request, &(CodecValues){0})) ||
+		!codec_find(&in, request, (CodecSought){value.number, value.string}, &found))
 		relata_segment_damaged(segment, "A column cannot be decoded.");
 	return found;
 }
@@ -397,14 +408,20 @@ copy_neighbours(Segment *segment, SegmentVector *vector, int first, int step)
 SegmentVector
 relata_segment_decode(Segment *segment, SegmentField *field, int first, int count)
 {
-	CodecRequest request = {.memory = &relata_segment_memory, .total = segment->versions, .first = first};
+	CodecRequest request = {.memory = &relata_segment_memory,
+							.total = segment->versions,
+							.first = first};
 	CodecReader in = read_streams(segment, field);
-	CodecValues marks = field->has_marks ? codec_values(request.memory, count, false) : (CodecValues){0};
-	SegmentVector vector = {codec_values(request.memory, count, field->form >= FORM_TEXT), marks.numbers};
+	CodecValues marks = field->has_marks ? codec_values(request.memory, count, false) :
+										   (CodecValues){0};
+	SegmentVector vector = {codec_values(request.memory, count, field->form >= FORM_TEXT),
+							marks.numbers};
 
-	if ((field->has_marks && !codec_decode(&in, request, &marks)) || !codec_decode(&in, request, &vector.values))
+	if ((field->has_marks && !codec_decode(&in, request, &marks)) ||
+		!codec_decode(&in, request, &vector.values))
 		relata_segment_damaged(segment, "A column cannot be decoded.");
-	if (field->has_marks && (field->number == RELATA_SYSTEM_TO || field->number == FIELD_TAG_ORIGIN_FROM))
+	if (field->has_marks &&
+		(field->number == RELATA_SYSTEM_TO || field->number == FIELD_TAG_ORIGIN_FROM))
 		copy_neighbours(segment, &vector, first, field->number == RELATA_SYSTEM_TO ? 1 : -1);
 	return vector;
 }
@@ -418,6 +435,8 @@ relata_segment_encoding(Segment *segment, SegmentField *field)
 
 	relata_segment_decode(segment, field, 0, segment->versions);
 	if (field->has_marks)
-		codec_decode(&in, (CodecRequest){.memory = &relata_segment_memory, .total = segment->versions}, &none);
+		codec_decode(&in,
+					 (CodecRequest){.memory = &relata_segment_memory, .total = segment->versions},
+					 &none);
 	return (CodecId) codec_get_varint(&in);
 }

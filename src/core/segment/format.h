@@ -88,7 +88,8 @@ extern bool relata_segment_has_read(const Segment *segment, const Bitmapset *fie
 extern void relata_segment_read(Segment *segment, const Bitmapset *fields);
 extern CodecStretch relata_segment_find(Segment *segment, SegmentField *field, SegmentValue value);
 extern const uint8 *relata_segment_bloom(Segment *segment, const SegmentField *field);
-extern SegmentVector relata_segment_decode(Segment *segment, SegmentField *field, int first, int count);
+extern SegmentVector relata_segment_decode(Segment *segment, SegmentField *field, int first,
+										   int count);
 extern CodecId relata_segment_encoding(Segment *segment, SegmentField *field);
 extern void relata_segment_damaged(const Segment *segment, const char *detail);
 

@@ -37,7 +37,8 @@ field_of(const List *map, Relation history, const char *name)
 static CodecId
 encoding_of(const RelataMappedColumn *column)
 {
-	return column != NULL && column->encoding != NULL ? codec_named(column->encoding) : CODEC_ID_COUNT;
+	return column != NULL && column->encoding != NULL ? codec_named(column->encoding) :
+														CODEC_ID_COUNT;
 }
 
 static void
@@ -64,7 +65,8 @@ relata_segment_layout(Relation history)
 	List *map = relata_column_map_read(RelationGetRelid(history));
 	SegmentLayout *layout = palloc0(SEGMENT_LAYOUT_SIZE(desc->natts));
 
-	memcpy(layout->attnums, relata_relation(RelationGetRelid(history))->attnums, sizeof(layout->attnums));
+	memcpy(layout->attnums, relata_relation(RelationGetRelid(history))->attnums,
+		   sizeof(layout->attnums));
 	layout->natts = desc->natts;
 	for (int i = 0; i < desc->natts; i++)
 	{
@@ -72,7 +74,8 @@ relata_segment_layout(Relation history)
 		SegmentColumn *column = &layout->columns[i];
 		const RelataMappedColumn *mapped = relata_column_map_find(map, NameStr(attr->attname));
 
-		column->field = attr->attisdropped ? FIELD_ABSENT : field_of(map, history, NameStr(attr->attname));
+		column->field = attr->attisdropped ? FIELD_ABSENT :
+											 field_of(map, history, NameStr(attr->attname));
 		column->encoding = encoding_of(mapped);
 		column->has_default = mapped != NULL && mapped->past == RELATA_PAST_DEFAULT;
 		if (!attr->attisdropped)
@@ -107,7 +110,8 @@ relata_tag_join(const SegmentValue *parts)
 		.has_origin = (PART(FIELD_TAG_FLAGS).number & HAS_ORIGIN) != 0,
 		.record = (uint32) PART(FIELD_TAG_RECORD).number,
 		.ended_by = (uint32) PART(FIELD_TAG_ENDED_BY).number,
-		.derived_from = {(uint64) PART(FIELD_TAG_ORIGIN_TABLE).number, PART(FIELD_TAG_ORIGIN_ROW).number, PART(FIELD_TAG_ORIGIN_FROM).number},
+		.derived_from = {(uint64) PART(FIELD_TAG_ORIGIN_TABLE).number,
+						 PART(FIELD_TAG_ORIGIN_ROW).number, PART(FIELD_TAG_ORIGIN_FROM).number},
 		.loaded_at = PART(FIELD_TAG_LOADED_AT).number,
 	};
 	const uint8 *bytes = PART(FIELD_TAG_SECRET).string;

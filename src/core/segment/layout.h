@@ -49,7 +49,8 @@ typedef struct SegmentLayout
 	SegmentColumn columns[FLEXIBLE_ARRAY_MEMBER]; /* by attribute */
 } SegmentLayout;
 
-#define SEGMENT_LAYOUT_SIZE(natts) (offsetof(SegmentLayout, columns) + sizeof(SegmentColumn) * (natts))
+#define SEGMENT_LAYOUT_SIZE(natts) \
+	(offsetof(SegmentLayout, columns) + sizeof(SegmentColumn) * (natts))
 
 extern SegmentLayout *relata_segment_layout(Relation history);
 extern void relata_tag_split(Datum encoded, SegmentValue *parts, uint8 *secret);

@@ -56,7 +56,8 @@ struct SegmentReader
 	int next_chosen;
 	pg_atomic_uint32 *shared;
 
-	Segment *segment; /* in a memory context of its own; kept, since the next start may want it again */
+	/* in a memory context of its own; kept, since the next start may want it again */
+	Segment *segment;
 	int position;
 	int *selected; /* indexes in the segment, ascending */
 	int nselected;
@@ -73,24 +74,31 @@ want_field(SegmentReader *reader, int field)
 		want_field(reader, RELATA_SYSTEM_FROM);
 }
 
-/* Gives these columns of history, or all if the set has 0, and leaves the rest NULL.  "counts" may be NULL. */
+/*
+ * Gives these columns of history, or all if the set has 0, and leaves the rest NULL.  "counts" may
+ * be NULL.
+ */
 SegmentReader *
 relata_segment_reader_begin(SegmentSet *set, const Bitmapset *attnums, SegmentCounts *counts)
 {
-	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "relata segment reader", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "relata segment reader",
+												  ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	SegmentReader *reader = palloc0(sizeof(SegmentReader));
 
 	reader->context = context;
-	reader->start_context = AllocSetContextCreate(context, "relata segment filters", ALLOCSET_SMALL_SIZES);
-	reader->batch_context = AllocSetContextCreate(context, "relata segment batch", ALLOCSET_DEFAULT_SIZES);
+	reader->start_context = AllocSetContextCreate(context, "relata segment filters",
+												  ALLOCSET_SMALL_SIZES);
+	reader->batch_context = AllocSetContextCreate(context, "relata segment batch",
+												  ALLOCSET_DEFAULT_SIZES);
 	reader->set = set;
 	reader->counts = counts != NULL ? counts : &reader->own_counts;
 	reader->chosen = palloc(sizeof(int) * set->count);
 	reader->outputs = palloc(sizeof(Output) * set->layout->natts);
 	for (int i = 0; i < set->layout->natts; i++)
 	{
-		if (set->layout->columns[i].field == FIELD_ABSENT || !(bms_is_member(i + 1, attnums) || bms_is_member(0, attnums)))
+		if (set->layout->columns[i].field == FIELD_ABSENT ||
+			!(bms_is_member(i + 1, attnums) || bms_is_member(0, attnums)))
 			continue;
 		reader->outputs[reader->noutputs++].attribute = i;
 		want_field(reader, set->layout->columns[i].field);
@@ -139,19 +147,27 @@ compare_keys(const void *a, const void *b)
 static SegmentTest
 make_test(const SegmentColumn *column, const SegmentFilter *filter)
 {
-	SegmentTest test = {.field = column->field, .kind = column->type.key, .least = PG_INT64_MIN, .greatest = PG_INT64_MAX};
-	SegmentTest impossible = {.field = column->field, .kind = column->type.key, .least = PG_INT64_MAX, .greatest = PG_INT64_MIN};
+	SegmentTest test = {.field = column->field,
+						.kind = column->type.key,
+						.least = PG_INT64_MIN,
+						.greatest = PG_INT64_MAX};
+	SegmentTest impossible = {.field = column->field,
+							  .kind = column->type.key,
+							  .least = PG_INT64_MAX,
+							  .greatest = PG_INT64_MIN};
 	SegmentKey *keys;
 	int64 least;
 	int64 greatest;
 
 	if (filter->nvalues == 0)
 		return impossible;
-	if (filter->type.key == KEY_NONE || (filter->type.key != KEY_INTEGER && filter->strategy != BTEqualStrategyNumber))
+	if (filter->type.key == KEY_NONE ||
+		(filter->type.key != KEY_INTEGER && filter->strategy != BTEqualStrategyNumber))
 		return test;
 	keys = palloc(sizeof(SegmentKey) * filter->nvalues);
 	for (int i = 0; i < filter->nvalues; i++)
-		keys[i] = relata_value_key(&filter->type, relata_value_store(&filter->type, filter->values[i]));
+		keys[i] = relata_value_key(&filter->type,
+								   relata_value_store(&filter->type, filter->values[i]));
 	qsort(keys, filter->nvalues, sizeof(SegmentKey), compare_keys);
 	least = keys[0].ordinal;
 	greatest = keys[filter->nvalues - 1].ordinal;
@@ -174,7 +190,8 @@ make_test(const SegmentColumn *column, const SegmentFilter *filter)
 static bool
 can_look_up(const SegmentColumn *column, const SegmentFilter *filter)
 {
-	return filter->strategy == BTEqualStrategyNumber && filter->nvalues == 1 && (filter->type.key == KEY_INTEGER || filter->type.key == KEY_STRING) &&
+	return filter->strategy == BTEqualStrategyNumber && filter->nvalues == 1 &&
+		   (filter->type.key == KEY_INTEGER || filter->type.key == KEY_STRING) &&
 		   (column->field > FIELD_SLOT_BASE || column->field == RELATA_ROW_ID);
 }
 
@@ -197,7 +214,8 @@ relata_segment_reader_start(SegmentReader *reader, const SegmentFilter *filters,
 	reader->tests = palloc(sizeof(SegmentTest) * nfilters);
 	for (int i = 0; i < nfilters; i++)
 		reader->tests[i] = make_test(&columns[filters[i].attnum - 1], &filters[i]);
-	reader->nchosen = relata_segments_choose(reader->set, reader->tests, nfilters, reader->chosen, reader->counts);
+	reader->nchosen = relata_segments_choose(reader->set, reader->tests, nfilters, reader->chosen,
+											 reader->counts);
 	reader->next_chosen = reader->next_selected = reader->nselected = 0;
 	MemoryContextSwitchTo(caller);
 }
@@ -216,20 +234,23 @@ relata_segment_reader_start_at(SegmentReader *reader, int position)
 static SegmentVector
 decode_selected(SegmentReader *reader, SegmentField *field)
 {
-	return relata_segment_decode(reader->segment, field, reader->selected[0], reader->selected[reader->nselected - 1] - reader->selected[0] + 1);
+	return relata_segment_decode(reader->segment, field, reader->selected[0],
+								 reader->selected[reader->nselected - 1] - reader->selected[0] + 1);
 }
 
 static SegmentValue
 value_at(const SegmentVector *vector, int i)
 {
-	return (SegmentValue){vector->values.numbers[i], vector->values.strings != NULL ? vector->values.strings[i] : NULL};
+	return (SegmentValue){vector->values.numbers[i],
+						  vector->values.strings != NULL ? vector->values.strings[i] : NULL};
 }
 
 static bool
 can_read_as(SegmentForm form, const SegmentType *type)
 {
 	if (form == FORM_INTEGER)
-		return type->form == FORM_INTEGER || (type->form == FORM_NONE && type->length == sizeof(Oid));
+		return type->form == FORM_INTEGER ||
+			   (type->form == FORM_NONE && type->length == sizeof(Oid));
 	return form == FORM_DECIMAL ? type->oid == NUMERICOID : form == type->form;
 }
 
@@ -292,7 +313,8 @@ load_values(void *argument)
 		SegmentValue value = value_at(vector, place);
 
 		nulls[i] = mark == MARK_NULL;
-		if (!nulls[i] && (mark != last_mark || value.number != last.number || value.string != last.string))
+		if (!nulls[i] &&
+			(mark != last_mark || value.number != last.number || value.string != last.string))
 		{
 			if (loading->with_care)
 			{
@@ -360,16 +382,15 @@ refuse_unread(const SegmentReader *reader, int attribute)
 {
 	Relation history = reader->set->history;
 
-	ereport(
-		ERROR,
-		(errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
-		 errmsg("cannot read a past value of column \"%s\" in %s",
-				NameStr(TupleDescAttr(RelationGetDescr(history), attribute)->attname),
-				relata_qualified_name(RelationGetRelid(history))),
-		 errdetail(
-			 "Segment %d has text that the column's type or the database's encoding does not accept.",
-			 reader->segment->number),
-		 errhint("Leave out that column or that version. relata.versions() shows the text.")));
+	ereport(ERROR,
+			(errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
+			 errmsg("cannot read a past value of column \"%s\" in %s",
+					NameStr(TupleDescAttr(RelationGetDescr(history), attribute)->attname),
+					relata_qualified_name(RelationGetRelid(history))),
+			 errdetail("Segment %d has text that the column's type or the database's encoding does "
+					   "not accept.",
+					   reader->segment->number),
+			 errhint("Leave out that column or that version. relata.versions() shows the text.")));
 }
 
 static void
@@ -383,7 +404,10 @@ load_tags(SegmentReader *reader, Output *output)
 	output->unread = NULL;
 	for (int part = 0; part < TAG_FIELD_COUNT; part++)
 	{
-		SegmentColumn column = {.field = FIELD_TAG_FLAGS + part, .type = {.form = FIELD_TAG_FLAGS + part == FIELD_TAG_SECRET ? FORM_BYTES : FORM_INTEGER}};
+		SegmentColumn column = {.field = FIELD_TAG_FLAGS + part,
+								.type = {.form = FIELD_TAG_FLAGS + part == FIELD_TAG_SECRET ?
+													 FORM_BYTES :
+													 FORM_INTEGER}};
 
 		vectors[part] = decode_selected(reader, field_of(reader, &column));
 	}
@@ -404,8 +428,8 @@ filter_integers(SegmentReader *reader, SegmentField *field, const SegmentTest *t
 	SegmentVector vector;
 
 	/* The zone map may show that all pass.  Only a user's column can have NULLs. */
-	if (test->nkeys <= 1 && field->key == KEY_INTEGER && field->least >= test->least && field->greatest <= test->greatest &&
-		(!field->has_marks || field->number < FIELD_SLOT_BASE))
+	if (test->nkeys <= 1 && field->key == KEY_INTEGER && field->least >= test->least &&
+		field->greatest <= test->greatest && (!field->has_marks || field->number < FIELD_SLOT_BASE))
 		return;
 	vector = decode_selected(reader, field);
 	for (int i = 0; i < reader->nselected; i++)
@@ -417,7 +441,8 @@ filter_integers(SegmentReader *reader, SegmentField *field, const SegmentTest *t
 		if (vector.marks != NULL)
 			passes &= vector.marks[index - first] != MARK_NULL;
 		if (test->nkeys > 1 && passes)
-			passes = bsearch(&key, test->keys, test->nkeys, sizeof(SegmentKey), compare_keys) != NULL;
+			passes = bsearch(&key, test->keys, test->nkeys, sizeof(SegmentKey), compare_keys) !=
+					 NULL;
 		selected[kept] = index;
 		kept += passes;
 	}
@@ -466,7 +491,8 @@ filter_datums(SegmentReader *reader, const SegmentColumn *column, const SegmentF
 			CHECK_FOR_INTERRUPTS();
 			passes = false;
 			for (int n = 0; n < filter->nvalues && !passes; n++)
-				passes = DatumGetBool(FunctionCall2Coll(filter->function, filter->collation, values[i], filter->values[n]));
+				passes = DatumGetBool(FunctionCall2Coll(filter->function, filter->collation,
+														values[i], filter->values[n]));
 		}
 		if (passes)
 			reader->selected[kept++] = reader->selected[i];
@@ -485,11 +511,13 @@ open_segment(SegmentReader *reader, int position)
 	{
 		leave_segment(reader);
 		reader->position = position;
-		reader->segment = reader->is_lookup ? relata_cache_take_segment(reader->set, position) : NULL;
+		reader->segment = reader->is_lookup ? relata_cache_take_segment(reader->set, position) :
+											  NULL;
 	}
 	if (reader->segment == NULL)
 	{
-		MemoryContextSwitchTo(AllocSetContextCreate(reader->context, "relata segment", ALLOCSET_SMALL_SIZES));
+		MemoryContextSwitchTo(
+			AllocSetContextCreate(reader->context, "relata segment", ALLOCSET_SMALL_SIZES));
 		reader->segment = relata_segments_read(reader->set, number);
 	}
 	MemoryContextSwitchTo(GetMemoryChunkContext(reader->segment));
@@ -509,11 +537,14 @@ static void
 select_stretch(SegmentReader *reader)
 {
 	const SegmentFilter *first = reader->filters;
-	SegmentField *field = reader->is_lookup ? field_of(reader, &reader->set->layout->columns[first->attnum - 1]) : NULL;
+	SegmentField *field = reader->is_lookup ?
+							  field_of(reader, &reader->set->layout->columns[first->attnum - 1]) :
+							  NULL;
 	CodecStretch stretch = {0, reader->segment->versions};
 	int *selected;
 
-	if (field != NULL && field->key == first->type.key && (field->form != FORM_TEXT || reader->segment->encoding == GetDatabaseEncoding()))
+	if (field != NULL && field->key == first->type.key &&
+		(field->form != FORM_TEXT || reader->segment->encoding == GetDatabaseEncoding()))
 		stretch = relata_segment_find(reader->segment, field, reader->sought);
 	reader->next_selected = 0;
 	reader->nselected = stretch.end - stretch.first;
@@ -546,7 +577,8 @@ read_batch(SegmentReader *reader, int position)
 	}
 	reader->counts->read++;
 	reader->counts->versions_filtered += reader->segment->versions - reader->nselected;
-	for (Output *output = reader->outputs; output < reader->outputs + reader->noutputs && reader->nselected > 0; output++)
+	for (Output *output = reader->outputs;
+		 output < reader->outputs + reader->noutputs && reader->nselected > 0; output++)
 	{
 		if (columns[output->attribute].field == FIELD_TAG_FLAGS)
 			load_tags(reader, output);
@@ -565,7 +597,8 @@ relata_segment_reader_next(SegmentReader *reader, TupleTableSlot *slot)
 	ExecClearTuple(slot);
 	while (reader->next_selected == reader->nselected)
 	{
-		int next = reader->shared != NULL ? (int) pg_atomic_fetch_add_u32(reader->shared, 1) : reader->next_chosen++;
+		int next = reader->shared != NULL ? (int) pg_atomic_fetch_add_u32(reader->shared, 1) :
+											reader->next_chosen++;
 
 		CHECK_FOR_INTERRUPTS();
 		if (next >= reader->nchosen)
@@ -573,7 +606,8 @@ relata_segment_reader_next(SegmentReader *reader, TupleTableSlot *slot)
 		read_batch(reader, reader->chosen[next]);
 	}
 	memset(slot->tts_isnull, true, slot->tts_tupleDescriptor->natts);
-	for (const Output *output = reader->outputs; output < reader->outputs + reader->noutputs; output++)
+	for (const Output *output = reader->outputs; output < reader->outputs + reader->noutputs;
+		 output++)
 	{
 		slot->tts_values[output->attribute] = output->values[reader->next_selected];
 		slot->tts_isnull[output->attribute] = output->nulls[reader->next_selected];
@@ -646,7 +680,8 @@ relata_segment_reader_place(const SegmentReader *reader, int *position, int *ind
 int64
 relata_segment_reader_row_after(SegmentReader *reader, int64 row_id)
 {
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata segment", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata segment",
+												  ALLOCSET_DEFAULT_SIZES);
 	int *positions = palloc(sizeof(int) * reader->set->count);
 	int count;
 	int64 next = relata_segments_least_after(reader->set, RELATA_ROW_ID, row_id, positions, &count);
@@ -654,8 +689,12 @@ relata_segment_reader_row_after(SegmentReader *reader, int64 row_id)
 	for (int i = 0; i < count && next - 1 > row_id; i++)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
-		Segment *segment = relata_segments_read(reader->set, reader->set->entries[positions[i]].number);
-		CodecValues ids = relata_segment_decode(segment, relata_segment_field(segment, RELATA_ROW_ID), 0, segment->versions).values;
+		Segment *segment = relata_segments_read(reader->set,
+												reader->set->entries[positions[i]].number);
+		CodecValues ids = relata_segment_decode(segment,
+												relata_segment_field(segment, RELATA_ROW_ID), 0,
+												segment->versions)
+							  .values;
 
 		for (int index = 0; index < ids.count; index++)
 			if (ids.numbers[index] > row_id)

@@ -18,15 +18,18 @@ typedef struct SegmentFilter
 	StrategyNumber strategy;
 	int nvalues;
 	Datum *values;
-	SegmentType type;	/* of the values; its key is KEY_NONE unless it can be compared with the column's */
+	/* of the values; its key is KEY_NONE unless it can be compared with the column's */
+	SegmentType type;
 	FmgrInfo *function; /* not needed for KEY_INTEGER */
 	Oid collation;
 } SegmentFilter;
 
 typedef struct SegmentReader SegmentReader;
 
-extern SegmentReader *relata_segment_reader_begin(SegmentSet *set, const Bitmapset *attnums, SegmentCounts *counts);
-extern void relata_segment_reader_start(SegmentReader *reader, const SegmentFilter *filters, int nfilters);
+extern SegmentReader *relata_segment_reader_begin(SegmentSet *set, const Bitmapset *attnums,
+												  SegmentCounts *counts);
+extern void relata_segment_reader_start(SegmentReader *reader, const SegmentFilter *filters,
+										int nfilters);
 extern void relata_segment_reader_start_at(SegmentReader *reader, int position);
 extern void relata_segment_reader_share(SegmentReader *reader, pg_atomic_uint32 *next);
 extern bool relata_segment_reader_next(SegmentReader *reader, TupleTableSlot *slot);

@@ -41,15 +41,18 @@ relata_segments_relation(Oid history, bool missing_ok)
 
 	if (table == NULL || NameStr(table->segments)[0] == '\0')
 		return InvalidOid;
-	segments = relata_relation(get_relname_relid(NameStr(table->segments), relata_extension()->history_schema));
+	segments = relata_relation(
+		get_relname_relid(NameStr(table->segments), relata_extension()->history_schema));
 	if (segments != NULL && segments->is_segments && segments->segments_of == table->id)
 		return segments->relid;
 	if (!missing_ok)
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg("compacted part of history relation \"%s\" is missing", get_rel_name(history)),
+				 errmsg("compacted part of history relation \"%s\" is missing",
+						get_rel_name(history)),
 				 errdetail("A dump of selected tables has it only if it also selects %s.",
-						   quote_qualified_identifier(RELATA_HISTORY_SCHEMA, NameStr(table->segments))),
+						   quote_qualified_identifier(RELATA_HISTORY_SCHEMA,
+													  NameStr(table->segments))),
 				 errhint("Restore that relation too.")));
 	return InvalidOid;
 }
@@ -80,12 +83,14 @@ relata_segments_exist_in(Oid history, Snapshot snapshot)
 		uint32 running;
 	} Check;
 	static Check passed[16];
-	Check check = {history, snapshot->xmax, snapshot->xcnt + (snapshot->takenDuringRecovery ? snapshot->subxcnt : 0)};
+	Check check = {history, snapshot->xmax,
+				   snapshot->xcnt + (snapshot->takenDuringRecovery ? snapshot->subxcnt : 0)};
 	Check *last = &passed[history / 8 % lengthof(passed)];
 
 	if (OidIsValid(relata_segments_relation(history, false)))
 		return true;
-	if (IsMVCCSnapshot(snapshot) && !snapshot->suboverflowed && memcmp(&check, last, sizeof(check)) == 0)
+	if (IsMVCCSnapshot(snapshot) && !snapshot->suboverflowed &&
+		memcmp(&check, last, sizeof(check)) == 0)
 		return false;
 	if (label_names_segments(history, snapshot))
 	{
@@ -100,7 +105,8 @@ relata_segments_exist_in(Oid history, Snapshot snapshot)
 bool
 relata_history_is_empty(Relation history)
 {
-	return RelationGetNumberOfBlocks(history) == 0 && !OidIsValid(relata_segments_relation(RelationGetRelid(history), true));
+	return RelationGetNumberOfBlocks(history) == 0 &&
+		   !OidIsValid(relata_segments_relation(RelationGetRelid(history), true));
 }
 
 /* Keep out all others who would change the segments.  Readers and writers go on. */
@@ -110,7 +116,10 @@ relata_segments_lock(Oid history)
 	LockRelationOid(history, ShareUpdateExclusiveLock);
 }
 
-/* Only relata.publish() gives segments a replica identity; no other subscriber has a relation for them. */
+/*
+ * Only relata.publish() gives segments a replica identity; no other subscriber has a relation for
+ * them.
+ */
 int
 relata_segments_insert_options(Relation segments)
 {
@@ -159,14 +168,18 @@ relata_segments_create(Oid history)
 	IndexElem *column = makeNode(IndexElem);
 	Oid segments;
 
-	segments = heap_create_with_catalog(name, relata_extension()->history_schema, rel->rd_rel->reltablespace, InvalidOid,
-										InvalidOid, InvalidOid, rel->rd_rel->relowner, relata_extension()->history_am,
-										segments_descriptor(), NIL, RELKIND_RELATION, RELPERSISTENCE_PERMANENT,
-										false, false, ONCOMMIT_NOOP, (Datum) 0, false, false, true, InvalidOid, NULL);
+	segments = heap_create_with_catalog(name, relata_extension()->history_schema,
+										rel->rd_rel->reltablespace, InvalidOid, InvalidOid,
+										InvalidOid, rel->rd_rel->relowner,
+										relata_extension()->history_am, segments_descriptor(), NIL,
+										RELKIND_RELATION, RELPERSISTENCE_PERMANENT, false, false,
+										ONCOMMIT_NOOP, (Datum) 0, false, false, true, InvalidOid,
+										NULL);
 	table_close(rel, NoLock);
 	CommandCounterIncrement();
 	NewRelationCreateToastTable(segments, (Datum) 0);
-	relata_label_set_text(RelationRelationId, segments, "segments_of", relata_label_text(relata_label_get(RelationRelationId, history), "id"));
+	relata_label_set_text(RelationRelationId, segments, "segments_of",
+						  relata_label_text(relata_label_get(RelationRelationId, history), "id"));
 	relata_label_set_text(RelationRelationId, history, "segments", name);
 
 	column->name = "segment";
@@ -174,11 +187,14 @@ relata_segments_create(Oid history)
 	index->accessMethod = "btree";
 	index->indexParams = list_make1(column);
 	index->unique = index->transformed = true;
-	DefineIndex(segments, index, InvalidOid, InvalidOid, InvalidOid, -1, false, false, false, false, true);
+	DefineIndex(segments, index, InvalidOid, InvalidOid, InvalidOid, -1, false, false, false, false,
+				true);
 	CommandCounterIncrement();
 
 	/* Statistics would keep a copy of what erasure removes. */
-	relata_owner_ddl(segments, "ALTER TABLE %s ALTER header SET STATISTICS 0, ALTER data SET STATISTICS 0", relata_qualified_name(segments));
+	relata_owner_ddl(segments,
+					 "ALTER TABLE %s ALTER header SET STATISTICS 0, ALTER data SET STATISTICS 0",
+					 relata_qualified_name(segments));
 	relata_segments_tie(history);
 	return segments;
 }
@@ -212,7 +228,8 @@ relata_segments_tie(Oid history)
 
 	if (!OidIsValid(segments.objectId))
 		return;
-	deleteDependencyRecordsForClass(RelationRelationId, segments.objectId, RelationRelationId, DEPENDENCY_AUTO);
+	deleteDependencyRecordsForClass(RelationRelationId, segments.objectId, RelationRelationId,
+									DEPENDENCY_AUTO);
 	recordDependencyOn(&segments, &owner, DEPENDENCY_AUTO);
 	CommandCounterIncrement();
 }

@@ -26,10 +26,12 @@
  * has the columns of history in which it may put NULL.  Call this once for each segment.
  */
 void
-relata_segments_edit(SegmentSet *set, int position, const Bitmapset *emptied, SegmentEditor edit, void *argument)
+relata_segments_edit(SegmentSet *set, int position, const Bitmapset *emptied, SegmentEditor edit,
+					 void *argument)
 {
 	const SegmentEntry *entry = &set->entries[position];
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata version", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata version",
+												  ALLOCSET_DEFAULT_SIZES);
 	SegmentReader *reader = relata_segment_reader_begin(set, bms_make_singleton(0), NULL);
 	TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(set->history), &TTSOpsVirtual);
 	SegmentWriter *writer = NULL;
@@ -42,7 +44,8 @@ relata_segments_edit(SegmentSet *set, int position, const Bitmapset *emptied, Se
 
 		if (writer == NULL)
 		{
-			writer = relata_segment_writer_begin(set, entry->era, relata_segment_reader_segment(reader));
+			writer = relata_segment_writer_begin(set, entry->era,
+												 relata_segment_reader_segment(reader));
 			for (int attnum = -1; (attnum = bms_next_member(emptied, attnum)) >= 0;)
 				relata_segment_writer_include(writer, (AttrNumber) attnum);
 		}
@@ -95,7 +98,8 @@ static int64
 move_to_heap(SegmentSet *set, bool in_alter)
 {
 	int options = in_alter ? HEAP_INSERT_NO_LOGICAL : relata_segments_insert_options(set->rel);
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata version", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata version",
+												  ALLOCSET_DEFAULT_SIZES);
 	SegmentReader *reader = relata_segment_reader_begin(set, bms_make_singleton(0), NULL);
 	TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(set->history), &TTSOpsVirtual);
 	RelataRewriter *rewriter;
@@ -154,13 +158,13 @@ relata_segments_expand(Oid history, bool in_alter)
 		relata_segments_begin_change(set);
 		versions = move_to_heap(set, in_alter);
 		if (versions < all)
-			ereport(
-				NOTICE,
-				(errmsg_plural("%lld version stays in its segment",
-							   "%lld versions stay in their segments",
-							   (unsigned long) (all - versions), (long long) (all - versions)),
-				 errdetail(
-					 "Only a segment can keep text that a column's type or the database's encoding does not accept.")));
+			ereport(NOTICE,
+					(errmsg_plural("%lld version stays in its segment",
+								   "%lld versions stay in their segments",
+								   (unsigned long) (all - versions),
+								   (long long) (all - versions)),
+					 errdetail("Only a segment can keep text that a column's type or the "
+							   "database's encoding does not accept.")));
 		relata_segments_close(set);
 	}
 	UnregisterSnapshot(snapshot);

@@ -14,7 +14,8 @@
  */
 typedef bool (*SegmentEditor)(TupleTableSlot *slot, SegmentText *unread, int index, void *argument);
 
-extern void relata_segments_edit(SegmentSet *set, int position, const Bitmapset *emptied, SegmentEditor edit, void *argument);
+extern void relata_segments_edit(SegmentSet *set, int position, const Bitmapset *emptied,
+								 SegmentEditor edit, void *argument);
 extern void relata_segments_remove(SegmentSet *set, int position, const Bitmapset *indexes);
 extern int64 relata_segments_expand(Oid history, bool in_alter);
 

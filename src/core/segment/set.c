@@ -45,7 +45,8 @@ column(const SegmentSet *set, AttrNumber attnum)
 	Datum value = slot_getattr(set->slot, attnum, &isnull);
 
 	if (isnull)
-		report_damage(set, DatumGetInt32(set->slot->tts_values[Anum_segments_segment - 1]), "Its row is incomplete.");
+		report_damage(set, DatumGetInt32(set->slot->tts_values[Anum_segments_segment - 1]),
+					  "Its row is incomplete.");
 	return value;
 }
 
@@ -56,7 +57,8 @@ find_row(SegmentSet *set, int32 number)
 	ScanKeyData key;
 	bool found;
 
-	ScanKeyInit(&key, Anum_segments_segment, BTEqualStrategyNumber, F_INT4EQ, Int32GetDatum(number));
+	ScanKeyInit(&key, Anum_segments_segment, BTEqualStrategyNumber, F_INT4EQ,
+				Int32GetDatum(number));
 	if (set->index != NULL)
 	{
 		if (set->lookup == NULL)
@@ -95,8 +97,10 @@ read_entries(SegmentSet *set)
 
 	while (table_scan_getnextslot(scan, ForwardScanDirection, set->slot))
 	{
-		SegmentEntry entry = {DatumGetInt32(column(set, Anum_segments_segment)), DatumGetInt32(column(set, Anum_segments_era)),
-							  (int32) DatumGetInt64(column(set, Anum_segments_versions)), DatumGetInt32(column(set, Anum_segments_row_count))};
+		SegmentEntry entry = {DatumGetInt32(column(set, Anum_segments_segment)),
+							  DatumGetInt32(column(set, Anum_segments_era)),
+							  (int32) DatumGetInt64(column(set, Anum_segments_versions)),
+							  DatumGetInt32(column(set, Anum_segments_row_count))};
 
 		CHECK_FOR_INTERRUPTS();
 		if (entry.number == GENERATION_ROW)
@@ -108,8 +112,10 @@ read_entries(SegmentSet *set)
 	if (versions != set->versions)
 		ereport(ERROR,
 				(errcode(ERRCODE_DATA_CORRUPTED),
-				 errmsg("segments of %s are incomplete", relata_qualified_name(RelationGetRelid(set->rel))),
-				 errdetail("They have %lld versions, and should have %lld.", (long long) versions, (long long) set->versions),
+				 errmsg("segments of %s are incomplete",
+						relata_qualified_name(RelationGetRelid(set->rel))),
+				 errdetail("They have %lld versions, and should have %lld.", (long long) versions,
+						   (long long) set->versions),
 				 errhint("Restore the table from a backup.")));
 	set->entries = (SegmentEntry *) entries->data;
 	set->count = (int) (entries->len / sizeof(SegmentEntry));
@@ -126,7 +132,8 @@ open_index(Relation rel)
 	{
 		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
 
-		if (index->rd_index->indisvalid && index->rd_index->indisunique && index->rd_index->indkey.values[0] == Anum_segments_segment)
+		if (index->rd_index->indisvalid && index->rd_index->indisunique &&
+			index->rd_index->indkey.values[0] == Anum_segments_segment)
 			return index;
 		index_close(index, AccessShareLock);
 	}
@@ -194,15 +201,18 @@ relata_segments_read(SegmentSet *set, int32 number)
 
 /* Visit all in no order, each in a memory context that is then reset. */
 void
-relata_segments_each(SegmentSet *set, void (*visit)(Segment *segment, int position, void *argument), void *argument)
+relata_segments_each(SegmentSet *set, void (*visit)(Segment *segment, int position, void *argument),
+					 void *argument)
 {
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata segment", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata segment",
+												  ALLOCSET_DEFAULT_SIZES);
 	TableScanDesc scan = table_beginscan(set->rel, set->snapshot, 0, NULL);
 
 	while (table_scan_getnextslot(scan, ForwardScanDirection, set->slot))
 	{
 		SegmentEntry key = {.number = DatumGetInt32(column(set, Anum_segments_segment))};
-		const SegmentEntry *entry = bsearch(&key, set->entries, set->count, sizeof(SegmentEntry), compare_entries);
+		const SegmentEntry *entry = bsearch(&key, set->entries, set->count, sizeof(SegmentEntry),
+											compare_entries);
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 
 		CHECK_FOR_INTERRUPTS();
@@ -220,7 +230,9 @@ report_conflict(const SegmentSet *set)
 {
 	ereport(ERROR,
 			(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-			 errmsg("could not change the segments of \"%s\", which another transaction has changed", RelationGetRelationName(set->history)),
+			 errmsg("could not change the segments of \"%s\", which another transaction has "
+					"changed",
+					RelationGetRelationName(set->history)),
 			 errhint("The transaction might succeed if retried.")));
 }
 
@@ -229,7 +241,8 @@ delete_row(SegmentSet *set)
 {
 	TM_FailureData failure;
 
-	if (heap_delete(set->rel, &set->slot->tts_tid, GetCurrentCommandId(true), InvalidSnapshot, true, &failure, false) != TM_Ok)
+	if (heap_delete(set->rel, &set->slot->tts_tid, GetCurrentCommandId(true), InvalidSnapshot, true,
+					&failure, false) != TM_Ok)
 		report_conflict(set);
 }
 
@@ -256,16 +269,19 @@ relata_segments_begin_change(SegmentSet *set)
 }
 
 static void
-insert_row(SegmentSet *set, SegmentEntry entry, int64 versions, const bytea *header, const bytea *data)
+insert_row(SegmentSet *set, SegmentEntry entry, int64 versions, const bytea *header,
+		   const bytea *data)
 {
-	Datum values[] = {Int32GetDatum(entry.number), Int32GetDatum(entry.era), Int64GetDatum(versions),
-					  Int32GetDatum(entry.row_count), PointerGetDatum(header), PointerGetDatum(data)};
+	Datum values[] = {Int32GetDatum(entry.number), Int32GetDatum(entry.era),
+					  Int64GetDatum(versions), Int32GetDatum(entry.row_count),
+					  PointerGetDatum(header), PointerGetDatum(data)};
 	bool nulls[Natts_segments] = {false};
 	HeapTuple tuple = heap_form_tuple(RelationGetDescr(set->rel), values, nulls);
 	TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(set->rel), &TTSOpsHeapTuple);
 	RelataRewriter *rewriter = relata_rewriter_begin(set->rel);
 
-	heap_insert(set->rel, tuple, GetCurrentCommandId(true), relata_segments_insert_options(set->rel), NULL);
+	heap_insert(set->rel, tuple, GetCurrentCommandId(true),
+				relata_segments_insert_options(set->rel), NULL);
 	relata_rewriter_index(rewriter, ExecStoreHeapTuple(tuple, slot, true));
 	relata_rewriter_end(rewriter);
 	ExecDropSingleTupleTableSlot(slot);
@@ -299,15 +315,20 @@ relata_segments_delete(SegmentSet *set, const SegmentEntry *entry)
 void
 relata_segments_close(SegmentSet *set)
 {
-	/* A mirror that repeats an ALTER must not make a first generation, as its publisher's would then collide. */
+	/*
+	 * A mirror that repeats an ALTER must not make a first generation, as its publisher's would
+	 * then collide.
+	 */
 	if (set->changing && (set->generation != 0 || set->versions_added != 0))
 	{
 		uint8 generation[sizeof(set->generation)];
 
 		relata_random(generation, sizeof(generation));
 		generation[0] |= 1;
-		insert_row(set, (SegmentEntry){.number = GENERATION_ROW}, set->versions + set->versions_added,
-				   cstring_to_text_with_len((const char *) generation, sizeof(generation)), cstring_to_text(""));
+		insert_row(set, (SegmentEntry){.number = GENERATION_ROW},
+				   set->versions + set->versions_added,
+				   cstring_to_text_with_len((const char *) generation, sizeof(generation)),
+				   cstring_to_text(""));
 	}
 	ExecDropSingleTupleTableSlot(set->slot);
 	if (set->lookup != NULL)

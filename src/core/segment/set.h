@@ -44,11 +44,14 @@ typedef struct SegmentSet
 extern SegmentSet *relata_segments_open(Oid history, Snapshot snapshot);
 extern void relata_segments_close(SegmentSet *set);
 extern Segment *relata_segments_read(SegmentSet *set, int32 number);
-extern void relata_segments_each(SegmentSet *set, void (*visit)(Segment *segment, int position, void *argument), void *argument);
+extern void relata_segments_each(SegmentSet *set,
+								 void (*visit)(Segment *segment, int position, void *argument),
+								 void *argument);
 
 extern void relata_segments_begin_change(SegmentSet *set);
 extern int32 relata_segments_new_number(SegmentSet *set);
-extern void relata_segments_insert(SegmentSet *set, SegmentEntry entry, const bytea *header, const bytea *data);
+extern void relata_segments_insert(SegmentSet *set, SegmentEntry entry, const bytea *header,
+								   const bytea *data);
 extern void relata_segments_delete(SegmentSet *set, const SegmentEntry *entry);
 
 #endif

@@ -62,31 +62,53 @@ relata_segment_type(Oid type)
 		case TIMEOID:
 		case TIMESTAMPOID:
 		case TIMESTAMPTZOID:
-			return (SegmentType){.oid = type, .length = length, .form = FORM_INTEGER, .key = KEY_INTEGER};
+			return (SegmentType){.oid = type,
+								 .length = length,
+								 .form = FORM_INTEGER,
+								 .key = KEY_INTEGER};
 		case FLOAT4OID:
 		case FLOAT8OID:
-			return (SegmentType){.oid = type, .length = length, .form = FORM_INTEGER, .key = KEY_FLOAT};
+			return (
+				SegmentType){.oid = type, .length = length, .form = FORM_INTEGER, .key = KEY_FLOAT};
 		case CHAROID:
 		case OIDOID:
-			return (SegmentType){.oid = type, .length = length, .form = FORM_INTEGER, .key = KEY_NONE};
+			return (
+				SegmentType){.oid = type, .length = length, .form = FORM_INTEGER, .key = KEY_NONE};
 		case TEXTOID:
 		case VARCHAROID:
 		case BPCHAROID:
-			return (SegmentType){.oid = type, .length = length, .form = FORM_TEXT, .key = KEY_STRING, .verbatim = true};
+			return (SegmentType){.oid = type,
+								 .length = length,
+								 .form = FORM_TEXT,
+								 .key = KEY_STRING,
+								 .verbatim = true};
 		case JSONOID:
 		case XMLOID:
-			return (SegmentType){.oid = type, .length = length, .form = FORM_TEXT, .key = KEY_NONE, .verbatim = true};
+			return (SegmentType){.oid = type,
+								 .length = length,
+								 .form = FORM_TEXT,
+								 .key = KEY_NONE,
+								 .verbatim = true};
 		case BYTEAOID:
 		case UUIDOID:
-			return (SegmentType){.oid = type, .length = length, .form = FORM_BYTES, .key = KEY_STRING, .verbatim = true};
+			return (SegmentType){.oid = type,
+								 .length = length,
+								 .form = FORM_BYTES,
+								 .key = KEY_STRING,
+								 .verbatim = true};
 		case NUMERICOID:
-			return (SegmentType){.oid = type, .length = length, .form = FORM_TEXT, .key = KEY_NUMERIC};
+			return (
+				SegmentType){.oid = type, .length = length, .form = FORM_TEXT, .key = KEY_NUMERIC};
 		case JSONBOID:
 			return (SegmentType){.oid = type, .length = length, .form = FORM_TEXT, .key = KEY_NONE};
 		default:
 			if (type_is_enum(type))
-				return (SegmentType){.oid = type, .length = length, .form = FORM_TEXT, .key = KEY_STRING};
-			return (SegmentType){type, length, has_lasting_text(type) ? FORM_TEXT : FORM_NONE, KEY_NONE, false, true};
+				return (SegmentType){.oid = type,
+									 .length = length,
+									 .form = FORM_TEXT,
+									 .key = KEY_STRING};
+			return (SegmentType){type, length, has_lasting_text(type) ? FORM_TEXT : FORM_NONE,
+								 KEY_NONE, false, true};
 	}
 }
 
@@ -96,8 +118,10 @@ relata_value_settings_pin(void)
 {
 	int level = relata_text_settings_pin();
 
-	set_config_option("array_nulls", "on", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-	set_config_option("xmloption", "content", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	set_config_option("array_nulls", "on", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
+					  false);
+	set_config_option("xmloption", "content", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
+					  false);
 	return level;
 }
 
@@ -108,9 +132,11 @@ relata_value_store(const SegmentType *type, Datum datum)
 	const char *text;
 
 	if (type->form == FORM_INTEGER && type->length <= 2)
-		return (SegmentValue){.number = type->length == 1 ? DatumGetUInt8(datum) : DatumGetInt16(datum)};
+		return (SegmentValue){.number = type->length == 1 ? DatumGetUInt8(datum) :
+															DatumGetInt16(datum)};
 	if (type->form == FORM_INTEGER)
-		return (SegmentValue){.number = type->length == 4 ? DatumGetInt32(datum) : DatumGetInt64(datum)};
+		return (SegmentValue){.number = type->length == 4 ? DatumGetInt32(datum) :
+															DatumGetInt64(datum)};
 	if (type->verbatim && type->length > 0)
 		return (SegmentValue){type->length, (const uint8 *) DatumGetPointer(datum)};
 	if (type->verbatim)
@@ -128,18 +154,22 @@ relata_value_store(const SegmentType *type, Datum datum)
  * an error, or the type has one of RELATA_TYPE_MISREADS, use relata_value_recover().
  */
 Datum
-relata_value_load(const SegmentType *type, SegmentForm form, SegmentValue value, int64 mark, int encoding)
+relata_value_load(const SegmentType *type, SegmentForm form, SegmentValue value, int64 mark,
+				  int encoding)
 {
 	char *text = unconstify(char *, (const char *) value.string);
 	Oid input;
 	Oid parameter;
 
 	if (form == FORM_INTEGER && type->length == 1)
-		return type->oid == BOOLOID ? BoolGetDatum(value.number != 0) : CharGetDatum((char) value.number);
+		return type->oid == BOOLOID ? BoolGetDatum(value.number != 0) :
+									  CharGetDatum((char) value.number);
 	if (form == FORM_INTEGER)
-		return type->length == 8 ? Int64GetDatum(value.number) : Int32GetDatum((int32) value.number);
+		return type->length == 8 ? Int64GetDatum(value.number) :
+								   Int32GetDatum((int32) value.number);
 	if (form == FORM_DECIMAL)
-		return NumericGetDatum(int64_div_fast_to_numeric(value.number, (int) Min(mark - 1, DECIMAL_DIGITS)));
+		return NumericGetDatum(
+			int64_div_fast_to_numeric(value.number, (int) Min(mark - 1, DECIMAL_DIGITS)));
 	if (form == FORM_TEXT && encoding != GetDatabaseEncoding())
 	{
 		text = pg_any_to_server(pnstrdup(text, value.number), (int) value.number, encoding);
@@ -262,7 +292,8 @@ relata_value_survives(const SegmentType *type, Datum datum, size_t *size)
 static int64
 float_key(const SegmentType *type, int64 bits)
 {
-	double value = type->length == 4 ? DatumGetFloat4(Int32GetDatum((int32) bits)) : DatumGetFloat8(Int64GetDatum(bits));
+	double value = type->length == 4 ? DatumGetFloat4(Int32GetDatum((int32) bits)) :
+									   DatumGetFloat8(Int64GetDatum(bits));
 
 	if (isnan(value))
 		return -1;

@@ -63,7 +63,8 @@ typedef struct SegmentKey
 
 extern SegmentType relata_segment_type(Oid type);
 extern SegmentValue relata_value_store(const SegmentType *type, Datum datum);
-extern Datum relata_value_load(const SegmentType *type, SegmentForm form, SegmentValue value, int64 mark, int encoding);
+extern Datum relata_value_load(const SegmentType *type, SegmentForm form, SegmentValue value,
+							   int64 mark, int encoding);
 extern bool relata_value_recover(const SegmentType *type, SegmentText *text, Datum *datum);
 extern bool relata_value_survives(const SegmentType *type, Datum datum, size_t *size);
 extern SegmentKey relata_value_key(const SegmentType *type, SegmentValue value);

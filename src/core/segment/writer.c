@@ -72,7 +72,8 @@ relata_segment_can_hold(const SegmentLayout *layout, TupleTableSlot *version)
 	{
 		const SegmentColumn *column = &layout->columns[i];
 
-		if (column->field == FIELD_ABSENT || (version->tts_isnull[i] && column->field > FIELD_SLOT_BASE))
+		if (column->field == FIELD_ABSENT ||
+			(version->tts_isnull[i] && column->field > FIELD_SLOT_BASE))
 			continue;
 		if (version->tts_isnull[i] ||
 			!relata_value_survives(&column->type, version->tts_values[i], &size))
@@ -93,7 +94,8 @@ make_builders(SegmentWriter *writer, const SegmentLayout *layout)
 	writer->builders = palloc0(sizeof(Builder) * (layout->natts + TAG_FIELD_COUNT));
 	for (int i = 0; i < layout->natts; i++)
 		if (layout->columns[i].field != FIELD_ABSENT && layout->columns[i].field != FIELD_TAG_FLAGS)
-			writer->builders[writer->nbuilders++] = (Builder){.column = layout->columns[i], .source = i};
+			writer->builders[writer->nbuilders++] = (Builder){.column = layout->columns[i],
+															  .source = i};
 	for (int field = FIELD_TAG_FLAGS; field < FIELD_TAG_FLAGS + TAG_FIELD_COUNT; field++)
 	{
 		SegmentType type = {.form = field == FIELD_TAG_SECRET ? FORM_BYTES : FORM_INTEGER};
@@ -113,22 +115,30 @@ make_builders(SegmentWriter *writer, const SegmentLayout *layout)
 SegmentWriter *
 relata_segment_writer_begin(SegmentSet *set, int32 era, const Segment *original)
 {
-	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "relata segment writer", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "relata segment writer",
+												  ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	SegmentWriter *writer = palloc0(sizeof(SegmentWriter));
 	size_t memory = (size_t) maintenance_work_mem * 1024;
 	size_t fitting;
 
-	*writer = (SegmentWriter){.context = context, .set = set, .era = era, .budget = Min(memory / STRING_SHARE, 4 * 1024 * 1024)};
+	*writer = (SegmentWriter){.context = context,
+							  .set = set,
+							  .era = era,
+							  .budget = Min(memory / STRING_SHARE, 4 * 1024 * 1024)};
 	writer->encoding = original != NULL ? original->encoding : GetDatabaseEncoding();
-	writer->segment_context = AllocSetContextCreate(context, "relata segment", ALLOCSET_DEFAULT_SIZES);
-	writer->version_context = AllocSetContextCreate(context, "relata version", ALLOCSET_DEFAULT_SIZES);
+	writer->segment_context = AllocSetContextCreate(context, "relata segment",
+													ALLOCSET_DEFAULT_SIZES);
+	writer->version_context = AllocSetContextCreate(context, "relata version",
+													ALLOCSET_DEFAULT_SIZES);
 	make_builders(writer, set->layout);
 	fitting = memory / 4 / (3 * sizeof(int64) * writer->nbuilders);
 	writer->capacity = (int) Min(Max(fitting, 64), SEGMENT_VERSIONS);
-	for (Builder *builder = writer->builders; builder < writer->builders + writer->nbuilders; builder++)
+	for (Builder *builder = writer->builders; builder < writer->builders + writer->nbuilders;
+		 builder++)
 	{
-		builder->values = codec_values(&relata_segment_memory, writer->capacity, builder->column.type.form >= FORM_TEXT);
+		builder->values = codec_values(&relata_segment_memory, writer->capacity,
+									   builder->column.type.form >= FORM_TEXT);
 		builder->marks = codec_values(&relata_segment_memory, writer->capacity, false);
 		builder->omitted =
 			original != NULL && relata_segment_field(original, builder->column.field) == NULL;
@@ -170,7 +180,8 @@ summarize(const Builder *builder, SegmentField *field, CodecBuffer *blooms)
 	{
 		SegmentKey key;
 
-		if (builder->marks.numbers[i] == MARK_NULL || (last >= 0 && codec_values_equal(&builder->values, last, i)))
+		if (builder->marks.numbers[i] == MARK_NULL ||
+			(last >= 0 && codec_values_equal(&builder->values, last, i)))
 			continue;
 		key = relata_value_key(&builder->column.type, value_at(&builder->values, last = i));
 		field->least = Min(field->least, key.ordinal);
@@ -181,7 +192,8 @@ summarize(const Builder *builder, SegmentField *field, CodecBuffer *blooms)
 	/* Times are asked for by range, and row ids are sorted. */
 	if (field->number > FIELD_SLOT_BASE)
 	{
-		codec_bloom_build(hashes, count, builder->column.indexed ? INDEXED_BLOOM_BITS : BLOOM_BITS, &bloom);
+		codec_bloom_build(hashes, count, builder->column.indexed ? INDEXED_BLOOM_BITS : BLOOM_BITS,
+						  &bloom);
 		field->bloom = relata_segment_part(&bloom);
 		codec_put_bytes(blooms, bloom.bytes, bloom.size);
 		codec_buffer_free(&bloom);
@@ -209,7 +221,8 @@ make_decimal(const Builder *builder, CodecValues *values, CodecValues *marks)
 		int64 number = 0;
 		int scale = MARK_NULL - 1;
 
-		if (marks->numbers[i] != MARK_NULL && !relata_value_decimal(value_at(values, i), &number, &scale))
+		if (marks->numbers[i] != MARK_NULL &&
+			!relata_value_decimal(value_at(values, i), &number, &scale))
 			return false;
 		digits.numbers[i] = number;
 		scales.numbers[i] = scale + 1;
@@ -247,7 +260,8 @@ repeats_fit(const SegmentWriter *writer, const CodecValues *values)
 
 /* False if the field is left out. */
 static bool
-encode_field(const SegmentWriter *writer, Builder *builder, SegmentField *field, CodecBuffer *data, CodecBuffer *blooms)
+encode_field(const SegmentWriter *writer, Builder *builder, SegmentField *field, CodecBuffer *data,
+			 CodecBuffer *blooms)
 {
 	CodecBuffer streams = {.memory = &relata_segment_memory};
 	CodecId encoding = builder->column.encoding;
@@ -255,7 +269,9 @@ encode_field(const SegmentWriter *writer, Builder *builder, SegmentField *field,
 	CodecValues marks = builder->marks;
 	bool any = false;
 
-	*field = (SegmentField){.number = builder->column.field, .form = builder->column.type.form, .key = builder->column.type.key};
+	*field = (SegmentField){.number = builder->column.field,
+							.form = builder->column.type.form,
+							.key = builder->column.type.key};
 	for (int i = 0; i < marks.count; i++)
 		any |= marks.numbers[i] != MARK_NULL;
 	if (builder->omitted || (!any && !builder->column.has_default))
@@ -272,7 +288,8 @@ encode_field(const SegmentWriter *writer, Builder *builder, SegmentField *field,
 	else if (field->key != KEY_NONE)
 		summarize(builder, field, blooms);
 	if (field->number == RELATA_SYSTEM_TO || field->number == FIELD_TAG_ORIGIN_FROM)
-		mark_neighbours(builder, &writer->builders[RELATA_SYSTEM_FROM].values, field->number == RELATA_SYSTEM_TO ? 1 : -1);
+		mark_neighbours(builder, &writer->builders[RELATA_SYSTEM_FROM].values,
+						field->number == RELATA_SYSTEM_TO ? 1 : -1);
 	if (field->key == KEY_NUMERIC && make_decimal(builder, &values, &marks))
 		field->form = FORM_DECIMAL;
 	for (int i = 0; i < marks.count; i++)
@@ -305,15 +322,19 @@ write_segment(SegmentWriter *writer)
 
 	segment.fields = palloc(sizeof(SegmentField) * writer->nbuilders);
 	codec_extend(&data, VARHDRSZ);
-	for (Builder *builder = writer->builders; builder < writer->builders + writer->nbuilders; builder++)
+	for (Builder *builder = writer->builders; builder < writer->builders + writer->nbuilders;
+		 builder++)
 	{
 		CHECK_FOR_INTERRUPTS();
 		builder->values.count = builder->marks.count = writer->count;
-		segment.nfields += encode_field(writer, builder, &segment.fields[segment.nfields], &data, &blooms);
+		segment.nfields += encode_field(writer, builder, &segment.fields[segment.nfields], &data,
+										&blooms);
 	}
 	codec_put_bytes(&data, blooms.bytes, blooms.size);
 	SET_VARSIZE(data.bytes, data.size);
-	relata_segments_insert(writer->set, (SegmentEntry){segment.number, writer->era, writer->count, writer->row_count},
+	relata_segments_insert(writer->set,
+						   (SegmentEntry){segment.number, writer->era, writer->count,
+										  writer->row_count},
 						   relata_segment_header(&segment), (const bytea *) data.bytes);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(writer->segment_context);
@@ -338,7 +359,8 @@ append(SegmentWriter *writer, Builder *builder, SegmentValue value, bool isnull)
 		values->strings[i] = values->strings[i - 1];
 		return 0;
 	}
-	values->strings[i] = memcpy(MemoryContextAlloc(writer->segment_context, value.number), values->strings[i], value.number);
+	values->strings[i] = memcpy(MemoryContextAlloc(writer->segment_context, value.number),
+								values->strings[i], value.number);
 	return value.number;
 }
 
@@ -347,7 +369,8 @@ static bool
 is_full(const SegmentWriter *writer, bool new_row)
 {
 	if (new_row)
-		return writer->count >= writer->capacity - writer->capacity / 16 || writer->bytes > writer->budget;
+		return writer->count >= writer->capacity - writer->capacity / 16 ||
+			   writer->bytes > writer->budget;
 	return writer->count == writer->capacity || writer->bytes - writer->largest > writer->budget;
 }
 
@@ -386,11 +409,13 @@ relata_segment_writer_add(SegmentWriter *writer, TupleTableSlot *version, const 
 
 	slot_getallattrs(version);
 	new_row = writer->count == 0 ||
-			  writer->builders[RELATA_ROW_ID].values.numbers[writer->count - 1] != DatumGetInt64(version->tts_values[attnums[RELATA_ROW_ID] - 1]);
+			  writer->builders[RELATA_ROW_ID].values.numbers[writer->count - 1] !=
+				  DatumGetInt64(version->tts_values[attnums[RELATA_ROW_ID] - 1]);
 	if (is_full(writer, new_row))
 		write_segment(writer);
 	relata_tag_split(version->tts_values[attnums[RELATA_TAG] - 1], tag, secret);
-	for (Builder *builder = writer->builders; builder < writer->builders + writer->nbuilders; builder++)
+	for (Builder *builder = writer->builders; builder < writer->builders + writer->nbuilders;
+		 builder++)
 	{
 		if (builder->source < 0)
 			bytes += append(writer, builder, tag[builder->column.field - FIELD_TAG_FLAGS], false);

@@ -90,7 +90,8 @@ static void
 note_time(const FuncExpr *call, List **asked)
 {
 	RelataQuestion question = DatumGetInt32(lsecond_node(Const, call->args)->constvalue);
-	Expr *time = relata_question_needs_settled(question) ? known_beforehand(lthird(call->args)) : NULL;
+	Expr *time = relata_question_needs_settled(question) ? known_beforehand(lthird(call->args)) :
+														   NULL;
 
 	*asked = list_append_unique(*asked, list_make2(copyObjectImpl(linitial(call->args)), time));
 }
@@ -226,7 +227,8 @@ await_time(Oid relid, TimestampTz time, Snapshot snapshot)
 	const RelataTable *table = relata_table(relid);
 	TransactionId holder;
 
-	while (table != NULL && TransactionIdIsValid(holder = relata_settled(table->id, time, snapshot).holder))
+	while (table != NULL &&
+		   TransactionIdIsValid(holder = relata_settled(table->id, time, snapshot).holder))
 	{
 		XactLockTableWait(holder, NULL, NULL, XLTW_None);
 		renew_snapshot(snapshot);
@@ -316,9 +318,13 @@ relata_require_settled(Oid relid, TimestampTz time, TimestampTz asked_at)
 		return settled.until;
 	ereport(ERROR,
 			(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-			 errmsg("could not read table \"%s\" at a system time that is not settled", get_rel_name(relid)),
+			 errmsg("could not read table \"%s\" at a system time that is not settled",
+					get_rel_name(relid)),
 			 TransactionIdIsValid(settled.holder) ?
-				 errdetail("A transaction with an earlier stamp wrote to it, and had not committed when the snapshot was taken.") :
-				 errdetail("This server cannot tell that it has received every commit up to that time."),
-			 errhint("Retry the transaction, or ask for a time no later than relata.stable_time().")));
+				 errdetail("A transaction with an earlier stamp wrote to it, and had not committed "
+						   "when the snapshot was taken.") :
+				 errdetail("This server cannot tell that it has received every commit up to that "
+						   "time."),
+			 errhint(
+				 "Retry the transaction, or ask for a time no later than relata.stable_time().")));
 }

@@ -45,7 +45,8 @@ typedef struct Beginning
 	TimestampTz times[2];
 } Beginning;
 
-static const char *const keys[] = {[RELATA_SYSTEM_AXIS] = "began", [RELATA_VALID_AXIS] = "valid_began"};
+static const char *const keys[] =
+	{[RELATA_SYSTEM_AXIS] = "began", [RELATA_VALID_AXIS] = "valid_began"};
 static HTAB *beginnings = NULL;
 
 static void
@@ -178,7 +179,8 @@ static TimestampTz
 derive_valid_time(const RelataTable *table, TimestampTz stamp)
 {
 	Snapshot snapshot = GetActiveSnapshot();
-	RelataVersionScan *scan = relata_version_scan_begin(relata_stored_table(table->id, snapshot), snapshot);
+	RelataVersionScan *scan = relata_version_scan_begin(relata_stored_table(table->id, snapshot),
+														snapshot);
 	int64 first = relata_version_scan_row_after(scan, 0);
 	TimestampTz time = DT_NOBEGIN;
 	const RelataVersion *version;
@@ -245,7 +247,8 @@ note_on(uint64 table_id, TransactionId labelled_by)
 static bool
 find_beginning(const RelataTable *table, RelataAxis axis, TimestampTz *time)
 {
-	const RelataTable *history = OidIsValid(table->history) ? relata_relation(table->history) : NULL;
+	const RelataTable *history = OidIsValid(table->history) ? relata_relation(table->history) :
+															  NULL;
 	Beginning *entry = history != NULL ? note_on(table->id, history->labelled_by) : NULL;
 
 	*time = entry != NULL && entry->known[axis] ? entry->times[axis] : DT_NOBEGIN;
@@ -288,10 +291,13 @@ relata_require_begun(Oid relid, RelataAxis axis, TimestampTz time)
 	ereport(ERROR,
 			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			 axis == RELATA_SYSTEM_AXIS ?
-				 errmsg("cannot read table \"%s\" at a system time before its history began", get_rel_name(relid)) :
-				 errmsg("cannot read table \"%s\" at a valid time before its history began", get_rel_name(relid)),
+				 errmsg("cannot read table \"%s\" at a system time before its history began",
+						get_rel_name(relid)) :
+				 errmsg("cannot read table \"%s\" at a valid time before its history began",
+						get_rel_name(relid)),
 			 beginning == RELATA_PROVISIONAL ?
 				 errdetail("It had rows when this transaction adopted it.") :
-				 errdetail("It had rows when it was adopted, at %s.", timestamptz_to_str(beginning)),
+				 errdetail("It had rows when it was adopted, at %s.",
+						   timestamptz_to_str(beginning)),
 			 errhint("Ask for a later time, or from -infinity for all that is kept.")));
 }

@@ -101,14 +101,13 @@ read_value(PG_FUNCTION_ARGS)
 	if (text != NULL)
 		outcome = relata_value_read(text, column->type, column->typmod, &value);
 	if (outcome == RELATA_READ_SAME_TEXT)
-		ereport(
-			WARNING,
-			(errcode(ERRCODE_WARNING),
-			 errmsg("text of a jsonpath in the dump fits more than one value"),
-			 errdetail(
-				 "PostgreSQL has left parentheses out of \"%s\". The restored value prints the same.",
-				 text),
-			 errhint("If the row is live, write its path again.")));
+		ereport(WARNING,
+				(errcode(ERRCODE_WARNING),
+				 errmsg("text of a jsonpath in the dump fits more than one value"),
+				 errdetail("PostgreSQL has left parentheses out of \"%s\". The restored value "
+						   "prints the same.",
+						   text),
+				 errhint("If the row is live, write its path again.")));
 	if (text != NULL && column->is_history)
 	{
 		warn_of_past_value(text, outcome);

@@ -38,8 +38,10 @@ open_row_index(const RelataHeapSource *source)
 		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
 		Form_pg_index form = index->rd_index;
 
-		if (index->rd_rel->relam == BTREE_AM_OID && form->indisvalid && index->rd_indoption[0] == 0 &&
-			form->indnkeyatts == (source->is_history ? INDEX_KEYS : 1) && form->indkey.values[0] == source->attnums[RELATA_ROW_ID] &&
+		if (index->rd_rel->relam == BTREE_AM_OID && form->indisvalid &&
+			index->rd_indoption[0] == 0 &&
+			form->indnkeyatts == (source->is_history ? INDEX_KEYS : 1) &&
+			form->indkey.values[0] == source->attnums[RELATA_ROW_ID] &&
 			(!source->is_history || form->indkey.values[2] == source->attnums[RELATA_SYSTEM_TO]) &&
 			(!source->is_history || form->indkey.values[1] == source->was_live) &&
 			heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL))
@@ -62,7 +64,8 @@ relata_heap_source_open(Oid relid, Snapshot snapshot, BlockNumber live_pages)
 	source->slot = table_slot_create(source->rel, NULL);
 	source->snapshot = snapshot;
 	source->index = open_row_index(source);
-	source->deep = source->is_history && RelationGetNumberOfBlocks(source->rel) / DEEP_HISTORY_RATIO > live_pages;
+	source->deep = source->is_history &&
+				   RelationGetNumberOfBlocks(source->rel) / DEEP_HISTORY_RATIO > live_pages;
 	source->phase = SOURCE_DONE;
 	return source;
 }
@@ -75,7 +78,9 @@ current_row(RelataHeapSource *source, TupleTableSlot *slot)
 	return DatumGetInt64(slot_getattr(slot, source->attnums[RELATA_ROW_ID], &isnull));
 }
 
-/* The next row id that has a version here; 0 if there is none.  A scan under way is not disturbed. */
+/*
+ * The next row id that has a version here; 0 if there is none.  A scan under way is not disturbed.
+ */
 int64
 relata_heap_source_row_after(RelataHeapSource *source, int64 row_id)
 {
@@ -87,7 +92,8 @@ relata_heap_source_row_after(RelataHeapSource *source, int64 row_id)
 		ScanKeyData key;
 
 		if (source->seek_scan == NULL)
-			source->seek_scan = index_beginscan(source->rel, source->index, source->snapshot, NULL, 1, 0);
+			source->seek_scan = index_beginscan(source->rel, source->index, source->snapshot, NULL,
+												1, 0);
 		ScanKeyInit(&key, 1, BTGreaterStrategyNumber, F_INT8GT, Int64GetDatum(row_id));
 		index_rescan(source->seek_scan, &key, 1, NULL, 0);
 		if (index_getnext_slot(source->seek_scan, ForwardScanDirection, slot))
@@ -98,7 +104,8 @@ relata_heap_source_row_after(RelataHeapSource *source, int64 row_id)
 		TableScanDesc scan = table_beginscan(source->rel, source->snapshot, 0, NULL);
 
 		while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
-			if (current_row(source, slot) > row_id && (next == 0 || current_row(source, slot) < next))
+			if (current_row(source, slot) > row_id &&
+				(next == 0 || current_row(source, slot) < next))
 				next = current_row(source, slot);
 		table_endscan(scan);
 	}
@@ -114,18 +121,24 @@ start_index(RelataHeapSource *source)
 
 	if (source->phase == SOURCE_RANGE)
 	{
-		ScanKeyInit(&keys[0], 1, BTGreaterEqualStrategyNumber, F_INT8GE, Int64GetDatum(source->selection.first_row));
-		ScanKeyInit(&keys[1], 1, BTLessEqualStrategyNumber, F_INT8LE, Int64GetDatum(source->selection.last_row));
+		ScanKeyInit(&keys[0], 1, BTGreaterEqualStrategyNumber, F_INT8GE,
+					Int64GetDatum(source->selection.first_row));
+		ScanKeyInit(&keys[1], 1, BTLessEqualStrategyNumber, F_INT8LE,
+					Int64GetDatum(source->selection.last_row));
 	}
 	else
 	{
-		ScanKeyInit(&keys[0], 1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(source->probed_row));
-		ScanKeyInit(&keys[1], 2, BTEqualStrategyNumber, F_BOOLEQ, BoolGetDatum(source->phase == SOURCE_PROBE_LIVE));
+		ScanKeyInit(&keys[0], 1, BTEqualStrategyNumber, F_INT8EQ,
+					Int64GetDatum(source->probed_row));
+		ScanKeyInit(&keys[1], 2, BTEqualStrategyNumber, F_BOOLEQ,
+					BoolGetDatum(source->phase == SOURCE_PROBE_LIVE));
 	}
 	if (source->is_history)
-		ScanKeyInit(&keys[2], 3, BTGreaterEqualStrategyNumber, F_TIMESTAMPTZ_GE, TimestampTzGetDatum(source->selection.earliest_to));
+		ScanKeyInit(&keys[2], 3, BTGreaterEqualStrategyNumber, F_TIMESTAMPTZ_GE,
+					TimestampTzGetDatum(source->selection.earliest_to));
 	if (source->index_scan == NULL)
-		source->index_scan = index_beginscan(source->rel, source->index, source->snapshot, NULL, nkeys, 0);
+		source->index_scan = index_beginscan(source->rel, source->index, source->snapshot, NULL,
+											 nkeys, 0);
 	index_rescan(source->index_scan, keys, nkeys, NULL, 0);
 }
 
@@ -137,7 +150,9 @@ probe_row_after(RelataHeapSource *source, int64 row_id)
 	source->phase = SOURCE_DONE;
 	if (row_id >= selection->last_row)
 		return;
-	source->probed_row = selection->last_row - row_id <= FEW_ROWS ? row_id + 1 : relata_heap_source_row_after(source, row_id);
+	source->probed_row = selection->last_row - row_id <= FEW_ROWS ?
+							 row_id + 1 :
+							 relata_heap_source_row_after(source, row_id);
 	if (source->probed_row == 0 || source->probed_row > selection->last_row)
 		return;
 	source->phase = SOURCE_PROBE_ENDED;
@@ -156,7 +171,8 @@ relata_heap_source_start(RelataHeapSource *source, const RelataSelection *select
 		else
 			table_rescan(source->table_scan, NULL);
 	}
-	else if (source->is_history && selection->earliest_to != DT_NOBEGIN && (source->deep || selection->last_row - selection->first_row < FEW_ROWS))
+	else if (source->is_history && selection->earliest_to != DT_NOBEGIN &&
+			 (source->deep || selection->last_row - selection->first_row < FEW_ROWS))
 		probe_row_after(source, selection->first_row - 1);
 	else
 	{
@@ -170,16 +186,21 @@ relata_heap_source_next(RelataHeapSource *source)
 {
 	bool isnull;
 
-	if (source->phase == SOURCE_SEQUENTIAL && table_scan_getnextslot(source->table_scan, ForwardScanDirection, source->slot))
+	if (source->phase == SOURCE_SEQUENTIAL &&
+		table_scan_getnextslot(source->table_scan, ForwardScanDirection, source->slot))
 		return true;
 	while (source->phase != SOURCE_DONE && source->phase != SOURCE_SEQUENTIAL)
 	{
 		CHECK_FOR_INTERRUPTS();
 
-		/* A row's live versions follow each other, so the first that begins too late ends the probe. */
+		/*
+		 * A row's live versions follow each other, so the first that begins too late ends the
+		 * probe.
+		 */
 		if (index_getnext_slot(source->index_scan, ForwardScanDirection, source->slot) &&
 			(source->phase != SOURCE_PROBE_LIVE ||
-			 DatumGetTimestampTz(slot_getattr(source->slot, source->attnums[RELATA_SYSTEM_FROM], &isnull)) <= source->selection.latest_from))
+			 DatumGetTimestampTz(slot_getattr(source->slot, source->attnums[RELATA_SYSTEM_FROM],
+											  &isnull)) <= source->selection.latest_from))
 			return true;
 		if (source->phase == SOURCE_RANGE)
 			break;

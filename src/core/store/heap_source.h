@@ -48,7 +48,8 @@ typedef struct RelataHeapSource
 	int64 probed_row;
 } RelataHeapSource;
 
-extern RelataHeapSource *relata_heap_source_open(Oid relid, Snapshot snapshot, BlockNumber live_pages);
+extern RelataHeapSource *relata_heap_source_open(Oid relid, Snapshot snapshot,
+												 BlockNumber live_pages);
 extern void relata_heap_source_start(RelataHeapSource *source, const RelataSelection *selection);
 extern bool relata_heap_source_next(RelataHeapSource *source);
 extern int64 relata_heap_source_row_after(RelataHeapSource *source, int64 row_id);

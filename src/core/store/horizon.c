@@ -66,7 +66,8 @@ begin_scan(uint64 table_id, LOCKMODE lockmode, Snapshot snapshot)
 {
 	ScanKeyData key;
 
-	ScanKeyInit(&key, HORIZON_TABLE_ID + 1, BTEqualStrategyNumber, F_INT8EQ, UInt64GetDatum(table_id));
+	ScanKeyInit(&key, HORIZON_TABLE_ID + 1, BTEqualStrategyNumber, F_INT8EQ,
+				UInt64GetDatum(table_id));
 	return relata_own_scan_begin("horizons", lockmode, snapshot, 1, &key);
 }
 
@@ -75,14 +76,17 @@ RelataHorizon
 relata_horizon(uint64 table_id, Snapshot snapshot)
 {
 	RelataOwnScan *scan = begin_scan(table_id, AccessShareLock, snapshot);
-	RelataHorizon horizon = {DT_NOBEGIN, parse_times("{(,)}"), DT_NOBEGIN, parse_times("{(,)}"), DT_NOBEGIN};
+	RelataHorizon horizon = {DT_NOBEGIN, parse_times("{(,)}"), DT_NOBEGIN, parse_times("{(,)}"),
+							 DT_NOBEGIN};
 
 	if (relata_own_scan_next(scan, ForwardScanDirection))
 		horizon = (RelataHorizon){
 			.system_from = DatumGetTimestampTz(scan->values[HORIZON_SYSTEM_FROM]),
-			.whole_times = PointerGetDatum(PG_DETOAST_DATUM_COPY(scan->values[HORIZON_WHOLE_TIMES])),
+			.whole_times =
+				PointerGetDatum(PG_DETOAST_DATUM_COPY(scan->values[HORIZON_WHOLE_TIMES])),
 			.valid_from = DatumGetTimestampTz(scan->values[HORIZON_VALID_FROM]),
-			.times_with_deleted_rows = PointerGetDatum(PG_DETOAST_DATUM_COPY(scan->values[HORIZON_WITH_DELETED])),
+			.times_with_deleted_rows =
+				PointerGetDatum(PG_DETOAST_DATUM_COPY(scan->values[HORIZON_WITH_DELETED])),
 			.checked_at = DatumGetTimestampTz(scan->values[HORIZON_CHECKED_AT]),
 		};
 	relata_own_scan_end(scan);
@@ -125,7 +129,8 @@ narrow(Datum times, TimestampTz from, const List *pins)
  * another, unless they are pinned.  Either time is -infinity if none went.
  */
 void
-relata_horizon_advance(uint64 table_id, TimestampTz system_from, TimestampTz valid_from, const List *pins)
+relata_horizon_advance(uint64 table_id, TimestampTz system_from, TimestampTz valid_from,
+					   const List *pins)
 {
 	RelataHorizon old = relata_horizon(table_id, NULL);
 	Datum values[HORIZON_COLUMNS] = {
@@ -133,7 +138,8 @@ relata_horizon_advance(uint64 table_id, TimestampTz system_from, TimestampTz val
 		[HORIZON_SYSTEM_FROM] = TimestampTzGetDatum(Max(old.system_from, system_from)),
 		[HORIZON_WHOLE_TIMES] = narrow(old.whole_times, system_from, pins),
 		[HORIZON_VALID_FROM] = TimestampTzGetDatum(Max(old.valid_from, valid_from)),
-		[HORIZON_WITH_DELETED] = narrow(old.times_with_deleted_rows, valid_from == DT_NOBEGIN ? DT_NOBEGIN : DT_NOEND, pins),
+		[HORIZON_WITH_DELETED] = narrow(old.times_with_deleted_rows,
+										valid_from == DT_NOBEGIN ? DT_NOBEGIN : DT_NOEND, pins),
 		[HORIZON_CHECKED_AT] = TimestampTzGetDatum(GetCurrentTimestamp()),
 	};
 	bool nulls[HORIZON_COLUMNS] = {0};
@@ -146,7 +152,8 @@ relata_horizon_advance(uint64 table_id, TimestampTz system_from, TimestampTz val
 static bool
 contains(Datum times, TimestampTz time)
 {
-	return DatumGetBool(OidFunctionCall2(F_MULTIRANGE_CONTAINS_ELEM, times, TimestampTzGetDatum(time)));
+	return DatumGetBool(
+		OidFunctionCall2(F_MULTIRANGE_CONTAINS_ELEM, times, TimestampTzGetDatum(time)));
 }
 
 static bool
@@ -155,13 +162,15 @@ is_kept(const RelataHorizon *horizon, RelataQuestion question, TimestampTz time)
 	TimestampTz viewpoint;
 
 	/* From -infinity on means all that is kept. */
-	if (time == DT_NOBEGIN || time >= (question == RELATA_ASKS_VALID_TIME ? horizon->valid_from : horizon->system_from))
+	if (time == DT_NOBEGIN ||
+		time >= (question == RELATA_ASKS_VALID_TIME ? horizon->valid_from : horizon->system_from))
 		return true;
 	if (question == RELATA_ASKS_SYSTEM_TIME)
 		return contains(horizon->whole_times, time);
 	if (!relata_viewpoint_time(RELATA_SYSTEM_AXIS, &viewpoint))
 		return false;
-	return question == RELATA_ASKS_SINCE ? contains(horizon->whole_times, time) : contains(horizon->times_with_deleted_rows, viewpoint);
+	return question == RELATA_ASKS_SINCE ? contains(horizon->whole_times, time) :
+										   contains(horizon->times_with_deleted_rows, viewpoint);
 }
 
 static void
@@ -172,8 +181,14 @@ require_kept(const RelataHorizon *horizon, RelataQuestion question, TimestampTz 
 	if (!is_kept(horizon, question, time))
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				 valid ? errmsg("table \"%s\" no longer has all rows that were valid at that time", get_rel_name(relid)) : errmsg("table \"%s\" no longer has all versions that were known at that time", get_rel_name(relid)),
-				 errdetail("Retention has removed some from before %s.", timestamptz_to_str(valid ? horizon->valid_from : horizon->system_from)),
+				 valid ?
+					 errmsg("table \"%s\" no longer has all rows that were valid at that time",
+							get_rel_name(relid)) :
+					 errmsg("table \"%s\" no longer has all versions that were known at that time",
+							get_rel_name(relid)),
+				 errdetail("Retention has removed some from before %s.",
+						   timestamptz_to_str(valid ? horizon->valid_from :
+													  horizon->system_from)),
 				 errhint("Ask for that time or a later one.")));
 }
 
@@ -278,7 +293,9 @@ is_new_to_shards(FmgrInfo *function, TimestampTz time)
 	if (asking == NULL || asking->question != RELATA_ASKS_IF_NEW)
 	{
 		function->fn_extra = asking = MemoryContextAlloc(function->fn_mcxt, sizeof(Asking));
-		*asking = (Asking){.question = RELATA_ASKS_IF_NEW, .asked_at = GetCurrentTimestamp(), .good_from = DT_NOEND};
+		*asking = (Asking){.question = RELATA_ASKS_IF_NEW,
+						   .asked_at = GetCurrentTimestamp(),
+						   .good_from = DT_NOEND};
 		asking->good_until = asking->asked_at - USECS_PER_MINUTE;
 	}
 	is_new = time < asking->good_from;
@@ -302,9 +319,11 @@ relata_kept_time(PG_FUNCTION_ARGS)
 	RelataQuestion question = PG_GETARG_INT32(1);
 	Asking *asking = fcinfo->flinfo->fn_extra;
 
-	if (question == RELATA_ASKS_IF_NEW && !is_new_to_shards(fcinfo->flinfo, PG_GETARG_TIMESTAMPTZ(2)))
+	if (question == RELATA_ASKS_IF_NEW &&
+		!is_new_to_shards(fcinfo->flinfo, PG_GETARG_TIMESTAMPTZ(2)))
 		PG_RETURN_NULL();
-	if (question == RELATA_ASKS_IF_NEW || (question & RELATA_CHECKED_ELSEWHERE) || relata_present_only > 0)
+	if (question == RELATA_ASKS_IF_NEW || (question & RELATA_CHECKED_ELSEWHERE) ||
+		relata_present_only > 0)
 		PG_RETURN_DATUM(PG_GETARG_DATUM(2));
 	if (asking == NULL || asking->relid != relid || asking->question != question)
 	{

@@ -34,7 +34,10 @@ relata_key_members(Jsonb *key)
 		member->name = pnstrdup(name.val.string.val, name.val.string.len);
 		JsonbIteratorNext(&iterator, &member->value, true);
 		if (member->value.type == jbvNull)
-			ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("key has a null for column \"%s\"", member->name), errhint(BY_ROW_ID)));
+			ereport(ERROR,
+					(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+					 errmsg("key has a null for column \"%s\"", member->name),
+					 errhint(BY_ROW_ID)));
 		members = lappend(members, member);
 	}
 	return members;
@@ -57,7 +60,10 @@ relata_key_member_equality(const RelataKeyMember *member, Oid type)
 	TypeCacheEntry *entry = lookup_type_cache(type, TYPECACHE_EQ_OPR | TYPECACHE_EQ_OPR_FINFO);
 
 	if (!OidIsValid(entry->eq_opr))
-		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_FUNCTION), errmsg("column \"%s\" has a type with no equality", member->name), errhint(BY_ROW_ID)));
+		ereport(ERROR,
+				(errcode(ERRCODE_UNDEFINED_FUNCTION),
+				 errmsg("column \"%s\" has a type with no equality", member->name),
+				 errhint(BY_ROW_ID)));
 	return entry;
 }
 
@@ -67,7 +73,10 @@ column_type(Oid relid, const char *name)
 	AttrNumber attnum = strlen(name) < NAMEDATALEN ? get_attnum(relid, name) : 0;
 
 	if (attnum <= 0)
-		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_COLUMN), errmsg("column \"%s\" of table \"%s\" does not exist", name, get_rel_name(relid))));
+		ereport(ERROR,
+				(errcode(ERRCODE_UNDEFINED_COLUMN),
+				 errmsg("column \"%s\" of table \"%s\" does not exist", name,
+						get_rel_name(relid))));
 	return getBaseType(get_atttype(relid, attnum));
 }
 
@@ -81,7 +90,9 @@ literal(RelataKeyMember *member, Oid type)
 
 	getTypeInputInfo(type, &input, &parameter);
 	OidInputFunctionCall(input, text, parameter, -1);
-	return psprintf("%s::%s", quote_literal_cstr(text), format_type_extended(type, -1, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY));
+	return psprintf("%s::%s", quote_literal_cstr(text),
+					format_type_extended(type, -1,
+										 FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY));
 }
 
 /* SQL about the table, called t, that means the same on every search_path. */

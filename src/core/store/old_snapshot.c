@@ -49,19 +49,22 @@ count_in(Jsonb *label)
 static TransactionId
 unseen_commit(uint64 table_id, Snapshot snapshot)
 {
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata commit", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata commit",
+												  ALLOCSET_DEFAULT_SIZES);
 	RelataCommitScan *scan = relata_commit_scan_begin(relata_visible_time_in(snapshot), snapshot);
 	TransactionId found = InvalidTransactionId;
 	RelataCommit commit;
 
-	while (!TransactionIdIsValid(found) && relata_commit_scan_next(scan, ForwardScanDirection, &commit))
+	while (!TransactionIdIsValid(found) &&
+		   relata_commit_scan_next(scan, ForwardScanDirection, &commit))
 	{
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 		ListCell *cell;
 
 		if (TransactionIdIsValid(commit.unseen) && TransactionIdDidCommit(commit.unseen))
 			foreach(cell, relata_changes_decode(commit.changes))
-				found = ((RelataChanges *) lfirst(cell))->table_id == table_id ? commit.unseen : found;
+				found = ((RelataChanges *) lfirst(cell))->table_id == table_id ? commit.unseen :
+																				 found;
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
 	}
@@ -91,7 +94,9 @@ void
 relata_shut_out_old_snapshots(Oid history)
 {
 	LockRelationOid(history, ShareUpdateExclusiveLock);
-	relata_label_set_json(RelationRelationId, history, COUNT_KEY, psprintf(INT64_FORMAT, count_in(relata_label_get(RelationRelationId, history)) + 1));
+	relata_label_set_json(RelationRelationId, history, COUNT_KEY,
+						  psprintf(INT64_FORMAT,
+								   count_in(relata_label_get(RelationRelationId, history)) + 1));
 	if (IsolationUsesXactSnapshot())
 		note_if_overtaken(history);
 }
@@ -104,7 +109,8 @@ is_overtaken(Oid history, Snapshot snapshot)
 	if (overtaken_in != GetTopTransactionIdIfAny())
 		overtaken = NIL;
 	foreach(cell, overtaken)
-		if (((Overtaken *) lfirst(cell))->history == history && XidInMVCCSnapshot(((Overtaken *) lfirst(cell))->commit, snapshot))
+		if (((Overtaken *) lfirst(cell))->history == history &&
+			XidInMVCCSnapshot(((Overtaken *) lfirst(cell))->commit, snapshot))
 			return true;
 	return false;
 }
@@ -130,12 +136,14 @@ relata_require_fresh_snapshot(Oid history, Snapshot snapshot)
 {
 	const RelataTable *table;
 
-	if (!IsMVCCSnapshot(snapshot) || !(is_overtaken(history, snapshot) || sees_old_count(history, snapshot)))
+	if (!IsMVCCSnapshot(snapshot) ||
+		!(is_overtaken(history, snapshot) || sees_old_count(history, snapshot)))
 		return;
 	table = relata_table_of_history(relata_relation(history));
 	ereport(ERROR,
 			(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-			 errmsg("could not read the past of table \"%s\"", get_rel_name(table != NULL ? table->relid : history)),
+			 errmsg("could not read the past of table \"%s\"",
+					get_rel_name(table != NULL ? table->relid : history)),
 			 errdetail("It was rewritten, or lost a partition, after the snapshot was taken."),
 			 errhint("The transaction might succeed if retried.")));
 }

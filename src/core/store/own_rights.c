@@ -96,7 +96,8 @@ may_read_source(Oid source, Oid history, const Bitmapset *columns, Oid role)
 
 	/* Row security has no policies here.  It hides every row from a query, and stops a dump. */
 	return !relata_relation(history)->retired ||
-		   (relata_may_use_schema_of(history, role) && relata_released_table_admits(history, columns, role));
+		   (relata_may_use_schema_of(history, role) &&
+			relata_released_table_admits(history, columns, role));
 }
 
 static Bitmapset *

@@ -96,7 +96,8 @@ admit_column(RelataReader *reader, AttrNumber attnum)
 {
 	Bitmapset *column = bms_make_singleton(attnum - FirstLowInvalidHeapAttributeNumber);
 
-	if (attnum == InvalidAttrNumber || !relata_may_read_column(reader->relid, attnum, GetUserId()) ||
+	if (attnum == InvalidAttrNumber ||
+		!relata_may_read_column(reader->relid, attnum, GetUserId()) ||
 		!relata_released_table_admits(reader->relid, column, GetUserId()))
 		return false;
 	reader->columns = bms_join(reader->columns, column);
@@ -116,7 +117,8 @@ relata_reader_begin(const RelataStoredTable *table, RelataVersionScan *scan)
 	ListCell *cell;
 
 	if (!relata_reader_is_admitted(table))
-		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, ((const RelataRevision *) llast(table->revisions))->table_name);
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE,
+					   ((const RelataRevision *) llast(table->revisions))->table_name);
 	reader->scan = scan;
 	reader->relid = relid;
 	reader->all_columns = relata_may_read_dropped_columns(relid, GetUserId());
@@ -134,7 +136,8 @@ relata_reader_begin(const RelataStoredTable *table, RelataVersionScan *scan)
 	if (!reader->all_rows && !OidIsValid(table->relid))
 		ereport(ERROR,
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				 errmsg("permission denied for retired table %s", ((const RelataRevision *) llast(table->revisions))->table_name),
+				 errmsg("permission denied for retired table %s",
+						((const RelataRevision *) llast(table->revisions))->table_name),
 				 errdetail("It had row security, and its policies went with it."),
 				 errhint("Ask its owner.")));
 	relata_check_read(relid, reader->columns, GetUserId());

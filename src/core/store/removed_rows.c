@@ -39,8 +39,10 @@ write_removal(TimestampTz stamp, void *argument)
 
 	for (int i = 0; i < removal->rows.count && relata_extension() != NULL; i++)
 	{
-		Datum values[REMOVED_COLUMNS] = {TimestampTzGetDatum(stamp), UInt64GetDatum(removal->table_id),
-										 Int64GetDatum(removal->rows.ranges[i].first), Int64GetDatum(removal->rows.ranges[i].last)};
+		Datum values[REMOVED_COLUMNS] = {TimestampTzGetDatum(stamp),
+										 UInt64GetDatum(removal->table_id),
+										 Int64GetDatum(removal->rows.ranges[i].first),
+										 Int64GetDatum(removal->rows.ranges[i].last)};
 		bool nulls[REMOVED_COLUMNS] = {0};
 
 		relata_extension_insert("removed_rows", values, nulls);
@@ -64,12 +66,14 @@ relata_removed_rows_note(uint64 table_id, const RelataIdSet *rows)
 static RelataIdSet
 read_removals(ScanKey stamps, uint64 table_id, Snapshot snapshot)
 {
-	RelataOwnScan *scan = relata_own_scan_begin("removed_rows", AccessShareLock, snapshot, 1, stamps);
+	RelataOwnScan *scan = relata_own_scan_begin("removed_rows", AccessShareLock, snapshot, 1,
+												stamps);
 	RelataIdSet rows = {0};
 
 	while (relata_own_scan_next(scan, ForwardScanDirection))
 		if (DatumGetUInt64(scan->values[REMOVED_TABLE_ID]) == table_id)
-			relata_id_set_add(&rows, DatumGetInt64(scan->values[REMOVED_FIRST]), DatumGetInt64(scan->values[REMOVED_LAST]));
+			relata_id_set_add(&rows, DatumGetInt64(scan->values[REMOVED_FIRST]),
+							  DatumGetInt64(scan->values[REMOVED_LAST]));
 	relata_own_scan_end(scan);
 	relata_id_set_normalize(&rows);
 	return rows;
@@ -80,7 +84,8 @@ relata_removed_rows_at(TimestampTz stamp, uint64 table_id, Snapshot snapshot)
 {
 	ScanKeyData key;
 
-	ScanKeyInit(&key, REMOVED_STAMP + 1, BTEqualStrategyNumber, F_TIMESTAMPTZ_EQ, TimestampTzGetDatum(stamp));
+	ScanKeyInit(&key, REMOVED_STAMP + 1, BTEqualStrategyNumber, F_TIMESTAMPTZ_EQ,
+				TimestampTzGetDatum(stamp));
 	return read_removals(&key, table_id, snapshot);
 }
 
@@ -89,7 +94,8 @@ relata_removed_rows_after(TimestampTz stamp, uint64 table_id, Snapshot snapshot)
 {
 	ScanKeyData key;
 
-	ScanKeyInit(&key, REMOVED_STAMP + 1, BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT, TimestampTzGetDatum(stamp));
+	ScanKeyInit(&key, REMOVED_STAMP + 1, BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT,
+				TimestampTzGetDatum(stamp));
 	return read_removals(&key, table_id, snapshot);
 }
 

@@ -57,12 +57,17 @@ relata_segment_source_open(Oid history, Snapshot snapshot)
 }
 
 static void
-set_filter(RelataSegmentSource *source, int i, RelataColumn column, StrategyNumber strategy, int64 bound)
+set_filter(RelataSegmentSource *source, int i, RelataColumn column, StrategyNumber strategy,
+		   int64 bound)
 {
 	AttrNumber attnum = source->set->layout->attnums[column];
 
 	source->bounds[i] = Int64GetDatum(bound);
-	source->filters[i] = (SegmentFilter){.attnum = attnum, .strategy = strategy, .nvalues = 1, .values = &source->bounds[i], .type = source->set->layout->columns[attnum - 1].type};
+	source->filters[i] = (SegmentFilter){.attnum = attnum,
+										 .strategy = strategy,
+										 .nvalues = 1,
+										 .values = &source->bounds[i],
+										 .type = source->set->layout->columns[attnum - 1].type};
 }
 
 void
@@ -72,7 +77,8 @@ relata_segment_source_start(RelataSegmentSource *source, const RelataSelection *
 	set_filter(source, 1, RELATA_ROW_ID, BTLessEqualStrategyNumber, selection->last_row);
 	set_filter(source, 2, RELATA_SYSTEM_FROM, BTLessEqualStrategyNumber, selection->latest_from);
 	set_filter(source, 3, RELATA_SYSTEM_TO, BTGreaterEqualStrategyNumber, selection->earliest_to);
-	relata_segment_reader_start(source->reader, source->filters, selection->sequential ? 0 : FILTER_COUNT);
+	relata_segment_reader_start(source->reader, source->filters,
+								selection->sequential ? 0 : FILTER_COUNT);
 }
 
 /* A version with history's columns; NULL at the end. */
@@ -125,7 +131,8 @@ relata_segment_source_remove(RelataSegmentSource *source)
 static void
 require_seen(const SegmentSet *set)
 {
-	SegmentSet *seen = relata_segments_open(RelationGetRelid(set->history), GetTransactionSnapshot());
+	SegmentSet *seen = relata_segments_open(RelationGetRelid(set->history),
+											GetTransactionSnapshot());
 
 	if (seen == NULL || seen->generation != set->generation)
 		relata_version_refuse_moved(set->history);
@@ -134,7 +141,8 @@ require_seen(const SegmentSet *set)
 
 /* Change the version last returned.  All calls must give the same change and columns. */
 void
-relata_segment_source_change(RelataSegmentSource *source, const RelataVersionChange *change, const Bitmapset *attnums, bool empties)
+relata_segment_source_change(RelataSegmentSource *source, const RelataVersionChange *change,
+							 const Bitmapset *attnums, bool empties)
 {
 	Edits *edits;
 	int index;
@@ -184,7 +192,8 @@ relata_segment_source_close(RelataSegmentSource *source)
 
 		CHECK_FOR_INTERRUPTS();
 		if (edits->changed != NULL)
-			relata_segments_edit(source->set, i, edits->emptied != NULL ? source->attnums : NULL, edit_version, edits);
+			relata_segments_edit(source->set, i, edits->emptied != NULL ? source->attnums : NULL,
+								 edit_version, edits);
 		else if (edits->removed != NULL)
 			relata_segments_remove(source->set, i, edits->removed);
 	}

@@ -28,7 +28,10 @@ id_of(Oid relid)
 {
 	const RelataTable *table = relata_relation(relid);
 
-	return table != NULL && OidIsValid(table->history) && table->root == relid && table->is_history == table->retired ? table->id : 0;
+	return table != NULL && OidIsValid(table->history) && table->root == relid &&
+				   table->is_history == table->retired ?
+			   table->id :
+			   0;
 }
 
 static Hint *
@@ -118,7 +121,8 @@ relata_stored_table_lock_whole(uint64 table_id)
 		List *family = find_all_inheritors(root, NoLock, NULL);
 		int locked = 0;
 
-		while (locked < list_length(family) && ConditionalLockRelationOid(list_nth_oid(family, locked), AccessShareLock))
+		while (locked < list_length(family) &&
+			   ConditionalLockRelationOid(list_nth_oid(family, locked), AccessShareLock))
 			locked++;
 		if (locked == list_length(family))
 			return;
@@ -138,7 +142,8 @@ relata_stored_table_named(Oid relid, Snapshot snapshot)
 	LockRelationOid(relid, AccessShareLock);
 	if (id_of(relid) != 0)
 		find_hint(id_of(relid), HASH_ENTER)->relid = relid;
-	return relata_stored_table(id_of(relid) != 0 ? id_of(relid) : relata_table_required(relid)->id, snapshot);
+	return relata_stored_table(id_of(relid) != 0 ? id_of(relid) : relata_table_required(relid)->id,
+							   snapshot);
 }
 
 /* The relation that stands for a table, and bears its rights: itself, or its retired history. */

@@ -90,10 +90,12 @@ open_source(RelataVersionScan *scan, Oid relid, const List *map, BlockNumber liv
 RelataVersionScan *
 relata_version_scan_begin(const RelataStoredTable *table, Snapshot snapshot)
 {
-	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "relata version scan", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "relata version scan",
+												  ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	RelataVersionScan *scan = palloc0(sizeof(RelataVersionScan));
-	List *leaves = OidIsValid(table->relid) ? relata_table_leaves(table->relid, AccessShareLock) : NIL;
+	List *leaves = OidIsValid(table->relid) ? relata_table_leaves(table->relid, AccessShareLock) :
+											  NIL;
 	List *map = relata_column_map_read(table->history);
 	BlockNumber live_pages = 0;
 	ListCell *cell;
@@ -174,7 +176,8 @@ relata_version_scan_commit(RelataVersionScan *scan, int64 first, int64 last, Tim
 void
 relata_version_scan_known(RelataVersionScan *scan, int64 first, int64 last, TimestampTz time)
 {
-	start(scan, (RelataSelection){first, last, time, time == DT_NOEND ? time : time + 1, false}, false);
+	start(scan, (RelataSelection){first, last, time, time == DT_NOEND ? time : time + 1, false},
+		  false);
 }
 
 static bool
@@ -188,8 +191,10 @@ is_selected(const RelataVersionScan *scan)
 	if (version->row_id < selection->first_row || version->row_id > selection->last_row)
 		return false;
 	if (scan->at_edge)
-		return version->system_from == selection->latest_from || version->system_to == selection->earliest_to;
-	return version->system_from <= selection->latest_from && version->system_to >= selection->earliest_to;
+		return version->system_from == selection->latest_from ||
+			   version->system_to == selection->earliest_to;
+	return version->system_from <= selection->latest_from &&
+		   version->system_to >= selection->earliest_to;
 }
 
 /* NULL at the end. */
@@ -233,7 +238,8 @@ int64
 relata_version_scan_row_after(RelataVersionScan *scan, int64 row_id)
 {
 	MemoryContext caller = MemoryContextSwitchTo(scan->context);
-	int64 next = scan->segments != NULL ? relata_segment_source_row_after(scan->segments, row_id) : 0;
+	int64 next = scan->segments != NULL ? relata_segment_source_row_after(scan->segments, row_id) :
+										  0;
 
 	for (int i = 0; i < scan->nsources; i++)
 	{
@@ -271,7 +277,8 @@ relata_version_scan_was_live(RelataVersionScan *scan)
 {
 	const RelataHeapSource *heap = scan->sources[scan->current].heap;
 
-	return !heap->is_history || (!scan->slot->tts_isnull[heap->was_live - 1] && DatumGetBool(scan->slot->tts_values[heap->was_live - 1]));
+	return !heap->is_history || (!scan->slot->tts_isnull[heap->was_live - 1] &&
+								 DatumGetBool(scan->slot->tts_values[heap->was_live - 1]));
 }
 
 /* The bytes of the column _relata. */
@@ -364,8 +371,10 @@ delete_version(RelataVersionScan *scan, Relation rel)
 	TM_FailureData failure;
 
 	if (scan->version.system_from == RELATA_PROVISIONAL)
-		return relata_delete_own_version(rel, &scan->slot->tts_tid, GetCurrentCommandId(true), &failure, false);
-	return heap_delete(rel, &scan->slot->tts_tid, GetCurrentCommandId(true), InvalidSnapshot, true, &failure, false);
+		return relata_delete_own_version(rel, &scan->slot->tts_tid, GetCurrentCommandId(true),
+										 &failure, false);
+	return heap_delete(rel, &scan->slot->tts_tid, GetCurrentCommandId(true), InvalidSnapshot, true,
+					   &failure, false);
 }
 
 /*
@@ -384,7 +393,9 @@ relata_version_scan_remove(RelataVersionScan *scan)
 	else if (delete_version(scan, heap->rel) != TM_Ok)
 		ereport(ERROR,
 				(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-				 errmsg("could not remove a version of \"%s\", which has been moved or removed meanwhile", RelationGetRelationName(heap->rel)),
+				 errmsg("could not remove a version of \"%s\", which has been moved or removed "
+						"meanwhile",
+						RelationGetRelationName(heap->rel)),
 				 errhint("The transaction might succeed if retried.")));
 	MemoryContextSwitchTo(caller);
 }
@@ -395,7 +406,9 @@ relata_version_refuse_moved(Relation rel)
 {
 	ereport(ERROR,
 			(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-			 errmsg("could not change a version of \"%s\", which has been written or moved since the snapshot was taken", RelationGetRelationName(rel)),
+			 errmsg("could not change a version of \"%s\", which has been written or moved since "
+					"the snapshot was taken",
+					RelationGetRelationName(rel)),
 			 errhint("The transaction might succeed if retried.")));
 }
 
@@ -423,7 +436,8 @@ change_in_heap(const RelataVersionScan *scan, const RelataVersionChange *change,
 	RelataVersion version = scan->version;
 
 	/* That snapshot would see the new tuple beside the one that it knows. */
-	if (IsolationUsesXactSnapshot() && !table_tuple_satisfies_snapshot(rel, slot, GetTransactionSnapshot()))
+	if (IsolationUsesXactSnapshot() &&
+		!table_tuple_satisfies_snapshot(rel, slot, GetTransactionSnapshot()))
 		relata_version_refuse_moved(rel);
 	relata_write_require_stamp(rel, slot, &version);
 	for (int attnum = -1; empties && (attnum = bms_next_member(source->emptied, attnum)) >= 0;)
@@ -431,7 +445,8 @@ change_in_heap(const RelataVersionScan *scan, const RelataVersionChange *change,
 	change->retag(&version, empties, change->argument);
 	relata_rewriter_update(source->rewriter, slot, source->heap->attnums, &version);
 	if (version.system_from == RELATA_PROVISIONAL || version.system_to == RELATA_PROVISIONAL)
-		relata_journal_add(rel, relata_relation(RelationGetRelid(rel)), JOURNAL_OPEN, &slot->tts_tid, GetCurrentCommandId(true));
+		relata_journal_add(rel, relata_relation(RelationGetRelid(rel)), JOURNAL_OPEN,
+						   &slot->tts_tid, GetCurrentCommandId(true));
 }
 
 /*

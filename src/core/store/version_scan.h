@@ -21,14 +21,17 @@ typedef struct RelataVersionChange
 	void *argument;
 } RelataVersionChange;
 
-extern RelataVersionScan *relata_version_scan_begin(const RelataStoredTable *table, Snapshot snapshot);
+extern RelataVersionScan *relata_version_scan_begin(const RelataStoredTable *table,
+													Snapshot snapshot);
 extern void relata_version_scan_end(RelataVersionScan *scan);
 
 /* Each starts the scan afresh.  Versions come in no particular order. */
 extern void relata_version_scan_all(RelataVersionScan *scan);
 extern void relata_version_scan_rows(RelataVersionScan *scan, int64 first, int64 last);
-extern void relata_version_scan_commit(RelataVersionScan *scan, int64 first, int64 last, TimestampTz stamp);
-extern void relata_version_scan_known(RelataVersionScan *scan, int64 first, int64 last, TimestampTz time);
+extern void relata_version_scan_commit(RelataVersionScan *scan, int64 first, int64 last,
+									   TimestampTz stamp);
+extern void relata_version_scan_known(RelataVersionScan *scan, int64 first, int64 last,
+									  TimestampTz time);
 
 extern const RelataVersion *relata_version_scan_next(RelataVersionScan *scan);
 extern int64 relata_version_scan_row_after(RelataVersionScan *scan, int64 row_id);
@@ -42,9 +45,11 @@ extern Datum relata_version_scan_tag(RelataVersionScan *scan);
 extern const RelataRevision *relata_version_scan_revision(RelataVersionScan *scan);
 extern TupleTableSlot *relata_version_scan_slot(RelataVersionScan *scan);
 extern const char *relata_version_scan_unread(RelataVersionScan *scan, int32 slot, int *encoding);
-extern Datum relata_version_scan_value(RelataVersionScan *scan, int32 slot, Oid *type, bool *isnull);
+extern Datum relata_version_scan_value(RelataVersionScan *scan, int32 slot, Oid *type,
+									   bool *isnull);
 extern void relata_version_scan_remove(RelataVersionScan *scan);
-extern void relata_version_scan_change(RelataVersionScan *scan, const RelataVersionChange *change, bool empties);
+extern void relata_version_scan_change(RelataVersionScan *scan, const RelataVersionChange *change,
+									   bool empties);
 
 extern void relata_version_refuse_moved(Relation rel);
 

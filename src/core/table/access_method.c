@@ -77,12 +77,14 @@ is_segments(Relation rel)
 
 /*
  * Their bytes become values with no check of type or time, so not even the owner may supply them.
- * From 16 on, a superuser's subscription writes as the owner; the executor refuses the owner's own SQL.
+ * From 16 on, a superuser's subscription writes as the owner; the executor refuses the owner's own
+ * SQL.
  */
 static bool
 may_load_segments(const RelataTable *segments)
 {
-	return segments->loading && (superuser() || (relata_mirror_is_applying(segments) && superuser_arg(GetAuthenticatedUserId())));
+	return segments->loading && (superuser() || (relata_mirror_is_applying(segments) &&
+												 superuser_arg(GetAuthenticatedUserId())));
 }
 
 /* Complete the slot.  Returns the flags for its journal entry, or 0 for none. */
@@ -126,7 +128,8 @@ note(Relation rel, uint8 flags, ItemPointer tid, CommandId command)
 }
 
 static void
-relata_tuple_insert(Relation rel, TupleTableSlot *slot, CommandId command, int options, BulkInsertState bulk)
+relata_tuple_insert(Relation rel, TupleTableSlot *slot, CommandId command, int options,
+					BulkInsertState bulk)
 {
 	uint8 flags = before_insert(rel, slot);
 
@@ -135,7 +138,8 @@ relata_tuple_insert(Relation rel, TupleTableSlot *slot, CommandId command, int o
 }
 
 static void
-relata_multi_insert(Relation rel, TupleTableSlot **slots, int count, CommandId command, int options, BulkInsertState bulk)
+relata_multi_insert(Relation rel, TupleTableSlot **slots, int count, CommandId command, int options,
+					BulkInsertState bulk)
 {
 	uint8 *flags = palloc(count);
 
@@ -182,9 +186,9 @@ begin_write(Relation rel)
 }
 
 static TM_Result
-relata_tuple_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, CommandId command, Snapshot snapshot,
-					Snapshot crosscheck, bool wait, TM_FailureData *failure, LockTupleMode *lockmode,
-					TU_UpdateIndexes *update_indexes)
+relata_tuple_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, CommandId command,
+					Snapshot snapshot, Snapshot crosscheck, bool wait, TM_FailureData *failure,
+					LockTupleMode *lockmode, TU_UpdateIndexes *update_indexes)
 {
 	ItemPointerData old_tid = *tid;
 	MemoryContext caller;
@@ -192,13 +196,15 @@ relata_tuple_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, Command
 	TM_Result result;
 
 	if (relata_mirror_is_applying(relata_write_target(rel)))
-		return heap->tuple_update(rel, tid, slot, command, snapshot, crosscheck, wait, failure, lockmode, update_indexes);
+		return heap->tuple_update(rel, tid, slot, command, snapshot, crosscheck, wait, failure,
+								  lockmode, update_indexes);
 	caller = MemoryContextSwitchTo(scratch);
 	write = begin_write(rel);
 	relata_write_before_update(&write, &old_tid, slot);
 	relata_names_note_row(slot, false);
 	leave_scratch(caller);
-	result = heap->tuple_update(rel, &old_tid, slot, command, snapshot, crosscheck, wait, failure, lockmode, update_indexes);
+	result = heap->tuple_update(rel, &old_tid, slot, command, snapshot, crosscheck, wait, failure,
+								lockmode, update_indexes);
 	if (result == TM_Ok)
 	{
 		note(rel, write.old_flags, &old_tid, command);
@@ -214,8 +220,8 @@ relata_tuple_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, Command
 }
 
 static TM_Result
-relata_tuple_delete(Relation rel, ItemPointer tid, CommandId command, Snapshot snapshot, Snapshot crosscheck, bool wait,
-					TM_FailureData *failure, bool moving)
+relata_tuple_delete(Relation rel, ItemPointer tid, CommandId command, Snapshot snapshot,
+					Snapshot crosscheck, bool wait, TM_FailureData *failure, bool moving)
 {
 	MemoryContext caller;
 	RelataWrite write;
@@ -273,17 +279,18 @@ end_disguise(Relation rel, const TableAmRoutine *own)
 }
 
 static double
-relata_index_build_range_scan(Relation rel, Relation index, IndexInfo *info, bool allow_sync, bool any_visible,
-							  bool progress, BlockNumber start, BlockNumber blocks, IndexBuildCallback callback,
-							  void *state, TableScanDesc scan)
+relata_index_build_range_scan(Relation rel, Relation index, IndexInfo *info, bool allow_sync,
+							  bool any_visible, bool progress, BlockNumber start,
+							  BlockNumber blocks, IndexBuildCallback callback, void *state,
+							  TableScanDesc scan)
 {
 	const TableAmRoutine *own = disguise_as_heap(rel);
 	volatile double tuples = 0;
 
 	PG_TRY();
 	{
-		tuples = heap->index_build_range_scan(rel, index, info, allow_sync, any_visible, progress, start, blocks,
-											  callback, state, scan);
+		tuples = heap->index_build_range_scan(rel, index, info, allow_sync, any_visible, progress,
+											  start, blocks, callback, state, scan);
 	}
 	PG_FINALLY();
 	{
@@ -294,7 +301,8 @@ relata_index_build_range_scan(Relation rel, Relation index, IndexInfo *info, boo
 }
 
 static void
-relata_index_validate_scan(Relation rel, Relation index, IndexInfo *info, Snapshot snapshot, ValidateIndexState *state)
+relata_index_validate_scan(Relation rel, Relation index, IndexInfo *info, Snapshot snapshot,
+						   ValidateIndexState *state)
 {
 	const TableAmRoutine *own = disguise_as_heap(rel);
 
@@ -314,9 +322,12 @@ relata_index_validate_scan(Relation rel, Relation index, IndexInfo *info, Snapsh
  * history of its own, the rows go there first, as with any other TRUNCATE.
  */
 static void
-relata_set_new_storage(Relation rel, const RelFileLocator *locator, char persistence, TransactionId *freeze, MultiXactId *multi)
+relata_set_new_storage(Relation rel, const RelFileLocator *locator, char persistence,
+					   TransactionId *freeze, MultiXactId *multi)
 {
-	const RelataTable *table = IsLogicalWorker() && rel->rd_createSubid == InvalidSubTransactionId ? relata_table(RelationGetRelid(rel)) : NULL;
+	const RelataTable *table = IsLogicalWorker() && rel->rd_createSubid == InvalidSubTransactionId ?
+								   relata_table(RelationGetRelid(rel)) :
+								   NULL;
 
 	if (table != NULL && !relata_is_mirror(table))
 	{

@@ -29,7 +29,8 @@
 #define HIDDEN_PREFIX "_relata_"
 
 /* How the label spells each RelataColumnPast.  A revision's definition leaves it out. */
-static const char *const past_names[] = {[RELATA_PAST_NULL] = "null", [RELATA_PAST_DEFAULT] = "default"};
+static const char *const past_names[] =
+	{[RELATA_PAST_NULL] = "null", [RELATA_PAST_DEFAULT] = "default"};
 
 char *
 relata_hidden_column_name(int32 slot)
@@ -42,11 +43,16 @@ int32
 relata_column_slot(const List *map, const char *name)
 {
 	const RelataMappedColumn *column = relata_column_map_find(map, name);
-	const char *digits = strncmp(name, HIDDEN_PREFIX, strlen(HIDDEN_PREFIX)) == 0 ? name + strlen(HIDDEN_PREFIX) : "";
+	const char *digits = strncmp(name, HIDDEN_PREFIX, strlen(HIDDEN_PREFIX)) == 0 ?
+							 name + strlen(HIDDEN_PREFIX) :
+							 "";
 
 	if (column != NULL)
 		return column->slot;
-	return *digits != '\0' && strlen(digits) < 10 && strspn(digits, "0123456789") == strlen(digits) ? pg_strtoint32(digits) : 0;
+	return *digits != '\0' && strlen(digits) < 10 &&
+				   strspn(digits, "0123456789") == strlen(digits) ?
+			   pg_strtoint32(digits) :
+			   0;
 }
 
 RelataMappedColumn *
@@ -68,7 +74,8 @@ relata_json_elements(const char *array)
 	List *elements = NIL;
 
 	for (uint32 i = 0; i < JB_ROOT_COUNT(parsed); i++)
-		elements = lappend(elements, JsonbValueToJsonb(getIthJsonbValueFromContainer(&parsed->root, i)));
+		elements = lappend(elements,
+						   JsonbValueToJsonb(getIthJsonbValueFromContainer(&parsed->root, i)));
 	return elements;
 }
 
@@ -77,7 +84,8 @@ parse_past(const char *name)
 {
 	if (name == NULL)
 		return RELATA_PAST_AS_STORED;
-	return strcmp(name, past_names[RELATA_PAST_DEFAULT]) == 0 ? RELATA_PAST_DEFAULT : RELATA_PAST_NULL;
+	return strcmp(name, past_names[RELATA_PAST_DEFAULT]) == 0 ? RELATA_PAST_DEFAULT :
+																RELATA_PAST_NULL;
 }
 
 RelataMappedColumn
@@ -85,7 +93,8 @@ relata_mapped_column_parse(Jsonb *object)
 {
 	const char *name = JB_ROOT_IS_OBJECT(object) ? relata_label_text(object, "name") : NULL;
 
-	if (name == NULL || relata_label_text(object, "id") == NULL || relata_label_text(object, "slot") == NULL)
+	if (name == NULL || relata_label_text(object, "id") == NULL ||
+		relata_label_text(object, "slot") == NULL)
 		ereport(ERROR,
 				(errcode(ERRCODE_DATA_CORRUPTED),
 				 errmsg("the record of a column of a relata table is damaged"),
@@ -105,7 +114,10 @@ relata_mapped_column_parse(Jsonb *object)
 void
 relata_mapped_column_print(StringInfo out, const RelataMappedColumn *column)
 {
-	const char *members[][2] = {{"name", column->name}, {"existing", column->existing}, {"encoding", column->encoding}, {"collation", column->collation}};
+	const char *members[][2] = {{"name", column->name},
+								{"existing", column->existing},
+								{"encoding", column->encoding},
+								{"collation", column->collation}};
 
 	appendStringInfo(out, "\"id\": %d, \"slot\": %d", column->id, column->slot);
 	for (size_t i = 0; i < lengthof(members); i++)
@@ -160,7 +172,8 @@ relata_column_map_write(Oid history, const List *map)
 int32
 relata_column_map_last_slot(Oid history)
 {
-	const char *text = relata_label_text(relata_label_get(RelationRelationId, history), "last_slot");
+	const char *text = relata_label_text(relata_label_get(RelationRelationId, history),
+										 "last_slot");
 
 	return text != NULL ? pg_strtoint32(text) : 0;
 }
@@ -180,8 +193,10 @@ relata_column_map_new_slot(Oid history)
 	return take_slots(history, 1);
 }
 
-/* A value's text for the map, which does not depend on the session's settings.
- * The objects that it names are noted, so that a later rename changes no seal. */
+/*
+ * A value's text for the map, which does not depend on the session's settings. The objects that it
+ * names are noted, so that a later rename changes no seal.
+ */
 char *
 relata_column_value_text(Oid type, Datum value)
 {
@@ -217,7 +232,8 @@ relata_column_default(Relation history, AttrNumber attnum)
 
 	if (attr->atthasmissing && desc->constr->missing[attnum - 1].am_present)
 		return datumCopy(desc->constr->missing[attnum - 1].am_value, attr->attbyval, attr->attlen);
-	column = relata_column_map_find(relata_column_map_read(RelationGetRelid(history)), NameStr(attr->attname));
+	column = relata_column_map_find(relata_column_map_read(RelationGetRelid(history)),
+									NameStr(attr->attname));
 	if (column == NULL || column->existing == NULL)
 		relata_history_mismatch(RelationGetRelid(history), NameStr(attr->attname));
 	level = relata_text_settings_pin();
@@ -241,7 +257,8 @@ existing_value(Oid relid, const char *name)
 	const char *text = NULL;
 
 	if (TupleDescAttr(desc, i)->atthasmissing && desc->constr->missing[i].am_present)
-		text = relata_column_value_text(TupleDescAttr(desc, i)->atttypid, desc->constr->missing[i].am_value);
+		text = relata_column_value_text(TupleDescAttr(desc, i)->atttypid,
+										desc->constr->missing[i].am_value);
 	table_close(rel, NoLock);
 	return text;
 }
@@ -253,7 +270,8 @@ relata_column_map_follow(Oid relid)
 	Oid history = relata_table(relid)->history;
 	Relation rel = table_open(relid, NoLock);
 	List *map = relata_column_map_read(history);
-	bool is_new = relata_label_text(relata_label_get(RelationRelationId, history), "columns") == NULL;
+	bool is_new = relata_label_text(relata_label_get(RelationRelationId, history), "columns") ==
+				  NULL;
 	int known = list_length(map);
 	int32 slot;
 
@@ -263,7 +281,8 @@ relata_column_map_follow(Oid relid)
 		char *name = pstrdup(NameStr(attr->attname));
 		RelataMappedColumn *column;
 
-		if (attr->attisdropped || relata_column_by_name(name) != RELATA_COLUMN_COUNT || relata_column_map_find(map, name) != NULL)
+		if (attr->attisdropped || relata_column_by_name(name) != RELATA_COLUMN_COUNT ||
+			relata_column_map_find(map, name) != NULL)
 			continue;
 		column = palloc0(sizeof(RelataMappedColumn));
 		column->name = name;
@@ -277,6 +296,7 @@ relata_column_map_follow(Oid relid)
 
 	slot = take_slots(history, list_length(map) - known);
 	for (int i = known; i < list_length(map); i++, slot++)
-		((RelataMappedColumn *) list_nth(map, i))->id = ((RelataMappedColumn *) list_nth(map, i))->slot = slot;
+		((RelataMappedColumn *) list_nth(map, i))->id =
+			((RelataMappedColumn *) list_nth(map, i))->slot = slot;
 	relata_column_map_write(history, map);
 }

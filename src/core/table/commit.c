@@ -108,15 +108,18 @@ write_history(Playback *playback, Target *target, const JournalEntry *entry)
 	if (target->rel == NULL || target->rewritten)
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_IN_USE),
-				 errmsg("could not keep the history of a table that was altered while its rows were being changed"),
-				 errhint("Do not write to a table from an event trigger of the command that alters it.")));
+				 errmsg("could not keep the history of a table that was altered while its rows "
+						"were being changed"),
+				 errhint("Do not write to a table from an event trigger of the command that alters "
+						 "it.")));
 	if (target->history == NULL)
 	{
 		target->history = relata_history_begin(target->rel, &target->table);
 		target->slot = table_slot_create(target->rel, NULL);
 	}
 	if (!table_tuple_fetch_row_version(target->rel, &tid, SnapshotAny, target->slot))
-		elog(ERROR, "could not fetch a replaced version of \"%s\"", RelationGetRelationName(target->rel));
+		elog(ERROR, "could not fetch a replaced version of \"%s\"",
+			 RelationGetRelationName(target->rel));
 	version = relata_version_get(target->slot, target->table.attnums);
 	if (entry->flags & JOURNAL_CLOSE)
 	{
@@ -151,7 +154,8 @@ stamp_entry(Playback *playback, Target *target, const JournalEntry *entry)
 	if (!(entry->flags & (JOURNAL_OPEN | JOURNAL_SWEEP)))
 		return;
 	if (target->stamper == NULL)
-		target->stamper = relata_stamper_begin(target->rel, &target->table, playback->stamp, playback->log);
+		target->stamper = relata_stamper_begin(target->rel, &target->table, playback->stamp,
+											   playback->log);
 	if (target->rewritten || (entry->flags & JOURNAL_SWEEP))
 		target->needs_sweep = true;
 	else
@@ -213,7 +217,8 @@ play(TimestampTz stamp, RelataChangeWriter *log)
 static void
 run_with_snapshot(void (*work)(void))
 {
-	MemoryContext context = AllocSetContextCreate(CurTransactionContext, "relata commit", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context = AllocSetContextCreate(CurTransactionContext, "relata commit",
+												  ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 
 	PushActiveSnapshot(ActiveSnapshotSet() ? GetActiveSnapshot() : GetTransactionSnapshot());
@@ -315,7 +320,8 @@ on_transaction(XactEvent event, void *arg)
 	{
 		case XACT_EVENT_PRE_COMMIT:
 		case XACT_EVENT_PRE_PREPARE:
-			if ((relata_journal_length() > 0 && relata_extension() != NULL) || relata_events_pending() || relata_at_stamp_pending())
+			if ((relata_journal_length() > 0 && relata_extension() != NULL) ||
+				relata_events_pending() || relata_at_stamp_pending())
 				run_with_snapshot(stamp_transaction);
 			relata_journal_close_file();
 			relata_pending_close_file();
@@ -336,7 +342,8 @@ on_transaction(XactEvent event, void *arg)
 }
 
 static void
-on_subtransaction(SubXactEvent event, SubTransactionId subtransaction, SubTransactionId parent, void *arg)
+on_subtransaction(SubXactEvent event, SubTransactionId subtransaction, SubTransactionId parent,
+				  void *arg)
 {
 	if (event == SUBXACT_EVENT_START_SUB)
 		relata_journal_begin_subtransaction();

@@ -199,7 +199,8 @@ process_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
 {
 	if (!copies_into_relata(plan->utilityStmt))
 	{
-		next_utility(context == PROCESS_UTILITY_SUBCOMMAND ? plan : relata_load_flawed_key(plan), text, read_only_tree, context, parameters, environment, destination,
+		next_utility(context == PROCESS_UTILITY_SUBCOMMAND ? plan : relata_load_flawed_key(plan),
+					 text, read_only_tree, context, parameters, environment, destination,
 					 completion);
 		return;
 	}

@@ -54,7 +54,8 @@ relata_history_begin(Relation live, const RelataTable *table)
 
 	memset(writer, 0, offsetof(RelataHistoryWriter, slots));
 	writer->context = CurrentMemoryContext;
-	writer->batch_context = AllocSetContextCreate(CurrentMemoryContext, "relata history", ALLOCSET_DEFAULT_SIZES);
+	writer->batch_context = AllocSetContextCreate(CurrentMemoryContext, "relata history",
+												  ALLOCSET_DEFAULT_SIZES);
 	writer->rel = table_open(table->history, RowExclusiveLock);
 	writer->history = *relata_relation(table->history);
 	writer->shape = relata_history_shape(live, writer->rel);
@@ -105,13 +106,15 @@ write_batch(RelataHistoryWriter *writer)
  * adds has a provisional time, to be stamped at commit, or none has.
  */
 void
-relata_history_add(RelataHistoryWriter *writer, TupleTableSlot *row, const RelataVersion *version, CommandId command)
+relata_history_add(RelataHistoryWriter *writer, TupleTableSlot *row, const RelataVersion *version,
+				   CommandId command)
 {
 	TupleDesc desc = RelationGetDescr(writer->rel);
 	MemoryContext caller;
 	HeapTuple tuple;
 
-	if (writer->count > 0 && (command != writer->command || writer->count == BATCH_ROWS || writer->bytes > BATCH_BYTES))
+	if (writer->count > 0 &&
+		(command != writer->command || writer->count == BATCH_ROWS || writer->bytes > BATCH_BYTES))
 		write_batch(writer);
 	caller = MemoryContextSwitchTo(writer->context);
 	if (writer->count == writer->nslots)
@@ -127,14 +130,16 @@ relata_history_add(RelataHistoryWriter *writer, TupleTableSlot *row, const Relat
 		writer->values[i] = writer->nulls[i] ? (Datum) 0 : row->tts_values[source - 1];
 	}
 	relata_version_to_values(version, writer->history.attnums, writer->values, writer->nulls);
-	writer->values[writer->shape->was_live - 1] = BoolGetDatum(!(version->tag.flags & RELATA_TAG_ENDED));
+	writer->values[writer->shape->was_live - 1] =
+		BoolGetDatum(!(version->tag.flags & RELATA_TAG_ENDED));
 	writer->nulls[writer->shape->was_live - 1] = false;
 	tuple = heap_form_tuple(desc, writer->values, writer->nulls);
 	ExecStoreHeapTuple(tuple, writer->slots[writer->count], false);
 	MemoryContextSwitchTo(caller);
 
 	writer->command = command;
-	writer->provisional = version->system_from == RELATA_PROVISIONAL || version->system_to == RELATA_PROVISIONAL;
+	writer->provisional = version->system_from == RELATA_PROVISIONAL ||
+						  version->system_to == RELATA_PROVISIONAL;
 	if (version->system_to == DT_NOEND)
 		writer->believed[writer->nbelieved++] = writer->slots[writer->count];
 	writer->count++;
@@ -146,9 +151,11 @@ relata_history_end(RelataHistoryWriter *writer)
 {
 	if (writer->count > 0)
 		write_batch(writer);
-	for (int i = 0; i < writer->shape->nindexes && writer->first_new_page != InvalidBlockNumber; i++)
+	for (int i = 0; i < writer->shape->nindexes && writer->first_new_page != InvalidBlockNumber;
+		 i++)
 		if (writer->shape->indexes[i].is_brin)
-			relata_history_index_summarize(writer->rel, writer->shape->indexes[i].index, writer->first_new_page, writer->last_new_page);
+			relata_history_index_summarize(writer->rel, writer->shape->indexes[i].index,
+										   writer->first_new_page, writer->last_new_page);
 	for (int i = 0; i < writer->nslots; i++)
 		ExecDropSingleTupleTableSlot(writer->slots[i]);
 	table_close(writer->rel, NoLock);

@@ -15,8 +15,8 @@ typedef struct RelataHistoryWriter RelataHistoryWriter;
 extern bool (*relata_refit_indexes_hook)(Oid relid);
 
 extern RelataHistoryWriter *relata_history_begin(Relation live, const RelataTable *table);
-extern void relata_history_add(RelataHistoryWriter *writer, TupleTableSlot *row, const RelataVersion *version,
-							   CommandId command);
+extern void relata_history_add(RelataHistoryWriter *writer, TupleTableSlot *row,
+							   const RelataVersion *version, CommandId command);
 extern void relata_history_require_room(Relation live, const RelataTable *table,
 										TupleTableSlot *row);
 extern void relata_history_make_room(Relation live, const RelataTable *table, TupleTableSlot *row);

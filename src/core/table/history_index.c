@@ -43,7 +43,8 @@ predicate_of(Relation index)
 	RelataSavedRole saved;
 	List *predicate;
 
-	if (index->rd_indpred != NIL || heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL))
+	if (index->rd_indpred != NIL ||
+		heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL))
 		return RelationGetIndexPredicate(index);
 	saved = relata_run_as_owner(index);
 	predicate = RelationGetIndexPredicate(index);
@@ -61,7 +62,8 @@ relata_index_is_of_some_believed(Relation index)
 	return test != NULL && IsA(test, OpExpr) && test->opfuncid == F_TIMESTAMPTZ_EQ &&
 		   IsA(linitial(test->args), Var) && IsA(lsecond(test->args), Const) &&
 		   DatumGetTimestampTz(lsecond_node(Const, test->args)->constvalue) == DT_NOEND &&
-		   linitial_node(Var, test->args)->varattno == relata_relation(index->rd_index->indrelid)->attnums[RELATA_SYSTEM_TO];
+		   linitial_node(Var, test->args)->varattno ==
+			   relata_relation(index->rd_index->indrelid)->attnums[RELATA_SYSTEM_TO];
 }
 
 /* Is that all of its predicate? */
@@ -115,7 +117,8 @@ relata_history_index_describe(Oid index)
 
 	described.is_simple = (described.is_brin || rel->rd_rel->relam == BTREE_AM_OID) &&
 						  heap_attisnull(rel->rd_indextuple, Anum_pg_index_indexprs, NULL) &&
-						  (described.of_believed || heap_attisnull(rel->rd_indextuple, Anum_pg_index_indpred, NULL));
+						  (described.of_believed ||
+						   heap_attisnull(rel->rd_indextuple, Anum_pg_index_indpred, NULL));
 	for (int i = 0;
 		 described.is_simple && !described.is_brin && i < RelationGetNumberOfAttributes(rel); i++)
 		described.may_overflow |= TupleDescAttr(RelationGetDescr(rel), i)->attlen < 0;
@@ -130,7 +133,8 @@ simple_info(Relation index)
 	IndexInfo *info = makeNode(IndexInfo);
 
 	info->ii_NumIndexAttrs = index->rd_index->indnatts;
-	memcpy(info->ii_IndexAttrNumbers, index->rd_index->indkey.values, sizeof(AttrNumber) * info->ii_NumIndexAttrs);
+	memcpy(info->ii_IndexAttrNumbers, index->rd_index->indkey.values,
+		   sizeof(AttrNumber) * info->ii_NumIndexAttrs);
 	info->ii_Context = CurrentMemoryContext;
 	return info;
 }
@@ -143,18 +147,21 @@ summarizes_alike(const IndexInfo *info, const TupleTableSlot *a, const TupleTabl
 	{
 		int column = info->ii_IndexAttrNumbers[i] - 1;
 
-		if (a->tts_values[column] != b->tts_values[column] || a->tts_isnull[column] != b->tts_isnull[column])
+		if (a->tts_values[column] != b->tts_values[column] ||
+			a->tts_isnull[column] != b->tts_isnull[column])
 			return false;
 	}
 	return ItemPointerGetBlockNumber(&a->tts_tid) == ItemPointerGetBlockNumber(&b->tts_tid);
 }
 
 static void
-insert_entries(Relation history, Relation index, const RelataHistoryIndex *described, TupleTableSlot **slots, int count)
+insert_entries(Relation history, Relation index, const RelataHistoryIndex *described,
+			   TupleTableSlot **slots, int count)
 {
 	IndexInfo *info = described->is_simple ? simple_info(index) : BuildIndexInfo(index);
 	EState *estate = described->is_simple ? NULL : CreateExecutorState();
-	ExprState *predicate = info->ii_Predicate != NIL ? ExecPrepareQual(info->ii_Predicate, estate) : NULL;
+	ExprState *predicate = info->ii_Predicate != NIL ? ExecPrepareQual(info->ii_Predicate, estate) :
+													   NULL;
 	Datum values[INDEX_MAX_KEYS];
 	bool nulls[INDEX_MAX_KEYS];
 
@@ -167,20 +174,26 @@ insert_entries(Relation history, Relation index, const RelataHistoryIndex *descr
 			if (!ExecQual(predicate, GetPerTupleExprContext(estate)))
 				continue;
 		}
-		else if (described->is_brin && row > 0 && summarizes_alike(info, slots[row - 1], slots[row]))
+		else if (described->is_brin && row > 0 &&
+				 summarizes_alike(info, slots[row - 1], slots[row]))
 			continue;
 		FormIndexDatum(info, slots[row], estate, values, nulls);
-		index_insert(index, values, nulls, &slots[row]->tts_tid, history, index->rd_index->indisunique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO,
-					 false, info);
+		index_insert(index, values, nulls, &slots[row]->tts_tid, history,
+					 index->rd_index->indisunique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO, false,
+					 info);
 	}
 	index_insert_cleanup(index, info);
 	if (estate != NULL)
 		FreeExecutorState(estate);
 }
 
-/* The slots have all their values.  For an index of believed versions, give only those.  This leaks. */
+/*
+ * The slots have all their values.  For an index of believed versions, give only those.  This
+ * leaks.
+ */
 void
-relata_history_index_add(Relation history, const RelataHistoryIndex *described, TupleTableSlot **slots, int count)
+relata_history_index_add(Relation history, const RelataHistoryIndex *described,
+						 TupleTableSlot **slots, int count)
 {
 	Relation index = index_open(described->index, RowExclusiveLock);
 	RelataSavedRole saved = {0};
@@ -200,21 +213,25 @@ relata_history_index_add(Relation history, const RelataHistoryIndex *described, 
  * If VACUUM holds the lock, it is about to do the same.
  */
 void
-relata_history_index_summarize(Relation history, Oid index, BlockNumber first_new_page, BlockNumber last_new_page)
+relata_history_index_summarize(Relation history, Oid index, BlockNumber first_new_page,
+							   BlockNumber last_new_page)
 {
 	Relation rel = index_open(index, RowExclusiveLock);
 	BlockNumber pages = BrinGetPagesPerRange(rel);
 	BlockNumber first = Max((first_new_page + pages - 1) / pages, 1);
 
-	if (first <= last_new_page / pages && ConditionalLockRelation(history, ShareUpdateExclusiveLock))
+	if (first <= last_new_page / pages &&
+		ConditionalLockRelation(history, ShareUpdateExclusiveLock))
 	{
-		MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata summary", ALLOCSET_DEFAULT_SIZES);
+		MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata summary",
+													  ALLOCSET_DEFAULT_SIZES);
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 		RelataSavedRole saved = relata_run_as_owner(history);
 
 		for (BlockNumber range = first; range <= last_new_page / pages; range++)
 		{
-			DirectFunctionCall2(brin_summarize_range, ObjectIdGetDatum(index), Int64GetDatum((int64) (range - 1) * pages));
+			DirectFunctionCall2(brin_summarize_range, ObjectIdGetDatum(index),
+								Int64GetDatum((int64) (range - 1) * pages));
 			MemoryContextReset(scratch);
 		}
 		relata_run_as_end(saved);

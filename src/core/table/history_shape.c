@@ -30,8 +30,10 @@ static HTAB *cache = NULL;
 static RelataHistoryShape *
 allocate(MemoryContext context, int nindexes, int natts)
 {
-	RelataHistoryShape *shape =
-		MemoryContextAllocZero(context, offsetof(RelataHistoryShape, indexes) + sizeof(RelataHistoryIndex) * nindexes + sizeof(AttrNumber) * natts);
+	RelataHistoryShape *shape = MemoryContextAllocZero(context,
+													   offsetof(RelataHistoryShape, indexes) +
+														   sizeof(RelataHistoryIndex) * nindexes +
+														   sizeof(AttrNumber) * natts);
 
 	shape->nindexes = nindexes;
 	shape->source = (AttrNumber *) &shape->indexes[nindexes];
@@ -44,7 +46,8 @@ copy(MemoryContext context, const RelataHistoryShape *original, int natts)
 	RelataHistoryShape *shape = allocate(context, original->nindexes, natts);
 
 	shape->was_live = original->was_live;
-	memcpy(shape->indexes, original->indexes, sizeof(RelataHistoryIndex) * original->nindexes + sizeof(AttrNumber) * natts);
+	memcpy(shape->indexes, original->indexes,
+		   sizeof(RelataHistoryIndex) * original->nindexes + sizeof(AttrNumber) * natts);
 	return shape;
 }
 
@@ -65,7 +68,8 @@ describe(Relation live, Relation history)
 			continue;
 
 		/* The columns mostly come in the same order. */
-		if (found >= desc->natts || strcmp(NameStr(TupleDescAttr(desc, found)->attname), NameStr(attr->attname)) != 0)
+		if (found >= desc->natts ||
+			strcmp(NameStr(TupleDescAttr(desc, found)->attname), NameStr(attr->attname)) != 0)
 			found = relata_column_in(desc, NameStr(attr->attname)) - 1;
 		if (found < 0 || shape->was_live == InvalidAttrNumber ||
 			(TupleDescAttr(desc, found)->atttypid != attr->atttypid &&
@@ -96,7 +100,8 @@ relata_history_shape(Relation live, Relation history)
 		cache = hash_create("relata history shapes", 16, &control, HASH_ELEM | HASH_BLOBS);
 	}
 	entry = hash_search(cache, &RelationGetRelid(live), HASH_FIND, NULL);
-	if (entry != NULL && entry->invalidations == seen && entry->history == RelationGetRelid(history))
+	if (entry != NULL && entry->invalidations == seen &&
+		entry->history == RelationGetRelid(history))
 		return copy(CurrentMemoryContext, entry->shape, natts);
 
 	shape = describe(live, history);

@@ -60,8 +60,8 @@ find_relation(Relation rel, const RelataTable *table)
 	for (int i = list_length(journal.relations) - 1; i >= 0; i--)
 	{
 		relation = list_nth(journal.relations, i);
-		if (relation->relid == RelationGetRelid(rel) && relation->filenode == rel->rd_rel->relfilenode &&
-			relation->table_id == table->id)
+		if (relation->relid == RelationGetRelid(rel) &&
+			relation->filenode == rel->rd_rel->relfilenode && relation->table_id == table->id)
 			return relation;
 	}
 	relation = palloc0(sizeof(JournalRelation));
@@ -78,7 +78,9 @@ static void
 seek_entry(uint64 position)
 {
 	if (BufFileSeek(journal.file, 0, (off_t) (position * sizeof(JournalEntry)), SEEK_SET) != 0)
-		ereport(ERROR, (errcode_for_file_access(), errmsg("could not seek in relata's temporary file")));
+		ereport(ERROR,
+				(errcode_for_file_access(),
+				 errmsg("could not seek in relata's temporary file")));
 }
 
 static void
@@ -110,7 +112,8 @@ make_room(void)
  * in hand would hold back the stable time.
  */
 void
-relata_journal_add(Relation rel, const RelataTable *table, uint8 flags, ItemPointer tid, CommandId command)
+relata_journal_add(Relation rel, const RelataTable *table, uint8 flags, ItemPointer tid,
+				   CommandId command)
 {
 	JournalRelation *relation = journal.last_relation;
 	uint32 record = flags & (JOURNAL_CLOSE | JOURNAL_END) ? relata_record_current() : 0;
@@ -120,10 +123,11 @@ relata_journal_add(Relation rel, const RelataTable *table, uint8 flags, ItemPoin
 	if (journal.sealed)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_TRANSACTION_STATE),
-				 errmsg("cannot write to table \"%s\" while the transaction commits", RelationGetRelationName(rel)),
+				 errmsg("cannot write to table \"%s\" while the transaction commits",
+						RelationGetRelationName(rel)),
 				 errhint("Write from a deferred trigger instead.")));
-	if (relation == NULL || relation->relid != RelationGetRelid(rel) || relation->filenode != rel->rd_rel->relfilenode ||
-		relation->table_id != table->id)
+	if (relation == NULL || relation->relid != RelationGetRelid(rel) ||
+		relation->filenode != rel->rd_rel->relfilenode || relation->table_id != table->id)
 	{
 		journal.last_relation = relation = find_relation(rel, table);
 		LockRelationOid(table->history, RowExclusiveLock);
@@ -131,7 +135,8 @@ relata_journal_add(Relation rel, const RelataTable *table, uint8 flags, ItemPoin
 	relation->has_timeline_key |= table->has_timeline_key;
 	relation->has_deferred_key |= table->has_deferred_key;
 	if (flags & JOURNAL_FROM_NOW)
-		relation->earliest_from_now = Min(relation->earliest_from_now, GetCurrentStatementStartTimestamp());
+		relation->earliest_from_now = Min(relation->earliest_from_now,
+										  GetCurrentStatementStartTimestamp());
 	if (journal.length - journal.spilled == (uint64) journal.capacity)
 		make_room();
 	MemoryContextSwitchTo(caller);
@@ -163,7 +168,8 @@ relata_journal_length(void)
 bool
 relata_journal_owes(JournalMark what)
 {
-	return !journal.sealed && relata_journal_marks[what] > relata_journal_marks[JOURNAL_MARK_FLUSHED];
+	return !journal.sealed &&
+		   relata_journal_marks[what] > relata_journal_marks[JOURNAL_MARK_FLUSHED];
 }
 
 /* The JournalRelations, some of which may have lost their entries to a rollback. */
@@ -199,7 +205,8 @@ relata_journal_next(JournalReader *reader)
 			BufFileReadExact(journal.file, reader->read, count * sizeof(JournalEntry));
 		}
 		else
-			memcpy(reader->read, &journal.entries[reader->next - journal.spilled], count * sizeof(JournalEntry));
+			memcpy(reader->read, &journal.entries[reader->next - journal.spilled],
+				   count * sizeof(JournalEntry));
 		reader->nread = (int) count;
 		reader->used = 0;
 	}
@@ -245,7 +252,8 @@ relata_journal_end_subtransaction(SubTransactionId subtransaction, bool committe
 {
 	Savepoint start = {0};
 
-	if (journal.savepoints != NIL && ((Savepoint *) llast(journal.savepoints))->subtransaction == subtransaction)
+	if (journal.savepoints != NIL &&
+		((Savepoint *) llast(journal.savepoints))->subtransaction == subtransaction)
 	{
 		start = *(Savepoint *) llast(journal.savepoints);
 		pfree(llast(journal.savepoints));

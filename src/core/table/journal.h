@@ -64,7 +64,8 @@ typedef enum JournalMark
 
 extern uint64 relata_journal_marks[JOURNAL_MARK_COUNT];
 
-extern void relata_journal_add(Relation rel, const RelataTable *table, uint8 flags, ItemPointer tid, CommandId command);
+extern void relata_journal_add(Relation rel, const RelataTable *table, uint8 flags, ItemPointer tid,
+							   CommandId command);
 extern uint64 relata_journal_length(void);
 extern bool relata_journal_owes(JournalMark what);
 extern List *relata_journal_relations(void);

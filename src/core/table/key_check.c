@@ -61,7 +61,8 @@ partitions_to_search(Relation rel, const RelataTable *table)
 	Bitmapset *columns = NULL;
 
 	pull_varattnos((Node *) RelationGetPartitionQual(rel), 1, &columns);
-	if (!bms_is_member(table->attnums[RELATA_VALID_FROM] - FirstLowInvalidHeapAttributeNumber, columns))
+	if (!bms_is_member(table->attnums[RELATA_VALID_FROM] - FirstLowInvalidHeapAttributeNumber,
+					   columns))
 		return own;
 	return list_concat_unique_oid(own, relata_table_leaves(table->root, AccessShareLock));
 }
@@ -88,12 +89,14 @@ open_relation(RelationCheck *check, const JournalRelation *relation)
 		key->key = lfirst(cell);
 		if (!key->key->timeline && foreach_current_index(cell) > 0)
 			continue;
-		key->history = relata_key_scan_begin(check->table.history, key->key, RelationGetDescr(check->rel));
+		key->history = relata_key_scan_begin(check->table.history, key->key,
+											 RelationGetDescr(check->rel));
 		if (key->history == NULL)
 			continue;
 		if (key->key->timeline)
 			foreach(leaf, partitions_to_search(check->rel, &check->table))
-				key->live = lappend(key->live, relata_key_scan_begin(lfirst_oid(leaf), key->key, RelationGetDescr(check->rel)));
+				key->live = lappend(key->live, relata_key_scan_begin(lfirst_oid(leaf), key->key,
+																	 RelationGetDescr(check->rel)));
 		check->keys = lappend(check->keys, key);
 	}
 }
@@ -122,7 +125,8 @@ static bool
 key_is_null(const KeyCheck *key, TupleTableSlot *slot)
 {
 	for (int i = 0; i < key->history->nkeys && !key->key->nulls_equal; i++)
-		if (key->history->sources[i] != InvalidAttrNumber && slot_attisnull(slot, key->history->sources[i]))
+		if (key->history->sources[i] != InvalidAttrNumber &&
+			slot_attisnull(slot, key->history->sources[i]))
 			return true;
 	return false;
 }
@@ -136,8 +140,9 @@ follow_predecessor(RelationCheck *check, const KeyCheck *key, const RelataVersio
 	int32 precision = relata_period_precision(RelationGetDescr(check->rel), check->table.attnums);
 
 	relata_key_scan_start(key->history, check->slot, version->valid_to);
-	if (!relata_key_scan_next(key->history, &predecessor) || predecessor.valid_to <= version->valid_from ||
-		predecessor.valid_to >= version->valid_to || predecessor.valid_to > relata_clock_last_ended(check->table.id))
+	if (!relata_key_scan_next(key->history, &predecessor) ||
+		predecessor.valid_to <= version->valid_from || predecessor.valid_to >= version->valid_to ||
+		predecessor.valid_to > relata_clock_last_ended(check->table.id))
 		return false;
 	moved.valid_from = relata_time_ceiling(predecessor.valid_to, precision);
 	if (moved.valid_from >= moved.valid_to)
@@ -145,8 +150,8 @@ follow_predecessor(RelationCheck *check, const KeyCheck *key, const RelataVersio
 	CommandCounterIncrement();
 	relata_rewrite_period(check->rel, check->slot, check->table.attnums, &moved);
 	relata_statement_check_policies(check->rel, check->slot);
-	relata_journal_add(check->rel, &check->table, JOURNAL_OPEN | JOURNAL_NEW_KEY | JOURNAL_FROM_NOW, &check->slot->tts_tid,
-					   InvalidCommandId);
+	relata_journal_add(check->rel, &check->table, JOURNAL_OPEN | JOURNAL_NEW_KEY | JOURNAL_FROM_NOW,
+					   &check->slot->tts_tid, InvalidCommandId);
 	return true;
 }
 
@@ -173,7 +178,8 @@ may_see_periods(const RelataTable *table)
 }
 
 static void
-report_overlap(RelationCheck *check, const KeyCheck *key, const RelataVersion *version, const RelataVersion *other)
+report_overlap(RelationCheck *check, const KeyCheck *key, const RelataVersion *version,
+			   const RelataVersion *other)
 {
 	Relation index = ((RelataKeyScan *) linitial(key->live))->index;
 	Datum values[INDEX_MAX_KEYS];
@@ -192,7 +198,8 @@ report_overlap(RelationCheck *check, const KeyCheck *key, const RelataVersion *v
 		description = psprintf("%s overlaps another row", description);
 	ereport(ERROR,
 			(errcode(ERRCODE_EXCLUSION_VIOLATION),
-			 errmsg("overlapping valid period violates timeline key \"%s\"", NameStr(key->key->name)),
+			 errmsg("overlapping valid period violates timeline key \"%s\"",
+					NameStr(key->key->name)),
 			 description == NULL ? 0 : errdetail("Key %s.", description),
 			 errhint("Shorten one of the two periods."),
 			 errtableconstraint(check->rel, NameStr(key->key->name))));
@@ -203,14 +210,16 @@ report_overlap(RelationCheck *check, const KeyCheck *key, const RelataVersion *v
  * also ends the search.  Returns false if it must start again, as after a wait.
  */
 static bool
-search_for_overlap(RelationCheck *check, const KeyCheck *key, RelataKeyScan *scan, const RelataVersion *version)
+search_for_overlap(RelationCheck *check, const KeyCheck *key, RelataKeyScan *scan,
+				   const RelataVersion *version)
 {
 	RelataVersion other;
 
 	relata_key_scan_start(scan, check->slot, version->valid_to);
 	while (relata_key_scan_next(scan, &other))
 	{
-		if (scan->rel == check->rel && ItemPointerEquals(&scan->slot->tts_tid, &check->slot->tts_tid))
+		if (scan->rel == check->rel &&
+			ItemPointerEquals(&scan->slot->tts_tid, &check->slot->tts_tid))
 			continue;
 		if (other.valid_to <= version->valid_from)
 		{
@@ -220,7 +229,8 @@ search_for_overlap(RelationCheck *check, const KeyCheck *key, RelataKeyScan *sca
 		}
 		if (!TransactionIdIsValid(scan->unsettled))
 			report_overlap(check, key, version, &other);
-		XactLockTableWait(scan->unsettled, scan->rel, &scan->slot->tts_tid, XLTW_RecheckExclusionConstr);
+		XactLockTableWait(scan->unsettled, scan->rel, &scan->slot->tts_tid,
+						  XLTW_RecheckExclusionConstr);
 		return false;
 	}
 	return relata_key_scan_was_whole(scan);
@@ -240,9 +250,11 @@ check_key(RelationCheck *check, const KeyCheck *key, const JournalEntry *entry, 
 	foreach(cell, key->live)
 		if (!search_for_overlap(check, key, lfirst(cell), &version))
 			return false;
-	if ((entry->flags & JOURNAL_FROM_NOW) && relata_clock_last_ended(check->table.id) > version.valid_from)
+	if ((entry->flags & JOURNAL_FROM_NOW) &&
+		relata_clock_last_ended(check->table.id) > version.valid_from)
 		*replaced = follow_predecessor(check, key, &version);
-	return *replaced || !key->key->timeline || search_for_overlap(check, key, key->history, &version);
+	return *replaced || !key->key->timeline ||
+		   search_for_overlap(check, key, key->history, &version);
 }
 
 static void
@@ -252,7 +264,8 @@ check_row(RelationCheck *check, const JournalEntry *entry, bool deferred)
 	bool replaced = false;
 	ListCell *cell;
 
-	if (check->keys == NIL || !table_tuple_fetch_row_version(check->rel, &tid, SnapshotSelf, check->slot))
+	if (check->keys == NIL ||
+		!table_tuple_fetch_row_version(check->rel, &tid, SnapshotSelf, check->slot))
 		return;
 	foreach(cell, check->keys)
 	{
@@ -271,7 +284,8 @@ needs_check(const JournalRelation *relation, bool deferred)
 	if (deferred)
 		return relation->has_deferred_key;
 	return relation->has_timeline_key ||
-		   (relation->earliest_from_now < DT_NOEND && relata_clock_last_ended(relation->table_id) > relation->earliest_from_now);
+		   (relation->earliest_from_now < DT_NOEND &&
+			relata_clock_last_ended(relation->table_id) > relation->earliest_from_now);
 }
 
 static void
@@ -279,7 +293,8 @@ check_entries(uint64 since, bool deferred)
 {
 	int nrelations = list_length(relata_journal_relations());
 	RelationCheck *checks = palloc0(sizeof(RelationCheck) * nrelations);
-	MemoryContext row_context = AllocSetContextCreate(CurrentMemoryContext, "relata key check", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext row_context = AllocSetContextCreate(CurrentMemoryContext, "relata key check",
+													  ALLOCSET_DEFAULT_SIZES);
 	JournalReader reader;
 	const JournalEntry *entry;
 
@@ -292,7 +307,8 @@ check_entries(uint64 since, bool deferred)
 		if (!(entry->flags & JOURNAL_NEW_KEY) || !needs_check(entry->relation, deferred))
 			continue;
 		if (!entry->relation->has_timeline_key &&
-			!((entry->flags & JOURNAL_FROM_NOW) && relata_clock_last_ended(entry->relation->table_id) > entry->now))
+			!((entry->flags & JOURNAL_FROM_NOW) &&
+			  relata_clock_last_ended(entry->relation->table_id) > entry->now))
 			continue;
 		if (!check->opened)
 		{
@@ -324,7 +340,8 @@ relata_check_keys(uint64 since, bool deferred)
 	/* A row that was moved to follow its predecessor comes round again. */
 	while (needed && since < relata_journal_length())
 	{
-		MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "relata keys", ALLOCSET_DEFAULT_SIZES);
+		MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "relata keys",
+													  ALLOCSET_DEFAULT_SIZES);
 		MemoryContext caller = MemoryContextSwitchTo(context);
 		uint64 end = relata_journal_length();
 

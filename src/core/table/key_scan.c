@@ -32,7 +32,8 @@ index_fits(Relation rel, Relation index, const RelataKey *key, bool history)
 	int ncolumns = IndexRelationGetNumberOfKeyAttributes(index);
 	int in_key = 0;
 
-	if (index->rd_rel->relam != BTREE_AM_OID || !index->rd_index->indisvalid || ncolumns != key->ncolumns + 1)
+	if (index->rd_rel->relam != BTREE_AM_OID || !index->rd_index->indisvalid ||
+		ncolumns != key->ncolumns + 1)
 		return false;
 	if (history ? !relata_index_is_of_some_believed(index) :
 				  !index->rd_index->indisunique ||
@@ -41,10 +42,13 @@ index_fits(Relation rel, Relation index, const RelataKey *key, bool history)
 	for (int i = 0; i < ncolumns; i++)
 	{
 		AttrNumber attnum = index->rd_index->indkey.values[i];
-		Form_pg_attribute attr = attnum > 0 ? TupleDescAttr(RelationGetDescr(rel), attnum - 1) : NULL;
+		Form_pg_attribute attr = attnum > 0 ? TupleDescAttr(RelationGetDescr(rel), attnum - 1) :
+											  NULL;
 
-		if (attr == NULL || index->rd_indoption[i] != 0 || index->rd_indcollation[i] != attr->attcollation ||
-			index->rd_opfamily[i] != lookup_type_cache(attr->atttypid, TYPECACHE_BTREE_OPFAMILY)->btree_opf)
+		if (attr == NULL || index->rd_indoption[i] != 0 ||
+			index->rd_indcollation[i] != attr->attcollation ||
+			index->rd_opfamily[i] !=
+				lookup_type_cache(attr->atttypid, TYPECACHE_BTREE_OPFAMILY)->btree_opf)
 			return false;
 		if (relata_key_has_column(key, NameStr(attr->attname)))
 			in_key++;
@@ -71,7 +75,8 @@ open_index(Relation rel, const RelataKey *key, bool history)
 		return NULL;
 	ereport(ERROR,
 			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			 errmsg("\"%s\" lacks the index for key \"%s\"", RelationGetRelationName(rel), NameStr(key->name)),
+			 errmsg("\"%s\" lacks the index for key \"%s\"", RelationGetRelationName(rel),
+					NameStr(key->name)),
 			 errhint("Call relata.configure() on the table to make its indexes again.")));
 }
 
@@ -102,12 +107,16 @@ relata_key_scan_begin(Oid relid, const RelataKey *key, TupleDesc source)
 		bool is_time = attnum == scan->attnums[RELATA_VALID_FROM];
 		StrategyNumber strategy = is_time ? BTLessStrategyNumber : BTEqualStrategyNumber;
 		Oid type = scan->index->rd_opcintype[i];
-		Oid operator= get_opfamily_member(scan->index->rd_opfamily[i], type, type, (int16) strategy);
+		Oid operator= get_opfamily_member(scan->index->rd_opfamily[i], type, type,
+										  (int16) strategy);
 
 		ScanKeyEntryInitialize(&scan->keys[i], 0, (AttrNumber) (i + 1), strategy, InvalidOid,
 							   scan->index->rd_indcollation[i], get_opcode(operator), (Datum) 0);
 		if (!is_time)
-			scan->sources[i] = relata_column_in(source, NameStr(TupleDescAttr(RelationGetDescr(scan->rel), attnum - 1)->attname));
+			scan->sources[i] =
+				relata_column_in(source,
+								 NameStr(TupleDescAttr(RelationGetDescr(scan->rel), attnum - 1)
+											 ->attname));
 	}
 	InitDirtySnapshot(scan->dirty);
 	scan->slot = table_slot_create(scan->rel, NULL);
@@ -125,7 +134,9 @@ relata_key_scan_start(RelataKeyScan *scan, TupleTableSlot *source, TimestampTz b
 	{
 		bool isnull = false;
 
-		scan->keys[i].sk_argument = scan->sources[i] == InvalidAttrNumber ? TimestampTzGetDatum(before) : slot_getattr(source, scan->sources[i], &isnull);
+		scan->keys[i].sk_argument = scan->sources[i] == InvalidAttrNumber ?
+										TimestampTzGetDatum(before) :
+										slot_getattr(source, scan->sources[i], &isnull);
 		scan->keys[i].sk_flags = isnull ? SK_ISNULL | SK_SEARCHNULL : 0;
 	}
 	scan->completions = compat_transactions_completed();
@@ -141,7 +152,8 @@ fetch_next(RelataKeyScan *scan)
 
 	while (index->xs_heap_continue || index_getnext_tid(index, BackwardScanDirection) != NULL)
 	{
-		uint64 place = (uint64) ItemPointerGetBlockNumber(&index->xs_heaptid) << 16 | ItemPointerGetOffsetNumber(&index->xs_heaptid);
+		uint64 place = (uint64) ItemPointerGetBlockNumber(&index->xs_heaptid) << 16 |
+					   ItemPointerGetOffsetNumber(&index->xs_heaptid);
 
 		if (index_fetch_heap(index, scan->slot))
 			return true;
@@ -159,7 +171,8 @@ fetch_next(RelataKeyScan *scan)
 bool
 relata_key_scan_was_whole(RelataKeyScan *scan)
 {
-	bool whole = scan->dead == 0 || scan->dead == scan->dead_before || scan->completions == compat_transactions_completed();
+	bool whole = scan->dead == 0 || scan->dead == scan->dead_before ||
+				 scan->completions == compat_transactions_completed();
 
 	scan->dead_before = scan->dead;
 	return whole;

@@ -168,8 +168,10 @@ relata_load_finish(RelataTable *table, Relation rel)
 	relata_loading_end(table->history);
 	relata_clock_reload();
 	largest = relata_owner_query(table->root,
-								 "SELECT greatest((SELECT max(_row_id) FROM %s), (SELECT max(_row_id) FROM %s), 0)",
-								 relata_qualified_name(table->root), relata_qualified_name(table->history));
+								 "SELECT greatest((SELECT max(_row_id) FROM %s), (SELECT "
+								 "max(_row_id) FROM %s), 0)",
+								 relata_qualified_name(table->root),
+								 relata_qualified_name(table->history));
 	relata_row_ids_skip(pg_strtoint64(largest));
 	relata_journal_add(rel, table, JOURNAL_LOADED, NULL, InvalidCommandId);
 	relata_write_target(rel)->loading = false;
@@ -214,13 +216,12 @@ require_referring_times(TupleTableSlot *slot)
 {
 	for (RelataColumn column = RELATA_VALID_FROM; column <= RELATA_VALID_TO; column++)
 		if (adopted->refers[column] && slot_attisnull(slot, relata_adoption->attnums[column]))
-			ereport(
-				ERROR,
-				(errcode(ERRCODE_FOREIGN_KEY_VIOLATION),
-				 errmsg(
-					 "cannot adopt a row of table \"%s\" that has NULL in column \"%s\" of a foreign key",
-					 get_rel_name(relata_adoption->relid), relata_columns[column].name),
-				 errhint("Give the column its value first.")));
+			ereport(ERROR,
+					(errcode(ERRCODE_FOREIGN_KEY_VIOLATION),
+					 errmsg("cannot adopt a row of table \"%s\" that has NULL in column \"%s\" of "
+							"a foreign key",
+							get_rel_name(relata_adoption->relid), relata_columns[column].name),
+					 errhint("Give the column its value first.")));
 }
 
 /* Make a version of a plain row, whose new columns are NULL. */
@@ -230,8 +231,13 @@ adopt_row(Relation copy, TupleTableSlot *slot)
 	const RelataAdoption *adoption = relata_adoption;
 	TimestampTz start =
 		relata_period_start(RelationGetDescr(copy), adoption->attnums, adoption->valid_from);
-	RelataVersion version = {start, DT_NOEND, RELATA_PROVISIONAL, DT_NOEND, 0, {.flags = RELATA_TAG_FIRST | RELATA_TAG_ADOPTED}};
-	TimestampTz *times[] = {&version.valid_from, &version.valid_to, &version.system_from, &version.system_to};
+	RelataVersion version = {.valid_from = start,
+							 .valid_to = DT_NOEND,
+							 .system_from = RELATA_PROVISIONAL,
+							 .system_to = DT_NOEND,
+							 .tag.flags = RELATA_TAG_FIRST | RELATA_TAG_ADOPTED};
+	TimestampTz *times[] = {&version.valid_from, &version.valid_to, &version.system_from,
+							&version.system_to};
 	bool completed;
 
 	prepare_adopted(copy);

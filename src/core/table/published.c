@@ -31,11 +31,14 @@
 static bool
 omits_system_time(Oid publication, Oid relid)
 {
-	HeapTuple tuple = SearchSysCache2(PUBLICATIONRELMAP, ObjectIdGetDatum(relid), ObjectIdGetDatum(publication));
+	HeapTuple tuple = SearchSysCache2(PUBLICATIONRELMAP, ObjectIdGetDatum(relid),
+									  ObjectIdGetDatum(publication));
 	bool every_column;
-	Datum columns = SysCacheGetAttr(PUBLICATIONRELMAP, tuple, Anum_pg_publication_rel_prattrs, &every_column);
-	bool omits = !every_column && !bms_is_member(get_attnum(relid, relata_columns[RELATA_SYSTEM_FROM].name),
-												 pub_collist_to_bitmapset(NULL, columns, NULL));
+	Datum columns = SysCacheGetAttr(PUBLICATIONRELMAP, tuple, Anum_pg_publication_rel_prattrs,
+									&every_column);
+	bool omits = !every_column &&
+				 !bms_is_member(get_attnum(relid, relata_columns[RELATA_SYSTEM_FROM].name),
+								pub_collist_to_bitmapset(NULL, columns, NULL));
 
 	ReleaseSysCache(tuple);
 	return omits;
@@ -51,7 +54,8 @@ all_omit_system_time(Relation rel)
 
 	if (GetAllTablesPublications() != NIL)
 		return false;
-	foreach(member, lcons_oid(relid, rel->rd_rel->relispartition ? get_partition_ancestors(relid) : NIL))
+	foreach(member,
+			lcons_oid(relid, rel->rd_rel->relispartition ? get_partition_ancestors(relid) : NIL))
 	{
 		if (GetSchemaPublications(get_rel_namespace(lfirst_oid(member))) != NIL)
 			return false;
@@ -77,10 +81,12 @@ relata_stamp_is_published(Relation rel)
 	RelationBuildPublicationDesc(rel, &publications);
 	if (!publications.pubactions.pubupdate || all_omit_system_time(rel))
 		return false;
-	if (rel->rd_rel->relreplident != REPLICA_IDENTITY_FULL && !OidIsValid(RelationGetReplicaIndex(rel)))
+	if (rel->rd_rel->relreplident != REPLICA_IDENTITY_FULL &&
+		!OidIsValid(RelationGetReplicaIndex(rel)))
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg("cannot stamp rows of \"%s\", which is published and has no replica identity",
+				 errmsg("cannot stamp rows of \"%s\", which is published and has no replica "
+						"identity",
 						RelationGetRelationName(rel)),
 				 errdetail("Subscribers get the system time of a new version as an update."),
 				 errhint("Publish the table with relata.publish(), which gives it one.")));
@@ -93,7 +99,8 @@ relata_stamp_is_published(Relation rel)
  * Heap logs a deleted tuple whole if the relation's identity is "full".
  */
 TM_Result
-relata_delete_own_version(Relation rel, ItemPointer tid, CommandId command, TM_FailureData *failure, bool moving)
+relata_delete_own_version(Relation rel, ItemPointer tid, CommandId command, TM_FailureData *failure,
+						  bool moving)
 {
 	char identity = rel->rd_rel->relreplident;
 	volatile TM_Result result = TM_Invisible;

@@ -113,7 +113,8 @@ relata_revisions(uint64 table_id, Snapshot snapshot)
 	SysScanDesc scan;
 	HeapTuple tuple;
 
-	ScanKeyInit(&key, REVISION_TABLE_ID + 1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum((int64) table_id));
+	ScanKeyInit(&key, REVISION_TABLE_ID + 1, BTEqualStrategyNumber, F_INT8EQ,
+				Int64GetDatum((int64) table_id));
 	scan = systable_beginscan_ordered(log, index, snapshot, 1, &key);
 	while ((tuple = systable_getnext_ordered(scan, ForwardScanDirection)) != NULL)
 		revisions = lappend(revisions, relata_revision_from_tuple(tuple, RelationGetDescr(log)));
@@ -157,7 +158,8 @@ relata_revision_adding(const List *revisions, int32 id)
 }
 
 static void
-print_column(StringInfo out, Relation rel, const RelataMappedColumn *column, const RelataKey *primary)
+print_column(StringInfo out, Relation rel, const RelataMappedColumn *column,
+			 const RelataKey *primary)
 {
 	AttrNumber attnum = relata_column_in(RelationGetDescr(rel), column->name);
 	Form_pg_attribute attr;
@@ -176,7 +178,8 @@ print_column(StringInfo out, Relation rel, const RelataMappedColumn *column, con
 		List *context = deparse_context_for(RelationGetRelationName(rel), RelationGetRelid(rel));
 
 		appendStringInfo(out, ", \"%s\": ", attr->attgenerated ? "generated" : "default");
-		escape_json(out, deparse_expression(build_column_default(rel, attnum), context, false, false));
+		escape_json(out,
+					deparse_expression(build_column_default(rel, attnum), context, false, false));
 	}
 }
 
@@ -186,7 +189,9 @@ relata_revision_describe(Oid relid, const List *earlier)
 {
 	RelataTable table = *relata_relation(relid);
 	List *keys = relata_table_keys(relata_relation(relid));
-	const RelataKey *primary = keys != NIL && ((RelataKey *) linitial(keys))->primary ? linitial(keys) : NULL;
+	const RelataKey *primary = keys != NIL && ((RelataKey *) linitial(keys))->primary ?
+								   linitial(keys) :
+								   NULL;
 	Relation rel = table_open(relid, AccessShareLock);
 	StringInfo definition = makeStringInfo();
 	int level = relata_text_settings_pin();
@@ -233,7 +238,8 @@ append_noted(List *revisions, const RelataRevision *shape)
 	const RelataRevision *last = revisions != NIL ? llast(revisions) : NULL;
 	RelataRevision next = *shape;
 
-	if (last != NULL && strcmp(last->definition, next.definition) == 0 && strcmp(last->table_name, next.table_name) == 0 &&
+	if (last != NULL && strcmp(last->definition, next.definition) == 0 &&
+		strcmp(last->table_name, next.table_name) == 0 &&
 		strcmp(last->schema_name, next.schema_name) == 0)
 		return revisions;
 	next.number = last != NULL ? last->number + 1 : 1;
@@ -253,9 +259,12 @@ restate_revision(uint64 table_id, int32 number)
 	SysScanDesc scan;
 	HeapTuple tuple;
 
-	ScanKeyInit(&keys[0], REVISION_TABLE_ID + 1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum((int64) table_id));
-	ScanKeyInit(&keys[1], REVISION_NUMBER + 1, BTEqualStrategyNumber, F_INT4EQ, Int32GetDatum(number));
-	scan = systable_beginscan(log, relata_extension_relid("schema_log_pkey"), true, SnapshotSelf, 2, keys);
+	ScanKeyInit(&keys[0], REVISION_TABLE_ID + 1, BTEqualStrategyNumber, F_INT8EQ,
+				Int64GetDatum((int64) table_id));
+	ScanKeyInit(&keys[1], REVISION_NUMBER + 1, BTEqualStrategyNumber, F_INT4EQ,
+				Int32GetDatum(number));
+	scan = systable_beginscan(log, relata_extension_relid("schema_log_pkey"), true, SnapshotSelf, 2,
+							  keys);
 	tuple = systable_getnext(scan);
 	if (tuple != NULL)
 		CatalogTupleUpdate(log, &tuple->t_self, toast_flatten_tuple(tuple, RelationGetDescr(log)));
@@ -295,7 +304,8 @@ relata_revision_note(Oid relid)
 	const RelataRevision *shape;
 	RelataRevision *kept;
 
-	if (root != relid || !OidIsValid(relata_table(root)->history) || relata_is_mirror(relata_table(root)))
+	if (root != relid || !OidIsValid(relata_table(root)->history) ||
+		relata_is_mirror(relata_table(root)))
 		return;
 	shape = relata_revision_describe(root, NIL);
 	kept = MemoryContextAlloc(TopTransactionContext, sizeof(RelataRevision));

@@ -31,8 +31,9 @@ typedef struct RelataRevisionColumn
 	const char *name;	   /* in this revision */
 	const char *type_name; /* in this revision, with its schema and modifier */
 	bool not_null;
-	int key_position;	  /* in the primary key, from 1; or 0 */
-	const char *existing; /* text of the value that ADD COLUMN gave the rows that were there, or NULL */
+	int key_position; /* in the primary key, from 1; or 0 */
+	/* text of the value that ADD COLUMN gave the rows that were there, or NULL */
+	const char *existing;
 } RelataRevisionColumn;
 
 /* It has the user's columns, and none of relata's. */

@@ -104,9 +104,11 @@ replace_tuple(RelataRewriter *rewriter, ItemPointerData tid, TupleTableSlot *slo
 	LockTupleMode lockmode;
 	List *rechecks = NIL;
 
-	if (GetHeapamTableAmRoutine()->tuple_update(rel, &tid, slot, GetCurrentCommandId(true), SnapshotSelf, InvalidSnapshot,
-												true, &failure, &lockmode, &update_indexes) != TM_Ok)
-		elog(ERROR, "could not update a version of this transaction's own in \"%s\"", RelationGetRelationName(rel));
+	if (GetHeapamTableAmRoutine()->tuple_update(rel, &tid, slot, GetCurrentCommandId(true),
+												SnapshotSelf, InvalidSnapshot, true, &failure,
+												&lockmode, &update_indexes) != TM_Ok)
+		elog(ERROR, "could not update a version of this transaction's own in \"%s\"",
+			 RelationGetRelationName(rel));
 	if (update_indexes != TU_None)
 		rechecks = index_tuple(rewriter, slot, compat_only_summarizing(update_indexes));
 	if (rewriter->references != NIL)
@@ -119,7 +121,8 @@ replace_tuple(RelataRewriter *rewriter, ItemPointerData tid, TupleTableSlot *slo
  * by one with other system columns.  The slot then holds the new tuple.
  */
 void
-relata_rewriter_update(RelataRewriter *rewriter, TupleTableSlot *slot, const AttrNumber *attnums, const RelataVersion *version)
+relata_rewriter_update(RelataRewriter *rewriter, TupleTableSlot *slot, const AttrNumber *attnums,
+					   const RelataVersion *version)
 {
 	ItemPointerData tid = slot->tts_tid;
 	List *rechecks;
@@ -147,11 +150,13 @@ relata_rewriter_changes_only(RelataRewriter *rewriter, AttrNumber attnum)
 		IndexInfo *index = rewriter->info->ri_IndexRelationInfo[i];
 		Bitmapset *columns = NULL;
 
-		pull_varattnos((Node *) list_make2(index->ii_Expressions, index->ii_Predicate), 1, &columns);
+		pull_varattnos((Node *) list_make2(index->ii_Expressions, index->ii_Predicate), 1,
+					   &columns);
 		for (int n = 0; n < index->ii_NumIndexKeyAttrs; n++)
 			if (index->ii_IndexAttrNumbers[n] == attnum)
 				columns = bms_add_member(columns, attnum - FirstLowInvalidHeapAttributeNumber);
-		if (!bms_is_member(attnum - FirstLowInvalidHeapAttributeNumber, columns) && !bms_is_member(-FirstLowInvalidHeapAttributeNumber, columns))
+		if (!bms_is_member(attnum - FirstLowInvalidHeapAttributeNumber, columns) &&
+			!bms_is_member(-FirstLowInvalidHeapAttributeNumber, columns))
 			index->ii_ExclusionOps = NULL;
 		else
 			rewriter->rechecked = lappend_oid(
@@ -166,16 +171,21 @@ deferrable_checks(const TriggerDesc *all)
 	TriggerDesc *checks = palloc0(sizeof(TriggerDesc));
 
 	checks->triggers = palloc(sizeof(Trigger) * all->numtriggers);
-	for (const Trigger *trigger = all->triggers; trigger < all->triggers + all->numtriggers; trigger++)
-		if (trigger->tgdeferrable && (trigger->tgisinternal || relata_extension_function_name(trigger->tgfoid) != NULL))
+	for (const Trigger *trigger = all->triggers; trigger < all->triggers + all->numtriggers;
+		 trigger++)
+		if (trigger->tgdeferrable &&
+			(trigger->tgisinternal || relata_extension_function_name(trigger->tgfoid) != NULL))
 			checks->triggers[checks->numtriggers++] = *trigger;
 	checks->trig_insert_after_row = true;
 	return checks;
 }
 
-/* As relata_rewriter_update(), for another valid period.  The row must pass its constraints anew. */
+/*
+ * As relata_rewriter_update(), for another valid period.  The row must pass its constraints anew.
+ */
 void
-relata_rewrite_period(Relation rel, TupleTableSlot *slot, const AttrNumber *attnums, const RelataVersion *version)
+relata_rewrite_period(Relation rel, TupleTableSlot *slot, const AttrNumber *attnums,
+					  const RelataVersion *version)
 {
 	RelataRewriter *rewriter = relata_rewriter_begin(rel);
 	ResultRelInfo *info = rewriter->info;

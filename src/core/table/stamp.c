@@ -62,12 +62,14 @@ can_stamp_in_place(Relation rel, const RelataTable *table)
 	if (relata_stamp_is_published(rel) || table->is_history)
 		return false;
 	indexed = compat_indexed_columns(rel);
-	return !bms_is_member(table->attnums[RELATA_SYSTEM_FROM] - FirstLowInvalidHeapAttributeNumber, indexed) &&
+	return !bms_is_member(table->attnums[RELATA_SYSTEM_FROM] - FirstLowInvalidHeapAttributeNumber,
+						  indexed) &&
 		   !bms_is_member(InvalidAttrNumber - FirstLowInvalidHeapAttributeNumber, indexed);
 }
 
 RelataStamper *
-relata_stamper_begin(Relation rel, const RelataTable *table, TimestampTz stamp, RelataChangeWriter *log)
+relata_stamper_begin(Relation rel, const RelataTable *table, TimestampTz stamp,
+					 RelataChangeWriter *log)
 {
 	RelataStamper *stamper = palloc0(sizeof(RelataStamper));
 
@@ -80,7 +82,8 @@ relata_stamper_begin(Relation rel, const RelataTable *table, TimestampTz stamp, 
 		stamper->constraints = relata_dependents_begin(rel, RELATA_ON_SYSTEM);
 	if (!can_stamp_in_place(rel, table) || stamper->constraints != NULL)
 	{
-		stamper->scratch = AllocSetContextCreate(CurrentMemoryContext, "relata stamp", ALLOCSET_DEFAULT_SIZES);
+		stamper->scratch = AllocSetContextCreate(CurrentMemoryContext, "relata stamp",
+												 ALLOCSET_DEFAULT_SIZES);
 		stamper->rewriter = relata_rewriter_begin(rel);
 		relata_rewriter_changes_only(stamper->rewriter, table->attnums[RELATA_SYSTEM_FROM]);
 		stamper->slot = table_slot_create(rel, &stamper->rewriter->estate->es_tupleTable);
@@ -182,7 +185,8 @@ stamp_page(RelataStamper *stamper)
 		ItemPointerSet(&tuple.t_self, stamper->block, stamper->offsets[i]);
 		if (!HeapTupleSatisfiesVisibility(&tuple, SnapshotSelf, buffer))
 			continue;
-		locate_columns(tuple.t_data, RelationGetDescr(stamper->rel), stamper->table.attnums, places);
+		locate_columns(tuple.t_data, RelationGetDescr(stamper->rel), stamper->table.attnums,
+					   places);
 		if (*(TimestampTz *) places[RELATA_SYSTEM_FROM] != RELATA_PROVISIONAL)
 			continue;
 		fragments[count].offset = (OffsetNumber) (places[RELATA_SYSTEM_FROM] - (char *) page);
@@ -237,7 +241,8 @@ relata_stamper_add(RelataStamper *stamper, ItemPointerData tid)
 		MemoryContextReset(stamper->scratch);
 		return;
 	}
-	if (stamper->count > 0 && (ItemPointerGetBlockNumber(&tid) != stamper->block || stamper->count == MaxHeapTuplesPerPage))
+	if (stamper->count > 0 && (ItemPointerGetBlockNumber(&tid) != stamper->block ||
+							   stamper->count == MaxHeapTuplesPerPage))
 		stamp_page(stamper);
 	stamper->block = ItemPointerGetBlockNumber(&tid);
 	stamper->offsets[stamper->count++] = ItemPointerGetOffsetNumber(&tid);

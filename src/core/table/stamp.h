@@ -14,8 +14,8 @@
 
 typedef struct RelataStamper RelataStamper;
 
-extern RelataStamper *relata_stamper_begin(Relation rel, const RelataTable *table, TimestampTz stamp,
-										   RelataChangeWriter *log);
+extern RelataStamper *relata_stamper_begin(Relation rel, const RelataTable *table,
+										   TimestampTz stamp, RelataChangeWriter *log);
 extern void relata_stamper_add(RelataStamper *stamper, ItemPointerData tid);
 extern void relata_stamper_sweep(RelataStamper *stamper);
 extern void relata_stamper_end(RelataStamper *stamper);

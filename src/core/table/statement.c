@@ -56,7 +56,8 @@ may_read_history(const PlannedStmt *plan)
 	foreach(cell, plan->rtable)
 	{
 		const RangeTblEntry *rte = lfirst(cell);
-		const RelataTable *table = rte->rtekind == RTE_RELATION ? relata_relation(rte->relid) : NULL;
+		const RelataTable *table = rte->rtekind == RTE_RELATION ? relata_relation(rte->relid) :
+																  NULL;
 
 		if (table != NULL && table->is_history)
 			return true;

@@ -118,13 +118,16 @@ relata_tag_decode(Datum encoded)
 	int origin_size;
 	int used;
 
-	if (size < TAG_FIXED_SIZE || bytes[0] != format_for(bytes[1]) || bytes[TAG_ORIGIN_OFFSET] > ORIGIN_OTHER_ROW)
+	if (size < TAG_FIXED_SIZE || bytes[0] != format_for(bytes[1]) ||
+		bytes[TAG_ORIGIN_OFFSET] > ORIGIN_OTHER_ROW)
 		refuse_tag();
 	origin_size = origin_sizes[bytes[TAG_ORIGIN_OFFSET]];
 	used = TAG_FIXED_SIZE + origin_size + (bytes[1] & RELATA_TAG_IMPORTED ? 8 : 0);
 	if (size < used)
 		refuse_tag();
-	tag = (RelataTag){.flags = bytes[1], .record = get_number(bytes + TAG_RECORD_OFFSET), .has_origin = origin_size > 0};
+	tag = (RelataTag){.flags = bytes[1],
+					  .record = get_number(bytes + TAG_RECORD_OFFSET),
+					  .has_origin = origin_size > 0};
 	memcpy(tag.secret, bytes + 2, RELATA_SECRET_SIZE);
 	memcpy(ref + RELATA_REF_SIZE - origin_size, bytes + TAG_FIXED_SIZE, origin_size);
 	tag.derived_from = relata_ref_unpack(ref);
@@ -273,14 +276,16 @@ PG_FUNCTION_INFO_V1(relata_derivation);
 Datum
 relata_derivation(PG_FUNCTION_ARGS)
 {
-	return relata_tag_derivation((RelataRef){PG_GETARG_INT64(0), PG_GETARG_INT64(1), PG_GETARG_INT64(2)});
+	return relata_tag_derivation(
+		(RelataRef){PG_GETARG_INT64(0), PG_GETARG_INT64(1), PG_GETARG_INT64(2)});
 }
 
 PG_FUNCTION_INFO_V1(relata_piece_derivation);
 Datum
 relata_piece_derivation(PG_FUNCTION_ARGS)
 {
-	return relata_tag_piece((RelataRef){PG_GETARG_INT64(0), PG_GETARG_INT64(1), PG_GETARG_INT64(2)});
+	return relata_tag_piece(
+		(RelataRef){PG_GETARG_INT64(0), PG_GETARG_INT64(1), PG_GETARG_INT64(2)});
 }
 
 PG_FUNCTION_INFO_V1(relata_is_piece);
@@ -296,7 +301,8 @@ relata_tag_is_derivation(Datum value, RelataRef *origin)
 	bytea *given = DatumGetByteaPP(value);
 	const uint8 *bytes = (const uint8 *) VARDATA_ANY(given);
 
-	if (VARSIZE_ANY_EXHDR(given) != 1 + RELATA_REF_SIZE || (bytes[0] != TAG_DERIVATION && bytes[0] != TAG_PIECE))
+	if (VARSIZE_ANY_EXHDR(given) != 1 + RELATA_REF_SIZE ||
+		(bytes[0] != TAG_DERIVATION && bytes[0] != TAG_PIECE))
 		return false;
 	*origin = relata_ref_unpack(bytes + 1);
 	return origin->row_id > 0;
@@ -315,9 +321,11 @@ Datum
 relata_is_live(PG_FUNCTION_ARGS)
 {
 	HeapTupleHeader row = PG_GETARG_HEAPTUPLEHEADER(0);
-	TupleDesc desc = lookup_rowtype_tupdesc(HeapTupleHeaderGetTypeId(row), HeapTupleHeaderGetTypMod(row));
+	TupleDesc desc = lookup_rowtype_tupdesc(HeapTupleHeaderGetTypeId(row),
+											HeapTupleHeaderGetTypMod(row));
 	AttrNumber attnum = relata_column_in(desc, relata_columns[RELATA_TAG].name);
-	bool usable = attnum != InvalidAttrNumber && TupleDescAttr(desc, attnum - 1)->atttypid == relata_columns[RELATA_TAG].type;
+	bool usable = attnum != InvalidAttrNumber &&
+				  TupleDescAttr(desc, attnum - 1)->atttypid == relata_columns[RELATA_TAG].type;
 	bool isnull;
 	Datum tag;
 
@@ -326,7 +334,8 @@ relata_is_live(PG_FUNCTION_ARGS)
 		ereport(ERROR,
 				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				 errmsg("argument of relata.is_live() is not a row of a relata table"),
-				 errhint("A view or subquery must include the column \"%s\".", relata_columns[RELATA_TAG].name)));
+				 errhint("A view or subquery must include the column \"%s\".",
+						 relata_columns[RELATA_TAG].name)));
 	tag = GetAttributeByNum(row, attnum, &isnull);
 	PG_RETURN_BOOL(!isnull && (relata_tag_decode(tag).flags & RELATA_TAG_ENDED) == 0);
 }

@@ -13,9 +13,11 @@
 #define RELATA_TAG_ENDED 0x02	 /* never live: the successor that DELETE leaves */
 #define RELATA_TAG_IMPORTED 0x04 /* its system time is not a commit's stamp */
 #define RELATA_TAG_ADOPTED 0x08	 /* it was a row of a plain table */
-#define RELATA_TAG_PIECE 0x10	 /* with FIRST: a portion write cut it from a row that others could see */
+/* with FIRST: a portion write cut it from a row that others could see */
+#define RELATA_TAG_PIECE 0x10
 #define RELATA_TAG_FORMAT_2 0x20 /* its values are sealed in format 2 */
-#define RELATA_TAG_SALTED 0x40	 /* its row has a new secret, so it carries the salt that it was sealed with */
+/* its row has a new secret, so it carries the salt that it was sealed with */
+#define RELATA_TAG_SALTED 0x40
 #define RELATA_TAG_REDACTED 0x80 /* some of its values were erased, and it was sealed again */
 
 /* History has at most 1600 columns, and each id takes one. */
@@ -25,7 +27,9 @@
 /* The most that relata_tag_put_erasure() writes. */
 #define RELATA_TAG_ERASURE_SIZE (RELATA_TAG_SALT_SIZE + 8 + 1 + RELATA_ERASED_BYTES)
 
-/* A bit for each column id, from 1.  Equal sets are one object, which lasts as long as the backend. */
+/*
+ * A bit for each column id, from 1.  Equal sets are one object, which lasts as long as the backend.
+ */
 typedef struct RelataErasedColumns
 {
 	uint8 size;

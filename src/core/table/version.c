@@ -26,7 +26,8 @@ relata_version_get(TupleTableSlot *slot, const AttrNumber *attnums)
 			ereport(ERROR,
 					(errcode(ERRCODE_NOT_NULL_VIOLATION),
 					 errmsg("a version has NULL in column \"%s\"", relata_columns[i].name),
-					 errhint("Give all of relata's columns, as pg_dump does, or none of the system columns.")));
+					 errhint("Give all of relata's columns, as pg_dump does, or none of the system "
+							 "columns.")));
 		values[i] = slot->tts_values[attnums[i] - 1];
 	}
 	return (RelataVersion){
@@ -41,7 +42,8 @@ relata_version_get(TupleTableSlot *slot, const AttrNumber *attnums)
 
 /* A NULL version sets the system columns to NULL, and leaves the valid period. */
 void
-relata_version_to_values(const RelataVersion *version, const AttrNumber *attnums, Datum *values, bool *nulls)
+relata_version_to_values(const RelataVersion *version, const AttrNumber *attnums, Datum *values,
+						 bool *nulls)
 {
 	for (int i = version ? 0 : RELATA_SYSTEM_FROM; i < RELATA_COLUMN_COUNT; i++)
 		nulls[attnums[i] - 1] = version == NULL;
@@ -66,7 +68,9 @@ relata_version_set(TupleTableSlot *slot, const AttrNumber *attnums, const Relata
 
 	slot_getallattrs(slot);
 	relata_version_to_values(version, attnums, slot->tts_values, slot->tts_isnull);
-	ExecForceStoreHeapTuple(heap_form_tuple(slot->tts_tupleDescriptor, slot->tts_values, slot->tts_isnull), slot, false);
+	ExecForceStoreHeapTuple(heap_form_tuple(slot->tts_tupleDescriptor, slot->tts_values,
+											slot->tts_isnull),
+							slot, false);
 	ExecMaterializeSlot(slot);
 	slot->tts_tableOid = table;
 }
@@ -143,5 +147,7 @@ relata_version_origin(const RelataVersion *version, uint64 table_id)
 TimestampTz
 relata_version_commit(const RelataVersion *version, uint64 table_id)
 {
-	return version->tag.flags & RELATA_TAG_IMPORTED ? relata_event_next(table_id, version->tag.loaded_at) : version->system_from;
+	return version->tag.flags & RELATA_TAG_IMPORTED ?
+			   relata_event_next(table_id, version->tag.loaded_at) :
+			   version->system_from;
 }

@@ -24,8 +24,10 @@ typedef struct RelataVersion
 } RelataVersion;
 
 extern RelataVersion relata_version_get(TupleTableSlot *slot, const AttrNumber *attnums);
-extern void relata_version_to_values(const RelataVersion *version, const AttrNumber *attnums, Datum *values, bool *nulls);
-extern void relata_version_set(TupleTableSlot *slot, const AttrNumber *attnums, const RelataVersion *version);
+extern void relata_version_to_values(const RelataVersion *version, const AttrNumber *attnums,
+									 Datum *values, bool *nulls);
+extern void relata_version_set(TupleTableSlot *slot, const AttrNumber *attnums,
+							   const RelataVersion *version);
 extern void relata_version_set_checked(TupleTableSlot *slot, const AttrNumber *attnums,
 									   const RelataVersion *version,
 									   RelataDependents *dependents);

@@ -54,7 +54,8 @@ relata_write_target(Relation rel)
 	if (table == NULL || !(table->has_columns || table->is_segments))
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg("table \"%s\" lacks the columns of a relata table", RelationGetRelationName(rel)),
+				 errmsg("table \"%s\" lacks the columns of a relata table",
+						RelationGetRelationName(rel)),
 				 errhint("Create it as a plain table, then call relata.adopt().")));
 	return table;
 }
@@ -80,7 +81,8 @@ relata_write_check_period(const char *table_name, const RelataVersion *version)
 			(errcode(ERRCODE_DATA_EXCEPTION),
 			 errmsg("valid period of a row of table \"%s\" is %s", table_name,
 					version->valid_from == version->valid_to ? "empty" : "inverted"),
-			 errhint("valid_from must be earlier than valid_to. For a new row it is now, unless given.")));
+			 errhint("valid_from must be earlier than valid_to. For a new row it is now, unless "
+					 "given.")));
 }
 
 static void
@@ -88,10 +90,13 @@ refuse_system_column(Relation rel, RelataColumn column)
 {
 	ereport(ERROR,
 			(errcode(ERRCODE_GENERATED_ALWAYS),
-			 errmsg("cannot set column \"%s\" of table \"%s\"", relata_columns[column].name, RelationGetRelationName(rel)),
+			 errmsg("cannot set column \"%s\" of table \"%s\"", relata_columns[column].name,
+					RelationGetRelationName(rel)),
 			 errdetail("relata assigns it."),
-			 IsLogicalWorker() ? errhint("Make the table from the publisher's dump, and publish its history; or publish only its own columns.") :
-								 errhint("Leave the column out, or use relata.import() to load history with its original times.")));
+			 IsLogicalWorker() ? errhint("Make the table from the publisher's dump, and publish "
+										 "its history; or publish only its own columns.") :
+								 errhint("Leave the column out, or use relata.import() to load "
+										 "history with its original times.")));
 }
 
 /* The first system column that has a value, or RELATA_COLUMN_COUNT. */
@@ -105,28 +110,35 @@ first_system_column_given(const RelataTable *table, const TupleTableSlot *slot)
 	return column;
 }
 
-/* An UPDATE may carry the system columns along, or have NULL or those of EXCLUDED in their place. */
+/*
+ * An UPDATE may carry the system columns along, or have NULL or those of EXCLUDED in their place.
+ */
 static void
-require_system_columns_unchanged(Relation rel, const RelataTable *table, TupleTableSlot *slot, const RelataVersion *old)
+require_system_columns_unchanged(Relation rel, const RelataTable *table, TupleTableSlot *slot,
+								 const RelataVersion *old)
 {
-	const int64 numbers[RELATA_COLUMN_COUNT] = {
-		[RELATA_SYSTEM_FROM] = old->system_from, [RELATA_SYSTEM_TO] = old->system_to, [RELATA_ROW_ID] = old->row_id};
+	const int64 numbers[RELATA_COLUMN_COUNT] = {[RELATA_SYSTEM_FROM] = old->system_from,
+												[RELATA_SYSTEM_TO] = old->system_to,
+												[RELATA_ROW_ID] = old->row_id};
 
 	for (RelataColumn column = RELATA_SYSTEM_FROM; column < RELATA_COLUMN_COUNT; column++)
 	{
 		Datum value = slot->tts_values[table->attnums[column] - 1];
 		RelataRef origin;
 
-		if (slot->tts_isnull[table->attnums[column] - 1] || (column == RELATA_TAG && relata_tag_is_derivation(value, &origin)))
+		if (slot->tts_isnull[table->attnums[column] - 1] ||
+			(column == RELATA_TAG && relata_tag_is_derivation(value, &origin)))
 			continue;
-		if (column == RELATA_TAG ? !datum_image_eq(value, relata_tag_encode(&old->tag), false, -1) : DatumGetInt64(value) != numbers[column])
+		if (column == RELATA_TAG ? !datum_image_eq(value, relata_tag_encode(&old->tag), false, -1) :
+								   DatumGetInt64(value) != numbers[column])
 			refuse_system_column(rel, column);
 	}
 }
 
 /* Take the valid period from the slot.  A NULL start leaves version's own. */
 static void
-read_valid_period(Relation rel, const RelataTable *table, const TupleTableSlot *slot, RelataVersion *version)
+read_valid_period(Relation rel, const RelataTable *table, const TupleTableSlot *slot,
+				  RelataVersion *version)
 {
 	int from = table->attnums[RELATA_VALID_FROM] - 1;
 	int to = table->attnums[RELATA_VALID_TO] - 1;
@@ -211,7 +223,8 @@ apply_stated_origin(RelataVersion *version)
 	/* A piece holds only what its row had, and holds and erasure find it by that origin. */
 	if (version->tag.flags & RELATA_TAG_PIECE)
 		return;
-	if (stated->row_id == 0 || (stated->row_id == version->row_id && stated->system_from == RELATA_PROVISIONAL))
+	if (stated->row_id == 0 ||
+		(stated->row_id == version->row_id && stated->system_from == RELATA_PROVISIONAL))
 		return;
 	version->tag.has_origin = true;
 	version->tag.derived_from = *stated;
@@ -228,7 +241,8 @@ successor(Relation rel, const RelataTable *table, TupleTableSlot *slot, const Re
 	require_system_columns_unchanged(rel, table, slot, old);
 	read_valid_period(rel, table, slot, &version);
 	relata_version_succeed(&version, relata_record_current());
-	if (!slot->tts_isnull[tag] && relata_tag_is_derivation(slot->tts_values[tag], &origin) && origin.system_from != RELATA_PROVISIONAL)
+	if (!slot->tts_isnull[tag] && relata_tag_is_derivation(slot->tts_values[tag], &origin) &&
+		origin.system_from != RELATA_PROVISIONAL)
 	{
 		version.tag.has_origin = true;
 		version.tag.derived_from = origin;
@@ -262,14 +276,21 @@ uint8
 relata_write_before_insert(Relation rel, RelataTable *table, TupleTableSlot *slot)
 {
 	TimestampTz now = relata_period_now(RelationGetDescr(rel), table->attnums);
-	RelataVersion version = {now, DT_NOEND, RELATA_PROVISIONAL, DT_NOEND, 0, {.flags = RELATA_TAG_FIRST}};
+	RelataVersion version = {.valid_from = now,
+							 .valid_to = DT_NOEND,
+							 .system_from = RELATA_PROVISIONAL,
+							 .system_to = DT_NOEND,
+							 .tag.flags = RELATA_TAG_FIRST};
 	RelataColumn given;
 
 	slot_getallattrs(slot);
 	given = first_system_column_given(table, slot);
 	if (given == RELATA_TAG)
-		version.tag.has_origin = relata_tag_is_derivation(slot->tts_values[table->attnums[RELATA_TAG] - 1], &version.tag.derived_from);
-	if (version.tag.has_origin && relata_tag_is_piece(slot->tts_values[table->attnums[RELATA_TAG] - 1]))
+		version.tag.has_origin =
+			relata_tag_is_derivation(slot->tts_values[table->attnums[RELATA_TAG] - 1],
+									 &version.tag.derived_from);
+	if (version.tag.has_origin &&
+		relata_tag_is_piece(slot->tts_values[table->attnums[RELATA_TAG] - 1]))
 		version.tag.flags |= RELATA_TAG_PIECE;
 	if (given != RELATA_COLUMN_COUNT && !version.tag.has_origin)
 	{
@@ -333,7 +354,8 @@ relata_write_require_stamp(Relation rel, TupleTableSlot *slot, const RelataVersi
 static TupleTableSlot *
 fetch_old(RelataWrite *write, ItemPointer tid)
 {
-	TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(write->rel), &TTSOpsBufferHeapTuple);
+	TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(write->rel),
+													&TTSOpsBufferHeapTuple);
 
 	relata_write_begin(write->table, write->rel);
 	if (!table_tuple_fetch_row_version(write->rel, tid, SnapshotAny, slot))
@@ -390,7 +412,9 @@ key_columns_equal(Relation rel, const TupleTableSlot *old, const TupleTableSlot 
 static bool
 may_owe_key_check(const RelataTable *table)
 {
-	return relata_journal_marks[JOURNAL_MARK_LAST_KEY] > relata_journal_marks[table->has_deferred_key ? JOURNAL_MARK_DEFERRED : JOURNAL_MARK_CHECKED];
+	return relata_journal_marks[JOURNAL_MARK_LAST_KEY] >
+		   relata_journal_marks[table->has_deferred_key ? JOURNAL_MARK_DEFERRED :
+														  JOURNAL_MARK_CHECKED];
 }
 
 void
@@ -405,11 +429,16 @@ relata_write_before_update(RelataWrite *write, ItemPointer tid, TupleTableSlot *
 	version = successor(write->rel, write->table, slot, &write->old);
 	write->old_flags = own ? 0 : JOURNAL_CLOSE;
 	write->new_flags = JOURNAL_OPEN;
-	same_period = version.valid_from == write->old.valid_from && version.valid_to == write->old.valid_to;
-	if (write->table->has_timeline_key && ((own && may_owe_key_check(write->table)) || !same_period || !key_columns_equal(write->rel, old_slot, slot)))
+	same_period = version.valid_from == write->old.valid_from &&
+				  version.valid_to == write->old.valid_to;
+	if (write->table->has_timeline_key &&
+		((own && may_owe_key_check(write->table)) || !same_period ||
+		 !key_columns_equal(write->rel, old_slot, slot)))
 		write->new_flags |= JOURNAL_NEW_KEY;
-	write->counts_as_unchanged = write->table->id == relata_unchanged.table_id && same_period && user_columns_equal(write->table, old_slot, slot);
-	if (!own && write->table->skip_unchanged && same_period && user_columns_equal(write->table, old_slot, slot))
+	write->counts_as_unchanged = write->table->id == relata_unchanged.table_id && same_period &&
+								 user_columns_equal(write->table, old_slot, slot);
+	if (!own && write->table->skip_unchanged && same_period &&
+		user_columns_equal(write->table, old_slot, slot))
 	{
 		/* The heap still gets its update, for the sake of locks and triggers. */
 		version = write->old;
@@ -427,7 +456,8 @@ relata_write_delete_flags(const RelataVersion *version)
 	bool own = version->system_from == RELATA_PROVISIONAL;
 	bool begun = version->valid_from < GetCurrentStatementStartTimestamp();
 
-	return (own ? 0 : JOURNAL_CLOSE) | (begun && relata_version_was_seen(version) ? JOURNAL_END : 0);
+	return (own ? 0 : JOURNAL_CLOSE) |
+		   (begun && relata_version_was_seen(version) ? JOURNAL_END : 0);
 }
 
 void
@@ -447,7 +477,12 @@ relata_write_note_move(const RelataWrite *write, ItemPointer tid, CommandId comm
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 	Move *move = palloc(sizeof(Move));
 
-	*move = (Move){relata_journal_length(), write->table->relid, write->table->id, *tid, command, write->old};
+	*move = (Move){relata_journal_length(),
+				   write->table->relid,
+				   write->table->id,
+				   *tid,
+				   command,
+				   write->old};
 	relata_journal_add(write->rel, write->table, write->old_flags & JOURNAL_CLOSE, tid, command);
 	moves = lappend(moves, move);
 	MemoryContextSwitchTo(caller);
@@ -462,8 +497,9 @@ relata_write_finish_moves(uint64 since)
 		Move *move = llast(moves);
 		Relation rel = table_open(move->relid, NoLock);
 
-		relata_journal_add(rel, relata_write_target(rel), relata_write_delete_flags(&move->old) & JOURNAL_END,
-						   &move->tid, move->command);
+		relata_journal_add(rel, relata_write_target(rel),
+						   relata_write_delete_flags(&move->old) & JOURNAL_END, &move->tid,
+						   move->command);
 		table_close(rel, NoLock);
 		moves = list_delete_last(moves);
 		pfree(move);

@@ -25,7 +25,8 @@ relata_json_string(const char *string)
 {
 	if (string == NULL)
 		return RELATA_JSON_NULL;
-	return (JsonbValue){.type = jbvString, .val.string = {(int) strlen(string), unconstify(char *, string)}};
+	return (JsonbValue){.type = jbvString,
+						.val.string = {(int) strlen(string), unconstify(char *, string)}};
 }
 
 /* Text that is JSON already.  Only relata_json_append() takes a tree that has this. */
@@ -120,7 +121,9 @@ any_special(const char *bytes)
 	uint64 word;
 
 	memcpy(&word, bytes, sizeof(word));
-	return (((word - ones * ' ') | ((word ^ (ones * '"')) - ones) | ((word ^ (ones * '\\')) - ones)) & ~word & ones * 0x80) != 0;
+	return (((word - ones * ' ') | ((word ^ (ones * '"')) - ones) |
+			 ((word ^ (ones * '\\')) - ones)) &
+			~word & ones * 0x80) != 0;
 }
 
 static void
@@ -130,7 +133,8 @@ append_string(StringInfo out, const char *string, int length)
 
 	while (plain + 8 <= length && !any_special(string + plain))
 		plain += 8;
-	while (plain < length && (unsigned char) string[plain] >= ' ' && string[plain] != '"' && string[plain] != '\\')
+	while (plain < length && (unsigned char) string[plain] >= ' ' && string[plain] != '"' &&
+		   string[plain] != '\\')
 		plain++;
 	if (plain < length)
 	{
@@ -164,7 +168,10 @@ relata_json_append(StringInfo out, const JsonbValue *value)
 			appendBinaryStringInfo(out, value->val.string.val, value->val.string.len);
 			break;
 		case jbvNumeric:
-			appendStringInfoString(out, DatumGetCString(DirectFunctionCall1(numeric_out, NumericGetDatum(value->val.numeric))));
+			appendStringInfoString(out,
+								   DatumGetCString(
+									   DirectFunctionCall1(numeric_out,
+														   NumericGetDatum(value->val.numeric))));
 			break;
 		case jbvArray:
 			check_stack_depth();

@@ -45,7 +45,8 @@ from_float(double number, Datum digits)
 {
 	if (!isfinite(number) || (number == 0 && signbit(number)))
 		return relata_json_string(DatumGetCString(digits));
-	return from_numeric(DatumGetNumeric(DirectFunctionCall3(numeric_in, digits, ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1))));
+	return from_numeric(DatumGetNumeric(
+		DirectFunctionCall3(numeric_in, digits, ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1))));
 }
 
 /* jsonb refuses \u0000, half a surrogate pair and a huge exponent.  Parsing holds no resource. */
@@ -63,7 +64,8 @@ from_json(Datum value)
 	PG_CATCH();
 	{
 		MemoryContextSwitchTo(caller);
-		if (ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_DATA_EXCEPTION && geterrcode() != ERRCODE_FEATURE_NOT_SUPPORTED)
+		if (ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_DATA_EXCEPTION &&
+			geterrcode() != ERRCODE_FEATURE_NOT_SUPPORTED)
 			PG_RE_THROW();
 		FlushErrorState();
 	}
@@ -109,7 +111,8 @@ from_composite(Datum value)
 {
 	HeapTupleHeader header = DatumGetHeapTupleHeader(value);
 	HeapTupleData tuple = {.t_len = HeapTupleHeaderGetDatumLength(header), .t_data = header};
-	TupleDesc desc = lookup_rowtype_tupdesc(HeapTupleHeaderGetTypeId(header), HeapTupleHeaderGetTypMod(header));
+	TupleDesc desc = lookup_rowtype_tupdesc(HeapTupleHeaderGetTypeId(header),
+											HeapTupleHeaderGetTypMod(header));
 	JsonbValue object = relata_json_object(desc->natts);
 
 	for (int i = 0; i < desc->natts; i++)
@@ -121,7 +124,8 @@ from_composite(Datum value)
 		if (attr->attisdropped)
 			continue;
 		field = heap_getattr(&tuple, i + 1, desc, &isnull);
-		relata_json_put(&object, pstrdup(NameStr(attr->attname)), isnull ? RELATA_JSON_NULL : relata_json_value(field, attr->atttypid));
+		relata_json_put(&object, pstrdup(NameStr(attr->attname)),
+						isnull ? RELATA_JSON_NULL : relata_json_value(field, attr->atttypid));
 	}
 	ReleaseTupleDesc(desc);
 	return object;
@@ -191,5 +195,9 @@ relata_json_verbatim(Datum value, Oid type, const JsonbValue *converted)
 	if (type != JSONOID)
 		return NULL;
 	source = TextDatumGetCString(value);
-	return strcmp(source, relata_value_output(JsonbPGetDatum(JsonbValueToJsonb(unconstify(JsonbValue *, converted))), JSONBOID)) != 0 ? source : NULL;
+	return strcmp(source, relata_value_output(JsonbPGetDatum(JsonbValueToJsonb(
+												  unconstify(JsonbValue *, converted))),
+											  JSONBOID)) != 0 ?
+			   source :
+			   NULL;
 }

@@ -148,7 +148,9 @@ enclose_operations(Search *search, const char *text)
 			enclose_operations(search, enclose(text, (int) (at - text), (int) (end - text)));
 }
 
-/* Read text that jsonpath_in() has refused.  Of several values that have it, this gives the first. */
+/*
+ * Read text that jsonpath_in() has refused.  Of several values that have it, this gives the first.
+ */
 RelataReadback
 relata_jsonpath_repair(const char *text, Datum *value)
 {

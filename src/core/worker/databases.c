@@ -54,7 +54,8 @@ signal_workers(Oid database, bool errands_too, List **pids)
 	{
 		const WorkerSlot *slot = &relata_schedule->workers[i];
 
-		if (slot->database != database || slot->pid == MyProcPid || (slot->is_errand && !errands_too))
+		if (slot->database != database || slot->pid == MyProcPid ||
+			(slot->is_errand && !errands_too))
 			continue;
 		if (slot->pid != 0 && !list_member_int(*pids, slot->pid))
 		{
@@ -79,7 +80,8 @@ stop_workers(Oid database, bool errands_too)
 			pids = list_delete_first(pids);
 		if (!signal_workers(database, errands_too, &pids) && pids == NIL)
 			break;
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, STOP_NAP_MS, PG_WAIT_EXTENSION);
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, STOP_NAP_MS,
+						 PG_WAIT_EXTENSION);
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
 	}
@@ -106,7 +108,8 @@ may_use(Oid database, bool as_template)
 	if (tuple == NULL)
 		return false;
 	form = (Form_pg_database) GETSTRUCT(tuple);
-	allowed = has_privs_of_role(GetUserId(), form->datdba) || (as_template && form->datistemplate && may_create_database());
+	allowed = has_privs_of_role(GetUserId(), form->datdba) ||
+			  (as_template && form->datistemplate && may_create_database());
 	ReleaseSysCache(tuple);
 	return allowed;
 }
@@ -144,7 +147,8 @@ reconfigure(const AlterDatabaseSetStmt *stmt)
 {
 	const VariableSetStmt *set = stmt->setstmt;
 
-	if (!superuser() || (set->kind != VAR_RESET_ALL && pg_strncasecmp(set->name, "relata.", strlen("relata.")) != 0))
+	if (!superuser() || (set->kind != VAR_RESET_ALL &&
+						 pg_strncasecmp(set->name, "relata.", strlen("relata.")) != 0))
 		return;
 	reconfigured = get_database_oid(stmt->dbname, false);
 
@@ -158,7 +162,8 @@ reconfigure(const AlterDatabaseSetStmt *stmt)
 static bool
 drops_extension(const DropStmt *stmt)
 {
-	return stmt->removeType == OBJECT_EXTENSION && list_member(stmt->objects, makeString("relata")) && superuser();
+	return stmt->removeType == OBJECT_EXTENSION &&
+		   list_member(stmt->objects, makeString("relata")) && superuser();
 }
 
 static void
@@ -174,7 +179,8 @@ before_statement(Node *stmt)
 		vacate(((DropdbStmt *) stmt)->dbname, AccessExclusiveLock);
 	else if (IsA(stmt, RenameStmt) && ((RenameStmt *) stmt)->renameType == OBJECT_DATABASE)
 		vacate(((RenameStmt *) stmt)->subname, AccessExclusiveLock);
-	else if (IsA(stmt, AlterDatabaseStmt) && option_value(((AlterDatabaseStmt *) stmt)->options, "tablespace") != NULL)
+	else if (IsA(stmt, AlterDatabaseStmt) &&
+			 option_value(((AlterDatabaseStmt *) stmt)->options, "tablespace") != NULL)
 		vacate(((AlterDatabaseStmt *) stmt)->dbname, AccessExclusiveLock);
 	else if (IsA(stmt, AlterDatabaseStmt))
 		databases_changed = true;
@@ -224,7 +230,8 @@ follow_restore(const Node *stmt)
 		if (restoring)
 			set_restoring(false);
 	}
-	else if (!restoring && (IsA(stmt, CreateExtensionStmt) || relata_extension() != NULL) && may_use(MyDatabaseId, false))
+	else if (!restoring && (IsA(stmt, CreateExtensionStmt) || relata_extension() != NULL) &&
+			 may_use(MyDatabaseId, false))
 	{
 		if (!registered)
 			before_shmem_exit(end_restore, (Datum) 0);
@@ -245,12 +252,14 @@ after_commit_prepared(void)
 }
 
 static void
-watch_utility(PlannedStmt *plan, const char *text, bool read_only_tree, ProcessUtilityContext context,
-			  ParamListInfo parameters, QueryEnvironment *environment, DestReceiver *destination, QueryCompletion *completion)
+watch_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
+			  ProcessUtilityContext context, ParamListInfo parameters,
+			  QueryEnvironment *environment, DestReceiver *destination, QueryCompletion *completion)
 {
 	Node *stmt = plan->utilityStmt;
 	bool is_control = IsA(stmt, TransactionStmt);
-	bool commits_prepared = is_control && ((TransactionStmt *) stmt)->kind == TRANS_STMT_COMMIT_PREPARED;
+	bool commits_prepared = is_control &&
+							((TransactionStmt *) stmt)->kind == TRANS_STMT_COMMIT_PREPARED;
 	bool is_setting = IsA(stmt, VariableSetStmt) || IsA(stmt, DiscardStmt);
 	bool watched = !is_control && !RecoveryInProgress();
 
@@ -258,7 +267,8 @@ watch_utility(PlannedStmt *plan, const char *text, bool read_only_tree, ProcessU
 		before_statement(stmt);
 	if (watched && !is_setting && context == PROCESS_UTILITY_TOPLEVEL)
 		follow_restore(stmt);
-	next_utility(plan, text, read_only_tree, context, parameters, environment, destination, completion);
+	next_utility(plan, text, read_only_tree, context, parameters, environment, destination,
+				 completion);
 	if (watched && is_setting && context == PROCESS_UTILITY_TOPLEVEL)
 		follow_restore(stmt);
 	if (commits_prepared)

@@ -82,7 +82,12 @@ end_errand(WorkerSlot *slot, bool displaced)
 RelataErrandStart
 relata_errand_start(const RelataTask *task, int64 argument, Oid role, bool has_grants)
 {
-	WorkerSlot wanted = {.database = MyDatabaseId, .task = relata_task_number(task), .is_errand = true, .argument = argument, .role = role, .has_grants = has_grants};
+	WorkerSlot wanted = {.database = MyDatabaseId,
+						 .task = relata_task_number(task),
+						 .is_errand = true,
+						 .argument = argument,
+						 .role = role,
+						 .has_grants = has_grants};
 	RelataErrandStart result = RELATA_ERRAND_NO_ROOM;
 	bool full_here;
 

@@ -64,10 +64,15 @@ relata_task_states(PG_FUNCTION_ARGS)
 	{
 		const TaskState *state = &entry.tasks[task];
 		bool never_failed = state->last_failure == 0;
-		Datum values[] = {CStringGetTextDatum(relata_tasks[task]->name), CStringGetTextDatum(state_name(&entry, task, pids[task])),
-						  Int32GetDatum(pids[task]), TimestampTzGetDatum(state->due), Int64GetDatum(state->started),
-						  TimestampTzGetDatum(state->last_success), Int32GetDatum(state->failures),
-						  TimestampTzGetDatum(state->last_failure), CStringGetTextDatum(state->error)};
+		Datum values[] = {CStringGetTextDatum(relata_tasks[task]->name),
+						  CStringGetTextDatum(state_name(&entry, task, pids[task])),
+						  Int32GetDatum(pids[task]),
+						  TimestampTzGetDatum(state->due),
+						  Int64GetDatum(state->started),
+						  TimestampTzGetDatum(state->last_success),
+						  Int32GetDatum(state->failures),
+						  TimestampTzGetDatum(state->last_failure),
+						  CStringGetTextDatum(state->error)};
 		bool nulls[] = {false, false, pids[task] == 0, state->due == DT_NOEND, false,
 						state->last_success == 0, false, never_failed, never_failed};
 
@@ -108,7 +113,8 @@ relata_run_task(PG_FUNCTION_ARGS)
 			ereport(ERROR,
 					(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 					 errmsg("could not run task \"%s\"", relata_tasks[task]->name),
-					 errdetail("The database is being restored, or the server has no room for a worker.")));
+					 errdetail("The database is being restored, or the server has no room for a "
+							   "worker.")));
 		seen = entry->tasks[task];
 		before = Min(before, seen.started);
 		if (seen.ended <= before && !seen.forced && (seen.started == before || !seen.has_worker))
@@ -119,11 +125,14 @@ relata_run_task(PG_FUNCTION_ARGS)
 		LWLockRelease(relata_schedule_lock);
 		if (seen.ended > before)
 			break;
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, RUN_NAP_MS, PG_WAIT_EXTENSION);
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, RUN_NAP_MS,
+						 PG_WAIT_EXTENSION);
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
 	}
 	if (seen.failures > 0)
-		ereport(ERROR, (errcode(seen.sqlstate), errmsg("task \"%s\" failed: %s", relata_tasks[task]->name, seen.error)));
+		ereport(ERROR,
+				(errcode(seen.sqlstate),
+				 errmsg("task \"%s\" failed: %s", relata_tasks[task]->name, seen.error)));
 	PG_RETURN_VOID();
 }

@@ -115,7 +115,9 @@ follow_databases(void)
 	LWLockAcquire(relata_schedule_lock, LW_EXCLUSIVE);
 	foreach(cell, entered)
 	{
-		DatabaseState *entry = list_member_oid(all, lfirst_oid(cell)) ? NULL : relata_schedule_find(lfirst_oid(cell));
+		DatabaseState *entry = list_member_oid(all, lfirst_oid(cell)) ?
+								   NULL :
+								   relata_schedule_find(lfirst_oid(cell));
 
 		if (entry != NULL)
 			entry->database = InvalidOid;
@@ -159,13 +161,15 @@ choose_task(TimestampTz now, Oid *database, int *task)
 	{
 		const DatabaseState *entry = &relata_schedule->databases[i];
 
-		for (int candidate = 0; OidIsValid(entry->database) && candidate < relata_task_count; candidate++)
+		for (int candidate = 0; OidIsValid(entry->database) && candidate < relata_task_count;
+			 candidate++)
 		{
 			TimestampTz due = relata_schedule_due(entry, candidate);
 
 			if (due >= first || entry->tasks[candidate].has_worker)
 				continue;
-			if (due <= now && relata_schedule_count(entry->database, false) >= Max(relata_max_workers - 1, 1))
+			if (due <= now &&
+				relata_schedule_count(entry->database, false) >= Max(relata_max_workers - 1, 1))
 			{
 				relata_schedule->crowded = true;
 				continue;

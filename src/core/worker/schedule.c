@@ -24,7 +24,8 @@ static shmem_startup_hook_type next_shmem_startup;
 static Size
 schedule_size(void)
 {
-	return MAXALIGN(sizeof(Schedule)) + sizeof(DatabaseState) * relata_max_databases + sizeof(WorkerSlot) * max_worker_processes;
+	return MAXALIGN(sizeof(Schedule)) + sizeof(DatabaseState) * relata_max_databases +
+		   sizeof(WorkerSlot) * max_worker_processes;
 }
 
 static void
@@ -49,8 +50,10 @@ attach_schedule(void)
 	if (!found)
 	{
 		memset(relata_schedule, 0, schedule_size());
-		relata_schedule->databases = (DatabaseState *) ((char *) relata_schedule + MAXALIGN(sizeof(Schedule)));
-		relata_schedule->workers = (WorkerSlot *) (relata_schedule->databases + relata_max_databases);
+		relata_schedule->databases =
+			(DatabaseState *) ((char *) relata_schedule + MAXALIGN(sizeof(Schedule)));
+		relata_schedule->workers =
+			(WorkerSlot *) (relata_schedule->databases + relata_max_databases);
 	}
 	LWLockRelease(AddinShmemInitLock);
 }
@@ -83,7 +86,8 @@ find_idle(void)
 		bool idle = entry->restorers == 0;
 
 		for (int task = 0; idle && task < relata_task_count; task++)
-			idle = entry->tasks[task].due == DT_NOEND && !entry->tasks[task].has_worker && !entry->tasks[task].disabled;
+			idle = entry->tasks[task].due == DT_NOEND && !entry->tasks[task].has_worker &&
+				   !entry->tasks[task].disabled;
 		if (idle)
 			return entry;
 	}
@@ -107,7 +111,8 @@ relata_schedule_enter(Oid database)
 		if (!warned)
 			ereport(WARNING,
 					(errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
-					 errmsg("could not schedule relata's background tasks in database %u", database),
+					 errmsg("could not schedule relata's background tasks in database %u",
+							database),
 					 errhint("Increase \"relata.max_databases\".")));
 		warned = true;
 		return NULL;
@@ -177,7 +182,8 @@ relata_schedule_count(Oid database, bool errands)
 	{
 		const WorkerSlot *slot = &relata_schedule->workers[i];
 
-		count += OidIsValid(slot->database) && slot->is_errand == errands && (!OidIsValid(database) || slot->database == database);
+		count += OidIsValid(slot->database) && slot->is_errand == errands &&
+				 (!OidIsValid(database) || slot->database == database);
 	}
 	return count;
 }

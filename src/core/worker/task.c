@@ -83,7 +83,9 @@ relata_task_time_after(long delay_ms)
 {
 	if (delay_ms < 0)
 		return DT_NOEND;
-	return TimestampTzPlusMilliseconds(GetCurrentTimestamp(), max_delay_ms >= 0 ? Min(delay_ms, Max(max_delay_ms, 1)) : delay_ms);
+	return TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
+									   max_delay_ms >= 0 ? Min(delay_ms, Max(max_delay_ms, 1)) :
+														   delay_ms);
 }
 
 static void
@@ -94,7 +96,9 @@ request(int task, bool by_name)
 
 	/* A worker clears the flag before it takes a snapshot. */
 	pg_memory_barrier();
-	if (entry != NULL && (entry->tasks[task].requested || (entry->tasks[task].unused && !by_name)) && entry->database == MyDatabaseId)
+	if (entry != NULL &&
+		(entry->tasks[task].requested || (entry->tasks[task].unused && !by_name)) &&
+		entry->database == MyDatabaseId)
 		return;
 	if (IsBinaryUpgrade || RecoveryInProgress())
 		return;
@@ -193,20 +197,24 @@ relata_task_try(void (*step)(void *argument), void *argument, ErrorData **failur
 void
 relata_worker_init(void)
 {
-	DefineCustomIntVariable("relata.max_databases", "Sets how many databases can have background tasks waiting.",
-							NULL, &relata_max_databases, 256, 1, 100000, PGC_POSTMASTER, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable("relata.max_databases",
+							"Sets how many databases can have background tasks waiting.", NULL,
+							&relata_max_databases, 256, 1, 100000, PGC_POSTMASTER, 0, NULL, NULL,
+							NULL);
 	DefineCustomIntVariable("relata.max_workers", "Sets how many background tasks can run at once.",
-							"They count against max_worker_processes.", &relata_max_workers, 3, 1, 1024,
-							PGC_SIGHUP, 0, NULL, NULL, NULL);
+							"They count against max_worker_processes.", &relata_max_workers, 3, 1,
+							1024, PGC_SIGHUP, 0, NULL, NULL, NULL);
 	DefineCustomIntVariable("relata.max_job_workers", "Sets how many query jobs can run at once.",
-							"They count against max_worker_processes.", &relata_max_errands, 3, 0, 1024,
-							PGC_SIGHUP, 0, NULL, NULL, NULL);
-	DefineCustomStringVariable("relata.disabled_tasks", "Lists the background tasks that do not run.",
-							   "\"all\" stands for every task.", &disabled_tasks, "",
-							   PGC_SUSET, GUC_LIST_INPUT, check_task_list, NULL, NULL);
-	DefineCustomIntVariable("relata.task_max_delay", "Sets the longest that a background task waits between runs.",
-							"-1 leaves it to each task.", &max_delay_ms, -1, -1, INT_MAX,
-							PGC_SUSET, GUC_UNIT_MS, NULL, NULL, NULL);
+							"They count against max_worker_processes.", &relata_max_errands, 3, 0,
+							1024, PGC_SIGHUP, 0, NULL, NULL, NULL);
+	DefineCustomStringVariable("relata.disabled_tasks",
+							   "Lists the background tasks that do not run.",
+							   "\"all\" stands for every task.", &disabled_tasks, "", PGC_SUSET,
+							   GUC_LIST_INPUT, check_task_list, NULL, NULL);
+	DefineCustomIntVariable("relata.task_max_delay",
+							"Sets the longest that a background task waits between runs.",
+							"-1 leaves it to each task.", &max_delay_ms, -1, -1, INT_MAX, PGC_SUSET,
+							GUC_UNIT_MS, NULL, NULL, NULL);
 	relata_schedule_init();
 	relata_dropped_roles_init();
 	if (IsBinaryUpgrade)

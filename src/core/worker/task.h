@@ -17,12 +17,14 @@
 
 #define RELATA_MAX_TASKS 8
 #define RELATA_TASK_IDLE (-1L)
-#define RELATA_TASK_UNUSED (-2L) /* idle, and not to be requested by commits until it has run again */
+/* idle, and not to be requested by commits until it has run again */
+#define RELATA_TASK_UNUSED (-2L)
 
 typedef struct RelataTask
 {
 	const char *name;
-	long (*run)(void);				/* returns milliseconds until the next run, or RELATA_TASK_IDLE */
+	/* returns milliseconds until the next run, or RELATA_TASK_IDLE */
+	long (*run)(void);
 	const int *delay_ms;			/* from a request to the run; NULL for none */
 	bool after_commits;				/* requested by every commit that has a stamp */
 	void (*errand)(int64 argument); /* see errand.h */

@@ -77,7 +77,8 @@ relata_worker_launch(WorkerSlot wanted)
 	wanted.launched = GetCurrentTimestamp();
 	worker.bgw_main_arg = UInt32GetDatum(wanted.ticket);
 	snprintf(worker.bgw_name, BGW_MAXLEN, "relata worker for %s in database %u",
-			 wanted.task == SCHEDULE_VISIT ? "start-up" : relata_tasks[wanted.task]->name, wanted.database);
+			 wanted.task == SCHEDULE_VISIT ? "start-up" : relata_tasks[wanted.task]->name,
+			 wanted.database);
 	for (int i = 0; i < max_worker_processes; i++)
 	{
 		if (OidIsValid(relata_schedule->workers[i].database))
@@ -101,8 +102,10 @@ record_failure(TaskState *state)
 	state->ended = state->started;
 	state->last_failure = GetCurrentTimestamp();
 	state->sqlstate = failure->sqlerrcode;
-	strlcpy(state->error, message, pg_mbcliplen(message, (int) strlen(message), sizeof(state->error) - 1) + 1);
-	state->due = relata_task_time_after(Min(FIRST_RETRY_MS << Min(state->failures - 1, 10), LONGEST_RETRY_MS));
+	strlcpy(state->error, message,
+			pg_mbcliplen(message, (int) strlen(message), sizeof(state->error) - 1) + 1);
+	state->due = relata_task_time_after(
+		Min(FIRST_RETRY_MS << Min(state->failures - 1, 10), LONGEST_RETRY_MS));
 }
 
 /* However the process ends, work that it did not finish stays due. */
@@ -115,9 +118,12 @@ leave(int code, Datum arg)
 	LWLockAcquire(relata_schedule_lock, LW_EXCLUSIVE);
 	if (slot->task == SCHEDULE_VISIT && code != 0)
 		relata_schedule_all(slot->database);
-	entry = slot->is_errand ? relata_schedule_enter(slot->database) : relata_schedule_find(slot->database);
+	entry = slot->is_errand ? relata_schedule_enter(slot->database) :
+							  relata_schedule_find(slot->database);
 	if (entry != NULL && slot->is_errand)
-		relata_schedule_at(&entry->tasks[slot->task], TimestampTzPlusMilliseconds(GetCurrentTimestamp(), code != 0 ? FIRST_RETRY_MS : 0));
+		relata_schedule_at(&entry->tasks[slot->task],
+						   TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
+													   code != 0 ? FIRST_RETRY_MS : 0));
 	else if (entry != NULL && slot->task != SCHEDULE_VISIT && code != 0)
 	{
 		TaskState *state = &entry->tasks[slot->task];
@@ -179,14 +185,17 @@ start_run(bool first)
 
 			/* An idle task that commits request is likely to be wanted again. */
 			stay = now < patience && !disabled && entry->restorers == 0 &&
-				   (due <= patience || (due == DT_NOEND && state->started > 1 && !state->unused && relata_tasks[slot->task]->after_commits));
+				   (due <= patience || (due == DT_NOEND && state->started > 1 && !state->unused &&
+										relata_tasks[slot->task]->after_commits));
 		}
 		LWLockRelease(relata_schedule_lock);
 		if (running || !stay)
 			return running;
 
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-						 due == DT_NOEND ? LINGER_NAP_MS : Min(TimestampDifferenceMilliseconds(now, due), LINGER_NAP_MS),
+						 due == DT_NOEND ?
+							 LINGER_NAP_MS :
+							 Min(TimestampDifferenceMilliseconds(now, due), LINGER_NAP_MS),
 						 PG_WAIT_EXTENSION);
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
@@ -218,7 +227,8 @@ end_run(long delay_ms)
 static void
 run_task(const RelataTask *task)
 {
-	MemoryContext context = AllocSetContextCreate(TopMemoryContext, "relata task", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context = AllocSetContextCreate(TopMemoryContext, "relata task",
+												  ALLOCSET_DEFAULT_SIZES);
 
 	MemoryContextSwitchTo(context);
 	for (bool first = true; start_run(first); first = false)
@@ -264,7 +274,8 @@ relata_worker_main(Datum ticket)
 	LWLockAcquire(relata_schedule_lock, LW_EXCLUSIVE);
 	for (int i = 0; i < max_worker_processes && slot == NULL; i++)
 	{
-		if (OidIsValid(relata_schedule->workers[i].database) && relata_schedule->workers[i].ticket == DatumGetUInt32(ticket))
+		if (OidIsValid(relata_schedule->workers[i].database) &&
+			relata_schedule->workers[i].ticket == DatumGetUInt32(ticket))
 		{
 			relata_worker_slot = slot = &relata_schedule->workers[i];
 			slot->pid = MyProcPid;

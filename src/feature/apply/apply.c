@@ -57,7 +57,8 @@ checked_target(const Query *query)
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				 errmsg("cannot apply this statement"),
-				 errdetail("An operation is one INSERT, UPDATE, DELETE or MERGE on a relata table."),
+				 errdetail(
+					 "An operation is one INSERT, UPDATE, DELETE or MERGE on a relata table."),
 				 errhint("Apply each statement under its own id, in one transaction.")));
 	if (query->returningList != NIL)
 		ereport(ERROR,
@@ -162,8 +163,10 @@ static HeapTuple
 receipt_tuple(const RelataReceipt *receipt, TupleDesc columns)
 {
 	bool pending = receipt->stamp == RELATA_PROVISIONAL;
-	Datum values[] = {PointerGetDatum(receipt->operation_id), Int64GetDatum(receipt->matched), Int64GetDatum(receipt->changed),
-					  CStringGetTextDatum(relata_position_text(receipt->table_id, receipt->stamp)), TimestampTzGetDatum(receipt->stamp)};
+	Datum values[] = {PointerGetDatum(receipt->operation_id), Int64GetDatum(receipt->matched),
+					  Int64GetDatum(receipt->changed),
+					  CStringGetTextDatum(relata_position_text(receipt->table_id, receipt->stamp)),
+					  TimestampTzGetDatum(receipt->stamp)};
 	bool nulls[] = {false, false, false, pending, pending};
 
 	return heap_form_tuple(columns, values, nulls);
@@ -209,7 +212,9 @@ relata_apply(PG_FUNCTION_ARGS)
 	bool commits_next;
 
 	if (PG_ARGISNULL(0) || PG_ARGISNULL(1))
-		ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("operation id and statement must not be null")));
+		ereport(ERROR,
+				(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				 errmsg("operation id and statement must not be null")));
 	operation.statement = text_to_cstring(PG_GETARG_TEXT_PP(1));
 	receipt = new_receipt(PG_GETARG_TEXT_PP(0));
 	commits_next = !XactReadOnly && relata_is_last_call(fcinfo);

@@ -135,10 +135,12 @@ relata_is_last_call(FunctionCallInfo fcinfo)
 {
 	const Portal portal = ActivePortal;
 
-	if (IsTransactionBlock() || IsSubTransaction() || portal == NULL || portal->queryDesc == NULL || debug_query_string == NULL ||
+	if (IsTransactionBlock() || IsSubTransaction() || portal == NULL || portal->queryDesc == NULL ||
+		debug_query_string == NULL ||
 		!plan_is_only_call(portal->queryDesc->plannedstmt, fcinfo->flinfo->fn_expr))
 		return false;
 
 	/* Only a simple query shares its text with its portal.  A function's cursor has other text. */
-	return portal->sourceText == debug_query_string || (strcmp(portal->sourceText, debug_query_string) == 0 && sync_comes_next());
+	return portal->sourceText == debug_query_string ||
+		   (strcmp(portal->sourceText, debug_query_string) == 0 && sync_comes_next());
 }

@@ -380,7 +380,8 @@ refuse(const char *detail)
 			(errcode(ERRCODE_UNIQUE_VIOLATION),
 			 errmsg("operation was already applied with another statement"),
 			 detail != NULL ? errdetail_internal("%s", detail) : 0,
-			 errhint("Repeat the statement and its parameters exactly, or give new work a new id.")));
+			 errhint(
+				 "Repeat the statement and its parameters exactly, or give new work a new id.")));
 }
 
 /* The format is 0 if they have been erased. */
@@ -435,5 +436,6 @@ relata_operation_require_retry(const RelataOperation *operation, const RelataRec
 	if (stored.format == 0)
 		ereport(WARNING,
 				(errmsg("could not compare the statement with the one that this operation ran"),
-				 errdetail("Its digest was erased along with rows of the table. Nothing was run.")));
+				 errdetail(
+					 "Its digest was erased along with rows of the table. Nothing was run.")));
 }

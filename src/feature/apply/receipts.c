@@ -92,12 +92,18 @@ static void
 store(RelataReceipt *receipt)
 {
 	Relation log = open_log(RowExclusiveLock);
-	Datum values[] = {PointerGetDatum(receipt->erased_id != NULL ? receipt->erased_id : receipt->operation_id),
-					  ObjectIdGetDatum(receipt->role), PointerGetDatum(receipt->salt),
-					  PointerGetDatum(receipt->digest), UInt64GetDatum(receipt->table_id), Int64GetDatum(receipt->matched),
-					  Int64GetDatum(receipt->changed), TimestampTzGetDatum(receipt->stamp),
+	Datum values[] = {PointerGetDatum(receipt->erased_id != NULL ? receipt->erased_id :
+																   receipt->operation_id),
+					  ObjectIdGetDatum(receipt->role),
+					  PointerGetDatum(receipt->salt),
+					  PointerGetDatum(receipt->digest),
+					  UInt64GetDatum(receipt->table_id),
+					  Int64GetDatum(receipt->matched),
+					  Int64GetDatum(receipt->changed),
+					  TimestampTzGetDatum(receipt->stamp),
 					  Int32GetDatum(receipt->seq)};
-	bool nulls[RECEIPT_COLUMNS] = {[RECEIPT_SALT] = receipt->salt == NULL, [RECEIPT_DIGEST] = receipt->digest == NULL};
+	bool nulls[RECEIPT_COLUMNS] =
+		{[RECEIPT_SALT] = receipt->salt == NULL, [RECEIPT_DIGEST] = receipt->digest == NULL};
 	HeapTuple tuple = heap_form_tuple(RelationGetDescr(log), values, nulls);
 
 	if (ItemPointerIsValid(&receipt->tid))
@@ -123,7 +129,8 @@ stored_under(text *operation_id)
 
 	InitDirtySnapshot(dirty);
 	dirty.xmin = InvalidTransactionId;
-	ScanKeyInit(&key, RECEIPT_ID + 1, BTEqualStrategyNumber, F_TEXTEQ, PointerGetDatum(operation_id));
+	ScanKeyInit(&key, RECEIPT_ID + 1, BTEqualStrategyNumber, F_TEXTEQ,
+				PointerGetDatum(operation_id));
 	scan = systable_beginscan(log, relata_extension_relid("receipt_log_pkey"), true,
 							  RecoveryInProgress() ? SnapshotSelf : &dirty, 1, &key);
 	while ((tuple = systable_getnext(scan)) != NULL)
@@ -200,7 +207,9 @@ relata_receipt_find(text *operation_id, RelataReceiptRank rank, void *argument)
 	return find_best(operation_id, rank, argument, &seen);
 }
 
-/* Is a receipt the same as one in a list?  Its random salt tells it from one that took its place. */
+/*
+ * Is a receipt the same as one in a list?  Its random salt tells it from one that took its place.
+ */
 static bool
 is_among(const RelataReceipt *receipt, const List *receipts)
 {
@@ -213,8 +222,9 @@ is_among(const RelataReceipt *receipt, const List *receipts)
 		if (other->seq != receipt->seq)
 			continue;
 		if (receipt->salt == NULL ||
-			(other->salt != NULL && DatumGetBool(DirectFunctionCall2(
-										byteaeq, PointerGetDatum(receipt->salt), PointerGetDatum(other->salt)))))
+			(other->salt != NULL &&
+			 DatumGetBool(DirectFunctionCall2(byteaeq, PointerGetDatum(receipt->salt),
+											  PointerGetDatum(other->salt)))))
 			return true;
 	}
 	return false;
@@ -305,7 +315,8 @@ relata_receipt_complete(RelataReceipt *receipt)
 static bool
 has_some_right(Oid relid)
 {
-	return relata_has_some_right(relid, GetUserId(), ACL_SELECT | ACL_INSERT | ACL_UPDATE | ACL_DELETE);
+	return relata_has_some_right(relid, GetUserId(),
+								 ACL_SELECT | ACL_INSERT | ACL_UPDATE | ACL_DELETE);
 }
 
 /*
@@ -372,7 +383,8 @@ may_name(const RelataReceipt *receipt, const RelataIdSet *rows, Snapshot snapsho
 	RelataCommit commit;
 	bool found = false;
 
-	if (rows == NULL || receipt->stamp == RELATA_PROVISIONAL || receipt->changed == 0 || receipt->changed < receipt->matched)
+	if (rows == NULL || receipt->stamp == RELATA_PROVISIONAL || receipt->changed == 0 ||
+		receipt->changed < receipt->matched)
 		return true;
 	scan = relata_commit_scan_one(receipt->stamp, snapshot);
 	while (!found && relata_commit_scan_next(scan, ForwardScanDirection, &commit))
@@ -421,12 +433,16 @@ has_guessable_digest(const RelataLoss *loss, const RelataReceipt *receipt, Snaps
 		   may_name(receipt, loss->kind == RELATA_LOSS_TABLE ? NULL : &lost->rows, snapshot);
 }
 
-/* Erase what the receipts of operations keep of a loss.  This is a holder: see feature/removal/holders.c. */
+/*
+ * Erase what the receipts of operations keep of a loss.  This is a holder: see
+ * feature/removal/holders.c.
+ */
 bool
 relata_operations_clear(RelataLoss *loss)
 {
 	Relation log = open_log(RowExclusiveLock);
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata receipt", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata receipt",
+												  ALLOCSET_DEFAULT_SIZES);
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	SysScanDesc scan = systable_beginscan(log, InvalidOid, false, snapshot, 0, NULL);
 	int64 erased_ids = 0;
@@ -456,7 +472,8 @@ relata_operations_clear(RelataLoss *loss)
 	{
 		appendStringInfo(&loss->findings, "operation_ids " INT64_FORMAT "\n", erased_ids);
 		relata_receipt_line(&loss->findings, "not_reached",
-							"the digests of those operation ids, which keep them from being applied again",
+							"the digests of those operation ids, which keep them from being "
+							"applied again",
 							NULL);
 	}
 	return true;

@@ -36,7 +36,10 @@ caseless_key(const char *utf8, size_t size, StringInfo key)
 		appendStringInfoChar(key, (char) pg_ascii_tolower((unsigned char) utf8[i]));
 }
 
-/* A character that the code page lacks sorts after all that it has: 0xff leads both its UTF-8 and, with a 0, the last code. */
+/*
+ * A character that the code page lacks sorts after all that it has: 0xff leads both its UTF-8 and,
+ * with a 0, the last code.
+ */
 static void
 ebcdic_key(const char *utf8, size_t size, StringInfo key)
 {
@@ -46,7 +49,8 @@ ebcdic_key(const char *utf8, size_t size, StringInfo key)
 		size_t written;
 
 		length = Min((size_t) pg_utf_mblen((const unsigned char *) utf8 + at), size - at);
-		if (codec_ebcdic_write((const uint8 *) utf8 + at, 1 + (length == 2), &code, &written) < length)
+		if (codec_ebcdic_write((const uint8 *) utf8 + at, 1 + (length == 2), &code, &written) <
+			length)
 		{
 			appendStringInfoChar(key, '\xff');
 			appendBinaryStringInfo(key, utf8 + at, (int) length);
@@ -76,9 +80,12 @@ icu_key(const char *utf8, size_t size, StringInfo key)
 	{
 		room = key->maxlen;
 		enlargeStringInfo(key, room);
-		written = ucol_nextSortKeyPart(root, &characters, state, (uint8_t *) key->data + key->len, room, &status);
+		written = ucol_nextSortKeyPart(root, &characters, state, (uint8_t *) key->data + key->len,
+									   room, &status);
 		if (U_FAILURE(status))
-			ereport(ERROR, (errcode(ERRCODE_EXTERNAL_ROUTINE_EXCEPTION), errmsg("ICU could not make a sort key: %s", u_errorName(status))));
+			ereport(ERROR,
+					(errcode(ERRCODE_EXTERNAL_ROUTINE_EXCEPTION),
+					 errmsg("ICU could not make a sort key: %s", u_errorName(status))));
 		key->len += written;
 	} while (written == room);
 #else
@@ -96,7 +103,11 @@ key_maker(const char *name)
 	{
 		const char *name;
 		KeyMaker make;
-	} descriptors[] = {{"none", binary_key}, {"utf8_binary", binary_key}, {"ascii_ci", caseless_key}, {"ebcdic_cp037", ebcdic_key}, {"icu_root", icu_key}};
+	} descriptors[] = {{"none", binary_key},
+					   {"utf8_binary", binary_key},
+					   {"ascii_ci", caseless_key},
+					   {"ebcdic_cp037", ebcdic_key},
+					   {"icu_root", icu_key}};
 
 	for (size_t i = 0; i < lengthof(descriptors); i++)
 		if (strcmp(descriptors[i].name, name) == 0)
@@ -104,7 +115,8 @@ key_maker(const char *name)
 	ereport(ERROR,
 			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			 errmsg("unknown collation descriptor \"%s\"", name),
-			 errhint("The descriptors are none, utf8_binary, ascii_ci, ebcdic_cp037 and icu_root.")));
+			 errhint(
+				 "The descriptors are none, utf8_binary, ascii_ci, ebcdic_cp037 and icu_root.")));
 }
 
 void

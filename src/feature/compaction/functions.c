@@ -61,7 +61,9 @@ relata_compact(PG_FUNCTION_ARGS)
 	Oid relid = PG_GETARG_OID(0);
 	Oid history = history_to_change(relid, "relata.compact()");
 	const char *obstacle = relata_compaction_obstacle(history);
-	Datum closed_by = DirectFunctionCall2(timestamptz_mi_interval, TimestampTzGetDatum(GetCurrentTimestamp()), PG_GETARG_DATUM(1));
+	Datum closed_by = DirectFunctionCall2(timestamptz_mi_interval,
+										  TimestampTzGetDatum(GetCurrentTimestamp()),
+										  PG_GETARG_DATUM(1));
 	RelataCompaction result;
 
 	if (obstacle != NULL)
@@ -75,9 +77,12 @@ relata_compact(PG_FUNCTION_ARGS)
 		ereport(NOTICE,
 				(errmsg_plural("%lld version of \"%s\" was not compacted",
 							   "%lld versions of \"%s\" were not compacted",
-							   (unsigned long) result.unfit, (long long) result.unfit, get_rel_name(relid)),
-				 errdetail("A segment cannot hold a version of over 64 MB, the name of a database object, "
-						   "a domain within another type, or a value whose text does not read back.")));
+							   (unsigned long) result.unfit, (long long) result.unfit,
+							   get_rel_name(relid)),
+				 errdetail(
+					 "A segment cannot hold a version of over 64 MB, the name of a database "
+					 "object, "
+					 "a domain within another type, or a value whose text does not read back.")));
 	if (result.moved > 0)
 		relata_compaction_request();
 	PG_RETURN_INT64(result.moved);
@@ -106,10 +111,14 @@ typedef struct Listing
 static const char *
 field_name(const SegmentSet *set, int field)
 {
-	static const char *const tag_parts[TAG_FIELD_COUNT] = {"flags", "secret", "record", "ended_by", "origin_table", "origin_row", "origin_from", "loaded_at"};
+	static const char *const tag_parts[TAG_FIELD_COUNT] = {"flags", "secret",
+														   "record", "ended_by",
+														   "origin_table", "origin_row",
+														   "origin_from", "loaded_at"};
 
 	if (field >= FIELD_TAG_FLAGS && field < FIELD_TAG_FLAGS + TAG_FIELD_COUNT)
-		return psprintf("%s.%s", relata_columns[RELATA_TAG].name, tag_parts[field - FIELD_TAG_FLAGS]);
+		return psprintf("%s.%s", relata_columns[RELATA_TAG].name,
+						tag_parts[field - FIELD_TAG_FLAGS]);
 	for (int i = 0; i < set->layout->natts; i++)
 		if (set->layout->columns[i].field == field)
 			return NameStr(TupleDescAttr(RelationGetDescr(set->history), i)->attname);
@@ -125,9 +134,13 @@ list_columns(Segment *segment, int position, void *argument)
 	for (SegmentField *field = segment->fields; field < segment->fields + segment->nfields; field++)
 	{
 		const char *name = field_name(listing->set, field->number);
-		Datum values[] = {Int32GetDatum(segment->number), Int32GetDatum(segment->versions), CStringGetTextDatum(name != NULL ? name : ""),
-						  CStringGetTextDatum(codec_encoding(relata_segment_encoding(segment, field))->name),
-						  CStringGetTextDatum(compressions[field->compression]), Int32GetDatum((int32) field->streams.size),
+		Datum values[] = {Int32GetDatum(segment->number),
+						  Int32GetDatum(segment->versions),
+						  CStringGetTextDatum(name != NULL ? name : ""),
+						  CStringGetTextDatum(
+							  codec_encoding(relata_segment_encoding(segment, field))->name),
+						  CStringGetTextDatum(compressions[field->compression]),
+						  Int32GetDatum((int32) field->streams.size),
 						  Int32GetDatum((int32) field->bloom.size)};
 		bool nulls[lengthof(values)] = {false, false, name == NULL};
 
@@ -146,7 +159,8 @@ relata_segment_columns(PG_FUNCTION_ARGS)
 	InitMaterializedSRF(fcinfo, 0);
 	if (set != NULL)
 	{
-		relata_segments_each(set, list_columns, &(Listing){set, (ReturnSetInfo *) fcinfo->resultinfo});
+		relata_segments_each(set, list_columns,
+							 &(Listing){set, (ReturnSetInfo *) fcinfo->resultinfo});
 		relata_segments_close(set);
 	}
 	return (Datum) 0;
@@ -192,14 +206,19 @@ relata_compaction_counters(PG_FUNCTION_ARGS)
 		const PgBackendStatus *backend = &pgstat_get_local_beentry_by_index(i)->backendStatus;
 		const int64 *counters = backend->st_progress_param;
 		Oid history = (Oid) counters[COMPACT_PROGRESS_HISTORY];
-		Datum values[] = {Int32GetDatum(backend->st_procpid), ObjectIdGetDatum(history),
-						  Int64GetDatum(counters[COMPACT_PROGRESS_PAGES_TOTAL]), Int64GetDatum(counters[COMPACT_PROGRESS_PAGES_SCANNED]),
-						  Int64GetDatum(counters[COMPACT_PROGRESS_VERSIONS_FOUND]), Int64GetDatum(counters[COMPACT_PROGRESS_VERSIONS_WRITTEN])};
+		Datum values[] = {Int32GetDatum(backend->st_procpid),
+						  ObjectIdGetDatum(history),
+						  Int64GetDatum(counters[COMPACT_PROGRESS_PAGES_TOTAL]),
+						  Int64GetDatum(counters[COMPACT_PROGRESS_PAGES_SCANNED]),
+						  Int64GetDatum(counters[COMPACT_PROGRESS_VERSIONS_FOUND]),
+						  Int64GetDatum(counters[COMPACT_PROGRESS_VERSIONS_WRITTEN])};
 		bool nulls[lengthof(values)] = {false};
 
-		if (backend->st_databaseid == MyDatabaseId && counters[COMPACT_PROGRESS_MAGIC] == COMPACT_MAGIC &&
+		if (backend->st_databaseid == MyDatabaseId &&
+			counters[COMPACT_PROGRESS_MAGIC] == COMPACT_MAGIC &&
 			SearchSysCacheExists1(RELOID, ObjectIdGetDatum(history)) &&
-			(has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS) || object_ownercheck(RelationRelationId, history, GetUserId())))
+			(has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS) ||
+			 object_ownercheck(RelationRelationId, history, GetUserId())))
 			tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 	}
 	return (Datum) 0;

@@ -28,7 +28,9 @@ static int
 in_range(const char *name, int value, int least, int most)
 {
 	if (value < least || value > most)
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s must be between %d and %d", name, least, most)));
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("%s must be between %d and %d", name, least, most)));
 	return value;
 }
 
@@ -38,7 +40,8 @@ refuse_size(size_t size)
 	ereport(ERROR,
 			(errcode(ERRCODE_INVALID_BINARY_REPRESENTATION),
 			 errmsg("field cannot have %zu bytes", size),
-			 errhint("A decimal field has up to 63 digits, a binary one up to 8 bytes, and a floating-point one 4 or 8.")));
+			 errhint("A decimal field has up to 63 digits, a binary one up to 8 bytes, and a "
+					 "floating-point one 4 or 8.")));
 }
 
 static Datum
@@ -57,35 +60,43 @@ write_decimal(FunctionCallInfo fcinfo, const CodecDecimalForm *form)
 				(errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
 				 errmsg("value has more than %d decimal places", scale),
 				 errhint("Give a greater scale, or round the value first.")));
-	if (!codec_decimal_parse((const uint8 *) text, strlen(text), &decimal, &scale) || decimal.count > digits || (decimal.negative && !is_signed) ||
+	if (!codec_decimal_parse((const uint8 *) text, strlen(text), &decimal, &scale) ||
+		decimal.count > digits || (decimal.negative && !is_signed) ||
 		!form->write(&decimal, is_signed, (uint8 *) VARDATA(field), form->size(digits)))
 		ereport(ERROR,
 				(errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
-				 errmsg("value does not fit %s field of %d digits", is_signed ? "a signed" : "an unsigned", digits),
-				 errhint("The digits include the decimal places. No field holds NaN or infinity.")));
+				 errmsg("value does not fit %s field of %d digits",
+						is_signed ? "a signed" : "an unsigned", digits),
+				 errhint(
+					 "The digits include the decimal places. No field holds NaN or infinity.")));
 	PG_RETURN_BYTEA_P(field);
 }
 
 static Datum
 read_decimal(FunctionCallInfo fcinfo, const CodecDecimalForm *form, bool is_signed)
 {
-	const char *const faults[] = {[FAULT_DIGIT] = "digit", [FAULT_ZONE] = "zone", [FAULT_SIGN] = "sign"};
+	const char *const faults[] =
+		{[FAULT_DIGIT] = "digit", [FAULT_ZONE] = "zone", [FAULT_SIGN] = "sign"};
 	const bytea *field = PG_GETARG_BYTEA_PP(0);
 	int scale = in_range("scale", PG_GETARG_INT32(1), 0, DECIMAL_MOST_DIGITS);
 	uint8 text[DECIMAL_MOST_DIGITS + 4];
 	CodecDecimal decimal;
 	size_t at = 0;
-	CodecFault fault = form->read((const uint8 *) VARDATA_ANY(field), VARSIZE_ANY_EXHDR(field), is_signed, &decimal, &at);
+	CodecFault fault = form->read((const uint8 *) VARDATA_ANY(field), VARSIZE_ANY_EXHDR(field),
+								  is_signed, &decimal, &at);
 
 	if (fault == FAULT_SIZE)
 		refuse_size(VARSIZE_ANY_EXHDR(field));
 	if (fault != FAULT_NONE)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_BINARY_REPRESENTATION),
-				 errmsg("invalid %s in byte %zu of the field, 0x%02x", faults[fault], at + 1, (uint8) VARDATA_ANY(field)[at]),
-				 errhint("Check the field's position, and that the file was not converted from EBCDIC on its way.")));
+				 errmsg("invalid %s in byte %zu of the field, 0x%02x", faults[fault], at + 1,
+						(uint8) VARDATA_ANY(field)[at]),
+				 errhint("Check the field's position, and that the file was not converted from "
+						 "EBCDIC on its way.")));
 	text[codec_decimal_print(&decimal, scale, text)] = '\0';
-	return DirectFunctionCall3(numeric_in, CStringGetDatum((char *) text), ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
+	return DirectFunctionCall3(numeric_in, CStringGetDatum((char *) text),
+							   ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
 }
 
 PG_FUNCTION_INFO_V1(relata_to_comp3);
@@ -155,7 +166,8 @@ relata_to_ibm_hfp(PG_FUNCTION_ARGS)
 	if (size != 4 && size != 8)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("size must be 4 or 8")));
 	field = new_field(size);
-	require_exact(codec_hfp_write(PG_GETARG_FLOAT8(0), (uint8 *) VARDATA(field), size), PG_GETARG_BOOL(2));
+	require_exact(codec_hfp_write(PG_GETARG_FLOAT8(0), (uint8 *) VARDATA(field), size),
+				  PG_GETARG_BOOL(2));
 	PG_RETURN_BYTEA_P(field);
 }
 
@@ -165,7 +177,8 @@ relata_from_ibm_hfp(PG_FUNCTION_ARGS)
 {
 	const bytea *field = PG_GETARG_BYTEA_PP(0);
 	double value = 0;
-	CodecFault fault = codec_hfp_read((const uint8 *) VARDATA_ANY(field), VARSIZE_ANY_EXHDR(field), &value);
+	CodecFault fault = codec_hfp_read((const uint8 *) VARDATA_ANY(field), VARSIZE_ANY_EXHDR(field),
+									  &value);
 
 	if (fault == FAULT_SIZE)
 		refuse_size(VARSIZE_ANY_EXHDR(field));
@@ -181,12 +194,15 @@ relata_to_ebcdic(PG_FUNCTION_ARGS)
 	const char *utf8 = pg_server_to_any(value, (int) strlen(value), PG_UTF8);
 	bytea *field = new_field(strlen(utf8));
 	size_t written;
-	size_t taken = codec_ebcdic_write((const uint8 *) utf8, strlen(utf8), (uint8 *) VARDATA(field), &written);
+	size_t taken = codec_ebcdic_write((const uint8 *) utf8, strlen(utf8), (uint8 *) VARDATA(field),
+									  &written);
 
 	if (utf8[taken] != '\0')
 		ereport(ERROR,
 				(errcode(ERRCODE_UNTRANSLATABLE_CHARACTER),
-				 errmsg("character %zu of the text, U+%04X, is not in EBCDIC code page 037", written + 1, (unsigned) utf8_to_unicode((const unsigned char *) utf8 + taken)),
+				 errmsg("character %zu of the text, U+%04X, is not in EBCDIC code page 037",
+						written + 1,
+						(unsigned) utf8_to_unicode((const unsigned char *) utf8 + taken)),
 				 errhint("The code page has the characters of Latin-1.")));
 	SET_VARSIZE(field, VARHDRSZ + written);
 	PG_RETURN_BYTEA_P(field);
@@ -198,7 +214,8 @@ relata_from_ebcdic(PG_FUNCTION_ARGS)
 {
 	const bytea *field = PG_GETARG_BYTEA_PP(0);
 	char *utf8 = palloc0(2 * (size_t) VARSIZE_ANY_EXHDR(field) + 1);
-	size_t size = codec_ebcdic_read((const uint8 *) VARDATA_ANY(field), VARSIZE_ANY_EXHDR(field), (uint8 *) utf8);
+	size_t size = codec_ebcdic_read((const uint8 *) VARDATA_ANY(field), VARSIZE_ANY_EXHDR(field),
+									(uint8 *) utf8);
 
 	if (strlen(utf8) < size)
 		ereport(ERROR,

@@ -44,7 +44,8 @@ is_bloated(Relation history)
 	{
 		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
 
-		bloated |= index->rd_rel->relam == BTREE_AM_OID && RelationGetNumberOfBlocks(index) > 2 * pages + SPARE_PAGES;
+		bloated |= index->rd_rel->relam == BTREE_AM_OID &&
+				   RelationGetNumberOfBlocks(index) > 2 * pages + SPARE_PAGES;
 		index_close(index, AccessShareLock);
 	}
 	return bloated;
@@ -58,7 +59,8 @@ relata_reclaim(Oid history)
 	Relation rel;
 	bool rebuild;
 
-	if (!OidIsValid(relata_segments_relation(history, true)) || !ConditionalLockRelationOid(history, AccessShareLock))
+	if (!OidIsValid(relata_segments_relation(history, true)) ||
+		!ConditionalLockRelationOid(history, AccessShareLock))
 		return;
 	rel = try_table_open(history, NoLock);
 	if (rel == NULL)
@@ -71,22 +73,27 @@ relata_reclaim(Oid history)
 
 /* VACUUM has a transaction to itself, and leaves a new one open. */
 static void
-process_utility(PlannedStmt *plan, const char *text, bool read_only_tree, ProcessUtilityContext context,
-				ParamListInfo parameters, QueryEnvironment *environment, DestReceiver *destination, QueryCompletion *completion)
+process_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
+				ProcessUtilityContext context, ParamListInfo parameters,
+				QueryEnvironment *environment, DestReceiver *destination,
+				QueryCompletion *completion)
 {
-	bool is_vacuum = IsA(plan->utilityStmt, VacuumStmt) && ((VacuumStmt *) plan->utilityStmt)->is_vacuumcmd;
+	bool is_vacuum = IsA(plan->utilityStmt, VacuumStmt) &&
+					 ((VacuumStmt *) plan->utilityStmt)->is_vacuumcmd;
 	MemoryContext statement = CurrentMemoryContext;
 	List *owed = is_vacuum ? relata_vacuum_begin((VacuumStmt *) plan->utilityStmt) : NIL;
 	ListCell *cell;
 
-	next_utility(plan, text, read_only_tree, context, parameters, environment, destination, completion);
+	next_utility(plan, text, read_only_tree, context, parameters, environment, destination,
+				 completion);
 	if (!is_vacuum || relata_extension() == NULL)
 		return;
 	MemoryContextSwitchTo(statement);
 	relata_vacuum_end(owed);
 	foreach(cell, relata_label_relations())
 	{
-		if (!OidIsValid(relata_segments_relation(lfirst_oid(cell), true)) || !object_ownercheck(RelationRelationId, lfirst_oid(cell), GetUserId()))
+		if (!OidIsValid(relata_segments_relation(lfirst_oid(cell), true)) ||
+			!object_ownercheck(RelationRelationId, lfirst_oid(cell), GetUserId()))
 			continue;
 		PushActiveSnapshot(GetTransactionSnapshot());
 		relata_reclaim(lfirst_oid(cell));

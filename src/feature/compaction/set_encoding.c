@@ -34,13 +34,19 @@ meant_for(CodecId id, Oid type)
 	{
 		case CODEC_BITPACKED:
 		case CODEC_DELTA:
-			return stored.form == FORM_INTEGER || type == NUMERICOID ? NULL : "numbers, booleans, dates and times";
+			return stored.form == FORM_INTEGER || type == NUMERICOID ?
+					   NULL :
+					   "numbers, booleans, dates and times";
 		case CODEC_FSST:
-			return stored.form >= FORM_TEXT && type != NUMERICOID ? NULL : "text, bytea, and other types that are kept as text";
+			return stored.form >= FORM_TEXT && type != NUMERICOID ?
+					   NULL :
+					   "text, bytea, and other types that are kept as text";
 		case CODEC_COMP3:
 		case CODEC_ZONED:
 		case CODEC_COMP:
-			return type == INT2OID || type == INT4OID || type == INT8OID || type == NUMERICOID ? NULL : "smallint, integer, bigint and numeric";
+			return type == INT2OID || type == INT4OID || type == INT8OID || type == NUMERICOID ?
+					   NULL :
+					   "smallint, integer, bigint and numeric";
 		case CODEC_IBM_HFP:
 			return stored.key == KEY_FLOAT ? NULL : "real and double precision";
 		case CODEC_EBCDIC:
@@ -71,7 +77,8 @@ checked_encoding(const char *name, Oid type)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("unknown encoding \"%s\"", name),
-				 errhint("The encodings are auto, plain, bitpacked, delta, rle, dictionary, fsst, comp3, zoned, comp, ibm_hfp and ebcdic.")));
+				 errhint("The encodings are auto, plain, bitpacked, delta, rle, dictionary, fsst, "
+						 "comp3, zoned, comp, ibm_hfp and ebcdic.")));
 	if (meant_for(id, type) != NULL)
 		refuse_type("encoding", name, type, meant_for(id, type));
 	return name;

@@ -35,21 +35,29 @@ static int naptime_ms = 60 * 1000;
 
 static long run(void);
 
-static const RelataTask task = {.name = "compaction", .run = run, .delay_ms = &naptime_ms, .after_commits = true};
+static const RelataTask task = {.name = "compaction",
+								.run = run,
+								.delay_ms = &naptime_ms,
+								.after_commits = true};
 
 /* Are there enough versions that were closed by then?  History's BRIN index skips the others. */
 static bool
 has_enough(Oid history, TimestampTz closed_by)
 {
-	return relata_owner_query(history, "SELECT 1 FROM ONLY %s WHERE system_to <= 'epoch'::timestamptz + " INT64_FORMAT " * interval '1 ms' OFFSET %d LIMIT 1",
-							  relata_qualified_name(history), (closed_by - SetEpochTimestamp()) / 1000 + 1, compact_threshold - 1) != NULL;
+	return relata_owner_query(history,
+							  "SELECT 1 FROM ONLY %s WHERE system_to <= 'epoch'::timestamptz "
+							  "+ " INT64_FORMAT " * interval '1 ms' OFFSET %d LIMIT 1",
+							  relata_qualified_name(history),
+							  (closed_by - SetEpochTimestamp()) / 1000 + 1,
+							  compact_threshold - 1) != NULL;
 }
 
 static bool
 is_candidate(Oid history)
 {
 	Relation rel = table_open(history, AccessShareLock);
-	bool large = (int64) RelationGetNumberOfBlocks(rel) * (int64) MaxHeapTuplesPerPage >= compact_threshold;
+	bool large = (int64) RelationGetNumberOfBlocks(rel) * (int64) MaxHeapTuplesPerPage >=
+				 compact_threshold;
 
 	table_close(rel, NoLock);
 	return large && relata_compaction_obstacle(history) == NULL;
@@ -136,10 +144,15 @@ relata_compaction_request(void)
 void
 relata_compaction_init(void)
 {
-	DefineCustomIntVariable("relata.compact_after", "Sets how long a version is closed before it is compacted unasked.",
-							NULL, &compact_after_ms, compact_after_ms, 0, INT_MAX, PGC_SUSET, GUC_UNIT_MS, NULL, NULL, NULL);
-	DefineCustomIntVariable("relata.compact_threshold", "Sets how many versions of a table must be due before it is compacted unasked.",
-							NULL, &compact_threshold, compact_threshold, 1, INT_MAX, PGC_SUSET, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable("relata.compact_after",
+							"Sets how long a version is closed before it is compacted unasked.",
+							NULL, &compact_after_ms, compact_after_ms, 0, INT_MAX, PGC_SUSET,
+							GUC_UNIT_MS, NULL, NULL, NULL);
+	DefineCustomIntVariable("relata.compact_threshold",
+							"Sets how many versions of a table must be due before it is compacted "
+							"unasked.",
+							NULL, &compact_threshold, compact_threshold, 1, INT_MAX, PGC_SUSET, 0,
+							NULL, NULL, NULL);
 	relata_task_register(&task);
 	relata_reclaim_init();
 }

@@ -80,7 +80,8 @@ warn_of_own_writes(const RelataBoundTable *table)
 		if (((JournalRelation *) lfirst(cell))->table_id != table->id)
 			continue;
 		ereport(WARNING,
-				(errmsg("exhibit leaves out this transaction's writes to table \"%s\"", table->name),
+				(errmsg("exhibit leaves out this transaction's writes to table \"%s\"",
+						table->name),
 				 errhint("Commit first to include them.")));
 		break;
 	}
@@ -168,7 +169,8 @@ append_link(RelataLink *link, const RelataKeptResult *kept)
 static Datum
 describe_link(FunctionCallInfo fcinfo, const RelataLink *link)
 {
-	Datum values[] = {Int32GetDatum(link->seq), CStringGetTextDatum(link->seal), TimestampTzGetDatum(link->system_time)};
+	Datum values[] = {Int32GetDatum(link->seq), CStringGetTextDatum(link->seal),
+					  TimestampTzGetDatum(link->system_time)};
 	bool nulls[lengthof(values)] = {0};
 	TupleDesc desc;
 
@@ -208,7 +210,8 @@ relata_exhibit_add(PG_FUNCTION_ARGS)
 		relata_link_check_at_commit(&link, terms.tables);
 	foreach(cell, terms.tables)
 		relata_pin_add(((RelataBoundTable *) lfirst(cell))->id,
-					   &(RelataPin){run.reads_earlier ? DT_NOBEGIN : link.system_time, link.system_time, link.exhibit, link.seq});
+					   &(RelataPin){run.reads_earlier ? DT_NOBEGIN : link.system_time,
+									link.system_time, link.exhibit, link.seq});
 	CommandCounterIncrement();
 	PG_RETURN_DATUM(describe_link(fcinfo, &link));
 }

@@ -108,7 +108,8 @@ check_function(Oid function, bool unless_compiled)
 		return;
 	memcpy(&form, GETSTRUCT(tuple), offsetof(FormData_pg_proc, proargtypes));
 	compiled = form.prolang == ClanguageId || form.prolang == INTERNALlanguageId;
-	plain_sql = form.prolang == SQLlanguageId && heap_attisnull(tuple, Anum_pg_proc_proconfig, NULL);
+	plain_sql = form.prolang == SQLlanguageId &&
+				heap_attisnull(tuple, Anum_pg_proc_proconfig, NULL);
 	harmless = compiled || watching < RELATA_WATCH_REMOVAL || superuser_arg(form.proowner) ||
 			   (watching == RELATA_WATCH_REMOVAL && can_be_cancelled(form.prolang) &&
 				sets_only_search_path(tuple));
@@ -119,7 +120,8 @@ check_function(Oid function, bool unless_compiled)
 		refuse(psprintf("volatile function %s", format_procedure(function)));
 	if (!harmless ||
 		(!compiled && !plain_sql && !form.prosecdef && !relata_can_act_as_caller(form.proowner)))
-		refuse(psprintf("function %s of role \"%s\"", format_procedure(function), GetUserNameFromId(form.proowner, false)));
+		refuse(psprintf("function %s of role \"%s\"", format_procedure(function),
+						GetUserNameFromId(form.proowner, false)));
 }
 
 static void

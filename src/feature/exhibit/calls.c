@@ -38,11 +38,38 @@
 #include "lib/merkle/hash.h"
 
 /* How the names of the stable built-ins that replay begin. */
-static const char *const replayable_prefixes[] = {
-	"anytextcat", "array_to_", "concat", "convert", "date", "extract", "generate_series", "in_range", "interval_pl_",
-	"json", "length", "make_timestamptz", "money", "numeric", "overlaps", "phraseto_tsquery", "plainto_tsquery",
-	"quote_", "row_to_json", "textanycat", "timestamp", "to_char", "to_date", "to_json", "to_number", "to_timestamp",
-	"to_tsquery", "to_tsvector", "ts_headline", "ts_match_", "websearch_to_tsquery", "xml"};
+static const char *const replayable_prefixes[] = {"anytextcat",
+												  "array_to_",
+												  "concat",
+												  "convert",
+												  "date",
+												  "extract",
+												  "generate_series",
+												  "in_range",
+												  "interval_pl_",
+												  "json",
+												  "length",
+												  "make_timestamptz",
+												  "money",
+												  "numeric",
+												  "overlaps",
+												  "phraseto_tsquery",
+												  "plainto_tsquery",
+												  "quote_",
+												  "row_to_json",
+												  "textanycat",
+												  "timestamp",
+												  "to_char",
+												  "to_date",
+												  "to_json",
+												  "to_number",
+												  "to_timestamp",
+												  "to_tsquery",
+												  "to_tsvector",
+												  "ts_headline",
+												  "ts_match_",
+												  "websearch_to_tsquery",
+												  "xml"};
 
 /* Note something that the result rests on, and that could be changed later. */
 void
@@ -125,7 +152,8 @@ require_trusted(Oid owner, const char *object)
 	if (!relata_can_act_as_caller(owner))
 		ereport(ERROR,
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				 errmsg("sealed query uses %s, whose code belongs to role \"%s\"", object, GetUserNameFromId(owner, false)),
+				 errmsg("sealed query uses %s, whose code belongs to role \"%s\"", object,
+						GetUserNameFromId(owner, false)),
 				 errhint("Act as that role, or give the object to a superuser.")));
 }
 
@@ -170,8 +198,14 @@ body_queries(HeapTuple tuple, Node *call)
 	}
 	source = TextDatumGetCString(SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_prosrc, &isnull));
 	foreach(cell, pg_parse_query(source))
-		queries = list_concat(queries, pg_analyze_and_rewrite_withcb(lfirst(cell), source, (ParserSetupHook) sql_fn_parser_setup,
-																	 prepare_sql_fn_parse_info(tuple, call, exprInputCollation(call)), NULL));
+		queries =
+			list_concat(queries,
+						pg_analyze_and_rewrite_withcb(lfirst(cell), source,
+													  (ParserSetupHook) sql_fn_parser_setup,
+													  prepare_sql_fn_parse_info(tuple, call,
+																				exprInputCollation(
+																					call)),
+													  NULL));
 	return queries;
 }
 
@@ -179,7 +213,8 @@ body_queries(HeapTuple tuple, Node *call)
 static void
 check_single_row(const Query *query, const char *name)
 {
-	if (query->rtable != NIL && query->limitCount == NULL && (!query->hasAggs || query->groupClause != NIL))
+	if (query->rtable != NIL && query->limitCount == NULL &&
+		(!query->hasAggs || query->groupClause != NIL))
 		relata_exhibit_refuse(psprintf("calls %s, which returns whichever row comes first", name),
 							  "Write its query as a subquery: SELECT (SELECT ...).");
 }
@@ -190,11 +225,13 @@ check_user_function(HeapTuple tuple, Node *call, const char *name)
 	Form_pg_proc form = (Form_pg_proc) GETSTRUCT(tuple);
 	List *queries;
 
-	if (form->prolang != SQLlanguageId || form->prosecdef || !heap_attisnull(tuple, Anum_pg_proc_proconfig, NULL))
+	if (form->prolang != SQLlanguageId || form->prosecdef ||
+		!heap_attisnull(tuple, Anum_pg_proc_proconfig, NULL))
 	{
 		if (form->provolatile != PROVOLATILE_IMMUTABLE)
 			relata_exhibit_refuse(psprintf("calls %s, which is not immutable", name),
-								  "Other functions must be STABLE and written in SQL, with no SET or SECURITY DEFINER clause.");
+								  "Other functions must be STABLE and written in SQL, with no SET "
+								  "or SECURITY DEFINER clause.");
 		require_trusted(form->proowner, name);
 		return NIL;
 	}
@@ -208,7 +245,8 @@ check_user_function(HeapTuple tuple, Node *call, const char *name)
 void
 relata_call_expand_arguments(FuncExpr *call)
 {
-	call->args = expand_function_arguments(call->args, false, call->funcresulttype, function_tuple(call->funcid));
+	call->args = expand_function_arguments(call->args, false, call->funcresulttype,
+										   function_tuple(call->funcid));
 }
 
 static bool
@@ -229,12 +267,16 @@ relata_call_check(Oid function, Node *call, RelataPinning *pinning)
 	const char *definition;
 
 	if (form->provolatile == PROVOLATILE_VOLATILE)
-		relata_exhibit_refuse(psprintf("calls %s, which is volatile", name), "Write its value into the query.");
+		relata_exhibit_refuse(psprintf("calls %s, which is volatile", name),
+							  "Write its value into the query.");
 	if (function < FirstUnpinnedObjectId || own_name != NULL)
 	{
 		if (form->provolatile != PROVOLATILE_IMMUTABLE &&
-			!(own_name != NULL ? own_function_replays(own_name) : builtin_replays(function, NameStr(form->proname))))
-			relata_exhibit_refuse(psprintf("calls %s, which reads the clock or other state that has no history", name),
+			!(own_name != NULL ? own_function_replays(own_name) :
+								 builtin_replays(function, NameStr(form->proname))))
+			relata_exhibit_refuse(psprintf("calls %s, which reads the clock or other state that "
+										   "has no history",
+										   name),
 								  "Write its value into the query.");
 		return NIL;
 	}

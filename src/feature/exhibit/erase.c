@@ -73,7 +73,8 @@ compare_links(const RelataPin *a, const RelataPin *b)
 static int
 compare_candidates(const ListCell *a, const ListCell *b)
 {
-	return compare_links(((const Candidate *) lfirst(a))->pin, ((const Candidate *) lfirst(b))->pin);
+	return compare_links(((const Candidate *) lfirst(a))->pin,
+						 ((const Candidate *) lfirst(b))->pin);
 }
 
 /* Each link once, in order. */
@@ -130,7 +131,8 @@ require_kept_results(const char *exhibit)
 	ereport(ERROR,
 			(errcode(ERRCODE_UNDEFINED_OBJECT),
 			 errmsg("there is no exhibit \"%s\" that keeps a result", exhibit),
-			 errhint("Only a link that was added with keep_result => true can outlive an erasure.")));
+			 errhint(
+				 "Only a link that was added with keep_result => true can outlive an erasure.")));
 }
 
 static bool

@@ -46,10 +46,12 @@ relata_exhibit_find_event(TimestampTz after, uint64 table_id, const char *kind, 
 	RelataOwnScan *scan;
 	ScanKeyData key;
 
-	ScanKeyInit(&key, EVENT_STAMP + 1, BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT, TimestampTzGetDatum(after));
+	ScanKeyInit(&key, EVENT_STAMP + 1, BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT,
+				TimestampTzGetDatum(after));
 	scan = relata_own_scan_begin("event_log", AccessShareLock, NULL, 1, &key);
 	while (stamp == DT_NOEND && relata_own_scan_next(scan, ForwardScanDirection))
-		if (DatumGetUInt64(scan->values[EVENT_TABLE_ID]) == table_id && holds_text(scan, EVENT_KIND, kind) &&
+		if (DatumGetUInt64(scan->values[EVENT_TABLE_ID]) == table_id &&
+			holds_text(scan, EVENT_KIND, kind) &&
 			(detail == NULL || holds_text(scan, EVENT_DETAIL, detail)))
 			stamp = DatumGetTimestampTz(scan->values[EVENT_STAMP]);
 	relata_own_scan_end(scan);
@@ -119,7 +121,8 @@ check_event(const RelataOwnScan *event, RelataFaults *faults)
 	seq = strtol(TextDatumGetCString(event->values[EVENT_DETAIL]), &rest, 10);
 	exhibit = *rest == ' ' ? strchr(rest + 1, ' ') : NULL;
 	if (exhibit != NULL && relata_link_fetch(exhibit + 1, (int32) seq, NULL) == NULL)
-		report(faults, DatumGetTimestampTz(event->values[EVENT_STAMP]), exhibit + 1, seq, "is missing");
+		report(faults, DatumGetTimestampTz(event->values[EVENT_STAMP]), exhibit + 1, seq,
+			   "is missing");
 }
 
 /* This transaction's own events have yet to be written. */
@@ -129,15 +132,21 @@ check_link(const RelataOwnScan *row, RelataFaults *faults)
 	const RelataLink *link = relata_link_from_row(row);
 	TimestampTz stamp;
 
-	if (TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->tuple->t_data)) && relata_events_pending())
+	if (TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->tuple->t_data)) &&
+		relata_events_pending())
 		return;
-	stamp = relata_exhibit_find_event(link->stable_time, 0, RELATA_EXHIBIT_EVENT, relata_link_event(link));
+	stamp = relata_exhibit_find_event(link->stable_time, 0, RELATA_EXHIBIT_EVENT,
+									  relata_link_event(link));
 	if (!relata_link_is_intact(link, relata_link_fetch(link->exhibit, link->seq - 1, NULL)))
-		report(faults, stamp, link->exhibit, link->seq, "does not give its seal, or does not follow the link before");
+		report(faults, stamp, link->exhibit, link->seq,
+			   "does not give its seal, or does not follow the link before");
 	else if (stamp == DT_NOEND)
 		report(faults, stamp, link->exhibit, link->seq, "has a seal that no commit recorded");
-	else if (link->terms == NULL && relata_exhibit_find_event(link->stable_time, 0, RELATA_EXHIBIT_ERASED_EVENT, relata_link_event(link)) == DT_NOEND)
-		report(faults, stamp, link->exhibit, link->seq, "has lost its text, though not to an erasure");
+	else if (link->terms == NULL &&
+			 relata_exhibit_find_event(link->stable_time, 0, RELATA_EXHIBIT_ERASED_EVENT,
+									   relata_link_event(link)) == DT_NOEND)
+		report(faults, stamp, link->exhibit, link->seq,
+			   "has lost its text, though not to an erasure");
 	else if (link->terms != NULL && !relata_kept_is_intact(link, relata_link_kept_result(link)))
 		report(faults, stamp, link->exhibit, link->seq, "does not have the result that it kept");
 	else if (link->replayed_seal != NULL &&
@@ -147,9 +156,11 @@ check_link(const RelataOwnScan *row, RelataFaults *faults)
 }
 
 static void
-check_each(const char *table, void (*check)(const RelataOwnScan *row, RelataFaults *faults), RelataFaults *faults)
+check_each(const char *table, void (*check)(const RelataOwnScan *row, RelataFaults *faults),
+		   RelataFaults *faults)
 {
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata link check", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata link check",
+												  ALLOCSET_DEFAULT_SIZES);
 	RelataOwnScan *scan = relata_own_scan_begin(table, AccessShareLock, NULL, 0, NULL);
 
 	while (relata_own_scan_next(scan, ForwardScanDirection))

@@ -10,7 +10,8 @@
 #include "nodes/pg_list.h"
 
 extern void relata_exhibit_init(void);
-extern TimestampTz relata_exhibit_find_event(TimestampTz after, uint64 table_id, const char *kind, const char *detail);
+extern TimestampTz relata_exhibit_find_event(TimestampTz after, uint64 table_id, const char *kind,
+											 const char *detail);
 extern bool relata_exhibit_erased_since(TimestampTz after, uint64 table_id);
 extern List *relata_exhibit_imports(const List *tables, TimestampTz pin, TimestampTz until);
 

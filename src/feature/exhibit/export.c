@@ -45,15 +45,19 @@ append_link(StringInfo file, const RelataLink *link)
 	RelataReplay replay = {.status = RELATA_DENIED, .detail = "it belongs to another role"};
 
 	if (link->terms == NULL || relata_link_is_shown(link))
-		replay = relata_replay((RelataRun){.link = link, .role = GetUserId(), .copies.lines = result});
+		replay =
+			relata_replay((RelataRun){.link = link, .role = GetUserId(), .copies.lines = result});
 	relata_link_append_head(file, link);
 	appendStringInfo(file, "seal %s\n", link->seal);
 	if (replay.status != RELATA_VERIFIED && replay.status != RELATA_KEPT)
 	{
 		ereport(replay.status == RELATA_MISMATCH ? ERROR : WARNING,
-				(errcode(replay.status == RELATA_MISMATCH ? ERRCODE_DATA_CORRUPTED : ERRCODE_WARNING),
-				 errmsg("could not export the query and result of link %d of exhibit \"%s\"", link->seq, link->exhibit),
-				 errdetail("Its status is \"%s\": %s.", relata_replay_statuses[replay.status], replay.detail)));
+				(errcode(replay.status == RELATA_MISMATCH ? ERRCODE_DATA_CORRUPTED :
+															ERRCODE_WARNING),
+				 errmsg("could not export the query and result of link %d of exhibit \"%s\"",
+						link->seq, link->exhibit),
+				 errdetail("Its status is \"%s\": %s.", relata_replay_statuses[replay.status],
+						   replay.detail)));
 		appendStringInfo(file, "withheld %s\n", relata_replay_statuses[replay.status]);
 		return false;
 	}
@@ -71,22 +75,28 @@ append_proof(StringInfo file, const RelataLink *last, TimestampTz stamp, const c
 	MerkleBytes proof = relata_note_bytes(
 		relata_prove_event(stamp, RELATA_EXHIBIT_EVENT, relata_link_event(last), checkpoint));
 
-	appendStringInfo(file, "proof %s\n", merkle_base64_encode(proof.data, proof.size, palloc(MERKLE_BASE64_SIZE(proof.size))));
+	appendStringInfo(file, "proof %s\n",
+					 merkle_base64_encode(proof.data, proof.size,
+										  palloc(MERKLE_BASE64_SIZE(proof.size))));
 }
 
 static char *
 export_exhibit(const char *exhibit, const char *checkpoint)
 {
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata export", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata export",
+												  ALLOCSET_DEFAULT_SIZES);
 	const RelataLink *last = relata_link_required(exhibit, NULL);
-	TimestampTz stamp = relata_exhibit_find_event(last->stable_time, 0, RELATA_EXHIBIT_EVENT, relata_link_event(last));
+	TimestampTz stamp = relata_exhibit_find_event(last->stable_time, 0, RELATA_EXHIBIT_EVENT,
+												  relata_link_event(last));
 	StringInfo file = makeStringInfo();
 
 	if (stamp == DT_NOEND)
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg("no commit has recorded link %d of exhibit \"%s\"", last->seq, last->exhibit),
-				 errhint("If this transaction added it, commit first. Otherwise call relata.verify().")));
+				 errmsg("no commit has recorded link %d of exhibit \"%s\"", last->seq,
+						last->exhibit),
+				 errhint("If this transaction added it, commit first. Otherwise call "
+						 "relata.verify().")));
 	appendStringInfoString(file, HEADER "1\n");
 	for (int32 seq = 1; seq <= last->seq; seq++)
 	{

@@ -246,7 +246,9 @@ Datum
 relata_spelt_one_way(PG_FUNCTION_ARGS)
 {
 	if (PG_GETARG_INT64(1) != PG_GETARG_INT64(2))
-		relata_exhibit_refuse("takes a percentile or mode of values that are equal but print differently",
-							  "Bring them to one form, with a cast, trim_scale() or justify_interval().");
+		relata_exhibit_refuse("takes a percentile or mode of values that are equal but print "
+							  "differently",
+							  "Bring them to one form, with a cast, trim_scale() or "
+							  "justify_interval().");
 	PG_RETURN_DATUM(PG_GETARG_DATUM(0));
 }

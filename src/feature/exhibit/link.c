@@ -80,10 +80,12 @@ relata_link_append_head(StringInfo out, const RelataLink *link)
 	appendStringInfo(out, "link %d\nexhibit ", link->format);
 	escape_json(out, link->exhibit);
 	appendStringInfo(out, "\nseq %d\nsystem_time %s\nstable_time %s\nadded_at %s\nrole ", link->seq,
-					 relata_iso_time(link->system_time), relata_iso_time(link->stable_time), relata_iso_time(link->added_at));
+					 relata_iso_time(link->system_time), relata_iso_time(link->stable_time),
+					 relata_iso_time(link->added_at));
 	escape_json(out, link->role);
 	appendStringInfo(out, "\nprevious %s\nterms_digest %s\nresult_digest %s\n",
-					 link->previous != NULL ? link->previous : NO_PREVIOUS, link->terms_digest, link->result_digest);
+					 link->previous != NULL ? link->previous : NO_PREVIOUS, link->terms_digest,
+					 link->result_digest);
 }
 
 void
@@ -115,7 +117,9 @@ relata_link_event(const RelataLink *link)
 bool
 relata_link_is_intact(const RelataLink *link, const RelataLink *before)
 {
-	if (link->seq > 1 ? before == NULL || link->previous == NULL || strcmp(link->previous, before->seal) != 0 : link->previous != NULL)
+	if (link->seq > 1 ?
+			before == NULL || link->previous == NULL || strcmp(link->previous, before->seal) != 0 :
+			link->previous != NULL)
 		return false;
 	return strcmp(relata_link_seal(link), link->seal) == 0 &&
 		   (link->terms == NULL || strcmp(relata_link_terms_digest(link), link->terms_digest) == 0);
@@ -173,7 +177,8 @@ begin_scan(const char *exhibit, int32 seq, LOCKMODE lockmode, Snapshot snapshot)
 {
 	ScanKeyData keys[2];
 
-	ScanKeyInit(&keys[0], LINK_EXHIBIT + 1, BTEqualStrategyNumber, F_TEXTEQ, CStringGetTextDatum(exhibit));
+	ScanKeyInit(&keys[0], LINK_EXHIBIT + 1, BTEqualStrategyNumber, F_TEXTEQ,
+				CStringGetTextDatum(exhibit));
 	ScanKeyInit(&keys[1], LINK_SEQ + 1, BTEqualStrategyNumber, F_INT4EQ, Int32GetDatum(seq));
 	return relata_own_scan_begin("exhibit_links", lockmode, snapshot, seq != 0 ? 2 : 1, keys);
 }
@@ -181,7 +186,9 @@ begin_scan(const char *exhibit, int32 seq, LOCKMODE lockmode, Snapshot snapshot)
 static RelataLink *
 fetch_last(RelataOwnScan *scan)
 {
-	RelataLink *link = relata_own_scan_next(scan, BackwardScanDirection) ? relata_link_from_row(scan) : NULL;
+	RelataLink *link = relata_own_scan_next(scan, BackwardScanDirection) ?
+						   relata_link_from_row(scan) :
+						   NULL;
 
 	relata_own_scan_end(scan);
 	return link;
@@ -240,7 +247,8 @@ relata_link_store(RelataLink *link, const RelataKeptResult *kept)
 	values[LINK_STABLE_TIME] = TimestampTzGetDatum(link->stable_time);
 	values[LINK_ADDED_AT] = TimestampTzGetDatum(link->added_at);
 	values[LINK_ROLE] = CStringGetTextDatum(link->role);
-	values[LINK_PREVIOUS] = link->previous != NULL ? CStringGetTextDatum(link->previous) : (Datum) 0;
+	values[LINK_PREVIOUS] = link->previous != NULL ? CStringGetTextDatum(link->previous) :
+													 (Datum) 0;
 	values[LINK_TERMS_DIGEST] = CStringGetTextDatum(link->terms_digest);
 	values[LINK_RESULT_DIGEST] = CStringGetTextDatum(link->result_digest);
 	values[LINK_SEAL] = CStringGetTextDatum(link->seal);
@@ -256,7 +264,8 @@ relata_link_store(RelataLink *link, const RelataKeptResult *kept)
 		values[LINK_KEPT_ROWS] = CStringGetTextDatum(kept->rows);
 	}
 	relata_extension_insert("exhibit_links", values, nulls);
-	relata_event(0, relata_extension_relid("exhibits"), RELATA_EXHIBIT_EVENT, relata_link_event(link));
+	relata_event(0, relata_extension_relid("exhibits"), RELATA_EXHIBIT_EVENT,
+				 relata_link_event(link));
 }
 
 /* Write back the scan's row, and log that. */

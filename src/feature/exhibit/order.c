@@ -30,7 +30,8 @@
 #include "feature/exhibit/order.h"
 #include "feature/exhibit/spelling.h"
 
-#define WHOLE_PARTITION (FRAMEOPTION_START_UNBOUNDED_PRECEDING | FRAMEOPTION_END_UNBOUNDED_FOLLOWING)
+#define WHOLE_PARTITION \
+	(FRAMEOPTION_START_UNBOUNDED_PRECEDING | FRAMEOPTION_END_UNBOUNDED_FOLLOWING)
 
 void
 relata_exhibit_refuse(const char *what, const char *hint)
@@ -47,7 +48,8 @@ ascending(Oid type)
 {
 	SortGroupClause *clause = makeNode(SortGroupClause);
 
-	get_sort_group_operators(type, false, false, false, &clause->sortop, &clause->eqop, NULL, &clause->hashable);
+	get_sort_group_operators(type, false, false, false, &clause->sortop, &clause->eqop, NULL,
+							 &clause->hashable);
 	return OidIsValid(clause->sortop) ? clause : NULL;
 }
 
@@ -81,7 +83,8 @@ add_key(List **order, List **targets, Expr *key)
 			entry = lfirst(cell);
 	if (entry == NULL)
 	{
-		entry = makeTargetEntry(copyObject(key), (AttrNumber) (list_length(*targets) + 1), NULL, true);
+		entry = makeTargetEntry(copyObject(key), (AttrNumber) (list_length(*targets) + 1), NULL,
+								true);
 		*targets = lappend(*targets, entry);
 	}
 	if (targetIsInSortList(entry, InvalidOid, *order))
@@ -105,7 +108,8 @@ bool
 relata_order_query(Query *query, bool as_array, bool breaks_ties)
 {
 	bool with_ties = query->limitOption == LIMIT_OPTION_WITH_TIES;
-	bool no_count = query->limitCount == NULL || (IsA(query->limitCount, Const) && ((Const *) query->limitCount)->constisnull);
+	bool no_count = query->limitCount == NULL ||
+					(IsA(query->limitCount, Const) && ((Const *) query->limitCount)->constisnull);
 	bool limited = query->limitOffset != NULL || (!no_count && !with_ties);
 	int columns = list_length(query->targetList);
 	int keys = list_length(query->sortClause);
@@ -120,10 +124,12 @@ relata_order_query(Query *query, bool as_array, bool breaks_ties)
 		relata_exhibit_refuse("has DISTINCT ON with no order among the rows of a group",
 							  "Continue ORDER BY with the columns that choose the row.");
 	if (keys == 0)
-		relata_exhibit_refuse(limited ? "has LIMIT or OFFSET with no ORDER BY" : "has ARRAY(SELECT ...) with no ORDER BY",
+		relata_exhibit_refuse(limited ? "has LIMIT or OFFSET with no ORDER BY" :
+										"has ARRAY(SELECT ...) with no ORDER BY",
 							  "Add an ORDER BY clause.");
 	if (with_ties)
-		relata_exhibit_refuse("depends on the order of the rows that WITH TIES keeps", "Use LIMIT instead.");
+		relata_exhibit_refuse("depends on the order of the rows that WITH TIES keeps",
+							  "Use LIMIT instead.");
 	if (breaks_ties && query->setOperations != NULL)
 		return false;
 	add_outputs(&query->sortClause, &query->targetList);
@@ -153,7 +159,8 @@ relata_sensitivity(Oid aggregate)
 {
 	static const char *const commutative[] = {"count", "bool_and", "bool_or", "every", "bit_and",
 											  "bit_or", "bit_xor", "regr_count"};
-	static const char *const arithmetic[] = {"sum", "avg", "stddev", "var", "corr", "covar_", "regr_"};
+	static const char *const arithmetic[] = {"sum", "avg", "stddev", "var",
+											 "corr", "covar_", "regr_"};
 	const char *name = get_func_name(aggregate);
 	Oid result = get_func_rettype(aggregate);
 
@@ -215,7 +222,8 @@ depends_on_peers(const WindowFunc *call, int frame)
 		return true;
 	if (strcmp(name, "first_value") == 0)
 		return !(frame & FRAMEOPTION_START_UNBOUNDED_PRECEDING);
-	return strcmp(name, "row_number") != 0 && strcmp(name, "ntile") != 0 && strcmp(name, "lag") != 0 && strcmp(name, "lead") != 0;
+	return strcmp(name, "row_number") != 0 && strcmp(name, "ntile") != 0 &&
+		   strcmp(name, "lag") != 0 && strcmp(name, "lead") != 0;
 }
 
 /* What tells apart the rows that enter the query's windows. */
@@ -284,7 +292,8 @@ relata_window_takes_one_key(const WindowClause *window)
 static bool
 is_rank(Oid function)
 {
-	return function == F_RANK_ || function == F_DENSE_RANK_ || function == F_PERCENT_RANK_ || function == F_CUME_DIST_;
+	return function == F_RANK_ || function == F_DENSE_RANK_ || function == F_PERCENT_RANK_ ||
+		   function == F_CUME_DIST_;
 }
 
 /* How the call's result depends on the order of rows that are peers in its window. */
@@ -329,8 +338,10 @@ relata_order_window(Query *query, WindowFunc *call, bool breaks_ties)
 									   get_func_name(call->winfnoid)),
 							  "Add ORDER BY to the window.");
 	window = relata_window_make_own(query, call);
-	if (window->orderClause == NIL && !(window->frameOptions & (FRAMEOPTION_EXCLUSION | FRAMEOPTION_GROUPS)))
-		window->frameOptions = FRAMEOPTION_NONDEFAULT | FRAMEOPTION_ROWS | FRAMEOPTION_BETWEEN | WHOLE_PARTITION;
+	if (window->orderClause == NIL &&
+		!(window->frameOptions & (FRAMEOPTION_EXCLUSION | FRAMEOPTION_GROUPS)))
+		window->frameOptions = FRAMEOPTION_NONDEFAULT | FRAMEOPTION_ROWS | FRAMEOPTION_BETWEEN |
+							   WHOLE_PARTITION;
 	if (query->groupingSets != NIL ||
 		(depends_on_peers(call, window->frameOptions) && !takes_tie_key))
 		refuse_ties(call);

@@ -49,7 +49,8 @@ static void
 note_change(const Walk *walk, const char *what)
 {
 	if (walk->functions != NIL)
-		relata_exhibit_refuse(psprintf("calls function %s, which %s", format_procedure(linitial_oid(walk->functions)), what),
+		relata_exhibit_refuse(psprintf("calls function %s, which %s",
+									   format_procedure(linitial_oid(walk->functions)), what),
 							  "Move that part into the query or into a view.");
 }
 
@@ -100,12 +101,14 @@ pin_var(Var *var, const Walk *walk)
 	RelataPinnedTable *pinned;
 
 	if (var->varattno == InvalidAttrNumber && (table != NULL || rte->rtekind == RTE_JOIN))
-		relata_exhibit_refuse(psprintf("uses the whole row of \"%s\" as a value", rte->eref->aliasname),
+		relata_exhibit_refuse(psprintf("uses the whole row of \"%s\" as a value",
+									   rte->eref->aliasname),
 							  "Name its columns, or take the row from a subquery.");
 	if (table == NULL)
 		return (Node *) var;
 	if (var->varattno < 0)
-		relata_exhibit_refuse(psprintf("reads system column %s", get_attname(rte->relid, var->varattno, false)),
+		relata_exhibit_refuse(psprintf("reads system column %s",
+									   get_attname(rte->relid, var->varattno, false)),
 							  "A version is named by _row_id and system_from.");
 	pinned = note_table(walk->pinning, rte->relid);
 	pinned->columns = bms_add_member(pinned->columns, var->varattno);
@@ -119,8 +122,10 @@ pin_var(Var *var, const Walk *walk)
 	if (var->varattno != table->attnums[RELATA_SYSTEM_TO])
 		return (Node *) var;
 	note_change(walk, "reads system_to");
-	return (Node *) choose_time(relata_compare_times((Expr *) var, BTGreaterStrategyNumber, relata_time_constant(walk->pinning->system_time)),
-								relata_time_constant(DT_NOEND), (Expr *) copyObject(var));
+	return (
+		Node *) choose_time(relata_compare_times((Expr *) var, BTGreaterStrategyNumber,
+												 relata_time_constant(walk->pinning->system_time)),
+							relata_time_constant(DT_NOEND), (Expr *) copyObject(var));
 }
 
 static Expr *
@@ -139,13 +144,15 @@ pin_predicate(FuncExpr *call, Walk *walk)
 	Expr *args[3] = {0};
 
 	for (int i = 0; i < list_length(call->args); i++)
-		args[i] = i > 0 ? (Expr *) pin_expression(list_nth(call->args, i), walk) : linitial(call->args);
+		args[i] = i > 0 ? (Expr *) pin_expression(list_nth(call->args, i), walk) :
+						  linitial(call->args);
 	if (strcmp(name, "as_of") == 0 && args[2] == NULL)
 		return (Node *) relata_call(call->funcid, list_make2(args[0], args[1]));
 	note_change(walk, psprintf("uses relata.%s() for system time", name));
 	if (strcmp(name, "as_of_current") == 0)
 		return (Node *) relata_call(relata_extension_function("as_of", 3, types),
-									list_make3(args[0], relata_time_constant(walk->pinning->now), relata_time_constant(pin)));
+									list_make3(args[0], relata_time_constant(walk->pinning->now),
+											   relata_time_constant(pin)));
 	walk->pinning->reads_earlier = true;
 	if (strcmp(name, "as_of_system") == 0)
 		call->args = list_make2(args[0], no_later_than(args[1], pin));
@@ -156,10 +163,12 @@ pin_predicate(FuncExpr *call, Walk *walk)
 	else if (strcmp(name, "as_of") == 0)
 		call->args = list_make3(args[0], args[1], no_later_than(args[2], pin));
 	else
-		call->args = list_make3(args[0],
-								choose_time(relata_compare_times(copyObject(args[1]), BTLessStrategyNumber, copyObject(args[2])),
-											no_later_than(args[1], pin), relata_time_constant(DT_NOEND)),
-								no_later_than(args[2], pin + 1));
+		call->args =
+			list_make3(args[0],
+					   choose_time(relata_compare_times(copyObject(args[1]), BTLessStrategyNumber,
+														copyObject(args[2])),
+								   no_later_than(args[1], pin), relata_time_constant(DT_NOEND)),
+					   no_later_than(args[2], pin + 1));
 	return (Node *) call;
 }
 
@@ -197,14 +206,16 @@ check_type(Oid type)
 {
 	if (type < FirstUnpinnedObjectId && type != REGCONFIGOID &&
 		strncmp(format_type_be(type), "reg", strlen("reg")) == 0)
-		relata_exhibit_refuse(psprintf("uses type %s", format_type_be(type)), "Write the name as text.");
+		relata_exhibit_refuse(psprintf("uses type %s", format_type_be(type)),
+							  "Write the name as text.");
 }
 
 static bool
 has_input(Node *node, void *context)
 {
-	return node != NULL && (IsA(node, Var) || IsA(node, Param) || IsA(node, SubLink) || IsA(node, CaseTestExpr) ||
-							expression_tree_walker(node, has_input, context));
+	return node != NULL &&
+		   (IsA(node, Var) || IsA(node, Param) || IsA(node, SubLink) || IsA(node, CaseTestExpr) ||
+			expression_tree_walker(node, has_input, context));
 }
 
 static void
@@ -214,7 +225,8 @@ check_node(Node *node, const Walk *walk)
 	ListCell *cell;
 
 	if (IsA(node, SQLValueFunction))
-		relata_exhibit_refuse("reads the clock or the state of the session", "Write the value into the query.");
+		relata_exhibit_refuse("reads the clock or the state of the session",
+							  "Write the value into the query.");
 	else if (IsA(node, Const) || IsA(node, RelabelType))
 		check_type(exprType(node));
 	else if (IsA(node, CoerceToDomain))
@@ -228,7 +240,8 @@ check_node(Node *node, const Walk *walk)
 		relata_call_require_trusted_type(exprType(node));
 		get_type_category_preferred(exprType(node), &category, &preferred);
 		if (category == TYPCATEGORY_DATETIME && !has_input(node, NULL))
-			relata_exhibit_refuse("turns text into a time as it runs, which can read the clock", "Write the time as a literal.");
+			relata_exhibit_refuse("turns text into a time as it runs, which can read the clock",
+								  "Write the time as a literal.");
 	}
 	else
 		check_functions_in_node(node, collect_function, &functions);
@@ -284,11 +297,14 @@ check_relation(const RangeTblEntry *rte, RelataPinning *pinning)
 	const char *name = get_rel_name(rte->relid);
 
 	if (table == NULL || !table->has_columns)
-		relata_exhibit_refuse(psprintf("reads \"%s\", which is not a relata table", name), "Use relata.adopt() to keep a table's history.");
+		relata_exhibit_refuse(psprintf("reads \"%s\", which is not a relata table", name),
+							  "Use relata.adopt() to keep a table's history.");
 	if (table->root != table->relid)
-		relata_exhibit_refuse(psprintf("reads partition \"%s\"", name), "Read the partitioned table.");
+		relata_exhibit_refuse(psprintf("reads partition \"%s\"", name),
+							  "Read the partitioned table.");
 	if (!rte->inh)
-		relata_exhibit_refuse(psprintf("reads ONLY \"%s\", which always means the present", name), "Leave out ONLY.");
+		relata_exhibit_refuse(psprintf("reads ONLY \"%s\", which always means the present", name),
+							  "Leave out ONLY.");
 	if (rte->tablesample != NULL)
 		relata_exhibit_refuse(psprintf("samples \"%s\"", name), "Choose rows with WHERE.");
 	note_table(pinning, rte->relid);
@@ -353,7 +369,8 @@ pin_range_table_entry(RangeTblEntry *rte, Walk entry)
 	rte->securityQuals = NIL;
 	rte->joinaliasvars = list_truncate(list_copy(join_columns), rte->joinmergedcols);
 	rte = linitial(range_table_mutator(list_make1(rte), pin_expression, walk, 0));
-	rte->joinaliasvars = list_concat(rte->joinaliasvars, list_copy_tail(join_columns, rte->joinmergedcols));
+	rte->joinaliasvars = list_concat(rte->joinaliasvars,
+									 list_copy_tail(join_columns, rte->joinmergedcols));
 	rte->securityQuals = policies;
 	return rte;
 }

@@ -24,7 +24,8 @@
 #include "feature/exhibit/replay.h"
 #include "feature/exhibit/time_limit.h"
 
-const char *const relata_replay_statuses[] = {"verified", "mismatch", "erased", "denied", "unreplayable", "kept"};
+const char *const relata_replay_statuses[] = {"verified", "mismatch", "erased",
+											  "denied", "unreplayable", "kept"};
 
 static bool
 happened_since(const RelataRun *run, const char *kind)
@@ -32,7 +33,9 @@ happened_since(const RelataRun *run, const char *kind)
 	ListCell *cell;
 
 	foreach(cell, run->terms->tables)
-		if (relata_exhibit_find_event(run->link->stable_time, ((RelataBoundTable *) lfirst(cell))->id, kind, NULL) != DT_NOEND)
+		if (relata_exhibit_find_event(run->link->stable_time,
+									  ((RelataBoundTable *) lfirst(cell))->id, kind,
+									  NULL) != DT_NOEND)
 			return true;
 	return false;
 }
@@ -57,14 +60,20 @@ explain_difference(const RelataRun *run)
 	if (change == NULL)
 		change = first_change(run->basis, run->terms->basis);
 	if (happened_since(run, "purge") || happened_since(run, "retention"))
-		return (RelataReplay){.status = RELATA_ERASED, .detail = "versions of a table that it reads have been removed"};
+		return (RelataReplay){.status = RELATA_ERASED,
+							  .detail = "versions of a table that it reads have been removed"};
 	if (change != NULL)
-		return (RelataReplay){.status = RELATA_UNREPLAYABLE, .detail = psprintf("%s has changed", change)};
+		return (RelataReplay){.status = RELATA_UNREPLAYABLE,
+							  .detail = psprintf("%s has changed", change)};
 	if (happened_since(run, "import"))
-		return (RelataReplay){.status = RELATA_UNREPLAYABLE, .detail = "a past has been imported into a table that it reads"};
+		return (RelataReplay){.status = RELATA_UNREPLAYABLE,
+							  .detail = "a past has been imported into a table that it reads"};
 	if (run->under_policies || run->terms->under_policies)
-		return (RelataReplay){.status = RELATA_DENIED, .detail = "row security may show other rows than it did when the query was sealed"};
-	return (RelataReplay){.status = RELATA_MISMATCH, .detail = "the result is not the one that was sealed"};
+		return (RelataReplay){.status = RELATA_DENIED,
+							  .detail = "row security may show other rows than it did when the "
+										"query was sealed"};
+	return (RelataReplay){.status = RELATA_MISMATCH,
+						  .detail = "the result is not the one that was sealed"};
 }
 
 /*
@@ -173,9 +182,11 @@ relata_replay(RelataRun run)
 	RelataReplay replay;
 
 	if (!relata_link_is_intact(link, relata_link_fetch(link->exhibit, link->seq - 1, NULL)))
-		return (RelataReplay){.status = RELATA_MISMATCH, .detail = "the stored link, or the one before it, has been changed"};
+		return (RelataReplay){.status = RELATA_MISMATCH,
+							  .detail = "the stored link, or the one before it, has been changed"};
 	if (link->terms == NULL)
-		return (RelataReplay){.status = RELATA_ERASED, .detail = "rows that it used or named have been erased"};
+		return (RelataReplay){.status = RELATA_ERASED,
+							  .detail = "rows that it used or named have been erased"};
 	run.terms = relata_terms_decode(link->terms);
 	run.result_digest = "";
 	if (takes_kept && link->replayed_seal != NULL)
@@ -223,8 +234,11 @@ link_argument(FunctionCallInfo fcinfo)
 	int32 seq = PG_GETARG_INT32(1);
 
 	if (PG_ARGISNULL(0))
-		ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("name of an exhibit must not be null")));
-	return relata_link_required(text_to_cstring(PG_GETARG_TEXT_PP(0)), PG_ARGISNULL(1) ? NULL : &seq);
+		ereport(ERROR,
+				(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				 errmsg("name of an exhibit must not be null")));
+	return relata_link_required(text_to_cstring(PG_GETARG_TEXT_PP(0)),
+								PG_ARGISNULL(1) ? NULL : &seq);
 }
 
 static void
@@ -247,7 +261,8 @@ PG_FUNCTION_INFO_V1(relata_explain_replay);
 Datum
 relata_explain_replay(PG_FUNCTION_ARGS)
 {
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata replay", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata replay",
+												  ALLOCSET_DEFAULT_SIZES);
 	const RelataLink *last = link_argument(fcinfo);
 
 	InitMaterializedSRF(fcinfo, 0);
@@ -269,18 +284,24 @@ relata_exhibit_result(PG_FUNCTION_ARGS)
 	static const int sqlstates[] = {[RELATA_MISMATCH] = ERRCODE_DATA_CORRUPTED,
 									[RELATA_ERASED] = ERRCODE_NO_DATA_FOUND,
 									[RELATA_DENIED] = ERRCODE_INSUFFICIENT_PRIVILEGE,
-									[RELATA_UNREPLAYABLE] = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE};
+									[RELATA_UNREPLAYABLE] =
+										ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE};
 	const RelataLink *link = link_argument(fcinfo);
 	RelataReplay replay;
 
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
-	replay = relata_replay((RelataRun){.link = link, .role = GetUserId(), .copies.rows = dialect_jsonb_receiver((ReturnSetInfo *) fcinfo->resultinfo)});
+	replay = relata_replay(
+		(RelataRun){.link = link,
+					.role = GetUserId(),
+					.copies.rows = dialect_jsonb_receiver((ReturnSetInfo *) fcinfo->resultinfo)});
 	if (replay.status == RELATA_KEPT)
 		relata_kept_return_rows(replay.kept, (ReturnSetInfo *) fcinfo->resultinfo);
 	else if (replay.status != RELATA_VERIFIED)
 		ereport(ERROR,
 				(errcode(sqlstates[replay.status]),
-				 errmsg("cannot fetch the result of link %d of exhibit \"%s\"", link->seq, link->exhibit),
-				 errdetail("Its status is \"%s\": %s.", relata_replay_statuses[replay.status], replay.detail)));
+				 errmsg("cannot fetch the result of link %d of exhibit \"%s\"", link->seq,
+						link->exhibit),
+				 errdetail("Its status is \"%s\": %s.", relata_replay_statuses[replay.status],
+						   replay.detail)));
 	return (Datum) 0;
 }

@@ -35,9 +35,14 @@ typedef struct Column
 static char *
 value_text(Column *column, Datum value)
 {
-	char *text = OutputFunctionCall(&column->output, column->type == NUMERICOID ? DirectFunctionCall1(numeric_trim_scale, value) : value);
+	char *text = OutputFunctionCall(&column->output,
+									column->type == NUMERICOID ?
+										DirectFunctionCall1(numeric_trim_scale, value) :
+										value);
 
-	return (column->type == FLOAT4OID || column->type == FLOAT8OID) && strcmp(text, "-0") == 0 ? text + 1 : text;
+	return (column->type == FLOAT4OID || column->type == FLOAT8OID) && strcmp(text, "-0") == 0 ?
+			   text + 1 :
+			   text;
 }
 
 static Datum
@@ -80,9 +85,11 @@ columns_line(TupleDesc desc)
 }
 
 static void
-sort_rows(Tuplestorestate *rows, TupleDesc desc, Tuplesortstate *sort, TupleTableSlot *line, DestReceiver *copy)
+sort_rows(Tuplestorestate *rows, TupleDesc desc, Tuplesortstate *sort, TupleTableSlot *line,
+		  DestReceiver *copy)
 {
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata exhibit row", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata exhibit row",
+												  ALLOCSET_DEFAULT_SIZES);
 	TupleTableSlot *row = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);
 	Column *columns = palloc(sizeof(Column) * desc->natts);
 
@@ -128,7 +135,8 @@ add_line(MerkleHasher *hasher, Datum datum, StringInfo copy)
 
 /* The lines that "copies" gets are in UTF-8. */
 char *
-relata_result_digest(Tuplestorestate *rows, TupleDesc columns, const char *salt, RelataResultCopies copies)
+relata_result_digest(Tuplestorestate *rows, TupleDesc columns, const char *salt,
+					 RelataResultCopies copies)
 {
 	int level = relata_text_settings_pin();
 	TupleDesc desc = CreateTemplateTupleDesc(1);
@@ -142,7 +150,8 @@ relata_result_digest(Tuplestorestate *rows, TupleDesc columns, const char *salt,
 	bool isnull;
 
 	TupleDescInitEntry(desc, key, "line", BYTEAOID, -1, 0);
-	sort = tuplesort_begin_heap(desc, 1, &key, &less, &collation, &nulls_first, work_mem, NULL, TUPLESORT_NONE);
+	sort = tuplesort_begin_heap(desc, 1, &key, &less, &collation, &nulls_first, work_mem, NULL,
+								TUPLESORT_NONE);
 	line = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);
 	sort_rows(rows, columns, sort, line, copies.rows);
 

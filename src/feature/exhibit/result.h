@@ -17,6 +17,7 @@ typedef struct RelataResultCopies
 	StringInfo lines;	/* as they are sealed */
 } RelataResultCopies;
 
-extern char *relata_result_digest(Tuplestorestate *rows, TupleDesc columns, const char *salt, RelataResultCopies copies);
+extern char *relata_result_digest(Tuplestorestate *rows, TupleDesc columns, const char *salt,
+								  RelataResultCopies copies);
 
 #endif

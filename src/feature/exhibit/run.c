@@ -74,7 +74,8 @@ relata_run_settings(void)
 static bool
 try_setting(const char *name, const char *value)
 {
-	return set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, DEBUG1, false) != 0;
+	return set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, DEBUG1,
+							 false) != 0;
 }
 
 static bool
@@ -112,7 +113,8 @@ apply_settings(RelataRun *run)
 	if (!relata_viewpoint_time(RELATA_SYSTEM_AXIS, &time) || time != run->link->system_time)
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg("cannot run a sealed query within a policy or a command that reads only the present")));
+				 errmsg("cannot run a sealed query within a policy or a command that reads only "
+						"the present")));
 }
 
 static void

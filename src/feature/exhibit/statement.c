@@ -39,7 +39,8 @@ pin_syntax(void)
 	int level = relata_text_settings_pin();
 
 	for (size_t i = 0; i < lengthof(settings); i++)
-		set_config_option(settings[i][0], settings[i][1], PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+		set_config_option(settings[i][0], settings[i][1], PGC_USERSET, PGC_S_SESSION,
+						  GUC_ACTION_SAVE, true, 0, false);
 	return level;
 }
 
@@ -110,7 +111,12 @@ describe(const RelataStoredTable *stored)
 	RelataBoundTable *table = palloc0(sizeof(RelataBoundTable));
 	Relation rel = table_open(stored->relid, AccessShareLock);
 
-	*table = (RelataBoundTable){stored->id, get_namespace_name(RelationGetNamespace(rel)), get_rel_name(stored->relid), revision->number, NIL, NIL};
+	*table = (RelataBoundTable){stored->id,
+								get_namespace_name(RelationGetNamespace(rel)),
+								get_rel_name(stored->relid),
+								revision->number,
+								NIL,
+								NIL};
 	for (int i = 0; i < RelationGetNumberOfAttributes(rel); i++)
 	{
 		Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(rel), i);
@@ -156,10 +162,13 @@ relata_statement_bind(const RelataPinnedTable *pinned, List **basis)
 
 	relata_table_require_history(&table);
 	stored = relata_stored_table(table.id, GetActiveSnapshot());
-	relata_basis_add(basis, psprintf("option \"reads\" of %s", subject), table.reads_current ? "current" : "all");
+	relata_basis_add(basis, psprintf("option \"reads\" of %s", subject),
+					 table.reads_current ? "current" : "all");
 	while ((attnum = bms_next_member(pinned->columns, attnum)) >= 0)
 	{
-		const RelataRevisionColumn *column = column_named(llast(stored->revisions), get_attname(table.relid, (AttrNumber) attnum, false));
+		const RelataRevisionColumn *column =
+			column_named(llast(stored->revisions),
+						 get_attname(table.relid, (AttrNumber) attnum, false));
 		Oid type;
 		int32 typmod;
 		Oid collation;
@@ -167,7 +176,8 @@ relata_statement_bind(const RelataPinnedTable *pinned, List **basis)
 		get_atttypetypmodcoll(table.relid, (AttrNumber) attnum, &type, &typmod, &collation);
 		if (column != NULL)
 			relata_basis_add(basis, column_subject(table.id, column->id),
-							 psprintf("%d %s %s", column->slot, format_type_with_typemod(type, typmod),
+							 psprintf("%d %s %s", column->slot,
+									  format_type_with_typemod(type, typmod),
 									  OidIsValid(collation) ? get_collation_name(collation) : ""));
 	}
 	return describe(stored);
@@ -178,7 +188,8 @@ static int
 former_position(const RelataBoundTable *bound, int id, const String *name)
 {
 	for (int i = 0; i < list_length(bound->column_ids); i++)
-		if (list_nth_int(bound->column_ids, i) == id && (id > 0 || equal(list_nth(bound->column_names, i), name)))
+		if (list_nth_int(bound->column_ids, i) == id &&
+			(id > 0 || equal(list_nth(bound->column_names, i), name)))
 			return i;
 	return -1;
 }
@@ -200,7 +211,8 @@ rebind(RangeVar *name, const RelataBoundTable *bound)
 	name->relname = pstrdup(now->name);
 	for (int i = 0; i < list_length(now->column_ids); i++)
 	{
-		int position = former_position(bound, list_nth_int(now->column_ids, i), list_nth(now->column_names, i));
+		int position = former_position(bound, list_nth_int(now->column_ids, i),
+									   list_nth(now->column_names, i));
 		String *alias = makeString(psprintf("?added column %d?", i));
 
 		if (position >= 0)
@@ -219,13 +231,15 @@ rebind_names(Node *node, List *tables)
 
 	/* Analysis reads literals, and so may already run a domain's constraints. */
 	if (IsA(node, TypeCast))
-		relata_call_require_trusted_type(LookupTypeNameOid(NULL, ((TypeCast *) node)->typeName, false));
+		relata_call_require_trusted_type(
+			LookupTypeNameOid(NULL, ((TypeCast *) node)->typeName, false));
 	foreach(cell, IsA(node, RangeVar) ? tables : NIL)
 	{
 		const RelataBoundTable *bound = lfirst(cell);
 		RangeVar *name = (RangeVar *) node;
 
-		if (name->schemaname != NULL && strcmp(name->schemaname, bound->schema) == 0 && strcmp(name->relname, bound->name) == 0)
+		if (name->schemaname != NULL && strcmp(name->schemaname, bound->schema) == 0 &&
+			strcmp(name->relname, bound->name) == 0)
 		{
 			rebind(name, bound);
 			return false;

@@ -24,7 +24,8 @@ relata_iso_time(TimestampTz time)
 {
 	const int utc = 0;
 
-	return JsonEncodeDateTime(palloc(MAXDATELEN + 1), TimestampTzGetDatum(time), TIMESTAMPTZOID, &utc);
+	return JsonEncodeDateTime(palloc(MAXDATELEN + 1), TimestampTzGetDatum(time), TIMESTAMPTZOID,
+							  &utc);
 }
 
 static void
@@ -54,7 +55,8 @@ append_table(StringInfo out, const RelataBoundTable *table)
 {
 	ListCell *cell;
 
-	appendStringInfo(out, "{\"id\":\"%016llx\",\"revision\":%d,", (unsigned long long) table->id, table->revision);
+	appendStringInfo(out, "{\"id\":\"%016llx\",\"revision\":%d,", (unsigned long long) table->id,
+					 table->revision);
 	append_text(out, "schema", table->schema);
 	append_text(out, "name", table->name);
 	append_texts(out, "columns", table->column_names);
@@ -99,7 +101,8 @@ relata_terms_encode(const RelataTerms *terms)
 	append_context(out, terms);
 	if (terms->kept_digest != NULL)
 		append_text(out, "kept_digest", terms->kept_digest);
-	appendStringInfo(out, "\"under_policies\":%s,\"tables\":[", terms->under_policies ? "true" : "false");
+	appendStringInfo(out, "\"under_policies\":%s,\"tables\":[",
+					 terms->under_policies ? "true" : "false");
 	foreach(cell, terms->tables)
 	{
 		appendStringInfoString(out, foreach_current_index(cell) > 0 ? "," : "");
@@ -113,7 +116,9 @@ static void
 require_form(bool holds)
 {
 	if (!holds)
-		ereport(ERROR, (errcode(ERRCODE_DATA_CORRUPTED), errmsg("terms of an exhibit are malformed")));
+		ereport(ERROR,
+				(errcode(ERRCODE_DATA_CORRUPTED),
+				 errmsg("terms of an exhibit are malformed")));
 }
 
 static const JsonbValue *
@@ -196,7 +201,8 @@ decode_table(JsonbContainer *object)
 RelataTerms *
 relata_terms_decode(const char *json)
 {
-	JsonbContainer *object = &DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(json)))->root;
+	JsonbContainer *object =
+		&DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(json)))->root;
 	const JsonbValue *under_policies = member(object, "under_policies");
 	RelataTerms *terms = palloc0(sizeof(RelataTerms));
 	const JsonbValue *value;

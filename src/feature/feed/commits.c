@@ -92,7 +92,8 @@ log_scan_end(LogScan *scan)
 }
 
 static LogScan
-entries_begin(uint64 table_id, StrategyNumber strategy, RegProcedure comparison, TimestampTz time, Snapshot snapshot)
+entries_begin(uint64 table_id, StrategyNumber strategy, RegProcedure comparison, TimestampTz time,
+			  Snapshot snapshot)
 {
 	LogScan scan = log_scan_begin("table_log", "table_log_index", 2, snapshot);
 	ScanKeyData keys[2];
@@ -106,7 +107,8 @@ entries_begin(uint64 table_id, StrategyNumber strategy, RegProcedure comparison,
 static TimestampTz
 entries_next(LogScan *entries, ScanDirection direction, TimestampTz otherwise)
 {
-	return log_scan_next(entries, direction) ? DatumGetTimestampTz(entries->slot->tts_values[1]) : otherwise;
+	return log_scan_next(entries, direction) ? DatumGetTimestampTz(entries->slot->tts_values[1]) :
+											   otherwise;
 }
 
 static void
@@ -141,7 +143,15 @@ read_events(RelataTableCommits *commits, TimestampTz stamp)
 	{
 		const char *kind;
 		int did;
-	} kinds[] = {{"create", RELATA_DID_ENROLL}, {"adopt", RELATA_DID_ENROLL | RELATA_DID_LOAD}, {"import", RELATA_DID_LOAD}, {"forget", RELATA_DID_FORGET}, {"purge", RELATA_DID_PURGE}, {"drop", RELATA_DID_DROP}, {"release", RELATA_DID_DROP}};
+	} kinds[] = {
+		{"create", RELATA_DID_ENROLL},
+		{"adopt", RELATA_DID_ENROLL | RELATA_DID_LOAD},
+		{"import", RELATA_DID_LOAD},
+		{"forget", RELATA_DID_FORGET},
+		{"purge", RELATA_DID_PURGE},
+		{"drop", RELATA_DID_DROP},
+		{"release", RELATA_DID_DROP},
+	};
 	const char *kind;
 	int did = 0;
 
@@ -173,9 +183,12 @@ relata_table_commits_begin(uint64 table_id, TimestampTz after, Snapshot snapshot
 	commits->table_id = table_id;
 	commits->snapshot = snapshot;
 	commits->context = CurrentMemoryContext;
-	commits->commit_context = AllocSetContextCreate(CurrentMemoryContext, "relata table commit", ALLOCSET_DEFAULT_SIZES);
+	commits->commit_context = AllocSetContextCreate(CurrentMemoryContext, "relata table commit",
+													ALLOCSET_DEFAULT_SIZES);
 	commits->entries = entries_begin(table_id, BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT,
-									 TIMESTAMP_IS_NOBEGIN(after) ? after : after - RELATA_TABLE_LOG_SPAN, snapshot);
+									 TIMESTAMP_IS_NOBEGIN(after) ? after :
+																   after - RELATA_TABLE_LOG_SPAN,
+									 snapshot);
 	commits->entry = entries_next(&commits->entries, ForwardScanDirection, DT_NOEND);
 	commits->covered = DT_NOBEGIN;
 	commits->done = after;
@@ -232,7 +245,8 @@ add_rows(RelataTableCommit *commit, const RelataIdSet *rows, int64 after_row)
 {
 	for (int i = 0; i < rows->count && rows->ranges[i].first <= commit->listed_upto; i++)
 		if (rows->ranges[i].last > after_row)
-			relata_id_set_add(&commit->rows, rows->ranges[i].first, Min(rows->ranges[i].last, commit->listed_upto));
+			relata_id_set_add(&commit->rows, rows->ranges[i].first,
+							  Min(rows->ranges[i].last, commit->listed_upto));
 	relata_id_set_normalize(&commit->rows);
 	if (commit->rows.count > MOST_RANGES)
 	{
@@ -245,7 +259,8 @@ add_rows(RelataTableCommit *commit, const RelataIdSet *rows, int64 after_row)
 static bool
 add_part(RelataTableCommits *commits, int64 after_row, RelataTableCommit *commit)
 {
-	MemoryContext decoded = AllocSetContextCreate(commits->commit_context, "relata commit part", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext decoded = AllocSetContextCreate(commits->commit_context, "relata commit part",
+												  ALLOCSET_DEFAULT_SIZES);
 	bool touched = false;
 	List *tables;
 	ListCell *cell;
@@ -281,7 +296,8 @@ relata_table_commits_next(RelataTableCommits *commits, int64 after_row, RelataTa
 	while (!touched && find_candidate(commits, &named))
 	{
 		MemoryContextReset(commits->commit_context);
-		*commit = (RelataTableCommit){.stamp = commits->part.clock.stamp, .listed_upto = PG_INT64_MAX};
+		*commit = (RelataTableCommit){.stamp = commits->part.clock.stamp,
+									  .listed_upto = PG_INT64_MAX};
 		for (touched = named; commits->part.clock.stamp == commit->stamp; fetch_part(commits))
 			touched |= add_part(commits, after_row, commit);
 		if (named)
@@ -320,7 +336,8 @@ relata_table_commit_after(uint64 table_id, TimestampTz time, Snapshot snapshot)
 TimestampTz
 relata_table_commit_until(uint64 table_id, TimestampTz time, Snapshot snapshot)
 {
-	LogScan entries = entries_begin(table_id, BTLessEqualStrategyNumber, F_TIMESTAMPTZ_LE, time, snapshot);
+	LogScan entries = entries_begin(table_id, BTLessEqualStrategyNumber, F_TIMESTAMPTZ_LE, time,
+									snapshot);
 	TimestampTz last = entries_next(&entries, BackwardScanDirection, DT_NOBEGIN);
 	RelataTableCommits *commits;
 	RelataTableCommit commit;
@@ -362,8 +379,11 @@ relata_table_removed_until(uint64 table_id, TimestampTz after, Snapshot snapshot
 		if (strcmp(kind, "purge") == 0)
 			cutoff = DatumGetTimestampTz(event_column(&events, "stamp"));
 		else if (strcmp(kind, "retention") == 0)
-			cutoff = DatumGetTimestampTz(DirectFunctionCall3(timestamptz_in, CStringGetDatum(TextDatumGetCString(event_column(&events, "detail"))),
-															 ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1)));
+			cutoff = DatumGetTimestampTz(
+				DirectFunctionCall3(timestamptz_in,
+									CStringGetDatum(
+										TextDatumGetCString(event_column(&events, "detail"))),
+									ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1)));
 		until = Max(until, cutoff);
 	}
 	log_scan_end(&events);

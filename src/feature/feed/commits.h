@@ -30,14 +30,17 @@ typedef struct RelataTableCommit
 
 typedef struct RelataTableCommits RelataTableCommits;
 
-extern RelataTableCommits *relata_table_commits_begin(uint64 table_id, TimestampTz after, Snapshot snapshot);
-extern bool relata_table_commits_next(RelataTableCommits *commits, int64 after_row, RelataTableCommit *commit);
+extern RelataTableCommits *relata_table_commits_begin(uint64 table_id, TimestampTz after,
+													  Snapshot snapshot);
+extern bool relata_table_commits_next(RelataTableCommits *commits, int64 after_row,
+									  RelataTableCommit *commit);
 extern void relata_table_commits_end(RelataTableCommits *commits);
 
 extern TimestampTz relata_table_commit_after(uint64 table_id, TimestampTz time, Snapshot snapshot);
 extern TimestampTz relata_table_commit_until(uint64 table_id, TimestampTz time, Snapshot snapshot);
 extern bool relata_commit_exists(TimestampTz stamp, Snapshot snapshot);
-extern TimestampTz relata_table_removed_until(uint64 table_id, TimestampTz after, Snapshot snapshot);
+extern TimestampTz relata_table_removed_until(uint64 table_id, TimestampTz after,
+											  Snapshot snapshot);
 extern void relata_history_missing(const char *detail, TimestampTz stamp);
 
 #endif

@@ -36,14 +36,16 @@ relata_shape_new(int ncolumns, const char *const *names)
 
 	for (int i = 0; i < ncolumns; i++)
 		if (names[i] != NULL)
-			shape->keys[shape->count++] = (JsonbPair){.key = relata_json_string(pstrdup(names[i])), .order = i};
+			shape->keys[shape->count++] = (JsonbPair){.key = relata_json_string(pstrdup(names[i])),
+													  .order = i};
 	qsort(shape->keys, shape->count, sizeof(JsonbPair), compare_pairs);
 	return shape;
 }
 
 /* The arrays are in the order of the shape's names, and have base types. */
 void
-relata_shape_image(const RelataShape *shape, const Datum *values, const bool *nulls, const Oid *types, RelataImage *image)
+relata_shape_image(const RelataShape *shape, const Datum *values, const bool *nulls,
+				   const Oid *types, RelataImage *image)
 {
 	image->columns = relata_json_object(shape->count);
 	image->columns.val.object.nPairs = shape->count;
@@ -80,7 +82,8 @@ relata_event_new(const char *op, const char *table, TimestampTz stamp)
 
 /* "begin" or "commit". */
 JsonbValue
-relata_event_boundary(const char *op, const char *table, TimestampTz stamp, const char *previous, const char *position)
+relata_event_boundary(const char *op, const char *table, TimestampTz stamp, const char *previous,
+					  const char *position)
 {
 	JsonbValue event = relata_event_new(op, table, stamp);
 
@@ -92,19 +95,23 @@ relata_event_boundary(const char *op, const char *table, TimestampTz stamp, cons
 JsonbValue
 relata_event_row(const RelataRowEvent *row)
 {
-	const char *change = row->after == NULL ? "delete" : (row->before == NULL ? "insert" : "update");
+	const char *change = row->after == NULL ? "delete" :
+											  (row->before == NULL ? "insert" : "update");
 	JsonbValue event = relata_json_object(EVENT_KEYS);
 
 	relata_json_put(&event, "op", relata_json_string(row->op != NULL ? row->op : change));
 	relata_json_put(&event, "after", row->after != NULL ? row->after->columns : RELATA_JSON_NULL);
 	relata_json_put(&event, "table", relata_json_string(row->table));
-	relata_json_put(&event, "before", row->before != NULL ? row->before->columns : RELATA_JSON_NULL);
+	relata_json_put(&event, "before",
+					row->before != NULL ? row->before->columns : RELATA_JSON_NULL);
 	relata_json_put(&event, "row_id", relata_json_integer(row->row_id));
 	if (row->after == NULL)
-		relata_json_put(&event, "valid_to", row->has_successor ? relata_json_time(row->valid_to) : RELATA_JSON_NULL);
+		relata_json_put(&event, "valid_to",
+						row->has_successor ? relata_json_time(row->valid_to) : RELATA_JSON_NULL);
 	else if (row->after->verbatim.type != jbvNull)
 		relata_json_put(&event, "verbatim", row->after->verbatim);
-	relata_json_put(&event, "provenance", row->provenance != NULL ? *row->provenance : RELATA_JSON_NULL);
+	relata_json_put(&event, "provenance",
+					row->provenance != NULL ? *row->provenance : RELATA_JSON_NULL);
 	relata_json_put(&event, "system_time", relata_json_time(row->stamp));
 	return event;
 }
@@ -133,12 +140,14 @@ relata_event_schema(const char *table, TimestampTz stamp, JsonbValue before, Jso
 }
 
 JsonbValue
-relata_event_revision(const char *table, int32 number, const char *fingerprint, const char *definition)
+relata_event_revision(const char *table, int32 number, const char *fingerprint,
+					  const char *definition)
 {
 	JsonbValue schema = relata_json_object(4);
 
 	relata_json_put(&schema, "table", relata_json_string(table));
-	relata_json_put(&schema, "columns", relata_json_value(CStringGetTextDatum(definition), JSONOID));
+	relata_json_put(&schema, "columns",
+					relata_json_value(CStringGetTextDatum(definition), JSONOID));
 	relata_json_put(&schema, "revision", relata_json_integer(number));
 	relata_json_put(&schema, "fingerprint", relata_json_string(fingerprint));
 	return schema;
@@ -164,6 +173,7 @@ relata_event_provenance(const RelataRecord *record)
 	relata_json_put(&object, "reason", text_if_given(record->reason));
 	relata_json_put(&object, "source", text_if_given(record->source));
 	relata_json_put(&object, "purpose", text_if_given(record->purpose));
-	relata_json_put(&object, "confidence", relata_json_value(Float8GetDatum(record->confidence), FLOAT8OID));
+	relata_json_put(&object, "confidence",
+					relata_json_value(Float8GetDatum(record->confidence), FLOAT8OID));
 	return object;
 }

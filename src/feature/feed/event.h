@@ -36,14 +36,18 @@ typedef struct RelataRowEvent
  * Pin the text settings first.  Each event has room for two more keys.
  */
 extern RelataShape *relata_shape_new(int ncolumns, const char *const *names);
-extern void relata_shape_image(const RelataShape *shape, const Datum *values, const bool *nulls, const Oid *types, RelataImage *image);
+extern void relata_shape_image(const RelataShape *shape, const Datum *values, const bool *nulls,
+							   const Oid *types, RelataImage *image);
 
 extern JsonbValue relata_event_new(const char *op, const char *table, TimestampTz stamp);
-extern JsonbValue relata_event_boundary(const char *op, const char *table, TimestampTz stamp, const char *previous, const char *position);
+extern JsonbValue relata_event_boundary(const char *op, const char *table, TimestampTz stamp,
+										const char *previous, const char *position);
 extern JsonbValue relata_event_row(const RelataRowEvent *row);
 extern JsonbValue relata_event_forget(const char *table, TimestampTz stamp, int64 row_id);
-extern JsonbValue relata_event_schema(const char *table, TimestampTz stamp, JsonbValue before, JsonbValue after);
-extern JsonbValue relata_event_revision(const char *table, int32 number, const char *fingerprint, const char *definition);
+extern JsonbValue relata_event_schema(const char *table, TimestampTz stamp, JsonbValue before,
+									  JsonbValue after);
+extern JsonbValue relata_event_revision(const char *table, int32 number, const char *fingerprint,
+										const char *definition);
 extern JsonbValue relata_event_provenance(const RelataRecord *record);
 
 #endif

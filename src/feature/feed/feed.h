@@ -86,7 +86,8 @@ extern JsonbValue relata_feed_schema(const RelataFeedShape *shape);
 extern void relata_feed_fill(RelataFeed *feed, RelataWindow *window, int64 first, int64 last);
 
 /* output.c */
-extern const JsonbValue *relata_feed_provenance(RelataFeed *feed, TimestampTz stamp, uint32 record, Datum at_hand);
+extern const JsonbValue *relata_feed_provenance(RelataFeed *feed, TimestampTz stamp, uint32 record,
+												Datum at_hand);
 extern TimestampTz relata_feed_writer(RelataFeed *feed, const RelataVersion *version);
 extern void relata_feed_emit(RelataFeed *feed, JsonbValue event);
 

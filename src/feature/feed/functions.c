@@ -46,7 +46,8 @@ in_snapshot(const RelataCursor *cursor)
 static void
 require_connect(void)
 {
-	if (!DatumGetBool(DirectFunctionCall2(has_database_privilege_id, ObjectIdGetDatum(MyDatabaseId), CStringGetTextDatum("CONNECT"))))
+	if (!DatumGetBool(DirectFunctionCall2(has_database_privilege_id, ObjectIdGetDatum(MyDatabaseId),
+										  CStringGetTextDatum("CONNECT"))))
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_DATABASE, get_database_name(MyDatabaseId));
 }
 
@@ -117,12 +118,14 @@ require_known_position(const RelataFeed *feed)
 	const RelataCursor *cursor = &feed->cursor;
 	TimestampTz furthest = cursor->phase >= RELATA_PHASE_SCHEMA ? cursor->time : cursor->position;
 
-	if ((RecoveryInProgress() || relata_database_is_mirror()) && furthest > feed->stable && !relata_commit_exists(furthest, feed->snapshot))
+	if ((RecoveryInProgress() || relata_database_is_mirror()) && furthest > feed->stable &&
+		!relata_commit_exists(furthest, feed->snapshot))
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("this standby has not yet reached the position of the cursor"),
 				 errhint("Try again once it has caught up.")));
-	if (!TIMESTAMP_IS_NOBEGIN(cursor->position) && !relata_commit_exists(cursor->position, feed->snapshot))
+	if (!TIMESTAMP_IS_NOBEGIN(cursor->position) &&
+		!relata_commit_exists(cursor->position, feed->snapshot))
 		relata_history_missing("is not in the commit log", cursor->position);
 }
 
@@ -170,11 +173,16 @@ emit_caught_up(RelataFeed *feed, bool held_back)
 	JsonbValue event;
 
 	if (held_back)
-		relata_report_held_back(psprintf("later changes of %s wait", table), relata_commit_newest(feed->snapshot).stamp);
+		relata_report_held_back(psprintf("later changes of %s wait", table),
+								relata_commit_newest(feed->snapshot).stamp);
 
 	MemoryContextSwitchTo(feed->event_context);
 	event = relata_event_new("caught_up", table, cursor->position);
-	relata_json_put(&event, "position", relata_json_string(in_snapshot(cursor) ? NULL : relata_position_text(cursor->table_id, cursor->position)));
+	relata_json_put(&event, "position",
+					relata_json_string(
+						in_snapshot(cursor) ?
+							NULL :
+							relata_position_text(cursor->table_id, cursor->position)));
 	relata_json_put(&event, "held_back", relata_json_boolean(held_back));
 	relata_feed_emit(feed, event);
 	MemoryContextSwitchTo(feed->context);
@@ -184,14 +192,17 @@ static void
 require_argument(FunctionCallInfo fcinfo, int number, const char *name)
 {
 	if (PG_ARGISNULL(number))
-		ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("%s must not be null", name)));
+		ereport(ERROR,
+				(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				 errmsg("%s must not be null", name)));
 }
 
 PG_FUNCTION_INFO_V1(relata_changes);
 Datum
 relata_changes(PG_FUNCTION_ARGS)
 {
-	RelataFeed feed = {.result = (ReturnSetInfo *) fcinfo->resultinfo, .room = PG_ARGISNULL(1) ? PG_INT64_MAX : PG_GETARG_INT64(1)};
+	RelataFeed feed = {.result = (ReturnSetInfo *) fcinfo->resultinfo,
+					   .room = PG_ARGISNULL(1) ? PG_INT64_MAX : PG_GETARG_INT64(1)};
 	TimestampTz target = DT_NOBEGIN;
 	TimestampTz unstable;
 	MemoryContext caller;
@@ -206,16 +217,20 @@ relata_changes(PG_FUNCTION_ARGS)
 	feed.width = Min(feed.room, FIRST_WIDTH);
 	InitMaterializedSRF(fcinfo, 0);
 
-	feed.context = AllocSetContextCreate(CurrentMemoryContext, "relata feed", ALLOCSET_DEFAULT_SIZES);
-	feed.window_context = AllocSetContextCreate(feed.context, "relata feed window", ALLOCSET_DEFAULT_SIZES);
-	feed.event_context = AllocSetContextCreate(feed.context, "relata feed event", ALLOCSET_DEFAULT_SIZES);
+	feed.context = AllocSetContextCreate(CurrentMemoryContext, "relata feed",
+										 ALLOCSET_DEFAULT_SIZES);
+	feed.window_context = AllocSetContextCreate(feed.context, "relata feed window",
+												ALLOCSET_DEFAULT_SIZES);
+	feed.event_context = AllocSetContextCreate(feed.context, "relata feed event",
+											   ALLOCSET_DEFAULT_SIZES);
 	caller = MemoryContextSwitchTo(feed.context);
 
 	begin_read(&feed);
 	unstable = deliver(&feed);
 	if (unstable != DT_NOEND)
 	{
-		target = Max(unstable, relata_table_commit_until(feed.cursor.table_id, DT_NOEND, feed.snapshot));
+		target = Max(unstable,
+					 relata_table_commit_until(feed.cursor.table_id, DT_NOEND, feed.snapshot));
 		end_read(&feed);
 		wait_briefly_for(target);
 		begin_read(&feed);
@@ -269,8 +284,10 @@ relata_open_snapshot(PG_FUNCTION_ARGS)
 	if (TIMESTAMP_IS_NOBEGIN(cursor.position) && relata_relation(PG_GETARG_OID(0))->loading)
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg("could not take a snapshot of %s, which has no commit in the log", relata_qualified_name(PG_GETARG_OID(0))),
-				 errdetail("It is being restored, or was restored without the extension's tables."),
+				 errmsg("could not take a snapshot of %s, which has no commit in the log",
+						relata_qualified_name(PG_GETARG_OID(0))),
+				 errdetail(
+					 "It is being restored, or was restored without the extension's tables."),
 				 errhint("Finish the restore, or write to the table once.")));
 	cursor.phase = PG_GETARG_BOOL(1) ? RELATA_PHASE_HISTORY : RELATA_PHASE_SNAPSHOT;
 	PG_RETURN_TEXT_P(relata_cursor_text(&cursor));
@@ -284,7 +301,8 @@ relata_open_tail(PG_FUNCTION_ARGS)
 	RelataCursor cursor;
 
 	require_argument(fcinfo, 0, "table");
-	if (!PG_ARGISNULL(1) && since > GetCurrentTimestamp() && since > relata_stable_time_in(GetActiveSnapshot()))
+	if (!PG_ARGISNULL(1) && since > GetCurrentTimestamp() &&
+		since > relata_stable_time_in(GetActiveSnapshot()))
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("cannot open a tail in the future"),

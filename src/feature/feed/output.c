@@ -40,7 +40,8 @@ origins_of(RelataFeed *feed)
 	if (feed->origins == NULL)
 	{
 		feed->origins = MemoryContextAllocZero(feed->context, sizeof(RelataFeedOrigins));
-		feed->origins->context = AllocSetContextCreate(feed->context, "relata feed provenance", ALLOCSET_DEFAULT_SIZES);
+		feed->origins->context = AllocSetContextCreate(feed->context, "relata feed provenance",
+													   ALLOCSET_DEFAULT_SIZES);
 	}
 	return feed->origins;
 }
@@ -54,7 +55,8 @@ relata_feed_writer(RelataFeed *feed, const RelataVersion *version)
 	if (!(version->tag.flags & RELATA_TAG_IMPORTED))
 		return version->system_from;
 	origins = origins_of(feed);
-	if (version->tag.loaded_at < origins->loaded_at || version->tag.loaded_at >= origins->load_commit)
+	if (version->tag.loaded_at < origins->loaded_at ||
+		version->tag.loaded_at >= origins->load_commit)
 	{
 		origins->loaded_at = version->tag.loaded_at;
 		origins->load_commit = relata_version_commit(version, feed->table->id);
@@ -75,10 +77,12 @@ relata_feed_provenance(RelataFeed *feed, TimestampTz stamp, uint32 record, Datum
 
 	if (!feed->sees_own[RELATA_TAG] || record == 0)
 		return NULL;
-	if (origins->records == NULL || MemoryContextMemAllocated(origins->context, false) > REMEMBERED_BYTES)
+	if (origins->records == NULL ||
+		MemoryContextMemAllocated(origins->context, false) > REMEMBERED_BYTES)
 	{
 		MemoryContextReset(origins->context);
-		origins->records = MemoryContextAllocZero(origins->context, sizeof(Remembered) * REMEMBERED_RECORDS);
+		origins->records = MemoryContextAllocZero(origins->context,
+												  sizeof(Remembered) * REMEMBERED_RECORDS);
 		origins->listed = NIL;
 	}
 	entry = &origins->records[((uint64) stamp + record) % REMEMBERED_RECORDS];
@@ -87,11 +91,14 @@ relata_feed_provenance(RelataFeed *feed, TimestampTz stamp, uint32 record, Datum
 
 	caller = MemoryContextSwitchTo(origins->context);
 	if (origins->listed_stamp != stamp)
-		origins->listed = at_hand != (Datum) 0 ? relata_records_decode(datumCopy(at_hand, false, -1)) : NIL;
+		origins->listed = at_hand != (Datum) 0 ?
+							  relata_records_decode(datumCopy(at_hand, false, -1)) :
+							  NIL;
 	if (relata_record_among(origins->listed, record) == NULL)
 		origins->listed = relata_records_fetch_near(feed->table->id, stamp, record, feed->snapshot);
 	origins->listed_stamp = stamp;
-	*entry = (Remembered){stamp, record, relata_event_provenance(relata_record_among(origins->listed, record))};
+	*entry = (Remembered){stamp, record,
+						  relata_event_provenance(relata_record_among(origins->listed, record))};
 	MemoryContextSwitchTo(caller);
 	return &entry->json;
 }
@@ -100,7 +107,8 @@ relata_feed_provenance(RelataFeed *feed, TimestampTz stamp, uint32 record, Datum
 void
 relata_feed_emit(RelataFeed *feed, JsonbValue event)
 {
-	Datum values[] = {PointerGetDatum(relata_cursor_text(&feed->cursor)), JsonbPGetDatum(JsonbValueToJsonb(&event))};
+	Datum values[] = {PointerGetDatum(relata_cursor_text(&feed->cursor)),
+					  JsonbPGetDatum(JsonbValueToJsonb(&event))};
 	bool nulls[] = {false, false};
 
 	Assert(feed->room > 0 && CurrentMemoryContext == feed->event_context);

@@ -23,8 +23,10 @@ version_json(RelataVersionScan *scan, const RelataReader *reader)
 	const RelataVersion *version = relata_version_scan_current(scan);
 	const RelataRevision *revision = relata_version_scan_revision(scan);
 	JsonbValue object = relata_json_object(revision->ncolumns + RELATA_COLUMN_COUNT);
-	const JsonbValue own[] = {relata_json_time(version->valid_from), relata_json_time(version->valid_to),
-							  relata_json_time(version->system_from), relata_json_time(version->system_to),
+	const JsonbValue own[] = {relata_json_time(version->valid_from),
+							  relata_json_time(version->valid_to),
+							  relata_json_time(version->system_from),
+							  relata_json_time(version->system_to),
 							  relata_json_integer(version->row_id)};
 
 	for (int i = 0; i < revision->ncolumns; i++)
@@ -36,7 +38,8 @@ version_json(RelataVersionScan *scan, const RelataReader *reader)
 		if (!relata_reader_sees_column(reader, &revision->columns[i]))
 			continue;
 		value = relata_version_scan_value(scan, revision->columns[i].slot, &type, &isnull);
-		relata_json_put(&object, revision->columns[i].name, isnull ? RELATA_JSON_NULL : relata_json_value(value, type));
+		relata_json_put(&object, revision->columns[i].name,
+						isnull ? RELATA_JSON_NULL : relata_json_value(value, type));
 	}
 	for (RelataColumn column = 0; column < RELATA_TAG; column++)
 		if (relata_reader_sees_own_column(reader, column))
@@ -47,7 +50,8 @@ version_json(RelataVersionScan *scan, const RelataReader *reader)
 		JsonbValue about = relata_json_object(2);
 
 		relata_json_put(&about, "revision", relata_json_integer(revision->number));
-		relata_json_put(&about, "live", relata_json_boolean(!(version->tag.flags & RELATA_TAG_ENDED)));
+		relata_json_put(&about, "live",
+						relata_json_boolean(!(version->tag.flags & RELATA_TAG_ENDED)));
 		relata_json_put(&object, relata_columns[RELATA_TAG].name, about);
 	}
 	return JsonbValueToJsonb(&object);
@@ -58,10 +62,12 @@ Datum
 relata_versions(PG_FUNCTION_ARGS)
 {
 	const ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-	const RelataStoredTable *table = relata_stored_table_named(relata_table_argument(fcinfo), GetActiveSnapshot());
+	const RelataStoredTable *table = relata_stored_table_named(relata_table_argument(fcinfo),
+															   GetActiveSnapshot());
 	RelataVersionScan *scan = relata_version_scan_begin(table, GetActiveSnapshot());
 	RelataReader *reader = relata_reader_begin(table, scan);
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata versions", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata versions",
+												  ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller;
 	int level;
 
@@ -71,7 +77,9 @@ relata_versions(PG_FUNCTION_ARGS)
 	else if (relata_reader_sees_own_column(reader, RELATA_ROW_ID))
 		relata_version_scan_rows(scan, PG_GETARG_INT64(1), PG_GETARG_INT64(1));
 	else
-		aclcheck_error_col(ACLCHECK_NO_PRIV, OBJECT_COLUMN, ((RelataRevision *) llast(table->revisions))->table_name, relata_columns[RELATA_ROW_ID].name);
+		aclcheck_error_col(ACLCHECK_NO_PRIV, OBJECT_COLUMN,
+						   ((RelataRevision *) llast(table->revisions))->table_name,
+						   relata_columns[RELATA_ROW_ID].name);
 
 	/* Policies must run under the caller's settings. */
 	level = relata_reader_sees_all_rows(reader) ? relata_text_settings_pin() : 0;

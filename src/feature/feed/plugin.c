@@ -36,8 +36,10 @@ start(LogicalDecodingContext *client, OutputPluginOptions *output, bool is_init)
 	Plugin *plugin = palloc0(sizeof(Plugin));
 
 	plugin->options = relata_plugin_options(client->output_plugin_options);
-	plugin->per_transaction = AllocSetContextCreate(client->context, "relata decoded transaction", ALLOCSET_DEFAULT_SIZES);
-	plugin->per_row = AllocSetContextCreate(client->context, "relata decoded row", ALLOCSET_DEFAULT_SIZES);
+	plugin->per_transaction = AllocSetContextCreate(client->context, "relata decoded transaction",
+													ALLOCSET_DEFAULT_SIZES);
+	plugin->per_row = AllocSetContextCreate(client->context, "relata decoded row",
+											ALLOCSET_DEFAULT_SIZES);
 	client->output_plugin_private = plugin;
 	output->output_type = OUTPUT_PLUGIN_TEXTUAL_OUTPUT;
 
@@ -59,7 +61,8 @@ on_begin(LogicalDecodingContext *client, ReorderBufferTXN *transaction)
 }
 
 static void
-on_change(LogicalDecodingContext *client, ReorderBufferTXN *transaction, Relation rel, ReorderBufferChange *change)
+on_change(LogicalDecodingContext *client, ReorderBufferTXN *transaction, Relation rel,
+		  ReorderBufferChange *change)
 {
 	Plugin *plugin = client->output_plugin_private;
 	MemoryContext caller = MemoryContextSwitchTo(plugin->per_row);
@@ -72,10 +75,12 @@ on_change(LogicalDecodingContext *client, ReorderBufferTXN *transaction, Relatio
 }
 
 static void
-on_truncate(LogicalDecodingContext *client, ReorderBufferTXN *transaction, int count, Relation rels[], ReorderBufferChange *change)
+on_truncate(LogicalDecodingContext *client, ReorderBufferTXN *transaction, int count,
+			Relation rels[], ReorderBufferChange *change)
 {
 	for (int i = 0; i < count; i++)
-		relata_decoded_truncate(((Plugin *) client->output_plugin_private)->decoded, RelationGetRelid(rels[i]));
+		relata_decoded_truncate(((Plugin *) client->output_plugin_private)->decoded,
+								RelationGetRelid(rels[i]));
 }
 
 static void
@@ -83,7 +88,11 @@ on_commit(LogicalDecodingContext *client, ReorderBufferTXN *transaction, XLogRec
 {
 	Plugin *plugin = client->output_plugin_private;
 	MemoryContext caller = MemoryContextSwitchTo(plugin->per_transaction);
-	RelataOutput output = {.client = client, .transaction = transaction, .debezium = plugin->options.debezium, .database = plugin->database, .held = makeStringInfo()};
+	RelataOutput output = {.client = client,
+						   .transaction = transaction,
+						   .debezium = plugin->options.debezium,
+						   .database = plugin->database,
+						   .held = makeStringInfo()};
 
 	relata_decoded_send(plugin->decoded, &output, plugin->per_row);
 	OutputPluginUpdateProgress(client, !relata_output_finish(&output));

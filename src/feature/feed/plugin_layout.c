@@ -66,11 +66,14 @@ enter_labelled(Oid relid)
 	RelataTableLayout *table;
 	bool found;
 
-	if (relation == NULL || (relation->is_history && !relation->retired) || !OidIsValid(relation->history))
+	if (relation == NULL || (relation->is_history && !relation->retired) ||
+		!OidIsValid(relation->history))
 		return;
 	table = hash_search(tables, &relation->id, HASH_ENTER, &found);
 	*table = (RelataTableLayout){.id = relation->id, .history = relation->history};
-	set_name(table, relation->is_history ? relata_label_text(relata_label_get(RelationRelationId, relid), "retired") : relata_qualified_name(relid));
+	set_name(table, relation->is_history ?
+						relata_label_text(relata_label_get(RelationRelationId, relid), "retired") :
+						relata_qualified_name(relid));
 }
 
 /* Call this where no layout is in use: it frees them if they are out of date. */
@@ -83,7 +86,8 @@ relata_layouts_refresh(void)
 
 	if (cache_context == NULL)
 	{
-		cache_context = AllocSetContextCreate(CacheMemoryContext, "relata layouts", ALLOCSET_DEFAULT_SIZES);
+		cache_context = AllocSetContextCreate(CacheMemoryContext, "relata layouts",
+											  ALLOCSET_DEFAULT_SIZES);
 		relata_invalidation_listen(invalidate);
 		CacheRegisterSyscacheCallback(NAMESPACEOID, invalidate_names, (Datum) 0);
 	}
@@ -121,7 +125,8 @@ relata_table_layout_named(uint64 table_id, const char *qualified)
 static RelataLayout *
 new_layout(Oid relid, int columns)
 {
-	RelataLayout *layout = palloc(offsetof(RelataLayout, columns) + sizeof(RelataLayoutColumn) * (columns + 2));
+	RelataLayout *layout =
+		palloc(offsetof(RelataLayout, columns) + sizeof(RelataLayoutColumn) * (columns + 2));
 
 	layout->relid = relid;
 	layout->count = 0;
@@ -133,7 +138,9 @@ add_column(RelataLayout *layout, Oid history, const char *name, const char *stor
 {
 	RelataLayoutColumn *column = &layout->columns[layout->count++];
 
-	*column = (RelataLayoutColumn){.name = name, .attnum = get_attnum(layout->relid, stored_as), .in_history = get_attnum(history, stored_as)};
+	*column = (RelataLayoutColumn){.name = name,
+								   .attnum = get_attnum(layout->relid, stored_as),
+								   .in_history = get_attnum(history, stored_as)};
 	column->type = get_atttype(layout->relid, column->attnum);
 	initStringInfo(&column->key);
 	appendStringInfoChar(&column->key, layout->count == 1 ? '{' : ',');
@@ -198,7 +205,8 @@ relata_layout(RelataTableLayout *table, Oid relid)
 	{
 		const RelataMappedColumn *column = lfirst(cell);
 
-		add_column(layout, table->history, column->name, column->name)->existing = relid != table->history ? column->existing : NULL;
+		add_column(layout, table->history, column->name, column->name)->existing =
+			relid != table->history ? column->existing : NULL;
 	}
 	add_period(layout, table->history);
 	table->relations = lappend(table->relations, layout);

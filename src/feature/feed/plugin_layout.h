@@ -45,6 +45,7 @@ extern RelataTableLayout *relata_table_layout(uint64 table_id);
 extern RelataTableLayout *relata_table_layout_named(uint64 table_id, const char *qualified);
 extern const RelataLayout *relata_layout(RelataTableLayout *table, Oid relid);
 extern const RelataSpooledValue *relata_layout_missing(const RelataLayoutColumn *column);
-extern const RelataLayout *relata_layout_in_revision(const RelataTableLayout *table, const RelataRevision *revision);
+extern const RelataLayout *relata_layout_in_revision(const RelataTableLayout *table,
+													 const RelataRevision *revision);
 
 #endif

@@ -37,9 +37,11 @@ typedef struct Row
 static void
 add_trace(const Sender *sender, Row *row, RelataSpooled *trace)
 {
-	bool of_this_commit = trace->written == RELATA_PROVISIONAL || trace->written == sender->decoded->stamp;
+	bool of_this_commit = trace->written == RELATA_PROVISIONAL ||
+						  trace->written == sender->decoded->stamp;
 
-	if (row->after != NULL && (trace->trace == RELATA_TRACE_OPENED || trace->trace == RELATA_TRACE_UNDONE))
+	if (row->after != NULL &&
+		(trace->trace == RELATA_TRACE_OPENED || trace->trace == RELATA_TRACE_UNDONE))
 	{
 		pfree(row->after);
 		row->after = NULL;
@@ -65,8 +67,8 @@ read_row(const Sender *sender, Row *row)
 	const RelataSpooled *next;
 
 	*row = (Row){0};
-	while (spool != NULL && (next = relata_spool_peek(spool)) != NULL && next->table == sender->table->number &&
-		   (row->id == 0 || row->id == next->row_id))
+	while (spool != NULL && (next = relata_spool_peek(spool)) != NULL &&
+		   next->table == sender->table->number && (row->id == 0 || row->id == next->row_id))
 	{
 		CHECK_FOR_INTERRUPTS();
 		row->id = next->row_id;
@@ -78,7 +80,9 @@ read_row(const Sender *sender, Row *row)
 static const RelataSpooledValue *
 value_in(const RelataSpooled *tuple, AttrNumber attnum)
 {
-	return tuple != NULL && attnum != InvalidAttrNumber && attnum <= tuple->natts ? &tuple->values[attnum - 1] : NULL;
+	return tuple != NULL && attnum != InvalidAttrNumber && attnum <= tuple->natts ?
+			   &tuple->values[attnum - 1] :
+			   NULL;
 }
 
 /* NULL if there is no tuple, or its relation has left the table. */
@@ -125,25 +129,37 @@ is_forgotten(Sender *sender, int64 row_id)
 
 	while (sender->next_forgotten < set->count && set->ranges[sender->next_forgotten].last < row_id)
 		sender->next_forgotten++;
-	return sender->next_forgotten < set->count && set->ranges[sender->next_forgotten].first <= row_id;
+	return sender->next_forgotten < set->count &&
+		   set->ranges[sender->next_forgotten].first <= row_id;
 }
 
 static void
 send_row(Sender *sender, const Row *row)
 {
-	RelataRowEvent event = {.table = sender->layout->qualified, .stamp = sender->decoded->stamp, .row_id = row->id, .has_successor = row->has_successor, .valid_to = row->valid_to};
+	RelataRowEvent event = {.table = sender->layout->qualified,
+							.stamp = sender->decoded->stamp,
+							.row_id = row->id,
+							.has_successor = row->has_successor,
+							.valid_to = row->valid_to};
 	const StringInfoData *text;
 	JsonbValue provenance;
 
 	if (is_forgotten(sender, row->id))
 		return;
 	if (row->before != NULL)
-		event.before = image_of(row->before, sender->old_layout ? sender->old_layout : relata_layout(sender->layout, row->before->relid), NULL);
+		event.before = image_of(row->before,
+								sender->old_layout ?
+									sender->old_layout :
+									relata_layout(sender->layout, row->before->relid),
+								NULL);
 	if (row->after != NULL && !relata_decoded_was_truncated(sender->decoded, row->after))
-		event.after = image_of(row->after, relata_layout(sender->layout, row->after->relid), row->before);
+		event.after = image_of(row->after, relata_layout(sender->layout, row->after->relid),
+							   row->before);
 	if (event.before == NULL && event.after == NULL)
 		return;
-	text = relata_provenance_text(relata_decoded_record(&sender->decoded->records, (event.after != NULL ? row->after : row->before)->record));
+	text = relata_provenance_text(
+		relata_decoded_record(&sender->decoded->records,
+							  (event.after != NULL ? row->after : row->before)->record));
 	provenance = relata_json_ready(text->data, text->len);
 	event.provenance = &provenance;
 	relata_output_row(sender->output, &event);
@@ -156,8 +172,9 @@ is_wanted(const Sender *sender)
 	const RelataPluginOptions *options = sender->decoded->options;
 	const RelataRevision *old = sender->table->old_revision;
 
-	return sender->layout != NULL && (relata_plugin_wants(options, sender->layout->schema, sender->layout->name) ||
-									  (old != NULL && relata_plugin_wants(options, old->schema_name, old->table_name)));
+	return sender->layout != NULL &&
+		   (relata_plugin_wants(options, sender->layout->schema, sender->layout->name) ||
+			(old != NULL && relata_plugin_wants(options, old->schema_name, old->table_name)));
 }
 
 static void
@@ -176,7 +193,8 @@ send_table(Sender *sender, MemoryContext scratch)
 		if (wanted)
 			send_row(sender, &row);
 	for (int i = 0; wanted && i < table->forgotten.count; i++)
-		for (int64 id = table->forgotten.ranges[i].first; id <= table->forgotten.ranges[i].last; id++, MemoryContextReset(scratch))
+		for (int64 id = table->forgotten.ranges[i].first; id <= table->forgotten.ranges[i].last;
+			 id++, MemoryContextReset(scratch))
 			relata_output_forget(sender->output, id);
 	if (wanted && table->dropped)
 		relata_output_drop(sender->output);
@@ -196,11 +214,15 @@ relata_decoded_send(RelataDecoded *decoded, RelataOutput *output, MemoryContext 
 	foreach(cell, decoded->tables)
 	{
 		RelataDecodedTable *table = lfirst(cell);
-		Sender sender = {.decoded = decoded, .output = output, .table = table, .layout = relata_table_layout(table->id)};
+		Sender sender = {.decoded = decoded,
+						 .output = output,
+						 .table = table,
+						 .layout = relata_table_layout(table->id)};
 
 		if (sender.layout == NULL && table->logged != NULL)
 			sender.layout = relata_table_layout_named(table->id, table->logged);
-		if (table->old_revision != NULL && sender.layout != NULL && OidIsValid(sender.layout->history))
+		if (table->old_revision != NULL && sender.layout != NULL &&
+			OidIsValid(sender.layout->history))
 			sender.old_layout = relata_layout_in_revision(sender.layout, table->old_revision);
 		relata_id_set_normalize(&table->forgotten);
 		output->table = sender.layout;

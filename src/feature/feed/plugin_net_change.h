@@ -9,6 +9,7 @@
 #include "feature/feed/plugin_output.h"
 #include "feature/feed/plugin_transaction.h"
 
-extern void relata_decoded_send(RelataDecoded *decoded, RelataOutput *output, MemoryContext scratch);
+extern void relata_decoded_send(RelataDecoded *decoded, RelataOutput *output,
+								MemoryContext scratch);
 
 #endif

@@ -38,7 +38,8 @@ parse_patterns(DefElem *option)
 			continue;
 		*at = '\0';
 		if (!SplitIdentifierString(start, '.', &names) || names == NIL || list_length(names) > 2)
-			refuse_value(option, "Give names such as person, sales.invoice or sales.*, with commas between them.");
+			refuse_value(option, "Give names such as person, sales.invoice or sales.*, with commas "
+								 "between them.");
 		patterns = lappend(patterns, names);
 		start = at + 1;
 	}
@@ -89,7 +90,8 @@ any_matches(const List *patterns, const char *schema, const char *table)
 	{
 		const List *names = lfirst(cell);
 
-		if (name_matches(llast(names), table) && (list_length(names) == 1 || name_matches(linitial(names), schema)))
+		if (name_matches(llast(names), table) &&
+			(list_length(names) == 1 || name_matches(linitial(names), schema)))
 			return true;
 	}
 	return false;

@@ -16,6 +16,7 @@ typedef struct RelataPluginOptions
 } RelataPluginOptions;
 
 extern RelataPluginOptions relata_plugin_options(const List *given);
-extern bool relata_plugin_wants(const RelataPluginOptions *options, const char *schema, const char *table);
+extern bool relata_plugin_wants(const RelataPluginOptions *options, const char *schema,
+								const char *table);
 
 #endif

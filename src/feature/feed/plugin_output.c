@@ -48,8 +48,9 @@ hold(RelataOutput *output, JsonbValue event)
 static JsonbValue
 boundary(const RelataOutput *output, const char *op)
 {
-	JsonbValue event = relata_event_boundary(op, output->begun->qualified, output->stamp, NULL,
-											 relata_position_text(output->begun->id, output->stamp));
+	JsonbValue event =
+		relata_event_boundary(op, output->begun->qualified, output->stamp, NULL,
+							  relata_position_text(output->begun->id, output->stamp));
 
 	relata_json_put(&event, "xid", relata_json_integer(output->transaction->xid));
 	return event;
@@ -90,7 +91,8 @@ debezium_image(const RelataImage *image, int64 row_id)
 	initStringInfo(&text);
 	relata_json_append(&text, &image->columns);
 	text.len--;
-	appendStringInfo(&text, "%s\"%s\":%lld}", text.len > 1 ? "," : "", relata_columns[RELATA_ROW_ID].name, (long long) row_id);
+	appendStringInfo(&text, "%s\"%s\":%lld}", text.len > 1 ? "," : "",
+					 relata_columns[RELATA_ROW_ID].name, (long long) row_id);
 	return relata_json_ready(text.data, text.len);
 }
 
@@ -104,18 +106,21 @@ send_debezium(RelataOutput *output, const char *op, const RelataRowEvent *row)
 	relata_json_put(&source, "lsn", relata_json_integer((int64) output->transaction->final_lsn));
 	relata_json_put(&source, "txId", relata_json_integer(output->transaction->xid));
 	relata_json_put(&source, "table", relata_json_string(output->table->name));
-	relata_json_put(&source, "ts_ms", relata_json_integer((output->stamp + UNIX_EPOCH_USECS) / 1000));
+	relata_json_put(&source, "ts_ms",
+					relata_json_integer((output->stamp + UNIX_EPOCH_USECS) / 1000));
 	relata_json_put(&source, "ts_us", relata_json_integer(output->stamp + UNIX_EPOCH_USECS));
 	relata_json_put(&source, "schema", relata_json_string(output->table->schema));
 	relata_json_put(&source, "snapshot", relata_json_string("false"));
 	relata_json_put(&source, "connector", relata_json_string("relata"));
-	relata_json_put(&source, "provenance", row->provenance != NULL ? *row->provenance : RELATA_JSON_NULL);
+	relata_json_put(&source, "provenance",
+					row->provenance != NULL ? *row->provenance : RELATA_JSON_NULL);
 	if (row->op != NULL)
 		relata_json_put(&source, "cause", relata_json_string(row->op));
 
 	relata_json_put(&envelope, "op", relata_json_string(op));
 	relata_json_put(&envelope, "after", debezium_image(row->after, row->row_id));
-	relata_json_put(&envelope, "ts_ms", relata_json_integer((GetCurrentTimestamp() + UNIX_EPOCH_USECS) / 1000));
+	relata_json_put(&envelope, "ts_ms",
+					relata_json_integer((GetCurrentTimestamp() + UNIX_EPOCH_USECS) / 1000));
 	relata_json_put(&envelope, "before", debezium_image(row->before, row->row_id));
 	relata_json_put(&envelope, "source", source);
 	hold(output, envelope);
@@ -135,17 +140,20 @@ schema_of(const RelataRevision *revision)
 {
 	if (revision == NULL)
 		return RELATA_JSON_NULL;
-	return relata_event_revision(quote_qualified_identifier(revision->schema_name, revision->table_name), revision->number,
-								 revision->fingerprint, revision->definition);
+	return relata_event_revision(quote_qualified_identifier(revision->schema_name,
+															revision->table_name),
+								 revision->number, revision->fingerprint, revision->definition);
 }
 
 /* Debezium has no such event for PostgreSQL. */
 void
-relata_output_schema(RelataOutput *output, const RelataRevision *before, const RelataRevision *after)
+relata_output_schema(RelataOutput *output, const RelataRevision *before,
+					 const RelataRevision *after)
 {
 	relata_value_text_pin_settings();
 	if (!output->debezium)
-		send_event(output, relata_event_schema(output->table->qualified, output->stamp, schema_of(before), schema_of(after)));
+		send_event(output, relata_event_schema(output->table->qualified, output->stamp,
+											   schema_of(before), schema_of(after)));
 }
 
 /* A row id of 0 stands for all rows. */
@@ -153,7 +161,9 @@ void
 relata_output_forget(RelataOutput *output, int64 row_id)
 {
 	RelataImage nothing = {.columns = {.type = jbvObject}};
-	RelataRowEvent row = {.op = "forget", .row_id = row_id, .before = row_id != 0 ? &nothing : NULL};
+	RelataRowEvent row = {.op = "forget",
+						  .row_id = row_id,
+						  .before = row_id != 0 ? &nothing : NULL};
 
 	if (output->debezium)
 		send_debezium(output, row_id != 0 ? "d" : "t", &row);

@@ -51,7 +51,8 @@ relata_decoded_records_add(RelataDecodedRecords *records, MemoryContext lasting,
 	{
 		if (records->file == NULL)
 		{
-			records->context = AllocSetContextCreate(lasting, "relata decoded records", ALLOCSET_DEFAULT_SIZES);
+			records->context = AllocSetContextCreate(lasting, "relata decoded records",
+													 ALLOCSET_DEFAULT_SIZES);
 			records->file = BufFileCreateTemp(false);
 			write_part(records, records->only);
 		}

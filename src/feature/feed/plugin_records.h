@@ -20,7 +20,8 @@ typedef struct RelataDecodedRecords
 	BufFile *file;
 } RelataDecodedRecords;
 
-extern void relata_decoded_records_add(RelataDecodedRecords *records, MemoryContext lasting, Datum provenance);
+extern void relata_decoded_records_add(RelataDecodedRecords *records, MemoryContext lasting,
+									   Datum provenance);
 extern const RelataRecord *relata_decoded_record(RelataDecodedRecords *records, uint32 number);
 extern void relata_decoded_records_end(RelataDecodedRecords *records);
 

@@ -131,8 +131,9 @@ add_to_sort(RelataSpool *spool, const struct varlena *payload)
 	RelataSpooled head = head_of(payload);
 	TupleTableSlot *slot = ExecClearTuple(spool->in);
 
-	slot->tts_values[SORT_LEADING] = Int64GetDatum(((int64) Min(head.table, PG_INT16_MAX) << 48) |
-												   (head.table < PG_INT16_MAX ? Min(head.row_id, (INT64CONST(1) << 48) - 1) : 0));
+	slot->tts_values[SORT_LEADING] = Int64GetDatum(
+		((int64) Min(head.table, PG_INT16_MAX) << 48) |
+		(head.table < PG_INT16_MAX ? Min(head.row_id, (INT64CONST(1) << 48) - 1) : 0));
 	slot->tts_values[SORT_TABLE] = Int64GetDatum(head.table);
 	slot->tts_values[SORT_ROW_ID] = Int64GetDatum(head.row_id);
 	slot->tts_values[SORT_SEQUENCE] = Int64GetDatum(head.sequence);
@@ -158,7 +159,8 @@ begin_sort(RelataSpool *spool)
 		TupleDescInitEntry(desc, keys[i], NULL, INT8OID, -1, 0);
 	}
 	TupleDescInitEntry(desc, SORT_PAYLOAD + 1, NULL, BYTEAOID, -1, 0);
-	spool->sort = tuplesort_begin_heap(desc, SORT_PAYLOAD, keys, operators, collations, nulls_first, work_mem, NULL, TUPLESORT_NONE);
+	spool->sort = tuplesort_begin_heap(desc, SORT_PAYLOAD, keys, operators, collations, nulls_first,
+									   work_mem, NULL, TUPLESORT_NONE);
 	spool->in = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual);
 	spool->out = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);
 	MemoryContextSwitchTo(caller);
@@ -179,19 +181,22 @@ add_to_few(RelataSpool *spool, const RelataSpooled *head, const StringInfoData *
 			break;
 		spool->few[at] = spool->few[at - 1];
 	}
-	spool->few[at] = memcpy(MemoryContextAlloc(spool->context, payload->len), payload->data, payload->len);
+	spool->few[at] = memcpy(MemoryContextAlloc(spool->context, payload->len), payload->data,
+							payload->len);
 }
 
 /* The first head->natts values go with the head. */
 void
-relata_spool_add(RelataSpool *spool, const RelataSpooled *head, TupleDesc desc, const Datum *values, const bool *nulls)
+relata_spool_add(RelataSpool *spool, const RelataSpooled *head, TupleDesc desc, const Datum *values,
+				 const bool *nulls)
 {
 	StringInfo payload = &spool->buffer;
 
 	payload->len = VARHDRSZ;
 	appendBinaryStringInfo(payload, (const char *) head, offsetof(RelataSpooled, values));
 	for (int i = 0; i < head->natts; i++)
-		append_value(payload, values[i], nulls[i] || TupleDescAttr(desc, i)->attisdropped, TupleDescAttr(desc, i));
+		append_value(payload, values[i], nulls[i] || TupleDescAttr(desc, i)->attisdropped,
+					 TupleDescAttr(desc, i));
 	SET_VARSIZE(payload->data, payload->len);
 
 	if (spool->sort == NULL && (spool->nfew == FEW || payload->len > BLCKSZ))
@@ -214,7 +219,8 @@ next_payload(RelataSpool *spool)
 	spool->sorted = true;
 	if (!tuplesort_gettupleslot(spool->sort, true, false, spool->out, NULL))
 		return NULL;
-	return (const struct varlena *) DatumGetPointer(slot_getattr(spool->out, SORT_PAYLOAD + 1, &isnull));
+	return (const struct varlena *) DatumGetPointer(
+		slot_getattr(spool->out, SORT_PAYLOAD + 1, &isnull));
 }
 
 /* The next in order of table, row and sequence, without its values; NULL at the end. */
@@ -246,12 +252,14 @@ RelataSpooled *
 relata_spool_take(RelataSpool *spool, const RelataSpooled *previous)
 {
 	Size length = VARSIZE_ANY_EXHDR(spool->next) - offsetof(RelataSpooled, values);
-	RelataSpooled *taken = palloc(sizeof(RelataSpooled) + sizeof(RelataSpooledValue) * spool->head.natts + length);
+	RelataSpooled *taken =
+		palloc(sizeof(RelataSpooled) + sizeof(RelataSpooledValue) * spool->head.natts + length);
 	const char *at;
 
 	*taken = spool->head;
 	taken->values = (RelataSpooledValue *) (taken + 1);
-	at = memcpy(taken->values + taken->natts, VARDATA_ANY(spool->next) + offsetof(RelataSpooled, values), length);
+	at = memcpy(taken->values + taken->natts,
+				VARDATA_ANY(spool->next) + offsetof(RelataSpooled, values), length);
 	for (int i = 0; i < taken->natts; i++)
 	{
 		taken->values[i] = read_value(&at);

@@ -42,9 +42,11 @@ typedef struct RelataSpooled
 
 typedef struct RelataSpool RelataSpool;
 
-extern RelataSpooledValue relata_spool_value(Datum value, bool isnull, const FormData_pg_attribute *attr);
+extern RelataSpooledValue relata_spool_value(Datum value, bool isnull,
+											 const FormData_pg_attribute *attr);
 extern RelataSpool *relata_spool_begin(void);
-extern void relata_spool_add(RelataSpool *spool, const RelataSpooled *head, TupleDesc desc, const Datum *values, const bool *nulls);
+extern void relata_spool_add(RelataSpool *spool, const RelataSpooled *head, TupleDesc desc,
+							 const Datum *values, const bool *nulls);
 extern const RelataSpooled *relata_spool_peek(RelataSpool *spool);
 extern RelataSpooled *relata_spool_take(RelataSpool *spool, const RelataSpooled *previous);
 extern void relata_spool_end(RelataSpool *spool);

@@ -38,7 +38,8 @@ relata_decoded_begin(const RelataPluginOptions *options)
 {
 	RelataDecoded *decoded = palloc(sizeof(RelataDecoded));
 
-	*decoded = (RelataDecoded){.context = CurrentMemoryContext, .options = options, .stamp = DT_NOBEGIN};
+	*decoded =
+		(RelataDecoded){.context = CurrentMemoryContext, .options = options, .stamp = DT_NOBEGIN};
 	relata_value_text_begin();
 	return decoded;
 }
@@ -77,7 +78,8 @@ rewritten_table(Relation rel)
 
 /* Fill in what a tuple says of its row.  Returns false if that is nothing. */
 static bool
-classify(RelataSpooled *head, const RelataTable *table, ReorderBufferChangeType action, const Datum *values, const bool *nulls)
+classify(RelataSpooled *head, const RelataTable *table, ReorderBufferChangeType action,
+		 const Datum *values, const bool *nulls)
 {
 	const AttrNumber *attnums = table->attnums;
 	TimestampTz system_to;
@@ -99,7 +101,8 @@ classify(RelataSpooled *head, const RelataTable *table, ReorderBufferChangeType 
 
 	if (!table->is_history)
 	{
-		head->trace = action == REORDER_BUFFER_CHANGE_DELETE ? RELATA_TRACE_UNDONE : RELATA_TRACE_OPENED;
+		head->trace = action == REORDER_BUFFER_CHANGE_DELETE ? RELATA_TRACE_UNDONE :
+															   RELATA_TRACE_OPENED;
 		return head->written == RELATA_PROVISIONAL ||
 			   (action == REORDER_BUFFER_CHANGE_INSERT && (tag.flags & RELATA_TAG_IMPORTED));
 	}
@@ -115,7 +118,8 @@ classify(RelataSpooled *head, const RelataTable *table, ReorderBufferChangeType 
 }
 
 static void
-note_tuple(RelataDecoded *decoded, Relation rel, const RelataTable *table, ReorderBufferChangeType action, HeapTuple tuple)
+note_tuple(RelataDecoded *decoded, Relation rel, const RelataTable *table,
+		   ReorderBufferChangeType action, HeapTuple tuple)
 {
 	TupleDesc desc = RelationGetDescr(rel);
 	Datum *values = palloc(sizeof(Datum) * desc->natts);
@@ -148,7 +152,8 @@ static Datum
 column(Relation log, HeapTuple tuple, const char *name)
 {
 	bool isnull;
-	Datum value = heap_getattr(tuple, relata_column_in(RelationGetDescr(log), name), RelationGetDescr(log), &isnull);
+	Datum value = heap_getattr(tuple, relata_column_in(RelationGetDescr(log), name),
+							   RelationGetDescr(log), &isnull);
 
 	return isnull ? (Datum) 0 : value;
 }
@@ -161,7 +166,8 @@ note_commit(RelataDecoded *decoded, Relation log, HeapTuple tuple)
 	decoded->restores |= decoded->stamp != DT_NOBEGIN && decoded->stamp != stamp;
 	decoded->stamp = stamp;
 	if (!decoded->restores)
-		relata_decoded_records_add(&decoded->records, decoded->context, column(log, tuple, "provenance"));
+		relata_decoded_records_add(&decoded->records, decoded->context,
+								   column(log, tuple, "provenance"));
 }
 
 static void
@@ -175,7 +181,8 @@ note_event(RelataDecoded *decoded, Relation log, HeapTuple tuple)
 	if (!purged && !dropped && strcmp(kind, "forget") != 0)
 		return;
 	table = table_with_id(decoded, DatumGetUInt64(column(log, tuple, "table_id")));
-	table->logged = MemoryContextStrdup(decoded->context, TextDatumGetCString(column(log, tuple, "table_name")));
+	table->logged = MemoryContextStrdup(decoded->context,
+										TextDatumGetCString(column(log, tuple, "table_name")));
 	table->purged |= purged;
 	table->dropped |= dropped;
 }
@@ -183,10 +190,12 @@ note_event(RelataDecoded *decoded, Relation log, HeapTuple tuple)
 static void
 note_removal(RelataDecoded *decoded, Relation log, HeapTuple tuple)
 {
-	RelataDecodedTable *table = table_with_id(decoded, DatumGetUInt64(column(log, tuple, "table_id")));
+	RelataDecodedTable *table = table_with_id(decoded,
+											  DatumGetUInt64(column(log, tuple, "table_id")));
 	MemoryContext caller = MemoryContextSwitchTo(decoded->context);
 
-	relata_id_set_add(&table->forgotten, DatumGetInt64(column(log, tuple, "first_row_id")), DatumGetInt64(column(log, tuple, "last_row_id")));
+	relata_id_set_add(&table->forgotten, DatumGetInt64(column(log, tuple, "first_row_id")),
+					  DatumGetInt64(column(log, tuple, "last_row_id")));
 	MemoryContextSwitchTo(caller);
 }
 
@@ -235,10 +244,13 @@ is_wanted(const RelataPluginOptions *options, const RelataTable *table)
 
 /* The caller provides a short-lived memory context. */
 void
-relata_decoded_change(RelataDecoded *decoded, Relation rel, const ReorderBufferChange *change, bool has_ddl)
+relata_decoded_change(RelataDecoded *decoded, Relation rel, const ReorderBufferChange *change,
+					  bool has_ddl)
 {
 	const RelataExtension *extension = relata_extension();
-	HeapTuple tuple = compat_decoded_tuple(change->action == REORDER_BUFFER_CHANGE_DELETE ? change->data.tp.oldtuple : change->data.tp.newtuple);
+	HeapTuple tuple = compat_decoded_tuple(change->action == REORDER_BUFFER_CHANGE_DELETE ?
+											   change->data.tp.oldtuple :
+											   change->data.tp.newtuple);
 	RelataTable table;
 
 	if (extension == NULL || tuple == NULL)
@@ -246,12 +258,18 @@ relata_decoded_change(RelataDecoded *decoded, Relation rel, const ReorderBufferC
 	if (RelationGetNamespace(rel) == extension->schema)
 		note_log(decoded, rel, change->action, tuple);
 
-	/* A detached partition is being made a plain table.  If it comes back, its rows are new ones. */
-	if (OidIsValid(rel->rd_rel->relrewrite) && rel->rd_rel->relam != extension->table_am && relata_table(rel->rd_rel->relrewrite) != NULL)
+	/*
+	 * A detached partition is being made a plain table.  If it comes back, its rows are new ones.
+	 */
+	if (OidIsValid(rel->rd_rel->relrewrite) && rel->rd_rel->relam != extension->table_am &&
+		relata_table(rel->rd_rel->relrewrite) != NULL)
 		relata_decoded_truncate(decoded, rel->rd_rel->relrewrite);
-	if (rel->rd_rel->relam != extension->table_am && (rel->rd_rel->relam != extension->history_am || change->action != REORDER_BUFFER_CHANGE_INSERT))
+	if (rel->rd_rel->relam != extension->table_am &&
+		(rel->rd_rel->relam != extension->history_am ||
+		 change->action != REORDER_BUFFER_CHANGE_INSERT))
 		return;
-	table = OidIsValid(rel->rd_rel->relrewrite) ? rewritten_table(rel) : *relata_relation(RelationGetRelid(rel));
+	table = OidIsValid(rel->rd_rel->relrewrite) ? rewritten_table(rel) :
+												  *relata_relation(RelationGetRelid(rel));
 	if (table.id == 0 || !table.has_columns)
 		return;
 
@@ -270,7 +288,8 @@ relata_decoded_truncate(RelataDecoded *decoded, Oid relid)
 	if (last != NULL && last->relid == relid && last->sequence == truncation.sequence)
 		return;
 	caller = MemoryContextSwitchTo(decoded->context);
-	decoded->truncations = lappend(decoded->truncations, memcpy(palloc(sizeof(truncation)), &truncation, sizeof(truncation)));
+	decoded->truncations = lappend(decoded->truncations, memcpy(palloc(sizeof(truncation)),
+																&truncation, sizeof(truncation)));
 	MemoryContextSwitchTo(caller);
 }
 
@@ -280,7 +299,8 @@ relata_decoded_was_truncated(const RelataDecoded *decoded, const RelataSpooled *
 	ListCell *cell;
 
 	foreach(cell, decoded->truncations)
-		if (((Truncation *) lfirst(cell))->relid == version->relid && ((Truncation *) lfirst(cell))->sequence >= version->sequence)
+		if (((Truncation *) lfirst(cell))->relid == version->relid &&
+			((Truncation *) lfirst(cell))->sequence >= version->sequence)
 			return true;
 	return false;
 }

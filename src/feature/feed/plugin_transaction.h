@@ -40,9 +40,11 @@ typedef struct RelataDecoded
 } RelataDecoded;
 
 extern RelataDecoded *relata_decoded_begin(const RelataPluginOptions *options);
-extern void relata_decoded_change(RelataDecoded *decoded, Relation rel, const ReorderBufferChange *change, bool has_ddl);
+extern void relata_decoded_change(RelataDecoded *decoded, Relation rel,
+								  const ReorderBufferChange *change, bool has_ddl);
 extern void relata_decoded_truncate(RelataDecoded *decoded, Oid relid);
-extern bool relata_decoded_was_truncated(const RelataDecoded *decoded, const RelataSpooled *version);
+extern bool relata_decoded_was_truncated(const RelataDecoded *decoded,
+										 const RelataSpooled *version);
 extern void relata_decoded_end(RelataDecoded *decoded);
 
 #endif

@@ -64,13 +64,16 @@ relata_value_text_append(StringInfo out, Datum value, Oid type)
 		case INT4OID:
 		case INT8OID:
 			enlargeStringInfo(out, MAXINT8LEN + 1);
-			out->len += pg_lltoa(type == INT4OID ? DatumGetInt32(value) : DatumGetInt64(value), out->data + out->len);
+			out->len += pg_lltoa(type == INT4OID ? DatumGetInt32(value) : DatumGetInt64(value),
+								 out->data + out->len);
 			return NULL;
 		case TEXTOID:
 		case VARCHAROID:
 		case BPCHAROID:
 			string = DatumGetTextPP(value);
-			json = (JsonbValue){.type = jbvString, .val.string = {(int) VARSIZE_ANY_EXHDR(string), VARDATA_ANY(string)}};
+			json =
+				(JsonbValue){.type = jbvString,
+							 .val.string = {(int) VARSIZE_ANY_EXHDR(string), VARDATA_ANY(string)}};
 			relata_json_append(out, &json);
 			return NULL;
 		case FLOAT4OID:
@@ -94,7 +97,10 @@ relata_value_text_append(StringInfo out, Datum value, Oid type)
 	return relata_json_verbatim(value, type, &json);
 }
 
-/* Good until the next call.  One record mostly serves many rows, and the next differs only in its salt. */
+/*
+ * Good until the next call.  One record mostly serves many rows, and the next differs only in its
+ * salt.
+ */
 const StringInfoData *
 relata_provenance_text(const RelataRecord *record)
 {
@@ -111,7 +117,8 @@ relata_provenance_text(const RelataRecord *record)
 		initStringInfo(&text);
 		MemoryContextSwitchTo(caller);
 	}
-	if (length > 0 && length == bytes.len && memcmp(record->bytes + RELATA_RECORD_SALT_END, bytes.data, length) == 0)
+	if (length > 0 && length == bytes.len &&
+		memcmp(record->bytes + RELATA_RECORD_SALT_END, bytes.data, length) == 0)
 		return &text;
 	resetStringInfo(&bytes);
 	resetStringInfo(&text);

@@ -29,9 +29,12 @@
 text *
 relata_cursor_text(const RelataCursor *cursor)
 {
-	uint64 words[CURSOR_WORDS] = {pg_hton64(cursor->table_id), pg_hton64((uint64) cursor->position ^ SIGN_BIT),
-								  pg_hton64(cursor->phase), pg_hton64(cursor->row_id),
-								  pg_hton64(cursor->time), pg_hton64(cursor->versions)};
+	uint64 words[CURSOR_WORDS] = {pg_hton64(cursor->table_id),
+								  pg_hton64((uint64) cursor->position ^ SIGN_BIT),
+								  pg_hton64(cursor->phase),
+								  pg_hton64(cursor->row_id),
+								  pg_hton64(cursor->time),
+								  pg_hton64(cursor->versions)};
 	size_t count = cursor->phase == RELATA_PHASE_BETWEEN ? POSITION_WORDS : CURSOR_WORDS;
 	text *result = palloc(VARHDRSZ + TEXT_LENGTH(count));
 	char *out = VARDATA(result);
@@ -54,7 +57,8 @@ relata_cursor_text(const RelataCursor *cursor)
 char *
 relata_position_text(uint64 table_id, TimestampTz stamp)
 {
-	return text_to_cstring(relata_cursor_text(&(RelataCursor){.table_id = table_id, .position = stamp}));
+	return text_to_cstring(
+		relata_cursor_text(&(RelataCursor){.table_id = table_id, .position = stamp}));
 }
 
 static bool
@@ -64,7 +68,8 @@ try_parse(const char *string, RelataCursor *cursor)
 	size_t count = length == TEXT_LENGTH(POSITION_WORDS) ? POSITION_WORDS : CURSOR_WORDS;
 	uint64 words[CURSOR_WORDS] = {0};
 
-	if (length != TEXT_LENGTH(count) || strspn(string + PREFIX_LENGTH, "0123456789abcdef") != length - PREFIX_LENGTH)
+	if (length != TEXT_LENGTH(count) ||
+		strspn(string + PREFIX_LENGTH, "0123456789abcdef") != length - PREFIX_LENGTH)
 		return false;
 	hex_decode(string + PREFIX_LENGTH, 2 * count * sizeof(uint64), (char *) words);
 	if (pg_ntoh64(words[2]) > RELATA_PHASE_COMMIT)
@@ -86,7 +91,8 @@ relata_cursor_parse(const char *string)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_CURSOR_NAME),
 				 errmsg("cursor is damaged, or is not one of relata's"),
-				 errhint("Pass it exactly as relata.open_snapshot(), relata.open_tail() or relata.changes() returned it.")));
+				 errhint("Pass it exactly as relata.open_snapshot(), relata.open_tail() or "
+						 "relata.changes() returned it.")));
 	return cursor;
 }
 
@@ -94,5 +100,6 @@ PG_FUNCTION_INFO_V1(relata_position);
 Datum
 relata_position(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_TEXT_P(relata_cursor_text(&(RelataCursor){.table_id = (uint64) PG_GETARG_INT64(0), .position = PG_GETARG_TIMESTAMPTZ(1)}));
+	PG_RETURN_TEXT_P(relata_cursor_text(&(RelataCursor){.table_id = (uint64) PG_GETARG_INT64(0),
+														.position = PG_GETARG_TIMESTAMPTZ(1)}));
 }

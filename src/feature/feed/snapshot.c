@@ -30,7 +30,8 @@ choose(RelataFeed *feed, const RelataVersion *version)
 	bool ended = (version->tag.flags & RELATA_TAG_ENDED) != 0;
 	bool imported = (version->tag.flags & RELATA_TAG_IMPORTED) != 0;
 
-	if (version->system_from > cursor->position || (imported && version->tag.loaded_at >= cursor->position))
+	if (version->system_from > cursor->position ||
+		(imported && version->tag.loaded_at >= cursor->position))
 		return NULL;
 	if (cursor->phase == RELATA_PHASE_SNAPSHOT)
 		return ended ? NULL : relata_feed_shape(feed, cursor->position);
@@ -60,9 +61,11 @@ emit_version(RelataFeed *feed, const RelataFound *found)
 		JsonbValue version = relata_json_object(4);
 		bool closed = found->system_to <= cursor->position;
 
-		relata_json_put(&version, "live", relata_json_boolean(!closed && !(found->flags & RELATA_TAG_ENDED)));
+		relata_json_put(&version, "live",
+						relata_json_boolean(!closed && !(found->flags & RELATA_TAG_ENDED)));
 		relata_json_put(&version, "revision", relata_json_integer(found->shape->revision->number));
-		relata_json_put(&version, "system_to", relata_json_time(closed ? found->system_to : DT_NOEND));
+		relata_json_put(&version, "system_to",
+						relata_json_time(closed ? found->system_to : DT_NOEND));
 		relata_json_put(&version, "system_from", relata_json_time(found->system_from));
 		relata_json_put(&event, "version", version);
 		cursor->time = found->system_from;
@@ -79,7 +82,8 @@ emit_end(RelataFeed *feed)
 	JsonbValue event = relata_event_new("snapshot_end", shape->table, cursor->position);
 
 	relata_json_put(&event, "schema", relata_feed_schema(shape));
-	relata_json_put(&event, "position", relata_json_string(relata_position_text(cursor->table_id, cursor->position)));
+	relata_json_put(&event, "position",
+					relata_json_string(relata_position_text(cursor->table_id, cursor->position)));
 	*cursor = (RelataCursor){.table_id = cursor->table_id, .position = cursor->position};
 	relata_feed_emit(feed, event);
 }
@@ -93,8 +97,11 @@ require_intact(const RelataFeed *feed)
 
 	if (TIMESTAMP_IS_NOBEGIN(removed))
 		return;
-	if (feed->cursor.phase == RELATA_PHASE_HISTORY || removed >= relata_table_commit_after(feed->table->id, position, feed->snapshot))
-		relata_history_missing("was followed by a purge or retention, which took versions of the snapshot", position);
+	if (feed->cursor.phase == RELATA_PHASE_HISTORY ||
+		removed >= relata_table_commit_after(feed->table->id, position, feed->snapshot))
+		relata_history_missing("was followed by a purge or retention, which took versions of the "
+							   "snapshot",
+							   position);
 }
 
 /* Deliver events until the snapshot has ended, or there is no room. */
@@ -102,13 +109,17 @@ void
 relata_feed_snapshot(RelataFeed *feed)
 {
 	RelataCursor *cursor = &feed->cursor;
-	RelataWindow window = {.start_scan = start_scan, .choose = choose, .may_split_row = cursor->phase == RELATA_PHASE_HISTORY};
+	RelataWindow window = {.start_scan = start_scan,
+						   .choose = choose,
+						   .may_split_row = cursor->phase == RELATA_PHASE_HISTORY};
 	int64 done = window.may_split_row ? Max(cursor->row_id - 1, 0) : cursor->row_id;
 
 	require_intact(feed);
 	while (feed->room > 0)
 	{
-		int64 first = TIMESTAMP_IS_NOBEGIN(cursor->position) ? 0 : relata_version_scan_row_after(feed->scan, done);
+		int64 first = TIMESTAMP_IS_NOBEGIN(cursor->position) ?
+						  0 :
+						  relata_version_scan_row_after(feed->scan, done);
 
 		if (first == 0)
 		{

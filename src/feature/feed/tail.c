@@ -36,7 +36,8 @@ typedef struct Change
 	const RelataFound *before;
 	const RelataFound *after;
 	const RelataFound *successor; /* what DELETE left */
-	const RelataFound *corrected; /* what an earlier one left, closed by a portion write: counted, but no event */
+	/* what an earlier one left, closed by a portion write: counted, but no event */
+	const RelataFound *corrected;
 } Change;
 
 static void
@@ -57,7 +58,9 @@ choose(RelataFeed *feed, const RelataVersion *version)
 {
 	TimestampTz stamp = feed->cursor.time;
 	bool imported = (version->tag.flags & RELATA_TAG_IMPORTED) != 0;
-	bool added = imported ? version->tag.loaded_at >= feed->cursor.position && version->tag.loaded_at < stamp : version->system_from == stamp;
+	bool added = imported ? version->tag.loaded_at >= feed->cursor.position &&
+								version->tag.loaded_at < stamp :
+							version->system_from == stamp;
 
 	if (added)
 		return version->system_to > stamp ? relata_feed_shape(feed, stamp) : NULL;
@@ -67,7 +70,8 @@ choose(RelataFeed *feed, const RelataVersion *version)
 static void
 report_loss(const Tail *tail)
 {
-	relata_history_missing("wrote versions that a purge, retention or damage has removed", tail->commit.stamp);
+	relata_history_missing("wrote versions that a purge, retention or damage has removed",
+						   tail->commit.stamp);
 }
 
 /* The commit wrote these rows, and they have no versions to show for it. */
@@ -83,7 +87,8 @@ require_erased(Tail *tail, int64 first, int64 last)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(tail->feed->context);
 
-		tail->erased = relata_removed_rows_after(tail->commit.stamp - 1, tail->feed->table->id, tail->feed->snapshot);
+		tail->erased = relata_removed_rows_after(tail->commit.stamp - 1, tail->feed->table->id,
+												 tail->feed->snapshot);
 		tail->erased_known = true;
 		MemoryContextSwitchTo(caller);
 	}
@@ -96,7 +101,8 @@ require_erased(Tail *tail, int64 first, int64 last)
 		else
 			high = middle;
 	}
-	if (low == tail->erased.count || tail->erased.ranges[low].first > first || tail->erased.ranges[low].last < last)
+	if (low == tail->erased.count || tail->erased.ranges[low].first > first ||
+		tail->erased.ranges[low].last < last)
 		report_loss(tail);
 	tail->feed->cursor.versions = UNCOUNTED;
 }
@@ -106,20 +112,25 @@ static void
 emit_change(Tail *tail, const Change *change)
 {
 	RelataFeed *feed = tail->feed;
-	RelataRowEvent row = {.table = tail->table, .stamp = tail->commit.stamp, .row_id = feed->cursor.row_id};
+	RelataRowEvent row = {.table = tail->table,
+						  .stamp = tail->commit.stamp,
+						  .row_id = feed->cursor.row_id};
 
-	if (change->before == NULL && change->after != NULL && !(change->after->flags & RELATA_TAG_FIRST) &&
+	if (change->before == NULL && change->after != NULL &&
+		!(change->after->flags & RELATA_TAG_FIRST) &&
 		!(tail->commit.did & (RELATA_DID_LOAD | RELATA_DID_PURGE)))
 		report_loss(tail);
 	if (feed->cursor.versions != UNCOUNTED)
-		feed->cursor.versions += (change->before != NULL) + (change->after != NULL) + (change->corrected != NULL);
+		feed->cursor.versions += (change->before != NULL) + (change->after != NULL) +
+								 (change->corrected != NULL);
 
 	if (change->before != NULL && change->before->seen)
 		row.before = &change->before->image;
 	if (change->after != NULL && change->after->seen)
 	{
 		row.after = &change->after->image;
-		row.provenance = relata_feed_provenance(feed, row.stamp, change->after->record, tail->commit.records);
+		row.provenance = relata_feed_provenance(feed, row.stamp, change->after->record,
+												tail->commit.records);
 	}
 	else if (row.before == NULL)
 		return;
@@ -129,7 +140,8 @@ emit_change(Tail *tail, const Change *change)
 		if (change->successor == NULL || change->successor->seen)
 			row.provenance = relata_feed_provenance(feed, row.stamp, change->before->ended_by,
 													tail->commit.records);
-		row.has_successor = change->successor != NULL && change->successor->seen && feed->sees_own[RELATA_VALID_TO];
+		row.has_successor = change->successor != NULL && change->successor->seen &&
+							feed->sees_own[RELATA_VALID_TO];
 		row.valid_to = row.has_successor ? change->successor->valid_to : DT_NOEND;
 	}
 	relata_feed_emit(feed, relata_event_row(&row));
@@ -140,7 +152,9 @@ static void
 emit_window(Tail *tail, int64 first, int64 last)
 {
 	RelataFeed *feed = tail->feed;
-	RelataWindow window = {.start_scan = tail->commit.did & RELATA_DID_LOAD ? start_unlisted : start_listed, .choose = choose};
+	RelataWindow window = {.start_scan = tail->commit.did & RELATA_DID_LOAD ? start_unlisted :
+																			  start_listed,
+						   .choose = choose};
 	int64 expected = first;
 	int i = 0;
 
@@ -186,7 +200,8 @@ fetch_commit(Tail *tail, bool again)
 	if (again)
 	{
 		relata_table_commits_end(tail->commits);
-		tail->commits = relata_table_commits_begin(feed->table->id, tail->commit.stamp - 1, feed->snapshot);
+		tail->commits = relata_table_commits_begin(feed->table->id, tail->commit.stamp - 1,
+												   feed->snapshot);
 	}
 	found = relata_table_commits_next(tail->commits, after_row, &tail->commit);
 	MemoryContextSwitchTo(caller);
@@ -207,10 +222,11 @@ emit_listed_rows(Tail *tail)
 			while (feed->cursor.row_id < range.last && feed->room > 0)
 				emit_window(tail, Max(range.first, feed->cursor.row_id + 1), range.last);
 		}
-	} while (feed->room > 0 && tail->commit.listed_upto != PG_INT64_MAX && fetch_commit(tail, true));
+	} while (feed->room > 0 && tail->commit.listed_upto != PG_INT64_MAX &&
+			 fetch_commit(tail, true));
 
-	if (feed->room > 0 && !(tail->commit.did & RELATA_DID_PURGE) && feed->cursor.versions != UNCOUNTED &&
-		feed->cursor.versions != tail->commit.versions)
+	if (feed->room > 0 && !(tail->commit.did & RELATA_DID_PURGE) &&
+		feed->cursor.versions != UNCOUNTED && feed->cursor.versions != tail->commit.versions)
 		report_loss(tail);
 }
 
@@ -222,7 +238,8 @@ emit_loaded_rows(Tail *tail)
 	TimestampTz stamp = tail->commit.stamp;
 	TimestampTz removed = relata_table_removed_until(feed->table->id, stamp, feed->snapshot);
 
-	if (removed > stamp && removed >= relata_table_commit_after(feed->table->id, stamp, feed->snapshot))
+	if (removed > stamp &&
+		removed >= relata_table_commit_after(feed->table->id, stamp, feed->snapshot))
 		report_loss(tail);
 	while (feed->room > 0)
 	{
@@ -250,7 +267,8 @@ emit_forgotten(Tail *tail)
 		{
 			CHECK_FOR_INTERRUPTS();
 			feed->cursor.row_id = Max(feed->cursor.row_id + 1, rows.ranges[i].first);
-			relata_feed_emit(feed, relata_event_forget(tail->table, tail->commit.stamp, feed->cursor.row_id));
+			relata_feed_emit(feed, relata_event_forget(tail->table, tail->commit.stamp,
+													   feed->cursor.row_id));
 		}
 	}
 	MemoryContextReset(feed->window_context);
@@ -267,7 +285,9 @@ emit_schema(Tail *tail)
 	if (after->revision->stamp != stamp)
 		return;
 	before = relata_feed_shape(feed, stamp - 1);
-	relata_feed_emit(feed, relata_event_schema(tail->table, stamp, before != after ? relata_feed_schema(before) : RELATA_JSON_NULL,
+	relata_feed_emit(feed, relata_event_schema(tail->table, stamp,
+											   before != after ? relata_feed_schema(before) :
+																 RELATA_JSON_NULL,
 											   relata_feed_schema(after)));
 }
 
@@ -276,7 +296,8 @@ boundary(const Tail *tail, const char *op)
 {
 	const RelataCursor *cursor = &tail->feed->cursor;
 
-	return relata_event_boundary(op, tail->table, tail->commit.stamp, relata_position_text(cursor->table_id, cursor->position),
+	return relata_event_boundary(op, tail->table, tail->commit.stamp,
+								 relata_position_text(cursor->table_id, cursor->position),
 								 relata_position_text(cursor->table_id, tail->commit.stamp));
 }
 
@@ -300,7 +321,8 @@ step(Tail *tail)
 	{
 		case RELATA_PHASE_BETWEEN:
 			if (TIMESTAMP_IS_NOBEGIN(cursor->position) && !(commit->did & RELATA_DID_ENROLL))
-				relata_history_missing("is the table's first in the log, but did not create it", commit->stamp);
+				relata_history_missing("is the table's first in the log, but did not create it",
+									   commit->stamp);
 			cursor->time = commit->stamp;
 			enter(cursor, RELATA_PHASE_SCHEMA);
 			relata_feed_emit(feed, boundary(tail, "begin"));
@@ -349,7 +371,9 @@ TimestampTz
 relata_feed_tail(RelataFeed *feed)
 {
 	RelataCursor *cursor = &feed->cursor;
-	Tail tail = {.feed = feed, .commits = relata_table_commits_begin(feed->table->id, cursor->position, feed->snapshot)};
+	Tail tail = {.feed = feed,
+				 .commits = relata_table_commits_begin(feed->table->id, cursor->position,
+													   feed->snapshot)};
 	TimestampTz unstable = DT_NOEND;
 
 	MemoryContextSwitchTo(feed->event_context);
@@ -358,7 +382,8 @@ relata_feed_tail(RelataFeed *feed)
 		bool found = fetch_commit(&tail, false);
 
 		if (cursor->phase != RELATA_PHASE_BETWEEN && (!found || tail.commit.stamp != cursor->time))
-			relata_history_missing("is not followed by the one that the cursor was reading", cursor->position);
+			relata_history_missing("is not followed by the one that the cursor was reading",
+								   cursor->position);
 		if (!found || tail.commit.stamp > feed->stable)
 		{
 			unstable = found ? tail.commit.stamp : DT_NOEND;

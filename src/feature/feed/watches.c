@@ -37,7 +37,10 @@
 static long announce_changes(void);
 
 static int delay_ms;
-static const RelataTask watch_task = {.name = "watches", .run = announce_changes, .delay_ms = &delay_ms, .after_commits = true};
+static const RelataTask watch_task = {.name = "watches",
+									  .run = announce_changes,
+									  .delay_ms = &delay_ms,
+									  .after_commits = true};
 
 /* A row that is locked is being removed by relata.unwatch(), in a transaction that may be long. */
 static void
@@ -81,21 +84,26 @@ announce(uint64 table_id, const char *channel, Oid role, TimestampTz stamp)
 static void
 announce_between(TimestampTz after, TimestampTz until)
 {
-	uint64 count = relata_bookkeep(
-		"SELECT w.table_id, w.channel, w.role::oid, c.stamp FROM relata.watch_list w JOIN ("
-		"  SELECT table_id, max(stamp) AS stamp FROM ("
-		"    SELECT t.table_id, l.stamp FROM relata.commit_log l, relata.commit_changes(l.changes) t"
-		"    WHERE l.stamp > $1 AND l.stamp <= $2"
-		"    UNION ALL SELECT table_id, stamp FROM relata.event_log WHERE stamp > $1 AND stamp <= $2) changes"
-		"  GROUP BY table_id) c ON c.table_id = w.table_id AND c.stamp > w.since",
-		ARG_TIME(after), ARG_TIME(until));
+	uint64 count =
+		relata_bookkeep("SELECT w.table_id, w.channel, w.role::oid, c.stamp FROM relata.watch_list "
+						"w JOIN ("
+						"  SELECT table_id, max(stamp) AS stamp FROM ("
+						"    SELECT t.table_id, l.stamp FROM relata.commit_log l, "
+						"relata.commit_changes(l.changes) t"
+						"    WHERE l.stamp > $1 AND l.stamp <= $2"
+						"    UNION ALL SELECT table_id, stamp FROM relata.event_log WHERE stamp > "
+						"$1 AND stamp <= $2) changes"
+						"  GROUP BY table_id) c ON c.table_id = w.table_id AND c.stamp > w.since",
+						ARG_TIME(after), ARG_TIME(until));
 	const SPITupleTable *due = SPI_tuptable;
 
 	for (uint64 i = 0; i < count; i++)
-		announce(DatumGetUInt64(relata_result_value(due, i, 0, NULL)), TextDatumGetCString(relata_result_value(due, i, 1, NULL)),
+		announce(DatumGetUInt64(relata_result_value(due, i, 0, NULL)),
+				 TextDatumGetCString(relata_result_value(due, i, 1, NULL)),
 				 DatumGetObjectId(relata_result_value(due, i, 2, NULL)),
 				 DatumGetTimestampTz(relata_result_value(due, i, 3, NULL)));
-	relata_bookkeep("INSERT INTO relata.watch_progress (announced) VALUES ($1) ON CONFLICT (only_row) DO UPDATE SET announced = $1",
+	relata_bookkeep("INSERT INTO relata.watch_progress (announced) VALUES ($1) ON CONFLICT "
+					"(only_row) DO UPDATE SET announced = $1",
 					ARG_TIME(until));
 }
 
@@ -109,7 +117,8 @@ announce_changes(void)
 	SPI_connect();
 	remove_watches("role::text = ''", 0);
 	stable = relata_stable_time_in(GetActiveSnapshot());
-	if (relata_bookkeep("SELECT greatest(min(since), (SELECT announced FROM relata.watch_progress)),"
+	if (relata_bookkeep("SELECT greatest(min(since), (SELECT announced FROM "
+						"relata.watch_progress)),"
 						"  EXISTS (SELECT FROM relata.commit_log WHERE stamp > $1)"
 						" FROM relata.watch_list HAVING count(*) > 0",
 						ARG_TIME(stable)) > 0)
@@ -117,7 +126,8 @@ announce_changes(void)
 		TimestampTz announced = DatumGetTimestampTz(relata_result_value(SPI_tuptable, 0, 0, NULL));
 
 		/* Nothing requests us when what holds the stable time back rolls back. */
-		next = DatumGetBool(relata_result_value(SPI_tuptable, 0, 1, NULL)) ? HELD_BACK_RETRY_MS : RELATA_TASK_IDLE;
+		next = DatumGetBool(relata_result_value(SPI_tuptable, 0, 1, NULL)) ? HELD_BACK_RETRY_MS :
+																			 RELATA_TASK_IDLE;
 		if (announced < stable)
 			announce_between(announced, stable);
 	}
@@ -178,10 +188,12 @@ relata_unwatch(PG_FUNCTION_ARGS)
 
 	PreventCommandIfReadOnly("relata.unwatch()");
 	SPI_connect();
-	ended = relata_bookkeep("DELETE FROM relata.watch_list WHERE table_id = $1 AND channel = $2 AND (role = $3 OR $4)",
-							ARG_INT8(table->id), {TEXTOID, PG_GETARG_DATUM(1), false},
-							ARG_OID(GetUserId()),
-							ARG_BOOL(object_ownercheck(RelationRelationId, table->root, GetUserId())));
+	ended =
+		relata_bookkeep("DELETE FROM relata.watch_list WHERE table_id = $1 AND channel = $2 AND "
+						"(role = $3 OR $4)",
+						ARG_INT8(table->id), {TEXTOID, PG_GETARG_DATUM(1), false},
+						ARG_OID(GetUserId()),
+						ARG_BOOL(object_ownercheck(RelationRelationId, table->root, GetUserId())));
 	SPI_finish();
 	PG_RETURN_BOOL(ended > 0);
 }
@@ -189,7 +201,8 @@ relata_unwatch(PG_FUNCTION_ARGS)
 void
 relata_watches_init(void)
 {
-	DefineCustomIntVariable("relata.watch_delay", "Sets how long changes gather before a watch announces them.",
-							NULL, &delay_ms, 100, 0, INT_MAX, PGC_SUSET, GUC_UNIT_MS, NULL, NULL, NULL);
+	DefineCustomIntVariable("relata.watch_delay",
+							"Sets how long changes gather before a watch announces them.", NULL,
+							&delay_ms, 100, 0, INT_MAX, PGC_SUSET, GUC_UNIT_MS, NULL, NULL, NULL);
 	relata_task_register(&watch_task);
 }

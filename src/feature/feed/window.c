@@ -39,7 +39,9 @@ make_shape(RelataFeed *feed, const RelataRevision *revision)
 	{
 		int own = i - revision->ncolumns;
 
-		shape->seen[i] = feed->reader != NULL && (own < 0 ? relata_reader_sees_column(feed->reader, &revision->columns[i]) : feed->sees_own[own]);
+		shape->seen[i] = feed->reader != NULL &&
+						 (own < 0 ? relata_reader_sees_column(feed->reader, &revision->columns[i]) :
+									feed->sees_own[own]);
 		names[i] = NULL;
 		if (shape->seen[i])
 			names[i] = own < 0 ? revision->columns[i].name : relata_columns[own].name;
@@ -68,7 +70,8 @@ relata_feed_shape(RelataFeed *feed, TimestampTz time)
 JsonbValue
 relata_feed_schema(const RelataFeedShape *shape)
 {
-	return relata_event_revision(shape->table, shape->revision->number, shape->revision->fingerprint, shape->revision->definition);
+	return relata_event_revision(shape->table, shape->revision->number,
+								 shape->revision->fingerprint, shape->revision->definition);
 }
 
 static void
@@ -82,10 +85,12 @@ make_image(RelataFeed *feed, const RelataVersion *version, RelataFound *found)
 
 	for (int i = 0; i < revision->ncolumns; i++)
 		if (found->shape->seen[i])
-			values[i] = relata_version_scan_value(feed->scan, revision->columns[i].slot, &types[i], &nulls[i]);
+			values[i] = relata_version_scan_value(feed->scan, revision->columns[i].slot, &types[i],
+												  &nulls[i]);
 	for (int own = 0; own < PERIOD_COLUMNS; own++)
 	{
-		values[revision->ncolumns + own] = TimestampTzGetDatum(own == RELATA_VALID_FROM ? version->valid_from : version->valid_to);
+		values[revision->ncolumns + own] =
+			TimestampTzGetDatum(own == RELATA_VALID_FROM ? version->valid_from : version->valid_to);
 		nulls[revision->ncolumns + own] = false;
 		types[revision->ncolumns + own] = TIMESTAMPTZOID;
 	}
@@ -132,13 +137,22 @@ gather(RelataFeed *feed, RelataWindow *window, int64 first, TimestampTz last_tim
 		const RelataFeedShape *shape = window->choose(feed, version);
 		RelataFound *found;
 
-		if (shape == NULL || (version->row_id == window->last_row_id && version->system_from > last_time))
+		if (shape == NULL ||
+			(version->row_id == window->last_row_id && version->system_from > last_time))
 			continue;
 		if (window->count == capacity)
 			window->found = repalloc(window->found, sizeof(RelataFound) * (capacity *= 2));
 		found = &window->found[window->count++];
-		*found = (RelataFound){version->row_id, version->system_from, version->system_to, version->valid_to, version->tag.flags,
-							   version->tag.record, version->tag.ended_by, relata_feed_writer(feed, version), shape, .seen = false};
+		*found = (RelataFound){version->row_id,
+							   version->system_from,
+							   version->system_to,
+							   version->valid_to,
+							   version->tag.flags,
+							   version->tag.record,
+							   version->tag.ended_by,
+							   relata_feed_writer(feed, version),
+							   shape,
+							   .seen = false};
 		found->seen = relata_reader_sees_row(feed->reader);
 		if (found->seen)
 		{
@@ -146,7 +160,8 @@ gather(RelataFeed *feed, RelataWindow *window, int64 first, TimestampTz last_tim
 			make_image(feed, version, found);
 			MemoryContextSwitchTo(feed->context);
 		}
-		divisible |= window->may_split_row ? compare_found(found, window->found) != 0 : found->row_id != window->found->row_id;
+		divisible |= window->may_split_row ? compare_found(found, window->found) != 0 :
+											 found->row_id != window->found->row_id;
 		if (divisible && MemoryContextMemAllocated(feed->window_context, false) > budget())
 			return false;
 	}
@@ -172,7 +187,8 @@ relata_feed_fill(RelataFeed *feed, RelataWindow *window, int64 first, int64 last
 			const RelataFound *highest = &window->found[window->count - 1];
 			const RelataFound *middle = &window->found[(window->count - 1) / 2];
 
-			if (window->may_split_row ? compare_found(middle, highest) == 0 : middle->row_id == highest->row_id)
+			if (window->may_split_row ? compare_found(middle, highest) == 0 :
+										middle->row_id == highest->row_id)
 				middle = window->found;
 			window->last_row_id = middle->row_id;
 			last_time = window->may_split_row ? middle->system_from : DT_NOEND;

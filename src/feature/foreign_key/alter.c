@@ -75,16 +75,20 @@ has_subcommand(const AlterTableStmt *stmt, AlterTableType type)
 	return false;
 }
 
-/* The triggers of both sides on a table that the user may alter, which this locks as ALTER would. */
+/*
+ * The triggers of both sides on a table that the user may alter, which this locks as ALTER would.
+ */
 static List *
 triggers_of(Oid relid)
 {
-	if (relata_table(relid) == NULL || relata_table(relid)->root != relid || !object_ownercheck(RelationRelationId, relid, GetUserId()))
+	if (relata_table(relid) == NULL || relata_table(relid)->root != relid ||
+		!object_ownercheck(RelationRelationId, relid, GetUserId()))
 		return NIL;
 	LockRelationOid(relid, AccessExclusiveLock);
 	if (relata_table(relid) == NULL)
 		return NIL;
-	return list_concat(relata_foreign_key_triggers(relid, true), relata_foreign_key_triggers(relid, false));
+	return list_concat(relata_foreign_key_triggers(relid, true),
+					   relata_foreign_key_triggers(relid, false));
 }
 
 /* A key can be read only while it is whole, so all are read before any trigger goes. */
@@ -99,7 +103,9 @@ lift_triggers(const AlterTableStmt *stmt, Oid relid, List *triggers)
 		Lifted *lifted = palloc(sizeof(Lifted));
 
 		*lifted = (Lifted){lfirst(cell), relata_foreign_key(relid, lfirst(cell))};
-		if (retypes(stmt, relata_is_foreign_key_trigger(lifted->trigger, true) ? lifted->key->child.columns : lifted->key->parent.columns))
+		if (retypes(stmt, relata_is_foreign_key_trigger(lifted->trigger, true) ?
+							  lifted->key->child.columns :
+							  lifted->key->parent.columns))
 			all = lappend(all, lifted);
 	}
 	foreach(cell, all)
@@ -116,12 +122,14 @@ restore_triggers(List *all)
 
 	CommandCounterIncrement();
 	foreach(cell, all)
-		relata_foreign_key_create_trigger(((Lifted *) lfirst(cell))->key, ((Lifted *) lfirst(cell))->trigger);
+		relata_foreign_key_create_trigger(((Lifted *) lfirst(cell))->key,
+										  ((Lifted *) lfirst(cell))->trigger);
 	foreach(cell, all)
 	{
 		const ForeignKey *key = ((Lifted *) lfirst(cell))->key;
 
-		if (checked != NULL && checked->child.relid == key->child.relid && strcmp(checked->name, key->name) == 0)
+		if (checked != NULL && checked->child.relid == key->child.relid &&
+			strcmp(checked->name, key->name) == 0)
 			continue;
 		checked = key;
 		relata_foreign_key_check_collations(key);
@@ -145,21 +153,27 @@ drop_other_sides(Oid relid, List *before)
 		foreach(present, relata_foreign_key_triggers(relid, of_child))
 			remains |= strcmp(((Trigger *) lfirst(present))->tgname, trigger->tgname) == 0;
 		if (!remains)
-			relata_foreign_key_drop_side(trigger->tgconstrrelid, !of_child, relid, trigger->tgargs[ARGUMENT_NAME]);
+			relata_foreign_key_drop_side(trigger->tgconstrrelid, !of_child, relid,
+										 trigger->tgargs[ARGUMENT_NAME]);
 	}
 }
 
 static void
-process_utility(PlannedStmt *plan, const char *text, bool read_only_tree, ProcessUtilityContext context,
-				ParamListInfo parameters, QueryEnvironment *environment, DestReceiver *destination, QueryCompletion *completion)
+process_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
+				ProcessUtilityContext context, ParamListInfo parameters,
+				QueryEnvironment *environment, DestReceiver *destination,
+				QueryCompletion *completion)
 {
-	const AlterTableStmt *stmt = IsA(plan->utilityStmt, AlterTableStmt) ? (const AlterTableStmt *) plan->utilityStmt : NULL;
+	const AlterTableStmt *stmt = IsA(plan->utilityStmt, AlterTableStmt) ?
+									 (const AlterTableStmt *) plan->utilityStmt :
+									 NULL;
 	bool retyping = stmt != NULL && rewrites_any_column(stmt);
 	Oid relid = InvalidOid;
 	List *triggers = NIL;
 	List *lifted = NIL;
 
-	if (stmt != NULL && (retyping || has_subcommand(stmt, AT_DropColumn)) && relata_extension() != NULL && !XactReadOnly && !IsInParallelMode())
+	if (stmt != NULL && (retyping || has_subcommand(stmt, AT_DropColumn)) &&
+		relata_extension() != NULL && !XactReadOnly && !IsInParallelMode())
 	{
 		relid = RangeVarGetRelid(stmt->relation, NoLock, true);
 
@@ -169,7 +183,8 @@ process_utility(PlannedStmt *plan, const char *text, bool read_only_tree, Proces
 		triggers = triggers_of(relid);
 		lifted = retyping ? lift_triggers(stmt, relid, triggers) : NIL;
 	}
-	next_utility(plan, text, read_only_tree, context, parameters, environment, destination, completion);
+	next_utility(plan, text, read_only_tree, context, parameters, environment, destination,
+				 completion);
 	if (triggers == NIL)
 		return;
 	restore_triggers(lifted);

@@ -34,7 +34,8 @@ result_time(uint64 row, int column)
 {
 	bool isnull;
 
-	return DatumGetTimestampTz(SPI_getbinval(SPI_tuptable->vals[row], SPI_tuptable->tupdesc, column, &isnull));
+	return DatumGetTimestampTz(
+		SPI_getbinval(SPI_tuptable->vals[row], SPI_tuptable->tupdesc, column, &isnull));
 }
 
 static List *
@@ -75,8 +76,10 @@ describe_gap(const ForeignKey *key, const ForeignKeySide *side, const ForeignKey
 	ListCell *cell;
 	char *from;
 
-	if (!relata_may_read_whole(key->child.relid, GetUserId()) || !relata_may_read_whole(key->parent.relid, GetUserId()))
-		return errdetail("A row of table \"%s\" is not covered by table \"%s\".", get_rel_name(key->child.relid), get_rel_name(key->parent.relid));
+	if (!relata_may_read_whole(key->child.relid, GetUserId()) ||
+		!relata_may_read_whole(key->parent.relid, GetUserId()))
+		return errdetail("A row of table \"%s\" is not covered by table \"%s\".",
+						 get_rel_name(key->child.relid), get_rel_name(key->parent.relid));
 	foreach(cell, side->columns)
 	{
 		Oid output;
@@ -84,29 +87,36 @@ describe_gap(const ForeignKey *key, const ForeignKeySide *side, const ForeignKey
 
 		getTypeOutputInfo(side->types[foreach_current_index(cell)], &output, &is_varlena);
 		appendStringInfo(names, ", %s", (char *) lfirst(cell));
-		appendStringInfo(values, ", %s", OidOutputFunctionCall(output, gap->key[foreach_current_index(cell)]));
+		appendStringInfo(values, ", %s",
+						 OidOutputFunctionCall(output, gap->key[foreach_current_index(cell)]));
 	}
 	from = pstrdup(timestamptz_to_str(gap->from));
-	return errdetail("Key (%s)=(%s) is referenced from table \"%s\" in [%s, %s), when it is not in table \"%s\".", names->data + 2,
-					 values->data + 2, get_rel_name(key->child.relid), from, timestamptz_to_str(gap->to), get_rel_name(key->parent.relid));
+	return errdetail("Key (%s)=(%s) is referenced from table \"%s\" in [%s, %s), when it is not in "
+					 "table \"%s\".",
+					 names->data + 2, values->data + 2, get_rel_name(key->child.relid), from,
+					 timestamptz_to_str(gap->to), get_rel_name(key->parent.relid));
 }
 
 static int
 name_constraint(const ForeignKey *key)
 {
-	err_generic_string(PG_DIAG_SCHEMA_NAME, get_namespace_name(get_rel_namespace(key->child.relid)));
+	err_generic_string(PG_DIAG_SCHEMA_NAME,
+					   get_namespace_name(get_rel_namespace(key->child.relid)));
 	err_generic_string(PG_DIAG_TABLE_NAME, get_rel_name(key->child.relid));
 	return err_generic_string(PG_DIAG_CONSTRAINT_NAME, key->name);
 }
 
 static void
-report_gap(const ForeignKey *key, const ForeignKeySide *side, const ForeignKeyRow *gap, const char *what)
+report_gap(const ForeignKey *key, const ForeignKeySide *side, const ForeignKeyRow *gap,
+		   const char *what)
 {
 	ereport(ERROR,
 			(errcode(ERRCODE_FOREIGN_KEY_VIOLATION),
-			 errmsg("%s table \"%s\" violates temporal foreign key \"%s\"", what, get_rel_name(side->relid), key->name),
+			 errmsg("%s table \"%s\" violates temporal foreign key \"%s\"", what,
+					get_rel_name(side->relid), key->name),
 			 describe_gap(key, side, gap),
-			 errhint("Shorten or delete the referencing row, or cover that time in the referenced table."),
+			 errhint("Shorten or delete the referencing row, or cover that time in the referenced "
+					 "table."),
 			 name_constraint(key)));
 }
 
@@ -129,7 +139,8 @@ relata_foreign_keys_validate(Oid child, const char *name, Oid parent)
 	{
 		const Trigger *trigger = lfirst(cell);
 
-		if ((name != NULL && strcmp(name, trigger->tgargs[ARGUMENT_NAME]) != 0) || (OidIsValid(parent) && parent != trigger->tgconstrrelid))
+		if ((name != NULL && strcmp(name, trigger->tgargs[ARGUMENT_NAME]) != 0) ||
+			(OidIsValid(parent) && parent != trigger->tgconstrrelid))
 			continue;
 		LockRelationOid(trigger->tgconstrrelid, ShareLock);
 		relata_foreign_key_each_child(relata_foreign_key(child, trigger), validate_child);
@@ -141,8 +152,10 @@ begin_trigger(FunctionCallInfo fcinfo, ForeignKey **key, bool of_child)
 {
 	TriggerData *data = (TriggerData *) fcinfo->context;
 
-	if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_AFTER(data->tg_event) || !TRIGGER_FIRED_FOR_ROW(data->tg_event) ||
-		(of_child ? TRIGGER_FIRED_BY_DELETE(data->tg_event) : TRIGGER_FIRED_BY_INSERT(data->tg_event)))
+	if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_AFTER(data->tg_event) ||
+		!TRIGGER_FIRED_FOR_ROW(data->tg_event) ||
+		(of_child ? TRIGGER_FIRED_BY_DELETE(data->tg_event) :
+					TRIGGER_FIRED_BY_INSERT(data->tg_event)))
 		ereport(ERROR,
 				(errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
 				 errmsg("function must be called by a temporal foreign key"),
@@ -153,12 +166,15 @@ begin_trigger(FunctionCallInfo fcinfo, ForeignKey **key, bool of_child)
 
 /* Returns false if part of the key is NULL. */
 static bool
-read_row(Relation rel, const ForeignKeySide *side, TupleTableSlot *slot, ForeignKeyRow *row, RelataVersion *version)
+read_row(Relation rel, const ForeignKeySide *side, TupleTableSlot *slot, ForeignKeyRow *row,
+		 RelataVersion *version)
 {
 	ListCell *cell;
 
 	*version = relata_version_get(slot, relata_table(RelationGetRelid(rel))->attnums);
-	*row = (ForeignKeyRow){.from = version->valid_from, .to = version->valid_to, .row_id = version->row_id};
+	*row = (ForeignKeyRow){.from = version->valid_from,
+						   .to = version->valid_to,
+						   .row_id = version->row_id};
 	foreach(cell, side->columns)
 	{
 		int i = relata_column_in(slot->tts_tupleDescriptor, lfirst(cell)) - 1;
@@ -209,12 +225,13 @@ relata_check_child(PG_FUNCTION_ARGS)
 	ForeignKeyRow old;
 	RelataVersion version;
 
-	if (!table_tuple_satisfies_snapshot(data->tg_relation, slot, SnapshotSelf) || !read_row(data->tg_relation, &key->child, slot, &row, &version))
+	if (!table_tuple_satisfies_snapshot(data->tg_relation, slot, SnapshotSelf) ||
+		!read_row(data->tg_relation, &key->child, slot, &row, &version))
 		return PointerGetDatum(NULL);
 
 	/* The check of a version of our own may have been skipped, just above. */
-	if (updated && read_row(data->tg_relation, &key->child, data->tg_trigslot, &old, &version) && version.system_from != RELATA_PROVISIONAL &&
-		contains(&key->child, &old, &row))
+	if (updated && read_row(data->tg_relation, &key->child, data->tg_trigslot, &old, &version) &&
+		version.system_from != RELATA_PROVISIONAL && contains(&key->child, &old, &row))
 		return PointerGetDatum(NULL);
 	SPI_connect();
 	require_parents(key, &row);
@@ -310,7 +327,8 @@ relata_check_parent(PG_FUNCTION_ARGS)
 	ListCell *cell;
 
 	if (!read_row(data->tg_relation, &key->parent, data->tg_trigslot, &row, &version) ||
-		(updated && read_row(data->tg_relation, &key->parent, data->tg_newslot, &new, &version) && contains(&key->parent, &new, &row)))
+		(updated && read_row(data->tg_relation, &key->parent, data->tg_newslot, &new, &version) &&
+		 contains(&key->parent, &new, &row)))
 		return PointerGetDatum(NULL);
 	SPI_connect();
 

@@ -45,7 +45,8 @@ column_names(Oid relid, ArrayType *array)
 		if (get_attnum(relid, name) <= 0 || relata_column_by_name(name) != RELATA_COLUMN_COUNT)
 			ereport(ERROR,
 					(errcode(ERRCODE_UNDEFINED_COLUMN),
-					 errmsg("table \"%s\" has no column \"%s\" for a temporal foreign key", get_rel_name(relid), name),
+					 errmsg("table \"%s\" has no column \"%s\" for a temporal foreign key",
+							get_rel_name(relid), name),
 					 errhint("Name the table's own columns, without the period.")));
 		columns = lappend(columns, name);
 	}
@@ -87,7 +88,8 @@ parent_columns(Oid parent, List *given)
 	}
 	ereport(ERROR,
 			(errcode(ERRCODE_INVALID_FOREIGN_KEY),
-			 errmsg("referenced table \"%s\" has no timeline key on the referenced columns", get_rel_name(parent)),
+			 errmsg("referenced table \"%s\" has no timeline key on the referenced columns",
+					get_rel_name(parent)),
 			 errhint("Add a primary key or unique constraint on those columns and valid_from.")));
 }
 
@@ -99,7 +101,8 @@ exact_collation(Oid relid, const char *column)
 	Oid collation;
 
 	get_atttypetypmodcoll(relid, get_attnum(relid, column), &type, &typmod, &collation);
-	return OidIsValid(collation) && !get_collation_isdeterministic(collation) ? collation : InvalidOid;
+	return OidIsValid(collation) && !get_collation_isdeterministic(collation) ? collation :
+																				InvalidOid;
 }
 
 void
@@ -109,10 +112,12 @@ relata_foreign_key_check_collations(const ForeignKey *key)
 	ListCell *other;
 
 	forboth(own, key->child.columns, other, key->parent.columns)
-		if (exact_collation(key->child.relid, lfirst(own)) != exact_collation(key->parent.relid, lfirst(other)))
+		if (exact_collation(key->child.relid, lfirst(own)) !=
+			exact_collation(key->parent.relid, lfirst(other)))
 			ereport(ERROR,
 					(errcode(ERRCODE_COLLATION_MISMATCH),
-					 errmsg("columns \"%s\" and \"%s\" disagree on what is equal", (char *) lfirst(own), (char *) lfirst(other)),
+					 errmsg("columns \"%s\" and \"%s\" disagree on what is equal",
+							(char *) lfirst(own), (char *) lfirst(other)),
 					 errhint("Give both the same collation.")));
 }
 
@@ -129,7 +134,8 @@ check_columns(const ForeignKey *key)
 				 errhint("Leave valid_from out of both lists.")));
 	foreach(cell, key->parent.columns)
 		if (pg_class_aclcheck(parent, GetUserId(), ACL_REFERENCES) != ACLCHECK_OK &&
-			pg_attribute_aclcheck(parent, get_attnum(parent, lfirst(cell)), GetUserId(), ACL_REFERENCES) != ACLCHECK_OK)
+			pg_attribute_aclcheck(parent, get_attnum(parent, lfirst(cell)), GetUserId(),
+								  ACL_REFERENCES) != ACLCHECK_OK)
 			aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(parent));
 	relata_foreign_key_check_collations(key);
 }
@@ -155,7 +161,8 @@ relata_foreign_key_create_trigger(const ForeignKey *key, const Trigger *like)
 	const char *events = TRIGGER_FOR_DELETE(like->tgtype) ? "DELETE" : "UPDATE";
 	const ForeignKeySide *side = of_child ? &key->child : &key->parent;
 	StringInfo columns = makeStringInfo();
-	const char *actions = psprintf(", '%s', '%s'", key->delete_cascades ? "cascade" : "no action", key->update_cascades ? "cascade" : "no action");
+	const char *actions = psprintf(", '%s', '%s'", key->delete_cascades ? "cascade" : "no action",
+								   key->update_cascades ? "cascade" : "no action");
 	Oid other = of_child ? key->parent.relid : key->child.relid;
 	const char *sql;
 	Node *stmt;
@@ -163,17 +170,25 @@ relata_foreign_key_create_trigger(const ForeignKey *key, const Trigger *like)
 	ListCell *cell;
 
 	foreach(cell, side->columns)
-		appendStringInfo(columns, ", %s.%s", of_child ? "NEW" : "OLD", quote_identifier(lfirst(cell)));
-	sql = psprintf("CREATE CONSTRAINT TRIGGER %s AFTER %s%s ON %s FROM %s%s FOR EACH ROW WHEN (pg_catalog.num_nulls(%s)" SQL_EQ "0)"
+		appendStringInfo(columns, ", %s.%s", of_child ? "NEW" : "OLD",
+						 quote_identifier(lfirst(cell)));
+	sql = psprintf("CREATE CONSTRAINT TRIGGER %s AFTER %s%s ON %s FROM %s%s FOR EACH ROW WHEN "
+				   "(pg_catalog.num_nulls(%s)" SQL_EQ "0)"
 				   " EXECUTE FUNCTION relata.check_%s('" FOREIGN_KEY_FORMAT "', %s%s)",
-				   quote_identifier(like->tgname), of_child ? "INSERT OR " : "", events, relata_qualified_name(side->relid), relata_qualified_name(other),
-				   like->tginitdeferred ? " INITIALLY DEFERRED" : "", columns->data + 2, of_child ? "child" : "parent", quote_literal_cstr(key->name), of_child ? "" : actions);
+				   quote_identifier(like->tgname), of_child ? "INSERT OR " : "", events,
+				   relata_qualified_name(side->relid), relata_qualified_name(other),
+				   like->tginitdeferred ? " INITIALLY DEFERRED" : "", columns->data + 2,
+				   of_child ? "child" : "parent", quote_literal_cstr(key->name),
+				   of_child ? "" : actions);
 	stmt = linitial_node(RawStmt, raw_parser(sql, RAW_PARSE_DEFAULT))->stmt;
 
-	/* The server asks for TRIGGER on both tables, where REFERENCES should do.  No user's code runs here. */
+	/*
+	 * The server asks for TRIGGER on both tables, where REFERENCES should do.  No user's code runs
+	 * here.
+	 */
 	saved = relata_run_as(BOOTSTRAP_SUPERUSERID, RELATA_RUN_MAINTENANCE);
-	CreateTriggerFiringOn(castNode(CreateTrigStmt, stmt), sql, side->relid, other, InvalidOid, InvalidOid, InvalidOid, InvalidOid, NULL, false, false,
-						  like->tgenabled);
+	CreateTriggerFiringOn(castNode(CreateTrigStmt, stmt), sql, side->relid, other, InvalidOid,
+						  InvalidOid, InvalidOid, InvalidOid, NULL, false, false, like->tgenabled);
 	relata_run_as_end(saved);
 	CommandCounterIncrement();
 }
@@ -181,19 +196,27 @@ relata_foreign_key_create_trigger(const ForeignKey *key, const Trigger *like)
 static void
 create_trigger(const ForeignKey *key, const char *name, int16 event, bool deferred)
 {
-	relata_foreign_key_create_trigger(key, &(Trigger){.tgname = pstrdup(name), .tgtype = event, .tgenabled = TRIGGER_FIRES_ON_ORIGIN, .tginitdeferred = deferred});
+	relata_foreign_key_create_trigger(key, &(Trigger){.tgname = pstrdup(name),
+													  .tgtype = event,
+													  .tgenabled = TRIGGER_FIRES_ON_ORIGIN,
+													  .tginitdeferred = deferred});
 }
 
-/* A cascade is never deferred.  That of a row which changes partition runs in the DELETE trigger. */
+/*
+ * A cascade is never deferred.  That of a row which changes partition runs in the DELETE trigger.
+ */
 static void
 create_triggers(const ForeignKey *key, bool deferred)
 {
 	Oid schema = get_rel_namespace(key->parent.relid);
-	bool moves_cascade = key->update_cascades && get_rel_relkind(key->parent.relid) == RELKIND_PARTITIONED_TABLE;
+	bool moves_cascade = key->update_cascades &&
+						 get_rel_relkind(key->parent.relid) == RELKIND_PARTITIONED_TABLE;
 
 	create_trigger(key, key->name, TRIGGER_TYPE_INSERT, deferred);
-	create_trigger(key, ChooseConstraintName(key->name, NULL, "update", schema, NIL), TRIGGER_TYPE_UPDATE, deferred && !key->update_cascades);
-	create_trigger(key, ChooseConstraintName(key->name, NULL, "delete", schema, NIL), TRIGGER_TYPE_DELETE, deferred && !key->delete_cascades && !moves_cascade);
+	create_trigger(key, ChooseConstraintName(key->name, NULL, "update", schema, NIL),
+				   TRIGGER_TYPE_UPDATE, deferred && !key->update_cascades);
+	create_trigger(key, ChooseConstraintName(key->name, NULL, "delete", schema, NIL),
+				   TRIGGER_TYPE_DELETE, deferred && !key->delete_cascades && !moves_cascade);
 }
 
 PG_FUNCTION_INFO_V1(relata_add_foreign_key);
@@ -205,17 +228,23 @@ relata_add_foreign_key(PG_FUNCTION_ARGS)
 	PreventCommandIfReadOnly("relata.add_foreign_key()");
 	for (int i = 0; i < PG_NARGS(); i++)
 		if (PG_ARGISNULL(i) && i != 3 && i != 6)
-			ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("only parent_columns and name may be NULL")));
+			ereport(ERROR,
+					(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+					 errmsg("only parent_columns and name may be NULL")));
 	key.child.relid = relata_table_required(PG_GETARG_OID(0))->relid;
 	key.parent.relid = relata_table_required(PG_GETARG_OID(2))->relid;
 	relata_require_owner(key.child.relid);
 	key.child.columns = column_names(key.child.relid, PG_GETARG_ARRAYTYPE_P(1));
-	key.parent.columns = parent_columns(key.parent.relid, PG_ARGISNULL(3) ? NIL : column_names(key.parent.relid, PG_GETARG_ARRAYTYPE_P(3)));
+	key.parent.columns =
+		parent_columns(key.parent.relid,
+					   PG_ARGISNULL(3) ? NIL :
+										 column_names(key.parent.relid, PG_GETARG_ARRAYTYPE_P(3)));
 	check_columns(&key);
 	key.delete_cascades = cascades(fcinfo, 4);
 	key.update_cascades = cascades(fcinfo, 5);
 	if (PG_ARGISNULL(6))
-		key.name = ChooseConstraintName(get_rel_name(key.child.relid), linitial(key.child.columns), "fkey", get_rel_namespace(key.child.relid), NIL);
+		key.name = ChooseConstraintName(get_rel_name(key.child.relid), linitial(key.child.columns),
+										"fkey", get_rel_namespace(key.child.relid), NIL);
 	else
 		key.name = NameStr(*PG_GETARG_NAME(6));
 	create_triggers(&key, PG_GETARG_BOOL(7));
@@ -267,8 +296,10 @@ tied_tables(Oid relid)
 	{
 		Form_pg_trigger trigger = (Form_pg_trigger) GETSTRUCT(tuple);
 
-		if (OidIsValid(trigger->tgconstrrelid) && !OidIsValid(trigger->tgparentid) && (trigger->tgrelid == relid || trigger->tgconstrrelid == relid))
-			tied = list_append_unique_oid(tied, trigger->tgrelid == relid ? trigger->tgconstrrelid : trigger->tgrelid);
+		if (OidIsValid(trigger->tgconstrrelid) && !OidIsValid(trigger->tgparentid) &&
+			(trigger->tgrelid == relid || trigger->tgconstrrelid == relid))
+			tied = list_append_unique_oid(tied, trigger->tgrelid == relid ? trigger->tgconstrrelid :
+																			trigger->tgrelid);
 	}
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
@@ -296,7 +327,8 @@ relata_drop_foreign_key(PG_FUNCTION_ARGS)
 	if (!found)
 		ereport(ERROR,
 				(errcode(ERRCODE_UNDEFINED_OBJECT),
-				 errmsg("table \"%s\" has no temporal foreign key \"%s\"", get_rel_name(child), name),
+				 errmsg("table \"%s\" has no temporal foreign key \"%s\"", get_rel_name(child),
+						name),
 				 errhint("The view relata.foreign_keys lists them.")));
 	PG_RETURN_VOID();
 }

@@ -43,7 +43,8 @@ invalidate(Oid relid)
 		return;
 	hash_seq_init(&all, cache);
 	while ((entry = hash_seq_search(&all)) != NULL)
-		if (!OidIsValid(relid) || entry->key->child.relid == relid || entry->key->parent.relid == relid)
+		if (!OidIsValid(relid) || entry->key->child.relid == relid ||
+			entry->key->parent.relid == relid)
 			entry->fresh = false;
 }
 
@@ -59,8 +60,9 @@ relata_is_foreign_key_trigger(const Trigger *trigger, bool of_child)
 	const char *function = relata_extension_function_name(trigger->tgfoid);
 
 	return function != NULL && strcmp(function, of_child ? "check_child" : "check_parent") == 0 &&
-		   trigger->tgnargs > (of_child ? ARGUMENT_NAME : ARGUMENT_ON_UPDATE) && trigger->tgqual != NULL &&
-		   OidIsValid(trigger->tgconstrrelid) && strcmp(trigger->tgargs[ARGUMENT_FORMAT], FOREIGN_KEY_FORMAT) == 0;
+		   trigger->tgnargs > (of_child ? ARGUMENT_NAME : ARGUMENT_ON_UPDATE) &&
+		   trigger->tgqual != NULL && OidIsValid(trigger->tgconstrrelid) &&
+		   strcmp(trigger->tgargs[ARGUMENT_FORMAT], FOREIGN_KEY_FORMAT) == 0;
 }
 
 /* Copies of a table's triggers that are of the child's side, or of the parent's. */
@@ -96,7 +98,8 @@ report_damage(const char *name)
 	ereport(ERROR,
 			(errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
 			 errmsg("temporal foreign key \"%s\" is incomplete", name),
-			 errdetail("It needs its triggers, as relata.add_foreign_key() made them, on two relata tables."),
+			 errdetail("It needs its triggers, as relata.add_foreign_key() made them, on two "
+					   "relata tables."),
 			 errhint("Drop it with relata.drop_foreign_key(), and add it again.")));
 }
 
@@ -123,11 +126,13 @@ read_side(ForeignKey *key, bool of_child)
 	ForeignKeySide *side = of_child ? &key->child : &key->parent;
 	Relation rel = table_open(side->relid, AccessShareLock);
 
-	for (int i = 0; rel->trigdesc != NULL && i < rel->trigdesc->numtriggers && side->columns == NIL; i++)
+	for (int i = 0; rel->trigdesc != NULL && i < rel->trigdesc->numtriggers && side->columns == NIL;
+		 i++)
 	{
 		const Trigger *trigger = &rel->trigdesc->triggers[i];
 
-		if (!relata_is_foreign_key_trigger(trigger, of_child) || strcmp(trigger->tgargs[ARGUMENT_NAME], key->name) != 0 ||
+		if (!relata_is_foreign_key_trigger(trigger, of_child) ||
+			strcmp(trigger->tgargs[ARGUMENT_NAME], key->name) != 0 ||
 			trigger->tgconstrrelid != (of_child ? key->parent.relid : key->child.relid))
 			continue;
 		if (!of_child)
@@ -153,7 +158,8 @@ free_plans(void *arg)
 static ForeignKey *
 read_key(Oid relid, const Trigger *trigger)
 {
-	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "relata foreign key", ALLOCSET_SMALL_SIZES);
+	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "relata foreign key",
+												  ALLOCSET_SMALL_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	ForeignKey *key = palloc0(sizeof(ForeignKey));
 	MemoryContextCallback *cleanup = palloc(sizeof(MemoryContextCallback));

@@ -76,12 +76,15 @@ extern List *relata_foreign_key_children(Oid parent);
 extern ForeignKey *relata_foreign_key(Oid relid, const Trigger *trigger);
 
 /* foreign_key_query.c */
-extern void relata_foreign_key_run(ForeignKey *key, ForeignKeyQuery query, const ForeignKeyRow *row);
-extern void relata_foreign_key_each_child(ForeignKey *key, void (*visit)(ForeignKey *key, const ForeignKeyRow *row));
+extern void relata_foreign_key_run(ForeignKey *key, ForeignKeyQuery query,
+								   const ForeignKeyRow *row);
+extern void relata_foreign_key_each_child(ForeignKey *key,
+										  void (*visit)(ForeignKey *key, const ForeignKeyRow *row));
 
 /* foreign_key_check.c */
 extern void relata_foreign_keys_validate(Oid child, const char *name, Oid parent);
-extern void relata_foreign_key_check_removal(Relation rel, const Trigger *trigger, TupleTableSlot *removed);
+extern void relata_foreign_key_check_removal(Relation rel, const Trigger *trigger,
+											 TupleTableSlot *removed);
 
 /* foreign_key_ddl.c */
 extern void relata_foreign_key_check_collations(const ForeignKey *key);

@@ -38,21 +38,27 @@ refuse_dropping_parents(const DropStmt *stmt)
 	ListCell *cell;
 
 	foreach(cell, stmt->objects)
-		dropped = lappend_oid(dropped, RangeVarGetRelid(makeRangeVarFromNameList(lfirst(cell)), NoLock, true));
+		dropped = lappend_oid(dropped, RangeVarGetRelid(makeRangeVarFromNameList(lfirst(cell)),
+														NoLock, true));
 	foreach(cell, dropped)
 	{
 		Oid relid = lfirst_oid(cell);
-		bool may_be_parent = relata_table(relid) != NULL && relata_table(relid)->root == relid && object_ownercheck(RelationRelationId, relid, GetUserId());
+		bool may_be_parent = relata_table(relid) != NULL && relata_table(relid)->root == relid &&
+							 object_ownercheck(RelationRelationId, relid, GetUserId());
 		List *left;
 
 		if (!may_be_parent)
 			continue;
 		LockRelationOid(relid, AccessExclusiveLock);
-		left = relata_table(relid) != NULL ? list_difference_oid(relata_foreign_key_children(relid), dropped) : NIL;
+		left = relata_table(relid) != NULL ?
+				   list_difference_oid(relata_foreign_key_children(relid), dropped) :
+				   NIL;
 		if (left != NIL)
 			ereport(ERROR,
 					(errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-					 errmsg("cannot drop table \"%s\", to which table \"%s\" has a temporal foreign key", get_rel_name(relid), get_rel_name(linitial_oid(left))),
+					 errmsg("cannot drop table \"%s\", to which table \"%s\" has a temporal "
+							"foreign key",
+							get_rel_name(relid), get_rel_name(linitial_oid(left))),
 					 errhint("Use DROP ... CASCADE to drop the foreign key too.")));
 	}
 }
@@ -76,12 +82,17 @@ truncate_children_too(const PlannedStmt *plan)
 		/* The server refuses this table, and we should not have locked it by then. */
 		if (!relata_has_table_rights(relid, GetUserId(), ACL_TRUNCATE))
 			continue;
-		foreach(child, relata_table(relid) != NULL ? list_difference_oid(relata_foreign_key_children(relid), relids) : NIL)
+		foreach(child, relata_table(relid) != NULL ?
+						   list_difference_oid(relata_foreign_key_children(relid), relids) :
+						   NIL)
 		{
 			char *name = get_rel_name(lfirst_oid(child));
 
 			ereport(NOTICE, (errmsg("truncate cascades to table \"%s\"", name)));
-			stmt->relations = lappend(stmt->relations, makeRangeVar(get_namespace_name(get_rel_namespace(lfirst_oid(child))), name, -1));
+			stmt->relations =
+				lappend(stmt->relations,
+						makeRangeVar(get_namespace_name(get_rel_namespace(lfirst_oid(child))), name,
+									 -1));
 			relids = lappend_oid(relids, lfirst_oid(child));
 		}
 		relids = list_concat_unique_oid(relids, heap_truncate_find_FKs(list_make1_oid(relid)));
@@ -92,12 +103,14 @@ truncate_children_too(const PlannedStmt *plan)
 static void
 refuse_release(Oid relid)
 {
-	List *triggers = list_concat(relata_foreign_key_triggers(relid, true), relata_foreign_key_triggers(relid, false));
+	List *triggers = list_concat(relata_foreign_key_triggers(relid, true),
+								 relata_foreign_key_triggers(relid, false));
 
 	if (triggers != NIL)
 		ereport(ERROR,
 				(errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-				 errmsg("cannot release table \"%s\", which is part of temporal foreign key \"%s\"", get_rel_name(relid),
+				 errmsg("cannot release table \"%s\", which is part of temporal foreign key \"%s\"",
+						get_rel_name(relid),
 						((Trigger *) linitial(triggers))->tgargs[ARGUMENT_NAME]),
 				 errhint("Drop the key first, with relata.drop_foreign_key().")));
 }
@@ -149,17 +162,21 @@ changes_partitions(const Node *stmt, AlterTableType how)
 }
 
 static void
-process_utility(PlannedStmt *plan, const char *text, bool read_only_tree, ProcessUtilityContext context,
-				ParamListInfo parameters, QueryEnvironment *environment, DestReceiver *destination, QueryCompletion *completion)
+process_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
+				ProcessUtilityContext context, ParamListInfo parameters,
+				QueryEnvironment *environment, DestReceiver *destination,
+				QueryCompletion *completion)
 {
 	const Node *stmt = plan->utilityStmt;
 	bool drops = IsA(stmt, DropStmt) && ((const DropStmt *) stmt)->removeType == OBJECT_TABLE;
 	bool adds_rows = changes_partitions(stmt, AT_AttachPartition);
-	bool removes_rows = drops || IsA(stmt, TruncateStmt) || changes_partitions(stmt, AT_DetachPartition);
+	bool removes_rows = drops || IsA(stmt, TruncateStmt) ||
+						changes_partitions(stmt, AT_DetachPartition);
 	uint64 since = 0;
 
 	/* What earlier statements owe to history would look like this one's work. */
-	if ((adds_rows || removes_rows) && relata_extension() != NULL && !XactReadOnly && !IsInParallelMode())
+	if ((adds_rows || removes_rows) && relata_extension() != NULL && !XactReadOnly &&
+		!IsInParallelMode())
 	{
 		relata_settle_writes();
 		since = relata_journal_length();
@@ -170,7 +187,8 @@ process_utility(PlannedStmt *plan, const char *text, bool read_only_tree, Proces
 	}
 	else
 		adds_rows = removes_rows = false;
-	next_utility(plan, text, read_only_tree, context, parameters, environment, destination, completion);
+	next_utility(plan, text, read_only_tree, context, parameters, environment, destination,
+				 completion);
 	if ((adds_rows || removes_rows) && relata_journal_length() > since)
 		validate_changed_tables(since, adds_rows);
 }

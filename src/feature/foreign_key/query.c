@@ -66,14 +66,17 @@ same_key(const ForeignKey *key, ForeignKeyQuery query)
 	foreach(cell, side->columns)
 	{
 		int i = foreach_current_index(cell);
-		const char *equal = relata_sql_equal(psprintf("t.%s", quote_identifier(lfirst(cell))), side->types[i],
-											 psprintf("$%d", FIXED_PARAMETERS + i + 1), side_given(key, query)->types[i]);
+		const char *equal = relata_sql_equal(psprintf("t.%s", quote_identifier(lfirst(cell))),
+											 side->types[i],
+											 psprintf("$%d", FIXED_PARAMETERS + i + 1),
+											 side_given(key, query)->types[i]);
 
 		if (equal == NULL)
 			ereport(ERROR,
 					(errcode(ERRCODE_DATATYPE_MISMATCH),
 					 errmsg("temporal foreign key \"%s\" cannot compare its columns", key->name),
-					 errdetail("Their types are %s and %s.", format_type_be(key->child.types[i]), format_type_be(key->parent.types[i])),
+					 errdetail("Their types are %s and %s.", format_type_be(key->child.types[i]),
+							   format_type_be(key->parent.types[i])),
 					 errhint("Give the two columns the same type.")));
 		appendStringInfo(sql, "%s%s", i > 0 ? " AND " : "", equal);
 	}
@@ -119,23 +122,32 @@ query_text(const ForeignKey *key, ForeignKeyQuery query)
 		case LOCK_PARENTS:
 		case FIND_REMAINING:
 			/* The server does not count valid_to as part of the key, so KEY SHARE would not do. */
-			return psprintf("SELECT valid_from, valid_to FROM %s AND %s" OVERLAPS " ORDER BY valid_from%s", live, matches,
-							query == LOCK_PARENTS ? " FOR SHARE" : "");
+			return psprintf("SELECT valid_from, valid_to FROM %s AND %s" OVERLAPS
+							" ORDER BY valid_from%s",
+							live, matches, query == LOCK_PARENTS ? " FOR SHARE" : "");
 		case FIND_SUCCESSOR:
-			return psprintf("SELECT valid_from, valid_to, (%s) IS NOT TRUE, %s FROM %s AND t._row_id" SQL_EQ "$3", matches, column_list(side, 0), live);
+			return psprintf("SELECT valid_from, valid_to, (%s) IS NOT TRUE, %s FROM %s AND "
+							"t._row_id" SQL_EQ "$3",
+							matches, column_list(side, 0), live);
 		case FIND_ENDED:
 			return psprintf("SELECT FROM %s t WHERE %s AND t._row_id" SQL_EQ
 							"$3 AND NOT relata.is_live(t.*)",
 							table, believed());
 		case FIND_CHILD:
-			return psprintf("SELECT valid_from, valid_to FROM %s AND %s" OVERLAPS " LIMIT 1", live, matches);
+			return psprintf("SELECT valid_from, valid_to FROM %s AND %s" OVERLAPS " LIMIT 1", live,
+							matches);
 		case REKEY_CHILDREN:
-			return psprintf("UPDATE %s t SET %s WHERE %s AND relata.is_live(t.*) AND relata.portion($1, $2)", table,
-							column_list(side, FIXED_PARAMETERS + list_length(side->columns) + 1), matches);
+			return psprintf("UPDATE %s t SET %s WHERE %s AND relata.is_live(t.*) AND "
+							"relata.portion($1, $2)",
+							table,
+							column_list(side, FIXED_PARAMETERS + list_length(side->columns) + 1),
+							matches);
 		case RETRACT_CHILDREN:
 			return psprintf("DELETE FROM %s t WHERE %s AND relata.portion($1, $2)", table, matches);
 		case SPLIT_CHILDREN:
-			return psprintf("UPDATE %s t SET _row_id = _row_id WHERE %s AND relata.is_live(t.*) AND " STICKS_OUT " AND relata.portion($1, $2)", table, matches);
+			return psprintf("UPDATE %s t SET _row_id = _row_id WHERE %s AND relata.is_live(t.*) "
+							"AND " STICKS_OUT " AND relata.portion($1, $2)",
+							table, matches);
 		default:
 			return psprintf("DELETE FROM %s t WHERE %s AND NOT " STICKS_OUT, table, matches);
 	}
@@ -164,7 +176,8 @@ void
 relata_foreign_key_run(ForeignKey *key, ForeignKeyQuery query, const ForeignKeyRow *row)
 {
 	int ncolumns = list_length(key->child.columns);
-	Datum values[MAX_PARAMETERS] = {TimestampTzGetDatum(row->from), TimestampTzGetDatum(row->to), Int64GetDatum(row->row_id)};
+	Datum values[MAX_PARAMETERS] = {TimestampTzGetDatum(row->from), TimestampTzGetDatum(row->to),
+									Int64GetDatum(row->row_id)};
 	char nulls[MAX_PARAMETERS];
 	RelataSavedRole saved = become_owner(side_read(key, query)->relid);
 	Snapshot snapshot = InvalidSnapshot;
@@ -174,8 +187,10 @@ relata_foreign_key_run(ForeignKey *key, ForeignKeyQuery query, const ForeignKeyR
 	for (int i = 0; i < ncolumns; i++)
 	{
 		values[FIXED_PARAMETERS + i] = row->key[i];
-		values[FIXED_PARAMETERS + ncolumns + i] = row->new_key != NULL ? row->new_key[i] : (Datum) 0;
-		nulls[FIXED_PARAMETERS + ncolumns + i] = row->new_key == NULL || row->new_nulls[i] ? 'n' : ' ';
+		values[FIXED_PARAMETERS + ncolumns + i] = row->new_key != NULL ? row->new_key[i] :
+																		 (Datum) 0;
+		nulls[FIXED_PARAMETERS + ncolumns + i] = row->new_key == NULL || row->new_nulls[i] ? 'n' :
+																							 ' ';
 	}
 	if (key->plans[query] == NULL)
 		key->plans[query] = prepare(key, query);
@@ -185,13 +200,15 @@ relata_foreign_key_run(ForeignKey *key, ForeignKeyQuery query, const ForeignKeyR
 		snapshot = GetLatestSnapshot();
 		crosscheck = GetTransactionSnapshot();
 	}
-	if (SPI_execute_snapshot(key->plans[query], values, nulls, snapshot, crosscheck, false, false, 0) < 0)
+	if (SPI_execute_snapshot(key->plans[query], values, nulls, snapshot, crosscheck, false, false,
+							 0) < 0)
 		elog(ERROR, "could not run a query of temporal foreign key \"%s\"", key->name);
 	relata_run_as_end(saved);
 }
 
 static void
-visit_children(ForeignKey *key, SPITupleTable *children, void (*visit)(ForeignKey *key, const ForeignKeyRow *row))
+visit_children(ForeignKey *key, SPITupleTable *children,
+			   void (*visit)(ForeignKey *key, const ForeignKeyRow *row))
 {
 	for (uint64 i = 0; i < children->numvals; i++)
 	{
@@ -211,7 +228,8 @@ visit_children(ForeignKey *key, SPITupleTable *children, void (*visit)(ForeignKe
 
 /* Visit each live child that has a whole key, with SPI connected. */
 void
-relata_foreign_key_each_child(ForeignKey *key, void (*visit)(ForeignKey *key, const ForeignKeyRow *row))
+relata_foreign_key_each_child(ForeignKey *key,
+							  void (*visit)(ForeignKey *key, const ForeignKeyRow *row))
 {
 	const char *columns = column_list(&key->child, 0);
 	Portal cursor = NULL;
@@ -228,8 +246,12 @@ relata_foreign_key_each_child(ForeignKey *key, void (*visit)(ForeignKey *key, co
 		SPITupleTable *children;
 
 		if (cursor == NULL)
-			cursor = SPI_cursor_open_with_args(NULL, psprintf("SELECT valid_from, valid_to, %1$s FROM %2$s AND pg_catalog.num_nulls(%1$s)" SQL_EQ "0", columns, relata_sql_live_rows(key->child.relid)),
-											   0, NULL, NULL, NULL, true, CURSOR_OPT_NO_SCROLL);
+			cursor =
+				SPI_cursor_open_with_args(NULL,
+										  psprintf("SELECT valid_from, valid_to, %1$s FROM %2$s "
+												   "AND pg_catalog.num_nulls(%1$s)" SQL_EQ "0",
+												   columns, relata_sql_live_rows(key->child.relid)),
+										  0, NULL, NULL, NULL, true, CURSOR_OPT_NO_SCROLL);
 		SPI_cursor_fetch(cursor, true, CHILDREN_PER_FETCH);
 		relata_run_as_end(saved);
 		children = SPI_tuptable;

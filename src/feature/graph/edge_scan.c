@@ -305,15 +305,21 @@ execute_as_reader(const EdgeScan *scan, const SPIExecuteOptions *options)
 static void
 run_scan(const EdgeScan *scan, List *ids, EdgeVisitor visit, void *context)
 {
-	EdgeReceiver receiver = {
-		{receive_edge, start_receiving, stop_receiving, stop_receiving, DestTuplestore}, scan->relid, visit, context};
-	SPIExecuteOptions options = {.params = makeParamList(2), .read_only = true, .dest = &receiver.receiver};
+	EdgeReceiver receiver = {{receive_edge, start_receiving, stop_receiving, stop_receiving,
+							  DestTuplestore},
+							 scan->relid,
+							 visit,
+							 context};
+	SPIExecuteOptions options = {.params = makeParamList(2),
+								 .read_only = true,
+								 .dest = &receiver.receiver};
 	ArrayType *array = ids_for_column(scan->near_type, ids);
 	int status;
 
 	if (array == NULL)
 		return;
-	options.params->params[0] = (ParamExternData){.value = PointerGetDatum(array), .ptype = TEXTARRAYOID};
+	options.params->params[0] = (ParamExternData){.value = PointerGetDatum(array),
+												  .ptype = TEXTARRAYOID};
 	options.params->params[1] =
 		(ParamExternData){.value = TimestampTzGetDatum(scan->valid_time), .ptype = TIMESTAMPTZOID};
 	status = execute_as_reader(scan, &options);
@@ -324,7 +330,8 @@ run_scan(const EdgeScan *scan, List *ids, EdgeVisitor visit, void *context)
 void
 relata_edge_scans_run(List *scans, Heading heading, List *ids, EdgeVisitor visit, void *context)
 {
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata edge scan", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata edge scan",
+												  ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = CurrentMemoryContext;
 	ListCell *cell;
 

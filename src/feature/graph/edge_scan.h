@@ -32,6 +32,7 @@ typedef void (*EdgeVisitor)(void *context, const text *near, const text *far, co
 extern List *relata_edge_scans(List *tables, bool required);
 
 /* Visits each edge that leads away from one of the ids, a list of text. */
-extern void relata_edge_scans_run(List *scans, Heading heading, List *ids, EdgeVisitor visit, void *context);
+extern void relata_edge_scans_run(List *scans, Heading heading, List *ids, EdgeVisitor visit,
+								  void *context);
 
 #endif

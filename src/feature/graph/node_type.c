@@ -52,7 +52,8 @@ is_uuid(const char *id)
 
 	for (size_t i = 0; i < sizeof(pattern); i++)
 	{
-		if (pattern[i] == 'x' ? id[i] == '\0' || strchr("0123456789abcdef", id[i]) == NULL : id[i] != pattern[i])
+		if (pattern[i] == 'x' ? id[i] == '\0' || strchr("0123456789abcdef", id[i]) == NULL :
+								id[i] != pattern[i])
 			return false;
 	}
 	return true;
@@ -85,11 +86,13 @@ relata_node_type(Oid relid, AttrNumber attnum)
 		case UUIDOID:
 			return &uuid_ids;
 		default:
-			ereport(ERROR, (errcode(ERRCODE_DATATYPE_MISMATCH),
-							errmsg("column \"%s\" of table \"%s\" cannot hold the ids of nodes",
-								   get_attname(relid, attnum, false), get_rel_name(relid)),
-							errdetail("Its type is %s. Ids are character strings, integers, numerics or UUIDs.",
-									  format_type_be(type)),
-							errhint("Register a generated column of one of those types.")));
+			ereport(ERROR,
+					(errcode(ERRCODE_DATATYPE_MISMATCH),
+					 errmsg("column \"%s\" of table \"%s\" cannot hold the ids of nodes",
+							get_attname(relid, attnum, false), get_rel_name(relid)),
+					 errdetail("Its type is %s. Ids are character strings, integers, numerics or "
+							   "UUIDs.",
+							   format_type_be(type)),
+					 errhint("Register a generated column of one of those types.")));
 	}
 }

@@ -49,18 +49,20 @@ emit_path(Walk *walk)
 
 	if (walk->paths == walk->max_paths)
 		ereport(ERROR,
-				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("there are more than %d paths", walk->max_paths),
+				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				 errmsg("there are more than %d paths", walk->max_paths),
 				 errhint("Lower max_hops, or raise max_paths.")));
 	walk->paths++;
 
 	caller = MemoryContextSwitchTo(walk->row_context);
 	values[0] = Int32GetDatum(walk->length);
-	values[1] = PointerGetDatum(construct_array(walk->node_ids, walk->length + 1, TEXTOID, -1, false, TYPALIGN_INT));
-	values[2] =
-		PointerGetDatum(construct_array(walk->tables, walk->length, REGCLASSOID, sizeof(Oid), true, TYPALIGN_INT));
-	values[3] =
-		PointerGetDatum(construct_md_array(walk->row_ids, walk->row_id_is_hidden, 1, &walk->length, &lower_bound,
-										   INT8OID, sizeof(int64), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE));
+	values[1] = PointerGetDatum(
+		construct_array(walk->node_ids, walk->length + 1, TEXTOID, -1, false, TYPALIGN_INT));
+	values[2] = PointerGetDatum(
+		construct_array(walk->tables, walk->length, REGCLASSOID, sizeof(Oid), true, TYPALIGN_INT));
+	values[3] = PointerGetDatum(
+		construct_md_array(walk->row_ids, walk->row_id_is_hidden, 1, &walk->length, &lower_bound,
+						   INT8OID, sizeof(int64), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE));
 	tuplestore_putvalues(walk->result->setResult, walk->result->setDesc, values, nulls);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(walk->row_context);
@@ -86,7 +88,8 @@ walk_from(Walk *walk, GraphNode *node, int hops)
 	}
 
 	node->on_path = true;
-	for (const GraphArc *arc = node->arcs[HEADING_FORWARD]; arc != NULL; arc = arc->next[HEADING_FORWARD])
+	for (const GraphArc *arc = node->arcs[HEADING_FORWARD]; arc != NULL;
+		 arc = arc->next[HEADING_FORWARD])
 	{
 		if (arc->ends[HEADING_FORWARD]->on_path)
 			continue;
@@ -101,7 +104,8 @@ walk_from(Walk *walk, GraphNode *node, int hops)
 static void
 list_paths(Walk *walk, GraphNode *start, int max_hops)
 {
-	walk->row_context = AllocSetContextCreate(CurrentMemoryContext, "relata path", ALLOCSET_DEFAULT_SIZES);
+	walk->row_context = AllocSetContextCreate(CurrentMemoryContext, "relata path",
+											  ALLOCSET_DEFAULT_SIZES);
 	walk->node_ids = palloc((max_hops + 1) * sizeof(Datum));
 	walk->tables = palloc(max_hops * sizeof(Datum));
 	walk->row_ids = palloc(max_hops * sizeof(Datum));
@@ -141,7 +145,8 @@ bounded_argument(FunctionCallInfo fcinfo, int number, const char *name, int maxi
 {
 	if (PG_ARGISNULL(number) || PG_GETARG_INT32(number) < 0 || PG_GETARG_INT32(number) > maximum)
 		ereport(ERROR,
-				(errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s must be between 0 and %d", name, maximum)));
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("%s must be between 0 and %d", name, maximum)));
 	return PG_GETARG_INT32(number);
 }
 
@@ -163,15 +168,22 @@ relata_paths_between(PG_FUNCTION_ARGS)
 	to = PG_GETARG_TEXT_PP(1);
 	walk.any_target = strcmp(text_to_cstring(to), ANY_TARGET) == 0;
 
-	/* The caller did not choose the tables, so their policies may change nothing in its name.  An abort undoes this. */
+	/*
+	 * The caller did not choose the tables, so their policies may change nothing in its name.  An
+	 * abort undoes this.
+	 */
 	XactReadOnly = true;
 	SPI_connect();
-	scans = relata_edge_scans(tables_are_named ? named_edge_tables(PG_GETARG_ARRAYTYPE_P(4)) : relata_edge_tables(),
+	scans = relata_edge_scans(tables_are_named ? named_edge_tables(PG_GETARG_ARRAYTYPE_P(4)) :
+												 relata_edge_tables(),
 							  tables_are_named);
 	if (scans == NIL && !tables_are_named)
-		ereport(NOTICE, (errmsg("there are no edges to follow"),
-						 errhint("Register a table that you can read with relata.register_edges().")));
-	list_paths(&walk, relata_subgraph_load(scans, PG_GETARG_TEXT_PP(0), walk.any_target ? NULL : to, max_hops),
+		ereport(NOTICE,
+				(errmsg("there are no edges to follow"),
+				 errhint("Register a table that you can read with relata.register_edges().")));
+	list_paths(&walk,
+			   relata_subgraph_load(scans, PG_GETARG_TEXT_PP(0), walk.any_target ? NULL : to,
+									max_hops),
 			   max_hops);
 	SPI_finish();
 	XactReadOnly = was_read_only;

@@ -117,8 +117,10 @@ relata_edge_column(Oid relid, const char *name)
 	AttrNumber attnum = get_attnum(relid, name);
 
 	if (attnum <= 0)
-		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_COLUMN),
-						errmsg("column \"%s\" of relation \"%s\" does not exist", name, get_rel_name(relid))));
+		ereport(ERROR,
+				(errcode(ERRCODE_UNDEFINED_COLUMN),
+				 errmsg("column \"%s\" of relation \"%s\" does not exist", name,
+						get_rel_name(relid))));
 	return attnum;
 }
 
@@ -136,8 +138,8 @@ leads_an_index(Oid relid, AttrNumber attnum)
 		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
 
 		found |= index->rd_rel->relam == BTREE_AM_OID && index->rd_index->indisvalid &&
-				 index->rd_index->indkey.values[0] == attnum && index->rd_indcollation[0] == collation &&
-				 RelationGetIndexPredicate(index) == NIL;
+				 index->rd_index->indkey.values[0] == attnum &&
+				 index->rd_indcollation[0] == collation && RelationGetIndexPredicate(index) == NIL;
 		index_close(index, AccessShareLock);
 	}
 	table_close(rel, NoLock);
@@ -151,8 +153,9 @@ index_column(Oid relid, const char *name)
 	if (leads_an_index(relid, relata_edge_column(relid, name)))
 		return;
 	SPI_connect();
-	if (SPI_execute(psprintf("CREATE INDEX ON %s (%s)", relata_qualified_name(relid), quote_identifier(name)), false,
-					0) != SPI_OK_UTILITY)
+	if (SPI_execute(psprintf("CREATE INDEX ON %s (%s)", relata_qualified_name(relid),
+							 quote_identifier(name)),
+					false, 0) != SPI_OK_UTILITY)
 		elog(ERROR, "could not index column \"%s\"", name);
 	SPI_finish();
 }
@@ -177,8 +180,10 @@ relata_register_edges(PG_FUNCTION_ARGS)
 	relata_table_required(table.relid);
 	table.author = DatumGetObjectId(relata_role_ref(GetUserId()));
 	if (get_rel_persistence(table.relid) == RELPERSISTENCE_TEMP)
-		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("cannot register a temporary table as edges"),
-						errhint("The graph is shared by all sessions. Use a permanent table.")));
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot register a temporary table as edges"),
+				 errhint("The graph is shared by all sessions. Use a permanent table.")));
 
 	for (int end = 0; end < 2; end++)
 	{
@@ -188,13 +193,17 @@ relata_register_edges(PG_FUNCTION_ARGS)
 		namestrcpy(&table.columns[end], name);
 	}
 	if (namestrcmp(&table.columns[0], NameStr(table.columns[1])) == 0)
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("an edge needs two different columns")));
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("an edge needs two different columns")));
 
 	earlier = find_entry(table.relid);
 	if (earlier != NULL && memcmp(earlier->columns, table.columns, sizeof(table.columns)) != 0)
-		ereport(ERROR, (errcode(ERRCODE_DUPLICATE_OBJECT),
-						errmsg("%s is already registered with other columns", relata_qualified_name(table.relid)),
-						errhint("Call relata.unregister_edges() first.")));
+		ereport(ERROR,
+				(errcode(ERRCODE_DUPLICATE_OBJECT),
+				 errmsg("%s is already registered with other columns",
+						relata_qualified_name(table.relid)),
+				 errhint("Call relata.unregister_edges() first.")));
 	if (earlier != NULL)
 		delete_entry(earlier);
 	insert_entry(&table);
@@ -223,9 +232,12 @@ column_exists(Oid relid, Name name, Snapshot snapshot)
 	SysScanDesc scan;
 	bool exists;
 
-	ScanKeyInit(&keys[0], Anum_pg_attribute_attrelid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
-	ScanKeyInit(&keys[1], Anum_pg_attribute_attname, BTEqualStrategyNumber, F_NAMEEQ, NameGetDatum(name));
-	scan = systable_beginscan(attributes, AttributeRelidNameIndexId, true, snapshot, lengthof(keys), keys);
+	ScanKeyInit(&keys[0], Anum_pg_attribute_attrelid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(relid));
+	ScanKeyInit(&keys[1], Anum_pg_attribute_attname, BTEqualStrategyNumber, F_NAMEEQ,
+				NameGetDatum(name));
+	scan = systable_beginscan(attributes, AttributeRelidNameIndexId, true, snapshot, lengthof(keys),
+							  keys);
 	exists = systable_getnext(scan) != NULL;
 	systable_endscan(scan);
 	table_close(attributes, AccessShareLock);
@@ -241,7 +253,8 @@ follow_entry(EdgeTable *table, const RenameStmt *rename, Snapshot snapshot)
 		if (column_exists(table->relid, &table->columns[end], snapshot))
 			continue;
 		delete_entry(table);
-		if (rename != NULL && rename->subname != NULL && namestrcmp(&table->columns[end], rename->subname) == 0)
+		if (rename != NULL && rename->subname != NULL &&
+			namestrcmp(&table->columns[end], rename->subname) == 0)
 		{
 			namestrcpy(&table->columns[end], rename->newname);
 			insert_entry(table);
@@ -267,7 +280,8 @@ relata_follow_edge_tables(PG_FUNCTION_ARGS)
 	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
 		elog(ERROR, "not fired by event trigger manager");
 	rename = IsA(event->parsetree, RenameStmt) ? (RenameStmt *) event->parsetree : NULL;
-	if ((rename == NULL && strcmp(event->event, "sql_drop") != 0) || !OidIsValid(relata_extension_relid(REGISTRY)))
+	if ((rename == NULL && strcmp(event->event, "sql_drop") != 0) ||
+		!OidIsValid(relata_extension_relid(REGISTRY)))
 		PG_RETURN_VOID();
 
 	snapshot = RegisterSnapshot(GetLatestSnapshot());

@@ -39,7 +39,8 @@ ids_equal(const text *a, const text *b)
 #define SH_ELEMENT_TYPE NodeEntry
 #define SH_KEY_TYPE const text *
 #define SH_KEY id
-#define SH_HASH_KEY(table, key) hash_bytes((const unsigned char *) VARDATA_ANY(key), VARSIZE_ANY_EXHDR(key))
+#define SH_HASH_KEY(table, key) \
+	hash_bytes((const unsigned char *) VARDATA_ANY(key), VARSIZE_ANY_EXHDR(key))
 #define SH_EQUAL(table, a, b) ids_equal(a, b)
 #define SH_STORE_HASH
 #define SH_GET_HASH(table, entry) ((entry)->hash)
@@ -78,7 +79,8 @@ intern_node(Search *search, const text *id)
 	if (!found)
 	{
 		size_t length = VARSIZE_ANY_EXHDR(id);
-		GraphNode *node = MemoryContextAlloc(search->context, sizeof(GraphNode) + VARHDRSZ + length);
+		GraphNode *node = MemoryContextAlloc(search->context,
+											 sizeof(GraphNode) + VARHDRSZ + length);
 
 		*node = (GraphNode){.id = (text *) (node + 1)};
 		SET_VARSIZE(node->id, VARHDRSZ + length);
@@ -139,7 +141,8 @@ visit_edge(void *context, const text *near_id, const text *far_id, const EdgeRef
 		return;
 
 	far = must_meet ? find_node(search, far_id) : intern_node(search, far_id);
-	if (far == NULL || far == near || far == search->origins[heading] || (must_meet && !far->reached[!heading]))
+	if (far == NULL || far == near || far == search->origins[heading] ||
+		(must_meet && !far->reached[!heading]))
 		return;
 	reach(search, far, heading);
 
@@ -188,8 +191,8 @@ measure_hops_to_target(Search *search, int max_hops)
 		const GraphNode *node = lfirst(cell);
 
 		CHECK_FOR_INTERRUPTS();
-		for (GraphArc *arc = node->arcs[HEADING_BACKWARD]; arc != NULL && node->hops_to_target < max_hops;
-			 arc = arc->next[HEADING_BACKWARD])
+		for (GraphArc *arc = node->arcs[HEADING_BACKWARD];
+			 arc != NULL && node->hops_to_target < max_hops; arc = arc->next[HEADING_BACKWARD])
 		{
 			GraphNode *previous = arc->ends[HEADING_BACKWARD];
 
@@ -207,8 +210,8 @@ relata_subgraph_load(List *scans, const text *from, const text *to, int max_hops
 	Search search = {.memory_limit = get_hash_memory_limit()};
 
 	/* Nothing is freed singly, and small blocks make the limit precise. */
-	search.context = GenerationContextCreate(CurrentMemoryContext, "relata subgraph", 0, ALLOCSET_DEFAULT_INITSIZE,
-											 (Size) 64 * 1024);
+	search.context = GenerationContextCreate(CurrentMemoryContext, "relata subgraph", 0,
+											 ALLOCSET_DEFAULT_INITSIZE, (Size) 64 * 1024);
 	search.nodes = nodes_create(search.context, 64, NULL);
 	search.origins[HEADING_FORWARD] = intern_node(&search, from);
 	search.origins[HEADING_BACKWARD] = to != NULL ? intern_node(&search, to) : NULL;

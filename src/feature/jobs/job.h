@@ -14,7 +14,8 @@
 
 /* The assignments that leave a row of relata.job_log with no values. */
 #define RELATA_JOB_ERASED \
-	"state = 'erased', query = NULL, settings = NULL, error = NULL, sqlstate = NULL, rows = NULL, pages = NULL," \
+	"state = 'erased', query = NULL, settings = NULL, error = NULL, sqlstate = NULL, rows = " \
+	"NULL, pages = NULL," \
 	" bytes = NULL, ended_at = coalesce(ended_at, clock_timestamp())"
 
 typedef struct RelataJob

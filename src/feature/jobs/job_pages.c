@@ -37,7 +37,9 @@ typedef void (*PageConsumer)(const ResultPage *page, ReturnSetInfo *result);
 static Datum
 checksum_of(const char *body)
 {
-	const char *utf8 = GetDatabaseEncoding() == PG_SQL_ASCII ? body : pg_server_to_any(body, (int) strlen(body), PG_UTF8);
+	const char *utf8 = GetDatabaseEncoding() == PG_SQL_ASCII ?
+						   body :
+						   pg_server_to_any(body, (int) strlen(body), PG_UTF8);
 
 	return DirectFunctionCall1(sha256_bytea, CStringGetTextDatum(utf8));
 }
@@ -58,7 +60,8 @@ storage_left(Oid role)
 void
 relata_job_pages_store(RelataJob *job, Tuplestorestate *rows, TupleDesc columns)
 {
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata job page", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata job page",
+												  ALLOCSET_DEFAULT_SIZES);
 	TupleTableSlot *slot = MakeSingleTupleTableSlot(columns, &TTSOpsMinimalTuple);
 	bool more = tuplestore_gettupleslot(rows, true, false, slot);
 	int64 left = storage_left(job->role);
@@ -95,12 +98,14 @@ relata_job_pages_store(RelataJob *job, Tuplestorestate *rows, TupleDesc columns)
 		if (job->bytes > (int64) relata_max_job_result * 1024)
 			ereport(ERROR,
 					(errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
-					 errmsg("result is larger than relata.max_job_result (%d kB)", relata_max_job_result)));
+					 errmsg("result is larger than relata.max_job_result (%d kB)",
+							relata_max_job_result)));
 
 		job->pages++;
 		SPI_connect();
-		relata_bookkeep("INSERT INTO relata.job_pages VALUES ($1, $2, $3, $4, $5)", ARG_INT8(job->id), ARG_INT8(job->pages),
-						ARG_INT8(count), {BYTEAOID, checksum_of(body.data), false}, ARG_TEXT(body.data));
+		relata_bookkeep("INSERT INTO relata.job_pages VALUES ($1, $2, $3, $4, $5)",
+						ARG_INT8(job->id), ARG_INT8(job->pages), ARG_INT8(count),
+						{BYTEAOID, checksum_of(body.data), false}, ARG_TEXT(body.data));
 		SPI_finish();
 		MemoryContextReset(scratch);
 	}
@@ -111,13 +116,16 @@ static void
 require_result(const RelataJob *job)
 {
 	if (strcmp(job->state, "failed") == 0)
-		ereport(ERROR, (errcode(job->sqlstate), errmsg("job " INT64_FORMAT " failed: %s", job->id, job->error)));
+		ereport(ERROR,
+				(errcode(job->sqlstate),
+				 errmsg("job " INT64_FORMAT " failed: %s", job->id, job->error)));
 	if (strcmp(job->state, "done") != 0)
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("job " INT64_FORMAT " has no result", job->id),
 				 errdetail("Its state is \"%s\".", job->state),
-				 relata_job_is_pending(job) ? errhint("Wait for it with relata.wait_job().") : errhint("Submit the query again.")));
+				 relata_job_is_pending(job) ? errhint("Wait for it with relata.wait_job().") :
+											  errhint("Submit the query again.")));
 	if (job->format != PAGE_FORMAT)
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -131,7 +139,9 @@ read_page(int64 id, int32 number, PageConsumer consume, ReturnSetInfo *result)
 	ResultPage page = {.number = number};
 
 	SPI_connect();
-	if (relata_bookkeep("SELECT rows, checksum, body FROM relata.job_pages WHERE job = $1 AND page = $2", ARG_INT8(id), ARG_INT8(number)) > 0)
+	if (relata_bookkeep("SELECT rows, checksum, body FROM relata.job_pages WHERE job = $1 AND page "
+						"= $2",
+						ARG_INT8(id), ARG_INT8(number)) > 0)
 	{
 		page.rows = DatumGetInt32(relata_result_value(SPI_tuptable, 0, 0, NULL));
 		page.checksum = relata_result_value(SPI_tuptable, 0, 1, NULL);
@@ -139,10 +149,12 @@ read_page(int64 id, int32 number, PageConsumer consume, ReturnSetInfo *result)
 	}
 	else
 		require_result(relata_job_of_user(id)); /* it may just have been dropped or erased */
-	if (page.body == NULL || !DatumGetBool(DirectFunctionCall2(byteaeq, page.checksum, checksum_of(page.body))))
+	if (page.body == NULL ||
+		!DatumGetBool(DirectFunctionCall2(byteaeq, page.checksum, checksum_of(page.body))))
 		ereport(ERROR,
 				(errcode(ERRCODE_DATA_CORRUPTED),
-				 errmsg("page %d of the result of job " INT64_FORMAT " is %s", number, id, page.body == NULL ? "missing" : "damaged"),
+				 errmsg("page %d of the result of job " INT64_FORMAT " is %s", number, id,
+						page.body == NULL ? "missing" : "damaged"),
 				 errhint("Submit the query again, with the same system time.")));
 	consume(&page, result);
 	SPI_finish();
@@ -159,7 +171,9 @@ read_pages(FunctionCallInfo fcinfo, PageConsumer consume)
 	if (PG_ARGISNULL(0))
 		return (Datum) 0;
 	if (first < 1)
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("pages are numbered from 1")));
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("pages are numbered from 1")));
 	SPI_connect();
 	job = relata_job_of_user(PG_GETARG_INT64(0));
 	if (strcmp(job->state, "done") == 0 || strcmp(job->state, "failed") == 0)
@@ -198,7 +212,9 @@ static void
 put_page(const ResultPage *page, ReturnSetInfo *result)
 {
 	Datum values[] = {Int32GetDatum(page->number), Int32GetDatum(page->rows),
-					  DirectFunctionCall2(binary_encode, page->checksum, CStringGetTextDatum("hex")), CStringGetTextDatum(page->body)};
+					  DirectFunctionCall2(binary_encode, page->checksum,
+										  CStringGetTextDatum("hex")),
+					  CStringGetTextDatum(page->body)};
 	bool nulls[lengthof(values)] = {0};
 
 	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);

@@ -49,7 +49,9 @@ relata_job_fetch(int64 id)
 	job->role = DatumGetObjectId(relata_result_value(row, 0, 0, NULL));
 	job->state = SPI_getvalue(row->vals[0], row->tupdesc, 2);
 	job->query = SPI_getvalue(row->vals[0], row->tupdesc, 3);
-	job->settings = job->query != NULL ? DatumGetArrayTypePCopy(relata_result_value(row, 0, 3, NULL)) : NULL;
+	job->settings = job->query != NULL ?
+						DatumGetArrayTypePCopy(relata_result_value(row, 0, 3, NULL)) :
+						NULL;
 	job->system_time = DatumGetTimestampTz(relata_result_value(row, 0, 4, NULL));
 	job->stable_time = DatumGetTimestampTz(relata_result_value(row, 0, 5, NULL));
 	job->page_rows = DatumGetInt32(relata_result_value(row, 0, 6, NULL));
@@ -58,9 +60,11 @@ relata_job_fetch(int64 id)
 	job->pages = DatumGetInt32(relata_result_value(row, 0, 9, NULL));
 	sqlstate = SPI_getvalue(row->vals[0], row->tupdesc, 11);
 	if (sqlstate != NULL && strlen(sqlstate) == 5)
-		job->sqlstate = MAKE_SQLSTATE(sqlstate[0], sqlstate[1], sqlstate[2], sqlstate[3], sqlstate[4]);
+		job->sqlstate = MAKE_SQLSTATE(sqlstate[0], sqlstate[1], sqlstate[2], sqlstate[3],
+									  sqlstate[4]);
 	job->error = SPI_getvalue(row->vals[0], row->tupdesc, 12);
-	job->uncommitted = TransactionIdIsCurrentTransactionId(DatumGetTransactionId(relata_result_value(row, 0, 12, NULL)));
+	job->uncommitted = TransactionIdIsCurrentTransactionId(
+		DatumGetTransactionId(relata_result_value(row, 0, 12, NULL)));
 	return job;
 }
 
@@ -149,7 +153,8 @@ relata_wait_job(PG_FUNCTION_ARGS)
 		SPI_finish();
 		if (!pending)
 			PG_RETURN_TEXT_P(cstring_to_text(state));
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, nap, PG_WAIT_EXTENSION);
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, nap,
+						 PG_WAIT_EXTENSION);
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
 	}
@@ -172,5 +177,7 @@ relata_job_progress(PG_FUNCTION_ARGS)
 		PG_RETURN_NULL();
 	get_call_result_type(fcinfo, NULL, &columns);
 	PG_RETURN_DATUM(HeapTupleGetDatum(
-		heap_form_tuple(BlessTupleDesc(columns), (Datum[]){Int32GetDatum(errand->pid), Int64GetDatum(errand->progress)}, nulls)));
+		heap_form_tuple(BlessTupleDesc(columns),
+						(Datum[]){Int32GetDatum(errand->pid), Int64GetDatum(errand->progress)},
+						nulls)));
 }

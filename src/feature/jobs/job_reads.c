@@ -25,7 +25,8 @@ static ExecutorCheckPerms_hook_type next_check;
 static object_access_hook_type next_access;
 static needs_fmgr_hook_type next_needs_fmgr;
 
-static void record_function(ObjectAccessType access, Oid catalog, Oid object, int column, void *arg);
+static void record_function(ObjectAccessType access, Oid catalog, Oid object, int column,
+							void *arg);
 static bool record_inlined(Oid function);
 
 RelataJobReads *
@@ -43,7 +44,10 @@ relata_job_reads_record(RelataJobReads *reads)
 {
 	static bool hooked = false;
 
-	/* Not at start-up: while this hook is set, 17 and later look up search_path afresh at each change. */
+	/*
+	 * Not at start-up: while this hook is set, 17 and later look up search_path afresh at each
+	 * change.
+	 */
 	if (reads != NULL && !hooked)
 	{
 		next_access = object_access_hook;
@@ -75,8 +79,12 @@ add_read(bool is_function, Oid object, Oid role, const Bitmapset *columns)
 	if (read == NULL)
 	{
 		read = palloc(sizeof(RelataJobRead));
-		*read = (RelataJobRead){.is_function = is_function, .object = object, .role = role, .table_id = table ? table->id : 0};
-		read->in_usable_schema = !is_function && !OidIsValid(role) && relata_job_may_use_schema(object);
+		*read = (RelataJobRead){.is_function = is_function,
+								.object = object,
+								.role = role,
+								.table_id = table ? table->id : 0};
+		read->in_usable_schema = !is_function && !OidIsValid(role) &&
+								 relata_job_may_use_schema(object);
 		read->definition = relata_job_definition_hash(is_function, object);
 		recording->list = lappend(recording->list, read);
 	}
@@ -109,7 +117,9 @@ record_relations(COMPAT_CHECK_PERMS_PARAMS)
 		const RTEPermissionInfo *needed = lfirst(cell);
 
 		if (OidIsValid(needed->relid) && (needed->requiredPerms & ACL_SELECT))
-			add_read(false, needed->relid, OidIsValid(needed->checkAsUser) ? needed->checkAsUser : GetUserId(), needed->selectedCols);
+			add_read(false, needed->relid,
+					 OidIsValid(needed->checkAsUser) ? needed->checkAsUser : GetUserId(),
+					 needed->selectedCols);
 	}
 	return allowed;
 }
@@ -142,7 +152,8 @@ columns_array(const Bitmapset *columns)
 
 	for (int member = -1; (member = bms_next_member(columns, member)) >= 0;)
 		attnums[count++] = Int16GetDatum(member + FirstLowInvalidHeapAttributeNumber);
-	return PointerGetDatum(construct_array(attnums, count, INT2OID, sizeof(int16), true, TYPALIGN_SHORT));
+	return PointerGetDatum(
+		construct_array(attnums, count, INT2OID, sizeof(int16), true, TYPALIGN_SHORT));
 }
 
 /* Adds to what is stored for the job. */
@@ -159,8 +170,9 @@ relata_job_reads_store(const RelataJobReads *reads, int64 job)
 						" VALUES ($1, $2, $3, $4, $5, nullif($6, 0), $7, $8, $9)"
 						" ON CONFLICT (job, is_function, object, role)"
 						" DO UPDATE SET columns = $5, visible_rows = $7, definition = $9",
-						ARG_INT8(job), ARG_BOOL(read->is_function), ARG_OID(read->object), ARG_OID(read->role),
-						{INT2ARRAYOID, columns_array(read->columns), false}, ARG_INT8(read->table_id),
+						ARG_INT8(job), ARG_BOOL(read->is_function), ARG_OID(read->object),
+						ARG_OID(read->role), {INT2ARRAYOID, columns_array(read->columns), false},
+						ARG_INT8(read->table_id),
 						{INT8OID, Int64GetDatum(read->visible_rows), !read->filtered},
 						ARG_BOOL(read->in_usable_schema), ARG_INT8(read->definition));
 	}
@@ -169,10 +181,11 @@ relata_job_reads_store(const RelataJobReads *reads, int64 job)
 List *
 relata_job_reads_load(int64 job)
 {
-	uint64 count = relata_bookkeep("SELECT is_function, object, role, columns, table_id,"
-								   " visible_rows, in_usable_schema, definition"
-								   " FROM relata.job_reads WHERE job = $1 ORDER BY is_function, object, role",
-								   ARG_INT8(job));
+	uint64 count =
+		relata_bookkeep("SELECT is_function, object, role, columns, table_id,"
+						" visible_rows, in_usable_schema, definition"
+						" FROM relata.job_reads WHERE job = $1 ORDER BY is_function, object, role",
+						ARG_INT8(job));
 	List *reads = NIL;
 
 	for (uint64 i = 0; i < count; i++)
@@ -185,10 +198,11 @@ relata_job_reads_load(int64 job)
 		read->is_function = DatumGetBool(relata_result_value(SPI_tuptable, i, 0, NULL));
 		read->object = DatumGetObjectId(relata_result_value(SPI_tuptable, i, 1, NULL));
 		read->role = DatumGetObjectId(relata_result_value(SPI_tuptable, i, 2, NULL));
-		deconstruct_array(DatumGetArrayTypeP(relata_result_value(SPI_tuptable, i, 3, NULL)), INT2OID, sizeof(int16), true,
-						  TYPALIGN_SHORT, &attnums, NULL, &ncolumns);
+		deconstruct_array(DatumGetArrayTypeP(relata_result_value(SPI_tuptable, i, 3, NULL)),
+						  INT2OID, sizeof(int16), true, TYPALIGN_SHORT, &attnums, NULL, &ncolumns);
 		for (int j = 0; j < ncolumns; j++)
-			read->columns = bms_add_member(read->columns, DatumGetInt16(attnums[j]) - FirstLowInvalidHeapAttributeNumber);
+			read->columns = bms_add_member(read->columns, DatumGetInt16(attnums[j]) -
+															  FirstLowInvalidHeapAttributeNumber);
 		read->table_id = DatumGetUInt64(relata_result_value(SPI_tuptable, i, 4, NULL));
 		read->visible_rows = DatumGetInt64(relata_result_value(SPI_tuptable, i, 5, &unfiltered));
 		read->filtered = !unfiltered;

@@ -35,12 +35,16 @@
 #include "feature/jobs/job.h"
 #include "feature/jobs/job_reads.h"
 
-/* Versions up to the stable time stay as they are.  In a plain table, a change makes another row. */
+/*
+ * Versions up to the stable time stay as they are.  In a plain table, a change makes another row.
+ */
 #define HASH_VERSIONS \
-	"SELECT pg_catalog.bit_xor(pg_catalog.hashfloat8extended(pg_catalog.date_part('epoch', t.system_from), t._row_id)) FROM %s t" \
+	"SELECT pg_catalog.bit_xor(pg_catalog.hashfloat8extended(pg_catalog.date_part('epoch', " \
+	"t.system_from), t._row_id)) FROM %s t" \
 	" WHERE relata.all_versions(t.*) AND t.system_from OPERATOR(pg_catalog.<=) $1"
 #define HASH_TUPLES \
-	"SELECT pg_catalog.bit_xor(pg_catalog.hashtidextended(t.ctid, t.xmin::pg_catalog.text::pg_catalog.int8)) FROM %s t"
+	"SELECT pg_catalog.bit_xor(pg_catalog.hashtidextended(t.ctid, " \
+	"t.xmin::pg_catalog.text::pg_catalog.int8)) FROM %s t"
 
 typedef struct HashReceiver
 {
@@ -58,7 +62,10 @@ receive_hash(TupleTableSlot *slot, DestReceiver *receiver)
 	return true;
 }
 
-/* As a view's owner would read it, if there is a role.  Asks for no right on the columns that it names. */
+/*
+ * As a view's owner would read it, if there is a role.  Asks for no right on the columns that it
+ * names.
+ */
 static PlannedStmt *
 plan_hash(const RelataJobRead *read, const char *sql)
 {
@@ -84,14 +91,17 @@ static int64
 hash_visible_rows(const RelataJobRead *read, TimestampTz stable_time)
 {
 	char *name = relata_qualified_name(read->object);
-	char *sql = relata_table(read->object) != NULL ? psprintf(HASH_VERSIONS, name) : psprintf(HASH_TUPLES, name);
+	char *sql = relata_table(read->object) != NULL ? psprintf(HASH_VERSIONS, name) :
+													 psprintf(HASH_TUPLES, name);
 	HashReceiver result = {*None_Receiver, 0};
 	ParamListInfo parameters = makeParamList(1);
 	QueryDesc *query;
 
 	result.receiver.receiveSlot = receive_hash;
-	parameters->params[0] = (ParamExternData){TimestampTzGetDatum(stable_time), false, PARAM_FLAG_CONST, TIMESTAMPTZOID};
-	query = CreateQueryDesc(plan_hash(read, sql), sql, GetActiveSnapshot(), InvalidSnapshot, &result.receiver, parameters, NULL, 0);
+	parameters->params[0] = (ParamExternData){TimestampTzGetDatum(stable_time), false,
+											  PARAM_FLAG_CONST, TIMESTAMPTZOID};
+	query = CreateQueryDesc(plan_hash(read, sql), sql, GetActiveSnapshot(), InvalidSnapshot,
+							&result.receiver, parameters, NULL, 0);
 	RELATA_READ_AS(RELATA_READ_PRESENT, run_to_end(query));
 	FreeQueryDesc(query);
 	return result.hash;
@@ -163,7 +173,8 @@ relata_job_note_row_security(RelataJobReads *reads, TimestampTz stable_time)
 bool
 relata_job_may_use_schema(Oid relid)
 {
-	return object_aclcheck(NamespaceRelationId, get_rel_namespace(relid), GetUserId(), ACL_USAGE) == ACLCHECK_OK;
+	return object_aclcheck(NamespaceRelationId, get_rel_namespace(relid), GetUserId(), ACL_USAGE) ==
+		   ACLCHECK_OK;
 }
 
 /* Did the job read something with another role's rights, which the user could not by itself? */

@@ -123,7 +123,9 @@ run_query(void)
 	DestReceiver *receiver = dialect_jsonb_receiver(&run.result);
 
 	if (run.job.attempts > MAX_ATTEMPTS)
-		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("job was interrupted %d times", MAX_ATTEMPTS)));
+		ereport(ERROR,
+				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				 errmsg("job was interrupted %d times", MAX_ATTEMPTS)));
 	run.result.setDesc = CreateTemplateTupleDesc(1);
 	TupleDescInitEntry(run.result.setDesc, 1, "row", JSONBOID, -1, 0);
 	run.store_row = receiver->receiveSlot;
@@ -162,7 +164,9 @@ was_overtaken_by_erasure(void)
 	return false;
 }
 
-/* The job's row is changed after the pages are written, so that cancelling does not wait for them. */
+/*
+ * The job's row is changed after the pages are written, so that cancelling does not wait for them.
+ */
 static void
 store_outcome(void)
 {
@@ -172,7 +176,8 @@ store_outcome(void)
 	set_local("lock_timeout", "0");
 	SPI_connect();
 	if (was_overtaken_by_erasure())
-		wanted = relata_bookkeep("UPDATE relata.job_log SET " RELATA_JOB_ERASED " WHERE id = $1", ARG_INT8(run.job.id));
+		wanted = relata_bookkeep("UPDATE relata.job_log SET " RELATA_JOB_ERASED " WHERE id = $1",
+								 ARG_INT8(run.job.id));
 	else if (run.failure != NULL)
 		wanted = relata_bookkeep("UPDATE relata.job_log SET state = 'failed',"
 								 " ended_at = clock_timestamp(), sqlstate = $2, error = $3,"
@@ -183,12 +188,13 @@ store_outcome(void)
 	else
 	{
 		relata_job_pages_store(&run.job, run.result.setResult, run.result.setDesc);
-		wanted = relata_bookkeep("UPDATE relata.job_log SET state = 'done', ended_at = clock_timestamp(), stable_time = $2,"
+		wanted = relata_bookkeep("UPDATE relata.job_log SET state = 'done', ended_at = "
+								 "clock_timestamp(), stable_time = $2,"
 								 " format = $3, rows = $4, pages = $5, bytes = $6"
 								 " WHERE id = $1 AND state = 'running'",
-								 ARG_INT8(run.job.id), ARG_TIME(run.job.stable_time), ARG_INT8(run.job.format),
-								 ARG_INT8(run.rows), ARG_INT8(run.job.pages),
-								 ARG_INT8(run.job.bytes));
+								 ARG_INT8(run.job.id), ARG_TIME(run.job.stable_time),
+								 ARG_INT8(run.job.format), ARG_INT8(run.rows),
+								 ARG_INT8(run.job.pages), ARG_INT8(run.job.bytes));
 	}
 	if (wanted > 0 && run.reads != NULL)
 		relata_job_reads_store(run.reads, run.job.id);
@@ -198,7 +204,9 @@ store_outcome(void)
 		CommitTransactionCommand();
 }
 
-/* Run a step in a transaction, which is rolled back unless the step commits it.  False if it fails. */
+/*
+ * Run a step in a transaction, which is rolled back unless the step commits it.  False if it fails.
+ */
 static bool
 attempt(void (*step)(void))
 {

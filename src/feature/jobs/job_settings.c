@@ -18,11 +18,12 @@
 #include "feature/jobs/job.h"
 
 /* A worker overrides these, so even their defaults must be passed on. */
-static const char *const always[] = {"search_path", "lock_timeout", "row_security", "standard_conforming_strings", NULL};
+static const char *const always[] = {"search_path", "lock_timeout", "row_security",
+									 "standard_conforming_strings", NULL};
 
 /* These describe a session, or are the job's own. */
-static const char *const never[] = {"application_name", "client_encoding", "exit_on_error", "transaction_timeout",
-									"relata.system_time", NULL};
+static const char *const never[] = {"application_name", "client_encoding", "exit_on_error",
+									"transaction_timeout", "relata.system_time", NULL};
 
 static bool
 is_among(const char *name, const char *const *names)
@@ -36,9 +37,11 @@ is_among(const char *name, const char *const *names)
 static bool
 is_carried(const struct config_generic *setting)
 {
-	if (setting->context < PGC_SUSET || (setting->flags & GUC_NO_RESET_ALL) || is_among(setting->name, never))
+	if (setting->context < PGC_SUSET || (setting->flags & GUC_NO_RESET_ALL) ||
+		is_among(setting->name, never))
 		return false;
-	return (setting->source > PGC_S_ARGV && setting->source != PGC_S_OVERRIDE) || is_among(setting->name, always);
+	return (setting->source > PGC_S_ARGV && setting->source != PGC_S_OVERRIDE) ||
+		   is_among(setting->name, always);
 }
 
 /* NULL if it is not carried.  The valid time in force need not be that of the setting. */
@@ -86,9 +89,11 @@ relata_job_settings_apply(ArrayType *settings)
 	for (int i = 0; i + 1 < count; i += 2)
 	{
 		char *name = TextDatumGetCString(texts[i]);
-		bool trusted = strchr(name, '.') == NULL || (strncmp(name, "relata.", strlen("relata.")) == 0);
+		bool trusted = strchr(name, '.') == NULL ||
+					   (strncmp(name, "relata.", strlen("relata.")) == 0);
 
-		set_config_option(name, TextDatumGetCString(texts[i + 1]), trusted ? PGC_SUSET : PGC_USERSET, PGC_S_SESSION,
-						  GUC_ACTION_LOCAL, true, trusted ? ERROR : LOG, false);
+		set_config_option(name, TextDatumGetCString(texts[i + 1]),
+						  trusted ? PGC_SUSET : PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL, true,
+						  trusted ? ERROR : LOG, false);
 	}
 }

@@ -26,7 +26,8 @@ relata_job_require_select(const char *sql)
 {
 	Query *query = relata_only_query(SPI_prepare(sql, 0, NULL));
 
-	if (query == NULL || query->commandType != CMD_SELECT || query->hasModifyingCTE || query->rowMarks != NIL)
+	if (query == NULL || query->commandType != CMD_SELECT || query->hasModifyingCTE ||
+		query->rowMarks != NIL)
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				 errmsg("cannot run this statement as a job"),
@@ -86,12 +87,19 @@ check_arguments(FunctionCallInfo fcinfo)
 	TimestampTz expiry;
 
 	if (PG_ARGISNULL(0) || PG_ARGISNULL(2) || PG_ARGISNULL(3))
-		ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("query, page_rows and keep must not be null")));
+		ereport(ERROR,
+				(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				 errmsg("query, page_rows and keep must not be null")));
 	if (PG_GETARG_INT32(2) < 1 || PG_GETARG_INT32(2) > MAX_PAGE_ROWS)
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("page_rows must be between 1 and %d", MAX_PAGE_ROWS)));
-	expiry = DatumGetTimestampTz(DirectFunctionCall2(timestamptz_pl_interval, TimestampTzGetDatum(now), PG_GETARG_DATUM(3)));
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("page_rows must be between 1 and %d", MAX_PAGE_ROWS)));
+	expiry = DatumGetTimestampTz(
+		DirectFunctionCall2(timestamptz_pl_interval, TimestampTzGetDatum(now), PG_GETARG_DATUM(3)));
 	if (expiry <= now || expiry > now + USECS_PER_DAY * 36600)
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("keep must be positive, and at most 100 years")));
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("keep must be positive, and at most 100 years")));
 }
 
 static void
@@ -125,12 +133,15 @@ relata_submit_job(PG_FUNCTION_ARGS)
 	reads = plan_query(relata_native_sql(text_to_cstring(PG_GETARG_TEXT_PP(0))));
 
 	/* pg_write_all_data may set any sequence, so this one cycles, and an id may be taken. */
-	while (relata_bookkeep("INSERT INTO relata.job_log"
-						   " (author, query, settings, system_time, page_rows, keep)"
-						   " VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (id) DO NOTHING RETURNING id",
-						   {OIDOID, relata_role_ref(GetUserId()), false}, {TEXTOID, PG_GETARG_DATUM(0), false},
-						   {TEXTARRAYOID, PointerGetDatum(relata_job_settings_capture()), false}, ARG_TIME(pinned_time(fcinfo)),
-						   {INT4OID, PG_GETARG_DATUM(2), false}, {INTERVALOID, PG_GETARG_DATUM(3), false}) == 0)
+	while (
+		relata_bookkeep("INSERT INTO relata.job_log"
+						" (author, query, settings, system_time, page_rows, keep)"
+						" VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (id) DO NOTHING RETURNING id",
+						{OIDOID, relata_role_ref(GetUserId()), false},
+						{TEXTOID, PG_GETARG_DATUM(0), false},
+						{TEXTARRAYOID, PointerGetDatum(relata_job_settings_capture()), false},
+						ARG_TIME(pinned_time(fcinfo)), {INT4OID, PG_GETARG_DATUM(2), false},
+						{INTERVALOID, PG_GETARG_DATUM(3), false}) == 0)
 		CHECK_FOR_INTERRUPTS();
 	id = DatumGetInt64(relata_result_value(SPI_tuptable, 0, 0, NULL));
 	relata_job_reads_store(reads, id);

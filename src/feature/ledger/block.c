@@ -35,7 +35,8 @@ relata_block_scan_begin(int64 first, LOCKMODE lockmode)
 {
 	ScanKeyData key;
 
-	ScanKeyInit(&key, BLOCK_NUMBER + 1, BTGreaterEqualStrategyNumber, F_INT8GE, Int64GetDatum(first));
+	ScanKeyInit(&key, BLOCK_NUMBER + 1, BTGreaterEqualStrategyNumber, F_INT8GE,
+				Int64GetDatum(first));
 	return relata_own_scan_begin("ledger", lockmode, NULL, 1, &key);
 }
 
@@ -46,7 +47,8 @@ take_leaf(MerkleBytes *in, RelataLeaf *leaf)
 	RelataGroup group;
 	uint64 stamp;
 
-	if (!merkle_take_integer(in, 8, &stamp) || !merkle_take_copy(in, MERKLE_HASH_SIZE, leaf->hash.bytes))
+	if (!merkle_take_integer(in, 8, &stamp) ||
+		!merkle_take_copy(in, MERKLE_HASH_SIZE, leaf->hash.bytes))
 		return false;
 	leaf->stamp = (TimestampTz) stamp;
 	rest = *in;
@@ -65,13 +67,17 @@ relata_block_decode(const RelataOwnScan *scan, RelataBlock *block)
 	uint64 format;
 
 	block->number = DatumGetInt64(scan->values[BLOCK_NUMBER]);
-	if (block->number < 0 || block->number >= PG_INT64_MAX / RELATA_BLOCK_LEAVES || !merkle_take_integer(&in, 1, &format) || format != BLOCK_FORMAT)
+	if (block->number < 0 || block->number >= PG_INT64_MAX / RELATA_BLOCK_LEAVES ||
+		!merkle_take_integer(&in, 1, &format) || format != BLOCK_FORMAT)
 		return false;
 	for (block->count = 0; block->count < RELATA_BLOCK_LEAVES && in.size > 0; block->count++)
 		if (!take_leaf(&in, &block->leaves[block->count]))
 			return false;
-	block->nnodes = block->count == RELATA_BLOCK_LEAVES ? pg_rightmost_one_pos64(block->number + 1) + 1 : 0;
-	return block->count > 0 && merkle_take_copy(&in, sizeof(MerkleHash) * block->nnodes, block->nodes) && in.size == 0;
+	block->nnodes = block->count == RELATA_BLOCK_LEAVES ?
+						pg_rightmost_one_pos64(block->number + 1) + 1 :
+						0;
+	return block->count > 0 &&
+		   merkle_take_copy(&in, sizeof(MerkleHash) * block->nnodes, block->nodes) && in.size == 0;
 }
 
 /* Add a leaf to the tree, and to its last block, which has room.  The groups are not copied. */
@@ -125,7 +131,8 @@ relata_block_store(const RelataBlock *block)
 		Size size = VARSIZE_ANY_EXHDR(stored);
 
 		if (DatumGetInt64(scan->values[BLOCK_NUMBER]) != block->number ||
-			memcmp(VARDATA_ANY(stored), VARDATA(content), Min(size, VARSIZE_ANY_EXHDR(content))) != 0)
+			memcmp(VARDATA_ANY(stored), VARDATA(content), Min(size, VARSIZE_ANY_EXHDR(content))) !=
+				0)
 			relata_block_report_damage(block->number);
 		if (size < VARSIZE_ANY_EXHDR(content))
 			CatalogTupleUpdate(scan->rel, &scan->tuple->t_self, tuple);

@@ -77,7 +77,8 @@ relata_checkpoint_require_of(RelataLedger *ledger, const char *note)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("checkpoint is not one of this database's ledger"),
-				 errhint("If it was made here, pass it to relata.verify() to find what has changed.")));
+				 errhint(
+					 "If it was made here, pass it to relata.verify() to find what has changed.")));
 	return checkpoint;
 }
 

@@ -43,7 +43,8 @@ check_root(Walk *walk)
 	if (!merkle_hash_equal(&root, &checkpoint->root))
 		relata_fault(walk->faults, 0, RELATA_NO_COMMIT, "checkpoint mismatch",
 					 "The commits that the checkpoint covers are not those that it was made of. "
-					 "They were rewritten, or rolled back and replaced, or it is of another database.");
+					 "They were rewritten, or rolled back and replaced, or it is of another "
+					 "database.");
 }
 
 static void
@@ -51,7 +52,8 @@ report_block(Walk *walk, int64 number)
 {
 	char detail[80];
 
-	snprintf(detail, sizeof(detail), "Block %lld of relata.ledger is missing or damaged.", (long long) number);
+	snprintf(detail, sizeof(detail), "Block %lld of relata.ledger is missing or damaged.",
+			 (long long) number);
 	relata_fault(walk->faults, 0, RELATA_NO_COMMIT, "ledger changed", detail);
 }
 
@@ -77,7 +79,8 @@ stored_leaf(Walk *walk)
 		walk->rebuilt.count = 0;
 		if (!decoded)
 			walk->stored.count = 0;
-		if (!decoded || (!walk->broken && (walk->stored.number != expected || walk->tree.size % RELATA_BLOCK_LEAVES != 0)))
+		if (!decoded || (!walk->broken && (walk->stored.number != expected ||
+										   walk->tree.size % RELATA_BLOCK_LEAVES != 0)))
 		{
 			report_block(walk, decoded ? expected : walk->stored.number);
 			walk->broken = true;
@@ -91,7 +94,8 @@ pass_stored_leaf(Walk *walk)
 {
 	relata_block_append(&walk->rebuilt, &walk->tree, &walk->stored.leaves[walk->rebuilt.count]);
 	if (!walk->broken && walk->rebuilt.count == RELATA_BLOCK_LEAVES &&
-		memcmp(walk->rebuilt.nodes, walk->stored.nodes, sizeof(MerkleHash) * walk->stored.nnodes) != 0)
+		memcmp(walk->rebuilt.nodes, walk->stored.nodes, sizeof(MerkleHash) * walk->stored.nnodes) !=
+			0)
 		report_block(walk, walk->stored.number);
 	check_root(walk);
 }
@@ -129,22 +133,29 @@ report_group(Walk *walk, const RelataLeaf *stored, const RelataGroup *group)
 	{
 		case MERKLE_ENTRY_OPENING:
 			if (!was_unreadable(walk, group->table_id))
-				relata_fault(walk->faults, group->table_id, stored->stamp, "versions changed", "A version that this commit opened, closed or converted was changed, added or removed.");
+				relata_fault(walk->faults, group->table_id, stored->stamp, "versions changed",
+							 "A version that this commit opened, closed or converted was changed, "
+							 "added or removed.");
 			break;
 		case MERKLE_ENTRY_EVENT:
-			relata_fault(walk->faults, group->table_id, stored->stamp, "events changed", "A row of relata.event_log was changed, added or removed.");
+			relata_fault(walk->faults, group->table_id, stored->stamp, "events changed",
+						 "A row of relata.event_log was changed, added or removed.");
 			break;
 		case MERKLE_ENTRY_REVISION:
-			relata_fault(walk->faults, group->table_id, stored->stamp, "schema changed", "A row of relata.schema_log was changed, added or removed.");
+			relata_fault(walk->faults, group->table_id, stored->stamp, "schema changed",
+						 "A row of relata.schema_log was changed, added or removed.");
 			break;
 		case MERKLE_ENTRY_REMOVAL:
-			relata_fault(walk->faults, group->table_id, stored->stamp, "removals changed", "A row of relata.ledger_removed was changed, added or removed.");
+			relata_fault(walk->faults, group->table_id, stored->stamp, "removals changed",
+						 "A row of relata.ledger_removed was changed, added or removed.");
 			break;
 		case MERKLE_ENTRY_RECORD:
-			report_commit(walk, stored, "provenance changed", "A provenance record of this commit was changed, added or removed.");
+			report_commit(walk, stored, "provenance changed",
+						  "A provenance record of this commit was changed, added or removed.");
 			break;
 		default:
-			report_commit(walk, stored, "commit changed", "A row of relata.commit_log was changed, added or removed.");
+			report_commit(walk, stored, "commit changed",
+						  "A row of relata.commit_log was changed, added or removed.");
 			break;
 	}
 }
@@ -168,7 +179,8 @@ compare_leaves(Walk *walk, const RelataLeaf *stored, const RelataLeaf *found)
 		relata_flaw_report_commit(walk->flaws, stored, found))
 		return;
 	if (merkle_bytes_equal(stored->groups, found->groups))
-		report_commit(walk, stored, "commit changed", "The commit does not have the hash that the ledger has for it.");
+		report_commit(walk, stored, "commit changed",
+					  "The commit does not have the hash that the ledger has for it.");
 	for (int i = 0; i < 2; i++)
 		more[i] = relata_group_take(&lists[i], &groups[i]);
 	while (more[0] || more[1])
@@ -200,14 +212,17 @@ is_logged(const RelataLeaf *leaf)
 static void
 check_unsealed(Walk *walk, const RelataLeaf *found)
 {
-	if (found->stamp == RELATA_PROVISIONAL && (relata_journal_length() > 0 || relata_at_stamp_pending()))
+	if (found->stamp == RELATA_PROVISIONAL &&
+		(relata_journal_length() > 0 || relata_at_stamp_pending()))
 		return;
 	if (found->stamp == RELATA_PROVISIONAL && relata_flaw_report_unstamped(walk->flaws, found))
 		return;
 	if (!is_logged(found))
-		report_commit(walk, found, "commit unknown", "Something is dated at this time, at which nothing committed.");
+		report_commit(walk, found, "commit unknown",
+					  "Something is dated at this time, at which nothing committed.");
 	else if (!walk->ended)
-		report_commit(walk, found, "commit added", "The ledger has later commits, and not this one.");
+		report_commit(walk, found, "commit added",
+					  "The ledger has later commits, and not this one.");
 	else if (found->stamp <= walk->comparison->stable)
 	{
 		merkle_tree_append(&walk->tree, found->hash, NULL);
@@ -222,8 +237,12 @@ check_size(Walk *walk)
 
 	if (checkpoint != NULL && walk->tree.size < checkpoint->size)
 		relata_fault(walk->faults, 0, RELATA_NO_COMMIT, "rolled back",
-					 psprintf("The checkpoint covers " UINT64_FORMAT " commits, and the database has " UINT64_FORMAT ".%s", checkpoint->size,
-							  walk->tree.size, RecoveryInProgress() ? " This standby may have yet to replay the rest." : ""));
+					 psprintf("The checkpoint covers " UINT64_FORMAT
+							  " commits, and the database has " UINT64_FORMAT ".%s",
+							  checkpoint->size, walk->tree.size,
+							  RecoveryInProgress() ?
+								  " This standby may have yet to replay the rest." :
+								  ""));
 }
 
 void
@@ -237,13 +256,15 @@ relata_compare(const RelataComparison *comparison, RelataEntries *entries)
 	walk->comparison = comparison;
 	walk->faults = comparison->faults;
 	walk->flaws = relata_flaw_report_begin(walk->faults);
-	walk->block_context = AllocSetContextCreate(CurrentMemoryContext, "relata ledger block", ALLOCSET_DEFAULT_SIZES);
+	walk->block_context = AllocSetContextCreate(CurrentMemoryContext, "relata ledger block",
+												ALLOCSET_DEFAULT_SIZES);
 	check_root(walk);
 	while ((stored = stored_leaf(walk)) != NULL || more)
 	{
 		if (!more || (stored != NULL && stored->stamp < found.stamp))
 		{
-			report_commit(walk, stored, "commit removed", "Nothing is left of a commit that the ledger has.");
+			report_commit(walk, stored, "commit removed",
+						  "Nothing is left of a commit that the ledger has.");
 			pass_stored_leaf(walk);
 			continue;
 		}

@@ -36,11 +36,13 @@ relata_converted_slots(const List *revisions)
 		{
 			RelataConvertedSlot converted = {revision->columns[i].slot, revision};
 
-			if (!relata_column_was_retyped(&revision->columns[i]) || bms_is_member(converted.slot, seen))
+			if (!relata_column_was_retyped(&revision->columns[i]) ||
+				bms_is_member(converted.slot, seen))
 				continue;
 			seen = bms_add_member(seen, converted.slot);
 			if (foreach_current_index(cell) > 0)
-				slots = lappend(slots, memcpy(palloc(sizeof(converted)), &converted, sizeof(converted)));
+				slots = lappend(slots,
+								memcpy(palloc(sizeof(converted)), &converted, sizeof(converted)));
 		}
 	}
 	return slots;

@@ -55,7 +55,9 @@ relata_entries_begin(TimestampTz after, TimestampTz until)
 	entries->after = after;
 	entries->until = until;
 	entries->owner = CurrentResourceOwner;
-	entries->sort = tuplesort_begin_datum(BYTEAOID, lookup_type_cache(BYTEAOID, TYPECACHE_LT_OPR)->lt_opr, InvalidOid, false, work_mem, NULL, TUPLESORT_NONE);
+	entries->sort = tuplesort_begin_datum(BYTEAOID,
+										  lookup_type_cache(BYTEAOID, TYPECACHE_LT_OPR)->lt_opr,
+										  InvalidOid, false, work_mem, NULL, TUPLESORT_NONE);
 	initStringInfo(&entries->groups);
 	return entries;
 }
@@ -147,14 +149,17 @@ has_table(MerkleEntryKind kind)
 static MerkleEntryKind
 group_kind(MerkleEntryKind kind)
 {
-	return kind == MERKLE_ENTRY_CLOSING || kind == MERKLE_ENTRY_CONVERSION ? MERKLE_ENTRY_OPENING : kind;
+	return kind == MERKLE_ENTRY_CLOSING || kind == MERKLE_ENTRY_CONVERSION ? MERKLE_ENTRY_OPENING :
+																			 kind;
 }
 
 static void
 put_group(StringInfo out, const RelataGroup *group)
 {
 	uint8 bytes[1 + 8 + 4] = {group->kind};
-	uint8 *end = merkle_put_integer(merkle_put_integer(bytes + 1, has_table(group->kind) ? 8 : 0, group->table_id), 4, group->sum);
+	uint8 *end = merkle_put_integer(merkle_put_integer(bytes + 1, has_table(group->kind) ? 8 : 0,
+													   group->table_id),
+									4, group->sum);
 
 	appendBinaryStringInfo(out, (char *) bytes, (int) (end - bytes));
 }
@@ -166,7 +171,8 @@ relata_group_take(MerkleBytes *groups, RelataGroup *group)
 	uint64 kind;
 	uint64 sum;
 
-	if (!merkle_take_integer(groups, 1, &kind) || !merkle_take_integer(groups, has_table(kind) ? 8 : 0, &group->table_id) ||
+	if (!merkle_take_integer(groups, 1, &kind) ||
+		!merkle_take_integer(groups, has_table(kind) ? 8 : 0, &group->table_id) ||
 		!merkle_take_integer(groups, 4, &sum))
 		return false;
 	group->kind = kind;
@@ -210,7 +216,8 @@ relata_entries_next_leaf(RelataEntries *entries, RelataLeaf *leaf, const List *w
 	leaf->stamp = (TimestampTz) (get_word(item->stamp) ^ SIGN_BIT);
 	tree->size = 0;
 	resetStringInfo(&entries->groups);
-	for (; entries->has_next && (TimestampTz) (get_word(item->stamp) ^ SIGN_BIT) == leaf->stamp; advance(entries))
+	for (; entries->has_next && (TimestampTz) (get_word(item->stamp) ^ SIGN_BIT) == leaf->stamp;
+		 advance(entries))
 	{
 		RelataGroup next = {get_word(item->table_id), group_kind(item->kind), 0};
 

@@ -53,7 +53,8 @@ extern RelataEntries *relata_entries_begin(TimestampTz after, TimestampTz until)
 extern void relata_entries_stop_at(RelataEntries *entries, TimestampTz until);
 extern bool relata_entries_want(const RelataEntries *entries, TimestampTz stamp);
 extern void relata_entries_add(RelataEntries *entries, RelataEntryKey key, MerkleHash hash);
-extern bool relata_entries_next_leaf(RelataEntries *entries, RelataLeaf *leaf, const List *witnesses);
+extern bool relata_entries_next_leaf(RelataEntries *entries, RelataLeaf *leaf,
+									 const List *witnesses);
 extern void relata_entries_end(RelataEntries *entries);
 
 extern bool relata_group_take(MerkleBytes *groups, RelataGroup *group);

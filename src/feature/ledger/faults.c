@@ -34,7 +34,8 @@ relata_faults_begin(FunctionCallInfo fcinfo)
 
 	InitMaterializedSRF(fcinfo, 0);
 	*faults = (RelataFaults){(ReturnSetInfo *) fcinfo->resultinfo,
-							 AllocSetContextCreate(CurrentMemoryContext, "relata fault", ALLOCSET_DEFAULT_SIZES)};
+							 AllocSetContextCreate(CurrentMemoryContext, "relata fault",
+												   ALLOCSET_DEFAULT_SIZES)};
 	return faults;
 }
 
@@ -46,21 +47,25 @@ table_name(uint64 table_id)
 	RelataOwnScan *scan;
 	ScanKeyData key;
 
-	ScanKeyInit(&key, REVISION_TABLE_ID + 1, BTEqualStrategyNumber, F_INT8EQ, UInt64GetDatum(table_id));
+	ScanKeyInit(&key, REVISION_TABLE_ID + 1, BTEqualStrategyNumber, F_INT8EQ,
+				UInt64GetDatum(table_id));
 	scan = relata_own_scan_begin("schema_log", AccessShareLock, NULL, 1, &key);
 	if (relata_own_scan_next(scan, BackwardScanDirection))
-		name = quote_qualified_identifier(TextDatumGetCString(scan->values[REVISION_SCHEMA_NAME]), TextDatumGetCString(scan->values[REVISION_TABLE_NAME]));
+		name = quote_qualified_identifier(TextDatumGetCString(scan->values[REVISION_SCHEMA_NAME]),
+										  TextDatumGetCString(scan->values[REVISION_TABLE_NAME]));
 	relata_own_scan_end(scan);
 	return name;
 }
 
 /* "table_id" may be 0.  "fault" is a few words, and "detail" a sentence. */
 void
-relata_fault(RelataFaults *faults, uint64 table_id, TimestampTz stamp, const char *fault, const char *detail)
+relata_fault(RelataFaults *faults, uint64 table_id, TimestampTz stamp, const char *fault,
+			 const char *detail)
 {
 	MemoryContext caller = MemoryContextSwitchTo(faults->row_context);
 	const char *name = table_name(table_id);
-	Datum values[] = {name != NULL ? CStringGetTextDatum(name) : (Datum) 0, TimestampTzGetDatum(stamp), CStringGetTextDatum(fault),
+	Datum values[] = {name != NULL ? CStringGetTextDatum(name) : (Datum) 0,
+					  TimestampTzGetDatum(stamp), CStringGetTextDatum(fault),
 					  CStringGetTextDatum(detail), UInt64GetDatum(table_id)};
 	bool nulls[] = {name == NULL, stamp == RELATA_NO_COMMIT, false, false, table_id == 0};
 
@@ -75,9 +80,11 @@ relata_fault_from_error(RelataFaults *faults, uint64 table_id, TimestampTz stamp
 {
 	int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
 
-	if (category != ERRCODE_INTERNAL_ERROR && category != ERRCODE_DATA_EXCEPTION && error->sqlerrcode != ERRCODE_PROTOCOL_VIOLATION &&
+	if (category != ERRCODE_INTERNAL_ERROR && category != ERRCODE_DATA_EXCEPTION &&
+		error->sqlerrcode != ERRCODE_PROTOCOL_VIOLATION &&
 		error->sqlerrcode != ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE)
 		ReThrowError(error);
-	relata_fault(faults, table_id, stamp, "unreadable", psprintf("Reading failed: %s.", error->message));
+	relata_fault(faults, table_id, stamp, "unreadable",
+				 psprintf("Reading failed: %s.", error->message));
 	FreeErrorData(error);
 }

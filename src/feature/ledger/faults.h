@@ -15,7 +15,9 @@
 typedef struct RelataFaults RelataFaults;
 
 extern RelataFaults *relata_faults_begin(FunctionCallInfo fcinfo);
-extern void relata_fault(RelataFaults *faults, uint64 table_id, TimestampTz stamp, const char *fault, const char *detail);
-extern void relata_fault_from_error(RelataFaults *faults, uint64 table_id, TimestampTz stamp, ErrorData *error);
+extern void relata_fault(RelataFaults *faults, uint64 table_id, TimestampTz stamp,
+						 const char *fault, const char *detail);
+extern void relata_fault_from_error(RelataFaults *faults, uint64 table_id, TimestampTz stamp,
+									ErrorData *error);
 
 #endif

@@ -55,9 +55,9 @@ relata_flaw_report_commit(RelataFlawReport *report, const RelataLeaf *sealed,
 	ListCell *cell;
 
 	foreach(cell, explained ? relata_explanation_recomputed(explanation) : NIL)
-		relata_fault(
-			report->faults, *(const uint64 *) lfirst(cell), sealed->stamp, FAULT,
-			"A stale generated value that this commit sealed has been computed anew, as a restore does.");
+		relata_fault(report->faults, *(const uint64 *) lfirst(cell), sealed->stamp, FAULT,
+					 "A stale generated value that this commit sealed has been computed anew, as a "
+					 "restore does.");
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
 	return explained;
@@ -86,7 +86,10 @@ trace_table(void *argument)
 	}
 }
 
-/* For the leaf of the provisional time.  Returns true if it has just rows that commits are short of. */
+/*
+ * For the leaf of the provisional time.  Returns true if it has just rows that commits are short
+ * of.
+ */
 bool
 relata_flaw_report_unstamped(RelataFlawReport *report, const RelataLeaf *found)
 {

@@ -67,7 +67,8 @@ add_span(Slice *slice, Table *table, RelataSpan span)
 			return;
 		slice->room -= size / 2;
 		table->capacity = (int) (size / sizeof(RelataSpan));
-		reading->spans = reading->spans ? repalloc(reading->spans, size) : MemoryContextAlloc(slice->context, size);
+		reading->spans = reading->spans ? repalloc(reading->spans, size) :
+										  MemoryContextAlloc(slice->context, size);
 	}
 	reading->spans[reading->nspans++] = span;
 }
@@ -85,7 +86,9 @@ note_changes(Slice *slice, const RelataCommit *commit)
 		table->reading.whole |= changes->loaded;
 		slice->versions += changes->inserted + changes->updated + changes->closed;
 		for (int i = 0; i < changes->rows.count; i++)
-			add_span(slice, table, (RelataSpan){commit->clock.stamp, changes->rows.ranges[i].first, changes->rows.ranges[i].last, false});
+			add_span(slice, table,
+					 (RelataSpan){commit->clock.stamp, changes->rows.ranges[i].first,
+								  changes->rows.ranges[i].last, false});
 	}
 }
 
@@ -99,14 +102,18 @@ note_redaction(uint64 table_id, TimestampTz stamp, RelataIdRange rows, void *sli
 static TimestampTz
 read_commits(Slice *slice, RelataEntries *entries, Snapshot snapshot)
 {
-	MemoryContext row_context = AllocSetContextCreate(slice->context, "relata commit", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext row_context = AllocSetContextCreate(slice->context, "relata commit",
+													  ALLOCSET_DEFAULT_SIZES);
 	RelataCommitScan *scan = relata_commit_scan_seen(slice->after, snapshot);
 	TimestampTz last = slice->after;
 	RelataCommit commit;
 
-	for (int count = 0; relata_commit_scan_next(scan, ForwardScanDirection, &commit) && relata_entries_want(entries, commit.clock.stamp); count++)
+	for (int count = 0; relata_commit_scan_next(scan, ForwardScanDirection, &commit) &&
+						relata_entries_want(entries, commit.clock.stamp);
+		 count++)
 	{
-		if (commit.clock.stamp != last && (count >= SLICE_COMMITS || slice->versions >= SLICE_VERSIONS))
+		if (commit.clock.stamp != last &&
+			(count >= SLICE_COMMITS || slice->versions >= SLICE_VERSIONS))
 			break;
 		last = commit.clock.stamp;
 		MemoryContextSwitchTo(row_context);
@@ -160,7 +167,8 @@ revisions_touch_all(const RelataEntries *entries, const List *revisions)
 	ListCell *cell;
 
 	foreach(cell, relata_converted_slots(revisions))
-		if (relata_entries_want(entries, ((const RelataConvertedSlot *) lfirst(cell))->revision->stamp))
+		if (relata_entries_want(entries,
+								((const RelataConvertedSlot *) lfirst(cell))->revision->stamp))
 			return true;
 	return relata_entries_want(entries, ((const RelataRevision *) linitial(revisions))->stamp);
 }
@@ -182,10 +190,14 @@ RelataEntries *
 relata_gather_commits(TimestampTz after, TimestampTz until)
 {
 	RelataEntries *entries = relata_entries_begin(after, until);
-	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "relata ledger slice", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "relata ledger slice",
+												  ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	HASHCTL control = {.keysize = sizeof(uint64), .entrysize = sizeof(Table), .hcxt = context};
-	Slice slice = {context, after, hash_create("relata ledger tables", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT), 0, (Size) work_mem * 1024};
+	Slice slice = {context, after,
+				   hash_create("relata ledger tables", 16, &control,
+							   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT),
+				   0, (Size) work_mem * 1024};
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	HASH_SEQ_STATUS status;
 	List *tables = NIL;

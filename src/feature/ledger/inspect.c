@@ -52,9 +52,11 @@ added_columns(const RelataStoredTable *table)
 
 		for (int i = 0; i < revision->ncolumns; i++)
 		{
-			AddedColumn column = {&revision->columns[i], revision, shows_default_everywhere(map, revision->columns[i].slot)};
+			AddedColumn column = {&revision->columns[i], revision,
+								  shows_default_everywhere(map, revision->columns[i].slot)};
 
-			if (foreach_current_index(cell) > 0 && !bms_is_member(column.column->id, seen) && !relata_column_was_retyped(column.column))
+			if (foreach_current_index(cell) > 0 && !bms_is_member(column.column->id, seen) &&
+				!relata_column_was_retyped(column.column))
 				added = lappend(added, memcpy(palloc(sizeof(column)), &column, sizeof(column)));
 			seen = bms_add_member(seen, column.column->id);
 		}
@@ -72,7 +74,8 @@ has_last_shape(const RelataStoredTable *table)
 	for (int i = 0; i < last->ncolumns; i++)
 		if (relata_column_slot(map, last->columns[i].name) != last->columns[i].slot)
 			return false;
-	return list_length(map) == last->ncolumns && (!OidIsValid(table->relid) || strcmp(get_rel_name(table->relid), last->table_name) == 0);
+	return list_length(map) == last->ncolumns &&
+		   (!OidIsValid(table->relid) || strcmp(get_rel_name(table->relid), last->table_name) == 0);
 }
 
 /*
@@ -83,20 +86,25 @@ static bool
 has_added_value(RelataEncoder *encoder, RelataVersionScan *scan, const AddedColumn *added)
 {
 	const RelataVersion *version = relata_version_scan_current(scan);
-	bool stayed_live = version->system_to > added->revision->stamp && !(version->tag.flags & RELATA_TAG_ENDED);
+	bool stayed_live = version->system_to > added->revision->stamp &&
+					   !(version->tag.flags & RELATA_TAG_ENDED);
 
 	if (relata_tag_is_erased(&version->tag, added->column->id))
 		return relata_encoder_value_is(encoder, scan, added->column->slot, NULL);
 	return relata_encoder_value_is(encoder, scan, added->column->slot, added->column->existing) ||
-		   (!stayed_live && !added->everywhere && relata_encoder_value_is(encoder, scan, added->column->slot, NULL));
+		   (!stayed_live && !added->everywhere &&
+			relata_encoder_value_is(encoder, scan, added->column->slot, NULL));
 }
 
 static void
-report(RelataInspection *inspection, const RelataVersion *version, TimestampTz commit, const char *what)
+report(RelataInspection *inspection, const RelataVersion *version, TimestampTz commit,
+	   const char *what)
 {
 	relata_fault(inspection->faults, inspection->reading.table_id, commit, "versions changed",
 				 psprintf("A version of row %lld %s.%s", (long long) version->row_id, what,
-						  ++inspection->reported == REPORTS_PER_TABLE ? " Further such faults of this table are left out." : ""));
+						  ++inspection->reported == REPORTS_PER_TABLE ?
+							  " Further such faults of this table are left out." :
+							  ""));
 }
 
 static void
@@ -111,25 +119,31 @@ inspect_version(RelataTableReading *reading, RelataVersionScan *scan, TimestampT
 	{
 		inspection->added = added_columns(reading->table);
 		if (!has_last_shape(reading->table))
-			relata_fault(inspection->faults, reading->table_id, RELATA_NO_COMMIT, "schema changed", "The table or its columns are not named as its last revision has them.");
+			relata_fault(inspection->faults, reading->table_id, RELATA_NO_COMMIT, "schema changed",
+						 "The table or its columns are not named as its last revision has them.");
 	}
 	inspection->prepared = true;
 	if (inspection->reported >= REPORTS_PER_TABLE)
 		return;
-	if (relata_version_scan_is_in_table(scan) != (version->system_to == DT_NOEND && !ended) || relata_version_scan_was_live(scan) == ended ||
-		version->system_to <= version->system_from || (version->system_to == DT_NOEND && version->tag.ended_by != 0))
+	if (relata_version_scan_is_in_table(scan) != (version->system_to == DT_NOEND && !ended) ||
+		relata_version_scan_was_live(scan) == ended || version->system_to <= version->system_from ||
+		(version->system_to == DT_NOEND && version->tag.ended_by != 0))
 	{
-		report(inspection, version, commit, "is stored in a way that its times and its tag rule out");
+		report(inspection, version, commit,
+			   "is stored in a way that its times and its tag rule out");
 		return;
 	}
 	foreach(cell, inspection->added)
 	{
 		const AddedColumn *added = lfirst(cell);
 
-		if (added->revision->stamp != RELATA_PROVISIONAL && added->revision->number > relata_version_scan_revision(scan)->number &&
+		if (added->revision->stamp != RELATA_PROVISIONAL &&
+			added->revision->number > relata_version_scan_revision(scan)->number &&
 			!has_added_value(reading->encoder, scan, added))
 		{
-			report(inspection, version, commit, psprintf("has a value in column \"%s\" that it was never given", added->column->name));
+			report(inspection, version, commit,
+				   psprintf("has a value in column \"%s\" that it was never given",
+							added->column->name));
 			return;
 		}
 	}
@@ -139,5 +153,9 @@ inspect_version(RelataTableReading *reading, RelataVersionScan *scan, TimestampT
 RelataInspection
 relata_inspection(uint64 table_id, RelataFaults *faults)
 {
-	return (RelataInspection){.reading = {.table_id = table_id, .after = DT_NOBEGIN, .whole = true, .inspect = inspect_version}, .faults = faults};
+	return (RelataInspection){.reading = {.table_id = table_id,
+										  .after = DT_NOBEGIN,
+										  .whole = true,
+										  .inspect = inspect_version},
+							  .faults = faults};
 }

@@ -118,7 +118,9 @@ take_quoted(const char *at, StringInfo contents)
 	return at + (*at != '\0');
 }
 
-/* The text of a tsvector or an hstore is a list of items, each of which begins with its quoted key. */
+/*
+ * The text of a tsvector or an hstore is a list of items, each of which begins with its quoted key.
+ */
 static char *
 sort_list(const char *text, const char *separator, list_sort_comparator compare)
 {

@@ -52,8 +52,9 @@ fetch_block(RelataLedger *ledger, int64 number)
 	caller = MemoryContextSwitchTo(ledger->fetched_context);
 	ledger->fetched = palloc(sizeof(RelataBlock));
 	scan = relata_block_scan_begin(number, AccessShareLock);
-	if (!relata_own_scan_next(scan, ForwardScanDirection) || !relata_block_decode(scan, ledger->fetched) ||
-		ledger->fetched->number != number || ledger->fetched->count != RELATA_BLOCK_LEAVES)
+	if (!relata_own_scan_next(scan, ForwardScanDirection) ||
+		!relata_block_decode(scan, ledger->fetched) || ledger->fetched->number != number ||
+		ledger->fetched->count != RELATA_BLOCK_LEAVES)
 		relata_block_report_damage(number);
 	relata_own_scan_end(scan);
 	MemoryContextSwitchTo(caller);
@@ -64,7 +65,8 @@ fetch_block(RelataLedger *ledger, int64 number)
 const RelataLeaf *
 relata_ledger_leaf(RelataLedger *ledger, uint64 index)
 {
-	return &fetch_block(ledger, (int64) (index / RELATA_BLOCK_LEAVES))->leaves[index % RELATA_BLOCK_LEAVES];
+	return &fetch_block(ledger, (int64) (index / RELATA_BLOCK_LEAVES))
+				->leaves[index % RELATA_BLOCK_LEAVES];
 }
 
 /* A MerkleSubtree. */
@@ -74,7 +76,8 @@ relata_ledger_subtree(void *source, int level, uint64_t index)
 	MerkleTree tree = {0};
 
 	if (level >= RELATA_BLOCK_LEVEL)
-		return fetch_block(source, (int64) ((index + 1) << (level - RELATA_BLOCK_LEVEL)) - 1)->nodes[level - RELATA_BLOCK_LEVEL];
+		return fetch_block(source, (int64) ((index + 1) << (level - RELATA_BLOCK_LEVEL)) - 1)
+			->nodes[level - RELATA_BLOCK_LEVEL];
 	for (uint64 leaf = index << level; leaf < (index + 1) << level; leaf++)
 		merkle_tree_append(&tree, relata_ledger_leaf(source, leaf)->hash, NULL);
 	return merkle_tree_root(&tree);
@@ -105,7 +108,8 @@ RelataLedger *
 relata_ledger_open(void)
 {
 	RelataLedger *ledger = palloc0(sizeof(RelataLedger));
-	MemoryContext recent_context = AllocSetContextCreate(CurrentMemoryContext, "relata ledger", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext recent_context = AllocSetContextCreate(CurrentMemoryContext, "relata ledger",
+														 ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(recent_context);
 	RelataBlock *last = palloc0(sizeof(RelataBlock));
 	RelataOwnScan *scan = relata_block_scan_begin(0, AccessShareLock);
@@ -116,13 +120,15 @@ relata_ledger_open(void)
 	ledger->recent = list_make1(last);
 	ledger->recent_context = recent_context;
 	MemoryContextSwitchTo(caller);
-	ledger->fetched_context = AllocSetContextCreate(CurrentMemoryContext, "relata ledger block", ALLOCSET_DEFAULT_SIZES);
+	ledger->fetched_context = AllocSetContextCreate(CurrentMemoryContext, "relata ledger block",
+													ALLOCSET_DEFAULT_SIZES);
 	ledger->until = last->count > 0 ? last->leaves[last->count - 1].stamp : DT_NOBEGIN;
 	ledger->may_store = !XactReadOnly && !RecoveryInProgress() && !relata_database_is_mirror();
 
 	/* Anyone may ask for a checkpoint, but must not keep the sealer out by leaving that open. */
 	ledger->may_store &= has_privs_of_role(GetUserId(), ROLE_PG_DATABASE_OWNER);
-	merkle_tree_load(&ledger->tree, last->number * RELATA_BLOCK_LEAVES + last->count, relata_ledger_subtree, ledger);
+	merkle_tree_load(&ledger->tree, last->number * RELATA_BLOCK_LEAVES + last->count,
+					 relata_ledger_subtree, ledger);
 	return ledger;
 }
 
@@ -149,7 +155,8 @@ can_store(RelataLedger *ledger)
 		ledger->may_store = ledger->locked || waited < LOCK_PATIENCE_MS;
 		if (!ledger->locked)
 		{
-			(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, LOCK_NAP_MS, PG_WAIT_EXTENSION);
+			(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, LOCK_NAP_MS,
+							 PG_WAIT_EXTENSION);
 			ResetLatch(MyLatch);
 			CHECK_FOR_INTERRUPTS();
 		}
@@ -168,11 +175,13 @@ begin_block(RelataLedger *ledger)
 		MemoryContextReset(ledger->recent_context);
 		ledger->recent = NIL;
 	}
-	else if (MemoryContextMemAllocated(ledger->recent_context, false) / 1024 > (Size) maintenance_work_mem)
+	else if (MemoryContextMemAllocated(ledger->recent_context, false) / 1024 >
+			 (Size) maintenance_work_mem)
 		ereport(ERROR,
 				(errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 				 errmsg("could not keep the commits that are not yet in the ledger in memory"),
-				 errhint("Wait until relata.ledger_status() shows fewer pending commits, or raise maintenance_work_mem.")));
+				 errhint("Wait until relata.ledger_status() shows fewer pending commits, or raise "
+						 "maintenance_work_mem.")));
 	ledger->recent = lappend(ledger->recent, palloc0(sizeof(RelataBlock)));
 	last_block(ledger)->number = number;
 }
@@ -207,7 +216,8 @@ relata_ledger_seal_slice(RelataLedger *ledger, TimestampTz until)
 	while (relata_entries_next_leaf(entries, &leaf, NIL))
 		append(ledger, leaf);
 	relata_entries_end(entries);
-	if (ledger->tree.size > size && ledger->locked && last_block(ledger)->count < RELATA_BLOCK_LEAVES)
+	if (ledger->tree.size > size && ledger->locked &&
+		last_block(ledger)->count < RELATA_BLOCK_LEAVES)
 		relata_block_store(last_block(ledger));
 	return ledger->tree.size > size;
 }

@@ -45,12 +45,17 @@ relata_commit_gather(RelataEntries *entries, const RelataCommit *commit)
 	merkle_hash_begin_leaf(&hasher);
 	merkle_hash_add(&hasher, header, sizeof(header));
 	merkle_hash_add(&hasher, VARDATA_ANY(changes), VARSIZE_ANY_EXHDR(changes));
-	relata_entries_add(entries, (RelataEntryKey){commit->clock.stamp, 0, MERKLE_ENTRY_LOG, commit->part, 0}, merkle_hash_end(&hasher));
+	relata_entries_add(entries,
+					   (RelataEntryKey){commit->clock.stamp, 0, MERKLE_ENTRY_LOG, commit->part, 0},
+					   merkle_hash_end(&hasher));
 	foreach(cell, relata_records_decode(commit->provenance))
 	{
 		const RelataRecord *record = lfirst(cell);
 
-		relata_entries_add(entries, (RelataEntryKey){commit->clock.stamp, 0, MERKLE_ENTRY_RECORD, record->number, 0}, relata_encode_record(record, NULL));
+		relata_entries_add(entries,
+						   (RelataEntryKey){commit->clock.stamp, 0, MERKLE_ENTRY_RECORD,
+											record->number, 0},
+						   relata_encode_record(record, NULL));
 	}
 }
 
@@ -77,17 +82,20 @@ events_begin(TimestampTz after, Snapshot snapshot)
 {
 	ScanKeyData key;
 
-	ScanKeyInit(&key, EVENT_STAMP + 1, BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT, TimestampTzGetDatum(after));
+	ScanKeyInit(&key, EVENT_STAMP + 1, BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT,
+				TimestampTzGetDatum(after));
 	return relata_own_scan_begin("event_log", AccessShareLock, snapshot, 1, &key);
 }
 
 static RelataEntryKey
 encode_event(StringInfo out, const RelataOwnScan *scan)
 {
-	RelataEntryKey key = {DatumGetTimestampTz(scan->values[EVENT_STAMP]), DatumGetUInt64(scan->values[EVENT_TABLE_ID]),
-						  MERKLE_ENTRY_EVENT, DatumGetInt32(scan->values[EVENT_SEQ]), 0};
+	RelataEntryKey key = {DatumGetTimestampTz(scan->values[EVENT_STAMP]),
+						  DatumGetUInt64(scan->values[EVENT_TABLE_ID]), MERKLE_ENTRY_EVENT,
+						  DatumGetInt32(scan->values[EVENT_SEQ]), 0};
 
-	encode_row(out, key, scan->values + EVENT_TABLE_NAME, scan->nulls + EVENT_TABLE_NAME, EVENT_DETAIL - EVENT_TABLE_NAME + 1);
+	encode_row(out, key, scan->values + EVENT_TABLE_NAME, scan->nulls + EVENT_TABLE_NAME,
+			   EVENT_DETAIL - EVENT_TABLE_NAME + 1);
 	return key;
 }
 
@@ -97,7 +105,8 @@ relata_events_gather(RelataEntries *entries, TimestampTz after, Snapshot snapsho
 	RelataOwnScan *scan = events_begin(after, snapshot);
 	StringInfo bytes = makeStringInfo();
 
-	while (relata_own_scan_next(scan, ForwardScanDirection) && relata_entries_want(entries, DatumGetTimestampTz(scan->values[EVENT_STAMP])))
+	while (relata_own_scan_next(scan, ForwardScanDirection) &&
+		   relata_entries_want(entries, DatumGetTimestampTz(scan->values[EVENT_STAMP])))
 	{
 		RelataEntryKey key = encode_event(bytes, scan);
 
@@ -113,8 +122,10 @@ relata_encode_event(TimestampTz stamp, const char *kind, const char *detail, Str
 	RelataOwnScan *scan = events_begin(stamp - 1, NULL);
 	bool found = false;
 
-	while (!found && relata_own_scan_next(scan, ForwardScanDirection) && DatumGetTimestampTz(scan->values[EVENT_STAMP]) == stamp)
-		found = strcmp(TextDatumGetCString(scan->values[EVENT_KIND]), kind) == 0 && !scan->nulls[EVENT_DETAIL] &&
+	while (!found && relata_own_scan_next(scan, ForwardScanDirection) &&
+		   DatumGetTimestampTz(scan->values[EVENT_STAMP]) == stamp)
+		found = strcmp(TextDatumGetCString(scan->values[EVENT_KIND]), kind) == 0 &&
+				!scan->nulls[EVENT_DETAIL] &&
 				strcmp(TextDatumGetCString(scan->values[EVENT_DETAIL]), detail) == 0;
 	if (found)
 		encode_event(out, scan);
@@ -133,12 +144,16 @@ relata_revisions_gather(RelataEntries *entries, Snapshot snapshot)
 
 	while (relata_own_scan_next(scan, ForwardScanDirection))
 	{
-		RelataEntryKey key = {DatumGetTimestampTz(scan->values[REVISION_STAMP]), DatumGetUInt64(scan->values[REVISION_TABLE_ID]),
-							  MERKLE_ENTRY_REVISION, DatumGetInt32(scan->values[REVISION_NUMBER]), 0};
+		RelataEntryKey key = {DatumGetTimestampTz(scan->values[REVISION_STAMP]),
+							  DatumGetUInt64(scan->values[REVISION_TABLE_ID]),
+							  MERKLE_ENTRY_REVISION, DatumGetInt32(scan->values[REVISION_NUMBER]),
+							  0};
 
 		if (!relata_entries_want(entries, key.stamp))
 			continue;
-		encode_row(bytes, key, scan->values + REVISION_SCHEMA_NAME, scan->nulls + REVISION_SCHEMA_NAME, REVISION_DEFINITION - REVISION_SCHEMA_NAME + 1);
+		encode_row(bytes, key, scan->values + REVISION_SCHEMA_NAME,
+				   scan->nulls + REVISION_SCHEMA_NAME,
+				   REVISION_DEFINITION - REVISION_SCHEMA_NAME + 1);
 		relata_entries_add(entries, key, merkle_leaf_hash(bytes->data, bytes->len));
 		if (key.table_id != previous)
 			tables = lappend(tables, memcpy(palloc(sizeof(uint64)), &key.table_id, sizeof(uint64)));

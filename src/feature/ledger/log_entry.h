@@ -15,6 +15,7 @@ extern void relata_events_gather(RelataEntries *entries, TimestampTz after, Snap
 extern List *relata_revisions_gather(RelataEntries *entries, Snapshot snapshot);
 
 extern MerkleHash relata_encode_record(const RelataRecord *record, StringInfo copy);
-extern bool relata_encode_event(TimestampTz stamp, const char *kind, const char *detail, StringInfo out);
+extern bool relata_encode_event(TimestampTz stamp, const char *kind, const char *detail,
+								StringInfo out);
 
 #endif

@@ -41,7 +41,9 @@ publish_mark(void)
 	bool written = file != NULL && fputs(own_mark, file) >= 0;
 
 	if ((file != NULL && FreeFile(file) != 0) || !written)
-		ereport(LOG, (errcode_for_file_access(), errmsg("could not write file \"%s\": %m", MARK_FILE)));
+		ereport(LOG,
+				(errcode_for_file_access(),
+				 errmsg("could not write file \"%s\": %m", MARK_FILE)));
 }
 
 /* As the server starts.  It never writes to PG_VERSION, and no copy can keep a file's ctime. */
@@ -51,7 +53,9 @@ relata_origin_start(bool in_recovery)
 	struct stat status;
 
 	if (stat("PG_VERSION", &status) != 0)
-		ereport(FATAL, (errcode_for_file_access(), errmsg("could not stat file \"%s\": %m", "PG_VERSION")));
+		ereport(FATAL,
+				(errcode_for_file_access(),
+				 errmsg("could not stat file \"%s\": %m", "PG_VERSION")));
 	snprintf(own_mark, sizeof(own_mark), "%llu %lld\n", (unsigned long long) status.st_ino,
 			 (long long) status.st_ctime);
 	if (!in_recovery && !IsUnderPostmaster)

@@ -107,7 +107,8 @@ witness_commit(const Goal *goal, const List *claims, TimestampTz stamp)
 		if (claim->stamp == stamp)
 			witnesses = lappend(witnesses, &claim->witness);
 	}
-	intact = relata_entries_next_leaf(entries, &leaf, witnesses) && relata_ledger_find(goal->ledger, stamp, &index) &&
+	intact = relata_entries_next_leaf(entries, &leaf, witnesses) &&
+			 relata_ledger_find(goal->ledger, stamp, &index) &&
 			 merkle_hash_equal(&leaf.hash, &relata_ledger_leaf(goal->ledger, index)->hash);
 	foreach(cell, witnesses)
 		intact &= ((const RelataWitness *) lfirst(cell))->found;
@@ -137,11 +138,15 @@ write_proof(const Goal *goal, const List *claims)
 
 		if (!claim->witness.found)
 			witness_commit(goal, claims, claim->stamp);
-		merkle_prove_inclusion(&path, claim->index, goal->size, relata_ledger_subtree, goal->ledger);
+		merkle_prove_inclusion(&path, claim->index, goal->size, relata_ledger_subtree,
+							   goal->ledger);
 		append_line(out, "entry ", claim->entry->data, claim->entry->len);
 		if (claim->detail->len > 0)
 			append_line(out, "detail ", claim->detail->data, claim->detail->len);
-		append_path(out, psprintf("commit " INT64_FORMAT " " UINT64_FORMAT " " UINT64_FORMAT " ", claim->stamp, tree->watched, tree->size), &claim->witness.path);
+		append_path(out,
+					psprintf("commit " INT64_FORMAT " " UINT64_FORMAT " " UINT64_FORMAT " ",
+							 claim->stamp, tree->watched, tree->size),
+					&claim->witness.path);
 		append_path(out, psprintf("ledger " UINT64_FORMAT " ", claim->index), &path);
 	}
 	appendStringInfo(out, "\n%s", goal->note);
@@ -155,7 +160,8 @@ require_covered(const Goal *goal, TimestampTz stamp)
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("cannot prove what the checkpoint does not cover"),
-				 errhint("Commit first, and use a later checkpoint. A table that was restored by itself is covered from its first write.")));
+				 errhint("Commit first, and use a later checkpoint. A table that was restored by "
+						 "itself is covered from its first write.")));
 }
 
 char *
@@ -208,7 +214,8 @@ claim_version(const Goal *goal, const RelataStoredTable *table, RelataVersionSca
 	relata_encode_shape(relata_version_scan_revision(scan), opening->detail);
 
 	/* Only the stamp of its first entry would tie an imported version to its record. */
-	if (opened == relata_version_commit(version, table->id) && (!trace.imported || sealed == opened))
+	if (opened == relata_version_commit(version, table->id) &&
+		(!trace.imported || sealed == opened))
 		claim_record(&claims, table->id, opened, version->tag.record, snapshot);
 	if (goal_covers(goal, closed))
 	{
@@ -249,8 +256,10 @@ claim_ref(const Goal *goal, const RelataStoredTable *table, RelataRef ref, Snaps
 		if (!sees_whole_version(reader, relata_version_scan_revision(scan)))
 			ereport(ERROR,
 					(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-					 errmsg("permission denied to prove a version of table \"%s\"", relata_version_scan_revision(scan)->table_name),
-					 errhint("A proof shows the whole version, so it takes SELECT on all its columns.")));
+					 errmsg("permission denied to prove a version of table \"%s\"",
+							relata_version_scan_revision(scan)->table_name),
+					 errhint("A proof shows the whole version, so it takes SELECT on all its "
+							 "columns.")));
 		claims = claim_version(goal, table, scan);
 	}
 	relata_reader_end(reader);
@@ -285,7 +294,8 @@ relata_prove(PG_FUNCTION_ARGS)
 		ereport(ERROR,
 				(errcode(ERRCODE_NO_DATA_FOUND),
 				 errmsg("version %s does not exist", relata_ref_text(ref)),
-				 errhint("It may have been removed. A ref that is read before its transaction commits is provisional.")));
+				 errhint("It may have been removed. A ref that is read before its transaction "
+						 "commits is provisional.")));
 	PG_RETURN_TEXT_P(cstring_to_text(write_proof(&goal, claims)));
 }
 

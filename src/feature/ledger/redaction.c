@@ -58,7 +58,8 @@ retag(RelataVersion *version, bool emptied, void *argument)
  * text depends on are pinned until the end.
  */
 RelataRedaction *
-relata_redaction_begin(const RelataStoredTable *table, const Bitmapset *column_ids, const Bitmapset *slots)
+relata_redaction_begin(const RelataStoredTable *table, const Bitmapset *column_ids,
+					   const Bitmapset *slots)
 {
 	RelataRedaction *redaction = palloc(sizeof(RelataRedaction));
 	TimestampTz arrival = relata_dating(table->id, table->revisions).arrival;

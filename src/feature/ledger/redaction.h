@@ -10,8 +10,10 @@
 
 typedef struct RelataRedaction RelataRedaction;
 
-extern RelataRedaction *relata_redaction_begin(const RelataStoredTable *table, const Bitmapset *column_ids, const Bitmapset *slots);
-extern void relata_redaction_add(RelataRedaction *redaction, RelataVersionScan *scan, bool loses_values);
+extern RelataRedaction *relata_redaction_begin(const RelataStoredTable *table,
+											   const Bitmapset *column_ids, const Bitmapset *slots);
+extern void relata_redaction_add(RelataRedaction *redaction, RelataVersionScan *scan,
+								 bool loses_values);
 extern void relata_redaction_end(RelataRedaction *redaction);
 
 #endif

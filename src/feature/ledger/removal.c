@@ -70,13 +70,16 @@ static BatchScan
 batches_begin(uint64 table_id, TimestampTz after, Snapshot snapshot, LOCKMODE lockmode)
 {
 	BatchScan batches = {.rel = relata_extension_open("ledger_removed", lockmode)};
-	Oid index = relata_extension_relid(table_id != 0 ? "ledger_removed_pkey" : "ledger_removed_by_stamp");
+	Oid index = relata_extension_relid(table_id != 0 ? "ledger_removed_pkey" :
+													   "ledger_removed_by_stamp");
 	ScanKeyData keys[2];
 	int nkeys = 0;
 
 	if (table_id != 0)
-		ScanKeyInit(&keys[nkeys++], REMOVED_TABLE_ID, BTEqualStrategyNumber, F_INT8EQ, UInt64GetDatum(table_id));
-	ScanKeyInit(&keys[nkeys++], REMOVED_STAMP, BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT, TimestampTzGetDatum(after));
+		ScanKeyInit(&keys[nkeys++], REMOVED_TABLE_ID, BTEqualStrategyNumber, F_INT8EQ,
+					UInt64GetDatum(table_id));
+	ScanKeyInit(&keys[nkeys++], REMOVED_STAMP, BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT,
+				TimestampTzGetDatum(after));
 	batches.scan = systable_beginscan(batches.rel, index, true, snapshot, nkeys, keys);
 	return batches;
 }
@@ -120,7 +123,8 @@ stamp_batches(TimestampTz stamp, void *argument)
 
 	while (batches_next(&batches))
 	{
-		HeapTuple tuple = heap_modify_tuple_by_cols(batches.tuple, RelationGetDescr(batches.rel), 1, &column, &value, &isnull);
+		HeapTuple tuple = heap_modify_tuple_by_cols(batches.tuple, RelationGetDescr(batches.rel), 1,
+													&column, &value, &isnull);
 
 		CatalogTupleUpdate(batches.rel, &batches.tuple->t_self, tuple);
 		heap_freetuple(tuple);
@@ -132,7 +136,8 @@ stamp_batches(TimestampTz stamp, void *argument)
 static void
 write_batch(RelataRemoval *removal)
 {
-	Datum values[REMOVED_TRACES] = {UInt64GetDatum(removal->table_id), TimestampTzGetDatum(RELATA_PROVISIONAL)};
+	Datum values[REMOVED_TRACES] = {UInt64GetDatum(removal->table_id),
+									TimestampTzGetDatum(RELATA_PROVISIONAL)};
 	bool nulls[REMOVED_TRACES] = {0};
 	int64 key;
 
@@ -184,8 +189,10 @@ add_trace(RelataRemoval *removal, RelataVersionScan *scan, RelataTrace trace)
 	begin_batch(removal, trace.redacted);
 	trace.opening = relata_encode_opening(removal->encoder, scan, NULL);
 	relata_encode_conversions(removal->encoder, scan, &trace);
-	pq_sendbyte(out, (closed ? TRACE_CLOSED : 0) | (trace.imported ? TRACE_IMPORTED : 0) | (trace.nconversions > 0 ? TRACE_CONVERTED : 0) |
-						 (trace.redacted ? TRACE_REDACTED : 0) | (trace.superseded ? TRACE_SUPERSEDED : 0));
+	pq_sendbyte(out, (closed ? TRACE_CLOSED : 0) | (trace.imported ? TRACE_IMPORTED : 0) |
+						 (trace.nconversions > 0 ? TRACE_CONVERTED : 0) |
+						 (trace.redacted ? TRACE_REDACTED : 0) |
+						 (trace.superseded ? TRACE_SUPERSEDED : 0));
 	pq_sendint64(out, trace.row_id);
 	pq_sendint64(out, trace.system_from);
 	pq_sendbytes(out, (char *) trace.opening.bytes, MERKLE_HASH_SIZE);
@@ -304,7 +311,8 @@ visit_batch(const bytea *bytes, RelataTraceVisitor visit, void *argument)
 
 /* Visit the traces of a table's versions that were removed or superseded after a time. */
 void
-relata_removed_visit(uint64 table_id, TimestampTz after, Snapshot snapshot, RelataTraceVisitor visit, void *argument)
+relata_removed_visit(uint64 table_id, TimestampTz after, Snapshot snapshot,
+					 RelataTraceVisitor visit, void *argument)
 {
 	BatchScan batches = batches_begin(table_id, after, snapshot, AccessShareLock);
 
@@ -318,7 +326,9 @@ relata_removed_visit(uint64 table_id, TimestampTz after, Snapshot snapshot, Rela
 	batches_end(&batches);
 }
 
-/* The stamp of a table's last committed batch, or -infinity.  The caller keeps other removers out. */
+/*
+ * The stamp of a table's last committed batch, or -infinity.  The caller keeps other removers out.
+ */
 TimestampTz
 relata_removal_last(uint64 table_id)
 {
@@ -326,8 +336,10 @@ relata_removal_last(uint64 table_id)
 	ScanKeyData keys[2];
 	TimestampTz last = DT_NOBEGIN;
 
-	ScanKeyInit(&keys[0], REMOVED_TABLE_ID, BTEqualStrategyNumber, F_INT8EQ, UInt64GetDatum(table_id));
-	ScanKeyInit(&keys[1], REMOVED_STAMP, BTLessStrategyNumber, F_TIMESTAMPTZ_LT, TimestampTzGetDatum(RELATA_PROVISIONAL));
+	ScanKeyInit(&keys[0], REMOVED_TABLE_ID, BTEqualStrategyNumber, F_INT8EQ,
+				UInt64GetDatum(table_id));
+	ScanKeyInit(&keys[1], REMOVED_STAMP, BTLessStrategyNumber, F_TIMESTAMPTZ_LT,
+				TimestampTzGetDatum(RELATA_PROVISIONAL));
 	scan = relata_own_scan_begin("ledger_removed", AccessShareLock, NULL, lengthof(keys), keys);
 	if (relata_own_scan_next(scan, BackwardScanDirection))
 		last = DatumGetTimestampTz(scan->values[REMOVED_STAMP - 1]);
@@ -346,9 +358,11 @@ relata_sealing_commit(RelataDating *dating, const RelataTrace *trace)
 
 	if (!trace->redacted || trace->redacted_after < dating->arrival)
 		return opening;
-	if (trace->redacted_after < dating->redaction_from || trace->redacted_after >= dating->redaction_commit)
+	if (trace->redacted_after < dating->redaction_from ||
+		trace->redacted_after >= dating->redaction_commit)
 	{
-		BatchScan batches = batches_begin(dating->table_id, trace->redacted_after, SnapshotSelf, AccessShareLock);
+		BatchScan batches = batches_begin(dating->table_id, trace->redacted_after, SnapshotSelf,
+										  AccessShareLock);
 
 		dating->redaction_from = trace->redacted_after;
 		dating->redaction_commit = batches_next(&batches) ? batches.stamp : RELATA_PROVISIONAL;
@@ -368,7 +382,8 @@ cover_superseded(const RelataTrace *trace, void *argument)
 
 /* Add the entries of the removals themselves.  "visit" may be NULL. */
 void
-relata_removals_gather(RelataEntries *entries, TimestampTz after, Snapshot snapshot, RelataRedactionVisitor visit, void *argument)
+relata_removals_gather(RelataEntries *entries, TimestampTz after, Snapshot snapshot,
+					   RelataRedactionVisitor visit, void *argument)
 {
 	BatchScan batches = batches_begin(0, after, snapshot, AccessShareLock);
 
@@ -387,7 +402,10 @@ relata_removals_gather(RelataEntries *entries, TimestampTz after, Snapshot snaps
 		merkle_hash_begin_leaf(&hasher);
 		merkle_hash_add(&hasher, header, sizeof(header));
 		merkle_hash_add(&hasher, VARDATA(bytes), VARSIZE(bytes) - VARHDRSZ);
-		relata_entries_add(entries, (RelataEntryKey){batches.stamp, batches.table_id, MERKLE_ENTRY_REMOVAL, 0, 0}, merkle_hash_end(&hasher));
+		relata_entries_add(entries,
+						   (RelataEntryKey){batches.stamp, batches.table_id, MERKLE_ENTRY_REMOVAL,
+											0, 0},
+						   merkle_hash_end(&hasher));
 		pfree(bytes);
 	}
 	batches_end(&batches);

@@ -63,7 +63,9 @@ note_put_back(int64 row_id, int flaw, void *argument)
 	list_flaws(argument, row_id, flaw, true);
 }
 
-/* Both ends are rounded up, so rows that met still do, and none reaches into a deleted one's past. */
+/*
+ * Both ends are rounded up, so rows that met still do, and none reaches into a deleted one's past.
+ */
 static void
 note_row(RelataFlaws *flaws, TupleTableSlot *row, int found, void *argument)
 {
@@ -90,11 +92,11 @@ assignment(const Repair *repair, RelataColumn column)
 		return psprintf("%s = DEFAULT", name);
 	if (precision < 0)
 		return psprintf("%1$s = t.%1$s", name);
-	return psprintf(
-		"%1$s = CASE WHEN t.%1$s::pg_catalog.timestamptz(%2$d)" SQL_LT "t.%1$s"
-		" THEN t.%1$s::pg_catalog.timestamptz(%2$d) OPERATOR(pg_catalog.+) '%3$lld microseconds'::pg_catalog.interval"
-		" ELSE t.%1$s::pg_catalog.timestamptz(%2$d) END",
-		name, precision, (long long) relata_time_ceiling(1, precision));
+	return psprintf("%1$s = CASE WHEN t.%1$s::pg_catalog.timestamptz(%2$d)" SQL_LT "t.%1$s"
+					" THEN t.%1$s::pg_catalog.timestamptz(%2$d) OPERATOR(pg_catalog.+) '%3$lld "
+					"microseconds'::pg_catalog.interval"
+					" ELSE t.%1$s::pg_catalog.timestamptz(%2$d) END",
+					name, precision, (long long) relata_time_ceiling(1, precision));
 }
 
 static void

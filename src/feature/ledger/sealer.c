@@ -79,11 +79,16 @@ sealed_until(void)
 void
 relata_sealer_init(void)
 {
-	static const RelataTask task = {.name = "ledger", .run = seal, .delay_ms = &ledger_delay, .after_commits = true};
+	static const RelataTask task = {.name = "ledger",
+									.run = seal,
+									.delay_ms = &ledger_delay,
+									.after_commits = true};
 
-	DefineCustomIntVariable("relata.ledger_delay", "Time from a commit until it is sealed in the ledger.",
-							"Commits within that time are sealed together.", &ledger_delay, ledger_delay, 0, 3600 * 1000,
-							PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL, NULL);
+	DefineCustomIntVariable("relata.ledger_delay",
+							"Time from a commit until it is sealed in the ledger.",
+							"Commits within that time are sealed together.", &ledger_delay,
+							ledger_delay, 0, 3600 * 1000, PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL,
+							NULL);
 	relata_task_register(&task);
 	relata_stored_stable_time_hook = sealed_until;
 }
@@ -96,8 +101,10 @@ relata_ledger_status(PG_FUNCTION_ARGS)
 	TimestampTz now = GetCurrentTimestamp();
 	TimestampTz oldest = now;
 	int64 pending = count_commits(ledger->until, PG_INT64_MAX, &oldest);
-	Datum values[] = {UInt64GetDatum(ledger->tree.size), TimestampTzGetDatum(ledger->until), Int64GetDatum(pending), TimestampTzGetDatum(oldest),
-					  DirectFunctionCall2(timestamp_mi, TimestampTzGetDatum(Max(now, oldest)), TimestampTzGetDatum(oldest))};
+	Datum values[] = {UInt64GetDatum(ledger->tree.size), TimestampTzGetDatum(ledger->until),
+					  Int64GetDatum(pending), TimestampTzGetDatum(oldest),
+					  DirectFunctionCall2(timestamp_mi, TimestampTzGetDatum(Max(now, oldest)),
+										  TimestampTzGetDatum(oldest))};
 	bool nulls[] = {false, ledger->tree.size == 0, false, pending == 0, false};
 	TupleDesc desc;
 

@@ -73,7 +73,8 @@ require_private(FILE *file)
 		ereport(ERROR,
 				(errcode(ERRCODE_CONFIG_FILE_ERROR),
 				 errmsg("signing key file \"%s\" has group or world access", key_file),
-				 errhint("Give it the permissions u=rw (0600), or u=rw,g=r (0640) if root owns it.")));
+				 errhint(
+					 "Give it the permissions u=rw (0600), or u=rw,g=r (0640) if root owns it.")));
 }
 
 /* A missing file has no keys. */
@@ -114,7 +115,8 @@ static void
 write_keys(const KeyRing *ring)
 {
 	char *path = psprintf("%s.new", key_file);
-	mode_t mode = path_is_relative_and_below_cwd(key_file) ? pg_file_create_mode : PG_FILE_MODE_OWNER;
+	mode_t mode = path_is_relative_and_below_cwd(key_file) ? pg_file_create_mode :
+															 PG_FILE_MODE_OWNER;
 	int file = OpenTransientFilePerm(path, O_WRONLY | O_CREAT | O_TRUNC | PG_BINARY, mode);
 
 	if (file < 0)
@@ -138,10 +140,13 @@ write_keys(const KeyRing *ring)
 static void
 append_key(KeyRing *ring)
 {
-	merkle_key_generate(&ring->keys[ring->count], ring->count > 0 ? ring->keys[ring->count - 1].name : KEY_NAME);
+	merkle_key_generate(&ring->keys[ring->count],
+						ring->count > 0 ? ring->keys[ring->count - 1].name : KEY_NAME);
 	ring->count++;
 	write_keys(ring);
-	ereport(LOG, (errmsg("relata made signing key %08x in \"%s\"", ring->keys[ring->count - 1].id, key_file)));
+	ereport(LOG,
+			(errmsg("relata made signing key %08x in \"%s\"", ring->keys[ring->count - 1].id,
+					key_file)));
 }
 
 /* Without "rotate", only if there is still no key. */
@@ -155,7 +160,8 @@ add_key(bool rotate)
 		ereport(ERROR,
 				(errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
 				 errmsg("cannot make a signing key during recovery"),
-				 errhint("Copy the primary's file, which relata.signing_key_file names, to this server.")));
+				 errhint("Copy the primary's file, which relata.signing_key_file names, to this "
+						 "server.")));
 
 	/* The file belongs to no one database. */
 	LockSharedObject(DatabaseRelationId, InvalidOid, 1, ExclusiveLock);
@@ -204,7 +210,8 @@ make_first_key(void)
 static void
 start_server(void)
 {
-	bool in_recovery = access(STANDBY_SIGNAL_FILE, F_OK) == 0 || access(RECOVERY_SIGNAL_FILE, F_OK) == 0;
+	bool in_recovery = access(STANDBY_SIGNAL_FILE, F_OK) == 0 ||
+					   access(RECOVERY_SIGNAL_FILE, F_OK) == 0;
 
 	if (next_shmem_startup)
 		next_shmem_startup();
@@ -217,9 +224,11 @@ start_server(void)
 void
 relata_signing_init(void)
 {
-	DefineCustomStringVariable("relata.signing_key_file", "Location of the keys that sign checkpoints and receipts.",
-							   "A relative path starts at the data directory.", &key_file, "relata_signing.key",
-							   PGC_SIGHUP, GUC_SUPERUSER_ONLY, NULL, NULL, NULL);
+	DefineCustomStringVariable("relata.signing_key_file",
+							   "Location of the keys that sign checkpoints and receipts.",
+							   "A relative path starts at the data directory.", &key_file,
+							   "relata_signing.key", PGC_SIGHUP, GUC_SUPERUSER_ONLY, NULL, NULL,
+							   NULL);
 	next_shmem_startup = shmem_startup_hook;
 	shmem_startup_hook = start_server;
 }
@@ -281,7 +290,9 @@ relata_note_for_client(MerkleBytes note)
 	bool stored_as_is = GetDatabaseEncoding() == PG_UTF8 || GetDatabaseEncoding() == PG_SQL_ASCII;
 	char *text;
 
-	if (stored_as_is && (client == PG_SQL_ASCII || (client == PG_UTF8 && pg_verify_mbstr(PG_UTF8, note.data, (int) note.size, true))))
+	if (stored_as_is &&
+		(client == PG_SQL_ASCII ||
+		 (client == PG_UTF8 && pg_verify_mbstr(PG_UTF8, note.data, (int) note.size, true))))
 		return with_dash(note, MERKLE_DASH);
 
 	/* Few other encodings have an em dash. */
@@ -303,7 +314,10 @@ relata_note_bytes(const char *note)
 	return merkle_note_mend(given, bytes);
 }
 
-/* Sign text, and return the note for the client.  The text ends a line, and has no other control character. */
+/*
+ * Sign text, and return the note for the client.  The text ends a line, and has no other control
+ * character.
+ */
 char *
 relata_sign_note(const char *text)
 {
@@ -372,7 +386,9 @@ relata_rotate_signing_key(PG_FUNCTION_ARGS)
 
 	/* The key serves every database, so no grant in one of them can allow this. */
 	if (!superuser())
-		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE), errmsg("must be superuser to rotate the signing key")));
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("must be superuser to rotate the signing key")));
 	ring = add_key(true);
 	key = public_text(&ring.keys[ring.count - 1]);
 	forget_keys(&ring);

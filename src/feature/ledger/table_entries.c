@@ -73,7 +73,8 @@ relata_lock_stored_table(uint64 table_id, Snapshot *snapshot)
 static bool
 is_wanted(const RelataTableReading *reading, TimestampTz commit)
 {
-	return reading->only != 0 ? commit == reading->only : relata_entries_want(reading->entries, commit);
+	return reading->only != 0 ? commit == reading->only :
+								relata_entries_want(reading->entries, commit);
 }
 
 static void
@@ -81,21 +82,24 @@ add_trace(const RelataTrace *trace, void *argument)
 {
 	RelataTableReading *reading = argument;
 	TimestampTz sealed = relata_sealing_commit(&reading->dating, trace);
-	RelataEntryKey key = {sealed, reading->table_id, MERKLE_ENTRY_OPENING, trace->row_id, trace->system_from};
+	RelataEntryKey key = {sealed, reading->table_id, MERKLE_ENTRY_OPENING, trace->row_id,
+						  trace->system_from};
 
 	if (is_wanted(reading, key.stamp))
 		relata_entries_add(reading->entries, key, trace->opening);
 	key.kind = MERKLE_ENTRY_CONVERSION;
 	for (int i = 0; i < trace->nconversions; i++)
 	{
-		key.stamp = trace->redacted ? Max(trace->conversions[i].commit, sealed) : trace->conversions[i].commit;
+		key.stamp = trace->redacted ? Max(trace->conversions[i].commit, sealed) :
+									  trace->conversions[i].commit;
 		if (is_wanted(reading, key.stamp))
 			relata_entries_add(reading->entries, key, trace->conversions[i].hash);
 	}
 	key.stamp = relata_closing_commit(&reading->dating, trace);
 	key.kind = MERKLE_ENTRY_CLOSING;
 	if (key.stamp != DT_NOEND && is_wanted(reading, key.stamp))
-		relata_entries_add(reading->entries, key, relata_encode_closing(reading->table_id, trace, NULL));
+		relata_entries_add(reading->entries, key,
+						   relata_encode_closing(reading->table_id, trace, NULL));
 }
 
 static void
@@ -138,7 +142,8 @@ add_stored(RelataTableReading *reading, Snapshot snapshot)
 		if (reading->spans[i].redacted)
 			relata_version_scan_rows(scan, reading->spans[i].first, reading->spans[i].last);
 		else
-			relata_version_scan_commit(scan, reading->spans[i].first, reading->spans[i].last, reading->only);
+			relata_version_scan_commit(scan, reading->spans[i].first, reading->spans[i].last,
+									   reading->only);
 		add_scanned(reading, scan);
 	}
 	reading->only = 0;
@@ -154,14 +159,18 @@ relata_table_gather(RelataEntries *entries, RelataTableReading *reading)
 
 	reading->entries = entries;
 	reading->table = relata_lock_stored_table(reading->table_id, &snapshot);
-	reading->dating = relata_dating(reading->table_id, reading->table != NULL ? reading->table->revisions : relata_revisions(reading->table_id, snapshot));
+	reading->dating = relata_dating(reading->table_id,
+									reading->table != NULL ?
+										reading->table->revisions :
+										relata_revisions(reading->table_id, snapshot));
 	if (reading->dating.arrival != RELATA_PROVISIONAL)
 	{
 		if (reading->table != NULL)
 			add_stored(reading, snapshot);
 
 		/* What was removed before the table arrived was never in the ledger. */
-		relata_removed_visit(reading->table_id, Max(reading->after, reading->dating.arrival), snapshot, add_trace, reading);
+		relata_removed_visit(reading->table_id, Max(reading->after, reading->dating.arrival),
+							 snapshot, add_trace, reading);
 	}
 	UnregisterSnapshot(snapshot);
 }

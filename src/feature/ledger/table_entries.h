@@ -28,7 +28,8 @@ typedef struct RelataTableReading
 	RelataSpan *spans;
 
 	/* If set, this is called for each stored version. */
-	void (*inspect)(struct RelataTableReading *reading, RelataVersionScan *scan, TimestampTz commit);
+	void (*inspect)(struct RelataTableReading *reading, RelataVersionScan *scan,
+					TimestampTz commit);
 
 	/* Set while it is read. */
 	const RelataStoredTable *table; /* NULL if nothing is left of it */

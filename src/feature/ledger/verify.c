@@ -54,7 +54,8 @@ static void
 read_table(void *argument)
 {
 	const Verification *verification = argument;
-	RelataInspection inspection = relata_inspection(verification->table_id, verification->comparison.faults);
+	RelataInspection inspection = relata_inspection(verification->table_id,
+													verification->comparison.faults);
 
 	relata_table_gather(verification->entries, &inspection.reading);
 }
@@ -70,8 +71,11 @@ read_tables(Verification *verification)
 
 		if (error == NULL)
 			continue;
-		relata_fault_from_error(comparison->faults, verification->table_id, RELATA_NO_COMMIT, error);
-		comparison->unreadable = lappend(comparison->unreadable, memcpy(palloc(sizeof(uint64)), &verification->table_id, sizeof(uint64)));
+		relata_fault_from_error(comparison->faults, verification->table_id, RELATA_NO_COMMIT,
+								error);
+		comparison->unreadable =
+			lappend(comparison->unreadable,
+					memcpy(palloc(sizeof(uint64)), &verification->table_id, sizeof(uint64)));
 	}
 }
 
@@ -80,8 +84,10 @@ static void
 read_commits(void *argument)
 {
 	Verification *verification = argument;
-	MemoryContext row_context = AllocSetContextCreate(CurrentMemoryContext, "relata commit", ALLOCSET_DEFAULT_SIZES);
-	RelataCommitScan *scan = relata_commit_scan_seen(verification->commit, RegisterSnapshot(GetLatestSnapshot()));
+	MemoryContext row_context = AllocSetContextCreate(CurrentMemoryContext, "relata commit",
+													  ALLOCSET_DEFAULT_SIZES);
+	RelataCommitScan *scan = relata_commit_scan_seen(verification->commit,
+													 RegisterSnapshot(GetLatestSnapshot()));
 	RelataCommit commit;
 
 	while (relata_commit_scan_next(scan, ForwardScanDirection, &commit))
@@ -126,12 +132,16 @@ warn_of_uncovered(void)
 	foreach(cell, relata_stored_table_ids())
 	{
 		uint64 id = *(const uint64 *) lfirst(cell);
-		const RelataStoredTable *table = table_after(id - 1) != id ? relata_stored_table(id, snapshot) : NULL;
+		const RelataStoredTable *table = table_after(id - 1) != id ?
+											 relata_stored_table(id, snapshot) :
+											 NULL;
 
 		if (table != NULL)
 			ereport(WARNING,
-					(errmsg("table \"%s\" is not in the ledger", ((const RelataRevision *) llast(table->revisions))->table_name),
-					 errdetail("It is not yet committed, or was restored without the logs of its database."),
+					(errmsg("table \"%s\" is not in the ledger",
+							((const RelataRevision *) llast(table->revisions))->table_name),
+					 errdetail("It is not yet committed, or was restored without the logs of its "
+							   "database."),
 					 errhint("Its versions are sealed with its first write.")));
 	}
 	UnregisterSnapshot(snapshot);

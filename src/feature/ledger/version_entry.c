@@ -51,7 +51,10 @@ struct RelataEncoder
 RelataDating
 relata_dating(uint64 table_id, const List *revisions)
 {
-	return (RelataDating){.table_id = table_id, .arrival = revisions != NIL ? ((const RelataRevision *) linitial(revisions))->stamp : RELATA_PROVISIONAL};
+	return (RelataDating){.table_id = table_id,
+						  .arrival = revisions != NIL ?
+										 ((const RelataRevision *) linitial(revisions))->stamp :
+										 RELATA_PROVISIONAL};
 }
 
 TimestampTz
@@ -131,12 +134,14 @@ relata_sealing(RelataDating *dating, const List *revisions, const RelataVersion 
 RelataEncoder *
 relata_encoder_begin(const RelataStoredTable *table)
 {
-	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "relata encoder", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "relata encoder",
+												  ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	RelataEncoder *encoder = palloc0(sizeof(RelataEncoder));
 
 	encoder->context = context;
-	encoder->row_context = AllocSetContextCreate(context, "relata encoder row", ALLOCSET_DEFAULT_SIZES);
+	encoder->row_context = AllocSetContextCreate(context, "relata encoder row",
+												 ALLOCSET_DEFAULT_SIZES);
 	encoder->table_id = table->id;
 	encoder->revisions = table->revisions;
 	encoder->dating = relata_dating(table->id, table->revisions);
@@ -162,7 +167,9 @@ make_room(RelataEncoder *encoder, void *array, int *count, int index)
 	if (index >= 0 && index < *count)
 		return array;
 	if (index < 0 || index >= (int) (MaxAllocSize / sizeof(void *)))
-		ereport(ERROR, (errcode(ERRCODE_DATA_CORRUPTED), errmsg("relata schema log has a number that is out of range")));
+		ereport(ERROR,
+				(errcode(ERRCODE_DATA_CORRUPTED),
+				 errmsg("relata schema log has a number that is out of range")));
 	larger = MemoryContextAllocZero(encoder->context, sizeof(void *) * (index + 1));
 	if (array != NULL)
 	{
@@ -195,7 +202,8 @@ shape_hash(RelataEncoder *encoder, const RelataRevision *revision)
 		StringInfo shape = makeStringInfo();
 
 		relata_encode_shape(revision, shape);
-		encoder->shapes[revision->number] = MemoryContextAlloc(encoder->context, sizeof(MerkleHash));
+		encoder->shapes[revision->number] = MemoryContextAlloc(encoder->context,
+															   sizeof(MerkleHash));
 		*encoder->shapes[revision->number] = merkle_sha256(shape->data, shape->len);
 	}
 	return encoder->shapes[revision->number];
@@ -292,7 +300,8 @@ append_column(RelataEncoder *encoder, RelataVersionScan *scan, const RelataRevis
 
 	append_value(encoder, scan, column->slot);
 	first = &encoder->piece.data[start];
-	if (*first == MERKLE_VALUE_NULL && relata_tag_is_erased(&relata_version_scan_current(scan)->tag, column->id))
+	if (*first == MERKLE_VALUE_NULL &&
+		relata_tag_is_erased(&relata_version_scan_current(scan)->tag, column->id))
 		*first = MERKLE_VALUE_ERASED;
 }
 
@@ -349,7 +358,8 @@ relata_encode_conversions(RelataEncoder *encoder, RelataVersionScan *scan, Relat
 		append_value(encoder, scan, converted->slot);
 		hash_piece(encoder, &hasher, NULL);
 		MemoryContextSwitchTo(caller);
-		encoder->conversions[trace->nconversions++] = (RelataConversionEntry){converted->revision->stamp, merkle_hash_end(&hasher)};
+		encoder->conversions[trace->nconversions++] =
+			(RelataConversionEntry){converted->revision->stamp, merkle_hash_end(&hasher)};
 	}
 }
 
@@ -371,7 +381,8 @@ reads_as_same(RelataVersionScan *scan, int32 slot, const char *text)
 
 /* Does a slot hold the value with this text, or NULL for a null? */
 bool
-relata_encoder_value_is(RelataEncoder *encoder, RelataVersionScan *scan, int32 slot, const char *text)
+relata_encoder_value_is(RelataEncoder *encoder, RelataVersionScan *scan, int32 slot,
+						const char *text)
 {
 	MemoryContext caller = MemoryContextSwitchTo(encoder->row_context);
 	StringInfo both = &encoder->piece;
@@ -380,7 +391,8 @@ relata_encoder_value_is(RelataEncoder *encoder, RelataVersionScan *scan, int32 s
 	bool same;
 
 	if (type == BYTEAOID && text != NULL)
-		relata_canonical_append(both, encoder->slots[slot], DirectFunctionCall1(byteain, CStringGetDatum(text)), false);
+		relata_canonical_append(both, encoder->slots[slot],
+								DirectFunctionCall1(byteain, CStringGetDatum(text)), false);
 	else
 		relata_canonical_append_text(both, text);
 	same = both->len - size == size && memcmp(both->data, both->data + size, size) == 0;

@@ -61,9 +61,12 @@ extern RelataSealing relata_sealing(RelataDating *dating, const List *revisions,
 
 /* The encoder needs relata_text_settings_pin(), and reads a scan's current version. */
 extern RelataEncoder *relata_encoder_begin(const RelataStoredTable *table);
-extern MerkleHash relata_encode_opening(RelataEncoder *encoder, RelataVersionScan *scan, StringInfo copy);
-extern void relata_encode_conversions(RelataEncoder *encoder, RelataVersionScan *scan, RelataTrace *trace);
-extern bool relata_encoder_value_is(RelataEncoder *encoder, RelataVersionScan *scan, int32 slot, const char *text);
+extern MerkleHash relata_encode_opening(RelataEncoder *encoder, RelataVersionScan *scan,
+										StringInfo copy);
+extern void relata_encode_conversions(RelataEncoder *encoder, RelataVersionScan *scan,
+									  RelataTrace *trace);
+extern bool relata_encoder_value_is(RelataEncoder *encoder, RelataVersionScan *scan, int32 slot,
+									const char *text);
 extern void relata_encoder_end(RelataEncoder *encoder);
 
 extern void relata_version_salt(const RelataVersion *version, uint8 *salt);

@@ -29,8 +29,15 @@ relata_commit_records(PG_FUNCTION_ARGS)
 	foreach(cell, relata_records_decode(PG_GETARG_DATUM(0)))
 	{
 		const RelataRecord *record = lfirst(cell);
-		const char *texts[] = {record->role, *record->login ? record->login : record->role, relata_record_source(record), record->method, record->reason, record->purpose};
-		Datum values[OUT_FIRST_TEXT + lengthof(texts)] = {Int64GetDatum(record->number), BoolGetDatum(record->erased), Float8GetDatum(record->confidence)};
+		const char *texts[] = {record->role,
+							   *record->login ? record->login : record->role,
+							   relata_record_source(record),
+							   record->method,
+							   record->reason,
+							   record->purpose};
+		Datum values[OUT_FIRST_TEXT + lengthof(texts)] = {Int64GetDatum(record->number),
+														  BoolGetDatum(record->erased),
+														  Float8GetDatum(record->confidence)};
 		bool nulls[OUT_FIRST_TEXT + lengthof(texts)] = {[OUT_CONFIDENCE] = record->erased};
 
 		for (int i = 0; i < (int) lengthof(texts); i++)

@@ -95,7 +95,8 @@ default_method(uint8 flags)
 
 /* All but the closing brace. */
 static void
-open_entry(StringInfo out, uint64 table_id, const RelataVersion *version, const RelataRecord *record, TimestampTz recorded_at)
+open_entry(StringInfo out, uint64 table_id, const RelataVersion *version,
+		   const RelataRecord *record, TimestampTz recorded_at)
 {
 	RelataRef origin = relata_version_origin(version, table_id);
 	bool known = record != NULL && !record->erased;
@@ -105,9 +106,12 @@ open_entry(StringInfo out, uint64 table_id, const RelataVersion *version, const 
 	if (known)
 		double_to_shortest_decimal_buf(record->confidence, confidence);
 	appendStringInfo(out, "{\"ref\": \"%s\", \"row_id\": %lld, \"confidence\": %s",
-					 relata_ref_text((RelataRef){table_id, version->row_id, version->system_from}), (long long) version->row_id, confidence);
-	append_text(out, "method", !known ? NULL : *record->method ? record->method :
-																 default_method(version->tag.flags));
+					 relata_ref_text((RelataRef){table_id, version->row_id, version->system_from}),
+					 (long long) version->row_id, confidence);
+	append_text(out, "method",
+				!known			? NULL :
+				*record->method ? record->method :
+								  default_method(version->tag.flags));
 	append_text(out, "recorded_at", time_text(recorded_at, time));
 	append_text(out, "derived_from", origin.row_id != 0 ? relata_ref_text(origin) : NULL);
 	append_author(out, record);
@@ -115,7 +119,8 @@ open_entry(StringInfo out, uint64 table_id, const RelataVersion *version, const 
 
 /* "recorded_at" is the stamp of the commit that holds the record. */
 void
-relata_entry_append(StringInfo out, uint64 table_id, const RelataVersion *version, const RelataRecord *record, TimestampTz recorded_at)
+relata_entry_append(StringInfo out, uint64 table_id, const RelataVersion *version,
+					const RelataRecord *record, TimestampTz recorded_at)
 {
 	open_entry(out, table_id, version, record, recorded_at);
 	appendStringInfoChar(out, '}');
@@ -132,7 +137,10 @@ relata_ending_append(StringInfo out, const RelataRecord *record, TimestampTz sta
 	appendStringInfoChar(out, '}');
 }
 
-/* It lasts as long as the current memory context, and the snapshot must too.  NULL is the active one. */
+/*
+ * It lasts as long as the current memory context, and the snapshot must too.  NULL is the active
+ * one.
+ */
 RelataRecordCache *
 relata_record_cache(Snapshot snapshot)
 {
@@ -160,7 +168,10 @@ cached_record(RelataRecordCache *cache, uint64 table_id, TimestampTz stamp, uint
 		return NULL;
 	for (int i = 0; i < CACHED_BATCHES; i++)
 	{
-		const RelataRecord *record = cache->batches[i].stamp == stamp && cache->batches[i].table_id == table_id ? relata_record_among(cache->batches[i].records, number) : NULL;
+		const RelataRecord *record = cache->batches[i].stamp == stamp &&
+											 cache->batches[i].table_id == table_id ?
+										 relata_record_among(cache->batches[i].records, number) :
+										 NULL;
 
 		if (record != NULL)
 			return record;
@@ -169,10 +180,13 @@ cached_record(RelataRecordCache *cache, uint64 table_id, TimestampTz stamp, uint
 	cache->oldest = (cache->oldest + 1) % CACHED_BATCHES;
 	batch->records = NIL;
 	if (batch->context == NULL)
-		batch->context = AllocSetContextCreate(cache->context, "relata records", ALLOCSET_SMALL_SIZES);
+		batch->context = AllocSetContextCreate(cache->context, "relata records",
+											   ALLOCSET_SMALL_SIZES);
 	MemoryContextReset(batch->context);
 	caller = MemoryContextSwitchTo(batch->context);
-	batch->records = stamp == RELATA_PROVISIONAL ? relata_pending_records_near(number) : relata_records_fetch_near(table_id, stamp, number, snapshot_of(cache));
+	batch->records = stamp == RELATA_PROVISIONAL ?
+						 relata_pending_records_near(number) :
+						 relata_records_fetch_near(table_id, stamp, number, snapshot_of(cache));
 
 	/* FOR UPDATE can return a version that is newer than the snapshot. */
 	if (batch->records == NIL && stamp != RELATA_PROVISIONAL)
@@ -193,7 +207,8 @@ commit_of(RelataRecordCache *cache, uint64 table_id, const RelataVersion *versio
 
 	if (!(version->tag.flags & RELATA_TAG_IMPORTED))
 		return version->system_from;
-	if (cache->import_table != table_id || loaded_at < cache->import_after || loaded_at >= cache->import_stamp)
+	if (cache->import_table != table_id || loaded_at < cache->import_after ||
+		loaded_at >= cache->import_stamp)
 	{
 		cache->import_stamp = relata_version_commit(version, table_id);
 		cache->import_table = table_id;
@@ -203,15 +218,18 @@ commit_of(RelataRecordCache *cache, uint64 table_id, const RelataVersion *versio
 }
 
 static void
-fetch_open_entry(StringInfo out, RelataRecordCache *cache, uint64 table_id, const RelataVersion *version)
+fetch_open_entry(StringInfo out, RelataRecordCache *cache, uint64 table_id,
+				 const RelataVersion *version)
 {
 	TimestampTz stamp = commit_of(cache, table_id, version);
 
-	open_entry(out, table_id, version, cached_record(cache, table_id, stamp, version->tag.record), stamp);
+	open_entry(out, table_id, version, cached_record(cache, table_id, stamp, version->tag.record),
+			   stamp);
 }
 
 void
-relata_entry_fetch(StringInfo out, RelataRecordCache *cache, uint64 table_id, const RelataVersion *version)
+relata_entry_fetch(StringInfo out, RelataRecordCache *cache, uint64 table_id,
+				   const RelataVersion *version)
 {
 	fetch_open_entry(out, cache, table_id, version);
 	appendStringInfoChar(out, '}');
@@ -245,7 +263,8 @@ table_name_at(RelataRecordCache *cache, uint64 table_id, TimestampTz time)
 
 /* With the keys "table" and "ended", which is null until the version is closed. */
 void
-relata_entry_fetch_whole(StringInfo out, RelataRecordCache *cache, uint64 table_id, const RelataVersion *version)
+relata_entry_fetch_whole(StringInfo out, RelataRecordCache *cache, uint64 table_id,
+						 const RelataVersion *version)
 {
 	fetch_open_entry(out, cache, table_id, version);
 	append_text(out, "table", table_name_at(cache, table_id, version->system_from));
@@ -253,6 +272,9 @@ relata_entry_fetch_whole(StringInfo out, RelataRecordCache *cache, uint64 table_
 	if (version->system_to == DT_NOEND)
 		appendStringInfoString(out, "null");
 	else
-		relata_ending_append(out, cached_record(cache, table_id, version->system_to, version->tag.ended_by), version->system_to);
+		relata_ending_append(out,
+							 cached_record(cache, table_id, version->system_to,
+										   version->tag.ended_by),
+							 version->system_to);
 	appendStringInfoChar(out, '}');
 }

@@ -63,7 +63,8 @@ open_source(List **sources, uint64 table_id)
 		return source;
 	source->owner = GetSysCacheOid1(RELOID, Anum_pg_class_relowner, table->history);
 	if (relata_reader_is_admitted(table) && may_enter(source, linitial(*sources), table->relid) &&
-		relata_may_see_provenance(OidIsValid(table->relid) ? table->relid : table->history, GetUserId()))
+		relata_may_see_provenance(OidIsValid(table->relid) ? table->relid : table->history,
+								  GetUserId()))
 	{
 		source->scan = relata_version_scan_begin(table, GetActiveSnapshot());
 		source->relid = table->relid;
@@ -93,7 +94,8 @@ find_version(const Source *source, RelataRef ref, RelataEndings *endings, Relata
 }
 
 static void
-emit(const ReturnSetInfo *result, int64 depth, RelataRef ref, RelataRecordCache *cache, const RelataVersion *version)
+emit(const ReturnSetInfo *result, int64 depth, RelataRef ref, RelataRecordCache *cache,
+	 const RelataVersion *version)
 {
 	Datum values[] = {Int64GetDatum(depth), CStringGetTextDatum(relata_ref_text(ref)), (Datum) 0};
 	bool nulls[] = {false, false, version == NULL};
@@ -120,7 +122,8 @@ relata_lineage_entries(PG_FUNCTION_ARGS)
 {
 	RelataRef ref = relata_ref_parse(text_to_cstring(PG_GETARG_TEXT_PP(0)));
 	RelataRecordCache *cache = relata_record_cache(GetActiveSnapshot());
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata lineage", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata lineage",
+												  ALLOCSET_DEFAULT_SIZES);
 	RelataEndings endings = {.context = CurrentMemoryContext};
 	RelataRef landmark = {0};
 	List *sources = NIL;
@@ -128,7 +131,10 @@ relata_lineage_entries(PG_FUNCTION_ARGS)
 
 	InitMaterializedSRF(fcinfo, 0);
 
-	/* relata.derived_from can be set so as to close a circle, which we notice on passing a landmark again. */
+	/*
+	 * relata.derived_from can be set so as to close a circle, which we notice on passing a landmark
+	 * again.
+	 */
 	for (int64 depth = 0; ref.row_id != 0 && !same_ref(ref, landmark); depth++)
 	{
 		RelataVersion found;

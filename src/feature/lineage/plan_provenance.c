@@ -40,7 +40,9 @@ typedef struct Calls
 static bool
 is_call(const Node *node)
 {
-	const char *name = IsA(node, FuncExpr) && ((const FuncExpr *) node)->args == NIL ? relata_extension_function_name(((const FuncExpr *) node)->funcid) : NULL;
+	const char *name = IsA(node, FuncExpr) && ((const FuncExpr *) node)->args == NIL ?
+						   relata_extension_function_name(((const FuncExpr *) node)->funcid) :
+						   NULL;
 
 	return name != NULL && strcmp(name, "provenance") == 0;
 }
@@ -49,7 +51,8 @@ is_call(const Node *node)
 static bool
 has_call(Node *node, void *context)
 {
-	return node != NULL && (is_call(node) || (!IsA(node, Query) && expression_tree_walker(node, has_call, context)));
+	return node != NULL && (is_call(node) ||
+							(!IsA(node, Query) && expression_tree_walker(node, has_call, context)));
 }
 
 /* The target of an INSERT ... SELECT that leaves the system columns to us, or NULL. */
@@ -88,7 +91,8 @@ replace_calls(Node *node, Calls *calls)
 {
 	const Oid types[] = {INTERNALOID, BYTEAOID};
 
-	if (node == NULL || IsA(node, Query) || (IsA(node, Aggref) && ((Aggref *) node)->agglevelsup > 0))
+	if (node == NULL || IsA(node, Query) ||
+		(IsA(node, Aggref) && ((Aggref *) node)->agglevelsup > 0))
 		return node;
 	if (!calls->of_input && (IsA(node, Aggref) || list_member(calls->grouped, node)))
 	{
@@ -100,8 +104,11 @@ replace_calls(Node *node, Calls *calls)
 	if (!is_call(node))
 		return expression_tree_mutator(node, replace_calls, calls);
 	node = copyObjectImpl(calls->trails[calls->of_input]);
-	return (Node *) relata_private_call(relata_extension_function("trail_provenance", lengthof(types), types),
-										list_make2(makeNullConst(INTERNALOID, -1, InvalidOid), node ? node : (Node *) makeNullConst(BYTEAOID, -1, InvalidOid)));
+	return (Node *)
+		relata_private_call(relata_extension_function("trail_provenance", lengthof(types), types),
+							list_make2(makeNullConst(INTERNALOID, -1, InvalidOid),
+									   node ? node :
+											  (Node *) makeNullConst(BYTEAOID, -1, InvalidOid)));
 }
 
 /* A column that is just the call does not keep rows apart: it tells of all that DISTINCT merged. */
@@ -114,7 +121,9 @@ merge_distinct_rows(Query *query)
 	foreach(cell, query->distinctClause)
 		if (!is_call(get_sortgroupclause_expr(lfirst(cell), query->targetList)))
 			others = lappend(others, lfirst(cell));
-	if (!query->hasDistinctOn && others != NIL && list_length(others) < list_length(query->distinctClause) && !relata_distinct_to_groups(query, others))
+	if (!query->hasDistinctOn && others != NIL &&
+		list_length(others) < list_length(query->distinctClause) &&
+		!relata_distinct_to_groups(query, others))
 		relata_refuse_traced_distinct();
 }
 
@@ -155,9 +164,13 @@ plan_derivation(List *levels, AttrNumber tag)
 
 	if (origin == NULL)
 		return;
-	while (place < list_length(query->targetList) && list_nth_node(TargetEntry, query->targetList, place)->resno < tag)
+	while (place < list_length(query->targetList) &&
+		   list_nth_node(TargetEntry, query->targetList, place)->resno < tag)
 		place++;
-	query->targetList = list_insert_nth(query->targetList, place, makeTargetEntry(origin, tag, pstrdup(relata_columns[RELATA_TAG].name), false));
+	query->targetList = list_insert_nth(query->targetList, place,
+										makeTargetEntry(origin, tag,
+														pstrdup(relata_columns[RELATA_TAG].name),
+														false));
 }
 
 static bool
@@ -176,7 +189,9 @@ rewrite(Node *node, List *levels)
 	if (table != NULL)
 		plan_derivation(levels, table->attnums[RELATA_TAG]);
 	else if (query->commandType == CMD_SELECT &&
-			 (has_call((Node *) list_make3(query->targetList, query->havingQual, query->jointree->quals), NULL) ||
+			 (has_call((Node *) list_make3(query->targetList, query->havingQual,
+										   query->jointree->quals),
+					   NULL) ||
 			  has_call((Node *) compat_grouped_expressions(query), NULL)))
 		plan_calls(levels);
 	return false;

@@ -26,6 +26,7 @@ relata_refuse_provenance(Oid relid)
 	ereport(ERROR,
 			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 			 errmsg("permission denied for provenance of table %s", get_rel_name(relid)),
-			 errhint("It needs SELECT on the table or on its column \"%s\", or a view that has relata.provenance() in its select list.",
+			 errhint("It needs SELECT on the table or on its column \"%s\", or a view that has "
+					 "relata.provenance() in its select list.",
 					 relata_columns[RELATA_TAG].name)));
 }

@@ -51,7 +51,8 @@ call(const char *name, List *arguments)
 
 	foreach(cell, arguments)
 		types[foreach_current_index(cell)] = exprType(lfirst(cell));
-	return relata_private_call(relata_extension_function(name, list_length(arguments), types), arguments);
+	return relata_private_call(relata_extension_function(name, list_length(arguments), types),
+							   arguments);
 }
 
 static Const *
@@ -135,7 +136,9 @@ trace_table(RelataTrace *trace, int rti, const Bitmapset *outer_joins)
 static AttrNumber
 trace_subquery(RelataTrace *trace, RangeTblEntry *rte)
 {
-	const RTEPermissionInfo *view = trace->in_view ? NULL : compat_rte_rights(linitial(trace->levels), rte);
+	const RTEPermissionInfo *view = trace->in_view ?
+										NULL :
+										compat_rte_rights(linitial(trace->levels), rte);
 	AttrNumber attnum;
 
 	if (trace->kind == RELATA_TRACE_ORIGIN && rte->security_barrier)
@@ -157,7 +160,8 @@ may_reach_table(Node *node, void *context)
 	if (node == NULL)
 		return false;
 	if (IsA(node, RangeTblEntry))
-		return rte->rtekind == RTE_CTE || (rte->rtekind == RTE_RELATION && relata_table(rte->relid) != NULL);
+		return rte->rtekind == RTE_CTE ||
+			   (rte->rtekind == RTE_RELATION && relata_table(rte->relid) != NULL);
 	if (IsA(node, Query))
 		return query_tree_walker((Query *) node, may_reach_table, context, QTW_EXAMINE_RTES_BEFORE);
 	return expression_tree_walker(node, may_reach_table, context);
@@ -182,7 +186,8 @@ trace_cte(RelataTrace *trace, const RangeTblEntry *rte)
 	trace->levels = list_copy_tail(levels, (int) rte->ctelevelsup);
 
 	/* Trace a copy first, to learn whether there will be such a column. */
-	attnum = trace_query(trace, castNode(Query, cte->cterecursive ? copyObjectImpl(cte->ctequery) : cte->ctequery));
+	attnum = trace_query(trace, castNode(Query, cte->cterecursive ? copyObjectImpl(cte->ctequery) :
+																	cte->ctequery));
 	lfirst_int(list_nth_cell(trace->cte_columns, index)) = attnum;
 	if (cte->cterecursive && attnum != InvalidAttrNumber)
 		trace_query(trace, castNode(Query, cte->ctequery));
@@ -219,8 +224,15 @@ trace_jointree(RelataTrace *trace, Node *node, const Bitmapset *outer_joins)
 		const JoinExpr *join = (JoinExpr *) node;
 		const Bitmapset *with_this = bms_add_member(bms_copy(outer_joins), join->rtindex);
 
-		result = trace_jointree(trace, join->larg, join->jointype == JOIN_RIGHT || join->jointype == JOIN_FULL ? with_this : outer_joins);
-		return combine(trace, result, trace_jointree(trace, join->rarg, join->jointype == JOIN_LEFT || join->jointype == JOIN_FULL ? with_this : outer_joins));
+		result = trace_jointree(trace, join->larg,
+								join->jointype == JOIN_RIGHT || join->jointype == JOIN_FULL ?
+									with_this :
+									outer_joins);
+		return combine(trace, result,
+					   trace_jointree(trace, join->rarg,
+									  join->jointype == JOIN_LEFT || join->jointype == JOIN_FULL ?
+										  with_this :
+										  outer_joins));
 	}
 	foreach(cell, castNode(FromExpr, node)->fromlist)
 		result = combine(trace, result, trace_jointree(trace, lfirst(cell), outer_joins));
@@ -251,7 +263,8 @@ trace_link(RelataTrace *trace, const SubLink *link)
 	if (attnum == InvalidAttrNumber)
 		return NULL;
 	if (contain_volatile_functions(link->subselect))
-		refuse("a subquery in the select list that calls a volatile function", "Move the subquery to FROM, with LATERAL.");
+		refuse("a subquery in the select list that calls a volatile function",
+			   "Move the subquery to FROM, with LATERAL.");
 	IncrementVarSublevelsUp((Node *) rte->subquery, 1, 1);
 	reference->rtindex = 1;
 	outer->rtable = list_make1(rte);
@@ -266,7 +279,8 @@ trace_link(RelataTrace *trace, const SubLink *link)
 static bool
 find_values(Node *node, Values *values)
 {
-	if (node == NULL || IsA(node, Query) || (IsA(node, TargetEntry) && ((TargetEntry *) node)->resjunk))
+	if (node == NULL || IsA(node, Query) ||
+		(IsA(node, TargetEntry) && ((TargetEntry *) node)->resjunk))
 		return false;
 	if (!values->of_input && (IsA(node, Aggref) || list_member(values->grouped, node)))
 	{
@@ -275,7 +289,8 @@ find_values(Node *node, Values *values)
 		values->of_input = false;
 		return false;
 	}
-	if (IsA(node, SubLink) && (((SubLink *) node)->subLinkType == EXPR_SUBLINK || ((SubLink *) node)->subLinkType == ARRAY_SUBLINK))
+	if (IsA(node, SubLink) && (((SubLink *) node)->subLinkType == EXPR_SUBLINK ||
+							   ((SubLink *) node)->subLinkType == ARRAY_SUBLINK))
 		values->links[values->of_input] = list_append_unique(values->links[values->of_input], node);
 	return expression_tree_walker(node, find_values, values);
 }
@@ -293,7 +308,8 @@ add_links(RelataTrace *trace, Expr *trail, const List *links)
 static bool
 is_grouped(const Query *query)
 {
-	return query->hasAggs || query->groupClause != NIL || query->groupingSets != NIL || query->havingQual != NULL;
+	return query->hasAggs || query->groupClause != NIL || query->groupingSets != NIL ||
+		   query->havingQual != NULL;
 }
 
 /* For a result row, ahead of DISTINCT, given that for a row of FROM. */
@@ -318,10 +334,14 @@ relata_trace_output(RelataTrace *trace, Expr *input)
 void
 relata_refuse_traced_distinct(void)
 {
-	refuse("DISTINCT in a query that also has aggregates, window functions or set-returning functions", "Put the rest of that query in a subquery.");
+	refuse("DISTINCT in a query that also has aggregates, window functions or set-returning "
+		   "functions",
+		   "Put the rest of that query in a subquery.");
 }
 
-/* Say DISTINCT as GROUP BY, so that the trails of equal rows can be merged.  False if it cannot be. */
+/*
+ * Say DISTINCT as GROUP BY, so that the trails of equal rows can be merged.  False if it cannot be.
+ */
 bool
 relata_distinct_to_groups(Query *query, List *clauses)
 {
@@ -342,7 +362,8 @@ trace_branches(RelataTrace *trace, const Query *query, const Node *node)
 
 	check_stack_depth();
 	if (IsA(node, RangeTblRef))
-		return trace_subquery(trace, rt_fetch(((const RangeTblRef *) node)->rtindex, query->rtable)) != InvalidAttrNumber;
+		return trace_subquery(trace, rt_fetch(((const RangeTblRef *) node)->rtindex,
+											  query->rtable)) != InvalidAttrNumber;
 	compares_rows = operation->op != SETOP_UNION || !operation->all;
 	if (compares_rows && trace->kind == RELATA_TRACE_ORIGIN)
 		return false;
@@ -387,7 +408,8 @@ trace_query(RelataTrace *trace, Query *query)
 	CHECK_FOR_INTERRUPTS();
 	trace->levels = lcons(query, list_copy(levels));
 	if (query->setOperations != NULL)
-		attnum = trace_branches(trace, query, query->setOperations) ? relata_widen_union(query) : InvalidAttrNumber;
+		attnum = trace_branches(trace, query, query->setOperations) ? relata_widen_union(query) :
+																	  InvalidAttrNumber;
 	else if (query->commandType == CMD_SELECT)
 		value = trace_select(trace, query);
 	else if (trace->kind == RELATA_TRACE_ORIGIN)

@@ -75,7 +75,8 @@ by_version(const void *left, const void *right)
 {
 	int order = compare_versions(left, right);
 
-	return order != 0 ? order : COMPARE(((const Step *) left)->mention, ((const Step *) right)->mention);
+	return order != 0 ? order :
+						COMPARE(((const Step *) left)->mention, ((const Step *) right)->mention);
 }
 
 static int
@@ -113,7 +114,8 @@ add_argument(Trail *trail, FunctionCallInfo fcinfo, int argument, MemoryContext 
 		/* Leave as much room as is used, or each step could cost a sort. */
 		compact(trail);
 		trail->capacity = Max(trail->capacity, trail->count * 2 + count);
-		trail->steps = trail->steps ? repalloc(trail->steps, sizeof(Step) * trail->capacity) : MemoryContextAlloc(context, sizeof(Step) * trail->capacity);
+		trail->steps = trail->steps ? repalloc(trail->steps, sizeof(Step) * trail->capacity) :
+									  MemoryContextAlloc(context, sizeof(Step) * trail->capacity);
 	}
 	memcpy(trail->steps + trail->count, VARDATA_ANY(bytes), size);
 	trail->count += count;
@@ -248,7 +250,8 @@ relata_trail_merge_step(PG_FUNCTION_ARGS)
 
 	if (!AggCheckCallContext(fcinfo, &context))
 		elog(ERROR, "relata_trail_merge_step called outside an aggregate");
-	trail = PG_ARGISNULL(0) ? MemoryContextAllocZero(context, sizeof(Trail)) : (Trail *) PG_GETARG_POINTER(0);
+	trail = PG_ARGISNULL(0) ? MemoryContextAllocZero(context, sizeof(Trail)) :
+							  (Trail *) PG_GETARG_POINTER(0);
 	add_argument(trail, fcinfo, 1, context);
 	PG_RETURN_POINTER(trail);
 }
@@ -282,8 +285,11 @@ relata_trail_provenance(PG_FUNCTION_ARGS)
 	if (trail.overflowed)
 		ereport(ERROR,
 				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				 errmsg("cannot give the provenance of a row that has more than %d versions behind it", MAX_STEPS),
-				 errhint("Make the groups smaller, or ask for the provenance of the rows before they are grouped.")));
+				 errmsg("cannot give the provenance of a row that has more than %d versions behind "
+						"it",
+						MAX_STEPS),
+				 errhint("Make the groups smaller, or ask for the provenance of the rows before "
+						 "they are grouped.")));
 	if (trail.count > 1)
 		qsort(trail.steps, trail.count, sizeof(Step), by_mention);
 
@@ -315,5 +321,6 @@ relata_provenance(PG_FUNCTION_ARGS)
 	ereport(ERROR,
 			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			 errmsg("relata.provenance() cannot be used here"),
-			 errhint("Use it in a SELECT: in the select list, WHERE, GROUP BY, HAVING or ORDER BY.")));
+			 errhint(
+				 "Use it in a SELECT: in the select list, WHERE, GROUP BY, HAVING or ORDER BY.")));
 }

@@ -66,13 +66,16 @@ spell_row(Var *var, const RangeTblEntry *rte, const Query *query)
 	{
 		const Node *value = (Node *) list_nth_node(TargetEntry, output_of(query), i)->expr;
 
-		row->args = lappend(row->args, relata_sibling_var(var, (AttrNumber) (i + 1), exprType(value), exprTypmod(value), exprCollation(value)));
+		row->args = lappend(row->args,
+							relata_sibling_var(var, (AttrNumber) (i + 1), exprType(value),
+											   exprTypmod(value), exprCollation(value)));
 	}
 	row->colnames = var->vartype == RECORDOID ? copyObject(rte->eref->colnames) : NIL;
 	row->row_typeid = choice->casetype = var->vartype;
 	row->row_format = COERCE_IMPLICIT_CAST;
 	row->location = when->location = choice->location = -1;
-	when->expr = relata_is_not_null((Expr *) relata_sibling_var(var, InvalidAttrNumber, RECORDOID, -1, InvalidOid));
+	when->expr = relata_is_not_null(
+		(Expr *) relata_sibling_var(var, InvalidAttrNumber, RECORDOID, -1, InvalidOid));
 	when->result = (Expr *) row;
 	choice->args = list_make1(when);
 	choice->defresult = (Expr *) makeNullConst(var->vartype, -1, InvalidOid);
@@ -85,7 +88,8 @@ spell_rows(Node *node, List *levels)
 	if (node == NULL)
 		return NULL;
 	if (IsA(node, Query))
-		return (Node *) query_tree_mutator((Query *) node, spell_rows, lcons(node, list_copy(levels)), QTW_DONT_COPY_QUERY);
+		return (Node *) query_tree_mutator((Query *) node, spell_rows,
+										   lcons(node, list_copy(levels)), QTW_DONT_COPY_QUERY);
 	if (IsA(node, Var) && ((Var *) node)->varattno == InvalidAttrNumber)
 	{
 		Var *var = (Var *) node;
@@ -124,7 +128,8 @@ relata_widen_query(Query *query, Expr *value)
 	int width = width_of(query);
 	ListCell *cell;
 
-	*output = list_insert_nth(*output, width, makeTargetEntry(value, 0, pstrdup(COLUMN_NAME), false));
+	*output = list_insert_nth(*output, width,
+							  makeTargetEntry(value, 0, pstrdup(COLUMN_NAME), false));
 	foreach(cell, *output)
 		lfirst_node(TargetEntry, cell)->resno = (AttrNumber) (foreach_current_index(cell) + 1);
 	return (AttrNumber) (width + 1);
@@ -136,7 +141,8 @@ branches_of(const Query *query, Node *node)
 	check_stack_depth();
 	if (IsA(node, RangeTblRef))
 		return list_make1(rt_fetch(((RangeTblRef *) node)->rtindex, query->rtable)->subquery);
-	return list_concat(branches_of(query, castNode(SetOperationStmt, node)->larg), branches_of(query, castNode(SetOperationStmt, node)->rarg));
+	return list_concat(branches_of(query, castNode(SetOperationStmt, node)->larg),
+					   branches_of(query, castNode(SetOperationStmt, node)->rarg));
 }
 
 static SortGroupClause *
@@ -144,7 +150,8 @@ bytea_comparison(void)
 {
 	SortGroupClause *clause = makeNode(SortGroupClause);
 
-	get_sort_group_operators(BYTEAOID, true, true, false, &clause->sortop, &clause->eqop, NULL, &clause->hashable);
+	get_sort_group_operators(BYTEAOID, true, true, false, &clause->sortop, &clause->eqop, NULL,
+							 &clause->hashable);
 	return clause;
 }
 
@@ -188,7 +195,9 @@ relata_widen_union(Query *query)
 	widen_operations(query->setOperations);
 	while (IsA(leftmost, SetOperationStmt))
 		leftmost = ((SetOperationStmt *) leftmost)->larg;
-	return relata_widen_query(query, (Expr *) makeVar(castNode(RangeTblRef, leftmost)->rtindex, (AttrNumber) (width + 1), BYTEAOID, -1, InvalidOid, 0));
+	return relata_widen_query(query, (Expr *) makeVar(castNode(RangeTblRef, leftmost)->rtindex,
+													  (AttrNumber) (width + 1), BYTEAOID, -1,
+													  InvalidOid, 0));
 }
 
 /* Its query has been widened. */

@@ -31,9 +31,13 @@ columns_since(const List *revisions, const RelataRevision *then)
 		ChangedColumn *column = palloc(sizeof(ChangedColumn));
 
 		if (old == NULL)
-			*column = (ChangedColumn){new->name, relata_revision_adding(revisions, new->id)->stamp, NULL, 0, new->slot, new->id, false};
+			*column = (ChangedColumn){new->name, relata_revision_adding(revisions, new->id)->stamp,
+									  NULL, 0,
+									  new->slot, new->id,
+									  false};
 		else
-			*column = (ChangedColumn){new->name, DT_NOBEGIN, makeStringInfo(), old->slot, new->slot, new->id, false};
+			*column = (ChangedColumn){new->name, DT_NOBEGIN, makeStringInfo(), old->slot, new->slot,
+									  new->id, false};
 		changed = lappend(changed, column);
 	}
 	return changed;
@@ -48,9 +52,11 @@ changed_before_log(const RelataStoredTable *table)
 	foreach(cell, relata_column_map_read(table->history))
 	{
 		const RelataMappedColumn *column = lfirst(cell);
-		const RelataRevisionColumn *first = relata_revision_column(linitial(table->revisions), column->id);
+		const RelataRevisionColumn *first = relata_revision_column(linitial(table->revisions),
+																   column->id);
 
-		if (first != NULL && (first->slot != first->id || first->existing != NULL || column->past != RELATA_PAST_AS_STORED))
+		if (first != NULL && (first->slot != first->id || first->existing != NULL ||
+							  column->past != RELATA_PAST_AS_STORED))
 			return column->name;
 	}
 	return NULL;
@@ -79,15 +85,19 @@ examine_version(RelataVersionScan *scan, List *changed, const char *undated)
 	if (undated != NULL && !(version->tag.flags & RELATA_TAG_IMPORTED))
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg("cannot restore to a time at which column \"%s\" may not have had its values", undated),
-				 errdetail("The table came from a dump without its schema revisions, after that column was added or retyped."),
+				 errmsg("cannot restore to a time at which column \"%s\" may not have had its "
+						"values",
+						undated),
+				 errdetail("The table came from a dump without its schema revisions, after that "
+						   "column was added or retyped."),
 				 errhint("Copy the values that you need from a time query.")));
 	foreach(cell, changed)
 	{
 		ChangedColumn *column = lfirst(cell);
 
 		column->erased |= relata_tag_is_erased(&version->tag, column->id);
-		if (column->lost_rows != NULL && column->old_slot != column->new_slot && is_null(scan, column->new_slot) && !is_null(scan, column->old_slot))
+		if (column->lost_rows != NULL && column->old_slot != column->new_slot &&
+			is_null(scan, column->new_slot) && !is_null(scan, column->old_slot))
 			appendStringInfo(column->lost_rows, "," INT64_FORMAT, version->row_id);
 	}
 }
@@ -95,7 +105,8 @@ examine_version(RelataVersionScan *scan, List *changed, const char *undated)
 static void
 examine_versions(RelataVersionScan *scan, List *changed, const char *undated)
 {
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata version", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata version",
+												  ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 
 	for (; relata_version_scan_next(scan) != NULL; MemoryContextReset(scratch))
@@ -123,7 +134,8 @@ relata_changed_columns(const Subject *subject, TimestampTz time, const List *row
 	{
 		const int64 *id = row_ids != NIL ? list_nth(row_ids, i) : NULL;
 
-		relata_version_scan_known(scan, id != NULL ? *id : 1, id != NULL ? *id : PG_INT64_MAX, time);
+		relata_version_scan_known(scan, id != NULL ? *id : 1, id != NULL ? *id : PG_INT64_MAX,
+								  time);
 		examine_versions(scan, changed, undated);
 	}
 	relata_version_scan_end(scan);

@@ -22,6 +22,7 @@ typedef struct ChangedColumn
 } ChangedColumn;
 
 extern List *relata_changed_columns(const Subject *subject, TimestampTz time, const List *row_ids);
-extern const ChangedColumn *relata_changed_column(const List *changed, const FormData_pg_attribute *attr);
+extern const ChangedColumn *relata_changed_column(const List *changed,
+												  const FormData_pg_attribute *attr);
 
 #endif

@@ -58,13 +58,17 @@ as_json(const Diff *diff, const char *side, bool key_only)
 
 	foreach(cell, diff->subject.columns)
 		if (!key_only || relata_subject_in_key(&diff->subject, lfirst(cell)))
-			appendStringInfo(list, "%s%s.%s", list->len > 0 ? ", " : "", side, relata_subject_column(lfirst(cell)));
+			appendStringInfo(list, "%s%s.%s", list->len > 0 ? ", " : "", side,
+							 relata_subject_column(lfirst(cell)));
 	if (list->len == 0)
 		return "NULL::pg_catalog.jsonb";
-	return psprintf("(SELECT relata.as_json(x.*) FROM (SELECT %s) x WHERE %s._row_id IS NOT NULL)", list->data, side);
+	return psprintf("(SELECT relata.as_json(x.*) FROM (SELECT %s) x WHERE %s._row_id IS NOT NULL)",
+					list->data, side);
 }
 
-/* Stored bytes are compared, as any type has those.  Across valid time the periods always differ. */
+/*
+ * Stored bytes are compared, as any type has those.  Across valid time the periods always differ.
+ */
 static char *
 changed_columns(const Diff *diff)
 {
@@ -75,9 +79,13 @@ changed_columns(const Diff *diff)
 	{
 		Form_pg_attribute attr = lfirst(cell);
 
-		if (!diff->valid_axis || relata_column_by_name(NameStr(attr->attname)) == RELATA_COLUMN_COUNT)
-			appendStringInfo(list, ", CASE WHEN pg_catalog.record_image_ne(ROW(b.%1$s), ROW(a.%1$s)) THEN %2$s END",
-							 relata_subject_column(attr), quote_literal_cstr(NameStr(attr->attname)));
+		if (!diff->valid_axis ||
+			relata_column_by_name(NameStr(attr->attname)) == RELATA_COLUMN_COUNT)
+			appendStringInfo(list,
+							 ", CASE WHEN pg_catalog.record_image_ne(ROW(b.%1$s), ROW(a.%1$s)) "
+							 "THEN %2$s END",
+							 relata_subject_column(attr),
+							 quote_literal_cstr(NameStr(attr->attname)));
 	}
 	return psprintf("pg_catalog.array_remove(ARRAY[NULL::pg_catalog.text%s], NULL)", list->data);
 }
@@ -86,17 +94,23 @@ static char *
 diff_sql(const Diff *diff, TimestampTz from, TimestampTz to)
 {
 	const char *same_row = "b._row_id" SQL_EQ "a._row_id";
-	const char *was_ended = diff->valid_axis ? "false" : "b." RELATA_WAS_LIVE_NAME " AND NOT a." RELATA_WAS_LIVE_NAME;
+	const char *was_ended = diff->valid_axis ? "false" :
+											   "b." RELATA_WAS_LIVE_NAME
+											   " AND NOT a." RELATA_WAS_LIVE_NAME;
 
 	if (diff->valid_axis && diff->subject.key != NULL)
 		same_row = relata_subject_same_key(&diff->subject, "b", "a");
 	return psprintf("SELECT coalesce(a._row_id, b._row_id), coalesce(%s, %s),"
-					" CASE WHEN b._row_id IS NULL THEN 'insert' WHEN a._row_id IS NULL OR %s THEN 'delete' ELSE 'update' END,"
+					" CASE WHEN b._row_id IS NULL THEN 'insert' WHEN a._row_id IS NULL OR %s THEN "
+					"'delete' ELSE 'update' END,"
 					" CASE WHEN a._row_id IS NOT NULL AND b._row_id IS NOT NULL THEN %s END, %s, %s"
 					" FROM (%s) b FULL JOIN (%s) a ON %s"
-					" WHERE a._row_id IS NULL OR b._row_id IS NULL OR %s OR %s" SQL_NE "'{}' ORDER BY 1",
-					as_json(diff, "a", true), as_json(diff, "b", true), was_ended, changed_columns(diff), as_json(diff, "b", false),
-					as_json(diff, "a", false), only_at(diff, from, to), only_at(diff, to, from), same_row, was_ended, changed_columns(diff));
+					" WHERE a._row_id IS NULL OR b._row_id IS NULL OR %s OR %s" SQL_NE
+					"'{}' ORDER BY 1",
+					as_json(diff, "a", true), as_json(diff, "b", true), was_ended,
+					changed_columns(diff), as_json(diff, "b", false), as_json(diff, "a", false),
+					only_at(diff, from, to), only_at(diff, to, from), same_row, was_ended,
+					changed_columns(diff));
 }
 
 PG_FUNCTION_INFO_V1(relata_diff);
@@ -117,9 +131,13 @@ relata_diff(PG_FUNCTION_ARGS)
 					 errmsg("arguments of relata.diff() must not be NULL"),
 					 errhint("For the present, give now() or relata.stable_time().")));
 	axis = text_to_cstring(PG_GETARG_TEXT_PP(3));
-	diff = (Diff){relata_subject(PG_GETARG_OID(0), AccessShareLock), strcmp(axis, "valid") == 0, PG_GETARG_BOOL(4)};
+	diff = (Diff){relata_subject(PG_GETARG_OID(0), AccessShareLock), strcmp(axis, "valid") == 0,
+				  PG_GETARG_BOOL(4)};
 	if (!diff.valid_axis && strcmp(axis, "system") != 0)
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("invalid axis \"%s\"", axis), errhint("The axes are \"system\" and \"valid\".")));
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("invalid axis \"%s\"", axis),
+				 errhint("The axes are \"system\" and \"valid\".")));
 	InitMaterializedSRF(fcinfo, 0);
 	SetTuplestoreDestReceiverParams(options.dest, result->setResult,
 									result->econtext->ecxt_per_query_memory, false, NULL, NULL);

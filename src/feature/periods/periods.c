@@ -31,7 +31,8 @@ result_type(TupleDesc result, const char *name)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_COLUMN_DEFINITION),
 				 errmsg("column definition list lacks \"%s\"", name),
-				 errhint("The list names the columns to go by, and those that the function computes.")));
+				 errhint("The list names the columns to go by, and those that the function "
+						 "computes.")));
 	return TupleDescAttr(result, attnum - 1)->atttypid;
 }
 
@@ -46,10 +47,12 @@ relata_periods_begin(FunctionCallInfo fcinfo, const char *computed)
 	SPI_connect();
 	call.result = ((ReturnSetInfo *) fcinfo->resultinfo)->setDesc;
 	time_type = result_type(call.result, "valid_from");
-	if (time_type != result_type(call.result, "valid_to") || (time_type != TIMESTAMPTZOID && time_type != TIMESTAMPOID && time_type != DATEOID))
+	if (time_type != result_type(call.result, "valid_to") ||
+		(time_type != TIMESTAMPTZOID && time_type != TIMESTAMPOID && time_type != DATEOID))
 		ereport(ERROR,
 				(errcode(ERRCODE_DATATYPE_MISMATCH),
-				 errmsg("valid_from and valid_to have the wrong types in the column definition list"),
+				 errmsg("valid_from and valid_to have the wrong types in the column definition "
+						"list"),
 				 errhint("Make both timestamptz, both timestamp, or both date.")));
 	if (computed != NULL)
 		result_type(call.result, computed);
@@ -58,7 +61,8 @@ relata_periods_begin(FunctionCallInfo fcinfo, const char *computed)
 	{
 		const char *name = NameStr(TupleDescAttr(call.result, i)->attname);
 
-		if (relata_column_by_name(name) > RELATA_VALID_TO && (computed == NULL || strcmp(name, computed) != 0))
+		if (relata_column_by_name(name) > RELATA_VALID_TO &&
+			(computed == NULL || strcmp(name, computed) != 0))
 			call.others = lappend(call.others, TupleDescAttr(call.result, i));
 	}
 	return call;
@@ -69,7 +73,9 @@ PeriodQuery
 relata_periods_query(const PeriodCall *call, int argument)
 {
 	FunctionCallInfo fcinfo = call->fcinfo;
-	char *sql = PG_ARGISNULL(argument) ? "" : relata_native_sql(text_to_cstring(PG_GETARG_TEXT_PP(argument)));
+	char *sql = PG_ARGISNULL(argument) ?
+					"" :
+					relata_native_sql(text_to_cstring(PG_GETARG_TEXT_PP(argument)));
 	List *sources = SPI_plan_get_plan_sources(SPI_prepare(sql, 0, NULL));
 	const CachedPlanSource *source = list_length(sources) == 1 ? linitial(sources) : NULL;
 	const RawStmt *raw = source != NULL ? source->raw_parse_tree : NULL;
@@ -80,7 +86,8 @@ relata_periods_query(const PeriodCall *call, int argument)
 				 errmsg("query must be a single SELECT"),
 				 errhint("For a whole table, give 'TABLE name'.")));
 	sql += raw->stmt_location;
-	return (PeriodQuery){raw->stmt_len > 0 ? pnstrdup(sql, raw->stmt_len) : sql, source->resultDesc};
+	return (PeriodQuery){raw->stmt_len > 0 ? pnstrdup(sql, raw->stmt_len) : sql,
+						 source->resultDesc};
 }
 
 char *
@@ -90,7 +97,8 @@ relata_periods_column(const PeriodQuery *query, const char *name)
 		ereport(ERROR,
 				(errcode(ERRCODE_UNDEFINED_COLUMN),
 				 errmsg("query has no column \"%s\"", name),
-				 errhint("Columns are matched by name, and a period is valid_from and valid_to. Rename them with AS.")));
+				 errhint("Columns are matched by name, and a period is valid_from and valid_to. "
+						 "Rename them with AS.")));
 	return psprintf("q.%s", quote_identifier(name));
 }
 
@@ -98,16 +106,23 @@ relata_periods_column(const PeriodQuery *query, const char *name)
 char *
 relata_periods_value(const PeriodQuery *query, const FormData_pg_attribute *attr)
 {
-	return relata_sql_cast(relata_periods_column(query, NameStr(attr->attname)), attr->atttypid, attr->atttypmod, attr->attcollation);
+	return relata_sql_cast(relata_periods_column(query, NameStr(attr->attname)), attr->atttypid,
+						   attr->atttypmod, attr->attcollation);
 }
 
-/* A query for since, until and a list of "values", each after a comma.  OFFSET keeps our checks from rows that the user's WHERE drops. */
+/*
+ * A query for since, until and a list of "values", each after a comma.  OFFSET keeps our checks
+ * from rows that the user's WHERE drops.
+ */
 char *
 relata_periods_rows(const PeriodCall *call, const PeriodQuery *query, const char *values)
 {
-	return psprintf("SELECT * FROM (SELECT coalesce(%1$s::%3$s, '-infinity') AS since, coalesce(%2$s::%3$s, 'infinity') AS until%4$s"
-					" FROM (SELECT * FROM (%5$s\n) q OFFSET 0) q OFFSET 0) p WHERE since" SQL_LT "until OR relata.refuse_inverted(since, until)",
-					relata_periods_column(query, "valid_from"), relata_periods_column(query, "valid_to"), call->time_type, values, query->sql);
+	return psprintf("SELECT * FROM (SELECT coalesce(%1$s::%3$s, '-infinity') AS since, "
+					"coalesce(%2$s::%3$s, 'infinity') AS until%4$s"
+					" FROM (SELECT * FROM (%5$s\n) q OFFSET 0) q OFFSET 0) p WHERE since" SQL_LT
+					"until OR relata.refuse_inverted(since, until)",
+					relata_periods_column(query, "valid_from"),
+					relata_periods_column(query, "valid_to"), call->time_type, values, query->sql);
 }
 
 /* Kept apart, so that the compiler sees no variable that an error could clobber. */
@@ -132,8 +147,10 @@ relata_periods_return(const PeriodCall *call, const char *sql)
 		if (list_member_ptr(call->others, attr))
 			value = psprintf("c%d", ++others);
 		else if (relata_column_by_name(NameStr(attr->attname)) <= RELATA_VALID_TO)
-			value = relata_column_by_name(NameStr(attr->attname)) == RELATA_VALID_FROM ? "since" : "until";
-		appendStringInfo(list, ", %s", relata_sql_cast(value, attr->atttypid, attr->atttypmod, InvalidOid));
+			value = relata_column_by_name(NameStr(attr->attname)) == RELATA_VALID_FROM ? "since" :
+																						 "until";
+		appendStringInfo(list, ", %s",
+						 relata_sql_cast(value, attr->atttypid, attr->atttypmod, InvalidOid));
 	}
 	return_as_known(call, psprintf("SELECT %s FROM (%s) r", list->data + 2, sql));
 	SPI_finish();
@@ -148,7 +165,8 @@ relata_refuse_inverted(PG_FUNCTION_ARGS)
 		ereport(ERROR,
 				(errcode(ERRCODE_DATA_EXCEPTION),
 				 errmsg("query gives an inverted period"),
-				 errdetail("It is [%s, %s).", pstrdup(timestamptz_to_str(PG_GETARG_TIMESTAMPTZ(0))), pstrdup(timestamptz_to_str(PG_GETARG_TIMESTAMPTZ(1)))),
+				 errdetail("It is [%s, %s).", pstrdup(timestamptz_to_str(PG_GETARG_TIMESTAMPTZ(0))),
+						   pstrdup(timestamptz_to_str(PG_GETARG_TIMESTAMPTZ(1)))),
 				 errhint("valid_from must not be later than valid_to.")));
 	PG_RETURN_BOOL(false);
 }
@@ -161,6 +179,9 @@ relata_require_finite(PG_FUNCTION_ARGS)
 	Numeric number = PG_GETARG_NUMERIC(0);
 
 	if (numeric_is_nan(number) || numeric_is_inf(number))
-		ereport(ERROR, (errcode(ERRCODE_DATA_EXCEPTION), errmsg("cannot sum NaN or infinity over time"), errhint("Leave those rows out of the query.")));
+		ereport(ERROR,
+				(errcode(ERRCODE_DATA_EXCEPTION),
+				 errmsg("cannot sum NaN or infinity over time"),
+				 errhint("Leave those rows out of the query.")));
 	PG_RETURN_NUMERIC(number);
 }

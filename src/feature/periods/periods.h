@@ -33,7 +33,8 @@ extern PeriodCall relata_periods_begin(FunctionCallInfo fcinfo, const char *comp
 extern PeriodQuery relata_periods_query(const PeriodCall *call, int argument);
 extern char *relata_periods_column(const PeriodQuery *query, const char *name);
 extern char *relata_periods_value(const PeriodQuery *query, const FormData_pg_attribute *attr);
-extern char *relata_periods_rows(const PeriodCall *call, const PeriodQuery *query, const char *values);
+extern char *relata_periods_rows(const PeriodCall *call, const PeriodQuery *query,
+								 const char *values);
 extern Datum relata_periods_return(const PeriodCall *call, const char *sql);
 
 #endif

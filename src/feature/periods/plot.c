@@ -41,7 +41,8 @@ value_columns(const Subject *subject, Jsonb *key)
 	{
 		const char *name = NameStr(((Form_pg_attribute) lfirst(cell))->attname);
 
-		if (relata_column_by_name(name) == RELATA_COLUMN_COUNT && getKeyJsonValueFromContainer(&key->root, name, (int) strlen(name), NULL) == NULL)
+		if (relata_column_by_name(name) == RELATA_COLUMN_COUNT &&
+			getKeyJsonValueFromContainer(&key->root, name, (int) strlen(name), NULL) == NULL)
 			names = lappend(names, pstrdup(quote_identifier(name)));
 	}
 	return names;
@@ -49,7 +50,8 @@ value_columns(const Subject *subject, Jsonb *key)
 
 /* With no "until", the plot ends at relata.system_time, when later versions had yet to end any. */
 static void
-read_versions(const Subject *subject, const char *condition, const List *columns, TimestampTz since, TimestampTz until)
+read_versions(const Subject *subject, const char *condition, const List *columns, TimestampTz since,
+			  TimestampTz until)
 {
 	StringInfo select = makeStringInfo();
 	TimestampTz seen_from = DT_NOEND;
@@ -66,9 +68,11 @@ read_versions(const Subject *subject, const char *condition, const List *columns
 					 relata_time_literal(seen_from));
 	foreach(cell, columns)
 		appendStringInfo(select,
-						 ", pg_catalog.left(coalesce(relata.as_json(t.%s), 'null')::pg_catalog.text, %d)",
+						 ", pg_catalog.left(coalesce(relata.as_json(t.%s), "
+						 "'null')::pg_catalog.text, %d)",
 						 (char *) lfirst(cell), MAX_VALUE_LENGTH + 1);
-	relata_sql_run(psprintf("%1$s FROM %2$s t WHERE relata.system_between(t.*, %3$s, %4$s) AND relata.is_live(t.*) AND %6$s"
+	relata_sql_run(psprintf("%1$s FROM %2$s t WHERE relata.system_between(t.*, %3$s, %4$s) AND "
+							"relata.is_live(t.*) AND %6$s"
 							" UNION ALL %1$s FROM %5$s AND t.system_from" SQL_LT
 							"%4$s AND %3$s" SQL_LT "%4$s AND %6$s"
 							" ORDER BY 3, 1 LIMIT %7$d",
@@ -137,7 +141,8 @@ cell_text(int row, int column)
 
 	if (pg_mbstrlen(value) <= MAX_VALUE_LENGTH)
 		return value;
-	return psprintf("%.*s...", pg_mbcharcliplen(value, (int) strlen(value), MAX_VALUE_LENGTH), value);
+	return psprintf("%.*s...", pg_mbcharcliplen(value, (int) strlen(value), MAX_VALUE_LENGTH),
+					value);
 }
 
 /* The legend has the columns that tell versions apart or, if none does, all. */
@@ -157,7 +162,8 @@ describe_boxes(Plot *plot, const List *columns)
 
 		for (int c = 0; c < list_length(columns); c++)
 			if (varying == NULL || bms_is_member(c, varying))
-				appendStringInfo(values, "%s%s=%s", values->len > 0 ? ", " : "", (char *) list_nth(columns, c), cell_text(i, COLUMN_VALUES + c));
+				appendStringInfo(values, "%s%s=%s", values->len > 0 ? ", " : "",
+								 (char *) list_nth(columns, c), cell_text(i, COLUMN_VALUES + c));
 		box->deleted = !DatumGetBool(cell_datum(i, COLUMN_LIVE));
 		box->values = psprintf("%s%s", values->data, box->deleted ? " (deleted)" : "");
 		if (i < 26)
@@ -172,7 +178,8 @@ refuse_overlaps(const Plot *plot)
 {
 	for (const PlotBox *a = plot->boxes; a < plot->boxes + plot->count; a++)
 		for (const PlotBox *b = plot->boxes; b < a; b++)
-			if (a->left < b->right && b->left < a->right && a->bottom < b->top && b->bottom < a->top)
+			if (a->left < b->right && b->left < a->right && a->bottom < b->top &&
+				b->bottom < a->top)
 				ereport(ERROR,
 						(errcode(ERRCODE_CARDINALITY_VIOLATION),
 						 errmsg("key matches more than one row at a time"),
@@ -189,7 +196,10 @@ lay_out(const List *columns)
 	plot.valid = lay_out_axis(plot.count, COLUMN_VALID, (int *) across);
 	plot.system = lay_out_axis(plot.count, COLUMN_SYSTEM, (int *) up);
 	for (int i = 0; i < plot.count; i++)
-		plot.boxes[i] = (PlotBox){.left = across[i][0], .right = across[i][1], .bottom = up[i][0], .top = up[i][1]};
+		plot.boxes[i] = (PlotBox){.left = across[i][0],
+								  .right = across[i][1],
+								  .bottom = up[i][0],
+								  .top = up[i][1]};
 	refuse_overlaps(&plot);
 	describe_boxes(&plot, columns);
 	return plot;
@@ -207,7 +217,10 @@ relata_plot(PG_FUNCTION_ARGS)
 	StringInfo out = makeStringInfo();
 
 	if (!svg && strcmp(format, "text") != 0)
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("invalid format \"%s\"", format), errhint("The formats are \"text\" and \"svg\".")));
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("invalid format \"%s\"", format),
+				 errhint("The formats are \"text\" and \"svg\".")));
 	SPI_connect();
 	read_versions(&subject, condition, columns, PG_GETARG_TIMESTAMPTZ(3), PG_GETARG_TIMESTAMPTZ(4));
 	if (SPI_processed > 0)

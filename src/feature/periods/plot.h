@@ -8,7 +8,10 @@
 
 #include "lib/stringinfo.h"
 
-/* Its distinct times, in order.  They are drawn evenly spaced, since commits may be microseconds or years apart. */
+/*
+ * Its distinct times, in order.  They are drawn evenly spaced, since commits may be microseconds or
+ * years apart.
+ */
 typedef struct PlotAxis
 {
 	int count;

@@ -46,7 +46,8 @@ text_width(const char *text)
 static void
 put_text(const Drawing *drawing, int x, int y, const char *anchor, const char *text)
 {
-	appendStringInfo(drawing->out, "<text x=\"%d\" y=\"%d\" text-anchor=\"%s\">%s</text>\n", x, y, anchor, escaped(text));
+	appendStringInfo(drawing->out, "<text x=\"%d\" y=\"%d\" text-anchor=\"%s\">%s</text>\n", x, y,
+					 anchor, escaped(text));
 }
 
 static char *
@@ -63,9 +64,13 @@ draw_box(const Drawing *drawing, const PlotBox *box)
 	int width = (box->right - box->left) * CELL_WIDTH;
 	int height = (box->top - box->bottom) * CELL_HEIGHT;
 
-	appendStringInfo(drawing->out, "<rect x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\" fill=\"%s\" stroke=\"#345\"><title>%s</title></rect>\n",
-					 x, y, width, height, box->deleted ? "#e4e4e4" : "#cfe3f5", escaped(caption(box)));
-	put_text(drawing, x + width / 2, y + height / 2 + 4, "middle", text_width(caption(box)) < width ? caption(box) : box->name);
+	appendStringInfo(drawing->out,
+					 "<rect x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\" fill=\"%s\" "
+					 "stroke=\"#345\"><title>%s</title></rect>\n",
+					 x, y, width, height, box->deleted ? "#e4e4e4" : "#cfe3f5",
+					 escaped(caption(box)));
+	put_text(drawing, x + width / 2, y + height / 2 + 4, "middle",
+			 text_width(caption(box)) < width ? caption(box) : box->name);
 }
 
 /* The labels of valid time take turns on three lines, since one can be nearly three cells wide. */
@@ -76,14 +81,17 @@ label_axes(const Drawing *drawing)
 
 	put_text(drawing, drawing->left - PADDING, TOP - LINE_HEIGHT, "end", "system time");
 	for (int i = 0; i < plot->system.count; i++)
-		put_text(drawing, drawing->left - PADDING, drawing->bottom - i * CELL_HEIGHT + 4, "end", plot->system.labels[i]);
-	put_text(drawing, drawing->left - PADDING, drawing->bottom + 3 * LINE_HEIGHT, "end", "valid time");
+		put_text(drawing, drawing->left - PADDING, drawing->bottom - i * CELL_HEIGHT + 4, "end",
+				 plot->system.labels[i]);
+	put_text(drawing, drawing->left - PADDING, drawing->bottom + 3 * LINE_HEIGHT, "end",
+			 "valid time");
 	for (int i = 0; i < plot->valid.count; i++)
 	{
 		int x = drawing->left + i * CELL_WIDTH;
 		int y = drawing->bottom + (1 + i % 3) * LINE_HEIGHT;
 
-		appendStringInfo(drawing->out, "<path d=\"M%d %dV%d\" stroke=\"#aaa\"/>\n", x, drawing->bottom, y);
+		appendStringInfo(drawing->out, "<path d=\"M%d %dV%d\" stroke=\"#aaa\"/>\n", x,
+						 drawing->bottom, y);
 		put_text(drawing, x + 3, y, "start", plot->valid.labels[i]);
 	}
 }
@@ -91,7 +99,8 @@ label_axes(const Drawing *drawing)
 void
 relata_plot_svg(const Plot *plot, StringInfo out)
 {
-	Drawing drawing = {plot, out, text_width("system time"), TOP + (plot->system.count - 1) * CELL_HEIGHT};
+	Drawing drawing = {plot, out, text_width("system time"),
+					   TOP + (plot->system.count - 1) * CELL_HEIGHT};
 	int legend = drawing.bottom + 5 * LINE_HEIGHT;
 	int width = 0;
 
@@ -103,7 +112,9 @@ relata_plot_svg(const Plot *plot, StringInfo out)
 	for (int i = 0; i < plot->count; i++)
 		width = Max(width, PADDING + text_width(caption(&plot->boxes[i])));
 
-	appendStringInfo(out, "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" font-family=\"monospace\" font-size=\"13\">\n",
+	appendStringInfo(out,
+					 "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" "
+					 "font-family=\"monospace\" font-size=\"13\">\n",
 					 width + PADDING, legend + plot->count * LINE_HEIGHT);
 	appendStringInfoString(out, "<rect width=\"100%\" height=\"100%\" fill=\"white\"/>\n");
 	label_axes(&drawing);

@@ -80,7 +80,8 @@ label_valid_time(const Plot *plot, int margin, StringInfo out)
 void
 relata_plot_text(const Plot *plot, StringInfo out)
 {
-	Canvas canvas = {.width = (plot->valid.count - 1) * CELL_WIDTH + 1, .height = (plot->system.count - 1) * CELL_HEIGHT + 1};
+	Canvas canvas = {.width = (plot->valid.count - 1) * CELL_WIDTH + 1,
+					 .height = (plot->system.count - 1) * CELL_HEIGHT + 1};
 	size_t size = (size_t) canvas.width * canvas.height;
 	int margin = (int) strlen("system time");
 
@@ -93,7 +94,8 @@ relata_plot_text(const Plot *plot, StringInfo out)
 	appendStringInfo(out, "%*s\n", margin, "system time");
 	for (int y = canvas.height - 1; y >= 0; y--)
 	{
-		appendStringInfo(out, "%*s ", margin, y % CELL_HEIGHT == 0 ? plot->system.labels[y / CELL_HEIGHT] : "");
+		appendStringInfo(out, "%*s ", margin,
+						 y % CELL_HEIGHT == 0 ? plot->system.labels[y / CELL_HEIGHT] : "");
 		appendBinaryStringInfo(out, cell_at(&canvas, 0, y), canvas.width);
 		end_line(out);
 	}

@@ -60,7 +60,8 @@ all_versions(const Restore *restore)
 static char *
 believed_then(const Restore *restore)
 {
-	return psprintf("%1$s AND t.system_from" SQL_LE "%2$s AND t.system_to" SQL_GT "%2$s", all_versions(restore), restore->time);
+	return psprintf("%1$s AND t.system_from" SQL_LE "%2$s AND t.system_to" SQL_GT "%2$s",
+					all_versions(restore), restore->time);
 }
 
 static char *
@@ -72,7 +73,8 @@ believed_now(const Restore *restore)
 static char *
 among(const char *row_ids)
 {
-	return psprintf("t._row_id" SQL_EQ "ANY ('%s'::pg_catalog.int8[])", row_ids != NULL ? row_ids : "{}");
+	return psprintf("t._row_id" SQL_EQ "ANY ('%s'::pg_catalog.int8[])",
+					row_ids != NULL ? row_ids : "{}");
 }
 
 /* All would be deleted, as if it had been known to be empty.  An import may reach further back. */
@@ -80,15 +82,20 @@ static void
 require_known(const Restore *restore, const RelataRevision *first, TimestampTz time)
 {
 	/* Unlike all_versions(), this predicate refuses a time that has not been kept. */
-	relata_sql_run(psprintf("SELECT FROM %s t WHERE relata.as_of_system(t.*, %s) LIMIT 1", restore->subject.name, restore->time), &(SPIExecuteOptions){0});
+	relata_sql_run(psprintf("SELECT FROM %s t WHERE relata.as_of_system(t.*, %s) LIMIT 1",
+							restore->subject.name, restore->time),
+				   &(SPIExecuteOptions){0});
 	if (time >= first->stamp)
 		return;
-	relata_sql_run(psprintf("SELECT FROM %s t WHERE relata.all_versions(t.*) AND t.system_from" SQL_LE "%s LIMIT 1", restore->subject.name, restore->time),
+	relata_sql_run(psprintf("SELECT FROM %s t WHERE relata.all_versions(t.*) AND "
+							"t.system_from" SQL_LE "%s LIMIT 1",
+							restore->subject.name, restore->time),
 				   &(SPIExecuteOptions){0});
 	if (SPI_processed == 0)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				 errmsg("cannot restore table \"%s\" to a time before its history began", get_rel_name(restore->subject.relid)),
+				 errmsg("cannot restore table \"%s\" to a time before its history began",
+						get_rel_name(restore->subject.relid)),
 				 errhint("To empty the table, use DELETE.")));
 }
 
@@ -102,7 +109,8 @@ give_up_new_key(Restore *restore)
 	{
 		const ChangedColumn *changed = relata_changed_column(restore->changed, lfirst(cell));
 
-		if (changed != NULL && changed->lost_rows == NULL && relata_subject_in_key(&restore->subject, lfirst(cell)))
+		if (changed != NULL && changed->lost_rows == NULL &&
+			relata_subject_in_key(&restore->subject, lfirst(cell)))
 			restore->subject.key = NULL;
 	}
 }
@@ -130,12 +138,16 @@ choose_rows(Restore *restore, Jsonb *key)
 	const char *condition = relata_key_condition(restore->subject.relid, key);
 
 	relata_key_set_lock(&(RelataKeySet){.all = true}, restore->subject.relid, true);
-	relata_sql_run(psprintf("SELECT pg_catalog.array_agg(_row_id) FROM (SELECT t._row_id FROM %1$s AND %3$s UNION SELECT t._row_id FROM %2$s AND %3$s) r",
+	relata_sql_run(psprintf("SELECT pg_catalog.array_agg(_row_id) FROM (SELECT t._row_id FROM %1$s "
+							"AND %3$s UNION SELECT t._row_id FROM %2$s AND %3$s) r",
 							believed_then(restore), believed_now(restore), condition),
 				   &(SPIExecuteOptions){0});
 	restore->chosen = among(relata_sql_result(1));
-	restore->row_ids = parse_row_ids(pstrdup(relata_sql_result(1) != NULL ? relata_sql_result(1) : "{0}"));
-	relata_sql_run(psprintf("SELECT FROM %s t WHERE %s FOR NO KEY UPDATE", restore->subject.name, restore->chosen), &(SPIExecuteOptions){.dest = None_Receiver});
+	restore->row_ids =
+		parse_row_ids(pstrdup(relata_sql_result(1) != NULL ? relata_sql_result(1) : "{0}"));
+	relata_sql_run(psprintf("SELECT FROM %s t WHERE %s FOR NO KEY UPDATE", restore->subject.name,
+							restore->chosen),
+				   &(SPIExecuteOptions){.dest = None_Receiver});
 }
 
 /* What a new row gets in a column that an INSERT leaves out. */
@@ -161,12 +173,15 @@ restored_value(const Restore *restore, const FormData_pg_attribute *attr)
 		return psprintf("o.%s", name);
 
 	/* A deleted row's value may be erased.  One deleted before the column came never had any. */
-	last = psprintf("CASE WHEN relata.is_erased(t._relata, %1$d) OR (t.system_from" SQL_LT "%2$s AND pg_catalog.num_nulls(t.%3$s)" SQL_EQ "1)"
+	last = psprintf("CASE WHEN relata.is_erased(t._relata, %1$d) OR (t.system_from" SQL_LT
+					"%2$s AND pg_catalog.num_nulls(t.%3$s)" SQL_EQ "1)"
 					" THEN %4$s ELSE t.%3$s END",
-					changed->id, relata_time_literal(changed->added_at), name, default_of(restore, attr));
+					changed->id, relata_time_literal(changed->added_at), name,
+					default_of(restore, attr));
 	if (changed->lost_rows == NULL)
 		return last;
-	return psprintf("CASE WHEN relata.is_erased(o._relata, %d) OR o._row_id" SQL_EQ "ANY ('{0%s}'::pg_catalog.int8[]) THEN %s ELSE o.%s END",
+	return psprintf("CASE WHEN relata.is_erased(o._relata, %d) OR o._row_id" SQL_EQ
+					"ANY ('{0%s}'::pg_catalog.int8[]) THEN %s ELSE o.%s END",
 					changed->id, changed->lost_rows->data, last, name);
 }
 
@@ -186,7 +201,8 @@ column_list(const Restore *restore, const char *prefix, bool for_update)
 		const ChangedColumn *changed = relata_changed_column(restore->changed, attr);
 		bool added = changed != NULL && changed->lost_rows == NULL;
 
-		if (attr->attgenerated || (for_update && (added || attr->attidentity == ATTRIBUTE_IDENTITY_ALWAYS)))
+		if (attr->attgenerated ||
+			(for_update && (added || attr->attidentity == ATTRIBUTE_IDENTITY_ALWAYS)))
 			continue;
 		if (prefix != NULL)
 			appendStringInfo(list, ", %s%s", prefix, relata_subject_column(attr));
@@ -202,8 +218,10 @@ last_version(const Restore *restore)
 {
 	if (restore->changed == NIL)
 		return "";
-	return psprintf(" LEFT JOIN (SELECT DISTINCT ON (t._row_id) t.* FROM %s AND t.system_to" SQL_GT "%s AND %s"
-					" AND t._row_id" SQL_EQ "ANY (SELECT _row_id FROM paired WHERE _relata_target IS NULL)"
+	return psprintf(" LEFT JOIN (SELECT DISTINCT ON (t._row_id) t.* FROM %s AND t.system_to" SQL_GT
+					"%s AND %s"
+					" AND t._row_id" SQL_EQ
+					"ANY (SELECT _row_id FROM paired WHERE _relata_target IS NULL)"
 					" ORDER BY t._row_id, t.system_from DESC) t ON t._row_id" SQL_EQ "o._row_id",
 					all_versions(restore), restore->time, restore->chosen);
 }
@@ -216,10 +234,14 @@ pairing(const Restore *restore)
 	const char *by_key = "false";
 
 	if (subject->key != NULL)
-		by_key = psprintf("%s%s", relata_subject_same_key(subject, "o", "k"), subject->key->timeline ? " AND o.valid_from" SQL_EQ "k.valid_from" : "");
+		by_key = psprintf("%s%s", relata_subject_same_key(subject, "o", "k"),
+						  subject->key->timeline ? " AND o.valid_from" SQL_EQ "k.valid_from" : "");
 	return psprintf("SELECT o.*, coalesce(r._row_id, k._row_id) AS _relata_target FROM earlier o"
-					" LEFT JOIN later r ON o." LIVE " AND r." LIVE " AND r._row_id" SQL_EQ "o._row_id"
-					" LEFT JOIN (SELECT * FROM later k WHERE k." LIVE " AND NOT EXISTS (SELECT FROM earlier x WHERE x." LIVE " AND x._row_id" SQL_EQ "k._row_id)) k"
+					" LEFT JOIN later r ON o." LIVE " AND r." LIVE " AND r._row_id" SQL_EQ
+					"o._row_id"
+					" LEFT JOIN (SELECT * FROM later k WHERE k." LIVE
+					" AND NOT EXISTS (SELECT FROM earlier x WHERE x." LIVE " AND x._row_id" SQL_EQ
+					"k._row_id)) k"
 					" ON o." LIVE " AND %s",
 					by_key);
 }
@@ -258,25 +280,39 @@ changed_identity(const Restore *restore)
 static char *
 writes(const Restore *restore)
 {
-	const char *origin = psprintf("('" INT64_FORMAT "', o._row_id, o.system_from)", (int64) restore->subject.table_id);
+	const char *origin = psprintf("('" INT64_FORMAT "', o._row_id, o.system_from)",
+								  (int64) restore->subject.table_id);
 	const char *versions = "SELECT t.*, relata.is_live(t.*) AS " LIVE;
 
-	return psprintf("WITH earlier AS MATERIALIZED (%1$s FROM %2$s AND t.system_to" SQL_LT "'infinity' AND %4$s),"
-					" later AS MATERIALIZED (%1$s FROM %3$s AND t.system_from" SQL_GT "%5$s AND %4$s), paired AS MATERIALIZED (%6$s),"
-					" deleted AS (DELETE FROM %7$s t USING (SELECT _row_id FROM later EXCEPT SELECT _relata_target FROM paired) g"
-					"  WHERE t._row_id" SQL_EQ "g._row_id AND relata.portion('-infinity', 'infinity') RETURNING 1),"
-					" updated AS (UPDATE %7$s t SET (_relata%9$s) = ROW(relata.derivation%8$s%10$s) FROM paired o"
-					"  WHERE t._row_id" SQL_EQ "o._relata_target AND pg_catalog.record_image_ne(ROW(true%10$s), ROW(true%11$s))"
+	return psprintf("WITH earlier AS MATERIALIZED (%1$s FROM %2$s AND t.system_to" SQL_LT
+					"'infinity' AND %4$s),"
+					" later AS MATERIALIZED (%1$s FROM %3$s AND t.system_from" SQL_GT
+					"%5$s AND %4$s), paired AS MATERIALIZED (%6$s),"
+					" deleted AS (DELETE FROM %7$s t USING (SELECT _row_id FROM later EXCEPT "
+					"SELECT _relata_target FROM paired) g"
+					"  WHERE t._row_id" SQL_EQ
+					"g._row_id AND relata.portion('-infinity', 'infinity') RETURNING 1),"
+					" updated AS (UPDATE %7$s t SET (_relata%9$s) = "
+					"ROW(relata.derivation%8$s%10$s) FROM paired o"
+					"  WHERE t._row_id" SQL_EQ
+					"o._relata_target AND pg_catalog.record_image_ne(ROW(true%10$s), "
+					"ROW(true%11$s))"
 					"  AND (SELECT pg_catalog.count(*) FROM deleted) IS NOT NULL RETURNING 1),"
 					" inserted AS (INSERT INTO %7$s AS t (_relata%12$s) OVERRIDING SYSTEM VALUE"
-					"  SELECT CASE WHEN o." LIVE " THEN relata.derivation%8$s ELSE relata.piece_derivation%8$s END%13$s FROM paired o%14$s"
-					"  WHERE o._relata_target IS NULL AND (SELECT pg_catalog.count(*) FROM (TABLE deleted UNION ALL TABLE updated) w) IS NOT NULL"
+					"  SELECT CASE WHEN o." LIVE
+					" THEN relata.derivation%8$s ELSE relata.piece_derivation%8$s END%13$s FROM "
+					"paired o%14$s"
+					"  WHERE o._relata_target IS NULL AND (SELECT pg_catalog.count(*) FROM (TABLE "
+					"deleted UNION ALL TABLE updated) w) IS NOT NULL"
 					"  RETURNING t._row_id, relata.is_piece(t._relata) AS ended)"
-					" SELECT pg_catalog.count(*), (SELECT pg_catalog.count(*) FROM updated), (SELECT pg_catalog.count(*) FROM deleted),"
+					" SELECT pg_catalog.count(*), (SELECT pg_catalog.count(*) FROM updated), "
+					"(SELECT pg_catalog.count(*) FROM deleted),"
 					"  pg_catalog.array_agg(_row_id) FILTER (WHERE ended), %15$s FROM inserted",
-					versions, believed_then(restore), believed_now(restore), restore->chosen, restore->time, pairing(restore), restore->subject.name, origin,
-					column_list(restore, "", true), column_list(restore, NULL, true), column_list(restore, "t.", true),
-					column_list(restore, "", false), column_list(restore, NULL, false), last_version(restore),
+					versions, believed_then(restore), believed_now(restore), restore->chosen,
+					restore->time, pairing(restore), restore->subject.name, origin,
+					column_list(restore, "", true), column_list(restore, NULL, true),
+					column_list(restore, "t.", true), column_list(restore, "", false),
+					column_list(restore, NULL, false), last_version(restore),
 					changed_identity(restore));
 }
 
@@ -297,7 +333,8 @@ write_differences(const Restore *restore, Datum *counts)
 		counts[i] = SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, i + 1, &isnull);
 	ended = relata_sql_result(4);
 	if (ended != NULL)
-		relata_sql_run(psprintf("DELETE FROM %s t WHERE %s", restore->subject.name, among(ended)), &(SPIExecuteOptions){0});
+		relata_sql_run(psprintf("DELETE FROM %s t WHERE %s", restore->subject.name, among(ended)),
+					   &(SPIExecuteOptions){0});
 }
 
 PG_FUNCTION_INFO_V1(relata_restore);
@@ -312,24 +349,30 @@ relata_restore(PG_FUNCTION_ARGS)
 	int method_level;
 
 	if (PG_ARGISNULL(0) || PG_ARGISNULL(2))
-		ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("table and system_time must not be NULL")));
+		ereport(ERROR,
+				(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				 errmsg("table and system_time must not be NULL")));
 
 	/* Before the locks, which would hold up others. */
 	if (!relata_has_table_rights(PG_GETARG_OID(0), GetUserId(), WRITES))
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(PG_GETARG_OID(0)));
-	restore.subject = relata_subject(PG_GETARG_OID(0), PG_ARGISNULL(1) ? ShareRowExclusiveLock : RowExclusiveLock);
+	restore.subject = relata_subject(PG_GETARG_OID(0),
+									 PG_ARGISNULL(1) ? ShareRowExclusiveLock : RowExclusiveLock);
 	restore.time = relata_time_literal(PG_GETARG_TIMESTAMPTZ(2));
 	relata_viewpoint_require_present(restore.subject.relid);
 
 	method_level = NewGUCNestLevel();
 	if (relata_settings.method[0] == '\0')
-		set_config_option("relata.method", "restore", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+		set_config_option("relata.method", "restore", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
+						  true, 0, false);
 	SPI_connect();
-	revisions = relata_revisions_with_pending(restore.subject.table_id, restore.subject.relid, SnapshotSelf);
+	revisions = relata_revisions_with_pending(restore.subject.table_id, restore.subject.relid,
+											  SnapshotSelf);
 	require_known(&restore, linitial(revisions), PG_GETARG_TIMESTAMPTZ(2));
 	if (!PG_ARGISNULL(1))
 		choose_rows(&restore, PG_GETARG_JSONB_P(1));
-	restore.changed = relata_changed_columns(&restore.subject, PG_GETARG_TIMESTAMPTZ(2), restore.row_ids);
+	restore.changed = relata_changed_columns(&restore.subject, PG_GETARG_TIMESTAMPTZ(2),
+											 restore.row_ids);
 	give_up_new_key(&restore);
 	write_differences(&restore, counts);
 	SPI_finish();

@@ -22,7 +22,9 @@ Subject
 relata_subject(Oid relid, LOCKMODE lockmode)
 {
 	Relation rel = relation_open(relid, lockmode);
-	Subject subject = {.relid = relid, .table_id = relata_table_required(relid)->id, .name = relata_qualified_name(relid)};
+	Subject subject = {.relid = relid,
+					   .table_id = relata_table_required(relid)->id,
+					   .name = relata_qualified_name(relid)};
 	TupleDesc desc = CreateTupleDescCopyConstr(RelationGetDescr(rel));
 	List *keys = relata_table_keys(relata_table(relid));
 
@@ -34,7 +36,9 @@ relata_subject(Oid relid, LOCKMODE lockmode)
 		if (!attr->attisdropped && (own <= RELATA_VALID_TO || own == RELATA_COLUMN_COUNT))
 			subject.columns = lappend(subject.columns, attr);
 	}
-	subject.key = keys != NIL && ((RelataKey *) linitial(keys))->primary ? linitial(keys) : relata_locking_key(relid);
+	subject.key = keys != NIL && ((RelataKey *) linitial(keys))->primary ?
+					  linitial(keys) :
+					  relata_locking_key(relid);
 	relation_close(rel, NoLock);
 	return subject;
 }
@@ -65,7 +69,9 @@ relata_subject_same_key(const Subject *subject, const char *left, const char *ri
 		const char *name = relata_subject_column(attr);
 
 		if (relata_subject_in_key(subject, attr))
-			condition = psprintf("%s AND %s", condition, relata_sql_equal(psprintf("%s.%s", left, name), attr->atttypid, psprintf("%s.%s", right, name), attr->atttypid));
+			condition = psprintf("%s AND %s", condition,
+								 relata_sql_equal(psprintf("%s.%s", left, name), attr->atttypid,
+												  psprintf("%s.%s", right, name), attr->atttypid));
 	}
 	return condition;
 }

@@ -31,11 +31,13 @@ begin_sweep(FunctionCallInfo fcinfo, const char *computed, const char *summed)
 
 	foreach(cell, sweep.call.others)
 	{
-		appendStringInfo(values, ", %s AS c%d", relata_periods_value(&query, lfirst(cell)), foreach_current_index(cell) + 1);
+		appendStringInfo(values, ", %s AS c%d", relata_periods_value(&query, lfirst(cell)),
+						 foreach_current_index(cell) + 1);
 		appendStringInfo(groups, ", c%d", foreach_current_index(cell) + 1);
 	}
 	if (summed != NULL)
-		appendStringInfo(values, ", relata.require_finite(%s::pg_catalog.numeric) AS amount", relata_periods_column(&query, summed));
+		appendStringInfo(values, ", relata.require_finite(%s::pg_catalog.numeric) AS amount",
+						 relata_periods_column(&query, summed));
 	sweep.rows = relata_periods_rows(&sweep.call, &query, values->data);
 	sweep.groups = groups->data;
 	sweep.partition = groups->len > 0 ? psprintf("PARTITION BY %s", groups->data + 2) : "";
@@ -46,14 +48,17 @@ begin_sweep(FunctionCallInfo fcinfo, const char *computed, const char *summed)
 static char *
 with_reach(const Sweep *sweep, const char *rows)
 {
-	return psprintf("SELECT *, pg_catalog.max(until) OVER (%s ORDER BY since ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS reach FROM (%s) p",
+	return psprintf("SELECT *, pg_catalog.max(until) OVER (%s ORDER BY since ROWS BETWEEN "
+					"UNBOUNDED PRECEDING AND 1 PRECEDING) AS reach FROM (%s) p",
 					sweep->partition, rows);
 }
 
 static Datum
 return_in_order(const Sweep *sweep, const char *sql)
 {
-	return relata_periods_return(&sweep->call, psprintf("%s ORDER BY true::pg_catalog.bool%s, since", sql, sweep->groups));
+	return relata_periods_return(&sweep->call,
+								 psprintf("%s ORDER BY true::pg_catalog.bool%s, since", sql,
+										  sweep->groups));
 }
 
 PG_FUNCTION_INFO_V1(relata_coalesce_periods);
@@ -62,10 +67,13 @@ relata_coalesce_periods(PG_FUNCTION_ARGS)
 {
 	Sweep sweep = begin_sweep(fcinfo, NULL, NULL);
 
-	return return_in_order(&sweep, psprintf("SELECT pg_catalog.min(since) AS since, pg_catalog.max(until) AS until%1$s FROM"
-											" (SELECT *, pg_catalog.count(*) FILTER (WHERE reach" SQL_LT "since) OVER (%2$s ORDER BY since) AS run FROM (%3$s) p) p"
-											" GROUP BY run%1$s",
-											sweep.groups, sweep.partition, with_reach(&sweep, sweep.rows)));
+	return return_in_order(&sweep,
+						   psprintf("SELECT pg_catalog.min(since) AS since, pg_catalog.max(until) "
+									"AS until%1$s FROM"
+									" (SELECT *, pg_catalog.count(*) FILTER (WHERE reach" SQL_LT
+									"since) OVER (%2$s ORDER BY since) AS run FROM (%3$s) p) p"
+									" GROUP BY run%1$s",
+									sweep.groups, sweep.partition, with_reach(&sweep, sweep.rows)));
 }
 
 /* Each group gets a period for the time outside a bound, which leaves no gap there. */
@@ -77,9 +85,11 @@ beyond_bound(const Sweep *sweep, int argument)
 
 	if (PG_ARGISNULL(argument))
 		return "";
-	bound = psprintf("%s::%s", relata_time_literal(PG_GETARG_TIMESTAMPTZ(argument)), sweep->call.time_type);
+	bound = psprintf("%s::%s", relata_time_literal(PG_GETARG_TIMESTAMPTZ(argument)),
+					 sweep->call.time_type);
 	return psprintf(" UNION ALL SELECT %1$s, %2$s%3$s FROM given GROUP BY ()%3$s",
-					argument == 1 ? "'-infinity'" : bound, argument == 1 ? bound : "'infinity'", sweep->groups);
+					argument == 1 ? "'-infinity'" : bound, argument == 1 ? bound : "'infinity'",
+					sweep->groups);
 }
 
 PG_FUNCTION_INFO_V1(relata_gaps);
@@ -87,9 +97,11 @@ Datum
 relata_gaps(PG_FUNCTION_ARGS)
 {
 	Sweep sweep = begin_sweep(fcinfo, NULL, NULL);
-	char *rows = psprintf("WITH given AS (%s) TABLE given%s%s", sweep.rows, beyond_bound(&sweep, 1), beyond_bound(&sweep, 2));
+	char *rows = psprintf("WITH given AS (%s) TABLE given%s%s", sweep.rows, beyond_bound(&sweep, 1),
+						  beyond_bound(&sweep, 2));
 
-	return return_in_order(&sweep, psprintf("SELECT * FROM (SELECT reach AS since, since AS until%s FROM (%s) p WHERE reach" SQL_LT "since) p",
+	return return_in_order(&sweep, psprintf("SELECT * FROM (SELECT reach AS since, since AS "
+											"until%s FROM (%s) p WHERE reach" SQL_LT "since) p",
 											sweep.groups, with_reach(&sweep, rows)));
 }
 
@@ -97,17 +109,23 @@ relata_gaps(PG_FUNCTION_ARGS)
 static Datum
 return_steps(const Sweep *sweep, const char *amount)
 {
-	return return_in_order(
-		sweep,
-		psprintf("WITH edge AS (SELECT at, sign, sign OPERATOR(pg_catalog.*) %4$s AS change%1$s"
-				 "  FROM (%3$s) p, LATERAL (VALUES (since, 1), (until, -1)) e (at, sign) WHERE %4$s IS NOT NULL),"
-				 " level AS (SELECT at, CASE WHEN pg_catalog.sum(sign) OVER so_far" SQL_GT "0 THEN pg_catalog.sum(change) OVER so_far END AS figure%1$s"
-				 "  FROM edge WINDOW so_far AS (%2$s ORDER BY at)),"
-				 " compared AS (SELECT *, pg_catalog.lag(figure) OVER (%2$s ORDER BY at) AS before FROM level),"
-				 " step AS (SELECT at AS since, pg_catalog.lead(at) OVER (%2$s ORDER BY at) AS until, figure%1$s"
-				 "  FROM compared WHERE coalesce(figure" SQL_NE "before, figure IS NOT NULL OR before IS NOT NULL))"
-				 " SELECT * FROM step WHERE figure IS NOT NULL",
-				 sweep->groups, sweep->partition, sweep->rows, amount));
+	return return_in_order(sweep,
+						   psprintf("WITH edge AS (SELECT at, sign, sign OPERATOR(pg_catalog.*) "
+									"%4$s AS change%1$s"
+									"  FROM (%3$s) p, LATERAL (VALUES (since, 1), (until, -1)) e "
+									"(at, sign) WHERE %4$s IS NOT NULL),"
+									" level AS (SELECT at, CASE WHEN pg_catalog.sum(sign) OVER "
+									"so_far" SQL_GT
+									"0 THEN pg_catalog.sum(change) OVER so_far END AS figure%1$s"
+									"  FROM edge WINDOW so_far AS (%2$s ORDER BY at)),"
+									" compared AS (SELECT *, pg_catalog.lag(figure) OVER (%2$s "
+									"ORDER BY at) AS before FROM level),"
+									" step AS (SELECT at AS since, pg_catalog.lead(at) OVER (%2$s "
+									"ORDER BY at) AS until, figure%1$s"
+									"  FROM compared WHERE coalesce(figure" SQL_NE
+									"before, figure IS NOT NULL OR before IS NOT NULL))"
+									" SELECT * FROM step WHERE figure IS NOT NULL",
+									sweep->groups, sweep->partition, sweep->rows, amount));
 }
 
 PG_FUNCTION_INFO_V1(relata_count_over_time);

@@ -76,12 +76,15 @@ start_index_scan(EndedState *state)
 	{
 		bool isnull;
 
-		state->keys[foreach_current_index(cell)].sk_argument = ExecEvalExprSwitchContext(lfirst(cell), state->key_context, &isnull);
+		state->keys[foreach_current_index(cell)].sk_argument =
+			ExecEvalExprSwitchContext(lfirst(cell), state->key_context, &isnull);
 		if (isnull)
 			return false;
 	}
 	if (state->scan == NULL)
-		state->scan = index_beginscan(state->history, state->index, state->custom.ss.ps.state->es_snapshot, NULL, list_length(state->values), 0);
+		state->scan = index_beginscan(state->history, state->index,
+									  state->custom.ss.ps.state->es_snapshot, NULL,
+									  list_length(state->values), 0);
 	index_rescan(state->scan, state->keys, list_length(state->values), NULL, 0);
 	return true;
 }
@@ -116,7 +119,8 @@ next_ended(ScanState *scan)
 	{
 		if (state->map == NULL)
 		{
-			state->map = relata_columns_by_name(RelationGetDescr(state->history), RelationGetDescr(rel));
+			state->map = relata_columns_by_name(RelationGetDescr(state->history),
+												RelationGetDescr(rel));
 			state->partition_bounds = ExecPrepareCheck(conditions_for_leaf(state), scan->ps.state);
 		}
 		execute_attr_map_slot(state->map, state->stored, slot);
@@ -149,7 +153,9 @@ begin_scan(CustomScanState *custom, EState *estate, int flags)
 	const CustomScan *plan = (const CustomScan *) custom->ss.ps.plan;
 
 	outerPlanState(custom) = ExecInitNode(outerPlan(plan), estate, flags);
-	state->history = table_open(relata_table(RelationGetRelid(custom->ss.ss_currentRelation))->history, AccessShareLock);
+	state->history =
+		table_open(relata_table(RelationGetRelid(custom->ss.ss_currentRelation))->history,
+				   AccessShareLock);
 	state->index = index_open(linitial_oid(plan->custom_private), AccessShareLock);
 	state->stored = table_slot_create(state->history, &estate->es_tupleTable);
 	state->values = ExecInitExprList(plan->custom_exprs, &custom->ss.ps);
@@ -161,8 +167,9 @@ begin_scan(CustomScanState *custom, EState *estate, int flags)
 		Oid right;
 
 		op_input_types(equality, &left, &right);
-		ScanKeyEntryInitialize(&state->keys[i], 0, (AttrNumber) (i + 1), BTEqualStrategyNumber, right,
-							   state->index->rd_indcollation[i], get_opcode(equality), (Datum) 0);
+		ScanKeyEntryInitialize(&state->keys[i], 0, (AttrNumber) (i + 1), BTEqualStrategyNumber,
+							   right, state->index->rd_indcollation[i], get_opcode(equality),
+							   (Datum) 0);
 	}
 }
 
@@ -207,23 +214,28 @@ create_state(CustomScan *plan)
 	return (Node *) state;
 }
 
-static const CustomScanMethods scan_methods = {.CustomName = "RelataEnded", .CreateCustomScanState = create_state};
+static const CustomScanMethods scan_methods = {.CustomName = "RelataEnded",
+											   .CreateCustomScanState = create_state};
 
 static Access
 match_index(RelOptInfo *rel, Oid relid, Relation index, List *clauses)
 {
 	Access access = {RelationGetRelid(index), RelationGetNumberOfBlocks(index), NIL, NIL};
 
-	for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(index) && list_length(access.values) == i; i++)
+	for (int i = 0;
+		 i < IndexRelationGetNumberOfKeyAttributes(index) && list_length(access.values) == i; i++)
 	{
-		AttrNumber attnum = get_attnum(relid, get_attname(index->rd_index->indrelid, index->rd_index->indkey.values[i], false));
+		AttrNumber attnum = get_attnum(relid,
+									   get_attname(index->rd_index->indrelid,
+												   index->rd_index->indkey.values[i], false));
 		RelataComparison found;
 		ListCell *cell;
 
 		foreach(cell, clauses)
 		{
 			if (list_length(access.values) == i &&
-				relata_scan_match(lfirst(cell), rel, attnum, index->rd_opfamily[i], index->rd_indcollation[i], &found) &&
+				relata_scan_match(lfirst(cell), rel, attnum, index->rd_opfamily[i],
+								  index->rd_indcollation[i], &found) &&
 				found.strategy == BTEqualStrategyNumber)
 			{
 				access.operators = lappend_oid(access.operators, found.operator);
@@ -260,13 +272,15 @@ choose_index(PlannerInfo *root, RelOptInfo *rel, List *clauses)
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("\"%s\" lacks the index of ended rows", RelationGetRelationName(history)),
 				 errhint("Call relata.configure() on the table to make its indexes again.")));
-	root->glob->relationOids = list_append_unique_oid(root->glob->relationOids, RelationGetRelid(history));
+	root->glob->relationOids = list_append_unique_oid(root->glob->relationOids,
+													  RelationGetRelid(history));
 	table_close(history, NoLock);
 	return best;
 }
 
 static Plan *
-plan_scan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses, List *children)
+plan_scan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
+		  List *children)
 {
 	CustomScan *scan = relata_scan_plan(rel, tlist, clauses, &scan_methods);
 	Access access = choose_index(root, rel, clauses);
@@ -279,15 +293,20 @@ plan_scan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, Lis
 	return (Plan *) scan;
 }
 
-static const CustomPathMethods path_methods = {.CustomName = "RelataEnded", .PlanCustomPath = plan_scan};
+static const CustomPathMethods path_methods = {.CustomName = "RelataEnded",
+											   .PlanCustomPath = plan_scan};
 
 /* It does not project, so that its columns are the live scan's. */
 static Path *
 wrap(PlannerInfo *root, RelOptInfo *rel, Path *live)
 {
-	Access access = choose_index(root, rel, list_concat_copy(rel->baserestrictinfo, live->param_info ? live->param_info->ppi_clauses : NIL));
+	Access access =
+		choose_index(root, rel,
+					 list_concat_copy(rel->baserestrictinfo,
+									  live->param_info ? live->param_info->ppi_clauses : NIL));
 	Cost cost = access.values != NIL ? 0 : (access.pages - 1) * ENTRIES_PER_PAGE * cpu_tuple_cost;
-	CustomPath *path = relata_scan_path(rel, live->param_info, live->total_cost + cost, &path_methods);
+	CustomPath *path = relata_scan_path(rel, live->param_info, live->total_cost + cost,
+										&path_methods);
 
 	path->flags = 0;
 	path->custom_paths = list_make1(live);
@@ -297,7 +316,8 @@ wrap(PlannerInfo *root, RelOptInfo *rel, Path *live)
 static bool
 reaches_ended_rows(const PlannerInfo *root)
 {
-	return root->parse->resultRelation > 0 && ExecFindJunkAttributeInTlist(root->parse->targetList, PORTION_TAG) != InvalidAttrNumber;
+	return root->parse->resultRelation > 0 &&
+		   ExecFindJunkAttributeInTlist(root->parse->targetList, PORTION_TAG) != InvalidAttrNumber;
 }
 
 /* A row may have ended before its column was made NOT NULL. */
@@ -318,7 +338,8 @@ add_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
 
 	if (next_pathlist)
 		next_pathlist(root, rel, rti, rte);
-	if (!bms_is_member((int) rti, root->leaf_result_relids) || IS_DUMMY_REL(rel) || !reaches_ended_rows(root))
+	if (!bms_is_member((int) rti, root->leaf_result_relids) || IS_DUMMY_REL(rel) ||
+		!reaches_ended_rows(root))
 		return;
 	live = rel->pathlist;
 	rel->pathlist = rel->partial_pathlist = NIL;
@@ -326,7 +347,11 @@ add_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
 		add_path(rel, wrap(root, rel, lfirst(cell)));
 
 	/* An ended row may share a plain key with a live one, so a join must look on. */
-	foreach(cell, rel->top_parent_relids ? list_concat_copy(rel->indexlist, find_base_rel(root, root->parse->resultRelation)->indexlist) : rel->indexlist)
+	foreach(cell,
+			rel->top_parent_relids ?
+				list_concat_copy(rel->indexlist,
+								 find_base_rel(root, root->parse->resultRelation)->indexlist) :
+				rel->indexlist)
 		((IndexOptInfo *) lfirst(cell))->unique = false;
 }
 

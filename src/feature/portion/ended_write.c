@@ -52,7 +52,8 @@ relata_ended_begin(RelataPieces *pieces, List *assigned)
 {
 	RelataEndedWriter *writer = palloc0(sizeof(RelataEndedWriter));
 
-	relata_write_begin(relata_table(pieces->table.relid), pieces->modify->rootResultRelInfo->ri_RelationDesc);
+	relata_write_begin(relata_table(pieces->table.relid),
+					   pieces->modify->rootResultRelInfo->ri_RelationDesc);
 	writer->pieces = pieces;
 	writer->estate = pieces->modify->ps.state;
 	writer->assigned = assigned;
@@ -103,7 +104,8 @@ relata_ended_close(RelataEndedWriter *writer, ResultRelInfo *leaf, ItemPointer t
 	closed.system_to = RELATA_PROVISIONAL;
 	closed.tag.ended_by = relata_record_current();
 	relata_rewriter_update(writer->rewriter, writer->stored, writer->history.attnums, &closed);
-	relata_journal_add(writer->rel, &writer->history, JOURNAL_OPEN, &writer->stored->tts_tid, InvalidCommandId);
+	relata_journal_add(writer->rel, &writer->history, JOURNAL_OPEN, &writer->stored->tts_tid,
+					   InvalidCommandId);
 	MemoryContextSwitchTo(caller);
 	return true;
 }
@@ -116,7 +118,8 @@ column_changes(const RelataEndedWriter *writer, const char *name)
 
 	if (writer->old->tts_isnull[i] || writer->new->tts_isnull[i])
 		return !writer->new->tts_isnull[i] || !writer->old->tts_isnull[i];
-	return !datum_image_eq(writer->old->tts_values[i], writer->new->tts_values[i], attr->attbyval, attr->attlen);
+	return !datum_image_eq(writer->old->tts_values[i], writer->new->tts_values[i], attr->attbyval,
+						   attr->attlen);
 }
 
 static void
@@ -125,9 +128,11 @@ refuse_change(const RelataEndedWriter *writer, const char *name)
 	if (column_changes(writer, name))
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("cannot change column \"%s\" of a deleted row of table \"%s\"", name, RelationGetRelationName(writer->leaf->ri_RelationDesc)),
+				 errmsg("cannot change column \"%s\" of a deleted row of table \"%s\"", name,
+						RelationGetRelationName(writer->leaf->ri_RelationDesc)),
 				 errdetail("It is part of a timeline key, or one of relata's own."),
-				 errhint("Delete the portion and insert it anew, or leave deleted rows out with relata.is_live().")));
+				 errhint("Delete the portion and insert it anew, or leave deleted rows out with "
+						 "relata.is_live().")));
 }
 
 /* A piece stays within its row's period, so under the same keys it can overlap nothing. */
@@ -163,7 +168,8 @@ apply_assignments(RelataEndedWriter *writer, TupleTableSlot *match)
 	{
 		int i = relata_column_in(desc, strVal(lfirst(cell))) - 1;
 
-		new->tts_values[i] = slot_getattr(match, foreach_current_index(cell) + 1, &new->tts_isnull[i]);
+		new->tts_values[i] = slot_getattr(match, foreach_current_index(cell) + 1,
+										  &new->tts_isnull[i]);
 	}
 	ExecMaterializeSlot(ExecStoreVirtualTuple(new));
 	new->tts_tableOid = writer->old->tts_tableOid;
@@ -181,7 +187,8 @@ only_keeps_nulls(const RelataEndedWriter *writer)
 	slot_getallattrs(writer->new);
 	for (int i = 0; i < desc->natts; i++)
 	{
-		if (!TupleDescAttr(desc, i)->attnotnull || !writer->new->tts_isnull[i] || TupleDescAttr(desc, i)->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)
+		if (!TupleDescAttr(desc, i)->attnotnull || !writer->new->tts_isnull[i] ||
+			TupleDescAttr(desc, i)->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)
 			continue;
 		if (!writer->old->tts_isnull[i])
 			return false;
@@ -190,7 +197,10 @@ only_keeps_nulls(const RelataEndedWriter *writer)
 	return any;
 }
 
-/* A deleted row has no value in a column that was erased, or added later, and need not be given one. */
+/*
+ * A deleted row has no value in a column that was erased, or added later, and need not be given
+ * one.
+ */
 static void
 check_constraints(RelataEndedWriter *writer)
 {
@@ -203,7 +213,8 @@ check_constraints(RelataEndedWriter *writer)
 		ExecConstraints(writer->leaf, writer->new, writer->estate);
 		return;
 	}
-	checks = relata_dependents_begin(writer->leaf->ri_RelationDesc, RELATA_ON_PERIOD | RELATA_ON_SYSTEM | RELATA_ON_OTHERS);
+	checks = relata_dependents_begin(writer->leaf->ri_RelationDesc,
+									 RELATA_ON_PERIOD | RELATA_ON_SYSTEM | RELATA_ON_OTHERS);
 	if (relata_dependents_broken(checks, writer->new, false) != NULL)
 		relata_dependents_require(checks, writer->new);
 	relata_dependents_end(checks);
@@ -255,7 +266,8 @@ relata_ended_write(RelataEndedWriter *writer, TupleTableSlot *match, bool first)
 		return NULL;
 	returning->pi_exprContext->ecxt_scantuple = updates ? writer->new : writer->old;
 	returning->pi_exprContext->ecxt_outertuple = match;
-	compat_return_old_and_new(returning, writer->estate, writer->leaf, writer->old, updates ? writer->new : NULL);
+	compat_return_old_and_new(returning, writer->estate, writer->leaf, writer->old,
+							  updates ? writer->new : NULL);
 	return ExecProject(returning);
 }
 

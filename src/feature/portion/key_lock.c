@@ -60,7 +60,8 @@ relata_key_set_add(RelataKeySet *set, TupleTableSlot *slot, AttrNumber first, in
 		Datum value = slot_getattr(slot, attnum, &isnull);
 
 		if (!isnull && OidIsValid(type->hash_proc))
-			hash = hash_combine(hash, DatumGetUInt32(FunctionCall1Coll(&type->hash_proc_finfo, attr->attcollation, value)));
+			hash = hash_combine(hash, DatumGetUInt32(FunctionCall1Coll(&type->hash_proc_finfo,
+																	   attr->attcollation, value)));
 	}
 	while (place < set->count && set->hashes[place] < hash)
 		place++;

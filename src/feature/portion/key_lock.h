@@ -21,7 +21,8 @@ typedef struct RelataKeySet
 } RelataKeySet;
 
 extern const RelataKey *relata_locking_key(Oid relid);
-extern void relata_key_set_add(RelataKeySet *set, TupleTableSlot *slot, AttrNumber first, int ncolumns);
+extern void relata_key_set_add(RelataKeySet *set, TupleTableSlot *slot, AttrNumber first,
+							   int ncolumns);
 extern bool relata_key_set_lock(RelataKeySet *set, Oid root, bool may_wait);
 
 #endif

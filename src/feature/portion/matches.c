@@ -51,20 +51,27 @@ is_ended(const RelataMatches *matches, TupleTableSlot *slot)
 {
 	bool isnull;
 
-	return matches->tag != InvalidAttrNumber && (relata_tag_decode(slot_getattr(slot, matches->tag, &isnull)).flags & RELATA_TAG_ENDED) != 0;
+	return matches->tag != InvalidAttrNumber &&
+		   (relata_tag_decode(slot_getattr(slot, matches->tag, &isnull)).flags &
+			RELATA_TAG_ENDED) != 0;
 }
 
 static void
 begin_sort(RelataMatches *matches, PlanState *plan)
 {
-	AttrNumber columns[] = {ExecFindJunkAttributeInTlist(plan->plan->targetlist, PORTION_ROW_ID), matches->ctid, matches->from};
-	Oid operators[] = {Int8LessOperator, TIDLessOperator, lookup_type_cache(TIMESTAMPTZOID, TYPECACHE_LT_OPR)->lt_opr};
+	AttrNumber columns[] = {ExecFindJunkAttributeInTlist(plan->plan->targetlist, PORTION_ROW_ID),
+							matches->ctid, matches->from};
+	Oid operators[] = {Int8LessOperator, TIDLessOperator,
+					   lookup_type_cache(TIMESTAMPTZOID, TYPECACHE_LT_OPR)->lt_opr};
 	Oid collations[lengthof(columns)] = {0};
 	bool nulls_first[lengthof(columns)] = {0};
 
-	matches->sort = tuplesort_begin_heap(ExecGetResultType(plan), matches->from != InvalidAttrNumber ? 3 : 2, columns, operators, collations, nulls_first,
-										 work_mem, NULL, TUPLESORT_RANDOMACCESS);
-	matches->sorted = ExecInitExtraTupleSlot(plan->state, ExecGetResultType(plan), &TTSOpsMinimalTuple);
+	matches->sort = tuplesort_begin_heap(ExecGetResultType(plan),
+										 matches->from != InvalidAttrNumber ? 3 : 2, columns,
+										 operators, collations, nulls_first, work_mem, NULL,
+										 TUPLESORT_RANDOMACCESS);
+	matches->sorted = ExecInitExtraTupleSlot(plan->state, ExecGetResultType(plan),
+											 &TTSOpsMinimalTuple);
 }
 
 /* Run the plan to its end.  "slot" is a virtual one, in which matches will be given back. */
@@ -121,20 +128,28 @@ relata_matches_next(RelataMatches *matches, RelataMatch *match)
 	do
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (!matches->has[matches->reading_ended] || !tuplesort_gettupleslot(matches->sort, true, false, matches->sorted, NULL))
+		if (!matches->has[matches->reading_ended] ||
+			!tuplesort_gettupleslot(matches->sort, true, false, matches->sorted, NULL))
 			return false;
 	} while (is_ended(matches, matches->sorted) != matches->reading_ended);
 
 	ExecCopySlot(slot, matches->sorted);
-	*match = (RelataMatch){matches->reading_ended, modify->resultRelInfo, *(ItemPointer) DatumGetPointer(slot->tts_values[matches->ctid - 1]),
-						   DT_NOBEGIN, DT_NOEND, slot};
+	*match = (RelataMatch){matches->reading_ended,
+						   modify->resultRelInfo,
+						   *(ItemPointer) DatumGetPointer(slot->tts_values[matches->ctid - 1]),
+						   DT_NOBEGIN,
+						   DT_NOEND,
+						   slot};
 	if (matches->from != InvalidAttrNumber)
 	{
 		match->from = DatumGetTimestampTz(slot->tts_values[matches->from - 1]);
 		match->to = DatumGetTimestampTz(slot->tts_values[matches->from]);
 	}
 	if (modify->mt_resultOidAttno != InvalidAttrNumber)
-		match->leaf = ExecLookupResultRelByOid(modify, DatumGetObjectId(slot->tts_values[modify->mt_resultOidAttno - 1]), false, false);
+		match->leaf = ExecLookupResultRelByOid(modify,
+											   DatumGetObjectId(
+												   slot->tts_values[modify->mt_resultOidAttno - 1]),
+											   false, false);
 	return true;
 }
 
@@ -153,32 +168,41 @@ relata_matches_redirect(RelataMatches *matches, RelataMatch *match, TupleTableSl
 	if (ExecLookupResultRelByOid(modify, row->tts_tableOid, true, false) == NULL)
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("cannot update several portions of a row when the statement excludes the partition of one of them"),
-				 errhint("Leave the condition on valid_from out of WHERE, or update one portion at a time.")));
+				 errmsg("cannot update several portions of a row when the statement excludes the "
+						"partition of one of them"),
+				 errhint("Leave the condition on valid_from out of WHERE, or update one portion at "
+						 "a time.")));
 	*(ItemPointer) DatumGetPointer(match->slot->tts_values[matches->ctid - 1]) = row->tts_tid;
 	if (modify->mt_resultOidAttno != InvalidAttrNumber)
-		match->slot->tts_values[modify->mt_resultOidAttno - 1] = ObjectIdGetDatum(row->tts_tableOid);
+		match->slot->tts_values[modify->mt_resultOidAttno - 1] =
+			ObjectIdGetDatum(row->tts_tableOid);
 }
 
 static TM_Result
-lock_row(Relation rel, ItemPointerData tid, LockTupleMode mode, EState *estate, TupleTableSlot *row, TM_FailureData *failure)
+lock_row(Relation rel, ItemPointerData tid, LockTupleMode mode, EState *estate, TupleTableSlot *row,
+		 TM_FailureData *failure)
 {
-	return table_tuple_lock(rel, &tid, estate->es_snapshot, row, estate->es_output_cid, mode, LockWaitBlock, 0, failure);
+	return table_tuple_lock(rel, &tid, estate->es_snapshot, row, estate->es_output_cid, mode,
+							LockWaitBlock, 0, failure);
 }
 
 /* Lock a live row, and fetch it.  Once we hold the lock, this tells what became of the row. */
 TM_Result
-relata_match_lock(const RelataMatch *match, EState *estate, TupleTableSlot *row, TM_FailureData *failure)
+relata_match_lock(const RelataMatch *match, EState *estate, TupleTableSlot *row,
+				  TM_FailureData *failure)
 {
-	return lock_row(match->leaf->ri_RelationDesc, match->tid, LockTupleNoKeyExclusive, estate, row, failure);
+	return lock_row(match->leaf->ri_RelationDesc, match->tid, LockTupleNoKeyExclusive, estate, row,
+					failure);
 }
 
 static bool
 lock_rows(RelataMatches *matches, Relation history)
 {
 	EState *estate = matches->modify->ps.state;
-	TupleTableSlot *stored = history != NULL ? table_slot_create(history, &estate->es_tupleTable) : NULL;
-	LockTupleMode mode = matches->modify->operation == CMD_DELETE ? LockTupleExclusive : LockTupleNoKeyExclusive;
+	TupleTableSlot *stored = history != NULL ? table_slot_create(history, &estate->es_tupleTable) :
+											   NULL;
+	LockTupleMode mode = matches->modify->operation == CMD_DELETE ? LockTupleExclusive :
+																	LockTupleNoKeyExclusive;
 	RelataMatch match;
 
 	relata_matches_rewind(matches, history != NULL);
@@ -186,7 +210,8 @@ lock_rows(RelataMatches *matches, Relation history)
 	{
 		TupleTableSlot *row = match.ended ? stored : ExecGetReturningSlot(estate, match.leaf);
 		TM_FailureData failure;
-		TM_Result result = lock_row(match.ended ? history : match.leaf->ri_RelationDesc, match.tid, mode, estate, row, &failure);
+		TM_Result result = lock_row(match.ended ? history : match.leaf->ri_RelationDesc, match.tid,
+									mode, estate, row, &failure);
 
 		ExecClearTuple(row);
 		if (result != TM_Ok && result != TM_SelfModified)
@@ -206,7 +231,10 @@ is_held(HeapTupleHeader tuple)
 		return held;
 	if (!(tuple->t_infomask & HEAP_XMAX_IS_MULTI))
 		return TransactionIdIsCurrentTransactionId(locker);
-	for (int i = GetMultiXactIdMembers(locker, &members, false, HEAP_XMAX_IS_LOCKED_ONLY(tuple->t_infomask)) - 1; i >= 0; i--)
+	for (int i = GetMultiXactIdMembers(locker, &members, false,
+									   HEAP_XMAX_IS_LOCKED_ONLY(tuple->t_infomask)) -
+				 1;
+		 i >= 0; i--)
 		held |= TransactionIdIsCurrentTransactionId(members[i].xid);
 	return held;
 }
@@ -246,7 +274,8 @@ relata_matches_lock(RelataMatches *matches)
 	Relation history;
 	bool current;
 
-	if (relata_key_set_lock(&matches->keys, matches->table.root, !holds_any_row(matches)) && !IsolationUsesXactSnapshot())
+	if (relata_key_set_lock(&matches->keys, matches->table.root, !holds_any_row(matches)) &&
+		!IsolationUsesXactSnapshot())
 		return false;
 	if (!lock_rows(matches, NULL))
 		return false;

@@ -23,13 +23,16 @@ typedef struct RelataMatch
 
 typedef struct RelataMatches RelataMatches;
 
-extern RelataMatches *relata_matches_find(ModifyTableState *modify, PlanState *plan, TupleTableSlot *slot);
+extern RelataMatches *relata_matches_find(ModifyTableState *modify, PlanState *plan,
+										  TupleTableSlot *slot);
 extern bool relata_matches_lock(RelataMatches *matches);
 extern void relata_matches_rewind(RelataMatches *matches, bool ended);
 extern bool relata_matches_next(RelataMatches *matches, RelataMatch *match);
-extern void relata_matches_redirect(RelataMatches *matches, RelataMatch *match, TupleTableSlot *row);
+extern void relata_matches_redirect(RelataMatches *matches, RelataMatch *match,
+									TupleTableSlot *row);
 extern void relata_matches_end(RelataMatches *matches);
 extern bool relata_match_same_row(const RelataMatch *a, const RelataMatch *b);
-extern TM_Result relata_match_lock(const RelataMatch *match, EState *estate, TupleTableSlot *row, TM_FailureData *failure);
+extern TM_Result relata_match_lock(const RelataMatch *match, EState *estate, TupleTableSlot *row,
+								   TM_FailureData *failure);
 
 #endif

@@ -64,7 +64,8 @@ in_shape_of_table(ResultRelInfo *leaf, TupleTableSlot *row, TupleTableSlot *resu
 void
 relata_pieces_cut(RelataPieces *pieces, ResultRelInfo *leaf, TupleTableSlot *row)
 {
-	pieces->version = relata_version_get(in_shape_of_table(leaf, row, pieces->whole), pieces->table.attnums);
+	pieces->version = relata_version_get(in_shape_of_table(leaf, row, pieces->whole),
+										 pieces->table.attnums);
 }
 
 /* Tuple routing wants a ModifyTableState, though not a plan; COPY gives it the same. */
@@ -82,12 +83,15 @@ prepare_insert(RelataPieces *pieces)
 	insert->operation = CMD_INSERT;
 	insert->mt_nrels = 1;
 	insert->resultRelInfo = insert->rootResultRelInfo = makeNode(ResultRelInfo);
-	InitResultRelInfo(insert->resultRelInfo, named->ri_RelationDesc, named->ri_RangeTableIndex, NULL, 0);
+	InitResultRelInfo(insert->resultRelInfo, named->ri_RelationDesc, named->ri_RangeTableIndex,
+					  NULL, 0);
 	if (named->ri_RelationDesc->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
-		insert->mt_partition_tuple_routing = ExecSetupPartitionTupleRouting(estate, named->ri_RelationDesc);
+		insert->mt_partition_tuple_routing = ExecSetupPartitionTupleRouting(estate,
+																			named->ri_RelationDesc);
 	else
 		ExecOpenIndices(insert->resultRelInfo, false);
-	pieces->piece = ExecInitExtraTupleSlot(estate, RelationGetDescr(named->ri_RelationDesc), &TTSOpsHeapTuple);
+	pieces->piece = ExecInitExtraTupleSlot(estate, RelationGetDescr(named->ri_RelationDesc),
+										   &TTSOpsHeapTuple);
 }
 
 /* The partition for pieces->piece, or the table itself. */
@@ -98,7 +102,8 @@ route(RelataPieces *pieces)
 
 	if (insert->mt_partition_tuple_routing == NULL)
 		return insert->resultRelInfo;
-	return ExecFindPartition(insert, insert->resultRelInfo, insert->mt_partition_tuple_routing, pieces->piece, insert->ps.state);
+	return ExecFindPartition(insert, insert->resultRelInfo, insert->mt_partition_tuple_routing,
+							 pieces->piece, insert->ps.state);
 }
 
 static void
@@ -139,14 +144,19 @@ form_piece(RelataPieces *pieces, TimestampTz from, TimestampTz to)
 {
 	const AttrNumber *attnums = pieces->table.attnums;
 	TupleDesc desc = pieces->whole->tts_tupleDescriptor;
-	MemoryContext caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(pieces->modify->ps.state));
-	Datum *values = memcpy(palloc(sizeof(Datum) * desc->natts), pieces->whole->tts_values, sizeof(Datum) * desc->natts);
-	bool *nulls = memcpy(palloc(sizeof(bool) * desc->natts), pieces->whole->tts_isnull, sizeof(bool) * desc->natts);
+	MemoryContext caller =
+		MemoryContextSwitchTo(GetPerTupleMemoryContext(pieces->modify->ps.state));
+	Datum *values = memcpy(palloc(sizeof(Datum) * desc->natts), pieces->whole->tts_values,
+						   sizeof(Datum) * desc->natts);
+	bool *nulls = memcpy(palloc(sizeof(bool) * desc->natts), pieces->whole->tts_isnull,
+						 sizeof(bool) * desc->natts);
 
 	relata_version_to_values(NULL, attnums, values, nulls);
 	values[attnums[RELATA_VALID_FROM] - 1] = TimestampTzGetDatum(from);
 	values[attnums[RELATA_VALID_TO] - 1] = TimestampTzGetDatum(to);
-	values[attnums[RELATA_TAG] - 1] = passes_on_derivation(pieces) ? relata_tag_derivation(origin(pieces)) : relata_tag_piece(origin(pieces));
+	values[attnums[RELATA_TAG] - 1] = passes_on_derivation(pieces) ?
+										  relata_tag_derivation(origin(pieces)) :
+										  relata_tag_piece(origin(pieces));
 	nulls[attnums[RELATA_TAG] - 1] = false;
 	MemoryContextSwitchTo(pieces->piece->tts_mcxt);
 	ExecStoreHeapTuple(heap_form_tuple(desc, values, nulls), pieces->piece, true);
@@ -173,7 +183,8 @@ explain_failure(void *arg)
 {
 	relata_pieces_hide_row(arg);
 	if (geterrcode() == ERRCODE_UNIQUE_VIOLATION)
-		errhint("The pieces of a row share its key. Add valid_from to the key, to make it a timeline key.");
+		errhint("The pieces of a row share its key. Add valid_from to the key, to make it a "
+				"timeline key.");
 	errcontext("while keeping the part of a row that lies outside the portion");
 }
 
@@ -208,14 +219,18 @@ insert_live(RelataPieces *pieces)
 
 	if (!pieces->inserted)
 	{
-		insert->mt_transition_capture = MakeTransitionCaptureState(insert->resultRelInfo->ri_TrigDesc, pieces->table.relid, CMD_INSERT);
+		insert->mt_transition_capture =
+			MakeTransitionCaptureState(insert->resultRelInfo->ri_TrigDesc, pieces->table.relid,
+									   CMD_INSERT);
 		ExecBSInsertTriggers(estate, insert->resultRelInfo);
 		pieces->inserted = true;
 	}
 	info = route(pieces);
 	if (info != insert->resultRelInfo && ExecGetRootToChildMap(info, estate) != NULL)
-		slot = execute_attr_map_slot(ExecGetRootToChildMap(info, estate)->attrMap, slot, info->ri_PartitionTupleSlot);
-	if (info->ri_TrigDesc != NULL && info->ri_TrigDesc->trig_insert_before_row && !ExecBRInsertTriggers(estate, info, slot))
+		slot = execute_attr_map_slot(ExecGetRootToChildMap(info, estate)->attrMap, slot,
+									 info->ri_PartitionTupleSlot);
+	if (info->ri_TrigDesc != NULL && info->ri_TrigDesc->trig_insert_before_row &&
+		!ExecBRInsertTriggers(estate, info, slot))
 		return NULL;
 	store(pieces, info, slot);
 	return slot;
@@ -225,7 +240,8 @@ static void
 add_to_history(RelataPieces *pieces, const RelataVersion *version)
 {
 	if (pieces->history == NULL)
-		pieces->history = relata_history_begin(pieces->insert->resultRelInfo->ri_RelationDesc, &pieces->table);
+		pieces->history = relata_history_begin(pieces->insert->resultRelInfo->ri_RelationDesc,
+											   &pieces->table);
 
 	/* A row that fits no partition could never be reached again. */
 	route(pieces);
@@ -237,7 +253,12 @@ add_to_history(RelataPieces *pieces, const RelataVersion *version)
 RelataVersion
 relata_pieces_new_row(const RelataPieces *pieces, TimestampTz from, TimestampTz to)
 {
-	RelataVersion version = {from, to, RELATA_PROVISIONAL, DT_NOEND, 0, {.flags = RELATA_TAG_FIRST | RELATA_TAG_PIECE | RELATA_TAG_ENDED}};
+	RelataVersion version = {from,
+							 to,
+							 RELATA_PROVISIONAL,
+							 DT_NOEND,
+							 0,
+							 {.flags = RELATA_TAG_FIRST | RELATA_TAG_PIECE | RELATA_TAG_ENDED}};
 
 	relata_version_begin_row(&version);
 	version.tag.derived_from = origin(pieces);
@@ -265,7 +286,8 @@ relata_pieces_keep(RelataPieces *pieces, TimestampTz from, TimestampTz to)
 
 /* Store the changed piece of an ended row. */
 void
-relata_pieces_add_ended(RelataPieces *pieces, ResultRelInfo *leaf, TupleTableSlot *row, const RelataVersion *version)
+relata_pieces_add_ended(RelataPieces *pieces, ResultRelInfo *leaf, TupleTableSlot *row,
+						const RelataVersion *version)
 {
 	prepare_insert(pieces);
 	in_shape_of_table(leaf, row, pieces->piece);
@@ -281,7 +303,8 @@ relata_pieces_finish(RelataPieces *pieces)
 	if (pieces->history != NULL)
 		relata_history_end(pieces->history);
 	if (pieces->inserted)
-		ExecASInsertTriggers(insert->ps.state, insert->resultRelInfo, insert->mt_transition_capture);
+		ExecASInsertTriggers(insert->ps.state, insert->resultRelInfo,
+							 insert->mt_transition_capture);
 }
 
 /* Not before the AFTER triggers have fired, which use the partitions that were opened. */

@@ -32,8 +32,10 @@ typedef struct RelataPieces
 extern RelataPieces *relata_pieces_begin(ModifyTableState *modify, CommandId command);
 extern void relata_pieces_cut(RelataPieces *pieces, ResultRelInfo *leaf, TupleTableSlot *row);
 extern TupleTableSlot *relata_pieces_keep(RelataPieces *pieces, TimestampTz from, TimestampTz to);
-extern RelataVersion relata_pieces_new_row(const RelataPieces *pieces, TimestampTz from, TimestampTz to);
-extern void relata_pieces_add_ended(RelataPieces *pieces, ResultRelInfo *leaf, TupleTableSlot *row, const RelataVersion *version);
+extern RelataVersion relata_pieces_new_row(const RelataPieces *pieces, TimestampTz from,
+										   TimestampTz to);
+extern void relata_pieces_add_ended(RelataPieces *pieces, ResultRelInfo *leaf, TupleTableSlot *row,
+									const RelataVersion *version);
 extern void relata_pieces_hide_row(const RelataPieces *pieces);
 extern void relata_pieces_finish(RelataPieces *pieces);
 extern void relata_pieces_end(RelataPieces *pieces);

@@ -63,8 +63,8 @@ deletes_portion(Relation rel, ItemPointer tid, CommandId command)
 	{
 		PortionState *state = dlist_container(PortionState, link, iter.cur);
 
-		if (state->offered && state->modify->ps.state->es_output_cid == command && state->last.leaf->ri_RelationDesc == rel &&
-			ItemPointerEquals(&state->last.tid, tid))
+		if (state->offered && state->modify->ps.state->es_output_cid == command &&
+			state->last.leaf->ri_RelationDesc == rel && ItemPointerEquals(&state->last.tid, tid))
 			return true;
 	}
 	return false;
@@ -134,7 +134,8 @@ settle_offer(PortionState *state)
 	TM_FailureData failure;
 
 	state->offered = false;
-	if (relata_match_lock(&state->last, estate, row, &failure) != TM_SelfModified || failure.cmax != estate->es_output_cid)
+	if (relata_match_lock(&state->last, estate, row, &failure) != TM_SelfModified ||
+		failure.cmax != estate->es_output_cid)
 		return;
 	relata_pieces_cut(state->pieces, state->last.leaf, row);
 	begin_row(state, &state->last);
@@ -148,7 +149,8 @@ offer(PortionState *state, const RelataMatch *match)
 	TM_FailureData failure;
 
 	state->last = *match;
-	state->offered = relata_match_lock(match, estate, ExecGetReturningSlot(estate, match->leaf), &failure) == TM_Ok;
+	state->offered = relata_match_lock(match, estate, ExecGetReturningSlot(estate, match->leaf),
+									   &failure) == TM_Ok;
 }
 
 static bool
@@ -158,7 +160,8 @@ find_and_lock(PortionState *state)
 
 	if (state->matches != NULL)
 		return true;
-	state->matches = relata_matches_find(state->modify, outerPlanState(state), state->custom.ss.ps.ps_ResultTupleSlot);
+	state->matches = relata_matches_find(state->modify, outerPlanState(state),
+										 state->custom.ss.ps.ps_ResultTupleSlot);
 	current = relata_matches_lock(state->matches);
 	relata_matches_rewind(state->matches, false);
 	if (!state->whole_rows)
@@ -172,7 +175,10 @@ relata_portion_conflict(void)
 	ereport(ERROR,
 			(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 			 errmsg("could not serialize access due to concurrent update"),
-			 IsolationUsesXactSnapshot() ? 0 : errdetail("A portion write that reads the result of another write in WITH cannot start again by itself."),
+			 IsolationUsesXactSnapshot() ?
+				 0 :
+				 errdetail("A portion write that reads the result of another write in WITH cannot "
+						   "start again by itself."),
 			 errhint("The transaction might succeed if retried.")));
 }
 
@@ -191,7 +197,8 @@ next_live(PortionState *state)
 
 		if (first)
 			offer(state, &match);
-		else if (continue_row(state, &match) && (piece = relata_pieces_keep(state->pieces, match.from, match.to)) != NULL)
+		else if (continue_row(state, &match) &&
+				 (piece = relata_pieces_keep(state->pieces, match.from, match.to)) != NULL)
 			relata_matches_redirect(state->matches, &match, piece);
 		else
 			continue;
@@ -231,8 +238,11 @@ next_ended(PortionState *state)
 		TupleTableSlot *returned;
 
 		if (state->ended == NULL)
-			state->ended = relata_ended_begin(state->pieces, ((CustomScan *) state->custom.ss.ps.plan)->custom_private);
-		if (first ? !relata_ended_close(state->ended, match.leaf, &match.tid) : !continue_row(state, &match))
+			state->ended =
+				relata_ended_begin(state->pieces,
+								   ((CustomScan *) state->custom.ss.ps.plan)->custom_private);
+		if (first ? !relata_ended_close(state->ended, match.leaf, &match.tid) :
+					!continue_row(state, &match))
 			continue;
 		if (first)
 			begin_row(state, &match);
@@ -344,7 +354,8 @@ create_state(CustomScan *plan)
 	return (Node *) state;
 }
 
-static const CustomScanMethods scan_methods = {.CustomName = "RelataPortion", .CreateCustomScanState = create_state};
+static const CustomScanMethods scan_methods = {.CustomName = "RelataPortion",
+											   .CreateCustomScanState = create_state};
 
 /* The node for a finished plan, whose first columns are values for the "assigned" names. */
 Plan *
@@ -383,7 +394,9 @@ relata_has_portion_node(const Plan *plan)
 bool
 relata_is_portion_write(const Plan *plan)
 {
-	return relata_has_portion_node(plan) && ExecFindJunkAttributeInTlist(outerPlan(plan)->targetlist, PORTION_FROM) != InvalidAttrNumber;
+	return relata_has_portion_node(plan) &&
+		   ExecFindJunkAttributeInTlist(outerPlan(plan)->targetlist, PORTION_FROM) !=
+			   InvalidAttrNumber;
 }
 
 /* Prepare the node under a ModifyTable that has not yet run. */

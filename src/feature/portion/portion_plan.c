@@ -49,7 +49,9 @@ static planner_hook_type next_planner;
 static bool
 is_call_of(const Node *node, const char *name)
 {
-	const char *actual = IsA(node, FuncExpr) ? relata_extension_function_name(((const FuncExpr *) node)->funcid) : NULL;
+	const char *actual = IsA(node, FuncExpr) ?
+							 relata_extension_function_name(((const FuncExpr *) node)->funcid) :
+							 NULL;
 
 	return actual != NULL && strcmp(actual, name) == 0;
 }
@@ -168,9 +170,12 @@ overlaps(const Target *target, Expr *from, Expr *to)
 	const Oid types[] = {TIMESTAMPTZOID, TIMESTAMPTZOID};
 
 	return (Node *) make_andclause(
-		list_make3(relata_call(relata_extension_function("require_portion", 2, types), copyObject(list_make2(from, to))),
-				   relata_compare_times(own_column(target, RELATA_VALID_FROM), BTLessStrategyNumber, copyObject(to)),
-				   relata_compare_times(own_column(target, RELATA_VALID_TO), BTGreaterStrategyNumber, copyObject(from))));
+		list_make3(relata_call(relata_extension_function("require_portion", 2, types),
+							   copyObject(list_make2(from, to))),
+				   relata_compare_times(own_column(target, RELATA_VALID_FROM), BTLessStrategyNumber,
+										copyObject(to)),
+				   relata_compare_times(own_column(target, RELATA_VALID_TO),
+										BTGreaterStrategyNumber, copyObject(from))));
 }
 
 /*
@@ -200,13 +205,16 @@ assign(const Target *target, RelataColumn which, Expr *time)
 	RTEPermissionInfo *rights = compat_rte_rights(target->query, target->rte);
 	AttrNumber attnum = target->table.attnums[which];
 	int member = attnum - FirstLowInvalidHeapAttributeNumber;
-	TargetEntry *entry = makeTargetEntry(cut(target, which, time), attnum, pstrdup(relata_columns[which].name), false);
+	TargetEntry *entry = makeTargetEntry(cut(target, which, time), attnum,
+										 pstrdup(relata_columns[which].name), false);
 
 	if (bms_is_member(member, rights->updatedCols))
 		ereport(ERROR,
 				(errcode(ERRCODE_SYNTAX_ERROR),
-				 errmsg("cannot set column \"%s\" in an update of a portion", relata_columns[which].name),
-				 errhint("The portion sets the period. To move a row in time, use a plain UPDATE.")));
+				 errmsg("cannot set column \"%s\" in an update of a portion",
+						relata_columns[which].name),
+				 errhint(
+					 "The portion sets the period. To move a row in time, use a plain UPDATE.")));
 	rights->updatedCols = bms_add_member(rights->updatedCols, member);
 	target->query->targetList = lcons(entry, target->query->targetList);
 }
@@ -216,14 +224,17 @@ add_junk(Query *query, Expr *expression, const char *name)
 {
 	AttrNumber number = (AttrNumber) (list_length(query->targetList) + 1);
 
-	query->targetList = lappend(query->targetList, makeTargetEntry(expression, number, pstrdup(name), true));
+	query->targetList = lappend(query->targetList,
+								makeTargetEntry(expression, number, pstrdup(name), true));
 }
 
 /* The planner would take a row of the target for a live one.  Its tag knows better. */
 static Node *
 ask_tag_if_live(Node *node, Target *target)
 {
-	const Var *row = node != NULL && is_call_of(node, "is_live") ? linitial(((FuncExpr *) node)->args) : NULL;
+	const Var *row = node != NULL && is_call_of(node, "is_live") ?
+						 linitial(((FuncExpr *) node)->args) :
+						 NULL;
 	RowExpr *tag;
 
 	if (node != NULL && IsA(node, Query))
@@ -233,10 +244,12 @@ ask_tag_if_live(Node *node, Target *target)
 		target->depth--;
 		return node;
 	}
-	if (row == NULL || !IsA(row, Var) || row->varno != target->query->resultRelation || row->varlevelsup != target->depth || row->varattno != InvalidAttrNumber)
+	if (row == NULL || !IsA(row, Var) || row->varno != target->query->resultRelation ||
+		row->varlevelsup != target->depth || row->varattno != InvalidAttrNumber)
 		return expression_tree_mutator(node, ask_tag_if_live, target);
 	tag = makeNode(RowExpr);
-	tag->args = list_make1(relata_sibling_var(row, target->table.attnums[RELATA_TAG], BYTEAOID, -1, InvalidOid));
+	tag->args = list_make1(
+		relata_sibling_var(row, target->table.attnums[RELATA_TAG], BYTEAOID, -1, InvalidOid));
 	tag->row_typeid = RECORDOID;
 	tag->colnames = list_make1(makeString(pstrdup(relata_columns[RELATA_TAG].name)));
 	tag->location = -1;
@@ -272,7 +285,8 @@ add_junk_columns(Target *target, Expr *from, Expr *to)
 	if (reaches_ended_rows(target))
 		add_junk(query, own_column(target, RELATA_TAG), PORTION_TAG);
 	for (int i = 0; key != NULL && i < key->ncolumns; i++)
-		add_junk(query, column(target, get_attnum(target->rte->relid, NameStr(key->columns[i]))), PORTION_KEY);
+		add_junk(query, column(target, get_attnum(target->rte->relid, NameStr(key->columns[i]))),
+				 PORTION_KEY);
 }
 
 static Target
@@ -284,13 +298,17 @@ describe_target(Query *query)
 	if (table == NULL || !table->has_columns)
 		ereport(ERROR,
 				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				 errmsg("cannot write to a portion of \"%s\", which is not a relata table", get_rel_name(rte->relid)),
-				 errhint("Use relata.adopt() on a plain table. A view must be automatically updatable.")));
+				 errmsg("cannot write to a portion of \"%s\", which is not a relata table",
+						get_rel_name(rte->relid)),
+				 errhint("Use relata.adopt() on a plain table. A view must be automatically "
+						 "updatable.")));
 	relata_table_require_history(table);
-	if (get_attgenerated(rte->relid, table->attnums[RELATA_VALID_FROM]) || get_attgenerated(rte->relid, table->attnums[RELATA_VALID_TO]))
+	if (get_attgenerated(rte->relid, table->attnums[RELATA_VALID_FROM]) ||
+		get_attgenerated(rte->relid, table->attnums[RELATA_VALID_TO]))
 		ereport(ERROR,
 				(errcode(ERRCODE_GENERATED_ALWAYS),
-				 errmsg("cannot write to a portion of \"%s\", whose period is generated", get_rel_name(rte->relid)),
+				 errmsg("cannot write to a portion of \"%s\", whose period is generated",
+						get_rel_name(rte->relid)),
 				 errhint("Update the columns that the period is computed from.")));
 	return (Target){query, rte, *table, 0};
 }
@@ -303,7 +321,8 @@ watch_for_splits(Query *query)
 	const RelataTable *table = relata_table(rte->relid);
 	const Node *condition = query->jointree->quals;
 
-	if (table == NULL || !table->has_timeline_key || !table->has_columns || (condition != NULL && IsA(condition, CurrentOfExpr)))
+	if (table == NULL || !table->has_timeline_key || !table->has_columns ||
+		(condition != NULL && IsA(condition, CurrentOfExpr)))
 		return false;
 	add_junk(query, own_column(&(Target){query, rte, *table, 0}, RELATA_ROW_ID), PORTION_ROW_ID);
 	return true;
@@ -321,7 +340,8 @@ rewrite_statement(Query *query)
 	Expr *to;
 
 	/* It has been here before, if core/query/replan.c sends it. */
-	if (writes && ExecFindJunkAttributeInTlist(query->targetList, PORTION_ROW_ID) != InvalidAttrNumber)
+	if (writes &&
+		ExecFindJunkAttributeInTlist(query->targetList, PORTION_ROW_ID) != InvalidAttrNumber)
 		return true;
 	if (calls == NIL)
 		return writes && watch_for_splits(query);
@@ -329,7 +349,8 @@ rewrite_statement(Query *query)
 		ereport(ERROR,
 				(errcode(ERRCODE_SYNTAX_ERROR),
 				 errmsg("a statement can have only one portion"),
-				 errhint("To write several, join to a table of periods and use its columns as the bounds.")));
+				 errhint("To write several, join to a table of periods and use its columns as the "
+						 "bounds.")));
 	target = describe_target(query);
 	place = linitial(calls);
 	from = stabilize(query, fit(&target, bound((FuncExpr *) *place, 0, DT_NOBEGIN)));
@@ -356,11 +377,14 @@ add_node(const PlannedStmt *statement, Plan *plan)
 	Oid relid;
 	ListCell *cell;
 
-	if (plan == NULL || !IsA(plan, ModifyTable) || ExecFindJunkAttributeInTlist(outerPlan(plan)->targetlist, PORTION_ROW_ID) == InvalidAttrNumber)
+	if (plan == NULL || !IsA(plan, ModifyTable) ||
+		ExecFindJunkAttributeInTlist(outerPlan(plan)->targetlist, PORTION_ROW_ID) ==
+			InvalidAttrNumber)
 		return;
 	relid = rt_fetch(linitial_int(modify->resultRelations), statement->rtable)->relid;
 	foreach(cell, modify->operation == CMD_UPDATE ? linitial(modify->updateColnosLists) : NIL)
-		assigned = lappend(assigned, makeString(get_attname(relid, (AttrNumber) lfirst_int(cell), false)));
+		assigned = lappend(assigned,
+						   makeString(get_attname(relid, (AttrNumber) lfirst_int(cell), false)));
 	outerPlan(plan) = relata_portion_node(outerPlan(plan), assigned);
 }
 
@@ -376,14 +400,16 @@ plan_query(Query *query, const char *text, int options, ParamListInfo parameters
 	{
 		found = rewrite_statement(query);
 		foreach(cell, query->cteList)
-			found |= rewrite_statement(castNode(Query, lfirst_node(CommonTableExpr, cell)->ctequery));
+			found |=
+				rewrite_statement(castNode(Query, lfirst_node(CommonTableExpr, cell)->ctequery));
 	}
 	if (!found)
 		return next_planner(query, text, options, parameters);
 
 	/* Ended rows need not meet today's constraints.  Partitions are still pruned. */
 	settings = NewGUCNestLevel();
-	set_config_option("constraint_exclusion", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	set_config_option("constraint_exclusion", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
+					  true, 0, false);
 	statement = next_planner(query, text, options, parameters);
 	AtEOXact_GUC(true, settings);
 	compat_finish_rights(statement);

@@ -43,7 +43,9 @@ take_over_writes(const QueryDesc *query, CommandId piece_command)
 	{
 		PlanState *modify = lfirst(cell);
 
-		if (modify == NULL || !(IsolationUsesXactSnapshot() ? relata_is_portion_write(modify->plan) : relata_has_portion_node(modify->plan)))
+		if (modify == NULL ||
+			!(IsolationUsesXactSnapshot() ? relata_is_portion_write(modify->plan) :
+											relata_has_portion_node(modify->plan)))
 			continue;
 		relata_portion_take_over(modify, piece_command);
 		writes = lappend(writes, modify);
@@ -113,14 +115,17 @@ before_portion_write(void)
 static void
 start_executor(QueryDesc *query, int flags)
 {
-	if (!any_write(query->plannedstmt, relata_has_portion_node) || (flags & EXEC_FLAG_EXPLAIN_ONLY) || IsInParallelMode())
+	if (!any_write(query->plannedstmt, relata_has_portion_node) ||
+		(flags & EXEC_FLAG_EXPLAIN_ONLY) || IsInParallelMode())
 	{
 		next_start(query, flags);
 		return;
 	}
 	for (;;)
 	{
-		CommandId piece_command = any_write(query->plannedstmt, relata_is_portion_write) ? before_portion_write() : InvalidCommandId;
+		CommandId piece_command = any_write(query->plannedstmt, relata_is_portion_write) ?
+									  before_portion_write() :
+									  InvalidCommandId;
 
 		next_start(query, flags);
 		if (prepare_writes(query, piece_command))

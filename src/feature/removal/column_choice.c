@@ -130,21 +130,27 @@ ids_named(const RelataStoredTable *table, const char *name)
 			const RelataRevisionColumn *column = &revision->columns[i];
 
 			if (strcmp(last_seen(table->revisions, column->id)->name, name) == 0 ||
-				((column->slot == hidden || column->id == hidden) && relata_revision_column(llast(table->revisions), column->id) == NULL))
+				((column->slot == hidden || column->id == hidden) &&
+				 relata_revision_column(llast(table->revisions), column->id) == NULL))
 				ids = bms_add_member(ids, column->id);
 		}
 	}
 
 	/* A table that was restored by itself does not know what its dropped columns were called. */
-	if (hidden != 0 && !bms_is_member(hidden, revised_slots(table->revisions, NULL)) && get_attnum(table->history, name) != InvalidAttrNumber)
+	if (hidden != 0 && !bms_is_member(hidden, revised_slots(table->revisions, NULL)) &&
+		get_attnum(table->history, name) != InvalidAttrNumber)
 		ids = bms_make_singleton(hidden);
-	if (ids == NULL && (relata_column_by_name(name) != RELATA_COLUMN_COUNT || strcmp(name, RELATA_WAS_LIVE_NAME) == 0))
-		refuse(name, "It tells a version's period or its row.", "Erase whole rows with relata.forget().");
+	if (ids == NULL && (relata_column_by_name(name) != RELATA_COLUMN_COUNT ||
+						strcmp(name, RELATA_WAS_LIVE_NAME) == 0))
+		refuse(name, "It tells a version's period or its row.",
+			   "Erase whole rows with relata.forget().");
 	if (ids == NULL)
 		ereport(ERROR,
 				(errcode(ERRCODE_UNDEFINED_COLUMN),
-				 errmsg("column \"%s\" of table \"%s\" does not exist", name, ((const RelataRevision *) llast(table->revisions))->table_name),
-				 errhint("Give a column's present name, or the last one that a dropped column had.")));
+				 errmsg("column \"%s\" of table \"%s\" does not exist", name,
+						((const RelataRevision *) llast(table->revisions))->table_name),
+				 errhint(
+					 "Give a column's present name, or the last one that a dropped column had.")));
 	return ids;
 }
 
@@ -158,7 +164,8 @@ index_has_key_column(Relation index, AttrNumber attnum)
 		if (info->ii_IndexAttrNumbers[i] == attnum)
 			return true;
 	pull_varattnos((Node *) list_make2(info->ii_Expressions, info->ii_Predicate), 1, &read);
-	return bms_is_member(attnum - FirstLowInvalidHeapAttributeNumber, read) || bms_is_member(-FirstLowInvalidHeapAttributeNumber, read);
+	return bms_is_member(attnum - FirstLowInvalidHeapAttributeNumber, read) ||
+		   bms_is_member(-FirstLowInvalidHeapAttributeNumber, read);
 }
 
 static void
@@ -170,7 +177,8 @@ require_no_key(Relation rel, AttrNumber attnum, const char *name)
 	{
 		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
 
-		if ((index->rd_index->indisunique || index->rd_index->indisexclusion) && index_has_key_column(index, attnum))
+		if ((index->rd_index->indisunique || index->rd_index->indisexclusion) &&
+			index_has_key_column(index, attnum))
 			refuse_used(name, "Key", RelationGetRelationName(index));
 		index_close(index, AccessShareLock);
 	}
@@ -190,7 +198,8 @@ require_no_key(Relation rel, AttrNumber attnum, const char *name)
 			if (strcmp(list_nth(key->child.columns, i), name) == 0)
 				refuse_used(name, "Foreign key", key->name);
 	}
-	if (has_partition_attrs(rel, bms_make_singleton(attnum - FirstLowInvalidHeapAttributeNumber), NULL))
+	if (has_partition_attrs(rel, bms_make_singleton(attnum - FirstLowInvalidHeapAttributeNumber),
+							NULL))
 		refuse_used(name, "The partition key of", RelationGetRelationName(rel));
 }
 
@@ -201,16 +210,21 @@ reads_whole_row(Node *node, RowSearch *search)
 	if (node == NULL)
 		return false;
 	if (IsA(node, Var))
-		return castNode(Var, node)->varattno == InvalidAttrNumber && castNode(Var, node)->varlevelsup == search->depth;
+		return castNode(Var, node)->varattno == InvalidAttrNumber &&
+			   castNode(Var, node)->varlevelsup == search->depth;
 	if (IsA(node, Query))
-		return query_tree_walker((Query *) node, reads_whole_row, &(RowSearch){search->depth + 1}, 0);
-	if (IsA(node, FuncExpr) && castNode(FuncExpr, node)->args != NIL && IsA(linitial(castNode(FuncExpr, node)->args), Var) &&
+		return query_tree_walker((Query *) node, reads_whole_row, &(RowSearch){search->depth + 1},
+								 0);
+	if (IsA(node, FuncExpr) && castNode(FuncExpr, node)->args != NIL &&
+		IsA(linitial(castNode(FuncExpr, node)->args), Var) &&
 		relata_extension_function_name(castNode(FuncExpr, node)->funcid) != NULL)
 		return reads_whole_row((Node *) list_copy_tail(castNode(FuncExpr, node)->args, 1), search);
 	return expression_tree_walker(node, reads_whole_row, search);
 }
 
-/* Refuse the column for this policy, if that names it, or is on its table and reads all of a row. */
+/*
+ * Refuse the column for this policy, if that names it, or is on its table and reads all of a row.
+ */
 static void
 judge_policy(Oid policy, bool names_column, Oid relid, const char *name)
 {
@@ -218,9 +232,14 @@ judge_policy(Oid policy, bool names_column, Oid relid, const char *name)
 	HeapTuple tuple = get_catalog_object_by_oid(policies, Anum_pg_policy_oid, policy);
 	Form_pg_policy form = tuple != NULL ? (Form_pg_policy) GETSTRUCT(tuple) : NULL;
 	bool isnull = true;
-	Datum condition = form != NULL ? heap_getattr(tuple, Anum_pg_policy_polqual, RelationGetDescr(policies), &isnull) : 0;
+	Datum condition = form != NULL ? heap_getattr(tuple, Anum_pg_policy_polqual,
+												  RelationGetDescr(policies), &isnull) :
+									 0;
 
-	if (form != NULL && (names_column || (form->polrelid == relid && !isnull && reads_whole_row(stringToNode(TextDatumGetCString(condition)), &(RowSearch){0}))))
+	if (form != NULL &&
+		(names_column ||
+		 (form->polrelid == relid && !isnull &&
+		  reads_whole_row(stringToNode(TextDatumGetCString(condition)), &(RowSearch){0}))))
 		refuse_used(name, "Policy", NameStr(form->polname));
 	table_close(policies, AccessShareLock);
 }
@@ -233,9 +252,12 @@ require_no_policy(Oid relid, AttrNumber attnum, const char *name)
 	SysScanDesc scan;
 	HeapTuple tuple;
 
-	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(RelationRelationId));
-	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
-	scan = systable_beginscan(dependencies, DependReferenceIndexId, true, NULL, lengthof(keys), keys);
+	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(RelationRelationId));
+	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(relid));
+	scan = systable_beginscan(dependencies, DependReferenceIndexId, true, NULL, lengthof(keys),
+							  keys);
 	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
 	{
 		Form_pg_depend dependency = (Form_pg_depend) GETSTRUCT(tuple);
@@ -256,7 +278,8 @@ require_unused(const RelataStoredTable *table, const RelataRevisionColumn *colum
 	if (!OidIsValid(table->relid))
 	{
 		if (column->key_position > 0)
-			refuse(column->name, "It was in the primary key of the retired table.", "Erase whole rows with relata.forget(), or all with relata.purge().");
+			refuse(column->name, "It was in the primary key of the retired table.",
+				   "Erase whole rows with relata.forget(), or all with relata.purge().");
 		return;
 	}
 	foreach(cell, find_all_inheritors(table->relid, NoLock, NULL))
@@ -273,7 +296,8 @@ require_unused(const RelataStoredTable *table, const RelataRevisionColumn *colum
 static bool
 collect_names(Node *node, List **names)
 {
-	if (node != NULL && IsA(node, ColumnRef) && IsA(llast(castNode(ColumnRef, node)->fields), String))
+	if (node != NULL && IsA(node, ColumnRef) &&
+		IsA(llast(castNode(ColumnRef, node)->fields), String))
 		*names = lappend(*names, strVal(llast(castNode(ColumnRef, node)->fields)));
 	return raw_expression_tree_walker(node, collect_names, names);
 }
@@ -300,22 +324,26 @@ columns_read_by(const RelataRevision *revision, const char *expression)
  * revisions also know those that have since been dropped, or have lost their expression.
  */
 static void
-require_generated_alike(const RelataStoredTable *table, const RelataRevision *revision, const Bitmapset *ids)
+require_generated_alike(const RelataStoredTable *table, const RelataRevision *revision,
+						const Bitmapset *ids)
 {
 	ListCell *cell;
 
 	foreach(cell, relata_json_elements(revision->definition))
 	{
 		const char *expression = relata_label_text(lfirst(cell), "generated");
-		const RelataRevisionColumn *column = last_seen(table->revisions, revision->columns[foreach_current_index(cell)].id);
+		const RelataRevisionColumn *column =
+			last_seen(table->revisions, revision->columns[foreach_current_index(cell)].id);
 		Bitmapset *sources = expression != NULL ? columns_read_by(revision, expression) : NULL;
 		int erased = bms_next_member(bms_intersect(sources, ids), -1);
 
 		if (erased > 0 && !bms_is_member(column->id, ids))
-			refuse(last_seen(table->revisions, erased)->name, psprintf("Column \"%s\" was generated from it.", column->name),
+			refuse(last_seen(table->revisions, erased)->name,
+				   psprintf("Column \"%s\" was generated from it.", column->name),
 				   "Name that column too.");
 		if (erased < 0 && sources != NULL && bms_is_member(column->id, ids))
-			refuse(column->name, "It was generated from columns that would stay.", "Name the columns that it was generated from too.");
+			refuse(column->name, "It was generated from columns that would stay.",
+				   "Name the columns that it was generated from too.");
 	}
 }
 

@@ -82,7 +82,9 @@ settle_checks(const RelataStoredTable *table)
 		if (AfterTriggerPendingOnRel(lfirst_oid(cell)))
 			ereport(ERROR,
 					(errcode(ERRCODE_OBJECT_IN_USE),
-					 errmsg("could not erase values of table \"%s\" because it has pending trigger events", get_rel_name(lfirst_oid(cell))),
+					 errmsg("could not erase values of table \"%s\" because it has pending trigger "
+							"events",
+							get_rel_name(lfirst_oid(cell))),
 					 errhint("Run SET CONSTRAINTS ALL IMMEDIATE first.")));
 	relata_settle_writes();
 }
@@ -99,8 +101,10 @@ expand_for_defaults(const ColumnErasure *erasure)
 	bool needed = false;
 
 	table_close(history, NoLock);
-	for (const SegmentColumn *column = layout->columns; column < layout->columns + layout->natts; column++)
-		needed |= column->has_default && column->type.form == FORM_NONE && bms_is_member(column->field - FIELD_SLOT_BASE, erasure->columns.slots);
+	for (const SegmentColumn *column = layout->columns; column < layout->columns + layout->natts;
+		 column++)
+		needed |= column->has_default && column->type.form == FORM_NONE &&
+				  bms_is_member(column->field - FIELD_SLOT_BASE, erasure->columns.slots);
 	if (needed)
 		relata_segments_expand(erasure->table->history, false);
 }
@@ -116,7 +120,8 @@ loses_values(const RelataColumnChoice *columns, RelataVersionScan *scan)
 	if (relata_version_scan_is_in_table(scan))
 		return false;
 	for (int id = -1; (id = bms_next_member(columns->ids, id)) >= 0;)
-		if (!relata_tag_is_erased(tag, id) && relata_revision_column(relata_version_scan_revision(scan), id) != NULL)
+		if (!relata_tag_is_erased(tag, id) &&
+			relata_revision_column(relata_version_scan_revision(scan), id) != NULL)
 			return true;
 	for (int slot = -1; isnull && (slot = bms_next_member(columns->slots, slot)) >= 0;)
 		relata_version_scan_value(scan, slot, &type, &isnull);
@@ -128,7 +133,8 @@ static bool
 visit_versions(Round *round, Visitor visit)
 {
 	const RelataIdSet *wanted = &round->erasure->wanted;
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata erased version", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata erased version",
+												  ALLOCSET_DEFAULT_SIZES);
 	Snapshot snapshot = RegisterSnapshot(GetActiveSnapshot());
 	RelataVersionScan *scan = relata_version_scan_begin(round->erasure->table, snapshot);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
@@ -160,7 +166,9 @@ static bool
 has_room_after(Round *round, int64 row_id)
 {
 	round->seen = (RelataIdRange){Min(round->seen.first, row_id), Max(round->seen.last, row_id)};
-	return round->seen.first == round->seen.last || MemoryContextMemAllocated(round->context, true) / 1024 <= (Size) maintenance_work_mem / 2;
+	return round->seen.first == round->seen.last ||
+		   MemoryContextMemAllocated(round->context, true) / 1024 <=
+			   (Size) maintenance_work_mem / 2;
 }
 
 static bool
@@ -214,7 +222,8 @@ survey(Round *round)
 	AtEOXact_GUC(true, level);
 	if (fits)
 		relata_removed_visit(table->id, DT_NOBEGIN, GetActiveSnapshot(), note_trace, round);
-	return fits && (round->seen.first > round->seen.last || has_room_after(round, round->seen.first));
+	return fits &&
+		   (round->seen.first > round->seen.last || has_room_after(round, round->seen.first));
 }
 
 static bool
@@ -288,14 +297,16 @@ erase_in_rounds(ColumnErasure *erasure)
 	Round round = {.erasure = erasure, .stretch = {1, PG_INT64_MAX}};
 	List *later = NIL; /* of RelataIdRanges, the next first */
 
-	round.context = AllocSetContextCreate(CurrentMemoryContext, "relata erasure round", ALLOCSET_DEFAULT_SIZES);
+	round.context = AllocSetContextCreate(CurrentMemoryContext, "relata erasure round",
+										  ALLOCSET_DEFAULT_SIZES);
 	for (;;)
 	{
 		if (!survey(&round))
 		{
 			RelataIdRange *rest = palloc(sizeof(RelataIdRange));
 
-			*rest = (RelataIdRange){round.seen.first + (round.seen.last - round.seen.first) / 2 + 1, round.stretch.last};
+			*rest = (RelataIdRange){round.seen.first + (round.seen.last - round.seen.first) / 2 + 1,
+									round.stretch.last};
 			round.stretch.last = rest->first - 1;
 			later = lcons(rest, later);
 			continue;
@@ -332,15 +343,22 @@ finish_receipt(ColumnErasure *erasure)
 	RelataLoss *loss = erasure->loss;
 
 	if (erasure->lost->versions == 0)
-		ereport(NOTICE, (errmsg("no past version in table \"%s\" had values to erase", relata_target_name(erasure->table))));
+		ereport(NOTICE,
+				(errmsg("no past version in table \"%s\" had values to erase",
+						relata_target_name(erasure->table))));
 	if (!relata_loss_is_empty(loss))
 	{
 		appendStringInfo(&loss->findings, RECORDS_LABEL INT64_FORMAT "\n", erasure->records);
 		relata_remains_materialized(loss);
 	}
 	relata_remains_earlier_histories(loss);
-	relata_receipt_line(&loss->findings, "not_reached", "the values in live rows, in other columns and in the columns' defaults", NULL);
-	relata_receipt_line(&loss->findings, "not_reached", "copies made from the change feed or the plugin, which send no event for this", NULL);
+	relata_receipt_line(&loss->findings, "not_reached",
+						"the values in live rows, in other columns and in the columns' defaults",
+						NULL);
+	relata_receipt_line(&loss->findings, "not_reached",
+						"copies made from the change feed or the plugin, which send no event for "
+						"this",
+						NULL);
 	return relata_receipt_issue(loss, erasure->reason, "forget_columns");
 }
 
@@ -359,7 +377,8 @@ relata_forget_columns(PG_FUNCTION_ARGS)
 	erasure.table = relata_target_lock(PG_GETARG_OID(0));
 	if (relata_is_mirror(relata_relation(erasure.table->history)))
 		relata_mirror_refuse("erase values");
-	erasure.columns = relata_choose_columns(erasure.table, PG_ARGISNULL(1) ? NULL : PG_GETARG_ARRAYTYPE_P(1));
+	erasure.columns = relata_choose_columns(erasure.table,
+											PG_ARGISNULL(1) ? NULL : PG_GETARG_ARRAYTYPE_P(1));
 	if (erasure.by_key)
 	{
 		erasure.wanted = relata_target_rows(erasure.table, PG_GETARG_JSONB_P(2), NULL);

@@ -47,7 +47,8 @@ give_up_versions(Oid relid, bool remove)
 {
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	const RelataStoredTable *table = relata_stored_table_named(relid, snapshot);
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata purge", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata purge",
+												  ALLOCSET_DEFAULT_SIZES);
 	RelataLoss *loss = relata_loss_begin(RELATA_LOSS_TABLE);
 	MemoryContext caller;
 	RelataVersionScan *scan;
@@ -58,7 +59,8 @@ give_up_versions(Oid relid, bool remove)
 	/* A DROP does not reach a mirror, and deletes do. */
 	bool published = GetRelationPublications(table->history) != NIL;
 
-	relata_require_not_held(table->id, NULL, ((RelataRevision *) llast(table->revisions))->table_name);
+	relata_require_not_held(table->id, NULL,
+							((RelataRevision *) llast(table->revisions))->table_name);
 	scan = relata_version_scan_begin(table, snapshot);
 	removal = relata_removal_begin(table);
 	relata_version_scan_all(scan);
@@ -123,15 +125,20 @@ require_no_referrers(List *relids)
 	ListCell *cell;
 
 	foreach(cell, relids)
-		referrers = list_concat_unique_oid(referrers, list_difference_oid(relata_foreign_key_children(lfirst_oid(cell)), relids));
+		referrers = list_concat_unique_oid(referrers,
+										   list_difference_oid(relata_foreign_key_children(
+																   lfirst_oid(cell)),
+															   relids));
 	foreach(cell, referrers)
 	{
 		LockRelationOid(lfirst_oid(cell), ShareLock);
 		if (has_rows(lfirst_oid(cell)))
 			ereport(ERROR,
 					(errcode(ERRCODE_FOREIGN_KEY_VIOLATION),
-					 errmsg("cannot purge a table that \"%s\" refers to, while that has rows", get_rel_name(lfirst_oid(cell))),
-					 errhint("Empty that table first, or purge both at once: relata.purge(ARRAY['a', 'b']::regclass[]).")));
+					 errmsg("cannot purge a table that \"%s\" refers to, while that has rows",
+							get_rel_name(lfirst_oid(cell))),
+					 errhint("Empty that table first, or purge both at once: "
+							 "relata.purge(ARRAY['a', 'b']::regclass[]).")));
 	}
 }
 
@@ -163,7 +170,8 @@ purge(List *relids)
 		ObjectAddress history = {RelationRelationId, table.history, 0};
 		int64 removed = give_up_versions(table.relid, !table.retired);
 
-		relata_event(table.id, table.relid, "purge", psprintf("versions: %lld", (long long) removed));
+		relata_event(table.id, table.relid, "purge",
+					 psprintf("versions: %lld", (long long) removed));
 		if (table.retired)
 			performDeletion(&history, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
 		count += removed;

@@ -68,13 +68,17 @@ static const RelataTask task = {.name = "retention", .run = run_retention};
 static TimestampTz
 cutoff_of(Oid relid)
 {
-	const char *retention = relata_label_text(relata_label_get(RelationRelationId, relid), "retention");
+	const char *retention = relata_label_text(relata_label_get(RelationRelationId, relid),
+											  "retention");
 	Datum interval;
 
 	if (retention == NULL)
 		return DT_NOBEGIN;
-	interval = DirectFunctionCall3(interval_in, CStringGetDatum(retention), ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
-	return DatumGetTimestampTz(DirectFunctionCall2(timestamptz_mi_interval, TimestampTzGetDatum(GetCurrentTimestamp()), interval));
+	interval = DirectFunctionCall3(interval_in, CStringGetDatum(retention),
+								   ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
+	return DatumGetTimestampTz(DirectFunctionCall2(timestamptz_mi_interval,
+												   TimestampTzGetDatum(GetCurrentTimestamp()),
+												   interval));
 }
 
 static bool
@@ -83,11 +87,13 @@ has_expired(const Expiry *expiry, const RelataVersion *version)
 	ListCell *cell;
 
 	if (version->system_to > expiry->cutoff &&
-		!(expiry->of_deleted && version->system_to == DT_NOEND && (version->tag.flags & RELATA_TAG_ENDED) &&
-		  version->system_from <= expiry->cutoff && version->valid_to <= expiry->cutoff))
+		!(expiry->of_deleted && version->system_to == DT_NOEND &&
+		  (version->tag.flags & RELATA_TAG_ENDED) && version->system_from <= expiry->cutoff &&
+		  version->valid_to <= expiry->cutoff))
 		return false;
 	foreach(cell, expiry->pins)
-		if (version->system_from <= ((RelataPin *) lfirst(cell))->to && version->system_to > ((RelataPin *) lfirst(cell))->from)
+		if (version->system_from <= ((RelataPin *) lfirst(cell))->to &&
+			version->system_to > ((RelataPin *) lfirst(cell))->from)
 			return false;
 	return !relata_id_set_overlaps(&expiry->held, version->row_id, version->row_id);
 }
@@ -96,14 +102,16 @@ static int64
 remove_expired(const RelataStoredTable *table, Expiry *expiry, Snapshot snapshot)
 {
 	RelataVersionScan *scan = relata_version_scan_begin(table, snapshot);
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata retention", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata retention",
+												  ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = CurrentMemoryContext;
 	RelataRemoval *removal = NULL;
 	const RelataVersion *version;
 	int64 count = 0;
 
 	relata_version_scan_all(scan);
-	for (MemoryContextSwitchTo(scratch); (version = relata_version_scan_next(scan)) != NULL; MemoryContextReset(scratch))
+	for (MemoryContextSwitchTo(scratch); (version = relata_version_scan_next(scan)) != NULL;
+		 MemoryContextReset(scratch))
 	{
 		if (!has_expired(expiry, version))
 			continue;
@@ -115,7 +123,9 @@ remove_expired(const RelataStoredTable *table, Expiry *expiry, Snapshot snapshot
 		}
 		if (version->system_to == DT_NOEND)
 			expiry->valid_to = Max(expiry->valid_to, version->valid_to);
-		expiry->system_to = Max(expiry->system_to, version->system_to == DT_NOEND ? version->system_from : version->system_to);
+		expiry->system_to = Max(expiry->system_to, version->system_to == DT_NOEND ?
+													   version->system_from :
+													   version->system_to);
 		relata_removal_add(removal, scan, version);
 		relata_version_scan_remove(scan);
 	}
@@ -155,7 +165,8 @@ expire(Oid relid)
 		Snapshot snapshot;
 
 		LockRelationOid(table.history, ShareUpdateExclusiveLock);
-		expiry.of_deleted = relata_label_flag(relata_label_get(RelationRelationId, relid), "expire_deleted");
+		expiry.of_deleted = relata_label_flag(relata_label_get(RelationRelationId, relid),
+											  "expire_deleted");
 		expiry.held = relata_held_rows(table.id);
 		snapshot = RegisterSnapshot(GetLatestSnapshot());
 		stored = relata_stored_table(table.id, snapshot);
@@ -190,12 +201,14 @@ static TimestampTz
 next_pass(Oid relid)
 {
 	const RelataTable *table = relata_table(relid);
-	TimestampTz cutoff = table != NULL && OidIsValid(table->history) ? cutoff_of(relid) : DT_NOBEGIN;
+	TimestampTz cutoff = table != NULL && OidIsValid(table->history) ? cutoff_of(relid) :
+																	   DT_NOBEGIN;
 	int64 pause;
 
 	if (cutoff == DT_NOBEGIN)
 		return DT_NOEND;
-	pause = Min(Max((GetCurrentTimestamp() - cutoff) / PASSES_PER_PERIOD, SHORTEST_PAUSE), LONGEST_PAUSE);
+	pause = Min(Max((GetCurrentTimestamp() - cutoff) / PASSES_PER_PERIOD, SHORTEST_PAUSE),
+				LONGEST_PAUSE);
 	return Max(relata_horizon(table->id, NULL).checked_at, 0) + pause;
 }
 
@@ -205,7 +218,8 @@ try_locks(Oid relid)
 {
 	if (!ConditionalLockRelationOid(relid, AccessShareLock))
 		return false;
-	if (next_pass(relid) != DT_NOEND && ConditionalLockRelationOid(relata_table(relid)->history, ShareUpdateExclusiveLock))
+	if (next_pass(relid) != DT_NOEND &&
+		ConditionalLockRelationOid(relata_table(relid)->history, ShareUpdateExclusiveLock))
 		return true;
 	UnlockRelationOid(relid, AccessShareLock);
 	return false;
@@ -214,7 +228,8 @@ try_locks(Oid relid)
 static int
 compare_passes(const ListCell *a, const ListCell *b)
 {
-	return timestamptz_cmp_internal(((const Pass *) lfirst(a))->due, ((const Pass *) lfirst(b))->due);
+	return timestamptz_cmp_internal(((const Pass *) lfirst(a))->due,
+									((const Pass *) lfirst(b))->due);
 }
 
 static List *

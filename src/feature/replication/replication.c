@@ -28,12 +28,15 @@
 static ProcessUtility_hook_type next_utility;
 
 static void
-copy_live_rows(PlannedStmt *plan, const char *text, bool read_only_tree, ProcessUtilityContext context,
-			   ParamListInfo parameters, QueryEnvironment *environment, DestReceiver *destination, QueryCompletion *completion)
+copy_live_rows(PlannedStmt *plan, const char *text, bool read_only_tree,
+			   ProcessUtilityContext context, ParamListInfo parameters,
+			   QueryEnvironment *environment, DestReceiver *destination,
+			   QueryCompletion *completion)
 {
 	if (!am_db_walsender || !IsA(plan->utilityStmt, CopyStmt))
 	{
-		next_utility(plan, text, read_only_tree, context, parameters, environment, destination, completion);
+		next_utility(plan, text, read_only_tree, context, parameters, environment, destination,
+					 completion);
 		return;
 	}
 	RELATA_READ_AS(RELATA_READ_PRESENT,
@@ -76,7 +79,9 @@ relata_empty_mirror(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* A mirror copies the schema only once, so it cannot wait for the first compaction to create this. */
+/*
+ * A mirror copies the schema only once, so it cannot wait for the first compaction to create this.
+ */
 PG_FUNCTION_INFO_V1(relata_prepare_segments);
 Datum
 relata_prepare_segments(PG_FUNCTION_ARGS)

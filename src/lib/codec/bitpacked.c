@@ -44,7 +44,8 @@ encode(const CodecValues *values, bool insist, CodecBuffer *out)
 	}
 	for (int i = 0; i < values->count && step != 1 && least != greatest; i++)
 		step = common_divisor((uint64_t) values->numbers[i] - (uint64_t) least, step);
-	while (step != 0 && width < 64 && (((uint64_t) greatest - (uint64_t) least) / step) >> width != 0)
+	while (step != 0 && width < 64 &&
+		   (((uint64_t) greatest - (uint64_t) least) / step) >> width != 0)
 		width++;
 	codec_put_signed(out, least);
 	codec_put_varint(out, (uint64_t) width);
@@ -114,12 +115,18 @@ unpack(Packed packed, int first, int64_t *next, int count)
 	while (packed.width == 0 && next < end)
 		*next++ = (int64_t) packed.least;
 	for (; packed.width <= 56 && next < end && bit / 8 + 8 <= packed.size; bit += packed.width)
-		*next++ = (int64_t) (packed.least + (codec_load64(packed.bytes + bit / 8) >> bit % 8 & mask) * packed.step);
+		*next++ =
+			(int64_t) (packed.least +
+					   (codec_load64(packed.bytes + bit / 8) >> bit % 8 & mask) * packed.step);
 	for (; next < end; bit += packed.width)
-		*next++ = (int64_t) (packed.least + (load_carefully(packed.bytes, packed.size, bit) & mask) * packed.step);
+		*next++ = (int64_t) (packed.least +
+							 (load_carefully(packed.bytes, packed.size, bit) & mask) * packed.step);
 }
 
-/* Of the first values.  Narrow ones are added up a word at a time, by counting the bits of each weight. */
+/*
+ * Of the first values.  Narrow ones are added up a word at a time, by counting the bits of each
+ * weight.
+ */
 static uint64_t
 sum_packed(Packed packed, int count)
 {
@@ -132,9 +139,12 @@ sum_packed(Packed packed, int count)
 		return packed.least * (uint64_t) count;
 	for (int i = 0; i < in_word; i++)
 		lowest_bits |= (uint64_t) 1 << i * packed.width;
-	for (size_t bit = 0; in_word > 0 && done + in_word <= count && bit / 8 + 8 <= packed.size; bit += in_word * packed.width, done += in_word)
+	for (size_t bit = 0; in_word > 0 && done + in_word <= count && bit / 8 + 8 <= packed.size;
+		 bit += in_word * packed.width, done += in_word)
 		for (uint64_t weight = 0; weight < packed.width; weight++)
-			sum += (uint64_t) __builtin_popcountll(codec_load64(packed.bytes + bit / 8) >> (bit % 8 + weight) & lowest_bits) << weight;
+			sum += (uint64_t) __builtin_popcountll(
+					   codec_load64(packed.bytes + bit / 8) >> (bit % 8 + weight) & lowest_bits)
+				   << weight;
 	sum = sum * packed.step + packed.least * (uint64_t) done;
 	while (done < count)
 	{
@@ -176,7 +186,8 @@ codec_is_constant(CodecReader in, CodecRequest request, int64_t *value)
 	CodecReader body;
 	CodecId id;
 
-	return codec_open(&in, &request, &id, &body) && id == CODEC_BITPACKED && has_no_bits(body, value);
+	return codec_open(&in, &request, &id, &body) && id == CODEC_BITPACKED &&
+		   has_no_bits(body, value);
 }
 
 /* Is it integers that differ from each other by one step? */
@@ -201,7 +212,8 @@ encode_delta(const CodecValues *values, bool insist, CodecBuffer *out)
 		return false;
 	steps = codec_values(out->memory, values->count - 1, false);
 	for (int i = 0; i < steps.count; i++)
-		steps.numbers[i] = (int64_t) ((uint64_t) values->numbers[i + 1] - (uint64_t) values->numbers[i]);
+		steps.numbers[i] =
+			(int64_t) ((uint64_t) values->numbers[i + 1] - (uint64_t) values->numbers[i]);
 	codec_put_signed(out, values->numbers[0]);
 	encode(&steps, true, out);
 	codec_values_free(out->memory, &steps);

@@ -37,7 +37,8 @@ encode(const CodecDecimalForm *form, const CodecValues *values, CodecBuffer *out
 	for (int i = 0; i < values->count; i++)
 	{
 		fields[i] = (CodecField){bytes + size * i, size, decimal_at(values, i, &decimal)};
-		if (fields[i].mark != MARK_EXCEPTION && !form->write(&decimal, true, bytes + size * i, size))
+		if (fields[i].mark != MARK_EXCEPTION &&
+			!form->write(&decimal, true, bytes + size * i, size))
 			fields[i].mark = MARK_EXCEPTION;
 	}
 	codec_put_fields(values, fields, out);

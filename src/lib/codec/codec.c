@@ -44,7 +44,8 @@ codec_named(const char *name)
 CodecValues
 codec_values(const CodecMemory *memory, int count, bool strings)
 {
-	return (CodecValues){count, memory->allocate(sizeof(int64_t) * count), strings ? memory->allocate(sizeof(uint8_t *) * count) : NULL};
+	return (CodecValues){count, memory->allocate(sizeof(int64_t) * count),
+						 strings ? memory->allocate(sizeof(uint8_t *) * count) : NULL};
 }
 
 void
@@ -70,7 +71,8 @@ codec_strings_size(const CodecValues *values)
 bool
 codec_strings_equal(const CodecValues *values, int a, int b)
 {
-	return values->strings[a] == values->strings[b] || memcmp(values->strings[a], values->strings[b], (size_t) values->numbers[a]) == 0;
+	return values->strings[a] == values->strings[b] ||
+		   memcmp(values->strings[a], values->strings[b], (size_t) values->numbers[a]) == 0;
 }
 
 static void
@@ -108,7 +110,9 @@ has_long_runs(const CodecValues *values)
 	return (runs > 1 || values->strings != NULL) && runs * 8 <= values->count;
 }
 
-/* Codes hide long repeats from a compressor and take time to read, so fsst must beat that clearly. */
+/*
+ * Codes hide long repeats from a compressor and take time to read, so fsst must beat that clearly.
+ */
 static bool
 is_better(CodecId id, const CodecBuffer *trial, const CodecBuffer *best)
 {
@@ -136,9 +140,11 @@ codec_encode(const CodecValues *values, unsigned choices, CodecBuffer *out)
 		CodecBuffer trial = {.memory = out->memory};
 
 		/* What has done so well by removing repeats has tried fsst on the rest. */
-		if (id == CODEC_FSST && chosen != CODEC_ID_COUNT && best.size < codec_strings_size(values) / 4)
+		if (id == CODEC_FSST && chosen != CODEC_ID_COUNT &&
+			best.size < codec_strings_size(values) / 4)
 			continue;
-		if ((choices & CODEC_BIT(id)) && encodings[id]->encode(values, false, &trial) && (chosen == CODEC_ID_COUNT || is_better(id, &trial, &best)))
+		if ((choices & CODEC_BIT(id)) && encodings[id]->encode(values, false, &trial) &&
+			(chosen == CODEC_ID_COUNT || is_better(id, &trial, &best)))
 		{
 			codec_buffer_free(&best);
 			best = trial;
@@ -160,7 +166,8 @@ codec_open(CodecReader *in, CodecRequest *request, CodecId *id, CodecReader *bod
 
 	*body = (CodecReader){codec_get_bytes(in, size), (size_t) size, false};
 	*id = number < CODEC_ID_COUNT ? (CodecId) number : CODEC_ID_COUNT;
-	return !in->failed && *id != CODEC_ID_COUNT && ++request->depth <= MAX_DEPTH && request->total <= CODEC_MAX_COUNT && request->first >= 0;
+	return !in->failed && *id != CODEC_ID_COUNT && ++request->depth <= MAX_DEPTH &&
+		   request->total <= CODEC_MAX_COUNT && request->first >= 0;
 }
 
 /* Read a stream, into arrays that the caller has allocated, and move past it. */

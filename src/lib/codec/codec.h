@@ -34,7 +34,8 @@ typedef enum CodecId
 /* A set of encodings. */
 #define CODEC_BIT(id) (1U << (id))
 #define CODEC_SIMPLE (CODEC_BIT(CODEC_PLAIN) | CODEC_BIT(CODEC_BITPACKED) | CODEC_BIT(CODEC_DELTA))
-#define CODEC_MEASURED (CODEC_SIMPLE | CODEC_BIT(CODEC_RLE) | CODEC_BIT(CODEC_DICTIONARY) | CODEC_BIT(CODEC_FSST))
+#define CODEC_MEASURED \
+	(CODEC_SIMPLE | CODEC_BIT(CODEC_RLE) | CODEC_BIT(CODEC_DICTIONARY) | CODEC_BIT(CODEC_FSST))
 
 typedef struct CodecValues
 {
@@ -98,10 +99,13 @@ extern CodecId codec_encode(const CodecValues *values, unsigned choices, CodecBu
 extern bool codec_encode_as(const CodecValues *values, CodecId id, CodecBuffer *out);
 extern bool codec_decode(CodecReader *in, CodecRequest request, CodecValues *out);
 extern bool codec_open(CodecReader *in, CodecRequest *request, CodecId *id, CodecReader *body);
-extern bool codec_find(CodecReader *in, CodecRequest request, CodecSought sought, CodecStretch *found);
-extern bool codec_find_in_runs(CodecReader *in, CodecRequest request, CodecSought sought, CodecStretch *found);
+extern bool codec_find(CodecReader *in, CodecRequest request, CodecSought sought,
+					   CodecStretch *found);
+extern bool codec_find_in_runs(CodecReader *in, CodecRequest request, CodecSought sought,
+							   CodecStretch *found);
 extern bool codec_is_constant(CodecReader in, CodecRequest request, int64_t *value);
-extern bool codec_is_progression(CodecReader in, CodecRequest request, int64_t *start, int64_t *step);
+extern bool codec_is_progression(CodecReader in, CodecRequest request, int64_t *start,
+								 int64_t *step);
 extern bool codec_decode_plain(CodecReader *in, CodecRequest request, CodecValues *out);
 
 extern CodecValues codec_values(const CodecMemory *memory, int count, bool strings);
@@ -112,7 +116,8 @@ extern bool codec_strings_equal(const CodecValues *values, int a, int b);
 static inline bool
 codec_values_equal(const CodecValues *values, int a, int b)
 {
-	return values->numbers[a] == values->numbers[b] && (values->strings == NULL || codec_strings_equal(values, a, b));
+	return values->numbers[a] == values->numbers[b] &&
+		   (values->strings == NULL || codec_strings_equal(values, a, b));
 }
 
 static inline void

@@ -27,7 +27,9 @@ append_digit(CodecDecimal *decimal, int digit)
 static int
 digit_at(const CodecDecimal *decimal, size_t place)
 {
-	return place < (size_t) decimal->count ? decimal->digits[(size_t) decimal->count - 1 - place] - '0' : 0;
+	return place < (size_t) decimal->count ?
+			   decimal->digits[(size_t) decimal->count - 1 - place] - '0' :
+			   0;
 }
 
 static CodecDecimal
@@ -50,7 +52,8 @@ to_magnitude(const CodecDecimal *decimal, uint64_t most, uint64_t *magnitude)
 	{
 		uint64_t digit = (uint64_t) (decimal->digits[i] - '0');
 
-		if (*magnitude > (UINT64_MAX - 9) / 10 && (*magnitude > UINT64_MAX / 10 || digit > UINT64_MAX % 10))
+		if (*magnitude > (UINT64_MAX - 9) / 10 &&
+			(*magnitude > UINT64_MAX / 10 || digit > UINT64_MAX % 10))
 			return false;
 		*magnitude = *magnitude * 10 + digit;
 	}
@@ -108,7 +111,8 @@ codec_decimal_parse(const uint8_t *text, size_t size, CodecDecimal *decimal, int
 		if (text[i] == '.')
 			*scale = (int) (size - i - 1);
 	decimal->negative = decimal->count > 0 && text[0] == '-';
-	return *scale <= DECIMAL_MOST_DIGITS && codec_decimal_print(decimal, *scale, printed) == size && memcmp(printed, text, size) == 0;
+	return *scale <= DECIMAL_MOST_DIGITS && codec_decimal_print(decimal, *scale, printed) == size &&
+		   memcmp(printed, text, size) == 0;
 }
 
 static int
@@ -136,7 +140,9 @@ static bool
 write_packed(const CodecDecimal *decimal, bool is_signed, uint8_t *field, size_t size)
 {
 	for (size_t i = 0; i < size; i++)
-		field[size - 1 - i] = (uint8_t) (digit_at(decimal, 2 * i) << 4 | (i == 0 ? sign_of(decimal, is_signed) : digit_at(decimal, 2 * i - 1)));
+		field[size - 1 - i] =
+			(uint8_t) (digit_at(decimal, 2 * i) << 4 |
+					   (i == 0 ? sign_of(decimal, is_signed) : digit_at(decimal, 2 * i - 1)));
 	return packed_size(decimal->count) <= size;
 }
 
@@ -158,7 +164,8 @@ read_packed(const uint8_t *field, size_t size, bool is_signed, CodecDecimal *dec
 	return read_sign(decimal, field[size - 1] & 0xf);
 }
 
-const CodecDecimalForm codec_packed_form = {DECIMAL_MOST_DIGITS, packed_size, write_packed, read_packed};
+const CodecDecimalForm codec_packed_form = {DECIMAL_MOST_DIGITS, packed_size, write_packed,
+											read_packed};
 
 static size_t
 zoned_size(int digits)
@@ -170,7 +177,8 @@ static bool
 write_zoned(const CodecDecimal *decimal, bool is_signed, uint8_t *field, size_t size)
 {
 	for (size_t i = 0; i < size; i++)
-		field[size - 1 - i] = (uint8_t) ((i == 0 ? sign_of(decimal, is_signed) : ZONE) << 4 | digit_at(decimal, i));
+		field[size - 1 - i] = (uint8_t) ((i == 0 ? sign_of(decimal, is_signed) : ZONE) << 4 |
+										 digit_at(decimal, i));
 	return zoned_size(decimal->count) <= size;
 }
 
@@ -192,7 +200,8 @@ read_zoned(const uint8_t *field, size_t size, bool is_signed, CodecDecimal *deci
 	return read_sign(decimal, field[size - 1] >> 4);
 }
 
-const CodecDecimalForm codec_zoned_form = {DECIMAL_MOST_DIGITS, zoned_size, write_zoned, read_zoned};
+const CodecDecimalForm codec_zoned_form = {DECIMAL_MOST_DIGITS, zoned_size, write_zoned,
+										   read_zoned};
 
 static size_t
 binary_size(int digits)

@@ -10,7 +10,8 @@
 
 /* Number the values in order of first appearance; false if there are more than "most". */
 static bool
-number_values(const CodecMemory *memory, const CodecValues *values, int most, CodecValues *codes, CodecValues *entries)
+number_values(const CodecMemory *memory, const CodecValues *values, int most, CodecValues *codes,
+			  CodecValues *entries)
 {
 	size_t buckets = 4;
 	int *firsts; /* by hash: one more than where the value first appears */
@@ -28,8 +29,11 @@ number_values(const CodecMemory *memory, const CodecValues *values, int most, Co
 			codes->numbers[i] = codes->numbers[i - 1];
 			continue;
 		}
-		bucket = values->strings != NULL ? codec_hash_string(values->strings[i], (size_t) values->numbers[i]) : codec_hash_number(values->numbers[i]);
-		while (firsts[bucket &= buckets - 1] != 0 && !codec_values_equal(values, firsts[bucket] - 1, i))
+		bucket = values->strings != NULL ?
+					 codec_hash_string(values->strings[i], (size_t) values->numbers[i]) :
+					 codec_hash_number(values->numbers[i]);
+		while (firsts[bucket &= buckets - 1] != 0 &&
+			   !codec_values_equal(values, firsts[bucket] - 1, i))
 			bucket++;
 		if (firsts[bucket] == 0)
 		{
@@ -50,13 +54,15 @@ encode(const CodecValues *values, bool insist, CodecBuffer *out)
 	CodecValues codes = codec_values(out->memory, values->count, false);
 	CodecValues entries = codec_values(out->memory, values->count, values->strings != NULL);
 	int most = values->strings != NULL ? values->count - 1 : values->count * 3 / 4;
-	bool suits = number_values(out->memory, values, insist ? values->count : most, &codes, &entries);
+	bool suits = number_values(out->memory, values, insist ? values->count : most, &codes,
+							   &entries);
 
 	if (suits)
 	{
 		codec_put_varint(out, (uint64_t) entries.count);
 		codec_encode(&codes, CODEC_SIMPLE, out);
-		codec_encode(&entries, CODEC_MEASURED & ~(CODEC_BIT(CODEC_RLE) | CODEC_BIT(CODEC_DICTIONARY)), out);
+		codec_encode(&entries,
+					 CODEC_MEASURED & ~(CODEC_BIT(CODEC_RLE) | CODEC_BIT(CODEC_DICTIONARY)), out);
 	}
 	codec_values_free(out->memory, &codes);
 	codec_values_free(out->memory, &entries);

@@ -101,7 +101,10 @@ encode(const CodecValues *values, bool insist, CodecBuffer *out)
 		size_t size = (size_t) values->numbers[i];
 
 		fields[i].bytes = bytes + used;
-		fields[i].mark = codec_ebcdic_write(values->strings[i], size, bytes + used, &fields[i].size) == size ? 1 : MARK_EXCEPTION;
+		fields[i].mark = codec_ebcdic_write(values->strings[i], size, bytes + used,
+											&fields[i].size) == size ?
+							 1 :
+							 MARK_EXCEPTION;
 	}
 	codec_put_fields(values, fields, out);
 	out->memory->release(bytes);

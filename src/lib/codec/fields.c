@@ -50,8 +50,8 @@ count_exceptions(const int64_t *marks, int count)
 }
 
 static bool
-merge(const CodecMemory *memory, const int64_t *marks, const CodecValues *held, const CodecValues *exceptions, CodecFieldReader read,
-	  const void *argument, CodecValues *out)
+merge(const CodecMemory *memory, const int64_t *marks, const CodecValues *held,
+	  const CodecValues *exceptions, CodecFieldReader read, const void *argument, CodecValues *out)
 {
 	size_t room = 2 * codec_strings_size(held) + 1;
 	uint8_t *place;
@@ -70,7 +70,8 @@ merge(const CodecMemory *memory, const int64_t *marks, const CodecValues *held, 
 			codec_value_copy(out, i, exceptions, i - next);
 			continue;
 		}
-		if (!read((CodecField){held->strings[next], (size_t) held->numbers[next], (int) marks[i]}, argument, &out->numbers[i], place))
+		if (!read((CodecField){held->strings[next], (size_t) held->numbers[next], (int) marks[i]},
+				  argument, &out->numbers[i], place))
 			return false;
 		next++;
 		if (out->strings != NULL)
@@ -83,7 +84,8 @@ merge(const CodecMemory *memory, const int64_t *marks, const CodecValues *held, 
 }
 
 bool
-codec_get_fields(CodecReader *in, CodecRequest request, CodecFieldReader read, const void *argument, CodecValues *out)
+codec_get_fields(CodecReader *in, CodecRequest request, CodecFieldReader read, const void *argument,
+				 CodecValues *out)
 {
 	uint64_t count = codec_get_varint(in);
 	CodecValues marks = codec_values(request.memory, request.first + out->count, false);
@@ -92,14 +94,24 @@ codec_get_fields(CodecReader *in, CodecRequest request, CodecFieldReader read, c
 	int before;
 	bool sound;
 
-	if (count > (uint64_t) request.total || !codec_decode(in, codec_part(request, request.total, 0), &marks))
+	if (count > (uint64_t) request.total ||
+		!codec_decode(in, codec_part(request, request.total, 0), &marks))
 		return false;
 	before = count_exceptions(marks.numbers, request.first);
-	exceptions = codec_values(request.memory, count_exceptions(marks.numbers + request.first, out->count), out->strings != NULL);
+	exceptions = codec_values(request.memory,
+							  count_exceptions(marks.numbers + request.first, out->count),
+							  out->strings != NULL);
 	held = codec_values(request.memory, out->count - exceptions.count, true);
-	sound = ((int) count == request.total ? held.count == 0 : codec_decode_plain(in, codec_part(request, request.total - (int) count, request.first - before), &held)) &&
-			(exceptions.count == 0 || codec_decode(in, codec_part(request, (int) count, before), &exceptions)) &&
-			merge(request.memory, marks.numbers + request.first, &held, &exceptions, read, argument, out);
+	sound = ((int) count == request.total ?
+				 held.count == 0 :
+				 codec_decode_plain(in,
+									codec_part(request, request.total - (int) count,
+											   request.first - before),
+									&held)) &&
+			(exceptions.count == 0 ||
+			 codec_decode(in, codec_part(request, (int) count, before), &exceptions)) &&
+			merge(request.memory, marks.numbers + request.first, &held, &exceptions, read, argument,
+				  out);
 	codec_values_free(request.memory, &marks);
 	codec_values_free(request.memory, &held);
 	codec_values_free(request.memory, &exceptions);

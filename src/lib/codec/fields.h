@@ -24,9 +24,11 @@ typedef struct CodecField
  * Give a field's value as in CodecValues, or return false.  "string" is NULL for an
  * integer, and otherwise has room for 2 * size + mark + 8 bytes.
  */
-typedef bool (*CodecFieldReader)(CodecField field, const void *argument, int64_t *number, uint8_t *string);
+typedef bool (*CodecFieldReader)(CodecField field, const void *argument, int64_t *number,
+								 uint8_t *string);
 
 extern void codec_put_fields(const CodecValues *values, const CodecField *fields, CodecBuffer *out);
-extern bool codec_get_fields(CodecReader *in, CodecRequest request, CodecFieldReader read, const void *argument, CodecValues *out);
+extern bool codec_get_fields(CodecReader *in, CodecRequest request, CodecFieldReader read,
+							 const void *argument, CodecValues *out);
 
 #endif

@@ -38,8 +38,10 @@ find_string(const CodecValues *values, CodecSought sought)
 		const uint8_t *string = values->strings[i];
 
 		/* Keys mostly differ in their last byte. */
-		if ((size_t) values->numbers[i] >= size && (size == 0 || string[size - 1] == sought.string[size - 1]) &&
-			memcmp(string, sought.string, size) == 0 && trimmed_size(string, values->numbers[i]) == size)
+		if ((size_t) values->numbers[i] >= size &&
+			(size == 0 || string[size - 1] == sought.string[size - 1]) &&
+			memcmp(string, sought.string, size) == 0 &&
+			trimmed_size(string, values->numbers[i]) == size)
 			found = (CodecStretch){found.end > 0 ? found.first : i, i + 1};
 	}
 	return found;
@@ -52,10 +54,15 @@ find_in_progression(int64_t start, int64_t step, int total, int64_t number)
 	uint64_t distance = (uint64_t) number - (uint64_t) start;
 	uint64_t place = distance / (uint64_t) step;
 
-	return distance % (uint64_t) step == 0 && place < (uint64_t) total ? (CodecStretch){(int) place, (int) place + 1} : (CodecStretch){0, 0};
+	return distance % (uint64_t) step == 0 && place < (uint64_t) total ?
+			   (CodecStretch){(int) place, (int) place + 1} :
+			   (CodecStretch){0, 0};
 }
 
-/* Give the shortest stretch that has every occurrence, and move past the stream.  False if it is damaged. */
+/*
+ * Give the shortest stretch that has every occurrence, and move past the stream.  False if it is
+ * damaged.
+ */
 bool
 codec_find(CodecReader *in, CodecRequest request, CodecSought sought, CodecStretch *found)
 {
@@ -71,7 +78,8 @@ codec_find(CodecReader *in, CodecRequest request, CodecSought sought, CodecStret
 		return false;
 	if (id == CODEC_RLE)
 		return codec_find_in_runs(&body, inner, sought, found);
-	if (sought.string == NULL && codec_is_progression(stream, request, &start, &step) && step > 0 && step <= INT32_MAX)
+	if (sought.string == NULL && codec_is_progression(stream, request, &start, &step) && step > 0 &&
+		step <= INT32_MAX)
 	{
 		*found = find_in_progression(start, step, request.total, sought.number);
 		return true;
@@ -79,7 +87,8 @@ codec_find(CodecReader *in, CodecRequest request, CodecSought sought, CodecStret
 	values = codec_values(request.memory, request.total, sought.string != NULL);
 	if (!codec_decode(&stream, codec_part(request, request.total, 0), &values))
 		return false;
-	*found = sought.string != NULL ? find_string(&values, sought) : find_number(&values, sought.number);
+	*found = sought.string != NULL ? find_string(&values, sought) :
+									 find_number(&values, sought.number);
 	codec_values_free(request.memory, &values);
 	return true;
 }

@@ -1,6 +1,7 @@
 /*-------------------------------------------------------------------------
  * fsst.c
- *		Strings as one-byte codes for frequent substrings: a table, and a stream of each string's codes.
+ *		Strings as one-byte codes for frequent substrings: a table, and a stream of each string's
+ *codes.
  *
  * Unlike a block compressor, it lets one string be read without those before it.
  *-------------------------------------------------------------------------
@@ -35,14 +36,16 @@ encode(const CodecValues *values, bool insist, CodecBuffer *out)
 	uint8_t *codes;
 	size_t used = 0;
 
-	if (values->strings == NULL || (!insist && total < LEAST_TOTAL) || !codec_symbols_learn(out->memory, values, total, insist, &table))
+	if (values->strings == NULL || (!insist && total < LEAST_TOTAL) ||
+		!codec_symbols_learn(out->memory, values, total, insist, &table))
 		return false;
 	coded = codec_values(out->memory, values->count, true);
 	codes = out->memory->allocate(2 * total + 1);
 	for (int i = 0; i < values->count; used += (size_t) coded.numbers[i++])
 	{
 		coded.strings[i] = codes + used;
-		coded.numbers[i] = (int64_t) codec_symbols_apply(&table, values->strings[i], (size_t) values->numbers[i], codes + used);
+		coded.numbers[i] = (int64_t) codec_symbols_apply(&table, values->strings[i],
+														 (size_t) values->numbers[i], codes + used);
 	}
 	put_table(&table, out);
 	codec_encode_as(&coded, CODEC_PLAIN, out);

@@ -99,7 +99,8 @@ encode(const CodecValues *values, bool insist, CodecBuffer *out)
 	for (int i = 0; i < values->count; i++)
 	{
 		uint8_t *field = bytes + (size_t) LONG_SIZE * i;
-		bool held = codec_hfp_write(from_bits(values->numbers[i], mark), field, LONG_SIZE) == FAULT_NONE;
+		bool held = codec_hfp_write(from_bits(values->numbers[i], mark), field, LONG_SIZE) ==
+					FAULT_NONE;
 
 		fields[i] = (CodecField){field, LONG_SIZE, held ? mark : MARK_EXCEPTION};
 		if (held && codec_load_big_endian(field + SHORT_SIZE, LONG_SIZE - SHORT_SIZE) != 0)

@@ -41,7 +41,8 @@ typedef struct CodecDecimalForm
 	bool (*write)(const CodecDecimal *decimal, bool is_signed, uint8_t *field, size_t size);
 
 	/* *at is the index of the byte that has a fault.  Only a binary field needs "is_signed". */
-	CodecFault (*read)(const uint8_t *field, size_t size, bool is_signed, CodecDecimal *decimal, size_t *at);
+	CodecFault (*read)(const uint8_t *field, size_t size, bool is_signed, CodecDecimal *decimal,
+					   size_t *at);
 } CodecDecimalForm;
 
 extern const CodecDecimalForm codec_packed_form;
@@ -50,7 +51,8 @@ extern const CodecDecimalForm codec_binary_form;
 
 extern CodecDecimal codec_decimal_of(int64_t number);
 extern bool codec_decimal_number(const CodecDecimal *decimal, int64_t *number);
-extern bool codec_decimal_parse(const uint8_t *text, size_t size, CodecDecimal *decimal, int *scale);
+extern bool codec_decimal_parse(const uint8_t *text, size_t size, CodecDecimal *decimal,
+								int *scale);
 extern size_t codec_decimal_print(const CodecDecimal *decimal, int scale, uint8_t *text);
 
 extern CodecFault codec_hfp_write(double value, uint8_t *field, size_t size);

@@ -51,7 +51,8 @@ read_lengths(CodecReader *in, CodecRequest request, int runs, int count, Lengths
 	CodecRequest part = codec_part(request, runs, 0);
 
 	lengths->count = count;
-	if (!codec_is_constant(*in, part, &lengths->common) || lengths->common < 1 || lengths->common > request.total)
+	if (!codec_is_constant(*in, part, &lengths->common) || lengths->common < 1 ||
+		lengths->common > request.total)
 		lengths->common = 0;
 	lengths->each = codec_values(request.memory, lengths->common != 0 ? 0 : count, false);
 	return codec_decode(in, part, &lengths->each);
@@ -95,7 +96,8 @@ decode(CodecReader *in, CodecRequest request, CodecValues *out)
 	int start;
 	int count = 0;
 
-	if (runs > (uint64_t) request.total || !read_lengths(in, request, (int) runs, (int) runs < end ? (int) runs : end, &lengths) ||
+	if (runs > (uint64_t) request.total ||
+		!read_lengths(in, request, (int) runs, (int) runs < end ? (int) runs : end, &lengths) ||
 		(first_run = run_at(&lengths, request.first, &start)) < 0)
 		return false;
 	for (int position = start; position < end; position += length_of(&lengths, first_run + count++))
@@ -130,7 +132,8 @@ codec_find_in_runs(CodecReader *in, CodecRequest request, CodecSought sought, Co
 	int run;
 
 	if (runs > (uint64_t) request.total || !codec_decode(in, request, &(CodecValues){0}) ||
-		!codec_find(in, codec_part(request, (int) runs, 0), sought, &heads) || !read_lengths(&of_lengths, request, (int) runs, heads.end, &lengths))
+		!codec_find(in, codec_part(request, (int) runs, 0), sought, &heads) ||
+		!read_lengths(&of_lengths, request, (int) runs, heads.end, &lengths))
 		return false;
 	run = lengths.common != 0 ? heads.first : 0;
 	if (run * lengths.common > request.total)

@@ -57,8 +57,10 @@ match(const SymbolTable *table, const uint8_t *bytes, size_t left)
 	else
 		for (size_t i = 0; i < left; i++)
 			word |= (uint64_t) bytes[i] << 8 * i;
-	for (uint8_t code = table->buckets[bucket_of(word)]; code != SYMBOL_ESCAPE; code = table->next[code])
-		if (table->lengths[code] <= left && (word ^ table->words[code]) << (64 - 8 * table->lengths[code]) == 0)
+	for (uint8_t code = table->buckets[bucket_of(word)]; code != SYMBOL_ESCAPE;
+		 code = table->next[code])
+		if (table->lengths[code] <= left &&
+			(word ^ table->words[code]) << (64 - 8 * table->lengths[code]) == 0)
 			return code;
 	return table->singles[bytes[0]];
 }
@@ -150,7 +152,9 @@ count_candidates(Learner *learner, const SymbolTable *table, bool pairs)
 			cost += code == SYMBOL_ESCAPE ? 2 : 1;
 			count_use(learner, word, length);
 			if (pairs && last.length > 0 && last.length < SYMBOL_LONGEST)
-				count_use(learner, last.word | word << 8 * last.length, last.length + length < SYMBOL_LONGEST ? last.length + length : SYMBOL_LONGEST);
+				count_use(learner, last.word | word << 8 * last.length,
+						  last.length + length < SYMBOL_LONGEST ? last.length + length :
+																  SYMBOL_LONGEST);
 			last = (Candidate){word, length, 0};
 		}
 	}
@@ -194,7 +198,8 @@ choose_symbols(Learner *learner, SymbolTable *table)
 		for (int i = 0; i < count && i < SYMBOL_ESCAPE; i++)
 		{
 			uint64_t word = learner->candidates[i].word;
-			uint8_t *head = length == 1 ? &table->singles[word & 0xff] : &table->buckets[bucket_of(word)];
+			uint8_t *head = length == 1 ? &table->singles[word & 0xff] :
+										  &table->buckets[bucket_of(word)];
 
 			if (learner->candidates[i].length != length)
 				continue;
@@ -206,9 +211,13 @@ choose_symbols(Learner *learner, SymbolTable *table)
 	}
 }
 
-/* "total" is the size of all the strings.  Unless "insist", it gives up on those that do not shrink. */
+/*
+ * "total" is the size of all the strings.  Unless "insist", it gives up on those that do not
+ * shrink.
+ */
 bool
-codec_symbols_learn(const CodecMemory *memory, const CodecValues *values, size_t total, bool insist, SymbolTable *table)
+codec_symbols_learn(const CodecMemory *memory, const CodecValues *values, size_t total, bool insist,
+					SymbolTable *table)
 {
 	Learner *learner = memory->allocate(sizeof(Learner));
 	bool shrinks = true;

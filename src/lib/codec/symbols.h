@@ -9,7 +9,8 @@
 #include "lib/codec/codec.h"
 
 #define SYMBOL_LONGEST 8
-#define SYMBOL_ESCAPE 255 /* the code before a literal byte, and the most symbols that there can be */
+/* the code before a literal byte, and the most symbols that there can be */
+#define SYMBOL_ESCAPE 255
 #define SYMBOL_BUCKETS 1024
 
 typedef struct SymbolTable
@@ -24,7 +25,9 @@ typedef struct SymbolTable
 	uint8_t next[SYMBOL_ESCAPE];
 } SymbolTable;
 
-extern bool codec_symbols_learn(const CodecMemory *memory, const CodecValues *values, size_t total, bool insist, SymbolTable *table);
-extern size_t codec_symbols_apply(const SymbolTable *table, const uint8_t *string, size_t size, uint8_t *codes);
+extern bool codec_symbols_learn(const CodecMemory *memory, const CodecValues *values, size_t total,
+								bool insist, SymbolTable *table);
+extern size_t codec_symbols_apply(const SymbolTable *table, const uint8_t *string, size_t size,
+								  uint8_t *codes);
 
 #endif

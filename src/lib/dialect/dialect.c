@@ -64,7 +64,8 @@ refuse_with(Translator *tr, DialectError error)
 }
 
 void
-dialect_refuse(Translator *tr, int token, const char *sqlstate, const char *message, const char *hint)
+dialect_refuse(Translator *tr, int token, const char *sqlstate, const char *message,
+			   const char *hint)
 {
 	/* An unmatched quote or bracket explains whatever else seems wrong. */
 	if (tr->malformed.message != NULL)
@@ -93,9 +94,10 @@ run_translator(Translator *tr, size_t ntokens)
 		return DIALECT_REFUSED;
 
 	if (strnlen(tr->sql, DIALECT_MAX_BYTES + 1) > DIALECT_MAX_BYTES)
-		refuse_with(
-			tr, (DialectError){"54000", "text is too long to translate",
-							   "Text that uses the dialect is limited to 16 MB. Send large values as parameters.", 0});
+		refuse_with(tr, (DialectError){"54000", "text is too long to translate",
+									   "Text that uses the dialect is limited to 16 MB. Send large "
+									   "values as parameters.",
+									   0});
 
 	dialect_tokenize(tr, (int) ntokens);
 	dialect_translate_statements(tr);

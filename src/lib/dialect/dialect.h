@@ -63,7 +63,8 @@ typedef struct DialectResult
 } DialectResult;
 
 /* "sql" holds any number of statements and ends with a zero byte. */
-extern DialectStatus dialect_translate(const char *sql, const DialectSettings *settings, DialectResult *result);
+extern DialectStatus dialect_translate(const char *sql, const DialectSettings *settings,
+									   DialectResult *result);
 
 /* Where the user wrote what stands at "position" in the translation. */
 extern int dialect_source_position(const DialectResult *result, int position);

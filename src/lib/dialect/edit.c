@@ -47,7 +47,8 @@ add_piece(Translator *tr, Piece piece)
 {
 	int index = tr->npieces + 1;
 
-	tr->pieces = dialect_reserve(tr, tr->pieces, &tr->pieces_room, (size_t) index + 1, sizeof(Piece));
+	tr->pieces = dialect_reserve(tr, tr->pieces, &tr->pieces_room, (size_t) index + 1,
+								 sizeof(Piece));
 	piece.blame = tr->blame;
 	tr->pieces[index] = piece;
 	tr->npieces = index;

@@ -71,7 +71,8 @@ skip_type_or_call(const Translator *tr, int i)
 	if (keyword_at(tr, i) == KW_PRECISION || keyword_at(tr, i) == KW_VARYING)
 		i++;
 	i = skip_parentheses(tr, i);
-	if ((keyword_at(tr, i) == KW_WITH || keyword_at(tr, i) == KW_WITHOUT) && keywords_at(tr, i + 1, KW_TIME, KW_ZONE))
+	if ((keyword_at(tr, i) == KW_WITH || keyword_at(tr, i) == KW_WITHOUT) &&
+		keywords_at(tr, i + 1, KW_TIME, KW_ZONE))
 		i += 3;
 	return i;
 }
@@ -79,7 +80,8 @@ skip_type_or_call(const Translator *tr, int i)
 static int
 skip_string(const Translator *tr, int i)
 {
-	return keyword_at(tr, i + 1) == KW_UESCAPE && kind_at(tr, i + 2) == TOKEN_STRING ? i + 3 : i + 1;
+	return keyword_at(tr, i + 1) == KW_UESCAPE && kind_at(tr, i + 2) == TOKEN_STRING ? i + 3 :
+																					   i + 1;
 }
 
 static int
@@ -91,7 +93,8 @@ skip_case(Translator *tr, int start)
 	{
 		TokenKind kind = kind_at(tr, i);
 
-		if (kind == TOKEN_END || kind == TOKEN_SEMICOLON || kind == TOKEN_CLOSE || kind == TOKEN_CLOSE_BRACKET)
+		if (kind == TOKEN_END || kind == TOKEN_SEMICOLON || kind == TOKEN_CLOSE ||
+			kind == TOKEN_CLOSE_BRACKET)
 			dialect_refuse(tr, start, SQLSTATE_SYNTAX_ERROR, "CASE has no END", NULL);
 		if (keyword_at(tr, i) == KW_CASE)
 			depth++;

@@ -175,5 +175,6 @@ dialect_find_keyword(const char *word, size_t length)
 		lower[i] = (char) (word[i] >= 'A' && word[i] <= 'Z' ? word[i] - 'A' + 'a' : word[i]);
 	lower[length] = '\0';
 
-	return bsearch(lower, keywords, sizeof(keywords) / sizeof(keywords[0]), sizeof(keywords[0]), compare_keyword);
+	return bsearch(lower, keywords, sizeof(keywords) / sizeof(keywords[0]), sizeof(keywords[0]),
+				   compare_keyword);
 }

@@ -40,7 +40,8 @@ is_digit(char c)
 static bool
 is_letter(char c)
 {
-	return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || (unsigned char) c >= 0x80;
+	return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' ||
+		   (unsigned char) c >= 0x80;
 }
 
 static bool
@@ -224,7 +225,8 @@ lex_word(Lexer *lexer, Lexeme *token)
 	token->end = skip_alphanumeric(lexer, p, true);
 
 	/* After a dot even a reserved word is a name. */
-	entry = lexer->previous == TOKEN_DOT ? NULL : dialect_find_keyword(p, (size_t) (token->end - p));
+	entry = lexer->previous == TOKEN_DOT ? NULL :
+										   dialect_find_keyword(p, (size_t) (token->end - p));
 	if (entry == NULL)
 		return;
 	token->keyword = entry->keyword;
@@ -236,8 +238,9 @@ static void
 lex_symbol(Lexeme *token)
 {
 	static const char punctuation[] = "()[],.;";
-	static const TokenKind kinds[] = {TOKEN_OPEN, TOKEN_CLOSE, TOKEN_OPEN_BRACKET, TOKEN_CLOSE_BRACKET,
-									  TOKEN_COMMA, TOKEN_DOT, TOKEN_SEMICOLON};
+	static const TokenKind kinds[] = {TOKEN_OPEN, TOKEN_CLOSE, TOKEN_OPEN_BRACKET,
+									  TOKEN_CLOSE_BRACKET, TOKEN_COMMA, TOKEN_DOT,
+									  TOKEN_SEMICOLON};
 	const char *p = token->start;
 	const char *mark = strchr(punctuation, *p);
 
@@ -250,7 +253,8 @@ lex_symbol(Lexeme *token)
 	}
 	else
 	{
-		while (*p != '\0' && strchr("+-*/<>=~!@#%^&|`?", *p) && !starts_with(p, "--") && !starts_with(p, "/*"))
+		while (*p != '\0' && strchr("+-*/<>=~!@#%^&|`?", *p) && !starts_with(p, "--") &&
+			   !starts_with(p, "/*"))
 			p++;
 		if (p > token->start)
 		{
@@ -294,7 +298,8 @@ dialect_lex(Lexer *lexer)
 	else if (lexer->settings->psql && *p == ':' && (is_letter(p[1]) || p[1] == '\'' || p[1] == '"'))
 	{
 		token.kind = p[1] == '\'' ? TOKEN_PARAMETER : TOKEN_NAME;
-		token.end = is_letter(p[1]) ? skip_alphanumeric(lexer, p + 1, false) : skip_quoted(lexer, p + 1, false);
+		token.end = is_letter(p[1]) ? skip_alphanumeric(lexer, p + 1, false) :
+									  skip_quoted(lexer, p + 1, false);
 	}
 	else if (is_letter(*p))
 		lex_word(lexer, &token);

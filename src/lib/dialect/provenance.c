@@ -22,7 +22,8 @@ extend_select_list(Translator *tr, int select, int end, int clause)
 	while (i < end && !dialect_starts_clause(tr, i))
 		i = skip_item(tr, i);
 	dialect_edit_after_previous(tr, i, clause);
-	dialect_add_text(tr, i == first ? " relata.provenance() AS provenance " : ", relata.provenance() AS provenance");
+	dialect_add_text(tr, i == first ? " relata.provenance() AS provenance " :
+									  ", relata.provenance() AS provenance");
 
 	/* As in "SELECT (1)FROM t". */
 	if (i > first && token_at(tr, i - 1)->lexeme.end == token_at(tr, i)->lexeme.start && i < end)
@@ -66,7 +67,8 @@ extend_branches(Translator *tr, Range query, int clause)
 		Keyword keyword = keyword_at(tr, i);
 
 		if (dialect_starts_with_provenance(tr, i))
-			dialect_refuse(tr, clause, SQLSTATE_SYNTAX_ERROR, "a query can have only one WITH PROVENANCE", NULL);
+			dialect_refuse(tr, clause, SQLSTATE_SYNTAX_ERROR,
+						   "a query can have only one WITH PROVENANCE", NULL);
 		if (keyword != KW_UNION && keyword != KW_INTERSECT && keyword != KW_EXCEPT)
 			continue;
 
@@ -106,17 +108,20 @@ check_purpose(Translator *tr, int i)
 	const Lexeme *literal = &token_at(tr, i)->lexeme;
 	bool standard = *literal->start == '\'';
 
-	for (const char *p = literal->start + 1; standard && p < literal->end - 1; p = dialect_next_char(tr->settings, p))
+	for (const char *p = literal->start + 1; standard && p < literal->end - 1;
+		 p = dialect_next_char(tr->settings, p))
 	{
 		if ((p[0] == '/' && p[1] == '*') || (p[0] == '*' && p[1] == '/'))
-			dialect_refuse(tr, i, SQLSTATE_NOT_SUPPORTED, "a purpose cannot contain \"/*\" or \"*/\"", hint);
+			dialect_refuse(tr, i, SQLSTATE_NOT_SUPPORTED,
+						   "a purpose cannot contain \"/*\" or \"*/\"", hint);
 		if (*p == '\'')
 			standard = *++p == '\'';
 		else if (*p == '\\')
 			standard = !tr->settings->backslash_escapes;
 	}
 	if (!standard)
-		dialect_refuse(tr, i, SQLSTATE_NOT_SUPPORTED, "a purpose must be one standard string constant", hint);
+		dialect_refuse(tr, i, SQLSTATE_NOT_SUPPORTED,
+					   "a purpose must be one standard string constant", hint);
 }
 
 /* Returns where the statement proper starts. */

@@ -51,7 +51,8 @@ reads_from_script(const char *p, const char *end)
 const char *
 dialect_skip_psql_command(const char *command)
 {
-	static const char *const senders[] = {"g", "gx", "gset", "gexec", "gdesc", "crosstabview", "watch", "r", "reset"};
+	static const char *const senders[] = {"g", "gx", "gset", "gexec", "gdesc", "crosstabview",
+										  "watch", "r", "reset"};
 	const char *name = command + 1;
 	const char *end = command + strcspn(command, "\r\n");
 	size_t length = strcspn(name, " \t\r\n\\");
@@ -74,6 +75,7 @@ dialect_psql_resume(Lexer *lexer, const Lexeme *token)
 	if (lexer->previous == TOKEN_END || lexer->previous == TOKEN_SEMICOLON)
 		lexer->in_copy = is_word(token->start, length, "copy");
 	lexer->data_follows = token->kind != TOKEN_SEMICOLON &&
-						  (data_follows || (lexer->in_copy && lexer->previous == TOKEN_RESERVED && is_word(token->start, length, "stdin")));
+						  (data_follows || (lexer->in_copy && lexer->previous == TOKEN_RESERVED &&
+											is_word(token->start, length, "stdin")));
 	return data_follows && token->kind == TOKEN_SEMICOLON ? after_data(token->end - 1) : token->end;
 }

@@ -31,8 +31,8 @@ start_span(Renderer *out, int source_position, bool copied)
 		if (last->copied == copied && last->source_position + advance == source_position)
 			return;
 	}
-	result->spans =
-		dialect_reserve(out->tr, result->spans, &out->spans_room, (size_t) result->nspans + 1, sizeof(DialectSpan));
+	result->spans = dialect_reserve(out->tr, result->spans, &out->spans_room,
+									(size_t) result->nspans + 1, sizeof(DialectSpan));
 	result->spans[result->nspans++] = (DialectSpan){out->position, source_position, copied};
 }
 
@@ -42,7 +42,8 @@ write_bytes(Renderer *out, const char *start, const char *end)
 	DialectResult *result = out->tr->result;
 	size_t length = (size_t) (end - start);
 
-	result->text = dialect_reserve(out->tr, result->text, &out->text_room, result->length + length + 1, 1);
+	result->text = dialect_reserve(out->tr, result->text, &out->text_room,
+								   result->length + length + 1, 1);
 	memcpy(result->text + result->length, start, length);
 	result->length += length;
 	result->text[result->length] = '\0';
@@ -122,7 +123,8 @@ render_gap(Renderer *out, int i)
 	render_edit(out, token->before_gap);
 	if (start < token->lexeme.start)
 	{
-		start_span(out, token->position - dialect_count_chars(out->tr, start, token->lexeme.start), true);
+		start_span(out, token->position - dialect_count_chars(out->tr, start, token->lexeme.start),
+				   true);
 		write_bytes(out, start, token->lexeme.start);
 	}
 }

@@ -39,7 +39,8 @@ dialect_starts_clause(const Translator *tr, int i)
 	switch (keyword_at(tr, i))
 	{
 		case KW_FROM:
-			return previous != KW_DISTINCT || (keyword_at(tr, i - 2) != KW_IS && keyword_at(tr, i - 2) != KW_NOT);
+			return previous != KW_DISTINCT ||
+				   (keyword_at(tr, i - 2) != KW_IS && keyword_at(tr, i - 2) != KW_NOT);
 		case KW_FOR:
 			return previous != KW_COLLATION;
 		case KW_GROUP:
@@ -101,7 +102,8 @@ walk_table_command(Translator *tr, Level *level, int i)
 {
 	Range name;
 
-	if (!dialect_starts_time_clause(tr, dialect_skip_relation(tr, i + 1, &name), true) || range_is_empty(name))
+	if (!dialect_starts_time_clause(tr, dialect_skip_relation(tr, i + 1, &name), true) ||
+		range_is_empty(name))
 		return i + 1;
 	dialect_edit_replace(tr, (Range){i, i + 1});
 	dialect_add_text(tr, "SELECT * FROM");
@@ -147,7 +149,8 @@ walk_word(Translator *tr, Level *level, int i)
 	switch (keyword)
 	{
 		case KW_SELECT:
-			*level = (Level){.range = level->range, .command = COMMAND_SELECT, .in_output_list = true};
+			*level =
+				(Level){.range = level->range, .command = COMMAND_SELECT, .in_output_list = true};
 			return i + 1;
 		case KW_DO:
 			/* The action of a rule, or of ON CONFLICT. */
@@ -160,7 +163,8 @@ walk_word(Translator *tr, Level *level, int i)
 			level->at_table = level->in_from_list;
 			return i + 1;
 		case KW_USING:
-			if (level->command == COMMAND_DELETE_OR_MERGE && !level->in_from_list && !level->in_output_list)
+			if (level->command == COMMAND_DELETE_OR_MERGE && !level->in_from_list &&
+				!level->in_output_list)
 				level->in_from_list = level->at_table = true;
 			return i + 1;
 		case KW_TABLE:

@@ -70,7 +70,8 @@ dialect_is_subquery(const Translator *tr, int open)
 		if (kind_at(tr, next) != TOKEN_CLOSE)
 			return dialect_starts_clause(tr, next) && !dialect_starts_time_clause(tr, next, false);
 	}
-	return keyword_at(tr, i) == KW_SELECT || keyword_at(tr, i) == KW_WITH || keyword_at(tr, i) == KW_TABLE ||
+	return keyword_at(tr, i) == KW_SELECT || keyword_at(tr, i) == KW_WITH ||
+		   keyword_at(tr, i) == KW_TABLE ||
 		   (keyword_at(tr, i) == KW_VALUES && kind_at(tr, i + 1) == TOKEN_OPEN);
 }
 
@@ -97,7 +98,8 @@ translate_function(Translator *tr, Range name)
 	next = skip_alias_with_columns(tr, i, &alias);
 	if (dialect_starts_time_clause(tr, next, false))
 		dialect_refuse(tr, next, SQLSTATE_NOT_SUPPORTED, "cannot apply a time clause to a function",
-					   "Set relata.valid_time or relata.system_time to move the tables that it reads.");
+					   "Set relata.valid_time or relata.system_time to move the tables that it "
+					   "reads.");
 	return next;
 }
 

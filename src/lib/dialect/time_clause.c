@@ -16,8 +16,9 @@ is_column_list(const Translator *tr, int open)
 		i += 2;
 	if (kind_at(tr, i) != TOKEN_NAME || i + 2 != end)
 		return false;
-	return kind_at(tr, end) != TOKEN_OPERATOR && kind_at(tr, end) != TOKEN_TYPECAST && kind_at(tr, end) != TOKEN_DOT &&
-		   kind_at(tr, end) != TOKEN_OPEN_BRACKET && kind_at(tr, end) != TOKEN_NAME && keyword_at(tr, end) != KW_AS;
+	return kind_at(tr, end) != TOKEN_OPERATOR && kind_at(tr, end) != TOKEN_TYPECAST &&
+		   kind_at(tr, end) != TOKEN_DOT && kind_at(tr, end) != TOKEN_OPEN_BRACKET &&
+		   kind_at(tr, end) != TOKEN_NAME && keyword_at(tr, end) != KW_AS;
 }
 
 /*
@@ -58,7 +59,8 @@ read_period(Translator *tr, int i, TimeClause *clause, Keyword separator)
 {
 	i = read_instant(tr, i, clause, "system_between");
 	if (keyword_at(tr, i) != separator)
-		dialect_refuse(tr, i, SQLSTATE_SYNTAX_ERROR, "period has no end", "Write FROM a TO b, or BETWEEN a AND b.");
+		dialect_refuse(tr, i, SQLSTATE_SYNTAX_ERROR, "period has no end",
+					   "Write FROM a TO b, or BETWEEN a AND b.");
 	clause->arguments[1] = dialect_read_expression(tr, i + 1);
 	return clause->arguments[1].end;
 }
@@ -90,17 +92,19 @@ read_system_time(Translator *tr, int i, TimeClause *clause)
 			return read_period(tr, i + 1, clause, KW_TO);
 		case KW_BETWEEN:
 			if (keyword_at(tr, i + 1) == KW_SYMMETRIC)
-				dialect_refuse(tr, i + 1, SQLSTATE_NOT_SUPPORTED, "cannot use BETWEEN SYMMETRIC in a time clause",
+				dialect_refuse(tr, i + 1, SQLSTATE_NOT_SUPPORTED,
+							   "cannot use BETWEEN SYMMETRIC in a time clause",
 							   "Write BETWEEN least(a, b) AND greatest(a, b).");
 			clause->includes_upper_end = true;
-			return read_period(tr, keyword_at(tr, i + 1) == KW_ASYMMETRIC ? i + 2 : i + 1, clause, KW_AND);
+			return read_period(tr, keyword_at(tr, i + 1) == KW_ASYMMETRIC ? i + 2 : i + 1, clause,
+							   KW_AND);
 		case KW_ALL:
 			clause->predicate = "system_between";
 			clause->all_versions = true;
 			return i + 1;
 		default:
-			dialect_refuse(tr, i, SQLSTATE_SYNTAX_ERROR, "expected AS OF, FROM, BETWEEN or ALL after FOR SYSTEM_TIME",
-						   NULL);
+			dialect_refuse(tr, i, SQLSTATE_SYNTAX_ERROR,
+						   "expected AS OF, FROM, BETWEEN or ALL after FOR SYSTEM_TIME", NULL);
 	}
 }
 
@@ -133,8 +137,10 @@ dialect_read_time_clause(Translator *tr, int i)
 {
 	TimeClause clause = read_one_axis(tr, i);
 	int next = clause.range.end;
-	bool valid_first = is_instant_on(tr, i, KW_VALID_TIME) && is_instant_on(tr, next, KW_SYSTEM_TIME);
-	bool system_first = is_instant_on(tr, i, KW_SYSTEM_TIME) && is_instant_on(tr, next, KW_VALID_TIME);
+	bool valid_first = is_instant_on(tr, i, KW_VALID_TIME) &&
+					   is_instant_on(tr, next, KW_SYSTEM_TIME);
+	bool system_first = is_instant_on(tr, i, KW_SYSTEM_TIME) &&
+						is_instant_on(tr, next, KW_VALID_TIME);
 
 	if (valid_first || system_first)
 	{
@@ -171,7 +177,8 @@ dialect_add_predicate_times(Translator *tr, const TimeClause *clause)
 		dialect_add_text(tr, widen ? ", CAST(" : ", ");
 		dialect_add_tokens(tr, clause->arguments[i]);
 		if (widen)
-			dialect_add_text(tr, " AS pg_catalog.timestamptz) OPERATOR(pg_catalog.+) interval '1 microsecond'");
+			dialect_add_text(tr, " AS pg_catalog.timestamptz) OPERATOR(pg_catalog.+) interval '1 "
+								 "microsecond'");
 	}
 	dialect_add_text(tr, ")");
 }

@@ -58,15 +58,18 @@ pair_brackets(Translator *tr)
 		{
 			if (depth == DIALECT_MAX_DEPTH)
 				dialect_refuse(tr, i, "54001", "statement is nested too deeply to translate",
-							   "Text that uses the dialect is limited to 500 levels of parentheses.");
+							   "Text that uses the dialect is limited to 500 levels of "
+							   "parentheses.");
 			open[depth++] = i;
 		}
 		else if (kind == TOKEN_CLOSE || kind == TOKEN_CLOSE_BRACKET)
 		{
-			if (depth > 0 && kind_at(tr, open[depth - 1]) == (kind == TOKEN_CLOSE ? TOKEN_OPEN : TOKEN_OPEN_BRACKET))
+			if (depth > 0 && kind_at(tr, open[depth - 1]) ==
+								 (kind == TOKEN_CLOSE ? TOKEN_OPEN : TOKEN_OPEN_BRACKET))
 				tr->tokens[open[--depth]].after = i + 1;
 			else
-				note_malformed(tr, "unmatched closing parenthesis or bracket", tr->tokens[i].position);
+				note_malformed(tr, "unmatched closing parenthesis or bracket",
+							   tr->tokens[i].position);
 		}
 	}
 
@@ -102,7 +105,8 @@ dialect_tokenize(Translator *tr, int ntokens)
 
 	if (lexer.unterminated != NULL)
 		note_malformed(tr,
-					   *lexer.unterminated == '/' ? "unterminated comment" : "unterminated quoted string or identifier",
+					   *lexer.unterminated == '/' ? "unterminated comment" :
+													"unterminated quoted string or identifier",
 					   1 + dialect_count_chars(tr, tr->sql, lexer.unterminated));
 	pair_brackets(tr);
 }

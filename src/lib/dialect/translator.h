@@ -131,9 +131,10 @@ range_is_empty(Range range)
 }
 
 /* dialect.c */
-extern _Noreturn void dialect_refuse(Translator *tr, int token, const char *sqlstate, const char *message,
-									 const char *hint);
-extern void *dialect_reserve(Translator *tr, void *array, size_t *room, size_t needed, size_t item_size);
+extern _Noreturn void dialect_refuse(Translator *tr, int token, const char *sqlstate,
+									 const char *message, const char *hint);
+extern void *dialect_reserve(Translator *tr, void *array, size_t *room, size_t needed,
+							 size_t item_size);
 
 /* tokens.c */
 extern void dialect_tokenize(Translator *tr, int ntokens);

@@ -25,9 +25,10 @@ static void
 refuse_time_clause(Translator *tr, int i)
 {
 	if (dialect_starts_time_clause(tr, i, false))
-		dialect_refuse(
-			tr, i, SQLSTATE_NOT_SUPPORTED, "cannot apply a time clause to the table that a statement changes",
-			"To change part of a row's valid time, use UPDATE or DELETE with FOR PORTION OF VALID_TIME FROM a TO b.");
+		dialect_refuse(tr, i, SQLSTATE_NOT_SUPPORTED,
+					   "cannot apply a time clause to the table that a statement changes",
+					   "To change part of a row's valid time, use UPDATE or DELETE with FOR "
+					   "PORTION OF VALID_TIME FROM a TO b.");
 }
 
 /* Moves the clause at "first" to the end of the statement's WHERE. */
@@ -40,7 +41,8 @@ translate_portion(Translator *tr, int first, int end)
 	int where;
 
 	if (!keywords_at(tr, first + 2, KW_OF, KW_VALID_TIME))
-		dialect_refuse(tr, first + 3, SQLSTATE_SYNTAX_ERROR, "a portion must be of VALID_TIME", hint);
+		dialect_refuse(tr, first + 3, SQLSTATE_SYNTAX_ERROR, "a portion must be of VALID_TIME",
+					   hint);
 	if (keyword_at(tr, first + 4) != KW_FROM)
 		dialect_refuse(tr, first + 4, SQLSTATE_SYNTAX_ERROR, "portion has no start", hint);
 	from = dialect_read_expression(tr, first + 5);
@@ -53,10 +55,12 @@ translate_portion(Translator *tr, int first, int end)
 	for (int i = to.end; i < end; i = skip_item(tr, i))
 	{
 		if (keywords_at(tr, i, KW_FOR, KW_PORTION))
-			dialect_refuse(tr, i, SQLSTATE_SYNTAX_ERROR, "a statement can have only one FOR PORTION OF", NULL);
+			dialect_refuse(tr, i, SQLSTATE_SYNTAX_ERROR,
+						   "a statement can have only one FOR PORTION OF", NULL);
 	}
 	if (where < end && keywords_at(tr, where + 1, KW_CURRENT, KW_OF))
-		dialect_refuse(tr, where, SQLSTATE_NOT_SUPPORTED, "cannot use WHERE CURRENT OF with FOR PORTION OF",
+		dialect_refuse(tr, where, SQLSTATE_NOT_SUPPORTED,
+					   "cannot use WHERE CURRENT OF with FOR PORTION OF",
 					   "Name the row by its key.");
 	if (where + 1 == end)
 		dialect_refuse(tr, end, SQLSTATE_SYNTAX_ERROR, "expected a condition after WHERE", NULL);
@@ -132,7 +136,8 @@ dialect_translate_forget(Translator *tr, Range statement)
 		const char *start = token_at(tr, i)->lexeme.start;
 
 		if ((start[0] == 'u' || start[0] == 'U') && start[1] == '&')
-			dialect_refuse(tr, i, SQLSTATE_NOT_SUPPORTED, "cannot use Unicode escapes in the table name of FORGET",
+			dialect_refuse(tr, i, SQLSTATE_NOT_SUPPORTED,
+						   "cannot use Unicode escapes in the table name of FORGET",
 						   "Write the characters themselves.");
 	}
 
@@ -145,7 +150,8 @@ dialect_translate_forget(Translator *tr, Range statement)
 		dialect_refuse(tr, reason, SQLSTATE_SYNTAX_ERROR, "FORGET needs a REASON", hint);
 	text = dialect_read_expression(tr, reason + 1);
 	if (text.end != statement.end)
-		dialect_refuse(tr, text.end, SQLSTATE_SYNTAX_ERROR, "FORGET must end with its REASON", hint);
+		dialect_refuse(tr, text.end, SQLSTATE_SYNTAX_ERROR, "FORGET must end with its REASON",
+					   hint);
 
 	dialect_edit_replace(tr, statement);
 	dialect_add_text(tr, "SELECT relata.forget(");

@@ -84,7 +84,8 @@ merkle_take_decimal(MerkleBytes *in, char separator, uint64_t *value)
 {
 	MerkleBytes digits;
 
-	if (!merkle_take_until(in, separator, &digits) || digits.size == 0 || digits.size > 18 || (digits.size > 1 && digits.data[0] == '0'))
+	if (!merkle_take_until(in, separator, &digits) || digits.size == 0 || digits.size > 18 ||
+		(digits.size > 1 && digits.data[0] == '0'))
 		return false;
 	*value = 0;
 	for (size_t i = 0; i < digits.size; i++)
@@ -109,11 +110,13 @@ merkle_put_integer(uint8_t *place, size_t size, uint64_t value)
 char *
 merkle_base64_encode(const void *data, size_t size, char *text)
 {
-	return sodium_bin2base64(text, MERKLE_BASE64_SIZE(size), data, size, sodium_base64_VARIANT_ORIGINAL);
+	return sodium_bin2base64(text, MERKLE_BASE64_SIZE(size), data, size,
+							 sodium_base64_VARIANT_ORIGINAL);
 }
 
 bool
 merkle_base64_decode(MerkleBytes text, void *data, size_t room, size_t *size)
 {
-	return sodium_base642bin(data, room, text.data, text.size, NULL, size, NULL, sodium_base64_VARIANT_ORIGINAL) == 0;
+	return sodium_base642bin(data, room, text.data, text.size, NULL, size, NULL,
+							 sodium_base64_VARIANT_ORIGINAL) == 0;
 }

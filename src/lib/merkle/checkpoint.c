@@ -15,9 +15,12 @@ merkle_checkpoint_parse(MerkleCheckpoint *checkpoint, MerkleBytes text)
 	MerkleBytes line;
 	size_t size;
 
-	if (!merkle_take_prefix(&start, MERKLE_ORIGIN_PREFIX) || !merkle_take_until(&text, '\n', &checkpoint->origin) ||
-		!merkle_take_decimal(&text, '\n', &checkpoint->size) || !merkle_take_until(&text, '\n', &line) ||
-		!merkle_base64_decode(line, checkpoint->root.bytes, MERKLE_HASH_SIZE, &size) || size != MERKLE_HASH_SIZE)
+	if (!merkle_take_prefix(&start, MERKLE_ORIGIN_PREFIX) ||
+		!merkle_take_until(&text, '\n', &checkpoint->origin) ||
+		!merkle_take_decimal(&text, '\n', &checkpoint->size) ||
+		!merkle_take_until(&text, '\n', &line) ||
+		!merkle_base64_decode(line, checkpoint->root.bytes, MERKLE_HASH_SIZE, &size) ||
+		size != MERKLE_HASH_SIZE)
 		return false;
 	start.size = checkpoint->origin.size - strlen(MERKLE_ORIGIN_PREFIX);
 	checkpoint->ledger = merkle_take_until(&start, '/', &line) ? line : start;
@@ -36,5 +39,6 @@ merkle_checkpoint_parse(MerkleCheckpoint *checkpoint, MerkleBytes text)
 bool
 merkle_checkpoint_equal(const MerkleCheckpoint *a, const MerkleCheckpoint *b)
 {
-	return merkle_bytes_equal(a->ledger, b->ledger) && a->size == b->size && merkle_hash_equal(&a->root, &b->root);
+	return merkle_bytes_equal(a->ledger, b->ledger) && a->size == b->size &&
+		   merkle_hash_equal(&a->root, &b->root);
 }

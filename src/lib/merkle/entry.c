@@ -18,7 +18,8 @@ merkle_commit_leaf(int64_t stamp, uint64_t entries, const MerkleHash *root)
 {
 	uint8_t leaf[1 + 8 + 8 + MERKLE_HASH_SIZE] = {MERKLE_ENTRY_COMMIT};
 
-	memcpy(merkle_put_integer(merkle_put_integer(leaf + 1, 8, stamp), 8, entries), root->bytes, MERKLE_HASH_SIZE);
+	memcpy(merkle_put_integer(merkle_put_integer(leaf + 1, 8, stamp), 8, entries), root->bytes,
+		   MERKLE_HASH_SIZE);
 	return merkle_leaf_hash(leaf, sizeof(leaf));
 }
 
@@ -46,7 +47,8 @@ merkle_format_time(int64_t time, char *text)
 	if (time == INT64_MIN || time == INT64_MAX || gmtime_r(&seconds, &parts) == NULL)
 		(void) snprintf(text, MERKLE_TIME_SIZE, "%sinfinity", time < 0 ? "-" : "");
 	else
-		(void) snprintf(text, MERKLE_TIME_SIZE, "%04d-%02d-%02dT%02d:%02d:%02d.%06dZ", parts.tm_year + 1900, parts.tm_mon + 1,
-						parts.tm_mday, parts.tm_hour, parts.tm_min, parts.tm_sec, fraction);
+		(void) snprintf(text, MERKLE_TIME_SIZE, "%04d-%02d-%02dT%02d:%02d:%02d.%06dZ",
+						parts.tm_year + 1900, parts.tm_mon + 1, parts.tm_mday, parts.tm_hour,
+						parts.tm_min, parts.tm_sec, fraction);
 	return text;
 }

@@ -78,9 +78,10 @@ merkle_key_parse(MerkleKey *key, MerkleBytes text)
 	size_t size;
 
 	*key = (MerkleKey){.can_sign = merkle_take_prefix(&text, SECRET_PREFIX)};
-	if (!merkle_take_until(&text, '+', &name) || !is_key_name(name) || name.size >= sizeof(key->name) ||
-		!merkle_take_until(&text, '+', &given_id) ||
-		!merkle_base64_decode(text, decoded, sizeof(decoded), &size) || size != sizeof(decoded) || decoded[0] != ALGORITHM_ED25519)
+	if (!merkle_take_until(&text, '+', &name) || !is_key_name(name) ||
+		name.size >= sizeof(key->name) || !merkle_take_until(&text, '+', &given_id) ||
+		!merkle_base64_decode(text, decoded, sizeof(decoded), &size) || size != sizeof(decoded) ||
+		decoded[0] != ALGORITHM_ED25519)
 		return false;
 	memcpy(key->name, name.data, name.size);
 	memcpy(key->can_sign ? key->seed : key->public_key, decoded + 1, sizeof(decoded) - 1);
@@ -95,7 +96,8 @@ char *
 merkle_key_format(const MerkleKey *key, bool with_secret, char *text)
 {
 	uint8_t bytes[1 + sizeof(key->seed)] = {ALGORITHM_ED25519};
-	int length = snprintf(text, MERKLE_KEY_TEXT_SIZE, "%s%s+%08" PRIx32 "+", with_secret ? SECRET_PREFIX : "", key->name, key->id);
+	int length = snprintf(text, MERKLE_KEY_TEXT_SIZE, "%s%s+%08" PRIx32 "+",
+						  with_secret ? SECRET_PREFIX : "", key->name, key->id);
 
 	memcpy(bytes + 1, with_secret ? key->seed : key->public_key, sizeof(bytes) - 1);
 	merkle_base64_encode(bytes, sizeof(bytes), text + length);
@@ -126,9 +128,11 @@ merkle_note_sign(const MerkleKey *key, MerkleBytes text, char *line)
 	char encoded[MERKLE_BASE64_SIZE(sizeof(signature))];
 
 	crypto_sign_seed_keypair(public_key, secret, key->seed);
-	crypto_sign_detached(merkle_put_integer(signature, KEY_ID_SIZE, key->id), NULL, (const uint8_t *) text.data, text.size, secret);
+	crypto_sign_detached(merkle_put_integer(signature, KEY_ID_SIZE, key->id), NULL,
+						 (const uint8_t *) text.data, text.size, secret);
 	sodium_memzero(secret, sizeof(secret));
-	(void) snprintf(line, MERKLE_KEY_TEXT_SIZE, MERKLE_DASH "%s %s\n", key->name, merkle_base64_encode(signature, sizeof(signature), encoded));
+	(void) snprintf(line, MERKLE_KEY_TEXT_SIZE, MERKLE_DASH "%s %s\n", key->name,
+					merkle_base64_encode(signature, sizeof(signature), encoded));
 	return line;
 }
 
@@ -162,23 +166,27 @@ merkle_note_take_dash(MerkleBytes *line)
 }
 
 static MerkleNoteStatus
-check_line(MerkleBytes line, MerkleBytes text, const MerkleKey *keys, int nkeys, const MerkleKey **signer)
+check_line(MerkleBytes line, MerkleBytes text, const MerkleKey *keys, int nkeys,
+		   const MerkleKey **signer)
 {
 	char decoded[MAX_SIGNATURE_SIZE];
 	MerkleBytes signature = {decoded, 0};
 	MerkleBytes name;
 	uint64_t id;
 
-	if (!merkle_note_take_dash(&line) ||
-		!merkle_take_until(&line, ' ', &name) || !is_key_name(name) ||
-		!merkle_base64_decode(line, decoded, sizeof(decoded), &signature.size) || !merkle_take_integer(&signature, KEY_ID_SIZE, &id))
+	if (!merkle_note_take_dash(&line) || !merkle_take_until(&line, ' ', &name) ||
+		!is_key_name(name) ||
+		!merkle_base64_decode(line, decoded, sizeof(decoded), &signature.size) ||
+		!merkle_take_integer(&signature, KEY_ID_SIZE, &id))
 		return MERKLE_NOTE_MALFORMED;
 	for (int i = 0; i < nkeys; i++)
 	{
 		if (keys[i].id != id || !merkle_bytes_equal(name, merkle_text(keys[i].name)))
 			continue;
 		if (signature.size != crypto_sign_BYTES ||
-			crypto_sign_verify_detached((const uint8_t *) signature.data, (const uint8_t *) text.data, text.size, keys[i].public_key) != 0)
+			crypto_sign_verify_detached((const uint8_t *) signature.data,
+										(const uint8_t *) text.data, text.size,
+										keys[i].public_key) != 0)
 			return MERKLE_NOTE_BAD_SIGNATURE;
 		*signer = &keys[i];
 		return MERKLE_NOTE_SIGNED;
@@ -191,7 +199,8 @@ check_line(MerkleBytes line, MerkleBytes text, const MerkleKey *keys, int nkeys,
  * is wrong.  "text" is set unless the note is malformed, and "signer" if it is signed.
  */
 MerkleNoteStatus
-merkle_note_open(MerkleBytes note, const MerkleKey *keys, int nkeys, MerkleBytes *text, const MerkleKey **signer)
+merkle_note_open(MerkleBytes note, const MerkleKey *keys, int nkeys, MerkleBytes *text,
+				 const MerkleKey **signer)
 {
 	MerkleNoteStatus result = MERKLE_NOTE_UNKNOWN_KEY;
 	size_t signatures = note.size;
@@ -199,12 +208,15 @@ merkle_note_open(MerkleBytes note, const MerkleKey *keys, int nkeys, MerkleBytes
 
 	while (signatures >= 2 && memcmp(note.data + signatures - 2, "\n\n", 2) != 0)
 		signatures--;
-	if (!merkle_note_text_is_valid(note) || signatures < 2 || signatures == note.size || !merkle_take(&note, signatures, text))
+	if (!merkle_note_text_is_valid(note) || signatures < 2 || signatures == note.size ||
+		!merkle_take(&note, signatures, text))
 		return MERKLE_NOTE_MALFORMED;
 	text->size--;
 	for (int count = 1; merkle_take_until(&note, '\n', &line); count++)
 	{
-		MerkleNoteStatus status = count > MAX_SIGNATURES ? MERKLE_NOTE_MALFORMED : check_line(line, *text, keys, nkeys, signer);
+		MerkleNoteStatus status = count > MAX_SIGNATURES ?
+									  MERKLE_NOTE_MALFORMED :
+									  check_line(line, *text, keys, nkeys, signer);
 
 		if (status == MERKLE_NOTE_SIGNED)
 			result = status;
@@ -235,7 +247,8 @@ unescape(char *data, size_t size)
 	{
 		unsigned char byte = (unsigned char) data[i];
 
-		if (byte == '%' && size - i > 2 && sodium_hex2bin(&byte, 1, data + i + 1, 2, NULL, NULL, NULL) == 0)
+		if (byte == '%' && size - i > 2 &&
+			sodium_hex2bin(&byte, 1, data + i + 1, 2, NULL, NULL, NULL) == 0)
 			i += 2;
 		data[kept++] = (char) byte;
 	}
@@ -250,8 +263,8 @@ is_blank(char c)
 
 /*
  * Undo what saving a file tends to do: a byte order mark, carriage returns, and more or
- * less white space at its ends or those of its lines.  Undo the escapes of a note that was sent in ASCII too.
- * "mended" has room for one more byte, and may be the file itself.
+ * less white space at its ends or those of its lines.  Undo the escapes of a note that was sent in
+ * ASCII too. "mended" has room for one more byte, and may be the file itself.
  */
 MerkleBytes
 merkle_note_mend(MerkleBytes file, char *mended)

@@ -47,6 +47,7 @@ extern MerkleBytes merkle_note_mend(MerkleBytes file, char *mended);
 extern const char *merkle_note_damage(MerkleBytes file);
 extern bool merkle_note_take_dash(MerkleBytes *line);
 extern char *merkle_note_sign(const MerkleKey *key, MerkleBytes text, char *line);
-extern MerkleNoteStatus merkle_note_open(MerkleBytes note, const MerkleKey *keys, int nkeys, MerkleBytes *text, const MerkleKey **signer);
+extern MerkleNoteStatus merkle_note_open(MerkleBytes note, const MerkleKey *keys, int nkeys,
+										 MerkleBytes *text, const MerkleKey **signer);
 
 #endif

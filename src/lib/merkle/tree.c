@@ -15,7 +15,8 @@ join(const MerkleTree *tree, int level, const MerkleHash *right, uint64_t size)
 	uint64_t middle = first + ((uint64_t) 1 << level);
 
 	if (tree->path != NULL && tree->watched >= first && tree->watched < size)
-		tree->path->hashes[tree->path->count++] = tree->watched < middle ? *right : tree->peaks[level];
+		tree->path->hashes[tree->path->count++] = tree->watched < middle ? *right :
+																		   tree->peaks[level];
 	return merkle_node_hash(&tree->peaks[level], right);
 }
 
@@ -111,7 +112,8 @@ reverse(MerklePath *path)
 
 /* Narrow a range to the half that holds a leaf, and add the other half to the path. */
 static void
-descend(MerklePath *path, uint64_t index, uint64_t *first, uint64_t *end, MerkleSubtree subtree, void *source)
+descend(MerklePath *path, uint64_t index, uint64_t *first, uint64_t *end, MerkleSubtree subtree,
+		void *source)
 {
 	uint64_t middle = split(*first, *end);
 
@@ -128,7 +130,8 @@ descend(MerklePath *path, uint64_t index, uint64_t *first, uint64_t *end, Merkle
 }
 
 void
-merkle_prove_inclusion(MerklePath *path, uint64_t index, uint64_t size, MerkleSubtree subtree, void *source)
+merkle_prove_inclusion(MerklePath *path, uint64_t index, uint64_t size, MerkleSubtree subtree,
+					   void *source)
 {
 	uint64_t first = 0;
 
@@ -140,7 +143,8 @@ merkle_prove_inclusion(MerklePath *path, uint64_t index, uint64_t size, MerkleSu
 
 /* Empty if the old tree is empty, or of the same size. */
 void
-merkle_prove_consistency(MerklePath *path, uint64_t old_size, uint64_t size, MerkleSubtree subtree, void *source)
+merkle_prove_consistency(MerklePath *path, uint64_t old_size, uint64_t size, MerkleSubtree subtree,
+						 void *source)
 {
 	uint64_t first = 0;
 
@@ -157,7 +161,8 @@ merkle_prove_consistency(MerklePath *path, uint64_t old_size, uint64_t size, Mer
  * only the hashes on the left, which gives the root of the tree that ended there.
  */
 static bool
-climb(const MerkleHash *hashes, int count, uint64_t index, uint64_t last, MerkleHash *root, MerkleHash *left_only)
+climb(const MerkleHash *hashes, int count, uint64_t index, uint64_t last, MerkleHash *root,
+	  MerkleHash *left_only)
 {
 	for (int i = 0; i < count; i++, index >>= 1, last >>= 1)
 	{
@@ -181,14 +186,16 @@ climb(const MerkleHash *hashes, int count, uint64_t index, uint64_t last, Merkle
 
 /* False if the path cannot be that of this leaf in a tree of this size. */
 bool
-merkle_root_from_path(const MerklePath *path, uint64_t index, uint64_t size, MerkleHash leaf, MerkleHash *root)
+merkle_root_from_path(const MerklePath *path, uint64_t index, uint64_t size, MerkleHash leaf,
+					  MerkleHash *root)
 {
 	*root = leaf;
 	return index < size && climb(path->hashes, path->count, index, size - 1, root, NULL);
 }
 
 bool
-merkle_check_consistency(const MerklePath *path, uint64_t old_size, const MerkleHash *old_root, uint64_t size, const MerkleHash *root)
+merkle_check_consistency(const MerklePath *path, uint64_t old_size, const MerkleHash *old_root,
+						 uint64_t size, const MerkleHash *root)
 {
 	uint64_t index = old_size - 1;
 	uint64_t last = size - 1;

@@ -38,10 +38,15 @@ extern int merkle_tree_append(MerkleTree *tree, MerkleHash leaf, MerkleHash *com
 extern MerkleHash merkle_tree_root(const MerkleTree *tree);
 extern void merkle_tree_load(MerkleTree *tree, uint64_t size, MerkleSubtree subtree, void *source);
 
-extern void merkle_prove_inclusion(MerklePath *path, uint64_t index, uint64_t size, MerkleSubtree subtree, void *source);
-extern void merkle_prove_consistency(MerklePath *path, uint64_t old_size, uint64_t size, MerkleSubtree subtree, void *source);
+extern void merkle_prove_inclusion(MerklePath *path, uint64_t index, uint64_t size,
+								   MerkleSubtree subtree, void *source);
+extern void merkle_prove_consistency(MerklePath *path, uint64_t old_size, uint64_t size,
+									 MerkleSubtree subtree, void *source);
 
-extern bool merkle_root_from_path(const MerklePath *path, uint64_t index, uint64_t size, MerkleHash leaf, MerkleHash *root);
-extern bool merkle_check_consistency(const MerklePath *path, uint64_t old_size, const MerkleHash *old_root, uint64_t size, const MerkleHash *root);
+extern bool merkle_root_from_path(const MerklePath *path, uint64_t index, uint64_t size,
+								  MerkleHash leaf, MerkleHash *root);
+extern bool merkle_check_consistency(const MerklePath *path, uint64_t old_size,
+									 const MerkleHash *old_root, uint64_t size,
+									 const MerkleHash *root);
 
 #endif

@@ -26,7 +26,8 @@ merkle_value_take_text(MerkleBytes *in, MerkleBytes *text)
 
 	*text = merkle_text("");
 	return merkle_take_integer(in, 1, &kind) &&
-		   (kind == MERKLE_VALUE_NULL || ((kind == MERKLE_VALUE_TEXT || kind == MERKLE_VALUE_BYTES) && take_sized(in, text)));
+		   (kind == MERKLE_VALUE_NULL ||
+			((kind == MERKLE_VALUE_TEXT || kind == MERKLE_VALUE_BYTES) && take_sized(in, text)));
 }
 
 static void

@@ -15,7 +15,8 @@ sub start_decoding_node
 	my ($name, @settings) = @_;
 	my $node = start_node($name, 'wal_level = logical', @settings);
 
-	if ($node->safe_psql('postgres', q{SELECT 1 FROM pg_settings WHERE name = 'output_plugin_libraries'}))
+	if ($node->safe_psql(
+			'postgres', q{SELECT 1 FROM pg_settings WHERE name = 'output_plugin_libraries'}))
 	{
 		$node->append_conf('postgresql.conf', "output_plugin_libraries = 'pgoutput, relata'");
 		$node->restart;

@@ -40,7 +40,8 @@ sub make_certificate
 	my $directory = PostgreSQL::Test::Utils::tempdir;
 	my @files = ("$directory/tls.crt", "$directory/tls.key");
 
-	system_or_bail(qw(openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 -subj /CN=test),
+	system_or_bail(
+		qw(openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 -subj /CN=test),
 		'-addext', "subjectAltName=IP:$address", '-out', $files[0], '-keyout', $files[1]);
 	chmod 0600, $files[1];
 	return @files;
@@ -51,9 +52,15 @@ sub new
 {
 	my ($class, $upstream_port, @options) = @_;
 	my $log = '';
-	my $process =
-	  IPC::Run::start([ qw(relata gateway --listen 127.0.0.1:0 --upstream), "127.0.0.1:$upstream_port", @options ],
-		'<', \undef, '>&', \$log);
+	my $process = IPC::Run::start(
+		[
+			qw(relata gateway --listen 127.0.0.1:0 --upstream), "127.0.0.1:$upstream_port",
+			@options
+		],
+		'<',
+		\undef,
+		'>&',
+		\$log);
 	my $self = bless { process => $process, log => \$log }, $class;
 
 	$running{ $self->pid } = 1;
@@ -73,8 +80,16 @@ sub psql
 {
 	my ($self, $script, $connection) = @_;
 
-	IPC::Run::run([ 'psql', '-XqAtw', "host=$self->{host} port=$self->{port} dbname=postgres " . ($connection // '') ],
-		'<', input_file($script), '>&', \my $output, IPC::Run::timeout($PostgreSQL::Test::Utils::timeout_default));
+	IPC::Run::run(
+		[
+			'psql', '-XqAtw',
+			"host=$self->{host} port=$self->{port} dbname=postgres " . ($connection // '')
+		],
+		'<',
+		input_file($script),
+		'>&',
+		\my $output,
+		IPC::Run::timeout($PostgreSQL::Test::Utils::timeout_default));
 	chomp $output;
 	return $output;
 }

@@ -27,7 +27,8 @@ sub new
 	$self->{period} = pick(undef, map { "timestamptz$_" } '', '(0)', '(3)');
 	$self->{key} = pick('', 'id', $self->{period} ? 'id, valid_from' : 'id');
 	$self->{partitioned_by} = pick('', '', 'id',
-		!$self->{period} || $self->{key} eq 'id' ? () : $self->{key} ? 'valid_from' : qw(valid_from valid_to));
+			!$self->{period}
+		  || $self->{key} eq 'id' ? () : $self->{key} ? 'valid_from' : qw(valid_from valid_to));
 	$self->{columns} = [ map { $self->new_column } 1 .. 8 ];
 	return $self;
 }
@@ -50,7 +51,8 @@ sub on_both
 {
 	my ($sql) = @_;
 
-	return sprintf "CALL on_both(\$s\$%s\$s\$, \$s\$%s\$s\$);\n", map { for_side($sql, $_) } qw(versioned plain);
+	return sprintf "CALL on_both(\$s\$%s\$s\$, \$s\$%s\$s\$);\n",
+	  map { for_side($sql, $_) } qw(versioned plain);
 }
 
 # Changes the columns.  The twin's copies follow the second argument, which says what the past is to show.
@@ -67,13 +69,15 @@ sub upper_partition
 	my ($self) = @_;
 	my $bound = $self->{partitioned_by} eq 'id' ? 12 : "'2015-01-01Z'";
 
-	return "CREATE TABLE $self->{table}_upper PARTITION OF $self->{table} FOR VALUES FROM ($bound) TO (MAXVALUE)";
+	return
+	  "CREATE TABLE $self->{table}_upper PARTITION OF $self->{table} FOR VALUES FROM ($bound) TO (MAXVALUE)";
 }
 
 sub definition
 {
 	my ($self) = @_;
-	my @items = ('id int NOT NULL', 'n int CHECK (n <> 13)', 'twice int GENERATED ALWAYS AS (2 * n) STORED');
+	my @items =
+	  ('id int NOT NULL', 'n int CHECK (n <> 13)', 'twice int GENERATED ALWAYS AS (2 * n) STORED');
 
 	push @items, map { "$_->{name} $_->{type}" } @{ $self->{columns} };
 	push @items, "PRIMARY KEY ($self->{key})" if $self->{key};
@@ -82,7 +86,8 @@ sub definition
 		push @items, "valid_from $self->{period}", "valid_to $self->{period}",
 		  'during tstzrange GENERATED ALWAYS AS (tstzrange(valid_from, valid_to)) STORED',
 		  'CHECK (valid_from < valid_to)',
-		  "CHECK (id % 4 > 0 OR valid_to < '2100-01-01')", "CHECK (id % 5 > 0 OR valid_from < '2020-01-01')";
+		  "CHECK (id % 4 > 0 OR valid_to < '2100-01-01')",
+		  "CHECK (id % 5 > 0 OR valid_from < '2020-01-01')";
 	}
 	return
 		'('
@@ -95,14 +100,18 @@ sub create
 {
 	my ($self) = @_;
 	my $adopted = pick(0, 1);
-	my $sql = "CREATE TABLE $self->{table} " . $self->definition . ($adopted ? ';' : '<< USING relata|>>;');
+	my $sql =
+	  "CREATE TABLE $self->{table} " . $self->definition . ($adopted ? ';' : '<< USING relata|>>;');
 
-	$sql .= $self->upper_partition . "; CREATE TABLE $self->{table}_rest PARTITION OF $self->{table} DEFAULT;"
+	$sql .=
+	  $self->upper_partition
+	  . "; CREATE TABLE $self->{table}_rest PARTITION OF $self->{table} DEFAULT;"
 	  if $self->{partitioned_by};
 	$sql .= "<<SELECT relata.adopt('$self->{table}', use_columns => true);|>>" if $adopted;
 
 	my $rows = max map { scalar @{ $_->{values} } } @{ $self->{columns} };
-	return join '', on_both($sql), "CREATE TABLE past.$self->{name} (state int, LIKE plain.$self->{name});\n",
+	return join '', on_both($sql),
+	  "CREATE TABLE past.$self->{name} (state int, LIKE plain.$self->{name});\n",
 	  map { on_both($self->insert($self->row(++$self->{ids}, $_))) } 0 .. $rows - 1;
 }
 
@@ -118,7 +127,10 @@ sub end_of_period
 {
 	my ($self) = @_;
 
-	return pick("<<NULL|'infinity'>>", "'infinity'", $self->time_in(2014, 2024), $self->time_in(2090, 2110));
+	return pick(
+		"<<NULL|'infinity'>>", "'infinity'",
+		$self->time_in(2014, 2024),
+		$self->time_in(2090, 2110));
 }
 
 sub value_of
@@ -234,17 +246,24 @@ sub writes
 		},
 		sub {
 			my $id = $maybe_taken->();
-			sprintf "MERGE INTO $table USING (VALUES ($id)) s (k) ON id = k WHEN MATCHED AND n > 9 THEN DELETE"
-			  . ' WHEN MATCHED THEN UPDATE SET %s WHEN NOT MATCHED THEN INSERT (%s) VALUES (%s)', $self->assignment,
+			sprintf
+			  "MERGE INTO $table USING (VALUES ($id)) s (k) ON id = k WHEN MATCHED AND n > 9 THEN DELETE"
+			  . ' WHEN MATCHED THEN UPDATE SET %s WHEN NOT MATCHED THEN INSERT (%s) VALUES (%s)',
+			  $self->assignment,
 			  lists($self->row($id));
 		});
 
-	push @writes,
-	  sub { $self->insert($self->row($self->some_id)) . ' ON CONFLICT (id) DO UPDATE SET ' . $self->assignment }
+	push @writes, sub {
+		$self->insert($self->row($self->some_id))
+		  . ' ON CONFLICT (id) DO UPDATE SET '
+		  . $self->assignment;
+	  }
 	  if $self->{key} eq 'id';
 	push @writes, sub { $self->insert_from_now }
 	  if $self->{period};
-	push @writes, sub { "UPDATE $table SET valid_to = " . $self->end_of_period . ' WHERE id = ' . $self->some_id }
+	push @writes, sub {
+		"UPDATE $table SET valid_to = " . $self->end_of_period . ' WHERE id = ' . $self->some_id;
+	  }
 	  if $self->{period} && !$timeline;
 	push @writes, (sub { $self->portion }) x 2 if $self->{period} && $self->{key} ne 'id';
 	return @writes;
@@ -266,7 +285,8 @@ sub add_filled_column
 	my ($self) = @_;
 	my $plain = 'ADD c' . ++$self->{names} . ' int';
 
-	return $self->alter("$plain " . pick('DEFAULT seven()', 'GENERATED ALWAYS AS (n + 1) STORED'), $plain);
+	return $self->alter("$plain " . pick('DEFAULT seven()', 'GENERATED ALWAYS AS (n + 1) STORED'),
+		$plain);
 }
 
 sub retype_column
@@ -295,7 +315,8 @@ sub drop_column
 	my ($self) = @_;
 
 	return $self->add_column if @{ $self->{columns} } < 4;
-	return $self->alter('DROP ' . splice(@{ $self->{columns} }, rand @{ $self->{columns} }, 1)->{name});
+	return $self->alter(
+		'DROP ' . splice(@{ $self->{columns} }, rand @{ $self->{columns} }, 1)->{name});
 }
 
 sub other_ddl
@@ -316,7 +337,9 @@ sub other_ddl
 sub step
 {
 	my ($self) = @_;
-	my $ddl = pick(qw(add_column add_column add_filled_column retype_column rename_column drop_column other_ddl));
+	my $ddl = pick(
+		qw(add_column add_column add_filled_column retype_column rename_column drop_column other_ddl)
+	);
 
 	return rand() < 0.15 ? $self->$ddl : on_both(pick($self->writes)->());
 }
@@ -352,7 +375,8 @@ sub transaction
 		"VACUUM FULL $table;\n",
 		"SELECT relata.checkpoint();\n");
 
-	return join '', "BEGIN;\n", (map { rand() < 0.15 ? $self->undone_step : $self->step } 0 .. rand 3), "COMMIT;\n",
+	return join '', "BEGIN;\n",
+	  (map { rand() < 0.15 ? $self->undone_step : $self->step } 0 .. rand 3), "COMMIT;\n",
 	  $self->record_state, $upkeep;
 }
 
@@ -362,7 +386,8 @@ sub clear_poison
 	my ($self) = @_;
 
 	return join '',
-	  (map { on_both("UPDATE $self->{table} SET $_->{name} = NULL") } grep { $_->{poison} } @{ $self->{columns} }),
+	  ( map { on_both("UPDATE $self->{table} SET $_->{name} = NULL") }
+		grep { $_->{poison} } @{ $self->{columns} }),
 	  $self->record_state;
 }
 
@@ -371,7 +396,8 @@ sub script
 {
 	my ($self, $transactions) = @_;
 
-	return join '', $self->create, $self->record_state, (map { $self->transaction } 1 .. $transactions),
+	return join '', $self->create, $self->record_state,
+	  (map { $self->transaction } 1 .. $transactions),
 	  $self->clear_poison;
 }
 

@@ -24,7 +24,8 @@ sub new
 	$self->query(slurp_file("test/fixtures/$_.sql")) for qw(dump features);
 	$self->{tail} = $self->query("SELECT relata.open_tail('person', since => '-infinity')");
 	$self->{snapshot} =
-	  $self->query("SELECT cursor FROM relata.changes(relata.open_snapshot('reading', history => true), 1)");
+	  $self->query(
+		"SELECT cursor FROM relata.changes(relata.open_snapshot('reading', history => true), 1)");
 	$self->{job} = $self->query("SELECT relata.submit_job('SELECT count(*) FROM reading')");
 	$self->query("SELECT relata.wait_job($self->{job})");
 	$self->{stable} = $self->query('SELECT relata.wait_stable()');
@@ -49,20 +50,25 @@ sub questions
 	my $all_versions = $all_versions{$release} // 'relata.all_versions(t)';
 
 	return (
-		versions =>
-		  join('', map { "SELECT t, relata.is_live(t) FROM $_ t WHERE $all_versions ORDER BY t::text;" } @tables),
+		versions => join('',
+			map { "SELECT t, relata.is_live(t) FROM $_ t WHERE $all_versions ORDER BY t::text;" }
+			  @tables),
 		'retired history' => "SELECT v FROM relata.versions('retired') v ORDER BY 1",
 		tables => q{SELECT to_jsonb(t) - 'state' FROM relata.tables t ORDER BY table_id},
 		segments => "SELECT * FROM relata.segment_columns('reading')",
-		'a key in a segment' => "SELECT amount FROM reading t WHERE $all_versions AND id = 77 ORDER BY 1",
-		provenance => "SELECT relata.provenance() FROM reading t WHERE $all_versions AND id = 1 ORDER BY system_from",
-		'a cursor in a tail' => "SELECT * FROM relata.changes('$self->{tail}') WHERE event ->> 'op' <> 'caught_up'",
+		'a key in a segment' =>
+		  "SELECT amount FROM reading t WHERE $all_versions AND id = 77 ORDER BY 1",
+		provenance =>
+		  "SELECT relata.provenance() FROM reading t WHERE $all_versions AND id = 1 ORDER BY system_from",
+		'a cursor in a tail' =>
+		  "SELECT * FROM relata.changes('$self->{tail}') WHERE event ->> 'op' <> 'caught_up'",
 		'a cursor in a snapshot' =>
 		  "SELECT * FROM relata.changes('$self->{snapshot}') WHERE event ->> 'op' <> 'caught_up'",
 		seals => 'SELECT seal, replayed_seal, status FROM relata.explain_replay($$totals$$)',
 		receipts => "SELECT * FROM relata.receipt('first')",
 		erasures => 'SELECT id, relata.erasure_receipt(id) FROM relata.erasures',
-		owners => 'SET ROLE tenant; TABLE relata.watches; SELECT name, role FROM relata.dependencies;'
+		owners =>
+		  'SET ROLE tenant; TABLE relata.watches; SELECT name, role FROM relata.dependencies;'
 		  . q{SELECT * FROM relata.apply('own', 'INSERT INTO chore VALUES (1)')},
 		holds => 'TABLE relata.holds',
 		'a job' => "SELECT relata.job_result($self->{job})",
@@ -85,12 +91,17 @@ sub check
 	{
 		my $before = $self->{answers}{$name} || 'some rows';
 
-		is_deeply([ split /\n/, $self->query($questions{$name}) ], [ split /\n/, $before ], "$label: $name");
+		is_deeply(
+			[ split /\n/, $self->query($questions{$name}) ],
+			[ split /\n/, $before ],
+			"$label: $name");
 	}
 	is($self->query($verify), '', "$label: the earlier checkpoint verifies");
-	is($self->query("SELECT relata.stable_time() >= '$self->{stable}'"), 't', "$label: the past is stable");
+	is($self->query("SELECT relata.stable_time() >= '$self->{stable}'"),
+		't', "$label: the past is stable");
 	$self->check_writes($label);
-	is($self->query("SELECT relata.checkpoint() \\gset\n$verify"), '', "$label: the ledger goes on from it");
+	is($self->query("SELECT relata.checkpoint() \\gset\n$verify"),
+		'', "$label: the ledger goes on from it");
 	return;
 }
 

@@ -81,7 +81,8 @@ sub processes_of
 sub crash
 {
 	my ($node) = @_;
-	my @lock_files = ($node->data_dir . '/postmaster.pid', $node->host . '/.s.PGSQL.' . $node->port . '.lock');
+	my @lock_files =
+	  ($node->data_dir . '/postmaster.pid', $node->host . '/.s.PGSQL.' . $node->port . '.lock');
 
 	# Stopped, the postmaster can neither fork nor react to the death of its children.
 	kill 'STOP', (processes_of($node))[0];
@@ -114,7 +115,8 @@ sub fails_like
 	my ($status, undef, $stderr) = $node->psql($database, $sql);
 
 	# psql exits with 3 for an error in SQL, and with 2 if the server crashes.
-	return like($status == 3 ? $stderr : '', $pattern, $name) || diag("psql exited with $status: $stderr");
+	return like($status == 3 ? $stderr : '', $pattern, $name)
+	  || diag("psql exited with $status: $stderr");
 }
 
 # Tests that two queries give the same rows, in any order, and at least one.
@@ -122,7 +124,8 @@ sub same_rows
 {
 	my ($node, $database, $query, $oracle, $name) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	my ($got, $expected) = map { [ sort split /\n/, $node->safe_psql($database, $_) ] } $query, $oracle;
+	my ($got, $expected) = map { [ sort split /\n/, $node->safe_psql($database, $_) ] } $query,
+	  $oracle;
 
 	return fail("$name: the oracle gave no rows") unless @$expected;
 	return is_deeply($got, $expected, $name);

@@ -63,7 +63,8 @@ sub roots_from_path
 
 	my ($split, $top) = (left_size($size), pop(@path) // croak 'wrong path');
 
-	return map { node_hash($top, $_) } roots_from_path(undef, $old - $split, $size - $split, @path) if $old > $split;
+	return map { node_hash($top, $_) } roots_from_path(undef, $old - $split, $size - $split, @path)
+	  if $old > $split;
 
 	my @roots = roots_from_path($known, $old, $split, @path);
 
@@ -86,9 +87,11 @@ sub read_checkpoint
 {
 	my ($note, $key) = @_;
 	my ($name, $public) = $key =~ /^([^+]+)\+\w{8}\+(.+)$/;
-	my ($text, $line) = $note =~ /\A(.*\n)\n\xE2\x80\x94 \Q$name\E (\S+)\n?\z/s or croak 'malformed note';
+	my ($text, $line) = $note =~ /\A(.*\n)\n\xE2\x80\x94 \Q$name\E (\S+)\n?\z/s
+	  or croak 'malformed note';
 	my ($id, $signature) = unpack 'a4 a*', decode_base64($line);
-	my @files = map { file_with($_) } $der_prefix . substr(decode_base64($public), 1), $text, $signature;
+	my @files = map { file_with($_) } $der_prefix . substr(decode_base64($public), 1), $text,
+	  $signature;
 	my @command = (
 		qw(openssl pkeyutl -verify -pubin -keyform DER -rawin -inkey),
 		"$files[0]", '-in', "$files[1]", '-sigfile', "$files[2]");
@@ -110,7 +113,8 @@ sub values_of
 	{
 		my $value;
 
-		($value, $bytes) = $bytes =~ /^[NE]/ ? (undef, substr $bytes, 1) : unpack 'x N/a a*', $bytes;
+		($value, $bytes) = $bytes =~ /^[NE]/ ? (undef, substr $bytes, 1) : unpack 'x N/a a*',
+		  $bytes;
 		push @values, $value;
 	}
 	return @values;
@@ -133,8 +137,14 @@ sub included_entries
 		my $leaf = leaf_hash(pack 'a q> Q> a32', 'C', $stamp, $count, $root);
 
 		croak 'not included'
-		  if root_from_path($leaf, $position, $checkpoint->{size}, path($outer)) ne $checkpoint->{root};
-		push @entries, { bytes => decode_base64($entry), detail => decode_base64($detail // ''), stamp => $stamp };
+		  if root_from_path($leaf, $position, $checkpoint->{size}, path($outer)) ne
+		  $checkpoint->{root};
+		push @entries,
+		  {
+			bytes => decode_base64($entry),
+			detail => decode_base64($detail // ''),
+			stamp => $stamp
+		  };
 	}
 	return @entries;
 }
@@ -149,7 +159,8 @@ sub take_source
 	my $entry = shift @$entries;
 
 	croak 'wrong record'
-	  if $entry->{stamp} != $stamp || $entry->{bytes} ne pack 'a N a32', 'P', $number, sha256($entry->{detail});
+	  if $entry->{stamp} != $stamp || $entry->{bytes} ne pack 'a N a32', 'P', $number,
+	  sha256($entry->{detail});
 	return (unpack 'x25 (n/a)7', $entry->{detail})[3];
 }
 
@@ -158,7 +169,8 @@ sub check_proof
 {
 	my ($proof, $key) = @_;
 	my ($opening, @entries) = included_entries($proof, $key);
-	my ($kind, $ref, $flags, $number, $shape, $values) = unpack 'a a24 x32 C N x32 a32 a*', $opening->{bytes};
+	my ($kind, $ref, $flags, $number, $shape, $values) = unpack 'a a24 x32 C N x32 a32 a*',
+	  $opening->{bytes};
 
 	croak 'wrong shape' if $kind ne 'V' || $shape ne sha256($opening->{detail});
 
@@ -171,7 +183,8 @@ sub check_proof
 		table => $table,
 		row => { map { $columns[ 2 * $_ ] => $values[$_] } 0 .. $#values });
 
-	$shown{source} = take_source(\@entries, $flags & 4 ? $opening->{stamp} : unpack('x16 q>', $ref), $number);
+	$shown{source} =
+	  take_source(\@entries, $flags & 4 ? $opening->{stamp} : unpack('x16 q>', $ref), $number);
 	if (my $closing = shift @entries)
 	{
 		croak 'wrong closing' if substr($closing->{bytes}, 0, 25) ne "X$ref";
@@ -185,7 +198,8 @@ sub check_proof
 sub check_consistency
 {
 	my ($proof, $key) = @_;
-	my ($first, $path, $note) = $proof =~ /\Arelata consistency v1\nearlier (\S+)\npath (\S*)\n\n(.*)\z/s
+	my ($first, $path, $note) =
+	  $proof =~ /\Arelata consistency v1\nearlier (\S+)\npath (\S*)\n\n(.*)\z/s
 	  or croak 'malformed proof';
 	my ($old, $new) = map { read_checkpoint($_, $key) } decode_base64($first), $note;
 
@@ -193,8 +207,8 @@ sub check_consistency
 	{
 		croak 'another ledger' if $old->{ledger} ne $new->{ledger} || $old->{size} > $new->{size};
 		croak 'not consistent'
-		  if join('', roots_from_path($old->{root}, $old->{size}, $new->{size}, path($path))) ne $old->{root}
-		  . $new->{root};
+		  if join('', roots_from_path($old->{root}, $old->{size}, $new->{size}, path($path))) ne
+		  $old->{root} . $new->{root};
 	}
 	return "$old->{size} $new->{size}";
 }

@@ -20,14 +20,18 @@ sub bind_execute
 {
 	my ($name, @values) = @_;
 
-	return message('B', pack 'x Z* n n/(N/a*) x2', $name, 0, @values) . message('E', pack 'x N', 0) if @values;
+	return message('B', pack 'x Z* n n/(N/a*) x2', $name, 0, @values) . message('E', pack 'x N', 0)
+	  if @values;
 	return message('B', pack 'x Z* x6', $name) . message('E', pack 'x N', 0);
 }
 
 sub startup
 {
 	my (@settings) = @_;
-	my $body = pack 'N (Z*)* x', 3 << 16, user => scalar getpwuid $>, database => 'postgres', @settings;
+	my $body = pack 'N (Z*)* x', 3 << 16,
+	  user => scalar getpwuid $>,
+	  database => 'postgres',
+	  @settings;
 
 	return pack 'N a*', 4 + length $body, $body;
 }
@@ -35,7 +39,8 @@ sub startup
 sub new
 {
 	my ($class, $port, $host) = @_;
-	my $socket = IO::Socket::INET->new(PeerAddr => $host // '127.0.0.1', PeerPort => $port) or die "connect: $!\n";
+	my $socket = IO::Socket::INET->new(PeerAddr => $host // '127.0.0.1', PeerPort => $port)
+	  or die "connect: $!\n";
 
 	return bless { socket => $socket }, $class;
 }
@@ -67,7 +72,8 @@ sub read_bytes
 
 	while (length $bytes < $length)
 	{
-		IO::Select->new($self->{socket})->can_read($PostgreSQL::Test::Utils::timeout_default) or die "timed out\n";
+		IO::Select->new($self->{socket})->can_read($PostgreSQL::Test::Utils::timeout_default)
+		  or die "timed out\n";
 		sysread($self->{socket}, $bytes, $length - length $bytes, length $bytes) or last;
 	}
 	return $bytes;
@@ -108,6 +114,10 @@ sub answers
 
 sub ask { my ($self, @messages) = @_; return $self->put(@messages)->answers }
 
-sub cancel_request { my ($self) = @_; return pack 'N N a*', 8 + length $self->{key}, 80_877_102, $self->{key} }
+sub cancel_request
+{
+	my ($self) = @_;
+	return pack 'N N a*', 8 + length $self->{key}, 80_877_102, $self->{key};
+}
 
 1;

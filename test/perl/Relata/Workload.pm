@@ -78,7 +78,9 @@ sub random_block
 		}
 		elsif (@keys == @all_keys && rand() < 0.4)
 		{
-			push @lines, on_both_twins('TRUNCATE ' . pick('@.item CASCADE;', '@.part;', '@.spread;', '@.spread_low;'));
+			push @lines,
+			  on_both_twins(
+				'TRUNCATE ' . pick('@.item CASCADE;', '@.part;', '@.spread;', '@.spread_low;'));
 		}
 		else
 		{
@@ -102,7 +104,8 @@ sub random_transaction
 	my $prepare = "PREPARE TRANSACTION '$txn'; SELECT pg_sleep(0.005);";
 
 	# The transaction id is taken before the wait, so that ids and stamps differ in order.
-	return 'BEGIN; SELECT pg_current_xact_id();', "SELECT pg_advisory_xact_lock(k) FROM unnest(ARRAY[$locks]) AS k;",
+	return 'BEGIN; SELECT pg_current_xact_id();',
+	  "SELECT pg_advisory_xact_lock(k) FROM unnest(ARRAY[$locks]) AS k;",
 	  random_block(0, @keys), "CALL record_state('$txn', '{$list}');",
 	  pick(
 		("COMMIT;\n\\echo $txn\n$report") x 5,
@@ -136,9 +139,12 @@ sub random_maintenance
 	for my $step (1 .. $steps)
 	{
 		my $table = pick(qw(item part spread));
-		my @upkeep = ('VACUUM;', map { "SELECT relata.$_('versioned.$table');" } qw(compact compact decompact));
+		my @upkeep = (
+			'VACUUM;',
+			map { "SELECT relata.$_('versioned.$table');" } qw(compact compact decompact));
 
-		push @lines, rand() < 0.25 ? random_alter("$client/$step") : pick(@upkeep), 'SELECT pg_sleep(0.03);';
+		push @lines, rand() < 0.25 ? random_alter("$client/$step") : pick(@upkeep),
+		  'SELECT pg_sleep(0.03);';
 	}
 	return @lines;
 }
@@ -151,9 +157,12 @@ sub start_script
 	my $client = { output => '', errors => '' };
 
 	append_to_file($file, join "\n", @lines, '');
-	$client->{process} =
-	  IPC::Run::start([ qw(psql -Xq -v ON_ERROR_STOP=1 -o /dev/null -f), $file, $node->connstr('postgres') ],
-		'>', \$client->{output}, '2>', \$client->{errors},
+	$client->{process} = IPC::Run::start(
+		[ qw(psql -Xq -v ON_ERROR_STOP=1 -o /dev/null -f), $file, $node->connstr('postgres') ],
+		'>',
+		\$client->{output},
+		'2>',
+		\$client->{errors},
 		IPC::Run::timeout($PostgreSQL::Test::Utils::timeout_default));
 	return $client;
 }
@@ -185,7 +194,8 @@ sub end_prepared
 	my ($node) = @_;
 	my $count = 0;
 
-	for my $txn (split /\n/, $node->safe_psql('postgres', 'SELECT gid FROM pg_prepared_xacts ORDER BY gid'))
+	for my $txn (split /\n/,
+		$node->safe_psql('postgres', 'SELECT gid FROM pg_prepared_xacts ORDER BY gid'))
 	{
 		$node->safe_psql('postgres', ($count++ % 2 ? 'ROLLBACK' : 'COMMIT') . " PREPARED '$txn'");
 	}
