@@ -43,9 +43,9 @@ typedef bool TU_UpdateIndexes;
 #define ExecInsertIndexTuples(info, slot, estate, update, no_dup_err, conflict, arbiters, \
 							  only_summarizing) \
 	ExecInsertIndexTuples(info, slot, estate, update, no_dup_err, conflict, arbiters)
-#define DefineIndex(table, stmt, index, parent, constraint, parts, alter, rights, in_use, skip, \
-					quiet) \
-	DefineIndex(table, stmt, index, parent, constraint, alter, rights, in_use, skip, quiet)
+#define DefineIndex(table, stmt, index, parent, constraint, parts, alter, privileges, in_use, \
+					skip, quiet) \
+	DefineIndex(table, stmt, index, parent, constraint, alter, privileges, in_use, skip, quiet)
 #define ExecuteTruncateGuts(rels, relids, logged, behavior, restart, as_owner) \
 	ExecuteTruncateGuts(rels, relids, logged, behavior, restart)
 #define tuplesort_getdatum(state, forward, copy, value, isnull, abbreviation) \
@@ -95,22 +95,22 @@ BufFileReadExact(BufFile *file, void *buffer, size_t size)
 				 errmsg("could not read from temporary file: %m")));
 }
 
-/* 16 moved the rights that a query needs out of its range table. */
+/* 16 moved the privileges that a query needs out of its range table. */
 typedef RangeTblEntry RTEPermissionInfo;
-#define COMPAT_CHECK_PERMS_PARAMS List *rights, bool report
-#define COMPAT_CHECK_PERMS_ARGS rights, report
-#define compat_needs_no_rights(query, rte) ((void) 0)
-#define compat_finish_rights(plan) ((void) 0)
-#define compat_copy_rights(query, rte) ((void) 0)
-#define compat_plan_rights(plan, rte) (rte)
+#define COMPAT_CHECK_PERMS_PARAMS List *privileges, bool report
+#define COMPAT_CHECK_PERMS_ARGS privileges, report
+#define compat_needs_no_privileges(query, rte) ((void) 0)
+#define compat_finish_privileges(plan) ((void) 0)
+#define compat_copy_privileges(query, rte) ((void) 0)
+#define compat_plan_privileges(plan, rte) (rte)
 
 /* 16 made a Var say which outer joins can null it. */
 #define compat_null_like(var, other) ((void) 0)
 #define compat_null_by(var, joins) ((void) (joins))
 
-/* The rights on a table or view.  A view's are in its first inner entry. */
+/* The privileges on a table or view.  A view's are in its first inner entry. */
 static inline RTEPermissionInfo *
-compat_rte_rights(Query *query, RangeTblEntry *rte)
+compat_rte_privileges(Query *query, RangeTblEntry *rte)
 {
 	if (rte->rtekind == RTE_SUBQUERY && rte->subquery->rtable != NIL)
 	{
@@ -124,7 +124,7 @@ compat_rte_rights(Query *query, RangeTblEntry *rte)
 }
 
 static inline void
-compat_move_rights(Query *from, Query *to, RangeTblEntry *outer, RangeTblEntry *inner)
+compat_move_privileges(Query *from, Query *to, RangeTblEntry *outer, RangeTblEntry *inner)
 {
 	outer->requiredPerms = 0;
 	outer->checkAsUser = InvalidOid;
@@ -142,54 +142,54 @@ compat_move_rights(Query *from, Query *to, RangeTblEntry *outer, RangeTblEntry *
 	bms_union(RelationGetIndexAttrBitmap(rel, INDEX_ATTR_BITMAP_HOT_BLOCKING), \
 			  RelationGetIndexAttrBitmap(rel, INDEX_ATTR_BITMAP_SUMMARIZED))
 
-#define COMPAT_CHECK_PERMS_PARAMS List *range_table, List *rights, bool report
-#define COMPAT_CHECK_PERMS_ARGS range_table, rights, report
+#define COMPAT_CHECK_PERMS_PARAMS List *range_table, List *privileges, bool report
+#define COMPAT_CHECK_PERMS_ARGS range_table, privileges, report
 
 #define compat_null_like(var, other) ((var)->varnullingrels = bms_copy((other)->varnullingrels))
 #define compat_null_by(var, joins) ((var)->varnullingrels = bms_copy(joins))
 
 static inline RTEPermissionInfo *
-compat_rte_rights(Query *query, RangeTblEntry *rte)
+compat_rte_privileges(Query *query, RangeTblEntry *rte)
 {
 	return rte->perminfoindex != 0 ? getRTEPermissionInfo(query->rteperminfos, rte) : NULL;
 }
 
 /* The planner wants an entry for each relation, even if it asks for nothing. */
-#define compat_needs_no_rights(query, rte) addRTEPermissionInfo(&(query)->rteperminfos, rte)
+#define compat_needs_no_privileges(query, rte) addRTEPermissionInfo(&(query)->rteperminfos, rte)
 
-/* Give an entry of a plan its rights, to be filled in. */
-#define compat_plan_rights(plan, rte) addRTEPermissionInfo(&(plan)->permInfos, rte)
+/* Give an entry of a plan its privileges, to be filled in. */
+#define compat_plan_privileges(plan, rte) addRTEPermissionInfo(&(plan)->permInfos, rte)
 
 /* The executor wants each to ask for something.  Not sooner, or statistics would leak. */
 static inline void
-compat_finish_rights(PlannedStmt *plan)
+compat_finish_privileges(PlannedStmt *plan)
 {
 	ListCell *cell;
 
 	foreach(cell, plan->permInfos)
 	{
-		RTEPermissionInfo *rights = lfirst(cell);
+		RTEPermissionInfo *privileges = lfirst(cell);
 
-		if (rights->requiredPerms == 0)
+		if (privileges->requiredPerms == 0)
 		{
-			rights->requiredPerms = ACL_SELECT;
-			rights->checkAsUser = BOOTSTRAP_SUPERUSERID;
+			privileges->requiredPerms = ACL_SELECT;
+			privileges->checkAsUser = BOOTSTRAP_SUPERUSERID;
 		}
 	}
 }
 
-/* Give a copy of an entry its own copy of the rights. */
+/* Give a copy of an entry its own copy of the privileges. */
 static inline void
-compat_copy_rights(Query *query, RangeTblEntry *rte)
+compat_copy_privileges(Query *query, RangeTblEntry *rte)
 {
 	query->rteperminfos = lappend(query->rteperminfos,
 								  copyObject(getRTEPermissionInfo(query->rteperminfos, rte)));
 	rte->perminfoindex = list_length(query->rteperminfos);
 }
 
-/* Hand the rights of "outer" to its copy "inner", in the subquery "to". */
+/* Hand the privileges of "outer" to its copy "inner", in the subquery "to". */
 static inline void
-compat_move_rights(Query *from, Query *to, RangeTblEntry *outer, RangeTblEntry *inner)
+compat_move_privileges(Query *from, Query *to, RangeTblEntry *outer, RangeTblEntry *inner)
 {
 	if (outer->perminfoindex == 0)
 		return;

@@ -16,7 +16,7 @@
 #include "core/catalog/mirror.h"
 #include "core/catalog/outdated.h"
 #include "core/catalog/tables.h"
-#include "core/catalog/viewpoint.h"
+#include "core/catalog/read_context.h"
 #include "core/clock/clock.h"
 #include "core/ddl/guard.h"
 #include "core/ddl/utility.h"
@@ -64,7 +64,7 @@ _PG_init(void)
 	relata_label_init();
 	relata_tables_init();
 	relata_mirror_init();
-	relata_viewpoint_init();
+	relata_read_context_init();
 
 	relata_clock_init();
 	relata_settings_init();

@@ -35,7 +35,7 @@ typedef enum Stage
 	STAGE_RUN
 } Stage;
 
-/* What the statement whose rights are about to be checked does with its tables. */
+/* What the statement whose privileges are about to be checked does with its tables. */
 typedef enum Use
 {
 	USE_READ,
@@ -179,11 +179,11 @@ table_read(const RTEPermissionInfo *needed)
 
 /* Finding the table of a history relation is slow, and needless when the plan has both. */
 static bool
-has_table_of(const List *rights, uint64 table_id)
+has_table_of(const List *privileges, uint64 table_id)
 {
 	ListCell *cell;
 
-	foreach(cell, rights)
+	foreach(cell, privileges)
 	{
 		const RelataTable *table = table_read(lfirst(cell));
 
@@ -193,20 +193,20 @@ has_table_of(const List *rights, uint64 table_id)
 	return false;
 }
 
-/* Whatever needs the right to SELECT is a read: COPY TO, and an UPDATE with WHERE too. */
+/* Whatever needs the privilege to SELECT is a read: COPY TO, and an UPDATE with WHERE too. */
 static bool
-check_rights(COMPAT_CHECK_PERMS_PARAMS)
+check_privileges(COMPAT_CHECK_PERMS_PARAMS)
 {
 	Use use = report && relata_extension() != NULL ? next_use : USE_NOTHING;
 	ListCell *cell;
 
 	if (next_check != NULL && !next_check(COMPAT_CHECK_PERMS_ARGS))
 		return false;
-	foreach(cell, use != USE_NOTHING ? rights : NIL)
+	foreach(cell, use != USE_NOTHING ? privileges : NIL)
 	{
 		const RelataTable *table = table_read(lfirst(cell));
 
-		if (table == NULL || (table->is_history && has_table_of(rights, table->id)))
+		if (table == NULL || (table->is_history && has_table_of(privileges, table->id)))
 			continue;
 		if (use == USE_READ)
 			relata_note_read(table->id, table->relid);
@@ -229,7 +229,7 @@ relata_purpose_init(void)
 	next_finish = ExecutorFinish_hook ? ExecutorFinish_hook : standard_ExecutorFinish;
 	ExecutorFinish_hook = finish_executor;
 	next_check = ExecutorCheckPerms_hook;
-	ExecutorCheckPerms_hook = check_rights;
+	ExecutorCheckPerms_hook = check_privileges;
 	next_utility = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
 	ProcessUtility_hook = process_utility;
 }

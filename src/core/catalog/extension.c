@@ -121,7 +121,7 @@ relata_extension_function_name(Oid function)
 	return get_func_name(function);
 }
 
-/* Add a row to one of the extension's tables, whatever the user's rights. */
+/* Add a row to one of the extension's tables, whatever the user's privileges. */
 void
 relata_extension_insert(const char *name, Datum *values, bool *nulls)
 {

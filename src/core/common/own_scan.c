@@ -2,7 +2,7 @@
  * own_scan.c
  *		Read one of the extension's tables in the order of its primary key.
  *
- * Nothing here checks the caller's rights.  Nor does it take predicate locks: these tables are
+ * Nothing here checks the caller's privileges.  Nor does it take predicate locks: these tables are
  * guarded by real locks, and serializable transactions would only fail each other for nothing.
  *-------------------------------------------------------------------------
  */

@@ -3,7 +3,7 @@
  *		Run our own SQL on a table, as its owner.
  *
  * The SQL can reach code that the owner wrote, such as a cast, so it runs with
- * the owner's rights rather than the caller's.  It sees every live row, whatever the row
+ * the owner's privileges rather than the caller's.  It sees every live row, whatever the row
  * security, the isolation level and the table's way of reading.
  *-------------------------------------------------------------------------
  */
@@ -20,7 +20,7 @@
 
 #include "compat.h"
 #include "core/catalog/tables.h"
-#include "core/catalog/viewpoint.h"
+#include "core/catalog/read_context.h"
 #include "core/common/owner_sql.h"
 #include "core/common/run_as.h"
 
@@ -63,13 +63,13 @@ run(Oid relid, const char *sql, bool ddl)
 	MemoryContext caller = CurrentMemoryContext;
 	char *result;
 	SPIPlanPtr plan;
-	RelataViewpoint outer;
+	RelataReadContext outer;
 	RelataSavedRole saved = relata_run_as(role_for(relid), RELATA_RUN_ON_ALL_ROWS);
 
 	SPI_connect();
 	plan = SPI_prepare(sql, 0, NULL);
 	own_ddl = ddl;
-	outer = relata_viewpoint_enter(RELATA_READ_PRESENT);
+	outer = relata_read_context_enter(RELATA_READ_PRESENT);
 	PG_TRY();
 	{
 		if (SPI_execute_snapshot(plan, NULL, NULL, GetLatestSnapshot(), InvalidSnapshot, false,
@@ -79,7 +79,7 @@ run(Oid relid, const char *sql, bool ddl)
 	PG_FINALLY();
 	{
 		own_ddl = false;
-		relata_viewpoint_leave(&outer);
+		relata_read_context_leave(&outer);
 	}
 	PG_END_TRY();
 	result = SPI_tuptable != NULL && SPI_processed > 0 ?

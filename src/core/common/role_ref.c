@@ -12,7 +12,7 @@
  * - DROP OWNED and DROP ROLE make it nobody, so that no later role gets the thing along with
  *   the OID.  What is then of no use, such as a job, is removed by the feature that keeps it.
  * - REASSIGN OWNED hands it on, unless the column is called "author".  That is for the role
- *   that wrote some SQL, which must not come to run with the rights of an heir.
+ *   that wrote some SQL, which must not come to run with the privileges of an heir.
  *
  * Both can make two values equal, so no unique index may include such a column.
  *
@@ -105,7 +105,7 @@ relata_role_ref(Oid role)
 	return ObjectIdGetDatum(role);
 }
 
-/* Has the current user an owner's rights?  In SQL, this is pg_has_role(owner, 'USAGE'). */
+/* Has the current user an owner's privileges?  In SQL, this is pg_has_role(owner, 'USAGE'). */
 bool
 relata_user_owns(Oid owner)
 {
@@ -229,14 +229,14 @@ hand_over(Oid role, Oid heir)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Give a role's things in this database to another.  The caller has checked the right to. */
+/* Give a role's things in this database to another.  The caller has checked the privilege to. */
 void
 relata_role_refs_reassign(Oid role, Oid heir)
 {
 	hand_over(role, DatumGetObjectId(relata_role_ref(heir)));
 }
 
-/* Make a role's things in this database nobody's.  The caller has checked the right to. */
+/* Make a role's things in this database nobody's.  The caller has checked the privilege to. */
 void
 relata_role_refs_clear(Oid role)
 {

@@ -3,7 +3,7 @@
  *		Run code as another role.
  *
  * No other file changes the current user.  Two roles must be kept apart: the
- * code must not reach the caller's rights, nor leave anything in the session
+ * code must not reach the caller's privileges, nor leave anything in the session
  * for the caller to trip over, and the caller must not choose what its names mean.
  *-------------------------------------------------------------------------
  */

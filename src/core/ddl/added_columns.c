@@ -25,7 +25,7 @@
 
 #include "core/ddl/added_columns.h"
 #include "core/ddl/history_relation.h"
-#include "core/ddl/rehearsal.h"
+#include "core/ddl/dry_run.h"
 #include "core/segment/remove.h"
 #include "core/table/column_map.h"
 #include "core/value/type_parts.h"
@@ -183,7 +183,7 @@ relata_added_columns_begin(const RelataTable *table, List *commands, List *old_m
 	}
 
 	/* Segments can be read only while history has just the columns of its map. */
-	if (needs_heap && !relata_rehearsal_spares_rows())
+	if (needs_heap && !relata_dry_run_spares_rows())
 		relata_segments_expand(table->history, true);
 	forboth(cell, added, other, constants)
 	{

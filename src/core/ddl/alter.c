@@ -14,7 +14,7 @@
 #include "compat.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/label.h"
-#include "core/catalog/viewpoint.h"
+#include "core/catalog/read_context.h"
 #include "core/clock/event_log.h"
 #include "core/common/owner_sql.h"
 #include "core/ddl/adopt.h"
@@ -214,17 +214,17 @@ alter_table(RelataUtility *utility)
 void
 relata_alter_table(RelataUtility *utility)
 {
-	RelataViewpoint outer = relata_viewpoint_enter(RELATA_READ_LIVE);
+	RelataReadContext outer = relata_read_context_enter(RELATA_READ_LIVE);
 
 	for (int axis = 0; axis < 2; axis++)
 	{
-		RelataImposedTime time = relata_viewpoint_capture(axis);
+		RelataImposedTime time = relata_read_context_capture(axis);
 
 		if (!time.is_set)
 			continue;
 		time.is_set = false;
 		time.refusal = "Reset relata.system_time and relata.valid_time before ALTER TABLE.";
-		relata_viewpoint_impose(axis, &time);
+		relata_read_context_impose(axis, &time);
 	}
 	RELATA_READ_AND_LEAVE(&outer, alter_table(utility));
 }

@@ -1,11 +1,11 @@
 /*-------------------------------------------------------------------------
  * audit_ddl.c
- *		Tell the audit log what a statement did to a table's definition or rights.
+ *		Tell the audit log what a statement did to a table's definition or privileges.
  *
  * The detail is the statement itself, less its literals, which could be values of rows.
  *
  * GRANT, REVOKE, REASSIGN OWNED and DROP OWNED can succeed without changing a table, and need not
- * name those that they change.  So each table's rights are compared before and after.
+ * name those that they change.  So each table's privileges are compared before and after.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -35,7 +35,7 @@ typedef struct Watched
 {
 	Oid relid;
 	const char *kind;
-	const char *rights; /* NULL if the statement changes it for certain */
+	const char *privileges; /* NULL if the statement changes it for certain */
 } Watched;
 
 /* The text of the statement, as the detail of an event.  It is never cut short. */
@@ -96,7 +96,7 @@ append_policy_roles(StringInfo out, Oid relid)
 
 /* A text that changes with a relation's owner, its grants, or the roles of its policies. */
 static char *
-rights_of(Oid relid)
+privileges_of(Oid relid)
 {
 	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
 	StringInfo out = makeStringInfo();
@@ -133,7 +133,7 @@ watch(List *watched, Oid relid, const char *kind, bool for_certain)
 	if (!is_audited(relid))
 		return watched;
 	added = palloc(sizeof(Watched));
-	*added = (Watched){relid, kind, for_certain ? NULL : rights_of(relid)};
+	*added = (Watched){relid, kind, for_certain ? NULL : privileges_of(relid)};
 	return lappend(watched, added);
 }
 
@@ -238,7 +238,7 @@ relata_audit_ddl_finish(const List *watched, const RelataUtility *utility)
 		const Watched *one = lfirst(cell);
 
 		if (is_audited(one->relid) &&
-			(one->rights == NULL || strcmp(one->rights, rights_of(one->relid)) != 0))
+			(one->privileges == NULL || strcmp(one->privileges, privileges_of(one->relid)) != 0))
 			relata_event(relata_relation(one->relid)->id, one->relid, one->kind, detail);
 	}
 }

@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  * audit_ddl.h
- *		Tell the audit log what a statement did to a table's definition or rights.
+ *		Tell the audit log what a statement did to a table's definition or privileges.
  *-------------------------------------------------------------------------
  */
 #ifndef RELATA_DDL_AUDIT_DDL_H

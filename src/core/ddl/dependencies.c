@@ -21,7 +21,7 @@
 
 #include "compat.h"
 #include "core/catalog/extension.h"
-#include "core/catalog/rights.h"
+#include "core/catalog/privileges.h"
 #include "core/catalog/tables.h"
 #include "core/common/own_scan.h"
 #include "core/common/role_ref.h"
@@ -139,7 +139,7 @@ relata_add_dependency(PG_FUNCTION_ARGS)
 						 MAX_NAME_BYTES)));
 	values[DEPENDENCY_TABLE_ID] = UInt64GetDatum(lock_table(relid));
 	if (!relata_may_use_schema_of(relid, GetUserId()) ||
-		!relata_has_table_rights(relid, GetUserId(), ACL_REFERENCES))
+		!relata_has_table_privileges(relid, GetUserId(), ACL_REFERENCES))
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(relid));
 	if (!PG_ARGISNULL(2))
 	{

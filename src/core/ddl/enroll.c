@@ -2,7 +2,7 @@
  * enroll.c
  *		Make a table a relata table, or a plain one again.
  *
- * The caller has checked the user's rights, and holds an exclusive lock on the
+ * The caller has checked the user's privileges, and holds an exclusive lock on the
  * table and its partitions.
  *-------------------------------------------------------------------------
  */
@@ -31,7 +31,7 @@
 #include "core/ddl/history_relation.h"
 #include "core/ddl/indexes.h"
 #include "core/ddl/needless_checks.h"
-#include "core/ddl/rehearsal.h"
+#include "core/ddl/dry_run.h"
 #include "core/ddl/validate.h"
 #include "core/ddl/virtual_columns.h"
 #include "core/store/old_snapshot.h"
@@ -260,7 +260,7 @@ relata_close_rows(Oid relid, bool as_deleted)
 	LockRelationOid(relid, AccessExclusiveLock);
 	leaves = relata_table_leaves(relid, AccessExclusiveLock);
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
-	foreach(cell, relata_rehearsal_spares_rows() ? NIL : leaves)
+	foreach(cell, relata_dry_run_spares_rows() ? NIL : leaves)
 	{
 		Relation rel = table_open(lfirst_oid(cell), NoLock);
 		RelataTable table = *relata_write_target(rel);
@@ -285,7 +285,7 @@ relata_close_rows(Oid relid, bool as_deleted)
 	UnregisterSnapshot(snapshot);
 	relata_flush_history();
 	CommandCounterIncrement();
-	if (relata_table(relid)->root != relid && !relata_rehearsal_spares_rows())
+	if (relata_table(relid)->root != relid && !relata_dry_run_spares_rows())
 		relata_shut_out_old_snapshots(relata_table(relid)->history);
 }
 

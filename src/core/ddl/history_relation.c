@@ -41,7 +41,7 @@
 #include "core/ddl/history_relation.h"
 #include "core/ddl/indexes.h"
 #include "core/ddl/last_grants.h"
-#include "core/ddl/rehearsal.h"
+#include "core/ddl/dry_run.h"
 #include "core/segment/relation.h"
 #include "core/table/column_map.h"
 #include "core/table/load.h"
@@ -111,7 +111,7 @@ history_descriptor(TupleDesc live)
 	return desc;
 }
 
-/* For a table whose label has its id.  The owner needs no right on our schema. */
+/* For a table whose label has its id.  The owner needs no privilege on our schema. */
 void
 relata_history_create(Oid relid)
 {
@@ -241,7 +241,7 @@ relata_history_follow(Oid relid)
 	table_close(live, NoLock);
 	if (new_owner)
 	{
-		/* As part of the table, for which the rights have been checked. */
+		/* As part of the table, for which the privileges have been checked. */
 		ATExecChangeOwner(history_id, owner, true, AccessExclusiveLock);
 		CommandCounterIncrement();
 		relata_segments_follow(history_id);
@@ -314,7 +314,7 @@ relata_history_let_go_of_types(Oid history, bool only_hidden)
 							 format_type_with_typemod(attr->atttypid, attr->atttypmod));
 	}
 	table_close(rel, NoLock);
-	if (changes->len == 0 || relata_rehearsal_spares_rows())
+	if (changes->len == 0 || relata_dry_run_spares_rows())
 		return;
 	level = relata_text_settings_pin();
 	relata_owner_ddl(history, "ALTER TABLE %s %s", relata_qualified_name(history),

@@ -18,7 +18,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "core/catalog/viewpoint.h"
+#include "core/catalog/read_context.h"
 #include "core/clock/clock.h"
 #include "core/clock/event_log.h"
 #include "core/common/owner_sql.h"
@@ -104,7 +104,7 @@ relata_import(PG_FUNCTION_ARGS)
 				 errmsg("table and source of an import must not be null")));
 	relata_lock_as_owner(PG_GETARG_OID(0));
 	table = *relata_table_required(PG_GETARG_OID(0));
-	relata_viewpoint_require_present(table.relid);
+	relata_read_context_require_present(table.relid);
 	require_no_ordinary_write(&table);
 
 	/* Building them afresh is faster, and proves again which keys have always held. */

@@ -55,7 +55,7 @@ relata_grants_bequeath(Oid relid, Oid history)
 }
 
 /*
- * Readers of a released table's history need rights on that table, which it knows by name.
+ * Readers of a released table's history need privileges on that table, which it knows by name.
  * Call this when any relation has been renamed or moved.
  */
 void

@@ -21,7 +21,7 @@
 #include "utils/snapmgr.h"
 
 #include "core/catalog/tables.h"
-#include "core/ddl/rehearsal.h"
+#include "core/ddl/dry_run.h"
 #include "core/table/load.h"
 #include "core/table/revision.h"
 
@@ -35,7 +35,7 @@ typedef struct Preview
 	bool retires;
 
 	MemoryContext context; /* for the findings */
-	RelataRehearsal rehearsal;
+	RelataDryRun dry_run;
 	bool cut_short;
 	const char *table_name;
 	int32 revision;
@@ -98,7 +98,7 @@ parse(Preview *preview)
 static void
 stop_rewrite(Relation rel, TupleTableSlot *slot)
 {
-	running->cut_short = running->rehearsal.copies_rows = true;
+	running->cut_short = running->dry_run.copies_rows = true;
 	elog(ERROR, "rewrite is only previewed");
 }
 
@@ -123,7 +123,7 @@ latest_revision(const RelataTable *table)
 }
 
 static void
-rehearse(Preview *preview)
+dry_run(Preview *preview)
 {
 	const RelataTable *table;
 	Oid relid;
@@ -150,21 +150,21 @@ rehearse(Preview *preview)
 }
 
 static void
-rehearse_and_undo(Preview *preview)
+run_and_undo(Preview *preview)
 {
 	ResourceOwner owner = CurrentResourceOwner;
 
-	if (relata_rehearsal != NULL)
+	if (relata_dry_run != NULL)
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				 errmsg("cannot preview a statement within a preview")));
 	BeginInternalSubTransaction(NULL);
 	running = preview;
-	relata_rehearsal = &preview->rehearsal;
+	relata_dry_run = &preview->dry_run;
 	relata_rewrite_hook = stop_rewrite;
 	PG_TRY();
 	{
-		rehearse(preview);
+		dry_run(preview);
 	}
 	PG_CATCH();
 	{
@@ -173,7 +173,7 @@ rehearse_and_undo(Preview *preview)
 		FlushErrorState();
 	}
 	PG_END_TRY();
-	relata_rehearsal = NULL;
+	relata_dry_run = NULL;
 	relata_rewrite_hook = NULL;
 	RollbackAndReleaseCurrentSubTransaction();
 	MemoryContextSwitchTo(preview->context);
@@ -194,7 +194,7 @@ relata_preview(PG_FUNCTION_ARGS)
 	preview->text = TextDatumGetCString(PG_GETARG_DATUM(0));
 	preview->context = CurrentMemoryContext;
 	parse(preview);
-	rehearse_and_undo(preview);
+	run_and_undo(preview);
 
 	obstacle = preview->obstacle;
 	fields[0] = obstacle == NULL ? "true" : "false";
@@ -203,7 +203,7 @@ relata_preview(PG_FUNCTION_ARGS)
 	if (obstacle == NULL)
 	{
 		fields[3] = preview->target_revision != 0 ? psprintf("%d", preview->target_revision) : NULL;
-		fields[4] = preview->rehearsal.copies_rows ? "rewrite" : "metadata-only";
+		fields[4] = preview->dry_run.copies_rows ? "rewrite" : "metadata-only";
 		if (preview->writes_rows)
 			fields[4] = "rows";
 	}

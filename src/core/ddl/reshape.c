@@ -22,7 +22,7 @@
 
 #include "compat.h"
 #include "core/catalog/mirror.h"
-#include "core/catalog/viewpoint.h"
+#include "core/catalog/read_context.h"
 #include "core/clock/clock.h"
 #include "core/common/owner_sql.h"
 #include "core/ddl/added_columns.h"
@@ -30,7 +30,7 @@
 #include "core/ddl/history_relation.h"
 #include "core/ddl/indexes.h"
 #include "core/ddl/needless_checks.h"
-#include "core/ddl/rehearsal.h"
+#include "core/ddl/dry_run.h"
 #include "core/ddl/reshape.h"
 #include "core/ddl/virtual_columns.h"
 #include "core/provenance/object_names.h"
@@ -117,11 +117,11 @@ renew_rows(RelataReshape *reshape, List *omitted)
 	Snapshot snapshot;
 	ListCell *cell;
 
-	relata_viewpoint_require_present(reshape->table.relid);
+	relata_read_context_require_present(reshape->table.relid);
 	relata_note_rows_rewritten();
 	CommandCounterIncrement();
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
-	foreach(cell, relata_rehearsal_spares_rows() ?
+	foreach(cell, relata_dry_run_spares_rows() ?
 					  NIL :
 					  relata_table_leaves(reshape->table.relid, AccessExclusiveLock))
 	{
@@ -325,7 +325,7 @@ void
 relata_reshape_finish(RelataReshape *reshape)
 {
 	const RelataTable *table = &reshape->table;
-	List *conversions = relata_rehearsal != NULL ? NIL : reshape->retypes;
+	List *conversions = relata_dry_run != NULL ? NIL : reshape->retypes;
 	List *added;
 	List *filled;
 	bool any_hidden;
@@ -342,13 +342,13 @@ relata_reshape_finish(RelataReshape *reshape)
 	relata_conversions_apply(table->history, conversions);
 	if (conversions != NIL)
 		relata_names_note_relation(table->root, false);
-	if (any_hidden && relata_rehearsal == NULL)
+	if (any_hidden && relata_dry_run == NULL)
 	{
 		relata_indexes_update(table->root, false);
 		relata_history_let_go_of_types(table->history, true);
 	}
 	if (!reshape->renewed && (filled = filled_columns(reshape, added)) != NIL)
 		renew_rows(reshape, filled);
-	if (!equal(reshape->files, files_of(table)) && !relata_rehearsal_spares_rows())
+	if (!equal(reshape->files, files_of(table)) && !relata_dry_run_spares_rows())
 		relata_shut_out_old_snapshots(table->history);
 }

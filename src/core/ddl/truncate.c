@@ -3,7 +3,7 @@
  *		TRUNCATE, which for a relata table deletes each row.
  *
  * A real truncation would show an older snapshot neither the live rows nor the
- * history that replaced them.  In all else this is TRUNCATE: its rights, locks,
+ * history that replaced them.  In all else this is TRUNCATE: its privileges, locks,
  * triggers and rules for foreign keys.
  *-------------------------------------------------------------------------
  */
@@ -27,12 +27,12 @@
 
 #include "compat.h"
 #include "core/catalog/tables.h"
-#include "core/catalog/viewpoint.h"
+#include "core/catalog/read_context.h"
 #include "core/ddl/utility.h"
 #include "core/query/shard.h"
 
 static void
-require_right(const RangeVar *name, Oid relid, Oid old_relid, void *arg)
+require_privilege(const RangeVar *name, Oid relid, Oid old_relid, void *arg)
 {
 	AclResult result = OidIsValid(relid) ? pg_class_aclcheck(relid, GetUserId(), ACL_TRUNCATE) :
 										   ACLCHECK_OK;
@@ -52,7 +52,7 @@ relations_reached(const TruncateStmt *stmt, List **cascaded)
 	foreach(cell, stmt->relations)
 	{
 		const RangeVar *name = lfirst(cell);
-		Oid relid = RangeVarGetRelidExtended(name, AccessExclusiveLock, 0, require_right, NULL);
+		Oid relid = RangeVarGetRelidExtended(name, AccessExclusiveLock, 0, require_privilege, NULL);
 
 		/* The server refuses this one. */
 		if (!name->inh && get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE)
@@ -67,7 +67,7 @@ relations_reached(const TruncateStmt *stmt, List **cascaded)
 		foreach(cell, more)
 		{
 			LockRelationOid(lfirst_oid(cell), AccessExclusiveLock);
-			require_right(NULL, lfirst_oid(cell), InvalidOid, NULL);
+			require_privilege(NULL, lfirst_oid(cell), InvalidOid, NULL);
 		}
 		relids = list_concat(relids, more);
 		*cascaded = list_concat(*cascaded, more);
@@ -108,7 +108,7 @@ open_for_truncation(Oid relid)
 				 errhint("Truncate it in a statement of its own.")));
 	CheckTableNotInUse(rel, "TRUNCATE");
 	if (relata_table(relid) != NULL)
-		relata_viewpoint_require_present(relid);
+		relata_read_context_require_present(relid);
 	return rel;
 }
 

@@ -23,7 +23,7 @@
 #include "core/ddl/indexes.h"
 #include "core/ddl/last_grants.h"
 #include "core/ddl/needless_checks.h"
-#include "core/ddl/rehearsal.h"
+#include "core/ddl/dry_run.h"
 #include "core/ddl/swapping_tools.h"
 #include "core/ddl/used_types.h"
 #include "core/ddl/utility.h"
@@ -32,7 +32,7 @@
 #include "core/table/journal.h"
 #include "core/table/statement.h"
 
-RelataRehearsal *relata_rehearsal = NULL;
+RelataDryRun *relata_dry_run = NULL;
 
 static ProcessUtility_hook_type next_utility;
 
@@ -134,7 +134,7 @@ create_index(RelataUtility *utility)
 		relata_script_follow_indexes(relid, false, concurrently);
 }
 
-/* The server checks the right to each role, so its part comes first. */
+/* The server checks the privilege to each role, so its part comes first. */
 static void
 drop_owned(RelataUtility *utility)
 {

@@ -17,7 +17,7 @@
 #include "utils/rel.h"
 
 #include "core/catalog/keys.h"
-#include "core/catalog/rights.h"
+#include "core/catalog/privileges.h"
 #include "core/catalog/tables.h"
 #include "core/common/owner_sql.h"
 #include "core/ddl/validate.h"

@@ -2,7 +2,7 @@
  * stored.c
  *		The provenance records of past commits.
  *
- * Nothing here checks the caller's rights.
+ * Nothing here checks the caller's privileges.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"

@@ -8,7 +8,7 @@
  * owner's choice, and needs no check.
  *
  * The planner lists those tables.  The check is made each time the plan starts, since the user
- * and the rights can change while it is cached.
+ * and the privileges can change while it is cached.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -16,7 +16,7 @@
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 
-#include "core/catalog/rights.h"
+#include "core/catalog/privileges.h"
 #include "core/catalog/tables.h"
 #include "core/query/barrier.h"
 
@@ -30,15 +30,15 @@ enum
 };
 
 /*
- * Add to a plan's list a table that a time reaches through a barrier view.  "rights" are those
+ * Add to a plan's list a table that a time reaches through a barrier view.  "privileges" are those
  * that the view needs on it.  "mover" chose the time; InvalidOid is whoever runs the plan.
  */
 List *
-relata_barrier_note(List *moved, const RTEPermissionInfo *rights, Oid mover)
+relata_barrier_note(List *moved, const RTEPermissionInfo *privileges, Oid mover)
 {
-	List *item = list_make3_oid(rights->relid, mover, rights->checkAsUser);
+	List *item = list_make3_oid(privileges->relid, mover, privileges->checkAsUser);
 
-	for (int member = -1; (member = bms_next_member(rights->selectedCols, member)) >= 0;)
+	for (int member = -1; (member = bms_next_member(privileges->selectedCols, member)) >= 0;)
 		item = lappend_oid(item, (Oid) member);
 	return list_append_unique(moved, item);
 }
@@ -56,7 +56,7 @@ check_table(const List *item, int flags)
 	Oid mover = role_at(item, MOVED_BY);
 	Bitmapset *columns = NULL;
 
-	/* Then the query does read it directly, under that role's own rights and policies. */
+	/* Then the query does read it directly, under that role's own privileges and policies. */
 	if (mover == role_at(item, MOVED_READ_AS))
 		return;
 	for (int i = MOVED_COLUMNS; i < list_length(item); i++)
@@ -71,7 +71,7 @@ check_table(const List *item, int flags)
 				 errhint("Read the view with no time predicate, and with relata.system_time and "
 						 "relata.valid_time unset.")));
 
-	/* A job must learn of this right, to ask for it again when its result is read. */
+	/* A job must learn of this privilege, to ask for it again when its result is read. */
 	if (!(flags & EXEC_FLAG_EXPLAIN_ONLY))
 		relata_check_read(relid, columns, mover);
 }

@@ -8,7 +8,7 @@
 
 #include "compat.h"
 
-extern List *relata_barrier_note(List *moved, const RTEPermissionInfo *rights, Oid mover);
+extern List *relata_barrier_note(List *moved, const RTEPermissionInfo *privileges, Oid mover);
 extern void relata_barrier_check(const List *moved, int flags);
 
 #endif

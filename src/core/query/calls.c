@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  * calls.c
- *		Give a function the viewpoint of the place that calls it.
+ *		Give a function the read context of the place that calls it.
  *
  * A policy that asks a function "is this user a member?" must be answered from live rows:
  * not from a past that the user chose, nor from every version, where a membership that was
@@ -8,7 +8,7 @@
  * from live rows too.  And a view that is read at some time must pass that time on.
  *
  * The planner hook marks each such call, and the function manager's hook changes the
- * viewpoint while a marked call runs.  The mark is a call format that the parser never gives
+ * read context while a marked call runs.  The mark is a call format that the parser never gives
  * to a user's function; it reaches parallel workers.
  *
  * The function manager's hook cannot see arguments.  So a predicate's times are left for it
@@ -40,7 +40,7 @@
 
 #include "compat.h"
 #include "core/catalog/extension.h"
-#include "core/catalog/viewpoint.h"
+#include "core/catalog/read_context.h"
 #include "core/query/calls.h"
 #include "core/query/expression.h"
 #include "core/query/indirect.h"
@@ -55,7 +55,7 @@ typedef enum Mark
 	MARK_BARRIER,
 	MARK_TIMES_PASSED,
 	MARK_TIMES_PAST_BARRIER, /* the same, from outside the barrier view that calls it */
-	MARK_OUT_OF_REACH		 /* it cannot be given its viewpoint, and so may read no relata table */
+	MARK_OUT_OF_REACH		 /* it cannot get its read context, so may read no relata table */
 } Mark;
 
 typedef struct Marking
@@ -68,7 +68,7 @@ typedef struct Marking
 /* A call that has begun, and what to put back when it ends. */
 typedef struct Running
 {
-	RelataViewpoint outer;
+	RelataReadContext outer;
 	RelataImposedTime passed[2];
 	bool is_definer;
 	RelataCallerSettings settings; /* if so */
@@ -105,7 +105,7 @@ is_compiled(const FormData_pg_proc *form)
 	return form->prolang == INTERNALlanguageId || form->prolang == ClanguageId;
 }
 
-/* Of our own functions that return no rows, only these take a time from the viewpoint. */
+/* Of our own functions that return no rows, only these take a time from the read context. */
 static bool
 is_ours_and_timeless(Oid function)
 {
@@ -203,7 +203,7 @@ relata_call_may_read_tables(Node *call)
 
 /* Is it expected to, as it is not declared immutable? */
 bool
-relata_call_follows_viewpoint(Node *call)
+relata_call_follows_read_context(Node *call)
 {
 	return (IsA(call, FuncExpr) && ignores_times((FuncExpr *) call)) ||
 		   node_may_read_tables(call, false);
@@ -360,7 +360,7 @@ mark_calls(Node *node, Marking *marking)
 static RelataImposedTime
 imposed_time(RelataAxis axis, bool is_set, TimestampTz time, const char *refusal)
 {
-	RelataImposedTime imposed = relata_viewpoint_capture(axis);
+	RelataImposedTime imposed = relata_read_context_capture(axis);
 
 	imposed.is_set = is_set;
 	imposed.time = time;
@@ -374,7 +374,7 @@ refuse_reads(RelataAxis axis, const char *hint)
 {
 	RelataImposedTime refused = imposed_time(axis, false, 0, hint);
 
-	relata_viewpoint_impose(axis, &refused);
+	relata_read_context_impose(axis, &refused);
 }
 
 /* Inline first, so that a function that reads no table costs what it always did. */
@@ -383,12 +383,12 @@ simplify_and_mark(PlannerInfo *root, Node *call, Marking marking)
 {
 	bool was_simplifying = simplifying;
 	Node *volatile simplified = NULL;
-	RelataViewpoint outer;
+	RelataReadContext outer;
 
 	if (!needs_mark(call, marking.mark))
 		return call;
-	outer = relata_viewpoint_enter(marking.mark == MARK_POLICY ? RELATA_READ_PRESENT :
-																 RELATA_READ_LIVE);
+	outer = relata_read_context_enter(marking.mark == MARK_POLICY ? RELATA_READ_PRESENT :
+																	RELATA_READ_LIVE);
 	simplifying = true;
 	PG_TRY();
 	{
@@ -399,7 +399,7 @@ simplify_and_mark(PlannerInfo *root, Node *call, Marking marking)
 	PG_FINALLY();
 	{
 		simplifying = was_simplifying;
-		relata_viewpoint_leave(&outer);
+		relata_read_context_leave(&outer);
 	}
 	PG_END_TRY();
 	return mark_calls(simplified, &marking);
@@ -550,11 +550,11 @@ mark_of(const FmgrInfo *function)
 static void
 pass_barrier(RelataAxis axis)
 {
-	RelataImposedTime time = relata_viewpoint_capture(axis);
+	RelataImposedTime time = relata_read_context_capture(axis);
 
 	time.past_barrier = true;
 	if (time.is_set)
-		relata_viewpoint_impose(axis, &time);
+		relata_read_context_impose(axis, &time);
 }
 
 static void
@@ -569,22 +569,22 @@ begin_call(const FmgrInfo *function)
 	Running *call = palloc(sizeof(Running));
 
 	*call =
-		(Running){relata_viewpoint_save(), {passed[0], passed[1]}, .is_definer = form.prosecdef};
+		(Running){relata_read_context_save(), {passed[0], passed[1]}, .is_definer = form.prosecdef};
 	running = lappend(running, call);
 	MemoryContextSwitchTo(caller);
 
 	if (call->is_definer)
-		relata_viewpoint_enter_definer(function->fn_oid, &call->settings);
+		relata_read_context_enter_definer(function->fn_oid, &call->settings);
 	if (mark == MARK_POLICY)
-		relata_viewpoint_enter(RELATA_READ_PRESENT);
+		relata_read_context_enter(RELATA_READ_PRESENT);
 	if (in_barrier || decides)
-		relata_viewpoint_enter(RELATA_READ_LIVE);
+		relata_read_context_enter(RELATA_READ_LIVE);
 	for (int axis = 0; axis < 2; axis++)
 	{
 		if (decides)
-			relata_viewpoint_impose(axis, NULL);
+			relata_read_context_impose(axis, NULL);
 		else if (comes_with_times(mark) && OidIsValid(passed[axis].user))
-			relata_viewpoint_impose(axis, &passed[axis]);
+			relata_read_context_impose(axis, &passed[axis]);
 		else if (mark == MARK_OUT_OF_REACH)
 			refuse_reads(axis, "A time predicate cannot reach an aggregate, or a set-returning "
 							   "function that has no arguments. Set relata.system_time or "
@@ -602,12 +602,12 @@ end_call(bool returned)
 
 	pfree(llast(running));
 	running = list_delete_last(running);
-	relata_viewpoint_leave(&call.outer);
+	relata_read_context_leave(&call.outer);
 	memcpy(passed, call.passed, sizeof(passed));
 
 	/* After an error, the rollback does this. */
 	if (returned && call.is_definer)
-		relata_viewpoint_restore_settings(&call.settings);
+		relata_read_context_restore_settings(&call.settings);
 }
 
 /* The server calls this around every SECURITY DEFINER function, needed or not. */

@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  * calls.h
- *		Give a function the viewpoint of the place that calls it.
+ *		Give a function the read context of the place that calls it.
  *-------------------------------------------------------------------------
  */
 #ifndef RELATA_QUERY_CALLS_H
@@ -21,7 +21,7 @@ typedef enum RelataCallPlace
 
 extern void relata_calls_init(void);
 extern bool relata_call_may_read_tables(Node *call);
-extern bool relata_call_follows_viewpoint(Node *call);
+extern bool relata_call_follows_read_context(Node *call);
 extern Node *relata_call_in_policy(PlannerInfo *root, Node *call);
 extern Node *relata_call_in_barrier(PlannerInfo *root, Node *call);
 extern Node *relata_call_under_predicate(PlannerInfo *root, Node *call, RelataPredicateKind kind,

@@ -137,7 +137,7 @@ rethrow_in_source(MemoryContext context, const char *source, const DialectResult
 	ReThrowError(error);
 }
 
-/* The statement is the caller's, and so are its rights and its search_path. */
+/* The statement is the caller's, and so are its privileges and its search_path. */
 Datum
 relata_query(PG_FUNCTION_ARGS)
 {
@@ -153,7 +153,7 @@ relata_query(PG_FUNCTION_ARGS)
 	source = text_to_cstring(PG_GETARG_TEXT_PP(0));
 	result = translate_or_raise(source);
 	options.params = relata_variadic_parameters(fcinfo, 1);
-	options.dest = dialect_jsonb_receiver((ReturnSetInfo *) fcinfo->resultinfo);
+	options.dest = relata_jsonb_receiver((ReturnSetInfo *) fcinfo->resultinfo);
 
 	PG_TRY();
 	{

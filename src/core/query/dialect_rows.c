@@ -215,7 +215,7 @@ do_nothing(DestReceiver *receiver)
 }
 
 DestReceiver *
-dialect_jsonb_receiver(ReturnSetInfo *result)
+relata_jsonb_receiver(ReturnSetInfo *result)
 {
 	JsonbReceiver *self = palloc0(sizeof(JsonbReceiver));
 

@@ -10,6 +10,6 @@
 #include "tcop/dest.h"
 
 /* The rows go to the tuplestore of a function that returns SETOF jsonb. */
-extern DestReceiver *dialect_jsonb_receiver(ReturnSetInfo *result);
+extern DestReceiver *relata_jsonb_receiver(ReturnSetInfo *result);
 
 #endif /* RELATA_QUERY_DIALECT_ROWS_H */

@@ -18,44 +18,45 @@
 #include "compat.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/tables.h"
-#include "core/catalog/viewpoint.h"
+#include "core/catalog/read_context.h"
 #include "core/query/executor.h"
 #include "core/query/replan.h"
 #include "core/query/row_times.h"
 #include "core/query/shard.h"
 #include "core/store/asked_times.h"
 #include "core/store/old_snapshot.h"
-#include "core/store/own_rights.h"
+#include "core/store/own_privileges.h"
 
-#define WRITE_RIGHTS (ACL_INSERT | ACL_UPDATE | ACL_DELETE)
+#define WRITE_PRIVILEGES (ACL_INSERT | ACL_UPDATE | ACL_DELETE)
 
 static ExecutorStart_hook_type next_start;
 static ExecutorCheckPerms_hook_type next_check;
 
 static const RelataTable *
-relation_named(const RTEPermissionInfo *rights)
+relation_named(const RTEPermissionInfo *privileges)
 {
-	return rights->requiredPerms != 0 && OidIsValid(rights->relid) ?
-			   relata_relation(rights->relid) :
+	return privileges->requiredPerms != 0 && OidIsValid(privileges->relid) ?
+			   relata_relation(privileges->relid) :
 			   NULL;
 }
 
 static bool
-check_rights(COMPAT_CHECK_PERMS_PARAMS)
+check_privileges(COMPAT_CHECK_PERMS_PARAMS)
 {
 	ListCell *cell;
 
-	foreach(cell, relata_extension() != NULL ? rights : NIL)
+	foreach(cell, relata_extension() != NULL ? privileges : NIL)
 	{
 		const RTEPermissionInfo *needed = lfirst(cell);
 		const RelataTable *table = relation_named(needed);
 
-		if (table == NULL && report && (needed->requiredPerms & WRITE_RIGHTS))
+		if (table == NULL && report && (needed->requiredPerms & WRITE_PRIVILEGES))
 			relata_shards_require_present(needed->relid);
 
 		/* The access method refuses too, but would not hear of a write of no rows. */
-		if (table != NULL && !table->is_history && (needed->requiredPerms & WRITE_RIGHTS) && report)
-			relata_viewpoint_require_present(table->relid);
+		if (table != NULL && !table->is_history && (needed->requiredPerms & WRITE_PRIVILEGES) &&
+			report)
+			relata_read_context_require_present(table->relid);
 		if (!relata_check_own_relation(needed, report))
 			return false;
 	}
@@ -78,9 +79,9 @@ check_snapshot(const QueryDesc *query)
 	}
 }
 
-/* A cursor keeps the viewpoint that it was opened with, whoever fetches from it. */
+/* A cursor keeps the read context that it was opened with, whoever fetches from it. */
 static void
-fix_viewpoint(const QueryDesc *query)
+fix_read_context(const QueryDesc *query)
 {
 	for (int i = 0; i < list_length(query->plannedstmt->paramExecTypes); i++)
 	{
@@ -105,7 +106,7 @@ start_executor(QueryDesc *query, int flags)
 
 	if (!(flags & EXEC_FLAG_EXPLAIN_ONLY))
 		relata_replan_if_compacted(query);
-	if (query->plannedstmt->parallelModeNeeded && relata_viewpoint_is_local())
+	if (query->plannedstmt->parallelModeNeeded && relata_read_context_is_local())
 	{
 		query->plannedstmt = memcpy(palloc(sizeof(PlannedStmt)), query->plannedstmt,
 									sizeof(PlannedStmt));
@@ -117,8 +118,8 @@ start_executor(QueryDesc *query, int flags)
 	if (relata_extension() == NULL || (flags & EXEC_FLAG_EXPLAIN_ONLY) || IsParallelWorker())
 		return;
 	check_snapshot(query);
-	if (relata_viewpoint_has_moved())
-		fix_viewpoint(query);
+	if (relata_read_context_has_moved())
+		fix_read_context(query);
 }
 
 void
@@ -127,5 +128,5 @@ relata_executor_init(void)
 	next_start = ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
 	ExecutorStart_hook = start_executor;
 	next_check = ExecutorCheckPerms_hook;
-	ExecutorCheckPerms_hook = check_rights;
+	ExecutorCheckPerms_hook = check_privileges;
 }

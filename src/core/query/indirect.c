@@ -2,7 +2,7 @@
  * indirect.c
  *		Find the functions that an expression runs, and make a call of one that is no call.
  *
- * calls.c can change the viewpoint only around a call of a function that is not built in.  But
+ * calls.c can change the read context only around a call of a function that is not built in.  But
  * tables are also read by a domain's CHECK, by an operator with ANY, and by query_to_xml().
  * Such a node is given to relata.evaluate(), which is a function of the right kind.
  *-------------------------------------------------------------------------

@@ -23,7 +23,7 @@
 #include "core/query/scan_recent.h"
 #include "core/query/scan_segments.h"
 #include "core/query/segment_paths.h"
-#include "core/query/statistics_rights.h"
+#include "core/query/statistics_privileges.h"
 
 static set_rel_pathlist_hook_type next_pathlist;
 static get_relation_info_hook_type next_relation_info;

@@ -23,7 +23,7 @@
 
 #include "compat.h"
 #include "core/catalog/extension.h"
-#include "core/catalog/viewpoint.h"
+#include "core/catalog/read_context.h"
 #include "core/query/barrier.h"
 #include "core/query/calls.h"
 #include "core/query/grouping.h"
@@ -130,12 +130,12 @@ static bool
 has_first_rules(const Scope *scope)
 {
 	scope->premises->shape_used |= RELATA_SHAPE_FIRST_RULES;
-	return relata_viewpoint_has_first_rules();
+	return relata_read_context_has_first_rules();
 }
 
-/* Take from the viewpoint what the query leaves open, and note that the plan depends on that. */
+/* Take from the read context what the query leaves open, and note that the plan depends on that. */
 static void
-consult_viewpoint(RelataReading *reading, const RangeTblEntry *rte, const Scope *scope)
+consult_read_context(RelataReading *reading, const RangeTblEntry *rte, const Scope *scope)
 {
 	TimestampTz time;
 
@@ -150,7 +150,7 @@ consult_viewpoint(RelataReading *reading, const RangeTblEntry *rte, const Scope 
 	if (reading->predicate == NULL && !reading->table.reads_current && !scope->live)
 	{
 		scope->premises->shape_used |= RELATA_SHAPE_MODE;
-		reading->mode = relata_viewpoint_mode();
+		reading->mode = relata_read_context_mode();
 	}
 
 	/* A foreign table with the four times may have nothing to do with relata. */
@@ -162,20 +162,20 @@ consult_viewpoint(RelataReading *reading, const RangeTblEntry *rte, const Scope 
 		if (scope->in_policy || !relata_reading_leaves_unnamed(reading, axis))
 			continue;
 		scope->premises->shape_used |= RELATA_SHAPE_AXIS(axis);
-		reading->is_set[axis] = relata_viewpoint_time(axis, &time);
+		reading->is_set[axis] = relata_read_context_time(axis, &time);
 	}
 }
 
 /*
- * The role whose rights on a table or view are checked; InvalidOid for the user, or if it is
+ * The role whose privileges on a table or view are checked; InvalidOid for the user, or if it is
  * neither.
  */
 static Oid
 checked_role(Query *query, RangeTblEntry *rte)
 {
-	const RTEPermissionInfo *rights = compat_rte_rights(query, rte);
+	const RTEPermissionInfo *privileges = compat_rte_privileges(query, rte);
 
-	return rights != NULL ? rights->checkAsUser : InvalidOid;
+	return privileges != NULL ? privileges->checkAsUser : InvalidOid;
 }
 
 static RelataReading *
@@ -204,7 +204,7 @@ decide_reading(Query *query, Index rti, const RelataPredicate *predicate, const 
 	reading->predicate = predicate != NULL ? predicate : scope->inherited;
 	reading->own_predicate = predicate != NULL;
 	reading->rechecked = scope->rechecked;
-	consult_viewpoint(reading, rte, scope);
+	consult_read_context(reading, rte, scope);
 	reading->with_history = rte->inh && !written && !on_shards &&
 							relata_reading_needs_history(reading);
 	if (written && reading->predicate != NULL && reading->predicate->kind != RELATA_AS_OF_VALID &&
@@ -309,7 +309,7 @@ adjust_call(Node *node, const Scope *scope)
 {
 	RelataCallPlace place;
 
-	if (!relata_call_may_read_tables(node) && !relata_call_follows_viewpoint(node))
+	if (!relata_call_may_read_tables(node) && !relata_call_follows_read_context(node))
 		return node;
 	place = place_of(scope);
 	scope->premises->aggregates = relata_note_aggregate(scope->premises->aggregates, node, place);
@@ -378,7 +378,7 @@ calls_only_readers(const RangeTblEntry *rte)
 	ListCell *cell;
 
 	foreach(cell, rte->functions)
-		if (!relata_call_follows_viewpoint(lfirst_node(RangeTblFunction, cell)->funcexpr))
+		if (!relata_call_follows_read_context(lfirst_node(RangeTblFunction, cell)->funcexpr))
 			return false;
 	return rte->rtekind == RTE_FUNCTION;
 }
@@ -541,17 +541,17 @@ add_implied_conditions(Node *node, Scope *scope)
 
 /* If a time has come through a barrier view to this table, have the plan check who sent it. */
 static void
-guard_barrier(const RelataReading *reading, const RTEPermissionInfo *rights, const Scope *scope)
+guard_barrier(const RelataReading *reading, const RTEPermissionInfo *privileges, const Scope *scope)
 {
 	List **moved = &scope->premises->moved_past_barrier;
 
 	if (scope->inherited != NULL && reading->predicate == scope->inherited &&
 		scope->inherited_past_barrier)
-		*moved = relata_barrier_note(*moved, rights, scope->inherited_from);
+		*moved = relata_barrier_note(*moved, privileges, scope->inherited_from);
 	for (int axis = 0; axis < 2; axis++)
 		if (reading->is_set[axis] &&
-			(scope->settings_past_barrier || relata_viewpoint_capture(axis).past_barrier))
-			*moved = relata_barrier_note(*moved, rights, InvalidOid);
+			(scope->settings_past_barrier || relata_read_context_capture(axis).past_barrier))
+			*moved = relata_barrier_note(*moved, privileges, InvalidOid);
 }
 
 static void
@@ -560,15 +560,15 @@ finish_source(const Scope *scope, Index rti)
 	Level *level = scope->level;
 	const Source *source = &level->sources[rti];
 	RangeTblEntry *rte = rt_fetch(rti, level->query->rtable);
-	RTEPermissionInfo *rights = compat_rte_rights(level->query, rte);
+	RTEPermissionInfo *privileges = compat_rte_privileges(level->query, rte);
 
 	/* The parser took the predicate's argument for a read of every column. */
-	if (source->row_consumed && !source->row_used && !level->join_row_used && rights != NULL)
-		rights->selectedCols =
-			bms_del_member(rights->selectedCols,
+	if (source->row_consumed && !source->row_used && !level->join_row_used && privileges != NULL)
+		privileges->selectedCols =
+			bms_del_member(privileges->selectedCols,
 						   InvalidAttrNumber - FirstLowInvalidHeapAttributeNumber);
-	if (source->reading != NULL && rights != NULL)
-		guard_barrier(source->reading, rights, scope);
+	if (source->reading != NULL && privileges != NULL)
+		guard_barrier(source->reading, privileges, scope);
 	if (source->reading != NULL && source->reading->with_history)
 	{
 		if (level->query->constraintDeps != NIL)
@@ -646,7 +646,7 @@ process_and_plan(Query *query, const char *text, int options, ParamListInfo para
 	scope.root->glob = makeNode(PlannerGlobal);
 	scope.root->parse = query;
 	scope.live = relata_writes_or_locks(query);
-	premises.shape = relata_viewpoint_shape();
+	premises.shape = relata_read_context_shape();
 	if (relata_before_reading_hook != NULL)
 		relata_before_reading_hook(query, scope.root);
 	process_query(query, scope);
@@ -656,7 +656,7 @@ process_and_plan(Query *query, const char *text, int options, ParamListInfo para
 		premises.aggregates = NIL;
 	asked = relata_asked_times(query);
 	plan = next_planner(query, text, options, parameters);
-	compat_finish_rights(plan);
+	compat_finish_privileges(plan);
 	relata_asked_times_attach(plan, asked);
 	if (premises.uncompacted != NIL || premises.shape_used != 0 ||
 		premises.moved_past_barrier != NIL || premises.aggregates != NIL)

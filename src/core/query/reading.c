@@ -20,7 +20,7 @@
 
 #include "compat.h"
 #include "core/catalog/extension.h"
-#include "core/catalog/viewpoint.h"
+#include "core/catalog/read_context.h"
 #include "core/query/expression.h"
 #include "core/query/reading.h"
 #include "core/query/shard.h"
@@ -38,7 +38,7 @@ any_is_set(const RelataReading *reading)
 	return is_set(reading, RELATA_SYSTEM_AXIS) || is_set(reading, RELATA_VALID_AXIS);
 }
 
-/* Does its predicate, if it has one, leave this axis for the viewpoint to fill? */
+/* Does its predicate, if it has one, leave this axis for the read context to fill? */
 bool
 relata_reading_leaves_unnamed(const RelataReading *reading, RelataAxis axis)
 {
@@ -417,8 +417,8 @@ ask_shards(const RelataReading *reading, RelataAxis axis, Expr *time)
 	rte->inh = true;
 	query->rtable = list_make1(rte);
 	from->rtindex = 1;
-	compat_needs_no_rights(query, rte);
-	compat_rte_rights(query, rte)->checkAsUser = reading->shard_user;
+	compat_needs_no_privileges(query, rte);
+	compat_rte_privileges(query, rte)->checkAsUser = reading->shard_user;
 
 	IncrementVarSublevelsUp((Node *) time, 1, 0);
 	lfirst(list_nth_cell(arguments, axis == RELATA_VALID_AXIS ? 1 : 2)) =

@@ -7,7 +7,7 @@
 #define RELATA_QUERY_READING_H
 
 #include "core/catalog/tables.h"
-#include "core/catalog/viewpoint.h"
+#include "core/catalog/read_context.h"
 #include "core/query/predicate.h"
 
 typedef struct RelataReading
@@ -18,7 +18,7 @@ typedef struct RelataReading
 	const RelataPredicate *predicate; /* its own, a view's, or NULL */
 	bool own_predicate;				  /* and do its conditions go where that stood? */
 	RelataReadMode mode;			  /* what it means with no predicate: ALL, KNOWN or LIVE */
-	bool is_set[2];					  /* by axis: does the viewpoint's time fill it? */
+	bool is_set[2];					  /* by axis: does the read context's time fill it? */
 	bool first_rules;				  /* see RELATA_READ_FIRST_RULES */
 	bool on_shards;					  /* not a relata table, but foreign ones: see shard.c */
 	const RangeTblEntry *shards;	  /* their entry */

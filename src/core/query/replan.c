@@ -4,11 +4,11 @@
  *
  * A plan for a table that has no segments does not look for any.  Compaction takes no lock
  * that would keep out such a plan, so it may be run under a snapshot in which versions have
- * moved.  And a plan is made for one shape of viewpoint, so that a trigger reads live rows as
+ * moved.  And a plan is made for one shape of read context, so that a trigger reads live rows as
  * cheaply as a plain table's, but a function's plan is cached for all its callers.
  *
  * Such a plan therefore carries its query, in an entry of its range table that nothing scans.
- * A plan for another viewpoint is kept for as long as the cached one that it stands in for.
+ * A plan for another read context is kept for as long as the cached one that it stands in for.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -21,7 +21,7 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
-#include "core/catalog/viewpoint.h"
+#include "core/catalog/read_context.h"
 #include "core/query/replan.h"
 #include "core/segment/relation.h"
 
@@ -172,22 +172,22 @@ keep_stand_in(PlannedStmt *cached, const PlannedStmt *plan, int options)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Before the executor starts, give the query a plan that was made for the present viewpoint. */
+/* Before the executor starts, give the query a plan that was made for the present read context. */
 void
-relata_replan_for_viewpoint(QueryDesc *query, int flags)
+relata_replan_for_read_context(QueryDesc *query, int flags)
 {
 	const RangeTblEntry *entry = entry_of(query->plannedstmt);
 	const StandIn *stand_in;
 	PlannedStmt *plan;
 	int options;
 
-	if (entry == NULL || fits(query->plannedstmt, relata_viewpoint_shape()))
+	if (entry == NULL || fits(query->plannedstmt, relata_read_context_shape()))
 		return;
 
 	/* A cursor that does not say SCROLL gets it if the cached plan happens to allow that. */
 	options =
 		carried(entry, CARRIED_OPTIONS) | ((flags & EXEC_FLAG_BACKWARD) ? CURSOR_OPT_SCROLL : 0);
-	stand_in = find_stand_in(entry, relata_viewpoint_shape(), options);
+	stand_in = find_stand_in(entry, relata_read_context_shape(), options);
 
 	/* The server checked the cached plan without these locks, so an index may have gone since. */
 	if (stand_in != NULL && equal(lock_relations(stand_in->plan), stand_in->relations))

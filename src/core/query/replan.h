@@ -12,7 +12,7 @@
 typedef struct RelataPremises
 {
 	List *uncompacted;		  /* the history relations that are read as having no segments */
-	int shape;				  /* of the viewpoint that it was made in */
+	int shape;				  /* of the read context that it was made in */
 	int shape_used;			  /* the bits of that which mattered */
 	List *moved_past_barrier; /* see relata_barrier_note() */
 	List *aggregates;		  /* see relata_note_aggregate() */
@@ -22,7 +22,7 @@ extern void relata_replan_prepare(PlannedStmt *plan, Query *original, int option
 								  const RelataPremises *premises);
 extern List *relata_plan_moved_past_barrier(const PlannedStmt *plan);
 extern List *relata_plan_aggregates(const PlannedStmt *plan);
-extern void relata_replan_for_viewpoint(QueryDesc *query, int flags);
+extern void relata_replan_for_read_context(QueryDesc *query, int flags);
 extern void relata_replan_if_compacted(QueryDesc *query);
 
 #endif

@@ -1,10 +1,10 @@
 /*-------------------------------------------------------------------------
  * running.c
- *		Give a statement its viewpoint, while it runs.
+ *		Give a statement its read context, while it runs.
  *
  * A plan has settled what its own tables mean.  The functions that it calls have plans of
  * their own, and learn from here whether they serve a write.  A cursor gives them the
- * viewpoint that it was opened with, whoever fetches from it.
+ * read context that it was opened with, whoever fetches from it.
  *
  * COPY of a table and a materialized view would pass a time by, and are made to follow it.
  *-------------------------------------------------------------------------
@@ -28,14 +28,14 @@
 #include "compat.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/tables.h"
-#include "core/catalog/viewpoint.h"
+#include "core/catalog/read_context.h"
 #include "core/query/barrier.h"
 #include "core/query/calls.h"
 #include "core/query/replan.h"
 #include "core/query/running.h"
 #include "core/query/screen.h"
 
-/* The viewpoint that a query began with. */
+/* The read context that a query began with. */
 typedef struct Opened
 {
 	const QueryDesc *query;
@@ -76,12 +76,12 @@ forget_opened(void *arg)
 static void
 start_and_remember(QueryDesc *query, int flags)
 {
-	Opened begun = {.query = query, .mode = relata_viewpoint_mode()};
+	Opened begun = {.query = query, .mode = relata_read_context_mode()};
 	Opened *kept;
 
-	relata_replan_for_viewpoint(query, flags);
+	relata_replan_for_read_context(query, flags);
 	for (int axis = 0; may_call_functions(query->plannedstmt) && axis < 2; axis++)
-		begun.times[axis] = relata_viewpoint_capture(axis);
+		begun.times[axis] = relata_read_context_capture(axis);
 	next_start(query, flags);
 	relata_barrier_check(relata_plan_moved_past_barrier(query->plannedstmt), flags);
 	if (!OidIsValid(begun.times[0].user))
@@ -155,19 +155,19 @@ relata_running_aggregates(MemoryContext query_context)
 	return NIL;
 }
 
-/* Enter the viewpoint of a query that has started.  Returns false if there is nothing to do. */
+/* Enter the read context of a query that has started.  Returns false if there is nothing to do. */
 static bool
-resume(const QueryDesc *query, RelataViewpoint *outer)
+resume(const QueryDesc *query, RelataReadContext *outer)
 {
 	const Opened *begun = may_call_functions(query->plannedstmt) ? find_opened(query) : NULL;
 	bool live =
 		writes_or_locks(query->plannedstmt) || (begun != NULL && begun->mode == RELATA_READ_LIVE);
 
-	if (!live && (begun == NULL || !relata_viewpoint_has_moved()))
+	if (!live && (begun == NULL || !relata_read_context_has_moved()))
 		return false;
-	*outer = live ? relata_viewpoint_enter(RELATA_READ_LIVE) : relata_viewpoint_save();
+	*outer = live ? relata_read_context_enter(RELATA_READ_LIVE) : relata_read_context_save();
 	for (int axis = 0; begun != NULL && axis < 2; axis++)
-		relata_viewpoint_resume(axis, &begun->times[axis]);
+		relata_read_context_resume(axis, &begun->times[axis]);
 	return true;
 }
 
@@ -176,10 +176,10 @@ run_with_workers(COMPAT_EXECUTOR_RUN_PARAMS)
 {
 	int guc_level = 0;
 
-	if (query->plannedstmt->parallelModeNeeded && relata_viewpoint_mode() != RELATA_READ_ALL)
+	if (query->plannedstmt->parallelModeNeeded && relata_read_context_mode() != RELATA_READ_ALL)
 	{
 		guc_level = NewGUCNestLevel();
-		relata_viewpoint_tell_workers();
+		relata_read_context_tell_workers();
 	}
 	next_run(COMPAT_EXECUTOR_RUN_ARGS);
 	if (guc_level != 0)
@@ -189,7 +189,7 @@ run_with_workers(COMPAT_EXECUTOR_RUN_PARAMS)
 static void
 run_executor(COMPAT_EXECUTOR_RUN_PARAMS)
 {
-	RelataViewpoint outer;
+	RelataReadContext outer;
 
 	if (relata_extension() == NULL)
 		next_run(COMPAT_EXECUTOR_RUN_ARGS);
@@ -256,7 +256,7 @@ only_runs_queries(const Node *stmt)
 static bool
 any_time_in_force(void)
 {
-	return (relata_viewpoint_shape() &
+	return (relata_read_context_shape() &
 			(RELATA_SHAPE_AXIS(RELATA_SYSTEM_AXIS) | RELATA_SHAPE_AXIS(RELATA_VALID_AXIS))) != 0;
 }
 
@@ -344,13 +344,13 @@ pass_times_to(Oid owner)
 {
 	for (int axis = 0; axis < 2; axis++)
 	{
-		RelataImposedTime imposed = relata_viewpoint_capture(axis);
+		RelataImposedTime imposed = relata_read_context_capture(axis);
 
 		if (imposed.is_set && !has_privs_of_role(GetUserId(), owner))
 			imposed.refusal =
 				"Only the owner of a materialized view may refresh it at another time.";
 		imposed.user = owner;
-		relata_viewpoint_impose(axis, &imposed);
+		relata_read_context_impose(axis, &imposed);
 	}
 }
 
@@ -361,7 +361,7 @@ process_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
 				QueryCompletion *completion)
 {
 	const Node *stmt = plan->utilityStmt;
-	RelataViewpoint outer;
+	RelataReadContext outer;
 	PlannedStmt *volatile to_run = plan;
 	Oid filler = InvalidOid;
 
@@ -372,8 +372,8 @@ process_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
 		to_run = IsA(stmt, CopyStmt) ? copy_in_time(plan) : plan;
 		filler = filling_role(stmt);
 	}
-	outer = only_runs_queries(stmt) ? relata_viewpoint_save() :
-									  relata_viewpoint_enter(RELATA_READ_LIVE);
+	outer = only_runs_queries(stmt) ? relata_read_context_save() :
+									  relata_read_context_enter(RELATA_READ_LIVE);
 	if (OidIsValid(filler))
 		pass_times_to(filler);
 	RELATA_READ_AND_LEAVE(&outer, next_utility(to_run, text, read_only_tree, context, parameters,

@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  * running.h
- *		Give a statement its viewpoint, while it runs.
+ *		Give a statement its read context, while it runs.
  *-------------------------------------------------------------------------
  */
 #ifndef RELATA_QUERY_RUNNING_H

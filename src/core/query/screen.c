@@ -14,7 +14,7 @@
 #include "compat.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/tables.h"
-#include "core/catalog/viewpoint.h"
+#include "core/catalog/read_context.h"
 #include "core/query/calls.h"
 #include "core/query/screen.h"
 #include "core/query/shard.h"
@@ -68,11 +68,11 @@ is_on_shards(const RangeTblEntry *rte)
 static bool
 may_meet_time(void)
 {
-	return relata_viewpoint_has_moved() || ActivePortal != NULL;
+	return relata_read_context_has_moved() || ActivePortal != NULL;
 }
 
 static bool
-depends_on_viewpoint(const RangeTblEntry *rte)
+depends_on_read_context(const RangeTblEntry *rte)
 {
 	const RelataTable *table;
 
@@ -102,7 +102,7 @@ needs_processing(Node *node, void *context)
 			const RangeTblEntry *rte = lfirst(cell);
 
 			if (foreach_current_index(cell) + 1 != query->resultRelation &&
-				depends_on_viewpoint(rte))
+				depends_on_read_context(rte))
 				return true;
 			if (rte->security_barrier && calls_user_code((Node *) rte->subquery, NULL))
 				return true;
@@ -135,7 +135,7 @@ may_read_versions(Node *node, void *context)
 		return rte->rtekind == RTE_RELATION ?
 				   relata_relation(rte->relid) != NULL || is_on_shards(rte) :
 				   rte->rtekind == RTE_CTE && !rte->self_reference;
-	if (relata_call_follows_viewpoint(node))
+	if (relata_call_follows_read_context(node))
 		return true;
 	if (IsA(node, Query))
 		return query_tree_walker((Query *) node, may_read_versions, context,
@@ -197,7 +197,7 @@ relata_uninline_if_timed(RangeTblEntry *rte)
 	/* Provenance may have added columns, which a call would not give. */
 	if (function == NULL ||
 		ExecCleanTargetListLength(rte->subquery->targetList) != function->funccolcount ||
-		!relata_call_follows_viewpoint(function->funcexpr) ||
+		!relata_call_follows_read_context(function->funcexpr) ||
 		!has_predicate((Node *) rte->subquery, NULL))
 		return;
 	rte->rtekind = RTE_FUNCTION;

@@ -2,7 +2,7 @@
  * segment_paths.c
  *		Plan the scan of a table's compacted versions.
  *
- * In a table's union, the segments are a second entry for the history relation.  Rights,
+ * In a table's union, the segments are a second entry for the history relation.  Privileges,
  * policies and conditions then reach them just as they reach history.  The entry's
  * ordinary paths would read the heap, so all are replaced.
  *-------------------------------------------------------------------------

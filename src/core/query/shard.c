@@ -19,7 +19,7 @@
 #include "utils/lsyscache.h"
 #include "utils/varlena.h"
 
-#include "core/catalog/viewpoint.h"
+#include "core/catalog/read_context.h"
 #include "core/query/shard.h"
 
 /* True for a foreign table with the four times, or a partitioned table that has one. */
@@ -77,10 +77,10 @@ relata_shards_require_present(Oid relid)
 {
 	RelataTable shards;
 
-	if (relata_viewpoint_has_moved() &&
+	if (relata_read_context_has_moved() &&
 		relata_describe_shards(relid, get_rel_relkind(relid), &shards) &&
 		relata_shards_have_relata(relid))
-		relata_viewpoint_require_present(relid);
+		relata_read_context_require_present(relid);
 }
 
 static void

@@ -5,7 +5,7 @@
  * Neither branch has a WHERE clause, so the planner flattens the union into an
  * Append and pushes every condition, join conditions too, down to the indexes.
  *
- * The live branch keeps the rights that the query needs on the table; history
+ * The live branch keeps the privileges that the query needs on the table; history
  * needs none of its own.  Both branches get the table's row security.  A table
  * that has been compacted has a third branch, like history's, for its segments.
  *-------------------------------------------------------------------------
@@ -181,7 +181,7 @@ live_branch(Query *query, RangeTblEntry *outer, const RelataReading *reading, Re
 	RangeTblEntry *rte = copyObject(outer);
 	Query *branch = begin_branch(rte);
 
-	compat_move_rights(query, branch, outer, rte);
+	compat_move_privileges(query, branch, outer, rte);
 	ChangeVarNodes((Node *) rte->securityQuals, (int) reading->rti, 1, 0);
 	IncrementVarSublevelsUp((Node *) rte->tablesample, 2, 0);
 	rte->lateral = false;
@@ -257,7 +257,7 @@ history_branch(RangeTblEntry *live, List *conditions, const RelataReading *readi
 	rte->rellockmode = AccessShareLock;
 	rte->eref = makeAlias(RelationGetRelationName(history), names);
 	rte->inFromCl = false; /* by which paths.c knows it from a mention by name */
-	compat_needs_no_rights(branch, rte);
+	compat_needs_no_privileges(branch, rte);
 	rte->tablesample = copyObject(live->tablesample);
 
 	for (int i = 0; i < reading->natts; i++)
@@ -390,9 +390,9 @@ relata_versions_expand(Query *query, const RelataReading *reading)
 	ListCell *cell;
 
 	if (rel->rd_rel->relispartition)
-		conditions =
-			lcons(share_of_history(reading, rel, compat_rte_rights(live, live_entry)->checkAsUser),
-				  conditions);
+		conditions = lcons(
+			share_of_history(reading, rel, compat_rte_privileges(live, live_entry)->checkAsUser),
+			conditions);
 	foreach(cell, live->targetList)
 	{
 		TargetEntry *entry = lfirst(cell);

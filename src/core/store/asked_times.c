@@ -26,7 +26,7 @@
 #include "utils/timestamp.h"
 
 #include "core/catalog/tables.h"
-#include "core/catalog/viewpoint.h"
+#include "core/catalog/read_context.h"
 #include "core/clock/settled.h"
 #include "core/store/asked_times.h"
 #include "core/store/horizon.h"

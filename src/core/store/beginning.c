@@ -286,7 +286,7 @@ relata_require_begun(Oid relid, RelataAxis axis, TimestampTz time)
 	find_beginning(&table, RELATA_SYSTEM_AXIS, &beginning);
 	if (axis == RELATA_VALID_AXIS && time < beginning)
 		find_beginning(&table, axis, &beginning);
-	if (time >= beginning || time == DT_NOBEGIN || relata_viewpoint_has_first_rules())
+	if (time >= beginning || time == DT_NOBEGIN || relata_read_context_has_first_rules())
 		return beginning;
 	ereport(ERROR,
 			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),

@@ -9,7 +9,7 @@
 #include "datatype/timestamp.h"
 
 #include "core/catalog/tables.h"
-#include "core/catalog/viewpoint.h"
+#include "core/catalog/read_context.h"
 
 extern void relata_beginning_note(Oid relid, TimestampTz valid_from);
 extern void relata_beginning_clear(Oid history);

@@ -4,7 +4,7 @@
  *
  * Keepers and removers of a table take conflicting locks and then read with a new
  * snapshot, so neither can miss the other at any isolation level.  Nothing here
- * checks the caller's rights.
+ * checks the caller's privileges.
  *
  * A hold stores the row ids and keys that it was given.  What else it covers is worked out when
  * something is to be removed, so writers pay nothing for it.

@@ -23,7 +23,7 @@
 
 #include "core/catalog/extension.h"
 #include "core/catalog/tables.h"
-#include "core/catalog/viewpoint.h"
+#include "core/catalog/read_context.h"
 #include "core/common/own_scan.h"
 #include "core/store/asked_times.h"
 #include "core/store/beginning.h"
@@ -159,7 +159,7 @@ contains(Datum times, TimestampTz time)
 static bool
 is_kept(const RelataHorizon *horizon, RelataQuestion question, TimestampTz time)
 {
-	TimestampTz viewpoint;
+	TimestampTz system_time;
 
 	/* From -infinity on means all that is kept. */
 	if (time == DT_NOBEGIN ||
@@ -167,10 +167,10 @@ is_kept(const RelataHorizon *horizon, RelataQuestion question, TimestampTz time)
 		return true;
 	if (question == RELATA_ASKS_SYSTEM_TIME)
 		return contains(horizon->whole_times, time);
-	if (!relata_viewpoint_time(RELATA_SYSTEM_AXIS, &viewpoint))
+	if (!relata_read_context_time(RELATA_SYSTEM_AXIS, &system_time))
 		return false;
 	return question == RELATA_ASKS_SINCE ? contains(horizon->whole_times, time) :
-										   contains(horizon->times_with_deleted_rows, viewpoint);
+										   contains(horizon->times_with_deleted_rows, system_time);
 }
 
 static void

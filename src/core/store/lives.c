@@ -118,7 +118,7 @@ note_event(List *handovers, const Datum *event, const bool *nulls)
 	return handovers;
 }
 
-/* InvalidOid if there is none.  No right on its schema is needed. */
+/* InvalidOid if there is none.  No privilege on its schema is needed. */
 static Oid
 relation_named(const char *qualified)
 {

@@ -11,7 +11,7 @@
 #include "miscadmin.h"
 #include "utils/json.h"
 
-#include "core/catalog/rights.h"
+#include "core/catalog/privileges.h"
 #include "core/store/loss.h"
 
 /* Begin the description of a removal, in the current memory context. */
@@ -80,12 +80,12 @@ relata_loss_is_empty(const RelataLoss *loss)
 	return loss->plain_tables == NIL;
 }
 
-/* Has the current user the rights on a table, plain or not, that erasing its rows takes? */
+/* Has the current user the privileges on a table, plain or not, that erasing its rows takes? */
 bool
 relata_may_erase_from(Oid relid)
 {
 	return relata_may_read_whole(relid, GetUserId()) &&
-		   relata_has_table_rights(relid, GetUserId(), ACL_DELETE);
+		   relata_has_table_privileges(relid, GetUserId(), ACL_DELETE);
 }
 
 /* The RelataMentions of all its tables.  Only an erasure has any. */

@@ -206,7 +206,7 @@ may_read_root(const Share *share, Oid reader)
 /*
  * The conditions, beyond its bounds, that a version of history must meet to have been in a
  * partition.  They are on the partition's columns, as range table entry 1, and on "was_live".
- * "reader" is the role whose rights the query uses, or InvalidOid for the current one.
+ * "reader" is the role whose privileges the query uses, or InvalidOid for the current one.
  *
  * The caller reads the bounds first.  Those of a default partition can widen at any time, and the
  * events must then be no older than they are.

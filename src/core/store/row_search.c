@@ -6,7 +6,7 @@
  * they always were, a query finds those, by index.  Otherwise every version is read,
  * so that values which an ALTER dropped or converted are found too.
  *
- * All reading uses the active snapshot.  No rights are checked here.
+ * All reading uses the active snapshot.  No privileges are checked here.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"

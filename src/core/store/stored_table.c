@@ -146,7 +146,9 @@ relata_stored_table_named(Oid relid, Snapshot snapshot)
 							   snapshot);
 }
 
-/* The relation that stands for a table, and bears its rights: itself, or its retired history. */
+/*
+ * The relation that stands for a table, and bears its privileges: itself, or its retired history.
+ */
 Oid
 relata_stored_table_relid(const RelataStoredTable *table)
 {

@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  * version_scan.c
- *		Read a table's versions, wherever they are stored.  No rights are checked here.
+ *		Read a table's versions, wherever they are stored.  No privileges are checked here.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"

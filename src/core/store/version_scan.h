@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  * version_scan.h
- *		Read a table's versions, wherever they are stored.  No rights are checked here.
+ *		Read a table's versions, wherever they are stored.  No privileges are checked here.
  *-------------------------------------------------------------------------
  */
 #ifndef RELATA_STORE_VERSION_SCAN_H

@@ -27,7 +27,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
-#include "core/catalog/rights.h"
+#include "core/catalog/privileges.h"
 #include "core/clock/clock.h"
 #include "core/table/commit.h"
 #include "core/table/journal.h"

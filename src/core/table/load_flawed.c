@@ -255,7 +255,7 @@ is_loading_stamp(const RangeVar *name, List *columns)
 
 /* Add the key, and undo that whatever the outcome. */
 static void
-rehearse_key(void *plan)
+try_key(void *plan)
 {
 	standard_ProcessUtility(plan, "", true, PROCESS_UTILITY_QUERY, NULL, NULL, None_Receiver, NULL);
 	ereport(ERROR, (errcode(ERRCODE_TRANSACTION_ROLLBACK), errmsg_internal("foreign key holds")));
@@ -275,7 +275,7 @@ relata_load_flawed_key(PlannedStmt *plan)
 		!(is_loading_stamp(key->pktable, key->pk_attrs) ||
 		  is_loading_stamp(castNode(AlterTableStmt, plan->utilityStmt)->relation, key->fk_attrs)))
 		return plan;
-	error = relata_try(rehearse_key, plan);
+	error = relata_try(try_key, plan);
 	if (error->sqlerrcode == ERRCODE_TRANSACTION_ROLLBACK)
 		return plan;
 	if (error->sqlerrcode != ERRCODE_FOREIGN_KEY_VIOLATION)

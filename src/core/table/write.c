@@ -22,7 +22,7 @@
 #include "utils/timestamp.h"
 
 #include "core/catalog/mirror.h"
-#include "core/catalog/viewpoint.h"
+#include "core/catalog/read_context.h"
 #include "core/clock/clock.h"
 #include "core/provenance/pending.h"
 #include "core/provenance/settings.h"
@@ -64,7 +64,7 @@ relata_write_target(Relation rel)
 void
 relata_write_begin(RelataTable *table, Relation rel)
 {
-	relata_viewpoint_require_present(table->relid);
+	relata_read_context_require_present(table->relid);
 	relata_table_require_history(table);
 	if (relata_is_mirror(table))
 		relata_mirror_refuse(psprintf("write to table \"%s\"", RelationGetRelationName(rel)));

@@ -66,7 +66,7 @@ relata_object_value_print(Datum value, Oid type, RelataObjectNamer name, void *a
 {
 	AclItem item;
 	const char *grantee = "";
-	char *rights;
+	char *privileges;
 
 	Assert(relata_type_names_objects(type));
 	if (type != ACLITEMOID)
@@ -75,8 +75,8 @@ relata_object_value_print(Datum value, Oid type, RelataObjectNamer name, void *a
 	if (item.ai_grantee != ACL_ID_PUBLIC)
 		grantee = name((RelataObjectRef){type, item.ai_grantee}, argument);
 	item.ai_grantee = ACL_ID_PUBLIC;
-	rights = relata_value_output(PointerGetDatum(&item), ACLITEMOID);
-	return psprintf("%s%.*s/%s", grantee, (int) strcspn(rights, "/"), rights,
+	privileges = relata_value_output(PointerGetDatum(&item), ACLITEMOID);
+	return psprintf("%s%.*s/%s", grantee, (int) strcspn(privileges, "/"), privileges,
 					name((RelataObjectRef){type, item.ai_grantor}, argument));
 }
 
@@ -144,7 +144,7 @@ bool
 relata_object_value_read(const char *text, Oid type, Datum *value)
 {
 	const char *grantee;
-	const char *rights;
+	const char *privileges;
 	AclItem *item;
 	Oid object;
 	bool found;
@@ -156,10 +156,10 @@ relata_object_value_read(const char *text, Oid type, Datum *value)
 		return found;
 	}
 	grantee = take_until(&text, '=');
-	rights = psprintf("=%s/", take_until(&text, '/'));
-	rights = psprintf("%s%s", rights,
-					  relata_object_name((RelataObjectRef){type, BOOTSTRAP_SUPERUSERID}));
-	*value = DirectFunctionCall1(aclitemin, CStringGetDatum(rights));
+	privileges = psprintf("=%s/", take_until(&text, '/'));
+	privileges = psprintf("%s%s", privileges,
+						  relata_object_name((RelataObjectRef){type, BOOTSTRAP_SUPERUSERID}));
+	*value = DirectFunctionCall1(aclitemin, CStringGetDatum(privileges));
 	item = DatumGetAclItemP(*value);
 	found = relata_object_find(text, type, &item->ai_grantor);
 	return (*grantee == '\0' || relata_object_find(grantee, type, &item->ai_grantee)) && found;

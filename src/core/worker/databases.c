@@ -45,7 +45,7 @@ static Oid reconfigured = InvalidOid;
 
 /* Ask the database's workers to end, adding them to *pids.  False if there are none. */
 static bool
-signal_workers(Oid database, bool errands_too, List **pids)
+signal_workers(Oid database, bool job_workers_too, List **pids)
 {
 	bool found = false;
 
@@ -55,7 +55,7 @@ signal_workers(Oid database, bool errands_too, List **pids)
 		const WorkerSlot *slot = &relata_schedule->workers[i];
 
 		if (slot->database != database || slot->pid == MyProcPid ||
-			(slot->is_errand && !errands_too))
+			(slot->is_job_worker && !job_workers_too))
 			continue;
 		if (slot->pid != 0 && !list_member_int(*pids, slot->pid))
 		{
@@ -70,7 +70,7 @@ signal_workers(Oid database, bool errands_too, List **pids)
 
 /* A process leaves its slot a moment before it leaves the database. */
 static void
-stop_workers(Oid database, bool errands_too)
+stop_workers(Oid database, bool job_workers_too)
 {
 	List *pids = NIL;
 
@@ -78,7 +78,7 @@ stop_workers(Oid database, bool errands_too)
 	{
 		while (pids != NIL && BackendPidGetProc(linitial_int(pids)) == NULL)
 			pids = list_delete_first(pids);
-		if (!signal_workers(database, errands_too, &pids) && pids == NIL)
+		if (!signal_workers(database, job_workers_too, &pids) && pids == NIL)
 			break;
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, STOP_NAP_MS,
 						 PG_WAIT_EXTENSION);

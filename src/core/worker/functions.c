@@ -55,7 +55,7 @@ relata_task_states(PG_FUNCTION_ARGS)
 	{
 		const WorkerSlot *slot = &relata_schedule->workers[i];
 
-		if (slot->database == MyDatabaseId && slot->task != SCHEDULE_VISIT && !slot->is_errand)
+		if (slot->database == MyDatabaseId && slot->task != SCHEDULE_VISIT && !slot->is_job_worker)
 			pids[slot->task] = slot->pid;
 	}
 	LWLockRelease(relata_schedule_lock);

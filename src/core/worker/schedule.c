@@ -172,9 +172,9 @@ relata_schedule_due(const DatabaseState *entry, int task)
 	return state->disabled ? DT_NOEND : Max(state->due, entry->paused_until);
 }
 
-/* The workers or errands in one database, or with InvalidOid in all. */
+/* The workers or job workers in one database, or with InvalidOid in all. */
 int
-relata_schedule_count(Oid database, bool errands)
+relata_schedule_count(Oid database, bool job_workers)
 {
 	int count = 0;
 
@@ -182,7 +182,7 @@ relata_schedule_count(Oid database, bool errands)
 	{
 		const WorkerSlot *slot = &relata_schedule->workers[i];
 
-		count += OidIsValid(slot->database) && slot->is_errand == errands &&
+		count += OidIsValid(slot->database) && slot->is_job_worker == job_workers &&
 				 (!OidIsValid(database) || slot->database == database);
 	}
 	return count;
@@ -193,7 +193,7 @@ relata_schedule_release(WorkerSlot *slot)
 {
 	DatabaseState *entry = relata_schedule_find(slot->database);
 
-	if (entry != NULL && slot->task != SCHEDULE_VISIT && !slot->is_errand)
+	if (entry != NULL && slot->task != SCHEDULE_VISIT && !slot->is_job_worker)
 		entry->tasks[slot->task].has_worker = false;
 	memset(slot, 0, sizeof(WorkerSlot));
 	relata_schedule_wake_launcher();

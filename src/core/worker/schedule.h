@@ -48,11 +48,11 @@ typedef struct WorkerSlot
 	int pid;	   /* 0 until the process starts */
 	uint32 ticket; /* by which the process finds its slot */
 	TimestampTz launched;
-	bool is_errand;
-	int64 argument; /* of the errand */
+	bool is_job_worker;
+	int64 argument; /* of the job worker */
 	int64 progress;
-	Oid role;		 /* for whom the errand runs */
-	bool has_grants; /* that role, in the errand's database */
+	Oid role;		 /* for whom the job worker runs */
+	bool has_grants; /* that role, in the job worker's database */
 	bool displaced;	 /* it has been told to make way */
 } WorkerSlot;
 
@@ -76,14 +76,14 @@ extern DatabaseState *relata_schedule_enter(Oid database);
 extern void relata_schedule_at(TaskState *state, TimestampTz due);
 extern void relata_schedule_all(Oid database);
 extern TimestampTz relata_schedule_due(const DatabaseState *entry, int task);
-extern int relata_schedule_count(Oid database, bool errands);
+extern int relata_schedule_count(Oid database, bool job_workers);
 extern void relata_schedule_release(WorkerSlot *slot);
 extern void relata_schedule_wake_launcher(void);
 
 /* task.c */
 extern int relata_max_databases;
 extern int relata_max_workers;
-extern int relata_max_errands;
+extern int relata_max_job_workers;
 extern int relata_task_count;
 extern const RelataTask *relata_tasks[RELATA_MAX_TASKS];
 

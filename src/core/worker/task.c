@@ -22,7 +22,7 @@
 
 int relata_max_databases;
 int relata_max_workers;
-int relata_max_errands;
+int relata_max_job_workers;
 int relata_task_count = 0;
 const RelataTask *relata_tasks[RELATA_MAX_TASKS];
 
@@ -205,8 +205,8 @@ relata_worker_init(void)
 							"They count against max_worker_processes.", &relata_max_workers, 3, 1,
 							1024, PGC_SIGHUP, 0, NULL, NULL, NULL);
 	DefineCustomIntVariable("relata.max_job_workers", "Sets how many query jobs can run at once.",
-							"They count against max_worker_processes.", &relata_max_errands, 3, 0,
-							1024, PGC_SIGHUP, 0, NULL, NULL, NULL);
+							"They count against max_worker_processes.", &relata_max_job_workers, 3,
+							0, 1024, PGC_SIGHUP, 0, NULL, NULL, NULL);
 	DefineCustomStringVariable("relata.disabled_tasks",
 							   "Lists the background tasks that do not run.",
 							   "\"all\" stands for every task.", &disabled_tasks, "", PGC_SUSET,

@@ -25,9 +25,9 @@ typedef struct RelataTask
 	const char *name;
 	/* returns milliseconds until the next run, or RELATA_TASK_IDLE */
 	long (*run)(void);
-	const int *delay_ms;			/* from a request to the run; NULL for none */
-	bool after_commits;				/* requested by every commit that has a stamp */
-	void (*errand)(int64 argument); /* see errand.h */
+	const int *delay_ms;				/* from a request to the run; NULL for none */
+	bool after_commits;					/* requested by every commit that has a stamp */
+	void (*job_worker)(int64 argument); /* see job_worker.h */
 } RelataTask;
 
 extern void relata_worker_init(void);

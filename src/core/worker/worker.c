@@ -86,7 +86,7 @@ relata_worker_launch(WorkerSlot wanted)
 		if (!RegisterDynamicBackgroundWorker(&worker, NULL))
 			return false;
 		relata_schedule->workers[i] = wanted;
-		if (wanted.task != SCHEDULE_VISIT && !wanted.is_errand)
+		if (wanted.task != SCHEDULE_VISIT && !wanted.is_job_worker)
 			relata_schedule_find(wanted.database)->tasks[wanted.task].has_worker = true;
 		return true;
 	}
@@ -118,9 +118,9 @@ leave(int code, Datum arg)
 	LWLockAcquire(relata_schedule_lock, LW_EXCLUSIVE);
 	if (slot->task == SCHEDULE_VISIT && code != 0)
 		relata_schedule_all(slot->database);
-	entry = slot->is_errand ? relata_schedule_enter(slot->database) :
-							  relata_schedule_find(slot->database);
-	if (entry != NULL && slot->is_errand)
+	entry = slot->is_job_worker ? relata_schedule_enter(slot->database) :
+								  relata_schedule_find(slot->database);
+	if (entry != NULL && slot->is_job_worker)
 		relata_schedule_at(&entry->tasks[slot->task],
 						   TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
 													   code != 0 ? FIRST_RETRY_MS : 0));
@@ -292,8 +292,8 @@ relata_worker_main(Datum ticket)
 	{
 		if (slot->task == SCHEDULE_VISIT)
 			visit();
-		else if (slot->is_errand)
-			relata_tasks[slot->task]->errand(slot->argument);
+		else if (slot->is_job_worker)
+			relata_tasks[slot->task]->job_worker(slot->argument);
 		else
 			run_task(relata_tasks[slot->task]);
 	}

@@ -199,7 +199,7 @@ new_receipt(text *operation_id)
 	return receipt;
 }
 
-/* The statement is the caller's, and so are its rights and its search_path. */
+/* The statement is the caller's, and so are its privileges and its search_path. */
 PG_FUNCTION_INFO_V1(relata_apply);
 Datum
 relata_apply(PG_FUNCTION_ARGS)

@@ -32,7 +32,7 @@
 
 #include "compat.h"
 #include "core/catalog/extension.h"
-#include "core/catalog/rights.h"
+#include "core/catalog/privileges.h"
 #include "core/catalog/tables.h"
 #include "core/clock/at_stamp.h"
 #include "core/clock/commit_log.h"
@@ -313,10 +313,10 @@ relata_receipt_complete(RelataReceipt *receipt)
 }
 
 static bool
-has_some_right(Oid relid)
+has_some_privilege(Oid relid)
 {
-	return relata_has_some_right(relid, GetUserId(),
-								 ACL_SELECT | ACL_INSERT | ACL_UPDATE | ACL_DELETE);
+	return relata_has_some_privilege(relid, GetUserId(),
+									 ACL_SELECT | ACL_INSERT | ACL_UPDATE | ACL_DELETE);
 }
 
 /*
@@ -331,7 +331,7 @@ relata_receipt_concerns_user(const RelataReceipt *receipt)
 
 	if (relata_user_relies_on(receipt->role))
 		return true;
-	return OidIsValid(relid) && has_some_right(relid) &&
+	return OidIsValid(relid) && has_some_privilege(relid) &&
 		   !object_ownercheck(RelationRelationId, relid, receipt->role);
 }
 
@@ -347,7 +347,7 @@ is_visible(const RelataReceipt *receipt)
 		return own;
 	relid = OidIsValid(table->relid) ? table->relid : table->history;
 	return relata_may_read_whole(relid, GetUserId()) ||
-		   (own && has_some_right(relid) && relata_may_use_schema_of(relid, GetUserId()));
+		   (own && has_some_privilege(relid) && relata_may_use_schema_of(relid, GetUserId()));
 }
 
 /* To answer "no receipt" would invite the caller to do the work again. */

@@ -13,7 +13,7 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
-#include "core/catalog/viewpoint.h"
+#include "core/catalog/read_context.h"
 #include "core/clock/stable_time.h"
 #include "core/common/random.h"
 #include "core/provenance/settings.h"
@@ -87,7 +87,7 @@ warn_of_own_writes(const RelataBoundTable *table)
 	}
 }
 
-/* The argument, or else the session's viewpoint, or else the latest time that is stable. */
+/* The argument, or else the session's read context, or else the latest time that is stable. */
 static TimestampTz
 choose_pin(FunctionCallInfo fcinfo, TimestampTz *stable)
 {
@@ -96,7 +96,7 @@ choose_pin(FunctionCallInfo fcinfo, TimestampTz *stable)
 	if (!PG_ARGISNULL(2))
 		pin = PG_GETARG_TIMESTAMPTZ(2);
 	else
-		relata_viewpoint_time(RELATA_SYSTEM_AXIS, &pin);
+		relata_read_context_time(RELATA_SYSTEM_AXIS, &pin);
 	if (pin > GetCurrentTimestamp() && pin > *stable)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),

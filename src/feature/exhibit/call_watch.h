@@ -14,7 +14,7 @@ typedef enum RelataWatch
 	RELATA_WATCH_NOTHING,
 	RELATA_WATCH_STRANGER, /* the caller did not write the query */
 	RELATA_WATCH_REMOVAL,  /* a removal waits for it, and must be able to cancel it */
-	RELATA_WATCH_STAND_IN  /* it runs with rights that its author lacks */
+	RELATA_WATCH_STAND_IN  /* it runs with privileges that its author lacks */
 } RelataWatch;
 
 extern void relata_call_watch_init(void);

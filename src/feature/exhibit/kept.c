@@ -18,7 +18,7 @@
 #include "utils/snapmgr.h"
 
 #include "core/query/dialect_rows.h"
-#include "core/store/reader_rights.h"
+#include "core/store/reader_privileges.h"
 #include "feature/exhibit/kept.h"
 #include "feature/exhibit/statement.h"
 
@@ -31,7 +31,7 @@ relata_keeping_begin(void)
 	keeping->rows.setDesc = CreateTemplateTupleDesc(1);
 	TupleDescInitEntry(keeping->rows.setDesc, 1, "row", JSONBOID, -1, 0);
 	keeping->rows.setResult = tuplestore_begin_heap(false, false, work_mem);
-	keeping->copies.rows = dialect_jsonb_receiver(&keeping->rows);
+	keeping->copies.rows = relata_jsonb_receiver(&keeping->rows);
 	keeping->copies.lines = makeStringInfo();
 	return keeping;
 }
@@ -114,7 +114,7 @@ sees_used_columns(const RelataReader *reader, const RelataStoredTable *table,
 
 /* Raise an error unless the current user may read a link's kept result, and log the read. */
 void
-relata_kept_require_rights(const RelataTerms *terms)
+relata_kept_require_privileges(const RelataTerms *terms)
 {
 	ListCell *cell;
 

@@ -23,7 +23,7 @@ extern RelataKeeping *relata_keeping_begin(void);
 extern RelataKeptResult *relata_keeping_end(RelataKeeping *keeping);
 extern char *relata_kept_digest(const RelataLink *link, const char *text);
 extern bool relata_kept_is_intact(const RelataLink *link, const RelataKeptResult *kept);
-extern void relata_kept_require_rights(const RelataTerms *terms);
+extern void relata_kept_require_privileges(const RelataTerms *terms);
 extern void relata_kept_return_rows(const RelataKeptResult *kept, const ReturnSetInfo *result);
 
 #endif

@@ -4,7 +4,7 @@
  *
  * A seal covers only salted digests of a link's terms and result.  Erasure removes
  * the terms and the salt, after which the chain still holds but no guess at what it
- * sealed can be checked.  Nothing here checks the caller's rights.
+ * sealed can be checked.  Nothing here checks the caller's privileges.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -207,7 +207,7 @@ relata_link_last(const char *exhibit)
 	return fetch_last(begin_scan(exhibit, 0, AccessShareLock, NULL));
 }
 
-/* The result that is stored with a link, or NULL.  This checks no rights. */
+/* The result that is stored with a link, or NULL.  This checks no privileges. */
 RelataKeptResult *
 relata_link_kept_result(const RelataLink *link)
 {

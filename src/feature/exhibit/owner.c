@@ -19,7 +19,7 @@
 
 #include "compat.h"
 #include "core/catalog/extension.h"
-#include "core/catalog/rights.h"
+#include "core/catalog/privileges.h"
 #include "core/common/role_ref.h"
 #include "core/store/holds.h"
 #include "feature/exhibit/owner.h"
@@ -107,7 +107,7 @@ relata_may_keep_versions(const RelataStoredTable *table, Oid role)
 }
 
 /*
- * Must retention leave the versions of a table that the link needs?  Today's rights decide.  If
+ * Must retention leave the versions of a table that the link needs?  Today's privileges decide.  If
  * its roles are gone, as after a restore into another cluster, those when it was sealed do.
  */
 bool

@@ -148,16 +148,16 @@ run_again(RelataRun *run)
 }
 
 static void
-require_rights_to_kept(RelataRun *run)
+require_privileges_to_kept(RelataRun *run)
 {
-	relata_kept_require_rights(run->terms);
+	relata_kept_require_privileges(run->terms);
 }
 
 /* Stand in for a replay with the stored result, for the reason given. */
 static RelataReplay
 fetch_kept(RelataRun *run, const char *reason)
 {
-	RelataReplay replay = attempt(require_rights_to_kept, run);
+	RelataReplay replay = attempt(require_privileges_to_kept, run);
 	const RelataKeptResult *kept;
 
 	if (replay.status != RELATA_VERIFIED)
@@ -293,7 +293,7 @@ relata_exhibit_result(PG_FUNCTION_ARGS)
 	replay = relata_replay(
 		(RelataRun){.link = link,
 					.role = GetUserId(),
-					.copies.rows = dialect_jsonb_receiver((ReturnSetInfo *) fcinfo->resultinfo)});
+					.copies.rows = relata_jsonb_receiver((ReturnSetInfo *) fcinfo->resultinfo)});
 	if (replay.status == RELATA_KEPT)
 		relata_kept_return_rows(replay.kept, (ReturnSetInfo *) fcinfo->resultinfo);
 	else if (replay.status != RELATA_VERIFIED)

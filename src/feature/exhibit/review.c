@@ -116,7 +116,7 @@ relata_review_link(RelataReviews *reviews, const RelataLink *link, bool trusted)
 	if (OidIsValid(link->author))
 		replay = replay_as(link, link->author, account, trusted);
 
-	/* Evidence must outlive the role that sealed it, and that role's rights. */
+	/* Evidence must outlive the role that sealed it, and that role's privileges. */
 	if (replay.status == RELATA_DENIED && replay.seal == NULL)
 		replay = replay_as(link, ROLE_PG_READ_ALL_DATA, account, trusted);
 	error_context_stack = context.previous;

@@ -20,7 +20,7 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
-#include "core/catalog/viewpoint.h"
+#include "core/catalog/read_context.h"
 #include "core/common/run_as.h"
 #include "core/provenance/settings.h"
 #include "feature/exhibit/call_watch.h"
@@ -66,7 +66,7 @@ relata_run_settings(void)
 		settings = add_setting(settings, *name, GetConfigOption(*name, false, false));
 	settings = add_setting(settings, "search_path", resolved_search_path());
 	return add_setting(settings, "relata.valid_time",
-					   relata_viewpoint_time(RELATA_VALID_AXIS, &time) ?
+					   relata_read_context_time(RELATA_VALID_AXIS, &time) ?
 						   relata_iso_time(time) :
 						   "");
 }
@@ -110,7 +110,7 @@ apply_settings(RelataRun *run)
 	/* Workers would run a function's queries unwatched. */
 	try_setting("max_parallel_workers_per_gather", "0");
 	try_setting("relata.system_time", relata_iso_time(run->link->system_time));
-	if (!relata_viewpoint_time(RELATA_SYSTEM_AXIS, &time) || time != run->link->system_time)
+	if (!relata_read_context_time(RELATA_SYSTEM_AXIS, &time) || time != run->link->system_time)
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("cannot run a sealed query within a policy or a command that reads only "
@@ -191,7 +191,7 @@ relata_run(RelataRun *run)
 	const char *outer_purpose = relata_statement_purpose;
 	RelataSealedPlanning outer_planning = relata_sealed_planning((RelataSealedPlanning){0});
 	RelataSavedRole caller = relata_run_as(run->role, RELATA_RUN_OWN_QUERY);
-	RelataViewpoint outer_viewpoint;
+	RelataReadContext outer_read_context;
 	RelataWatch was_watching;
 
 	PushActiveSnapshot(GetLatestSnapshot());
@@ -199,15 +199,15 @@ relata_run(RelataRun *run)
 	relata_statement_purpose = run->purpose != NULL ? run->purpose : outer_purpose;
 
 	was_watching = relata_call_watch(watch_for(run));
-	outer_viewpoint =
-		relata_viewpoint_enter(is_first_format(run) ? RELATA_READ_FIRST_RULES : RELATA_READ_LIVE);
+	outer_read_context = relata_read_context_enter(is_first_format(run) ? RELATA_READ_FIRST_RULES :
+																		  RELATA_READ_LIVE);
 	PG_TRY();
 	{
 		prepare_and_execute(run);
 	}
 	PG_FINALLY();
 	{
-		relata_viewpoint_leave(&outer_viewpoint);
+		relata_read_context_leave(&outer_read_context);
 		relata_sealed_planning(outer_planning);
 		relata_call_watch(was_watching);
 		XactReadOnly = was_read_only;

@@ -184,7 +184,7 @@ as_grouping(SetOperationStmt *operation, Query *left, Query *right)
 	return select_from(query, operation);
 }
 
-/* Takes the leaves out of the range table, in which other entries may hold a view's rights. */
+/* Takes the leaves out of the range table, in which other entries may hold a view's privileges. */
 static Query *
 as_query(Query *parent, Node *node)
 {

@@ -8,7 +8,7 @@
 
 #include "nodes/execnodes.h"
 
-#include "core/store/reader_rights.h"
+#include "core/store/reader_privileges.h"
 #include "core/store/version_scan.h"
 #include "feature/feed/event.h"
 #include "feature/feed/position.h"

@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  * functions.c
- *		The SQL functions of the feed: rights, snapshots and waiting.
+ *		The SQL functions of the feed: privileges, snapshots and waiting.
  *
  * Each read takes the latest snapshot once the table is locked, whatever the
  * isolation level: an older one might find a rewritten table empty, or values
@@ -23,11 +23,11 @@
 #include "core/catalog/extension.h"
 #include "core/catalog/mirror.h"
 #include "core/catalog/tables.h"
-#include "core/catalog/viewpoint.h"
+#include "core/catalog/read_context.h"
 #include "core/clock/commit_log.h"
 #include "core/clock/durable.h"
 #include "core/clock/stable_time.h"
-#include "core/store/own_rights.h"
+#include "core/store/own_privileges.h"
 #include "core/value/text_settings.h"
 #include "feature/feed/commits.h"
 #include "feature/feed/feed.h"
@@ -274,8 +274,8 @@ relata_open_snapshot(PG_FUNCTION_ARGS)
 
 	require_argument(fcinfo, 0, "table");
 	require_argument(fcinfo, 1, "history");
-	if (relata_viewpoint_time(RELATA_SYSTEM_AXIS, &time) ||
-		relata_viewpoint_time(RELATA_VALID_AXIS, &time))
+	if (relata_read_context_time(RELATA_SYSTEM_AXIS, &time) ||
+		relata_read_context_time(RELATA_VALID_AXIS, &time))
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				 errmsg("cannot open a snapshot while another time is set"),

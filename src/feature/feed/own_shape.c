@@ -13,7 +13,7 @@
 
 #include "compat.h"
 #include "core/catalog/find.h"
-#include "core/store/reader_rights.h"
+#include "core/store/reader_privileges.h"
 #include "core/value/json_value.h"
 #include "core/value/text_settings.h"
 

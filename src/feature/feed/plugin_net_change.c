@@ -41,19 +41,19 @@ add_trace(const Sender *sender, Row *row, RelataSpooled *trace)
 						  trace->written == sender->decoded->stamp;
 
 	if (row->after != NULL &&
-		(trace->trace == RELATA_TRACE_OPENED || trace->trace == RELATA_TRACE_UNDONE))
+		(trace->kind == RELATA_CHANGE_OPENED || trace->kind == RELATA_CHANGE_UNDONE))
 	{
 		pfree(row->after);
 		row->after = NULL;
 	}
-	if (trace->trace == RELATA_TRACE_ENDED && of_this_commit)
+	if (trace->kind == RELATA_CHANGE_ENDED && of_this_commit)
 	{
 		row->has_successor = true;
 		row->valid_to = trace->valid_to;
 	}
-	if (trace->trace == RELATA_TRACE_OPENED)
+	if (trace->kind == RELATA_CHANGE_OPENED)
 		row->after = trace;
-	else if (trace->trace == RELATA_TRACE_CLOSED && of_this_commit && row->before == NULL)
+	else if (trace->kind == RELATA_CHANGE_CLOSED && of_this_commit && row->before == NULL)
 		row->before = trace;
 	else
 		pfree(trace);

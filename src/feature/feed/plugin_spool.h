@@ -9,13 +9,13 @@
 #include "access/tupdesc.h"
 #include "datatype/timestamp.h"
 
-typedef enum RelataTrace
+typedef enum RelataChangeKind
 {
-	RELATA_TRACE_OPENED, /* a new live version */
-	RELATA_TRACE_UNDONE, /* ... which the same transaction deleted */
-	RELATA_TRACE_CLOSED, /* the version before, on its way to history */
-	RELATA_TRACE_ENDED	 /* the successor that a DELETE leaves there */
-} RelataTrace;
+	RELATA_CHANGE_OPENED, /* a new live version */
+	RELATA_CHANGE_UNDONE, /* ... which the same transaction deleted */
+	RELATA_CHANGE_CLOSED, /* the version before, on its way to history */
+	RELATA_CHANGE_ENDED	  /* the successor that a DELETE leaves there */
+} RelataChangeKind;
 
 /* A value as JSON text. */
 typedef struct RelataSpooledValue
@@ -31,7 +31,7 @@ typedef struct RelataSpooled
 	int32 table; /* numbered within the transaction */
 	int64 row_id;
 	int64 sequence;
-	RelataTrace trace;
+	RelataChangeKind kind;
 	Oid relid;
 	uint32 record;		 /* of provenance */
 	TimestampTz written; /* the system time that this trace gave the version */

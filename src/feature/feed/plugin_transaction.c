@@ -101,17 +101,17 @@ classify(RelataSpooled *head, const RelataTable *table, ReorderBufferChangeType 
 
 	if (!table->is_history)
 	{
-		head->trace = action == REORDER_BUFFER_CHANGE_DELETE ? RELATA_TRACE_UNDONE :
-															   RELATA_TRACE_OPENED;
+		head->kind = action == REORDER_BUFFER_CHANGE_DELETE ? RELATA_CHANGE_UNDONE :
+															  RELATA_CHANGE_OPENED;
 		return head->written == RELATA_PROVISIONAL ||
 			   (action == REORDER_BUFFER_CHANGE_INSERT && (tag.flags & RELATA_TAG_IMPORTED));
 	}
 	if (tag.flags & RELATA_TAG_ENDED)
 	{
-		head->trace = RELATA_TRACE_ENDED;
+		head->kind = RELATA_CHANGE_ENDED;
 		return system_to == DT_NOEND;
 	}
-	head->trace = RELATA_TRACE_CLOSED;
+	head->kind = RELATA_CHANGE_CLOSED;
 	head->written = system_to;
 	head->record = tag.ended_by;
 	return system_to != DT_NOEND;
@@ -130,7 +130,7 @@ note_tuple(RelataDecoded *decoded, Relation rel, const RelataTable *table,
 	heap_deform_tuple(tuple, desc, values, nulls);
 	if (!classify(&head, table, action, values, nulls))
 		return;
-	if (head.trace == RELATA_TRACE_OPENED || head.trace == RELATA_TRACE_CLOSED)
+	if (head.kind == RELATA_CHANGE_OPENED || head.kind == RELATA_CHANGE_CLOSED)
 		head.natts = desc->natts;
 	for (int i = RELATA_SYSTEM_FROM; i < RELATA_COLUMN_COUNT; i++)
 		nulls[table->attnums[i] - 1] = true;

@@ -19,7 +19,7 @@
 
 #include "compat.h"
 #include "core/catalog/label.h"
-#include "core/catalog/rights.h"
+#include "core/catalog/privileges.h"
 #include "core/catalog/tables.h"
 #include "core/clock/stable_time.h"
 #include "core/common/own_sql.h"

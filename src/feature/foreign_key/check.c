@@ -22,7 +22,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
-#include "core/catalog/rights.h"
+#include "core/catalog/privileges.h"
 #include "core/catalog/tables.h"
 #include "core/clock/clock.h"
 #include "core/table/period.h"

@@ -20,7 +20,7 @@
 
 #include "compat.h"
 #include "core/catalog/extension.h"
-#include "core/catalog/rights.h"
+#include "core/catalog/privileges.h"
 #include "core/catalog/tables.h"
 #include "core/ddl/adopt.h"
 #include "core/store/stored_table.h"
@@ -80,7 +80,7 @@ truncate_children_too(const PlannedStmt *plan)
 		ListCell *child;
 
 		/* The server refuses this table, and we should not have locked it by then. */
-		if (!relata_has_table_rights(relid, GetUserId(), ACL_TRUNCATE))
+		if (!relata_has_table_privileges(relid, GetUserId(), ACL_TRUNCATE))
 			continue;
 		foreach(child, relata_table(relid) != NULL ?
 						   list_difference_oid(relata_foreign_key_children(relid), relids) :

@@ -8,7 +8,7 @@
  *
  * A query runs code that the table's owner chose: policies, and expressions that
  * the planner folds.  So a search that names no table follows only those of roles
- * that the caller relies on, and lends none of them rights that they lack.
+ * that the caller relies on, and lends none of them privileges that they lack.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -27,9 +27,9 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
-#include "core/catalog/rights.h"
+#include "core/catalog/privileges.h"
 #include "core/catalog/tables.h"
-#include "core/catalog/viewpoint.h"
+#include "core/catalog/read_context.h"
 #include "core/common/role_ref.h"
 #include "core/common/run_as.h"
 #include "feature/graph/edge_scan.h"
@@ -134,8 +134,8 @@ prepare_scan(const EdgeTable *table, int near_end, Oid reader)
 
 	/* relata.system_time fills the axis that as_of() leaves unnamed. */
 	scan->valid_time = GetCurrentStatementStartTimestamp();
-	in_the_past = relata_viewpoint_time(RELATA_VALID_AXIS, &scan->valid_time) ||
-				  relata_viewpoint_time(RELATA_SYSTEM_AXIS, &system_time);
+	in_the_past = relata_read_context_time(RELATA_VALID_AXIS, &scan->valid_time) ||
+				  relata_read_context_time(RELATA_SYSTEM_AXIS, &system_time);
 
 	near = quote_identifier(near);
 	scan->plan = plan_for(
@@ -161,7 +161,7 @@ owner_of(Oid relid)
 
 /*
  * The role that reads a table for a search that did not name it, or InvalidOid if it is left out.
- * A caller who has all the rights of the table's owner has no need to bring more.
+ * A caller who has all the privileges of the table's owner has no need to bring more.
  */
 static Oid
 reader_of_unnamed(const EdgeTable *table)
@@ -278,9 +278,9 @@ ids_for_column(const NodeType *type, List *ids)
 static int
 execute_as_reader(const EdgeScan *scan, const SPIExecuteOptions *options)
 {
-	RelataImposedTime times[] = {relata_viewpoint_capture(RELATA_SYSTEM_AXIS),
-								 relata_viewpoint_capture(RELATA_VALID_AXIS)};
-	RelataViewpoint outer = relata_viewpoint_save();
+	RelataImposedTime times[] = {relata_read_context_capture(RELATA_SYSTEM_AXIS),
+								 relata_read_context_capture(RELATA_VALID_AXIS)};
+	RelataReadContext outer = relata_read_context_save();
 	RelataSavedRole saved;
 	volatile int status;
 
@@ -295,7 +295,7 @@ execute_as_reader(const EdgeScan *scan, const SPIExecuteOptions *options)
 	for (RelataAxis axis = RELATA_SYSTEM_AXIS; axis <= RELATA_VALID_AXIS; axis++)
 	{
 		times[axis].user = scan->reader;
-		relata_viewpoint_impose(axis, &times[axis]);
+		relata_read_context_impose(axis, &times[axis]);
 	}
 	RELATA_READ_AND_LEAVE(&outer, status = SPI_execute_plan_extended(scan->plan, options));
 	relata_run_as_end(saved);

@@ -20,7 +20,7 @@
 #include "compat.h"
 #include "core/common/own_sql.h"
 #include "core/common/role_ref.h"
-#include "core/worker/errand.h"
+#include "core/worker/job_worker.h"
 #include "feature/jobs/job.h"
 
 #define LONGEST_NAP_MS 200
@@ -164,20 +164,19 @@ PG_FUNCTION_INFO_V1(relata_job_progress);
 Datum
 relata_job_progress(PG_FUNCTION_ARGS)
 {
-	const RelataErrand *errand =
-		relata_errand_find(relata_errands(&relata_job_task), PG_GETARG_INT64(0));
+	const RelataJobWorker *job_worker =
+		relata_job_worker_find(relata_job_workers(&relata_job_task), PG_GETARG_INT64(0));
 	bool nulls[] = {false, false};
 	TupleDesc columns;
 	bool shown;
 
 	SPI_connect();
-	shown = errand != NULL && relata_job_is_users(relata_job_fetch(errand->argument));
+	shown = job_worker != NULL && relata_job_is_users(relata_job_fetch(job_worker->argument));
 	SPI_finish();
 	if (!shown)
 		PG_RETURN_NULL();
 	get_call_result_type(fcinfo, NULL, &columns);
-	PG_RETURN_DATUM(HeapTupleGetDatum(
-		heap_form_tuple(BlessTupleDesc(columns),
-						(Datum[]){Int32GetDatum(errand->pid), Int64GetDatum(errand->progress)},
-						nulls)));
+	PG_RETURN_DATUM(HeapTupleGetDatum(heap_form_tuple(
+		BlessTupleDesc(columns),
+		(Datum[]){Int32GetDatum(job_worker->pid), Int64GetDatum(job_worker->progress)}, nulls)));
 }

@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  * job_reads.c
- *		Record each right that a job's query uses.
+ *		Record each privilege that a job's query uses.
  *
  * The plan would not do: a function in it can read any table.  So hooks listen
  * while the query runs.
@@ -112,7 +112,7 @@ record_relations(COMPAT_CHECK_PERMS_PARAMS)
 		recording = reads;
 	}
 	PG_END_TRY();
-	foreach(cell, rights)
+	foreach(cell, privileges)
 	{
 		const RTEPermissionInfo *needed = lfirst(cell);
 

@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  * job_reads.h
- *		The rights that a job used, so that they can be checked again.
+ *		The privileges that a job used, so that they can be checked again.
  *-------------------------------------------------------------------------
  */
 #ifndef RELATA_JOBS_JOB_READS_H
@@ -15,7 +15,7 @@ typedef struct RelataJobRead
 {
 	bool is_function;
 	Oid object;
-	Oid role;			   /* whose rights applied; InvalidOid for the submitter's */
+	Oid role;			   /* whose privileges applied; InvalidOid for the submitter's */
 	Bitmapset *columns;	   /* as the executor numbers them */
 	bool in_usable_schema; /* the submitter could name it, as one behind a view need not */
 	uint64 table_id;	   /* of a relata table, or 0 */
@@ -38,10 +38,10 @@ extern void relata_job_reads_record(RelataJobReads *reads);
 extern void relata_job_reads_store(const RelataJobReads *reads, int64 job);
 extern List *relata_job_reads_load(int64 job);
 
-/* job_rights.c */
+/* job_privileges.c */
 extern int64 relata_job_definition_hash(bool is_function, Oid object);
 extern bool relata_job_may_use_schema(Oid relid);
 extern void relata_job_note_row_security(RelataJobReads *reads, TimestampTz stable_time);
-extern void relata_job_check_rights(int64 job, TimestampTz stable_time);
+extern void relata_job_check_privileges(int64 job, TimestampTz stable_time);
 
 #endif

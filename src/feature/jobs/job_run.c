@@ -28,7 +28,7 @@
 #include "core/common/try.h"
 #include "core/query/dialect_functions.h"
 #include "core/query/dialect_rows.h"
-#include "core/worker/errand.h"
+#include "core/worker/job_worker.h"
 #include "feature/jobs/erase.h"
 #include "feature/jobs/job.h"
 #include "feature/jobs/job_reads.h"
@@ -98,7 +98,7 @@ become_submitter(const RelataJob *job)
 static bool
 count_row(TupleTableSlot *slot, DestReceiver *receiver)
 {
-	relata_errand_report(++run.rows);
+	relata_job_worker_report(++run.rows);
 	return run.store_row(slot, receiver);
 }
 
@@ -120,7 +120,7 @@ execute_query(void *receiver)
 static void
 run_query(void)
 {
-	DestReceiver *receiver = dialect_jsonb_receiver(&run.result);
+	DestReceiver *receiver = relata_jsonb_receiver(&run.result);
 
 	if (run.job.attempts > MAX_ATTEMPTS)
 		ereport(ERROR,
@@ -137,7 +137,7 @@ run_query(void)
 	become_submitter(&run.job);
 	run.reads = relata_job_reads_new();
 
-	/* An error can quote a value, so it needs the same record of rights as a result. */
+	/* An error can quote a value, so it needs the same record of privileges as a result. */
 	run.failure = relata_try(execute_query, receiver);
 	relata_job_reads_record(NULL);
 	relata_job_note_row_security(run.reads, run.job.stable_time);
@@ -237,7 +237,7 @@ attempt(void (*step)(void))
 static void
 requeue_if_displaced(int code, Datum arg)
 {
-	if (code == 0 || !relata_errand_is_displaced())
+	if (code == 0 || !relata_job_worker_is_displaced())
 		return;
 	relata_job_reads_record(NULL);
 	AbortOutOfAnyTransaction();

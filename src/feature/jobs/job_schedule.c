@@ -17,7 +17,7 @@
 #include "utils/timestamp.h"
 
 #include "core/common/own_sql.h"
-#include "core/worker/errand.h"
+#include "core/worker/job_worker.h"
 #include "feature/jobs/job.h"
 #include "feature/jobs/job_reads.h"
 #include "feature/jobs/jobs.h"
@@ -27,7 +27,7 @@
 
 static long tend_jobs(void);
 
-const RelataTask relata_job_task = {.name = "jobs", .run = tend_jobs, .errand = relata_job_run};
+const RelataTask relata_job_task = {.name = "jobs", .run = tend_jobs, .job_worker = relata_job_run};
 int relata_max_job_result;
 int relata_max_job_storage;
 int relata_max_queued_jobs;
@@ -87,7 +87,7 @@ fail_if_overdue(int64 id)
 
 /* Does it keep the owner of a table, who is not its author, waiting for a lock on that? */
 static bool
-blocks_an_owner(const RelataErrand *errand, Oid author)
+blocks_an_owner(const RelataJobWorker *job_worker, Oid author)
 {
 	return relata_bookkeep(
 			   "SELECT FROM pg_locks l JOIN pg_class c ON c.oid = l.relation"
@@ -99,24 +99,24 @@ blocks_an_owner(const RelataErrand *errand, Oid author)
 			   "  AND $1 = ANY (pg_blocking_pids(l.pid))"
 			   "  AND EXISTS ("
 			   "   SELECT FROM pg_locks WHERE pid = $1 AND relation = c.oid AND granted)",
-			   ARG_INT8(errand->pid), ARG_OID(author)) > 0;
+			   ARG_INT8(job_worker->pid), ARG_OID(author)) > 0;
 }
 
 static void
-stop_jobs(const List *errands)
+stop_jobs(const List *job_workers)
 {
 	ListCell *cell;
 
-	foreach(cell, errands)
+	foreach(cell, job_workers)
 	{
-		const RelataErrand *errand = lfirst(cell);
-		const RelataJob *job = relata_job_fetch(errand->argument);
+		const RelataJobWorker *job_worker = lfirst(cell);
+		const RelataJob *job = relata_job_fetch(job_worker->argument);
 
 		if (job == NULL || strcmp(job->state, "cancelled") == 0 ||
-			strcmp(job->state, "erased") == 0 || (errand->is_slow && fail_if_overdue(job->id)))
-			relata_errand_stop(&relata_job_task, errand->argument);
-		else if (errand->is_slow && blocks_an_owner(errand, job->role))
-			relata_errand_displace(&relata_job_task, job->id);
+			strcmp(job->state, "erased") == 0 || (job_worker->is_slow && fail_if_overdue(job->id)))
+			relata_job_worker_stop(&relata_job_task, job_worker->argument);
+		else if (job_worker->is_slow && blocks_an_owner(job_worker, job->role))
+			relata_job_worker_displace(&relata_job_task, job->id);
 	}
 }
 
@@ -147,7 +147,7 @@ list_next_jobs(void)
 
 /* Returns the milliseconds until the pending jobs need another look, or RELATA_TASK_IDLE. */
 static long
-start_jobs(const List *errands)
+start_jobs(const List *job_workers)
 {
 	uint64 count = list_next_jobs();
 
@@ -156,12 +156,12 @@ start_jobs(const List *errands)
 		Oid author = DatumGetObjectId(relata_result_value(SPI_tuptable, i, 1, NULL));
 		bool has_grants = DatumGetBool(relata_result_value(SPI_tuptable, i, 2, NULL));
 
-		if (relata_errand_find(errands, result_id(i)) == NULL &&
-			relata_errand_start(&relata_job_task, result_id(i), author, has_grants) ==
-				RELATA_ERRAND_MAKING_ROOM)
+		if (relata_job_worker_find(job_workers, result_id(i)) == NULL &&
+			relata_job_worker_start(&relata_job_task, result_id(i), author, has_grants) ==
+				RELATA_JOB_WORKER_MAKING_ROOM)
 			return MAKING_ROOM_MS;
 	}
-	return count > 0 || errands != NIL ? RECHECK_MS : RELATA_TASK_IDLE;
+	return count > 0 || job_workers != NIL ? RECHECK_MS : RELATA_TASK_IDLE;
 }
 
 /* Returns the milliseconds until there is a job to remove or to cancel, or RELATA_TASK_IDLE. */
@@ -184,7 +184,7 @@ static long
 tend_jobs(void)
 {
 	TimestampTz now = GetCurrentTimestamp();
-	List *errands = relata_errands(&relata_job_task);
+	List *job_workers = relata_job_workers(&relata_job_task);
 	long next;
 
 	/* A process that starts must not find its job's row locked, so this commits first. */
@@ -192,13 +192,13 @@ tend_jobs(void)
 	SPI_connect();
 	remove_jobs(now);
 	carry_over_cancellations();
-	stop_jobs(errands);
+	stop_jobs(job_workers);
 	SPI_finish();
 	relata_task_commit();
 
 	relata_task_begin();
 	SPI_connect();
-	next = start_jobs(errands);
+	next = start_jobs(job_workers);
 	if (next == RELATA_TASK_IDLE)
 		next = until_next_removal(now);
 	SPI_finish();

@@ -14,7 +14,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
-#include "core/catalog/viewpoint.h"
+#include "core/catalog/read_context.h"
 #include "feature/jobs/job.h"
 
 /* A worker overrides these, so even their defaults must be passed on. */
@@ -51,7 +51,7 @@ carried_value(const struct config_generic *setting)
 	TimestampTz time;
 
 	if (strcmp(setting->name, "relata.valid_time") == 0)
-		return relata_viewpoint_time(RELATA_VALID_AXIS, &time) ? timestamptz_to_str(time) : "";
+		return relata_read_context_time(RELATA_VALID_AXIS, &time) ? timestamptz_to_str(time) : "";
 	return is_carried(setting) ? GetConfigOption(setting->name, true, false) : NULL;
 }
 

@@ -11,7 +11,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
-#include "core/catalog/viewpoint.h"
+#include "core/catalog/read_context.h"
 #include "core/clock/stable_time.h"
 #include "core/common/own_sql.h"
 #include "core/common/role_ref.h"
@@ -49,7 +49,7 @@ pinned_time(FunctionCallInfo fcinfo)
 	if (!PG_ARGISNULL(1))
 		time = PG_GETARG_TIMESTAMPTZ(1);
 	else
-		relata_viewpoint_time(RELATA_SYSTEM_AXIS, &time);
+		relata_read_context_time(RELATA_SYSTEM_AXIS, &time);
 	if (time > Max(stable, GetCurrentTimestamp()))
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -60,7 +60,7 @@ pinned_time(FunctionCallInfo fcinfo)
 	return Min(time, stable);
 }
 
-/* Refuse now what the user has no right to, and learn which erasures concern the text. */
+/* Refuse now what the user has no privilege to, and learn which erasures concern the text. */
 static RelataJobReads *
 plan_query(const char *sql)
 {

@@ -15,7 +15,7 @@
 #include "utils/timestamp.h"
 
 #include "core/provenance/stored.h"
-#include "core/store/reader_rights.h"
+#include "core/store/reader_privileges.h"
 #include "core/value/text_settings.h"
 #include "feature/ledger/checkpoint.h"
 #include "feature/ledger/gather.h"
@@ -226,7 +226,7 @@ claim_version(const Goal *goal, const RelataStoredTable *table, RelataVersionSca
 	return claims;
 }
 
-/* A proof shows every value, so it takes the right to all of them. */
+/* A proof shows every value, so it takes the privilege to all of them. */
 static bool
 sees_whole_version(const RelataReader *reader, const RelataRevision *revision)
 {

@@ -8,7 +8,7 @@
 
 #include "datatype/timestamp.h"
 
-/* This checks no rights.  With no checkpoint, the proof leads to a new one. */
+/* This checks no privileges.  With no checkpoint, the proof leads to a new one. */
 extern char *relata_prove_event(TimestampTz stamp, const char *kind, const char *detail,
 								const char *checkpoint);
 

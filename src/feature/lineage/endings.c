@@ -12,9 +12,9 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "core/catalog/rights.h"
+#include "core/catalog/privileges.h"
 #include "core/catalog/tables.h"
-#include "core/store/reader_rights.h"
+#include "core/store/reader_privileges.h"
 #include "feature/lineage/endings.h"
 
 /* Could a row that the role reads in this relation have a next version that it may not read? */
@@ -44,7 +44,7 @@ query_for(RelataEndings *endings, Oid relid)
 
 /*
  * Take from a version the number of the record that closed it, unless the role finds the next
- * version in the same relation.  Only the current user's rights can be tried.
+ * version in the same relation.  Only the current user's privileges can be tried.
  */
 void
 relata_ending_hide(RelataEndings *endings, Oid relid, Oid role, RelataVersion *version)

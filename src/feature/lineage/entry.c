@@ -2,7 +2,7 @@
  * entry.c
  *		The provenance of one version, as JSON.
  *
- * No setting changes the text, so it can be sealed.  Nothing here checks rights.
+ * No setting changes the text, so it can be sealed.  Nothing here checks privileges.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"

@@ -17,11 +17,11 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
-#include "core/catalog/rights.h"
-#include "core/store/reader_rights.h"
+#include "core/catalog/privileges.h"
+#include "core/store/reader_privileges.h"
 #include "feature/lineage/endings.h"
 #include "feature/lineage/entry.h"
-#include "feature/lineage/rights.h"
+#include "feature/lineage/privileges.h"
 
 /* A table that the chain has entered.  It has no scan if it is closed to the caller. */
 typedef struct Source

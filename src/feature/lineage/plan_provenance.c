@@ -132,7 +132,7 @@ static void
 plan_calls(List *levels)
 {
 	Query *query = linitial(levels);
-	RelataTrace trace = {.kind = RELATA_TRACE_ALL, .levels = levels};
+	RelataLineageTrace trace = {.kind = RELATA_TRACE_ALL, .levels = levels};
 	Calls calls = {0};
 	ListCell *cell;
 
@@ -158,7 +158,7 @@ static void
 plan_derivation(List *levels, AttrNumber tag)
 {
 	Query *query = linitial(levels);
-	RelataTrace trace = {.kind = RELATA_TRACE_ORIGIN, .levels = levels};
+	RelataLineageTrace trace = {.kind = RELATA_TRACE_ORIGIN, .levels = levels};
 	Expr *origin = relata_trace_input(&trace);
 	int place = 0;
 

@@ -31,7 +31,7 @@ typedef struct Values
 	List *links[2]; /* by of_input: evaluated for each result row, or before grouping */
 } Values;
 
-static AttrNumber trace_query(RelataTrace *trace, Query *query);
+static AttrNumber trace_query(RelataLineageTrace *trace, Query *query);
 
 static void
 refuse(const char *what, const char *hint)
@@ -71,7 +71,7 @@ column(int rti, AttrNumber attnum, Oid type, const Bitmapset *outer_joins)
 }
 
 static Expr *
-combine(const RelataTrace *trace, Expr *first, Expr *second)
+combine(const RelataLineageTrace *trace, Expr *first, Expr *second)
 {
 	CoalesceExpr *either;
 
@@ -104,7 +104,7 @@ merge_group(Query *query, Expr *trail)
 }
 
 static Expr *
-trace_table(RelataTrace *trace, int rti, const Bitmapset *outer_joins)
+trace_table(RelataLineageTrace *trace, int rti, const Bitmapset *outer_joins)
 {
 	Query *query = linitial(trace->levels);
 	RangeTblEntry *rte = rt_fetch(rti, query->rtable);
@@ -118,7 +118,7 @@ trace_table(RelataTrace *trace, int rti, const Bitmapset *outer_joins)
 		return NULL;
 	for (int i = 0; i < RELATA_COLUMN_COUNT; i++)
 		columns[i] = column(rti, table->attnums[i], relata_columns[i].type, outer_joins);
-	reader = compat_rte_rights(query, rte)->checkAsUser;
+	reader = compat_rte_privileges(query, rte)->checkAsUser;
 	asker = trace->in_view ? trace->asker : reader;
 	arguments = list_make4(
 		makeNullConst(INTERNALOID, -1, InvalidOid), number(OIDOID, ObjectIdGetDatum(rte->relid)),
@@ -134,11 +134,11 @@ trace_table(RelataTrace *trace, int rti, const Bitmapset *outer_joins)
 }
 
 static AttrNumber
-trace_subquery(RelataTrace *trace, RangeTblEntry *rte)
+trace_subquery(RelataLineageTrace *trace, RangeTblEntry *rte)
 {
 	const RTEPermissionInfo *view = trace->in_view ?
 										NULL :
-										compat_rte_rights(linitial(trace->levels), rte);
+										compat_rte_privileges(linitial(trace->levels), rte);
 	AttrNumber attnum;
 
 	if (trace->kind == RELATA_TRACE_ORIGIN && rte->security_barrier)
@@ -169,7 +169,7 @@ may_reach_table(Node *node, void *context)
 
 /* A recursive one reads its own new column, so each row has the trail of its whole path. */
 static AttrNumber
-trace_cte(RelataTrace *trace, const RangeTblEntry *rte)
+trace_cte(RelataLineageTrace *trace, const RangeTblEntry *rte)
 {
 	CommonTableExpr *cte = relata_find_cte(rte, trace->levels);
 	List *levels = trace->levels;
@@ -198,7 +198,7 @@ trace_cte(RelataTrace *trace, const RangeTblEntry *rte)
 }
 
 static Expr *
-trace_source(RelataTrace *trace, int rti, const Bitmapset *outer_joins)
+trace_source(RelataLineageTrace *trace, int rti, const Bitmapset *outer_joins)
 {
 	RangeTblEntry *rte = rt_fetch(rti, linitial_node(Query, trace->levels)->rtable);
 	AttrNumber attnum;
@@ -211,7 +211,7 @@ trace_source(RelataTrace *trace, int rti, const Bitmapset *outer_joins)
 
 /* "outer_joins" are those above the node that can make its columns NULL. */
 static Expr *
-trace_jointree(RelataTrace *trace, Node *node, const Bitmapset *outer_joins)
+trace_jointree(RelataLineageTrace *trace, Node *node, const Bitmapset *outer_joins)
 {
 	Expr *result = NULL;
 	ListCell *cell;
@@ -241,14 +241,14 @@ trace_jointree(RelataTrace *trace, Node *node, const Bitmapset *outer_joins)
 
 /* For a row of FROM. */
 Expr *
-relata_trace_input(RelataTrace *trace)
+relata_trace_input(RelataLineageTrace *trace)
 {
 	return trace_jointree(trace, (Node *) linitial_node(Query, trace->levels)->jointree, NULL);
 }
 
 /* A subquery in an expression has one column, so a second run of it gives the trail. */
 static Expr *
-trace_link(RelataTrace *trace, const SubLink *link)
+trace_link(RelataLineageTrace *trace, const SubLink *link)
 {
 	RangeTblEntry *rte = makeNode(RangeTblEntry);
 	RangeTblRef *reference = makeNode(RangeTblRef);
@@ -296,7 +296,7 @@ find_values(Node *node, Values *values)
 }
 
 static Expr *
-add_links(RelataTrace *trace, Expr *trail, const List *links)
+add_links(RelataLineageTrace *trace, Expr *trail, const List *links)
 {
 	ListCell *cell;
 
@@ -314,7 +314,7 @@ is_grouped(const Query *query)
 
 /* For a result row, ahead of DISTINCT, given that for a row of FROM. */
 Expr *
-relata_trace_output(RelataTrace *trace, Expr *input)
+relata_trace_output(RelataLineageTrace *trace, Expr *input)
 {
 	Query *query = linitial(trace->levels);
 	Values values = {.grouped = compat_grouped_expressions(query)};
@@ -354,7 +354,7 @@ relata_distinct_to_groups(Query *query, List *clauses)
 
 /* Has any branch under this node of a set operation been given a column? */
 static bool
-trace_branches(RelataTrace *trace, const Query *query, const Node *node)
+trace_branches(RelataLineageTrace *trace, const Query *query, const Node *node)
 {
 	const SetOperationStmt *operation = (const SetOperationStmt *) node;
 	bool compares_rows;
@@ -375,7 +375,7 @@ trace_branches(RelataTrace *trace, const Query *query, const Node *node)
 }
 
 static Expr *
-trace_select(RelataTrace *trace, Query *query)
+trace_select(RelataLineageTrace *trace, Query *query)
 {
 	bool distinct = query->distinctClause != NIL && !query->hasDistinctOn;
 	List *clauses = query->distinctClause;
@@ -398,7 +398,7 @@ trace_select(RelataTrace *trace, Query *query)
 
 /* Give an inner query a column for the trace, and return its number if that is needed. */
 static AttrNumber
-trace_query(RelataTrace *trace, Query *query)
+trace_query(RelataLineageTrace *trace, Query *query)
 {
 	List *levels = trace->levels;
 	AttrNumber attnum = InvalidAttrNumber;

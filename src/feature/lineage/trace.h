@@ -14,7 +14,7 @@ typedef enum RelataTraceKind
 	RELATA_TRACE_ORIGIN /* a relata.derivation() of the first, if the row is not a merger */
 } RelataTraceKind;
 
-typedef struct RelataTrace
+typedef struct RelataLineageTrace
 {
 	RelataTraceKind kind;
 	List *levels; /* the query being traced, and then those around it */
@@ -22,12 +22,12 @@ typedef struct RelataTrace
 	List *ctes;	  /* those traced so far ... */
 	List *cte_columns;
 	bool in_view; /* below a view that the first query names ... */
-	Oid asker;	  /* ... whose rights are checked as this role, or else as the current one */
-} RelataTrace;
+	Oid asker;	  /* ... whose privileges are checked as this role, or else as the current one */
+} RelataLineageTrace;
 
 /* These take the first of "levels", and give NULL if no relata table is behind it. */
-extern Expr *relata_trace_input(RelataTrace *trace);
-extern Expr *relata_trace_output(RelataTrace *trace, Expr *input);
+extern Expr *relata_trace_input(RelataLineageTrace *trace);
+extern Expr *relata_trace_output(RelataLineageTrace *trace, Expr *input);
 
 extern void relata_refuse_traced_distinct(void);
 extern bool relata_distinct_to_groups(Query *query, List *clauses);

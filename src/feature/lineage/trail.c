@@ -20,13 +20,13 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
-#include "core/catalog/rights.h"
+#include "core/catalog/privileges.h"
 #include "core/catalog/tables.h"
-#include "core/catalog/viewpoint.h"
+#include "core/catalog/read_context.h"
 #include "core/query/expression.h"
 #include "feature/lineage/endings.h"
 #include "feature/lineage/entry.h"
-#include "feature/lineage/rights.h"
+#include "feature/lineage/privileges.h"
 
 #define MAX_STEPS 10000
 #define OVERFLOWED 1
@@ -137,7 +137,7 @@ trail_datum(Trail *trail)
 }
 
 /*
- * A view lends its owner's rights to the columns and rows that it shows, and no
+ * A view lends its owner's privileges to the columns and rows that it shows, and no
  * further.  So whoever asks must be able to see this provenance without it.
  */
 static bool
@@ -152,7 +152,9 @@ role_argument(FunctionCallInfo fcinfo, int number)
 	return OidIsValid(PG_GETARG_OID(number)) ? PG_GETARG_OID(number) : GetUserId();
 }
 
-/* Check the rights of a call of relata.trail(), and return what all its steps have in common. */
+/*
+ * Check the privileges of a call of relata.trail(), and return what all its steps have in common.
+ */
 static Step *
 begin_steps(FunctionCallInfo fcinfo)
 {
@@ -294,7 +296,7 @@ relata_trail_provenance(PG_FUNCTION_ARGS)
 		qsort(trail.steps, trail.count, sizeof(Step), by_mention);
 
 	/* A query in the past gives the same answer for ever, so it is not told of later endings. */
-	if (!relata_viewpoint_time(RELATA_SYSTEM_AXIS, &known_until))
+	if (!relata_read_context_time(RELATA_SYSTEM_AXIS, &known_until))
 		known_until = DT_NOEND;
 	appendStringInfoChar(json, '[');
 	for (int i = 0; i < trail.count; i++)

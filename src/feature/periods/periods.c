@@ -17,7 +17,7 @@
 #include "utils/timestamp.h"
 
 #include "core/catalog/columns.h"
-#include "core/catalog/viewpoint.h"
+#include "core/catalog/read_context.h"
 #include "core/common/sql_text.h"
 #include "core/query/dialect_functions.h"
 #include "feature/periods/periods.h"

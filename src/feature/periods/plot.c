@@ -11,7 +11,7 @@
 #include "utils/timestamp.h"
 
 #include "core/catalog/columns.h"
-#include "core/catalog/viewpoint.h"
+#include "core/catalog/read_context.h"
 #include "core/clock/clock.h"
 #include "core/common/sql_text.h"
 #include "core/store/key_object.h"
@@ -58,7 +58,7 @@ read_versions(const Subject *subject, const char *condition, const List *columns
 	const char *drawn = psprintf("%s AND t.system_from" SQL_LT "t.system_to", condition);
 	ListCell *cell;
 
-	if (until == DT_NOEND && relata_viewpoint_time(RELATA_SYSTEM_AXIS, &seen_from) &&
+	if (until == DT_NOEND && relata_read_context_time(RELATA_SYSTEM_AXIS, &seen_from) &&
 		seen_from < END_TIMESTAMP - 1)
 		until = seen_from + (seen_from != DT_NOBEGIN);
 	appendStringInfo(select,

@@ -29,8 +29,8 @@
 #include "utils/timestamp.h"
 
 #include "core/catalog/columns.h"
-#include "core/catalog/rights.h"
-#include "core/catalog/viewpoint.h"
+#include "core/catalog/privileges.h"
+#include "core/catalog/read_context.h"
 #include "core/common/sql_text.h"
 #include "core/provenance/settings.h"
 #include "core/store/key_object.h"
@@ -354,12 +354,12 @@ relata_restore(PG_FUNCTION_ARGS)
 				 errmsg("table and system_time must not be NULL")));
 
 	/* Before the locks, which would hold up others. */
-	if (!relata_has_table_rights(PG_GETARG_OID(0), GetUserId(), WRITES))
+	if (!relata_has_table_privileges(PG_GETARG_OID(0), GetUserId(), WRITES))
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(PG_GETARG_OID(0)));
 	restore.subject = relata_subject(PG_GETARG_OID(0),
 									 PG_ARGISNULL(1) ? ShareRowExclusiveLock : RowExclusiveLock);
 	restore.time = relata_time_literal(PG_GETARG_TIMESTAMPTZ(2));
-	relata_viewpoint_require_present(restore.subject.relid);
+	relata_read_context_require_present(restore.subject.relid);
 
 	method_level = NewGUCNestLevel();
 	if (relata_settings.method[0] == '\0')

@@ -2,7 +2,7 @@
  * subject.c
  *		The table that diff, restore or plot is asked about.
  *
- * All three run ordinary SQL as the caller, so they need no checks of rights of their own.
+ * All three run ordinary SQL as the caller, so they need no checks of privileges of their own.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -13,7 +13,7 @@
 #include "utils/timestamp.h"
 
 #include "core/catalog/tables.h"
-#include "core/catalog/viewpoint.h"
+#include "core/catalog/read_context.h"
 #include "core/common/sql_text.h"
 #include "feature/periods/subject.h"
 #include "feature/portion/key_lock.h"
@@ -88,7 +88,7 @@ relata_subject_deleted(const Subject *subject, TimestampTz since, TimestampTz la
 						 subject->name, relata_time_literal(last), relata_time_literal(since));
 	TimestampTz valid;
 
-	if (!relata_viewpoint_time(RELATA_VALID_AXIS, &valid))
+	if (!relata_read_context_time(RELATA_VALID_AXIS, &valid))
 		return sql;
 	return psprintf("%s AND t.valid_from" SQL_LE "%s AND t.valid_to" SQL_GT "%s", sql,
 					relata_time_literal(valid), relata_time_literal(valid));

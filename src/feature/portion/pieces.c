@@ -4,7 +4,7 @@
  *
  * A piece outside the portion is a new row that derives from the old version.  That of
  * a live row is inserted, with the table's INSERT triggers and constraints.  It holds
- * only what was there before, so it needs no right, passes no policy and takes no
+ * only what was there before, so it needs no privilege, passes no policy and takes no
  * default.  That of an ended row is ended too, and goes straight to history.
  *-------------------------------------------------------------------------
  */
@@ -19,7 +19,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
-#include "core/catalog/rights.h"
+#include "core/catalog/privileges.h"
 #include "core/clock/clock.h"
 #include "core/provenance/object_names.h"
 #include "feature/portion/pieces.h"

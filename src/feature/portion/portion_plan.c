@@ -2,7 +2,7 @@
  * portion_plan.c
  *		Plan an UPDATE or DELETE whose WHERE has relata.portion(a, b).
  *
- * It stays an ordinary statement, with its rights, policies, triggers and RETURNING.
+ * It stays an ordinary statement, with its privileges, policies, triggers and RETURNING.
  * The call becomes a test for overlap, and an UPDATE also sets the period to the
  * overlap.  The rest is done by the node of portion_node.c, which we put directly
  * under ModifyTable.
@@ -180,42 +180,42 @@ overlaps(const Target *target, Expr *from, Expr *to)
 
 /*
  * The executor must know that the period is assigned, for the sake of generated
- * columns and triggers, but the user needs no right on it.  So the check of the
+ * columns and triggers, but the user needs no privilege on it.  So the check of the
  * user's own assignments moves to a second entry of the range table.
  */
 static void
-set_update_right_aside(const Target *target)
+set_update_privilege_aside(const Target *target)
 {
-	RTEPermissionInfo *rights = compat_rte_rights(target->query, target->rte);
+	RTEPermissionInfo *privileges = compat_rte_privileges(target->query, target->rte);
 	RangeTblEntry *second = copyObject(target->rte);
 	RTEPermissionInfo *moved;
 
 	second->inh = false;
 	second->securityQuals = NIL;
 	target->query->rtable = lappend(target->query->rtable, second);
-	compat_copy_rights(target->query, second);
-	moved = compat_rte_rights(target->query, second);
+	compat_copy_privileges(target->query, second);
+	moved = compat_rte_privileges(target->query, second);
 	moved->requiredPerms &= ACL_UPDATE;
-	rights->requiredPerms &= ~ACL_UPDATE;
+	privileges->requiredPerms &= ~ACL_UPDATE;
 }
 
 static void
 assign(const Target *target, RelataColumn which, Expr *time)
 {
-	RTEPermissionInfo *rights = compat_rte_rights(target->query, target->rte);
+	RTEPermissionInfo *privileges = compat_rte_privileges(target->query, target->rte);
 	AttrNumber attnum = target->table.attnums[which];
 	int member = attnum - FirstLowInvalidHeapAttributeNumber;
 	TargetEntry *entry = makeTargetEntry(cut(target, which, time), attnum,
 										 pstrdup(relata_columns[which].name), false);
 
-	if (bms_is_member(member, rights->updatedCols))
+	if (bms_is_member(member, privileges->updatedCols))
 		ereport(ERROR,
 				(errcode(ERRCODE_SYNTAX_ERROR),
 				 errmsg("cannot set column \"%s\" in an update of a portion",
 						relata_columns[which].name),
 				 errhint(
 					 "The portion sets the period. To move a row in time, use a plain UPDATE.")));
-	rights->updatedCols = bms_add_member(rights->updatedCols, member);
+	privileges->updatedCols = bms_add_member(privileges->updatedCols, member);
 	target->query->targetList = lcons(entry, target->query->targetList);
 }
 
@@ -361,7 +361,7 @@ rewrite_statement(Query *query)
 	query->returningList = (List *) ask_tag_if_live((Node *) query->returningList, &target);
 	if (query->commandType == CMD_UPDATE)
 	{
-		set_update_right_aside(&target);
+		set_update_privilege_aside(&target);
 		assign(&target, RELATA_VALID_FROM, from);
 		assign(&target, RELATA_VALID_TO, to);
 	}
@@ -412,7 +412,7 @@ plan_query(Query *query, const char *text, int options, ParamListInfo parameters
 					  true, 0, false);
 	statement = next_planner(query, text, options, parameters);
 	AtEOXact_GUC(true, settings);
-	compat_finish_rights(statement);
+	compat_finish_privileges(statement);
 	add_node(statement, statement->planTree);
 	foreach(cell, statement->subplans)
 		add_node(statement, lfirst(cell));

@@ -132,7 +132,7 @@ relata_erasure_note_version(RelataLoss *loss, RelataTableLoss *lost, const Relat
 
 /*
  * Clear every copy of what a removal took.  The caller has removed it from all tables of the
- * loss, and the active snapshot no longer sees it.  No rights are checked.
+ * loss, and the active snapshot no longer sees it.  No privileges are checked.
  */
 void
 relata_holders_clear(RelataLoss *loss)

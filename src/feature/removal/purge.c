@@ -26,7 +26,7 @@
 #include "compat.h"
 #include "core/catalog/find.h"
 #include "core/catalog/tables.h"
-#include "core/catalog/viewpoint.h"
+#include "core/catalog/read_context.h"
 #include "core/clock/event_log.h"
 #include "core/common/sql_text.h"
 #include "core/ddl/adopt.h"
@@ -155,7 +155,7 @@ purge(List *relids)
 
 		relata_lock_as_owner(lfirst_oid(cell));
 		relata_stored_table_named(lfirst_oid(cell), GetActiveSnapshot());
-		relata_viewpoint_require_present(lfirst_oid(cell));
+		relata_read_context_require_present(lfirst_oid(cell));
 		rel = table_open(lfirst_oid(cell), NoLock);
 		CheckTableNotInUse(rel, "purge");
 		table_close(rel, NoLock);

@@ -28,7 +28,7 @@
 #include "core/common/role_ref.h"
 #include "core/provenance/settings.h"
 #include "core/store/owed_vacuum.h"
-#include "core/store/own_rights.h"
+#include "core/store/own_privileges.h"
 #include "feature/exhibit/terms.h"
 #include "feature/ledger/signing.h"
 #include "feature/removal/receipt.h"

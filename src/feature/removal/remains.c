@@ -21,7 +21,7 @@
 #include "utils/snapmgr.h"
 
 #include "core/catalog/extension.h"
-#include "core/catalog/rights.h"
+#include "core/catalog/privileges.h"
 #include "core/catalog/tables.h"
 #include "core/common/own_sql.h"
 #include "core/common/rollback.h"

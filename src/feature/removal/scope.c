@@ -19,7 +19,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "core/catalog/rights.h"
+#include "core/catalog/privileges.h"
 #include "core/catalog/tables.h"
 #include "core/store/loss.h"
 #include "feature/removal/referrers.h"
@@ -78,7 +78,7 @@ owner_of(Oid relid)
 	return GetSysCacheOid1(RELOID, Anum_pg_class_relowner, ObjectIdGetDatum(relid));
 }
 
-/* A retired history inherits only the right to read.  For the rest, its successor's stands. */
+/* A retired history inherits only the privilege to read.  For the rest, its successor's stands. */
 static bool
 may_erase_earlier(const RelataLife *life, const RelataScopeTable *successor)
 {

@@ -18,10 +18,10 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
-#include "core/catalog/rights.h"
+#include "core/catalog/privileges.h"
 #include "core/catalog/tables.h"
-#include "core/catalog/viewpoint.h"
-#include "core/store/reader_rights.h"
+#include "core/catalog/read_context.h"
+#include "core/store/reader_privileges.h"
 #include "core/table/commit.h"
 #include "feature/removal/target.h"
 
@@ -36,9 +36,9 @@ relata_target_name(const RelataStoredTable *table)
 			   quote_qualified_identifier(last->schema_name, last->table_name);
 }
 
-/* The caller must have all these rights, and see every row. */
+/* The caller must have all these privileges, and see every row. */
 RelataStoredTable *
-relata_target_table(Oid relid, AclMode rights)
+relata_target_table(Oid relid, AclMode privileges)
 {
 	const RelataTable *named = relata_relation(relid);
 	RelataStoredTable *table;
@@ -52,7 +52,7 @@ relata_target_table(Oid relid, AclMode rights)
 	if (table == NULL)
 		relata_table_require_history(relata_table_required(relid));
 	if (table == NULL || !relata_reader_is_admitted(table) ||
-		!relata_has_table_rights(relid, GetUserId(), rights))
+		!relata_has_table_privileges(relid, GetUserId(), privileges))
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(relid));
 	if (relata_policies_apply(relid, GetUserId()))
 		ereport(ERROR,
@@ -84,13 +84,13 @@ relata_lock_out_writers(Oid relid)
 	relata_renew_snapshot();
 }
 
-/* Begin an erasure from the table that the user named.  Rights are checked before the lock. */
+/* Begin an erasure from the table that the user named.  Privileges are checked before the lock. */
 RelataStoredTable *
 relata_target_lock(Oid relid)
 {
 	uint64 table_id = relata_target_table(relid, ACL_SELECT | ACL_DELETE)->id;
 
-	relata_viewpoint_require_present(relid);
+	relata_read_context_require_present(relid);
 	relata_lock_out_writers(relid);
 	return relata_stored_table(table_id, GetActiveSnapshot());
 }

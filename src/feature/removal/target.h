@@ -10,7 +10,7 @@
 
 #include "core/store/row_search.h"
 
-extern RelataStoredTable *relata_target_table(Oid relid, AclMode rights);
+extern RelataStoredTable *relata_target_table(Oid relid, AclMode privileges);
 extern RelataStoredTable *relata_target_lock(Oid relid);
 extern void relata_lock_out_writers(Oid relid);
 extern void relata_renew_snapshot(void);

@@ -17,7 +17,7 @@
 #include "utils/timestamp.h"
 
 #include "core/catalog/mirror.h"
-#include "core/catalog/viewpoint.h"
+#include "core/catalog/read_context.h"
 #include "core/common/owner_sql.h"
 #include "core/ddl/enroll.h"
 #include "core/segment/relation.h"

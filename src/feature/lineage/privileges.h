@@ -1,10 +1,10 @@
 /*-------------------------------------------------------------------------
- * rights.h
+ * privileges.h
  *		Who may see provenance.
  *-------------------------------------------------------------------------
  */
-#ifndef RELATA_LINEAGE_RIGHTS_H
-#define RELATA_LINEAGE_RIGHTS_H
+#ifndef RELATA_LINEAGE_PRIVILEGES_H
+#define RELATA_LINEAGE_PRIVILEGES_H
 
 extern bool relata_may_see_provenance(Oid relid, Oid role);
 extern void relata_refuse_provenance(Oid relid);

@@ -1,10 +1,10 @@
 /*-------------------------------------------------------------------------
- * viewpoint.h
+ * read_context.h
  *		What a table with no time predicate means to the code that is running.
  *-------------------------------------------------------------------------
  */
-#ifndef RELATA_CATALOG_VIEWPOINT_H
-#define RELATA_CATALOG_VIEWPOINT_H
+#ifndef RELATA_CATALOG_READ_CONTEXT_H
+#define RELATA_CATALOG_READ_CONTEXT_H
 
 #include "datatype/timestamp.h"
 
@@ -62,7 +62,7 @@ typedef struct RelataCallerSettings
 } RelataCallerSettings;
 
 /* Callers only keep one of these, to give it back. */
-typedef struct RelataViewpoint
+typedef struct RelataReadContext
 {
 	RelataReadMode mode;
 	int trigger_depth; /* at which that was chosen */
@@ -70,14 +70,14 @@ typedef struct RelataViewpoint
 	bool first_rules;
 	RelataImposedTime imposed[2];
 	uint64 first_serial[2]; /* earlier settings are those of a definer function's callers */
-} RelataViewpoint;
+} RelataReadContext;
 
-/* The parts of relata_viewpoint_shape(). */
+/* The parts of relata_read_context_shape(). */
 #define RELATA_SHAPE_MODE 0x03
 #define RELATA_SHAPE_FIRST_RULES 0x04
 #define RELATA_SHAPE_AXIS(axis) (0x38 << (3 * (axis)))
 
-/* Run a statement, which must not jump out, and then go back to the viewpoint "outer". */
+/* Run a statement, which must not jump out, and then go back to the read context "outer". */
 #define RELATA_READ_AND_LEAVE(outer, ...) \
 	do \
 	{ \
@@ -87,7 +87,7 @@ typedef struct RelataViewpoint
 		} \
 		PG_FINALLY(); \
 		{ \
-			relata_viewpoint_leave(outer); \
+			relata_read_context_leave(outer); \
 		} \
 		PG_END_TRY(); \
 	} while (false)
@@ -96,34 +96,34 @@ typedef struct RelataViewpoint
 #define RELATA_READ_AS(mode, ...) \
 	do \
 	{ \
-		const RelataViewpoint outer_viewpoint = relata_viewpoint_enter(mode); \
+		const RelataReadContext outer_read_context = relata_read_context_enter(mode); \
 \
-		RELATA_READ_AND_LEAVE(&outer_viewpoint, __VA_ARGS__); \
+		RELATA_READ_AND_LEAVE(&outer_read_context, __VA_ARGS__); \
 	} while (false)
 
 /* Above 0 within RELATA_READ_PRESENT. */
 extern int relata_present_only;
 
-extern void relata_viewpoint_init(void);
+extern void relata_read_context_init(void);
 
-extern RelataViewpoint relata_viewpoint_save(void);
-extern RelataViewpoint relata_viewpoint_enter(RelataReadMode mode);
-extern void relata_viewpoint_leave(const RelataViewpoint *outer);
-extern RelataReadMode relata_viewpoint_mode(void);
-extern bool relata_viewpoint_has_first_rules(void);
+extern RelataReadContext relata_read_context_save(void);
+extern RelataReadContext relata_read_context_enter(RelataReadMode mode);
+extern void relata_read_context_leave(const RelataReadContext *outer);
+extern RelataReadMode relata_read_context_mode(void);
+extern bool relata_read_context_has_first_rules(void);
 
-extern bool relata_viewpoint_time(RelataAxis axis, TimestampTz *time);
-extern void relata_viewpoint_require_present(Oid relid);
-extern RelataImposedTime relata_viewpoint_capture(RelataAxis axis);
-extern void relata_viewpoint_impose(RelataAxis axis, const RelataImposedTime *imposed);
-extern void relata_viewpoint_resume(RelataAxis axis, const RelataImposedTime *captured);
+extern bool relata_read_context_time(RelataAxis axis, TimestampTz *time);
+extern void relata_read_context_require_present(Oid relid);
+extern RelataImposedTime relata_read_context_capture(RelataAxis axis);
+extern void relata_read_context_impose(RelataAxis axis, const RelataImposedTime *imposed);
+extern void relata_read_context_resume(RelataAxis axis, const RelataImposedTime *captured);
 
-extern void relata_viewpoint_enter_definer(Oid function, RelataCallerSettings *caller);
-extern void relata_viewpoint_restore_settings(const RelataCallerSettings *caller);
+extern void relata_read_context_enter_definer(Oid function, RelataCallerSettings *caller);
+extern void relata_read_context_restore_settings(const RelataCallerSettings *caller);
 
-extern int relata_viewpoint_shape(void);
-extern bool relata_viewpoint_has_moved(void);
-extern bool relata_viewpoint_is_local(void);
-extern void relata_viewpoint_tell_workers(void);
+extern int relata_read_context_shape(void);
+extern bool relata_read_context_has_moved(void);
+extern bool relata_read_context_is_local(void);
+extern void relata_read_context_tell_workers(void);
 
 #endif

@@ -1,17 +1,17 @@
 /*-------------------------------------------------------------------------
- * rights.h
+ * privileges.h
  *		What a role may read of a relation, and the gate that readers pass.
  *-------------------------------------------------------------------------
  */
-#ifndef RELATA_CATALOG_RIGHTS_H
-#define RELATA_CATALOG_RIGHTS_H
+#ifndef RELATA_CATALOG_PRIVILEGES_H
+#define RELATA_CATALOG_PRIVILEGES_H
 
 #include "access/attnum.h"
 #include "nodes/parsenodes.h"
 
 /* Questions.  They raise no error and log nothing. */
-extern bool relata_has_table_rights(Oid relid, Oid role, AclMode rights);
-extern bool relata_has_some_right(Oid relid, Oid role, AclMode rights);
+extern bool relata_has_table_privileges(Oid relid, Oid role, AclMode privileges);
+extern bool relata_has_some_privilege(Oid relid, Oid role, AclMode privileges);
 extern bool relata_may_read_column(Oid relid, AttrNumber attnum, Oid role);
 extern bool relata_may_read_columns(Oid relid, const Bitmapset *columns, Oid role);
 extern bool relata_may_read_dropped_columns(Oid relid, Oid role);

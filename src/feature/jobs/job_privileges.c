@@ -1,10 +1,10 @@
 /*-------------------------------------------------------------------------
- * job_rights.c
+ * job_privileges.c
  *		Check that whoever reads a job's result could run its query today.
  *
  * Grants are checked again one by one.  A policy can depend on anything, so it is
  * run again, and must let through the same rows as it did for the job.  A view or a
- * definer function that lent its owner's rights must not have been replaced.
+ * definer function that lent its owner's privileges must not have been replaced.
  *
  * The same holds for a job's error, which can quote a value.
  *-------------------------------------------------------------------------
@@ -27,9 +27,9 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
-#include "core/catalog/rights.h"
+#include "core/catalog/privileges.h"
 #include "core/catalog/tables.h"
-#include "core/catalog/viewpoint.h"
+#include "core/catalog/read_context.h"
 #include "core/common/own_sql.h"
 #include "core/common/try.h"
 #include "feature/jobs/job.h"
@@ -63,18 +63,18 @@ receive_hash(TupleTableSlot *slot, DestReceiver *receiver)
 }
 
 /*
- * As a view's owner would read it, if there is a role.  Asks for no right on the columns that it
- * names.
+ * As a view's owner would read it, if there is a role.  Asks for no privilege on the columns that
+ * it names.
  */
 static PlannedStmt *
 plan_hash(const RelataJobRead *read, const char *sql)
 {
 	Oid type = TIMESTAMPTZOID;
 	Query *query = parse_analyze_fixedparams(linitial(pg_parse_query(sql)), sql, &type, 1, NULL);
-	RTEPermissionInfo *rights = compat_rte_rights(query, linitial(query->rtable));
+	RTEPermissionInfo *privileges = compat_rte_privileges(query, linitial(query->rtable));
 
-	rights->checkAsUser = read->role;
-	rights->selectedCols = NULL;
+	privileges->checkAsUser = read->role;
+	privileges->selectedCols = NULL;
 	return pg_plan_query(linitial(pg_rewrite_query(query)), sql, 0, NULL);
 }
 
@@ -177,9 +177,9 @@ relata_job_may_use_schema(Oid relid)
 		   ACLCHECK_OK;
 }
 
-/* Did the job read something with another role's rights, which the user could not by itself? */
+/* Did the job read something with another role's privileges, which the user could not by itself? */
 static bool
-borrowed_rights(const List *reads)
+borrowed_privileges(const List *reads)
 {
 	ListCell *cell;
 
@@ -217,7 +217,7 @@ objection_to(const RelataJobRead *read, bool borrowed)
 static const char *
 first_objection(const List *reads)
 {
-	bool borrowed = borrowed_rights(reads);
+	bool borrowed = borrowed_privileges(reads);
 	const char *objection = NULL;
 
 	for (int i = 0; i < list_length(reads) && objection == NULL; i++)
@@ -237,7 +237,7 @@ refuse(int64 job, const char *objection)
 
 /* Raise an error unless the user may see a job's result or error, and log that as a read. */
 void
-relata_job_check_rights(int64 job, TimestampTz stable_time)
+relata_job_check_privileges(int64 job, TimestampTz stable_time)
 {
 	List *reads = relata_job_reads_load(job);
 	const char *objection = first_objection(reads);
@@ -307,7 +307,7 @@ check_listed_job(void *argument)
 		if (job->role != GetUserId() && is_filtered(lfirst(cell)))
 			refuse(job->id, "Row security applies, so only relata.job_result() shows it.");
 	}
-	relata_job_check_rights(job->id, job->stable_time);
+	relata_job_check_privileges(job->id, job->stable_time);
 	SPI_finish();
 }
 

@@ -1,10 +1,10 @@
 /*-------------------------------------------------------------------------
- * statistics_rights.h
+ * statistics_privileges.h
  *		Keep the statistics of relata's own relations from those who may not read them.
  *-------------------------------------------------------------------------
  */
-#ifndef RELATA_QUERY_STATISTICS_RIGHTS_H
-#define RELATA_QUERY_STATISTICS_RIGHTS_H
+#ifndef RELATA_QUERY_STATISTICS_PRIVILEGES_H
+#define RELATA_QUERY_STATISTICS_PRIVILEGES_H
 
 #include "nodes/pathnodes.h"
 

@@ -1,10 +1,10 @@
 /*-------------------------------------------------------------------------
- * own_rights.h
+ * own_privileges.h
  *		Who may use relata's own relations by name.
  *-------------------------------------------------------------------------
  */
-#ifndef RELATA_STORE_OWN_RIGHTS_H
-#define RELATA_STORE_OWN_RIGHTS_H
+#ifndef RELATA_STORE_OWN_PRIVILEGES_H
+#define RELATA_STORE_OWN_PRIVILEGES_H
 
 #include "compat.h"
 

@@ -1,5 +1,5 @@
 /*-------------------------------------------------------------------------
- * own_rights.c
+ * own_privileges.c
  *		Who may use relata's own relations by name.
  *
  * History, segments and the extension's tables hold copies of what users wrote.
@@ -27,13 +27,13 @@
 
 #include "core/catalog/extension.h"
 #include "core/catalog/label.h"
-#include "core/catalog/rights.h"
+#include "core/catalog/privileges.h"
 #include "core/catalog/tables.h"
 #include "core/common/own_scan.h"
-#include "core/store/own_rights.h"
+#include "core/store/own_privileges.h"
 #include "core/table/column_map.h"
 
-#define WRITE_RIGHTS (ACL_INSERT | ACL_UPDATE | ACL_DELETE)
+#define WRITE_PRIVILEGES (ACL_INSERT | ACL_UPDATE | ACL_DELETE)
 #define COLUMN_BIT(attnum) ((attnum) -FirstLowInvalidHeapAttributeNumber)
 
 static bool
@@ -85,7 +85,9 @@ has_hidden_column(Oid history, const Bitmapset *columns)
 	return false;
 }
 
-/* "source" has the rights: it is the table of "history" or, if there is none, history itself. */
+/*
+ * "source" has the privileges: it is the table of "history" or, if there is none, history itself.
+ */
 static bool
 may_read_source(Oid source, Oid history, const Bitmapset *columns, Oid role)
 {
@@ -271,7 +273,7 @@ relata_check_own_relation(const RTEPermissionInfo *needed, bool report)
 
 	if (needed->requiredPerms == 0 || !relata_is_own_relation(relid))
 		return true;
-	bad_write = (needed->requiredPerms & WRITE_RIGHTS) && !may_write(relid, role);
+	bad_write = (needed->requiredPerms & WRITE_PRIVILEGES) && !may_write(relid, role);
 	if (!bad_write &&
 		(!(needed->requiredPerms & ACL_SELECT) || may_read(relid, needed->selectedCols, role)))
 		return true;

@@ -1,5 +1,5 @@
 /*-------------------------------------------------------------------------
- * rights.c
+ * privileges.c
  *		What a role may read of a relation, and the gate that readers pass.
  *
  * Code that shows a table's values without running a query on it calls
@@ -24,30 +24,32 @@
 
 #include "compat.h"
 #include "core/catalog/label.h"
-#include "core/catalog/rights.h"
+#include "core/catalog/privileges.h"
 #include "core/catalog/tables.h"
 
-/* Has the role all of these rights on the relation as a whole?  The schema is not considered. */
+/*
+ * Has the role all of these privileges on the relation as a whole?  The schema is not considered.
+ */
 bool
-relata_has_table_rights(Oid relid, Oid role, AclMode rights)
+relata_has_table_privileges(Oid relid, Oid role, AclMode privileges)
 {
 	bool missing = false;
 
-	for (AclMode right = 1; right <= rights; right <<= 1)
-		if ((rights & right) != 0 &&
-			pg_class_aclcheck_ext(relid, role, right, &missing) != ACLCHECK_OK)
+	for (AclMode one = 1; one <= privileges; one <<= 1)
+		if ((privileges & one) != 0 &&
+			pg_class_aclcheck_ext(relid, role, one, &missing) != ACLCHECK_OK)
 			return false;
 	return true;
 }
 
 /* Has it any of them, on the relation or on a column?  The schema is not considered. */
 bool
-relata_has_some_right(Oid relid, Oid role, AclMode rights)
+relata_has_some_privilege(Oid relid, Oid role, AclMode privileges)
 {
-	AclMode of_columns = rights & ACL_ALL_RIGHTS_COLUMN;
+	AclMode of_columns = privileges & ACL_ALL_RIGHTS_COLUMN;
 	bool missing = false;
 
-	if (pg_class_aclcheck_ext(relid, role, rights, &missing) == ACLCHECK_OK)
+	if (pg_class_aclcheck_ext(relid, role, privileges, &missing) == ACLCHECK_OK)
 		return true;
 	return of_columns != 0 &&
 		   pg_attribute_aclcheck_all(relid, role, of_columns, ACLMASK_ANY) == ACLCHECK_OK;
@@ -59,7 +61,7 @@ relata_may_read_column(Oid relid, AttrNumber attnum, Oid role)
 {
 	bool missing = false;
 
-	if (relata_has_table_rights(relid, role, ACL_SELECT))
+	if (relata_has_table_privileges(relid, role, ACL_SELECT))
 		return true;
 	if (attnum == InvalidAttrNumber)
 		return pg_attribute_aclcheck_all(relid, role, ACL_SELECT, ACLMASK_ALL) == ACLCHECK_OK;
@@ -77,7 +79,7 @@ relata_may_read_columns(Oid relid, const Bitmapset *columns, Oid role)
 		if (!relata_may_read_column(relid, attnum, role))
 			return false;
 	}
-	return relata_has_some_right(relid, role, ACL_SELECT);
+	return relata_has_some_privilege(relid, role, ACL_SELECT);
 }
 
 /*
@@ -89,7 +91,7 @@ bool
 relata_may_read_dropped_columns(Oid relid, Oid role)
 {
 	return has_privs_of_role(role, ROLE_PG_READ_ALL_DATA) ||
-		   (relata_has_table_rights(relid, role, ACL_SELECT) &&
+		   (relata_has_table_privileges(relid, role, ACL_SELECT) &&
 			object_ownercheck(RelationRelationId, relid, role));
 }
 
@@ -122,7 +124,7 @@ relata_released_table_admits(Oid history, const Bitmapset *columns, Oid role)
 		return true;
 	if (relata_policies_apply(table, role))
 		return false;
-	if (relata_has_table_rights(table, role, ACL_SELECT))
+	if (relata_has_table_privileges(table, role, ACL_SELECT))
 		return true;
 	for (int member = -1; (member = bms_next_member(columns, member)) >= 0;)
 	{
@@ -136,14 +138,14 @@ relata_released_table_admits(Oid history, const Bitmapset *columns, Oid role)
 			!relata_may_read_column(table, get_attnum(table, name), role))
 			return false;
 	}
-	return relata_has_some_right(table, role, ACL_SELECT);
+	return relata_has_some_privilege(table, role, ACL_SELECT);
 }
 
 /* Could it name the relation in a query, and read some column? */
 bool
 relata_may_read_some(Oid relid, Oid role)
 {
-	return relata_has_some_right(relid, role, ACL_SELECT) &&
+	return relata_has_some_privilege(relid, role, ACL_SELECT) &&
 		   relata_may_use_schema_of(relid, role) && relata_released_table_admits(relid, NULL, role);
 }
 
@@ -154,7 +156,7 @@ relata_may_read_whole(Oid relid, Oid role)
 	Bitmapset *whole_row =
 		bms_make_singleton(InvalidAttrNumber - FirstLowInvalidHeapAttributeNumber);
 
-	return relata_has_table_rights(relid, role, ACL_SELECT) &&
+	return relata_has_table_privileges(relid, role, ACL_SELECT) &&
 		   relata_may_use_schema_of(relid, role) && !relata_policies_apply(relid, role) &&
 		   relata_released_table_admits(relid, whole_row, role);
 }
@@ -166,7 +168,7 @@ relata_policies_apply(Oid relid, Oid role)
 	return check_enable_rls(relid, role, true) == RLS_ENABLED;
 }
 
-/* A plan that needs the right to read the columns, and reads nothing. */
+/* A plan that needs the privilege to read the columns, and reads nothing. */
 static PlannedStmt *
 plan_empty_read(Oid relid, const Bitmapset *columns, Oid role)
 {
@@ -181,7 +183,7 @@ plan_empty_read(Oid relid, const Bitmapset *columns, Oid role)
 	rte->rellockmode = AccessShareLock;
 	rte->eref = makeAlias(get_rel_name(relid), NIL);
 	rte->inFromCl = true;
-	needed = compat_plan_rights(plan, rte);
+	needed = compat_plan_privileges(plan, rte);
 	needed->requiredPerms = ACL_SELECT;
 	needed->selectedCols = bms_copy(columns);
 	needed->checkAsUser = role == GetUserId() ? InvalidOid : role;

@@ -1,26 +1,26 @@
 /*-------------------------------------------------------------------------
- * rehearsal.h
+ * dry_run.h
  *		DDL that is run only to see what it would do, and is then rolled back.
  *-------------------------------------------------------------------------
  */
-#ifndef RELATA_DDL_REHEARSAL_H
-#define RELATA_DDL_REHEARSAL_H
+#ifndef RELATA_DDL_DRY_RUN_H
+#define RELATA_DDL_DRY_RUN_H
 
-typedef struct RelataRehearsal
+typedef struct RelataDryRun
 {
 	bool copies_rows;
-} RelataRehearsal;
+} RelataDryRun;
 
 /* Set for as long as the statement runs. */
-extern RelataRehearsal *relata_rehearsal;
+extern RelataDryRun *relata_dry_run;
 
 /* For work whose cost grows with the table.  True if it is only to be noted. */
 static inline bool
-relata_rehearsal_spares_rows(void)
+relata_dry_run_spares_rows(void)
 {
-	if (relata_rehearsal != NULL)
-		relata_rehearsal->copies_rows = true;
-	return relata_rehearsal != NULL;
+	if (relata_dry_run != NULL)
+		relata_dry_run->copies_rows = true;
+	return relata_dry_run != NULL;
 }
 
 #endif

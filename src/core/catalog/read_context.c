@@ -1,8 +1,8 @@
 /*-------------------------------------------------------------------------
- * viewpoint.c
+ * read_context.c
  *		What a table with no time predicate means to the code that is running.
  *
- * The viewpoint has a mode, which tells looking from writing and deciding, and perhaps a
+ * The read context has a mode, which tells looking from writing and deciding, and perhaps a
  * time on each axis.  Both are handed down to whatever the code calls.
  *
  * A time comes from relata.system_time or valid_time, or is imposed: by a predicate on a
@@ -10,7 +10,7 @@
  * a policy nor a SECURITY DEFINER function.  Such a function may set a time of its own,
  * which ends with that call.
  *
- * A plan depends on the viewpoint's shape, which leaves out the times themselves.  It asks
+ * A plan depends on the read context's shape, which leaves out the times themselves.  It asks
  * for those as it starts.  core/query/replan.c sees to a cached plan that meets another shape.
  *-------------------------------------------------------------------------
  */
@@ -30,7 +30,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
-#include "core/catalog/viewpoint.h"
+#include "core/catalog/read_context.h"
 
 #define WORKER_MODE_SETTING "relata.parallel_read_mode"
 
@@ -43,7 +43,7 @@ static const struct config_generic *variables[2];
 static uint64 last_serial = 0;
 static const RelataTimeSetting *being_restored = NULL;
 
-static RelataViewpoint current = {RELATA_READ_ALL};
+static RelataReadContext current = {RELATA_READ_ALL};
 static bool has_moved = false;
 
 static int worker_mode = RELATA_READ_ALL;
@@ -142,7 +142,7 @@ find_variable(const char *name)
 }
 
 void
-relata_viewpoint_init(void)
+relata_read_context_init(void)
 {
 	DefineCustomStringVariable(names[RELATA_SYSTEM_AXIS],
 							   "Reads relata tables as they were known at this time.",
@@ -174,22 +174,22 @@ trigger_depth(void)
 	return DatumGetInt32(pg_trigger_depth(call));
 }
 
-/* The viewpoint as it is, for relata_viewpoint_leave(). */
-RelataViewpoint
-relata_viewpoint_save(void)
+/* The read context as it is, for relata_read_context_leave(). */
+RelataReadContext
+relata_read_context_save(void)
 {
 	current.present_only = relata_present_only;
 	return current;
 }
 
 /*
- * Change the mode, and return the viewpoint as it was.  The caller must give that to
- * relata_viewpoint_leave() on an error too, which RELATA_READ_AS() does.
+ * Change the mode, and return the read context as it was.  The caller must give that to
+ * relata_read_context_leave() on an error too, which RELATA_READ_AS() does.
  */
-RelataViewpoint
-relata_viewpoint_enter(RelataReadMode mode)
+RelataReadContext
+relata_read_context_enter(RelataReadMode mode)
 {
-	RelataViewpoint outer = relata_viewpoint_save();
+	RelataReadContext outer = relata_read_context_save();
 
 	if (mode == RELATA_READ_PRESENT)
 		relata_present_only++;
@@ -204,7 +204,7 @@ relata_viewpoint_enter(RelataReadMode mode)
 }
 
 void
-relata_viewpoint_leave(const RelataViewpoint *outer)
+relata_read_context_leave(const RelataReadContext *outer)
 {
 	current = *outer;
 	relata_present_only = outer->present_only;
@@ -212,7 +212,7 @@ relata_viewpoint_leave(const RelataViewpoint *outer)
 
 /* RELATA_READ_ALL, KNOWN or LIVE.  Triggers need no hook, as the server counts them. */
 RelataReadMode
-relata_viewpoint_mode(void)
+relata_read_context_mode(void)
 {
 	if (relata_present_only > 0)
 		return RELATA_READ_LIVE;
@@ -226,7 +226,7 @@ relata_viewpoint_mode(void)
 }
 
 bool
-relata_viewpoint_has_first_rules(void)
+relata_read_context_has_first_rules(void)
 {
 	return current.first_rules;
 }
@@ -243,7 +243,7 @@ is_imposed(RelataAxis axis)
 
 /* What is in force on an axis, here and now, in a form that can be imposed later. */
 RelataImposedTime
-relata_viewpoint_capture(RelataAxis axis)
+relata_read_context_capture(RelataAxis axis)
 {
 	const RelataTimeSetting *setting = settings[axis];
 	RelataImposedTime now = {
@@ -261,10 +261,10 @@ relata_viewpoint_capture(RelataAxis axis)
 
 /*
  * Put a time in the place of an axis's setting or, given NULL, go back to the setting.
- * It lasts until the viewpoint that the caller has saved is put back.
+ * It lasts until the read context that the caller has saved is put back.
  */
 void
-relata_viewpoint_impose(RelataAxis axis, const RelataImposedTime *imposed)
+relata_read_context_impose(RelataAxis axis, const RelataImposedTime *imposed)
 {
 	if (imposed == NULL)
 	{
@@ -278,9 +278,9 @@ relata_viewpoint_impose(RelataAxis axis, const RelataImposedTime *imposed)
 
 /* Impose what was captured earlier, if the axis has moved since and the role is the same. */
 void
-relata_viewpoint_resume(RelataAxis axis, const RelataImposedTime *captured)
+relata_read_context_resume(RelataAxis axis, const RelataImposedTime *captured)
 {
-	RelataImposedTime now = relata_viewpoint_capture(axis);
+	RelataImposedTime now = relata_read_context_capture(axis);
 
 	if (now.user != captured->user || now.present_only != captured->present_only ||
 		(now.is_set == captured->is_set && now.time == captured->time &&
@@ -290,7 +290,7 @@ relata_viewpoint_resume(RelataAxis axis, const RelataImposedTime *captured)
 	now.is_set = captured->is_set;
 	now.time = captured->time;
 	now.refusal = captured->refusal;
-	relata_viewpoint_impose(axis, &now);
+	relata_read_context_impose(axis, &now);
 }
 
 /* Does the function have a SET clause for this setting? */
@@ -337,10 +337,10 @@ lasting_setting(RelataAxis axis)
 /*
  * Begin a call of a SECURITY DEFINER function, whose SET clauses the server has applied.  No
  * setting of its callers is in force in it, even if they run as the same role.  The caller has
- * saved the viewpoint, and gives "caller" to relata_viewpoint_restore_settings() on return.
+ * saved the read context, and gives "caller" to relata_read_context_restore_settings() on return.
  */
 void
-relata_viewpoint_enter_definer(Oid function, RelataCallerSettings *caller)
+relata_read_context_enter_definer(Oid function, RelataCallerSettings *caller)
 {
 	for (int axis = 0; axis < 2; axis++)
 	{
@@ -375,7 +375,7 @@ restore_setting(RelataAxis axis, const RelataTimeSetting *setting, GucAction act
 
 /* Undo what a SECURITY DEFINER function that has returned did to the two settings. */
 void
-relata_viewpoint_restore_settings(const RelataCallerSettings *caller)
+relata_read_context_restore_settings(const RelataCallerSettings *caller)
 {
 	for (int axis = 0; axis < 2; axis++)
 	{
@@ -388,13 +388,13 @@ relata_viewpoint_restore_settings(const RelataCallerSettings *caller)
 
 /* The time in force on an axis, or false.  One that cannot be honoured is an error. */
 bool
-relata_viewpoint_time(RelataAxis axis, TimestampTz *time)
+relata_read_context_time(RelataAxis axis, TimestampTz *time)
 {
 	RelataImposedTime now;
 
 	if (!has_moved)
 		return false;
-	now = relata_viewpoint_capture(axis);
+	now = relata_read_context_capture(axis);
 	if (now.refusal != NULL)
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -407,12 +407,12 @@ relata_viewpoint_time(RelataAxis axis, TimestampTz *time)
 
 /* Refuse a write to a table, or a lock on its rows, while a time is in force. */
 void
-relata_viewpoint_require_present(Oid relid)
+relata_read_context_require_present(Oid relid)
 {
 	TimestampTz time;
 
 	for (int axis = 0; axis < 2; axis++)
-		if (relata_viewpoint_time(axis, &time))
+		if (relata_read_context_time(axis, &time))
 			ereport(ERROR,
 					(errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
 					 errmsg("cannot change or lock rows of table \"%s\" while %s is set",
@@ -425,14 +425,14 @@ relata_viewpoint_require_present(Oid relid)
 
 /* All that a plan can depend on, as the bits that RELATA_SHAPE_MODE and the like pick out. */
 int
-relata_viewpoint_shape(void)
+relata_read_context_shape(void)
 {
 	int shape =
-		(int) relata_viewpoint_mode() | (current.first_rules ? RELATA_SHAPE_FIRST_RULES : 0);
+		(int) relata_read_context_mode() | (current.first_rules ? RELATA_SHAPE_FIRST_RULES : 0);
 
 	for (int axis = 0; has_moved && axis < 2; axis++)
 	{
-		RelataImposedTime now = relata_viewpoint_capture(axis);
+		RelataImposedTime now = relata_read_context_capture(axis);
 		int bits = (now.is_set ? 0x08 : 0) | (now.refusal != NULL ? 0x10 : 0) |
 				   (now.past_barrier ? 0x20 : 0);
 
@@ -443,14 +443,14 @@ relata_viewpoint_shape(void)
 
 /* Has this session ever had a time?  Cached plans are dropped when that becomes true. */
 bool
-relata_viewpoint_has_moved(void)
+relata_read_context_has_moved(void)
 {
 	return has_moved;
 }
 
-/* Does the viewpoint rest on state that a parallel worker cannot be told? */
+/* Does the read context rest on state that a parallel worker cannot be told? */
 bool
-relata_viewpoint_is_local(void)
+relata_read_context_is_local(void)
 {
 	for (int axis = 0; axis < 2; axis++)
 		if (is_imposed(axis) || (settings[axis]->is_set && OidIsValid(settings[axis]->definer)))
@@ -460,9 +460,9 @@ relata_viewpoint_is_local(void)
 
 /* Pass the mode to the workers that start from now on.  The caller has begun a GUC nest level. */
 void
-relata_viewpoint_tell_workers(void)
+relata_read_context_tell_workers(void)
 {
-	char mode[] = {(char) ('0' + relata_viewpoint_mode()), '\0'};
+	char mode[] = {(char) ('0' + relata_read_context_mode()), '\0'};
 
 	telling_workers = true;
 	PG_TRY();
@@ -488,7 +488,7 @@ relata_viewpoint_bound(PG_FUNCTION_ARGS)
 						   DT_NOEND :
 						   DT_NOBEGIN;
 
-	relata_viewpoint_time(on_system_axis ? RELATA_SYSTEM_AXIS : RELATA_VALID_AXIS, &time);
+	relata_read_context_time(on_system_axis ? RELATA_SYSTEM_AXIS : RELATA_VALID_AXIS, &time);
 	PG_RETURN_TIMESTAMPTZ(time);
 }
 
@@ -497,5 +497,5 @@ PG_FUNCTION_INFO_V1(relata_viewpoint_shows_all);
 Datum
 relata_viewpoint_shows_all(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_BOOL(!PG_GETARG_BOOL(0) && relata_viewpoint_mode() == RELATA_READ_ALL);
+	PG_RETURN_BOOL(!PG_GETARG_BOOL(0) && relata_read_context_mode() == RELATA_READ_ALL);
 }

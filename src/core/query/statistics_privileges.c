@@ -1,9 +1,9 @@
 /*-------------------------------------------------------------------------
- * statistics_rights.c
+ * statistics_privileges.c
  *		Keep the statistics of relata's own relations from those who may not read them.
  *
  * Statistics hold samples of values.  PostgreSQL gives them to whoever has a
- * grant on the relation, which is less than core/store/own_rights.c asks for.  They
+ * grant on the relation, which is less than core/store/own_privileges.c asks for.  They
  * can be had in two ways: from pg_stats, and through an operator that the
  * planner calls on them.  Both are met as the planner opens a relation, which is
  * after every view and function has been inlined.
@@ -20,9 +20,9 @@
 #include "utils/syscache.h"
 
 #include "core/catalog/extension.h"
-#include "core/catalog/rights.h"
-#include "core/query/statistics_rights.h"
-#include "core/store/own_rights.h"
+#include "core/catalog/privileges.h"
+#include "core/query/statistics_privileges.h"
+#include "core/store/own_privileges.h"
 
 /* Filter a scan of pg_statistic, as a policy would. */
 static void
@@ -65,10 +65,10 @@ relata_guard_statistics(PlannerInfo *root, const RelOptInfo *rel)
 		return;
 
 	/* Refuse now what the executor would.  A role with no grant is shown no samples anyway. */
-	needed = compat_rte_rights(root->parse, rte);
+	needed = compat_rte_privileges(root->parse, rte);
 	if (needed == NULL)
 		return;
 	role = OidIsValid(needed->checkAsUser) ? needed->checkAsUser : GetUserId();
-	if (relata_has_some_right(rte->relid, role, ACL_SELECT))
+	if (relata_has_some_privilege(rte->relid, role, ACL_SELECT))
 		relata_check_own_relation(needed, true);
 }

@@ -1,10 +1,10 @@
 /*-------------------------------------------------------------------------
- * reader_rights.h
+ * reader_privileges.h
  *		What the current user may see of the versions that a scan finds.
  *-------------------------------------------------------------------------
  */
-#ifndef RELATA_STORE_READER_RIGHTS_H
-#define RELATA_STORE_READER_RIGHTS_H
+#ifndef RELATA_STORE_READER_PRIVILEGES_H
+#define RELATA_STORE_READER_PRIVILEGES_H
 
 #include "core/store/version_scan.h"
 

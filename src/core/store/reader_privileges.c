@@ -1,8 +1,8 @@
 /*-------------------------------------------------------------------------
- * reader_rights.c
+ * reader_privileges.c
  *		What the current user may see of the versions that a scan finds.
  *
- * The rights are today's.  A dropped column has no grants left, so it is for the
+ * The privileges are today's.  A dropped column has no grants left, so it is for the
  * table's owner.  A retired table's grants are on its history.
  *
  * Under row security, a version is seen if a query as the user finds it, so the
@@ -23,11 +23,11 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
-#include "core/catalog/rights.h"
+#include "core/catalog/privileges.h"
 #include "core/catalog/tables.h"
-#include "core/catalog/viewpoint.h"
+#include "core/catalog/read_context.h"
 #include "core/clock/clock.h"
-#include "core/store/reader_rights.h"
+#include "core/store/reader_privileges.h"
 #include "core/table/column_map.h"
 #include "core/value/text_settings.h"
 
@@ -49,7 +49,7 @@ struct RelataReader
 };
 
 static Oid
-bearer_of_rights(const RelataStoredTable *table)
+bearer_of_privileges(const RelataStoredTable *table)
 {
 	return OidIsValid(table->relid) ? table->relid : table->history;
 }
@@ -58,12 +58,12 @@ bearer_of_rights(const RelataStoredTable *table)
 bool
 relata_reader_is_admitted(const RelataStoredTable *table)
 {
-	return relata_may_read_some(bearer_of_rights(table), GetUserId());
+	return relata_may_read_some(bearer_of_privileges(table), GetUserId());
 }
 
 /*
  * Plan the query by which the current user would find one version in a table or partition.  It
- * asks for no right on the columns that it names.
+ * asks for no privilege on the columns that it names.
  */
 RelataRowQuery *
 relata_row_query_plan(Oid relid)
@@ -78,7 +78,7 @@ relata_row_query_plan(Oid relid)
 	Query *query = linitial(pg_analyze_and_rewrite_fixedparams(linitial(pg_parse_query(text)), text,
 															   types, lengthof(types), NULL));
 
-	compat_rte_rights(query, linitial(query->rtable))->selectedCols = NULL;
+	compat_rte_privileges(query, linitial(query->rtable))->selectedCols = NULL;
 	*row_query = (RelataRowQuery){text, pg_plan_query(query, text, 0, NULL)};
 	return row_query;
 }
@@ -113,7 +113,7 @@ RelataReader *
 relata_reader_begin(const RelataStoredTable *table, RelataVersionScan *scan)
 {
 	RelataReader *reader = palloc0(sizeof(RelataReader));
-	Oid relid = bearer_of_rights(table);
+	Oid relid = bearer_of_privileges(table);
 	ListCell *cell;
 
 	if (!relata_reader_is_admitted(table))

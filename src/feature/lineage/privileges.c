@@ -1,5 +1,5 @@
 /*-------------------------------------------------------------------------
- * rights.c
+ * privileges.c
  *		Who may see provenance.
  *
  * A reason can say as much as a column, so provenance counts as one: "_relata".
@@ -9,9 +9,9 @@
 
 #include "utils/lsyscache.h"
 
-#include "core/catalog/rights.h"
+#include "core/catalog/privileges.h"
 #include "core/catalog/tables.h"
-#include "feature/lineage/rights.h"
+#include "feature/lineage/privileges.h"
 
 /* "relid" is a relata table or a history relation. */
 bool
