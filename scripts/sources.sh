@@ -12,7 +12,10 @@ classify() {
 		*.[ch]) c_files+=("$file") ;;
 		*.p[lm]) perl_files+=("$file") ;;
 		*.sh) shell_files+=("$file") ;;
-		*) ! head -n 1 "$file" | grep -qaE '^#!.*[/ ](ba)?sh$' || shell_files+=("$file") ;;
+		*) case $(head -n 1 "$file" | tr -d '\0') in
+		'#!'*[/\ ]sh | '#!'*[/\ ]bash) shell_files+=("$file") ;;
+		'#!'*/perl) perl_files+=("$file") ;;
+		esac ;;
 		esac
 	done
 }

@@ -1,5 +1,5 @@
 # Runs the SQL examples of the manual, and compares the output that they show.
-# CONTRIBUTING.md gives the conventions.
+# CONTRIBUTING.md gives the conventions.  PAGES='reading README.md' picks pages.
 use strict;
 use warnings FATAL => 'all';
 
@@ -83,10 +83,11 @@ ok(shows(" a | ...\n---+---\n...\n(2 rows)\n", "a  | b\n-+-\n1 | 2\n3 | 4\n(2 ro
 	'ellipses match');
 ok(!shows("1 | 2\n", "1 | 2\n3 | 4\n"), 'a further row does not match');
 
+my @chosen = map { -f ? $_ : "doc/$_.md" } split ' ', $ENV{PAGES} // '';
 my $node = start_node('main');
 my $pages = 0;
 
-for my $page (grep { -e } 'README.md', glob 'doc/*.md')
+for my $page (@chosen ? @chosen : ('README.md', glob 'doc/*.md doc/*/*.md'))
 {
 	my @examples = examples_of(slurp_file($page));
 

@@ -67,7 +67,7 @@ sub verify
 	return ($? >> 8) . " $output";
 }
 
-# A second verifier, from doc/exhibits.md.  Returns each link's rows.
+# A second verifier, from doc/formats/exhibits.md.  Returns each link's rows.
 sub read_export
 {
 	my ($file) = @_;

@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  * exhibit.c
- *		Check an exported exhibit, which doc/exhibits.md describes.
+ *		Check an exported exhibit, which doc/formats/exhibits.md describes.
  *-------------------------------------------------------------------------
  */
 #include <inttypes.h>

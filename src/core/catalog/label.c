@@ -4,7 +4,7 @@
  *
  * A label is part of the schema: pg_dump writes it even without data, it
  * follows a rename, and it goes with a drop.  Rows in a table of our own would
- * do none of that.  doc/formats.md lists the keys.
+ * do none of that.  doc/formats/catalog.md lists the keys.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"

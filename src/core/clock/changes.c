@@ -4,7 +4,7 @@
  *
  * Listing row ids here is what lets live rows go without an index on
  * system_from, which would cost every update its HOT.  The bytes are described
- * in doc/formats.md.
+ * in doc/formats/catalog.md.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"

@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  * record.c
- *		The bytes of provenance records, which doc/provenance.md describes.
+ *		The bytes of provenance records, which doc/formats/versions.md describes.
  *
  * A record has a salt, so the digest that outlives its erasure confirms no guess.
  *-------------------------------------------------------------------------

@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  * format.c
- *		The bytes of one segment, which doc/storage.md describes.
+ *		The bytes of one segment, which doc/formats/segments.md describes.
  *
  * Every byte is covered by a checksum, which is tested before the byte is used.  Each
  * field has its own, so a scan reads and tests only the fields that it needs.

@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  * format.h
- *		The bytes of one segment, which doc/storage.md describes.
+ *		The bytes of one segment, which doc/formats/segments.md describes.
  *-------------------------------------------------------------------------
  */
 #ifndef RELATA_SEGMENT_FORMAT_H

@@ -3,7 +3,7 @@
  *		The opaque column of a version, "_relata".
  *
  * It is a bytea, which every driver can load.  The bytes are described in
- * doc/provenance.md.
+ * doc/formats/versions.md.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"

@@ -2,7 +2,7 @@
  * terms.c
  *		The terms of a link: its query, and all that is needed to run it again.
  *
- * They are stored and sealed as one line of JSON, which doc/exhibits.md describes.
+ * They are stored and sealed as one line of JSON, which doc/formats/exhibits.md describes.
  * Everything that a user wrote is here, so that erasure has one thing to remove.
  *-------------------------------------------------------------------------
  */

@@ -3,7 +3,7 @@
  *		A place in one table's stream of changes, and its text.
  *
  * A cursor grants nothing, so its checksum guards against damage alone.  The
- * format is described in doc/changes.md.
+ * format is described in doc/formats/streams.md.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"

@@ -3,7 +3,7 @@
  *		The ledger's leaves, as relata.ledger stores them.
  *
  * Each row is a block of consecutive leaves, and only the last may be short of full.
- * Any node of the tree is thus in one row, or follows from one.  doc/ledger.md
+ * Any node of the tree is thus in one row, or follows from one.  doc/formats/ledger.md
  * describes the bytes.
  *-------------------------------------------------------------------------
  */

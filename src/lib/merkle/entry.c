@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  * entry.c
- *		What the ledger's trees hold.  doc/proof-formats.md has the bytes.
+ *		What the ledger's trees hold.  doc/formats/proofs.md has the bytes.
  *-------------------------------------------------------------------------
  */
 #include <sodium.h>

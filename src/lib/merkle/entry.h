@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  * entry.h
- *		What the ledger's trees hold.  doc/proof-formats.md has the bytes.
+ *		What the ledger's trees hold.  doc/formats/proofs.md has the bytes.
  *
  * The ledger has a leaf for each commit, which holds the root of a tree of that
  * commit's entries.

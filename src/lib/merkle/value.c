@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  * value.c
- *		Read canonical values, which doc/proof-formats.md describes.
+ *		Read canonical values, which doc/formats/proofs.md describes.
  *
  * Text is printed with escapes, so that a value can neither pass for other lines of
  * a report nor send commands to a terminal.

@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  * value.h
- *		Read canonical values, which doc/proof-formats.md describes.
+ *		Read canonical values, which doc/formats/proofs.md describes.
  *-------------------------------------------------------------------------
  */
 #ifndef RELATA_MERKLE_VALUE_H

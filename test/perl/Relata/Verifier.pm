@@ -1,4 +1,4 @@
-# A second verifier, which follows doc/proof-formats.md and shares no code with the first.
+# A second verifier, which follows doc/formats/proofs.md and shares no code with the first.
 package Relata::Verifier;
 
 use strict;
