@@ -10,7 +10,7 @@ find_postgres() {
 	# A sandbox puts its own pg_config first on PATH.
 	PG_CONFIG=$(command -v "$PG_CONFIG" || echo "$PG_CONFIG")
 	major=$("$PG_CONFIG" --version | grep -oP '^PostgreSQL \K\d+')
-	build=$PWD/build/$major${SANITIZE:+-sanitize}
+	build=$PWD/build/$major${SANITIZE:+-sanitize}${NO_ASSERTIONS:+-plain}
 	[[ $("$PG_CONFIG" --configure) != *--enable-cassert* ]] || build+=-cassert
 	mkdir -p "$build"
 }
@@ -21,6 +21,8 @@ choose_compiler() {
 	find_postgres
 	cflags="$("$PG_CONFIG" --cflags) -g -Wall -Wextra -Werror -Wno-unused-parameter"
 	cflags+=" -isystem $("$PG_CONFIG" --includedir-server)"
+	# relata's assertions, and those in the server's headers, also link against an ordinary server.
+	[[ -n ${NO_ASSERTIONS-} ]] || cflags+=" -DUSE_ASSERT_CHECKING"
 	[[ -z ${SANITIZE-} ]] || cflags+=" -O1 -fsanitize=address,undefined -fno-sanitize-recover=all"
 
 	# conda-forge's builds name a compiler that they do not bring, and 18
@@ -39,6 +41,12 @@ choose_compiler() {
 # copy is used because VPATH would pick up the objects of a plain "make".
 compile() {
 	choose_compiler
+
+	# make does not notice a change of flags.
+	if [[ ! -e $build/cflags || $(<"$build/cflags") != "$cflags" ]]; then
+		flock "$build" rm -rf "$build/tree"
+		echo "$cflags" >"$build/cflags"
+	fi
 	flock "$build" rsync -a --delete --exclude=/.git --filter=':- .gitignore' ./ "$build/tree/"
 	make_in_tree -k -j2 all
 }
