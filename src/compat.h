@@ -98,7 +98,8 @@ BufFileReadExact(BufFile *file, void *buffer, size_t size)
 /* 16 moved the privileges that a query needs out of its range table. */
 typedef RangeTblEntry RTEPermissionInfo;
 #define COMPAT_CHECK_PERMS_PARAMS List *privileges, bool report
-#define COMPAT_CHECK_PERMS_ARGS privileges, report
+#define COMPAT_CHECK_PERMS_ARGS(from) from privileges, from report
+#define COMPAT_CHECK_PERMS_RANGE_TABLE privileges
 #define compat_needs_no_privileges(query, rte) ((void) 0)
 #define compat_finish_privileges(plan) ((void) 0)
 #define compat_copy_privileges(query, rte) ((void) 0)
@@ -143,7 +144,8 @@ compat_move_privileges(Query *from, Query *to, RangeTblEntry *outer, RangeTblEnt
 			  RelationGetIndexAttrBitmap(rel, INDEX_ATTR_BITMAP_SUMMARIZED))
 
 #define COMPAT_CHECK_PERMS_PARAMS List *range_table, List *privileges, bool report
-#define COMPAT_CHECK_PERMS_ARGS range_table, privileges, report
+#define COMPAT_CHECK_PERMS_ARGS(from) from range_table, from privileges, from report
+#define COMPAT_CHECK_PERMS_RANGE_TABLE range_table
 
 #define compat_null_like(var, other) ((var)->varnullingrels = bms_copy((other)->varnullingrels))
 #define compat_null_by(var, joins) ((var)->varnullingrels = bms_copy(joins))
@@ -244,7 +246,7 @@ extern ssize_t pq_buffer_remaining_data(void);
 #define pg_noreturn _Noreturn
 #define COMPAT_EXECUTOR_RUN_PARAMS \
 	QueryDesc *query, ScanDirection direction, uint64 count, bool once
-#define COMPAT_EXECUTOR_RUN_ARGS query, direction, count, once
+#define COMPAT_EXECUTOR_RUN_ARGS(from) from query, from direction, from count, from once
 #define compat_group_entry_expressions(rte) ((void) (rte), (List **) NULL)
 #define ATTRIBUTE_GENERATED_VIRTUAL 'v'
 #define compat_generated_kind(clause) ATTRIBUTE_GENERATED_STORED
@@ -261,7 +263,7 @@ extern ssize_t pq_buffer_remaining_data(void);
 	get_sortgrouplist_exprs((query)->groupClause, (query)->targetList)
 #else
 #define COMPAT_EXECUTOR_RUN_PARAMS QueryDesc *query, ScanDirection direction, uint64 count
-#define COMPAT_EXECUTOR_RUN_ARGS query, direction, count
+#define COMPAT_EXECUTOR_RUN_ARGS(from) from query, from direction, from count
 
 /* 18 moved the grouped expressions to the range table. */
 #define compat_group_entry_expressions(rte) \

@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  * relata.c
- *		Entry point of the library: starts each layer.
+ *		Entry point of the library: defines settings and tasks, and installs the hooks.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -9,30 +9,19 @@
 #include "miscadmin.h"
 #include "utils/guc.h"
 
-#include "core/audit/purpose.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/invalidation.h"
 #include "core/catalog/label.h"
 #include "core/catalog/mirror.h"
-#include "core/catalog/outdated.h"
 #include "core/catalog/tables.h"
 #include "core/catalog/read_context.h"
-#include "core/clock/clock.h"
-#include "core/ddl/guard.h"
-#include "core/ddl/utility.h"
+#include "core/ddl/indexes.h"
 #include "core/provenance/settings.h"
-#include "core/query/calls.h"
-#include "core/query/executor.h"
 #include "core/query/paths.h"
-#include "core/query/planner.h"
-#include "core/query/running.h"
 #include "core/table/access_method.h"
-#include "core/table/commit.h"
-#include "core/table/statement.h"
 #include "core/worker/task.h"
 #include "feature/compaction/task.h"
 #include "feature/exhibit/events.h"
-#include "feature/exhibit/planning.h"
 #include "feature/feed/watches.h"
 #include "feature/foreign_key/foreign_key.h"
 #include "feature/jobs/jobs.h"
@@ -43,6 +32,7 @@
 #include "feature/removal/purge.h"
 #include "feature/removal/retention.h"
 #include "feature/replication/replication.h"
+#include "hooks.h"
 
 PG_MODULE_MAGIC;
 
@@ -60,39 +50,25 @@ _PG_init(void)
 
 	relata_invalidation_init();
 	relata_extension_init();
-	relata_outdated_init();
 	relata_label_init();
 	relata_tables_init();
 	relata_mirror_init();
 	relata_read_context_init();
 
-	relata_clock_init();
 	relata_settings_init();
 
 	relata_access_method_init();
-	relata_commit_init();
-	relata_statement_init();
 
-	relata_sealed_planning_init(); /* first, so that it sees a query last */
-	relata_planner_init();
-	relata_calls_init();
 	relata_paths_init();
-	relata_executor_init();
 
-	relata_utility_init();
-	relata_guard_init();
+	relata_indexes_init();
 
-	relata_portion_plan_init();
 	relata_ended_scan_init();
 	relata_portion_node_init();
-	relata_portion_start_init();
 	relata_foreign_key_cache_init();
-	relata_foreign_key_alter_init();
 	relata_foreign_key_guard_init();
-	relata_running_init();
 
 	relata_rewrite_init();
-	relata_purpose_init();
 
 	relata_worker_init();
 	relata_jobs_init();
@@ -104,6 +80,8 @@ _PG_init(void)
 	relata_replication_init();
 	relata_purge_init();
 	relata_retention_init();
+
+	relata_hooks_install();
 
 	/* A misspelt setting would otherwise be accepted.  Names ignore case, but prefixes do not. */
 	MarkGUCPrefixReserved("relata");

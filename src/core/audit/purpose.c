@@ -11,8 +11,7 @@
 
 #include "access/parallel.h"
 #include "executor/executor.h"
-#include "optimizer/planner.h"
-#include "tcop/utility.h"
+#include "utils/guc.h"
 
 #include "compat.h"
 #include "core/audit/purpose.h"
@@ -28,12 +27,12 @@ typedef struct Outside
 	RelataStatementText statement;
 } Outside;
 
-typedef enum Stage
+typedef enum Phase
 {
-	STAGE_PLAN,
-	STAGE_START,
-	STAGE_RUN
-} Stage;
+	PHASE_PLAN,
+	PHASE_START,
+	PHASE_RUN
+} Phase;
 
 /* What the statement whose privileges are about to be checked does with its tables. */
 typedef enum Use
@@ -43,19 +42,12 @@ typedef enum Use
 	USE_NOTHING /* it is only explained, or is a parallel worker's share of a plan */
 } Use;
 
-static planner_hook_type next_planner;
-static ExecutorStart_hook_type next_start;
-static ExecutorRun_hook_type next_run;
-static ExecutorFinish_hook_type next_finish;
-static ExecutorCheckPerms_hook_type next_check;
-static ProcessUtility_hook_type next_utility;
-
 static Use next_use = USE_READ;
-static Stage last_stage = STAGE_RUN; /* of an outermost statement */
+static Phase last_phase = PHASE_RUN; /* of an outermost statement */
 
 /* Returns false, having changed nothing, unless the statement brings a purpose into force. */
 static bool
-enter(RelataStatementText statement, Stage stage, Outside *outside)
+enter(RelataStatementText statement, Phase phase, Outside *outside)
 {
 	const char *stated = relata_extension() != NULL ? relata_text_purpose(statement) : NULL;
 	bool outermost = relata_reading_statement.source == NULL;
@@ -63,10 +55,10 @@ enter(RelataStatementText statement, Stage stage, Outside *outside)
 	if (stated == NULL && (!outermost || relata_purpose() == NULL))
 		return false;
 	*outside = (Outside){relata_statement_purpose, relata_reading_statement};
-	if (outermost && (stage == STAGE_PLAN || (stage == STAGE_START && last_stage != STAGE_PLAN)))
+	if (outermost && (phase == PHASE_PLAN || (phase == PHASE_START && last_phase != PHASE_PLAN)))
 		relata_forget_reads();
 	if (outermost)
-		last_stage = stage;
+		last_phase = phase;
 	if (stated != NULL)
 		relata_statement_purpose = stated;
 	relata_reading_statement = statement;
@@ -83,13 +75,13 @@ leave(const Outside *outside)
 }
 
 /* "node" is the Query or PlannedStmt that has the statement's place in "text". */
-#define UNDER_PURPOSE(text, node, stage, call) \
+#define UNDER_PURPOSE(text, node, phase, call) \
 	do \
 	{ \
 		Outside outside; \
 \
 		if (!enter((RelataStatementText){(text), (node)->stmt_location, (node)->stmt_len}, \
-				   (stage), &outside)) \
+				   (phase), &outside)) \
 		{ \
 			call; \
 			break; \
@@ -106,67 +98,72 @@ leave(const Outside *outside)
 	} while (false)
 
 /* The planner calls stable functions for its estimates. */
-static PlannedStmt *
-plan_query(Query *query, const char *text, int options, ParamListInfo parameters)
+PlannedStmt *
+relata_purpose_plan(RelataPlanning *planning)
 {
 	PlannedStmt *volatile plan = NULL;
 
-	UNDER_PURPOSE(text, query, STAGE_PLAN, plan = next_planner(query, text, options, parameters));
+	UNDER_PURPOSE(planning->text, planning->query, PHASE_PLAN,
+				  plan = relata_planning_run(planning));
 	return plan;
 }
 
-static void
-start_executor(QueryDesc *query, int flags)
+/* Start a query under its purpose, and note what it does with its tables. */
+void
+relata_purpose_start(RelataExecution *execution)
 {
-	if ((flags & EXEC_FLAG_EXPLAIN_ONLY) ||
+	QueryDesc *query = execution->query;
+
+	if ((execution->flags & EXEC_FLAG_EXPLAIN_ONLY) ||
 		(IsParallelWorker() && query->dest->mydest == DestTupleQueue))
 		next_use = USE_NOTHING;
 	else
 		next_use = query->operation == CMD_SELECT || query->plannedstmt->hasReturning ? USE_READ :
 																						USE_SEARCH;
-	UNDER_PURPOSE(query->sourceText, query->plannedstmt, STAGE_START, next_start(query, flags));
+	UNDER_PURPOSE(query->sourceText, query->plannedstmt, PHASE_START,
+				  relata_execution_run(execution));
 }
 
 /* Parallel workers are given the settings, and nothing else of ours. */
 static void
-run_with_workers(COMPAT_EXECUTOR_RUN_PARAMS)
+run_with_workers(RelataExecution *execution)
 {
 	int guc_level = 0;
 
-	if (query->plannedstmt->parallelModeNeeded && relata_statement_purpose != NULL)
+	if (execution->query->plannedstmt->parallelModeNeeded && relata_statement_purpose != NULL)
 	{
 		guc_level = NewGUCNestLevel();
 		set_config_option("relata.purpose", relata_statement_purpose, PGC_USERSET, PGC_S_SESSION,
 						  GUC_ACTION_SAVE, true, 0, false);
 	}
-	next_run(COMPAT_EXECUTOR_RUN_ARGS);
+	relata_execution_run(execution);
 	if (guc_level != 0)
 		AtEOXact_GUC(true, guc_level);
 }
 
-static void
-run_executor(COMPAT_EXECUTOR_RUN_PARAMS)
+/* Run a query under its purpose. */
+void
+relata_purpose_run(RelataExecution *execution)
 {
-	UNDER_PURPOSE(query->sourceText, query->plannedstmt, STAGE_RUN,
-				  run_with_workers(COMPAT_EXECUTOR_RUN_ARGS));
+	UNDER_PURPOSE(execution->query->sourceText, execution->query->plannedstmt, PHASE_RUN,
+				  run_with_workers(execution));
 }
 
-static void
-finish_executor(QueryDesc *query)
+/* Fire its triggers under its purpose. */
+void
+relata_purpose_finish(RelataExecution *execution)
 {
-	UNDER_PURPOSE(query->sourceText, query->plannedstmt, STAGE_RUN, next_finish(query));
+	UNDER_PURPOSE(execution->query->sourceText, execution->query->plannedstmt, PHASE_RUN,
+				  relata_execution_run(execution));
 }
 
-static void
-process_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
-				ProcessUtilityContext context, ParamListInfo parameters,
-				QueryEnvironment *environment, DestReceiver *destination,
-				QueryCompletion *completion)
+/* Run a utility statement under its purpose. */
+void
+relata_purpose_utility(RelataUtility *utility)
 {
 	next_use = USE_READ;
-	UNDER_PURPOSE(text, plan, STAGE_START,
-				  next_utility(plan, text, read_only_tree, context, parameters, environment,
-							   destination, completion));
+	UNDER_PURPOSE(utility->text, utility->plan, PHASE_START,
+				  relata_utility_run(utility));
 }
 
 static const RelataTable *
@@ -194,19 +191,21 @@ has_table_of(const List *privileges, uint64 table_id)
 }
 
 /* Whatever needs the privilege to SELECT is a read: COPY TO, and an UPDATE with WHERE too. */
-static bool
-check_privileges(COMPAT_CHECK_PERMS_PARAMS)
+bool
+relata_purpose_note_reads(RelataPrivilegeCheck *check)
 {
-	Use use = report && relata_extension() != NULL ? next_use : USE_NOTHING;
+	Use use = check->report && relata_extension() != NULL ? next_use : USE_NOTHING;
 	ListCell *cell;
 
-	if (next_check != NULL && !next_check(COMPAT_CHECK_PERMS_ARGS))
+	if (!relata_privilege_check_run(check))
 		return false;
-	foreach(cell, use != USE_NOTHING ? privileges : NIL)
+	if (use == USE_NOTHING)
+		return true;
+	foreach(cell, check->privileges)
 	{
 		const RelataTable *table = table_read(lfirst(cell));
 
-		if (table == NULL || (table->is_history && has_table_of(privileges, table->id)))
+		if (table == NULL || (table->is_history && has_table_of(check->privileges, table->id)))
 			continue;
 		if (use == USE_READ)
 			relata_note_read(table->id, table->relid);
@@ -214,22 +213,4 @@ check_privileges(COMPAT_CHECK_PERMS_PARAMS)
 			relata_note_search(table->id, table->relid);
 	}
 	return true;
-}
-
-/* Call this after the other layers have set their hooks, so that theirs run under the purpose. */
-void
-relata_purpose_init(void)
-{
-	next_planner = planner_hook ? planner_hook : standard_planner;
-	planner_hook = plan_query;
-	next_start = ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
-	ExecutorStart_hook = start_executor;
-	next_run = ExecutorRun_hook ? ExecutorRun_hook : standard_ExecutorRun;
-	ExecutorRun_hook = run_executor;
-	next_finish = ExecutorFinish_hook ? ExecutorFinish_hook : standard_ExecutorFinish;
-	ExecutorFinish_hook = finish_executor;
-	next_check = ExecutorCheckPerms_hook;
-	ExecutorCheckPerms_hook = check_privileges;
-	next_utility = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
-	ProcessUtility_hook = process_utility;
 }

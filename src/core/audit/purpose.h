@@ -6,6 +6,13 @@
 #ifndef RELATA_AUDIT_PURPOSE_H
 #define RELATA_AUDIT_PURPOSE_H
 
-extern void relata_purpose_init(void);
+#include "hooks.h"
+
+extern PlannedStmt *relata_purpose_plan(RelataPlanning *planning);
+extern void relata_purpose_start(RelataExecution *execution);
+extern void relata_purpose_run(RelataExecution *execution);
+extern void relata_purpose_finish(RelataExecution *execution);
+extern void relata_purpose_utility(RelataUtility *utility);
+extern bool relata_purpose_note_reads(RelataPrivilegeCheck *check);
 
 #endif

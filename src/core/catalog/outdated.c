@@ -37,9 +37,6 @@ static const char *const always_allowed[] = {
 	"wait_stable",
 };
 
-static needs_fmgr_hook_type next_needs_hook;
-static fmgr_hook_type next_hook;
-
 /* Are the extension's objects of another release?  Not so while the script of an update runs. */
 bool
 relata_extension_is_outdated(void)
@@ -79,8 +76,9 @@ needs_update(Oid function, const char *name)
 	return relata_extension_is_outdated();
 }
 
-static void
-check_function(Oid function)
+/* Refuse a function that must wait for ALTER EXTENSION UPDATE. */
+void
+relata_outdated_check_call(Oid function)
 {
 	const char *name = relata_extension() != NULL ? relata_extension_function_name(function) : NULL;
 
@@ -89,31 +87,4 @@ check_function(Oid function)
 						errmsg("could not call %s.%s() before the extension is updated",
 							   RELATA_SCHEMA, name),
 						errhint("Run \"ALTER EXTENSION relata UPDATE\" in this database.")));
-}
-
-/* The function manager asks about most functions that are not built in, before their first call. */
-static bool
-needs_hook(Oid function)
-{
-	check_function(function);
-	return next_needs_hook != NULL && next_needs_hook(function);
-}
-
-/* It tells of the others, which are SECURITY DEFINER or have settings, as they are called. */
-static void
-on_call(FmgrHookEventType event, FmgrInfo *function, Datum *private)
-{
-	if (event == FHET_START)
-		check_function(function->fn_oid);
-	if (next_hook != NULL)
-		next_hook(event, function, private);
-}
-
-void
-relata_outdated_init(void)
-{
-	next_needs_hook = needs_fmgr_hook;
-	needs_fmgr_hook = needs_hook;
-	next_hook = fmgr_hook;
-	fmgr_hook = on_call;
 }

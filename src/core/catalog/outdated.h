@@ -7,6 +7,6 @@
 #define RELATA_CATALOG_OUTDATED_H
 
 extern bool relata_extension_is_outdated(void);
-extern void relata_outdated_init(void);
+extern void relata_outdated_check_call(Oid function);
 
 #endif

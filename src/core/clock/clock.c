@@ -84,9 +84,6 @@ static TimestampTz my_watermark;
 static TableFilter my_tables;
 static TimestampTz last_commit = DT_NOBEGIN;
 
-static shmem_request_hook_type next_shmem_request;
-static shmem_startup_hook_type next_shmem_startup;
-
 /* A backend can have a stamp, and be restoring a commit log too. */
 static int
 most_unfinished(void)
@@ -100,22 +97,18 @@ shared_size(void)
 	return offsetof(SharedClock, unfinished) + sizeof(Unfinished) * most_unfinished();
 }
 
-static void
-request_memory(void)
+void
+relata_clock_request_memory(void)
 {
-	if (next_shmem_request)
-		next_shmem_request();
 	RequestAddinShmemSpace(shared_size() + sizeof(DatabaseClock) * MaxBackends);
 	RequestNamedLWLockTranche("relata_clock", 1);
 }
 
-static void
-start_memory(void)
+void
+relata_clock_attach_memory(void)
 {
 	bool found;
 
-	if (next_shmem_startup)
-		next_shmem_startup();
 	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
 	lock = &GetNamedLWLockTranche("relata_clock")->lock;
 	shared = ShmemInitStruct("relata stamps", shared_size(), &found);
@@ -127,15 +120,6 @@ start_memory(void)
 		memset(databases, 0, sizeof(DatabaseClock) * MaxBackends);
 	}
 	LWLockRelease(AddinShmemInitLock);
-}
-
-void
-relata_clock_init(void)
-{
-	next_shmem_request = shmem_request_hook;
-	shmem_request_hook = request_memory;
-	next_shmem_startup = shmem_startup_hook;
-	shmem_startup_hook = start_memory;
 }
 
 static void

@@ -36,7 +36,8 @@ typedef struct RelataDurability
 	TimestampTz awaited_since;
 } RelataDurability;
 
-extern void relata_clock_init(void);
+extern void relata_clock_request_memory(void);
+extern void relata_clock_attach_memory(void);
 extern void relata_clock_attach(void);
 extern void relata_clock_reload(void);
 extern void relata_clock_note_written(uint64 table_id);

@@ -199,8 +199,9 @@ apply_handovers(void)
 	PopActiveSnapshot();
 }
 
-static void
-at_transaction_end(XactEvent event, void *arg)
+/* Make the handovers that waited for the commit.  This can wait for a row. */
+void
+relata_role_refs_on_transaction(XactEvent event)
 {
 	if (handovers != NIL && (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE))
 		apply_handovers();
@@ -210,7 +211,6 @@ at_transaction_end(XactEvent event, void *arg)
 static void
 hand_over(Oid role, Oid heir)
 {
-	static bool registered = false;
 	Handover handover = {role, heir, GetCurrentTransactionId()};
 	MemoryContext caller;
 
@@ -220,10 +220,6 @@ hand_over(Oid role, Oid heir)
 		return;
 	}
 
-	/* The last to be registered is called first, so no stamp is held while this waits for a row. */
-	if (!registered)
-		RegisterXactCallback(at_transaction_end, NULL);
-	registered = true;
 	caller = MemoryContextSwitchTo(TopTransactionContext);
 	handovers = lappend(handovers, memcpy(palloc(sizeof(handover)), &handover, sizeof(handover)));
 	MemoryContextSwitchTo(caller);

@@ -35,8 +35,6 @@
 
 void (*relata_before_loss_hook)(Oid relid) = NULL;
 
-static object_access_hook_type next_access;
-
 static Oid columns_of = InvalidOid;
 static List *allowed_tables = NIL;
 static RelataDropKind drop_kind = RELATA_DROP_RETIRES;
@@ -124,14 +122,12 @@ check_truncate(const RelataTable *table)
 				 errhint("Run TRUNCATE or DELETE on the relata table, which keeps its past.")));
 }
 
-static void
-on_access(ObjectAccessType access, Oid catalog, Oid object, int column, void *arg)
+/* The server is about to drop or truncate an object, or has just made one. */
+void
+relata_guard_access(ObjectAccessType access, Oid catalog, Oid object, int column, void *arg)
 {
 	const RelataTable *found;
 	RelataTable table;
-
-	if (next_access)
-		next_access(access, catalog, object, column, arg);
 
 	if (access == OAT_DROP && catalog == ExtensionRelationId &&
 		object == get_extension_oid("relata", true))
@@ -158,11 +154,4 @@ on_access(ObjectAccessType access, Oid catalog, Oid object, int column, void *ar
 				   (((ObjectAccessDrop *) arg)->dropflags & PERFORM_DELETION_INTERNAL) != 0);
 	else
 		check_truncate(&table);
-}
-
-void
-relata_guard_init(void)
-{
-	next_access = object_access_hook;
-	object_access_hook = on_access;
 }

@@ -6,6 +6,8 @@
 #ifndef RELATA_DDL_GUARD_H
 #define RELATA_DDL_GUARD_H
 
+#include "catalog/objectaccess.h"
+
 #include "nodes/pg_list.h"
 
 typedef enum RelataDropKind
@@ -17,7 +19,8 @@ typedef enum RelataDropKind
 /* Called for a retired history whose versions a DROP is about to take. */
 extern void (*relata_before_loss_hook)(Oid relid);
 
-extern void relata_guard_init(void);
+extern void relata_guard_access(ObjectAccessType access, Oid catalog, Oid object, int column,
+								void *arg);
 extern void relata_guard_allow_columns(Oid root);
 extern void relata_guard_allow_tables(List *relids, RelataDropKind kind);
 extern void relata_refuse_inheritance(Oid relid);

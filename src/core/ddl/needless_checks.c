@@ -26,8 +26,6 @@
 #include "core/catalog/tables.h"
 #include "core/ddl/needless_checks.h"
 
-static ExecutorStart_hook_type next_start;
-
 /* The last transaction of this session in which DDL has written a table's rows. */
 static TransactionId rewritten_in = InvalidTransactionId;
 
@@ -87,13 +85,15 @@ spare_checks(Relation rel, TriggerDesc *triggers)
 	}
 }
 
-static void
-start_statement(QueryDesc *query, int flags)
+/* Start a query, and put the condition on the checks of the tables that it writes. */
+void
+relata_needless_checks_start(RelataExecution *execution)
 {
+	QueryDesc *query = execution->query;
 	MemoryContext caller;
 	ListCell *cell;
 
-	next_start(query, flags);
+	relata_execution_run(execution);
 	if (query->estate->es_opened_result_relations == NIL || !TransactionIdIsValid(rewritten_in) ||
 		rewritten_in != GetTopTransactionIdIfAny())
 		return;
@@ -108,11 +108,4 @@ start_statement(QueryDesc *query, int flags)
 			spare_checks(target->ri_RelationDesc, target->ri_TrigDesc);
 	}
 	MemoryContextSwitchTo(caller);
-}
-
-void
-relata_needless_checks_init(void)
-{
-	next_start = ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
-	ExecutorStart_hook = start_statement;
 }

@@ -6,7 +6,9 @@
 #ifndef RELATA_DDL_NEEDLESS_CHECKS_H
 #define RELATA_DDL_NEEDLESS_CHECKS_H
 
-extern void relata_needless_checks_init(void);
+#include "hooks.h"
+
+extern void relata_needless_checks_start(RelataExecution *execution);
 extern void relata_note_rows_rewritten(void);
 
 #endif

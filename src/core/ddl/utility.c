@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  * utility.c
- *		The utility hook, and the handlers that it hands statements to.
+ *		Hand each DDL statement to its handler.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -20,9 +20,7 @@
 #include "core/ddl/audit_ddl.h"
 #include "core/ddl/dump_script.h"
 #include "core/ddl/earlier_signatures.h"
-#include "core/ddl/indexes.h"
 #include "core/ddl/last_grants.h"
-#include "core/ddl/needless_checks.h"
 #include "core/ddl/dry_run.h"
 #include "core/ddl/swapping_tools.h"
 #include "core/ddl/used_types.h"
@@ -33,16 +31,6 @@
 #include "core/table/statement.h"
 
 RelataDryRun *relata_dry_run = NULL;
-
-static ProcessUtility_hook_type next_utility;
-
-void
-relata_utility_run(RelataUtility *utility)
-{
-	next_utility(utility->plan, utility->text, utility->read_only_tree, utility->context,
-				 utility->parameters, utility->environment, utility->destination,
-				 utility->completion);
-}
 
 /* The statement, in a copy that may be changed. */
 void *
@@ -267,47 +255,35 @@ dispatch(RelataUtility *utility)
 	}
 }
 
-static void
-process_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
-				ProcessUtilityContext context, ParamListInfo parameters,
-				QueryEnvironment *environment, DestReceiver *destination,
-				QueryCompletion *completion)
+/* Settle the transaction's writes if the statement may need them, and hand it to its handler. */
+void
+relata_ddl_utility(RelataUtility *utility)
 {
-	RelataUtility utility = {plan, text, read_only_tree, context,
-							 parameters, environment, destination, completion};
+	Node *stmt = utility->plan->utilityStmt;
 	bool ours = relata_take_own_ddl();
 
-	if (!IsA(plan->utilityStmt, TransactionStmt) && !ours &&
-		context != PROCESS_UTILITY_SUBCOMMAND && !creating_extension)
-		relata_script_follow(plan->utilityStmt);
+	if (!IsA(stmt, TransactionStmt) && !ours &&
+		utility->context != PROCESS_UTILITY_SUBCOMMAND && !creating_extension)
+		relata_script_follow(stmt);
 
 	/* ROLLBACK may come in a failed transaction, where the catalogs are closed. */
-	if (IsA(plan->utilityStmt, TransactionStmt) || relata_extension() == NULL)
+	if (IsA(stmt, TransactionStmt) || relata_extension() == NULL)
 	{
-		relata_utility_run(&utility);
+		relata_utility_run(utility);
 		return;
 	}
-	if (!leaves_tables_alone(plan->utilityStmt) && context != PROCESS_UTILITY_SUBCOMMAND &&
+	if (!leaves_tables_alone(stmt) && utility->context != PROCESS_UTILITY_SUBCOMMAND &&
 		!IsInParallelMode())
 		relata_settle_writes();
 
 	/* Where writes are not allowed, the server has the better message. */
 	if (ours || XactReadOnly || IsInParallelMode())
-		relata_utility_run(&utility);
+		relata_utility_run(utility);
 	else
 	{
-		List *audited = relata_audit_ddl_begin(plan->utilityStmt);
+		List *audited = relata_audit_ddl_begin(stmt);
 
-		dispatch(&utility);
-		relata_audit_ddl_finish(audited, &utility);
+		dispatch(utility);
+		relata_audit_ddl_finish(audited, utility);
 	}
-}
-
-void
-relata_utility_init(void)
-{
-	next_utility = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
-	ProcessUtility_hook = process_utility;
-	relata_indexes_init();
-	relata_needless_checks_init();
 }

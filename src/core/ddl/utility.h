@@ -1,28 +1,14 @@
 /*-------------------------------------------------------------------------
  * utility.h
- *		The utility hook, and the handlers that it hands statements to.
+ *		Hand each DDL statement to its handler.
  *-------------------------------------------------------------------------
  */
 #ifndef RELATA_DDL_UTILITY_H
 #define RELATA_DDL_UTILITY_H
 
-#include "tcop/utility.h"
+#include "hooks.h"
 
-/* The arguments of ProcessUtility. */
-typedef struct RelataUtility
-{
-	PlannedStmt *plan;
-	const char *text;
-	bool read_only_tree;
-	ProcessUtilityContext context;
-	ParamListInfo parameters;
-	QueryEnvironment *environment;
-	DestReceiver *destination;
-	QueryCompletion *completion;
-} RelataUtility;
-
-extern void relata_utility_init(void);
-extern void relata_utility_run(RelataUtility *utility);
+extern void relata_ddl_utility(RelataUtility *utility);
 extern void *relata_utility_edit(RelataUtility *utility);
 
 /* Each of these runs its statement, with whatever must come before and after. */

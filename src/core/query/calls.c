@@ -81,9 +81,6 @@ static bool simplifying = false;
 static RelataImposedTime passed[2];
 static List *running = NIL;
 
-static needs_fmgr_hook_type next_needs_hook;
-static fmgr_hook_type next_hook;
-
 /* The fixed part of a function's row in pg_proc; false if it is built in. */
 static bool
 describe(Oid function, FormData_pg_proc *form)
@@ -503,14 +500,12 @@ relata_pass_times(PG_FUNCTION_ARGS)
 	return PG_GETARG_DATUM(0);
 }
 
-/* A worker gets a finished plan, so any function in it may be marked. */
-static bool
-needs_hook(Oid function)
+/* Must we hear of its calls?  A worker gets a finished plan, so any function may be marked. */
+bool
+relata_calls_wants(Oid function)
 {
 	FormData_pg_proc form;
 
-	if (next_needs_hook && next_needs_hook(function))
-		return true;
 	if (relata_extension() == NULL)
 		return false;
 	if (IsParallelWorker())
@@ -557,8 +552,9 @@ pass_barrier(RelataAxis axis)
 		relata_read_context_impose(axis, &time);
 }
 
-static void
-begin_call(const FmgrInfo *function)
+/* Enter a call's read context.  We hear of every SECURITY DEFINER function, wanted or not. */
+void
+relata_calls_begin(const FmgrInfo *function)
 {
 	FormData_pg_proc form = {0};
 	bool decides = describe(function->fn_oid, &form) &&
@@ -595,8 +591,8 @@ begin_call(const FmgrInfo *function)
 }
 
 /* A function that returns a set is called again with no new arguments, so its times stay. */
-static void
-end_call(bool returned)
+void
+relata_calls_end(bool returned)
 {
 	Running call = *(Running *) llast(running);
 
@@ -608,25 +604,4 @@ end_call(bool returned)
 	/* After an error, the rollback does this. */
 	if (returned && call.is_definer)
 		relata_read_context_restore_settings(&call.settings);
-}
-
-/* The server calls this around every SECURITY DEFINER function, needed or not. */
-static void
-around_call(FmgrHookEventType event, FmgrInfo *function, Datum *arg)
-{
-	if (event != FHET_START)
-		end_call(event == FHET_END);
-	if (next_hook)
-		next_hook(event, function, arg);
-	if (event == FHET_START)
-		begin_call(function);
-}
-
-void
-relata_calls_init(void)
-{
-	next_needs_hook = needs_fmgr_hook;
-	needs_fmgr_hook = needs_hook;
-	next_hook = fmgr_hook;
-	fmgr_hook = around_call;
 }

@@ -9,6 +9,7 @@
 #include "nodes/pathnodes.h"
 
 #include "core/query/predicate.h"
+#include "hooks.h"
 
 /* Where in a query an expression stands. */
 typedef enum RelataCallPlace
@@ -19,7 +20,9 @@ typedef enum RelataCallPlace
 	RELATA_PLACE_PREDICATE /* in a view or a subquery that has one */
 } RelataCallPlace;
 
-extern void relata_calls_init(void);
+extern bool relata_calls_wants(Oid function);
+extern void relata_calls_begin(const FmgrInfo *function);
+extern void relata_calls_end(bool returned);
 extern bool relata_call_may_read_tables(Node *call);
 extern bool relata_call_follows_read_context(Node *call);
 extern Node *relata_call_in_policy(PlannerInfo *root, Node *call);

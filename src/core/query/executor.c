@@ -29,9 +29,6 @@
 
 #define WRITE_PRIVILEGES (ACL_INSERT | ACL_UPDATE | ACL_DELETE)
 
-static ExecutorStart_hook_type next_start;
-static ExecutorCheckPerms_hook_type next_check;
-
 static const RelataTable *
 relation_named(const RTEPermissionInfo *privileges)
 {
@@ -40,27 +37,28 @@ relation_named(const RTEPermissionInfo *privileges)
 			   NULL;
 }
 
-static bool
-check_privileges(COMPAT_CHECK_PERMS_PARAMS)
+/* Refuse a write while another time is set, and guard relata's own relations. */
+bool
+relata_executor_check_privileges(RelataPrivilegeCheck *check)
 {
 	ListCell *cell;
 
-	foreach(cell, relata_extension() != NULL ? privileges : NIL)
+	foreach(cell, relata_extension() != NULL ? check->privileges : NIL)
 	{
 		const RTEPermissionInfo *needed = lfirst(cell);
 		const RelataTable *table = relation_named(needed);
 
-		if (table == NULL && report && (needed->requiredPerms & WRITE_PRIVILEGES))
+		if (table == NULL && check->report && (needed->requiredPerms & WRITE_PRIVILEGES))
 			relata_shards_require_present(needed->relid);
 
 		/* The access method refuses too, but would not hear of a write of no rows. */
 		if (table != NULL && !table->is_history && (needed->requiredPerms & WRITE_PRIVILEGES) &&
-			report)
+			check->report)
 			relata_read_context_require_present(table->relid);
-		if (!relata_check_own_relation(needed, report))
+		if (!relata_check_own_relation(needed, check->report))
 			return false;
 	}
-	return next_check == NULL || next_check(COMPAT_CHECK_PERMS_ARGS);
+	return relata_privilege_check_run(check);
 }
 
 static void
@@ -99,9 +97,12 @@ fix_read_context(const QueryDesc *query)
 	}
 }
 
-static void
-start_executor(QueryDesc *query, int flags)
+/* Wait for the times that a plan asks for, start it, and check that they can be answered. */
+void
+relata_executor_start(RelataExecution *execution)
 {
+	QueryDesc *query = execution->query;
+	int flags = execution->flags;
 	TimestampTz asked_at = relata_asked_times_await(query, flags);
 
 	if (!(flags & EXEC_FLAG_EXPLAIN_ONLY))
@@ -112,7 +113,7 @@ start_executor(QueryDesc *query, int flags)
 									sizeof(PlannedStmt));
 		query->plannedstmt->parallelModeNeeded = false;
 	}
-	next_start(query, flags);
+	relata_execution_run(execution);
 	relata_asked_times_started(query, asked_at);
 	relata_row_times_start(query, asked_at);
 	if (relata_extension() == NULL || (flags & EXEC_FLAG_EXPLAIN_ONLY) || IsParallelWorker())
@@ -120,13 +121,4 @@ start_executor(QueryDesc *query, int flags)
 	check_snapshot(query);
 	if (relata_read_context_has_moved())
 		fix_read_context(query);
-}
-
-void
-relata_executor_init(void)
-{
-	next_start = ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
-	ExecutorStart_hook = start_executor;
-	next_check = ExecutorCheckPerms_hook;
-	ExecutorCheckPerms_hook = check_privileges;
 }

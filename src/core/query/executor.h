@@ -6,6 +6,9 @@
 #ifndef RELATA_QUERY_EXECUTOR_H
 #define RELATA_QUERY_EXECUTOR_H
 
-extern void relata_executor_init(void);
+#include "hooks.h"
+
+extern void relata_executor_start(RelataExecution *execution);
+extern bool relata_executor_check_privileges(RelataPrivilegeCheck *check);
 
 #endif

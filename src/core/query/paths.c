@@ -25,17 +25,12 @@
 #include "core/query/segment_paths.h"
 #include "core/query/statistics_privileges.h"
 
-static set_rel_pathlist_hook_type next_pathlist;
-static get_relation_info_hook_type next_relation_info;
-static get_relation_stats_hook_type next_stats;
-
-static void
-add_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
+/* Offer the custom scans that suit a relation. */
+void
+relata_paths_add(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *rte)
 {
 	const RelataTable *table = rte->rtekind == RTE_RELATION ? relata_relation(rte->relid) : NULL;
 
-	if (next_pathlist)
-		next_pathlist(root, rel, rti, rte);
 	relata_row_times_plan(root, rel);
 	if (table != NULL && table->is_history && relata_is_segments_entry(rte) && !IS_DUMMY_REL(rel))
 	{
@@ -72,14 +67,13 @@ estimate_time_index(PlannerInfo *root, IndexPath *path, double loops, Cost *star
 	*selectivity = Min(share, share * rel->pages / Max(rel->tuples, 1.0));
 }
 
-static void
-open_relation(PlannerInfo *root, Oid relid, bool inherited, RelOptInfo *rel)
+/* Correct what the planner has read about a relation from the catalogs. */
+void
+relata_paths_open_relation(PlannerInfo *root, Oid relid, RelOptInfo *rel)
 {
 	const RelataTable *table = relata_relation(relid);
 	ListCell *cell;
 
-	if (next_relation_info)
-		next_relation_info(root, relid, inherited, rel);
 	relata_guard_statistics(root, rel);
 	if (table != NULL && table->is_history &&
 		relata_is_segments_entry(planner_rt_fetch(rel->relid, root)))
@@ -124,14 +118,14 @@ live_branch_of(PlannerInfo *root, const RangeTblEntry *rte)
  * live rows describe the table at any one time.  Only leakproof operators may
  * look at them.
  */
-static bool
-lend_statistics(PlannerInfo *root, RangeTblEntry *rte, AttrNumber attnum,
-				VariableStatData *statistics)
+bool
+relata_paths_lend_statistics(PlannerInfo *root, RangeTblEntry *rte, AttrNumber attnum,
+							 VariableStatData *statistics)
 {
 	const RangeTblEntry *live = live_branch_of(root, rte);
 
 	if (live == NULL)
-		return next_stats != NULL && next_stats(root, rte, attnum, statistics);
+		return false;
 	statistics->statsTuple = SearchSysCache3(STATRELATTINH, ObjectIdGetDatum(live->relid),
 											 Int16GetDatum(attnum), BoolGetDatum(live->inh));
 	statistics->freefunc = ReleaseSysCache;
@@ -145,10 +139,4 @@ relata_paths_init(void)
 	relata_probe_init();
 	relata_recent_init();
 	RegisterCustomScanMethods(&relata_segment_scan_methods);
-	next_pathlist = set_rel_pathlist_hook;
-	set_rel_pathlist_hook = add_paths;
-	next_relation_info = get_relation_info_hook;
-	get_relation_info_hook = open_relation;
-	next_stats = get_relation_stats_hook;
-	get_relation_stats_hook = lend_statistics;
 }

@@ -79,8 +79,6 @@ typedef struct Level
 
 void (*relata_before_reading_hook)(Query *query, PlannerInfo *root) = NULL;
 
-static planner_hook_type next_planner;
-
 static void process_query(Query *query, Scope scope);
 
 static bool
@@ -631,8 +629,9 @@ process_query(Query *query, Scope scope)
 }
 
 static PlannedStmt *
-process_and_plan(Query *query, const char *text, int options, ParamListInfo parameters)
+process_and_plan(RelataPlanning *planning)
 {
+	Query *query = planning->query;
 	RelataPremises premises = {0};
 	Scope scope = {.premises = &premises};
 	Query *original;
@@ -640,7 +639,7 @@ process_and_plan(Query *query, const char *text, int options, ParamListInfo para
 	PlannedStmt *plan;
 
 	if (!relata_needs_processing(query))
-		return next_planner(query, text, options, parameters);
+		return relata_planning_run(planning);
 	original = copyObject(query);
 	scope.root = makeNode(PlannerInfo);
 	scope.root->glob = makeNode(PlannerGlobal);
@@ -651,40 +650,34 @@ process_and_plan(Query *query, const char *text, int options, ParamListInfo para
 		relata_before_reading_hook(query, scope.root);
 	process_query(query, scope);
 	if (relata_aggregates_have_marks(premises.aggregates))
-		options &= ~CURSOR_OPT_PARALLEL_OK;
+		planning->options &= ~CURSOR_OPT_PARALLEL_OK;
 	else
 		premises.aggregates = NIL;
 	asked = relata_asked_times(query);
-	plan = next_planner(query, text, options, parameters);
+	plan = relata_planning_run(planning);
 	compat_finish_privileges(plan);
 	relata_asked_times_attach(plan, asked);
 	if (premises.uncompacted != NIL || premises.shape_used != 0 ||
 		premises.moved_past_barrier != NIL || premises.aggregates != NIL)
-		relata_replan_prepare(plan, original, options, &premises);
+		relata_replan_prepare(plan, original, planning->options, &premises);
 	plan->invalItems = list_concat(plan->invalItems, scope.root->glob->invalItems);
 	plan->dependsOnRole |= scope.root->glob->dependsOnRole;
 	return plan;
 }
 
-/* The planner calls functions too. */
-static PlannedStmt *
-plan_query(Query *query, const char *text, int options, ParamListInfo parameters)
+/* Plan a query that may read relata tables.  The planner calls functions, so it needs the mode. */
+PlannedStmt *
+relata_planner_plan(RelataPlanning *planning)
 {
+	const Query *query = planning->query;
 	PlannedStmt *volatile plan = NULL;
 
 	if (relata_extension() == NULL)
-		plan = next_planner(query, text, options, parameters);
+		plan = relata_planning_run(planning);
 	else if (query->commandType != CMD_SELECT || query->hasModifyingCTE || query->rowMarks != NIL ||
 			 !query->canSetTag)
-		RELATA_READ_AS(RELATA_READ_LIVE, plan = process_and_plan(query, text, options, parameters));
+		RELATA_READ_AS(RELATA_READ_LIVE, plan = process_and_plan(planning));
 	else
-		plan = process_and_plan(query, text, options, parameters);
+		plan = process_and_plan(planning);
 	return plan;
-}
-
-void
-relata_planner_init(void)
-{
-	next_planner = planner_hook ? planner_hook : standard_planner;
-	planner_hook = plan_query;
 }

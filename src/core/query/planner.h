@@ -8,9 +8,11 @@
 
 #include "nodes/pathnodes.h"
 
+#include "hooks.h"
+
 /* Called on a statement that involves relata, before any table is given its meaning. */
 extern void (*relata_before_reading_hook)(Query *query, PlannerInfo *root);
 
-extern void relata_planner_init(void);
+extern PlannedStmt *relata_planner_plan(RelataPlanning *planning);
 
 #endif

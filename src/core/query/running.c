@@ -47,11 +47,6 @@ typedef struct Opened
 
 static dlist_head opened = DLIST_STATIC_INIT(opened);
 
-static ExecutorStart_hook_type next_start;
-static ExecutorRun_hook_type next_run;
-static ExecutorFinish_hook_type next_finish;
-static ProcessUtility_hook_type next_utility;
-
 /* A SELECT that cannot set the command's tag is the action of a rule on a write. */
 static bool
 writes_or_locks(const PlannedStmt *plan)
@@ -74,16 +69,17 @@ forget_opened(void *arg)
 }
 
 static void
-start_and_remember(QueryDesc *query, int flags)
+start_and_remember(RelataExecution *execution)
 {
+	QueryDesc *query = execution->query;
 	Opened begun = {.query = query, .mode = relata_read_context_mode()};
 	Opened *kept;
 
-	relata_replan_for_read_context(query, flags);
+	relata_replan_for_read_context(query, execution->flags);
 	for (int axis = 0; may_call_functions(query->plannedstmt) && axis < 2; axis++)
 		begun.times[axis] = relata_read_context_capture(axis);
-	next_start(query, flags);
-	relata_barrier_check(relata_plan_moved_past_barrier(query->plannedstmt), flags);
+	relata_execution_run(execution);
+	relata_barrier_check(relata_plan_moved_past_barrier(query->plannedstmt), execution->flags);
 	if (!OidIsValid(begun.times[0].user))
 		return;
 	kept = MemoryContextAlloc(query->estate->es_query_cxt, sizeof(Opened));
@@ -111,21 +107,22 @@ check_bound_domains(const QueryDesc *query)
 }
 
 static void
-start_write(QueryDesc *query, int flags)
+start_write(RelataExecution *execution)
 {
-	check_bound_domains(query);
-	start_and_remember(query, flags);
+	check_bound_domains(execution->query);
+	start_and_remember(execution);
 }
 
-static void
-start_executor(QueryDesc *query, int flags)
+/* Start a query in its read context, and remember that for the fetches that follow. */
+void
+relata_running_start(RelataExecution *execution)
 {
 	if (relata_extension() == NULL)
-		next_start(query, flags);
-	else if (writes_or_locks(query->plannedstmt))
-		RELATA_READ_AS(RELATA_READ_LIVE, start_write(query, flags));
+		relata_execution_run(execution);
+	else if (writes_or_locks(execution->query->plannedstmt))
+		RELATA_READ_AS(RELATA_READ_LIVE, start_write(execution));
 	else
-		start_and_remember(query, flags);
+		start_and_remember(execution);
 }
 
 static const Opened *
@@ -172,41 +169,43 @@ resume(const QueryDesc *query, RelataReadContext *outer)
 }
 
 static void
-run_with_workers(COMPAT_EXECUTOR_RUN_PARAMS)
+run_with_workers(RelataExecution *execution)
 {
 	int guc_level = 0;
 
-	if (query->plannedstmt->parallelModeNeeded && relata_read_context_mode() != RELATA_READ_ALL)
+	if (execution->query->plannedstmt->parallelModeNeeded &&
+		relata_read_context_mode() != RELATA_READ_ALL)
 	{
 		guc_level = NewGUCNestLevel();
 		relata_read_context_tell_workers();
 	}
-	next_run(COMPAT_EXECUTOR_RUN_ARGS);
+	relata_execution_run(execution);
 	if (guc_level != 0)
 		AtEOXact_GUC(true, guc_level);
 }
 
-static void
-run_executor(COMPAT_EXECUTOR_RUN_PARAMS)
+/* Run a query in the read context that it started with. */
+void
+relata_running_run(RelataExecution *execution)
 {
 	RelataReadContext outer;
 
 	if (relata_extension() == NULL)
-		next_run(COMPAT_EXECUTOR_RUN_ARGS);
-	else if (resume(query, &outer))
-		RELATA_READ_AND_LEAVE(&outer, run_with_workers(COMPAT_EXECUTOR_RUN_ARGS));
+		relata_execution_run(execution);
+	else if (resume(execution->query, &outer))
+		RELATA_READ_AND_LEAVE(&outer, run_with_workers(execution));
 	else
-		run_with_workers(COMPAT_EXECUTOR_RUN_ARGS);
+		run_with_workers(execution);
 }
 
 /* What is left to run is triggers, which need no help, and writes in WITH. */
-static void
-finish_executor(QueryDesc *query)
+void
+relata_running_finish(RelataExecution *execution)
 {
-	if (query->plannedstmt->hasModifyingCTE)
-		RELATA_READ_AS(RELATA_READ_LIVE, next_finish(query));
+	if (execution->query->plannedstmt->hasModifyingCTE)
+		RELATA_READ_AS(RELATA_READ_LIVE, relata_execution_run(execution));
 	else
-		next_finish(query);
+		relata_execution_run(execution);
 }
 
 /* The arguments of such an EXECUTE are part of the write. */
@@ -354,42 +353,25 @@ pass_times_to(Oid owner)
 	}
 }
 
-static void
-process_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
-				ProcessUtilityContext context, ParamListInfo parameters,
-				QueryEnvironment *environment, DestReceiver *destination,
-				QueryCompletion *completion)
+/* Run a utility statement on live rows, unless all that it does is run queries. */
+void
+relata_running_utility(RelataUtility *utility)
 {
-	const Node *stmt = plan->utilityStmt;
+	const Node *stmt = utility->plan->utilityStmt;
 	RelataReadContext outer;
-	PlannedStmt *volatile to_run = plan;
 	Oid filler = InvalidOid;
 
 	/* ROLLBACK may come in a failed transaction, where the catalogs are closed. */
 	if (!IsA(stmt, TransactionStmt) && only_runs_queries(stmt) && relata_extension() != NULL &&
 		any_time_in_force())
 	{
-		to_run = IsA(stmt, CopyStmt) ? copy_in_time(plan) : plan;
+		if (IsA(stmt, CopyStmt))
+			utility->plan = copy_in_time(utility->plan);
 		filler = filling_role(stmt);
 	}
 	outer = only_runs_queries(stmt) ? relata_read_context_save() :
 									  relata_read_context_enter(RELATA_READ_LIVE);
 	if (OidIsValid(filler))
 		pass_times_to(filler);
-	RELATA_READ_AND_LEAVE(&outer, next_utility(to_run, text, read_only_tree, context, parameters,
-											   environment, destination, completion));
-}
-
-/* Call this after the hooks that run a statement's expressions as it starts have been set. */
-void
-relata_running_init(void)
-{
-	next_start = ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
-	ExecutorStart_hook = start_executor;
-	next_run = ExecutorRun_hook ? ExecutorRun_hook : standard_ExecutorRun;
-	ExecutorRun_hook = run_executor;
-	next_finish = ExecutorFinish_hook ? ExecutorFinish_hook : standard_ExecutorFinish;
-	ExecutorFinish_hook = finish_executor;
-	next_utility = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
-	ProcessUtility_hook = process_utility;
+	RELATA_READ_AND_LEAVE(&outer, relata_utility_run(utility));
 }

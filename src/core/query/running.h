@@ -6,7 +6,12 @@
 #ifndef RELATA_QUERY_RUNNING_H
 #define RELATA_QUERY_RUNNING_H
 
-extern void relata_running_init(void);
+#include "hooks.h"
+
+extern void relata_running_start(RelataExecution *execution);
+extern void relata_running_run(RelataExecution *execution);
+extern void relata_running_finish(RelataExecution *execution);
+extern void relata_running_utility(RelataUtility *utility);
 extern List *relata_running_aggregates(MemoryContext query_context);
 
 #endif

@@ -313,8 +313,9 @@ stamp_transaction(void)
 	relata_events_write(clock.stamp);
 }
 
-static void
-on_transaction(XactEvent event, void *arg)
+/* Stamp a transaction that is about to commit, and forget one that has ended. */
+void
+relata_commit_on_transaction(XactEvent event)
 {
 	switch (event)
 	{
@@ -341,9 +342,9 @@ on_transaction(XactEvent event, void *arg)
 	}
 }
 
-static void
-on_subtransaction(SubXactEvent event, SubTransactionId subtransaction, SubTransactionId parent,
-				  void *arg)
+/* Forget what a subtransaction wrote, if it aborts. */
+void
+relata_commit_on_subtransaction(SubXactEvent event, SubTransactionId subtransaction)
 {
 	if (event == SUBXACT_EVENT_START_SUB)
 		relata_journal_begin_subtransaction();
@@ -357,11 +358,4 @@ on_subtransaction(SubXactEvent event, SubTransactionId subtransaction, SubTransa
 		relata_at_stamp_abort_subtransaction(subtransaction);
 		relata_pending_abort_subtransaction(subtransaction);
 	}
-}
-
-void
-relata_commit_init(void)
-{
-	RegisterXactCallback(on_transaction, NULL);
-	RegisterSubXactCallback(on_subtransaction, NULL);
 }

@@ -41,8 +41,6 @@ typedef struct Copy
 	RelataFlawedLoad *load;
 } Copy;
 
-static ProcessUtility_hook_type next_utility;
-
 static Copy *
 find_copy(const FmgrInfo *function)
 {
@@ -191,35 +189,27 @@ copies_into_relata(const Node *statement)
 	return table != NULL && table->has_columns;
 }
 
-static void
-process_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
-				ProcessUtilityContext context, ParamListInfo parameters,
-				QueryEnvironment *environment, DestReceiver *destination,
-				QueryCompletion *completion)
+/* Add the call to a COPY into a relata table. */
+void
+relata_copy_utility(RelataUtility *utility)
 {
-	if (!copies_into_relata(plan->utilityStmt))
+	if (!copies_into_relata(utility->plan->utilityStmt))
 	{
-		next_utility(context == PROCESS_UTILITY_SUBCOMMAND ? plan : relata_load_flawed_key(plan),
-					 text, read_only_tree, context, parameters, environment, destination,
-					 completion);
+		if (utility->context != PROCESS_UTILITY_SUBCOMMAND)
+			utility->plan = relata_load_flawed_key(utility->plan);
+		relata_utility_run(utility);
 		return;
 	}
+	utility->plan = with_call(utility->plan);
+	utility->read_only_tree = false;
 	relata_statements_writing++;
 	PG_TRY();
 	{
-		next_utility(with_call(plan), text, false, context, parameters, environment, destination,
-					 completion);
+		relata_utility_run(utility);
 	}
 	PG_FINALLY();
 	{
 		relata_statements_writing--;
 	}
 	PG_END_TRY();
-}
-
-void
-relata_copy_init(void)
-{
-	next_utility = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
-	ProcessUtility_hook = process_utility;
 }

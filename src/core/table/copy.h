@@ -8,7 +8,9 @@
 
 #include "nodes/nodes.h"
 
-extern void relata_copy_init(void);
+#include "hooks.h"
+
+extern void relata_copy_utility(RelataUtility *utility);
 extern Node *relata_copy_condition(void);
 
 #endif

@@ -10,6 +10,7 @@
 #include "executor/tuptable.h"
 
 #include "core/catalog/columns.h"
+#include "hooks.h"
 
 extern int32 relata_period_precision(TupleDesc desc, const AttrNumber *attnums);
 extern TimestampTz relata_time_floor(TimestampTz time, int32 precision);
@@ -21,8 +22,9 @@ extern bool relata_period_complete(TupleTableSlot *slot, const AttrNumber *attnu
 								   TimestampTz start);
 extern Oid relata_period_fit_function(void);
 
-/* The hooks that give a row its period before the executor looks at it. */
-extern void relata_period_plan_init(void);
-extern void relata_period_trigger_init(void);
+/* The stages that give a row its period before the executor looks at it. */
+extern PlannedStmt *relata_period_plan(RelataPlanning *planning);
+extern bool relata_period_trigger_wants(Oid function);
+extern void relata_period_trigger_call(FmgrInfo *function);
 
 #endif

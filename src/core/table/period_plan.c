@@ -32,8 +32,6 @@ typedef struct Assignment
 	bool from_dump;
 } Assignment;
 
-static planner_hook_type next_planner;
-
 static Const *
 precision_constant(int32 precision)
 {
@@ -196,20 +194,15 @@ complete_statement(Query *query)
 	}
 }
 
-static PlannedStmt *
-plan_query(Query *query, const char *text, int options, ParamListInfo parameters)
+/* Complete the assignments of a query, and of the writes in its WITH. */
+PlannedStmt *
+relata_period_plan(RelataPlanning *planning)
 {
+	Query *query = planning->query;
 	ListCell *cell;
 
 	complete_statement(query);
 	foreach(cell, query->hasModifyingCTE ? query->cteList : NIL)
 		complete_statement(castNode(Query, lfirst_node(CommonTableExpr, cell)->ctequery));
-	return next_planner(query, text, options, parameters);
-}
-
-void
-relata_period_plan_init(void)
-{
-	next_planner = planner_hook ? planner_hook : standard_planner;
-	planner_hook = plan_query;
+	return relata_planning_run(planning);
 }

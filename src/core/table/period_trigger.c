@@ -22,9 +22,6 @@
 #include "core/table/period.h"
 #include "core/table/statement.h"
 
-static needs_fmgr_hook_type next_needs_hook;
-static fmgr_hook_type next_hook;
-
 /* The function that is about to be called. */
 static PGFunction intended;
 
@@ -81,31 +78,20 @@ may_be_writing(void)
 	return relata_statements_writing > 0 || IsLogicalWorker();
 }
 
-static bool
-needs_hook(Oid function)
+/* Must we hear of the calls of this function? */
+bool
+relata_period_trigger_wants(Oid function)
 {
-	return (next_needs_hook != NULL && next_needs_hook(function)) ||
-		   (may_be_writing() && get_func_rettype(function) == TRIGGEROID);
+	return may_be_writing() && get_func_rettype(function) == TRIGGEROID;
 }
 
 /* This is also told of every function that is SECURITY DEFINER or has settings. */
-static void
-on_call(FmgrHookEventType event, FmgrInfo *function, Datum *private)
+void
+relata_period_trigger_call(FmgrInfo *function)
 {
-	if (next_hook != NULL)
-		next_hook(event, function, private);
-	if (event == FHET_START && may_be_writing() && function->fn_addr != call_and_complete)
+	if (may_be_writing() && function->fn_addr != call_and_complete)
 	{
 		intended = function->fn_addr;
 		function->fn_addr = call_and_complete;
 	}
-}
-
-void
-relata_period_trigger_init(void)
-{
-	next_needs_hook = needs_fmgr_hook;
-	needs_fmgr_hook = needs_hook;
-	next_hook = fmgr_hook;
-	fmgr_hook = on_call;
 }

@@ -16,11 +16,9 @@
 
 #include "core/catalog/extension.h"
 #include "core/table/commit.h"
-#include "core/table/copy.h"
 #include "core/table/dependents.h"
 #include "core/table/key_check.h"
 #include "core/table/load_flawed.h"
-#include "core/table/period.h"
 #include "core/table/statement.h"
 #include "core/table/write.h"
 
@@ -37,9 +35,6 @@ typedef struct Running
 int relata_statements_writing = 0;
 
 static dlist_head running = DLIST_STATIC_INIT(running);
-
-static ExecutorStart_hook_type next_start;
-static ExecutorFinish_hook_type next_finish;
 
 static bool
 may_write(const QueryDesc *query)
@@ -86,15 +81,18 @@ forget_running(void *arg)
 	relata_statements_writing -= statement->to_relata;
 }
 
-static void
-start_statement(QueryDesc *query, int flags)
+/* Bring history up to date for a query that reads it, and keep track of one that writes. */
+void
+relata_statement_start(RelataExecution *execution)
 {
+	QueryDesc *query = execution->query;
 	Running *statement;
 
-	if (relata_journal_owes(JOURNAL_MARK_LAST_OWED) && !(flags & EXEC_FLAG_EXPLAIN_ONLY) &&
+	if (relata_journal_owes(JOURNAL_MARK_LAST_OWED) &&
+		!(execution->flags & EXEC_FLAG_EXPLAIN_ONLY) &&
 		may_read_history(query->plannedstmt))
 		relata_flush_history();
-	next_start(query, flags);
+	relata_execution_run(execution);
 	if (!may_write(query) || relata_extension() == NULL)
 		return;
 	statement = MemoryContextAlloc(query->estate->es_query_cxt, sizeof(Running));
@@ -151,12 +149,14 @@ any_runs_user_code_on_periods(const List *result_relations)
 	return false;
 }
 
-static void
-finish_statement(QueryDesc *query)
+/* Check what a query wrote, once its triggers have run. */
+void
+relata_statement_end(RelataExecution *execution)
 {
+	QueryDesc *query = execution->query;
 	dlist_iter iter;
 
-	next_finish(query);
+	relata_execution_run(execution);
 	dlist_foreach(iter, &running)
 	{
 		const Running *statement = dlist_container(Running, link, iter.cur);
@@ -172,16 +172,4 @@ finish_statement(QueryDesc *query)
 			break;
 		}
 	}
-}
-
-void
-relata_statement_init(void)
-{
-	next_start = ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
-	ExecutorStart_hook = start_statement;
-	next_finish = ExecutorFinish_hook ? ExecutorFinish_hook : standard_ExecutorFinish;
-	ExecutorFinish_hook = finish_statement;
-	relata_period_plan_init();
-	relata_period_trigger_init();
-	relata_copy_init();
 }

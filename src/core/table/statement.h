@@ -9,10 +9,13 @@
 #include "executor/tuptable.h"
 #include "utils/relcache.h"
 
+#include "hooks.h"
+
 /* How many of the running statements, COPY included, write to a relata table. */
 extern int relata_statements_writing;
 
-extern void relata_statement_init(void);
+extern void relata_statement_start(RelataExecution *execution);
+extern void relata_statement_end(RelataExecution *execution);
 extern void relata_statement_check_policies(Relation rel, TupleTableSlot *slot);
 extern void relata_statement_finish(uint64 since);
 

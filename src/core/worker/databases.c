@@ -35,7 +35,6 @@
 #define STOP_TIMEOUT_MS 5000
 #define STOP_NAP_MS 5
 
-static ProcessUtility_hook_type next_utility;
 static bool restoring = false;
 
 /* What this transaction's commit makes out of date. */
@@ -251,32 +250,31 @@ after_commit_prepared(void)
 		relata_task_request_now(relata_tasks[task]);
 }
 
-static void
-watch_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
-			  ProcessUtilityContext context, ParamListInfo parameters,
-			  QueryEnvironment *environment, DestReceiver *destination, QueryCompletion *completion)
+/* Stop the workers that are in a statement's way.  There are none under pg_upgrade. */
+void
+relata_databases_utility(RelataUtility *utility)
 {
-	Node *stmt = plan->utilityStmt;
+	Node *stmt = utility->plan->utilityStmt;
 	bool is_control = IsA(stmt, TransactionStmt);
 	bool commits_prepared = is_control &&
 							((TransactionStmt *) stmt)->kind == TRANS_STMT_COMMIT_PREPARED;
 	bool is_setting = IsA(stmt, VariableSetStmt) || IsA(stmt, DiscardStmt);
-	bool watched = !is_control && !RecoveryInProgress();
+	bool watched = !is_control && !RecoveryInProgress() && !IsBinaryUpgrade;
 
 	if (watched && !XactReadOnly)
 		before_statement(stmt);
-	if (watched && !is_setting && context == PROCESS_UTILITY_TOPLEVEL)
+	if (watched && !is_setting && utility->context == PROCESS_UTILITY_TOPLEVEL)
 		follow_restore(stmt);
-	next_utility(plan, text, read_only_tree, context, parameters, environment, destination,
-				 completion);
-	if (watched && is_setting && context == PROCESS_UTILITY_TOPLEVEL)
+	relata_utility_run(utility);
+	if (watched && is_setting && utility->context == PROCESS_UTILITY_TOPLEVEL)
 		follow_restore(stmt);
 	if (commits_prepared)
 		after_commit_prepared();
 }
 
-static void
-announce_changes(XactEvent event, void *arg)
+/* Tell the launcher what the transaction has made out of date. */
+void
+relata_databases_on_transaction(XactEvent event)
 {
 	DatabaseState *entry;
 
@@ -298,12 +296,4 @@ announce_changes(XactEvent event, void *arg)
 	LWLockRelease(relata_schedule_lock);
 	databases_changed = roles_dropped = false;
 	reconfigured = InvalidOid;
-}
-
-void
-relata_databases_init(void)
-{
-	next_utility = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
-	ProcessUtility_hook = watch_utility;
-	RegisterXactCallback(announce_changes, NULL);
 }

@@ -18,9 +18,6 @@
 Schedule *relata_schedule;
 LWLock *relata_schedule_lock;
 
-static shmem_request_hook_type next_shmem_request;
-static shmem_startup_hook_type next_shmem_startup;
-
 static Size
 schedule_size(void)
 {
@@ -28,22 +25,18 @@ schedule_size(void)
 		   sizeof(WorkerSlot) * max_worker_processes;
 }
 
-static void
-request_schedule(void)
+void
+relata_schedule_request_memory(void)
 {
-	if (next_shmem_request)
-		next_shmem_request();
 	RequestAddinShmemSpace(schedule_size());
 	RequestNamedLWLockTranche("relata_schedule", 1);
 }
 
-static void
-attach_schedule(void)
+void
+relata_schedule_attach_memory(void)
 {
 	bool found;
 
-	if (next_shmem_startup)
-		next_shmem_startup();
 	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
 	relata_schedule_lock = &GetNamedLWLockTranche("relata_schedule")->lock;
 	relata_schedule = ShmemInitStruct("relata schedule", schedule_size(), &found);
@@ -56,15 +49,6 @@ attach_schedule(void)
 			(WorkerSlot *) (relata_schedule->databases + relata_max_databases);
 	}
 	LWLockRelease(AddinShmemInitLock);
-}
-
-void
-relata_schedule_init(void)
-{
-	next_shmem_request = shmem_request_hook;
-	shmem_request_hook = request_schedule;
-	next_shmem_startup = shmem_startup_hook;
-	shmem_startup_hook = attach_schedule;
 }
 
 DatabaseState *

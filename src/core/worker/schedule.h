@@ -11,6 +11,7 @@
 #include "storage/lwlock.h"
 
 #include "core/worker/task.h"
+#include "hooks.h"
 
 /* In place of a task's number: the worker only looks for the extension. */
 #define SCHEDULE_VISIT (-1)
@@ -70,7 +71,8 @@ typedef struct Schedule
 extern Schedule *relata_schedule;
 extern LWLock *relata_schedule_lock;
 
-extern void relata_schedule_init(void);
+extern void relata_schedule_request_memory(void);
+extern void relata_schedule_attach_memory(void);
 extern DatabaseState *relata_schedule_find(Oid database);
 extern DatabaseState *relata_schedule_enter(Oid database);
 extern void relata_schedule_at(TaskState *state, TimestampTz due);
@@ -104,6 +106,7 @@ extern void relata_dropped_roles_init(void);
 extern void relata_dropped_roles_request(void);
 
 /* databases.c */
-extern void relata_databases_init(void);
+extern void relata_databases_utility(RelataUtility *utility);
+extern void relata_databases_on_transaction(XactEvent event);
 
 #endif

@@ -123,9 +123,9 @@ relata_task_request(const RelataTask *task)
 	at_this_commit |= 1 << relata_task_number(task);
 }
 
-/* Registered after the commit's own callback, so called before it drops the stamp. */
-static void
-pass_on_requests(XactEvent event, void *arg)
+/* Pass on the requests that waited for this commit.  It must still have its stamp. */
+void
+relata_task_on_transaction(XactEvent event)
 {
 	if (event == XACT_EVENT_COMMIT)
 	{
@@ -215,11 +215,7 @@ relata_worker_init(void)
 							"Sets the longest that a background task waits between runs.",
 							"-1 leaves it to each task.", &max_delay_ms, -1, -1, INT_MAX, PGC_SUSET,
 							GUC_UNIT_MS, NULL, NULL, NULL);
-	relata_schedule_init();
 	relata_dropped_roles_init();
-	if (IsBinaryUpgrade)
-		return;
-	RegisterXactCallback(pass_on_requests, NULL);
-	relata_launcher_init();
-	relata_databases_init();
+	if (!IsBinaryUpgrade)
+		relata_launcher_init();
 }

@@ -15,6 +15,7 @@
 #ifndef RELATA_WORKER_TASK_H
 #define RELATA_WORKER_TASK_H
 
+#include "access/xact.h"
 #define RELATA_MAX_TASKS 8
 #define RELATA_TASK_IDLE (-1L)
 /* idle, and not to be requested by commits until it has run again */
@@ -31,6 +32,7 @@ typedef struct RelataTask
 } RelataTask;
 
 extern void relata_worker_init(void);
+extern void relata_task_on_transaction(XactEvent event);
 extern void relata_task_register(const RelataTask *task);
 extern void relata_task_request(const RelataTask *task);
 extern void relata_task_request_now(const RelataTask *task);

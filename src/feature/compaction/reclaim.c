@@ -31,8 +31,6 @@
 /* No index needs more pages than its heap, and these few. */
 #define SPARE_PAGES 8
 
-static ProcessUtility_hook_type next_utility;
-
 static bool
 is_bloated(Relation history)
 {
@@ -72,20 +70,16 @@ relata_reclaim(Oid history)
 }
 
 /* VACUUM has a transaction to itself, and leaves a new one open. */
-static void
-process_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
-				ProcessUtilityContext context, ParamListInfo parameters,
-				QueryEnvironment *environment, DestReceiver *destination,
-				QueryCompletion *completion)
+void
+relata_reclaim_utility(RelataUtility *utility)
 {
-	bool is_vacuum = IsA(plan->utilityStmt, VacuumStmt) &&
-					 ((VacuumStmt *) plan->utilityStmt)->is_vacuumcmd;
+	Node *stmt = utility->plan->utilityStmt;
+	bool is_vacuum = IsA(stmt, VacuumStmt) && ((VacuumStmt *) stmt)->is_vacuumcmd;
 	MemoryContext statement = CurrentMemoryContext;
-	List *owed = is_vacuum ? relata_vacuum_begin((VacuumStmt *) plan->utilityStmt) : NIL;
+	List *owed = is_vacuum ? relata_vacuum_begin((VacuumStmt *) stmt) : NIL;
 	ListCell *cell;
 
-	next_utility(plan, text, read_only_tree, context, parameters, environment, destination,
-				 completion);
+	relata_utility_run(utility);
 	if (!is_vacuum || relata_extension() == NULL)
 		return;
 	MemoryContextSwitchTo(statement);
@@ -101,11 +95,4 @@ process_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
 		CommitTransactionCommand();
 		StartTransactionCommand();
 	}
-}
-
-void
-relata_reclaim_init(void)
-{
-	next_utility = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
-	ProcessUtility_hook = process_utility;
 }

@@ -6,7 +6,9 @@
 #ifndef RELATA_COMPACTION_RECLAIM_H
 #define RELATA_COMPACTION_RECLAIM_H
 
-extern void relata_reclaim_init(void);
+#include "hooks.h"
+
+extern void relata_reclaim_utility(RelataUtility *utility);
 extern void relata_reclaim(Oid history);
 
 #endif

@@ -154,5 +154,4 @@ relata_compaction_init(void)
 							NULL, &compact_threshold, compact_threshold, 1, INT_MAX, PGC_SUSET, 0,
 							NULL, NULL, NULL);
 	relata_task_register(&task);
-	relata_reclaim_init();
 }

@@ -31,10 +31,6 @@
 
 static RelataWatch watching = RELATA_WATCH_NOTHING;
 
-static object_access_hook_type next_access;
-static needs_fmgr_hook_type next_needs_hook;
-static fmgr_hook_type next_call_hook;
-
 bool
 relata_can_act_as_caller(Oid role)
 {
@@ -94,11 +90,14 @@ can_be_cancelled(Oid language)
 	return language == SQLlanguageId || language == get_language_oid("plpgsql", true);
 }
 
-/* Of compiled functions, the server looks up many for its own use, such as handlers. */
-static void
-check_function(Oid function, bool unless_compiled)
+/*
+ * Refuse a function that the watched query may not use.  Of compiled functions, the server looks
+ * up many for its own use, such as handlers, so a mere lookup passes "unless_compiled".
+ */
+void
+relata_call_watch_check(Oid function, bool unless_compiled)
 {
-	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	HeapTuple tuple = watching ? SearchSysCache1(PROCOID, ObjectIdGetDatum(function)) : NULL;
 	FormData_pg_proc form;
 	bool compiled;
 	bool plain_sql;
@@ -124,49 +123,16 @@ check_function(Oid function, bool unless_compiled)
 						GetUserNameFromId(form.proowner, false)));
 }
 
-static void
-before_execution(ObjectAccessType access, Oid catalog, Oid object, int column, void *arg)
-{
-	if (next_access != NULL)
-		next_access(access, catalog, object, column, arg);
-	if (watching && access == OAT_FUNCTION_EXECUTE)
-		check_function(object, false);
-}
-
-static bool
-before_lookup(Oid function)
-{
-	if (watching)
-		check_function(function, true);
-	return next_needs_hook != NULL && next_needs_hook(function);
-}
-
 /*
- * A function with a SET or SECURITY DEFINER clause passes neither hook above when the planner
- * calls it.  Its settings are in force by now, and exit_on_error must not see the refusal.
+ * A function with a SET or SECURITY DEFINER clause is seen only as its call starts, when the
+ * planner calls it.  Its settings are in force by now, and exit_on_error must not see the refusal.
  */
-static void
-before_call(FmgrHookEventType event, FmgrInfo *function, Datum *private)
-{
-	if (watching && event == FHET_START)
-	{
-		bool exit_on_error = ExitOnAnyError;
-
-		ExitOnAnyError = false;
-		check_function(function->fn_oid, true);
-		ExitOnAnyError = exit_on_error;
-	}
-	if (next_call_hook != NULL)
-		next_call_hook(event, function, private);
-}
-
 void
-relata_call_watch_init(void)
+relata_call_watch_call(Oid function)
 {
-	next_access = object_access_hook;
-	object_access_hook = before_execution;
-	next_needs_hook = needs_fmgr_hook;
-	needs_fmgr_hook = before_lookup;
-	next_call_hook = fmgr_hook;
-	fmgr_hook = before_call;
+	bool exit_on_error = ExitOnAnyError;
+
+	ExitOnAnyError = false;
+	relata_call_watch_check(function, true);
+	ExitOnAnyError = exit_on_error;
 }

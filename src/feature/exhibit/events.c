@@ -189,6 +189,5 @@ relata_exhibit_init(void)
 {
 	next_verify = relata_verify_hook;
 	relata_verify_hook = verify_links;
-	relata_call_watch_init();
 	relata_review_init();
 }

@@ -23,52 +23,40 @@ const char *const relata_unsealable_plans[] = {
 	"enable_distinct_reordering", "enable_group_by_reordering", "enable_partitionwise_aggregate",
 	"enable_presorted_aggregate", NULL};
 
-static RelataSealedPlanning planning;
-
-static planner_hook_type next_planner;
-static needs_fmgr_hook_type next_needs_hook;
+static RelataSealedPlanning sealed;
 
 /* Returns the state before, which the caller must put back, even after an error. */
 RelataSealedPlanning
 relata_sealed_planning(RelataSealedPlanning wanted)
 {
-	RelataSealedPlanning before = planning;
+	RelataSealedPlanning before = sealed;
 
 	if (wanted.statement != before.statement)
 		ResetPlanCache();
-	planning = wanted;
+	sealed = wanted;
 	return before;
 }
 
-static PlannedStmt *
-plan_query(Query *query, const char *text, int options, ParamListInfo parameters)
+/* Make a query give the same rows at each replay, if one is being sealed or replayed. */
+PlannedStmt *
+relata_sealed_plan(RelataPlanning *planning)
 {
-	if (planning.statement != NULL && query->commandType == CMD_SELECT)
+	Query *query = planning->query;
+
+	if (sealed.statement != NULL && query->commandType == CMD_SELECT)
 	{
-		if (planning.guarded)
+		if (sealed.guarded)
 			relata_add_guards(query);
 
 		/* The order of the sealed rows is not sealed, but a function's rows may be numbered. */
-		relata_break_ties(query, text != planning.statement);
+		relata_break_ties(query, planning->text != sealed.statement);
 	}
-	return next_planner(query, text, options, parameters);
+	return relata_planning_run(planning);
 }
 
 /* This keeps the planner from inlining a scalar function, whose body would then get no guards. */
-static bool
-needs_own_plan(Oid function)
+bool
+relata_sealed_needs_own_plan(Oid function)
 {
-	if (next_needs_hook != NULL && next_needs_hook(function))
-		return true;
-	return planning.guarded && function >= FirstUnpinnedObjectId && !get_func_retset(function);
-}
-
-/* Call this before relata_planner_init(). */
-void
-relata_sealed_planning_init(void)
-{
-	next_planner = planner_hook ? planner_hook : standard_planner;
-	planner_hook = plan_query;
-	next_needs_hook = needs_fmgr_hook;
-	needs_fmgr_hook = needs_own_plan;
+	return sealed.guarded && function >= FirstUnpinnedObjectId && !get_func_retset(function);
 }

@@ -6,6 +6,8 @@
 #ifndef RELATA_EXHIBIT_PLANNING_H
 #define RELATA_EXHIBIT_PLANNING_H
 
+#include "hooks.h"
+
 typedef struct RelataSealedPlanning
 {
 	const char *statement; /* the sealed one; NULL to plan as usual */
@@ -13,7 +15,8 @@ typedef struct RelataSealedPlanning
 } RelataSealedPlanning;
 
 extern RelataSealedPlanning relata_sealed_planning(RelataSealedPlanning wanted);
-extern void relata_sealed_planning_init(void);
+extern PlannedStmt *relata_sealed_plan(RelataPlanning *planning);
+extern bool relata_sealed_needs_own_plan(Oid function);
 
 /* To be turned off meanwhile; ends with NULL. */
 extern const char *const relata_unsealable_plans[];

@@ -28,8 +28,6 @@ typedef struct Lifted
 	const ForeignKey *key;
 } Lifted;
 
-static ProcessUtility_hook_type next_utility;
-
 static bool
 rewrites_column(const AlterTableCmd *command)
 {
@@ -158,15 +156,12 @@ drop_other_sides(Oid relid, List *before)
 	}
 }
 
-static void
-process_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
-				ProcessUtilityContext context, ParamListInfo parameters,
-				QueryEnvironment *environment, DestReceiver *destination,
-				QueryCompletion *completion)
+/* Take down the triggers that are in the way of an ALTER TABLE, and put them back after it. */
+void
+relata_foreign_key_alter(RelataUtility *utility)
 {
-	const AlterTableStmt *stmt = IsA(plan->utilityStmt, AlterTableStmt) ?
-									 (const AlterTableStmt *) plan->utilityStmt :
-									 NULL;
+	const Node *node = utility->plan->utilityStmt;
+	const AlterTableStmt *stmt = IsA(node, AlterTableStmt) ? (const AlterTableStmt *) node : NULL;
 	bool retyping = stmt != NULL && rewrites_any_column(stmt);
 	Oid relid = InvalidOid;
 	List *triggers = NIL;
@@ -183,17 +178,9 @@ process_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
 		triggers = triggers_of(relid);
 		lifted = retyping ? lift_triggers(stmt, relid, triggers) : NIL;
 	}
-	next_utility(plan, text, read_only_tree, context, parameters, environment, destination,
-				 completion);
+	relata_utility_run(utility);
 	if (triggers == NIL)
 		return;
 	restore_triggers(lifted);
 	drop_other_sides(relid, triggers);
-}
-
-void
-relata_foreign_key_alter_init(void)
-{
-	next_utility = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
-	ProcessUtility_hook = process_utility;
 }

@@ -11,6 +11,8 @@
 #include "utils/relcache.h"
 #include "utils/reltrigger.h"
 
+#include "hooks.h"
+
 #define FOREIGN_KEY_FORMAT "1"
 
 /* The arguments of its triggers.  The child's has only the first two. */
@@ -92,10 +94,11 @@ extern void relata_foreign_key_create_trigger(const ForeignKey *key, const Trigg
 extern void relata_foreign_key_drop_trigger(Oid relid, const Trigger *trigger);
 extern bool relata_foreign_key_drop_side(Oid relid, bool of_child, Oid other, const char *name);
 
-/* foreign_key_alter.c */
-extern void relata_foreign_key_alter_init(void);
+/* alter.c */
+extern void relata_foreign_key_alter(RelataUtility *utility);
 
-/* foreign_key_guard.c */
+/* guard.c */
 extern void relata_foreign_key_guard_init(void);
+extern void relata_foreign_key_guard(RelataUtility *utility);
 
 #endif

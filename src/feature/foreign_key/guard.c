@@ -28,8 +28,6 @@
 #include "core/table/journal.h"
 #include "feature/foreign_key/foreign_key.h"
 
-static ProcessUtility_hook_type next_utility;
-
 /* The server would drop the triggers without a word. */
 static void
 refuse_dropping_parents(const DropStmt *stmt)
@@ -161,13 +159,11 @@ changes_partitions(const Node *stmt, AlterTableType how)
 		   linitial_node(AlterTableCmd, ((const AlterTableStmt *) stmt)->cmds)->subtype == how;
 }
 
-static void
-process_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
-				ProcessUtilityContext context, ParamListInfo parameters,
-				QueryEnvironment *environment, DestReceiver *destination,
-				QueryCompletion *completion)
+/* Run a statement, and check the keys of the tables whose rows it changed with no trigger. */
+void
+relata_foreign_key_guard(RelataUtility *utility)
 {
-	const Node *stmt = plan->utilityStmt;
+	const Node *stmt = utility->plan->utilityStmt;
 	bool drops = IsA(stmt, DropStmt) && ((const DropStmt *) stmt)->removeType == OBJECT_TABLE;
 	bool adds_rows = changes_partitions(stmt, AT_AttachPartition);
 	bool removes_rows = drops || IsA(stmt, TruncateStmt) ||
@@ -183,12 +179,11 @@ process_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
 		if (drops && ((const DropStmt *) stmt)->behavior == DROP_RESTRICT)
 			refuse_dropping_parents((const DropStmt *) stmt);
 		if (IsA(stmt, TruncateStmt) && ((const TruncateStmt *) stmt)->behavior == DROP_CASCADE)
-			plan = truncate_children_too(plan);
+			utility->plan = truncate_children_too(utility->plan);
 	}
 	else
 		adds_rows = removes_rows = false;
-	next_utility(plan, text, read_only_tree, context, parameters, environment, destination,
-				 completion);
+	relata_utility_run(utility);
 	if ((adds_rows || removes_rows) && relata_journal_length() > since)
 		validate_changed_tables(since, adds_rows);
 }
@@ -196,7 +191,5 @@ process_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
 void
 relata_foreign_key_guard_init(void)
 {
-	next_utility = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
-	ProcessUtility_hook = process_utility;
 	relata_before_release_hook = refuse_release;
 }

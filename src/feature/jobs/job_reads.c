@@ -21,14 +21,6 @@
 
 static RelataJobReads *recording = NULL;
 
-static ExecutorCheckPerms_hook_type next_check;
-static object_access_hook_type next_access;
-static needs_fmgr_hook_type next_needs_fmgr;
-
-static void record_function(ObjectAccessType access, Oid catalog, Oid object, int column,
-							void *arg);
-static bool record_inlined(Oid function);
-
 RelataJobReads *
 relata_job_reads_new(void)
 {
@@ -42,20 +34,6 @@ relata_job_reads_new(void)
 void
 relata_job_reads_record(RelataJobReads *reads)
 {
-	static bool hooked = false;
-
-	/*
-	 * Not at start-up: while this hook is set, 17 and later look up search_path afresh at each
-	 * change.
-	 */
-	if (reads != NULL && !hooked)
-	{
-		next_access = object_access_hook;
-		object_access_hook = record_function;
-		next_needs_fmgr = needs_fmgr_hook;
-		needs_fmgr_hook = record_inlined;
-		hooked = true;
-	}
 	recording = reads;
 }
 
@@ -92,27 +70,28 @@ add_read(bool is_function, Oid object, Oid role, const Bitmapset *columns)
 	MemoryContextSwitchTo(caller);
 }
 
-static bool
-record_relations(COMPAT_CHECK_PERMS_PARAMS)
+/* Record the relations that a query reads. */
+bool
+relata_job_reads_relations(RelataPrivilegeCheck *check)
 {
 	RelataJobReads *reads = recording;
 	ListCell *cell;
 	bool allowed;
 
-	/* The hooks below report the same reads again, without their columns. */
+	/* The later stages report the same reads again, without their columns. */
 	recording = NULL;
 	if (reads == NULL)
-		return next_check == NULL || next_check(COMPAT_CHECK_PERMS_ARGS);
+		return relata_privilege_check_run(check);
 	PG_TRY();
 	{
-		allowed = next_check == NULL || next_check(COMPAT_CHECK_PERMS_ARGS);
+		allowed = relata_privilege_check_run(check);
 	}
 	PG_FINALLY();
 	{
 		recording = reads;
 	}
 	PG_END_TRY();
-	foreach(cell, privileges)
+	foreach(cell, check->privileges)
 	{
 		const RTEPermissionInfo *needed = lfirst(cell);
 
@@ -124,24 +103,22 @@ record_relations(COMPAT_CHECK_PERMS_PARAMS)
 	return allowed;
 }
 
-static void
-record_function(ObjectAccessType access, Oid catalog, Oid object, int column, void *arg)
+/* Record a function that the executor is about to use. */
+void
+relata_job_reads_function(Oid function)
 {
-	if (next_access != NULL)
-		next_access(access, catalog, object, column, arg);
-	if (recording != NULL && access == OAT_FUNCTION_EXECUTE && GetUserId() == recording->submitter)
-		add_read(true, object, GetUserId(), NULL);
+	if (recording != NULL && GetUserId() == recording->submitter)
+		add_read(true, function, GetUserId(), NULL);
 }
 
-/* The planner asks this before it inlines a function, which the executor then never sees. */
-static bool
-record_inlined(Oid function)
+/* Record a function that the planner may inline, which the executor then never sees. */
+void
+relata_job_reads_inlined(Oid function)
 {
 	if (recording != NULL && GetUserId() == recording->submitter &&
 		function >= FirstNormalObjectId &&
 		object_aclcheck(ProcedureRelationId, function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK)
 		add_read(true, function, GetUserId(), NULL);
-	return next_needs_fmgr != NULL && next_needs_fmgr(function);
 }
 
 static Datum
@@ -211,11 +188,4 @@ relata_job_reads_load(int64 job)
 		reads = lappend(reads, read);
 	}
 	return reads;
-}
-
-void
-relata_job_reads_init(void)
-{
-	next_check = ExecutorCheckPerms_hook;
-	ExecutorCheckPerms_hook = record_relations;
 }

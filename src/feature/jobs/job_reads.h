@@ -10,6 +10,8 @@
 #include "nodes/bitmapset.h"
 #include "nodes/pg_list.h"
 
+#include "hooks.h"
+
 /* A function that was called, or a relation that was read. */
 typedef struct RelataJobRead
 {
@@ -32,7 +34,9 @@ typedef struct RelataJobReads
 } RelataJobReads;
 
 /* job_reads.c */
-extern void relata_job_reads_init(void);
+extern bool relata_job_reads_relations(RelataPrivilegeCheck *check);
+extern void relata_job_reads_function(Oid function);
+extern void relata_job_reads_inlined(Oid function);
 extern RelataJobReads *relata_job_reads_new(void);
 extern void relata_job_reads_record(RelataJobReads *reads);
 extern void relata_job_reads_store(const RelataJobReads *reads, int64 job);

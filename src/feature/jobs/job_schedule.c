@@ -224,6 +224,5 @@ relata_jobs_init(void)
 	DefineCustomIntVariable("relata.job_timeout", "Sets the longest that a query job may run.",
 							"0 turns the limit off.", &job_timeout_s, SECS_PER_DAY, 0, INT_MAX,
 							PGC_SUSET, GUC_UNIT_S, NULL, NULL, NULL);
-	relata_job_reads_init();
 	relata_task_register(&relata_job_task);
 }

@@ -41,7 +41,6 @@ typedef struct KeyRing
 } KeyRing;
 
 static char *key_file = NULL;
-static shmem_startup_hook_type next_shmem_startup;
 
 static void
 report_file(const char *action, const char *path)
@@ -207,14 +206,12 @@ make_first_key(void)
  * A key in the data directory is made before any base backup can be taken, so that every standby
  * has it.  One that lacked it would make another when promoted, and pg_rewind would spread that.
  */
-static void
-start_server(void)
+void
+relata_signing_start_server(void)
 {
 	bool in_recovery = access(STANDBY_SIGNAL_FILE, F_OK) == 0 ||
 					   access(RECOVERY_SIGNAL_FILE, F_OK) == 0;
 
-	if (next_shmem_startup)
-		next_shmem_startup();
 	relata_origin_start(in_recovery);
 	if (IsPostmasterEnvironment && !IsUnderPostmaster && !IsBinaryUpgrade && !in_recovery &&
 		path_is_relative_and_below_cwd(key_file) && access(key_file, F_OK) != 0)
@@ -229,8 +226,6 @@ relata_signing_init(void)
 							   "A relative path starts at the data directory.", &key_file,
 							   "relata_signing.key", PGC_SIGHUP, GUC_SUPERUSER_ONLY, NULL, NULL,
 							   NULL);
-	next_shmem_startup = shmem_startup_hook;
-	shmem_startup_hook = start_server;
 }
 
 /* The result is terminated.  Not every encoding has a conversion, but all have ASCII. */

@@ -9,6 +9,7 @@
 #include "lib/merkle/note.h"
 
 extern void relata_signing_init(void);
+extern void relata_signing_start_server(void);
 extern char *relata_sign_note(const char *text);
 extern MerkleBytes relata_note_bytes(const char *note);
 extern char *relata_note_for_client(MerkleBytes note);

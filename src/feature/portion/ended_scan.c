@@ -62,9 +62,6 @@ typedef struct EndedState
 	ExprState *partition_bounds;
 } EndedState;
 
-static set_rel_pathlist_hook_type next_pathlist;
-static get_relation_info_hook_type next_relation_info;
-
 /* Returns false if a key is NULL, and so matches nothing. */
 static bool
 start_index_scan(EndedState *state)
@@ -321,23 +318,20 @@ reaches_ended_rows(const PlannerInfo *root)
 }
 
 /* A row may have ended before its column was made NOT NULL. */
-static void
-allow_nulls(PlannerInfo *root, Oid relid, bool inherited, RelOptInfo *rel)
+void
+relata_ended_scan_allow_nulls(PlannerInfo *root, RelOptInfo *rel)
 {
-	if (next_relation_info)
-		next_relation_info(root, relid, inherited, rel);
 	if (reaches_ended_rows(root))
 		compat_forget_not_null(rel);
 }
 
-static void
-add_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
+/* Wrap each path that scans the target of a portion write. */
+void
+relata_ended_scan_add_paths(PlannerInfo *root, RelOptInfo *rel, Index rti)
 {
 	List *live;
 	ListCell *cell;
 
-	if (next_pathlist)
-		next_pathlist(root, rel, rti, rte);
 	if (!bms_is_member((int) rti, root->leaf_result_relids) || IS_DUMMY_REL(rel) ||
 		!reaches_ended_rows(root))
 		return;
@@ -359,8 +353,4 @@ void
 relata_ended_scan_init(void)
 {
 	RegisterCustomScanMethods(&scan_methods);
-	next_pathlist = set_rel_pathlist_hook;
-	set_rel_pathlist_hook = add_paths;
-	next_relation_info = get_relation_info_hook;
-	get_relation_info_hook = allow_nulls;
 }

@@ -7,6 +7,9 @@
 #define RELATA_PORTION_PORTION_H
 
 #include "nodes/execnodes.h"
+#include "nodes/pathnodes.h"
+
+#include "hooks.h"
 
 /*
  * Junk columns of a portion write's plan, in this order.  The times are those of
@@ -18,10 +21,12 @@
 #define PORTION_TAG "relata_portion_tag" /* absent if ended rows are out of reach */
 #define PORTION_KEY "relata_portion_key" /* once for each column of the timeline key */
 
-extern void relata_portion_plan_init(void);
+extern PlannedStmt *relata_portion_plan(RelataPlanning *planning);
 extern void relata_portion_node_init(void);
-extern void relata_portion_start_init(void);
+extern void relata_portion_start(RelataExecution *execution);
 extern void relata_ended_scan_init(void);
+extern void relata_ended_scan_allow_nulls(PlannerInfo *root, RelOptInfo *rel);
+extern void relata_ended_scan_add_paths(PlannerInfo *root, RelOptInfo *rel, Index rti);
 
 /* portion_node.c */
 extern Plan *relata_portion_node(Plan *matches, List *assigned);

@@ -44,8 +44,6 @@ typedef struct Target
 	Index depth; /* of the subquery that a walk is in */
 } Target;
 
-static planner_hook_type next_planner;
-
 static bool
 is_call_of(const Node *node, const char *name)
 {
@@ -388,9 +386,11 @@ add_node(const PlannedStmt *statement, Plan *plan)
 	outerPlan(plan) = relata_portion_node(outerPlan(plan), assigned);
 }
 
-static PlannedStmt *
-plan_query(Query *query, const char *text, int options, ParamListInfo parameters)
+/* Rewrite the writes to timelines in a query, and add our node to their plans. */
+PlannedStmt *
+relata_portion_plan(RelataPlanning *planning)
 {
+	Query *query = planning->query;
 	bool found = false;
 	PlannedStmt *statement;
 	int settings;
@@ -404,13 +404,13 @@ plan_query(Query *query, const char *text, int options, ParamListInfo parameters
 				rewrite_statement(castNode(Query, lfirst_node(CommonTableExpr, cell)->ctequery));
 	}
 	if (!found)
-		return next_planner(query, text, options, parameters);
+		return relata_planning_run(planning);
 
 	/* Ended rows need not meet today's constraints.  Partitions are still pruned. */
 	settings = NewGUCNestLevel();
 	set_config_option("constraint_exclusion", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
 					  true, 0, false);
-	statement = next_planner(query, text, options, parameters);
+	statement = relata_planning_run(planning);
 	AtEOXact_GUC(true, settings);
 	compat_finish_privileges(statement);
 	add_node(statement, statement->planTree);
@@ -444,11 +444,4 @@ relata_require_portion(PG_FUNCTION_ARGS)
 				 errmsg("portion of valid time is %s", from == to ? "empty" : "inverted"),
 				 errhint("Its start must be earlier than its end.")));
 	PG_RETURN_BOOL(true);
-}
-
-void
-relata_portion_plan_init(void)
-{
-	next_planner = planner_hook ? planner_hook : standard_planner;
-	planner_hook = plan_query;
 }

@@ -19,8 +19,6 @@
 #include "core/table/journal.h"
 #include "feature/portion/portion.h"
 
-static ExecutorStart_hook_type next_start;
-
 static bool
 any_write(const PlannedStmt *statement, bool (*test)(const Plan *plan))
 {
@@ -112,13 +110,16 @@ before_portion_write(void)
 	return piece_command;
 }
 
-static void
-start_executor(QueryDesc *query, int flags)
+/* Start the executor, again and again if need be, until a write has locked all its rows. */
+void
+relata_portion_start(RelataExecution *execution)
 {
+	QueryDesc *query = execution->query;
+
 	if (!any_write(query->plannedstmt, relata_has_portion_node) ||
-		(flags & EXEC_FLAG_EXPLAIN_ONLY) || IsInParallelMode())
+		(execution->flags & EXEC_FLAG_EXPLAIN_ONLY) || IsInParallelMode())
 	{
-		next_start(query, flags);
+		relata_execution_run(execution);
 		return;
 	}
 	for (;;)
@@ -127,16 +128,9 @@ start_executor(QueryDesc *query, int flags)
 									  before_portion_write() :
 									  InvalidCommandId;
 
-		next_start(query, flags);
+		relata_execution_run(execution);
 		if (prepare_writes(query, piece_command))
 			return;
 		start_over(query);
 	}
-}
-
-void
-relata_portion_start_init(void)
-{
-	next_start = ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
-	ExecutorStart_hook = start_executor;
 }

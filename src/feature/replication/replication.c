@@ -25,23 +25,14 @@
 #include "core/table/access_method.h"
 #include "feature/replication/replication.h"
 
-static ProcessUtility_hook_type next_utility;
-
-static void
-copy_live_rows(PlannedStmt *plan, const char *text, bool read_only_tree,
-			   ProcessUtilityContext context, ParamListInfo parameters,
-			   QueryEnvironment *environment, DestReceiver *destination,
-			   QueryCompletion *completion)
+/* Have a walsender's COPY read the present. */
+void
+relata_replication_utility(RelataUtility *utility)
 {
-	if (!am_db_walsender || !IsA(plan->utilityStmt, CopyStmt))
-	{
-		next_utility(plan, text, read_only_tree, context, parameters, environment, destination,
-					 completion);
-		return;
-	}
-	RELATA_READ_AS(RELATA_READ_PRESENT,
-				   next_utility(plan, text, read_only_tree, context, parameters, environment,
-								destination, completion));
+	if (am_db_walsender && IsA(utility->plan->utilityStmt, CopyStmt))
+		RELATA_READ_AS(RELATA_READ_PRESENT, relata_utility_run(utility));
+	else
+		relata_utility_run(utility);
 }
 
 static void
@@ -98,7 +89,5 @@ relata_prepare_segments(PG_FUNCTION_ARGS)
 void
 relata_replication_init(void)
 {
-	next_utility = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
-	ProcessUtility_hook = copy_live_rows;
 	relata_before_applied_truncate = relata_close_rows;
 }

@@ -6,6 +6,9 @@
 #ifndef RELATA_REPLICATION_REPLICATION_H
 #define RELATA_REPLICATION_REPLICATION_H
 
+#include "hooks.h"
+
 extern void relata_replication_init(void);
+extern void relata_replication_utility(RelataUtility *utility);
 
 #endif
