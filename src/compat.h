@@ -33,6 +33,20 @@
 #include "varatt.h"
 #endif
 
+/* 17 added loops that declare their variable.  The outer loop runs once, to hold that. */
+#ifndef foreach_ptr
+#define compat_foreach(type, var, list, element) \
+	for (type var = 0, *var##__once = (void *) 1; var##__once != NULL; var##__once = NULL) \
+		for (ForEachState var##__state = {(list), 0}; \
+			 var##__state.i < list_length(var##__state.l) && \
+			 (var = element(var##__state.l, var##__state.i), true); \
+			 var##__state.i++)
+#define foreach_ptr(type, var, list) compat_foreach(type *, var, list, list_nth)
+#define foreach_node(type, var, list) foreach_ptr(type, var, list)
+#define foreach_oid(var, list) compat_foreach(Oid, var, list, list_nth_oid)
+#define foreach_int(var, list) compat_foreach(int, var, list, list_nth_int)
+#endif
+
 #if PG_VERSION_NUM < 160000
 
 /* 16 turned tuple_update's index flag into an enum. */

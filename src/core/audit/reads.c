@@ -67,19 +67,13 @@ relata_forget_reads(void)
 static bool
 is_logged(uint64 table_id, const char *purpose)
 {
-	ListCell *cell;
-
 	if (logged_statement != GetCurrentStatementStartTimestamp())
 		relata_forget_reads();
 	logged_statement = GetCurrentStatementStartTimestamp();
-	foreach(cell, logged)
-	{
-		const Read *read = lfirst(cell);
-
+	foreach_ptr(const Read, read, logged)
 		if (read->table_id == table_id && read->role == GetOuterUserId() &&
 			strcmp(read->purpose, purpose) == 0)
 			return true;
-	}
 	return false;
 }
 
@@ -93,7 +87,7 @@ remember(uint64 table_id, const char *purpose)
 		logged_context = AllocSetContextCreate(TopMemoryContext, "relata reads",
 											   ALLOCSET_SMALL_SIZES);
 	caller = MemoryContextSwitchTo(logged_context);
-	read = palloc(sizeof(Read));
+	read = palloc_object(Read);
 	*read = (Read){table_id, GetOuterUserId(), pstrdup(purpose)};
 	logged = lappend(logged, read);
 	MemoryContextSwitchTo(caller);

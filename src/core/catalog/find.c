@@ -12,6 +12,7 @@
 #include "utils/lsyscache.h"
 #include "utils/varlena.h"
 
+#include "compat.h"
 #include "core/catalog/find.h"
 #include "core/catalog/label.h"
 #include "core/catalog/tables.h"
@@ -21,11 +22,10 @@ retired_in(const char *schema, const char *name)
 {
 	const char *wanted = quote_qualified_identifier(schema, name);
 	Oid found = InvalidOid;
-	ListCell *cell;
 
-	foreach(cell, relata_label_relations())
+	foreach_oid(relid, relata_label_relations())
 	{
-		const char *had = relata_label_text(relata_label_get(RelationRelationId, lfirst_oid(cell)),
+		const char *had = relata_label_text(relata_label_get(RelationRelationId, relid),
 											"retired");
 
 		if (had == NULL || strcmp(had, wanted) != 0)
@@ -36,7 +36,7 @@ retired_in(const char *schema, const char *name)
 					 errmsg("several retired tables were named %s", wanted),
 					 errhint("Name the history of one of them, which the view "
 							 "relata.retired_tables gives.")));
-		found = lfirst_oid(cell);
+		found = relid;
 	}
 	return found;
 }
@@ -48,17 +48,16 @@ find(text *name)
 	RangeVar *parsed = makeRangeVarFromNameList(textToQualifiedNameList(name));
 	Oid present = RangeVarGetRelid(parsed, NoLock, true);
 	Oid retired = InvalidOid;
-	ListCell *cell;
 
 	if (relata_relation(present) != NULL)
 		return present;
 	if (parsed->schemaname != NULL)
 		retired = retired_in(parsed->schemaname, parsed->relname);
 	else
-		foreach(cell, fetch_search_path(false))
+		foreach_oid(schema, fetch_search_path(false))
 			retired = OidIsValid(retired) ?
 						  retired :
-						  retired_in(get_namespace_name(lfirst_oid(cell)), parsed->relname);
+						  retired_in(get_namespace_name(schema), parsed->relname);
 	return OidIsValid(retired) ? retired : present;
 }
 

@@ -26,7 +26,7 @@
 static RelataKey *
 describe_key(Form_pg_constraint constraint, Form_pg_index index)
 {
-	RelataKey *key = palloc0(sizeof(RelataKey));
+	RelataKey *key = palloc0_object(RelataKey);
 
 	key->name = constraint->conname;
 	key->primary = constraint->contype == CONSTRAINT_PRIMARY;

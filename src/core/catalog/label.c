@@ -23,6 +23,7 @@
 #include "utils/inval.h"
 #include "utils/rel.h"
 
+#include "compat.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/label.h"
 #include "core/catalog/loading.h"
@@ -242,9 +243,8 @@ void
 relata_labels_remove_all(void)
 {
 	const Oid catalogs[] = {RelationRelationId, NamespaceRelationId};
-	ListCell *cell;
 
 	for (size_t i = 0; i < lengthof(catalogs); i++)
-		foreach(cell, labelled(catalogs[i]))
-			relata_label_remove(catalogs[i], lfirst_oid(cell));
+		foreach_oid(object, labelled(catalogs[i]))
+			relata_label_remove(catalogs[i], object);
 }

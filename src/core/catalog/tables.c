@@ -118,7 +118,6 @@ describe(Oid relid, RelataTable *table, List **keys)
 	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
 	Form_pg_class class;
 	Jsonb *label;
-	ListCell *cell;
 
 	*table = (RelataTable){.relid = relid, .root = relid};
 	if (tuple == NULL)
@@ -164,10 +163,10 @@ describe(Oid relid, RelataTable *table, List **keys)
 	table->declares[RELATA_VALID_FROM] = relata_label_flag(label, "declares_valid_from");
 	table->declares[RELATA_VALID_TO] = relata_label_flag(label, "declares_valid_to");
 	*keys = relata_keys_read(table->root);
-	foreach(cell, *keys)
+	foreach_ptr(RelataKey, key, *keys)
 	{
-		table->has_timeline_key |= ((RelataKey *) lfirst(cell))->timeline;
-		table->has_deferred_key |= ((RelataKey *) lfirst(cell))->deferred;
+		table->has_timeline_key |= key->timeline;
+		table->has_deferred_key |= key->deferred;
 	}
 	return true;
 }
@@ -291,17 +290,15 @@ last_table_of(const RelataTable *history)
 RelataTable *
 relata_table_of_history(const RelataTable *history)
 {
-	ListCell *cell;
-
 	if (history->retired)
 		return NULL;
 	if (last_table_of(history) != NULL)
 		return last_table_of(history);
 
 	/* Whoever asks about one history often asks about all, so one pass answers for each. */
-	foreach(cell, relata_label_relations())
+	foreach_oid(relid, relata_label_relations())
 	{
-		const RelataTable *table = relata_table(lfirst_oid(cell));
+		const RelataTable *table = relata_table(relid);
 		RelataTable *its_history = table != NULL ? relata_relation(table->history) : NULL;
 
 		if (its_history != NULL)
@@ -314,11 +311,9 @@ relata_table_of_history(const RelataTable *history)
 RelataTable *
 relata_history_of_segments(const RelataTable *segments)
 {
-	ListCell *cell;
-
-	foreach(cell, relata_label_relations())
+	foreach_oid(relid, relata_label_relations())
 	{
-		RelataTable *history = relata_relation(lfirst_oid(cell));
+		RelataTable *history = relata_relation(relid);
 
 		if (history != NULL && history->is_history && history->id == segments->segments_of)
 			return history;
@@ -334,7 +329,7 @@ relata_table_keys(const RelataTable *table)
 	List *keys = NIL;
 
 	for (int i = 0; i < entry->nkeys; i++)
-		keys = lappend(keys, memcpy(palloc(sizeof(RelataKey)), &entry->keys[i], sizeof(RelataKey)));
+		keys = lappend(keys, memcpy(palloc_object(RelataKey), &entry->keys[i], sizeof(RelataKey)));
 	return keys;
 }
 
@@ -343,11 +338,10 @@ List *
 relata_table_leaves(Oid relid, LOCKMODE lockmode)
 {
 	List *leaves = NIL;
-	ListCell *cell;
 
-	foreach(cell, find_all_inheritors(relid, lockmode, NULL))
-		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_PARTITIONED_TABLE)
-			leaves = lappend_oid(leaves, lfirst_oid(cell));
+	foreach_oid(member, find_all_inheritors(relid, lockmode, NULL))
+		if (get_rel_relkind(member) != RELKIND_PARTITIONED_TABLE)
+			leaves = lappend_oid(leaves, member);
 	return leaves;
 }
 

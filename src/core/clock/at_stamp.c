@@ -9,6 +9,7 @@
 #include "nodes/pg_list.h"
 #include "utils/memutils.h"
 
+#include "compat.h"
 #include "core/catalog/extension.h"
 #include "core/clock/at_stamp.h"
 
@@ -29,7 +30,7 @@ void
 relata_at_stamp(RelataStampCallback callback, void *argument)
 {
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-	Work *work = palloc(sizeof(Work));
+	Work *work = palloc_object(Work);
 
 	*work = (Work){GetCurrentSubTransactionId(), callback, argument};
 	waiting = lappend(waiting, work);
@@ -41,11 +42,10 @@ List *
 relata_at_stamp_arguments(RelataStampCallback callback)
 {
 	List *arguments = NIL;
-	ListCell *cell;
 
-	foreach(cell, waiting)
-		if (((Work *) lfirst(cell))->callback == callback)
-			arguments = lappend(arguments, ((Work *) lfirst(cell))->argument);
+	foreach_ptr(Work, work, waiting)
+		if (work->callback == callback)
+			arguments = lappend(arguments, work->argument);
 	return arguments;
 }
 

@@ -14,6 +14,7 @@
 #include "libpq/pqformat.h"
 #include "utils/builtins.h"
 
+#include "compat.h"
 #include "core/clock/changes.h"
 #include "core/clock/commit_log.h"
 #include "core/clock/table_log.h"
@@ -130,14 +131,11 @@ void
 relata_changes_write_part(RelataChangeWriter *writer, bytea *provenance)
 {
 	StringInfoData out;
-	ListCell *cell;
 
 	pq_begintypsend(&out);
 	pq_sendbyte(&out, CHANGES_FORMAT);
-	foreach(cell, writer->tables)
+	foreach_ptr(RelataChanges, changes, writer->tables)
 	{
-		RelataChanges *changes = lfirst(cell);
-
 		relata_table_log_note(changes->table_id, writer->clock.stamp, false);
 		encode_table(&out, changes);
 		if (changes->rows.ranges != NULL)
@@ -152,7 +150,7 @@ relata_changes_write_part(RelataChangeWriter *writer, bytea *provenance)
 RelataChangeWriter *
 relata_changes_begin(const RelataStamp *clock)
 {
-	RelataChangeWriter *writer = palloc0(sizeof(RelataChangeWriter));
+	RelataChangeWriter *writer = palloc0_object(RelataChangeWriter);
 
 	writer->context = CurrentMemoryContext;
 	writer->clock = *clock;
@@ -165,13 +163,12 @@ relata_changes_for(RelataChangeWriter *writer, uint64 table_id)
 {
 	MemoryContext caller;
 	RelataChanges *changes;
-	ListCell *cell;
 
-	foreach(cell, writer->tables)
-		if (((RelataChanges *) lfirst(cell))->table_id == table_id)
-			return lfirst(cell);
+	foreach_ptr(RelataChanges, table, writer->tables)
+		if (table->table_id == table_id)
+			return table;
 	caller = MemoryContextSwitchTo(writer->context);
-	changes = palloc0(sizeof(RelataChanges));
+	changes = palloc0_object(RelataChanges);
 	changes->table_id = table_id;
 	writer->tables = lappend(writer->tables, changes);
 	MemoryContextSwitchTo(caller);
@@ -206,7 +203,7 @@ relata_changes_decode(Datum encoded)
 				 errhint("Install the release of relata that wrote it, or a later one.")));
 	while (in.cursor < in.len)
 	{
-		RelataChanges *changes = palloc0(sizeof(RelataChanges));
+		RelataChanges *changes = palloc0_object(RelataChanges);
 		int64 previous = 0;
 
 		changes->table_id = pq_getmsgint64(&in);
@@ -231,12 +228,10 @@ Datum
 relata_commit_changes(PG_FUNCTION_ARGS)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-	ListCell *cell;
 
 	InitMaterializedSRF(fcinfo, 0);
-	foreach(cell, relata_changes_decode(PG_GETARG_DATUM(0)))
+	foreach_ptr(RelataChanges, changes, relata_changes_decode(PG_GETARG_DATUM(0)))
 	{
-		RelataChanges *changes = lfirst(cell);
 		bool nulls[5] = {0};
 		Datum values[5] = {Int64GetDatum((int64) changes->table_id), BoolGetDatum(changes->loaded),
 						   Int64GetDatum(changes->inserted), Int64GetDatum(changes->updated),

@@ -19,6 +19,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "compat.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/mirror.h"
 #include "core/catalog/tables.h"
@@ -60,7 +61,7 @@ relata_event(uint64 table_id, Oid relid, const char *kind, const char *detail)
 	if (is_logged_by_publisher(kind))
 		return;
 	caller = MemoryContextSwitchTo(TopTransactionContext);
-	event = palloc0(sizeof(Event));
+	event = palloc0_object(Event);
 	event->subtransaction = GetCurrentSubTransactionId();
 	event->log = relata_extension_relid("event_log");
 	event->values[EVENT_STAMP] = TimestampTzGetDatum(RELATA_PROVISIONAL);
@@ -104,7 +105,7 @@ relata_event_next(uint64 table_id, TimestampTz after)
 static RelataLoggedEvent *
 logged_event(TimestampTz stamp, int seq, const Datum *values, const bool *nulls)
 {
-	RelataLoggedEvent *event = palloc(sizeof(RelataLoggedEvent));
+	RelataLoggedEvent *event = palloc_object(RelataLoggedEvent);
 
 	*event =
 		(RelataLoggedEvent){stamp, seq, TextDatumGetCString(values[EVENT_KIND]),
@@ -134,7 +135,6 @@ relata_events_of(uint64 table_id)
 	ScanKeyData key;
 	SysScanDesc scan;
 	HeapTuple tuple;
-	ListCell *cell;
 
 	ScanKeyInit(&key, EVENT_TABLE_ID + 1, BTEqualStrategyNumber, F_INT8EQ,
 				UInt64GetDatum(table_id));
@@ -152,14 +152,11 @@ relata_events_of(uint64 table_id)
 	systable_endscan(scan);
 	table_close(log, AccessShareLock);
 	list_sort(found, compare_events);
-	foreach(cell, events)
-	{
-		const Event *event = lfirst(cell);
-
+	foreach_ptr(const Event, event, events)
 		if (DatumGetUInt64(event->values[EVENT_TABLE_ID]) == table_id)
-			found = lappend(found, logged_event(RELATA_PROVISIONAL, foreach_current_index(cell) + 1,
-												event->values, event->nulls));
-	}
+			found =
+				lappend(found, logged_event(RELATA_PROVISIONAL, foreach_current_index(event) + 1,
+											event->values, event->nulls));
 	return found;
 }
 
@@ -191,16 +188,12 @@ relata_events_pending(void)
 void
 relata_events_write(TimestampTz stamp)
 {
-	ListCell *cell;
-
-	foreach(cell, events)
+	foreach_ptr(Event, event, events)
 	{
-		Event *event = lfirst(cell);
-
 		if (!still_loggable(event))
 			continue;
 		event->values[EVENT_STAMP] = TimestampTzGetDatum(stamp);
-		event->values[EVENT_SEQ] = Int32GetDatum(foreach_current_index(cell) + 1);
+		event->values[EVENT_SEQ] = Int32GetDatum(foreach_current_index(event) + 1);
 		relata_extension_insert("event_log", event->values, event->nulls);
 		relata_table_log_note(DatumGetUInt64(event->values[EVENT_TABLE_ID]), stamp, true);
 	}

@@ -22,6 +22,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "compat.h"
 #include "core/catalog/mirror.h"
 #include "core/clock/changes.h"
 #include "core/clock/commit_log.h"
@@ -68,10 +69,9 @@ lists_table(const RelataCommit *commit, uint64 table_id)
 		AllocSetContextCreate(CurrentMemoryContext, "relata commit", ALLOCSET_SMALL_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	bool found = false;
-	ListCell *cell;
 
-	foreach(cell, relata_changes_decode(commit->changes))
-		found |= ((const RelataChanges *) lfirst(cell))->table_id == table_id;
+	foreach_ptr(const RelataChanges, changes, relata_changes_decode(commit->changes))
+		found |= changes->table_id == table_id;
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
 	return found;

@@ -25,7 +25,7 @@ RelataOwnScan *
 relata_own_scan_begin(const char *table, LOCKMODE lockmode, Snapshot snapshot, int nkeys,
 					  ScanKey keys)
 {
-	RelataOwnScan *scan = palloc0(sizeof(RelataOwnScan));
+	RelataOwnScan *scan = palloc0_object(RelataOwnScan);
 
 	scan->rel = relata_extension_open(table, lockmode);
 	if (RelationGetNumberOfAttributes(scan->rel) > RELATA_OWN_SCAN_COLUMNS)

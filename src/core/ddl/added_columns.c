@@ -23,6 +23,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "compat.h"
 #include "core/ddl/added_columns.h"
 #include "core/ddl/history_relation.h"
 #include "core/ddl/dry_run.h"
@@ -34,16 +35,10 @@
 static Node *
 first_default(const ColumnDef *definition, const FormData_pg_attribute *attr)
 {
-	ListCell *cell;
-
-	foreach(cell, definition->constraints)
-	{
-		const Constraint *constraint = lfirst_node(Constraint, cell);
-
+	foreach_node(Constraint, constraint, definition->constraints)
 		if (constraint->contype == CONSTR_DEFAULT)
 			return cookDefault(make_parsestate(NULL), copyObject(constraint->raw_expr),
 							   attr->atttypid, attr->atttypmod, NameStr(attr->attname), '\0');
-	}
 	return get_typdefault(attr->atttypid);
 }
 
@@ -108,10 +103,8 @@ show_in_history(Oid history, const FormData_pg_attribute *attr, Node *constant)
 static bool
 is_listed(List *added, const char *name)
 {
-	ListCell *cell;
-
-	foreach(cell, added)
-		if (strcmp(((const RelataAddedColumn *) lfirst(cell))->name, name) == 0)
+	foreach_ptr(const RelataAddedColumn, column, added)
+		if (strcmp(column->name, name) == 0)
 			return true;
 	return false;
 }
@@ -126,7 +119,7 @@ attribute_named(const RelataTable *table, const char *name)
 static RelataAddedColumn *
 describe_column(const RelataTable *table, const ColumnDef *definition, Node **constant)
 {
-	RelataAddedColumn *column = palloc0(sizeof(RelataAddedColumn));
+	RelataAddedColumn *column = palloc0_object(RelataAddedColumn);
 	Form_pg_attribute attr = attribute_named(table, definition->colname);
 	bool computed = attr->attgenerated || attr->attidentity;
 	Node *expression = computed ? NULL : first_default(definition, attr);
@@ -161,9 +154,8 @@ relata_added_columns_begin(const RelataTable *table, List *commands, List *old_m
 	ListCell *cell;
 	ListCell *other;
 
-	foreach(cell, commands)
+	foreach_ptr(const AlterTableCmd, command, commands)
 	{
-		const AlterTableCmd *command = lfirst(cell);
 		const ColumnDef *definition = command->subtype == AT_AddColumn ?
 										  castNode(ColumnDef, command->def) :
 										  NULL;
@@ -201,11 +193,9 @@ void
 relata_added_columns_record(const RelataTable *table, List *added)
 {
 	List *map = relata_column_map_read(table->history);
-	ListCell *cell;
 
-	foreach(cell, added)
+	foreach_ptr(const RelataAddedColumn, column, added)
 	{
-		const RelataAddedColumn *column = lfirst(cell);
 		RelataMappedColumn *mapped = relata_column_map_find(map, column->name);
 
 		if (column->constant == NULL)

@@ -59,10 +59,8 @@ relata_parse_reads(const text *reads)
 static bool
 stored_by_relata(Oid relid)
 {
-	ListCell *cell;
-
-	foreach(cell, relata_table_leaves(relid, NoLock))
-		if (relata_table(lfirst_oid(cell)) != NULL)
+	foreach_oid(leaf, relata_table_leaves(relid, NoLock))
+		if (relata_table(leaf) != NULL)
 			return true;
 	return false;
 }
@@ -180,7 +178,6 @@ relata_adopt_schema(PG_FUNCTION_ARGS)
 	Oid schema = PG_GETARG_OID(0);
 	int adopted = 0;
 	bool reads_current;
-	ListCell *cell;
 
 	require_arguments(fcinfo, -1);
 	PreventCommandIfReadOnly("relata.adopt_schema()");
@@ -194,20 +191,20 @@ relata_adopt_schema(PG_FUNCTION_ARGS)
 
 	/* This waits for tables that are being created there, and keeps out new ones. */
 	LockDatabaseObject(NamespaceRelationId, schema, 0, AccessExclusiveLock);
-	foreach(cell, tables_to_adopt(schema))
+	foreach_oid(relid, tables_to_adopt(schema))
 	{
 		const char *obstacle;
 
-		relata_lock_as_owner(lfirst_oid(cell));
-		obstacle = relata_enrollment_obstacle(lfirst_oid(cell));
+		relata_lock_as_owner(relid);
+		obstacle = relata_enrollment_obstacle(relid);
 		if (obstacle != NULL)
 		{
 			ereport(NOTICE,
-					(errmsg("\"%s\" will keep no history", get_rel_name(lfirst_oid(cell))),
+					(errmsg("\"%s\" will keep no history", get_rel_name(relid)),
 					 errdetail_internal("%s", obstacle)));
 			continue;
 		}
-		relata_adopt_table(lfirst_oid(cell), PG_GETARG_BOOL(1), NULL, reads_current);
+		relata_adopt_table(relid, PG_GETARG_BOOL(1), NULL, reads_current);
 		adopted++;
 	}
 	relata_script_end_definitions();

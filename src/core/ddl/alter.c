@@ -102,12 +102,9 @@ alter_relata_table(RelataUtility *utility, const AlterTableStmt *stmt, Oid relid
 	List *valid_keys = relata_table_keys(relata_table(relid));
 	bool drops_constraint = false;
 	bool adds_key = false;
-	ListCell *cell;
 
-	foreach(cell, stmt->cmds)
+	foreach_ptr(const AlterTableCmd, command, stmt->cmds)
 	{
-		const AlterTableCmd *command = lfirst(cell);
-
 		check_subcommand(&table, command);
 		drops_constraint |= command->subtype == AT_DropConstraint;
 		adds_key |= is_new_key(command);
@@ -195,12 +192,14 @@ alter_table(RelataUtility *utility)
 {
 	AlterTableStmt *stmt = castNode(AlterTableStmt, utility->plan->utilityStmt);
 	Oid relid = AlterTableLookupRelation(stmt, AlterTableGetLockLevel(stmt->cmds));
-	ListCell *cell;
 
 	relata_history_refuse_ddl(relid);
-	foreach(cell, OidIsValid(relid) ? stmt->cmds : NIL)
-		if (handle_specially(utility, stmt, lfirst(cell), relid))
-			return;
+	if (OidIsValid(relid))
+	{
+		foreach_ptr(const AlterTableCmd, command, stmt->cmds)
+			if (handle_specially(utility, stmt, command, relid))
+				return;
+	}
 	if (relata_table(relid) != NULL && OidIsValid(relata_table(relid)->history))
 		alter_relata_table(utility, stmt, relid);
 	else
@@ -250,14 +249,11 @@ static void
 follow_schema_rename(const char *old_name, const char *new_name)
 {
 	Oid schema;
-	ListCell *cell;
 
 	CommandCounterIncrement();
 	schema = get_namespace_oid(new_name, false);
-	foreach(cell, relata_label_relations())
+	foreach_oid(relid, relata_label_relations())
 	{
-		Oid relid = lfirst_oid(cell);
-
 		if (get_rel_namespace(relid) != schema)
 			continue;
 		LockRelationOid(relid, ShareUpdateExclusiveLock);

@@ -132,7 +132,7 @@ watch(List *watched, Oid relid, const char *kind, bool for_certain)
 
 	if (!is_audited(relid))
 		return watched;
-	added = palloc(sizeof(Watched));
+	added = palloc_object(Watched);
 	*added = (Watched){relid, kind, for_certain ? NULL : privileges_of(relid)};
 	return lappend(watched, added);
 }
@@ -148,17 +148,15 @@ static List *
 watch_all(const char *kind, bool with_history)
 {
 	List *watched = NIL;
-	ListCell *root;
-	ListCell *cell;
 
-	foreach(root, relata_label_relations())
+	foreach_oid(relid, relata_label_relations())
 	{
-		const RelataTable *table = relata_relation(lfirst_oid(root));
+		const RelataTable *table = relata_relation(relid);
 
 		if (table == NULL || (table->is_history && !table->retired && !with_history))
 			continue;
-		foreach(cell, find_all_inheritors(lfirst_oid(root), NoLock, NULL))
-			watched = watch(watched, lfirst_oid(cell), kind, false);
+		foreach_oid(member, find_all_inheritors(relid, NoLock, NULL))
+			watched = watch(watched, member, kind, false);
 	}
 	return watched;
 }
@@ -177,8 +175,8 @@ watch_grant(const GrantStmt *stmt)
 		return watch_all(kind, true);
 	foreach(cell, stmt->objects)
 		relids = list_append_unique_oid(relids, RangeVarGetRelid(lfirst(cell), NoLock, true));
-	foreach(cell, relids)
-		watched = watch(watched, lfirst_oid(cell), kind, false);
+	foreach_oid(relid, relids)
+		watched = watch(watched, relid, kind, false);
 	return watched;
 }
 
@@ -227,20 +225,15 @@ void
 relata_audit_ddl_finish(const List *watched, const RelataUtility *utility)
 {
 	const char *detail;
-	ListCell *cell;
 
 	if (watched == NIL)
 		return;
 	CommandCounterIncrement();
 	detail = relata_ddl_detail(utility);
-	foreach(cell, watched)
-	{
-		const Watched *one = lfirst(cell);
-
+	foreach_ptr(const Watched, one, watched)
 		if (is_audited(one->relid) &&
 			(one->privileges == NULL || strcmp(one->privileges, privileges_of(one->relid)) != 0))
 			relata_event(relata_relation(one->relid)->id, one->relid, one->kind, detail);
-	}
 }
 
 /* A policy is about to be dropped, by name or by a CASCADE from anything that it uses. */

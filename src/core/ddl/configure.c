@@ -13,6 +13,7 @@
 #include "utils/inval.h"
 #include "utils/timestamp.h"
 
+#include "compat.h"
 #include "core/catalog/label.h"
 #include "core/catalog/tables.h"
 #include "core/clock/event_log.h"
@@ -64,7 +65,6 @@ relata_configure(PG_FUNCTION_ARGS)
 {
 	Oid relid = PG_ARGISNULL(0) ? InvalidOid : PG_GETARG_OID(0);
 	uint64 id;
-	ListCell *cell;
 
 	relata_lock_as_owner(relid);
 	id = relata_table_required(relid)->id;
@@ -86,8 +86,8 @@ relata_configure(PG_FUNCTION_ARGS)
 		relata_label_set_flag(RelationRelationId, relid, "require_purpose", PG_GETARG_BOOL(4));
 
 	/* A cached plan may name only a partition. */
-	foreach(cell, find_all_inheritors(relid, NoLock, NULL))
-		CacheInvalidateRelcacheByRelid(lfirst_oid(cell));
+	foreach_oid(member, find_all_inheritors(relid, NoLock, NULL))
+		CacheInvalidateRelcacheByRelid(member);
 	relata_indexes_update(relid, false);
 	relata_event(id, relid, "configure",
 				 JsonbToCString(NULL, &relata_label_get(RelationRelationId, relid)->root, 0));

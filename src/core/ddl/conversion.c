@@ -28,6 +28,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "compat.h"
 #include "core/catalog/errors.h"
 #include "core/catalog/tables.h"
 #include "core/ddl/conversion.h"
@@ -150,19 +151,17 @@ added_sources(Oid history, Oid relid, Expr *expression)
 	List *revisions = relata_revisions_with_pending(relata_table(relid)->id, relid, SnapshotSelf);
 	Bitmapset *read = NULL;
 	List *sources = NIL;
-	ListCell *cell;
 
 	pull_varattnos((Node *) expression, 1, &read);
-	foreach(cell, relata_column_map_read(history))
+	foreach_ptr(const RelataMappedColumn, column, relata_column_map_read(history))
 	{
-		const RelataMappedColumn *column = lfirst(cell);
 		const RelataRevision *first = relata_revision_adding(revisions, column->id);
 		AttrNumber attnum = get_attnum(history, column->name);
 		AddedSource *source;
 
 		if (first == NULL || !bms_is_member(attnum - FirstLowInvalidHeapAttributeNumber, read))
 			continue;
-		source = palloc(sizeof(AddedSource));
+		source = palloc_object(AddedSource);
 		*source = (AddedSource){attnum, column->name, first->stamp};
 		sources = lappend(sources, source);
 	}
@@ -173,7 +172,7 @@ added_sources(Oid history, Oid relid, Expr *expression)
 RelataConversion *
 relata_conversion_for(Oid history, Oid relid, const AlterTableCmd *command, const char *text)
 {
-	RelataConversion *conversion = palloc(sizeof(RelataConversion));
+	RelataConversion *conversion = palloc_object(RelataConversion);
 	Expr *value = copyObject(new_value(relid, command, text));
 	const RelataMappedColumn *mapped = relata_column_map_find(relata_column_map_read(history),
 															  command->name);
@@ -270,11 +269,8 @@ evaluate(const Converter *converter, ExprContext *row, bool *isnull)
 static void
 require_sources(const Converting *converting, const Converter *converter, TupleTableSlot *slot)
 {
-	ListCell *cell;
-
-	foreach(cell, converter->conversion->added_sources)
+	foreach_ptr(const AddedSource, source, converter->conversion->added_sources)
 	{
-		const AddedSource *source = lfirst(cell);
 		const RelataTable *history = relata_relation(converting->history);
 		RelataVersion version = relata_version_get(slot, history->attnums);
 
@@ -331,7 +327,6 @@ convert_version(TupleTableSlot *slot, void *argument)
 	Converting *converting = argument;
 	int settings = NewGUCNestLevel();
 	RelataTag tag = relata_version_get(slot, relata_relation(converting->history)->attnums).tag;
-	ListCell *cell;
 
 	/* The user's expression finds the same objects for old values as for present ones. */
 	set_config_option("search_path", converting->search_path, PGC_USERSET, PGC_S_SESSION,
@@ -340,9 +335,9 @@ convert_version(TupleTableSlot *slot, void *argument)
 	converting->row_context->ecxt_scantuple = slot;
 
 	/* An erased value stays NULL, whatever the expression would make of that. */
-	foreach(cell, converting->converters)
-		if (!relata_tag_is_erased(&tag, ((const Converter *) lfirst(cell))->conversion->column_id))
-			convert_value(converting, lfirst(cell), slot);
+	foreach_ptr(Converter, converter, converting->converters)
+		if (!relata_tag_is_erased(&tag, converter->conversion->column_id))
+			convert_value(converting, converter, slot);
 	AtEOXact_GUC(true, settings);
 }
 
@@ -357,7 +352,7 @@ relata_conversions_apply(Oid history, List *conversions)
 		return;
 	foreach(cell, conversions)
 	{
-		Converter *converter = palloc0(sizeof(Converter));
+		Converter *converter = palloc0_object(Converter);
 
 		converter->conversion = lfirst(cell);
 		converter->callers = error_context_stack;

@@ -82,16 +82,14 @@ static List *
 tables_reached(const Reach *reach)
 {
 	List *tables = NIL;
-	ListCell *root;
-	ListCell *cell;
 
-	foreach(root, relata_label_relations())
+	foreach_oid(relid, relata_label_relations())
 	{
-		if (relata_table(lfirst_oid(root)) == NULL)
+		if (relata_table(relid) == NULL)
 			continue;
-		foreach(cell, find_all_inheritors(lfirst_oid(root), NoLock, NULL))
-			if (is_reached(reach, lfirst_oid(cell)))
-				tables = lappend_oid(tables, lfirst_oid(cell));
+		foreach_oid(member, find_all_inheritors(relid, NoLock, NULL))
+			if (is_reached(reach, member))
+				tables = lappend_oid(tables, member);
 	}
 	return tables;
 }
@@ -114,11 +112,10 @@ static List *
 tables_named(const DropStmt *stmt)
 {
 	List *tables = NIL;
-	ListCell *cell;
 
-	foreach(cell, stmt->objects)
+	foreach_ptr(List, object, stmt->objects)
 	{
-		Oid relid = relation_named(lfirst(cell));
+		Oid relid = relation_named(object);
 
 		if (relata_table(relid) != NULL && may_drop(relid))
 			tables = list_append_unique_oid(tables, relid);
@@ -166,11 +163,9 @@ static Retirement
 retire_tables(List *tables)
 {
 	Retirement retirement = {0};
-	ListCell *cell;
 
-	foreach(cell, tables)
+	foreach_oid(relid, tables)
 	{
-		Oid relid = lfirst_oid(cell);
 		List *family;
 		RelataTable table;
 
@@ -203,12 +198,10 @@ retire_tables(List *tables)
 static void
 finish_drop(RelataUtility *utility, Retirement retirement)
 {
-	ListCell *cell;
-
 	run_allowing(utility, retirement.allowed, RELATA_DROP_RETIRES);
-	foreach(cell, retirement.notices)
-		if (lfirst(cell) != NULL)
-			ereport(NOTICE, (errmsg_internal("%s", (char *) lfirst(cell))));
+	foreach_ptr(char, notice, retirement.notices)
+		if (notice != NULL)
+			ereport(NOTICE, (errmsg_internal("%s", notice)));
 }
 
 /* Leave a relation in place, to be dropped along with the extension and its holds. */
@@ -271,9 +264,9 @@ drop_tables(RelataUtility *utility)
 	ListCell *name;
 	ListCell *cell;
 
-	foreach(name, names)
+	foreach_ptr(List, name, names)
 	{
-		Oid relid = relation_named(lfirst(name));
+		Oid relid = relation_named(name);
 		const RelataTable *found = relata_relation(relid);
 
 		relids = lappend_oid(relids, found != NULL && found->is_history ? relid : InvalidOid);
@@ -305,23 +298,20 @@ drop_owned(RelataUtility *utility, const DropOwnedStmt *stmt)
 	Reach owned = {.owners = reach.owners};
 	Oid heir = list_member_oid(reach.owners, GetUserId()) ? BOOTSTRAP_SUPERUSERID : GetUserId();
 	Retirement retirement;
-	ListCell *cell;
 
 	/* The server refuses these. */
-	foreach(cell, reach.owners)
+	foreach_oid(owner, reach.owners)
 	{
-		if (!has_privs_of_role(GetUserId(), lfirst_oid(cell)) ||
-			lfirst_oid(cell) == BOOTSTRAP_SUPERUSERID)
+		if (!has_privs_of_role(GetUserId(), owner) ||
+			owner == BOOTSTRAP_SUPERUSERID)
 		{
 			relata_utility_run(utility);
 			return;
 		}
 	}
 	retirement = retire_tables(tables_reached(&reach));
-	foreach(cell, relata_label_relations())
+	foreach_oid(relid, relata_label_relations())
 	{
-		Oid relid = lfirst_oid(cell);
-
 		if (!is_reached(&owned, relid))
 			continue;
 		LockRelationOid(relid, AccessExclusiveLock);
@@ -353,11 +343,10 @@ drop_indexes(RelataUtility *utility, const DropStmt *stmt)
 {
 	bool concurrently = stmt->concurrent;
 	List *tables = NIL;
-	ListCell *cell;
 
-	foreach(cell, stmt->objects)
+	foreach_ptr(List, object, stmt->objects)
 	{
-		Oid relid = IndexGetRelation(relation_named(lfirst(cell)), true);
+		Oid relid = IndexGetRelation(relation_named(object), true);
 
 		relata_history_refuse_ddl(relid);
 		if (relata_table(relid) != NULL)
@@ -369,8 +358,8 @@ drop_indexes(RelataUtility *utility, const DropStmt *stmt)
 		((DropStmt *) relata_utility_edit(utility))->missing_ok = true;
 	relata_utility_run(utility);
 	CommandCounterIncrement();
-	foreach(cell, tables)
-		relata_script_follow_indexes(lfirst_oid(cell), true, concurrently);
+	foreach_oid(table, tables)
+		relata_script_follow_indexes(table, true, concurrently);
 }
 
 /* The extension cannot be without its schema, which has the same name. */

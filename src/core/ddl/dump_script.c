@@ -24,6 +24,7 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "compat.h"
 #include "core/catalog/label.h"
 #include "core/catalog/loading.h"
 #include "core/ddl/dump_script.h"
@@ -157,10 +158,8 @@ completes_definition(AlterTableType subtype)
 bool
 relata_script_completes_table(const RelataTable *table, const List *commands)
 {
-	ListCell *cell;
-
-	foreach(cell, commands)
-		if (!completes_definition(lfirst_node(AlterTableCmd, cell)->subtype))
+	foreach_node(AlterTableCmd, command, commands)
+		if (!completes_definition(command->subtype))
 			return false;
 	return table->loading && relata_session_has_dump_settings();
 }
@@ -175,12 +174,11 @@ relata_script_has_dismantled(Oid relid)
 	Relation rel = table_open(relid, AccessShareLock);
 	RelataTable history = *relata_relation(relid);
 	bool indexed = false;
-	ListCell *cell;
 
 	Assert(history.is_history);
-	foreach(cell, RelationGetIndexList(rel))
+	foreach_oid(index_oid, RelationGetIndexList(rel))
 	{
-		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+		Relation index = index_open(index_oid, AccessShareLock);
 		Form_pg_index form = index->rd_index;
 
 		indexed |= history.is_segments ||

@@ -14,6 +14,7 @@
 #include "nodes/makefuncs.h"
 #include "parser/parse_type.h"
 
+#include "compat.h"
 #include "core/catalog/extension.h"
 #include "core/ddl/earlier_signatures.h"
 
@@ -59,14 +60,13 @@ void
 relata_grant_by_earlier_signature(RelataUtility *utility)
 {
 	GrantStmt *stmt = castNode(GrantStmt, utility->plan->utilityStmt);
-	ListCell *cell;
 
 	if (stmt->targtype == ACL_TARGET_OBJECT &&
 		(stmt->objtype == OBJECT_FUNCTION || stmt->objtype == OBJECT_ROUTINE))
 	{
 		stmt = relata_utility_edit(utility);
-		foreach(cell, stmt->objects)
-			complete_signature(lfirst_node(ObjectWithArgs, cell));
+		foreach_node(ObjectWithArgs, object, stmt->objects)
+			complete_signature(object);
 	}
 	relata_utility_run(utility);
 }

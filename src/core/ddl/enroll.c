@@ -67,11 +67,10 @@ const char *
 relata_enrollment_obstacle(Oid relid)
 {
 	const char *obstacle = NULL;
-	ListCell *cell;
 
-	foreach(cell, find_all_inheritors(relid, AccessExclusiveLock, NULL))
+	foreach_oid(member, find_all_inheritors(relid, AccessExclusiveLock, NULL))
 	{
-		Relation rel = relation_open(lfirst_oid(cell), NoLock);
+		Relation rel = relation_open(member, NoLock);
 
 		obstacle = obstacle != NULL ? obstacle : obstacle_in(rel);
 		relation_close(rel, NoLock);
@@ -163,11 +162,9 @@ access_method_of(Oid relid)
 void
 relata_enroll_rows(Oid relid, const RelataEnrollment *enrollment)
 {
-	ListCell *cell;
-
-	foreach(cell, relata_table_leaves(relid, NoLock))
+	foreach_oid(leaf, relata_table_leaves(relid, NoLock))
 	{
-		RelataAdoption adoption = {.relid = lfirst_oid(cell),
+		RelataAdoption adoption = {.relid = leaf,
 								   .valid_from = enrollment->valid_from,
 								   .keep_system_time = enrollment->keep_system_time};
 		Relation rel;
@@ -254,33 +251,35 @@ relata_close_rows(Oid relid, bool as_deleted)
 {
 	List *leaves;
 	Snapshot snapshot;
-	ListCell *cell;
 
 	/* The snapshot must see the rows of every writer that these locks wait for. */
 	LockRelationOid(relid, AccessExclusiveLock);
 	leaves = relata_table_leaves(relid, AccessExclusiveLock);
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
-	foreach(cell, relata_dry_run_spares_rows() ? NIL : leaves)
+	if (!relata_dry_run_spares_rows())
 	{
-		Relation rel = table_open(lfirst_oid(cell), NoLock);
-		RelataTable table = *relata_write_target(rel);
-		TableScanDesc scan = table_beginscan(rel, snapshot, 0, NULL);
-		TupleTableSlot *slot = table_slot_create(rel, NULL);
-
-		while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
+		foreach_oid(leaf, leaves)
 		{
-			RelataVersion version = relata_version_get(slot, table.attnums);
-			uint8 flags = relata_write_delete_flags(&version) &
-						  (as_deleted ? JOURNAL_CLOSE | JOURNAL_END : JOURNAL_CLOSE);
+			Relation rel = table_open(leaf, NoLock);
+			RelataTable table = *relata_write_target(rel);
+			TableScanDesc scan = table_beginscan(rel, snapshot, 0, NULL);
+			TupleTableSlot *slot = table_slot_create(rel, NULL);
 
-			relata_write_require_stamp(rel, slot, &version);
-			if (version.system_from != RELATA_PROVISIONAL)
-				relata_journal_stamp_after(version.system_from);
-			relata_journal_add(rel, &table, flags, &slot->tts_tid, GetCurrentCommandId(true));
+			while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
+			{
+				RelataVersion version = relata_version_get(slot, table.attnums);
+				uint8 flags = relata_write_delete_flags(&version) &
+							  (as_deleted ? JOURNAL_CLOSE | JOURNAL_END : JOURNAL_CLOSE);
+
+				relata_write_require_stamp(rel, slot, &version);
+				if (version.system_from != RELATA_PROVISIONAL)
+					relata_journal_stamp_after(version.system_from);
+				relata_journal_add(rel, &table, flags, &slot->tts_tid, GetCurrentCommandId(true));
+			}
+			ExecDropSingleTupleTableSlot(slot);
+			table_endscan(scan);
+			table_close(rel, NoLock);
 		}
-		ExecDropSingleTupleTableSlot(slot);
-		table_endscan(scan);
-		table_close(rel, NoLock);
 	}
 	UnregisterSnapshot(snapshot);
 	relata_flush_history();
@@ -330,7 +329,6 @@ void
 relata_make_plain(Oid relid, const bool *declares)
 {
 	StringInfo drops = makeStringInfo();
-	ListCell *cell;
 
 	for (RelataColumn i = 0; i < RELATA_COLUMN_COUNT; i++)
 	{
@@ -352,9 +350,9 @@ relata_make_plain(Oid relid, const bool *declares)
 					(errmsg("keeping column \"%s\", on which other objects depend",
 							relata_columns[i].name)));
 	}
-	foreach(cell, relata_table_leaves(relid, NoLock))
-		relata_owner_ddl(lfirst_oid(cell), "ALTER TABLE %s SET ACCESS METHOD heap",
-						 relata_qualified_name(lfirst_oid(cell)));
+	foreach_oid(leaf, relata_table_leaves(relid, NoLock))
+		relata_owner_ddl(leaf, "ALTER TABLE %s SET ACCESS METHOD heap",
+						 relata_qualified_name(leaf));
 	if (drops->len > 0)
 		relata_owner_ddl(relid, "ALTER TABLE %s %s", relata_qualified_name(relid), drops->data + 1);
 }

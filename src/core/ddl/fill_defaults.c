@@ -16,6 +16,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "compat.h"
 #include "core/catalog/mirror.h"
 #include "core/catalog/tables.h"
 #include "core/ddl/adopt.h"
@@ -47,17 +48,15 @@ static List *
 possible_gaps(const RelataStoredTable *table)
 {
 	List *gaps = NIL;
-	ListCell *cell;
 
-	foreach(cell, relata_column_map_read(table->history))
+	foreach_ptr(const RelataMappedColumn, column, relata_column_map_read(table->history))
 	{
-		const RelataMappedColumn *column = lfirst(cell);
 		const RelataRevision *first = relata_revision_adding(table->revisions, column->id);
 		Gap *gap;
 
 		if (column->existing == NULL || column->past != RELATA_PAST_AS_STORED || first == NULL)
 			continue;
-		gap = palloc0(sizeof(Gap));
+		gap = palloc0_object(Gap);
 		gap->column = column;
 		gap->added_at = first->stamp;
 		gaps = lappend(gaps, gap);
@@ -71,20 +70,15 @@ count_version(Gap *gap, RelataVersionScan *scan, const List *pins)
 	const RelataVersion *version = relata_version_scan_current(scan);
 	Oid type;
 	bool isnull;
-	ListCell *cell;
 
 	relata_version_scan_value(scan, gap->column->slot, &type, &isnull);
 	if (!isnull || relata_tag_is_erased(&version->tag, gap->column->id) ||
 		relata_version_scan_revision(scan)->stamp >= gap->added_at)
 		return;
 	gap->versions++;
-	foreach(cell, pins)
-	{
-		const RelataPin *pin = lfirst(cell);
-
+	foreach_ptr(const RelataPin, pin, pins)
 		if (version->system_from <= pin->to && version->system_to > pin->from)
 			gap->exhibit = pin->exhibit;
-	}
 }
 
 static void
@@ -95,13 +89,12 @@ count_versions(const RelataStoredTable *table, List *gaps, Snapshot snapshot)
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata version",
 												  ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller;
-	ListCell *cell;
 
 	relata_version_scan_all(scan);
 	caller = MemoryContextSwitchTo(scratch);
 	for (; relata_version_scan_next(scan) != NULL; MemoryContextReset(scratch))
-		foreach(cell, gaps)
-			count_version(lfirst(cell), scan, pins);
+		foreach_ptr(Gap, gap, gaps)
+			count_version(gap, scan, pins);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
 	relata_version_scan_end(scan);
@@ -113,12 +106,9 @@ real_gaps(Oid history, List *gaps)
 {
 	Relation rel = table_open(history, AccessExclusiveLock);
 	List *real = NIL;
-	ListCell *cell;
 
-	foreach(cell, gaps)
+	foreach_ptr(Gap, gap, gaps)
 	{
-		Gap *gap = lfirst(cell);
-
 		if (gap->exhibit != NULL)
 			ereport(WARNING,
 					(errmsg("could not fill the past of column \"%s\" in %s", gap->column->name,
@@ -143,12 +133,9 @@ fill_version(TupleTableSlot *slot, void *argument)
 	const Filling *filling = argument;
 	RelataVersion version = relata_version_get(slot, filling->history.attnums);
 	TimestampTz commit = relata_version_commit(&version, filling->history.id);
-	ListCell *cell;
 
-	foreach(cell, filling->gaps)
+	foreach_ptr(const Gap, gap, filling->gaps)
 	{
-		const Gap *gap = lfirst(cell);
-
 		if (commit >= gap->added_at || !slot->tts_isnull[gap->attnum - 1] ||
 			relata_tag_is_erased(&version.tag, gap->column->id))
 			continue;

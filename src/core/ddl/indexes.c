@@ -167,21 +167,20 @@ existing_indexes(Oid relid)
 	Relation rel = table_open(relid, AccessShareLock);
 	AttrMap *same_columns = make_attrmap(RelationGetNumberOfAttributes(rel));
 	List *found = NIL;
-	ListCell *cell;
 
 	for (int i = 0; i < same_columns->maplen; i++)
 		same_columns->attnums[i] = (AttrNumber) (i + 1);
-	foreach(cell, RelationGetIndexList(rel))
+	foreach_oid(index_oid, RelationGetIndexList(rel))
 	{
-		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+		Relation index = index_open(index_oid, AccessShareLock);
 
 		/* A unique index on history is its replica identity, which relata.publish() made. */
 		if (is_on_plain_columns(index) &&
 			!(index->rd_index->indisunique && relata_relation(relid)->is_history))
 		{
-			Existing *existing = palloc0(sizeof(Existing));
+			Existing *existing = palloc0_object(Existing);
 
-			existing->index = lfirst_oid(cell);
+			existing->index = index_oid;
 			existing->has_own_rules = has_own_rules(index);
 			if (index->rd_index->indisvalid)
 				existing->definition = generateClonedIndexStmt(NULL, index, same_columns, NULL);
@@ -196,18 +195,16 @@ existing_indexes(Oid relid)
 static Existing *
 find(List *existing, const IndexStmt *stmt)
 {
-	ListCell *cell;
-
-	foreach(cell, existing)
-		if (same_definition(((Existing *) lfirst(cell))->definition, stmt))
-			return lfirst(cell);
+	foreach_ptr(Existing, index, existing)
+		if (same_definition(index->definition, stmt))
+			return index;
 	return NULL;
 }
 
 static List *
 want(List *wanted, IndexStmt *stmt)
 {
-	Wanted *one = palloc0(sizeof(Wanted));
+	Wanted *one = palloc0_object(Wanted);
 
 	one->definition = stmt;
 	return lappend(wanted, one);
@@ -229,10 +226,8 @@ for_probes(List *key)
 static bool
 has_variable_length(Oid relid, const IndexStmt *stmt)
 {
-	ListCell *cell;
-
-	foreach(cell, stmt->indexParams)
-		if (get_typlen(get_atttype(relid, get_attnum(relid, lfirst_node(IndexElem, cell)->name))) <
+	foreach_node(IndexElem, indexparam, stmt->indexParams)
+		if (get_typlen(get_atttype(relid, get_attnum(relid, indexparam->name))) <
 			0)
 			return true;
 	return false;
@@ -252,15 +247,14 @@ want_mirror(List *wanted, const Existing *original)
 	bool unique = live->unique && live->whereClause == NULL &&
 				  strcmp(live->accessMethod, "btree") == 0 &&
 				  list_length(columns) <= INDEX_MAX_KEYS - 2;
-	ListCell *cell;
 
 	if (list_length(columns) == 1 &&
 		relata_column_by_name(linitial_node(IndexElem, columns)->name) == RELATA_ROW_ID)
 		return wanted;
 
 	/* The proof groups by the columns' own equality. */
-	foreach(cell, columns)
-		unique &= lfirst_node(IndexElem, cell)->opclass == NIL;
+	foreach_node(IndexElem, column, columns)
+		unique &= column->opclass == NIL;
 	wanted = want(wanted, unique ? for_probes(columns) : definition(live->accessMethod, columns));
 	((Wanted *) llast(wanted))->has_own_rules = original->has_own_rules;
 	if (unique)
@@ -294,26 +288,24 @@ history_indexes(const RelataTable *table, List *on_live)
 {
 	const RelataTable *history = relata_relation(table->history);
 	List *wanted = basic_history_indexes();
-	ListCell *cell;
 
 	wanted = want(wanted, of_believed(history, list_make2(own_element(RELATA_VALID_TO),
 														  own_element(RELATA_VALID_FROM))));
-	foreach(cell, relata_table_keys(table))
+	foreach_ptr(const RelataKey, key, relata_table_keys(table))
 	{
-		const RelataKey *key = lfirst(cell);
 		List *columns = NIL;
 
 		for (int i = 0; i < key->ncolumns; i++)
 			columns = lappend(columns, element(NameStr(key->columns[i])));
-		if (key->timeline || foreach_current_index(cell) == 0)
+		if (key->timeline || foreach_current_index(key) == 0)
 			wanted = want(wanted,
 						  of_believed(history, lappend(columns, own_element(RELATA_VALID_FROM))));
 		((Wanted *) llast(wanted))->required |= key->timeline;
 	}
-	foreach(cell, on_live)
-		if (((Existing *) lfirst(cell))->definition != NULL &&
-			!may_leave_out_long_values(table->relid, ((Existing *) lfirst(cell))->definition))
-			wanted = want_mirror(wanted, lfirst(cell));
+	foreach_ptr(Existing, index, on_live)
+		if (index->definition != NULL &&
+			!may_leave_out_long_values(table->relid, index->definition))
+			wanted = want_mirror(wanted, index);
 	return wanted;
 }
 
@@ -325,18 +317,15 @@ was_always_unique(const RelataTable *table, List *key)
 	bool empty = relata_history_is_empty(history);
 	StringInfo columns = makeStringInfo();
 	StringInfo names = makeStringInfo();
-	ListCell *cell;
 
 	table_close(history, AccessShareLock);
-	foreach(cell, key)
+	foreach_ptr(const IndexElem, column, key)
 	{
-		const IndexElem *column = lfirst(cell);
-
 		appendStringInfo(columns, ", %s%s%s AS k%d", quote_identifier(column->name),
 						 column->collation != NIL ? " COLLATE " : "",
 						 column->collation != NIL ? NameListToQuotedString(column->collation) : "",
-						 foreach_current_index(cell));
-		appendStringInfo(names, ", k%d", foreach_current_index(cell));
+						 foreach_current_index(column));
+		appendStringInfo(names, ", k%d", foreach_current_index(column));
 	}
 	return empty ||
 		   relata_owner_query(table->root,
@@ -496,16 +485,14 @@ take_step(Oid relid, bool concurrently, List **refused)
 	List *on_live = existing_indexes(relid);
 	List *on_history = existing_indexes(table.history);
 	IndexStmt *row_ids = definition("btree", list_make1(own_element(RELATA_ROW_ID)));
-	ListCell *cell;
 
 	if (find(on_live, row_ids) == NULL)
 	{
 		create_index(relid, row_ids, concurrently);
 		return true;
 	}
-	foreach(cell, history_indexes(relata_table(relid), on_live))
+	foreach_ptr(const Wanted, wanted, history_indexes(relata_table(relid), on_live))
 	{
-		const Wanted *wanted = lfirst(cell);
 		Existing *existing = find(on_history, wanted->definition);
 		IndexStmt *form = NULL;
 
@@ -515,7 +502,7 @@ take_step(Oid relid, bool concurrently, List **refused)
 			existing->wanted = true;
 		else if (form != NULL && find(*refused, form) == NULL)
 		{
-			Existing *tried = palloc0(sizeof(Existing));
+			Existing *tried = palloc0_object(Existing);
 
 			tried->definition = form;
 			if (!try_to_create(&table, wanted, form, concurrently))
@@ -523,11 +510,11 @@ take_step(Oid relid, bool concurrently, List **refused)
 			return true;
 		}
 	}
-	foreach(cell, on_history)
+	foreach_ptr(Existing, index, on_history)
 	{
-		if (!((Existing *) lfirst(cell))->wanted)
+		if (!index->wanted)
 		{
-			drop_index(((Existing *) lfirst(cell))->index, concurrently);
+			drop_index(index->index, concurrently);
 			return true;
 		}
 	}
@@ -572,11 +559,9 @@ relata_indexes_refit(Oid relid)
 {
 	RelataTable table = *relata_table(relid);
 	bool any = false;
-	ListCell *cell;
 
-	foreach(cell, existing_indexes(table.history))
+	foreach_ptr(const Existing, existing, existing_indexes(table.history))
 	{
-		const Existing *existing = lfirst(cell);
 		const IndexStmt *stmt = existing->definition;
 
 		/* One with two conditions leaves such versions out. */
@@ -606,18 +591,17 @@ static void
 drop_all_but(Oid history, List *kept)
 {
 	List *on_history = existing_indexes(history);
-	ListCell *cell;
 
-	foreach(cell, kept)
+	foreach_ptr(Wanted, wanted, kept)
 	{
-		Existing *existing = find(on_history, ((Wanted *) lfirst(cell))->definition);
+		Existing *existing = find(on_history, wanted->definition);
 
 		if (existing != NULL)
 			existing->wanted = true;
 	}
-	foreach(cell, on_history)
-		if (!((Existing *) lfirst(cell))->wanted)
-			drop_index(((Existing *) lfirst(cell))->index, false);
+	foreach_ptr(Existing, index, on_history)
+		if (!index->wanted)
+			drop_index(index->index, false);
 }
 
 void

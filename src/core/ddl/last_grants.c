@@ -12,6 +12,7 @@
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 
+#include "compat.h"
 #include "core/catalog/label.h"
 #include "core/catalog/tables.h"
 #include "core/common/owner_sql.h"
@@ -61,11 +62,8 @@ relata_grants_bequeath(Oid relid, Oid history)
 void
 relata_grants_follow_table(Oid relid, const char *old_schema, const char *old_name)
 {
-	ListCell *cell;
-
-	foreach(cell, relata_label_relations())
+	foreach_oid(history, relata_label_relations())
 	{
-		Oid history = lfirst_oid(cell);
 		const RelataTable *found = relata_relation(history);
 		Jsonb *label = found != NULL && found->retired ?
 						   relata_label_get(RelationRelationId, history) :
@@ -92,17 +90,15 @@ relata_grants_follow_table(Oid relid, const char *old_schema, const char *old_na
 void
 relata_grants_follow_schema(const char *old_name, const char *new_name)
 {
-	ListCell *cell;
-
-	foreach(cell, relata_label_relations())
+	foreach_oid(relid, relata_label_relations())
 	{
 		const char *schema =
-			relata_label_text(relata_label_get(RelationRelationId, lfirst_oid(cell)), "schema");
+			relata_label_text(relata_label_get(RelationRelationId, relid), "schema");
 
 		if (schema == NULL || strcmp(schema, old_name) != 0)
 			continue;
-		LockRelationOid(lfirst_oid(cell), ShareUpdateExclusiveLock);
-		if (relata_label_get(RelationRelationId, lfirst_oid(cell)) != NULL)
-			relata_label_set_text(RelationRelationId, lfirst_oid(cell), "schema", new_name);
+		LockRelationOid(relid, ShareUpdateExclusiveLock);
+		if (relata_label_get(RelationRelationId, relid) != NULL)
+			relata_label_set_text(RelationRelationId, relid, "schema", new_name);
 	}
 }

@@ -186,7 +186,7 @@ PG_FUNCTION_INFO_V1(relata_preview);
 Datum
 relata_preview(PG_FUNCTION_ARGS)
 {
-	Preview *preview = palloc0(sizeof(Preview));
+	Preview *preview = palloc0_object(Preview);
 	const ErrorData *obstacle;
 	TupleDesc desc;
 	char *fields[7] = {0};

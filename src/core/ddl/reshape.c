@@ -59,11 +59,10 @@ static List *
 files_of(const RelataTable *table)
 {
 	List *files = NIL;
-	ListCell *cell;
 
-	foreach(cell, lappend_oid(relata_table_leaves(table->relid, NoLock), table->history))
+	foreach_oid(relid, lappend_oid(relata_table_leaves(table->relid, NoLock), table->history))
 	{
-		Relation rel = table_open(lfirst_oid(cell), AccessShareLock);
+		Relation rel = table_open(relid, AccessShareLock);
 
 		files = lappend_oid(files, rel->rd_rel->relfilenode);
 		table_close(rel, NoLock);
@@ -79,9 +78,8 @@ renew_row(RelataRewriter *rewriter, RelataHistoryWriter *history, const RelataTa
 	TupleDesc desc = slot->tts_tupleDescriptor;
 	RelataVersion version = relata_version_get(slot, table->attnums);
 	RelataVersion closed = version;
-	bool *nulls = memcpy(palloc(sizeof(bool) * desc->natts), slot->tts_isnull,
+	bool *nulls = memcpy(palloc_array(bool, desc->natts), slot->tts_isnull,
 						 sizeof(bool) * desc->natts);
-	ListCell *cell;
 
 	relata_write_require_stamp(rewriter->info->ri_RelationDesc, slot, &version);
 	if (version.system_from == RELATA_PROVISIONAL)
@@ -89,15 +87,15 @@ renew_row(RelataRewriter *rewriter, RelataHistoryWriter *history, const RelataTa
 	relata_journal_stamp_after(version.system_from);
 	closed.system_to = RELATA_PROVISIONAL;
 	closed.tag.ended_by = relata_record_current();
-	foreach(cell, omitted)
-		slot->tts_isnull[relata_column_in(desc, lfirst(cell)) - 1] = true;
+	foreach_ptr(const char, name, omitted)
+		slot->tts_isnull[relata_column_in(desc, name) - 1] = true;
 	relata_history_add(history, slot, &closed, GetCurrentCommandId(true));
 	memcpy(slot->tts_isnull, nulls, sizeof(bool) * desc->natts);
 
 	/* WAL leaves out a toasted value that stays, and for these history has no copy. */
-	foreach(cell, omitted)
+	foreach_ptr(const char, name, omitted)
 	{
-		int i = relata_column_in(desc, lfirst(cell)) - 1;
+		int i = relata_column_in(desc, name) - 1;
 
 		if (!nulls[i] && TupleDescAttr(desc, i)->attlen == -1)
 			slot->tts_values[i] = PointerGetDatum(
@@ -115,43 +113,43 @@ renew_rows(RelataReshape *reshape, List *omitted)
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata renewal",
 												  ALLOCSET_DEFAULT_SIZES);
 	Snapshot snapshot;
-	ListCell *cell;
 
 	relata_read_context_require_present(reshape->table.relid);
 	relata_note_rows_rewritten();
 	CommandCounterIncrement();
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
-	foreach(cell, relata_dry_run_spares_rows() ?
-					  NIL :
-					  relata_table_leaves(reshape->table.relid, AccessExclusiveLock))
+	if (!relata_dry_run_spares_rows())
 	{
-		Relation rel = table_open(lfirst_oid(cell), NoLock);
-		RelataTable table;
-		RelataRewriter *rewriter;
-		RelataHistoryWriter *history;
-		TableScanDesc scan;
-		TupleTableSlot *slot = table_slot_create(rel, NULL);
-
-		if (relata_write_target(rel)->loading)
-			relata_load_finish(relata_write_target(rel), rel);
-		table = *relata_write_target(rel);
-		rewriter = relata_rewriter_begin(rel);
-		history = relata_history_begin(rel, &table);
-		scan = table_beginscan(rel, snapshot, 0, NULL);
-		while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
+		foreach_oid(leaf, relata_table_leaves(reshape->table.relid, AccessExclusiveLock))
 		{
-			MemoryContext caller = MemoryContextSwitchTo(scratch);
+			Relation rel = table_open(leaf, NoLock);
+			RelataTable table;
+			RelataRewriter *rewriter;
+			RelataHistoryWriter *history;
+			TableScanDesc scan;
+			TupleTableSlot *slot = table_slot_create(rel, NULL);
 
-			CHECK_FOR_INTERRUPTS();
-			renew_row(rewriter, history, &table, slot, omitted);
-			MemoryContextSwitchTo(caller);
-			MemoryContextReset(scratch);
+			if (relata_write_target(rel)->loading)
+				relata_load_finish(relata_write_target(rel), rel);
+			table = *relata_write_target(rel);
+			rewriter = relata_rewriter_begin(rel);
+			history = relata_history_begin(rel, &table);
+			scan = table_beginscan(rel, snapshot, 0, NULL);
+			while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
+			{
+				MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+				CHECK_FOR_INTERRUPTS();
+				renew_row(rewriter, history, &table, slot, omitted);
+				MemoryContextSwitchTo(caller);
+				MemoryContextReset(scratch);
+			}
+			table_endscan(scan);
+			ExecDropSingleTupleTableSlot(slot);
+			relata_history_end(history);
+			relata_rewriter_end(rewriter);
+			table_close(rel, NoLock);
 		}
-		table_endscan(scan);
-		ExecDropSingleTupleTableSlot(slot);
-		relata_history_end(history);
-		relata_rewriter_end(rewriter);
-		table_close(rel, NoLock);
 	}
 	UnregisterSnapshot(snapshot);
 	MemoryContextDelete(scratch);
@@ -183,11 +181,9 @@ relata_reshape_changes_values(Oid relid, const AlterTableCmd *command, const cha
 static bool
 changes_shape(List *commands)
 {
-	ListCell *cell;
-
-	foreach(cell, commands)
+	foreach_node(AlterTableCmd, command, commands)
 	{
-		AlterTableType type = lfirst_node(AlterTableCmd, cell)->subtype;
+		AlterTableType type = command->subtype;
 
 		if (type == AT_AddColumn || type == AT_DropColumn || type == AT_AlterColumnType ||
 			compat_is_set_expression(type))
@@ -213,22 +209,20 @@ keep_mirrors_in_step(const RelataTable *table)
 RelataReshape *
 relata_reshape_begin(const RelataTable *table, List *commands, const char *text)
 {
-	RelataReshape *reshape = palloc0(sizeof(RelataReshape));
+	RelataReshape *reshape = palloc0_object(RelataReshape);
 	bool changes_values = false;
 	List *virtual = NIL;
-	ListCell *cell;
 
 	*reshape = (RelataReshape){.table = *table,
 							   .commands = copyObject(commands),
 							   .map = relata_column_map_read(table->history),
 							   .files = files_of(table)};
-	foreach(cell, reshape->map)
+	foreach_ptr(RelataMappedColumn, column, reshape->map)
 		reshape->attnums =
 			lappend_int(reshape->attnums,
-						get_attnum(table->root, ((RelataMappedColumn *) lfirst(cell))->name));
-	foreach(cell, commands)
+						get_attnum(table->root, column->name));
+	foreach_ptr(AlterTableCmd, command, commands)
 	{
-		AlterTableCmd *command = lfirst(cell);
 		RelataConversion *conversion;
 
 		if ((table->root != table->relid && !compat_is_set_expression(command->subtype)) ||
@@ -249,9 +243,9 @@ relata_reshape_begin(const RelataTable *table, List *commands, const char *text)
 	reshape->renewed = relata_is_mirror(table);
 	if (changes_values && !reshape->renewed)
 		renew_rows(reshape, NIL);
-	foreach(cell, virtual)
+	foreach_ptr(const RelataConversion, item, virtual)
 		relata_virtual_column_mark_stored(table->root,
-										  ((const RelataConversion *) lfirst(cell))->column);
+										  item->column);
 	reshape->retypes = list_concat(reshape->retypes, virtual);
 	if (changes_shape(commands))
 		keep_mirrors_in_step(&reshape->table);
@@ -261,10 +255,8 @@ relata_reshape_begin(const RelataTable *table, List *commands, const char *text)
 static bool
 is_retyped(const RelataReshape *reshape, const char *name)
 {
-	ListCell *cell;
-
-	foreach(cell, reshape->retypes)
-		if (strcmp(((const RelataConversion *) lfirst(cell))->column, name) == 0)
+	foreach_ptr(const RelataConversion, retype, reshape->retypes)
+		if (strcmp(retype->column, name) == 0)
 			return true;
 	return false;
 }
@@ -308,15 +300,10 @@ static List *
 filled_columns(const RelataReshape *reshape, List *added)
 {
 	List *names = NIL;
-	ListCell *cell;
 
-	foreach(cell, added)
-	{
-		const RelataAddedColumn *column = lfirst(cell);
-
+	foreach_ptr(const RelataAddedColumn, column, added)
 		if (column->varies && has_live_values(reshape->table.root, column->name))
 			names = lappend(names, pstrdup(column->name));
-	}
 	return names;
 }
 

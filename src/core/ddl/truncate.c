@@ -47,11 +47,9 @@ relations_reached(const TruncateStmt *stmt, List **cascaded)
 {
 	List *relids = NIL;
 	List *more;
-	ListCell *cell;
 
-	foreach(cell, stmt->relations)
+	foreach_ptr(const RangeVar, name, stmt->relations)
 	{
-		const RangeVar *name = lfirst(cell);
 		Oid relid = RangeVarGetRelidExtended(name, AccessExclusiveLock, 0, require_privilege, NULL);
 
 		/* The server refuses this one. */
@@ -64,10 +62,10 @@ relations_reached(const TruncateStmt *stmt, List **cascaded)
 	}
 	while (stmt->behavior == DROP_CASCADE && (more = heap_truncate_find_FKs(relids)) != NIL)
 	{
-		foreach(cell, more)
+		foreach_oid(oid, more)
 		{
-			LockRelationOid(lfirst_oid(cell), AccessExclusiveLock);
-			require_privilege(NULL, lfirst_oid(cell), InvalidOid, NULL);
+			LockRelationOid(oid, AccessExclusiveLock);
+			require_privilege(NULL, oid, InvalidOid, NULL);
 		}
 		relids = list_concat(relids, more);
 		*cascaded = list_concat(*cascaded, more);
@@ -151,13 +149,11 @@ require_none_in_sight(Relation rel)
 static void
 restart_sequences(Oid relid)
 {
-	ListCell *cell;
-
-	foreach(cell, getOwnedSequences(relid))
+	foreach_oid(sequence, getOwnedSequences(relid))
 	{
-		relata_require_owner(lfirst_oid(cell));
-		LockRelationOid(lfirst_oid(cell), AccessExclusiveLock);
-		ResetSequence(lfirst_oid(cell));
+		relata_require_owner(sequence);
+		LockRelationOid(sequence, AccessExclusiveLock);
+		ResetSequence(sequence);
 	}
 }
 
@@ -207,9 +203,12 @@ truncate_by_deleting(List *rels, List *really, bool restart)
 			restart_sequences(RelationGetRelid(rel));
 	}
 	CommandCounterIncrement();
-	foreach(cell, IsolationUsesXactSnapshot() ? rels : NIL)
-		if (((Relation) lfirst(cell))->rd_rel->relkind == RELKIND_RELATION)
-			require_none_in_sight(lfirst(cell));
+	if (IsolationUsesXactSnapshot())
+	{
+		foreach(cell, rels)
+			if (((Relation) lfirst(cell))->rd_rel->relkind == RELKIND_RELATION)
+				require_none_in_sight(lfirst(cell));
+	}
 	truncate_really(really, restart);
 	foreach(cell, estate->es_opened_result_relations)
 		ExecASTruncateTriggers(estate, lfirst(cell));
@@ -229,29 +228,29 @@ relata_truncate(RelataUtility *utility)
 	bool involved = false;
 	ListCell *cell;
 
-	foreach(cell, relids)
+	foreach_oid(relid, relids)
 	{
-		relata_shards_require_present(lfirst_oid(cell));
-		involved |= must_delete_rows(lfirst_oid(cell));
-		if (relata_table(lfirst_oid(cell)) == NULL)
-			plain = lappend_oid(plain, lfirst_oid(cell));
+		relata_shards_require_present(relid);
+		involved |= must_delete_rows(relid);
+		if (relata_table(relid) == NULL)
+			plain = lappend_oid(plain, relid);
 	}
 	if (!involved)
 	{
 		relata_utility_run(utility);
 		return;
 	}
-	foreach(cell, cascaded)
+	foreach_oid(relid, cascaded)
 		ereport(NOTICE,
-				(errmsg("truncate cascades to table \"%s\"", get_rel_name(lfirst_oid(cell)))));
+				(errmsg("truncate cascades to table \"%s\"", get_rel_name(relid))));
 
 	/* The server would not truncate plain tables that a relata table refers to. */
 	if (heap_truncate_find_FKs(plain) != NIL)
 		plain = NIL;
-	foreach(cell, relids)
+	foreach_oid(relid, relids)
 	{
-		rels = lappend(rels, open_for_truncation(lfirst_oid(cell)));
-		if (list_member_oid(plain, lfirst_oid(cell)))
+		rels = lappend(rels, open_for_truncation(relid));
+		if (list_member_oid(plain, relid))
 			really = lappend(really, llast(rels));
 	}
 	heap_truncate_check_FKs(rels, false);

@@ -16,6 +16,7 @@
 #include "utils/builtins.h"
 #include "utils/rel.h"
 
+#include "compat.h"
 #include "core/catalog/keys.h"
 #include "core/catalog/privileges.h"
 #include "core/catalog/tables.h"
@@ -82,10 +83,8 @@ validate_relation(Oid relid)
 void
 relata_validate_definition(Oid relid)
 {
-	ListCell *cell;
-
-	foreach(cell, find_all_inheritors(relid, AccessShareLock, NULL))
-		validate_relation(lfirst_oid(cell));
+	foreach_oid(member, find_all_inheritors(relid, AccessShareLock, NULL))
+		validate_relation(member);
 }
 
 static void
@@ -126,17 +125,16 @@ static void
 validate_keys(Oid relid, List *already_valid, bool live_only)
 {
 	RelataTable table = *relata_table(relid);
-	ListCell *cell;
 	ListCell *old;
 
-	foreach(cell, relata_table_keys(relata_table(relid)))
+	foreach_ptr(RelataKey, key, relata_table_keys(relata_table(relid)))
 	{
-		bool valid = !((RelataKey *) lfirst(cell))->timeline;
+		bool valid = !key->timeline;
 
 		foreach(old, already_valid)
-			valid |= memcmp(lfirst(old), lfirst(cell), sizeof(RelataKey)) == 0;
+			valid |= memcmp(lfirst(old), key, sizeof(RelataKey)) == 0;
 		if (!valid)
-			validate_key(&table, lfirst(cell), live_only);
+			validate_key(&table, key, live_only);
 	}
 }
 
@@ -151,10 +149,8 @@ relata_validate_timeline_keys(Oid relid, List *already_valid)
 static bool
 lock_partitions_at_once(Oid relid)
 {
-	ListCell *cell;
-
-	foreach(cell, find_all_inheritors(relid, NoLock, NULL))
-		if (!ConditionalLockRelationOid(lfirst_oid(cell), AccessShareLock))
+	foreach_oid(member, find_all_inheritors(relid, NoLock, NULL))
+		if (!ConditionalLockRelationOid(member, AccessShareLock))
 			return false;
 	return true;
 }

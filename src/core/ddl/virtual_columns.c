@@ -92,10 +92,9 @@ void
 relata_store_virtual_columns(Oid relid)
 {
 	int settings = relata_text_settings_pin();
-	ListCell *cell;
 
-	foreach(cell, find_all_inheritors(relid, NoLock, NULL))
-		store_columns_of(lfirst_oid(cell), lfirst_oid(cell) == relid);
+	foreach_oid(member, find_all_inheritors(relid, NoLock, NULL))
+		store_columns_of(member, member == relid);
 	AtEOXact_GUC(true, settings);
 }
 
@@ -103,17 +102,12 @@ relata_store_virtual_columns(Oid relid)
 static Constraint *
 virtual_clause(const AlterTableCmd *command)
 {
-	ListCell *cell;
-
-	foreach(cell,
-			command->subtype == AT_AddColumn ? castNode(ColumnDef, command->def)->constraints : NIL)
-	{
-		Constraint *clause = lfirst(cell);
-
+	if (command->subtype != AT_AddColumn)
+		return NULL;
+	foreach_ptr(Constraint, clause, castNode(ColumnDef, command->def)->constraints)
 		if (clause->contype == CONSTR_GENERATED &&
 			compat_generated_kind(clause) == ATTRIBUTE_GENERATED_VIRTUAL)
 			return clause;
-	}
 	return NULL;
 }
 
@@ -231,11 +225,9 @@ relata_virtual_column_conversion(Oid history, Oid relid, const char *name)
 void
 relata_virtual_column_mark_stored(Oid relid, const char *name)
 {
-	ListCell *cell;
-
 	announce(relid, name);
-	foreach(cell, find_all_inheritors(relid, AccessExclusiveLock, NULL))
-		mark_stored(lfirst_oid(cell), get_attnum(lfirst_oid(cell), name));
+	foreach_oid(member, find_all_inheritors(relid, AccessExclusiveLock, NULL))
+		mark_stored(member, get_attnum(member, name));
 	CommandCounterIncrement();
 }
 

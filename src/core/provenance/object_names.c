@@ -268,11 +268,9 @@ note_rows(Relation rel, bool loaded)
 void
 relata_names_note_relation(Oid relid, bool loaded)
 {
-	ListCell *cell;
-
-	foreach(cell, relata_table_leaves(relid, AccessShareLock))
+	foreach_oid(leaf, relata_table_leaves(relid, AccessShareLock))
 	{
-		Relation rel = table_open(lfirst_oid(cell), AccessShareLock);
+		Relation rel = table_open(leaf, AccessShareLock);
 		bool any = false;
 
 		for (int i = 0; i < RelationGetNumberOfAttributes(rel); i++)
@@ -288,11 +286,9 @@ PG_FUNCTION_INFO_V1(relata_note_stored_names);
 Datum
 relata_note_stored_names(PG_FUNCTION_ARGS)
 {
-	ListCell *cell;
-
-	foreach(cell, relata_label_relations())
-		if (relata_relation(lfirst_oid(cell)) != NULL)
-			relata_names_note_relation(lfirst_oid(cell), true);
+	foreach_oid(relid, relata_label_relations())
+		if (relata_relation(relid) != NULL)
+			relata_names_note_relation(relid, true);
 	PG_RETURN_VOID();
 }
 

@@ -79,7 +79,7 @@ static void
 spill_batch(void)
 {
 	const SpilledBatch *previous = pending.spilled != NIL ? llast(pending.spilled) : NULL;
-	SpilledBatch *batch = palloc(sizeof(SpilledBatch));
+	SpilledBatch *batch = palloc_object(SpilledBatch);
 	bytea *bytes = pq_endtypsend(&pending.batch);
 
 	if (pending.file == NULL)
@@ -132,7 +132,7 @@ mark_subtransaction(void)
 	if (subtransaction == TopSubTransactionId ||
 		(pending.marks != NIL && ((Mark *) llast(pending.marks))->subtransaction >= subtransaction))
 		return;
-	mark = palloc(sizeof(Mark));
+	mark = palloc_object(Mark);
 	*mark = (Mark){subtransaction, pending.count, list_length(pending.spilled), pending.batch.len};
 	pending.marks = lappend(pending.marks, mark);
 }
@@ -231,11 +231,10 @@ void
 relata_pending_write(RelataChangeWriter *log)
 {
 	bytea *latest = latest_batch();
-	ListCell *cell;
 
-	foreach(cell, pending.spilled)
+	foreach_ptr(const SpilledBatch, item, pending.spilled)
 	{
-		bytea *batch = read_batch(lfirst(cell));
+		bytea *batch = read_batch(item);
 
 		CHECK_FOR_INTERRUPTS();
 		relata_changes_write_part(log, batch);

@@ -13,6 +13,7 @@
 #include "storage/lmgr.h"
 #include "utils/snapmgr.h"
 
+#include "compat.h"
 #include "core/catalog/extension.h"
 #include "core/clock/changes.h"
 #include "core/clock/commit_log.h"
@@ -21,10 +22,8 @@
 static bool
 lists_table(const RelataCommit *commit, uint64 table_id)
 {
-	ListCell *cell;
-
-	foreach(cell, relata_changes_decode(commit->changes))
-		if (((const RelataChanges *) lfirst(cell))->table_id == table_id)
+	foreach_ptr(const RelataChanges, changes, relata_changes_decode(commit->changes))
+		if (changes->table_id == table_id)
 			return true;
 	return false;
 }
@@ -72,11 +71,9 @@ erase_in_part(RelataCommitScan *scan, const List *records, const List *numbers)
 {
 	StringInfo out = makeStringInfo();
 	int erased = 0;
-	ListCell *cell;
 
-	foreach(cell, records)
+	foreach_ptr(const RelataRecord, record, records)
 	{
-		const RelataRecord *record = lfirst(cell);
 		bool has_free_text = *record->source || *record->method || *record->reason ||
 							 *record->purpose;
 

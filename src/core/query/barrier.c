@@ -16,6 +16,7 @@
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 
+#include "compat.h"
 #include "core/catalog/privileges.h"
 #include "core/catalog/tables.h"
 #include "core/query/barrier.h"
@@ -80,8 +81,6 @@ check_table(const List *item, int flags)
 void
 relata_barrier_check(const List *moved, int flags)
 {
-	ListCell *cell;
-
-	foreach(cell, moved)
-		check_table(lfirst(cell), flags);
+	foreach_ptr(const List, item, moved)
+		check_table(item, flags);
 }

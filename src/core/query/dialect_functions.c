@@ -45,7 +45,7 @@ translate_or_raise(const char *sql)
 {
 	DialectSettings settings = {!standard_conforming_strings, GetDatabaseEncoding(),
 								server_char_length, false};
-	OwnedResult *owned = palloc0(sizeof(OwnedResult));
+	OwnedResult *owned = palloc0_object(OwnedResult);
 	const DialectError *error = &owned->result.error;
 
 	owned->on_reset.func = release_result;

@@ -113,7 +113,7 @@ avoid_foreign_casts(JsonbReceiver *self)
 	List *types = NIL;
 	bool looked = false;
 
-	self->as_json = palloc0(sizeof(FmgrInfo *) * desc->natts);
+	self->as_json = palloc0_array(FmgrInfo *, desc->natts);
 	for (int i = 0; i < desc->natts; i++)
 	{
 		Oid type = TupleDescAttr(desc, i)->atttypid;
@@ -125,7 +125,7 @@ avoid_foreign_casts(JsonbReceiver *self)
 		looked = true;
 		if (types == NIL || !may_hold(type, types))
 			continue;
-		self->as_json[i] = palloc(sizeof(FmgrInfo));
+		self->as_json[i] = palloc_object(FmgrInfo);
 		prepare_conversion(self->as_json[i],
 						   relata_extension_function("as_json", 1, (Oid[]){ANYELEMENTOID}), type);
 		TupleDescInitEntry(desc, (AttrNumber) (i + 1), NameStr(TupleDescAttr(desc, i)->attname),
@@ -193,7 +193,7 @@ receive_row(TupleTableSlot *slot, DestReceiver *receiver)
 
 	slot_getallattrs(slot);
 	caller = MemoryContextSwitchTo(self->row_context);
-	values = palloc(sizeof(Datum) * self->row_type->natts);
+	values = palloc_array(Datum, self->row_type->natts);
 	for (int i = 0; i < self->row_type->natts; i++)
 	{
 		values[i] = slot->tts_values[i];
@@ -217,7 +217,7 @@ do_nothing(DestReceiver *receiver)
 DestReceiver *
 relata_jsonb_receiver(ReturnSetInfo *result)
 {
-	JsonbReceiver *self = palloc0(sizeof(JsonbReceiver));
+	JsonbReceiver *self = palloc0_object(JsonbReceiver);
 
 	self->receiver = (DestReceiver){receive_row, start_rows, do_nothing, do_nothing,
 									DestTuplestore};

@@ -22,6 +22,7 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
+#include "compat.h"
 #include "core/catalog/extension.h"
 #include "core/query/indirect.h"
 
@@ -105,14 +106,13 @@ relata_functions_of_domain(Oid type)
 {
 	DomainConstraintRef *checks;
 	List *functions = NIL;
-	ListCell *cell;
 
 	if (type < FirstNormalObjectId || !DomainHasConstraints(type))
 		return NIL;
-	checks = palloc(sizeof(DomainConstraintRef));
+	checks = palloc_object(DomainConstraintRef);
 	InitDomainConstraintRef(type, checks, CurrentMemoryContext, false);
-	foreach(cell, checks->constraints)
-		collect_functions((Node *) lfirst_node(DomainConstraintState, cell)->check_expr,
+	foreach_node(DomainConstraintState, constraint, checks->constraints)
+		collect_functions((Node *) constraint->check_expr,
 						  &functions);
 	return functions;
 }
@@ -198,7 +198,7 @@ begin_evaluation(FunctionCallInfo fcinfo)
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				 errmsg("function relata.evaluate() cannot be called directly")));
 	caller = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
-	evaluation = palloc(sizeof(Evaluation));
+	evaluation = palloc_object(Evaluation);
 	evaluation->state = ExecInitExpr(stringToNode(text_to_cstring(PG_GETARG_TEXT_PP(0))), NULL);
 	evaluation->context = CreateStandaloneExprContext();
 	evaluation->context->ecxt_param_list_info = makeParamList(PG_NARGS() - 1);

@@ -89,12 +89,11 @@ static List *
 positional_arguments(const FuncExpr *call)
 {
 	List *arguments = list_copy(call->args);
-	ListCell *cell;
 
-	foreach(cell, call->args)
-		if (IsA(lfirst(cell), NamedArgExpr))
-			lfirst(list_nth_cell(arguments, lfirst_node(NamedArgExpr, cell)->argnumber)) =
-				lfirst_node(NamedArgExpr, cell)->arg;
+	foreach_ptr(NamedArgExpr, argument, call->args)
+		if (IsA(argument, NamedArgExpr))
+			lfirst(list_nth_cell(arguments, argument->argnumber)) =
+				argument->arg;
 	return arguments;
 }
 
@@ -121,7 +120,7 @@ search_condition(Search *search, Node **place)
 		(row->varattno != InvalidAttrNumber &&
 		 kind_of((FuncExpr *) *place) != RELATA_FOR_COORDINATOR))
 		return;
-	predicate = palloc(sizeof(RelataPredicate));
+	predicate = palloc_object(RelataPredicate);
 	*predicate = (RelataPredicate){kind_of((FuncExpr *) *place),
 								   row->varno,
 								   row,
@@ -142,15 +141,14 @@ static Bitmapset *
 check_joins(Node *node, int rti, const Bitmapset *used, bool *blocked)
 {
 	Bitmapset *relations = NULL;
-	ListCell *cell;
 
 	check_stack_depth();
 	if (IsA(node, RangeTblRef))
 		relations = bms_make_singleton(((RangeTblRef *) node)->rtindex);
 	else if (IsA(node, FromExpr))
 	{
-		foreach(cell, ((FromExpr *) node)->fromlist)
-			relations = bms_join(relations, check_joins(lfirst(cell), rti, used, blocked));
+		foreach_ptr(Node, from_item, ((FromExpr *) node)->fromlist)
+			relations = bms_join(relations, check_joins(from_item, rti, used, blocked));
 	}
 	else
 	{
@@ -190,10 +188,8 @@ search_join_condition(Search *search, Node **place, Node *kept, Node *also_kept)
 static Node *
 kept_by_merge(const Query *query)
 {
-	ListCell *cell;
-
-	foreach(cell, query->mergeActionList)
-		if (lfirst_node(MergeAction, cell)->commandType == CMD_INSERT)
+	foreach_node(MergeAction, action, query->mergeActionList)
+		if (action->commandType == CMD_INSERT)
 			return llast(query->jointree->fromlist);
 	return NULL;
 }
@@ -203,11 +199,10 @@ static Node *
 target_kept_by_merge(const Query *query)
 {
 	RangeTblRef *target = makeNode(RangeTblRef);
-	ListCell *cell;
 
 	target->rtindex = query->resultRelation;
-	foreach(cell, query->mergeActionList)
-		if (compat_is_not_matched_by_source(lfirst_node(MergeAction, cell)))
+	foreach_node(MergeAction, action, query->mergeActionList)
+		if (compat_is_not_matched_by_source(action))
 			return (Node *) target;
 	return NULL;
 }
@@ -215,13 +210,11 @@ target_kept_by_merge(const Query *query)
 static void
 search_jointree(Search *search, Node *node)
 {
-	ListCell *cell;
-
 	check_stack_depth();
 	if (node != NULL && IsA(node, FromExpr))
 	{
-		foreach(cell, ((FromExpr *) node)->fromlist)
-			search_jointree(search, lfirst(cell));
+		foreach_ptr(Node, from_item, ((FromExpr *) node)->fromlist)
+			search_jointree(search, from_item);
 		search_join_condition(search, &((FromExpr *) node)->quals, kept_by_merge(search->query),
 							  NULL);
 	}
@@ -247,17 +240,14 @@ relata_find_predicates(Query *query)
 {
 	Search search = {query, 0, NIL};
 	Node **merge_condition = compat_merge_condition(query);
-	ListCell *cell;
 
 	search_jointree(&search, (Node *) query->jointree);
 	if (merge_condition != NULL)
 		search_join_condition(&search, merge_condition, kept_by_merge(query),
 							  target_kept_by_merge(query));
 	search.levels_down = 1;
-	foreach(cell, query->rtable)
+	foreach_ptr(const RangeTblEntry, rte, query->rtable)
 	{
-		const RangeTblEntry *rte = lfirst(cell);
-
 		search.query = rte->rtekind == RTE_SUBQUERY && rte->lateral ? rte->subquery : NULL;
 		if (search.query != NULL && search.query->rtable == NIL)
 			search_jointree(&search, (Node *) search.query->jointree);
@@ -323,12 +313,11 @@ relata_prepare_lateral_predicate(Query *query, const RelataPredicate *predicate)
 	RangeTblEntry *rte = rt_fetch(predicate->rti, query->rtable);
 	Bitmapset *used = NULL;
 	bool blocked = false;
-	ListCell *cell;
 
-	foreach(cell, pull_vars_of_level((Node *) predicate->times, 0))
+	foreach_node(Var, var, pull_vars_of_level((Node *) predicate->times, 0))
 	{
-		used = bms_add_member(used, lfirst_node(Var, cell)->varno);
-		blocked |= lfirst_node(Var, cell)->varno >= (int) predicate->rti;
+		used = bms_add_member(used, var->varno);
+		blocked |= var->varno >= (int) predicate->rti;
 	}
 	if (used == NULL)
 		return;

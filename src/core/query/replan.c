@@ -21,6 +21,7 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "compat.h"
 #include "core/catalog/read_context.h"
 #include "core/query/replan.h"
 #include "core/segment/relation.h"
@@ -117,11 +118,9 @@ static List *
 lock_relations(const PlannedStmt *plan)
 {
 	List *oids = NIL;
-	ListCell *cell;
 
-	foreach(cell, plan->rtable)
+	foreach_ptr(const RangeTblEntry, rte, plan->rtable)
 	{
-		const RangeTblEntry *rte = lfirst(cell);
 		Relation rel =
 			rte->rtekind == RTE_RELATION ? try_relation_open(rte->relid, rte->rellockmode) : NULL;
 
@@ -162,7 +161,7 @@ keep_stand_in(PlannedStmt *cached, const PlannedStmt *plan, int options)
 	RangeTblEntry *entry = entry_of(cached);
 	List *relations = lock_relations(plan);
 	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(entry));
-	StandIn *stand_in = palloc(sizeof(StandIn));
+	StandIn *stand_in = palloc_object(StandIn);
 
 	*stand_in = (StandIn){entry, copyObjectImpl(plan), options, list_copy(relations),
 						  .cleanup = {.func = forget_stand_in, .arg = stand_in}};
@@ -206,11 +205,12 @@ void
 relata_replan_if_compacted(QueryDesc *query)
 {
 	const RangeTblEntry *entry = entry_of(query->plannedstmt);
-	ListCell *cell;
 
-	foreach(cell, entry != NULL ? (List *) list_nth(entry->values_lists, CARRIED_UNCOMPACTED) : NIL)
+	if (entry == NULL)
+		return;
+	foreach_oid(relid, (List *) list_nth(entry->values_lists, CARRIED_UNCOMPACTED))
 	{
-		if (relata_segments_exist_in(lfirst_oid(cell), query->snapshot))
+		if (relata_segments_exist_in(relid, query->snapshot))
 		{
 			query->plannedstmt = planner(copyObject(entry->subquery), query->sourceText,
 										 carried(entry, CARRIED_OPTIONS), query->params);

@@ -88,12 +88,9 @@ static Expr *
 clause_for_scan(const Expr *original, const RelOptInfo *rel)
 {
 	Expr *clause = copyObjectImpl(original);
-	ListCell *cell;
 
-	foreach(cell, pull_var_clause((Node *) clause, PVC_INCLUDE_PLACEHOLDERS))
+	foreach_ptr(Var, var, pull_var_clause((Node *) clause, PVC_INCLUDE_PLACEHOLDERS))
 	{
-		Var *var = lfirst(cell);
-
 		if (!IsA(var, Var) || (Index) var->varno != rel->relid)
 			return NULL;
 		compat_null_by(var, NULL);
@@ -122,13 +119,11 @@ copy_check_to_scan(RelOptInfo *rel, const RestrictInfo *check)
 	Expr *clause = clause_for_scan(check->clause, rel);
 	List *arms = NIL;
 	RestrictInfo *copy;
-	ListCell *cell;
 
 	if (clause == NULL)
 		return;
-	foreach(cell, rel->joininfo)
+	foreach_ptr(const RestrictInfo, other, rel->joininfo)
 	{
-		const RestrictInfo *other = lfirst(cell);
 		Expr *guard = clause_for_scan(other->clause, rel);
 
 		if (guard != NULL && !is_check(guard) && !contain_volatile_functions((Node *) guard) &&
@@ -143,12 +138,8 @@ copy_check_to_scan(RelOptInfo *rel, const RestrictInfo *check)
 	copy->eval_cost.startup = -1;
 	copy->norm_selec = copy->outer_selec = 1;
 	rel->baserestrictinfo = lappend(list_copy(rel->baserestrictinfo), copy);
-	foreach(cell, rel->indexlist)
-	{
-		IndexOptInfo *index = lfirst(cell);
-
+	foreach_ptr(IndexOptInfo, index, rel->indexlist)
 		index->indrestrictinfo = lappend(list_copy(index->indrestrictinfo), copy);
-	}
 }
 
 /* A scan that looks its rows up by their partners would never meet those that have none. */
@@ -193,20 +184,12 @@ leave_check_to_scan(PlannerInfo *root, const RestrictInfo *comparison)
 void
 relata_row_times_plan(PlannerInfo *root, RelOptInfo *rel)
 {
-	ListCell *cell;
-
 	/* Conditions are tested in the order of their security levels. */
-	foreach(cell, rel->baserestrictinfo)
-	{
-		RestrictInfo *info = lfirst(cell);
-
+	foreach_ptr(RestrictInfo, info, rel->baserestrictinfo)
 		if (is_check(info->clause))
 			info->security_level = UINT_MAX;
-	}
-	foreach(cell, rel->joininfo)
+	foreach_ptr(RestrictInfo, info, rel->joininfo)
 	{
-		RestrictInfo *info = lfirst(cell);
-
 		if (is_check(info->clause))
 		{
 			info->security_level = UINT_MAX;
@@ -327,13 +310,14 @@ checks_left_to_join(const Join *plan, const Expr *comparison)
 
 	if (DatumGetInt32(lsecond_node(Const, time->args)->constvalue) & RELATA_CHECKED_ELSEWHERE)
 		return NIL;
-	foreach(cell, IS_OUTER_JOIN(plan->jointype) ? plan->joinqual : NIL)
+	if (!IS_OUTER_JOIN(plan->jointype))
+		return clauses;
+	foreach(cell, plan->joinqual)
 	{
 		bool usable = !contain_subplans(lfirst(cell)) && !contain_volatile_functions(lfirst(cell));
-		ListCell *column;
 
-		foreach(column, pull_var_clause(lfirst(cell), 0))
-			usable &= lfirst_node(Var, column)->varno == source->varno;
+		foreach_node(Var, var, pull_var_clause(lfirst(cell), 0))
+			usable &= var->varno == source->varno;
 		if (usable)
 			clauses = lappend(clauses, lfirst(cell));
 	}
@@ -385,13 +369,14 @@ watch_joins(PlanState *node, Walk *outer)
 	bool is_join = IsA(node, NestLoopState) || IsA(node, HashJoinState) ||
 				   IsA(node, MergeJoinState);
 	Walk walk = *outer;
-	ListCell *cell;
 
 	if (IsA(node, GatherState) || IsA(node, GatherMergeState))
 		walk.gather = node;
 	planstate_tree_walker(node, watch_joins, &walk);
-	foreach(cell, is_join ? ((Join *) node->plan)->joinqual : NIL)
-		watch_join(node, lfirst(cell), &walk);
+	if (!is_join)
+		return false;
+	foreach_ptr(const Expr, expr, ((Join *) node->plan)->joinqual)
+		watch_join(node, expr, &walk);
 	return false;
 }
 

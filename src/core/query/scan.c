@@ -62,10 +62,9 @@ relata_scan_time_bound(List *clauses, RelOptInfo *rel, AttrNumber attnum, bool u
 {
 	Oid family = lookup_type_cache(TIMESTAMPTZOID, TYPECACHE_BTREE_OPFAMILY)->btree_opf;
 	RelataComparison found;
-	ListCell *cell;
 
-	foreach(cell, clauses)
-		if (relata_scan_match(lfirst(cell), rel, attnum, family, InvalidOid, &found) &&
+	foreach_ptr(RestrictInfo, restriction, clauses)
+		if (relata_scan_match(restriction, rel, attnum, family, InvalidOid, &found) &&
 			(upper ? found.strategy <= BTEqualStrategyNumber :
 					 found.strategy >= BTEqualStrategyNumber))
 			return found.value;

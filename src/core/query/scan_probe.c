@@ -55,21 +55,20 @@ evaluate_keys(ProbeState *state)
 {
 	MemoryContext caller = MemoryContextSwitchTo(state->key_context->ecxt_per_tuple_memory);
 	bool any_null = false;
-	ListCell *cell;
 
 	ResetExprContext(state->key_context);
-	foreach(cell, state->expressions)
+	foreach_ptr(ExprState, expression, state->expressions)
 	{
-		int i = foreach_current_index(cell);
+		int i = foreach_current_index(expression);
 		bool isnull;
 
 		if (i < state->nkeys - 2)
-			state->keys[i].sk_argument = ExecEvalExpr(lfirst(cell), state->key_context, &isnull);
+			state->keys[i].sk_argument = ExecEvalExpr(expression, state->key_context, &isnull);
 		else if (i == state->nkeys - 2)
 			state->keys[i + 1].sk_argument = TimestampTzGetDatum(
-				relata_scan_evaluate_time(lfirst(cell), state->key_context, &isnull));
+				relata_scan_evaluate_time(expression, state->key_context, &isnull));
 		else
-			state->latest = relata_scan_evaluate_time(lfirst(cell), state->key_context, &isnull);
+			state->latest = relata_scan_evaluate_time(expression, state->key_context, &isnull);
 		any_null |= isnull;
 	}
 	MemoryContextSwitchTo(caller);
@@ -128,7 +127,7 @@ begin_probe(CustomScanState *custom, EState *estate, int flags)
 	state->expressions = ExecInitExprList(plan->custom_exprs, &custom->ss.ps);
 	state->key_context = CreateExprContext(estate);
 	state->nkeys = last + 1;
-	state->keys = palloc(sizeof(ScanKeyData) * state->nkeys);
+	state->keys = palloc_array(ScanKeyData, state->nkeys);
 	for (int i = 1; i < last; i++)
 	{
 		Oid operator= list_nth_oid(plan->custom_private, i);
@@ -187,7 +186,7 @@ static const CustomExecMethods exec_methods = {
 static Node *
 create_state(CustomScan *plan)
 {
-	ProbeState *state = palloc0(sizeof(ProbeState));
+	ProbeState *state = palloc0_object(ProbeState);
 
 	NodeSetTag(state, T_CustomScanState);
 	state->custom.methods = &exec_methods;
@@ -212,11 +211,10 @@ match_clauses(RelOptInfo *rel, const IndexOptInfo *index, List *clauses, List **
 	for (int i = 0; i < index->nkeycolumns - 2 && list_length(*expressions) == i; i++)
 	{
 		RelataComparison found;
-		ListCell *cell;
 
-		foreach(cell, clauses)
+		foreach_ptr(RestrictInfo, restriction, clauses)
 		{
-			if (relata_scan_match(lfirst(cell), rel, (AttrNumber) index->indexkeys[i],
+			if (relata_scan_match(restriction, rel, (AttrNumber) index->indexkeys[i],
 								  index->opfamily[i], index->indexcollations[i], &found) &&
 				found.strategy == BTEqualStrategyNumber)
 			{
@@ -264,11 +262,10 @@ static Cost
 probe_cost(const RelOptInfo *rel, Relids outer)
 {
 	Cost cost = 2 * random_page_cost;
-	ListCell *cell;
 
-	foreach(cell, rel->pathlist)
-		if (bms_is_subset(PATH_REQ_OUTER((Path *) lfirst(cell)), outer))
-			cost = Min(cost, ((Path *) lfirst(cell))->total_cost);
+	foreach_ptr(Path, path, rel->pathlist)
+		if (bms_is_subset(PATH_REQ_OUTER(path), outer))
+			cost = Min(cost, path->total_cost);
 	return cost * 0.9;
 }
 
@@ -278,28 +275,28 @@ relata_probe_add_paths(RelOptInfo *rel, const RelataTable *history)
 {
 	List *choices = bms_is_empty(rel->lateral_relids) ? lcons(NULL, list_copy(rel->ppilist)) :
 														rel->ppilist;
-	ListCell *index_cell;
-	ListCell *cell;
 
-	foreach(index_cell, rel->indexlist)
+	foreach_ptr(const IndexOptInfo, index, rel->indexlist)
 	{
-		foreach(cell, can_probe(lfirst(index_cell), history) ? choices : NIL)
+		if (can_probe(index, history))
 		{
-			ParamPathInfo *parameters = lfirst(cell);
-			List *clauses = list_concat_copy(rel->baserestrictinfo,
-											 parameters ? parameters->ppi_clauses : NIL);
-			List *expressions;
-			List *private;
-			CustomPath *path;
+			foreach_ptr(ParamPathInfo, parameters, choices)
+			{
+				List *clauses = list_concat_copy(rel->baserestrictinfo,
+												 parameters ? parameters->ppi_clauses : NIL);
+				List *expressions;
+				List *private;
+				CustomPath *path;
 
-			if (!match_clauses(rel, lfirst(index_cell), clauses, &expressions, &private))
-				continue;
-			path = relata_scan_path(rel, parameters,
-									probe_cost(rel, parameters ? parameters->ppi_req_outer : NULL),
-									&path_methods);
-			path->path.parallel_safe = rel->consider_parallel;
-			path->custom_private = list_make1_int(foreach_current_index(index_cell));
-			add_path(rel, &path->path);
+				if (!match_clauses(rel, index, clauses, &expressions, &private))
+					continue;
+				path = relata_scan_path(
+					rel, parameters, probe_cost(rel, parameters ? parameters->ppi_req_outer : NULL),
+					&path_methods);
+				path->path.parallel_safe = rel->consider_parallel;
+				path->custom_private = list_make1_int(foreach_current_index(index));
+				add_path(rel, &path->path);
+			}
 		}
 	}
 }

@@ -48,10 +48,8 @@ typedef struct RecentState
 static bool
 written_by_this_transaction(const RelataTable *table)
 {
-	ListCell *cell;
-
-	foreach(cell, relata_journal_relations())
-		if (((JournalRelation *) lfirst(cell))->table_id == table->id)
+	foreach_ptr(JournalRelation, relation, relata_journal_relations())
+		if (relation->table_id == table->id)
 			return true;
 	return false;
 }
@@ -61,12 +59,9 @@ static int64
 collect_commit(RecentState *state, uint64 table_id, List *tables)
 {
 	int64 lookups = 1;
-	ListCell *cell;
 
-	foreach(cell, tables)
+	foreach_ptr(const RelataChanges, changes, tables)
 	{
-		const RelataChanges *changes = lfirst(cell);
-
 		if (changes->table_id != table_id)
 			continue;
 		if (changes->loaded)
@@ -223,7 +218,7 @@ static const CustomExecMethods exec_methods = {
 static Node *
 create_state(CustomScan *plan)
 {
-	RecentState *state = palloc0(sizeof(RecentState));
+	RecentState *state = palloc0_object(RecentState);
 
 	NodeSetTag(state, T_CustomScanState);
 	state->custom.methods = &exec_methods;
@@ -255,11 +250,11 @@ relata_recent_add_path(RelOptInfo *rel, const RelataTable *table)
 										 table->attnums[RELATA_SYSTEM_FROM], false);
 	Cost whole_table = rel->pages * seq_page_cost + rel->tuples * cpu_tuple_cost;
 	Cost lookups = (rel->rows + LEAST_LOOKUPS / 100.0) * random_page_cost;
-	ListCell *cell;
 
-	foreach(cell, since != NULL && bms_is_empty(rel->lateral_relids) ? rel->indexlist : NIL)
+	if (since == NULL || !bms_is_empty(rel->lateral_relids))
+		return;
+	foreach_ptr(const IndexOptInfo, index, rel->indexlist)
 	{
-		const IndexOptInfo *index = lfirst(cell);
 		CustomPath *path;
 
 		if (index->relam != BTREE_AM_OID || index->indexkeys[0] != table->attnums[RELATA_ROW_ID] ||

@@ -99,7 +99,7 @@ prepare_filter(SegmentsState *state, int i, SegmentFilter *filter)
 		filter->type.key = KEY_NONE;
 	if (filter->type.key == KEY_INTEGER)
 		return;
-	filter->function = palloc(sizeof(FmgrInfo));
+	filter->function = palloc_object(FmgrInfo);
 	fmgr_info(get_opcode(list_nth_oid(plan_part(state, SEGMENT_PLAN_OPERATORS), i)),
 			  filter->function);
 }
@@ -110,17 +110,16 @@ open_segments(SegmentsState *state)
 	EState *estate = state->custom.ss.ps.state;
 	MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
 	Bitmapset *attnums = NULL;
-	ListCell *cell;
 
 	state->set = relata_segments_open(RelationGetRelid(state->custom.ss.ss_currentRelation),
 									  estate->es_snapshot);
 	if (state->set == NULL)
 		elog(ERROR, "segments of \"%s\" have gone since the query was planned",
 			 RelationGetRelationName(state->custom.ss.ss_currentRelation));
-	foreach(cell, plan_part(state, SEGMENT_PLAN_COLUMNS))
-		attnums = bms_add_member(attnums, lfirst_int(cell));
+	foreach_int(number, plan_part(state, SEGMENT_PLAN_COLUMNS))
+		attnums = bms_add_member(attnums, number);
 	state->reader = relata_segment_reader_begin(state->set, attnums, &state->counts);
-	state->filters = palloc0(sizeof(SegmentFilter) * list_length(state->expressions));
+	state->filters = palloc0_array(SegmentFilter, list_length(state->expressions));
 	for (int i = 0; i < list_length(state->expressions); i++)
 		prepare_filter(state, i, &state->filters[i]);
 	MemoryContextSwitchTo(caller);
@@ -138,7 +137,7 @@ set_values(SegmentFilter *filter, Datum value, bool is_array)
 
 	if (!is_array)
 	{
-		filter->values = memcpy(palloc(sizeof(Datum)), &value, sizeof(Datum));
+		filter->values = memcpy(palloc_object(Datum), &value, sizeof(Datum));
 		filter->nvalues = 1;
 		return;
 	}
@@ -358,7 +357,7 @@ static const CustomExecMethods exec_methods = {
 static Node *
 create_state(CustomScan *plan)
 {
-	SegmentsState *state = palloc0(sizeof(SegmentsState));
+	SegmentsState *state = palloc0_object(SegmentsState);
 
 	NodeSetTag(state, T_CustomScanState);
 	state->custom.methods = &exec_methods;

@@ -91,17 +91,14 @@ needs_processing(Node *node, void *context)
 	if (IsA(node, Query))
 	{
 		Query *query = (Query *) node;
-		ListCell *cell;
 
 		/* The rows of INSERT ... SELECT may derive from others. */
 		if (query->commandType == CMD_INSERT && query->jointree->fromlist != NIL &&
 			relata_table(rt_fetch(query->resultRelation, query->rtable)->relid) != NULL)
 			return true;
-		foreach(cell, query->rtable)
+		foreach_ptr(const RangeTblEntry, rte, query->rtable)
 		{
-			const RangeTblEntry *rte = lfirst(cell);
-
-			if (foreach_current_index(cell) + 1 != query->resultRelation &&
+			if (foreach_current_index(rte) + 1 != query->resultRelation &&
 				depends_on_read_context(rte))
 				return true;
 			if (rte->security_barrier && calls_user_code((Node *) rte->subquery, NULL))
@@ -208,11 +205,8 @@ relata_uninline_if_timed(RangeTblEntry *rte)
 void
 relata_inline_functions(Query *query, PlannerInfo *root)
 {
-	ListCell *cell;
-
-	foreach(cell, query->rtable)
+	foreach_ptr(RangeTblEntry, rte, query->rtable)
 	{
-		RangeTblEntry *rte = lfirst(cell);
 		RangeTblEntry simplified = *rte;
 		Query *body;
 

@@ -67,7 +67,7 @@ relata_segments_size(RelOptInfo *rel, Oid history)
 	Snapshot snapshot = RegisterSnapshot(ActiveSnapshotSet() ? GetActiveSnapshot() :
 															   GetTransactionSnapshot());
 	SegmentSet *set = relata_segments_open(history, snapshot);
-	SetSize *size = palloc0(sizeof(SetSize));
+	SetSize *size = palloc0_object(SetSize);
 
 	size->segments = set->count;
 	for (int i = 0; i < set->count; i++)
@@ -98,7 +98,7 @@ match_filter(PlannerInfo *root, RelOptInfo *rel, RestrictInfo *clause)
 	const ScalarArrayOpExpr *any = IsA(clause->clause, ScalarArrayOpExpr) ?
 									   (ScalarArrayOpExpr *) clause->clause :
 									   NULL;
-	Filter *filter = palloc(sizeof(Filter));
+	Filter *filter = palloc_object(Filter);
 	RestrictInfo plain = *clause;
 	const OpExpr *operation;
 	const Var *column;
@@ -131,11 +131,10 @@ static List *
 match_filters(PlannerInfo *root, RelOptInfo *rel, List *clauses)
 {
 	List *filters = NIL;
-	ListCell *cell;
 
-	foreach(cell, clauses)
+	foreach_ptr(RestrictInfo, restriction, clauses)
 	{
-		Filter *filter = match_filter(root, rel, lfirst(cell));
+		Filter *filter = match_filter(root, rel, restriction);
 
 		if (filter != NULL)
 			filters = filter->comparison.strategy == BTEqualStrategyNumber ?
@@ -169,12 +168,9 @@ plan_scan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, Lis
 	List *strategies = NIL;
 	List *operators = NIL;
 	List *collations = NIL;
-	ListCell *cell;
 
-	foreach(cell, match_filters(root, rel, clauses))
+	foreach_ptr(const Filter, filter, match_filters(root, rel, clauses))
 	{
-		const Filter *filter = lfirst(cell);
-
 		values = lappend(values, filter->comparison.value);
 		filtered = lappend(filtered, filter->clause);
 		attnums = lappend_int(attnums, filter->attnum);
@@ -208,11 +204,9 @@ segments_to_read(PlannerInfo *root, RelOptInfo *rel, const List *filters)
 	double segments = size->segments;
 	bool begins_by = false;
 	bool ends_after = false;
-	ListCell *cell;
 
-	foreach(cell, filters)
+	foreach_ptr(const Filter, filter, filters)
 	{
-		const Filter *filter = lfirst(cell);
 		int strategy = filter->comparison.strategy;
 
 		if (strategy == BTEqualStrategyNumber)
@@ -258,25 +252,27 @@ parameterizations(PlannerInfo *root, const RelOptInfo *rel)
 	const AppendRelInfo *own = root->append_rel_array != NULL ? root->append_rel_array[rel->relid] :
 																NULL;
 	List *choices = list_make1(rel->lateral_relids);
-	ListCell *cell;
 
-	foreach(cell, own != NULL ? root->append_rel_list : NIL)
+	if (own == NULL)
+		return choices;
+	foreach_ptr(const AppendRelInfo, member, root->append_rel_list)
 	{
-		const AppendRelInfo *member = lfirst(cell);
 		const RelOptInfo *sibling = member->parent_relid == own->parent_relid && member != own ?
 										root->simple_rel_array[member->child_relid] :
 										NULL;
-		ListCell *path;
 
-		foreach(path, sibling != NULL ? sibling->pathlist : NIL)
+		if (sibling != NULL)
 		{
-			Relids outer = bms_union(PATH_REQ_OUTER((Path *) lfirst(path)), rel->lateral_relids);
-			bool known = false;
+			foreach_ptr(Path, path, sibling->pathlist)
+			{
+				Relids outer = bms_union(PATH_REQ_OUTER(path), rel->lateral_relids);
+				bool known = false;
 
-			for (int i = 0; i < list_length(choices); i++)
-				known |= bms_equal(list_nth(choices, i), outer);
-			if (!known)
-				choices = lappend(choices, outer);
+				for (int i = 0; i < list_length(choices); i++)
+					known |= bms_equal(list_nth(choices, i), outer);
+				if (!known)
+					choices = lappend(choices, outer);
+			}
 		}
 	}
 	return choices;

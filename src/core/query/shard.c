@@ -19,6 +19,7 @@
 #include "utils/lsyscache.h"
 #include "utils/varlena.h"
 
+#include "compat.h"
 #include "core/catalog/read_context.h"
 #include "core/query/shard.h"
 
@@ -26,8 +27,6 @@
 bool
 relata_describe_shards(Oid relid, char relkind, RelataTable *table)
 {
-	ListCell *cell;
-
 	if (relkind != RELKIND_FOREIGN_TABLE && relkind != RELKIND_PARTITIONED_TABLE)
 		return false;
 	*table = (RelataTable){.relid = relid, .root = relid};
@@ -37,8 +36,8 @@ relata_describe_shards(Oid relid, char relkind, RelataTable *table)
 		if (get_atttype(relid, table->attnums[column]) != TIMESTAMPTZOID)
 			return false;
 	}
-	foreach(cell, relata_table_leaves(relid, AccessShareLock))
-		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_FOREIGN_TABLE)
+	foreach_oid(leaf, relata_table_leaves(relid, AccessShareLock))
+		if (get_rel_relkind(leaf) == RELKIND_FOREIGN_TABLE)
 			return true;
 	return false;
 }
@@ -49,9 +48,9 @@ server_has_relata(const ForeignServer *server)
 	List *names = NIL;
 	ListCell *cell;
 
-	foreach(cell, server->options)
-		if (strcmp(lfirst_node(DefElem, cell)->defname, "extensions") == 0)
-			SplitIdentifierString(pstrdup(defGetString(lfirst(cell))), ',', &names);
+	foreach_node(DefElem, option, server->options)
+		if (strcmp(option->defname, "extensions") == 0)
+			SplitIdentifierString(pstrdup(defGetString(option)), ',', &names);
 	foreach(cell, names)
 		if (strcmp(lfirst(cell), "relata") == 0)
 			return true;
@@ -62,11 +61,9 @@ server_has_relata(const ForeignServer *server)
 bool
 relata_shards_have_relata(Oid relid)
 {
-	ListCell *cell;
-
-	foreach(cell, relata_table_leaves(relid, AccessShareLock))
-		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_FOREIGN_TABLE ||
-			!server_has_relata(GetForeignServer(GetForeignTable(lfirst_oid(cell))->serverid)))
+	foreach_oid(leaf, relata_table_leaves(relid, AccessShareLock))
+		if (get_rel_relkind(leaf) != RELKIND_FOREIGN_TABLE ||
+			!server_has_relata(GetForeignServer(GetForeignTable(leaf)->serverid)))
 			return false;
 	return true;
 }

@@ -146,7 +146,7 @@ system_value(AttrNumber attnum, Oid history)
 					  (Datum) 0;
 
 	if (attnum == SelfItemPointerAttributeNumber)
-		value = PointerGetDatum(palloc0(sizeof(ItemPointerData)));
+		value = PointerGetDatum(palloc0_object(ItemPointerData));
 	if (attnum == TableOidAttributeNumber)
 		value = ObjectIdGetDatum(history);
 	return (Expr *) makeConst(attr->atttypid, -1, InvalidOid, attr->attlen, value, false,
@@ -158,14 +158,13 @@ static void
 finish_branch(Query *branch, const RelataReading *reading, Expr *was_live, bool is_live)
 {
 	const RangeTblEntry *rte = linitial(branch->rtable);
-	ListCell *cell;
 
 	add_column(branch, was_live, "was_live");
 	add_column(branch, (Expr *) makeBoolConst(is_live, false), "is_live");
-	foreach(cell, reading->system_attnums)
+	foreach_int(attnum, reading->system_attnums)
 	{
 		const FormData_pg_attribute *attr =
-			SystemAttributeDefinition((AttrNumber) lfirst_int(cell));
+			SystemAttributeDefinition((AttrNumber) attnum);
 		bool hidden = !is_live && attr->attnum == SelfItemPointerAttributeNumber;
 
 		add_column(branch, hidden ? system_value(attr->attnum, rte->relid) : attribute_var(attr),
@@ -324,14 +323,13 @@ segments_branch(RangeTblEntry *live, List *conditions, const RelataReading *read
 {
 	Query *branch = history_branch(live, conditions, reading, rel);
 	RangeTblEntry *rte = linitial(branch->rtable);
-	ListCell *cell;
 
 	/* By which segment_paths.c knows it. */
 	rte->alias = makeAlias(NameStr(relata_relation(rte->relid)->segments), NIL);
-	foreach(cell, reading->system_attnums)
+	foreach_int(attnum, reading->system_attnums)
 		get_tle_by_resno(branch->targetList,
-						 RELATA_SYSTEM_ATTRIBUTE_COLUMN(reading, foreach_current_index(cell)))
-			->expr = system_value((AttrNumber) lfirst_int(cell), rte->relid);
+						 RELATA_SYSTEM_ATTRIBUTE_COLUMN(reading, foreach_current_index(attnum)))
+			->expr = system_value((AttrNumber) attnum, rte->relid);
 	rte->securityQuals = (List *) replace_rte_variables((Node *) rte->securityQuals, 1, 0,
 														replace_system_column, &rte->relid,
 														&branch->hasSubLinks);
@@ -387,15 +385,13 @@ relata_versions_expand(Query *query, const RelataReading *reading)
 	Query *all = relata_empty_select();
 	SetOperationStmt *operation = makeNode(SetOperationStmt);
 	List *names = NIL;
-	ListCell *cell;
 
 	if (rel->rd_rel->relispartition)
 		conditions = lcons(
 			share_of_history(reading, rel, compat_rte_privileges(live, live_entry)->checkAsUser),
 			conditions);
-	foreach(cell, live->targetList)
+	foreach_ptr(TargetEntry, entry, live->targetList)
 	{
-		TargetEntry *entry = lfirst(cell);
 		Var *var = makeVarFromTargetEntry(1, entry);
 
 		add_column(all, (Expr *) var, entry->resname);

@@ -16,6 +16,7 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "compat.h"
 #include "core/catalog/invalidation.h"
 #include "core/segment/cache.h"
 #include "lib/codec/bloom.h"
@@ -142,7 +143,7 @@ relata_cached_entries(SegmentSet *set)
 	if (entry->generation != set->generation || set->generation == 0)
 		return false;
 	set->count = entry->count;
-	set->entries = memcpy(palloc(sizeof(SegmentEntry) * set->count), entry->entries,
+	set->entries = memcpy(palloc_array(SegmentEntry, set->count), entry->entries,
 						  sizeof(SegmentEntry) * set->count);
 	return true;
 }
@@ -238,13 +239,12 @@ summary_of(SegmentSet *set, int field, SegmentKeyKind kind)
 	MemoryContext context;
 	MemoryContext caller;
 	Summary *summary;
-	ListCell *cell;
 
 	if (entry->generation != set->generation || entry->context == NULL)
 		relata_cache_entries(set);
-	foreach(cell, entry->summaries)
-		if (((Summary *) lfirst(cell))->field == field && ((Summary *) lfirst(cell))->kind == kind)
-			return lfirst(cell);
+	foreach_ptr(Summary, item, entry->summaries)
+		if (item->field == field && item->kind == kind)
+			return item;
 
 	/* It joins the cache only once it is complete. */
 	context = AllocSetContextCreate(CurrentMemoryContext, "relata segment summary",

@@ -289,8 +289,8 @@ move_versions(Compaction *compaction, TimestampTz closed_by, int64 most)
 RelataCompaction
 relata_compact_history(Oid history, TimestampTz closed_by, int64 most)
 {
-	Compaction *compaction = palloc0(sizeof(Compaction));
-	RelataCompaction *result = palloc(sizeof(RelataCompaction));
+	Compaction *compaction = palloc0_object(Compaction);
+	RelataCompaction *result = palloc_object(RelataCompaction);
 
 	relata_segments_lock(history);
 	CommandCounterIncrement();

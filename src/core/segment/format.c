@@ -254,7 +254,7 @@ relata_segment_parse(Segment *segment, const bytea *header)
 	segment->encoding = parse_encoding(&in);
 	count = codec_get_varint(&in);
 	segment->nfields = (int) Min(count, in.left);
-	segment->fields = palloc(sizeof(SegmentField) * segment->nfields);
+	segment->fields = palloc_array(SegmentField, segment->nfields);
 	for (int i = 0; i < segment->nfields; offset += segment->fields[i++].streams.size)
 	{
 		segment->fields[i] = parse_field(&in);

@@ -11,6 +11,7 @@
 #include "access/genam.h"
 #include "utils/rel.h"
 
+#include "compat.h"
 #include "core/catalog/tables.h"
 #include "core/segment/layout.h"
 #include "core/table/column_map.h"
@@ -44,11 +45,9 @@ encoding_of(const RelataMappedColumn *column)
 static void
 mark_indexed(SegmentLayout *layout, Relation history)
 {
-	ListCell *cell;
-
-	foreach(cell, RelationGetIndexList(history))
+	foreach_oid(index_oid, RelationGetIndexList(history))
 	{
-		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+		Relation index = index_open(index_oid, AccessShareLock);
 
 		for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(index); i++)
 			if (index->rd_index->indkey.values[i] > 0)

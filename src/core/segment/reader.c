@@ -84,7 +84,7 @@ relata_segment_reader_begin(SegmentSet *set, const Bitmapset *attnums, SegmentCo
 	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "relata segment reader",
 												  ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	SegmentReader *reader = palloc0(sizeof(SegmentReader));
+	SegmentReader *reader = palloc0_object(SegmentReader);
 
 	reader->context = context;
 	reader->start_context = AllocSetContextCreate(context, "relata segment filters",
@@ -93,8 +93,8 @@ relata_segment_reader_begin(SegmentSet *set, const Bitmapset *attnums, SegmentCo
 												  ALLOCSET_DEFAULT_SIZES);
 	reader->set = set;
 	reader->counts = counts != NULL ? counts : &reader->own_counts;
-	reader->chosen = palloc(sizeof(int) * set->count);
-	reader->outputs = palloc(sizeof(Output) * set->layout->natts);
+	reader->chosen = palloc_array(int, set->count);
+	reader->outputs = palloc_array(Output, set->layout->natts);
 	for (int i = 0; i < set->layout->natts; i++)
 	{
 		if (set->layout->columns[i].field == FIELD_ABSENT ||
@@ -164,7 +164,7 @@ make_test(const SegmentColumn *column, const SegmentFilter *filter)
 	if (filter->type.key == KEY_NONE ||
 		(filter->type.key != KEY_INTEGER && filter->strategy != BTEqualStrategyNumber))
 		return test;
-	keys = palloc(sizeof(SegmentKey) * filter->nvalues);
+	keys = palloc_array(SegmentKey, filter->nvalues);
 	for (int i = 0; i < filter->nvalues; i++)
 		keys[i] = relata_value_key(&filter->type,
 								   relata_value_store(&filter->type, filter->values[i]));
@@ -211,7 +211,7 @@ relata_segment_reader_start(SegmentReader *reader, const SegmentFilter *filters,
 		reader->sought = relata_value_store(&filters[0].type, filters[0].values[0]);
 	reader->filters = filters;
 	reader->nfilters = nfilters;
-	reader->tests = palloc(sizeof(SegmentTest) * nfilters);
+	reader->tests = palloc_array(SegmentTest, nfilters);
 	for (int i = 0; i < nfilters; i++)
 		reader->tests[i] = make_test(&columns[filters[i].attnum - 1], &filters[i]);
 	reader->nchosen = relata_segments_choose(reader->set, reader->tests, nfilters, reader->chosen,
@@ -288,7 +288,7 @@ load_with_care(const Loading *loading, SegmentValue value, int i)
 	if (relata_value_recover(loading->type, &text, &output->values[i]))
 		return;
 	if (output->unread == NULL)
-		output->unread = palloc0(sizeof(SegmentText) * loading->reader->nselected);
+		output->unread = palloc0_array(SegmentText, loading->reader->nselected);
 	output->unread[i] = text;
 	output->nulls[i] = true;
 }
@@ -352,7 +352,7 @@ load_column(SegmentReader *reader, const SegmentColumn *column, Output *output)
 	Loading loading = {.reader = reader, .type = type, .output = output};
 	int level = 0;
 
-	output->values = palloc0(sizeof(Datum) * reader->nselected);
+	output->values = palloc0_array(Datum, reader->nselected);
 	output->nulls = memset(palloc(reader->nselected), true, reader->nselected);
 	output->unread = NULL;
 	if (column->has_default && relata_segment_field(reader->segment, column->field) == NULL)
@@ -399,8 +399,8 @@ load_tags(SegmentReader *reader, Output *output)
 	SegmentVector vectors[TAG_FIELD_COUNT];
 	SegmentValue parts[TAG_FIELD_COUNT];
 
-	output->values = palloc(sizeof(Datum) * reader->nselected);
-	output->nulls = palloc0(sizeof(bool) * reader->nselected);
+	output->values = palloc_array(Datum, reader->nselected);
+	output->nulls = palloc0_array(bool, reader->nselected);
 	output->unread = NULL;
 	for (int part = 0; part < TAG_FIELD_COUNT; part++)
 	{
@@ -548,7 +548,7 @@ select_stretch(SegmentReader *reader)
 		stretch = relata_segment_find(reader->segment, field, reader->sought);
 	reader->next_selected = 0;
 	reader->nselected = stretch.end - stretch.first;
-	reader->selected = selected = palloc(sizeof(int) * reader->nselected);
+	reader->selected = selected = palloc_array(int, reader->nselected);
 	while (stretch.first < stretch.end)
 		*selected++ = stretch.first++;
 }
@@ -585,7 +585,7 @@ read_batch(SegmentReader *reader, int position)
 		else
 			load_column(reader, &columns[output->attribute], output);
 		if (output->unread != NULL && reader->unread == NULL)
-			reader->unread = palloc0(sizeof(SegmentText) * reader->set->layout->natts);
+			reader->unread = palloc0_array(SegmentText, reader->set->layout->natts);
 	}
 	MemoryContextSwitchTo(caller);
 }
@@ -682,7 +682,7 @@ relata_segment_reader_row_after(SegmentReader *reader, int64 row_id)
 {
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata segment",
 												  ALLOCSET_DEFAULT_SIZES);
-	int *positions = palloc(sizeof(int) * reader->set->count);
+	int *positions = palloc_array(int, reader->set->count);
 	int count;
 	int64 next = relata_segments_least_after(reader->set, RELATA_ROW_ID, row_id, positions, &count);
 

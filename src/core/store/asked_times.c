@@ -25,6 +25,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "compat.h"
 #include "core/catalog/tables.h"
 #include "core/catalog/read_context.h"
 #include "core/clock/settled.h"
@@ -245,16 +246,14 @@ relata_asked_times_await(QueryDesc *query, int flags)
 {
 	List *asked = flags & EXEC_FLAG_EXPLAIN_ONLY ? NIL : attached_to(query->plannedstmt);
 	TimestampTz asked_at;
-	ListCell *cell;
 
 	if (asked == NIL)
 		return DT_NOBEGIN;
 	asked_at = GetCurrentTimestamp();
 	if (relata_present_only > 0 || !may_renew_snapshot(query))
 		return asked_at;
-	foreach(cell, asked)
+	foreach_ptr(const List, pair, asked)
 	{
-		const List *pair = lfirst(cell);
 		Oid relid = DatumGetObjectId(linitial_node(Const, pair)->constvalue);
 		TimestampTz time = lsecond(pair) != NULL ? evaluate(lsecond(pair), query) : DT_NOEND;
 

@@ -31,11 +31,9 @@
 static Relation
 open_row_index(const RelataHeapSource *source)
 {
-	ListCell *cell;
-
-	foreach(cell, RelationGetIndexList(source->rel))
+	foreach_oid(index_oid, RelationGetIndexList(source->rel))
 	{
-		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+		Relation index = index_open(index_oid, AccessShareLock);
 		Form_pg_index form = index->rd_index;
 
 		if (index->rd_rel->relam == BTREE_AM_OID && form->indisvalid &&
@@ -55,7 +53,7 @@ open_row_index(const RelataHeapSource *source)
 RelataHeapSource *
 relata_heap_source_open(Oid relid, Snapshot snapshot, BlockNumber live_pages)
 {
-	RelataHeapSource *source = palloc0(sizeof(RelataHeapSource));
+	RelataHeapSource *source = palloc0_object(RelataHeapSource);
 
 	source->rel = table_open(relid, AccessShareLock);
 	memcpy(source->attnums, relata_relation(relid)->attnums, sizeof(source->attnums));

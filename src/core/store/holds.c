@@ -23,6 +23,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "compat.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/tables.h"
 #include "core/common/own_scan.h"
@@ -107,11 +108,9 @@ static List *
 read_holds(const RelataLives *lives)
 {
 	List *holds = NIL;
-	ListCell *cell;
 
-	foreach(cell, lives->all)
+	foreach_ptr(RelataLife, life, lives->all)
 	{
-		RelataLife *life = lfirst(cell);
 		RelataOwnScan *scan;
 		Hold *hold = NULL;
 
@@ -123,7 +122,7 @@ read_holds(const RelataLives *lives)
 
 			if (hold == NULL || strcmp(hold->name, name) != 0)
 			{
-				hold = palloc(sizeof(Hold));
+				hold = palloc_object(Hold);
 				*hold = (Hold){.name = name, .life = life};
 				holds = lappend(holds, hold);
 			}
@@ -144,16 +143,11 @@ rows_with_held_key(const RelataLife *life, const RelataIdSet *among, const List 
 	RelataIdSet rows = {0};
 	List *keys = NIL;
 	int level = relata_text_settings_pin();
-	ListCell *cell;
 
-	foreach(cell, holds)
-	{
-		const Hold *hold = lfirst(cell);
-
+	foreach_ptr(const Hold, hold, holds)
 		for (int i = 0; hold->life->table != NULL && i < list_length(hold->keys); i++)
 			keys = lappend(keys,
 						   relata_key_by_column_names(hold->life->table, list_nth(hold->keys, i)));
-	}
 	if (life->table != NULL)
 		rows = relata_rows_with_any_key(life->table, among, keys);
 	AtEOXact_GUC(true, level);
@@ -166,20 +160,15 @@ relata_held_rows(uint64 table_id)
 {
 	RelataLives *lives = relata_lives(table_id);
 	List *holds = read_holds(lives);
-	ListCell *cell;
 
 	if (holds == NIL)
 		return (RelataIdSet){0};
 	PushActiveSnapshot(GetLatestSnapshot());
 	relata_lives_open(lives);
-	foreach(cell, lives->all)
-		((RelataLife *) lfirst(cell))->rows = rows_with_held_key(lfirst(cell), NULL, holds);
-	foreach(cell, holds)
-	{
-		Hold *hold = lfirst(cell);
-
+	foreach_ptr(RelataLife, life, lives->all)
+		life->rows = rows_with_held_key(life, NULL, holds);
+	foreach_ptr(Hold, hold, holds)
 		relata_id_set_unite(&hold->life->rows, &hold->rows);
-	}
 	relata_lives_follow(lives, true);
 	PopActiveSnapshot();
 	return ((const RelataLife *) linitial(lives->all))->rows;
@@ -198,24 +187,16 @@ relata_table_is_held(uint64 table_id)
 static void
 refuse_held_rows(const RelataLives *lives, const List *holds, const char *table_name)
 {
-	ListCell *cell;
-	ListCell *each;
-
-	foreach(cell, holds)
+	foreach_ptr(Hold, hold, holds)
 	{
-		Hold *hold = lfirst(cell);
 		bool covers = false;
 
 		for (int i = 0; i < hold->rows.count && !covers; i++)
 			covers = relata_id_set_overlaps(&hold->life->rows, hold->rows.ranges[i].first,
 											hold->rows.ranges[i].last);
-		foreach(each, lives->all)
-		{
-			const RelataLife *life = lfirst(each);
-
+		foreach_ptr(const RelataLife, life, lives->all)
 			if (!covers && life->rows.count > 0)
 				covers = rows_with_held_key(life, &life->rows, list_make1(hold)).count > 0;
-		}
 		if (covers)
 			ereport(
 				ERROR,
@@ -327,7 +308,7 @@ relata_pinned_times(uint64 table_id)
 	scan = begin_scan("pinned_times", AccessShareLock, table_id, NULL);
 	while (relata_own_scan_next(scan, ForwardScanDirection))
 	{
-		RelataPin *pin = palloc(sizeof(RelataPin));
+		RelataPin *pin = palloc_object(RelataPin);
 
 		*pin = (RelataPin){DatumGetTimestampTz(scan->values[PINNED_FROM]),
 						   DatumGetTimestampTz(scan->values[PINNED_TO]),

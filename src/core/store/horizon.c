@@ -21,6 +21,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "compat.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/tables.h"
 #include "core/catalog/read_context.h"
@@ -109,13 +110,10 @@ static Datum
 narrow(Datum times, TimestampTz from, const List *pins)
 {
 	StringInfo kept = makeStringInfo();
-	ListCell *cell;
 
 	appendStringInfo(kept, "{[%s,)", timestamptz_to_str(from));
-	foreach(cell, pins)
+	foreach_ptr(const RelataPin, pin, pins)
 	{
-		const RelataPin *pin = lfirst(cell);
-
 		/* The text is in a buffer that each call reuses. */
 		appendStringInfo(kept, ",[%s,", timestamptz_to_str(Min(pin->from, pin->to)));
 		appendStringInfo(kept, "%s]", timestamptz_to_str(pin->to));
@@ -238,7 +236,7 @@ static Asking *
 begin_asking(Oid relid, RelataQuestion question, MemoryContext context)
 {
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	Asking *asking = palloc0(sizeof(Asking));
+	Asking *asking = palloc0_object(Asking);
 
 	asking->relid = relid;
 	asking->question = question;

@@ -9,6 +9,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "compat.h"
 #include "core/store/key_object.h"
 
 #define BY_ROW_ID "Choose the rows by their _row_id instead."
@@ -29,7 +30,7 @@ relata_key_members(Jsonb *key)
 	JsonbIteratorNext(&iterator, &name, true);
 	while (JsonbIteratorNext(&iterator, &name, true) == WJB_KEY)
 	{
-		RelataKeyMember *member = palloc0(sizeof(RelataKeyMember));
+		RelataKeyMember *member = palloc0_object(RelataKeyMember);
 
 		member->name = pnstrdup(name.val.string.val, name.val.string.len);
 		JsonbIteratorNext(&iterator, &member->value, true);
@@ -100,11 +101,9 @@ char *
 relata_key_condition(Oid relid, Jsonb *key)
 {
 	StringInfo condition = makeStringInfo();
-	ListCell *cell;
 
-	foreach(cell, relata_key_members(key))
+	foreach_ptr(RelataKeyMember, member, relata_key_members(key))
 	{
-		RelataKeyMember *member = lfirst(cell);
 		Oid type = column_type(relid, member->name);
 		const char *value = literal(member, type);
 

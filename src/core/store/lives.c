@@ -28,6 +28,7 @@
 #include "utils/timestamp.h"
 #include "utils/varlena.h"
 
+#include "compat.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/label.h"
 #include "core/catalog/tables.h"
@@ -95,7 +96,7 @@ note_event(List *handovers, const Datum *event, const bool *nulls)
 	name = TextDatumGetCString(event[is_whole ? EVENT_TABLE_NAME : EVENT_DETAIL]);
 	if (leaves)
 	{
-		Handover *handover = palloc(sizeof(Handover));
+		Handover *handover = palloc_object(Handover);
 
 		*handover = (Handover){name, NULL, {table_id}, {stamp}};
 		if (is_release)
@@ -164,7 +165,7 @@ add_events(List *events, const char *kind)
 	scan = systable_beginscan(log, index, OidIsValid(index), snapshot, 1, &key);
 	while ((tuple = systable_getnext(scan)) != NULL)
 	{
-		Event *event = palloc(sizeof(Event));
+		Event *event = palloc_object(Event);
 
 		CHECK_FOR_INTERRUPTS();
 		heap_deform_tuple(heap_copytuple(tuple), RelationGetDescr(log), event->values,
@@ -195,14 +196,13 @@ read_handovers(void)
 	List *handovers = NIL;
 	const Datum *values;
 	const bool *nulls;
-	ListCell *cell;
 
 	if (events != NIL)
 		events = add_events(add_events(events, "adopt"), "attach");
 	list_sort(events, compare_events);
-	foreach(cell, events)
-		handovers = note_event(handovers, ((Event *) lfirst(cell))->values,
-							   ((Event *) lfirst(cell))->nulls);
+	foreach_ptr(Event, event, events)
+		handovers = note_event(handovers, event->values,
+							   event->nulls);
 	for (int i = 0; relata_pending_event(i, &values, &nulls); i++)
 		handovers = note_event(handovers, values, nulls);
 	for (int i = 0; i < list_length(handovers); i++)
@@ -214,11 +214,9 @@ read_handovers(void)
 static RelataLife *
 find_life(const RelataLives *lives, uint64 table_id)
 {
-	ListCell *cell;
-
-	foreach(cell, lives->all)
-		if (((RelataLife *) lfirst(cell))->table_id == table_id)
-			return lfirst(cell);
+	foreach_ptr(RelataLife, life, lives->all)
+		if (life->table_id == table_id)
+			return life;
 	return NULL;
 }
 
@@ -229,7 +227,7 @@ add_life(RelataLives *lives, uint64 table_id)
 
 	if (life == NULL)
 	{
-		life = palloc0(sizeof(RelataLife));
+		life = palloc0_object(RelataLife);
 		life->table_id = table_id;
 		lives->all = lappend(lives->all, life);
 	}
@@ -240,9 +238,8 @@ add_life(RelataLives *lives, uint64 table_id)
 RelataLives *
 relata_lives(uint64 table_id)
 {
-	RelataLives *lives = palloc0(sizeof(RelataLives));
+	RelataLives *lives = palloc0_object(RelataLives);
 	RelataLife *first = add_life(lives, table_id);
-	ListCell *cell;
 
 	first->is_earlier = true;
 	lives->handovers = read_handovers();
@@ -260,14 +257,10 @@ relata_lives(uint64 table_id)
 		if (handover->history != NULL && (entered == first || entered->released_at != 0))
 			left->released_at = handover->stamps[LEFT];
 	}
-	foreach(cell, lives->handovers)
-	{
-		const Handover *handover = lfirst(cell);
-
+	foreach_ptr(const Handover, handover, lives->handovers)
 		if (handover->table_ids[ENTERED] != 0 &&
 			find_life(lives, handover->table_ids[LEFT]) != NULL)
 			add_life(lives, handover->table_ids[ENTERED]);
-	}
 	return lives;
 }
 
@@ -275,14 +268,8 @@ relata_lives(uint64 table_id)
 void
 relata_lives_open(RelataLives *lives)
 {
-	ListCell *cell;
-
-	foreach(cell, lives->all)
-	{
-		RelataLife *life = lfirst(cell);
-
+	foreach_ptr(RelataLife, life, lives->all)
 		life->table = relata_stored_table(life->table_id, GetActiveSnapshot());
-	}
 }
 
 static bool
@@ -299,15 +286,14 @@ static int64
 hash_version(RelataVersionScan *scan, const Crossing *crossing)
 {
 	uint64 hash = 0;
-	ListCell *cell;
 
 	if (!is_at_crossing(relata_version_scan_current(scan), crossing->side, crossing->stamp))
 		return 0;
-	foreach(cell, crossing->slots[crossing->side])
+	foreach_int(slot, crossing->slots[crossing->side])
 	{
 		Oid type;
 		bool isnull;
-		Datum value = relata_version_scan_value(scan, lfirst_int(cell), &type, &isnull);
+		Datum value = relata_version_scan_value(scan, slot, &type, &isnull);
 		const char *text = isnull ? "" : relata_value_output(value, type);
 
 		hash = hash_bytes_extended((const unsigned char *) text, (int) strlen(text),
@@ -426,15 +412,9 @@ cross(const RelataLives *lives, const Handover *handover, Side from)
 static RelataLife *
 next_to_follow(const RelataLives *lives)
 {
-	ListCell *cell;
-
-	foreach(cell, lives->all)
-	{
-		RelataLife *life = lfirst(cell);
-
+	foreach_ptr(RelataLife, life, lives->all)
 		if (life->table != NULL && relata_id_set_size(&life->rows) > life->followed)
 			return life;
-	}
 	return NULL;
 }
 
@@ -447,21 +427,16 @@ relata_lives_follow(RelataLives *lives, bool with_kin)
 {
 	int level = relata_text_settings_pin();
 	RelataLife *life;
-	ListCell *cell;
 
 	while ((life = next_to_follow(lives)) != NULL)
 	{
 		if (with_kin)
 			relata_rows_add_kin(life->table, &life->rows);
 		life->followed = relata_id_set_size(&life->rows);
-		foreach(cell, lives->handovers)
-		{
-			const Handover *handover = lfirst(cell);
-
+		foreach_ptr(const Handover, handover, lives->handovers)
 			for (Side side = LEFT; side <= ENTERED; side++)
 				if (handover->table_ids[side] == life->table_id)
 					cross(lives, handover, side);
-		}
 	}
 	AtEOXact_GUC(true, level);
 }
@@ -478,11 +453,9 @@ List *
 relata_lives_plain_tables(const RelataLives *lives)
 {
 	List *relids = NIL;
-	ListCell *cell;
 
-	foreach(cell, lives->handovers)
+	foreach_ptr(Handover, handover, lives->handovers)
 	{
-		Handover *handover = lfirst(cell);
 		const RelataLife *life = find_life(lives, handover->table_ids[LEFT]);
 		Oid relid;
 

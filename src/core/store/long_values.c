@@ -21,6 +21,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "compat.h"
 #include "core/segment/reader.h"
 #include "core/store/long_values.h"
 #include "core/table/history_index.h"
@@ -162,7 +163,6 @@ relata_long_versions(const RelataTable *table, const IndexStmt *index, bool all)
 	Search search = {.index = index, .all = all};
 	Relation history = table_open(table->history, AccessShareLock);
 	bool may_be_long = describe_entry(&search, RelationGetDescr(history));
-	ListCell *cell;
 
 	table_close(history, NoLock);
 	if (!may_be_long || strcmp(index->accessMethod, "hash") == 0)
@@ -171,9 +171,9 @@ relata_long_versions(const RelataTable *table, const IndexStmt *index, bool all)
 	search.row_context =
 		AllocSetContextCreate(CurrentMemoryContext, "relata index entry", ALLOCSET_DEFAULT_SIZES);
 	if (strcmp(index->accessMethod, "btree") == 0)
-		foreach(cell,
-				lappend_oid(relata_table_leaves(table->relid, AccessShareLock), table->history))
-			search_heap(&search, lfirst_oid(cell));
+		foreach_oid(relid,
+					lappend_oid(relata_table_leaves(table->relid, AccessShareLock), table->history))
+			search_heap(&search, relid);
 	search_segments(&search, table->history);
 	MemoryContextDelete(search.row_context);
 	UnregisterSnapshot(search.snapshot);

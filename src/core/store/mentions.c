@@ -378,13 +378,12 @@ static void
 learn_shared(RelataMentions *mentions)
 {
 	int level = relata_text_settings_pin();
-	ListCell *cell;
 
 	PushActiveSnapshot(GetLatestSnapshot());
 	if (mentions->table != NULL)
 		relata_rows_passing(mentions->table, NULL, mark_version, mentions);
-	foreach(cell, mentions->leaves)
-		mark_plain_rows(mentions, lfirst_oid(cell));
+	foreach_oid(leaf, mentions->leaves)
+		mark_plain_rows(mentions, leaf);
 	PopActiveSnapshot();
 	AtEOXact_GUC(true, level);
 	mentions->knows_shared = true;

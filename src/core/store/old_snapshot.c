@@ -19,6 +19,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "compat.h"
 #include "core/catalog/label.h"
 #include "core/catalog/tables.h"
 #include "core/clock/changes.h"
@@ -59,12 +60,11 @@ unseen_commit(uint64 table_id, Snapshot snapshot)
 		   relata_commit_scan_next(scan, ForwardScanDirection, &commit))
 	{
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
-		ListCell *cell;
 
 		if (TransactionIdIsValid(commit.unseen) && TransactionIdDidCommit(commit.unseen))
-			foreach(cell, relata_changes_decode(commit.changes))
-				found = ((RelataChanges *) lfirst(cell))->table_id == table_id ? commit.unseen :
-																				 found;
+			foreach_ptr(RelataChanges, changes, relata_changes_decode(commit.changes))
+				found = changes->table_id == table_id ? commit.unseen :
+														found;
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
 	}
@@ -104,13 +104,11 @@ relata_shut_out_old_snapshots(Oid history)
 static bool
 is_overtaken(Oid history, Snapshot snapshot)
 {
-	ListCell *cell;
-
 	if (overtaken_in != GetTopTransactionIdIfAny())
 		overtaken = NIL;
-	foreach(cell, overtaken)
-		if (((Overtaken *) lfirst(cell))->history == history &&
-			XidInMVCCSnapshot(((Overtaken *) lfirst(cell))->commit, snapshot))
+	foreach_ptr(Overtaken, item, overtaken)
+		if (item->history == history &&
+			XidInMVCCSnapshot(item->commit, snapshot))
 			return true;
 	return false;
 }
@@ -120,12 +118,11 @@ static bool
 sees_old_count(Oid history, Snapshot snapshot)
 {
 	TransactionId writer = relata_relation(history)->labelled_by;
-	ListCell *cell;
 
 	if (!XidInMVCCSnapshot(writer, snapshot) && !TransactionIdIsCurrentTransactionId(writer))
 		return false;
-	foreach(cell, relata_labels_seen(history, snapshot, NULL))
-		if (count_in(lfirst(cell)) != count_in(relata_label_get(RelationRelationId, history)))
+	foreach_ptr(Jsonb, label, relata_labels_seen(history, snapshot, NULL))
+		if (count_in(label) != count_in(relata_label_get(RelationRelationId, history)))
 			return true;
 	return false;
 }

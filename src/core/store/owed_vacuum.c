@@ -30,6 +30,7 @@
 #include "utils/timestamp.h"
 #include "utils/xid8.h"
 
+#include "compat.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/tables.h"
 #include "core/store/owed_vacuum.h"
@@ -64,20 +65,18 @@ relata_vacuum_owe(const char *erasure, const List *relids)
 								  [OWED_ERASED_AT] = TimestampTzGetDatum(GetCurrentTimestamp()),
 								  [OWED_OWED] = BoolGetDatum(true)};
 	bool nulls[OWED_COLUMNS] = {[OWED_ERASURE] = erasure == NULL};
-	ListCell *cell;
-	ListCell *member;
 
 	GetCurrentTransactionId();
 	values[OWED_NEXT_XID] = FullTransactionIdGetDatum(ReadNextFullTransactionId());
-	foreach(cell, relids)
+	foreach_oid(relid, relids)
 	{
-		bool is_partitioned = get_rel_relkind(lfirst_oid(cell)) == RELKIND_PARTITIONED_TABLE;
-		List *leaves = is_partitioned ? relata_table_leaves(lfirst_oid(cell), NoLock) :
-										list_make1_oid(lfirst_oid(cell));
+		bool is_partitioned = get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE;
+		List *leaves = is_partitioned ? relata_table_leaves(relid, NoLock) :
+										list_make1_oid(relid);
 
-		foreach(member, leaves)
+		foreach_oid(leaf, leaves)
 		{
-			values[OWED_RELATION] = ObjectIdGetDatum(lfirst_oid(member));
+			values[OWED_RELATION] = ObjectIdGetDatum(leaf);
 			relata_extension_insert("erased_relations", values, nulls);
 		}
 	}
@@ -100,11 +99,9 @@ file_of(Oid relid)
 static const RelationFile *
 find_file(const List *files, Oid relid)
 {
-	ListCell *cell;
-
-	foreach(cell, files)
-		if (((const RelationFile *) lfirst(cell))->relid == relid)
-			return lfirst(cell);
+	foreach_ptr(RelationFile, file, files)
+		if (file->relid == relid)
+			return file;
 	return NULL;
 }
 
@@ -121,11 +118,10 @@ static bool
 is_full(const VacuumStmt *stmt)
 {
 	bool full = false;
-	ListCell *cell;
 
-	foreach(cell, stmt->options)
-		if (strcmp(lfirst_node(DefElem, cell)->defname, "full") == 0)
-			full = defGetBoolean(lfirst(cell));
+	foreach_node(DefElem, option, stmt->options)
+		if (strcmp(option->defname, "full") == 0)
+			full = defGetBoolean(option);
 	return full;
 }
 

@@ -25,6 +25,7 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "compat.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/label.h"
 #include "core/catalog/privileges.h"
@@ -129,11 +130,9 @@ static bool
 may_read_all_versions(Oid role)
 {
 	Bitmapset *columns = whole_row();
-	ListCell *cell;
 
-	foreach(cell, relata_label_relations())
+	foreach_oid(relid, relata_label_relations())
 	{
-		Oid relid = lfirst_oid(cell);
 		const RelataTable *table = relata_relation(relid);
 
 		CHECK_FOR_INTERRUPTS();

@@ -68,7 +68,7 @@ relata_reader_is_admitted(const RelataStoredTable *table)
 RelataRowQuery *
 relata_row_query_plan(Oid relid)
 {
-	RelataRowQuery *row_query = palloc(sizeof(RelataRowQuery));
+	RelataRowQuery *row_query = palloc_object(RelataRowQuery);
 	Oid types[] = {INT8OID, TIMESTAMPTZOID};
 	const char *text =
 		psprintf("SELECT FROM %s t WHERE t._row_id OPERATOR(pg_catalog.=) $1"
@@ -112,9 +112,8 @@ admit_column(RelataReader *reader, AttrNumber attnum)
 RelataReader *
 relata_reader_begin(const RelataStoredTable *table, RelataVersionScan *scan)
 {
-	RelataReader *reader = palloc0(sizeof(RelataReader));
+	RelataReader *reader = palloc0_object(RelataReader);
 	Oid relid = bearer_of_privileges(table);
-	ListCell *cell;
 
 	if (!relata_reader_is_admitted(table))
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE,
@@ -122,13 +121,9 @@ relata_reader_begin(const RelataStoredTable *table, RelataVersionScan *scan)
 	reader->scan = scan;
 	reader->relid = relid;
 	reader->all_columns = relata_may_read_dropped_columns(relid, GetUserId());
-	foreach(cell, relata_column_map_read(table->history))
-	{
-		const RelataMappedColumn *column = lfirst(cell);
-
+	foreach_ptr(const RelataMappedColumn, column, relata_column_map_read(table->history))
 		if (admit_column(reader, get_attnum(relid, column->name)))
 			reader->column_ids = bms_add_member(reader->column_ids, column->id);
-	}
 	for (RelataColumn column = 0; column < RELATA_COLUMN_COUNT; column++)
 		admit_column(reader, relata_relation(relid)->attnums[column]);
 

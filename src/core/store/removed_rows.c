@@ -54,7 +54,7 @@ void
 relata_removed_rows_note(uint64 table_id, const RelataIdSet *rows)
 {
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-	Removal *removal = palloc0(sizeof(Removal));
+	Removal *removal = palloc0_object(Removal);
 
 	removal->table_id = table_id;
 	for (int i = 0; i < rows->count; i++)

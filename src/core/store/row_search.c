@@ -63,16 +63,11 @@ static List *
 slots_named(const List *revisions, const char *name)
 {
 	List *slots = NIL;
-	ListCell *cell;
 
-	foreach(cell, revisions)
-	{
-		const RelataRevision *revision = lfirst(cell);
-
+	foreach_ptr(const RelataRevision, revision, revisions)
 		for (int i = 0; i < revision->ncolumns; i++)
 			if (strcmp(last_name(revisions, revision->columns[i].id), name) == 0)
 				slots = list_append_unique_int(slots, revision->columns[i].slot);
-	}
 	return slots;
 }
 
@@ -82,15 +77,10 @@ describe_slot(const RelataStoredTable *table, int32 slot, Oid *type, Oid *collat
 {
 	AttrNumber attnum = get_attnum(table->history, relata_hidden_column_name(slot));
 	int32 typmod;
-	ListCell *cell;
 
-	foreach(cell, relata_column_map_read(table->history))
-	{
-		const RelataMappedColumn *column = lfirst(cell);
-
+	foreach_ptr(const RelataMappedColumn, column, relata_column_map_read(table->history))
 		if (column->slot == slot)
 			attnum = get_attnum(table->history, column->name);
-	}
 	if (attnum != InvalidAttrNumber)
 		get_atttypetypmodcoll(table->history, attnum, type, &typmod, collation);
 	return attnum != InvalidAttrNumber;
@@ -128,7 +118,7 @@ read_fields(const RelataStoredTable *table, Jsonb *key, bool strict)
 
 	foreach(cell, relata_key_members(key))
 	{
-		Field *field = palloc0(sizeof(Field));
+		Field *field = palloc0_object(Field);
 
 		field->member = lfirst(cell);
 		field->slots = slots_named(table->revisions, field->member->name);
@@ -202,11 +192,8 @@ slot_matches(RelataVersionScan *scan, Field *field, int32 slot)
 static bool
 has_key(RelataVersionScan *scan, void *fields)
 {
-	ListCell *cell;
-
-	foreach(cell, (List *) fields)
+	foreach_ptr(Field, field, (List *) fields)
 	{
-		Field *field = lfirst(cell);
 		bool matches = false;
 
 		for (int i = 0; i < list_length(field->slots) && !matches; i++)
@@ -272,11 +259,10 @@ RelataIdSet
 relata_rows_with_key(const RelataStoredTable *table, Jsonb *key)
 {
 	bool by_query = OidIsValid(table->relid);
-	ListCell *cell;
 
-	foreach(cell, relata_key_members(key))
+	foreach_ptr(const RelataKeyMember, member, relata_key_members(key))
 	{
-		const char *name = ((const RelataKeyMember *) lfirst(cell))->name;
+		const char *name = member->name;
 
 		by_query = by_query && list_length(slots_named(table->revisions, name)) <= 1 &&
 				   strlen(name) < NAMEDATALEN && get_attnum(table->relid, name) > 0;
@@ -291,11 +277,10 @@ RelataIdSet
 relata_rows_with_any_key(const RelataStoredTable *table, const RelataIdSet *among, const List *keys)
 {
 	List *usable = NIL;
-	ListCell *cell;
 
-	foreach(cell, keys)
+	foreach_ptr(Jsonb, label, keys)
 	{
-		List *fields = read_fields(table, lfirst(cell), false);
+		List *fields = read_fields(table, label, false);
 
 		if (fields != NIL)
 			usable = lappend(usable, fields);
@@ -323,16 +308,10 @@ finish_object(StringInfo object)
 static int32
 column_id_of(const List *revisions, int32 slot)
 {
-	ListCell *cell;
-
-	foreach(cell, revisions)
-	{
-		const RelataRevision *revision = lfirst(cell);
-
+	foreach_ptr(const RelataRevision, revision, revisions)
 		for (int i = 0; i < revision->ncolumns; i++)
 			if (revision->columns[i].slot == slot)
 				return revision->columns[i].id;
-	}
 	elog(ERROR, "no column has had slot %d", slot);
 }
 
@@ -346,11 +325,9 @@ relata_key_by_column_ids(const RelataStoredTable *table, Jsonb *key)
 	List *fields = read_fields(table, key, true);
 	StringInfo object = makeStringInfo();
 	int level = relata_text_settings_pin();
-	ListCell *cell;
 
-	foreach(cell, fields)
+	foreach_ptr(Field, field, fields)
 	{
-		Field *field = lfirst(cell);
 		StringInfo json = makeStringInfo();
 
 		if (field->type == NULL || field->type->type_id == JSONBOID)
@@ -369,14 +346,9 @@ Jsonb *
 relata_key_by_column_names(const RelataStoredTable *table, Jsonb *key)
 {
 	StringInfo object = makeStringInfo();
-	ListCell *cell;
 
-	foreach(cell, relata_key_members(key))
-	{
-		RelataKeyMember *member = lfirst(cell);
-
+	foreach_ptr(RelataKeyMember, member, relata_key_members(key))
 		add_member(object, last_name(table->revisions, pg_strtoint32(member->name)),
 				   relata_key_member_text(member, JSONBOID));
-	}
 	return finish_object(object);
 }

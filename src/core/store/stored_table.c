@@ -9,6 +9,7 @@
 #include "storage/lmgr.h"
 #include "utils/hsearch.h"
 
+#include "compat.h"
 #include "core/catalog/label.h"
 #include "core/catalog/tables.h"
 #include "core/store/stored_table.h"
@@ -51,16 +52,15 @@ List *
 relata_stored_table_relids(void)
 {
 	List *relids = NIL;
-	ListCell *cell;
 
-	foreach(cell, relata_label_relations())
+	foreach_oid(relid, relata_label_relations())
 	{
-		uint64 id = id_of(lfirst_oid(cell));
+		uint64 id = id_of(relid);
 
 		if (id == 0)
 			continue;
-		find_hint(id, HASH_ENTER)->relid = lfirst_oid(cell);
-		relids = lappend_oid(relids, lfirst_oid(cell));
+		find_hint(id, HASH_ENTER)->relid = relid;
+		relids = lappend_oid(relids, relid);
 	}
 	return relids;
 }
@@ -98,7 +98,7 @@ relata_stored_table(uint64 table_id, Snapshot snapshot)
 		LockRelationOid(relid, AccessShareLock);
 	} while (id_of(relid) != table_id);
 
-	table = palloc(sizeof(RelataStoredTable));
+	table = palloc_object(RelataStoredTable);
 	table->id = table_id;
 	table->history = relata_relation(relid)->history;
 	table->relid = relid != table->history ? relid : InvalidOid;
@@ -160,11 +160,10 @@ List *
 relata_stored_table_ids(void)
 {
 	List *ids = NIL;
-	ListCell *cell;
 
-	foreach(cell, relata_label_relations())
+	foreach_oid(relid, relata_label_relations())
 	{
-		uint64 id = id_of(lfirst_oid(cell));
+		uint64 id = id_of(relid);
 
 		if (id != 0)
 			ids = lappend(ids, memcpy(palloc(sizeof(id)), &id, sizeof(id)));

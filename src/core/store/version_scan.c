@@ -72,7 +72,7 @@ open_source(RelataVersionScan *scan, Oid relid, const List *map, BlockNumber liv
 	TupleDesc desc;
 
 	source->heap = relata_heap_source_open(relid, scan->snapshot, live_pages);
-	source->attnums = palloc0(sizeof(AttrNumber) * (scan->last_slot + 1));
+	source->attnums = palloc0_array(AttrNumber, scan->last_slot + 1);
 	desc = RelationGetDescr(source->heap->rel);
 	for (int i = 0; i < desc->natts; i++)
 	{
@@ -93,12 +93,11 @@ relata_version_scan_begin(const RelataStoredTable *table, Snapshot snapshot)
 	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "relata version scan",
 												  ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	RelataVersionScan *scan = palloc0(sizeof(RelataVersionScan));
+	RelataVersionScan *scan = palloc0_object(RelataVersionScan);
 	List *leaves = OidIsValid(table->relid) ? relata_table_leaves(table->relid, AccessShareLock) :
 											  NIL;
 	List *map = relata_column_map_read(table->history);
 	BlockNumber live_pages = 0;
-	ListCell *cell;
 
 	if (!IsInParallelMode())
 		relata_flush_history();
@@ -106,11 +105,11 @@ relata_version_scan_begin(const RelataStoredTable *table, Snapshot snapshot)
 	scan->table = table;
 	scan->snapshot = snapshot;
 	scan->last_slot = relata_column_map_last_slot(table->history);
-	scan->types = palloc0(sizeof(Oid) * (scan->last_slot + 1));
+	scan->types = palloc0_array(Oid, scan->last_slot + 1);
 	scan->sources = palloc0(sizeof(Source) * (list_length(leaves) + 1));
-	foreach(cell, leaves)
+	foreach_oid(leaf, leaves)
 	{
-		open_source(scan, lfirst_oid(cell), map, 0);
+		open_source(scan, leaf, map, 0);
 		live_pages += RelationGetNumberOfBlocks(scan->sources[scan->nsources - 1].heap->rel);
 	}
 	open_source(scan, table->history, map, live_pages);

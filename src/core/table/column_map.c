@@ -19,6 +19,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "compat.h"
 #include "core/catalog/label.h"
 #include "core/catalog/tables.h"
 #include "core/provenance/object_names.h"
@@ -58,11 +59,9 @@ relata_column_slot(const List *map, const char *name)
 RelataMappedColumn *
 relata_column_map_find(const List *map, const char *name)
 {
-	ListCell *cell;
-
-	foreach(cell, map)
-		if (strcmp(((RelataMappedColumn *) lfirst(cell))->name, name) == 0)
-			return lfirst(cell);
+	foreach_ptr(RelataMappedColumn, column, map)
+		if (strcmp(column->name, name) == 0)
+			return column;
 	return NULL;
 }
 
@@ -139,7 +138,7 @@ relata_column_map_read(Oid history)
 
 	foreach(cell, map)
 	{
-		RelataMappedColumn *column = palloc(sizeof(RelataMappedColumn));
+		RelataMappedColumn *column = palloc_object(RelataMappedColumn);
 
 		*column = relata_mapped_column_parse(lfirst(cell));
 		lfirst(cell) = column;
@@ -152,14 +151,11 @@ void
 relata_column_map_write(Oid history, const List *map)
 {
 	StringInfo array = makeStringInfo();
-	ListCell *cell;
 
 	appendStringInfoChar(array, '[');
-	foreach(cell, map)
+	foreach_ptr(const RelataMappedColumn, column, map)
 	{
-		const RelataMappedColumn *column = lfirst(cell);
-
-		appendStringInfoString(array, foreach_current_index(cell) > 0 ? ", {" : "{");
+		appendStringInfoString(array, foreach_current_index(column) > 0 ? ", {" : "{");
 		relata_mapped_column_print(array, column);
 		if (column->past != RELATA_PAST_AS_STORED)
 			appendStringInfo(array, ", \"past\": \"%s\"", past_names[column->past]);
@@ -284,7 +280,7 @@ relata_column_map_follow(Oid relid)
 		if (attr->attisdropped || relata_column_by_name(name) != RELATA_COLUMN_COUNT ||
 			relata_column_map_find(map, name) != NULL)
 			continue;
-		column = palloc0(sizeof(RelataMappedColumn));
+		column = palloc0_object(RelataMappedColumn);
 		column->name = name;
 		column->existing = is_new ? NULL : existing_value(relid, name);
 		column->past = is_new ? RELATA_PAST_AS_STORED : RELATA_PAST_NULL;

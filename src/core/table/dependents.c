@@ -217,7 +217,7 @@ prepare_generated(RelataDependents *dependents, int on)
 
 		if (expression == NULL || !(expression_dependence(dependents->rel, expression) & on))
 			continue;
-		column = palloc(sizeof(Generated));
+		column = palloc_object(Generated);
 		column->attnum = (AttrNumber) (i + 1);
 		column->value = column->base_value =
 			ExecPrepareExpr((Expr *) expression, dependents->estate);
@@ -244,7 +244,7 @@ prepare_checks(RelataDependents *dependents, int on)
 			continue;
 		check.condition = ExecPrepareExpr((Expr *) condition, dependents->estate);
 		dependents->checks =
-			lappend(dependents->checks, memcpy(palloc(sizeof(Check)), &check, sizeof(Check)));
+			lappend(dependents->checks, memcpy(palloc_object(Check), &check, sizeof(Check)));
 	}
 }
 
@@ -254,7 +254,7 @@ relata_dependents_begin(Relation rel, int on)
 {
 	EState *estate = CreateExecutorState();
 	MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
-	RelataDependents *dependents = palloc0(sizeof(RelataDependents));
+	RelataDependents *dependents = palloc0_object(RelataDependents);
 	RelataSavedRole saved = relata_run_as_owner(rel);
 
 	dependents->rel = rel;
@@ -272,10 +272,9 @@ List *
 relata_dependents_generated(const RelataDependents *dependents)
 {
 	List *attnums = NIL;
-	ListCell *cell;
 
-	foreach(cell, dependents->generated)
-		attnums = lappend_int(attnums, ((const Generated *) lfirst(cell))->attnum);
+	foreach_ptr(const Generated, generated, dependents->generated)
+		attnums = lappend_int(attnums, generated->attnum);
 	return attnums;
 }
 
@@ -314,11 +313,9 @@ void
 relata_dependents_generate(RelataDependents *dependents, TupleTableSlot *slot)
 {
 	Relation rel = dependents->rel;
-	ListCell *cell;
 
-	foreach(cell, dependents->generated)
+	foreach_ptr(const Generated, column, dependents->generated)
 	{
-		const Generated *column = lfirst(cell);
 		Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(rel), column->attnum - 1);
 
 		compute(&(Computation){dependents, slot, column->attnum, column->value});
@@ -342,11 +339,8 @@ relata_dependents_generate(RelataDependents *dependents, TupleTableSlot *slot)
 void
 relata_dependents_generate_ended(RelataDependents *dependents, TupleTableSlot *slot)
 {
-	ListCell *cell;
-
-	foreach(cell, dependents->generated)
+	foreach_ptr(const Generated, column, dependents->generated)
 	{
-		const Generated *column = lfirst(cell);
 		Computation work = {dependents, slot, column->attnum, column->base_value};
 		RelataSavedRole saved = relata_run_as_owner(dependents->rel);
 
@@ -369,15 +363,9 @@ holds(RelataDependents *dependents, ExprState *condition, TupleTableSlot *slot)
 const char *
 relata_dependents_broken(RelataDependents *dependents, TupleTableSlot *slot, bool validated_only)
 {
-	ListCell *cell;
-
-	foreach(cell, dependents->checks)
-	{
-		const Check *check = lfirst(cell);
-
+	foreach_ptr(const Check, check, dependents->checks)
 		if ((check->validated || !validated_only) && !holds(dependents, check->condition, slot))
 			return check->name;
-	}
 	return NULL;
 }
 

@@ -20,6 +20,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "compat.h"
 #include "core/clock/clock.h"
 #include "core/common/try.h"
 #include "core/table/flaws.h"
@@ -29,7 +30,7 @@
 RelataFlaws *
 relata_flaws_begin(Relation rel)
 {
-	RelataFlaws *flaws = palloc(sizeof(RelataFlaws));
+	RelataFlaws *flaws = palloc_object(RelataFlaws);
 
 	flaws->rel = rel;
 	relata_columns_locate(RelationGetRelid(rel), flaws->attnums);
@@ -78,11 +79,9 @@ relata_flaws_variant(RelataFlaws *flaws, TupleTableSlot *row, int variant)
 void
 relata_flaws_take_variant(const RelataFlaws *flaws, TupleTableSlot *row)
 {
-	ListCell *cell;
-
-	foreach(cell, flaws->generated)
+	foreach_int(attnum, flaws->generated)
 	{
-		int from = lfirst_int(cell) - 1;
+		int from = attnum - 1;
 		const char *name = NameStr(TupleDescAttr(RelationGetDescr(flaws->rel), from)->attname);
 		int to = relata_column_in(row->tts_tupleDescriptor, name) - 1;
 
@@ -96,11 +95,10 @@ bool
 relata_flaws_has_variant(const RelataFlaws *flaws, const TupleTableSlot *row)
 {
 	const TupleTableSlot *work = flaws->work;
-	ListCell *cell;
 
-	foreach(cell, flaws->generated)
+	foreach_int(attnum, flaws->generated)
 	{
-		int i = lfirst_int(cell) - 1;
+		int i = attnum - 1;
 		Form_pg_attribute attr = TupleDescAttr(work->tts_tupleDescriptor, i);
 
 		if (row->tts_isnull[i] != work->tts_isnull[i] ||
@@ -217,11 +215,9 @@ visit_rows(RelataFlaws *flaws, RelataFlawVisitor visit, void *argument)
 void
 relata_flaws_visit(Oid relid, bool unstamped_too, RelataFlawVisitor visit, void *argument)
 {
-	ListCell *cell;
-
-	foreach(cell, relata_table_leaves(relid, AccessShareLock))
+	foreach_oid(leaf, relata_table_leaves(relid, AccessShareLock))
 	{
-		Relation rel = table_open(lfirst_oid(cell), NoLock);
+		Relation rel = table_open(leaf, NoLock);
 
 		if (unstamped_too || relata_dependents_of(rel) != 0 ||
 			relata_period_precision(RelationGetDescr(rel), relata_write_target(rel)->attnums) >= 0)

@@ -83,8 +83,7 @@ open_relation(RelationCheck *check, const JournalRelation *relation)
 		return;
 	foreach(cell, relata_table_keys(relata_table(relation->relid)))
 	{
-		KeyCheck *key = palloc0(sizeof(KeyCheck));
-		ListCell *leaf;
+		KeyCheck *key = palloc0_object(KeyCheck);
 
 		key->key = lfirst(cell);
 		if (!key->key->timeline && foreach_current_index(cell) > 0)
@@ -94,8 +93,8 @@ open_relation(RelationCheck *check, const JournalRelation *relation)
 		if (key->history == NULL)
 			continue;
 		if (key->key->timeline)
-			foreach(leaf, partitions_to_search(check->rel, &check->table))
-				key->live = lappend(key->live, relata_key_scan_begin(lfirst_oid(leaf), key->key,
+			foreach_oid(relid, partitions_to_search(check->rel, &check->table))
+				key->live = lappend(key->live, relata_key_scan_begin(relid, key->key,
 																	 RelationGetDescr(check->rel)));
 		check->keys = lappend(check->keys, key);
 	}
@@ -104,18 +103,13 @@ open_relation(RelationCheck *check, const JournalRelation *relation)
 static void
 close_relation(RelationCheck *check)
 {
-	ListCell *cell;
-
 	if (check->rel == NULL)
 		return;
-	foreach(cell, check->keys)
+	foreach_ptr(KeyCheck, key, check->keys)
 	{
-		KeyCheck *key = lfirst(cell);
-		ListCell *scan;
-
 		relata_key_scan_end(key->history);
-		foreach(scan, key->live)
-			relata_key_scan_end(lfirst(scan));
+		foreach_ptr(RelataKeyScan, scan, key->live)
+			relata_key_scan_end(scan);
 	}
 	ExecDropSingleTupleTableSlot(check->slot);
 	table_close(check->rel, NoLock);
@@ -244,11 +238,10 @@ static bool
 check_key(RelationCheck *check, const KeyCheck *key, const JournalEntry *entry, bool *replaced)
 {
 	RelataVersion version = relata_version_get(check->slot, check->table.attnums);
-	ListCell *cell;
 
 	CHECK_FOR_INTERRUPTS();
-	foreach(cell, key->live)
-		if (!search_for_overlap(check, key, lfirst(cell), &version))
+	foreach_ptr(RelataKeyScan, scan, key->live)
+		if (!search_for_overlap(check, key, scan, &version))
 			return false;
 	if ((entry->flags & JOURNAL_FROM_NOW) &&
 		relata_clock_last_ended(check->table.id) > version.valid_from)
@@ -262,15 +255,12 @@ check_row(RelationCheck *check, const JournalEntry *entry, bool deferred)
 {
 	ItemPointerData tid = entry->tid;
 	bool replaced = false;
-	ListCell *cell;
 
 	if (check->keys == NIL ||
 		!table_tuple_fetch_row_version(check->rel, &tid, SnapshotSelf, check->slot))
 		return;
-	foreach(cell, check->keys)
+	foreach_ptr(const KeyCheck, key, check->keys)
 	{
-		const KeyCheck *key = lfirst(cell);
-
 		if (replaced || key->key->deferred != deferred || key_is_null(key, check->slot))
 			continue;
 		while (!check_key(check, key, entry, &replaced))
@@ -292,7 +282,7 @@ static void
 check_entries(uint64 since, bool deferred)
 {
 	int nrelations = list_length(relata_journal_relations());
-	RelationCheck *checks = palloc0(sizeof(RelationCheck) * nrelations);
+	RelationCheck *checks = palloc0_array(RelationCheck, nrelations);
 	MemoryContext row_context = AllocSetContextCreate(CurrentMemoryContext, "relata key check",
 													  ALLOCSET_DEFAULT_SIZES);
 	JournalReader reader;
@@ -332,10 +322,9 @@ relata_check_keys(uint64 since, bool deferred)
 	uint64 *mark = &relata_journal_marks[deferred ? JOURNAL_MARK_DEFERRED : JOURNAL_MARK_CHECKED];
 	bool leaves_no_gap = since <= *mark;
 	bool needed = false;
-	ListCell *cell;
 
-	foreach(cell, relata_journal_relations())
-		needed |= since < relata_journal_length() && needs_check(lfirst(cell), deferred);
+	foreach_ptr(const JournalRelation, relation, relata_journal_relations())
+		needed |= since < relata_journal_length() && needs_check(relation, deferred);
 
 	/* A row that was moved to follow its predecessor comes round again. */
 	while (needed && since < relata_journal_length())

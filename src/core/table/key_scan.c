@@ -61,11 +61,9 @@ index_fits(Relation rel, Relation index, const RelataKey *key, bool history)
 static Relation
 open_index(Relation rel, const RelataKey *key, bool history)
 {
-	ListCell *cell;
-
-	foreach(cell, RelationGetIndexList(rel))
+	foreach_oid(index_oid, RelationGetIndexList(rel))
 	{
-		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+		Relation index = index_open(index_oid, AccessShareLock);
 
 		if (index_fits(rel, index, key, history))
 			return index;
@@ -87,7 +85,7 @@ open_index(Relation rel, const RelataKey *key, bool history)
 RelataKeyScan *
 relata_key_scan_begin(Oid relid, const RelataKey *key, TupleDesc source)
 {
-	RelataKeyScan *scan = palloc0(sizeof(RelataKeyScan));
+	RelataKeyScan *scan = palloc0_object(RelataKeyScan);
 	const RelataTable *table;
 
 	scan->context = CurrentMemoryContext;

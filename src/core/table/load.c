@@ -197,7 +197,7 @@ prepare_adopted(Relation copy)
 		MemoryContextDelete(GetMemoryChunkContext(adopted));
 	caller = MemoryContextSwitchTo(
 		AllocSetContextCreate(CurTransactionContext, "relata adoption", ALLOCSET_SMALL_SIZES));
-	adopted = palloc0(sizeof(Adopted));
+	adopted = palloc0_object(Adopted);
 	adopted->cleanup.func = forget_adopted;
 	MemoryContextRegisterResetCallback(CurrentMemoryContext, &adopted->cleanup);
 	rel = table_open(copy->rd_rel->relrewrite, NoLock);

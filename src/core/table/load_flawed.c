@@ -63,7 +63,7 @@ relata_load_flawed_begin(Relation rel)
 	if (table == NULL || !table->has_columns || !table->loading || relata_importing != 0 ||
 		relata_dependents_of(rel) == 0)
 		return NULL;
-	load = palloc0(sizeof(RelataFlawedLoad));
+	load = palloc0_object(RelataFlawedLoad);
 	load->flaws = relata_flaws_begin(rel);
 	load->on_others = relata_dependents_begin(rel, RELATA_ON_OTHERS);
 	load->row =
@@ -215,7 +215,7 @@ relata_load_flawed_watch(PlanState *insert)
 
 	if (load != NULL)
 	{
-		Watch *watch = palloc(sizeof(Watch));
+		Watch *watch = palloc_object(Watch);
 
 		*watch = (Watch){source, source->ExecProcNodeReal, load,
 						 .cleanup = {.func = forget_watch, .arg = watch}};

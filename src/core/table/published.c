@@ -23,6 +23,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "compat.h"
 #include "core/catalog/columns.h"
 #include "core/catalog/extension.h"
 #include "core/table/published.h"
@@ -48,19 +49,18 @@ omits_system_time(Oid publication, Oid relid)
 static bool
 all_omit_system_time(Relation rel)
 {
-	Oid relid = RelationGetRelid(rel);
-	ListCell *member;
-	ListCell *publication;
+	List *ancestors = NIL;
 
 	if (GetAllTablesPublications() != NIL)
 		return false;
-	foreach(member,
-			lcons_oid(relid, rel->rd_rel->relispartition ? get_partition_ancestors(relid) : NIL))
+	if (rel->rd_rel->relispartition)
+		ancestors = get_partition_ancestors(RelationGetRelid(rel));
+	foreach_oid(relid, lcons_oid(RelationGetRelid(rel), ancestors))
 	{
-		if (GetSchemaPublications(get_rel_namespace(lfirst_oid(member))) != NIL)
+		if (GetSchemaPublications(get_rel_namespace(relid)) != NIL)
 			return false;
-		foreach(publication, GetRelationPublications(lfirst_oid(member)))
-			if (!omits_system_time(lfirst_oid(publication), lfirst_oid(member)))
+		foreach_oid(publication, GetRelationPublications(relid))
+			if (!omits_system_time(publication, relid))
 				return false;
 	}
 	return true;

@@ -17,6 +17,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "compat.h"
 #include "core/table/dependents.h"
 #include "core/table/references.h"
 
@@ -64,16 +65,10 @@ relata_references_of(Relation rel, int on)
 bool
 relata_references_from(Relation rel, AttrNumber attnum)
 {
-	ListCell *cell;
-
-	foreach(cell, relata_references_of(rel, RELATA_ON_PERIOD))
-	{
-		const Trigger *trigger = lfirst(cell);
-
+	foreach_ptr(const Trigger, trigger, relata_references_of(rel, RELATA_ON_PERIOD))
 		if (RI_FKey_trigger_type(trigger->tgfoid) == RI_TRIGGER_FK &&
 			bms_is_member(attnum - FirstLowInvalidHeapAttributeNumber, key_columns(trigger, false)))
 			return true;
-	}
 	return false;
 }
 
@@ -107,12 +102,10 @@ call_trigger(PGFunction function, Relation rel, Trigger *trigger, TupleTableSlot
 void
 relata_references_recheck(Relation rel, List *triggers, TupleTableSlot *old, TupleTableSlot *new)
 {
-	ListCell *cell;
-
-	foreach(cell, SessionReplicationRole != SESSION_REPLICATION_ROLE_REPLICA ? triggers : NIL)
+	if (SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA)
+		return;
+	foreach_ptr(Trigger, trigger, triggers)
 	{
-		Trigger *trigger = lfirst(cell);
-
 		if (RI_FKey_trigger_type(trigger->tgfoid) == RI_TRIGGER_FK)
 			call_trigger(RI_FKey_check_upd, rel, trigger, old, new);
 		else if (RI_FKey_pk_upd_check_required(trigger, rel, old, new))

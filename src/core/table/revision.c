@@ -29,6 +29,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "compat.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/keys.h"
 #include "core/catalog/label.h"
@@ -57,13 +58,13 @@ fingerprint_of(const char *definition)
 static RelataRevision *
 complete(RelataRevision given)
 {
-	RelataRevision *revision = palloc(sizeof(RelataRevision));
+	RelataRevision *revision = palloc_object(RelataRevision);
 	List *objects = relata_json_elements(given.definition);
 
 	*revision = given;
 	revision->fingerprint = fingerprint_of(given.definition);
 	revision->ncolumns = list_length(objects);
-	revision->columns = palloc(sizeof(RelataRevisionColumn) * revision->ncolumns);
+	revision->columns = palloc_array(RelataRevisionColumn, revision->ncolumns);
 	for (int i = 0; i < revision->ncolumns; i++)
 	{
 		Jsonb *object = list_nth(objects, i);
@@ -149,11 +150,9 @@ relata_revision_column(const RelataRevision *revision, int32 id)
 const RelataRevision *
 relata_revision_adding(const List *revisions, int32 id)
 {
-	ListCell *cell;
-
-	foreach(cell, revisions)
-		if (relata_revision_column(lfirst(cell), id) != NULL)
-			return foreach_current_index(cell) > 0 ? lfirst(cell) : NULL;
+	foreach_ptr(const RelataRevision, revision, revisions)
+		if (relata_revision_column(revision, id) != NULL)
+			return foreach_current_index(revision) > 0 ? revision : NULL;
 	return NULL;
 }
 
@@ -195,13 +194,12 @@ relata_revision_describe(Oid relid, const List *earlier)
 	Relation rel = table_open(relid, AccessShareLock);
 	StringInfo definition = makeStringInfo();
 	int level = relata_text_settings_pin();
-	ListCell *cell;
 
 	appendStringInfoChar(definition, '[');
-	foreach(cell, relata_column_map_read(table.history))
+	foreach_ptr(const RelataMappedColumn, column, relata_column_map_read(table.history))
 	{
-		appendStringInfoString(definition, foreach_current_index(cell) > 0 ? ", {" : "{");
-		print_column(definition, rel, lfirst(cell), primary);
+		appendStringInfoString(definition, foreach_current_index(column) > 0 ? ", {" : "{");
+		print_column(definition, rel, column, primary);
 		appendStringInfoChar(definition, '}');
 	}
 	appendStringInfoChar(definition, ']');
@@ -223,11 +221,10 @@ static RelataRevision *
 noted(uint64 table_id)
 {
 	RelataRevision *last = NULL;
-	ListCell *cell;
 
-	foreach(cell, relata_at_stamp_arguments(write_revision))
-		if (((RelataRevision *) lfirst(cell))->table_id == table_id)
-			last = lfirst(cell);
+	foreach_ptr(RelataRevision, argument, relata_at_stamp_arguments(write_revision))
+		if (argument->table_id == table_id)
+			last = argument;
 	return last;
 }
 

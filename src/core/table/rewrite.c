@@ -27,7 +27,7 @@
 RelataRewriter *
 relata_rewriter_begin(Relation rel)
 {
-	RelataRewriter *rewriter = palloc0(sizeof(RelataRewriter));
+	RelataRewriter *rewriter = palloc0_object(RelataRewriter);
 	RelataSavedRole saved = relata_run_as_owner(rel);
 
 	rewriter->estate = CreateExecutorState();
@@ -126,13 +126,12 @@ relata_rewriter_update(RelataRewriter *rewriter, TupleTableSlot *slot, const Att
 {
 	ItemPointerData tid = slot->tts_tid;
 	List *rechecks;
-	ListCell *cell;
 
 	relata_version_set(slot, attnums, version);
 	rechecks = replace_tuple(rewriter, tid, slot);
-	foreach(cell, rechecks)
-		if (list_member_oid(rewriter->rechecked, lfirst_oid(cell)))
-			relata_references_recheck_index(rewriter->info->ri_RelationDesc, lfirst_oid(cell),
+	foreach_oid(recheck, rechecks)
+		if (list_member_oid(rewriter->rechecked, recheck))
+			relata_references_recheck_index(rewriter->info->ri_RelationDesc, recheck,
 											slot);
 	list_free(rechecks);
 }
@@ -168,9 +167,9 @@ relata_rewriter_changes_only(RelataRewriter *rewriter, AttrNumber attnum)
 static TriggerDesc *
 deferrable_checks(const TriggerDesc *all)
 {
-	TriggerDesc *checks = palloc0(sizeof(TriggerDesc));
+	TriggerDesc *checks = palloc0_object(TriggerDesc);
 
-	checks->triggers = palloc(sizeof(Trigger) * all->numtriggers);
+	checks->triggers = palloc_array(Trigger, all->numtriggers);
 	for (const Trigger *trigger = all->triggers; trigger < all->triggers + all->numtriggers;
 		 trigger++)
 		if (trigger->tgdeferrable &&
@@ -192,20 +191,15 @@ relata_rewrite_period(Relation rel, TupleTableSlot *slot, const AttrNumber *attn
 	RelataDependents *dependents = relata_dependents_begin(rel, RELATA_ON_PERIOD);
 	ItemPointerData tid = slot->tts_tid;
 	List *rechecks;
-	ListCell *cell;
 
 	relata_version_set_checked(slot, attnums, version, dependents);
 	relata_dependents_end(dependents);
 
 	/* The check of a deferrable reference to another table is queued below. */
 	rewriter->references = NIL;
-	foreach(cell, relata_references_of(rel, RELATA_ON_PERIOD))
-	{
-		Trigger *trigger = lfirst(cell);
-
+	foreach_ptr(Trigger, trigger, relata_references_of(rel, RELATA_ON_PERIOD))
 		if (!trigger->tgdeferrable || RI_FKey_trigger_type(trigger->tgfoid) == RI_TRIGGER_PK)
 			rewriter->references = lappend(rewriter->references, trigger);
-	}
 	rechecks = replace_tuple(rewriter, tid, slot);
 	if (info->ri_TrigDesc != NULL)
 	{

@@ -475,7 +475,7 @@ void
 relata_write_note_move(const RelataWrite *write, ItemPointer tid, CommandId command)
 {
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-	Move *move = palloc(sizeof(Move));
+	Move *move = palloc_object(Move);
 
 	*move = (Move){relata_journal_length(),
 				   write->table->relid,

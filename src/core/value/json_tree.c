@@ -88,7 +88,7 @@ relata_json_unpack(Jsonb *jsonb)
 JsonbValue
 relata_json_object(int capacity)
 {
-	return (JsonbValue){.type = jbvObject, .val.object = {0, palloc(sizeof(JsonbPair) * capacity)}};
+	return (JsonbValue){.type = jbvObject, .val.object = {0, palloc_array(JsonbPair, capacity)}};
 }
 
 int

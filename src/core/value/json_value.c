@@ -77,7 +77,7 @@ static JsonbValue
 from_dimension(ArrayType *array, int dimension, ArrayIterator elements)
 {
 	int count = ARR_NDIM(array) > 0 ? ARR_DIMS(array)[dimension] : 0;
-	JsonbValue *items = palloc(sizeof(JsonbValue) * count);
+	JsonbValue *items = palloc_array(JsonbValue, count);
 
 	for (int i = 0; i < count; i++)
 	{

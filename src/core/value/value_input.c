@@ -75,7 +75,7 @@ static Datum
 read_composite(const char **at, Oid type, RelataReadback *worst)
 {
 	TupleDesc desc = lookup_rowtype_tupdesc_copy(type, -1);
-	Datum *values = palloc0(sizeof(Datum) * desc->natts);
+	Datum *values = palloc0_array(Datum, desc->natts);
 	bool *nulls = memset(palloc(desc->natts), true, desc->natts);
 	const char *separator = "(";
 

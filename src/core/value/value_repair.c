@@ -48,7 +48,7 @@ static bool
 repair_timetz(const char *text, Datum *value)
 {
 	const char *zone = strpbrk(text, "+-");
-	TimeTzADT *time = palloc0(sizeof(TimeTzADT));
+	TimeTzADT *time = palloc0_object(TimeTzADT);
 
 	if (zone == NULL)
 		return false;

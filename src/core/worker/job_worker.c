@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 #include "utils/timestamp.h"
 
+#include "compat.h"
 #include "core/worker/job_worker.h"
 #include "core/worker/schedule.h"
 
@@ -168,7 +169,7 @@ relata_job_workers(const RelataTask *task)
 
 		if (is_job_worker_of(slot, number))
 		{
-			RelataJobWorker *job_worker = palloc(sizeof(RelataJobWorker));
+			RelataJobWorker *job_worker = palloc_object(RelataJobWorker);
 
 			*job_worker =
 				(RelataJobWorker){slot->argument, slot->progress, slot->pid,
@@ -184,13 +185,9 @@ relata_job_workers(const RelataTask *task)
 const RelataJobWorker *
 relata_job_worker_find(const List *job_workers, int64 argument)
 {
-	ListCell *cell;
-
-	foreach(cell, job_workers)
-	{
-		if (((const RelataJobWorker *) lfirst(cell))->argument == argument)
-			return lfirst(cell);
-	}
+	foreach_ptr(RelataJobWorker, worker, job_workers)
+		if (worker->argument == argument)
+			return worker;
 	return NULL;
 }
 

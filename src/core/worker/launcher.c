@@ -99,11 +99,9 @@ follow_databases(void)
 	LWLockRelease(relata_schedule_lock);
 
 	all = list_databases(&ordinary);
-	foreach(cell, ordinary)
-	{
-		if (!list_member_oid(known_databases, lfirst_oid(cell)))
-			unvisited = lappend_oid(unvisited, lfirst_oid(cell));
-	}
+	foreach_oid(relid, ordinary)
+		if (!list_member_oid(known_databases, relid))
+			unvisited = lappend_oid(unvisited, relid);
 	foreach(cell, unvisited)
 	{
 		if (!list_member_oid(ordinary, lfirst_oid(cell)))
@@ -113,11 +111,11 @@ follow_databases(void)
 	known_databases = ordinary;
 
 	LWLockAcquire(relata_schedule_lock, LW_EXCLUSIVE);
-	foreach(cell, entered)
+	foreach_oid(relid, entered)
 	{
-		DatabaseState *entry = list_member_oid(all, lfirst_oid(cell)) ?
+		DatabaseState *entry = list_member_oid(all, relid) ?
 								   NULL :
-								   relata_schedule_find(lfirst_oid(cell));
+								   relata_schedule_find(relid);
 
 		if (entry != NULL)
 			entry->database = InvalidOid;

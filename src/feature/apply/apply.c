@@ -51,7 +51,6 @@ static uint64
 checked_target(const Query *query)
 {
 	uint64 table_id = target_of(query);
-	ListCell *cell;
 
 	if (table_id == 0)
 		ereport(ERROR,
@@ -65,14 +64,12 @@ checked_target(const Query *query)
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				 errmsg("cannot apply a statement that has RETURNING"),
 				 errdetail("A receipt keeps no rows, so a repeat could not return them.")));
-	foreach(cell, query->cteList)
-	{
-		if (target_of(castNode(Query, lfirst_node(CommonTableExpr, cell)->ctequery)) == table_id)
+	foreach_node(CommonTableExpr, cte, query->cteList)
+		if (target_of(castNode(Query, cte->ctequery)) == table_id)
 			ereport(ERROR,
 					(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 					 errmsg("cannot apply a statement that also writes its table in WITH"),
 					 errhint("Apply each write under its own id, in one transaction.")));
-	}
 	return table_id;
 }
 
@@ -183,7 +180,7 @@ wait_for_commit_of(const RelataReceipt *receipt)
 static RelataReceipt *
 new_receipt(text *operation_id)
 {
-	RelataReceipt *receipt = palloc0(sizeof(RelataReceipt));
+	RelataReceipt *receipt = palloc0_object(RelataReceipt);
 
 	if (VARSIZE_ANY_EXHDR(operation_id) == 0 || VARSIZE_ANY_EXHDR(operation_id) > MAX_ID_BYTES)
 		ereport(ERROR,

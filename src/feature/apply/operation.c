@@ -122,7 +122,6 @@ append_settings_read(StringInfo out, const SettingsRead *read)
 	int count;
 	struct config_generic **all = compat_guc_variables(&count);
 	List *names = NIL;
-	ListCell *cell;
 
 	if (read->built_in)
 	{
@@ -133,15 +132,15 @@ append_settings_read(StringInfo out, const SettingsRead *read)
 		if ((all[i]->flags & GUC_CUSTOM_PLACEHOLDER) && is_read(read, all[i]->name))
 			names = lappend(names, pstrdup(all[i]->name));
 	list_sort(names, compare_names);
-	foreach(cell, names)
+	foreach_ptr(char, name, names)
 	{
-		const char *value = GetConfigOption(lfirst(cell), false, false);
+		const char *value = GetConfigOption(name, false, false);
 
 		if (value == NULL || *value == '\0')
 			continue;
-		for (char *letter = lfirst(cell); *letter != '\0'; letter++)
+		for (char *letter = name; *letter != '\0'; letter++)
 			*letter = (char) pg_ascii_tolower(*letter);
-		append_text(out, lfirst(cell));
+		append_text(out, name);
 		append_text(out, value);
 	}
 }
@@ -251,7 +250,7 @@ find_settings_read(Node *node, SettingsRead *read)
 Oid *
 relata_operation_types(const RelataOperation *operation)
 {
-	Oid *types = palloc(sizeof(Oid) * operation->parameters->numParams);
+	Oid *types = palloc_array(Oid, operation->parameters->numParams);
 
 	for (int i = 0; i < operation->parameters->numParams; i++)
 		types[i] = operation->parameters->params[i].ptype;

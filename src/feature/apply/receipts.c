@@ -66,7 +66,7 @@ open_log(LOCKMODE lockmode)
 static RelataReceipt *
 from_tuple(Relation log, HeapTuple tuple)
 {
-	RelataReceipt *receipt = palloc0(sizeof(RelataReceipt));
+	RelataReceipt *receipt = palloc0_object(RelataReceipt);
 	Datum values[RECEIPT_COLUMNS];
 	bool nulls[RECEIPT_COLUMNS];
 
@@ -160,12 +160,9 @@ static List *
 look_up(text *operation_id)
 {
 	List *receipts = stored_under(operation_id);
-	ListCell *cell;
 
-	foreach(cell, stored_under(erased_form(operation_id)))
+	foreach_ptr(RelataReceipt, receipt, stored_under(erased_form(operation_id)))
 	{
-		RelataReceipt *receipt = lfirst(cell);
-
 		receipt->erased_id = receipt->operation_id;
 		receipt->operation_id = operation_id;
 		receipts = lappend(receipts, receipt);
@@ -213,12 +210,8 @@ relata_receipt_find(text *operation_id, RelataReceiptRank rank, void *argument)
 static bool
 is_among(const RelataReceipt *receipt, const List *receipts)
 {
-	ListCell *cell;
-
-	foreach(cell, receipts)
+	foreach_ptr(const RelataReceipt, other, receipts)
 	{
-		const RelataReceipt *other = lfirst(cell);
-
 		if (other->seq != receipt->seq)
 			continue;
 		if (receipt->salt == NULL ||
@@ -238,14 +231,11 @@ add_unless_overtaken(RelataReceipt *wanted, const List *seen)
 	uint32 hash = hash_bytes((unsigned char *) VARDATA_ANY(wanted->operation_id),
 							 (int) VARSIZE_ANY_EXHDR(wanted->operation_id));
 	bool overtaken = false;
-	ListCell *cell;
 
 	/* Held only for the insertion, so that a transaction can apply any number. */
 	LockDatabaseObject(log, hash, 0, ExclusiveLock);
-	foreach(cell, look_up(wanted->operation_id))
+	foreach_ptr(const RelataReceipt, other, look_up(wanted->operation_id))
 	{
-		const RelataReceipt *other = lfirst(cell);
-
 		overtaken |= !is_among(other, seen);
 		wanted->seq = Max(wanted->seq, other->seq + 1);
 	}
@@ -285,12 +275,9 @@ add_stamp(TimestampTz stamp, void *argument)
 {
 	const Claim *claim = argument;
 	List *receipts = look_up(cstring_to_text(claim->operation_id));
-	ListCell *cell;
 
-	foreach(cell, receipts)
+	foreach_ptr(RelataReceipt, receipt, receipts)
 	{
-		RelataReceipt *receipt = lfirst(cell);
-
 		if (receipt->seq != claim->seq || TransactionIdIsValid(receipt->writer))
 			continue;
 		receipt->stamp = stamp;
@@ -389,14 +376,8 @@ may_name(const RelataReceipt *receipt, const RelataIdSet *rows, Snapshot snapsho
 	scan = relata_commit_scan_one(receipt->stamp, snapshot);
 	while (!found && relata_commit_scan_next(scan, ForwardScanDirection, &commit))
 	{
-		ListCell *cell;
-
-		foreach(cell, relata_changes_decode(commit.changes))
-		{
-			const RelataChanges *changes = lfirst(cell);
-
+		foreach_ptr(const RelataChanges, changes, relata_changes_decode(commit.changes))
 			found |= changes->table_id == receipt->table_id && sets_overlap(&changes->rows, rows);
-		}
 	}
 	relata_commit_scan_end(scan);
 	return found;
@@ -407,7 +388,6 @@ static bool
 erase_id(const RelataLoss *loss, RelataReceipt *receipt)
 {
 	const char *id = text_to_cstring(receipt->operation_id);
-	ListCell *cell;
 
 	if (strncmp(id, ERASED_ID, strlen(ERASED_ID)) == 0 &&
 		strspn(id + strlen(ERASED_ID), "0123456789abcdef") == 2 * PG_SHA256_DIGEST_LENGTH &&
@@ -418,8 +398,8 @@ erase_id(const RelataLoss *loss, RelataReceipt *receipt)
 	receipt->erased_id = erased_form(receipt->operation_id);
 
 	/* They come in order of seq. */
-	foreach(cell, stored_under(receipt->erased_id))
-		receipt->seq += ((const RelataReceipt *) lfirst(cell))->seq == receipt->seq;
+	foreach_ptr(const RelataReceipt, item, stored_under(receipt->erased_id))
+		receipt->seq += item->seq == receipt->seq;
 	return true;
 }
 

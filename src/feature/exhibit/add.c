@@ -13,6 +13,7 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
+#include "compat.h"
 #include "core/catalog/read_context.h"
 #include "core/clock/stable_time.h"
 #include "core/common/random.h"
@@ -73,11 +74,9 @@ read_query(RelataTerms *terms)
 static void
 warn_of_own_writes(const RelataBoundTable *table)
 {
-	ListCell *cell;
-
-	foreach(cell, relata_journal_relations())
+	foreach_ptr(JournalRelation, relation, relata_journal_relations())
 	{
-		if (((JournalRelation *) lfirst(cell))->table_id != table->id)
+		if (relation->table_id != table->id)
 			continue;
 		ereport(WARNING,
 				(errmsg("exhibit leaves out this transaction's writes to table \"%s\"",
@@ -190,7 +189,6 @@ relata_exhibit_add(PG_FUNCTION_ARGS)
 	RelataTerms terms = {.query = PG_ARGISNULL(1) ? "" : text_to_cstring(PG_GETARG_TEXT_PP(1))};
 	RelataRun run =
 		{.link = &link, .terms = &terms, .role = GetUserId(), .adds = true, .only_prepare = true};
-	ListCell *cell;
 
 	PreventCommandIfReadOnly("relata.exhibit_add()");
 	link.owner = relata_exhibit_require_owner(link.exhibit);
@@ -198,8 +196,8 @@ relata_exhibit_add(PG_FUNCTION_ARGS)
 
 	/* Find the tables first: an erasure must come before the result, or see the link. */
 	relata_run(&run);
-	foreach(cell, run.tables)
-		warn_of_own_writes(lfirst(cell));
+	foreach_ptr(const RelataBoundTable, table, run.tables)
+		warn_of_own_writes(table);
 	link.kept_versions = relata_link_await_removals(run.tables, link.owner);
 	link.stable_time = relata_wait_for_stable();
 	link.system_time = choose_pin(fcinfo, &link.stable_time);
@@ -208,8 +206,8 @@ relata_exhibit_add(PG_FUNCTION_ARGS)
 	append_link(&link, seal_result(&run, &link, &terms));
 	if (!link.kept_versions)
 		relata_link_check_at_commit(&link, terms.tables);
-	foreach(cell, terms.tables)
-		relata_pin_add(((RelataBoundTable *) lfirst(cell))->id,
+	foreach_ptr(RelataBoundTable, table, terms.tables)
+		relata_pin_add(table->id,
 					   &(RelataPin){run.reads_earlier ? DT_NOBEGIN : link.system_time,
 									link.system_time, link.exhibit, link.seq});
 	CommandCounterIncrement();

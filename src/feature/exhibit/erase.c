@@ -15,6 +15,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "compat.h"
 #include "core/catalog/extension.h"
 #include "core/common/own_scan.h"
 #include "core/store/holds.h"
@@ -47,16 +48,14 @@ may_have_seen(const RelataLoss *loss, const RelataPin *pin, uint64 table_id, Tim
 static List *
 add_candidates(List *candidates, const RelataLoss *loss, uint64 table_id, TimestampTz since)
 {
-	ListCell *cell;
-
 	/* Retention comes round again, so it need not fail a link that is about to commit. */
 	if (loss->kind != RELATA_LOSS_EXPIRED)
 		relata_links_lock_out(table_id);
-	foreach(cell, relata_pinned_times(table_id))
+	foreach_ptr(const RelataPin, time, relata_pinned_times(table_id))
 	{
-		Candidate *candidate = palloc(sizeof(Candidate));
+		Candidate *candidate = palloc_object(Candidate);
 
-		*candidate = (Candidate){lfirst(cell), may_have_seen(loss, lfirst(cell), table_id, since)};
+		*candidate = (Candidate){time, may_have_seen(loss, time, table_id, since)};
 		candidates = lappend(candidates, candidate);
 	}
 	return candidates;
@@ -84,21 +83,17 @@ find_candidates(const RelataLoss *loss)
 	TimestampTz earliest = DT_NOEND;
 	List *all = NIL;
 	List *distinct = NIL;
-	ListCell *cell;
 
-	foreach(cell, loss->tables)
+	foreach_ptr(const RelataTableLoss, lost, loss->tables)
 	{
-		const RelataTableLoss *lost = lfirst(cell);
-
 		all = add_candidates(all, loss, lost->table->id, lost->earliest);
 		earliest = Min(earliest, lost->earliest);
 	}
-	foreach(cell, loss->record_sharers)
-		all = add_candidates(all, loss, *(uint64 *) lfirst(cell), earliest);
+	foreach_ptr(uint64, table_id, loss->record_sharers)
+		all = add_candidates(all, loss, *table_id, earliest);
 	list_sort(all, compare_candidates);
-	foreach(cell, all)
+	foreach_ptr(Candidate, candidate, all)
 	{
-		Candidate *candidate = lfirst(cell);
 		Candidate *last = distinct != NIL ? llast(distinct) : NULL;
 
 		if (last != NULL && compare_links(last->pin, candidate->pin) == 0)
@@ -165,10 +160,8 @@ list_link(RelataLoss *loss, const char *label, const RelataLink *link)
 static void
 erase(RelataLoss *loss, const RelataLink *link)
 {
-	ListCell *cell;
-
-	foreach(cell, relata_terms_decode(link->terms)->tables)
-		relata_pin_remove(((RelataBoundTable *) lfirst(cell))->id, link->exhibit, link->seq);
+	foreach_ptr(RelataBoundTable, table, relata_terms_decode(link->terms)->tables)
+		relata_pin_remove(table->id, link->exhibit, link->seq);
 	relata_link_erase(link);
 	list_link(loss, "exhibit", link);
 }
@@ -239,20 +232,19 @@ relata_exhibits_clear(RelataLoss *loss)
 	RelataReviews reviews = {.context = CurrentMemoryContext};
 	List *candidates = find_candidates(loss);
 	bool erased = false;
-	ListCell *cell;
 
-	foreach(cell, loss->keep_exhibits)
-		require_kept_results(lfirst(cell));
+	foreach_ptr(const char, exhibit, loss->keep_exhibits)
+		require_kept_results(exhibit);
 
 	/* A link may read several tables, so removals take turns. */
 	if (candidates != NIL)
 		LockDatabaseObject(RelationRelationId, relata_extension_relid("pinned_times"), 0,
 						   ExclusiveLock);
-	foreach(cell, candidates)
+	foreach_ptr(const Candidate, candidate, candidates)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 
-		erased |= review(loss, &reviews, lfirst(cell));
+		erased |= review(loss, &reviews, candidate);
 		CommandCounterIncrement();
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);

@@ -61,10 +61,9 @@ static bool
 any_reads_times(const List *types)
 {
 	bool found = false;
-	ListCell *cell;
 
-	foreach(cell, types)
-		found |= reads_times(lfirst_oid(cell));
+	foreach_oid(type, types)
+		found |= reads_times(type);
 	return found;
 }
 

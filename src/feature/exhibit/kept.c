@@ -17,6 +17,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "compat.h"
 #include "core/query/dialect_rows.h"
 #include "core/store/reader_privileges.h"
 #include "feature/exhibit/kept.h"
@@ -26,7 +27,7 @@
 RelataKeeping *
 relata_keeping_begin(void)
 {
-	RelataKeeping *keeping = palloc0(sizeof(RelataKeeping));
+	RelataKeeping *keeping = palloc0_object(RelataKeeping);
 
 	keeping->rows.setDesc = CreateTemplateTupleDesc(1);
 	TupleDescInitEntry(keeping->rows.setDesc, 1, "row", JSONBOID, -1, 0);
@@ -43,7 +44,7 @@ relata_keeping_end(RelataKeeping *keeping)
 	TupleTableSlot *row = MakeSingleTupleTableSlot(keeping->rows.setDesc, &TTSOpsMinimalTuple);
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "relata kept row", ALLOCSET_DEFAULT_SIZES);
-	RelataKeptResult *kept = palloc(sizeof(RelataKeptResult));
+	RelataKeptResult *kept = palloc_object(RelataKeptResult);
 	StringInfo lines = keeping->copies.lines;
 	StringInfo rows = makeStringInfo();
 	bool isnull;
@@ -96,14 +97,12 @@ static bool
 sees_used_columns(const RelataReader *reader, const RelataStoredTable *table,
 				  const RelataBoundTable *bound, const RelataTerms *terms)
 {
-	ListCell *cell;
-
 	for (RelataColumn column = 0; column < RELATA_COLUMN_COUNT; column++)
 		if (!relata_reader_sees_own_column(reader, column))
 			return false;
-	foreach(cell, bound->column_ids)
+	foreach_int(id, bound->column_ids)
 	{
-		RelataRevisionColumn column = {.id = lfirst_int(cell)};
+		RelataRevisionColumn column = {.id = id};
 
 		if (relata_statement_uses_column(terms, table->id, column.id) &&
 			!relata_reader_sees_column(reader, &column))
@@ -116,11 +115,8 @@ sees_used_columns(const RelataReader *reader, const RelataStoredTable *table,
 void
 relata_kept_require_privileges(const RelataTerms *terms)
 {
-	ListCell *cell;
-
-	foreach(cell, terms->tables)
+	foreach_ptr(const RelataBoundTable, bound, terms->tables)
 	{
-		const RelataBoundTable *bound = lfirst(cell);
 		const RelataStoredTable *table = relata_stored_table(bound->id, GetActiveSnapshot());
 		RelataReader *reader = table != NULL ? relata_reader_begin(table, NULL) : NULL;
 

@@ -131,7 +131,7 @@ relata_link_from_row(const RelataOwnScan *row)
 {
 	const Datum *values = row->values;
 	const bool *nulls = row->nulls;
-	RelataLink *link = palloc0(sizeof(RelataLink));
+	RelataLink *link = palloc0_object(RelataLink);
 
 	link->format = DatumGetInt16(values[LINK_FORMAT_NUMBER]);
 	if (link->format < RELATA_LINK_FIRST_FORMAT || link->format > RELATA_LINK_FORMAT)
@@ -220,7 +220,7 @@ relata_link_kept_result(const RelataLink *link)
 	if (relata_own_scan_next(scan, ForwardScanDirection) && !scan->nulls[LINK_KEPT_LINES] &&
 		!scan->nulls[LINK_KEPT_ROWS])
 	{
-		kept = palloc(sizeof(RelataKeptResult));
+		kept = palloc_object(RelataKeptResult);
 		kept->lines = TextDatumGetCString(scan->values[LINK_KEPT_LINES]);
 		kept->rows = TextDatumGetCString(scan->values[LINK_KEPT_ROWS]);
 	}

@@ -27,6 +27,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "compat.h"
 #include "feature/exhibit/order.h"
 #include "feature/exhibit/spelling.h"
 
@@ -72,15 +73,14 @@ add_key(List **order, List **targets, Expr *key)
 {
 	SortGroupClause *clause;
 	TargetEntry *entry = NULL;
-	ListCell *cell;
 
 	if (IsA(key, Const))
 		return;
 	if (ascending(exprType((Node *) key)) == NULL)
 		key = as_text(key);
-	foreach(cell, *targets)
-		if (entry == NULL && equal(lfirst_node(TargetEntry, cell)->expr, key))
-			entry = lfirst(cell);
+	foreach_ptr(TargetEntry, target, *targets)
+		if (entry == NULL && equal(target->expr, key))
+			entry = target;
 	if (entry == NULL)
 	{
 		entry = makeTargetEntry(copyObject(key), (AttrNumber) (list_length(*targets) + 1), NULL,
@@ -97,10 +97,8 @@ add_key(List **order, List **targets, Expr *key)
 static void
 add_outputs(List **order, List **targets)
 {
-	ListCell *cell;
-
-	foreach(cell, get_tlist_exprs(*targets, false))
-		add_key(order, targets, lfirst(cell));
+	foreach_ptr(Expr, expr, get_tlist_exprs(*targets, false))
+		add_key(order, targets, expr);
 }
 
 /* "as_array" says that the rows become the elements of an array. */
@@ -231,15 +229,14 @@ List *
 relata_window_inputs(Query *query)
 {
 	List *inputs;
-	ListCell *cell;
 
 	if (query->hasAggs || query->groupClause != NIL)
 		return get_sortgrouplist_exprs(query->groupClause, query->targetList);
 	inputs = copyObject(pull_vars_of_level((Node *) query->targetList, 0));
 
 	/* One that a subquery uses is written as that sees it. */
-	foreach(cell, inputs)
-		lfirst_node(Var, cell)->varlevelsup = 0;
+	foreach_node(Var, input, inputs)
+		input->varlevelsup = 0;
 	return inputs;
 }
 
@@ -324,7 +321,6 @@ relata_order_window(Query *query, WindowFunc *call, bool breaks_ties)
 	WindowClause *window = relata_window_of(query, call);
 	RelataSensitivity needs = relata_window_sensitivity(call, window);
 	bool takes_tie_key = breaks_ties && !relata_window_takes_one_key(window);
-	ListCell *cell;
 
 	if (needs == RELATA_PICKS_BY_ORDER && breaks_ties && !takes_tie_key &&
 		relata_with_spellings(call->args) != NIL &&
@@ -347,7 +343,7 @@ relata_order_window(Query *query, WindowFunc *call, bool breaks_ties)
 		refuse_ties(call);
 	if (depends_on_peers(call, window->frameOptions))
 		return false;
-	foreach(cell, relata_window_inputs(query))
-		add_key(&window->orderClause, &query->targetList, lfirst(cell));
+	foreach_ptr(Expr, input, relata_window_inputs(query))
+		add_key(&window->orderClause, &query->targetList, input);
 	return true;
 }

@@ -61,12 +61,11 @@ static bool
 reads_all_its_tables(const RelataLink *link)
 {
 	List *tables = link->terms != NULL ? relata_terms_decode(link->terms)->tables : NIL;
-	ListCell *cell;
 
-	foreach(cell, tables)
+	foreach_ptr(const RelataBoundTable, item, tables)
 	{
 		const RelataStoredTable *table =
-			relata_stored_table(((const RelataBoundTable *) lfirst(cell))->id, GetActiveSnapshot());
+			relata_stored_table(item->id, GetActiveSnapshot());
 
 		if (table == NULL || !relata_may_read_whole(relata_stored_table_relid(table), GetUserId()))
 			return false;

@@ -14,6 +14,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "compat.h"
 #include "core/catalog/extension.h"
 #include "core/clock/at_stamp.h"
 #include "core/store/holds.h"
@@ -46,11 +47,10 @@ bool
 relata_link_await_removals(const List *tables, Oid owner)
 {
 	bool keeps_all = true;
-	ListCell *cell;
 
-	foreach(cell, tables)
+	foreach_ptr(const RelataBoundTable, item, tables)
 	{
-		uint64 id = ((const RelataBoundTable *) lfirst(cell))->id;
+		uint64 id = item->id;
 		const RelataStoredTable *table = relata_stored_table(id, GetActiveSnapshot());
 		LOCKTAG tag = lock_of(id);
 
@@ -85,13 +85,11 @@ require_no_removal(TimestampTz stamp, void *argument)
 void
 relata_link_check_at_commit(const RelataLink *link, const List *tables)
 {
-	ListCell *cell;
-
-	foreach(cell, tables)
+	foreach_ptr(const RelataBoundTable, table, tables)
 	{
 		Reading *reading = MemoryContextAlloc(TopTransactionContext, sizeof(Reading));
 
-		*reading = (Reading){((const RelataBoundTable *) lfirst(cell))->id, link->stable_time};
+		*reading = (Reading){table->id, link->stable_time};
 		relata_at_stamp(require_no_removal, reading);
 	}
 }

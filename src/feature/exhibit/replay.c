@@ -16,6 +16,7 @@
 #include "utils/resowner.h"
 #include "utils/timestamp.h"
 
+#include "compat.h"
 #include "core/catalog/errors.h"
 #include "core/query/dialect_rows.h"
 #include "feature/exhibit/calls.h"
@@ -30,11 +31,9 @@ const char *const relata_replay_statuses[] = {"verified", "mismatch", "erased",
 static bool
 happened_since(const RelataRun *run, const char *kind)
 {
-	ListCell *cell;
-
-	foreach(cell, run->terms->tables)
+	foreach_ptr(RelataBoundTable, table, run->terms->tables)
 		if (relata_exhibit_find_event(run->link->stable_time,
-									  ((RelataBoundTable *) lfirst(cell))->id, kind,
+									  table->id, kind,
 									  NULL) != DT_NOEND)
 			return true;
 	return false;

@@ -91,7 +91,7 @@ sort_rows(Tuplestorestate *rows, TupleDesc desc, Tuplesortstate *sort, TupleTabl
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata exhibit row",
 												  ALLOCSET_DEFAULT_SIZES);
 	TupleTableSlot *row = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);
-	Column *columns = palloc(sizeof(Column) * desc->natts);
+	Column *columns = palloc_array(Column, desc->natts);
 
 	for (int i = 0; i < desc->natts; i++)
 	{

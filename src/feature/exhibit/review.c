@@ -18,6 +18,7 @@
 #include "utils/guc.h"
 #include "utils/timestamp.h"
 
+#include "compat.h"
 #include "feature/exhibit/replay.h"
 #include "feature/exhibit/review.h"
 
@@ -48,13 +49,12 @@ static Account *
 account_of(RelataReviews *reviews, Oid author)
 {
 	MemoryContext caller;
-	ListCell *cell;
 
-	foreach(cell, reviews->accounts)
-		if (((Account *) lfirst(cell))->author == author)
-			return lfirst(cell);
+	foreach_ptr(Account, account, reviews->accounts)
+		if (account->author == author)
+			return account;
 	caller = MemoryContextSwitchTo(reviews->context);
-	reviews->accounts = lappend(reviews->accounts, palloc(sizeof(Account)));
+	reviews->accounts = lappend(reviews->accounts, palloc_object(Account));
 	MemoryContextSwitchTo(caller);
 	*(Account *) llast(reviews->accounts) = (Account){author, GetCurrentTimestamp(), 0, 0};
 	return llast(reviews->accounts);

@@ -21,6 +21,7 @@
 #include "parser/parsetree.h"
 #include "rewrite/rewriteManip.h"
 
+#include "compat.h"
 #include "core/query/expression.h"
 #include "feature/exhibit/set_operations.h"
 #include "feature/exhibit/spelling.h"
@@ -209,11 +210,9 @@ as_query(Query *parent, Node *node)
 static void
 take_columns_from(Query *query, const RangeTblRef *source)
 {
-	ListCell *cell;
-
-	foreach(cell, query->targetList)
+	foreach_node(TargetEntry, entry, query->targetList)
 	{
-		Var *var = castNode(Var, lfirst_node(TargetEntry, cell)->expr);
+		Var *var = castNode(Var, entry->expr);
 
 		var->varno = source->rtindex;
 		var->varnosyn = source->rtindex;

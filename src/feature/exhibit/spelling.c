@@ -25,6 +25,7 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
+#include "compat.h"
 #include "core/catalog/extension.h"
 #include "core/query/expression.h"
 #include "feature/exhibit/spelling.h"
@@ -68,15 +69,10 @@ List *
 relata_with_spellings(const List *values)
 {
 	List *found = NIL;
-	ListCell *cell;
 
-	foreach(cell, values)
-	{
-		Node *value = lfirst(cell);
-
+	foreach_ptr(Node, value, values)
 		if (relata_has_spellings(exprType(value), exprTypmod(value), exprCollation(value)))
 			found = lappend(found, value);
-	}
 	return found;
 }
 

@@ -108,7 +108,7 @@ static RelataBoundTable *
 describe(const RelataStoredTable *stored)
 {
 	const RelataRevision *revision = llast(stored->revisions);
-	RelataBoundTable *table = palloc0(sizeof(RelataBoundTable));
+	RelataBoundTable *table = palloc0_object(RelataBoundTable);
 	Relation rel = table_open(stored->relid, AccessShareLock);
 
 	*table = (RelataBoundTable){stored->id,
@@ -224,8 +224,6 @@ rebind(RangeVar *name, const RelataBoundTable *bound)
 static bool
 rebind_names(Node *node, List *tables)
 {
-	ListCell *cell;
-
 	if (node == NULL)
 		return false;
 
@@ -233,16 +231,18 @@ rebind_names(Node *node, List *tables)
 	if (IsA(node, TypeCast))
 		relata_call_require_trusted_type(
 			LookupTypeNameOid(NULL, ((TypeCast *) node)->typeName, false));
-	foreach(cell, IsA(node, RangeVar) ? tables : NIL)
+	if (IsA(node, RangeVar))
 	{
-		const RelataBoundTable *bound = lfirst(cell);
-		RangeVar *name = (RangeVar *) node;
-
-		if (name->schemaname != NULL && strcmp(name->schemaname, bound->schema) == 0 &&
-			strcmp(name->relname, bound->name) == 0)
+		foreach_ptr(const RelataBoundTable, bound, tables)
 		{
-			rebind(name, bound);
-			return false;
+			RangeVar *name = (RangeVar *) node;
+
+			if (name->schemaname != NULL && strcmp(name->schemaname, bound->schema) == 0 &&
+				strcmp(name->relname, bound->name) == 0)
+			{
+				rebind(name, bound);
+				return false;
+			}
 		}
 	}
 	return raw_expression_tree_walker(node, rebind_names, tables);

@@ -53,16 +53,14 @@ append_texts(StringInfo out, const char *key, const List *texts)
 static void
 append_table(StringInfo out, const RelataBoundTable *table)
 {
-	ListCell *cell;
-
 	appendStringInfo(out, "{\"id\":\"%016llx\",\"revision\":%d,", (unsigned long long) table->id,
 					 table->revision);
 	append_text(out, "schema", table->schema);
 	append_text(out, "name", table->name);
 	append_texts(out, "columns", table->column_names);
 	appendStringInfoString(out, "\"column_ids\":[");
-	foreach(cell, table->column_ids)
-		appendStringInfo(out, "%s%d", foreach_current_index(cell) > 0 ? "," : "", lfirst_int(cell));
+	foreach_int(number, table->column_ids)
+		appendStringInfo(out, "%s%d", foreach_current_index(number) > 0 ? "," : "", number);
 	appendStringInfoString(out, "]}");
 }
 
@@ -90,7 +88,6 @@ char *
 relata_terms_encode(const RelataTerms *terms)
 {
 	StringInfo out = makeStringInfo();
-	ListCell *cell;
 
 	appendStringInfoChar(out, '{');
 	append_text(out, "query", terms->query);
@@ -103,10 +100,10 @@ relata_terms_encode(const RelataTerms *terms)
 		append_text(out, "kept_digest", terms->kept_digest);
 	appendStringInfo(out, "\"under_policies\":%s,\"tables\":[",
 					 terms->under_policies ? "true" : "false");
-	foreach(cell, terms->tables)
+	foreach_ptr(const RelataBoundTable, table, terms->tables)
 	{
-		appendStringInfoString(out, foreach_current_index(cell) > 0 ? "," : "");
-		append_table(out, lfirst(cell));
+		appendStringInfoString(out, foreach_current_index(table) > 0 ? "," : "");
+		append_table(out, table);
 	}
 	appendStringInfoString(out, "]}");
 	return out->data;
@@ -184,16 +181,15 @@ as_texts(const JsonbValue *value)
 static RelataBoundTable *
 decode_table(JsonbContainer *object)
 {
-	RelataBoundTable *table = palloc0(sizeof(RelataBoundTable));
-	ListCell *cell;
+	RelataBoundTable *table = palloc0_object(RelataBoundTable);
 
 	table->id = strtou64(as_text(member(object, "id")), NULL, 16);
 	table->revision = as_integer(member(object, "revision"));
 	table->schema = as_text(member(object, "schema"));
 	table->name = as_text(member(object, "name"));
 	table->column_names = as_texts(member(object, "columns"));
-	foreach(cell, as_list(member(object, "column_ids")))
-		table->column_ids = lappend_int(table->column_ids, as_integer(lfirst(cell)));
+	foreach_ptr(const JsonbValue, id, as_list(member(object, "column_ids")))
+		table->column_ids = lappend_int(table->column_ids, as_integer(id));
 	require_form(list_length(table->column_ids) == list_length(table->column_names));
 	return table;
 }
@@ -204,9 +200,8 @@ relata_terms_decode(const char *json)
 	JsonbContainer *object =
 		&DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(json)))->root;
 	const JsonbValue *under_policies = member(object, "under_policies");
-	RelataTerms *terms = palloc0(sizeof(RelataTerms));
+	RelataTerms *terms = palloc0_object(RelataTerms);
 	const JsonbValue *value;
-	ListCell *cell;
 
 	terms->query = as_text(member(object, "query"));
 	terms->purpose = as_text(member(object, "purpose"));
@@ -220,7 +215,7 @@ relata_terms_decode(const char *json)
 	if ((value = optional_member(object, "kept_digest")) != NULL)
 		terms->kept_digest = as_text(value);
 	terms->under_policies = under_policies->type == jbvBool && under_policies->val.boolean;
-	foreach(cell, as_list(member(object, "tables")))
-		terms->tables = lappend(terms->tables, decode_table(as_container(lfirst(cell))));
+	foreach_ptr(const JsonbValue, item, as_list(member(object, "tables")))
+		terms->tables = lappend(terms->tables, decode_table(as_container(item)));
 	return terms;
 }

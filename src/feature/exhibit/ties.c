@@ -23,6 +23,7 @@
 #include "parser/parse_agg.h"
 #include "utils/fmgroids.h"
 
+#include "compat.h"
 #include "feature/exhibit/order.h"
 #include "feature/exhibit/set_operations.h"
 #include "feature/exhibit/spelling.h"
@@ -102,27 +103,22 @@ order_windows(Query *query)
 {
 	List *counting = NIL;
 	SortGroupClause *mark;
-	ListCell *cell;
 
-	foreach(cell, relata_window_calls(query))
+	foreach_ptr(WindowFunc, call, relata_window_calls(query))
 	{
 		WindowClause *window;
 
-		relata_break_window_ties(query, lfirst(cell));
-		window = relata_window_of(query, lfirst(cell));
-		if (relata_window_sensitivity(lfirst(cell), window) == RELATA_NEEDS_ORDER &&
+		relata_break_window_ties(query, call);
+		window = relata_window_of(query, call);
+		if (relata_window_sensitivity(call, window) == RELATA_NEEDS_ORDER &&
 			window->orderClause != NIL && !relata_window_takes_one_key(window))
 			counting = lappend(counting, window);
 	}
 	if (list_length(counting) < 2)
 		return;
 	mark = relata_row_mark_key(&query->targetList);
-	foreach(cell, counting)
-	{
-		WindowClause *window = lfirst(cell);
-
+	foreach_ptr(WindowClause, window, counting)
 		window->orderClause = lappend(window->orderClause, copyObject(mark));
-	}
 }
 
 /*
@@ -139,11 +135,10 @@ order_grouping_sets(Query *query)
 	{
 		List *set = list_copy(lfirst(cell));
 		List *values = NIL;
-		ListCell *member;
 
-		foreach(member, set)
+		foreach_int(number, set)
 			values =
-				lappend(values, get_sortgroupref_tle(lfirst_int(member), query->targetList)->expr);
+				lappend(values, get_sortgroupref_tle(number, query->targetList)->expr);
 		values = relata_with_spellings(values);
 		if (values != NIL)
 		{

@@ -178,7 +178,7 @@ relata_history_missing(const char *detail, TimestampTz stamp)
 RelataTableCommits *
 relata_table_commits_begin(uint64 table_id, TimestampTz after, Snapshot snapshot)
 {
-	RelataTableCommits *commits = palloc0(sizeof(RelataTableCommits));
+	RelataTableCommits *commits = palloc0_object(RelataTableCommits);
 
 	commits->table_id = table_id;
 	commits->snapshot = snapshot;
@@ -263,15 +263,12 @@ add_part(RelataTableCommits *commits, int64 after_row, RelataTableCommit *commit
 												  ALLOCSET_DEFAULT_SIZES);
 	bool touched = false;
 	List *tables;
-	ListCell *cell;
 
 	MemoryContextSwitchTo(decoded);
 	tables = relata_changes_decode(commits->part.changes);
 	MemoryContextSwitchTo(commits->commit_context);
-	foreach(cell, tables)
+	foreach_ptr(const RelataChanges, changes, tables)
 	{
-		const RelataChanges *changes = lfirst(cell);
-
 		if (changes->table_id != commits->table_id)
 			continue;
 		touched = true;

@@ -58,7 +58,7 @@ require_connect(void)
 static RelataStoredTable *
 logged_table(const RelataFeed *feed)
 {
-	RelataStoredTable *table = palloc0(sizeof(RelataStoredTable));
+	RelataStoredTable *table = palloc0_object(RelataStoredTable);
 
 	table->id = feed->cursor.table_id;
 	table->revisions = relata_revisions(table->id, feed->snapshot);

@@ -33,7 +33,7 @@ static void
 start(LogicalDecodingContext *client, OutputPluginOptions *output, bool is_init)
 {
 	MemoryContext caller = MemoryContextSwitchTo(client->context);
-	Plugin *plugin = palloc0(sizeof(Plugin));
+	Plugin *plugin = palloc0_object(Plugin);
 
 	plugin->options = relata_plugin_options(client->output_plugin_options);
 	plugin->per_transaction = AllocSetContextCreate(client->context, "relata decoded transaction",

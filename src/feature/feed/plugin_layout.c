@@ -82,7 +82,6 @@ relata_layouts_refresh(void)
 {
 	HASHCTL control = {.keysize = sizeof(uint64), .entrysize = sizeof(RelataTableLayout)};
 	MemoryContext caller;
-	ListCell *cell;
 
 	if (cache_context == NULL)
 	{
@@ -98,8 +97,8 @@ relata_layouts_refresh(void)
 	caller = MemoryContextSwitchTo(cache_context);
 	control.hcxt = cache_context;
 	tables = hash_create("relata layouts", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-	foreach(cell, relata_label_relations())
-		enter_labelled(lfirst_oid(cell));
+	foreach_oid(relid, relata_label_relations())
+		enter_labelled(relid);
 	stale = false;
 	MemoryContextSwitchTo(caller);
 }
@@ -115,7 +114,7 @@ relata_table_layout(uint64 table_id)
 RelataTableLayout *
 relata_table_layout_named(uint64 table_id, const char *qualified)
 {
-	RelataTableLayout *table = palloc0(sizeof(RelataTableLayout));
+	RelataTableLayout *table = palloc0_object(RelataTableLayout);
 
 	table->id = table_id;
 	set_name(table, qualified);
@@ -169,7 +168,7 @@ relata_layout_missing(const RelataLayoutColumn *column)
 		attr.atttypid = TEXTOID;
 		datum = CStringGetTextDatum(column->existing);
 	}
-	value = palloc(sizeof(RelataSpooledValue));
+	value = palloc_object(RelataSpooledValue);
 	*value = relata_spool_value(datum, false, &attr);
 	return value;
 }
@@ -189,11 +188,10 @@ relata_layout(RelataTableLayout *table, Oid relid)
 	RelataLayout *layout;
 	MemoryContext caller;
 	List *map;
-	ListCell *cell;
 
-	foreach(cell, table->relations)
-		if (((const RelataLayout *) lfirst(cell))->relid == relid)
-			return lfirst(cell);
+	foreach_ptr(RelataLayout, item, table->relations)
+		if (item->relid == relid)
+			return item;
 	relation = OidIsValid(table->history) ? relata_relation(relid) : NULL;
 	if (relation == NULL || relation->id != table->id)
 		return NULL;
@@ -201,13 +199,9 @@ relata_layout(RelataTableLayout *table, Oid relid)
 	caller = MemoryContextSwitchTo(cache_context);
 	map = relata_column_map_read(table->history);
 	layout = new_layout(relid, list_length(map));
-	foreach(cell, map)
-	{
-		const RelataMappedColumn *column = lfirst(cell);
-
+	foreach_ptr(const RelataMappedColumn, column, map)
 		add_column(layout, table->history, column->name, column->name)->existing =
 			relid != table->history ? column->existing : NULL;
-	}
 	add_period(layout, table->history);
 	table->relations = lappend(table->relations, layout);
 	MemoryContextSwitchTo(caller);
@@ -224,11 +218,10 @@ relata_layout_in_revision(const RelataTableLayout *table, const RelataRevision *
 	for (int i = 0; i < revision->ncolumns; i++)
 	{
 		const char *stored_as = relata_hidden_column_name(revision->columns[i].slot);
-		ListCell *cell;
 
-		foreach(cell, map)
-			if (((RelataMappedColumn *) lfirst(cell))->slot == revision->columns[i].slot)
-				stored_as = ((RelataMappedColumn *) lfirst(cell))->name;
+		foreach_ptr(RelataMappedColumn, column, map)
+			if (column->slot == revision->columns[i].slot)
+				stored_as = column->name;
 		add_column(layout, table->history, revision->columns[i].name, stored_as);
 	}
 	add_period(layout, table->history);

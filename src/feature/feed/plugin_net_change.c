@@ -12,6 +12,7 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
+#include "compat.h"
 #include "feature/feed/plugin_net_change.h"
 #include "feature/feed/plugin_value_text.h"
 
@@ -94,7 +95,7 @@ image_of(const RelataSpooled *tuple, const RelataLayout *layout, const RelataSpo
 
 	if (tuple == NULL || layout == NULL)
 		return NULL;
-	image = palloc(sizeof(RelataImage));
+	image = palloc_object(RelataImage);
 	image->verbatim = RELATA_JSON_NULL;
 	initStringInfo(&text);
 	for (int i = 0; i < layout->count; i++)
@@ -205,15 +206,12 @@ send_table(Sender *sender, MemoryContext scratch)
 void
 relata_decoded_send(RelataDecoded *decoded, RelataOutput *output, MemoryContext scratch)
 {
-	ListCell *cell;
-
 	if (decoded->stamp == DT_NOBEGIN || decoded->restores || decoded->tables == NIL)
 		return;
 	relata_layouts_refresh();
 	output->stamp = decoded->stamp;
-	foreach(cell, decoded->tables)
+	foreach_ptr(RelataDecodedTable, table, decoded->tables)
 	{
-		RelataDecodedTable *table = lfirst(cell);
 		Sender sender = {.decoded = decoded,
 						 .output = output,
 						 .table = table,

@@ -8,6 +8,7 @@
 #include "commands/defrem.h"
 #include "utils/varlena.h"
 
+#include "compat.h"
 #include "feature/feed/plugin_options.h"
 
 static void
@@ -50,12 +51,9 @@ RelataPluginOptions
 relata_plugin_options(const List *given)
 {
 	RelataPluginOptions options = {0};
-	ListCell *cell;
 
-	foreach(cell, given)
+	foreach_ptr(DefElem, option, given)
 	{
-		DefElem *option = lfirst(cell);
-
 		if (strcmp(option->defname, "tables") == 0)
 			options.included = list_concat(options.included, parse_patterns(option));
 		else if (strcmp(option->defname, "exclude-tables") == 0)
@@ -84,16 +82,10 @@ name_matches(const char *pattern, const char *name)
 static bool
 any_matches(const List *patterns, const char *schema, const char *table)
 {
-	ListCell *cell;
-
-	foreach(cell, patterns)
-	{
-		const List *names = lfirst(cell);
-
+	foreach_ptr(const List, names, patterns)
 		if (name_matches(llast(names), table) &&
 			(list_length(names) == 1 || name_matches(linitial(names), schema)))
 			return true;
-	}
 	return false;
 }
 

@@ -26,7 +26,7 @@ typedef struct Part
 static void
 write_part(RelataDecodedRecords *records, struct varlena *bytes)
 {
-	Part *part = palloc(sizeof(Part));
+	Part *part = palloc_object(Part);
 
 	part->first_number = relata_records_first_number(PointerGetDatum(bytes));
 	part->length = VARSIZE(bytes);

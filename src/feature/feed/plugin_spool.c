@@ -109,7 +109,7 @@ relata_spool_value(Datum value, bool isnull, const FormData_pg_attribute *attr)
 RelataSpool *
 relata_spool_begin(void)
 {
-	RelataSpool *spool = palloc0(sizeof(RelataSpool));
+	RelataSpool *spool = palloc0_object(RelataSpool);
 
 	spool->context = CurrentMemoryContext;
 	initStringInfo(&spool->buffer);

@@ -36,7 +36,7 @@ typedef struct Truncation
 RelataDecoded *
 relata_decoded_begin(const RelataPluginOptions *options)
 {
-	RelataDecoded *decoded = palloc(sizeof(RelataDecoded));
+	RelataDecoded *decoded = palloc_object(RelataDecoded);
 
 	*decoded =
 		(RelataDecoded){.context = CurrentMemoryContext, .options = options, .stamp = DT_NOBEGIN};
@@ -54,7 +54,7 @@ table_with_id(RelataDecoded *decoded, uint64 id)
 		if (((RelataDecodedTable *) list_nth(decoded->tables, i))->id == id)
 			return list_nth(decoded->tables, i);
 	caller = MemoryContextSwitchTo(decoded->context);
-	table = palloc(sizeof(RelataDecodedTable));
+	table = palloc_object(RelataDecodedTable);
 	*table = (RelataDecodedTable){.id = id, .number = list_length(decoded->tables)};
 	decoded->tables = lappend(decoded->tables, table);
 	MemoryContextSwitchTo(caller);
@@ -122,8 +122,8 @@ note_tuple(RelataDecoded *decoded, Relation rel, const RelataTable *table,
 		   ReorderBufferChangeType action, HeapTuple tuple)
 {
 	TupleDesc desc = RelationGetDescr(rel);
-	Datum *values = palloc(sizeof(Datum) * desc->natts);
-	bool *nulls = palloc(sizeof(bool) * desc->natts);
+	Datum *values = palloc_array(Datum, desc->natts);
+	bool *nulls = palloc_array(bool, desc->natts);
 	RelataSpooled head = {.relid = table->relid, .sequence = ++decoded->sequence};
 	RelataDecodedTable *decoded_table;
 
@@ -296,11 +296,9 @@ relata_decoded_truncate(RelataDecoded *decoded, Oid relid)
 bool
 relata_decoded_was_truncated(const RelataDecoded *decoded, const RelataSpooled *version)
 {
-	ListCell *cell;
-
-	foreach(cell, decoded->truncations)
-		if (((Truncation *) lfirst(cell))->relid == version->relid &&
-			((Truncation *) lfirst(cell))->sequence >= version->sequence)
+	foreach_ptr(Truncation, truncation, decoded->truncations)
+		if (truncation->relid == version->relid &&
+			truncation->sequence >= version->sequence)
 			return true;
 	return false;
 }

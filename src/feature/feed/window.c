@@ -15,6 +15,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "compat.h"
 #include "core/value/text_settings.h"
 #include "feature/feed/feed.h"
 
@@ -29,12 +30,12 @@ static RelataFeedShape *
 make_shape(RelataFeed *feed, const RelataRevision *revision)
 {
 	int count = revision->ncolumns + PERIOD_COLUMNS;
-	RelataFeedShape *shape = palloc(sizeof(RelataFeedShape));
+	RelataFeedShape *shape = palloc_object(RelataFeedShape);
 	const char **names = palloc(sizeof(char *) * count);
 
 	shape->revision = revision;
 	shape->table = quote_qualified_identifier(revision->schema_name, revision->table_name);
-	shape->seen = palloc(sizeof(bool) * count);
+	shape->seen = palloc_array(bool, count);
 	for (int i = 0; i < count; i++)
 	{
 		int own = i - revision->ncolumns;
@@ -56,11 +57,10 @@ relata_feed_shape(RelataFeed *feed, TimestampTz time)
 {
 	const RelataRevision *revision = relata_revision_at(feed->table->revisions, time);
 	MemoryContext caller;
-	ListCell *cell;
 
-	foreach(cell, feed->shapes)
-		if (((const RelataFeedShape *) lfirst(cell))->revision == revision)
-			return lfirst(cell);
+	foreach_ptr(RelataFeedShape, shape, feed->shapes)
+		if (shape->revision == revision)
+			return shape;
 	caller = MemoryContextSwitchTo(feed->context);
 	feed->shapes = lcons(make_shape(feed, revision), feed->shapes);
 	MemoryContextSwitchTo(caller);

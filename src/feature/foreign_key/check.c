@@ -45,7 +45,7 @@ add_gap(List *gaps, const ForeignKeyRow *row, TimestampTz from, TimestampTz to)
 
 	if (from >= to)
 		return gaps;
-	gap = memcpy(palloc(sizeof(ForeignKeyRow)), row, sizeof(ForeignKeyRow));
+	gap = memcpy(palloc_object(ForeignKeyRow), row, sizeof(ForeignKeyRow));
 	gap->from = from;
 	gap->to = to;
 	return lappend(gaps, gap);
@@ -73,22 +73,21 @@ describe_gap(const ForeignKey *key, const ForeignKeySide *side, const ForeignKey
 {
 	StringInfo names = makeStringInfo();
 	StringInfo values = makeStringInfo();
-	ListCell *cell;
 	char *from;
 
 	if (!relata_may_read_whole(key->child.relid, GetUserId()) ||
 		!relata_may_read_whole(key->parent.relid, GetUserId()))
 		return errdetail("A row of table \"%s\" is not covered by table \"%s\".",
 						 get_rel_name(key->child.relid), get_rel_name(key->parent.relid));
-	foreach(cell, side->columns)
+	foreach_ptr(char, column, side->columns)
 	{
 		Oid output;
 		bool is_varlena;
 
-		getTypeOutputInfo(side->types[foreach_current_index(cell)], &output, &is_varlena);
-		appendStringInfo(names, ", %s", (char *) lfirst(cell));
+		getTypeOutputInfo(side->types[foreach_current_index(column)], &output, &is_varlena);
+		appendStringInfo(names, ", %s", column);
 		appendStringInfo(values, ", %s",
-						 OidOutputFunctionCall(output, gap->key[foreach_current_index(cell)]));
+						 OidOutputFunctionCall(output, gap->key[foreach_current_index(column)]));
 	}
 	from = pstrdup(timestamptz_to_str(gap->from));
 	return errdetail("Key (%s)=(%s) is referenced from table \"%s\" in [%s, %s), when it is not in "
@@ -133,12 +132,8 @@ validate_child(ForeignKey *key, const ForeignKeyRow *row)
 void
 relata_foreign_keys_validate(Oid child, const char *name, Oid parent)
 {
-	ListCell *cell;
-
-	foreach(cell, relata_foreign_key_triggers(child, true))
+	foreach_ptr(const Trigger, trigger, relata_foreign_key_triggers(child, true))
 	{
-		const Trigger *trigger = lfirst(cell);
-
 		if ((name != NULL && strcmp(name, trigger->tgargs[ARGUMENT_NAME]) != 0) ||
 			(OidIsValid(parent) && parent != trigger->tgconstrrelid))
 			continue;
@@ -169,19 +164,17 @@ static bool
 read_row(Relation rel, const ForeignKeySide *side, TupleTableSlot *slot, ForeignKeyRow *row,
 		 RelataVersion *version)
 {
-	ListCell *cell;
-
 	*version = relata_version_get(slot, relata_table(RelationGetRelid(rel))->attnums);
 	*row = (ForeignKeyRow){.from = version->valid_from,
 						   .to = version->valid_to,
 						   .row_id = version->row_id};
-	foreach(cell, side->columns)
+	foreach_ptr(const char, column, side->columns)
 	{
-		int i = relata_column_in(slot->tts_tupleDescriptor, lfirst(cell)) - 1;
+		int i = relata_column_in(slot->tts_tupleDescriptor, column) - 1;
 
 		if (slot->tts_isnull[i])
 			return false;
-		row->key[foreach_current_index(cell)] = slot->tts_values[i];
+		row->key[foreach_current_index(column)] = slot->tts_values[i];
 	}
 	return true;
 }
@@ -304,13 +297,12 @@ relata_foreign_key_check_removal(Relation rel, const Trigger *trigger, TupleTabl
 	ForeignKey *key = relata_foreign_key(RelationGetRelid(rel), trigger);
 	ForeignKeyRow row;
 	RelataVersion version;
-	ListCell *cell;
 
 	if (!read_row(rel, &key->parent, removed, &row, &version))
 		return;
 	SPI_connect();
-	foreach(cell, find_gaps(key, FIND_REMAINING, &row))
-		refuse_children(key, lfirst(cell));
+	foreach_ptr(ForeignKeyRow, gap, find_gaps(key, FIND_REMAINING, &row))
+		refuse_children(key, gap);
 	SPI_finish();
 }
 
@@ -324,7 +316,6 @@ relata_check_parent(PG_FUNCTION_ARGS)
 	ForeignKeyRow row;
 	ForeignKeyRow new;
 	RelataVersion version;
-	ListCell *cell;
 
 	if (!read_row(data->tg_relation, &key->parent, data->tg_trigslot, &row, &version) ||
 		(updated && read_row(data->tg_relation, &key->parent, data->tg_newslot, &new, &version) &&
@@ -340,12 +331,12 @@ relata_check_parent(PG_FUNCTION_ARGS)
 		if (SPI_processed > 0 && key->update_cascades)
 			rekey_children(key, row);
 	}
-	foreach(cell, find_gaps(key, FIND_REMAINING, &row))
+	foreach_ptr(ForeignKeyRow, gap, find_gaps(key, FIND_REMAINING, &row))
 	{
 		if (updated ? key->update_cascades : key->delete_cascades)
-			remove_children(key, lfirst(cell));
+			remove_children(key, gap);
 		else
-			refuse_children(key, lfirst(cell));
+			refuse_children(key, gap);
 	}
 	SPI_finish();
 	return PointerGetDatum(NULL);

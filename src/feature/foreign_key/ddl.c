@@ -74,12 +74,9 @@ static List *
 parent_columns(Oid parent, List *given)
 {
 	List *columns = NIL;
-	ListCell *cell;
 
-	foreach(cell, relata_table_keys(relata_table(parent)))
+	foreach_ptr(RelataKey, key, relata_table_keys(relata_table(parent)))
 	{
-		RelataKey *key = lfirst(cell);
-
 		if (!key->timeline || key->ncolumns == 0 || (given != NIL && !key_is_on(key, given)))
 			continue;
 		for (int i = 0; i < key->ncolumns; i++)
@@ -269,12 +266,9 @@ bool
 relata_foreign_key_drop_side(Oid relid, bool of_child, Oid other, const char *name)
 {
 	bool found = false;
-	ListCell *cell;
 
-	foreach(cell, relata_foreign_key_triggers(relid, of_child))
+	foreach_ptr(const Trigger, trigger, relata_foreign_key_triggers(relid, of_child))
 	{
-		const Trigger *trigger = lfirst(cell);
-
 		if (trigger->tgconstrrelid != other || strcmp(trigger->tgargs[ARGUMENT_NAME], name) != 0)
 			continue;
 		relata_foreign_key_drop_trigger(relid, trigger);
@@ -314,15 +308,14 @@ relata_drop_foreign_key(PG_FUNCTION_ARGS)
 	Oid child = PG_GETARG_OID(0);
 	const char *name = NameStr(*PG_GETARG_NAME(1));
 	bool found = false;
-	ListCell *cell;
 
 	PreventCommandIfReadOnly("relata.drop_foreign_key()");
 	relata_require_owner(child);
 	LockRelationOid(child, AccessExclusiveLock);
-	foreach(cell, tied_tables(child))
+	foreach_oid(table, tied_tables(child))
 	{
-		found |= relata_foreign_key_drop_side(child, true, lfirst_oid(cell), name);
-		found |= relata_foreign_key_drop_side(lfirst_oid(cell), false, child, name);
+		found |= relata_foreign_key_drop_side(child, true, table, name);
+		found |= relata_foreign_key_drop_side(table, false, child, name);
 	}
 	if (!found)
 		ereport(ERROR,

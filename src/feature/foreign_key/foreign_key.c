@@ -19,6 +19,7 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "compat.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/invalidation.h"
 #include "core/catalog/tables.h"
@@ -85,10 +86,9 @@ List *
 relata_foreign_key_children(Oid parent)
 {
 	List *children = NIL;
-	ListCell *cell;
 
-	foreach(cell, relata_foreign_key_triggers(parent, false))
-		children = list_append_unique_oid(children, ((Trigger *) lfirst(cell))->tgconstrrelid);
+	foreach_ptr(Trigger, trigger, relata_foreign_key_triggers(parent, false))
+		children = list_append_unique_oid(children, trigger->tgconstrrelid);
 	return children;
 }
 
@@ -106,15 +106,11 @@ report_damage(const char *name)
 static void
 read_columns(ForeignKeySide *side, const Trigger *trigger)
 {
-	ListCell *cell;
-
-	foreach(cell, pull_var_clause(stringToNode(trigger->tgqual), 0))
+	foreach_ptr(const Var, var, pull_var_clause(stringToNode(trigger->tgqual), 0))
 	{
-		const Var *var = lfirst(cell);
-
-		if (var->varattno <= 0 || foreach_current_index(cell) == INDEX_MAX_KEYS)
+		if (var->varattno <= 0 || foreach_current_index(var) == INDEX_MAX_KEYS)
 			report_damage(trigger->tgargs[ARGUMENT_NAME]);
-		side->types[foreach_current_index(cell)] = var->vartype;
+		side->types[foreach_current_index(var)] = var->vartype;
 		side->columns = lappend(side->columns, get_attname(side->relid, var->varattno, false));
 	}
 }
@@ -161,8 +157,8 @@ read_key(Oid relid, const Trigger *trigger)
 	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "relata foreign key",
 												  ALLOCSET_SMALL_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	ForeignKey *key = palloc0(sizeof(ForeignKey));
-	MemoryContextCallback *cleanup = palloc(sizeof(MemoryContextCallback));
+	ForeignKey *key = palloc0_object(ForeignKey);
+	MemoryContextCallback *cleanup = palloc_object(MemoryContextCallback);
 	bool of_child = relata_is_foreign_key_trigger(trigger, true);
 	Oid root = relata_table(relid) != NULL ? relata_table(relid)->root : relid;
 

@@ -93,7 +93,7 @@ plan_for(const char *sql)
 
 	SPI_keepplan(plan);
 	caller = MemoryContextSwitchTo(TopMemoryContext);
-	saved = palloc(sizeof(SavedPlan));
+	saved = palloc_object(SavedPlan);
 	*saved = (SavedPlan){pstrdup(sql), plan};
 	saved_plans = lappend(saved_plans, saved);
 	MemoryContextSwitchTo(caller);
@@ -121,7 +121,7 @@ prepare_scan(const EdgeTable *table, int near_end, Oid reader)
 	const char *near = NameStr(table->columns[near_end]);
 	const char *far = NameStr(table->columns[1 - near_end]);
 	const NodeType *far_type = relata_node_type(relid, relata_edge_column(relid, far));
-	EdgeScan *scan = palloc(sizeof(EdgeScan));
+	EdgeScan *scan = palloc_object(EdgeScan);
 	bool shows_row_id = relata_may_read_column(relid, relata_edge_column(relid, "_row_id"), reader);
 	TimestampTz system_time;
 	bool in_the_past;
@@ -211,11 +211,9 @@ List *
 relata_edge_scans(List *tables, bool required)
 {
 	List *scans = NIL;
-	ListCell *cell;
 
-	foreach(cell, tables)
+	foreach_ptr(const EdgeTable, table, tables)
 	{
-		const EdgeTable *table = lfirst(cell);
 		Oid reader = required ? lock_named(table) : lock_unnamed(table);
 
 		for (int end = 0; end < 2 && OidIsValid(reader); end++)
@@ -333,12 +331,9 @@ relata_edge_scans_run(List *scans, Heading heading, List *ids, EdgeVisitor visit
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata edge scan",
 												  ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = CurrentMemoryContext;
-	ListCell *cell;
 
-	foreach(cell, scans)
+	foreach_ptr(const EdgeScan, scan, scans)
 	{
-		const EdgeScan *scan = lfirst(cell);
-
 		if (!scan->serves[heading])
 			continue;
 		MemoryContextSwitchTo(scratch);

@@ -40,7 +40,7 @@ read_registry(Snapshot snapshot)
 
 	while ((tuple = systable_getnext(scan)) != NULL)
 	{
-		EdgeTable *table = palloc(sizeof(EdgeTable));
+		EdgeTable *table = palloc_object(EdgeTable);
 		Datum values[REGISTRY_COLUMNS] = {0};
 		bool nulls[REGISTRY_COLUMNS];
 
@@ -89,13 +89,10 @@ static EdgeTable *
 find_entry(Oid relid)
 {
 	List *tables = relata_edge_tables();
-	ListCell *cell;
 
-	foreach(cell, tables)
-	{
-		if (((EdgeTable *) lfirst(cell))->relid == relid)
-			return lfirst(cell);
-	}
+	foreach_ptr(EdgeTable, table, tables)
+		if (table->relid == relid)
+			return table;
 	return NULL;
 }
 
@@ -131,11 +128,10 @@ leads_an_index(Oid relid, AttrNumber attnum)
 	List *indexes = RelationGetIndexList(rel);
 	Oid collation = TupleDescAttr(RelationGetDescr(rel), attnum - 1)->attcollation;
 	bool found = false;
-	ListCell *cell;
 
-	foreach(cell, indexes)
+	foreach_oid(oid, indexes)
 	{
-		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+		Relation index = index_open(oid, AccessShareLock);
 
 		found |= index->rd_rel->relam == BTREE_AM_OID && index->rd_index->indisvalid &&
 				 index->rd_index->indkey.values[0] == attnum &&
@@ -275,7 +271,6 @@ relata_follow_edge_tables(PG_FUNCTION_ARGS)
 	const RenameStmt *rename;
 	Snapshot snapshot;
 	List *tables;
-	ListCell *cell;
 
 	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
 		elog(ERROR, "not fired by event trigger manager");
@@ -286,8 +281,8 @@ relata_follow_edge_tables(PG_FUNCTION_ARGS)
 
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
 	tables = read_registry(snapshot);
-	foreach(cell, tables)
-		follow_entry(lfirst(cell), rename, snapshot);
+	foreach_ptr(EdgeTable, table, tables)
+		follow_entry(table, rename, snapshot);
 	UnregisterSnapshot(snapshot);
 	PG_RETURN_VOID();
 }

@@ -155,17 +155,16 @@ static void
 expand_frontier(Search *search, List *scans, Heading heading)
 {
 	List *frontier = search->frontiers[heading];
-	ListCell *cell;
 
-	foreach(cell, frontier)
-		find_node(search, lfirst(cell))->in_frontier = true;
+	foreach_ptr(const text, node, frontier)
+		find_node(search, node)->in_frontier = true;
 	search->frontiers[heading] = NIL;
 	search->heading = heading;
 	relata_edge_scans_run(scans, heading, frontier, visit_edge, search);
 
-	foreach(cell, frontier)
+	foreach_ptr(const text, item, frontier)
 	{
-		GraphNode *node = find_node(search, lfirst(cell));
+		GraphNode *node = find_node(search, item);
 
 		node->in_frontier = false;
 		node->expanded[heading] = true;
@@ -180,16 +179,13 @@ measure_hops_to_target(Search *search, int max_hops)
 	List *queue = list_make1(search->origins[HEADING_BACKWARD]);
 	nodes_iterator iterator;
 	NodeEntry *entry;
-	ListCell *cell;
 
 	nodes_start_iterate(search->nodes, &iterator);
 	while ((entry = nodes_iterate(search->nodes, &iterator)) != NULL)
 		entry->node->hops_to_target = entry->node == search->origins[HEADING_BACKWARD] ? 0 : NO_WAY;
 
-	foreach(cell, queue)
+	foreach_ptr(const GraphNode, node, queue)
 	{
-		const GraphNode *node = lfirst(cell);
-
 		CHECK_FOR_INTERRUPTS();
 		for (GraphArc *arc = node->arcs[HEADING_BACKWARD];
 			 arc != NULL && node->hops_to_target < max_hops; arc = arc->next[HEADING_BACKWARD])

@@ -12,6 +12,7 @@
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 
+#include "compat.h"
 #include "core/catalog/extension.h"
 #include "core/common/own_sql.h"
 #include "core/common/role_ref.h"
@@ -96,14 +97,13 @@ bool
 relata_jobs_clear(RelataLoss *loss)
 {
 	bool erased = false;
-	ListCell *cell;
 
 	SPI_connect();
-	foreach(cell, loss->tables)
-		if (!relata_loss_spares(loss, lfirst(cell)))
-			erased |= erase_readers(lfirst(cell));
-	foreach(cell, loss->plain_tables)
-		erased |= erase_plain_readers(lfirst(cell));
+	foreach_ptr(const RelataTableLoss, table, loss->tables)
+		if (!relata_loss_spares(loss, table))
+			erased |= erase_readers(table);
+	foreach_ptr(const RelataPlainLoss, table, loss->plain_tables)
+		erased |= erase_plain_readers(table);
 	if (loss->kind & RELATA_LOSS_ERASURE)
 		erased |= erase_mentions(loss);
 	SPI_finish();

@@ -44,7 +44,7 @@ relata_job_fetch(int64 id)
 			ARG_INT8(id)) == 0)
 		return NULL;
 	row = SPI_tuptable;
-	job = palloc0(sizeof(RelataJob));
+	job = palloc0_object(RelataJob);
 	job->id = id;
 	job->role = DatumGetObjectId(relata_result_value(row, 0, 0, NULL));
 	job->state = SPI_getvalue(row->vals[0], row->tupdesc, 2);

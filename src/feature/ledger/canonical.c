@@ -108,7 +108,7 @@ append_bytea(StringInfo out, RelataCanonical *how, Datum value)
 RelataCanonical *
 relata_canonical_for(Oid type)
 {
-	RelataCanonical *how = palloc0(sizeof(RelataCanonical));
+	RelataCanonical *how = palloc0_object(RelataCanonical);
 	Oid base = getBaseType(type);
 	Oid output;
 	bool is_varlena;

@@ -12,6 +12,7 @@
 #include "access/xlog.h"
 #include "utils/memutils.h"
 
+#include "compat.h"
 #include "core/clock/at_stamp.h"
 #include "core/clock/clock.h"
 #include "core/table/journal.h"
@@ -103,10 +104,8 @@ pass_stored_leaf(Walk *walk)
 static bool
 was_unreadable(const Walk *walk, uint64 table_id)
 {
-	ListCell *cell;
-
-	foreach(cell, walk->comparison->unreadable)
-		if (*(const uint64 *) lfirst(cell) == table_id)
+	foreach_ptr(const uint64, item, walk->comparison->unreadable)
+		if (*item == table_id)
 			return true;
 	return false;
 }
@@ -248,7 +247,7 @@ check_size(Walk *walk)
 void
 relata_compare(const RelataComparison *comparison, RelataEntries *entries)
 {
-	Walk *walk = palloc0(sizeof(Walk));
+	Walk *walk = palloc0_object(Walk);
 	const RelataLeaf *stored;
 	RelataLeaf found;
 	bool more = relata_entries_next_leaf(entries, &found, NIL);

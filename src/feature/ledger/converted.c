@@ -10,6 +10,7 @@
 
 #include "nodes/bitmapset.h"
 
+#include "compat.h"
 #include "core/clock/clock.h"
 #include "feature/ledger/converted.h"
 
@@ -26,12 +27,9 @@ relata_converted_slots(const List *revisions)
 {
 	Bitmapset *seen = NULL;
 	List *slots = NIL;
-	ListCell *cell;
 
-	foreach(cell, revisions)
+	foreach_ptr(const RelataRevision, revision, revisions)
 	{
-		const RelataRevision *revision = lfirst(cell);
-
 		for (int i = 0; i < revision->ncolumns && revision->stamp != RELATA_PROVISIONAL; i++)
 		{
 			RelataConvertedSlot converted = {revision->columns[i].slot, revision};
@@ -40,7 +38,7 @@ relata_converted_slots(const List *revisions)
 				bms_is_member(converted.slot, seen))
 				continue;
 			seen = bms_add_member(seen, converted.slot);
-			if (foreach_current_index(cell) > 0)
+			if (foreach_current_index(revision) > 0)
 				slots = lappend(slots,
 								memcpy(palloc(sizeof(converted)), &converted, sizeof(converted)));
 		}

@@ -50,7 +50,7 @@ struct RelataEntries
 RelataEntries *
 relata_entries_begin(TimestampTz after, TimestampTz until)
 {
-	RelataEntries *entries = palloc0(sizeof(RelataEntries));
+	RelataEntries *entries = palloc0_object(RelataEntries);
 
 	entries->after = after;
 	entries->until = until;
@@ -203,7 +203,6 @@ relata_entries_next_leaf(RelataEntries *entries, RelataLeaf *leaf, const List *w
 	RelataGroup group = {0};
 	MerkleTree *tree = &entries->tree;
 	MerkleHash root;
-	ListCell *cell;
 
 	if (!entries->sorted)
 	{
@@ -228,13 +227,13 @@ relata_entries_next_leaf(RelataEntries *entries, RelataLeaf *leaf, const List *w
 			group = next;
 		}
 		group.sum += get_word(item->hash.bytes) >> 32;
-		foreach(cell, witnesses)
-			show_witness(lfirst(cell), &item->hash);
+		foreach_ptr(RelataWitness, witness, witnesses)
+			show_witness(witness, &item->hash);
 		merkle_tree_append(tree, item->hash, NULL);
 	}
 	put_group(&entries->groups, &group);
-	foreach(cell, witnesses)
-		merkle_tree_root(&((RelataWitness *) lfirst(cell))->tree);
+	foreach_ptr(RelataWitness, witness, witnesses)
+		merkle_tree_root(&witness->tree);
 	root = merkle_tree_root(tree);
 	leaf->hash = merkle_commit_leaf(leaf->stamp, tree->size, &root);
 	leaf->groups = (MerkleBytes){entries->groups.data, entries->groups.len};

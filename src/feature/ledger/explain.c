@@ -27,6 +27,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "compat.h"
 #include "core/catalog/errors.h"
 #include "core/clock/changes.h"
 #include "core/clock/commit_log.h"
@@ -105,11 +106,9 @@ share_of_sum(const MerkleHash *hash)
 static TableGuess *
 guess_for(const RelataExplanation *explanation, uint64 table_id)
 {
-	ListCell *cell;
-
-	foreach(cell, explanation->tables)
-		if (((TableGuess *) lfirst(cell))->table_id == table_id)
-			return lfirst(cell);
+	foreach_ptr(TableGuess, table, explanation->tables)
+		if (table->table_id == table_id)
+			return table;
 	return NULL;
 }
 
@@ -186,8 +185,8 @@ hash_variant(RelataVersionScan *scan, int variant, MerkleHash own)
 {
 	TupleTableSlot *slot = relata_version_scan_slot(scan);
 	int natts = slot->tts_tupleDescriptor->natts;
-	Datum *values = memcpy(palloc(sizeof(Datum) * natts), slot->tts_values, sizeof(Datum) * natts);
-	bool *nulls = memcpy(palloc(sizeof(bool) * natts), slot->tts_isnull, sizeof(bool) * natts);
+	Datum *values = memcpy(palloc_array(Datum, natts), slot->tts_values, sizeof(Datum) * natts);
+	bool *nulls = memcpy(palloc_array(bool, natts), slot->tts_isnull, sizeof(bool) * natts);
 	MerkleHash hash;
 
 	if (variant == 0 || !relata_flaws_variant(current->flaws, current->row, variant))
@@ -326,18 +325,13 @@ find_unstamped(void *argument)
 		relata_commit_scan_one(current->stamp, RegisterSnapshot(GetLatestSnapshot()));
 	RelataIdSet rows = {0};
 	RelataCommit commit;
-	ListCell *cell;
 
 	while (relata_commit_scan_next(commits, ForwardScanDirection, &commit))
 	{
-		foreach(cell, relata_changes_decode(commit.changes))
-		{
-			const RelataChanges *changes = lfirst(cell);
-
+		foreach_ptr(const RelataChanges, changes, relata_changes_decode(commit.changes))
 			for (int i = 0; changes->table_id == guess->table_id && i < changes->rows.count; i++)
 				relata_id_set_add(&rows, changes->rows.ranges[i].first,
 								  changes->rows.ranges[i].last);
-		}
 	}
 	relata_commit_scan_end(commits);
 	relata_text_settings_pin();
@@ -350,13 +344,10 @@ read_commit(void *argument)
 {
 	RelataEntries *entries;
 	RelataLeaf leaf;
-	ListCell *cell;
 
 	entries = relata_gather_commits(current->stamp - 1, current->stamp);
-	foreach(cell, relata_explanation_unstamped(current))
+	foreach_ptr(const RelataUnstamped, row, relata_explanation_unstamped(current))
 	{
-		const RelataUnstamped *row = lfirst(cell);
-
 		relata_entries_add(entries,
 						   (RelataEntryKey){current->stamp, row->table_id, MERKLE_ENTRY_OPENING,
 											row->row_id, current->stamp},
@@ -416,7 +407,6 @@ static bool
 guess_at_table(TableGuess *guess, uint32 missing)
 {
 	Classes *classes = guess->singly.overflowed ? &guess->alike : &guess->singly;
-	ListCell *cell;
 
 	guess->chosen = classes;
 	if (choose(classes, 0, missing))
@@ -424,8 +414,8 @@ guess_at_table(TableGuess *guess, uint32 missing)
 	if (!relata_read_apart(find_unstamped, guess) || guess->unstamped == NIL)
 		return false;
 	guess->with_unstamped = true;
-	foreach(cell, guess->unstamped)
-		missing -= share_of_sum(&((const RelataUnstamped *) lfirst(cell))->sealed);
+	foreach_ptr(const RelataUnstamped, unstamped, guess->unstamped)
+		missing -= share_of_sum(&unstamped->sealed);
 	return choose(classes, 0, missing);
 }
 
@@ -434,26 +424,21 @@ guess_and_confirm(const RelataLeaf *sealed, const RelataLeaf *found)
 {
 	MerkleBytes groups = sealed->groups;
 	RelataGroup group;
-	ListCell *cell;
 
 	while (relata_group_take(&groups, &group))
 	{
 		if (group.kind != MERKLE_ENTRY_OPENING ||
 			group.sum == sum_of_versions(found, group.table_id))
 			continue;
-		current->tables = lappend(current->tables, palloc0(sizeof(TableGuess)));
+		current->tables = lappend(current->tables, palloc0_object(TableGuess));
 		((TableGuess *) llast(current->tables))->table_id = group.table_id;
 	}
 	if (current->tables == NIL || !relata_read_apart(read_commit, NULL))
 		return false;
-	foreach(cell, current->tables)
-	{
-		TableGuess *guess = lfirst(cell);
-
+	foreach_ptr(TableGuess, guess, current->tables)
 		if (!guess_at_table(guess, sum_of_versions(sealed, guess->table_id) -
 									   sum_of_versions(found, guess->table_id)))
 			return false;
-	}
 	current->guessed = true;
 	return relata_read_apart(read_commit, NULL) && current->confirmed;
 }
@@ -465,7 +450,7 @@ guess_and_confirm(const RelataLeaf *sealed, const RelataLeaf *found)
 RelataExplanation *
 relata_explain(const RelataLeaf *sealed, const RelataLeaf *found)
 {
-	RelataExplanation *explanation = palloc(sizeof(RelataExplanation));
+	RelataExplanation *explanation = palloc_object(RelataExplanation);
 	volatile bool explained = false;
 
 	*explanation = (RelataExplanation){
@@ -493,11 +478,10 @@ List *
 relata_explanation_unstamped(const RelataExplanation *explanation)
 {
 	List *rows = NIL;
-	ListCell *cell;
 
-	foreach(cell, explanation->tables)
-		if (((const TableGuess *) lfirst(cell))->with_unstamped)
-			rows = list_concat(rows, ((const TableGuess *) lfirst(cell))->unstamped);
+	foreach_ptr(const TableGuess, table, explanation->tables)
+		if (table->with_unstamped)
+			rows = list_concat(rows, table->unstamped);
 	return rows;
 }
 
@@ -506,11 +490,9 @@ List *
 relata_explanation_recomputed(const RelataExplanation *explanation)
 {
 	List *ids = NIL;
-	ListCell *cell;
 
-	foreach(cell, explanation->tables)
+	foreach_ptr(TableGuess, guess, explanation->tables)
 	{
-		TableGuess *guess = lfirst(cell);
 		bool any = false;
 
 		for (int i = 0; i < guess->chosen->count; i++)

@@ -30,7 +30,7 @@ struct RelataFaults
 RelataFaults *
 relata_faults_begin(FunctionCallInfo fcinfo)
 {
-	RelataFaults *faults = palloc(sizeof(RelataFaults));
+	RelataFaults *faults = palloc_object(RelataFaults);
 
 	InitMaterializedSRF(fcinfo, 0);
 	*faults = (RelataFaults){(ReturnSetInfo *) fcinfo->resultinfo,

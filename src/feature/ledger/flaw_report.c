@@ -11,6 +11,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "compat.h"
 #include "core/clock/clock.h"
 #include "core/ddl/virtual_columns.h"
 #include "core/table/flaws.h"
@@ -36,7 +37,7 @@ struct RelataFlawReport
 RelataFlawReport *
 relata_flaw_report_begin(RelataFaults *faults)
 {
-	RelataFlawReport *report = palloc0(sizeof(RelataFlawReport));
+	RelataFlawReport *report = palloc0_object(RelataFlawReport);
 
 	report->faults = faults;
 	return report;
@@ -52,12 +53,15 @@ relata_flaw_report_commit(RelataFlawReport *report, const RelataLeaf *sealed,
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	const RelataExplanation *explanation = relata_explain(sealed, found);
 	bool explained = explanation != NULL;
-	ListCell *cell;
 
-	foreach(cell, explained ? relata_explanation_recomputed(explanation) : NIL)
-		relata_fault(report->faults, *(const uint64 *) lfirst(cell), sealed->stamp, FAULT,
-					 "A stale generated value that this commit sealed has been computed anew, as a "
-					 "restore does.");
+	if (explained)
+	{
+		foreach_ptr(const uint64, table_id, relata_explanation_recomputed(explanation))
+			relata_fault(
+				report->faults, *table_id, sealed->stamp, FAULT,
+				"A stale generated value that this commit sealed has been computed anew, as a "
+				"restore does.");
+	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
 	return explained;
@@ -95,13 +99,12 @@ relata_flaw_report_unstamped(RelataFlawReport *report, const RelataLeaf *found)
 {
 	RelataLeaf traced;
 	bool same;
-	ListCell *cell;
 
 	report->any_unstamped = true;
 	report->unstamped = relata_entries_begin(DT_NOBEGIN, DT_NOEND);
-	foreach(cell, relata_stored_table_ids())
+	foreach_ptr(const uint64, table_id, relata_stored_table_ids())
 	{
-		report->table_id = *(const uint64 *) lfirst(cell);
+		report->table_id = *table_id;
 		relata_read_apart(trace_table, report);
 	}
 	same = relata_entries_next_leaf(report->unstamped, &traced, NIL) &&
@@ -138,11 +141,9 @@ count_flaws(void *argument)
 void
 relata_flaw_report_end(RelataFlawReport *report)
 {
-	ListCell *cell;
-
-	foreach(cell, relata_stored_table_ids())
+	foreach_ptr(const uint64, table_id, relata_stored_table_ids())
 	{
-		report->table_id = *(const uint64 *) lfirst(cell);
+		report->table_id = *table_id;
 		if (!relata_read_apart(count_flaws, report))
 			continue;
 		for (int i = 0; i < RELATA_FLAW_COUNT; i++)

@@ -14,6 +14,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "compat.h"
 #include "core/clock/changes.h"
 #include "feature/ledger/converted.h"
 #include "feature/ledger/gather.h"
@@ -76,11 +77,8 @@ add_span(Slice *slice, Table *table, RelataSpan span)
 static void
 note_changes(Slice *slice, const RelataCommit *commit)
 {
-	ListCell *cell;
-
-	foreach(cell, relata_changes_decode(commit->changes))
+	foreach_ptr(const RelataChanges, changes, relata_changes_decode(commit->changes))
 	{
-		const RelataChanges *changes = lfirst(cell);
 		Table *table = table_for(slice, changes->table_id);
 
 		table->reading.whole |= changes->loaded;
@@ -164,11 +162,9 @@ merge_spans(RelataTableReading *reading)
 static bool
 revisions_touch_all(const RelataEntries *entries, const List *revisions)
 {
-	ListCell *cell;
-
-	foreach(cell, relata_converted_slots(revisions))
+	foreach_ptr(const RelataConvertedSlot, slot, relata_converted_slots(revisions))
 		if (relata_entries_want(entries,
-								((const RelataConvertedSlot *) lfirst(cell))->revision->stamp))
+								slot->revision->stamp))
 			return true;
 	return relata_entries_want(entries, ((const RelataRevision *) linitial(revisions))->stamp);
 }
@@ -207,9 +203,9 @@ relata_gather_commits(TimestampTz after, TimestampTz until)
 	relata_entries_stop_at(entries, read_commits(&slice, entries, snapshot));
 	relata_events_gather(entries, after, snapshot);
 	relata_removals_gather(entries, after, snapshot, note_redaction, &slice);
-	foreach(cell, relata_revisions_gather(entries, snapshot))
-		if (revisions_touch_all(entries, relata_revisions(*(uint64 *) lfirst(cell), snapshot)))
-			table_for(&slice, *(uint64 *) lfirst(cell))->reading.whole = true;
+	foreach_ptr(uint64, table_id, relata_revisions_gather(entries, snapshot))
+		if (revisions_touch_all(entries, relata_revisions(*table_id, snapshot)))
+			table_for(&slice, *table_id)->reading.whole = true;
 	UnregisterSnapshot(snapshot);
 
 	hash_seq_init(&status, slice.tables);

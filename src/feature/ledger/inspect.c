@@ -12,6 +12,7 @@
 #include "nodes/bitmapset.h"
 #include "utils/lsyscache.h"
 
+#include "compat.h"
 #include "core/clock/clock.h"
 #include "core/table/column_map.h"
 #include "feature/ledger/converted.h"
@@ -30,11 +31,9 @@ typedef struct AddedColumn
 static bool
 shows_default_everywhere(const List *map, int32 slot)
 {
-	ListCell *cell;
-
-	foreach(cell, map)
-		if (((const RelataMappedColumn *) lfirst(cell))->slot == slot)
-			return ((const RelataMappedColumn *) lfirst(cell))->past == RELATA_PAST_DEFAULT;
+	foreach_ptr(const RelataMappedColumn, column, map)
+		if (column->slot == slot)
+			return column->past == RELATA_PAST_DEFAULT;
 	return false;
 }
 
@@ -44,18 +43,15 @@ added_columns(const RelataStoredTable *table)
 	const List *map = relata_column_map_read(table->history);
 	Bitmapset *seen = NULL;
 	List *added = NIL;
-	ListCell *cell;
 
-	foreach(cell, table->revisions)
+	foreach_ptr(const RelataRevision, revision, table->revisions)
 	{
-		const RelataRevision *revision = lfirst(cell);
-
 		for (int i = 0; i < revision->ncolumns; i++)
 		{
 			AddedColumn column = {&revision->columns[i], revision,
 								  shows_default_everywhere(map, revision->columns[i].slot)};
 
-			if (foreach_current_index(cell) > 0 && !bms_is_member(column.column->id, seen) &&
+			if (foreach_current_index(revision) > 0 && !bms_is_member(column.column->id, seen) &&
 				!relata_column_was_retyped(column.column))
 				added = lappend(added, memcpy(palloc(sizeof(column)), &column, sizeof(column)));
 			seen = bms_add_member(seen, column.column->id);
@@ -113,7 +109,6 @@ inspect_version(RelataTableReading *reading, RelataVersionScan *scan, TimestampT
 	RelataInspection *inspection = (RelataInspection *) reading;
 	const RelataVersion *version = relata_version_scan_current(scan);
 	bool ended = (version->tag.flags & RELATA_TAG_ENDED) != 0;
-	ListCell *cell;
 
 	if (!inspection->prepared)
 	{
@@ -133,10 +128,8 @@ inspect_version(RelataTableReading *reading, RelataVersionScan *scan, TimestampT
 			   "is stored in a way that its times and its tag rule out");
 		return;
 	}
-	foreach(cell, inspection->added)
+	foreach_ptr(const AddedColumn, added, inspection->added)
 	{
-		const AddedColumn *added = lfirst(cell);
-
 		if (added->revision->stamp != RELATA_PROVISIONAL &&
 			added->revision->number > relata_version_scan_revision(scan)->number &&
 			!has_added_value(reading->encoder, scan, added))

@@ -16,6 +16,7 @@
 #include "utils/json.h"
 #include "utils/jsonb.h"
 
+#include "compat.h"
 #include "core/provenance/object_names.h"
 #include "feature/ledger/canonical.h"
 #include "feature/ledger/lasting_text.h"
@@ -32,7 +33,7 @@ static char *print_json(const JsonbValue *value);
 static List *
 add_item(List *items, const char *key, int length, const char *text)
 {
-	Member *item = palloc(sizeof(Member));
+	Member *item = palloc_object(Member);
 	const char *converted = relata_canonical_utf8(key, length, GetDatabaseEncoding());
 
 	CHECK_FOR_INTERRUPTS();
@@ -59,11 +60,10 @@ static char *
 join(const List *items, const char *separator)
 {
 	StringInfo out = makeStringInfo();
-	ListCell *cell;
 
-	foreach(cell, items)
-		appendStringInfo(out, "%s%s", foreach_current_index(cell) > 0 ? separator : "",
-						 ((const Member *) lfirst(cell))->text);
+	foreach_ptr(const Member, item, items)
+		appendStringInfo(out, "%s%s", foreach_current_index(item) > 0 ? separator : "",
+						 item->text);
 	return out->data;
 }
 

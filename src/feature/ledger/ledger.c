@@ -50,7 +50,7 @@ fetch_block(RelataLedger *ledger, int64 number)
 		return ledger->fetched;
 	MemoryContextReset(ledger->fetched_context);
 	caller = MemoryContextSwitchTo(ledger->fetched_context);
-	ledger->fetched = palloc(sizeof(RelataBlock));
+	ledger->fetched = palloc_object(RelataBlock);
 	scan = relata_block_scan_begin(number, AccessShareLock);
 	if (!relata_own_scan_next(scan, ForwardScanDirection) ||
 		!relata_block_decode(scan, ledger->fetched) || ledger->fetched->number != number ||
@@ -107,11 +107,11 @@ relata_ledger_find(RelataLedger *ledger, TimestampTz stamp, uint64 *index)
 RelataLedger *
 relata_ledger_open(void)
 {
-	RelataLedger *ledger = palloc0(sizeof(RelataLedger));
+	RelataLedger *ledger = palloc0_object(RelataLedger);
 	MemoryContext recent_context = AllocSetContextCreate(CurrentMemoryContext, "relata ledger",
 														 ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(recent_context);
-	RelataBlock *last = palloc0(sizeof(RelataBlock));
+	RelataBlock *last = palloc0_object(RelataBlock);
 	RelataOwnScan *scan = relata_block_scan_begin(0, AccessShareLock);
 
 	if (relata_own_scan_next(scan, BackwardScanDirection) && !relata_block_decode(scan, last))
@@ -182,7 +182,7 @@ begin_block(RelataLedger *ledger)
 				 errmsg("could not keep the commits that are not yet in the ledger in memory"),
 				 errhint("Wait until relata.ledger_status() shows fewer pending commits, or raise "
 						 "maintenance_work_mem.")));
-	ledger->recent = lappend(ledger->recent, palloc0(sizeof(RelataBlock)));
+	ledger->recent = lappend(ledger->recent, palloc0_object(RelataBlock));
 	last_block(ledger)->number = number;
 }
 

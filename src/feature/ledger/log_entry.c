@@ -37,7 +37,6 @@ relata_commit_gather(RelataEntries *entries, const RelataCommit *commit)
 	uint8 header[1 + 4 + 3 * 8] = {MERKLE_ENTRY_LOG};
 	uint8 *place = merkle_put_integer(header + 1, 4, commit->part);
 	MerkleHasher hasher;
-	ListCell *cell;
 
 	place = merkle_put_integer(place, 8, commit->clock.watermark);
 	place = merkle_put_integer(place, 8, commit->clock.predecessor);
@@ -48,10 +47,8 @@ relata_commit_gather(RelataEntries *entries, const RelataCommit *commit)
 	relata_entries_add(entries,
 					   (RelataEntryKey){commit->clock.stamp, 0, MERKLE_ENTRY_LOG, commit->part, 0},
 					   merkle_hash_end(&hasher));
-	foreach(cell, relata_records_decode(commit->provenance))
+	foreach_ptr(const RelataRecord, record, relata_records_decode(commit->provenance))
 	{
-		const RelataRecord *record = lfirst(cell);
-
 		relata_entries_add(entries,
 						   (RelataEntryKey){commit->clock.stamp, 0, MERKLE_ENTRY_RECORD,
 											record->number, 0},

@@ -19,6 +19,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "compat.h"
 #include "core/clock/clock.h"
 #include "core/provenance/pending.h"
 #include "core/segment/remove.h"
@@ -140,11 +141,11 @@ static void
 mark_sealed(PutBack *work, TimestampTz stamp)
 {
 	const RelataExplanation *explanation = explanation_of(work, stamp);
-	ListCell *cell;
 
-	foreach(cell, explanation != NULL ? relata_explanation_unstamped(explanation) : NIL)
+	if (explanation == NULL)
+		return;
+	foreach_ptr(const RelataUnstamped, sealed, relata_explanation_unstamped(explanation))
 	{
-		const RelataUnstamped *sealed = lfirst(cell);
 		RelataUnstampedRow *row = hash_search(work->unstamped, &sealed->row_id, HASH_FIND, NULL);
 
 		if (row != NULL && sealed->table_id == work->table.id && row->commit == stamp)
@@ -233,7 +234,6 @@ relata_put_back(const RelataTable *table, RelataPutBackVisitor visit, void *argu
 	Snapshot snapshot;
 	const RelataStoredTable *stored = relata_lock_stored_table(table->id, &snapshot);
 	bool in_history;
-	ListCell *cell;
 
 	work.row_context =
 		AllocSetContextCreate(CurrentMemoryContext, "relata put back", ALLOCSET_DEFAULT_SIZES);
@@ -252,8 +252,8 @@ relata_put_back(const RelataTable *table, RelataPutBackVisitor visit, void *argu
 		relata_segments_expand(table->history, false);
 		mend_relation(&work, table->history);
 	}
-	foreach(cell, relata_table_leaves(table->relid, NoLock))
-		mend_relation(&work, lfirst_oid(cell));
+	foreach_oid(leaf, relata_table_leaves(table->relid, NoLock))
+		mend_relation(&work, leaf);
 	CommandCounterIncrement();
 	relata_flaws_end(work.flaws);
 	table_close(rel, NoLock);

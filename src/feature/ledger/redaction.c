@@ -61,7 +61,7 @@ RelataRedaction *
 relata_redaction_begin(const RelataStoredTable *table, const Bitmapset *column_ids,
 					   const Bitmapset *slots)
 {
-	RelataRedaction *redaction = palloc(sizeof(RelataRedaction));
+	RelataRedaction *redaction = palloc_object(RelataRedaction);
 	TimestampTz arrival = relata_dating(table->id, table->revisions).arrival;
 
 	redaction->change = (RelataVersionChange){slots, retag, redaction};

@@ -156,7 +156,7 @@ write_batch(RelataRemoval *removal)
 RelataRemoval *
 relata_removal_begin(const RelataStoredTable *table)
 {
-	RelataRemoval *removal = palloc(sizeof(RelataRemoval));
+	RelataRemoval *removal = palloc_object(RelataRemoval);
 
 	removal->table_id = table->id;
 	removal->encoder = relata_encoder_begin(table);
@@ -250,7 +250,7 @@ relata_removal_end(RelataRemoval *removal)
 static const RelataConversionEntry *
 take_conversions(StringInfo in, int count)
 {
-	RelataConversionEntry *conversions = palloc(sizeof(RelataConversionEntry) * count);
+	RelataConversionEntry *conversions = palloc_array(RelataConversionEntry, count);
 
 	for (int i = 0; i < count; i++)
 	{

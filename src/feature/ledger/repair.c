@@ -131,17 +131,15 @@ write_versions(const Repair *repair)
 static void
 store_virtual_columns(Repair *repair)
 {
-	ListCell *cell;
-
-	foreach(cell, relata_virtual_columns(repair->table.relid))
+	foreach_ptr(char, column, relata_virtual_columns(repair->table.relid))
 	{
 		Datum values[] = {
 			(Datum) 0,
-			CStringGetTextDatum(psprintf("virtual column \"%s\"", (char *) lfirst(cell))),
+			CStringGetTextDatum(psprintf("virtual column \"%s\"", column)),
 			BoolGetDatum(true)};
 		bool nulls[lengthof(values)] = {true};
 
-		relata_virtual_column_repair(repair->table.relid, lfirst(cell));
+		relata_virtual_column_repair(repair->table.relid, column);
 		tuplestore_putvalues(repair->result->setResult, repair->result->setDesc, values, nulls);
 	}
 }

@@ -42,7 +42,7 @@ find_column(FmgrInfo *function, Oid history, const NameData *name)
 				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				 errmsg("relation with OID %u is not a history relation", history)));
 	caller = MemoryContextSwitchTo(function->fn_mcxt);
-	column = palloc(sizeof(Column));
+	column = palloc_object(Column);
 	*column = (Column){.history = history, .name = *name};
 	column->slot = relata_column_slot(relata_column_map_read(history), NameStr(*name));
 	column->revisions = relata_revisions(table->id, SnapshotSelf);

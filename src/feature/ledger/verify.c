@@ -15,6 +15,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "compat.h"
 #include "core/clock/clock.h"
 #include "core/clock/stable_time.h"
 #include "feature/ledger/checkpoint.h"
@@ -127,11 +128,10 @@ static void
 warn_of_uncovered(void)
 {
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-	ListCell *cell;
 
-	foreach(cell, relata_stored_table_ids())
+	foreach_ptr(const uint64, table_id, relata_stored_table_ids())
 	{
-		uint64 id = *(const uint64 *) lfirst(cell);
+		uint64 id = *table_id;
 		const RelataStoredTable *table = table_after(id - 1) != id ?
 											 relata_stored_table(id, snapshot) :
 											 NULL;

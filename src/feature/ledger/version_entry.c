@@ -16,6 +16,7 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
+#include "compat.h"
 #include "core/clock/clock.h"
 #include "core/clock/event_log.h"
 #include "core/value/value_input.h"
@@ -104,16 +105,10 @@ relata_trace(const RelataVersion *version)
 static TimestampTz
 slot_stamp(const List *revisions, int32 slot)
 {
-	ListCell *cell;
-
-	foreach(cell, revisions)
-	{
-		const RelataRevision *revision = lfirst(cell);
-
+	foreach_ptr(const RelataRevision, revision, revisions)
 		for (int i = 0; i < revision->ncolumns; i++)
 			if (revision->columns[i].slot == slot)
 				return revision->stamp;
-	}
 	return RELATA_PROVISIONAL;
 }
 
@@ -137,7 +132,7 @@ relata_encoder_begin(const RelataStoredTable *table)
 	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "relata encoder",
 												  ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	RelataEncoder *encoder = palloc0(sizeof(RelataEncoder));
+	RelataEncoder *encoder = palloc0_object(RelataEncoder);
 
 	encoder->context = context;
 	encoder->row_context = AllocSetContextCreate(context, "relata encoder row",
@@ -146,7 +141,7 @@ relata_encoder_begin(const RelataStoredTable *table)
 	encoder->revisions = table->revisions;
 	encoder->dating = relata_dating(table->id, table->revisions);
 	encoder->converted = relata_converted_slots(table->revisions);
-	encoder->conversions = palloc(sizeof(RelataConversionEntry) * list_length(encoder->converted));
+	encoder->conversions = palloc_array(RelataConversionEntry, list_length(encoder->converted));
 	initStringInfo(&encoder->piece);
 	MemoryContextSwitchTo(caller);
 	return encoder;
@@ -340,12 +335,9 @@ relata_encode_opening(RelataEncoder *encoder, RelataVersionScan *scan, StringInf
 void
 relata_encode_conversions(RelataEncoder *encoder, RelataVersionScan *scan, RelataTrace *trace)
 {
-	ListCell *cell;
-
 	trace->conversions = encoder->conversions;
-	foreach(cell, encoder->converted)
+	foreach_ptr(const RelataConvertedSlot, converted, encoder->converted)
 	{
-		const RelataConvertedSlot *converted = lfirst(cell);
 		MemoryContext caller;
 		MerkleHasher hasher;
 

@@ -8,6 +8,7 @@
 #include "funcapi.h"
 #include "utils/builtins.h"
 
+#include "compat.h"
 #include "core/provenance/record.h"
 
 enum
@@ -23,12 +24,10 @@ Datum
 relata_commit_records(PG_FUNCTION_ARGS)
 {
 	const ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-	ListCell *cell;
 
 	InitMaterializedSRF(fcinfo, 0);
-	foreach(cell, relata_records_decode(PG_GETARG_DATUM(0)))
+	foreach_ptr(const RelataRecord, record, relata_records_decode(PG_GETARG_DATUM(0)))
 	{
-		const RelataRecord *record = lfirst(cell);
 		const char *texts[] = {record->role,
 							   *record->login ? record->login : record->role,
 							   relata_record_source(record),

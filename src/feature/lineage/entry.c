@@ -16,6 +16,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "compat.h"
 #include "core/clock/clock.h"
 #include "core/provenance/pending.h"
 #include "core/provenance/stored.h"
@@ -144,7 +145,7 @@ relata_ending_append(StringInfo out, const RelataRecord *record, TimestampTz sta
 RelataRecordCache *
 relata_record_cache(Snapshot snapshot)
 {
-	RelataRecordCache *cache = palloc0(sizeof(RelataRecordCache));
+	RelataRecordCache *cache = palloc0_object(RelataRecordCache);
 
 	cache->context = CurrentMemoryContext;
 	cache->snapshot = snapshot;
@@ -241,11 +242,10 @@ table_name_at(RelataRecordCache *cache, uint64 table_id, TimestampTz time)
 {
 	const RelataStoredTable *table = NULL;
 	const RelataRevision *revision;
-	ListCell *cell;
 
-	foreach(cell, cache->tables)
-		if (((const RelataStoredTable *) lfirst(cell))->id == table_id)
-			table = lfirst(cell);
+	foreach_ptr(RelataStoredTable, item, cache->tables)
+		if (item->id == table_id)
+			table = item;
 	if (table == NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(cache->context);

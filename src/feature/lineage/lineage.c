@@ -17,6 +17,7 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "compat.h"
 #include "core/catalog/privileges.h"
 #include "core/store/reader_privileges.h"
 #include "feature/lineage/endings.h"
@@ -50,12 +51,11 @@ open_source(List **sources, uint64 table_id)
 {
 	const RelataStoredTable *table;
 	Source *source;
-	ListCell *cell;
 
-	foreach(cell, *sources)
-		if (((Source *) lfirst(cell))->table_id == table_id)
-			return lfirst(cell);
-	source = palloc0(sizeof(Source));
+	foreach_ptr(Source, item, *sources)
+		if (item->table_id == table_id)
+			return item;
+	source = palloc0_object(Source);
 	source->table_id = table_id;
 	*sources = lappend(*sources, source);
 	table = relata_stored_table(table_id, GetActiveSnapshot());
@@ -127,7 +127,6 @@ relata_lineage_entries(PG_FUNCTION_ARGS)
 	RelataEndings endings = {.context = CurrentMemoryContext};
 	RelataRef landmark = {0};
 	List *sources = NIL;
-	ListCell *cell;
 
 	InitMaterializedSRF(fcinfo, 0);
 
@@ -151,10 +150,8 @@ relata_lineage_entries(PG_FUNCTION_ARGS)
 			landmark = ref;
 		ref = version != NULL ? relata_version_origin(version, ref.table_id) : (RelataRef){0};
 	}
-	foreach(cell, sources)
+	foreach_ptr(const Source, source, sources)
 	{
-		const Source *source = lfirst(cell);
-
 		if (source->scan == NULL)
 			continue;
 		relata_reader_end(source->reader);

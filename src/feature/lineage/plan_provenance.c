@@ -134,7 +134,6 @@ plan_calls(List *levels)
 	Query *query = linitial(levels);
 	RelataLineageTrace trace = {.kind = RELATA_TRACE_ALL, .levels = levels};
 	Calls calls = {0};
-	ListCell *cell;
 
 	merge_distinct_rows(query);
 	calls.grouped = compat_grouped_expressions(query);
@@ -144,9 +143,9 @@ plan_calls(List *levels)
 	query->havingQual = replace_calls(query->havingQual, &calls);
 	calls.of_input = true;
 	query->jointree->quals = replace_calls(query->jointree->quals, &calls);
-	foreach(cell, query->rtable)
+	foreach_node(RangeTblEntry, rte, query->rtable)
 	{
-		List **grouped = compat_group_entry_expressions(lfirst_node(RangeTblEntry, cell));
+		List **grouped = compat_group_entry_expressions(rte);
 
 		if (grouped != NULL)
 			*grouped = (List *) replace_calls((Node *) *grouped, &calls);

@@ -214,7 +214,6 @@ static Expr *
 trace_jointree(RelataLineageTrace *trace, Node *node, const Bitmapset *outer_joins)
 {
 	Expr *result = NULL;
-	ListCell *cell;
 
 	check_stack_depth();
 	if (IsA(node, RangeTblRef))
@@ -234,8 +233,8 @@ trace_jointree(RelataLineageTrace *trace, Node *node, const Bitmapset *outer_joi
 										  with_this :
 										  outer_joins));
 	}
-	foreach(cell, castNode(FromExpr, node)->fromlist)
-		result = combine(trace, result, trace_jointree(trace, lfirst(cell), outer_joins));
+	foreach_ptr(Node, from_item, castNode(FromExpr, node)->fromlist)
+		result = combine(trace, result, trace_jointree(trace, from_item, outer_joins));
 	return result;
 }
 
@@ -298,10 +297,8 @@ find_values(Node *node, Values *values)
 static Expr *
 add_links(RelataLineageTrace *trace, Expr *trail, const List *links)
 {
-	ListCell *cell;
-
-	foreach(cell, links)
-		trail = combine(trace, trail, trace_link(trace, lfirst(cell)));
+	foreach_ptr(const SubLink, link, links)
+		trail = combine(trace, trail, trace_link(trace, link));
 	return trail;
 }
 

@@ -279,7 +279,7 @@ relata_trail_provenance(PG_FUNCTION_ARGS)
 		MemoryContext caller = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
 
 		relata_require_private_call(fcinfo->flinfo);
-		fcinfo->flinfo->fn_extra = showing = palloc(sizeof(Showing));
+		fcinfo->flinfo->fn_extra = showing = palloc_object(Showing);
 		*showing = (Showing){relata_record_cache(NULL), {.context = CurrentMemoryContext}};
 		MemoryContextSwitchTo(caller);
 	}

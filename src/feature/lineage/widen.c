@@ -16,6 +16,7 @@
 #include "parser/parse_oper.h"
 #include "parser/parsetree.h"
 
+#include "compat.h"
 #include "core/query/expression.h"
 #include "core/query/predicate.h"
 #include "feature/lineage/widen.h"
@@ -25,11 +26,10 @@
 CommonTableExpr *
 relata_find_cte(const RangeTblEntry *rte, const List *levels)
 {
-	ListCell *cell;
-
-	foreach(cell, list_nth_node(Query, levels, (int) rte->ctelevelsup)->cteList)
-		if (strcmp(lfirst_node(CommonTableExpr, cell)->ctename, rte->ctename) == 0)
-			return lfirst(cell);
+	foreach_node(CommonTableExpr, cte,
+				 list_nth_node(Query, levels, (int) rte->ctelevelsup)->cteList)
+		if (strcmp(cte->ctename, rte->ctename) == 0)
+			return cte;
 	elog(ERROR, "could not find CTE \"%s\"", rte->ctename);
 }
 
@@ -126,12 +126,11 @@ relata_widen_query(Query *query, Expr *value)
 {
 	List **output = query->commandType == CMD_SELECT ? &query->targetList : &query->returningList;
 	int width = width_of(query);
-	ListCell *cell;
 
 	*output = list_insert_nth(*output, width,
 							  makeTargetEntry(value, 0, pstrdup(COLUMN_NAME), false));
-	foreach(cell, *output)
-		lfirst_node(TargetEntry, cell)->resno = (AttrNumber) (foreach_current_index(cell) + 1);
+	foreach_node(TargetEntry, entry, *output)
+		entry->resno = (AttrNumber) (foreach_current_index(entry) + 1);
 	return (AttrNumber) (width + 1);
 }
 
@@ -179,12 +178,9 @@ relata_widen_union(Query *query)
 {
 	int width = width_of(query);
 	Node *leftmost = query->setOperations;
-	ListCell *cell;
 
-	foreach(cell, branches_of(query, query->setOperations))
+	foreach_ptr(Query, branch, branches_of(query, query->setOperations))
 	{
-		Query *branch = lfirst(cell);
-
 		if (width_of(branch) > width)
 			continue;
 		if (branch->setOperations != NULL)
@@ -213,16 +209,13 @@ relata_widen_cte(CommonTableExpr *cte)
 static bool
 update_range_tables(Node *node, List *levels)
 {
-	ListCell *cell;
-
 	if (node == NULL)
 		return false;
 	if (!IsA(node, Query))
 		return expression_tree_walker(node, update_range_tables, levels);
 	levels = lcons(node, list_copy(levels));
-	foreach(cell, ((Query *) node)->rtable)
+	foreach_ptr(RangeTblEntry, rte, ((Query *) node)->rtable)
 	{
-		RangeTblEntry *rte = lfirst(cell);
 		const Query *query = query_of(rte, levels);
 
 		while (query != NULL && list_length(rte->eref->colnames) < width_of(query))

@@ -13,6 +13,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "compat.h"
 #include "core/store/version_scan.h"
 #include "core/table/column_map.h"
 #include "feature/periods/changed_columns.h"
@@ -28,7 +29,7 @@ columns_since(const List *revisions, const RelataRevision *then)
 	{
 		const RelataRevisionColumn *new = &now->columns[i];
 		const RelataRevisionColumn *old = relata_revision_column(then, new->id);
-		ChangedColumn *column = palloc(sizeof(ChangedColumn));
+		ChangedColumn *column = palloc_object(ChangedColumn);
 
 		if (old == NULL)
 			*column = (ChangedColumn){new->name, relata_revision_adding(revisions, new->id)->stamp,
@@ -47,11 +48,8 @@ columns_since(const List *revisions, const RelataRevision *then)
 static const char *
 changed_before_log(const RelataStoredTable *table)
 {
-	ListCell *cell;
-
-	foreach(cell, relata_column_map_read(table->history))
+	foreach_ptr(const RelataMappedColumn, column, relata_column_map_read(table->history))
 	{
-		const RelataMappedColumn *column = lfirst(cell);
 		const RelataRevisionColumn *first = relata_revision_column(linitial(table->revisions),
 																   column->id);
 
@@ -80,7 +78,6 @@ static void
 examine_version(RelataVersionScan *scan, List *changed, const char *undated)
 {
 	const RelataVersion *version = relata_version_scan_current(scan);
-	ListCell *cell;
 
 	if (undated != NULL && !(version->tag.flags & RELATA_TAG_IMPORTED))
 		ereport(ERROR,
@@ -91,10 +88,8 @@ examine_version(RelataVersionScan *scan, List *changed, const char *undated)
 				 errdetail("The table came from a dump without its schema revisions, after that "
 						   "column was added or retyped."),
 				 errhint("Copy the values that you need from a time query.")));
-	foreach(cell, changed)
+	foreach_ptr(ChangedColumn, column, changed)
 	{
-		ChangedColumn *column = lfirst(cell);
-
 		column->erased |= relata_tag_is_erased(&version->tag, column->id);
 		if (column->lost_rows != NULL && column->old_slot != column->new_slot &&
 			is_null(scan, column->new_slot) && !is_null(scan, column->old_slot))
@@ -154,14 +149,8 @@ relata_changed_columns(const Subject *subject, TimestampTz time, const List *row
 const ChangedColumn *
 relata_changed_column(const List *changed, const FormData_pg_attribute *attr)
 {
-	ListCell *cell;
-
-	foreach(cell, changed)
-	{
-		const ChangedColumn *column = lfirst(cell);
-
+	foreach_ptr(const ChangedColumn, column, changed)
 		if (strcmp(column->name, NameStr(attr->attname)) == 0)
 			return column;
-	}
 	return NULL;
 }

@@ -13,6 +13,7 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
+#include "compat.h"
 #include "core/catalog/columns.h"
 #include "core/common/sql_text.h"
 #include "feature/periods/subject.h"
@@ -33,12 +34,11 @@ only_at(const Diff *diff, TimestampTz time, TimestampTz other)
 								  relata_time_literal(other));
 	StringInfo select = makeStringInfo();
 	char *sql;
-	ListCell *cell;
 
 	appendStringInfoString(select,
 						   "SELECT t._row_id, relata.is_live(t.*) AS " RELATA_WAS_LIVE_NAME);
-	foreach(cell, diff->subject.columns)
-		appendStringInfo(select, ", t.%s", relata_subject_column(lfirst(cell)));
+	foreach_ptr(const FormData_pg_attribute, column, diff->subject.columns)
+		appendStringInfo(select, ", t.%s", relata_subject_column(column));
 	sql =
 		psprintf("%s FROM %s t WHERE relata.%s(t.*, %s) AND %s%s", select->data, diff->subject.name,
 				 diff->valid_axis ? "as_of" : "as_of_system", relata_time_literal(time), absent,
@@ -54,12 +54,11 @@ static char *
 as_json(const Diff *diff, const char *side, bool key_only)
 {
 	StringInfo list = makeStringInfo();
-	ListCell *cell;
 
-	foreach(cell, diff->subject.columns)
-		if (!key_only || relata_subject_in_key(&diff->subject, lfirst(cell)))
+	foreach_ptr(const FormData_pg_attribute, column, diff->subject.columns)
+		if (!key_only || relata_subject_in_key(&diff->subject, column))
 			appendStringInfo(list, "%s%s.%s", list->len > 0 ? ", " : "", side,
-							 relata_subject_column(lfirst(cell)));
+							 relata_subject_column(column));
 	if (list->len == 0)
 		return "NULL::pg_catalog.jsonb";
 	return psprintf("(SELECT relata.as_json(x.*) FROM (SELECT %s) x WHERE %s._row_id IS NOT NULL)",

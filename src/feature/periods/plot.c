@@ -10,6 +10,7 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
+#include "compat.h"
 #include "core/catalog/columns.h"
 #include "core/catalog/read_context.h"
 #include "core/clock/clock.h"
@@ -56,7 +57,6 @@ read_versions(const Subject *subject, const char *condition, const List *columns
 	StringInfo select = makeStringInfo();
 	TimestampTz seen_from = DT_NOEND;
 	const char *drawn = psprintf("%s AND t.system_from" SQL_LT "t.system_to", condition);
-	ListCell *cell;
 
 	if (until == DT_NOEND && relata_read_context_time(RELATA_SYSTEM_AXIS, &seen_from) &&
 		seen_from < END_TIMESTAMP - 1)
@@ -66,11 +66,11 @@ read_versions(const Subject *subject, const char *condition, const List *columns
 					 " CASE WHEN t.system_to" SQL_GT
 					 "%s THEN 'infinity' ELSE t.system_to END, relata.is_live(t.*)",
 					 relata_time_literal(seen_from));
-	foreach(cell, columns)
+	foreach_ptr(char, column, columns)
 		appendStringInfo(select,
 						 ", pg_catalog.left(coalesce(relata.as_json(t.%s), "
 						 "'null')::pg_catalog.text, %d)",
-						 (char *) lfirst(cell), MAX_VALUE_LENGTH + 1);
+						 column, MAX_VALUE_LENGTH + 1);
 	relata_sql_run(psprintf("%1$s FROM %2$s t WHERE relata.system_between(t.*, %3$s, %4$s) AND "
 							"relata.is_live(t.*) AND %6$s"
 							" UNION ALL %1$s FROM %5$s AND t.system_from" SQL_LT
@@ -117,7 +117,7 @@ static PlotAxis
 lay_out_axis(int count, int column, int *edges)
 {
 	size_t nedges = 2 * (size_t) count;
-	TimestampTz *times = palloc(sizeof(TimestampTz) * nedges);
+	TimestampTz *times = palloc_array(TimestampTz, nedges);
 	PlotAxis axis = {0, palloc(sizeof(char *) * nedges)};
 
 	for (int i = 0; i < 2 * count; i++)
@@ -189,7 +189,7 @@ refuse_overlaps(const Plot *plot)
 static Plot
 lay_out(const List *columns)
 {
-	Plot plot = {.count = (int) SPI_processed, .boxes = palloc0(sizeof(PlotBox) * SPI_processed)};
+	Plot plot = {.count = (int) SPI_processed, .boxes = palloc0_array(PlotBox, SPI_processed)};
 	int across[MAX_BOXES][2] = {0};
 	int up[MAX_BOXES][2] = {0};
 

@@ -28,6 +28,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "compat.h"
 #include "core/catalog/columns.h"
 #include "core/catalog/privileges.h"
 #include "core/catalog/read_context.h"
@@ -103,14 +104,12 @@ require_known(const Restore *restore, const RelataRevision *first, TimestampTz t
 static void
 give_up_new_key(Restore *restore)
 {
-	ListCell *cell;
-
-	foreach(cell, restore->subject.columns)
+	foreach_ptr(const FormData_pg_attribute, column, restore->subject.columns)
 	{
-		const ChangedColumn *changed = relata_changed_column(restore->changed, lfirst(cell));
+		const ChangedColumn *changed = relata_changed_column(restore->changed, column);
 
 		if (changed != NULL && changed->lost_rows == NULL &&
-			relata_subject_in_key(&restore->subject, lfirst(cell)))
+			relata_subject_in_key(&restore->subject, column))
 			restore->subject.key = NULL;
 	}
 }

@@ -8,6 +8,7 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
+#include "compat.h"
 #include "core/common/sql_text.h"
 #include "feature/periods/periods.h"
 #include "feature/periods/subject.h"
@@ -27,13 +28,12 @@ begin_sweep(FunctionCallInfo fcinfo, const char *computed, const char *summed)
 	PeriodQuery query = relata_periods_query(&sweep.call, 0);
 	StringInfo values = makeStringInfo();
 	StringInfo groups = makeStringInfo();
-	ListCell *cell;
 
-	foreach(cell, sweep.call.others)
+	foreach_ptr(const FormData_pg_attribute, other, sweep.call.others)
 	{
-		appendStringInfo(values, ", %s AS c%d", relata_periods_value(&query, lfirst(cell)),
-						 foreach_current_index(cell) + 1);
-		appendStringInfo(groups, ", c%d", foreach_current_index(cell) + 1);
+		appendStringInfo(values, ", %s AS c%d", relata_periods_value(&query, other),
+						 foreach_current_index(other) + 1);
+		appendStringInfo(groups, ", c%d", foreach_current_index(other) + 1);
 	}
 	if (summed != NULL)
 		appendStringInfo(values, ", relata.require_finite(%s::pg_catalog.numeric) AS amount",

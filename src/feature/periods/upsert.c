@@ -21,6 +21,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "compat.h"
 #include "core/catalog/tables.h"
 #include "core/common/sql_text.h"
 #include "core/common/try.h"
@@ -61,15 +62,9 @@ typedef struct Upsert
 static const RelataKey *
 choose_key(Oid relid, const char *name)
 {
-	ListCell *cell;
-
-	foreach(cell, relata_table_keys(relata_table(relid)))
-	{
-		const RelataKey *key = lfirst(cell);
-
+	foreach_ptr(const RelataKey, key, relata_table_keys(relata_table(relid)))
 		if (key->timeline && (name == NULL || strcmp(name, NameStr(key->name)) == 0))
 			return key;
-	}
 	ereport(ERROR,
 			(errcode(ERRCODE_INVALID_COLUMN_REFERENCE),
 			 name == NULL ?

@@ -50,7 +50,7 @@ struct RelataEndedWriter
 RelataEndedWriter *
 relata_ended_begin(RelataPieces *pieces, List *assigned)
 {
-	RelataEndedWriter *writer = palloc0(sizeof(RelataEndedWriter));
+	RelataEndedWriter *writer = palloc0_object(RelataEndedWriter);
 
 	relata_write_begin(relata_table(pieces->table.relid),
 					   pieces->modify->rootResultRelInfo->ri_RelationDesc);
@@ -139,18 +139,12 @@ refuse_change(const RelataEndedWriter *writer, const char *name)
 static void
 require_same_identity(const RelataEndedWriter *writer)
 {
-	ListCell *cell;
-
 	slot_getallattrs(writer->new);
 	for (RelataColumn column = RELATA_SYSTEM_FROM; column < RELATA_COLUMN_COUNT; column++)
 		refuse_change(writer, relata_columns[column].name);
-	foreach(cell, writer->keys)
-	{
-		const RelataKey *key = lfirst(cell);
-
+	foreach_ptr(const RelataKey, key, writer->keys)
 		for (int i = 0; key->timeline && i < key->ncolumns; i++)
 			refuse_change(writer, NameStr(key->columns[i]));
-	}
 }
 
 static void

@@ -21,6 +21,7 @@
 #include "storage/lock.h"
 #include "utils/typcache.h"
 
+#include "compat.h"
 #include "core/catalog/tables.h"
 #include "feature/portion/key_lock.h"
 
@@ -35,11 +36,9 @@ static int locks_taken;
 const RelataKey *
 relata_locking_key(Oid relid)
 {
-	ListCell *cell;
-
-	foreach(cell, relata_table_keys(relata_table(relid)))
-		if (((RelataKey *) lfirst(cell))->timeline)
-			return lfirst(cell);
+	foreach_ptr(RelataKey, key, relata_table_keys(relata_table(relid)))
+		if (key->timeline)
+			return key;
 	return NULL;
 }
 

@@ -78,7 +78,7 @@ begin_sort(RelataMatches *matches, PlanState *plan)
 RelataMatches *
 relata_matches_find(ModifyTableState *modify, PlanState *plan, TupleTableSlot *slot)
 {
-	RelataMatches *matches = palloc0(sizeof(RelataMatches));
+	RelataMatches *matches = palloc0_object(RelataMatches);
 	List *columns = plan->plan->targetlist;
 	Oid relid = RelationGetRelid(modify->rootResultRelInfo->ri_RelationDesc);
 	AttrNumber from = ExecFindJunkAttributeInTlist(columns, PORTION_FROM);

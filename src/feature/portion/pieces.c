@@ -38,7 +38,7 @@ must_hide_rows(ModifyTableState *modify)
 RelataPieces *
 relata_pieces_begin(ModifyTableState *modify, CommandId command)
 {
-	RelataPieces *pieces = palloc0(sizeof(RelataPieces));
+	RelataPieces *pieces = palloc0_object(RelataPieces);
 	Relation rel = modify->rootResultRelInfo->ri_RelationDesc;
 
 	pieces->modify = modify;
@@ -146,9 +146,9 @@ form_piece(RelataPieces *pieces, TimestampTz from, TimestampTz to)
 	TupleDesc desc = pieces->whole->tts_tupleDescriptor;
 	MemoryContext caller =
 		MemoryContextSwitchTo(GetPerTupleMemoryContext(pieces->modify->ps.state));
-	Datum *values = memcpy(palloc(sizeof(Datum) * desc->natts), pieces->whole->tts_values,
+	Datum *values = memcpy(palloc_array(Datum, desc->natts), pieces->whole->tts_values,
 						   sizeof(Datum) * desc->natts);
-	bool *nulls = memcpy(palloc(sizeof(bool) * desc->natts), pieces->whole->tts_isnull,
+	bool *nulls = memcpy(palloc_array(bool, desc->natts), pieces->whole->tts_isnull,
 						 sizeof(bool) * desc->natts);
 
 	relata_version_to_values(NULL, attnums, values, nulls);

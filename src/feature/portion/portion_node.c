@@ -347,7 +347,7 @@ static const CustomExecMethods exec_methods = {
 static Node *
 create_state(CustomScan *plan)
 {
-	PortionState *state = palloc0(sizeof(PortionState));
+	PortionState *state = palloc0_object(PortionState);
 
 	NodeSetTag(state, T_CustomScanState);
 	state->custom.methods = &exec_methods;

@@ -132,7 +132,7 @@ remove_plain_row(TupleTableSlot *row, const RelataVersion *version, void *mentio
 static void
 remove_plain_rows(Erasure *erasure, const RelataRowSet *rows)
 {
-	RelataPlainLoss *lost = palloc(sizeof(RelataPlainLoss));
+	RelataPlainLoss *lost = palloc_object(RelataPlainLoss);
 	RelataIdSet removed;
 
 	*lost = (RelataPlainLoss){rows->relid, relata_mentions_begin_plain(rows->leaves)};
@@ -147,15 +147,10 @@ static List *
 tables_to_erase(const RelataScope *scope)
 {
 	List *tables = NIL;
-	ListCell *cell;
 
-	foreach(cell, scope->tables)
-	{
-		RelataScopeTable *entry = lfirst(cell);
-
+	foreach_ptr(RelataScopeTable, entry, scope->tables)
 		if (entry->reason == RELATA_SCOPE_NAMED || (entry->is_erased && entry->rows.ids.count > 0))
 			tables = lappend(tables, entry);
-	}
 	return tables;
 }
 
@@ -165,11 +160,10 @@ remove_rows(Erasure *erasure)
 	List *tables = tables_to_erase(&erasure->scope);
 	Snapshot before;
 	int level;
-	ListCell *cell;
 
-	foreach(cell, tables)
+	foreach_ptr(const RelataScopeTable, table, tables)
 	{
-		const RelataRowSet *rows = &((const RelataScopeTable *) lfirst(cell))->rows;
+		const RelataRowSet *rows = &table->rows;
 
 		if (rows->table != NULL)
 			relata_require_not_held(rows->table->id, &rows->ids, relata_target_name(rows->table));
@@ -178,10 +172,8 @@ remove_rows(Erasure *erasure)
 	relata_renew_snapshot();
 	before = RegisterSnapshot(GetActiveSnapshot());
 	level = relata_text_settings_pin();
-	foreach(cell, tables)
+	foreach_ptr(const RelataScopeTable, entry, tables)
 	{
-		const RelataScopeTable *entry = lfirst(cell);
-
 		if (entry->rows.table != NULL)
 			remove_versions(erasure, entry);
 		else
@@ -190,8 +182,8 @@ remove_rows(Erasure *erasure)
 	AtEOXact_GUC(true, level);
 
 	relata_renew_snapshot();
-	foreach(cell, tables)
-		relata_references_check(&((const RelataScopeTable *) lfirst(cell))->rows, before);
+	foreach_ptr(const RelataScopeTable, table, tables)
+		relata_references_check(&table->rows, before);
 	UnregisterSnapshot(before);
 }
 

@@ -74,17 +74,15 @@ typedef bool (*Visitor)(Round *round, RelataVersionScan *scan);
 static void
 settle_checks(const RelataStoredTable *table)
 {
-	ListCell *cell;
-
 	if (!OidIsValid(table->relid))
 		return;
-	foreach(cell, find_all_inheritors(table->relid, NoLock, NULL))
-		if (AfterTriggerPendingOnRel(lfirst_oid(cell)))
+	foreach_oid(member, find_all_inheritors(table->relid, NoLock, NULL))
+		if (AfterTriggerPendingOnRel(member))
 			ereport(ERROR,
 					(errcode(ERRCODE_OBJECT_IN_USE),
 					 errmsg("could not erase values of table \"%s\" because it has pending trigger "
 							"events",
-							get_rel_name(lfirst_oid(cell))),
+							get_rel_name(member)),
 					 errhint("Run SET CONSTRAINTS ALL IMMEDIATE first.")));
 	relata_settle_writes();
 }
@@ -262,7 +260,6 @@ finish_round(ColumnErasure *erasure, Round *round)
 	const RelataStoredTable *table = erasure->table;
 	RelataIdSet *rows = &round->lost->rows;
 	MemoryContext caller;
-	ListCell *cell;
 
 	relata_id_set_normalize(rows);
 	relata_require_not_held(table->id, rows, relata_target_name(table));
@@ -287,8 +284,8 @@ finish_round(ColumnErasure *erasure, Round *round)
 	erasure->reason = relata_loss_blank(round->loss, erasure->reason);
 	erasure->lost->has_new_secrets |= round->lost->has_new_secrets;
 	add_findings(erasure, round->loss->findings.data);
-	foreach(cell, round->loss->to_vacuum)
-		relata_loss_needs_vacuum(erasure->loss, lfirst_oid(cell));
+	foreach_oid(relid, round->loss->to_vacuum)
+		relata_loss_needs_vacuum(erasure->loss, relid);
 }
 
 static void
@@ -303,7 +300,7 @@ erase_in_rounds(ColumnErasure *erasure)
 	{
 		if (!survey(&round))
 		{
-			RelataIdRange *rest = palloc(sizeof(RelataIdRange));
+			RelataIdRange *rest = palloc_object(RelataIdRange);
 
 			*rest = (RelataIdRange){round.seen.first + (round.seen.last - round.seen.first) / 2 + 1,
 									round.stretch.last};
@@ -325,14 +322,13 @@ static void
 begin_receipt(ColumnErasure *erasure)
 {
 	StringInfo names = makeStringInfo();
-	ListCell *cell;
 
 	erasure->loss = relata_loss_begin(RELATA_LOSS_COLUMNS);
 	erasure->lost = relata_loss_add_table(erasure->loss, erasure->table);
-	foreach(cell, erasure->columns.names)
+	foreach_ptr(const char, name, erasure->columns.names)
 	{
-		relata_receipt_line(&erasure->loss->findings, "column", lfirst(cell), NULL);
-		appendStringInfo(names, "%s%s", names->len > 0 ? ", " : "", quote_identifier(lfirst(cell)));
+		relata_receipt_line(&erasure->loss->findings, "column", name, NULL);
+		appendStringInfo(names, "%s%s", names->len > 0 ? ", " : "", quote_identifier(name));
 	}
 	erasure->lost->columns = names->data;
 }

@@ -89,18 +89,16 @@ tables_of(const Holder *holder)
 static bool
 note_versions(RelataLoss *loss)
 {
-	ListCell *cell;
-
-	foreach(cell, loss->tables)
+	foreach_ptr(const RelataTableLoss, item, loss->tables)
 	{
-		const RelataStoredTable *table = ((const RelataTableLoss *) lfirst(cell))->table;
+		const RelataStoredTable *table = item->table;
 
 		relata_loss_needs_vacuum(loss, table->relid);
 		relata_loss_needs_vacuum(loss, table->history);
 		relata_loss_needs_vacuum(loss, relata_segments_relation(table->history, true));
 	}
-	foreach(cell, loss->plain_tables)
-		relata_loss_needs_vacuum(loss, ((const RelataPlainLoss *) lfirst(cell))->relid);
+	foreach_ptr(const RelataPlainLoss, item, loss->plain_tables)
+		relata_loss_needs_vacuum(loss, item->relid);
 	return false;
 }
 
@@ -137,16 +135,14 @@ relata_erasure_note_version(RelataLoss *loss, RelataTableLoss *lost, const Relat
 void
 relata_holders_clear(RelataLoss *loss)
 {
-	ListCell *cell;
-
-	foreach(cell, loss->tables)
-		relata_id_set_normalize(&((RelataTableLoss *) lfirst(cell))->rows);
+	foreach_ptr(RelataTableLoss, table, loss->tables)
+		relata_id_set_normalize(&table->rows);
 	for (size_t i = 0; i < lengthof(holders); i++)
 	{
 		if ((holders[i].kinds & loss->kind) != 0 && holders[i].clear(loss))
 		{
-			foreach(cell, tables_of(&holders[i]))
-				relata_loss_needs_vacuum(loss, relata_extension_relid(lfirst(cell)));
+			foreach_ptr(const char, name, tables_of(&holders[i]))
+				relata_loss_needs_vacuum(loss, relata_extension_relid(name));
 		}
 		CommandCounterIncrement();
 	}

@@ -99,11 +99,10 @@ static bool
 has_rows(Oid relid)
 {
 	bool found = false;
-	ListCell *cell;
 
-	foreach(cell, relata_table_leaves(relid, ShareLock))
+	foreach_oid(leaf, relata_table_leaves(relid, ShareLock))
 	{
-		Relation rel = table_open(lfirst_oid(cell), NoLock);
+		Relation rel = table_open(leaf, NoLock);
 		Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 		TableScanDesc scan = table_beginscan(rel, snapshot, 0, NULL);
 		TupleTableSlot *slot = table_slot_create(rel, NULL);
@@ -122,21 +121,20 @@ static void
 require_no_referrers(List *relids)
 {
 	List *referrers = heap_truncate_find_FKs(relids);
-	ListCell *cell;
 
-	foreach(cell, relids)
+	foreach_oid(relid, relids)
 		referrers = list_concat_unique_oid(referrers,
 										   list_difference_oid(relata_foreign_key_children(
-																   lfirst_oid(cell)),
+																   relid),
 															   relids));
-	foreach(cell, referrers)
+	foreach_oid(referrer, referrers)
 	{
-		LockRelationOid(lfirst_oid(cell), ShareLock);
-		if (has_rows(lfirst_oid(cell)))
+		LockRelationOid(referrer, ShareLock);
+		if (has_rows(referrer))
 			ereport(ERROR,
 					(errcode(ERRCODE_FOREIGN_KEY_VIOLATION),
 					 errmsg("cannot purge a table that \"%s\" refers to, while that has rows",
-							get_rel_name(lfirst_oid(cell))),
+							get_rel_name(referrer)),
 					 errhint("Empty that table first, or purge both at once: "
 							 "relata.purge(ARRAY['a', 'b']::regclass[]).")));
 	}
@@ -147,26 +145,25 @@ purge(List *relids)
 {
 	List *families = NIL;
 	int64 count = 0;
-	ListCell *cell;
 
-	foreach(cell, relids)
+	foreach_oid(relid, relids)
 	{
 		Relation rel;
 
-		relata_lock_as_owner(lfirst_oid(cell));
-		relata_stored_table_named(lfirst_oid(cell), GetActiveSnapshot());
-		relata_read_context_require_present(lfirst_oid(cell));
-		rel = table_open(lfirst_oid(cell), NoLock);
+		relata_lock_as_owner(relid);
+		relata_stored_table_named(relid, GetActiveSnapshot());
+		relata_read_context_require_present(relid);
+		rel = table_open(relid, NoLock);
 		CheckTableNotInUse(rel, "purge");
 		table_close(rel, NoLock);
-		families = list_concat(families, find_all_inheritors(lfirst_oid(cell), NoLock, NULL));
+		families = list_concat(families, find_all_inheritors(relid, NoLock, NULL));
 	}
 	require_no_referrers(families);
 	CommandCounterIncrement();
 
-	foreach(cell, relids)
+	foreach_oid(relid, relids)
 	{
-		RelataTable table = *relata_relation(lfirst_oid(cell));
+		RelataTable table = *relata_relation(relid);
 		ObjectAddress history = {RelationRelationId, table.history, 0};
 		int64 removed = give_up_versions(table.relid, !table.retired);
 

@@ -24,6 +24,7 @@
 #include "utils/rel.h"
 #include "utils/typcache.h"
 
+#include "compat.h"
 #include "core/catalog/columns.h"
 #include "core/common/run_as.h"
 #include "core/store/removed_rows.h"
@@ -248,7 +249,7 @@ add_tenure(RelataReferredKeys *keys, Tenures *tenures, const Datum *key,
 
 		tenures->all = tenures->all != NULL ? repalloc_huge(tenures->all, size) : palloc(size);
 	}
-	tenure.key = palloc(sizeof(Datum) * keys->ncolumns);
+	tenure.key = palloc_array(Datum, keys->ncolumns);
 	for (int i = 0; i < keys->ncolumns; i++)
 		tenure.key[i] = keys->types[i]->typlen == -1 ?
 							PointerGetDatum(PG_DETOAST_DATUM_COPY(key[i])) :
@@ -285,11 +286,9 @@ static void
 gather_tenures(RelataReferredKeys *keys, Tenures *tenures)
 {
 	bool of_erased = tenures == &keys->erased;
-	ListCell *cell;
 
-	foreach(cell, keys->parents)
+	foreach_ptr(const RelataRowSet, parent, keys->parents)
 	{
-		const RelataRowSet *parent = lfirst(cell);
 		Pass pass = begin_pass(keys, &keys->reference->parent, parent);
 
 		relata_row_set_search(parent, of_erased ? &parent->ids : NULL,
@@ -306,7 +305,7 @@ gather_tenures(RelataReferredKeys *keys, Tenures *tenures)
 RelataReferredKeys *
 relata_referred_keys(const RelataReference *reference, const List *parents)
 {
-	RelataReferredKeys *keys = palloc0(sizeof(RelataReferredKeys));
+	RelataReferredKeys *keys = palloc0_object(RelataReferredKeys);
 	Oid relid = reference->parent.relid;
 
 	if (!reference->by_equality)

@@ -20,6 +20,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "compat.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/privileges.h"
 #include "core/catalog/tables.h"
@@ -79,11 +80,8 @@ report_table(RelataLoss *loss, const char *label, Oid relid)
 void
 relata_remains_in_scope(RelataLoss *loss, const RelataScope *scope)
 {
-	ListCell *cell;
-
-	foreach(cell, scope->tables)
+	foreach_ptr(const RelataScopeTable, entry, scope->tables)
 	{
-		const RelataScopeTable *entry = lfirst(cell);
 		RelataIdSet referring = relata_id_set_except(&entry->referring, &entry->rows.ids);
 
 		if (!entry->is_erased)
@@ -92,8 +90,8 @@ relata_remains_in_scope(RelataLoss *loss, const RelataScope *scope)
 		if (entry->is_unsearched)
 			report_table(loss, "unsearched", entry->rows.relid);
 	}
-	foreach(cell, scope->plain_tables)
-		report_table(loss, "plain_table", lfirst_oid(cell));
+	foreach_oid(table, scope->plain_tables)
+		report_table(loss, "plain_table", table);
 }
 
 static void
@@ -222,11 +220,10 @@ relata_remains_derived(RelataLoss *loss)
 	Visit visit = {.loss = loss, .search = search_derived};
 	List *relids = relata_stored_table_relids();
 	int level = relata_text_settings_pin();
-	ListCell *cell;
 
 	list_sort(relids, list_oid_cmp);
-	foreach(cell, relids)
-		visit_table(&visit, lfirst_oid(cell));
+	foreach_oid(relid, relids)
+		visit_table(&visit, relid);
 	AtEOXact_GUC(true, level);
 	if (visit.unreadable > 0)
 		appendStringInfo(&loss->findings, "unsearched_unlisted %d\n", visit.unreadable);
@@ -306,8 +303,8 @@ relata_remains_edges(RelataLoss *loss, const List *node_ids)
 	Visit visit = {.loss = loss, .search = search_edges, .sorted_ids = list_copy(node_ids)};
 	ListCell *cell;
 
-	foreach(cell, tables)
-		if (((EdgeTable *) lfirst(cell))->relid == relid)
+	foreach_ptr(EdgeTable, table, tables)
+		if (table->relid == relid)
 			return;
 	if (node_ids == NIL)
 		return;
@@ -326,12 +323,11 @@ relata_remains_materialized(RelataLoss *loss)
 {
 	StringInfo relids = makeStringInfo();
 	uint64 count;
-	ListCell *cell;
 
-	foreach(cell, loss->to_vacuum)
-		if (get_rel_namespace(lfirst_oid(cell)) != relata_extension()->schema &&
-			!IsCatalogRelationOid(lfirst_oid(cell)))
-			appendStringInfo(relids, ",%u", lfirst_oid(cell));
+	foreach_oid(relid, loss->to_vacuum)
+		if (get_rel_namespace(relid) != relata_extension()->schema &&
+			!IsCatalogRelationOid(relid))
+			appendStringInfo(relids, ",%u", relid);
 	SPI_connect();
 	count = relata_bookkeep(
 		"WITH RECURSIVE used (relid) AS ("

@@ -17,6 +17,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "compat.h"
 #include "core/catalog/tables.h"
 #include "core/store/row_search.h"
 #include "feature/removal/row_set.h"
@@ -118,7 +119,6 @@ relata_row_set_search(const RelataRowSet *set, const RelataIdSet *among, RelataR
 					  void *argument)
 {
 	Search search = {.test = test, .argument = argument};
-	ListCell *cell;
 
 	if (set->table != NULL)
 		return relata_rows_passing(set->table, among, test_version, &search);
@@ -130,8 +130,8 @@ relata_row_set_search(const RelataRowSet *set, const RelataIdSet *among, RelataR
 				 errhint("Delete its rows first.")));
 	search.scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "relata plain row", ALLOCSET_DEFAULT_SIZES);
-	foreach(cell, set->leaves)
-		search_leaf(&search, lfirst_oid(cell), (int64) foreach_current_index(cell) << TID_BITS,
+	foreach_oid(leaf, set->leaves)
+		search_leaf(&search, leaf, (int64) foreach_current_index(leaf) << TID_BITS,
 					among);
 	MemoryContextDelete(search.scratch);
 	relata_id_set_normalize(&search.found);

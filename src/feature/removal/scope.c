@@ -19,6 +19,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "compat.h"
 #include "core/catalog/privileges.h"
 #include "core/catalog/tables.h"
 #include "core/store/loss.h"
@@ -30,12 +31,11 @@ static RelataScopeTable *
 enter_table(RelataScope *scope, Oid relid, RelataScopeReason reason)
 {
 	RelataScopeTable *entry;
-	ListCell *cell;
 
-	foreach(cell, scope->tables)
-		if (((RelataScopeTable *) lfirst(cell))->rows.relid == relid)
-			return lfirst(cell);
-	entry = palloc0(sizeof(RelataScopeTable));
+	foreach_ptr(RelataScopeTable, table, scope->tables)
+		if (table->rows.relid == relid)
+			return table;
+	entry = palloc0_object(RelataScopeTable);
 	entry->rows = relata_row_set_begin(relid);
 	entry->reason = reason;
 	scope->tables = lappend(scope->tables, entry);
@@ -95,15 +95,13 @@ static void
 follow_lives(RelataScope *scope, RelataScopeTable *entry, bool with_kin)
 {
 	List *lives = lives_of(entry);
-	ListCell *cell;
 
 	if (lives == NIL)
 		return;
 	relata_id_set_unite(&((RelataLife *) linitial(lives))->rows, &entry->rows.ids);
 	relata_lives_follow(entry->lives, with_kin);
-	foreach(cell, lives)
+	foreach_ptr(const RelataLife, life, lives)
 	{
-		const RelataLife *life = lfirst(cell);
 		RelataScopeTable *other;
 
 		if (life->table == NULL || life->rows.count == 0)
@@ -123,15 +121,10 @@ static List *
 released_lives(RelataScopeTable *entry)
 {
 	List *released = NIL;
-	ListCell *cell;
 
-	foreach(cell, lives_of(entry))
-	{
-		RelataLife *life = lfirst(cell);
-
+	foreach_ptr(RelataLife, life, lives_of(entry))
 		if (life->table != NULL && life->released_at != 0)
 			released = lappend(released, life);
-	}
 	return released;
 }
 
@@ -151,16 +144,14 @@ static void
 search_child(RelataScope *scope, RelataReferredKeys *keys, RelataScopeTable *child)
 {
 	RelataReferrers found = relata_referrers(keys, &child->rows, 0);
-	ListCell *cell;
 
 	relata_id_set_unite(&child->referring, &found.ever);
 	if (scope->cascade && found.lastly.count > 0 && !child->is_erased)
 		refuse_cascade(child);
 	if (scope->cascade)
 		child->has_news |= relata_id_set_unite(&child->rows.ids, &found.lastly);
-	foreach(cell, released_lives(child))
+	foreach_ptr(RelataLife, life, released_lives(child))
 	{
-		RelataLife *life = lfirst(cell);
 		RelataScopeTable *earlier = enter_life(scope, life);
 
 		found = relata_referrers(keys, &earlier->rows, life->released_at);
@@ -184,7 +175,6 @@ follow_reference(RelataScope *scope, RelataScopeTable *parent, const RelataRefer
 	List *parents = list_make1(&parent->rows);
 	RelataReferredKeys *keys = NULL;
 	RelataScopeTable *child;
-	ListCell *cell;
 
 	/* A plain table has only live rows, which the foreign key itself will find. */
 	if (!scope->cascade && relata_relation(relid) == NULL)
@@ -192,8 +182,8 @@ follow_reference(RelataScope *scope, RelataScopeTable *parent, const RelataRefer
 	child = enter_table(scope, relid, RELATA_SCOPE_CHILD);
 	if (scope->cascade && relata_may_erase_from(relid))
 		admit(child);
-	foreach(cell, released_lives(parent))
-		parents = lappend(parents, &enter_life(scope, lfirst(cell))->rows);
+	foreach_ptr(const RelataLife, live, released_lives(parent))
+		parents = lappend(parents, &enter_life(scope, live)->rows);
 	if (scope->cascade || scope->search_children)
 		keys = relata_referred_keys(reference, parents);
 	if (keys == NULL)
@@ -209,15 +199,9 @@ follow_reference(RelataScope *scope, RelataScopeTable *parent, const RelataRefer
 static RelataScopeTable *
 next_to_follow(const RelataScope *scope)
 {
-	ListCell *cell;
-
-	foreach(cell, scope->tables)
-	{
-		RelataScopeTable *entry = lfirst(cell);
-
+	foreach_ptr(RelataScopeTable, entry, scope->tables)
 		if (entry->has_news && entry->is_erased)
 			return entry;
-	}
 	return NULL;
 }
 
@@ -229,15 +213,12 @@ void
 relata_scope_find(RelataScope *scope, Oid relid, Jsonb *key, ArrayType *row_ids)
 {
 	RelataScopeTable *entry = enter_table(scope, relid, RELATA_SCOPE_NAMED);
-	ListCell *cell;
 
 	entry->is_erased = true;
 	entry->rows.ids = relata_target_rows(entry->rows.table, key, row_ids);
 	entry->has_news = entry->rows.ids.count > 0;
-	foreach(cell, released_lives(entry))
+	foreach_ptr(RelataLife, life, released_lives(entry))
 	{
-		RelataLife *life = lfirst(cell);
-
 		if (key != NULL && relata_may_read_whole(life->table->history, GetUserId()))
 			life->rows = relata_rows_with_any_key(life->table, NULL, list_make1(key));
 		else if (key != NULL)
@@ -251,7 +232,7 @@ relata_scope_find(RelataScope *scope, Oid relid, Jsonb *key, ArrayType *row_ids)
 		CHECK_FOR_INTERRUPTS();
 		entry->has_news = false;
 		follow_lives(scope, entry, false);
-		foreach(cell, relata_references_to(entry->rows.relid))
-			follow_reference(scope, entry, lfirst(cell));
+		foreach_ptr(const RelataReference, reference, relata_references_to(entry->rows.relid))
+			follow_reference(scope, entry, reference);
 	}
 }

@@ -19,6 +19,7 @@
 #include "utils/inval.h"
 #include "utils/rel.h"
 
+#include "compat.h"
 #include "core/catalog/tables.h"
 #include "core/common/own_sql.h"
 #include "core/common/owner_sql.h"
@@ -30,15 +31,14 @@ remove_statistics(Oid relid)
 {
 	Relation rel = table_open(relid, NoLock);
 	bool measured = rel->rd_rel->reltuples > 0;
-	ListCell *cell;
 
 	RemoveStatistics(relid, 0);
-	foreach(cell, RelationGetIndexList(rel))
-		RemoveStatistics(lfirst_oid(cell), 0);
-	foreach(cell, RelationGetStatExtList(rel))
+	foreach_oid(index_oid, RelationGetIndexList(rel))
+		RemoveStatistics(index_oid, 0);
+	foreach_oid(statistics, RelationGetStatExtList(rel))
 	{
-		RemoveStatisticsDataById(lfirst_oid(cell), false);
-		RemoveStatisticsDataById(lfirst_oid(cell), true);
+		RemoveStatisticsDataById(statistics, false);
+		RemoveStatisticsDataById(statistics, true);
 	}
 	CacheInvalidateRelcache(rel);
 	table_close(rel, NoLock);
@@ -50,10 +50,9 @@ static void
 renew(const RelataLoss *loss, Oid relid)
 {
 	bool measured = false;
-	ListCell *cell;
 
-	foreach(cell, find_all_inheritors(relid, ShareUpdateExclusiveLock, NULL))
-		measured |= remove_statistics(lfirst_oid(cell));
+	foreach_oid(member, find_all_inheritors(relid, ShareUpdateExclusiveLock, NULL))
+		measured |= remove_statistics(member);
 	CommandCounterIncrement();
 	if (measured && loss->kind != RELATA_LOSS_TABLE)
 		relata_owner_ddl(relid, "ANALYZE %s", relata_qualified_name(relid));
@@ -68,20 +67,19 @@ has_expired_samples(Oid relid, TimestampTz latest)
 {
 	bool is_stale = false;
 	bool is_free = true;
-	ListCell *cell;
 
 	SPI_connect();
-	foreach(cell, find_all_inheritors(relid, NoLock, NULL))
+	foreach_oid(member, find_all_inheritors(relid, NoLock, NULL))
 		is_stale |=
 			relata_bookkeep("SELECT FROM pg_statistic WHERE starelid = $1 AND"
 							" greatest(pg_stat_get_last_analyze_time($1),"
 							"  pg_stat_get_last_autoanalyze_time($1), '-infinity') <= $2 LIMIT 1",
-							ARG_OID(lfirst_oid(cell)), ARG_TIME(latest)) > 0;
+							ARG_OID(member), ARG_TIME(latest)) > 0;
 	SPI_finish();
 	if (!is_stale)
 		return false;
-	foreach(cell, find_all_inheritors(relid, NoLock, NULL))
-		is_free = is_free && ConditionalLockRelationOid(lfirst_oid(cell), ShareUpdateExclusiveLock);
+	foreach_oid(member, find_all_inheritors(relid, NoLock, NULL))
+		is_free = is_free && ConditionalLockRelationOid(member, ShareUpdateExclusiveLock);
 	return is_free;
 }
 
@@ -89,17 +87,14 @@ has_expired_samples(Oid relid, TimestampTz latest)
 bool
 relata_statistics_clear(RelataLoss *loss)
 {
-	ListCell *cell;
-
 	relata_loss_needs_vacuum(loss, StatisticRelationId);
 	relata_loss_needs_vacuum(loss, StatisticExtDataRelationId);
 
 	/* No rollback would undo the counts that ANALYZE stores. */
 	if (loss->dry_run)
 		return false;
-	foreach(cell, loss->tables)
+	foreach_ptr(const RelataTableLoss, lost, loss->tables)
 	{
-		const RelataTableLoss *lost = lfirst(cell);
 		Oid relid = lost->table->relid;
 
 		if (relata_loss_spares(loss, lost))
@@ -109,7 +104,7 @@ relata_statistics_clear(RelataLoss *loss)
 			renew(loss, relid);
 		renew(loss, lost->table->history);
 	}
-	foreach(cell, loss->plain_tables)
-		renew(loss, ((const RelataPlainLoss *) lfirst(cell))->relid);
+	foreach_ptr(const RelataPlainLoss, table, loss->plain_tables)
+		renew(loss, table->relid);
 	return false;
 }
