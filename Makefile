@@ -46,8 +46,11 @@ endif
 relata--$(EXTVERSION).sql: $(SCRIPT_PARTS)
 	cat $^ > $@
 
-# An update script is the files of releases/OLD--NEW/, in the order of their names.
-relata--%.sql: releases/% $(wildcard releases/*--*/*.sql)
-	cat $(sort $(wildcard $</*.sql)) > $@
+# An update script is the files of releases/OLD--NEW/ in the order of their names, then every
+# function, view and comment of the extension script, and then the files of its folder after/.
+relata--%.sql: releases/% relata--$(EXTVERSION).sql mk/definitions.awk \
+		$(wildcard releases/*--*/*.sql releases/*--*/after/*.sql)
+	{ cat $(sort $(wildcard $</*.sql)) && awk -f mk/definitions.awk relata--$(EXTVERSION).sql && \
+		cat $(sort $(wildcard $</after/*.sql)) </dev/null; } > $@
 
 include $(HEADER_DEPENDENCIES) $(sort $(wildcard mk/*.mk))

@@ -45,7 +45,7 @@ SELECT events(relata.open_tail('person', '-infinity'));
 SELECT relata.materialize(t, 'people', source => 'person') IS NOT NULL FROM unnest('{copy, kept}'::regclass[]) AS t;
 SELECT * FROM copy ORDER BY id;
 SELECT id, name FROM kept ORDER BY id, system_from;
-SELECT table_name, key FROM relata.stream_rows ORDER BY table_name::text, key;
+SELECT table_name, key FROM relata_internal.stream_rows ORDER BY table_name::text, key;
 
 -- A purge forgets all.  Whoever had not read what it took gets an error.
 SELECT relata.open_tail('person') AS before, relata.open_snapshot('person') AS frozen \gset

@@ -13,7 +13,7 @@ SELECT relata.wait_job(:job);
 SELECT relata.last_commit_time() AS before, relata.checkpoint() \gset
 SELECT relata.compact('guest');
 ANALYZE;
-SELECT segments_relation AS segments FROM relata.segment_totals('relata_history.guest_history') \gset
+SELECT segments_relation AS segments FROM relata_internal.segment_totals('relata_history.guest_history') \gset
 
 -- What a search for an address makes of the one segment.
 CREATE FUNCTION search(email text) RETURNS SETOF text LANGUAGE plpgsql AS $$

@@ -34,8 +34,8 @@ TABLE checked;
 SELECT * FROM (SELECT looked_up(1, 1)) s WHERE relata.as_of_system(s, :'earlier');
 CREATE VIEW words WITH (security_barrier) AS SELECT word FROM ts_stat('SELECT cents::text::tsvector FROM item');
 TABLE words;
-SELECT relata.evaluate('text');
-SELECT * FROM (SELECT relata.evaluate('text') IS NULL) s WHERE relata.as_of_system(s, :'earlier');
+SELECT relata_internal.evaluate('text');
+SELECT * FROM (SELECT relata_internal.evaluate('text') IS NULL) s WHERE relata.as_of_system(s, :'earlier');
 
 -- A function that an index uses still finds it.
 CREATE FUNCTION twice(int) RETURNS int LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN 2 * $1; END';

@@ -5,7 +5,7 @@ CREATE FUNCTION faults() RETURNS TABLE (table_name text, fault text, detail text
     SELECT DISTINCT v.table_name, v.fault, v.detail FROM saved s, relata.verify(s.checkpoint) v;
 $$;
 CREATE FUNCTION ref_of("table" regclass, row_id bigint, system_from timestamptz) RETURNS text LANGUAGE sql AS $$
-    SELECT encode(substr(relata.derivation(table_id, row_id, system_from), 2), 'hex') FROM relata.tables WHERE table_name = "table";
+    SELECT encode(substr(relata_internal.derivation(table_id, row_id, system_from), 2), 'hex') FROM relata.tables WHERE table_name = "table";
 $$;
 
 -- An empty ledger has the root that RFC 9162 gives an empty tree.

@@ -84,7 +84,7 @@ DELETE FROM item WHERE id = 1;
 UPDATE relata.streams SET owner = 'regress_materializer' WHERE table_name = 'kept'::regclass;
 SET ROLE regress_materializer;
 SELECT table_name, stream FROM relata.streams;
-SELECT DISTINCT table_name FROM relata.stream_rows;
+SELECT DISTINCT table_name FROM relata_internal.stream_rows;
 SELECT applied FROM relata.materialize('kept', 'items', source => 'item');
 SELECT relata.materialize('copy', 'items', source => 'item');
 \set VERBOSITY terse

@@ -24,7 +24,7 @@ CREATE ROLE regress_first;
 TABLE things;
 SET ROLE regress_first;
 SELECT (SELECT count(*) FROM relata.jobs) AS jobs, (SELECT count(*) FROM relata.watches) AS watches,
-    (SELECT count(*) FROM relata.stream_rows) AS stream_rows, relata.unwatch('item');
+    (SELECT count(*) FROM relata_internal.stream_rows) AS stream_rows, relata.unwatch('item');
 SELECT relata.drop_dependency('item', 'report');
 SELECT applied FROM relata.materialize('copy', 'nightly', source => 'item');
 SELECT matched FROM relata.apply('load', 'INSERT INTO item VALUES (1)');

@@ -125,7 +125,7 @@ WITH gone AS (DELETE FROM book RETURNING id) SELECT relata.provenance() FROM gon
 UPDATE book SET title = title RETURNING relata.provenance();
 DO $$
 BEGIN
-    PERFORM relata.trail_provenance(NULL, '\x00');
+    PERFORM relata_internal.trail_provenance(NULL, '\x00');
 EXCEPTION WHEN undefined_function OR feature_not_supported THEN
     RAISE NOTICE 'only a plan can call it';
 END $$;

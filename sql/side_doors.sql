@@ -52,7 +52,7 @@ SELECT relata.forget('loaded', '{"id": 1}', 'asked') ~ 'provenance_records 0' AS
 -- Nor can anyone call what only plans may.  Servers differ in who refuses.
 DO $$
 BEGIN
-    PERFORM relata.trail_provenance(NULL, NULL);
+    PERFORM relata_internal.trail_provenance(NULL, NULL);
     RAISE WARNING 'called';
 EXCEPTION WHEN undefined_function OR feature_not_supported OR datatype_mismatch OR cannot_coerce THEN
 END $$;
@@ -64,7 +64,7 @@ GRANT ALL ON closed.pay, relata_history.pay_history TO regress_door_guest;
 SELECT 'closed.pay'::regclass::oid AS pay \gset
 SET ROLE regress_door_guest;
 SELECT count(*) FROM relata_history.pay_history;
-SELECT relata.may_materialize(:pay);
+SELECT relata_internal.may_materialize(:pay);
 
 -- A retired table follows its schema's name, and not another schema that takes it.
 RESET ROLE;
@@ -106,7 +106,9 @@ DROP ROLE regress_door_owner, regress_door_guest;
 -- Under another name, the extension could neither work nor be dumped.
 ALTER SCHEMA relata RENAME TO elsewhere;
 ALTER SCHEMA relata_history RENAME TO elsewhere;
+ALTER SCHEMA relata_internal RENAME TO elsewhere;
 
 -- Nor could a table in one of those schemas.
 CREATE TABLE stray (id int) USING relata;
 ALTER TABLE stray SET SCHEMA relata_history;
+ALTER TABLE stray SET SCHEMA relata_internal;

@@ -72,7 +72,7 @@ COPY permit FROM stdin (FORMAT csv);
 \.
 CREATE TRIGGER blank BEFORE INSERT ON permit FOR EACH ROW EXECUTE FUNCTION blank();
 INSERT INTO permit VALUES (2, '2020-01-01', '2021-01-01');
-SELECT relata.copy_row();
+SELECT relata_internal.copy_row();
 
 -- So does a policy.
 CREATE ROLE stored_periods_clerk;

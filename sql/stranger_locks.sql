@@ -7,7 +7,7 @@ SELECT relata.register_edges('item', 'a', 'b'), relata.watch('item') \gset
 
 -- A call of each function that anyone may execute, aimed at the table.
 CREATE TABLE calls AS
-SELECT p.proname, format('SELECT relata.%I(%s)', p.proname, string_agg(format('%L::%s',
+SELECT p.proname, format('SELECT %s.%I(%s)', p.pronamespace::regnamespace, p.proname, string_agg(format('%L::%s',
     CASE
         WHEN t = 'regclass'::regtype THEN 'item'
         WHEN t = 'regclass[]'::regtype THEN '{item}'
@@ -22,7 +22,7 @@ SELECT p.proname, format('SELECT relata.%I(%s)', p.proname, string_agg(format('%
 FROM pg_proc p
 LEFT JOIN unnest(p.proargtypes::regtype[]) WITH ORDINALITY AS a (t, n) ON true,
 unnest('{item, a, current, TABLE item, DELETE FROM item, DROP TABLE item, ALTER TABLE item DROP a}'::text[]) AS sample
-WHERE pronamespace = 'relata'::regnamespace AND prokind = 'f' AND has_function_privilege('public', p.oid, 'EXECUTE')
+WHERE pronamespace IN ('relata'::regnamespace, 'relata_internal'::regnamespace) AND prokind = 'f' AND has_function_privilege('public', p.oid, 'EXECUTE')
     AND NOT EXISTS (SELECT FROM pg_type WHERE oid = ANY (proargtypes || prorettype) AND typtype = 'p' AND typname NOT IN ('void', 'record'))
 GROUP BY p.oid, p.proname, sample;
 GRANT SELECT ON calls TO regress_passer;
@@ -35,7 +35,7 @@ BEGIN
     SELECT string_agg(DISTINCT concat_ws(' ', mode, locktype, coalesce(relation, classid)::regclass), ', ') INTO held
     FROM pg_locks
     WHERE pid = pg_backend_pid() AND locktype NOT IN ('virtualxid', 'transactionid') AND mode <> 'AccessShareLock'
-        AND NOT (mode LIKE 'Row%' AND relation IN (SELECT oid FROM pg_class WHERE relnamespace = 'relata'::regnamespace));
+        AND NOT (mode LIKE 'Row%' AND relation IN (SELECT oid FROM pg_class WHERE relnamespace IN ('relata'::regnamespace, 'relata_internal'::regnamespace)));
     RAISE EXCEPTION USING ERRCODE = 'RL999';
 EXCEPTION
     WHEN lock_not_available THEN RETURN 'waits';

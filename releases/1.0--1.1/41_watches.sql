@@ -5,9 +5,3 @@ ALTER TABLE relata.watch_list DROP CONSTRAINT watch_list_pkey;
 ALTER TABLE relata.watch_list ALTER role TYPE relata.role_ref USING role::relata.role_ref;
 CREATE INDEX watch_list_by_table ON relata.watch_list (table_id, channel);
 ALTER TABLE relata.watch_list REPLICA IDENTITY FULL;
-
-CREATE OR REPLACE VIEW relata.watches WITH (security_barrier) AS
-SELECT DISTINCT t.table_name, w.channel, w.role::text AS role
-FROM relata.watch_list w
-JOIN relata.tables t USING (table_id)
-WHERE w.role::text <> '' AND (pg_catalog.pg_has_role(t.owner, 'USAGE') OR pg_catalog.pg_has_role(w.role, 'USAGE'));

@@ -29,7 +29,7 @@ sub definition
 	my ($database) = @_;
 	my ($dump, $errors) = run_command(
 		[
-			qw(pg_dump --binary-upgrade --schema-only -e relata -n relata),
+			qw(pg_dump --binary-upgrade --schema-only -e relata -n relata -n relata_internal),
 			$node->connstr($database)
 		]);
 
@@ -85,5 +85,32 @@ like(
 	($node->psql($used, 'GRANT ALL ON FUNCTION relata.exhibit_add(text, integer) TO clerk'))[2],
 	qr/does not exist/,
 	'a signature that it never had is refused');
+
+# Grants on all that release 1.0 had in the schema relata follow what has moved, by either route.
+my $granted = install('1.0');
+my $moved = <<'SQL';
+SELECT has_function_privilege('clerk', 'relata_internal.task_states()', 'EXECUTE'),
+    has_table_privilege('clerk', 'relata_internal.known_tables', 'SELECT')
+SQL
+
+$node->safe_psql($granted, <<'SQL');
+GRANT ALL ON ALL FUNCTIONS IN SCHEMA relata TO clerk;
+GRANT SELECT ON ALL TABLES IN SCHEMA relata TO clerk;
+SQL
+my ($dump) = run_command([ 'pg_dump', '--schema-only', $node->connstr($granted) ]);
+
+$node->safe_psql('postgres', 'CREATE DATABASE restored');
+is($node->safe_psql('restored', "\\o /dev/null\n$dump\n\\o\n$moved"),
+	't|t', 'a dump may name the earlier schema');
+is($node->safe_psql($granted, "ALTER EXTENSION relata UPDATE; $moved"),
+	't|t', 'what moves keeps its grants');
+
+my $generous = install('1.0');
+
+is($node->safe_psql($generous, <<'SQL'), 'f', 'default privileges do not open the new schema');
+ALTER DEFAULT PRIVILEGES GRANT ALL ON SCHEMAS TO clerk;
+ALTER EXTENSION relata UPDATE;
+SELECT has_schema_privilege('clerk', 'relata_internal', 'CREATE');
+SQL
 
 done_testing();

@@ -82,7 +82,7 @@ DROP TABLE old_doc, old_staff;
 
 -- The work of others.
 RESET ROLE;
-GRANT SELECT ON ALL TABLES IN SCHEMA relata, relata_history TO under_policy;
+GRANT SELECT ON ALL TABLES IN SCHEMA relata, relata_internal, relata_history TO under_policy;
 REVOKE SELECT ON relata.event_log FROM under_policy;
 INSERT INTO given VALUES ('erasure', relata.forget('doc', '{"id": 7}', 'MARK-WORK'));
 UPDATE given SET value = (SELECT id FROM relata.erasures) WHERE name = 'erasure';
@@ -348,7 +348,7 @@ sub calls_of
 		push @by_name, qq{"$name" => $values[0]} if $arguments{"$name $type"};
 	}
 	push @optional, join ', ', @by_name if @by_name > 1;
-	my @calls = map { "relata.$function->{name}(" . join(', ', @$_) . ')' } @$lists,
+	my @calls = map { "$function->{schema}.$function->{name}(" . join(', ', @$_) . ')' } @$lists,
 	  @{ extended($lists, @optional) };
 
 	# One that takes a row is given each table's, as a predicate is.
@@ -366,12 +366,12 @@ sub calls_of
 # Left out are functions that no SQL can call, immutable ones, which can show only what they are given, and
 # internal ones in SQL that run as their caller, who could as well type their statements.
 my @functions = rows(<<'SQL');
-SELECT proname AS name, oid::regprocedure AS signature, CASE prokind WHEN 'p' THEN 'CALL' ELSE 'SELECT' END AS verb,
+SELECT proname AS name, pronamespace::regnamespace AS schema, oid::regprocedure AS signature, CASE prokind WHEN 'p' THEN 'CALL' ELSE 'SELECT' END AS verb,
     ARRAY(
         SELECT json_build_object('name', coalesce(proargnames[n], ''), 'type', type::regtype, 'optional', n > pronargs - pronargdefaults)
         FROM unnest(proargtypes::oid[]) WITH ORDINALITY AS a (type, n) ORDER BY n) AS arguments
 FROM pg_proc
-WHERE pronamespace = 'relata'::regnamespace AND (provolatile <> 'i' OR prosecdef)
+WHERE pronamespace IN ('relata'::regnamespace, 'relata_internal'::regnamespace) AND (provolatile <> 'i' OR prosecdef)
     AND NOT (proargtypes::oid[] || prorettype) && '{internal, trigger, event_trigger}'::regtype[]::oid[]
     AND (prosecdef OR probin IS NOT NULL OR coalesce(obj_description(oid, 'pg_proc'), '') !~ '^internal')
 SQL
@@ -380,7 +380,7 @@ my @relations = rows(<<'SQL');
 SELECT c.oid::regclass AS name, c.relkind = 'r' AND c.relnamespace = 'relata'::regnamespace AS is_own_table, c.relkind AS kind,
     (SELECT quote_ident(attname) FROM pg_attribute WHERE attrelid = c.oid AND attnum = 1) AS first_column
 FROM pg_class p JOIN pg_class c ON c.oid IN (p.oid, p.reltoastrelid)
-WHERE p.relnamespace IN ('relata'::regnamespace, 'relata_history'::regnamespace) AND p.relkind IN ('r', 'p', 'v', 'm')
+WHERE p.relnamespace IN ('relata'::regnamespace, 'relata_internal'::regnamespace, 'relata_history'::regnamespace) AND p.relkind IN ('r', 'p', 'v', 'm')
 SQL
 
 my @cases =
@@ -466,7 +466,8 @@ WHERE NOT coalesce(v.reloptions, '{}') @> '{security_barrier=true}' ORDER BY 1
 SQL
 
 # A superuser's calls show that the arguments mean something.
-my @attempts = attempts_of(sql('SELECT current_user'), "statement ~ 'relata\\.\\w+\\(|^SELECT'");
+my @attempts =
+  attempts_of(sql('SELECT current_user'), "statement ~ 'relata(_internal)?\\.\\w+\\(|^SELECT'");
 my %works =
   map { $_->{signature} => 1 } grep { $_->{signature} && $_->{state} eq 'DONE0' } @attempts;
 my %error = map { $_->{signature} => $_->{error} } grep { $_->{signature} } @attempts;

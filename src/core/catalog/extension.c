@@ -12,12 +12,15 @@
 #include "access/table.h"
 #include "access/transam.h"
 #include "access/xact.h"
+#include "catalog/dependency.h"
 #include "catalog/indexing.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_proc.h"
 #include "commands/defrem.h"
+#include "commands/extension.h"
 #include "miscadmin.h"
-#include "nodes/value.h"
-#include "parser/parse_func.h"
+#include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -44,6 +47,18 @@ relata_extension_init(void)
 	CacheRegisterSyscacheCallback(AMOID, forget_extension, (Datum) 0);
 }
 
+/* Until release 1.0 is updated, a schema of that name could be anyone's. */
+static Oid
+find_internal_schema(void)
+{
+	Oid schema = get_namespace_oid(RELATA_INTERNAL_SCHEMA, true);
+	Oid relata = get_extension_oid("relata", true);
+
+	if (!OidIsValid(relata) || getExtensionOfObject(NamespaceRelationId, schema) != relata)
+		return InvalidOid;
+	return schema;
+}
+
 /*
  * NULL where relata is not installed, and under pg_upgrade, which recreates
  * every object itself and must meet no hook.
@@ -58,10 +73,19 @@ relata_extension(void)
 		extension.table_am = get_am_oid(RELATA_TABLE_AM, true);
 		extension.history_am = get_am_oid(RELATA_HISTORY_AM, true);
 		extension.schema = get_namespace_oid(RELATA_SCHEMA, true);
+		extension.internal_schema = find_internal_schema();
 		extension.history_schema = get_namespace_oid(RELATA_HISTORY_SCHEMA, true);
 		extension_known = true;
 	}
 	return OidIsValid(extension.table_am) && OidIsValid(extension.history_am) ? &extension : NULL;
+}
+
+/* Is it relata or relata_internal?  The extension must be installed. */
+bool
+relata_is_extension_schema(Oid schema)
+{
+	return OidIsValid(schema) &&
+		   (schema == extension.schema || schema == extension.internal_schema);
 }
 
 /* A table or index of the extension; InvalidOid once that is dropped. */
@@ -98,11 +122,34 @@ relata_extension_open_updated(const char *name, int columns, LOCKMODE lockmode)
 	return rel;
 }
 
+static Oid
+function_in(Oid schema, const char *name, const oidvector *argtypes)
+{
+	return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
+						   PointerGetDatum(argtypes), ObjectIdGetDatum(schema));
+}
+
+/*
+ * A function of the extension, or InvalidOid if its objects are of a release that lacks it.
+ * No name is in both schemas, and release 1.0 has all its functions in relata.
+ */
+Oid
+relata_extension_find_function(const char *name, int nargs, const Oid *argtypes)
+{
+	oidvector *types = buildoidvector(argtypes, nargs);
+	Oid function;
+
+	if (relata_extension() == NULL)
+		return InvalidOid;
+	function = function_in(extension.internal_schema, name, types);
+	return OidIsValid(function) ? function : function_in(extension.schema, name, types);
+}
+
+/* The same, but one that is missing is an error. */
 Oid
 relata_extension_function(const char *name, int nargs, const Oid *argtypes)
 {
-	List *qualified = list_make2(makeString(RELATA_SCHEMA), makeString(pstrdup(name)));
-	Oid function = LookupFuncName(qualified, nargs, argtypes, true);
+	Oid function = relata_extension_find_function(name, nargs, argtypes);
 
 	if (!OidIsValid(function))
 		ereport(ERROR,
@@ -112,11 +159,12 @@ relata_extension_function(const char *name, int nargs, const Oid *argtypes)
 	return function;
 }
 
-/* The name of a function in schema relata, or NULL for any other. */
+/* The name of a function of the extension, or NULL for any other. */
 const char *
 relata_extension_function_name(Oid function)
 {
-	if (function < FirstUnpinnedObjectId || get_func_namespace(function) != extension.schema)
+	if (function < FirstUnpinnedObjectId ||
+		!relata_is_extension_schema(get_func_namespace(function)))
 		return NULL;
 	return get_func_name(function);
 }

@@ -10,6 +10,7 @@
 #include "utils/relcache.h"
 
 #define RELATA_SCHEMA "relata"
+#define RELATA_INTERNAL_SCHEMA "relata_internal"
 #define RELATA_HISTORY_SCHEMA "relata_history"
 #define RELATA_TABLE_AM "relata"
 #define RELATA_HISTORY_AM "relata_history"
@@ -17,6 +18,7 @@
 typedef struct RelataExtension
 {
 	Oid schema;
+	Oid internal_schema; /* InvalidOid until release 1.0 is updated */
 	Oid history_schema;
 	Oid table_am;
 	Oid history_am;
@@ -24,9 +26,11 @@ typedef struct RelataExtension
 
 extern void relata_extension_init(void);
 extern const RelataExtension *relata_extension(void);
+extern bool relata_is_extension_schema(Oid schema);
 extern Oid relata_extension_relid(const char *name);
 extern Relation relata_extension_open(const char *name, LOCKMODE lockmode);
 extern Relation relata_extension_open_updated(const char *name, int columns, LOCKMODE lockmode);
+extern Oid relata_extension_find_function(const char *name, int nargs, const Oid *argtypes);
 extern Oid relata_extension_function(const char *name, int nargs, const Oid *argtypes);
 extern const char *relata_extension_function_name(Oid function);
 extern void relata_extension_insert(const char *name, Datum *values, bool *nulls);

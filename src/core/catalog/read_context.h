@@ -14,7 +14,7 @@ typedef enum RelataAxis
 	RELATA_VALID_AXIS
 } RelataAxis;
 
-/* The first argument of relata.viewpoint_bound(). */
+/* The first argument of viewpoint_bound(). */
 typedef enum RelataBound
 {
 	RELATA_BOUND_SYSTEM_FROM, /* system_from <= this */

@@ -270,7 +270,8 @@ follow_schema_rename(const char *old_name, const char *new_name)
 static bool
 is_own_schema(const char *name)
 {
-	return strcmp(name, RELATA_SCHEMA) == 0 || strcmp(name, RELATA_HISTORY_SCHEMA) == 0;
+	return strcmp(name, RELATA_HISTORY_SCHEMA) == 0 ||
+		   relata_is_extension_schema(get_namespace_oid(name, true));
 }
 
 /* The library finds its objects by these names, and a dump has no other way to make them. */

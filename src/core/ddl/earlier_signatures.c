@@ -1,11 +1,14 @@
 /*-------------------------------------------------------------------------
  * earlier_signatures.c
- *		GRANT and REVOKE on a function by the signature of an earlier release.
+ *		GRANT and REVOKE on a function or view as an earlier release named it.
  *
  * A dump has the grants that users changed on relata's functions, and names
  * each function with all the arguments that it had then.  A later release
  * only appends arguments with defaults, so such a name still means one
  * function: the one that a call with those arguments would reach.
+ *
+ * Release 1.0 had in the schema relata what is now in relata_internal.  After
+ * a GRANT ON ALL FUNCTIONS or ON ALL TABLES, its dumps name those too.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -13,6 +16,7 @@
 #include "catalog/namespace.h"
 #include "nodes/makefuncs.h"
 #include "parser/parse_type.h"
+#include "utils/lsyscache.h"
 
 #include "compat.h"
 #include "core/catalog/extension.h"
@@ -30,6 +34,26 @@ begins_with_types(FuncCandidateList candidate, List *type_names)
 	return true;
 }
 
+/* If the name is of a function that has moved to relata_internal, say so instead. */
+static void
+follow_function(ObjectWithArgs *name)
+{
+	List *moved = list_make2(makeString(RELATA_INTERNAL_SCHEMA), lsecond(name->objname));
+
+	if (OidIsValid(relata_extension()->internal_schema) &&
+		FuncnameGetCandidates(moved, -1, NIL, false, false, false, true) != NULL)
+		name->objname = moved;
+}
+
+/* The same for a view. */
+static void
+follow_view(RangeVar *name)
+{
+	if (name->schemaname != NULL && strcmp(name->schemaname, RELATA_SCHEMA) == 0 &&
+		OidIsValid(get_relname_relid(name->relname, relata_extension()->internal_schema)))
+		name->schemaname = RELATA_INTERNAL_SCHEMA;
+}
+
 /* If the name is of one of our functions, less arguments that have defaults, add those. */
 static void
 complete_signature(ObjectWithArgs *name)
@@ -40,6 +64,7 @@ complete_signature(ObjectWithArgs *name)
 	if (name->args_unspecified || list_length(name->objname) != 2 ||
 		strcmp(strVal(linitial(name->objname)), RELATA_SCHEMA) != 0)
 		return;
+	follow_function(name);
 	candidate = FuncnameGetCandidates(name->objname, given, NIL, false, true, false, true);
 	if (candidate == NULL || candidate->next != NULL || !OidIsValid(candidate->oid) ||
 		!begins_with_types(candidate, name->objargs))
@@ -55,7 +80,7 @@ complete_signature(ObjectWithArgs *name)
 	}
 }
 
-/* Run a GRANT or REVOKE, which may name relata's functions as an earlier release had them. */
+/* Run a GRANT or REVOKE, which may name relata's objects as an earlier release had them. */
 void
 relata_grant_by_earlier_signature(RelataUtility *utility)
 {
@@ -67,6 +92,12 @@ relata_grant_by_earlier_signature(RelataUtility *utility)
 		stmt = relata_utility_edit(utility);
 		foreach_node(ObjectWithArgs, object, stmt->objects)
 			complete_signature(object);
+	}
+	else if (stmt->targtype == ACL_TARGET_OBJECT && stmt->objtype == OBJECT_TABLE)
+	{
+		stmt = relata_utility_edit(utility);
+		foreach(cell, stmt->objects)
+			follow_view(lfirst_node(RangeVar, cell));
 	}
 	relata_utility_run(utility);
 }

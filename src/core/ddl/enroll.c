@@ -48,7 +48,7 @@ obstacle_in(Relation rel)
 
 	if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE)
 		return "Only ordinary and partitioned tables can keep history.";
-	if (IsSystemRelation(rel) || schema == relata_extension()->schema ||
+	if (IsSystemRelation(rel) || relata_is_extension_schema(schema) ||
 		schema == relata_extension()->history_schema)
 		return "It belongs to the system.";
 	if (rel->rd_rel->relpersistence != RELPERSISTENCE_PERMANENT)

@@ -301,8 +301,8 @@ relata_history_let_go_of_types(Oid history, bool only_hidden)
 		if (attr->atttypid >= FirstUnpinnedObjectId &&
 			OidIsValid(relata_extension_relid("object_names")))
 			appendStringInfo(changes,
-							 ", ALTER %1$s TYPE text USING relata.sealed_text(%1$s, %2$u, %3$s, "
-							 "system_from, _relata)",
+							 ", ALTER %1$s TYPE text USING "
+							 "relata_internal.sealed_text(%1$s, %2$u, %3$s, system_from, _relata)",
 							 name, history, quote_literal_cstr(NameStr(attr->attname)));
 		else if (attr->atttypid >= FirstUnpinnedObjectId)
 			appendStringInfo(changes,

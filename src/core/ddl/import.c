@@ -72,8 +72,8 @@ load(FunctionCallInfo fcinfo, const RelataTable *table)
 		nulls[i] = PG_ARGISNULL(i) ? 'n' : ' ';
 	}
 	SPI_connect();
-	statement = run("SELECT relata.import_statement($1, $2, $3, $4)", lengthof(types), types,
-					values, nulls, snapshot);
+	statement = run("SELECT relata_internal.import_statement($1, $2, $3, $4)", lengthof(types),
+					types, values, nulls, snapshot);
 	relata_importing = table->id;
 	relata_load_began = GetCurrentTimestamp();
 	PG_TRY();

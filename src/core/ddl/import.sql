@@ -2,13 +2,13 @@ CREATE FUNCTION relata.import("table" regclass, source regclass, key text[] DEFA
 RETURNS bigint AS 'MODULE_PATHNAME', 'relata_import' LANGUAGE c;
 COMMENT ON FUNCTION relata.import IS 'load versions with their original times; returns how many';
 
-CREATE FUNCTION relata.import_row_id() RETURNS bigint
+CREATE FUNCTION relata_internal.import_row_id() RETURNS bigint
 AS 'MODULE_PATHNAME', 'relata_import_row_id' LANGUAGE c;
-COMMENT ON FUNCTION relata.import_row_id IS 'internal: called by relata.import()';
+COMMENT ON FUNCTION relata_internal.import_row_id IS 'internal: called by relata.import()';
 
 -- A SELECT that gives the source the columns of a history relation, with no
 -- row id.  Casts leave lengths to the INSERT, which refuses where they would cut.
-CREATE FUNCTION relata.import_select(history regclass, source regclass) RETURNS text
+CREATE FUNCTION relata_internal.import_select(history regclass, source regclass) RETURNS text
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     names text[] := ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = source AND attnum > 0 AND NOT attisdropped ORDER BY attnum);
@@ -55,10 +55,10 @@ BEGIN
         WHERE h.attrelid = history AND h.attnum > 0 AND NOT h.attisdropped AND h.attname !~ '^_relata(_live|_[0-9]+)?$');
 END
 $$;
-COMMENT ON FUNCTION relata.import_select IS 'internal: called by relata.import()';
+COMMENT ON FUNCTION relata_internal.import_select IS 'internal: called by relata.import()';
 
 -- Raise an error if a query, which returns a key and what is wrong with it, returns a row.
-CREATE FUNCTION relata.import_refuse(code text, key text, query text) RETURNS void
+CREATE FUNCTION relata_internal.import_refuse(code text, key text, query text) RETURNS void
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     value text;
@@ -73,13 +73,13 @@ BEGIN
     END IF;
 END
 $$;
-COMMENT ON FUNCTION relata.import_refuse IS 'internal: called by relata.import()';
+COMMENT ON FUNCTION relata_internal.import_refuse IS 'internal: called by relata.import()';
 
 -- No two versions of a key may overlap on both axes.  Only periods that chain
 -- into one stretch of valid time can, so only those are compared in pairs.
-CREATE FUNCTION relata.import_check_timeline(versions text, key text) RETURNS void
+CREATE FUNCTION relata_internal.import_check_timeline(versions text, key text) RETURNS void
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT relata.import_refuse('exclusion_violation', key, format($query$
+    SELECT relata_internal.import_refuse('exclusion_violation', key, format($query$
         WITH marked AS (
             SELECT dense_rank() OVER (ORDER BY %2$s) AS number, ROW(%2$s)::text AS value, valid_from, valid_to, system_from, system_to,
                 valid_from >= max(valid_to) OVER (
@@ -102,10 +102,10 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
             AND a.system_from < b.system_to AND b.system_from < a.system_to
     $query$, versions, key))
 $$;
-COMMENT ON FUNCTION relata.import_check_timeline IS 'internal: called by relata.import()';
+COMMENT ON FUNCTION relata_internal.import_check_timeline IS 'internal: called by relata.import()';
 
 -- The quoted columns of each primary key and unique constraint, valid_from aside.
-CREATE FUNCTION relata.import_keys(target regclass) RETURNS TABLE (is_primary boolean, is_timeline boolean, columns text[])
+CREATE FUNCTION relata_internal.import_keys(target regclass) RETURNS TABLE (is_primary boolean, is_timeline boolean, columns text[])
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT k.contype = 'p', bool_or(a.attname = 'valid_from'),
         coalesce(array_agg(a.attname::text ORDER BY c.position) FILTER (WHERE a.attname <> 'valid_from'), '{}')
@@ -115,17 +115,17 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     WHERE k.conrelid = target AND k.contype IN ('p', 'u')
     GROUP BY k.oid, k.contype
 $$;
-COMMENT ON FUNCTION relata.import_keys IS 'internal: called by relata.import()';
+COMMENT ON FUNCTION relata_internal.import_keys IS 'internal: called by relata.import()';
 
-CREATE FUNCTION relata.import_list(names text[]) RETURNS text
+CREATE FUNCTION relata_internal.import_list(names text[]) RETURNS text
 LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT coalesce(string_agg(quote_ident(name), ', ' ORDER BY position), 'true') FROM unnest(names) WITH ORDINALITY AS n (name, position)
 $$;
-COMMENT ON FUNCTION relata.import_list IS 'internal: called by relata.import()';
+COMMENT ON FUNCTION relata_internal.import_list IS 'internal: called by relata.import()';
 
 -- Check the source, together with what earlier imports loaded, and return the
 -- statement that loads it.
-CREATE FUNCTION relata.import_statement(target regclass, source regclass, key text[], source_history regclass) RETURNS text
+CREATE FUNCTION relata_internal.import_statement(target regclass, source regclass, key text[], source_history regclass) RETURNS text
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     history regclass := (SELECT t.history FROM relata.tables t WHERE t.table_name = target);
@@ -158,7 +158,7 @@ DECLARE
     timeline record;
 BEGIN
     IF NOT key_given THEN
-        SELECT k.columns, k.is_timeline INTO key, by_valid_from FROM relata.import_keys(target) k WHERE k.is_primary;
+        SELECT k.columns, k.is_timeline INTO key, by_valid_from FROM relata_internal.import_keys(target) k WHERE k.is_primary;
     END IF;
     IF key IS NULL OR (key = '{}' AND NOT by_valid_from) THEN
         RAISE EXCEPTION 'cannot tell which versions of % belong to one row', target USING ERRCODE = 'invalid_parameter_value',
@@ -176,13 +176,13 @@ BEGIN
         SELECT %s coalesce(valid_from, date_bin(%L, min(system_from) OVER (PARTITION BY %s), 'epoch')) AS valid_from,
             coalesce(valid_to, 'infinity') AS valid_to, system_from, coalesce(system_to, 'infinity') AS system_to, _row_id
         FROM (%s %s UNION ALL SELECT %s FROM %s t WHERE relata.all_versions(t.*)) s
-        $query$, CASE WHEN others <> '{}' THEN relata.import_list(others) || ',' END, step, relata.import_list(key),
-        relata.import_select(history, source),
-        CASE WHEN source_history IS NOT NULL THEN 'UNION ALL ' || relata.import_select(history, source_history) END,
-        relata.import_list(columns), target);
-    identity := relata.import_list(CASE WHEN by_valid_from THEN key || '{valid_from}' ELSE key END);
+        $query$, CASE WHEN others <> '{}' THEN relata_internal.import_list(others) || ',' END, step, relata_internal.import_list(key),
+        relata_internal.import_select(history, source),
+        CASE WHEN source_history IS NOT NULL THEN 'UNION ALL ' || relata_internal.import_select(history, source_history) END,
+        relata_internal.import_list(columns), target);
+    identity := relata_internal.import_list(CASE WHEN by_valid_from THEN key || '{valid_from}' ELSE key END);
 
-    PERFORM relata.import_refuse('data_exception', identity, format($query$
+    PERFORM relata_internal.import_refuse('data_exception', identity, format($query$
         SELECT * FROM (
             SELECT ROW(%2$s)::text, CASE
                 WHEN num_nulls(%2$s) > 0 AND system_from IS NOT NULL THEN 'is not complete'
@@ -206,18 +206,18 @@ BEGIN
         EXECUTE format('SELECT EXISTS (%s)', format(overlapping, versions, identity)) INTO simultaneous;
     END IF;
     IF simultaneous THEN
-        PERFORM relata.import_check_timeline(versions, identity);
+        PERFORM relata_internal.import_check_timeline(versions, identity);
         identity := identity || ', valid_from';
     END IF;
-    PERFORM relata.import_refuse('exclusion_violation', identity, format(overlapping, versions, identity));
-    FOR timeline IN SELECT * FROM relata.import_keys(target) k WHERE k.is_timeline LOOP
-        PERFORM relata.import_check_timeline(versions, relata.import_list(timeline.columns));
+    PERFORM relata_internal.import_refuse('exclusion_violation', identity, format(overlapping, versions, identity));
+    FOR timeline IN SELECT * FROM relata_internal.import_keys(target) k WHERE k.is_timeline LOOP
+        PERFORM relata_internal.import_check_timeline(versions, relata_internal.import_list(timeline.columns));
     END LOOP;
 
     -- Row ids grow, so the least is the one that an earlier import gave.
     RETURN format($query$
         WITH numbered AS MATERIALIZED (
-            SELECT *, coalesce(_row_id, relata.import_row_id()) AS _relata FROM (%1$s) v
+            SELECT *, coalesce(_row_id, relata_internal.import_row_id()) AS _relata FROM (%1$s) v
         ), identified AS MATERIALIZED (
             SELECT *, pg_catalog.min(_relata) OVER (PARTITION BY %2$s) AS _relata_live FROM numbered
         ), closed AS (
@@ -231,7 +231,7 @@ BEGIN
             RETURNING 1
         )
         SELECT pg_catalog.count(*) FROM (TABLE closed UNION ALL TABLE live) loaded
-        $query$, versions, identity, history, relata.import_list(others || times),
+        $query$, versions, identity, history, relata_internal.import_list(others || times),
         (SELECT string_agg(
                 CASE WHEN a.attgenerated <> '' AND (name <> ALL (given) OR name = ANY (of_period)) THEN pg_get_expr(d.adbin, target)
                     ELSE quote_ident(name) END,
@@ -240,9 +240,9 @@ BEGIN
             JOIN pg_attribute a ON a.attrelid = target AND a.attname = name
             LEFT JOIN pg_attrdef d ON d.adrelid = target AND d.adnum = a.attnum),
         target,
-        relata.import_list(ARRAY(
+        relata_internal.import_list(ARRAY(
             SELECT attname::text FROM pg_attribute
             WHERE attrelid = target AND attgenerated = '' AND (attname = ANY (times) OR (attname = ANY (others) AND attname = ANY (given))))));
 END
 $$;
-COMMENT ON FUNCTION relata.import_statement IS 'internal: called by relata.import()';
+COMMENT ON FUNCTION relata_internal.import_statement IS 'internal: called by relata.import()';

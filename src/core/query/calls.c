@@ -12,7 +12,7 @@
  * to a user's function; it reaches parallel workers.
  *
  * The function manager's hook cannot see arguments.  So a predicate's times are left for it
- * by relata.pass_times(), which wraps the last argument to be computed, just before the call.
+ * by pass_times(), which wraps the last argument to be computed, just before the call.
  *
  * The executor makes the calls of an aggregate's functions itself, so their marks are kept in a
  * list that the plan carries.  Whatever else is no call is made into one by indirect.c.

@@ -4,7 +4,7 @@
  *
  * calls.c can change the read context only around a call of a function that is not built in.  But
  * tables are also read by a domain's CHECK, by an operator with ANY, and by query_to_xml().
- * Such a node is given to relata.evaluate(), which is a function of the right kind.
+ * Such a node is given to evaluate(), which is a function of the right kind.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -26,7 +26,7 @@
 #include "core/catalog/extension.h"
 #include "core/query/indirect.h"
 
-/* What a call of relata.evaluate() keeps from row to row. */
+/* What a call of evaluate() keeps from row to row. */
 typedef struct Evaluation
 {
 	ExprState *state;
@@ -165,7 +165,7 @@ take_argument(Node *node, List **arguments)
 }
 
 /*
- * A call of relata.evaluate() that does what the node does.  The node must return no set, and
+ * A call of evaluate() that does what the node does.  The node must return no set, and
  * compute all its arguments first.  The caller must give the call a mark.
  */
 FuncExpr *
@@ -196,7 +196,7 @@ begin_evaluation(FunctionCallInfo fcinfo)
 		((const FuncExpr *) call)->funcformat < COERCE_SQL_SYNTAX)
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("function relata.evaluate() cannot be called directly")));
+				 errmsg("function relata_internal.evaluate() cannot be called directly")));
 	caller = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
 	evaluation = palloc_object(Evaluation);
 	evaluation->state = ExecInitExpr(stringToNode(text_to_cstring(PG_GETARG_TEXT_PP(0))), NULL);

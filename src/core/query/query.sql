@@ -31,13 +31,13 @@ CREATE FUNCTION relata.shard_rows(system_from timestamptz, valid_time timestampt
 AS 'MODULE_PATHNAME', 'relata_shard_versions' LANGUAGE c IMMUTABLE PARALLEL SAFE;
 COMMENT ON FUNCTION relata.shard_rows IS 'internal: sent to a foreign server, to leave out deleted rows';
 
-CREATE FUNCTION relata.pass_times(value anyelement, predicate integer, timestamptz, timestamptz) RETURNS anyelement
+CREATE FUNCTION relata_internal.pass_times(value anyelement, predicate integer, timestamptz, timestamptz) RETURNS anyelement
 AS 'MODULE_PATHNAME', 'relata_pass_times' LANGUAGE c STABLE PARALLEL SAFE;
-COMMENT ON FUNCTION relata.pass_times IS 'internal: called by plans';
+COMMENT ON FUNCTION relata_internal.pass_times IS 'internal: called by plans';
 
-CREATE FUNCTION relata.evaluate(VARIADIC "any") RETURNS "any"
+CREATE FUNCTION relata_internal.evaluate(VARIADIC "any") RETURNS "any"
 AS 'MODULE_PATHNAME', 'relata_evaluate' LANGUAGE c;
-COMMENT ON FUNCTION relata.evaluate IS 'internal: called by plans';
+COMMENT ON FUNCTION relata_internal.evaluate IS 'internal: called by plans';
 
 CREATE FUNCTION relata.open_end(bigint) RETURNS timestamptz
 AS 'MODULE_PATHNAME', 'relata_open_end' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
@@ -54,9 +54,9 @@ BEGIN
             (VALUES ('timestamptz', 'bigint', '$1', 'relata.open_end($2)'),
                     ('bigint', 'timestamptz', 'relata.open_end($1)', '$2')) AS s (left_type, right_type, left_value, right_value)
     LOOP
-        EXECUTE format('CREATE FUNCTION relata.open_end_%s(%s, %s) RETURNS boolean LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE RETURN %s %s %s',
+        EXECUTE format('CREATE FUNCTION relata_internal.open_end_%s(%s, %s) RETURNS boolean LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE RETURN %s %s %s',
             comparison.name, comparison.left_type, comparison.right_type, comparison.left_value, comparison.operator, comparison.right_value);
-        EXECUTE format('CREATE OPERATOR pg_catalog.%s (FUNCTION = relata.open_end_%s, LEFTARG = %s, RIGHTARG = %s)',
+        EXECUTE format('CREATE OPERATOR pg_catalog.%s (FUNCTION = relata_internal.open_end_%s, LEFTARG = %s, RIGHTARG = %s)',
             comparison.operator, comparison.name, comparison.left_type, comparison.right_type);
     END LOOP;
 END

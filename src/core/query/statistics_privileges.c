@@ -29,9 +29,7 @@ static void
 filter_catalog(PlannerInfo *root, RangeTblEntry *rte, int varno)
 {
 	Oid types[] = {OIDOID, INT2OID};
-	Oid function = GetSysCacheOid3(
-		PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("may_read_statistics"),
-		PointerGetDatum(buildoidvector(types, 2)), ObjectIdGetDatum(relata_extension()->schema));
+	Oid function = relata_extension_find_function("may_read_statistics", lengthof(types), types);
 	List *arguments =
 		list_make2(makeVar(varno, Anum_pg_statistic_starelid, OIDOID, -1, InvalidOid, 0),
 				   makeVar(varno, Anum_pg_statistic_staattnum, INT2OID, -1, InvalidOid, 0));

@@ -3,7 +3,7 @@
  *		The system times that a query asks for: waiting until they are settled.
  *
  * A query for a system time before its own start gives the final answer or an error.  Every such
- * time passes relata.kept_time(), which raises the error; that alone keeps the promise.
+ * time passes kept_time(), which raises the error; that alone keeps the promise.
  *
  * To spare the error where it can, a plan carries those times in an entry of its range table that
  * nothing scans.  Before it starts, it waits for the commits in its way and renews its snapshot.

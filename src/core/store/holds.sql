@@ -12,7 +12,7 @@ CREATE TABLE relata.held_rows (
     PRIMARY KEY (table_id, hold, first_row_id, last_row_id)
 ) USING heap;
 CREATE TRIGGER owner_from_role_name BEFORE INSERT ON relata.held_rows
-FOR EACH ROW WHEN (NEW.owner IS NULL) EXECUTE FUNCTION relata.owner_from_role_name();
+FOR EACH ROW WHEN (NEW.owner IS NULL) EXECUTE FUNCTION relata_internal.owner_from_role_name();
 ALTER TABLE relata.held_rows ENABLE ALWAYS TRIGGER owner_from_role_name;
 SELECT pg_catalog.pg_extension_config_dump('relata.held_rows', '');
 

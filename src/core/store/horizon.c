@@ -203,7 +203,7 @@ axis_of(RelataQuestion question)
 	return question == RELATA_ASKS_VALID_TIME ? RELATA_VALID_AXIS : RELATA_SYSTEM_AXIS;
 }
 
-/* Is it a call of relata.kept_time() whose table and question are constants? */
+/* Is it a call of kept_time() whose table and question are constants? */
 bool
 relata_is_kept_time(const Node *node)
 {
@@ -225,7 +225,7 @@ relata_past_is_limited(const RelataTable *table, RelataQuestion question)
 		   (table->has_horizon || relata_may_have_beginning(table, axis_of(question)));
 }
 
-/* Could relata.kept_time() refuse any time for this question, for as long as a plan lasts? */
+/* Could kept_time() refuse any time for this question, for as long as a plan lasts? */
 bool
 relata_question_may_fail(const RelataTable *table, RelataQuestion question)
 {

@@ -12,7 +12,7 @@
 
 #include "core/catalog/tables.h"
 
-/* The second argument of relata.kept_time(). */
+/* The second argument of kept_time(). */
 typedef enum RelataQuestion
 {
 	RELATA_ASKS_SYSTEM_TIME,

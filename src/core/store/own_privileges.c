@@ -69,7 +69,7 @@ relata_is_own_relation(Oid relid)
 	schema = get_rel_namespace(relid);
 	if (schema == PG_TOAST_NAMESPACE)
 		schema = get_rel_namespace(main_relation(relid));
-	return schema == relata_extension()->schema || schema == relata_extension()->history_schema;
+	return relata_is_extension_schema(schema) || schema == relata_extension()->history_schema;
 }
 
 /* Does one of these columns of history hold the values of a column that was dropped or retyped? */

@@ -3,7 +3,7 @@
  *		Complete the rows of COPY FROM before it routes and checks them.
  *
  * COPY has no plan and no hook, but it shows each row to its WHERE condition first.  So we add a
- * call of relata.copy_row() to that, which changes the row in place.  The function finds the
+ * call of copy_row() to that, which changes the row in place.  The function finds the
  * running COPY by its entry in the stack of error contexts.
  *-------------------------------------------------------------------------
  */
@@ -31,7 +31,7 @@
 #include "core/table/statement.h"
 #include "core/value/value_input.h"
 
-/* What relata.copy_row() keeps from row to row. */
+/* What copy_row() keeps from row to row. */
 typedef struct Copy
 {
 	CopyFromState state;
@@ -60,7 +60,7 @@ find_copy(const FmgrInfo *function)
 	if (table == NULL || !table->has_columns)
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("function relata.copy_row() cannot be called directly")));
+				 errmsg("function relata_internal.copy_row() cannot be called directly")));
 	copy->table = *table;
 	copy->now = relata_period_now(RelationGetDescr(copy->state->rel), table->attnums);
 	for (RelataColumn column = RELATA_VALID_FROM; column <= RELATA_VALID_TO; column++)
@@ -128,20 +128,21 @@ relata_copy_row(PG_FUNCTION_ARGS)
 static List *
 function_name(void)
 {
-	return list_make2(makeString(RELATA_SCHEMA), makeString("copy_row"));
+	return list_make2(makeString(RELATA_INTERNAL_SCHEMA), makeString("copy_row"));
 }
 
 /*
- * InvalidOid if the user cannot call relata.copy_row(), or the extension has yet to be updated.
+ * InvalidOid if the user cannot call copy_row(), or the extension has yet to be updated.
  * Without the call, the access method still checks each row that it completes.
  */
 static Oid
 find_function(void)
 {
-	Oid schema = relata_extension()->schema;
+	Oid schema = relata_extension()->internal_schema;
 	Oid function;
 
-	if (object_aclcheck(NamespaceRelationId, schema, GetUserId(), ACL_USAGE) != ACLCHECK_OK)
+	if (!OidIsValid(schema) ||
+		object_aclcheck(NamespaceRelationId, schema, GetUserId(), ACL_USAGE) != ACLCHECK_OK)
 		return InvalidOid;
 	function = LookupFuncName(function_name(), 0, NULL, true);
 	if (OidIsValid(function) &&

@@ -115,15 +115,13 @@ relata_period_complete(TupleTableSlot *slot, const AttrNumber *attnums, Timestam
 	return changed;
 }
 
-/* relata.fit_time(), or InvalidOid until the extension is updated. */
+/* fit_time(), or InvalidOid until the extension is updated. */
 Oid
 relata_period_fit_function(void)
 {
 	const Oid types[] = {TIMESTAMPTZOID, INT4OID};
 
-	return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("fit_time"),
-						   PointerGetDatum(buildoidvector(types, lengthof(types))),
-						   ObjectIdGetDatum(relata_extension()->schema));
+	return relata_extension_find_function("fit_time", lengthof(types), types);
 }
 
 /* Round as a cast does, but never from the past or the present into the future. */

@@ -3,7 +3,7 @@
  *		Have INSERT, UPDATE and MERGE compute the period that will be stored.
  *
  * Each assignment to valid_from or valid_to is given a value to take in place of NULL.  Its cast
- * to the column's precision becomes relata.fit_time(), which does not round now into the future.
+ * to the column's precision becomes fit_time(), which does not round now into the future.
  * A version from a dump is not rounded at all: the ledger has sealed it as it is.
  *
  * The rewriter has run, so defaults are in place, and a view has become its table.

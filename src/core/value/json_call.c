@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  * json_call.c
- *		relata.as_json(): the writer of json_value.c, for relata's own queries.
+ *		as_json(): the writer of json_value.c, for relata's own queries.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"

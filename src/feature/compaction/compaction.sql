@@ -11,18 +11,18 @@ RETURNS TABLE (segment integer, versions integer, column_name text, encoding tex
 AS 'MODULE_PATHNAME', 'relata_segment_columns' LANGUAGE c STABLE STRICT;
 COMMENT ON FUNCTION relata.segment_columns IS 'check every segment of a table, and show how each column is stored';
 
-CREATE FUNCTION relata.segment_totals(history regclass, OUT segments_relation regclass, OUT segments integer, OUT versions bigint)
+CREATE FUNCTION relata_internal.segment_totals(history regclass, OUT segments_relation regclass, OUT segments integer, OUT versions bigint)
 AS 'MODULE_PATHNAME', 'relata_segment_totals' LANGUAGE c STABLE STRICT;
-COMMENT ON FUNCTION relata.segment_totals IS 'internal: behind the view relata.storage';
+COMMENT ON FUNCTION relata_internal.segment_totals IS 'internal: behind the view relata.storage';
 
-CREATE FUNCTION relata.compaction_counters()
+CREATE FUNCTION relata_internal.compaction_counters()
 RETURNS TABLE (pid integer, history regclass, pages_total bigint, pages_scanned bigint, versions_found bigint, versions_written bigint)
 AS 'MODULE_PATHNAME', 'relata_compaction_counters' LANGUAGE c ROWS 1;
-COMMENT ON FUNCTION relata.compaction_counters IS 'internal: behind the view relata.compaction_progress';
+COMMENT ON FUNCTION relata_internal.compaction_counters IS 'internal: behind the view relata.compaction_progress';
 
 CREATE VIEW relata.compaction_progress AS
 SELECT c.pid, coalesce(t.table_name, c.history) AS table_name, c.pages_total, c.pages_scanned, c.versions_found, c.versions_written
-FROM relata.compaction_counters() c
+FROM relata_internal.compaction_counters() c
 LEFT JOIN relata.tables t ON t.history = c.history;
 COMMENT ON VIEW relata.compaction_progress IS 'the compactions that are running in this database';
 
@@ -40,7 +40,7 @@ SELECT t.table_name, t.retired,
     s.segments_relation
 FROM (SELECT table_name, history, false AS retired FROM relata.tables
       UNION ALL SELECT history, history, true FROM relata.retired_tables) t
-LEFT JOIN LATERAL relata.segment_totals(t.history) s ON true
+LEFT JOIN LATERAL relata_internal.segment_totals(t.history) s ON true
 CROSS JOIN LATERAL (
     SELECT pg_catalog.pg_stat_get_live_tuples(t.history)::float8 AS live, pg_catalog.pg_stat_get_dead_tuples(t.history) AS dead,
         (SELECT greatest(max(c.reltuples), 0) FROM pg_catalog.pg_index i JOIN pg_catalog.pg_class c ON c.oid = i.indexrelid

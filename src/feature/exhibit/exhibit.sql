@@ -28,7 +28,7 @@ SELECT pg_catalog.pg_extension_config_dump('relata.exhibit_links', '');
 GRANT SELECT ON relata.exhibit_links TO pg_database_owner;
 
 -- Release 1.0 dumped only the name of the role that sealed a link.
-CREATE FUNCTION relata.link_roles_from_name() RETURNS trigger
+CREATE FUNCTION relata_internal.link_roles_from_name() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     NEW.owner := NEW.role::relata.role_ref;
@@ -36,15 +36,15 @@ BEGIN
     RETURN NEW;
 END
 $$;
-COMMENT ON FUNCTION relata.link_roles_from_name IS 'internal: gives an owner to a link that release 1.0 dumped';
-REVOKE ALL ON FUNCTION relata.link_roles_from_name FROM PUBLIC;
+COMMENT ON FUNCTION relata_internal.link_roles_from_name IS 'internal: gives an owner to a link that release 1.0 dumped';
+REVOKE ALL ON FUNCTION relata_internal.link_roles_from_name FROM PUBLIC;
 CREATE TRIGGER roles_from_name BEFORE INSERT ON relata.exhibit_links
-FOR EACH ROW WHEN (NEW.owner IS NULL) EXECUTE FUNCTION relata.link_roles_from_name();
+FOR EACH ROW WHEN (NEW.owner IS NULL) EXECUTE FUNCTION relata_internal.link_roles_from_name();
 ALTER TABLE relata.exhibit_links ENABLE ALWAYS TRIGGER roles_from_name;
 
-CREATE FUNCTION relata.shows_link(exhibit text, seq integer) RETURNS boolean
+CREATE FUNCTION relata_internal.shows_link(exhibit text, seq integer) RETURNS boolean
 AS 'MODULE_PATHNAME', 'relata_shows_link' LANGUAGE c STABLE STRICT;
-COMMENT ON FUNCTION relata.shows_link IS 'internal: called by the view relata.exhibits';
+COMMENT ON FUNCTION relata_internal.shows_link IS 'internal: called by the view relata.exhibits';
 
 -- A query's text, and even an exhibit's name, may hold values of rows.
 CREATE VIEW relata.exhibits WITH (security_barrier) AS
@@ -52,7 +52,7 @@ SELECT l.exhibit, l.seq, l.seal, l.previous, l.system_time, l.added_at, l.role,
     l.terms::jsonb ->> 'query' AS query, nullif(l.terms::jsonb ->> 'purpose', '') AS purpose,
     l.terms IS NULL AS erased, nullif(l.owner::text, '') AS owner, l.keep_result
 FROM relata.exhibit_links l
-WHERE relata.shows_link(l.exhibit, l.seq);
+WHERE relata_internal.shows_link(l.exhibit, l.seq);
 GRANT SELECT ON relata.exhibits TO PUBLIC;
 COMMENT ON VIEW relata.exhibits IS 'the links of your exhibits';
 
@@ -77,24 +77,23 @@ CREATE FUNCTION relata.exhibit_export(exhibit text, checkpoint text DEFAULT NULL
 AS 'MODULE_PATHNAME', 'relata_exhibit_export' LANGUAGE c;
 COMMENT ON FUNCTION relata.exhibit_export IS 'an exhibit as one signed file, which "relata verify" checks with no database';
 
-CREATE FUNCTION relata.spelling(record) RETURNS bytea
+CREATE FUNCTION relata_internal.spelling(record) RETURNS bytea
 AS 'MODULE_PATHNAME', 'relata_spelling' LANGUAGE c STABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION relata.spelling IS 'internal: breaks ties in a sealed query';
+COMMENT ON FUNCTION relata_internal.spelling IS 'internal: breaks ties in a sealed query';
 
-CREATE FUNCTION relata.row_mark() RETURNS bytea AS 'MODULE_PATHNAME', 'relata_row_mark' LANGUAGE c;
-COMMENT ON FUNCTION relata.row_mark IS 'internal: breaks ties in a sealed query';
+CREATE FUNCTION relata_internal.row_mark() RETURNS bytea AS 'MODULE_PATHNAME', 'relata_row_mark' LANGUAGE c;
+COMMENT ON FUNCTION relata_internal.row_mark IS 'internal: breaks ties in a sealed query';
 
-CREATE FUNCTION relata.always_equal(bytea, bytea) RETURNS boolean
+CREATE FUNCTION relata_internal.always_equal(bytea, bytea) RETURNS boolean
 AS 'MODULE_PATHNAME', 'relata_always_equal' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION relata.always_equal IS 'internal: breaks ties in a sealed query';
+COMMENT ON FUNCTION relata_internal.always_equal IS 'internal: breaks ties in a sealed query';
 
-CREATE OPERATOR relata.=?= (FUNCTION = relata.always_equal, LEFTARG = bytea, RIGHTARG = bytea);
-COMMENT ON OPERATOR relata.=?= (bytea, bytea) IS 'internal: breaks ties in a sealed query';
+CREATE OPERATOR relata_internal.=?= (FUNCTION = relata_internal.always_equal, LEFTARG = bytea, RIGHTARG = bytea);
 
-CREATE FUNCTION relata.without_clock(anyelement) RETURNS anyelement
+CREATE FUNCTION relata_internal.without_clock(anyelement) RETURNS anyelement
 AS 'MODULE_PATHNAME', 'relata_without_clock' LANGUAGE c STABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION relata.without_clock IS 'internal: called by relata.exhibit_add()';
+COMMENT ON FUNCTION relata_internal.without_clock IS 'internal: called by relata.exhibit_add()';
 
-CREATE FUNCTION relata.spelt_one_way(anyelement, bigint, bigint) RETURNS anyelement
+CREATE FUNCTION relata_internal.spelt_one_way(anyelement, bigint, bigint) RETURNS anyelement
 AS 'MODULE_PATHNAME', 'relata_spelt_one_way' LANGUAGE c STABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION relata.spelt_one_way IS 'internal: called by relata.exhibit_add()';
+COMMENT ON FUNCTION relata_internal.spelt_one_way IS 'internal: called by relata.exhibit_add()';

@@ -104,7 +104,7 @@ relata_plainly_spelt(Expr *value)
 												   false, get_typbyval(type))));
 }
 
-/* relata.spelling(ROW(values)), which is never NULL.  The values are copied. */
+/* spelling(ROW(values)), which is never NULL.  The values are copied. */
 Expr *
 relata_spelling_of(const List *values)
 {
@@ -130,10 +130,11 @@ add_key(List **targets, Expr *bytes)
 	*targets = lappend(*targets, entry);
 	key->tleSortGroupRef = assignSortGroupRef(entry, *targets);
 	key->sortop = ByteaLessOperator;
-	key->eqop = OpernameGetOprid(list_make2(makeString(RELATA_SCHEMA), makeString(ALWAYS_EQUAL)),
-								 BYTEAOID, BYTEAOID);
+	key->eqop = OpernameGetOprid(
+		list_make2(makeString(RELATA_INTERNAL_SCHEMA), makeString(ALWAYS_EQUAL)), BYTEAOID,
+		BYTEAOID);
 	if (!OidIsValid(key->eqop))
-		elog(ERROR, "could not find operator relata.%s", ALWAYS_EQUAL);
+		elog(ERROR, "could not find operator %s", ALWAYS_EQUAL);
 	return key;
 }
 

@@ -1,34 +1,34 @@
 -- The columns that identify a row of the target.
-CREATE FUNCTION relata.materialize_key_names(target regclass, key text[]) RETURNS text[]
+CREATE FUNCTION relata_internal.materialize_key_names(target regclass, key text[]) RETURNS text[]
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    key := coalesce(key, (SELECT ARRAY[name] FROM relata.materialize_columns(target, '{_source_row_id}')), ARRAY(
+    key := coalesce(key, (SELECT ARRAY[name] FROM relata_internal.materialize_columns(target, '{_source_row_id}')), ARRAY(
         SELECT a.attname::text FROM pg_constraint k, unnest(k.conkey) WITH ORDINALITY AS c (attnum, n), pg_attribute a
         WHERE k.conrelid = target AND k.contype = 'p' AND a.attrelid = target AND a.attnum = c.attnum ORDER BY c.n));
-    IF key = '{}' OR cardinality(key) <> (SELECT count(*) FROM relata.materialize_columns(target, key)) THEN
+    IF key = '{}' OR cardinality(key) <> (SELECT count(*) FROM relata_internal.materialize_columns(target, key)) THEN
         RAISE EXCEPTION 'cannot tell which row of % an event concerns', target USING ERRCODE = 'invalid_parameter_value',
             HINT = 'Give it a primary key or a column "_source_row_id bigint", or name some of its columns with key =>.';
     END IF;
     RETURN key;
 END
 $$;
-COMMENT ON FUNCTION relata.materialize_key_names IS 'internal: called by relata.materialize()';
+COMMENT ON FUNCTION relata_internal.materialize_key_names IS 'internal: called by relata.materialize()';
 
-CREATE FUNCTION relata.materialize_refuse(detail text, hint text) RETURNS void
+CREATE FUNCTION relata_internal.materialize_refuse(detail text, hint text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RAISE EXCEPTION 'events do not continue the stream' USING ERRCODE = 'invalid_parameter_value', DETAIL = detail, HINT = hint;
 END
 $$;
-COMMENT ON FUNCTION relata.materialize_refuse IS 'internal: called by relata.materialize()';
+COMMENT ON FUNCTION relata_internal.materialize_refuse IS 'internal: called by relata.materialize()';
 
 -- A position begins with its table's id.
-CREATE FUNCTION relata.materialize_require_source(saved text, other text) RETURNS void LANGUAGE sql
-RETURN (SELECT relata.materialize_refuse('They are of another table.', 'Give each table a stream of its own.') WHERE left(saved, 18) <> left(other, 18));
-COMMENT ON FUNCTION relata.materialize_require_source IS 'internal: called by relata.materialize()';
+CREATE FUNCTION relata_internal.materialize_require_source(saved text, other text) RETURNS void LANGUAGE sql
+RETURN (SELECT relata_internal.materialize_refuse('They are of another table.', 'Give each table a stream of its own.') WHERE left(saved, 18) <> left(other, 18));
+COMMENT ON FUNCTION relata_internal.materialize_require_source IS 'internal: called by relata.materialize()';
 
 -- Of a batch from the feed, the snapshot rows and whole transactions that follow a position; and the new position.
-CREATE FUNCTION relata.materialize_new_events(events jsonb[], INOUT saved text, OUT fresh jsonb[])
+CREATE FUNCTION relata_internal.materialize_new_events(events jsonb[], INOUT saved text, OUT fresh jsonb[])
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     resume CONSTANT text := 'Read again from the position in relata.streams.';
@@ -42,13 +42,13 @@ BEGIN
     FOREACH e IN ARRAY events LOOP
         op := e ->> 'op';
         IF op IN ('begin', 'commit', 'snapshot_end') THEN
-            PERFORM relata.materialize_require_source(saved, e ->> 'position');
+            PERFORM relata_internal.materialize_require_source(saved, e ->> 'position');
             is_new := saved IS NULL OR (e ->> 'position') COLLATE "C" > saved;
         END IF;
 
         IF op = 'begin' THEN
             IF is_new AND e ->> 'previous' <> saved THEN
-                PERFORM relata.materialize_refuse('Transactions are missing before the one of ' || (e ->> 'system_time') || '.', resume);
+                PERFORM relata_internal.materialize_refuse('Transactions are missing before the one of ' || (e ->> 'system_time') || '.', resume);
             END IF;
             fresh := CASE WHEN open_at IS NULL THEN fresh ELSE fresh[:whole] END;
             open_at := e ->> 'position';
@@ -58,7 +58,7 @@ BEGIN
             open_at := NULL;
         ELSIF op = 'snapshot_end' THEN
             IF is_new AND saved IS NOT NULL THEN
-                PERFORM relata.materialize_refuse('They are of a later snapshot.', 'Empty the table, and delete its row in relata.streams.');
+                PERFORM relata_internal.materialize_refuse('They are of a later snapshot.', 'Empty the table, and delete its row in relata.streams.');
             END IF;
             saved := coalesce(saved, e ->> 'position');
         ELSIF op = 'snapshot' AND saved IS NULL THEN
@@ -71,19 +71,19 @@ BEGIN
         ELSIF op NOT IN ('snapshot', 'caught_up') AND NOT coalesce(
             relata.position(('x' || substr(saved, 3, 16))::bit(64)::bigint, (e ->> 'system_time')::timestamptz) COLLATE "C" <= saved, false)
         THEN
-            PERFORM relata.materialize_refuse('A transaction lacks its begin event.', resume || ' For events of your own, give batch =>.');
+            PERFORM relata_internal.materialize_refuse('A transaction lacks its begin event.', resume || ' For events of your own, give batch =>.');
         END IF;
     END LOOP;
     IF open_at IS NOT NULL AND is_new AND NOT EXISTS (SELECT FROM unnest(events) AS u (x) WHERE x ->> 'op' IN ('commit', 'snapshot_end')) THEN
-        PERFORM relata.materialize_refuse('They are only the start of a transaction.', 'Pass a larger batch, or use source => for any size.');
+        PERFORM relata_internal.materialize_refuse('They are only the start of a transaction.', 'Pass a larger batch, or use source => for any size.');
     END IF;
     fresh := fresh[:whole];
 END
 $$;
-COMMENT ON FUNCTION relata.materialize_new_events IS 'internal: called by relata.materialize()';
+COMMENT ON FUNCTION relata_internal.materialize_new_events IS 'internal: called by relata.materialize()';
 
 -- The elements of an array of events, which must be well formed.
-CREATE FUNCTION relata.materialize_unpack(events jsonb) RETURNS jsonb[]
+CREATE FUNCTION relata_internal.materialize_unpack(events jsonb) RETURNS jsonb[]
 LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     faulty bigint;
@@ -106,10 +106,10 @@ BEGIN
     RETURN ARRAY(SELECT jsonb_array_elements(events));
 END
 $$;
-COMMENT ON FUNCTION relata.materialize_unpack IS 'internal: called by relata.materialize()';
+COMMENT ON FUNCTION relata_internal.materialize_unpack IS 'internal: called by relata.materialize()';
 
 -- Apply the feed from a cursor on, a page at a time.  It stops at a commit that is later than the call.
-CREATE FUNCTION relata.materialize_feed(target regclass, name text, key_names text[], next text, OUT applied bigint, OUT saved text)
+CREATE FUNCTION relata_internal.materialize_feed(target regclass, name text, key_names text[], next text, OUT applied bigint, OUT saved text)
 LANGUAGE plpgsql AS $$
 DECLARE
     started CONSTANT timestamptz := clock_timestamp();
@@ -122,12 +122,12 @@ BEGIN
             min(n) FILTER (WHERE event ->> 'op' = 'caught_up' OR (event ->> 'op' = 'commit' AND (event ->> 'system_time')::timestamptz > started AND n > 500))
         INTO page, next, stop
         FROM relata.changes(next, 1000) WITH ORDINALITY AS c (cursor, event, n);
-        applied := applied + relata.materialize_events(target, name, key_names, page[:coalesce(stop, 1000)]);
+        applied := applied + relata_internal.materialize_events(target, name, key_names, page[:coalesce(stop, 1000)]);
     END LOOP;
     saved := page[stop] ->> 'position';
 END
 $$;
-COMMENT ON FUNCTION relata.materialize_feed IS 'internal: called by relata.materialize()';
+COMMENT ON FUNCTION relata_internal.materialize_feed IS 'internal: called by relata.materialize()';
 
 CREATE FUNCTION relata.materialize(
     "table" regclass, stream text, events jsonb DEFAULT NULL, source regclass DEFAULT NULL, batch bigint DEFAULT NULL,
@@ -143,15 +143,15 @@ BEGIN
     IF "table" IS NULL OR name IS NULL OR (events IS NULL) = (source IS NULL) OR (batch IS NOT NULL AND events IS NULL) THEN
         RAISE EXCEPTION 'relata.materialize() needs a table, a stream, and either events or a source' USING ERRCODE = 'invalid_parameter_value';
     END IF;
-    IF NOT relata.may_materialize("table") THEN
+    IF NOT relata_internal.may_materialize("table") THEN
         RAISE EXCEPTION 'permission denied to materialize into table %', "table" USING ERRCODE = 'insufficient_privilege',
             DETAIL = 'It takes SELECT, INSERT, UPDATE and DELETE on all of its rows.';
     END IF;
-    key_names := relata.materialize_key_names("table", key);
+    key_names := relata_internal.materialize_key_names("table", key);
 
     -- The lock makes a second consumer wait, and then find the position that the first saved.
     IF NOT EXISTS (SELECT FROM relata.streams s WHERE s.table_name = "table" AND s.stream = name) THEN
-        PERFORM relata.streams_tidy();
+        PERFORM relata_internal.streams_tidy();
         INSERT INTO relata.streams VALUES ("table", name, NULL, current_user::text::relata.role_ref) ON CONFLICT DO NOTHING;
     END IF;
     SELECT s.position, s.owner IS NULL INTO saved, unowned FROM relata.streams s WHERE s.table_name = "table" AND s.stream = name FOR UPDATE;
@@ -162,21 +162,21 @@ BEGIN
         UPDATE relata.streams s SET owner = current_user::text::relata.role_ref WHERE s.table_name = "table" AND s.stream = name;
     END IF;
     IF (saved LIKE 'r%') = (batch IS NOT NULL) THEN
-        PERFORM relata.materialize_refuse('A stream has either numbered batches or the positions of a feed.', 'Use a stream of another name.');
+        PERFORM relata_internal.materialize_refuse('A stream has either numbered batches or the positions of a feed.', 'Use a stream of another name.');
     END IF;
 
     IF source IS NOT NULL THEN
-        PERFORM relata.materialize_require_source(saved, relata.open_tail(source, '-infinity'));
-        SELECT * INTO applied, "position" FROM relata.materialize_feed("table", name, key_names, coalesce(saved, relata.open_snapshot(source)));
+        PERFORM relata_internal.materialize_require_source(saved, relata.open_tail(source, '-infinity'));
+        SELECT * INTO applied, "position" FROM relata_internal.materialize_feed("table", name, key_names, coalesce(saved, relata.open_snapshot(source)));
     ELSE
-        fresh := relata.materialize_unpack(events);
+        fresh := relata_internal.materialize_unpack(events);
         IF batch IS NULL THEN
-            SELECT * INTO "position", fresh FROM relata.materialize_new_events(fresh, saved);
+            SELECT * INTO "position", fresh FROM relata_internal.materialize_new_events(fresh, saved);
         ELSE
             fresh := CASE WHEN batch <= saved::bigint THEN '{}' ELSE fresh END;
             "position" := greatest(batch, saved::bigint);
         END IF;
-        applied := relata.materialize_events("table", name, key_names, fresh);
+        applied := relata_internal.materialize_events("table", name, key_names, fresh);
     END IF;
     IF materialize.position IS DISTINCT FROM saved THEN
         UPDATE relata.streams s SET "position" = materialize.position WHERE s.table_name = "table" AND s.stream = name;

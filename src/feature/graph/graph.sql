@@ -21,12 +21,12 @@ CREATE FUNCTION relata.unregister_edges("table" regclass) RETURNS void
 AS 'MODULE_PATHNAME', 'relata_unregister_edges' LANGUAGE c STRICT;
 COMMENT ON FUNCTION relata.unregister_edges IS 'take the rows of a table out of the graph';
 
-CREATE FUNCTION relata.follow_edge_tables() RETURNS event_trigger
+CREATE FUNCTION relata_internal.follow_edge_tables() RETURNS event_trigger
 AS 'MODULE_PATHNAME', 'relata_follow_edge_tables' LANGUAGE c;
-COMMENT ON FUNCTION relata.follow_edge_tables IS 'internal: called by event triggers';
+COMMENT ON FUNCTION relata_internal.follow_edge_tables IS 'internal: called by event triggers';
 
-CREATE EVENT TRIGGER relata_edges_renamed ON ddl_command_end EXECUTE FUNCTION relata.follow_edge_tables();
-CREATE EVENT TRIGGER relata_edges_dropped ON sql_drop EXECUTE FUNCTION relata.follow_edge_tables();
+CREATE EVENT TRIGGER relata_edges_renamed ON ddl_command_end EXECUTE FUNCTION relata_internal.follow_edge_tables();
+CREATE EVENT TRIGGER relata_edges_dropped ON sql_drop EXECUTE FUNCTION relata_internal.follow_edge_tables();
 ALTER EVENT TRIGGER relata_edges_renamed ENABLE ALWAYS;
 ALTER EVENT TRIGGER relata_edges_dropped ENABLE ALWAYS;
 

@@ -47,7 +47,7 @@ CREATE FUNCTION relata.ledger_status(
 AS 'MODULE_PATHNAME', 'relata_ledger_status' LANGUAGE c;
 COMMENT ON FUNCTION relata.ledger_status IS 'how far the ledger is behind the commits';
 
-CREATE FUNCTION relata.sealed_text(
+CREATE FUNCTION relata_internal.sealed_text(
     value anyelement, history regclass, "column" name, system_from timestamptz, tag bytea) RETURNS text
 AS 'MODULE_PATHNAME', 'relata_sealed_text' LANGUAGE c STABLE STRICT;
-COMMENT ON FUNCTION relata.sealed_text IS 'internal: what history keeps of a value whose type it lets go';
+COMMENT ON FUNCTION relata_internal.sealed_text IS 'internal: what history keeps of a value whose type it lets go';

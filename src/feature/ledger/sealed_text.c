@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  * sealed_text.c
- *		relata.sealed_text(): what history keeps of a value whose type it lets go.
+ *		sealed_text(): what history keeps of a value whose type it lets go.
  *
  * When a table loses a column of a user's type, history keeps the values as text, so that the
  * type can be dropped.  That must be the very text that was sealed.

@@ -3,34 +3,34 @@ CREATE FUNCTION relata.provenance() RETURNS jsonb
 AS 'MODULE_PATHNAME', 'relata_provenance' LANGUAGE c STABLE PARALLEL SAFE;
 COMMENT ON FUNCTION relata.provenance IS 'where the versions behind a result row came from';
 
-CREATE FUNCTION relata.trail(
+CREATE FUNCTION relata_internal.trail(
     internal, "table" oid, asker oid, reader oid, mention integer,
     system_from timestamptz, system_to timestamptz, row_id bigint, tag bytea)
 RETURNS bytea AS 'MODULE_PATHNAME', 'relata_trail' LANGUAGE c STABLE PARALLEL SAFE;
-COMMENT ON FUNCTION relata.trail IS 'internal: called by plans';
+COMMENT ON FUNCTION relata_internal.trail IS 'internal: called by plans';
 
-CREATE FUNCTION relata.copy_origin(internal, "table" oid, asker oid, reader oid, row_id bigint, system_from timestamptz)
+CREATE FUNCTION relata_internal.copy_origin(internal, "table" oid, asker oid, reader oid, row_id bigint, system_from timestamptz)
 RETURNS bytea AS 'MODULE_PATHNAME', 'relata_copy_origin' LANGUAGE c STABLE PARALLEL SAFE;
-COMMENT ON FUNCTION relata.copy_origin IS 'internal: called by plans';
+COMMENT ON FUNCTION relata_internal.copy_origin IS 'internal: called by plans';
 
-CREATE FUNCTION relata.trail_join(bytea, bytea) RETURNS bytea
+CREATE FUNCTION relata_internal.trail_join(bytea, bytea) RETURNS bytea
 AS 'MODULE_PATHNAME', 'relata_trail_join' LANGUAGE c IMMUTABLE PARALLEL SAFE;
-COMMENT ON FUNCTION relata.trail_join IS 'internal: called by plans';
+COMMENT ON FUNCTION relata_internal.trail_join IS 'internal: called by plans';
 
-CREATE FUNCTION relata.trail_merge_step(internal, bytea) RETURNS internal
+CREATE FUNCTION relata_internal.trail_merge_step(internal, bytea) RETURNS internal
 AS 'MODULE_PATHNAME', 'relata_trail_merge_step' LANGUAGE c IMMUTABLE PARALLEL SAFE;
 
-CREATE FUNCTION relata.trail_merge_final(internal) RETURNS bytea
+CREATE FUNCTION relata_internal.trail_merge_final(internal) RETURNS bytea
 AS 'MODULE_PATHNAME', 'relata_trail_merge_final' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 
-CREATE AGGREGATE relata.trail_merge(bytea) (
-    SFUNC = relata.trail_merge_step, STYPE = internal, FINALFUNC = relata.trail_merge_final, PARALLEL = SAFE);
-COMMENT ON AGGREGATE relata.trail_merge(bytea) IS 'internal: called by plans';
+CREATE AGGREGATE relata_internal.trail_merge(bytea) (
+    SFUNC = relata_internal.trail_merge_step, STYPE = internal, FINALFUNC = relata_internal.trail_merge_final, PARALLEL = SAFE);
+COMMENT ON AGGREGATE relata_internal.trail_merge(bytea) IS 'internal: called by plans';
 
 -- Only the leader knows the records of its own transaction.  The cost puts it after a LIMIT.
-CREATE FUNCTION relata.trail_provenance(internal, bytea) RETURNS jsonb
+CREATE FUNCTION relata_internal.trail_provenance(internal, bytea) RETURNS jsonb
 AS 'MODULE_PATHNAME', 'relata_trail_provenance' LANGUAGE c STABLE PARALLEL RESTRICTED COST 100;
-COMMENT ON FUNCTION relata.trail_provenance IS 'internal: called by plans';
+COMMENT ON FUNCTION relata_internal.trail_provenance IS 'internal: called by plans';
 
 CREATE FUNCTION relata.lineage_entries(ref text) RETURNS TABLE (depth bigint, ref text, entry jsonb)
 AS 'MODULE_PATHNAME', 'relata_lineage_entries' LANGUAGE c STABLE STRICT ROWS 10;

@@ -40,7 +40,7 @@ typedef struct Step
 	RelataVersion version;
 } Step;
 
-/* What relata.trail_provenance() keeps between calls. */
+/* What trail_provenance() keeps between calls. */
 typedef struct Showing
 {
 	RelataRecordCache *records;
@@ -153,7 +153,7 @@ role_argument(FunctionCallInfo fcinfo, int number)
 }
 
 /*
- * Check the privileges of a call of relata.trail(), and return what all its steps have in common.
+ * Check the privileges of a call of trail(), and return what all its steps have in common.
  */
 static Step *
 begin_steps(FunctionCallInfo fcinfo)

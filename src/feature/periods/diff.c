@@ -61,7 +61,8 @@ as_json(const Diff *diff, const char *side, bool key_only)
 							 relata_subject_column(column));
 	if (list->len == 0)
 		return "NULL::pg_catalog.jsonb";
-	return psprintf("(SELECT relata.as_json(x.*) FROM (SELECT %s) x WHERE %s._row_id IS NOT NULL)",
+	return psprintf("(SELECT relata_internal.as_json(x.*) FROM (SELECT %s) x"
+					" WHERE %s._row_id IS NOT NULL)",
 					list->data, side);
 }
 

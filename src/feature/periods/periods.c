@@ -120,7 +120,7 @@ relata_periods_rows(const PeriodCall *call, const PeriodQuery *query, const char
 	return psprintf("SELECT * FROM (SELECT coalesce(%1$s::%3$s, '-infinity') AS since, "
 					"coalesce(%2$s::%3$s, 'infinity') AS until%4$s"
 					" FROM (SELECT * FROM (%5$s\n) q OFFSET 0) q OFFSET 0) p WHERE since" SQL_LT
-					"until OR relata.refuse_inverted(since, until)",
+					"until OR relata_internal.refuse_inverted(since, until)",
 					relata_periods_column(query, "valid_from"),
 					relata_periods_column(query, "valid_to"), call->time_type, values, query->sql);
 }

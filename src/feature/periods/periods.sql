@@ -34,18 +34,18 @@ CREATE FUNCTION relata.overlap_join(left_query text, right_query text, keys name
 RETURNS SETOF record AS 'MODULE_PATHNAME', 'relata_overlap_join' LANGUAGE c STRICT;
 COMMENT ON FUNCTION relata.overlap_join IS 'pairs of rows with equal keys and overlapping periods, and the period that they share';
 
-CREATE FUNCTION relata.refuse_inverted(timestamptz, timestamptz)
+CREATE FUNCTION relata_internal.refuse_inverted(timestamptz, timestamptz)
 RETURNS boolean AS 'MODULE_PATHNAME', 'relata_refuse_inverted' LANGUAGE c STABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION relata.refuse_inverted IS 'internal: called by the functions over periods';
+COMMENT ON FUNCTION relata_internal.refuse_inverted IS 'internal: called by the functions over periods';
 
-CREATE FUNCTION relata.require_finite(numeric)
+CREATE FUNCTION relata_internal.require_finite(numeric)
 RETURNS numeric AS 'MODULE_PATHNAME', 'relata_require_finite' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION relata.require_finite IS 'internal: called by relata.sum_over_time()';
+COMMENT ON FUNCTION relata_internal.require_finite IS 'internal: called by relata.sum_over_time()';
 
-CREATE FUNCTION relata.piece_derivation(table_id bigint, row_id bigint, system_from timestamptz)
+CREATE FUNCTION relata_internal.piece_derivation(table_id bigint, row_id bigint, system_from timestamptz)
 RETURNS bytea AS 'MODULE_PATHNAME', 'relata_piece_derivation' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION relata.piece_derivation IS 'internal: called by relata.restore()';
+COMMENT ON FUNCTION relata_internal.piece_derivation IS 'internal: called by relata.restore()';
 
-CREATE FUNCTION relata.is_piece(tag bytea)
+CREATE FUNCTION relata_internal.is_piece(tag bytea)
 RETURNS boolean AS 'MODULE_PATHNAME', 'relata_is_piece' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION relata.is_piece IS 'internal: called by relata.restore()';
+COMMENT ON FUNCTION relata_internal.is_piece IS 'internal: called by relata.restore()';

@@ -68,7 +68,7 @@ read_versions(const Subject *subject, const char *condition, const List *columns
 					 relata_time_literal(seen_from));
 	foreach_ptr(char, column, columns)
 		appendStringInfo(select,
-						 ", pg_catalog.left(coalesce(relata.as_json(t.%s), "
+						 ", pg_catalog.left(coalesce(relata_internal.as_json(t.%s), "
 						 "'null')::pg_catalog.text, %d)",
 						 column, MAX_VALUE_LENGTH + 1);
 	relata_sql_run(psprintf("%1$s FROM %2$s t WHERE relata.system_between(t.*, %3$s, %4$s) AND "

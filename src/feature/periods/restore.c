@@ -172,14 +172,14 @@ restored_value(const Restore *restore, const FormData_pg_attribute *attr)
 		return psprintf("o.%s", name);
 
 	/* A deleted row's value may be erased.  One deleted before the column came never had any. */
-	last = psprintf("CASE WHEN relata.is_erased(t._relata, %1$d) OR (t.system_from" SQL_LT
+	last = psprintf("CASE WHEN relata_internal.is_erased(t._relata, %1$d) OR (t.system_from" SQL_LT
 					"%2$s AND pg_catalog.num_nulls(t.%3$s)" SQL_EQ "1)"
 					" THEN %4$s ELSE t.%3$s END",
 					changed->id, relata_time_literal(changed->added_at), name,
 					default_of(restore, attr));
 	if (changed->lost_rows == NULL)
 		return last;
-	return psprintf("CASE WHEN relata.is_erased(o._relata, %d) OR o._row_id" SQL_EQ
+	return psprintf("CASE WHEN relata_internal.is_erased(o._relata, %d) OR o._row_id" SQL_EQ
 					"ANY ('{0%s}'::pg_catalog.int8[]) THEN %s ELSE o.%s END",
 					changed->id, changed->lost_rows->data, last, name);
 }
@@ -292,18 +292,19 @@ writes(const Restore *restore)
 					"  WHERE t._row_id" SQL_EQ
 					"g._row_id AND relata.portion('-infinity', 'infinity') RETURNING 1),"
 					" updated AS (UPDATE %7$s t SET (_relata%9$s) = "
-					"ROW(relata.derivation%8$s%10$s) FROM paired o"
+					"ROW(relata_internal.derivation%8$s%10$s) FROM paired o"
 					"  WHERE t._row_id" SQL_EQ
 					"o._relata_target AND pg_catalog.record_image_ne(ROW(true%10$s), "
 					"ROW(true%11$s))"
 					"  AND (SELECT pg_catalog.count(*) FROM deleted) IS NOT NULL RETURNING 1),"
 					" inserted AS (INSERT INTO %7$s AS t (_relata%12$s) OVERRIDING SYSTEM VALUE"
 					"  SELECT CASE WHEN o." LIVE
-					" THEN relata.derivation%8$s ELSE relata.piece_derivation%8$s END%13$s FROM "
+					" THEN relata_internal.derivation%8$s"
+					" ELSE relata_internal.piece_derivation%8$s END%13$s FROM "
 					"paired o%14$s"
 					"  WHERE o._relata_target IS NULL AND (SELECT pg_catalog.count(*) FROM (TABLE "
 					"deleted UNION ALL TABLE updated) w) IS NOT NULL"
-					"  RETURNING t._row_id, relata.is_piece(t._relata) AS ended)"
+					"  RETURNING t._row_id, relata_internal.is_piece(t._relata) AS ended)"
 					" SELECT pg_catalog.count(*), (SELECT pg_catalog.count(*) FROM updated), "
 					"(SELECT pg_catalog.count(*) FROM deleted),"
 					"  pg_catalog.array_agg(_row_id) FILTER (WHERE ended), %15$s FROM inserted",

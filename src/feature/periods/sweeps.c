@@ -36,7 +36,8 @@ begin_sweep(FunctionCallInfo fcinfo, const char *computed, const char *summed)
 		appendStringInfo(groups, ", c%d", foreach_current_index(other) + 1);
 	}
 	if (summed != NULL)
-		appendStringInfo(values, ", relata.require_finite(%s::pg_catalog.numeric) AS amount",
+		appendStringInfo(values,
+						 ", relata_internal.require_finite(%s::pg_catalog.numeric) AS amount",
 						 relata_periods_column(&query, summed));
 	sweep.rows = relata_periods_rows(&sweep.call, &query, values->data);
 	sweep.groups = groups->data;

@@ -154,7 +154,7 @@ source_time(Relation target, Relation source, RelataColumn column, const char *o
 
 	if (relata_column_in(RelationGetDescr(source), name) != InvalidAttrNumber)
 		time = psprintf("coalesce(t.%s::pg_catalog.timestamptz, %s)", name, otherwise);
-	return precision < 0 ? time : psprintf("relata.fit_time(%s, %d)", time, precision);
+	return precision < 0 ? time : psprintf("relata_internal.fit_time(%s, %d)", time, precision);
 }
 
 static void

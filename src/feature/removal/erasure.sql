@@ -18,7 +18,7 @@ ALTER TABLE relata.held_rows ALTER hold SET STATISTICS 0, ALTER key SET STATISTI
 ALTER TABLE relata.read_log ALTER purpose SET STATISTICS 0, ALTER statement SET STATISTICS 0;
 ALTER TABLE relata.receipt_log ALTER operation_id SET STATISTICS 0;
 CREATE TRIGGER owner_from_role_name BEFORE INSERT ON relata.erasure_log
-FOR EACH ROW WHEN (NEW.owner IS NULL) EXECUTE FUNCTION relata.owner_from_role_name();
+FOR EACH ROW WHEN (NEW.owner IS NULL) EXECUTE FUNCTION relata_internal.owner_from_role_name();
 ALTER TABLE relata.erasure_log ENABLE ALWAYS TRIGGER owner_from_role_name;
 SELECT pg_catalog.pg_extension_config_dump('relata.erasure_log', '');
 GRANT SELECT ON relata.erasure_log TO pg_database_owner;

@@ -1,12 +1,12 @@
 -- Each table that has versions, live or retired, if the user owns it or has a right on it.
-CREATE VIEW relata.known_tables AS
+CREATE VIEW relata_internal.known_tables AS
 SELECT table_id, relation
 FROM (SELECT table_id, table_name FROM relata.tables UNION ALL SELECT table_id, history FROM relata.retired_tables) t (table_id, relation)
 JOIN pg_catalog.pg_class c ON c.oid = relation
 WHERE pg_catalog.pg_has_role(c.relowner, 'USAGE')
     OR pg_catalog.has_any_column_privilege(relation, 'SELECT, INSERT, UPDATE, REFERENCES')
     OR pg_catalog.has_table_privilege(relation, 'DELETE, TRUNCATE, TRIGGER');
-COMMENT ON VIEW relata.known_tables IS 'internal: the tables whose metadata the user may see';
+COMMENT ON VIEW relata_internal.known_tables IS 'internal: the tables whose metadata the user may see';
 
 CREATE VIEW relata.schema_revisions WITH (security_barrier) AS
 SELECT k.relation AS table_name, l.revision, l.stamp AS system_from,
@@ -15,7 +15,7 @@ SELECT k.relation AS table_name, l.revision, l.stamp AS system_from,
     l.definition::jsonb AS columns,
     pg_catalog.encode(pg_catalog.sha256(pg_catalog.convert_to(l.definition, 'UTF8')), 'hex') AS fingerprint,
     l.table_id
-FROM relata.schema_log l JOIN relata.known_tables k USING (table_id);
+FROM relata.schema_log l JOIN relata_internal.known_tables k USING (table_id);
 COMMENT ON VIEW relata.schema_revisions IS 'each shape that a table has had';
 
 CREATE VIEW relata.dependencies WITH (security_barrier) AS
@@ -24,7 +24,7 @@ FROM relata.registered_dependencies d
 JOIN relata.tables t USING (table_id)
 LEFT JOIN relata.tables dependent ON dependent.table_id = d.dependent_table_id
 WHERE (d.dependent_table_id IS NULL OR dependent.table_id IS NOT NULL)
-    AND EXISTS (SELECT FROM relata.known_tables k WHERE k.table_id IN (d.table_id, d.dependent_table_id));
+    AND EXISTS (SELECT FROM relata_internal.known_tables k WHERE k.table_id IN (d.table_id, d.dependent_table_id));
 COMMENT ON VIEW relata.dependencies IS 'what applications have registered as depending on each table';
 
 CREATE VIEW relata.policy_references AS

@@ -1,5 +1,5 @@
 -- DROP and DETACH close rows without deleting them, so no delete reaches a mirror.
-CREATE FUNCTION relata.follow_publisher() RETURNS trigger
+CREATE FUNCTION relata_internal.follow_publisher() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     root regclass := (SELECT table_name FROM relata.tables WHERE table_id = NEW.table_id AND state = 'loading');
@@ -9,20 +9,20 @@ BEGIN
         emptied := (SELECT relid FROM pg_partition_tree(root) WHERE relid::text = NEW.detail);
     END IF;
     IF emptied IS NOT NULL THEN
-        PERFORM relata.empty_mirror(emptied, NEW.stamp);
+        PERFORM relata_internal.empty_mirror(emptied, NEW.stamp);
     END IF;
     RETURN NULL;
 END
 $$;
-COMMENT ON FUNCTION relata.follow_publisher IS 'internal: called by a subscription';
+COMMENT ON FUNCTION relata_internal.follow_publisher IS 'internal: called by a subscription';
 
-CREATE FUNCTION relata.empty_mirror("table" regclass, before timestamptz) RETURNS void
+CREATE FUNCTION relata_internal.empty_mirror("table" regclass, before timestamptz) RETURNS void
 AS 'MODULE_PATHNAME', 'relata_empty_mirror' LANGUAGE c STRICT;
-COMMENT ON FUNCTION relata.empty_mirror IS 'internal: called by a subscription';
-REVOKE ALL ON FUNCTION relata.follow_publisher, relata.empty_mirror FROM PUBLIC;
+COMMENT ON FUNCTION relata_internal.empty_mirror IS 'internal: called by a subscription';
+REVOKE ALL ON FUNCTION relata_internal.follow_publisher, relata_internal.empty_mirror FROM PUBLIC;
 
 CREATE TRIGGER follow_publisher AFTER INSERT ON relata.event_log
-FOR EACH ROW WHEN (NEW.kind IN ('drop', 'release', 'detach')) EXECUTE FUNCTION relata.follow_publisher();
+FOR EACH ROW WHEN (NEW.kind IN ('drop', 'release', 'detach')) EXECUTE FUNCTION relata_internal.follow_publisher();
 ALTER TABLE relata.event_log ENABLE REPLICA TRIGGER follow_publisher;
 
 -- An ALTER of columns may write versions in the old shape and then in the new, so a mirror
@@ -56,7 +56,7 @@ END
 $$;
 COMMENT ON FUNCTION relata.alter_mirror IS 'have a subscription run an ALTER TABLE at the point where the publisher did';
 
-CREATE FUNCTION relata.run_staged_alter() RETURNS trigger
+CREATE FUNCTION relata_internal.run_staged_alter() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     mirror regclass := (SELECT table_name FROM relata.tables WHERE table_id = NEW.table_id AND state = 'loading');
@@ -77,9 +77,9 @@ BEGIN
     RETURN NULL;
 END
 $$;
-COMMENT ON FUNCTION relata.run_staged_alter IS 'internal: called by a subscription';
-REVOKE ALL ON FUNCTION relata.alter_mirror, relata.run_staged_alter FROM PUBLIC;
+COMMENT ON FUNCTION relata_internal.run_staged_alter IS 'internal: called by a subscription';
+REVOKE ALL ON FUNCTION relata.alter_mirror, relata_internal.run_staged_alter FROM PUBLIC;
 
 CREATE TRIGGER run_staged_alter AFTER INSERT ON relata.reshaping
-FOR EACH ROW EXECUTE FUNCTION relata.run_staged_alter();
+FOR EACH ROW EXECUTE FUNCTION relata_internal.run_staged_alter();
 ALTER TABLE relata.reshaping ENABLE REPLICA TRIGGER run_staged_alter;

@@ -1,5 +1,5 @@
 -- Let a subscriber find the rows that are updated or deleted.
-CREATE FUNCTION relata.give_replica_identity("table" regclass, history regclass) RETURNS void
+CREATE FUNCTION relata_internal.give_replica_identity("table" regclass, history regclass) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     member regclass;
@@ -22,17 +22,17 @@ BEGIN
     END IF;
 END
 $$;
-COMMENT ON FUNCTION relata.give_replica_identity IS 'internal: called by relata.publish';
+COMMENT ON FUNCTION relata_internal.give_replica_identity IS 'internal: called by relata.publish';
 
-CREATE FUNCTION relata.prepare_segments("table" regclass) RETURNS regclass
+CREATE FUNCTION relata_internal.prepare_segments("table" regclass) RETURNS regclass
 AS 'MODULE_PATHNAME', 'relata_prepare_segments' LANGUAGE c STRICT;
-COMMENT ON FUNCTION relata.prepare_segments IS 'internal: called by relata.publish';
+COMMENT ON FUNCTION relata_internal.prepare_segments IS 'internal: called by relata.publish';
 
 -- Segments reach a mirror as the rows that they are.
-CREATE FUNCTION relata.published_segments("table" regclass) RETURNS regclass
+CREATE FUNCTION relata_internal.published_segments("table" regclass) RETURNS regclass
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    segments regclass := relata.prepare_segments("table");
+    segments regclass := relata_internal.prepare_segments("table");
 BEGIN
     IF NOT EXISTS (SELECT FROM pg_index WHERE indrelid = segments AND indisreplident) THEN
         EXECUTE format('ALTER TABLE %s ALTER segment SET NOT NULL', segments);
@@ -42,11 +42,11 @@ BEGIN
     RETURN segments;
 END
 $$;
-COMMENT ON FUNCTION relata.published_segments IS 'internal: called by relata.publish';
-REVOKE ALL ON FUNCTION relata.prepare_segments, relata.published_segments FROM PUBLIC;
+COMMENT ON FUNCTION relata_internal.published_segments IS 'internal: called by relata.publish';
+REVOKE ALL ON FUNCTION relata_internal.prepare_segments, relata_internal.published_segments FROM PUBLIC;
 
 -- The column list that leaves out what relata added.  PostgreSQL allows none with REPLICA IDENTITY FULL.
-CREATE FUNCTION relata.published_columns("table" regclass) RETURNS text
+CREATE FUNCTION relata_internal.published_columns("table" regclass) RETURNS text
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT ' (' || string_agg(quote_ident(a.attname), ', ' ORDER BY a.attnum) || ')'
     FROM pg_attribute a
@@ -59,7 +59,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
             SELECT FROM pg_class
             WHERE (oid = "table" OR oid IN (SELECT relid FROM pg_partition_tree("table"))) AND relreplident = 'f')
 $$;
-COMMENT ON FUNCTION relata.published_columns IS 'internal: called by relata.publish';
+COMMENT ON FUNCTION relata_internal.published_columns IS 'internal: called by relata.publish';
 
 CREATE FUNCTION relata.publish(publication name, tables regclass[] DEFAULT NULL, history boolean DEFAULT true) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -82,12 +82,12 @@ BEGIN
             RAISE wrong_object_type USING MESSAGE = format('%s is not a relata table', member),
                 HINT = 'Name a partition''s root. Put plain tables in a publication of their own.';
         END IF;
-        PERFORM relata.give_replica_identity(member, CASE WHEN history THEN its_history END);
+        PERFORM relata_internal.give_replica_identity(member, CASE WHEN history THEN its_history END);
         IF history THEN
-            members := members || member::text || its_history::text || relata.published_segments(member)::text;
+            members := members || member::text || its_history::text || relata_internal.published_segments(member)::text;
         ELSE
-            members := members || concat(member, relata.published_columns(member));
-            IF relata.published_columns(member) IS NULL THEN
+            members := members || concat(member, relata_internal.published_columns(member));
+            IF relata_internal.published_columns(member) IS NULL THEN
                 RAISE NOTICE 'publishing all columns of %, which has no key', member
                     USING HINT = 'Give the subscriber''s table relata''s six columns too.';
             END IF;

@@ -1,7 +1,3 @@
-CREATE FUNCTION relata.fill_defaults("table" regclass) RETURNS integer
-AS 'MODULE_PATHNAME', 'relata_fill_defaults' LANGUAGE c STRICT;
-COMMENT ON FUNCTION relata.fill_defaults IS 'show the defaults of columns that release 1.0 added in every earlier version';
-
 -- A table that cannot be filled must not keep the others from the update.
 DO $$
 DECLARE

@@ -1,2 +1,1 @@
-
 DROP PROCEDURE relata.redefine_function;

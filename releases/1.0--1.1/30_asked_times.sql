@@ -1,1 +1,0 @@
-ALTER FUNCTION relata.kept_time COST 4;
