@@ -96,8 +96,8 @@ relata_grant_by_earlier_signature(RelataUtility *utility)
 	else if (stmt->targtype == ACL_TARGET_OBJECT && stmt->objtype == OBJECT_TABLE)
 	{
 		stmt = relata_utility_edit(utility);
-		foreach(cell, stmt->objects)
-			follow_view(lfirst_node(RangeVar, cell));
+		foreach_node(RangeVar, name, stmt->objects)
+			follow_view(name);
 	}
 	relata_utility_run(utility);
 }
