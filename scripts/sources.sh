@@ -5,11 +5,12 @@
 classify() {
 	local file files=("$@")
 	(($#)) || mapfile -t files < <(git -c safe.directory="$PWD" ls-files --cached --others --exclude-standard)
-	c_files=() perl_files=() shell_files=()
+	c_files=() sql_files=() perl_files=() shell_files=()
 	for file in "${files[@]}"; do
 		[[ -f $file ]] || continue
 		case $file in
 		*.[ch]) c_files+=("$file") ;;
+		src/*.sql | releases/*/*.sql) sql_files+=("$file") ;;
 		*.p[lm]) perl_files+=("$file") ;;
 		*.sh) shell_files+=("$file") ;;
 		*) case $(head -n 1 "$file" | tr -d '\0') in

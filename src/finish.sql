@@ -6,7 +6,8 @@ DECLARE
     statement text;
 BEGIN
     FOR statement IN
-        SELECT DISTINCT pg_catalog.format('REVOKE ALL ON %s FROM %s', c.oid::regclass, coalesce(pg_catalog.quote_ident(r.rolname), 'PUBLIC'))
+        SELECT DISTINCT pg_catalog.format('REVOKE ALL ON %s FROM %s', c.oid::regclass,
+            coalesce(pg_catalog.quote_ident(r.rolname), 'PUBLIC'))
         FROM pg_catalog.pg_class c
         CROSS JOIN pg_catalog.aclexplode(c.relacl) a
         LEFT JOIN pg_catalog.pg_roles r ON r.oid = a.grantee

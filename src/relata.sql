@@ -10,10 +10,12 @@ DECLARE
     planter name := (
         SELECT r.rolname
         FROM pg_catalog.pg_depend d
-        JOIN pg_catalog.pg_shdepend s ON (s.classid, s.objid) OPERATOR(pg_catalog.=) (d.classid, d.objid)
+        JOIN pg_catalog.pg_shdepend s
+            ON (s.classid, s.objid) OPERATOR(pg_catalog.=) (d.classid, d.objid)
         JOIN pg_catalog.pg_database b ON b.oid OPERATOR(pg_catalog.=) s.dbid
         JOIN pg_catalog.pg_roles r ON r.oid OPERATOR(pg_catalog.=) s.refobjid
-        WHERE d.refclassid OPERATOR(pg_catalog.=) 'pg_catalog.pg_namespace'::pg_catalog.regclass::pg_catalog.oid
+        WHERE d.refclassid OPERATOR(pg_catalog.=)
+                'pg_catalog.pg_namespace'::pg_catalog.regclass::pg_catalog.oid
             AND d.refobjid OPERATOR(pg_catalog.=) 'relata'::pg_catalog.regnamespace::pg_catalog.oid
             AND b.datname OPERATOR(pg_catalog.=) pg_catalog.current_database()
             AND s.deptype OPERATOR(pg_catalog.=) 'o' AND NOT r.rolsuper
@@ -21,7 +23,8 @@ DECLARE
 BEGIN
     IF planter IS NOT NULL THEN
         RAISE 'schema "relata" has objects of role %', planter
-            USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Rename or drop the schema first.';
+            USING ERRCODE = 'object_not_in_prerequisite_state',
+                HINT = 'Rename or drop the schema first.';
     END IF;
 END
 $$;

@@ -1,11 +1,12 @@
 -- A job belongs to its author.  The view must let go of the column while it changes its type.
 CREATE OR REPLACE VIEW relata.jobs WITH (security_barrier) AS
-SELECT id, NULL::regrole AS role, state, query, system_time, rows, pages, NULL::integer AS pid, attempts,
-    submitted_at, started_at, ended_at, ended_at AS expires_at, sqlstate, error
+SELECT id, NULL::regrole AS role, state, query, system_time, rows, pages, NULL::integer AS pid,
+    attempts, submitted_at, started_at, ended_at, ended_at AS expires_at, sqlstate, error
 FROM relata.job_log;
 ALTER TABLE relata.job_log RENAME role TO author;
 ALTER TABLE relata.job_log ALTER author TYPE relata.role_ref, ADD bytes bigint, ALTER id SET CYCLE;
-CREATE INDEX job_log_pending ON relata.job_log (author pg_catalog.oid_ops) WHERE state IN ('queued', 'running');
+CREATE INDEX job_log_pending ON relata.job_log (author pg_catalog.oid_ops)
+    WHERE state IN ('queued', 'running');
 ALTER TABLE relata.job_reads ADD definition bigint;
 
 -- What cancel_job() and drop_job() ask of the task.  A change to the job's own row would be locked

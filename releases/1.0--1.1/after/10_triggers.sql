@@ -14,5 +14,6 @@ FOR EACH ROW WHEN (NEW.owner IS NULL) EXECUTE FUNCTION relata_internal.owner_fro
 ALTER TABLE relata.held_rows ENABLE ALWAYS TRIGGER owner_from_role_name;
 
 CREATE OR REPLACE TRIGGER follow_erasure AFTER INSERT ON relata.event_log
-FOR EACH ROW WHEN (NEW.kind IN ('forget', 'forget_columns', 'purge', 'retention')) EXECUTE FUNCTION relata_internal.follow_erasure();
+FOR EACH ROW WHEN (NEW.kind IN ('forget', 'forget_columns', 'purge', 'retention'))
+EXECUTE FUNCTION relata_internal.follow_erasure();
 ALTER TABLE relata.event_log ENABLE REPLICA TRIGGER follow_erasure;

@@ -1,1 +1,2 @@
-CREATE OPERATOR relata_internal.=?= (FUNCTION = relata_internal.always_equal, LEFTARG = bytea, RIGHTARG = bytea);
+CREATE OPERATOR relata_internal.=?= (
+    FUNCTION = relata_internal.always_equal, LEFTARG = bytea, RIGHTARG = bytea);

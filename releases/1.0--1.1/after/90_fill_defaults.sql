@@ -5,8 +5,10 @@ DECLARE
 BEGIN
     FOR target IN
         SELECT t.relation
-        FROM (SELECT table_name, history FROM relata.tables UNION ALL SELECT history, history FROM relata.retired_tables) t (relation, history)
-        JOIN pg_catalog.pg_seclabel l ON l.objoid = t.history AND l.classoid = 'pg_catalog.pg_class'::regclass
+        FROM (SELECT table_name, history FROM relata.tables
+              UNION ALL SELECT history, history FROM relata.retired_tables) t (relation, history)
+        JOIN pg_catalog.pg_seclabel l
+            ON l.objoid = t.history AND l.classoid = 'pg_catalog.pg_class'::regclass
         WHERE CASE WHEN l.provider = 'relata' THEN l.label::jsonb @? '$.columns[*].existing' END
         ORDER BY 1
     LOOP

@@ -14,7 +14,8 @@ CREATE TABLE relata.loading (
     relid oid PRIMARY KEY
 ) USING heap;
 
-CREATE FUNCTION relata_internal.viewpoint_bound(bound integer, reads_current boolean) RETURNS timestamptz
+CREATE FUNCTION relata_internal.viewpoint_bound(bound integer, reads_current boolean)
+RETURNS timestamptz
 AS 'MODULE_PATHNAME', 'relata_viewpoint_bound' LANGUAGE c STABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION relata_internal.viewpoint_bound IS 'internal: called by plans';
 

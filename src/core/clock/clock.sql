@@ -8,7 +8,8 @@ CREATE TABLE relata.commit_log (
     provenance bytea,
     PRIMARY KEY (stamp, part)
 ) USING heap;
-ALTER TABLE relata.commit_log ALTER changes SET STORAGE EXTERNAL, ALTER provenance SET STORAGE EXTERNAL;
+ALTER TABLE relata.commit_log
+    ALTER changes SET STORAGE EXTERNAL, ALTER provenance SET STORAGE EXTERNAL;
 -- Statistics would keep a copy of what erasure removes.
 ALTER TABLE relata.commit_log ALTER provenance SET STATISTICS 0;
 SELECT pg_catalog.pg_extension_config_dump('relata.commit_log', '');
@@ -37,12 +38,15 @@ COMMENT ON FUNCTION relata.commit_changes IS 'decode the changes column of relat
 
 CREATE FUNCTION relata.stable_time() RETURNS timestamptz
 AS 'MODULE_PATHNAME', 'relata_stable_time' LANGUAGE c STABLE PARALLEL RESTRICTED;
-COMMENT ON FUNCTION relata.stable_time IS 'the latest time up to which every commit is durable and visible';
+COMMENT ON FUNCTION relata.stable_time
+IS 'the latest time up to which every commit is durable and visible';
 
 CREATE FUNCTION relata.wait_stable() RETURNS timestamptz
 AS 'MODULE_PATHNAME', 'relata_wait_stable' LANGUAGE c VOLATILE;
-COMMENT ON FUNCTION relata.wait_stable IS 'wait until the stable time covers all commits so far, and return it';
+COMMENT ON FUNCTION relata.wait_stable
+IS 'wait until the stable time covers all commits so far, and return it';
 
 CREATE FUNCTION relata.last_commit_time() RETURNS timestamptz
 AS 'MODULE_PATHNAME', 'relata_last_commit_time' LANGUAGE c STABLE PARALLEL RESTRICTED;
-COMMENT ON FUNCTION relata.last_commit_time IS 'the stamp of the last transaction of this session that had one';
+COMMENT ON FUNCTION relata.last_commit_time
+IS 'the stamp of the last transaction of this session that had one';

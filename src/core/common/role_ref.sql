@@ -31,5 +31,6 @@ BEGIN
     RETURN NEW;
 END
 $$;
-COMMENT ON FUNCTION relata_internal.owner_from_role_name IS 'internal: gives an owner to a row that release 1.0 dumped';
+COMMENT ON FUNCTION relata_internal.owner_from_role_name
+IS 'internal: gives an owner to a row that release 1.0 dumped';
 REVOKE ALL ON FUNCTION relata_internal.owner_from_role_name FROM PUBLIC;

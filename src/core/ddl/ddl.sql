@@ -1,32 +1,39 @@
 CREATE FUNCTION relata.adopt(
-    "table" regclass, use_columns boolean DEFAULT false, valid_from timestamptz DEFAULT NULL, reads text DEFAULT 'current')
+    "table" regclass, use_columns boolean DEFAULT false, valid_from timestamptz DEFAULT NULL,
+    reads text DEFAULT 'current')
 RETURNS void AS 'MODULE_PATHNAME', 'relata_adopt' LANGUAGE c;
 COMMENT ON FUNCTION relata.adopt IS 'start to keep the history of an existing table';
 
 CREATE FUNCTION relata.adopt_schema(
-    schema regnamespace, use_columns boolean DEFAULT false, reads text DEFAULT 'current', new_tables boolean DEFAULT true)
+    schema regnamespace, use_columns boolean DEFAULT false, reads text DEFAULT 'current',
+    new_tables boolean DEFAULT true)
 RETURNS integer AS 'MODULE_PATHNAME', 'relata_adopt_schema' LANGUAGE c;
-COMMENT ON FUNCTION relata.adopt_schema IS 'adopt the tables of a schema, and those created there later';
+COMMENT ON FUNCTION relata.adopt_schema
+IS 'adopt the tables of a schema, and those created there later';
 
 CREATE FUNCTION relata.release("table" regclass)
 RETURNS void AS 'MODULE_PATHNAME', 'relata_release' LANGUAGE c;
 COMMENT ON FUNCTION relata.release IS 'make a table a plain one again, and keep its history';
 
 CREATE FUNCTION relata.configure(
-    "table" regclass, reads text DEFAULT NULL, retention interval DEFAULT NULL, skip_unchanged boolean DEFAULT NULL,
-    require_purpose boolean DEFAULT NULL, expire_deleted boolean DEFAULT NULL, keep_forever boolean DEFAULT NULL)
+    "table" regclass, reads text DEFAULT NULL, retention interval DEFAULT NULL,
+    skip_unchanged boolean DEFAULT NULL, require_purpose boolean DEFAULT NULL,
+    expire_deleted boolean DEFAULT NULL, keep_forever boolean DEFAULT NULL)
 RETURNS void AS 'MODULE_PATHNAME', 'relata_configure' LANGUAGE c;
 COMMENT ON FUNCTION relata.configure IS 'change the options of a table';
 
 CREATE FUNCTION relata.fill_defaults("table" regclass) RETURNS integer
 AS 'MODULE_PATHNAME', 'relata_fill_defaults' LANGUAGE c STRICT;
-COMMENT ON FUNCTION relata.fill_defaults IS 'show the defaults of columns that release 1.0 added in every earlier version';
+COMMENT ON FUNCTION relata.fill_defaults
+IS 'show the defaults of columns that release 1.0 added in every earlier version';
 
 CREATE VIEW relata.tables AS
 WITH labelled AS (
-    SELECT c.oid, c.relname, c.relowner, c.relnamespace = 'relata_history'::regnamespace AS is_history, l.label::jsonb AS label
+    SELECT c.oid, c.relname, c.relowner,
+        c.relnamespace = 'relata_history'::regnamespace AS is_history, l.label::jsonb AS label
     FROM pg_catalog.pg_class c
-    JOIN pg_catalog.pg_seclabel l ON l.objoid = c.oid AND l.classoid = 'pg_catalog.pg_class'::regclass AND l.provider = 'relata'
+    JOIN pg_catalog.pg_seclabel l ON l.objoid = c.oid
+        AND l.classoid = 'pg_catalog.pg_class'::regclass AND l.provider = 'relata'
 )
 SELECT t.oid::regclass AS table_name,
     CASE
@@ -39,7 +46,9 @@ SELECT t.oid::regclass AS table_name,
     coalesce((t.label -> 'require_purpose')::boolean, false) AS require_purpose,
     (t.label ->> 'retention')::interval AS retention,
     coalesce((t.label -> 'expire_deleted')::boolean, false) AS expire_deleted,
-    (SELECT system_from FROM relata.horizons WHERE table_id = ('x' || (t.label ->> 'id'))::bit(64)::bigint AND isfinite(system_from)) AS kept_from,
+    (SELECT system_from FROM relata.horizons
+     WHERE table_id = ('x' || (t.label ->> 'id'))::bit(64)::bigint
+        AND isfinite(system_from)) AS kept_from,
     ARRAY(
         SELECT k.conname
         FROM pg_catalog.pg_constraint k
@@ -52,12 +61,14 @@ SELECT t.oid::regclass AS table_name,
     ('x' || (t.label ->> 'id'))::bit(64)::bigint AS table_id
 FROM labelled t
 LEFT JOIN labelled h
-    ON h.is_history AND h.relname = t.label ->> 'history' AND h.label -> 'id' = t.label -> 'id' AND NOT h.label ? 'retired'
+    ON h.is_history AND h.relname = t.label ->> 'history' AND h.label -> 'id' = t.label -> 'id'
+        AND NOT h.label ? 'retired'
 WHERE NOT t.is_history;
 COMMENT ON VIEW relata.tables IS 'the tables whose history is being kept';
 
 CREATE VIEW relata.retired_tables AS
-SELECT l.label::jsonb ->> 'retired' AS table_name, c.oid::regclass AS history, c.relowner::regrole AS owner,
+SELECT l.label::jsonb ->> 'retired' AS table_name, c.oid::regclass AS history,
+    c.relowner::regrole AS owner,
     ('x' || (l.label::jsonb ->> 'id'))::bit(64)::bigint AS table_id
 FROM pg_catalog.pg_class c
 JOIN pg_catalog.pg_seclabel l ON l.objoid = c.oid AND l.classoid = 'pg_catalog.pg_class'::regclass

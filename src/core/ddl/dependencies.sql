@@ -10,9 +10,11 @@ SELECT pg_catalog.pg_extension_config_dump('relata.registered_dependencies', '')
 GRANT SELECT ON relata.registered_dependencies TO pg_database_owner;
 
 CREATE FUNCTION relata.add_dependency(
-    "table" regclass, name text, dependent_table regclass DEFAULT NULL, blocking boolean DEFAULT true)
+    "table" regclass, name text, dependent_table regclass DEFAULT NULL,
+    blocking boolean DEFAULT true)
 RETURNS void AS 'MODULE_PATHNAME', 'relata_add_dependency' LANGUAGE c;
-COMMENT ON FUNCTION relata.add_dependency IS 'record that something needs a table, and keep that from being dropped';
+COMMENT ON FUNCTION relata.add_dependency
+IS 'record that something needs a table, and keep that from being dropped';
 
 CREATE FUNCTION relata.drop_dependency("table" regclass, name text)
 RETURNS void AS 'MODULE_PATHNAME', 'relata_drop_dependency' LANGUAGE c STRICT;

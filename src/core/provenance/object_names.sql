@@ -19,7 +19,8 @@ COMMENT ON FUNCTION relata_internal.named_object_send IS 'internal: binary outpu
 
 CREATE TYPE relata.named_object (
     INPUT = relata_internal.named_object_in, OUTPUT = relata_internal.named_object_out,
-    RECEIVE = relata_internal.named_object_recv, SEND = relata_internal.named_object_send, LIKE = bigint);
+    RECEIVE = relata_internal.named_object_recv, SEND = relata_internal.named_object_send,
+    LIKE = bigint);
 CREATE CAST (relata.named_object AS bigint) WITHOUT FUNCTION AS IMPLICIT;
 
 -- What each such object was called, for the seals; see object_names.c.  Rows are only added.

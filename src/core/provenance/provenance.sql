@@ -13,4 +13,5 @@ GRANT SELECT ON relata.read_log TO pg_database_owner;
 
 CREATE FUNCTION relata.purpose() RETURNS text
 AS 'MODULE_PATHNAME', 'relata_current_purpose' LANGUAGE c STABLE PARALLEL SAFE;
-COMMENT ON FUNCTION relata.purpose IS 'the purpose of the running statement, from its comment or the setting';
+COMMENT ON FUNCTION relata.purpose
+IS 'the purpose of the running statement, from its comment or the setting';

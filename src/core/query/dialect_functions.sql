@@ -12,4 +12,5 @@ COMMENT ON FUNCTION relata.query(text) IS 'run a statement in the AS OF dialect'
 
 CREATE FUNCTION relata.query(statement text, VARIADIC parameters "any") RETURNS SETOF jsonb
 AS 'MODULE_PATHNAME', 'relata_query' LANGUAGE C;
-COMMENT ON FUNCTION relata.query(text, "any") IS 'run a statement in the AS OF dialect, with values for $1, $2 and so on';
+COMMENT ON FUNCTION relata.query(text, "any")
+IS 'run a statement in the AS OF dialect, with values for $1, $2 and so on';

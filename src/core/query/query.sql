@@ -3,9 +3,11 @@ CREATE FUNCTION relata.as_of(t record, valid_time timestamptz) RETURNS boolean
 AS 'MODULE_PATHNAME', 'relata_time_predicate' LANGUAGE c STABLE PARALLEL SAFE;
 COMMENT ON FUNCTION relata.as_of(record, timestamptz) IS 'versions valid at a time, as known now';
 
-CREATE FUNCTION relata.as_of(t record, valid_time timestamptz, system_time timestamptz) RETURNS boolean
+CREATE FUNCTION relata.as_of(t record, valid_time timestamptz, system_time timestamptz)
+RETURNS boolean
 AS 'MODULE_PATHNAME', 'relata_time_predicate' LANGUAGE c STABLE PARALLEL SAFE;
-COMMENT ON FUNCTION relata.as_of(record, timestamptz, timestamptz) IS 'versions valid at one time, as known at another';
+COMMENT ON FUNCTION relata.as_of(record, timestamptz, timestamptz)
+IS 'versions valid at one time, as known at another';
 
 CREATE FUNCTION relata.as_of_system(t record, system_time timestamptz) RETURNS boolean
 AS 'MODULE_PATHNAME', 'relata_time_predicate' LANGUAGE c STABLE PARALLEL SAFE;
@@ -15,7 +17,8 @@ CREATE FUNCTION relata.as_of_current(t record) RETURNS boolean
 AS 'MODULE_PATHNAME', 'relata_time_predicate' LANGUAGE c STABLE PARALLEL SAFE;
 COMMENT ON FUNCTION relata.as_of_current IS 'versions valid now, as known now';
 
-CREATE FUNCTION relata.system_between(t record, from_time timestamptz, to_time timestamptz) RETURNS boolean
+CREATE FUNCTION relata.system_between(t record, from_time timestamptz, to_time timestamptz)
+RETURNS boolean
 AS 'MODULE_PATHNAME', 'relata_time_predicate' LANGUAGE c STABLE PARALLEL SAFE;
 COMMENT ON FUNCTION relata.system_between IS 'versions known at some time in a half-open period';
 
@@ -23,15 +26,23 @@ CREATE FUNCTION relata.all_versions(t record) RETURNS boolean
 AS 'MODULE_PATHNAME', 'relata_time_predicate' LANGUAGE c STABLE PARALLEL SAFE;
 COMMENT ON FUNCTION relata.all_versions IS 'every version, deleted rows included';
 
-CREATE FUNCTION relata.shard_versions(system_from timestamptz, valid_time timestamptz, system_time timestamptz) RETURNS boolean
+CREATE FUNCTION relata.shard_versions(
+    system_from timestamptz, valid_time timestamptz, system_time timestamptz)
+RETURNS boolean
 AS 'MODULE_PATHNAME', 'relata_shard_versions' LANGUAGE c IMMUTABLE PARALLEL SAFE;
-COMMENT ON FUNCTION relata.shard_versions IS 'internal: sent to a foreign server with a time predicate';
+COMMENT ON FUNCTION relata.shard_versions
+IS 'internal: sent to a foreign server with a time predicate';
 
-CREATE FUNCTION relata.shard_rows(system_from timestamptz, valid_time timestamptz, system_time timestamptz, which integer) RETURNS boolean
+CREATE FUNCTION relata.shard_rows(
+    system_from timestamptz, valid_time timestamptz, system_time timestamptz, which integer)
+RETURNS boolean
 AS 'MODULE_PATHNAME', 'relata_shard_versions' LANGUAGE c IMMUTABLE PARALLEL SAFE;
-COMMENT ON FUNCTION relata.shard_rows IS 'internal: sent to a foreign server, to leave out deleted rows';
+COMMENT ON FUNCTION relata.shard_rows
+IS 'internal: sent to a foreign server, to leave out deleted rows';
 
-CREATE FUNCTION relata_internal.pass_times(value anyelement, predicate integer, timestamptz, timestamptz) RETURNS anyelement
+CREATE FUNCTION relata_internal.pass_times(
+    value anyelement, predicate integer, timestamptz, timestamptz)
+RETURNS anyelement
 AS 'MODULE_PATHNAME', 'relata_pass_times' LANGUAGE c STABLE PARALLEL SAFE;
 COMMENT ON FUNCTION relata_internal.pass_times IS 'internal: called by plans';
 
@@ -50,13 +61,21 @@ DECLARE
     comparison record;
 BEGIN
     FOR comparison IN
-        SELECT * FROM (VALUES ('=', 'eq'), ('<>', 'ne'), ('<', 'lt'), ('<=', 'le'), ('>', 'gt'), ('>=', 'ge')) AS c (operator, name),
+        SELECT * FROM
+            (VALUES ('=', 'eq'), ('<>', 'ne'), ('<', 'lt'), ('<=', 'le'), ('>', 'gt'), ('>=', 'ge'))
+                AS c (operator, name),
             (VALUES ('timestamptz', 'bigint', '$1', 'relata.open_end($2)'),
-                    ('bigint', 'timestamptz', 'relata.open_end($1)', '$2')) AS s (left_type, right_type, left_value, right_value)
+                    ('bigint', 'timestamptz', 'relata.open_end($1)', '$2'))
+                AS s (left_type, right_type, left_value, right_value)
     LOOP
-        EXECUTE format('CREATE FUNCTION relata_internal.open_end_%s(%s, %s) RETURNS boolean LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE RETURN %s %s %s',
-            comparison.name, comparison.left_type, comparison.right_type, comparison.left_value, comparison.operator, comparison.right_value);
-        EXECUTE format('CREATE OPERATOR pg_catalog.%s (FUNCTION = relata_internal.open_end_%s, LEFTARG = %s, RIGHTARG = %s)',
+        EXECUTE format(
+            'CREATE FUNCTION relata_internal.open_end_%s(%s, %s) '
+            'RETURNS boolean LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE RETURN %s %s %s',
+            comparison.name, comparison.left_type, comparison.right_type, comparison.left_value,
+            comparison.operator, comparison.right_value);
+        EXECUTE format(
+            'CREATE OPERATOR pg_catalog.%s (FUNCTION = relata_internal.open_end_%s, LEFTARG = %s, '
+            'RIGHTARG = %s)',
             comparison.operator, comparison.name, comparison.left_type, comparison.right_type);
     END LOOP;
 END

@@ -1,5 +1,5 @@
 -- The rows under each legal hold.  A whole table is the range of all row ids.  A row with a key,
--- whose members are named by column ids, stands for all that have it; its "ids" are -1, -2 and so on.
+-- whose members are named by column ids, stands for all that have it; its "ids" are -1, -2, ...
 CREATE TABLE relata.held_rows (
     table_id bigint NOT NULL,
     hold text COLLATE "C" NOT NULL,

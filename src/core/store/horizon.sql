@@ -12,7 +12,8 @@ SELECT pg_catalog.pg_extension_config_dump('relata.horizons', '');
 GRANT SELECT ON relata.horizons TO pg_database_owner;
 
 -- Its cost puts it after a query's ordinary conditions, so that it checks only rows that pass them.
-CREATE FUNCTION relata_internal.kept_time("table" regclass, question integer, "time" timestamptz) RETURNS timestamptz
+CREATE FUNCTION relata_internal.kept_time("table" regclass, question integer, "time" timestamptz)
+RETURNS timestamptz
 AS 'MODULE_PATHNAME', 'relata_kept_time' LANGUAGE c STABLE STRICT PARALLEL SAFE COST 4;
 COMMENT ON FUNCTION relata_internal.kept_time IS 'internal: called by plans';
 

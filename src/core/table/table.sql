@@ -9,13 +9,16 @@ COMMENT ON ACCESS METHOD relata_history IS 'history of a bi-temporal table';
 
 CREATE FUNCTION relata.is_live(version record) RETURNS boolean
 AS 'MODULE_PATHNAME', 'relata_is_live' LANGUAGE c STABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION relata.is_live IS 'false for the successor that DELETE leaves, true for other versions';
+COMMENT ON FUNCTION relata.is_live
+IS 'false for the successor that DELETE leaves, true for other versions';
 
 CREATE FUNCTION relata.is_imported(tag bytea) RETURNS boolean
 AS 'MODULE_PATHNAME', 'relata_tag_is_imported' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION relata.is_imported IS 'given the _relata column: did this version bring its own system time?';
+COMMENT ON FUNCTION relata.is_imported
+IS 'given the _relata column: did this version bring its own system time?';
 
-CREATE FUNCTION relata_internal.derivation(table_id bigint, row_id bigint, system_from timestamptz) RETURNS bytea
+CREATE FUNCTION relata_internal.derivation(table_id bigint, row_id bigint, system_from timestamptz)
+RETURNS bytea
 AS 'MODULE_PATHNAME', 'relata_derivation' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION relata_internal.derivation IS 'internal: called by plans';
 

@@ -1,5 +1,6 @@
 CREATE FUNCTION relata_internal.task_states()
-RETURNS TABLE (task text, state text, pid integer, next_run timestamptz, runs bigint, last_success timestamptz,
+RETURNS TABLE (task text, state text, pid integer, next_run timestamptz, runs bigint,
+    last_success timestamptz,
                failures integer, last_failure timestamptz, last_error text)
 AS 'MODULE_PATHNAME', 'relata_task_states' LANGUAGE c VOLATILE PARALLEL SAFE ROWS 8;
 COMMENT ON FUNCTION relata_internal.task_states IS 'internal: behind the view relata.tasks';

@@ -28,12 +28,16 @@ CREATE TYPE relata.operation_receipt AS (
 -- These run the caller's own statement, so they leave search_path as it is.
 CREATE FUNCTION relata.apply(operation_id text, statement text) RETURNS relata.operation_receipt
 AS 'MODULE_PATHNAME', 'relata_apply' LANGUAGE c;
-COMMENT ON FUNCTION relata.apply(text, text) IS 'run a statement at most once, and return its receipt';
+COMMENT ON FUNCTION relata.apply(text, text)
+IS 'run a statement at most once, and return its receipt';
 
-CREATE FUNCTION relata.apply(operation_id text, statement text, VARIADIC parameters "any") RETURNS relata.operation_receipt
+CREATE FUNCTION relata.apply(operation_id text, statement text, VARIADIC parameters "any")
+RETURNS relata.operation_receipt
 AS 'MODULE_PATHNAME', 'relata_apply' LANGUAGE c;
-COMMENT ON FUNCTION relata.apply(text, text, "any") IS 'run a statement at most once, with values for $1, $2 and so on';
+COMMENT ON FUNCTION relata.apply(text, text, "any")
+IS 'run a statement at most once, with values for $1, $2 and so on';
 
-CREATE FUNCTION relata.receipt(operation_id text, role regrole DEFAULT NULL) RETURNS SETOF relata.operation_receipt
+CREATE FUNCTION relata.receipt(operation_id text, role regrole DEFAULT NULL)
+RETURNS SETOF relata.operation_receipt
 AS 'MODULE_PATHNAME', 'relata_receipt' LANGUAGE c ROWS 1;
 COMMENT ON FUNCTION relata.receipt IS 'the receipt of an operation, if it was applied';

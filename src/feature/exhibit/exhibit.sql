@@ -23,7 +23,8 @@ CREATE TABLE relata.exhibit_links (
 ) USING heap;
 -- Statistics would keep a copy of what erasure removes.
 ALTER TABLE relata.exhibit_links ALTER salt SET STATISTICS 0, ALTER terms SET STATISTICS 0;
-ALTER TABLE relata.exhibit_links ALTER kept_lines SET STATISTICS 0, ALTER kept_rows SET STATISTICS 0;
+ALTER TABLE relata.exhibit_links
+    ALTER kept_lines SET STATISTICS 0, ALTER kept_rows SET STATISTICS 0;
 SELECT pg_catalog.pg_extension_config_dump('relata.exhibit_links', '');
 GRANT SELECT ON relata.exhibit_links TO pg_database_owner;
 
@@ -36,7 +37,8 @@ BEGIN
     RETURN NEW;
 END
 $$;
-COMMENT ON FUNCTION relata_internal.link_roles_from_name IS 'internal: gives an owner to a link that release 1.0 dumped';
+COMMENT ON FUNCTION relata_internal.link_roles_from_name
+IS 'internal: gives an owner to a link that release 1.0 dumped';
 REVOKE ALL ON FUNCTION relata_internal.link_roles_from_name FROM PUBLIC;
 CREATE TRIGGER roles_from_name BEFORE INSERT ON relata.exhibit_links
 FOR EACH ROW WHEN (NEW.owner IS NULL) EXECUTE FUNCTION relata_internal.link_roles_from_name();
@@ -57,38 +59,45 @@ GRANT SELECT ON relata.exhibits TO PUBLIC;
 COMMENT ON VIEW relata.exhibits IS 'the links of your exhibits';
 
 -- It reads the caller's own query, so it leaves search_path as it is.
-CREATE FUNCTION relata.exhibit_add(exhibit text, query text, at_system_time timestamptz DEFAULT NULL,
-                                   keep_result boolean DEFAULT false,
-                                   OUT seq integer, OUT seal text, OUT system_time timestamptz)
+CREATE FUNCTION relata.exhibit_add(
+    exhibit text, query text, at_system_time timestamptz DEFAULT NULL,
+    keep_result boolean DEFAULT false, OUT seq integer, OUT seal text, OUT system_time timestamptz)
 AS 'MODULE_PATHNAME', 'relata_exhibit_add' LANGUAGE c;
-COMMENT ON FUNCTION relata.exhibit_add IS 'seal a query and its result as the next link of an exhibit';
+COMMENT ON FUNCTION relata.exhibit_add
+IS 'seal a query and its result as the next link of an exhibit';
 
-CREATE FUNCTION relata.explain_replay(exhibit text, INOUT seq integer DEFAULT NULL, OUT seal text, OUT replayed_seal text,
-                                      OUT status text, OUT detail text, OUT system_time timestamptz)
+CREATE FUNCTION relata.explain_replay(
+    exhibit text, INOUT seq integer DEFAULT NULL, OUT seal text, OUT replayed_seal text,
+    OUT status text, OUT detail text, OUT system_time timestamptz)
 RETURNS SETOF record
 AS 'MODULE_PATHNAME', 'relata_explain_replay' LANGUAGE c ROWS 1;
-COMMENT ON FUNCTION relata.explain_replay IS 'run a link of an exhibit again, or all of them, and derive its seal';
+COMMENT ON FUNCTION relata.explain_replay
+IS 'run a link of an exhibit again, or all of them, and derive its seal';
 
 CREATE FUNCTION relata.exhibit_result(exhibit text, seq integer DEFAULT NULL) RETURNS SETOF jsonb
 AS 'MODULE_PATHNAME', 'relata_exhibit_result' LANGUAGE c;
-COMMENT ON FUNCTION relata.exhibit_result IS 'the rows that a link sealed; by default, the last link';
+COMMENT ON FUNCTION relata.exhibit_result
+IS 'the rows that a link sealed; by default, the last link';
 
 CREATE FUNCTION relata.exhibit_export(exhibit text, checkpoint text DEFAULT NULL) RETURNS text
 AS 'MODULE_PATHNAME', 'relata_exhibit_export' LANGUAGE c;
-COMMENT ON FUNCTION relata.exhibit_export IS 'an exhibit as one signed file, which "relata verify" checks with no database';
+COMMENT ON FUNCTION relata.exhibit_export
+IS 'an exhibit as one signed file, which "relata verify" checks with no database';
 
 CREATE FUNCTION relata_internal.spelling(record) RETURNS bytea
 AS 'MODULE_PATHNAME', 'relata_spelling' LANGUAGE c STABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION relata_internal.spelling IS 'internal: breaks ties in a sealed query';
 
-CREATE FUNCTION relata_internal.row_mark() RETURNS bytea AS 'MODULE_PATHNAME', 'relata_row_mark' LANGUAGE c;
+CREATE FUNCTION relata_internal.row_mark()
+RETURNS bytea AS 'MODULE_PATHNAME', 'relata_row_mark' LANGUAGE c;
 COMMENT ON FUNCTION relata_internal.row_mark IS 'internal: breaks ties in a sealed query';
 
 CREATE FUNCTION relata_internal.always_equal(bytea, bytea) RETURNS boolean
 AS 'MODULE_PATHNAME', 'relata_always_equal' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION relata_internal.always_equal IS 'internal: breaks ties in a sealed query';
 
-CREATE OPERATOR relata_internal.=?= (FUNCTION = relata_internal.always_equal, LEFTARG = bytea, RIGHTARG = bytea);
+CREATE OPERATOR relata_internal.=?= (
+    FUNCTION = relata_internal.always_equal, LEFTARG = bytea, RIGHTARG = bytea);
 
 CREATE FUNCTION relata_internal.without_clock(anyelement) RETURNS anyelement
 AS 'MODULE_PATHNAME', 'relata_without_clock' LANGUAGE c STABLE STRICT PARALLEL SAFE;

@@ -4,12 +4,16 @@ COMMENT ON FUNCTION relata.position IS 'the cursor that follows a commit in the 
 
 CREATE FUNCTION relata.open_snapshot("table" regclass, history boolean DEFAULT false) RETURNS text
 AS 'MODULE_PATHNAME', 'relata_open_snapshot' LANGUAGE c;
-COMMENT ON FUNCTION relata.open_snapshot IS 'a cursor for the rows of a table as they are now, and then its changes';
+COMMENT ON FUNCTION relata.open_snapshot
+IS 'a cursor for the rows of a table as they are now, and then its changes';
 
 CREATE FUNCTION relata.open_tail("table" regclass, since timestamptz DEFAULT NULL) RETURNS text
 AS 'MODULE_PATHNAME', 'relata_open_tail' LANGUAGE c;
-COMMENT ON FUNCTION relata.open_tail IS 'a cursor for the commits to a table after a time, by default now';
+COMMENT ON FUNCTION relata.open_tail
+IS 'a cursor for the commits to a table after a time, by default now';
 
-CREATE FUNCTION relata.changes(cursor text, max_events bigint DEFAULT NULL) RETURNS TABLE (cursor text, event jsonb)
+CREATE FUNCTION relata.changes(cursor text, max_events bigint DEFAULT NULL)
+RETURNS TABLE (cursor text, event jsonb)
 AS 'MODULE_PATHNAME', 'relata_changes' LANGUAGE c;
-COMMENT ON FUNCTION relata.changes IS 'the events that follow a cursor, each with the cursor that follows it';
+COMMENT ON FUNCTION relata.changes
+IS 'the events that follow a cursor, each with the cursor that follows it';

@@ -29,6 +29,7 @@ CREATE VIEW relata.watches WITH (security_barrier) AS
 SELECT DISTINCT t.table_name, w.channel, w.role::text AS role
 FROM relata.watch_list w
 JOIN relata.tables t USING (table_id)
-WHERE w.role::text <> '' AND (pg_catalog.pg_has_role(t.owner, 'USAGE') OR pg_catalog.pg_has_role(w.role, 'USAGE'));
+WHERE w.role::text <> ''
+    AND (pg_catalog.pg_has_role(t.owner, 'USAGE') OR pg_catalog.pg_has_role(w.role, 'USAGE'));
 COMMENT ON VIEW relata.watches IS 'your watches, and those on your tables';
 GRANT SELECT ON relata.watches TO PUBLIC;

@@ -23,12 +23,14 @@ GRANT SELECT ON relata.ledger, relata.ledger_removed TO pg_database_owner;
 
 CREATE FUNCTION relata.checkpoint() RETURNS text
 AS 'MODULE_PATHNAME', 'relata_checkpoint' LANGUAGE c;
-COMMENT ON FUNCTION relata.checkpoint IS 'signed text that commits to all history so far; keep it outside the database';
+COMMENT ON FUNCTION relata.checkpoint
+IS 'signed text that commits to all history so far; keep it outside the database';
 
 CREATE FUNCTION relata.verify(checkpoint text DEFAULT NULL)
 RETURNS TABLE (table_name text, commit_time timestamptz, fault text, detail text, table_id bigint)
 AS 'MODULE_PATHNAME', 'relata_verify' LANGUAGE c ROWS 10;
-COMMENT ON FUNCTION relata.verify IS 'a row for each way in which the database differs from its ledger, or from a checkpoint';
+COMMENT ON FUNCTION relata.verify
+IS 'a row for each way in which the database differs from its ledger, or from a checkpoint';
 
 -- It reads every table, and names those that have faults.
 REVOKE EXECUTE ON FUNCTION relata.verify FROM PUBLIC;
@@ -36,18 +38,23 @@ GRANT EXECUTE ON FUNCTION relata.verify TO pg_database_owner WITH GRANT OPTION;
 
 CREATE FUNCTION relata.prove(ref text, checkpoint text DEFAULT NULL) RETURNS text
 AS 'MODULE_PATHNAME', 'relata_prove' LANGUAGE c;
-COMMENT ON FUNCTION relata.prove IS 'a file that shows a version to be in the ledger, for "relata verify"';
+COMMENT ON FUNCTION relata.prove
+IS 'a file that shows a version to be in the ledger, for "relata verify"';
 
 CREATE FUNCTION relata.prove_consistency(earlier text, later text DEFAULT NULL) RETURNS text
 AS 'MODULE_PATHNAME', 'relata_prove_consistency' LANGUAGE c;
-COMMENT ON FUNCTION relata.prove_consistency IS 'a file that shows one checkpoint to extend another, for "relata verify"';
+COMMENT ON FUNCTION relata.prove_consistency
+IS 'a file that shows one checkpoint to extend another, for "relata verify"';
 
 CREATE FUNCTION relata.ledger_status(
-    OUT sealed_commits bigint, OUT sealed_until timestamptz, OUT pending_commits bigint, OUT oldest_pending timestamptz, OUT lag interval)
+    OUT sealed_commits bigint, OUT sealed_until timestamptz, OUT pending_commits bigint,
+    OUT oldest_pending timestamptz, OUT lag interval)
 AS 'MODULE_PATHNAME', 'relata_ledger_status' LANGUAGE c;
 COMMENT ON FUNCTION relata.ledger_status IS 'how far the ledger is behind the commits';
 
 CREATE FUNCTION relata_internal.sealed_text(
-    value anyelement, history regclass, "column" name, system_from timestamptz, tag bytea) RETURNS text
+    value anyelement, history regclass, "column" name, system_from timestamptz, tag bytea)
+RETURNS text
 AS 'MODULE_PATHNAME', 'relata_sealed_text' LANGUAGE c STABLE STRICT;
-COMMENT ON FUNCTION relata_internal.sealed_text IS 'internal: what history keeps of a value whose type it lets go';
+COMMENT ON FUNCTION relata_internal.sealed_text
+IS 'internal: what history keeps of a value whose type it lets go';

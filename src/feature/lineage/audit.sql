@@ -1,6 +1,7 @@
 CREATE FUNCTION relata.commit_records(provenance bytea)
 RETURNS TABLE (
-    number bigint, erased boolean, confidence double precision, role text, login text, source text, method text, reason text,
+    number bigint, erased boolean, confidence double precision, role text, login text, source text,
+    method text, reason text,
     purpose text)
 AS 'MODULE_PATHNAME', 'relata_commit_records' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE ROWS 1;
 COMMENT ON FUNCTION relata.commit_records IS 'decode the provenance column of relata.commit_log';
@@ -15,17 +16,20 @@ WITH known AS (
     UNION ALL
     SELECT table_id, table_name, owner FROM relata.retired_tables
 ), committed AS (
-    SELECT l.stamp, NULL::integer AS seq, 'write' AS action, c.table_id, NULL AS table_name, NULL AS role,
+    SELECT l.stamp, NULL::integer AS seq, 'write' AS action, c.table_id, NULL AS table_name,
+        NULL AS role,
         sum(c.inserted)::bigint AS inserted, sum(c.updated)::bigint AS updated,
         greatest(sum(c.closed) - sum(c.updated), 0)::bigint AS deleted, NULL AS detail
     FROM relata.commit_log l, relata.commit_changes(l.changes) c
     GROUP BY l.stamp, c.table_id
     HAVING sum(c.inserted + c.updated + c.closed) > 0
     UNION ALL
-    SELECT stamp, seq, kind, table_id, table_name, role, NULL, NULL, NULL, detail FROM relata.event_log
+    SELECT stamp, seq, kind, table_id, table_name, role, NULL, NULL, NULL, detail
+    FROM relata.event_log
     WHERE kind NOT IN ('add bounds', 'drop bounds')
 ), entries AS (
-    SELECT c.stamp AS at, c.seq, c.action, c.table_id, c.table_name, coalesce(c.role, r.role) AS role, r.login, r.purpose,
+    SELECT c.stamp AS at, c.seq, c.action, c.table_id, c.table_name,
+        coalesce(c.role, r.role) AS role, r.login, r.purpose,
         r.reason, r.source, c.inserted, c.updated, c.deleted, c.detail
     FROM committed c, LATERAL (
         SELECT string_agg(DISTINCT r.role, '; ' ORDER BY r.role) AS role,
@@ -33,10 +37,12 @@ WITH known AS (
             string_agg(DISTINCT r.purpose, '; ' ORDER BY r.purpose) AS purpose,
             string_agg(DISTINCT r.reason, '; ' ORDER BY r.reason) AS reason,
             string_agg(DISTINCT r.source, '; ' ORDER BY r.source) AS source
-        FROM (SELECT r.* FROM relata.commit_log l, relata.commit_records(l.provenance) r WHERE l.stamp = c.stamp LIMIT 1000) r
+        FROM (SELECT r.* FROM relata.commit_log l, relata.commit_records(l.provenance) r
+            WHERE l.stamp = c.stamp LIMIT 1000) r
     ) r
     UNION ALL
-    SELECT read_at, NULL, 'read', table_id, table_name, role, coalesce(login, role), purpose, NULL, NULL, NULL, NULL, NULL, statement
+    SELECT read_at, NULL, 'read', table_id, table_name, role, coalesce(login, role), purpose, NULL,
+        NULL, NULL, NULL, NULL, statement
     FROM relata.read_log
 )
 SELECT e.at, e.action,
@@ -44,16 +50,19 @@ SELECT e.at, e.action,
         SELECT format('%I.%I', s.schema_name, s.table_name) FROM relata.schema_log s
         WHERE s.table_id = e.table_id AND s.stamp <= e.at ORDER BY s.revision DESC LIMIT 1),
         (SELECT k.table_name FROM known k WHERE k.table_id = e.table_id LIMIT 1)) AS table_name,
-    e.role, e.login, e.purpose, e.reason, e.source, e.inserted, e.updated, e.deleted, e.detail, e.table_id, e.seq
+    e.role, e.login, e.purpose, e.reason, e.source, e.inserted, e.updated, e.deleted, e.detail,
+    e.table_id, e.seq
 FROM entries e
 WHERE (SELECT relata.may_read('relata.event_log'))
     OR e.table_id IN (SELECT k.table_id FROM known k WHERE pg_has_role(k.owner, 'USAGE'));
-COMMENT ON VIEW relata.audit_log IS 'writes, changes to tables and reads under a purpose: of one''s own tables, or of all';
+COMMENT ON VIEW relata.audit_log
+IS 'writes, changes to tables and reads under a purpose: of one''s own tables, or of all';
 GRANT SELECT ON relata.audit_log TO PUBLIC;
 
 CREATE FUNCTION relata.audit(since interval DEFAULT NULL, object_type regclass DEFAULT NULL)
 RETURNS SETOF relata.audit_log
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_custom_plan SET jit = off
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_custom_plan SET jit = off
 AS $$
 DECLARE
     wanted record;
@@ -65,16 +74,21 @@ BEGIN
     WHERE relid = coalesce(pg_partition_root(object_type), object_type);
     IF object_type IS NOT NULL AND NOT FOUND THEN
         RAISE wrong_object_type USING MESSAGE = format('%s is not a relata table', object_type),
-            HINT = 'For a table that was dropped, name its history, as relata.retired_tables shows it.';
+            HINT = 'For a table that was dropped, name its history, '
+                'as relata.retired_tables shows it.';
     END IF;
     IF NOT (pg_has_role(wanted.owner, 'USAGE') OR relata.may_read('relata.event_log')) THEN
-        RAISE insufficient_privilege USING MESSAGE = format('permission denied for the audit log of table %s', object_type),
-            HINT = 'It is open to the table''s owner, and to those with SELECT on relata.event_log.';
+        RAISE insufficient_privilege
+            USING MESSAGE = format('permission denied for the audit log of table %s', object_type),
+            HINT = 'It is open to the table''s owner, '
+                'and to those with SELECT on relata.event_log.';
     END IF;
     RETURN QUERY
         SELECT * FROM relata.audit_log a
-        WHERE a.at >= coalesce(statement_timestamp() - since, '-infinity') AND (wanted.table_id IS NULL OR a.table_id = wanted.table_id)
+        WHERE a.at >= coalesce(statement_timestamp() - since, '-infinity')
+            AND (wanted.table_id IS NULL OR a.table_id = wanted.table_id)
         ORDER BY a.at, a.seq, a.table_name;
 END
 $$;
-COMMENT ON FUNCTION relata.audit IS 'what was done to relata tables, and who read them under a purpose, oldest first';
+COMMENT ON FUNCTION relata.audit
+IS 'what was done to relata tables, and who read them under a purpose, oldest first';

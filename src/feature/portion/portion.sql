@@ -1,8 +1,10 @@
 -- The planner hook replaces every call that is in its place.
 CREATE FUNCTION relata.portion(from_time timestamptz, to_time timestamptz) RETURNS boolean
 AS 'MODULE_PATHNAME', 'relata_portion' LANGUAGE c STABLE;
-COMMENT ON FUNCTION relata.portion IS 'in the WHERE of an UPDATE or DELETE: write only this part of valid time';
+COMMENT ON FUNCTION relata.portion
+IS 'in the WHERE of an UPDATE or DELETE: write only this part of valid time';
 
-CREATE FUNCTION relata_internal.require_portion(from_time timestamptz, to_time timestamptz) RETURNS boolean
+CREATE FUNCTION relata_internal.require_portion(from_time timestamptz, to_time timestamptz)
+RETURNS boolean
 AS 'MODULE_PATHNAME', 'relata_require_portion' LANGUAGE c STABLE STRICT;
 COMMENT ON FUNCTION relata_internal.require_portion IS 'internal: called by plans';

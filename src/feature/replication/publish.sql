@@ -1,24 +1,31 @@
 -- Let a subscriber find the rows that are updated or deleted.
-CREATE FUNCTION relata_internal.give_replica_identity("table" regclass, history regclass) RETURNS void
+CREATE FUNCTION relata_internal.give_replica_identity("table" regclass, history regclass)
+RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     member regclass;
 BEGIN
     FOR member IN
         SELECT c.oid FROM pg_class c
-        WHERE (c.oid = "table" OR c.oid IN (SELECT relid FROM pg_partition_tree("table"))) AND c.relreplident <> 'f'
+        WHERE (c.oid = "table" OR c.oid IN (SELECT relid FROM pg_partition_tree("table")))
+            AND c.relreplident <> 'f'
             AND NOT EXISTS (
                 SELECT FROM pg_index
                 WHERE indrelid = c.oid AND indimmediate
-                    AND CASE c.relreplident WHEN 'd' THEN indisprimary WHEN 'i' THEN indisreplident END)
+                    AND CASE c.relreplident
+                        WHEN 'd' THEN indisprimary WHEN 'i' THEN indisreplident END)
     LOOP
         EXECUTE format('ALTER TABLE %s REPLICA IDENTITY FULL', member);
     END LOOP;
-    IF history IS NOT NULL AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = history AND indisreplident) THEN
-        EXECUTE format('ALTER TABLE %s ALTER _row_id SET NOT NULL, ALTER system_from SET NOT NULL', history);
+    IF history IS NOT NULL
+        AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = history AND indisreplident)
+    THEN
+        EXECUTE format('ALTER TABLE %s ALTER _row_id SET NOT NULL, ALTER system_from SET NOT NULL',
+            history);
         EXECUTE format('CREATE UNIQUE INDEX ON %s (_row_id, system_from)', history);
         EXECUTE format('ALTER TABLE %s REPLICA IDENTITY USING INDEX %I', history,
-            (SELECT min(relname) FROM pg_index JOIN pg_class c ON c.oid = indexrelid WHERE indrelid = history AND indisunique));
+            (SELECT min(relname) FROM pg_index JOIN pg_class c ON c.oid = indexrelid
+                WHERE indrelid = history AND indisunique));
     END IF;
 END
 $$;
@@ -37,54 +44,72 @@ BEGIN
     IF NOT EXISTS (SELECT FROM pg_index WHERE indrelid = segments AND indisreplident) THEN
         EXECUTE format('ALTER TABLE %s ALTER segment SET NOT NULL', segments);
         EXECUTE format('ALTER TABLE %s REPLICA IDENTITY USING INDEX %I', segments,
-            (SELECT min(relname) FROM pg_index JOIN pg_class c ON c.oid = indexrelid WHERE indrelid = segments AND indisunique));
+            (SELECT min(relname) FROM pg_index JOIN pg_class c ON c.oid = indexrelid
+                WHERE indrelid = segments AND indisunique));
     END IF;
     RETURN segments;
 END
 $$;
 COMMENT ON FUNCTION relata_internal.published_segments IS 'internal: called by relata.publish';
-REVOKE ALL ON FUNCTION relata_internal.prepare_segments, relata_internal.published_segments FROM PUBLIC;
+REVOKE ALL ON FUNCTION relata_internal.prepare_segments, relata_internal.published_segments
+    FROM PUBLIC;
 
--- The column list that leaves out what relata added.  PostgreSQL allows none with REPLICA IDENTITY FULL.
+-- The column list that leaves out what relata added.  PostgreSQL allows none with REPLICA IDENTITY
+-- FULL.
 CREATE FUNCTION relata_internal.published_columns("table" regclass) RETURNS text
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT ' (' || string_agg(quote_ident(a.attname), ', ' ORDER BY a.attnum) || ')'
     FROM pg_attribute a
-    JOIN pg_seclabel l ON l.objoid = a.attrelid AND l.classoid = 'pg_class'::regclass AND l.provider = 'relata'
+    JOIN pg_seclabel l ON l.objoid = a.attrelid AND l.classoid = 'pg_class'::regclass
+        AND l.provider = 'relata'
     WHERE a.attrelid = "table" AND a.attnum > 0 AND NOT a.attisdropped AND a.attgenerated = ''
-        AND (a.attname NOT IN ('valid_from', 'valid_to', 'system_from', 'system_to', '_row_id', '_relata')
+        AND (a.attname NOT IN
+                ('valid_from', 'valid_to', 'system_from', 'system_to', '_row_id', '_relata')
             OR (l.label::jsonb -> ('declares_' || a.attname))::boolean
-            OR EXISTS (SELECT FROM pg_index WHERE indrelid = a.attrelid AND (indisprimary OR indisreplident) AND a.attnum = ANY (indkey)))
+            OR EXISTS (
+                SELECT FROM pg_index WHERE indrelid = a.attrelid
+                    AND (indisprimary OR indisreplident) AND a.attnum = ANY (indkey)))
         AND NOT EXISTS (
             SELECT FROM pg_class
-            WHERE (oid = "table" OR oid IN (SELECT relid FROM pg_partition_tree("table"))) AND relreplident = 'f')
+            WHERE (oid = "table" OR oid IN (SELECT relid FROM pg_partition_tree("table")))
+                AND relreplident = 'f')
 $$;
 COMMENT ON FUNCTION relata_internal.published_columns IS 'internal: called by relata.publish';
 
-CREATE FUNCTION relata.publish(publication name, tables regclass[] DEFAULT NULL, history boolean DEFAULT true) RETURNS void
+CREATE FUNCTION relata.publish(
+    publication name, tables regclass[] DEFAULT NULL, history boolean DEFAULT true)
+RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     member regclass;
     its_history regclass;
     members text[];
 BEGIN
-    IF publication IS NULL OR history IS NULL OR EXISTS (SELECT FROM unnest(tables) AS t WHERE t IS NULL) THEN
-        RAISE null_value_not_allowed USING MESSAGE = 'name, tables and history of a publication must not be null';
+    IF publication IS NULL OR history IS NULL
+        OR EXISTS (SELECT FROM unnest(tables) AS t WHERE t IS NULL)
+    THEN
+        RAISE null_value_not_allowed
+            USING MESSAGE = 'name, tables and history of a publication must not be null';
     END IF;
     IF history AND NOT current_setting('is_superuser')::boolean THEN
         RAISE insufficient_privilege USING MESSAGE = 'must be superuser to publish history',
             DETAIL = 'A mirror gets the commit log, which covers every table of the database.',
             HINT = 'Pass history => false to publish the live rows.';
     END IF;
-    FOR member IN SELECT DISTINCT unnest(coalesce(tables, ARRAY(SELECT table_name FROM relata.tables))) ORDER BY 1 LOOP
+    FOR member IN
+        SELECT DISTINCT unnest(coalesce(tables, ARRAY(SELECT table_name FROM relata.tables)))
+        ORDER BY 1
+    LOOP
         SELECT t.history INTO its_history FROM relata.tables t WHERE t.table_name = member;
         IF its_history IS NULL THEN
             RAISE wrong_object_type USING MESSAGE = format('%s is not a relata table', member),
                 HINT = 'Name a partition''s root. Put plain tables in a publication of their own.';
         END IF;
-        PERFORM relata_internal.give_replica_identity(member, CASE WHEN history THEN its_history END);
+        PERFORM relata_internal.give_replica_identity(member,
+            CASE WHEN history THEN its_history END);
         IF history THEN
-            members := members || member::text || its_history::text || relata_internal.published_segments(member)::text;
+            members := members || member::text || its_history::text
+                || relata_internal.published_segments(member)::text;
         ELSE
             members := members || concat(member, relata_internal.published_columns(member));
             IF relata_internal.published_columns(member) IS NULL THEN
@@ -100,13 +125,17 @@ BEGIN
     IF history THEN
         members := members || ARRAY(
             SELECT 'relata.' || unnest(ARRAY[
-                'commit_log', 'event_log', 'table_log', 'schema_log', 'reshaping', 'horizons', 'removed_rows', 'ledger',
-                'ledger_removed', 'held_rows', 'pinned_times', 'exhibit_links', 'receipt_log', 'erasure_log', 'object_names']));
+                'commit_log', 'event_log', 'table_log', 'schema_log', 'reshaping', 'horizons',
+                'removed_rows', 'ledger', 'ledger_removed', 'held_rows', 'pinned_times',
+                'exhibit_links', 'receipt_log', 'erasure_log', 'object_names']));
     END IF;
     IF NOT EXISTS (SELECT FROM pg_publication WHERE pubname = publication) THEN
-        EXECUTE format('CREATE PUBLICATION %I WITH (publish_via_partition_root = %s)', publication, (NOT history)::text);
+        EXECUTE format('CREATE PUBLICATION %I WITH (publish_via_partition_root = %s)', publication,
+            (NOT history)::text);
     END IF;
-    EXECUTE format('ALTER PUBLICATION %I SET TABLE %s', publication, array_to_string(members, ', '));
+    EXECUTE format('ALTER PUBLICATION %I SET TABLE %s', publication,
+        array_to_string(members, ', '));
 END
 $$;
-COMMENT ON FUNCTION relata.publish IS 'create or update a publication of relata tables, with their history or without';
+COMMENT ON FUNCTION relata.publish
+IS 'create or update a publication of relata tables, with their history or without';
