@@ -55,5 +55,26 @@ SELECT count(DISTINCT proname) > 70 AS covers_many, locks_of('SELECT pg_advisory
 SELECT DISTINCT proname, locks FROM (SELECT DISTINCT * FROM calls) c, locks_of(statement) AS locks WHERE locks IS NOT NULL ORDER BY 1, 2;
 RESET ROLE;
 ROLLBACK PREPARED 'regress_stranger_locks';
+
+-- Nor does LOCK, which would pass through a view of relata's with the privileges of that view's owner.
+SET ROLE regress_passer;
+CREATE TEMP VIEW roundabout AS SELECT EXISTS (TABLE relata_internal.stream_rows);
+CREATE TEMP VIEW further AS TABLE roundabout;
+CREATE TEMP VIEW harmless AS SELECT 1;
+BEGIN READ ONLY;
+\set ON_ERROR_ROLLBACK on
+LOCK relata.streams;
+LOCK harmless, further IN SHARE MODE;
+LOCK relata.streams, further IN ACCESS SHARE MODE;
+LOCK harmless;
+ROLLBACK;
+SET ROLE pg_write_all_data;
+BEGIN;
+LOCK relata.commit_log;
+LOCK relata.tables;
+RESET ROLE;
+LOCK relata.streams IN SHARE UPDATE EXCLUSIVE MODE;
+ROLLBACK;
+RESET ROLE;
 DROP OWNED BY regress_passer;
 DROP ROLE regress_passer;

@@ -21,6 +21,7 @@
 #include "core/ddl/dump_script.h"
 #include "core/ddl/earlier_signatures.h"
 #include "core/ddl/last_grants.h"
+#include "core/ddl/lock.h"
 #include "core/ddl/dry_run.h"
 #include "core/ddl/swapping_tools.h"
 #include "core/ddl/used_types.h"
@@ -276,8 +277,10 @@ relata_ddl_utility(RelataUtility *utility)
 		!IsInParallelMode())
 		relata_settle_writes();
 
-	/* Where writes are not allowed, the server has the better message. */
-	if (ours || XactReadOnly || IsInParallelMode())
+	/* Where writes are not allowed, the server has the better message.  LOCK is allowed there. */
+	if (IsA(stmt, LockStmt))
+		relata_lock_tables(utility);
+	else if (ours || XactReadOnly || IsInParallelMode())
 		relata_utility_run(utility);
 	else
 	{
