@@ -50,6 +50,16 @@ UPDATE pay_yard SET cents = 5;
 ALTER TABLE pay_yard RENAME TO pay_garden;
 SELECT shown('pay_board'), shown('pay_garden');
 
+-- Nor has one that is created and attached as a dump does it.
+INSERT INTO pay VALUES ('mint', 4, 9);
+DELETE FROM pay WHERE team = 'mint';
+CREATE TABLE pay_mint (team text NOT NULL, id int NOT NULL, cents int, valid_from timestamptz NOT NULL, valid_to timestamptz,
+    system_from timestamptz, system_to timestamptz, _row_id bigint, _relata bytea) USING relata;
+ALTER TABLE ONLY pay ATTACH PARTITION pay_mint FOR VALUES IN ('mint');
+INSERT INTO pay VALUES ('mint', 5, 1);
+UPDATE pay_mint SET cents = 2;
+SELECT shown('pay_mint');
+
 -- What happens below a partition takes nothing from it.
 DROP TABLE pay_rest_0;
 CREATE TABLE pay_even PARTITION OF pay_rest FOR VALUES WITH (MODULUS 2, REMAINDER 0);
@@ -78,5 +88,14 @@ GRANT SELECT ON visit_rest, lent TO regress_share_guest;
 SET ROLE regress_share_guest;
 SELECT shown('visit_rest'), shown('lent');
 RESET ROLE;
+
+-- Of an attach, it recorded only the name.
+DELETE FROM relata.event_log WHERE table_name = 'public.pay_yard';
+ALTER TABLE pay_garden RENAME TO pay_yard;
+GRANT SELECT ON pay_yard TO regress_share_guest;
+SET ROLE regress_share_guest;
+SELECT shown('pay_yard');
+RESET ROLE;
+SELECT shown('pay_yard');
 DROP OWNED BY regress_share_guest;
 DROP ROLE regress_share_guest;

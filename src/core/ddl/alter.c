@@ -30,6 +30,7 @@
 #include "core/ddl/utility.h"
 #include "core/ddl/validate.h"
 #include "core/ddl/virtual_columns.h"
+#include "core/store/partition_share.h"
 #include "core/table/load.h"
 #include "core/table/revision.h"
 
@@ -187,6 +188,19 @@ handle_specially(RelataUtility *utility, const AlterTableStmt *stmt, const Alter
 	}
 }
 
+/* An ATTACH that handle_specially() leaves to the server is of an empty table, as in a dump. */
+static void
+note_attached(const AlterTableStmt *stmt)
+{
+	const AlterTableCmd *command = linitial(stmt->cmds);
+
+	if (command->subtype != AT_AttachPartition)
+		return;
+	CommandCounterIncrement();
+	relata_partition_note_empty(
+		RangeVarGetRelid(castNode(PartitionCmd, command->def)->name, NoLock, false));
+}
+
 static void
 alter_table(RelataUtility *utility)
 {
@@ -201,7 +215,10 @@ alter_table(RelataUtility *utility)
 				return;
 	}
 	if (relata_table(relid) != NULL && OidIsValid(relata_table(relid)->history))
+	{
 		alter_relata_table(utility, stmt, relid);
+		note_attached(stmt);
+	}
 	else
 		relata_utility_run(utility);
 }

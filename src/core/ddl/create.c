@@ -14,7 +14,6 @@
 #include "commands/extension.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
-#include "storage/bufmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
@@ -29,7 +28,6 @@
 #include "core/ddl/utility.h"
 #include "core/ddl/validate.h"
 #include "core/store/partition_share.h"
-#include "core/table/journal.h"
 
 /* Should a new table keep history, and on whose word? */
 typedef struct Choice
@@ -175,22 +173,6 @@ create_plain(RelataUtility *utility)
 	relata_utility_run(utility);
 }
 
-/* Could the table have a version that is not live? */
-static bool
-may_have_past(const RelataTable *table)
-{
-	Relation history;
-	bool found;
-
-	if (!OidIsValid(table->history))
-		return false;
-	history = table_open(table->history, AccessShareLock);
-	found = RelationGetNumberOfBlocks(history) > 0 || relata_journal_length() > 0 ||
-			*NameStr(relata_relation(table->history)->segments) != '\0';
-	table_close(history, AccessShareLock);
-	return found;
-}
-
 /* A partition keeps history if and only if its parent does. */
 static void
 create_partition(RelataUtility *utility, Choice *choice, Oid parent)
@@ -214,8 +196,7 @@ create_partition(RelataUtility *utility, Choice *choice, Oid parent)
 	stmt->accessMethod = stmt->partspec == NULL ? RELATA_TABLE_AM : NULL;
 	relid = run_and_find(utility, stmt->relation, choice);
 	relata_validate_definition(relid);
-	if (may_have_past(relata_table(relid)))
-		relata_partition_note(relid, RELATA_BOUNDS_ADDED);
+	relata_partition_note_empty(relid);
 }
 
 /* A dump sets the default for each table that has storage, and not for a partitioned one. */

@@ -25,6 +25,7 @@
 #include "parser/parse_utilcmd.h"
 #include "parser/parser.h"
 #include "partitioning/partbounds.h"
+#include "storage/bufmgr.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
@@ -39,7 +40,9 @@
 
 #include "core/catalog/tables.h"
 #include "core/clock/event_log.h"
+#include "core/segment/relation.h"
 #include "core/store/partition_share.h"
+#include "core/table/journal.h"
 #include "core/value/text_settings.h"
 
 #define DEFAULT_BOUND "DEFAULT"
@@ -109,6 +112,34 @@ relata_partition_note(Oid partition, const char *kind)
 	appendStringInfoChar(json, ']');
 	AtEOXact_GUC(true, guc_level);
 	relata_event(table.id, partition, kind, json->data);
+}
+
+static bool
+has_pages(Oid relid)
+{
+	Relation rel = table_open(relid, AccessShareLock);
+	bool found = RelationGetNumberOfBlocks(rel) > 0;
+
+	table_close(rel, AccessShareLock);
+	return found;
+}
+
+/*
+ * The same for one that has just come with no rows.  That needs no record while the table has no
+ * past, and a dump, which attaches its partitions before it loads anything, must make none.
+ */
+void
+relata_partition_note_empty(Oid partition)
+{
+	Oid history = relata_table(partition)->history;
+	Oid segments;
+
+	if (!OidIsValid(history))
+		return;
+	segments = relata_segments_relation(history, true);
+	if (relata_journal_length() > 0 || has_pages(history) ||
+		(OidIsValid(segments) && has_pages(segments)))
+		relata_partition_note(partition, RELATA_BOUNDS_ADDED);
 }
 
 static List *
@@ -186,6 +217,24 @@ is_beside_default(const Share *share, const List *path)
 	return starts_with(share->path, lappend(parent, makeString(DEFAULT_BOUND)));
 }
 
+/*
+ * Release 1.0 recorded only the names of the partitions that came and went.  Could what had left
+ * the live rows by such an event have been in another partition?
+ */
+static bool
+may_precede_share(const Share *share, const RelataLoggedEvent *event)
+{
+	bool detach = strcmp(event->kind, "detach") == 0;
+	ListCell *cell;
+
+	if (!detach && strcmp(event->kind, "attach") != 0)
+		return false;
+	for_each_from(cell, share->lineage, 1)
+		if (strcmp(event->detail, relata_qualified_name(lfirst_oid(cell))) == 0)
+			return true;
+	return detach && list_member(share->path, makeString(DEFAULT_BOUND));
+}
+
 static Expr *
 may_read_root(const Share *share, Oid reader)
 {
@@ -227,9 +276,7 @@ relata_partition_share(Relation partition, Expr *was_live, Oid reader)
 		bool dropped = strcmp(event->kind, RELATA_BOUNDS_DROPPED) == 0;
 		List *path;
 
-		/* Release 1.0 did not record the bounds, so all that had left by then may be another's. */
-		if (strcmp(event->kind, "detach") == 0 && event->stamp != with_bounds &&
-			list_member(share.path, makeString(DEFAULT_BOUND)))
+		if (event->stamp != with_bounds && may_precede_share(&share, event))
 			conditions = lappend(conditions,
 								 make_orclause(list_make2(outlasts(&share, event->stamp),
 														  may_read_root(&share, reader))));

@@ -14,6 +14,7 @@
 #define RELATA_BOUNDS_DROPPED "drop bounds"
 
 extern void relata_partition_note(Oid partition, const char *kind);
+extern void relata_partition_note_empty(Oid partition);
 extern List *relata_partition_share(Relation partition, Expr *was_live, Oid reader);
 
 #endif
