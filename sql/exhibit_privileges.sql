@@ -45,6 +45,14 @@ SELECT status FROM relata.explain_replay('pay', 4);
 RESET ROLE;
 SELECT status FROM relata.explain_replay('pay', 4);
 
+-- The export has the policies as they were when the link was sealed.
+ALTER POLICY own ON pay USING (who = current_user);
+SET ROLE regress_exhibit_clerk;
+SET client_min_messages = error;
+SELECT m[1] AS policy FROM regexp_matches(relata.exhibit_export('pay'), '"(CREATE POLICY[^"]*)"', 'g') m;
+RESET client_min_messages;
+RESET ROLE;
+
 -- A replay is a read like any other.
 SELECT relata.configure('pay', require_purpose => true);
 SET ROLE regress_exhibit_clerk;

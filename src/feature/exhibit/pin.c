@@ -10,16 +10,21 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "parser/parsetree.h"
+#include "rewrite/rowsecurity.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/regproc.h"
+#include "utils/rel.h"
+#include "utils/ruleutils.h"
 
 #include "compat.h"
 #include "core/catalog/extension.h"
@@ -345,6 +350,43 @@ note_view(Oid view, RelataPinning *pinning)
 						  psprintf("CREATE VIEW %s AS\n%s", name, query));
 }
 
+static char *
+policy_definition(Oid relid, const RowSecurityPolicy *policy)
+{
+	const Oid *roles = (const Oid *) ARR_DATA_PTR(policy->roles);
+	StringInfo sql = makeStringInfo();
+
+	appendStringInfo(sql, "CREATE POLICY %s ON %s%s FOR SELECT TO ",
+					 quote_identifier(policy->policy_name), relata_qualified_name(relid),
+					 policy->permissive ? "" : " AS RESTRICTIVE");
+	for (int i = 0; i < ARR_DIMS(policy->roles)[0]; i++)
+		appendStringInfo(sql, "%s%s", i > 0 ? ", " : "",
+						 roles[i] == ACL_ID_PUBLIC ?
+							 "PUBLIC" :
+							 quote_identifier(GetUserNameFromId(roles[i], false)));
+	appendStringInfo(sql, " USING (%s)",
+					 deparse_expression((Node *) policy->qual,
+										deparse_context_for(get_rel_name(relid), relid), false,
+										false));
+	return sql->data;
+}
+
+/* Each policy that bears on reading the table.  The rewriter has locked it, and applied some. */
+static void
+note_policies(Oid relid, RelataPinning *pinning)
+{
+	Relation rel = table_open(relid, NoLock);
+
+	Assert(rel->rd_rsdesc != NULL);
+	foreach_ptr(RowSecurityPolicy, policy, rel->rd_rsdesc->policies)
+	{
+		if (policy->qual != NULL && (policy->polcmd == '*' || policy->polcmd == ACL_SELECT_CHR))
+			pinning->policies =
+				list_append_unique(pinning->policies, makeString(policy_definition(relid, policy)));
+	}
+	table_close(rel, NoLock);
+}
+
 static RangeTblEntry *
 pin_range_table_entry(RangeTblEntry *rte, Walk entry)
 {
@@ -362,6 +404,8 @@ pin_range_table_entry(RangeTblEntry *rte, Walk entry)
 		check_relation(rte, walk->pinning);
 	else if (rte->rtekind == RTE_NAMEDTUPLESTORE)
 		relata_exhibit_refuse("reads a transition table", "Read the table itself.");
+	if (rte->rtekind == RTE_RELATION && policies != NIL)
+		note_policies(rte->relid, walk->pinning);
 	walk->pinning->under_policies |= policies != NIL;
 	relata_call_watch_policies((Node *) policies);
 

@@ -26,6 +26,7 @@ typedef struct RelataPinning
 	List *tables;
 	List *basis;		/* see relata_basis_add() */
 	List *definitions;	/* see relata_definition_add() */
+	List *policies;		/* Strings: the SQL of those on the tables that are read under some */
 	bool reads_earlier; /* does it name system times of its own? */
 	bool under_policies;
 } RelataPinning;

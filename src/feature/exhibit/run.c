@@ -160,7 +160,9 @@ prepare_and_execute(RelataRun *run)
 	query = relata_statement_analyze(run->terms);
 	relata_pin_query(query, &pinning);
 	run->basis = list_concat(run->basis, pinning.basis);
-	run->definitions = pinning.definitions;
+
+	/* A replay runs under its caller's policies, which say nothing of how the link was sealed. */
+	run->definitions = list_concat(pinning.definitions, run->adds ? pinning.policies : NIL);
 	run->reads_earlier = pinning.reads_earlier;
 	run->under_policies = pinning.under_policies;
 
