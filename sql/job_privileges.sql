@@ -110,7 +110,7 @@ RESET ROLE;
 ALTER POLICY open ON vault USING (false);
 SELECT as_analyst(:quoting);
 SET ROLE regress_analyst;
-SELECT error FROM relata.jobs WHERE id = :quoting;
+SELECT rows, pages, error FROM relata.jobs WHERE id >= :quoting ORDER BY id;
 RESET ROLE;
 ALTER TABLE vault DISABLE ROW LEVEL SECURITY;
 REVOKE SELECT ON vault FROM regress_analyst;
@@ -130,6 +130,35 @@ SELECT as_analyst(:viewed), as_analyst(:inlined);
 CREATE OR REPLACE VIEW shown AS SELECT code FROM vault WHERE code <> 'confidential';
 REVOKE EXECUTE ON FUNCTION formula FROM PUBLIC;
 SELECT as_analyst(:viewed), as_analyst(:inlined);
+
+-- A barrier view must show the reader what it showed the job, also from behind another view.
+CREATE TABLE member (role name, sees_code boolean);
+CREATE TABLE locker (id int, code text);
+INSERT INTO member VALUES ('regress_analyst', true);
+INSERT INTO locker VALUES (0, 'zero'), (1, 'one');
+CREATE VIEW lockers WITH (security_barrier) AS
+SELECT id, CASE WHEN sees_code THEN code END AS code, 1 / id AS risky FROM locker, member WHERE role = current_user;
+CREATE VIEW front AS SELECT code FROM lockers WHERE id = 1;
+GRANT SELECT ON lockers, front TO regress_analyst;
+SET ROLE regress_analyst;
+SELECT relata.submit_job('SELECT id FROM lockers ORDER BY id') AS ids, relata.submit_job('TABLE front') AS codes,
+    relata.submit_job('SELECT risky FROM lockers WHERE id = 1') AS careful, relata.submit_job('TABLE lockers') AS careless \gset
+SELECT as_analyst(:ids), as_analyst(:codes), as_analyst(:careful);
+SELECT as_analyst(:careless);
+SELECT rows FROM relata.jobs WHERE id >= :ids ORDER BY id;
+RESET ROLE;
+UPDATE member SET sees_code = false;
+SELECT as_analyst(:ids), as_analyst(:codes);
+DELETE FROM member;
+SELECT as_analyst(:ids), as_analyst(:careless);
+SET ROLE regress_analyst;
+SELECT rows FROM relata.jobs WHERE id >= :ids ORDER BY id;
+
+-- The list of jobs is such a view itself.
+SELECT relata.submit_job('SELECT max(rows) FROM relata.jobs') AS listing \gset
+SELECT relata.wait_job(:listing);
+SELECT count(rows) <= count(*) AS ends FROM relata.jobs;
+RESET ROLE;
 
 DROP OWNED BY regress_analyst, regress_stranger, regress_keeper;
 DROP ROLE regress_analyst, regress_stranger, regress_keeper;

@@ -7,6 +7,7 @@
 #define RELATA_JOBS_JOB_H
 
 #include "datatype/timestamp.h"
+#include "nodes/pg_list.h"
 #include "utils/array.h"
 #include "utils/tuplestore.h"
 
@@ -51,6 +52,10 @@ extern bool relata_job_is_pending(const RelataJob *job);
 
 /* job_submit.c */
 extern void relata_job_require_select(const char *sql);
+
+/* job_privileges.c */
+extern void relata_job_note_filters(const RelataJob *job, List *reads);
+extern void relata_job_check_privileges(const RelataJob *job);
 
 /* job_run.c */
 extern void relata_job_run(int64 id);

@@ -177,7 +177,7 @@ read_pages(FunctionCallInfo fcinfo, PageConsumer consume)
 	SPI_connect();
 	job = relata_job_of_user(PG_GETARG_INT64(0));
 	if (strcmp(job->state, "done") == 0 || strcmp(job->state, "failed") == 0)
-		relata_job_check_privileges(job->id, job->stable_time);
+		relata_job_check_privileges(job);
 	require_result(job);
 	last = PG_ARGISNULL(1) ? job->pages : Min(first, job->pages);
 	for (int32 number = first; number <= last; number++)

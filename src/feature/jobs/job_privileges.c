@@ -3,14 +3,16 @@
  *		Check that whoever reads a job's result could run its query today.
  *
  * Grants are checked again one by one.  A policy can depend on anything, so it is
- * run again, and must let through the same rows as it did for the job.  A view or a
- * definer function that lent its owner's privileges must not have been replaced.
+ * run again, and must let through the same rows as it did for the job.  So must a
+ * barrier view that lent its owner's privileges.  No view or definer function that
+ * did so may have been replaced.
  *
- * The same holds for a job's error, which can quote a value.
+ * The same holds for a job's count of rows, and for its error, which can quote a value.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
+#include "access/reloptions.h"
 #include "access/sysattr.h"
 #include "catalog/pg_database.h"
 #include "catalog/pg_rewrite.h"
@@ -21,12 +23,16 @@
 #include "rewrite/rewriteSupport.h"
 #include "tcop/tcopprot.h"
 #include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/catalog/errors.h"
 #include "core/catalog/privileges.h"
 #include "core/catalog/tables.h"
 #include "core/catalog/read_context.h"
@@ -51,6 +57,15 @@ typedef struct HashReceiver
 	DestReceiver receiver;
 	int64 hash;
 } HashReceiver;
+
+typedef struct ViewScan
+{
+	const RelataJobRead *read;
+	TimestampTz system_time;
+	HashReceiver result;
+} ViewScan;
+
+static int listing_depth = 0;
 
 static bool
 receive_hash(TupleTableSlot *slot, DestReceiver *receiver)
@@ -107,10 +122,85 @@ hash_visible_rows(const RelataJobRead *read, TimestampTz stable_time)
 	return result.hash;
 }
 
+/* Add a row to a hash that does not depend on their order. */
 static bool
-is_filtered(const RelataJobRead *read)
+receive_row(TupleTableSlot *slot, DestReceiver *receiver)
 {
-	return !read->is_function && relata_policies_apply(read->object, read->role);
+	HashReceiver *result = (HashReceiver *) receiver;
+	uint64 hash = 1;
+
+	slot_getallattrs(slot);
+	for (int i = 0; i < slot->tts_nvalid; i++)
+	{
+		Form_pg_attribute attr = TupleDescAttr(slot->tts_tupleDescriptor, i);
+
+		hash = hash_bytes_uint32_extended(
+			slot->tts_isnull[i] ? 0 :
+								  datum_image_hash(slot->tts_values[i], attr->attbyval, attr->attlen),
+			hash);
+	}
+	result->hash = (int64) ((uint64) result->hash + hash);
+	return true;
+}
+
+static char *
+columns_used(const RelataJobRead *read)
+{
+	StringInfo list = makeStringInfo();
+
+	for (int member = -1; (member = bms_next_member(read->columns, member)) >= 0;)
+	{
+		AttrNumber attnum = (AttrNumber) (member + FirstLowInvalidHeapAttributeNumber);
+
+		appendStringInfo(list, "%st.%s", list->len > 0 ? ", " : "",
+						 attnum == InvalidAttrNumber ?
+							 "*" :
+							 quote_identifier(get_attname(read->object, attnum, false)));
+	}
+	return list->data;
+}
+
+static void
+scan_view(void *argument)
+{
+	ViewScan *scan = argument;
+	SPIExecuteOptions options = {.read_only = true, .dest = &scan->result.receiver};
+	int level = NewGUCNestLevel();
+
+	set_config_option("relata.system_time", timestamptz_to_str(scan->system_time), PGC_USERSET,
+					  PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	set_config_option("relata.valid_time", "", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
+					  false);
+	SPI_connect();
+	if (SPI_execute_extended(psprintf("SELECT %s FROM %s t", columns_used(scan->read),
+									  relata_qualified_name(scan->read->object)),
+							 &options) < 0)
+		elog(ERROR, "could not read a view of the job's");
+	SPI_finish();
+	AtEOXact_GUC(false, level);
+}
+
+/*
+ * Hash what a read shows now.  For a view that is its values, since it may mask some as well as
+ * leave out rows.  A view may fail where the job did not, so its error is returned.
+ */
+static ErrorData *
+hash_shown(const RelataJobRead *read, const RelataJob *job, int64 *hash)
+{
+	ViewScan scan = {read, job->system_time, {*None_Receiver, 0}};
+	ErrorData *error;
+
+	if (get_rel_relkind(read->object) != RELKIND_VIEW)
+	{
+		*hash = hash_visible_rows(read, job->stable_time);
+		return NULL;
+	}
+	scan.result.receiver.receiveSlot = receive_row;
+	error = relata_try(scan_view, &scan);
+	if (error != NULL && relata_error_is_transient(error->sqlerrcode))
+		ReThrowError(error);
+	*hash = scan.result.hash;
+	return error;
 }
 
 static bool
@@ -153,23 +243,6 @@ relata_job_definition_hash(bool is_function, Oid object)
 	return hash;
 }
 
-/* As the submitter, and with the snapshot that the query had. */
-void
-relata_job_note_row_security(RelataJobReads *reads, TimestampTz stable_time)
-{
-	ListCell *cell;
-
-	foreach(cell, reads->list)
-	{
-		RelataJobRead *read = lfirst(cell);
-
-		if (!is_filtered(read) || !may_read(read))
-			continue;
-		read->visible_rows = hash_visible_rows(read, stable_time);
-		read->filtered = true;
-	}
-}
-
 bool
 relata_job_may_use_schema(Oid relid)
 {
@@ -181,18 +254,58 @@ relata_job_may_use_schema(Oid relid)
 static bool
 borrowed_privileges(const List *reads)
 {
-	ListCell *cell;
-
-	foreach(cell, reads)
+	foreach_ptr(RelataJobRead, read, reads)
 	{
-		const RelataJobRead *read = lfirst(cell);
-
 		if (!read->is_function && OidIsValid(read->role) &&
 			SearchSysCacheExists1(RELOID, ObjectIdGetDatum(read->object)) &&
 			!relata_may_read_whole(read->object, GetUserId()))
 			return true;
 	}
 	return false;
+}
+
+static bool
+is_barrier_view(const RelataJobRead *read)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(read->object));
+	bool isnull = true;
+	Datum options = 0;
+
+	if (!read->is_function && tuple != NULL &&
+		((Form_pg_class) GETSTRUCT(tuple))->relkind == RELKIND_VIEW)
+		options = SysCacheGetAttr(RELOID, tuple, Anum_pg_class_reloptions, &isnull);
+	return !isnull && ((ViewOptions *) view_reloptions(options, false))->security_barrier;
+}
+
+/*
+ * Those of the reads for which a policy or a barrier view chooses the rows.  Such a view is tried
+ * through the views that the job named, as one behind those may hold more than the user may see.
+ */
+static List *
+filtered_reads(const List *reads)
+{
+	bool behind_barrier = false;
+	List *filtered = NIL;
+
+	foreach_ptr(RelataJobRead, read, reads)
+		behind_barrier |= is_barrier_view(read);
+	behind_barrier = behind_barrier && borrowed_privileges(reads);
+	foreach_ptr(RelataJobRead, read, reads)
+	{
+		if (!read->is_function && (relata_policies_apply(read->object, read->role) ||
+								   (behind_barrier && !OidIsValid(read->role) &&
+									get_rel_relkind(read->object) == RELKIND_VIEW)))
+			filtered = lappend(filtered, read);
+	}
+	return filtered;
+}
+
+/* Note what the filters show.  Call it as the submitter, with the snapshot that the query had. */
+void
+relata_job_note_filters(const RelataJob *job, List *reads)
+{
+	foreach_ptr(RelataJobRead, read, filtered_reads(reads))
+		read->filtered = may_read(read) && hash_shown(read, job, &read->visible_rows) == NULL;
 }
 
 /* Why the user may not have what was read, or NULL.  This runs no policy. */
@@ -235,80 +348,115 @@ refuse(int64 job, const char *objection)
 			 errhint("Submit the query again to get what you may see now.")));
 }
 
-/* Raise an error unless the user may see a job's result or error, and log that as a read. */
-void
-relata_job_check_privileges(int64 job, TimestampTz stable_time)
+static void
+require_grants(const RelataJob *job, const List *reads)
 {
-	List *reads = relata_job_reads_load(job);
 	const char *objection = first_objection(reads);
-	ListCell *cell;
 
 	if (object_aclcheck(DatabaseRelationId, MyDatabaseId, GetUserId(), ACL_CONNECT) != ACLCHECK_OK)
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_DATABASE, get_database_name(MyDatabaseId));
 	if (objection != NULL)
-		refuse(job, objection);
-	foreach(cell, reads)
-	{
-		const RelataJobRead *read = lfirst(cell);
-
-		if (read->is_function || get_rel_name(read->object) == NULL)
-			continue;
-
-		/* The policy runs first, so that one which made the job fail gives its error again. */
-		if (is_filtered(read) &&
-			(hash_visible_rows(read, stable_time) != read->visible_rows || !read->filtered))
-			refuse(job, psprintf("Row security on \"%s\" shows you other rows than the job saw.",
-								 get_rel_name(read->object)));
-		relata_check_read(read->object, read->columns,
-						  OidIsValid(read->role) ? read->role : GetUserId());
-	}
+		refuse(job->id, objection);
 }
 
-/* For the counts in relata.jobs, which cannot afford a scan of each table that has policies. */
-PG_FUNCTION_INFO_V1(relata_job_grants_hold);
-Datum
-relata_job_grants_hold(PG_FUNCTION_ARGS)
+/* A policy runs even if nothing was noted, so that one which made the job fail does so again. */
+static void
+require_same_rows(const RelataJob *job, const List *filtered)
 {
-	const RelataJob *job;
-	bool hold = false;
-
-	SPI_connect();
-	job = relata_job_fetch(PG_GETARG_INT64(0));
-	if (relata_job_is_users(job))
+	foreach_ptr(RelataJobRead, read, filtered)
 	{
-		List *reads = relata_job_reads_load(job->id);
-		ListCell *cell;
+		int64 hash;
+		const ErrorData *error = hash_shown(read, job, &hash);
 
-		hold = first_objection(reads) == NULL;
-
-		/* What the policies show a job is noted only as it ends. */
-		foreach(cell, reads)
-		{
-			const RelataJobRead *read = lfirst(cell);
-
-			if (is_filtered(read) && !read->filtered && !relata_job_is_pending(job))
-				hold = false;
-		}
+		/* To be told the error that the view gives now is to learn nothing. */
+		if (error != NULL && job->error != NULL && strcmp(error->message, job->error) == 0)
+			continue;
+		if (error != NULL)
+			refuse(job->id, psprintf("View \"%s\" cannot be read again in full: %s.",
+									 get_rel_name(read->object), error->message));
+		if (hash != read->visible_rows || !read->filtered)
+			refuse(job->id, psprintf("%s \"%s\" shows you other rows than the job saw.",
+									 get_rel_relkind(read->object) == RELKIND_VIEW ?
+										 "View" :
+										 "Row security on",
+									 get_rel_name(read->object)));
 	}
-	SPI_finish();
-	PG_RETURN_BOOL(hold);
 }
 
-/* Whoever lists the jobs of other roles has not named their tables, so no policy may run. */
+static void
+report_reads(const List *reads)
+{
+	foreach_ptr(RelataJobRead, read, reads)
+	{
+		if (!read->is_function && get_rel_name(read->object) != NULL)
+			relata_check_read(read->object, read->columns,
+							  OidIsValid(read->role) ? read->role : GetUserId());
+	}
+}
+
+/* Raise an error unless the user may see a job's result or error, and log that as a read. */
+void
+relata_job_check_privileges(const RelataJob *job)
+{
+	List *reads = relata_job_reads_load(job->id);
+
+	require_grants(job, reads);
+	require_same_rows(job, filtered_reads(reads));
+	report_reads(reads);
+}
+
+/*
+ * Whoever lists the jobs of other roles has not named their tables, so no filter may run.  Nor may
+ * one for a filter that itself lists jobs, which would never end.
+ */
 static void
 check_listed_job(void *argument)
 {
 	const RelataJob *job = argument;
-	ListCell *cell;
+	List *reads;
+	List *filtered;
 
 	SPI_connect();
-	foreach(cell, relata_job_reads_load(job->id))
-	{
-		if (job->role != GetUserId() && is_filtered(lfirst(cell)))
-			refuse(job->id, "Row security applies, so only relata.job_result() shows it.");
-	}
-	relata_job_check_privileges(job->id, job->stable_time);
+	reads = relata_job_reads_load(job->id);
+	filtered = filtered_reads(reads);
+	if (filtered != NIL && (job->role != GetUserId() || listing_depth > 1))
+		refuse(job->id, "Its rows were filtered, so only relata.job_result() shows it.");
+	require_grants(job, reads);
+	require_same_rows(job, filtered);
+	if (job->error != NULL)
+		report_reads(reads);
 	SPI_finish();
+}
+
+/* Why relata.jobs may not show what the job found, or NULL. */
+static ErrorData *
+refusal_to_list(RelataJob *job)
+{
+	ErrorData *refusal;
+
+	listing_depth++;
+	refusal = relata_try(check_listed_job, job);
+	listing_depth--;
+	if (refusal != NULL && refusal->sqlerrcode == ERRCODE_QUERY_CANCELED)
+		ReThrowError(refusal);
+	return refusal;
+}
+
+/* For the counts in relata.jobs.  What the filters show a job is noted only as it ends. */
+PG_FUNCTION_INFO_V1(relata_job_grants_hold);
+Datum
+relata_job_grants_hold(PG_FUNCTION_ARGS)
+{
+	RelataJob *job;
+	bool hold;
+
+	SPI_connect();
+	job = relata_job_fetch(PG_GETARG_INT64(0));
+	hold = relata_job_is_users(job) &&
+		   (relata_job_is_pending(job) ? first_objection(relata_job_reads_load(job->id)) == NULL :
+										 refusal_to_list(job) == NULL);
+	SPI_finish();
+	PG_RETURN_BOOL(hold);
 }
 
 /* The error of a failed job, or else the reason why the user may no longer see that. */
@@ -324,10 +472,8 @@ relata_job_error(PG_FUNCTION_ARGS)
 	job = relata_job_fetch(PG_GETARG_INT64(0));
 	if (relata_job_is_users(job) && job->error != NULL)
 	{
-		ErrorData *refusal = relata_try(check_listed_job, job);
+		ErrorData *refusal = refusal_to_list(job);
 
-		if (refusal != NULL && refusal->sqlerrcode == ERRCODE_QUERY_CANCELED)
-			ReThrowError(refusal);
 		error = job->error;
 		if (refusal != NULL)
 			error = psprintf("withheld: %s",

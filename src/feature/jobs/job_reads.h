@@ -21,7 +21,7 @@ typedef struct RelataJobRead
 	Bitmapset *columns;	   /* as the executor numbers them */
 	bool in_usable_schema; /* the submitter could name it, as one behind a view need not */
 	uint64 table_id;	   /* of a relata table, or 0 */
-	bool filtered;		   /* by row security */
+	bool filtered;		   /* by row security or a barrier view */
 	int64 visible_rows;	   /* if so, a hash of which rows that let through */
 	int64 definition;	   /* a hash of that of a view or a definer function, or 0 */
 } RelataJobRead;
@@ -45,7 +45,5 @@ extern List *relata_job_reads_load(int64 job);
 /* job_privileges.c */
 extern int64 relata_job_definition_hash(bool is_function, Oid object);
 extern bool relata_job_may_use_schema(Oid relid);
-extern void relata_job_note_row_security(RelataJobReads *reads, TimestampTz stable_time);
-extern void relata_job_check_privileges(int64 job, TimestampTz stable_time);
 
 #endif

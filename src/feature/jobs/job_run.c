@@ -140,7 +140,7 @@ run_query(void)
 	/* An error can quote a value, so it needs the same record of privileges as a result. */
 	run.failure = relata_try(execute_query, receiver);
 	relata_job_reads_record(NULL);
-	relata_job_note_row_security(run.reads, run.job.stable_time);
+	relata_job_note_filters(&run.job, run.reads->list);
 }
 
 /* Has a table that it read lost rows since the query's snapshot?  None can now until we commit. */
