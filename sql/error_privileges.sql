@@ -58,7 +58,35 @@ ALTER TABLE badge ALTER code SET DEFAULT 'hidden';
 GRANT INSERT (id) ON badge TO regress_error_guest;
 SET ROLE regress_error_guest;
 INSERT INTO badge (id) VALUES (2);
+
+-- upsert, restore and import say nothing of a row that a policy hides, or of a column that is not granted.
 RESET ROLE;
+CREATE TABLE lease (id int, tenant text, code text, rent int CHECK (rent > 0), valid_from timestamptz, valid_to timestamptz,
+    PRIMARY KEY (id, valid_from)) USING relata;
+INSERT INTO lease VALUES (1, 'ours', 'granted later', 1, '1987-06-15'), (2, 'theirs', 'hidden', 1, '1987-06-15'), (3, 'ours', 'seen', 1, '1987-06-15');
+SELECT relata.wait_stable() AS before \gset
+UPDATE lease SET tenant = 'theirs', code = 'hidden' WHERE id = 3;
+CREATE TABLE offer AS SELECT 1 AS id, -1 AS rent, timestamptz '2021-01-01' AS valid_from;
+GRANT SELECT (id, rent, valid_from, valid_to, system_to), INSERT, UPDATE, DELETE ON lease TO regress_error_guest;
+GRANT ALL ON offer TO regress_error_guest;
+SET ROLE regress_error_guest;
+SELECT relata.upsert('lease', 'offer');
+SELECT relata.restore('lease', NULL, :'before');
+SELECT relata.repair('lease');
+CREATE TABLE copied (id int PRIMARY KEY, code text) USING relata;
 SET client_min_messages = warning;
+SELECT relata.import('copied', 'lease');
+RESET ROLE;
+GRANT SELECT ON lease TO regress_error_guest;
+ALTER TABLE lease ENABLE ROW LEVEL SECURITY;
+CREATE POLICY own ON lease USING (tenant = 'ours') WITH CHECK (true);
+SET ROLE regress_error_guest;
+UPDATE offer SET id = 2, rent = 5;
+SELECT relata.upsert('lease', 'offer');
+SELECT relata.restore('lease', '{"id": 3}', :'before');
+SELECT relata.restore('lease', '{"id": 2}', :'before');
+SELECT relata.import('copied', 'lease');
+SELECT id, code FROM copied ORDER BY id;
+RESET ROLE;
 DROP OWNED BY regress_error_guest;
 DROP ROLE regress_error_guest;
