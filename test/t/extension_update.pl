@@ -113,4 +113,24 @@ ALTER EXTENSION relata UPDATE;
 SELECT has_schema_privilege('clerk', 'relata_internal', 'CREATE');
 SQL
 
+# Before the update, a schema of that name is a user's, and relata leaves it alone.
+my $taken = install('1.0');
+
+$node->safe_psql($taken, <<'SQL');
+CREATE SCHEMA relata_internal;
+CREATE FUNCTION relata_internal.mine() RETURNS text LANGUAGE plpgsql AS $$ BEGIN RETURN 'ran'; END $$;
+SQL
+is($node->safe_psql($taken, 'SELECT relata_internal.mine()'),
+	'ran', "a function there is not taken for relata's");
+like(
+	($node->psql($taken, 'ALTER EXTENSION relata UPDATE'))[2],
+	qr/schema "relata_internal" already exists/,
+	'the update does not take the schema over');
+is($node->safe_psql($taken, <<'SQL'), 0, 'once it is renamed, the update runs');
+ALTER SCHEMA relata_internal RENAME TO mine;
+ALTER EXTENSION relata UPDATE;
+CREATE TABLE item (id int) USING relata;
+SELECT count(*) FROM relata.diff('item', now(), now());
+SQL
+
 done_testing();
