@@ -70,6 +70,23 @@ SELECT * FROM relata.job_result(:job);
 SELECT relata.submit_job('TABLE mine', system_time => :'was') AS job \gset
 SELECT relata.wait_job(:job);
 
+-- Its other relata tables count too, though they stay in the present.
+RESET ROLE;
+CREATE TABLE memo USING relata AS SELECT 1 AS team, 'newer' AS body;
+CREATE VIEW memos WITH (security_barrier) AS
+SELECT body FROM ONLY memo WHERE team IN (SELECT team FROM member WHERE who = current_user);
+GRANT SELECT ON member, memos TO regress_barrier_guest;
+SET ROLE regress_barrier_guest;
+TABLE memos;
+SELECT * FROM memos m WHERE relata.as_of_system(m, :'was');
+SET relata.system_time = :'was';
+TABLE memos;
+RESET ROLE;
+GRANT SELECT ON memo TO regress_barrier_guest;
+SET ROLE regress_barrier_guest;
+TABLE memos;
+RESET relata.system_time;
+
 -- Some rows are not enough.
 RESET ROLE;
 GRANT SELECT ON member TO regress_barrier_guest;

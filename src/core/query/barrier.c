@@ -4,8 +4,8 @@
  *
  * Such a view decides what its user sees, often from a table of members.  At an earlier time it
  * would admit a member who has since been removed.  So whoever chooses the time must be able to
- * read directly each table that the time reaches.  A time that the view names itself is its
- * owner's choice, and needs no check.
+ * read each of its relata tables directly, even one that stays in the present.  A time that the
+ * view names itself is its owner's choice, and needs no check.
  *
  * The planner lists those tables.  The check is made each time the plan starts, since the user
  * and the privileges can change while it is cached.
@@ -30,18 +30,52 @@ enum
 	MOVED_COLUMNS /* the members of that set, to the end */
 };
 
-/*
- * Add to a plan's list a table that a time reaches through a barrier view.  "privileges" are those
- * that the view needs on it.  "mover" chose the time; InvalidOid is whoever runs the plan.
- */
-List *
-relata_barrier_note(List *moved, const RTEPermissionInfo *privileges, Oid mover)
+static List *
+make_item(const RTEPermissionInfo *privileges, Oid mover)
 {
 	List *item = list_make3_oid(privileges->relid, mover, privileges->checkAsUser);
 
 	for (int member = -1; (member = bms_next_member(privileges->selectedCols, member)) >= 0;)
 		item = lappend_oid(item, (Oid) member);
-	return list_append_unique(moved, item);
+	return item;
+}
+
+/* Note a relata table in a barrier view, if there is one, and in those around it. */
+void
+relata_barrier_add_table(RelataBarrier *barrier, const RTEPermissionInfo *privileges)
+{
+	for (; barrier != NULL; barrier = barrier->outer)
+		barrier->tables = lappend(barrier->tables, make_item(privileges, InvalidOid));
+}
+
+/*
+ * Add to a plan's list a table that a time reaches through a barrier view.  "privileges" are those
+ * that the view needs on it.  "mover" chose the time; InvalidOid is whoever runs the plan.
+ * "barrier" is NULL if the view is in a query that has called this one.
+ */
+void
+relata_barrier_note(RelataBarrier *barrier, List **moved, const RTEPermissionInfo *privileges,
+					Oid mover)
+{
+	*moved = list_append_unique(*moved, make_item(privileges, mover));
+	for (; barrier != NULL; barrier = barrier->outer)
+		barrier->movers = list_append_unique_oid(barrier->movers, mover);
+}
+
+/* Once a view has been walked: if any of its tables has moved, add them all to the plan's list. */
+void
+relata_barrier_finish(const RelataBarrier *barrier, List **moved)
+{
+	foreach_oid(mover, barrier->movers)
+	{
+		foreach_ptr(List, table, barrier->tables)
+		{
+			List *item = list_copy(table);
+
+			lfirst_oid(list_nth_cell(item, MOVED_BY)) = mover;
+			*moved = list_append_unique(*moved, item);
+		}
+	}
 }
 
 static Oid

@@ -51,6 +51,7 @@ typedef struct Scope
 	/* Has a time from outside entered a barrier view, if there is one?  See barrier.c. */
 	bool settings_past_barrier;
 	bool inherited_past_barrier;
+	RelataBarrier *barrier; /* the innermost such view */
 
 	PlannerInfo *root;		  /* collects the dependencies of inlined functions */
 	RelataPremises *premises; /* collects what the plan takes for granted */
@@ -459,6 +460,7 @@ adjust_range_table_entry(ListCell *cell, Source *source, Scope scope)
 {
 	RangeTblEntry *rte = lfirst(cell);
 	List *policies = rte->securityQuals;
+	RelataBarrier barrier = {.outer = scope.barrier};
 
 	source->in_own_policy = true;
 	policies = adjust_policies(policies, scope);
@@ -477,6 +479,7 @@ adjust_range_table_entry(ListCell *cell, Source *source, Scope scope)
 	}
 	if (rte->security_barrier)
 	{
+		scope.barrier = &barrier;
 		scope.settings_past_barrier = true;
 		scope.inherited_past_barrier =
 			scope.inherited != NULL && scope.inherited->kind != RELATA_AS_OF_CURRENT;
@@ -492,6 +495,7 @@ adjust_range_table_entry(ListCell *cell, Source *source, Scope scope)
 			linitial(range_table_mutator(list_make1(rte), adjust_expression, &scope, 0));
 	}
 	rte->securityQuals = policies;
+	relata_barrier_finish(&barrier, &scope.premises->moved_past_barrier);
 }
 
 /* Give the conditions that have no place of their own to the table's place in FROM. */
@@ -543,13 +547,15 @@ guard_barrier(const RelataReading *reading, const RTEPermissionInfo *privileges,
 {
 	List **moved = &scope->premises->moved_past_barrier;
 
+	if (!scope->in_policy && !reading->table.is_history)
+		relata_barrier_add_table(scope->barrier, privileges);
 	if (scope->inherited != NULL && reading->predicate == scope->inherited &&
 		scope->inherited_past_barrier)
-		*moved = relata_barrier_note(*moved, privileges, scope->inherited_from);
+		relata_barrier_note(scope->barrier, moved, privileges, scope->inherited_from);
 	for (int axis = 0; axis < 2; axis++)
 		if (reading->is_set[axis] &&
 			(scope->settings_past_barrier || relata_read_context_capture(axis).past_barrier))
-			*moved = relata_barrier_note(*moved, privileges, InvalidOid);
+			relata_barrier_note(scope->barrier, moved, privileges, InvalidOid);
 }
 
 static void
