@@ -79,7 +79,10 @@ SELECT length(purpose), length(statement) FROM reads();
 SELECT relata.provenance() -> 0 ->> 'ref' AS ref FROM ONLY patient WHERE id = 1 \gset
 SELECT relata.configure('patient', require_purpose => true);
 SET ROLE regress_audit_owner;
+ANALYZE patient, relata_history.patient_history;
+SELECT DISTINCT tablename FROM pg_stats WHERE tablename ~ '^patient' ORDER BY 1;
 SELECT relata.configure('patient', require_purpose => true);
+SELECT DISTINCT tablename FROM pg_stats WHERE tablename ~ '^patient' ORDER BY 1;
 SELECT table_name, require_purpose FROM relata.tables ORDER BY table_name::text;
 SELECT count(*) FROM relata_history.patient_history;
 SET ROLE regress_audit_nurse;

@@ -288,6 +288,14 @@ relata_may_read(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(relata_may_read_all_of(PG_GETARG_OID(0), GetUserId()));
 }
 
+static bool
+requires_purpose(const RelataTable *table)
+{
+	if (table != NULL && table->is_history && !table->is_segments)
+		table = relata_table_of_history(table);
+	return table != NULL && table->require_purpose;
+}
+
 /* The planner adds a call of this to every scan of pg_statistic. */
 PG_FUNCTION_INFO_V1(relata_may_read_statistics);
 Datum
@@ -306,6 +314,10 @@ relata_may_read_statistics(PG_FUNCTION_ARGS)
 		attnum = InvalidAttrNumber;
 	}
 	table = relata_relation(relid);
+
+	/* Its samples would be read with no purpose, and no entry in the log. */
+	if (requires_purpose(table))
+		PG_RETURN_BOOL(false);
 
 	/* Of segments, only numbers and counts are measured. */
 	if (table != NULL ? !table->is_history || table->is_segments : !is_extension_table(relid))
