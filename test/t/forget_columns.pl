@@ -127,7 +127,7 @@ like(
 	'the receipt says what went, and what it did not reach');
 tool_shows(
 	sql('SELECT relata.erasure_receipt(id) FROM relata.erasures'),
-	qr/column "hash"/,
+	qr/receipt v2\n.*column "hash"/s,
 	'it is signed');
 is( sql(q{SELECT data FROM pg_logical_slot_get_changes('slot', NULL, NULL) WHERE data ~ 'row_id'}),
 	'', 'the plugin reports no change to a row');
@@ -160,6 +160,8 @@ tool_shows(
 	proof($_),
 	qr/"name \d+"\n.*hash \(public.digest\): erased\n.*values were erased.*^closed$/ms,
 	"as it does one of a redacted version, $_") for 'id = 1', 'id = 40';
+like(proof('id = 1'), qr/\Arelata proof v2\n/, 'which is in the second format');
+like($live_proof, qr/\Arelata proof v1\n/, 'unlike that of a whole version');
 is_deeply(
 	check_proof(proof('id = 2'), sql('SELECT key FROM relata.signing_keys()'))->{row},
 	{ id => 2, name => 'name 2', hash => undef, answer => undef, visits => 0 },

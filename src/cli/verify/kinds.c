@@ -38,6 +38,7 @@ verify_receipt(Verifier *verifier, MerkleBytes file)
 
 static const Kind kinds[] = {
 	{MERKLE_PROOF_HEADER, verify_proof},
+	{MERKLE_REDACTED_PROOF_HEADER, verify_proof},
 	{MERKLE_CONSISTENCY_HEADER, verify_consistency},
 	{"relata exhibit v1", verify_exhibit},
 	{"relata exhibit v2", verify_exhibit},

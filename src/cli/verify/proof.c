@@ -112,7 +112,8 @@ check_claims(Verifier *verifier, MerkleBytes file, Claim *claims)
 	MerkleBytes note;
 	int count = 0;
 
-	if (!split(file, MERKLE_PROOF_HEADER, &body, &note) ||
+	if (!(split(file, MERKLE_PROOF_HEADER, &body, &note) ||
+		  split(file, MERKLE_REDACTED_PROOF_HEADER, &body, &note)) ||
 		!verify_checkpoint(verifier, note, &checkpoint) || !verify_is_tied(verifier, &checkpoint))
 		return 0;
 	while (body.size > 0)

@@ -20,6 +20,7 @@
 #define RECORDS_HEADER_SIZE 5
 #define RECORD_ERASED 0
 #define RECORD_WHOLE 1
+#define FIRST_FREE_TEXT 3 /* after the role, the login and the application */
 #define SALT_SIZE (RELATA_RECORD_SALT_END - 1)
 
 /* Bytes of SQL_ASCII have no known meaning, and are kept as they are. */
@@ -155,6 +156,34 @@ decode_record(StringInfo in, uint32 number)
 	record->bytes = in->data + start;
 	record->length = in->cursor - start;
 	return record;
+}
+
+/*
+ * Has any record in a row of the commit log a source, method, reason or purpose?  Most have none,
+ * and this tells without decoding them.
+ */
+bool
+relata_records_have_free_text(Datum provenance)
+{
+	StringInfoData in;
+
+	if (provenance == (Datum) 0)
+		return false;
+	for (read_header(&in, DatumGetByteaPP(provenance)); in.cursor < in.len;)
+	{
+		bool erased = pq_getmsgbyte(&in) == RECORD_ERASED;
+
+		pq_getmsgbytes(&in, erased ? RELATA_RECORD_DIGEST_SIZE : SALT_SIZE + sizeof(float8));
+		for (int i = 0; !erased && i < RELATA_RECORD_TEXTS; i++)
+		{
+			int length = (int) pq_getmsgint(&in, 2);
+
+			if (i >= FIRST_FREE_TEXT && length > 0)
+				return true;
+			in.cursor += length;
+		}
+	}
+	return false;
 }
 
 /* The RelataRecords of one row of the commit log, which they outlive. */

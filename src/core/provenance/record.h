@@ -36,6 +36,7 @@ extern void relata_record_encode_erased(StringInfo out, const RelataRecord *reco
 extern void relata_record_digest(const RelataRecord *record, uint8 *digest);
 extern void relata_records_begin(StringInfo out, uint32 first_number);
 extern uint32 relata_records_first_number(Datum provenance);
+extern bool relata_records_have_free_text(Datum provenance);
 extern List *relata_records_decode(Datum provenance);
 
 #endif

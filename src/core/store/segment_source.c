@@ -101,6 +101,18 @@ relata_segment_source_row_after(RelataSegmentSource *source, int64 row_id)
 	return relata_segment_reader_row_after(source->reader, row_id);
 }
 
+/* The transaction's own snapshot would see the new segments beside what they were made from. */
+static void
+require_seen(const SegmentSet *set)
+{
+	SegmentSet *seen = relata_segments_open(RelationGetRelid(set->history),
+											GetTransactionSnapshot());
+
+	if (seen == NULL || seen->generation != set->generation)
+		relata_version_refuse_moved(set->history);
+	relata_segments_close(seen);
+}
+
 /* Those of the segment that has the version last returned, and its index there. */
 static Edits *
 current_edits(RelataSegmentSource *source, int *index)
@@ -109,6 +121,8 @@ current_edits(RelataSegmentSource *source, int *index)
 
 	if (source->edits == NULL)
 	{
+		if (IsolationUsesXactSnapshot())
+			require_seen(source->set);
 		relata_segments_begin_change(source->set);
 		source->edits = palloc0(sizeof(Edits) * source->set->count);
 	}
@@ -127,18 +141,6 @@ relata_segment_source_remove(RelataSegmentSource *source)
 	edits->removed = bms_add_member(edits->removed, index);
 }
 
-/* The transaction's own snapshot would see the new segments beside what they were made from. */
-static void
-require_seen(const SegmentSet *set)
-{
-	SegmentSet *seen = relata_segments_open(RelationGetRelid(set->history),
-											GetTransactionSnapshot());
-
-	if (seen == NULL || seen->generation != set->generation)
-		relata_version_refuse_moved(set->history);
-	relata_segments_close(seen);
-}
-
 /* Change the version last returned.  All calls must give the same change and columns. */
 void
 relata_segment_source_change(RelataSegmentSource *source, const RelataVersionChange *change,
@@ -147,8 +149,6 @@ relata_segment_source_change(RelataSegmentSource *source, const RelataVersionCha
 	Edits *edits;
 	int index;
 
-	if (source->change == NULL && IsolationUsesXactSnapshot())
-		require_seen(source->set);
 	source->change = change;
 	source->attnums = attnums;
 	edits = current_edits(source, &index);

@@ -403,11 +403,14 @@ relata_version_scan_remove(RelataVersionScan *scan)
 void
 relata_version_refuse_moved(Relation rel)
 {
+	const RelataTable *stored = relata_relation(RelationGetRelid(rel));
+	const RelataTable *table = stored->is_history ? relata_table_of_history(stored) : NULL;
+
 	ereport(ERROR,
 			(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 			 errmsg("could not change a version of \"%s\", which has been written or moved since "
 					"the snapshot was taken",
-					RelationGetRelationName(rel)),
+					table != NULL ? get_rel_name(table->relid) : RelationGetRelationName(rel)),
 			 errhint("The transaction might succeed if retried.")));
 }
 

@@ -33,6 +33,7 @@ typedef struct Claim
 	StringInfo detail; /* what the entry has the hash of; may be empty */
 	RelataWitness witness;
 	uint64 index; /* of its commit in the ledger, once it has been witnessed */
+	bool is_redacted;
 } Claim;
 
 /* The checkpoint that a proof leads to. */
@@ -127,9 +128,10 @@ static char *
 write_proof(const Goal *goal, const List *claims)
 {
 	StringInfo out = makeStringInfo();
+	bool is_redacted = ((const Claim *) linitial(claims))->is_redacted;
 	ListCell *cell;
 
-	appendStringInfoString(out, MERKLE_PROOF_HEADER "\n");
+	appendStringInfo(out, "%s\n", is_redacted ? MERKLE_REDACTED_PROOF_HEADER : MERKLE_PROOF_HEADER);
 	foreach(cell, claims)
 	{
 		const Claim *claim = lfirst(cell);
@@ -208,6 +210,7 @@ claim_version(const Goal *goal, const RelataStoredTable *table, RelataVersionSca
 	int settings;
 
 	require_covered(goal, sealed);
+	opening->is_redacted = trace.redacted;
 	settings = relata_text_settings_pin();
 	relata_encode_opening(relata_encoder_begin(table), scan, opening->entry);
 	AtEOXact_GUC(true, settings);

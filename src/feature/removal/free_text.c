@@ -51,12 +51,15 @@ find_mentions(RelataLoss *loss, const char *table, const char *column_name, Acti
 	while ((action != NULL || !found) && (tuple = systable_getnext(scan)) != NULL)
 	{
 		bool isnull;
-		uint64 table_id = DatumGetUInt64(heap_getattr(tuple, id_column, desc, &isnull));
 		Datum value = heap_getattr(tuple, column, desc, &isnull);
 
 		CHECK_FOR_INTERRUPTS();
+		if (isnull)
+			continue;
 		MemoryContextSwitchTo(scratch);
-		if (!isnull && relata_loss_concerns(loss, table_id, TextDatumGetCString(value)))
+		if (relata_loss_concerns(loss,
+								 DatumGetUInt64(heap_getattr(tuple, id_column, desc, &isnull)),
+								 TextDatumGetCString(value)))
 		{
 			found = true;
 			if (action != NULL)

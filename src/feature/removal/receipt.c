@@ -34,7 +34,6 @@
 #include "feature/removal/receipt.h"
 #include "feature/removal/target.h"
 
-#define RECEIPT_FORMAT 1
 #define ID_BYTES 16
 
 enum
@@ -63,6 +62,31 @@ static const char *const out_of_reach[] = {
 	"exported exhibits and proofs, materialized views, and copies in other tables",
 	"the server's log, and the purposes in the log of reads"};
 
+/* The labels of findings in format 1. */
+static const char *const first_labels[] = {"row_ids", "provenance_records", "exhibit",
+										   "derived", "derived_unlisted", "edges",
+										   "edges_unlisted", "not_reached"};
+
+/*
+ * A receipt is in format 2 only if it has a newer line, so that release 1.0 can verify the rest.
+ * Such a line may change what the others mean: after "column", the versions counted are not gone.
+ */
+static int16
+format_of(const char *findings)
+{
+	for (const char *end; (end = strchr(findings, '\n')) != NULL; findings = end + 1)
+	{
+		const char *label = pnstrdup(findings, strcspn(findings, " \n"));
+		bool is_old = false;
+
+		for (size_t i = 0; i < lengthof(first_labels); i++)
+			is_old |= strcmp(label, first_labels[i]) == 0;
+		if (!is_old)
+			return 2;
+	}
+	return 1;
+}
+
 /* Add those lines of the findings that say what was not reached, or all the others. */
 static void
 append_findings(StringInfo out, const char *findings, bool not_reached)
@@ -79,7 +103,8 @@ sign_receipt(const Datum *values)
 	const char *findings = TextDatumGetCString(values[ERASURE_FINDINGS]);
 	StringInfo out = makeStringInfo();
 
-	appendStringInfo(out, "relata receipt v%d\nerasure %s\ncommitted %s\n", RECEIPT_FORMAT,
+	appendStringInfo(out, "relata receipt v%d\nerasure %s\ncommitted %s\n",
+					 DatumGetInt16(values[ERASURE_FORMAT]),
 					 TextDatumGetCString(values[ERASURE_ID]),
 					 stamp != RELATA_PROVISIONAL ? relata_iso_time(stamp) : "pending");
 	relata_receipt_line(out, "database", get_database_name(MyDatabaseId), NULL);
@@ -232,7 +257,7 @@ relata_receipt_issue(RelataLoss *loss, const char *reason, const char *event_kin
 	caller = MemoryContextSwitchTo(TopTransactionContext);
 	values = palloc(sizeof(Datum) * ERASURE_COLUMNS);
 	values[ERASURE_ID] = CStringGetTextDatum(id);
-	values[ERASURE_FORMAT] = Int16GetDatum(RECEIPT_FORMAT);
+	values[ERASURE_FORMAT] = Int16GetDatum(format_of(findings));
 	values[ERASURE_STAMP] = TimestampTzGetDatum(RELATA_PROVISIONAL);
 	values[ERASURE_TABLE_ID] = UInt64GetDatum(named->table->id);
 	values[ERASURE_TABLE_NAME] = CStringGetTextDatum(relata_target_name(named->table));

@@ -212,10 +212,13 @@ erase_mentions(RelataLoss *loss, MemoryContext scratch)
 	while (relata_commit_scan_next(scan, ForwardScanDirection, &commit))
 	{
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
+		List *records = relata_records_have_free_text(commit.provenance) ?
+							relata_records_decode(commit.provenance) :
+							NIL;
 		List *numbers = NIL;
 		ListCell *cell;
 
-		foreach(cell, relata_records_decode(commit.provenance))
+		foreach(cell, records)
 			if (is_mention(loss, commit.clock.stamp, lfirst(cell)))
 				numbers = lappend_int(numbers, (int) ((const RelataRecord *) lfirst(cell))->number);
 		if (numbers != NIL)

@@ -30,6 +30,7 @@ typedef enum MerkleEntryKind
 
 /* The first lines of the files that hold proofs. */
 #define MERKLE_PROOF_HEADER "relata proof v1"
+#define MERKLE_REDACTED_PROOF_HEADER "relata proof v2"
 #define MERKLE_CONSISTENCY_HEADER "relata consistency v1"
 
 extern MerkleHash merkle_commit_leaf(int64_t stamp, uint64_t entries, const MerkleHash *root);

@@ -124,7 +124,8 @@ sub values_of
 sub included_entries
 {
 	my ($proof, $key) = @_;
-	my ($body, $note) = $proof =~ /\Arelata proof v1\n(.*?\n)\n(.*)\z/s or croak 'malformed proof';
+	my ($body, $note) = $proof =~ /\Arelata proof v[12]\n(.*?\n)\n(.*)\z/s
+	  or croak 'malformed proof';
 	my $checkpoint = read_checkpoint($note, $key);
 	my @entries;
 
