@@ -334,6 +334,7 @@ on_shmem_startup(void)
  * The next stage gets a copy, so its caller's arguments stay as they were, to be run again.
  */
 
+/* Run the remaining stages of planning, and return their plan. */
 PlannedStmt *
 relata_planning_run(const RelataPlanning *planning)
 {
@@ -343,6 +344,7 @@ relata_planning_run(const RelataPlanning *planning)
 	return (*planning->later)(&copy);
 }
 
+/* Run the remaining stages of an executor hook. */
 void
 relata_execution_run(const RelataExecution *execution)
 {
@@ -352,6 +354,7 @@ relata_execution_run(const RelataExecution *execution)
 	(*execution->later)(&copy);
 }
 
+/* Run the remaining stages of a permission check, and return whether they allow the access. */
 bool
 relata_privilege_check_run(const RelataPrivilegeCheck *check)
 {
@@ -361,6 +364,7 @@ relata_privilege_check_run(const RelataPrivilegeCheck *check)
 	return (*check->later)(&copy);
 }
 
+/* Run the remaining stages of a utility statement.  The last of them executes it. */
 void
 relata_utility_run(const RelataUtility *utility)
 {
@@ -373,6 +377,7 @@ relata_utility_run(const RelataUtility *utility)
 /* Put "ours" in a hook, and in "next" what was there, or else "standard". */
 #define INSTALL(hook, ours, next, standard) (next = hook ? hook : standard, hook = ours)
 
+/* Install every server hook and transaction callback.  Called once, from _PG_init(). */
 void
 relata_hooks_install(void)
 {

@@ -36,6 +36,7 @@ print_help(void)
 	puts("\n\"relata COMMAND --help\" describes a command.");
 }
 
+/* Run the subcommand that the first argument names, and return its exit status. */
 int
 main(int argc, char **argv)
 {

@@ -25,6 +25,7 @@ write_line(const char *format, va_list arguments)
 				   cli_command ? cli_command : "", line);
 }
 
+/* Write one line to standard error. */
 void
 cli_log(const char *format, ...)
 {
@@ -35,6 +36,7 @@ cli_log(const char *format, ...)
 	va_end(arguments);
 }
 
+/* Write one line to standard error, and exit with EXIT_FAILURE. */
 void
 cli_fail(const char *format, ...)
 {
@@ -46,6 +48,7 @@ cli_fail(const char *format, ...)
 	exit(EXIT_FAILURE);
 }
 
+/* Report a mistake on the command line, point to --help, and exit with EXIT_USAGE. */
 void
 cli_usage_error(const char *format, ...)
 {
@@ -59,6 +62,7 @@ cli_usage_error(const char *format, ...)
 	exit(EXIT_USAGE);
 }
 
+/* Report the bad option for which getopt_long() returned "option", and exit. */
 void
 cli_option_error(int option, char **argv)
 {
@@ -69,6 +73,7 @@ cli_option_error(int option, char **argv)
 	cli_usage_error("unknown option \"%s\"", argv[optind - 1]);
 }
 
+/* Return the result of an allocation, or exit if it is NULL. */
 void *
 cli_allocated(void *pointer)
 {

@@ -264,6 +264,7 @@ parse_options(Tail *tail, int argc, char **argv)
 	return true;
 }
 
+/* Run "relata tail".  Returns the exit status. */
 int
 tail_main(int argc, char **argv)
 {

@@ -71,6 +71,7 @@ translate_file(FILE *file, const char *name)
 	return status == DIALECT_REFUSED ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
+/* Run "relata translate".  Returns the exit status. */
 int
 translate_main(int argc, char **argv)
 {

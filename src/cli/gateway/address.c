@@ -43,6 +43,7 @@ endpoint_resolve(const char *option, const char *value)
 	return endpoint;
 }
 
+/* Is every address of the endpoint a loopback address? */
 bool
 endpoint_is_loopback(const Endpoint *endpoint)
 {
@@ -55,6 +56,7 @@ endpoint_is_loopback(const Endpoint *endpoint)
 	return true;
 }
 
+/* Do the two endpoints have an address and port in common? */
 bool
 endpoints_overlap(const Endpoint *a, const Endpoint *b)
 {
@@ -70,6 +72,7 @@ endpoints_overlap(const Endpoint *a, const Endpoint *b)
 	return false;
 }
 
+/* Free what endpoint_resolve() allocated, but not the struct itself. */
 void
 endpoint_free(Endpoint *endpoint)
 {
@@ -88,6 +91,7 @@ address_is_loopback(const struct sockaddr *address)
 		   IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *) address)->sin6_addr);
 }
 
+/* Write a socket address as numeric HOST:PORT, for the log. */
 void
 address_format(const struct sockaddr *address, socklen_t length, char text[ADDRESS_TEXT_BYTES])
 {

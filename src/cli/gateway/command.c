@@ -174,6 +174,7 @@ raise_file_limit(void)
 		cli_log("could not raise the limit on open files: %s", strerror(errno));
 }
 
+/* Run "relata gateway" until it is told to stop.  Returns the exit status. */
 int
 gateway_main(int argc, char **argv)
 {

@@ -140,6 +140,12 @@ judge_login(Relay *relay, const Message *message)
 	return VERDICT_FORWARD;
 }
 
+/*
+ * Decide what the relay does with one message from the client.  The text of a
+ * Query or Parse message is translated, and a replacement is written to "out".
+ * Requests are queued, so that the server's answers can be matched with them.
+ * The message is held back while too many are unanswered.
+ */
 Verdict
 client_judge(Relay *relay, const Message *message, struct evbuffer *out)
 {

@@ -36,6 +36,11 @@ static const DialectError not_postgresql =
 	{SQLSTATE_PROTOCOL_VIOLATION, "the upstream server does not speak PostgreSQL's protocol", NULL,
 	 0};
 
+/*
+ * Return how much of a server message's body must have arrived before
+ * server_judge() is called.  Most messages, rows among them, are passed on
+ * unread.
+ */
 size_t
 server_bytes_to_inspect(const Relay *relay, const Message *message)
 {
@@ -160,6 +165,12 @@ mend_report(const Translation *translation, const Message *message, struct evbuf
 	return VERDICT_REPLACED;
 }
 
+/*
+ * Decide what the relay does with one message from the server.  This follows
+ * the login, the reported settings and the transaction status, and notes which
+ * request has been answered.  An error or notice about a translated query is
+ * rewritten to "out", so that it refers to the text that the client sent.
+ */
 Verdict
 server_judge(Relay *relay, const Message *message, struct evbuffer *out)
 {

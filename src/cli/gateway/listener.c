@@ -99,6 +99,7 @@ watch_signal(Service *service, int signal_number)
 	return event;
 }
 
+/* Listen on the gateway's addresses, and serve clients until SIGTERM or SIGINT stops it. */
 void
 gateway_run(Gateway *gateway)
 {

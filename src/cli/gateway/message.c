@@ -11,6 +11,7 @@
 
 #include "cli/cli.h"
 
+/* Read four bytes in network byte order.  They need not be aligned. */
 uint32_t
 message_get_uint32(const char *bytes)
 {
@@ -20,6 +21,11 @@ message_get_uint32(const char *bytes)
 	return ntohl(value);
 }
 
+/*
+ * Return the string at *offset in the message's body, and advance *offset past
+ * it.  Returns NULL if the string does not end within the bytes that are
+ * available.
+ */
 const char *
 message_get_string(const Message *message, size_t *offset)
 {
@@ -36,6 +42,7 @@ message_get_string(const Message *message, size_t *offset)
 	return start;
 }
 
+/* Return the field of an ErrorResponse or NoticeResponse that has this code, or NULL. */
 const char *
 message_get_field(const Message *message, char code)
 {
@@ -50,6 +57,7 @@ message_get_field(const Message *message, char code)
 	return NULL;
 }
 
+/* Append bytes to an output buffer.  Exits if memory runs out. */
 void
 message_put_bytes(struct evbuffer *out, const void *bytes, size_t length)
 {
@@ -57,6 +65,7 @@ message_put_bytes(struct evbuffer *out, const void *bytes, size_t length)
 		cli_fail("out of memory");
 }
 
+/* Append an integer in network byte order. */
 void
 message_put_uint32(struct evbuffer *out, uint32_t value)
 {
@@ -71,6 +80,7 @@ put_header(struct evbuffer *out, char type, size_t length)
 	message_put_uint32(out, (uint32_t) (length + sizeof(uint32_t)));
 }
 
+/* Append a whole ErrorResponse message, as the server would have sent it. */
 void
 message_put_error(struct evbuffer *out, const char *severity, const DialectError *error)
 {
@@ -95,6 +105,11 @@ message_put_error(struct evbuffer *out, const char *severity, const DialectError
 	message_put_bytes(out, "", 1);
 }
 
+/*
+ * Append a copy of a message in which the old_length bytes at "old" are
+ * replaced.  "old" points into the message's body, all of which must be
+ * available.
+ */
 void
 message_put_spliced(struct evbuffer *out, const Message *message, const char *old,
 					size_t old_length, const char *replacement)

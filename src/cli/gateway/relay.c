@@ -93,6 +93,7 @@ relay_buffer(Relay *relay, const Side *side, Direction *direction, struct evbuff
 									   cli_allocated(evbuffer_pullup(in, -1)), size, out));
 }
 
+/* Move what can be relayed now from the client's input to the server's output. */
 void
 relay_from_client(Relay *relay, struct evbuffer *in, struct evbuffer *out)
 {
@@ -100,6 +101,7 @@ relay_from_client(Relay *relay, struct evbuffer *in, struct evbuffer *out)
 	relay_buffer(relay, &client_side, &relay->from_client, in, out);
 }
 
+/* Move what can be relayed now from the server's input to the client's output. */
 void
 relay_from_server(Relay *relay, struct evbuffer *in, struct evbuffer *out)
 {
@@ -113,6 +115,7 @@ relay_is_idle(const Relay *relay)
 	return relay->at_rest && relay->requests.count == 0 && relay->from_server.streaming == 0;
 }
 
+/* Free what the relay holds, but not the struct itself. */
 void
 relay_free(Relay *relay)
 {

@@ -26,6 +26,7 @@ retain(Translation *translation)
 	return translation;
 }
 
+/* Give up one reference to a translation, and free it with the last.  NULL is allowed. */
 void
 translation_release(Translation *translation)
 {
@@ -109,6 +110,7 @@ requests_sent(Requests *requests, char type, Translation *translation)
 	requests->awaiting_ready += gets_ready(type);
 }
 
+/* Return the translation of the request that the server is answering, or NULL if none. */
 const Translation *
 requests_current(const Requests *requests)
 {
@@ -201,6 +203,10 @@ find_named(const Requests *requests, char kind, const char *name)
 	return NULL;
 }
 
+/*
+ * Return the translation that is remembered for a prepared statement or portal,
+ * or NULL.  The caller gets no reference of its own.
+ */
 Translation *
 requests_find(const Requests *requests, char kind, const char *name)
 {
@@ -218,6 +224,12 @@ forget_named(Requests *requests, NamedTranslation *entry)
 	memmove(entry, entry + 1, after * sizeof(NamedTranslation));
 }
 
+/*
+ * Remember the translation of a prepared statement or portal, in place of any
+ * earlier one of that name.  With a NULL translation the name is only
+ * forgotten.  Memory is bounded: a translation with too many spans is not kept,
+ * and the oldest name makes way for a new one.
+ */
 void
 requests_name(Requests *requests, char kind, const char *name, Translation *translation)
 {
@@ -242,6 +254,7 @@ requests_name(Requests *requests, char kind, const char *name, Translation *tran
 	memcpy(entry->name, name, strnlen(name, NAME_BYTES));
 }
 
+/* Free the queue of requests and the remembered names, but not the struct itself. */
 void
 requests_free(Requests *requests)
 {

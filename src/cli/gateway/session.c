@@ -43,6 +43,11 @@ start_closing(Session *session)
 	set_deadline(session, CLOSING_SECONDS);
 }
 
+/*
+ * Begin to close a session because of an error.  The error is logged, and sent
+ * to the client as FATAL if the protocol allows a message now.  "cause", if not
+ * NULL, is appended to its text.
+ */
 void
 session_fail(Session *session, const DialectError *error, const char *cause)
 {
@@ -157,6 +162,11 @@ on_deadline(evutil_socket_t unused, short what, void *argument)
 	advance(session);
 }
 
+/*
+ * Begin a session for a client that has just been accepted.  The session takes
+ * over the socket.  A few clients beyond the limit of connections get a session
+ * only to be told so; any more are disconnected at once.
+ */
 void
 session_start(Gateway *gateway, evutil_socket_t socket, const struct sockaddr *peer,
 			  socklen_t length)
@@ -216,6 +226,7 @@ stop_now(void *argument)
 	free_session(session);
 }
 
+/* End every session now, whatever it is doing. */
 void
 sessions_stop_all(Gateway *gateway)
 {

@@ -154,6 +154,10 @@ read_tls_answer(Session *session)
 		session_fail(session, &tls_failed, "it gave no valid answer");
 }
 
+/*
+ * Take the session through as many steps of connecting as the bytes received
+ * allow: the client's startup packet, the connection to the server, and TLS.
+ */
 void
 session_set_up(Session *session)
 {

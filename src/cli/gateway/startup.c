@@ -11,6 +11,10 @@
 /* The server's own limit. */
 #define STARTUP_MAX_BYTES 10004
 
+/*
+ * Tell which kind of packet is at the start of "in", without consuming it.
+ * *length is set to the packet's length once its header has arrived.
+ */
 StartupKind
 startup_classify(struct evbuffer *in, size_t *length)
 {

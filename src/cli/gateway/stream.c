@@ -19,6 +19,7 @@
 /* More than a TLS record, so that a read leaves nothing inside OpenSSL. */
 #define READ_BYTES (64 * 1024)
 
+/* Set up a stream that has no socket yet.  notify(owner) will be called on its events. */
 void
 stream_init(Stream *stream, void (*notify)(void *owner), void *owner)
 {
@@ -136,6 +137,7 @@ stream_open(Stream *stream, struct event_base *events, evutil_socket_t socket, S
 		cli_allocated(event_new(events, socket, EV_WRITE | EV_PERSIST, on_event, stream));
 }
 
+/* Begin a TLS handshake on the stream's socket.  The stream takes over "tls". */
 void
 stream_start_tls(Stream *stream, SSL *tls)
 {
@@ -232,6 +234,7 @@ stream_close(Stream *stream)
 	stream->state = STREAM_CLOSED;
 }
 
+/* Close the stream and free its buffers, but not the struct itself. */
 void
 stream_free(Stream *stream)
 {

@@ -11,6 +11,7 @@
 
 #include "cli/cli.h"
 
+/* Describe why the last OpenSSL call failed.  "tls" is NULL if no connection was involved. */
 const char *
 tls_problem(const SSL *tls)
 {
@@ -40,6 +41,7 @@ new_context(const SSL_METHOD *method)
 	return context;
 }
 
+/* Make the TLS context for clients, from a certificate and a key file.  Exits on failure. */
 SSL_CTX *
 tls_listening_context(const char *certificate, const char *key)
 {
@@ -53,6 +55,12 @@ tls_listening_context(const char *certificate, const char *key)
 	return context;
 }
 
+/*
+ * Make the TLS context for connections to the server.  With "verify", the
+ * server's certificate must be for "host", and be signed by an authority in the
+ * file "authorities", or by one of the system's if that is NULL.  Exits on
+ * failure.
+ */
 SSL_CTX *
 tls_upstream_context(const char *host, bool verify, const char *authorities)
 {
@@ -73,6 +81,7 @@ tls_upstream_context(const char *host, bool verify, const char *authorities)
 	return context;
 }
 
+/* Make the TLS state for a connection that was accepted from a client. */
 SSL *
 tls_for_client(SSL_CTX *context)
 {
@@ -82,6 +91,7 @@ tls_for_client(SSL_CTX *context)
 	return tls;
 }
 
+/* Make the TLS state for a connection to the server at "host". */
 SSL *
 tls_for_upstream(SSL_CTX *context, const char *host)
 {

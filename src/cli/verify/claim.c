@@ -74,6 +74,11 @@ show_ref(const char *label, MerkleBytes ref)
 	putchar('\n');
 }
 
+/*
+ * Print a proven entry of the event log, and return its kind and detail.
+ * Returns false, having printed nothing, if the entry is not a well-formed
+ * event.
+ */
 bool
 show_event(const Claim *claim, MerkleBytes *kind, MerkleBytes *detail)
 {
@@ -226,6 +231,11 @@ show_closing(const Claim *claims, int count, const Opening *opening)
 	return count == 1 || (count == 2 && show_record(&claims[1], (int64_t) system_to, record));
 }
 
+/*
+ * Print the version that "count" proven entries describe.  The first is its
+ * opening; its provenance record and its closing may follow.  Returns false if
+ * they are malformed or do not belong together.
+ */
 bool
 show_version(Verifier *verifier, const Claim *claims, int count)
 {

@@ -197,6 +197,7 @@ check_all(Verifier *verifier, char **names, int count)
 	return result;
 }
 
+/* Run "relata verify".  Returns the exit status. */
 int
 verify_main(int argc, char **argv)
 {

@@ -236,6 +236,11 @@ check_proof(Verifier *verifier, MerkleBytes base64, const Link *last)
 		   verify_fail(verifier, "its proof is not of its last link");
 }
 
+/*
+ * Check an exported exhibit: its signature, each link of its chain, and the
+ * proof that ties the last link to the ledger.  Prints a report on each link,
+ * and returns false at the first fault.
+ */
 bool
 verify_exhibit(Verifier *verifier, MerkleBytes file)
 {

@@ -46,6 +46,10 @@ static const Kind kinds[] = {
 	{"relata receipt v2", verify_receipt},
 	{NULL, NULL}};
 
+/*
+ * Check one file of any kind, and print what it proves.  Returns false if it
+ * does not verify, with the reason in verifier->failure.
+ */
 bool
 verify_file(Verifier *verifier, MerkleBytes file)
 {

@@ -122,6 +122,7 @@ check_claims(Verifier *verifier, MerkleBytes file, Claim *claims)
 	return count;
 }
 
+/* Check a proof of exactly one event, print the event, and return its kind and detail. */
 bool
 verify_event_proof(Verifier *verifier, MerkleBytes proof, MerkleBytes *kind, MerkleBytes *detail)
 {
@@ -131,6 +132,7 @@ verify_event_proof(Verifier *verifier, MerkleBytes proof, MerkleBytes *kind, Mer
 		   verify_fail(verifier, "its proof is malformed");
 }
 
+/* Check a proof of an event or a version, and print what it proves. */
 bool
 verify_proof(Verifier *verifier, MerkleBytes file)
 {
@@ -178,6 +180,7 @@ verify_read_growth(Verifier *verifier, MerkleBytes file, Growth *growth)
 		   verify_read_checkpoint(notes[1], &growth->later) && is_sound(growth, &path);
 }
 
+/* Check two signed checkpoints, and the proof that the later ledger extends the earlier. */
 bool
 verify_consistency(Verifier *verifier, MerkleBytes file)
 {

@@ -10,6 +10,7 @@
 #include "cli/verify/verify.h"
 #include "lib/merkle/value.h"
 
+/* Record why the file does not verify, unless a reason is known already.  Returns false. */
 bool
 verify_fail(Verifier *verifier, const char *format, ...)
 {
@@ -22,6 +23,7 @@ verify_fail(Verifier *verifier, const char *format, ...)
 	return false;
 }
 
+/* Decode base64 into memory that lasts until verify_reset().  Fails the file if invalid. */
 bool
 verify_base64(Verifier *verifier, MerkleBytes text, MerkleBytes *bytes)
 {
@@ -35,6 +37,7 @@ verify_base64(Verifier *verifier, MerkleBytes text, MerkleBytes *bytes)
 		   verify_fail(verifier, "it has invalid base64");
 }
 
+/* Forget the state of one file, before the next.  Keys and checkpoints are kept. */
 void
 verify_reset(Verifier *verifier)
 {

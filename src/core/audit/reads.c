@@ -56,6 +56,7 @@ static MemoryContext logged_context = NULL;
 
 static XLogRecPtr unflushed = InvalidXLogRecPtr;
 
+/* Forget which reads this backend has logged, so that the same read is logged again. */
 void
 relata_forget_reads(void)
 {

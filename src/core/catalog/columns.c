@@ -52,6 +52,7 @@ relata_columns_locate(Oid relid, AttrNumber *attnums)
 	return true;
 }
 
+/* Return the number of the column with this name, or InvalidAttrNumber if there is none. */
 AttrNumber
 relata_column_in(TupleDesc desc, const char *name)
 {

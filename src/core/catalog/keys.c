@@ -80,6 +80,7 @@ relata_keys_read(Oid relid)
 	return keys;
 }
 
+/* Is the column with this name part of the key? */
 bool
 relata_key_has_column(const RelataKey *key, const char *name)
 {

@@ -67,6 +67,7 @@ check_relabel(const ObjectAddress *object, const char *text)
 		relata_loading_begin(object->objectId);
 }
 
+/* Register relata as a provider of security labels.  Called at library load. */
 void
 relata_label_init(void)
 {
@@ -133,6 +134,7 @@ relata_label_text(Jsonb *label, const char *key)
 	return JsonbToCString(NULL, &JsonbValueToJsonb(value)->root, 0);
 }
 
+/* Return a Boolean key of a label.  A missing key counts as false. */
 bool
 relata_label_flag(Jsonb *label, const char *key)
 {
@@ -184,6 +186,7 @@ relata_label_set_text(Oid catalog, Oid object, const char *key, const char *valu
 	set_key(catalog, object, key, &json);
 }
 
+/* Set a Boolean key in an object's label.  The caller has checked ownership. */
 void
 relata_label_set_flag(Oid catalog, Oid object, const char *key, bool value)
 {
@@ -192,6 +195,7 @@ relata_label_set_flag(Oid catalog, Oid object, const char *key, bool value)
 	set_key(catalog, object, key, &json);
 }
 
+/* Set a key in an object's label to a value given as JSON text.  Checks no privileges. */
 void
 relata_label_set_json(Oid catalog, Oid object, const char *key, const char *value)
 {
@@ -201,6 +205,7 @@ relata_label_set_json(Oid catalog, Oid object, const char *key, const char *valu
 	set_key(catalog, object, key, &json);
 }
 
+/* Remove an object's relata label altogether.  Checks no privileges. */
 void
 relata_label_remove(Oid catalog, Oid object)
 {

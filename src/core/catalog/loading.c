@@ -46,6 +46,10 @@ find_mark(Oid relid, bool remove)
 	return tuple != NULL;
 }
 
+/*
+ * Put a relation in the loading state, unless it is there already.  The change
+ * is visible to the rest of this command.
+ */
 void
 relata_loading_begin(Oid relid)
 {
@@ -59,6 +63,7 @@ relata_loading_begin(Oid relid)
 	CommandCounterIncrement();
 }
 
+/* Is the relation in the loading state?  Always false during logical decoding. */
 bool
 relata_loading_active(Oid relid)
 {

@@ -141,6 +141,7 @@ find_variable(const char *name)
 	elog(ERROR, "could not find setting \"%s\"", name);
 }
 
+/* Define relata.system_time, relata.valid_time and the setting for parallel workers. */
 void
 relata_read_context_init(void)
 {
@@ -203,6 +204,7 @@ relata_read_context_enter(RelataReadMode mode)
 	return outer;
 }
 
+/* Restore the read context that was saved on entry.  The caller must do so after errors too. */
 void
 relata_read_context_leave(const RelataReadContext *outer)
 {
@@ -225,6 +227,7 @@ relata_read_context_mode(void)
 	return current.mode == RELATA_READ_ALL && IsLogicalWorker() ? RELATA_READ_LIVE : current.mode;
 }
 
+/* Do the reading rules of release 1.0 apply, as when an exhibit of that release is replayed? */
 bool
 relata_read_context_has_first_rules(void)
 {

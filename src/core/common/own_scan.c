@@ -41,6 +41,10 @@ relata_own_scan_begin(const char *table, LOCKMODE lockmode, Snapshot snapshot, i
 	return scan;
 }
 
+/*
+ * Fetch the next row into scan->tuple, scan->values and scan->nulls, which are
+ * valid until the next call.  Returns false at the end.
+ */
 bool
 relata_own_scan_next(RelataOwnScan *scan, ScanDirection direction)
 {
@@ -55,6 +59,7 @@ relata_own_scan_next(RelataOwnScan *scan, ScanDirection direction)
 	return scan->tuple != NULL;
 }
 
+/* End the scan and free it.  The lock on the table is kept until the transaction ends. */
 void
 relata_own_scan_end(RelataOwnScan *scan)
 {

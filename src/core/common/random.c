@@ -19,6 +19,7 @@ static size_t remaining = 0;
 static uint8 import_key[PG_SHA256_DIGEST_LENGTH];
 static bool have_import_key = false;
 
+/* Fill "out" with strong random bytes.  "size" must not exceed that of the pool. */
 void
 relata_random(void *out, size_t size)
 {
@@ -64,6 +65,7 @@ relata_import_secret(int64 row_id, uint8 *secret)
 	relata_derive_secret(import_key, sizeof(import_key), row_id, secret);
 }
 
+/* Wipe this transaction's key for the secrets of imported rows, if it has made one. */
 void
 relata_import_secret_reset(void)
 {

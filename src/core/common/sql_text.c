@@ -22,6 +22,10 @@
 #include "core/catalog/tables.h"
 #include "core/common/sql_text.h"
 
+/*
+ * Return SQL that casts the expression "value" to a type, and to a collation if
+ * one is given.
+ */
 char *
 relata_sql_cast(const char *value, Oid type, int32 typmod, Oid collation)
 {

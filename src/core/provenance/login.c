@@ -32,6 +32,7 @@ show_authenticated(void)
 	return GetSystemUser() != NULL ? "on" : "off";
 }
 
+/* Define relata.authenticated.  Called at library load. */
 void
 relata_login_init(void)
 {

@@ -277,6 +277,7 @@ relata_pending_close_file(void)
 	pending.file = NULL;
 }
 
+/* Forget the transaction's records as it ends.  Its memory and file are released with it. */
 void
 relata_pending_reset(void)
 {

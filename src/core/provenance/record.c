@@ -61,6 +61,7 @@ relata_record_source(const RelataRecord *record)
 	return *record->application != '\0' ? record->application : "sql";
 }
 
+/* Append the stored form of a provenance record, with a new random salt. */
 void
 relata_record_encode(StringInfo out, const RelataRecord *record)
 {
@@ -77,6 +78,7 @@ relata_record_encode(StringInfo out, const RelataRecord *record)
 		put_text(out, texts[i]);
 }
 
+/* Append the erased form of a record: only its digest, which the ledger still needs. */
 void
 relata_record_encode_erased(StringInfo out, const RelataRecord *record)
 {
@@ -126,6 +128,7 @@ read_header(StringInfo in, const bytea *bytes)
 	return pq_getmsgint(in, 4);
 }
 
+/* Return the number of the first record in a stored batch, detoasting only its header. */
 uint32
 relata_records_first_number(Datum provenance)
 {

@@ -14,6 +14,7 @@
 
 #define REF_DIGITS ((size_t) 2 * RELATA_REF_SIZE)
 
+/* Write a ref as RELATA_REF_SIZE bytes, in network byte order. */
 void
 relata_ref_pack(RelataRef ref, uint8 *bytes)
 {
@@ -22,6 +23,7 @@ relata_ref_pack(RelataRef ref, uint8 *bytes)
 	memcpy(bytes, words, RELATA_REF_SIZE);
 }
 
+/* Read a ref that relata_ref_pack() wrote. */
 RelataRef
 relata_ref_unpack(const uint8 *bytes)
 {
@@ -32,6 +34,7 @@ relata_ref_unpack(const uint8 *bytes)
 					   (TimestampTz) pg_ntoh64(words[2])};
 }
 
+/* Return a ref as users see it: a palloc'd string of hexadecimal digits. */
 char *
 relata_ref_text(RelataRef ref)
 {
@@ -43,6 +46,7 @@ relata_ref_text(RelataRef ref)
 	return text;
 }
 
+/* Parse the text of a ref, or return false.  The version that it names need not exist. */
 bool
 relata_ref_try_parse(const char *text, RelataRef *ref)
 {
@@ -55,6 +59,7 @@ relata_ref_try_parse(const char *text, RelataRef *ref)
 	return ref->row_id > 0;
 }
 
+/* Like relata_ref_try_parse(), but raise an error if the text is invalid. */
 RelataRef
 relata_ref_parse(const char *text)
 {

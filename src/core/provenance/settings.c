@@ -50,6 +50,7 @@ define_text(const char *name, const char *description, char **variable)
 							   NULL, NULL);
 }
 
+/* Define the settings that go into provenance records.  Called at library load. */
 void
 relata_settings_init(void)
 {

@@ -59,6 +59,10 @@ relata_record_among(const List *records, uint32 number)
 	return index >= 0 && index < list_length(records) ? list_nth(records, (int) index) : NULL;
 }
 
+/*
+ * Fetch the provenance record with this number from a table's commit at
+ * "stamp", as the snapshot sees the log.  Returns NULL if it is not there.
+ */
 RelataRecord *
 relata_record_fetch(uint64 table_id, TimestampTz stamp, uint32 number, Snapshot snapshot)
 {

@@ -26,6 +26,7 @@
 /* Finding a part in the TOAST table costs about as much as reading this many bytes. */
 #define FETCH_COST 8192
 
+/* Raise the error that a segment is corrupt.  "detail" is a sentence that says how. */
 void
 relata_segment_damaged(const Segment *segment, const char *detail)
 {
@@ -48,6 +49,7 @@ checksum(const void *bytes, size_t size)
 	return crc;
 }
 
+/* Return the size and checksum of a part of a segment.  The caller sets its offset. */
 SegmentPart
 relata_segment_part(const CodecBuffer *bytes)
 {
@@ -160,6 +162,7 @@ get_part(CodecReader *in)
 	return (SegmentPart){0, (uint32) size, size > 0 ? get_checksum(in) : 0};
 }
 
+/* Encode a segment's header, which describes each field and ends with its own checksum. */
 bytea *
 relata_segment_header(const Segment *segment)
 {
@@ -334,6 +337,7 @@ read_part(Segment *segment, SegmentPart part)
 	return bytes;
 }
 
+/* Read a field's bloom filter, and verify its checksum. */
 const uint8 *
 relata_segment_bloom(Segment *segment, const SegmentField *field)
 {
@@ -356,6 +360,7 @@ read_streams(Segment *segment, SegmentField *field)
 	return (CodecReader){.next = field->raw, .left = field->raw_size};
 }
 
+/* Are the bytes of all these fields in memory already, as far as the segment has them? */
 bool
 relata_segment_has_read(const Segment *segment, const Bitmapset *fields)
 {
@@ -405,6 +410,10 @@ copy_neighbours(Segment *segment, SegmentVector *vector, int first, int step)
 	vector->marks = NULL;
 }
 
+/*
+ * Decode one field of "count" versions, starting with number "first" in the
+ * segment.  The field is read if need be.  Raises an error if it is damaged.
+ */
 SegmentVector
 relata_segment_decode(Segment *segment, SegmentField *field, int first, int count)
 {

@@ -101,6 +101,7 @@ relata_tag_split(Datum encoded, SegmentValue *parts, uint8 *secret)
 	PART(FIELD_TAG_LOADED_AT) = (SegmentValue){.number = tag.loaded_at};
 }
 
+/* Rebuild a version's tag from the fields in which a segment keeps its parts. */
 Datum
 relata_tag_join(const SegmentValue *parts)
 {

@@ -46,6 +46,10 @@ has_lasting_text(Oid type)
 			(RELATA_TYPE_NAMES | RELATA_TYPE_DOMAIN | RELATA_TYPE_NO_INPUT)) == 0;
 }
 
+/*
+ * Say how segments store the values of a type, and which kind of key their zone
+ * maps and bloom filters use.  The form is FORM_NONE if they cannot store it.
+ */
 SegmentType
 relata_segment_type(Oid type)
 {
@@ -300,6 +304,11 @@ float_key(const SegmentType *type, int64 bits)
 	return value == 0 ? 0 : bits;
 }
 
+/*
+ * Compute what zone maps and bloom filters know a value by: a 64-bit number and
+ * a hash.  Values that are equal in SQL get the same key.  The value must not
+ * be null.
+ */
 SegmentKey
 relata_value_key(const SegmentType *type, SegmentValue value)
 {

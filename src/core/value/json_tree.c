@@ -36,12 +36,14 @@ relata_json_ready(const char *json, int length)
 	return (JsonbValue){.type = jbvBinary, .val.string = {length, unconstify(char *, json)}};
 }
 
+/* Make a JSON number. */
 JsonbValue
 relata_json_integer(int64 number)
 {
 	return (JsonbValue){.type = jbvNumeric, .val.numeric = int64_to_numeric(number)};
 }
 
+/* Make a JSON true or false. */
 JsonbValue
 relata_json_boolean(bool truth)
 {
@@ -69,6 +71,7 @@ relata_json_time(TimestampTz time)
 	return relata_json_string(pstrdup(remembered[i].text));
 }
 
+/* Convert a jsonb value to a tree.  Its strings and numbers still point into "jsonb". */
 JsonbValue
 relata_json_unpack(Jsonb *jsonb)
 {
@@ -85,12 +88,14 @@ relata_json_unpack(Jsonb *jsonb)
 	return tree != NULL ? *tree : RELATA_JSON_NULL;
 }
 
+/* Make an empty JSON object with room for "capacity" keys.  It does not grow. */
 JsonbValue
 relata_json_object(int capacity)
 {
 	return (JsonbValue){.type = jbvObject, .val.object = {0, palloc_array(JsonbPair, capacity)}};
 }
 
+/* Compare two keys in the order that jsonb stores them: by length, then by bytes. */
 int
 relata_json_compare_keys(const JsonbValue *a, const JsonbValue *b)
 {

@@ -36,6 +36,7 @@ PGDLLEXPORT void relata_launcher_main(Datum argument);
 static List *known_databases = NIL;
 static List *unvisited = NIL;
 
+/* Register the launcher with the postmaster.  Called at library load. */
 void
 relata_launcher_init(void)
 {
@@ -236,6 +237,7 @@ set_launcher(int code, Datum latch)
 	LWLockRelease(relata_schedule_lock);
 }
 
+/* Main function of the launcher process: start the workers that are due, and sleep. */
 void
 relata_launcher_main(Datum argument)
 {

@@ -25,6 +25,7 @@ schedule_size(void)
 		   sizeof(WorkerSlot) * max_worker_processes;
 }
 
+/* Request the schedule's shared memory and LWLock.  Called from shmem_request_hook. */
 void
 relata_schedule_request_memory(void)
 {
@@ -32,6 +33,7 @@ relata_schedule_request_memory(void)
 	RequestNamedLWLockTranche("relata_schedule", 1);
 }
 
+/* Find or initialize the schedule in shared memory.  Called from shmem_startup_hook. */
 void
 relata_schedule_attach_memory(void)
 {
@@ -51,6 +53,7 @@ relata_schedule_attach_memory(void)
 	LWLockRelease(AddinShmemInitLock);
 }
 
+/* Return a database's entry, or NULL.  The caller holds relata_schedule_lock. */
 DatabaseState *
 relata_schedule_find(Oid database)
 {
@@ -108,6 +111,7 @@ relata_schedule_enter(Oid database)
 	return entry;
 }
 
+/* Set the launcher's latch, if it is running.  The caller holds relata_schedule_lock. */
 void
 relata_schedule_wake_launcher(void)
 {
@@ -172,6 +176,10 @@ relata_schedule_count(Oid database, bool job_workers)
 	return count;
 }
 
+/*
+ * Free a worker's slot, and wake the launcher so that it can be used again.
+ * The caller holds relata_schedule_lock exclusively.
+ */
 void
 relata_schedule_release(WorkerSlot *slot)
 {

@@ -33,6 +33,10 @@ static int max_delay_ms;
 static uint32 after_commits = 0;
 static uint32 at_this_commit = 0;
 
+/*
+ * Add a task to the list.  This must be done at library load, so that every
+ * process gives it the same number.  The struct is not copied.
+ */
 void
 relata_task_register(const RelataTask *task)
 {
@@ -43,6 +47,7 @@ relata_task_register(const RelataTask *task)
 	relata_tasks[relata_task_count++] = task;
 }
 
+/* Return a registered task's index in relata_tasks and in the shared schedule. */
 int
 relata_task_number(const RelataTask *task)
 {
@@ -63,6 +68,7 @@ check_task_list(char **text, void **extra, GucSource source)
 	return false;
 }
 
+/* Does relata.disabled_tasks cover the task with this number? */
 bool
 relata_task_is_disabled(int task)
 {
@@ -78,6 +84,11 @@ relata_task_is_disabled(int task)
 	return false;
 }
 
+/*
+ * Return when a task is due that wants to wait delay_ms, as limited by
+ * relata.task_max_delay.  A negative delay means until it is requested, and
+ * gives infinity.
+ */
 TimestampTz
 relata_task_time_after(long delay_ms)
 {
@@ -110,6 +121,7 @@ request(int task, bool by_name)
 	LWLockRelease(relata_schedule_lock);
 }
 
+/* Like relata_task_request(), but the task is to run with no delay. */
 void
 relata_task_request_now(const RelataTask *task)
 {
@@ -151,6 +163,7 @@ relata_task_begin(void)
 	MemoryContextSwitchTo(caller);
 }
 
+/* Pop the snapshot of a task's transaction, and commit.  The memory context is preserved. */
 void
 relata_task_commit(void)
 {
@@ -194,6 +207,10 @@ relata_task_try(void (*step)(void *argument), void *argument, ErrorData **failur
 	return succeeded;
 }
 
+/*
+ * Define the settings of background tasks, and register the launcher.  Called
+ * at library load.
+ */
 void
 relata_worker_init(void)
 {

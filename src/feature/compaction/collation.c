@@ -119,6 +119,7 @@ key_maker(const char *name)
 				 "The descriptors are none, utf8_binary, ascii_ci, ebcdic_cp037 and icu_root.")));
 }
 
+/* Raise an error unless "name" is a collation descriptor that this database can use. */
 void
 relata_collation_require_known(const char *name)
 {

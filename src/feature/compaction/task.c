@@ -141,6 +141,7 @@ relata_compaction_request(void)
 	relata_task_request(&task);
 }
 
+/* Define the settings of compaction, and register its task.  Called at library load. */
 void
 relata_compaction_init(void)
 {

@@ -31,6 +31,10 @@
 
 static RelataWatch watching = RELATA_WATCH_NOTHING;
 
+/*
+ * Does "role" have the current user's privileges, so that its code gains none
+ * by running now?
+ */
 bool
 relata_can_act_as_caller(Oid role)
 {

@@ -184,6 +184,7 @@ verify_links(RelataFaults *faults)
 	check_each("exhibit_links", check_link, faults);
 }
 
+/* Add exhibits to relata.verify(), and define their setting.  Called at library load. */
 void
 relata_exhibit_init(void)
 {

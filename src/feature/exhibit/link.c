@@ -53,6 +53,7 @@ enum
 	LINK_COLUMNS
 };
 
+/* Return a hash as a palloc'd string of hexadecimal digits. */
 char *
 relata_hash_text(MerkleHash hash)
 {
@@ -88,18 +89,21 @@ relata_link_append_head(StringInfo out, const RelataLink *link)
 					 link->result_digest);
 }
 
+/* Append the lines that a link's digest of terms covers.  It must not have been erased. */
 void
 relata_link_append_terms(StringInfo out, const RelataLink *link)
 {
 	appendStringInfo(out, "salt %s\nterms %s\n", link->salt, link->terms);
 }
 
+/* Compute a link's seal, which is the digest of its head, as text. */
 char *
 relata_link_seal(const RelataLink *link)
 {
 	return digest_lines(relata_link_append_head, link);
 }
 
+/* Compute the digest of a link's salt and terms, as text.  It must not have been erased. */
 char *
 relata_link_terms_digest(const RelataLink *link)
 {
@@ -201,6 +205,7 @@ relata_link_fetch(const char *exhibit, int32 seq, Snapshot snapshot)
 	return seq > 0 ? fetch_last(begin_scan(exhibit, seq, AccessShareLock, snapshot)) : NULL;
 }
 
+/* Fetch the newest link of an exhibit, or NULL if it has none. */
 RelataLink *
 relata_link_last(const char *exhibit)
 {

@@ -34,6 +34,7 @@
 #define WHOLE_PARTITION \
 	(FRAMEOPTION_START_UNBOUNDED_PRECEDING | FRAMEOPTION_END_UNBOUNDED_FOLLOWING)
 
+/* Raise the error "cannot seal a query that <what>", for one that might not replay. */
 void
 relata_exhibit_refuse(const char *what, const char *hint)
 {
@@ -188,6 +189,11 @@ without_picks(RelataSensitivity needs, Oid aggregate, bool breaks_ties)
 	return breaks_ties || aggregate < FirstUnpinnedObjectId ? RELATA_ANY_ORDER : RELATA_NEEDS_ORDER;
 }
 
+/*
+ * Make an aggregate call independent of the order of its input, by adding its
+ * arguments to its ORDER BY.  Refuses one that needs an order and has none.
+ * Returns whether a sort key was added.
+ */
 bool
 relata_order_aggregate(Aggref *aggregate, bool breaks_ties)
 {
@@ -315,6 +321,12 @@ refuse_ties(const WindowFunc *call)
 						  "Give the window a ROWS frame, and do any GROUPING SETS in a subquery.");
 }
 
+/*
+ * Make a window function call independent of the order of its input.  The call
+ * gets a window of its own, whose ORDER BY is extended with the window's
+ * inputs; it is refused if that could change its meaning.  Returns whether the
+ * window was extended.
+ */
 bool
 relata_order_window(Query *query, WindowFunc *call, bool breaks_ties)
 {

@@ -36,6 +36,7 @@ typedef struct Account
 
 static int replay_limit_ms = 60000;
 
+/* Define relata.erasure_replay_limit.  Called at library load. */
 void
 relata_review_init(void)
 {

@@ -84,6 +84,7 @@ relata_terms_encode_context(const RelataTerms *terms)
 	return out->data;
 }
 
+/* Write a link's terms as the line of JSON that is stored and sealed. */
 char *
 relata_terms_encode(const RelataTerms *terms)
 {
@@ -194,6 +195,7 @@ decode_table(JsonbContainer *object)
 	return table;
 }
 
+/* Parse what relata_terms_encode() wrote.  Keys that older links lack are left empty. */
 RelataTerms *
 relata_terms_decode(const char *json)
 {

@@ -175,6 +175,11 @@ relata_history_missing(const char *detail, TimestampTz stamp)
 			 errhint("Start again with relata.open_snapshot().")));
 }
 
+/*
+ * Begin a scan of the commits that wrote to a table with stamps later than
+ * "after".  The snapshot must stay valid until relata_table_commits_end().  No
+ * privileges are checked.
+ */
 RelataTableCommits *
 relata_table_commits_begin(uint64 table_id, TimestampTz after, Snapshot snapshot)
 {
@@ -305,6 +310,7 @@ relata_table_commits_next(RelataTableCommits *commits, int64 after_row, RelataTa
 	return touched;
 }
 
+/* End a scan of a table's commits, and free it. */
 void
 relata_table_commits_end(RelataTableCommits *commits)
 {
@@ -349,6 +355,7 @@ relata_table_commit_until(uint64 table_id, TimestampTz time, Snapshot snapshot)
 	return last;
 }
 
+/* Does the snapshot see a commit with exactly this stamp in the commit log? */
 bool
 relata_commit_exists(TimestampTz stamp, Snapshot snapshot)
 {

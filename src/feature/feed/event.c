@@ -69,6 +69,7 @@ relata_shape_image(const RelataShape *shape, const Datum *values, const bool *nu
 	}
 }
 
+/* Make an event with the keys that all have: "op", "table" and "system_time". */
 JsonbValue
 relata_event_new(const char *op, const char *table, TimestampTz stamp)
 {
@@ -92,6 +93,10 @@ relata_event_boundary(const char *op, const char *table, TimestampTz stamp, cons
 	return event;
 }
 
+/*
+ * Make the event for one row.  Unless row->op says otherwise, it is an insert,
+ * an update or a delete, according to which of "before" and "after" it has.
+ */
 JsonbValue
 relata_event_row(const RelataRowEvent *row)
 {
@@ -139,6 +144,7 @@ relata_event_schema(const char *table, TimestampTz stamp, JsonbValue before, Jso
 	return event;
 }
 
+/* Make the object that describes a schema revision.  "definition" is its columns, as JSON. */
 JsonbValue
 relata_event_revision(const char *table, int32 number, const char *fingerprint,
 					  const char *definition)

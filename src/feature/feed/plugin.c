@@ -103,6 +103,7 @@ on_commit(LogicalDecodingContext *client, ReorderBufferTXN *transaction, XLogRec
 
 PGDLLEXPORT void _PG_output_plugin_init(OutputPluginCallbacks *callbacks);
 
+/* Entry point of the output plugin: give logical decoding its callbacks. */
 void
 _PG_output_plugin_init(OutputPluginCallbacks *callbacks)
 {

@@ -203,6 +203,11 @@ send_table(Sender *sender, MemoryContext scratch)
 	MemoryContextReset(scratch);
 }
 
+/*
+ * Send the events of a transaction whose commit has been decoded, table by
+ * table.  Nothing is sent for one that took no stamp, or that restored a dump.
+ * "scratch" is a memory context that may be reset.
+ */
 void
 relata_decoded_send(RelataDecoded *decoded, RelataOutput *output, MemoryContext scratch)
 {

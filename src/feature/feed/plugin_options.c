@@ -47,6 +47,7 @@ parse_patterns(DefElem *option)
 	return patterns;
 }
 
+/* Parse the plugin's options, a list of DefElem.  Raises an error for an unknown one. */
 RelataPluginOptions
 relata_plugin_options(const List *given)
 {
@@ -89,6 +90,7 @@ any_matches(const List *patterns, const char *schema, const char *table)
 	return false;
 }
 
+/* Do the options "tables" and "exclude-tables" let this table's events through? */
 bool
 relata_plugin_wants(const RelataPluginOptions *options, const char *schema, const char *table)
 {

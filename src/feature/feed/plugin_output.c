@@ -126,6 +126,7 @@ send_debezium(RelataOutput *output, const char *op, const RelataRowEvent *row)
 	hold(output, envelope);
 }
 
+/* Send the event for one row of output->table. */
 void
 relata_output_row(RelataOutput *output, const RelataRowEvent *row)
 {
@@ -171,6 +172,7 @@ relata_output_forget(RelataOutput *output, int64 row_id)
 		send_event(output, relata_event_forget(output->table->qualified, output->stamp, row_id));
 }
 
+/* Send the event that output->table was dropped.  Debezium's format calls that a truncation. */
 void
 relata_output_drop(RelataOutput *output)
 {

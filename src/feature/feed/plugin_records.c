@@ -87,6 +87,7 @@ relata_decoded_record(RelataDecodedRecords *records, uint32 number)
 	return relata_record_among(records->decoded, number);
 }
 
+/* Close the temporary file of records, if one was needed. */
 void
 relata_decoded_records_end(RelataDecodedRecords *records)
 {

@@ -106,6 +106,7 @@ relata_spool_value(Datum value, bool isnull, const FormData_pg_attribute *attr)
 	return read_value(&at);
 }
 
+/* Make an empty spool in the current memory context. */
 RelataSpool *
 relata_spool_begin(void)
 {
@@ -270,6 +271,7 @@ relata_spool_take(RelataSpool *spool, const RelataSpooled *previous)
 	return taken;
 }
 
+/* Release the spool's sort and its files.  The rest goes with its memory context. */
 void
 relata_spool_end(RelataSpool *spool)
 {

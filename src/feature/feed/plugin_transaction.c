@@ -33,6 +33,10 @@ typedef struct Truncation
 	int64 sequence;
 } Truncation;
 
+/*
+ * Begin to collect one transaction's changes.  The current memory context must
+ * last until relata_decoded_end().
+ */
 RelataDecoded *
 relata_decoded_begin(const RelataPluginOptions *options)
 {
@@ -278,6 +282,7 @@ relata_decoded_change(RelataDecoded *decoded, Relation rel, const ReorderBufferC
 		note_tuple(decoded, rel, &table, change->action, tuple);
 }
 
+/* Note that the transaction truncated a relation, after the tuples collected so far. */
 void
 relata_decoded_truncate(RelataDecoded *decoded, Oid relid)
 {
@@ -293,6 +298,7 @@ relata_decoded_truncate(RelataDecoded *decoded, Oid relid)
 	MemoryContextSwitchTo(caller);
 }
 
+/* Did the transaction truncate this tuple's relation after it wrote the tuple? */
 bool
 relata_decoded_was_truncated(const RelataDecoded *decoded, const RelataSpooled *version)
 {
@@ -303,6 +309,7 @@ relata_decoded_was_truncated(const RelataDecoded *decoded, const RelataSpooled *
 	return false;
 }
 
+/* Release a decoded transaction's temporary files, and restore the settings that it pinned. */
 void
 relata_decoded_end(RelataDecoded *decoded)
 {

@@ -30,6 +30,7 @@ relata_value_text_begin(void)
 	pinned = 0;
 }
 
+/* Fix the settings that output functions depend on, until relata_value_text_end(). */
 void
 relata_value_text_pin_settings(void)
 {
@@ -37,6 +38,7 @@ relata_value_text_pin_settings(void)
 		pinned = relata_text_settings_pin();
 }
 
+/* Restore the settings, if this transaction's values needed them pinned. */
 void
 relata_value_text_end(void)
 {

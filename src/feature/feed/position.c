@@ -26,6 +26,7 @@
 /* With this bit flipped, times sort as unsigned numbers do. */
 #define SIGN_BIT (UINT64CONST(1) << 63)
 
+/* Encode a cursor as the text that clients hold, with a checksum. */
 text *
 relata_cursor_text(const RelataCursor *cursor)
 {
@@ -82,6 +83,7 @@ try_parse(const char *string, RelataCursor *cursor)
 		   strcmp(text_to_cstring(relata_cursor_text(cursor)), string) == 0;
 }
 
+/* Decode the text of a cursor.  Raises an error if it is damaged. */
 RelataCursor
 relata_cursor_parse(const char *string)
 {

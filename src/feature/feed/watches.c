@@ -198,6 +198,7 @@ relata_unwatch(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(ended > 0);
 }
 
+/* Define relata.watch_delay, and register the task.  Called at library load. */
 void
 relata_watches_init(void)
 {

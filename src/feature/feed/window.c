@@ -67,6 +67,7 @@ relata_feed_shape(RelataFeed *feed, TimestampTz time)
 	return linitial(feed->shapes);
 }
 
+/* Make the JSON object that describes the schema revision of a shape. */
 JsonbValue
 relata_feed_schema(const RelataFeedShape *shape)
 {

@@ -102,6 +102,10 @@ exact_collation(Oid relid, const char *column)
 																				InvalidOid;
 }
 
+/*
+ * Raise an error unless each child column and its parent column agree on which
+ * strings are equal.
+ */
 void
 relata_foreign_key_check_collations(const ForeignKey *key)
 {
@@ -249,6 +253,10 @@ relata_add_foreign_key(PG_FUNCTION_ARGS)
 	PG_RETURN_TEXT_P(cstring_to_text(key.name));
 }
 
+/*
+ * Drop one trigger of a temporal foreign key.  Takes AccessExclusiveLock on its
+ * table, which must not be in use by this session.  No privileges are checked.
+ */
 void
 relata_foreign_key_drop_trigger(Oid relid, const Trigger *trigger)
 {

@@ -188,6 +188,7 @@ relata_foreign_key_guard(RelataUtility *utility)
 		validate_changed_tables(since, adds_rows);
 }
 
+/* Have relata.release() refuse a table with a temporal foreign key.  Called at library load. */
 void
 relata_foreign_key_guard_init(void)
 {

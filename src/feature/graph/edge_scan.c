@@ -207,6 +207,11 @@ lock_unnamed(const EdgeTable *table)
 	return may_read_edges(table, GetUserId()) ? reader_of_unnamed(table) : InvalidOid;
 }
 
+/*
+ * Lock a list of EdgeTable, and prepare a query for each end of each.  With
+ * "required" the user named the tables, and one that cannot be read is an
+ * error; otherwise it is left out.  The caller is connected to SPI.
+ */
 List *
 relata_edge_scans(List *tables, bool required)
 {
@@ -325,6 +330,11 @@ run_scan(const EdgeScan *scan, List *ids, EdgeVisitor visit, void *context)
 		elog(ERROR, "SPI_execute_plan_extended failed: %s", SPI_result_code_string(status));
 }
 
+/*
+ * Call "visit" for each edge that can be followed in this direction from the
+ * nodes in "ids".  It runs in a short-lived memory context.  The SPI connection
+ * of relata_edge_scans() must still be open.
+ */
 void
 relata_edge_scans_run(List *scans, Heading heading, List *ids, EdgeVisitor visit, void *context)
 {

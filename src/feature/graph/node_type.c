@@ -65,6 +65,7 @@ static const NodeType integer_ids = {"int8", "", is_bigint};
 static const NodeType numeric_ids = {"numeric", "pg_catalog.trim_scale", is_numeric};
 static const NodeType uuid_ids = {"uuid", "", is_uuid};
 
+/* Return how a column holds the ids of nodes.  Raises an error if its type cannot. */
 const NodeType *
 relata_node_type(Oid relid, AttrNumber attnum)
 {

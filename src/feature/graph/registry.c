@@ -79,6 +79,7 @@ delete_entry(EdgeTable *table)
 	CommandCounterIncrement();
 }
 
+/* Return an EdgeTable for each registered table, whether or not the user may read it. */
 List *
 relata_edge_tables(void)
 {
@@ -96,6 +97,7 @@ find_entry(Oid relid)
 	return NULL;
 }
 
+/* Return a table's registration as edges.  Raises an error if it has none. */
 EdgeTable *
 relata_edge_table_required(Oid relid)
 {
@@ -108,6 +110,7 @@ relata_edge_table_required(Oid relid)
 	return table;
 }
 
+/* Return the number of a column.  Raises an error if it is missing or is a system column. */
 AttrNumber
 relata_edge_column(Oid relid, const char *name)
 {

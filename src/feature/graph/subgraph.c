@@ -200,6 +200,12 @@ measure_hops_to_target(Search *search, int max_hops)
 	}
 }
 
+/*
+ * Load the edges that can lie on a path of at most max_hops from node "from" to
+ * node "to", and return the first node.  A NULL "to" means any node.  "scans"
+ * comes from relata_edge_scans().  The graph is allocated under the current
+ * memory context, and is limited like a hash table.
+ */
 GraphNode *
 relata_subgraph_load(List *scans, const text *from, const text *to, int max_hops)
 {

@@ -243,6 +243,7 @@ relata_job_definition_hash(bool is_function, Oid object)
 	return hash;
 }
 
+/* Does the current user have USAGE on the relation's schema? */
 bool
 relata_job_may_use_schema(Oid relid)
 {

@@ -89,6 +89,7 @@ relata_job_of_user(int64 id)
 	return job;
 }
 
+/* Is the job queued or running?  False for NULL. */
 bool
 relata_job_is_pending(const RelataJob *job)
 {

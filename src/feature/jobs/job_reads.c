@@ -21,6 +21,7 @@
 
 static RelataJobReads *recording = NULL;
 
+/* Make an empty record of the privileges that the current user's query will use. */
 RelataJobReads *
 relata_job_reads_new(void)
 {
@@ -155,6 +156,7 @@ relata_job_reads_store(const RelataJobReads *reads, int64 job)
 	}
 }
 
+/* Load the stored list of RelataJobRead for a job.  The caller is connected to SPI. */
 List *
 relata_job_reads_load(int64 job)
 {

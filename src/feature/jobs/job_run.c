@@ -251,6 +251,11 @@ requeue_if_displaced(int code, Datum arg)
 	relata_task_commit();
 }
 
+/*
+ * Claim a job, run its query, and store the result or the error.  Does nothing
+ * if the job cannot be claimed.  Called in a job's worker process, outside any
+ * transaction.
+ */
 void
 relata_job_run(int64 id)
 {

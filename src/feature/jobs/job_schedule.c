@@ -206,6 +206,7 @@ tend_jobs(void)
 	return next;
 }
 
+/* Define the settings of query jobs, and register their task.  Called at library load. */
 void
 relata_jobs_init(void)
 {

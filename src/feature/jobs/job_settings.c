@@ -55,6 +55,7 @@ carried_value(const struct config_generic *setting)
 	return is_carried(setting) ? GetConfigOption(setting->name, true, false) : NULL;
 }
 
+/* Return the settings that a job inherits from this session, as a text array. */
 ArrayType *
 relata_job_settings_capture(void)
 {

@@ -21,6 +21,10 @@
 
 #define MAX_PAGE_ROWS 1000000
 
+/*
+ * Raise an error unless "sql" is one SELECT that writes nothing, locks no rows
+ * and reads no temporary table.  The caller is connected to SPI.
+ */
 void
 relata_job_require_select(const char *sql)
 {

@@ -228,6 +228,7 @@ fetch_open_entry(StringInfo out, RelataRecordCache *cache, uint64 table_id,
 			   stamp);
 }
 
+/* Append a version's provenance as a JSON object, fetching its record through the cache. */
 void
 relata_entry_fetch(StringInfo out, RelataRecordCache *cache, uint64 table_id,
 				   const RelataVersion *version)

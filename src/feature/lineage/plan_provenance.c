@@ -209,6 +209,7 @@ rewrite_statement(Query *statement, PlannerInfo *root)
 	relata_widen_end(statement);
 }
 
+/* Have the planner rewrite relata.provenance() before it expands tables.  Called at load. */
 void
 relata_rewrite_init(void)
 {

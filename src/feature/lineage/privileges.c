@@ -20,6 +20,7 @@ relata_may_see_provenance(Oid relid, Oid role)
 	return relata_may_read_column(relid, relata_relation(relid)->attnums[RELATA_TAG], role);
 }
 
+/* Raise the error that the user may not see this table's provenance. */
 void
 relata_refuse_provenance(Oid relid)
 {

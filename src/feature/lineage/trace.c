@@ -328,6 +328,7 @@ relata_trace_output(RelataLineageTrace *trace, Expr *input)
 	return add_links(trace, trail, values.links[false]);
 }
 
+/* Raise the error that provenance cannot be traced through this use of DISTINCT. */
 void
 relata_refuse_traced_distinct(void)
 {

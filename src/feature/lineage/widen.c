@@ -23,6 +23,7 @@
 
 #define COLUMN_NAME "provenance"
 
+/* Find the WITH query that an RTE refers to.  "levels" lists the Querys, innermost first. */
 CommonTableExpr *
 relata_find_cte(const RangeTblEntry *rte, const List *levels)
 {
@@ -232,6 +233,7 @@ update_range_tables(Node *node, List *levels)
 	return query_tree_walker((Query *) node, update_range_tables, levels, 0);
 }
 
+/* Bring the statement's range tables up to date, once all new columns have been added. */
 void
 relata_widen_end(Query *statement)
 {

@@ -90,6 +90,7 @@ relata_periods_query(const PeriodCall *call, int argument)
 						 source->resultDesc};
 }
 
+/* Return SQL that refers to a column of the user's query.  Raises an error if it has none. */
 char *
 relata_periods_column(const PeriodQuery *query, const char *name)
 {

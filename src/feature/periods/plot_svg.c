@@ -96,6 +96,7 @@ label_axes(const Drawing *drawing)
 	}
 }
 
+/* Append the plot to "out" as an SVG document, with a legend of its versions. */
 void
 relata_plot_svg(const Plot *plot, StringInfo out)
 {

@@ -77,6 +77,7 @@ label_valid_time(const Plot *plot, int margin, StringInfo out)
 	}
 }
 
+/* Append the plot to "out" as ASCII art, with a legend of its versions. */
 void
 relata_plot_text(const Plot *plot, StringInfo out)
 {

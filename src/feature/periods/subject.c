@@ -18,6 +18,11 @@
 #include "feature/periods/subject.h"
 #include "feature/portion/key_lock.h"
 
+/*
+ * Lock a relata table until the transaction ends, and describe it: the user's
+ * columns with valid_from and valid_to, and the key that identifies a row.
+ * Raises an error for any other relation.
+ */
 Subject
 relata_subject(Oid relid, LOCKMODE lockmode)
 {
@@ -43,6 +48,7 @@ relata_subject(Oid relid, LOCKMODE lockmode)
 	return subject;
 }
 
+/* Return a column's name, quoted for use in SQL. */
 const char *
 relata_subject_column(const FormData_pg_attribute *attr)
 {

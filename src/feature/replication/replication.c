@@ -86,6 +86,10 @@ relata_prepare_segments(PG_FUNCTION_ARGS)
 	PG_RETURN_OID(OidIsValid(segments) ? segments : relata_segments_create(history));
 }
 
+/*
+ * Have a TRUNCATE that a subscription applies close the table's rows.  Called
+ * at library load.
+ */
 void
 relata_replication_init(void)
 {

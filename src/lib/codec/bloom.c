@@ -10,6 +10,7 @@
 
 #include "lib/codec/bloom.h"
 
+/* Hash a string for a bloom filter.  Filters are stored, so the result must never change. */
 uint64_t
 codec_hash_string(const uint8_t *bytes, size_t size)
 {
@@ -50,6 +51,7 @@ count_distinct(const CodecMemory *memory, const uint64_t *hashes, int count)
 	return distinct;
 }
 
+/* Append a bloom filter of "count" hashes, with about bits_each bits for each distinct one. */
 void
 codec_bloom_build(const uint64_t *hashes, int count, int bits_each, CodecBuffer *out)
 {

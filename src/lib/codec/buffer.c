@@ -28,6 +28,7 @@ codec_extend(CodecBuffer *buffer, size_t size)
 	return buffer->bytes + buffer->size - size;
 }
 
+/* Append bytes as they are. */
 void
 codec_put_bytes(CodecBuffer *buffer, const void *bytes, size_t size)
 {
@@ -35,6 +36,7 @@ codec_put_bytes(CodecBuffer *buffer, const void *bytes, size_t size)
 		memcpy(codec_extend(buffer, size), bytes, size);
 }
 
+/* Append a number as a varint: seven bits to a byte, the lowest first. */
 void
 codec_put_varint(CodecBuffer *buffer, uint64_t number)
 {
@@ -50,6 +52,7 @@ codec_put_signed(CodecBuffer *buffer, int64_t number)
 	codec_put_varint(buffer, (uint64_t) number << 1 ^ (number < 0 ? UINT64_MAX : 0));
 }
 
+/* Free the buffer's bytes, and leave it empty and ready for use. */
 void
 codec_buffer_free(CodecBuffer *buffer)
 {
@@ -72,6 +75,7 @@ codec_get_bytes(CodecReader *reader, uint64_t size)
 	return reader->next - size;
 }
 
+/* Read a varint.  If it is cut short or too long, set reader->failed and return 0. */
 uint64_t
 codec_get_varint(CodecReader *reader)
 {
@@ -90,6 +94,7 @@ codec_get_varint(CodecReader *reader)
 	return 0;
 }
 
+/* Read a zigzag varint, whose lowest bit is the sign.  Fails as codec_get_varint() does. */
 int64_t
 codec_get_signed(CodecReader *reader)
 {

@@ -24,6 +24,7 @@ static const CodecEncoding *const encodings[CODEC_ID_COUNT] = {
 	[CODEC_EBCDIC] = &codec_ebcdic,
 };
 
+/* Return the routines of an encoding.  The id must be valid. */
 const CodecEncoding *
 codec_encoding(CodecId id)
 {
@@ -41,6 +42,7 @@ codec_named(const char *name)
 	return id;
 }
 
+/* Allocate room for "count" values, which are strings or else integers. */
 CodecValues
 codec_values(const CodecMemory *memory, int count, bool strings)
 {
@@ -48,6 +50,7 @@ codec_values(const CodecMemory *memory, int count, bool strings)
 						 strings ? memory->allocate(sizeof(uint8_t *) * count) : NULL};
 }
 
+/* Free the arrays that codec_values() allocated, but not the bytes of the strings. */
 void
 codec_values_free(const CodecMemory *memory, CodecValues *values)
 {

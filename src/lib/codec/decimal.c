@@ -60,6 +60,7 @@ to_magnitude(const CodecDecimal *decimal, uint64_t most, uint64_t *magnitude)
 	return *magnitude <= most;
 }
 
+/* Convert an integer to a sign and decimal digits. */
 CodecDecimal
 codec_decimal_of(int64_t number)
 {

@@ -83,6 +83,11 @@ merge(const CodecMemory *memory, const int64_t *marks, const CodecValues *held,
 	return true;
 }
 
+/*
+ * Decode out->count values, starting at request.first, from a stream of fields
+ * and exceptions.  "read" converts one field, and is passed "argument".
+ * Returns false if the stream is damaged.
+ */
 bool
 codec_get_fields(CodecReader *in, CodecRequest request, CodecFieldReader read, const void *argument,
 				 CodecValues *out)

@@ -63,6 +63,7 @@ refuse_with(Translator *tr, DialectError error)
 	longjmp(tr->on_refusal, 1);
 }
 
+/* Abandon the translation with an error that points at a token.  Does not return. */
 void
 dialect_refuse(Translator *tr, int token, const char *sqlstate, const char *message,
 			   const char *hint)
@@ -109,6 +110,14 @@ run_translator(Translator *tr, size_t ntokens)
 	return DIALECT_TRANSLATED;
 }
 
+/*
+ * Translate the temporal clauses in "sql", which may hold several statements,
+ * into plain PostgreSQL.
+ *
+ * With DIALECT_TRANSLATED, *result has the new text and a map back to the old,
+ * and the caller frees them with dialect_release().  With any other status
+ * there is nothing to free.
+ */
 DialectStatus
 dialect_translate(const char *sql, const DialectSettings *settings, DialectResult *result)
 {
@@ -129,6 +138,11 @@ dialect_translate(const char *sql, const DialectSettings *settings, DialectResul
 	return status;
 }
 
+/*
+ * Map a character position in the translation to one in the user's text, for an
+ * error report.  A position in generated text maps to the place that the text
+ * was generated for.
+ */
 int
 dialect_source_position(const DialectResult *result, int position)
 {
@@ -142,6 +156,7 @@ dialect_source_position(const DialectResult *result, int position)
 	return position;
 }
 
+/* Free the translated text, but keep the map for dialect_source_position(). */
 void
 dialect_release_text(DialectResult *result)
 {
@@ -150,6 +165,7 @@ dialect_release_text(DialectResult *result)
 	result->length = 0;
 }
 
+/* Free the translated text and its map.  It is safe to do so twice. */
 void
 dialect_release(DialectResult *result)
 {

@@ -67,18 +67,21 @@ dialect_add_text(Translator *tr, const char *text)
 	add_piece(tr, (Piece){.kind = PIECE_TEXT, .text = text});
 }
 
+/* Add the generated alias that has this number to the current edit. */
 void
 dialect_add_alias(Translator *tr, int number)
 {
 	add_piece(tr, (Piece){.kind = PIECE_ALIAS, .number = number});
 }
 
+/* Add a range of the user's tokens to the current edit. */
 void
 dialect_add_tokens(Translator *tr, Range range)
 {
 	add_piece(tr, (Piece){.kind = PIECE_TOKENS, .range = range});
 }
 
+/* Add a range of the user's tokens to the current edit, as a string literal. */
 void
 dialect_add_quoted(Translator *tr, Range range)
 {

@@ -25,6 +25,7 @@ dialect_skip_name(const Translator *tr, int i)
 	}
 }
 
+/* Can token i be the first of a time expression? */
 bool
 dialect_starts_expression(const Translator *tr, int i)
 {

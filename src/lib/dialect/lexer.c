@@ -13,6 +13,7 @@
 
 #include "lib/dialect/psql.h"
 
+/* Return a lexer at the start of "sql".  Both arguments must outlive it. */
 Lexer
 dialect_lexer(const char *sql, const DialectSettings *settings)
 {

@@ -156,6 +156,7 @@ render_tokens(Renderer *out, Range range)
 	}
 }
 
+/* Apply the recorded edits, and write the text and its map to tr->result. */
 void
 dialect_render(Translator *tr)
 {

@@ -250,6 +250,7 @@ translate_statement(Translator *tr, Range statement)
 	walk_level(tr, statement, false);
 }
 
+/* Record the edits that each statement needs.  The text must have been tokenized. */
 void
 dialect_translate_statements(Translator *tr)
 {

@@ -39,6 +39,7 @@ dialect_starts_time_clause(const Translator *tr, int i, bool may_be_alias)
 	return dialect_starts_expression(tr, i + 2) && keyword_at(tr, i + 2) != KW_SET;
 }
 
+/* Refuse the time clause at token i, because its table has one already.  Does not return. */
 void
 dialect_refuse_second_clause(Translator *tr, int i)
 {

@@ -12,6 +12,7 @@
 
 #include "lib/dialect/translator.h"
 
+/* Count the characters, not the bytes, from "start" up to "end". */
 int
 dialect_count_chars(const Translator *tr, const char *start, const char *end)
 {
@@ -82,6 +83,11 @@ pair_brackets(Translator *tr)
 	}
 }
 
+/*
+ * Fill tr->tokens, and pair the brackets.  "ntokens" is the count from an
+ * earlier pass, including the end token.  An unmatched quote or bracket is
+ * noted in tr->malformed, and not refused here.
+ */
 void
 dialect_tokenize(Translator *tr, int ntokens)
 {

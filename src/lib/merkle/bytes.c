@@ -8,18 +8,21 @@
 
 #include "lib/merkle/bytes.h"
 
+/* Return the bytes of a C string, without its terminator.  Nothing is copied. */
 MerkleBytes
 merkle_text(const char *text)
 {
 	return (MerkleBytes){text, strlen(text)};
 }
 
+/* Do the two have the same length and contents? */
 bool
 merkle_bytes_equal(MerkleBytes a, MerkleBytes b)
 {
 	return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
 }
 
+/* Split the first "size" bytes off *in.  Returns false, changing nothing, if it has fewer. */
 bool
 merkle_take(MerkleBytes *in, size_t size, MerkleBytes *taken)
 {
@@ -31,6 +34,7 @@ merkle_take(MerkleBytes *in, size_t size, MerkleBytes *taken)
 	return true;
 }
 
+/* Like merkle_take(), but copy the bytes to the caller's buffer. */
 bool
 merkle_take_copy(MerkleBytes *in, size_t size, void *copy)
 {
@@ -114,6 +118,7 @@ merkle_base64_encode(const void *data, size_t size, char *text)
 							 sodium_base64_VARIANT_ORIGINAL);
 }
 
+/* Decode padded base64 into "data", and set *size.  False if invalid or longer than "room". */
 bool
 merkle_base64_decode(MerkleBytes text, void *data, size_t room, size_t *size)
 {

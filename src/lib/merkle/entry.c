@@ -13,6 +13,7 @@
 #define MICROSECONDS 1000000
 #define SECONDS_FROM_1970_TO_2000 946684800
 
+/* Compute a commit's leaf in the ledger, from its stamp and the tree of its entries. */
 MerkleHash
 merkle_commit_leaf(int64_t stamp, uint64_t entries, const MerkleHash *root)
 {

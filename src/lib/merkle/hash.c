@@ -15,18 +15,21 @@
 static const uint8_t leaf_prefix = 0;
 static const uint8_t node_prefix = 1;
 
+/* Start a SHA-256 hash.  The hasher needs no cleanup. */
 void
 merkle_hash_begin(MerkleHasher *hasher)
 {
 	SHA256_Init(&hasher->state);
 }
 
+/* Add bytes to a hash that has been started. */
 void
 merkle_hash_add(MerkleHasher *hasher, const void *data, size_t size)
 {
 	SHA256_Update(&hasher->state, data, size);
 }
 
+/* Finish a hash and return it. */
 MerkleHash
 merkle_hash_end(MerkleHasher *hasher)
 {
@@ -36,6 +39,7 @@ merkle_hash_end(MerkleHasher *hasher)
 	return hash;
 }
 
+/* Start the hash of a leaf whose data will be added in pieces. */
 void
 merkle_hash_begin_leaf(MerkleHasher *hasher)
 {
@@ -43,6 +47,7 @@ merkle_hash_begin_leaf(MerkleHasher *hasher)
 	merkle_hash_add(hasher, &leaf_prefix, 1);
 }
 
+/* Return the plain SHA-256 of some bytes. */
 MerkleHash
 merkle_sha256(const void *data, size_t size)
 {
@@ -53,6 +58,7 @@ merkle_sha256(const void *data, size_t size)
 	return merkle_hash_end(&hasher);
 }
 
+/* Return the hash of a leaf.  A prefix keeps it distinct from that of any inner node. */
 MerkleHash
 merkle_leaf_hash(const void *data, size_t size)
 {
@@ -63,6 +69,7 @@ merkle_leaf_hash(const void *data, size_t size)
 	return merkle_hash_end(&hasher);
 }
 
+/* Return the hash of the inner node that has these two children. */
 MerkleHash
 merkle_node_hash(const MerkleHash *left, const MerkleHash *right)
 {
@@ -74,6 +81,7 @@ merkle_node_hash(const MerkleHash *left, const MerkleHash *right)
 	return merkle_sha256(node, sizeof(node));
 }
 
+/* Are the two hashes equal?  The comparison does not take constant time. */
 bool
 merkle_hash_equal(const MerkleHash *a, const MerkleHash *b)
 {

@@ -49,6 +49,7 @@ complete_key(MerkleKey *key)
 		key->id = key->id << 8 | hash.bytes[i];
 }
 
+/* Make a random signing key with this name.  merkle_crypto_init() must have been called. */
 void
 merkle_key_generate(MerkleKey *key, const char *name)
 {

@@ -43,6 +43,7 @@ merkle_tree_append(MerkleTree *tree, MerkleHash leaf, MerkleHash *completed)
 	return level;
 }
 
+/* Return the root hash of the leaves added so far, by joining the tree's complete subtrees. */
 MerkleHash
 merkle_tree_root(const MerkleTree *tree)
 {
@@ -129,6 +130,11 @@ descend(MerklePath *path, uint64_t index, uint64_t *first, uint64_t *end, Merkle
 	}
 }
 
+/*
+ * Fill *path with the proof that leaf "index" is in the tree of the first
+ * "size" leaves.  "subtree" is called with "source" for the hashes of complete
+ * subtrees.  The index must be less than the size.
+ */
 void
 merkle_prove_inclusion(MerklePath *path, uint64_t index, uint64_t size, MerkleSubtree subtree,
 					   void *source)
@@ -193,6 +199,7 @@ merkle_root_from_path(const MerklePath *path, uint64_t index, uint64_t size, Mer
 	return index < size && climb(path->hashes, path->count, index, size - 1, root, NULL);
 }
 
+/* Does the path prove that the tree of "size" leaves begins with that of old_size leaves? */
 bool
 merkle_check_consistency(const MerklePath *path, uint64_t old_size, const MerkleHash *old_root,
 						 uint64_t size, const MerkleHash *root)

@@ -47,6 +47,7 @@ print_escaped(MerkleBytes text, const char *special, FILE *out)
 	}
 }
 
+/* Print untrusted text, with the escapes that make it safe for a terminal. */
 void
 merkle_print_text(MerkleBytes text, FILE *out)
 {
