@@ -5,7 +5,7 @@ PGFILEDESC = "relata - bi-temporal tables"
 # The folders of the server library.  Each depends only on those before it,
 # and their SQL files make up the extension script in this order.
 LIB = dialect codec merkle
-CORE = catalog value common clock worker provenance audit table segment store query ddl
+CORE = base catalog value common clock worker provenance audit table segment store query ddl
 FEATURE = compaction portion foreign_key periods lineage ledger exhibit feed replication apply \
 	jobs graph removal
 LAYERS = $(LIB:%=lib/%) $(CORE:%=core/%) $(FEATURE:%=feature/%)

@@ -13,6 +13,7 @@
 #include "utils/varlena.h"
 
 #include "compat.h"
+#include "core/base/call.h"
 #include "core/catalog/find.h"
 #include "core/catalog/label.h"
 #include "core/catalog/tables.h"
@@ -69,8 +70,7 @@ relata_table_argument(FunctionCallInfo fcinfo)
 	int count;
 	Oid relid;
 
-	if (PG_ARGISNULL(0))
-		ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("table must not be null")));
+	relata_refuse_null(PG_ARGISNULL(0), "table");
 	get_func_signature(fcinfo->flinfo->fn_oid, &types, &count);
 	if (types[0] != TEXTOID)
 		return PG_GETARG_OID(0);

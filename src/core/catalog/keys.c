@@ -20,6 +20,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "core/base/scan.h"
 #include "core/catalog/columns.h"
 #include "core/catalog/keys.h"
 
@@ -48,19 +49,12 @@ describe_key(Form_pg_constraint constraint, Form_pg_index index)
 List *
 relata_keys_read(Oid relid)
 {
-	Relation constraints = table_open(ConstraintRelationId, AccessShareLock);
 	List *keys = NIL;
-	ScanKeyData scankey;
-	SysScanDesc scan;
-	HeapTuple tuple;
 
-	ScanKeyInit(&scankey, Anum_pg_constraint_conrelid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(relid));
-	scan = systable_beginscan(constraints, ConstraintRelidTypidNameIndexId, true, NULL, 1,
-							  &scankey);
-	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+	foreach_catalog_tuple(scan, ConstraintRelationId, ConstraintRelidTypidNameIndexId, NULL,
+						  KEYS(KEY_OID(Anum_pg_constraint_conrelid, relid)))
 	{
-		Form_pg_constraint constraint = (Form_pg_constraint) GETSTRUCT(tuple);
+		Form_pg_constraint constraint = scan->form;
 		HeapTuple index;
 
 		if (constraint->contype != CONSTRAINT_PRIMARY && constraint->contype != CONSTRAINT_UNIQUE)
@@ -75,8 +69,6 @@ relata_keys_read(Oid relid)
 			keys = key->primary ? lcons(key, keys) : lappend(keys, key);
 		}
 	}
-	systable_endscan(scan);
-	table_close(constraints, AccessShareLock);
 	return keys;
 }
 

@@ -24,6 +24,7 @@
 #include "utils/rel.h"
 
 #include "compat.h"
+#include "core/base/scan.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/label.h"
 #include "core/catalog/loading.h"
@@ -91,32 +92,19 @@ relata_label_get(Oid catalog, Oid object)
 List *
 relata_labels_seen(Oid relid, Snapshot snapshot, TransactionId *writer)
 {
-	Relation catalog = table_open(SecLabelRelationId, AccessShareLock);
 	List *labels = NIL;
-	ScanKeyData keys[4];
-	SysScanDesc scan;
-	HeapTuple tuple;
-	bool isnull;
 
-	ScanKeyInit(&keys[0], Anum_pg_seclabel_objoid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(relid));
-	ScanKeyInit(&keys[1], Anum_pg_seclabel_classoid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(RelationRelationId));
-	ScanKeyInit(&keys[2], Anum_pg_seclabel_objsubid, BTEqualStrategyNumber, F_INT4EQ,
-				Int32GetDatum(0));
-	ScanKeyInit(&keys[3], Anum_pg_seclabel_provider, BTEqualStrategyNumber, F_TEXTEQ,
-				CStringGetTextDatum(RELATA_LABEL_PROVIDER));
-	scan = systable_beginscan(catalog, SecLabelObjectIndexId, true, snapshot, lengthof(keys), keys);
-	while ((tuple = systable_getnext(scan)) != NULL)
+	foreach_catalog_tuple(scan, SecLabelRelationId, SecLabelObjectIndexId, snapshot,
+						  KEYS(KEY_OID(Anum_pg_seclabel_objoid, relid),
+							   KEY_OID(Anum_pg_seclabel_classoid, RelationRelationId),
+							   KEY_INT4(Anum_pg_seclabel_objsubid, 0),
+							   KEY_TEXT(Anum_pg_seclabel_provider, RELATA_LABEL_PROVIDER)))
 	{
 		labels = lappend(labels, parse_label(TextDatumGetCString(
-									 heap_getattr(tuple, Anum_pg_seclabel_label,
-												  RelationGetDescr(catalog), &isnull))));
+									 relata_scan_value(scan, Anum_pg_seclabel_label))));
 		if (writer != NULL)
-			*writer = HeapTupleHeaderGetXmin(tuple->t_data);
+			*writer = HeapTupleHeaderGetXmin(scan->tuple->t_data);
 	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
 	return labels;
 }
 
@@ -215,21 +203,12 @@ relata_label_remove(Oid catalog, Oid object)
 static List *
 labelled(Oid catalog)
 {
-	Relation labels = table_open(SecLabelRelationId, AccessShareLock);
 	List *objects = NIL;
-	ScanKeyData keys[2];
-	SysScanDesc scan;
-	HeapTuple tuple;
 
-	ScanKeyInit(&keys[0], Anum_pg_seclabel_classoid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(catalog));
-	ScanKeyInit(&keys[1], Anum_pg_seclabel_provider, BTEqualStrategyNumber, F_TEXTEQ,
-				CStringGetTextDatum(RELATA_LABEL_PROVIDER));
-	scan = systable_beginscan(labels, InvalidOid, false, NULL, 2, keys);
-	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
-		objects = lappend_oid(objects, ((FormData_pg_seclabel *) GETSTRUCT(tuple))->objoid);
-	systable_endscan(scan);
-	table_close(labels, AccessShareLock);
+	foreach_catalog_tuple(scan, SecLabelRelationId, InvalidOid, NULL,
+						  KEYS(KEY_OID(Anum_pg_seclabel_classoid, catalog),
+							   KEY_TEXT(Anum_pg_seclabel_provider, RELATA_LABEL_PROVIDER)))
+		objects = lappend_oid(objects, ((FormData_pg_seclabel *) scan->form)->objoid);
 	return objects;
 }
 

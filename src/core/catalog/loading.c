@@ -19,6 +19,7 @@
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
 
+#include "core/base/scan.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/loading.h"
 
@@ -31,7 +32,7 @@ find_mark(Oid relid, bool remove)
 	HeapTuple tuple;
 	TM_FailureData failure;
 
-	ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
+	key = KEY_OID(1, relid);
 	scan = systable_beginscan(marks, relata_extension_relid("loading_pkey"), true, SnapshotSelf, 1,
 							  &key);
 	tuple = systable_getnext(scan);

@@ -22,6 +22,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "core/base/scan.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/outdated.h"
 
@@ -41,25 +42,16 @@ static const char *const always_allowed[] = {
 bool
 relata_extension_is_outdated(void)
 {
-	Relation extensions = table_open(ExtensionRelationId, AccessShareLock);
 	bool outdated = false;
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple tuple;
-	bool isnull;
 
-	ScanKeyInit(&key, Anum_pg_extension_extname, BTEqualStrategyNumber, F_NAMEEQ,
-				CStringGetDatum("relata"));
-	scan = systable_beginscan(extensions, ExtensionNameIndexId, true, NULL, 1, &key);
-	if (HeapTupleIsValid(tuple = systable_getnext(scan)))
+	foreach_catalog_tuple(
+		scan, ExtensionRelationId, ExtensionNameIndexId, NULL,
+		KEYS(KEY_EQUAL(Anum_pg_extension_extname, F_NAMEEQ, CStringGetDatum("relata"))))
 	{
-		Datum version = heap_getattr(tuple, Anum_pg_extension_extversion,
-									 RelationGetDescr(extensions), &isnull);
+		Datum version = relata_scan_value(scan, Anum_pg_extension_extversion);
 
 		outdated = strcmp(TextDatumGetCString(version), EXTENSION_VERSION) != 0;
 	}
-	systable_endscan(scan);
-	table_close(extensions, AccessShareLock);
 	return outdated;
 }
 

@@ -11,13 +11,15 @@
 
 #include "fmgr.h"
 #include "funcapi.h"
-#include "libpq/pqformat.h"
+#include "port/pg_bswap.h"
 #include "utils/builtins.h"
 
 #include "compat.h"
+#include "core/base/call.h"
 #include "core/clock/changes.h"
 #include "core/clock/commit_log.h"
 #include "core/clock/table_log.h"
+#include "lib/codec/buffer.h"
 
 #define CHANGES_FORMAT 1
 #define CHANGES_LOADED 0x01
@@ -34,94 +36,25 @@ struct RelataChangeWriter
 	List *tables; /* of RelataChanges */
 };
 
-/* Ids mostly arrive in order, so they are merged with the last range at once. */
-void
-relata_id_set_add(RelataIdSet *set, int64 first, int64 last)
-{
-	if (set->count > 0)
-	{
-		RelataIdRange *previous = &set->ranges[set->count - 1];
-
-		if (first >= previous->first && first - 1 <= previous->last)
-		{
-			previous->last = Max(previous->last, last);
-			return;
-		}
-	}
-	if (set->count == set->capacity)
-	{
-		Size size = sizeof(RelataIdRange) * (set->capacity = Max(8, set->capacity * 2));
-
-		set->ranges = set->ranges ? repalloc(set->ranges, size) : palloc(size);
-	}
-	set->ranges[set->count++] = (RelataIdRange){first, last};
-}
-
-static int
-compare_ranges(const void *a, const void *b)
-{
-	int64 left = ((const RelataIdRange *) a)->first;
-	int64 right = ((const RelataIdRange *) b)->first;
-
-	return (left > right) - (left < right);
-}
-
-/* Sort the ranges, and merge those that touch. */
-void
-relata_id_set_normalize(RelataIdSet *set)
-{
-	int count = set->count;
-
-	if (count < 2)
-		return;
-	qsort(set->ranges, count, sizeof(RelataIdRange), compare_ranges);
-	set->count = 0;
-	for (int i = 0; i < count; i++)
-		relata_id_set_add(set, set->ranges[i].first, set->ranges[i].last);
-}
-
 static void
-put_varint(StringInfo out, uint64 value)
+encode_table(CodecBuffer *out, RelataChanges *changes)
 {
-	for (; value >= 0x80; value >>= 7)
-		pq_sendbyte(out, (uint8) (value | 0x80));
-	pq_sendbyte(out, (uint8) value);
-}
-
-static int64
-get_varint(StringInfo in)
-{
-	uint64 value = 0;
-
-	for (int shift = 0; shift < 64; shift += 7)
-	{
-		int byte = pq_getmsgbyte(in);
-
-		value |= (uint64) (byte & 0x7f) << shift;
-		if (byte < 0x80)
-			break;
-	}
-	return (int64) value;
-}
-
-static void
-encode_table(StringInfo out, RelataChanges *changes)
-{
+	uint64 table_id = pg_hton64(changes->table_id);
 	int64 previous = 0;
 
 	relata_id_set_normalize(&changes->rows);
-	pq_sendint64(out, changes->table_id);
-	pq_sendbyte(out, changes->loaded ? CHANGES_LOADED : 0);
-	put_varint(out, changes->inserted);
-	put_varint(out, changes->updated);
-	put_varint(out, changes->closed);
-	put_varint(out, changes->rows.count);
+	codec_put_bytes(out, &table_id, sizeof(table_id));
+	codec_put_varint(out, changes->loaded ? CHANGES_LOADED : 0);
+	codec_put_varint(out, changes->inserted);
+	codec_put_varint(out, changes->updated);
+	codec_put_varint(out, changes->closed);
+	codec_put_varint(out, changes->rows.count);
 	for (int i = 0; i < changes->rows.count; i++)
 	{
 		RelataIdRange range = changes->rows.ranges[i];
 
-		put_varint(out, range.first - previous);
-		put_varint(out, range.last - range.first);
+		codec_put_varint(out, range.first - previous);
+		codec_put_varint(out, range.last - range.first);
 		previous = range.last;
 	}
 }
@@ -130,10 +63,10 @@ encode_table(StringInfo out, RelataChanges *changes)
 void
 relata_changes_write_part(RelataChangeWriter *writer, bytea *provenance)
 {
-	StringInfoData out;
+	CodecBuffer out = {.memory = &(CodecMemory){.allocate = palloc, .release = pfree}};
 
-	pq_begintypsend(&out);
-	pq_sendbyte(&out, CHANGES_FORMAT);
+	codec_extend(&out, VARHDRSZ);
+	codec_put_varint(&out, CHANGES_FORMAT);
 	foreach_ptr(RelataChanges, changes, writer->tables)
 	{
 		relata_table_log_note(changes->table_id, writer->clock.stamp, false);
@@ -142,8 +75,9 @@ relata_changes_write_part(RelataChangeWriter *writer, bytea *provenance)
 			pfree(changes->rows.ranges);
 		*changes = (RelataChanges){.table_id = changes->table_id};
 	}
-	relata_commit_log_append(&writer->clock, writer->next_part++, pq_endtypsend(&out), provenance);
-	pfree(out.data);
+	SET_VARSIZE(out.bytes, out.size);
+	relata_commit_log_append(&writer->clock, writer->next_part++, (bytea *) out.bytes, provenance);
+	pfree(out.bytes);
 	writer->nranges = 0;
 }
 
@@ -193,33 +127,38 @@ List *
 relata_changes_decode(Datum encoded)
 {
 	bytea *bytes = DatumGetByteaPP(encoded);
-	StringInfoData in = {.data = VARDATA_ANY(bytes), .len = (int) VARSIZE_ANY_EXHDR(bytes)};
+	CodecReader in = {(uint8 *) VARDATA_ANY(bytes), VARSIZE_ANY_EXHDR(bytes), false};
 	List *tables = NIL;
 
-	if (pq_getmsgbyte(&in) != CHANGES_FORMAT)
+	if (codec_get_varint(&in) != CHANGES_FORMAT)
 		ereport(ERROR,
 				(errcode(ERRCODE_DATA_CORRUPTED),
 				 errmsg("relata commit log has an entry of unknown format"),
 				 errhint("Install the release of relata that wrote it, or a later one.")));
-	while (in.cursor < in.len)
+	while (in.left >= sizeof(uint64) && !in.failed)
 	{
 		RelataChanges *changes = palloc0_object(RelataChanges);
 		int64 previous = 0;
 
-		changes->table_id = pq_getmsgint64(&in);
-		changes->loaded = (pq_getmsgbyte(&in) & CHANGES_LOADED) != 0;
-		changes->inserted = get_varint(&in);
-		changes->updated = get_varint(&in);
-		changes->closed = get_varint(&in);
-		for (int64 n = get_varint(&in); n > 0; n--)
+		memcpy(&changes->table_id, codec_get_bytes(&in, sizeof(uint64)), sizeof(uint64));
+		changes->table_id = pg_ntoh64(changes->table_id);
+		changes->loaded = (codec_get_varint(&in) & CHANGES_LOADED) != 0;
+		changes->inserted = codec_get_varint(&in);
+		changes->updated = codec_get_varint(&in);
+		changes->closed = codec_get_varint(&in);
+		for (int64 n = codec_get_varint(&in); n > 0 && !in.failed; n--)
 		{
-			int64 first = previous + get_varint(&in);
+			int64 first = previous + codec_get_varint(&in);
 
-			previous = first + get_varint(&in);
+			previous = first + codec_get_varint(&in);
 			relata_id_set_add(&changes->rows, first, previous);
 		}
 		tables = lappend(tables, changes);
 	}
+	if (in.failed || in.left > 0)
+		ereport(ERROR,
+				(errcode(ERRCODE_DATA_CORRUPTED),
+				 errmsg("relata commit log has an entry that is cut short")));
 	return tables;
 }
 
@@ -227,17 +166,15 @@ PG_FUNCTION_INFO_V1(relata_commit_changes);
 Datum
 relata_commit_changes(PG_FUNCTION_ARGS)
 {
-	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	ReturnSetInfo *result = relata_return_set(fcinfo, 0);
 
-	InitMaterializedSRF(fcinfo, 0);
 	foreach_ptr(RelataChanges, changes, relata_changes_decode(PG_GETARG_DATUM(0)))
 	{
-		bool nulls[5] = {0};
 		Datum values[5] = {Int64GetDatum((int64) changes->table_id), BoolGetDatum(changes->loaded),
 						   Int64GetDatum(changes->inserted), Int64GetDatum(changes->updated),
 						   Int64GetDatum(changes->closed)};
 
-		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+		relata_return_row(result, values, NULL);
 	}
 	return (Datum) 0;
 }

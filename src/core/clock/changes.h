@@ -8,20 +8,8 @@
 
 #include "nodes/pg_list.h"
 
+#include "core/base/id_set.h"
 #include "core/clock/clock.h"
-
-typedef struct RelataIdRange
-{
-	int64 first;
-	int64 last;
-} RelataIdRange;
-
-typedef struct RelataIdSet
-{
-	int count;
-	int capacity;
-	RelataIdRange *ranges;
-} RelataIdSet;
 
 /* One table's share of a commit.  Those of a commit's several parts add up. */
 typedef struct RelataChanges
@@ -35,9 +23,6 @@ typedef struct RelataChanges
 } RelataChanges;
 
 typedef struct RelataChangeWriter RelataChangeWriter;
-
-extern void relata_id_set_add(RelataIdSet *set, int64 first, int64 last);
-extern void relata_id_set_normalize(RelataIdSet *set);
 
 extern RelataChangeWriter *relata_changes_begin(const RelataStamp *clock);
 extern RelataChanges *relata_changes_for(RelataChangeWriter *writer, uint64 table_id);

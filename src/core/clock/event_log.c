@@ -20,6 +20,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/scan.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/mirror.h"
 #include "core/catalog/tables.h"
@@ -82,14 +83,12 @@ relata_event_next(uint64 table_id, TimestampTz after)
 	Relation log = relata_extension_open("event_log", AccessShareLock);
 	TimestampTz stamp = RELATA_PROVISIONAL;
 	Relation index = index_open(relata_extension_relid("event_log_pkey"), AccessShareLock);
-	ScanKeyData key;
 	SysScanDesc scan;
 	HeapTuple tuple;
 	bool isnull;
 
-	ScanKeyInit(&key, EVENT_STAMP + 1, BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT,
-				TimestampTzGetDatum(after));
-	scan = systable_beginscan_ordered(log, index, SnapshotSelf, 1, &key);
+	scan = systable_beginscan_ordered(log, index, SnapshotSelf,
+									  KEYS(KEY_AFTER(EVENT_STAMP + 1, after)));
 	while (stamp == RELATA_PROVISIONAL &&
 		   (tuple = systable_getnext_ordered(scan, ForwardScanDirection)) != NULL)
 		if (DatumGetUInt64(heap_getattr(tuple, EVENT_TABLE_ID + 1, RelationGetDescr(log),
@@ -132,13 +131,11 @@ relata_events_of(uint64 table_id)
 	Relation log = relata_extension_open("event_log", AccessShareLock);
 	Oid index = relata_extension_relid("event_log_by_table");
 	List *found = NIL;
-	ScanKeyData key;
 	SysScanDesc scan;
 	HeapTuple tuple;
 
-	ScanKeyInit(&key, EVENT_TABLE_ID + 1, BTEqualStrategyNumber, F_INT8EQ,
-				UInt64GetDatum(table_id));
-	scan = systable_beginscan(log, index, OidIsValid(index), SnapshotSelf, 1, &key);
+	scan = systable_beginscan(log, index, OidIsValid(index), SnapshotSelf,
+							  KEYS(KEY_INT8(EVENT_TABLE_ID + 1, table_id)));
 	while ((tuple = systable_getnext(scan)) != NULL)
 	{
 		Datum values[EVENT_COLUMNS];

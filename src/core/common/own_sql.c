@@ -1,11 +1,12 @@
 /*-------------------------------------------------------------------------
  * own_sql.c
- *		SQL that this layer runs: a user's one statement, and its own bookkeeping.
+ *		Run SQL through SPI, and read its result.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "executor/tstoreReceiver.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/plancache.h"
@@ -52,14 +53,69 @@ relata_bookkeep_with(const char *sql, const RelataArgument *arguments, int count
 	return SPI_processed;
 }
 
-/* Columns count from 0.  Without "isnull", NULL gives 0. */
+/* A value in the result of a statement.  Rows count from 0 and columns from 1.  NULL gives 0. */
 Datum
-relata_result_value(const SPITupleTable *result, uint64 row, int column, bool *isnull)
+relata_result_in(const SPITupleTable *result, uint64 row, int column)
 {
-	bool unwanted;
+	bool isnull;
 
-	return SPI_getbinval(result->vals[row], result->tupdesc, column + 1,
-						 isnull != NULL ? isnull : &unwanted);
+	return SPI_getbinval(result->vals[row], result->tupdesc, column, &isnull);
+}
+
+/* The same as text, or NULL, from the last statement. */
+char *
+relata_result_text(uint64 row, int column)
+{
+	return SPI_getvalue(SPI_tuptable->vals[row], SPI_tuptable->tupdesc, column);
+}
+
+/* An error's context would quote a page of SQL that the user did not write. */
+static void
+rethrow_without(const char *sql, MemoryContext context)
+{
+	ErrorData *error;
+	char *quoted;
+
+	MemoryContextSwitchTo(context);
+	error = CopyErrorData();
+	quoted = error->context != NULL ? strstr(error->context, sql) : NULL;
+	if (quoted == NULL)
+		return;
+	FlushErrorState();
+	*quoted = '\0';
+	error->context = psprintf("%s...%s", error->context, quoted + strlen(sql));
+	ReThrowError(error);
+}
+
+/* Run a statement that relata has written, as the current user. */
+void
+relata_sql_run(const char *sql, const SPIExecuteOptions *options)
+{
+	MemoryContext context = CurrentMemoryContext;
+
+	PG_TRY();
+	{
+		if (SPI_execute_extended(sql, options) < 0)
+			elog(ERROR, "could not run a generated statement");
+	}
+	PG_CATCH();
+	{
+		rethrow_without(sql, context);
+		PG_RE_THROW();
+	}
+	PG_END_TRY();
+}
+
+/* Run a query into the result of a function that has called InitMaterializedSRF(). */
+void
+relata_sql_return(FunctionCallInfo fcinfo, const char *sql, bool read_only)
+{
+	const ReturnSetInfo *info = (ReturnSetInfo *) fcinfo->resultinfo;
+	SPIExecuteOptions options = {.read_only = read_only, .dest = CreateTuplestoreDestReceiver()};
+
+	SetTuplestoreDestReceiverParams(options.dest, info->setResult,
+									info->econtext->ecxt_per_query_memory, false, NULL, NULL);
+	relata_sql_run(sql, &options);
 }
 
 /* The plan's query after rewriting; NULL unless there is exactly one. */

@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  * own_sql.h
- *		SQL that this layer runs: a user's one statement, and its own bookkeeping.
+ *		Run SQL through SPI, and read its result.
  *-------------------------------------------------------------------------
  */
 #ifndef RELATA_COMMON_OWN_SQL_H
@@ -42,9 +42,15 @@ typedef struct RelataArgument
 	relata_bookkeep_with(sql, (const RelataArgument[]){__VA_ARGS__}, \
 						 sizeof((const RelataArgument[]){__VA_ARGS__}) / sizeof(RelataArgument))
 
+/* A value in the result of the last statement. */
+#define relata_result(row, column) relata_result_in(SPI_tuptable, row, column)
+
 /* All of these are called between SPI_connect() and SPI_finish(). */
 extern uint64 relata_bookkeep_with(const char *sql, const RelataArgument *arguments, int count);
-extern Datum relata_result_value(const SPITupleTable *result, uint64 row, int column, bool *isnull);
+extern void relata_sql_run(const char *sql, const SPIExecuteOptions *options);
+extern void relata_sql_return(FunctionCallInfo fcinfo, const char *sql, bool read_only);
+extern Datum relata_result_in(const SPITupleTable *result, uint64 row, int column);
+extern char *relata_result_text(uint64 row, int column);
 extern Query *relata_only_query(SPIPlanPtr plan);
 
 #endif

@@ -40,6 +40,8 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "compat.h"
+#include "core/base/scan.h"
 #include "core/catalog/extension.h"
 #include "core/common/owner_sql.h"
 #include "core/common/role_ref.h"
@@ -134,20 +136,10 @@ role_columns(void)
 	Oid schema = relata_extension()->schema;
 	Oid type = GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("role_ref"),
 							   ObjectIdGetDatum(schema));
-	Relation dependencies = table_open(DependRelationId, AccessShareLock);
 	List *columns = NIL;
-	ScanKeyData keys[2];
-	SysScanDesc scan;
-	HeapTuple tuple;
 
-	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(TypeRelationId));
-	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(type));
-	scan = systable_beginscan(dependencies, DependReferenceIndexId, true, NULL, 2, keys);
-	while ((tuple = systable_getnext(scan)) != NULL)
+	foreach_ptr(FormData_pg_depend, user, relata_scan_dependents(TypeRelationId, type))
 	{
-		Form_pg_depend user = (Form_pg_depend) GETSTRUCT(tuple);
 		ObjectAddress *column;
 
 		if (user->classid != RelationRelationId || user->objsubid <= 0 ||
@@ -158,8 +150,6 @@ role_columns(void)
 		ObjectAddressSubSet(*column, RelationRelationId, user->objid, user->objsubid);
 		columns = lappend(columns, column);
 	}
-	systable_endscan(scan);
-	table_close(dependencies, AccessShareLock);
 	return columns;
 }
 

@@ -6,7 +6,7 @@
 #ifndef RELATA_COMMON_SQL_TEXT_H
 #define RELATA_COMMON_SQL_TEXT_H
 
-#include "executor/spi.h"
+#include "core/common/own_sql.h"
 
 #define SQL_LT " OPERATOR(pg_catalog.<) "
 #define SQL_GT " OPERATOR(pg_catalog.>) "
@@ -17,8 +17,5 @@
 extern char *relata_sql_cast(const char *value, Oid type, int32 typmod, Oid collation);
 extern char *relata_sql_equal(const char *left, Oid left_type, const char *right, Oid right_type);
 extern char *relata_sql_live_rows(Oid relid);
-extern void relata_sql_run(const char *sql, const SPIExecuteOptions *options);
-extern char *relata_sql_result(int column);
-extern void relata_sql_return(FunctionCallInfo fcinfo, const char *sql);
 
 #endif

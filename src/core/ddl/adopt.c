@@ -19,6 +19,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/scan.h"
 #include "core/catalog/label.h"
 #include "core/catalog/loading.h"
 #include "core/ddl/adopt.h"
@@ -147,26 +148,18 @@ relata_release(PG_FUNCTION_ARGS)
 static List *
 tables_to_adopt(Oid schema)
 {
-	Relation classes = table_open(RelationRelationId, AccessShareLock);
 	List *tables = NIL;
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple tuple;
 
-	ScanKeyInit(&key, Anum_pg_class_relnamespace, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(schema));
-	scan = systable_beginscan(classes, InvalidOid, false, NULL, 1, &key);
-	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+	foreach_catalog_tuple(scan, RelationRelationId, InvalidOid, NULL,
+						  KEYS(KEY_OID(Anum_pg_class_relnamespace, schema)))
 	{
-		Form_pg_class class = (Form_pg_class) GETSTRUCT(tuple);
+		Form_pg_class class = scan->form;
 
 		if ((class->relkind == RELKIND_RELATION || class->relkind == RELKIND_PARTITIONED_TABLE) &&
 			!class->relispartition && relata_relation(class->oid) == NULL &&
 			!OidIsValid(getExtensionOfObject(RelationRelationId, class->oid)))
 			tables = lappend_oid(tables, class->oid);
 	}
-	systable_endscan(scan);
-	table_close(classes, AccessShareLock);
 	list_sort(tables, list_oid_cmp);
 	return tables;
 }

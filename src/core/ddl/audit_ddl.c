@@ -24,6 +24,7 @@
 #include "utils/syscache.h"
 
 #include "compat.h"
+#include "core/base/scan.h"
 #include "core/catalog/label.h"
 #include "core/clock/event_log.h"
 #include "core/ddl/audit_ddl.h"
@@ -64,34 +65,12 @@ append_array(StringInfo out, Datum array, bool isnull)
 	appendStringInfo(out, "%s;", isnull ? "" : OidOutputFunctionCall(F_ARRAY_OUT, array));
 }
 
-/* The caller ends the scan, and closes the catalog. */
-static SysScanDesc
-scan_policies(Relation catalog, Oid index, AttrNumber column, Oid value)
-{
-	ScanKeyData key;
-
-	ScanKeyInit(&key, column, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(value));
-	return systable_beginscan(catalog, index, true, NULL, 1, &key);
-}
-
 static void
 append_policy_roles(StringInfo out, Oid relid)
 {
-	Relation catalog = table_open(PolicyRelationId, AccessShareLock);
-	SysScanDesc scan =
-		scan_policies(catalog, PolicyPolrelidPolnameIndexId, Anum_pg_policy_polrelid, relid);
-	HeapTuple tuple;
-
-	while ((tuple = systable_getnext(scan)) != NULL)
-	{
-		bool isnull;
-		Datum roles =
-			heap_getattr(tuple, Anum_pg_policy_polroles, RelationGetDescr(catalog), &isnull);
-
-		append_array(out, roles, isnull);
-	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
+	foreach_catalog_tuple(scan, PolicyRelationId, PolicyPolrelidPolnameIndexId, NULL,
+						  KEYS(KEY_OID(Anum_pg_policy_polrelid, relid)))
+		append_array(out, relata_scan_value(scan, Anum_pg_policy_polroles), false);
 }
 
 /* A text that changes with a relation's owner, its grants, or the roles of its policies. */
@@ -240,14 +219,13 @@ relata_audit_ddl_finish(const List *watched, const RelataUtility *utility)
 void
 relata_audit_policy_drop(Oid policy)
 {
-	Relation catalog = table_open(PolicyRelationId, AccessShareLock);
-	SysScanDesc scan = scan_policies(catalog, PolicyOidIndexId, Anum_pg_policy_oid, policy);
-	HeapTuple tuple = systable_getnext(scan);
-	Form_pg_policy form = tuple != NULL ? (Form_pg_policy) GETSTRUCT(tuple) : NULL;
+	foreach_catalog_tuple(scan, PolicyRelationId, PolicyOidIndexId, NULL,
+						  KEYS(KEY_OID(Anum_pg_policy_oid, policy)))
+	{
+		Form_pg_policy form = scan->form;
 
-	if (form != NULL && is_audited(form->polrelid))
-		relata_event(relata_relation(form->polrelid)->id, form->polrelid, "policy",
-					 psprintf("DROP POLICY %s", quote_identifier(NameStr(form->polname))));
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
+		if (is_audited(form->polrelid))
+			relata_event(relata_relation(form->polrelid)->id, form->polrelid, "policy",
+						 psprintf("DROP POLICY %s", quote_identifier(NameStr(form->polname))));
+	}
 }

@@ -29,7 +29,7 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
-#include "core/catalog/errors.h"
+#include "core/base/try.h"
 #include "core/catalog/tables.h"
 #include "core/ddl/conversion.h"
 #include "core/ddl/history_relation.h"

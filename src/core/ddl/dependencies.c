@@ -20,6 +20,7 @@
 #include "utils/lsyscache.h"
 
 #include "compat.h"
+#include "core/base/scan.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/privileges.h"
 #include "core/catalog/tables.h"
@@ -47,10 +48,8 @@ begin_scan(uint64 table_id, const text *name)
 {
 	ScanKeyData keys[2];
 
-	ScanKeyInit(&keys[0], DEPENDENCY_TABLE_ID + 1, BTEqualStrategyNumber, F_INT8EQ,
-				UInt64GetDatum(table_id));
-	ScanKeyInit(&keys[1], DEPENDENCY_NAME + 1, BTEqualStrategyNumber, F_TEXTEQ,
-				PointerGetDatum(name));
+	keys[0] = KEY_INT8(DEPENDENCY_TABLE_ID + 1, table_id);
+	keys[1] = KEY_EQUAL(DEPENDENCY_NAME + 1, F_TEXTEQ, PointerGetDatum(name));
 	return relata_own_scan_begin("registered_dependencies", RowExclusiveLock, NULL,
 								 name != NULL ? 2 : 1, keys);
 }

@@ -18,9 +18,11 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "core/base/call.h"
 #include "core/catalog/read_context.h"
 #include "core/clock/clock.h"
 #include "core/clock/event_log.h"
+#include "core/common/own_sql.h"
 #include "core/common/owner_sql.h"
 #include "core/ddl/adopt.h"
 #include "core/ddl/indexes.h"
@@ -53,7 +55,7 @@ run(const char *sql, int nargs, Oid *types, Datum *values, const char *nulls, Sn
 							 InvalidSnapshot, false, true, 0) < 0 ||
 		SPI_processed != 1)
 		elog(ERROR, "could not run \"%s\"", sql);
-	return SPI_getvalue(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1);
+	return relata_result_text(0, 1);
 }
 
 static int64
@@ -98,10 +100,7 @@ relata_import(PG_FUNCTION_ARGS)
 	Relation rel;
 	int64 count;
 
-	if (PG_ARGISNULL(0) || PG_ARGISNULL(1))
-		ereport(ERROR,
-				(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-				 errmsg("table and source of an import must not be null")));
+	relata_refuse_null(PG_ARGISNULL(0) || PG_ARGISNULL(1), "table and source of an import");
 	relata_lock_as_owner(PG_GETARG_OID(0));
 	table = *relata_table_required(PG_GETARG_OID(0));
 	relata_read_context_require_present(table.relid);

@@ -37,10 +37,10 @@
 #include "utils/typcache.h"
 
 #include "compat.h"
+#include "core/base/try.h"
 #include "core/catalog/keys.h"
 #include "core/catalog/tables.h"
 #include "core/common/owner_sql.h"
-#include "core/common/try.h"
 #include "core/ddl/indexes.h"
 #include "core/query/expression.h"
 #include "core/segment/relation.h"
@@ -442,9 +442,7 @@ try_concurrently(Oid relid, IndexStmt *stmt)
 	}
 	PG_CATCH();
 	{
-		MemoryContextSwitchTo(context);
-		error = CopyErrorData();
-		FlushErrorState();
+		error = relata_take_error(context);
 		AbortCurrentTransaction();
 		StartTransactionCommand();
 	}
@@ -466,8 +464,9 @@ try_to_create(const RelataTable *table, const Wanted *wanted, IndexStmt *stmt, b
 		create_index(table->history, stmt, concurrently);
 		return true;
 	}
-	error = concurrently ? try_concurrently(table->history, stmt) :
-						   relata_try(create_at_once, &(Creation){table->history, stmt});
+	error = concurrently ?
+				try_concurrently(table->history, stmt) :
+				relata_try(RELATA_TRY_AND_KEEP, create_at_once, &(Creation){table->history, stmt});
 	if (error != NULL && error->sqlerrcode != ERRCODE_PROGRAM_LIMIT_EXCEEDED &&
 		ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_DATA_EXCEPTION)
 		ReThrowError(error);

@@ -21,6 +21,7 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
+#include "core/base/scan.h"
 #include "core/catalog/mirror.h"
 #include "core/catalog/read_context.h"
 #include "core/clock/clock.h"
@@ -110,8 +111,6 @@ renew_row(RelataRewriter *rewriter, RelataHistoryWriter *history, const RelataTa
 static void
 renew_rows(RelataReshape *reshape, List *omitted)
 {
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata renewal",
-												  ALLOCSET_DEFAULT_SIZES);
 	Snapshot snapshot;
 
 	relata_read_context_require_present(reshape->table.relid);
@@ -126,33 +125,20 @@ renew_rows(RelataReshape *reshape, List *omitted)
 			RelataTable table;
 			RelataRewriter *rewriter;
 			RelataHistoryWriter *history;
-			TableScanDesc scan;
-			TupleTableSlot *slot = table_slot_create(rel, NULL);
 
 			if (relata_write_target(rel)->loading)
 				relata_load_finish(relata_write_target(rel), rel);
 			table = *relata_write_target(rel);
 			rewriter = relata_rewriter_begin(rel);
 			history = relata_history_begin(rel, &table);
-			scan = table_beginscan(rel, snapshot, 0, NULL);
-			while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
-			{
-				MemoryContext caller = MemoryContextSwitchTo(scratch);
-
-				CHECK_FOR_INTERRUPTS();
-				renew_row(rewriter, history, &table, slot, omitted);
-				MemoryContextSwitchTo(caller);
-				MemoryContextReset(scratch);
-			}
-			table_endscan(scan);
-			ExecDropSingleTupleTableSlot(slot);
+			foreach_row(rows, rel, snapshot)
+				renew_row(rewriter, history, &table, rows.slot, omitted);
 			relata_history_end(history);
 			relata_rewriter_end(rewriter);
 			table_close(rel, NoLock);
 		}
 	}
 	UnregisterSnapshot(snapshot);
-	MemoryContextDelete(scratch);
 	CommandCounterIncrement();
 	reshape->renewed = true;
 }

@@ -26,6 +26,7 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
+#include "core/base/scan.h"
 #include "core/catalog/tables.h"
 #include "core/catalog/read_context.h"
 #include "core/ddl/utility.h"
@@ -113,37 +114,23 @@ open_for_truncation(Oid relid)
 static void
 delete_rows(Relation rel)
 {
-	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-	TableScanDesc scan = table_beginscan(rel, snapshot, 0, NULL);
-	TupleTableSlot *slot = table_slot_create(rel, NULL);
-
-	PushActiveSnapshot(snapshot);
-	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
-		simple_table_tuple_delete(rel, &slot->tts_tid, snapshot);
+	PushActiveSnapshot(GetLatestSnapshot());
+	foreach_row(rows, rel, GetActiveSnapshot())
+		simple_table_tuple_delete(rel, &rows.slot->tts_tid, rows.snapshot);
 	PopActiveSnapshot();
-	ExecDropSingleTupleTableSlot(slot);
-	table_endscan(scan);
-	UnregisterSnapshot(snapshot);
 }
 
 /* Rows that others have replaced since the transaction's snapshot would stay in its sight. */
 static void
 require_none_in_sight(Relation rel)
 {
-	Snapshot snapshot = RegisterSnapshot(GetTransactionSnapshot());
-	TableScanDesc scan = table_beginscan(rel, snapshot, 0, NULL);
-	TupleTableSlot *slot = table_slot_create(rel, NULL);
-
-	if (table_scan_getnextslot(scan, ForwardScanDirection, slot))
+	if (relata_has_rows(RelationGetRelid(rel), GetTransactionSnapshot()))
 		ereport(ERROR,
 				(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				 errmsg("could not truncate table \"%s\", whose rows have changed since this "
 						"transaction began",
 						RelationGetRelationName(rel)),
 				 errhint("The transaction might succeed if retried.")));
-	ExecDropSingleTupleTableSlot(slot);
-	table_endscan(scan);
-	UnregisterSnapshot(snapshot);
 }
 
 static void

@@ -22,6 +22,8 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
+#include "compat.h"
+#include "core/base/scan.h"
 #include "core/catalog/tables.h"
 #include "core/ddl/used_types.h"
 
@@ -29,22 +31,11 @@
 static Oid
 table_using(Oid type)
 {
-	Relation dependencies = table_open(DependRelationId, AccessShareLock);
 	Oid found = InvalidOid;
-	ScanKeyData keys[2];
-	SysScanDesc scan;
-	HeapTuple tuple;
 
 	check_stack_depth();
-	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(TypeRelationId));
-	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(type));
-	scan = systable_beginscan(dependencies, DependReferenceIndexId, true, NULL, 2, keys);
-	while (!OidIsValid(found) && HeapTupleIsValid(tuple = systable_getnext(scan)))
+	foreach_ptr(FormData_pg_depend, user, relata_scan_dependents(TypeRelationId, type))
 	{
-		Form_pg_depend user = (Form_pg_depend) GETSTRUCT(tuple);
-
 		if (user->classid == TypeRelationId)
 			found = table_using(user->objid);
 		else if (user->classid == RelationRelationId && user->objsubid > 0 &&
@@ -54,9 +45,9 @@ table_using(Oid type)
 		else if (user->classid == RelationRelationId && user->objsubid > 0 &&
 				 OidIsValid(get_rel_type_id(user->objid)))
 			found = table_using(get_rel_type_id(user->objid));
+		if (OidIsValid(found))
+			break;
 	}
-	systable_endscan(scan);
-	table_close(dependencies, AccessShareLock);
 	return found;
 }
 

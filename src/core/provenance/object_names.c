@@ -29,6 +29,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/scan.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/label.h"
 #include "core/catalog/mirror.h"
@@ -81,7 +82,7 @@ logged_name(RelataObjectRef ref, TimestampTz time, ScanDirection direction)
 	HeapTuple tuple;
 	bool isnull;
 
-	ScanKeyInit(&keys[0], NAME_OBJECT, BTEqualStrategyNumber, F_INT8EQ, pack(ref));
+	keys[0] = KEY_EQUAL(NAME_OBJECT, F_INT8EQ, pack(ref));
 	ScanKeyInit(&keys[1], NAME_SINCE, BTLessEqualStrategyNumber, F_TIMESTAMPTZ_LE,
 				TimestampTzGetDatum(time));
 	scan = systable_beginscan_ordered(log, index, SnapshotSelf, lengthof(keys), keys);
@@ -240,25 +241,8 @@ relata_names_note_row(TupleTableSlot *row, bool loaded)
 static void
 note_rows(Relation rel, bool loaded)
 {
-	MemoryContext scratch =
-		AllocSetContextCreate(CurrentMemoryContext, "relata names", ALLOCSET_DEFAULT_SIZES);
-	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-	TableScanDesc scan = table_beginscan(rel, snapshot, 0, NULL);
-	TupleTableSlot *slot = table_slot_create(rel, NULL);
-
-	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
-	{
-		MemoryContext caller = MemoryContextSwitchTo(scratch);
-
-		CHECK_FOR_INTERRUPTS();
-		relata_names_note_row(slot, loaded);
-		MemoryContextSwitchTo(caller);
-		MemoryContextReset(scratch);
-	}
-	ExecDropSingleTupleTableSlot(slot);
-	table_endscan(scan);
-	UnregisterSnapshot(snapshot);
-	MemoryContextDelete(scratch);
+	foreach_row(rows, rel, GetLatestSnapshot())
+		relata_names_note_row(rows.slot, loaded);
 }
 
 /*

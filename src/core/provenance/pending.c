@@ -17,6 +17,7 @@
 #include "utils/resowner.h"
 
 #include "compat.h"
+#include "core/base/spill.h"
 #include "core/common/random.h"
 #include "core/provenance/pending.h"
 #include "core/provenance/settings.h"
@@ -56,23 +57,10 @@ static struct
 /* Holds the texts of pending.last. */
 static MemoryContext last_context = NULL;
 
-static void
-seek_batch(const SpilledBatch *batch)
-{
-	if (BufFileSeek(pending.file, 0, batch->offset, SEEK_SET) != 0)
-		ereport(ERROR,
-				(errcode_for_file_access(),
-				 errmsg("could not seek in relata's temporary file")));
-}
-
 static bytea *
 read_batch(const SpilledBatch *batch)
 {
-	bytea *bytes = palloc(batch->length);
-
-	seek_batch(batch);
-	BufFileReadExact(pending.file, bytes, batch->length);
-	return bytes;
+	return relata_spill_read(pending.file, batch->offset, palloc(batch->length), batch->length);
 }
 
 static void
@@ -82,18 +70,10 @@ spill_batch(void)
 	SpilledBatch *batch = palloc_object(SpilledBatch);
 	bytea *bytes = pq_endtypsend(&pending.batch);
 
-	if (pending.file == NULL)
-	{
-		ResourceOwner owner = CurrentResourceOwner;
-
-		CurrentResourceOwner = TopTransactionResourceOwner;
-		pending.file = BufFileCreateTemp(false);
-		CurrentResourceOwner = owner;
-	}
 	*batch = (SpilledBatch){relata_records_first_number(PointerGetDatum(bytes)), pending.batch.len,
 							previous ? previous->offset + previous->length : 0};
-	seek_batch(batch);
-	BufFileWrite(pending.file, bytes, batch->length);
+	relata_spill_write(&pending.file, TopTransactionResourceOwner, batch->offset, bytes,
+					   batch->length);
 	pending.spilled = lappend(pending.spilled, batch);
 	pending.batch.len = 0;
 }
@@ -108,8 +88,7 @@ resume_batch(void)
 		return;
 	resetStringInfo(&pending.batch);
 	enlargeStringInfo(&pending.batch, batch->length);
-	seek_batch(batch);
-	BufFileReadExact(pending.file, pending.batch.data, batch->length);
+	relata_spill_read(pending.file, batch->offset, pending.batch.data, batch->length);
 	pending.batch.len = batch->length;
 	pending.resumed = NULL;
 	pfree(batch);
@@ -272,9 +251,7 @@ relata_pending_abort_subtransaction(SubTransactionId subtransaction)
 void
 relata_pending_close_file(void)
 {
-	if (pending.file != NULL)
-		BufFileClose(pending.file);
-	pending.file = NULL;
+	relata_spill_close(&pending.file);
 }
 
 /* Forget the transaction's records as it ends.  Its memory and file are released with it. */

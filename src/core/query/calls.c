@@ -39,7 +39,9 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/scan.h"
 #include "core/catalog/extension.h"
+#include "core/catalog/functions.h"
 #include "core/catalog/read_context.h"
 #include "core/query/calls.h"
 #include "core/query/expression.h"
@@ -106,10 +108,8 @@ is_compiled(const FormData_pg_proc *form)
 static bool
 is_ours_and_timeless(Oid function)
 {
-	const char *name = relata_extension_function_name(function);
-
-	return name != NULL && strcmp(name, "exhibit_add") != 0 && strcmp(name, "open_snapshot") != 0 &&
-		   strcmp(name, "submit_job") != 0;
+	return relata_extension_function_name(function) != NULL &&
+		   !relata_function_is(function, "exhibit_add", "open_snapshot", "submit_job");
 }
 
 /* A compiled function that returns no rows is trusted if it is immutable. */
@@ -160,21 +160,10 @@ is_aggregate(const Node *node)
 static bool
 is_in_stored_expression(Oid function)
 {
-	Relation depend = table_open(DependRelationId, AccessShareLock);
-	ScanKeyData keys[2];
-	SysScanDesc scan;
-	HeapTuple tuple;
 	bool found = false;
 
-	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(ProcedureRelationId));
-	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(function));
-	scan = systable_beginscan(depend, DependReferenceIndexId, true, NULL, lengthof(keys), keys);
-	while (!found && (tuple = systable_getnext(scan)) != NULL)
-		found = ((Form_pg_depend) GETSTRUCT(tuple))->classid == RelationRelationId;
-	systable_endscan(scan);
-	table_close(depend, AccessShareLock);
+	foreach_ptr(FormData_pg_depend, user, relata_scan_dependents(ProcedureRelationId, function))
+		found |= user->classid == RelationRelationId;
 	return found;
 }
 
@@ -182,13 +171,7 @@ is_in_stored_expression(Oid function)
 static bool
 ignores_times(const FuncExpr *call)
 {
-	static const char *const ours[] = {"audit", "changes", "diff", "lineage", "plot", "versions"};
-	const char *name = relata_extension_function_name(call->funcid);
-
-	for (size_t i = 0; name != NULL && i < lengthof(ours); i++)
-		if (strcmp(name, ours[i]) == 0)
-			return true;
-	return false;
+	return relata_is_call_of(call, "audit", "changes", "diff", "lineage", "plot", "versions");
 }
 
 /* Does this node itself run a function that might read a relata table? */
@@ -242,16 +225,6 @@ pass_times(Expr *value, const Marking *marking)
 	return (Expr *) makeFuncExpr(relata_extension_function("pass_times", lengthof(types), types),
 								 exprType((Node *) value), arguments, exprCollation((Node *) value),
 								 InvalidOid, COERCE_EXPLICIT_CALL);
-}
-
-static bool
-passes_times(const Node *node)
-{
-	const char *name = IsA(node, FuncExpr) ?
-						   relata_extension_function_name(((const FuncExpr *) node)->funcid) :
-						   NULL;
-
-	return name != NULL && strcmp(name, "pass_times") == 0;
 }
 
 static Node *
@@ -343,7 +316,7 @@ mark_calls(Node *node, Marking *marking)
 {
 	FuncExpr *call;
 
-	if (node == NULL || IsA(node, Query) || passes_times(node))
+	if (node == NULL || IsA(node, Query) || relata_is_call_of(node, "pass_times"))
 		return node;
 	node = expression_tree_mutator(node, mark_calls, marking);
 	if (!needs_mark(node, marking->mark))

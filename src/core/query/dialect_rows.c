@@ -31,6 +31,8 @@
 #include "utils/tuplestore.h"
 #include "utils/typcache.h"
 
+#include "core/base/call.h"
+#include "core/base/scan.h"
 #include "core/catalog/extension.h"
 #include "core/query/dialect_rows.h"
 
@@ -61,14 +63,11 @@ prepare_conversion(FmgrInfo *call, Oid function, Oid type)
 static List *
 types_with_foreign_casts(void)
 {
-	Relation casts = table_open(CastRelationId, AccessShareLock);
-	SysScanDesc scan = systable_beginscan(casts, InvalidOid, false, NULL, 0, NULL);
 	List *types = NIL;
-	HeapTuple tuple;
 
-	while ((tuple = systable_getnext(scan)) != NULL)
+	foreach_catalog_tuple(scan, CastRelationId, InvalidOid, NULL, 0, NULL)
 	{
-		Form_pg_cast cast = (Form_pg_cast) GETSTRUCT(tuple);
+		Form_pg_cast cast = scan->form;
 		Oid chooser;
 		Oid writer;
 
@@ -79,8 +78,6 @@ types_with_foreign_casts(void)
 		if (!has_privs_of_role(chooser, GetUserId()) || !has_privs_of_role(writer, GetUserId()))
 			types = lappend_oid(types, cast->castsource);
 	}
-	systable_endscan(scan);
-	table_close(casts, AccessShareLock);
 	return types;
 }
 
@@ -189,7 +186,6 @@ receive_row(TupleTableSlot *slot, DestReceiver *receiver)
 	MemoryContext caller;
 	Datum *values;
 	Datum object;
-	bool isnull = false;
 
 	slot_getallattrs(slot);
 	caller = MemoryContextSwitchTo(self->row_context);
@@ -203,7 +199,7 @@ receive_row(TupleTableSlot *slot, DestReceiver *receiver)
 	object =
 		FunctionCall1(&self->to_jsonb,
 					  HeapTupleGetDatum(heap_form_tuple(self->row_type, values, slot->tts_isnull)));
-	tuplestore_putvalues(self->result->setResult, self->result->setDesc, &object, &isnull);
+	relata_return_row(self->result, &object, NULL);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(self->row_context);
 	return true;

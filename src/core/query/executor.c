@@ -17,6 +17,7 @@
 
 #include "compat.h"
 #include "core/catalog/extension.h"
+#include "core/catalog/functions.h"
 #include "core/catalog/tables.h"
 #include "core/catalog/read_context.h"
 #include "core/query/executor.h"
@@ -88,11 +89,8 @@ fix_read_context(const QueryDesc *query)
 		const Expr *value = plan != NULL && IsA(plan, Result) && plan->targetlist != NIL ?
 								linitial_node(TargetEntry, plan->targetlist)->expr :
 								NULL;
-		const char *name = value != NULL && IsA(value, FuncExpr) ?
-							   relata_extension_function_name(((const FuncExpr *) value)->funcid) :
-							   NULL;
 
-		if (name != NULL && strncmp(name, "viewpoint_", strlen("viewpoint_")) == 0)
+		if (relata_is_call_of(value, "viewpoint_bound", "viewpoint_shows_all"))
 			ExecSetParamPlan(subplan, GetPerTupleExprContext(query->estate));
 	}
 }

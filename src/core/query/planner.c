@@ -23,6 +23,7 @@
 
 #include "compat.h"
 #include "core/catalog/extension.h"
+#include "core/catalog/functions.h"
 #include "core/catalog/read_context.h"
 #include "core/query/barrier.h"
 #include "core/query/calls.h"
@@ -81,14 +82,6 @@ typedef struct Level
 void (*relata_before_reading_hook)(Query *query, PlannerInfo *root) = NULL;
 
 static void process_query(Query *query, Scope scope);
-
-static bool
-is_named(const FuncExpr *call, const char *name)
-{
-	const char *actual = relata_extension_function_name(call->funcid);
-
-	return actual != NULL && strcmp(actual, name) == 0;
-}
 
 static bool
 has_segments(Oid history, const Scope *scope)
@@ -346,7 +339,7 @@ adjust_expression(Node *node, Scope *scope)
 	if (IsA(node, FuncExpr))
 	{
 		FuncExpr *call = (FuncExpr *) node;
-		Var *row = is_named(call, "is_live") ? linitial(call->args) : NULL;
+		Var *row = relata_is_call_of(call, "is_live") ? linitial(call->args) : NULL;
 
 		if (relata_is_predicate(call) && !relata_is_for_shard(call))
 			relata_refuse_misplaced_predicate(call);

@@ -24,6 +24,8 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/nodes.h"
+#include "core/base/scan.h"
 #include "core/query/scan.h"
 #include "core/query/scan_probe.h"
 
@@ -139,8 +141,7 @@ begin_probe(CustomScanState *custom, EState *estate, int flags)
 							   state->index->rd_indcollation[i - 1], get_opcode(operator),
 							   (Datum) 0);
 	}
-	ScanKeyInit(&state->keys[last - 1], (AttrNumber) last, BTEqualStrategyNumber, F_BOOLEQ,
-				(Datum) 0);
+	state->keys[last - 1] = KEY_EQUAL(last, F_BOOLEQ, (Datum) 0);
 	ScanKeyInit(&state->keys[last], (AttrNumber) (last + 1), BTGreaterEqualStrategyNumber,
 				F_TIMESTAMPTZ_GE, (Datum) 0);
 }
@@ -186,11 +187,7 @@ static const CustomExecMethods exec_methods = {
 static Node *
 create_state(CustomScan *plan)
 {
-	ProbeState *state = palloc0_object(ProbeState);
-
-	NodeSetTag(state, T_CustomScanState);
-	state->custom.methods = &exec_methods;
-	return (Node *) state;
+	return relata_custom_state(sizeof(ProbeState), &exec_methods);
 }
 
 static const CustomScanMethods scan_methods = {.CustomName = "RelataProbe",

@@ -22,6 +22,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/nodes.h"
 #include "core/clock/changes.h"
 #include "core/clock/commit_log.h"
 #include "core/query/scan.h"
@@ -218,11 +219,7 @@ static const CustomExecMethods exec_methods = {
 static Node *
 create_state(CustomScan *plan)
 {
-	RecentState *state = palloc0_object(RecentState);
-
-	NodeSetTag(state, T_CustomScanState);
-	state->custom.methods = &exec_methods;
-	return (Node *) state;
+	return relata_custom_state(sizeof(RecentState), &exec_methods);
 }
 
 static const CustomScanMethods scan_methods = {.CustomName = "RelataRecentRows",

@@ -20,6 +20,7 @@
 #include "utils/ruleutils.h"
 
 #include "compat.h"
+#include "core/base/nodes.h"
 #include "core/query/scan.h"
 #include "core/query/scan_segments.h"
 #include "core/segment/reader.h"
@@ -357,11 +358,7 @@ static const CustomExecMethods exec_methods = {
 static Node *
 create_state(CustomScan *plan)
 {
-	SegmentsState *state = palloc0_object(SegmentsState);
-
-	NodeSetTag(state, T_CustomScanState);
-	state->custom.methods = &exec_methods;
-	return (Node *) state;
+	return relata_custom_state(sizeof(SegmentsState), &exec_methods);
 }
 
 const CustomScanMethods relata_segment_scan_methods = {.CustomName = "RelataSegments",

@@ -26,6 +26,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/nodes.h"
 #include "core/catalog/extension.h"
 #include "core/query/expression.h"
 #include "core/query/versions.h"
@@ -108,15 +109,6 @@ relata_versions_is_live(const RelataReading *reading, const Var *row)
 	return (Node *) test;
 }
 
-static void
-add_column(Query *branch, Expr *expression, const char *name)
-{
-	AttrNumber number = (AttrNumber) (list_length(branch->targetList) + 1);
-
-	branch->targetList = lappend(branch->targetList,
-								 makeTargetEntry(expression, number, pstrdup(name), false));
-}
-
 static Expr *
 attribute_var(const FormData_pg_attribute *attr)
 {
@@ -159,16 +151,17 @@ finish_branch(Query *branch, const RelataReading *reading, Expr *was_live, bool 
 {
 	const RangeTblEntry *rte = linitial(branch->rtable);
 
-	add_column(branch, was_live, "was_live");
-	add_column(branch, (Expr *) makeBoolConst(is_live, false), "is_live");
+	relata_add_target(branch, was_live, "was_live", false);
+	relata_add_target(branch, (Expr *) makeBoolConst(is_live, false), "is_live", false);
 	foreach_int(attnum, reading->system_attnums)
 	{
 		const FormData_pg_attribute *attr =
 			SystemAttributeDefinition((AttrNumber) attnum);
 		bool hidden = !is_live && attr->attnum == SelfItemPointerAttributeNumber;
 
-		add_column(branch, hidden ? system_value(attr->attnum, rte->relid) : attribute_var(attr),
-				   NameStr(attr->attname));
+		relata_add_target(branch,
+						  hidden ? system_value(attr->attnum, rte->relid) : attribute_var(attr),
+						  NameStr(attr->attname), false);
 	}
 	branch->hasSubLinks = checkExprHasSubLink((Node *) rte->securityQuals) ||
 						  checkExprHasSubLink((Node *) rte->tablesample);
@@ -188,8 +181,8 @@ live_branch(Query *query, RangeTblEntry *outer, const RelataReading *reading, Re
 	{
 		Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(rel), i);
 
-		add_column(branch, attr->attisdropped ? placeholder() : attribute_var(attr),
-				   NameStr(attr->attname));
+		relata_add_target(branch, attr->attisdropped ? placeholder() : attribute_var(attr),
+						  NameStr(attr->attname), false);
 	}
 
 	/* So a condition on it is decided once, and may rule the branch out. */
@@ -264,11 +257,11 @@ history_branch(RangeTblEntry *live, List *conditions, const RelataReading *readi
 		Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(rel), i);
 		const char *name = NameStr(attr->attname);
 
-		add_column(branch,
-				   attr->attisdropped ? placeholder() :
-										history_column(history, name, attr->atttypid,
-													   attr->atttypmod, attr->attcollation),
-				   name);
+		relata_add_target(branch,
+						  attr->attisdropped ? placeholder() :
+											   history_column(history, name, attr->atttypid,
+															  attr->atttypmod, attr->attcollation),
+						  name, false);
 	}
 	for (int i = 0; i < reading->natts; i++)
 		if (TupleDescAttr(RelationGetDescr(rel), i)->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)
@@ -347,15 +340,7 @@ segments_branch(RangeTblEntry *live, List *conditions, const RelataReading *read
 static Node *
 add_branch(Query *all, Query *branch, List *names)
 {
-	RangeTblEntry *rte = makeNode(RangeTblEntry);
-	RangeTblRef *reference = makeNode(RangeTblRef);
-
-	rte->rtekind = RTE_SUBQUERY;
-	rte->subquery = branch;
-	rte->eref = makeAlias("versions", names);
-	all->rtable = lappend(all->rtable, rte);
-	reference->rtindex = list_length(all->rtable);
-	return (Node *) reference;
+	return (Node *) relata_add_subquery(all, branch, "versions", names);
 }
 
 /*
@@ -394,7 +379,7 @@ relata_versions_expand(Query *query, const RelataReading *reading)
 	{
 		Var *var = makeVarFromTargetEntry(1, entry);
 
-		add_column(all, (Expr *) var, entry->resname);
+		relata_add_target(all, (Expr *) var, entry->resname, false);
 		names = lappend(names, makeString(entry->resname));
 		operation->colTypes = lappend_oid(operation->colTypes, var->vartype);
 		operation->colTypmods = lappend_int(operation->colTypmods, var->vartypmod);

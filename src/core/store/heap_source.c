@@ -21,6 +21,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/scan.h"
 #include "core/catalog/tables.h"
 #include "core/store/heap_source.h"
 
@@ -126,10 +127,8 @@ start_index(RelataHeapSource *source)
 	}
 	else
 	{
-		ScanKeyInit(&keys[0], 1, BTEqualStrategyNumber, F_INT8EQ,
-					Int64GetDatum(source->probed_row));
-		ScanKeyInit(&keys[1], 2, BTEqualStrategyNumber, F_BOOLEQ,
-					BoolGetDatum(source->phase == SOURCE_PROBE_LIVE));
+		keys[0] = KEY_INT8(1, source->probed_row);
+		keys[1] = KEY_EQUAL(2, F_BOOLEQ, BoolGetDatum(source->phase == SOURCE_PROBE_LIVE));
 	}
 	if (source->is_history)
 		ScanKeyInit(&keys[2], 3, BTGreaterEqualStrategyNumber, F_TIMESTAMPTZ_GE,

@@ -24,6 +24,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/scan.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/tables.h"
 #include "core/common/own_scan.h"
@@ -86,9 +87,9 @@ begin_scan(const char *table, LOCKMODE lockmode, uint64 table_id, const char *na
 {
 	ScanKeyData keys[2];
 
-	ScanKeyInit(&keys[0], 1, BTEqualStrategyNumber, F_INT8EQ, UInt64GetDatum(table_id));
+	keys[0] = KEY_INT8(1, table_id);
 	if (name != NULL)
-		ScanKeyInit(&keys[1], 2, BTEqualStrategyNumber, F_TEXTEQ, CStringGetTextDatum(name));
+		keys[1] = KEY_TEXT(2, name);
 	return relata_own_scan_begin(table, lockmode, NULL, name != NULL ? 2 : 1, keys);
 }
 

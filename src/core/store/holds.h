@@ -8,7 +8,7 @@
 
 #include "utils/jsonb.h"
 
-#include "core/store/id_set.h"
+#include "core/base/id_set.h"
 
 /* An exhibit reads the versions with system_from <= to and system_to > from. */
 typedef struct RelataPin

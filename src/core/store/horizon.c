@@ -22,7 +22,9 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/scan.h"
 #include "core/catalog/extension.h"
+#include "core/catalog/functions.h"
 #include "core/catalog/tables.h"
 #include "core/catalog/read_context.h"
 #include "core/common/own_scan.h"
@@ -65,11 +67,8 @@ parse_times(char *text)
 static RelataOwnScan *
 begin_scan(uint64 table_id, LOCKMODE lockmode, Snapshot snapshot)
 {
-	ScanKeyData key;
-
-	ScanKeyInit(&key, HORIZON_TABLE_ID + 1, BTEqualStrategyNumber, F_INT8EQ,
-				UInt64GetDatum(table_id));
-	return relata_own_scan_begin("horizons", lockmode, snapshot, 1, &key);
+	return relata_own_scan_begin("horizons", lockmode, snapshot,
+								 KEYS(KEY_INT8(HORIZON_TABLE_ID + 1, table_id)));
 }
 
 /* With no snapshot, the latest. */
@@ -208,13 +207,11 @@ bool
 relata_is_kept_time(const Node *node)
 {
 	const FuncExpr *call = (const FuncExpr *) node;
-	const char *name;
 
 	if (!IsA(node, FuncExpr) || list_length(call->args) != 3 || !IsA(linitial(call->args), Const) ||
 		!IsA(lsecond(call->args), Const))
 		return false;
-	name = relata_extension_function_name(call->funcid);
-	return name != NULL && strcmp(name, "kept_time") == 0;
+	return relata_is_call_of(call, "kept_time");
 }
 
 /* Could a time for this question be too early, for as long as a plan lasts? */

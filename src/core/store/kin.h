@@ -6,7 +6,7 @@
 #ifndef RELATA_STORE_KIN_H
 #define RELATA_STORE_KIN_H
 
-#include "core/store/id_set.h"
+#include "core/base/id_set.h"
 #include "core/store/stored_table.h"
 
 extern void relata_rows_add_kin(const RelataStoredTable *table, RelataIdSet *rows);

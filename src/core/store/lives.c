@@ -29,6 +29,7 @@
 #include "utils/varlena.h"
 
 #include "compat.h"
+#include "core/base/scan.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/label.h"
 #include "core/catalog/tables.h"
@@ -157,12 +158,11 @@ add_events(List *events, const char *kind)
 	Relation log = relata_extension_open("event_log", AccessShareLock);
 	Oid index = relata_extension_relid("event_log_by_kind");
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-	ScanKeyData key;
 	SysScanDesc scan;
 	HeapTuple tuple;
 
-	ScanKeyInit(&key, EVENT_KIND + 1, BTEqualStrategyNumber, F_TEXTEQ, CStringGetTextDatum(kind));
-	scan = systable_beginscan(log, index, OidIsValid(index), snapshot, 1, &key);
+	scan = systable_beginscan(log, index, OidIsValid(index), snapshot,
+							  KEYS(KEY_TEXT(EVENT_KIND + 1, kind)));
 	while ((tuple = systable_getnext(scan)) != NULL)
 	{
 		Event *event = palloc_object(Event);

@@ -6,7 +6,7 @@
 #ifndef RELATA_STORE_LIVES_H
 #define RELATA_STORE_LIVES_H
 
-#include "core/store/id_set.h"
+#include "core/base/id_set.h"
 #include "core/store/stored_table.h"
 
 /* One table's part in the life of some rows. */

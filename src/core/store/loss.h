@@ -9,7 +9,7 @@
 #include "lib/stringinfo.h"
 #include "nodes/pg_list.h"
 
-#include "core/store/id_set.h"
+#include "core/base/id_set.h"
 #include "core/store/mentions.h"
 
 /* These are bits, so that feature/removal/holders.c can list the kinds that concern a holder. */

@@ -26,6 +26,7 @@
 #include "utils/typcache.h"
 
 #include "compat.h"
+#include "core/base/scan.h"
 #include "core/store/case_fold.h"
 #include "core/store/mentions.h"
 #include "core/store/row_search.h"
@@ -352,25 +353,11 @@ mark_version(RelataVersionScan *scan, void *mentions)
 static void
 mark_plain_rows(RelataMentions *mentions, Oid relid)
 {
-	MemoryContext scratch =
-		AllocSetContextCreate(CurrentMemoryContext, "relata remaining row", ALLOCSET_DEFAULT_SIZES);
 	Relation rel = table_open(relid, NoLock);
-	TupleTableSlot *row = table_slot_create(rel, NULL);
-	TableScanDesc scan = table_beginscan(rel, GetActiveSnapshot(), 0, NULL);
 
-	while (table_scan_getnextslot(scan, ForwardScanDirection, row))
-	{
-		MemoryContext caller = MemoryContextSwitchTo(scratch);
-
-		CHECK_FOR_INTERRUPTS();
-		visit_tuple(mentions, ExecCopySlotHeapTuple(row), RelationGetDescr(rel), mark_shared);
-		MemoryContextSwitchTo(caller);
-		MemoryContextReset(scratch);
-	}
-	table_endscan(scan);
-	ExecDropSingleTupleTableSlot(row);
+	foreach_row(rows, rel, GetActiveSnapshot())
+		visit_tuple(mentions, ExecCopySlotHeapTuple(rows.slot), RelationGetDescr(rel), mark_shared);
 	table_close(rel, NoLock);
-	MemoryContextDelete(scratch);
 }
 
 /* This reads the whole table, so it waits until some text holds a value. */

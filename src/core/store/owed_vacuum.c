@@ -31,6 +31,7 @@
 #include "utils/xid8.h"
 
 #include "compat.h"
+#include "core/base/scan.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/tables.h"
 #include "core/store/owed_vacuum.h"
@@ -108,10 +109,8 @@ find_file(const List *files, Oid relid)
 static SysScanDesc
 scan_owed(Relation rel, Snapshot snapshot)
 {
-	ScanKeyData key;
-
-	ScanKeyInit(&key, OWED_OWED + 1, BTEqualStrategyNumber, F_BOOLEQ, BoolGetDatum(true));
-	return systable_beginscan(rel, InvalidOid, false, snapshot, 1, &key);
+	return systable_beginscan(rel, InvalidOid, false, snapshot,
+							  KEYS(KEY_EQUAL(OWED_OWED + 1, F_BOOLEQ, BoolGetDatum(true))));
 }
 
 static bool

@@ -12,6 +12,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "core/base/scan.h"
 #include "core/catalog/extension.h"
 #include "core/clock/at_stamp.h"
 #include "core/common/own_scan.h"
@@ -84,8 +85,7 @@ relata_removed_rows_at(TimestampTz stamp, uint64 table_id, Snapshot snapshot)
 {
 	ScanKeyData key;
 
-	ScanKeyInit(&key, REMOVED_STAMP + 1, BTEqualStrategyNumber, F_TIMESTAMPTZ_EQ,
-				TimestampTzGetDatum(stamp));
+	key = KEY_EQUAL(REMOVED_STAMP + 1, F_TIMESTAMPTZ_EQ, TimestampTzGetDatum(stamp));
 	return read_removals(&key, table_id, snapshot);
 }
 
@@ -94,26 +94,6 @@ relata_removed_rows_after(TimestampTz stamp, uint64 table_id, Snapshot snapshot)
 {
 	ScanKeyData key;
 
-	ScanKeyInit(&key, REMOVED_STAMP + 1, BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT,
-				TimestampTzGetDatum(stamp));
+	key = KEY_AFTER(REMOVED_STAMP + 1, stamp);
 	return read_removals(&key, table_id, snapshot);
-}
-
-/* Does a normalized set hold any id from first to last? */
-bool
-relata_id_set_overlaps(const RelataIdSet *set, int64 first, int64 last)
-{
-	int low = 0;
-	int high = set->count;
-
-	while (low < high)
-	{
-		int middle = low + (high - low) / 2;
-
-		if (set->ranges[middle].last < first)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low < set->count && set->ranges[low].first <= last;
 }

@@ -13,6 +13,5 @@
 extern void relata_removed_rows_note(uint64 table_id, const RelataIdSet *rows);
 extern RelataIdSet relata_removed_rows_at(TimestampTz stamp, uint64 table_id, Snapshot snapshot);
 extern RelataIdSet relata_removed_rows_after(TimestampTz stamp, uint64 table_id, Snapshot snapshot);
-extern bool relata_id_set_overlaps(const RelataIdSet *set, int64 first, int64 last);
 
 #endif

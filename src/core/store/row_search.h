@@ -9,7 +9,7 @@
 #include "utils/array.h"
 #include "utils/jsonb.h"
 
-#include "core/store/id_set.h"
+#include "core/base/id_set.h"
 #include "core/store/version_scan.h"
 
 /* About the scan's current version.  It may leak. */

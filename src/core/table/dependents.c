@@ -28,10 +28,10 @@
 #include "utils/syscache.h"
 
 #include "compat.h"
+#include "core/base/try.h"
 #include "core/catalog/columns.h"
 #include "core/catalog/invalidation.h"
 #include "core/common/run_as.h"
-#include "core/common/try.h"
 #include "core/table/dependents.h"
 #include "core/table/references.h"
 #include "core/table/rewrite.h"

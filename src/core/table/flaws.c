@@ -21,8 +21,9 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/scan.h"
+#include "core/base/try.h"
 #include "core/clock/clock.h"
-#include "core/common/try.h"
 #include "core/table/flaws.h"
 #include "core/table/period.h"
 #include "core/table/write.h"
@@ -43,7 +44,7 @@ relata_flaws_begin(Relation rel)
 }
 
 static TimestampTz
-time_in(const RelataFlaws *flaws, const TupleTableSlot *row, RelataColumn column)
+time_of(const RelataFlaws *flaws, const TupleTableSlot *row, RelataColumn column)
 {
 	return DatumGetTimestampTz(row->tts_values[flaws->attnums[column] - 1]);
 }
@@ -65,7 +66,7 @@ relata_flaws_variant(RelataFlaws *flaws, TupleTableSlot *row, int variant)
 	int natts = work->tts_tupleDescriptor->natts;
 
 	slot_getallattrs(row);
-	if ((variant & RELATA_NULL_END) && time_in(flaws, row, RELATA_VALID_TO) != DT_NOEND)
+	if ((variant & RELATA_NULL_END) && time_of(flaws, row, RELATA_VALID_TO) != DT_NOEND)
 		return false;
 	memcpy(work->tts_values, row->tts_values, sizeof(Datum) * natts);
 	memcpy(work->tts_isnull, row->tts_isnull, sizeof(bool) * natts);
@@ -129,7 +130,7 @@ relata_flaws_is_as_restored(RelataFlaws *flaws, TupleTableSlot *row)
 static bool
 fits_column(const RelataFlaws *flaws, const TupleTableSlot *row, RelataColumn column)
 {
-	TimestampTz time = time_in(flaws, row, column);
+	TimestampTz time = time_of(flaws, row, column);
 	Form_pg_attribute attr =
 		TupleDescAttr(RelationGetDescr(flaws->rel), flaws->attnums[column] - 1);
 
@@ -165,7 +166,7 @@ relata_flaws_find(RelataFlaws *flaws, TupleTableSlot *row)
 	slot_getallattrs(row);
 	if (!fits_column(flaws, row, RELATA_VALID_FROM) || !fits_column(flaws, row, RELATA_VALID_TO))
 		found |= RELATA_FLAW_PRECISION;
-	if (time_in(flaws, row, RELATA_SYSTEM_FROM) == RELATA_PROVISIONAL)
+	if (time_of(flaws, row, RELATA_SYSTEM_FROM) == RELATA_PROVISIONAL)
 		found |= RELATA_FLAW_UNSTAMPED;
 	if ((on & RELATA_ON_SYSTEM) && relata_dependents_broken(flaws->on_system, row, true) != NULL)
 		found |= RELATA_FLAW_CHECK;
@@ -183,29 +184,16 @@ relata_flaws_end(RelataFlaws *flaws)
 static void
 visit_rows(RelataFlaws *flaws, RelataFlawVisitor visit, void *argument)
 {
-	MemoryContext row_context =
-		AllocSetContextCreate(CurrentMemoryContext, "relata flaws", ALLOCSET_DEFAULT_SIZES);
-	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-	TableScanDesc scan = table_beginscan(flaws->rel, snapshot, 0, NULL);
-	TupleTableSlot *row = table_slot_create(flaws->rel, NULL);
-
-	while (table_scan_getnextslot(scan, ForwardScanDirection, row))
+	foreach_row(rows, flaws->rel, GetLatestSnapshot())
 	{
-		MemoryContext caller = MemoryContextSwitchTo(row_context);
+		TupleTableSlot *row = rows.slot;
 		bool own = relata_version_get(row, flaws->attnums).system_from == RELATA_PROVISIONAL &&
 				   relata_write_is_own(row);
 		int found = own ? 0 : relata_flaws_find(flaws, row);
 
 		if (found != 0)
 			visit(flaws, row, found, argument);
-		MemoryContextSwitchTo(caller);
-		MemoryContextReset(row_context);
-		CHECK_FOR_INTERRUPTS();
 	}
-	ExecDropSingleTupleTableSlot(row);
-	table_endscan(scan);
-	UnregisterSnapshot(snapshot);
-	MemoryContextDelete(row_context);
 }
 
 /*

@@ -20,8 +20,8 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/try.h"
 #include "core/catalog/tables.h"
-#include "core/common/try.h"
 #include "core/table/flaws.h"
 #include "core/table/history_shape.h"
 #include "core/table/load.h"
@@ -275,7 +275,7 @@ relata_load_flawed_key(PlannedStmt *plan)
 		!(is_loading_stamp(key->pktable, key->pk_attrs) ||
 		  is_loading_stamp(castNode(AlterTableStmt, plan->utilityStmt)->relation, key->fk_attrs)))
 		return plan;
-	error = relata_try(try_key, plan);
+	error = relata_try(RELATA_TRY_AND_KEEP, try_key, plan);
 	if (error->sqlerrcode == ERRCODE_TRANSACTION_ROLLBACK)
 		return plan;
 	if (error->sqlerrcode != ERRCODE_FOREIGN_KEY_VIOLATION)

@@ -30,6 +30,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/scan.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/keys.h"
 #include "core/catalog/label.h"
@@ -110,13 +111,11 @@ relata_revisions(uint64 table_id, Snapshot snapshot)
 	Relation log = relata_extension_open("schema_log", AccessShareLock);
 	Relation index = index_open(relata_extension_relid("schema_log_pkey"), AccessShareLock);
 	List *revisions = NIL;
-	ScanKeyData key;
 	SysScanDesc scan;
 	HeapTuple tuple;
 
-	ScanKeyInit(&key, REVISION_TABLE_ID + 1, BTEqualStrategyNumber, F_INT8EQ,
-				Int64GetDatum((int64) table_id));
-	scan = systable_beginscan_ordered(log, index, snapshot, 1, &key);
+	scan = systable_beginscan_ordered(log, index, snapshot,
+									  KEYS(KEY_INT8(REVISION_TABLE_ID + 1, table_id)));
 	while ((tuple = systable_getnext_ordered(scan, ForwardScanDirection)) != NULL)
 		revisions = lappend(revisions, relata_revision_from_tuple(tuple, RelationGetDescr(log)));
 	systable_endscan_ordered(scan);
@@ -252,16 +251,12 @@ static void
 restate_revision(uint64 table_id, int32 number)
 {
 	Relation log = relata_extension_open("schema_log", RowExclusiveLock);
-	ScanKeyData keys[2];
 	SysScanDesc scan;
 	HeapTuple tuple;
 
-	ScanKeyInit(&keys[0], REVISION_TABLE_ID + 1, BTEqualStrategyNumber, F_INT8EQ,
-				Int64GetDatum((int64) table_id));
-	ScanKeyInit(&keys[1], REVISION_NUMBER + 1, BTEqualStrategyNumber, F_INT4EQ,
-				Int32GetDatum(number));
-	scan = systable_beginscan(log, relata_extension_relid("schema_log_pkey"), true, SnapshotSelf, 2,
-							  keys);
+	scan = systable_beginscan(log, relata_extension_relid("schema_log_pkey"), true, SnapshotSelf,
+							  KEYS(KEY_INT8(REVISION_TABLE_ID + 1, table_id),
+								   KEY_INT4(REVISION_NUMBER + 1, number)));
 	tuple = systable_getnext(scan);
 	if (tuple != NULL)
 		CatalogTupleUpdate(log, &tuple->t_self, toast_flatten_tuple(tuple, RelationGetDescr(log)));

@@ -14,7 +14,7 @@
 #include "utils/lsyscache.h"
 #include "utils/resowner.h"
 
-#include "core/catalog/errors.h"
+#include "core/base/try.h"
 #include "core/value/attempt.h"
 #include "core/value/type_parts.h"
 
@@ -34,13 +34,32 @@ is_due_to_value(int sqlstate)
 		   !relata_error_is_transient(sqlstate);
 }
 
-static void
-release_owner(ResourceOwner owner, bool succeeded)
+/* As relata_try(), with a resource owner in place of the subtransaction. */
+static ErrorData *
+try_in_place(RelataWork work, void *argument)
 {
-	ResourceOwnerRelease(owner, RESOURCE_RELEASE_BEFORE_LOCKS, succeeded, false);
-	ResourceOwnerRelease(owner, RESOURCE_RELEASE_LOCKS, succeeded, false);
-	ResourceOwnerRelease(owner, RESOURCE_RELEASE_AFTER_LOCKS, succeeded, false);
+	MemoryContext caller = CurrentMemoryContext;
+	ResourceOwner parent = CurrentResourceOwner;
+	ResourceOwner owner = ResourceOwnerCreate(parent, "relata attempt");
+	ErrorData *volatile error = NULL;
+
+	CurrentResourceOwner = owner;
+	PG_TRY();
+	{
+		work(argument);
+	}
+	PG_CATCH();
+	{
+		error = relata_take_error(caller);
+	}
+	PG_END_TRY();
+	CurrentResourceOwner = parent;
+	ResourceOwnerRelease(owner, RESOURCE_RELEASE_BEFORE_LOCKS, error == NULL, false);
+	ResourceOwnerRelease(owner, RESOURCE_RELEASE_LOCKS, error == NULL, false);
+	ResourceOwnerRelease(owner, RESOURCE_RELEASE_AFTER_LOCKS, error == NULL, false);
 	ResourceOwnerDelete(owner);
+	MemoryContextSwitchTo(caller);
+	return error;
 }
 
 /*
@@ -51,43 +70,14 @@ release_owner(ResourceOwner owner, bool succeeded)
 bool
 relata_attempt(Oid type, void (*work)(void *argument), void *argument)
 {
-	const bool apart = (relata_type_traits(type) & (RELATA_TYPE_ADDED | RELATA_TYPE_DOMAIN)) != 0;
-	MemoryContext caller = CurrentMemoryContext;
-	ResourceOwner parent = CurrentResourceOwner;
-	ResourceOwner owner;
-	ErrorData *volatile error = NULL;
+	ErrorData *error = NULL;
 
-	if (apart && IsInParallelMode())
-	{
+	if ((relata_type_traits(type) & (RELATA_TYPE_ADDED | RELATA_TYPE_DOMAIN)) == 0)
+		error = try_in_place(work, argument);
+	else if (IsInParallelMode())
 		work(argument);
-		return true;
-	}
-	if (apart)
-		BeginInternalSubTransaction(NULL);
 	else
-		CurrentResourceOwner = ResourceOwnerCreate(parent, "relata attempt");
-	owner = CurrentResourceOwner;
-	MemoryContextSwitchTo(caller);
-	PG_TRY();
-	{
-		work(argument);
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(caller);
-		error = CopyErrorData();
-		FlushErrorState();
-	}
-	PG_END_TRY();
-	CurrentResourceOwner = apart ? owner : parent;
-	if (!apart)
-		release_owner(owner, error == NULL);
-	else if (error == NULL)
-		ReleaseCurrentSubTransaction();
-	else
-		RollbackAndReleaseCurrentSubTransaction();
-	CurrentResourceOwner = parent;
-	MemoryContextSwitchTo(caller);
+		error = relata_try(RELATA_TRY_AND_KEEP, work, argument);
 	if (error != NULL && !is_due_to_value(error->sqlerrcode))
 		ReThrowError(error);
 	return error == NULL;

@@ -12,6 +12,7 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
+#include "core/base/call.h"
 #include "core/worker/schedule.h"
 
 #define RUN_NAP_MS 5
@@ -76,7 +77,7 @@ relata_task_states(PG_FUNCTION_ARGS)
 		bool nulls[] = {false, false, pids[task] == 0, state->due == DT_NOEND, false,
 						state->last_success == 0, false, never_failed, never_failed};
 
-		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+		relata_return_row(result, values, nulls);
 	}
 	return (Datum) 0;
 }

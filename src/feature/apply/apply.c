@@ -17,6 +17,8 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/call.h"
+#include "core/clock/clock.h"
 #include "core/clock/durable.h"
 #include "core/common/own_sql.h"
 #include "core/common/random.h"
@@ -208,10 +210,7 @@ relata_apply(PG_FUNCTION_ARGS)
 	TupleDesc columns;
 	bool commits_next;
 
-	if (PG_ARGISNULL(0) || PG_ARGISNULL(1))
-		ereport(ERROR,
-				(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-				 errmsg("operation id and statement must not be null")));
+	relata_refuse_null(PG_ARGISNULL(0) || PG_ARGISNULL(1), "operation id and statement");
 	operation.statement = text_to_cstring(PG_GETARG_TEXT_PP(1));
 	receipt = new_receipt(PG_GETARG_TEXT_PP(0));
 	commits_next = !XactReadOnly && relata_is_last_call(fcinfo);

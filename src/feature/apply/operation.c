@@ -29,7 +29,7 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
-#include "core/catalog/errors.h"
+#include "core/base/try.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/tables.h"
 #include "core/query/dialect_functions.h"
@@ -299,33 +299,31 @@ is_same(MerkleHash a, MerkleHash b)
 	return merkle_hash_equal(&a, &b);
 }
 
+typedef struct Meaning
+{
+	const RelataOperation *operation;
+	const bytea *salt;
+	MerkleHash digest;
+} Meaning;
+
+static void
+find_meaning(void *argument)
+{
+	Meaning *meaning = argument;
+
+	meaning->digest = meaning_digest(meaning->operation, meaning->salt);
+}
+
 /* Not if it means nothing here: "no such table" would say that the operation was not applied. */
 static bool
-has_meaning(const RelataOperation *operation, const bytea *salt, MerkleHash meaning)
+has_meaning(const RelataOperation *operation, const bytea *salt, MerkleHash digest)
 {
-	MemoryContext context = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	ErrorData *volatile error = NULL;
-	volatile bool same = false;
+	Meaning meaning = {.operation = operation, .salt = salt};
+	ErrorData *error = relata_try(RELATA_TRY_AND_FREE, find_meaning, &meaning);
 
-	BeginInternalSubTransaction(NULL);
-	PG_TRY();
-	{
-		same = is_same(meaning_digest(operation, salt), meaning);
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(context);
-		error = CopyErrorData();
-		FlushErrorState();
-	}
-	PG_END_TRY();
-	RollbackAndReleaseCurrentSubTransaction();
-	MemoryContextSwitchTo(context);
-	CurrentResourceOwner = owner;
 	if (error != NULL && relata_error_is_transient(error->sqlerrcode))
 		ReThrowError(error);
-	return same;
+	return error == NULL && is_same(meaning.digest, digest);
 }
 
 /* The name of the table that the statement writes, or NULL. */

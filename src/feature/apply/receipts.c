@@ -31,6 +31,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/scan.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/privileges.h"
 #include "core/catalog/tables.h"
@@ -120,28 +121,20 @@ store(RelataReceipt *receipt)
 static List *
 stored_under(text *operation_id)
 {
-	Relation log = open_log(AccessShareLock);
 	List *receipts = NIL;
 	SnapshotData dirty;
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple tuple;
 
 	InitDirtySnapshot(dirty);
 	dirty.xmin = InvalidTransactionId;
-	ScanKeyInit(&key, RECEIPT_ID + 1, BTEqualStrategyNumber, F_TEXTEQ,
-				PointerGetDatum(operation_id));
-	scan = systable_beginscan(log, relata_extension_relid("receipt_log_pkey"), true,
-							  RecoveryInProgress() ? SnapshotSelf : &dirty, 1, &key);
-	while ((tuple = systable_getnext(scan)) != NULL)
+	foreach_tuple(scan, open_log(AccessShareLock), relata_extension_relid("receipt_log_pkey"),
+				  RecoveryInProgress() ? SnapshotSelf : &dirty,
+				  KEYS(KEY_EQUAL(RECEIPT_ID + 1, F_TEXTEQ, PointerGetDatum(operation_id))))
 	{
-		RelataReceipt *receipt = from_tuple(log, tuple);
+		RelataReceipt *receipt = from_tuple(scan->rel, scan->tuple);
 
 		receipt->writer = dirty.xmin;
 		receipts = lappend(receipts, receipt);
 	}
-	systable_endscan(scan);
-	table_close(log, AccessShareLock);
 	return receipts;
 }
 

@@ -20,6 +20,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/call.h"
 #include "core/catalog/mirror.h"
 #include "core/ddl/indexes.h"
 #include "core/segment/compact.h"
@@ -146,7 +147,7 @@ list_columns(Segment *segment, int position, void *argument)
 
 		if (field->bloom.size > 0)
 			relata_segment_bloom(segment, field);
-		tuplestore_putvalues(listing->result->setResult, listing->result->setDesc, values, nulls);
+		relata_return_row(listing->result, values, nulls);
 	}
 }
 
@@ -198,9 +199,8 @@ PG_FUNCTION_INFO_V1(relata_compaction_counters);
 Datum
 relata_compaction_counters(PG_FUNCTION_ARGS)
 {
-	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	ReturnSetInfo *result = relata_return_set(fcinfo, 0);
 
-	InitMaterializedSRF(fcinfo, 0);
 	for (int i = 1; i <= pgstat_fetch_stat_numbackends(); i++)
 	{
 		const PgBackendStatus *backend = &pgstat_get_local_beentry_by_index(i)->backendStatus;
@@ -212,14 +212,13 @@ relata_compaction_counters(PG_FUNCTION_ARGS)
 						  Int64GetDatum(counters[COMPACT_PROGRESS_PAGES_SCANNED]),
 						  Int64GetDatum(counters[COMPACT_PROGRESS_VERSIONS_FOUND]),
 						  Int64GetDatum(counters[COMPACT_PROGRESS_VERSIONS_WRITTEN])};
-		bool nulls[lengthof(values)] = {false};
 
 		if (backend->st_databaseid == MyDatabaseId &&
 			counters[COMPACT_PROGRESS_MAGIC] == COMPACT_MAGIC &&
 			SearchSysCacheExists1(RELOID, ObjectIdGetDatum(history)) &&
 			(has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS) ||
 			 object_ownercheck(RelationRelationId, history, GetUserId())))
-			tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+			relata_return_row(result, values, NULL);
 	}
 	return (Datum) 0;
 }

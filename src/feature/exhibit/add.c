@@ -14,6 +14,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/call.h"
 #include "core/catalog/read_context.h"
 #include "core/clock/stable_time.h"
 #include "core/common/random.h"
@@ -112,9 +113,7 @@ choose_pin(FunctionCallInfo fcinfo, TimestampTz *stable)
 static bool
 wants_result_kept(FunctionCallInfo fcinfo)
 {
-	if (PG_NARGS() > 3 && PG_ARGISNULL(3))
-		ereport(ERROR,
-				(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("keep_result must not be null")));
+	relata_refuse_null(PG_NARGS() > 3 && PG_ARGISNULL(3), "keep_result");
 	return PG_NARGS() > 3 && PG_GETARG_BOOL(3);
 }
 

@@ -26,6 +26,7 @@
 
 #include "compat.h"
 #include "core/catalog/extension.h"
+#include "core/catalog/functions.h"
 #include "feature/exhibit/call_watch.h"
 #include "feature/exhibit/spelling.h"
 
@@ -71,14 +72,6 @@ relata_call_watch_policies(Node *policies)
 }
 
 static bool
-is_row_mark(Oid function)
-{
-	const char *name = relata_extension_function_name(function);
-
-	return name != NULL && strcmp(name, RELATA_ROW_MARK) == 0;
-}
-
-static bool
 sets_only_search_path(HeapTuple function)
 {
 	bool isnull;
@@ -119,7 +112,7 @@ relata_call_watch_check(Oid function, bool unless_compiled)
 	ReleaseSysCache(tuple);
 	if (compiled && unless_compiled)
 		return;
-	if (form.provolatile == PROVOLATILE_VOLATILE && !is_row_mark(function))
+	if (form.provolatile == PROVOLATILE_VOLATILE && !relata_function_is(function, RELATA_ROW_MARK))
 		refuse(psprintf("volatile function %s", format_procedure(function)));
 	if (!harmless ||
 		(!compiled && !plain_sql && !form.prosecdef && !relata_can_act_as_caller(form.proowner)))

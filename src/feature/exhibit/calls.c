@@ -32,6 +32,7 @@
 
 #include "compat.h"
 #include "core/catalog/extension.h"
+#include "core/catalog/functions.h"
 #include "feature/exhibit/call_watch.h"
 #include "feature/exhibit/calls.h"
 #include "feature/exhibit/order.h"
@@ -249,31 +250,24 @@ relata_call_expand_arguments(FuncExpr *call)
 										   function_tuple(call->funcid));
 }
 
-static bool
-own_function_replays(const char *name)
-{
-	return strcmp(name, "is_live") == 0 || strcmp(name, "provenance") == 0 ||
-		   strcmp(name, "spelling") == 0;
-}
-
 /* Refuses, or returns the queries of the function's body, which must be checked in turn. */
 List *
 relata_call_check(Oid function, Node *call, RelataPinning *pinning)
 {
 	HeapTuple tuple = function_tuple(function);
 	Form_pg_proc form = (Form_pg_proc) GETSTRUCT(tuple);
-	const char *own_name = relata_extension_function_name(function);
+	bool is_own = relata_extension_function_name(function) != NULL;
 	const char *name = psprintf("function %s", format_procedure(function));
 	const char *definition;
 
 	if (form->provolatile == PROVOLATILE_VOLATILE)
 		relata_exhibit_refuse(psprintf("calls %s, which is volatile", name),
 							  "Write its value into the query.");
-	if (function < FirstUnpinnedObjectId || own_name != NULL)
+	if (function < FirstUnpinnedObjectId || is_own)
 	{
 		if (form->provolatile != PROVOLATILE_IMMUTABLE &&
-			!(own_name != NULL ? own_function_replays(own_name) :
-								 builtin_replays(function, NameStr(form->proname))))
+			!(is_own ? relata_function_is(function, "is_live", "provenance", "spelling") :
+					   builtin_replays(function, NameStr(form->proname))))
 			relata_exhibit_refuse(psprintf("calls %s, which reads the clock or other state that "
 										   "has no history",
 										   name),

@@ -17,6 +17,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "core/base/scan.h"
 #include "core/clock/event_log.h"
 #include "core/store/stored_table.h"
 #include "feature/exhibit/call_watch.h"
@@ -44,11 +45,9 @@ relata_exhibit_find_event(TimestampTz after, uint64 table_id, const char *kind, 
 {
 	TimestampTz stamp = DT_NOEND;
 	RelataOwnScan *scan;
-	ScanKeyData key;
 
-	ScanKeyInit(&key, EVENT_STAMP + 1, BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT,
-				TimestampTzGetDatum(after));
-	scan = relata_own_scan_begin("event_log", AccessShareLock, NULL, 1, &key);
+	scan = relata_own_scan_begin("event_log", AccessShareLock, NULL,
+								 KEYS(KEY_AFTER(EVENT_STAMP + 1, after)));
 	while (stamp == DT_NOEND && relata_own_scan_next(scan, ForwardScanDirection))
 		if (DatumGetUInt64(scan->values[EVENT_TABLE_ID]) == table_id &&
 			holds_text(scan, EVENT_KIND, kind) &&

@@ -18,6 +18,7 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
+#include "core/base/call.h"
 #include "core/query/dialect_rows.h"
 #include "core/store/reader_privileges.h"
 #include "feature/exhibit/kept.h"
@@ -137,7 +138,6 @@ relata_kept_return_rows(const RelataKeptResult *kept, const ReturnSetInfo *resul
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "relata kept row", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	bool isnull = false;
 	const char *end;
 
 	tuplestore_clear(result->setResult);
@@ -146,7 +146,7 @@ relata_kept_return_rows(const RelataKeptResult *kept, const ReturnSetInfo *resul
 		Datum object = DirectFunctionCall1(jsonb_in, CStringGetDatum(pnstrdup(row, end - row)));
 
 		CHECK_FOR_INTERRUPTS();
-		tuplestore_putvalues(result->setResult, result->setDesc, &object, &isnull);
+		relata_return_row(result, &object, NULL);
 		MemoryContextReset(scratch);
 	}
 	MemoryContextSwitchTo(caller);

@@ -20,6 +20,7 @@
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
+#include "core/base/scan.h"
 #include "core/catalog/extension.h"
 #include "core/clock/event_log.h"
 #include "core/common/role_ref.h"
@@ -181,9 +182,8 @@ begin_scan(const char *exhibit, int32 seq, LOCKMODE lockmode, Snapshot snapshot)
 {
 	ScanKeyData keys[2];
 
-	ScanKeyInit(&keys[0], LINK_EXHIBIT + 1, BTEqualStrategyNumber, F_TEXTEQ,
-				CStringGetTextDatum(exhibit));
-	ScanKeyInit(&keys[1], LINK_SEQ + 1, BTEqualStrategyNumber, F_INT4EQ, Int32GetDatum(seq));
+	keys[0] = KEY_TEXT(LINK_EXHIBIT + 1, exhibit);
+	keys[1] = KEY_INT4(LINK_SEQ + 1, seq);
 	return relata_own_scan_begin("exhibit_links", lockmode, snapshot, seq != 0 ? 2 : 1, keys);
 }
 

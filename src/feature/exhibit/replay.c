@@ -17,7 +17,8 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
-#include "core/catalog/errors.h"
+#include "core/base/call.h"
+#include "core/base/try.h"
 #include "core/query/dialect_rows.h"
 #include "feature/exhibit/calls.h"
 #include "feature/exhibit/events.h"
@@ -88,39 +89,41 @@ ends_statement(const RelataRun *run, const ErrorData *error)
 		   strcmp(error->funcname, "ProcessInterrupts") == 0;
 }
 
+typedef struct Attempt
+{
+	void (*work)(RelataRun *run);
+	RelataRun *run;
+	bool out_of_time;
+} Attempt;
+
+static void
+work_in_time(void *argument)
+{
+	Attempt *attempt = argument;
+
+	PG_TRY();
+	{
+		if (attempt->run->time_limit_ms > 0)
+			relata_time_limit_begin(attempt->run->time_limit_ms);
+		attempt->work(attempt->run);
+	}
+	PG_FINALLY();
+	{
+		attempt->out_of_time = relata_time_limit_end();
+	}
+	PG_END_TRY();
+}
+
 /* Do some work for a run.  If it fails, the status says how. */
 static RelataReplay
 attempt(void (*work)(RelataRun *run), RelataRun *run)
 {
-	MemoryContext context = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	ErrorData *volatile error = NULL;
-	volatile bool out_of_time = false;
+	Attempt made = {work, run, false};
+	ErrorData *error = relata_try(RELATA_TRY_AND_KEEP, work_in_time, &made);
 
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(context);
-	PG_TRY();
-	{
-		if (run->time_limit_ms > 0)
-			relata_time_limit_begin(run->time_limit_ms);
-		work(run);
-		(void) relata_time_limit_end();
-		ReleaseCurrentSubTransaction();
-	}
-	PG_CATCH();
-	{
-		out_of_time = relata_time_limit_end();
-		MemoryContextSwitchTo(context);
-		error = CopyErrorData();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(context);
-	CurrentResourceOwner = owner;
 	if (error == NULL)
 		return (RelataReplay){.status = RELATA_VERIFIED};
-	if (out_of_time)
+	if (made.out_of_time)
 		return (RelataReplay){.status = RELATA_UNREPLAYABLE, .detail = RELATA_OUT_OF_TIME};
 	if (ends_statement(run, error))
 		ReThrowError(error);
@@ -232,10 +235,7 @@ link_argument(FunctionCallInfo fcinfo)
 {
 	int32 seq = PG_GETARG_INT32(1);
 
-	if (PG_ARGISNULL(0))
-		ereport(ERROR,
-				(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-				 errmsg("name of an exhibit must not be null")));
+	relata_refuse_null(PG_ARGISNULL(0), "name of an exhibit");
 	return relata_link_required(text_to_cstring(PG_GETARG_TEXT_PP(0)),
 								PG_ARGISNULL(1) ? NULL : &seq);
 }
@@ -252,7 +252,7 @@ report(const ReturnSetInfo *result, const RelataLink *link)
 					  TimestampTzGetDatum(link->system_time)};
 	bool nulls[] = {false, false, replay.seal == NULL, false, replay.detail == NULL, false};
 
-	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	relata_return_row(result, values, nulls);
 }
 
 /* With no seq, every link. */

@@ -22,6 +22,7 @@
 #include "rewrite/rewriteManip.h"
 
 #include "compat.h"
+#include "core/base/nodes.h"
 #include "core/query/expression.h"
 #include "feature/exhibit/set_operations.h"
 #include "feature/exhibit/spelling.h"
@@ -58,18 +59,11 @@ relata_set_operation_picks(const Node *node)
 static RangeTblRef *
 add_subquery(Query *query, Query *subquery)
 {
-	RangeTblEntry *rte = makeNode(RangeTblEntry);
-	RangeTblRef *reference = makeNode(RangeTblRef);
 	List *names = NIL;
 
 	for (int i = 1; i <= count_nonjunk_tlist_entries(subquery->targetList); i++)
 		names = lappend(names, makeString(psprintf("c%d", i)));
-	rte->rtekind = RTE_SUBQUERY;
-	rte->subquery = subquery;
-	rte->eref = makeAlias("operand", names);
-	query->rtable = lappend(query->rtable, rte);
-	reference->rtindex = list_length(query->rtable);
-	return reference;
+	return relata_add_subquery(query, subquery, "operand", names);
 }
 
 static Query *
@@ -82,10 +76,7 @@ one_level_down(Query *query)
 static void
 add_column(Query *query, void *value)
 {
-	AttrNumber number = (AttrNumber) (list_length(query->targetList) + 1);
-
-	query->targetList = lappend(query->targetList,
-								makeTargetEntry(value, number, psprintf("c%d", number), false));
+	relata_add_target(query, value, psprintf("c%d", list_length(query->targetList) + 1), false);
 }
 
 /* SELECT c1, c2, ... FROM subquery, for as many columns as the operation has. */

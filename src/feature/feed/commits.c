@@ -19,6 +19,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/scan.h"
 #include "core/catalog/columns.h"
 #include "core/catalog/extension.h"
 #include "core/clock/commit_log.h"
@@ -98,7 +99,7 @@ entries_begin(uint64 table_id, StrategyNumber strategy, RegProcedure comparison,
 	LogScan scan = log_scan_begin("table_log", "table_log_index", 2, snapshot);
 	ScanKeyData keys[2];
 
-	ScanKeyInit(&keys[0], 1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum((int64) table_id));
+	keys[0] = KEY_INT8(1, table_id);
 	ScanKeyInit(&keys[1], 2, strategy, comparison, TimestampTzGetDatum(time));
 	index_rescan(scan.scan, keys, 2, NULL, 0);
 	return scan;

@@ -20,6 +20,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/call.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/mirror.h"
 #include "core/catalog/tables.h"
@@ -188,15 +189,6 @@ emit_caught_up(RelataFeed *feed, bool held_back)
 	MemoryContextSwitchTo(feed->context);
 }
 
-static void
-require_argument(FunctionCallInfo fcinfo, int number, const char *name)
-{
-	if (PG_ARGISNULL(number))
-		ereport(ERROR,
-				(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-				 errmsg("%s must not be null", name)));
-}
-
 PG_FUNCTION_INFO_V1(relata_changes);
 Datum
 relata_changes(PG_FUNCTION_ARGS)
@@ -207,7 +199,7 @@ relata_changes(PG_FUNCTION_ARGS)
 	TimestampTz unstable;
 	MemoryContext caller;
 
-	require_argument(fcinfo, 0, "cursor");
+	relata_refuse_null(PG_ARGISNULL(0), "cursor");
 	if (feed.room < 1)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -272,8 +264,8 @@ relata_open_snapshot(PG_FUNCTION_ARGS)
 	RelataCursor cursor;
 	TimestampTz time;
 
-	require_argument(fcinfo, 0, "table");
-	require_argument(fcinfo, 1, "history");
+	relata_refuse_null(PG_ARGISNULL(0), "table");
+	relata_refuse_null(PG_ARGISNULL(1), "history");
 	if (relata_read_context_time(RELATA_SYSTEM_AXIS, &time) ||
 		relata_read_context_time(RELATA_VALID_AXIS, &time))
 		ereport(ERROR,
@@ -300,7 +292,7 @@ relata_open_tail(PG_FUNCTION_ARGS)
 	TimestampTz since = PG_ARGISNULL(1) ? DT_NOEND : PG_GETARG_TIMESTAMPTZ(1);
 	RelataCursor cursor;
 
-	require_argument(fcinfo, 0, "table");
+	relata_refuse_null(PG_ARGISNULL(0), "table");
 	if (!PG_ARGISNULL(1) && since > GetCurrentTimestamp() &&
 		since > relata_stable_time_in(GetActiveSnapshot()))
 		ereport(ERROR,

@@ -9,6 +9,7 @@
 #include "utils/memutils.h"
 #include "utils/tuplestore.h"
 
+#include "core/base/call.h"
 #include "core/provenance/stored.h"
 #include "feature/feed/feed.h"
 
@@ -109,10 +110,9 @@ relata_feed_emit(RelataFeed *feed, JsonbValue event)
 {
 	Datum values[] = {PointerGetDatum(relata_cursor_text(&feed->cursor)),
 					  JsonbPGetDatum(JsonbValueToJsonb(&event))};
-	bool nulls[] = {false, false};
 
 	Assert(feed->room > 0 && CurrentMemoryContext == feed->event_context);
-	tuplestore_putvalues(feed->result->setResult, feed->result->setDesc, values, nulls);
+	relata_return_row(feed->result, values, NULL);
 	feed->room--;
 	MemoryContextReset(feed->event_context);
 }

@@ -12,6 +12,7 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
+#include "core/base/call.h"
 #include "core/catalog/find.h"
 #include "core/store/reader_privileges.h"
 #include "core/value/json_value.h"
@@ -88,7 +89,6 @@ relata_versions(PG_FUNCTION_ARGS)
 	{
 		int row_level;
 		Datum json;
-		bool isnull = false;
 
 		if (!relata_reader_sees_row(reader))
 			continue;
@@ -96,7 +96,7 @@ relata_versions(PG_FUNCTION_ARGS)
 		json = JsonbPGetDatum(version_json(scan, reader));
 		if (row_level != 0)
 			AtEOXact_GUC(true, row_level);
-		tuplestore_putvalues(result->setResult, result->setDesc, &json, &isnull);
+		relata_return_row(result, &json, NULL);
 	}
 	MemoryContextSwitchTo(caller);
 	if (level != 0)

@@ -12,6 +12,7 @@
 #include "utils/memutils.h"
 
 #include "compat.h"
+#include "core/base/spill.h"
 #include "core/provenance/stored.h"
 #include "feature/feed/plugin_records.h"
 
@@ -19,19 +20,19 @@ typedef struct Part
 {
 	uint32 first_number;
 	Size length;
-	int segment;
 	off_t offset;
 } Part;
 
 static void
 write_part(RelataDecodedRecords *records, struct varlena *bytes)
 {
+	const Part *last = records->parts != NIL ? llast(records->parts) : NULL;
 	Part *part = palloc_object(Part);
 
 	part->first_number = relata_records_first_number(PointerGetDatum(bytes));
 	part->length = VARSIZE(bytes);
-	BufFileTell(records->file, &part->segment, &part->offset);
-	BufFileWrite(records->file, bytes, part->length);
+	part->offset = last != NULL ? last->offset + last->length : 0;
+	relata_spill_write(&records->file, CurrentResourceOwner, part->offset, bytes, part->length);
 	records->parts = lappend(records->parts, part);
 }
 
@@ -53,7 +54,6 @@ relata_decoded_records_add(RelataDecodedRecords *records, MemoryContext lasting,
 		{
 			records->context = AllocSetContextCreate(lasting, "relata decoded records",
 													 ALLOCSET_DEFAULT_SIZES);
-			records->file = BufFileCreateTemp(false);
 			write_part(records, records->only);
 		}
 		write_part(records, bytes);
@@ -78,10 +78,7 @@ relata_decoded_record(RelataDecodedRecords *records, uint32 number)
 
 	MemoryContextReset(records->context);
 	caller = MemoryContextSwitchTo(records->context);
-	bytes = palloc(part->length);
-	if (BufFileSeek(records->file, part->segment, part->offset, SEEK_SET) != 0)
-		ereport(ERROR, (errcode_for_file_access(), errmsg("could not seek in temporary file: %m")));
-	BufFileReadExact(records->file, bytes, part->length);
+	bytes = relata_spill_read(records->file, part->offset, palloc(part->length), part->length);
 	records->decoded = relata_records_decode(PointerGetDatum(bytes));
 	MemoryContextSwitchTo(caller);
 	return relata_record_among(records->decoded, number);
@@ -91,6 +88,5 @@ relata_decoded_record(RelataDecodedRecords *records, uint32 number)
 void
 relata_decoded_records_end(RelataDecodedRecords *records)
 {
-	if (records->file != NULL)
-		BufFileClose(records->file);
+	relata_spill_close(&records->file);
 }

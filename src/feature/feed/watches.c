@@ -98,10 +98,10 @@ announce_between(TimestampTz after, TimestampTz until)
 	const SPITupleTable *due = SPI_tuptable;
 
 	for (uint64 i = 0; i < count; i++)
-		announce(DatumGetUInt64(relata_result_value(due, i, 0, NULL)),
-				 TextDatumGetCString(relata_result_value(due, i, 1, NULL)),
-				 DatumGetObjectId(relata_result_value(due, i, 2, NULL)),
-				 DatumGetTimestampTz(relata_result_value(due, i, 3, NULL)));
+		announce(DatumGetUInt64(relata_result_in(due, i, 1)),
+				 TextDatumGetCString(relata_result_in(due, i, 2)),
+				 DatumGetObjectId(relata_result_in(due, i, 3)),
+				 DatumGetTimestampTz(relata_result_in(due, i, 4)));
 	relata_bookkeep("INSERT INTO relata.watch_progress (announced) VALUES ($1) ON CONFLICT "
 					"(only_row) DO UPDATE SET announced = $1",
 					ARG_TIME(until));
@@ -123,11 +123,11 @@ announce_changes(void)
 						" FROM relata.watch_list HAVING count(*) > 0",
 						ARG_TIME(stable)) > 0)
 	{
-		TimestampTz announced = DatumGetTimestampTz(relata_result_value(SPI_tuptable, 0, 0, NULL));
+		TimestampTz announced = DatumGetTimestampTz(relata_result(0, 1));
 
 		/* Nothing requests us when what holds the stable time back rolls back. */
-		next = DatumGetBool(relata_result_value(SPI_tuptable, 0, 1, NULL)) ? HELD_BACK_RETRY_MS :
-																			 RELATA_TASK_IDLE;
+		next = DatumGetBool(relata_result(0, 2)) ? HELD_BACK_RETRY_MS :
+												   RELATA_TASK_IDLE;
 		if (announced < stable)
 			announce_between(announced, stable);
 	}
@@ -142,9 +142,9 @@ add_watch(uint64 table_id, const char *channel)
 	relata_bookkeep("SELECT count(*), bool_or(channel = $3) FROM relata.watch_list"
 					" WHERE table_id = $1 AND role = $2",
 					ARG_INT8(table_id), ARG_OID(GetUserId()), ARG_TEXT(channel));
-	if (DatumGetBool(relata_result_value(SPI_tuptable, 0, 1, NULL)))
+	if (DatumGetBool(relata_result(0, 2)))
 		return;
-	if (DatumGetInt64(relata_result_value(SPI_tuptable, 0, 0, NULL)) >= MAX_CHANNELS)
+	if (DatumGetInt64(relata_result(0, 1)) >= MAX_CHANNELS)
 		ereport(ERROR,
 				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				 errmsg("cannot watch a table on more than %d channels", MAX_CHANNELS),

@@ -25,6 +25,7 @@
 #include "core/catalog/privileges.h"
 #include "core/catalog/tables.h"
 #include "core/clock/clock.h"
+#include "core/common/own_sql.h"
 #include "core/table/period.h"
 #include "core/table/version.h"
 #include "feature/foreign_key/foreign_key.h"
@@ -32,10 +33,7 @@
 static TimestampTz
 result_time(uint64 row, int column)
 {
-	bool isnull;
-
-	return DatumGetTimestampTz(
-		SPI_getbinval(SPI_tuptable->vals[row], SPI_tuptable->tupdesc, column, &isnull));
+	return DatumGetTimestampTz(relata_result(row, column));
 }
 
 static List *

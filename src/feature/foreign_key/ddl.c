@@ -24,6 +24,7 @@
 #include "utils/rel.h"
 
 #include "compat.h"
+#include "core/base/scan.h"
 #include "core/catalog/keys.h"
 #include "core/catalog/tables.h"
 #include "core/common/run_as.h"
@@ -289,22 +290,17 @@ relata_foreign_key_drop_side(Oid relid, bool of_child, Oid other, const char *na
 static List *
 tied_tables(Oid relid)
 {
-	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
-	SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
 	List *tied = NIL;
-	HeapTuple tuple;
 
-	while ((tuple = systable_getnext(scan)) != NULL)
+	foreach_catalog_tuple(scan, TriggerRelationId, InvalidOid, NULL, 0, NULL)
 	{
-		Form_pg_trigger trigger = (Form_pg_trigger) GETSTRUCT(tuple);
+		Form_pg_trigger trigger = scan->form;
 
 		if (OidIsValid(trigger->tgconstrrelid) && !OidIsValid(trigger->tgparentid) &&
 			(trigger->tgrelid == relid || trigger->tgconstrrelid == relid))
 			tied = list_append_unique_oid(tied, trigger->tgrelid == relid ? trigger->tgconstrrelid :
 																			trigger->tgrelid);
 	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
 	return tied;
 }
 

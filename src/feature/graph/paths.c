@@ -15,6 +15,7 @@
 #include "utils/memutils.h"
 #include "utils/tuplestore.h"
 
+#include "core/base/call.h"
 #include "feature/graph/registry.h"
 #include "feature/graph/subgraph.h"
 
@@ -45,7 +46,6 @@ emit_path(Walk *walk)
 	MemoryContext caller;
 	int lower_bound = 1;
 	Datum values[4];
-	bool nulls[4] = {false};
 
 	if (walk->paths == walk->max_paths)
 		ereport(ERROR,
@@ -63,7 +63,7 @@ emit_path(Walk *walk)
 	values[3] = PointerGetDatum(
 		construct_md_array(walk->row_ids, walk->row_id_is_hidden, 1, &walk->length, &lower_bound,
 						   INT8OID, sizeof(int64), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE));
-	tuplestore_putvalues(walk->result->setResult, walk->result->setDesc, values, nulls);
+	relata_return_row(walk->result, values, NULL);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(walk->row_context);
 }

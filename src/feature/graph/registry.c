@@ -21,6 +21,7 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
+#include "core/base/scan.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/tables.h"
 #include "core/common/role_ref.h"
@@ -33,27 +34,23 @@
 static List *
 read_registry(Snapshot snapshot)
 {
-	Relation registry = relata_extension_open(REGISTRY, AccessShareLock);
-	SysScanDesc scan = systable_beginscan(registry, InvalidOid, false, snapshot, 0, NULL);
 	List *tables = NIL;
-	HeapTuple tuple;
 
-	while ((tuple = systable_getnext(scan)) != NULL)
+	foreach_tuple(scan, relata_extension_open(REGISTRY, AccessShareLock), InvalidOid, snapshot, 0,
+				  NULL)
 	{
 		EdgeTable *table = palloc_object(EdgeTable);
 		Datum values[REGISTRY_COLUMNS] = {0};
 		bool nulls[REGISTRY_COLUMNS];
 
-		heap_deform_tuple(tuple, RelationGetDescr(registry), values, nulls);
+		heap_deform_tuple(scan->tuple, RelationGetDescr(scan->rel), values, nulls);
 		*table = (EdgeTable){DatumGetObjectId(values[0]),
 							 {*DatumGetName(values[1]), *DatumGetName(values[2])},
 							 DatumGetBool(values[3]),
-							 tuple->t_self,
+							 scan->tuple->t_self,
 							 DatumGetObjectId(values[4])};
 		tables = lappend(tables, table);
 	}
-	systable_endscan(scan);
-	table_close(registry, AccessShareLock);
 	return tables;
 }
 
@@ -226,20 +223,12 @@ relata_unregister_edges(PG_FUNCTION_ARGS)
 static bool
 column_exists(Oid relid, Name name, Snapshot snapshot)
 {
-	Relation attributes = table_open(AttributeRelationId, AccessShareLock);
-	ScanKeyData keys[2];
-	SysScanDesc scan;
-	bool exists;
+	bool exists = false;
 
-	ScanKeyInit(&keys[0], Anum_pg_attribute_attrelid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(relid));
-	ScanKeyInit(&keys[1], Anum_pg_attribute_attname, BTEqualStrategyNumber, F_NAMEEQ,
-				NameGetDatum(name));
-	scan = systable_beginscan(attributes, AttributeRelidNameIndexId, true, snapshot, lengthof(keys),
-							  keys);
-	exists = systable_getnext(scan) != NULL;
-	systable_endscan(scan);
-	table_close(attributes, AccessShareLock);
+	foreach_catalog_tuple(scan, AttributeRelationId, AttributeRelidNameIndexId, snapshot,
+						  KEYS(KEY_OID(Anum_pg_attribute_attrelid, relid),
+							   KEY_EQUAL(Anum_pg_attribute_attname, F_NAMEEQ, NameGetDatum(name))))
+		exists = true;
 	return exists;
 }
 

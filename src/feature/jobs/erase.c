@@ -82,10 +82,10 @@ erase_mentions(const RelataLoss *loss)
 	bool erased = false;
 
 	for (uint64 i = 0; i < count; i++)
-		if (relata_user_owns(DatumGetObjectId(relata_result_value(jobs, i, 1, NULL))) &&
-			relata_loss_is_named(loss, TextDatumGetCString(relata_result_value(jobs, i, 2, NULL))))
+		if (relata_user_owns(DatumGetObjectId(relata_result_in(jobs, i, 2))) &&
+			relata_loss_is_named(loss, TextDatumGetCString(relata_result_in(jobs, i, 3))))
 			erased |= relata_bookkeep(ERASE_JOBS("id = $1"),
-									  {INT8OID, relata_result_value(jobs, i, 0, NULL), false}) > 0;
+									  {INT8OID, relata_result_in(jobs, i, 1), false}) > 0;
 	return erased;
 }
 

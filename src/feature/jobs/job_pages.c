@@ -53,7 +53,7 @@ storage_left(Oid role)
 	relata_bookkeep("SELECT sum(bytes)::bigint FROM relata.job_log WHERE author = $1",
 					ARG_OID(role));
 	return (int64) relata_max_job_storage * 1024 -
-		   DatumGetInt64(relata_result_value(SPI_tuptable, 0, 0, NULL));
+		   DatumGetInt64(relata_result(0, 1));
 }
 
 /* Sets the job's format, number of pages and size. */
@@ -143,9 +143,9 @@ read_page(int64 id, int32 number, PageConsumer consume, ReturnSetInfo *result)
 						"= $2",
 						ARG_INT8(id), ARG_INT8(number)) > 0)
 	{
-		page.rows = DatumGetInt32(relata_result_value(SPI_tuptable, 0, 0, NULL));
-		page.checksum = relata_result_value(SPI_tuptable, 0, 1, NULL);
-		page.body = TextDatumGetCString(relata_result_value(SPI_tuptable, 0, 2, NULL));
+		page.rows = DatumGetInt32(relata_result(0, 1));
+		page.checksum = relata_result(0, 2);
+		page.body = TextDatumGetCString(relata_result(0, 3));
 	}
 	else
 		require_result(relata_job_of_user(id)); /* it may just have been dropped or erased */

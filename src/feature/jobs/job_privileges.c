@@ -32,12 +32,11 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
-#include "core/catalog/errors.h"
+#include "core/base/try.h"
 #include "core/catalog/privileges.h"
 #include "core/catalog/tables.h"
 #include "core/catalog/read_context.h"
 #include "core/common/own_sql.h"
-#include "core/common/try.h"
 #include "feature/jobs/job.h"
 #include "feature/jobs/job_reads.h"
 
@@ -196,7 +195,7 @@ hash_shown(const RelataJobRead *read, const RelataJob *job, int64 *hash)
 		return NULL;
 	}
 	scan.result.receiver.receiveSlot = receive_row;
-	error = relata_try(scan_view, &scan);
+	error = relata_try(RELATA_TRY_AND_KEEP, scan_view, &scan);
 	if (error != NULL && relata_error_is_transient(error->sqlerrcode))
 		ReThrowError(error);
 	*hash = scan.result.hash;
@@ -436,7 +435,7 @@ refusal_to_list(RelataJob *job)
 	ErrorData *refusal;
 
 	listing_depth++;
-	refusal = relata_try(check_listed_job, job);
+	refusal = relata_try(RELATA_TRY_AND_KEEP, check_listed_job, job);
 	listing_depth--;
 	if (refusal != NULL && refusal->sqlerrcode == ERRCODE_QUERY_CANCELED)
 		ReThrowError(refusal);

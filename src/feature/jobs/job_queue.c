@@ -29,7 +29,6 @@
 RelataJob *
 relata_job_fetch(int64 id)
 {
-	const SPITupleTable *row;
 	RelataJob *job;
 	char *sqlstate;
 
@@ -43,28 +42,27 @@ relata_job_fetch(int64 id)
 			"  AND NOT EXISTS (SELECT FROM relata.job_stops WHERE job = $1 AND drops) LIMIT 1",
 			ARG_INT8(id)) == 0)
 		return NULL;
-	row = SPI_tuptable;
 	job = palloc0_object(RelataJob);
 	job->id = id;
-	job->role = DatumGetObjectId(relata_result_value(row, 0, 0, NULL));
-	job->state = SPI_getvalue(row->vals[0], row->tupdesc, 2);
-	job->query = SPI_getvalue(row->vals[0], row->tupdesc, 3);
+	job->role = DatumGetObjectId(relata_result(0, 1));
+	job->state = relata_result_text(0, 2);
+	job->query = relata_result_text(0, 3);
 	job->settings = job->query != NULL ?
-						DatumGetArrayTypePCopy(relata_result_value(row, 0, 3, NULL)) :
+						DatumGetArrayTypePCopy(relata_result(0, 4)) :
 						NULL;
-	job->system_time = DatumGetTimestampTz(relata_result_value(row, 0, 4, NULL));
-	job->stable_time = DatumGetTimestampTz(relata_result_value(row, 0, 5, NULL));
-	job->page_rows = DatumGetInt32(relata_result_value(row, 0, 6, NULL));
-	job->attempts = DatumGetInt32(relata_result_value(row, 0, 7, NULL));
-	job->format = DatumGetInt32(relata_result_value(row, 0, 8, NULL));
-	job->pages = DatumGetInt32(relata_result_value(row, 0, 9, NULL));
-	sqlstate = SPI_getvalue(row->vals[0], row->tupdesc, 11);
+	job->system_time = DatumGetTimestampTz(relata_result(0, 5));
+	job->stable_time = DatumGetTimestampTz(relata_result(0, 6));
+	job->page_rows = DatumGetInt32(relata_result(0, 7));
+	job->attempts = DatumGetInt32(relata_result(0, 8));
+	job->format = DatumGetInt32(relata_result(0, 9));
+	job->pages = DatumGetInt32(relata_result(0, 10));
+	sqlstate = relata_result_text(0, 11);
 	if (sqlstate != NULL && strlen(sqlstate) == 5)
 		job->sqlstate = MAKE_SQLSTATE(sqlstate[0], sqlstate[1], sqlstate[2], sqlstate[3],
 									  sqlstate[4]);
-	job->error = SPI_getvalue(row->vals[0], row->tupdesc, 12);
+	job->error = relata_result_text(0, 12);
 	job->uncommitted = TransactionIdIsCurrentTransactionId(
-		DatumGetTransactionId(relata_result_value(row, 0, 12, NULL)));
+		DatumGetTransactionId(relata_result(0, 13)));
 	return job;
 }
 

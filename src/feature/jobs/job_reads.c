@@ -172,21 +172,20 @@ relata_job_reads_load(int64 job)
 		RelataJobRead *read = palloc0(sizeof(RelataJobRead));
 		Datum *attnums;
 		int ncolumns;
-		bool unfiltered;
 
-		read->is_function = DatumGetBool(relata_result_value(SPI_tuptable, i, 0, NULL));
-		read->object = DatumGetObjectId(relata_result_value(SPI_tuptable, i, 1, NULL));
-		read->role = DatumGetObjectId(relata_result_value(SPI_tuptable, i, 2, NULL));
-		deconstruct_array(DatumGetArrayTypeP(relata_result_value(SPI_tuptable, i, 3, NULL)),
+		read->is_function = DatumGetBool(relata_result(i, 1));
+		read->object = DatumGetObjectId(relata_result(i, 2));
+		read->role = DatumGetObjectId(relata_result(i, 3));
+		deconstruct_array(DatumGetArrayTypeP(relata_result(i, 4)),
 						  INT2OID, sizeof(int16), true, TYPALIGN_SHORT, &attnums, NULL, &ncolumns);
 		for (int j = 0; j < ncolumns; j++)
 			read->columns = bms_add_member(read->columns, DatumGetInt16(attnums[j]) -
 															  FirstLowInvalidHeapAttributeNumber);
-		read->table_id = DatumGetUInt64(relata_result_value(SPI_tuptable, i, 4, NULL));
-		read->visible_rows = DatumGetInt64(relata_result_value(SPI_tuptable, i, 5, &unfiltered));
-		read->filtered = !unfiltered;
-		read->in_usable_schema = DatumGetBool(relata_result_value(SPI_tuptable, i, 6, NULL));
-		read->definition = DatumGetInt64(relata_result_value(SPI_tuptable, i, 7, NULL));
+		read->table_id = DatumGetUInt64(relata_result(i, 5));
+		read->visible_rows = DatumGetInt64(relata_result(i, 6));
+		read->filtered = relata_result_text(i, 6) != NULL;
+		read->in_usable_schema = DatumGetBool(relata_result(i, 7));
+		read->definition = DatumGetInt64(relata_result(i, 8));
 		reads = lappend(reads, read);
 	}
 	return reads;

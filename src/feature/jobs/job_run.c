@@ -22,10 +22,10 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/try.h"
 #include "core/clock/stable_time.h"
 #include "core/common/own_sql.h"
 #include "core/common/run_as.h"
-#include "core/common/try.h"
 #include "core/query/dialect_functions.h"
 #include "core/query/dialect_rows.h"
 #include "core/worker/job_worker.h"
@@ -138,7 +138,7 @@ run_query(void)
 	run.reads = relata_job_reads_new();
 
 	/* An error can quote a value, so it needs the same record of privileges as a result. */
-	run.failure = relata_try(execute_query, receiver);
+	run.failure = relata_try(RELATA_TRY_AND_KEEP, execute_query, receiver);
 	relata_job_reads_record(NULL);
 	relata_job_note_filters(&run.job, run.reads->list);
 }

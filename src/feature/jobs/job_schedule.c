@@ -37,7 +37,7 @@ static int job_timeout_s;
 static int64
 result_id(uint64 row)
 {
-	return DatumGetInt64(relata_result_value(SPI_tuptable, row, 0, NULL));
+	return DatumGetInt64(relata_result(row, 1));
 }
 
 /* A job that was cancelled may have ended before the request committed. */
@@ -153,8 +153,8 @@ start_jobs(const List *job_workers)
 
 	for (uint64 i = 0; i < count; i++)
 	{
-		Oid author = DatumGetObjectId(relata_result_value(SPI_tuptable, i, 1, NULL));
-		bool has_grants = DatumGetBool(relata_result_value(SPI_tuptable, i, 2, NULL));
+		Oid author = DatumGetObjectId(relata_result(i, 2));
+		bool has_grants = DatumGetBool(relata_result(i, 3));
 
 		if (relata_job_worker_find(job_workers, result_id(i)) == NULL &&
 			relata_job_worker_start(&relata_job_task, result_id(i), author, has_grants) ==
@@ -169,13 +169,12 @@ static long
 until_next_removal(TimestampTz now)
 {
 	TimestampTz next;
-	bool none;
 
 	relata_bookkeep("SELECT CASE WHEN EXISTS (TABLE relata.job_stops) THEN $2"
 					" ELSE min(ended_at + keep) END FROM relata.job_log WHERE ended_at + keep > $1",
 					ARG_TIME(now), ARG_TIME(TimestampTzPlusMilliseconds(now, RECHECK_MS)));
-	next = DatumGetTimestampTz(relata_result_value(SPI_tuptable, 0, 0, &none));
-	if (none)
+	next = DatumGetTimestampTz(relata_result(0, 1));
+	if (relata_result_text(0, 1) == NULL)
 		return RELATA_TASK_IDLE;
 	return TimestampDifferenceMilliseconds(now, Min(next, now + USECS_PER_DAY));
 }

@@ -11,6 +11,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/call.h"
 #include "core/catalog/read_context.h"
 #include "core/clock/stable_time.h"
 #include "core/common/own_sql.h"
@@ -90,10 +91,8 @@ check_arguments(FunctionCallInfo fcinfo)
 	TimestampTz now = GetCurrentTimestamp();
 	TimestampTz expiry;
 
-	if (PG_ARGISNULL(0) || PG_ARGISNULL(2) || PG_ARGISNULL(3))
-		ereport(ERROR,
-				(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-				 errmsg("query, page_rows and keep must not be null")));
+	relata_refuse_null(PG_ARGISNULL(0) || PG_ARGISNULL(2) || PG_ARGISNULL(3),
+					   "query, page_rows and keep");
 	if (PG_GETARG_INT32(2) < 1 || PG_GETARG_INT32(2) > MAX_PAGE_ROWS)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -115,7 +114,7 @@ require_room_in_queue(void)
 					" WHERE author = $1 AND state IN ('queued', 'running')"
 					" AND id NOT IN (SELECT job FROM relata.job_stops)",
 					ARG_OID(GetUserId()));
-	if (DatumGetInt64(relata_result_value(SPI_tuptable, 0, 0, NULL)) >= relata_max_queued_jobs)
+	if (DatumGetInt64(relata_result(0, 1)) >= relata_max_queued_jobs)
 		ereport(ERROR,
 				(errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 				 errmsg("role has too many jobs that have not ended"),
@@ -147,7 +146,7 @@ relata_submit_job(PG_FUNCTION_ARGS)
 						ARG_TIME(pinned_time(fcinfo)), {INT4OID, PG_GETARG_DATUM(2), false},
 						{INTERVALOID, PG_GETARG_DATUM(3), false}) == 0)
 		CHECK_FOR_INTERRUPTS();
-	id = DatumGetInt64(relata_result_value(SPI_tuptable, 0, 0, NULL));
+	id = DatumGetInt64(relata_result(0, 1));
 	relata_job_reads_store(reads, id);
 	SPI_finish();
 	relata_task_request(&relata_job_task);

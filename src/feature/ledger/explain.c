@@ -28,7 +28,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
-#include "core/catalog/errors.h"
+#include "core/base/try.h"
 #include "core/clock/changes.h"
 #include "core/clock/commit_log.h"
 #include "core/table/flaws.h"

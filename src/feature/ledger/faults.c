@@ -11,6 +11,8 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "core/base/call.h"
+#include "core/base/scan.h"
 #include "core/common/own_scan.h"
 #include "feature/ledger/faults.h"
 
@@ -45,11 +47,9 @@ table_name(uint64 table_id)
 {
 	const char *name = NULL;
 	RelataOwnScan *scan;
-	ScanKeyData key;
 
-	ScanKeyInit(&key, REVISION_TABLE_ID + 1, BTEqualStrategyNumber, F_INT8EQ,
-				UInt64GetDatum(table_id));
-	scan = relata_own_scan_begin("schema_log", AccessShareLock, NULL, 1, &key);
+	scan = relata_own_scan_begin("schema_log", AccessShareLock, NULL,
+								 KEYS(KEY_INT8(REVISION_TABLE_ID + 1, table_id)));
 	if (relata_own_scan_next(scan, BackwardScanDirection))
 		name = quote_qualified_identifier(TextDatumGetCString(scan->values[REVISION_SCHEMA_NAME]),
 										  TextDatumGetCString(scan->values[REVISION_TABLE_NAME]));
@@ -69,7 +69,7 @@ relata_fault(RelataFaults *faults, uint64 table_id, TimestampTz stamp, const cha
 					  CStringGetTextDatum(detail), UInt64GetDatum(table_id)};
 	bool nulls[] = {name == NULL, stamp == RELATA_NO_COMMIT, false, false, table_id == 0};
 
-	tuplestore_putvalues(faults->result->setResult, faults->result->setDesc, values, nulls);
+	relata_return_row(faults->result, values, nulls);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(faults->row_context);
 }

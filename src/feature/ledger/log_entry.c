@@ -11,6 +11,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/scan.h"
 #include "core/clock/event_log.h"
 #include "core/common/own_scan.h"
 #include "core/table/revision.h"
@@ -77,11 +78,8 @@ encode_row(StringInfo out, RelataEntryKey key, const Datum *texts, const bool *n
 static RelataOwnScan *
 events_begin(TimestampTz after, Snapshot snapshot)
 {
-	ScanKeyData key;
-
-	ScanKeyInit(&key, EVENT_STAMP + 1, BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT,
-				TimestampTzGetDatum(after));
-	return relata_own_scan_begin("event_log", AccessShareLock, snapshot, 1, &key);
+	return relata_own_scan_begin("event_log", AccessShareLock, snapshot,
+								 KEYS(KEY_AFTER(EVENT_STAMP + 1, after)));
 }
 
 static RelataEntryKey

@@ -20,6 +20,7 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
+#include "core/base/scan.h"
 #include "core/clock/clock.h"
 #include "core/provenance/pending.h"
 #include "core/segment/remove.h"
@@ -202,24 +203,11 @@ static void
 mend_relation(PutBack *work, Oid relid)
 {
 	Relation rel = table_open(relid, RowExclusiveLock);
-	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-	TableScanDesc scan = table_beginscan(rel, snapshot, 0, NULL);
 	RelataRewriter *rewriter = relata_rewriter_begin(rel);
-	TupleTableSlot *slot = table_slot_create(rel, NULL);
 
-	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
-	{
-		MemoryContext caller = MemoryContextSwitchTo(work->row_context);
-
-		CHECK_FOR_INTERRUPTS();
-		mend_version(work, rewriter, slot);
-		MemoryContextSwitchTo(caller);
-		MemoryContextReset(work->row_context);
-	}
-	ExecDropSingleTupleTableSlot(slot);
+	foreach_row(rows, rel, GetLatestSnapshot())
+		mend_version(work, rewriter, rows.slot);
 	relata_rewriter_end(rewriter);
-	table_endscan(scan);
-	UnregisterSnapshot(snapshot);
 	table_close(rel, NoLock);
 }
 

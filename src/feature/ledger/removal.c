@@ -23,6 +23,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/scan.h"
 #include "core/catalog/extension.h"
 #include "core/clock/at_stamp.h"
 #include "core/clock/clock.h"
@@ -76,10 +77,8 @@ batches_begin(uint64 table_id, TimestampTz after, Snapshot snapshot, LOCKMODE lo
 	int nkeys = 0;
 
 	if (table_id != 0)
-		ScanKeyInit(&keys[nkeys++], REMOVED_TABLE_ID, BTEqualStrategyNumber, F_INT8EQ,
-					UInt64GetDatum(table_id));
-	ScanKeyInit(&keys[nkeys++], REMOVED_STAMP, BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT,
-				TimestampTzGetDatum(after));
+		keys[nkeys++] = KEY_INT8(REMOVED_TABLE_ID, table_id);
+	keys[nkeys++] = KEY_AFTER(REMOVED_STAMP, after);
 	batches.scan = systable_beginscan(batches.rel, index, true, snapshot, nkeys, keys);
 	return batches;
 }
@@ -336,8 +335,7 @@ relata_removal_last(uint64 table_id)
 	ScanKeyData keys[2];
 	TimestampTz last = DT_NOBEGIN;
 
-	ScanKeyInit(&keys[0], REMOVED_TABLE_ID, BTEqualStrategyNumber, F_INT8EQ,
-				UInt64GetDatum(table_id));
+	keys[0] = KEY_INT8(REMOVED_TABLE_ID, table_id);
 	ScanKeyInit(&keys[1], REMOVED_STAMP, BTLessStrategyNumber, F_TIMESTAMPTZ_LT,
 				TimestampTzGetDatum(RELATA_PROVISIONAL));
 	scan = relata_own_scan_begin("ledger_removed", AccessShareLock, NULL, lengthof(keys), keys);

@@ -18,6 +18,7 @@
 #include "utils/rel.h"
 
 #include "compat.h"
+#include "core/base/call.h"
 #include "core/clock/event_log.h"
 #include "core/common/sql_text.h"
 #include "core/ddl/adopt.h"
@@ -49,10 +50,9 @@ list_flaws(Repair *repair, int64 row_id, int flaws, bool repaired)
 	{
 		Datum values[] = {Int64GetDatum(row_id), CStringGetTextDatum(relata_flaw_text(flaw)),
 						  BoolGetDatum(repaired)};
-		bool nulls[lengthof(values)] = {0};
 
 		if (flaws & flaw)
-			tuplestore_putvalues(repair->result->setResult, repair->result->setDesc, values, nulls);
+			relata_return_row(repair->result, values, NULL);
 	}
 	repair->repaired += repaired;
 }
@@ -140,7 +140,7 @@ store_virtual_columns(Repair *repair)
 		bool nulls[lengthof(values)] = {true};
 
 		relata_virtual_column_repair(repair->table.relid, column);
-		tuplestore_putvalues(repair->result->setResult, repair->result->setDesc, values, nulls);
+		relata_return_row(repair->result, values, nulls);
 	}
 }
 
@@ -168,10 +168,7 @@ relata_repair(PG_FUNCTION_ARGS)
 	Repair repair = {.result = (ReturnSetInfo *) fcinfo->resultinfo};
 	bool new_indexes;
 
-	if (PG_ARGISNULL(0))
-		ereport(ERROR,
-				(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-				 errmsg("table to repair must not be null")));
+	relata_refuse_null(PG_ARGISNULL(0), "table to repair");
 	InitMaterializedSRF(fcinfo, 0);
 	relata_lock_as_owner(PG_GETARG_OID(0));
 	repair.table = *relata_table_required(PG_GETARG_OID(0));

@@ -29,6 +29,7 @@
 #include "utils/guc.h"
 
 #include "compat.h"
+#include "core/base/call.h"
 #include "feature/ledger/origin.h"
 #include "feature/ledger/signing.h"
 
@@ -364,9 +365,8 @@ relata_signing_keys(PG_FUNCTION_ARGS)
 	for (int i = 0; i < ring.count; i++)
 	{
 		Datum values[] = {public_text(&ring.keys[i]), BoolGetDatum(i == ring.count - 1)};
-		bool nulls[lengthof(values)] = {0};
 
-		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+		relata_return_row(result, values, NULL);
 	}
 	forget_keys(&ring);
 	return (Datum) 0;

@@ -14,6 +14,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "core/base/try.h"
 #include "core/catalog/tables.h"
 #include "core/clock/clock.h"
 #include "core/table/commit.h"
@@ -31,27 +32,8 @@ RelataOpeningHook relata_opening_hook = NULL;
 ErrorData *
 relata_apart(void (*work)(void *argument), void *argument)
 {
-	MemoryContext caller = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	ErrorData *volatile error = NULL;
-
 	relata_flush_history();
-	BeginInternalSubTransaction(NULL);
-	PG_TRY();
-	{
-		work(argument);
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(caller);
-		error = CopyErrorData();
-		FlushErrorState();
-	}
-	PG_END_TRY();
-	RollbackAndReleaseCurrentSubTransaction();
-	MemoryContextSwitchTo(caller);
-	CurrentResourceOwner = owner;
-	return error;
+	return relata_try(RELATA_TRY_AND_FREE, work, argument);
 }
 
 /* Gives a registered snapshot that is newer than the locks, so no rewrite hides rows from it. */

@@ -9,6 +9,7 @@
 #include "utils/builtins.h"
 
 #include "compat.h"
+#include "core/base/call.h"
 #include "core/provenance/record.h"
 
 enum
@@ -23,9 +24,8 @@ PG_FUNCTION_INFO_V1(relata_commit_records);
 Datum
 relata_commit_records(PG_FUNCTION_ARGS)
 {
-	const ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	const ReturnSetInfo *result = relata_return_set(fcinfo, 0);
 
-	InitMaterializedSRF(fcinfo, 0);
 	foreach_ptr(const RelataRecord, record, relata_records_decode(PG_GETARG_DATUM(0)))
 	{
 		const char *texts[] = {record->role,
@@ -44,7 +44,7 @@ relata_commit_records(PG_FUNCTION_ARGS)
 			values[OUT_FIRST_TEXT + i] = CStringGetTextDatum(texts[i]);
 			nulls[OUT_FIRST_TEXT + i] = *texts[i] == '\0';
 		}
-		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+		relata_return_row(result, values, nulls);
 	}
 	return (Datum) 0;
 }

@@ -18,6 +18,7 @@
 #include "utils/syscache.h"
 
 #include "compat.h"
+#include "core/base/call.h"
 #include "core/catalog/privileges.h"
 #include "core/store/reader_privileges.h"
 #include "feature/lineage/endings.h"
@@ -107,7 +108,7 @@ emit(const ReturnSetInfo *result, int64 depth, RelataRef ref, RelataRecordCache 
 		relata_entry_fetch_whole(entry, cache, ref.table_id, version);
 		values[2] = DirectFunctionCall1(jsonb_in, CStringGetDatum(entry->data));
 	}
-	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	relata_return_row(result, values, nulls);
 }
 
 static bool

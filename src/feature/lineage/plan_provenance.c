@@ -15,6 +15,7 @@
 
 #include "compat.h"
 #include "core/catalog/extension.h"
+#include "core/catalog/functions.h"
 #include "core/catalog/tables.h"
 #include "core/query/expression.h"
 #include "core/query/planner.h"
@@ -40,11 +41,7 @@ typedef struct Calls
 static bool
 is_call(const Node *node)
 {
-	const char *name = IsA(node, FuncExpr) && ((const FuncExpr *) node)->args == NIL ?
-						   relata_extension_function_name(((const FuncExpr *) node)->funcid) :
-						   NULL;
-
-	return name != NULL && strcmp(name, "provenance") == 0;
+	return relata_is_call_of(node, "provenance") && ((const FuncExpr *) node)->args == NIL;
 }
 
 /* Those of subqueries are their own affair. */

@@ -117,10 +117,6 @@ PG_FUNCTION_INFO_V1(relata_diff);
 Datum
 relata_diff(PG_FUNCTION_ARGS)
 {
-	const ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-
-	/* Not read-only: the query needs a snapshot of its own to wait for a time to settle. */
-	SPIExecuteOptions options = {.dest = CreateTuplestoreDestReceiver()};
 	const char *axis;
 	Diff diff;
 
@@ -139,10 +135,11 @@ relata_diff(PG_FUNCTION_ARGS)
 				 errmsg("invalid axis \"%s\"", axis),
 				 errhint("The axes are \"system\" and \"valid\".")));
 	InitMaterializedSRF(fcinfo, 0);
-	SetTuplestoreDestReceiverParams(options.dest, result->setResult,
-									result->econtext->ecxt_per_query_memory, false, NULL, NULL);
 	SPI_connect();
-	relata_sql_run(diff_sql(&diff, PG_GETARG_TIMESTAMPTZ(1), PG_GETARG_TIMESTAMPTZ(2)), &options);
+
+	/* Not read-only: the query needs a snapshot of its own to wait for a time to settle. */
+	relata_sql_return(fcinfo, diff_sql(&diff, PG_GETARG_TIMESTAMPTZ(1), PG_GETARG_TIMESTAMPTZ(2)),
+					  false);
 	SPI_finish();
 	return (Datum) 0;
 }

@@ -130,7 +130,7 @@ relata_periods_rows(const PeriodCall *call, const PeriodQuery *query, const char
 static pg_noinline void
 return_as_known(const PeriodCall *call, const char *sql)
 {
-	RELATA_READ_AS(RELATA_READ_KNOWN, relata_sql_return(call->fcinfo, sql));
+	RELATA_READ_AS(RELATA_READ_KNOWN, relata_sql_return(call->fcinfo, sql, true));
 }
 
 /* Return the rows of "sql", and disconnect SPI.  A version that was corrected does not count. */

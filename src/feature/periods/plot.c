@@ -87,14 +87,6 @@ read_versions(const Subject *subject, const char *condition, const List *columns
 				 errhint("Choose a stretch of system time with since and until.")));
 }
 
-static Datum
-cell_datum(int row, int column)
-{
-	bool isnull;
-
-	return SPI_getbinval(SPI_tuptable->vals[row], SPI_tuptable->tupdesc, column, &isnull);
-}
-
 static char *
 time_label(TimestampTz time)
 {
@@ -121,14 +113,14 @@ lay_out_axis(int count, int column, int *edges)
 	PlotAxis axis = {0, palloc(sizeof(char *) * nedges)};
 
 	for (int i = 0; i < 2 * count; i++)
-		times[i] = DatumGetTimestampTz(cell_datum(i / 2, column + i % 2));
+		times[i] = DatumGetTimestampTz(relata_result(i / 2, column + i % 2));
 	qsort(times, nedges, sizeof(TimestampTz), compare_times);
 	axis.count = (int) qunique(times, nedges, sizeof(TimestampTz), compare_times);
 	for (int place = 0; place < axis.count; place++)
 	{
 		axis.labels[place] = time_label(times[place]);
 		for (int i = 0; i < 2 * count; i++)
-			if (DatumGetTimestampTz(cell_datum(i / 2, column + i % 2)) == times[place])
+			if (DatumGetTimestampTz(relata_result(i / 2, column + i % 2)) == times[place])
 				edges[i] = place;
 	}
 	return axis;
@@ -137,7 +129,7 @@ lay_out_axis(int count, int column, int *edges)
 static char *
 cell_text(int row, int column)
 {
-	char *value = TextDatumGetCString(cell_datum(row, column));
+	char *value = TextDatumGetCString(relata_result(row, column));
 
 	if (pg_mbstrlen(value) <= MAX_VALUE_LENGTH)
 		return value;
@@ -164,7 +156,7 @@ describe_boxes(Plot *plot, const List *columns)
 			if (varying == NULL || bms_is_member(c, varying))
 				appendStringInfo(values, "%s%s=%s", values->len > 0 ? ", " : "",
 								 (char *) list_nth(columns, c), cell_text(i, COLUMN_VALUES + c));
-		box->deleted = !DatumGetBool(cell_datum(i, COLUMN_LIVE));
+		box->deleted = !DatumGetBool(relata_result(i, COLUMN_LIVE));
 		box->values = psprintf("%s%s", values->data, box->deleted ? " (deleted)" : "");
 		if (i < 26)
 			box->name[0] = (char) ('A' + i);

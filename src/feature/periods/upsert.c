@@ -22,9 +22,9 @@
 #include "utils/rel.h"
 
 #include "compat.h"
+#include "core/base/try.h"
 #include "core/catalog/tables.h"
 #include "core/common/sql_text.h"
-#include "core/common/try.h"
 #include "core/table/period.h"
 #include "feature/portion/key_lock.h"
 
@@ -195,14 +195,6 @@ run(const char *sql)
 	relata_sql_run(sql, &(SPIExecuteOptions){0});
 }
 
-static Datum
-result_count(int column)
-{
-	bool isnull;
-
-	return SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, column, &isnull);
-}
-
 static void
 check_source(const Upsert *upsert)
 {
@@ -216,26 +208,26 @@ check_source(const Upsert *upsert)
 				 keys, upsert->source));
 	if (SPI_processed == 0)
 		return;
-	if (*relata_sql_result(5) == 't')
+	if (*relata_result_text(0, 5) == 't')
 		ereport(ERROR,
 				(errcode(ERRCODE_NOT_NULL_VIOLATION),
 				 errmsg("source of an upsert has NULL in a column of key \"%s\"",
 						NameStr(upsert->key->name)),
-				 errdetail("The key is %s.", relata_sql_result(1)),
+				 errdetail("The key is %s.", relata_result_text(0, 1)),
 				 errhint("Fill it in, or leave the row out.")));
-	if (*relata_sql_result(6) == 'f')
+	if (*relata_result_text(0, 6) == 'f')
 		ereport(ERROR,
 				(errcode(ERRCODE_DATA_EXCEPTION),
 				 errmsg("source of an upsert has an empty or inverted period"),
-				 errdetail("Key %s is valid in [%s, %s).", relata_sql_result(1),
-						   relata_sql_result(2), relata_sql_result(3)),
+				 errdetail("Key %s is valid in [%s, %s).", relata_result_text(0, 1),
+						   relata_result_text(0, 2), relata_result_text(0, 3)),
 				 errhint("valid_from must be earlier than valid_to. It is now, unless given.")));
 	ereport(ERROR,
 			(errcode(ERRCODE_CARDINALITY_VIOLATION),
 			 errmsg("source of an upsert has overlapping periods"),
 			 errdetail("Key %s is valid in [%s, %s), and in another row until %s.",
-					   relata_sql_result(1), relata_sql_result(2), relata_sql_result(3),
-					   relata_sql_result(4)),
+					   relata_result_text(0, 1), relata_result_text(0, 2), relata_result_text(0, 3),
+					   relata_result_text(0, 4)),
 			 errhint("Give each key at most one row for any time.")));
 }
 
@@ -364,8 +356,8 @@ write_differences(void *argument)
 		upsert->counts[2] = Int64GetDatum((int64) SPI_processed);
 	}
 	insert_and_update(upsert);
-	upsert->counts[0] = result_count(1);
-	upsert->counts[1] = result_count(2);
+	upsert->counts[0] = relata_result(0, 1);
+	upsert->counts[1] = relata_result(0, 2);
 }
 
 static bool
@@ -388,7 +380,7 @@ is_key_conflict(const Upsert *upsert, const ErrorData *error)
 static bool
 try_to_write(Upsert *upsert, bool last_try)
 {
-	ErrorData *error = relata_try(write_differences, upsert);
+	ErrorData *error = relata_try(RELATA_TRY_AND_KEEP, write_differences, upsert);
 
 	if (error != NULL && (last_try || !is_key_conflict(upsert, error)))
 		ReThrowError(error);

@@ -25,6 +25,7 @@
 #include "utils/rel.h"
 
 #include "compat.h"
+#include "core/base/nodes.h"
 #include "core/catalog/tables.h"
 #include "core/query/scan.h"
 #include "core/store/partition_share.h"
@@ -204,11 +205,7 @@ static const CustomExecMethods exec_methods = {
 static Node *
 create_state(CustomScan *plan)
 {
-	EndedState *state = palloc0(sizeof(EndedState));
-
-	NodeSetTag(state, T_CustomScanState);
-	state->custom.methods = &exec_methods;
-	return (Node *) state;
+	return relata_custom_state(sizeof(EndedState), &exec_methods);
 }
 
 static const CustomScanMethods scan_methods = {.CustomName = "RelataEnded",

@@ -18,6 +18,7 @@
 #include "utils/rel.h"
 
 #include "compat.h"
+#include "core/base/nodes.h"
 #include "core/table/access_method.h"
 #include "feature/portion/ended_write.h"
 #include "feature/portion/matches.h"
@@ -347,11 +348,7 @@ static const CustomExecMethods exec_methods = {
 static Node *
 create_state(CustomScan *plan)
 {
-	PortionState *state = palloc0_object(PortionState);
-
-	NodeSetTag(state, T_CustomScanState);
-	state->custom.methods = &exec_methods;
-	return (Node *) state;
+	return relata_custom_state(sizeof(PortionState), &exec_methods);
 }
 
 static const CustomScanMethods scan_methods = {.CustomName = "RelataPortion",

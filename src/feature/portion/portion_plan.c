@@ -28,7 +28,9 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/nodes.h"
 #include "core/catalog/extension.h"
+#include "core/catalog/functions.h"
 #include "core/catalog/tables.h"
 #include "core/query/expression.h"
 #include "core/table/period.h"
@@ -44,16 +46,6 @@ typedef struct Target
 	Index depth; /* of the subquery that a walk is in */
 } Target;
 
-static bool
-is_call_of(const Node *node, const char *name)
-{
-	const char *actual = IsA(node, FuncExpr) ?
-							 relata_extension_function_name(((const FuncExpr *) node)->funcid) :
-							 NULL;
-
-	return actual != NULL && strcmp(actual, name) == 0;
-}
-
 /* The places of the calls that are joined to the condition by AND. */
 static List *
 find_calls(Node **place, List *found)
@@ -64,7 +56,7 @@ find_calls(Node **place, List *found)
 	if (*place == NULL)
 		return found;
 	if (!is_andclause(*place))
-		return is_call_of(*place, "portion") ? lappend(found, place) : found;
+		return relata_is_call_of(*place, "portion") ? lappend(found, place) : found;
 	foreach(cell, castNode(BoolExpr, *place)->args)
 		found = find_calls((Node **) &lfirst(cell), found);
 	return found;
@@ -217,20 +209,11 @@ assign(const Target *target, RelataColumn which, Expr *time)
 	target->query->targetList = lcons(entry, target->query->targetList);
 }
 
-static void
-add_junk(Query *query, Expr *expression, const char *name)
-{
-	AttrNumber number = (AttrNumber) (list_length(query->targetList) + 1);
-
-	query->targetList = lappend(query->targetList,
-								makeTargetEntry(expression, number, pstrdup(name), true));
-}
-
 /* The planner would take a row of the target for a live one.  Its tag knows better. */
 static Node *
 ask_tag_if_live(Node *node, Target *target)
 {
-	const Var *row = node != NULL && is_call_of(node, "is_live") ?
+	const Var *row = relata_is_call_of(node, "is_live") ?
 						 linitial(((FuncExpr *) node)->args) :
 						 NULL;
 	RowExpr *tag;
@@ -277,14 +260,15 @@ add_junk_columns(Target *target, Expr *from, Expr *to)
 	Query *query = target->query;
 	const RelataKey *key = relata_locking_key(target->rte->relid);
 
-	add_junk(query, cut(target, RELATA_VALID_FROM, from), PORTION_FROM);
-	add_junk(query, cut(target, RELATA_VALID_TO, to), PORTION_TO);
-	add_junk(query, own_column(target, RELATA_ROW_ID), PORTION_ROW_ID);
+	relata_add_target(query, cut(target, RELATA_VALID_FROM, from), PORTION_FROM, true);
+	relata_add_target(query, cut(target, RELATA_VALID_TO, to), PORTION_TO, true);
+	relata_add_target(query, own_column(target, RELATA_ROW_ID), PORTION_ROW_ID, true);
 	if (reaches_ended_rows(target))
-		add_junk(query, own_column(target, RELATA_TAG), PORTION_TAG);
+		relata_add_target(query, own_column(target, RELATA_TAG), PORTION_TAG, true);
 	for (int i = 0; key != NULL && i < key->ncolumns; i++)
-		add_junk(query, column(target, get_attnum(target->rte->relid, NameStr(key->columns[i]))),
-				 PORTION_KEY);
+		relata_add_target(query,
+						  column(target, get_attnum(target->rte->relid, NameStr(key->columns[i]))),
+						  PORTION_KEY, true);
 }
 
 static Target
@@ -322,7 +306,8 @@ watch_for_splits(Query *query)
 	if (table == NULL || !table->has_timeline_key || !table->has_columns ||
 		(condition != NULL && IsA(condition, CurrentOfExpr)))
 		return false;
-	add_junk(query, own_column(&(Target){query, rte, *table, 0}, RELATA_ROW_ID), PORTION_ROW_ID);
+	relata_add_target(query, own_column(&(Target){query, rte, *table, 0}, RELATA_ROW_ID),
+					  PORTION_ROW_ID, true);
 	return true;
 }
 

@@ -21,8 +21,9 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
+#include "core/base/call.h"
+#include "core/base/try.h"
 #include "core/catalog/tables.h"
-#include "core/common/rollback.h"
 #include "core/store/holds.h"
 #include "core/store/key_object.h"
 #include "core/store/removed_rows.h"
@@ -231,9 +232,7 @@ is_given(FunctionCallInfo fcinfo, int argument)
 static bool
 flag_argument(FunctionCallInfo fcinfo, int argument, const char *name)
 {
-	if (argument < PG_NARGS() && PG_ARGISNULL(argument))
-		ereport(ERROR,
-				(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("%s must not be null", name)));
+	relata_refuse_null(argument < PG_NARGS() && PG_ARGISNULL(argument), name);
 	return argument < PG_NARGS() && PG_GETARG_BOOL(argument);
 }
 
@@ -274,13 +273,12 @@ relata_forget(PG_FUNCTION_ARGS)
 	if (!erasure.loss->dry_run || is_given(fcinfo, ARG_REASON))
 		erasure.reason = relata_erasure_reason(
 			is_given(fcinfo, ARG_REASON) ? PG_GETARG_TEXT_PP(ARG_REASON) : NULL);
-	if (PG_ARGISNULL(ARG_TABLE))
-		ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("table must not be null")));
+	relata_refuse_null(PG_ARGISNULL(ARG_TABLE), "table");
 	PreventCommandIfReadOnly("relata.forget()");
 
 	if (erasure.loss->dry_run)
 	{
-		ErrorData *error = relata_run_and_roll_back(erase, &erasure);
+		ErrorData *error = relata_try(RELATA_TRY_AND_UNDO, erase, &erasure);
 
 		if (error != NULL)
 			ReThrowError(error);

@@ -23,6 +23,7 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
+#include "core/base/call.h"
 #include "core/catalog/mirror.h"
 #include "core/segment/layout.h"
 #include "core/segment/remove.h"
@@ -365,8 +366,7 @@ relata_forget_columns(PG_FUNCTION_ARGS)
 	ColumnErasure erasure = {.by_key = !PG_ARGISNULL(2)};
 	char *receipt;
 
-	if (PG_ARGISNULL(0))
-		ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("table must not be null")));
+	relata_refuse_null(PG_ARGISNULL(0), "table");
 	erasure.reason = relata_erasure_reason(PG_ARGISNULL(3) ? NULL : PG_GETARG_TEXT_PP(3));
 	PreventCommandIfReadOnly("relata.forget_columns()");
 	PushActiveSnapshot(GetLatestSnapshot());

@@ -15,6 +15,7 @@
 #include "utils/varlena.h"
 
 #include "compat.h"
+#include "core/base/call.h"
 #include "core/catalog/extension.h"
 #include "core/segment/relation.h"
 #include "feature/apply/receipts.h"
@@ -153,18 +154,16 @@ PG_FUNCTION_INFO_V1(relata_holder_tables);
 Datum
 relata_holder_tables(PG_FUNCTION_ARGS)
 {
-	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	ReturnSetInfo *result = relata_return_set(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	ListCell *cell;
 
-	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	for (size_t i = 0; i < lengthof(holders); i++)
 	{
 		foreach(cell, tables_of(&holders[i]))
 		{
 			Datum name = CStringGetTextDatum(lfirst(cell));
-			bool isnull = false;
 
-			tuplestore_putvalues(result->setResult, result->setDesc, &name, &isnull);
+			relata_return_row(result, &name, NULL);
 		}
 	}
 	return (Datum) 0;

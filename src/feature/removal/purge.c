@@ -24,6 +24,7 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
+#include "core/base/scan.h"
 #include "core/catalog/find.h"
 #include "core/catalog/tables.h"
 #include "core/catalog/read_context.h"
@@ -98,22 +99,10 @@ before_loss(Oid relid)
 static bool
 has_rows(Oid relid)
 {
-	bool found = false;
-
 	foreach_oid(leaf, relata_table_leaves(relid, ShareLock))
-	{
-		Relation rel = table_open(leaf, NoLock);
-		Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-		TableScanDesc scan = table_beginscan(rel, snapshot, 0, NULL);
-		TupleTableSlot *slot = table_slot_create(rel, NULL);
-
-		found = found || table_scan_getnextslot(scan, ForwardScanDirection, slot);
-		ExecDropSingleTupleTableSlot(slot);
-		table_endscan(scan);
-		UnregisterSnapshot(snapshot);
-		table_close(rel, NoLock);
-	}
-	return found;
+		if (relata_has_rows(leaf, GetLatestSnapshot()))
+			return true;
+	return false;
 }
 
 /* As with TRUNCATE, no foreign key is checked row by row. */

@@ -22,6 +22,7 @@
 #include "core/catalog/extension.h"
 #include "core/catalog/tables.h"
 #include "core/clock/at_stamp.h"
+#include "core/clock/clock.h"
 #include "core/clock/durable.h"
 #include "core/clock/event_log.h"
 #include "core/common/own_scan.h"

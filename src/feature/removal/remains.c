@@ -21,11 +21,11 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
+#include "core/base/try.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/privileges.h"
 #include "core/catalog/tables.h"
 #include "core/common/own_sql.h"
-#include "core/common/rollback.h"
 #include "core/store/lives.h"
 #include "core/store/removed_rows.h"
 #include "core/store/row_search.h"
@@ -123,7 +123,7 @@ visit_table(Visit *visit, Oid relid)
 	CHECK_FOR_INTERRUPTS();
 	visit->relid = relid;
 	visit->is_done = false;
-	error = relata_run_and_roll_back(search_table, visit);
+	error = relata_try(RELATA_TRY_AND_UNDO, search_table, visit);
 	if (error != NULL && ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_OPERATOR_INTERVENTION)
 		ReThrowError(error);
 	if (!visit->is_done)
@@ -343,7 +343,7 @@ relata_remains_materialized(RelataLoss *loss)
 		ARG_TEXT(psprintf("{%s}", relids->data + 1)));
 	for (uint64 i = 0; i < count; i++)
 		report_table(loss, "materialized_view",
-					 DatumGetObjectId(relata_result_value(SPI_tuptable, i, 0, NULL)));
+					 DatumGetObjectId(relata_result(i, 1)));
 	SPI_finish();
 }
 

@@ -6,7 +6,7 @@
 #ifndef RELATA_REMOVAL_ROW_SET_H
 #define RELATA_REMOVAL_ROW_SET_H
 
-#include "core/store/id_set.h"
+#include "core/base/id_set.h"
 #include "core/store/version_scan.h"
 
 typedef struct RelataRowSet

@@ -16,6 +16,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "core/base/scan.h"
 #include "core/catalog/mirror.h"
 #include "core/catalog/read_context.h"
 #include "core/common/owner_sql.h"
@@ -40,15 +41,11 @@ delete_rows_before(Oid relid, TimestampTz stamp, Snapshot snapshot)
 {
 	Relation rel = table_open(relid, NoLock);
 	AttrNumber system_from = relata_table(relid)->attnums[RELATA_SYSTEM_FROM];
-	TableScanDesc scan = table_beginscan(rel, snapshot, 0, NULL);
-	TupleTableSlot *slot = table_slot_create(rel, NULL);
 	bool isnull;
 
-	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
-		if (DatumGetTimestampTz(slot_getattr(slot, system_from, &isnull)) < stamp)
-			simple_table_tuple_delete(rel, &slot->tts_tid, snapshot);
-	ExecDropSingleTupleTableSlot(slot);
-	table_endscan(scan);
+	foreach_row(rows, rel, snapshot)
+		if (DatumGetTimestampTz(slot_getattr(rows.slot, system_from, &isnull)) < stamp)
+			simple_table_tuple_delete(rel, &rows.slot->tts_tid, snapshot);
 	table_close(rel, NoLock);
 }
 

@@ -7,7 +7,72 @@
 
 #include "lib/stringinfo.h"
 
-#include "core/store/id_set.h"
+#include "core/base/id_set.h"
+
+/* Ids mostly arrive in order, so they are merged with the last range at once. */
+void
+relata_id_set_add(RelataIdSet *set, int64 first, int64 last)
+{
+	if (set->count > 0)
+	{
+		RelataIdRange *previous = &set->ranges[set->count - 1];
+
+		if (first >= previous->first && first - 1 <= previous->last)
+		{
+			previous->last = Max(previous->last, last);
+			return;
+		}
+	}
+	if (set->count == set->capacity)
+	{
+		Size size = sizeof(RelataIdRange) * (set->capacity = Max(8, set->capacity * 2));
+
+		set->ranges = set->ranges ? repalloc(set->ranges, size) : palloc(size);
+	}
+	set->ranges[set->count++] = (RelataIdRange){first, last};
+}
+
+static int
+compare_ranges(const void *a, const void *b)
+{
+	int64 left = ((const RelataIdRange *) a)->first;
+	int64 right = ((const RelataIdRange *) b)->first;
+
+	return (left > right) - (left < right);
+}
+
+/* Sort the ranges, and merge those that touch. */
+void
+relata_id_set_normalize(RelataIdSet *set)
+{
+	int count = set->count;
+
+	if (count < 2)
+		return;
+	qsort(set->ranges, count, sizeof(RelataIdRange), compare_ranges);
+	set->count = 0;
+	for (int i = 0; i < count; i++)
+		relata_id_set_add(set, set->ranges[i].first, set->ranges[i].last);
+}
+
+/* Does a normalized set hold any id from first to last? */
+bool
+relata_id_set_overlaps(const RelataIdSet *set, int64 first, int64 last)
+{
+	int low = 0;
+	int high = set->count;
+
+	while (low < high)
+	{
+		int middle = low + (high - low) / 2;
+
+		if (set->ranges[middle].last < first)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < set->count && set->ranges[low].first <= last;
+}
 
 /* The set of every id that a row can have. */
 RelataIdSet

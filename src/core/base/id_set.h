@@ -3,14 +3,29 @@
  *		Arithmetic on sets of row ids.
  *-------------------------------------------------------------------------
  */
-#ifndef RELATA_STORE_ID_SET_H
-#define RELATA_STORE_ID_SET_H
+#ifndef RELATA_BASE_ID_SET_H
+#define RELATA_BASE_ID_SET_H
 
 #include "nodes/pg_list.h"
 
-#include "core/clock/changes.h"
+typedef struct RelataIdRange
+{
+	int64 first;
+	int64 last;
+} RelataIdRange;
+
+typedef struct RelataIdSet
+{
+	int count;
+	int capacity;
+	RelataIdRange *ranges;
+} RelataIdSet;
+
+extern void relata_id_set_add(RelataIdSet *set, int64 first, int64 last);
+extern void relata_id_set_normalize(RelataIdSet *set);
 
 /* Every set that these take or give is normalized. */
+extern bool relata_id_set_overlaps(const RelataIdSet *set, int64 first, int64 last);
 extern RelataIdSet relata_id_set_all(void);
 extern int64 relata_id_set_size(const RelataIdSet *set);
 extern char *relata_id_set_text(const RelataIdSet *set);
