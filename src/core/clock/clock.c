@@ -178,12 +178,14 @@ claim_database_slot(void)
 static void
 note_ended_elsewhere(void)
 {
+	Assert(LWLockHeldByMeInMode(lock, LW_EXCLUSIVE));
 	shared->ended_lsn = relata_wal_end();
 }
 
 static void
 drop_ended_prepared(void)
 {
+	Assert(LWLockHeldByMeInMode(lock, LW_EXCLUSIVE));
 	for (int i = shared->nunfinished - 1; i >= 0; i--)
 	{
 		if (shared->unfinished[i].prepared && !TransactionIdIsInProgress(shared->unfinished[i].xid))
@@ -197,6 +199,7 @@ drop_ended_prepared(void)
 static Unfinished *
 find_unfinished(TimestampTz stamp)
 {
+	Assert(LWLockHeldByMeInMode(lock, LW_EXCLUSIVE));
 	for (int i = 0; i < shared->nunfinished; i++)
 		if (shared->unfinished[i].database == MyDatabaseId && shared->unfinished[i].stamp == stamp)
 			return &shared->unfinished[i];
@@ -206,6 +209,7 @@ find_unfinished(TimestampTz stamp)
 static void
 add_unfinished(TransactionId xid, TimestampTz stamp, bool prepared)
 {
+	Assert(LWLockHeldByMeInMode(lock, LW_EXCLUSIVE));
 	if (shared->nunfinished == most_unfinished())
 		elog(ERROR, "more unfinished relata stamps than there are transactions");
 	shared->unfinished[shared->nunfinished++] = (Unfinished){MyDatabaseId, xid, stamp, prepared,
@@ -327,6 +331,7 @@ relata_clock_take(TimestampTz after)
 	const Unfinished *oldest;
 	RelataStamp result;
 
+	Assert(!relata_clock_has_stamp() && !RecoveryInProgress());
 	if (relata_database_is_mirror())
 		relata_mirror_refuse("commit a change of history");
 	relata_clock_attach();
@@ -362,6 +367,7 @@ relata_clock_finish(bool committed, bool prepared)
 	safe = committed ? relata_wal_safe() : InvalidXLogRecPtr;
 	LWLockAcquire(lock, LW_EXCLUSIVE);
 	mine = find_unfinished(my_stamp);
+	Assert(mine != NULL && !mine->prepared);
 	if (prepared)
 		mine->prepared = true;
 	else

@@ -63,6 +63,8 @@ relata_commit_log_append(const RelataStamp *clock, int32 part, bytea *changes, b
 		[LOG_PROVENANCE] = PointerGetDatum(provenance),
 	};
 
+	Assert(relata_clock_has_stamp());
+	Assert(clock->watermark <= clock->stamp && clock->predecessor < clock->stamp);
 	relata_extension_insert("commit_log", values, nulls);
 }
 

@@ -168,6 +168,7 @@ relata_segments_create(Oid history)
 	IndexElem *column = makeNode(IndexElem);
 	Oid segments;
 
+	Assert(CheckRelationLockedByMe(rel, ShareUpdateExclusiveLock, true));
 	segments = heap_create_with_catalog(name, relata_extension()->history_schema,
 										rel->rd_rel->reltablespace, InvalidOid, InvalidOid,
 										InvalidOid, rel->rd_rel->relowner,

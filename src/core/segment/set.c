@@ -280,6 +280,8 @@ insert_row(SegmentSet *set, SegmentEntry entry, int64 versions, const bytea *hea
 	TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(set->rel), &TTSOpsHeapTuple);
 	RelataRewriter *rewriter = relata_rewriter_begin(set->rel);
 
+	Assert(set->changing);
+	Assert(CheckRelationLockedByMe(set->history, ShareUpdateExclusiveLock, true));
 	heap_insert(set->rel, tuple, GetCurrentCommandId(true),
 				relata_segments_insert_options(set->rel), NULL);
 	relata_rewriter_index(rewriter, ExecStoreHeapTuple(tuple, slot, true));

@@ -13,8 +13,10 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/clock/clock.h"
 #include "core/common/random.h"
 #include "core/segment/writer.h"
 #include "lib/codec/bloom.h"
@@ -408,6 +410,10 @@ relata_segment_writer_add(SegmentWriter *writer, TupleTableSlot *version, const 
 	bool new_row;
 
 	slot_getallattrs(version);
+
+	/* Only versions that a finished commit has closed leave the heap. */
+	Assert(DatumGetTimestampTz(version->tts_values[attnums[RELATA_SYSTEM_TO] - 1]) <
+		   RELATA_PROVISIONAL);
 	new_row = writer->count == 0 ||
 			  writer->builders[RELATA_ROW_ID].values.numbers[writer->count - 1] !=
 				  DatumGetInt64(version->tts_values[attnums[RELATA_ROW_ID] - 1]);

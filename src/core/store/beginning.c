@@ -16,6 +16,7 @@
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "catalog/pg_class.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/hsearch.h"
@@ -107,6 +108,7 @@ relata_beginning_note(Oid relid, TimestampTz valid_from)
 {
 	Oid *history = MemoryContextAlloc(TopTransactionContext, sizeof(Oid));
 
+	Assert(CheckRelationOidLockedByMe(relid, AccessExclusiveLock, true));
 	*history = relata_table(relid)->history;
 	if (!has_rows(relid))
 	{

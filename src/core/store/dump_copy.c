@@ -18,6 +18,7 @@
 #include "commands/copyfrom_internal.h"
 #include "miscadmin.h"
 #include "parser/parse_relation.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -216,6 +217,7 @@ relata_copy_from_dump(const CopyStmt *stmt, Oid relid, QueryCompletion *completi
 
 	if (!is_from_dump(stmt, relid))
 		return false;
+	Assert(CheckRelationOidLockedByMe(relid, RowExclusiveLock, true));
 	is_history = relata_relation(relid)->is_history;
 	rel = table_open(relid, NoLock);
 	for (int i = 0; i < RelationGetNumberOfAttributes(rel); i++)

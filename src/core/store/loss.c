@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/json.h"
 
 #include "core/catalog/privileges.h"
@@ -36,6 +37,9 @@ relata_loss_add_table(RelataLoss *loss, const RelataStoredTable *table)
 	MemoryContext caller = MemoryContextSwitchTo(loss->context);
 	RelataTableLoss *lost = palloc0(sizeof(RelataTableLoss));
 
+	Assert(loss->kind == RELATA_LOSS_MIRRORED ||
+		   CheckRelationOidLockedByMe(table->history, ShareUpdateExclusiveLock, true) ||
+		   CheckRelationOidLockedByMe(table->relid, AccessExclusiveLock, true));
 	lost->table = table;
 	lost->earliest = DT_NOBEGIN;
 	lost->latest = DT_NOEND;

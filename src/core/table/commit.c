@@ -15,6 +15,7 @@
 #include "access/xlog.h"
 #include "access/xloginsert.h"
 #include "catalog/pg_control.h"
+#include "storage/lmgr.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -114,6 +115,8 @@ write_history(Playback *playback, Target *target, const JournalEntry *entry)
 						 "it.")));
 	if (target->history == NULL)
 	{
+		/* A stamp in hand must not wait for this lock. */
+		Assert(CheckRelationOidLockedByMe(target->table.history, RowExclusiveLock, true));
 		target->history = relata_history_begin(target->rel, &target->table);
 		target->slot = table_slot_create(target->rel, NULL);
 	}
@@ -125,6 +128,7 @@ write_history(Playback *playback, Target *target, const JournalEntry *entry)
 	{
 		RelataVersion closed = version;
 
+		Assert(version.system_from < playback->stamp && version.system_to == DT_NOEND);
 		closed.system_to = playback->stamp;
 		closed.tag.ended_by = entry->record;
 		relata_history_add(target->history, target->slot, &closed, entry->command);
@@ -187,6 +191,8 @@ play(TimestampTz stamp, RelataChangeWriter *log)
 	JournalReader reader;
 	const JournalEntry *entry;
 
+	Assert((log != NULL) == (stamp != RELATA_PROVISIONAL));
+	Assert(flushed <= relata_journal_length());
 	relata_journal_read(&reader, log != NULL ? 0 : flushed);
 	while ((entry = relata_journal_next(&reader)) != NULL)
 	{

@@ -101,6 +101,12 @@ write_batch(RelataHistoryWriter *writer)
 	writer->bytes = 0;
 }
 
+static bool
+is_provisional(const RelataVersion *version)
+{
+	return version->system_from == RELATA_PROVISIONAL || version->system_to == RELATA_PROVISIONAL;
+}
+
 /*
  * Add a live table's row, with other times.  Either every version that a writer
  * adds has a provisional time, to be stamped at commit, or none has.
@@ -113,6 +119,9 @@ relata_history_add(RelataHistoryWriter *writer, TupleTableSlot *row, const Relat
 	MemoryContext caller;
 	HeapTuple tuple;
 
+	/* Live versions belong in the table. */
+	Assert(version->system_to != DT_NOEND || (version->tag.flags & RELATA_TAG_ENDED));
+	Assert(writer->count == 0 || writer->provisional == is_provisional(version));
 	if (writer->count > 0 &&
 		(command != writer->command || writer->count == BATCH_ROWS || writer->bytes > BATCH_BYTES))
 		write_batch(writer);
@@ -138,8 +147,7 @@ relata_history_add(RelataHistoryWriter *writer, TupleTableSlot *row, const Relat
 	MemoryContextSwitchTo(caller);
 
 	writer->command = command;
-	writer->provisional = version->system_from == RELATA_PROVISIONAL ||
-						  version->system_to == RELATA_PROVISIONAL;
+	writer->provisional = is_provisional(version);
 	if (version->system_to == DT_NOEND)
 		writer->believed[writer->nbelieved++] = writer->slots[writer->count];
 	writer->count++;

@@ -19,6 +19,7 @@
 #include "utils/resowner.h"
 
 #include "compat.h"
+#include "core/clock/clock.h"
 #include "core/provenance/pending.h"
 #include "core/table/journal.h"
 
@@ -126,6 +127,9 @@ relata_journal_add(Relation rel, const RelataTable *table, uint8 flags, ItemPoin
 				 errmsg("cannot write to table \"%s\" while the transaction commits",
 						RelationGetRelationName(rel)),
 				 errhint("Write from a deferred trigger instead.")));
+	Assert(!relata_clock_has_stamp());
+	Assert(CheckRelationLockedByMe(rel, RowExclusiveLock, true));
+	Assert(ItemPointerIsValid(tid) || !(flags & (JOURNAL_OPEN | JOURNAL_CLOSE | JOURNAL_END)));
 	if (relation == NULL || relation->relid != RelationGetRelid(rel) ||
 		relation->filenode != rel->rd_rel->relfilenode || relation->table_id != table->id)
 	{
@@ -183,6 +187,7 @@ relata_journal_relations(void)
 void
 relata_journal_read(JournalReader *reader, uint64 from)
 {
+	Assert(from <= journal.length);
 	reader->next = from;
 	reader->end = journal.length;
 	reader->nread = reader->used = 0;
@@ -261,6 +266,7 @@ relata_journal_end_subtransaction(SubTransactionId subtransaction, bool committe
 	}
 	if (committed)
 		return;
+	Assert(start.length <= journal.length);
 	journal.length = start.length;
 	journal.spilled = Min(journal.spilled, start.length);
 	journal.last_relation = NULL;

@@ -17,6 +17,7 @@
 #include "access/xloginsert.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
+#include "storage/lmgr.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
@@ -73,6 +74,8 @@ relata_stamper_begin(Relation rel, const RelataTable *table, TimestampTz stamp,
 {
 	RelataStamper *stamper = palloc0(sizeof(RelataStamper));
 
+	Assert(CheckRelationLockedByMe(rel, RowExclusiveLock, true));
+	Assert(relata_clock_has_stamp() && stamp < RELATA_PROVISIONAL);
 	stamper->rel = rel;
 	stamper->table = *table;
 	stamper->stamp = stamp;

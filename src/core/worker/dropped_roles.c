@@ -33,6 +33,7 @@ relata_dropped_roles_request(void)
 {
 	int number = relata_task_number(&task);
 
+	Assert(LWLockHeldByMeInMode(relata_schedule_lock, LW_EXCLUSIVE));
 	for (int i = 0; i < relata_max_databases; i++)
 	{
 		DatabaseState *entry = &relata_schedule->databases[i];

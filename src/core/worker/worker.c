@@ -73,6 +73,7 @@ relata_worker_launch(WorkerSlot wanted)
 		.bgw_function_name = "relata_worker_main",
 	};
 
+	Assert(LWLockHeldByMeInMode(relata_schedule_lock, LW_EXCLUSIVE));
 	wanted.ticket = ++relata_schedule->last_ticket;
 	wanted.launched = GetCurrentTimestamp();
 	worker.bgw_main_arg = UInt32GetDatum(wanted.ticket);

@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
@@ -87,6 +88,7 @@ relata_unstamped_rows(const RelataStoredTable *table, Snapshot snapshot)
 	RelataEncoder *encoder = relata_encoder_begin(table);
 	const RelataVersion *version;
 
+	Assert(CheckRelationOidLockedByMe(table->history, AccessShareLock, true));
 	relata_version_scan_known(scan, 1, PG_INT64_MAX, DT_NOEND);
 	while ((version = relata_version_scan_next(scan)) != NULL)
 	{

@@ -182,7 +182,7 @@ require_no_key(Relation rel, AttrNumber attnum, const char *name)
 			refuse_used(name, "Key", RelationGetRelationName(index));
 		index_close(index, AccessShareLock);
 	}
-	foreach(cell, RelationGetFKeyList(rel))
+	foreach(cell, copyObject(RelationGetFKeyList(rel)))
 	{
 		const ForeignKeyCacheInfo *key = lfirst(cell);
 

@@ -18,6 +18,7 @@
 #include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/fmgroids.h"
 #include "utils/fmgrprotos.h"
 #include "utils/lsyscache.h"
@@ -128,6 +129,7 @@ relata_references_to(Oid relid)
 	List *references = add_temporal(NIL, relid);
 	ListCell *cell;
 
+	Assert(CheckRelationOidLockedByMe(relid, ShareRowExclusiveLock, true));
 	if (get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE)
 		return add_ordinary(references, relid);
 	foreach(cell, find_all_inheritors(relid, NoLock, NULL))

@@ -160,6 +160,7 @@ expire(Oid relid)
 	const RelataStoredTable *stored = NULL;
 	int64 count = 0;
 
+	Assert(CheckRelationOidLockedByMe(relid, AccessShareLock, true));
 	if (expiry.cutoff != DT_NOBEGIN)
 	{
 		Snapshot snapshot;
