@@ -9,10 +9,8 @@
 #include "miscadmin.h"
 #include "utils/guc.h"
 
-#include "core/catalog/extension.h"
 #include "core/catalog/invalidation.h"
 #include "core/catalog/label.h"
-#include "core/catalog/mirror.h"
 #include "core/catalog/tables.h"
 #include "core/catalog/read_context.h"
 #include "core/ddl/indexes.h"
@@ -49,10 +47,8 @@ _PG_init(void)
 						 "restart the server.")));
 
 	relata_invalidation_init();
-	relata_extension_init();
 	relata_label_init();
 	relata_tables_init();
-	relata_mirror_init();
 	relata_read_context_init();
 
 	relata_settings_init();
@@ -65,7 +61,6 @@ _PG_init(void)
 
 	relata_ended_scan_init();
 	relata_portion_node_init();
-	relata_foreign_key_cache_init();
 	relata_foreign_key_guard_init();
 
 	relata_rewrite_init();

@@ -21,31 +21,18 @@
 #include "commands/extension.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
-#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
 #include "core/catalog/extension.h"
+#include "core/catalog/invalidation.h"
 
 /* A new library runs on the objects of the release before it until they are updated. */
 #define UPDATE_HINT "Run \"ALTER EXTENSION relata UPDATE\" in this database."
 
 static RelataExtension extension;
-static bool extension_known = false;
-
-/* The access methods come and go with the extension, so they stand for it. */
-static void
-forget_extension(Datum arg, int cache, uint32 hash)
-{
-	extension_known = false;
-}
-
-void
-relata_extension_init(void)
-{
-	CacheRegisterSyscacheCallback(AMOID, forget_extension, (Datum) 0);
-}
+static uint64 known_at = 0;
 
 /* Until release 1.0 is updated, a schema of that name could be anyone's. */
 static Oid
@@ -66,8 +53,11 @@ find_internal_schema(void)
 const RelataExtension *
 relata_extension(void)
 {
-	if (!extension_known)
+	/* The access methods come and go with the extension, so they stand for it. */
+	if (relata_syscache_changed(AMOID, known_at))
 	{
+		uint64 began = relata_invalidation_count();
+
 		if (IsBinaryUpgrade || !IsTransactionState() || !OidIsValid(MyDatabaseId))
 			return NULL;
 		extension.table_am = get_am_oid(RELATA_TABLE_AM, true);
@@ -75,7 +65,7 @@ relata_extension(void)
 		extension.schema = get_namespace_oid(RELATA_SCHEMA, true);
 		extension.internal_schema = find_internal_schema();
 		extension.history_schema = get_namespace_oid(RELATA_HISTORY_SCHEMA, true);
-		extension_known = true;
+		known_at = relata_invalidation_known_at(began);
 	}
 	return OidIsValid(extension.table_am) && OidIsValid(extension.history_am) ? &extension : NULL;
 }

@@ -24,7 +24,6 @@ typedef struct RelataExtension
 	Oid history_am;
 } RelataExtension;
 
-extern void relata_extension_init(void);
 extern const RelataExtension *relata_extension(void);
 extern bool relata_is_extension_schema(Oid schema);
 extern Oid relata_extension_relid(const char *name);

@@ -14,39 +14,28 @@
 #include "access/table.h"
 #include "catalog/pg_subscription_rel.h"
 #include "replication/logicalworker.h"
-#include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
 #include "core/catalog/extension.h"
+#include "core/catalog/invalidation.h"
 #include "core/catalog/mirror.h"
 
 /* The relations of this database that any subscription fills. */
 static List *subscribed = NIL;
-static bool subscribed_known = false;
-
-static void
-forget_subscribed(Datum arg, int cache, uint32 hash)
-{
-	subscribed_known = false;
-}
-
-void
-relata_mirror_init(void)
-{
-	CacheRegisterSyscacheCallback(SUBSCRIPTIONRELMAP, forget_subscribed, (Datum) 0);
-}
+static uint64 known_at = 0;
 
 static List *
 subscribed_relations(void)
 {
+	uint64 began = relata_invalidation_count();
 	Relation catalog;
 	SysScanDesc scan;
 	HeapTuple tuple;
 	List *found = NIL;
 	MemoryContext caller;
 
-	if (subscribed_known)
+	if (!relata_syscache_changed(SUBSCRIPTIONRELMAP, known_at))
 		return subscribed;
 	catalog = table_open(SubscriptionRelRelationId, AccessShareLock);
 	scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
@@ -59,7 +48,7 @@ subscribed_relations(void)
 	list_free(subscribed);
 	subscribed = NIL;
 	subscribed = list_copy(found);
-	subscribed_known = true;
+	known_at = relata_invalidation_known_at(began);
 	MemoryContextSwitchTo(caller);
 	list_free(found);
 	return subscribed;

@@ -8,7 +8,6 @@
 
 #include "core/catalog/tables.h"
 
-extern void relata_mirror_init(void);
 extern bool relata_database_is_mirror(void);
 extern bool relata_is_mirror(const RelataTable *table);
 extern bool relata_mirror_is_applying(const RelataTable *table);

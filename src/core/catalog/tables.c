@@ -3,7 +3,7 @@
  *		What relata knows about a relation, cached for each backend.
  *
  * Plain relations get an entry too, so that a hook spends one hash lookup on
- * them.  Entries are marked stale rather than removed, and rebuilt on next use.
+ * them.  One of ours is never removed, but rebuilt in place on its next use.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -15,12 +15,10 @@
 #include "catalog/partition.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_inherits.h"
-#include "lib/ilist.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/hsearch.h"
-#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
@@ -36,55 +34,38 @@
 typedef struct CacheEntry
 {
 	RelataTable table; /* starts with the hash key */
-	bool fresh;
-	bool ours;
+	uint64 known_at;
+	bool ours; /* is it, or was it ever, other than plain? */
 	int nkeys;
 	RelataKey *keys;
-	Oid last_table;	 /* for history: its table, when that was last looked for */
-	dlist_node link; /* in "dependents", while ours */
+	Oid last_table; /* for history: its table, when that was last looked for */
 } CacheEntry;
 
 static HTAB *cache = NULL;
 
-/* Our entries, which also go stale with their root or their history. */
-static dlist_head dependents = DLIST_STATIC_INIT(dependents);
-
+/* No one holds a plain relation's entry, and temporary tables are many. */
 static void
-invalidate(Oid relid)
+remove_if_plain(Oid relid)
 {
-	CacheEntry *entry;
-	dlist_iter iter;
+	const CacheEntry *entry = cache != NULL ? hash_search(cache, &relid, HASH_FIND, NULL) : NULL;
 
-	if (cache == NULL)
-		return;
-	if (!OidIsValid(relid))
-	{
-		HASH_SEQ_STATUS all;
-
-		hash_seq_init(&all, cache);
-		while ((entry = hash_seq_search(&all)) != NULL)
-			entry->fresh = false;
-		return;
-	}
-	entry = hash_search(cache, &relid, HASH_FIND, NULL);
 	if (entry != NULL && !entry->ours)
-	{
-		/* No one holds a plain relation's entry, and temporary tables are many. */
 		hash_search(cache, &relid, HASH_REMOVE, NULL);
-	}
-	dlist_foreach(iter, &dependents)
-	{
-		entry = dlist_container(CacheEntry, link, iter.cur);
-		if (entry->table.relid == relid || entry->table.root == relid ||
-			entry->table.history == relid)
-			entry->fresh = false;
-	}
+}
+
+static bool
+is_fresh(const CacheEntry *entry)
+{
+	return entry->known_at == relata_invalidation_count() ||
+		   !(relata_relation_changed(entry->table.relid, entry->known_at) ||
+			 relata_relation_changed(entry->table.root, entry->known_at) ||
+			 relata_relation_changed(entry->table.history, entry->known_at));
 }
 
 void
 relata_tables_init(void)
 {
-	relata_invalidation_listen(invalidate);
+	relata_invalidation_listen(remove_if_plain);
 }
 
 static uint64
@@ -185,17 +166,14 @@ rebuild(Oid relid)
 	bool ours;
 	bool found;
 
-	/*
-	 * Reading the catalogs can take in news of a change to what was read.  Under
-	 * debug_discard_caches every reading does, so there the first must serve.
-	 */
+	/* Reading the catalogs can take in news of a change to what was read. */
 	do
 	{
 		CHECK_FOR_INTERRUPTS();
 		seen = relata_invalidation_count();
 		keys = NIL;
 		ours = describe(relid, &table, &keys);
-	} while (seen != relata_invalidation_count() && debug_discard_caches == 0);
+	} while (relata_invalidation_known_at(seen) != relata_invalidation_count());
 
 	if (keys != NIL)
 		key_array = MemoryContextAlloc(CacheMemoryContext, sizeof(RelataKey) * list_length(keys));
@@ -212,12 +190,8 @@ rebuild(Oid relid)
 	entry->table = table;
 
 	/* Missing history may be restored at any time, with no message to us. */
-	entry->fresh = !ours || OidIsValid(table.history);
-	if (ours && !entry->ours)
-	{
-		dlist_push_tail(&dependents, &entry->link);
-		entry->ours = true;
-	}
+	entry->known_at = !ours || OidIsValid(table.history) ? relata_invalidation_count() : 0;
+	entry->ours |= ours;
 	if (!ours)
 		entry->table.root = InvalidOid;
 
@@ -241,7 +215,7 @@ relata_relation(Oid relid)
 		cache = hash_create("relata tables", 64, &control, HASH_ELEM | HASH_BLOBS);
 	}
 	entry = hash_search(cache, &relid, HASH_FIND, NULL);
-	if (entry == NULL || !entry->fresh)
+	if (entry == NULL || !is_fresh(entry))
 		entry = rebuild(relid);
 	return OidIsValid(entry->table.root) ? &entry->table : NULL;
 }

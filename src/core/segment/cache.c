@@ -5,7 +5,7 @@
  * A lookup must rule out thousands of segments in microseconds, so the zone maps and bloom
  * filters of the columns that queries test are kept in memory.  So are the columns that
  * lookups have read, still encoded.  They hold for one generation of the set.  No pointer into
- * the cache outlives a call: a reader takes a segment out, and gives it back.
+ * them outlives a call: a reader takes a segment out, and gives it back.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -44,9 +44,6 @@ typedef struct Summary
 typedef struct CacheEntry
 {
 	Oid history;
-	bool layout_fresh;
-	SegmentLayout *layout;
-
 	MemoryContext context; /* has all that follows */
 	uint64 generation;
 	int count;
@@ -58,24 +55,6 @@ typedef struct CacheEntry
 
 static HTAB *cache = NULL;
 static MemoryContext cache_context = NULL;
-
-static void
-invalidate(Oid relid)
-{
-	HASH_SEQ_STATUS all;
-	CacheEntry *entry;
-
-	if (OidIsValid(relid))
-	{
-		entry = hash_search(cache, &relid, HASH_FIND, NULL);
-		if (entry != NULL)
-			entry->layout_fresh = false;
-		return;
-	}
-	hash_seq_init(&all, cache);
-	while ((entry = hash_seq_search(&all)) != NULL)
-		entry->layout_fresh = false;
-}
 
 static CacheEntry *
 entry_for(Relation history)
@@ -90,7 +69,6 @@ entry_for(Relation history)
 		cache_context = AllocSetContextCreate(TopMemoryContext, "relata segment cache",
 											  ALLOCSET_SMALL_SIZES);
 		cache = hash_create("relata segments", 16, &control, HASH_ELEM | HASH_BLOBS);
-		relata_invalidation_listen(invalidate);
 	}
 	entry = hash_search(cache, &RelationGetRelid(history), HASH_ENTER, &found);
 	if (!found)
@@ -98,24 +76,24 @@ entry_for(Relation history)
 	return entry;
 }
 
-/* A copy. */
-SegmentLayout *
+static Datum
+read_layout(const void *history, MemoryContext keep)
+{
+	const SegmentLayout *layout = relata_segment_layout(*(const Relation *) history);
+	size_t size = SEGMENT_LAYOUT_SIZE(layout->natts);
+
+	return PointerGetDatum(memcpy(MemoryContextAlloc(keep, size), layout, size));
+}
+
+/* The result lasts for the transaction. */
+const SegmentLayout *
 relata_cached_layout(Relation history)
 {
-	CacheEntry *entry = entry_for(history);
-	size_t size = SEGMENT_LAYOUT_SIZE(RelationGetNumberOfAttributes(history));
+	static RelataCache layouts = {.name = "relata segment layouts", .read = read_layout};
+	Oid relid = RelationGetRelid(history);
 
-	if (!entry->layout_fresh)
-	{
-		const SegmentLayout *layout = relata_segment_layout(history);
-		SegmentLayout *old = entry->layout;
-
-		entry->layout = memcpy(MemoryContextAlloc(cache_context, size), layout, size);
-		entry->layout_fresh = true;
-		if (old != NULL)
-			pfree(old);
-	}
-	return memcpy(palloc(size), entry->layout, size);
+	return (const SegmentLayout *) DatumGetPointer(
+		relata_cache_lookup(&layouts, relid, relid, relid, &history));
 }
 
 static void
@@ -123,9 +101,7 @@ forget_set(CacheEntry *entry)
 {
 	if (entry->context != NULL)
 		MemoryContextDelete(entry->context);
-	*entry = (CacheEntry){.history = entry->history,
-						  .layout_fresh = entry->layout_fresh,
-						  .layout = entry->layout};
+	*entry = (CacheEntry){.history = entry->history};
 }
 
 static bool

@@ -27,7 +27,7 @@ typedef struct SegmentCounts
 	int64 versions_filtered;
 } SegmentCounts;
 
-extern SegmentLayout *relata_cached_layout(Relation history);
+extern const SegmentLayout *relata_cached_layout(Relation history);
 extern bool relata_cached_entries(SegmentSet *set);
 extern void relata_cache_entries(const SegmentSet *set);
 extern Segment *relata_cache_take_segment(const SegmentSet *set, int position);

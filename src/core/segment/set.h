@@ -25,7 +25,7 @@ typedef struct SegmentSet
 	Relation history;
 	Relation rel;
 	Snapshot snapshot;
-	SegmentLayout *layout;
+	const SegmentLayout *layout;
 	uint64 generation; /* changes with the set; 0 if it has never had a segment */
 	int64 versions;
 	int count;

@@ -22,7 +22,6 @@
 #include "optimizer/optimizer.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/datum.h"
-#include "utils/hsearch.h"
 #include "utils/partcache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
@@ -69,15 +68,6 @@ struct RelataDependents
 	bool bound_is_due; /* it is prepared when first needed, since that locks the parent */
 	ExprState *bound;
 };
-
-typedef struct CacheEntry
-{
-	Oid relid;
-	uint64 invalidations;
-	int on;
-} CacheEntry;
-
-static HTAB *cache = NULL;
 
 static int
 expression_dependence(Relation rel, Node *expression)
@@ -151,10 +141,14 @@ calls_other_code(Node *node, void *context)
 			expression_tree_walker(node, calls_other_code, NULL));
 }
 
-static int
-survey(Relation rel)
+static Datum
+survey(const void *relation, MemoryContext keep)
 {
+	Relation rel = *(const Relation *) relation;
 	TupleDesc desc = RelationGetDescr(rel);
+
+	/* Reading a partition's bound evaluates the constant parts of the partition key. */
+	RelataSavedRole saved = relata_run_as_owner(rel);
 	int on = expression_dependence(rel, (Node *) RelationGetPartitionQual(rel));
 
 	for (int i = 0; i < desc->natts; i++)
@@ -170,7 +164,8 @@ survey(Relation rel)
 		on |= expression_dependence(rel, compat_check_expression(rel, &desc->constr->check[i]));
 	if (relata_references_of(rel, RELATA_ON_SYSTEM) != NIL)
 		on |= RELATA_ON_SYSTEM;
-	return on & ~RELATA_ON_OTHERS;
+	relata_run_as_end(saved);
+	return Int32GetDatum(on & ~RELATA_ON_OTHERS);
 }
 
 /*
@@ -180,31 +175,13 @@ survey(Relation rel)
 int
 relata_dependents_of(Relation rel)
 {
-	uint64 seen = relata_invalidation_count();
-	CacheEntry *entry;
-	RelataSavedRole saved;
-	int on;
+	static RelataCache cache = {.name = "relata dependents", .read = survey};
+	Oid relid = RelationGetRelid(rel);
 
 	if (RelationGetDescr(rel)->constr == NULL && rel->trigdesc == NULL &&
 		!rel->rd_rel->relispartition)
 		return 0;
-	if (cache == NULL)
-	{
-		HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(CacheEntry)};
-
-		cache = hash_create("relata dependents", 16, &control, HASH_ELEM | HASH_BLOBS);
-	}
-	entry = hash_search(cache, &RelationGetRelid(rel), HASH_FIND, NULL);
-	if (entry != NULL && entry->invalidations == seen)
-		return entry->on;
-
-	/* Reading a partition's bound evaluates the constant parts of the partition key. */
-	saved = relata_run_as_owner(rel);
-	on = survey(rel);
-	relata_run_as_end(saved);
-	entry = hash_search(cache, &RelationGetRelid(rel), HASH_ENTER, NULL);
-	*entry = (CacheEntry){RelationGetRelid(rel), seen, on};
-	return on;
+	return DatumGetInt32(relata_cache_lookup(&cache, relid, relid, relid, &rel));
 }
 
 static void

@@ -31,7 +31,7 @@ struct RelataHistoryWriter
 	MemoryContext batch_context;
 	Relation rel;
 	RelataTable history;
-	RelataHistoryShape *shape;
+	const RelataHistoryShape *shape;
 	Datum *values;
 	bool *nulls;
 	BlockNumber first_new_page;
@@ -209,7 +209,7 @@ index_without_room(Relation live, const RelataTable *table, TupleTableSlot *row)
 {
 	Oid found = InvalidOid;
 	Relation history;
-	RelataHistoryShape *shape;
+	const RelataHistoryShape *shape;
 
 	slot_getallattrs(row);
 	if (!has_long_values(row))

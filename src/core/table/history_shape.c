@@ -3,62 +3,32 @@
  *		How a table's row becomes one of history, cached for each backend.
  *
  * Working it out takes longer than storing a row, and most commits store one.
- * Any news of a changed relation makes all entries stale.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
-#include "utils/hsearch.h"
 #include "utils/lsyscache.h"
-#include "utils/memutils.h"
 #include "utils/rel.h"
 
 #include "core/catalog/invalidation.h"
 #include "core/catalog/tables.h"
 #include "core/table/history_shape.h"
 
-typedef struct CacheEntry
+/* Takes the table and its history. */
+static Datum
+describe(const void *relations, MemoryContext keep)
 {
-	Oid live;
-	Oid history;
-	uint64 invalidations;
-	RelataHistoryShape *shape;
-} CacheEntry;
-
-static HTAB *cache = NULL;
-
-static RelataHistoryShape *
-allocate(MemoryContext context, int nindexes, int natts)
-{
-	RelataHistoryShape *shape = MemoryContextAllocZero(context,
-													   offsetof(RelataHistoryShape, indexes) +
-														   sizeof(RelataHistoryIndex) * nindexes +
-														   sizeof(AttrNumber) * natts);
-
-	shape->nindexes = nindexes;
-	shape->source = (AttrNumber *) &shape->indexes[nindexes];
-	return shape;
-}
-
-static RelataHistoryShape *
-copy(MemoryContext context, const RelataHistoryShape *original, int natts)
-{
-	RelataHistoryShape *shape = allocate(context, original->nindexes, natts);
-
-	shape->was_live = original->was_live;
-	memcpy(shape->indexes, original->indexes,
-		   sizeof(RelataHistoryIndex) * original->nindexes + sizeof(AttrNumber) * natts);
-	return shape;
-}
-
-static RelataHistoryShape *
-describe(Relation live, Relation history)
-{
+	Relation live = ((const Relation *) relations)[0];
+	Relation history = ((const Relation *) relations)[1];
 	TupleDesc desc = RelationGetDescr(history);
 	List *indexes = RelationGetIndexList(history);
-	RelataHistoryShape *shape = allocate(CurrentMemoryContext, list_length(indexes), desc->natts);
+	RelataHistoryShape *shape =
+		MemoryContextAlloc(keep, offsetof(RelataHistoryShape, indexes) +
+									 sizeof(RelataHistoryIndex) * list_length(indexes));
 	int found = 0;
 
+	shape->nindexes = list_length(indexes);
+	shape->source = MemoryContextAllocZero(keep, sizeof(AttrNumber) * desc->natts);
 	shape->was_live = relata_column_in(desc, RELATA_WAS_LIVE_NAME);
 	for (int i = 0; i < RelationGetNumberOfAttributes(live); i++)
 	{
@@ -79,38 +49,19 @@ describe(Relation live, Relation history)
 	}
 	for (int i = 0; i < shape->nindexes; i++)
 		shape->indexes[i] = relata_history_index_describe(list_nth_oid(indexes, i));
-	return shape;
+	return PointerGetDatum(shape);
 }
 
-/* The result is the caller's own. */
-RelataHistoryShape *
+/* The result lasts for the transaction. */
+const RelataHistoryShape *
 relata_history_shape(Relation live, Relation history)
 {
-	int natts = RelationGetNumberOfAttributes(history);
-	uint64 seen = relata_invalidation_count();
-	RelataHistoryShape *shape;
-	RelataHistoryShape *kept;
-	CacheEntry *entry;
-	bool found;
+	static RelataCache cache = {.name = "relata history shapes", .read = describe};
+	Relation relations[] = {live, history};
+	Oid relid = RelationGetRelid(live);
 
-	if (cache == NULL)
-	{
-		HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(CacheEntry)};
-
-		cache = hash_create("relata history shapes", 16, &control, HASH_ELEM | HASH_BLOBS);
-	}
-	entry = hash_search(cache, &RelationGetRelid(live), HASH_FIND, NULL);
-	if (entry != NULL && entry->invalidations == seen &&
-		entry->history == RelationGetRelid(history))
-		return copy(CurrentMemoryContext, entry->shape, natts);
-
-	shape = describe(live, history);
-	kept = copy(CacheMemoryContext, shape, natts);
-	entry = hash_search(cache, &RelationGetRelid(live), HASH_ENTER, &found);
-	if (found)
-		pfree(entry->shape);
-	*entry = (CacheEntry){RelationGetRelid(live), RelationGetRelid(history), seen, kept};
-	return shape;
+	return (const RelataHistoryShape *) DatumGetPointer(
+		relata_cache_lookup(&cache, relid, relid, RelationGetRelid(history), relations));
 }
 
 /* History has base types in place of domains, so the server's own maps refuse it. */

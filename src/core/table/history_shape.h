@@ -18,7 +18,7 @@ typedef struct RelataHistoryShape
 	RelataHistoryIndex indexes[FLEXIBLE_ARRAY_MEMBER];
 } RelataHistoryShape;
 
-extern RelataHistoryShape *relata_history_shape(Relation live, Relation history);
+extern const RelataHistoryShape *relata_history_shape(Relation live, Relation history);
 extern AttrMap *relata_columns_by_name(TupleDesc from, TupleDesc to);
 
 #endif

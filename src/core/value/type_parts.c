@@ -16,11 +16,9 @@
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
-#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/multirangetypes.h"
 #include "utils/rangetypes.h"
-#include "utils/syscache.h"
 #include "utils/typcache.h"
 
 #include "compat.h"
@@ -38,27 +36,14 @@ typedef struct Printer
 } Printer;
 
 /* Each write asks about each of its columns. */
-static struct
+static struct KnownType
 {
 	Oid type;
 	int traits;
+	uint64 known_at;
 } cache[CACHED_TYPES];
 
-static bool cache_is_watched = false;
-
 static char *print_value(const Printer *printer, Datum value, Oid type);
-
-static void
-forget_traits(Oid relid)
-{
-	memset(cache, 0, sizeof(cache));
-}
-
-static void
-forget_type(Datum arg, int cache_id, uint32 hash)
-{
-	forget_traits(InvalidOid);
-}
 
 static int
 own_traits(Oid type)
@@ -118,19 +103,14 @@ find_traits(Oid type)
 int
 relata_type_traits(Oid type)
 {
+	struct KnownType *known = &cache[type % CACHED_TYPES];
+	uint64 began = relata_invalidation_count();
 	int traits;
 
-	if (cache[type % CACHED_TYPES].type == type)
-		return cache[type % CACHED_TYPES].traits;
-	if (!cache_is_watched)
-	{
-		relata_invalidation_listen(forget_traits);
-		CacheRegisterSyscacheCallback(TYPEOID, forget_type, (Datum) 0);
-		cache_is_watched = true;
-	}
+	if (known->type == type && known->known_at == began)
+		return known->traits;
 	traits = find_traits(type);
-	cache[type % CACHED_TYPES].type = type;
-	cache[type % CACHED_TYPES].traits = traits;
+	*known = (struct KnownType){type, traits, relata_invalidation_known_at(began)};
 	return traits;
 }
 

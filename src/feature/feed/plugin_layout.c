@@ -14,12 +14,10 @@
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/hsearch.h"
-#include "utils/inval.h"
 #include "utils/json.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
-#include "utils/syscache.h"
 #include "utils/varlena.h"
 
 #include "compat.h"
@@ -33,19 +31,7 @@
 
 static MemoryContext cache_context = NULL;
 static HTAB *tables = NULL;
-static bool stale = true;
-
-static void
-invalidate(Oid relid)
-{
-	stale = true;
-}
-
-static void
-invalidate_names(Datum arg, int cache, uint32 hash)
-{
-	stale = true;
-}
+static uint64 known_at = 0;
 
 static void
 set_name(RelataTableLayout *table, const char *qualified)
@@ -80,18 +66,15 @@ enter_labelled(Oid relid)
 void
 relata_layouts_refresh(void)
 {
+	uint64 began = relata_invalidation_count();
 	HASHCTL control = {.keysize = sizeof(uint64), .entrysize = sizeof(RelataTableLayout)};
 	MemoryContext caller;
 
+	if (known_at == began)
+		return;
 	if (cache_context == NULL)
-	{
 		cache_context = AllocSetContextCreate(CacheMemoryContext, "relata layouts",
 											  ALLOCSET_DEFAULT_SIZES);
-		relata_invalidation_listen(invalidate);
-		CacheRegisterSyscacheCallback(NAMESPACEOID, invalidate_names, (Datum) 0);
-	}
-	if (!stale)
-		return;
 	relata_value_text_pin_settings();
 	MemoryContextReset(cache_context);
 	caller = MemoryContextSwitchTo(cache_context);
@@ -99,7 +82,7 @@ relata_layouts_refresh(void)
 	tables = hash_create("relata layouts", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	foreach_oid(relid, relata_label_relations())
 		enter_labelled(relid);
-	stale = false;
+	known_at = relata_invalidation_known_at(began);
 	MemoryContextSwitchTo(caller);
 }
 

@@ -14,9 +14,7 @@
 #include "commands/trigger.h"
 #include "optimizer/optimizer.h"
 #include "storage/lmgr.h"
-#include "utils/hsearch.h"
 #include "utils/lsyscache.h"
-#include "utils/memutils.h"
 #include "utils/rel.h"
 
 #include "compat.h"
@@ -25,35 +23,12 @@
 #include "core/catalog/tables.h"
 #include "feature/foreign_key/foreign_key.h"
 
-typedef struct CacheEntry
+/* A trigger, and the root of the table that it is on. */
+typedef struct Source
 {
-	Oid trigger;
-	bool fresh;
-	ForeignKey *key; /* in a memory context of its own */
-} CacheEntry;
-
-static HTAB *cache = NULL;
-
-static void
-invalidate(Oid relid)
-{
-	HASH_SEQ_STATUS all;
-	CacheEntry *entry;
-
-	if (cache == NULL)
-		return;
-	hash_seq_init(&all, cache);
-	while ((entry = hash_seq_search(&all)) != NULL)
-		if (!OidIsValid(relid) || entry->key->child.relid == relid ||
-			entry->key->parent.relid == relid)
-			entry->fresh = false;
-}
-
-void
-relata_foreign_key_cache_init(void)
-{
-	relata_invalidation_listen(invalidate);
-}
+	Oid root;
+	const Trigger *trigger;
+} Source;
 
 bool
 relata_is_foreign_key_trigger(const Trigger *trigger, bool of_child)
@@ -120,15 +95,10 @@ static void
 read_side(ForeignKey *key, bool of_child)
 {
 	ForeignKeySide *side = of_child ? &key->child : &key->parent;
-	Relation rel = table_open(side->relid, AccessShareLock);
 
-	for (int i = 0; rel->trigdesc != NULL && i < rel->trigdesc->numtriggers && side->columns == NIL;
-		 i++)
+	foreach_ptr(const Trigger, trigger, relata_foreign_key_triggers(side->relid, of_child))
 	{
-		const Trigger *trigger = &rel->trigdesc->triggers[i];
-
-		if (!relata_is_foreign_key_trigger(trigger, of_child) ||
-			strcmp(trigger->tgargs[ARGUMENT_NAME], key->name) != 0 ||
+		if (strcmp(trigger->tgargs[ARGUMENT_NAME], key->name) != 0 ||
 			trigger->tgconstrrelid != (of_child ? key->parent.relid : key->child.relid))
 			continue;
 		if (!of_child)
@@ -137,10 +107,10 @@ read_side(ForeignKey *key, bool of_child)
 			key->update_cascades = strcmp(trigger->tgargs[ARGUMENT_ON_UPDATE], "cascade") == 0;
 		}
 		read_columns(side, trigger);
+		break;
 	}
 	if (side->columns == NIL || relata_table(side->relid) == NULL)
 		report_damage(key->name);
-	table_close(rel, NoLock);
 }
 
 static void
@@ -151,16 +121,15 @@ free_plans(void *arg)
 			SPI_freeplan(((ForeignKey *) arg)->plans[i]);
 }
 
-static ForeignKey *
-read_key(Oid relid, const Trigger *trigger)
+static Datum
+read_key(const void *source, MemoryContext keep)
 {
-	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "relata foreign key",
-												  ALLOCSET_SMALL_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(context);
+	Oid root = ((const Source *) source)->root;
+	const Trigger *trigger = ((const Source *) source)->trigger;
+	MemoryContext caller = MemoryContextSwitchTo(keep);
 	ForeignKey *key = palloc0_object(ForeignKey);
 	MemoryContextCallback *cleanup = palloc_object(MemoryContextCallback);
 	bool of_child = relata_is_foreign_key_trigger(trigger, true);
-	Oid root = relata_table(relid) != NULL ? relata_table(relid)->root : relid;
 
 	if (!of_child && !relata_is_foreign_key_trigger(trigger, false))
 		report_damage(trigger->tgname);
@@ -172,41 +141,22 @@ read_key(Oid relid, const Trigger *trigger)
 	if (list_length(key->child.columns) != list_length(key->parent.columns))
 		report_damage(key->name);
 	*cleanup = (MemoryContextCallback){.func = free_plans, .arg = key};
-	MemoryContextRegisterResetCallback(context, cleanup);
-	MemoryContextSetParent(context, CacheMemoryContext);
+	MemoryContextRegisterResetCallback(keep, cleanup);
 	MemoryContextSwitchTo(caller);
-	return key;
+	return PointerGetDatum(key);
 }
 
 /* The key that a trigger of a table or partition belongs to.  It lasts for the transaction. */
 ForeignKey *
 relata_foreign_key(Oid relid, const Trigger *trigger)
 {
-	Oid oid = trigger->tgoid;
-	CacheEntry *entry;
-	ForeignKey *key;
-	bool found;
-
-	if (cache == NULL)
-	{
-		HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(CacheEntry)};
-
-		cache = hash_create("relata foreign keys", 16, &control, HASH_ELEM | HASH_BLOBS);
-	}
+	static RelataCache cache = {.name = "relata foreign keys", .read = read_key};
+	const RelataTable *table = relata_table(relid);
+	Source source = {table != NULL ? table->root : relid, trigger};
 
 	/* A change to the other table that commits later must wait for us. */
 	if (OidIsValid(trigger->tgconstrrelid))
 		LockRelationOid(trigger->tgconstrrelid, AccessShareLock);
-	entry = hash_search(cache, &oid, HASH_FIND, NULL);
-	if (entry != NULL && entry->fresh)
-		return entry->key;
-	key = read_key(relid, trigger);
-	entry = hash_search(cache, &oid, HASH_ENTER, &found);
-
-	/* A cascade further out may still be running one of the old plans. */
-	if (found)
-		MemoryContextSetParent(GetMemoryChunkContext(entry->key), TopTransactionContext);
-	entry->key = key;
-	entry->fresh = true;
-	return key;
+	return (ForeignKey *) DatumGetPointer(
+		relata_cache_lookup(&cache, trigger->tgoid, source.root, trigger->tgconstrrelid, &source));
 }

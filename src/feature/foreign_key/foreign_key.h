@@ -71,7 +71,6 @@ typedef struct ForeignKeyRow
 } ForeignKeyRow;
 
 /* foreign_key.c */
-extern void relata_foreign_key_cache_init(void);
 extern bool relata_is_foreign_key_trigger(const Trigger *trigger, bool of_child);
 extern List *relata_foreign_key_triggers(Oid relid, bool of_child);
 extern List *relata_foreign_key_children(Oid parent);
