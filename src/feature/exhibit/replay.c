@@ -106,10 +106,12 @@ work_in_time(void *argument)
 		if (attempt->run->time_limit_ms > 0)
 			relata_time_limit_begin(attempt->run->time_limit_ms);
 		attempt->work(attempt->run);
+		(void) relata_time_limit_end();
 	}
-	PG_FINALLY();
+	PG_CATCH();
 	{
 		attempt->out_of_time = relata_time_limit_end();
+		PG_RE_THROW();
 	}
 	PG_END_TRY();
 }
