@@ -85,6 +85,11 @@ relata_extension_relid(const char *name)
 	return relata_extension() ? get_relname_relid(name, extension.schema) : InvalidOid;
 }
 
+/*
+ * Open and lock one of the extension's own tables by name.  Raises an error if
+ * it is missing, as it may be before ALTER EXTENSION UPDATE.  No privileges are
+ * checked.
+ */
 Relation
 relata_extension_open(const char *name, LOCKMODE lockmode)
 {

@@ -86,6 +86,10 @@ relata_table_argument(FunctionCallInfo fcinfo)
 }
 
 PG_FUNCTION_INFO_V1(relata_find);
+/*
+ * SQL function relata.find(): the table of this name, or else the history of
+ * the retired table that had it.
+ */
 Datum
 relata_find(PG_FUNCTION_ARGS)
 {

@@ -64,6 +64,7 @@ note_syscache(Datum arg, int syscache, uint32 hash)
 	syscache_changed_at[syscache] = ++count;
 }
 
+/* Register the callback that all of relata's caches share.  Called at library load. */
 void
 relata_invalidation_init(void)
 {

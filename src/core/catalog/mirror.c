@@ -80,6 +80,7 @@ relata_mirror_is_applying(const RelataTable *table)
 	return IsLogicalWorker() && relata_is_mirror(table);
 }
 
+/* Raise the error "cannot <action> in a mirror". */
 void
 relata_mirror_refuse(const char *action)
 {

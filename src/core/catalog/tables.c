@@ -62,6 +62,7 @@ is_fresh(const CacheEntry *entry)
 			 relata_relation_changed(entry->table.history, entry->known_at));
 }
 
+/* Register the invalidation of the cache of relations.  Called at library load. */
 void
 relata_tables_init(void)
 {
@@ -319,6 +320,7 @@ relata_table_leaves(Oid relid, LOCKMODE lockmode)
 	return leaves;
 }
 
+/* Raise an error if the table has no history relation, as after a partial restore. */
 void
 relata_table_require_history(const RelataTable *table)
 {
@@ -336,6 +338,7 @@ relata_table_require_history(const RelataTable *table)
 					 quote_literal_cstr(relata_qualified_name(table->root)))));
 }
 
+/* Raise the error that a history relation differs from its table in this column. */
 void
 relata_history_mismatch(Oid history, const char *column)
 {
@@ -346,6 +349,7 @@ relata_history_mismatch(Oid history, const char *column)
 			 errhint("Undo the change that was made to %s.", relata_qualified_name(history))));
 }
 
+/* Raise the usual error unless the current user owns the relation.  Takes no lock. */
 void
 relata_require_owner(Oid relid)
 {

@@ -163,6 +163,7 @@ relata_changes_decode(Datum encoded)
 }
 
 PG_FUNCTION_INFO_V1(relata_commit_changes);
+/* SQL function relata.commit_changes(): decode the changes column of relata.commit_log. */
 Datum
 relata_commit_changes(PG_FUNCTION_ARGS)
 {

@@ -524,6 +524,10 @@ relata_clock_last_ended(uint64 table_id)
 }
 
 PG_FUNCTION_INFO_V1(relata_last_commit_time);
+/*
+ * SQL function relata.last_commit_time(): the stamp of the last transaction of
+ * this session that had one.
+ */
 Datum
 relata_last_commit_time(PG_FUNCTION_ARGS)
 {

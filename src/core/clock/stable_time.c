@@ -150,6 +150,10 @@ relata_wait_for_stable_at(TimestampTz time)
  * transactions below it are running.
  */
 PG_FUNCTION_INFO_V1(relata_stable_time);
+/*
+ * SQL function relata.stable_time(): the latest time up to which every commit
+ * is durable and visible.
+ */
 Datum
 relata_stable_time(PG_FUNCTION_ARGS)
 {
@@ -172,6 +176,10 @@ relata_stable_time(PG_FUNCTION_ARGS)
 }
 
 PG_FUNCTION_INFO_V1(relata_wait_stable);
+/*
+ * SQL function relata.wait_stable(): wait until the stable time covers all
+ * commits so far, and return it.
+ */
 Datum
 relata_wait_stable(PG_FUNCTION_ARGS)
 {

@@ -67,6 +67,7 @@ name_of(Oid role)
 }
 
 PG_FUNCTION_INFO_V1(relata_role_ref_in);
+/* SQL function relata_internal.role_ref_in(): input of a type. */
 Datum
 relata_role_ref_in(PG_FUNCTION_ARGS)
 {
@@ -74,6 +75,7 @@ relata_role_ref_in(PG_FUNCTION_ARGS)
 }
 
 PG_FUNCTION_INFO_V1(relata_role_ref_out);
+/* SQL function relata_internal.role_ref_out(): output of a type. */
 Datum
 relata_role_ref_out(PG_FUNCTION_ARGS)
 {
@@ -81,6 +83,7 @@ relata_role_ref_out(PG_FUNCTION_ARGS)
 }
 
 PG_FUNCTION_INFO_V1(relata_role_ref_recv);
+/* SQL function relata_internal.role_ref_recv(): binary input of a type. */
 Datum
 relata_role_ref_recv(PG_FUNCTION_ARGS)
 {
@@ -88,6 +91,7 @@ relata_role_ref_recv(PG_FUNCTION_ARGS)
 }
 
 PG_FUNCTION_INFO_V1(relata_role_ref_send);
+/* SQL function relata_internal.role_ref_send(): binary output of a type. */
 Datum
 relata_role_ref_send(PG_FUNCTION_ARGS)
 {

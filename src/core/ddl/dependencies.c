@@ -120,6 +120,10 @@ remove_dependency(Oid relid, const text *name)
 
 /* It takes REFERENCES, as does a foreign key, which also stands in the way of a drop. */
 PG_FUNCTION_INFO_V1(relata_add_dependency);
+/*
+ * SQL function relata.add_dependency(): record that something needs a table,
+ * and keep that from being dropped.
+ */
 Datum
 relata_add_dependency(PG_FUNCTION_ARGS)
 {
@@ -154,6 +158,7 @@ relata_add_dependency(PG_FUNCTION_ARGS)
 }
 
 PG_FUNCTION_INFO_V1(relata_drop_dependency);
+/* SQL function relata.drop_dependency(): remove a registered dependency. */
 Datum
 relata_drop_dependency(PG_FUNCTION_ARGS)
 {

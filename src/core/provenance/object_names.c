@@ -306,6 +306,7 @@ print_named_object(uint64 packed)
 }
 
 PG_FUNCTION_INFO_V1(relata_named_object_in);
+/* SQL function relata_internal.named_object_in(): input of a type. */
 Datum
 relata_named_object_in(PG_FUNCTION_ARGS)
 {
@@ -313,6 +314,7 @@ relata_named_object_in(PG_FUNCTION_ARGS)
 }
 
 PG_FUNCTION_INFO_V1(relata_named_object_out);
+/* SQL function relata_internal.named_object_out(): output of a type. */
 Datum
 relata_named_object_out(PG_FUNCTION_ARGS)
 {
@@ -321,6 +323,7 @@ relata_named_object_out(PG_FUNCTION_ARGS)
 
 /* In binary, the values themselves are sent as OIDs too. */
 PG_FUNCTION_INFO_V1(relata_named_object_recv);
+/* SQL function relata_internal.named_object_recv(): binary input of a type. */
 Datum
 relata_named_object_recv(PG_FUNCTION_ARGS)
 {

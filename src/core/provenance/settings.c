@@ -83,6 +83,10 @@ relata_purpose(void)
 }
 
 PG_FUNCTION_INFO_V1(relata_current_purpose);
+/*
+ * SQL function relata.purpose(): the purpose of the running statement, from its
+ * comment or the setting.
+ */
 Datum
 relata_current_purpose(PG_FUNCTION_ARGS)
 {

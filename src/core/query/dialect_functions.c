@@ -63,6 +63,7 @@ translate_or_raise(const char *sql)
 	return &owned->result;
 }
 
+/* SQL function relata.translate(): rewrite the AS OF dialect as native SQL. */
 Datum
 relata_translate(PG_FUNCTION_ARGS)
 {
@@ -137,7 +138,10 @@ rethrow_in_source(MemoryContext context, const char *source, const DialectResult
 	ReThrowError(error);
 }
 
-/* The statement is the caller's, and so are its privileges and its search_path. */
+/*
+ * SQL function relata.query().  The statement is the caller's, and so are its
+ * privileges and its search_path.
+ */
 Datum
 relata_query(PG_FUNCTION_ARGS)
 {

@@ -207,6 +207,7 @@ begin_evaluation(FunctionCallInfo fcinfo)
 }
 
 PG_FUNCTION_INFO_V1(relata_evaluate);
+/* SQL function relata_internal.evaluate(): called by plans. */
 Datum
 relata_evaluate(PG_FUNCTION_ARGS)
 {

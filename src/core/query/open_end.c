@@ -12,6 +12,7 @@
 #include "utils/timestamp.h"
 
 PG_FUNCTION_INFO_V1(relata_open_end);
+/* SQL function relata.open_end(): infinity, given the largest bigint. */
 Datum
 relata_open_end(PG_FUNCTION_ARGS)
 {

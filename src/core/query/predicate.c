@@ -275,6 +275,10 @@ relata_refuse_misplaced_predicate(const FuncExpr *call)
 
 /* Reached only from an expression that is never planned, such as a CHECK. */
 PG_FUNCTION_INFO_V1(relata_time_predicate);
+/*
+ * SQL functions relata.as_of(), relata.as_of_system(), relata.as_of_current(),
+ * relata.system_between(), relata.all_versions().
+ */
 Datum
 relata_time_predicate(PG_FUNCTION_ARGS)
 {

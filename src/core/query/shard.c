@@ -104,6 +104,7 @@ relata_require_shards_with_relata(Oid relid)
 
 /* Reached only if the call was not shipped. */
 PG_FUNCTION_INFO_V1(relata_shard_versions);
+/* SQL functions relata.shard_versions(), relata.shard_rows(). */
 Datum
 relata_shard_versions(PG_FUNCTION_ARGS)
 {

@@ -124,6 +124,11 @@ relata_cached_entries(SegmentSet *set)
 	return true;
 }
 
+/*
+ * Remember the set's list of segments for its generation, in place of what was
+ * cached for that history relation.  If the cache is full, all other sets are
+ * forgotten first.
+ */
 void
 relata_cache_entries(const SegmentSet *set)
 {

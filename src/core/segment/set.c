@@ -289,6 +289,7 @@ insert_row(SegmentSet *set, SegmentEntry entry, int64 versions, const bytea *hea
 	ExecDropSingleTupleTableSlot(slot);
 }
 
+/* Allocate the number of a new segment.  This begins a change of the set. */
 int32
 relata_segments_new_number(SegmentSet *set)
 {
@@ -304,6 +305,10 @@ relata_segments_insert(SegmentSet *set, SegmentEntry entry, const bytea *header,
 	set->versions_added += entry.versions;
 }
 
+/*
+ * Delete one segment.  Unless its versions are meant to be removed, the caller
+ * must store them elsewhere in the same transaction.
+ */
 void
 relata_segments_delete(SegmentSet *set, const SegmentEntry *entry)
 {
@@ -314,6 +319,11 @@ relata_segments_delete(SegmentSet *set, const SegmentEntry *entry)
 	set->versions_added -= entry->versions;
 }
 
+/*
+ * Close a set.  If it was changed, write its new generation and total, which
+ * outdates every backend's cache of it.  The locks on history and segments are
+ * kept until the transaction ends.
+ */
 void
 relata_segments_close(SegmentSet *set)
 {

@@ -443,6 +443,7 @@ relata_segment_writer_add(SegmentWriter *writer, TupleTableSlot *version, const 
 	MemoryContextReset(writer->version_context);
 }
 
+/* Write the last segment, restore the settings that the writer pinned, and free it. */
 void
 relata_segment_writer_end(SegmentWriter *writer)
 {

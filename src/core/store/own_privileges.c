@@ -282,6 +282,10 @@ relata_check_own_relation(const RTEPermissionInfo *needed, bool report)
 }
 
 PG_FUNCTION_INFO_V1(relata_may_read);
+/*
+ * SQL function relata.may_read(): may the current user read every row and
+ * column of a relation?
+ */
 Datum
 relata_may_read(PG_FUNCTION_ARGS)
 {
@@ -298,6 +302,7 @@ requires_purpose(const RelataTable *table)
 
 /* The planner adds a call of this to every scan of pg_statistic. */
 PG_FUNCTION_INFO_V1(relata_may_read_statistics);
+/* SQL function relata_internal.may_read_statistics(): called by plans. */
 Datum
 relata_may_read_statistics(PG_FUNCTION_ARGS)
 {

@@ -102,6 +102,11 @@ unround(const Copy *copy, TupleTableSlot *row, RelataColumn column)
 }
 
 PG_FUNCTION_INFO_V1(relata_copy_row);
+/*
+ * SQL function relata_internal.copy_row(): complete the period of the row that
+ * COPY is reading.  Returns false if load_flawed.c has stored the row, so that
+ * COPY skips it.
+ */
 Datum
 relata_copy_row(PG_FUNCTION_ARGS)
 {

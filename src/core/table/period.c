@@ -126,6 +126,10 @@ relata_period_fit_function(void)
 
 /* Round as a cast does, but never from the past or the present into the future. */
 PG_FUNCTION_INFO_V1(relata_fit_time);
+/*
+ * SQL function relata_internal.fit_time(): round a time to a precision, but
+ * never from the past into the future.
+ */
 Datum
 relata_fit_time(PG_FUNCTION_ARGS)
 {

@@ -233,6 +233,10 @@ relata_tag_mark_erased(RelataTag *tag, int32 column_id)
 }
 
 PG_FUNCTION_INFO_V1(relata_is_erased);
+/*
+ * SQL function relata_internal.is_erased(): given a tag, was the value of the
+ * column with this id erased?
+ */
 Datum
 relata_is_erased(PG_FUNCTION_ARGS)
 {
@@ -273,6 +277,10 @@ relata_tag_is_piece(Datum derivation)
 }
 
 PG_FUNCTION_INFO_V1(relata_derivation);
+/*
+ * SQL function relata_internal.derivation(): the value for "_relata" that names
+ * a new version's origin.
+ */
 Datum
 relata_derivation(PG_FUNCTION_ARGS)
 {
@@ -281,6 +289,10 @@ relata_derivation(PG_FUNCTION_ARGS)
 }
 
 PG_FUNCTION_INFO_V1(relata_piece_derivation);
+/*
+ * SQL function relata_internal.piece_derivation(): like derivation(), for a
+ * piece that is cut from its origin.
+ */
 Datum
 relata_piece_derivation(PG_FUNCTION_ARGS)
 {
@@ -289,6 +301,10 @@ relata_piece_derivation(PG_FUNCTION_ARGS)
 }
 
 PG_FUNCTION_INFO_V1(relata_is_piece);
+/*
+ * SQL function relata_internal.is_piece(): does this tag mark its version as a
+ * piece of another row?
+ */
 Datum
 relata_is_piece(PG_FUNCTION_ARGS)
 {
@@ -309,6 +325,10 @@ relata_tag_is_derivation(Datum value, RelataRef *origin)
 }
 
 PG_FUNCTION_INFO_V1(relata_tag_is_imported);
+/*
+ * SQL function relata.is_imported(): given the _relata column: did this version
+ * bring its own system time?
+ */
 Datum
 relata_tag_is_imported(PG_FUNCTION_ARGS)
 {
@@ -317,6 +337,10 @@ relata_tag_is_imported(PG_FUNCTION_ARGS)
 
 /* The planner answers for a table.  This serves a view's row, or a trigger's. */
 PG_FUNCTION_INFO_V1(relata_is_live);
+/*
+ * SQL function relata.is_live(): false for the successor that DELETE leaves,
+ * true for other versions.
+ */
 Datum
 relata_is_live(PG_FUNCTION_ARGS)
 {

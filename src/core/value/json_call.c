@@ -36,6 +36,10 @@ row_needs_settings(HeapTupleHeader row)
 }
 
 PG_FUNCTION_INFO_V1(relata_as_json);
+/*
+ * SQL function relata_internal.as_json(): a value of any type as jsonb,
+ * whatever the session's settings.
+ */
 Datum
 relata_as_json(PG_FUNCTION_ARGS)
 {

@@ -43,6 +43,7 @@ relata_dropped_roles_request(void)
 	}
 }
 
+/* Register the task.  Called at library load. */
 void
 relata_dropped_roles_init(void)
 {

@@ -265,6 +265,11 @@ connect_to_database(void)
 	CommitTransactionCommand();
 }
 
+/*
+ * Main function of a worker process.  It finds its slot by the launcher's
+ * ticket, connects to that database, and does what the slot says: look for the
+ * extension, run a job, or run a task.
+ */
 void
 relata_worker_main(Datum ticket)
 {

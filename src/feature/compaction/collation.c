@@ -127,6 +127,10 @@ relata_collation_require_known(const char *name)
 }
 
 PG_FUNCTION_INFO_V1(relata_sort_key);
+/*
+ * SQL function relata.sort_key(): bytes that sort as the value does under a
+ * collation descriptor.
+ */
 Datum
 relata_sort_key(PG_FUNCTION_ARGS)
 {

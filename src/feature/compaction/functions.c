@@ -56,6 +56,10 @@ history_to_change(Oid relid, const char *function)
 }
 
 PG_FUNCTION_INFO_V1(relata_compact);
+/*
+ * SQL function relata.compact(): move closed versions into columnar segments,
+ * and count them.
+ */
 Datum
 relata_compact(PG_FUNCTION_ARGS)
 {
@@ -90,6 +94,7 @@ relata_compact(PG_FUNCTION_ARGS)
 }
 
 PG_FUNCTION_INFO_V1(relata_decompact);
+/* SQL function relata.decompact(): move all versions out of segments again, and count them. */
 Datum
 relata_decompact(PG_FUNCTION_ARGS)
 {
@@ -152,6 +157,10 @@ list_columns(Segment *segment, int position, void *argument)
 }
 
 PG_FUNCTION_INFO_V1(relata_segment_columns);
+/*
+ * SQL function relata.segment_columns(): check every segment of a table, and
+ * show how each column is stored.
+ */
 Datum
 relata_segment_columns(PG_FUNCTION_ARGS)
 {
@@ -169,6 +178,7 @@ relata_segment_columns(PG_FUNCTION_ARGS)
 
 /* Like a table's size and its number of rows, these are no secret. */
 PG_FUNCTION_INFO_V1(relata_segment_totals);
+/* SQL function relata_internal.segment_totals(): behind the view relata.storage. */
 Datum
 relata_segment_totals(PG_FUNCTION_ARGS)
 {
@@ -196,6 +206,10 @@ relata_segment_totals(PG_FUNCTION_ARGS)
 
 /* Each is shown to the table's owner, and to those who may read all statistics. */
 PG_FUNCTION_INFO_V1(relata_compaction_counters);
+/*
+ * SQL function relata_internal.compaction_counters(): behind the view
+ * relata.compaction_progress.
+ */
 Datum
 relata_compaction_counters(PG_FUNCTION_ARGS)
 {

@@ -100,6 +100,7 @@ read_decimal(FunctionCallInfo fcinfo, const CodecDecimalForm *form, bool is_sign
 }
 
 PG_FUNCTION_INFO_V1(relata_to_comp3);
+/* SQL function relata.to_comp3(): write a packed decimal field. */
 Datum
 relata_to_comp3(PG_FUNCTION_ARGS)
 {
@@ -107,6 +108,7 @@ relata_to_comp3(PG_FUNCTION_ARGS)
 }
 
 PG_FUNCTION_INFO_V1(relata_from_comp3);
+/* SQL function relata.from_comp3(): read a packed decimal field. */
 Datum
 relata_from_comp3(PG_FUNCTION_ARGS)
 {
@@ -114,6 +116,7 @@ relata_from_comp3(PG_FUNCTION_ARGS)
 }
 
 PG_FUNCTION_INFO_V1(relata_to_zoned);
+/* SQL function relata.to_zoned(): write a zoned decimal field. */
 Datum
 relata_to_zoned(PG_FUNCTION_ARGS)
 {
@@ -121,6 +124,7 @@ relata_to_zoned(PG_FUNCTION_ARGS)
 }
 
 PG_FUNCTION_INFO_V1(relata_from_zoned);
+/* SQL function relata.from_zoned(): read a zoned decimal field. */
 Datum
 relata_from_zoned(PG_FUNCTION_ARGS)
 {
@@ -128,6 +132,7 @@ relata_from_zoned(PG_FUNCTION_ARGS)
 }
 
 PG_FUNCTION_INFO_V1(relata_to_comp);
+/* SQL function relata.to_comp(): write a big-endian binary field. */
 Datum
 relata_to_comp(PG_FUNCTION_ARGS)
 {
@@ -135,6 +140,7 @@ relata_to_comp(PG_FUNCTION_ARGS)
 }
 
 PG_FUNCTION_INFO_V1(relata_from_comp);
+/* SQL function relata.from_comp(): read a big-endian binary field. */
 Datum
 relata_from_comp(PG_FUNCTION_ARGS)
 {
@@ -157,6 +163,7 @@ require_exact(CodecFault fault, bool may_round)
 }
 
 PG_FUNCTION_INFO_V1(relata_to_ibm_hfp);
+/* SQL function relata.to_ibm_hfp(): write an IBM hexadecimal floating-point field. */
 Datum
 relata_to_ibm_hfp(PG_FUNCTION_ARGS)
 {
@@ -172,6 +179,7 @@ relata_to_ibm_hfp(PG_FUNCTION_ARGS)
 }
 
 PG_FUNCTION_INFO_V1(relata_from_ibm_hfp);
+/* SQL function relata.from_ibm_hfp(): read an IBM hexadecimal floating-point field. */
 Datum
 relata_from_ibm_hfp(PG_FUNCTION_ARGS)
 {
@@ -187,6 +195,7 @@ relata_from_ibm_hfp(PG_FUNCTION_ARGS)
 }
 
 PG_FUNCTION_INFO_V1(relata_to_ebcdic);
+/* SQL function relata.to_ebcdic(): write text in EBCDIC code page 037. */
 Datum
 relata_to_ebcdic(PG_FUNCTION_ARGS)
 {
@@ -209,6 +218,7 @@ relata_to_ebcdic(PG_FUNCTION_ARGS)
 }
 
 PG_FUNCTION_INFO_V1(relata_from_ebcdic);
+/* SQL function relata.from_ebcdic(): read text in EBCDIC code page 037. */
 Datum
 relata_from_ebcdic(PG_FUNCTION_ARGS)
 {

@@ -177,6 +177,10 @@ describe_link(FunctionCallInfo fcinfo, const RelataLink *link)
 }
 
 PG_FUNCTION_INFO_V1(relata_exhibit_add);
+/*
+ * SQL function relata.exhibit_add(): seal a query and its result as the next
+ * link of an exhibit.
+ */
 Datum
 relata_exhibit_add(PG_FUNCTION_ARGS)
 {

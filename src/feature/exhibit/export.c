@@ -112,6 +112,10 @@ export_exhibit(const char *exhibit, const char *checkpoint)
 }
 
 PG_FUNCTION_INFO_V1(relata_exhibit_export);
+/*
+ * SQL function relata.exhibit_export(): an exhibit as one signed file, which
+ * "relata verify" checks with no database.
+ */
 Datum
 relata_exhibit_export(PG_FUNCTION_ARGS)
 {

@@ -217,6 +217,10 @@ is_clock_word(const char *word, size_t length)
 }
 
 PG_FUNCTION_INFO_V1(relata_without_clock);
+/*
+ * SQL function relata_internal.without_clock(): return the argument, unless its
+ * text has a word such as "now".
+ */
 Datum
 relata_without_clock(PG_FUNCTION_ARGS)
 {
@@ -241,6 +245,10 @@ relata_without_clock(PG_FUNCTION_ARGS)
 }
 
 PG_FUNCTION_INFO_V1(relata_spelt_one_way);
+/*
+ * SQL function relata_internal.spelt_one_way(): return the first argument,
+ * unless the two counts after it differ.
+ */
 Datum
 relata_spelt_one_way(PG_FUNCTION_ARGS)
 {

@@ -82,6 +82,10 @@ relata_link_is_shown(const RelataLink *link)
 }
 
 PG_FUNCTION_INFO_V1(relata_shows_link);
+/*
+ * SQL function relata_internal.shows_link(): may the view relata.exhibits show
+ * this link to the current user?
+ */
 Datum
 relata_shows_link(PG_FUNCTION_ARGS)
 {

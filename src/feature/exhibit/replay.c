@@ -259,6 +259,10 @@ report(const ReturnSetInfo *result, const RelataLink *link)
 
 /* With no seq, every link. */
 PG_FUNCTION_INFO_V1(relata_explain_replay);
+/*
+ * SQL function relata.explain_replay(): run a link of an exhibit again, or all
+ * of them, and derive its seal.
+ */
 Datum
 relata_explain_replay(PG_FUNCTION_ARGS)
 {
@@ -279,6 +283,10 @@ relata_explain_replay(PG_FUNCTION_ARGS)
 }
 
 PG_FUNCTION_INFO_V1(relata_exhibit_result);
+/*
+ * SQL function relata.exhibit_result(): the rows that a link sealed; by
+ * default, the last link.
+ */
 Datum
 relata_exhibit_result(PG_FUNCTION_ARGS)
 {

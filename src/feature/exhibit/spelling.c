@@ -153,6 +153,7 @@ relata_row_mark_key(List **targets)
 }
 
 PG_FUNCTION_INFO_V1(relata_row_mark);
+/* SQL function relata_internal.row_mark(): a value that is different on each call. */
 Datum
 relata_row_mark(PG_FUNCTION_ARGS)
 {
@@ -163,6 +164,10 @@ relata_row_mark(PG_FUNCTION_ARGS)
 
 /* A row as UTF-8 text, with no digit of a float and no offset of a time left out. */
 PG_FUNCTION_INFO_V1(relata_spelling);
+/*
+ * SQL function relata_internal.spelling(): a row's text as UTF-8 bytes, to sort
+ * equal values by how they print.
+ */
 Datum
 relata_spelling(PG_FUNCTION_ARGS)
 {
@@ -197,6 +202,10 @@ relata_spelling(PG_FUNCTION_ARGS)
 }
 
 PG_FUNCTION_INFO_V1(relata_always_equal);
+/*
+ * SQL function relata_internal.always_equal(): the equality operator of a tie
+ * key, which is always true.
+ */
 Datum
 relata_always_equal(PG_FUNCTION_ARGS)
 {

@@ -190,6 +190,10 @@ emit_caught_up(RelataFeed *feed, bool held_back)
 }
 
 PG_FUNCTION_INFO_V1(relata_changes);
+/*
+ * SQL function relata.changes(): the events that follow a cursor, each with the
+ * cursor that follows it.
+ */
 Datum
 relata_changes(PG_FUNCTION_ARGS)
 {
@@ -258,6 +262,10 @@ open_cursor(Oid relid, TimestampTz until)
 }
 
 PG_FUNCTION_INFO_V1(relata_open_snapshot);
+/*
+ * SQL function relata.open_snapshot(): a cursor for the rows of a table as they
+ * are now, and then its changes.
+ */
 Datum
 relata_open_snapshot(PG_FUNCTION_ARGS)
 {
@@ -286,6 +294,10 @@ relata_open_snapshot(PG_FUNCTION_ARGS)
 }
 
 PG_FUNCTION_INFO_V1(relata_open_tail);
+/*
+ * SQL function relata.open_tail(): a cursor for the commits to a table after a
+ * time, by default now.
+ */
 Datum
 relata_open_tail(PG_FUNCTION_ARGS)
 {

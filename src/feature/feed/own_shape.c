@@ -59,6 +59,10 @@ version_json(RelataVersionScan *scan, const RelataReader *reader)
 }
 
 PG_FUNCTION_INFO_V1(relata_versions);
+/*
+ * SQL function relata.versions(): every version of a table, live or retired, in
+ * its own shape.
+ */
 Datum
 relata_versions(PG_FUNCTION_ARGS)
 {

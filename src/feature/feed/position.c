@@ -99,6 +99,10 @@ relata_cursor_parse(const char *string)
 }
 
 PG_FUNCTION_INFO_V1(relata_position);
+/*
+ * SQL function relata.position(): the cursor that follows a commit in the
+ * changes of a table.
+ */
 Datum
 relata_position(PG_FUNCTION_ARGS)
 {

@@ -155,6 +155,7 @@ add_watch(uint64 table_id, const char *channel)
 }
 
 PG_FUNCTION_INFO_V1(relata_watch);
+/* SQL function relata.watch(): send a notification to a channel after the table has changed. */
 Datum
 relata_watch(PG_FUNCTION_ARGS)
 {
@@ -180,6 +181,7 @@ relata_watch(PG_FUNCTION_ARGS)
 
 /* The owner of the table ends everyone's watch on the channel. */
 PG_FUNCTION_INFO_V1(relata_unwatch);
+/* SQL function relata.unwatch(): end a watch; false if there was none. */
 Datum
 relata_unwatch(PG_FUNCTION_ARGS)
 {

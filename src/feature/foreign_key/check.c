@@ -205,6 +205,10 @@ require_parents(ForeignKey *key, const ForeignKeyRow *row)
 }
 
 PG_FUNCTION_INFO_V1(relata_check_child);
+/*
+ * SQL function relata.check_child(): the trigger of a temporal foreign key on
+ * the referencing table.
+ */
 Datum
 relata_check_child(PG_FUNCTION_ARGS)
 {
@@ -305,6 +309,10 @@ relata_foreign_key_check_removal(Relation rel, const Trigger *trigger, TupleTabl
 }
 
 PG_FUNCTION_INFO_V1(relata_check_parent);
+/*
+ * SQL function relata.check_parent(): the trigger of a temporal foreign key on
+ * the referenced table.
+ */
 Datum
 relata_check_parent(PG_FUNCTION_ARGS)
 {

@@ -222,6 +222,10 @@ create_triggers(const ForeignKey *key, bool deferred)
 }
 
 PG_FUNCTION_INFO_V1(relata_add_foreign_key);
+/*
+ * SQL function relata.add_foreign_key(): require that a parent covers the valid
+ * period of each row.
+ */
 Datum
 relata_add_foreign_key(PG_FUNCTION_ARGS)
 {
@@ -306,6 +310,7 @@ tied_tables(Oid relid)
 
 /* Either side may be all that DROP TRIGGER has left. */
 PG_FUNCTION_INFO_V1(relata_drop_foreign_key);
+/* SQL function relata.drop_foreign_key(): drop a temporal foreign key. */
 Datum
 relata_drop_foreign_key(PG_FUNCTION_ARGS)
 {

@@ -30,6 +30,10 @@ typedef struct Source
 	const Trigger *trigger;
 } Source;
 
+/*
+ * Is this a well-formed trigger of a temporal foreign key, on the child's side
+ * if "of_child" and otherwise on the parent's?
+ */
 bool
 relata_is_foreign_key_trigger(const Trigger *trigger, bool of_child)
 {

@@ -151,6 +151,10 @@ bounded_argument(FunctionCallInfo fcinfo, int number, const char *name, int maxi
 }
 
 PG_FUNCTION_INFO_V1(relata_paths_between);
+/*
+ * SQL function relata.paths_between(): simple paths between two nodes, shortest
+ * first; '?' is any target.
+ */
 Datum
 relata_paths_between(PG_FUNCTION_ARGS)
 {

@@ -166,6 +166,10 @@ lock_as_owner(Oid relid, const char *function, LOCKMODE lockmode)
 }
 
 PG_FUNCTION_INFO_V1(relata_register_edges);
+/*
+ * SQL function relata.register_edges(): make each row of a relata table an edge
+ * of the graph.
+ */
 Datum
 relata_register_edges(PG_FUNCTION_ARGS)
 {
@@ -210,6 +214,7 @@ relata_register_edges(PG_FUNCTION_ARGS)
 }
 
 PG_FUNCTION_INFO_V1(relata_unregister_edges);
+/* SQL function relata.unregister_edges(): take the rows of a table out of the graph. */
 Datum
 relata_unregister_edges(PG_FUNCTION_ARGS)
 {
@@ -256,6 +261,10 @@ follow_entry(EdgeTable *table, const RenameStmt *rename, Snapshot snapshot)
  * both read under one snapshot, any difference is this command's doing.
  */
 PG_FUNCTION_INFO_V1(relata_follow_edge_tables);
+/*
+ * SQL function relata_internal.follow_edge_tables(): the event trigger that
+ * follows renames and drops in the registry.
+ */
 Datum
 relata_follow_edge_tables(PG_FUNCTION_ARGS)
 {

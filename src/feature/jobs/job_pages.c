@@ -201,6 +201,7 @@ put_rows(const ResultPage *page, ReturnSetInfo *result)
 }
 
 PG_FUNCTION_INFO_V1(relata_job_result);
+/* SQL function relata.job_result(): the rows of a job's result, or of one page of it. */
 Datum
 relata_job_result(PG_FUNCTION_ARGS)
 {
@@ -221,6 +222,10 @@ put_page(const ResultPage *page, ReturnSetInfo *result)
 }
 
 PG_FUNCTION_INFO_V1(relata_job_page);
+/*
+ * SQL function relata.job_page(): one page of a job's result, or all, as JSON
+ * lines with their SHA-256.
+ */
 Datum
 relata_job_page(PG_FUNCTION_ARGS)
 {

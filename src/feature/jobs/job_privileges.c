@@ -444,6 +444,10 @@ refusal_to_list(RelataJob *job)
 
 /* For the counts in relata.jobs.  What the filters show a job is noted only as it ends. */
 PG_FUNCTION_INFO_V1(relata_job_grants_hold);
+/*
+ * SQL function relata_internal.job_grants_hold(): is the job the user's, and
+ * does the user still have the privileges that its query used?
+ */
 Datum
 relata_job_grants_hold(PG_FUNCTION_ARGS)
 {
@@ -461,6 +465,10 @@ relata_job_grants_hold(PG_FUNCTION_ARGS)
 
 /* The error of a failed job, or else the reason why the user may no longer see that. */
 PG_FUNCTION_INFO_V1(relata_job_error);
+/*
+ * SQL function relata_internal.job_error(): the error of the user's job, or the
+ * reason why it is withheld.
+ */
 Datum
 relata_job_error(PG_FUNCTION_ARGS)
 {

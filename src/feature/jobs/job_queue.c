@@ -103,6 +103,7 @@ request_stop(const RelataJob *job, bool drops)
 }
 
 PG_FUNCTION_INFO_V1(relata_cancel_job);
+/* SQL function relata.cancel_job(): stop a job; false if it had already ended. */
 Datum
 relata_cancel_job(PG_FUNCTION_ARGS)
 {
@@ -120,6 +121,7 @@ relata_cancel_job(PG_FUNCTION_ARGS)
 }
 
 PG_FUNCTION_INFO_V1(relata_drop_job);
+/* SQL function relata.drop_job(): remove a job and its result. */
 Datum
 relata_drop_job(PG_FUNCTION_ARGS)
 {
@@ -131,6 +133,7 @@ relata_drop_job(PG_FUNCTION_ARGS)
 }
 
 PG_FUNCTION_INFO_V1(relata_wait_job);
+/* SQL function relata.wait_job(): wait until a job has ended, and return its state. */
 Datum
 relata_wait_job(PG_FUNCTION_ARGS)
 {
@@ -160,6 +163,10 @@ relata_wait_job(PG_FUNCTION_ARGS)
 }
 
 PG_FUNCTION_INFO_V1(relata_job_progress);
+/*
+ * SQL function relata_internal.job_progress(): the process id and progress of
+ * the user's job, if it is running.
+ */
 Datum
 relata_job_progress(PG_FUNCTION_ARGS)
 {

@@ -83,6 +83,10 @@ relata_checkpoint_require_of(RelataLedger *ledger, const char *note)
 }
 
 PG_FUNCTION_INFO_V1(relata_checkpoint);
+/*
+ * SQL function relata.checkpoint(): signed text that commits to all history so
+ * far; keep it outside the database.
+ */
 Datum
 relata_checkpoint(PG_FUNCTION_ARGS)
 {

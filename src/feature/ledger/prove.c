@@ -277,6 +277,10 @@ optional_text(FunctionCallInfo fcinfo, int argument)
 }
 
 PG_FUNCTION_INFO_V1(relata_prove);
+/*
+ * SQL function relata.prove(): a file that shows a version to be in the ledger,
+ * for "relata verify".
+ */
 Datum
 relata_prove(PG_FUNCTION_ARGS)
 {
@@ -303,6 +307,10 @@ relata_prove(PG_FUNCTION_ARGS)
 }
 
 PG_FUNCTION_INFO_V1(relata_prove_consistency);
+/*
+ * SQL function relata.prove_consistency(): a file that shows one checkpoint to
+ * extend another, for "relata verify".
+ */
 Datum
 relata_prove_consistency(PG_FUNCTION_ARGS)
 {

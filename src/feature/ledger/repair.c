@@ -162,6 +162,10 @@ describe_period(Repair *repair)
 }
 
 PG_FUNCTION_INFO_V1(relata_repair);
+/*
+ * SQL function relata.repair(): mend the rows that relata.verify() says need
+ * repair, and list them.
+ */
 Datum
 relata_repair(PG_FUNCTION_ARGS)
 {

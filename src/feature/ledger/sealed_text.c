@@ -52,6 +52,10 @@ find_column(FmgrInfo *function, Oid history, const NameData *name)
 }
 
 PG_FUNCTION_INFO_V1(relata_sealed_text);
+/*
+ * SQL function relata_internal.sealed_text(): what history keeps of a value
+ * whose type it lets go.
+ */
 Datum
 relata_sealed_text(PG_FUNCTION_ARGS)
 {

@@ -355,6 +355,10 @@ public_text(const MerkleKey *key)
 }
 
 PG_FUNCTION_INFO_V1(relata_signing_keys);
+/*
+ * SQL function relata.signing_keys(): the public keys that check this server's
+ * signatures, oldest first.
+ */
 Datum
 relata_signing_keys(PG_FUNCTION_ARGS)
 {
@@ -373,6 +377,10 @@ relata_signing_keys(PG_FUNCTION_ARGS)
 }
 
 PG_FUNCTION_INFO_V1(relata_rotate_signing_key);
+/*
+ * SQL function relata.rotate_signing_key(): destroy the signing key, make
+ * another, and return its public key.
+ */
 Datum
 relata_rotate_signing_key(PG_FUNCTION_ARGS)
 {

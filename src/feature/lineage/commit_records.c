@@ -21,6 +21,7 @@ enum
 };
 
 PG_FUNCTION_INFO_V1(relata_commit_records);
+/* SQL function relata.commit_records(): decode the provenance column of relata.commit_log. */
 Datum
 relata_commit_records(PG_FUNCTION_ARGS)
 {

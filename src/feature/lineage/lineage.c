@@ -118,6 +118,10 @@ same_ref(RelataRef a, RelataRef b)
 }
 
 PG_FUNCTION_INFO_V1(relata_lineage_entries);
+/*
+ * SQL function relata.lineage_entries(): relata.lineage(), with entries like
+ * those of relata.provenance().
+ */
 Datum
 relata_lineage_entries(PG_FUNCTION_ARGS)
 {

@@ -190,6 +190,11 @@ may_see_refs(Oid relid, Oid asker, Oid reader)
  * system time, so it is NULL for a writer who may not read those.
  */
 PG_FUNCTION_INFO_V1(relata_copy_origin);
+/*
+ * SQL function relata_internal.copy_origin(): the value for "_relata" that
+ * names the version which INSERT ...  SELECT copies, or NULL if the user may
+ * not see refs.
+ */
 Datum
 relata_copy_origin(PG_FUNCTION_ARGS)
 {
@@ -211,6 +216,7 @@ relata_copy_origin(PG_FUNCTION_ARGS)
 
 /* The trail of one version, or NULL where an outer join found none. */
 PG_FUNCTION_INFO_V1(relata_trail);
+/* SQL function relata_internal.trail(): the trail that consists of one version. */
 Datum
 relata_trail(PG_FUNCTION_ARGS)
 {
@@ -233,6 +239,7 @@ relata_trail(PG_FUNCTION_ARGS)
 }
 
 PG_FUNCTION_INFO_V1(relata_trail_join);
+/* SQL function relata_internal.trail_join(): the union of two trails. */
 Datum
 relata_trail_join(PG_FUNCTION_ARGS)
 {
@@ -244,6 +251,10 @@ relata_trail_join(PG_FUNCTION_ARGS)
 }
 
 PG_FUNCTION_INFO_V1(relata_trail_merge_step);
+/*
+ * SQL function relata_internal.trail_merge_step(): transition function of the
+ * aggregate that unites trails.
+ */
 Datum
 relata_trail_merge_step(PG_FUNCTION_ARGS)
 {
@@ -259,6 +270,10 @@ relata_trail_merge_step(PG_FUNCTION_ARGS)
 }
 
 PG_FUNCTION_INFO_V1(relata_trail_merge_final);
+/*
+ * SQL function relata_internal.trail_merge_final(): final function of the
+ * aggregate that unites trails.
+ */
 Datum
 relata_trail_merge_final(PG_FUNCTION_ARGS)
 {
@@ -266,6 +281,10 @@ relata_trail_merge_final(PG_FUNCTION_ARGS)
 }
 
 PG_FUNCTION_INFO_V1(relata_trail_provenance);
+/*
+ * SQL function relata_internal.trail_provenance(): the provenance of each
+ * version in a trail, as a JSON array.
+ */
 Datum
 relata_trail_provenance(PG_FUNCTION_ARGS)
 {
@@ -317,6 +336,10 @@ relata_trail_provenance(PG_FUNCTION_ARGS)
 
 /* Reached only where the planner does not replace it. */
 PG_FUNCTION_INFO_V1(relata_provenance);
+/*
+ * SQL function relata.provenance(): the planner replaces every valid call, so
+ * this only raises an error.
+ */
 Datum
 relata_provenance(PG_FUNCTION_ARGS)
 {

@@ -114,6 +114,7 @@ diff_sql(const Diff *diff, TimestampTz from, TimestampTz to)
 }
 
 PG_FUNCTION_INFO_V1(relata_diff);
+/* SQL function relata.diff(): the rows that differ between two times. */
 Datum
 relata_diff(PG_FUNCTION_ARGS)
 {

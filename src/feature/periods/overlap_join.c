@@ -122,6 +122,10 @@ pairs(const OverlapJoin *join)
 }
 
 PG_FUNCTION_INFO_V1(relata_overlap_join);
+/*
+ * SQL function relata.overlap_join(): pairs of rows with equal keys and
+ * overlapping periods, and the period that they share.
+ */
 Datum
 relata_overlap_join(PG_FUNCTION_ARGS)
 {

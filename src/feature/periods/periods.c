@@ -159,6 +159,10 @@ relata_periods_return(const PeriodCall *call, const char *sql)
 }
 
 PG_FUNCTION_INFO_V1(relata_refuse_inverted);
+/*
+ * SQL function relata_internal.refuse_inverted(): raise an error if a period
+ * ends before it starts, or else return false.
+ */
 Datum
 relata_refuse_inverted(PG_FUNCTION_ARGS)
 {
@@ -174,6 +178,10 @@ relata_refuse_inverted(PG_FUNCTION_ARGS)
 
 /* A running sum could never take such a value out again. */
 PG_FUNCTION_INFO_V1(relata_require_finite);
+/*
+ * SQL function relata_internal.require_finite(): return a number, unless it is
+ * NaN or infinite.
+ */
 Datum
 relata_require_finite(PG_FUNCTION_ARGS)
 {

@@ -198,6 +198,7 @@ lay_out(const List *columns)
 }
 
 PG_FUNCTION_INFO_V1(relata_plot);
+/* SQL function relata.plot(): draw the versions of a key on the two axes, as text or SVG. */
 Datum
 relata_plot(PG_FUNCTION_ARGS)
 {

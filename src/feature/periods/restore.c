@@ -337,6 +337,10 @@ write_differences(const Restore *restore, Datum *counts)
 }
 
 PG_FUNCTION_INFO_V1(relata_restore);
+/*
+ * SQL function relata.restore(): bring back what a key, or a whole table, held
+ * at an earlier system time.
+ */
 Datum
 relata_restore(PG_FUNCTION_ARGS)
 {

@@ -63,6 +63,10 @@ return_in_order(const Sweep *sweep, const char *sql)
 }
 
 PG_FUNCTION_INFO_V1(relata_coalesce_periods);
+/*
+ * SQL function relata.coalesce_periods(): merge the periods of equal rows that
+ * meet or overlap.
+ */
 Datum
 relata_coalesce_periods(PG_FUNCTION_ARGS)
 {
@@ -94,6 +98,7 @@ beyond_bound(const Sweep *sweep, int argument)
 }
 
 PG_FUNCTION_INFO_V1(relata_gaps);
+/* SQL function relata.gaps(): the periods that no row of a group covers. */
 Datum
 relata_gaps(PG_FUNCTION_ARGS)
 {
@@ -130,6 +135,10 @@ return_steps(const Sweep *sweep, const char *amount)
 }
 
 PG_FUNCTION_INFO_V1(relata_count_over_time);
+/*
+ * SQL function relata.count_over_time(): the number of rows in each group, as a
+ * step function of time.
+ */
 Datum
 relata_count_over_time(PG_FUNCTION_ARGS)
 {
@@ -139,6 +148,10 @@ relata_count_over_time(PG_FUNCTION_ARGS)
 }
 
 PG_FUNCTION_INFO_V1(relata_sum_over_time);
+/*
+ * SQL function relata.sum_over_time(): the sum of a column in each group, as a
+ * step function of time.
+ */
 Datum
 relata_sum_over_time(PG_FUNCTION_ARGS)
 {

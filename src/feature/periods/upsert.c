@@ -388,6 +388,10 @@ try_to_write(Upsert *upsert, bool last_try)
 }
 
 PG_FUNCTION_INFO_V1(relata_upsert);
+/*
+ * SQL function relata.upsert(): give keys the values of another relation, for
+ * its periods, writing only what differs.
+ */
 Datum
 relata_upsert(PG_FUNCTION_ARGS)
 {

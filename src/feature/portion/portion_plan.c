@@ -406,6 +406,10 @@ relata_portion_plan(RelataPlanning *planning)
 
 /* Reached only where the planner hook did not replace the call. */
 PG_FUNCTION_INFO_V1(relata_portion);
+/*
+ * SQL function relata.portion(): in the WHERE of an UPDATE or DELETE: write
+ * only this part of valid time.
+ */
 Datum
 relata_portion(PG_FUNCTION_ARGS)
 {
@@ -417,6 +421,7 @@ relata_portion(PG_FUNCTION_ARGS)
 }
 
 PG_FUNCTION_INFO_V1(relata_require_portion);
+/* SQL function relata_internal.require_portion(): called by plans. */
 Datum
 relata_require_portion(PG_FUNCTION_ARGS)
 {

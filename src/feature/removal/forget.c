@@ -255,6 +255,10 @@ exhibit_names(ArrayType *array)
 }
 
 PG_FUNCTION_INFO_V1(relata_forget);
+/*
+ * SQL function relata.forget(): erase every version of some rows, and return a
+ * signed receipt.
+ */
 Datum
 relata_forget(PG_FUNCTION_ARGS)
 {

@@ -360,6 +360,10 @@ finish_receipt(ColumnErasure *erasure)
 }
 
 PG_FUNCTION_INFO_V1(relata_forget_columns);
+/*
+ * SQL function relata.forget_columns(): erase the past values of some columns,
+ * and return a signed receipt.
+ */
 Datum
 relata_forget_columns(PG_FUNCTION_ARGS)
 {

@@ -31,6 +31,7 @@ hold_name(FunctionCallInfo fcinfo)
 
 /* Returns how many rows it names, or NULL for a whole table. */
 PG_FUNCTION_INFO_V1(relata_hold);
+/* SQL function relata.hold(): put rows, or a whole table, under a legal hold. */
 Datum
 relata_hold(PG_FUNCTION_ARGS)
 {
@@ -63,6 +64,7 @@ relata_hold(PG_FUNCTION_ARGS)
 }
 
 PG_FUNCTION_INFO_V1(relata_release_hold);
+/* SQL function relata.release_hold(): lift a legal hold from a table. */
 Datum
 relata_release_hold(PG_FUNCTION_ARGS)
 {

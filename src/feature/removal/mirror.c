@@ -19,6 +19,7 @@
 
 /* The event is logged at commit, so the deletes have all been applied. */
 PG_FUNCTION_INFO_V1(relata_erase_local_copies);
+/* SQL function relata_internal.erase_local_copies(): called by a subscription. */
 Datum
 relata_erase_local_copies(PG_FUNCTION_ARGS)
 {

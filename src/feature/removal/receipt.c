@@ -290,6 +290,10 @@ may_see_receipt(const RelataOwnScan *erasure)
 }
 
 PG_FUNCTION_INFO_V1(relata_erasure_receipt);
+/*
+ * SQL function relata.erasure_receipt(): the signed receipt of an erasure that
+ * has committed.
+ */
 Datum
 relata_erasure_receipt(PG_FUNCTION_ARGS)
 {
