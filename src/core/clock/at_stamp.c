@@ -37,7 +37,7 @@ relata_at_stamp(RelataStampCallback callback, void *argument)
 	MemoryContextSwitchTo(caller);
 }
 
-/* What is waiting to be passed to this callback. */
+/* List the arguments that are waiting to be passed to this callback, oldest first. */
 List *
 relata_at_stamp_arguments(RelataStampCallback callback)
 {
@@ -49,13 +49,18 @@ relata_at_stamp_arguments(RelataStampCallback callback)
 	return arguments;
 }
 
-/* The extension may have been dropped since. */
+/* Is any work waiting for the stamp?  False if the extension has been dropped since. */
 bool
 relata_at_stamp_pending(void)
 {
 	return waiting != NIL && relata_extension() != NULL;
 }
 
+/*
+ * Run the waiting callbacks in order, including any that they add.  Each sees
+ * what the earlier ones wrote.  Called at pre-commit, once the transaction's
+ * versions have been stamped.
+ */
 void
 relata_at_stamp_run(TimestampTz stamp)
 {
@@ -68,7 +73,11 @@ relata_at_stamp_run(TimestampTz stamp)
 	}
 }
 
-/* Ids grow, so a later one belongs to a child of this subtransaction. */
+/*
+ * Discard the work that an aborted subtransaction queued.  Subtransaction ids
+ * increase, so work with a later id belongs to one of its children, and goes
+ * too.
+ */
 void
 relata_at_stamp_abort_subtransaction(SubTransactionId subtransaction)
 {
@@ -76,6 +85,7 @@ relata_at_stamp_abort_subtransaction(SubTransactionId subtransaction)
 		waiting = list_delete_last(waiting);
 }
 
+/* Forget all waiting work as the transaction ends.  Its memory goes with the transaction. */
 void
 relata_at_stamp_reset(void)
 {

@@ -59,7 +59,12 @@ encode_table(CodecBuffer *out, RelataChanges *changes)
 	}
 }
 
-/* Log the changes so far, with provenance records or NULL.  A commit ends with this. */
+/*
+ * Write the changes collected so far as one row of the commit log, and start
+ * collecting afresh.  "provenance" is a batch of provenance records, or NULL.
+ * A large commit has several such parts; every commit must end with a call of
+ * this.
+ */
 void
 relata_changes_write_part(RelataChangeWriter *writer, bytea *provenance)
 {
@@ -81,6 +86,7 @@ relata_changes_write_part(RelataChangeWriter *writer, bytea *provenance)
 	writer->nranges = 0;
 }
 
+/* Begin to collect what the commit with this stamp changes, in the current memory context. */
 RelataChangeWriter *
 relata_changes_begin(const RelataStamp *clock)
 {
@@ -91,7 +97,7 @@ relata_changes_begin(const RelataStamp *clock)
 	return writer;
 }
 
-/* The counts of one table, for the caller to raise. */
+/* Find or make the writer's entry for one table.  The caller increments its counts. */
 RelataChanges *
 relata_changes_for(RelataChangeWriter *writer, uint64 table_id)
 {
@@ -109,6 +115,10 @@ relata_changes_for(RelataChangeWriter *writer, uint64 table_id)
 	return changes;
 }
 
+/*
+ * Record that the commit changed a row.  To bound memory this may write a part
+ * of the commit log, which resets the counts in "changes".
+ */
 void
 relata_changes_add_row(RelataChangeWriter *writer, RelataChanges *changes, int64 row_id)
 {
@@ -122,7 +132,7 @@ relata_changes_add_row(RelataChangeWriter *writer, RelataChanges *changes, int64
 	MemoryContextSwitchTo(caller);
 }
 
-/* A list of RelataChanges, from one row of the commit log. */
+/* Decode the "changes" column of one commit log row into a list of RelataChanges. */
 List *
 relata_changes_decode(Datum encoded)
 {

@@ -84,7 +84,10 @@ static TimestampTz my_watermark;
 static TableFilter my_tables;
 static TimestampTz last_commit = DT_NOBEGIN;
 
-/* A backend can have a stamp, and be restoring a commit log too. */
+/*
+ * Size of the array of unfinished stamps.  A backend can need two entries: one
+ * for its own stamp, and one for a commit log that it is restoring.
+ */
 static int
 most_unfinished(void)
 {
@@ -97,6 +100,7 @@ shared_size(void)
 	return offsetof(SharedClock, unfinished) + sizeof(Unfinished) * most_unfinished();
 }
 
+/* Request the clock's shared memory and LWLock.  Called from shmem_request_hook. */
 void
 relata_clock_request_memory(void)
 {
@@ -104,6 +108,7 @@ relata_clock_request_memory(void)
 	RequestNamedLWLockTranche("relata_clock", 1);
 }
 
+/* Find or initialize the clock in shared memory.  Called from shmem_startup_hook. */
 void
 relata_clock_attach_memory(void)
 {
@@ -139,6 +144,7 @@ detach(int code, Datum arg)
 	LWLockRelease(lock);
 }
 
+/* Point my_clock at this database's shared clock, taking over an unused slot if it has none. */
 static void
 claim_database_slot(void)
 {
@@ -172,8 +178,11 @@ claim_database_slot(void)
 }
 
 /*
- * For a transaction that has ended where we could not see its record's place.
- * The caller holds the lock exclusively, here and in the next five.
+ * Note that a transaction has ended whose commit record is at an LSN that we do
+ * not know.  The present end of WAL is certainly past it.
+ *
+ * The caller holds the clock's lock exclusively, here and in the next five
+ * functions.
  */
 static void
 note_ended_elsewhere(void)
@@ -216,7 +225,11 @@ add_unfinished(TransactionId xid, TimestampTz stamp, bool prepared)
 															 my_tables};
 }
 
-/* A restore writes many rows of the log in one transaction.  Its earliest stands for all. */
+/*
+ * Record a stamp that was found in the commit log, and whose transaction is
+ * still running.  A restore writes many rows of the log in one transaction;
+ * only its earliest stamp is kept, as that holds back the rest.
+ */
 static void
 note_in_progress(TransactionId xid, TimestampTz stamp)
 {
@@ -255,8 +268,13 @@ oldest_unfinished(TimestampTz *latest)
 }
 
 /*
- * Catch up with the end of the commit log.  A row there whose transaction is in
- * progress, and whose stamp we do not know, was prepared before a restart.
+ * Advance the shared clock and the row id counter past everything in the commit
+ * log.
+ *
+ * This is the clock's recovery.  The log is read backwards, as far as the
+ * latest committed watermark.  A row whose transaction is still in progress,
+ * and whose stamp we do not know, was prepared before a restart; its stamp is
+ * entered as unfinished.  The caller is in a transaction.
  */
 void
 relata_clock_reload(void)
@@ -289,7 +307,11 @@ relata_clock_reload(void)
 	loaded = true;
 }
 
-/* Not on a standby, whose log is still growing under it. */
+/*
+ * Load the clock from the commit log, unless this backend has done so already.
+ * Do not call this on a standby, where replay would keep adding commits that
+ * the clock does not know.
+ */
 void
 relata_clock_attach(void)
 {
@@ -322,7 +344,15 @@ relata_clock_note_written(uint64 table_id)
 														 << filter_bit(table_id, i) % 64;
 }
 
-/* Take this transaction's stamp, which will be later than "after". */
+/*
+ * Take this transaction's stamp.  It is the current time, unless it must be
+ * later to follow the previous stamp, "after", or a time that a reader has
+ * closed with relata_clock_close_until().
+ *
+ * The stamp holds back the stable time until relata_clock_finish(), so the
+ * caller should already have every lock that it could wait long for.  A
+ * transaction calls this at most once.  Raises an error in a mirror.
+ */
 RelataStamp
 relata_clock_take(TimestampTz after)
 {
@@ -349,13 +379,21 @@ relata_clock_take(TimestampTz after)
 	return result;
 }
 
+/* Has the current transaction taken its stamp? */
 bool
 relata_clock_has_stamp(void)
 {
 	return my_stamp != DT_NOBEGIN;
 }
 
-/* Called once others can see that this transaction has ended, or is prepared. */
+/*
+ * Mark this transaction's stamp, if it has one, as finished, which lets the
+ * stable time pass it.  The stamp of a prepared transaction stays unfinished
+ * until its xid ends.
+ *
+ * Must be called only once other backends can see that the transaction has
+ * committed, aborted or been prepared.
+ */
 void
 relata_clock_finish(bool committed, bool prepared)
 {
@@ -385,8 +423,9 @@ relata_clock_finish(bool committed, bool prepared)
 }
 
 /*
- * The time up to which every stamp has finished.  *holder, if wanted, is the
- * transaction with the next one, or InvalidTransactionId.
+ * Return the time up to which every stamp of this database has finished.  If
+ * "holder" is not NULL, it is set to the transaction with the oldest unfinished
+ * stamp, or to InvalidTransactionId.  Not for use on a standby.
  */
 TimestampTz
 relata_clock_finished(TransactionId *holder)
@@ -433,7 +472,10 @@ relata_clock_close_until(TimestampTz time, uint64 table_id, Snapshot snapshot)
 	return holder;
 }
 
-/* Every commit up to this time is known to be safe.  Not on a standby, like the next two. */
+/*
+ * Return the time up to which every commit is known to survive a crash and a
+ * failover.  This and the next two functions are not for use on a standby.
+ */
 TimestampTz
 relata_clock_durable(void)
 {
@@ -446,7 +488,11 @@ relata_clock_durable(void)
 	return durable;
 }
 
-/* A place in WAL that is past every commit that a snapshot sees, the last of which is "newest". */
+/*
+ * Return an LSN that is past the commit record of every commit that the
+ * snapshot sees.  "newest" is the stamp of the last of them.  The end of WAL
+ * would always do, but an earlier LSN is more often flushed already.
+ */
 XLogRecPtr
 relata_clock_wal_covering(TimestampTz newest, Snapshot snapshot)
 {
@@ -469,7 +515,12 @@ relata_clock_wal_covering(TimestampTz newest, Snapshot snapshot)
 	return all_noted ? lsn : relata_wal_end();
 }
 
-/* Say that every commit up to a time is safe once WAL is up to "lsn".  Returns what is known. */
+/*
+ * Record that every commit up to "time" is durable once WAL is safe up to
+ * "lsn", and return what is now known to be durable.  If the LSN is not safe
+ * yet, the claim is kept for a later call to confirm, unless an older one is
+ * waiting.
+ */
 RelataDurability
 relata_clock_note_wal(TimestampTz time, XLogRecPtr lsn)
 {
@@ -491,7 +542,11 @@ relata_clock_note_wal(TimestampTz time, XLogRecPtr lsn)
 	return known;
 }
 
-/* The first of "count" new row ids.  A sequence would disturb lastval(). */
+/*
+ * Reserve "count" consecutive row ids, and return the first.  A rollback does
+ * not give them back.  They do not come from a sequence, because that would
+ * change the session's lastval().
+ */
 int64
 relata_row_ids_take(int64 count)
 {
@@ -499,7 +554,7 @@ relata_row_ids_take(int64 count)
 	return (int64) pg_atomic_fetch_add_u64(&my_clock->next_row_id, count);
 }
 
-/* Never hand out an id up to "used". */
+/* Advance the row id counter past "used", an id that a loaded version brought with it. */
 void
 relata_row_ids_skip(int64 used)
 {
@@ -515,7 +570,11 @@ relata_clock_note_ended(uint64 table_id, TimestampTz when)
 	raise_to(&my_clock->last_ended[table_id % ENDED_SLOTS], when);
 }
 
-/* No DELETE has ended a row of this table later than this. */
+/*
+ * Return an upper bound on the valid times at which DELETEs have ended rows of
+ * this table.  Tables share slots, so it can be too late.  It lets key_check.c
+ * skip most searches of history.
+ */
 TimestampTz
 relata_clock_last_ended(uint64 table_id)
 {

@@ -49,6 +49,10 @@ struct RelataCommitScan
 	bool with_unseen;
 };
 
+/*
+ * Insert one row into the commit log.  A commit's parts are numbered from 0.
+ * "provenance" may be NULL.
+ */
 void
 relata_commit_log_append(const RelataStamp *clock, int32 part, bytea *changes, bytea *provenance)
 {
@@ -87,8 +91,13 @@ begin_scan(StrategyNumber strategy, RegProcedure comparison, TimestampTz stamp, 
 }
 
 /*
- * Scan the rows with a stamp later than "after", in order of stamp and part, whether or
- * not the snapshot sees them.  Without one, unseen means in progress, and rows may repeat.
+ * Begin a scan of the commit log's rows with a stamp later than "after", in
+ * order of stamp and part.
+ *
+ * Rows that the snapshot does not see are returned too, unless they aborted,
+ * with their xid in RelataCommit.unseen.  With a NULL snapshot, "unseen" marks
+ * transactions in progress, and a row that erasure has updated may be returned
+ * more than once.
  */
 RelataCommitScan *
 relata_commit_scan_begin(TimestampTz after, Snapshot snapshot)
@@ -96,21 +105,28 @@ relata_commit_scan_begin(TimestampTz after, Snapshot snapshot)
 	return begin_scan(BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT, after, snapshot, true);
 }
 
-/* The same, but only the rows that a snapshot sees. */
+/* Like relata_commit_scan_begin(), but return only the rows that the snapshot sees. */
 RelataCommitScan *
 relata_commit_scan_seen(TimestampTz after, Snapshot snapshot)
 {
 	return begin_scan(BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT, after, snapshot, false);
 }
 
-/* Scan the parts of one commit, as a snapshot sees them: erasure updates them. */
+/*
+ * Begin a scan of the parts of one commit.  It needs a snapshot because erasure
+ * updates them.
+ */
 RelataCommitScan *
 relata_commit_scan_one(TimestampTz stamp, Snapshot snapshot)
 {
 	return begin_scan(BTEqualStrategyNumber, F_TIMESTAMPTZ_EQ, stamp, snapshot, false);
 }
 
-/* Does the current tuple stand for its row?  If so, sets *unseen as in RelataCommit. */
+/*
+ * Should the scan return its current tuple?  Aborted tuples are skipped, and so
+ * are the results of updates that the snapshot does not see.  Sets *unseen as
+ * in RelataCommit.
+ */
 static bool
 judge_tuple(RelataCommitScan *scan, TransactionId *unseen)
 {
@@ -135,6 +151,10 @@ judge_tuple(RelataCommitScan *scan, TransactionId *unseen)
 	return !(header->t_infomask & HEAP_UPDATED);
 }
 
+/*
+ * Fetch the next row into *commit, or return false at the end.  Its Datums
+ * point into the scan's buffer, and are valid until the next call.
+ */
 bool
 relata_commit_scan_next(RelataCommitScan *scan, ScanDirection direction, RelataCommit *commit)
 {
@@ -158,7 +178,10 @@ relata_commit_scan_next(RelataCommitScan *scan, ScanDirection direction, RelataC
 	return true;
 }
 
-/* Replace the current row's records. */
+/*
+ * Update the row that the scan last returned, to have other provenance records.
+ * For erasure.
+ */
 void
 relata_commit_scan_set_provenance(RelataCommitScan *scan, bytea *provenance)
 {
@@ -174,6 +197,7 @@ relata_commit_scan_set_provenance(RelataCommitScan *scan, bytea *provenance)
 	table_close(log, NoLock);
 }
 
+/* End a scan of the commit log, release its AccessShareLock, and free it. */
 void
 relata_commit_scan_end(RelataCommitScan *scan)
 {

@@ -52,7 +52,13 @@ is_logged_by_publisher(const char *kind)
 	return false;
 }
 
-/* "detail" may be NULL, and must hold no values from rows. */
+/*
+ * Queue an event for the event log.  It is written at commit, with the
+ * transaction's stamp, or dropped if its subtransaction aborts.
+ *
+ * "relid" supplies the table's name, so the relation must still exist.
+ * "detail" may be NULL, and must hold no values from rows.
+ */
 void
 relata_event(uint64 table_id, Oid relid, const char *kind, const char *detail)
 {
@@ -163,7 +169,11 @@ still_loggable(const Event *event)
 	return OidIsValid(event->log) && event->log == relata_extension_relid("event_log");
 }
 
-/* One of this transaction's events, from 0, as a row with the provisional time; false if none. */
+/*
+ * Get this transaction's queued event number "index", counting from 0, as a row
+ * of the event log with the provisional time.  Returns false if there are not
+ * that many.
+ */
 bool
 relata_pending_event(int index, const Datum **values, const bool **nulls)
 {
@@ -176,12 +186,14 @@ relata_pending_event(int index, const Datum **values, const bool **nulls)
 	return true;
 }
 
+/* Has this transaction queued events, for an event log that still exists? */
 bool
 relata_events_pending(void)
 {
 	return events != NIL && still_loggable(llast(events));
 }
 
+/* Insert the queued events into the event log.  Called at pre-commit, with the stamp. */
 void
 relata_events_write(TimestampTz stamp)
 {
@@ -196,7 +208,11 @@ relata_events_write(TimestampTz stamp)
 	}
 }
 
-/* Ids grow, so a later one belongs to a child of this subtransaction. */
+/*
+ * Discard the events of an aborted subtransaction.  Subtransaction ids
+ * increase, so an event with a later id belongs to one of its children, and
+ * goes too.
+ */
 void
 relata_events_abort_subtransaction(SubTransactionId subtransaction)
 {
@@ -204,6 +220,7 @@ relata_events_abort_subtransaction(SubTransactionId subtransaction)
 		events = list_delete_last(events);
 }
 
+/* Forget the queued events as the transaction ends.  Their memory goes with it. */
 void
 relata_events_reset(void)
 {

@@ -52,7 +52,12 @@ running_in(Snapshot snapshot)
 	return snapshot->takenDuringRecovery ? snapshot->subxcnt : (int64) snapshot->xcnt;
 }
 
-/* From one snapshot to the next xmax only grows, and while it stands still others only end. */
+/*
+ * Return the time that was last found settled for the table, provided that this
+ * snapshot is no older than the one used then; otherwise DT_NOBEGIN.  A later
+ * snapshot has a greater xmax, or the same xmax and no more running
+ * transactions.
+ */
 static TimestampTz
 recall(const Remembered *entry, uint64 table_id, Snapshot snapshot)
 {
@@ -139,7 +144,7 @@ has_replayed(TimestampTz time, Snapshot snapshot)
 	return !TransactionIdPrecedes(xid, next);
 }
 
-/* For a time after "from", which is settled. */
+/* Try to show that "time" is settled, given that the earlier time "from" is. */
 static RelataSettled
 settle_recent(uint64 table_id, TimestampTz from, TimestampTz time, Snapshot snapshot)
 {

@@ -40,7 +40,11 @@ finished_on_standby(Snapshot snapshot)
 	return finished;
 }
 
-/* A transaction that aborts after taking its stamp leaves no row to show for it. */
+/*
+ * Return the time up to which every stamp is known to have finished, or
+ * DT_NOBEGIN.  The log alone cannot tell, as a transaction that aborts after
+ * taking its stamp leaves no row.
+ */
 static TimestampTz
 known_finished(Snapshot snapshot)
 {
@@ -71,14 +75,22 @@ relata_visible_time_in(Snapshot snapshot)
 	return visible;
 }
 
-/* The time up to which a snapshot sees every commit, and all are durable. */
+/*
+ * Return the stable time for a snapshot: it sees every commit up to then, and
+ * all of those are durable.  This may flush WAL, and wait briefly for a
+ * synchronous standby.
+ */
 TimestampTz
 relata_stable_time_in(Snapshot snapshot)
 {
 	return relata_make_durable(relata_visible_time_in(snapshot), snapshot);
 }
 
-/* Tell the user what keeps the stable time before "stamp".  The message says who is waiting. */
+/*
+ * Send a NOTICE that says what keeps the stable time before "stamp": a
+ * synchronous standby or an unfinished transaction.  "waiting" is the first
+ * words of the message.
+ */
 void
 relata_report_held_back(const char *waiting, TimestampTz stamp)
 {
@@ -123,8 +135,9 @@ relata_wait_for_stable(void)
 }
 
 /*
- * The same, once every stamp up to a past time has finished too.  If the result is earlier than
- * that time, no commit lies between the two.  Not on a standby.
+ * Wait until every stamp up to a past time has finished, and then do as
+ * relata_wait_for_stable().  If the result is earlier than "time", no commit
+ * lies between the two.  Not for use on a standby; raises an error in a mirror.
  */
 TimestampTz
 relata_wait_for_stable_at(TimestampTz time)

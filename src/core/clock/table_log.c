@@ -28,7 +28,11 @@ typedef struct Entry
 
 static Entry remembered[REMEMBERED_TABLES];
 
-/* Stamps can run ahead of the clock, and then do not tell that an xid is recent. */
+/*
+ * Is the transaction that wrote this entry known to have committed?  An old xid
+ * may be gone from pg_xact, so only a recent one is looked up.  Its age is
+ * judged by the system clock, because stamps can run ahead of that.
+ */
 static bool
 has_committed(Entry *entry)
 {
@@ -40,7 +44,11 @@ has_committed(Entry *entry)
 	return !TransactionIdIsValid(entry->unconfirmed);
 }
 
-/* "exactly" asks for an entry with this very stamp, as each commit with events has. */
+/*
+ * Make sure that the table log leads a reader of this table to the commit with
+ * this stamp.  A recent entry will do, unless "exactly" asks for one with this
+ * very stamp, as every commit with events must have.  Called at pre-commit.
+ */
 void
 relata_table_log_note(uint64 table_id, TimestampTz stamp, bool exactly)
 {

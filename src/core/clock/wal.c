@@ -17,7 +17,7 @@
 
 #include "core/clock/wal.h"
 
-/* The end of the last record.  Not on a standby. */
+/* Return the LSN of the end of the last WAL record inserted.  Not for use on a standby. */
 XLogRecPtr
 relata_wal_end(void)
 {
@@ -31,7 +31,10 @@ relata_wal_end(void)
 	return next;
 }
 
-/* The shared flag follows a reload even while this process is in the middle of a statement. */
+/*
+ * Is synchronous_standby_names set?  This reads the shared flag, which follows
+ * a reload even while this process is in the middle of a statement.
+ */
 static bool
 has_synchronous_standbys(void)
 {

@@ -33,6 +33,7 @@
 static const char *const past_names[] =
 	{[RELATA_PAST_NULL] = "null", [RELATA_PAST_DEFAULT] = "default"};
 
+/* Return the name of the history column that keeps a slot which the table no longer has. */
 char *
 relata_hidden_column_name(int32 slot)
 {
@@ -56,6 +57,7 @@ relata_column_slot(const List *map, const char *name)
 			   0;
 }
 
+/* Return the entry of a column map that has this name, or NULL. */
 RelataMappedColumn *
 relata_column_map_find(const List *map, const char *name)
 {
@@ -87,6 +89,7 @@ parse_past(const char *name)
 																RELATA_PAST_NULL;
 }
 
+/* Parse one column's JSON object, from a column map or a schema revision. */
 RelataMappedColumn
 relata_mapped_column_parse(Jsonb *object)
 {
@@ -109,7 +112,7 @@ relata_mapped_column_parse(Jsonb *object)
 	};
 }
 
-/* The members of a JSON object, without its braces. */
+/* Append a column as the members of a JSON object.  The caller adds the braces. */
 void
 relata_mapped_column_print(StringInfo out, const RelataMappedColumn *column)
 {
@@ -128,7 +131,7 @@ relata_mapped_column_print(StringInfo out, const RelataMappedColumn *column)
 	}
 }
 
-/* A list of RelataMappedColumns, in the table's order. */
+/* Read a history relation's column map: a list of RelataMappedColumn, in the table's order. */
 List *
 relata_column_map_read(Oid history)
 {
@@ -146,7 +149,10 @@ relata_column_map_read(Oid history)
 	return map;
 }
 
-/* The caller has an exclusive lock on the table. */
+/*
+ * Store a column map in a history relation's label.  The caller has an
+ * exclusive lock on the table.
+ */
 void
 relata_column_map_write(Oid history, const List *map)
 {
@@ -165,6 +171,7 @@ relata_column_map_write(Oid history, const List *map)
 	relata_label_set_json(RelationRelationId, history, "columns", array->data);
 }
 
+/* Return the highest slot number that the table has ever used, or 0. */
 int32
 relata_column_map_last_slot(Oid history)
 {
@@ -183,6 +190,7 @@ take_slots(Oid history, int32 count)
 	return last + 1;
 }
 
+/* Allocate a slot number that has never been used.  The caller's lock keeps out other DDL. */
 int32
 relata_column_map_new_slot(Oid history)
 {
@@ -259,7 +267,11 @@ existing_value(Oid relid, const char *name)
 	return text;
 }
 
-/* Give an identity to each of the table's columns that has none. */
+/*
+ * Add each of the user's columns that the map lacks, with a new id and slot.
+ * Called after DDL that creates the table or adds columns, with its lock still
+ * held.
+ */
 void
 relata_column_map_follow(Oid relid)
 {

@@ -74,7 +74,11 @@ find_copy(const FmgrInfo *function)
 	return copy;
 }
 
-/* Undo a rounding to the column's precision that must not be. */
+/*
+ * Correct COPY's rounding of a period column to its precision, in two cases.  A
+ * default of "now" must not be rounded into the future, and a version from a
+ * dump must keep every digit.
+ */
 static void
 unround(const Copy *copy, TupleTableSlot *row, RelataColumn column)
 {
@@ -156,7 +160,11 @@ find_function(void)
 	return function;
 }
 
-/* The WHERE condition for whoever calls BeginCopyFrom() on a relata table by itself. */
+/*
+ * Return the WHERE condition that calls copy_row(), for code that calls
+ * BeginCopyFrom() on a relata table directly.  NULL if the function cannot be
+ * used.
+ */
 Node *
 relata_copy_condition(void)
 {

@@ -78,7 +78,10 @@ expression_dependence(Relation rel, Node *expression)
 	return relata_dependence(rel, columns);
 }
 
-/* What a set of columns, as pull_varattnos() gives it, depends on. */
+/*
+ * Return the RELATA_ON_* bits for a set of columns, numbered as by
+ * pull_varattnos().  A generated column counts as the columns that it reads.
+ */
 int
 relata_dependence(Relation rel, const Bitmapset *columns)
 {
@@ -225,7 +228,11 @@ prepare_checks(RelataDependents *dependents, int on)
 	}
 }
 
-/* Prepare those that depend on any of "on".  The caller keeps the relation open. */
+/*
+ * Prepare to evaluate the generated columns, CHECK constraints and partition
+ * bound that depend on any of the RELATA_ON_* bits in "on".  The caller keeps
+ * the relation open until relata_dependents_end().
+ */
 RelataDependents *
 relata_dependents_begin(Relation rel, int on)
 {
@@ -244,7 +251,7 @@ relata_dependents_begin(Relation rel, int on)
 	return dependents;
 }
 
-/* The numbers of the generated columns among them. */
+/* Return the attribute numbers of the generated columns that were prepared. */
 List *
 relata_dependents_generated(const RelataDependents *dependents)
 {
@@ -255,7 +262,10 @@ relata_dependents_generated(const RelataDependents *dependents)
 	return attnums;
 }
 
-/* The result is good until the next call. */
+/*
+ * Evaluate an expression on a row, as the table's owner.  The result lasts
+ * until the next call.
+ */
 static Datum
 evaluate(RelataDependents *dependents, ExprState *expression, TupleTableSlot *slot, bool *isnull)
 {
@@ -308,6 +318,9 @@ relata_dependents_generate(RelataDependents *dependents, TupleTableSlot *slot)
 }
 
 /*
+ * Compute the generated columns of a deleted row's successor, like
+ * relata_dependents_generate().
+ *
  * The same for the successor that DELETE leaves, which passes no constraint.  It has NULL where the
  * expression fails for its period, as for a range that would end before it begins.  A user's code
  * needs a subtransaction for that, which the server does not expect to be rolled back in a COMMIT.
@@ -346,7 +359,10 @@ relata_dependents_broken(RelataDependents *dependents, TupleTableSlot *slot, boo
 	return NULL;
 }
 
-/* Does the row lie within the bound, if that is among them? */
+/*
+ * Does the row satisfy the partition bound?  True if the bound does not depend
+ * on the period.
+ */
 bool
 relata_dependents_in_partition(RelataDependents *dependents, TupleTableSlot *slot)
 {
@@ -386,6 +402,7 @@ relata_dependents_require(RelataDependents *dependents, TupleTableSlot *slot)
 				 errhint("Give valid_from and valid_to values other than NULL."), errtable(rel)));
 }
 
+/* Free what relata_dependents_begin() prepared. */
 void
 relata_dependents_end(RelataDependents *dependents)
 {

@@ -28,6 +28,7 @@
 #include "core/table/period.h"
 #include "core/table/write.h"
 
+/* Prepare to examine the rows of one relation, which the caller keeps open. */
 RelataFlaws *
 relata_flaws_begin(Relation rel)
 {
@@ -58,7 +59,13 @@ compute_and_check(void *argument)
 	flaws->passes = relata_dependents_broken(flaws->on_period, flaws->work, true) == NULL;
 }
 
-/* Put a variant of the row in flaws->work; 0 is the row as it should be.  False if it has none. */
+/*
+ * Put a variant of the row in flaws->work, compute its generated columns, and
+ * set flaws->passes to whether it meets the CHECK constraints.  "variant" has a
+ * bit for each end of the period that is to be NULL, so 0 is the row as it
+ * should be.  Returns false if the row cannot have had that variant, or an
+ * expression fails.
+ */
 bool
 relata_flaws_variant(RelataFlaws *flaws, TupleTableSlot *row, int variant)
 {
@@ -173,6 +180,7 @@ relata_flaws_find(RelataFlaws *flaws, TupleTableSlot *row)
 	return found | (on & RELATA_ON_PERIOD ? period_flaws(flaws, row) : 0);
 }
 
+/* Free what relata_flaws_begin() prepared. */
 void
 relata_flaws_end(RelataFlaws *flaws)
 {
@@ -197,8 +205,10 @@ visit_rows(RelataFlaws *flaws, RelataFlawVisitor visit, void *argument)
 }
 
 /*
- * Show each live row of a locked table that has flaws, in memory that lasts for that row.  Unless
- * "unstamped_too", a partition is not read if its definition allows no other flaw.
+ * Call "visit" for each live row of a table that has flaws, in a memory context
+ * that lasts for that row.  The caller has locked the table; the latest
+ * snapshot is used.  Unless "unstamped_too", a partition is skipped if a
+ * missing stamp is the only flaw that its definition allows.
  */
 void
 relata_flaws_visit(Oid relid, bool unstamped_too, RelataFlawVisitor visit, void *argument)

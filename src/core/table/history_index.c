@@ -36,7 +36,10 @@ relata_index_may_run_code(Relation index)
 		   !heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL);
 }
 
-/* The first to ask for it has its calls on constants evaluated, and those are the owner's code. */
+/*
+ * Return an index's predicate.  Loading it into the relcache folds constants,
+ * which can run the owner's functions, so that is done as the owner.
+ */
 static List *
 predicate_of(Relation index)
 {
@@ -66,7 +69,7 @@ relata_index_is_of_some_believed(Relation index)
 			   relata_relation(index->rd_index->indrelid)->attnums[RELATA_SYSTEM_TO];
 }
 
-/* Is that all of its predicate? */
+/* Is "system_to = 'infinity'" the whole predicate of this index of history? */
 bool
 relata_index_is_of_believed(Relation index)
 {
@@ -90,7 +93,10 @@ as_indexed(const FormData_pg_attribute *attr, Datum value)
 	return DatumGetPointer(compressed) != NULL ? compressed : value;
 }
 
-/* Would a btree with these columns take the values?  This leaks. */
+/*
+ * Would the values fit in an entry of a btree with this descriptor?  Leaks
+ * memory, so call it in a short-lived context.
+ */
 bool
 relata_index_entry_fits(TupleDesc desc, const Datum *values, const bool *nulls)
 {
@@ -108,6 +114,7 @@ relata_index_entry_fits(TupleDesc desc, const Datum *values, const bool *nulls)
 		   RELATA_LONGEST_INDEX_ENTRY;
 }
 
+/* Work out how entries are added to an index of history.  The caller has locked history. */
 RelataHistoryIndex
 relata_history_index_describe(Oid index)
 {
@@ -126,7 +133,7 @@ relata_history_index_describe(Oid index)
 	return described;
 }
 
-/* All that btree and BRIN ask of it. */
+/* Make an IndexInfo with only the fields that btree and BRIN insertion use. */
 static IndexInfo *
 simple_info(Relation index)
 {
@@ -139,7 +146,7 @@ simple_info(Relation index)
 	return info;
 }
 
-/* A summary of the page that covers the one covers the other. */
+/* Are two tuples on one page, with the same indexed values?  Then BRIN need see only one. */
 static bool
 summarizes_alike(const IndexInfo *info, const TupleTableSlot *a, const TupleTableSlot *b)
 {
@@ -188,8 +195,10 @@ insert_entries(Relation history, Relation index, const RelataHistoryIndex *descr
 }
 
 /*
- * The slots have all their values.  For an index of believed versions, give only those.  This
- * leaks.
+ * Add entries to one index for tuples that have just been inserted into
+ * history.  The slots must be fully deformed.  If the index is of_believed, its
+ * predicate may go untested, so pass only versions whose system_to is infinity.
+ * Leaks memory, so call it in a short-lived context.
  */
 void
 relata_history_index_add(Relation history, const RelataHistoryIndex *described,
@@ -208,6 +217,9 @@ relata_history_index_add(Relation history, const RelataHistoryIndex *described,
 }
 
 /*
+ * Summarize the BRIN ranges that a writer has completed by starting these new
+ * pages.
+ *
  * A BRIN index cannot skip a range of pages until that is summarized, which
  * would otherwise wait for VACUUM.  Whoever begins a range does the one before.
  * If VACUUM holds the lock, it is about to do the same.

@@ -64,7 +64,11 @@ relata_history_shape(Relation live, Relation history)
 		relata_cache_lookup(&cache, relid, relid, RelationGetRelid(history), relations));
 }
 
-/* History has base types in place of domains, so the server's own maps refuse it. */
+/*
+ * Map each column of "to" to the column of "from" with the same name, or to 0.
+ * The server's build_attrmap_by_name() insists on equal types, but history has
+ * base types in place of domains.
+ */
 AttrMap *
 relata_columns_by_name(TupleDesc from, TupleDesc to)
 {

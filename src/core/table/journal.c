@@ -109,8 +109,12 @@ make_room(void)
 }
 
 /*
- * Note a write.  The lock on history is taken now: waiting for it with a stamp
- * in hand would hold back the stable time.
+ * Append an entry to the journal.  "flags" say what is owed for the tuple at
+ * "tid", which is NULL if the entry is about the whole relation.  Raises an
+ * error once the transaction has taken its stamp.
+ *
+ * This also takes RowExclusiveLock on history.  Waiting for that at commit,
+ * with a stamp in hand, would hold back the stable time.
  */
 void
 relata_journal_add(Relation rel, const RelataTable *table, uint8 flags, ItemPointer tid,
@@ -162,13 +166,18 @@ relata_journal_add(Relation rel, const RelataTable *table, uint8 flags, ItemPoin
 		relata_journal_marks[JOURNAL_MARK_LAST_KEY] = journal.length;
 }
 
+/* Return the number of entries, which is also the position that the next one will have. */
 uint64
 relata_journal_length(void)
 {
 	return journal.length;
 }
 
-/* Does history lack anything (JOURNAL_MARK_LAST_OWED), or any successor (_END)? */
+/*
+ * Has history yet to be written for some entry?  JOURNAL_MARK_LAST_OWED asks
+ * about any version, and JOURNAL_MARK_LAST_END only about the successors that
+ * DELETE leaves.  False once the journal is sealed.
+ */
 bool
 relata_journal_owes(JournalMark what)
 {
@@ -193,6 +202,7 @@ relata_journal_read(JournalReader *reader, uint64 from)
 	reader->nread = reader->used = 0;
 }
 
+/* Return the reader's next entry, valid until the next call, or NULL at the end. */
 const JournalEntry *
 relata_journal_next(JournalReader *reader)
 {
@@ -219,7 +229,10 @@ relata_journal_next(JournalReader *reader)
 	return &reader->read[reader->used++];
 }
 
-/* The stamp must be later than this, which a version brought from elsewhere. */
+/*
+ * Require the transaction's stamp to be later than "time", which is the system
+ * time of a version that it replaces or loads.
+ */
 void
 relata_journal_stamp_after(TimestampTz time)
 {
@@ -234,7 +247,10 @@ relata_journal_seal(void)
 	return journal.stamp_after;
 }
 
-/* One that began while the journal was empty needs no savepoint. */
+/*
+ * Remember the journal's length and marks as a subtransaction starts.  Nothing
+ * is saved if the journal is empty, since an abort then just empties it again.
+ */
 void
 relata_journal_begin_subtransaction(void)
 {
@@ -252,6 +268,7 @@ relata_journal_begin_subtransaction(void)
 	MemoryContextSwitchTo(caller);
 }
 
+/* End a subtransaction.  If it aborted, cut the journal back to what it was at the start. */
 void
 relata_journal_end_subtransaction(SubTransactionId subtransaction, bool committed)
 {
@@ -273,7 +290,7 @@ relata_journal_end_subtransaction(SubTransactionId subtransaction, bool committe
 	memcpy(relata_journal_marks, start.marks, sizeof(start.marks));
 }
 
-/* Before a commit.  After an abort, the resource owner closes the file. */
+/* Close the temporary file, before a commit.  On abort the resource owner closes it. */
 void
 relata_journal_close_file(void)
 {
@@ -282,6 +299,7 @@ relata_journal_close_file(void)
 	journal.file = NULL;
 }
 
+/* Empty the journal as the transaction ends.  Its memory goes with the transaction. */
 void
 relata_journal_reset(void)
 {

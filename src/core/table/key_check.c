@@ -125,7 +125,11 @@ key_is_null(const KeyCheck *key, TupleTableSlot *slot)
 	return false;
 }
 
-/* Returns true if the row was replaced, by one that is in the journal. */
+/*
+ * If a deleted row with the same key ends within this row's period, move this
+ * row's start to that end.  Returns true if so; the updated tuple has a journal
+ * entry of its own, and is checked in its turn.
+ */
 static bool
 follow_predecessor(RelationCheck *check, const KeyCheck *key, const RelataVersion *version)
 {
@@ -158,8 +162,10 @@ period_text(const RelataVersion *version)
 }
 
 /*
- * The other row may be in any partition, or in history, so it is the root that counts.  A foreign
- * key's cascade runs as the owner, who is not the one to be told.
+ * May an error show the current user the periods that overlap?  The other row
+ * may be in any partition or in history, so privileges on the root decide.
+ * Never in a foreign key's cascade, which runs as the owner but reports to
+ * someone else.
  */
 static bool
 may_see_periods(const RelataTable *table)
@@ -200,8 +206,14 @@ report_overlap(RelationCheck *check, const KeyCheck *key, const RelataVersion *v
 }
 
 /*
- * Settled rows do not overlap each other, so the first of them that ends in time
- * also ends the search.  Returns false if it must start again, as after a wait.
+ * Search one relation for a row with this key whose period overlaps the
+ * version's, and raise an error if there is one.  If its transaction is in
+ * progress, wait for that instead.  Returns false if the search must be
+ * repeated, as after a wait.
+ *
+ * The scan goes back through valid time.  Committed rows do not overlap each
+ * other, so the first of them that ends before the version starts also ends the
+ * search.
  */
 static bool
 search_for_overlap(RelationCheck *check, const KeyCheck *key, RelataKeyScan *scan,
@@ -231,8 +243,11 @@ search_for_overlap(RelationCheck *check, const KeyCheck *key, RelataKeyScan *sca
 }
 
 /*
- * History comes last.  A deleter's successor appears there only as it commits,
- * and until then its row is found among the live ones.
+ * Check one key of one row against the live rows and then history.  Returns
+ * false if it must be repeated.
+ *
+ * The order matters: a deleted row's successor reaches history only as the
+ * deleter commits, and until then the row is found among the live ones.
  */
 static bool
 check_key(RelationCheck *check, const KeyCheck *key, const JournalEntry *entry, bool *replaced)
@@ -315,7 +330,12 @@ check_entries(uint64 since, bool deferred)
 		close_relation(&checks[i]);
 }
 
-/* Check the immediate keys, or the deferred ones, of rows from a position on. */
+/*
+ * Check the keys of the rows that were journaled from position "since" on: the
+ * deferred keys if "deferred", and otherwise the immediate ones.  Raises an
+ * error for an overlap, and may wait for other writers.  The rows must have
+ * been indexed, and a snapshot must be active.
+ */
 void
 relata_check_keys(uint64 since, bool deferred)
 {

@@ -79,8 +79,10 @@ open_index(Relation rel, const RelataKey *key, bool history)
 }
 
 /*
- * Key values will come from rows with the descriptor "source".  Returns NULL for history that
- * cannot index a key, which is never so for a timeline key.
+ * Prepare to search a relation by a key, taking AccessShareLock on it.  Key
+ * values will come from rows with the descriptor "source".  Returns NULL if the
+ * relation is history and has no index for the key; for a timeline key that is
+ * an error.
  */
 RelataKeyScan *
 relata_key_scan_begin(Oid relid, const RelataKey *key, TupleDesc source)
@@ -162,6 +164,9 @@ fetch_next(RelataKeyScan *scan)
 }
 
 /*
+ * Can the search that has just ended be trusted to have missed no row? If not,
+ * repeat it.
+ *
  * An update that commits after an index page was read leaves us the dead tuple, and not
  * its successor.  So a search counts only if no transaction ended during it, or if all
  * that it found dead was so in the search before.
@@ -176,6 +181,11 @@ relata_key_scan_was_whole(RelataKeyScan *scan)
 	return whole;
 }
 
+/*
+ * Fetch the next row, in descending order of valid_from, or return false.
+ * scan->unsettled is set to the transaction in progress that is inserting or
+ * deleting it, if any.
+ */
 bool
 relata_key_scan_next(RelataKeyScan *scan, RelataVersion *version)
 {
@@ -190,6 +200,7 @@ relata_key_scan_next(RelataKeyScan *scan, RelataVersion *version)
 	return true;
 }
 
+/* End the scan.  Its locks are kept until the transaction ends. */
 void
 relata_key_scan_end(RelataKeyScan *scan)
 {

@@ -115,7 +115,10 @@ relata_period_complete(TupleTableSlot *slot, const AttrNumber *attnums, Timestam
 	return changed;
 }
 
-/* fit_time(), or InvalidOid until the extension is updated. */
+/*
+ * Return the OID of relata_internal.fit_time(), or InvalidOid until the
+ * extension is updated.
+ */
 Oid
 relata_period_fit_function(void)
 {

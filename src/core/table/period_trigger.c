@@ -78,14 +78,21 @@ may_be_writing(void)
 	return relata_statements_writing > 0 || IsLogicalWorker();
 }
 
-/* Must we hear of the calls of this function? */
+/*
+ * For needs_fmgr_hook: is this a trigger function, while a relata table may be
+ * being written?
+ */
 bool
 relata_period_trigger_wants(Oid function)
 {
 	return may_be_writing() && get_func_rettype(function) == TRIGGEROID;
 }
 
-/* This is also told of every function that is SECURITY DEFINER or has settings. */
+/*
+ * For fmgr_hook, just before a call: divert it through call_and_complete().
+ * The server also calls that hook for any function that is SECURITY DEFINER or
+ * has settings, so this may not be a trigger.
+ */
 void
 relata_period_trigger_call(FmgrInfo *function)
 {

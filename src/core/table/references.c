@@ -98,7 +98,11 @@ call_trigger(PGFunction function, Relation rel, Trigger *trigger, TupleTableSlot
 	error_context_stack = context.previous;
 }
 
-/* Both slots hold their buffers, and the new row has been indexed. */
+/*
+ * Run the foreign key checks of "triggers", from relata_references_of(), for an
+ * update that relata made itself.  Both slots must hold buffer tuples, and the
+ * new row must have been indexed.
+ */
 void
 relata_references_recheck(Relation rel, List *triggers, TupleTableSlot *old, TupleTableSlot *new)
 {

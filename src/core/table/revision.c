@@ -86,7 +86,7 @@ complete(RelataRevision given)
 	return revision;
 }
 
-/* From a row of the log. */
+/* Build a RelataRevision from a tuple of relata.schema_log. */
 RelataRevision *
 relata_revision_from_tuple(HeapTuple tuple, TupleDesc desc)
 {
@@ -104,7 +104,10 @@ relata_revision_from_tuple(HeapTuple tuple, TupleDesc desc)
 	});
 }
 
-/* Those in the log, oldest first.  A table that was restored by itself has none. */
+/*
+ * List the logged revisions of a table that the snapshot sees, oldest first.  A
+ * table that was restored without the extension's tables has none.
+ */
 List *
 relata_revisions(uint64 table_id, Snapshot snapshot)
 {
@@ -124,7 +127,10 @@ relata_revisions(uint64 table_id, Snapshot snapshot)
 	return revisions;
 }
 
-/* The one in force at a time; for an earlier time, the first.  NULL if there is none. */
+/*
+ * Return the revision in force at a time, or the first if the time is before
+ * all.  NULL if the list is empty.
+ */
 const RelataRevision *
 relata_revision_at(const List *revisions, TimestampTz time)
 {
@@ -145,7 +151,10 @@ relata_revision_column(const RelataRevision *revision, int32 id)
 	return NULL;
 }
 
-/* The one that added the column with an id.  NULL if the first has it already, or none does. */
+/*
+ * Return the revision that added the column with this id.  NULL if the first
+ * revision has it already, or none does.
+ */
 const RelataRevision *
 relata_revision_adding(const List *revisions, int32 id)
 {
@@ -181,7 +190,11 @@ print_column(StringInfo out, Relation rel, const RelataMappedColumn *column,
 	}
 }
 
-/* The shape that a table, or a retired history, has now, as the successor of some revisions. */
+/*
+ * Describe the present columns of a table, or of a retired table's history, as
+ * a revision with the provisional time.  It is numbered to follow the list
+ * "earlier".  Nothing is logged.
+ */
 RelataRevision *
 relata_revision_describe(Oid relid, const List *earlier)
 {
@@ -264,6 +277,10 @@ restate_revision(uint64 table_id, int32 number)
 	table_close(log, NoLock);
 }
 
+/*
+ * At-stamp callback: log a noted shape, if it is the table's last and differs
+ * from the log's.
+ */
 static void
 write_revision(TimestampTz stamp, void *argument)
 {
@@ -288,7 +305,11 @@ write_revision(TimestampTz stamp, void *argument)
 	relata_extension_insert("schema_log", values, nulls);
 }
 
-/* After DDL, whose lock keeps out other DDL.  A partition has no shape of its own. */
+/*
+ * Note a table's present shape, to be logged as a new revision at commit if it
+ * has changed.  Call it after DDL, holding a lock that keeps out other DDL.
+ * Does nothing for a partition, which has no shape of its own, or for a mirror.
+ */
 void
 relata_revision_note(Oid relid)
 {
@@ -312,8 +333,9 @@ relata_revision_note(Oid relid)
 }
 
 /*
- * Never empty: with this transaction's own change, or else the present shape of
- * "relid" if the log has nothing.
+ * Like relata_revisions(), but include the shape that this transaction has
+ * noted.  If there would be none, the present shape of "relid" is used, so the
+ * list is never empty.
  */
 List *
 relata_revisions_with_pending(uint64 table_id, Oid relid, Snapshot snapshot)

@@ -24,6 +24,11 @@
 #include "core/table/references.h"
 #include "core/table/rewrite.h"
 
+/*
+ * Open a relation's indexes, for heap writes that bypass the executor.  The
+ * caller holds RowExclusiveLock, and keeps the relation open until
+ * relata_rewriter_end().
+ */
 RelataRewriter *
 relata_rewriter_begin(Relation rel)
 {
@@ -42,7 +47,11 @@ relata_rewriter_begin(Relation rel)
 	return rewriter;
 }
 
-/* The server shows a key if the role that it runs as may read it, which here is the owner. */
+/*
+ * Error context callback that replaces the detail of a key violation.  The
+ * server shows the key if the current role may read it, but here that is the
+ * owner, and not the user who gets the error.
+ */
 static void
 hide_key(void *arg)
 {
@@ -137,9 +146,12 @@ relata_rewriter_update(RelataRewriter *rewriter, TupleTableSlot *slot, const Att
 }
 
 /*
- * For updates of just this column, to rows that have passed their constraints.  To check
- * an exclusion again would be to wait for a rival who is waiting for us.  But one that
- * reads the column must be, even if it is deferrable.
+ * Declare that the rewriter's updates change only this column, in rows that
+ * have passed their constraints.
+ *
+ * Exclusion constraints that do not read the column are then skipped: checking
+ * again could wait for a transaction that is waiting for us.  Constraints that
+ * do read it are checked at once, even if deferrable.
  */
 void
 relata_rewriter_changes_only(RelataRewriter *rewriter, AttrNumber attnum)
@@ -163,7 +175,11 @@ relata_rewriter_changes_only(RelataRewriter *rewriter, AttrNumber attnum)
 	}
 }
 
-/* Those that pass over a row which has been replaced.  A user's own fire for the first tuple. */
+/*
+ * Pick out the deferrable constraint triggers, the server's and relata's.  They
+ * skip a tuple that has since been updated, so they must be queued again for
+ * the new one.  A user's own triggers still fire for the first tuple.
+ */
 static TriggerDesc *
 deferrable_checks(const TriggerDesc *all)
 {
@@ -213,6 +229,7 @@ relata_rewrite_period(Relation rel, TupleTableSlot *slot, const AttrNumber *attn
 	relata_rewriter_end(rewriter);
 }
 
+/* Close the rewriter's indexes, and free its executor state. */
 void
 relata_rewriter_end(RelataRewriter *rewriter)
 {

@@ -55,6 +55,10 @@ struct RelataStamper
 	OffsetNumber offsets[MaxHeapTuplesPerPage];
 };
 
+/*
+ * May the stamp be written straight into the page?  Not in history, nor if an
+ * index or a subscriber has the column.
+ */
 static bool
 can_stamp_in_place(Relation rel, const RelataTable *table)
 {
@@ -68,6 +72,11 @@ can_stamp_in_place(Relation rel, const RelataTable *table)
 		   !bms_is_member(InvalidAttrNumber - FirstLowInvalidHeapAttributeNumber, indexed);
 }
 
+/*
+ * Begin to stamp this transaction's tuples in one relation, and choose between
+ * stamping in place and by update.  The rows are counted in "log".  Called at
+ * pre-commit, with RowExclusiveLock on the relation.
+ */
 RelataStamper *
 relata_stamper_begin(Relation rel, const RelataTable *table, TimestampTz stamp,
 					 RelataChangeWriter *log)
@@ -164,6 +173,7 @@ apply_fragments(Relation rel, Buffer buffer, Fragment *fragments, int count)
 	END_CRIT_SECTION();
 }
 
+/* Stamp the collected tuples of one page in place, under one buffer lock and WAL record. */
 static void
 stamp_page(RelataStamper *stamper)
 {
@@ -206,6 +216,7 @@ stamp_page(RelataStamper *stamper)
 		count_opened(stamper, found[i].row_id, found[i].flags);
 }
 
+/* Stamp one tuple by a heap update: its system_from, or system_to if it is a closed version. */
 static void
 stamp_by_update(RelataStamper *stamper, ItemPointer tid)
 {
@@ -232,6 +243,10 @@ stamp_by_update(RelataStamper *stamper, ItemPointer tid)
 		relata_dependents_require(stamper->constraints, stamper->slot);
 }
 
+/*
+ * Stamp the tuple at "tid", which this transaction wrote.  Stamping in place is
+ * done a page at a time, so it may be put off until relata_stamper_end().
+ */
 void
 relata_stamper_add(RelataStamper *stamper, ItemPointerData tid)
 {
@@ -251,7 +266,10 @@ relata_stamper_add(RelataStamper *stamper, ItemPointerData tid)
 	stamper->offsets[stamper->count++] = ItemPointerGetOffsetNumber(&tid);
 }
 
-/* A rewrite has moved the tuples: know them by the provisional time instead. */
+/*
+ * Scan the whole relation, and stamp every tuple that has the provisional time.
+ * This is for when the journal's TIDs are of no use, as after a table rewrite.
+ */
 void
 relata_stamper_sweep(RelataStamper *stamper)
 {
@@ -269,6 +287,7 @@ relata_stamper_sweep(RelataStamper *stamper)
 	table_endscan(scan);
 }
 
+/* Stamp the tuples that are still waiting, and release the stamper's resources. */
 void
 relata_stamper_end(RelataStamper *stamper)
 {

@@ -121,7 +121,11 @@ relata_statement_check_policies(Relation rel, TupleTableSlot *slot)
 			ExecWithCheckOptions(WCO_RLS_INSERT_CHECK, lfirst(cell), slot, estate);
 }
 
-/* "since" is the length that the journal had when the statement began. */
+/*
+ * Finish a statement's writes: settle its moves between partitions, and check
+ * its immediate keys.  "since" is the length that the journal had when the
+ * statement began.
+ */
 void
 relata_statement_finish(uint64 since)
 {

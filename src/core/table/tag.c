@@ -67,6 +67,7 @@ format_for(uint8 flags)
 	return flags & (RELATA_TAG_SALTED | RELATA_TAG_REDACTED) ? 2 : 1;
 }
 
+/* Encode a tag as the palloc'd bytea that is stored in "_relata". */
 Datum
 relata_tag_encode(const RelataTag *tag)
 {
@@ -106,7 +107,7 @@ refuse_tag(void)
 			 errhint("Install the release of relata that wrote it, or a later one.")));
 }
 
-/* Refuses what is not a tag. */
+/* Decode a stored "_relata" value.  Raises an error if it is not a tag of a known format. */
 RelataTag
 relata_tag_decode(Datum encoded)
 {
@@ -141,7 +142,11 @@ relata_tag_decode(Datum encoded)
 	return tag;
 }
 
-/* A table has few different sets, so a tag can point to one and still be copied freely. */
+/*
+ * Return a copy of a set of erased columns that lasts as long as the backend.
+ * There are few different sets, and this way a tag can point to one and still
+ * be copied freely.
+ */
 static const RelataErasedColumns *
 lasting_set(const uint8 *bits, int size)
 {
@@ -215,7 +220,7 @@ relata_tag_is_erased(const RelataTag *tag, int32 column_id)
 		   (tag->erased->bits[bit / 8] & (1 << bit % 8));
 }
 
-/* Note that it is.  The caller sets redacted_after. */
+/* Mark the column with this id as erased in a tag.  The caller sets redacted_after. */
 void
 relata_tag_mark_erased(RelataTag *tag, int32 column_id)
 {
@@ -245,7 +250,10 @@ relata_is_erased(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(relata_tag_is_erased(&tag, PG_GETARG_INT32(1)));
 }
 
-/* What a write puts in the column, to name the new version's source. */
+/*
+ * Make a derivation: the value that a write puts in "_relata" to name the new
+ * version's origin.  The access method replaces it with a real tag.
+ */
 Datum
 relata_tag_derivation(RelataRef origin)
 {
@@ -268,6 +276,7 @@ relata_tag_piece(RelataRef origin)
 	return value;
 }
 
+/* Did relata_tag_piece() make this value?  It must be known to be a derivation. */
 bool
 relata_tag_is_piece(Datum derivation)
 {
@@ -311,6 +320,7 @@ relata_is_piece(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL((relata_tag_decode(PG_GETARG_DATUM(0)).flags & RELATA_TAG_PIECE) != 0);
 }
 
+/* Is this "_relata" value a derivation, and not a stored tag?  If so, sets *origin. */
 bool
 relata_tag_is_derivation(Datum value, RelataRef *origin)
 {

@@ -13,7 +13,7 @@
 #include "core/provenance/pending.h"
 #include "core/table/version.h"
 
-/* The slot holds a stored version, in which none of the columns is NULL. */
+/* Read relata's six columns from a slot.  Raises an error if any of them is NULL. */
 RelataVersion
 relata_version_get(TupleTableSlot *slot, const AttrNumber *attnums)
 {
@@ -40,7 +40,11 @@ relata_version_get(TupleTableSlot *slot, const AttrNumber *attnums)
 	};
 }
 
-/* A NULL version sets the system columns to NULL, and leaves the valid period. */
+/*
+ * Store relata's columns in a row's arrays of values and nulls.  If "version"
+ * is NULL, the system columns are set to NULL, and the valid period is left
+ * alone.
+ */
 void
 relata_version_to_values(const RelataVersion *version, const AttrNumber *attnums, Datum *values,
 						 bool *nulls)
@@ -58,8 +62,10 @@ relata_version_to_values(const RelataVersion *version, const AttrNumber *attnums
 }
 
 /*
- * Change the executor's own slot, because indexes, AFTER triggers and RETURNING
- * read it once we are done.  Allocates in the caller's memory context.
+ * Replace relata's columns in a slot, as relata_version_to_values() does, and
+ * form its tuple anew.  The executor's own slot is changed, because indexes,
+ * AFTER triggers and RETURNING read it after us.  Leaks into the caller's
+ * memory context.
  */
 void
 relata_version_set(TupleTableSlot *slot, const AttrNumber *attnums, const RelataVersion *version)
@@ -75,7 +81,11 @@ relata_version_set(TupleTableSlot *slot, const AttrNumber *attnums, const Relata
 	slot->tts_tableOid = table;
 }
 
-/* As relata_version_set(), for a live row with values that these dependents have not seen. */
+/*
+ * Like relata_version_set(), but also recompute the generated columns in
+ * "dependents", and raise an error if the row now breaks one of its
+ * constraints.
+ */
 void
 relata_version_set_checked(TupleTableSlot *slot, const AttrNumber *attnums,
 						   const RelataVersion *version, RelataDependents *dependents)
@@ -87,7 +97,10 @@ relata_version_set_checked(TupleTableSlot *slot, const AttrNumber *attnums,
 	relata_version_set(slot, attnums, version);
 }
 
-/* Give the first version of a row its identity. */
+/*
+ * Make this the first version of a new row: give it a row id, a secret and a
+ * provenance record.
+ */
 void
 relata_version_begin_row(RelataVersion *version)
 {
@@ -98,8 +111,10 @@ relata_version_begin_row(RelataVersion *version)
 }
 
 /*
- * Turn a version into the next of its row.  One of this transaction's own leaves
- * no history, so the next takes over its flags and its origin.
+ * Turn a version into the next version of its row, with the provisional time
+ * and this provenance record.  It derives from the old one, unless that was
+ * written by this transaction: such a version leaves no history, so the next
+ * takes over its flags and its origin.
  */
 void
 relata_version_succeed(RelataVersion *version, uint32 record)

@@ -46,6 +46,10 @@ RelataUnchanged relata_unchanged;
 
 static List *moves = NIL;
 
+/*
+ * Return the cache entry of a relation that the access method is writing.
+ * Raises an error if it lacks relata's columns.
+ */
 RelataTable *
 relata_write_target(Relation rel)
 {
@@ -60,7 +64,11 @@ relata_write_target(Relation rel)
 	return table;
 }
 
-/* Before any write that is not a load. */
+/*
+ * Check that an ordinary write to the table is allowed: no past time is in
+ * force, its history exists, and it is not a mirror.  This also ends its
+ * loading state.  Not for rows that are being restored or imported.
+ */
 void
 relata_write_begin(RelataTable *table, Relation rel)
 {
@@ -72,6 +80,7 @@ relata_write_begin(RelataTable *table, Relation rel)
 		relata_load_finish(table, rel);
 }
 
+/* Raise an error if the version's valid period is empty or inverted. */
 void
 relata_write_check_period(const char *table_name, const RelataVersion *version)
 {
@@ -149,7 +158,11 @@ read_valid_period(Relation rel, const RelataTable *table, const TupleTableSlot *
 	relata_write_check_period(RelationGetRelationName(rel), version);
 }
 
-/* A statement that could have been a dump's leaves this to us.  A piece keeps what its row had. */
+/*
+ * Round the period to the precision of its columns.  period_plan.c leaves that
+ * undone in a statement that might have come from a dump.  Not for a piece,
+ * which keeps the times that its row had.
+ */
 static void
 round_period(Relation rel, const RelataTable *table, RelataVersion *version)
 {
@@ -214,7 +227,10 @@ store_version(Relation rel, const RelataTable *table, TupleTableSlot *slot,
 	relata_history_require_room(rel, table, slot);
 }
 
-/* What the session says outranks what we infer.  No version derives from itself. */
+/*
+ * Apply relata.derived_from, which overrides the origin that we inferred.  It
+ * is ignored if it would make a version derive from itself.
+ */
 static void
 apply_stated_origin(RelataVersion *version)
 {
@@ -271,7 +287,13 @@ take_move(const RelataTable *table, const TupleTableSlot *slot)
 	return NULL;
 }
 
-/* Returns the flags for the new tuple's journal entry, or 0 if it needs none. */
+/*
+ * Fill in relata's columns of a row that is about to be inserted.  Normally it
+ * begins a new row.  One that has system columns already is either arriving
+ * from another partition, or being loaded; otherwise it is refused.
+ *
+ * Returns the flags for the new tuple's journal entry, or 0 if it needs none.
+ */
 uint8
 relata_write_before_insert(Relation rel, RelataTable *table, TupleTableSlot *slot)
 {
@@ -335,8 +357,9 @@ relata_write_is_own(TupleTableSlot *slot)
 }
 
 /*
- * Before a stored version is replaced or closed.  One with the provisional time leaves no
- * history, which would lose a committed row that a tool has left without its stamp.
+ * Refuse to replace or delete a committed row that still has the provisional
+ * time, as a tool that copies rows can leave it.  It would be taken for this
+ * transaction's own, and be lost from history.
  */
 void
 relata_write_require_stamp(Relation rel, TupleTableSlot *slot, const RelataVersion *version)
@@ -350,7 +373,10 @@ relata_write_require_stamp(Relation rel, TupleTableSlot *slot, const RelataVersi
 				 errhint("Call relata.repair() on the table.")));
 }
 
-/* The caller drops the slot, which pins the page. */
+/*
+ * Fetch the tuple that is about to be updated or deleted, check that it may be,
+ * and set write->old.  The caller drops the slot, which pins the page.
+ */
 static TupleTableSlot *
 fetch_old(RelataWrite *write, ItemPointer tid)
 {
@@ -408,7 +434,10 @@ key_columns_equal(Relation rel, const TupleTableSlot *old, const TupleTableSlot 
 	return true;
 }
 
-/* The check of a tuple that has been replaced falls to its successor. */
+/*
+ * Might a row of this transaction still await its key check?  If so, its
+ * successor must be checked instead.
+ */
 static bool
 may_owe_key_check(const RelataTable *table)
 {
@@ -417,6 +446,11 @@ may_owe_key_check(const RelataTable *table)
 														  JOURNAL_MARK_CHECKED];
 }
 
+/*
+ * Make the slot the next version of the row at "tid", before heap updates it.
+ * Sets write->old_flags and write->new_flags, which the caller adds to the
+ * journal if the update succeeds.  Both are 0 if skip_unchanged applies.
+ */
 void
 relata_write_before_update(RelataWrite *write, ItemPointer tid, TupleTableSlot *slot)
 {
@@ -449,7 +483,11 @@ relata_write_before_update(RelataWrite *write, ItemPointer tid, TupleTableSlot *
 				  write->new_flags != 0 ? &write->old : NULL);
 }
 
-/* What deleting this version owes to history. */
+/*
+ * Return the journal flags for deleting a version.  It is closed in history
+ * unless this transaction wrote it.  It leaves a successor if its valid period
+ * has begun, and others could have seen the row.
+ */
 uint8
 relata_write_delete_flags(const RelataVersion *version)
 {
@@ -460,6 +498,11 @@ relata_write_delete_flags(const RelataVersion *version)
 		   (begun && relata_version_was_seen(version) ? JOURNAL_END : 0);
 }
 
+/*
+ * Prepare for heap to delete the row at "tid".  Sets write->old and
+ * write->old_flags, which the caller adds to the journal if the delete
+ * succeeds.
+ */
 void
 relata_write_before_delete(RelataWrite *write, ItemPointer tid)
 {
@@ -470,7 +513,11 @@ relata_write_before_delete(RelataWrite *write, ItemPointer tid)
 	relata_clock_note_ended(write->table->id, GetCurrentStatementStartTimestamp());
 }
 
-/* The first half of a move between partitions: close, but do not end the row. */
+/*
+ * Journal the delete that is the first half of a move between partitions.  The
+ * version is closed, but leaves no successor, and is remembered so that the
+ * insert can continue its row.
+ */
 void
 relata_write_note_move(const RelataWrite *write, ItemPointer tid, CommandId command)
 {
@@ -488,7 +535,11 @@ relata_write_note_move(const RelataWrite *write, ItemPointer tid, CommandId comm
 	MemoryContextSwitchTo(caller);
 }
 
-/* A trigger on the destination can drop a moving row.  Then it was deleted. */
+/*
+ * Treat as deleted each row that has left its partition since journal position
+ * "since" and arrived in no other.  That happens when a trigger on the
+ * destination skips the insert.
+ */
 void
 relata_write_finish_moves(uint64 since)
 {
@@ -506,6 +557,10 @@ relata_write_finish_moves(uint64 since)
 	}
 }
 
+/*
+ * Forget the unfinished moves from journal position "since" on, as their
+ * (sub)transaction ends.
+ */
 void
 relata_write_forget_moves(uint64 since)
 {
