@@ -188,7 +188,10 @@ relata_added_columns_begin(const RelataTable *table, List *commands, List *old_m
 	return added;
 }
 
-/* Put the constants in the column map, once that has the columns. */
+/*
+ * Record the constant defaults of added columns in the column map, which must
+ * have them by now.
+ */
 void
 relata_added_columns_record(const RelataTable *table, List *added)
 {

@@ -176,7 +176,11 @@ watch_rename(const RenameStmt *stmt)
 	}
 }
 
-/* Before a user's statement runs.  The result is for relata_audit_ddl_finish(). */
+/*
+ * Before a user's statement runs, list the relations whose privileges or
+ * policies it may change.  The caller passes the list to
+ * relata_audit_ddl_finish().
+ */
 List *
 relata_audit_ddl_begin(const Node *stmt)
 {
@@ -215,7 +219,7 @@ relata_audit_ddl_finish(const List *watched, const RelataUtility *utility)
 			relata_event(relata_relation(one->relid)->id, one->relid, one->kind, detail);
 }
 
-/* A policy is about to be dropped, by name or by a CASCADE from anything that it uses. */
+/* Log an event for a policy that is about to be dropped, by name or by a CASCADE. */
 void
 relata_audit_policy_drop(Oid policy)
 {

@@ -168,7 +168,11 @@ added_sources(Oid history, Oid relid, Expr *expression)
 	return sources;
 }
 
-/* Before the table is altered. */
+/*
+ * Describe how ALTER COLUMN TYPE computes a column's new values, in terms of
+ * history's columns, for relata_conversions_apply().  Must be called before the
+ * table is altered.  "text" is the statement's source.
+ */
 RelataConversion *
 relata_conversion_for(Oid history, Oid relid, const AlterTableCmd *command, const char *text)
 {
@@ -341,7 +345,11 @@ convert_version(TupleTableSlot *slot, void *argument)
 	AtEOXact_GUC(true, settings);
 }
 
-/* Fill history's new columns, which have nothing in them yet.  It must have no segments. */
+/*
+ * Rewrite history, filling each retyped column from the old values by its
+ * RelataConversion.  The new columns must exist and be empty, and all segments
+ * must have been expanded.
+ */
 void
 relata_conversions_apply(Oid history, List *conversions)
 {

@@ -206,6 +206,11 @@ is_left_over_default(void)
 	return relata_script_has_tables() && is_method(default_table_access_method, RELATA_TABLE_AM);
 }
 
+/*
+ * Run CREATE TABLE or CREATE FOREIGN TABLE.  Decides whether the result is a
+ * new relata table, a partition of one, a table that a dump is restoring, or a
+ * plain table, and sets it up accordingly.
+ */
 void
 relata_create_table(RelataUtility *utility)
 {
@@ -252,7 +257,11 @@ relata_create_table(RelataUtility *utility)
 		create_new(utility, &choice);
 }
 
-/* The query decides the columns, so it fills a plain table, which is then adopted. */
+/*
+ * Run CREATE TABLE AS or CREATE MATERIALIZED VIEW.  The query decides the
+ * columns, so a table that is to keep history is filled as a plain one, and
+ * then adopted.
+ */
 void
 relata_create_table_as(RelataUtility *utility)
 {

@@ -68,7 +68,11 @@ blocks(const RelataOwnScan *scan, const List *dropped)
 		   !list_member_oid(dropped, dependent->relid);
 }
 
-/* Before a table is retired, along with some others.  CASCADE makes no difference. */
+/*
+ * Refuse to retire a table on which a blocking dependency is registered, even
+ * under CASCADE.  "dropped" lists the tables that go in the same statement.
+ * The caller has locked the table exclusively.
+ */
 void
 relata_dependencies_check(Oid relid, const List *dropped)
 {

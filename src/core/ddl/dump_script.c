@@ -35,7 +35,10 @@
 static List *labelled_schemas = NIL;
 static bool has_tables = false;
 
-/* From here on, new tables get what the defaults and their schemas say. */
+/*
+ * Note that the session is no longer in the definitions of a dump.  From here
+ * on, the default access method and adopted schemas apply to new tables again.
+ */
 void
 relata_script_end_definitions(void)
 {
@@ -66,8 +69,10 @@ note_label(const SecLabelStmt *stmt)
 }
 
 /*
- * Call this before each utility statement other than transaction control.  A dump labels its
- * schemas before it creates the extension, so that may not be there yet.
+ * Track from a utility statement whether the session is running the definitions
+ * of a dump.  Call this before each one other than transaction control.  A dump
+ * labels its schemas before it creates the extension, so that may not be there
+ * yet.
  */
 void
 relata_script_follow(const Node *stmt)
@@ -79,8 +84,10 @@ relata_script_follow(const Node *stmt)
 }
 
 /*
- * Call this before SECURITY LABEL.  A dump goes on when it could not replace held history, and
- * its label would join that to the restored table, whose rows it already has.
+ * Refuse a SECURITY LABEL on retired history that is under a legal hold.  A
+ * restore carries on after it fails to replace such history, and its label
+ * would then attach the old history to the restored table, whose rows it
+ * already has.
  */
 void
 relata_script_check_label(const SecLabelStmt *stmt)
@@ -102,14 +109,20 @@ relata_script_note_table(void)
 	has_tables = true;
 }
 
-/* If so, default_table_access_method may only be left over from the last of them. */
+/*
+ * Has the session created tables as a dump does?  If so,
+ * default_table_access_method may only be left over from the last of them.
+ */
 bool
 relata_script_has_tables(void)
 {
 	return has_tables;
 }
 
-/* If so, the script says for each table whether it keeps history, and the schema adopts none. */
+/*
+ * Is the session restoring this schema from a dump?  If so, the script says for
+ * each table whether it keeps history, and the schema must adopt none.
+ */
 bool
 relata_script_defines_schema(Oid schema)
 {

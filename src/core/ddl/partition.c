@@ -68,6 +68,11 @@ is_bare_partitioned_table(Oid child)
 	return relata_table_leaves(child, NoLock) == NIL && relata_columns_locate(child, attnums);
 }
 
+/*
+ * Run ATTACH PARTITION for a relata table, making the new partition's rows
+ * versions of it.  Returns false, without running the statement, if it needs no
+ * such work; the caller must then run it.
+ */
 bool
 relata_attach_partition(RelataUtility *utility, Oid parent, const PartitionCmd *command)
 {
@@ -106,6 +111,11 @@ relata_attach_partition(RelataUtility *utility, Oid parent, const PartitionCmd *
 	return true;
 }
 
+/*
+ * Run DETACH PARTITION for a relata table.  The partition's rows go to history
+ * as deleted, and it becomes a plain table.  Returns false, without running the
+ * statement, if this is no partition of a relata table.
+ */
 bool
 relata_detach_partition(RelataUtility *utility, Oid parent, const PartitionCmd *command)
 {

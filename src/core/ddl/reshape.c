@@ -191,7 +191,12 @@ keep_mirrors_in_step(const RelataTable *table)
 						 "where the publisher did.")));
 }
 
-/* Before the statement runs. */
+/*
+ * Prepare for an ALTER TABLE with these subcommands: remember the present
+ * columns, plan the conversion of old values, and close the live versions if
+ * their values will change.  The caller has locked the table, runs the
+ * statement, and then calls relata_reshape_finish().
+ */
 RelataReshape *
 relata_reshape_begin(const RelataTable *table, List *commands, const char *text)
 {
@@ -293,7 +298,11 @@ filled_columns(const RelataReshape *reshape, List *added)
 	return names;
 }
 
-/* After the statement has run: have history follow it. */
+/*
+ * After the ALTER TABLE has run, make history follow it: hide lost columns, add
+ * new ones and convert old values.  Live rows get new versions if the statement
+ * filled a column.
+ */
 void
 relata_reshape_finish(RelataReshape *reshape)
 {

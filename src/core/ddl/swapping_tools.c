@@ -50,7 +50,10 @@ relata_schema_is_for_copies(Oid schema)
 	return OidIsValid(repack) && getExtensionOfObject(NamespaceRelationId, schema) == repack;
 }
 
-/* Call this before CREATE TRIGGER. */
+/*
+ * Refuse CREATE TRIGGER on relata's own relations, and pg_repack's trigger on a
+ * relata table.
+ */
 void
 relata_check_trigger(const CreateTrigStmt *stmt)
 {
@@ -72,7 +75,11 @@ relata_check_trigger(const CreateTrigStmt *stmt)
 				 errhint("Use VACUUM FULL or CLUSTER, and name only plain tables to pg_repack.")));
 }
 
-/* Call this as a relation is created, unless that is for the server's or relata's own use. */
+/*
+ * Refuse a table with one of relata's access methods, or in its schema, that is
+ * being created other than by CREATE TABLE.  Called from object_access_hook for
+ * relations that are not internal.
+ */
 void
 relata_check_new_relation(Oid relid)
 {

@@ -203,6 +203,10 @@ truncate_by_deleting(List *rels, List *really, bool restart)
 	FreeExecutorState(estate);
 }
 
+/*
+ * Run TRUNCATE.  If it reaches a relata table, that table's rows are deleted
+ * one by one instead.
+ */
 void
 relata_truncate(RelataUtility *utility)
 {

@@ -65,6 +65,7 @@ refuse_if_used(Oid type, const char *what)
 				 errhint("Create a new type, and change the column to it with ALTER TABLE.")));
 }
 
+/* Refuse to rename a value of an enum that a relata table uses.  Adding one is allowed. */
 void
 relata_check_enum_change(const AlterEnumStmt *stmt)
 {
@@ -73,10 +74,7 @@ relata_check_enum_change(const AlterEnumStmt *stmt)
 					   "rename a value");
 }
 
-/*
- * As any relation gains or loses a column, by whatever statement.  Its row type may be a column's
- * type.
- */
+/* Refuse to add or drop a column of a relation whose row type is used in a relata table. */
 void
 relata_check_row_type_change(Oid relid)
 {

@@ -47,6 +47,7 @@ early_use(Relation rel, AttrNumber attnum)
 	return bms_overlap(sources, column) ? "A stored generated column cannot depend on it." : NULL;
 }
 
+/* Refuse a name for a user's column that history reserves for its own columns. */
 void
 relata_validate_column_name(const char *name)
 {
@@ -80,6 +81,10 @@ validate_relation(Oid relid)
 	table_close(rel, NoLock);
 }
 
+/*
+ * Raise an error if a table or any of its partitions is defined in a way that
+ * relata cannot support.  Takes AccessShareLock on the partitions.
+ */
 void
 relata_validate_definition(Oid relid)
 {
@@ -138,7 +143,11 @@ validate_keys(Oid relid, List *already_valid, bool live_only)
 	}
 }
 
-/* Check the believed rows against each timeline key that is not in a list of RelataKeys. */
+/*
+ * Raise an error if believed rows overlap under any timeline key that is not in
+ * "already_valid", a list of RelataKey.  The caller's lock must keep out
+ * writers.
+ */
 void
 relata_validate_timeline_keys(Oid relid, List *already_valid)
 {
@@ -156,9 +165,10 @@ lock_partitions_at_once(Oid relid)
 }
 
 /*
- * Both checks, after an ALTER TABLE that may be a dump's.  The other jobs of a parallel restore may
- * hold the table's history and its relatives, and be waiting for it.  So this waits for none of
- * them, and checks a new key against the live rows alone.
+ * Check a table's definition and new timeline keys, after an ALTER TABLE that
+ * may be a dump's.  The other jobs of a parallel restore may have locked the
+ * table's history and its relatives, and be waiting for this one.  So this
+ * waits for none of them, and checks a new key against the live rows alone.
  */
 void
 relata_validate_restored(Oid relid, List *already_valid)

@@ -85,8 +85,8 @@ store_columns_of(Oid relid, bool is_root)
 }
 
 /*
- * For a table that is about to keep history.  The caller has exclusive locks on it and its
- * partitions.
+ * Make the virtual generated columns of a table stored ones, before it begins
+ * to keep history.  The caller has exclusive locks on it and its partitions.
  */
 void
 relata_store_virtual_columns(Oid relid)
@@ -131,8 +131,9 @@ refuse_new_expression(Oid relid, const AlterTableCmd *command)
 }
 
 /*
- * Before an ALTER TABLE of a relata table runs.  Returns its subcommands, which may have been
- * edited.
+ * Edit an ALTER TABLE of a relata table, so that the virtual columns it adds
+ * are stored.  Call this before it runs.  Returns the subcommands, which may
+ * now be copies.
  */
 List *
 relata_alter_virtual_columns(RelataUtility *utility, Oid relid)
@@ -221,7 +222,11 @@ relata_virtual_column_conversion(Oid history, Oid relid, const char *name)
 	return conversion;
 }
 
-/* Just before the SET EXPRESSION that fills it.  This locks the table's partitions. */
+/*
+ * Mark a virtual column as stored in the catalog, just before the SET
+ * EXPRESSION that will fill it.  Takes AccessExclusiveLock on the table's
+ * partitions.
+ */
 void
 relata_virtual_column_mark_stored(Oid relid, const char *name)
 {

@@ -73,7 +73,7 @@ relata_translate(PG_FUNCTION_ARGS)
 	PG_RETURN_TEXT_P(result->text != NULL ? cstring_to_text(result->text) : source);
 }
 
-/* The statement, translated if it is in the dialect. */
+/* Return a palloc'd copy of a statement, translated if it uses the AS OF dialect. */
 char *
 relata_native_sql(const char *sql)
 {
@@ -82,7 +82,7 @@ relata_native_sql(const char *sql)
 	return pstrdup(result->text != NULL ? result->text : sql);
 }
 
-/* The arguments from "first" on are $1, $2 and so on. */
+/* Turn a function's variadic arguments, from number "first" on, into $1, $2 and so on. */
 ParamListInfo
 relata_variadic_parameters(FunctionCallInfo fcinfo, int first)
 {

@@ -210,6 +210,10 @@ do_nothing(DestReceiver *receiver)
 {
 }
 
+/*
+ * Make a DestReceiver that stores each row as one jsonb object in a function's
+ * result.  The caller has set that up with InitMaterializedSRF().
+ */
 DestReceiver *
 relata_jsonb_receiver(ReturnSetInfo *result)
 {

@@ -15,6 +15,7 @@
 
 #include "core/query/expression.h"
 
+/* Make a SELECT with no targets and an empty FROM, for the caller to fill in. */
 Query *
 relata_empty_select(void)
 {
@@ -26,6 +27,7 @@ relata_empty_select(void)
 	return query;
 }
 
+/* Make a call of a function that takes and returns no collatable type. */
 Expr *
 relata_call(Oid function, List *arguments)
 {
@@ -33,7 +35,11 @@ relata_call(Oid function, List *arguments)
 								 InvalidOid, COERCE_EXPLICIT_CALL);
 }
 
-/* For a function that trusts its arguments.  The parser gives this format only to built-in ones. */
+/*
+ * Like relata_call(), for a function that trusts its arguments.  The call gets
+ * a display format that the parser gives only to built-in functions, so that no
+ * user can write one like it.
+ */
 Expr *
 relata_private_call(Oid function, List *arguments)
 {
@@ -41,7 +47,11 @@ relata_private_call(Oid function, List *arguments)
 								 InvalidOid, COERCE_SQL_SYNTAX);
 }
 
-/* An argument of type internal would not do: older minor releases let anyone pass NULL for it. */
+/*
+ * Raise an error unless this call was made by relata_private_call().  An
+ * argument of type internal would not be protection enough: older minor
+ * releases let anyone pass NULL for it.
+ */
 void
 relata_require_private_call(const FmgrInfo *function)
 {
@@ -54,6 +64,7 @@ relata_require_private_call(const FmgrInfo *function)
 				 errhint("Use relata.provenance().")));
 }
 
+/* Make a Const of type integer. */
 Expr *
 relata_integer_constant(int32 value)
 {
@@ -61,6 +72,7 @@ relata_integer_constant(int32 value)
 							  true);
 }
 
+/* Make a Const of type timestamptz. */
 Expr *
 relata_time_constant(TimestampTz time)
 {
@@ -68,6 +80,7 @@ relata_time_constant(TimestampTz time)
 							  TimestampTzGetDatum(time), false, FLOAT8PASSBYVAL);
 }
 
+/* Make a comparison of two timestamptz expressions, by the operator of this btree strategy. */
 Expr *
 relata_compare_times(Expr *left, StrategyNumber strategy, Expr *right)
 {
@@ -80,8 +93,9 @@ relata_compare_times(Expr *left, StrategyNumber strategy, Expr *right)
 }
 
 /*
- * (SELECT expression), which uses no column from outside.  It is computed once in the leader,
- * and parallel workers are given the result.
+ * Wrap an expression as (SELECT expression), so that it is computed once in the
+ * leader, and parallel workers are given the result.  It must use no column
+ * from outside, and is modified in place.
  */
 Expr *
 relata_evaluate_once(Expr *expression)
@@ -98,6 +112,7 @@ relata_evaluate_once(Expr *expression)
 	return (Expr *) link;
 }
 
+/* Make the test "expression IS NOT NULL". */
 Expr *
 relata_is_not_null(Expr *expression)
 {
@@ -109,7 +124,10 @@ relata_is_not_null(Expr *expression)
 	return (Expr *) test;
 }
 
-/* Another column of the same row, seen from the same place. */
+/*
+ * Make a Var for another column of var's relation, at the same level and under
+ * the same joins.
+ */
 Var *
 relata_sibling_var(const Var *var, AttrNumber attnum, Oid type, int32 typmod, Oid collation)
 {

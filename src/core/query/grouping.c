@@ -67,6 +67,11 @@ group_by(Query *query, Expr *expression)
 	query->groupClause = lappend(query->groupClause, clause);
 }
 
+/*
+ * If a query relies on a table's primary key to select ungrouped columns, add
+ * the row id and system_from to its GROUP BY.  Raises an error if the table is
+ * read at more than one time, or with grouping sets.
+ */
 void
 relata_check_grouping(Query *query, const RelataReading *reading)
 {

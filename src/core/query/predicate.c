@@ -53,13 +53,14 @@ kind_of(const FuncExpr *call)
 	return name != NULL && strcmp(name, "shard_rows") == 0 ? RELATA_FOR_COORDINATOR : -1;
 }
 
+/* Is this a call of one of the time predicates, such as relata.as_of()? */
 bool
 relata_is_predicate(const FuncExpr *call)
 {
 	return kind_of(call) >= 0;
 }
 
-/* Is it one that is left in a plan, for a foreign server to run? */
+/* Is this the kind of predicate that stays in a plan, for a foreign server to run? */
 bool
 relata_is_for_shard(const FuncExpr *call)
 {
@@ -234,7 +235,7 @@ search_jointree(Search *search, Node *node)
 	}
 }
 
-/* The RelataPredicates on the range table of this query. */
+/* Find the time predicates on this query level's range table, as a list of RelataPredicate. */
 List *
 relata_find_predicates(Query *query)
 {
@@ -267,6 +268,7 @@ refuse_misplaced(Oid function)
 				 "Elsewhere, compare valid_from, valid_to, system_from and system_to yourself.")));
 }
 
+/* Raise the error for a time predicate in a place where it has no meaning. */
 void
 relata_refuse_misplaced_predicate(const FuncExpr *call)
 {
@@ -286,6 +288,7 @@ relata_time_predicate(PG_FUNCTION_ARGS)
 	PG_RETURN_NULL();
 }
 
+/* Raise the error that more than one time predicate applies to a range table entry. */
 void
 relata_refuse_second_predicate(const RangeTblEntry *rte)
 {
@@ -295,7 +298,11 @@ relata_refuse_second_predicate(const RangeTblEntry *rte)
 			 errhint("To name both axes, use relata.as_of(table, valid_time, system_time).")));
 }
 
-/* For one whose conditions go to its table's place in FROM, where no other table is in sight. */
+/*
+ * Refuse a predicate whose times use a column of this query level.  This is for
+ * a predicate whose conditions must be applied at its table's place in FROM,
+ * where no other table is visible.
+ */
 void
 relata_require_own_times(const Query *query, const RelataPredicate *predicate)
 {

@@ -50,6 +50,7 @@ relata_reading_leaves_unnamed(const RelataReading *reading, RelataAxis axis)
 		   reading->predicate->kind == RELATA_SYSTEM_BETWEEN;
 }
 
+/* Must this mention of a table read history as well as the live rows? */
 bool
 relata_reading_needs_history(const RelataReading *reading)
 {
@@ -242,7 +243,10 @@ varies_by_row(Node *time)
 	return uses_outer_column(time, &(int){0});
 }
 
-/* A copy of one of a predicate's times, which is computed just once if that matters. */
+/*
+ * Return a copy of a predicate's nth time.  A costly one that is the same for
+ * all rows is wrapped so that it is computed only once.
+ */
 Expr *
 relata_reading_time(List *times, int n)
 {

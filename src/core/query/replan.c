@@ -80,7 +80,7 @@ entry_of(const PlannedStmt *plan)
 	return strcmp(rte->eref->aliasname, ENTRY_NAME) == 0 ? rte : NULL;
 }
 
-/* The member of that name in the premises that a plan was made on. */
+/* Return the list for relata_barrier_check() that was stored with a plan, or NIL. */
 List *
 relata_plan_moved_past_barrier(const PlannedStmt *plan)
 {
@@ -89,7 +89,7 @@ relata_plan_moved_past_barrier(const PlannedStmt *plan)
 	return entry != NULL ? list_nth(entry->values_lists, CARRIED_MOVED_PAST_BARRIER) : NIL;
 }
 
-/* Likewise. */
+/* Return the list from relata_note_aggregate() that was stored with a plan, or NIL. */
 List *
 relata_plan_aggregates(const PlannedStmt *plan)
 {
@@ -200,7 +200,11 @@ relata_replan_for_read_context(QueryDesc *query, int flags)
 	query->plannedstmt = plan;
 }
 
-/* Before the executor starts, and once the query has its snapshot. */
+/*
+ * Plan a query again if its snapshot sees segments for a table that had none
+ * when the plan was made.  Call this before the executor starts, once the query
+ * has its final snapshot.
+ */
 void
 relata_replan_if_compacted(QueryDesc *query)
 {

@@ -136,7 +136,7 @@ find_opened(const QueryDesc *query)
 	return NULL;
 }
 
-/* What relata_note_aggregate() found in the running query that has this memory. */
+/* Return relata_plan_aggregates() of the running query that has this es_query_cxt, or NIL. */
 List *
 relata_running_aggregates(MemoryContext query_context)
 {
@@ -198,7 +198,10 @@ relata_running_run(RelataExecution *execution)
 		run_with_workers(execution);
 }
 
-/* What is left to run is triggers, which need no help, and writes in WITH. */
+/*
+ * ExecutorFinish stage: run the remaining data-modifying WITH queries in live
+ * mode.  AFTER triggers also run here, but need nothing from us.
+ */
 void
 relata_running_finish(RelataExecution *execution)
 {

@@ -28,7 +28,11 @@ is_column(Node *node, const RelOptInfo *rel, AttrNumber attnum)
 		   ((Var *) node)->varattno == attnum;
 }
 
-/* Does the clause compare the column, by an operator of this btree family? */
+/*
+ * Does the clause compare the column by an operator of this btree family, in a
+ * way that a scan may use as a key?  If so, fills in *comparison, commuted if
+ * need be so that the column is on the left.
+ */
 bool
 relata_scan_match(RestrictInfo *clause, RelOptInfo *rel, AttrNumber attnum, Oid family,
 				  Oid collation, RelataComparison *comparison)
@@ -54,8 +58,9 @@ relata_scan_match(RestrictInfo *clause, RelOptInfo *rel, AttrNumber attnum, Oid 
 }
 
 /*
- * A time that the column does not exceed, or (unless "upper") fall below; or NULL.
- * It may be of another type, so it is for relata_scan_evaluate_time().
+ * Find an expression in the clauses that bounds a time column from above, or
+ * from below unless "upper".  Returns NULL if there is none.  It may be a date
+ * or a timestamp, so evaluate it with relata_scan_evaluate_time().
  */
 Expr *
 relata_scan_time_bound(List *clauses, RelOptInfo *rel, AttrNumber attnum, bool upper)
@@ -95,6 +100,7 @@ relata_scan_evaluate_time(ExprState *time, ExprContext *context, bool *isnull)
 	return result;
 }
 
+/* Make a CustomPath for a base relation, with this total cost.  "parameters" may be NULL. */
 CustomPath *
 relata_scan_path(RelOptInfo *rel, ParamPathInfo *parameters, Cost cost,
 				 const CustomPathMethods *methods)
@@ -112,6 +118,7 @@ relata_scan_path(RelOptInfo *rel, ParamPathInfo *parameters, Cost cost,
 	return path;
 }
 
+/* Make the CustomScan node for such a path.  All the clauses become its filter. */
 CustomScan *
 relata_scan_plan(RelOptInfo *rel, List *tlist, List *clauses, const CustomScanMethods *methods)
 {
@@ -125,7 +132,11 @@ relata_scan_plan(RelOptInfo *rel, List *tlist, List *clauses, const CustomScanMe
 	return scan;
 }
 
-/* The executor has compiled the expressions for a virtual slot, which has no ctid. */
+/*
+ * Give a custom scan a slot of its table's own kind, and compile its projection
+ * and filter again for that.  The executor set it up with a virtual slot, which
+ * has no ctid.  Call this from BeginCustomScan.
+ */
 void
 relata_scan_use_heap_slot(CustomScanState *state)
 {
@@ -143,6 +154,7 @@ no_recheck(ScanState *state, TupleTableSlot *slot)
 	return true;
 }
 
+/* Return a custom scan's next row from "next", filtered and projected by ExecScan(). */
 TupleTableSlot *
 relata_scan_execute(CustomScanState *state, ExecScanAccessMtd next)
 {

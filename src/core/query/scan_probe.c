@@ -266,7 +266,11 @@ probe_cost(const RelOptInfo *rel, Relids outer)
 	return cost * 0.9;
 }
 
-/* Try the restrictions alone, and with each set of join clauses that an index used. */
+/*
+ * Add a probe path for each index of a history relation that allows one.  Each
+ * is tried with the restrictions alone, and with each set of join clauses that
+ * an index path already uses.
+ */
 void
 relata_probe_add_paths(RelOptInfo *rel, const RelataTable *history)
 {
@@ -298,6 +302,7 @@ relata_probe_add_paths(RelOptInfo *rel, const RelataTable *history)
 	}
 }
 
+/* Register the probe's scan methods.  Called at library load. */
 void
 relata_probe_init(void)
 {

@@ -239,7 +239,11 @@ plan_recent(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, L
 static const CustomPathMethods path_methods = {.CustomName = "RelataRecentRows",
 											   .PlanCustomPath = plan_recent};
 
-/* The path is not parallel safe, because only the leader has the journal. */
+/*
+ * Add a path through the commit log, if a restriction gives system_from a lower
+ * bound and the table has its index on row ids.  The path is not parallel safe,
+ * because only the leader has the journal.
+ */
 void
 relata_recent_add_path(RelOptInfo *rel, const RelataTable *table)
 {
@@ -266,6 +270,7 @@ relata_recent_add_path(RelOptInfo *rel, const RelataTable *table)
 	}
 }
 
+/* Register this scan's methods.  Called at library load. */
 void
 relata_recent_init(void)
 {

@@ -41,7 +41,10 @@ may_be_inlined(const RangeTblEntry *rte)
 		   relata_call_may_read_tables(call);
 }
 
-/* Unless it says ONLY, as pg_dump does, that includes the segments. */
+/*
+ * Does this entry read a history relation by name, and so include its segments?
+ * Not if it says ONLY, as pg_dump does.
+ */
 bool
 relata_names_history(const RangeTblEntry *rte)
 {
@@ -115,6 +118,7 @@ needs_processing(Node *node, void *context)
 	return expression_tree_walker(node, needs_processing, context);
 }
 
+/* Does the query, at any level, have anything that relata's planner stage must look at? */
 bool
 relata_needs_processing(Query *query)
 {
@@ -182,8 +186,9 @@ has_predicate(Node *node, void *context)
 }
 
 /*
- * For an entry that a predicate reaches.  The tables of an inlined function would take that as
- * a view's do, and could then have none of their own.  If they have, make it a call again.
+ * Turn an inlined set-returning function back into a call, if its body has time
+ * predicates.  This is for an entry that an outer predicate reaches: that would
+ * apply to the body's tables as to a view's, and each table can have only one.
  */
 void
 relata_uninline_if_timed(RangeTblEntry *rte)
@@ -201,7 +206,10 @@ relata_uninline_if_timed(RangeTblEntry *rte)
 	rte->subquery = NULL;
 }
 
-/* The planner would inline these after we have run, and we would miss their tables. */
+/*
+ * Inline the set-returning SQL functions in a query's FROM.  The planner would
+ * do so only after our hook has run, and we would miss their tables.
+ */
 void
 relata_inline_functions(Query *query, PlannerInfo *root)
 {

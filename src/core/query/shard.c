@@ -23,7 +23,11 @@
 #include "core/catalog/read_context.h"
 #include "core/query/shard.h"
 
-/* True for a foreign table with the four times, or a partitioned table that has one. */
+/*
+ * Is this a foreign table with the four time columns, or a partitioned table
+ * that has them and a foreign partition?  If so, fills in *table.  Takes
+ * AccessShareLock on the partitions.
+ */
 bool
 relata_describe_shards(Oid relid, char relkind, RelataTable *table)
 {
@@ -57,7 +61,7 @@ server_has_relata(const ForeignServer *server)
 	return false;
 }
 
-/* Are all its partitions foreign, on servers whose options say so? */
+/* Is every leaf of the table foreign, on a server whose options say that it has relata? */
 bool
 relata_shards_have_relata(Oid relid)
 {
@@ -94,7 +98,11 @@ refuse_time(const char *table)
 					 "OPTIONS (ADD extensions 'relata').")));
 }
 
-/* The call cannot be left to fail, as the comparisons may let no row reach it. */
+/*
+ * Refuse a time on a table unless relata_shards_have_relata().  We cannot rely
+ * on the local call of shard_versions() to raise the error, as the comparisons
+ * may let no row reach it.
+ */
 void
 relata_require_shards_with_relata(Oid relid)
 {

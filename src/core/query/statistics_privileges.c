@@ -44,7 +44,12 @@ filter_catalog(PlannerInfo *root, RangeTblEntry *rte, int varno)
 									(Index) list_length(rte->securityQuals));
 }
 
-/* Call this for each relation that the planner opens, before it estimates anything. */
+/*
+ * Keep a query from seeing statistics that its user may not: filter a scan of
+ * pg_statistic, and check privileges on relata's own relations now instead of
+ * at execution.  Call this for each relation that the planner opens, before it
+ * estimates anything.
+ */
 void
 relata_guard_statistics(PlannerInfo *root, const RelOptInfo *rel)
 {

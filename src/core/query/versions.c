@@ -94,7 +94,7 @@ relata_versions_var(RelataReading *reading, Var *var)
 									   var->vartype, -1, InvalidOid);
 }
 
-/* relata.is_live(row), with no need to build the row. */
+/* Return an expression equal to relata.is_live(row), which does not build the whole row. */
 Node *
 relata_versions_is_live(const RelataReading *reading, const Var *row)
 {
@@ -358,7 +358,11 @@ keep_whole(Query *all)
 	all->cteList = list_make1(unused);
 }
 
-/* The query's Vars must have been through relata_versions_var(). */
+/*
+ * Replace a table's range table entry, in place, with a subquery that is the
+ * UNION ALL of its live rows, history and segments.  The query's Vars must
+ * already have been through relata_versions_var().
+ */
 void
 relata_versions_expand(Query *query, const RelataReading *reading)
 {

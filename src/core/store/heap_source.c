@@ -50,7 +50,12 @@ open_row_index(const RelataHeapSource *source)
 	return NULL;
 }
 
-/* All calls for a source must be made in the memory context that it was opened in. */
+/*
+ * Open a heap for reading versions, and take AccessShareLock on it.
+ * "live_pages" is the size of the live table, which tells whether history has
+ * many versions for each row.  All later calls must be made in the memory
+ * context that is current now.
+ */
 RelataHeapSource *
 relata_heap_source_open(Oid relid, Snapshot snapshot, BlockNumber live_pages)
 {
@@ -156,6 +161,10 @@ probe_row_after(RelataHeapSource *source, int64 row_id)
 	start_index(source);
 }
 
+/*
+ * Start or restart the scan for a selection, choosing a sequential scan, an
+ * index range or probes.
+ */
 void
 relata_heap_source_start(RelataHeapSource *source, const RelataSelection *selection)
 {
@@ -178,6 +187,7 @@ relata_heap_source_start(RelataHeapSource *source, const RelataSelection *select
 	}
 }
 
+/* Fetch the next candidate version into source->slot.  Returns false at the end. */
 bool
 relata_heap_source_next(RelataHeapSource *source)
 {
@@ -213,6 +223,7 @@ relata_heap_source_next(RelataHeapSource *source)
 	return false;
 }
 
+/* Close the source.  Its locks are kept until the transaction ends. */
 void
 relata_heap_source_close(RelataHeapSource *source)
 {

@@ -75,6 +75,10 @@ lock_table(uint64 table_id, LOCKMODE lockmode)
 					   (uint16) (table_id >> 32), lockmode);
 }
 
+/*
+ * Wait for any removal of this table's versions, and block new ones until the
+ * transaction ends.
+ */
 void
 relata_lock_out_removals(uint64 table_id)
 {
@@ -155,7 +159,11 @@ rows_with_held_key(const RelataLife *life, const RelataIdSet *among, const List 
 	return rows;
 }
 
-/* All the rows of a table that some hold covers.  If there is a hold, this reads the table. */
+/*
+ * Return all rows of a table that some legal hold covers, including pieces and
+ * earlier or later lives of held rows.  Blocks new holds until the transaction
+ * ends.  If there is any hold, this reads the whole table.
+ */
 RelataIdSet
 relata_held_rows(uint64 table_id)
 {
@@ -282,7 +290,10 @@ relata_hold_add(uint64 table_id, const char *name, const RelataIdSet *rows, Json
 	CommandCounterIncrement();
 }
 
-/* False if there was no such hold. */
+/*
+ * Remove a named hold from a table, locking out other changes of holds.  False
+ * if there was none.
+ */
 bool
 relata_hold_remove(uint64 table_id, const char *hold)
 {
@@ -298,7 +309,10 @@ relata_hold_remove(uint64 table_id, const char *hold)
 	return found;
 }
 
-/* A list of RelataPins. */
+/*
+ * List the spans of a table's system time that exhibits have pinned, as
+ * RelataPin.  No new pin can be added until the transaction ends.
+ */
 List *
 relata_pinned_times(uint64 table_id)
 {
@@ -321,7 +335,10 @@ relata_pinned_times(uint64 table_id)
 	return pins;
 }
 
-/* The caller has locked out removals since before it read the table. */
+/*
+ * Record that an exhibit's link needs a span of a table's system time.  The
+ * caller must have called relata_lock_out_removals() before it read the table.
+ */
 void
 relata_pin_add(uint64 table_id, const RelataPin *pin)
 {
@@ -333,6 +350,7 @@ relata_pin_add(uint64 table_id, const RelataPin *pin)
 	relata_extension_insert("pinned_times", values, nulls);
 }
 
+/* Remove the pins that one link of an exhibit has on a table. */
 void
 relata_pin_remove(uint64 table_id, const char *exhibit, int32 seq)
 {

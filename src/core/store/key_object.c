@@ -14,7 +14,10 @@
 
 #define BY_ROW_ID "Choose the rows by their _row_id instead."
 
-/* Of RelataKeyMembers; never empty. */
+/*
+ * Split a key given as a JSON object into a list of RelataKeyMember.  Raises an
+ * error if it is not an object, is empty, or has a null.
+ */
 List *
 relata_key_members(Jsonb *key)
 {
@@ -44,7 +47,10 @@ relata_key_members(Jsonb *key)
 	return members;
 }
 
-/* A string stands for its contents, unless JSON is wanted. */
+/*
+ * Return a key member's value as input text for a type.  A JSON string loses
+ * its quotes, unless the type is jsonb.
+ */
 char *
 relata_key_member_text(RelataKeyMember *member, Oid type)
 {
@@ -55,6 +61,7 @@ relata_key_member_text(RelataKeyMember *member, Oid type)
 	return JsonbToCString(NULL, &json->root, (int) VARSIZE(json));
 }
 
+/* Look up the equality operator for a key member's type.  Raises an error if it has none. */
 TypeCacheEntry *
 relata_key_member_equality(const RelataKeyMember *member, Oid type)
 {
@@ -96,7 +103,10 @@ literal(RelataKeyMember *member, Oid type)
 										 FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY));
 }
 
-/* SQL about the table, called t, that means the same on every search_path. */
+/*
+ * Return a SQL condition that matches a key in the table, whose alias must be
+ * "t".  It means the same on every search_path.
+ */
 char *
 relata_key_condition(Oid relid, Jsonb *key)
 {

@@ -84,7 +84,10 @@ relata_loss_is_empty(const RelataLoss *loss)
 	return loss->plain_tables == NIL;
 }
 
-/* Has the current user the privileges on a table, plain or not, that erasing its rows takes? */
+/*
+ * May the current user erase rows of this table, plain or not?  That takes
+ * DELETE, and the right to read every row and column.
+ */
 bool
 relata_may_erase_from(Oid relid)
 {

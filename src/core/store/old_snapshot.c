@@ -89,7 +89,11 @@ note_if_overtaken(Oid history)
 	UnregisterSnapshot(snapshot);
 }
 
-/* For DDL that has rewritten a table or its history, or has parted it from a partition. */
+/*
+ * Make snapshots older than this transaction fail when they read the table's
+ * past.  Call this from DDL that has rewritten a table or its history, or has
+ * taken a partition away.  Takes ShareUpdateExclusiveLock on history.
+ */
 void
 relata_shut_out_old_snapshots(Oid history)
 {
@@ -127,7 +131,10 @@ sees_old_count(Oid history, Snapshot snapshot)
 	return false;
 }
 
-/* The caller has locked the table. */
+/*
+ * Raise a serialization failure if DDL has shut this snapshot out of a table's
+ * past.  The caller has locked the table, so that no more such DDL can commit.
+ */
 void
 relata_require_fresh_snapshot(Oid history, Snapshot snapshot)
 {

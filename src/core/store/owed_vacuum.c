@@ -124,7 +124,11 @@ is_full(const VacuumStmt *stmt)
 	return full;
 }
 
-/* Call this before a VACUUM, and pass its result to relata_vacuum_end() afterwards. */
+/*
+ * Before VACUUM FULL, note the present files of the relations that still hold
+ * erased bytes.  The caller passes the list to relata_vacuum_end().  It is NIL
+ * for any other VACUUM.
+ */
 List *
 relata_vacuum_begin(const VacuumStmt *stmt)
 {
@@ -168,7 +172,10 @@ is_clean(const RelationFile *before, FullTransactionId next_xid)
 		   present - frozen_age >= U64FromFullTransactionId(next_xid);
 }
 
-/* Strike off what the VACUUM has cleaned.  The caller is in the transaction that that left open. */
+/*
+ * After VACUUM FULL, mark the relations that it has cleaned of erased bytes as
+ * no longer owed.  The caller is in the transaction that VACUUM left open.
+ */
 void
 relata_vacuum_end(const List *files)
 {

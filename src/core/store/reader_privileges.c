@@ -54,7 +54,7 @@ bearer_of_privileges(const RelataStoredTable *table)
 	return OidIsValid(table->relid) ? table->relid : table->history;
 }
 
-/* Has the user USAGE on its schema, and SELECT on some of it? */
+/* Does the current user have USAGE on the table's schema, and SELECT on at least one column? */
 bool
 relata_reader_is_admitted(const RelataStoredTable *table)
 {
@@ -141,13 +141,14 @@ relata_reader_begin(const RelataStoredTable *table, RelataVersionScan *scan)
 	return reader;
 }
 
+/* May the reader see this column of a revision, which may since have been dropped? */
 bool
 relata_reader_sees_column(const RelataReader *reader, const RelataRevisionColumn *column)
 {
 	return reader->all_columns || bms_is_member(column->id, reader->column_ids);
 }
 
-/* One of the columns that relata adds. */
+/* May the reader see this one of the columns that relata adds? */
 bool
 relata_reader_sees_own_column(const RelataReader *reader, RelataColumn column)
 {
@@ -156,6 +157,7 @@ relata_reader_sees_own_column(const RelataReader *reader, RelataColumn column)
 	return bms_is_member(attnum - FirstLowInvalidHeapAttributeNumber, reader->columns);
 }
 
+/* Is the reader free of row security, so that relata_reader_sees_row() is always true? */
 bool
 relata_reader_sees_all_rows(const RelataReader *reader)
 {
@@ -202,6 +204,7 @@ relata_reader_sees_row(RelataReader *reader)
 								  relata_version_scan_snapshot(reader->scan));
 }
 
+/* Free a reader.  Its version scan is the caller's to end. */
 void
 relata_reader_end(RelataReader *reader)
 {

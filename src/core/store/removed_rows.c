@@ -50,7 +50,11 @@ write_removal(TimestampTz stamp, void *argument)
 	}
 }
 
-/* The set is normalized, and holds only rows that this call's caller removed. */
+/*
+ * Queue the record that this transaction erased these rows, to be written with
+ * its stamp.  The set must be normalized, and hold only rows that the caller
+ * itself removed.  It is copied.
+ */
 void
 relata_removed_rows_note(uint64 table_id, const RelataIdSet *rows)
 {
@@ -80,6 +84,7 @@ read_removals(ScanKey stamps, uint64 table_id, Snapshot snapshot)
 	return rows;
 }
 
+/* Return the rows of a table that the commit with this stamp erased. */
 RelataIdSet
 relata_removed_rows_at(TimestampTz stamp, uint64 table_id, Snapshot snapshot)
 {
@@ -89,6 +94,10 @@ relata_removed_rows_at(TimestampTz stamp, uint64 table_id, Snapshot snapshot)
 	return read_removals(&key, table_id, snapshot);
 }
 
+/*
+ * Return the rows of a table that commits later than this stamp erased, as a
+ * snapshot sees them.
+ */
 RelataIdSet
 relata_removed_rows_after(TimestampTz stamp, uint64 table_id, Snapshot snapshot)
 {

@@ -254,7 +254,10 @@ relata_rows_passing(const RelataStoredTable *table, const RelataIdSet *among,
 	return rows;
 }
 
-/* The rows with a key that the user gave for this table.  It may run a query, as the owner. */
+/*
+ * Return the rows of which some version has a key that the user gave for this
+ * table.  This may run a query as the table's owner.
+ */
 RelataIdSet
 relata_rows_with_key(const RelataStoredTable *table, Jsonb *key)
 {

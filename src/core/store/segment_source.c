@@ -40,7 +40,11 @@ struct RelataSegmentSource
 	const Bitmapset *attnums; /* of history's columns that the change empties */
 };
 
-/* NULL if there are no segments.  All calls must be made in one memory context. */
+/*
+ * Open a history relation's segments for reading versions.  Returns NULL if it
+ * has none.  All later calls must be made in the memory context that is current
+ * now.
+ */
 RelataSegmentSource *
 relata_segment_source_open(Oid history, Snapshot snapshot)
 {
@@ -70,6 +74,7 @@ set_filter(RelataSegmentSource *source, int i, RelataColumn column, StrategyNumb
 										 .type = source->set->layout->columns[attnum - 1].type};
 }
 
+/* Start or restart the scan for a selection. */
 void
 relata_segment_source_start(RelataSegmentSource *source, const RelataSelection *selection)
 {
@@ -81,20 +86,27 @@ relata_segment_source_start(RelataSegmentSource *source, const RelataSelection *
 								selection->sequential ? 0 : FILTER_COUNT);
 }
 
-/* A version with history's columns; NULL at the end. */
+/*
+ * Return the next version, with history's columns, valid until the next call;
+ * NULL at the end.
+ */
 TupleTableSlot *
 relata_segment_source_next(RelataSegmentSource *source)
 {
 	return relata_segment_reader_next(source->reader, source->slot) ? source->slot : NULL;
 }
 
-/* For the version last returned; see relata_segment_reader_unread(). */
+/*
+ * Return the texts of the last version's values that did not read back, by
+ * column, or NULL.  See relata_segment_reader_unread().
+ */
 const SegmentText *
 relata_segment_source_unread(RelataSegmentSource *source)
 {
 	return relata_segment_reader_unread(source->reader);
 }
 
+/* Return the lowest row id above "row_id" that has a version in a segment, or 0. */
 int64
 relata_segment_source_row_after(RelataSegmentSource *source, int64 row_id)
 {
@@ -131,7 +143,7 @@ current_edits(RelataSegmentSource *source, int *index)
 	return &source->edits[position];
 }
 
-/* The version last returned. */
+/* Mark the version last returned, to be removed when the source is closed. */
 void
 relata_segment_source_remove(RelataSegmentSource *source)
 {
@@ -181,6 +193,10 @@ edit_version(TupleTableSlot *slot, SegmentText *unread, int index, void *argumen
 	return !bms_is_member(index, edits->removed);
 }
 
+/*
+ * Rewrite the segments in which versions were marked for removal or change, and
+ * close the source.
+ */
 void
 relata_segment_source_close(RelataSegmentSource *source)
 {

@@ -82,7 +82,11 @@ relata_stored_table_locate(uint64 table_id)
 	return hinted(table_id);
 }
 
-/* Locks it.  NULL if nothing is left of it. */
+/*
+ * Find a live or retired table by its id, take AccessShareLock on it and its
+ * history, and read its revisions with the snapshot.  Returns NULL if nothing
+ * is left of it.  No privileges are checked.
+ */
 RelataStoredTable *
 relata_stored_table(uint64 table_id, Snapshot snapshot)
 {
@@ -135,7 +139,10 @@ relata_stored_table_lock_whole(uint64 table_id)
 	}
 }
 
-/* For a function's argument: a whole relata table, or the history of a retired one. */
+/*
+ * Like relata_stored_table(), for a SQL function's argument.  Raises an error
+ * unless the relation is a whole relata table, or the history of a retired one.
+ */
 RelataStoredTable *
 relata_stored_table_named(Oid relid, Snapshot snapshot)
 {
@@ -155,7 +162,10 @@ relata_stored_table_relid(const RelataStoredTable *table)
 	return OidIsValid(table->relid) ? table->relid : table->history;
 }
 
-/* Pointers to the ids of all tables, live or retired. */
+/*
+ * List the ids of all live and retired tables, as pointers to uint64.  Takes no
+ * lock on them.
+ */
 List *
 relata_stored_table_ids(void)
 {

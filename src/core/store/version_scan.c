@@ -86,7 +86,14 @@ open_source(RelataVersionScan *scan, Oid relid, const List *map, BlockNumber liv
 	}
 }
 
-/* The snapshot must stay registered or active until the scan ends. */
+/*
+ * Prepare to read a table's versions from its partitions, history and segments,
+ * locking each for reading.  This transaction's pending history is written
+ * first.  The snapshot must stay registered or active until the scan ends.
+ *
+ * Nothing is selected yet: call relata_version_scan_all() or one of its
+ * siblings, as often as needed, and then relata_version_scan_next().
+ */
 RelataVersionScan *
 relata_version_scan_begin(const RelataStoredTable *table, Snapshot snapshot)
 {
@@ -120,6 +127,7 @@ relata_version_scan_begin(const RelataStoredTable *table, Snapshot snapshot)
 	return scan;
 }
 
+/* End a scan and free it.  Removals and changes of versions in segments are written now. */
 void
 relata_version_scan_end(RelataVersionScan *scan)
 {
@@ -151,27 +159,31 @@ start(RelataVersionScan *scan, RelataSelection selection, bool at_edge)
 	MemoryContextSwitchTo(caller);
 }
 
+/* Restart the scan, selecting every version of the table. */
 void
 relata_version_scan_all(RelataVersionScan *scan)
 {
 	start(scan, (RelataSelection){1, PG_INT64_MAX, DT_NOEND, DT_NOBEGIN, true}, false);
 }
 
-/* All versions of a range of row ids. */
+/* Restart the scan, selecting all versions of the row ids from "first" to "last". */
 void
 relata_version_scan_rows(RelataVersionScan *scan, int64 first, int64 last)
 {
 	start(scan, (RelataSelection){first, last, DT_NOEND, DT_NOBEGIN, false}, false);
 }
 
-/* Those that were opened or closed at a stamp. */
+/* Restart the scan, selecting the versions of those row ids that a commit opened or closed. */
 void
 relata_version_scan_commit(RelataVersionScan *scan, int64 first, int64 last, TimestampTz stamp)
 {
 	start(scan, (RelataSelection){first, last, stamp, stamp, false}, true);
 }
 
-/* Those that were known at a time; for infinity, those that are believed. */
+/*
+ * Restart the scan, selecting the versions of those row ids that were known at
+ * a system time.  For infinity, that means those that are still believed.
+ */
 void
 relata_version_scan_known(RelataVersionScan *scan, int64 first, int64 last, TimestampTz time)
 {
@@ -196,7 +208,11 @@ is_selected(const RelataVersionScan *scan)
 		   version->system_to >= selection->earliest_to;
 }
 
-/* NULL at the end. */
+/*
+ * Return the next selected version, in no particular order, or NULL at the end.
+ * It is the scan's current version, which the functions below work on, until
+ * the next call.
+ */
 const RelataVersion *
 relata_version_scan_next(RelataVersionScan *scan)
 {
@@ -251,26 +267,31 @@ relata_version_scan_row_after(RelataVersionScan *scan, int64 row_id)
 	return next;
 }
 
+/* Return the snapshot that the scan reads with. */
 Snapshot
 relata_version_scan_snapshot(const RelataVersionScan *scan)
 {
 	return scan->snapshot;
 }
 
+/* Return the version that relata_version_scan_next() last returned. */
 const RelataVersion *
 relata_version_scan_current(const RelataVersionScan *scan)
 {
 	return &scan->version;
 }
 
-/* Is it among the live rows, rather than in history? */
+/* Is the current version among the live rows, and not in history or a segment? */
 bool
 relata_version_scan_is_in_table(const RelataVersionScan *scan)
 {
 	return !scan->sources[scan->current].heap->is_history;
 }
 
-/* What queries go by, which the tag must agree with. */
+/*
+ * Was the current version a live row, and not the successor of a deleted one?
+ * This reads the column that queries go by, which the tag must agree with.
+ */
 bool
 relata_version_scan_was_live(RelataVersionScan *scan)
 {
@@ -280,7 +301,7 @@ relata_version_scan_was_live(RelataVersionScan *scan)
 								 DatumGetBool(scan->slot->tts_values[heap->was_live - 1]));
 }
 
-/* The bytes of the column _relata. */
+/* Return the current version's "_relata" column as it is stored. */
 Datum
 relata_version_scan_tag(RelataVersionScan *scan)
 {
@@ -289,7 +310,10 @@ relata_version_scan_tag(RelataVersionScan *scan)
 	return scan->slot->tts_values[heap->attnums[RELATA_TAG] - 1];
 }
 
-/* Its own shape: that of the commit that wrote it. */
+/*
+ * Return the revision that the current version was written in: the one in force
+ * at its commit.
+ */
 const RelataRevision *
 relata_version_scan_revision(RelataVersionScan *scan)
 {
@@ -310,7 +334,10 @@ relata_version_scan_revision(RelataVersionScan *scan)
 	return relata_revision_at(scan->table->revisions, scan->import_commit);
 }
 
-/* It has the columns of the relation that the version is in, or for a segment history's. */
+/*
+ * Return the current version's tuple.  It has the columns of the relation that
+ * it is in, or those of history if it comes from a segment.
+ */
 TupleTableSlot *
 relata_version_scan_slot(RelataVersionScan *scan)
 {
@@ -324,7 +351,11 @@ attnum_of(const RelataVersionScan *scan, int32 slot)
 												 InvalidAttrNumber;
 }
 
-/* The text of a value that a segment has, and that does not read back; otherwise NULL. */
+/*
+ * If the current version is in a segment, and its value in this column slot
+ * does not read back, return its stored text and set *encoding.  Otherwise
+ * return NULL.
+ */
 const char *
 relata_version_scan_unread(RelataVersionScan *scan, int32 slot, int *encoding)
 {
@@ -339,6 +370,9 @@ relata_version_scan_unread(RelataVersionScan *scan, int32 slot, int *encoding)
 }
 
 /*
+ * Return the current version's value in a column slot (see column_map.c), and
+ * its type.
+ *
  * The value may be toasted.  The type is no domain, and is text for a type of the user's
  * that the table no longer has.  It is text too for a value that does not read back, or
  * bytea if the database's encoding lacks some of its characters.
@@ -377,8 +411,9 @@ delete_version(RelataVersionScan *scan, Relation rel)
 }
 
 /*
- * Remove it, leaving no history.  The caller has kept out those who might change it,
- * compaction too.  A version in a segment goes when the scan ends.
+ * Remove the current version, leaving no history.  The caller's locks must keep
+ * out all who might change it, including compaction.  A version in a segment
+ * goes when the scan ends.
  */
 void
 relata_version_scan_remove(RelataVersionScan *scan)
@@ -399,7 +434,10 @@ relata_version_scan_remove(RelataVersionScan *scan)
 	MemoryContextSwitchTo(caller);
 }
 
-/* For a version that is to be changed, and that the transaction's snapshot does not see there. */
+/*
+ * Raise a serialization failure for a version that is to be changed, but was
+ * written or moved after the transaction's snapshot was taken.
+ */
 void
 relata_version_refuse_moved(Relation rel)
 {
@@ -452,9 +490,11 @@ change_in_heap(const RelataVersionScan *scan, const RelataVersionChange *change,
 }
 
 /*
- * Change it where it is, making no new version and firing no trigger.  Only a version in history
- * can be emptied.  The caller has kept out writers and compaction, and gives one change for the
- * whole scan.  This leaks into the current memory context.
+ * Change the current version where it is, making no new version and firing no
+ * trigger.  "empties" asks for values to be erased, which is allowed only in
+ * history and segments.  The caller has kept out writers and compaction, and
+ * passes the same change throughout the scan.  Leaks into the current memory
+ * context.
  */
 void
 relata_version_scan_change(RelataVersionScan *scan, const RelataVersionChange *change, bool empties)
