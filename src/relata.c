@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  * relata.c
- *		Entry point of the library: defines settings and tasks, and installs the hooks.
+ *		Entry point of the library: defines settings and tasks, and ties the folders together.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -13,6 +13,7 @@
 #include "core/catalog/label.h"
 #include "core/catalog/tables.h"
 #include "core/catalog/read_context.h"
+#include "core/ddl/enroll.h"
 #include "core/ddl/indexes.h"
 #include "core/provenance/settings.h"
 #include "core/query/paths.h"
@@ -20,6 +21,7 @@
 #include "core/worker/task.h"
 #include "feature/compaction/task.h"
 #include "feature/exhibit/events.h"
+#include "feature/exhibit/review.h"
 #include "feature/feed/watches.h"
 #include "feature/foreign_key/foreign_key.h"
 #include "feature/jobs/jobs.h"
@@ -29,10 +31,21 @@
 #include "feature/portion/portion.h"
 #include "feature/removal/purge.h"
 #include "feature/removal/retention.h"
-#include "feature/replication/replication.h"
 #include "hooks.h"
+#include "upcalls.h"
 
 PG_MODULE_MAGIC;
+
+const RelataUpcalls relata_upcalls = {
+	.stored_stable_time = relata_sealed_until,
+	.deletes_portion = relata_portion_deletes,
+	.close_rows = relata_close_rows,
+	.refit_indexes = relata_indexes_refit,
+	.before_reading = relata_plan_provenance,
+	.before_release = relata_foreign_key_refuse_release,
+	.before_loss = relata_purge_before_drop,
+	.verify_more = relata_exhibit_verify,
+};
 
 PGDLLEXPORT void _PG_init(void);
 
@@ -50,32 +63,20 @@ _PG_init(void)
 	relata_label_init();
 	relata_tables_init();
 	relata_read_context_init();
-
 	relata_settings_init();
-
 	relata_access_method_init();
-
 	relata_paths_init();
-
-	relata_indexes_init();
 
 	relata_ended_scan_init();
 	relata_portion_node_init();
-	relata_foreign_key_guard_init();
-
-	relata_rewrite_init();
-
 	relata_worker_init();
 	relata_jobs_init();
 	relata_watches_init();
 	relata_compaction_init();
 	relata_signing_init();
 	relata_sealer_init();
-	relata_exhibit_init();
-	relata_replication_init();
-	relata_purge_init();
+	relata_review_init();
 	relata_retention_init();
-
 	relata_hooks_install();
 
 	/* A misspelt setting would otherwise be accepted.  Names ignore case, but prefixes do not. */

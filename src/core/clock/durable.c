@@ -21,13 +21,12 @@
 #include "core/clock/commit_log.h"
 #include "core/clock/durable.h"
 #include "core/clock/wal.h"
+#include "upcalls.h"
 
 #define LONGEST_NAP_MS 100
 
 /* A standby that has owed an answer for this long is not waited for. */
 #define STANDBY_PATIENCE_MS 250
-
-TimestampTz (*relata_stored_stable_time_hook)(void) = NULL;
 
 /* Sleep in a polling loop, the longer the more milliseconds it has waited.  Returns the new sum. */
 long
@@ -71,9 +70,8 @@ relata_make_durable(TimestampTz time, Snapshot snapshot)
 		   !TimestampDifferenceExceeds(known.awaited_since, GetCurrentTimestamp(),
 									   STANDBY_PATIENCE_MS))
 		waited = relata_nap(waited);
-	if (known.durable == DT_NOBEGIN && relata_stored_stable_time_hook != NULL &&
-		!IsInParallelMode())
-		known = relata_clock_note_wal(relata_stored_stable_time_hook(), InvalidXLogRecPtr);
+	if (known.durable == DT_NOBEGIN && !IsInParallelMode())
+		known = relata_clock_note_wal(relata_upcalls.stored_stable_time(), InvalidXLogRecPtr);
 	return Min(time, known.durable);
 }
 

@@ -9,9 +9,6 @@
 #include "datatype/timestamp.h"
 #include "utils/snapshot.h"
 
-/* A time that was once stable, and is stored.  It stands in for what a restart has forgotten. */
-extern TimestampTz (*relata_stored_stable_time_hook)(void);
-
 extern TimestampTz relata_make_durable(TimestampTz time, Snapshot snapshot);
 extern TimestampTz relata_flush_commits(TimestampTz time, Snapshot snapshot);
 extern void relata_wait_for_durable(TimestampTz stamp);

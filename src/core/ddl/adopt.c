@@ -27,8 +27,7 @@
 #include "core/ddl/enroll.h"
 #include "core/store/beginning.h"
 #include "core/table/commit.h"
-
-void (*relata_before_release_hook)(Oid relid) = NULL;
+#include "upcalls.h"
 
 /* What each function that changes a table does first. */
 void
@@ -107,8 +106,7 @@ relata_release_table(Oid relid)
 
 	relata_lock_as_owner(relid);
 	table = *relata_table_required(relid);
-	if (relata_before_release_hook != NULL)
-		relata_before_release_hook(relid);
+	relata_upcalls.before_release(relid);
 	relata_unenroll(relid, table.declares);
 }
 

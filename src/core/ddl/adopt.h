@@ -8,9 +8,6 @@
 
 #include "datatype/timestamp.h"
 
-/* May refuse a release. */
-extern void (*relata_before_release_hook)(Oid relid);
-
 extern void relata_adopt_table(Oid relid, bool use_columns, const TimestampTz *valid_from,
 							   bool reads_current);
 extern void relata_release_table(Oid relid);

@@ -18,10 +18,8 @@
 #include "core/catalog/tables.h"
 #include "core/clock/event_log.h"
 #include "core/ddl/adopt.h"
-#include "core/ddl/configure.h"
 #include "core/ddl/indexes.h"
-
-void (*relata_retention_hook)(void) = NULL;
+#include "core/worker/task.h"
 
 /* In ISO 8601, which reads back the same under any IntervalStyle. */
 static char *
@@ -55,7 +53,7 @@ set_retention(Oid relid, Interval *retention)
 	if (retention == NULL)
 		return;
 	relata_label_set_flag(RelationRelationId, relid, "has_horizon", true);
-	relata_retention_hook();
+	relata_task_request(relata_task_named("retention"));
 }
 
 /* An option that is NULL stays as it is. */

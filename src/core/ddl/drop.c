@@ -39,6 +39,7 @@
 #include "core/ddl/utility.h"
 #include "core/store/holds.h"
 #include "core/store/partition_share.h"
+#include "upcalls.h"
 
 /* What a statement takes tables by, other than their names.  Each is a list of OIDs. */
 typedef struct Reach
@@ -247,7 +248,7 @@ prepare_loss(Oid relid)
 		return false;
 	}
 	if (history.retired)
-		relata_before_loss_hook(relid);
+		relata_upcalls.before_loss(relid);
 	else
 		relata_require_not_held(id, NULL, get_rel_name(relid));
 	return true;

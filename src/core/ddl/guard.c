@@ -33,8 +33,6 @@
 #include "core/ddl/swapping_tools.h"
 #include "core/ddl/used_types.h"
 
-void (*relata_before_loss_hook)(Oid relid) = NULL;
-
 static Oid columns_of = InvalidOid;
 static List *allowed_tables = NIL;
 static RelataDropKind drop_kind = RELATA_DROP_RETIRES;

@@ -7,7 +7,6 @@
 #define RELATA_DDL_GUARD_H
 
 #include "catalog/objectaccess.h"
-
 #include "nodes/pg_list.h"
 
 typedef enum RelataDropKind
@@ -15,9 +14,6 @@ typedef enum RelataDropKind
 	RELATA_DROP_RETIRES,  /* the tables that are allowed keep their history */
 	RELATA_DROP_EXTENSION /* everything goes */
 } RelataDropKind;
-
-/* Called for a retired history whose versions a DROP is about to take. */
-extern void (*relata_before_loss_hook)(Oid relid);
 
 extern void relata_guard_access(ObjectAccessType access, Oid catalog, Oid object, int column,
 								void *arg);

@@ -614,9 +614,3 @@ relata_indexes_retire(Oid history)
 {
 	drop_all_but(history, basic_history_indexes());
 }
-
-void
-relata_indexes_init(void)
-{
-	relata_refit_indexes_hook = relata_indexes_refit;
-}

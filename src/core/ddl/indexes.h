@@ -6,7 +6,6 @@
 #ifndef RELATA_DDL_INDEXES_H
 #define RELATA_DDL_INDEXES_H
 
-extern void relata_indexes_init(void);
 extern void relata_indexes_update(Oid relid, bool concurrently);
 extern bool relata_indexes_refit(Oid relid);
 extern void relata_indexes_add_valid_time(Oid relid);

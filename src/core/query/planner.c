@@ -35,6 +35,7 @@
 #include "core/query/versions.h"
 #include "core/segment/relation.h"
 #include "core/store/asked_times.h"
+#include "upcalls.h"
 
 /* What a query level passes down to those inside it. */
 typedef struct Scope
@@ -78,8 +79,6 @@ typedef struct Level
 	bool join_row_used;
 	Source *sources; /* by range table index */
 } Level;
-
-void (*relata_before_reading_hook)(Query *query, PlannerInfo *root) = NULL;
 
 static void process_query(Query *query, Scope scope);
 
@@ -645,8 +644,7 @@ process_and_plan(RelataPlanning *planning)
 	scope.root->parse = query;
 	scope.live = relata_writes_or_locks(query);
 	premises.shape = relata_read_context_shape();
-	if (relata_before_reading_hook != NULL)
-		relata_before_reading_hook(query, scope.root);
+	relata_upcalls.before_reading(query, scope.root);
 	process_query(query, scope);
 	if (relata_aggregates_have_marks(premises.aggregates))
 		planning->options &= ~CURSOR_OPT_PARALLEL_OK;

@@ -10,9 +10,6 @@
 
 #include "hooks.h"
 
-/* Called on a statement that involves relata, before any table is given its meaning. */
-extern void (*relata_before_reading_hook)(Query *query, PlannerInfo *root);
-
 extern PlannedStmt *relata_planner_plan(RelataPlanning *planning);
 
 #endif

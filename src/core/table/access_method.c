@@ -26,10 +26,7 @@
 #include "core/table/load.h"
 #include "core/table/published.h"
 #include "core/table/write.h"
-
-bool (*relata_deletes_portion_hook)(Relation rel, ItemPointer tid, CommandId command) = NULL;
-
-void (*relata_before_applied_truncate)(Oid relid, bool as_deleted);
+#include "upcalls.h"
 
 static const TableAmRoutine *heap;
 static TableAmRoutine table_routine;
@@ -232,7 +229,7 @@ relata_tuple_delete(Relation rel, ItemPointer tid, CommandId command, Snapshot s
 	caller = MemoryContextSwitchTo(scratch);
 	write = begin_write(rel);
 	relata_write_before_delete(&write, tid);
-	if (relata_deletes_portion_hook != NULL && relata_deletes_portion_hook(rel, tid, command))
+	if (relata_upcalls.deletes_portion(rel, tid, command))
 		write.old_flags &= ~JOURNAL_END;
 	leave_scratch(caller);
 	if (write.old.system_from == RELATA_PROVISIONAL)
@@ -333,7 +330,7 @@ relata_set_new_storage(Relation rel, const RelFileLocator *locator, char persist
 	{
 		relata_table_require_history(table);
 		relata_settle_writes();
-		relata_before_applied_truncate(table->relid, true);
+		relata_upcalls.close_rows(table->relid, true);
 	}
 	heap->compat_relation_set_new_storage(rel, locator, persistence, freeze, multi);
 }

@@ -19,11 +19,10 @@
 #include "core/table/history.h"
 #include "core/table/history_shape.h"
 #include "core/table/journal.h"
+#include "upcalls.h"
 
 #define BATCH_ROWS 256
 #define BATCH_BYTES 65536
-
-bool (*relata_refit_indexes_hook)(Oid relid) = NULL;
 
 struct RelataHistoryWriter
 {
@@ -256,6 +255,6 @@ relata_history_require_room(Relation live, const RelataTable *table, TupleTableS
 void
 relata_history_make_room(Relation live, const RelataTable *table, TupleTableSlot *row)
 {
-	if (relata_refit_indexes_hook != NULL && OidIsValid(index_without_room(live, table, row)))
-		relata_refit_indexes_hook(table->root);
+	if (OidIsValid(index_without_room(live, table, row)))
+		relata_upcalls.refit_indexes(table->root);
 }

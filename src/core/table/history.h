@@ -11,9 +11,6 @@
 
 typedef struct RelataHistoryWriter RelataHistoryWriter;
 
-/* Replaces the indexes of a table's history that are too short for its versions. */
-extern bool (*relata_refit_indexes_hook)(Oid relid);
-
 extern RelataHistoryWriter *relata_history_begin(Relation live, const RelataTable *table);
 extern void relata_history_add(RelataHistoryWriter *writer, TupleTableSlot *row,
 							   const RelataVersion *version, CommandId command);

@@ -82,12 +82,13 @@ relata_task_states(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-static int
-task_named(const char *name)
+/* It is an error if there is no such task. */
+const RelataTask *
+relata_task_named(const char *name)
 {
 	for (int task = 0; task < relata_task_count; task++)
 		if (strcmp(relata_tasks[task]->name, name) == 0)
-			return task;
+			return relata_tasks[task];
 	ereport(ERROR,
 			(errcode(ERRCODE_UNDEFINED_OBJECT),
 			 errmsg("task \"%s\" does not exist", name),
@@ -99,7 +100,7 @@ PG_FUNCTION_INFO_V1(relata_run_task);
 Datum
 relata_run_task(PG_FUNCTION_ARGS)
 {
-	int task = task_named(text_to_cstring(PG_GETARG_TEXT_PP(0)));
+	int task = relata_task_number(relata_task_named(text_to_cstring(PG_GETARG_TEXT_PP(0))));
 	uint64 before = PG_UINT64_MAX;
 	TaskState seen;
 

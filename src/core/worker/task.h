@@ -16,6 +16,7 @@
 #define RELATA_WORKER_TASK_H
 
 #include "access/xact.h"
+
 #define RELATA_MAX_TASKS 8
 #define RELATA_TASK_IDLE (-1L)
 /* idle, and not to be requested by commits until it has run again */
@@ -34,6 +35,7 @@ typedef struct RelataTask
 extern void relata_worker_init(void);
 extern void relata_task_on_transaction(XactEvent event);
 extern void relata_task_register(const RelataTask *task);
+extern const RelataTask *relata_task_named(const char *name);
 extern void relata_task_request(const RelataTask *task);
 extern void relata_task_request_now(const RelataTask *task);
 extern void relata_task_begin(void);

@@ -23,10 +23,6 @@
 #include "feature/exhibit/call_watch.h"
 #include "feature/exhibit/events.h"
 #include "feature/exhibit/kept.h"
-#include "feature/exhibit/review.h"
-#include "feature/ledger/verify.h"
-
-static void (*next_verify)(RelataFaults *faults);
 
 static bool
 holds_text(const RelataOwnScan *scan, int column, const char *wanted)
@@ -174,20 +170,10 @@ check_each(const char *table, void (*check)(const RelataOwnScan *row, RelataFaul
 	MemoryContextDelete(scratch);
 }
 
-static void
-verify_links(RelataFaults *faults)
+/* Check exhibits' links against their events, for relata.verify(). */
+void
+relata_exhibit_verify(RelataFaults *faults)
 {
-	if (next_verify != NULL)
-		next_verify(faults);
 	check_each("event_log", check_event, faults);
 	check_each("exhibit_links", check_link, faults);
-}
-
-/* Add exhibits to relata.verify(), and define their setting.  Called at library load. */
-void
-relata_exhibit_init(void)
-{
-	next_verify = relata_verify_hook;
-	relata_verify_hook = verify_links;
-	relata_review_init();
 }

@@ -9,7 +9,9 @@
 #include "datatype/timestamp.h"
 #include "nodes/pg_list.h"
 
-extern void relata_exhibit_init(void);
+#include "feature/ledger/faults.h"
+
+extern void relata_exhibit_verify(RelataFaults *faults);
 extern TimestampTz relata_exhibit_find_event(TimestampTz after, uint64 table_id, const char *kind,
 											 const char *detail);
 extern bool relata_exhibit_erased_since(TimestampTz after, uint64 table_id);

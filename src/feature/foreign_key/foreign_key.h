@@ -97,7 +97,7 @@ extern bool relata_foreign_key_drop_side(Oid relid, bool of_child, Oid other, co
 extern void relata_foreign_key_alter(RelataUtility *utility);
 
 /* guard.c */
-extern void relata_foreign_key_guard_init(void);
+extern void relata_foreign_key_refuse_release(Oid relid);
 extern void relata_foreign_key_guard(RelataUtility *utility);
 
 #endif

@@ -98,8 +98,9 @@ truncate_children_too(const PlannedStmt *plan)
 	return copy;
 }
 
-static void
-refuse_release(Oid relid)
+/* A table on either side of a temporal foreign key cannot become a plain one. */
+void
+relata_foreign_key_refuse_release(Oid relid)
 {
 	List *triggers = list_concat(relata_foreign_key_triggers(relid, true),
 								 relata_foreign_key_triggers(relid, false));
@@ -186,11 +187,4 @@ relata_foreign_key_guard(RelataUtility *utility)
 	relata_utility_run(utility);
 	if ((adds_rows || removes_rows) && relata_journal_length() > since)
 		validate_changed_tables(since, adds_rows);
-}
-
-/* Have relata.release() refuse a table with a temporal foreign key.  Called at library load. */
-void
-relata_foreign_key_guard_init(void)
-{
-	relata_before_release_hook = refuse_release;
 }

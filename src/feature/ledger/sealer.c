@@ -69,9 +69,9 @@ seal(void)
 	return delay;
 }
 
-/* Only what was stable is ever sealed. */
-static TimestampTz
-sealed_until(void)
+/* How far the ledger reaches.  Only what was stable is ever sealed. */
+TimestampTz
+relata_sealed_until(void)
 {
 	return relata_ledger_open()->until;
 }
@@ -90,7 +90,6 @@ relata_sealer_init(void)
 							ledger_delay, 0, 3600 * 1000, PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL,
 							NULL);
 	relata_task_register(&task);
-	relata_stored_stable_time_hook = sealed_until;
 }
 
 PG_FUNCTION_INFO_V1(relata_ledger_status);

@@ -6,6 +6,9 @@
 #ifndef RELATA_LEDGER_SEALER_H
 #define RELATA_LEDGER_SEALER_H
 
+#include "datatype/timestamp.h"
+
 extern void relata_sealer_init(void);
+extern TimestampTz relata_sealed_until(void);
 
 #endif

@@ -20,10 +20,11 @@
 #include "core/clock/stable_time.h"
 #include "feature/ledger/checkpoint.h"
 #include "feature/ledger/compare.h"
+#include "feature/ledger/faults.h"
 #include "feature/ledger/inspect.h"
 #include "feature/ledger/log_entry.h"
 #include "feature/ledger/removal.h"
-#include "feature/ledger/verify.h"
+#include "upcalls.h"
 
 typedef struct Verification
 {
@@ -32,8 +33,6 @@ typedef struct Verification
 	uint64 table_id;	/* the one that is being read */
 	TimestampTz commit; /* likewise */
 } Verification;
-
-void (*relata_verify_hook)(RelataFaults *faults) = NULL;
 
 /* The next table that has a revision, and so is covered; 0 at the end. */
 static uint64
@@ -169,7 +168,6 @@ relata_verify(PG_FUNCTION_ARGS)
 	relata_entries_end(verification.entries);
 	relata_own_scan_end(comparison->blocks);
 	warn_of_uncovered();
-	if (relata_verify_hook != NULL)
-		relata_verify_hook(comparison->faults);
+	relata_upcalls.verify_more(comparison->faults);
 	return (Datum) 0;
 }

@@ -193,8 +193,9 @@ rewrite(Node *node, List *levels)
 	return false;
 }
 
-static void
-rewrite_statement(Query *statement, PlannerInfo *root)
+/* Rewrite the calls of provenance() in a statement, and have its INSERT note origins. */
+void
+relata_plan_provenance(Query *statement, PlannerInfo *root)
 {
 	Survey found = {root, false};
 
@@ -204,11 +205,4 @@ rewrite_statement(Query *statement, PlannerInfo *root)
 	relata_widen_begin(statement);
 	rewrite((Node *) statement, NIL);
 	relata_widen_end(statement);
-}
-
-/* Have the planner rewrite relata.provenance() before it expands tables.  Called at load. */
-void
-relata_rewrite_init(void)
-{
-	relata_before_reading_hook = rewrite_statement;
 }

@@ -6,6 +6,8 @@
 #ifndef RELATA_LINEAGE_PLAN_PROVENANCE_H
 #define RELATA_LINEAGE_PLAN_PROVENANCE_H
 
-extern void relata_rewrite_init(void);
+#include "nodes/pathnodes.h"
+
+extern void relata_plan_provenance(Query *statement, PlannerInfo *root);
 
 #endif

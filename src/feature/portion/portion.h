@@ -29,6 +29,7 @@ extern void relata_ended_scan_allow_nulls(PlannerInfo *root, RelOptInfo *rel);
 extern void relata_ended_scan_add_paths(PlannerInfo *root, RelOptInfo *rel, Index rti);
 
 /* portion_node.c */
+extern bool relata_portion_deletes(Relation rel, ItemPointer tid, CommandId command);
 extern Plan *relata_portion_node(Plan *matches, List *assigned);
 extern bool relata_has_portion_node(const Plan *plan);
 extern bool relata_is_portion_write(const Plan *plan);

@@ -55,8 +55,8 @@ typedef struct PortionState
 static dlist_head running = DLIST_STATIC_INIT(running);
 
 /* What is deleted from a portion was never so, and leaves no successor. */
-static bool
-deletes_portion(Relation rel, ItemPointer tid, CommandId command)
+bool
+relata_portion_deletes(Relation rel, ItemPointer tid, CommandId command)
 {
 	dlist_iter iter;
 
@@ -421,5 +421,4 @@ void
 relata_portion_node_init(void)
 {
 	RegisterCustomScanMethods(&scan_methods);
-	relata_deletes_portion_hook = deletes_portion;
 }

@@ -89,8 +89,8 @@ give_up_versions(Oid relid, bool remove)
 }
 
 /* A DROP is about to take the versions, and will log that itself. */
-static void
-before_loss(Oid relid)
+void
+relata_purge_before_drop(Oid relid)
 {
 	give_up_versions(relid, false);
 }
@@ -185,10 +185,4 @@ relata_purge_all(PG_FUNCTION_ARGS)
 		relids = list_append_unique_oid(relids, isnull ? InvalidOid : DatumGetObjectId(relid));
 	list_sort(relids, list_oid_cmp);
 	PG_RETURN_INT64(purge(relids));
-}
-
-void
-relata_purge_init(void)
-{
-	relata_before_loss_hook = before_loss;
 }

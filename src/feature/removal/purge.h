@@ -6,6 +6,6 @@
 #ifndef RELATA_REMOVAL_PURGE_H
 #define RELATA_REMOVAL_PURGE_H
 
-extern void relata_purge_init(void);
+extern void relata_purge_before_drop(Oid relid);
 
 #endif

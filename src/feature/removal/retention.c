@@ -24,7 +24,6 @@
 #include "core/catalog/tables.h"
 #include "core/clock/event_log.h"
 #include "core/clock/stable_time.h"
-#include "core/ddl/configure.h"
 #include "core/store/holds.h"
 #include "core/store/horizon.h"
 #include "core/store/removed_rows.h"
@@ -294,15 +293,8 @@ run_retention(void)
 	return TimestampDifferenceMilliseconds(GetCurrentTimestamp(), earliest);
 }
 
-static void
-request_run(void)
-{
-	relata_task_request(&task);
-}
-
 void
 relata_retention_init(void)
 {
 	relata_task_register(&task);
-	relata_retention_hook = request_run;
 }

@@ -20,10 +20,8 @@
 #include "core/catalog/mirror.h"
 #include "core/catalog/read_context.h"
 #include "core/common/owner_sql.h"
-#include "core/ddl/enroll.h"
 #include "core/segment/relation.h"
 #include "core/store/stored_table.h"
-#include "core/table/access_method.h"
 #include "feature/replication/replication.h"
 
 /* Have a walsender's COPY read the present. */
@@ -81,14 +79,4 @@ relata_prepare_segments(PG_FUNCTION_ARGS)
 	relata_segments_lock(history);
 	segments = relata_segments_relation(history, false);
 	PG_RETURN_OID(OidIsValid(segments) ? segments : relata_segments_create(history));
-}
-
-/*
- * Have a TRUNCATE that a subscription applies close the table's rows.  Called
- * at library load.
- */
-void
-relata_replication_init(void)
-{
-	relata_before_applied_truncate = relata_close_rows;
 }

@@ -8,7 +8,6 @@
 
 #include "hooks.h"
 
-extern void relata_replication_init(void);
 extern void relata_replication_utility(RelataUtility *utility);
 
 #endif
