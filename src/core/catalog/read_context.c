@@ -30,11 +30,10 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/mode.h"
 #include "core/catalog/read_context.h"
 
 #define WORKER_MODE_SETTING "relata.parallel_read_mode"
-
-int relata_present_only = 0;
 
 static const char *const names[] = {"relata.system_time", "relata.valid_time"};
 static char *texts[2];
@@ -179,7 +178,6 @@ trigger_depth(void)
 RelataReadContext
 relata_read_context_save(void)
 {
-	current.present_only = relata_present_only;
 	return current;
 }
 
@@ -193,7 +191,7 @@ relata_read_context_enter(RelataReadMode mode)
 	RelataReadContext outer = relata_read_context_save();
 
 	if (mode == RELATA_READ_PRESENT)
-		relata_present_only++;
+		current.present_only++;
 	else if (mode == RELATA_READ_FIRST_RULES)
 		current.first_rules = true;
 	else
@@ -209,14 +207,20 @@ void
 relata_read_context_leave(const RelataReadContext *outer)
 {
 	current = *outer;
-	relata_present_only = outer->present_only;
+}
+
+/* Are we within RELATA_READ_PRESENT? */
+bool
+relata_read_context_is_present(void)
+{
+	return current.present_only > 0;
 }
 
 /* RELATA_READ_ALL, KNOWN or LIVE.  Triggers need no hook, as the server counts them. */
 RelataReadMode
 relata_read_context_mode(void)
 {
-	if (relata_present_only > 0)
+	if (current.present_only > 0)
 		return RELATA_READ_LIVE;
 	if (current.first_rules)
 		return RELATA_READ_ALL;
@@ -240,7 +244,7 @@ is_imposed(RelataAxis axis)
 	const RelataImposedTime *imposed = &current.imposed[axis];
 
 	return OidIsValid(imposed->user) && imposed->user == GetUserId() &&
-		   imposed->present_only == relata_present_only &&
+		   imposed->present_only == current.present_only &&
 		   imposed->serial >= settings[axis]->serial;
 }
 
@@ -250,12 +254,12 @@ relata_read_context_capture(RelataAxis axis)
 {
 	const RelataTimeSetting *setting = settings[axis];
 	RelataImposedTime now = {
-		.time = setting->time, .user = GetUserId(), .present_only = relata_present_only};
+		.time = setting->time, .user = GetUserId(), .present_only = current.present_only};
 
 	if (is_imposed(axis))
 		now = current.imposed[axis];
 	else
-		now.is_set = setting->is_set && relata_present_only == 0 &&
+		now.is_set = setting->is_set && current.present_only == 0 &&
 					 setting->serial >= current.first_serial[axis] &&
 					 (!acts_for_another() || setting->definer == now.user);
 	now.serial = last_serial;
@@ -362,18 +366,10 @@ relata_read_context_enter_definer(Oid function, RelataCallerSettings *caller)
 static void
 restore_setting(RelataAxis axis, const RelataTimeSetting *setting, GucAction action)
 {
-	being_restored = setting;
-	PG_TRY();
-	{
-		set_config_option(names[axis],
-						  setting->is_set ? pstrdup(timestamptz_to_str(setting->time)) : "",
-						  PGC_USERSET, PGC_S_SESSION, action, true, 0, false);
-	}
-	PG_FINALLY();
-	{
-		being_restored = NULL;
-	}
-	PG_END_TRY();
+	RELATA_WITH(being_restored, setting,
+				set_config_option(names[axis],
+								  setting->is_set ? pstrdup(timestamptz_to_str(setting->time)) : "",
+								  PGC_USERSET, PGC_S_SESSION, action, true, 0, false));
 }
 
 /* Undo what a SECURITY DEFINER function that has returned did to the two settings. */
@@ -458,7 +454,7 @@ relata_read_context_is_local(void)
 	for (int axis = 0; axis < 2; axis++)
 		if (is_imposed(axis) || (settings[axis]->is_set && OidIsValid(settings[axis]->definer)))
 			return true;
-	return relata_present_only > 0 || current.first_rules;
+	return current.present_only > 0 || current.first_rules;
 }
 
 /* Pass the mode to the workers that start from now on.  The caller has begun a GUC nest level. */
@@ -467,17 +463,10 @@ relata_read_context_tell_workers(void)
 {
 	char mode[] = {(char) ('0' + relata_read_context_mode()), '\0'};
 
-	telling_workers = true;
-	PG_TRY();
-	{
-		set_config_option(WORKER_MODE_SETTING, mode, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
-						  true, 0, false);
-	}
-	PG_FINALLY();
-	{
-		telling_workers = false;
-	}
-	PG_END_TRY();
+	RELATA_WITH(telling_workers, true,
+				set_config_option(WORKER_MODE_SETTING, mode, PGC_USERSET, PGC_S_SESSION,
+								  GUC_ACTION_SAVE,
+								  true, 0, false));
 }
 
 /* A bound for the timestamps of a table.  With no time in force, every version is within it. */

@@ -66,7 +66,7 @@ typedef struct RelataReadContext
 {
 	RelataReadMode mode;
 	int trigger_depth; /* at which that was chosen */
-	int present_only;
+	int present_only;  /* how many RELATA_READ_PRESENT are in force */
 	bool first_rules;
 	RelataImposedTime imposed[2];
 	uint64 first_serial[2]; /* earlier settings are those of a definer function's callers */
@@ -101,15 +101,13 @@ typedef struct RelataReadContext
 		RELATA_READ_AND_LEAVE(&outer_read_context, __VA_ARGS__); \
 	} while (false)
 
-/* Above 0 within RELATA_READ_PRESENT. */
-extern int relata_present_only;
-
 extern void relata_read_context_init(void);
 
 extern RelataReadContext relata_read_context_save(void);
 extern RelataReadContext relata_read_context_enter(RelataReadMode mode);
 extern void relata_read_context_leave(const RelataReadContext *outer);
 extern RelataReadMode relata_read_context_mode(void);
+extern bool relata_read_context_is_present(void);
 extern bool relata_read_context_has_first_rules(void);
 
 extern bool relata_read_context_time(RelataAxis axis, TimestampTz *time);

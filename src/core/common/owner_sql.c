@@ -19,6 +19,7 @@
 #include "utils/syscache.h"
 
 #include "compat.h"
+#include "core/base/mode.h"
 #include "core/catalog/tables.h"
 #include "core/catalog/read_context.h"
 #include "core/common/owner_sql.h"
@@ -57,31 +58,29 @@ role_for(Oid relid)
 	return MyBgworkerEntry != NULL || relata_may_use_schema_of(relid, owner) ? owner : GetUserId();
 }
 
+static void
+execute_in_present(SPIPlanPtr plan, const char *sql)
+{
+	volatile int result;
+
+	RELATA_READ_AS(RELATA_READ_PRESENT,
+				   result = SPI_execute_snapshot(plan, NULL, NULL, GetLatestSnapshot(),
+												 InvalidSnapshot, false, true, 0));
+	if (result < 0)
+		elog(ERROR, "could not run \"%s\"", sql);
+}
+
 static char *
 run(Oid relid, const char *sql, bool ddl)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	char *result;
 	SPIPlanPtr plan;
-	RelataReadContext outer;
 	RelataSavedRole saved = relata_run_as(role_for(relid), RELATA_RUN_ON_ALL_ROWS);
 
 	SPI_connect();
 	plan = SPI_prepare(sql, 0, NULL);
-	own_ddl = ddl;
-	outer = relata_read_context_enter(RELATA_READ_PRESENT);
-	PG_TRY();
-	{
-		if (SPI_execute_snapshot(plan, NULL, NULL, GetLatestSnapshot(), InvalidSnapshot, false,
-								 true, 0) < 0)
-			elog(ERROR, "could not run \"%s\"", sql);
-	}
-	PG_FINALLY();
-	{
-		own_ddl = false;
-		relata_read_context_leave(&outer);
-	}
-	PG_END_TRY();
+	RELATA_WITH(own_ddl, ddl, execute_in_present(plan, sql));
 	result = SPI_tuptable != NULL && SPI_processed > 0 ?
 				 SPI_getvalue(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1) :
 				 NULL;

@@ -12,6 +12,7 @@
 #include "utils/lsyscache.h"
 
 #include "compat.h"
+#include "core/base/mode.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/label.h"
 #include "core/catalog/read_context.h"
@@ -74,16 +75,7 @@ run_and_follow(RelataUtility *utility, const RelataTable *table, List *commands)
 {
 	RelataReshape *reshape = relata_reshape_begin(table, commands, utility->text);
 
-	relata_guard_allow_columns(table->root);
-	PG_TRY();
-	{
-		relata_utility_run(utility);
-	}
-	PG_FINALLY();
-	{
-		relata_guard_allow_columns(InvalidOid);
-	}
-	PG_END_TRY();
+	RELATA_WITH(relata_allowed_columns_of, table->root, relata_utility_run(utility));
 	CommandCounterIncrement();
 	relata_reshape_finish(reshape);
 }

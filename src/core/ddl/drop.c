@@ -27,6 +27,7 @@
 #include "utils/syscache.h"
 
 #include "compat.h"
+#include "core/base/mode.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/label.h"
 #include "core/catalog/loading.h"
@@ -148,16 +149,8 @@ containers_named(const DropStmt *stmt)
 static void
 run_allowing(RelataUtility *utility, List *tables, RelataDropKind kind)
 {
-	relata_guard_allow_tables(tables, kind);
-	PG_TRY();
-	{
-		relata_utility_run(utility);
-	}
-	PG_FINALLY();
-	{
-		relata_guard_allow_tables(NIL, RELATA_DROP_RETIRES);
-	}
-	PG_END_TRY();
+	RELATA_WITH(relata_allowed_drop, ((RelataAllowedDrop){tables, kind}),
+				relata_utility_run(utility));
 }
 
 static Retirement

@@ -11,7 +11,7 @@ typedef struct RelataDryRun
 	bool copies_rows;
 } RelataDryRun;
 
-/* Set for as long as the statement runs. */
+/* A mode, set for as long as the statement runs. */
 extern RelataDryRun *relata_dry_run;
 
 /* For work whose cost grows with the table.  True if it is only to be noted. */

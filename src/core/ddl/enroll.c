@@ -21,6 +21,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/mode.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/label.h"
 #include "core/clock/clock.h"
@@ -173,18 +174,11 @@ relata_enroll_rows(Oid relid, const RelataEnrollment *enrollment)
 			continue;
 		relata_columns_locate(adoption.relid, adoption.attnums);
 		relata_note_rows_rewritten();
-		relata_adoption = &adoption;
-		relata_load_began = GetCurrentTimestamp();
-		PG_TRY();
-		{
-			relata_owner_ddl(adoption.relid, "ALTER TABLE %s SET ACCESS METHOD " RELATA_TABLE_AM,
-							 relata_qualified_name(adoption.relid));
-		}
-		PG_FINALLY();
-		{
-			relata_adoption = NULL;
-		}
-		PG_END_TRY();
+		adoption.began = GetCurrentTimestamp();
+		RELATA_WITH(relata_adoption, &adoption,
+					relata_owner_ddl(adoption.relid,
+									 "ALTER TABLE %s SET ACCESS METHOD " RELATA_TABLE_AM,
+									 relata_qualified_name(adoption.relid)));
 		rel = table_open(adoption.relid, NoLock);
 		relata_journal_add(rel, relata_write_target(rel),
 						   JOURNAL_SWEEP | (adoption.keep_system_time ? JOURNAL_LOADED : 0), NULL,

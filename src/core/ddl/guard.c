@@ -33,23 +33,8 @@
 #include "core/ddl/swapping_tools.h"
 #include "core/ddl/used_types.h"
 
-static Oid columns_of = InvalidOid;
-static List *allowed_tables = NIL;
-static RelataDropKind drop_kind = RELATA_DROP_RETIRES;
-
-/* These hold until the next call, which the caller must make even after an error. */
-void
-relata_guard_allow_columns(Oid root)
-{
-	columns_of = root;
-}
-
-void
-relata_guard_allow_tables(List *relids, RelataDropKind kind)
-{
-	allowed_tables = relids;
-	drop_kind = kind;
-}
+RelataAllowedDrop relata_allowed_drop = {NIL, RELATA_DROP_RETIRES};
+Oid relata_allowed_columns_of = InvalidOid;
 
 void
 relata_refuse_inheritance(Oid relid)
@@ -66,7 +51,8 @@ check_drop_column(const RelataTable *table, AttrNumber attnum)
 {
 	const char *name = get_attname(table->relid, attnum, false);
 
-	if (table->root != columns_of || relata_column_by_name(name) != RELATA_COLUMN_COUNT)
+	if (table->root != relata_allowed_columns_of ||
+		relata_column_by_name(name) != RELATA_COLUMN_COUNT)
 		ereport(ERROR,
 				(errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 				 errmsg("cannot drop column \"%s\" of relata table \"%s\" by cascade", name,
@@ -78,8 +64,8 @@ static void
 check_drop(const RelataTable *table, AttrNumber attnum, bool internal)
 {
 	bool versioned = !table->is_history && OidIsValid(table->history);
-	bool allowed = drop_kind == RELATA_DROP_EXTENSION ||
-				   list_member_oid(allowed_tables, table->relid);
+	bool allowed = relata_allowed_drop.kind == RELATA_DROP_EXTENSION ||
+				   list_member_oid(relata_allowed_drop.tables, table->relid);
 
 	if (attnum != InvalidAttrNumber)
 	{
@@ -99,7 +85,7 @@ check_drop(const RelataTable *table, AttrNumber attnum, bool internal)
 						get_rel_name(table->relid)),
 				 errhint("Use relata.purge() first, or drop the extension relata by name.")));
 	if (table->id != 0 && !internal &&
-		(table->is_history || (versioned && drop_kind != RELATA_DROP_RETIRES)))
+		(table->is_history || (versioned && relata_allowed_drop.kind != RELATA_DROP_RETIRES)))
 		relata_event(table->id, table->relid, "purge", NULL);
 	relata_loading_end(table->relid);
 }

@@ -15,10 +15,18 @@ typedef enum RelataDropKind
 	RELATA_DROP_EXTENSION /* everything goes */
 } RelataDropKind;
 
+typedef struct RelataAllowedDrop
+{
+	List *tables;
+	RelataDropKind kind;
+} RelataAllowedDrop;
+
+/* Modes: the tables that a handler has prepared to lose, and the one that may lose columns. */
+extern RelataAllowedDrop relata_allowed_drop;
+extern Oid relata_allowed_columns_of;
+
 extern void relata_guard_access(ObjectAccessType access, Oid catalog, Oid object, int column,
 								void *arg);
-extern void relata_guard_allow_columns(Oid root);
-extern void relata_guard_allow_tables(List *relids, RelataDropKind kind);
 extern void relata_refuse_inheritance(Oid relid);
 
 #endif

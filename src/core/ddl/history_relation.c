@@ -35,6 +35,7 @@
 #include "utils/rel.h"
 
 #include "compat.h"
+#include "core/base/mode.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/label.h"
 #include "core/common/owner_sql.h"
@@ -47,25 +48,6 @@
 #include "core/table/column_map.h"
 #include "core/table/load.h"
 #include "core/value/text_settings.h"
-
-/* The rewrite of a history relation that is under way. */
-typedef struct Rewrite
-{
-	Oid history;
-	void (*change)(TupleTableSlot *slot, void *argument);
-	void *argument;
-} Rewrite;
-
-static Rewrite rewrite;
-
-static void
-rewrite_version(Relation rel, TupleTableSlot *slot)
-{
-	if (rel->rd_rel->relrewrite != rewrite.history)
-		return;
-	slot_getallattrs(slot);
-	rewrite.change(slot, rewrite.argument);
-}
 
 static char *
 choose_name(Oid relid)
@@ -165,23 +147,13 @@ void
 relata_history_rewrite(Oid history, void (*change)(TupleTableSlot *slot, void *argument),
 					   void *argument)
 {
-	Rewrite outer = rewrite;
-	void (*outer_hook)(Relation rel, TupleTableSlot * slot) = relata_rewrite_hook;
+	RelataRewrite rewrite = {history, change, argument};
 
-	rewrite = (Rewrite){history, change, argument};
-	relata_rewrite_hook = rewrite_version;
-	PG_TRY();
-	{
-		/* This changes nothing, but has each version copied. */
-		relata_owner_ddl(history, "ALTER TABLE %1$s ALTER %2$s TYPE boolean USING %2$s IS TRUE",
-						 relata_qualified_name(history), RELATA_WAS_LIVE_NAME);
-	}
-	PG_FINALLY();
-	{
-		rewrite = outer;
-		relata_rewrite_hook = outer_hook;
-	}
-	PG_END_TRY();
+	/* This changes nothing, but has each version copied. */
+	RELATA_WITH(relata_rewriting, &rewrite,
+				relata_owner_ddl(history,
+								 "ALTER TABLE %1$s ALTER %2$s TYPE boolean USING %2$s IS TRUE",
+								 relata_qualified_name(history), RELATA_WAS_LIVE_NAME));
 }
 
 /* Returns true if values that differed may now be equal. */

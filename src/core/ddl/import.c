@@ -19,6 +19,7 @@
 #include "utils/timestamp.h"
 
 #include "core/base/call.h"
+#include "core/base/mode.h"
 #include "core/catalog/read_context.h"
 #include "core/clock/clock.h"
 #include "core/clock/event_log.h"
@@ -66,7 +67,7 @@ load(FunctionCallInfo fcinfo, const RelataTable *table)
 	char nulls[lengthof(types)];
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	const char *statement;
-	int64 count;
+	volatile int64 count;
 
 	for (int i = 0; i < (int) lengthof(types); i++)
 	{
@@ -76,17 +77,8 @@ load(FunctionCallInfo fcinfo, const RelataTable *table)
 	SPI_connect();
 	statement = run("SELECT relata_internal.import_statement($1, $2, $3, $4)", lengthof(types),
 					types, values, nulls, snapshot);
-	relata_importing = table->id;
-	relata_load_began = GetCurrentTimestamp();
-	PG_TRY();
-	{
-		count = pg_strtoint64(run(statement, 0, NULL, NULL, NULL, snapshot));
-	}
-	PG_FINALLY();
-	{
-		relata_importing = 0;
-	}
-	PG_END_TRY();
+	RELATA_WITH(relata_importing, ((RelataImport){table->id, GetCurrentTimestamp()}),
+				count = pg_strtoint64(run(statement, 0, NULL, NULL, NULL, snapshot)));
 	SPI_finish();
 	UnregisterSnapshot(snapshot);
 	return count;
@@ -129,7 +121,7 @@ PG_FUNCTION_INFO_V1(relata_import_row_id);
 Datum
 relata_import_row_id(PG_FUNCTION_ARGS)
 {
-	if (relata_importing == 0)
+	if (relata_importing.table_id == 0)
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("no import is running")));

@@ -20,6 +20,7 @@
 #include "utils/resowner.h"
 #include "utils/snapmgr.h"
 
+#include "core/base/mode.h"
 #include "core/catalog/tables.h"
 #include "core/ddl/dry_run.h"
 #include "core/table/load.h"
@@ -42,8 +43,6 @@ typedef struct Preview
 	int32 target_revision;
 	const ErrorData *obstacle;
 } Preview;
-
-static Preview *running;
 
 static RangeVar *
 target_of(Node *stmt, Preview *preview)
@@ -96,9 +95,11 @@ parse(Preview *preview)
 
 /* The server has passed all but the rows by the time it copies the first. */
 static void
-stop_rewrite(Relation rel, TupleTableSlot *slot)
+stop_rewrite(TupleTableSlot *slot, void *argument)
 {
-	running->cut_short = running->dry_run.copies_rows = true;
+	Preview *preview = argument;
+
+	preview->cut_short = preview->dry_run.copies_rows = true;
 	elog(ERROR, "rewrite is only previewed");
 }
 
@@ -125,8 +126,11 @@ latest_revision(const RelataTable *table)
 static void
 dry_run(Preview *preview)
 {
+	const char *sql = psprintf(preview->writes_rows ? "EXPLAIN %s" : "%s", preview->text);
+	RelataRewrite stop = {InvalidOid, stop_rewrite, preview};
 	const RelataTable *table;
-	Oid relid;
+	volatile Oid relid;
+	volatile int result;
 	int32 committed;
 
 	set_config_option("client_min_messages", "error", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
@@ -141,12 +145,18 @@ dry_run(Preview *preview)
 	/* A transaction makes one revision, however many statements it has. */
 	preview->target_revision = table != NULL ? committed + 1 : 0;
 	SPI_connect();
-	if (SPI_execute(preview->writes_rows ? psprintf("EXPLAIN %s", preview->text) : preview->text,
-					false, 0) < 0)
+	RELATA_WITH(relata_rewriting, &stop, result = SPI_execute(sql, false, 0));
+	if (result < 0)
 		elog(ERROR, "could not run the statement");
 	SPI_finish();
 	table = OidIsValid(relid) ? relata_table(relid) : find_target(preview);
 	preview->target_revision = table != NULL ? latest_revision(table) : 0;
+}
+
+static void
+run_dry(Preview *preview)
+{
+	RELATA_WITH(relata_dry_run, &preview->dry_run, dry_run(preview));
 }
 
 static void
@@ -159,12 +169,9 @@ run_and_undo(Preview *preview)
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				 errmsg("cannot preview a statement within a preview")));
 	BeginInternalSubTransaction(NULL);
-	running = preview;
-	relata_dry_run = &preview->dry_run;
-	relata_rewrite_hook = stop_rewrite;
 	PG_TRY();
 	{
-		dry_run(preview);
+		run_dry(preview);
 	}
 	PG_CATCH();
 	{
@@ -173,8 +180,6 @@ run_and_undo(Preview *preview)
 		FlushErrorState();
 	}
 	PG_END_TRY();
-	relata_dry_run = NULL;
-	relata_rewrite_hook = NULL;
 	RollbackAndReleaseCurrentSubTransaction();
 	MemoryContextSwitchTo(preview->context);
 	CurrentResourceOwner = owner;

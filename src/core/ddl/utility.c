@@ -14,6 +14,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "core/base/mode.h"
 #include "core/catalog/extension.h"
 #include "core/common/owner_sql.h"
 #include "core/common/role_ref.h"
@@ -89,26 +90,6 @@ copy_from(RelataUtility *utility)
 	if (!relata_copy_from_dump(stmt, relid, utility->completion))
 		relata_utility_run(utility);
 	relata_statement_finish(since);
-}
-
-static void
-create_table(RelataUtility *utility)
-{
-	bool outer = relata_creating_table;
-
-	relata_creating_table = true;
-	PG_TRY();
-	{
-		if (IsA(utility->plan->utilityStmt, CreateTableAsStmt))
-			relata_create_table_as(utility);
-		else
-			relata_create_table(utility);
-	}
-	PG_FINALLY();
-	{
-		relata_creating_table = outer;
-	}
-	PG_END_TRY();
 }
 
 static void
@@ -202,7 +183,9 @@ dispatch(RelataUtility *utility)
 		case T_CreateStmt:
 		case T_CreateForeignTableStmt:
 		case T_CreateTableAsStmt:
-			create_table(utility);
+			RELATA_WITH(relata_creating_table, true,
+						IsA(stmt, CreateTableAsStmt) ? relata_create_table_as(utility) :
+													   relata_create_table(utility));
 			break;
 		case T_SecLabelStmt:
 			relata_script_check_label((const SecLabelStmt *) stmt);

@@ -39,6 +39,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/mode.h"
 #include "core/base/scan.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/functions.h"
@@ -347,31 +348,27 @@ refuse_reads(RelataAxis axis, const char *hint)
 	relata_read_context_impose(axis, &refused);
 }
 
+static Node *
+simplify(PlannerInfo *root, Node *call, Mark mark)
+{
+	Node *volatile simplified = NULL;
+
+	for (int axis = 0; comes_with_times(mark) && axis < 2; axis++)
+		refuse_reads(axis, "A function that reads a table must be STABLE, not IMMUTABLE.");
+	RELATA_WITH(simplifying, true, simplified = eval_const_expressions(root, call));
+	return simplified;
+}
+
 /* Inline first, so that a function that reads no table costs what it always did. */
 static Node *
 simplify_and_mark(PlannerInfo *root, Node *call, Marking marking)
 {
-	bool was_simplifying = simplifying;
 	Node *volatile simplified = NULL;
-	RelataReadContext outer;
 
 	if (!needs_mark(call, marking.mark))
 		return call;
-	outer = relata_read_context_enter(marking.mark == MARK_POLICY ? RELATA_READ_PRESENT :
-																	RELATA_READ_LIVE);
-	simplifying = true;
-	PG_TRY();
-	{
-		for (int axis = 0; comes_with_times(marking.mark) && axis < 2; axis++)
-			refuse_reads(axis, "A function that reads a table must be STABLE, not IMMUTABLE.");
-		simplified = eval_const_expressions(root, call);
-	}
-	PG_FINALLY();
-	{
-		simplifying = was_simplifying;
-		relata_read_context_leave(&outer);
-	}
-	PG_END_TRY();
+	RELATA_READ_AS(marking.mark == MARK_POLICY ? RELATA_READ_PRESENT : RELATA_READ_LIVE,
+				   simplified = simplify(root, call, marking.mark));
 	return mark_calls(simplified, &marking);
 }
 

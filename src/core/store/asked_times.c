@@ -250,7 +250,7 @@ relata_asked_times_await(QueryDesc *query, int flags)
 	if (asked == NIL)
 		return DT_NOBEGIN;
 	asked_at = GetCurrentTimestamp();
-	if (relata_present_only > 0 || !may_renew_snapshot(query))
+	if (relata_read_context_is_present() || !may_renew_snapshot(query))
 		return asked_at;
 	foreach_ptr(const List, pair, asked)
 	{

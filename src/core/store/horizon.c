@@ -318,7 +318,7 @@ relata_kept_time(PG_FUNCTION_ARGS)
 		!is_new_to_shards(fcinfo->flinfo, PG_GETARG_TIMESTAMPTZ(2)))
 		PG_RETURN_NULL();
 	if (question == RELATA_ASKS_IF_NEW || (question & RELATA_CHECKED_ELSEWHERE) ||
-		relata_present_only > 0)
+		relata_read_context_is_present())
 		PG_RETURN_DATUM(PG_GETARG_DATUM(2));
 	if (asking == NULL || asking->relid != relid || asking->question != question)
 	{

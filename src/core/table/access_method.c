@@ -111,7 +111,7 @@ before_insert(Relation rel, TupleTableSlot *slot)
 			flags = relata_write_before_insert(rel, table, slot);
 		else if (!relata_load_accept(rel, table, slot))
 			refuse_history_write(rel);
-		relata_names_note_row(slot, table->loading && relata_importing == 0);
+		relata_names_note_row(slot, table->loading && relata_importing.table_id == 0);
 	}
 	leave_scratch(caller);
 	return flags;

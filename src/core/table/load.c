@@ -44,9 +44,8 @@ typedef struct Adopted
 static Adopted *adopted = NULL;
 
 const RelataAdoption *relata_adoption = NULL;
-uint64 relata_importing = 0;
-TimestampTz relata_load_began;
-void (*relata_rewrite_hook)(Relation rel, TupleTableSlot *slot) = NULL;
+RelataImport relata_importing;
+const RelataRewrite *relata_rewriting = NULL;
 
 static void
 refuse_version(Oid relid, const char *detail)
@@ -88,11 +87,11 @@ check_version(Oid relid, const RelataVersion *version, bool live)
 
 /* Its system time does not lead to its commit, so note a time that does. */
 static void
-mark_imported(RelataTag *tag)
+mark_imported(RelataTag *tag, TimestampTz began)
 {
 	/* The table's earlier events all precede this.  One time for all takes no room in a segment. */
 	tag->flags |= RELATA_TAG_IMPORTED | RELATA_TAG_FORMAT_2;
-	tag->loaded_at = relata_load_began;
+	tag->loaded_at = began;
 	relata_journal_stamp_after(tag->loaded_at);
 }
 
@@ -104,7 +103,7 @@ tag_imported(const RelataTable *table, TupleTableSlot *slot)
 	RelataVersion version;
 	RelataTag imported = {.record = relata_record_current()};
 
-	mark_imported(&imported);
+	mark_imported(&imported, relata_importing.began);
 	slot->tts_values[tag] = relata_tag_encode(&imported);
 	slot->tts_isnull[tag] = false;
 	version = relata_version_get(slot, table->attnums);
@@ -136,7 +135,7 @@ relata_load_accept(Relation rel, RelataTable *table, TupleTableSlot *slot)
 	RelataVersion version;
 
 	slot_getallattrs(slot);
-	if (relata_importing != 0 && relata_importing == table->id)
+	if (relata_importing.table_id != 0 && relata_importing.table_id == table->id)
 		tag_imported(table, slot);
 	else if (!table->loading || (table->retired && !superuser()))
 		return false;
@@ -252,7 +251,7 @@ adopt_row(Relation copy, TupleTableSlot *slot)
 		relata_write_check_period(get_rel_name(adoption->relid), &version);
 	else
 	{
-		mark_imported(&version.tag);
+		mark_imported(&version.tag, adoption->began);
 		check_version(adoption->relid, &version, true);
 	}
 	if (completed && adopted->dependents != NULL)
@@ -265,8 +264,14 @@ adopt_row(Relation copy, TupleTableSlot *slot)
 void
 relata_load_rewritten(Relation rel, TupleTableSlot *slot)
 {
-	if (relata_rewrite_hook != NULL)
-		relata_rewrite_hook(rel, slot);
+	const RelataRewrite *rewrite = relata_rewriting;
+
+	if (rewrite != NULL && (!OidIsValid(rewrite->relid) ||
+							rewrite->relid == rel->rd_rel->relrewrite))
+	{
+		slot_getallattrs(slot);
+		rewrite->change(slot, rewrite->argument);
+	}
 	if (relata_adoption != NULL && relata_adoption->relid == rel->rd_rel->relrewrite)
 		adopt_row(rel, slot);
 }

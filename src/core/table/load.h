@@ -19,13 +19,27 @@ typedef struct RelataAdoption
 	AttrNumber attnums[RELATA_COLUMN_COUNT];
 	TimestampTz valid_from; /* for rows that have none */
 	bool keep_system_time;
+	TimestampTz began; /* once the table was locked */
 } RelataAdoption;
 
-/* Set by the commands, for as long as they run. */
+typedef struct RelataImport
+{
+	uint64 table_id;   /* 0 if there is no import */
+	TimestampTz began; /* once the table was locked */
+} RelataImport;
+
+/* What to do with each row that a rewrite copies.  It gets a virtual slot. */
+typedef struct RelataRewrite
+{
+	Oid relid; /* InvalidOid for the rewrite of any relation */
+	void (*change)(TupleTableSlot *slot, void *argument);
+	void *argument;
+} RelataRewrite;
+
+/* Modes, which the commands set for as long as they run: see mode.h. */
 extern const RelataAdoption *relata_adoption;
-extern uint64 relata_importing;		  /* the table's id, or 0 */
-extern TimestampTz relata_load_began; /* of either, once its table was locked */
-extern void (*relata_rewrite_hook)(Relation rel, TupleTableSlot *slot);
+extern RelataImport relata_importing;
+extern const RelataRewrite *relata_rewriting;
 
 extern bool relata_load_accept(Relation rel, RelataTable *table, TupleTableSlot *slot);
 extern void relata_load_finish(RelataTable *table, Relation rel);

@@ -60,7 +60,7 @@ relata_load_flawed_begin(Relation rel)
 	const RelataTable *table = relata_table(RelationGetRelid(rel));
 	RelataFlawedLoad *load;
 
-	if (table == NULL || !table->has_columns || !table->loading || relata_importing != 0 ||
+	if (table == NULL || !table->has_columns || !table->loading || relata_importing.table_id != 0 ||
 		relata_dependents_of(rel) == 0)
 		return NULL;
 	load = palloc0_object(RelataFlawedLoad);

@@ -24,6 +24,7 @@
 #include "utils/syscache.h"
 
 #include "compat.h"
+#include "core/base/mode.h"
 #include "core/catalog/columns.h"
 #include "core/catalog/extension.h"
 #include "core/table/published.h"
@@ -102,19 +103,10 @@ TM_Result
 relata_delete_own_version(Relation rel, ItemPointer tid, CommandId command, TM_FailureData *failure,
 						  bool moving)
 {
-	char identity = rel->rd_rel->relreplident;
 	volatile TM_Result result = TM_Invisible;
 
-	rel->rd_rel->relreplident = REPLICA_IDENTITY_FULL;
-	PG_TRY();
-	{
-		result = heap_delete(rel, tid, command, InvalidSnapshot, true, failure, moving);
-	}
-	PG_FINALLY();
-	{
-		rel->rd_rel->relreplident = identity;
-	}
-	PG_END_TRY();
+	RELATA_WITH(rel->rd_rel->relreplident, REPLICA_IDENTITY_FULL,
+				result = heap_delete(rel, tid, command, InvalidSnapshot, true, failure, moving));
 	return result;
 }
 

@@ -18,6 +18,7 @@
 
 #include "compat.h"
 #include "core/base/call.h"
+#include "core/base/mode.h"
 #include "core/clock/clock.h"
 #include "core/clock/durable.h"
 #include "core/common/own_sql.h"
@@ -105,23 +106,11 @@ static void
 run_plan(SPIPlanPtr plan, RelataReceipt *receipt, const RelataOperation *operation)
 {
 	SPIExecuteOptions options = {.params = operation->parameters};
-	RelataUnchanged outer = relata_unchanged;
 
-	/* What its triggers write has later command ids. */
-	CommandCounterIncrement();
-	relata_unchanged = (RelataUnchanged){receipt->table_id, GetCurrentCommandId(false), 0};
-	PG_TRY();
-	{
-		if (SPI_execute_plan_extended(plan, &options) < 0)
-			elog(ERROR, "could not run the statement");
-		receipt->matched = (int64) SPI_processed;
-		receipt->changed = receipt->matched - relata_unchanged.count;
-	}
-	PG_FINALLY();
-	{
-		relata_unchanged = outer;
-	}
-	PG_END_TRY();
+	if (SPI_execute_plan_extended(plan, &options) < 0)
+		elog(ERROR, "could not run the statement");
+	receipt->matched = (int64) SPI_processed;
+	receipt->changed = receipt->matched - relata_unchanged.count;
 }
 
 /* Run the statement and fill in its receipt, or else return that of an attempt which came first. */
@@ -142,7 +131,13 @@ run_once(Attempt *attempt)
 	receipt->digest = relata_operation_digest(operation, receipt->salt);
 	first = relata_receipt_claim(receipt, rank_any, attempt);
 	if (first == NULL)
-		run_plan(plan, receipt, operation);
+	{
+		/* What its triggers write has later command ids. */
+		CommandCounterIncrement();
+		RELATA_WITH(relata_unchanged,
+					((RelataUnchanged){receipt->table_id, GetCurrentCommandId(false), 0}),
+					run_plan(plan, receipt, operation));
+	}
 	SPI_finish();
 	return first;
 }

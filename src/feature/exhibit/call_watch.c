@@ -30,7 +30,7 @@
 #include "feature/exhibit/call_watch.h"
 #include "feature/exhibit/spelling.h"
 
-static RelataWatch watching = RELATA_WATCH_NOTHING;
+RelataWatch relata_watching = RELATA_WATCH_NOTHING;
 
 /*
  * Does "role" have the current user's privileges, so that its code gains none
@@ -40,16 +40,6 @@ bool
 relata_can_act_as_caller(Oid role)
 {
 	return OidIsValid(role) && has_privs_of_role(role, GetUserId());
-}
-
-/* Returns the state before. */
-RelataWatch
-relata_call_watch(RelataWatch wanted)
-{
-	RelataWatch was = watching;
-
-	watching = wanted;
-	return was;
 }
 
 static void
@@ -65,9 +55,9 @@ refuse(const char *what)
 void
 relata_call_watch_policies(Node *policies)
 {
-	if (watching == RELATA_WATCH_STAND_IN && policies != NULL)
+	if (relata_watching == RELATA_WATCH_STAND_IN && policies != NULL)
 		refuse("a policy");
-	if (watching && contain_volatile_functions(policies))
+	if (relata_watching && contain_volatile_functions(policies))
 		refuse("a policy that calls a volatile function");
 }
 
@@ -94,7 +84,7 @@ can_be_cancelled(Oid language)
 void
 relata_call_watch_check(Oid function, bool unless_compiled)
 {
-	HeapTuple tuple = watching ? SearchSysCache1(PROCOID, ObjectIdGetDatum(function)) : NULL;
+	HeapTuple tuple = relata_watching ? SearchSysCache1(PROCOID, ObjectIdGetDatum(function)) : NULL;
 	FormData_pg_proc form;
 	bool compiled;
 	bool plain_sql;
@@ -106,8 +96,8 @@ relata_call_watch_check(Oid function, bool unless_compiled)
 	compiled = form.prolang == ClanguageId || form.prolang == INTERNALlanguageId;
 	plain_sql = form.prolang == SQLlanguageId &&
 				heap_attisnull(tuple, Anum_pg_proc_proconfig, NULL);
-	harmless = compiled || watching < RELATA_WATCH_REMOVAL || superuser_arg(form.proowner) ||
-			   (watching == RELATA_WATCH_REMOVAL && can_be_cancelled(form.prolang) &&
+	harmless = compiled || relata_watching < RELATA_WATCH_REMOVAL || superuser_arg(form.proowner) ||
+			   (relata_watching == RELATA_WATCH_REMOVAL && can_be_cancelled(form.prolang) &&
 				sets_only_search_path(tuple));
 	ReleaseSysCache(tuple);
 	if (compiled && unless_compiled)

@@ -17,10 +17,12 @@ typedef enum RelataWatch
 	RELATA_WATCH_STAND_IN  /* it runs with privileges that its author lacks */
 } RelataWatch;
 
+/* A mode, set for a replay. */
+extern RelataWatch relata_watching;
+
 extern void relata_call_watch_check(Oid function, bool unless_compiled);
 extern void relata_call_watch_call(Oid function);
 extern bool relata_can_act_as_caller(Oid role);
-extern RelataWatch relata_call_watch(RelataWatch wanted);
 extern void relata_call_watch_policies(Node *policies);
 
 #endif

@@ -20,6 +20,7 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
+#include "core/base/mode.h"
 #include "core/catalog/read_context.h"
 #include "core/common/run_as.h"
 #include "core/provenance/settings.h"
@@ -185,6 +186,12 @@ prepare_and_execute(RelataRun *run)
 	PopActiveSnapshot();
 }
 
+static void
+run_watched(RelataRun *run)
+{
+	RELATA_WITH(relata_watching, watch_for(run), prepare_and_execute(run));
+}
+
 /* It reads with a new snapshot, since the transaction's may be older than the pin. */
 void
 relata_run(RelataRun *run)
@@ -194,24 +201,21 @@ relata_run(RelataRun *run)
 	RelataSealedPlanning outer_planning = relata_sealed_planning((RelataSealedPlanning){0});
 	RelataSavedRole caller = relata_run_as(run->role, RELATA_RUN_OWN_QUERY);
 	RelataReadContext outer_read_context;
-	RelataWatch was_watching;
 
 	PushActiveSnapshot(GetLatestSnapshot());
 	XactReadOnly = true;
 	relata_statement_purpose = run->purpose != NULL ? run->purpose : outer_purpose;
 
-	was_watching = relata_call_watch(watch_for(run));
 	outer_read_context = relata_read_context_enter(is_first_format(run) ? RELATA_READ_FIRST_RULES :
 																		  RELATA_READ_LIVE);
 	PG_TRY();
 	{
-		prepare_and_execute(run);
+		run_watched(run);
 	}
 	PG_FINALLY();
 	{
 		relata_read_context_leave(&outer_read_context);
 		relata_sealed_planning(outer_planning);
-		relata_call_watch(was_watching);
 		XactReadOnly = was_read_only;
 		relata_statement_purpose = outer_purpose;
 	}

@@ -15,11 +15,12 @@
 #include "utils/array.h"
 
 #include "compat.h"
+#include "core/base/mode.h"
 #include "core/catalog/tables.h"
 #include "core/common/own_sql.h"
 #include "feature/jobs/job_reads.h"
 
-static RelataJobReads *recording = NULL;
+RelataJobReads *relata_recording = NULL;
 
 /* Make an empty record of the privileges that the current user's query will use. */
 RelataJobReads *
@@ -31,24 +32,17 @@ relata_job_reads_new(void)
 	return reads;
 }
 
-/* Add to "reads" from now on; NULL stops that. */
-void
-relata_job_reads_record(RelataJobReads *reads)
-{
-	recording = reads;
-}
-
 static void
 add_read(bool is_function, Oid object, Oid role, const Bitmapset *columns)
 {
 	const RelataTable *table = is_function ? NULL : relata_relation(object);
-	MemoryContext caller = MemoryContextSwitchTo(recording->context);
+	MemoryContext caller = MemoryContextSwitchTo(relata_recording->context);
 	RelataJobRead *read = NULL;
 	ListCell *cell;
 
-	if (role == recording->submitter)
+	if (role == relata_recording->submitter)
 		role = InvalidOid;
-	foreach(cell, recording->list)
+	foreach(cell, relata_recording->list)
 	{
 		RelataJobRead *known = lfirst(cell);
 
@@ -65,7 +59,7 @@ add_read(bool is_function, Oid object, Oid role, const Bitmapset *columns)
 		read->in_usable_schema = !is_function && !OidIsValid(role) &&
 								 relata_job_may_use_schema(object);
 		read->definition = relata_job_definition_hash(is_function, object);
-		recording->list = lappend(recording->list, read);
+		relata_recording->list = lappend(relata_recording->list, read);
 	}
 	read->columns = bms_add_members(read->columns, columns);
 	MemoryContextSwitchTo(caller);
@@ -75,23 +69,14 @@ add_read(bool is_function, Oid object, Oid role, const Bitmapset *columns)
 bool
 relata_job_reads_relations(RelataPrivilegeCheck *check)
 {
-	RelataJobReads *reads = recording;
 	ListCell *cell;
-	bool allowed;
+	volatile bool allowed;
+
+	if (relata_recording == NULL)
+		return relata_privilege_check_run(check);
 
 	/* The later stages report the same reads again, without their columns. */
-	recording = NULL;
-	if (reads == NULL)
-		return relata_privilege_check_run(check);
-	PG_TRY();
-	{
-		allowed = relata_privilege_check_run(check);
-	}
-	PG_FINALLY();
-	{
-		recording = reads;
-	}
-	PG_END_TRY();
+	RELATA_WITH(relata_recording, NULL, allowed = relata_privilege_check_run(check));
 	foreach(cell, check->privileges)
 	{
 		const RTEPermissionInfo *needed = lfirst(cell);
@@ -108,7 +93,7 @@ relata_job_reads_relations(RelataPrivilegeCheck *check)
 void
 relata_job_reads_function(Oid function)
 {
-	if (recording != NULL && GetUserId() == recording->submitter)
+	if (relata_recording != NULL && GetUserId() == relata_recording->submitter)
 		add_read(true, function, GetUserId(), NULL);
 }
 
@@ -116,7 +101,7 @@ relata_job_reads_function(Oid function)
 void
 relata_job_reads_inlined(Oid function)
 {
-	if (recording != NULL && GetUserId() == recording->submitter &&
+	if (relata_recording != NULL && GetUserId() == relata_recording->submitter &&
 		function >= FirstNormalObjectId &&
 		object_aclcheck(ProcedureRelationId, function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK)
 		add_read(true, function, GetUserId(), NULL);

@@ -33,12 +33,14 @@ typedef struct RelataJobReads
 	List *list;
 } RelataJobReads;
 
+/* A mode: where reads are recorded, or NULL. */
+extern RelataJobReads *relata_recording;
+
 /* job_reads.c */
 extern bool relata_job_reads_relations(RelataPrivilegeCheck *check);
 extern void relata_job_reads_function(Oid function);
 extern void relata_job_reads_inlined(Oid function);
 extern RelataJobReads *relata_job_reads_new(void);
-extern void relata_job_reads_record(RelataJobReads *reads);
 extern void relata_job_reads_store(const RelataJobReads *reads, int64 job);
 extern List *relata_job_reads_load(int64 job);
 

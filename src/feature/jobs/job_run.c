@@ -22,6 +22,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/mode.h"
 #include "core/base/try.h"
 #include "core/clock/stable_time.h"
 #include "core/common/own_sql.h"
@@ -106,13 +107,14 @@ static void
 execute_query(void *receiver)
 {
 	SPIExecuteOptions options = {.read_only = true, .dest = receiver};
+	volatile int result;
 	char *sql;
 
 	SPI_connect();
 	sql = relata_native_sql(run.job.query);
 	relata_job_require_select(sql);
-	relata_job_reads_record(run.reads);
-	if (SPI_execute_extended(sql, &options) < 0)
+	RELATA_WITH(relata_recording, run.reads, result = SPI_execute_extended(sql, &options));
+	if (result < 0)
 		elog(ERROR, "could not run the job's query");
 	SPI_finish();
 }
@@ -139,7 +141,6 @@ run_query(void)
 
 	/* An error can quote a value, so it needs the same record of privileges as a result. */
 	run.failure = relata_try(RELATA_TRY_AND_KEEP, execute_query, receiver);
-	relata_job_reads_record(NULL);
 	relata_job_note_filters(&run.job, run.reads->list);
 }
 
@@ -227,7 +228,6 @@ attempt(void (*step)(void))
 		succeeded = false;
 	}
 	PG_END_TRY();
-	relata_job_reads_record(NULL);
 	AbortOutOfAnyTransaction();
 	MemoryContextSwitchTo(TopMemoryContext);
 	return succeeded;
@@ -239,7 +239,7 @@ requeue_if_displaced(int code, Datum arg)
 {
 	if (code == 0 || !relata_job_worker_is_displaced())
 		return;
-	relata_job_reads_record(NULL);
+	relata_recording = NULL; /* a FATAL error unwinds nothing */
 	AbortOutOfAnyTransaction();
 	relata_task_begin();
 	SPI_connect();

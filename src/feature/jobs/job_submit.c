@@ -12,6 +12,7 @@
 
 #include "compat.h"
 #include "core/base/call.h"
+#include "core/base/mode.h"
 #include "core/catalog/read_context.h"
 #include "core/clock/stable_time.h"
 #include "core/common/own_sql.h"
@@ -72,16 +73,8 @@ plan_query(const char *sql)
 	RelataJobReads *reads = relata_job_reads_new();
 
 	relata_job_require_select(sql);
-	relata_job_reads_record(reads);
-	PG_TRY();
-	{
-		SPI_execute(psprintf("EXPLAIN (COSTS OFF) %s", sql), false, 0);
-	}
-	PG_FINALLY();
-	{
-		relata_job_reads_record(NULL);
-	}
-	PG_END_TRY();
+	RELATA_WITH(relata_recording, reads,
+				SPI_execute(psprintf("EXPLAIN (COSTS OFF) %s", sql), false, 0));
 	return reads;
 }
 

@@ -28,6 +28,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/mode.h"
 #include "core/base/try.h"
 #include "core/clock/changes.h"
 #include "core/clock/commit_log.h"
@@ -235,13 +236,17 @@ has_generated_columns(const RelataTableReading *reading)
 	return current->flaws->generated != NIL;
 }
 
-/* Values that no variant gives were not computed by a restore, and must not be guessed away. */
-static void
-guess_at_version(const RelataTableReading *reading, RelataVersionScan *scan, MerkleHash *opening)
+/*
+ * While a guess is being tried, this may put another opening in the place of a version's.  Values
+ * that no variant gives were not computed by a restore, and must not be guessed away.
+ */
+void
+relata_explain_opening(const RelataTableReading *reading, RelataVersionScan *scan,
+					   MerkleHash *opening)
 {
 	const RelataVersion *version = relata_version_scan_current(scan);
-	TableGuess *guess = guess_for(current, reading->table_id);
-	TupleTableSlot *slot = relata_version_scan_slot(scan);
+	TableGuess *guess = current != NULL ? guess_for(current, reading->table_id) : NULL;
+	TupleTableSlot *slot = guess != NULL ? relata_version_scan_slot(scan) : NULL;
 	MemoryContext caller;
 
 	if (guess == NULL || !may_be_recomputed(version) || !has_generated_columns(reading))
@@ -457,18 +462,7 @@ relata_explain(const RelataLeaf *sealed, const RelataLeaf *found)
 		.context = CurrentMemoryContext, .stamp = sealed->stamp, .sealed = sealed->hash};
 	explanation->row_context =
 		AllocSetContextCreate(CurrentMemoryContext, "relata variant", ALLOCSET_DEFAULT_SIZES);
-	current = explanation;
-	relata_opening_hook = guess_at_version;
-	PG_TRY();
-	{
-		explained = guess_and_confirm(sealed, found);
-	}
-	PG_FINALLY();
-	{
-		relata_opening_hook = NULL;
-		current = NULL;
-	}
-	PG_END_TRY();
+	RELATA_WITH(current, explanation, explained = guess_and_confirm(sealed, found));
 	MemoryContextDelete(explanation->row_context);
 	return explained ? explanation : NULL;
 }

@@ -19,10 +19,9 @@
 #include "core/clock/clock.h"
 #include "core/table/commit.h"
 #include "core/value/text_settings.h"
+#include "feature/ledger/explain.h"
 #include "feature/ledger/removal.h"
 #include "feature/ledger/table_entries.h"
-
-RelataOpeningHook relata_opening_hook = NULL;
 
 /*
  * Do some reading in a subtransaction, whose end gives up its locks and its memory.
@@ -96,8 +95,8 @@ add_scanned(RelataTableReading *reading, RelataVersionScan *scan)
 
 		if (is_wanted(reading, commit))
 			trace.opening = relata_encode_opening(reading->encoder, scan, NULL);
-		if (relata_opening_hook != NULL && is_wanted(reading, commit))
-			relata_opening_hook(reading, scan, &trace.opening);
+		if (is_wanted(reading, commit))
+			relata_explain_opening(reading, scan, &trace.opening);
 		if (reading->whole || (trace.redacted && is_wanted(reading, commit)))
 			relata_encode_conversions(reading->encoder, scan, &trace);
 		add_trace(&trace, reading);

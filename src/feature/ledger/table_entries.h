@@ -39,11 +39,6 @@ typedef struct RelataTableReading
 	TimestampTz only; /* the commit that is being read; 0 for all */
 } RelataTableReading;
 
-/* While explain.c tries a guess: sees each wanted opening, and may put another in its place. */
-typedef void (*RelataOpeningHook)(const RelataTableReading *reading, RelataVersionScan *scan,
-								  MerkleHash *opening);
-extern RelataOpeningHook relata_opening_hook;
-
 extern RelataStoredTable *relata_lock_stored_table(uint64 table_id, Snapshot *snapshot);
 extern void relata_table_gather(RelataEntries *entries, RelataTableReading *reading);
 extern ErrorData *relata_apart(void (*work)(void *argument), void *argument);
