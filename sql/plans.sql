@@ -47,6 +47,12 @@ SELECT name, h.* FROM question, how('SELECT * FROM reading r WHERE ' || query) h
 ANALYZE;
 SELECT name, h.* FROM question, how('SELECT * FROM reading r WHERE ' || query) h;
 
+-- The custom scans can be turned off, for tests that compare the answers.
+SET relata.enable_custom_scans = off;
+SELECT name, scans ~ 'Relata' AS custom, matches FROM question, how('SELECT * FROM reading r WHERE ' || query)
+WHERE name IN ('past of a key', 'recent changes');
+RESET relata.enable_custom_scans;
+
 -- A probe for each outer row.
 SELECT * FROM how($$SELECT * FROM generate_series(1, 3) n JOIN reading r ON id = n - 1 AND relata.as_of_system(r, '2020-01-01'::timestamptz + n * interval '1 day')$$);
 

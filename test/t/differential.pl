@@ -90,12 +90,11 @@ sub errors_of
 
 sub states
 {
-	my ($database, $route) = @_;
+	my ($database, $route, $scans) = @_;
+	my $script = join '', map { "SELECT past.states('$_', '$route');" } @names;
 
-	return [
-		split /\n/,
-		$node->safe_psql($database, join '', map { "SELECT past.states('$_', '$route');" } @names)
-	];
+	$script = "SET relata.enable_custom_scans = $scans; $script" if $scans;
+	return [ split /\n/, $node->safe_psql($database, $script) ];
 }
 
 sub check
@@ -105,6 +104,8 @@ sub check
 
 	is_deeply(states($database, $_), $round->{expected}, "$label: every state matches, by $_")
 	  for qw(predicate setting);
+	is_deeply(states($database, 'predicate', 'off'),
+		$round->{expected}, "$label: and with no custom scans");
 	is( $node->safe_psql(
 			$database, "SELECT * FROM relata.verify(\$note\$$round->{checkpoint}\$note\$)"),
 		'',

@@ -23,8 +23,15 @@ sub check_model
 {
 	my ($node, $when) = @_;
 
-	return is($node->safe_psql('postgres', 'SELECT * FROM faults LIMIT 3'),
-		'', $node->name . ", $when: every state is reproduced (seed $seed)");
+	for my $scans (qw(on off))
+	{
+		my $faults = $node->safe_psql('postgres',
+			"SET relata.enable_custom_scans = $scans; SELECT * FROM faults LIMIT 3");
+
+		is($faults, '',
+			$node->name . ", $when, custom scans $scans: every state is reproduced (seed $seed)");
+	}
+	return;
 }
 
 sub crash_under_load

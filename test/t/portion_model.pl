@@ -206,12 +206,15 @@ CREATE TABLE staging (k int, v int, valid_from timestamptz, valid_to timestamptz
 CREATE TABLE tick (n int, at timestamptz);
 $script
 SQL
-	is_deeply(
-		[ split /\n/,
-			$node->safe_psql('postgres',
-				<<"SQL") ], \@expected, "$level: all " . @expected . ' cells');
+	for my $scans (qw(on off))
+	{
+		my $cells = $node->safe_psql('postgres', <<"SQL");
+SET relata.enable_custom_scans = $scans;
 SELECT n, k, d, v, relata.is_live(t)::int FROM tick, generate_series(0, $days) d, t WHERE relata.as_of(t, day(d), at) ORDER BY 1, 2, 3
 SQL
+		is_deeply([ split /\n/, $cells ],
+			\@expected, "$level, custom scans $scans: all " . @expected . ' cells');
+	}
 	is( $node->safe_psql('postgres',
 			<<'SQL'), 0, "$level: every stamp is a commit's, and a row has one version at a time");
 SELECT count(*) FROM (SELECT *, lag(system_to) OVER (PARTITION BY _row_id ORDER BY system_from) AS before FROM t) v

@@ -11,6 +11,7 @@
 #include "optimizer/paths.h"
 #include "optimizer/plancat.h"
 #include "parser/parsetree.h"
+#include "utils/guc.h"
 #include "utils/index_selfuncs.h"
 #include "utils/selfuncs.h"
 #include "utils/syscache.h"
@@ -25,6 +26,8 @@
 #include "core/query/segment_paths.h"
 #include "core/query/statistics_privileges.h"
 
+bool relata_enable_custom_scans = true;
+
 /* Offer the custom scans that suit a relation. */
 void
 relata_paths_add(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *rte)
@@ -38,7 +41,7 @@ relata_paths_add(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *rte)
 		return;
 	}
 	if (table == NULL || !table->has_columns || rte->inh || rte->tablesample != NULL ||
-		IS_DUMMY_REL(rel))
+		IS_DUMMY_REL(rel) || !relata_enable_custom_scans)
 		return;
 	if (table->is_history)
 		relata_probe_add_paths(rel, table);
@@ -136,6 +139,12 @@ relata_paths_lend_statistics(PlannerInfo *root, RangeTblEntry *rte, AttrNumber a
 void
 relata_paths_init(void)
 {
+	DefineCustomBoolVariable("relata.enable_custom_scans",
+							 "Enables relata's own ways to find versions.  This is for tests.",
+							 "When off, tables and history are read by PostgreSQL's scans, and "
+							 "segments are read whole.",
+							 &relata_enable_custom_scans, true, PGC_USERSET,
+							 GUC_EXPLAIN | GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
 	relata_probe_init();
 	relata_recent_init();
 	RegisterCustomScanMethods(&relata_segment_scan_methods);

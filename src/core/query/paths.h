@@ -8,6 +8,8 @@
 
 #include "utils/selfuncs.h"
 
+extern bool relata_enable_custom_scans;
+
 extern void relata_paths_init(void);
 extern void relata_paths_add(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *rte);
 extern void relata_paths_open_relation(PlannerInfo *root, Oid relid, RelOptInfo *rel);

@@ -25,6 +25,7 @@
 
 #include "compat.h"
 #include "core/catalog/tables.h"
+#include "core/query/paths.h"
 #include "core/query/scan.h"
 #include "core/query/scan_segments.h"
 #include "core/query/segment_paths.h"
@@ -132,6 +133,9 @@ match_filters(PlannerInfo *root, RelOptInfo *rel, List *clauses)
 {
 	List *filters = NIL;
 
+	/* No other scan can read segments, so "off" only leaves every condition to the executor. */
+	if (!relata_enable_custom_scans)
+		return NIL;
 	foreach_ptr(RestrictInfo, restriction, clauses)
 	{
 		Filter *filter = match_filter(root, rel, restriction);
