@@ -140,7 +140,7 @@ void
 relata_paths_init(void)
 {
 	DefineCustomBoolVariable("relata.enable_custom_scans",
-							 "Enables relata's own ways to find versions.  This is for tests.",
+							 "Enables relata's own scans, which tests turn off.",
 							 "When off, tables and history are read by PostgreSQL's scans, and "
 							 "segments are read whole.",
 							 &relata_enable_custom_scans, true, PGC_USERSET,
