@@ -216,8 +216,9 @@ alter_table(RelataUtility *utility)
 }
 
 /*
- * A new constraint must be checked against live rows.  So if a time is in force, the statement
- * may not read a relata table at that time, nor is the time passed over.
+ * Run ALTER TABLE, reading live rows only.  A new constraint must be checked
+ * against those, so a time that is in force cannot apply.  Nor may it be
+ * silently ignored: reading a relata table is then an error.
  */
 void
 relata_alter_table(RelataUtility *utility)
@@ -294,6 +295,11 @@ refuse_own_schema(const char *name)
 				 errdetail("The extension relata needs it under that name.")));
 }
 
+/*
+ * Run a RENAME statement.  If it renames a relata table, a column of one, or a
+ * schema, update history and the labels that hold the name.  The rename of a
+ * table or column is logged.
+ */
 void
 relata_rename(RelataUtility *utility)
 {
@@ -333,6 +339,7 @@ relata_rename(RelataUtility *utility)
 							 psprintf("from %s", quote_identifier(stmt->relation->relname)));
 }
 
+/* Run ALTER ...  SET SCHEMA.  If it moves a relata table, log that and note a new revision. */
 void
 relata_set_schema(RelataUtility *utility)
 {

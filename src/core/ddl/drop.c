@@ -364,6 +364,10 @@ names_relata(const DropStmt *stmt)
 		   list_member(stmt->objects, makeString(RELATA_SCHEMA));
 }
 
+/*
+ * Run DROP or DROP OWNED.  The relata tables that it will take are retired
+ * first, so that their history is complete and stays.
+ */
 void
 relata_drop(RelataUtility *utility)
 {

@@ -79,6 +79,10 @@ relata_enrollment_obstacle(Oid relid)
 	return obstacle;
 }
 
+/*
+ * If "obstacle" is not NULL, raise the error that the table cannot keep history
+ * for that reason.
+ */
 void
 relata_refuse_table(const char *name, const char *obstacle)
 {
@@ -110,7 +114,12 @@ check_existing_column(Relation rel, const FormData_pg_attribute *attr,
 				 errhint("Change the column's type, or its name.")));
 }
 
-/* Add the columns that are missing, with no values yet, and note the others. */
+/*
+ * Add those of relata's columns that a table lacks, with no values yet, and set
+ * their defaults.  Columns that it has already are checked, subject to
+ * "use_columns".  enrollment->declares is set to say which ends of the period
+ * were the user's own.
+ */
 void
 relata_add_columns(Oid relid, bool use_columns, RelataEnrollment *enrollment)
 {
@@ -159,7 +168,11 @@ access_method_of(Oid relid)
 	return method;
 }
 
-/* Rewrite the plain partitions of a labelled table.  Their rows count as inserted now. */
+/*
+ * Rewrite each partition that is still a plain heap with relata's access
+ * method, which makes its rows versions.  They count as inserted by this
+ * transaction.  The root must have its label and history already.
+ */
 void
 relata_enroll_rows(Oid relid, const RelataEnrollment *enrollment)
 {
@@ -200,7 +213,11 @@ new_table_id(void)
 	return psprintf("%016llx", (unsigned long long) (id >> 2) + 1);
 }
 
-/* Start to keep the history of a table that has the columns. */
+/*
+ * Make a table a relata table, after relata_add_columns(): label it, create its
+ * history and indexes, turn its rows into versions, and check its timeline
+ * keys.  "event" is the kind of event to log.
+ */
 void
 relata_enroll(Oid relid, const RelataEnrollment *enrollment, const char *event)
 {
@@ -318,7 +335,11 @@ relata_unenroll(Oid relid, const bool *declares)
 		ereport(NOTICE, (errmsg_internal("%s", notice)));
 }
 
-/* For a table that has been retired or detached.  Columns in use by others stay. */
+/*
+ * Turn a table that has been retired or detached back into a heap, and drop
+ * relata's columns.  A column stays if other objects depend on it, or if
+ * "declares" says that it is an end of the period that was the user's own.
+ */
 void
 relata_make_plain(Oid relid, const bool *declares)
 {

@@ -36,6 +36,7 @@
 RelataAllowedDrop relata_allowed_drop = {NIL, RELATA_DROP_RETIRES};
 Oid relata_allowed_columns_of = InvalidOid;
 
+/* Raise an error if this would-be inheritance parent or child is one of relata's relations. */
 void
 relata_refuse_inheritance(Oid relid)
 {
@@ -106,7 +107,12 @@ check_truncate(const RelataTable *table)
 				 errhint("Run TRUNCATE or DELETE on the relata table, which keeps its past.")));
 }
 
-/* The server is about to drop or truncate an object, or has just made one. */
+/*
+ * Stage of object_access_hook, called as the server is about to drop or
+ * truncate an object, or has just created one.  Refuses what would lose
+ * versions, unless a handler has allowed it, and keeps labels and the audit log
+ * in step.
+ */
 void
 relata_guard_access(ObjectAccessType access, Oid catalog, Oid object, int column, void *arg)
 {

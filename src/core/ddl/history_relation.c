@@ -94,7 +94,11 @@ history_descriptor(TupleDesc live)
 	return desc;
 }
 
-/* For a table whose label has its id.  The owner needs no privilege on our schema. */
+/*
+ * Create a table's history relation, with no indexes yet, and link the two by
+ * their labels.  The table is locked exclusively, and its label has its id.
+ * The owner needs no privilege on the history schema.
+ */
 void
 relata_history_create(Oid relid)
 {
@@ -193,8 +197,10 @@ list_column_changes(StringInfo changes, TupleDesc live, TupleDesc history)
 }
 
 /*
- * After an ALTER TABLE, once the columns that it lost are hidden.  With row
- * security on, history's statistics are hidden just as the table's are.
+ * Bring history's columns, owner and row security in line with its table, and
+ * update the column map.  Called after ALTER TABLE, once the columns that the
+ * table lost have been hidden.  Row security is copied so that history's
+ * statistics are hidden just as the table's are.
  */
 void
 relata_history_follow(Oid relid)
@@ -229,6 +235,7 @@ relata_history_follow(Oid relid)
 	relata_column_map_follow(relid);
 }
 
+/* Rename a column in a table's history and column map, after the table's own was renamed. */
 void
 relata_history_follow_column_rename(Oid relid, const char *old_name, const char *new_name)
 {
@@ -241,6 +248,7 @@ relata_history_follow_column_rename(Oid relid, const char *old_name, const char 
 	relata_column_map_write(history, map);
 }
 
+/* Rename a table's history and segments relations to match its new name. */
 void
 relata_history_follow_rename(Oid relid)
 {
@@ -253,8 +261,10 @@ relata_history_follow_rename(Oid relid)
 }
 
 /*
- * Types and collations that the user made must stay free to be dropped, so values
- * that no table shows any more are kept as their text.
+ * Convert history's columns of user-defined types to text, and remove
+ * user-defined collations, so that those can still be dropped.  "only_hidden"
+ * limits this to the columns that the table no longer has.  Takes
+ * AccessExclusiveLock on history, and may rewrite it.
  */
 void
 relata_history_let_go_of_types(Oid history, bool only_hidden)
@@ -296,8 +306,9 @@ relata_history_let_go_of_types(Oid history, bool only_hidden)
 }
 
 /*
- * Part a table from its history, which must by now hold its live rows too.  Returns
- * the name of that, or NULL if it never had a version, and so has been dropped.
+ * Separate a table from its history, which must by now hold the live rows too.
+ * Returns the history's qualified name, or NULL if it had no version and so has
+ * been dropped.  The caller has locked the table exclusively.
  */
 const char *
 relata_history_retire(Oid relid)
@@ -379,7 +390,10 @@ relata_history_hand_over(Oid relid, Oid heir)
 	CommandCounterIncrement();
 }
 
-/* A superuser's DDL is let through, because a restore needs it. */
+/*
+ * Refuse a user's DDL on a history relation.  A superuser's is allowed, as a
+ * restore needs it.
+ */
 void
 relata_history_refuse_ddl(Oid relid)
 {

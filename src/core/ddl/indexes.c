@@ -520,7 +520,14 @@ take_step(Oid relid, bool concurrently, List **refused)
 	return false;
 }
 
-/* "concurrently" is for after a top-level command that was, and commits as it goes. */
+/*
+ * Create and drop indexes until a table and its history have those that relata
+ * wants.
+ *
+ * "concurrently" is for use after a top-level CREATE or DROP INDEX
+ * CONCURRENTLY.  It commits the transaction before each step, and leaves no
+ * snapshot active.  Otherwise the caller has locked the table.
+ */
 void
 relata_indexes_update(Oid relid, bool concurrently)
 {
@@ -575,7 +582,11 @@ relata_indexes_refit(Oid relid)
 	return any;
 }
 
-/* Made once, for tables that are about valid time; the owner may drop it. */
+/*
+ * Index a table on (valid_from, valid_to), unless it has such an index.  This
+ * is done only once, when a table that uses valid time is enrolled, so the
+ * owner may drop it.
+ */
 void
 relata_indexes_add_valid_time(Oid relid)
 {
@@ -603,12 +614,14 @@ drop_all_but(Oid history, List *kept)
 			drop_index(index->index, false);
 }
 
+/* Drop a history relation's indexes.  relata_indexes_update() makes them again. */
 void
 relata_indexes_drop_history(Oid history)
 {
 	drop_all_but(history, NIL);
 }
 
+/* Drop the indexes that history does not need once its table is gone. */
 void
 relata_indexes_retire(Oid history)
 {

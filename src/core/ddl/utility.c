@@ -34,7 +34,7 @@
 
 RelataDryRun *relata_dry_run = NULL;
 
-/* The statement, in a copy that may be changed. */
+/* Replace the utility's statement with a copy that may be modified, and return that. */
 void *
 relata_utility_edit(RelataUtility *utility)
 {

@@ -117,9 +117,10 @@ live_branch_of(PlannerInfo *root, const RangeTblEntry *rte)
 }
 
 /*
- * A union has no statistics, so joins to it would be guessed at.  Those of the
- * live rows describe the table at any one time.  Only leakproof operators may
- * look at them.
+ * For get_relation_stats_hook: supply the live rows' statistics for a column of
+ * a table's union, or return false if the entry is no such union.  A union has
+ * none of its own, so joins to it would be guessed at.  Only leakproof
+ * operators may look at them.
  */
 bool
 relata_paths_lend_statistics(PlannerInfo *root, RangeTblEntry *rte, AttrNumber attnum,
@@ -136,6 +137,10 @@ relata_paths_lend_statistics(PlannerInfo *root, RangeTblEntry *rte, AttrNumber a
 	return true;
 }
 
+/*
+ * Register the custom scans, so that parallel workers can find them.  Called at
+ * library load.
+ */
 void
 relata_paths_init(void)
 {

@@ -662,7 +662,11 @@ process_and_plan(RelataPlanning *planning)
 	return plan;
 }
 
-/* Plan a query that may read relata tables.  The planner calls functions, so it needs the mode. */
+/*
+ * Planner stage: rewrite each mention of a relata table, and run the later
+ * stages.  A statement that writes or locks is planned in live mode, because
+ * the planner can itself call functions that read tables.
+ */
 PlannedStmt *
 relata_planner_plan(RelataPlanning *planning)
 {

@@ -55,13 +55,22 @@ typedef struct Filter
 	RestrictInfo *clause;
 } Filter;
 
-/* For an entry of a history relation.  No mention by name looks like the one from versions.c. */
+/*
+ * Is this entry of a history relation the one that versions.c made for its
+ * segments?  The parser makes no entry that has an alias and is not in FROM
+ * with this lock mode.
+ */
 bool
 relata_is_segments_entry(const RangeTblEntry *rte)
 {
 	return rte->alias != NULL && !rte->inFromCl && rte->rellockmode == AccessShareLock;
 }
 
+/*
+ * Replace the planner's size estimates for a segments entry, which describe
+ * history's heap, with those of the segments, and hide the heap's indexes.  The
+ * relation must have segments.
+ */
 void
 relata_segments_size(RelOptInfo *rel, Oid history)
 {
@@ -282,6 +291,10 @@ parameterizations(PlannerInfo *root, const RelOptInfo *rel)
 	return choices;
 }
 
+/*
+ * Replace all paths of a segments entry with segment scans, including a
+ * parallel one if allowed.
+ */
 void
 relata_segments_set_paths(PlannerInfo *root, RelOptInfo *rel)
 {

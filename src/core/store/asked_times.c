@@ -285,7 +285,10 @@ relata_asked_times_started(QueryDesc *query, TimestampTz asked_at)
 	MemoryContextRegisterResetCallback(entry->context, &entry->ended);
 }
 
-/* When the query that has this memory started.  A parallel worker knows only its statement's. */
+/*
+ * Return when the running query that has this es_query_cxt started.  If it is
+ * not known, as in a parallel worker, returns the start of the statement.
+ */
 TimestampTz
 relata_query_start(MemoryContext query_context)
 {

@@ -318,13 +318,13 @@ relata_dependents_generate(RelataDependents *dependents, TupleTableSlot *slot)
 }
 
 /*
- * Compute the generated columns of a deleted row's successor, like
- * relata_dependents_generate().
+ * Like relata_dependents_generate(), for the successor that DELETE leaves,
+ * which need pass no constraint.  A column is set to NULL if its expression
+ * fails for the shorter period, as for a range that would end before it begins.
  *
- * The same for the successor that DELETE leaves, which passes no constraint.  It has NULL where the
- * expression fails for its period, as for a range that would end before it begins.  A user's code
- * needs a subtransaction for that, which the server does not expect to be rolled back in a COMMIT.
- * So statement.c has such successors written as their statement ends.
+ * Catching an error in a user's code needs a subtransaction, which the server
+ * does not expect to be rolled back during COMMIT.  So statement.c has such
+ * successors written as their statement ends.
  */
 void
 relata_dependents_generate_ended(RelataDependents *dependents, TupleTableSlot *slot)

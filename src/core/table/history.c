@@ -46,6 +46,11 @@ struct RelataHistoryWriter
 	TupleTableSlot *believed[BATCH_ROWS];
 };
 
+/*
+ * Begin to append versions of the rows of "live", a table or partition, to its
+ * history.  Takes RowExclusiveLock on history until the transaction ends.
+ * Versions are written in batches, the last by relata_history_end().
+ */
 RelataHistoryWriter *
 relata_history_begin(Relation live, const RelataTable *table)
 {
@@ -64,6 +69,10 @@ relata_history_begin(Relation live, const RelataTable *table)
 	return writer;
 }
 
+/*
+ * Insert and index the versions that are waiting.  Provisional ones are
+ * journaled for stamping.
+ */
 static void
 write_batch(RelataHistoryWriter *writer)
 {
@@ -107,8 +116,11 @@ is_provisional(const RelataVersion *version)
 }
 
 /*
- * Add a live table's row, with other times.  Either every version that a writer
- * adds has a provisional time, to be stamped at commit, or none has.
+ * Append a version to history: the user's columns from "row", and relata's from
+ * "version".  It is stored under "command", the command that displaced it.
+ *
+ * Either every version that one writer adds has a provisional time, to be
+ * stamped at commit, or none has.
  */
 void
 relata_history_add(RelataHistoryWriter *writer, TupleTableSlot *row, const RelataVersion *version,
@@ -153,6 +165,7 @@ relata_history_add(RelataHistoryWriter *writer, TupleTableSlot *row, const Relat
 	writer->bytes += tuple->t_len;
 }
 
+/* Write the last batch, summarize the BRIN ranges that have filled up, and close history. */
 void
 relata_history_end(RelataHistoryWriter *writer)
 {
@@ -249,8 +262,9 @@ relata_history_require_room(Relation live, const RelataTable *table, TupleTableS
 }
 
 /*
- * Before a live row is replaced.  If release 1.0 let it in though history cannot take it, history
- * gets other indexes, and stays locked until the transaction ends.
+ * Make sure that history's indexes can take a live row that is about to be
+ * replaced.  Release 1.0 accepted rows that are too long for them.  For such a
+ * row history gets other indexes, and stays locked until the transaction ends.
  */
 void
 relata_history_make_room(Relation live, const RelataTable *table, TupleTableSlot *row)

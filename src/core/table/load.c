@@ -58,8 +58,10 @@ refuse_version(Oid relid, const char *detail)
 }
 
 /*
- * Later stamps follow a loaded one, so a time in the future would move the whole
- * database's clock.  Only a superuser may restore from a server that ran ahead.
+ * Refuse a loaded version whose periods or row id are not valid, and make later
+ * row ids and this transaction's stamp follow its own.  A system time in the
+ * future would therefore move the whole database's clock, so only a superuser
+ * may restore from a server that ran ahead.
  */
 static void
 check_version(Oid relid, const RelataVersion *version, bool live)
@@ -85,7 +87,11 @@ check_version(Oid relid, const RelataVersion *version, bool live)
 		relata_journal_stamp_after(latest);
 }
 
-/* Its system time does not lead to its commit, so note a time that does. */
+/*
+ * Mark a tag as imported.  Such a version's system time is not the stamp of the
+ * commit that wrote it, so the tag gets a time from which
+ * relata_version_commit() can find that commit.
+ */
 static void
 mark_imported(RelataTag *tag, TimestampTz began)
 {
@@ -95,7 +101,7 @@ mark_imported(RelataTag *tag, TimestampTz began)
 	relata_journal_stamp_after(tag->loaded_at);
 }
 
-/* An import leaves the tag to us. */
+/* Fill in the tag of a row that relata.import() is inserting. */
 static void
 tag_imported(const RelataTable *table, TupleTableSlot *slot)
 {
@@ -128,7 +134,12 @@ complete_generated_period(Relation rel, const RelataTable *table, TupleTableSlot
 	relata_version_set(slot, table->attnums, &version);
 }
 
-/* May this row, which has system columns, be stored as it is? */
+/*
+ * Decide whether a row that brings its own system columns may be stored.
+ * Returns false unless its table is being restored or imported into, and the
+ * caller then refuses it.  Raises an error if the user is not the owner, or the
+ * version is invalid.  An imported row gets its tag here.
+ */
 bool
 relata_load_accept(Relation rel, RelataTable *table, TupleTableSlot *slot)
 {
@@ -149,9 +160,9 @@ relata_load_accept(Relation rel, RelataTable *table, TupleTableSlot *slot)
 }
 
 /*
- * The first ordinary write ends the loading state.  The clock must then be past
- * all that was loaded, even by a server that has restarted since, and even if
- * the dump did not include the commit log.
+ * End a table's loading state, at its first ordinary write.  The clock and the
+ * row id counter are advanced past all that was loaded, even if the server has
+ * restarted since, or the dump did not include the commit log.
  */
 void
 relata_load_finish(RelataTable *table, Relation rel)
@@ -260,7 +271,11 @@ adopt_row(Relation copy, TupleTableSlot *slot)
 		relata_version_set(slot, adoption->attnums, &version);
 }
 
-/* ALTER TABLE is copying a row into "rel", which will replace the relation. */
+/*
+ * Handle a row that ALTER TABLE is copying into "rel", the new heap of a table
+ * rewrite.  If the table is being adopted, this makes the row its first
+ * version.
+ */
 void
 relata_load_rewritten(Relation rel, TupleTableSlot *slot)
 {

@@ -51,8 +51,9 @@ typedef struct Watch
 static dlist_head watches = DLIST_STATIC_INIT(watches);
 
 /*
- * NULL unless versions that are loaded into the relation can have such flaws.  The load holds
- * nothing but memory, and ends with the current context.
+ * Prepare to catch flawed rows that are loaded into a relation.  Returns NULL
+ * unless it is being restored and can have such rows.  There is no function to
+ * end this: it holds only memory, in the current context.
  */
 RelataFlawedLoad *
 relata_load_flawed_begin(Relation rel)
@@ -146,7 +147,11 @@ take(RelataFlawedLoad *load)
 	return true;
 }
 
-/* Show the load a row whose generated columns are yet to come.  Returns true if it stored it. */
+/*
+ * Examine a row that is being loaded, before its generated columns are
+ * computed.  If it has a flaw that the executor would refuse, store it and
+ * return true; the caller must then skip it.
+ */
 bool
 relata_load_flawed_take(RelataFlawedLoad *load, TupleTableSlot *row)
 {
