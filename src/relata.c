@@ -49,6 +49,7 @@ const RelataUpcalls relata_upcalls = {
 
 PGDLLEXPORT void _PG_init(void);
 
+/* Initialize the library, which must be in shared_preload_libraries. */
 void
 _PG_init(void)
 {

@@ -471,6 +471,11 @@ relata_read_context_tell_workers(void)
 
 /* A bound for the timestamps of a table.  With no time in force, every version is within it. */
 PG_FUNCTION_INFO_V1(relata_viewpoint_bound);
+/*
+ * SQL function relata_internal.viewpoint_bound(): the time in force on one
+ * axis, for a plan to compare with a bound of each version.  With no time in
+ * force, it is the infinity that lets every version pass.
+ */
 Datum
 relata_viewpoint_bound(PG_FUNCTION_ARGS)
 {
@@ -486,6 +491,10 @@ relata_viewpoint_bound(PG_FUNCTION_ARGS)
 
 /* No plan calls this, but the script of release 1.0 names it. */
 PG_FUNCTION_INFO_V1(relata_viewpoint_shows_all);
+/*
+ * SQL function relata_internal.viewpoint_shows_all(): should a table with no
+ * time predicate show every version now?  Always false if its argument is true.
+ */
 Datum
 relata_viewpoint_shows_all(PG_FUNCTION_ARGS)
 {

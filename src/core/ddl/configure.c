@@ -58,6 +58,7 @@ set_retention(Oid relid, Interval *retention)
 
 /* An option that is NULL stays as it is. */
 PG_FUNCTION_INFO_V1(relata_configure);
+/* SQL function relata.configure(): change the options of a table. */
 Datum
 relata_configure(PG_FUNCTION_ARGS)
 {

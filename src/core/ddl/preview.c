@@ -188,6 +188,7 @@ run_and_undo(Preview *preview)
 }
 
 PG_FUNCTION_INFO_V1(relata_preview);
+/* SQL function relata.preview(): say what a statement would do, and change nothing. */
 Datum
 relata_preview(PG_FUNCTION_ARGS)
 {

@@ -182,7 +182,11 @@ relata_call_may_read_tables(Node *call)
 	return node_may_read_tables(call, true);
 }
 
-/* Is it expected to, as it is not declared immutable? */
+/*
+ * Is this node's result expected to depend on the read context?  Like
+ * relata_call_may_read_tables(), but a function that is declared immutable is
+ * normally taken at its word.
+ */
 bool
 relata_call_follows_read_context(Node *call)
 {
@@ -373,8 +377,10 @@ simplify_and_mark(PlannerInfo *root, Node *call, Marking marking)
 }
 
 /*
- * These three take any node of an expression, whose children have been through them, and
- * return what is to stand in its place.  A policy's calls read the present.
+ * Mark a call in a row security policy, so that it reads the present.
+ *
+ * This and the next two functions take any expression node whose children they
+ * have already processed, and return the node to put in its place.
  */
 Node *
 relata_call_in_policy(PlannerInfo *root, Node *call)
@@ -382,7 +388,7 @@ relata_call_in_policy(PlannerInfo *root, Node *call)
 	return simplify_and_mark(root, call, (Marking){.mark = MARK_POLICY});
 }
 
-/* A barrier view's calls read live rows, and follow the settings as its tables do. */
+/* Mark a call in a barrier view, so that it reads live rows and follows the time settings. */
 Node *
 relata_call_in_barrier(PlannerInfo *root, Node *call)
 {
@@ -390,7 +396,8 @@ relata_call_in_barrier(PlannerInfo *root, Node *call)
 }
 
 /*
- * The times of a predicate, as seen from the call's query level, hold in it as settings would.
+ * Mark a call that a time predicate reaches, so that the predicate's times are
+ * in force while it runs.  "times" are as seen from the call's query level.
  * "past_barrier" says that the call is in a barrier view.
  */
 Node *
@@ -428,7 +435,11 @@ relata_note_aggregate(List *noted, Node *node, RelataCallPlace place)
 	return noted;
 }
 
-/* Must the plan carry this list?  It then cannot have parallel workers, which would not get it. */
+/*
+ * Does any function in a list from relata_note_aggregate() have a mark?  Then
+ * the plan must carry the list, and cannot use parallel workers, which would
+ * not get it.
+ */
 bool
 relata_aggregates_have_marks(const List *noted)
 {
@@ -449,6 +460,7 @@ pass_argument(FunctionCallInfo fcinfo, int number, RelataAxis axis)
 }
 
 PG_FUNCTION_INFO_V1(relata_pass_times);
+/* SQL function relata_internal.pass_times(): called by plans. */
 Datum
 relata_pass_times(PG_FUNCTION_ARGS)
 {
@@ -470,7 +482,11 @@ relata_pass_times(PG_FUNCTION_ARGS)
 	return PG_GETARG_DATUM(0);
 }
 
-/* Must we hear of its calls?  A worker gets a finished plan, so any function may be marked. */
+/*
+ * For needs_fmgr_hook: might a call of this function have to change the read
+ * context?  A parallel worker gets a finished plan, so there any function that
+ * may read tables counts.
+ */
 bool
 relata_calls_wants(Oid function)
 {
@@ -522,7 +538,12 @@ pass_barrier(RelataAxis axis)
 		relata_read_context_impose(axis, &time);
 }
 
-/* Enter a call's read context.  We hear of every SECURITY DEFINER function, wanted or not. */
+/*
+ * For fmgr_hook, as a call starts: save the read context, and enter the one
+ * that the call's mark asks for.  The server also calls the hook for every
+ * SECURITY DEFINER function, wanted or not.  relata_calls_end() must follow,
+ * even after an error.
+ */
 void
 relata_calls_begin(const FmgrInfo *function)
 {
@@ -560,7 +581,12 @@ relata_calls_begin(const FmgrInfo *function)
 	}
 }
 
-/* A function that returns a set is called again with no new arguments, so its times stay. */
+/*
+ * For fmgr_hook, as a call ends: restore the read context.  "returned" is false
+ * after an error.  The times that were passed to the call are restored too,
+ * because a set-returning function is called again without its arguments being
+ * computed again.
+ */
 void
 relata_calls_end(bool returned)
 {

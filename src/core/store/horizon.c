@@ -71,7 +71,10 @@ begin_scan(uint64 table_id, LOCKMODE lockmode, Snapshot snapshot)
 								 KEYS(KEY_INT8(HORIZON_TABLE_ID + 1, table_id)));
 }
 
-/* With no snapshot, the latest. */
+/*
+ * Read a table's horizon as a snapshot sees it; NULL means the latest.  If
+ * retention has removed nothing, the result allows every time.
+ */
 RelataHorizon
 relata_horizon(uint64 table_id, Snapshot snapshot)
 {
@@ -93,6 +96,7 @@ relata_horizon(uint64 table_id, Snapshot snapshot)
 	return horizon;
 }
 
+/* Delete a table's horizon, so that no time is refused on account of retention. */
 void
 relata_horizon_clear(uint64 table_id)
 {
@@ -122,8 +126,10 @@ narrow(Datum times, TimestampTz from, const List *pins)
 }
 
 /*
- * Versions that ended by one time are gone, and deleted rows that were valid until
- * another, unless they are pinned.  Either time is -infinity if none went.
+ * Record that retention has removed the versions closed by "system_from", and
+ * the deleted rows that were valid until "valid_from", except what "pins" keep.
+ * Either time is -infinity if none of that kind went.  Call this in the
+ * transaction that removes them.
  */
 void
 relata_horizon_advance(uint64 table_id, TimestampTz system_from, TimestampTz valid_from,
@@ -307,6 +313,7 @@ is_new_to_shards(FmgrInfo *function, TimestampTz time)
  * itself, and a policy, is let through.
  */
 PG_FUNCTION_INFO_V1(relata_kept_time);
+/* SQL function relata_internal.kept_time(): called by plans. */
 Datum
 relata_kept_time(PG_FUNCTION_ARGS)
 {

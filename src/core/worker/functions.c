@@ -36,6 +36,7 @@ state_name(const DatabaseState *entry, int task, int pid)
 }
 
 PG_FUNCTION_INFO_V1(relata_task_states);
+/* SQL function relata_internal.task_states(): behind the view relata.tasks. */
 Datum
 relata_task_states(PG_FUNCTION_ARGS)
 {
@@ -97,6 +98,7 @@ relata_task_named(const char *name)
 
 /* Waits for a run that starts after the call. */
 PG_FUNCTION_INFO_V1(relata_run_task);
+/* SQL function relata.run_task(): run a background task once, now, and wait for it. */
 Datum
 relata_run_task(PG_FUNCTION_ARGS)
 {

@@ -195,6 +195,7 @@ new_receipt(text *operation_id)
 
 /* The statement is the caller's, and so are its privileges and its search_path. */
 PG_FUNCTION_INFO_V1(relata_apply);
+/* SQL function relata.apply(): run a statement at most once, and return its receipt. */
 Datum
 relata_apply(PG_FUNCTION_ARGS)
 {
@@ -242,6 +243,7 @@ rank_asked(const RelataReceipt *receipt, void *argument)
 }
 
 PG_FUNCTION_INFO_V1(relata_receipt);
+/* SQL function relata.receipt(): the receipt of an operation, if it was applied. */
 Datum
 relata_receipt(PG_FUNCTION_ARGS)
 {

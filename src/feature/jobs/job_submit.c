@@ -116,6 +116,10 @@ require_room_in_queue(void)
 }
 
 PG_FUNCTION_INFO_V1(relata_submit_job);
+/*
+ * SQL function relata.submit_job(): run a query in the background, as of a
+ * system time, and store its result.
+ */
 Datum
 relata_submit_job(PG_FUNCTION_ARGS)
 {

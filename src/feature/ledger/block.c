@@ -29,7 +29,7 @@ enum
 	BLOCK_CONTENT
 };
 
-/* The blocks from "first" on, in the latest snapshot. */
+/* Begin a scan of relata.ledger from block number "first" on, with the latest snapshot. */
 RelataOwnScan *
 relata_block_scan_begin(int64 first, LOCKMODE lockmode)
 {
@@ -58,7 +58,10 @@ take_leaf(MerkleBytes *in, RelataLeaf *leaf)
 	return merkle_take(in, in->size - rest.size, &leaf->groups) && merkle_take(in, 1, &rest);
 }
 
-/* False if the scan's row is malformed.  The groups are in the current memory context. */
+/*
+ * Decode the scan's current row into *block.  Returns false if it is malformed.
+ * The leaves' groups point into a copy in the current memory context.
+ */
 bool
 relata_block_decode(const RelataOwnScan *scan, RelataBlock *block)
 {
@@ -111,8 +114,10 @@ encode(const RelataBlock *block)
 }
 
 /*
- * The caller holds the ledger's lock.  Someone else may have stored the block, or its
- * first leaves, in the meantime.  What is stored is only ever extended.
+ * Insert a block into relata.ledger, or extend the stored one.  The caller
+ * holds the ledger's lock.  Another sealer may have stored the block, or its
+ * first leaves, in the meantime.  Stored leaves are never changed: if they
+ * differ from ours, that is reported as corruption.
  */
 void
 relata_block_store(const RelataBlock *block)
@@ -141,6 +146,7 @@ relata_block_store(const RelataBlock *block)
 	CommandCounterIncrement();
 }
 
+/* Raise the error that a block of the ledger is missing or corrupt. */
 void
 relata_block_report_damage(int64 number)
 {

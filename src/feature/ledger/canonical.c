@@ -37,7 +37,10 @@ append_sized(StringInfo out, char kind, const char *data, int size)
 	appendBinaryStringInfo(out, data, size);
 }
 
-/* Text in UTF-8; or NULL if Unicode cannot express it.  SQL_ASCII is taken as it is. */
+/*
+ * Convert text in some encoding to a palloc'd UTF-8 string, or return NULL if
+ * that is not possible.  SQL_ASCII is taken as it is.
+ */
 char *
 relata_canonical_utf8(const char *text, int size, int encoding)
 {
@@ -59,7 +62,11 @@ relata_canonical_utf8(const char *text, int size, int encoding)
 	return converted;
 }
 
-/* Text that Unicode cannot express must not stop the ledger, and is kept as bytes. */
+/*
+ * Append the canonical form of text in some encoding.  Text that cannot be
+ * converted to UTF-8 must not stop the ledger, so it is appended as plain
+ * bytes.
+ */
 void
 relata_canonical_append_encoded(StringInfo out, const char *text, int size, int encoding)
 {
@@ -73,6 +80,7 @@ relata_canonical_append_encoded(StringInfo out, const char *text, int size, int 
 		append_sized(out, MERKLE_VALUE_BYTES, text, size);
 }
 
+/* Append the canonical form of a C string in the database's encoding; NULL is a SQL null. */
 void
 relata_canonical_append_text(StringInfo out, const char *text)
 {
@@ -105,6 +113,7 @@ append_bytea(StringInfo out, RelataCanonical *how, Datum value)
 	append_sized(out, MERKLE_VALUE_BYTES, VARDATA_ANY(bytes), (int) VARSIZE_ANY_EXHDR(bytes));
 }
 
+/* Look up how values of a type are made canonical, for relata_canonical_append(). */
 RelataCanonical *
 relata_canonical_for(Oid type)
 {
@@ -126,6 +135,7 @@ relata_canonical_for(Oid type)
 	return how;
 }
 
+/* Append the canonical form of a value.  The caller has called relata_text_settings_pin(). */
 void
 relata_canonical_append(StringInfo out, RelataCanonical *how, Datum value, bool isnull)
 {

@@ -13,6 +13,7 @@
 #include "feature/ledger/origin.h"
 #include "feature/ledger/signing.h"
 
+/* Append bytes in base64, with no line breaks. */
 void
 relata_append_base64(StringInfo out, const void *data, size_t size)
 {
@@ -20,7 +21,7 @@ relata_append_base64(StringInfo out, const void *data, size_t size)
 	out->len += (int) strlen(merkle_base64_encode(data, size, out->data + out->len));
 }
 
-/* A checkpoint of all that the ledger has, as text for the client. */
+/* Make and sign a checkpoint of all the leaves that "ledger" has, as text for the client. */
 char *
 relata_checkpoint_sign(RelataLedger *ledger)
 {
@@ -37,8 +38,11 @@ relata_checkpoint_sign(RelataLedger *ledger)
 }
 
 /*
- * The user vouches for a checkpoint by having kept it.  So it may be signed by a key
- * that this server never had, as after a restore.
+ * Parse a checkpoint that the user gave.  Raises an error if it is malformed,
+ * or if its signature by one of our keys does not match.
+ *
+ * A signature by an unknown key is accepted, as it must be after a restore on
+ * another server: the user vouches for a checkpoint by having kept it.
  */
 MerkleCheckpoint
 relata_checkpoint_read(const char *note)
@@ -63,7 +67,10 @@ relata_checkpoint_read(const char *note)
 	return checkpoint;
 }
 
-/* Read a checkpoint that this ledger once had. */
+/*
+ * Like relata_checkpoint_read(), but also raise an error unless this ledger
+ * once had that root.
+ */
 MerkleCheckpoint
 relata_checkpoint_require_of(RelataLedger *ledger, const char *note)
 {

@@ -244,6 +244,12 @@ check_size(Walk *walk)
 								  ""));
 }
 
+/*
+ * Go through the stored leaves and those that "entries" gives, in order of
+ * stamp, and report each difference to comparison->faults.  The tree is also
+ * checked against the checkpoint, if there is one.  All entries must have been
+ * added; this consumes them.
+ */
 void
 relata_compare(const RelataComparison *comparison, RelataEntries *entries)
 {

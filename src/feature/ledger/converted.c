@@ -14,14 +14,17 @@
 #include "core/clock/clock.h"
 #include "feature/ledger/converted.h"
 
-/* A column's id is its first slot. */
+/* Has a change of type moved this column to another slot?  Its id is its first slot. */
 bool
 relata_column_was_retyped(const RelataRevisionColumn *column)
 {
 	return column->slot != column->id;
 }
 
-/* Those of committed revisions. */
+/*
+ * List, as RelataConvertedSlot, the slots that a committed change of type
+ * filled with converted copies, each with the revision that did so.
+ */
 List *
 relata_converted_slots(const List *revisions)
 {

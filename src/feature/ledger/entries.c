@@ -46,7 +46,7 @@ struct RelataEntries
 	StringInfoData groups;
 };
 
-/* For the commits in (after, until]. */
+/* Begin to collect the entries of the commits with stamps in (after, until]. */
 RelataEntries *
 relata_entries_begin(TimestampTz after, TimestampTz until)
 {
@@ -62,6 +62,7 @@ relata_entries_begin(TimestampTz after, TimestampTz until)
 	return entries;
 }
 
+/* Release the sort, and free the collection. */
 void
 relata_entries_end(RelataEntries *entries)
 {
@@ -70,13 +71,14 @@ relata_entries_end(RelataEntries *entries)
 	pfree(entries);
 }
 
-/* Want fewer commits.  Nothing of the later ones may have been added. */
+/* Lower the last stamp that is wanted.  No entry of a later commit may have been added. */
 void
 relata_entries_stop_at(RelataEntries *entries, TimestampTz until)
 {
 	entries->until = until;
 }
 
+/* Is the commit with this stamp among those being collected? */
 bool
 relata_entries_want(const RelataEntries *entries, TimestampTz stamp)
 {
@@ -99,7 +101,7 @@ get_word(const uint8 *place)
 	return pg_ntoh64(value);
 }
 
-/* Ignores an entry of a commit that is not wanted. */
+/* Add the hash of one entry, in any order.  It is ignored if its commit is not wanted. */
 void
 relata_entries_add(RelataEntries *entries, RelataEntryKey key, MerkleHash hash)
 {
@@ -164,7 +166,10 @@ put_group(StringInfo out, const RelataGroup *group)
 	appendBinaryStringInfo(out, (char *) bytes, (int) (end - bytes));
 }
 
-/* They come in order of table and kind. */
+/*
+ * Read the next group off a leaf's encoded groups, which are in order of table
+ * and kind.  Returns false at the end, or if they are malformed.
+ */
 bool
 relata_group_take(MerkleBytes *groups, RelataGroup *group)
 {
@@ -193,8 +198,10 @@ show_witness(RelataWitness *witness, const MerkleHash *hash)
 }
 
 /*
- * Ends the adding.  The leaf's groups are good until the next call.  Each of the
- * witnesses learns the path of its entry.
+ * Compute the leaf of the next commit, in order of stamp, or return false at
+ * the end.  No entry may be added after the first call.  The leaf's groups are
+ * valid until the next call.  Each RelataWitness in "witnesses" collects the
+ * path from its entry to the commit's root, for a proof.
  */
 bool
 relata_entries_next_leaf(RelataEntries *entries, RelataLeaf *leaf, const List *witnesses)

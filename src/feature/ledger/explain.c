@@ -363,7 +363,11 @@ read_commit(void *argument)
 	relata_entries_end(entries);
 }
 
-/* As relata_apart().  Returns false if the data is damaged, which verify reports elsewhere. */
+/*
+ * Run "work" as relata_apart() does.  Returns false if it failed on damaged
+ * data, which relata.verify() reports elsewhere.  A transient error, such as a
+ * cancel, is raised again.
+ */
 bool
 relata_read_apart(void (*work)(void *argument), void *argument)
 {
@@ -449,8 +453,9 @@ guess_and_confirm(const RelataLeaf *sealed, const RelataLeaf *found)
 }
 
 /*
- * Given two leaves that differ, the one that was sealed and the one that the data gives: NULL,
- * unless flaws account for all of the difference.  The result is in the caller's memory.
+ * Try to explain why the leaf that was sealed differs from the one that the
+ * data gives.  Returns NULL unless flaws of release 1.0 account for all of the
+ * difference.  The result is in the caller's memory context.
  */
 RelataExplanation *
 relata_explain(const RelataLeaf *sealed, const RelataLeaf *found)

@@ -29,6 +29,7 @@ struct RelataFaults
 	MemoryContext row_context;
 };
 
+/* Set up a set-returning function's result, to receive the rows of relata_fault(). */
 RelataFaults *
 relata_faults_begin(FunctionCallInfo fcinfo)
 {
@@ -57,7 +58,11 @@ table_name(uint64 table_id)
 	return name;
 }
 
-/* "table_id" may be 0.  "fault" is a few words, and "detail" a sentence. */
+/*
+ * Report one fault as a row of relata.verify().  "table_id" is 0 and "stamp" is
+ * RELATA_NO_COMMIT if they do not apply.  "fault" is a few words, and "detail"
+ * a sentence.
+ */
 void
 relata_fault(RelataFaults *faults, uint64 table_id, TimestampTz stamp, const char *fault,
 			 const char *detail)
@@ -74,7 +79,11 @@ relata_fault(RelataFaults *faults, uint64 table_id, TimestampTz stamp, const cha
 	MemoryContextReset(faults->row_context);
 }
 
-/* Report what damaged data can cause.  A cancel, a lack of space and the like are raised again. */
+/*
+ * Report a caught error as the fault "unreadable" and free it, if damaged data
+ * can cause it.  Any other error, such as a cancel or a full disk, is raised
+ * again.
+ */
 void
 relata_fault_from_error(RelataFaults *faults, uint64 table_id, TimestampTz stamp, ErrorData *error)
 {

@@ -34,6 +34,7 @@ struct RelataFlawReport
 	int virtual_columns;
 };
 
+/* Begin a report of flaws, whose rows go to "faults". */
 RelataFlawReport *
 relata_flaw_report_begin(RelataFaults *faults)
 {
@@ -43,7 +44,10 @@ relata_flaw_report_begin(RelataFaults *faults)
 	return report;
 }
 
-/* For a commit whose leaves differ.  Returns true if flaws account for that, and are reported. */
+/*
+ * Try to explain by flaws why a commit's two leaves differ.  If they do, report
+ * them and return true; otherwise the caller must report the difference.
+ */
 bool
 relata_flaw_report_commit(RelataFlawReport *report, const RelataLeaf *sealed,
 						  const RelataLeaf *found)
@@ -91,8 +95,9 @@ trace_table(void *argument)
 }
 
 /*
- * For the leaf of the provisional time.  Returns true if it has just rows that commits are short
- * of.
+ * Check the leaf made of versions that have the provisional time.  Returns true
+ * if it consists only of rows that lost their stamps, and that logged commits
+ * are missing; that is a flaw and not tampering.
  */
 bool
 relata_flaw_report_unstamped(RelataFlawReport *report, const RelataLeaf *found)

@@ -179,8 +179,10 @@ read_table(void *argument)
 }
 
 /*
- * The commits in (after, until], which must all be stable, or as many of the first as
- * make a slice of work.  That is at least one, if there is any.
+ * Collect the entries of the commits in (after, until], all of which must be
+ * stable.  To bound the work, it may cover only the first of them, but at least
+ * one if there is any.  Each table is locked only while it is read.  The caller
+ * ends the result with relata_entries_end().
  */
 RelataEntries *
 relata_gather_commits(TimestampTz after, TimestampTz until)

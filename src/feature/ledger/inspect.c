@@ -142,7 +142,10 @@ inspect_version(RelataTableReading *reading, RelataVersionScan *scan, TimestampT
 	}
 }
 
-/* To read a whole table, and report these faults on the way. */
+/*
+ * Set up the reading of a whole table for relata_table_gather(), so that each
+ * version is also checked as this file describes.  Faults go to "faults".
+ */
 RelataInspection
 relata_inspection(uint64 table_id, RelataFaults *faults)
 {

@@ -165,7 +165,10 @@ print_part(Datum value, Oid type, void *sealing)
 								 sort_list(text, ", ", compare_lengths);
 }
 
-/* This needs relata_text_settings_pin(), and leaks into the current memory context. */
+/*
+ * Return a value's text as the ledger seals it.  The caller has called
+ * relata_text_settings_pin().  Leaks into the current memory context.
+ */
 char *
 relata_lasting_text(Datum value, Oid type, RelataSealing sealing)
 {

@@ -61,7 +61,10 @@ fetch_block(RelataLedger *ledger, int64 number)
 	return ledger->fetched;
 }
 
-/* Good until the ledger is next read. */
+/*
+ * Return the leaf with this index, which must exist.  It is valid until the
+ * ledger is next read.
+ */
 const RelataLeaf *
 relata_ledger_leaf(RelataLedger *ledger, uint64 index)
 {
@@ -69,7 +72,10 @@ relata_ledger_leaf(RelataLedger *ledger, uint64 index)
 				->leaves[index % RELATA_BLOCK_LEAVES];
 }
 
-/* A MerkleSubtree. */
+/*
+ * Return the hash of the complete subtree with this level and index.  This is a
+ * MerkleSubtree callback, whose "source" is a RelataLedger.
+ */
 MerkleHash
 relata_ledger_subtree(void *source, int level, uint64_t index)
 {
@@ -83,6 +89,7 @@ relata_ledger_subtree(void *source, int level, uint64_t index)
 	return merkle_tree_root(&tree);
 }
 
+/* Search for the leaf of the commit with this stamp, and set *index.  False if it has none. */
 bool
 relata_ledger_find(RelataLedger *ledger, TimestampTz stamp, uint64 *index)
 {
@@ -103,7 +110,12 @@ relata_ledger_find(RelataLedger *ledger, TimestampTz stamp, uint64 *index)
 	return false;
 }
 
-/* It lives in the current memory context. */
+/*
+ * Load the ledger as it is stored now, into the current memory context.  There
+ * is nothing to close.  Commits that are then sealed through it are stored only
+ * if the transaction may write and the user has the privileges of the
+ * database's owner.
+ */
 RelataLedger *
 relata_ledger_open(void)
 {
@@ -202,7 +214,10 @@ append(RelataLedger *ledger, RelataLeaf leaf)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Seal some of the commits up to a stable time.  False if none was left. */
+/*
+ * Add leaves for the next commits up to "until", which must be stable.  One
+ * call does a bounded amount of work.  Returns false if no commit was left.
+ */
 bool
 relata_ledger_seal_slice(RelataLedger *ledger, TimestampTz until)
 {
@@ -222,7 +237,10 @@ relata_ledger_seal_slice(RelataLedger *ledger, TimestampTz until)
 	return ledger->tree.size > size;
 }
 
-/* A ledger with every commit that ended before this call. */
+/*
+ * Open the ledger and seal every commit that ended before this call, first
+ * waiting for the stable time to cover them.  Raises an error in a mirror.
+ */
 RelataLedger *
 relata_ledger_seal_all(void)
 {

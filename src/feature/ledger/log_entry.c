@@ -18,7 +18,11 @@
 #include "feature/ledger/canonical.h"
 #include "feature/ledger/log_entry.h"
 
-/* It has only the record's digest, which erasure keeps. */
+/*
+ * Return the hash of a provenance record's entry, and append its bytes to
+ * "copy" unless that is NULL.  The entry has only the record's digest, which
+ * erasure keeps.
+ */
 MerkleHash
 relata_encode_record(const RelataRecord *record, StringInfo copy)
 {
@@ -30,7 +34,7 @@ relata_encode_record(const RelataRecord *record, StringInfo copy)
 	return merkle_leaf_hash(bytes, sizeof(bytes));
 }
 
-/* Add one row of the commit log, and its records.  This leaks. */
+/* Add the entries for one row of the commit log and its records.  Leaks memory. */
 void
 relata_commit_gather(RelataEntries *entries, const RelataCommit *commit)
 {
@@ -94,6 +98,7 @@ encode_event(StringInfo out, const RelataOwnScan *scan)
 	return key;
 }
 
+/* Add the entries of the event log's rows later than "after", as far as they are wanted. */
 void
 relata_events_gather(RelataEntries *entries, TimestampTz after, Snapshot snapshot)
 {
@@ -110,7 +115,10 @@ relata_events_gather(RelataEntries *entries, TimestampTz after, Snapshot snapsho
 	relata_own_scan_end(scan);
 }
 
-/* Find an event of a commit, and give the bytes of its entry. */
+/*
+ * Find a commit's event with this kind and detail, and put the bytes of its
+ * entry in "out".  Returns false if there is none.
+ */
 bool
 relata_encode_event(TimestampTz stamp, const char *kind, const char *detail, StringInfo out)
 {
@@ -128,7 +136,10 @@ relata_encode_event(TimestampTz stamp, const char *kind, const char *detail, Str
 	return found;
 }
 
-/* Returns pointers to the ids of the tables that have a revision among those added. */
+/*
+ * Add the entries of the schema revisions that the wanted commits made.
+ * Returns the ids of their tables, as pointers to uint64.
+ */
 List *
 relata_revisions_gather(RelataEntries *entries, Snapshot snapshot)
 {

@@ -46,7 +46,11 @@ publish_mark(void)
 				 errmsg("could not write file \"%s\": %m", MARK_FILE)));
 }
 
-/* As the server starts.  It never writes to PG_VERSION, and no copy can keep a file's ctime. */
+/*
+ * Compute the mark that tells this copy of the data directory from any other,
+ * as the server starts.  It is the inode and ctime of PG_VERSION: the server
+ * never writes to that file, and no copy can keep a file's ctime.
+ */
 void
 relata_origin_start(bool in_recovery)
 {

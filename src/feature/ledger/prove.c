@@ -166,6 +166,11 @@ require_covered(const Goal *goal, TimestampTz stamp)
 						 "itself is covered from its first write.")));
 }
 
+/*
+ * Return a proof that the commit with this stamp has an event with this kind
+ * and detail.  It leads to "checkpoint", or to a new one if that is NULL.  No
+ * privileges are checked here.
+ */
 char *
 relata_prove_event(TimestampTz stamp, const char *kind, const char *detail, const char *checkpoint)
 {

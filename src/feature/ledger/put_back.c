@@ -211,7 +211,11 @@ mend_relation(PutBack *work, Oid relid)
 	table_close(rel, NoLock);
 }
 
-/* The caller owns the table, and holds an exclusive lock on it and its partitions. */
+/*
+ * Restore the sealed values and stamps of a table's flawed versions, calling
+ * "visit" for those that it changes.  The caller owns the table, and holds an
+ * exclusive lock on it and its partitions.
+ */
 void
 relata_put_back(const RelataTable *table, RelataPutBackVisitor visit, void *argument)
 {

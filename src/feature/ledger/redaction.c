@@ -76,8 +76,9 @@ relata_redaction_begin(const RelataStoredTable *table, const Bitmapset *column_i
 }
 
 /*
- * Deal with the scan's version.  If any version of a row is added, all of them must be, from one
- * scan.  This leaks into the current memory context.
+ * Give the scan's current version its new secret.  If "loses_values", also
+ * leave its trace and erase the columns.  If any version of a row is added, all
+ * of them must be, from one scan.  Leaks into the current memory context.
  */
 void
 relata_redaction_add(RelataRedaction *redaction, RelataVersionScan *scan, bool loses_values)
@@ -87,7 +88,10 @@ relata_redaction_add(RelataRedaction *redaction, RelataVersionScan *scan, bool l
 	relata_version_scan_change(scan, &redaction->change, loses_values);
 }
 
-/* Call this once the scan has ended, in the same subtransaction. */
+/*
+ * Write the last traces, and free the redaction.  Call this once the scan has
+ * ended, in the same subtransaction.
+ */
 void
 relata_redaction_end(RelataRedaction *redaction)
 {

@@ -151,7 +151,11 @@ write_batch(RelataRemoval *removal)
 		relata_at_stamp(stamp_batches, NULL);
 }
 
-/* The settings that text depends on are pinned until the end. */
+/*
+ * Begin to record the traces of versions that are removed from a table.  The
+ * settings that output functions depend on are pinned until
+ * relata_removal_end().
+ */
 RelataRemoval *
 relata_removal_begin(const RelataStoredTable *table)
 {
@@ -236,6 +240,7 @@ relata_removal_add_superseded(RelataRemoval *removal, RelataVersionScan *scan)
 	add_trace(removal, scan, trace);
 }
 
+/* Write the last batch of traces, restore the settings, and free the removal. */
 void
 relata_removal_end(RelataRemoval *removal)
 {
@@ -378,7 +383,11 @@ cover_superseded(const RelataTrace *trace, void *argument)
 		*rows = (RelataIdRange){Min(rows->first, trace->row_id), Max(rows->last, trace->row_id)};
 }
 
-/* Add the entries of the removals themselves.  "visit" may be NULL. */
+/*
+ * Add an entry for each batch of traces that a wanted commit later than "after"
+ * wrote.  For a batch of redacted versions, "visit" is called with the range of
+ * their row ids, unless it is NULL.
+ */
 void
 relata_removals_gather(RelataEntries *entries, TimestampTz after, Snapshot snapshot,
 					   RelataRedactionVisitor visit, void *argument)

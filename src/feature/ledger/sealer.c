@@ -76,6 +76,7 @@ relata_sealed_until(void)
 	return relata_ledger_open()->until;
 }
 
+/* Define relata.ledger_delay, and register the task.  Called at library load. */
 void
 relata_sealer_init(void)
 {
@@ -93,6 +94,7 @@ relata_sealer_init(void)
 }
 
 PG_FUNCTION_INFO_V1(relata_ledger_status);
+/* SQL function relata.ledger_status(): how far the ledger is behind the commits. */
 Datum
 relata_ledger_status(PG_FUNCTION_ARGS)
 {

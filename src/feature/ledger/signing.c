@@ -204,8 +204,12 @@ make_first_key(void)
 }
 
 /*
- * A key in the data directory is made before any base backup can be taken, so that every standby
- * has it.  One that lacked it would make another when promoted, and pg_rewind would spread that.
+ * As the server starts, compute its origin, and make its first signing key if
+ * that is to be in the data directory.
+ *
+ * The key must exist before any base backup can be taken, so that every standby
+ * has it.  One that lacked it would make another when promoted, and pg_rewind
+ * would spread that.
  */
 void
 relata_signing_start_server(void)
@@ -219,6 +223,7 @@ relata_signing_start_server(void)
 		make_first_key();
 }
 
+/* Define relata.signing_key_file.  Called at library load. */
 void
 relata_signing_init(void)
 {
@@ -300,7 +305,7 @@ relata_note_for_client(MerkleBytes note)
 	return escaped(with_dash(note, MERKLE_DASH));
 }
 
-/* A note as a user gave it, in the bytes that were signed. */
+/* Convert a note that a user gave back to the bytes that were signed. */
 MerkleBytes
 relata_note_bytes(const char *note)
 {

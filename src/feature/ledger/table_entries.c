@@ -35,7 +35,12 @@ relata_apart(void (*work)(void *argument), void *argument)
 	return relata_try(RELATA_TRY_AND_FREE, work, argument);
 }
 
-/* Gives a registered snapshot that is newer than the locks, so no rewrite hides rows from it. */
+/*
+ * Lock a table, its partitions and its history for reading, and return it; NULL
+ * if it is gone.  Either way *snapshot is set to a registered snapshot, which
+ * the caller unregisters.  It is taken after the locks, so no table rewrite can
+ * hide rows from it.
+ */
 RelataStoredTable *
 relata_lock_stored_table(uint64 table_id, Snapshot *snapshot)
 {
@@ -133,6 +138,11 @@ add_stored(RelataTableReading *reading, Snapshot snapshot)
 	relata_version_scan_end(scan);
 }
 
+/*
+ * Add the entries of one table's versions, as "reading" selects them, including
+ * those of which only traces are left.  This locks the table and takes a new
+ * snapshot; run it under relata_apart() to give the locks up afterwards.
+ */
 void
 relata_table_gather(RelataEntries *entries, RelataTableReading *reading)
 {

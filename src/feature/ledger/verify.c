@@ -147,6 +147,10 @@ warn_of_uncovered(void)
 }
 
 PG_FUNCTION_INFO_V1(relata_verify);
+/*
+ * SQL function relata.verify(): a row for each way in which the database
+ * differs from its ledger, or from a checkpoint.
+ */
 Datum
 relata_verify(PG_FUNCTION_ARGS)
 {

@@ -46,8 +46,11 @@ struct RelataEncoder
 };
 
 /*
- * A table arrives with its first revision.  That is its creation, unless it was
- * restored without the logs, and then it brings versions whose commits were elsewhere.
+ * Set up the state for finding which commits a table's versions belong to.
+ *
+ * A table "arrives" in the ledger with its first revision.  That is its
+ * creation, unless it was restored without the logs; then it brings versions
+ * whose commits were in another database, and they count as of its arrival.
  */
 RelataDating
 relata_dating(uint64 table_id, const List *revisions)
@@ -58,6 +61,11 @@ relata_dating(uint64 table_id, const List *revisions)
 										 RELATA_PROVISIONAL};
 }
 
+/*
+ * Return the stamp of the commit that has a version's opening entry.  That is
+ * its system_from, or the stamp of the import that loaded it, but no earlier
+ * than the table's arrival.
+ */
 TimestampTz
 relata_opening_commit(RelataDating *dating, const RelataTrace *trace)
 {
@@ -73,7 +81,11 @@ relata_opening_commit(RelataDating *dating, const RelataTrace *trace)
 	return dating->import_commit;
 }
 
-/* Infinity if it is not closed.  A version may have been closed already when it was loaded. */
+/*
+ * Return the stamp of the commit that has a version's closing entry, or
+ * infinity if it is not closed.  A version that was closed already when it was
+ * loaded has both entries in one commit.
+ */
 TimestampTz
 relata_closing_commit(RelataDating *dating, const RelataTrace *trace)
 {
@@ -82,7 +94,7 @@ relata_closing_commit(RelataDating *dating, const RelataTrace *trace)
 	return Max(trace->system_to, opening);
 }
 
-/* All but the hashes. */
+/* Make the trace of a version, with all but its hashes filled in. */
 RelataTrace
 relata_trace(const RelataVersion *version)
 {
@@ -126,6 +138,10 @@ relata_sealing(RelataDating *dating, const List *revisions, const RelataVersion 
 	return sealing;
 }
 
+/*
+ * Prepare to compute the entries of a table's versions.  The caller must have
+ * called relata_text_settings_pin() before it encodes any.
+ */
 RelataEncoder *
 relata_encoder_begin(const RelataStoredTable *table)
 {
@@ -147,6 +163,7 @@ relata_encoder_begin(const RelataStoredTable *table)
 	return encoder;
 }
 
+/* Free an encoder. */
 void
 relata_encoder_end(RelataEncoder *encoder)
 {
@@ -175,7 +192,7 @@ make_room(RelataEncoder *encoder, void *array, int *count, int index)
 	return larger;
 }
 
-/* What a reader of a proof needs to make sense of the values. */
+/* Append a revision's table name, and its columns' names and types, as a proof shows them. */
 void
 relata_encode_shape(const RelataRevision *revision, StringInfo out)
 {
@@ -310,7 +327,10 @@ hash_piece(RelataEncoder *encoder, MerkleHasher *hasher, StringInfo copy)
 	MemoryContextReset(encoder->row_context);
 }
 
-/* Returns the entry's hash, and appends its bytes to "copy" unless that is NULL. */
+/*
+ * Return the hash of the opening entry of the scan's current version, and
+ * append the entry's bytes to "copy" unless that is NULL.
+ */
 MerkleHash
 relata_encode_opening(RelataEncoder *encoder, RelataVersionScan *scan, StringInfo copy)
 {
@@ -331,7 +351,10 @@ relata_encode_opening(RelataEncoder *encoder, RelataVersionScan *scan, StringInf
 	return merkle_hash_end(&hasher);
 }
 
-/* Give the trace its conversions, which are good until the next call. */
+/*
+ * Hash the converted copies that changes of type gave the scan's current
+ * version, and list them in its trace.  The list is valid until the next call.
+ */
 void
 relata_encode_conversions(RelataEncoder *encoder, RelataVersionScan *scan, RelataTrace *trace)
 {
@@ -395,6 +418,10 @@ relata_encoder_value_is(RelataEncoder *encoder, RelataVersionScan *scan, int32 s
 	return same;
 }
 
+/*
+ * Return the hash of a closed version's closing entry, and append the entry's
+ * bytes to "copy" unless that is NULL.
+ */
 MerkleHash
 relata_encode_closing(uint64 table_id, const RelataTrace *trace, StringInfo copy)
 {

@@ -314,7 +314,11 @@ reaches_ended_rows(const PlannerInfo *root)
 		   ExecFindJunkAttributeInTlist(root->parse->targetList, PORTION_TAG) != InvalidAttrNumber;
 }
 
-/* A row may have ended before its column was made NOT NULL. */
+/*
+ * Make the planner forget a relation's NOT NULL constraints, in a portion write
+ * that reaches ended rows.  A row may have ended before its column was made NOT
+ * NULL.
+ */
 void
 relata_ended_scan_allow_nulls(PlannerInfo *root, RelOptInfo *rel)
 {
@@ -346,6 +350,7 @@ relata_ended_scan_add_paths(PlannerInfo *root, RelOptInfo *rel, Index rti)
 		((IndexOptInfo *) lfirst(cell))->unique = false;
 }
 
+/* Register this scan's methods.  Called at library load. */
 void
 relata_ended_scan_init(void)
 {

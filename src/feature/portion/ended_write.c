@@ -47,6 +47,10 @@ struct RelataEndedWriter
 	TupleTableSlot *new;
 };
 
+/*
+ * Prepare to write a statement's ended rows, and take RowExclusiveLock on
+ * history.  "assigned" names the columns that an UPDATE sets.
+ */
 RelataEndedWriter *
 relata_ended_begin(RelataPieces *pieces, List *assigned)
 {
@@ -80,7 +84,11 @@ use_leaf(RelataEndedWriter *writer, ResultRelInfo *leaf)
 	writer->new = ExecGetTriggerNewSlot(writer->estate, leaf);
 }
 
-/* Close a version that we have locked.  Returns false if this statement already has. */
+/*
+ * Close the ended version at "tid" in history, which the caller has locked, and
+ * make it the row that is being cut.  One that this transaction wrote is
+ * deleted instead.  Returns false if this statement has closed it already.
+ */
 bool
 relata_ended_close(RelataEndedWriter *writer, ResultRelInfo *leaf, ItemPointer tid)
 {
@@ -265,6 +273,7 @@ relata_ended_write(RelataEndedWriter *writer, TupleTableSlot *match, bool first)
 	return ExecProject(returning);
 }
 
+/* Release the writer's resources.  The lock on history is kept until the transaction ends. */
 void
 relata_ended_end(RelataEndedWriter *writer)
 {

@@ -32,7 +32,7 @@
 static TransactionId counted_transaction = InvalidTransactionId;
 static int locks_taken;
 
-/* The first timeline key, or NULL. */
+/* Return the key whose values writers lock: the table's first timeline key, or NULL. */
 const RelataKey *
 relata_locking_key(Oid relid)
 {
@@ -42,7 +42,11 @@ relata_locking_key(Oid relid)
 	return NULL;
 }
 
-/* Add the key that is in some consecutive columns of a slot. */
+/*
+ * Add the hash of a key, which is in "ncolumns" consecutive columns of a slot,
+ * to a sorted set.  A set that grows too large turns into one that stands for
+ * all keys.
+ */
 void
 relata_key_set_add(RelataKeySet *set, TupleTableSlot *slot, AttrNumber first, int ncolumns)
 {
@@ -90,7 +94,11 @@ acquire(Oid root, uint32 hash, uint16 kind, LOCKMODE mode, bool may_wait)
 	return true;
 }
 
-/* Returns true if it had to wait. */
+/*
+ * Lock the keys of a set until the transaction ends, in order of hash.  "root"
+ * is the table.  Unless "may_wait", a lock that is not free is skipped.
+ * Returns true if it had to wait.
+ */
 bool
 relata_key_set_lock(RelataKeySet *set, Oid root, bool may_wait)
 {

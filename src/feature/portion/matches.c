@@ -74,7 +74,11 @@ begin_sort(RelataMatches *matches, PlanState *plan)
 											 &TTSOpsMinimalTuple);
 }
 
-/* Run the plan to its end.  "slot" is a virtual one, in which matches will be given back. */
+/*
+ * Run the plan below a ModifyTable to its end, and sort the rows that it finds.
+ * Nothing is locked yet.  "slot" is a virtual slot, in which the matches will
+ * be returned.
+ */
 RelataMatches *
 relata_matches_find(ModifyTableState *modify, PlanState *plan, TupleTableSlot *slot)
 {
@@ -119,6 +123,10 @@ relata_matches_rewind(RelataMatches *matches, bool ended)
 		tuplesort_rescan(matches->sort);
 }
 
+/*
+ * Fetch the next match of the kind that relata_matches_rewind() chose, or
+ * return false.  Its slot is valid until the next call.
+ */
 bool
 relata_matches_next(RelataMatches *matches, RelataMatch *match)
 {
@@ -153,6 +161,7 @@ relata_matches_next(RelataMatches *matches, RelataMatch *match)
 	return true;
 }
 
+/* Are the two matches portions of the same tuple? */
 bool
 relata_match_same_row(const RelataMatch *a, const RelataMatch *b)
 {
@@ -264,9 +273,12 @@ holds_any_row(RelataMatches *matches)
 }
 
 /*
+ * Lock the keys of all matches, then the live rows, then the ended ones in
+ * history.
+ *
  * Returns false if the matches are out of date, because another transaction has
- * changed one of the rows.  At READ COMMITTED they also are if one made us wait for
- * a key, to which it may have added rows.
+ * changed one of the rows.  At READ COMMITTED they also count as out of date if
+ * we had to wait for a key, since its holder may have added rows.
  */
 bool
 relata_matches_lock(RelataMatches *matches)
@@ -287,6 +299,7 @@ relata_matches_lock(RelataMatches *matches)
 	return current;
 }
 
+/* Release the sort of the matches. */
 void
 relata_matches_end(RelataMatches *matches)
 {

@@ -170,6 +170,7 @@ find_and_lock(PortionState *state)
 	return current;
 }
 
+/* Raise the serialization failure of a portion write whose rows another transaction changed. */
 void
 relata_portion_conflict(void)
 {
@@ -354,7 +355,10 @@ create_state(CustomScan *plan)
 static const CustomScanMethods scan_methods = {.CustomName = "RelataPortion",
 											   .CreateCustomScanState = create_state};
 
-/* The node for a finished plan, whose first columns are values for the "assigned" names. */
+/*
+ * Make our plan node, on top of the finished plan that finds the rows.  That
+ * plan's first columns are the new values of the columns named in "assigned".
+ */
 Plan *
 relata_portion_node(Plan *matches, List *assigned)
 {
@@ -380,7 +384,7 @@ relata_portion_node(Plan *matches, List *assigned)
 	return plan;
 }
 
-/* Is it a ModifyTable that our node feeds? */
+/* Is this plan a ModifyTable with our node directly below it? */
 bool
 relata_has_portion_node(const Plan *plan)
 {
@@ -388,6 +392,7 @@ relata_has_portion_node(const Plan *plan)
 		   ((const CustomScan *) outerPlan(plan))->methods == &scan_methods;
 }
 
+/* Is it also a write of portions, and not of whole rows that our node merely locks? */
 bool
 relata_is_portion_write(const Plan *plan)
 {
@@ -396,7 +401,12 @@ relata_is_portion_write(const Plan *plan)
 			   InvalidAttrNumber;
 }
 
-/* Prepare the node under a ModifyTable that has not yet run. */
+/*
+ * Connect our node to its ModifyTable, which has been initialized and has not
+ * yet run.  For a portion write this also replaces the ModifyTable's
+ * ExecProcNode, so that ended rows can follow it.  Pieces will be stored under
+ * "piece_command".
+ */
 void
 relata_portion_take_over(PlanState *modify, CommandId piece_command)
 {
@@ -410,13 +420,18 @@ relata_portion_take_over(PlanState *modify, CommandId piece_command)
 		ExecSetExecProcNode(modify, run_statement);
 }
 
-/* Returns false if the rows that the statement's snapshot shows are out of date. */
+/*
+ * Find and lock all rows of a ModifyTable that has been through
+ * relata_portion_take_over().  Returns false if those that the statement's
+ * snapshot shows are out of date; it must then start again or fail.
+ */
 bool
 relata_portion_lock(PlanState *modify)
 {
 	return find_and_lock((PortionState *) outerPlanState(modify));
 }
 
+/* Register the node, and tell the access method of portion deletes.  Called at library load. */
 void
 relata_portion_node_init(void)
 {

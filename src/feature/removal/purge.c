@@ -166,6 +166,7 @@ purge(List *relids)
 }
 
 PG_FUNCTION_INFO_V1(relata_purge);
+/* SQL function relata.purge(): empty a live or retired table, past and all. */
 Datum
 relata_purge(PG_FUNCTION_ARGS)
 {
@@ -173,6 +174,7 @@ relata_purge(PG_FUNCTION_ARGS)
 }
 
 PG_FUNCTION_INFO_V1(relata_purge_all);
+/* SQL function relata.purge(): empty a live or retired table, past and all. */
 Datum
 relata_purge_all(PG_FUNCTION_ARGS)
 {

@@ -41,6 +41,7 @@ struct RelataRecordUses
 	TimestampTz import_stamp;
 };
 
+/* Begin to collect which provenance records a table's erased versions used. */
 RelataRecordUses *
 relata_record_uses_begin(uint64 table_id)
 {
@@ -84,6 +85,7 @@ add_use(RelataRecordUses *uses, TimestampTz stamp, uint32 number)
 		uses->uses[uses->count++] = (Use){stamp, number};
 }
 
+/* Note the records of the writes that opened and closed a version which is being erased. */
 void
 relata_record_uses_add(RelataRecordUses *uses, const RelataVersion *version)
 {

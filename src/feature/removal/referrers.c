@@ -330,6 +330,7 @@ relata_referred_keys(const RelataReference *reference, const List *parents)
 	return keys;
 }
 
+/* Free what relata_referred_keys() collected. */
 void
 relata_referred_keys_end(RelataReferredKeys *keys)
 {

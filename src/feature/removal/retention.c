@@ -186,6 +186,7 @@ expire(Oid relid)
 }
 
 PG_FUNCTION_INFO_V1(relata_expire);
+/* SQL function relata.expire(): remove now the versions that are past the table's retention. */
 Datum
 relata_expire(PG_FUNCTION_ARGS)
 {
@@ -293,6 +294,7 @@ run_retention(void)
 	return TimestampDifferenceMilliseconds(GetCurrentTimestamp(), earliest);
 }
 
+/* Register the task that removes expired versions.  Called at library load. */
 void
 relata_retention_init(void)
 {
