@@ -16,6 +16,7 @@
 #include "compat.h"
 #include "core/audit/purpose.h"
 #include "core/audit/reads.h"
+#include "core/base/support.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/tables.h"
 #include "core/provenance/settings.h"
@@ -133,8 +134,7 @@ run_with_workers(RelataExecution *execution)
 	if (execution->query->plannedstmt->parallelModeNeeded && relata_statement_purpose != NULL)
 	{
 		guc_level = NewGUCNestLevel();
-		set_config_option("relata.purpose", relata_statement_purpose, PGC_USERSET, PGC_S_SESSION,
-						  GUC_ACTION_SAVE, true, 0, false);
+		relata_set_config("relata.purpose", relata_statement_purpose, GUC_ACTION_SAVE);
 	}
 	relata_execution_run(execution);
 	if (guc_level != 0)
@@ -178,11 +178,9 @@ table_read(const RTEPermissionInfo *needed)
 static bool
 has_table_of(const List *privileges, uint64 table_id)
 {
-	ListCell *cell;
-
-	foreach(cell, privileges)
+	foreach_ptr(const RTEPermissionInfo, privilege, privileges)
 	{
-		const RelataTable *table = table_read(lfirst(cell));
+		const RelataTable *table = table_read(privilege);
 
 		if (table != NULL && !table->is_history && table->id == table_id)
 			return true;
@@ -195,15 +193,14 @@ bool
 relata_purpose_note_reads(RelataPrivilegeCheck *check)
 {
 	Use use = check->report && relata_extension() != NULL ? next_use : USE_NOTHING;
-	ListCell *cell;
 
 	if (!relata_privilege_check_run(check))
 		return false;
 	if (use == USE_NOTHING)
 		return true;
-	foreach(cell, check->privileges)
+	foreach_ptr(const RTEPermissionInfo, privilege, check->privileges)
 	{
-		const RelataTable *table = table_read(lfirst(cell));
+		const RelataTable *table = table_read(privilege);
 
 		if (table == NULL || (table->is_history && has_table_of(check->privileges, table->id)))
 			continue;

@@ -22,7 +22,7 @@
 #include "core/catalog/extension.h"
 #include "core/catalog/loading.h"
 #include "core/catalog/tables.h"
-#include "core/provenance/frozen.h"
+#include "core/common/frozen.h"
 #include "core/provenance/settings.h"
 
 /* With the longest purpose and names, a row still fits a page. */

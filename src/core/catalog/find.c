@@ -26,8 +26,7 @@ retired_in(const char *schema, const char *name)
 
 	foreach_oid(relid, relata_label_relations())
 	{
-		const char *had = relata_label_text(relata_label_get(RelationRelationId, relid),
-											"retired");
+		const char *had = relata_label_value(relid, "retired");
 
 		if (had == NULL || strcmp(had, wanted) != 0)
 			continue;

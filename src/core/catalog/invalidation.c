@@ -22,6 +22,7 @@
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
+#include "core/base/support.h"
 #include "core/catalog/invalidation.h"
 
 /* Relations share these; a collision costs one needless reading. */
@@ -141,9 +142,8 @@ relata_cache_lookup(RelataCache *cache, Oid key, Oid relid, Oid other, const voi
 
 	if (cache->entries == NULL)
 	{
-		HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(CacheEntry)};
-
-		cache->entries = hash_create(cache->name, 16, &control, HASH_ELEM | HASH_BLOBS);
+		cache->entries =
+			relata_hash_create(cache->name, sizeof(Oid), sizeof(CacheEntry), TopMemoryContext);
 	}
 	entry = hash_search(cache->entries, &key, HASH_FIND, NULL);
 	if (entry != NULL && is_fresh(entry, relid, other))

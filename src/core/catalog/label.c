@@ -85,6 +85,20 @@ relata_label_get(Oid catalog, Oid object)
 	return text ? parse_label(text) : NULL;
 }
 
+/* The same for a relation. */
+Jsonb *
+relata_label_of(Oid relid)
+{
+	return relata_label_get(RelationRelationId, relid);
+}
+
+/* The value of a key in a relation's label, as text; NULL if the key or the label is absent. */
+char *
+relata_label_value(Oid relid, const char *key)
+{
+	return relata_label_text(relata_label_of(relid), key);
+}
+
 /*
  * A relation's labels, as a snapshot sees them; NULL is the catalog's own.  An old one sees two
  * if this transaction has replaced another's.  *writer, if wanted, is the xid of the last.

@@ -13,6 +13,8 @@
 
 extern void relata_label_init(void);
 extern Jsonb *relata_label_get(Oid catalog, Oid object);
+extern Jsonb *relata_label_of(Oid relid);
+extern char *relata_label_value(Oid relid, const char *key);
 extern List *relata_labels_seen(Oid relid, Snapshot snapshot, TransactionId *writer);
 extern char *relata_label_text(Jsonb *label, const char *key);
 extern bool relata_label_flag(Jsonb *label, const char *key);

@@ -17,6 +17,7 @@
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
+#include "core/base/scan.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/invalidation.h"
 #include "core/catalog/mirror.h"
@@ -29,20 +30,13 @@ static List *
 subscribed_relations(void)
 {
 	uint64 began = relata_invalidation_count();
-	Relation catalog;
-	SysScanDesc scan;
-	HeapTuple tuple;
 	List *found = NIL;
 	MemoryContext caller;
 
 	if (!relata_syscache_changed(SUBSCRIPTIONRELMAP, known_at))
 		return subscribed;
-	catalog = table_open(SubscriptionRelRelationId, AccessShareLock);
-	scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
-	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
-		found = lappend_oid(found, ((Form_pg_subscription_rel) GETSTRUCT(tuple))->srrelid);
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
+	foreach_catalog_tuple(scan, SubscriptionRelRelationId, InvalidOid, NULL, 0, NULL)
+		found = lappend_oid(found, ((Form_pg_subscription_rel) scan->form)->srrelid);
 
 	caller = MemoryContextSwitchTo(CacheMemoryContext);
 	list_free(subscribed);

@@ -100,7 +100,7 @@ static Oid
 released_table(Oid history)
 {
 	const RelataTable *table = relata_relation(history);
-	Jsonb *label = table != NULL && table->retired ? relata_label_get(RelationRelationId, history) :
+	Jsonb *label = table != NULL && table->retired ? relata_label_of(history) :
 													 NULL;
 	const char *schema = relata_label_text(label, "schema");
 	const char *name = relata_label_text(label, "released");

@@ -24,6 +24,7 @@
 #include "utils/syscache.h"
 
 #include "compat.h"
+#include "core/base/support.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/invalidation.h"
 #include "core/catalog/keys.h"
@@ -83,7 +84,7 @@ find_history(Jsonb *label)
 {
 	const char *name = relata_label_text(label, "history");
 	Oid history = name ? get_relname_relid(name, relata_extension()->history_schema) : InvalidOid;
-	Jsonb *other = OidIsValid(history) ? relata_label_get(RelationRelationId, history) : NULL;
+	Jsonb *other = OidIsValid(history) ? relata_label_of(history) : NULL;
 	AttrNumber attnums[RELATA_COLUMN_COUNT];
 
 	if (other == NULL || label_id(other) != label_id(label) ||
@@ -116,7 +117,7 @@ describe(Oid relid, RelataTable *table, List **keys)
 		if (ancestors != NIL)
 			table->root = llast_oid(ancestors);
 	}
-	label = relata_label_get(RelationRelationId, table->root);
+	label = relata_label_of(table->root);
 	if (class->relkind == RELKIND_PARTITIONED_TABLE && label == NULL)
 		return false;
 
@@ -210,11 +211,8 @@ relata_relation(Oid relid)
 	if (relid < FirstUnpinnedObjectId || relata_extension() == NULL)
 		return NULL;
 	if (cache == NULL)
-	{
-		HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(CacheEntry)};
-
-		cache = hash_create("relata tables", 64, &control, HASH_ELEM | HASH_BLOBS);
-	}
+		cache =
+			relata_hash_create("relata tables", sizeof(Oid), sizeof(CacheEntry), TopMemoryContext);
 	entry = hash_search(cache, &relid, HASH_FIND, NULL);
 	if (entry == NULL || !is_fresh(entry))
 		entry = rebuild(relid);
@@ -304,7 +302,7 @@ relata_table_keys(const RelataTable *table)
 	List *keys = NIL;
 
 	for (int i = 0; i < entry->nkeys; i++)
-		keys = lappend(keys, memcpy(palloc_object(RelataKey), &entry->keys[i], sizeof(RelataKey)));
+		keys = lappend(keys, relata_copy(entry->keys[i]));
 	return keys;
 }
 
@@ -367,7 +365,7 @@ relata_may_use_schema_of(Oid relid, Oid user)
 
 	if (table != NULL && table->retired)
 	{
-		const char *name = relata_label_text(relata_label_get(RelationRelationId, relid), "schema");
+		const char *name = relata_label_value(relid, "schema");
 
 		if (object_ownercheck(RelationRelationId, relid, user) ||
 			has_privs_of_role(user, ROLE_PG_READ_ALL_DATA))

@@ -76,7 +76,7 @@ static RelataCommitScan *
 begin_scan(StrategyNumber strategy, RegProcedure comparison, TimestampTz stamp, Snapshot snapshot,
 		   bool with_unseen)
 {
-	RelataCommitScan *scan = palloc(sizeof(RelataCommitScan));
+	RelataCommitScan *scan = palloc_object(RelataCommitScan);
 	ScanKeyData key;
 
 	scan->log = relata_extension_open("commit_log", AccessShareLock);

@@ -42,6 +42,7 @@
 
 #include "compat.h"
 #include "core/base/scan.h"
+#include "core/base/support.h"
 #include "core/catalog/extension.h"
 #include "core/common/owner_sql.h"
 #include "core/common/role_ref.h"
@@ -150,7 +151,7 @@ role_columns(void)
 			get_rel_namespace(user->objid) != schema ||
 			get_rel_relkind(user->objid) != RELKIND_RELATION)
 			continue;
-		column = palloc(sizeof(ObjectAddress));
+		column = palloc_object(ObjectAddress);
 		ObjectAddressSubSet(*column, RelationRelationId, user->objid, user->objsubid);
 		columns = lappend(columns, column);
 	}
@@ -161,11 +162,8 @@ role_columns(void)
 static void
 replace_roles(const char *condition, Oid heir)
 {
-	ListCell *cell;
-
-	foreach(cell, role_columns())
+	foreach_ptr(const ObjectAddress, column, role_columns())
 	{
-		const ObjectAddress *column = lfirst(cell);
 		const char *name = get_attname(column->objectId, column->objectSubId, false);
 
 		if (OidIsValid(heir) && strcmp(name, AUTHOR_COLUMN) == 0)
@@ -180,16 +178,10 @@ replace_roles(const char *condition, Oid heir)
 static void
 apply_handovers(void)
 {
-	ListCell *cell;
-
 	PushActiveSnapshot(GetTransactionSnapshot());
-	foreach(cell, handovers)
-	{
-		const Handover *handover = lfirst(cell);
-
+	foreach_ptr(const Handover, handover, handovers)
 		if (TransactionIdIsCurrentTransactionId(handover->xid) && relata_extension() != NULL)
 			replace_roles(psprintf("= %u::oid", handover->role), handover->heir);
-	}
 	PopActiveSnapshot();
 }
 
@@ -215,7 +207,7 @@ hand_over(Oid role, Oid heir)
 	}
 
 	caller = MemoryContextSwitchTo(TopTransactionContext);
-	handovers = lappend(handovers, memcpy(palloc(sizeof(handover)), &handover, sizeof(handover)));
+	handovers = lappend(handovers, relata_copy(handover));
 	MemoryContextSwitchTo(caller);
 }
 

@@ -18,6 +18,7 @@
 #include "utils/syscache.h"
 
 #include "compat.h"
+#include "core/base/support.h"
 #include "core/common/run_as.h"
 
 #define MAX_SCHEMAS 32
@@ -25,8 +26,7 @@
 static void
 set_search_path(const char *path)
 {
-	set_config_option("search_path", path, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
-					  false);
+	relata_set_config("search_path", path, GUC_ACTION_SAVE);
 }
 
 /* Would "other" gain nothing by running code as "role"? */

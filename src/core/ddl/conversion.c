@@ -29,6 +29,7 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
+#include "core/base/support.h"
 #include "core/base/try.h"
 #include "core/catalog/tables.h"
 #include "core/ddl/conversion.h"
@@ -333,8 +334,7 @@ convert_version(TupleTableSlot *slot, void *argument)
 	RelataTag tag = relata_version_get(slot, relata_relation(converting->history)->attnums).tag;
 
 	/* The user's expression finds the same objects for old values as for present ones. */
-	set_config_option("search_path", converting->search_path, PGC_USERSET, PGC_S_SESSION,
-					  GUC_ACTION_SAVE, true, 0, false);
+	relata_set_config("search_path", converting->search_path, GUC_ACTION_SAVE);
 	ResetExprContext(converting->row_context);
 	converting->row_context->ecxt_scantuple = slot;
 

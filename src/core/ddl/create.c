@@ -97,11 +97,9 @@ run_and_find(RelataUtility *utility, const RangeVar *name, const Choice *choice)
 static bool
 declares(const CreateStmt *stmt, RelataColumn column)
 {
-	ListCell *cell;
-
-	foreach(cell, stmt->tableElts)
-		if (IsA(lfirst(cell), ColumnDef) &&
-			relata_column_by_name(lfirst_node(ColumnDef, cell)->colname) == column)
+	foreach_ptr(ColumnDef, element, stmt->tableElts)
+		if (IsA(element, ColumnDef) &&
+			relata_column_by_name(element->colname) == column)
 			return true;
 	return false;
 }
@@ -110,12 +108,10 @@ declares(const CreateStmt *stmt, RelataColumn column)
 static Oid
 copies(const CreateStmt *stmt, RelataColumn column)
 {
-	ListCell *cell;
-
-	foreach(cell, stmt->tableElts)
+	foreach_ptr(TableLikeClause, element, stmt->tableElts)
 	{
-		Oid source = IsA(lfirst(cell), TableLikeClause) ?
-						 RangeVarGetRelid(lfirst_node(TableLikeClause, cell)->relation,
+		Oid source = IsA(element, TableLikeClause) ?
+						 RangeVarGetRelid(element->relation,
 										  AccessShareLock, false) :
 						 InvalidOid;
 

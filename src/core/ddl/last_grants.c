@@ -66,7 +66,7 @@ relata_grants_follow_table(Oid relid, const char *old_schema, const char *old_na
 	{
 		const RelataTable *found = relata_relation(history);
 		Jsonb *label = found != NULL && found->retired ?
-						   relata_label_get(RelationRelationId, history) :
+						   relata_label_of(history) :
 						   NULL;
 		const char *schema = relata_label_text(label, "schema");
 		const char *name = relata_label_text(label, "released");
@@ -75,7 +75,7 @@ relata_grants_follow_table(Oid relid, const char *old_schema, const char *old_na
 			strcmp(name, old_name) != 0)
 			continue;
 		LockRelationOid(history, ShareUpdateExclusiveLock);
-		if (relata_label_get(RelationRelationId, history) == NULL)
+		if (relata_label_of(history) == NULL)
 			continue;
 		relata_label_set_text(RelationRelationId, history, "schema",
 							  get_namespace_name(get_rel_namespace(relid)));
@@ -93,12 +93,12 @@ relata_grants_follow_schema(const char *old_name, const char *new_name)
 	foreach_oid(relid, relata_label_relations())
 	{
 		const char *schema =
-			relata_label_text(relata_label_get(RelationRelationId, relid), "schema");
+			relata_label_value(relid, "schema");
 
 		if (schema == NULL || strcmp(schema, old_name) != 0)
 			continue;
 		LockRelationOid(relid, ShareUpdateExclusiveLock);
-		if (relata_label_get(RelationRelationId, relid) != NULL)
+		if (relata_label_of(relid) != NULL)
 			relata_label_set_text(RelationRelationId, relid, "schema", new_name);
 	}
 }

@@ -23,6 +23,7 @@
 #include "utils/fmgroids.h"
 #include "utils/rel.h"
 
+#include "compat.h"
 #include "core/catalog/tables.h"
 #include "core/ddl/needless_checks.h"
 
@@ -75,13 +76,12 @@ spare_checks(Relation rel, TriggerDesc *triggers)
 	for (int i = 0; i < triggers->numtriggers; i++)
 	{
 		Trigger *trigger = &triggers->triggers[i];
-		ListCell *cell;
 
 		if (trigger->tgfoid != F_RI_FKEY_CHECK_UPD || trigger->tgqual != NULL)
 			continue;
-		foreach(cell, keys)
-			if (lfirst_node(ForeignKeyCacheInfo, cell)->conoid == trigger->tgconstraint)
-				trigger->tgqual = key_has_changed(rel, lfirst(cell));
+		foreach_node(ForeignKeyCacheInfo, key, keys)
+			if (key->conoid == trigger->tgconstraint)
+				trigger->tgqual = key_has_changed(rel, key);
 	}
 }
 
@@ -91,16 +91,14 @@ relata_needless_checks_start(RelataExecution *execution)
 {
 	QueryDesc *query = execution->query;
 	MemoryContext caller;
-	ListCell *cell;
 
 	relata_execution_run(execution);
 	if (query->estate->es_opened_result_relations == NIL || !TransactionIdIsValid(rewritten_in) ||
 		rewritten_in != GetTopTransactionIdIfAny())
 		return;
 	caller = MemoryContextSwitchTo(query->estate->es_query_cxt);
-	foreach(cell, query->estate->es_opened_result_relations)
+	foreach_ptr(ResultRelInfo, target, query->estate->es_opened_result_relations)
 	{
-		ResultRelInfo *target = lfirst(cell);
 		Oid relid = RelationGetRelid(target->ri_RelationDesc);
 
 		if (target->ri_TrigDesc != NULL && relata_table(relid) != NULL &&

@@ -39,19 +39,18 @@ static bool
 is_being_restored(Oid child)
 {
 	bool stored_by_relata = false;
-	ListCell *cell;
 
-	if (relata_label_get(RelationRelationId, child) != NULL ||
+	if (relata_label_of(child) != NULL ||
 		(relata_relation(child) != NULL && relata_table(child) == NULL))
 		refuse_attach(child, "It has a history of its own.");
-	foreach(cell, relata_table_leaves(child, AccessExclusiveLock))
+	foreach_oid(leaf, relata_table_leaves(child, AccessExclusiveLock))
 	{
 		Relation rel;
 
-		if (relata_table(lfirst_oid(cell)) == NULL)
+		if (relata_table(leaf) == NULL)
 			continue;
 		stored_by_relata = true;
-		rel = table_open(lfirst_oid(cell), NoLock);
+		rel = table_open(leaf, NoLock);
 		if (RelationGetNumberOfBlocks(rel) > 0)
 			refuse_attach(child, "Its rows are versions from another table.");
 		table_close(rel, NoLock);

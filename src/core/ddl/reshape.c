@@ -22,6 +22,7 @@
 
 #include "compat.h"
 #include "core/base/scan.h"
+#include "core/base/support.h"
 #include "core/catalog/mirror.h"
 #include "core/catalog/read_context.h"
 #include "core/clock/clock.h"
@@ -79,8 +80,7 @@ renew_row(RelataRewriter *rewriter, RelataHistoryWriter *history, const RelataTa
 	TupleDesc desc = slot->tts_tupleDescriptor;
 	RelataVersion version = relata_version_get(slot, table->attnums);
 	RelataVersion closed = version;
-	bool *nulls = memcpy(palloc_array(bool, desc->natts), slot->tts_isnull,
-						 sizeof(bool) * desc->natts);
+	bool *nulls = relata_copy_array(slot->tts_isnull, desc->natts);
 
 	relata_write_require_stamp(rewriter->info->ri_RelationDesc, slot, &version);
 	if (version.system_from == RELATA_PROVISIONAL)

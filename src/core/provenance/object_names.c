@@ -30,6 +30,7 @@
 
 #include "compat.h"
 #include "core/base/scan.h"
+#include "core/base/support.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/label.h"
 #include "core/catalog/mirror.h"
@@ -161,15 +162,13 @@ enter_object(RelataObjectRef ref)
 		return object;
 	if (noted == NULL)
 	{
-		HASHCTL control = {
-			.keysize = sizeof(ref), .entrysize = sizeof(Noted), .hcxt = TopTransactionContext};
 		MemoryContextCallback *callback =
 			MemoryContextAllocZero(TopTransactionContext, sizeof(*callback));
 
 		callback->func = forget_noted;
 		MemoryContextRegisterResetCallback(TopTransactionContext, callback);
-		noted =
-			hash_create("relata object names", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+		noted = relata_hash_create("relata object names", sizeof(ref), sizeof(Noted),
+								   TopTransactionContext);
 	}
 	settings = relata_text_settings_pin();
 	name = MemoryContextStrdup(TopTransactionContext, relata_object_name(ref));

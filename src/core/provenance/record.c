@@ -140,7 +140,7 @@ relata_records_first_number(Datum provenance)
 static RelataRecord *
 decode_record(StringInfo in, uint32 number)
 {
-	RelataRecord *record = palloc0(sizeof(RelataRecord));
+	RelataRecord *record = palloc0_object(RelataRecord);
 	const char **texts[RELATA_RECORD_TEXTS] = {&record->role, &record->login,
 											   &record->application, &record->source,
 											   &record->method, &record->reason,

@@ -16,6 +16,7 @@
 #include "utils/rel.h"
 
 #include "compat.h"
+#include "core/base/support.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/functions.h"
 #include "core/catalog/tables.h"
@@ -42,22 +43,22 @@ relation_named(const RTEPermissionInfo *privileges)
 bool
 relata_executor_check_privileges(RelataPrivilegeCheck *check)
 {
-	ListCell *cell;
-
-	foreach(cell, relata_extension() != NULL ? check->privileges : NIL)
+	if (relata_extension() != NULL)
 	{
-		const RTEPermissionInfo *needed = lfirst(cell);
-		const RelataTable *table = relation_named(needed);
+		foreach_ptr(const RTEPermissionInfo, needed, check->privileges)
+		{
+			const RelataTable *table = relation_named(needed);
 
-		if (table == NULL && check->report && (needed->requiredPerms & WRITE_PRIVILEGES))
-			relata_shards_require_present(needed->relid);
+			if (table == NULL && check->report && (needed->requiredPerms & WRITE_PRIVILEGES))
+				relata_shards_require_present(needed->relid);
 
-		/* The access method refuses too, but would not hear of a write of no rows. */
-		if (table != NULL && !table->is_history && (needed->requiredPerms & WRITE_PRIVILEGES) &&
-			check->report)
-			relata_read_context_require_present(table->relid);
-		if (!relata_check_own_relation(needed, check->report))
-			return false;
+			/* The access method refuses too, but would not hear of a write of no rows. */
+			if (table != NULL && !table->is_history && (needed->requiredPerms & WRITE_PRIVILEGES) &&
+				check->report)
+				relata_read_context_require_present(table->relid);
+			if (!relata_check_own_relation(needed, check->report))
+				return false;
+		}
 	}
 	return relata_privilege_check_run(check);
 }
@@ -65,11 +66,8 @@ relata_executor_check_privileges(RelataPrivilegeCheck *check)
 static void
 check_snapshot(const QueryDesc *query)
 {
-	ListCell *cell;
-
-	foreach(cell, query->plannedstmt->rtable)
+	foreach_ptr(const RangeTblEntry, rte, query->plannedstmt->rtable)
 	{
-		const RangeTblEntry *rte = lfirst(cell);
 		const RelataTable *table = rte->rtekind == RTE_RELATION ? relata_relation(rte->relid) :
 																  NULL;
 
@@ -107,8 +105,7 @@ relata_executor_start(RelataExecution *execution)
 		relata_replan_if_compacted(query);
 	if (query->plannedstmt->parallelModeNeeded && relata_read_context_is_local())
 	{
-		query->plannedstmt = memcpy(palloc(sizeof(PlannedStmt)), query->plannedstmt,
-									sizeof(PlannedStmt));
+		query->plannedstmt = relata_copy(*query->plannedstmt);
 		query->plannedstmt->parallelModeNeeded = false;
 	}
 	relata_execution_run(execution);

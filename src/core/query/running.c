@@ -26,6 +26,7 @@
 #include "utils/syscache.h"
 
 #include "compat.h"
+#include "core/base/support.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/tables.h"
 #include "core/catalog/read_context.h"
@@ -216,13 +217,12 @@ static bool
 executes_write(const ExecuteStmt *stmt)
 {
 	const PreparedStatement *prepared = FetchPreparedStatement(stmt->name, false);
-	ListCell *cell;
 
 	if (prepared == NULL)
 		return false;
-	foreach(cell, prepared->plansource->query_list)
-		if (lfirst_node(Query, cell)->commandType != CMD_UTILITY &&
-			relata_writes_or_locks(lfirst(cell)))
+	foreach_node(Query, query, prepared->plansource->query_list)
+		if (query->commandType != CMD_UTILITY &&
+			relata_writes_or_locks(query))
 			return true;
 	return false;
 }
@@ -268,15 +268,14 @@ select_for_copy(Oid relid, List *columns)
 {
 	Relation rel = table_open(relid, NoLock);
 	SelectStmt *select = makeNode(SelectStmt);
-	ListCell *cell;
 
-	foreach(cell, CopyGetAttnums(RelationGetDescr(rel), rel, columns))
+	foreach_int(attnum, CopyGetAttnums(RelationGetDescr(rel), rel, columns))
 	{
 		ColumnRef *column = makeNode(ColumnRef);
 		ResTarget *target = makeNode(ResTarget);
 
 		column->fields =
-			list_make1(makeString(get_attname(relid, (AttrNumber) lfirst_int(cell), false)));
+			list_make1(makeString(get_attname(relid, (AttrNumber) attnum, false)));
 		target->val = (Node *) column;
 		column->location = target->location = -1;
 		select->targetList = lappend(select->targetList, target);
@@ -323,21 +322,13 @@ filling_role(const Node *stmt)
 {
 	const RefreshMatViewStmt *refresh =
 		IsA(stmt, RefreshMatViewStmt) ? (const RefreshMatViewStmt *) stmt : NULL;
-	HeapTuple tuple;
-	Oid owner;
 
 	if (IsA(stmt, CreateTableAsStmt) &&
 		((const CreateTableAsStmt *) stmt)->objtype == OBJECT_MATVIEW)
 		return GetUserId();
 	if (refresh == NULL)
 		return InvalidOid;
-	tuple = SearchSysCache1(RELOID,
-							ObjectIdGetDatum(RangeVarGetRelid(refresh->relation, NoLock, true)));
-	if (tuple == NULL)
-		return InvalidOid;
-	owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
-	ReleaseSysCache(tuple);
-	return owner;
+	return relata_relation_owner(RangeVarGetRelid(refresh->relation, NoLock, true));
 }
 
 /* The server fills the view as its owner, whom the caller's settings would not reach. */

@@ -21,6 +21,7 @@
 
 #include "compat.h"
 #include "core/base/nodes.h"
+#include "core/base/support.h"
 #include "core/query/scan.h"
 #include "core/query/scan_segments.h"
 #include "core/segment/reader.h"
@@ -138,7 +139,7 @@ set_values(SegmentFilter *filter, Datum value, bool is_array)
 
 	if (!is_array)
 	{
-		filter->values = memcpy(palloc_object(Datum), &value, sizeof(Datum));
+		filter->values = relata_copy(value);
 		filter->nvalues = 1;
 		return;
 	}

@@ -17,6 +17,7 @@
 #include "utils/rel.h"
 
 #include "compat.h"
+#include "core/base/support.h"
 #include "core/catalog/invalidation.h"
 #include "core/segment/cache.h"
 #include "lib/codec/bloom.h"
@@ -64,11 +65,10 @@ entry_for(Relation history)
 
 	if (cache == NULL)
 	{
-		HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(CacheEntry)};
-
 		cache_context = AllocSetContextCreate(TopMemoryContext, "relata segment cache",
 											  ALLOCSET_SMALL_SIZES);
-		cache = hash_create("relata segments", 16, &control, HASH_ELEM | HASH_BLOBS);
+		cache = relata_hash_create("relata segments", sizeof(Oid), sizeof(CacheEntry),
+								   TopMemoryContext);
 	}
 	entry = hash_search(cache, &RelationGetRelid(history), HASH_ENTER, &found);
 	if (!found)
@@ -119,8 +119,7 @@ relata_cached_entries(SegmentSet *set)
 	if (entry->generation != set->generation || set->generation == 0)
 		return false;
 	set->count = entry->count;
-	set->entries = memcpy(palloc_array(SegmentEntry, set->count), entry->entries,
-						  sizeof(SegmentEntry) * set->count);
+	set->entries = relata_copy_array(entry->entries, set->count);
 	return true;
 }
 

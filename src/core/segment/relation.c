@@ -60,10 +60,8 @@ relata_segments_relation(Oid history, bool missing_ok)
 static bool
 label_names_segments(Oid history, Snapshot snapshot)
 {
-	ListCell *cell;
-
-	foreach(cell, relata_labels_seen(history, snapshot, NULL))
-		if (relata_label_text(lfirst(cell), "segments") != NULL)
+	foreach_ptr(Jsonb, label, relata_labels_seen(history, snapshot, NULL))
+		if (relata_label_text(label, "segments") != NULL)
 			return true;
 	return false;
 }
@@ -180,7 +178,7 @@ relata_segments_create(Oid history)
 	CommandCounterIncrement();
 	NewRelationCreateToastTable(segments, (Datum) 0);
 	relata_label_set_text(RelationRelationId, segments, "segments_of",
-						  relata_label_text(relata_label_get(RelationRelationId, history), "id"));
+						  relata_label_value(history, "id"));
 	relata_label_set_text(RelationRelationId, history, "segments", name);
 
 	column->name = "segment";

@@ -23,6 +23,7 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
+#include "core/base/scan.h"
 #include "core/common/random.h"
 #include "core/segment/cache.h"
 #include "core/segment/relation.h"
@@ -57,8 +58,7 @@ find_row(SegmentSet *set, int32 number)
 	ScanKeyData key;
 	bool found;
 
-	ScanKeyInit(&key, Anum_segments_segment, BTEqualStrategyNumber, F_INT4EQ,
-				Int32GetDatum(number));
+	key = KEY_INT4(Anum_segments_segment, number);
 	if (set->index != NULL)
 	{
 		if (set->lookup == NULL)
@@ -126,11 +126,10 @@ static Relation
 open_index(Relation rel)
 {
 	List *indexes = RelationGetIndexList(rel);
-	ListCell *cell;
 
-	foreach(cell, indexes)
+	foreach_oid(relid, indexes)
 	{
-		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+		Relation index = index_open(relid, AccessShareLock);
 
 		if (index->rd_index->indisvalid && index->rd_index->indisunique &&
 			index->rd_index->indkey.values[0] == Anum_segments_segment)
@@ -148,7 +147,7 @@ relata_segments_open(Oid history, Snapshot snapshot)
 
 	if (!relata_segments_exist_in(history, snapshot))
 		return NULL;
-	set = palloc0(sizeof(SegmentSet));
+	set = palloc0_object(SegmentSet);
 	set->context = CurrentMemoryContext;
 	set->history = table_open(history, AccessShareLock);
 	set->rel = table_open(relata_segments_relation(history, false), AccessShareLock);
@@ -179,7 +178,7 @@ relata_segments_open(Oid history, Snapshot snapshot)
 static Segment *
 parse_row(const SegmentSet *set)
 {
-	Segment *segment = palloc0(sizeof(Segment));
+	Segment *segment = palloc0_object(Segment);
 
 	segment->rel = set->rel;
 	segment->number = DatumGetInt32(column(set, Anum_segments_segment));

@@ -26,6 +26,7 @@
 #include "utils/uuid.h"
 
 #include "compat.h"
+#include "core/base/support.h"
 #include "core/segment/value.h"
 #include "core/value/attempt.h"
 #include "core/value/text_settings.h"
@@ -122,10 +123,8 @@ relata_value_settings_pin(void)
 {
 	int level = relata_text_settings_pin();
 
-	set_config_option("array_nulls", "on", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
-					  false);
-	set_config_option("xmloption", "content", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
-					  false);
+	relata_set_config("array_nulls", "on", GUC_ACTION_SAVE);
+	relata_set_config("xmloption", "content", GUC_ACTION_SAVE);
 	return level;
 }
 

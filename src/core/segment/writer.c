@@ -93,7 +93,7 @@ compare_builders(const void *a, const void *b)
 static void
 make_builders(SegmentWriter *writer, const SegmentLayout *layout)
 {
-	writer->builders = palloc0(sizeof(Builder) * (layout->natts + TAG_FIELD_COUNT));
+	writer->builders = palloc0_array(Builder, layout->natts + TAG_FIELD_COUNT);
 	for (int i = 0; i < layout->natts; i++)
 		if (layout->columns[i].field != FIELD_ABSENT && layout->columns[i].field != FIELD_TAG_FLAGS)
 			writer->builders[writer->nbuilders++] = (Builder){.column = layout->columns[i],
@@ -120,7 +120,7 @@ relata_segment_writer_begin(SegmentSet *set, int32 era, const Segment *original)
 	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "relata segment writer",
 												  ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	SegmentWriter *writer = palloc0(sizeof(SegmentWriter));
+	SegmentWriter *writer = palloc0_object(SegmentWriter);
 	size_t memory = (size_t) maintenance_work_mem * 1024;
 	size_t fitting;
 
@@ -322,7 +322,7 @@ write_segment(SegmentWriter *writer)
 	CodecBuffer data = {.memory = &relata_segment_memory};
 	CodecBuffer blooms = {.memory = &relata_segment_memory};
 
-	segment.fields = palloc(sizeof(SegmentField) * writer->nbuilders);
+	segment.fields = palloc_array(SegmentField, writer->nbuilders);
 	codec_extend(&data, VARHDRSZ);
 	for (Builder *builder = writer->builders; builder < writer->builders + writer->nbuilders;
 		 builder++)

@@ -25,6 +25,9 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "compat.h"
+#include "core/base/scan.h"
+#include "core/base/support.h"
 #include "core/catalog/label.h"
 #include "core/catalog/tables.h"
 #include "core/clock/at_stamp.h"
@@ -59,7 +62,7 @@ set_label(Oid history, RelataAxis axis, TimestampTz time)
 static bool
 get_label(Oid history, RelataAxis axis, TimestampTz *time)
 {
-	char *text = relata_label_text(relata_label_get(RelationRelationId, history), keys[axis]);
+	char *text = relata_label_value(history, keys[axis]);
 
 	if (text != NULL)
 		*time = DatumGetTimestampTz(OidInputFunctionCall(F_TIMESTAMPTZ_IN, text, InvalidOid, -1));
@@ -80,23 +83,10 @@ stamp_label(TimestampTz stamp, void *argument)
 static bool
 has_rows(Oid relid)
 {
-	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-	bool found = false;
-	ListCell *cell;
-
-	foreach(cell, relata_table_leaves(relid, NoLock))
-	{
-		Relation rel = table_open(lfirst_oid(cell), NoLock);
-		TableScanDesc scan = table_beginscan(rel, snapshot, 0, NULL);
-		TupleTableSlot *slot = table_slot_create(rel, NULL);
-
-		found = found || table_scan_getnextslot(scan, ForwardScanDirection, slot);
-		ExecDropSingleTupleTableSlot(slot);
-		table_endscan(scan);
-		table_close(rel, NoLock);
-	}
-	UnregisterSnapshot(snapshot);
-	return found;
+	foreach_oid(leaf, relata_table_leaves(relid, NoLock))
+		if (relata_has_rows(leaf, GetLatestSnapshot()))
+			return true;
+	return false;
 }
 
 /*
@@ -154,15 +144,12 @@ find_changes(uint64 table_id, TimestampTz stamp, RelataChanges *sum)
 	RelataCommitScan *scan = relata_commit_scan_one(stamp, GetActiveSnapshot());
 	RelataCommit commit;
 	bool found = false;
-	ListCell *cell;
 
 	while (relata_commit_scan_next(scan, ForwardScanDirection, &commit))
 	{
 		found = true;
-		foreach(cell, relata_changes_decode(commit.changes))
+		foreach_ptr(const RelataChanges, changes, relata_changes_decode(commit.changes))
 		{
-			const RelataChanges *changes = lfirst(cell);
-
 			if (changes->table_id != table_id)
 				continue;
 			sum->loaded |= changes->loaded;
@@ -234,11 +221,8 @@ note_on(uint64 table_id, TransactionId labelled_by)
 	bool found;
 
 	if (beginnings == NULL)
-	{
-		HASHCTL control = {.keysize = sizeof(uint64), .entrysize = sizeof(Beginning)};
-
-		beginnings = hash_create("relata beginnings", 16, &control, HASH_ELEM | HASH_BLOBS);
-	}
+		beginnings = relata_hash_create("relata beginnings", sizeof(uint64), sizeof(Beginning),
+										TopMemoryContext);
 	entry = hash_search(beginnings, &table_id, HASH_ENTER, &found);
 	if (!found || entry->labelled_by != labelled_by)
 		*entry = (Beginning){.table_id = table_id, .labelled_by = labelled_by};

@@ -128,7 +128,7 @@ read_value(PG_FUNCTION_ARGS)
 static Column *
 replace_inputs(CopyFromState copy, TupleDesc desc, bool is_history)
 {
-	Column *columns = palloc0(sizeof(Column) * desc->natts);
+	Column *columns = palloc0_array(Column, desc->natts);
 
 	for (int i = 0; i < desc->natts; i++)
 	{

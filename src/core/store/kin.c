@@ -23,6 +23,7 @@
 #include "utils/snapmgr.h"
 #include "utils/tuplesort.h"
 
+#include "core/base/support.h"
 #include "core/catalog/tables.h"
 #include "core/store/kin.h"
 #include "core/store/removed_rows.h"
@@ -219,7 +220,6 @@ sort_links(Search *search)
 void
 relata_rows_add_kin(const RelataStoredTable *table, RelataIdSet *rows)
 {
-	HASHCTL control = {.keysize = sizeof(int64), .entrysize = sizeof(int64)};
 	Search search = {.table = table, .given = rows};
 	MemoryContext scratch;
 	HASH_SEQ_STATUS all;
@@ -228,8 +228,8 @@ relata_rows_add_kin(const RelataStoredTable *table, RelataIdSet *rows)
 
 	if (rows->count == 0 || relata_id_set_size(rows) == PG_INT64_MAX)
 		return;
-	control.hcxt = CurrentMemoryContext;
-	search.added = hash_create("relata kin", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	search.added =
+		relata_hash_create("relata kin", sizeof(int64), sizeof(int64), CurrentMemoryContext);
 	sort_links(&search);
 	scratch = AllocSetContextCreate(CurrentMemoryContext, "relata link", ALLOCSET_DEFAULT_SIZES);
 	search.derived = relata_version_scan_begin(table, GetActiveSnapshot());

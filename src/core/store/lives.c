@@ -135,7 +135,7 @@ static void
 follow_renames(Handover *handover)
 {
 	Oid history = handover->history != NULL ? relation_named(handover->history) : InvalidOid;
-	Jsonb *label = OidIsValid(history) ? relata_label_get(RelationRelationId, history) : NULL;
+	Jsonb *label = OidIsValid(history) ? relata_label_of(history) : NULL;
 	const char *schema = relata_label_text(label, "schema");
 	const char *name = relata_label_text(label, "released");
 	const RelataTable *table;

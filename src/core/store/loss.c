@@ -12,6 +12,7 @@
 #include "storage/lmgr.h"
 #include "utils/json.h"
 
+#include "compat.h"
 #include "core/catalog/privileges.h"
 #include "core/store/loss.h"
 
@@ -19,7 +20,7 @@
 RelataLoss *
 relata_loss_begin(RelataLossKind kind)
 {
-	RelataLoss *loss = palloc0(sizeof(RelataLoss));
+	RelataLoss *loss = palloc0_object(RelataLoss);
 
 	loss->kind = kind;
 	loss->context = CurrentMemoryContext;
@@ -35,7 +36,7 @@ RelataTableLoss *
 relata_loss_add_table(RelataLoss *loss, const RelataStoredTable *table)
 {
 	MemoryContext caller = MemoryContextSwitchTo(loss->context);
-	RelataTableLoss *lost = palloc0(sizeof(RelataTableLoss));
+	RelataTableLoss *lost = palloc0_object(RelataTableLoss);
 
 	Assert(loss->kind == RELATA_LOSS_MIRRORED ||
 		   CheckRelationOidLockedByMe(table->history, ShareUpdateExclusiveLock, true) ||
@@ -57,11 +58,9 @@ relata_loss_add_table(RelataLoss *loss, const RelataStoredTable *table)
 RelataTableLoss *
 relata_loss_of_table(const RelataLoss *loss, uint64 table_id)
 {
-	ListCell *cell;
-
-	foreach(cell, loss->tables)
-		if (((const RelataTableLoss *) lfirst(cell))->table->id == table_id)
-			return lfirst(cell);
+	foreach_ptr(RelataTableLoss, table, loss->tables)
+		if (table->table->id == table_id)
+			return table;
 	return NULL;
 }
 
@@ -76,10 +75,8 @@ relata_loss_spares(const RelataLoss *loss, const RelataTableLoss *lost)
 bool
 relata_loss_is_empty(const RelataLoss *loss)
 {
-	ListCell *cell;
-
-	foreach(cell, loss->tables)
-		if (!relata_loss_spares(loss, lfirst(cell)))
+	foreach_ptr(const RelataTableLoss, table, loss->tables)
+		if (!relata_loss_spares(loss, table))
 			return false;
 	return loss->plain_tables == NIL;
 }
@@ -100,23 +97,20 @@ static List *
 mentions_of(const RelataLoss *loss)
 {
 	List *all = NIL;
-	ListCell *cell;
 
-	foreach(cell, loss->tables)
-		if (((const RelataTableLoss *) lfirst(cell))->mentions != NULL)
-			all = lappend(all, ((const RelataTableLoss *) lfirst(cell))->mentions);
-	foreach(cell, loss->plain_tables)
-		all = lappend(all, ((const RelataPlainLoss *) lfirst(cell))->mentions);
+	foreach_ptr(const RelataTableLoss, table, loss->tables)
+		if (table->mentions != NULL)
+			all = lappend(all, table->mentions);
+	foreach_ptr(const RelataPlainLoss, table, loss->plain_tables)
+		all = lappend(all, table->mentions);
 	return all;
 }
 
 static bool
 has_mention(const RelataLoss *loss, const char *text, RelataMentionKind kind)
 {
-	ListCell *cell;
-
-	foreach(cell, mentions_of(loss))
-		if (relata_mentions_in(text, lfirst(cell), kind))
+	foreach_ptr(RelataMentions, mentions, mentions_of(loss))
+		if (relata_mentions_in(text, mentions, kind))
 			return true;
 	return false;
 }
@@ -159,10 +153,9 @@ char *
 relata_loss_blank(const RelataLoss *loss, const char *text)
 {
 	char *blanked = pstrdup(text);
-	ListCell *cell;
 
-	foreach(cell, mentions_of(loss))
-		blanked = relata_mentions_blank(lfirst(cell), blanked);
+	foreach_ptr(RelataMentions, mentions, mentions_of(loss))
+		blanked = relata_mentions_blank(mentions, blanked);
 	return blanked;
 }
 

@@ -27,7 +27,7 @@
 
 #include "compat.h"
 #include "core/base/scan.h"
-#include "core/store/case_fold.h"
+#include "core/value/case_fold.h"
 #include "core/store/mentions.h"
 #include "core/store/row_search.h"
 #include "core/value/attempt.h"

@@ -20,6 +20,7 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
+#include "core/base/support.h"
 #include "core/catalog/label.h"
 #include "core/catalog/tables.h"
 #include "core/clock/changes.h"
@@ -84,7 +85,7 @@ note_if_overtaken(Oid history)
 		overtaken = NIL;
 	overtaken_in = GetTopTransactionId();
 	if (TransactionIdIsValid(own.commit))
-		overtaken = lappend(overtaken, memcpy(palloc(sizeof(own)), &own, sizeof(own)));
+		overtaken = lappend(overtaken, relata_copy(own));
 	MemoryContextSwitchTo(caller);
 	UnregisterSnapshot(snapshot);
 }
@@ -100,7 +101,7 @@ relata_shut_out_old_snapshots(Oid history)
 	LockRelationOid(history, ShareUpdateExclusiveLock);
 	relata_label_set_json(RelationRelationId, history, COUNT_KEY,
 						  psprintf(INT64_FORMAT,
-								   count_in(relata_label_get(RelationRelationId, history)) + 1));
+								   count_in(relata_label_of(history)) + 1));
 	if (IsolationUsesXactSnapshot())
 		note_if_overtaken(history);
 }
@@ -126,7 +127,7 @@ sees_old_count(Oid history, Snapshot snapshot)
 	if (!XidInMVCCSnapshot(writer, snapshot) && !TransactionIdIsCurrentTransactionId(writer))
 		return false;
 	foreach_ptr(Jsonb, label, relata_labels_seen(history, snapshot, NULL))
-		if (count_in(label) != count_in(relata_label_get(RelationRelationId, history)))
+		if (count_in(label) != count_in(relata_label_of(history)))
 			return true;
 	return false;
 }

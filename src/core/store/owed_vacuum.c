@@ -32,6 +32,7 @@
 
 #include "compat.h"
 #include "core/base/scan.h"
+#include "core/base/support.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/tables.h"
 #include "core/store/owed_vacuum.h"
@@ -150,7 +151,7 @@ relata_vacuum_begin(const VacuumStmt *stmt)
 			heap_getattr(tuple, OWED_RELATION + 1, RelationGetDescr(rel), &isnull)));
 
 		if (find_file(files, file.relid) == NULL)
-			files = lappend(files, memcpy(palloc(sizeof(file)), &file, sizeof(file)));
+			files = lappend(files, relata_copy(file));
 	}
 	systable_endscan(scan);
 	UnregisterSnapshot(snapshot);

@@ -38,6 +38,7 @@
 #include "utils/timestamp.h"
 #include "utils/typcache.h"
 
+#include "compat.h"
 #include "core/catalog/tables.h"
 #include "core/clock/event_log.h"
 #include "core/segment/relation.h"
@@ -60,10 +61,9 @@ static List *
 lineage_of(Oid partition)
 {
 	List *lineage = list_make1_oid(partition);
-	ListCell *cell;
 
-	foreach(cell, get_partition_ancestors(partition))
-		lineage = lcons_oid(lfirst_oid(cell), lineage);
+	foreach_oid(ancestor, get_partition_ancestors(partition))
+		lineage = lcons_oid(ancestor, lineage);
 	return lineage;
 }
 

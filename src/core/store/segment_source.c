@@ -53,7 +53,7 @@ relata_segment_source_open(Oid history, Snapshot snapshot)
 
 	if (set == NULL)
 		return NULL;
-	source = palloc0(sizeof(RelataSegmentSource));
+	source = palloc0_object(RelataSegmentSource);
 	source->set = set;
 	source->reader = relata_segment_reader_begin(set, bms_make_singleton(0), NULL);
 	source->slot = MakeSingleTupleTableSlot(RelationGetDescr(set->history), &TTSOpsVirtual);
@@ -136,7 +136,7 @@ current_edits(RelataSegmentSource *source, int *index)
 		if (IsolationUsesXactSnapshot())
 			require_seen(source->set);
 		relata_segments_begin_change(source->set);
-		source->edits = palloc0(sizeof(Edits) * source->set->count);
+		source->edits = palloc0_array(Edits, source->set->count);
 	}
 	relata_segment_reader_place(source->reader, &position, index);
 	source->edits[position].source = source;

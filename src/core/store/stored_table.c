@@ -10,6 +10,7 @@
 #include "utils/hsearch.h"
 
 #include "compat.h"
+#include "core/base/support.h"
 #include "core/catalog/label.h"
 #include "core/catalog/tables.h"
 #include "core/store/stored_table.h"
@@ -39,11 +40,8 @@ static Hint *
 find_hint(uint64 table_id, HASHACTION action)
 {
 	if (hints == NULL)
-	{
-		HASHCTL control = {.keysize = sizeof(uint64), .entrysize = sizeof(Hint)};
-
-		hints = hash_create("relata table ids", 64, &control, HASH_ELEM | HASH_BLOBS);
-	}
+		hints =
+			relata_hash_create("relata table ids", sizeof(uint64), sizeof(Hint), TopMemoryContext);
 	return hash_search(hints, &table_id, action, NULL);
 }
 
@@ -176,7 +174,7 @@ relata_stored_table_ids(void)
 		uint64 id = id_of(relid);
 
 		if (id != 0)
-			ids = lappend(ids, memcpy(palloc(sizeof(id)), &id, sizeof(id)));
+			ids = lappend(ids, relata_copy(id));
 	}
 	return ids;
 }

@@ -135,7 +135,7 @@ relata_mapped_column_print(StringInfo out, const RelataMappedColumn *column)
 List *
 relata_column_map_read(Oid history)
 {
-	const char *array = relata_label_text(relata_label_get(RelationRelationId, history), "columns");
+	const char *array = relata_label_value(history, "columns");
 	List *map = array != NULL ? relata_json_elements(array) : NIL;
 	ListCell *cell;
 
@@ -175,8 +175,7 @@ relata_column_map_write(Oid history, const List *map)
 int32
 relata_column_map_last_slot(Oid history)
 {
-	const char *text = relata_label_text(relata_label_get(RelationRelationId, history),
-										 "last_slot");
+	const char *text = relata_label_value(history, "last_slot");
 
 	return text != NULL ? pg_strtoint32(text) : 0;
 }
@@ -278,7 +277,7 @@ relata_column_map_follow(Oid relid)
 	Oid history = relata_table(relid)->history;
 	Relation rel = table_open(relid, NoLock);
 	List *map = relata_column_map_read(history);
-	bool is_new = relata_label_text(relata_label_get(RelationRelationId, history), "columns") ==
+	bool is_new = relata_label_value(history, "columns") ==
 				  NULL;
 	int known = list_length(map);
 	int32 slot;

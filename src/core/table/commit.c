@@ -186,7 +186,7 @@ static void
 play(TimestampTz stamp, RelataChangeWriter *log)
 {
 	int ntargets = list_length(relata_journal_relations());
-	Playback playback = {stamp, log, palloc0(sizeof(Target) * ntargets), NULL};
+	Playback playback = {stamp, log, palloc0_array(Target, ntargets), NULL};
 	uint64 flushed = relata_journal_marks[JOURNAL_MARK_FLUSHED];
 	JournalReader reader;
 	const JournalEntry *entry;
@@ -285,15 +285,14 @@ static RelataStamp
 take_stamp(void)
 {
 	static RelataStamp clock;
-	ListCell *cell;
 
 	if (!relata_clock_has_stamp())
 	{
 		finish_checks();
 		CommandCounterIncrement();
 		announce_to_standbys();
-		foreach(cell, relata_journal_relations())
-			relata_clock_note_written(((const JournalRelation *) lfirst(cell))->table_id);
+		foreach_ptr(const JournalRelation, relation, relata_journal_relations())
+			relata_clock_note_written(relation->table_id);
 		clock = relata_clock_take(relata_journal_seal());
 	}
 	return clock;

@@ -45,9 +45,8 @@ static Copy *
 find_copy(const FmgrInfo *function)
 {
 	const ErrorContextCallback *context = error_context_stack;
-	Copy *copy = palloc(sizeof(Copy));
+	Copy *copy = palloc_object(Copy);
 	const RelataTable *table = NULL;
-	ListCell *cell;
 
 	while (context != NULL && context->callback != CopyFromErrorCallback)
 		context = context->previous;
@@ -66,9 +65,9 @@ find_copy(const FmgrInfo *function)
 	for (RelataColumn column = RELATA_VALID_FROM; column <= RELATA_VALID_TO; column++)
 	{
 		copy->fields[column] = -1;
-		foreach(cell, copy->state->attnumlist)
-			if (lfirst_int(cell) == copy->table.attnums[column])
-				copy->fields[column] = foreach_current_index(cell);
+		foreach_int(attnum, copy->state->attnumlist)
+			if (attnum == copy->table.attnums[column])
+				copy->fields[column] = foreach_current_index(attnum);
 	}
 	copy->load = relata_load_flawed_begin(copy->state->rel);
 	return copy;

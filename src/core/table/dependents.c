@@ -27,6 +27,7 @@
 #include "utils/syscache.h"
 
 #include "compat.h"
+#include "core/base/support.h"
 #include "core/base/try.h"
 #include "core/catalog/columns.h"
 #include "core/catalog/invalidation.h"
@@ -224,7 +225,7 @@ prepare_checks(RelataDependents *dependents, int on)
 			continue;
 		check.condition = ExecPrepareExpr((Expr *) condition, dependents->estate);
 		dependents->checks =
-			lappend(dependents->checks, memcpy(palloc_object(Check), &check, sizeof(Check)));
+			lappend(dependents->checks, relata_copy(check));
 	}
 }
 

@@ -19,6 +19,7 @@
 #include "utils/resowner.h"
 
 #include "compat.h"
+#include "core/base/spill.h"
 #include "core/clock/clock.h"
 #include "core/provenance/pending.h"
 #include "core/table/journal.h"
@@ -65,7 +66,7 @@ find_relation(Relation rel, const RelataTable *table)
 			relation->filenode == rel->rd_rel->relfilenode && relation->table_id == table->id)
 			return relation;
 	}
-	relation = palloc0(sizeof(JournalRelation));
+	relation = palloc0_object(JournalRelation);
 	relation->relid = RelationGetRelid(rel);
 	relation->filenode = rel->rd_rel->relfilenode;
 	relation->number = list_length(journal.relations);
@@ -73,15 +74,6 @@ find_relation(Relation rel, const RelataTable *table)
 	relation->earliest_from_now = DT_NOEND;
 	journal.relations = lappend(journal.relations, relation);
 	return relation;
-}
-
-static void
-seek_entry(uint64 position)
-{
-	if (BufFileSeek(journal.file, 0, (off_t) (position * sizeof(JournalEntry)), SEEK_SET) != 0)
-		ereport(ERROR,
-				(errcode_for_file_access(),
-				 errmsg("could not seek in relata's temporary file")));
 }
 
 static void
@@ -95,16 +87,9 @@ make_room(void)
 		journal.capacity = (int) (size / sizeof(JournalEntry));
 		return;
 	}
-	if (journal.file == NULL)
-	{
-		ResourceOwner owner = CurrentResourceOwner;
-
-		CurrentResourceOwner = TopTransactionResourceOwner;
-		journal.file = BufFileCreateTemp(false);
-		CurrentResourceOwner = owner;
-	}
-	seek_entry(journal.spilled);
-	BufFileWrite(journal.file, journal.entries, sizeof(JournalEntry) * journal.capacity);
+	relata_spill_write(&journal.file, TopTransactionResourceOwner,
+					   sizeof(JournalEntry) * journal.spilled, journal.entries,
+					   sizeof(JournalEntry) * journal.capacity);
 	journal.spilled = journal.length;
 }
 
@@ -216,8 +201,8 @@ relata_journal_next(JournalReader *reader)
 		if (reader->next < journal.spilled)
 		{
 			count = Min(count, journal.spilled - reader->next);
-			seek_entry(reader->next);
-			BufFileReadExact(journal.file, reader->read, count * sizeof(JournalEntry));
+			relata_spill_read(journal.file, reader->next * sizeof(JournalEntry), reader->read,
+							  count * sizeof(JournalEntry));
 		}
 		else
 			memcpy(reader->read, &journal.entries[reader->next - journal.spilled],
@@ -260,7 +245,7 @@ relata_journal_begin_subtransaction(void)
 	if (journal.length == 0)
 		return;
 	caller = MemoryContextSwitchTo(TopTransactionContext);
-	savepoint = palloc(sizeof(Savepoint));
+	savepoint = palloc_object(Savepoint);
 	savepoint->subtransaction = GetCurrentSubTransactionId();
 	savepoint->length = journal.length;
 	memcpy(savepoint->marks, relata_journal_marks, sizeof(savepoint->marks));
@@ -294,9 +279,7 @@ relata_journal_end_subtransaction(SubTransactionId subtransaction, bool committe
 void
 relata_journal_close_file(void)
 {
-	if (journal.file != NULL)
-		BufFileClose(journal.file);
-	journal.file = NULL;
+	relata_spill_close(&journal.file);
 }
 
 /* Empty the journal as the transaction ends.  Its memory goes with the transaction. */

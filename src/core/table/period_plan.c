@@ -19,6 +19,7 @@
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
+#include "compat.h"
 #include "core/catalog/tables.h"
 #include "core/table/period.h"
 
@@ -99,15 +100,9 @@ is_never_null(const Expr *value)
 static TargetEntry *
 entry_for(List *targets, AttrNumber attnum)
 {
-	ListCell *cell;
-
-	foreach(cell, targets)
-	{
-		TargetEntry *entry = lfirst(cell);
-
+	foreach_ptr(TargetEntry, entry, targets)
 		if (entry->resno == attnum && !entry->resjunk)
 			return entry;
-	}
 	return NULL;
 }
 
@@ -174,7 +169,6 @@ static void
 complete_statement(Query *query)
 {
 	const RelataTable *table;
-	ListCell *cell;
 
 	if (query->resultRelation == 0 || query->commandType == CMD_DELETE)
 		return;
@@ -185,13 +179,9 @@ complete_statement(Query *query)
 	if (query->onConflict != NULL)
 		query->onConflict->onConflictSet =
 			complete_targets(query, table, CMD_UPDATE, query->onConflict->onConflictSet);
-	foreach(cell, query->mergeActionList)
-	{
-		MergeAction *action = lfirst(cell);
-
+	foreach_ptr(MergeAction, action, query->mergeActionList)
 		action->targetList =
 			complete_targets(query, table, action->commandType, action->targetList);
-	}
 }
 
 /* Complete the assignments of a query, and of the writes in its WITH. */
@@ -199,10 +189,12 @@ PlannedStmt *
 relata_period_plan(RelataPlanning *planning)
 {
 	Query *query = planning->query;
-	ListCell *cell;
 
 	complete_statement(query);
-	foreach(cell, query->hasModifyingCTE ? query->cteList : NIL)
-		complete_statement(castNode(Query, lfirst_node(CommonTableExpr, cell)->ctequery));
+	if (query->hasModifyingCTE)
+	{
+		foreach_node(CommonTableExpr, cte, query->cteList)
+			complete_statement(castNode(Query, cte->ctequery));
+	}
 	return relata_planning_run(planning);
 }

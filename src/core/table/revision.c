@@ -31,6 +31,7 @@
 
 #include "compat.h"
 #include "core/base/scan.h"
+#include "core/base/support.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/keys.h"
 #include "core/catalog/label.h"
@@ -47,7 +48,7 @@ static void write_revision(TimestampTz stamp, void *argument);
 static char *
 fingerprint_of(const char *definition)
 {
-	const char *utf8 = pg_server_to_any(definition, (int) strlen(definition), PG_UTF8);
+	const char *utf8 = relata_to_utf8(definition);
 	bytea *digest = DatumGetByteaPP(DirectFunctionCall1(sha256_bytea, CStringGetTextDatum(utf8)));
 	char *hex = palloc0(VARSIZE_ANY_EXHDR(digest) * 2 + 1);
 

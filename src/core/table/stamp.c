@@ -81,7 +81,7 @@ RelataStamper *
 relata_stamper_begin(Relation rel, const RelataTable *table, TimestampTz stamp,
 					 RelataChangeWriter *log)
 {
-	RelataStamper *stamper = palloc0(sizeof(RelataStamper));
+	RelataStamper *stamper = palloc0_object(RelataStamper);
 
 	Assert(CheckRelationLockedByMe(rel, RowExclusiveLock, true));
 	Assert(relata_clock_has_stamp() && stamp < RELATA_PROVISIONAL);

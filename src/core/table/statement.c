@@ -14,6 +14,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "compat.h"
 #include "core/catalog/extension.h"
 #include "core/table/commit.h"
 #include "core/table/dependents.h"
@@ -46,11 +47,8 @@ may_write(const QueryDesc *query)
 static bool
 may_read_history(const PlannedStmt *plan)
 {
-	ListCell *cell;
-
-	foreach(cell, plan->rtable)
+	foreach_ptr(const RangeTblEntry, rte, plan->rtable)
 	{
-		const RangeTblEntry *rte = lfirst(cell);
 		const RelataTable *table = rte->rtekind == RTE_RELATION ? relata_relation(rte->relid) :
 																  NULL;
 
@@ -63,10 +61,8 @@ may_read_history(const PlannedStmt *plan)
 static bool
 writes_to_relata(const QueryDesc *query)
 {
-	ListCell *cell;
-
-	foreach(cell, query->estate->es_opened_result_relations)
-		if (relata_table(RelationGetRelid(lfirst_node(ResultRelInfo, cell)->ri_RelationDesc)) !=
+	foreach_node(ResultRelInfo, relation, query->estate->es_opened_result_relations)
+		if (relata_table(RelationGetRelid(relation->ri_RelationDesc)) !=
 			NULL)
 			return true;
 	return false;
@@ -110,15 +106,15 @@ void
 relata_statement_check_policies(Relation rel, TupleTableSlot *slot)
 {
 	EState *estate;
-	ListCell *cell;
 
 	if (dlist_is_empty(&running))
 		return;
 	estate = dlist_head_element(Running, link, &running)->query->estate;
-	foreach(cell, list_concat_copy(estate->es_opened_result_relations,
-								   estate->es_tuple_routing_result_relations))
-		if (lfirst_node(ResultRelInfo, cell)->ri_RelationDesc == rel)
-			ExecWithCheckOptions(WCO_RLS_INSERT_CHECK, lfirst(cell), slot, estate);
+	foreach_node(ResultRelInfo, info,
+				 list_concat_copy(estate->es_opened_result_relations,
+								  estate->es_tuple_routing_result_relations))
+		if (info->ri_RelationDesc == rel)
+			ExecWithCheckOptions(WCO_RLS_INSERT_CHECK, info, slot, estate);
 }
 
 /*
@@ -140,11 +136,9 @@ relata_statement_finish(uint64 since)
 static bool
 any_runs_user_code_on_periods(const List *result_relations)
 {
-	ListCell *cell;
-
-	foreach(cell, result_relations)
+	foreach_node(ResultRelInfo, relation, result_relations)
 	{
-		Relation rel = lfirst_node(ResultRelInfo, cell)->ri_RelationDesc;
+		Relation rel = relation->ri_RelationDesc;
 
 		if (relata_table(RelationGetRelid(rel)) != NULL &&
 			(relata_dependents_of(rel) & RELATA_ON_PERIOD_BY_USER_CODE))

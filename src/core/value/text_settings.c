@@ -7,6 +7,7 @@
 
 #include "utils/guc.h"
 
+#include "core/base/support.h"
 #include "core/value/text_settings.h"
 
 static const char *const settings[][2] = {
@@ -29,7 +30,6 @@ relata_text_settings_pin(void)
 	int level = NewGUCNestLevel();
 
 	for (size_t i = 0; i < lengthof(settings); i++)
-		set_config_option(settings[i][0], settings[i][1], PGC_USERSET, PGC_S_SESSION,
-						  GUC_ACTION_SAVE, true, 0, false);
+		relata_set_config(settings[i][0], settings[i][1], GUC_ACTION_SAVE);
 	return level;
 }

@@ -128,15 +128,9 @@ vacate(const char *name, LOCKMODE lockmode)
 static const char *
 option_value(List *options, const char *name)
 {
-	ListCell *cell;
-
-	foreach(cell, options)
-	{
-		DefElem *option = lfirst_node(DefElem, cell);
-
+	foreach_node(DefElem, option, options)
 		if (strcmp(option->defname, name) == 0 && option->arg != NULL)
 			return defGetString(option);
-	}
 	return NULL;
 }
 

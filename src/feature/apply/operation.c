@@ -29,6 +29,7 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
+#include "core/base/support.h"
 #include "core/base/try.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/tables.h"
@@ -76,7 +77,7 @@ static void
 append_text(StringInfo out, const char *string)
 {
 	if (GetDatabaseEncoding() != PG_SQL_ASCII)
-		string = pg_server_to_any(string, (int) strlen(string), PG_UTF8);
+		string = relata_to_utf8(string);
 	pq_sendint32(out, strlen(string));
 	appendStringInfoString(out, string);
 }

@@ -18,6 +18,7 @@
 #include "utils/builtins.h"
 
 #include "compat.h"
+#include "core/base/support.h"
 #include "feature/compaction/collation.h"
 #include "lib/codec/mainframe.h"
 
@@ -135,7 +136,7 @@ Datum
 relata_sort_key(PG_FUNCTION_ARGS)
 {
 	const char *value = text_to_cstring(PG_GETARG_TEXT_PP(0));
-	const char *utf8 = pg_server_to_any(value, (int) strlen(value), PG_UTF8);
+	const char *utf8 = relata_to_utf8(value);
 	StringInfoData key;
 
 	initStringInfo(&key);

@@ -13,6 +13,7 @@
 #include "utils/numeric.h"
 
 #include "compat.h"
+#include "core/base/support.h"
 #include "lib/codec/mainframe.h"
 
 static bytea *
@@ -200,7 +201,7 @@ Datum
 relata_to_ebcdic(PG_FUNCTION_ARGS)
 {
 	const char *value = text_to_cstring(PG_GETARG_TEXT_PP(0));
-	const char *utf8 = pg_server_to_any(value, (int) strlen(value), PG_UTF8);
+	const char *utf8 = relata_to_utf8(value);
 	bytea *field = new_field(strlen(utf8));
 	size_t written;
 	size_t taken = codec_ebcdic_write((const uint8 *) utf8, strlen(utf8), (uint8 *) VARDATA(field),

@@ -36,11 +36,12 @@ is_bloated(Relation history)
 {
 	BlockNumber pages = RelationGetNumberOfBlocks(history);
 	bool bloated = false;
-	ListCell *cell;
 
-	foreach(cell, pages <= SHORT_HEAP_PAGES ? RelationGetIndexList(history) : NIL)
+	if (pages > SHORT_HEAP_PAGES)
+		return false;
+	foreach_oid(index_oid, RelationGetIndexList(history))
 	{
-		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+		Relation index = index_open(index_oid, AccessShareLock);
 
 		bloated |= index->rd_rel->relam == BTREE_AM_OID &&
 				   RelationGetNumberOfBlocks(index) > 2 * pages + SPARE_PAGES;
@@ -77,20 +78,19 @@ relata_reclaim_utility(RelataUtility *utility)
 	bool is_vacuum = IsA(stmt, VacuumStmt) && ((VacuumStmt *) stmt)->is_vacuumcmd;
 	MemoryContext statement = CurrentMemoryContext;
 	List *owed = is_vacuum ? relata_vacuum_begin((VacuumStmt *) stmt) : NIL;
-	ListCell *cell;
 
 	relata_utility_run(utility);
 	if (!is_vacuum || relata_extension() == NULL)
 		return;
 	MemoryContextSwitchTo(statement);
 	relata_vacuum_end(owed);
-	foreach(cell, relata_label_relations())
+	foreach_oid(relid, relata_label_relations())
 	{
-		if (!OidIsValid(relata_segments_relation(lfirst_oid(cell), true)) ||
-			!object_ownercheck(RelationRelationId, lfirst_oid(cell), GetUserId()))
+		if (!OidIsValid(relata_segments_relation(relid, true)) ||
+			!object_ownercheck(RelationRelationId, relid, GetUserId()))
 			continue;
 		PushActiveSnapshot(GetTransactionSnapshot());
-		relata_reclaim(lfirst_oid(cell));
+		relata_reclaim(relid);
 		PopActiveSnapshot();
 		CommitTransactionCommand();
 		StartTransactionCommand();

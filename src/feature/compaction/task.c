@@ -116,14 +116,13 @@ run(void)
 	long next = RELATA_TASK_IDLE;
 	ErrorData *failure = NULL;
 	List *ids;
-	ListCell *cell;
 
 	relata_task_begin();
 	ids = relata_stored_table_ids();
 	relata_task_commit();
-	foreach(cell, ids)
+	foreach_ptr(uint64, table_id, ids)
 	{
-		Turn turn = {*(uint64 *) lfirst(cell), RELATA_TASK_IDLE};
+		Turn turn = {*table_id, RELATA_TASK_IDLE};
 
 		relata_task_try(try_turn, &turn, &failure);
 		if (turn.wanted != RELATA_TASK_IDLE && (next == RELATA_TASK_IDLE || turn.wanted < next))

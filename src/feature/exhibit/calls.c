@@ -189,11 +189,12 @@ body_queries(HeapTuple tuple, Node *call)
 	if (!isnull)
 	{
 		Node *tree = stringToNode(TextDatumGetCString(body));
+		List *statements = IsA(tree, List) ? linitial((List *) tree) : list_make1(tree);
 
-		foreach(cell, IsA(tree, List) ? linitial((List *) tree) : list_make1(tree))
+		foreach_ptr(Query, statement, statements)
 		{
-			AcquireRewriteLocks(lfirst(cell), true, false);
-			queries = list_concat(queries, pg_rewrite_query(lfirst(cell)));
+			AcquireRewriteLocks(statement, true, false);
+			queries = list_concat(queries, pg_rewrite_query(statement));
 		}
 		return queries;
 	}

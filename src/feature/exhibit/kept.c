@@ -19,6 +19,7 @@
 
 #include "compat.h"
 #include "core/base/call.h"
+#include "core/base/support.h"
 #include "core/query/dialect_rows.h"
 #include "core/store/reader_privileges.h"
 #include "feature/exhibit/kept.h"
@@ -73,7 +74,7 @@ char *
 relata_kept_digest(const RelataLink *link, const char *text)
 {
 	const char *salt = psprintf("salt %s\n", link->salt);
-	const char *utf8 = pg_server_to_any(text, (int) strlen(text), PG_UTF8);
+	const char *utf8 = relata_to_utf8(text);
 	MerkleHasher hasher;
 
 	merkle_hash_begin(&hasher);

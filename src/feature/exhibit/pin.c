@@ -28,6 +28,7 @@
 
 #include "compat.h"
 #include "core/catalog/extension.h"
+#include "core/catalog/functions.h"
 #include "core/catalog/tables.h"
 #include "core/query/expression.h"
 #include "core/query/predicate.h"
@@ -71,12 +72,11 @@ static RelataPinnedTable *
 note_table(RelataPinning *pinning, Oid relid)
 {
 	RelataPinnedTable *table;
-	ListCell *cell;
 
-	foreach(cell, pinning->tables)
-		if (((RelataPinnedTable *) lfirst(cell))->relid == relid)
-			return lfirst(cell);
-	table = palloc0(sizeof(RelataPinnedTable));
+	foreach_ptr(RelataPinnedTable, item, pinning->tables)
+		if (item->relid == relid)
+			return item;
+	table = palloc0_object(RelataPinnedTable);
 	table->relid = relid;
 	pinning->tables = lappend(pinning->tables, table);
 	return table;
@@ -181,14 +181,11 @@ static void
 check_call(Oid function, Node *call, const Walk *walk)
 {
 	Walk body = {walk->pinning, NIL, lcons_oid(function, list_copy(walk->functions)), false};
-	ListCell *cell;
 
 	if (list_member_oid(walk->functions, function))
 		return;
-	foreach(cell, relata_call_check(function, call, walk->pinning))
+	foreach_ptr(Query, query, relata_call_check(function, call, walk->pinning))
 	{
-		Query *query = lfirst(cell);
-
 		if (walk->numbered && query->sortClause == NIL && get_func_retset(function) &&
 			relata_may_read_versions((Node *) query))
 			relata_exhibit_refuse(psprintf("numbers the rows of function %s, which has no ORDER BY",
@@ -227,7 +224,6 @@ static void
 check_node(Node *node, const Walk *walk)
 {
 	List *functions = NIL;
-	ListCell *cell;
 
 	if (IsA(node, SQLValueFunction))
 		relata_exhibit_refuse("reads the clock or the state of the session",
@@ -250,16 +246,14 @@ check_node(Node *node, const Walk *walk)
 	}
 	else
 		check_functions_in_node(node, collect_function, &functions);
-	foreach(cell, functions)
-		check_call(lfirst_oid(cell), node, walk);
+	foreach_oid(function, functions)
+		check_call(function, node, walk);
 }
 
 static bool
 is_liveness_test(const FuncExpr *call)
 {
-	const char *name = relata_extension_function_name(call->funcid);
-
-	return name != NULL && strcmp(name, "is_live") == 0 && IsA(linitial(call->args), Var);
+	return relata_is_call_of(call, "is_live") && IsA(linitial(call->args), Var);
 }
 
 static Node *
@@ -430,14 +424,14 @@ pin_query(Query *query, Walk walk, SubLinkType use)
 	check_stack_depth();
 	if (query->commandType != CMD_SELECT || query->rowMarks != NIL)
 		relata_exhibit_refuse("changes or locks rows", "An exhibit holds a plain SELECT.");
-	foreach(cell, relata_window_calls(query))
+	foreach_ptr(WindowFunc, call, relata_window_calls(query))
 	{
-		if (relata_order_window(query, lfirst(cell), breaks_ties))
+		if (relata_order_window(query, call, breaks_ties))
 			note_order(&walk, "depends on the order of a window's rows");
 
 		/* This key is made of columns, and a system_to among those must be pinned. */
 		if (breaks_ties)
-			relata_break_window_ties(query, lfirst(cell));
+			relata_break_window_ties(query, call);
 	}
 	if (use != EXISTS_SUBLINK && relata_order_query(query, use == ARRAY_SUBLINK, breaks_ties))
 		note_order(&walk, "depends on the order of rows that may tie");

@@ -26,6 +26,7 @@
 #include "utils/typcache.h"
 
 #include "compat.h"
+#include "core/base/support.h"
 #include "core/catalog/extension.h"
 #include "core/query/expression.h"
 #include "feature/exhibit/spelling.h"
@@ -197,7 +198,7 @@ relata_spelling(PG_FUNCTION_ARGS)
 	}
 	PG_END_TRY();
 	if (GetDatabaseEncoding() != PG_SQL_ASCII)
-		text = pg_server_to_any(text, (int) strlen(text), PG_UTF8);
+		text = relata_to_utf8(text);
 	PG_RETURN_BYTEA_P(cstring_to_text(text));
 }
 

@@ -24,6 +24,7 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
+#include "core/base/support.h"
 #include "core/catalog/tables.h"
 #include "core/store/stored_table.h"
 #include "core/value/text_settings.h"
@@ -39,8 +40,7 @@ pin_syntax(void)
 	int level = relata_text_settings_pin();
 
 	for (size_t i = 0; i < lengthof(settings); i++)
-		set_config_option(settings[i][0], settings[i][1], PGC_USERSET, PGC_S_SESSION,
-						  GUC_ACTION_SAVE, true, 0, false);
+		relata_set_config(settings[i][0], settings[i][1], GUC_ACTION_SAVE);
 	return level;
 }
 

@@ -21,6 +21,7 @@
 #include "utils/varlena.h"
 
 #include "compat.h"
+#include "core/base/support.h"
 #include "core/catalog/invalidation.h"
 #include "core/catalog/label.h"
 #include "core/catalog/tables.h"
@@ -58,7 +59,7 @@ enter_labelled(Oid relid)
 	table = hash_search(tables, &relation->id, HASH_ENTER, &found);
 	*table = (RelataTableLayout){.id = relation->id, .history = relation->history};
 	set_name(table, relation->is_history ?
-						relata_label_text(relata_label_get(RelationRelationId, relid), "retired") :
+						relata_label_value(relid, "retired") :
 						relata_qualified_name(relid));
 }
 
@@ -67,7 +68,6 @@ void
 relata_layouts_refresh(void)
 {
 	uint64 began = relata_invalidation_count();
-	HASHCTL control = {.keysize = sizeof(uint64), .entrysize = sizeof(RelataTableLayout)};
 	MemoryContext caller;
 
 	if (known_at == began)
@@ -78,8 +78,8 @@ relata_layouts_refresh(void)
 	relata_value_text_pin_settings();
 	MemoryContextReset(cache_context);
 	caller = MemoryContextSwitchTo(cache_context);
-	control.hcxt = cache_context;
-	tables = hash_create("relata layouts", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	tables = relata_hash_create("relata layouts", sizeof(uint64), sizeof(RelataTableLayout),
+								cache_context);
 	foreach_oid(relid, relata_label_relations())
 		enter_labelled(relid);
 	known_at = relata_invalidation_known_at(began);

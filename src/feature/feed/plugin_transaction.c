@@ -19,6 +19,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/support.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/label.h"
 #include "core/catalog/tables.h"
@@ -75,7 +76,7 @@ rewritten_table(Relation rel)
 	table.relid = table.root = rel->rd_rel->relrewrite;
 	if (get_rel_relispartition(table.relid))
 		table.root = llast_oid(get_partition_ancestors(table.relid));
-	id = relata_label_text(relata_label_get(RelationRelationId, table.root), "id");
+	id = relata_label_value(table.root, "id");
 	table.id = id != NULL && !table.is_history ? strtou64(id, NULL, 16) : 0;
 	return table;
 }
@@ -293,8 +294,7 @@ relata_decoded_truncate(RelataDecoded *decoded, Oid relid)
 	if (last != NULL && last->relid == relid && last->sequence == truncation.sequence)
 		return;
 	caller = MemoryContextSwitchTo(decoded->context);
-	decoded->truncations = lappend(decoded->truncations, memcpy(palloc(sizeof(truncation)),
-																&truncation, sizeof(truncation)));
+	decoded->truncations = lappend(decoded->truncations, relata_copy(truncation));
 	MemoryContextSwitchTo(caller);
 }
 

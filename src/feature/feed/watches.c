@@ -72,7 +72,7 @@ announce(uint64 table_id, const char *channel, Oid role, TimestampTz stamp)
 		remove_watches("table_id = $1", table_id);
 	if (!OidIsValid(relid) || !relata_may_read_whole(relid, role))
 		return;
-	name = is_gone ? relata_label_text(relata_label_get(RelationRelationId, relid), "retired") :
+	name = is_gone ? relata_label_value(relid, "retired") :
 					 relata_qualified_name(relid);
 	initStringInfo(&payload);
 	appendStringInfoString(&payload, "{\"table\": ");

@@ -37,10 +37,8 @@ rewrites_column(const AlterTableCmd *command)
 static bool
 rewrites_any_column(const AlterTableStmt *stmt)
 {
-	ListCell *cell;
-
-	foreach(cell, stmt->cmds)
-		if (rewrites_column(lfirst(cell)))
+	foreach_ptr(const AlterTableCmd, command, stmt->cmds)
+		if (rewrites_column(command))
 			return true;
 	return false;
 }
@@ -48,16 +46,16 @@ rewrites_any_column(const AlterTableStmt *stmt)
 static bool
 retypes(const AlterTableStmt *stmt, List *columns)
 {
-	ListCell *cell;
 	ListCell *column;
 
-	foreach(cell, stmt->cmds)
+	foreach_ptr(const AlterTableCmd, command, stmt->cmds)
 	{
-		const AlterTableCmd *command = lfirst(cell);
-
-		foreach(column, rewrites_column(command) ? columns : NIL)
-			if (strcmp(command->name, lfirst(column)) == 0)
-				return true;
+		if (rewrites_column(command))
+		{
+			foreach(column, columns)
+				if (strcmp(command->name, lfirst(column)) == 0)
+					return true;
+		}
 	}
 	return false;
 }
@@ -65,10 +63,8 @@ retypes(const AlterTableStmt *stmt, List *columns)
 static bool
 has_subcommand(const AlterTableStmt *stmt, AlterTableType type)
 {
-	ListCell *cell;
-
-	foreach(cell, stmt->cmds)
-		if (lfirst_node(AlterTableCmd, cell)->subtype == type)
+	foreach_node(AlterTableCmd, command, stmt->cmds)
+		if (command->subtype == type)
 			return true;
 	return false;
 }
@@ -94,20 +90,19 @@ static List *
 lift_triggers(const AlterTableStmt *stmt, Oid relid, List *triggers)
 {
 	List *all = NIL;
-	ListCell *cell;
 
-	foreach(cell, triggers)
+	foreach_ptr(const Trigger, trigger, triggers)
 	{
-		Lifted *lifted = palloc(sizeof(Lifted));
+		Lifted *lifted = palloc_object(Lifted);
 
-		*lifted = (Lifted){lfirst(cell), relata_foreign_key(relid, lfirst(cell))};
+		*lifted = (Lifted){trigger, relata_foreign_key(relid, trigger)};
 		if (retypes(stmt, relata_is_foreign_key_trigger(lifted->trigger, true) ?
 							  lifted->key->child.columns :
 							  lifted->key->parent.columns))
 			all = lappend(all, lifted);
 	}
-	foreach(cell, all)
-		relata_foreign_key_drop_trigger(relid, ((Lifted *) lfirst(cell))->trigger);
+	foreach_ptr(Lifted, item, all)
+		relata_foreign_key_drop_trigger(relid, item->trigger);
 	return all;
 }
 
@@ -116,15 +111,14 @@ static void
 restore_triggers(List *all)
 {
 	const ForeignKey *checked = NULL;
-	ListCell *cell;
 
 	CommandCounterIncrement();
-	foreach(cell, all)
-		relata_foreign_key_create_trigger(((Lifted *) lfirst(cell))->key,
-										  ((Lifted *) lfirst(cell))->trigger);
-	foreach(cell, all)
+	foreach_ptr(Lifted, lifted, all)
+		relata_foreign_key_create_trigger(lifted->key,
+										  lifted->trigger);
+	foreach_ptr(Lifted, lifted, all)
 	{
-		const ForeignKey *key = ((Lifted *) lfirst(cell))->key;
+		const ForeignKey *key = lifted->key;
 
 		if (checked != NULL && checked->child.relid == key->child.relid &&
 			strcmp(checked->name, key->name) == 0)
@@ -138,18 +132,14 @@ restore_triggers(List *all)
 static void
 drop_other_sides(Oid relid, List *before)
 {
-	ListCell *cell;
-
 	CommandCounterIncrement();
-	foreach(cell, before)
+	foreach_ptr(const Trigger, trigger, before)
 	{
-		const Trigger *trigger = lfirst(cell);
 		bool of_child = relata_is_foreign_key_trigger(trigger, true);
 		bool remains = false;
-		ListCell *present;
 
-		foreach(present, relata_foreign_key_triggers(relid, of_child))
-			remains |= strcmp(((Trigger *) lfirst(present))->tgname, trigger->tgname) == 0;
+		foreach_ptr(Trigger, item, relata_foreign_key_triggers(relid, of_child))
+			remains |= strcmp(item->tgname, trigger->tgname) == 0;
 		if (!remains)
 			relata_foreign_key_drop_side(trigger->tgconstrrelid, !of_child, relid,
 										 trigger->tgargs[ARGUMENT_NAME]);

@@ -22,6 +22,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/support.h"
 #include "core/catalog/privileges.h"
 #include "core/catalog/tables.h"
 #include "core/clock/clock.h"
@@ -43,7 +44,7 @@ add_gap(List *gaps, const ForeignKeyRow *row, TimestampTz from, TimestampTz to)
 
 	if (from >= to)
 		return gaps;
-	gap = memcpy(palloc_object(ForeignKeyRow), row, sizeof(ForeignKeyRow));
+	gap = relata_copy(*row);
 	gap->from = from;
 	gap->to = to;
 	return lappend(gaps, gap);

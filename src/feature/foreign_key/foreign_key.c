@@ -19,6 +19,7 @@
 
 #include "compat.h"
 #include "core/catalog/extension.h"
+#include "core/catalog/functions.h"
 #include "core/catalog/invalidation.h"
 #include "core/catalog/tables.h"
 #include "feature/foreign_key/foreign_key.h"
@@ -37,9 +38,7 @@ typedef struct Source
 bool
 relata_is_foreign_key_trigger(const Trigger *trigger, bool of_child)
 {
-	const char *function = relata_extension_function_name(trigger->tgfoid);
-
-	return function != NULL && strcmp(function, of_child ? "check_child" : "check_parent") == 0 &&
+	return relata_function_is(trigger->tgfoid, of_child ? "check_child" : "check_parent") &&
 		   trigger->tgnargs > (of_child ? ARGUMENT_NAME : ARGUMENT_ON_UPDATE) &&
 		   trigger->tgqual != NULL && OidIsValid(trigger->tgconstrrelid) &&
 		   strcmp(trigger->tgargs[ARGUMENT_FORMAT], FOREIGN_KEY_FORMAT) == 0;

@@ -27,6 +27,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/support.h"
 #include "core/catalog/privileges.h"
 #include "core/catalog/tables.h"
 #include "core/catalog/read_context.h"
@@ -148,17 +149,6 @@ prepare_scan(const EdgeTable *table, int near_end, Oid reader)
 	return scan;
 }
 
-static Oid
-owner_of(Oid relid)
-{
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-	Oid owner = tuple != NULL ? ((Form_pg_class) GETSTRUCT(tuple))->relowner : InvalidOid;
-
-	if (tuple != NULL)
-		ReleaseSysCache(tuple);
-	return owner;
-}
-
 /*
  * The role that reads a table for a search that did not name it, or InvalidOid if it is left out.
  * A caller who has all the privileges of the table's owner has no need to bring more.
@@ -166,7 +156,7 @@ owner_of(Oid relid)
 static Oid
 reader_of_unnamed(const EdgeTable *table)
 {
-	Oid owner = owner_of(table->relid);
+	Oid owner = relata_relation_owner(table->relid);
 
 	if (!relata_user_relies_on(owner) && !relata_user_relies_on(table->author))
 		return InvalidOid;

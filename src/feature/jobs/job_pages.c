@@ -15,6 +15,8 @@
 #include "utils/jsonb.h"
 #include "utils/memutils.h"
 
+#include "core/base/call.h"
+#include "core/base/support.h"
 #include "core/common/own_sql.h"
 #include "feature/jobs/job.h"
 #include "feature/jobs/job_reads.h"
@@ -39,7 +41,7 @@ checksum_of(const char *body)
 {
 	const char *utf8 = GetDatabaseEncoding() == PG_SQL_ASCII ?
 						   body :
-						   pg_server_to_any(body, (int) strlen(body), PG_UTF8);
+						   relata_to_utf8(body);
 
 	return DirectFunctionCall1(sha256_bytea, CStringGetTextDatum(utf8));
 }
@@ -191,12 +193,11 @@ put_rows(const ResultPage *page, ReturnSetInfo *result)
 {
 	for (char *line = page->body, *end; (end = strchr(line, '\n')) != NULL; line = end + 1)
 	{
-		bool isnull = false;
 		Datum row;
 
 		*end = '\0';
 		row = DirectFunctionCall1(jsonb_in, CStringGetDatum(line));
-		tuplestore_putvalues(result->setResult, result->setDesc, &row, &isnull);
+		relata_return_row(result, &row, NULL);
 	}
 }
 
@@ -216,9 +217,8 @@ put_page(const ResultPage *page, ReturnSetInfo *result)
 					  DirectFunctionCall2(binary_encode, page->checksum,
 										  CStringGetTextDatum("hex")),
 					  CStringGetTextDatum(page->body)};
-	bool nulls[lengthof(values)] = {0};
 
-	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	relata_return_row(result, values, NULL);
 }
 
 PG_FUNCTION_INFO_V1(relata_job_page);

@@ -32,6 +32,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/support.h"
 #include "core/base/try.h"
 #include "core/catalog/privileges.h"
 #include "core/catalog/tables.h"
@@ -134,8 +135,9 @@ receive_row(TupleTableSlot *slot, DestReceiver *receiver)
 		Form_pg_attribute attr = TupleDescAttr(slot->tts_tupleDescriptor, i);
 
 		hash = hash_bytes_uint32_extended(
-			slot->tts_isnull[i] ? 0 :
-								  datum_image_hash(slot->tts_values[i], attr->attbyval, attr->attlen),
+			slot->tts_isnull[i] ?
+				0 :
+				datum_image_hash(slot->tts_values[i], attr->attbyval, attr->attlen),
 			hash);
 	}
 	result->hash = (int64) ((uint64) result->hash + hash);
@@ -166,10 +168,8 @@ scan_view(void *argument)
 	SPIExecuteOptions options = {.read_only = true, .dest = &scan->result.receiver};
 	int level = NewGUCNestLevel();
 
-	set_config_option("relata.system_time", timestamptz_to_str(scan->system_time), PGC_USERSET,
-					  PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-	set_config_option("relata.valid_time", "", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
-					  false);
+	relata_set_config("relata.system_time", timestamptz_to_str(scan->system_time), GUC_ACTION_SAVE);
+	relata_set_config("relata.valid_time", "", GUC_ACTION_SAVE);
 	SPI_connect();
 	if (SPI_execute_extended(psprintf("SELECT %s FROM %s t", columns_used(scan->read),
 									  relata_qualified_name(scan->read->object)),

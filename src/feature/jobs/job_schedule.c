@@ -16,6 +16,7 @@
 #include "utils/guc.h"
 #include "utils/timestamp.h"
 
+#include "compat.h"
 #include "core/common/own_sql.h"
 #include "core/worker/job_worker.h"
 #include "feature/jobs/job.h"
@@ -105,11 +106,8 @@ blocks_an_owner(const RelataJobWorker *job_worker, Oid author)
 static void
 stop_jobs(const List *job_workers)
 {
-	ListCell *cell;
-
-	foreach(cell, job_workers)
+	foreach_ptr(const RelataJobWorker, job_worker, job_workers)
 	{
-		const RelataJobWorker *job_worker = lfirst(cell);
 		const RelataJob *job = relata_job_fetch(job_worker->argument);
 
 		if (job == NULL || strcmp(job->state, "cancelled") == 0 ||

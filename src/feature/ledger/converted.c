@@ -11,6 +11,7 @@
 #include "nodes/bitmapset.h"
 
 #include "compat.h"
+#include "core/base/support.h"
 #include "core/clock/clock.h"
 #include "feature/ledger/converted.h"
 
@@ -43,7 +44,7 @@ relata_converted_slots(const List *revisions)
 			seen = bms_add_member(seen, converted.slot);
 			if (foreach_current_index(revision) > 0)
 				slots = lappend(slots,
-								memcpy(palloc(sizeof(converted)), &converted, sizeof(converted)));
+								relata_copy(converted));
 		}
 	}
 	return slots;

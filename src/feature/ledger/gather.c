@@ -15,6 +15,7 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
+#include "core/base/support.h"
 #include "core/clock/changes.h"
 #include "feature/ledger/converted.h"
 #include "feature/ledger/gather.h"
@@ -191,11 +192,10 @@ relata_gather_commits(TimestampTz after, TimestampTz until)
 	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "relata ledger slice",
 												  ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	HASHCTL control = {.keysize = sizeof(uint64), .entrysize = sizeof(Table), .hcxt = context};
-	Slice slice = {context, after,
-				   hash_create("relata ledger tables", 16, &control,
-							   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT),
-				   0, (Size) work_mem * 1024};
+	Slice slice = {
+		context, after,
+		relata_hash_create("relata ledger tables", sizeof(uint64), sizeof(Table), context), 0,
+		(Size) work_mem * 1024};
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	HASH_SEQ_STATUS status;
 	List *tables = NIL;

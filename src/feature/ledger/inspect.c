@@ -13,6 +13,7 @@
 #include "utils/lsyscache.h"
 
 #include "compat.h"
+#include "core/base/support.h"
 #include "core/clock/clock.h"
 #include "core/table/column_map.h"
 #include "feature/ledger/converted.h"
@@ -53,7 +54,7 @@ added_columns(const RelataStoredTable *table)
 
 			if (foreach_current_index(revision) > 0 && !bms_is_member(column.column->id, seen) &&
 				!relata_column_was_retyped(column.column))
-				added = lappend(added, memcpy(palloc(sizeof(column)), &column, sizeof(column)));
+				added = lappend(added, relata_copy(column));
 			seen = bms_add_member(seen, column.column->id);
 		}
 	}

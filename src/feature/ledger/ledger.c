@@ -22,6 +22,7 @@
 #include "utils/memutils.h"
 #include "utils/wait_event.h"
 
+#include "core/base/support.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/mirror.h"
 #include "core/clock/stable_time.h"
@@ -206,7 +207,7 @@ append(RelataLedger *ledger, RelataLeaf leaf)
 
 	if (last_block(ledger)->count == RELATA_BLOCK_LEAVES)
 		begin_block(ledger);
-	leaf.groups.data = memcpy(palloc(leaf.groups.size), leaf.groups.data, leaf.groups.size);
+	leaf.groups.data = relata_copy_bytes(leaf.groups.data, leaf.groups.size);
 	relata_block_append(last_block(ledger), &ledger->tree, &leaf);
 	ledger->until = leaf.stamp;
 	if (store && last_block(ledger)->count == RELATA_BLOCK_LEAVES)

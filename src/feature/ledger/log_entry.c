@@ -12,6 +12,7 @@
 
 #include "compat.h"
 #include "core/base/scan.h"
+#include "core/base/support.h"
 #include "core/clock/event_log.h"
 #include "core/common/own_scan.h"
 #include "core/table/revision.h"
@@ -162,7 +163,7 @@ relata_revisions_gather(RelataEntries *entries, Snapshot snapshot)
 				   REVISION_DEFINITION - REVISION_SCHEMA_NAME + 1);
 		relata_entries_add(entries, key, merkle_leaf_hash(bytes->data, bytes->len));
 		if (key.table_id != previous)
-			tables = lappend(tables, memcpy(palloc(sizeof(uint64)), &key.table_id, sizeof(uint64)));
+			tables = lappend(tables, relata_copy(key.table_id));
 		previous = key.table_id;
 	}
 	relata_own_scan_end(scan);

@@ -14,6 +14,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "compat.h"
 #include "core/provenance/stored.h"
 #include "core/store/reader_privileges.h"
 #include "core/value/text_settings.h"
@@ -66,7 +67,7 @@ goal_covers(const Goal *goal, TimestampTz stamp)
 static Claim *
 add_claim(List **claims, TimestampTz stamp)
 {
-	Claim *claim = palloc0(sizeof(Claim));
+	Claim *claim = palloc0_object(Claim);
 
 	claim->stamp = stamp;
 	claim->entry = makeStringInfo();
@@ -98,12 +99,9 @@ witness_commit(const Goal *goal, const List *claims, TimestampTz stamp)
 	RelataLeaf leaf;
 	uint64 index = 0;
 	bool intact;
-	ListCell *cell;
 
-	foreach(cell, claims)
+	foreach_ptr(Claim, claim, claims)
 	{
-		Claim *claim = lfirst(cell);
-
 		claim->witness.hash = merkle_leaf_hash(claim->entry->data, claim->entry->len);
 		if (claim->stamp == stamp)
 			witnesses = lappend(witnesses, &claim->witness);
@@ -111,17 +109,17 @@ witness_commit(const Goal *goal, const List *claims, TimestampTz stamp)
 	intact = relata_entries_next_leaf(entries, &leaf, witnesses) &&
 			 relata_ledger_find(goal->ledger, stamp, &index) &&
 			 merkle_hash_equal(&leaf.hash, &relata_ledger_leaf(goal->ledger, index)->hash);
-	foreach(cell, witnesses)
-		intact &= ((const RelataWitness *) lfirst(cell))->found;
+	foreach_ptr(const RelataWitness, witness, witnesses)
+		intact &= witness->found;
 	if (!intact)
 		ereport(ERROR,
 				(errcode(ERRCODE_DATA_CORRUPTED),
 				 errmsg("commit of %s does not match the ledger", timestamptz_to_str(stamp)),
 				 errhint("Call relata.verify() to find what has changed.")));
 	relata_entries_end(entries);
-	foreach(cell, claims)
-		if (((Claim *) lfirst(cell))->stamp == stamp)
-			((Claim *) lfirst(cell))->index = index;
+	foreach_ptr(Claim, item, claims)
+		if (item->stamp == stamp)
+			item->index = index;
 }
 
 static char *
@@ -129,12 +127,10 @@ write_proof(const Goal *goal, const List *claims)
 {
 	StringInfo out = makeStringInfo();
 	bool is_redacted = ((const Claim *) linitial(claims))->is_redacted;
-	ListCell *cell;
 
 	appendStringInfo(out, "%s\n", is_redacted ? MERKLE_REDACTED_PROOF_HEADER : MERKLE_PROOF_HEADER);
-	foreach(cell, claims)
+	foreach_ptr(const Claim, claim, claims)
 	{
-		const Claim *claim = lfirst(cell);
 		const MerkleTree *tree = &claim->witness.tree;
 		MerklePath path;
 

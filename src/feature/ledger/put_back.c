@@ -21,6 +21,7 @@
 
 #include "compat.h"
 #include "core/base/scan.h"
+#include "core/base/support.h"
 #include "core/clock/clock.h"
 #include "core/provenance/pending.h"
 #include "core/segment/remove.h"
@@ -221,8 +222,6 @@ relata_put_back(const RelataTable *table, RelataPutBackVisitor visit, void *argu
 {
 	Relation rel = table_open(table->relid, NoLock);
 	PutBack work = {*table, visit, argument, .context = CurrentMemoryContext};
-	HASHCTL control = {
-		.keysize = sizeof(TimestampTz), .entrysize = sizeof(Commit), .hcxt = CurrentMemoryContext};
 	Snapshot snapshot;
 	const RelataStoredTable *stored = relata_lock_stored_table(table->id, &snapshot);
 	bool in_history;
@@ -232,8 +231,8 @@ relata_put_back(const RelataTable *table, RelataPutBackVisitor visit, void *argu
 	work.ledger = relata_ledger_open();
 	work.flaws = relata_flaws_begin(rel);
 	work.row = MakeSingleTupleTableSlot(work.flaws->work->tts_tupleDescriptor, &TTSOpsVirtual);
-	work.commits = hash_create("relata explained commits", 64, &control,
-							   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	work.commits = relata_hash_create("relata explained commits", sizeof(TimestampTz),
+									  sizeof(Commit), CurrentMemoryContext);
 	work.dating = relata_dating(stored->id, stored->revisions);
 	work.unstamped = relata_unstamped_rows(stored, snapshot);
 	trace_unstamped(&work);

@@ -19,6 +19,7 @@
 
 #include "compat.h"
 #include "core/base/call.h"
+#include "core/base/support.h"
 #include "core/clock/event_log.h"
 #include "core/common/sql_text.h"
 #include "core/ddl/adopt.h"
@@ -106,12 +107,10 @@ write_versions(const Repair *repair)
 	int level = NewGUCNestLevel();
 
 	if (relata_settings.method[0] == '\0')
-		set_config_option("relata.method", "repair", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
-						  true, 0, false);
+		relata_set_config("relata.method", "repair", GUC_ACTION_SAVE);
 
 	/* A policy that hid a row would leave it as it is, and listed as repaired. */
-	set_config_option("row_security", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
-					  false);
+	relata_set_config("row_security", "off", GUC_ACTION_SAVE);
 	SPI_connect();
 	if (repair->removals.len > 0)
 		relata_sql_run(psprintf("DELETE FROM %s t WHERE t._row_id" SQL_EQ

@@ -30,6 +30,7 @@
 
 #include "compat.h"
 #include "core/base/call.h"
+#include "core/base/support.h"
 #include "feature/ledger/origin.h"
 #include "feature/ledger/signing.h"
 
@@ -81,7 +82,7 @@ require_private(FILE *file)
 static KeyRing
 read_keys(void)
 {
-	KeyRing ring = {0, palloc(sizeof(MerkleKey))};
+	KeyRing ring = {0, palloc_object(MerkleKey)};
 	char line[MERKLE_KEY_TEXT_SIZE];
 	FILE *file;
 
@@ -240,7 +241,7 @@ in_utf8(const char *text)
 {
 	if (GetDatabaseEncoding() == PG_SQL_ASCII || pg_is_ascii(text))
 		return merkle_text(text);
-	return merkle_text(pg_server_to_any(text, (int) strlen(text), PG_UTF8));
+	return merkle_text(relata_to_utf8(text));
 }
 
 /* A copy of a signed note, whose signature lines start with this dash. */

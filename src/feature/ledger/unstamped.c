@@ -14,6 +14,8 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
+#include "compat.h"
+#include "core/base/support.h"
 #include "core/clock/changes.h"
 #include "core/clock/commit_log.h"
 #include "core/table/write.h"
@@ -33,10 +35,7 @@ typedef void (*ChangesVisitor)(HTAB *hash, TimestampTz stamp, const RelataChange
 static HTAB *
 new_hash(const char *name, Size entry_size)
 {
-	HASHCTL control = {
-		.keysize = sizeof(int64), .entrysize = entry_size, .hcxt = CurrentMemoryContext};
-
-	return hash_create(name, 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	return relata_hash_create(name, sizeof(int64), entry_size, CurrentMemoryContext);
 }
 
 static void
@@ -46,15 +45,14 @@ read_commit_log(uint64 table_id, Snapshot snapshot, ChangesVisitor visit, HTAB *
 		AllocSetContextCreate(CurrentMemoryContext, "relata changes", ALLOCSET_DEFAULT_SIZES);
 	RelataCommitScan *scan = relata_commit_scan_seen(DT_NOBEGIN, snapshot);
 	RelataCommit commit;
-	ListCell *cell;
 
 	while (relata_commit_scan_next(scan, ForwardScanDirection, &commit))
 	{
 		MemoryContext caller = MemoryContextSwitchTo(row_context);
 
-		foreach(cell, relata_changes_decode(commit.changes))
-			if (((const RelataChanges *) lfirst(cell))->table_id == table_id)
-				visit(hash, commit.clock.stamp, lfirst(cell));
+		foreach_ptr(const RelataChanges, changes, relata_changes_decode(commit.changes))
+			if (changes->table_id == table_id)
+				visit(hash, commit.clock.stamp, changes);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(row_context);
 	}

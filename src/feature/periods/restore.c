@@ -29,6 +29,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/support.h"
 #include "core/catalog/columns.h"
 #include "core/catalog/privileges.h"
 #include "core/catalog/read_context.h"
@@ -366,8 +367,7 @@ relata_restore(PG_FUNCTION_ARGS)
 
 	method_level = NewGUCNestLevel();
 	if (relata_settings.method[0] == '\0')
-		set_config_option("relata.method", "restore", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
-						  true, 0, false);
+		relata_set_config("relata.method", "restore", GUC_ACTION_SAVE);
 	SPI_connect();
 	revisions = relata_revisions_with_pending(restore.subject.table_id, restore.subject.relid,
 											  SnapshotSelf);

@@ -223,12 +223,11 @@ match_index(RelOptInfo *rel, Oid relid, Relation index, List *clauses)
 									   get_attname(index->rd_index->indrelid,
 												   index->rd_index->indkey.values[i], false));
 		RelataComparison found;
-		ListCell *cell;
 
-		foreach(cell, clauses)
+		foreach_ptr(RestrictInfo, restriction, clauses)
 		{
 			if (list_length(access.values) == i &&
-				relata_scan_match(lfirst(cell), rel, attnum, index->rd_opfamily[i],
+				relata_scan_match(restriction, rel, attnum, index->rd_opfamily[i],
 								  index->rd_indcollation[i], &found) &&
 				found.strategy == BTEqualStrategyNumber)
 			{
@@ -246,11 +245,10 @@ choose_index(PlannerInfo *root, RelOptInfo *rel, List *clauses)
 	Oid relid = planner_rt_fetch(rel->relid, root)->relid;
 	Relation history = table_open(relata_table(relid)->history, AccessShareLock);
 	Access best = {0};
-	ListCell *cell;
 
-	foreach(cell, RelationGetIndexList(history))
+	foreach_oid(index_oid, RelationGetIndexList(history))
 	{
-		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+		Relation index = index_open(index_oid, AccessShareLock);
 
 		if (index->rd_index->indisvalid && relata_index_is_of_believed(index))
 		{
@@ -331,23 +329,22 @@ void
 relata_ended_scan_add_paths(PlannerInfo *root, RelOptInfo *rel, Index rti)
 {
 	List *live;
-	ListCell *cell;
 
 	if (!bms_is_member((int) rti, root->leaf_result_relids) || IS_DUMMY_REL(rel) ||
 		!reaches_ended_rows(root))
 		return;
 	live = rel->pathlist;
 	rel->pathlist = rel->partial_pathlist = NIL;
-	foreach(cell, live)
-		add_path(rel, wrap(root, rel, lfirst(cell)));
+	foreach_ptr(Path, path, live)
+		add_path(rel, wrap(root, rel, path));
 
 	/* An ended row may share a plain key with a live one, so a join must look on. */
-	foreach(cell,
-			rel->top_parent_relids ?
-				list_concat_copy(rel->indexlist,
-								 find_base_rel(root, root->parse->resultRelation)->indexlist) :
-				rel->indexlist)
-		((IndexOptInfo *) lfirst(cell))->unique = false;
+	foreach_ptr(IndexOptInfo, index, rel->indexlist)
+		index->unique = false;
+	if (rel->top_parent_relids == NULL)
+		return;
+	foreach_ptr(IndexOptInfo, index, find_base_rel(root, root->parse->resultRelation)->indexlist)
+		index->unique = false;
 }
 
 /* Register this scan's methods.  Called at library load. */

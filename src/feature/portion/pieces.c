@@ -19,6 +19,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/support.h"
 #include "core/catalog/privileges.h"
 #include "core/clock/clock.h"
 #include "core/provenance/object_names.h"
@@ -146,10 +147,8 @@ form_piece(RelataPieces *pieces, TimestampTz from, TimestampTz to)
 	TupleDesc desc = pieces->whole->tts_tupleDescriptor;
 	MemoryContext caller =
 		MemoryContextSwitchTo(GetPerTupleMemoryContext(pieces->modify->ps.state));
-	Datum *values = memcpy(palloc_array(Datum, desc->natts), pieces->whole->tts_values,
-						   sizeof(Datum) * desc->natts);
-	bool *nulls = memcpy(palloc_array(bool, desc->natts), pieces->whole->tts_isnull,
-						 sizeof(bool) * desc->natts);
+	Datum *values = relata_copy_array(pieces->whole->tts_values, desc->natts);
+	bool *nulls = relata_copy_array(pieces->whole->tts_isnull, desc->natts);
 
 	relata_version_to_values(NULL, attnums, values, nulls);
 	values[attnums[RELATA_VALID_FROM] - 1] = TimestampTzGetDatum(from);

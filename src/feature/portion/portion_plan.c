@@ -29,6 +29,7 @@
 
 #include "compat.h"
 #include "core/base/nodes.h"
+#include "core/base/support.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/functions.h"
 #include "core/catalog/tables.h"
@@ -241,16 +242,10 @@ ask_tag_if_live(Node *node, Target *target)
 static bool
 reaches_ended_rows(const Target *target)
 {
-	ListCell *cell;
-
-	foreach(cell, pull_vars_of_level(target->query->jointree->quals, 0))
-	{
-		const Var *var = lfirst(cell);
-
+	foreach_ptr(const Var, var, pull_vars_of_level(target->query->jointree->quals, 0))
 		if (IsA(var, Var) && var->varno == target->query->resultRelation && var->varattno < 0 &&
 			var->varattno != TableOidAttributeNumber)
 			return false;
-	}
 	return target->rte->inh;
 }
 
@@ -358,16 +353,18 @@ add_node(const PlannedStmt *statement, Plan *plan)
 	const ModifyTable *modify = (const ModifyTable *) plan;
 	List *assigned = NIL;
 	Oid relid;
-	ListCell *cell;
 
 	if (plan == NULL || !IsA(plan, ModifyTable) ||
 		ExecFindJunkAttributeInTlist(outerPlan(plan)->targetlist, PORTION_ROW_ID) ==
 			InvalidAttrNumber)
 		return;
 	relid = rt_fetch(linitial_int(modify->resultRelations), statement->rtable)->relid;
-	foreach(cell, modify->operation == CMD_UPDATE ? linitial(modify->updateColnosLists) : NIL)
-		assigned = lappend(assigned,
-						   makeString(get_attname(relid, (AttrNumber) lfirst_int(cell), false)));
+	if (modify->operation == CMD_UPDATE)
+	{
+		foreach_int(attnum, linitial(modify->updateColnosLists))
+			assigned = lappend(assigned,
+							   makeString(get_attname(relid, (AttrNumber) attnum, false)));
+	}
 	outerPlan(plan) = relata_portion_node(outerPlan(plan), assigned);
 }
 
@@ -379,28 +376,26 @@ relata_portion_plan(RelataPlanning *planning)
 	bool found = false;
 	PlannedStmt *statement;
 	int settings;
-	ListCell *cell;
 
 	if ((query->resultRelation > 0 || query->hasModifyingCTE) && relata_extension() != NULL)
 	{
 		found = rewrite_statement(query);
-		foreach(cell, query->cteList)
+		foreach_ptr(CommonTableExpr, cte, query->cteList)
 			found |=
-				rewrite_statement(castNode(Query, lfirst_node(CommonTableExpr, cell)->ctequery));
+				rewrite_statement(castNode(Query, cte->ctequery));
 	}
 	if (!found)
 		return relata_planning_run(planning);
 
 	/* Ended rows need not meet today's constraints.  Partitions are still pruned. */
 	settings = NewGUCNestLevel();
-	set_config_option("constraint_exclusion", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
-					  true, 0, false);
+	relata_set_config("constraint_exclusion", "off", GUC_ACTION_SAVE);
 	statement = relata_planning_run(planning);
 	AtEOXact_GUC(true, settings);
 	compat_finish_privileges(statement);
 	add_node(statement, statement->planTree);
-	foreach(cell, statement->subplans)
-		add_node(statement, lfirst(cell));
+	foreach_ptr(Plan, subplan, statement->subplans)
+		add_node(statement, subplan);
 	return statement;
 }
 

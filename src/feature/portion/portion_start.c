@@ -15,6 +15,7 @@
 #include "executor/executor.h"
 #include "utils/snapmgr.h"
 
+#include "compat.h"
 #include "core/table/commit.h"
 #include "core/table/journal.h"
 #include "feature/portion/portion.h"
@@ -24,9 +25,12 @@ any_write(const PlannedStmt *statement, bool (*test)(const Plan *plan))
 {
 	ListCell *cell;
 
-	foreach(cell, statement->hasModifyingCTE ? statement->subplans : NIL)
-		if (test(lfirst(cell)))
-			return true;
+	if (statement->hasModifyingCTE)
+	{
+		foreach(cell, statement->subplans)
+			if (test(lfirst(cell)))
+				return true;
+	}
 	return test(statement->planTree);
 }
 
@@ -35,12 +39,10 @@ static List *
 take_over_writes(const QueryDesc *query, CommandId piece_command)
 {
 	List *writes = NIL;
-	ListCell *cell;
 
-	foreach(cell, lappend(list_copy(query->estate->es_subplanstates), query->planstate))
+	foreach_ptr(PlanState, modify,
+				lappend(list_copy(query->estate->es_subplanstates), query->planstate))
 	{
-		PlanState *modify = lfirst(cell);
-
 		if (modify == NULL ||
 			!(IsolationUsesXactSnapshot() ? relata_is_portion_write(modify->plan) :
 											relata_has_portion_node(modify->plan)))
@@ -55,10 +57,8 @@ take_over_writes(const QueryDesc *query, CommandId piece_command)
 static bool
 can_start_over(const EState *estate)
 {
-	ListCell *cell;
-
-	foreach(cell, estate->es_auxmodifytables)
-		if (!lfirst_node(ModifyTableState, cell)->fireBSTriggers)
+	foreach_node(ModifyTableState, modify, estate->es_auxmodifytables)
+		if (!modify->fireBSTriggers)
 			return false;
 	return !IsolationUsesXactSnapshot();
 }
@@ -69,12 +69,9 @@ prepare_writes(QueryDesc *query, CommandId piece_command)
 {
 	MemoryContext caller = MemoryContextSwitchTo(query->estate->es_query_cxt);
 	bool current = true;
-	ListCell *cell;
 
-	foreach(cell, take_over_writes(query, piece_command))
+	foreach_ptr(PlanState, modify, take_over_writes(query, piece_command))
 	{
-		PlanState *modify = lfirst(cell);
-
 		if (!current || relata_portion_lock(modify))
 			continue;
 		current = !can_start_over(query->estate);

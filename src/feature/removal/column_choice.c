@@ -30,6 +30,7 @@
 #include "utils/rel.h"
 
 #include "compat.h"
+#include "core/base/scan.h"
 #include "core/catalog/columns.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/label.h"
@@ -76,12 +77,9 @@ static Bitmapset *
 revised_slots(const List *revisions, const Bitmapset *ids)
 {
 	Bitmapset *slots = NULL;
-	ListCell *cell;
 
-	foreach(cell, revisions)
+	foreach_ptr(const RelataRevision, revision, revisions)
 	{
-		const RelataRevision *revision = lfirst(cell);
-
 		for (int i = 0; i < revision->ncolumns; i++)
 		{
 			const RelataRevisionColumn *column = &revision->columns[i];
@@ -119,12 +117,9 @@ ids_named(const RelataStoredTable *table, const char *name)
 {
 	int32 hidden = relata_column_slot(NIL, name);
 	Bitmapset *ids = NULL;
-	ListCell *cell;
 
-	foreach(cell, table->revisions)
+	foreach_ptr(const RelataRevision, revision, table->revisions)
 	{
-		const RelataRevision *revision = lfirst(cell);
-
 		for (int i = 0; i < revision->ncolumns; i++)
 		{
 			const RelataRevisionColumn *column = &revision->columns[i];
@@ -171,28 +166,22 @@ index_has_key_column(Relation index, AttrNumber attnum)
 static void
 require_no_key(Relation rel, AttrNumber attnum, const char *name)
 {
-	ListCell *cell;
-
-	foreach(cell, RelationGetIndexList(rel))
+	foreach_oid(index_oid, RelationGetIndexList(rel))
 	{
-		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+		Relation index = index_open(index_oid, AccessShareLock);
 
 		if ((index->rd_index->indisunique || index->rd_index->indisexclusion) &&
 			index_has_key_column(index, attnum))
 			refuse_used(name, "Key", RelationGetRelationName(index));
 		index_close(index, AccessShareLock);
 	}
-	foreach(cell, copyObject(RelationGetFKeyList(rel)))
-	{
-		const ForeignKeyCacheInfo *key = lfirst(cell);
-
+	foreach_ptr(const ForeignKeyCacheInfo, key, copyObject(RelationGetFKeyList(rel)))
 		for (int i = 0; i < key->nkeys; i++)
 			if (key->conkey[i] == attnum)
 				refuse_used(name, "Foreign key", get_constraint_name(key->conoid));
-	}
-	foreach(cell, relata_foreign_key_triggers(RelationGetRelid(rel), true))
+	foreach_ptr(const Trigger, trigger, relata_foreign_key_triggers(RelationGetRelid(rel), true))
 	{
-		const ForeignKey *key = relata_foreign_key(RelationGetRelid(rel), lfirst(cell));
+		const ForeignKey *key = relata_foreign_key(RelationGetRelid(rel), trigger);
 
 		for (int i = 0; i < list_length(key->child.columns); i++)
 			if (strcmp(list_nth(key->child.columns, i), name) == 0)
@@ -247,34 +236,17 @@ judge_policy(Oid policy, bool names_column, Oid relid, const char *name)
 static void
 require_no_policy(Oid relid, AttrNumber attnum, const char *name)
 {
-	Relation dependencies = table_open(DependRelationId, AccessShareLock);
-	ScanKeyData keys[2];
-	SysScanDesc scan;
-	HeapTuple tuple;
-
-	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(RelationRelationId));
-	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(relid));
-	scan = systable_beginscan(dependencies, DependReferenceIndexId, true, NULL, lengthof(keys),
-							  keys);
-	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+	foreach_ptr(FormData_pg_depend, dependency, relata_scan_dependents(RelationRelationId, relid))
 	{
-		Form_pg_depend dependency = (Form_pg_depend) GETSTRUCT(tuple);
-
 		if (dependency->classid == PolicyRelationId)
 			judge_policy(dependency->objid, dependency->refobjsubid == attnum, relid, name);
 	}
-	systable_endscan(scan);
-	table_close(dependencies, AccessShareLock);
 }
 
 /* For a column of the table's last revision. */
 static void
 require_unused(const RelataStoredTable *table, const RelataRevisionColumn *column)
 {
-	ListCell *cell;
-
 	if (!OidIsValid(table->relid))
 	{
 		if (column->key_position > 0)
@@ -282,13 +254,13 @@ require_unused(const RelataStoredTable *table, const RelataRevisionColumn *colum
 				   "Erase whole rows with relata.forget(), or all with relata.purge().");
 		return;
 	}
-	foreach(cell, find_all_inheritors(table->relid, NoLock, NULL))
+	foreach_oid(member, find_all_inheritors(table->relid, NoLock, NULL))
 	{
-		Relation rel = table_open(lfirst_oid(cell), NoLock);
-		AttrNumber attnum = get_attnum(lfirst_oid(cell), column->name);
+		Relation rel = table_open(member, NoLock);
+		AttrNumber attnum = get_attnum(member, column->name);
 
 		require_no_key(rel, attnum, column->name);
-		require_no_policy(lfirst_oid(cell), attnum, column->name);
+		require_no_policy(member, attnum, column->name);
 		table_close(rel, NoLock);
 	}
 }
@@ -327,13 +299,11 @@ static void
 require_generated_alike(const RelataStoredTable *table, const RelataRevision *revision,
 						const Bitmapset *ids)
 {
-	ListCell *cell;
-
-	foreach(cell, relata_json_elements(revision->definition))
+	foreach_ptr(Jsonb, label, relata_json_elements(revision->definition))
 	{
-		const char *expression = relata_label_text(lfirst(cell), "generated");
+		const char *expression = relata_label_text(label, "generated");
 		const RelataRevisionColumn *column =
-			last_seen(table->revisions, revision->columns[foreach_current_index(cell)].id);
+			last_seen(table->revisions, revision->columns[foreach_current_index(label)].id);
 		Bitmapset *sources = expression != NULL ? columns_read_by(revision, expression) : NULL;
 		int erased = bms_next_member(bms_intersect(sources, ids), -1);
 
@@ -354,7 +324,6 @@ relata_choose_columns(const RelataStoredTable *table, ArrayType *names)
 	RelataColumnChoice choice = {0};
 	Datum *elements;
 	int count = 0;
-	ListCell *cell;
 
 	if (names != NULL && !array_contains_nulls(names))
 		deconstruct_array(names, TEXTOID, -1, false, TYPALIGN_INT, &elements, NULL, &count);
@@ -381,7 +350,7 @@ relata_choose_columns(const RelataStoredTable *table, ArrayType *names)
 			require_unused(table, present);
 		choice.slots = add_stray_slots(choice.slots, table, id);
 	}
-	foreach(cell, table->revisions)
-		require_generated_alike(table, lfirst(cell), choice.ids);
+	foreach_ptr(const RelataRevision, revision, table->revisions)
+		require_generated_alike(table, revision, choice.ids);
 	return choice;
 }

@@ -20,6 +20,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "compat.h"
 #include "core/catalog/extension.h"
 #include "core/clock/event_log.h"
 #include "core/common/own_sql.h"
@@ -167,16 +168,13 @@ relata_stream_keys_clear(RelataLoss *loss)
 {
 	Relation rel = relata_extension_open("stream_row_log", AccessShareLock);
 	bool is_used = RelationGetNumberOfBlocks(rel) > 0;
-	ListCell *cell;
 
 	table_close(rel, NoLock);
 	if (!is_used)
 		return false;
 	SPI_connect();
-	foreach(cell, loss->tables)
+	foreach_ptr(const RelataTableLoss, lost, loss->tables)
 	{
-		const RelataTableLoss *lost = lfirst(cell);
-
 		relata_bookkeep(
 			"UPDATE relata.stream_row_log SET key = NULL"
 			" WHERE table_name = $1::regclass AND key IS NOT NULL"

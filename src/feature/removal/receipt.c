@@ -19,6 +19,8 @@
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
+#include "compat.h"
+#include "core/base/scan.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/tables.h"
 #include "core/clock/at_stamp.h"
@@ -154,11 +156,10 @@ static char *
 vacuum_statement(const RelataLoss *loss)
 {
 	StringInfo out = makeStringInfo();
-	ListCell *cell;
 
-	foreach(cell, loss->to_vacuum)
+	foreach_oid(relid, loss->to_vacuum)
 		appendStringInfo(out, "%s %s", out->len == 0 ? "VACUUM FULL" : ",",
-						 relata_qualified_name(lfirst_oid(cell)));
+						 relata_qualified_name(relid));
 	return out->data;
 }
 
@@ -167,7 +168,6 @@ static void
 list_slots(StringInfo out)
 {
 	List *names = NIL;
-	ListCell *cell;
 
 	LWLockAcquire(ReplicationSlotControlLock, LW_SHARED);
 	for (int i = 0; i < max_replication_slots; i++)
@@ -178,8 +178,8 @@ list_slots(StringInfo out)
 			names = lappend(names, pstrdup(NameStr(slot->data.name)));
 	}
 	LWLockRelease(ReplicationSlotControlLock);
-	foreach(cell, names)
-		relata_receipt_line(out, "slot", lfirst(cell), NULL);
+	foreach_ptr(const char, name, names)
+		relata_receipt_line(out, "slot", name, NULL);
 }
 
 /* The lines that are stored with a receipt. */
@@ -237,26 +237,21 @@ relata_receipt_issue(RelataLoss *loss, const char *reason, const char *event_kin
 	char bytes[ID_BYTES];
 	MemoryContext caller;
 	Datum *values;
-	ListCell *cell;
 
 	relata_random(bytes, sizeof(bytes));
 	hex_encode(bytes, sizeof(bytes), id);
 	relata_loss_needs_vacuum(loss, named->table->history);
 	if (!relata_loss_is_empty(loss))
 		relata_vacuum_owe(id, loss->to_vacuum);
-	foreach(cell, loss->tables)
-	{
-		const RelataTableLoss *lost = lfirst(cell);
-
+	foreach_ptr(const RelataTableLoss, lost, loss->tables)
 		relata_event(lost->table->id, relata_stored_table_relid(lost->table), event_kind,
 					 psprintf("erasure %s: " INT64_FORMAT " versions of " INT64_FORMAT " rows%s",
 							  id, lost->versions,
 							  relata_id_set_size(&lost->rows) + lost->unlisted_rows,
 							  lost->columns != NULL ? psprintf(", in %s", lost->columns) : ""));
-	}
 
 	caller = MemoryContextSwitchTo(TopTransactionContext);
-	values = palloc(sizeof(Datum) * ERASURE_COLUMNS);
+	values = palloc_array(Datum, ERASURE_COLUMNS);
 	values[ERASURE_ID] = CStringGetTextDatum(id);
 	values[ERASURE_FORMAT] = Int16GetDatum(format_of(findings));
 	values[ERASURE_STAMP] = TimestampTzGetDatum(RELATA_PROVISIONAL);
@@ -298,12 +293,11 @@ Datum
 relata_erasure_receipt(PG_FUNCTION_ARGS)
 {
 	RelataOwnScan *scan;
-	ScanKeyData key;
 	char *receipt;
 
-	ScanKeyInit(&key, ERASURE_ID + 1, BTEqualStrategyNumber, F_TEXTEQ,
-				PointerGetDatum(PG_GETARG_TEXT_PP(0)));
-	scan = relata_own_scan_begin("erasure_log", AccessShareLock, NULL, 1, &key);
+	scan = relata_own_scan_begin(
+		"erasure_log", AccessShareLock, NULL,
+		KEYS(KEY_EQUAL(ERASURE_ID + 1, F_TEXTEQ, PointerGetDatum(PG_GETARG_TEXT_PP(0)))));
 	if (!relata_own_scan_next(scan, ForwardScanDirection))
 		ereport(ERROR,
 				(errcode(ERRCODE_UNDEFINED_OBJECT),

@@ -16,6 +16,8 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "compat.h"
+#include "core/base/support.h"
 #include "core/clock/at_stamp.h"
 #include "core/clock/changes.h"
 #include "core/clock/commit_log.h"
@@ -45,11 +47,11 @@ struct RelataRecordUses
 RelataRecordUses *
 relata_record_uses_begin(uint64 table_id)
 {
-	RelataRecordUses *uses = palloc0(sizeof(RelataRecordUses));
+	RelataRecordUses *uses = palloc0_object(RelataRecordUses);
 
 	uses->table_id = table_id;
 	uses->capacity = 64;
-	uses->uses = palloc(sizeof(Use) * uses->capacity);
+	uses->uses = palloc_array(Use, uses->capacity);
 	uses->loaded_at = DT_NOEND;
 	return uses;
 }
@@ -151,16 +153,15 @@ static void
 note_sharer(RelataLoss *loss, uint64 table_id)
 {
 	MemoryContext caller;
-	ListCell *cell;
 
 	if (relata_loss_of_table(loss, table_id) != NULL)
 		return;
-	foreach(cell, loss->record_sharers)
-		if (*(uint64 *) lfirst(cell) == table_id)
+	foreach_ptr(uint64, sharer, loss->record_sharers)
+		if (*sharer == table_id)
 			return;
 	caller = MemoryContextSwitchTo(loss->context);
 	loss->record_sharers = lappend(loss->record_sharers,
-								   memcpy(palloc(sizeof(uint64)), &table_id, sizeof(uint64)));
+								   relata_copy(table_id));
 	MemoryContextSwitchTo(caller);
 }
 
@@ -170,12 +171,11 @@ is_orphaned(uint64 table_id, Use use)
 {
 	const RelataRecord *record =
 		relata_record_fetch(table_id, use.stamp, use.number, GetActiveSnapshot());
-	ListCell *cell;
 
 	if (record == NULL || free_text_of(record) == NULL)
 		return false;
-	foreach(cell, changes_at(use.stamp))
-		if (serves_rows(lfirst(cell), use))
+	foreach_ptr(const RelataChanges, changes, changes_at(use.stamp))
+		if (serves_rows(changes, use))
 			return false;
 	return true;
 }
@@ -187,16 +187,15 @@ is_mention(RelataLoss *loss, TimestampTz stamp, const RelataRecord *record)
 	const char *text = free_text_of(record);
 	bool concerns = false;
 	List *changes;
-	ListCell *cell;
 
 	if (text == NULL || !relata_loss_is_mentioned(loss, text))
 		return false;
 	changes = changes_at(stamp);
 	if (changes == NIL)
 		return relata_loss_concerns(loss, 0, text);
-	foreach(cell, changes)
+	foreach_ptr(const RelataChanges, change, changes)
 		concerns |=
-			relata_loss_concerns(loss, ((const RelataChanges *) lfirst(cell))->table_id, text);
+			relata_loss_concerns(loss, change->table_id, text);
 	for (int i = 0; concerns && i < list_length(changes); i++)
 		note_sharer(loss, ((const RelataChanges *) list_nth(changes, i))->table_id);
 	return concerns;
@@ -218,11 +217,10 @@ erase_mentions(RelataLoss *loss, MemoryContext scratch)
 							relata_records_decode(commit.provenance) :
 							NIL;
 		List *numbers = NIL;
-		ListCell *cell;
 
-		foreach(cell, records)
-			if (is_mention(loss, commit.clock.stamp, lfirst(cell)))
-				numbers = lappend_int(numbers, (int) ((const RelataRecord *) lfirst(cell))->number);
+		foreach_ptr(const RelataRecord, record, records)
+			if (is_mention(loss, commit.clock.stamp, record))
+				numbers = lappend_int(numbers, (int) record->number);
 		if (numbers != NIL)
 			erased += relata_records_erase(commit.clock.stamp, numbers);
 		MemoryContextSwitchTo(caller);
@@ -281,11 +279,10 @@ relata_records_clear(RelataLoss *loss)
 		AllocSetContextCreate(caller, "relata record review", ALLOCSET_DEFAULT_SIZES);
 	int erased = 0;
 	List *own = NIL;
-	ListCell *cell;
 
-	foreach(cell, loss->tables)
+	foreach_ptr(RelataTableLoss, table, loss->tables)
 	{
-		RelataRecordUses *uses = ((RelataTableLoss *) lfirst(cell))->records;
+		RelataRecordUses *uses = table->records;
 
 		if (uses == NULL)
 			continue;

@@ -27,6 +27,7 @@
 #include "utils/syscache.h"
 
 #include "compat.h"
+#include "core/base/scan.h"
 #include "feature/foreign_key/foreign_key.h"
 #include "feature/removal/references.h"
 
@@ -34,23 +35,12 @@
 static List *
 dependent_constraints(Oid relid)
 {
-	Relation dependencies = table_open(DependRelationId, AccessShareLock);
 	List *constraints = NIL;
-	ScanKeyData keys[2];
-	SysScanDesc scan;
-	HeapTuple tuple;
 
-	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(RelationRelationId));
-	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(relid));
-	scan = systable_beginscan(dependencies, DependReferenceIndexId, true, NULL, 2, keys);
-	while ((tuple = systable_getnext(scan)) != NULL)
-		if (((Form_pg_depend) GETSTRUCT(tuple))->classid == ConstraintRelationId)
+	foreach_ptr(FormData_pg_depend, user, relata_scan_dependents(RelationRelationId, relid))
+		if (user->classid == ConstraintRelationId)
 			constraints =
-				list_append_unique_oid(constraints, ((Form_pg_depend) GETSTRUCT(tuple))->objid);
-	systable_endscan(scan);
-	table_close(dependencies, AccessShareLock);
+				list_append_unique_oid(constraints, user->objid);
 	return constraints;
 }
 
@@ -58,7 +48,7 @@ static RelataReference *
 read_ordinary(HeapTuple tuple)
 {
 	const FormData_pg_constraint *constraint = (Form_pg_constraint) GETSTRUCT(tuple);
-	RelataReference *reference = palloc0(sizeof(RelataReference));
+	RelataReference *reference = palloc0_object(RelataReference);
 	AttrNumber child[INDEX_MAX_KEYS];
 	AttrNumber parent[INDEX_MAX_KEYS];
 	Oid operators[INDEX_MAX_KEYS];
@@ -83,11 +73,9 @@ read_ordinary(HeapTuple tuple)
 static List *
 add_ordinary(List *references, Oid relid)
 {
-	ListCell *cell;
-
-	foreach(cell, dependent_constraints(relid))
+	foreach_oid(oid, dependent_constraints(relid))
 	{
-		HeapTuple tuple = SearchSysCacheCopy1(CONSTROID, ObjectIdGetDatum(lfirst_oid(cell)));
+		HeapTuple tuple = SearchSysCacheCopy1(CONSTROID, ObjectIdGetDatum(oid));
 		Form_pg_constraint constraint =
 			tuple != NULL ? (Form_pg_constraint) GETSTRUCT(tuple) : NULL;
 
@@ -101,18 +89,15 @@ add_ordinary(List *references, Oid relid)
 static List *
 add_temporal(List *references, Oid relid)
 {
-	ListCell *cell;
-
-	foreach(cell, relata_foreign_key_triggers(relid, false))
+	foreach_ptr(const Trigger, trigger, relata_foreign_key_triggers(relid, false))
 	{
-		const Trigger *trigger = lfirst(cell);
 		const ForeignKey *key;
 		RelataReference *reference;
 
 		if (!TRIGGER_FOR_DELETE(trigger->tgtype))
 			continue;
 		key = relata_foreign_key(relid, trigger);
-		reference = palloc(sizeof(RelataReference));
+		reference = palloc_object(RelataReference);
 		*reference = (RelataReference){.parent = {key->parent.relid, key->parent.columns},
 									   .child = {key->child.relid, key->child.columns},
 									   .temporal = true,
@@ -127,13 +112,12 @@ List *
 relata_references_to(Oid relid)
 {
 	List *references = add_temporal(NIL, relid);
-	ListCell *cell;
 
 	Assert(CheckRelationOidLockedByMe(relid, ShareRowExclusiveLock, true));
 	if (get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE)
 		return add_ordinary(references, relid);
-	foreach(cell, find_all_inheritors(relid, NoLock, NULL))
-		references = add_ordinary(references, lfirst_oid(cell));
+	foreach_oid(member, find_all_inheritors(relid, NoLock, NULL))
+		references = add_ordinary(references, member);
 	return references;
 }
 

@@ -21,6 +21,7 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
+#include "core/base/support.h"
 #include "core/base/try.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/privileges.h"
@@ -103,8 +104,7 @@ search_table(void *argument)
 		return;
 
 	/* This is for its partitions, history and indexes. */
-	set_config_option("lock_timeout", "10", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
-					  false);
+	relata_set_config("lock_timeout", "10", GUC_ACTION_SAVE);
 	PushActiveSnapshot(GetLatestSnapshot());
 	visit->table = relata_stored_table_named(visit->relid, GetActiveSnapshot());
 	visit->search(visit);

@@ -3,8 +3,8 @@
  *		Add a row to a table outside any transaction.
  *-------------------------------------------------------------------------
  */
-#ifndef RELATA_PROVENANCE_FROZEN_H
-#define RELATA_PROVENANCE_FROZEN_H
+#ifndef RELATA_COMMON_FROZEN_H
+#define RELATA_COMMON_FROZEN_H
 
 #include "access/xlogdefs.h"
 

@@ -15,7 +15,7 @@
 #include "nodes/value.h"
 #include "utils/formatting.h"
 
-#include "core/store/case_fold.h"
+#include "core/value/case_fold.h"
 
 #define KNOWN_CHARACTERS 512
 #define MAX_FOLDED_BYTES 12

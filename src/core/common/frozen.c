@@ -18,7 +18,7 @@
 #include "utils/rel.h"
 
 #include "core/catalog/extension.h"
-#include "core/provenance/frozen.h"
+#include "core/common/frozen.h"
 
 /* The last page, or a new one, locked and with room for the tuple. */
 static Buffer
