@@ -3,7 +3,10 @@ CREATE OR REPLACE VIEW relata.jobs WITH (security_barrier) AS
 SELECT id, NULL::regrole AS role, state, query, system_time, rows, pages, NULL::integer AS pid,
     attempts, submitted_at, started_at, ended_at, ended_at AS expires_at, sqlstate, error
 FROM relata.job_log;
+-- From PostgreSQL 18 on, NOT NULL is a constraint that is named after its column.
+ALTER TABLE relata.job_log ALTER role DROP NOT NULL;
 ALTER TABLE relata.job_log RENAME role TO author;
+ALTER TABLE relata.job_log ALTER author SET NOT NULL;
 ALTER TABLE relata.job_log ALTER author TYPE relata.role_ref, ADD bytes bigint, ALTER id SET CYCLE;
 CREATE INDEX job_log_pending ON relata.job_log (author pg_catalog.oid_ops)
     WHERE state IN ('queued', 'running');
