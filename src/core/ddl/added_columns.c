@@ -31,7 +31,11 @@
 #include "core/table/column_map.h"
 #include "core/value/type_parts.h"
 
-/* What ADD COLUMN gave the rows, or NULL.  The statement may have set another default since. */
+/*
+ * Return the default that ADD COLUMN gave the existing rows, or NULL.  It is
+ * taken from the statement and not the catalog, because a later subcommand may
+ * have set another.
+ */
 static Node *
 first_default(const ColumnDef *definition, const FormData_pg_attribute *attr)
 {
@@ -42,7 +46,10 @@ first_default(const ColumnDef *definition, const FormData_pg_attribute *attr)
 	return get_typdefault(attr->atttypid);
 }
 
-/* A cast may depend on settings, as that of 0 to money does, and still be of a constant. */
+/*
+ * Is this default a constant?  A cast of a constant counts, even one that
+ * depends on settings, as that of 0 to money does.
+ */
 static bool
 is_constant(Node *expression)
 {
@@ -80,7 +87,11 @@ set_missing_value(Oid history, const char *name, Datum value)
 	CommandCounterIncrement();
 }
 
-/* Returns the constant's text, or NULL if it is null and so needs nothing. */
+/*
+ * Add a column to history, with a constant as its value in all existing
+ * versions.  Returns the constant's text.  If it is null, does nothing and
+ * returns NULL.
+ */
 static const char *
 show_in_history(Oid history, const FormData_pg_attribute *attr, Node *constant)
 {
@@ -115,7 +126,10 @@ attribute_named(const RelataTable *table, const char *name)
 	return (Form_pg_attribute) GETSTRUCT(SearchSysCacheCopyAttName(table->root, name));
 }
 
-/* Sets "constant" to the default if that is one, and otherwise to NULL. */
+/*
+ * Describe a column that was just added.  Sets "constant" to the default if
+ * that is one, and otherwise to NULL.
+ */
 static RelataAddedColumn *
 describe_column(const RelataTable *table, const ColumnDef *definition, Node **constant)
 {
@@ -132,7 +146,10 @@ describe_column(const RelataTable *table, const ColumnDef *definition, Node **co
 	return column;
 }
 
-/* A segment would have only the object's name to go by, and that can change. */
+/*
+ * Does the constant name a database object, as a regclass does?  A segment
+ * would have only the object's name to go by, and that can change.
+ */
 static bool
 names_object(Node *constant)
 {

@@ -132,7 +132,7 @@ alter_relata_table(RelataUtility *utility, const AlterTableStmt *stmt, Oid relid
 	relata_event(table.id, relid, "alter", relata_ddl_detail(utility));
 }
 
-/* SET ACCESS METHOD is adoption or release.  Returns true if it was one of those. */
+/* Run SET ACCESS METHOD as an adoption or a release, if it is one.  Returns whether it was. */
 static bool
 set_access_method(const AlterTableStmt *stmt, const AlterTableCmd *command, Oid relid)
 {
@@ -156,7 +156,10 @@ set_access_method(const AlterTableStmt *stmt, const AlterTableCmd *command, Oid 
 	return true;
 }
 
-/* Returns true if the subcommand was the whole statement, and has been run. */
+/*
+ * Deal with a subcommand that changes which rows are a relata table's.  Returns
+ * true if it was the whole statement, and has been run.
+ */
 static bool
 handle_specially(RelataUtility *utility, const AlterTableStmt *stmt, const AlterTableCmd *command,
 				 Oid relid)

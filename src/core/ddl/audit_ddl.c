@@ -49,7 +49,10 @@ relata_ddl_detail(const RelataUtility *utility)
 	return relata_text_without_literals(text, (int) (MaxAllocSize / 2), true);
 }
 
-/* A restore must make no commit, since the logs may be only partly loaded. */
+/*
+ * Should DDL on this relation be logged?  Not in a restore, which must take no
+ * stamp while the logs may be only partly loaded.
+ */
 static bool
 is_audited(Oid relid)
 {
@@ -159,7 +162,10 @@ watch_grant(const GrantStmt *stmt)
 	return watched;
 }
 
-/* relata_rename() records the renaming of a table or a column. */
+/*
+ * Watch the table of a renamed policy, rule, constraint or trigger.  The rename
+ * of a table or column is logged by relata_rename().
+ */
 static List *
 watch_rename(const RenameStmt *stmt)
 {

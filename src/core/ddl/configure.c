@@ -21,7 +21,10 @@
 #include "core/ddl/indexes.h"
 #include "core/worker/task.h"
 
-/* In ISO 8601, which reads back the same under any IntervalStyle. */
+/*
+ * Check a retention, and print it in ISO 8601, which reads back the same under
+ * any IntervalStyle.
+ */
 static char *
 retention_text(Interval *retention)
 {
@@ -44,7 +47,11 @@ retention_text(Interval *retention)
 	return iso;
 }
 
-/* Once versions may have been removed, queries check their times for good. */
+/*
+ * Set a table's retention, or clear it if NULL.  "has_horizon" is never
+ * cleared: once versions may have been removed, queries must always check their
+ * times.
+ */
 static void
 set_retention(Oid relid, Interval *retention)
 {

@@ -195,7 +195,11 @@ relata_conversion_for(Oid history, Oid relid, const AlterTableCmd *command, cons
 	return conversion;
 }
 
-/* History has a domain's base type, and has followed any change that kept a column's values. */
+/*
+ * Make an expression's Vars match the types of history's columns, relabelling
+ * each as the type that the expression expects.  History has a domain's base
+ * type, and has followed any change of type that kept a column's values.
+ */
 static Node *
 relabel(Node *node, Oid *history)
 {
@@ -270,7 +274,11 @@ evaluate(const Converter *converter, ExprContext *row, bool *isnull)
 	return value;
 }
 
-/* A value has become NULL.  That must not be just because its version lacks another column. */
+/*
+ * Called when a conversion turns a value into NULL.  Refuse the ALTER if that
+ * may be only because the version is older than another column that the USING
+ * clause reads.
+ */
 static void
 require_sources(const Converting *converting, const Converter *converter, TupleTableSlot *slot)
 {
@@ -290,7 +298,11 @@ require_sources(const Converting *converting, const Converter *converter, TupleT
 	}
 }
 
-/* Most functions are volatile only by default, so each is judged by what it gives. */
+/*
+ * Compute one new column of one version.  Most functions are volatile only
+ * because that is the default, so a volatile expression is evaluated twice, and
+ * refused only if the results differ.
+ */
 static void
 convert_value(Converting *converting, Converter *converter, TupleTableSlot *slot)
 {

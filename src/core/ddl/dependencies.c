@@ -42,7 +42,7 @@ enum
 	DEPENDENCY_COLUMNS
 };
 
-/* With no name, all of a table's. */
+/* Scan a table's dependency with this name, or all of them if the name is NULL. */
 static RelataOwnScan *
 begin_scan(uint64 table_id, const text *name)
 {
@@ -104,7 +104,10 @@ lock_table(Oid relid)
 	return relata_table_required(relid)->id;
 }
 
-/* The table's owner may remove anyone's. */
+/*
+ * Delete a dependency, which is the user's own or on the user's table.  False
+ * if it is missing.
+ */
 static bool
 remove_dependency(Oid relid, const text *name)
 {

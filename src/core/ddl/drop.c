@@ -58,7 +58,7 @@ typedef struct Retirement
 	List *notices;
 } Retirement;
 
-/* InvalidOid if it has been dropped. */
+/* Look up an object's owner in a syscache.  Returns InvalidOid if it has been dropped. */
 static Oid
 owner_of(int cache, Oid object, AttrNumber column)
 {
@@ -125,7 +125,7 @@ tables_named(const DropStmt *stmt)
 	return tables;
 }
 
-/* Those of the schemas or extensions that a statement names which the user may drop. */
+/* List the schemas or extensions that a DROP names, and that the user owns. */
 static List *
 containers_named(const DropStmt *stmt)
 {
@@ -247,7 +247,7 @@ prepare_loss(Oid relid)
 	return true;
 }
 
-/* Tables are retired first, since the statement may name their history too. */
+/* Run DROP TABLE.  Tables are retired first, since the statement may name their history too. */
 static void
 drop_tables(RelataUtility *utility)
 {
@@ -281,8 +281,9 @@ drop_tables(RelataUtility *utility)
 }
 
 /*
- * History must outlive its owner.  It goes to the user, who could read it as that owner, or else
- * to the one role that is always there and can read everything.
+ * Run DROP OWNED.  History must outlive its owner, so it is handed to the
+ * current user, who could read it as that owner.  If that user is among the
+ * owners, it goes to the bootstrap superuser.
  */
 static void
 drop_owned(RelataUtility *utility, const DropOwnedStmt *stmt)
@@ -356,7 +357,7 @@ drop_indexes(RelataUtility *utility, const DropStmt *stmt)
 		relata_script_follow_indexes(table, true, concurrently);
 }
 
-/* The extension cannot be without its schema, which has the same name. */
+/* Does this DROP name the extension, or its schema, without which it cannot exist? */
 static bool
 names_relata(const DropStmt *stmt)
 {

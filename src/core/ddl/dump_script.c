@@ -129,7 +129,10 @@ relata_script_defines_schema(Oid schema)
 	return list_member_oid(labelled_schemas, schema);
 }
 
-/* Those that a dump has.  None of them drops anything, or changes a value. */
+/*
+ * Is this a kind of ALTER TABLE that pg_dump writes?  None drops anything, or
+ * changes a value.
+ */
 static bool
 completes_definition(AlterTableType subtype)
 {

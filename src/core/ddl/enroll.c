@@ -200,7 +200,10 @@ relata_enroll_rows(Oid relid, const RelataEnrollment *enrollment)
 	}
 }
 
-/* Random, so that tables from different databases can be restored into one. */
+/*
+ * Make a table id.  It is random, so that tables from different databases can
+ * be restored into one.
+ */
 static char *
 new_table_id(void)
 {

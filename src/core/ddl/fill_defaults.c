@@ -100,7 +100,10 @@ count_versions(const RelataStoredTable *table, List *gaps, Snapshot snapshot)
 	relata_version_scan_end(scan);
 }
 
-/* Those that are to be filled, with their values. */
+/*
+ * Select the columns that have versions to fill, and look up their defaults.
+ * Warns of those that an exhibit keeps from being filled.
+ */
 static List *
 real_gaps(Oid history, List *gaps)
 {

@@ -160,7 +160,11 @@ relata_history_rewrite(Oid history, void (*change)(TupleTableSlot *slot, void *a
 								 relata_qualified_name(history), RELATA_WAS_LIVE_NAME));
 }
 
-/* Returns true if values that differed may now be equal. */
+/*
+ * Append the ALTER TABLE subcommands that make history's columns match the
+ * table's.  Returns true if values that differed may now be equal, under a
+ * nondeterministic collation.
+ */
 static bool
 list_column_changes(StringInfo changes, TupleDesc live, TupleDesc history)
 {

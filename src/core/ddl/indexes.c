@@ -111,7 +111,10 @@ of_believed(const RelataTable *history, List *columns)
 	return stmt;
 }
 
-/* Collations are not compared, as a domain's shows differently on its base type. */
+/*
+ * Do two statements define the same index?  Collations are not compared, as a
+ * domain's shows differently on its base type.
+ */
 static bool
 same_definition(const IndexStmt *a, const IndexStmt *b)
 {
@@ -309,7 +312,11 @@ history_indexes(const RelataTable *table, List *on_live)
 	return wanted;
 }
 
-/* A key may be newer than some of history, and not have held then. */
+/*
+ * Did the key never have two live versions at the same system time?  The
+ * table's constraint does not prove that, as it may be newer than some of
+ * history.
+ */
 static bool
 was_always_unique(const RelataTable *table, List *key)
 {
@@ -452,7 +459,8 @@ try_concurrently(Oid relid, IndexStmt *stmt)
 }
 
 /*
- * Returns false if the build met a value that it cannot take, which no search can always foresee.
+ * Create an index on history.  Returns false if it is optional and the build
+ * met a value that it cannot take, which cannot always be found out beforehand.
  */
 static bool
 try_to_create(const RelataTable *table, const Wanted *wanted, IndexStmt *stmt, bool concurrently)

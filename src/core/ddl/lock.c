@@ -40,7 +40,11 @@ check_view_query(Node *node, List **seen)
 	return false;
 }
 
-/* This reads a view's rule from the catalog, since a lock would have to be upgraded. */
+/*
+ * Refuse to lock one of the extension's relations, or a view that leads to one.
+ * A view's rule is read from the catalog without opening the view, since that
+ * lock would have to be upgraded.
+ */
 static void
 check_relation(Oid relid, List **seen)
 {

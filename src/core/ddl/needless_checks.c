@@ -67,7 +67,10 @@ key_has_changed(Relation rel, const ForeignKeyCacheInfo *key)
 									 COERCE_EXPLICIT_CALL));
 }
 
-/* The triggers are the statement's own copy. */
+/*
+ * Give each foreign key's update trigger the WHEN condition that the key has
+ * changed.  "triggers" is the statement's own copy.
+ */
 static void
 spare_checks(Relation rel, TriggerDesc *triggers)
 {

@@ -93,7 +93,10 @@ parse(Preview *preview)
 						 "or MERGE.")));
 }
 
-/* The server has passed all but the rows by the time it copies the first. */
+/*
+ * Abort a previewed table rewrite at its first row.  By then the server has
+ * checked all but the rows.
+ */
 static void
 stop_rewrite(TupleTableSlot *slot, void *argument)
 {

@@ -42,7 +42,10 @@ require_privilege(const RangeVar *name, Oid relid, Oid old_relid, void *arg)
 		aclcheck_error(result, get_relkind_objtype(get_rel_relkind(relid)), get_rel_name(relid));
 }
 
-/* Every relation that the statement reaches, locked; *cascaded by foreign keys. */
+/*
+ * Lock and list every relation that a TRUNCATE reaches.  Those reached by
+ * CASCADE are also added to *cascaded.
+ */
 static List *
 relations_reached(const TruncateStmt *stmt, List **cascaded)
 {
@@ -120,7 +123,11 @@ delete_rows(Relation rel)
 	PopActiveSnapshot();
 }
 
-/* Rows that others have replaced since the transaction's snapshot would stay in its sight. */
+/*
+ * Raise a serialization failure if the transaction's snapshot still sees rows
+ * after we have deleted all.  Those are rows that others replaced after it was
+ * taken.
+ */
 static void
 require_none_in_sight(Relation rel)
 {

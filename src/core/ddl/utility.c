@@ -44,6 +44,8 @@ relata_utility_edit(RelataUtility *utility)
 }
 
 /*
+ * Remove the FREEZE option from a COPY.
+ *
  * FREEZE needs new storage, which our TRUNCATE does not make, and would show rows before they have
  * their stamp.
  */
@@ -57,7 +59,10 @@ ignore_freeze(CopyStmt *stmt)
 			stmt->options = foreach_delete_current(stmt->options, cell);
 }
 
-/* With no column list, COPY FROM takes the columns that the user declared. */
+/*
+ * Run COPY FROM, and check its keys.  With no column list, a relata table takes
+ * the columns that the user declared.
+ */
 static void
 copy_from(RelataUtility *utility)
 {
@@ -143,7 +148,7 @@ change_name(RelataUtility *utility, const RangeVar *relation, void (*run)(Relata
 		relata_grants_follow_table(relid, schema, name);
 }
 
-/* Statements that neither read history by themselves nor move tuples. */
+/* Is this a statement that neither reads history by itself nor moves tuples? */
 static bool
 leaves_tables_alone(const Node *stmt)
 {

@@ -56,7 +56,10 @@ mark_stored(Oid relid, AttrNumber attnum)
 	table_close(attributes, RowExclusiveLock);
 }
 
-/* PostgreSQL has no command for this, but SET EXPRESSION fills a stored column. */
+/*
+ * Make one relation's virtual columns stored.  PostgreSQL has no command for
+ * this, so we change the catalog, and then have SET EXPRESSION fill them.
+ */
 static void
 store_columns_of(Oid relid, bool is_root)
 {
@@ -179,7 +182,10 @@ relata_virtual_columns(Oid relid)
 	return names;
 }
 
-/* The caller has pinned the settings. */
+/*
+ * Deparse a column's generation expression.  The caller has called
+ * relata_text_settings_pin().
+ */
 static char *
 expression_text(Oid relid, const char *name)
 {

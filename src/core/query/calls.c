@@ -105,7 +105,10 @@ is_compiled(const FormData_pg_proc *form)
 	return form->prolang == INTERNALlanguageId || form->prolang == ClanguageId;
 }
 
-/* Of our own functions that return no rows, only these take a time from the read context. */
+/*
+ * Is this one of relata's own functions, and not one of the few that take a
+ * time from the read context?  For functions that return no rows.
+ */
 static bool
 is_ours_and_timeless(Oid function)
 {
@@ -138,7 +141,11 @@ any_may_read_tables(const List *functions, bool even_immutable)
 	return false;
 }
 
-/* A compiled operator is left as it is, since an index may serve it. */
+/*
+ * Does the node run a function that might read a relata table?  Immutable ones
+ * count only with "even_immutable".  An operator in compiled code never counts:
+ * it must stay as it is, since an index may serve it.
+ */
 static bool
 node_may_read_tables(Node *node, bool even_immutable)
 {
@@ -263,8 +270,9 @@ with_times(FuncExpr *call, const Marking *marking)
 }
 
 /*
- * Many a function that looks a value up is declared immutable.  A policy doubts them all.  Others
- * take the word of operators, and of functions that an index may have to be matched with.
+ * Must this call be marked?  Many functions that look a value up are declared
+ * immutable, so in a policy none is trusted.  Elsewhere we trust operators, and
+ * functions that may have to be matched with an index expression.
  */
 static bool
 needs_mark(Node *node, Mark mark)
@@ -363,7 +371,10 @@ simplify(PlannerInfo *root, Node *call, Mark mark)
 	return simplified;
 }
 
-/* Inline first, so that a function that reads no table costs what it always did. */
+/*
+ * Mark a call if it needs that.  It is inlined first if possible, so that a SQL
+ * function that reads no table costs no more than usual.
+ */
 static Node *
 simplify_and_mark(PlannerInfo *root, Node *call, Marking marking)
 {

@@ -39,7 +39,10 @@ server_char_length(const char *text, int encoding)
 	return pg_encoding_mblen(encoding, text);
 }
 
-/* The result's text is NULL for ordinary SQL. */
+/*
+ * Translate a statement, or raise the translator's error.  The result lasts as
+ * long as the current memory context.  Its text is NULL for ordinary SQL.
+ */
 static const DialectResult *
 translate_or_raise(const char *sql)
 {

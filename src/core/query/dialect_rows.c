@@ -47,7 +47,7 @@ typedef struct JsonbReceiver
 	FmgrInfo **as_json; /* by column: what converts it ahead of to_jsonb(), or NULL */
 } JsonbReceiver;
 
-/* Such functions learn the type of their argument from the call's expression. */
+/* Set up calls of a polymorphic function, which learns its argument's type from fn_expr. */
 static void
 prepare_conversion(FmgrInfo *call, Oid function, Oid type)
 {

@@ -70,7 +70,10 @@ functions_of_operator(Oid opno)
 	return opno >= FirstUnpinnedObjectId ? add_function(NIL, get_opcode(opno)) : NIL;
 }
 
-/* NIL for a window function that is no aggregate. */
+/*
+ * List an aggregate's support functions.  NIL if it is built in, or is a plain
+ * window function.
+ */
 static List *
 functions_of_aggregate(Oid aggregate)
 {
@@ -184,7 +187,10 @@ relata_as_call(Node *node)
 						COERCE_EXPLICIT_CALL);
 }
 
-/* The expression is trusted, so the call must have a format that the parser cannot give it. */
+/*
+ * Compile the expression in evaluate()'s first argument.  That is trusted, so
+ * the call must have a format that the parser cannot give it.
+ */
 static Evaluation *
 begin_evaluation(FunctionCallInfo fcinfo)
 {

@@ -50,6 +50,8 @@ relata_paths_add(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *rte)
 }
 
 /*
+ * Estimate the cost of scanning history's BRIN index on the times.
+ *
  * History is appended in order of time, so the matching versions lie together.
  * The planner would believe that only after ANALYZE, and even then prices a bitmap
  * scan as if its tuples were scattered.  So report one tuple for each page to be

@@ -102,7 +102,10 @@ attribute_count(Oid relid)
 	return natts;
 }
 
-/* NULL if its heap is all there is. */
+/*
+ * Describe the reading of a history relation that a query names.  NULL if it
+ * has no segments.
+ */
 static RelataReading *
 history_reading(Oid history, Index rti, const Scope *scope)
 {
@@ -212,7 +215,10 @@ decide_reading(Query *query, Index rti, const RelataPredicate *predicate, const 
 	return reading;
 }
 
-/* Only tables in the jointree are read; rules and ON CONFLICT leave others around. */
+/*
+ * Decide how each table in a jointree is read.  The range table would not do,
+ * as rules and ON CONFLICT leave entries there that are not read.
+ */
 static void
 decide_readings(Node *node, const Scope *scope)
 {
@@ -533,7 +539,10 @@ add_implied_conditions(Node *node, Scope *scope)
 	return condition != NULL ? (Node *) makeFromExpr(list_make1(node), condition) : node;
 }
 
-/* If a time has come through a barrier view to this table, have the plan check who sent it. */
+/*
+ * If a time reaches this table through a barrier view, have the plan check that
+ * whoever chose the time may do so.  See barrier.c.
+ */
 static void
 guard_barrier(const RelataReading *reading, const RTEPermissionInfo *privileges, const Scope *scope)
 {

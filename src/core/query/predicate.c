@@ -195,7 +195,10 @@ kept_by_merge(const Query *query)
 	return NULL;
 }
 
-/* And one that acts on rows which its source does not match keeps all of its target. */
+/*
+ * Return a reference to a MERGE's target if it has WHEN NOT MATCHED BY SOURCE,
+ * which keeps all the target's rows in the join.  Otherwise NULL.
+ */
 static Node *
 target_kept_by_merge(const Query *query)
 {

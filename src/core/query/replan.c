@@ -69,7 +69,10 @@ relata_replan_prepare(PlannedStmt *plan, Query *original, int options,
 	plan->rtable = lappend(plan->rtable, rte);
 }
 
-/* NULL if it has none.  A parallel worker's copy of the entry carries nothing. */
+/*
+ * Find the range table entry in which a plan carries its query, or NULL.  A
+ * parallel worker's copy of the entry carries nothing.
+ */
 static RangeTblEntry *
 entry_of(const PlannedStmt *plan)
 {
@@ -138,7 +141,7 @@ forget_stand_in(void *arg)
 	dlist_delete(&((StandIn *) arg)->link);
 }
 
-/* NULL if there is none. */
+/* Find the plan that was made from this entry for another read context, or NULL. */
 static const StandIn *
 find_stand_in(const RangeTblEntry *entry, int shape, int options)
 {
@@ -154,7 +157,11 @@ find_stand_in(const RangeTblEntry *entry, int shape, int options)
 	return NULL;
 }
 
-/* The cached plan takes on its dependencies, so that the server drops the two together. */
+/*
+ * Keep a plan for another read context for as long as the cached plan lasts.
+ * The cached plan takes on its dependencies, so that the server invalidates the
+ * two together.
+ */
 static void
 keep_stand_in(PlannedStmt *cached, const PlannedStmt *plan, int options)
 {

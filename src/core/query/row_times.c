@@ -161,7 +161,11 @@ forbid_lookup_by_partner(PlannerInfo *root, RelOptInfo *rel, const RestrictInfo 
 	}
 }
 
-/* A comparison may come before the conditions that rule a row out, so leave it to the scan. */
+/*
+ * Switch off the check inside a comparison's kept_time(), if the scan that
+ * supplies the time checks it.  The comparison may be evaluated before the
+ * conditions that rule the row out.
+ */
 static void
 leave_check_to_scan(PlannerInfo *root, const RestrictInfo *comparison)
 {

@@ -286,7 +286,10 @@ select_for_copy(Oid relid, List *columns)
 	return (Node *) select;
 }
 
-/* COPY t TO as COPY of a query.  Any other statement is returned as it is. */
+/*
+ * Turn COPY TO of a relata table into COPY of a query, which follows the time
+ * in force.  Any other COPY is returned as it is.
+ */
 static PlannedStmt *
 copy_in_time(PlannedStmt *plan)
 {

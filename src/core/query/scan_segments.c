@@ -180,7 +180,10 @@ start(SegmentsState *state)
 	state->started = true;
 }
 
-/* Every process skips the same segments, so only the first to report counts them. */
+/*
+ * Add this process's counts for EXPLAIN to the shared ones.  Every process
+ * skips the same segments, so only the first to report counts them.
+ */
 static void
 report_counts(SegmentsState *state)
 {
@@ -196,7 +199,7 @@ report_counts(SegmentsState *state)
 	state->counts = (SegmentCounts){0};
 }
 
-/* The leader takes the totals before shared memory goes. */
+/* In the leader, copy the total counts before the shared memory is released. */
 static void
 collect_counts(CustomScanState *custom)
 {

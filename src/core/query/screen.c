@@ -65,7 +65,8 @@ is_on_shards(const RangeTblEntry *rte)
 }
 
 /*
- * Cached plans are dropped when the session first has a time.  But a SQL function may keep its
+ * Might the plan being made ever run with a time in force?  Cached plans are
+ * dropped when the session first has a time.  But a SQL function may keep its
  * plans by itself, until the statement that called it ends.
  */
 static bool
@@ -85,7 +86,10 @@ depends_on_read_context(const RangeTblEntry *rte)
 	return table != NULL ? !table->reads_current || may_meet_time() : is_on_shards(rte);
 }
 
-/* Most queries need nothing from us, and should pay only for this walk. */
+/*
+ * Walker for relata_needs_processing().  Most queries need nothing from us, and
+ * should pay only for this walk.
+ */
 static bool
 needs_processing(Node *node, void *context)
 {

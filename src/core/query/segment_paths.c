@@ -101,7 +101,11 @@ column_in(Node *node, const RelOptInfo *rel)
 			   NULL;
 }
 
-/* "column op value", or "column op ANY (array)", by an operator that orders the column's type. */
+/*
+ * Turn a clause into a filter for segments, or return NULL.  It must be "column
+ * op value" or "column op ANY (array)", with a btree operator of the column's
+ * type.
+ */
 static Filter *
 match_filter(PlannerInfo *root, RelOptInfo *rel, RestrictInfo *clause)
 {
@@ -136,7 +140,10 @@ match_filter(PlannerInfo *root, RelOptInfo *rel, RestrictInfo *clause)
 	return filter;
 }
 
-/* Equalities come first, as they leave the shortest stretch of a segment for the rest. */
+/*
+ * List the filters that the clauses give.  Equalities come first, as they leave
+ * the shortest stretch of a segment for the rest.
+ */
 static List *
 match_filters(PlannerInfo *root, RelOptInfo *rel, List *clauses)
 {
@@ -206,6 +213,8 @@ static const CustomPathMethods path_methods = {.CustomName = "RelataSegments",
 											   .PlanCustomPath = plan_scan};
 
 /*
+ * Estimate how many segments a scan with these filters must read.
+ *
  * A value is in one segment of each era if it is a key's, and at worst in all.
  * A system time is in about one era.
  */
@@ -258,7 +267,11 @@ make_path(PlannerInfo *root, RelOptInfo *rel, Relids outer)
 	return path;
 }
 
-/* The union can take values from a join only if each branch can, and in the same way. */
+/*
+ * List the sets of outer relations for which the other branches of the union
+ * have paths.  The Append can take values from a join only if every branch has
+ * a path with the same parameters.
+ */
 static List *
 parameterizations(PlannerInfo *root, const RelOptInfo *rel)
 {

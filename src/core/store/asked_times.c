@@ -45,7 +45,11 @@ typedef struct Running
 
 static dlist_head running = DLIST_STATIC_INIT(running);
 
-/* now() means the present in a transaction's only statement, however its protocol dates that. */
+/*
+ * Is this time before the query's start, so that it must be settled?  The
+ * statement's start time counts as the present.  So does now() outside a
+ * transaction block, where the two differ only by how the protocol dates them.
+ */
 static bool
 is_past(TimestampTz time, TimestampTz asked_at)
 {
@@ -137,7 +141,10 @@ relata_asked_times_attach(PlannedStmt *plan, List *asked)
 	plan->rtable = lappend(plan->rtable, rte);
 }
 
-/* Only entries like it follow it. */
+/*
+ * Return the list that relata_asked_times_attach() stored, or NIL.  It is among
+ * the RTE_RESULT entries at the end of the range table.
+ */
 static List *
 attached_to(const PlannedStmt *plan)
 {
@@ -198,7 +205,10 @@ renew_snapshot(Snapshot snapshot)
 	snapshot->suboverflowed = latest->suboverflowed;
 }
 
-/* Infinity for NULL. */
+/*
+ * Evaluate a time before the executor starts, with the query's parameters.
+ * NULL gives infinity.
+ */
 static TimestampTz
 evaluate(Expr *time, const QueryDesc *query)
 {
@@ -221,7 +231,11 @@ evaluate(Expr *time, const QueryDesc *query)
 	return result;
 }
 
-/* Waiting on the holder's lock lets the deadlock detector and lock_timeout do their work. */
+/*
+ * Wait for each commit that keeps a time from being settled, renewing the
+ * snapshot after it.  We wait on its transaction's lock, so that deadlock
+ * detection and lock_timeout work.
+ */
 static void
 await_time(Oid relid, TimestampTz time, Snapshot snapshot)
 {

@@ -90,7 +90,7 @@ warn_of_past_value(const char *text, RelataReadback outcome)
 				 errhint("Keep the dump, which has the value.")));
 }
 
-/* Called as an input function is. */
+/* Read one value of a dump.  COPY calls this in place of the type's input function. */
 static Datum
 read_value(PG_FUNCTION_ARGS)
 {
@@ -124,7 +124,10 @@ read_value(PG_FUNCTION_ARGS)
 	return value;
 }
 
-/* Returns an array by attribute. */
+/*
+ * Make a COPY call read_value() for the columns that need care.  Returns their
+ * state, by attribute.
+ */
 static Column *
 replace_inputs(CopyFromState copy, TupleDesc desc, bool is_history)
 {
@@ -151,8 +154,9 @@ replace_inputs(CopyFromState copy, TupleDesc desc, bool is_history)
 }
 
 /*
- * An input function cannot give NULL, so this does the work of CopyFrom().  History has no
- * constraints or triggers.
+ * Load history's rows, in place of CopyFrom(), and return their number.  A
+ * value that cannot be read must become NULL, which an input function cannot
+ * return.  History has no constraints or triggers to run.
  */
 static uint64
 copy_to_history(CopyFromState copy, Relation history, Column *columns)
@@ -192,7 +196,10 @@ copy_to_history(CopyFromState copy, Relation history, Column *columns)
 	return count;
 }
 
-/* Only a superuser may store what no input function has checked. */
+/*
+ * Is this COPY a superuser's restore of versions, in the form that pg_dump
+ * writes?  Nobody else may store what no input function has checked.
+ */
 static bool
 is_from_dump(const CopyStmt *stmt, Oid relid)
 {

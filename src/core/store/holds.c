@@ -67,7 +67,11 @@ typedef struct Hold
 	List *keys; /* Jsonbs, by column ids */
 } Hold;
 
-/* Ids are random, so 48 of their bits tell tables apart. */
+/*
+ * Take the lock that guards a table's holds and pins, until the transaction
+ * ends.  The tag has room for 48 bits of the id, which is enough as ids are
+ * random.
+ */
 static void
 lock_table(uint64 table_id, LOCKMODE lockmode)
 {
@@ -85,7 +89,10 @@ relata_lock_out_removals(uint64 table_id)
 	lock_table(table_id, RowExclusiveLock);
 }
 
-/* Both tables begin with a table's id and a name, which may be left NULL for any. */
+/*
+ * Scan held_rows or pinned_times for a table's rows with this name, or with any
+ * if it is NULL.
+ */
 static RelataOwnScan *
 begin_scan(const char *table, LOCKMODE lockmode, uint64 table_id, const char *name)
 {

@@ -108,7 +108,7 @@ relata_horizon_clear(uint64 table_id)
 	CommandCounterIncrement();
 }
 
-/* Those of some times that are pinned, or not before "from". */
+/* Cut a multirange of times down to those that are pinned, or not before "from". */
 static Datum
 narrow(Datum times, TimestampTz from, const List *pins)
 {
@@ -280,8 +280,9 @@ require_answer(Asking *asking, TimestampTz time)
 }
 
 /*
- * Asking a shard takes a round trip.  That is spent on the earliest time so far, and on the latest
- * if it is recent enough for a commit to be under way.
+ * Must the shards be asked whether they can answer for this time?  That takes a
+ * round trip, so it is done only for the earliest time so far, and for the
+ * latest if it is recent enough for a commit to be under way.
  */
 static bool
 is_new_to_shards(FmgrInfo *function, TimestampTz time)

@@ -93,7 +93,10 @@ is_blank(char c)
 	return c == ' ' || c == '\t' || c == '\n' || c == '\r';
 }
 
-/* "category" is that of the value's type. */
+/*
+ * Visit a value's text, trimmed and in lower case, unless it is too short, too
+ * long or a SQL keyword.  "category" is that of the value's type.
+ */
 static void
 visit_text(RelataMentions *mentions, const char *text, int length, char category, Visitor visit)
 {
@@ -148,7 +151,10 @@ visit_between(RelataMentions *mentions, const char *text, const char *opening, c
 	}
 }
 
-/* Some json is no jsonb, such as one with \u0000. */
+/*
+ * Visit the values in json text.  If it is not valid as jsonb, as with \u0000,
+ * visit what is between its quotes.
+ */
 static void
 visit_json(RelataMentions *mentions, const char *text, Visitor visit)
 {
@@ -197,7 +203,7 @@ visit_composite(RelataMentions *mentions, Datum value, Visitor visit)
 	ReleaseTupleDesc(desc);
 }
 
-/* An extension's type has no fixed OID. */
+/* Is this type hstore?  It has no fixed OID, so we go by its output function. */
 static bool
 is_hstore(Oid type)
 {
@@ -208,7 +214,7 @@ is_hstore(Oid type)
 	return strcmp(get_func_name(output), "hstore_out") == 0;
 }
 
-/* "type" is no domain. */
+/* Visit a value, or the values inside it if it is a container.  "type" must not be a domain. */
 static void
 visit_value(RelataMentions *mentions, Datum value, Oid type, Visitor visit)
 {
@@ -360,7 +366,10 @@ mark_plain_rows(RelataMentions *mentions, Oid relid)
 	table_close(rel, NoLock);
 }
 
-/* This reads the whole table, so it waits until some text holds a value. */
+/*
+ * Mark the values that surviving rows have too.  This reads the whole table, so
+ * it is put off until some text holds a value.
+ */
 static void
 learn_shared(RelataMentions *mentions)
 {

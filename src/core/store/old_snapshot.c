@@ -118,7 +118,10 @@ is_overtaken(Oid history, Snapshot snapshot)
 	return false;
 }
 
-/* Nearly always it sees the label's writer, which costs no lookup. */
+/*
+ * Does the snapshot see an outdated count in history's label?  Nearly always it
+ * sees the transaction that last wrote the label, and then no lookup is needed.
+ */
 static bool
 sees_old_count(Oid history, Snapshot snapshot)
 {

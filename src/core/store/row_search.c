@@ -58,7 +58,7 @@ last_name(const List *revisions, int32 id)
 	return "";
 }
 
-/* Those of today's column of that name, and of any that was dropped under it. */
+/* List the slots of the column that has this name now, and of any that was dropped under it. */
 static List *
 slots_named(const List *revisions, const char *name)
 {
@@ -86,7 +86,10 @@ describe_slot(const RelataStoredTable *table, int32 slot, Oid *type, Oid *collat
 	return attnum != InvalidAttrNumber;
 }
 
-/* If "strict", a value that its column cannot have or compare is an error. */
+/*
+ * Parse a key member as a value of its column's type.  If "strict", a value
+ * that its column cannot have or compare is an error.
+ */
 static void
 read_value(const RelataStoredTable *table, Field *field, bool strict)
 {
@@ -168,8 +171,9 @@ rows_where(Oid relid, const char *condition)
 }
 
 /*
- * The key need not be valid in a type that the column no longer has, so those go by text, as
- * do unread values.
+ * Does the version have the key's value in this slot?  The key need not be
+ * valid in a type that the column no longer has, so such slots are compared as
+ * text.  So are values that do not read back.
  */
 static bool
 slot_matches(RelataVersionScan *scan, Field *field, int32 slot)
@@ -292,7 +296,10 @@ relata_rows_with_any_key(const RelataStoredTable *table, const RelataIdSet *amon
 						   (RelataIdSet){0};
 }
 
-/* "object" is empty, or the text of a JSON object but for its closing brace. */
+/*
+ * Append a member to a JSON object.  "object" is empty, or the text of a JSON
+ * object but for its closing brace.
+ */
 static void
 add_member(StringInfo object, const char *name, const char *json)
 {

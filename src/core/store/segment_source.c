@@ -113,7 +113,11 @@ relata_segment_source_row_after(RelataSegmentSource *source, int64 row_id)
 	return relata_segment_reader_row_after(source->reader, row_id);
 }
 
-/* The transaction's own snapshot would see the new segments beside what they were made from. */
+/*
+ * Raise a serialization failure unless the transaction's snapshot sees this
+ * same generation of segments.  It would otherwise see the rewritten segments
+ * beside the ones they were made from.
+ */
 static void
 require_seen(const SegmentSet *set)
 {
@@ -125,7 +129,10 @@ require_seen(const SegmentSet *set)
 	relata_segments_close(seen);
 }
 
-/* Those of the segment that has the version last returned, and its index there. */
+/*
+ * Return the pending edits of the segment that has the last version returned,
+ * and set *index to its position there.
+ */
 static Edits *
 current_edits(RelataSegmentSource *source, int *index)
 {

@@ -207,7 +207,11 @@ is_logged(const RelataLeaf *leaf)
 	return false;
 }
 
-/* What the data gives for a stamp that has no stored leaf. */
+/*
+ * Check a leaf that the data gives, for a stamp with no stored leaf.  That is a
+ * fault unless it is a logged commit that the ledger has not reached yet, or
+ * this transaction's own work.
+ */
 static void
 check_unsealed(Walk *walk, const RelataLeaf *found)
 {

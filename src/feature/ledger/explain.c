@@ -152,14 +152,20 @@ add_to_class(Classes *classes, ClassKey key, const uint32 *changes)
 		classes->classes[i].changes[choice] += changes[choice];
 }
 
-/* A row with an end has no variant with a NULL one. */
+/*
+ * Return the variant that a guess means for this version.  Only an open end can
+ * have been NULL.
+ */
 static int
 variant_for(const RelataVersion *version, int choice)
 {
 	return version->valid_to == DT_NOEND ? choice : choice & ~RELATA_NULL_END;
 }
 
-/* Later releases compute generated values aright, and a restore does not compute history's. */
+/*
+ * Could a restore have changed this version's generated values?  Only if
+ * release 1.0 wrote it as a live row, and it has not been sealed again since.
+ */
 static bool
 may_be_recomputed(const RelataVersion *version)
 {
@@ -219,7 +225,11 @@ note_choices(TableGuess *guess, RelataVersionScan *scan, const MerkleHash *own)
 	add_to_class(&guess->alike, class_key(version, false), changes);
 }
 
-/* A table is read in a subtransaction, whose end closes it and frees what this makes. */
+/*
+ * Does the table being read have generated columns that depend on the period?
+ * The first call for a table also prepares to compute them.  It is read in a
+ * subtransaction, whose end closes it and frees that state.
+ */
 static bool
 has_generated_columns(const RelataTableReading *reading)
 {
@@ -267,7 +277,11 @@ relata_explain_opening(const RelataTableReading *reading, RelataVersionScan *sca
 	MemoryContextReset(current->row_context);
 }
 
-/* A row's live version is from the last commit that lists the row, so no other can be. */
+/*
+ * Note a row that the commit lists, if its live version has lost its stamp and
+ * can be this commit's.  That version is from the last commit that lists the
+ * row, so there must be no later version.
+ */
 static void
 note_if_unstamped(TableGuess *guess, RelataVersionScan *scan, RelataEncoder *encoder, int64 row_id)
 {

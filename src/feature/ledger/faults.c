@@ -42,7 +42,10 @@ relata_faults_begin(FunctionCallInfo fcinfo)
 	return faults;
 }
 
-/* Its last name, from the log: the table may be gone, and its revisions unreadable. */
+/*
+ * Return a table's last name from the schema log, or NULL.  The table may be
+ * gone, and its revisions unreadable.
+ */
 static const char *
 table_name(uint64 table_id)
 {

@@ -97,7 +97,10 @@ note_redaction(uint64 table_id, TimestampTz stamp, RelataIdRange rows, void *sli
 	add_span(slice, table_for(slice, table_id), (RelataSpan){stamp, rows.first, rows.last, true});
 }
 
-/* Returns the stamp with which the slice ends. */
+/*
+ * Add the commit log's entries for one slice, and note the rows that they list.
+ * Returns the slice's last stamp.
+ */
 static TimestampTz
 read_commits(Slice *slice, RelataEntries *entries, Snapshot snapshot)
 {

@@ -61,7 +61,11 @@ added_columns(const RelataStoredTable *table)
 	return added;
 }
 
-/* Values are hashed by slot, and queries find them by name. */
+/*
+ * Do the table's name and column map agree with its last revision?  Values are
+ * hashed by slot, but queries find them by name, so a changed map would go
+ * unnoticed otherwise.
+ */
 static bool
 has_last_shape(const RelataStoredTable *table)
 {

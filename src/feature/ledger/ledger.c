@@ -145,7 +145,10 @@ relata_ledger_open(void)
 	return ledger;
 }
 
-/* It is on no relation, so that neither VACUUM nor a dump is in its way. */
+/*
+ * Try for the ledger's lock, without waiting.  It is an object lock and not a
+ * relation lock, so that neither VACUUM nor a dump is in its way.
+ */
 static bool
 try_lock(void)
 {
@@ -156,6 +159,8 @@ try_lock(void)
 }
 
 /*
+ * May we store leaves? This takes the ledger's lock if so.
+ *
  * The lock is held until the transaction ends, and a user's may stay open for long.
  * So we wait about as long as the worker would hold it, and then do without.
  */
@@ -177,7 +182,11 @@ can_store(RelataLedger *ledger)
 	return ledger->may_store;
 }
 
-/* The last block is full, and is stored if we hold the lock. */
+/*
+ * Start a new block, once the last is full.  If we hold the lock, the earlier
+ * ones are stored and can be freed.  Otherwise they stay in memory, up to
+ * maintenance_work_mem.
+ */
 static void
 begin_block(RelataLedger *ledger)
 {

@@ -62,7 +62,7 @@ relata_commit_gather(RelataEntries *entries, const RelataCommit *commit)
 	}
 }
 
-/* Events and revisions are alike: a table, a number, and some texts. */
+/* Encode the entry of an event or a revision.  Both are a table, a number and some texts. */
 static void
 encode_row(StringInfo out, RelataEntryKey key, const Datum *texts, const bool *nulls, int count)
 {

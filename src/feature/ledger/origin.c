@@ -33,7 +33,10 @@
 /* Tells this data directory from its copies, and from a backup that is restored in its place. */
 static char own_mark[MARK_SIZE];
 
-/* Without the file, standbys sign under a branch of their own, which does no harm. */
+/*
+ * Write our mark to a file, for standbys to inherit.  A failure is only logged:
+ * standbys then sign under a branch of their own, which does no harm.
+ */
 static void
 publish_mark(void)
 {
@@ -80,7 +83,11 @@ primary_mark(void)
 	return mark != NULL ? mark : own_mark;
 }
 
-/* The ledger's table is new in a database that was emptied and restored into. */
+/*
+ * Hash the facts that tell this copy of the ledger from others.  The OID of the
+ * ledger's table is among them, since it is new in a database that was emptied
+ * and restored into.
+ */
 static MerkleHash
 branch(void)
 {

@@ -45,7 +45,10 @@ typedef struct Goal
 	const char *note;
 } Goal;
 
-/* With no note, a new checkpoint. */
+/*
+ * Seal all commits, and choose the checkpoint that a proof leads to: "note", or
+ * a new one if NULL.
+ */
 static Goal
 goal_of(const char *note)
 {
@@ -243,7 +246,10 @@ sees_whole_version(const RelataReader *reader, const RelataRevision *revision)
 	return sees;
 }
 
-/* NIL if there is no such version, or the policies hide it. */
+/*
+ * List the entries that prove the version with this ref, checking the user's
+ * privileges.  NIL if there is no such version, or the policies hide it.
+ */
 static List *
 claim_ref(const Goal *goal, const RelataStoredTable *table, RelataRef ref, Snapshot snapshot)
 {

@@ -82,7 +82,10 @@ explain_commit(PutBack *work, TimestampTz stamp)
 	return explanation;
 }
 
-/* Each commit is explained once, before any version is changed. */
+/*
+ * Return the cached explanation of a commit, or NULL if it has none.  Each
+ * commit is explained once, before any version is changed.
+ */
 static const RelataExplanation *
 explanation_of(PutBack *work, TimestampTz stamp)
 {

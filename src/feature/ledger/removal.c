@@ -110,7 +110,10 @@ batches_end(BatchScan *batches)
 	table_close(batches->rel, NoLock);
 }
 
-/* Only this transaction's batches are both provisional and visible. */
+/*
+ * At-stamp callback: give this transaction's batches its stamp.  No other's are
+ * both provisional and visible.
+ */
 static void
 stamp_batches(TimestampTz stamp, void *argument)
 {
@@ -180,7 +183,11 @@ begin_batch(RelataRemoval *removal, bool redacted)
 		removal->batch.data[VARHDRSZ] = BATCH_FORMAT_REDACTED;
 }
 
-/* What this transaction itself opened or closed will never have been in the ledger. */
+/*
+ * Hash a version, and append its trace to the batch.  An opening or a closing
+ * by this same transaction is left out, as it will never have been in the
+ * ledger.
+ */
 static void
 add_trace(RelataRemoval *removal, RelataVersionScan *scan, RelataTrace trace)
 {

@@ -65,7 +65,9 @@ note_put_back(int64 row_id, int flaw, void *argument)
 }
 
 /*
- * Both ends are rounded up, so rows that met still do, and none reaches into a deleted one's past.
+ * Report a flawed live row, and list it for an UPDATE, or for removal if its
+ * period rounds to nothing.  Both ends are rounded up, so rows that met still
+ * do, and none reaches into a deleted row's past.
  */
 static void
 note_row(RelataFlaws *flaws, TupleTableSlot *row, int found, void *argument)
@@ -82,7 +84,11 @@ note_row(RelataFlaws *flaws, TupleTableSlot *row, int found, void *argument)
 	list_flaws(repair, version.row_id, found, mendable);
 }
 
-/* To set a column is also to have whatever is generated from it computed again. */
+/*
+ * Return the SET clause that rounds one end of the period up.  The column is
+ * set even if it needs no rounding, so that whatever is generated from it is
+ * computed again.
+ */
 static char *
 assignment(const Repair *repair, RelataColumn column)
 {
@@ -126,7 +132,10 @@ write_versions(const Repair *repair)
 	AtEOXact_GUC(true, level);
 }
 
-/* This comes last: the ALTER would refuse a row with another flaw. */
+/*
+ * Make the table's virtual columns stored, and report them.  This comes last,
+ * as the ALTER would refuse a row with another flaw.
+ */
 static void
 store_virtual_columns(Repair *repair)
 {

@@ -42,7 +42,7 @@ count_commits(TimestampTz after, int64 limit, TimestampTz *first)
 	return count;
 }
 
-/* Returns the time until the next run. */
+/* Seal one slice of the stable commits.  Returns the milliseconds until the next run. */
 static long
 seal_slice(void)
 {
@@ -57,7 +57,7 @@ seal_slice(void)
 	return next <= stable ? 0 : RETRY_MS;
 }
 
-/* A mirror gets its publisher's ledger. */
+/* Run the sealer task once.  It is idle in a mirror, which gets its publisher's ledger. */
 static long
 seal(void)
 {

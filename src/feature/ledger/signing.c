@@ -60,7 +60,11 @@ forget_keys(KeyRing *ring)
 	pfree(ring->keys);
 }
 
-/* As for the server's TLS key, except in the data directory, whose own mode keeps others out. */
+/*
+ * Refuse a key file that others can access, by the rule for the server's TLS
+ * key.  One in the data directory is exempt, as the directory's own mode keeps
+ * others out.
+ */
 static void
 require_private(FILE *file)
 {
@@ -78,7 +82,7 @@ require_private(FILE *file)
 					 "Give it the permissions u=rw (0600), or u=rw,g=r (0640) if root owns it.")));
 }
 
-/* A missing file has no keys. */
+/* Read the key file; a missing one has no keys.  The caller wipes them with forget_keys(). */
 static KeyRing
 read_keys(void)
 {
@@ -150,7 +154,10 @@ append_key(KeyRing *ring)
 					key_file)));
 }
 
-/* Without "rotate", only if there is still no key. */
+/*
+ * Add a key to the file, under a lock, and return all its keys.  Unless
+ * "rotate", one is added only if there is still none.
+ */
 static KeyRing
 add_key(bool rotate)
 {
@@ -235,7 +242,10 @@ relata_signing_init(void)
 							   NULL);
 }
 
-/* The result is terminated.  Not every encoding has a conversion, but all have ASCII. */
+/*
+ * Convert text to null-terminated UTF-8.  ASCII is left alone, as not every
+ * encoding has a conversion.
+ */
 static MerkleBytes
 in_utf8(const char *text)
 {

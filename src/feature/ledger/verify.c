@@ -79,7 +79,10 @@ read_tables(Verification *verification)
 	}
 }
 
-/* Goes on after the commit at which it last failed. */
+/*
+ * Add the commit log's entries.  If called again after an error, it resumes
+ * after the commit that failed.
+ */
 static void
 read_commits(void *argument)
 {

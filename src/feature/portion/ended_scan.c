@@ -63,7 +63,10 @@ typedef struct EndedState
 	ExprState *partition_bounds;
 } EndedState;
 
-/* Returns false if a key is NULL, and so matches nothing. */
+/*
+ * Evaluate the keys, and start the index scan of history.  Returns false if a
+ * key is NULL, and so matches nothing.
+ */
 static bool
 start_index_scan(EndedState *state)
 {
@@ -87,7 +90,11 @@ start_index_scan(EndedState *state)
 	return true;
 }
 
-/* A leaf gets the rows that fit its bounds, of those that were in the relation being written. */
+/*
+ * Return the conditions under which an ended row belongs to the leaf being
+ * scanned.  It must fit the leaf's bounds, and have been in the table or
+ * partition that the statement names.
+ */
 static List *
 conditions_for_leaf(const EndedState *state)
 {
@@ -288,7 +295,10 @@ plan_scan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, Lis
 static const CustomPathMethods path_methods = {.CustomName = "RelataEnded",
 											   .PlanCustomPath = plan_scan};
 
-/* It does not project, so that its columns are the live scan's. */
+/*
+ * Wrap a path of the live rows in our node.  That does not project, so its
+ * columns are the live scan's.
+ */
 static Path *
 wrap(PlannerInfo *root, RelOptInfo *rel, Path *live)
 {

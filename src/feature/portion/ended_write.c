@@ -200,8 +200,9 @@ only_keeps_nulls(const RelataEndedWriter *writer)
 }
 
 /*
- * A deleted row has no value in a column that was erased, or added later, and need not be given
- * one.
+ * Check the updated piece of an ended row.  NOT NULL is waived where it only
+ * keeps a NULL that it had: a deleted row has no value in a column that was
+ * erased or added later.
  */
 static void
 check_constraints(RelataEndedWriter *writer)

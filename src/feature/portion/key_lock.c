@@ -77,7 +77,10 @@ relata_key_set_add(RelataKeySet *set, TupleTableSlot *slot, AttrNumber first, in
 	set->hashes[place] = hash;
 }
 
-/* Returns true if someone else held the lock. */
+/*
+ * Take one advisory lock.  If it is not free, wait if "may_wait", or else go
+ * without.  Returns true if we waited.
+ */
 static bool
 acquire(Oid root, uint32 hash, uint16 kind, LOCKMODE mode, bool may_wait)
 {

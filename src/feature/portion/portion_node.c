@@ -209,7 +209,10 @@ next_live(PortionState *state)
 	return NULL;
 }
 
-/* ModifyTable's recheck of a row runs a second copy of this node, which passes it on. */
+/*
+ * Return the next row for ModifyTable to write.  EvalPlanQual runs a second
+ * copy of this node, which has no ModifyTable and just passes its input on.
+ */
 static TupleTableSlot *
 execute_node(CustomScanState *custom)
 {
@@ -261,7 +264,7 @@ next_ended(PortionState *state)
 	return NULL;
 }
 
-/* ModifyTable's results, extended by those of ended rows. */
+/* Return the statement's next RETURNING row: first ModifyTable's, then those of ended rows. */
 static TupleTableSlot *
 next_result(PlanState *modify)
 {
@@ -289,7 +292,7 @@ hide_failing_row(void *arg)
 		relata_pieces_hide_row(state->pieces);
 }
 
-/* Runs in place of ModifyTable. */
+/* The ExecProcNode that replaces ModifyTable's.  It keeps errors from showing hidden values. */
 static TupleTableSlot *
 run_statement(PlanState *modify)
 {

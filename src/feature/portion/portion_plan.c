@@ -114,7 +114,10 @@ fit(const Target *target, Expr *time)
 												  Int32GetDatum(precision), false, true)));
 }
 
-/* A bound is used in several places.  A function scan computes it once for all. */
+/*
+ * Make a volatile bound safe to use in several places, by computing it once in
+ * a function scan that is added to FROM.  Any other bound is returned as it is.
+ */
 static Expr *
 stabilize(Query *query, Expr *time)
 {
@@ -170,6 +173,8 @@ overlaps(const Target *target, Expr *from, Expr *to)
 }
 
 /*
+ * Let the statement assign the period without the UPDATE privilege on it.
+ *
  * The executor must know that the period is assigned, for the sake of generated
  * columns and triggers, but the user needs no privilege on it.  So the check of the
  * user's own assignments moves to a second entry of the range table.
@@ -210,7 +215,11 @@ assign(const Target *target, RelataColumn which, Expr *time)
 	target->query->targetList = lcons(entry, target->query->targetList);
 }
 
-/* The planner would take a row of the target for a live one.  Its tag knows better. */
+/*
+ * Make relata.is_live() of the target look at the row's tag.  The planner stage
+ * would otherwise assume that every row of a target is live, but here it may be
+ * an ended one.
+ */
 static Node *
 ask_tag_if_live(Node *node, Target *target)
 {
@@ -306,7 +315,10 @@ watch_for_splits(Query *query)
 	return true;
 }
 
-/* Returns true if the statement needs our node. */
+/*
+ * Rewrite one UPDATE or DELETE that has a portion, or whose table has a
+ * timeline key.  Returns true if its plan will need our node.
+ */
 static bool
 rewrite_statement(Query *query)
 {

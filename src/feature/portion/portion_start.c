@@ -34,7 +34,10 @@ any_write(const PlannedStmt *statement, bool (*test)(const Plan *plan))
 	return test(statement->planTree);
 }
 
-/* Returns their ModifyTableStates, with those in WITH first. */
+/*
+ * Connect our nodes to their ModifyTableStates, and list those, with the ones
+ * in WITH first.  Above READ COMMITTED, writes of whole rows are left alone.
+ */
 static List *
 take_over_writes(const QueryDesc *query, CommandId piece_command)
 {
@@ -53,7 +56,11 @@ take_over_writes(const QueryDesc *query, CommandId piece_command)
 	return writes;
 }
 
-/* Finding the rows of one write may have run another, in WITH. */
+/*
+ * Can the statement be started again with a new snapshot?  Only at READ
+ * COMMITTED, and only if it has written nothing; finding the rows of one write
+ * may have run another, in WITH.
+ */
 static bool
 can_start_over(const EState *estate)
 {
@@ -63,7 +70,14 @@ can_start_over(const EState *estate)
 	return !IsolationUsesXactSnapshot();
 }
 
-/* Returns false if the statement must start over.  Where whole rows cannot, the recheck serves. */
+/*
+ * Find and lock the rows of each write in the statement.  Returns false if some
+ * are out of date, and the statement must start over.
+ *
+ * If it cannot start over, a portion write fails with a serialization error.  A
+ * write of whole rows goes on, and relies on the executor's usual EvalPlanQual
+ * recheck.
+ */
 static bool
 prepare_writes(QueryDesc *query, CommandId piece_command)
 {
@@ -95,7 +109,11 @@ start_over(QueryDesc *query)
 	query->snapshot = RegisterSnapshot(GetActiveSnapshot());
 }
 
-/* Pieces get a command of their own: too late for our scans, but in time for our updates. */
+/*
+ * Reserve a command id for the pieces, and write any pending successors to
+ * history.  The statement's scans must not see the pieces, but its updates,
+ * which use the next command id, must be able to change them.
+ */
 static CommandId
 before_portion_write(void)
 {

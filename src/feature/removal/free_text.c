@@ -84,7 +84,11 @@ text_in(Relation rel, HeapTuple tuple, int column)
 	return TextDatumGetCString(heap_getattr(tuple, column, RelationGetDescr(rel), &isnull));
 }
 
-/* A mention with doubled quotes is not found in place, and takes the whole text with it. */
+/*
+ * Update one row, replacing the mentions in a column with "[erased]".  A
+ * mention with doubled quotes cannot be replaced in place, so then the whole
+ * text is.
+ */
 static void
 blank_row(RelataLoss *loss, Relation rel, HeapTuple tuple, int column)
 {
@@ -98,7 +102,11 @@ blank_row(RelataLoss *loss, Relation rel, HeapTuple tuple, int column)
 		heap_modify_tuple_by_cols(tuple, RelationGetDescr(rel), 1, &column, &value, &isnull));
 }
 
-/* Two erasures may want the same row, so those that have something to change take turns. */
+/*
+ * Blank the mentions in one column of an extension table, and return whether
+ * there were any.  Two erasures may want the same row, so those that have
+ * something to change take a lock first.
+ */
 static bool
 blank_column(RelataLoss *loss, const char *table, const char *column_name)
 {

@@ -95,7 +95,10 @@ relata_purge_before_drop(Oid relid)
 	give_up_versions(relid, false);
 }
 
-/* A query would run code of the table's owner, whom the caller has not named. */
+/*
+ * Does the table have any live row?  It is scanned directly: a query would run
+ * code of its owner, whom the caller has not named.
+ */
 static bool
 has_rows(Oid relid)
 {
@@ -105,7 +108,10 @@ has_rows(Oid relid)
 	return false;
 }
 
-/* As with TRUNCATE, no foreign key is checked row by row. */
+/*
+ * Refuse to purge tables that another table with rows refers to.  As with
+ * TRUNCATE, no foreign key is checked row by row.
+ */
 static void
 require_no_referrers(List *relids)
 {

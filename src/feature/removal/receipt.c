@@ -71,6 +71,8 @@ static const char *const first_labels[] = {"row_ids", "provenance_records", "exh
 										   "edges_unlisted", "not_reached"};
 
 /*
+ * Choose a receipt's format from its findings.
+ *
  * A receipt is in format 2 only if it has a newer line, so that release 1.0 can verify the rest.
  * Such a line may change what the others mean: after "column", the versions counted are not gone.
  */
@@ -269,7 +271,10 @@ relata_receipt_issue(RelataLoss *loss, const char *reason, const char *event_kin
 	return sign_receipt(values);
 }
 
-/* As the view relata.erasures decides, or for one who could have made the erasure. */
+/*
+ * May the user fetch this receipt?  Yes if the view relata.erasures shows it,
+ * or if the user could have made the erasure.
+ */
 static bool
 may_see_receipt(const RelataOwnScan *erasure)
 {

@@ -139,7 +139,10 @@ changes_at(TimestampTz stamp)
 	return changes;
 }
 
-/* NULL if it has none, as when it is erased already. */
+/*
+ * Join a record's free text into one string.  NULL if it has none, as when it
+ * is erased already.
+ */
 static char *
 free_text_of(const RelataRecord *record)
 {
@@ -262,7 +265,10 @@ add_own_mentions(List *own, const RelataLoss *loss, MemoryContext scratch)
 	return own;
 }
 
-/* Who else uses this transaction's records is not known yet, so they all go. */
+/*
+ * At-stamp callback: erase these records of this transaction's own.  Which
+ * other rows use them was not known when they were chosen, so they all go.
+ */
 static void
 erase_own(TimestampTz stamp, void *numbers)
 {

@@ -69,7 +69,10 @@ read_ordinary(HeapTuple tuple)
 	return reference;
 }
 
-/* Partitions have copies of their parents' constraints, which are left out. */
+/*
+ * Add the ordinary foreign keys that refer to a relation.  Partitions have
+ * copies of their parents' constraints, which are left out.
+ */
 static List *
 add_ordinary(List *references, Oid relid)
 {
@@ -136,7 +139,11 @@ key_triggers(Relation rel)
 	return triggers;
 }
 
-/* Only a live row is in a table, and can be referred to. */
+/*
+ * Run the foreign key checks for deleting one version, if it is live; no other
+ * can be referred to.  Always returns false, so that the search collects
+ * nothing.
+ */
 static bool
 check_row(TupleTableSlot *row, const RelataVersion *version, void *argument)
 {

@@ -101,7 +101,10 @@ begin_pass(RelataReferredKeys *keys, const RelataKeySide *side, const RelataRowS
 		.keys = keys, .rows = rows, .reader = {side, get_rel_relispartition(side->relid)}};
 }
 
-/* History does not say which partition a version was in, so this tests the bounds. */
+/*
+ * Does the row fit a partition's bounds?  History does not say which partition
+ * a version was in.
+ */
 static bool
 fits_partition(Oid relid, TupleTableSlot *row)
 {
@@ -157,7 +160,10 @@ locate_columns(Pass *pass, TupleDesc desc)
 	reader->desc = desc;
 }
 
-/* False if the row refers to nothing, or has a key that no parent could have. */
+/*
+ * Read a row's key, in the parent's types.  False if the row refers to nothing,
+ * or has a key that no parent could have.
+ */
 static bool
 read_key(Pass *pass, TupleTableSlot *row, Datum *key)
 {

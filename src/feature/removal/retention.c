@@ -149,7 +149,11 @@ clear_copies(const RelataStoredTable *table, int64 versions, TimestampTz latest)
 	PopActiveSnapshot();
 }
 
-/* The caller has locked the table.  Returns how many versions went. */
+/*
+ * Remove a table's versions that are past its retention, sparing those that are
+ * held or pinned, and advance its horizon.  Returns how many went.  The caller
+ * holds AccessShareLock on the table.
+ */
 static int64
 expire(Oid relid)
 {
@@ -213,7 +217,10 @@ next_pass(Oid relid)
 	return Max(relata_horizon(table->id, NULL).checked_at, 0) + pause;
 }
 
-/* To wait with a snapshot in hand could deadlock with CREATE INDEX CONCURRENTLY. */
+/*
+ * Lock a table and its history for a pass, or return false at once.  To wait
+ * while holding a snapshot could deadlock with CREATE INDEX CONCURRENTLY.
+ */
 static bool
 try_locks(Oid relid)
 {
@@ -249,7 +256,7 @@ passes_in_order(void)
 	return passes;
 }
 
-/* If the table is busy, its pass is put off. */
+/* Expire one table's versions, or put its pass off if it is busy. */
 static void
 try_pass(void *argument)
 {
@@ -262,8 +269,10 @@ try_pass(void *argument)
 }
 
 /*
- * One table a run: of those that are not busy, the one that has waited longest.  One that fails
- * would be first again, and puts off the next run.  So then all the others have their pass now.
+ * Run the task once, and return the delay until the next run.  A run does one
+ * table: of those that are not busy, the one that has waited longest.  A table
+ * that fails would be first again next time, so after a failure all the others
+ * that are due get their pass now.
  */
 static long
 run_retention(void)

@@ -25,7 +25,10 @@
 #include "core/common/owner_sql.h"
 #include "feature/removal/statistics.h"
 
-/* Returns whether it had ever been measured. */
+/*
+ * Delete the statistics of a relation, its indexes and its statistics objects.
+ * Returns whether it had rows when it was last measured.
+ */
 static bool
 remove_statistics(Oid relid)
 {
