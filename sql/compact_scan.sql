@@ -149,7 +149,9 @@ CREATE TABLE book (id int PRIMARY KEY, body text, reads int) USING relata;
 ALTER TABLE book ALTER body SET STORAGE EXTERNAL;
 INSERT INTO book SELECT 1, string_agg(md5(n::text), ''), 0 FROM generate_series(1, 163840) n;
 SELECT md5(body) AS body FROM book \gset
+SET debug_discard_caches = 0; -- too slow for this loop
 DO $$ BEGIN FOR i IN 1 .. 100 LOOP UPDATE book SET reads = i; COMMIT; END LOOP; END $$;
+RESET debug_discard_caches;
 DELETE FROM book;
 SELECT relata.wait_stable() IS NOT NULL;
 VACUUM;

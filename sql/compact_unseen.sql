@@ -32,9 +32,10 @@ INSERT INTO kept VALUES ('checkpoint', relata.checkpoint());
 CREATE FUNCTION kept(name text) RETURNS text LANGUAGE sql STABLE AS $$ SELECT value FROM kept WHERE name = $1 $$;
 INSERT INTO kept VALUES ('history', relata.open_snapshot('rate', history => true));
 
+-- The server's to_jsonb() reads the names of a nested row from a cache entry that a flush frees.
 CREATE FUNCTION seen() RETURNS TABLE (way text, item text) LANGUAGE sql AS $$
-    SELECT 'query', (to_jsonb(r) - '_relata', relata.is_live(r), relata.provenance())::text FROM rate r
-    UNION ALL SELECT 'as of', (to_jsonb(r) - '_relata')::text FROM rate r WHERE relata.as_of(r, '2020-04-01', kept('time')::timestamptz)
+    SELECT 'query', (to_json(r)::jsonb - '_relata', relata.is_live(r), relata.provenance())::text FROM rate r
+    UNION ALL SELECT 'as of', (to_json(r)::jsonb - '_relata')::text FROM rate r WHERE relata.as_of(r, '2020-04-01', kept('time')::timestamptz)
     UNION ALL SELECT 'versions', v::text FROM relata.versions('rate') v
     UNION ALL SELECT feed, (c.n, c.event)::text FROM unnest('{tail,snapshot,history}'::text[]) feed,
         relata.changes(kept(feed)) WITH ORDINALITY c (cursor, event, n) WHERE c.event ->> 'kind' IS DISTINCT FROM 'watermark'

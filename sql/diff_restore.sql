@@ -59,6 +59,7 @@ CREATE FUNCTION believed(at timestamptz, key int) RETURNS text LANGUAGE sql AS $
     SELECT string_agg((k, v, valid_from, valid_to, relata.is_live(l))::text, '' ORDER BY k, valid_from)
     FROM line l WHERE relata.as_of_system(l, at) AND k = coalesce(key, k)
 $$;
+SET debug_discard_caches = 0; -- too slow for this loop
 DO $$
 DECLARE
     times timestamptz[] := '{}';
@@ -93,6 +94,7 @@ BEGIN
     END LOOP;
     ASSERT restores > 30;
 END $$;
+RESET debug_discard_caches;
 SELECT count(*) FROM relata.verify(relata.checkpoint());
 SELECT count(*) FILTER (WHERE event ->> 'op' = 'insert') - count(*) FILTER (WHERE event ->> 'op' = 'delete')
     = (SELECT count(*) FROM line l WHERE system_to = 'infinity' AND relata.is_live(l))

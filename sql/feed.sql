@@ -121,7 +121,9 @@ SELECT pages_agree(:'scattered', 9999);
 SET work_mem = '64kB';
 CREATE TABLE wide (id int, body text) USING relata;
 INSERT INTO wide SELECT id, repeat('x', id * 5000) FROM generate_series(1, 20) AS id;
+SET debug_discard_caches = 0; -- too slow for this loop
 DO $$ BEGIN FOR n IN 1 .. 200 LOOP UPDATE wide SET id = id WHERE id = 2 OR n = 9; COMMIT; END LOOP; END $$;
+RESET debug_discard_caches;
 SELECT count(*) = (SELECT count(*) FROM wide), sum(length(event #>> '{after, body}')) = (SELECT sum(length(body)) FROM wide)
 FROM relata.changes(relata.open_snapshot('wide', history => true)) WHERE event ->> 'op' = 'snapshot';
 SELECT pages_agree(relata.open_snapshot('wide', history => true), 7), pages_agree(relata.open_tail('wide', '-infinity'), 7);

@@ -114,7 +114,9 @@ CREATE TABLE counter (id int, value int) USING relata;
 INSERT INTO counter SELECT i, 0 FROM generate_series(1, 40000) i;
 UPDATE counter SET value = 1 WHERE id % 2 = 0;
 SELECT split_part(relata.checkpoint(), E'\n', 2)::int AS before \gset
+SET debug_discard_caches = 0; -- too slow for this loop
 DO $$ BEGIN FOR i IN 1..100 LOOP UPDATE article SET price = i WHERE id = 1; COMMIT; END LOOP; END $$;
+RESET debug_discard_caches;
 SELECT split_part(relata.checkpoint(), E'\n', 2)::int - :before AS commits;
 SET work_mem = '64kB';
 SELECT * FROM relata.verify(:'in_memory');

@@ -2,6 +2,7 @@
 SET TimeZone = 'UTC';
 SET max_parallel_workers_per_gather = 0;
 SET jit = off;
+SET debug_discard_caches = 0; -- pages of the catalogs would be counted
 CREATE TABLE reading (id int PRIMARY KEY, code text UNIQUE, site int, slot int, value int, UNIQUE (site, slot)) USING relata;
 
 -- 2,000 rows of 30 versions, a day apart; and one of 3,000 versions.

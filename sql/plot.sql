@@ -23,7 +23,9 @@ SELECT substring(relata.plot('price', '{"sku": "rum"}') FROM 'B: .*');
 SELECT relata.plot('price', '{"cents": 300}');
 SELECT relata.plot('price', '{"sku": "tea"}', 'png');
 INSERT INTO price VALUES ('ale', 0);
+SET debug_discard_caches = 0; -- too slow for this loop
 DO $$ BEGIN FOR i IN 1 .. 199 LOOP UPDATE price SET cents = i WHERE sku = 'ale'; COMMIT; END LOOP; END $$;
+RESET debug_discard_caches;
 SELECT substring(relata.plot('price', '{"sku": "ale"}') FROM '[^\n]*$');
 UPDATE price SET cents = 200 WHERE sku = 'ale';
 SELECT relata.plot('price', '{"sku": "ale"}');

@@ -114,6 +114,7 @@ BEGIN
 END $$;
 CREATE FUNCTION opened_as_definer() RETURNS refcursor LANGUAGE sql SECURITY DEFINER AS 'SELECT opened()';
 BEGIN;
+SET LOCAL debug_discard_caches = 0; -- the second cursor needs the first one's plan
 SELECT opened_as_definer();
 FETCH ALL FROM c;
 CLOSE c;
