@@ -112,3 +112,32 @@ ALTER SCHEMA relata_internal RENAME TO elsewhere;
 CREATE TABLE stray (id int) USING relata;
 ALTER TABLE stray SET SCHEMA relata_history;
 ALTER TABLE stray SET SCHEMA relata_internal;
+
+-- What a released table has since denied stays denied when that table is dropped.
+CREATE ROLE regress_door_reader;
+CREATE SCHEMA gone;
+GRANT USAGE ON SCHEMA gone TO PUBLIC;
+SET client_min_messages = warning;
+SELECT format('CREATE TABLE gone.%I USING relata AS SELECT 1 AS a, 2 AS b', name),
+    format('GRANT SELECT %s ON gone.%I TO %s', columns, name, reader), format('SELECT FROM relata.release(%L)', 'gone.' || name)
+FROM (VALUES ('still_open', '', 'regress_door_reader'), ('revoked', '', 'PUBLIC'), ('narrowed', '(a, b)', 'regress_door_reader'),
+    ('secured', '', 'regress_door_reader')) v (name, columns, reader) \gexec
+REVOKE SELECT ON gone.revoked FROM PUBLIC;
+REVOKE SELECT (b) ON gone.narrowed FROM regress_door_reader;
+ALTER TABLE gone.secured ENABLE ROW LEVEL SECURITY;
+DROP TABLE gone.still_open, gone.revoked, gone.narrowed, gone.secured;
+
+-- A new table of the same name has no say.
+CREATE TABLE gone.still_open ();
+DROP TABLE gone.still_open;
+SET ROLE regress_door_reader;
+SELECT a, b FROM relata_history.still_open_history;
+SELECT a FROM relata_history.revoked_history;
+SELECT a FROM relata_history.narrowed_history;
+SELECT b FROM relata_history.narrowed_history;
+SELECT a FROM relata_history.secured_history;
+SET ROLE pg_read_all_data;
+SELECT a FROM relata_history.secured_history;
+RESET ROLE;
+DROP OWNED BY regress_door_reader;
+DROP ROLE regress_door_reader;

@@ -233,6 +233,26 @@ relata_label_relations(void)
 	return labelled(RelationRelationId);
 }
 
+/* Those whose label may have this key.  Few do, so this parses none. */
+List *
+relata_label_relations_with(const char *key)
+{
+	const char *quoted = psprintf("\"%s\"", key);
+	List *relids = NIL;
+
+	foreach_catalog_tuple(scan, SecLabelRelationId, InvalidOid, NULL,
+						  KEYS(KEY_OID(Anum_pg_seclabel_classoid, RelationRelationId),
+							   KEY_TEXT(Anum_pg_seclabel_provider, RELATA_LABEL_PROVIDER)))
+	{
+		char *label = TextDatumGetCString(relata_scan_value(scan, Anum_pg_seclabel_label));
+
+		if (strstr(label, quoted) != NULL)
+			relids = lappend_oid(relids, ((FormData_pg_seclabel *) scan->form)->objoid);
+		pfree(label);
+	}
+	return relids;
+}
+
 /*
  * Labels depend on nothing, so schemas and partitioned tables would keep theirs when the extension
  * goes.

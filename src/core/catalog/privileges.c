@@ -96,8 +96,8 @@ relata_may_read_dropped_columns(Oid relid, Oid role)
 }
 
 /* The table that left this history behind as it was released, if it still exists. */
-static Oid
-released_table(Oid history)
+Oid
+relata_released_table(Oid history)
 {
 	const RelataTable *table = relata_relation(history);
 	Jsonb *label = table != NULL && table->retired ? relata_label_of(history) :
@@ -105,7 +105,7 @@ released_table(Oid history)
 	const char *schema = relata_label_text(label, "schema");
 	const char *name = relata_label_text(label, "released");
 
-	if (schema == NULL || name == NULL)
+	if (schema == NULL || name == NULL || relata_label_flag(label, "released_dropped"))
 		return InvalidOid;
 	return get_relname_relid(name, get_namespace_oid(schema, true));
 }
@@ -118,7 +118,7 @@ released_table(Oid history)
 bool
 relata_released_table_admits(Oid history, const Bitmapset *columns, Oid role)
 {
-	Oid table = released_table(history);
+	Oid table = relata_released_table(history);
 
 	if (!OidIsValid(table) || object_ownercheck(RelationRelationId, history, role))
 		return true;

@@ -17,6 +17,7 @@ extern bool relata_may_read_columns(Oid relid, const Bitmapset *columns, Oid rol
 extern bool relata_may_read_dropped_columns(Oid relid, Oid role);
 extern bool relata_may_read_some(Oid relid, Oid role);
 extern bool relata_may_read_whole(Oid relid, Oid role);
+extern Oid relata_released_table(Oid history);
 extern bool relata_released_table_admits(Oid history, const Bitmapset *columns, Oid role);
 extern bool relata_policies_apply(Oid relid, Oid role);
 

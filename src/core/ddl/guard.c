@@ -136,6 +136,9 @@ relata_guard_access(ObjectAccessType access, Oid catalog, Oid object, int column
 		relata_check_new_relation(object);
 	if ((access == OAT_DROP || access == OAT_POST_CREATE) && column > 0)
 		relata_check_row_type_change(object);
+	if (access == OAT_DROP && column == 0 &&
+		!(((ObjectAccessDrop *) arg)->dropflags & PERFORM_DELETION_INTERNAL))
+		relata_grants_follow_drop(object);
 	if ((access != OAT_DROP && access != OAT_TRUNCATE) || (found = relata_relation(object)) == NULL)
 		return;
 	table = *found;

@@ -8,12 +8,19 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "access/sysattr.h"
 #include "catalog/pg_class.h"
+#include "miscadmin.h"
 #include "storage/lmgr.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "compat.h"
 #include "core/catalog/label.h"
+#include "core/catalog/privileges.h"
 #include "core/catalog/tables.h"
 #include "core/common/owner_sql.h"
 #include "core/ddl/last_grants.h"
@@ -62,7 +69,7 @@ relata_grants_bequeath(Oid relid, Oid history)
 void
 relata_grants_follow_table(Oid relid, const char *old_schema, const char *old_name)
 {
-	foreach_oid(history, relata_label_relations())
+	foreach_oid(history, relata_label_relations_with("released"))
 	{
 		const RelataTable *found = relata_relation(history);
 		Jsonb *label = found != NULL && found->retired ?
@@ -80,6 +87,82 @@ relata_grants_follow_table(Oid relid, const char *old_schema, const char *old_na
 		relata_label_set_text(RelationRelationId, history, "schema",
 							  get_namespace_name(get_rel_namespace(relid)));
 		relata_label_set_text(RelationRelationId, history, "released", get_rel_name(relid));
+	}
+}
+
+/* The grants on one column of a relation or, given none, on all of it.  NULL if there are none. */
+static const Acl *
+grants_on(Oid relid, AttrNumber attnum)
+{
+	bool on_column = attnum != InvalidAttrNumber;
+	HeapTuple tuple = on_column ? SearchSysCacheCopyAttNum(relid, attnum) :
+								  SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
+	bool isnull = true;
+	Datum grants = 0;
+
+	if (tuple != NULL)
+		grants = SysCacheGetAttr(on_column ? ATTNUM : RELOID, tuple,
+								 on_column ? Anum_pg_attribute_attacl : Anum_pg_class_relacl,
+								 &isnull);
+	return isnull ? NULL : DatumGetAclP(grants);
+}
+
+/* Revoke those grants on a column of history, or on all of it, that its released table closes. */
+static void
+revoke_closed(Oid history, AttrNumber attnum)
+{
+	const Acl *acl = grants_on(history, attnum);
+	Bitmapset *column = bms_make_singleton(attnum - FirstLowInvalidHeapAttributeNumber);
+
+	for (int i = 0; acl != NULL && i < ACL_NUM(acl); i++)
+	{
+		Oid role = ACL_DAT(acl)[i].ai_grantee;
+
+		if (relata_released_table_admits(history, column, role))
+			continue;
+		relata_owner_ddl(
+			history, "REVOKE SELECT %s ON %s FROM %s CASCADE",
+			attnum != InvalidAttrNumber ?
+				psprintf("(%s)", quote_identifier(get_attname(history, attnum, false))) :
+				"",
+			relata_qualified_name(history),
+			role != ACL_ID_PUBLIC ? quote_identifier(GetUserNameFromId(role, false)) : "PUBLIC");
+	}
+}
+
+static bool
+has_row_security(Oid relid)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
+
+	return ((Form_pg_class) GETSTRUCT(tuple))->relrowsecurity;
+}
+
+/*
+ * What a released table has denied since its release must stay denied once it is gone.  Call this
+ * when any relation is about to be dropped, and still has its grants.
+ */
+void
+relata_grants_follow_drop(Oid relid)
+{
+	char kind = get_rel_relkind(relid);
+
+	if ((kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE) ||
+		get_rel_persistence(relid) == RELPERSISTENCE_TEMP)
+		return;
+	foreach_oid(history, relata_label_relations_with("released"))
+	{
+		if (relata_released_table(history) != relid)
+			continue;
+		LockRelationOid(history, ShareUpdateExclusiveLock);
+		if (relata_label_get(RelationRelationId, history) == NULL)
+			continue;
+		for (AttrNumber attnum = 0; attnum == 0 || get_attname(history, attnum, true); attnum++)
+			revoke_closed(history, attnum);
+		if (has_row_security(relid))
+			relata_owner_ddl(history, "ALTER TABLE %s ENABLE ROW LEVEL SECURITY",
+							 relata_qualified_name(history));
+		relata_label_set_flag(RelationRelationId, history, "released_dropped", true);
 	}
 }
 
