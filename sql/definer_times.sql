@@ -42,3 +42,31 @@ RESET relata.system_time;
 SELECT relata.submit_job('SELECT seen(), checked()', system_time => :'t1') AS job \gset
 SELECT relata.wait_job(:job);
 SELECT * FROM relata.job_result(:job);
+
+-- A trigger decides too.  No setting moves it, whoever made that, but it may choose a time itself.
+CREATE TABLE gate (how text, at timestamptz);
+CREATE FUNCTION guard() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF NEW.how = 'unaware' THEN
+        RAISE NOTICE 'sees %', seen();
+    ELSIF NEW.how = 'by predicate' THEN
+        RAISE NOTICE 'sees %', (SELECT s.cents FROM (SELECT seen() AS cents) s WHERE relata.as_of_system(s, NEW.at));
+    ELSIF NEW.how = 'by definer' THEN
+        RAISE NOTICE 'sees %', report(NEW.at::text, true);
+    ELSIF NEW.how = 'by exhibit' THEN
+        RAISE NOTICE 'is %', (SELECT status FROM relata.explain_replay('prices'));
+    ELSIF NEW.how = 'leaves a setting' THEN
+        PERFORM set_config('relata.system_time', NEW.at::text, false);
+    END IF;
+    RETURN NEW;
+END $$;
+CREATE TRIGGER guard BEFORE INSERT ON gate FOR EACH ROW EXECUTE FUNCTION guard();
+SELECT seq FROM relata.exhibit_add('prices', 'SELECT cents FROM price');
+\set SHOW_CONTEXT never
+INSERT INTO gate VALUES ('unaware');
+SET relata.system_time = :'t1';
+INSERT INTO gate VALUES ('unaware');
+INSERT INTO gate SELECT 'reads nothing' FROM price RETURNING seen();
+INSERT INTO gate VALUES ('by predicate', :'t2'), ('by definer', :'t2'), ('by exhibit', NULL);
+RESET relata.system_time;
+INSERT INTO gate VALUES ('leaves a setting', :'t1'), ('unaware', NULL);

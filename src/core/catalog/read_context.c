@@ -10,6 +10,9 @@
  * a policy nor a SECURITY DEFINER function.  Such a function may set a time of its own,
  * which ends with that call.
  *
+ * A trigger may be what keeps a former member out, so a time that reaches one is refused there.
+ * Nothing tells one trigger's setting from another's, so that holds for its own setting too.
+ *
  * A plan depends on the read context's shape, which leaves out the times themselves.  It asks
  * for those as it starts.  core/query/replan.c sees to a cached plan that meets another shape.
  *-------------------------------------------------------------------------
@@ -262,6 +265,13 @@ relata_read_context_capture(RelataAxis axis)
 		now.is_set = setting->is_set && current.present_only == 0 &&
 					 setting->serial >= current.first_serial[axis] &&
 					 (!acts_for_another() || setting->definer == now.user);
+	if (now.is_set &&
+		trigger_depth() > (is_imposed(axis) ? now.trigger_depth : current.setting_depth))
+	{
+		now.is_set = false;
+		now.refusal = "A trigger cannot follow relata.system_time or relata.valid_time.  Reset "
+					  "them, or give the table a time predicate in the trigger.";
+	}
 	now.serial = last_serial;
 	return now;
 }
@@ -281,6 +291,7 @@ relata_read_context_impose(RelataAxis axis, const RelataImposedTime *imposed)
 	if (imposed->is_set || imposed->refusal != NULL)
 		note_move();
 	current.imposed[axis] = *imposed;
+	current.imposed[axis].trigger_depth = trigger_depth();
 }
 
 /* Impose what was captured earlier, if the axis has moved since and the role is the same. */
@@ -342,6 +353,16 @@ lasting_setting(RelataAxis axis)
 }
 
 /*
+ * The settings in force from here on are the running code's own, so honour them even in a trigger.
+ * That lasts until the read context that the caller has saved is put back.
+ */
+void
+relata_read_context_own_settings(void)
+{
+	current.setting_depth = trigger_depth();
+}
+
+/*
  * Begin a call of a SECURITY DEFINER function, whose SET clauses the server has applied.  No
  * setting of its callers is in force in it, even if they run as the same role.  The caller has
  * saved the read context, and gives "caller" to relata_read_context_restore_settings() on return.
@@ -349,6 +370,7 @@ lasting_setting(RelataAxis axis)
 void
 relata_read_context_enter_definer(Oid function, RelataCallerSettings *caller)
 {
+	relata_read_context_own_settings();
 	for (int axis = 0; axis < 2; axis++)
 	{
 		const GucStack *latest = variables[axis]->stack;
@@ -452,7 +474,7 @@ bool
 relata_read_context_is_local(void)
 {
 	for (int axis = 0; axis < 2; axis++)
-		if (is_imposed(axis) || (settings[axis]->is_set && OidIsValid(settings[axis]->definer)))
+		if (is_imposed(axis) || (settings[axis]->is_set && (OidIsValid(settings[axis]->definer) || trigger_depth() > 0)))
 			return true;
 	return current.present_only > 0 || current.first_rules;
 }

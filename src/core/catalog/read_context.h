@@ -41,6 +41,7 @@ typedef struct RelataImposedTime
 	const char *refusal; /* if there is a time that cannot be honoured: a hint, in static memory */
 	Oid user;			 /* InvalidOid if nothing is imposed */
 	int present_only;	 /* it does not reach into a further RELATA_READ_PRESENT */
+	int trigger_depth;	 /* at which it was imposed */
 	uint64 serial;		 /* a setting that is made later outranks it */
 	bool past_barrier;	 /* it has come through a barrier view: see core/query/barrier.c */
 } RelataImposedTime;
@@ -67,6 +68,7 @@ typedef struct RelataReadContext
 	RelataReadMode mode;
 	int trigger_depth; /* at which that was chosen */
 	int present_only;  /* how many RELATA_READ_PRESENT are in force */
+	int setting_depth; /* the depth of triggers down to which the settings can be honoured */
 	bool first_rules;
 	RelataImposedTime imposed[2];
 	uint64 first_serial[2]; /* earlier settings are those of a definer function's callers */
@@ -116,6 +118,7 @@ extern RelataImposedTime relata_read_context_capture(RelataAxis axis);
 extern void relata_read_context_impose(RelataAxis axis, const RelataImposedTime *imposed);
 extern void relata_read_context_resume(RelataAxis axis, const RelataImposedTime *captured);
 
+extern void relata_read_context_own_settings(void);
 extern void relata_read_context_enter_definer(Oid function, RelataCallerSettings *caller);
 extern void relata_read_context_restore_settings(const RelataCallerSettings *caller);
 

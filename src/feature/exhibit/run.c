@@ -157,6 +157,7 @@ prepare_and_execute(RelataRun *run)
 
 	pinning.breaks_ties = !is_first_format(run);
 	run->tables = run->basis = NIL;
+	relata_read_context_own_settings();
 	apply_settings(run);
 	query = relata_statement_analyze(run->terms);
 	relata_pin_query(query, &pinning);
