@@ -13,6 +13,7 @@
 #include "core/catalog/label.h"
 #include "core/catalog/tables.h"
 #include "core/catalog/read_context.h"
+#include "core/common/stamp_limit.h"
 #include "core/ddl/enroll.h"
 #include "core/ddl/indexes.h"
 #include "core/provenance/settings.h"
@@ -65,6 +66,7 @@ _PG_init(void)
 	relata_tables_init();
 	relata_read_context_init();
 	relata_settings_init();
+	relata_stamp_limit_init();
 	relata_access_method_init();
 	relata_paths_init();
 

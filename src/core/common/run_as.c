@@ -20,6 +20,7 @@
 #include "compat.h"
 #include "core/base/support.h"
 #include "core/common/run_as.h"
+#include "core/common/stamp_limit.h"
 
 #define MAX_SCHEMAS 32
 
@@ -116,6 +117,7 @@ relata_run_as(Oid role, RelataRunKind kind)
 RelataSavedRole
 relata_run_as_owner(Relation rel)
 {
+	relata_stamp_limit_start(rel->rd_rel->relowner);
 	return relata_run_as(rel->rd_rel->relowner, RELATA_RUN_TABLE_CODE);
 }
 

@@ -15,6 +15,7 @@
 #include "access/xlog.h"
 #include "access/xloginsert.h"
 #include "catalog/pg_control.h"
+#include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -25,6 +26,7 @@
 #include "core/catalog/extension.h"
 #include "core/clock/at_stamp.h"
 #include "core/clock/event_log.h"
+#include "core/common/stamp_limit.h"
 #include "core/provenance/pending.h"
 #include "core/table/commit.h"
 #include "core/table/history.h"
@@ -302,7 +304,11 @@ take_stamp(void)
 TimestampTz
 relata_stamp_early(void)
 {
-	return take_stamp().stamp;
+	TimestampTz stamp = take_stamp().stamp;
+
+	relata_stamp_limit_open(relata_journal_length());
+	relata_stamp_limit_start(GetUserId());
+	return stamp;
 }
 
 static void
@@ -311,8 +317,11 @@ stamp_transaction(void)
 	RelataStamp clock = take_stamp();
 	RelataChangeWriter *log;
 
+	relata_stamp_limit_close();
 	log = relata_changes_begin(&clock);
+	relata_stamp_limit_open(relata_journal_length());
 	play(clock.stamp, log);
+	relata_stamp_limit_close();
 	relata_pending_write(log);
 	relata_at_stamp_run(clock.stamp);
 	relata_events_write(clock.stamp);
@@ -335,6 +344,7 @@ relata_commit_on_transaction(XactEvent event)
 		case XACT_EVENT_COMMIT:
 		case XACT_EVENT_PREPARE:
 		case XACT_EVENT_ABORT:
+			relata_stamp_limit_close();
 			relata_clock_finish(event == XACT_EVENT_COMMIT, event == XACT_EVENT_PREPARE);
 			relata_write_forget_moves(0);
 			relata_journal_reset();
