@@ -12,7 +12,10 @@
 
 #include "cli/cli.h"
 
-/* With no host it is loopback, never every address. */
+/*
+ * Parse and resolve the HOST:PORT value of an option, or exit with an error.
+ * With no host it is the loopback address, never every address.
+ */
 Endpoint
 endpoint_resolve(const char *option, const char *value)
 {
@@ -80,7 +83,10 @@ endpoint_free(Endpoint *endpoint)
 	free(endpoint->host);
 }
 
-/* Listeners are IPv6-only, so no IPv4 address comes mapped into IPv6. */
+/*
+ * Is this a loopback address?  Listeners are IPv6-only, so no IPv4 address
+ * comes mapped into IPv6.
+ */
 bool
 address_is_loopback(const struct sockaddr *address)
 {

@@ -90,7 +90,10 @@ complete_first(Requests *requests)
 	while (type_at(requests, 0) == 'c');
 }
 
-/* "type" is 'c' for CopyDone and CopyFail alike. */
+/*
+ * Queue a message that the client sent, unless the server will not answer it.
+ * "type" is 'c' for CopyDone and CopyFail alike.
+ */
 void
 requests_sent(Requests *requests, char type, Translation *translation)
 {
@@ -175,7 +178,7 @@ request_ended_by(char type)
 	}
 }
 
-/* "type" is that of the server's message. */
+/* Advance the queue of requests, given the type of a message from the server. */
 void
 requests_answered(Requests *requests, char type)
 {

@@ -120,7 +120,7 @@ on_event(evutil_socket_t socket, short what, void *argument)
 	stream->notify(stream->owner);
 }
 
-/* Takes over a socket that does not block. */
+/* Give the stream a non-blocking socket, which it takes over, and put it in this state. */
 void
 stream_open(Stream *stream, struct event_base *events, evutil_socket_t socket, StreamState state)
 {
@@ -218,7 +218,7 @@ stream_wait(Stream *stream, bool wants_input)
 				stream->state == STREAM_CONNECTING || stream->tls_wants_write || has_output);
 }
 
-/* The stream can be opened again. */
+/* Close the socket and its TLS state.  The buffers stay, and the stream can be opened again. */
 void
 stream_close(Stream *stream)
 {

@@ -104,7 +104,10 @@ tls_for_upstream(SSL_CTX *context, const char *host)
 	return tls;
 }
 
-/* SCRAM binds to a hash of the certificate, so it must be one on both sides. */
+/*
+ * Does the gateway show clients the same certificate as the server shows it?
+ * SCRAM's channel binding hashes the certificate, so it works only if so.
+ */
 bool
 tls_same_certificate(const SSL *client, const SSL *upstream)
 {

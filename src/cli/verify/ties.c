@@ -63,7 +63,7 @@ verify_add_growth(Verifier *verifier, const Growth *growth)
 	}
 }
 
-/* If the user gave checkpoints, this one must be tied to one of them. */
+/* Fail the file unless this checkpoint is tied to one that the user gave, if any were given. */
 bool
 verify_is_tied(Verifier *verifier, const MerkleCheckpoint *checkpoint)
 {

@@ -50,7 +50,10 @@ verify_reset(Verifier *verifier)
 	verifier->failure[0] = '\0';
 }
 
-/* With no keys, any signature passes, and leaves the file unanchored. */
+/*
+ * Check a note's signature, and set *text to what it signs.  With no keys, any
+ * signature passes, and leaves the file unanchored.
+ */
 bool
 verify_note(Verifier *verifier, MerkleBytes note, MerkleBytes *text)
 {
@@ -83,7 +86,10 @@ verify_read_checkpoint(MerkleBytes note, MerkleCheckpoint *checkpoint)
 		   merkle_checkpoint_parse(checkpoint, text);
 }
 
-/* One that the user has kept needs no signature, and nor does one that it vouches for. */
+/*
+ * Parse, check and print a checkpoint.  One that the user has kept needs no
+ * signature, and nor does one that a kept one is proved to extend.
+ */
 bool
 verify_checkpoint(Verifier *verifier, MerkleBytes note, MerkleCheckpoint *checkpoint)
 {

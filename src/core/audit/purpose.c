@@ -149,7 +149,7 @@ relata_purpose_run(RelataExecution *execution)
 				  run_with_workers(execution));
 }
 
-/* Fire its triggers under its purpose. */
+/* ExecutorFinish stage: run a statement's AFTER triggers under its purpose. */
 void
 relata_purpose_finish(RelataExecution *execution)
 {
@@ -188,7 +188,11 @@ has_table_of(const List *privileges, uint64 table_id)
 	return false;
 }
 
-/* Whatever needs the privilege to SELECT is a read: COPY TO, and an UPDATE with WHERE too. */
+/*
+ * Permission check stage: once access is allowed, report each relata table that
+ * is read.  Whatever needs the privilege to SELECT is a read: COPY TO, and an
+ * UPDATE with WHERE too.
+ */
 bool
 relata_purpose_note_reads(RelataPrivilegeCheck *check)
 {

@@ -9,7 +9,11 @@
 
 #include "core/base/id_set.h"
 
-/* Ids mostly arrive in order, so they are merged with the last range at once. */
+/*
+ * Add the ids from "first" to "last", inclusive.  Ids mostly arrive in order,
+ * so a range that continues the last one is merged with it.  Otherwise ranges
+ * may overlap until relata_id_set_normalize().
+ */
 void
 relata_id_set_add(RelataIdSet *set, int64 first, int64 last)
 {
@@ -84,7 +88,7 @@ relata_id_set_all(void)
 	return all;
 }
 
-/* How many ids it has. */
+/* Count the ids in a normalized set. */
 int64
 relata_id_set_size(const RelataIdSet *set)
 {

@@ -61,7 +61,11 @@ find(text *name)
 	return OidIsValid(retired) ? retired : present;
 }
 
-/* The first argument of a function that takes a regclass or a name. */
+/*
+ * Resolve a SQL function's first argument, a regclass or a name as text, to a
+ * relation.  A name can also be that of a retired table.  Takes no lock of its
+ * own.
+ */
 Oid
 relata_table_argument(FunctionCallInfo fcinfo)
 {

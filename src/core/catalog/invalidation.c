@@ -86,7 +86,7 @@ relata_invalidation_listen(RelataInvalidationListener listener)
 	listeners[nlisteners++] = listener;
 }
 
-/* While this stays the same, no relation, type or schema has changed. */
+/* Return a counter that stays the same as long as no relation, type or schema has changed. */
 uint64
 relata_invalidation_count(void)
 {

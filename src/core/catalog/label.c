@@ -75,7 +75,7 @@ relata_label_init(void)
 	register_label_provider(RELATA_LABEL_PROVIDER, check_relabel);
 }
 
-/* NULL if the object has none. */
+/* Read an object's relata label from the catalog, or return NULL if it has none. */
 Jsonb *
 relata_label_get(Oid catalog, Oid object)
 {
@@ -176,7 +176,10 @@ set_key(Oid catalog, Oid object, const char *key, JsonbValue *value)
 	store_label(catalog, object, JsonbToCString(NULL, &label->root, 0));
 }
 
-/* The caller's lock on the object must keep out other changes of the label. */
+/*
+ * Set a key in an object's label to a string, or to null if "value" is NULL.
+ * The caller's lock on the object must keep out other changes of the label.
+ */
 void
 relata_label_set_text(Oid catalog, Oid object, const char *key, const char *value)
 {
@@ -254,6 +257,8 @@ relata_label_relations_with(const char *key)
 }
 
 /*
+ * Remove every relata label in the database, as the extension is dropped.
+ *
  * Labels depend on nothing, so schemas and partitioned tables would keep theirs when the extension
  * goes.
  */

@@ -72,7 +72,7 @@ relata_loading_active(Oid relid)
 	return !HistoricSnapshotActive() && find_mark(relid, false);
 }
 
-/* True for the one transaction that ends it. */
+/* End a relation's loading state.  Returns true only in the one transaction that ends it. */
 bool
 relata_loading_end(Oid relid)
 {

@@ -60,7 +60,10 @@ relata_database_is_mirror(void)
 	return list_member_oid(subscribed_relations(), log);
 }
 
-/* For a table, a partition or a history relation. */
+/*
+ * Is this table, partition or history relation kept equal to a publisher's by a
+ * subscription?
+ */
 bool
 relata_is_mirror(const RelataTable *table)
 {

@@ -219,7 +219,10 @@ relata_read_context_is_present(void)
 	return current.present_only > 0;
 }
 
-/* RELATA_READ_ALL, KNOWN or LIVE.  Triggers need no hook, as the server counts them. */
+/*
+ * Return the mode in force: RELATA_READ_ALL, KNOWN or LIVE.  Triggers read live
+ * rows; they need no hook, as the server counts their depth.
+ */
 RelataReadMode
 relata_read_context_mode(void)
 {
@@ -444,7 +447,10 @@ relata_read_context_require_present(Oid relid)
 						 errhint("Run \"RESET %s\" first.", names[axis])));
 }
 
-/* All that a plan can depend on, as the bits that RELATA_SHAPE_MODE and the like pick out. */
+/*
+ * Return all that a plan can depend on in the read context, as bits.
+ * RELATA_SHAPE_MODE and the like pick out its parts.
+ */
 int
 relata_read_context_shape(void)
 {

@@ -68,7 +68,11 @@ place_tuple(Relation rel, HeapTuple tuple)
 	return end;
 }
 
-/* Returns how far WAL must be flushed for the row to be safe.  The WAL writer soon does that. */
+/*
+ * Insert a row into one of the extension's tables, frozen, so that it is
+ * visible at once and survives a rollback.  Returns how far WAL must be flushed
+ * for the row to be safe.  The WAL writer soon does that.
+ */
 XLogRecPtr
 relata_insert_frozen(const char *name, Datum *values, bool *nulls)
 {

@@ -105,7 +105,10 @@ run(Oid relid, const char *sql, bool ddl)
 		enlargeStringInfo(sql, needed); \
 	} while (true)
 
-/* One utility statement, which our own utility hook lets through. */
+/*
+ * Run one utility statement, given as a printf format, as the owner of "relid".
+ * Our own utility hook lets it through.
+ */
 void
 relata_owner_ddl(Oid relid, const char *format, ...)
 {
@@ -115,7 +118,10 @@ relata_owner_ddl(Oid relid, const char *format, ...)
 	run(relid, sql->data, true);
 }
 
-/* The first value that a query returns, as text; NULL if there is none. */
+/*
+ * Run a query, given as a printf format, as the owner of "relid".  Returns its
+ * first value as text, or NULL if there is none.
+ */
 char *
 relata_owner_query(Oid relid, const char *format, ...)
 {

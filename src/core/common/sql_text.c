@@ -40,7 +40,10 @@ relata_sql_cast(const char *value, Oid type, int32 typmod, Oid collation)
 			   cast;
 }
 
-/* By the equality that a key of the left type uses.  NULL if that cannot compare the two. */
+/*
+ * Return SQL that compares two expressions by the equality that a key of the
+ * left type uses.  NULL if that cannot compare the two.
+ */
 char *
 relata_sql_equal(const char *left, Oid left_type, const char *right, Oid right_type)
 {
@@ -58,7 +61,10 @@ relata_sql_equal(const char *left, Oid left_type, const char *right, Oid right_t
 	return sql->data;
 }
 
-/* "table t WHERE condition", which may go on with AND.  A plain table's rows all count. */
+/*
+ * Return "table t WHERE condition" for a table's live rows; the caller may go
+ * on with AND.  All of a plain table's rows count.
+ */
 char *
 relata_sql_live_rows(Oid relid)
 {

@@ -44,6 +44,11 @@
 	" UNION ALL " COLUMN_READERS ") grants" \
 	" WHERE readers IS NOT NULL ORDER BY 1 OFFSET %3$d LIMIT 1"
 
+/*
+ * Replace the SELECT grants on a history relation with those of its table, and
+ * record the table's schema.  Called as the table is retired, while it still
+ * exists.
+ */
 void
 relata_grants_bequeath(Oid relid, Oid history)
 {
@@ -167,8 +172,8 @@ relata_grants_follow_drop(Oid relid)
 }
 
 /*
- * Readers of a retired table need USAGE on its schema, which it knows by name.  NULL is for one
- * that is dropped.
+ * Follow the rename of a schema in the labels of retired tables, whose readers
+ * need USAGE on it.  "new_name" is NULL if the schema is being dropped.
  */
 void
 relata_grants_follow_schema(const char *old_name, const char *new_name)

@@ -222,7 +222,11 @@ relata_pending_write(RelataChangeWriter *log)
 	relata_changes_write_part(log, latest);
 }
 
-/* Ids grow, so a later one belongs to a child.  No file is read during an abort. */
+/*
+ * Discard the records that an aborted subtransaction made.  Subtransaction ids
+ * increase, so a later id belongs to one of its children.  No file is read
+ * here, during the abort.
+ */
 void
 relata_pending_abort_subtransaction(SubTransactionId subtransaction)
 {
@@ -247,7 +251,7 @@ relata_pending_abort_subtransaction(SubTransactionId subtransaction)
 	}
 }
 
-/* Before a commit.  After an abort, the resource owner closes the file. */
+/* Close the temporary file, before a commit.  On abort the resource owner closes it. */
 void
 relata_pending_close_file(void)
 {

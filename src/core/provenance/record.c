@@ -52,7 +52,7 @@ get_text(StringInfo in)
 	return pg_any_to_server(text, length, stored_encoding());
 }
 
-/* What was stated, or else the best that is known. */
+/* Return a record's source: the one stated, or else the application's name, or else "sql". */
 const char *
 relata_record_source(const RelataRecord *record)
 {
@@ -89,7 +89,7 @@ relata_record_encode_erased(StringInfo out, const RelataRecord *record)
 	appendBinaryStringInfo(out, (const char *) digest, sizeof(digest));
 }
 
-/* The same before and after erasure. */
+/* Compute a record's digest, which is the same before and after erasure. */
 void
 relata_record_digest(const RelataRecord *record, uint8 *digest)
 {

@@ -72,7 +72,10 @@ relata_settings_init(void)
 	relata_login_init();
 }
 
-/* NULL if there is none. */
+/*
+ * Return the purpose in force, the statement's or else the setting's.  NULL if
+ * there is none.
+ */
 const char *
 relata_purpose(void)
 {

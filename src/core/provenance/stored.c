@@ -48,7 +48,7 @@ relata_records_fetch_near(uint64 table_id, TimestampTz stamp, uint32 number, Sna
 	return records;
 }
 
-/* NULL if the list, which has no gaps, lacks it. */
+/* Return the record with this number from a list of consecutive ones, or NULL. */
 RelataRecord *
 relata_record_among(const List *records, uint32 number)
 {

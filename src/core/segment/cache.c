@@ -85,7 +85,7 @@ read_layout(const void *history, MemoryContext keep)
 	return PointerGetDatum(memcpy(MemoryContextAlloc(keep, size), layout, size));
 }
 
-/* The result lasts for the transaction. */
+/* Return relata_segment_layout() from the cache.  The result lasts for the transaction. */
 const SegmentLayout *
 relata_cached_layout(Relation history)
 {
@@ -153,8 +153,9 @@ relata_cache_entries(const SegmentSet *set)
 }
 
 /*
- * NULL if it is not there.  Its memory context becomes a child of the current one, and it has no
- * data.
+ * Take the segment at this position of a set out of the cache, or return NULL.
+ * Its memory context becomes a child of the current one.  Its "data" is not
+ * set.
  */
 Segment *
 relata_cache_take_segment(const SegmentSet *set, int position)

@@ -232,7 +232,10 @@ parse_encoding(CodecReader *in)
 	return name != NULL ? pg_char_to_encoding(pnstrdup(name, size)) : -1;
 }
 
-/* Complete a segment that has its relation, number and data. */
+/*
+ * Fill in a segment from its stored header.  The caller has set its relation,
+ * number and data.  Raises an error if it is damaged.
+ */
 void
 relata_segment_parse(Segment *segment, const bytea *header)
 {
@@ -271,7 +274,10 @@ relata_segment_parse(Segment *segment, const bytea *header)
 		relata_segment_damaged(segment, "Its data has the wrong size.");
 }
 
-/* NULL if every version has the default with which the column was added, or else NULL. */
+/*
+ * Find a segment's field by number.  Returns NULL if it has none; then every
+ * version has the default with which the column was added, or a null.
+ */
 SegmentField *
 relata_segment_field(const Segment *segment, int number)
 {
@@ -370,7 +376,10 @@ relata_segment_has_read(const Segment *segment, const Bitmapset *fields)
 	return true;
 }
 
-/* After this, these fields are decoded without the segment's data. */
+/*
+ * Read these fields' bytes into memory, so that decoding them no longer needs
+ * the stored data.
+ */
 void
 relata_segment_read(Segment *segment, const Bitmapset *fields)
 {

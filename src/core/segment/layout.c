@@ -56,7 +56,10 @@ mark_indexed(SegmentLayout *layout, Relation history)
 	}
 }
 
-/* This reads the catalogs.  relata_segments_open() keeps the result. */
+/*
+ * Work out from the catalogs which field holds each column of a history
+ * relation.  relata_cached_layout() keeps the result.
+ */
 SegmentLayout *
 relata_segment_layout(Relation history)
 {

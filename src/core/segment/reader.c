@@ -75,8 +75,9 @@ want_field(SegmentReader *reader, int field)
 }
 
 /*
- * Gives these columns of history, or all if the set has 0, and leaves the rest NULL.  "counts" may
- * be NULL.
+ * Make a reader of a set's versions.  It gives the columns of history in
+ * "attnums", or all if that has 0, and leaves the rest NULL.  "counts" may be
+ * NULL.
  */
 SegmentReader *
 relata_segment_reader_begin(SegmentSet *set, const Bitmapset *attnums, SegmentCounts *counts)
@@ -119,7 +120,7 @@ leave_segment(SegmentReader *reader)
 		MemoryContextDelete(GetMemoryChunkContext(segment));
 }
 
-/* Before the set is closed. */
+/* Free a reader.  This must be done before its set is closed. */
 void
 relata_segment_reader_end(SegmentReader *reader)
 {
@@ -590,7 +591,10 @@ read_batch(SegmentReader *reader, int position)
 	MemoryContextSwitchTo(caller);
 }
 
-/* The slot is a virtual one with history's columns.  Its values last until the next call. */
+/*
+ * Fetch the next version, or return false.  The slot must be a virtual one with
+ * history's columns.  Its values last until the next call.
+ */
 bool
 relata_segment_reader_next(SegmentReader *reader, TupleTableSlot *slot)
 {
@@ -618,8 +622,9 @@ relata_segment_reader_next(SegmentReader *reader, TupleTableSlot *slot)
 }
 
 /*
- * NULL if all values of the version last returned have been read.  Otherwise an array by
- * attribute, good until the next version, which has a string for each that has not.
+ * Return the stored text of those values of the last version that did not read
+ * back.  The result is an array by attribute, valid until the next version, or
+ * NULL if there were none.
  */
 const SegmentText *
 relata_segment_reader_unread(SegmentReader *reader)

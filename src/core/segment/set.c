@@ -139,7 +139,11 @@ open_index(Relation rel)
 	return NULL;
 }
 
-/* NULL if history has never been compacted.  The snapshot must outlive the set. */
+/*
+ * Open the set of a history relation's segments, as a snapshot sees it, with
+ * AccessShareLock.  Returns NULL if it has never been compacted.  The snapshot
+ * must outlive the set.
+ */
 SegmentSet *
 relata_segments_open(Oid history, Snapshot snapshot)
 {
@@ -189,7 +193,10 @@ parse_row(const SegmentSet *set)
 	return segment;
 }
 
-/* Only the header is read so far. */
+/*
+ * Fetch a segment by number, and parse its header.  Its fields are read when
+ * they are needed.
+ */
 Segment *
 relata_segments_read(SegmentSet *set, int32 number)
 {
@@ -245,7 +252,11 @@ delete_row(SegmentSet *set)
 		report_conflict(set);
 }
 
-/* Deleting the generation fails unless the set is still as our snapshot sees it. */
+/*
+ * Lock a set for changes, once, and delete its generation row.  That raises an
+ * error unless the set is still as our snapshot sees it.
+ * relata_segments_close() writes the new generation.
+ */
 void
 relata_segments_begin_change(SegmentSet *set)
 {
@@ -296,7 +307,10 @@ relata_segments_new_number(SegmentSet *set)
 	return ++set->last_number;
 }
 
-/* The set goes on showing what its snapshot sees. */
+/*
+ * Store a new segment, after relata_segments_new_number().  The set goes on
+ * showing only what its snapshot sees.
+ */
 void
 relata_segments_insert(SegmentSet *set, SegmentEntry entry, const bytea *header, const bytea *data)
 {

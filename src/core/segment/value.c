@@ -117,7 +117,10 @@ relata_segment_type(Oid type)
 	}
 }
 
-/* For types that need settings.  Undo with AtEOXact_GUC(true, level). */
+/*
+ * Fix the settings that values' input and output depend on, and return the GUC
+ * nest level.  Undo this with AtEOXact_GUC(true, level).
+ */
 int
 relata_value_settings_pin(void)
 {
@@ -128,7 +131,10 @@ relata_value_settings_pin(void)
 	return level;
 }
 
-/* A string is in the current memory context, or in the datum. */
+/*
+ * Convert a datum to the integer or string that a segment stores.  A string is
+ * in the current memory context, or points into the datum.
+ */
 SegmentValue
 relata_value_store(const SegmentType *type, Datum datum)
 {
@@ -153,6 +159,8 @@ relata_value_store(const SegmentType *type, Datum datum)
 }
 
 /*
+ * Convert a stored value back to a datum.
+ *
  * The caller has checked that the form suits the type.  Text is in "encoding".  If this raises
  * an error, or the type has one of RELATA_TYPE_MISREADS, use relata_value_recover().
  */

@@ -109,6 +109,8 @@ make_builders(SegmentWriter *writer, const SegmentLayout *layout)
 }
 
 /*
+ * Begin to write versions into new segments of a set.
+ *
  * It uses up to half of maintenance_work_mem, or a few times the size of one version.
  *
  * "original" is NULL, or the segment that all its versions come from.  The new one then lacks
@@ -396,6 +398,8 @@ stored_value(const SegmentWriter *writer, const SegmentType *type, Datum datum)
 }
 
 /*
+ * Add one version, in order of row id and system time.
+ *
  * The version has history's columns, and has passed relata_segment_can_hold() or comes from a
  * segment.  "unread" is NULL, or what relata_segment_reader_unread() gave for it.
  */

@@ -58,6 +58,10 @@ typedef struct Playback
 	MemoryContext generated; /* the values of one successor; NULL until needed */
 } Playback;
 
+/*
+ * Open the relation of a journal entry, once.  Its "rel" stays NULL if it has
+ * been dropped or released.
+ */
 static Target *
 open_target(Playback *playback, const JournalRelation *relation)
 {
@@ -100,6 +104,12 @@ shorten_row(Playback *playback, Target *target, const RelataVersion *version)
 	MemoryContextSwitchTo(caller);
 }
 
+/*
+ * Write what one journal entry owes to history, from the dead tuple that it
+ * points to.  JOURNAL_CLOSE asks for the old version, with system_to set to the
+ * stamp.  JOURNAL_END asks for the successor that DELETE leaves: the same
+ * values, valid only until the deletion.
+ */
 static void
 write_history(Playback *playback, Target *target, const JournalEntry *entry)
 {
@@ -153,6 +163,7 @@ write_history(Playback *playback, Target *target, const JournalEntry *entry)
 		relata_changes_add_row(playback->log, target->changes, version.row_id);
 }
 
+/* Have the new tuple of a journal entry stamped, or its whole relation if it was rewritten. */
 static void
 stamp_entry(Playback *playback, Target *target, const JournalEntry *entry)
 {
@@ -184,6 +195,11 @@ close_target(Target *target)
 		relation_close(target->rel, NoLock);
 }
 
+/*
+ * Go through the journal, and write the history that has not been written yet.
+ * At commit "log" collects the changes, and new tuples are stamped too.  Before
+ * that it is NULL, and "stamp" is the provisional time.
+ */
 static void
 play(TimestampTz stamp, RelataChangeWriter *log)
 {
@@ -221,7 +237,10 @@ play(TimestampTz stamp, RelataChangeWriter *log)
 	relata_journal_marks[JOURNAL_MARK_FLUSHED] = relata_journal_length();
 }
 
-/* TOAST and index expressions need a snapshot, and may get none at commit. */
+/*
+ * Run "work" in a memory context of its own, with an active snapshot.  TOAST
+ * and index expressions need one, and at commit there may be none.
+ */
 static void
 run_with_snapshot(void (*work)(void))
 {
@@ -242,7 +261,11 @@ play_provisionally(void)
 	play(RELATA_PROVISIONAL, NULL);
 }
 
-/* Make history show this transaction's writes so far. */
+/*
+ * Write the history that this transaction owes so far, with the provisional
+ * time, so that its own reads find it.  Cheap if nothing is owed.  Otherwise it
+ * writes, so it cannot be done in parallel mode.
+ */
 void
 relata_flush_history(void)
 {
@@ -250,6 +273,7 @@ relata_flush_history(void)
 		run_with_snapshot(play_provisionally);
 }
 
+/* Finish moves between partitions, and run all key checks still due, deferred ones too. */
 static void
 finish_checks(void)
 {
@@ -258,7 +282,11 @@ finish_checks(void)
 	relata_check_keys(relata_journal_marks[JOURNAL_MARK_DEFERRED], true);
 }
 
-/* Before DDL, which may move tuples: do all that needs their TIDs but stamping. */
+/*
+ * Run the outstanding key checks, and write the history that is owed.  Call
+ * this before DDL that may move or drop tuples, because the journal finds them
+ * by TID.  Only stamping is left, which can find its tuples by a scan.
+ */
 void
 relata_settle_writes(void)
 {
@@ -268,7 +296,11 @@ relata_settle_writes(void)
 	relata_flush_history();
 }
 
-/* A standby must know that a stamp's holder is running, even one that has written no row. */
+/*
+ * Write a no-op WAL record with our xid, if the transaction has written no row.
+ * A standby must know that the holder of a stamp is running, and learns of an
+ * xid only from WAL.
+ */
 static void
 announce_to_standbys(void)
 {
@@ -282,7 +314,10 @@ announce_to_standbys(void)
 	XLogInsert(RM_XLOG_ID, XLOG_NOOP);
 }
 
-/* The transaction writes no relata table after this. */
+/*
+ * Finish the key checks, close the journal and take the stamp; or return the
+ * one already taken.  The transaction can write no relata table after this.
+ */
 static RelataStamp
 take_stamp(void)
 {
@@ -300,7 +335,11 @@ take_stamp(void)
 	return clock;
 }
 
-/* For a caller who knows that the commit comes next, and has asked for a stamp. */
+/*
+ * Take the transaction's stamp ahead of pre-commit, and return it.  The caller
+ * must know that the commit comes next, since later writes are refused, and
+ * must have queued something that makes the commit use a stamp.
+ */
 TimestampTz
 relata_stamp_early(void)
 {
@@ -311,6 +350,7 @@ relata_stamp_early(void)
 	return stamp;
 }
 
+/* All of relata's work at pre-commit: the stamp, history, the commit log and the events. */
 static void
 stamp_transaction(void)
 {

@@ -19,7 +19,7 @@
 
 #define REMEMBERED_TIMES 13
 
-/* NULL gives JSON's null. */
+/* Make a JSON string, which points to the argument.  NULL gives JSON's null. */
 JsonbValue
 relata_json_string(const char *string)
 {
@@ -29,7 +29,7 @@ relata_json_string(const char *string)
 						.val.string = {(int) strlen(string), unconstify(char *, string)}};
 }
 
-/* Text that is JSON already.  Only relata_json_append() takes a tree that has this. */
+/* Wrap text that is JSON already.  Only relata_json_append() takes a tree that has this. */
 JsonbValue
 relata_json_ready(const char *json, int length)
 {
@@ -50,7 +50,10 @@ relata_json_boolean(bool truth)
 	return (JsonbValue){.type = jbvBool, .val.boolean = truth};
 }
 
-/* In UTC.  The rows of a commit mostly have the same few times. */
+/*
+ * Make a JSON string of a time, in UTC.  A few are cached, as a commit's rows
+ * mostly share them.
+ */
 JsonbValue
 relata_json_time(TimestampTz time)
 {
@@ -104,7 +107,10 @@ relata_json_compare_keys(const JsonbValue *a, const JsonbValue *b)
 	return memcmp(a->val.string.val, b->val.string.val, a->val.string.len);
 }
 
-/* The object must have room, and lack the key.  Shortest keys first is fastest. */
+/*
+ * Add a key to an object, which must have room, and lack the key.  Shortest
+ * keys first is fastest.
+ */
 void
 relata_json_put(JsonbValue *object, const char *key, JsonbValue value)
 {
@@ -154,7 +160,7 @@ append_string(StringInfo out, const char *string, int length)
 	out->data[out->len] = '\0';
 }
 
-/* On one line, with no spaces. */
+/* Append a tree as JSON text, on one line, with no spaces. */
 void
 relata_json_append(StringInfo out, const JsonbValue *value)
 {

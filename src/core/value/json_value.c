@@ -146,7 +146,10 @@ from_other(Datum value, Oid type)
 	return relata_json_string(relata_value_output(value, type));
 }
 
-/* The value may be toasted.  The result does not point into it. */
+/*
+ * Convert a value of any type to JSON.  It may be toasted; the result does not
+ * point into it.
+ */
 JsonbValue
 relata_json_value(Datum value, Oid type)
 {

@@ -83,7 +83,7 @@ relata_task_states(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-/* It is an error if there is no such task. */
+/* Find a registered task by name, or raise an error. */
 const RelataTask *
 relata_task_named(const char *name)
 {

@@ -147,7 +147,10 @@ relata_job_worker_displace(const RelataTask *task, int64 argument)
 	end_job_worker_of(task, argument, true);
 }
 
-/* In the job worker, as it exits.  The flag is set before the signal is sent. */
+/*
+ * Was this job worker told to stop because it was displaced?  Called as it
+ * exits; the flag is set before the signal is sent.
+ */
 bool
 relata_job_worker_is_displaced(void)
 {
@@ -191,7 +194,10 @@ relata_job_worker_find(const List *job_workers, int64 argument)
 	return NULL;
 }
 
-/* In the job worker.  The figure is only shown, so it is written without the lock. */
+/*
+ * Publish this job worker's progress.  The figure is only shown, so it is
+ * written without the lock.
+ */
 void
 relata_job_worker_report(int64 progress)
 {

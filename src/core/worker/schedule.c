@@ -81,7 +81,11 @@ find_idle(void)
 	return NULL;
 }
 
-/* Raises no error, since commits come here.  NULL if there is no room. */
+/*
+ * Find or make a database's entry.  The caller holds relata_schedule_lock
+ * exclusively.  Commits come here, so if there is no room it only warns, and
+ * returns NULL.
+ */
 DatabaseState *
 relata_schedule_enter(Oid database)
 {
@@ -131,7 +135,11 @@ relata_schedule_at(TaskState *state, TimestampTz due)
 		relata_schedule_wake_launcher();
 }
 
-/* As if each task had been requested, and none had been found disabled. */
+/*
+ * Schedule every task of a database as if it had been requested, and forget
+ * which were found disabled.  The caller holds relata_schedule_lock
+ * exclusively.
+ */
 void
 relata_schedule_all(Oid database)
 {

@@ -128,7 +128,7 @@ relata_task_request_now(const RelataTask *task)
 	request(relata_task_number(task), true);
 }
 
-/* The request takes effect if and when this transaction commits. */
+/* Ask for a run of a task in this database, if and when this transaction commits. */
 void
 relata_task_request(const RelataTask *task)
 {

@@ -60,7 +60,10 @@ static bool connected = false;
 static bool running = false;
 static ErrorData *failure = NULL;
 
-/* The caller holds the schedule's lock.  False if the server has no process to spare. */
+/*
+ * Start a worker process, and give it a slot.  Returns false if the server has
+ * no process to spare.  The caller holds relata_schedule_lock exclusively.
+ */
 bool
 relata_worker_launch(WorkerSlot wanted)
 {

@@ -129,7 +129,11 @@ sync_comes_next(void)
 	return message == 'S';
 }
 
-/* This may wait for the client, so call it before taking a lock that others could need. */
+/*
+ * Is this function call the last thing that its transaction does before it
+ * commits?  This may wait for the client, so call it before taking a lock that
+ * others could need.
+ */
 bool
 relata_is_last_call(FunctionCallInfo fcinfo)
 {

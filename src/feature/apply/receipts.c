@@ -330,7 +330,11 @@ is_visible(const RelataReceipt *receipt)
 		   (own && has_some_privilege(relid) && relata_may_use_schema_of(relid, GetUserId()));
 }
 
-/* To answer "no receipt" would invite the caller to do the work again. */
+/*
+ * Raise an error if the user may not see this receipt, or its operation is
+ * still running.  To answer "no receipt" instead would invite the caller to do
+ * the work again.
+ */
 void
 relata_receipt_require_visible(const RelataReceipt *receipt)
 {

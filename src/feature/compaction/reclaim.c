@@ -50,7 +50,10 @@ is_bloated(Relation history)
 	return bloated;
 }
 
-/* The caller is about to commit, which releases the lock. */
+/*
+ * Rebuild a compacted history relation's indexes if they are bloated, and the
+ * lock is free.  That is AccessExclusiveLock, so the caller must commit soon.
+ */
 void
 relata_reclaim(Oid history)
 {
@@ -70,7 +73,11 @@ relata_reclaim(Oid history)
 		compat_reindex_relation(history, 0, &parameters);
 }
 
-/* VACUUM has a transaction to itself, and leaves a new one open. */
+/*
+ * Utility stage: after a VACUUM, note which erased bytes are gone, and reclaim
+ * the index space of the user's compacted tables.  VACUUM leaves a new
+ * transaction open, so we may commit after each.
+ */
 void
 relata_reclaim_utility(RelataUtility *utility)
 {

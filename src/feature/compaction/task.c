@@ -133,7 +133,7 @@ run(void)
 	return next;
 }
 
-/* After a compaction by hand, there is space to give back. */
+/* Ask for a run of the task, to reclaim the space that a compaction by hand has freed. */
 void
 relata_compaction_request(void)
 {

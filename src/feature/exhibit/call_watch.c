@@ -51,7 +51,11 @@ refuse(const char *what)
 			 errhint("Act as the role that sealed it.")));
 }
 
-/* The planner can call a built-in operator, to estimate a condition, and pass no hook. */
+/*
+ * While calls are watched, refuse policies that could run code unseen.  The
+ * planner can call a built-in operator, to estimate a condition, without
+ * passing any hook.
+ */
 void
 relata_call_watch_policies(Node *policies)
 {

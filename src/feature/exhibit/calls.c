@@ -158,7 +158,10 @@ require_trusted(Oid owner, const char *object)
 				 errhint("Act as that role, or give the object to a superuser.")));
 }
 
-/* Making a value of a domain, even within another type, runs its constraints. */
+/*
+ * Refuse a type that can run the code of an untrusted owner.  Making a value of
+ * a domain, even within another type, runs its constraints.
+ */
 void
 relata_call_require_trusted_type(Oid type)
 {
@@ -251,7 +254,10 @@ relata_call_expand_arguments(FuncExpr *call)
 										   function_tuple(call->funcid));
 }
 
-/* Refuses, or returns the queries of the function's body, which must be checked in turn. */
+/*
+ * Refuse a function that a sealed query may not call.  Otherwise return the
+ * queries of its body, which the caller must check in turn.
+ */
 List *
 relata_call_check(Oid function, Node *call, RelataPinning *pinning)
 {

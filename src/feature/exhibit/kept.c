@@ -39,7 +39,7 @@ relata_keeping_begin(void)
 	return keeping;
 }
 
-/* The result that the run gave. */
+/* Finish collecting a run's rows, and return them in the form that is stored with the link. */
 RelataKeptResult *
 relata_keeping_end(RelataKeeping *keeping)
 {

@@ -198,7 +198,7 @@ fetch_last(RelataOwnScan *scan)
 	return link;
 }
 
-/* NULL if there is none.  With no snapshot, the latest is used. */
+/* Fetch one link of an exhibit, or NULL if there is none.  A NULL snapshot means the latest. */
 RelataLink *
 relata_link_fetch(const char *exhibit, int32 seq, Snapshot snapshot)
 {

@@ -102,7 +102,12 @@ add_outputs(List **order, List **targets)
 		add_key(order, targets, expr);
 }
 
-/* "as_array" says that the rows become the elements of an array. */
+/*
+ * Make a query's LIMIT, OFFSET or DISTINCT ON independent of the order of its
+ * input, or refuse it.  "as_array" says that its rows become the elements of an
+ * array, so that their order matters too.  Returns whether a sort key was
+ * added.
+ */
 bool
 relata_order_query(Query *query, bool as_array, bool breaks_ties)
 {

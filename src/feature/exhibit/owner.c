@@ -40,8 +40,10 @@ relata_exhibit_require_owner(const char *exhibit)
 }
 
 /*
- * The same, and keep others from adding until the transaction ends.  The lock's tag is a strong
- * hash, so that a stranger cannot readily find another name that shares it.
+ * Like relata_exhibit_require_owner(), but first lock the exhibit, so that
+ * nobody else adds a link until the transaction ends.  The lock's tag is a
+ * strong hash, so that a stranger cannot readily find another name that shares
+ * it.
  */
 Oid
 relata_exhibit_lock_to_extend(const char *exhibit)

@@ -444,7 +444,7 @@ pin_query(Query *query, Walk walk, SubLinkType use)
 	query->rtable = rtable;
 }
 
-/* Changes a rewritten query in place, or refuses it. */
+/* Make a rewritten query read at the pinned system time, changing it in place, or refuse it. */
 void
 relata_pin_query(Query *query, RelataPinning *pinning)
 {

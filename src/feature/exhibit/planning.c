@@ -25,7 +25,10 @@ const char *const relata_unsealable_plans[] = {
 
 static RelataSealedPlanning sealed;
 
-/* Returns the state before, which the caller must put back, even after an error. */
+/*
+ * Say which sealed query, if any, is being planned.  Returns the previous
+ * state, which the caller must put back, even after an error.
+ */
 RelataSealedPlanning
 relata_sealed_planning(RelataSealedPlanning wanted)
 {
@@ -54,7 +57,10 @@ relata_sealed_plan(RelataPlanning *planning)
 	return relata_planning_run(planning);
 }
 
-/* This keeps the planner from inlining a scalar function, whose body would then get no guards. */
+/*
+ * Must this function be kept from being inlined?  The body of an inlined scalar
+ * function would get no guards.
+ */
 bool
 relata_sealed_needs_own_plan(Oid function)
 {

@@ -193,7 +193,10 @@ run_watched(RelataRun *run)
 	RELATA_WITH(relata_watching, watch_for(run), prepare_and_execute(run));
 }
 
-/* It reads with a new snapshot, since the transaction's may be older than the pin. */
+/*
+ * Run a link's statement as run->role, read-only.  It takes a new snapshot,
+ * since the transaction's may be older than the link's system time.
+ */
 void
 relata_run(RelataRun *run)
 {

@@ -77,7 +77,7 @@ relata_with_spellings(const List *values)
 	return found;
 }
 
-/* Of either size, or a domain over one. */
+/* Is the expression a real or a double precision, or a domain over one? */
 bool
 relata_is_float(const Node *value)
 {
@@ -87,8 +87,9 @@ relata_is_float(const Node *value)
 }
 
 /*
- * For where no tie key can go: a number with no trailing zeros, and no minus before a zero.  A
- * value of any other type is returned as it is.
+ * Wrap a number so that equal values print alike: no trailing zeros, and no
+ * minus before a zero.  This is for where no tie key can go.  A value of any
+ * other type is returned as it is.
  */
 Expr *
 relata_plainly_spelt(Expr *value)

@@ -70,7 +70,10 @@ parse_select(const char *sql)
 	return linitial(statements);
 }
 
-/* The query is read under the session's settings. */
+/*
+ * Parse a query under the session's settings, and return it deparsed, in the
+ * form that is stored.  Refuses anything but a SELECT that writes nothing.
+ */
 char *
 relata_statement_resolve(char *sql)
 {

@@ -18,7 +18,7 @@
 #include "compat.h"
 #include "feature/exhibit/terms.h"
 
-/* In UTC, whatever the settings. */
+/* Return a time in ISO 8601 and UTC, whatever the settings. */
 char *
 relata_iso_time(TimestampTz time)
 {
@@ -72,7 +72,7 @@ append_context(StringInfo out, const RelataTerms *terms)
 	append_texts(out, "imported", terms->imported);
 }
 
-/* Only the definitions and the imports, as a JSON object. */
+/* Encode only the definitions and the imports of a link's terms, as a JSON object. */
 char *
 relata_terms_encode_context(const RelataTerms *terms)
 {

@@ -165,7 +165,10 @@ read_events(RelataTableCommits *commits, TimestampTz stamp)
 	return did;
 }
 
-/* "detail" says what is wrong with the commit. */
+/*
+ * Raise the error that history which a cursor needs is gone.  "detail" says
+ * what is wrong with the commit.
+ */
 void
 relata_history_missing(const char *detail, TimestampTz stamp)
 {
@@ -288,7 +291,10 @@ add_part(RelataTableCommits *commits, int64 after_row, RelataTableCommit *commit
 	return touched;
 }
 
-/* Row ids up to "after_row" may be left out. */
+/*
+ * Fetch the next commit that touched the table, or return false.  It is valid
+ * until the next call.  Row ids up to "after_row" may be left out of it.
+ */
 bool
 relata_table_commits_next(RelataTableCommits *commits, int64 after_row, RelataTableCommit *commit)
 {
@@ -368,7 +374,10 @@ relata_commit_exists(TimestampTz stamp, Snapshot snapshot)
 	return found;
 }
 
-/* Commits after a time may have removed the versions closed up to the result. */
+/*
+ * Return the time up to which purge or retention, in commits after "after", may
+ * have removed closed versions.  DT_NOBEGIN if there were none.
+ */
 TimestampTz
 relata_table_removed_until(uint64 table_id, TimestampTz after, Snapshot snapshot)
 {

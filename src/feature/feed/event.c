@@ -42,7 +42,10 @@ relata_shape_new(int ncolumns, const char *const *names)
 	return shape;
 }
 
-/* The arrays are in the order of the shape's names, and have base types. */
+/*
+ * Convert a row's values to the JSON of an event.  The arrays are in the order
+ * of the shape's names, and have base types.
+ */
 void
 relata_shape_image(const RelataShape *shape, const Datum *values, const bool *nulls,
 				   const Oid *types, RelataImage *image)
@@ -81,7 +84,7 @@ relata_event_new(const char *op, const char *table, TimestampTz stamp)
 	return event;
 }
 
-/* "begin" or "commit". */
+/* Make a "begin" or "commit" event, with the cursors before and after its commit. */
 JsonbValue
 relata_event_boundary(const char *op, const char *table, TimestampTz stamp, const char *previous,
 					  const char *position)
@@ -133,7 +136,7 @@ relata_event_forget(const char *table, TimestampTz stamp, int64 row_id)
 	return event;
 }
 
-/* Each side is from relata_event_revision(), or null. */
+/* Make a "schema" event.  Each side is from relata_event_revision(), or null. */
 JsonbValue
 relata_event_schema(const char *table, TimestampTz stamp, JsonbValue before, JsonbValue after)
 {
@@ -165,7 +168,7 @@ text_if_given(const char *string)
 	return relata_json_string(*string != '\0' ? string : NULL);
 }
 
-/* The record may be NULL. */
+/* Make an event's "provenance" object.  It is null if the record is NULL or erased. */
 JsonbValue
 relata_event_provenance(const RelataRecord *record)
 {

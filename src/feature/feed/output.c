@@ -47,7 +47,10 @@ origins_of(RelataFeed *feed)
 	return feed->origins;
 }
 
-/* As relata_version_commit(), which searches the event log for each imported version. */
+/*
+ * Like relata_version_commit(), but remember the last import, to spare searches
+ * of the event log.
+ */
 TimestampTz
 relata_feed_writer(RelataFeed *feed, const RelataVersion *version)
 {
@@ -66,8 +69,9 @@ relata_feed_writer(RelataFeed *feed, const RelataVersion *version)
 }
 
 /*
- * NULL if the reader may not see it.  It is good until the next call.  "at_hand" is
- * 0, or records of the commit that may spare a look-up.
+ * Return a commit's provenance record as JSON, valid until the next call, or
+ * NULL if the reader may not see it.  "at_hand" is 0, or records of that commit
+ * which may spare a lookup.
  */
 const JsonbValue *
 relata_feed_provenance(RelataFeed *feed, TimestampTz stamp, uint32 record, Datum at_hand)
@@ -104,7 +108,11 @@ relata_feed_provenance(RelataFeed *feed, TimestampTz stamp, uint32 record, Datum
 	return &entry->json;
 }
 
-/* The cursor must already follow the event.  This frees all in event_context. */
+/*
+ * Return an event to the caller of relata.changes(), with the cursor, which
+ * must already follow it.  The current memory context is feed->event_context,
+ * and this resets it.
+ */
 void
 relata_feed_emit(RelataFeed *feed, JsonbValue event)
 {

@@ -63,7 +63,10 @@ enter_labelled(Oid relid)
 						relata_qualified_name(relid));
 }
 
-/* Call this where no layout is in use: it frees them if they are out of date. */
+/*
+ * Rebuild the cache of layouts if it is out of date.  That frees them, so none
+ * may be in use.
+ */
 void
 relata_layouts_refresh(void)
 {
@@ -86,14 +89,14 @@ relata_layouts_refresh(void)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Of a live or retired table; NULL if nothing is left of it. */
+/* Return the cached layout of a live or retired table, or NULL if nothing is left of it. */
 RelataTableLayout *
 relata_table_layout(uint64 table_id)
 {
 	return hash_search(tables, &table_id, HASH_FIND, NULL);
 }
 
-/* For a table of which only the name is left, in the caller's memory. */
+/* Make a layout for a table of which only the name is left, in the caller's memory. */
 RelataTableLayout *
 relata_table_layout_named(uint64 table_id, const char *qualified)
 {
@@ -163,7 +166,10 @@ add_period(RelataLayout *layout, Oid history)
 		add_column(layout, history, relata_columns[i].name, relata_columns[i].name);
 }
 
-/* In the table's present shape.  NULL if the relation is no longer part of it. */
+/*
+ * Return where a table's present columns are in one of its relations.  NULL if
+ * the relation is no longer part of it.
+ */
 const RelataLayout *
 relata_layout(RelataTableLayout *table, Oid relid)
 {
@@ -191,7 +197,7 @@ relata_layout(RelataTableLayout *table, Oid relid)
 	return layout;
 }
 
-/* Of history, in an earlier shape, and in the caller's memory. */
+/* Work out where an earlier revision's columns are in history, in the caller's memory. */
 const RelataLayout *
 relata_layout_in_revision(const RelataTableLayout *table, const RelataRevision *revision)
 {

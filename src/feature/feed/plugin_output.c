@@ -146,7 +146,7 @@ schema_of(const RelataRevision *revision)
 								 revision->number, revision->fingerprint, revision->definition);
 }
 
-/* Debezium has no such event for PostgreSQL. */
+/* Send a "schema" event, except in Debezium's format, which has none for PostgreSQL. */
 void
 relata_output_schema(RelataOutput *output, const RelataRevision *before,
 					 const RelataRevision *after)
@@ -182,7 +182,10 @@ relata_output_drop(RelataOutput *output)
 		send_event(output, relata_event_new("drop", output->table->qualified, output->stamp));
 }
 
-/* Returns false if the transaction had nothing to send. */
+/*
+ * Send the transaction's last message.  Returns false if the transaction had
+ * nothing to send.
+ */
 bool
 relata_output_finish(RelataOutput *output)
 {

@@ -36,7 +36,7 @@ write_part(RelataDecodedRecords *records, struct varlena *bytes)
 	records->parts = lappend(records->parts, part);
 }
 
-/* "provenance" is a column of the commit log, or 0. */
+/* Keep the records of one commit log row.  "provenance" is that column, or 0 for a null. */
 void
 relata_decoded_records_add(RelataDecodedRecords *records, MemoryContext lasting, Datum provenance)
 {
@@ -61,7 +61,7 @@ relata_decoded_records_add(RelataDecodedRecords *records, MemoryContext lasting,
 	MemoryContextSwitchTo(caller);
 }
 
-/* Good until the next call; NULL if there is none of that number. */
+/* Return the transaction's record with this number, valid until the next call, or NULL. */
 const RelataRecord *
 relata_decoded_record(RelataDecodedRecords *records, uint32 number)
 {

@@ -186,7 +186,7 @@ add_to_few(RelataSpool *spool, const RelataSpooled *head, const StringInfoData *
 							payload->len);
 }
 
-/* The first head->natts values go with the head. */
+/* Add a tuple to the spool: "head", and the first head->natts values. */
 void
 relata_spool_add(RelataSpool *spool, const RelataSpooled *head, TupleDesc desc, const Datum *values,
 				 const bool *nulls)
@@ -246,8 +246,9 @@ borrow_value(RelataSpooledValue value)
 }
 
 /*
- * What was peeked at.  Values that it lacks are copied from the row's previous tuple,
- * if that is given; an update leaves a row in the same relation.
+ * Remove and return the tuple that relata_spool_peek() showed, with its values.
+ * Those that WAL lacked are copied from the row's previous tuple, if that is
+ * given; an update leaves a row in the same relation.
  */
 RelataSpooled *
 relata_spool_take(RelataSpool *spool, const RelataSpooled *previous)

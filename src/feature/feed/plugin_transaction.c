@@ -247,7 +247,10 @@ is_wanted(const RelataPluginOptions *options, const RelataTable *table)
 	return layout == NULL || relata_plugin_wants(options, layout->schema, layout->name);
 }
 
-/* The caller provides a short-lived memory context. */
+/*
+ * Collect one decoded change, if it is to a relata table, its history or one of
+ * the logs.  The caller provides a short-lived memory context.
+ */
 void
 relata_decoded_change(RelataDecoded *decoded, Relation rel, const ReorderBufferChange *change,
 					  bool has_ddl)

@@ -23,7 +23,10 @@
 /* The GUC level at which the settings are pinned, or 0. */
 static int pinned = 0;
 
-/* For each transaction.  One that ended in an error has had its settings undone. */
+/*
+ * Reset the state for a new transaction.  If the last ended in an error, that
+ * undid its settings.
+ */
 void
 relata_value_text_begin(void)
 {
@@ -54,7 +57,10 @@ pin_for_floats(void)
 		relata_value_text_pin_settings();
 }
 
-/* Returns the value's relata_json_verbatim().  The commonest types need no tree. */
+/*
+ * Append a value as JSON text, and return its relata_json_verbatim().  The
+ * commonest types are written directly, with no tree.
+ */
 const char *
 relata_value_text_append(StringInfo out, Datum value, Oid type)
 {
@@ -100,7 +106,8 @@ relata_value_text_append(StringInfo out, Datum value, Oid type)
 }
 
 /*
- * Good until the next call.  One record mostly serves many rows, and the next differs only in its
+ * Return a record's JSON text, valid until the next call.  The last is cached:
+ * one record mostly serves many rows, and the next often differs only in its
  * salt.
  */
 const StringInfoData *

@@ -293,7 +293,10 @@ refuse_children(ForeignKey *key, ForeignKeyRow *gap)
 	report_gap(key, &key->parent, gap, "update or delete on");
 }
 
-/* As NO ACTION would, for a parent that was removed without firing its triggers. */
+/*
+ * Raise an error, as NO ACTION would, if children need a parent row that was
+ * removed without firing its triggers.
+ */
 void
 relata_foreign_key_check_removal(Relation rel, const Trigger *trigger, TupleTableSlot *removed)
 {

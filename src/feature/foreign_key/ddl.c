@@ -155,7 +155,11 @@ cascades(FunctionCallInfo fcinfo, int argument)
 	return pg_strcasecmp(action, "cascade") == 0;
 }
 
-/* Of "like", only the name, the event, and whether it is deferred and enabled count. */
+/*
+ * Create one trigger of a temporal foreign key, modelled on "like".  The caller
+ * has checked privileges.  Of "like", only the name, the event, and whether it
+ * is deferred and enabled count.
+ */
 void
 relata_foreign_key_create_trigger(const ForeignKey *key, const Trigger *like)
 {

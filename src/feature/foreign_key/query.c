@@ -168,6 +168,9 @@ prepare(const ForeignKey *key, ForeignKeyQuery query)
 }
 
 /*
+ * Run one of a key's queries for a row, as the owner of the table that it
+ * reads.
+ *
  * The caller has connected to SPI, and reads the result there.  A transaction that
  * keeps its snapshot may rely only on parents that it sees, but must find children
  * that it does not; a cascade fails on those.

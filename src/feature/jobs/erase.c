@@ -19,7 +19,11 @@
 #include "feature/jobs/erase.h"
 #include "feature/jobs/job.h"
 
-/* Exclusive for an erasure, shared for storing a result; held until commit. */
+/*
+ * Take the lock that orders erasures from a table and the storing of job
+ * results, until the transaction ends.  It is exclusive for an erasure, and
+ * shared for storing.
+ */
 void
 relata_jobs_lock_erasure(uint64 table_id, LOCKMODE lockmode)
 {

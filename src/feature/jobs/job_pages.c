@@ -58,7 +58,11 @@ storage_left(Oid role)
 		   DatumGetInt64(relata_result(0, 1));
 }
 
-/* Sets the job's format, number of pages and size. */
+/*
+ * Store a job's rows as pages, and set its format, number of pages and size.
+ * Raises an error if they exceed relata.max_job_result or
+ * relata.max_job_storage.
+ */
 void
 relata_job_pages_store(RelataJob *job, Tuplestorestate *rows, TupleDesc columns)
 {

@@ -25,7 +25,10 @@
 
 #define LONGEST_NAP_MS 200
 
-/* NULL if there is no such job.  The result lasts until SPI_finish(). */
+/*
+ * Fetch a job, or NULL if there is none, whoever's it is.  The caller is
+ * connected to SPI, and the result lasts until SPI_finish().
+ */
 RelataJob *
 relata_job_fetch(int64 id)
 {

@@ -119,7 +119,7 @@ columns_array(const Bitmapset *columns)
 		construct_array(attnums, count, INT2OID, sizeof(int16), true, TYPALIGN_SHORT));
 }
 
-/* Adds to what is stored for the job. */
+/* Add these privileges to those stored for a job.  The caller is connected to SPI. */
 void
 relata_job_reads_store(const RelataJobReads *reads, int64 job)
 {

@@ -77,8 +77,9 @@ relata_job_settings_capture(void)
 }
 
 /*
- * Until the transaction ends.  A placeholder may be anyone's doing, and must not
- * become a superuser's setting when its library is loaded.
+ * Apply a job's settings, until the transaction ends.  Those of other
+ * extensions are set as an ordinary user's: anyone can set a placeholder, which
+ * must not become a superuser's setting when its library is loaded.
  */
 void
 relata_job_settings_apply(ArrayType *settings)

@@ -118,7 +118,10 @@ open_entry(StringInfo out, uint64 table_id, const RelataVersion *version,
 	append_author(out, record);
 }
 
-/* "recorded_at" is the stamp of the commit that holds the record. */
+/*
+ * Append a version's provenance as a JSON object.  "recorded_at" is the stamp
+ * of the commit that holds the record.
+ */
 void
 relata_entry_append(StringInfo out, uint64 table_id, const RelataVersion *version,
 					const RelataRecord *record, TimestampTz recorded_at)
@@ -127,7 +130,7 @@ relata_entry_append(StringInfo out, uint64 table_id, const RelataVersion *versio
 	appendStringInfoChar(out, '}');
 }
 
-/* Who closed a version, and why. */
+/* Append a JSON object that says who closed a version, when and why. */
 void
 relata_ending_append(StringInfo out, const RelataRecord *record, TimestampTz stamp)
 {
@@ -139,8 +142,8 @@ relata_ending_append(StringInfo out, const RelataRecord *record, TimestampTz sta
 }
 
 /*
- * It lasts as long as the current memory context, and the snapshot must too.  NULL is the active
- * one.
+ * Make a cache of provenance records in the current memory context.  The
+ * snapshot must last as long; NULL means the active one.
  */
 RelataRecordCache *
 relata_record_cache(Snapshot snapshot)
@@ -262,7 +265,10 @@ table_name_at(RelataRecordCache *cache, uint64 table_id, TimestampTz time)
 	return quote_qualified_identifier(revision->schema_name, revision->table_name);
 }
 
-/* With the keys "table" and "ended", which is null until the version is closed. */
+/*
+ * Like relata_entry_fetch(), with the keys "table" and "ended", which is null
+ * until the version is closed.
+ */
 void
 relata_entry_fetch_whole(StringInfo out, RelataRecordCache *cache, uint64 table_id,
 						 const RelataVersion *version)

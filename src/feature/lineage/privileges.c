@@ -13,7 +13,7 @@
 #include "core/catalog/tables.h"
 #include "feature/lineage/privileges.h"
 
-/* "relid" is a relata table or a history relation. */
+/* May the role see the provenance of a relata table or a history relation? */
 bool
 relata_may_see_provenance(Oid relid, Oid role)
 {

@@ -238,7 +238,7 @@ trace_jointree(RelataLineageTrace *trace, Node *node, const Bitmapset *outer_joi
 	return result;
 }
 
-/* For a row of FROM. */
+/* Build the expression that leads from a row of the query's FROM to the versions behind it. */
 Expr *
 relata_trace_input(RelataLineageTrace *trace)
 {
@@ -309,7 +309,7 @@ is_grouped(const Query *query)
 		   query->havingQual != NULL;
 }
 
-/* For a result row, ahead of DISTINCT, given that for a row of FROM. */
+/* Build that expression for a result row, ahead of DISTINCT, from relata_trace_input()'s. */
 Expr *
 relata_trace_output(RelataLineageTrace *trace, Expr *input)
 {

@@ -114,14 +114,20 @@ spell_rows(Node *node, List *levels)
 	return expression_tree_mutator(node, spell_rows, levels);
 }
 
-/* Pointers into the statement do not survive this. */
+/*
+ * Spell out a statement's whole-row references, before any column is added.
+ * Pointers into the statement do not survive this.
+ */
 void
 relata_widen_begin(Query *statement)
 {
 	spell_rows((Node *) statement, NIL);
 }
 
-/* Returns the number of the new column.  Those only for sorting and grouping move up. */
+/*
+ * Add an output column to a query, and return its number.  Junk columns are
+ * renumbered after it.
+ */
 AttrNumber
 relata_widen_query(Query *query, Expr *value)
 {
@@ -173,7 +179,10 @@ widen_operations(Node *node)
 	widen_operations(operation->rarg);
 }
 
-/* For a set operation, some of whose branches may have been widened.  The others give NULL. */
+/*
+ * Add the column to a set operation, and return its number.  Some of its
+ * branches may have been widened already; the others give NULL.
+ */
 AttrNumber
 relata_widen_union(Query *query)
 {
@@ -197,7 +206,7 @@ relata_widen_union(Query *query)
 													  InvalidOid, 0));
 }
 
-/* Its query has been widened. */
+/* Add the column to a WITH query's description, once its query has been widened. */
 void
 relata_widen_cte(CommonTableExpr *cte)
 {

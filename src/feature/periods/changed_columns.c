@@ -145,7 +145,10 @@ relata_changed_columns(const Subject *subject, TimestampTz time, const List *row
 	return changed;
 }
 
-/* NULL if every row can go back to the value that it had in this column. */
+/*
+ * Find a column in a list of ChangedColumn.  NULL if every row can go back to
+ * its old value there.
+ */
 const ChangedColumn *
 relata_changed_column(const List *changed, const FormData_pg_attribute *attr)
 {

@@ -36,7 +36,11 @@ result_type(TupleDesc result, const char *name)
 	return TupleDescAttr(result, attnum - 1)->atttypid;
 }
 
-/* "computed" names the function's own column, if it has one.  This connects SPI. */
+/*
+ * Begin a call of a function over periods: check its column definition list,
+ * set up its result, and connect to SPI.  "computed" names the function's own
+ * column, if it has one.
+ */
 PeriodCall
 relata_periods_begin(FunctionCallInfo fcinfo, const char *computed)
 {
@@ -68,7 +72,11 @@ relata_periods_begin(FunctionCallInfo fcinfo, const char *computed)
 	return call;
 }
 
-/* Parsed by itself first, so that its errors point into the text that the user wrote. */
+/*
+ * Check that an argument is a single SELECT, and return its text and columns.
+ * It is parsed by itself first, so that its errors point into the text that the
+ * user wrote.
+ */
 PeriodQuery
 relata_periods_query(const PeriodCall *call, int argument)
 {

@@ -55,7 +55,7 @@ relata_subject_column(const FormData_pg_attribute *attr)
 	return quote_identifier(NameStr(attr->attname));
 }
 
-/* valid_from never is. */
+/* Is the column part of the key that identifies a row?  valid_from never is. */
 bool
 relata_subject_in_key(const Subject *subject, const FormData_pg_attribute *attr)
 {
@@ -100,7 +100,7 @@ relata_subject_deleted(const Subject *subject, TimestampTz since, TimestampTz la
 					relata_time_literal(valid), relata_time_literal(valid));
 }
 
-/* In ISO form with an offset, whatever the settings. */
+/* Return a time as a SQL literal, in ISO form with an offset, whatever the settings. */
 char *
 relata_time_literal(TimestampTz time)
 {

@@ -70,7 +70,7 @@ codec_bloom_build(const uint64_t *hashes, int count, int bits_each, CodecBuffer 
 	}
 }
 
-/* An empty filter may hold anything. */
+/* Might the filter hold this hash?  An empty filter may hold anything. */
 bool
 codec_bloom_may_hold(const uint8_t *filter, size_t size, uint64_t hash)
 {

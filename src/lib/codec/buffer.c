@@ -61,7 +61,7 @@ codec_buffer_free(CodecBuffer *buffer)
 	*buffer = (CodecBuffer){.memory = buffer->memory};
 }
 
-/* NULL if there are not so many. */
+/* Take "size" bytes from the reader.  If it has fewer, set reader->failed and return NULL. */
 const uint8_t *
 codec_get_bytes(CodecReader *reader, uint64_t size)
 {

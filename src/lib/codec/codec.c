@@ -31,7 +31,7 @@ codec_encoding(CodecId id)
 	return encodings[id];
 }
 
-/* CODEC_ID_COUNT if there is none. */
+/* Return the id of the encoding with this name, or CODEC_ID_COUNT if there is none. */
 CodecId
 codec_named(const char *name)
 {
@@ -59,7 +59,7 @@ codec_values_free(const CodecMemory *memory, CodecValues *values)
 		memory->release((void *) values->strings);
 }
 
-/* Of all the strings together; 0 for integers. */
+/* Return the total length of the strings; 0 for integers. */
 size_t
 codec_strings_size(const CodecValues *values)
 {
@@ -70,7 +70,7 @@ codec_strings_size(const CodecValues *values)
 	return size;
 }
 
-/* For strings of one length. */
+/* Are strings number "a" and "b" equal?  They must have the same length. */
 bool
 codec_strings_equal(const CodecValues *values, int a, int b)
 {
@@ -185,7 +185,10 @@ codec_decode(CodecReader *in, CodecRequest request, CodecValues *out)
 	return out->count == 0 || (encodings[id]->decode(&body, request, out) && !body.failed);
 }
 
-/* For strings that the caller will expand: plain ones cannot add up to more than the input. */
+/*
+ * Like codec_decode(), but accept only the plain encoding.  This is for strings
+ * that the caller will expand: plain ones cannot add up to more than the input.
+ */
 bool
 codec_decode_plain(CodecReader *in, CodecRequest request, CodecValues *out)
 {

@@ -67,7 +67,7 @@ codec_decimal_of(int64_t number)
 	return from_magnitude(number < 0, number < 0 ? 0 - (uint64_t) number : (uint64_t) number);
 }
 
-/* False if it does not fit. */
+/* Convert a decimal to an integer.  Returns false if it does not fit. */
 bool
 codec_decimal_number(const CodecDecimal *decimal, int64_t *number)
 {
@@ -95,7 +95,10 @@ codec_decimal_print(const CodecDecimal *decimal, int scale, uint8_t *text)
 	return size;
 }
 
-/* False unless printing the result would give the same text. */
+/*
+ * Parse a number into digits and a scale.  False unless printing those would
+ * give the same text.
+ */
 bool
 codec_decimal_parse(const uint8_t *text, size_t size, CodecDecimal *decimal, int *scale)
 {

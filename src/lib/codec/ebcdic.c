@@ -68,7 +68,10 @@ codec_ebcdic_write(const uint8_t *utf8, size_t size, uint8_t *field, size_t *wri
 	return at;
 }
 
-/* Returns the size of the result, which is at most twice that of the field. */
+/*
+ * Convert EBCDIC to UTF-8.  Returns the size of the result, which is at most
+ * twice that of the field.
+ */
 size_t
 codec_ebcdic_read(const uint8_t *field, size_t size, uint8_t *utf8)
 {

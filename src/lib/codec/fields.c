@@ -8,7 +8,10 @@
  */
 #include "lib/codec/fields.h"
 
-/* There is a field for each value, but only the mark of an exception's is used. */
+/*
+ * Append values as a stream of fields and exceptions.  There is a field for
+ * each value, but only the mark of an exception's is used.
+ */
 void
 codec_put_fields(const CodecValues *values, const CodecField *fields, CodecBuffer *out)
 {

@@ -19,7 +19,10 @@
 #define MARK_DOUBLE 1
 #define MARK_SINGLE 2
 
-/* With FAULT_INEXACT the field has the nearest value, ties going to the even one. */
+/*
+ * Write a double as a field of "size" bytes.  With FAULT_INEXACT the field has
+ * the nearest value, ties going to the even one.
+ */
 CodecFault
 codec_hfp_write(double value, uint8_t *field, size_t size)
 {
@@ -52,7 +55,7 @@ codec_hfp_write(double value, uint8_t *field, size_t size)
 	return fraction == exact ? FAULT_NONE : FAULT_INEXACT;
 }
 
-/* With FAULT_INEXACT, *value is the nearest double. */
+/* Read a field as a double.  With FAULT_INEXACT, *value is the nearest double. */
 CodecFault
 codec_hfp_read(const uint8_t *field, size_t size, double *value)
 {

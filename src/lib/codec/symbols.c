@@ -65,7 +65,10 @@ match(const SymbolTable *table, const uint8_t *bytes, size_t left)
 	return table->singles[bytes[0]];
 }
 
-/* Returns the number of codes, which is at most twice the size. */
+/*
+ * Encode a string with a table of symbols.  Returns the number of codes, which
+ * is at most twice the size.
+ */
 size_t
 codec_symbols_apply(const SymbolTable *table, const uint8_t *string, size_t size, uint8_t *codes)
 {
@@ -212,7 +215,8 @@ choose_symbols(Learner *learner, SymbolTable *table)
 }
 
 /*
- * "total" is the size of all the strings.  Unless "insist", it gives up on those that do not
+ * Build a table of symbols from a sample of the strings, whose sizes add up to
+ * "total".  Unless "insist", it gives up and returns false if they do not
  * shrink.
  */
 bool

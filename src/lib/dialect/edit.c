@@ -15,7 +15,10 @@ editable_token(Translator *tr, int i)
 	return &tr->tokens[i < tr->ntokens ? i : tr->ntokens - 1];
 }
 
-/* Errors in the added text will point at the token "blame". */
+/*
+ * Begin an edit that inserts text before a token.  Errors in the added text
+ * will point at the token "blame".
+ */
 void
 dialect_edit_before(Translator *tr, int token, int blame)
 {
@@ -23,7 +26,7 @@ dialect_edit_before(Translator *tr, int token, int blame)
 	tr->blame = blame;
 }
 
-/* Text added here comes before any comment that follows the previous token. */
+/* Like dialect_edit_before(), but the text goes before any comment that precedes the token. */
 void
 dialect_edit_after_previous(Translator *tr, int token, int blame)
 {
@@ -31,7 +34,10 @@ dialect_edit_after_previous(Translator *tr, int token, int blame)
 	tr->blame = blame;
 }
 
-/* What is added may include tokens of the range, except for its first. */
+/*
+ * Begin an edit that replaces a range of tokens.  What is added may include
+ * tokens of the range, except for its first.
+ */
 void
 dialect_edit_replace(Translator *tr, Range range)
 {
@@ -60,7 +66,7 @@ add_piece(Translator *tr, Piece piece)
 	tr->edit->tail = index;
 }
 
-/* "text" is a constant, in ASCII. */
+/* Add text to the current edit.  It is not copied, so it must be a constant, and in ASCII. */
 void
 dialect_add_text(Translator *tr, const char *text)
 {

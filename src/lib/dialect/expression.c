@@ -168,7 +168,10 @@ skip_operator(const Translator *tr, int i)
 	return i;
 }
 
-/* Refuses the statement unless an expression starts at "i". */
+/*
+ * Return the range of the expression that starts at token i, or refuse the
+ * statement if none does.
+ */
 Range
 dialect_read_expression(Translator *tr, int i)
 {

@@ -161,7 +161,7 @@ compare_keyword(const void *name, const void *entry)
 	return strcmp(name, ((const KeywordEntry *) entry)->name);
 }
 
-/* Returns NULL for a word that is only ever a name. */
+/* Look a word up, in any case.  Returns NULL for one that is only ever a name. */
 const KeywordEntry *
 dialect_find_keyword(const char *word, size_t length)
 {

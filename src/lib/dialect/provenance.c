@@ -5,7 +5,10 @@
  */
 #include "lib/dialect/translator.h"
 
-/* A common table expression may be named "provenance" too. */
+/*
+ * Is token i the start of WITH PROVENANCE, and not of a WITH query that is
+ * named "provenance"?
+ */
 bool
 dialect_starts_with_provenance(const Translator *tr, int i)
 {
@@ -83,7 +86,7 @@ extend_branches(Translator *tr, Range query, int clause)
 	extend_branch(tr, (Range){first, query.end}, clause);
 }
 
-/* WITH PROVENANCE stands at the end of "query". */
+/* Translate the WITH PROVENANCE that stands just after the tokens of "query". */
 void
 dialect_translate_provenance(Translator *tr, Range query)
 {
@@ -124,7 +127,7 @@ check_purpose(Translator *tr, int i)
 					   "a purpose must be one standard string constant", hint);
 }
 
-/* Returns where the statement proper starts. */
+/* Translate a leading PURPOSE into a comment.  Returns where the statement proper starts. */
 int
 dialect_translate_purpose(Translator *tr, Range statement)
 {

@@ -47,7 +47,10 @@ reads_from_script(const char *p, const char *end)
 	return false;
 }
 
-/* Where the SQL goes on; "command" itself, if that ends the statement. */
+/*
+ * Skip a psql backslash command, and return where the SQL goes on.  A command
+ * that ends the statement is not skipped.
+ */
 const char *
 dialect_skip_psql_command(const char *command)
 {
@@ -65,7 +68,10 @@ dialect_skip_psql_command(const char *command)
 	return is_word(name, length, "copy") && reads_from_script(name, end) ? after_data(end) : end;
 }
 
-/* Where the next token is to be sought. */
+/*
+ * Return where the token after this one is to be sought, skipping the data of
+ * COPY FROM STDIN.
+ */
 const char *
 dialect_psql_resume(Lexer *lexer, const Lexeme *token)
 {

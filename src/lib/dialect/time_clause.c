@@ -22,6 +22,8 @@ is_column_list(const Translator *tr, int open)
 }
 
 /*
+ * Does a time clause start at token i?
+ *
  * Where an alias could stand, "AS of" may be one.  Ordinary SQL wins: it is a
  * time clause only if what follows could not follow an alias.
  */

@@ -118,7 +118,10 @@ find_reason(const Translator *tr, int i, int end)
 	return reason;
 }
 
-/* The condition is tried on every version, whatever the table's reads mode. */
+/*
+ * Translate FORGET FROM into a call of relata.forget().  The condition is tried
+ * on every version, whatever the table's reads mode.
+ */
 void
 dialect_translate_forget(Translator *tr, Range statement)
 {

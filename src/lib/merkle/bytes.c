@@ -46,7 +46,7 @@ merkle_take_copy(MerkleBytes *in, size_t size, void *copy)
 	return true;
 }
 
-/* Big-endian, of up to 8 bytes. */
+/* Take a big-endian integer of "size" bytes, up to 8.  Returns false if *in has fewer. */
 bool
 merkle_take_integer(MerkleBytes *in, size_t size, uint64_t *value)
 {
@@ -60,7 +60,7 @@ merkle_take_integer(MerkleBytes *in, size_t size, uint64_t *value)
 	return true;
 }
 
-/* Leaves "in" alone if it starts otherwise. */
+/* Take "prefix" off *in.  Returns false, changing nothing, if it starts otherwise. */
 bool
 merkle_take_prefix(MerkleBytes *in, const char *prefix)
 {
@@ -70,7 +70,7 @@ merkle_take_prefix(MerkleBytes *in, const char *prefix)
 	return size <= in->size && memcmp(in->data, prefix, size) == 0 && merkle_take(in, size, &taken);
 }
 
-/* The separator is consumed, but is not part of "taken". */
+/* Take the bytes up to a separator, which is consumed but left out.  False if there is none. */
 bool
 merkle_take_until(MerkleBytes *in, char separator, MerkleBytes *taken)
 {
@@ -82,7 +82,10 @@ merkle_take_until(MerkleBytes *in, char separator, MerkleBytes *taken)
 	return true;
 }
 
-/* Up to 18 digits, so it fits a signed integer too, and with no leading zero. */
+/*
+ * Take a decimal number that ends at a separator.  It has no leading zero, and
+ * at most 18 digits, so it fits a signed integer too.
+ */
 bool
 merkle_take_decimal(MerkleBytes *in, char separator, uint64_t *value)
 {
@@ -101,7 +104,7 @@ merkle_take_decimal(MerkleBytes *in, char separator, uint64_t *value)
 	return true;
 }
 
-/* Returns the place after it. */
+/* Write a big-endian integer of "size" bytes, and return the place after it. */
 uint8_t *
 merkle_put_integer(uint8_t *place, size_t size, uint64_t value)
 {
@@ -110,7 +113,10 @@ merkle_put_integer(uint8_t *place, size_t size, uint64_t value)
 	return place + size;
 }
 
-/* Returns "text", which has room for MERKLE_BASE64_SIZE(size). */
+/*
+ * Encode bytes as base64 into "text", which has room for
+ * MERKLE_BASE64_SIZE(size).  Returns it.
+ */
 char *
 merkle_base64_encode(const void *data, size_t size, char *text)
 {

@@ -7,7 +7,10 @@
 
 #include "lib/merkle/checkpoint.h"
 
-/* The result points into the text.  Extension lines that we do not know are skipped. */
+/*
+ * Parse a checkpoint's text, or return false.  The result points into the text.
+ * Extension lines that we do not know are skipped.
+ */
 bool
 merkle_checkpoint_parse(MerkleCheckpoint *checkpoint, MerkleBytes text)
 {

@@ -37,7 +37,10 @@ merkle_version_salt(const uint8_t *secret, int64_t system_from, uint8_t *salt)
 	crypto_shorthash_siphashx24(salt, time, sizeof(time), secret);
 }
 
-/* Returns "text", which has room for MERKLE_TIME_SIZE. */
+/*
+ * Print a timestamptz in ISO 8601 into "text", which has room for
+ * MERKLE_TIME_SIZE.  Returns it.
+ */
 char *
 merkle_format_time(int64_t time, char *text)
 {

@@ -21,7 +21,7 @@
 #define MAX_SIGNATURES 100
 #define MAX_SIGNATURE_SIZE 8192
 
-/* Call this before anything that uses a key. */
+/* Initialize libsodium, before anything that uses a key.  Returns false on failure. */
 bool
 merkle_crypto_init(void)
 {
@@ -68,7 +68,10 @@ is_key_name(MerkleBytes name)
 	return name.size > 0;
 }
 
-/* Takes a verifier key, "name+id+key", or a signer key, which has a prefix. */
+/*
+ * Parse a verifier key, "name+id+key", or a signer key, which has a prefix.
+ * False if invalid.
+ */
 bool
 merkle_key_parse(MerkleKey *key, MerkleBytes text)
 {
@@ -92,7 +95,10 @@ merkle_key_parse(MerkleKey *key, MerkleBytes text)
 	return merkle_bytes_equal(given_id, merkle_text(id));
 }
 
-/* Returns "text", which has room for MERKLE_KEY_TEXT_SIZE. */
+/*
+ * Print a key as merkle_key_parse() reads it, into "text", which has room for
+ * MERKLE_KEY_TEXT_SIZE.  Returns it.
+ */
 char *
 merkle_key_format(const MerkleKey *key, bool with_secret, char *text)
 {
@@ -117,6 +123,8 @@ merkle_note_text_is_valid(MerkleBytes text)
 }
 
 /*
+ * Write the signature line for some text.
+ *
  * A note is its text, an empty line, and this line.  Returns "line", which has
  * room for MERKLE_KEY_TEXT_SIZE.
  */
@@ -196,6 +204,8 @@ check_line(MerkleBytes line, MerkleBytes text, const MerkleKey *keys, int nkeys,
 }
 
 /*
+ * Check a signed note against some keys.
+ *
  * A note is signed if one of the keys signed it, and no line that names one of them
  * is wrong.  "text" is set unless the note is malformed, and "signer" if it is signed.
  */
@@ -313,7 +323,10 @@ contains(MerkleBytes text, const char *part)
 	return false;
 }
 
-/* For a mended file that cannot be read: what saving it has added, after "it has"; or NULL. */
+/*
+ * Guess how a file that cannot be read was damaged in saving.  Returns words to
+ * follow "it has", or NULL.
+ */
 const char *
 merkle_note_damage(MerkleBytes file)
 {

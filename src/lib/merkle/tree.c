@@ -21,6 +21,8 @@ join(const MerkleTree *tree, int level, const MerkleHash *right, uint64_t size)
 }
 
 /*
+ * Add a leaf to a tree.
+ *
  * Returns the level of the largest perfect subtree that ends with this leaf.
  * "completed", unless NULL, gets the root of each such subtree, by level.
  */
@@ -190,7 +192,10 @@ climb(const MerkleHash *hashes, int count, uint64_t index, uint64_t last, Merkle
 	return last == 0;
 }
 
-/* False if the path cannot be that of this leaf in a tree of this size. */
+/*
+ * Compute the root that an inclusion proof leads to.  False if the path cannot
+ * be that of this leaf in a tree of this size.
+ */
 bool
 merkle_root_from_path(const MerklePath *path, uint64_t index, uint64_t size, MerkleHash leaf,
 					  MerkleHash *root)

@@ -54,7 +54,7 @@ merkle_print_text(MerkleBytes text, FILE *out)
 	print_escaped(text, "", out);
 }
 
-/* Takes one value.  False if it is malformed. */
+/* Take one canonical value off *in, and print it.  Returns false if it is malformed. */
 bool
 merkle_value_print(MerkleBytes *in, FILE *out)
 {
