@@ -375,7 +375,7 @@ relata_utility_run(const RelataUtility *utility)
 }
 
 /* Put "ours" in a hook, and in "next" what was there, or else "standard". */
-#define INSTALL(hook, ours, next, standard) (next = hook ? hook : standard, hook = ours)
+#define INSTALL(hook, ours, next, standard) ((next) = (hook) ? (hook) : (standard), (hook) = (ours))
 
 /* Install every server hook and transaction callback.  Called once, from _PG_init(). */
 void
