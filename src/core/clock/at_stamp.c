@@ -1,6 +1,10 @@
 /*-------------------------------------------------------------------------
  * at_stamp.c
  *		Work that waits for the transaction's stamp.
+ *
+ * A transaction gets its stamp, the system time of all its writes, only at
+ * pre-commit.  Code that must store the stamp somewhere queues a callback here.
+ * The callback is dropped if its subtransaction aborts.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"

@@ -471,7 +471,10 @@ pass_argument(FunctionCallInfo fcinfo, int number, RelataAxis axis)
 }
 
 PG_FUNCTION_INFO_V1(relata_pass_times);
-/* SQL function relata_internal.pass_times(): called by plans. */
+/*
+ * SQL function relata_internal.pass_times(): return the first argument, and
+ * leave a predicate's times for the marked call that is about to begin.
+ */
 Datum
 relata_pass_times(PG_FUNCTION_ARGS)
 {

@@ -213,7 +213,11 @@ begin_evaluation(FunctionCallInfo fcinfo)
 }
 
 PG_FUNCTION_INFO_V1(relata_evaluate);
-/* SQL function relata_internal.evaluate(): called by plans. */
+/*
+ * SQL function relata_internal.evaluate(): run the expression that
+ * relata_as_call() stored in the first argument, with the other arguments as
+ * its parameters.
+ */
 Datum
 relata_evaluate(PG_FUNCTION_ARGS)
 {

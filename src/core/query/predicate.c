@@ -281,8 +281,9 @@ relata_refuse_misplaced_predicate(const FuncExpr *call)
 /* Reached only from an expression that is never planned, such as a CHECK. */
 PG_FUNCTION_INFO_V1(relata_time_predicate);
 /*
- * SQL functions relata.as_of(), relata.as_of_system(), relata.as_of_current(),
- * relata.system_between(), relata.all_versions().
+ * The SQL function behind every time predicate, such as relata.as_of().  The
+ * planner stage removes each call that is in a valid place, so this only raises
+ * an error.
  */
 Datum
 relata_time_predicate(PG_FUNCTION_ARGS)

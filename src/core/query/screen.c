@@ -1,6 +1,10 @@
 /*-------------------------------------------------------------------------
  * screen.c
  *		Tell which queries concern relata, and bring their tables into sight.
+ *
+ * The planner stage starts here.  Most queries mention nothing of relata's, and
+ * must pay only for one walk of the tree.  In the others, set-returning SQL
+ * functions are inlined early, so that their tables can be rewritten too.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"

@@ -112,7 +112,11 @@ relata_require_shards_with_relata(Oid relid)
 
 /* Reached only if the call was not shipped. */
 PG_FUNCTION_INFO_V1(relata_shard_versions);
-/* SQL functions relata.shard_versions(), relata.shard_rows(). */
+/*
+ * SQL functions relata.shard_versions() and shard_rows().  They are meant to be
+ * sent to a foreign server, whose planner stage removes them.  If one is run,
+ * it raises an error.
+ */
 Datum
 relata_shard_versions(PG_FUNCTION_ARGS)
 {

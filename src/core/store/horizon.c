@@ -314,7 +314,11 @@ is_new_to_shards(FmgrInfo *function, TimestampTz time)
  * itself, and a policy, is let through.
  */
 PG_FUNCTION_INFO_V1(relata_kept_time);
-/* SQL function relata_internal.kept_time(): called by plans. */
+/*
+ * SQL function relata_internal.kept_time(): return a time that a query asks
+ * for, or raise an error if the table's past is not whole or not yet settled at
+ * that time.  The planner stage wraps such times in this call.
+ */
 Datum
 relata_kept_time(PG_FUNCTION_ARGS)
 {

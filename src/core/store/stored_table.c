@@ -1,6 +1,10 @@
 /*-------------------------------------------------------------------------
  * stored_table.c
  *		A table as the store knows it: by its id, live or retired.
+ *
+ * The id is random, and unlike an OID it survives a dump and a DROP.  A retired
+ * table is one that was dropped or released, so that only its history relation
+ * is left.  No privileges are checked here.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"

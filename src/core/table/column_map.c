@@ -5,6 +5,10 @@
  * Attribute numbers change in a dump, so the map goes by name.  It is in the label
  * of the history relation, where it outlives the table.  History keeps the values
  * of a slot that is no longer in the map in a hidden column, named after the slot.
+ *
+ * A column's id stays the same for its whole life.  A "slot" here is not a
+ * TupleTableSlot, but the number of one column of history: a change of type
+ * gives the column a new slot, and its old values stay in the old one.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"

@@ -1,6 +1,10 @@
 /*-------------------------------------------------------------------------
  * checkpoint.c
  *		Signed checkpoints of the ledger.
+ *
+ * A checkpoint is a short text with the ledger's origin, its number of commits
+ * and its root hash.  Someone who keeps one outside the database can later
+ * check that none of those commits has changed.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"

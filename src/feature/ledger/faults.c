@@ -1,6 +1,9 @@
 /*-------------------------------------------------------------------------
  * faults.c
  *		What relata.verify() reports.
+ *
+ * A fault is one row of its result: a way in which the data differs from the
+ * ledger, with the table and the commit concerned.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"

@@ -414,8 +414,8 @@ relata_portion_plan(RelataPlanning *planning)
 /* Reached only where the planner hook did not replace the call. */
 PG_FUNCTION_INFO_V1(relata_portion);
 /*
- * SQL function relata.portion(): in the WHERE of an UPDATE or DELETE: write
- * only this part of valid time.
+ * SQL function relata.portion().  The planner stage removes each call that is
+ * in a valid place, so this only raises an error.
  */
 Datum
 relata_portion(PG_FUNCTION_ARGS)
@@ -428,7 +428,7 @@ relata_portion(PG_FUNCTION_ARGS)
 }
 
 PG_FUNCTION_INFO_V1(relata_require_portion);
-/* SQL function relata_internal.require_portion(): called by plans. */
+/* SQL function relata_internal.require_portion(): true, or an error if empty or inverted. */
 Datum
 relata_require_portion(PG_FUNCTION_ARGS)
 {
