@@ -497,7 +497,6 @@ relata_read_context_tell_workers(void)
 								  true, 0, false));
 }
 
-/* A bound for the timestamps of a table.  With no time in force, every version is within it. */
 PG_FUNCTION_INFO_V1(relata_viewpoint_bound);
 /*
  * SQL function relata_internal.viewpoint_bound(): the time in force on one
@@ -517,11 +516,11 @@ relata_viewpoint_bound(PG_FUNCTION_ARGS)
 	PG_RETURN_TIMESTAMPTZ(time);
 }
 
-/* No plan calls this, but the script of release 1.0 names it. */
 PG_FUNCTION_INFO_V1(relata_viewpoint_shows_all);
 /*
  * SQL function relata_internal.viewpoint_shows_all(): should a table with no
  * time predicate show every version now?  Always false if its argument is true.
+ * No plan calls this, but the script of release 1.0 names it.
  */
 Datum
 relata_viewpoint_shows_all(PG_FUNCTION_ARGS)

@@ -157,15 +157,12 @@ relata_wait_for_stable_at(TimestampTz time)
 	return relata_wait_for_stable();
 }
 
-/*
- * One statement must get one answer, and may ask for every row.  Two snapshots
- * of a statement see the same commits if they agree on xmax and on how many
- * transactions below it are running.
- */
 PG_FUNCTION_INFO_V1(relata_stable_time);
 /*
  * SQL function relata.stable_time(): the latest time up to which every commit
- * is durable and visible.
+ * is durable and visible.  One statement must get one answer, and may ask for
+ * every row.  Two snapshots of a statement see the same commits if they agree
+ * on xmax and on how many transactions below it are running.
  */
 Datum
 relata_stable_time(PG_FUNCTION_ARGS)

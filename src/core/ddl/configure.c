@@ -63,9 +63,11 @@ set_retention(Oid relid, Interval *retention)
 	relata_task_request(relata_task_named("retention"));
 }
 
-/* An option that is NULL stays as it is. */
 PG_FUNCTION_INFO_V1(relata_configure);
-/* SQL function relata.configure(): change the options of a table. */
+/*
+ * SQL function relata.configure(): change the options of a table.  An option
+ * that is NULL stays as it is.
+ */
 Datum
 relata_configure(PG_FUNCTION_ARGS)
 {

@@ -125,11 +125,11 @@ remove_dependency(Oid relid, const text *name)
 	return found;
 }
 
-/* It takes REFERENCES, as does a foreign key, which also stands in the way of a drop. */
 PG_FUNCTION_INFO_V1(relata_add_dependency);
 /*
  * SQL function relata.add_dependency(): record that something needs a table,
- * and keep that from being dropped.
+ * and keep that from being dropped.  It takes REFERENCES, as does a foreign
+ * key, which also stands in the way of a drop.
  */
 Datum
 relata_add_dependency(PG_FUNCTION_ARGS)

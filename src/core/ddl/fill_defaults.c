@@ -147,11 +147,11 @@ fill_version(TupleTableSlot *slot, void *argument)
 	}
 }
 
-/* Returns the number of columns that it has filled. */
 PG_FUNCTION_INFO_V1(relata_fill_defaults);
 /*
  * SQL function relata.fill_defaults(): show the defaults of columns that
- * release 1.0 added in every earlier version.
+ * release 1.0 added in every earlier version.  Returns the number of columns
+ * that it has filled.
  */
 Datum
 relata_fill_defaults(PG_FUNCTION_ARGS)

@@ -264,8 +264,8 @@ relata_names_note_relation(Oid relid, bool loaded)
 	}
 }
 
-/* For the update from release 1.0, which kept no names. */
 PG_FUNCTION_INFO_V1(relata_note_stored_names);
+/* For the update from release 1.0, which kept no names. */
 Datum
 relata_note_stored_names(PG_FUNCTION_ARGS)
 {
@@ -320,9 +320,11 @@ relata_named_object_out(PG_FUNCTION_ARGS)
 	PG_RETURN_CSTRING(print_named_object((uint64) PG_GETARG_INT64(0)));
 }
 
-/* In binary, the values themselves are sent as OIDs too. */
 PG_FUNCTION_INFO_V1(relata_named_object_recv);
-/* SQL function relata_internal.named_object_recv(): binary input of a type. */
+/*
+ * SQL function relata_internal.named_object_recv(): binary input of a type.  In
+ * binary, the values themselves are sent as OIDs too.
+ */
 Datum
 relata_named_object_recv(PG_FUNCTION_ARGS)
 {

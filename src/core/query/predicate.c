@@ -278,12 +278,12 @@ relata_refuse_misplaced_predicate(const FuncExpr *call)
 	refuse_misplaced(call->funcid);
 }
 
-/* Reached only from an expression that is never planned, such as a CHECK. */
 PG_FUNCTION_INFO_V1(relata_time_predicate);
 /*
  * The SQL function behind every time predicate, such as relata.as_of().  The
  * planner stage removes each call that is in a valid place, so this only raises
- * an error.
+ * an error.  Reached only from an expression that is never planned, such as a
+ * CHECK.
  */
 Datum
 relata_time_predicate(PG_FUNCTION_ARGS)

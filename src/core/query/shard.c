@@ -110,7 +110,6 @@ relata_require_shards_with_relata(Oid relid)
 		refuse_time(get_rel_name(relid));
 }
 
-/* Reached only if the call was not shipped. */
 PG_FUNCTION_INFO_V1(relata_shard_versions);
 /*
  * SQL functions relata.shard_versions() and shard_rows().  They are meant to be

@@ -308,16 +308,13 @@ is_new_to_shards(FmgrInfo *function, TimestampTz time)
 	return true;
 }
 
-/*
- * Returns its time, or refuses one for which the query has no true answer: one that is before the
- * table's history began, that retention has not kept, or that is not settled.  What relata asks for
- * itself, and a policy, is let through.
- */
 PG_FUNCTION_INFO_V1(relata_kept_time);
 /*
- * SQL function relata_internal.kept_time(): return a time that a query asks
- * for, or raise an error if the table's past is not whole or not yet settled at
- * that time.  The planner stage wraps such times in this call.
+ * SQL function relata_internal.kept_time(), which wraps the times that a query
+ * asks for.  Returns its time, or refuses one for which the query has no true
+ * answer: one that is before the table's history began, that retention has not
+ * kept, or that is not settled.  What relata asks for itself, and a policy, is
+ * let through.
  */
 Datum
 relata_kept_time(PG_FUNCTION_ARGS)

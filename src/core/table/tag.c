@@ -345,11 +345,11 @@ relata_tag_is_imported(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL((relata_tag_decode(PG_GETARG_DATUM(0)).flags & RELATA_TAG_IMPORTED) != 0);
 }
 
-/* The planner answers for a table.  This serves a view's row, or a trigger's. */
 PG_FUNCTION_INFO_V1(relata_is_live);
 /*
  * SQL function relata.is_live(): false for the successor that DELETE leaves,
- * true for other versions.
+ * true for other versions.  The planner answers for a table.  This serves a
+ * view's row, or a trigger's.
  */
 Datum
 relata_is_live(PG_FUNCTION_ARGS)

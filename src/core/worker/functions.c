@@ -96,9 +96,11 @@ relata_task_named(const char *name)
 			 errhint("The view relata.tasks lists the tasks.")));
 }
 
-/* Waits for a run that starts after the call. */
 PG_FUNCTION_INFO_V1(relata_run_task);
-/* SQL function relata.run_task(): run a background task once, now, and wait for it. */
+/*
+ * SQL function relata.run_task(): run a background task once, now, and wait for
+ * it.  Waits for a run that starts after the call.
+ */
 Datum
 relata_run_task(PG_FUNCTION_ARGS)
 {

@@ -193,9 +193,12 @@ new_receipt(text *operation_id)
 	return receipt;
 }
 
-/* The statement is the caller's, and so are its privileges and its search_path. */
 PG_FUNCTION_INFO_V1(relata_apply);
-/* SQL function relata.apply(): run a statement at most once, and return its receipt. */
+/*
+ * SQL function relata.apply(): run a statement at most once, and return its
+ * receipt.  The statement is the caller's, and so are its privileges and its
+ * search_path.
+ */
 Datum
 relata_apply(PG_FUNCTION_ARGS)
 {

@@ -176,9 +176,12 @@ relata_segment_columns(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-/* Like a table's size and its number of rows, these are no secret. */
 PG_FUNCTION_INFO_V1(relata_segment_totals);
-/* SQL function relata_internal.segment_totals(): behind the view relata.storage. */
+/*
+ * SQL function relata_internal.segment_totals(): behind the view
+ * relata.storage.  Like a table's size and its number of rows, these are no
+ * secret.
+ */
 Datum
 relata_segment_totals(PG_FUNCTION_ARGS)
 {
@@ -204,11 +207,11 @@ relata_segment_totals(PG_FUNCTION_ARGS)
 	PG_RETURN_DATUM(HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(desc), values, nulls)));
 }
 
-/* Each is shown to the table's owner, and to those who may read all statistics. */
 PG_FUNCTION_INFO_V1(relata_compaction_counters);
 /*
  * SQL function relata_internal.compaction_counters(): behind the view
- * relata.compaction_progress.
+ * relata.compaction_progress.  Each is shown to the table's owner, and to those
+ * who may read all statistics.
  */
 Datum
 relata_compaction_counters(PG_FUNCTION_ARGS)

@@ -95,11 +95,10 @@ checked_collation(const char *name, Oid type)
 	return name;
 }
 
-/* A descriptor that is NULL stays as it is. */
 PG_FUNCTION_INFO_V1(relata_set_encoding);
 /*
  * SQL function relata.set_encoding(): choose how segments store a column, and
- * declare its sort order.
+ * declare its sort order.  A descriptor that is NULL stays as it is.
  */
 Datum
 relata_set_encoding(PG_FUNCTION_ARGS)

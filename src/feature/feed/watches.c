@@ -179,9 +179,11 @@ relata_watch(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* The owner of the table ends everyone's watch on the channel. */
 PG_FUNCTION_INFO_V1(relata_unwatch);
-/* SQL function relata.unwatch(): end a watch; false if there was none. */
+/*
+ * SQL function relata.unwatch(): end a watch; false if there was none.  The
+ * owner of the table ends everyone's watch on the channel.
+ */
 Datum
 relata_unwatch(PG_FUNCTION_ARGS)
 {

@@ -312,9 +312,11 @@ tied_tables(Oid relid)
 	return tied;
 }
 
-/* Either side may be all that DROP TRIGGER has left. */
 PG_FUNCTION_INFO_V1(relata_drop_foreign_key);
-/* SQL function relata.drop_foreign_key(): drop a temporal foreign key. */
+/*
+ * SQL function relata.drop_foreign_key(): drop a temporal foreign key.  Either
+ * side may be all that DROP TRIGGER has left.
+ */
 Datum
 relata_drop_foreign_key(PG_FUNCTION_ARGS)
 {

@@ -256,14 +256,12 @@ follow_entry(EdgeTable *table, const RenameStmt *rename, Snapshot snapshot)
 	}
 }
 
-/*
- * Every transaction leaves the registry in step with pg_attribute.  So, with
- * both read under one snapshot, any difference is this command's doing.
- */
 PG_FUNCTION_INFO_V1(relata_follow_edge_tables);
 /*
  * SQL function relata_internal.follow_edge_tables(): the event trigger that
- * follows renames and drops in the registry.
+ * follows renames and drops in the registry.  Every transaction leaves the
+ * registry in step with pg_attribute.  So, with both read under one snapshot,
+ * any difference is this command's doing.
  */
 Datum
 relata_follow_edge_tables(PG_FUNCTION_ARGS)

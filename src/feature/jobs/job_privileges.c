@@ -442,11 +442,11 @@ refusal_to_list(RelataJob *job)
 	return refusal;
 }
 
-/* For the counts in relata.jobs.  What the filters show a job is noted only as it ends. */
 PG_FUNCTION_INFO_V1(relata_job_grants_hold);
 /*
  * SQL function relata_internal.job_grants_hold(): is the job the user's, and
- * does the user still have the privileges that its query used?
+ * does the user still have the privileges that its query used?  For the counts
+ * in relata.jobs.  What the filters show a job is noted only as it ends.
  */
 Datum
 relata_job_grants_hold(PG_FUNCTION_ARGS)
@@ -463,11 +463,11 @@ relata_job_grants_hold(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(hold);
 }
 
-/* The error of a failed job, or else the reason why the user may no longer see that. */
 PG_FUNCTION_INFO_V1(relata_job_error);
 /*
  * SQL function relata_internal.job_error(): the error of the user's job, or the
- * reason why it is withheld.
+ * reason why it is withheld.  The error of a failed job, or else the reason why
+ * the user may no longer see that.
  */
 Datum
 relata_job_error(PG_FUNCTION_ARGS)

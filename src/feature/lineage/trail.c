@@ -185,15 +185,13 @@ may_see_refs(Oid relid, Oid asker, Oid reader)
 			 relata_may_read_column(relid, attnums[RELATA_SYSTEM_FROM], asker)));
 }
 
-/*
- * What INSERT ... SELECT gives a new row as its origin.  That spells out the source's row id and
- * system time, so it is NULL for a writer who may not read those.
- */
 PG_FUNCTION_INFO_V1(relata_copy_origin);
 /*
  * SQL function relata_internal.copy_origin(): the value for "_relata" that
  * names the version which INSERT ...  SELECT copies, or NULL if the user may
- * not see refs.
+ * not see refs.  What INSERT ...  SELECT gives a new row as its origin.  That
+ * spells out the source's row id and system time, so it is NULL for a writer
+ * who may not read those.
  */
 Datum
 relata_copy_origin(PG_FUNCTION_ARGS)
@@ -214,9 +212,11 @@ relata_copy_origin(PG_FUNCTION_ARGS)
 		(RelataRef){*table_id, PG_GETARG_INT64(4), PG_GETARG_TIMESTAMPTZ(5)});
 }
 
-/* The trail of one version, or NULL where an outer join found none. */
 PG_FUNCTION_INFO_V1(relata_trail);
-/* SQL function relata_internal.trail(): the trail that consists of one version. */
+/*
+ * SQL function relata_internal.trail(): the trail that consists of one version.
+ * The trail of one version, or NULL where an outer join found none.
+ */
 Datum
 relata_trail(PG_FUNCTION_ARGS)
 {
@@ -334,11 +334,11 @@ relata_trail_provenance(PG_FUNCTION_ARGS)
 	return DirectFunctionCall1(jsonb_in, CStringGetDatum(json->data));
 }
 
-/* Reached only where the planner does not replace it. */
 PG_FUNCTION_INFO_V1(relata_provenance);
 /*
  * SQL function relata.provenance(): the planner replaces every valid call, so
- * this only raises an error.
+ * this only raises an error.  Reached only where the planner does not replace
+ * it.
  */
 Datum
 relata_provenance(PG_FUNCTION_ARGS)

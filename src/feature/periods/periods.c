@@ -184,11 +184,10 @@ relata_refuse_inverted(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(false);
 }
 
-/* A running sum could never take such a value out again. */
 PG_FUNCTION_INFO_V1(relata_require_finite);
 /*
  * SQL function relata_internal.require_finite(): return a number, unless it is
- * NaN or infinite.
+ * NaN or infinite.  A running sum could never take such a value out again.
  */
 Datum
 relata_require_finite(PG_FUNCTION_ARGS)

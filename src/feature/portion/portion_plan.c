@@ -411,11 +411,11 @@ relata_portion_plan(RelataPlanning *planning)
 	return statement;
 }
 
-/* Reached only where the planner hook did not replace the call. */
 PG_FUNCTION_INFO_V1(relata_portion);
 /*
  * SQL function relata.portion().  The planner stage removes each call that is
- * in a valid place, so this only raises an error.
+ * in a valid place, so this only raises an error.  Reached only where the
+ * planner hook did not replace the call.
  */
 Datum
 relata_portion(PG_FUNCTION_ARGS)

@@ -29,9 +29,11 @@ hold_name(FunctionCallInfo fcinfo)
 	return name;
 }
 
-/* Returns how many rows it names, or NULL for a whole table. */
 PG_FUNCTION_INFO_V1(relata_hold);
-/* SQL function relata.hold(): put rows, or a whole table, under a legal hold. */
+/*
+ * SQL function relata.hold(): put rows, or a whole table, under a legal hold.
+ * Returns how many rows it names, or NULL for a whole table.
+ */
 Datum
 relata_hold(PG_FUNCTION_ARGS)
 {

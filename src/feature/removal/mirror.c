@@ -17,9 +17,11 @@
 #include "core/store/owed_vacuum.h"
 #include "feature/removal/holders.h"
 
-/* The event is logged at commit, so the deletes have all been applied. */
 PG_FUNCTION_INFO_V1(relata_erase_local_copies);
-/* SQL function relata_internal.erase_local_copies(): called by a subscription. */
+/*
+ * SQL function relata_internal.erase_local_copies(): called by a subscription.
+ * The event is logged at commit, so the deletes have all been applied.
+ */
 Datum
 relata_erase_local_copies(PG_FUNCTION_ARGS)
 {

@@ -47,11 +47,11 @@ delete_rows_before(Oid relid, TimestampTz stamp, Snapshot snapshot)
 	table_close(rel, NoLock);
 }
 
-/* Rows that came after the stamp stay: the first copy of the log brings old events. */
 PG_FUNCTION_INFO_V1(relata_empty_mirror);
 /*
  * SQL function relata_internal.empty_mirror(): in an apply worker, delete a
- * mirror's rows from before a time.
+ * mirror's rows from before a time.  Rows that came after the stamp stay: the
+ * first copy of the log brings old events.
  */
 Datum
 relata_empty_mirror(PG_FUNCTION_ARGS)
@@ -69,13 +69,11 @@ relata_empty_mirror(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/*
- * A mirror copies the schema only once, so it cannot wait for the first compaction to create this.
- */
 PG_FUNCTION_INFO_V1(relata_prepare_segments);
 /*
  * SQL function relata_internal.prepare_segments(): return a table's segments
- * relation, creating it if need be.
+ * relation, creating it if need be.  A mirror copies the schema only once, so
+ * it cannot wait for the first compaction to create this.
  */
 Datum
 relata_prepare_segments(PG_FUNCTION_ARGS)

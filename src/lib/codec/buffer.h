@@ -58,6 +58,7 @@ codec_load64(const uint8_t *p)
 		   (uint64_t) p[7] << 56;
 }
 
+/* Write a word as eight bytes, the lowest first. */
 static inline void
 codec_store64(uint8_t *p, uint64_t word)
 {

@@ -113,6 +113,7 @@ extern void codec_values_free(const CodecMemory *memory, CodecValues *values);
 extern size_t codec_strings_size(const CodecValues *values);
 extern bool codec_strings_equal(const CodecValues *values, int a, int b);
 
+/* Are values number "a" and "b" equal? */
 static inline bool
 codec_values_equal(const CodecValues *values, int a, int b)
 {
@@ -120,6 +121,7 @@ codec_values_equal(const CodecValues *values, int a, int b)
 		   (values->strings == NULL || codec_strings_equal(values, a, b));
 }
 
+/* Copy one value to a place in another array.  A string's bytes are shared, not copied. */
 static inline void
 codec_value_copy(CodecValues *to, int place, const CodecValues *from, int index)
 {

@@ -61,6 +61,7 @@ extern CodecFault codec_hfp_read(const uint8_t *field, size_t size, double *valu
 extern size_t codec_ebcdic_write(const uint8_t *utf8, size_t size, uint8_t *field, size_t *written);
 extern size_t codec_ebcdic_read(const uint8_t *field, size_t size, uint8_t *utf8);
 
+/* Read a big-endian integer of up to eight bytes. */
 static inline uint64_t
 codec_load_big_endian(const uint8_t *bytes, size_t size)
 {
@@ -71,6 +72,7 @@ codec_load_big_endian(const uint8_t *bytes, size_t size)
 	return word;
 }
 
+/* Write a big-endian integer of up to eight bytes. */
 static inline void
 codec_store_big_endian(uint8_t *bytes, size_t size, uint64_t word)
 {

@@ -87,24 +87,28 @@ typedef struct Translator
 	int blame;
 } Translator;
 
+/* Return token i.  Any index out of range gives the end token, so looking ahead is safe. */
 static inline const Token *
 token_at(const Translator *tr, int i)
 {
 	return &tr->tokens[i >= 0 && i < tr->ntokens ? i : tr->ntokens - 1];
 }
 
+/* Return the kind of token i. */
 static inline TokenKind
 kind_at(const Translator *tr, int i)
 {
 	return token_at(tr, i)->lexeme.kind;
 }
 
+/* Return the keyword that token i is, or KW_NONE. */
 static inline Keyword
 keyword_at(const Translator *tr, int i)
 {
 	return token_at(tr, i)->lexeme.keyword;
 }
 
+/* Are tokens i and i + 1 these two keywords? */
 static inline bool
 keywords_at(const Translator *tr, int i, Keyword first, Keyword second)
 {
@@ -118,12 +122,14 @@ skip_item(const Translator *tr, int i)
 	return token_at(tr, i)->after;
 }
 
+/* Return the index after the parentheses that open at token i, or i if none do. */
 static inline int
 skip_parentheses(const Translator *tr, int i)
 {
 	return kind_at(tr, i) == TOKEN_OPEN ? skip_item(tr, i) : i;
 }
 
+/* Does the range have no tokens? */
 static inline bool
 range_is_empty(Range range)
 {
