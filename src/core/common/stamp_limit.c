@@ -31,6 +31,7 @@ static int allowed_ms = 0;			   /* 0 while no code would be timed */
 static bool running = false;
 static volatile sig_atomic_t expired = false;
 
+/* Define relata.stamp_timeout.  Called at library load. */
 void
 relata_stamp_limit_init(void)
 {
