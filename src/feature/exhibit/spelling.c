@@ -166,9 +166,9 @@ relata_row_mark(PG_FUNCTION_ARGS)
 
 PG_FUNCTION_INFO_V1(relata_spelling);
 /*
- * SQL function relata_internal.spelling(): a row's text as UTF-8 bytes, to sort
- * equal values by how they print.  A row as UTF-8 text, with no digit of a
- * float and no offset of a time left out.
+ * SQL function relata_internal.spelling(): a row as UTF-8 text, to sort equal
+ * values by how they print.  No digit of a float and no offset of a time is
+ * left out.
  */
 Datum
 relata_spelling(PG_FUNCTION_ARGS)

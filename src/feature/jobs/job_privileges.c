@@ -465,9 +465,8 @@ relata_job_grants_hold(PG_FUNCTION_ARGS)
 
 PG_FUNCTION_INFO_V1(relata_job_error);
 /*
- * SQL function relata_internal.job_error(): the error of the user's job, or the
- * reason why it is withheld.  The error of a failed job, or else the reason why
- * the user may no longer see that.
+ * SQL function relata_internal.job_error(): the error of the user's failed job,
+ * or else the reason why the user may no longer see that.
  */
 Datum
 relata_job_error(PG_FUNCTION_ARGS)

@@ -187,11 +187,9 @@ may_see_refs(Oid relid, Oid asker, Oid reader)
 
 PG_FUNCTION_INFO_V1(relata_copy_origin);
 /*
- * SQL function relata_internal.copy_origin(): the value for "_relata" that
- * names the version which INSERT ...  SELECT copies, or NULL if the user may
- * not see refs.  What INSERT ...  SELECT gives a new row as its origin.  That
- * spells out the source's row id and system time, so it is NULL for a writer
- * who may not read those.
+ * SQL function relata_internal.copy_origin(): the origin that an INSERT with a
+ * SELECT gives a new row.  That spells out the source's row id and system time,
+ * so it is NULL for a writer who may not read those.
  */
 Datum
 relata_copy_origin(PG_FUNCTION_ARGS)
@@ -214,8 +212,8 @@ relata_copy_origin(PG_FUNCTION_ARGS)
 
 PG_FUNCTION_INFO_V1(relata_trail);
 /*
- * SQL function relata_internal.trail(): the trail that consists of one version.
- * The trail of one version, or NULL where an outer join found none.
+ * SQL function relata_internal.trail(): the trail of one version, or NULL where
+ * an outer join found none.
  */
 Datum
 relata_trail(PG_FUNCTION_ARGS)
@@ -336,9 +334,8 @@ relata_trail_provenance(PG_FUNCTION_ARGS)
 
 PG_FUNCTION_INFO_V1(relata_provenance);
 /*
- * SQL function relata.provenance(): the planner replaces every valid call, so
- * this only raises an error.  Reached only where the planner does not replace
- * it.
+ * SQL function relata.provenance().  The planner stage replaces each call that
+ * is in a valid place, so this only raises an error.
  */
 Datum
 relata_provenance(PG_FUNCTION_ARGS)

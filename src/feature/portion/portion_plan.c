@@ -414,8 +414,7 @@ relata_portion_plan(RelataPlanning *planning)
 PG_FUNCTION_INFO_V1(relata_portion);
 /*
  * SQL function relata.portion().  The planner stage removes each call that is
- * in a valid place, so this only raises an error.  Reached only where the
- * planner hook did not replace the call.
+ * in a valid place, so this only raises an error.
  */
 Datum
 relata_portion(PG_FUNCTION_ARGS)
