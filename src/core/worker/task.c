@@ -121,7 +121,10 @@ request(int task, bool by_name)
 	LWLockRelease(relata_schedule_lock);
 }
 
-/* Like relata_task_request(), but the task is to run with no delay. */
+/*
+ * Like relata_task_request(), but without waiting for a commit.  The task's own
+ * delay still applies.
+ */
 void
 relata_task_request_now(const RelataTask *task)
 {
