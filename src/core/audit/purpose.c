@@ -46,7 +46,11 @@ typedef enum Use
 static Use next_use = USE_READ;
 static Phase last_phase = PHASE_RUN; /* of an outermost statement */
 
-/* Returns false, having changed nothing, unless the statement brings a purpose into force. */
+/*
+ * Put a statement's purpose in force, saving the previous state in *outside.
+ * Returns false, having changed nothing, unless the statement brings a purpose
+ * into force.
+ */
 static bool
 enter(RelataStatementText statement, Phase phase, Outside *outside)
 {
@@ -125,7 +129,10 @@ relata_purpose_start(RelataExecution *execution)
 				  relata_execution_run(execution));
 }
 
-/* Parallel workers are given the settings, and nothing else of ours. */
+/*
+ * Run a query.  If it is parallel, copy its purpose to relata.purpose first,
+ * since workers inherit settings and nothing else of ours.
+ */
 static void
 run_with_workers(RelataExecution *execution)
 {
@@ -174,7 +181,10 @@ table_read(const RTEPermissionInfo *needed)
 			   NULL;
 }
 
-/* Finding the table of a history relation is slow, and needless when the plan has both. */
+/*
+ * Does the plan also read the table with this id?  Finding the table of a
+ * history relation is slow, and needless when the plan has both.
+ */
 static bool
 has_table_of(const List *privileges, uint64 table_id)
 {

@@ -46,6 +46,8 @@ parse_label(const char *text)
 }
 
 /*
+ * Label provider callback: allow only a superuser to set a relata label.
+ *
  * SECURITY LABEL is how a restore gives a table its identity.  Anyone else
  * could use it to claim another table's history.
  */

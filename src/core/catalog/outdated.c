@@ -55,7 +55,10 @@ relata_extension_is_outdated(void)
 	return outdated;
 }
 
-/* Triggers are part of the statements that fire them. */
+/*
+ * Must a call of this function be refused until the extension is updated?
+ * Triggers are not refused, as they are part of the statements that fire them.
+ */
 static bool
 needs_update(Oid function, const char *name)
 {

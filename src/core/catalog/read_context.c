@@ -85,7 +85,10 @@ check_time(char **text, void **extra, GucSource source)
 	return true;
 }
 
-/* Until a session first has a time, its plans take no account of one. */
+/*
+ * Note that the session has set a time.  The first time, drop all cached plans,
+ * which were made with no regard to one.
+ */
 static void
 note_move(void)
 {

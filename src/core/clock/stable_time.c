@@ -26,6 +26,8 @@
 #define NOTICE_AFTER_MS 2000
 
 /*
+ * Return the time up to which a standby knows that every stamp has finished.
+ *
  * A standby has no list of unfinished stamps.  But whoever holds one has written
  * WAL before taking it, so while no known transaction is running, every stamp up to
  * the newest commit has finished.  On a busy primary the next watermark says so.

@@ -69,7 +69,10 @@ relata_result_text(uint64 row, int column)
 	return SPI_getvalue(SPI_tuptable->vals[row], SPI_tuptable->tupdesc, column);
 }
 
-/* An error's context would quote a page of SQL that the user did not write. */
+/*
+ * Raise the pending error again, with our own SQL cut out of its context.  The
+ * user did not write it, and it can fill a page.
+ */
 static void
 rethrow_without(const char *sql, MemoryContext context)
 {

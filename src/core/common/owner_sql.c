@@ -41,6 +41,8 @@ relata_take_own_ddl(void)
 }
 
 /*
+ * Choose the role that runs our SQL on a table: normally its owner.
+ *
  * An owner who may not use the table's schema cannot name it.  The caller stands in, so this is
  * only for a table that the caller has named, and might as well have queried or altered.  A worker
  * has named nothing, so it never stands in.

@@ -78,7 +78,10 @@ spill_batch(void)
 	pending.batch.len = 0;
 }
 
-/* A rollback may have cut into a spilled batch, which is then the latest again. */
+/*
+ * Read the latest batch back from the file, if need be.  A rollback may have
+ * cut into a spilled batch, which is then the latest again.
+ */
 static void
 resume_batch(void)
 {
@@ -183,7 +186,7 @@ relata_record_current(void)
 	return ++pending.count;
 }
 
-/* NULL if there is none. */
+/* Return the latest batch of records as a bytea, or NULL if it is empty. */
 static bytea *
 latest_batch(void)
 {

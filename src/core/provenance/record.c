@@ -23,7 +23,10 @@
 #define FIRST_FREE_TEXT 3 /* after the role, the login and the application */
 #define SALT_SIZE (RELATA_RECORD_SALT_END - 1)
 
-/* Bytes of SQL_ASCII have no known meaning, and are kept as they are. */
+/*
+ * Return the encoding in which records keep text.  Bytes of SQL_ASCII have no
+ * known meaning, and are kept as they are.
+ */
 static int
 stored_encoding(void)
 {

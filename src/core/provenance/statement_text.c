@@ -19,7 +19,10 @@
 
 #define PURPOSE_WORD "PURPOSE"
 
-/* No server encoding has an ASCII byte inside a character. */
+/*
+ * Start the dialect's lexer on text in the server's encoding.  No server
+ * encoding has an ASCII byte inside a character.
+ */
 static Lexer
 start_lexer(const char *text)
 {
@@ -73,7 +76,10 @@ start_of_comments(RelataStatementText statement)
 	return start;
 }
 
-/* "p" is just inside a comment.  NULL unless all that it holds is a purpose. */
+/*
+ * Parse the comment that "p" is just inside.  Returns NULL unless all that it
+ * holds is a purpose.
+ */
 static char *
 purpose_in_comment(const char *p)
 {

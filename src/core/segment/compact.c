@@ -220,7 +220,11 @@ absorb_short_eras(Compaction *compaction)
 	relata_segment_reader_end(reader);
 }
 
-/* Large values stay in the TOAST table, where we can still read them after the delete. */
+/*
+ * Delete a version from history, and queue it for a segment.  Returns false if
+ * it is gone.  Large values stay in the TOAST table, where we can still read
+ * them after the delete.
+ */
 static bool
 take_version(Compaction *compaction, TupleTableSlot *slot)
 {

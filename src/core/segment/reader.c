@@ -187,7 +187,11 @@ make_test(const SegmentColumn *column, const SegmentFilter *filter)
 	return test;
 }
 
-/* Equal values of these kinds are stored alike, but for trailing spaces. */
+/*
+ * Can the filter's value be sought among the stored forms, without making
+ * datums?  Equal values of these kinds are stored alike, but for trailing
+ * spaces.
+ */
 static bool
 can_look_up(const SegmentColumn *column, const SegmentFilter *filter)
 {
@@ -231,7 +235,7 @@ relata_segment_reader_start_at(SegmentReader *reader, int position)
 	reader->nfilters = reader->next_chosen = reader->next_selected = reader->nselected = 0;
 }
 
-/* For the stretch from the first selected version to the last. */
+/* Decode a field, from the first selected version to the last. */
 static SegmentVector
 decode_selected(SegmentReader *reader, SegmentField *field)
 {
@@ -255,7 +259,10 @@ can_read_as(SegmentForm form, const SegmentType *type)
 	return form == FORM_DECIMAL ? type->oid == NUMERICOID : form == type->form;
 }
 
-/* NULL if this segment stores no value of the column. */
+/*
+ * Find a column's field in the current segment, and check its form.  NULL if it
+ * stores no value.
+ */
 static SegmentField *
 field_of(const SegmentReader *reader, const SegmentColumn *column)
 {
@@ -294,7 +301,10 @@ load_with_care(const Loading *loading, SegmentValue value, int i)
 	output->nulls[i] = true;
 }
 
-/* Versions that repeat a value share one datum. */
+/*
+ * Convert a field's selected values to datums.  Versions that repeat a value
+ * share one datum.
+ */
 static void
 load_values(void *argument)
 {
@@ -377,7 +387,10 @@ load_column(SegmentReader *reader, const SegmentColumn *column, Output *output)
 		AtEOXact_GUC(true, level);
 }
 
-/* The text is left out, since a policy may hide its row. */
+/*
+ * Raise the error for a stored value that does not read back.  The text is left
+ * out, since a policy may hide its row.
+ */
 static void
 refuse_unread(const SegmentReader *reader, int attribute)
 {
@@ -450,7 +463,7 @@ filter_integers(SegmentReader *reader, SegmentField *field, const SegmentTest *t
 	reader->nselected = kept;
 }
 
-/* For a column that has the same value in all of a segment: its default, or NULL. */
+/* Apply a test to a column that has one value in the whole segment: its default, or NULL. */
 static void
 filter_uniform_integers(SegmentReader *reader, const SegmentColumn *column, const SegmentTest *test)
 {
@@ -466,7 +479,10 @@ filter_uniform_integers(SegmentReader *reader, const SegmentColumn *column, cons
 		reader->nselected = 0;
 }
 
-/* The operator is called once for a run of equal values. */
+/*
+ * Keep the selected versions that pass a filter's operator.  The operator is
+ * called once for a run of equal values.
+ */
 static void
 filter_datums(SegmentReader *reader, const SegmentColumn *column, const SegmentFilter *filter)
 {
@@ -501,7 +517,10 @@ filter_datums(SegmentReader *reader, const SegmentColumn *column, const SegmentF
 	reader->nselected = kept;
 }
 
-/* One from the cache can give only the fields that it has read. */
+/*
+ * Make the segment at this position current.  A cached one has only the fields
+ * that were read before, so its data is fetched again if we need others.
+ */
 static void
 open_segment(SegmentReader *reader, int position)
 {

@@ -93,7 +93,11 @@ insert_version(SegmentSet *set, RelataRewriter *rewriter, TupleTableSlot *slot, 
 	MemoryContextReset(scratch);
 }
 
-/* Returns how many were moved.  A heap cannot hold a version that has an unread value. */
+/*
+ * Move a set's versions back into history, and return how many.  A heap cannot
+ * hold a value that does not read back, so such a version stays, or is an error
+ * if "in_alter".
+ */
 static int64
 move_to_heap(SegmentSet *set, bool in_alter)
 {

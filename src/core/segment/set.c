@@ -38,7 +38,7 @@ report_damage(const SegmentSet *set, int32 number, const char *detail)
 	relata_segment_damaged(&(Segment){.rel = set->rel, .number = number}, detail);
 }
 
-/* Of the row in the set's slot. */
+/* Return a column of the row in the set's slot.  A null counts as damage. */
 static Datum
 column(const SegmentSet *set, AttrNumber attnum)
 {
@@ -178,7 +178,7 @@ relata_segments_open(Oid history, Snapshot snapshot)
 	return set;
 }
 
-/* Of the row in the set's slot, which may then move on. */
+/* Make a Segment from the row in the set's slot, which may then move on. */
 static Segment *
 parse_row(const SegmentSet *set)
 {

@@ -218,7 +218,10 @@ relata_value_recover(const SegmentType *type, SegmentText *text, Datum *datum)
 	return true;
 }
 
-/* The same value can have other bytes, as when a field of a composite is compressed. */
+/*
+ * Are two values the same in every detail?  The same value can have other
+ * bytes, as when a field of a composite is compressed.
+ */
 static bool
 are_identical(Oid type, Datum a, Datum b)
 {
@@ -260,6 +263,8 @@ try_round_trip(void *argument)
 }
 
 /*
+ * Might the ledger seal this value with other text than its type prints?
+ *
  * When a user's type is dropped, a segment's text becomes the value, and must then be what
  * was sealed.  See feature/ledger/lasting_text.c for where the two can differ.
  */
@@ -299,7 +304,7 @@ relata_value_survives(const SegmentType *type, Datum datum, size_t *size)
 	return !is_sealed_otherwise(type->oid, trial.text);
 }
 
-/* Zero has two signs, and NaN many forms. */
+/* Return a float's key.  Both zeros get the same one, and so does every NaN. */
 static int64
 float_key(const SegmentType *type, int64 bits)
 {

@@ -236,7 +236,10 @@ make_decimal(const Builder *builder, CodecValues *values, CodecValues *marks)
 	return true;
 }
 
-/* Where no value is needed, repeat one, which costs least. */
+/*
+ * Where a mark makes the value unnecessary, repeat a neighbour's, which costs
+ * least to encode.
+ */
 static void
 fill_gaps(CodecValues *values, const CodecValues *marks, bool decimal)
 {
@@ -255,14 +258,17 @@ fill_gaps(CodecValues *values, const CodecValues *marks, bool decimal)
 	}
 }
 
-/* A set encoding would store a repeated string as often as it occurs. */
+/*
+ * Would the strings fit in memory with every repeat spelled out, as an encoding
+ * that the user has set might store them?
+ */
 static bool
 repeats_fit(const SegmentWriter *writer, const CodecValues *values)
 {
 	return codec_strings_size(values) <= writer->bytes + writer->budget;
 }
 
-/* False if the field is left out. */
+/* Encode one column's values and append them.  Returns false if the field is left out. */
 static bool
 encode_field(const SegmentWriter *writer, Builder *builder, SegmentField *field, CodecBuffer *data,
 			 CodecBuffer *blooms)
@@ -346,7 +352,7 @@ write_segment(SegmentWriter *writer)
 	writer->bytes = writer->largest = 0;
 }
 
-/* Returns how many bytes it had to copy. */
+/* Add one value to a column's builder.  Returns how many bytes it had to copy. */
 static size_t
 append(SegmentWriter *writer, Builder *builder, SegmentValue value, bool isnull)
 {

@@ -140,6 +140,8 @@ function_name(void)
 }
 
 /*
+ * Look up copy_row().
+ *
  * InvalidOid if the user cannot call copy_row(), or the extension has yet to be updated.
  * Without the call, the access method still checks each row that it completes.
  */

@@ -108,7 +108,7 @@ relata_dependence(Relation rel, const Bitmapset *columns)
 	return on != 0 ? on : RELATA_ON_OTHERS;
 }
 
-/* NULL unless the column is generated and stored. */
+/* Return the expression of column i, or NULL unless it is generated and stored. */
 static Node *
 stored_expression(Relation rel, int i)
 {

@@ -14,7 +14,7 @@
 #include "core/catalog/tables.h"
 #include "core/table/history_shape.h"
 
-/* Takes the table and its history. */
+/* Work out a shape, for the cache.  "relations" is an array of the table and its history. */
 static Datum
 describe(const void *relations, MemoryContext keep)
 {

@@ -87,7 +87,10 @@ store_in_leaf(Relation rel, TupleTableSlot *row)
 	relata_rewriter_end(rewriter);
 }
 
-/* Tuple routing wants a ModifyTableState, though not a plan. */
+/*
+ * Route a row to its partition, and store it.  Tuple routing wants a
+ * ModifyTableState, though not a plan.
+ */
 static void
 store_in_partition(Relation rel, TupleTableSlot *row)
 {

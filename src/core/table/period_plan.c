@@ -39,7 +39,11 @@ precision_constant(int32 precision)
 	return makeConst(INT4OID, -1, InvalidOid, sizeof(int32), Int32GetDatum(precision), false, true);
 }
 
-/* A cast that the user wrote stays.  An INSERT of several rows has its casts in their lists. */
+/*
+ * Replace the implicit cast to the column's precision with fit_time().  A cast
+ * that the user wrote stays.  An INSERT of several rows has its casts in their
+ * lists.
+ */
 static void
 replace_cast(const Assignment *assignment, Expr *value)
 {
@@ -65,7 +69,7 @@ replace_cast(const Assignment *assignment, Expr *value)
 	}
 }
 
-/* What NULL stands for. */
+/* Return what a NULL stands for: infinity as an end, and as a start the old value or now. */
 static Expr *
 in_place_of_null(const Assignment *assignment, CmdType command)
 {
@@ -88,7 +92,10 @@ in_place_of_null(const Assignment *assignment, CmdType command)
 	return now;
 }
 
-/* True of the usual defaults, so that most statements stay as they are. */
+/*
+ * Is the expression plainly never NULL?  True of the usual defaults, so that
+ * most statements stay as they are.
+ */
 static bool
 is_never_null(const Expr *value)
 {
@@ -106,7 +113,10 @@ entry_for(List *targets, AttrNumber attnum)
 	return NULL;
 }
 
-/* An INSERT has no entry for a column whose default was dropped.  Its entries are in order. */
+/*
+ * Add a target entry for a period column, in order.  An INSERT has none if the
+ * default was dropped.
+ */
 static List *
 add_entry(const Assignment *assignment, List *targets)
 {

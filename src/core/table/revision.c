@@ -257,6 +257,8 @@ append_noted(List *revisions, const RelataRevision *shape)
 }
 
 /*
+ * Write a revision to WAL again, for the output plugin.
+ *
  * Logical decoding cannot read the log as it was, so it gets the revision that is
  * being replaced as an update that changes nothing.  WAL would leave a toasted
  * definition out, unless that is stored afresh.

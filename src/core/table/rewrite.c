@@ -59,7 +59,10 @@ hide_key(void *arg)
 		errdetail("The row was checked with the times that it would be stored with.");
 }
 
-/* Returns the indexes whose deferred constraints the tuple may violate. */
+/*
+ * Insert a tuple's index entries.  Returns the indexes whose deferred
+ * constraints the tuple may violate.
+ */
 static List *
 index_tuple(RelataRewriter *rewriter, TupleTableSlot *slot, bool only_summarizing)
 {

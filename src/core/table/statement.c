@@ -43,7 +43,10 @@ may_write(const QueryDesc *query)
 	return query->operation != CMD_SELECT || query->plannedstmt->hasModifyingCTE;
 }
 
-/* Functions in a parallel plan may read history too, and cannot write it then. */
+/*
+ * Might this plan read history?  A parallel plan always counts: a function in
+ * it may read history, and could not write what is pending then.
+ */
 static bool
 may_read_history(const PlannedStmt *plan)
 {

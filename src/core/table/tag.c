@@ -60,7 +60,10 @@ get_time(const uint8 *place)
 	return (TimestampTz) ((uint64) get_number(place) << 32 | get_number(place + 4));
 }
 
-/* Only a tag that relata.forget_columns() has changed is in format 2. */
+/*
+ * Return the format that goes with a tag's flags.  Only a tag that
+ * relata.forget_columns() has changed is in format 2.
+ */
 static uint8
 format_for(uint8 flags)
 {

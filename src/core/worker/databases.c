@@ -151,7 +151,10 @@ reconfigure(const AlterDatabaseSetStmt *stmt)
 	stop_workers(reconfigured, false);
 }
 
-/* It and a task would lock the extension's tables in different orders. */
+/*
+ * Is this a superuser's DROP EXTENSION relata?  It and a task would lock the
+ * extension's tables in different orders.
+ */
 static bool
 drops_extension(const DropStmt *stmt)
 {
@@ -212,7 +215,11 @@ end_restore(int code, Datum arg)
 		set_restoring(false);
 }
 
-/* Anyone can imitate a restore, so only one by the owner of the database counts. */
+/*
+ * Keep the database's workers stopped while this session is restoring it.
+ * Anyone can imitate a restore, so only one by the owner of the database
+ * counts.
+ */
 static void
 follow_restore(const Node *stmt)
 {

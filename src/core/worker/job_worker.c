@@ -34,6 +34,8 @@ count_job_workers_of(Oid role)
 }
 
 /*
+ * Must the job worker in "slot" give up its place to the wanted one?
+ *
  * A role must give up all its places but one, and a role with no grants even that.  But one
  * with no grants takes nothing from one that has some.
  */
@@ -69,7 +71,7 @@ choose_displaced(const WorkerSlot *wanted, Oid database)
 	return chosen;
 }
 
-/* One that has yet to start is left alone. */
+/* Send SIGTERM to a job worker.  One that has yet to start is left alone. */
 static void
 end_job_worker(WorkerSlot *slot, bool displaced)
 {

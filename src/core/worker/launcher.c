@@ -214,7 +214,10 @@ launch_workers(TimestampTz now)
 	}
 }
 
-/* Only a worker sees the settings of its database, so each must look again. */
+/*
+ * Reload the configuration, and schedule every task.  Only a worker sees the
+ * settings of its database, so each must look again.
+ */
 static void
 reload_settings(void)
 {

@@ -112,7 +112,10 @@ record_failure(TaskState *state)
 		Min(FIRST_RETRY_MS << Min(state->failures - 1, 10), LONGEST_RETRY_MS));
 }
 
-/* However the process ends, work that it did not finish stays due. */
+/*
+ * Exit callback: give up the worker's slot.  However the process ends, work
+ * that it did not finish stays due.
+ */
 static void
 leave(int code, Datum arg)
 {

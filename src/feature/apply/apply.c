@@ -88,6 +88,8 @@ rank_own(const RelataReceipt *receipt, void *argument)
 }
 
 /*
+ * Rank a stored receipt as a match for this attempt.
+ *
  * Another role's receipt counts only if it is for the same statement on the same table.  That is
  * likely to be a retry under new credentials, which must not run twice.
  */
@@ -166,7 +168,10 @@ receipt_tuple(const RelataReceipt *receipt, TupleDesc columns)
 	return heap_form_tuple(columns, values, nulls);
 }
 
-/* A position must not name a commit that a crash or a failover could take back. */
+/*
+ * Wait until a receipt's commit is durable.  A position must not name a commit
+ * that a crash or a failover could take back.
+ */
 static void
 wait_for_commit_of(const RelataReceipt *receipt)
 {

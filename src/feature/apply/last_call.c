@@ -92,7 +92,10 @@ plan_is_only_call(const PlannedStmt *stmt, const Node *call)
 	return !does_more((Node *) expressions, &search) && search.found;
 }
 
-/* Unlike a read from the client, this can be cancelled. */
+/*
+ * Wait until the client has sent something.  Unlike a read from the client,
+ * this can be cancelled.
+ */
 static void
 wait_for_socket(void)
 {
@@ -110,6 +113,8 @@ wait_for_socket(void)
 }
 
 /*
+ * Is the client's next message a Sync? This peeks at it, waiting if need be.
+ *
  * TLS and GSSAPI may hold bytes that the socket does not show.  With those only the read itself
  * can wait, and a cancel takes effect when it ends, as in COPY FROM STDIN.
  */

@@ -116,7 +116,10 @@ is_read(const SettingsRead *read, const char *name)
 	return read->any;
 }
 
-/* One of the application's own, such as app.tenant, is empty after RESET, and counts as unset. */
+/*
+ * Append the settings that a statement reads.  One of the application's own,
+ * such as app.tenant, is empty after RESET, and counts as unset.
+ */
 static void
 append_settings_read(StringInfo out, const SettingsRead *read)
 {
@@ -146,7 +149,10 @@ append_settings_read(StringInfo out, const SettingsRead *read)
 	}
 }
 
-/* The caller has pinned the text settings, so that the names are qualified. */
+/*
+ * Append the parameters' type names.  The caller has pinned the text settings,
+ * so that the names are qualified.
+ */
 static void
 append_types(StringInfo out, ParamListInfo parameters)
 {
@@ -198,7 +204,10 @@ is_users_mutable_function(Oid function, void *context)
 		   relata_extension_function_name(function) == NULL;
 }
 
-/* now() and nextval() are in many a default, and neither reads nor prints a value. */
+/*
+ * Might the function's result depend on settings?  now() and nextval() are in
+ * many a default, and neither reads nor prints a value.
+ */
 static bool
 may_use_settings(Oid function, void *context)
 {
@@ -259,8 +268,9 @@ relata_operation_types(const RelataOperation *operation)
 }
 
 /*
- * Of the statement with its names and literals resolved, and of the settings that it reads as it
- * runs.  A view, a default or a policy can read them too, so they are looked for after rewriting.
+ * Hash the statement with its names and literals resolved, and the settings
+ * that it reads as it runs.  A view, a default or a policy can read those too,
+ * so they are looked for after rewriting.
  */
 static MerkleHash
 meaning_digest(const RelataOperation *operation, const bytea *salt)
@@ -315,7 +325,11 @@ find_meaning(void *argument)
 	meaning->digest = meaning_digest(meaning->operation, meaning->salt);
 }
 
-/* Not if it means nothing here: "no such table" would say that the operation was not applied. */
+/*
+ * Does the statement, as resolved now, have this digest?  If it cannot be
+ * resolved the answer is no: an error such as "no such table" would suggest
+ * that the operation was not applied.
+ */
 static bool
 has_meaning(const RelataOperation *operation, const bytea *salt, MerkleHash digest)
 {
@@ -382,7 +396,7 @@ refuse(const char *detail)
 				 "Repeat the statement and its parameters exactly, or give new work a new id.")));
 }
 
-/* The format is 0 if they have been erased. */
+/* Decode a receipt's digests.  The format is 0 if they have been erased. */
 static Digests
 stored_digests(const RelataReceipt *receipt)
 {

@@ -88,7 +88,7 @@ from_tuple(Relation log, HeapTuple tuple)
 	return receipt;
 }
 
-/* Adds it, or if it has a TID replaces the tuple there. */
+/* Insert a receipt, or update its tuple if it has a TID. */
 static void
 store(RelataReceipt *receipt)
 {
@@ -359,7 +359,10 @@ sets_overlap(const RelataIdSet *some, const RelataIdSet *sorted)
 	return false;
 }
 
-/* A statement may name a row that it did not change, and then its commit does not say which. */
+/*
+ * Might the receipt's statement have named one of these rows?  A statement may
+ * name a row that it did not change, and then its commit does not say which.
+ */
 static bool
 may_name(const RelataReceipt *receipt, const RelataIdSet *rows, Snapshot snapshot)
 {
@@ -380,7 +383,10 @@ may_name(const RelataReceipt *receipt, const RelataIdSet *rows, Snapshot snapsho
 	return found;
 }
 
-/* False if the id has no erased value. */
+/*
+ * Give a receipt the erased form of its id, if that holds an erased value.
+ * Returns whether so.
+ */
 static bool
 erase_id(const RelataLoss *loss, RelataReceipt *receipt)
 {
@@ -400,7 +406,7 @@ erase_id(const RelataLoss *loss, RelataReceipt *receipt)
 	return true;
 }
 
-/* With the digest of a statement, a guess at its values could be checked. */
+/* Must the receipt lose its digest, with which a guess at erased values could be checked? */
 static bool
 has_guessable_digest(const RelataLoss *loss, const RelataReceipt *receipt, Snapshot snapshot)
 {

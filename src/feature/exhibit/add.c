@@ -58,7 +58,10 @@ new_salt(void)
 	return relata_hash_text(salt);
 }
 
-/* The query may be in the dialect, and may state a purpose of its own. */
+/*
+ * Fill in a link's terms from the user's query.  The query may be in the
+ * dialect, and may state a purpose of its own.
+ */
 static void
 read_query(RelataTerms *terms)
 {

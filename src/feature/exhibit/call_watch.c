@@ -74,7 +74,7 @@ sets_only_search_path(HeapTuple function)
 	return isnull || GUCArrayDelete(DatumGetArrayTypeP(settings), "search_path") == NULL;
 }
 
-/* Other languages can loop without looking for a cancel request. */
+/* Is this SQL or PL/pgSQL?  Other languages can loop without looking for a cancel request. */
 static bool
 can_be_cancelled(Oid language)
 {

@@ -76,7 +76,7 @@ compare_candidates(const ListCell *a, const ListCell *b)
 						 ((const Candidate *) lfirst(b))->pin);
 }
 
-/* Each link once, in order. */
+/* List the links that a loss may concern, each once, in order. */
 static List *
 find_candidates(const RelataLoss *loss)
 {
@@ -166,7 +166,10 @@ erase(RelataLoss *loss, const RelataLink *link)
 	list_link(loss, "exhibit", link);
 }
 
-/* Returns whether it erased the link. */
+/*
+ * Erase a link, or mark it as kept, if the loss changes its result or is
+ * mentioned in its text.  Returns whether it was erased.
+ */
 static bool
 review(RelataLoss *loss, RelataReviews *reviews, const Candidate *candidate)
 {

@@ -120,7 +120,11 @@ check_event(const RelataOwnScan *event, RelataFaults *faults)
 			   "is missing");
 }
 
-/* This transaction's own events have yet to be written. */
+/*
+ * Report any way in which a stored link disagrees with its seal or its events.
+ * One that this transaction wrote is skipped, as its events have yet to be
+ * written.
+ */
 static void
 check_link(const RelataOwnScan *row, RelataFaults *faults)
 {

@@ -23,7 +23,11 @@
 
 #define HEADER "relata exhibit v"
 
-/* Format 1 sealed neither definitions nor imports, so the server's signature must do for those. */
+/*
+ * Append a link's definitions and imports, and return whether it has any.
+ * Format 1 sealed neither definitions nor imports, so the server's signature
+ * must do for those.
+ */
 static bool
 append_context(StringInfo file, const RelataLink *link, const RelataReplay *replay)
 {
@@ -37,7 +41,10 @@ append_context(StringInfo file, const RelataLink *link, const RelataReplay *repl
 	return true;
 }
 
-/* Returns whether the link has a line that version 1 of the file lacks. */
+/*
+ * Replay a link, and append it to the file.  Returns whether the link has a
+ * line that version 1 of the file lacks.
+ */
 static bool
 append_link(StringInfo file, const RelataLink *link)
 {

@@ -176,7 +176,7 @@ relata_link_from_row(const RelataOwnScan *row)
 	return link;
 }
 
-/* With a "seq" of 0, over all the exhibit's links. */
+/* Scan one link of an exhibit, or all of them if "seq" is 0. */
 static RelataOwnScan *
 begin_scan(const char *exhibit, int32 seq, LOCKMODE lockmode, Snapshot snapshot)
 {

@@ -50,7 +50,10 @@ typedef struct Walk
 static void pin_query(Query *query, Walk walk, SubLinkType use);
 static Node *pin_expression(Node *node, Walk *walk);
 
-/* A function's body is planned apart from the query, so it can only be checked. */
+/*
+ * Called where the query must be changed.  Refuses that inside a function's
+ * body, which is planned apart from the query, and so can only be checked.
+ */
 static void
 note_change(const Walk *walk, const char *what)
 {
@@ -60,7 +63,10 @@ note_change(const Walk *walk, const char *what)
 							  "Move that part into the query or into a view.");
 }
 
-/* planning.c orders the rows in a function's body too. */
+/*
+ * Like note_change(), for added sort keys.  If ties are broken, planning.c
+ * orders the rows in a function's body too, and nothing is refused.
+ */
 static void
 note_order(const Walk *walk, const char *what)
 {
@@ -139,7 +145,10 @@ no_later_than(Expr *time, TimestampTz limit)
 	return relata_call(F_TIMESTAMPTZ_SMALLER, list_make2(time, relata_time_constant(limit)));
 }
 
-/* At the pin, every later system time looked like the pin itself. */
+/*
+ * Rewrite a time predicate so that it reads no system time after the pin.  At
+ * the pin, every later time looked like the pin itself.
+ */
 static Node *
 pin_predicate(FuncExpr *call, Walk *walk)
 {
@@ -413,7 +422,10 @@ pin_range_table_entry(RangeTblEntry *rte, Walk entry)
 	return rte;
 }
 
-/* "use" is the kind of subquery that this is, or else ANY_SUBLINK. */
+/*
+ * Pin one query level, and all below it.  "use" is the kind of subquery that
+ * this is, or else ANY_SUBLINK.
+ */
 static void
 pin_query(Query *query, Walk walk, SubLinkType use)
 {

@@ -66,7 +66,11 @@ relata_link_await_removals(const List *tables, Oid owner)
 	return keeps_all;
 }
 
-/* With its stamp in hand, the transaction must not wait. */
+/*
+ * At-stamp callback: fail if a removal from the table is under way, or has
+ * committed since the link read it.  With its stamp in hand, the transaction
+ * must not wait.
+ */
 static void
 require_no_removal(TimestampTz stamp, void *argument)
 {

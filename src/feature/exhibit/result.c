@@ -31,7 +31,10 @@ typedef struct Column
 	FmgrInfo output;
 } Column;
 
-/* Of equal numbers, such as 1.5 and 1.50, the plan decides which stands for a group. */
+/*
+ * Print a value, with no trailing zeros or minus zero.  Of equal numbers, such
+ * as 1.5 and 1.50, the plan decides which stands for a group.
+ */
 static char *
 value_text(Column *column, Datum value)
 {

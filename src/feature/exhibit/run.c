@@ -36,7 +36,7 @@ const char *const relata_value_settings[] = {
 	"bytea_output", "lc_monetary", "lc_numeric", "lc_time", "default_text_search_config",
 	"xmlbinary", "xmloption", "array_nulls", "quote_all_identifiers", NULL};
 
-/* With no "$user", which would name another schema for whoever replays. */
+/* Return the search_path as actual schemas.  "$user" would name another for whoever replays. */
 static char *
 resolved_search_path(void)
 {

@@ -96,7 +96,7 @@ relata_statement_resolve(char *sql)
 	return statement;
 }
 
-/* NULL for the columns that relata added. */
+/* Find a revision's column by name.  NULL for the columns that relata added. */
 static const RelataRevisionColumn *
 column_named(const RelataRevision *revision, const char *name)
 {

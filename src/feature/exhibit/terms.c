@@ -64,7 +64,10 @@ append_table(StringInfo out, const RelataBoundTable *table)
 	appendStringInfoString(out, "]}");
 }
 
-/* "relata verify" looks for these two members by name. */
+/*
+ * Append the definitions and the imports.  "relata verify" looks for these two
+ * members by name.
+ */
 static void
 append_context(StringInfo out, const RelataTerms *terms)
 {

@@ -97,7 +97,10 @@ relata_break_window_ties(Query *query, WindowFunc *call)
 	complete_order(&window->orderClause, &query->targetList, values);
 }
 
-/* Identical rows are interchangeable only if all windows take them in the same order. */
+/*
+ * Break the ties of a query's windows.  Identical rows are interchangeable only
+ * if all windows take them in the same order.
+ */
 static void
 order_windows(Query *query)
 {
@@ -175,6 +178,8 @@ order_groups(Query *query)
 }
 
 /*
+ * Turn DISTINCT into DISTINCT ON, if equal values can print differently.
+ *
  * DISTINCT takes no notice of a key's own equality operator, but DISTINCT ON keeps the first row
  * in a longer order.  The parser has put the keys of any ORDER BY first among those of DISTINCT.
  */

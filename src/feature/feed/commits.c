@@ -264,7 +264,10 @@ add_rows(RelataTableCommit *commit, const RelataIdSet *rows, int64 after_row)
 	}
 }
 
-/* Returns whether the current part has a share of the table. */
+/*
+ * Add the current commit log row's share of the table to *commit.  Returns
+ * whether it has one.
+ */
 static bool
 add_part(RelataTableCommits *commits, int64 after_row, RelataTableCommit *commit)
 {

@@ -130,7 +130,10 @@ require_known_position(const RelataFeed *feed)
 		relata_history_missing("is not in the commit log", cursor->position);
 }
 
-/* Returns the stamp that must become stable before there is more, or DT_NOEND. */
+/*
+ * Deliver what follows the cursor, while there is room.  Returns the stamp that
+ * must become stable before there is more, or DT_NOEND.
+ */
 static TimestampTz
 deliver(RelataFeed *feed)
 {

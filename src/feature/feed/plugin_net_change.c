@@ -60,7 +60,7 @@ add_trace(const Sender *sender, Row *row, RelataSpooled *trace)
 		pfree(trace);
 }
 
-/* Returns false once the table has no more. */
+/* Collect the spooled tuples of the table's next row.  Returns false once it has no more. */
 static bool
 read_row(const Sender *sender, Row *row)
 {
@@ -86,7 +86,7 @@ value_in(const RelataSpooled *tuple, AttrNumber attnum)
 			   NULL;
 }
 
-/* NULL if there is no tuple, or its relation has left the table. */
+/* Build a tuple's JSON.  NULL if there is no tuple, or its relation has left the table. */
 static const RelataImage *
 image_of(const RelataSpooled *tuple, const RelataLayout *layout, const RelataSpooled *before)
 {
@@ -122,7 +122,7 @@ image_of(const RelataSpooled *tuple, const RelataLayout *layout, const RelataSpo
 	return image;
 }
 
-/* Rows come in order of id, and so do the ranges. */
+/* Did the transaction erase this row?  Rows must be asked about in order of id. */
 static bool
 is_forgotten(Sender *sender, int64 row_id)
 {

@@ -80,7 +80,10 @@ send_event(RelataOutput *output, JsonbValue event)
 	send_message(output, event, false);
 }
 
-/* Consumers find a row by its columns, and the row id is the one key that every table has. */
+/*
+ * Add the row id to a row's JSON.  Consumers find a row by its columns, and the
+ * row id is the one key that every table has.
+ */
 static JsonbValue
 debezium_image(const RelataImage *image, int64 row_id)
 {

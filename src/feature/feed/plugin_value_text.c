@@ -49,7 +49,10 @@ relata_value_text_end(void)
 		AtEOXact_GUC(true, pinned);
 }
 
-/* Any positive setting, as the default is, gives the shortest text. */
+/*
+ * Pin the settings if floats need that.  Any positive extra_float_digits gives
+ * the shortest text.
+ */
 static void
 pin_for_floats(void)
 {

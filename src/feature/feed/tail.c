@@ -107,7 +107,10 @@ require_erased(Tail *tail, int64 first, int64 last)
 	tail->feed->cursor.versions = UNCOUNTED;
 }
 
-/* To a reader, a row that a policy begins or ceases to show is inserted or deleted. */
+/*
+ * Deliver the event for one row's change.  To a reader, a row that a policy
+ * begins or ceases to show is inserted or deleted.
+ */
 static void
 emit_change(Tail *tail, const Change *change)
 {

@@ -54,6 +54,9 @@ remove_watches(const char *condition, uint64 argument)
 }
 
 /*
+ * Notify a watch's channel of a commit, if its role may still read the whole
+ * table.
+ *
  * When any row changes is known only to those who may see every row.  Anyone in the database can
  * listen, so the payload says nothing of the rows.
  *

@@ -121,7 +121,10 @@ budget(void)
 	return Min((Size) work_mem * 1024, ENOUGH_BYTES);
 }
 
-/* Returns false if it stopped for want of memory, with something that can be left out. */
+/*
+ * Read a window's versions into memory.  Returns false if it stopped for want
+ * of memory, with something that can be left out.
+ */
 static bool
 gather(RelataFeed *feed, RelataWindow *window, int64 first, TimestampTz last_time)
 {

@@ -85,7 +85,11 @@ triggers_of(Oid relid)
 					   relata_foreign_key_triggers(relid, false));
 }
 
-/* A key can be read only while it is whole, so all are read before any trigger goes. */
+/*
+ * Drop the triggers of the keys whose columns an ALTER retypes, and list them.
+ * A key can be read only while it is whole, so all are read before any trigger
+ * goes.
+ */
 static List *
 lift_triggers(const AlterTableStmt *stmt, Oid relid, List *triggers)
 {
@@ -106,7 +110,10 @@ lift_triggers(const AlterTableStmt *stmt, Oid relid, List *triggers)
 	return all;
 }
 
-/* USING may have changed the values, so the rows are checked again. */
+/*
+ * Create the dropped triggers again.  USING may have changed the values, so the
+ * rows are checked again.
+ */
 static void
 restore_triggers(List *all)
 {

@@ -158,7 +158,7 @@ begin_trigger(FunctionCallInfo fcinfo, ForeignKey **key, bool of_child)
 	return data;
 }
 
-/* Returns false if part of the key is NULL. */
+/* Read a row's key and period from a slot.  Returns false if part of the key is NULL. */
 static bool
 read_row(Relation rel, const ForeignKeySide *side, TupleTableSlot *slot, ForeignKeyRow *row,
 		 RelataVersion *version)
