@@ -312,8 +312,8 @@ relata_clock_reload(void)
  * Do not call this on a standby, where replay would keep adding commits that
  * the clock does not know.
  */
-void
-relata_clock_attach(void)
+static void
+attach(void)
 {
 	if (!loaded)
 		relata_clock_reload();
@@ -364,7 +364,7 @@ relata_clock_take(TimestampTz after)
 	Assert(!relata_clock_has_stamp() && !RecoveryInProgress());
 	if (relata_database_is_mirror())
 		relata_mirror_refuse("commit a change of history");
-	relata_clock_attach();
+	attach();
 	LWLockAcquire(lock, LW_EXCLUSIVE);
 	after = Max(after, my_clock->closed_until);
 	result.stamp = Max(now, Max(my_clock->last_stamp, after) + 1);
@@ -434,7 +434,7 @@ relata_clock_finished(TransactionId *holder)
 	TimestampTz latest;
 	TimestampTz finished;
 
-	relata_clock_attach();
+	attach();
 	LWLockAcquire(lock, LW_EXCLUSIVE);
 	oldest = oldest_unfinished(&latest);
 	finished = oldest ? oldest->stamp - 1 : my_clock->last_stamp;
@@ -456,7 +456,7 @@ relata_clock_close_until(TimestampTz time, uint64 table_id, Snapshot snapshot)
 {
 	TransactionId holder = InvalidTransactionId;
 
-	relata_clock_attach();
+	attach();
 	LWLockAcquire(lock, LW_EXCLUSIVE);
 	my_clock->closed_until = Max(my_clock->closed_until, time);
 	for (int i = 0; i < shared->nunfinished && !TransactionIdIsValid(holder); i++)
@@ -550,7 +550,7 @@ relata_clock_note_wal(TimestampTz time, XLogRecPtr lsn)
 int64
 relata_row_ids_take(int64 count)
 {
-	relata_clock_attach();
+	attach();
 	return (int64) pg_atomic_fetch_add_u64(&my_clock->next_row_id, count);
 }
 
@@ -558,7 +558,7 @@ relata_row_ids_take(int64 count)
 void
 relata_row_ids_skip(int64 used)
 {
-	relata_clock_attach();
+	attach();
 	raise_to(&my_clock->next_row_id, used + 1);
 }
 
@@ -566,7 +566,7 @@ relata_row_ids_skip(int64 used)
 void
 relata_clock_note_ended(uint64 table_id, TimestampTz when)
 {
-	relata_clock_attach();
+	attach();
 	raise_to(&my_clock->last_ended[table_id % ENDED_SLOTS], when);
 }
 
@@ -578,7 +578,7 @@ relata_clock_note_ended(uint64 table_id, TimestampTz when)
 TimestampTz
 relata_clock_last_ended(uint64 table_id)
 {
-	relata_clock_attach();
+	attach();
 	return (TimestampTz) pg_atomic_read_u64(&my_clock->last_ended[table_id % ENDED_SLOTS]);
 }
 

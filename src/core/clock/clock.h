@@ -38,7 +38,6 @@ typedef struct RelataDurability
 
 extern void relata_clock_request_memory(void);
 extern void relata_clock_attach_memory(void);
-extern void relata_clock_attach(void);
 extern void relata_clock_reload(void);
 extern void relata_clock_note_written(uint64 table_id);
 extern RelataStamp relata_clock_take(TimestampTz after);

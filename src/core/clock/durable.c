@@ -18,6 +18,7 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
+#include "core/base/support.h"
 #include "core/clock/commit_log.h"
 #include "core/clock/durable.h"
 #include "core/clock/wal.h"
@@ -112,6 +113,5 @@ void
 relata_commit_durably(void)
 {
 	if (synchronous_commit < SYNCHRONOUS_COMMIT_REMOTE_FLUSH)
-		set_config_option("synchronous_commit", "on", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
-						  true, 0, false);
+		relata_set_config("synchronous_commit", "on", GUC_ACTION_LOCAL);
 }

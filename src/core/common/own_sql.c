@@ -21,18 +21,16 @@
 #define MAX_ARGUMENTS 10
 
 /*
- * Run a statement that touches only the extension's tables, as a superuser and with
- * the latest snapshot.
+ * Run a statement as the current user, with arguments for $1 and on, and return the number of
+ * rows.  With no snapshot, it takes the latest once it has its locks.
  */
 uint64
-relata_bookkeep_with(const char *sql, const RelataArgument *arguments, int count)
+relata_sql_execute(const char *sql, const RelataArgument *arguments, int count, Snapshot snapshot)
 {
 	Oid types[MAX_ARGUMENTS];
 	Datum values[MAX_ARGUMENTS];
 	char nulls[MAX_ARGUMENTS];
 	SPIPlanPtr plan;
-	RelataSavedRole saved;
-	int guc_level;
 
 	Assert(count <= MAX_ARGUMENTS);
 	for (int i = 0; i < count; i++)
@@ -41,16 +39,26 @@ relata_bookkeep_with(const char *sql, const RelataArgument *arguments, int count
 		values[i] = arguments[i].value;
 		nulls[i] = arguments[i].isnull ? 'n' : ' ';
 	}
-	saved = relata_run_as(BOOTSTRAP_SUPERUSERID, RELATA_RUN_MAINTENANCE);
-	guc_level = relata_text_settings_pin();
 	plan = SPI_prepare(sql, count, types);
-	if (SPI_execute_snapshot(plan, values, nulls, GetLatestSnapshot(), InvalidSnapshot, false, true,
-							 0) < 0)
+	if (snapshot == NULL)
+		snapshot = GetLatestSnapshot();
+	if (SPI_execute_snapshot(plan, values, nulls, snapshot, InvalidSnapshot, false, true, 0) < 0)
 		elog(ERROR, "could not run \"%s\"", sql);
 	SPI_freeplan(plan);
+	return SPI_processed;
+}
+
+/* The same for a statement that touches only the extension's tables, as a superuser. */
+uint64
+relata_bookkeep_with(const char *sql, const RelataArgument *arguments, int count)
+{
+	RelataSavedRole saved = relata_run_as(BOOTSTRAP_SUPERUSERID, RELATA_RUN_MAINTENANCE);
+	int guc_level = relata_text_settings_pin();
+	uint64 rows = relata_sql_execute(sql, arguments, count, NULL);
+
 	AtEOXact_GUC(true, guc_level);
 	relata_run_as_end(saved);
-	return SPI_processed;
+	return rows;
 }
 
 /* A value in the result of a statement.  Rows count from 0 and columns from 1.  NULL gives 0. */

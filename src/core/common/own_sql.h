@@ -46,6 +46,8 @@ typedef struct RelataArgument
 #define relata_result(row, column) relata_result_in(SPI_tuptable, row, column)
 
 /* All of these are called between SPI_connect() and SPI_finish(). */
+extern uint64 relata_sql_execute(const char *sql, const RelataArgument *arguments, int count,
+								 Snapshot snapshot);
 extern uint64 relata_bookkeep_with(const char *sql, const RelataArgument *arguments, int count);
 extern void relata_sql_run(const char *sql, const SPIExecuteOptions *options);
 extern void relata_sql_return(FunctionCallInfo fcinfo, const char *sql, bool read_only);

@@ -20,8 +20,10 @@
 
 #include "compat.h"
 #include "core/base/mode.h"
+#include "core/base/support.h"
 #include "core/catalog/tables.h"
 #include "core/catalog/read_context.h"
+#include "core/common/own_sql.h"
 #include "core/common/owner_sql.h"
 #include "core/common/run_as.h"
 
@@ -50,26 +52,17 @@ relata_take_own_ddl(void)
 static Oid
 role_for(Oid relid)
 {
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-	Oid owner;
+	Oid owner = relata_relation_owner(relid);
 
-	if (tuple == NULL)
+	if (!OidIsValid(owner))
 		elog(ERROR, "cache lookup failed for relation %u", relid);
-	owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
-	ReleaseSysCache(tuple);
 	return MyBgworkerEntry != NULL || relata_may_use_schema_of(relid, owner) ? owner : GetUserId();
 }
 
 static void
-execute_in_present(SPIPlanPtr plan, const char *sql)
+execute_in_present(const char *sql)
 {
-	volatile int result;
-
-	RELATA_READ_AS(RELATA_READ_PRESENT,
-				   result = SPI_execute_snapshot(plan, NULL, NULL, GetLatestSnapshot(),
-												 InvalidSnapshot, false, true, 0));
-	if (result < 0)
-		elog(ERROR, "could not run \"%s\"", sql);
+	RELATA_READ_AS(RELATA_READ_PRESENT, relata_sql_execute(sql, NULL, 0, NULL));
 }
 
 static char *
@@ -77,15 +70,11 @@ run(Oid relid, const char *sql, bool ddl)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	char *result;
-	SPIPlanPtr plan;
 	RelataSavedRole saved = relata_run_as(role_for(relid), RELATA_RUN_ON_ALL_ROWS);
 
 	SPI_connect();
-	plan = SPI_prepare(sql, 0, NULL);
-	RELATA_WITH(own_ddl, ddl, execute_in_present(plan, sql));
-	result = SPI_tuptable != NULL && SPI_processed > 0 ?
-				 SPI_getvalue(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1) :
-				 NULL;
+	RELATA_WITH(own_ddl, ddl, execute_in_present(sql));
+	result = SPI_tuptable != NULL && SPI_processed > 0 ? relata_result_text(0, 1) : NULL;
 	if (result != NULL)
 		result = MemoryContextStrdup(caller, result);
 	SPI_finish();

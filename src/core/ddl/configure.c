@@ -98,6 +98,6 @@ relata_configure(PG_FUNCTION_ARGS)
 		CacheInvalidateRelcacheByRelid(member);
 	relata_indexes_update(relid, false);
 	relata_event(id, relid, "configure",
-				 JsonbToCString(NULL, &relata_label_get(RelationRelationId, relid)->root, 0));
+				 JsonbToCString(NULL, &relata_label_of(relid)->root, 0));
 	PG_RETURN_VOID();
 }

@@ -230,7 +230,7 @@ relata_enroll(Oid relid, const RelataEnrollment *enrollment, const char *event)
 	relata_validate_definition(relid);
 
 	/* A table that was restored without its history has its options already. */
-	if (relata_label_get(RelationRelationId, relid) == NULL)
+	if (relata_label_of(relid) == NULL)
 	{
 		relata_label_set_flag(RelationRelationId, relid, "reads_current",
 							  enrollment->reads_current);

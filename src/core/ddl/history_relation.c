@@ -36,6 +36,7 @@
 
 #include "compat.h"
 #include "core/base/mode.h"
+#include "core/base/scan.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/label.h"
 #include "core/common/owner_sql.h"
@@ -117,7 +118,7 @@ relata_history_create(Oid relid)
 	CommandCounterIncrement();
 	NewRelationCreateToastTable(history, (Datum) 0);
 	relata_label_set_text(RelationRelationId, history, "id",
-						  relata_label_text(relata_label_get(RelationRelationId, relid), "id"));
+						  relata_label_value(relid, "id"));
 	relata_label_set_text(RelationRelationId, relid, "history", name);
 }
 
@@ -366,28 +367,16 @@ may_run_code(const ObjectAddress *object)
 void
 relata_history_hand_over(Oid relid, Oid heir)
 {
-	Relation dependencies = table_open(DependRelationId, AccessShareLock);
 	ObjectAddresses *attached = new_object_addresses();
-	ScanKeyData keys[2];
-	SysScanDesc scan;
-	HeapTuple tuple;
 
 	Assert(CheckRelationOidLockedByMe(relid, AccessExclusiveLock, true));
-	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(RelationRelationId));
-	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(relid));
-	scan = systable_beginscan(dependencies, DependReferenceIndexId, true, NULL, 2, keys);
-	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+	foreach_ptr(FormData_pg_depend, dependency, relata_scan_dependents(RelationRelationId, relid))
 	{
-		Form_pg_depend dependency = (Form_pg_depend) GETSTRUCT(tuple);
 		ObjectAddress object = {dependency->classid, dependency->objid, 0};
 
 		if (dependency->deptype == DEPENDENCY_AUTO && may_run_code(&object))
 			add_exact_object_address(&object, attached);
 	}
-	systable_endscan(scan);
-	table_close(dependencies, AccessShareLock);
 	performMultipleDeletions(attached, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
 	CommandCounterIncrement();
 	ATExecChangeOwner(relid, heir, true, AccessExclusiveLock);

@@ -229,8 +229,8 @@ for_probes(List *key)
 static bool
 has_variable_length(Oid relid, const IndexStmt *stmt)
 {
-	foreach_node(IndexElem, indexparam, stmt->indexParams)
-		if (get_typlen(get_atttype(relid, get_attnum(relid, indexparam->name))) <
+	foreach_node(IndexElem, column, stmt->indexParams)
+		if (get_typlen(get_atttype(relid, get_attnum(relid, column->name))) <
 			0)
 			return true;
 	return false;

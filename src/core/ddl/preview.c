@@ -21,6 +21,8 @@
 #include "utils/snapmgr.h"
 
 #include "core/base/mode.h"
+#include "core/base/support.h"
+#include "core/base/try.h"
 #include "core/catalog/tables.h"
 #include "core/ddl/dry_run.h"
 #include "core/table/load.h"
@@ -136,10 +138,8 @@ dry_run(Preview *preview)
 	volatile int result;
 	int32 committed;
 
-	set_config_option("client_min_messages", "error", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
-					  true, 0, false);
-	set_config_option("lock_timeout", LOCK_TIMEOUT, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
-					  true, 0, false);
+	relata_set_config("client_min_messages", "error", GUC_ACTION_LOCAL);
+	relata_set_config("lock_timeout", LOCK_TIMEOUT, GUC_ACTION_LOCAL);
 	table = find_target(preview);
 	relid = table != NULL ? table->relid : InvalidOid;
 	committed = table != NULL ? list_length(relata_revisions(table->id, SnapshotSelf)) : 0;
@@ -157,37 +157,28 @@ dry_run(Preview *preview)
 }
 
 static void
-run_dry(Preview *preview)
+run_dry(void *argument)
 {
+	Preview *preview = argument;
+
 	RELATA_WITH(relata_dry_run, &preview->dry_run, dry_run(preview));
 }
 
 static void
 run_and_undo(Preview *preview)
 {
-	ResourceOwner owner = CurrentResourceOwner;
+	ErrorData *error;
 
 	if (relata_dry_run != NULL)
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				 errmsg("cannot preview a statement within a preview")));
-	BeginInternalSubTransaction(NULL);
-	PG_TRY();
-	{
-		run_dry(preview);
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(preview->context);
-		preview->obstacle = preview->cut_short ? NULL : CopyErrorData();
-		FlushErrorState();
-	}
-	PG_END_TRY();
-	RollbackAndReleaseCurrentSubTransaction();
-	MemoryContextSwitchTo(preview->context);
-	CurrentResourceOwner = owner;
-	if (preview->obstacle != NULL && preview->obstacle->sqlerrcode == ERRCODE_QUERY_CANCELED)
-		ReThrowError((ErrorData *) preview->obstacle);
+	error = relata_try(RELATA_TRY_AND_FREE, run_dry, preview);
+	if (error == NULL || preview->cut_short)
+		return;
+	if (error->sqlerrcode == ERRCODE_QUERY_CANCELED)
+		ReThrowError(error);
+	preview->obstacle = error;
 }
 
 PG_FUNCTION_INFO_V1(relata_preview);

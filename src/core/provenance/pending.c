@@ -214,9 +214,9 @@ relata_pending_write(RelataChangeWriter *log)
 {
 	bytea *latest = latest_batch();
 
-	foreach_ptr(const SpilledBatch, item, pending.spilled)
+	foreach_ptr(const SpilledBatch, spilled, pending.spilled)
 	{
-		bytea *batch = read_batch(item);
+		bytea *batch = read_batch(spilled);
 
 		CHECK_FOR_INTERRUPTS();
 		relata_changes_write_part(log, batch);

@@ -115,6 +115,6 @@ check_table(const List *item, int flags)
 void
 relata_barrier_check(const List *moved, int flags)
 {
-	foreach_ptr(const List, item, moved)
-		check_table(item, flags);
+	foreach_ptr(const List, table, moved)
+		check_table(table, flags);
 }

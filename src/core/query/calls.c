@@ -132,11 +132,9 @@ may_read_tables(Oid function)
 static bool
 any_may_read_tables(const List *functions, bool even_immutable)
 {
-	ListCell *cell;
-
-	foreach(cell, functions)
-		if (may_read_tables(lfirst_oid(cell)) &&
-			(even_immutable || func_volatile(lfirst_oid(cell)) != PROVOLATILE_IMMUTABLE))
+	foreach_oid(function, functions)
+		if (may_read_tables(function) &&
+			(even_immutable || func_volatile(function) != PROVOLATILE_IMMUTABLE))
 			return true;
 	return false;
 }
@@ -433,15 +431,14 @@ relata_note_aggregate(List *noted, Node *node, RelataCallPlace place)
 								 [RELATA_PLACE_POLICY] = MARK_POLICY,
 								 [RELATA_PLACE_BARRIER] = MARK_BARRIER,
 								 [RELATA_PLACE_PREDICATE] = MARK_OUT_OF_REACH};
-	ListCell *cell;
 
 	if (!is_aggregate(node) || !node_may_read_tables(node, place == RELATA_PLACE_POLICY))
 		return noted;
-	foreach(cell, relata_functions_run(node))
+	foreach_oid(function, relata_functions_run(node))
 	{
-		noted = list_append_unique(noted, list_make2_oid(lfirst_oid(cell), marks[place]));
+		noted = list_append_unique(noted, list_make2_oid(function, marks[place]));
 		if (place != RELATA_PLACE_ORDINARY)
-			remember_marked(lfirst_oid(cell));
+			remember_marked(function);
 	}
 	return noted;
 }
@@ -567,7 +564,7 @@ relata_calls_begin(const FmgrInfo *function)
 	int mark = mark_of(function);
 	bool in_barrier = mark == MARK_BARRIER || mark == MARK_TIMES_PAST_BARRIER;
 	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
-	Running *call = palloc(sizeof(Running));
+	Running *call = palloc_object(Running);
 
 	*call =
 		(Running){relata_read_context_save(), {passed[0], passed[1]}, .is_definer = form.prosecdef};

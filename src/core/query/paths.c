@@ -77,20 +77,17 @@ void
 relata_paths_open_relation(PlannerInfo *root, Oid relid, RelOptInfo *rel)
 {
 	const RelataTable *table = relata_relation(relid);
-	ListCell *cell;
 
 	relata_guard_statistics(root, rel);
 	if (table != NULL && table->is_history &&
 		relata_is_segments_entry(planner_rt_fetch(rel->relid, root)))
 		relata_segments_size(rel, relid);
-	foreach(cell, table != NULL && table->is_history ? rel->indexlist : NIL)
-	{
-		IndexOptInfo *index = lfirst(cell);
-
+	if (table == NULL || !table->is_history)
+		return;
+	foreach_ptr(IndexOptInfo, index, rel->indexlist)
 		if (index->relam == BRIN_AM_OID &&
 			index->indexkeys[0] == table->attnums[RELATA_SYSTEM_FROM])
 			index->amcostestimate = estimate_time_index;
-	}
 }
 
 /* The live table, if "rte" is the union that versions.c made of it. */
@@ -98,11 +95,11 @@ static const RangeTblEntry *
 live_branch_of(PlannerInfo *root, const RangeTblEntry *rte)
 {
 	const RangeTblEntry *live = NULL;
-	ListCell *cell;
 
-	foreach(cell, rte->rtekind == RTE_SUBQUERY && rte->inh ? root->append_rel_list : NIL)
+	if (rte->rtekind != RTE_SUBQUERY || !rte->inh)
+		return NULL;
+	foreach_ptr(const AppendRelInfo, member, root->append_rel_list)
 	{
-		const AppendRelInfo *member = lfirst(cell);
 		const RangeTblEntry *child = planner_rt_fetch(member->child_relid, root);
 		const RelataTable *table;
 

@@ -22,6 +22,7 @@
 #include "utils/rel.h"
 
 #include "compat.h"
+#include "core/base/support.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/functions.h"
 #include "core/catalog/read_context.h"
@@ -116,7 +117,7 @@ history_reading(Oid history, Index rti, const Scope *scope)
 							 .with_segments = true};
 
 	return has_segments(history, scope) ?
-			   memcpy(palloc(sizeof(reading)), &reading, sizeof(reading)) :
+			   relata_copy(reading) :
 			   NULL;
 }
 
@@ -188,7 +189,7 @@ decide_reading(Query *query, Index rti, const RelataPredicate *predicate, const 
 		return NULL;
 	if (predicate != NULL && scope->inherited != NULL)
 		relata_refuse_second_predicate(rte);
-	reading = palloc0(sizeof(RelataReading));
+	reading = palloc0_object(RelataReading);
 	reading->table = on_shards ? shards : *table;
 	reading->on_shards = on_shards;
 	reading->shards = on_shards ? rte : NULL;
@@ -223,7 +224,6 @@ static void
 decide_readings(Node *node, const Scope *scope)
 {
 	Level *level = scope->level;
-	ListCell *cell;
 
 	check_stack_depth();
 	if (node != NULL && IsA(node, RangeTblRef))
@@ -236,8 +236,8 @@ decide_readings(Node *node, const Scope *scope)
 	}
 	else if (node != NULL && IsA(node, FromExpr))
 	{
-		foreach(cell, ((FromExpr *) node)->fromlist)
-			decide_readings(lfirst(cell), scope);
+		foreach_ptr(Node, from_item, ((FromExpr *) node)->fromlist)
+			decide_readings(from_item, scope);
 	}
 	else if (node != NULL)
 	{
@@ -372,10 +372,8 @@ adjust_policies(List *policies, Scope scope)
 static bool
 calls_only_readers(const RangeTblEntry *rte)
 {
-	ListCell *cell;
-
-	foreach(cell, rte->functions)
-		if (!relata_call_follows_read_context(lfirst_node(RangeTblFunction, cell)->funcexpr))
+	foreach_node(RangeTblFunction, function, rte->functions)
+		if (!relata_call_follows_read_context(function->funcexpr))
 			return false;
 	return rte->rtekind == RTE_FUNCTION;
 }
@@ -438,13 +436,14 @@ static void
 require_within_predicate(const RangeTblEntry *rte, const Scope *scope)
 {
 	const Level *level = scope->level;
-	ListCell *cell;
 
 	for (Index up = rte->ctelevelsup; up > 0; up--)
 		level = level->parent;
-	foreach(cell, level->depth <= scope->inherited_depth ? level->query->cteList : NIL)
-		if (strcmp(lfirst_node(CommonTableExpr, cell)->ctename, rte->ctename) == 0 &&
-			relata_may_read_versions(lfirst_node(CommonTableExpr, cell)->ctequery))
+	if (level->depth > scope->inherited_depth)
+		return;
+	foreach_node(CommonTableExpr, cte, level->query->cteList)
+		if (strcmp(cte->ctename, rte->ctename) == 0 &&
+			relata_may_read_versions(cte->ctequery))
 			ereport(ERROR,
 					(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 					 errmsg("time predicate on a subquery cannot reach WITH query \"%s\"",
@@ -619,8 +618,8 @@ process_query(Query *query, Scope scope)
 		level.sources[predicate->rti].predicate = predicate;
 	}
 	decide_readings((Node *) query->jointree, &scope);
-	foreach(cell, predicates)
-		replace_predicate(lfirst(cell), &scope);
+	foreach_ptr(RelataPredicate, predicate, predicates)
+		replace_predicate(predicate, &scope);
 
 	/* These two need scopes of their own, and the mutator has no flag to skip them. */
 	query->withCheckOptions = query->rtable = NIL;

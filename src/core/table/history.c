@@ -54,7 +54,7 @@ struct RelataHistoryWriter
 RelataHistoryWriter *
 relata_history_begin(Relation live, const RelataTable *table)
 {
-	RelataHistoryWriter *writer = palloc(sizeof(RelataHistoryWriter));
+	RelataHistoryWriter *writer = palloc_object(RelataHistoryWriter);
 
 	memset(writer, 0, offsetof(RelataHistoryWriter, slots));
 	writer->context = CurrentMemoryContext;
@@ -64,8 +64,8 @@ relata_history_begin(Relation live, const RelataTable *table)
 	writer->history = *relata_relation(table->history);
 	writer->shape = relata_history_shape(live, writer->rel);
 	writer->first_new_page = InvalidBlockNumber;
-	writer->values = palloc(sizeof(Datum) * RelationGetNumberOfAttributes(writer->rel));
-	writer->nulls = palloc(sizeof(bool) * RelationGetNumberOfAttributes(writer->rel));
+	writer->values = palloc_array(Datum, RelationGetNumberOfAttributes(writer->rel));
+	writer->nulls = palloc_array(bool, RelationGetNumberOfAttributes(writer->rel));
 	return writer;
 }
 

@@ -79,7 +79,6 @@ complete(RelataRevision given)
 			.slot = mapped.slot,
 			.name = mapped.name,
 			.type_name = type != NULL ? type : "",
-			.not_null = relata_label_flag(object, "not_null"),
 			.key_position = key != NULL ? pg_strtoint32(key) : 0,
 			.existing = mapped.existing,
 		};
@@ -196,8 +195,8 @@ print_column(StringInfo out, Relation rel, const RelataMappedColumn *column,
  * a revision with the provisional time.  It is numbered to follow the list
  * "earlier".  Nothing is logged.
  */
-RelataRevision *
-relata_revision_describe(Oid relid, const List *earlier)
+static RelataRevision *
+describe_table(Oid relid, const List *earlier)
 {
 	RelataTable table = *relata_relation(relid);
 	List *keys = relata_table_keys(relata_relation(relid));
@@ -323,7 +322,7 @@ relata_revision_note(Oid relid)
 	if (root != relid || !OidIsValid(relata_table(root)->history) ||
 		relata_is_mirror(relata_table(root)))
 		return;
-	shape = relata_revision_describe(root, NIL);
+	shape = describe_table(root, NIL);
 	kept = MemoryContextAlloc(TopTransactionContext, sizeof(RelataRevision));
 	*kept = (RelataRevision){
 		.table_id = shape->table_id,
@@ -348,5 +347,5 @@ relata_revisions_with_pending(uint64 table_id, Oid relid, Snapshot snapshot)
 
 	if (shape != NULL)
 		return append_noted(revisions, shape);
-	return revisions != NIL ? revisions : list_make1(relata_revision_describe(relid, NIL));
+	return revisions != NIL ? revisions : list_make1(describe_table(relid, NIL));
 }

@@ -30,8 +30,7 @@ typedef struct RelataRevisionColumn
 	int32 slot;			   /* names its stored values; a retype that changes them takes a new one */
 	const char *name;	   /* in this revision */
 	const char *type_name; /* in this revision, with its schema and modifier */
-	bool not_null;
-	int key_position; /* in the primary key, from 1; or 0 */
+	int key_position;	   /* in the primary key, from 1; or 0 */
 	/* text of the value that ADD COLUMN gave the rows that were there, or NULL */
 	const char *existing;
 } RelataRevisionColumn;
@@ -55,7 +54,6 @@ extern List *relata_revisions(uint64 table_id, Snapshot snapshot);
 extern const RelataRevision *relata_revision_at(const List *revisions, TimestampTz time);
 extern const RelataRevisionColumn *relata_revision_column(const RelataRevision *revision, int32 id);
 extern const RelataRevision *relata_revision_adding(const List *revisions, int32 id);
-extern RelataRevision *relata_revision_describe(Oid relid, const List *earlier);
 
 extern void relata_revision_note(Oid relid);
 extern List *relata_revisions_with_pending(uint64 table_id, Oid relid, Snapshot snapshot);

@@ -17,6 +17,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "compat.h"
 #include "core/base/scan.h"
 #include "core/clock/event_log.h"
 #include "core/store/stored_table.h"
@@ -73,11 +74,9 @@ List *
 relata_exhibit_imports(const List *tables, TimestampTz pin, TimestampTz until)
 {
 	List *imports = NIL;
-	ListCell *cell;
 
-	foreach(cell, tables)
+	foreach_ptr(const RelataBoundTable, bound, tables)
 	{
-		const RelataBoundTable *bound = lfirst(cell);
 		const RelataStoredTable *table = relata_stored_table(bound->id, GetActiveSnapshot());
 		const char *name = quote_qualified_identifier(bound->schema, bound->name);
 		TimestampTz stamp;

@@ -105,8 +105,8 @@ relata_link_seal(const RelataLink *link)
 }
 
 /* Compute the digest of a link's salt and terms, as text.  It must not have been erased. */
-char *
-relata_link_terms_digest(const RelataLink *link)
+static char *
+terms_digest_of(const RelataLink *link)
 {
 	return digest_lines(relata_link_append_terms, link);
 }
@@ -127,7 +127,7 @@ relata_link_is_intact(const RelataLink *link, const RelataLink *before)
 			link->previous != NULL)
 		return false;
 	return strcmp(relata_link_seal(link), link->seal) == 0 &&
-		   (link->terms == NULL || strcmp(relata_link_terms_digest(link), link->terms_digest) == 0);
+		   (link->terms == NULL || strcmp(terms_digest_of(link), link->terms_digest) == 0);
 }
 
 /* The link at which a scan of relata.exhibit_links stands. */
@@ -243,7 +243,7 @@ relata_link_store(RelataLink *link, const RelataKeptResult *kept)
 								[LINK_KEPT_ROWS] = kept == NULL,
 								[LINK_REPLAYED_SEAL] = true};
 
-	link->terms_digest = relata_link_terms_digest(link);
+	link->terms_digest = terms_digest_of(link);
 	link->seal = relata_link_seal(link);
 	values[LINK_EXHIBIT] = CStringGetTextDatum(link->exhibit);
 	values[LINK_SEQ] = Int32GetDatum(link->seq);

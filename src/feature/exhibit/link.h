@@ -61,7 +61,6 @@ extern char *relata_hash_text(MerkleHash hash);
 extern void relata_link_append_head(StringInfo out, const RelataLink *link);
 extern void relata_link_append_terms(StringInfo out, const RelataLink *link);
 extern char *relata_link_seal(const RelataLink *link);
-extern char *relata_link_terms_digest(const RelataLink *link);
 extern char *relata_link_event(const RelataLink *link);
 extern bool relata_link_is_intact(const RelataLink *link, const RelataLink *before);
 

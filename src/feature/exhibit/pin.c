@@ -79,9 +79,9 @@ note_table(RelataPinning *pinning, Oid relid)
 {
 	RelataPinnedTable *table;
 
-	foreach_ptr(RelataPinnedTable, item, pinning->tables)
-		if (item->relid == relid)
-			return item;
+	foreach_ptr(RelataPinnedTable, known, pinning->tables)
+		if (known->relid == relid)
+			return known;
 	table = palloc0_object(RelataPinnedTable);
 	table->relid = relid;
 	pinning->tables = lappend(pinning->tables, table);

@@ -105,8 +105,8 @@ lift_triggers(const AlterTableStmt *stmt, Oid relid, List *triggers)
 							  lifted->key->parent.columns))
 			all = lappend(all, lifted);
 	}
-	foreach_ptr(Lifted, item, all)
-		relata_foreign_key_drop_trigger(relid, item->trigger);
+	foreach_ptr(Lifted, one, all)
+		relata_foreign_key_drop_trigger(relid, one->trigger);
 	return all;
 }
 
@@ -145,8 +145,8 @@ drop_other_sides(Oid relid, List *before)
 		bool of_child = relata_is_foreign_key_trigger(trigger, true);
 		bool remains = false;
 
-		foreach_ptr(Trigger, item, relata_foreign_key_triggers(relid, of_child))
-			remains |= strcmp(item->tgname, trigger->tgname) == 0;
+		foreach_ptr(Trigger, present, relata_foreign_key_triggers(relid, of_child))
+			remains |= strcmp(present->tgname, trigger->tgname) == 0;
 		if (!remains)
 			relata_foreign_key_drop_side(trigger->tgconstrrelid, !of_child, relid,
 										 trigger->tgargs[ARGUMENT_NAME]);

@@ -38,9 +38,8 @@ refuse_dropping_parents(const DropStmt *stmt)
 	foreach(cell, stmt->objects)
 		dropped = lappend_oid(dropped, RangeVarGetRelid(makeRangeVarFromNameList(lfirst(cell)),
 														NoLock, true));
-	foreach(cell, dropped)
+	foreach_oid(relid, dropped)
 	{
-		Oid relid = lfirst_oid(cell);
 		bool may_be_parent = relata_table(relid) != NULL && relata_table(relid)->root == relid &&
 							 object_ownercheck(RelationRelationId, relid, GetUserId());
 		List *left;
@@ -72,26 +71,24 @@ truncate_children_too(const PlannedStmt *plan)
 
 	foreach(cell, stmt->relations)
 		relids = list_append_unique_oid(relids, RangeVarGetRelid(lfirst(cell), NoLock, false));
-	foreach(cell, relids)
+	foreach_oid(relid, relids)
 	{
-		Oid relid = lfirst_oid(cell);
-		ListCell *child;
-
 		/* The server refuses this table, and we should not have locked it by then. */
 		if (!relata_has_table_privileges(relid, GetUserId(), ACL_TRUNCATE))
 			continue;
-		foreach(child, relata_table(relid) != NULL ?
-						   list_difference_oid(relata_foreign_key_children(relid), relids) :
-						   NIL)
+		if (relata_table(relid) != NULL)
 		{
-			char *name = get_rel_name(lfirst_oid(child));
+			foreach_oid(child, list_difference_oid(relata_foreign_key_children(relid), relids))
+			{
+				char *name = get_rel_name(child);
 
-			ereport(NOTICE, (errmsg("truncate cascades to table \"%s\"", name)));
-			stmt->relations =
-				lappend(stmt->relations,
-						makeRangeVar(get_namespace_name(get_rel_namespace(lfirst_oid(child))), name,
-									 -1));
-			relids = lappend_oid(relids, lfirst_oid(child));
+				ereport(NOTICE, (errmsg("truncate cascades to table \"%s\"", name)));
+				stmt->relations =
+					lappend(stmt->relations,
+							makeRangeVar(get_namespace_name(get_rel_namespace(child)), name,
+										 -1));
+				relids = lappend_oid(relids, child);
+			}
 		}
 		relids = list_concat_unique_oid(relids, heap_truncate_find_FKs(list_make1_oid(relid)));
 	}
@@ -118,14 +115,13 @@ static void
 validate_table(uint64 table_id, bool gained_rows)
 {
 	const RelataStoredTable *table = relata_stored_table(table_id, GetActiveSnapshot());
-	ListCell *cell;
 
 	if (table == NULL || !OidIsValid(table->relid))
 		return;
 	if (gained_rows)
 		relata_foreign_keys_validate(table->relid, NULL, InvalidOid);
-	foreach(cell, relata_foreign_key_children(table->relid))
-		relata_foreign_keys_validate(lfirst_oid(cell), NULL, table->relid);
+	foreach_oid(child, relata_foreign_key_children(table->relid))
+		relata_foreign_keys_validate(child, NULL, table->relid);
 }
 
 static void
@@ -141,10 +137,9 @@ validate_changed_tables(uint64 since, bool gained_rows)
 	while ((entry = relata_journal_next(&reader)) != NULL)
 	{
 		bool seen = false;
-		ListCell *cell;
 
-		foreach(cell, changed)
-			seen |= ((JournalRelation *) lfirst(cell))->table_id == entry->relation->table_id;
+		foreach_ptr(JournalRelation, relation, changed)
+			seen |= relation->table_id == entry->relation->table_id;
 		if (seen)
 			continue;
 		changed = lcons(entry->relation, changed);

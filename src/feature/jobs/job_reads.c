@@ -26,7 +26,7 @@ RelataJobReads *relata_recording = NULL;
 RelataJobReads *
 relata_job_reads_new(void)
 {
-	RelataJobReads *reads = palloc(sizeof(RelataJobReads));
+	RelataJobReads *reads = palloc_object(RelataJobReads);
 
 	*reads = (RelataJobReads){CurrentMemoryContext, GetUserId(), NIL};
 	return reads;
@@ -38,20 +38,15 @@ add_read(bool is_function, Oid object, Oid role, const Bitmapset *columns)
 	const RelataTable *table = is_function ? NULL : relata_relation(object);
 	MemoryContext caller = MemoryContextSwitchTo(relata_recording->context);
 	RelataJobRead *read = NULL;
-	ListCell *cell;
 
 	if (role == relata_recording->submitter)
 		role = InvalidOid;
-	foreach(cell, relata_recording->list)
-	{
-		RelataJobRead *known = lfirst(cell);
-
+	foreach_ptr(RelataJobRead, known, relata_recording->list)
 		if (known->is_function == is_function && known->object == object && known->role == role)
 			read = known;
-	}
 	if (read == NULL)
 	{
-		read = palloc(sizeof(RelataJobRead));
+		read = palloc_object(RelataJobRead);
 		*read = (RelataJobRead){.is_function = is_function,
 								.object = object,
 								.role = role,
@@ -69,7 +64,6 @@ add_read(bool is_function, Oid object, Oid role, const Bitmapset *columns)
 bool
 relata_job_reads_relations(RelataPrivilegeCheck *check)
 {
-	ListCell *cell;
 	volatile bool allowed;
 
 	if (relata_recording == NULL)
@@ -77,15 +71,11 @@ relata_job_reads_relations(RelataPrivilegeCheck *check)
 
 	/* The later stages report the same reads again, without their columns. */
 	RELATA_WITH(relata_recording, NULL, allowed = relata_privilege_check_run(check));
-	foreach(cell, check->privileges)
-	{
-		const RTEPermissionInfo *needed = lfirst(cell);
-
+	foreach_ptr(const RTEPermissionInfo, needed, check->privileges)
 		if (OidIsValid(needed->relid) && (needed->requiredPerms & ACL_SELECT))
 			add_read(false, needed->relid,
 					 OidIsValid(needed->checkAsUser) ? needed->checkAsUser : GetUserId(),
 					 needed->selectedCols);
-	}
 	return allowed;
 }
 
@@ -110,7 +100,7 @@ relata_job_reads_inlined(Oid function)
 static Datum
 columns_array(const Bitmapset *columns)
 {
-	Datum *attnums = palloc(sizeof(Datum) * bms_num_members(columns));
+	Datum *attnums = palloc_array(Datum, bms_num_members(columns));
 	int count = 0;
 
 	for (int member = -1; (member = bms_next_member(columns, member)) >= 0;)
@@ -123,12 +113,8 @@ columns_array(const Bitmapset *columns)
 void
 relata_job_reads_store(const RelataJobReads *reads, int64 job)
 {
-	ListCell *cell;
-
-	foreach(cell, reads->list)
+	foreach_ptr(const RelataJobRead, read, reads->list)
 	{
-		const RelataJobRead *read = lfirst(cell);
-
 		relata_bookkeep("INSERT INTO relata.job_reads"
 						" VALUES ($1, $2, $3, $4, $5, nullif($6, 0), $7, $8, $9)"
 						" ON CONFLICT (job, is_function, object, role)"
@@ -154,7 +140,7 @@ relata_job_reads_load(int64 job)
 
 	for (uint64 i = 0; i < count; i++)
 	{
-		RelataJobRead *read = palloc0(sizeof(RelataJobRead));
+		RelataJobRead *read = palloc0_object(RelataJobRead);
 		Datum *attnums;
 		int ncolumns;
 

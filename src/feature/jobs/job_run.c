@@ -148,11 +148,11 @@ run_query(void)
 static bool
 was_overtaken_by_erasure(void)
 {
-	ListCell *cell;
-
-	foreach(cell, run.reads != NULL ? run.reads->list : NIL)
+	if (run.reads == NULL)
+		return false;
+	foreach_ptr(const RelataJobRead, read, run.reads->list)
 	{
-		uint64 table_id = ((const RelataJobRead *) lfirst(cell))->table_id;
+		uint64 table_id = read->table_id;
 
 		if (table_id == 0)
 			continue;
@@ -222,9 +222,7 @@ attempt(void (*step)(void))
 	}
 	PG_CATCH();
 	{
-		MemoryContextSwitchTo(TopMemoryContext);
-		run.failure = CopyErrorData();
-		FlushErrorState();
+		run.failure = relata_take_error(TopMemoryContext);
 		succeeded = false;
 	}
 	PG_END_TRY();

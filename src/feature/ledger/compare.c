@@ -104,8 +104,8 @@ pass_stored_leaf(Walk *walk)
 static bool
 was_unreadable(const Walk *walk, uint64 table_id)
 {
-	foreach_ptr(const uint64, item, walk->comparison->unreadable)
-		if (*item == table_id)
+	foreach_ptr(const uint64, unreadable_id, walk->comparison->unreadable)
+		if (*unreadable_id == table_id)
 			return true;
 	return false;
 }

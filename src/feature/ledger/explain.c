@@ -29,6 +29,7 @@
 
 #include "compat.h"
 #include "core/base/mode.h"
+#include "core/base/support.h"
 #include "core/base/try.h"
 #include "core/clock/changes.h"
 #include "core/clock/commit_log.h"
@@ -192,8 +193,8 @@ hash_variant(RelataVersionScan *scan, int variant, MerkleHash own)
 {
 	TupleTableSlot *slot = relata_version_scan_slot(scan);
 	int natts = slot->tts_tupleDescriptor->natts;
-	Datum *values = memcpy(palloc_array(Datum, natts), slot->tts_values, sizeof(Datum) * natts);
-	bool *nulls = memcpy(palloc_array(bool, natts), slot->tts_isnull, sizeof(bool) * natts);
+	Datum *values = relata_copy_array(slot->tts_values, natts);
+	bool *nulls = relata_copy_array(slot->tts_isnull, natts);
 	MerkleHash hash;
 
 	if (variant == 0 || !relata_flaws_variant(current->flaws, current->row, variant))
@@ -304,7 +305,7 @@ note_if_unstamped(TableGuess *guess, RelataVersionScan *scan, RelataEncoder *enc
 	caller = MemoryContextSwitchTo(current->context);
 	if (count == 1)
 		guess->unstamped =
-			lappend(guess->unstamped, memcpy(palloc(sizeof(found)), &found, sizeof(found)));
+			lappend(guess->unstamped, relata_copy(found));
 	MemoryContextSwitchTo(caller);
 }
 

@@ -120,9 +120,9 @@ witness_commit(const Goal *goal, const List *claims, TimestampTz stamp)
 				 errmsg("commit of %s does not match the ledger", timestamptz_to_str(stamp)),
 				 errhint("Call relata.verify() to find what has changed.")));
 	relata_entries_end(entries);
-	foreach_ptr(Claim, item, claims)
-		if (item->stamp == stamp)
-			item->index = index;
+	foreach_ptr(Claim, claim, claims)
+		if (claim->stamp == stamp)
+			claim->index = index;
 }
 
 static char *

@@ -16,6 +16,7 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
+#include "core/base/support.h"
 #include "core/clock/clock.h"
 #include "core/clock/stable_time.h"
 #include "feature/ledger/checkpoint.h"
@@ -75,7 +76,7 @@ read_tables(Verification *verification)
 								error);
 		comparison->unreadable =
 			lappend(comparison->unreadable,
-					memcpy(palloc(sizeof(uint64)), &verification->table_id, sizeof(uint64)));
+					relata_copy(verification->table_id));
 	}
 }
 

@@ -118,21 +118,9 @@ open_entry(StringInfo out, uint64 table_id, const RelataVersion *version,
 	append_author(out, record);
 }
 
-/*
- * Append a version's provenance as a JSON object.  "recorded_at" is the stamp
- * of the commit that holds the record.
- */
-void
-relata_entry_append(StringInfo out, uint64 table_id, const RelataVersion *version,
-					const RelataRecord *record, TimestampTz recorded_at)
-{
-	open_entry(out, table_id, version, record, recorded_at);
-	appendStringInfoChar(out, '}');
-}
-
 /* Append a JSON object that says who closed a version, when and why. */
-void
-relata_ending_append(StringInfo out, const RelataRecord *record, TimestampTz stamp)
+static void
+append_ending(StringInfo out, const RelataRecord *record, TimestampTz stamp)
 {
 	char time[MAXDATELEN + 1];
 
@@ -231,15 +219,6 @@ fetch_open_entry(StringInfo out, RelataRecordCache *cache, uint64 table_id,
 			   stamp);
 }
 
-/* Append a version's provenance as a JSON object, fetching its record through the cache. */
-void
-relata_entry_fetch(StringInfo out, RelataRecordCache *cache, uint64 table_id,
-				   const RelataVersion *version)
-{
-	fetch_open_entry(out, cache, table_id, version);
-	appendStringInfoChar(out, '}');
-}
-
 /* As it was called when the version was written, so that a rename changes no answer. */
 static const char *
 table_name_at(RelataRecordCache *cache, uint64 table_id, TimestampTz time)
@@ -247,9 +226,9 @@ table_name_at(RelataRecordCache *cache, uint64 table_id, TimestampTz time)
 	const RelataStoredTable *table = NULL;
 	const RelataRevision *revision;
 
-	foreach_ptr(RelataStoredTable, item, cache->tables)
-		if (item->id == table_id)
-			table = item;
+	foreach_ptr(RelataStoredTable, known, cache->tables)
+		if (known->id == table_id)
+			table = known;
 	if (table == NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(cache->context);
@@ -279,9 +258,9 @@ relata_entry_fetch_whole(StringInfo out, RelataRecordCache *cache, uint64 table_
 	if (version->system_to == DT_NOEND)
 		appendStringInfoString(out, "null");
 	else
-		relata_ending_append(out,
-							 cached_record(cache, table_id, version->system_to,
-										   version->tag.ended_by),
-							 version->system_to);
+		append_ending(out,
+					  cached_record(cache, table_id, version->system_to,
+									version->tag.ended_by),
+					  version->system_to);
 	appendStringInfoChar(out, '}');
 }

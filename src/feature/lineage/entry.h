@@ -14,13 +14,8 @@
 typedef struct RelataRecordCache RelataRecordCache;
 
 /* These two read no catalog and no table.  "record" is NULL if it is not known. */
-extern void relata_entry_append(StringInfo out, uint64 table_id, const RelataVersion *version,
-								const RelataRecord *record, TimestampTz recorded_at);
-extern void relata_ending_append(StringInfo out, const RelataRecord *record, TimestampTz stamp);
 
 extern RelataRecordCache *relata_record_cache(Snapshot snapshot);
-extern void relata_entry_fetch(StringInfo out, RelataRecordCache *cache, uint64 table_id,
-							   const RelataVersion *version);
 extern void relata_entry_fetch_whole(StringInfo out, RelataRecordCache *cache, uint64 table_id,
 									 const RelataVersion *version);
 

@@ -11,7 +11,6 @@
 #include "nodes/pg_list.h"
 
 #define SQL_PLUS " OPERATOR(pg_catalog.+) "
-#define SQL_MINUS " OPERATOR(pg_catalog.-) "
 
 /* A call, with the column definition list that says what it is to return. */
 typedef struct PeriodCall

@@ -19,6 +19,8 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "compat.h"
+#include "core/base/support.h"
 #include "core/catalog/label.h"
 #include "core/catalog/mirror.h"
 #include "core/catalog/tables.h"
@@ -67,8 +69,7 @@ static const RelataTask task = {.name = "retention", .run = run_retention};
 static TimestampTz
 cutoff_of(Oid relid)
 {
-	const char *retention = relata_label_text(relata_label_get(RelationRelationId, relid),
-											  "retention");
+	const char *retention = relata_label_value(relid, "retention");
 	Datum interval;
 
 	if (retention == NULL)
@@ -83,16 +84,14 @@ cutoff_of(Oid relid)
 static bool
 has_expired(const Expiry *expiry, const RelataVersion *version)
 {
-	ListCell *cell;
-
 	if (version->system_to > expiry->cutoff &&
 		!(expiry->of_deleted && version->system_to == DT_NOEND &&
 		  (version->tag.flags & RELATA_TAG_ENDED) && version->system_from <= expiry->cutoff &&
 		  version->valid_to <= expiry->cutoff))
 		return false;
-	foreach(cell, expiry->pins)
-		if (version->system_from <= ((RelataPin *) lfirst(cell))->to &&
-			version->system_to > ((RelataPin *) lfirst(cell))->from)
+	foreach_ptr(RelataPin, pin, expiry->pins)
+		if (version->system_from <= pin->to &&
+			version->system_to > pin->from)
 			return false;
 	return !relata_id_set_overlaps(&expiry->held, version->row_id, version->row_id);
 }
@@ -169,7 +168,7 @@ expire(Oid relid)
 		Snapshot snapshot;
 
 		LockRelationOid(table.history, ShareUpdateExclusiveLock);
-		expiry.of_deleted = relata_label_flag(relata_label_get(RelationRelationId, relid),
+		expiry.of_deleted = relata_label_flag(relata_label_of(relid),
 											  "expire_deleted");
 		expiry.held = relata_held_rows(table.id);
 		snapshot = RegisterSnapshot(GetLatestSnapshot());
@@ -244,13 +243,15 @@ static List *
 passes_in_order(void)
 {
 	List *passes = NIL;
-	ListCell *cell;
 
-	foreach(cell, relata_database_is_mirror() ? NIL : relata_label_relations())
+	if (!relata_database_is_mirror())
 	{
-		Pass pass = {lfirst_oid(cell), next_pass(lfirst_oid(cell))};
+		foreach_oid(relid, relata_label_relations())
+		{
+			Pass pass = {relid, next_pass(relid)};
 
-		passes = lappend(passes, memcpy(palloc(sizeof(pass)), &pass, sizeof(pass)));
+			passes = lappend(passes, relata_copy(pass));
+		}
 	}
 	list_sort(passes, compare_passes);
 	return passes;
@@ -280,14 +281,12 @@ run_retention(void)
 	TimestampTz earliest = DT_NOEND;
 	ErrorData *failure = NULL;
 	List *passes;
-	ListCell *cell;
 
 	relata_task_begin();
 	passes = passes_in_order();
 	relata_task_commit();
-	foreach(cell, passes)
+	foreach_ptr(Pass, pass, passes)
 	{
-		Pass *pass = lfirst(cell);
 		TimestampTz now = GetCurrentTimestamp();
 
 		if (pass->due <= now)

@@ -16,6 +16,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "compat.h"
 #include "core/base/scan.h"
 #include "core/catalog/mirror.h"
 #include "core/catalog/read_context.h"
@@ -58,13 +59,12 @@ relata_empty_mirror(PG_FUNCTION_ARGS)
 {
 	const RelataTable *table = relata_table(PG_GETARG_OID(0));
 	Snapshot snapshot;
-	ListCell *cell;
 
 	if (table == NULL || !relata_mirror_is_applying(table))
 		PG_RETURN_VOID();
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
-	foreach(cell, relata_table_leaves(PG_GETARG_OID(0), RowExclusiveLock))
-		delete_rows_before(lfirst_oid(cell), PG_GETARG_TIMESTAMPTZ(1), snapshot);
+	foreach_oid(leaf, relata_table_leaves(PG_GETARG_OID(0), RowExclusiveLock))
+		delete_rows_before(leaf, PG_GETARG_TIMESTAMPTZ(1), snapshot);
 	UnregisterSnapshot(snapshot);
 	PG_RETURN_VOID();
 }
