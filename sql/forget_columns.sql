@@ -3,7 +3,7 @@
 \pset null -
 CREATE FUNCTION erase(regclass, text[], jsonb DEFAULT NULL) RETURNS text LANGUAGE sql AS $$
     SELECT string_agg(line, '; ') FROM regexp_split_to_table(relata.forget_columns($1, $2, $3, 'asked'), '\n') line
-    WHERE line ~ '^(rows|versions|column|exhibit|provenance_records [1-9]|earlier_history|materialized_view)' $$;
+    WHERE line ~ '^(rows|versions|column|exhibit|provenance_records [1-9]|earlier|other_history|materialized_view)' $$;
 CREATE TABLE checkpoints (note text);
 CREATE FUNCTION faults() RETURNS TABLE (table_name text, fault text, detail text) LANGUAGE sql AS $$
     INSERT INTO checkpoints VALUES (relata.checkpoint());
@@ -177,15 +177,40 @@ SELECT id, substr(_relata, 3, 16) <> substr(tag, 3, 16) AS new_secret FROM token
 SELECT vacuum LIKE '% public.token,%' AS vacuums_table FROM relata.erasures WHERE table_name = 'public.token';
 SELECT * FROM faults();
 
--- The receipt names the copies that it leaves: an earlier history of the rows, and a materialized view.
-CREATE TABLE guest (id int PRIMARY KEY, pin text) USING relata;
-INSERT INTO guest VALUES (1, 'a');
-SELECT relata.release('guest');
-SELECT relata.adopt('guest');
+-- Earlier histories lose the values too, under the names that the columns had.  A materialized view is named.
+CREATE TABLE guest (id int PRIMARY KEY, code text, pin text, card text UNIQUE) USING relata;
+INSERT INTO guest VALUES (1, 'a', 'kept', 'c1'), (2, 'b', 'kept', 'c2'), (3, 'c', 'kept', 'c3');
+DELETE FROM guest WHERE id = 3;
+SELECT relata.release('guest') \gset
+ALTER TABLE guest RENAME card TO ticket;
+ALTER TABLE guest DROP CONSTRAINT guest_card_key;
+SELECT relata.adopt('guest') \gset
+ALTER TABLE guest RENAME pin TO hint;
+ALTER TABLE guest RENAME code TO pin;
 CREATE MATERIALIZED VIEW pins AS SELECT pin FROM guest;
-UPDATE guest SET pin = 'b';
+UPDATE guest SET pin = 'new';
+SELECT erase('guest', '{pin}', '{"id": 1}');
+SELECT id, code, pin FROM relata_history.guest_history ORDER BY id, system_from;
 SELECT erase('guest', '{pin}');
-SELECT erase('relata_history.guest_history', '{pin}');
+SELECT count(code) AS erased, count(pin) AS kept FROM relata_history.guest_history;
+-- Nothing recorded the rename of this one, so the history is named.
+SELECT erase('guest', '{ticket}');
+
+-- Rows with no key are not paired by what is left of their values.
+CREATE TABLE ballot (secret text, district text, note text) USING relata;
+INSERT INTO ballot VALUES ('one', 'north', 'x'), ('two', 'north', 'x');
+SELECT relata.release('ballot') \gset
+SELECT relata.adopt('ballot') \gset
+UPDATE ballot SET note = 'y ' || secret;
+SELECT erase('ballot', '{secret}');
+SELECT line FROM regexp_split_to_table(relata.forget('ballot', '{"note": "y one"}', 'asked'), '\n') line
+WHERE line ~ '^(rows|earlier|unsearched)';
+
+-- A stored result can outlive the erasure.
+SELECT seq FROM relata.exhibit_add('hints', 'SELECT count(hint) FROM guest WHERE relata.all_versions(guest)', keep_result => true) \gset
+SELECT relata.forget_columns('guest', '{hint}', reason => 'asked', keep_exhibits => '{hints}') ~ 'exhibit_kept "hints" 1' AS listed;
+SELECT status, r FROM relata.explain_replay('hints'), relata.exhibit_result('hints') r;
+SELECT * FROM faults();
 
 -- More values than fit in memory go in rounds.
 CREATE TABLE bulk (id int PRIMARY KEY, hash text) USING relata;

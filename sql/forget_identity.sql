@@ -2,7 +2,7 @@
 SET client_min_messages = warning;
 CREATE FUNCTION lines(receipt text) RETURNS SETOF text LANGUAGE sql AS $$
     SELECT regexp_replace(line, ' row_ids .*|(?<=") [0-9,-]+$', '') FROM string_to_table(receipt, E'\n') line
-    WHERE line ~ '^(rows|earlier|same_rows|plain_table|derived|unsearched)' $$;
+    WHERE line ~ '^(rows|earlier|same_rows|plain_table|derived|sources|unsearched)' $$;
 CREATE FUNCTION erase(name regclass, key jsonb) RETURNS text LANGUAGE sql AS $$
     SELECT string_agg(line, ', ') FROM lines(relata.forget(name, key, 'asked')) line $$;
 CREATE FUNCTION traces(pattern text) RETURNS bigint LANGUAGE sql AS $$
@@ -34,6 +34,35 @@ UPDATE stay SET guest = 'second name' WHERE room = 2 AND relata.portion('2021-01
 DELETE FROM stay WHERE room = 2 AND relata.portion('2022-01-01', '2023-01-01');
 COMMIT;
 SELECT erase('stay', '{"guest": "first name"}'), traces('mark');
+
+-- Also if it was derived from another table, so that its pieces name that as their origin.
+CREATE TABLE booking (room int) USING relata;
+INSERT INTO booking VALUES (3);
+BEGIN;
+INSERT INTO stay SELECT room, 'first name', 'mark', '2020-01-01', NULL FROM ONLY booking;
+UPDATE stay SET guest = 'second name' WHERE room = 3 AND relata.portion('2021-01-01', '2022-01-01');
+DELETE FROM stay WHERE room = 3 AND relata.portion('2023-01-01', '2024-01-01');
+COMMIT;
+SELECT erase('stay', '{"guest": "second name"}'), traces('mark');
+
+-- Retention takes the versions that named the origins.
+CREATE TABLE lodging (room int, guest text, note text) USING relata;
+INSERT INTO lodging VALUES (1, 'first name', 'mark', '2020-01-01'), (2, 'another', 'other', '2020-01-01');
+UPDATE lodging SET guest = 'second name' WHERE room = 1 AND relata.portion('2021-01-01', '2022-01-01');
+INSERT INTO lodging SELECT 3, 'modelled', 'other' FROM ONLY lodging WHERE guest = 'second name';
+UPDATE lodging SET note = note || ' 2';
+SELECT relata.configure('lodging', retention => '1 microsecond'), relata.wait_stable() \gset
+SELECT relata.expire('lodging') AS expired \gset
+SELECT erase('lodging', '{"guest": "second name"}'), traces('mark'), traces('modelled');
+
+-- A piece that was given another key and other values as it was cut is only named, from either end.
+INSERT INTO stay VALUES (4, 'first name', 'cut', '2020-01-01', NULL);
+BEGIN;
+UPDATE stay SET guest = 'second name' WHERE room = 4 AND relata.portion('2021-01-01', NULL);
+UPDATE stay SET room = 5, guest = 'third name' WHERE room = 4 AND guest = 'first name';
+COMMIT;
+SELECT lines(relata.forget('stay', '{"room": 4}', dry_run => true));
+SELECT erase('stay', '{"room": 5}');
 
 -- A restore, with a key and without.  A row that was only modelled on another stays.
 CREATE TABLE member (id int PRIMARY KEY, email text, note text) USING relata;

@@ -200,4 +200,26 @@ SELECT relata.forget_columns('login', '{visits}', reason => 'request 9') IS NOT 
 SELECT fault FROM relata.verify(relata.checkpoint());
 SQL
 
+# It does not know whose its hidden columns were, so it names those that may be an erased one's.
+sql(<<'SQL');
+CREATE TABLE card (id int PRIMARY KEY, pin int, holder text) USING relata;
+INSERT INTO card VALUES (1, 1234, 'Rosa');
+ALTER TABLE card DROP holder;
+ALTER TABLE card ALTER pin TYPE text;
+SQL
+$node->command_ok(
+	[
+		qw(pg_dump --no-publications -t card -t relata_history.card* -f), "$files/card.sql",
+		'postgres'
+	],
+	'dump a table with a dropped column');
+$node->command_ok([ qw(psql -Xq -v ON_ERROR_STOP=1 -d alone -f), "$files/card.sql" ], 'restore it');
+like(
+	$node->safe_psql('alone', q{SELECT relata.forget_columns('card', '{pin}', reason => 'asked')}),
+	qr/^hidden_column "relata_history.card_history" _relata_3$/m,
+	'the receipt names the hidden column');
+is( $node->safe_psql('alone', 'SELECT _relata_2, _relata_3, pin FROM relata_history.card_history'),
+	'|Rosa|',
+	'which keeps its values');
+
 done_testing();

@@ -8,6 +8,9 @@
  * An origin alone proves nothing: INSERT ... SELECT gives one to a new row that is merely like
  * another, and any writer can state one.  So the two versions are compared.
  *
+ * Where no stored version has the link, relata.kin_log does: for a version that was removed while
+ * other versions of either row stay, and for a piece that names what its row was derived from.
+ *
  * Nothing indexes origins.  One scan sorts the table's links by row id.  An origin is nearly
  * always the older row, so a pass down the links and one up them find almost all.
  *-------------------------------------------------------------------------
@@ -21,14 +24,30 @@
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
+#include "utils/timestamp.h"
 #include "utils/tuplesort.h"
 
+#include "compat.h"
+#include "core/base/scan.h"
 #include "core/base/support.h"
+#include "core/catalog/extension.h"
 #include "core/catalog/tables.h"
+#include "core/common/own_scan.h"
 #include "core/store/kin.h"
 #include "core/store/removed_rows.h"
 #include "core/store/row_search.h"
 #include "core/value/type_parts.h"
+
+#define LOG_NAME "kin_log"
+
+enum
+{
+	KIN_TABLE_ID,
+	KIN_ROW,
+	KIN_SYSTEM_FROM,
+	KIN_ORIGIN_ROW,
+	KIN_COLUMNS
+};
 
 /* A version whose origin is in another row of its table.  Each of these is a bigint. */
 enum
@@ -38,7 +57,16 @@ enum
 	LINK_ORIGIN_ROW,
 	LINK_ORIGIN_SYSTEM_FROM,
 	LINK_IS_PIECE,
+	LINK_IS_LOGGED,
 	LINK_COLUMNS
+};
+
+/* What it takes to compare the two ends of a link. */
+struct RelataKinJudge
+{
+	const RelataStoredTable *table;
+	RelataVersionScan *derived;
+	RelataVersionScan *origin;
 };
 
 typedef struct Search
@@ -48,8 +76,7 @@ typedef struct Search
 	TupleTableSlot *link;
 	const RelataIdSet *given;
 	HTAB *added; /* of row ids */
-	RelataVersionScan *derived;
-	RelataVersionScan *origin;
+	RelataKinJudge *judge;
 } Search;
 
 /* How a version compares with its origin. */
@@ -60,17 +87,24 @@ typedef struct Likeness
 	bool same_rest;
 } Likeness;
 
+/* False if the version has no origin in another row of its table. */
 static bool
-collect_link(RelataVersionScan *scan, void *argument)
+read_link(const RelataVersion *version, uint64 table_id, int64 *link)
 {
-	Search *search = argument;
-	const RelataVersion *version = relata_version_scan_current(scan);
-	RelataRef origin = relata_version_origin(version, search->table->id);
-	const int64 link[LINK_COLUMNS] = {version->row_id, version->system_from, origin.row_id,
-									  origin.system_from, version->tag.flags & RELATA_TAG_PIECE};
+	RelataRef origin = relata_version_origin(version, table_id);
 
-	if (origin.table_id != search->table->id || origin.row_id == version->row_id)
-		return false;
+	link[LINK_ROW] = version->row_id;
+	link[LINK_SYSTEM_FROM] = version->system_from;
+	link[LINK_ORIGIN_ROW] = origin.row_id;
+	link[LINK_ORIGIN_SYSTEM_FROM] = origin.system_from;
+	link[LINK_IS_PIECE] = version->tag.flags & RELATA_TAG_PIECE;
+	link[LINK_IS_LOGGED] = false;
+	return origin.table_id == table_id && origin.row_id != version->row_id;
+}
+
+static void
+put_link(Search *search, const int64 *link)
+{
 	ExecClearTuple(search->link);
 	for (int i = 0; i < LINK_COLUMNS; i++)
 	{
@@ -78,7 +112,53 @@ collect_link(RelataVersionScan *scan, void *argument)
 		search->link->tts_isnull[i] = false;
 	}
 	tuplesort_puttupleslot(search->links, ExecStoreVirtualTuple(search->link));
+}
+
+static bool
+collect_link(RelataVersionScan *scan, void *argument)
+{
+	Search *search = argument;
+	int64 link[LINK_COLUMNS];
+
+	if (read_link(relata_version_scan_current(scan), search->table->id, link))
+		put_link(search, link);
 	return false;
+}
+
+/* The log is missing until the extension is updated. */
+static void
+collect_logged_links(Search *search)
+{
+	RelataOwnScan *scan;
+
+	if (!OidIsValid(relata_extension_relid(LOG_NAME)))
+		return;
+	scan = relata_own_scan_begin(LOG_NAME, AccessShareLock, NULL,
+								 KEYS(KEY_INT8(KIN_TABLE_ID + 1, search->table->id)));
+	while (relata_own_scan_next(scan, ForwardScanDirection))
+	{
+		int64 link[LINK_COLUMNS] = {[LINK_ROW] = DatumGetInt64(scan->values[KIN_ROW]),
+									[LINK_ORIGIN_ROW] = DatumGetInt64(scan->values[KIN_ORIGIN_ROW]),
+									[LINK_IS_LOGGED] = true};
+
+		put_link(search, link);
+	}
+	relata_own_scan_end(scan);
+}
+
+/*
+ * Record that two ids belong to one row.  "system_from" is that of the version that had the link,
+ * or -infinity if none had.  Call this at most once for each.
+ */
+void
+relata_kin_note(uint64 table_id, int64 row_id, TimestampTz system_from, int64 origin_row_id)
+{
+	Datum values[KIN_COLUMNS] = {UInt64GetDatum(table_id), Int64GetDatum(row_id),
+								 TimestampTzGetDatum(system_from), Int64GetDatum(origin_row_id)};
+	bool nulls[KIN_COLUMNS] = {0};
+
+	if (OidIsValid(relata_extension_relid(LOG_NAME)))
+		relata_extension_insert(LOG_NAME, values, nulls);
 }
 
 /* Put a scan on a version, or if that has expired on another of its row.  NULL if there is none. */
@@ -105,12 +185,12 @@ value_text(RelataVersionScan *scan, int32 slot)
 	return isnull ? NULL : relata_value_output(value, type);
 }
 
-/* Compare the two scans' versions, in the columns that both had. */
+/* Compare the two scans' versions, in the columns that both had and neither has lost. */
 static Likeness
-compare_versions(const Search *search)
+compare_versions(const RelataKinJudge *judge)
 {
-	const RelataRevision *revision = relata_version_scan_revision(search->derived);
-	const RelataRevision *earlier = relata_version_scan_revision(search->origin);
+	const RelataRevision *revision = relata_version_scan_revision(judge->derived);
+	const RelataRevision *earlier = relata_version_scan_revision(judge->origin);
 	Likeness likeness = {.same_key = true, .same_rest = true};
 
 	for (int i = 0; i < revision->ncolumns; i++)
@@ -120,10 +200,12 @@ compare_versions(const Search *search)
 		const char *old;
 		bool same;
 
-		if (relata_revision_column(earlier, column->id) == NULL)
+		if (relata_revision_column(earlier, column->id) == NULL ||
+			relata_tag_is_erased(&relata_version_scan_current(judge->derived)->tag, column->id) ||
+			relata_tag_is_erased(&relata_version_scan_current(judge->origin)->tag, column->id))
 			continue;
-		new = value_text(search->derived, column->slot);
-		old = value_text(search->origin, column->slot);
+		new = value_text(judge->derived, column->slot);
+		old = value_text(judge->origin, column->slot);
 		same = new == NULL || old == NULL ? new == old : strcmp(new, old) == 0;
 		likeness.has_key |= column->key_position > 0;
 		if (column->key_position > 0)
@@ -136,18 +218,18 @@ compare_versions(const Search *search)
 
 /* Do the two ends of a link belong to one row? */
 static bool
-is_same_row(const Search *search, const int64 *link)
+is_same_row(const RelataKinJudge *judge, const int64 *link)
 {
 	const RelataVersion *derived =
-		find_version(search->derived, link[LINK_ROW], link[LINK_SYSTEM_FROM]);
+		find_version(judge->derived, link[LINK_ROW], link[LINK_SYSTEM_FROM]);
 	const RelataVersion *origin =
-		find_version(search->origin, link[LINK_ORIGIN_ROW], link[LINK_ORIGIN_SYSTEM_FROM]);
-	Oid relid = search->table->relid;
+		find_version(judge->origin, link[LINK_ORIGIN_ROW], link[LINK_ORIGIN_SYSTEM_FROM]);
+	Oid relid = judge->table->relid;
 	Likeness likeness;
 
 	if (derived == NULL || origin == NULL)
 		return link[LINK_IS_PIECE] != 0;
-	likeness = compare_versions(search);
+	likeness = compare_versions(judge);
 
 	/* A trigger may give a piece a key of its own. */
 	if (link[LINK_IS_PIECE] != 0)
@@ -158,6 +240,37 @@ is_same_row(const Search *search, const int64 *link)
 		return likeness.has_key ? likeness.same_key : likeness.same_rest;
 	return likeness.has_key && likeness.same_key && OidIsValid(relid) &&
 		   !relata_table(relid)->has_timeline_key;
+}
+
+/* Call this before any version is removed.  The snapshot must outlast the judge. */
+RelataKinJudge *
+relata_kin_judge_begin(const RelataStoredTable *table, Snapshot snapshot)
+{
+	RelataKinJudge *judge = palloc_object(RelataKinJudge);
+
+	judge->table = table;
+	judge->derived = relata_version_scan_begin(table, snapshot);
+	judge->origin = relata_version_scan_begin(table, snapshot);
+	return judge;
+}
+
+/* Keep the link of a version that is about to be removed.  This leaks. */
+void
+relata_kin_preserve(const RelataKinJudge *judge, const RelataVersion *version)
+{
+	int64 link[LINK_COLUMNS];
+
+	if (read_link(version, judge->table->id, link) && is_same_row(judge, link))
+		relata_kin_note(judge->table->id, version->row_id, version->system_from,
+						link[LINK_ORIGIN_ROW]);
+}
+
+void
+relata_kin_judge_end(RelataKinJudge *judge)
+{
+	relata_version_scan_end(judge->origin);
+	relata_version_scan_end(judge->derived);
+	pfree(judge);
 }
 
 static bool
@@ -184,7 +297,7 @@ follow_links(Search *search, bool forward, MemoryContext scratch)
 			link[i] = DatumGetInt64(search->link->tts_values[i]);
 		if (is_member(search, link[LINK_ROW]) == is_member(search, link[LINK_ORIGIN_ROW]))
 			continue;
-		if (is_same_row(search, link))
+		if (link[LINK_IS_LOGGED] || is_same_row(search->judge, link))
 		{
 			hash_search(search->added, &link[LINK_ROW], HASH_ENTER, NULL);
 			hash_search(search->added, &link[LINK_ORIGIN_ROW], HASH_ENTER, NULL);
@@ -210,6 +323,7 @@ sort_links(Search *search)
 	search->links = tuplesort_begin_heap(desc, 1, &attnum, &less, &collation, &nulls_first,
 										 work_mem, NULL, TUPLESORT_RANDOMACCESS);
 	relata_rows_passing(search->table, NULL, collect_link, search);
+	collect_logged_links(search);
 	tuplesort_performsort(search->links);
 }
 
@@ -232,15 +346,13 @@ relata_rows_add_kin(const RelataStoredTable *table, RelataIdSet *rows)
 		relata_hash_create("relata kin", sizeof(int64), sizeof(int64), CurrentMemoryContext);
 	sort_links(&search);
 	scratch = AllocSetContextCreate(CurrentMemoryContext, "relata link", ALLOCSET_DEFAULT_SIZES);
-	search.derived = relata_version_scan_begin(table, GetActiveSnapshot());
-	search.origin = relata_version_scan_begin(table, GetActiveSnapshot());
+	search.judge = relata_kin_judge_begin(table, GetActiveSnapshot());
 	do
 	{
 		grew = follow_links(&search, true, scratch);
 		grew |= follow_links(&search, false, scratch);
 	} while (grew);
-	relata_version_scan_end(search.origin);
-	relata_version_scan_end(search.derived);
+	relata_kin_judge_end(search.judge);
 	ExecDropSingleTupleTableSlot(search.link);
 	tuplesort_end(search.links);
 	MemoryContextDelete(scratch);

@@ -68,10 +68,11 @@ typedef struct Crossing
 {
 	Side side;
 	TimestampTz stamp;
-	List *slots[2];
+	List *columns[2]; /* RelataRevisionColumns */
 	MemoryContext context;
 	RelataIdSet hashes;
-	int64 versions; /* that were hashed */
+	int64 versions;	 /* that were hashed */
+	bool met_erased; /* a version that has lost one of those values */
 } Crossing;
 
 static bool
@@ -248,11 +249,16 @@ relata_lives(uint64 table_id)
 	for (int i = list_length(lives->handovers) - 1; i >= 0; i--)
 	{
 		const Handover *handover = list_nth(lives->handovers, i);
-		const RelataLife *entered = find_life(lives, handover->table_ids[ENTERED]);
+		RelataLife *entered = find_life(lives, handover->table_ids[ENTERED]);
 		RelataLife *left = entered != NULL ? add_life(lives, handover->table_ids[LEFT]) : NULL;
 
 		if (left == NULL)
 			continue;
+		if (!left->is_earlier)
+		{
+			left->successor = entered;
+			left->entered_at = handover->stamps[ENTERED];
+		}
 		left->is_earlier = true;
 		if (handover->history != NULL && (entered == first || entered->released_at != 0))
 			left->released_at = handover->stamps[LEFT];
@@ -281,21 +287,30 @@ is_at_crossing(const RelataVersion *version, Side side, TimestampTz stamp)
 		   (version->system_from == stamp && (version->tag.flags & RELATA_TAG_FIRST) != 0);
 }
 
-/* The hash of the current version, made positive to pass for a row id; 0 if it did not cross. */
+/*
+ * The hash of the current version, made positive to pass for a row id.  0 if it did not cross, or
+ * has lost one of the values: the rest might be another row's too.
+ */
 static int64
-hash_version(RelataVersionScan *scan, const Crossing *crossing)
+hash_version(RelataVersionScan *scan, Crossing *crossing)
 {
+	const RelataVersion *version = relata_version_scan_current(scan);
 	uint64 hash = 0;
 
-	if (!is_at_crossing(relata_version_scan_current(scan), crossing->side, crossing->stamp))
+	if (!is_at_crossing(version, crossing->side, crossing->stamp))
 		return 0;
-	foreach_int(slot, crossing->slots[crossing->side])
+	foreach_ptr(const RelataRevisionColumn, column, crossing->columns[crossing->side])
 	{
 		Oid type;
 		bool isnull;
-		Datum value = relata_version_scan_value(scan, slot, &type, &isnull);
+		Datum value = relata_version_scan_value(scan, column->slot, &type, &isnull);
 		const char *text = isnull ? "" : relata_value_output(value, type);
 
+		if (relata_tag_is_erased(&version->tag, column->id))
+		{
+			crossing->met_erased = true;
+			return 0;
+		}
 		hash = hash_bytes_extended((const unsigned char *) text, (int) strlen(text),
 								   hash + 1 + isnull);
 	}
@@ -319,7 +334,7 @@ collect_hash(RelataVersionScan *scan, void *argument)
 static bool
 has_collected_hash(RelataVersionScan *scan, void *argument)
 {
-	const Crossing *crossing = argument;
+	Crossing *crossing = argument;
 	int64 hash = hash_version(scan, crossing);
 
 	return hash != 0 && relata_id_set_overlaps(&crossing->hashes, hash, hash);
@@ -330,11 +345,11 @@ has_collected_hash(RelataVersionScan *scan, void *argument)
  * Nothing says whether a retired table had such a key, so then its rows must tell.
  */
 static bool
-is_unique(List *key_slots, const Handover *handover, RelataLife *const *sides)
+is_unique(List *key_columns, const Handover *handover, RelataLife *const *sides)
 {
 	Crossing crossing = {.side = LEFT,
 						 .stamp = handover->stamps[LEFT],
-						 .slots = {key_slots},
+						 .columns = {key_columns},
 						 .context = CurrentMemoryContext};
 	bool unique;
 
@@ -351,19 +366,19 @@ is_unique(List *key_slots, const Handover *handover, RelataLife *const *sides)
 
 /* Choose the columns that pair rows, among those that both sides had under one name. */
 static void
-choose_slots(Crossing *crossing, const Handover *handover, RelataLife *const *sides)
+choose_columns(Crossing *crossing, const Handover *handover, RelataLife *const *sides)
 {
 	const RelataRevision *left =
 		relata_revision_at(sides[LEFT]->table->revisions, handover->stamps[LEFT]);
 	const RelataRevision *entered =
 		relata_revision_at(sides[ENTERED]->table->revisions, handover->stamps[ENTERED]);
 	bool by_key = true;
-	List *key_slots[2] = {NIL, NIL};
+	List *key_columns[2] = {NIL, NIL};
 
 	for (int i = 0; i < left->ncolumns; i++)
 	{
-		const RelataRevisionColumn *old = &left->columns[i];
-		const RelataRevisionColumn *new = NULL;
+		RelataRevisionColumn *old = &left->columns[i];
+		RelataRevisionColumn *new = NULL;
 
 		for (int j = 0; j < entered->ncolumns; j++)
 			if (strcmp(entered->columns[j].name, old->name) == 0)
@@ -371,16 +386,16 @@ choose_slots(Crossing *crossing, const Handover *handover, RelataLife *const *si
 		by_key &= old->key_position == 0 || new != NULL;
 		if (new == NULL)
 			continue;
-		crossing->slots[LEFT] = lappend_int(crossing->slots[LEFT], old->slot);
-		crossing->slots[ENTERED] = lappend_int(crossing->slots[ENTERED], new->slot);
+		crossing->columns[LEFT] = lappend(crossing->columns[LEFT], old);
+		crossing->columns[ENTERED] = lappend(crossing->columns[ENTERED], new);
 		if (old->key_position > 0)
 		{
-			key_slots[LEFT] = lappend_int(key_slots[LEFT], old->slot);
-			key_slots[ENTERED] = lappend_int(key_slots[ENTERED], new->slot);
+			key_columns[LEFT] = lappend(key_columns[LEFT], old);
+			key_columns[ENTERED] = lappend(key_columns[ENTERED], new);
 		}
 	}
-	if (by_key && key_slots[LEFT] != NIL && is_unique(key_slots[LEFT], handover, sides))
-		memcpy(crossing->slots, key_slots, sizeof(key_slots));
+	if (by_key && key_columns[LEFT] != NIL && is_unique(key_columns[LEFT], handover, sides))
+		memcpy(crossing->columns, key_columns, sizeof(key_columns));
 }
 
 /* Add to one side of a handover the counterparts of the rows that the other side has. */
@@ -396,9 +411,10 @@ cross(const RelataLives *lives, const Handover *handover, Side from)
 
 	if (sides[to] == NULL || sides[to]->table == NULL)
 		return;
-	choose_slots(&crossing, handover, sides);
-	if (crossing.slots[LEFT] != NIL)
+	choose_columns(&crossing, handover, sides);
+	if (crossing.columns[LEFT] != NIL)
 		relata_rows_passing(sides[from]->table, &sides[from]->rows, collect_hash, &crossing);
+	sides[to]->is_unpaired |= crossing.met_erased;
 	if (crossing.hashes.count == 0)
 		return;
 	relata_id_set_normalize(&crossing.hashes);
@@ -406,6 +422,7 @@ cross(const RelataLives *lives, const Handover *handover, Side from)
 	crossing.stamp = handover->stamps[to];
 	counterparts = relata_rows_passing(sides[to]->table, NULL, has_collected_hash, &crossing);
 	relata_id_set_unite(&sides[to]->rows, &counterparts);
+	sides[to]->is_unpaired |= crossing.met_erased;
 }
 
 /* One that has rows that have not been followed, or NULL. */

@@ -16,11 +16,16 @@ typedef struct RelataLife
 	bool is_earlier;		 /* the first life has rows that came from it, or is it */
 	TimestampTz released_at; /* if it was released whole to become the first, or part of it; or 0 */
 
+	/* For an earlier life other than the first: where its rows went, and when they came there. */
+	struct RelataLife *successor;
+	TimestampTz entered_at;
+
 	/* Set by relata_lives_open(). */
 	const RelataStoredTable *table; /* NULL if nothing is left of it */
 
 	RelataIdSet rows;
-	int64 followed; /* private */
+	bool is_unpaired; /* it may have more of the rows, but erased values leave that open */
+	int64 followed;	  /* private */
 } RelataLife;
 
 typedef struct RelataLives

@@ -23,6 +23,7 @@
 #include "core/catalog/privileges.h"
 #include "core/clock/clock.h"
 #include "core/provenance/object_names.h"
+#include "core/store/kin.h"
 #include "feature/portion/pieces.h"
 
 /* A foreign key's cascade runs as the table's owner, who is not the one to be told. */
@@ -129,6 +130,16 @@ origin(const RelataPieces *pieces)
 	return (RelataRef){pieces->table.id, pieces->version.row_id, pieces->version.system_from};
 }
 
+/* Holds and erasure go by a piece's origin, so they must be told if that is not the row. */
+static void
+note_kin(const RelataPieces *pieces, int64 piece)
+{
+	RelataRef named = origin(pieces);
+
+	if (named.table_id != pieces->table.id || named.row_id != pieces->version.row_id)
+		relata_kin_note(pieces->table.id, piece, DT_NOBEGIN, pieces->version.row_id);
+}
+
 /* Is the origin that of a row that this transaction has just derived from another? */
 static bool
 passes_on_derivation(const RelataPieces *pieces)
@@ -215,6 +226,8 @@ insert_live(RelataPieces *pieces)
 	EState *estate = insert->ps.state;
 	TupleTableSlot *slot = pieces->piece;
 	ResultRelInfo *info;
+	AttrNumber row_id;
+	bool isnull;
 
 	if (!pieces->inserted)
 	{
@@ -232,6 +245,8 @@ insert_live(RelataPieces *pieces)
 		!ExecBRInsertTriggers(estate, info, slot))
 		return NULL;
 	store(pieces, info, slot);
+	row_id = relata_table(RelationGetRelid(info->ri_RelationDesc))->attnums[RELATA_ROW_ID];
+	note_kin(pieces, DatumGetInt64(slot_getattr(slot, row_id, &isnull)));
 	return slot;
 }
 
@@ -262,6 +277,7 @@ relata_pieces_new_row(const RelataPieces *pieces, TimestampTz from, TimestampTz 
 	relata_version_begin_row(&version);
 	version.tag.derived_from = origin(pieces);
 	version.tag.has_origin = true;
+	note_kin(pieces, version.row_id);
 	return version;
 }
 

@@ -20,7 +20,6 @@
 #include "catalog/pg_depend.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_policy.h"
-#include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parser.h"
@@ -34,6 +33,7 @@
 #include "core/catalog/columns.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/label.h"
+#include "core/clock/event_log.h"
 #include "core/table/column_map.h"
 #include "feature/foreign_key/foreign_key.h"
 #include "feature/removal/column_choice.h"
@@ -92,23 +92,33 @@ revised_slots(const List *revisions, const Bitmapset *ids)
 	return slots;
 }
 
+/* A table that was restored by itself has none of its earlier events or revisions. */
+static bool
+has_all_revisions(const RelataStoredTable *table)
+{
+	foreach_ptr(const RelataLoggedEvent, event, relata_events_of(table->id))
+		if (strcmp(event->kind, "create") == 0 || strcmp(event->kind, "adopt") == 0)
+			return true;
+	return false;
+}
+
 /*
  * A transaction that retypes a column, and then retypes or drops it, leaves a copy of the values
  * in a slot that no revision has.  Nothing reads such a slot or tells whose it was, so all go that
- * could be this column's.
+ * could be this column's.  But if revisions are missing, it may be all that is left of another.
  */
-static Bitmapset *
-add_stray_slots(Bitmapset *slots, const RelataStoredTable *table, int32 id)
+static void
+add_stray_slots(RelataColumnChoice *choice, const RelataStoredTable *table, int32 id)
 {
 	const RelataRevisionColumn *present = relata_revision_column(llast(table->revisions), id);
 	int32 last = present != NULL ? present->slot : relata_column_map_last_slot(table->history);
 	Bitmapset *known = revised_slots(table->revisions, NULL);
+	Bitmapset **strays = has_all_revisions(table) ? &choice->slots : &choice->doubtful;
 
-	if (bms_is_member(id, known))
-		for (int32 slot = id + 1; slot <= last; slot++)
-			if (!bms_is_member(slot, known))
-				slots = bms_add_member(slots, slot);
-	return slots;
+	for (int32 slot = id + 1; bms_is_member(id, known) && slot <= last; slot++)
+		if (!bms_is_member(slot, known) && !bms_is_member(slot, choice->slots) &&
+			get_attnum(table->history, relata_hidden_column_name(slot)) != InvalidAttrNumber)
+			*strays = bms_add_member(*strays, slot);
 }
 
 /* A dropped column also goes by its name in history, which tells it from a later namesake. */
@@ -135,6 +145,50 @@ ids_named(const RelataStoredTable *table, const char *name)
 	if (hidden != 0 && !bms_is_member(hidden, revised_slots(table->revisions, NULL)) &&
 		get_attnum(table->history, name) != InvalidAttrNumber)
 		ids = bms_make_singleton(hidden);
+	return ids;
+}
+
+/* Does a name stand for any column of the table, present or dropped? */
+bool
+relata_has_had_column(const RelataStoredTable *table, const char *name)
+{
+	return ids_named(table, name) != NULL;
+}
+
+/*
+ * What the named columns were called at a time.  One that came later goes by its last name, and a
+ * name that the table does not know stays as it is.
+ */
+List *
+relata_column_names_at(const RelataStoredTable *table, List *names, TimestampTz time)
+{
+	const RelataRevision *revision = relata_revision_at(table->revisions, time);
+	List *earlier = NIL;
+
+	foreach_ptr(char, name, names)
+	{
+		Bitmapset *ids = ids_named(table, name);
+
+		if (ids == NULL)
+			earlier = lappend(earlier, name);
+		for (int id = -1; (id = bms_next_member(ids, id)) >= 0;)
+		{
+			const RelataRevisionColumn *column = relata_revision_column(revision, id);
+
+			if (column == NULL)
+				column = last_seen(table->revisions, id);
+			if (column != NULL)
+				earlier = lappend(earlier, pstrdup(column->name));
+		}
+	}
+	return earlier;
+}
+
+static Bitmapset *
+require_ids_named(const RelataStoredTable *table, const char *name)
+{
+	Bitmapset *ids = ids_named(table, name);
+
 	if (ids == NULL && (relata_column_by_name(name) != RELATA_COLUMN_COUNT ||
 						strcmp(name, RELATA_WAS_LIVE_NAME) == 0))
 		refuse(name, "It tells a version's period or its row.",
@@ -317,25 +371,15 @@ require_generated_alike(const RelataStoredTable *table, const RelataRevision *re
 	}
 }
 
-/* Find the columns that an array of text names, or refuse them.  The caller has locked out DDL. */
+/* Find the columns that some C strings name, or refuse them.  The caller has locked out DDL. */
 RelataColumnChoice
-relata_choose_columns(const RelataStoredTable *table, ArrayType *names)
+relata_choose_columns(const RelataStoredTable *table, List *names)
 {
 	RelataColumnChoice choice = {0};
-	Datum *elements;
-	int count = 0;
 
-	if (names != NULL && !array_contains_nulls(names))
-		deconstruct_array(names, TEXTOID, -1, false, TYPALIGN_INT, &elements, NULL, &count);
-	if (count == 0)
-		ereport(ERROR,
-				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				 errmsg("columns must be an array of one or more names"),
-				 errhint("To erase whole rows, use relata.forget().")));
-	for (int i = 0; i < count; i++)
+	foreach_ptr(char, name, names)
 	{
-		char *name = TextDatumGetCString(elements[i]);
-		Bitmapset *ids = ids_named(table, name);
+		Bitmapset *ids = require_ids_named(table, name);
 
 		if (!bms_is_subset(ids, choice.ids))
 			choice.names = lappend(choice.names, name);
@@ -348,7 +392,7 @@ relata_choose_columns(const RelataStoredTable *table, ArrayType *names)
 
 		if (present != NULL)
 			require_unused(table, present);
-		choice.slots = add_stray_slots(choice.slots, table, id);
+		add_stray_slots(&choice, table, id);
 	}
 	foreach_ptr(const RelataRevision, revision, table->revisions)
 		require_generated_alike(table, revision, choice.ids);

@@ -26,6 +26,7 @@
 #include "core/catalog/tables.h"
 #include "core/store/holds.h"
 #include "core/store/key_object.h"
+#include "core/store/kin.h"
 #include "core/store/removed_rows.h"
 #include "core/value/text_settings.h"
 #include "feature/ledger/removal.h"
@@ -58,7 +59,8 @@ typedef struct Erasure
 	bool list_derived;
 	RelataScope scope;
 	RelataLoss *loss;
-	List *node_ids; /* what edges may call the named table's rows */
+	List *node_ids;		 /* what edges may call the named table's rows */
+	RelataIdSet sources; /* the rows of that table from which they derive */
 	char *receipt;
 } Erasure;
 
@@ -68,6 +70,7 @@ typedef struct TableErasure
 	Erasure *erasure;
 	RelataTableLoss *lost;
 	RelataRemoval *removal;
+	RelataKinJudge *judge; /* for a child, whose rows may have pieces that stay; else NULL */
 } TableErasure;
 
 static void
@@ -83,6 +86,17 @@ note_node_ids(Erasure *erasure, RelataVersionScan *scan)
 	MemoryContextSwitchTo(caller);
 }
 
+static void
+note_source(Erasure *erasure, uint64 table_id, const RelataVersion *version)
+{
+	RelataRef origin = relata_version_origin(version, table_id);
+	MemoryContext caller = MemoryContextSwitchTo(erasure->loss->context);
+
+	if (origin.table_id == table_id && origin.row_id != version->row_id)
+		relata_id_set_add(&erasure->sources, origin.row_id, origin.row_id);
+	MemoryContextSwitchTo(caller);
+}
+
 static bool
 remove_version(RelataVersionScan *scan, void *argument)
 {
@@ -90,7 +104,12 @@ remove_version(RelataVersionScan *scan, void *argument)
 	const RelataVersion *version = relata_version_scan_current(scan);
 
 	if (work->lost == linitial(work->erasure->loss->tables))
+	{
 		note_node_ids(work->erasure, scan);
+		note_source(work->erasure, work->lost->table->id, version);
+	}
+	if (work->judge != NULL)
+		relata_kin_preserve(work->judge, version);
 	relata_mentions_add(work->lost->mentions, scan);
 	relata_erasure_note_version(work->erasure->loss, work->lost, version);
 	relata_removal_add(work->removal, scan, version);
@@ -103,9 +122,13 @@ remove_versions(Erasure *erasure, const RelataScopeTable *entry)
 {
 	const RelataStoredTable *table = entry->rows.table;
 	TableErasure work = {erasure, relata_loss_add_table(erasure->loss, table),
-						 relata_removal_begin(table)};
+						 relata_removal_begin(table), NULL};
 
+	if (entry->reason == RELATA_SCOPE_CHILD)
+		work.judge = relata_kin_judge_begin(table, GetActiveSnapshot());
 	relata_rows_passing(table, &entry->rows.ids, remove_version, &work);
+	if (work.judge != NULL)
+		relata_kin_judge_end(work.judge);
 	relata_removal_end(work.removal);
 	relata_id_set_normalize(&work.lost->rows);
 	relata_removed_rows_note(table->id, &work.lost->rows);
@@ -205,6 +228,8 @@ erase(void *argument)
 	relata_holders_clear(loss);
 
 	relata_remains_in_scope(loss, &erasure->scope);
+	relata_id_set_normalize(&erasure->sources);
+	relata_remains_sources(loss, &erasure->sources);
 	if (relata_loss_is_empty(loss))
 		ereport(NOTICE, (errmsg("no row of table \"%s\" matched, so nothing was erased",
 								relata_target_name(table))));
@@ -236,24 +261,6 @@ flag_argument(FunctionCallInfo fcinfo, int argument, const char *name)
 	return argument < PG_NARGS() && PG_GETARG_BOOL(argument);
 }
 
-static List *
-exhibit_names(ArrayType *array)
-{
-	ArrayIterator walk = array_create_iterator(array, 0, NULL);
-	List *names = NIL;
-	Datum name;
-	bool isnull;
-
-	while (array_iterate(walk, &name, &isnull))
-	{
-		if (isnull)
-			ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-							errmsg("keep_exhibits must not contain nulls")));
-		names = lappend(names, TextDatumGetCString(name));
-	}
-	return names;
-}
-
 PG_FUNCTION_INFO_V1(relata_forget);
 /*
  * SQL function relata.forget(): erase every version of some rows, and return a
@@ -273,7 +280,8 @@ relata_forget(PG_FUNCTION_ARGS)
 	erasure.scope.search_children = erasure.list_derived;
 	erasure.loss->dry_run = flag_argument(fcinfo, ARG_DRY_RUN, "dry_run");
 	if (is_given(fcinfo, ARG_KEEP_EXHIBITS))
-		erasure.loss->keep_exhibits = exhibit_names(PG_GETARG_ARRAYTYPE_P(ARG_KEEP_EXHIBITS));
+		erasure.loss->keep_exhibits =
+			relata_target_names(PG_GETARG_ARRAYTYPE_P(ARG_KEEP_EXHIBITS), "keep_exhibits");
 	if (!erasure.loss->dry_run || is_given(fcinfo, ARG_REASON))
 		erasure.reason = relata_erasure_reason(
 			is_given(fcinfo, ARG_REASON) ? PG_GETARG_TEXT_PP(ARG_REASON) : NULL);

@@ -6,6 +6,8 @@
  * erased like any other value, since which rows had none can be the secret.  Live rows keep their
  * values, and have none in a dropped column.
  *
+ * The rows' earlier histories lose them too, under the names that the columns had there.
+ *
  * The work goes in rounds, each over a stretch of row ids.  A round first notes the rows and the
  * values that it will erase, and if those do not fit in memory it starts again with fewer.  It
  * then changes the versions (see feature/ledger/redaction.c), and has the other copies cleared.
@@ -24,12 +26,13 @@
 
 #include "compat.h"
 #include "core/base/call.h"
+#include "core/base/try.h"
 #include "core/catalog/mirror.h"
 #include "core/segment/layout.h"
 #include "core/segment/remove.h"
 #include "core/store/holds.h"
-#include "core/store/kin.h"
 #include "core/store/removed_rows.h"
+#include "core/table/column_map.h"
 #include "core/table/commit.h"
 #include "core/value/text_settings.h"
 #include "feature/ledger/redaction.h"
@@ -44,16 +47,18 @@
 
 typedef struct ColumnErasure
 {
-	const RelataStoredTable *table;
-	RelataColumnChoice columns;
-	RelataIdSet wanted;
 	bool by_key;
 	const char *reason;
 
 	/* The sum of the rounds, for the receipt. */
 	RelataLoss *loss;
-	RelataTableLoss *lost;
 	int64 records;
+
+	/* The table, or the earlier history, whose turn it is. */
+	const RelataStoredTable *table;
+	RelataColumnChoice columns;
+	RelataIdSet wanted;
+	RelataTableLoss *lost;
 } ColumnErasure;
 
 typedef struct Round
@@ -212,6 +217,7 @@ survey(Round *round)
 	MemoryContextReset(round->context);
 	caller = MemoryContextSwitchTo(round->context);
 	round->loss = relata_loss_begin(RELATA_LOSS_COLUMNS);
+	round->loss->keep_exhibits = round->erasure->loss->keep_exhibits;
 	round->lost = relata_loss_add_table(round->loss, table);
 	round->expired = (RelataIdSet){0};
 	round->seen = (RelataIdRange){PG_INT64_MAX, 0};
@@ -319,36 +325,125 @@ erase_in_rounds(ColumnErasure *erasure)
 	MemoryContextDelete(round.context);
 }
 
+/* Erase the chosen columns from the wanted rows of the table whose turn it is. */
 static void
-begin_receipt(ColumnErasure *erasure)
+erase_from_table(ColumnErasure *erasure)
 {
 	StringInfo names = makeStringInfo();
 
-	erasure->loss = relata_loss_begin(RELATA_LOSS_COLUMNS);
-	erasure->lost = relata_loss_add_table(erasure->loss, erasure->table);
+	settle_checks(erasure->table);
+	expand_for_defaults(erasure);
+	relata_renew_snapshot();
 	foreach_ptr(const char, name, erasure->columns.names)
-	{
-		relata_receipt_line(&erasure->loss->findings, "column", name, NULL);
 		appendStringInfo(names, "%s%s", names->len > 0 ? ", " : "", quote_identifier(name));
-	}
+	erasure->lost = relata_loss_add_table(erasure->loss, erasure->table);
 	erasure->lost->columns = names->data;
+	erase_in_rounds(erasure);
+	for (int slot = -1; (slot = bms_next_member(erasure->columns.doubtful, slot)) >= 0;)
+		relata_receipt_line(&erasure->loss->findings, "hidden_column",
+							relata_qualified_name(erasure->table->history),
+							relata_hidden_column_name(slot));
+}
+
+/* What the columns that were named were called when their rows left a life. */
+static List *
+names_in(const RelataLife *life, List *named)
+{
+	const RelataLife *next = life->successor;
+
+	if (next == NULL)
+		return named;
+	named = names_in(next, named);
+	return next->table != NULL ? relata_column_names_at(next->table, named, life->entered_at) :
+								 named;
+}
+
+static void
+choose_again(void *argument)
+{
+	ColumnErasure *erasure = argument;
+
+	erasure->columns = relata_choose_columns(erasure->table, erasure->columns.names);
+}
+
+/*
+ * Erase what can be erased from an earlier history.  Returns false if it lacks a column, which may
+ * have been renamed while the table was plain, or if it refuses one.
+ */
+static bool
+erase_from_earlier(ColumnErasure *erasure, const RelataScopeTable *entry, List *names)
+{
+	const RelataTableLoss *lost;
+	ErrorData *error;
+	bool has_all = true;
+
+	erasure->table = entry->rows.table;
+	erasure->wanted = entry->rows.ids;
+	erasure->columns = (RelataColumnChoice){0};
+	foreach_ptr(char, name, names)
+	{
+		if (relata_has_had_column(erasure->table, name))
+			erasure->columns.names = lappend(erasure->columns.names, name);
+		else
+			has_all = false;
+	}
+	if (erasure->columns.names == NIL)
+		return false;
+	error = relata_try(RELATA_TRY_AND_UNDO, choose_again, erasure);
+	if (error != NULL && error->sqlerrcode != ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST)
+		ReThrowError(error);
+	if (error != NULL)
+		return false;
+	erase_from_table(erasure);
+	lost = erasure->lost;
+	if (lost->versions > 0)
+		relata_receipt_line(&erasure->loss->findings, "earlier",
+							relata_qualified_name(entry->rows.relid),
+							psprintf("rows " INT64_FORMAT " versions " INT64_FORMAT,
+									 relata_id_set_size(&lost->rows) + lost->unlisted_rows,
+									 lost->versions));
+	return has_all;
+}
+
+/* Go through the other tables that have had the rows, and name those that may keep the values. */
+static void
+erase_from_other_lives(ColumnErasure *erasure, const RelataScope *scope, List *named)
+{
+	const RelataScopeTable *first = linitial(scope->tables);
+
+	foreach_ptr(const RelataScopeTable, entry, list_copy_tail(scope->tables, 1))
+	{
+		const char *name = relata_qualified_name(entry->rows.relid);
+		bool is_done = false;
+
+		foreach_ptr(const RelataLife, life, first->lives->all)
+			if (entry->is_erased && life->table_id == entry->rows.table->id)
+				is_done = erase_from_earlier(erasure, entry, names_in(life, named));
+		if (is_done && !entry->is_unsearched)
+			continue;
+		relata_receipt_line(&erasure->loss->findings, "other_history", name, NULL);
+		ereport(NOTICE, (errmsg("past values of these rows may remain in %s", name),
+						 errhint("Call relata.forget_columns() on it too.")));
+	}
 }
 
 static char *
 finish_receipt(ColumnErasure *erasure)
 {
 	RelataLoss *loss = erasure->loss;
+	const RelataTableLoss *named = linitial(loss->tables);
+	int64 versions = 0;
 
-	if (erasure->lost->versions == 0)
-		ereport(NOTICE,
-				(errmsg("no past version in table \"%s\" had values to erase",
-						relata_target_name(erasure->table))));
+	foreach_ptr(const RelataTableLoss, lost, loss->tables)
+		versions += lost->versions;
+	if (versions == 0)
+		ereport(NOTICE, (errmsg("no past version in table \"%s\" had values to erase",
+								relata_target_name(named->table))));
 	if (!relata_loss_is_empty(loss))
 	{
 		appendStringInfo(&loss->findings, RECORDS_LABEL INT64_FORMAT "\n", erasure->records);
 		relata_remains_materialized(loss);
 	}
-	relata_remains_earlier_histories(loss);
 	relata_receipt_line(&loss->findings, "not_reached",
 						"the values in live rows, in other columns and in the columns' defaults",
 						NULL);
@@ -359,6 +454,16 @@ finish_receipt(ColumnErasure *erasure)
 	return relata_receipt_issue(loss, erasure->reason, "forget_columns");
 }
 
+static List *
+column_names(ArrayType *array)
+{
+	if (array == NULL || ARR_NDIM(array) == 0 || array_contains_nulls(array))
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("columns must be an array of one or more names"),
+						errhint("To erase whole rows, use relata.forget().")));
+	return relata_target_names(array, "columns");
+}
+
 PG_FUNCTION_INFO_V1(relata_forget_columns);
 /*
  * SQL function relata.forget_columns(): erase the past values of some columns,
@@ -367,7 +472,9 @@ PG_FUNCTION_INFO_V1(relata_forget_columns);
 Datum
 relata_forget_columns(PG_FUNCTION_ARGS)
 {
-	ColumnErasure erasure = {.by_key = !PG_ARGISNULL(2)};
+	ColumnErasure erasure = {.by_key = !PG_ARGISNULL(2),
+							 .loss = relata_loss_begin(RELATA_LOSS_COLUMNS)};
+	RelataScope scope = {.skip_children = true, .all_rows = !erasure.by_key};
 	char *receipt;
 
 	relata_refuse_null(PG_ARGISNULL(0), "table");
@@ -377,21 +484,18 @@ relata_forget_columns(PG_FUNCTION_ARGS)
 	erasure.table = relata_target_lock(PG_GETARG_OID(0));
 	if (relata_is_mirror(relata_relation(erasure.table->history)))
 		relata_mirror_refuse("erase values");
-	erasure.columns = relata_choose_columns(erasure.table,
-											PG_ARGISNULL(1) ? NULL : PG_GETARG_ARRAYTYPE_P(1));
-	if (erasure.by_key)
-	{
-		erasure.wanted = relata_target_rows(erasure.table, PG_GETARG_JSONB_P(2), NULL);
-		relata_rows_add_kin(erasure.table, &erasure.wanted);
-	}
-	else
-		erasure.wanted = relata_id_set_all();
-	settle_checks(erasure.table);
-	expand_for_defaults(&erasure);
-	relata_renew_snapshot();
+	erasure.columns = relata_choose_columns(
+		erasure.table, column_names(PG_ARGISNULL(1) ? NULL : PG_GETARG_ARRAYTYPE_P(1)));
+	if (!PG_ARGISNULL(4))
+		erasure.loss->keep_exhibits =
+			relata_target_names(PG_GETARG_ARRAYTYPE_P(4), "keep_exhibits");
+	relata_scope_find(&scope, PG_GETARG_OID(0), erasure.by_key ? PG_GETARG_JSONB_P(2) : NULL, NULL);
+	erasure.wanted = ((const RelataScopeTable *) linitial(scope.tables))->rows.ids;
 
-	begin_receipt(&erasure);
-	erase_in_rounds(&erasure);
+	foreach_ptr(const char, name, erasure.columns.names)
+		relata_receipt_line(&erasure.loss->findings, "column", name, NULL);
+	erase_from_table(&erasure);
+	erase_from_other_lives(&erasure, &scope, erasure.columns.names);
 	receipt = finish_receipt(&erasure);
 	PopActiveSnapshot();
 	PG_RETURN_TEXT_P(cstring_to_text(receipt));

@@ -1,5 +1,6 @@
 CREATE FUNCTION relata.forget_columns(
-    "table" regclass, columns text[], key jsonb DEFAULT NULL, reason text DEFAULT NULL)
+    "table" regclass, columns text[], key jsonb DEFAULT NULL, reason text DEFAULT NULL,
+    keep_exhibits text[] DEFAULT NULL)
 RETURNS text AS 'MODULE_PATHNAME', 'relata_forget_columns'
 LANGUAGE c SET search_path = pg_catalog, pg_temp;
 COMMENT ON FUNCTION relata.forget_columns

@@ -69,7 +69,7 @@ static const Holder holders[] = {
 	{.tables = "ledger, ledger_removed"},
 
 	/* Ids, times and counts. */
-	{.tables = "erased_relations, horizons, job_reads, job_stops, loading"},
+	{.tables = "erased_relations, horizons, job_reads, job_stops, kin_log, loading"},
 	{.tables = "removed_rows, reshaping, table_log, watch_progress"},
 
 	/* Definitions, such as PostgreSQL's own catalogs hold. */

@@ -27,7 +27,6 @@
 #include "core/catalog/privileges.h"
 #include "core/catalog/tables.h"
 #include "core/common/own_sql.h"
-#include "core/store/lives.h"
 #include "core/store/removed_rows.h"
 #include "core/store/row_search.h"
 #include "core/table/column_map.h"
@@ -93,6 +92,24 @@ relata_remains_in_scope(RelataLoss *loss, const RelataScope *scope)
 	}
 	foreach_oid(table, scope->plain_tables)
 		report_table(loss, "plain_table", table);
+}
+
+static bool
+any_version(RelataVersionScan *scan, void *argument)
+{
+	return true;
+}
+
+/* List the rows of the named table that stay, among those from which the erased ones derive. */
+void
+relata_remains_sources(RelataLoss *loss, const RelataIdSet *sources)
+{
+	const RelataTableLoss *lost = linitial(loss->tables);
+	RelataIdSet rows = relata_id_set_except(sources, &lost->rows);
+
+	if (rows.count > 0)
+		rows = relata_rows_passing(lost->table, &rows, any_version, NULL);
+	report(loss, "sources", relata_stored_table_relid(lost->table), &rows);
 }
 
 static void
@@ -345,27 +362,4 @@ relata_remains_materialized(RelataLoss *loss)
 		report_table(loss, "materialized_view",
 					 DatumGetObjectId(relata_result(i, 1)));
 	SPI_finish();
-}
-
-/* Name the histories from which the table's rows came, by ATTACH or by release and adoption. */
-void
-relata_remains_earlier_histories(RelataLoss *loss)
-{
-	RelataLives *lives =
-		relata_lives(((const RelataTableLoss *) linitial(loss->tables))->table->id);
-	ListCell *cell;
-
-	for_each_from(cell, lives->all, 1)
-	{
-		const RelataLife *life = lfirst(cell);
-		Oid relid = life->is_earlier ? relata_stored_table_locate(life->table_id) : InvalidOid;
-
-		if (!OidIsValid(relid))
-			continue;
-		report_table(loss, "earlier_history", relid);
-		ereport(NOTICE,
-				(errmsg("earlier versions of these rows may be in %s, which was not changed",
-						relata_qualified_name(relid)),
-				 errhint("Call relata.forget_columns() on it too.")));
-	}
 }

@@ -28,6 +28,7 @@
 #include "core/clock/stable_time.h"
 #include "core/store/holds.h"
 #include "core/store/horizon.h"
+#include "core/store/kin.h"
 #include "core/store/removed_rows.h"
 #include "core/store/version_scan.h"
 #include "core/value/text_settings.h"
@@ -103,6 +104,7 @@ remove_expired(const RelataStoredTable *table, Expiry *expiry, Snapshot snapshot
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata retention",
 												  ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = CurrentMemoryContext;
+	RelataKinJudge *judge = relata_kin_judge_begin(table, snapshot);
 	RelataRemoval *removal = NULL;
 	const RelataVersion *version;
 	int64 count = 0;
@@ -124,12 +126,14 @@ remove_expired(const RelataStoredTable *table, Expiry *expiry, Snapshot snapshot
 		expiry->system_to = Max(expiry->system_to, version->system_to == DT_NOEND ?
 													   version->system_from :
 													   version->system_to);
+		relata_kin_preserve(judge, version);
 		relata_removal_add(removal, scan, version);
 		relata_version_scan_remove(scan);
 	}
 	MemoryContextSwitchTo(caller);
 	if (removal != NULL)
 		relata_removal_end(removal);
+	relata_kin_judge_end(judge);
 	relata_version_scan_end(scan);
 	MemoryContextDelete(scratch);
 	return count;

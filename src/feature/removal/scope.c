@@ -104,9 +104,10 @@ follow_lives(RelataScope *scope, RelataScopeTable *entry, bool with_kin)
 	{
 		RelataScopeTable *other;
 
-		if (life->table == NULL || life->rows.count == 0)
+		if (life->table == NULL || (life->rows.count == 0 && !life->is_unpaired))
 			continue;
 		other = enter_life(scope, life);
+		other->is_unsearched |= life->is_unpaired;
 		if (relata_id_set_unite(&other->rows.ids, &life->rows) && other != entry)
 			other->has_news = true;
 		if (may_erase_earlier(life, entry))
@@ -215,11 +216,14 @@ relata_scope_find(RelataScope *scope, Oid relid, Jsonb *key, ArrayType *row_ids)
 	RelataScopeTable *entry = enter_table(scope, relid, RELATA_SCOPE_NAMED);
 
 	entry->is_erased = true;
-	entry->rows.ids = relata_target_rows(entry->rows.table, key, row_ids);
+	entry->rows.ids =
+		scope->all_rows ? relata_id_set_all() : relata_target_rows(entry->rows.table, key, row_ids);
 	entry->has_news = entry->rows.ids.count > 0;
 	foreach_ptr(RelataLife, life, released_lives(entry))
 	{
-		if (key != NULL && relata_may_read_whole(life->table->history, GetUserId()))
+		if (scope->all_rows)
+			life->rows = relata_id_set_all();
+		else if (key != NULL && relata_may_read_whole(life->table->history, GetUserId()))
 			life->rows = relata_rows_with_any_key(life->table, NULL, list_make1(key));
 		else if (key != NULL)
 			enter_life(scope, life)->is_unsearched = true;
@@ -227,7 +231,7 @@ relata_scope_find(RelataScope *scope, Oid relid, Jsonb *key, ArrayType *row_ids)
 	}
 	follow_lives(scope, entry, true);
 
-	while ((entry = next_to_follow(scope)) != NULL)
+	while (!scope->skip_children && (entry = next_to_follow(scope)) != NULL)
 	{
 		CHECK_FOR_INTERRUPTS();
 		entry->has_news = false;

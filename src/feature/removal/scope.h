@@ -26,16 +26,18 @@ typedef struct RelataScopeTable
 	RelataScopeReason reason;
 	bool is_erased;		   /* do those rows go?  If not, they are only listed */
 	RelataIdSet referring; /* the rows that have ever referred to erased ones */
-	bool is_unsearched;	   /* it has a foreign key to erased rows that was not followed */
+	bool is_unsearched;	   /* it may have more such rows */
+	RelataLives *lives;	   /* open; NULL unless its rows were followed */
 
 	/* Private. */
-	RelataLives *lives;
 	bool has_news;
 } RelataScopeTable;
 
 typedef struct RelataScope
 {
 	bool cascade;
+	bool skip_children;	  /* no row goes, so foreign keys do not matter */
+	bool all_rows;		  /* in place of a key or ids */
 	bool search_children; /* without a cascade: look for rows to list? */
 	List *tables;		  /* RelataScopeTables, the named one first */
 	List *plain_tables;	  /* OIDs of those that were released or detached with the rows */

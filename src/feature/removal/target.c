@@ -105,3 +105,22 @@ relata_target_rows(const RelataStoredTable *table, Jsonb *key, ArrayType *row_id
 				 errmsg("either a key or row_ids must be given, but not both")));
 	return key != NULL ? relata_rows_with_key(table, key) : relata_rows_of_array(row_ids);
 }
+
+/* The C strings in an argument of type text[]. */
+List *
+relata_target_names(ArrayType *array, const char *argument)
+{
+	ArrayIterator walk = array_create_iterator(array, 0, NULL);
+	List *names = NIL;
+	Datum name;
+	bool isnull;
+
+	while (array_iterate(walk, &name, &isnull))
+	{
+		if (isnull)
+			ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+							errmsg("%s must not contain nulls", argument)));
+		names = lappend(names, TextDatumGetCString(name));
+	}
+	return names;
+}

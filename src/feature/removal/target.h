@@ -17,5 +17,6 @@ extern void relata_renew_snapshot(void);
 extern char *relata_target_name(const RelataStoredTable *table);
 extern RelataIdSet relata_target_rows(const RelataStoredTable *table, Jsonb *key,
 									  ArrayType *row_ids);
+extern List *relata_target_names(ArrayType *array, const char *argument);
 
 #endif

@@ -127,7 +127,8 @@ BEGIN
             SELECT 'relata.' || unnest(ARRAY[
                 'commit_log', 'event_log', 'table_log', 'schema_log', 'reshaping', 'horizons',
                 'removed_rows', 'ledger', 'ledger_removed', 'held_rows', 'pinned_times',
-                'exhibit_links', 'receipt_log', 'erasure_log', 'object_names']));
+                'exhibit_links', 'receipt_log', 'erasure_log', 'object_names',
+                'kin_log']));
     END IF;
     IF NOT EXISTS (SELECT FROM pg_publication WHERE pubname = publication) THEN
         EXECUTE format('CREATE PUBLICATION %I WITH (publish_via_partition_root = %s)', publication,
