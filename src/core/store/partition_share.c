@@ -124,6 +124,16 @@ has_pages(Oid relid)
 	return found;
 }
 
+/* Has this transaction written to the table?  One that a dump has dropped may have had its id. */
+static bool
+is_written(Oid root)
+{
+	foreach_ptr(JournalRelation, written, relata_journal_relations())
+		if (relata_table(written->relid) != NULL && relata_table(written->relid)->root == root)
+			return true;
+	return false;
+}
+
 /*
  * The same for one that has just come with no rows.  That needs no record while the table has no
  * past, and a dump, which attaches its partitions before it loads anything, must make none.
@@ -137,7 +147,7 @@ relata_partition_note_empty(Oid partition)
 	if (!OidIsValid(history))
 		return;
 	segments = relata_segments_relation(history, true);
-	if (relata_journal_length() > 0 || has_pages(history) ||
+	if (is_written(relata_table(partition)->root) || has_pages(history) ||
 		(OidIsValid(segments) && has_pages(segments)))
 		relata_partition_note(partition, RELATA_BOUNDS_ADDED);
 }
