@@ -30,3 +30,9 @@ END
 $$;
 ALTER SCHEMA relata OWNER TO CURRENT_USER;
 GRANT USAGE ON SCHEMA relata TO PUBLIC;
+
+-- Default privileges are meant for users' objects.  On relata's they would make auditors and
+-- erasers unasked.  So they are set aside until the end of this script.
+UPDATE pg_catalog.pg_default_acl SET defaclrole = 0
+WHERE defaclrole OPERATOR(pg_catalog.=)
+    pg_catalog.quote_ident(CURRENT_USER)::pg_catalog.regrole::pg_catalog.oid;

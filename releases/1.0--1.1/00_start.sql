@@ -3,6 +3,12 @@
 -- Refuses unless the library is preloaded.
 LOAD 'MODULE_PATHNAME';
 
+-- Default privileges are meant for users' objects.  On relata's they would make auditors and
+-- erasers unasked.  So they are set aside until the end of this script.
+UPDATE pg_catalog.pg_default_acl SET defaclrole = 0
+WHERE defaclrole OPERATOR(pg_catalog.=)
+    pg_catalog.quote_ident(CURRENT_USER)::pg_catalog.regrole::pg_catalog.oid;
+
 -- Gives function "kept" the definition of "draft", and drops the draft.  This is how a function
 -- gains arguments, which must come last and have defaults, or result columns, which must come last.
 -- DROP FUNCTION would fail under a user's view and forget grants, and CREATE OR REPLACE cannot

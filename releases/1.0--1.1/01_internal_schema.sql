@@ -35,7 +35,7 @@ $$;
 ALTER VIEW relata.known_tables SET SCHEMA relata_internal;
 ALTER VIEW relata.stream_rows SET SCHEMA relata_internal;
 
--- ALTER DEFAULT PRIVILEGES must not let a role create a function that relata takes for its own.
+-- Release 1.0 let default privileges open its schemas.  relata trusts what it finds in them.
 DO $$
 DECLARE
     statement text;
@@ -44,7 +44,7 @@ BEGIN
         SELECT pg_catalog.format('REVOKE CREATE ON SCHEMA %I FROM %s', n.nspname,
             CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END)
         FROM pg_catalog.pg_namespace n, pg_catalog.aclexplode(n.nspacl) a
-        WHERE n.nspname = 'relata_internal' AND a.grantee <> n.nspowner
+        WHERE n.nspname IN ('relata', 'relata_history') AND a.grantee <> n.nspowner
     LOOP
         EXECUTE statement;
     END LOOP;

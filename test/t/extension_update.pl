@@ -107,10 +107,16 @@ is($node->safe_psql($granted, "ALTER EXTENSION relata UPDATE; $moved"),
 
 my $generous = install('1.0');
 
-is($node->safe_psql($generous, <<'SQL'), 'f', 'default privileges do not open the new schema');
+is($node->safe_psql($generous, <<'SQL'), 'f|f|f|f|t', 'default privileges do not reach what is new');
+GRANT CREATE ON SCHEMA relata_history TO clerk;
 ALTER DEFAULT PRIVILEGES GRANT ALL ON SCHEMAS TO clerk;
+ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO clerk;
+ALTER DEFAULT PRIVILEGES GRANT ALL ON FUNCTIONS TO clerk;
 ALTER EXTENSION relata UPDATE;
-SELECT has_schema_privilege('clerk', 'relata_internal', 'CREATE');
+CREATE TABLE later ();
+SELECT has_schema_privilege('clerk', 'relata_internal', 'CREATE'), has_schema_privilege('clerk', 'relata_history', 'CREATE'),
+    has_table_privilege('clerk', 'relata.job_stops', 'TRUNCATE'),
+    has_function_privilege('clerk', 'relata.forget_columns'::regproc, 'EXECUTE'), has_table_privilege('clerk', 'later', 'SELECT');
 SQL
 
 # Before the update, a schema of that name is a user's, and relata leaves it alone.

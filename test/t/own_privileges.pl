@@ -29,9 +29,20 @@ fails_like(
 	'CREATE EXTENSION relata',
 	qr/schema "relata" has objects of role clerk/,
 	'a planted function');
-$node->safe_psql('postgres', <<'SQL');
+is($node->safe_psql('postgres', <<'SQL'), 'f|f|f|f|t', "default privileges reach nothing of relata's");
 DROP FUNCTION relata.format;
+ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC;
+ALTER DEFAULT PRIVILEGES GRANT ALL ON SCHEMAS TO clerk;
+ALTER DEFAULT PRIVILEGES GRANT ALL ON FUNCTIONS TO clerk;
 CREATE EXTENSION relata;
+CREATE TABLE later ();
+SELECT has_schema_privilege('clerk', 'relata_history', 'CREATE'), has_table_privilege('clerk', 'relata.event_log', 'SELECT'),
+    has_table_privilege('clerk', 'relata.streams', 'TRIGGER'), has_function_privilege('clerk', 'relata.forget'::regproc, 'EXECUTE'),
+    has_table_privilege('clerk', 'later', 'SELECT');
+DROP TABLE later;
+SQL
+$node->safe_psql('postgres', <<'SQL');
+ALTER DEFAULT PRIVILEGES REVOKE ALL ON TABLES FROM PUBLIC;
 ALTER DEFAULT PRIVILEGES REVOKE ALL ON TABLES FROM clerk;
 SET ROLE keeper;
 CREATE TABLE chart (id int PRIMARY KEY, body text, old text) USING relata;
