@@ -218,8 +218,9 @@ like(
 	$node->safe_psql('alone', q{SELECT relata.forget_columns('card', '{pin}', reason => 'asked')}),
 	qr/^hidden_column "relata_history.card_history" _relata_3$/m,
 	'the receipt names the hidden column');
-is( $node->safe_psql('alone', 'SELECT _relata_2, _relata_3, pin FROM relata_history.card_history'),
-	'|Rosa|',
+is( $node->safe_psql(
+		'alone', 'SELECT max(_relata_2), max(_relata_3) FROM relata_history.card_history'),
+	'|Rosa',
 	'which keeps its values');
 
 done_testing();
