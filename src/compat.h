@@ -265,6 +265,7 @@ extern ssize_t pq_buffer_remaining_data(void);
 #define ATTRIBUTE_GENERATED_VIRTUAL 'v'
 #define compat_generated_kind(clause) ATTRIBUTE_GENERATED_STORED
 #define compat_make_stored(clause) ((void) (clause))
+#define compat_is_never_null(desc, attnum) (TupleDescAttr(desc, (attnum) -1)->attnotnull)
 #define compat_check_expression(rel, check) ((Node *) stringToNode((check)->ccbin))
 #define compat_return_old_and_new(returning, estate, info, old, new) ((void) 0)
 #define ExecutorRun(query, direction, count) ExecutorRun(query, direction, count, true)
@@ -306,6 +307,10 @@ compat_return_old_and_new(ProjectionInfo *returning, EState *estate, ResultRelIn
 		 NULL)
 #define compat_generated_kind(clause) ((clause)->generated_kind)
 #define compat_make_stored(clause) ((clause)->generated_kind = ATTRIBUTE_GENERATED_STORED)
+
+/* 18 let NOT NULL be NOT VALID. */
+#define compat_is_never_null(desc, attnum) \
+	(TupleDescCompactAttr(desc, (attnum) -1)->attnullability == ATTNULLABLE_VALID)
 
 /* 18 split commands/explain.h. */
 #include "commands/explain_format.h"

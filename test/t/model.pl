@@ -49,12 +49,15 @@ sub crash_under_load
 	return;
 }
 
+# Each kind of table has a WAL level.  The seed chooses which.
 for my $wal_level (qw(replica logical))
 {
+	my $columns = ($wal_level eq 'replica') == ($seed % 2 == 1) ? 'true' : 'false';
 	my $node = start_node($wal_level, "wal_level = $wal_level", 'client_min_messages = warning',
 		'jit = off');
 
-	$node->safe_psql('postgres', slurp_file('test/fixtures/model.sql'));
+	$node->safe_psql('postgres',
+		"\\set columns $columns\n" . slurp_file('test/fixtures/model.sql'));
 	my $standby = start_standby($node, "${wal_level}_standby");
 
 	run_clients($node, 'calm', 60);
@@ -64,7 +67,7 @@ for my $wal_level (qw(replica logical))
 	check_model($node, 'at rest');
 
 	crash_under_load($node, 'crash');
-	$node->safe_psql('postgres', 'VACUUM');
+	$node->safe_psql('postgres', 'VACUUM; VACUUM FULL versioned.part, versioned.spread_low');
 	run_clients($node, 'recovered', 15);
 	check_model($node, 'after kill -9');
 

@@ -235,6 +235,8 @@ my %arguments = (
 	'relata.role_ref' => ["'keeper'"],
 	'relata.named_object' => ['NULL'],
 	'relation oid' => ["'relata.commit_log'::regclass"],
+	'tableoid oid' => ["'doc'::regclass"],
+	'tid' => ["'(0,1)'"],
 	'column smallint' => ['7'],
 	'tag bytea' => ['NULL'],
 	'task text' => ["'compaction'"],
@@ -301,7 +303,9 @@ my %calls = (
 
 # No call of these succeeds here, even a superuser's.  They are called all the same.
 my %always_fails =
-  map { $_ => 1 } qw(alter_mirror copy_row evaluate import_row_id named_object_in pass_times);
+  map { $_ => 1 }
+  qw(alter_mirror companion_value copy_row evaluate import_row_id keyless_value
+  named_object_in pass_times);
 
 # What a role with few rights may write: its own work.
 my %may_write = (

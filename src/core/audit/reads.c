@@ -157,9 +157,9 @@ note(uint64 table_id, Oid relid)
 	MemoryContext scratch;
 	MemoryContext caller;
 
-	if (table != NULL && table->is_segments)
+	if (table != NULL && table->belongs_to != 0)
 	{
-		table_id = table->segments_of;
+		table_id = table->belongs_to;
 		table = relata_history_of_segments(table);
 	}
 	if (table != NULL && table->is_history && !table->retired)

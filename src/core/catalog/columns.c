@@ -19,12 +19,12 @@
  * these columns is declared NOT NULL, which is checked before the access method has filled them.
  */
 const RelataColumnDef relata_columns[RELATA_COLUMN_COUNT] = {
-	[RELATA_VALID_FROM] = {"valid_from", TIMESTAMPTZOID, "pg_catalog.statement_timestamp()"},
-	[RELATA_VALID_TO] = {"valid_to", TIMESTAMPTZOID, "'infinity'"},
-	[RELATA_SYSTEM_FROM] = {"system_from", TIMESTAMPTZOID, NULL},
-	[RELATA_SYSTEM_TO] = {"system_to", TIMESTAMPTZOID, NULL},
-	[RELATA_ROW_ID] = {"_row_id", INT8OID, NULL},
-	[RELATA_TAG] = {"_relata", BYTEAOID, NULL},
+	[RELATA_VALID_FROM] = {"valid_from", TIMESTAMPTZOID, "relata.valid_from", "pg_catalog.statement_timestamp()"},
+	[RELATA_VALID_TO] = {"valid_to", TIMESTAMPTZOID, "relata.valid_to", "'infinity'"},
+	[RELATA_SYSTEM_FROM] = {"system_from", TIMESTAMPTZOID, "relata.system_from", NULL},
+	[RELATA_SYSTEM_TO] = {"system_to", TIMESTAMPTZOID, "relata.system_to", NULL},
+	[RELATA_ROW_ID] = {"_row_id", INT8OID, "relata.row_id", NULL},
+	[RELATA_TAG] = {"_relata", BYTEAOID, "relata_internal.tag", NULL},
 };
 
 /* RELATA_COLUMN_COUNT for a user's column. */
@@ -64,4 +64,15 @@ relata_column_in(TupleDesc desc, const char *name)
 			return attr->attnum;
 	}
 	return InvalidAttrNumber;
+}
+
+/* Make relata's columns those of a new descriptor, from an attribute number on. */
+void
+relata_columns_describe(TupleDesc desc, AttrNumber first)
+{
+	for (int i = 0; i < RELATA_COLUMN_COUNT; i++)
+		TupleDescInitEntry(desc, (AttrNumber) (first + i), relata_columns[i].name,
+						   relata_columns[i].type, -1, 0);
+	/* The tag is read with its page locked, so it must stay out of TOAST. */
+	TupleDescAttr(desc, first + RELATA_TAG - 1)->attstorage = TYPSTORAGE_MAIN;
 }

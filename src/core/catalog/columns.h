@@ -27,6 +27,7 @@ typedef struct RelataColumnDef
 {
 	const char *name;
 	Oid type;
+	const char *function; /* reads it from either kind of table */
 	const char *default_sql;
 } RelataColumnDef;
 
@@ -35,5 +36,6 @@ extern const RelataColumnDef relata_columns[RELATA_COLUMN_COUNT];
 extern RelataColumn relata_column_by_name(const char *name);
 extern bool relata_columns_locate(Oid relid, AttrNumber *attnums);
 extern AttrNumber relata_column_in(TupleDesc desc, const char *name);
+extern void relata_columns_describe(TupleDesc desc, AttrNumber first);
 
 #endif

@@ -61,6 +61,7 @@ relata_extension(void)
 		if (IsBinaryUpgrade || !IsTransactionState() || !OidIsValid(MyDatabaseId))
 			return NULL;
 		extension.table_am = get_am_oid(RELATA_TABLE_AM, true);
+		extension.adopted_am = get_am_oid(RELATA_ADOPTED_AM, true);
 		extension.history_am = get_am_oid(RELATA_HISTORY_AM, true);
 		extension.schema = get_namespace_oid(RELATA_SCHEMA, true);
 		extension.internal_schema = find_internal_schema();

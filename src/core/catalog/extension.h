@@ -13,6 +13,7 @@
 #define RELATA_INTERNAL_SCHEMA "relata_internal"
 #define RELATA_HISTORY_SCHEMA "relata_history"
 #define RELATA_TABLE_AM "relata"
+#define RELATA_ADOPTED_AM "relata_adopted" /* for tables that have a companion */
 #define RELATA_HISTORY_AM "relata_history"
 
 typedef struct RelataExtension
@@ -21,6 +22,7 @@ typedef struct RelataExtension
 	Oid internal_schema; /* InvalidOid until release 1.0 is updated */
 	Oid history_schema;
 	Oid table_am;
+	Oid adopted_am; /* InvalidOid until release 1.0 is updated */
 	Oid history_am;
 } RelataExtension;
 

@@ -21,6 +21,7 @@
 #include "utils/hsearch.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/rel.h"
 #include "utils/syscache.h"
 
 #include "compat.h"
@@ -60,6 +61,7 @@ is_fresh(const CacheEntry *entry)
 	return entry->known_at == relata_invalidation_count() ||
 		   !(relata_relation_changed(entry->table.relid, entry->known_at) ||
 			 relata_relation_changed(entry->table.root, entry->known_at) ||
+			 (entry->table.has_companion && relata_relation_changed(entry->table.companion, entry->known_at)) ||
 			 relata_relation_changed(entry->table.history, entry->known_at));
 }
 
@@ -93,6 +95,22 @@ find_history(Jsonb *label)
 	return history;
 }
 
+/* Likewise for its companion. */
+static Oid
+find_companion(Jsonb *label)
+{
+	const char *name = relata_label_text(label, "companion");
+	Oid companion = name ? get_relname_relid(name, relata_extension()->history_schema) : InvalidOid;
+	Jsonb *other = OidIsValid(companion) ? relata_label_get(RelationRelationId, companion) : NULL;
+	const char *id = relata_label_text(other, "companion_of");
+	AttrNumber attnums[RELATA_COLUMN_COUNT];
+
+	if (id == NULL || strtou64(id, NULL, 16) != label_id(label) ||
+		!relata_columns_locate(companion, attnums))
+		return InvalidOid;
+	return companion;
+}
+
 /* Read the catalogs.  Returns false for a plain relation. */
 static bool
 describe(Oid relid, RelataTable *table, List **keys)
@@ -107,8 +125,9 @@ describe(Oid relid, RelataTable *table, List **keys)
 		return false;
 	class = (Form_pg_class) GETSTRUCT(tuple);
 	table->is_history = class->relam == extension->history_am;
+	table->has_companion = OidIsValid(class->relam) && class->relam == extension->adopted_am;
 	if (class->relkind != RELKIND_PARTITIONED_TABLE && class->relam != extension->table_am &&
-		!table->is_history)
+		!table->has_companion && !table->is_history)
 		return false;
 	if (class->relispartition)
 	{
@@ -121,23 +140,34 @@ describe(Oid relid, RelataTable *table, List **keys)
 	if (class->relkind == RELKIND_PARTITIONED_TABLE && label == NULL)
 		return false;
 
-	table->has_columns = relata_columns_locate(relid, table->attnums);
+	if (class->relkind == RELKIND_PARTITIONED_TABLE)
+		table->has_companion = relata_label_text(label, "companion") != NULL;
+	if (table->has_companion)
+		for (int i = 0; i < RELATA_COLUMN_COUNT; i++)
+			table->attnums[i] = (AttrNumber) (class->relnatts + 1 + i);
+	else
+		table->has_columns = relata_columns_locate(relid, table->attnums);
 	table->id = label_id(label);
 	table->loading = relata_loading_active(table->root);
 	if (table->is_history)
 	{
 		const char *segments = relata_label_text(label, "segments");
 		const char *segments_of = relata_label_text(label, "segments_of");
+		const char *companion_of = relata_label_text(label, "companion_of");
+		const char *belongs_to = segments_of != NULL ? segments_of : companion_of;
 
 		namestrcpy(&table->segments, segments != NULL ? segments : "");
 		table->is_segments = segments_of != NULL;
-		table->segments_of = segments_of != NULL ? strtou64(segments_of, NULL, 16) : 0;
+		table->is_companion = companion_of != NULL;
+		table->belongs_to = belongs_to != NULL ? strtou64(belongs_to, NULL, 16) : 0;
 		table->history = relid;
 		relata_labels_seen(relid, NULL, &table->labelled_by);
 		table->retired = relata_label_text(label, "retired") != NULL;
 		return true;
 	}
-	if (table->has_columns)
+	if (table->has_companion)
+		table->companion = find_companion(label);
+	if (table->has_columns || OidIsValid(table->companion))
 		table->history = find_history(label);
 	table->reads_current = relata_label_flag(label, "reads_current");
 	table->skip_unchanged = relata_label_flag(label, "skip_unchanged");
@@ -280,7 +310,7 @@ relata_table_of_history(const RelataTable *history)
 	return last_table_of(history);
 }
 
-/* The history relation whose segments these are, or NULL.  It reads every label. */
+/* The history relation that segments or a companion go with, or NULL.  It reads every label. */
 RelataTable *
 relata_history_of_segments(const RelataTable *segments)
 {
@@ -288,7 +318,7 @@ relata_history_of_segments(const RelataTable *segments)
 	{
 		RelataTable *history = relata_relation(relid);
 
-		if (history != NULL && history->is_history && history->id == segments->segments_of)
+		if (history != NULL && history->is_history && history->id == segments->belongs_to)
 			return history;
 	}
 	return NULL;
@@ -316,6 +346,58 @@ relata_table_leaves(Oid relid, LOCKMODE lockmode)
 		if (get_rel_relkind(member) != RELKIND_PARTITIONED_TABLE)
 			leaves = lappend_oid(leaves, member);
 	return leaves;
+}
+
+/* A table's companion, described as though it were a partition that has the columns. */
+RelataTable
+relata_companion_as_table(const RelataTable *table)
+{
+	RelataTable described = *table;
+
+	described.relid = table->companion;
+	described.has_columns = true;
+	described.has_companion = false;
+	memcpy(described.attnums, relata_relation(described.relid)->attnums, sizeof(described.attnums));
+	return described;
+}
+
+/*
+ * The columns of a whole version: the relation's own, dropped ones too, and then relata's if a
+ * companion has those.  It has no constraints or defaults.
+ */
+TupleDesc
+relata_version_descriptor(Relation rel, bool has_companion)
+{
+	TupleDesc own = RelationGetDescr(rel);
+	TupleDesc desc =
+		CreateTemplateTupleDesc(own->natts + (has_companion ? RELATA_COLUMN_COUNT : 0));
+
+	for (AttrNumber attnum = 1; attnum <= own->natts; attnum++)
+		TupleDescCopyEntry(desc, attnum, own, attnum);
+	if (has_companion)
+		relata_columns_describe(desc, (AttrNumber) (own->natts + 1));
+	return desc;
+}
+
+/* SQL for one of relata's columns, where the table has this alias, which is already quoted. */
+char *
+relata_column_sql(const RelataTable *table, const char *alias, RelataColumn column)
+{
+	if (table->has_companion)
+		return psprintf("%s(%s.*)", relata_columns[column].function, alias);
+	return psprintf("%s.%s", alias, relata_columns[column].name);
+}
+
+/* Refuse to do something to a table that has a companion. */
+void
+relata_require_columns(const RelataTable *table, const char *action)
+{
+	if (table->has_companion)
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot %s table \"%s\", which was adopted without relata's columns",
+						action, get_rel_name(table->root)),
+				 errhint("Release the table, and adopt it with columns => true.")));
 }
 
 /* Raise an error if the table has no history relation, as after a partial restore. */

@@ -9,6 +9,7 @@
 #include "core/catalog/columns.h"
 #include "nodes/pg_list.h"
 #include "storage/lockdefs.h"
+#include "utils/relcache.h"
 
 /* Of the BRIN index on the four timestamps of history. */
 #define RELATA_HISTORY_PAGES_PER_RANGE 16
@@ -22,13 +23,16 @@ typedef struct RelataTable
 {
 	Oid relid;
 	bool is_history;
-	bool has_columns; /* false only if created behind our back */
-	AttrNumber attnums[RELATA_COLUMN_COUNT];
+	/* A table has relata's columns or a companion; neither only if created behind our back. */
+	bool has_columns;
+	bool has_companion;
+	AttrNumber attnums[RELATA_COLUMN_COUNT]; /* in relata_version_descriptor() */
 
 	/* The rest is that of the partition root, which may be relid itself. */
 	Oid root;
 	uint64 id;	 /* 0 if the label is missing */
-	Oid history; /* InvalidOid if it is missing */
+	Oid history; /* InvalidOid if it, or the companion, is missing */
+	Oid companion;
 	bool reads_current;
 	bool skip_unchanged;
 	bool require_purpose;
@@ -40,10 +44,11 @@ typedef struct RelataTable
 	TransactionId labelled_by; /* for history: who wrote its label */
 	bool retired;			   /* history whose table is gone */
 
-	/* Segments count as history, but have no id and none of its columns. */
+	/* Segments and companions count as history, but have no id.  Segments lack its columns. */
 	bool is_segments;
-	uint64 segments_of; /* for segments: their table's id */
-	NameData segments;	/* for history: the name of its segments, or empty */
+	bool is_companion;
+	uint64 belongs_to; /* for those two: their table's id */
+	NameData segments; /* for history: the name of its segments, or empty */
 } RelataTable;
 
 extern void relata_tables_init(void);
@@ -54,6 +59,10 @@ extern RelataTable *relata_table_of_history(const RelataTable *history);
 extern RelataTable *relata_history_of_segments(const RelataTable *segments);
 extern List *relata_table_keys(const RelataTable *table);
 extern List *relata_table_leaves(Oid relid, LOCKMODE lockmode);
+extern RelataTable relata_companion_as_table(const RelataTable *table);
+extern TupleDesc relata_version_descriptor(Relation rel, bool has_companion);
+extern char *relata_column_sql(const RelataTable *table, const char *alias, RelataColumn column);
+extern void relata_require_columns(const RelataTable *table, const char *action);
 extern void relata_table_require_history(const RelataTable *table);
 extern void relata_history_mismatch(Oid history, const char *column);
 extern void relata_require_owner(Oid relid);

@@ -29,17 +29,23 @@
 #include "core/table/commit.h"
 #include "upcalls.h"
 
-/* What each function that changes a table does first. */
-void
-relata_lock_as_owner(Oid relid)
+static void
+lock_as_owner(Oid relid, LOCKMODE lockmode)
 {
 	PreventCommandIfReadOnly("a change to a relata table");
 	relata_qualified_name(relid);
 	relata_require_owner(relid);
-	LockRelationOid(relid, AccessExclusiveLock);
+	LockRelationOid(relid, lockmode);
 	relata_require_owner(relid);
-	find_all_inheritors(relid, AccessExclusiveLock, NULL);
+	find_all_inheritors(relid, lockmode, NULL);
 	relata_settle_writes();
+}
+
+/* What each function that changes a table does first. */
+void
+relata_lock_as_owner(Oid relid)
+{
+	lock_as_owner(relid, AccessExclusiveLock);
 }
 
 /* True for 'current'. */
@@ -70,13 +76,14 @@ stored_by_relata(Oid relid)
  * NULL if that is not known.
  */
 void
-relata_adopt_table(Oid relid, bool use_columns, const TimestampTz *valid_from, bool reads_current)
+relata_adopt_table(Oid relid, RelataAdoptedColumns columns, const TimestampTz *valid_from, bool reads_current)
 {
 	TimestampTz start = valid_from != NULL ? *valid_from : GetCurrentStatementStartTimestamp();
-	RelataEnrollment enrollment = {.reads_current = reads_current, .valid_from = start};
+	RelataEnrollment enrollment = {.reads_current = reads_current, .valid_from = start, .has_companion = columns == RELATA_IN_COMPANION};
 	bool restored;
 
-	relata_lock_as_owner(relid);
+	/* With a companion nothing changes for readers, so they go on. */
+	lock_as_owner(relid, enrollment.has_companion ? ShareRowExclusiveLock : AccessExclusiveLock);
 	if (relata_table(relid) != NULL && OidIsValid(relata_table(relid)->history))
 		ereport(ERROR,
 				(errcode(ERRCODE_DUPLICATE_OBJECT),
@@ -90,7 +97,10 @@ relata_adopt_table(Oid relid, bool use_columns, const TimestampTz *valid_from, b
 	restored = stored_by_relata(relid);
 	enrollment.keep_system_time = get_attnum(relid, relata_columns[RELATA_SYSTEM_FROM].name) !=
 								  InvalidAttrNumber;
-	relata_add_columns(relid, use_columns, &enrollment);
+	if (restored && relata_table(relid) != NULL)
+		relata_require_columns(relata_table(relid), "adopt");
+	if (!enrollment.has_companion)
+		relata_add_columns(relid, columns == RELATA_USE_COLUMNS, &enrollment);
 	relata_enroll(relid, &enrollment, "adopt");
 	relata_beginning_note(relid, valid_from != NULL || enrollment.declares[RELATA_VALID_FROM] ?
 									 DT_NOBEGIN :
@@ -121,6 +131,15 @@ require_arguments(FunctionCallInfo fcinfo, int optional)
 							get_func_name(fcinfo->flinfo->fn_oid))));
 }
 
+/* From the arguments use_columns and columns.  Before the update, there is only the first. */
+static RelataAdoptedColumns
+columns_wanted(FunctionCallInfo fcinfo)
+{
+	if (PG_GETARG_BOOL(1))
+		return RELATA_USE_COLUMNS;
+	return PG_NARGS() <= 4 || PG_GETARG_BOOL(4) ? RELATA_ADD_COLUMNS : RELATA_IN_COMPANION;
+}
+
 PG_FUNCTION_INFO_V1(relata_adopt);
 Datum
 relata_adopt(PG_FUNCTION_ARGS)
@@ -128,7 +147,7 @@ relata_adopt(PG_FUNCTION_ARGS)
 	TimestampTz valid_from = PG_ARGISNULL(2) ? DT_NOBEGIN : PG_GETARG_TIMESTAMPTZ(2);
 
 	require_arguments(fcinfo, 2);
-	relata_adopt_table(PG_GETARG_OID(0), PG_GETARG_BOOL(1), PG_ARGISNULL(2) ? NULL : &valid_from,
+	relata_adopt_table(PG_GETARG_OID(0), columns_wanted(fcinfo), PG_ARGISNULL(2) ? NULL : &valid_from,
 					   relata_parse_reads(PG_GETARG_TEXT_PP(3)));
 	PG_RETURN_VOID();
 }
@@ -195,7 +214,7 @@ relata_adopt_schema(PG_FUNCTION_ARGS)
 					 errdetail_internal("%s", obstacle)));
 			continue;
 		}
-		relata_adopt_table(relid, PG_GETARG_BOOL(1), NULL, reads_current);
+		relata_adopt_table(relid, columns_wanted(fcinfo), NULL, reads_current);
 		adopted++;
 	}
 	relata_script_end_definitions();

@@ -53,6 +53,15 @@ refuse_own_column(const RelataTable *table, const char *name)
 }
 
 static void
+check_new_name(const RelataTable *table, const char *name)
+{
+	relata_validate_column_name(name);
+	if (table->has_companion && relata_column_by_name(name) != RELATA_COLUMN_COUNT)
+		refuse(table, psprintf("use column name \"%s\" in", name),
+			   "Its history has a column of that name. Choose another.");
+}
+
+static void
 check_subcommand(const RelataTable *table, const AlterTableCmd *command)
 {
 	if (command->subtype == AT_DropColumn || command->subtype == AT_AlterColumnType)
@@ -63,7 +72,7 @@ check_subcommand(const RelataTable *table, const AlterTableCmd *command)
 			table, psprintf("change the expression of column \"%s\" of", command->name),
 			"Update the columns that it is computed from, or drop its expression and update it.");
 	else if (command->subtype == AT_AddColumn)
-		relata_validate_column_name(castNode(ColumnDef, command->def)->colname);
+		check_new_name(table, castNode(ColumnDef, command->def)->colname);
 	else if (command->subtype == AT_SetUnLogged)
 		refuse(table, "turn off WAL for", "An unlogged table would lose its history in a crash.");
 	else if (command->subtype == AT_AddOf)
@@ -137,10 +146,15 @@ static bool
 set_access_method(const AlterTableStmt *stmt, const AlterTableCmd *command, Oid relid)
 {
 	const char *method = command->name != NULL ? command->name : default_table_access_method;
-	bool to_relata = strcmp(method, RELATA_TABLE_AM) == 0;
+	bool to_companion = strcmp(method, RELATA_ADOPTED_AM) == 0;
+	bool to_relata = to_companion || strcmp(method, RELATA_TABLE_AM) == 0;
 
 	if (strcmp(method, RELATA_HISTORY_AM) == 0)
 		relata_refuse_table(get_rel_name(relid), "Only relata creates history relations.");
+	if (to_relata && relata_table(relid) != NULL &&
+		relata_table(relid)->has_companion != to_companion)
+		refuse(relata_table(relid), "change the access method of",
+			   "Use relata.release() and relata.adopt().");
 	if (to_relata == (relata_table(relid) != NULL))
 		return false;
 	if (list_length(stmt->cmds) > 1 || (!to_relata && strcmp(method, "heap") != 0))
@@ -150,7 +164,7 @@ set_access_method(const AlterTableStmt *stmt, const AlterTableCmd *command, Oid 
 						get_rel_name(relid)),
 				 errhint("Use relata.adopt() or relata.release() first.")));
 	if (to_relata)
-		relata_adopt_table(relid, false, NULL, true);
+		relata_adopt_table(relid, to_companion ? RELATA_IN_COMPANION : RELATA_ADD_COLUMNS, NULL, true);
 	else
 		relata_release_table(relid);
 	return true;
@@ -326,7 +340,7 @@ relata_rename(RelataUtility *utility)
 	if (of_column)
 	{
 		refuse_own_column(&table, stmt->subname);
-		relata_validate_column_name(stmt->newname);
+		check_new_name(&table, stmt->newname);
 	}
 	relata_utility_run(utility);
 	CommandCounterIncrement();

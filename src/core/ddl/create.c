@@ -174,7 +174,10 @@ static void
 create_partition(RelataUtility *utility, Choice *choice, Oid parent)
 {
 	CreateStmt *stmt = relata_utility_edit(utility);
-	bool named_relata = is_method(stmt->accessMethod, RELATA_TABLE_AM);
+	char *method = relata_table(parent) != NULL && relata_table(parent)->has_companion ?
+					   RELATA_ADOPTED_AM :
+					   RELATA_TABLE_AM;
+	bool named_relata = is_method(stmt->accessMethod, method);
 	const char *obstacle = NULL;
 	Oid relid;
 
@@ -189,7 +192,7 @@ create_partition(RelataUtility *utility, Choice *choice, Oid parent)
 		obstacle = "Every partition of a relata table must be stored by relata.";
 	choice->explicit = true;
 	give_way(choice, stmt->relation, obstacle);
-	stmt->accessMethod = stmt->partspec == NULL ? RELATA_TABLE_AM : NULL;
+	stmt->accessMethod = stmt->partspec == NULL ? method : NULL;
 	relid = run_and_find(utility, stmt->relation, choice);
 	relata_validate_definition(relid);
 	relata_partition_note_empty(relid);

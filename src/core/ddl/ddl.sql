@@ -1,6 +1,7 @@
 CREATE FUNCTION relata.adopt(
     "table" regclass, use_columns boolean DEFAULT false, valid_from timestamptz DEFAULT NULL,
-    reads text DEFAULT 'current')
+    reads text DEFAULT 'current',
+    columns boolean DEFAULT true)
 RETURNS void AS 'MODULE_PATHNAME', 'relata_adopt' LANGUAGE c;
 COMMENT ON FUNCTION relata.adopt IS 'start to keep the history of an existing table';
 

@@ -232,7 +232,7 @@ prepare_loss(Oid relid)
 	if (relata_relation(relid) == NULL)
 		return true;
 	history = *relata_relation(relid);
-	id = history.is_segments ? history.segments_of : history.id;
+	id = history.belongs_to != 0 ? history.belongs_to : history.id;
 	if (superuser() && relata_script_has_dismantled(relid))
 	{
 		if (!relata_table_is_held(id))

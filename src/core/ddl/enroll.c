@@ -2,8 +2,8 @@
  * enroll.c
  *		Make a table a relata table, or a plain one again.
  *
- * The caller has checked the user's privileges, and holds an exclusive lock on the
- * table and its partitions.
+ * The caller has checked the user's privileges, and holds an exclusive lock on the table and its
+ * partitions.  To enroll a table with a companion, a lock that keeps out writers is enough.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -12,10 +12,12 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/catalog.h"
+#include "catalog/pg_am.h"
 #include "catalog/pg_inherits.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
@@ -27,6 +29,7 @@
 #include "core/clock/clock.h"
 #include "core/clock/event_log.h"
 #include "core/common/owner_sql.h"
+#include "core/ddl/companion_relation.h"
 #include "core/ddl/dependencies.h"
 #include "core/ddl/enroll.h"
 #include "core/ddl/history_relation.h"
@@ -37,6 +40,7 @@
 #include "core/ddl/virtual_columns.h"
 #include "core/store/old_snapshot.h"
 #include "core/table/commit.h"
+#include "core/table/companion.h"
 #include "core/table/load.h"
 #include "core/table/revision.h"
 #include "core/table/write.h"
@@ -69,7 +73,7 @@ relata_enrollment_obstacle(Oid relid)
 {
 	const char *obstacle = NULL;
 
-	foreach_oid(member, find_all_inheritors(relid, AccessExclusiveLock, NULL))
+	foreach_oid(member, find_all_inheritors(relid, ShareRowExclusiveLock, NULL))
 	{
 		Relation rel = relation_open(member, NoLock);
 
@@ -168,9 +172,31 @@ access_method_of(Oid relid)
 	return method;
 }
 
+static void
+rewrite_rows(Oid leaf, const RelataEnrollment *enrollment)
+{
+	RelataAdoption adoption = {.relid = leaf,
+							   .valid_from = enrollment->valid_from,
+							   .keep_system_time = enrollment->keep_system_time};
+	Relation rel;
+
+	relata_columns_locate(adoption.relid, adoption.attnums);
+	relata_note_rows_rewritten();
+	adoption.began = GetCurrentTimestamp();
+	RELATA_WITH(relata_adoption, &adoption,
+				relata_owner_ddl(adoption.relid,
+								 "ALTER TABLE %s SET ACCESS METHOD " RELATA_TABLE_AM,
+								 relata_qualified_name(adoption.relid)));
+	rel = table_open(adoption.relid, NoLock);
+	relata_journal_add(rel, relata_write_target(rel),
+					   JOURNAL_SWEEP | (adoption.keep_system_time ? JOURNAL_LOADED : 0), NULL,
+					   InvalidCommandId);
+	table_close(rel, NoLock);
+}
+
 /*
- * Rewrite each partition that is still a plain heap with relata's access
- * method, which makes its rows versions.  They count as inserted by this
+ * Give each partition that is still a plain heap one of relata's access
+ * methods, and make its rows versions.  They count as inserted by this
  * transaction.  The root must have its label and history already.
  */
 void
@@ -178,25 +204,13 @@ relata_enroll_rows(Oid relid, const RelataEnrollment *enrollment)
 {
 	foreach_oid(leaf, relata_table_leaves(relid, NoLock))
 	{
-		RelataAdoption adoption = {.relid = leaf,
-								   .valid_from = enrollment->valid_from,
-								   .keep_system_time = enrollment->keep_system_time};
-		Relation rel;
-
-		if (access_method_of(adoption.relid) == relata_extension()->table_am)
-			continue;
-		relata_columns_locate(adoption.relid, adoption.attnums);
-		relata_note_rows_rewritten();
-		adoption.began = GetCurrentTimestamp();
-		RELATA_WITH(relata_adoption, &adoption,
-					relata_owner_ddl(adoption.relid,
-									 "ALTER TABLE %s SET ACCESS METHOD " RELATA_TABLE_AM,
-									 relata_qualified_name(adoption.relid)));
-		rel = table_open(adoption.relid, NoLock);
-		relata_journal_add(rel, relata_write_target(rel),
-						   JOURNAL_SWEEP | (adoption.keep_system_time ? JOURNAL_LOADED : 0), NULL,
-						   InvalidCommandId);
-		table_close(rel, NoLock);
+		if (enrollment->has_companion)
+		{
+			relata_set_access_method(leaf, relata_extension()->adopted_am);
+			relata_companion_fill(leaf, enrollment->valid_from);
+		}
+		else if (access_method_of(leaf) != relata_extension()->table_am)
+			rewrite_rows(leaf, enrollment);
 	}
 }
 
@@ -217,9 +231,9 @@ new_table_id(void)
 }
 
 /*
- * Make a table a relata table, after relata_add_columns(): label it, create its
- * history and indexes, turn its rows into versions, and check its timeline
- * keys.  "event" is the kind of event to log.
+ * Make a table a relata table: label it, create its history and indexes, turn
+ * its rows into versions, and check its timeline keys.  Unless it is to have a
+ * companion, relata_add_columns() comes first.  "event" is the kind to log.
  */
 void
 relata_enroll(Oid relid, const RelataEnrollment *enrollment, const char *event)
@@ -227,6 +241,8 @@ relata_enroll(Oid relid, const RelataEnrollment *enrollment, const char *event)
 	RelataTable table;
 
 	relata_store_virtual_columns(relid);
+	if (enrollment->has_companion)
+		relata_validate_names_are_free(relid);
 	relata_validate_definition(relid);
 
 	/* A table that was restored without its history has its options already. */
@@ -240,8 +256,12 @@ relata_enroll(Oid relid, const RelataEnrollment *enrollment, const char *event)
 							  enrollment->declares[RELATA_VALID_TO]);
 	}
 	relata_label_set_text(RelationRelationId, relid, "id", new_table_id());
-	relata_history_create(relid);
+	if (enrollment->has_companion)
+		relata_companion_create(relid);
+	relata_history_create(relid, enrollment->has_companion);
 	relata_enroll_rows(relid, enrollment);
+	if (enrollment->has_companion)
+		relata_companion_index(relid);
 	relata_history_follow(relid);
 	table = *relata_table(relid);
 	if (table.has_timeline_key || table.declares[RELATA_VALID_FROM] ||
@@ -253,10 +273,51 @@ relata_enroll(Oid relid, const RelataEnrollment *enrollment, const char *event)
 	relata_event(table.id, relid, event, NULL);
 }
 
+static void
+close_rows_of(Oid leaf, bool as_deleted, Snapshot snapshot)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "relata closing", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch = AllocSetContextCreate(context, "relata row", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	Relation rel = table_open(leaf, NoLock);
+	RelataTable table = *relata_write_target(rel);
+	RelataCompanion *companion = relata_companion_open(rel, RowExclusiveLock);
+	TableScanDesc scan = table_beginscan(rel, snapshot, 0, NULL);
+	TupleTableSlot *slot = table_slot_create(rel, NULL);
+	TupleTableSlot *stamped = companion != NULL ? companion->slot : slot;
+
+	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
+	{
+		RelataVersion version;
+		uint8 flags;
+
+		MemoryContextSwitchTo(scratch);
+		version = relata_live_version(companion, &table, slot, snapshot);
+		flags = relata_write_delete_flags(&version) &
+				(as_deleted ? JOURNAL_CLOSE | JOURNAL_END : JOURNAL_CLOSE);
+		relata_write_require_stamp(rel, stamped, &version);
+		if (version.system_from != RELATA_PROVISIONAL)
+			relata_journal_stamp_after(version.system_from);
+		relata_journal_add_pair(rel, &table, flags, &slot->tts_tid, &stamped->tts_tid,
+								GetCurrentCommandId(true));
+		if (companion != NULL && as_deleted)
+			relata_companion_delete(companion, GetCurrentCommandId(true));
+		MemoryContextSwitchTo(context);
+		MemoryContextReset(scratch);
+	}
+	ExecDropSingleTupleTableSlot(slot);
+	table_endscan(scan);
+	relata_companion_close(companion);
+	table_close(rel, NoLock);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+}
+
 /*
  * Copy the live rows of a table or partition to history, as closed versions, with
- * or without the successors of a DELETE.  The rows themselves stay.  A partition
- * is about to leave, so older snapshots are shut out.
+ * or without the successors of a DELETE.  The rows themselves stay, though those
+ * that count as deleted leave the companion.  A partition is about to leave, so older snapshots are shut out.
  *
  * This locks the relation and all below it.  For a partition, the caller has locked the parent.
  */
@@ -273,27 +334,7 @@ relata_close_rows(Oid relid, bool as_deleted)
 	if (!relata_dry_run_spares_rows())
 	{
 		foreach_oid(leaf, leaves)
-		{
-			Relation rel = table_open(leaf, NoLock);
-			RelataTable table = *relata_write_target(rel);
-			TableScanDesc scan = table_beginscan(rel, snapshot, 0, NULL);
-			TupleTableSlot *slot = table_slot_create(rel, NULL);
-
-			while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
-			{
-				RelataVersion version = relata_version_get(slot, table.attnums);
-				uint8 flags = relata_write_delete_flags(&version) &
-							  (as_deleted ? JOURNAL_CLOSE | JOURNAL_END : JOURNAL_CLOSE);
-
-				relata_write_require_stamp(rel, slot, &version);
-				if (version.system_from != RELATA_PROVISIONAL)
-					relata_journal_stamp_after(version.system_from);
-				relata_journal_add(rel, &table, flags, &slot->tts_tid, GetCurrentCommandId(true));
-			}
-			ExecDropSingleTupleTableSlot(slot);
-			table_endscan(scan);
-			table_close(rel, NoLock);
-		}
+			close_rows_of(leaf, as_deleted, snapshot);
 	}
 	UnregisterSnapshot(snapshot);
 	relata_flush_history();
@@ -311,11 +352,13 @@ relata_retire(Oid relid, const char *event)
 {
 	uint64 id = relata_table(relid)->id;
 	Oid history_id = relata_table(relid)->history;
+	Oid companion = relata_table(relid)->companion;
 	const char *history;
 
 	relata_settle_writes();
 	relata_close_rows(relid, false);
 	history = relata_history_retire(relid);
+	relata_companion_drop(companion);
 	if (history != NULL && strcmp(event, "release") == 0)
 		relata_label_set_text(RelationRelationId, history_id, "released", get_rel_name(relid));
 	relata_event(id, relid, event, history);
@@ -347,6 +390,13 @@ void
 relata_make_plain(Oid relid, const bool *declares)
 {
 	StringInfo drops = makeStringInfo();
+
+	if (get_attnum(relid, relata_columns[RELATA_TAG].name) == InvalidAttrNumber)
+	{
+		foreach_oid(leaf, relata_table_leaves(relid, NoLock))
+			relata_set_access_method(leaf, HEAP_TABLE_AM_OID);
+		return;
+	}
 
 	for (RelataColumn i = 0; i < RELATA_COLUMN_COUNT; i++)
 	{

@@ -12,6 +12,7 @@
 
 typedef struct RelataEnrollment
 {
+	bool has_companion;
 	bool declares[2]; /* valid_from, valid_to */
 	bool reads_current;
 	TimestampTz valid_from; /* for rows that have none */

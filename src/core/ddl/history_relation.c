@@ -40,6 +40,7 @@
 #include "core/catalog/extension.h"
 #include "core/catalog/label.h"
 #include "core/common/owner_sql.h"
+#include "core/ddl/companion_relation.h"
 #include "core/ddl/dump_script.h"
 #include "core/ddl/history_relation.h"
 #include "core/ddl/indexes.h"
@@ -68,6 +69,20 @@ stored_form(const FormData_pg_attribute *attr)
 	return stored;
 }
 
+/* Make a column of the table one of a new descriptor, as history would store it. */
+void
+relata_history_describe_column(TupleDesc desc, AttrNumber attnum,
+							   const FormData_pg_attribute *column)
+{
+	FormData_pg_attribute attr = stored_form(column);
+
+	TupleDescInitEntry(desc, attnum, NameStr(attr.attname), attr.atttypid, attr.atttypmod,
+					   attr.attndims);
+	TupleDescInitEntryCollation(desc, attnum, attr.attcollation);
+	TupleDescAttr(desc, attnum - 1)->attstorage = attr.attstorage;
+	TupleDescAttr(desc, attnum - 1)->attcompression = attr.attcompression;
+}
+
 static TupleDesc
 history_descriptor(TupleDesc live)
 {
@@ -79,18 +94,8 @@ history_descriptor(TupleDesc live)
 	desc = CreateTemplateTupleDesc(count);
 	count = 0;
 	for (int i = 0; i < live->natts; i++)
-	{
-		FormData_pg_attribute attr;
-
-		if (TupleDescAttr(live, i)->attisdropped)
-			continue;
-		attr = stored_form(TupleDescAttr(live, i));
-		TupleDescInitEntry(desc, ++count, NameStr(attr.attname), attr.atttypid, attr.atttypmod,
-						   attr.attndims);
-		TupleDescInitEntryCollation(desc, count, attr.attcollation);
-		TupleDescAttr(desc, count - 1)->attstorage = attr.attstorage;
-		TupleDescAttr(desc, count - 1)->attcompression = attr.attcompression;
-	}
+		if (!TupleDescAttr(live, i)->attisdropped)
+			relata_history_describe_column(desc, ++count, TupleDescAttr(live, i));
 	TupleDescInitEntry(desc, ++count, RELATA_WAS_LIVE_NAME, BOOLOID, -1, 0);
 	return desc;
 }
@@ -101,7 +106,7 @@ history_descriptor(TupleDesc live)
  * The owner needs no privilege on the history schema.
  */
 void
-relata_history_create(Oid relid)
+relata_history_create(Oid relid, bool has_companion)
 {
 	Relation rel = table_open(relid, NoLock);
 	const char *name = choose_name(relid);
@@ -111,7 +116,7 @@ relata_history_create(Oid relid)
 		heap_create_with_catalog(name, relata_extension()->history_schema,
 								 rel->rd_rel->reltablespace, InvalidOid, InvalidOid, InvalidOid,
 								 rel->rd_rel->relowner, relata_extension()->history_am,
-								 history_descriptor(RelationGetDescr(rel)), NIL, RELKIND_RELATION,
+								 history_descriptor(relata_version_descriptor(rel, has_companion)), NIL, RELKIND_RELATION,
 								 RELPERSISTENCE_PERMANENT, false, false, ONCOMMIT_NOOP, (Datum) 0,
 								 false, false, true, InvalidOid, NULL);
 	table_close(rel, NoLock);
@@ -238,6 +243,7 @@ relata_history_follow(Oid relid)
 		relata_owner_ddl(history_id, "ALTER TABLE %s %s", relata_qualified_name(history_id),
 						 changes->data + 1);
 	relata_column_map_follow(relid);
+	relata_companion_follow(relid);
 }
 
 /* Rename a column in a table's history and column map, after the table's own was renamed. */
@@ -251,6 +257,7 @@ relata_history_follow_column_rename(Oid relid, const char *old_name, const char 
 					 quote_identifier(old_name), quote_identifier(new_name));
 	relata_column_map_find(map, old_name)->name = new_name;
 	relata_column_map_write(history, map);
+	relata_companion_follow_column_rename(relid, old_name, new_name);
 }
 
 /* Rename a table's history and segments relations to match its new name. */

@@ -8,9 +8,12 @@
 
 #include "core/catalog/tables.h"
 
+#include "access/tupdesc.h"
 #include "executor/tuptable.h"
 
-extern void relata_history_create(Oid relid);
+extern void relata_history_create(Oid relid, bool has_companion);
+extern void relata_history_describe_column(TupleDesc desc, AttrNumber attnum,
+										   const FormData_pg_attribute *column);
 extern void relata_history_add_column(Oid history, const FormData_pg_attribute *attr);
 extern void relata_history_rewrite(Oid history,
 								   void (*change)(TupleTableSlot *slot, void *argument),

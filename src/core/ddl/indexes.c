@@ -336,15 +336,17 @@ was_always_unique(const RelataTable *table, List *key)
 	}
 	return empty ||
 		   relata_owner_query(table->root,
-							  "SELECT 1 FROM (SELECT system_from, lag(system_to) OVER (PARTITION "
-							  "BY %1$s ORDER BY system_from) AS before"
-							  " FROM (SELECT system_from, system_to%2$s FROM %3$s"
-							  " UNION ALL SELECT system_from, system_to%2$s FROM %4$s "
-							  "WHERE " RELATA_WAS_LIVE_NAME ") versions"
-							  " WHERE num_nulls(%1$s) = 0) ordered WHERE before > system_from "
-							  "LIMIT 1",
+							  "SELECT 1 FROM (SELECT system_from, lag(system_to)"
+							  " OVER (PARTITION BY %1$s ORDER BY system_from) AS before"
+							  " FROM (SELECT %5$s AS system_from, %6$s AS system_to%2$s FROM %3$s t"
+							  " UNION ALL SELECT system_from, system_to%2$s FROM %4$s"
+							  " WHERE " RELATA_WAS_LIVE_NAME ") versions"
+							  " WHERE num_nulls(%1$s) = 0) ordered"
+							  " WHERE before > system_from LIMIT 1",
 							  names->data + 1, columns->data, relata_qualified_name(table->root),
-							  relata_qualified_name(table->history)) == NULL;
+							  relata_qualified_name(table->history),
+							  relata_column_sql(table, "t", RELATA_SYSTEM_FROM),
+							  relata_column_sql(table, "t", RELATA_SYSTEM_TO)) == NULL;
 }
 
 static void
@@ -493,7 +495,7 @@ take_step(Oid relid, bool concurrently, List **refused)
 	List *on_history = existing_indexes(table.history);
 	IndexStmt *row_ids = definition("btree", list_make1(own_element(RELATA_ROW_ID)));
 
-	if (find(on_live, row_ids) == NULL)
+	if (table.has_columns && find(on_live, row_ids) == NULL)
 	{
 		create_index(relid, row_ids, concurrently);
 		return true;

@@ -99,7 +99,9 @@ relata_attach_partition(RelataUtility *utility, Oid parent, const PartitionCmd *
 
 	/* The timeline keys are checked over the whole table, which must hold still. */
 	LockRelationOid(table.root, table.has_timeline_key ? ShareRowExclusiveLock : AccessShareLock);
-	relata_add_columns(child, true, &enrollment);
+	enrollment.has_companion = table.has_companion;
+	if (!table.has_companion)
+		relata_add_columns(child, true, &enrollment);
 	relata_utility_run(utility);
 	CommandCounterIncrement();
 	relata_validate_definition(child);

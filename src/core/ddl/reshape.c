@@ -114,6 +114,7 @@ renew_rows(RelataReshape *reshape, List *omitted)
 	Snapshot snapshot;
 
 	relata_read_context_require_present(reshape->table.relid);
+	relata_require_columns(&reshape->table, "change the values of a column of");
 	relata_note_rows_rewritten();
 	CommandCounterIncrement();
 	snapshot = RegisterSnapshot(GetLatestSnapshot());

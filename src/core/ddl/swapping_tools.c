@@ -92,6 +92,7 @@ relata_check_new_relation(Oid relid)
 	rel = RelationIdGetRelation(relid);
 	ours = rel->rd_rel->relkind == RELKIND_RELATION &&
 		   (rel->rd_rel->relam == extension->table_am ||
+			rel->rd_rel->relam == extension->adopted_am ||
 			rel->rd_rel->relam == extension->history_am ||
 			RelationGetNamespace(rel) == extension->schema);
 	RelationClose(rel);

@@ -14,6 +14,7 @@
 #include "rewrite/rewriteHandler.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "compat.h"
@@ -23,6 +24,7 @@
 #include "core/common/owner_sql.h"
 #include "core/ddl/validate.h"
 #include "core/table/column_map.h"
+#include "core/table/companion_shape.h"
 
 /* How the definition would use a system column before that has its value; or NULL. */
 static const char *
@@ -51,11 +53,26 @@ early_use(Relation rel, AttrNumber attnum)
 void
 relata_validate_column_name(const char *name)
 {
-	if (relata_column_slot(NIL, name) != 0 || strcmp(name, RELATA_WAS_LIVE_NAME) == 0)
+	if (relata_column_slot(NIL, name) != 0 || strcmp(name, RELATA_WAS_LIVE_NAME) == 0 ||
+		strcmp(name, RELATA_HASH_NAME) == 0 || strcmp(name, RELATA_PLACE_NAME) == 0)
 		ereport(ERROR,
 				(errcode(ERRCODE_RESERVED_NAME),
 				 errmsg("column name \"%s\" is reserved in a relata table", name),
 				 errhint("Choose another name.")));
+}
+
+/* For a table with a companion.  History has the user's columns beside relata's. */
+void
+relata_validate_names_are_free(Oid relid)
+{
+	for (int i = 0; i < RELATA_COLUMN_COUNT; i++)
+		if (get_attnum(relid, relata_columns[i].name) != InvalidAttrNumber)
+			ereport(ERROR,
+					(errcode(ERRCODE_DUPLICATE_COLUMN),
+					 errmsg("table \"%s\" already has a column \"%s\"", get_rel_name(relid),
+							relata_columns[i].name),
+					 errhint("Rename the column, or pass use_columns => true if it means what "
+							 "relata's does.")));
 }
 
 static void
@@ -67,8 +84,8 @@ validate_relation(Oid relid)
 		relata_validate_column_name(NameStr(TupleDescAttr(RelationGetDescr(rel), i)->attname));
 	for (RelataColumn column = RELATA_SYSTEM_FROM; column < RELATA_COLUMN_COUNT; column++)
 	{
-		const char *use =
-			early_use(rel, relata_column_in(RelationGetDescr(rel), relata_columns[column].name));
+		AttrNumber attnum = relata_column_in(RelationGetDescr(rel), relata_columns[column].name);
+		const char *use = attnum != InvalidAttrNumber ? early_use(rel, attnum) : NULL;
 
 		if (use != NULL)
 			ereport(ERROR,

@@ -9,6 +9,7 @@
 #include "nodes/pg_list.h"
 
 extern void relata_validate_column_name(const char *name);
+extern void relata_validate_names_are_free(Oid relid);
 extern void relata_validate_definition(Oid relid);
 extern void relata_validate_restored(Oid relid, List *already_valid);
 extern void relata_validate_timeline_keys(Oid relid, List *already_valid);

@@ -71,7 +71,7 @@ check_snapshot(const QueryDesc *query)
 		const RelataTable *table = rte->rtekind == RTE_RELATION ? relata_relation(rte->relid) :
 																  NULL;
 
-		if (table != NULL && table->is_history && !table->is_segments)
+		if (table != NULL && table->is_history && table->belongs_to == 0)
 			relata_require_fresh_snapshot(table->relid, query->snapshot);
 	}
 }

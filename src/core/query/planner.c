@@ -28,7 +28,9 @@
 #include "core/catalog/read_context.h"
 #include "core/query/barrier.h"
 #include "core/query/calls.h"
+#include "core/query/expression.h"
 #include "core/query/grouping.h"
+#include "core/query/own_columns.h"
 #include "core/query/planner.h"
 #include "core/query/replan.h"
 #include "core/query/screen.h"
@@ -68,7 +70,8 @@ typedef struct Source
 	bool row_consumed;			/* we removed a whole-row reference */
 	bool row_used;				/* one remains */
 	bool in_own_policy;
-	Node *merge_filter; /* its conditions, if it is by itself the source of a MERGE */
+	Bitmapset *columns_asked; /* by relata.system_from() and the like, as for selectedCols */
+	Node *merge_filter;		  /* its conditions, if it is by itself the source of a MERGE */
 } Source;
 
 typedef struct Level
@@ -185,7 +188,7 @@ decide_reading(Query *query, Index rti, const RelataPredicate *predicate, const 
 
 	if (relata_names_history(rte) && predicate == NULL)
 		return history_reading(rte->relid, rti, scope);
-	if (!on_shards && (table == NULL || !table->has_columns))
+	if (!on_shards && (table == NULL || !(table->has_columns || table->has_companion)))
 		return NULL;
 	if (predicate != NULL && scope->inherited != NULL)
 		relata_refuse_second_predicate(rte);
@@ -212,7 +215,8 @@ decide_reading(Query *query, Index rti, const RelataPredicate *predicate, const 
 		relata_table_require_history(table);
 	reading->with_segments = relata_reading_needs_closed(reading) &&
 							 has_segments(reading->table.history, scope);
-	reading->natts = attribute_count(rte->relid);
+	reading->natts = reading->table.has_companion ? reading->table.attnums[RELATA_TAG] :
+													attribute_count(rte->relid);
 	return reading;
 }
 
@@ -280,6 +284,41 @@ adjust_var(Var *var, const Scope *scope)
 													  (Node *) var;
 }
 
+/* What a call such as relata.system_from(t) stands for; NULL if it is none, or names no table. */
+static Node *
+column_for_call(const FuncExpr *call, const Scope *scope)
+{
+	RelataColumn column = relata_column_asked_by(call);
+	Var *row = column != RELATA_COLUMN_COUNT ? linitial(call->args) : NULL;
+	const RangeTblEntry *rte;
+	const RelataReading *reading;
+	const RelataTable *table;
+	Source *source;
+
+	if (row != NULL && IsA(row, NamedArgExpr))
+		row = (Var *) ((NamedArgExpr *) row)->arg;
+	if (row == NULL || !IsA(row, Var) || row->varattno != InvalidAttrNumber)
+		return NULL;
+	rte = rt_fetch(row->varno, level_of(row, scope)->rtable);
+	/* The second is EXCLUDED, which has no version yet. */
+	if (rte->rtekind != RTE_RELATION || rte->relkind == RELKIND_COMPOSITE_TYPE)
+		return NULL;
+	source = &level_of(row, scope)->sources[row->varno];
+	reading = reading_of(row, scope);
+	table = reading != NULL ? &reading->table : relata_relation(rte->relid);
+	if (table == NULL || table->attnums[column] == InvalidAttrNumber)
+		return NULL;
+
+	source->row_consumed |= !source->in_own_policy;
+	if (!table->has_companion && !source->in_own_policy)
+		source->columns_asked = bms_add_member(
+			source->columns_asked, table->attnums[column] - FirstLowInvalidHeapAttributeNumber);
+	if (table->has_companion && reading != NULL && reading->with_history)
+		return (Node *) relata_sibling_var(row, table->attnums[column], call->funcresulttype, -1,
+										   InvalidOid);
+	return (Node *) relata_own_column(table, row, column);
+}
+
 /* The times of the predicate on an enclosing view, as seen from this level. */
 static List *
 inherited_times(const Scope *scope)
@@ -345,7 +384,10 @@ adjust_expression(Node *node, Scope *scope)
 	{
 		FuncExpr *call = (FuncExpr *) node;
 		Var *row = relata_is_call_of(call, "is_live") ? linitial(call->args) : NULL;
+		Node *column = column_for_call(call, scope);
 
+		if (column != NULL)
+			return column;
 		if (relata_is_predicate(call) && !relata_is_for_shard(call))
 			relata_refuse_misplaced_predicate(call);
 		if (row != NULL && IsA(row, Var) && row->varattno == InvalidAttrNumber &&
@@ -571,6 +613,8 @@ finish_source(const Scope *scope, Index rti)
 		privileges->selectedCols =
 			bms_del_member(privileges->selectedCols,
 						   InvalidAttrNumber - FirstLowInvalidHeapAttributeNumber);
+	if (privileges != NULL)
+		privileges->selectedCols = bms_add_members(privileges->selectedCols, source->columns_asked);
 	if (source->reading != NULL && privileges != NULL)
 		guard_barrier(source->reading, privileges, scope);
 	if (source->reading != NULL && source->reading->with_history)

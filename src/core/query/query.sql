@@ -80,3 +80,38 @@ BEGIN
     END LOOP;
 END
 $$;
+
+-- The planner hook replaces these too: by the column, or by one of the two functions after them.
+CREATE FUNCTION relata.valid_from(t record) RETURNS timestamptz
+AS 'MODULE_PATHNAME', 'relata_column_function' LANGUAGE c STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION relata.valid_from IS 'when a version became true';
+
+CREATE FUNCTION relata.valid_to(t record) RETURNS timestamptz
+AS 'MODULE_PATHNAME', 'relata_column_function' LANGUAGE c STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION relata.valid_to IS 'when a version stopped being true';
+
+CREATE FUNCTION relata.system_from(t record) RETURNS timestamptz
+AS 'MODULE_PATHNAME', 'relata_column_function' LANGUAGE c STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION relata.system_from IS 'when a version was committed';
+
+CREATE FUNCTION relata.system_to(t record) RETURNS timestamptz
+AS 'MODULE_PATHNAME', 'relata_column_function' LANGUAGE c STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION relata.system_to IS 'when a version was replaced';
+
+CREATE FUNCTION relata.row_id(t record) RETURNS bigint
+AS 'MODULE_PATHNAME', 'relata_column_function' LANGUAGE c STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION relata.row_id IS 'the number that all versions of a row share';
+
+CREATE FUNCTION relata_internal.tag(t record) RETURNS bytea
+AS 'MODULE_PATHNAME', 'relata_column_function' LANGUAGE c STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION relata_internal.tag IS 'the opaque column of a version';
+
+CREATE FUNCTION relata_internal.companion_value(tableoid oid, ctid tid, "column" integer)
+RETURNS "any" AS 'MODULE_PATHNAME', 'relata_companion_value'
+LANGUAGE c STABLE STRICT PARALLEL SAFE COST 20;
+COMMENT ON FUNCTION relata_internal.companion_value IS 'called by plans';
+
+CREATE FUNCTION relata_internal.keyless_value(tableoid oid, ctid tid, "column" integer)
+RETURNS "any" AS 'MODULE_PATHNAME', 'relata_companion_value'
+LANGUAGE c STABLE STRICT PARALLEL RESTRICTED COST 20;
+COMMENT ON FUNCTION relata_internal.keyless_value IS 'called by plans';

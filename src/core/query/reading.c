@@ -22,6 +22,7 @@
 #include "core/catalog/extension.h"
 #include "core/catalog/read_context.h"
 #include "core/query/expression.h"
+#include "core/query/own_columns.h"
 #include "core/query/reading.h"
 #include "core/query/shard.h"
 #include "core/store/horizon.h"
@@ -108,7 +109,11 @@ make_column(const RelataReading *reading, AttrNumber attnum, Oid type)
 static Expr *
 column(const RelataReading *reading, RelataColumn which)
 {
-	return make_column(reading, reading->table.attnums[which], TIMESTAMPTZOID);
+	Expr *var = make_column(reading, reading->table.attnums[which], TIMESTAMPTZOID);
+
+	if (reading->table.has_companion && !reading->with_history)
+		return relata_own_column(&reading->table, (Var *) var, which);
+	return var;
 }
 
 static Expr *

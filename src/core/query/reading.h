@@ -14,7 +14,7 @@ typedef struct RelataReading
 {
 	RelataTable table;
 	Index rti;
-	AttrNumber natts;
+	AttrNumber natts;				  /* of its version descriptor */
 	const RelataPredicate *predicate; /* its own, a view's, or NULL */
 	bool own_predicate;				  /* and do its conditions go where that stood? */
 	RelataReadMode mode;			  /* what it means with no predicate: ALL, KNOWN or LIVE */

@@ -29,6 +29,7 @@
 #include "core/base/nodes.h"
 #include "core/catalog/extension.h"
 #include "core/query/expression.h"
+#include "core/query/own_columns.h"
 #include "core/query/versions.h"
 #include "core/store/partition_share.h"
 
@@ -42,6 +43,12 @@ placeholder(void)
 static Expr *
 row_exists(const RelataReading *reading, const Var *row)
 {
+	/* Any column that is never NULL will do, and a companion's would cost a lookup. */
+	if (reading->table.has_companion)
+		return relata_is_not_null(
+			(Expr *) (reading->with_history ?
+						  relata_sibling_var(row, RELATA_WAS_LIVE_COLUMN(reading), BOOLOID, -1, InvalidOid) :
+						  relata_sibling_var(row, TableOidAttributeNumber, OIDOID, -1, InvalidOid)));
 	return relata_is_not_null((Expr *) relata_sibling_var(row,
 														  reading->table.attnums[RELATA_ROW_ID],
 														  INT8OID, -1, InvalidOid));
@@ -56,7 +63,7 @@ whole_row(const RelataReading *reading, const Var *var)
 	CaseWhen *when = makeNode(CaseWhen);
 	CaseExpr *choice = makeNode(CaseExpr);
 
-	for (int i = 0; i < reading->natts; i++)
+	for (int i = 0; i < RelationGetNumberOfAttributes(rel); i++)
 	{
 		Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(rel), i);
 
@@ -177,7 +184,7 @@ live_branch(Query *query, RangeTblEntry *outer, const RelataReading *reading, Re
 	ChangeVarNodes((Node *) rte->securityQuals, (int) reading->rti, 1, 0);
 	IncrementVarSublevelsUp((Node *) rte->tablesample, 2, 0);
 	rte->lateral = false;
-	for (int i = 0; i < reading->natts; i++)
+	for (int i = 0; i < RelationGetNumberOfAttributes(rel); i++)
 	{
 		Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(rel), i);
 
@@ -185,6 +192,9 @@ live_branch(Query *query, RangeTblEntry *outer, const RelataReading *reading, Re
 						  NameStr(attr->attname), false);
 	}
 
+	for (int i = 0; reading->table.has_companion && i < RELATA_COLUMN_COUNT; i++)
+		relata_add_target(branch, relata_own_column(&reading->table, makeVar(1, 0, InvalidOid, -1, InvalidOid, 0), i),
+						  relata_columns[i].name, false);
 	/* So a condition on it is decided once, and may rule the branch out. */
 	if (!reading->table.is_history)
 		get_tle_by_resno(branch->targetList, reading->table.attnums[RELATA_SYSTEM_TO])->expr =
@@ -238,6 +248,7 @@ history_branch(RangeTblEntry *live, List *conditions, const RelataReading *readi
 	Relation history = table_open(reading->table.history, AccessShareLock);
 	RangeTblEntry *rte = makeNode(RangeTblEntry);
 	Query *branch = begin_branch(rte);
+	TupleDesc desc = relata_version_descriptor(rel, reading->table.has_companion);
 	List *names = NIL;
 
 	for (int i = 0; i < RelationGetNumberOfAttributes(history); i++)
@@ -254,7 +265,7 @@ history_branch(RangeTblEntry *live, List *conditions, const RelataReading *readi
 
 	for (int i = 0; i < reading->natts; i++)
 	{
-		Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(rel), i);
+		Form_pg_attribute attr = TupleDescAttr(desc, i);
 		const char *name = NameStr(attr->attname);
 
 		relata_add_target(branch,
@@ -263,7 +274,7 @@ history_branch(RangeTblEntry *live, List *conditions, const RelataReading *readi
 															  attr->atttypmod, attr->attcollation),
 						  name, false);
 	}
-	for (int i = 0; i < reading->natts; i++)
+	for (int i = 0; i < RelationGetNumberOfAttributes(rel); i++)
 		if (TupleDescAttr(RelationGetDescr(rel), i)->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)
 			list_nth_node(TargetEntry, branch->targetList, i)->expr =
 				(Expr *) in_terms_of_history(build_column_default(rel, i + 1), live, branch);
@@ -370,7 +381,8 @@ relata_versions_expand(Query *query, const RelataReading *reading)
 	Relation rel = table_open(rte->relid, NoLock);
 	Query *live = live_branch(query, rte, reading, rel);
 	RangeTblEntry *live_entry = linitial(live->rtable);
-	List *conditions = list_copy(live_entry->securityQuals);
+	List *conditions = (List *) relata_own_columns_as_vars(
+		(Node *) list_copy(live_entry->securityQuals), &reading->table);
 	Query *all = relata_empty_select();
 	SetOperationStmt *operation = makeNode(SetOperationStmt);
 	List *names = NIL;

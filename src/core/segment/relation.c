@@ -43,7 +43,7 @@ relata_segments_relation(Oid history, bool missing_ok)
 		return InvalidOid;
 	segments = relata_relation(
 		get_relname_relid(NameStr(table->segments), relata_extension()->history_schema));
-	if (segments != NULL && segments->is_segments && segments->segments_of == table->id)
+	if (segments != NULL && segments->is_segments && segments->belongs_to == table->id)
 		return segments->relid;
 	if (!missing_ok)
 		ereport(ERROR,

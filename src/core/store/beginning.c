@@ -98,7 +98,7 @@ relata_beginning_note(Oid relid, TimestampTz valid_from)
 {
 	Oid *history = MemoryContextAlloc(TopTransactionContext, sizeof(Oid));
 
-	Assert(CheckRelationOidLockedByMe(relid, AccessExclusiveLock, true));
+	Assert(CheckRelationOidLockedByMe(relid, ShareRowExclusiveLock, true));
 	*history = relata_table(relid)->history;
 	if (!has_rows(relid))
 	{

@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  * heap_source.h
- *		Find versions in one heap: a table, a partition or a history relation.
+ *		Find versions in one heap: a table, a partition, a companion or a history relation.
  *-------------------------------------------------------------------------
  */
 #ifndef RELATA_STORE_HEAP_SOURCE_H

@@ -100,7 +100,7 @@ try_version(Search *search, TupleTableSlot *slot)
 	bool isnull;
 
 	/* Only an index of the believed versions has a predicate. */
-	if (search->index->whereClause != NULL &&
+	if (search->index->whereClause != NULL && search->system_to != InvalidAttrNumber &&
 		DatumGetTimestampTz(slot_getattr(slot, search->system_to, &isnull)) != DT_NOEND)
 		return;
 	for (int i = 0; i < search->entry->natts; i++)
@@ -111,11 +111,16 @@ try_version(Search *search, TupleTableSlot *slot)
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(search->row_context);
 	if (!fits)
-		search->found =
-			lappend(search->found, makeConst(INT8OID, -1, InvalidOid, sizeof(int64),
-											 datumCopy(slot_getattr(slot, search->row_id, &isnull),
-													   FLOAT8PASSBYVAL, sizeof(int64)),
-											 false, FLOAT8PASSBYVAL));
+	{
+		/* Only a timeline key has a use for the id, and a table with a companion has none. */
+		int64 row_id = search->row_id != InvalidAttrNumber ?
+						   DatumGetInt64(slot_getattr(slot, search->row_id, &isnull)) :
+						   0;
+
+		search->found = lappend(search->found, makeConst(INT8OID, -1, InvalidOid, sizeof(int64),
+														 Int64GetDatum(row_id), false,
+														 FLOAT8PASSBYVAL));
+	}
 }
 
 static void

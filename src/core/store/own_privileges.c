@@ -114,7 +114,7 @@ may_read_history(const RelataTable *history, const Bitmapset *columns, Oid role)
 {
 	const RelataTable *table;
 
-	if (history->is_segments)
+	if (history->belongs_to != 0)
 	{
 		history = relata_history_of_segments(history);
 		return history == NULL || (relata_may_read_whole(history->relid, role) &&

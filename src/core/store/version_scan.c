@@ -22,6 +22,7 @@
 #include "core/catalog/tables.h"
 #include "core/clock/clock.h"
 #include "core/store/heap_source.h"
+#include "core/store/live_rows.h"
 #include "core/store/old_snapshot.h"
 #include "core/store/segment_source.h"
 #include "core/store/version_scan.h"
@@ -35,7 +36,8 @@
 typedef struct Source
 {
 	RelataHeapSource *heap;
-	AttrNumber *attnums; /* by slot; 0 where it has none */
+	RelataLiveRows *rows; /* if the heap is a companion */
+	AttrNumber *attnums;  /* by slot; 0 where it has none */
 
 	/* NULL until a version is changed. */
 	RelataRewriter *rewriter;
@@ -73,7 +75,10 @@ open_source(RelataVersionScan *scan, Oid relid, const List *map, BlockNumber liv
 
 	source->heap = relata_heap_source_open(relid, scan->snapshot, live_pages);
 	source->attnums = palloc0_array(AttrNumber, scan->last_slot + 1);
-	desc = RelationGetDescr(source->heap->rel);
+	if (relata_relation(relid)->is_companion)
+		source->rows = relata_live_rows_open(scan->table->relid, scan->snapshot);
+	desc = source->rows != NULL ? relata_live_rows_descriptor(source->rows) :
+								  RelationGetDescr(source->heap->rel);
 	for (int i = 0; i < desc->natts; i++)
 	{
 		Form_pg_attribute attr = TupleDescAttr(desc, i);
@@ -84,6 +89,20 @@ open_source(RelataVersionScan *scan, Oid relid, const List *map, BlockNumber liv
 		source->attnums[slot] = attr->attnum;
 		scan->types[slot] = getBaseType(attr->atttypid);
 	}
+}
+
+/* The relations that have relata's columns for the live rows. */
+static List *
+live_heaps(const RelataStoredTable *table)
+{
+	List *leaves;
+
+	if (!OidIsValid(table->relid))
+		return NIL;
+	leaves = relata_table_leaves(table->relid, AccessShareLock);
+	if (relata_table(table->relid)->has_companion)
+		return list_make1_oid(relata_table(table->relid)->companion);
+	return leaves;
 }
 
 /*
@@ -101,8 +120,7 @@ relata_version_scan_begin(const RelataStoredTable *table, Snapshot snapshot)
 												  ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	RelataVersionScan *scan = palloc0_object(RelataVersionScan);
-	List *leaves = OidIsValid(table->relid) ? relata_table_leaves(table->relid, AccessShareLock) :
-											  NIL;
+	List *leaves = live_heaps(table);
 	List *map = relata_column_map_read(table->history);
 	BlockNumber live_pages = 0;
 
@@ -137,6 +155,8 @@ relata_version_scan_end(RelataVersionScan *scan)
 	{
 		if (scan->sources[i].rewriter != NULL)
 			relata_rewriter_end(scan->sources[i].rewriter);
+		if (scan->sources[i].rows != NULL)
+			relata_live_rows_close(scan->sources[i].rows);
 		relata_heap_source_close(scan->sources[i].heap);
 	}
 	if (scan->segments != NULL)
@@ -208,6 +228,17 @@ is_selected(const RelataVersionScan *scan)
 		   version->system_to >= selection->earliest_to;
 }
 
+/* Give a companion's row the user's values.  False if the table has lost them. */
+static bool
+widen(RelataVersionScan *scan)
+{
+	RelataLiveRows *rows = scan->sources[scan->current].rows;
+
+	if (rows != NULL)
+		scan->slot = relata_live_rows_widen(rows, scan->slot);
+	return scan->slot != NULL;
+}
+
 /*
  * Return the next selected version, in no particular order, or NULL at the end.
  * It is the scan's current version, which the functions below work on, until
@@ -232,7 +263,7 @@ relata_version_scan_next(RelataVersionScan *scan)
 			/* A tag that was compressed is unpacked, and must not pile up here. */
 			MemoryContextSwitchTo(caller);
 			scan->version = relata_version_get(scan->slot, heap->attnums);
-			if (is_selected(scan))
+			if (is_selected(scan) && widen(scan))
 				return &scan->version;
 			MemoryContextSwitchTo(scan->context);
 		}
@@ -307,7 +338,7 @@ relata_version_scan_tag(RelataVersionScan *scan)
 {
 	const RelataHeapSource *heap = scan->sources[scan->current].heap;
 
-	return scan->slot->tts_values[heap->attnums[RELATA_TAG] - 1];
+	return (scan->in_segments ? scan->slot : heap->slot)->tts_values[heap->attnums[RELATA_TAG] - 1];
 }
 
 /*
@@ -334,9 +365,17 @@ relata_version_scan_revision(RelataVersionScan *scan)
 	return relata_revision_at(scan->table->revisions, scan->import_commit);
 }
 
+/* Did this transaction store it?  It must not be in a segment. */
+bool
+relata_version_scan_is_own(RelataVersionScan *scan)
+{
+	return relata_write_is_own(scan->sources[scan->current].heap->slot);
+}
+
 /*
  * Return the current version's tuple.  It has the columns of the relation that
  * it is in, or those of history if it comes from a segment.
+ * For a live row with a companion, it has the root's version descriptor.
  */
 TupleTableSlot *
 relata_version_scan_slot(RelataVersionScan *scan)
@@ -401,12 +440,16 @@ relata_version_scan_value(RelataVersionScan *scan, int32 slot, Oid *type, bool *
 static TM_Result
 delete_version(RelataVersionScan *scan, Relation rel)
 {
+	const Source *source = &scan->sources[scan->current];
+	ItemPointer tid = &source->heap->slot->tts_tid;
 	TM_FailureData failure;
 
+	if (source->rows != NULL && !relata_live_rows_remove(source->rows, source->heap->slot))
+		return TM_Deleted;
 	if (scan->version.system_from == RELATA_PROVISIONAL)
-		return relata_delete_own_version(rel, &scan->slot->tts_tid, GetCurrentCommandId(true),
+		return relata_delete_own_version(rel, tid, GetCurrentCommandId(true),
 										 &failure, false);
-	return heap_delete(rel, &scan->slot->tts_tid, GetCurrentCommandId(true), InvalidSnapshot, true,
+	return heap_delete(rel, tid, GetCurrentCommandId(true), InvalidSnapshot, true,
 					   &failure, false);
 }
 
@@ -472,7 +515,7 @@ change_in_heap(const RelataVersionScan *scan, const RelataVersionChange *change,
 {
 	const Source *source = &scan->sources[scan->current];
 	Relation rel = source->heap->rel;
-	TupleTableSlot *slot = scan->slot;
+	TupleTableSlot *slot = source->heap->slot;
 	RelataVersion version = scan->version;
 
 	/* That snapshot would see the new tuple beside the one that it knows. */
@@ -485,8 +528,13 @@ change_in_heap(const RelataVersionScan *scan, const RelataVersionChange *change,
 	change->retag(&version, empties, change->argument);
 	relata_rewriter_update(source->rewriter, slot, source->heap->attnums, &version);
 	if (version.system_from == RELATA_PROVISIONAL || version.system_to == RELATA_PROVISIONAL)
-		relata_journal_add(rel, relata_relation(RelationGetRelid(rel)), JOURNAL_OPEN,
-						   &slot->tts_tid, GetCurrentCommandId(true));
+	{
+		RelataTable stored = source->rows != NULL ?
+								 relata_companion_as_table(relata_table(scan->table->relid)) :
+								 *relata_relation(RelationGetRelid(rel));
+
+		relata_journal_add(rel, &stored, JOURNAL_OPEN, &slot->tts_tid, GetCurrentCommandId(true));
+	}
 }
 
 /*

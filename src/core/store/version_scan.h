@@ -40,6 +40,7 @@ extern Snapshot relata_version_scan_snapshot(const RelataVersionScan *scan);
 /* About the current version, and good until the next. */
 extern const RelataVersion *relata_version_scan_current(const RelataVersionScan *scan);
 extern bool relata_version_scan_is_in_table(const RelataVersionScan *scan);
+extern bool relata_version_scan_is_own(RelataVersionScan *scan);
 extern bool relata_version_scan_was_live(RelataVersionScan *scan);
 extern Datum relata_version_scan_tag(RelataVersionScan *scan);
 extern const RelataRevision *relata_version_scan_revision(RelataVersionScan *scan);

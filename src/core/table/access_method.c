@@ -1,8 +1,8 @@
 /*-------------------------------------------------------------------------
  * access_method.c
- *		The table access methods relata and relata_history.
+ *		The table access methods relata, relata_adopted and relata_history.
  *
- * Both are heap, with the routines that write wrapped.  Every route to a table
+ * All are heap, with the routines that write wrapped.  Every route to a table
  * passes through those, so no write escapes and no setting can turn them off.
  * Our own writes to history call heap directly.
  *-------------------------------------------------------------------------
@@ -23,6 +23,7 @@
 #include "core/provenance/object_names.h"
 #include "core/table/access_method.h"
 #include "core/table/commit.h"
+#include "core/table/companion_write.h"
 #include "core/table/load.h"
 #include "core/table/published.h"
 #include "core/table/write.h"
@@ -37,8 +38,12 @@ static MemoryContext scratch;
 /* Heap's index scans that are under way, for which rd_tableam is swapped. */
 static List *disguised = NIL;
 
-/* Flags for the speculative insertion that is under way. */
+/* In place of a new tuple's flags for the journal: it is owed a row in the companion. */
+#define OWES_COMPANION 0xFF
+
+/* Of the speculative insertion that is under way. */
 static uint8 speculative_flags;
+static CommandId speculative_command;
 
 static void
 leave_scratch(MemoryContext caller)
@@ -61,7 +66,8 @@ refuse_history_write(Relation rel)
 static bool
 is_publishers_version(const RelataTable *table, TupleTableSlot *slot)
 {
-	return relata_mirror_is_applying(table) && !slot_attisnull(slot, table->attnums[RELATA_ROW_ID]);
+	return relata_mirror_is_applying(table) &&
+		   (table->has_companion || !slot_attisnull(slot, table->attnums[RELATA_ROW_ID]));
 }
 
 static bool
@@ -107,6 +113,11 @@ before_insert(Relation rel, TupleTableSlot *slot)
 
 		if (is_publishers_version(table, slot))
 			flags = 0;
+		else if (table->has_companion)
+		{
+			relata_companion_before_write(rel, table, slot);
+			flags = OWES_COMPANION;
+		}
 		else if (!table->is_history)
 			flags = relata_write_before_insert(rel, table, slot);
 		else if (!relata_load_accept(rel, table, slot))
@@ -124,6 +135,22 @@ note(Relation rel, uint8 flags, ItemPointer tid, CommandId command)
 		relata_journal_add(rel, relata_write_target(rel), flags, tid, command);
 }
 
+/* Heap has stored new tuples, which have the same flags from before_insert(). */
+static void
+after_insert(Relation rel, uint8 flags, TupleTableSlot **slots, int count, CommandId command)
+{
+	if (flags == OWES_COMPANION)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+		relata_companion_after_insert(rel, slots, count, command);
+		leave_scratch(caller);
+	}
+	else
+		for (int i = 0; i < count; i++)
+			note(rel, flags, &slots[i]->tts_tid, command);
+}
+
 static void
 relata_tuple_insert(Relation rel, TupleTableSlot *slot, CommandId command, int options,
 					BulkInsertState bulk)
@@ -131,7 +158,7 @@ relata_tuple_insert(Relation rel, TupleTableSlot *slot, CommandId command, int o
 	uint8 flags = before_insert(rel, slot);
 
 	heap->tuple_insert(rel, slot, command, options, bulk);
-	note(rel, flags, &slot->tts_tid, command);
+	after_insert(rel, flags, &slot, 1, command);
 }
 
 static void
@@ -143,8 +170,12 @@ relata_multi_insert(Relation rel, TupleTableSlot **slots, int count, CommandId c
 	for (int i = 0; i < count; i++)
 		flags[i] = before_insert(rel, slots[i]);
 	heap->multi_insert(rel, slots, count, command, options, bulk);
-	for (int i = 0; i < count; i++)
-		note(rel, flags[i], &slots[i]->tts_tid, command);
+	for (int first = 0, end = 0; first < count; first = end)
+	{
+		while (end < count && flags[end] == flags[first])
+			end++;
+		after_insert(rel, flags[first], slots + first, end - first, command);
+	}
 	pfree(flags);
 }
 
@@ -153,6 +184,7 @@ relata_tuple_insert_speculative(Relation rel, TupleTableSlot *slot, CommandId co
 								BulkInsertState bulk, uint32 token)
 {
 	speculative_flags = before_insert(rel, slot);
+	speculative_command = command;
 	heap->tuple_insert_speculative(rel, slot, command, options, bulk, token);
 }
 
@@ -161,8 +193,8 @@ relata_tuple_complete_speculative(Relation rel, TupleTableSlot *slot, uint32 tok
 {
 	heap->tuple_complete_speculative(rel, slot, token, succeeded);
 	if (succeeded)
-		note(rel, speculative_flags, &slot->tts_tid, InvalidCommandId);
-	else if (speculative_flags != 0)
+		after_insert(rel, speculative_flags, &slot, 1, speculative_command);
+	else if (speculative_flags != 0 && speculative_flags != OWES_COMPANION)
 	{
 		/* The executor will offer this slot again. */
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
@@ -197,12 +229,21 @@ relata_tuple_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, Command
 								  lockmode, update_indexes);
 	caller = MemoryContextSwitchTo(scratch);
 	write = begin_write(rel);
-	relata_write_before_update(&write, &old_tid, slot);
+	if (write.table->has_companion)
+		relata_companion_before_write(rel, write.table, slot);
+	else
+		relata_write_before_update(&write, &old_tid, slot);
 	relata_names_note_row(slot, false);
 	leave_scratch(caller);
 	result = heap->tuple_update(rel, &old_tid, slot, command, snapshot, crosscheck, wait, failure,
 								lockmode, update_indexes);
-	if (result == TM_Ok)
+	if (result == TM_Ok && write.table->has_companion)
+	{
+		MemoryContextSwitchTo(scratch);
+		relata_companion_after_update(rel, &old_tid, slot, command);
+		leave_scratch(caller);
+	}
+	else if (result == TM_Ok)
 	{
 		note(rel, write.old_flags, &old_tid, command);
 		note(rel, write.new_flags, &slot->tts_tid, command);
@@ -228,7 +269,10 @@ relata_tuple_delete(Relation rel, ItemPointer tid, CommandId command, Snapshot s
 		return heap->tuple_delete(rel, tid, command, snapshot, crosscheck, wait, failure, moving);
 	caller = MemoryContextSwitchTo(scratch);
 	write = begin_write(rel);
-	relata_write_before_delete(&write, tid);
+	if (write.table->has_companion)
+		relata_companion_before_write(rel, write.table, NULL);
+	else
+		relata_write_before_delete(&write, tid);
 	if (relata_upcalls.deletes_portion(rel, tid, command))
 		write.old_flags &= ~JOURNAL_END;
 	leave_scratch(caller);
@@ -236,7 +280,13 @@ relata_tuple_delete(Relation rel, ItemPointer tid, CommandId command, Snapshot s
 		result = relata_delete_own_version(rel, tid, command, failure, moving);
 	else
 		result = heap->tuple_delete(rel, tid, command, snapshot, crosscheck, wait, failure, moving);
-	if (result == TM_Ok && moving)
+	if (result == TM_Ok && write.table->has_companion)
+	{
+		MemoryContextSwitchTo(scratch);
+		relata_companion_after_delete(rel, tid, command, moving);
+		leave_scratch(caller);
+	}
+	else if (result == TM_Ok && moving)
 		relata_write_note_move(&write, tid, command);
 	else if (result == TM_Ok)
 		note(rel, write.old_flags, tid, command);

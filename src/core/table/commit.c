@@ -29,6 +29,7 @@
 #include "core/common/stamp_limit.h"
 #include "core/provenance/pending.h"
 #include "core/table/commit.h"
+#include "core/table/companion.h"
 #include "core/table/history.h"
 #include "core/table/key_check.h"
 #include "core/table/period.h"
@@ -44,6 +45,7 @@ typedef struct Target
 	bool rewritten;
 	bool needs_sweep;
 	TupleTableSlot *slot;
+	RelataCompanion *companion;
 	RelataHistoryWriter *history;
 	RelataDependents *generated; /* prepared for the first successor that needs them */
 	RelataStamper *stamper;
@@ -72,9 +74,11 @@ open_target(Playback *playback, const JournalRelation *relation)
 		return target;
 	target->opened = true;
 	table = relata_relation(relation->relid);
-	if (table == NULL || table->id != relation->table_id)
+	if (table == NULL ||
+		(table->is_companion ? table->belongs_to : table->id) != relation->table_id)
 		return target;
 	target->table = *table;
+	target->table.id = relation->table_id;
 	target->rel = relation_open(relation->relid, RowExclusiveLock);
 	target->rewritten = target->rel->rd_rel->relfilenode != relation->filenode;
 	if (playback->log != NULL)
@@ -89,7 +93,7 @@ shorten_row(Playback *playback, Target *target, const RelataVersion *version)
 	const TupleConstr *constraints = RelationGetDescr(target->rel)->constr;
 	MemoryContext caller;
 
-	if (constraints == NULL || !constraints->has_generated_stored)
+	if (constraints == NULL || !constraints->has_generated_stored || !target->table.has_columns)
 		return;
 	if (target->generated == NULL)
 		target->generated = relata_dependents_begin(target->rel, RELATA_ON_PERIOD);
@@ -104,6 +108,22 @@ shorten_row(Playback *playback, Target *target, const RelataVersion *version)
 	MemoryContextSwitchTo(caller);
 }
 
+/* Put the tuple that an entry has displaced in the target's slot, and return its version. */
+static RelataVersion
+fetch_displaced(Target *target, JournalEntry entry)
+{
+	const RelataCompanion *companion = target->companion;
+
+	if (!table_tuple_fetch_row_version(target->rel, &entry.tid, SnapshotAny, target->slot) ||
+		(companion != NULL && !table_tuple_fetch_row_version(companion->rel, &entry.beside,
+															 SnapshotAny, companion->slot)))
+		elog(ERROR, "could not fetch a replaced version of \"%s\"",
+			 RelationGetRelationName(target->rel));
+	if (companion != NULL)
+		return relata_version_get(companion->slot, companion->stored.attnums);
+	return relata_version_get(target->slot, target->table.attnums);
+}
+
 /*
  * Write what one journal entry owes to history, from the dead tuple that it
  * points to.  JOURNAL_CLOSE asks for the old version, with system_to set to the
@@ -113,7 +133,6 @@ shorten_row(Playback *playback, Target *target, const RelataVersion *version)
 static void
 write_history(Playback *playback, Target *target, const JournalEntry *entry)
 {
-	ItemPointerData tid = entry->tid;
 	RelataVersion version;
 	int32 precision;
 
@@ -131,11 +150,9 @@ write_history(Playback *playback, Target *target, const JournalEntry *entry)
 		Assert(CheckRelationOidLockedByMe(target->table.history, RowExclusiveLock, true));
 		target->history = relata_history_begin(target->rel, &target->table);
 		target->slot = table_slot_create(target->rel, NULL);
+		target->companion = relata_companion_open(target->rel, RowExclusiveLock);
 	}
-	if (!table_tuple_fetch_row_version(target->rel, &tid, SnapshotAny, target->slot))
-		elog(ERROR, "could not fetch a replaced version of \"%s\"",
-			 RelationGetRelationName(target->rel));
-	version = relata_version_get(target->slot, target->table.attnums);
+	version = fetch_displaced(target, *entry);
 	if (entry->flags & JOURNAL_CLOSE)
 	{
 		RelataVersion closed = version;
@@ -185,6 +202,7 @@ close_target(Target *target)
 	if (target->history != NULL)
 	{
 		relata_history_end(target->history);
+		relata_companion_close(target->companion);
 		ExecDropSingleTupleTableSlot(target->slot);
 	}
 	if (target->generated != NULL)

@@ -207,8 +207,8 @@ has_room(Relation index, const RelataHistoryShape *shape, const TupleTableSlot *
 		AttrNumber attnum = index->rd_index->indkey.values[i];
 		AttrNumber source = shape->source[attnum - 1];
 
-		nulls[i] =
-			source != InvalidAttrNumber ? row->tts_isnull[source - 1] : attnum != shape->was_live;
+		/* Those with no source are relata's, and have a fixed length. */
+		nulls[i] = source != InvalidAttrNumber && row->tts_isnull[source - 1];
 		if (source != InvalidAttrNumber)
 			values[i] = row->tts_values[source - 1];
 	}

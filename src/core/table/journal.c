@@ -25,7 +25,7 @@
 #include "core/table/journal.h"
 
 #define FIRST_CAPACITY 32
-#define MEMORY_CAPACITY 32768 /* a megabyte */
+#define MEMORY_CAPACITY 32768 /* about a megabyte */
 
 /* The state to go back to if a subtransaction aborts. */
 typedef struct Savepoint
@@ -70,6 +70,7 @@ find_relation(Relation rel, const RelataTable *table)
 	relation->relid = RelationGetRelid(rel);
 	relation->filenode = rel->rd_rel->relfilenode;
 	relation->number = list_length(journal.relations);
+	relation->root = table->root;
 	relation->table_id = table->id;
 	relation->earliest_from_now = DT_NOEND;
 	journal.relations = lappend(journal.relations, relation);
@@ -149,6 +150,15 @@ relata_journal_add(Relation rel, const RelataTable *table, uint8 flags, ItemPoin
 		relata_journal_marks[JOURNAL_MARK_LAST_END] = journal.length;
 	if (flags & JOURNAL_NEW_KEY)
 		relata_journal_marks[JOURNAL_MARK_LAST_KEY] = journal.length;
+}
+
+/* The same for a tuple that history is owed.  "beside" is its row in the companion, if any. */
+void
+relata_journal_add_pair(Relation rel, const RelataTable *table, uint8 flags, ItemPointer tid,
+						ItemPointer beside, CommandId command)
+{
+	relata_journal_add(rel, table, flags, tid, command);
+	journal.entries[journal.length - 1 - journal.spilled].beside = *beside;
 }
 
 /* Return the number of entries, which is also the position that the next one will have. */

@@ -23,6 +23,7 @@
 typedef struct JournalRelation
 {
 	Oid relid;
+	Oid root;	  /* of its table, if it is a partition or a companion */
 	Oid filenode; /* TIDs are stale once this changes */
 	int number;	  /* counts from 0 */
 	uint64 table_id;
@@ -38,6 +39,7 @@ typedef struct JournalEntry
 	CommandId command;
 	uint32 record; /* the provenance of a JOURNAL_CLOSE or JOURNAL_END */
 	ItemPointerData tid;
+	ItemPointerData beside; /* for the same two: the row that the companion had, if any */
 	uint8 flags;
 } JournalEntry;
 
@@ -66,6 +68,8 @@ extern uint64 relata_journal_marks[JOURNAL_MARK_COUNT];
 
 extern void relata_journal_add(Relation rel, const RelataTable *table, uint8 flags, ItemPointer tid,
 							   CommandId command);
+extern void relata_journal_add_pair(Relation rel, const RelataTable *table, uint8 flags,
+									ItemPointer tid, ItemPointer beside, CommandId command);
 extern uint64 relata_journal_length(void);
 extern bool relata_journal_owes(JournalMark what);
 extern List *relata_journal_relations(void);

@@ -67,26 +67,40 @@ partitions_to_search(Relation rel, const RelataTable *table)
 	return list_concat_unique_oid(own, relata_table_leaves(table->root, AccessShareLock));
 }
 
+static bool
+has_columns_of(Relation rel, const RelataKey *key)
+{
+	for (int i = 0; i < key->ncolumns; i++)
+		if (relata_column_in(RelationGetDescr(rel), NameStr(key->columns[i])) == InvalidAttrNumber)
+			return false;
+	return true;
+}
+
+/* A companion has the periods and the key of its table's rows, so it is checked in their place. */
 static void
 open_relation(RelationCheck *check, const JournalRelation *relation)
 {
-	const RelataTable *table = relata_table(relation->relid);
+	const RelataTable *root = relata_table(relation->root);
+	const RelataTable *table =
+		root != NULL && root->companion == relation->relid ? root : relata_table(relation->relid);
 	ListCell *cell;
 
 	check->opened = true;
 	if (table == NULL || table->id != relation->table_id)
 		return;
-	check->table = *table;
+	check->table = table->has_companion ? relata_companion_as_table(table) : *table;
 	check->rel = table_open(relation->relid, RowExclusiveLock);
 	check->slot = table_slot_create(check->rel, NULL);
 	if (check->rel->rd_rel->relfilenode != relation->filenode)
 		return;
-	foreach(cell, relata_table_keys(relata_table(relation->relid)))
+	foreach(cell, relata_table_keys(relata_table(check->table.root)))
 	{
 		KeyCheck *key = palloc0_object(KeyCheck);
 
 		key->key = lfirst(cell);
 		if (!key->key->timeline && foreach_current_index(cell) > 0)
+			continue;
+		if (!has_columns_of(check->rel, key->key))
 			continue;
 		key->history = relata_key_scan_begin(check->table.history, key->key,
 											 RelationGetDescr(check->rel));

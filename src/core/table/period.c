@@ -39,12 +39,19 @@ step_of(int32 precision)
 	return step;
 }
 
+/* A companion's columns have the full precision. */
+static int32
+precision_of(TupleDesc desc, AttrNumber attnum)
+{
+	return attnum <= desc->natts ? TupleDescAttr(desc, attnum - 1)->atttypmod : -1;
+}
+
 /* The coarser precision of the two columns.  A time at which rows meet must fit both. */
 int32
 relata_period_precision(TupleDesc desc, const AttrNumber *attnums)
 {
-	int32 from = TupleDescAttr(desc, attnums[RELATA_VALID_FROM] - 1)->atttypmod;
-	int32 to = TupleDescAttr(desc, attnums[RELATA_VALID_TO] - 1)->atttypmod;
+	int32 from = precision_of(desc, attnums[RELATA_VALID_FROM]);
+	int32 to = precision_of(desc, attnums[RELATA_VALID_TO]);
 
 	return step_of(from) > step_of(to) ? from : to;
 }
@@ -81,7 +88,7 @@ relata_time_round(TimestampTz time, int32 precision)
 TimestampTz
 relata_period_start(TupleDesc desc, const AttrNumber *attnums, TimestampTz time)
 {
-	return relata_time_floor(time, TupleDescAttr(desc, attnums[RELATA_VALID_FROM] - 1)->atttypmod);
+	return relata_time_floor(time, precision_of(desc, attnums[RELATA_VALID_FROM]));
 }
 
 /* The valid_from of a new row that gives none. */

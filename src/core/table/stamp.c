@@ -64,7 +64,7 @@ can_stamp_in_place(Relation rel, const RelataTable *table)
 {
 	Bitmapset *indexed;
 
-	if (relata_stamp_is_published(rel) || table->is_history)
+	if (relata_stamp_is_published(rel) || (table->is_history && !table->is_companion))
 		return false;
 	indexed = compat_indexed_columns(rel);
 	return !bms_is_member(table->attnums[RELATA_SYSTEM_FROM] - FirstLowInvalidHeapAttributeNumber,

@@ -4,6 +4,10 @@ AS 'MODULE_PATHNAME', 'relata_table_handler' LANGUAGE c;
 CREATE ACCESS METHOD relata TYPE TABLE HANDLER relata_internal.table_handler;
 COMMENT ON ACCESS METHOD relata IS 'bi-temporal table';
 
+-- It has a name of its own so that a dump's CREATE TABLE adds no columns.
+CREATE ACCESS METHOD relata_adopted TYPE TABLE HANDLER relata_internal.table_handler;
+COMMENT ON ACCESS METHOD relata_adopted IS 'bi-temporal table that has only its own columns';
+
 CREATE ACCESS METHOD relata_history TYPE TABLE HANDLER relata_internal.table_handler;
 COMMENT ON ACCESS METHOD relata_history IS 'history of a bi-temporal table';
 

@@ -19,6 +19,8 @@ relata_version_get(TupleTableSlot *slot, const AttrNumber *attnums)
 {
 	Datum values[RELATA_COLUMN_COUNT];
 
+	if (attnums[RELATA_TAG] > slot->tts_tupleDescriptor->natts)
+		elog(ERROR, "row has its version in a companion");
 	slot_getallattrs(slot);
 	for (int i = 0; i < RELATA_COLUMN_COUNT; i++)
 	{
@@ -108,6 +110,20 @@ relata_version_begin_row(RelataVersion *version)
 	version->tag.flags |= RELATA_TAG_FORMAT_2;
 	version->tag.record = relata_record_current();
 	relata_random(version->tag.secret, RELATA_SECRET_SIZE);
+}
+
+/* The first version of a new row that stays valid, with any further flags for its tag. */
+RelataVersion
+relata_version_first(TimestampTz valid_from, uint8 flags)
+{
+	RelataVersion version = {.valid_from = valid_from,
+							 .valid_to = DT_NOEND,
+							 .system_from = RELATA_PROVISIONAL,
+							 .system_to = DT_NOEND,
+							 .tag.flags = RELATA_TAG_FIRST | flags};
+
+	relata_version_begin_row(&version);
+	return version;
 }
 
 /*

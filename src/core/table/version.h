@@ -32,6 +32,7 @@ extern void relata_version_set_checked(TupleTableSlot *slot, const AttrNumber *a
 									   const RelataVersion *version,
 									   RelataDependents *dependents);
 extern void relata_version_begin_row(RelataVersion *version);
+extern RelataVersion relata_version_first(TimestampTz valid_from, uint8 flags);
 extern void relata_version_succeed(RelataVersion *version, uint32 record);
 extern bool relata_version_was_seen(const RelataVersion *version);
 extern RelataRef relata_version_origin(const RelataVersion *version, uint64 table_id);

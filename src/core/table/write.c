@@ -38,6 +38,7 @@ typedef struct Move
 	Oid relid;
 	uint64 table_id;
 	ItemPointerData tid;
+	ItemPointerData beside;
 	CommandId command;
 	RelataVersion old;
 } Move;
@@ -55,7 +56,7 @@ relata_write_target(Relation rel)
 {
 	RelataTable *table = relata_relation(RelationGetRelid(rel));
 
-	if (table == NULL || !(table->has_columns || table->is_segments))
+	if (table == NULL || !(table->has_columns || table->has_companion || table->is_segments))
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("table \"%s\" lacks the columns of a relata table",
@@ -231,8 +232,8 @@ store_version(Relation rel, const RelataTable *table, TupleTableSlot *slot,
  * Apply relata.derived_from, which overrides the origin that we inferred.  It
  * is ignored if it would make a version derive from itself.
  */
-static void
-apply_stated_origin(RelataVersion *version)
+void
+relata_write_apply_stated_origin(RelataVersion *version)
 {
 	const RelataRef *stated = &relata_settings.derived_from;
 
@@ -263,7 +264,7 @@ successor(Relation rel, const RelataTable *table, TupleTableSlot *slot, const Re
 		version.tag.has_origin = true;
 		version.tag.derived_from = origin;
 	}
-	apply_stated_origin(&version);
+	relata_write_apply_stated_origin(&version);
 	return version;
 }
 
@@ -336,7 +337,7 @@ relata_write_before_insert(Relation rel, RelataTable *table, TupleTableSlot *slo
 	if (!version.tag.has_origin)
 		round_period(rel, table, &version);
 	relata_version_begin_row(&version);
-	apply_stated_origin(&version);
+	relata_write_apply_stated_origin(&version);
 	store_version(rel, table, slot, &version, NULL);
 
 	/* A start that is generated cannot be moved. */
@@ -408,9 +409,12 @@ column_equal(const TupleTableSlot *old, const TupleTableSlot *new, int i)
 		   datum_image_eq(old->tts_values[i], new->tts_values[i], attr->attbyval, attr->attlen);
 }
 
-static bool
-user_columns_equal(const RelataTable *table, const TupleTableSlot *old, const TupleTableSlot *new)
+/* Do two rows of a table have the same bytes in the user's columns? */
+bool
+relata_write_values_equal(const RelataTable *table, TupleTableSlot *old, TupleTableSlot *new)
 {
+	slot_getallattrs(old);
+	slot_getallattrs(new);
 	for (int i = 0; i < old->tts_tupleDescriptor->natts; i++)
 	{
 		bool ignored = TupleDescAttr(old->tts_tupleDescriptor, i)->attisdropped;
@@ -470,9 +474,9 @@ relata_write_before_update(RelataWrite *write, ItemPointer tid, TupleTableSlot *
 		 !key_columns_equal(write->rel, old_slot, slot)))
 		write->new_flags |= JOURNAL_NEW_KEY;
 	write->counts_as_unchanged = write->table->id == relata_unchanged.table_id && same_period &&
-								 user_columns_equal(write->table, old_slot, slot);
+								 relata_write_values_equal(write->table, old_slot, slot);
 	if (!own && write->table->skip_unchanged && same_period &&
-		user_columns_equal(write->table, old_slot, slot))
+		relata_write_values_equal(write->table, old_slot, slot))
 	{
 		/* The heap still gets its update, for the sake of locks and triggers. */
 		version = write->old;
@@ -528,11 +532,30 @@ relata_write_note_move(const RelataWrite *write, ItemPointer tid, CommandId comm
 				   write->table->relid,
 				   write->table->id,
 				   *tid,
+				   write->beside,
 				   command,
 				   write->old};
-	relata_journal_add(write->rel, write->table, write->old_flags & JOURNAL_CLOSE, tid, command);
+	relata_journal_add_pair(write->rel, write->table, write->old_flags & JOURNAL_CLOSE, tid,
+							&move->beside, command);
 	moves = lappend(moves, move);
 	MemoryContextSwitchTo(caller);
+}
+
+/*
+ * For a new row that has no column to bring its row id in: is it the second half of a move?  The
+ * executor inserts that straight after the first, and what triggers write has other command ids.
+ */
+bool
+relata_write_take_move(uint64 table_id, CommandId command, RelataVersion *old)
+{
+	Move *move = moves != NIL ? llast(moves) : NULL;
+
+	if (move == NULL || move->table_id != table_id || move->command != command)
+		return false;
+	*old = move->old;
+	moves = list_delete_last(moves);
+	pfree(move);
+	return true;
 }
 
 /*
@@ -548,9 +571,9 @@ relata_write_finish_moves(uint64 since)
 		Move *move = llast(moves);
 		Relation rel = table_open(move->relid, NoLock);
 
-		relata_journal_add(rel, relata_write_target(rel),
-						   relata_write_delete_flags(&move->old) & JOURNAL_END, &move->tid,
-						   move->command);
+		relata_journal_add_pair(rel, relata_write_target(rel),
+								relata_write_delete_flags(&move->old) & JOURNAL_END, &move->tid, &move->beside,
+								move->command);
 		table_close(rel, NoLock);
 		moves = list_delete_last(moves);
 		pfree(move);

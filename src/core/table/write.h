@@ -17,6 +17,7 @@ typedef struct RelataWrite
 	uint8 old_flags; /* for the journal entry of the old tuple */
 	uint8 new_flags; /* ... and of the new */
 	RelataVersion old;
+	ItemPointerData beside;	  /* its row in the companion, if the table has one */
 	bool counts_as_unchanged; /* see RelataUnchanged */
 } RelataWrite;
 
@@ -39,8 +40,12 @@ extern uint8 relata_write_before_insert(Relation rel, RelataTable *table, TupleT
 extern void relata_write_before_update(RelataWrite *write, ItemPointer tid, TupleTableSlot *slot);
 extern void relata_write_before_delete(RelataWrite *write, ItemPointer tid);
 extern void relata_write_note_move(const RelataWrite *write, ItemPointer tid, CommandId command);
+extern bool relata_write_take_move(uint64 table_id, CommandId command, RelataVersion *old);
 extern void relata_write_finish_moves(uint64 since);
 extern void relata_write_forget_moves(uint64 since);
+extern void relata_write_apply_stated_origin(RelataVersion *version);
+extern bool relata_write_values_equal(const RelataTable *table, TupleTableSlot *old,
+									  TupleTableSlot *new);
 extern uint8 relata_write_delete_flags(const RelataVersion *version);
 extern void relata_write_check_period(const char *table_name, const RelataVersion *version);
 

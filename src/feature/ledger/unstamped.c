@@ -93,7 +93,7 @@ relata_unstamped_rows(const RelataStoredTable *table, Snapshot snapshot)
 		RelataUnstampedRow row = {.row_id = version->row_id};
 
 		if (version->system_from != RELATA_PROVISIONAL || !relata_version_scan_is_in_table(scan) ||
-			relata_write_is_own(relata_version_scan_slot(scan)))
+			relata_version_scan_is_own(scan))
 			continue;
 		row.opening = relata_encode_opening(encoder, scan, NULL);
 		*(RelataUnstampedRow *) hash_search(rows, &row.row_id, HASH_ENTER, NULL) = row;

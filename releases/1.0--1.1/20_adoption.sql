@@ -1,0 +1,7 @@
+CREATE ACCESS METHOD relata_adopted TYPE TABLE HANDLER relata_internal.table_handler;
+
+CREATE FUNCTION relata.draft(
+    "table" regclass, use_columns boolean DEFAULT false, valid_from timestamptz DEFAULT NULL,
+    reads text DEFAULT 'current', columns boolean DEFAULT true)
+RETURNS void AS 'MODULE_PATHNAME', 'relata_adopt' LANGUAGE c;
+CALL relata.redefine_function('relata.adopt', 'relata.draft');

@@ -1,0 +1,319 @@
+/*-------------------------------------------------------------------------
+ * companion_relation.c
+ *		Create, fill and drop a table's companion, and keep it in step.
+ *
+ * Like history, a companion is in our schema, has the table's owner and history's access method,
+ * and stores a domain as its base type.  core/table/companion.c says what it holds.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/heap.h"
+#include "catalog/indexing.h"
+#include "catalog/pg_am.h"
+#include "catalog/toasting.h"
+#include "commands/defrem.h"
+#include "commands/tablecmds.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "compat.h"
+#include "core/catalog/extension.h"
+#include "core/catalog/label.h"
+#include "core/common/owner_sql.h"
+#include "core/ddl/companion_relation.h"
+#include "core/ddl/history_relation.h"
+#include "core/table/companion.h"
+
+#define BATCH_ROWS 64
+
+/*
+ * Switch a table between heap and one of our methods, whose pages are the same.  The caller has
+ * kept out writers.  Readers can go on, since both methods read alike.
+ */
+void
+relata_set_access_method(Oid relid, Oid method)
+{
+	Relation classes = table_open(RelationRelationId, RowExclusiveLock);
+	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
+	ObjectAddress table = {RelationRelationId, relid, 0};
+	ObjectAddress address = {AccessMethodRelationId, method, 0};
+
+	if (tuple == NULL)
+		elog(ERROR, "cache lookup failed for relation %u", relid);
+	((Form_pg_class) GETSTRUCT(tuple))->relam = method;
+	CatalogTupleUpdate(classes, &tuple->t_self, tuple);
+	table_close(classes, RowExclusiveLock);
+	deleteDependencyRecordsForClass(RelationRelationId, relid, AccessMethodRelationId,
+									DEPENDENCY_NORMAL);
+	recordDependencyOn(&table, &address, DEPENDENCY_NORMAL);
+	CommandCounterIncrement();
+}
+
+/*
+ * The attributes of an index, if no two rows can share them at any moment; otherwise NIL.  It
+ * must be a constraint's, since any other could be dropped concurrently.
+ */
+static List *
+identifying_columns(Relation rel, Relation index)
+{
+	Form_pg_index form = index->rd_index;
+	List *columns = NIL;
+
+	if (!form->indisunique || !form->indimmediate || !form->indisvalid || form->indisexclusion ||
+		!OidIsValid(get_index_constraint(form->indexrelid)))
+		return NIL;
+	for (int i = 0; i < form->indnkeyatts; i++)
+	{
+		Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(rel), form->indkey.values[i] - 1);
+
+		if (!compat_is_never_null(RelationGetDescr(rel), attr->attnum))
+			return NIL;
+		columns = lappend(columns, attr);
+	}
+	return columns;
+}
+
+/* The attributes of the primary key, or else of the first other that will do; or NIL. */
+static List *
+choose_key(Relation rel)
+{
+	List *key = NIL;
+
+	foreach_oid(index_oid, RelationGetIndexList(rel))
+	{
+		Relation index = index_open(index_oid, AccessShareLock);
+		List *columns = identifying_columns(rel, index);
+
+		if (columns != NIL && (key == NIL || index->rd_index->indisprimary))
+			key = columns;
+		index_close(index, AccessShareLock);
+	}
+	return key;
+}
+
+static List *
+all_columns(Relation rel)
+{
+	List *columns = NIL;
+
+	for (int i = 0; i < RelationGetNumberOfAttributes(rel); i++)
+		if (!TupleDescAttr(RelationGetDescr(rel), i)->attisdropped)
+			columns = lappend(columns, TupleDescAttr(RelationGetDescr(rel), i));
+	return columns;
+}
+
+/* relata's columns come first, where they need no padding and lie at fixed offsets. */
+static TupleDesc
+companion_descriptor(Relation rel)
+{
+	List *key = choose_key(rel);
+	List *columns = key != NIL ? key : all_columns(rel);
+	TupleDesc desc =
+		CreateTemplateTupleDesc(RELATA_COLUMN_COUNT + list_length(columns) + (key != NIL ? 0 : 2));
+	AttrNumber count = RELATA_COLUMN_COUNT;
+
+	relata_columns_describe(desc, 1);
+	foreach_ptr(FormData_pg_attribute, column, columns)
+		relata_history_describe_column(desc, ++count, column);
+	if (key == NIL)
+	{
+		TupleDescInitEntry(desc, ++count, RELATA_HASH_NAME, INT4OID, -1, 0);
+		TupleDescInitEntry(desc, ++count, RELATA_PLACE_NAME, TIDOID, -1, 0);
+	}
+	return desc;
+}
+
+/* No query is planned on a companion, and statistics would keep a copy of what erasure removes. */
+static void
+keep_no_statistics(Oid companion, TupleDesc desc)
+{
+	StringInfo changes = makeStringInfo();
+
+	for (int i = 0; i < desc->natts; i++)
+		appendStringInfo(changes, ", ALTER %s SET STATISTICS 0",
+						 quote_identifier(NameStr(TupleDescAttr(desc, i)->attname)));
+	relata_owner_ddl(companion, "ALTER TABLE %s %s", relata_qualified_name(companion),
+					 changes->data + 1);
+}
+
+/* For a table whose label has its id.  The companion is left empty, and with no indexes. */
+void
+relata_companion_create(Oid relid)
+{
+	Relation rel = table_open(relid, NoLock);
+	TupleDesc desc = companion_descriptor(rel);
+	Oid schema = relata_extension()->history_schema;
+	const char *name = ChooseRelationName(RelationGetRelationName(rel), NULL, "live", schema, false);
+	Oid companion = heap_create_with_catalog(
+		name, schema, rel->rd_rel->reltablespace, InvalidOid, InvalidOid, InvalidOid,
+		rel->rd_rel->relowner, relata_extension()->history_am, desc, NIL, RELKIND_RELATION,
+		RELPERSISTENCE_PERMANENT, false, false, ONCOMMIT_NOOP, (Datum) 0, false, false, true,
+		InvalidOid, NULL);
+
+	table_close(rel, NoLock);
+	CommandCounterIncrement();
+	NewRelationCreateToastTable(companion, (Datum) 0);
+	relata_label_set_text(RelationRelationId, companion, "companion_of",
+						  relata_label_text(relata_label_get(RelationRelationId, relid), "id"));
+	relata_label_set_text(RelationRelationId, relid, "companion", name);
+	keep_no_statistics(companion, desc);
+}
+
+/* Begin every row of a table or partition that has just been adopted.  Writers are kept out. */
+void
+relata_companion_fill(Oid leaf, TimestampTz valid_from)
+{
+	Relation rel = table_open(leaf, NoLock);
+	RelataCompanion *companion = relata_companion_open(rel, RowExclusiveLock);
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	TableScanDesc scan = table_beginscan(rel, snapshot, 0, NULL);
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "relata adoption", ALLOCSET_DEFAULT_SIZES);
+	TupleTableSlot *scanned = table_slot_create(rel, NULL);
+	TupleTableSlot *rows[BATCH_ROWS];
+	RelataVersion versions[BATCH_ROWS];
+	int count = BATCH_ROWS;
+
+	for (int i = 0; i < BATCH_ROWS; i++)
+		rows[i] = table_slot_create(rel, NULL);
+	while (count == BATCH_ROWS)
+	{
+		MemoryContext caller;
+
+		CHECK_FOR_INTERRUPTS();
+		count = 0;
+		while (count < BATCH_ROWS && table_scan_getnextslot(scan, ForwardScanDirection, scanned))
+			ExecCopySlot(rows[count++], scanned);
+		caller = MemoryContextSwitchTo(scratch);
+		for (int i = 0; i < count; i++)
+			versions[i] = relata_version_first(valid_from, RELATA_TAG_ADOPTED);
+		if (count > 0)
+			relata_companion_insert(companion, rows, versions, count, GetCurrentCommandId(true));
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+	}
+	for (int i = 0; i < BATCH_ROWS; i++)
+		ExecDropSingleTupleTableSlot(rows[i]);
+	ExecDropSingleTupleTableSlot(scanned);
+	MemoryContextDelete(scratch);
+	table_endscan(scan);
+	UnregisterSnapshot(snapshot);
+	relata_companion_close(companion);
+	table_close(rel, NoLock);
+	CommandCounterIncrement();
+}
+
+static void
+create_index(Oid companion, List *names)
+{
+	IndexStmt *stmt = makeNode(IndexStmt);
+
+	foreach_ptr(char, name, names)
+	{
+		IndexElem *column = makeNode(IndexElem);
+
+		column->name = name;
+		stmt->indexParams = lappend(stmt->indexParams, column);
+	}
+	stmt->relation = makeRangeVar(RELATA_HISTORY_SCHEMA, get_rel_name(companion), -1);
+	stmt->accessMethod = "btree";
+	stmt->transformed = true;
+	DefineIndex(companion, stmt, InvalidOid, InvalidOid, InvalidOid, -1, false, false, false, false,
+				true);
+	CommandCounterIncrement();
+}
+
+/* Index a new companion.  Its key is not unique, as the table's is checked only after it. */
+void
+relata_companion_index(Oid relid)
+{
+	Relation rel = table_open(relid, NoLock);
+	RelataCompanion *companion = relata_companion_open(rel, RowExclusiveLock);
+	Oid companion_id = companion->stored.relid;
+	List *names = NIL;
+
+	for (int i = 0; i < companion->shape->nkeys; i++)
+		names = lappend(names, get_attname(companion_id, companion->shape->keys[i].attnum, false));
+	relata_companion_close(companion);
+	table_close(rel, NoLock);
+	create_index(companion_id, names);
+	create_index(companion_id, list_make1(pstrdup(relata_columns[RELATA_ROW_ID].name)));
+}
+
+/* Does the companion have the columns that a new one would? */
+static bool
+is_in_step(Relation rel, Relation companion)
+{
+	TupleDesc wanted = companion_descriptor(rel);
+	TupleDesc actual = RelationGetDescr(companion);
+
+	for (int i = 0; wanted->natts == actual->natts && i < wanted->natts; i++)
+	{
+		Form_pg_attribute a = TupleDescAttr(wanted, i);
+		Form_pg_attribute b = TupleDescAttr(actual, i);
+
+		if (namestrcmp(&a->attname, NameStr(b->attname)) != 0 || a->atttypid != b->atttypid ||
+			a->attcollation != b->attcollation)
+			return false;
+	}
+	return wanted->natts == actual->natts;
+}
+
+/* After an ALTER TABLE of the root.  It does nothing for a table that has the columns. */
+void
+relata_companion_follow(Oid relid)
+{
+	RelataTable table = *relata_table(relid);
+	Relation rel;
+	Relation companion;
+	Oid owner;
+
+	if (!OidIsValid(table.companion))
+		return;
+	rel = table_open(relid, NoLock);
+	companion = table_open(table.companion, AccessShareLock);
+	if (!table.loading && !is_in_step(rel, companion))
+		relata_require_columns(&table, "change the key or columns of");
+	owner = rel->rd_rel->relowner != companion->rd_rel->relowner ? rel->rd_rel->relowner :
+																   InvalidOid;
+	table_close(companion, NoLock);
+	table_close(rel, NoLock);
+	if (!OidIsValid(owner))
+		return;
+	ATExecChangeOwner(table.companion, owner, true, AccessExclusiveLock);
+	CommandCounterIncrement();
+}
+
+void
+relata_companion_follow_column_rename(Oid relid, const char *old_name, const char *new_name)
+{
+	Oid companion = relata_table(relid)->companion;
+
+	if (OidIsValid(companion) && get_attnum(companion, old_name) != InvalidAttrNumber)
+		relata_owner_ddl(companion, "ALTER TABLE %s RENAME %s TO %s",
+						 relata_qualified_name(companion), quote_identifier(old_name),
+						 quote_identifier(new_name));
+}
+
+/* Once history has the table's live rows.  Takes InvalidOid too. */
+void
+relata_companion_drop(Oid companion)
+{
+	ObjectAddress address = {RelationRelationId, companion, 0};
+
+	if (OidIsValid(companion))
+		performDeletion(&address, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
+}

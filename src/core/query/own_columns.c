@@ -1,0 +1,189 @@
+/*-------------------------------------------------------------------------
+ * own_columns.c
+ *		Read relata's columns in a query, whether the table or its companion has them.
+ *
+ * A companion is not joined to its table: a join would keep the planner from flattening a union, and
+ * a recheck would pair a new tuple with an old row of the companion.  Instead a function looks up
+ * the tuple in hand, and so costs nothing where a query has no use for the value.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "core/catalog/extension.h"
+#include "core/query/expression.h"
+#include "core/query/own_columns.h"
+#include "core/table/companion_write.h"
+
+typedef struct Replacement
+{
+	const RelataTable *table;
+	Oid function;
+	Index depth;
+} Replacement;
+
+/* The column that a call such as relata.system_from(t) reads, or RELATA_COLUMN_COUNT. */
+RelataColumn
+relata_column_asked_by(const FuncExpr *call)
+{
+	const char *name =
+		list_length(call->args) == 1 ? relata_extension_function_name(call->funcid) : NULL;
+	RelataColumn column = name != NULL ? 0 : RELATA_COLUMN_COUNT;
+
+	while (column < RELATA_COLUMN_COUNT && strcmp(name, strchr(relata_columns[column].function, '.') + 1) != 0)
+		column++;
+	return column;
+}
+
+/* Parallel workers would each deal out equal rows in their own way, so those have another name. */
+static Oid
+lookup_function(const RelataTable *table)
+{
+	const Oid types[] = {OIDOID, TIDOID, INT4OID};
+	bool keyless = get_attnum(table->companion, RELATA_HASH_NAME) != InvalidAttrNumber;
+
+	return relata_extension_function(keyless ? "keyless_value" : "companion_value", lengthof(types),
+									 types);
+}
+
+/* One of relata's columns, for a table that is read as itself.  "row" is any Var of the table. */
+Expr *
+relata_own_column(const RelataTable *table, const Var *row, RelataColumn column)
+{
+	Oid type = relata_columns[column].type;
+	FuncExpr *call;
+
+	if (!table->has_companion)
+	{
+		int32 typmod;
+		Oid collation;
+
+		get_atttypetypmodcoll(table->relid, table->attnums[column], &type, &typmod, &collation);
+		return (Expr *) relata_sibling_var(row, table->attnums[column], type, typmod, collation);
+	}
+	relata_table_require_history(table);
+	call = (FuncExpr *) relata_private_call(
+		lookup_function(table),
+		list_make3(relata_sibling_var(row, TableOidAttributeNumber, OIDOID, -1, InvalidOid),
+				   relata_sibling_var(row, SelfItemPointerAttributeNumber, TIDOID, -1, InvalidOid),
+				   relata_integer_constant(column)));
+	call->funcresulttype = type;
+	return (Expr *) call;
+}
+
+static Node *
+replace_lookups(Node *node, Replacement *replacement)
+{
+	if (node == NULL)
+		return NULL;
+	if (IsA(node, Query))
+	{
+		Replacement inner = *replacement;
+
+		inner.depth++;
+		return (Node *) query_tree_mutator((Query *) node, replace_lookups, &inner, 0);
+	}
+	if (IsA(node, FuncExpr) && ((FuncExpr *) node)->funcid == replacement->function &&
+		((FuncExpr *) node)->funcformat == COERCE_SQL_SYNTAX)
+	{
+		const FuncExpr *call = (FuncExpr *) node;
+		const Var *row = linitial(call->args);
+		RelataColumn column = DatumGetInt32(lthird_node(Const, call->args)->constvalue);
+
+		if (IsA(row, Var) && row->varno == 1 && row->varlevelsup == replacement->depth)
+			return (Node *) relata_sibling_var(row, replacement->table->attnums[column],
+											   call->funcresulttype, -1, InvalidOid);
+	}
+	return expression_tree_mutator(node, replace_lookups, replacement);
+}
+
+/* Undo relata_own_column() for range table entry 1: give Vars of its version descriptor instead. */
+Node *
+relata_own_columns_as_vars(Node *expression, const RelataTable *table)
+{
+	if (!table->has_companion || expression == NULL)
+		return expression;
+	return replace_lookups(expression, &(Replacement){table, lookup_function(table), 0});
+}
+
+/* The planner has replaced every call that can be answered. */
+PG_FUNCTION_INFO_V1(relata_column_function);
+Datum
+relata_column_function(PG_FUNCTION_ARGS)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("relata.%s() cannot be used here", get_func_name(fcinfo->flinfo->fn_oid)),
+			 errdetail("It takes the alias of a relata table that the query reads or writes."),
+			 errhint("For a view or a subquery, call it inside that.")));
+	PG_RETURN_NULL();
+}
+
+/*
+ * A tuple that the query's snapshot does not see is one that the statement has written, or has
+ * locked after a wait.  No one else can change its row of the companion.
+ */
+static bool
+find_for_tuple_in_hand(RelataCompanion *companion, TupleTableSlot *row)
+{
+	Snapshot snapshot = GetActiveSnapshot();
+	bool seen = table_tuple_satisfies_snapshot(companion->table, row, snapshot);
+	bool live;
+
+	if (seen && relata_companion_find(companion, row, snapshot))
+		return true;
+	live = table_tuple_satisfies_snapshot(companion->table, row, SnapshotSelf);
+	if (!seen)
+		return live ? relata_companion_find(companion, row, SnapshotSelf) :
+					  relata_companion_find_displaced(companion, row);
+	if (!live || relata_companion_find(companion, row, SnapshotSelf))
+		ereport(ERROR,
+				(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				 errmsg("could not read the times of a row of table \"%s\"",
+						RelationGetRelationName(companion->table)),
+				 errdetail("It was adopted after the snapshot was taken."),
+				 errhint("The transaction might succeed if retried.")));
+	return false;
+}
+
+/* Takes a row's tableoid and ctid, and a RelataColumn.  NULL if the row is not stored yet. */
+PG_FUNCTION_INFO_V1(relata_companion_value);
+Datum
+relata_companion_value(PG_FUNCTION_ARGS)
+{
+	ItemPointer tid = (ItemPointer) PG_GETARG_POINTER(1);
+	RelataColumn column = PG_GETARG_INT32(2);
+	RelataCompanion *companion;
+	TupleTableSlot *row;
+	Relation rel;
+	Datum value;
+
+	relata_require_private_call(fcinfo->flinfo);
+	if (!ItemPointerIsValid(tid))
+		PG_RETURN_NULL();
+	rel = table_open(PG_GETARG_OID(0), AccessShareLock);
+	companion = relata_companion_open(rel, AccessShareLock);
+	row = table_slot_create(rel, NULL);
+	if (companion == NULL || !table_tuple_fetch_row_version(rel, tid, SnapshotAny, row))
+		elog(ERROR, "could not fetch a row of \"%s\"", RelationGetRelationName(rel));
+	companion->statement = fcinfo->flinfo->fn_mcxt;
+	if (!find_for_tuple_in_hand(companion, row))
+		relata_companion_refuse_missing(companion);
+
+	value = slot_getattr(companion->slot, companion->stored.attnums[column], &fcinfo->isnull);
+	if (column == RELATA_TAG && !fcinfo->isnull)
+		value = datumCopy(value, false, -1);
+	ExecDropSingleTupleTableSlot(row);
+	relata_companion_close(companion);
+	table_close(rel, NoLock);
+	return value;
+}

@@ -1,0 +1,17 @@
+/*-------------------------------------------------------------------------
+ * own_columns.h
+ *		Read relata's columns in a query, whether the table or its companion has them.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_QUERY_OWN_COLUMNS_H
+#define RELATA_QUERY_OWN_COLUMNS_H
+
+#include "nodes/primnodes.h"
+
+#include "core/catalog/tables.h"
+
+extern RelataColumn relata_column_asked_by(const FuncExpr *call);
+extern Expr *relata_own_column(const RelataTable *table, const Var *row, RelataColumn column);
+extern Node *relata_own_columns_as_vars(Node *expression, const RelataTable *table);
+
+#endif

@@ -1,0 +1,143 @@
+/*-------------------------------------------------------------------------
+ * companion_write.c
+ *		What INSERT, UPDATE and DELETE mean for a table that has a companion.
+ *
+ * They mean what write.c says, but the row itself is left as the user wrote it.  Its version goes to
+ * the companion once heap has done its part, which settles who holds the row.
+ *
+ * Callers provide a short-lived memory context.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "utils/rel.h"
+
+#include "core/clock/clock.h"
+#include "core/provenance/pending.h"
+#include "core/table/companion_write.h"
+#include "core/table/history.h"
+#include "core/table/journal.h"
+#include "core/table/write.h"
+
+/* The last tuple that this backend updated or deleted, and the row that it had in the companion. */
+static struct
+{
+	Oid relid;
+	ItemPointerData tid;
+	ItemPointerData beside;
+} displaced;
+
+/* Before the heap changes.  "slot" has the new row, or is NULL for a deletion. */
+void
+relata_companion_before_write(Relation rel, RelataTable *table, TupleTableSlot *slot)
+{
+	if (table->loading)
+		relata_require_columns(table, "load");
+	relata_write_begin(table, rel);
+	if (slot != NULL)
+		relata_history_require_room(rel, table, slot);
+	else
+		relata_clock_note_ended(table->id, GetCurrentStatementStartTimestamp());
+}
+
+void
+relata_companion_after_insert(Relation rel, TupleTableSlot **slots, int count, CommandId command)
+{
+	RelataCompanion *companion = relata_companion_open(rel, RowExclusiveLock);
+	RelataVersion *versions = palloc_array(RelataVersion, count);
+
+	for (int i = 0; i < count; i++)
+	{
+		if (relata_write_take_move(companion->stored.id, command, &versions[i]))
+			relata_version_succeed(&versions[i], relata_record_current());
+		else
+			versions[i] = relata_version_first(GetCurrentStatementStartTimestamp(), 0);
+		relata_write_apply_stated_origin(&versions[i]);
+	}
+	relata_companion_insert(companion, slots, versions, count, command);
+	relata_companion_close(companion);
+}
+
+/*
+ * Take the companion's row for a tuple that the command has just displaced, and complete the
+ * write.  Returns the tuple, in a slot that the caller drops.
+ */
+static TupleTableSlot *
+take_old(RelataWrite *write, RelataCompanion *companion, ItemPointer tid, CommandId command)
+{
+	TupleTableSlot *row = table_slot_create(write->rel, NULL);
+
+	if (!table_tuple_fetch_row_version(write->rel, tid, SnapshotAny, row))
+		elog(ERROR, "could not fetch the row that was replaced");
+	if (!relata_companion_take(companion, row, command))
+		relata_companion_refuse_missing(companion);
+	write->old = relata_version_get(companion->slot, companion->stored.attnums);
+	write->beside = companion->slot->tts_tid;
+	if (write->old.system_from != RELATA_PROVISIONAL)
+		relata_journal_stamp_after(write->old.system_from);
+	relata_write_require_stamp(write->rel, companion->slot, &write->old);
+
+	displaced.relid = RelationGetRelid(write->rel);
+	displaced.tid = *tid;
+	displaced.beside = write->beside;
+	return row;
+}
+
+void
+relata_companion_after_update(Relation rel, ItemPointer tid, TupleTableSlot *slot,
+							  CommandId command)
+{
+	RelataCompanion *companion = relata_companion_open(rel, RowExclusiveLock);
+	RelataWrite write = {.rel = rel, .table = relata_write_target(rel)};
+	TupleTableSlot *old = take_old(&write, companion, tid, command);
+	RelataVersion version = write.old;
+	bool own = version.system_from == RELATA_PROVISIONAL;
+	bool counted =
+		write.table->id == relata_unchanged.table_id && command == relata_unchanged.command;
+	bool unchanged = (counted || write.table->skip_unchanged) &&
+					 relata_write_values_equal(write.table, old, slot);
+	bool skipped = unchanged && !own && write.table->skip_unchanged;
+
+	relata_unchanged.count += counted && unchanged;
+	if (!skipped)
+	{
+		relata_version_succeed(&version, relata_record_current());
+		relata_write_apply_stated_origin(&version);
+	}
+	/* An update that changed nothing is still a commit to the table, and moves a keyless row. */
+	if (!own)
+		relata_journal_add_pair(rel, write.table, skipped ? 0 : JOURNAL_CLOSE, tid, &write.beside,
+								command);
+	if (!skipped || companion->shape->place != InvalidAttrNumber)
+		relata_companion_update(companion, slot, &version, command);
+	ExecDropSingleTupleTableSlot(old);
+	relata_companion_close(companion);
+}
+
+void
+relata_companion_after_delete(Relation rel, ItemPointer tid, CommandId command, bool moving)
+{
+	RelataCompanion *companion = relata_companion_open(rel, RowExclusiveLock);
+	RelataWrite write = {.rel = rel, .table = relata_write_target(rel)};
+
+	ExecDropSingleTupleTableSlot(take_old(&write, companion, tid, command));
+	relata_companion_delete(companion, command);
+	relata_companion_close(companion);
+	write.old_flags = relata_write_delete_flags(&write.old);
+	if (moving)
+		relata_write_note_move(&write, tid, command);
+	else if (write.old_flags != 0)
+		relata_journal_add_pair(rel, write.table, write.old_flags, tid, &write.beside, command);
+}
+
+/* As relata_companion_find(), for RETURNING, of a tuple that has just been updated or deleted. */
+bool
+relata_companion_find_displaced(RelataCompanion *companion, TupleTableSlot *row)
+{
+	return displaced.relid == RelationGetRelid(companion->table) &&
+		   ItemPointerEquals(&displaced.tid, &row->tts_tid) &&
+		   table_tuple_fetch_row_version(companion->rel, &displaced.beside, SnapshotAny,
+										 companion->slot);
+}

@@ -1,0 +1,373 @@
+/*-------------------------------------------------------------------------
+ * keyless.c
+ *		Pair the rows of a table that has no key with those of its companion.
+ *
+ * Such a companion has a copy of each whole row.  Values may have no equality, or be too long for
+ * an index, so a row is found by a hash, and compared by its stored bytes.
+ *
+ * Equal rows are told apart by the place that each had in the table when it was written.  That is
+ * only a hint, which VACUUM FULL or a restore leaves stale.  Equal rows are then interchangeable,
+ * but each must still get a different copy: a reader deals them out for the length of its statement,
+ * and a writer locks any that is free.
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/tableam.h"
+#include "common/hashfn.h"
+#include "lib/ilist.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "utils/datum.h"
+#include "utils/fmgroids.h"
+#include "utils/hsearch.h"
+#include "utils/rel.h"
+
+#include "core/table/keyless.h"
+
+/* Writers of equal rows can make a search miss.  So many misses show that there is no row. */
+#define MOST_MISSES 4
+
+typedef struct Tuple
+{
+	Oid relid;
+	uint32 block;
+	uint32 offset;
+} Tuple;
+
+/*
+ * Under a tuple of the table, the row of the companion that it was dealt.  Under the first of some
+ * equal rows of the companion, those of them that are still to be dealt.
+ */
+typedef struct Hand
+{
+	Tuple key;
+	ItemPointerData dealt;
+	List *spare;
+} Hand;
+
+/* What one statement has dealt. */
+typedef struct Deal
+{
+	MemoryContext statement;
+	HTAB *hands;
+	dlist_node link;
+	MemoryContextCallback cleanup;
+} Deal;
+
+static dlist_head deals = DLIST_STATIC_INIT(deals);
+
+/* The place of the last row that a writer took for want of its own. */
+static ItemPointerData last_taken;
+
+/* The hash for a row of the table.  It is of stored bytes, so a restore must compute it again. */
+int32
+relata_keyless_hash(const RelataCompanion *companion, TupleTableSlot *row)
+{
+	uint32 hash = 0;
+
+	for (int i = 0; i < companion->shape->hash - 1; i++)
+	{
+		Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(companion->rel), i);
+		bool isnull;
+		Datum value;
+
+		if (companion->shape->source[i] == InvalidAttrNumber)
+			continue;
+		value = slot_getattr(row, companion->shape->source[i], &isnull);
+		hash =
+			hash_combine(hash, isnull ? 0 : datum_image_hash(value, attr->attbyval, attr->attlen));
+	}
+	return (int32) hash;
+}
+
+static bool
+is_copy(const RelataCompanion *companion, TupleTableSlot *beside, TupleTableSlot *row)
+{
+	slot_getallattrs(beside);
+	slot_getallattrs(row);
+	for (int i = 0; i < beside->tts_tupleDescriptor->natts; i++)
+	{
+		Form_pg_attribute attr = TupleDescAttr(beside->tts_tupleDescriptor, i);
+		int source = companion->shape->source[i] - 1;
+
+		if (source < 0 || (beside->tts_isnull[i] && row->tts_isnull[source]))
+			continue;
+		if (beside->tts_isnull[i] || row->tts_isnull[source] ||
+			!datum_image_eq(beside->tts_values[i], row->tts_values[source], attr->attbyval,
+							attr->attlen))
+			return false;
+	}
+	return true;
+}
+
+static ItemPointerData
+place_of(const RelataCompanion *companion, TupleTableSlot *beside)
+{
+	bool isnull;
+	Datum place = slot_getattr(beside, companion->shape->place, &isnull);
+
+	return isnull ? (ItemPointerData){0} : *(ItemPointer) DatumGetPointer(place);
+}
+
+/* Scan the rows with a hash: all, or those at a place, or those from that "onward". */
+static SysScanDesc
+begin_scan(const RelataCompanion *companion, int32 hash, ItemPointer place, bool onward,
+		   Snapshot snapshot)
+{
+	const RelataCompanionShape *shape = companion->shape;
+	ScanKeyData keys[2];
+
+	ScanKeyInit(&keys[0], shape->hash, BTEqualStrategyNumber, F_INT4EQ, Int32GetDatum(hash));
+	ScanKeyInit(&keys[1], shape->place,
+				onward ? BTGreaterEqualStrategyNumber : BTEqualStrategyNumber,
+				onward ? F_TIDGE : F_TIDEQ, PointerGetDatum(place));
+	return systable_beginscan(companion->rel, shape->companion_index,
+							  OidIsValid(shape->companion_index), snapshot, place != NULL ? 2 : 1,
+							  keys);
+}
+
+/* Move the scan to its next copy of the row. */
+static bool
+next_copy(const RelataCompanion *companion, SysScanDesc scan, TupleTableSlot *row)
+{
+	while (systable_getnext(scan) != NULL)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (is_copy(companion, scan->slot, row))
+			return true;
+	}
+	return false;
+}
+
+static bool
+find_at_place(RelataCompanion *companion, TupleTableSlot *row, int32 hash, Snapshot snapshot)
+{
+	SysScanDesc scan = begin_scan(companion, hash, &row->tts_tid, false, snapshot);
+	bool found = next_copy(companion, scan, row);
+
+	if (found)
+		ExecCopySlot(companion->slot, scan->slot);
+	systable_endscan(scan);
+	return found;
+}
+
+/* Is the table's tuple still where a row of the companion says?  If so, it is put in "row". */
+static bool
+fetch_from_place(const RelataCompanion *companion, TupleTableSlot *beside, Snapshot snapshot,
+				 TupleTableSlot *row)
+{
+	ItemPointerData place = place_of(companion, beside);
+
+	return ItemPointerIsValid(&place) &&
+		   ItemPointerGetBlockNumber(&place) < RelationGetNumberOfBlocks(companion->table) &&
+		   table_tuple_fetch_row_version(companion->table, &place, snapshot, row) &&
+		   is_copy(companion, beside, row);
+}
+
+static void
+forget_deal(void *arg)
+{
+	dlist_delete(&((Deal *) arg)->link);
+}
+
+static Deal *
+deal_of(MemoryContext statement)
+{
+	HASHCTL control = {.keysize = sizeof(Tuple), .entrysize = sizeof(Hand), .hcxt = statement};
+	dlist_iter iter;
+	Deal *deal;
+
+	dlist_foreach(iter, &deals)
+		if (dlist_container(Deal, link, iter.cur)->statement == statement)
+			return dlist_container(Deal, link, iter.cur);
+	deal = MemoryContextAlloc(statement, sizeof(Deal));
+	*deal = (Deal){
+		statement,
+		hash_create("relata equal rows", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT),
+		.cleanup = {.func = forget_deal, .arg = deal}};
+	dlist_push_head(&deals, &deal->link);
+	MemoryContextRegisterResetCallback(statement, &deal->cleanup);
+	return deal;
+}
+
+static Hand *
+hand_of(const Deal *deal, Relation rel, ItemPointer tid, HASHACTION action)
+{
+	Tuple key = {RelationGetRelid(rel), ItemPointerGetBlockNumber(tid),
+				 ItemPointerGetOffsetNumber(tid)};
+
+	return hash_search(deal->hands, &key, action, NULL);
+}
+
+/* The TIDs of the row's copies that no tuple finds by its place, in the statement's memory. */
+static List *
+spare_copies(RelataCompanion *companion, TupleTableSlot *row, int32 hash, Snapshot snapshot)
+{
+	SysScanDesc scan = begin_scan(companion, hash, NULL, false, snapshot);
+	TupleTableSlot *claimant = table_slot_create(companion->table, NULL);
+	List *spare = NIL;
+
+	while (next_copy(companion, scan, row))
+	{
+		MemoryContext caller;
+
+		if (fetch_from_place(companion, scan->slot, snapshot, claimant) &&
+			find_at_place(companion, claimant, hash, snapshot) &&
+			ItemPointerEquals(&companion->slot->tts_tid, &scan->slot->tts_tid))
+			continue;
+		caller = MemoryContextSwitchTo(companion->statement);
+		spare = lappend(spare, memcpy(palloc_object(ItemPointerData), &scan->slot->tts_tid,
+									  sizeof(ItemPointerData)));
+		MemoryContextSwitchTo(caller);
+	}
+	ExecDropSingleTupleTableSlot(claimant);
+	systable_endscan(scan);
+	return spare;
+}
+
+/* Give a tuple one of several copies, the first of which is in companion->slot. */
+static bool
+deal_copy(RelataCompanion *companion, TupleTableSlot *row, int32 hash, Snapshot snapshot)
+{
+	Deal *deal = deal_of(companion->statement);
+	ItemPointerData first = companion->slot->tts_tid;
+	Hand *own = hand_of(deal, companion->table, &row->tts_tid, HASH_FIND);
+
+	if (own == NULL)
+	{
+		Hand *group = hand_of(deal, companion->rel, &first, HASH_FIND);
+
+		if (group == NULL)
+		{
+			List *spare = spare_copies(companion, row, hash, snapshot);
+
+			group = hand_of(deal, companion->rel, &first, HASH_ENTER);
+			group->spare = spare;
+		}
+		if (group->spare == NIL)
+			return false;
+		own = hand_of(deal, companion->table, &row->tts_tid, HASH_ENTER);
+		own->dealt = *(ItemPointer) llast(group->spare);
+		group->spare = list_delete_last(group->spare);
+	}
+	return table_tuple_fetch_row_version(companion->rel, &own->dealt, snapshot, companion->slot);
+}
+
+/* See relata_companion_find(). */
+bool
+relata_keyless_find(RelataCompanion *companion, TupleTableSlot *row, Snapshot snapshot)
+{
+	int32 hash = relata_keyless_hash(companion, row);
+	SysScanDesc scan;
+	bool found;
+	bool several;
+
+	if (find_at_place(companion, row, hash, snapshot))
+		return true;
+	scan = begin_scan(companion, hash, NULL, false, snapshot);
+	found = next_copy(companion, scan, row);
+	if (found)
+		ExecCopySlot(companion->slot, scan->slot);
+	several = found && next_copy(companion, scan, row);
+	systable_endscan(scan);
+	return several ? deal_copy(companion, row, hash, snapshot) : found;
+}
+
+/* See relata_companion_find_row().  If the tuple has moved, any that is equal will do. */
+bool
+relata_keyless_find_row(RelataCompanion *companion, TupleTableSlot *beside, Snapshot snapshot,
+						TupleTableSlot *row)
+{
+	TableScanDesc scan;
+	bool found = false;
+
+	if (fetch_from_place(companion, beside, snapshot, row))
+		return true;
+	scan = table_beginscan(companion->table, snapshot, 0, NULL);
+	while (!found && table_scan_getnextslot(scan, ForwardScanDirection, row))
+	{
+		CHECK_FOR_INTERRUPTS();
+		found = is_copy(companion, beside, row);
+	}
+	if (found)
+		ExecMaterializeSlot(row);
+	table_endscan(scan);
+	return found;
+}
+
+/* Lock a row of the companion if it is free.  One that this command wrote is not. */
+static bool
+try_lock(RelataCompanion *companion, ItemPointerData tid, CommandId command, bool *contended)
+{
+	TM_FailureData failure;
+	TM_Result result = table_tuple_lock(companion->rel, &tid, SnapshotSelf, companion->slot,
+										command, LockTupleExclusive, LockWaitSkip, 0, &failure);
+
+	*contended |= result == TM_WouldBlock || result == TM_Updated || result == TM_Deleted;
+	return result == TM_Ok;
+}
+
+/* Lock the first free copy of the row that a scan finds, and end the scan. */
+static bool
+take_from(RelataCompanion *companion, SysScanDesc scan, TupleTableSlot *row, CommandId command,
+		  bool *contended)
+{
+	bool found = false;
+
+	while (!found && next_copy(companion, scan, row))
+		found = try_lock(companion, scan->slot->tts_tid, command, contended);
+	systable_endscan(scan);
+	return found;
+}
+
+/* A statement that has read a tuple's row id, and then writes it, must get that row. */
+static bool
+take_dealt(RelataCompanion *companion, TupleTableSlot *row, CommandId command, bool *contended)
+{
+	dlist_iter iter;
+
+	dlist_foreach(iter, &deals)
+	{
+		const Hand *hand = hand_of(dlist_container(Deal, link, iter.cur), companion->table,
+								   &row->tts_tid, HASH_FIND);
+
+		if (hand != NULL && try_lock(companion, hand->dealt, command, contended))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * See relata_companion_take().  Every writer holds a tuple for each copy that it has taken, so
+ * one is always free, though which one may change while we look.
+ */
+bool
+relata_keyless_take(RelataCompanion *companion, TupleTableSlot *row, CommandId command)
+{
+	int32 hash = relata_keyless_hash(companion, row);
+	bool contended = false;
+
+	if (take_dealt(companion, row, command, &contended) ||
+		take_from(companion, begin_scan(companion, hash, &row->tts_tid, false, SnapshotSelf), row,
+				  command, &contended))
+		return true;
+
+	/* Going on from the last spares a pass over all that this transaction has taken. */
+	for (int misses = 0; misses < MOST_MISSES; misses += !contended)
+	{
+		contended = false;
+		if (take_from(companion, begin_scan(companion, hash, &last_taken, true, SnapshotSelf), row,
+					  command, &contended))
+		{
+			last_taken = place_of(companion, companion->slot);
+			return true;
+		}
+		if (contended && !ItemPointerIsValid(&last_taken))
+			pg_usleep(1000);
+		last_taken = (ItemPointerData){0};
+		CHECK_FOR_INTERRUPTS();
+	}
+	return false;
+}
