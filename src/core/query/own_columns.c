@@ -115,8 +115,8 @@ relata_own_columns_as_vars(Node *expression, const RelataTable *table)
 	return replace_lookups(expression, &(Replacement){table, lookup_function(table), 0});
 }
 
-/* The planner has replaced every call that can be answered. */
 PG_FUNCTION_INFO_V1(relata_column_function);
+/* The planner has replaced every call that can be answered. */
 Datum
 relata_column_function(PG_FUNCTION_ARGS)
 {
@@ -155,8 +155,8 @@ find_for_tuple_in_hand(RelataCompanion *companion, TupleTableSlot *row)
 	return false;
 }
 
-/* Takes a row's tableoid and ctid, and a RelataColumn.  NULL if the row is not stored yet. */
 PG_FUNCTION_INFO_V1(relata_companion_value);
+/* Takes a row's tableoid and ctid, and a RelataColumn.  NULL if the row is not stored yet. */
 Datum
 relata_companion_value(PG_FUNCTION_ARGS)
 {

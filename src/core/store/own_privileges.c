@@ -300,9 +300,11 @@ requires_purpose(const RelataTable *table)
 	return table != NULL && table->require_purpose;
 }
 
-/* The planner adds a call of this to every scan of pg_statistic. */
 PG_FUNCTION_INFO_V1(relata_may_read_statistics);
-/* SQL function relata_internal.may_read_statistics(): called by plans. */
+/*
+ * SQL function relata_internal.may_read_statistics(): called by plans.  The
+ * planner adds a call of this to every scan of pg_statistic.
+ */
 Datum
 relata_may_read_statistics(PG_FUNCTION_ARGS)
 {

@@ -134,7 +134,6 @@ relata_period_fit_function(void)
 	return relata_extension_find_function("fit_time", lengthof(types), types);
 }
 
-/* Round as a cast does, but never from the past or the present into the future. */
 PG_FUNCTION_INFO_V1(relata_fit_time);
 /*
  * SQL function relata_internal.fit_time(): round a time to a precision, but

@@ -257,11 +257,10 @@ report(const ReturnSetInfo *result, const RelataLink *link)
 	relata_return_row(result, values, nulls);
 }
 
-/* With no seq, every link. */
 PG_FUNCTION_INFO_V1(relata_explain_replay);
 /*
  * SQL function relata.explain_replay(): run a link of an exhibit again, or all
- * of them, and derive its seal.
+ * of them, and derive its seal.  With no seq, every link.
  */
 Datum
 relata_explain_replay(PG_FUNCTION_ARGS)

@@ -149,8 +149,8 @@ relata_holders_clear(RelataLoss *loss)
 	}
 }
 
-/* The tables in the list.  The extension does not declare this function; its test does. */
 PG_FUNCTION_INFO_V1(relata_holder_tables);
+/* The tables in the list.  The extension does not declare this function; its test does. */
 Datum
 relata_holder_tables(PG_FUNCTION_ARGS)
 {
