@@ -133,6 +133,9 @@ write_read(uint64 table_id, Oid relid, const char *purpose)
 }
 
 /*
+ * Return the purpose of pg_dump or pg_restore, or else raise the error that one
+ * is required.
+ *
  * These programs are known by their settings.  Anyone may state any purpose, so imitating them
  * gains nothing.
  */
@@ -183,8 +186,9 @@ note(uint64 table_id, Oid relid)
 }
 
 /*
- * Call this before giving a user values from a table, or from its history relation.
- * The log is then as safe on this server as a commit would be.
+ * Require a purpose if the table asks for one, and log the read.  Call this
+ * before giving a user values from a table, or from its history relation.  The
+ * log is then as safe on this server as a commit would be.
  */
 void
 relata_note_read(uint64 table_id, Oid relid)
@@ -195,7 +199,10 @@ relata_note_read(uint64 table_id, Oid relid)
 	unflushed = InvalidXLogRecPtr;
 }
 
-/* For a write that shows no rows.  It need not wait for the disk twice. */
+/*
+ * Like relata_note_read(), for a write that shows no rows.  It does not flush
+ * WAL, as the write's commit will.
+ */
 void
 relata_note_search(uint64 table_id, Oid relid)
 {

@@ -27,7 +27,10 @@ const RelataColumnDef relata_columns[RELATA_COLUMN_COUNT] = {
 	[RELATA_TAG] = {"_relata", BYTEAOID, "relata_internal.tag", NULL},
 };
 
-/* RELATA_COLUMN_COUNT for a user's column. */
+/*
+ * Return which of relata's columns has this name, or RELATA_COLUMN_COUNT for a
+ * user's column.
+ */
 RelataColumn
 relata_column_by_name(const char *name)
 {

@@ -34,7 +34,10 @@
 static RelataExtension extension;
 static uint64 known_at = 0;
 
-/* Until release 1.0 is updated, a schema of that name could be anyone's. */
+/*
+ * Find relata_internal, if it belongs to the extension.  Until release 1.0 is
+ * updated, a schema of that name could be anyone's.
+ */
 static Oid
 find_internal_schema(void)
 {
@@ -47,8 +50,9 @@ find_internal_schema(void)
 }
 
 /*
- * NULL where relata is not installed, and under pg_upgrade, which recreates
- * every object itself and must meet no hook.
+ * Return the OIDs of the extension's objects in this database.  Returns NULL
+ * where relata is not installed, and under pg_upgrade, which recreates every
+ * object itself and must meet no hook.
  */
 const RelataExtension *
 relata_extension(void)
@@ -104,7 +108,11 @@ relata_extension_open(const char *name, LOCKMODE lockmode)
 	return table_open(relid, lockmode);
 }
 
-/* The same for a table that has gained columns since the last release, and now has so many. */
+/*
+ * Like relata_extension_open(), for a table that has gained columns since the
+ * last release.  Raises an error if it has fewer than "columns", as it does
+ * before ALTER EXTENSION UPDATE.
+ */
 Relation
 relata_extension_open_updated(const char *name, int columns, LOCKMODE lockmode)
 {

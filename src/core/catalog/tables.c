@@ -45,7 +45,10 @@ typedef struct CacheEntry
 
 static HTAB *cache = NULL;
 
-/* No one holds a plain relation's entry, and temporary tables are many. */
+/*
+ * Drop a plain relation's cache entry.  No one keeps a pointer to one, and
+ * temporary tables would otherwise fill the cache.
+ */
 static void
 remove_if_plain(Oid relid)
 {
@@ -258,7 +261,10 @@ relata_table(Oid relid)
 	return table != NULL && !table->is_history ? table : NULL;
 }
 
-/* For a function's argument: a whole relata table, with its history. */
+/*
+ * Look up a SQL function's argument.  Raises an error unless it is a relata
+ * table that is not a partition, and has its history.
+ */
 RelataTable *
 relata_table_required(Oid relid)
 {
@@ -458,7 +464,10 @@ relata_may_use_schema_of(Oid relid, Oid user)
 		   object_aclcheck(NamespaceRelationId, schema, user, ACL_USAGE) == ACLCHECK_OK;
 }
 
-/* Quoted for SQL. */
+/*
+ * Return a relation's schema-qualified name, quoted for SQL.  Raises an error
+ * if it is missing.
+ */
 char *
 relata_qualified_name(Oid relid)
 {

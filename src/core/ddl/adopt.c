@@ -41,14 +41,22 @@ lock_as_owner(Oid relid, LOCKMODE lockmode)
 	relata_settle_writes();
 }
 
-/* What each function that changes a table does first. */
+/*
+ * Prepare to change a table: check that the transaction may write and that the
+ * user owns it, take AccessExclusiveLock on it and its partitions, and settle
+ * the transaction's earlier writes.  Ownership is checked before the lock, so
+ * that others cannot block the table, and again after it.
+ */
 void
 relata_lock_as_owner(Oid relid)
 {
 	lock_as_owner(relid, AccessExclusiveLock);
 }
 
-/* True for 'current'. */
+/*
+ * Parse the option "reads".  Returns true for 'current' and false for 'all';
+ * refuses the rest.
+ */
 bool
 relata_parse_reads(const text *reads)
 {
@@ -109,6 +117,10 @@ relata_adopt_table(Oid relid, RelataAdoptedColumns columns, const TimestampTz *v
 		relata_loading_begin(relid);
 }
 
+/*
+ * Lock a relata table as its owner, and make it a plain table.  Its history is
+ * kept, retired.
+ */
 void
 relata_release_table(Oid relid)
 {
@@ -141,6 +153,7 @@ columns_wanted(FunctionCallInfo fcinfo)
 }
 
 PG_FUNCTION_INFO_V1(relata_adopt);
+/* SQL function relata.adopt(): start to keep the history of an existing table. */
 Datum
 relata_adopt(PG_FUNCTION_ARGS)
 {
@@ -153,6 +166,7 @@ relata_adopt(PG_FUNCTION_ARGS)
 }
 
 PG_FUNCTION_INFO_V1(relata_release);
+/* SQL function relata.release(): make a table a plain one again, and keep its history. */
 Datum
 relata_release(PG_FUNCTION_ARGS)
 {
@@ -182,6 +196,10 @@ tables_to_adopt(Oid schema)
 }
 
 PG_FUNCTION_INFO_V1(relata_adopt_schema);
+/*
+ * SQL function relata.adopt_schema(): adopt the tables of a schema, and those
+ * created there later.
+ */
 Datum
 relata_adopt_schema(PG_FUNCTION_ARGS)
 {

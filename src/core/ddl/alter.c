@@ -356,7 +356,7 @@ relata_rename(RelataUtility *utility)
 							 psprintf("from %s", quote_identifier(stmt->relation->relname)));
 }
 
-/* Run ALTER ...  SET SCHEMA.  If it moves a relata table, log that and note a new revision. */
+/* Run SET SCHEMA.  If it moves a relata table, log that and note a new revision. */
 void
 relata_set_schema(RelataUtility *utility)
 {

@@ -66,7 +66,11 @@ choose(const RangeVar *name, const char *method)
 	return choice;
 }
 
-/* If it was only a default that chose relata, a table that cannot have it is plain. */
+/*
+ * Should the table be plain after all, because it cannot keep history?  That is
+ * allowed if only a default chose relata.  If the statement asked for it, this
+ * raises an error.
+ */
 static bool
 give_way(const Choice *choice, const RangeVar *name, const char *obstacle)
 {

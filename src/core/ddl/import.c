@@ -85,6 +85,7 @@ load(FunctionCallInfo fcinfo, const RelataTable *table)
 }
 
 PG_FUNCTION_INFO_V1(relata_import);
+/* SQL function relata.import(): load versions with their original times; returns how many. */
 Datum
 relata_import(PG_FUNCTION_ARGS)
 {
@@ -119,6 +120,7 @@ relata_import(PG_FUNCTION_ARGS)
 }
 
 PG_FUNCTION_INFO_V1(relata_import_row_id);
+/* SQL function relata_internal.import_row_id(): called by relata.import(). */
 Datum
 relata_import_row_id(PG_FUNCTION_ARGS)
 {

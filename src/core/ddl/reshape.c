@@ -164,7 +164,10 @@ relata_reshape_changes_values(Oid relid, const AlterTableCmd *command, const cha
 	return compat_is_set_expression(command->subtype);
 }
 
-/* This goes by the statement alone, so that whoever repeats it on a mirror knows how to. */
+/*
+ * Might these subcommands change the table's columns?  This looks at the
+ * statement alone, so that whoever repeats it on a mirror gets the same answer.
+ */
 static bool
 changes_shape(List *commands)
 {
@@ -253,7 +256,10 @@ is_retyped(const RelataReshape *reshape, const char *name)
 	return false;
 }
 
-/* Returns whether there were any. */
+/*
+ * Rename history's copy of each dropped or retyped column after its slot, and
+ * update the column map.  Returns whether there were any.
+ */
 static bool
 hide_lost_columns(RelataReshape *reshape)
 {

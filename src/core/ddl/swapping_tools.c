@@ -26,7 +26,7 @@
 
 bool relata_creating_table = false;
 
-/* History, segments, and the extension's tables. */
+/* Is this a history relation, a segments relation or one of the extension's tables? */
 static bool
 is_written_by_relata(Oid relid)
 {

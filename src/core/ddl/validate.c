@@ -1,6 +1,11 @@
 /*-------------------------------------------------------------------------
  * validate.c
  *		Check a table's definition and rows after DDL.
+ *
+ * relata's own columns get their values after the executor has checked a row,
+ * so a definition must not rely on them too early.  A new timeline key must
+ * hold for the rows that exist.  The checks raise an error, which undoes the
+ * DDL.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -26,7 +31,10 @@
 #include "core/table/column_map.h"
 #include "core/table/companion_shape.h"
 
-/* How the definition would use a system column before that has its value; or NULL. */
+/*
+ * If the table's definition needs a system column before relata has given that
+ * its value, return a sentence that says how.  Otherwise return NULL.
+ */
 static const char *
 early_use(Relation rel, AttrNumber attnum)
 {

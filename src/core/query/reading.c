@@ -4,6 +4,10 @@
  *
  * Every way of reading comes down to plain comparisons of the four timestamps,
  * which the planner can push down, estimate and give to indexes.
+ *
+ * A RelataReading describes one range table entry: its time predicate, or else
+ * the read context that applies to it, and whether it needs history and
+ * segments.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -72,8 +76,9 @@ relata_reading_needs_closed(const RelataReading *reading)
 }
 
 /*
- * What becomes of the version that says a row was deleted.  With a valid time it always
- * stays, as it is what says that the row was there until then.
+ * Decide whether this reading shows the successors that DELETE leaves.  With a
+ * valid time it always does, since a successor is what says that the row was
+ * valid until it was deleted.
  */
 static RelataShardRows
 rows_wanted(const RelataReading *reading)
@@ -169,7 +174,11 @@ without_deleted(const RelataReading *reading)
 	return list_make1(flag(reading, RELATA_WAS_LIVE_COLUMN(reading)));
 }
 
-/* Saying that history's share was never live lets its key indexes go straight there. */
+/*
+ * Return the conditions for the versions that are believed now, or at the
+ * system time in force.  The added test that those in history were never live
+ * is redundant, but lets history's key indexes go straight to them.
+ */
 static List *
 known_now(const RelataReading *reading)
 {
@@ -241,7 +250,10 @@ uses_outer_column(Node *node, int *depth)
 	return found;
 }
 
-/* Unlike depends_on_rows(), this is false for a subquery that stands by itself. */
+/*
+ * Does a time use a column from outside itself?  Unlike depends_on_rows(), this
+ * is false for an uncorrelated subquery.
+ */
 static bool
 varies_by_row(Node *time)
 {
@@ -373,7 +385,10 @@ time_on_axis(const RelataReading *reading, RelataAxis axis, List *times)
 	return NULL;
 }
 
-/* What the scan of a shard is told of that time.  For one from a row, see check_on_shards(). */
+/*
+ * Return the time on one axis to send to a shard, or -infinity if there is none
+ * to send.  For a time that comes from a row, see check_on_shards().
+ */
 static Expr *
 time_for_shard(const RelataReading *reading, RelataAxis axis, List *times)
 {

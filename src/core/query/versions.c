@@ -135,7 +135,11 @@ begin_branch(RangeTblEntry *rte)
 	return branch;
 }
 
-/* A compacted version is no tuple.  It shows as a frozen one of history's, at no place. */
+/*
+ * Return the constant that a compacted version shows in a system column such as
+ * xmin.  It is not a tuple, so it appears as a frozen one of history's, with an
+ * invalid ctid.
+ */
 static Expr *
 system_value(AttrNumber attnum, Oid history)
 {
@@ -203,7 +207,10 @@ live_branch(Query *query, RangeTblEntry *outer, const RelataReading *reading, Re
 	return branch;
 }
 
-/* History stores a domain's base type, since old values need not meet today's checks. */
+/*
+ * Return a column of history as the type that it has in the table.  History
+ * stores a domain's base type, since old values need not meet today's checks.
+ */
 static Expr *
 history_column(Relation history, const char *name, Oid type, int32 typmod, Oid collation)
 {
@@ -241,7 +248,10 @@ share_of_history(const RelataReading *reading, Relation partition, Oid reader)
 	return (Node *) make_ands_explicit(list_concat(bounds, share));
 }
 
-/* "conditions" are on the live branch's columns, and are tested before any of the query's. */
+/*
+ * Build the branch of the union that reads history.  "conditions" are on the
+ * live branch's columns, and are tested before any of the query's.
+ */
 static Query *
 history_branch(RangeTblEntry *live, List *conditions, const RelataReading *reading, Relation rel)
 {
@@ -294,7 +304,11 @@ replace_system_column(Var *var, replace_rte_variables_context *context)
 			   (Node *) copyObject(var);
 }
 
-/* Segments have no pages, so SYSTEM picks versions one by one, as BERNOULLI does. */
+/*
+ * Return the condition that applies TABLESAMPLE to the segments branch.
+ * Segments have no pages, so SYSTEM picks versions one by one, as BERNOULLI
+ * does.
+ */
 static Node *
 sample_condition(const TableSampleClause *sample, const RelataReading *reading, const Query *branch)
 {

@@ -32,7 +32,11 @@
 
 #define HISTORY_SUFFIX "_history"
 
-/* InvalidOid if history has never been compacted. */
+/*
+ * Return the OID of a history relation's segments relation, or InvalidOid if it
+ * has never been compacted.  One that should exist and does not is an error,
+ * unless "missing_ok".
+ */
 Oid
 relata_segments_relation(Oid history, bool missing_ok)
 {
@@ -67,8 +71,10 @@ label_names_segments(Oid history, Snapshot snapshot)
 }
 
 /*
- * The first compaction locks no reader out, so a snapshot can see it before the news
- * has reached our caches.  If this returns true, they have caught up.
+ * Does this history relation have segments, in our caches or as the snapshot
+ * sees it?  The first compaction locks no reader out, so a snapshot can see it
+ * before the invalidation has reached us.  If this returns true, the caches
+ * have caught up.
  */
 bool
 relata_segments_exist_in(Oid history, Snapshot snapshot)
@@ -115,8 +121,9 @@ relata_segments_lock(Oid history)
 }
 
 /*
- * Only relata.publish() gives segments a replica identity; no other subscriber has a relation for
- * them.
+ * Return the options for inserting segments, which keep them from logical
+ * decoding unless they have a replica identity.  Only relata.publish() gives
+ * them one; no other subscriber has a relation for them.
  */
 int
 relata_segments_insert_options(Relation segments)
@@ -156,7 +163,10 @@ segments_descriptor(void)
 	return desc;
 }
 
-/* The caller has relata_segments_lock(). */
+/*
+ * Create a history relation's segments relation, and return it.  The caller has
+ * called relata_segments_lock().
+ */
 Oid
 relata_segments_create(Oid history)
 {
@@ -198,7 +208,10 @@ relata_segments_create(Oid history)
 	return segments;
 }
 
-/* After history has had a change of name or owner. */
+/*
+ * Give the segments relation, if there is one, the name and owner that go with
+ * its history's.
+ */
 void
 relata_segments_follow(Oid history)
 {

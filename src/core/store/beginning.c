@@ -69,7 +69,10 @@ get_label(Oid history, RelataAxis axis, TimestampTz *time)
 	return text != NULL;
 }
 
-/* The history may have been dropped since, or imported into. */
+/*
+ * At-stamp callback: replace the provisional beginning in a history's label
+ * with the stamp.  The history may have been dropped since, or imported into.
+ */
 static void
 stamp_label(TimestampTz stamp, void *argument)
 {
@@ -229,7 +232,11 @@ note_on(uint64 table_id, TransactionId labelled_by)
 	return entry;
 }
 
-/* False, with DT_NOBEGIN, if it is not known yet. */
+/*
+ * Find where a table's history begins on one axis: in our cache, its label or
+ * the logs.  Returns false, with *time set to DT_NOBEGIN, if it is not known
+ * yet.
+ */
 static bool
 find_beginning(const RelataTable *table, RelataAxis axis, TimestampTz *time)
 {

@@ -81,7 +81,11 @@ is_kind(const Datum *event, const char *kind)
 	return strcmp(TextDatumGetCString(event[EVENT_KIND]), kind) == 0;
 }
 
-/* Events come in order.  A release has no detail if it left no history. */
+/*
+ * Update the list of handovers with one event: a table that leaves begins one,
+ * and a table that enters under the same name completes it.  Events must come
+ * in order.  A release has no detail if it left no history.
+ */
 static List *
 note_event(List *handovers, const Datum *event, const bool *nulls)
 {
@@ -121,7 +125,10 @@ note_event(List *handovers, const Datum *event, const bool *nulls)
 	return handovers;
 }
 
-/* InvalidOid if there is none.  No privilege on its schema is needed. */
+/*
+ * Look up a qualified name, with no check of privileges on its schema.
+ * InvalidOid if missing.
+ */
 static Oid
 relation_named(const char *qualified)
 {
@@ -131,7 +138,11 @@ relation_named(const char *qualified)
 	return get_relname_relid(name->relname, get_namespace_oid(name->schemaname, true));
 }
 
-/* The event log has nothing on a plain table, but a released history follows its name. */
+/*
+ * Update a handover with the present name of its released table.  The event log
+ * has nothing on a plain table, but the label of the history that it left
+ * follows its name.
+ */
 static void
 follow_renames(Handover *handover)
 {
@@ -235,7 +246,11 @@ add_life(RelataLives *lives, uint64 table_id)
 	return life;
 }
 
-/* The lives of a table's rows, with no rows in them yet.  This locks no user's table. */
+/*
+ * List the "lives" of a table's rows: this table first, and then the relata
+ * tables that its rows came from or went to.  Their sets of rows start empty.
+ * This locks no user's table.
+ */
 RelataLives *
 relata_lives(uint64 table_id)
 {
@@ -425,7 +440,7 @@ cross(const RelataLives *lives, const Handover *handover, Side from)
 	sides[to]->is_unpaired |= crossing.met_erased;
 }
 
-/* One that has rows that have not been followed, or NULL. */
+/* Return a life that has gained rows since it was last followed, or NULL. */
 static RelataLife *
 next_to_follow(const RelataLives *lives)
 {

@@ -47,7 +47,10 @@ column_name(const Search *search, int i)
 	return list_nth_node(IndexElem, search->index->indexParams, i)->name;
 }
 
-/* Returns false if the types of the columns rule out a long entry. */
+/*
+ * Build the descriptor of the index's entries.  Returns false if the types of
+ * the columns rule out a long entry.
+ */
 static bool
 describe_entry(Search *search, TupleDesc history)
 {
@@ -68,7 +71,10 @@ describe_entry(Search *search, TupleDesc history)
 	return longest > (int64) RELATA_SURELY_INDEXED;
 }
 
-/* Returns the numbers of the columns that are needed. */
+/*
+ * Find the index's columns, the row id and system_to in a relation.  Returns
+ * all their numbers.
+ */
 static Bitmapset *
 locate_columns(Search *search, TupleDesc desc)
 {

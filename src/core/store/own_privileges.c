@@ -87,7 +87,8 @@ has_hidden_column(Oid history, const Bitmapset *columns)
 }
 
 /*
- * "source" has the privileges: it is the table of "history" or, if there is none, history itself.
+ * Could the role read the table from which these columns of history were
+ * copied?  "source" is that table or, if it is retired, the history itself.
  */
 static bool
 may_read_source(Oid source, Oid history, const Bitmapset *columns, Oid role)
@@ -125,7 +126,7 @@ may_read_history(const RelataTable *history, const Bitmapset *columns, Oid role)
 						   role);
 }
 
-/* Every version of every table, live or retired. */
+/* Could the role read every version of every table, live or retired? */
 static bool
 may_read_all_versions(Oid role)
 {
@@ -145,7 +146,10 @@ may_read_all_versions(Oid role)
 	return true;
 }
 
-/* These may be plain tables, and the rows of a stream hold their keys. */
+/*
+ * Could the role read the whole of every table that a stream fills?  These may
+ * be plain tables, and the record of a stream's rows holds their keys.
+ */
 static bool
 may_read_stream_targets(Oid role)
 {
@@ -207,7 +211,10 @@ may_read_extension_table(Oid relid, Oid role)
 	return may_read_all_versions(role);
 }
 
-/* Given the grants that PostgreSQL asks for. */
+/*
+ * May the role read these columns of a relation, given that it has the grants
+ * that PostgreSQL asks for?
+ */
 static bool
 may_read(Oid relid, const Bitmapset *columns, Oid role)
 {
@@ -223,7 +230,11 @@ may_read(Oid relid, const Bitmapset *columns, Oid role)
 		   may_read_extension_table(holder, role);
 }
 
-/* Likewise.  The access method guards history, but cannot tell a subscription from its triggers. */
+/*
+ * May the role write to a relation, given that it has the grants?  The access
+ * method guards history.  Segments are checked here, as it cannot tell a
+ * subscription from the triggers that that fires.
+ */
 static bool
 may_write(Oid relid, Oid role)
 {

@@ -1,6 +1,10 @@
 /*-------------------------------------------------------------------------
  * version_scan.c
  *		Read a table's versions, wherever they are stored.  No privileges are checked here.
+ *
+ * This is for readers that are not SQL queries, such as the ledger, the change
+ * feed and erasure.  It returns the live rows, then history, then the segments,
+ * all under one snapshot.  reader_privileges.c says what a user may be shown.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"

@@ -62,7 +62,11 @@ refuse_history_write(Relation rel)
 			 errhint("Write to the table; relata keeps its history.")));
 }
 
-/* A trigger that runs in the apply worker may try an ordinary write. */
+/*
+ * Is this a complete version that a subscription is applying to a mirror?
+ * Being in the apply worker is not enough, as a trigger that runs there may try
+ * an ordinary write.
+ */
 static bool
 is_publishers_version(const RelataTable *table, TupleTableSlot *slot)
 {
@@ -79,9 +83,11 @@ is_segments(Relation rel)
 }
 
 /*
- * Their bytes become values with no check of type or time, so not even the owner may supply them.
- * From 16 on, a superuser's subscription writes as the owner; the executor refuses the owner's own
- * SQL.
+ * May rows be inserted into this segments relation from outside?  Only a
+ * superuser's restore or subscription may: the bytes become values with no
+ * check of type or time, so not even the owner is trusted.  From PostgreSQL 16
+ * on, a superuser's subscription writes as the table's owner, so we look at the
+ * authenticated user; the executor refuses the owner's own SQL.
  */
 static bool
 may_load_segments(const RelataTable *segments)
@@ -90,7 +96,10 @@ may_load_segments(const RelataTable *segments)
 												 superuser_arg(GetAuthenticatedUserId())));
 }
 
-/* Complete the slot.  Returns the flags for its journal entry, or 0 for none. */
+/*
+ * Check a row that is about to be inserted, and fill in relata's columns.
+ * Returns the flags for its journal entry, or 0 if it needs none.
+ */
 static uint8
 before_insert(Relation rel, TupleTableSlot *slot)
 {
@@ -128,6 +137,7 @@ before_insert(Relation rel, TupleTableSlot *slot)
 	return flags;
 }
 
+/* Add a journal entry for a tuple that heap has written, unless "flags" is 0. */
 static void
 note(Relation rel, uint8 flags, ItemPointer tid, CommandId command)
 {
@@ -294,8 +304,12 @@ relata_tuple_delete(Relation rel, ItemPointer tid, CommandId command, Snapshot s
 }
 
 /*
- * Heap's index build calls heap_getnext(), which insists on heap's own routine.
- * A rebuild of the relcache entry would put ours back in mid-scan.
+ * Relcache callback: keep heap's routines on the relations whose indexes are
+ * being built.
+ *
+ * Heap's index build calls heap_getnext(), which insists that rd_tableam is
+ * heap's own, so we swap it for that time.  A rebuild of the relcache entry
+ * would put ours back in mid-scan.
  */
 static void
 keep_disguises(Oid relid)
@@ -392,6 +406,7 @@ relata_relation_toast_am(Relation rel)
 	return HEAP_TABLE_AM_OID;
 }
 
+/* Build the access method's routines: heap's, with ours for writes.  Called at library load. */
 void
 relata_access_method_init(void)
 {
@@ -412,6 +427,10 @@ relata_access_method_init(void)
 }
 
 PG_FUNCTION_INFO_V1(relata_table_handler);
+/*
+ * SQL function relata_internal.table_handler(): the handler of relata's table
+ * access methods.
+ */
 Datum
 relata_table_handler(PG_FUNCTION_ARGS)
 {

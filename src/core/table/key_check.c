@@ -53,7 +53,10 @@ typedef struct RelationCheck
 	List *keys; /* of KeyCheck */
 } RelationCheck;
 
-/* If valid_from picks the partition, one key's rows can be in any of them. */
+/*
+ * List the partitions that can have rows with the same key as one in "rel".
+ * That is only "rel" itself, unless valid_from is part of the partition key.
+ */
 static List *
 partitions_to_search(Relation rel, const RelataTable *table)
 {

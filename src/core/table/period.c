@@ -28,7 +28,7 @@
 #include "core/catalog/extension.h"
 #include "core/table/period.h"
 
-/* In microseconds. */
+/* Return the distance between two times of this precision, in microseconds. */
 static int64
 step_of(int32 precision)
 {

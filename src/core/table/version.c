@@ -1,6 +1,10 @@
 /*-------------------------------------------------------------------------
  * version.c
  *		Read and replace relata's columns in a slot.
+ *
+ * Those are valid_from, valid_to, system_from, system_to, the row id and the
+ * tag.  A RelataVersion holds all six.  Their attribute numbers differ between
+ * a table, its partitions and its history, so callers pass them in "attnums".
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"

@@ -121,7 +121,8 @@ first_system_column_given(const RelataTable *table, const TupleTableSlot *slot)
 }
 
 /*
- * An UPDATE may carry the system columns along, or have NULL or those of EXCLUDED in their place.
+ * Refuse an UPDATE that sets a system column.  An UPDATE may carry the system
+ * columns along, or have NULL or those of EXCLUDED in their place.
  */
 static void
 require_system_columns_unchanged(Relation rel, const RelataTable *table, TupleTableSlot *slot,
@@ -178,7 +179,10 @@ round_period(Relation rel, const RelataTable *table, RelataVersion *version)
 	relata_write_check_period(RelationGetRelationName(rel), version);
 }
 
-/* Would a restore, which computes the column again, find no start for the row? */
+/*
+ * Refuse a generated valid_from that is NULL.  A restore computes it again, and
+ * would find no start for the row.
+ */
 static void
 require_generated_start(Relation rel, const RelataTable *table, const TupleTableSlot *slot)
 {

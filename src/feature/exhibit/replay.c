@@ -174,8 +174,10 @@ fetch_kept(RelataRun *run, const char *reason)
 }
 
 /*
- * Of "run", give all but the terms.  The copies are of use only if the link is verified.  A
- * removal's replay always runs the query; others may get a result that was kept.
+ * Run a link again, and return its status.  The caller fills in all of "run"
+ * but the terms.  The copies of the result are of use only if the link is
+ * verified.  A removal's replay always runs the query; others may get a result
+ * that was kept.
  */
 RelataReplay
 relata_replay(RelataRun run)
@@ -213,7 +215,7 @@ relata_replay(RelataRun run)
 	return relata_replay(run);
 }
 
-/* With no "seq", the last. */
+/* Fetch a link, or the last if "seq" is NULL.  Raises an error if there is none. */
 RelataLink *
 relata_link_required(const char *exhibit, const int32 *seq)
 {

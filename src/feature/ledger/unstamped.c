@@ -76,7 +76,11 @@ note_listed(HTAB *rows, TimestampTz stamp, const RelataChanges *changes)
 	}
 }
 
-/* The RelataUnstampedRows of a table that the caller has locked, by row id. */
+/*
+ * Find the committed live rows of a table that have the provisional time, and
+ * the commits that list them.  Returns a hash table of RelataUnstampedRow by
+ * row id.  The caller has locked the table.
+ */
 HTAB *
 relata_unstamped_rows(const RelataStoredTable *table, Snapshot snapshot)
 {
@@ -121,7 +125,10 @@ count_logged(HTAB *commits, TimestampTz stamp, const RelataChanges *changes)
 	count(commits, stamp, changes->inserted + changes->updated);
 }
 
-/* A trace does not say whether its version was live, so it is taken to have been. */
+/*
+ * Count a removed version as one that its commit is not missing.  A trace does
+ * not say whether its version was live, so it is taken to have been.
+ */
 static void
 count_removed(const RelataTrace *trace, void *commits)
 {
@@ -129,7 +136,11 @@ count_removed(const RelataTrace *trace, void *commits)
 		count(commits, trace->system_from, -1);
 }
 
-/* Is each of those rows one that its commit opened a live version of, and is now short of? */
+/*
+ * Do the commits account for all rows from relata_unstamped_rows()?  For each,
+ * its commit must have logged more live versions than are now found with its
+ * stamp.
+ */
 bool
 relata_unstamped_are_missed(const RelataStoredTable *table, Snapshot snapshot, HTAB *rows)
 {

@@ -37,6 +37,7 @@ must_hide_rows(ModifyTableState *modify)
 									ExecGetUpdatedCols(named, modify->ps.state), GetUserId());
 }
 
+/* Prepare to store the pieces that a ModifyTable leaves, under the command id "command". */
 RelataPieces *
 relata_pieces_begin(ModifyTableState *modify, CommandId command)
 {
@@ -62,7 +63,10 @@ in_shape_of_table(ResultRelInfo *leaf, TupleTableSlot *row, TupleTableSlot *resu
 	return result;
 }
 
-/* Begin on another row, which has the shape of one of the statement's result relations. */
+/*
+ * Make "row" the one that later pieces are cut from.  It has the columns of
+ * "leaf", one of the statement's result relations.
+ */
 void
 relata_pieces_cut(RelataPieces *pieces, ResultRelInfo *leaf, TupleTableSlot *row)
 {
@@ -70,7 +74,10 @@ relata_pieces_cut(RelataPieces *pieces, ResultRelInfo *leaf, TupleTableSlot *row
 										 pieces->table.attnums);
 }
 
-/* Tuple routing wants a ModifyTableState, though not a plan; COPY gives it the same. */
+/*
+ * Set up the insertion of pieces, on first use.  Tuple routing wants a
+ * ModifyTableState, though not a plan; COPY gives it the same.
+ */
 static void
 prepare_insert(RelataPieces *pieces)
 {
@@ -174,8 +181,10 @@ form_piece(RelataPieces *pieces, TimestampTz from, TimestampTz to)
 }
 
 /*
- * For an error context callback.  The executor's errors show every column that the statement sets,
- * taking its value to be the user's own.  But the period is not, and a piece has the old values.
+ * From an error context callback, replace the detail of a constraint violation
+ * if the user may not read the row.  The executor shows every column that the
+ * statement sets, taking its value to be the user's own.  But the period is
+ * not, and a piece has the old values.
  */
 void
 relata_pieces_hide_row(const RelataPieces *pieces)
@@ -281,7 +290,11 @@ relata_pieces_new_row(const RelataPieces *pieces, TimestampTz from, TimestampTz 
 	return version;
 }
 
-/* Keep a period of the row as it was.  Returns the live row that this stored, if any. */
+/*
+ * Store the piece [from, to) of the row that is being cut, with its old values.
+ * Returns the new row if it is live.  Returns NULL if the period is empty, or
+ * the row had ended, so that the piece went to history.
+ */
 TupleTableSlot *
 relata_pieces_keep(RelataPieces *pieces, TimestampTz from, TimestampTz to)
 {
@@ -309,7 +322,7 @@ relata_pieces_add_ended(RelataPieces *pieces, ResultRelInfo *leaf, TupleTableSlo
 	add_to_history(pieces, version);
 }
 
-/* The statement has no more rows to cut. */
+/* After the last row: write the pending history, and queue AFTER INSERT statement triggers. */
 void
 relata_pieces_finish(RelataPieces *pieces)
 {
@@ -322,7 +335,10 @@ relata_pieces_finish(RelataPieces *pieces)
 							 insert->mt_transition_capture);
 }
 
-/* Not before the AFTER triggers have fired, which use the partitions that were opened. */
+/*
+ * Close the partitions and indexes that were opened for pieces.  This must wait
+ * until the AFTER triggers have fired, as they use them.
+ */
 void
 relata_pieces_end(RelataPieces *pieces)
 {

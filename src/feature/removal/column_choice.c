@@ -246,7 +246,10 @@ require_no_key(Relation rel, AttrNumber attnum, const char *name)
 		refuse_used(name, "The partition key of", RelationGetRelationName(rel));
 }
 
-/* relata's own functions take a row for its times, and read none of the user's columns. */
+/*
+ * Does the expression use the whole row?  As the first argument of one of
+ * relata's own functions it does not count, since those read only its times.
+ */
 static bool
 reads_whole_row(Node *node, RowSearch *search)
 {
@@ -297,7 +300,7 @@ require_no_policy(Oid relid, AttrNumber attnum, const char *name)
 	}
 }
 
-/* For a column of the table's last revision. */
+/* Refuse to erase a column of the table's last revision if a key or a policy uses it. */
 static void
 require_unused(const RelataStoredTable *table, const RelataRevisionColumn *column)
 {

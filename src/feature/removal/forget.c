@@ -253,7 +253,10 @@ is_given(FunctionCallInfo fcinfo, int argument)
 	return argument < PG_NARGS() && !PG_ARGISNULL(argument);
 }
 
-/* A null must not be taken for either answer: one erases too much, and the other too little. */
+/*
+ * Return a Boolean argument, or false if the call has none.  A null is refused:
+ * one reading of it would erase too much, and the other too little.
+ */
 static bool
 flag_argument(FunctionCallInfo fcinfo, int argument, const char *name)
 {

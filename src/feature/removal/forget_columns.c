@@ -76,7 +76,11 @@ typedef struct Round
 /* Returns false to stop the scan.  It is called in short-lived memory. */
 typedef bool (*Visitor)(Round *round, RelataVersionScan *scan);
 
-/* Live rows are given new tuples, and a check that is still to come would pass over the old. */
+/*
+ * Finish this transaction's checks on the table, and refuse if triggers are
+ * pending.  Live rows are about to get new tuples, and a later check would skip
+ * the old ones.
+ */
 static void
 settle_checks(const RelataStoredTable *table)
 {
@@ -243,7 +247,10 @@ redact_version(Round *round, RelataVersionScan *scan)
 	return true;
 }
 
-/* A receipt has each line once, and one count of records. */
+/*
+ * Merge one round's findings into the receipt's, which has each line once, and
+ * one count of records.
+ */
 static void
 add_findings(ColumnErasure *erasure, const char *lines)
 {

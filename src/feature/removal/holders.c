@@ -86,7 +86,10 @@ tables_of(const Holder *holder)
 	return names;
 }
 
-/* The remover has deleted the versions themselves. */
+/*
+ * Note that the tables, their history and their segments need VACUUM.  The
+ * remover has deleted the versions themselves.
+ */
 static bool
 note_versions(RelataLoss *loss)
 {
@@ -103,7 +106,10 @@ note_versions(RelataLoss *loss)
 	return false;
 }
 
-/* No hold with the rows' key is in force, but one that was lifted has left dead tuples. */
+/*
+ * Have the table of holds vacuumed.  No hold with the rows' key is in force,
+ * but one that was lifted has left dead tuples.
+ */
 static bool
 note_lifted_holds(RelataLoss *loss)
 {

@@ -188,7 +188,10 @@ has_erased_value(RelataVersionScan *scan, const RelataLoss *loss)
 	return false;
 }
 
-/* This notes the copies on its way. */
+/*
+ * Does the version derive from an erased row?  If not, but it has an erased
+ * value, it is noted in visit->copies.
+ */
 static bool
 is_derived(RelataVersionScan *scan, void *argument)
 {
@@ -209,7 +212,11 @@ is_derived(RelataVersionScan *scan, void *argument)
 	return false;
 }
 
-/* Even a count of copies would let the caller test guesses at a table that it may not read. */
+/*
+ * Report one table's rows that derive from the erased ones, and those that copy
+ * their values.  Copies are sought only if the user may read the whole table,
+ * since even a count would let the user test guesses.
+ */
 static void
 search_derived(Visit *visit)
 {
@@ -246,7 +253,10 @@ relata_remains_derived(RelataLoss *loss)
 		appendStringInfo(&loss->findings, "unsearched_unlisted %d\n", visit.unreadable);
 }
 
-/* What edges might call the current version: its key, if that is one column, and its "id". */
+/*
+ * List the strings by which an edge might name the scan's current version: the
+ * value of its key, if that is one column, and of its column "id".
+ */
 List *
 relata_node_ids(RelataVersionScan *scan)
 {

@@ -36,7 +36,11 @@ relata_target_name(const RelataStoredTable *table)
 			   quote_qualified_identifier(last->schema_name, last->table_name);
 }
 
-/* The caller must have all these privileges, and see every row. */
+/*
+ * Look up the live or retired table that an erasure or a hold names, and lock
+ * it for reading.  Raises an error if it is a partition, if the user lacks any
+ * of "privileges", or if row security applies to the user.
+ */
 RelataStoredTable *
 relata_target_table(Oid relid, AclMode privileges)
 {
@@ -62,7 +66,10 @@ relata_target_table(Oid relid, AclMode privileges)
 	return table;
 }
 
-/* Replace the active snapshot, which the caller has pushed, by one that sees all that is done. */
+/*
+ * Replace the active snapshot, which the caller has pushed, with one that sees
+ * all commits so far and this transaction's own writes.
+ */
 void
 relata_renew_snapshot(void)
 {
@@ -71,7 +78,10 @@ relata_renew_snapshot(void)
 	PushActiveSnapshot(GetLatestSnapshot());
 }
 
-/* Keep all but readers out of a table, plain or not, and renew the snapshot. */
+/*
+ * Take ShareRowExclusiveLock on a table, plain or not, and on its partitions
+ * and history.  Then write pending history, and call relata_renew_snapshot().
+ */
 void
 relata_lock_out_writers(Oid relid)
 {
@@ -84,7 +94,11 @@ relata_lock_out_writers(Oid relid)
 	relata_renew_snapshot();
 }
 
-/* Begin an erasure from the table that the user named.  Privileges are checked before the lock. */
+/*
+ * Begin an erasure from the table that the user named: check privileges, and
+ * only then lock out writers.  The caller has pushed a snapshot, which is
+ * renewed.
+ */
 RelataStoredTable *
 relata_target_lock(Oid relid)
 {
@@ -95,7 +109,11 @@ relata_target_lock(Oid relid)
 	return relata_stored_table(table_id, GetActiveSnapshot());
 }
 
-/* One of "key" and "row_ids" is NULL.  The set is normalized; rows in it need not exist. */
+/*
+ * Return the normalized set of rows that the user named, by a key or by ids.
+ * Raises an error unless exactly one of those is given.  Rows that are named by
+ * id need not exist.
+ */
 RelataIdSet
 relata_target_rows(const RelataStoredTable *table, Jsonb *key, ArrayType *row_ids)
 {
