@@ -297,6 +297,10 @@ relata_companion_follow(Oid relid)
 	CommandCounterIncrement();
 }
 
+/*
+ * Rename a column in a table's companion, if it has one with that column, after
+ * the table's own was renamed.
+ */
 void
 relata_companion_follow_column_rename(Oid relid, const char *old_name, const char *new_name)
 {

@@ -265,6 +265,7 @@ relata_kin_preserve(const RelataKinJudge *judge, const RelataVersion *version)
 						link[LINK_ORIGIN_ROW]);
 }
 
+/* End the judge's version scans, and free it. */
 void
 relata_kin_judge_end(RelataKinJudge *judge)
 {

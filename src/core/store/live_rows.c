@@ -68,6 +68,7 @@ relata_live_rows_open(Oid relid, Snapshot snapshot)
 	return rows;
 }
 
+/* Return the descriptor of the whole versions that this makes. */
 TupleDesc
 relata_live_rows_descriptor(const RelataLiveRows *rows)
 {
@@ -143,6 +144,10 @@ relata_live_rows_remove(RelataLiveRows *rows, TupleTableSlot *beside)
 					   InvalidSnapshot, true, &failure, false) == TM_Ok;
 }
 
+/*
+ * Close the partitions and their companions.  The partitions stay locked until
+ * the transaction ends.
+ */
 void
 relata_live_rows_close(RelataLiveRows *rows)
 {

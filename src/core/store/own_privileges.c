@@ -313,8 +313,9 @@ requires_purpose(const RelataTable *table)
 
 PG_FUNCTION_INFO_V1(relata_may_read_statistics);
 /*
- * SQL function relata_internal.may_read_statistics(): called by plans.  The
- * planner adds a call of this to every scan of pg_statistic.
+ * SQL function relata_internal.may_read_statistics(): may the current user see
+ * the pg_statistic row of this relation and column?  The planner stage adds a
+ * call to every scan of pg_statistic.
  */
 Datum
 relata_may_read_statistics(PG_FUNCTION_ARGS)

@@ -42,6 +42,10 @@ relata_companion_before_write(Relation rel, RelataTable *table, TupleTableSlot *
 		relata_clock_note_ended(table->id, GetCurrentStatementStartTimestamp());
 }
 
+/*
+ * Store the versions of rows that heap has just inserted in the companion.
+ * Each begins a new row, unless it has moved from another partition.
+ */
 void
 relata_companion_after_insert(Relation rel, TupleTableSlot **slots, int count, CommandId command)
 {
@@ -85,6 +89,11 @@ take_old(RelataWrite *write, RelataCompanion *companion, ItemPointer tid, Comman
 	return row;
 }
 
+/*
+ * After heap has updated the row at "tid" to "slot", give it its next version
+ * in the companion, and journal the old one for history.  With skip_unchanged,
+ * a row that is unchanged keeps its version.
+ */
 void
 relata_companion_after_update(Relation rel, ItemPointer tid, TupleTableSlot *slot,
 							  CommandId command)
@@ -116,6 +125,11 @@ relata_companion_after_update(Relation rel, ItemPointer tid, TupleTableSlot *slo
 	relata_companion_close(companion);
 }
 
+/*
+ * After heap has deleted the row at "tid", delete its companion row, and
+ * journal what history is owed.  "moving" says that it is on its way to another
+ * partition.
+ */
 void
 relata_companion_after_delete(Relation rel, ItemPointer tid, CommandId command, bool moving)
 {

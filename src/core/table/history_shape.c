@@ -52,7 +52,11 @@ describe(const void *relations, MemoryContext keep)
 	return PointerGetDatum(shape);
 }
 
-/* The result lasts for the transaction. */
+/*
+ * Return how a row of "live" maps to the columns and indexes of its history.
+ * Both relations are open and locked.  The result is cached, and lasts for the
+ * transaction.  Raises an error if their columns do not match.
+ */
 const RelataHistoryShape *
 relata_history_shape(Relation live, Relation history)
 {
