@@ -8,9 +8,9 @@
  * A value that has never been read has the count 0, which is always out of date.
  *
  * The server's caches give no such promise.  Taking a lock, and so any catalog lookup, can
- * rebuild an open relation.  Only its tuple descriptor, rd_rel and what describes an index stay
- * in place; copy its triggers before walking them.  Copy a name out of a row type's descriptor
- * before releasing that.
+ * rebuild an open relation.  Its tuple descriptor and rd_rel stay in place, but its triggers and
+ * its list of foreign keys do not: copy them before walking them.  Copy a name out of a row
+ * type's descriptor before releasing that.
  *
  * A backend has room for ten relcache callbacks, and ends with a FATAL error at the eleventh.
  * The server itself can use six, and other extensions need some, so all of relata shares one.
