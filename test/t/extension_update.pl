@@ -107,7 +107,8 @@ is($node->safe_psql($granted, "ALTER EXTENSION relata UPDATE; $moved"),
 
 my $generous = install('1.0');
 
-is($node->safe_psql($generous, <<'SQL'), 'f|f|f|f|t', 'default privileges do not reach what is new');
+is( $node->safe_psql($generous,
+		<<'SQL'), 'f|f|f|f|t', 'default privileges do not reach what is new');
 GRANT CREATE ON SCHEMA relata_history TO clerk;
 ALTER DEFAULT PRIVILEGES GRANT ALL ON SCHEMAS TO clerk;
 ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO clerk;

@@ -29,7 +29,8 @@ fails_like(
 	'CREATE EXTENSION relata',
 	qr/schema "relata" has objects of role clerk/,
 	'a planted function');
-is($node->safe_psql('postgres', <<'SQL'), 'f|f|f|f|t', "default privileges reach nothing of relata's");
+is( $node->safe_psql('postgres',
+		<<'SQL'), 'f|f|f|f|t', "default privileges reach nothing of relata's");
 DROP FUNCTION relata.format;
 ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC;
 ALTER DEFAULT PRIVILEGES GRANT ALL ON SCHEMAS TO clerk;
