@@ -60,11 +60,17 @@ read_ordinary(HeapTuple tuple)
 								   .by_equality = true};
 	for (int i = 0; i < count; i++)
 	{
+		Oid function = get_opcode(operators[i]);
+
 		reference->parent.columns = lappend(reference->parent.columns,
 											get_attname(constraint->confrelid, parent[i], false));
 		reference->child.columns =
 			lappend(reference->child.columns, get_attname(constraint->conrelid, child[i], false));
-		reference->by_equality &= get_mergejoin_opfamilies(operators[i]) != NIL;
+		if (i == count - 1 && (function == F_RANGE_OVERLAPS ||
+							   function == F_MULTIRANGE_OVERLAPS_MULTIRANGE))
+			reference->overlaps = function;
+		else
+			reference->by_equality &= get_mergejoin_opfamilies(operators[i]) != NIL;
 	}
 	return reference;
 }

@@ -21,7 +21,8 @@ typedef struct RelataReference
 	RelataKeySide parent;
 	RelataKeySide child;
 	bool temporal;
-	bool by_equality; /* false for one with PERIOD, for instance */
+	Oid overlaps;	  /* for one with PERIOD: the function that compares the last columns */
+	bool by_equality; /* are all other columns compared so? */
 } RelataReference;
 
 extern List *relata_references_to(Oid relid);

@@ -69,6 +69,7 @@ struct RelataReferredKeys
 	const RelataReference *reference;
 	const List *parents;
 	int ncolumns;
+	int nequal; /* all but a PERIOD, which comes last */
 	TypeCacheEntry *types[INDEX_MAX_KEYS];
 	Oid collations[INDEX_MAX_KEYS];
 	Tenures erased;
@@ -195,7 +196,7 @@ compare_keys(const RelataReferredKeys *keys, const Datum *a, const Datum *b)
 {
 	int order = 0;
 
-	for (int i = 0; i < keys->ncolumns && order == 0; i++)
+	for (int i = 0; i < keys->nequal && order == 0; i++)
 		order = DatumGetInt32(
 			FunctionCall2Coll(&keys->types[i]->cmp_proc_finfo, keys->collations[i], a[i], b[i]));
 	return order;
@@ -319,6 +320,7 @@ relata_referred_keys(const RelataReference *reference, const List *parents)
 	keys->reference = reference;
 	keys->parents = parents;
 	keys->ncolumns = list_length(reference->parent.columns);
+	keys->nequal = keys->ncolumns - OidIsValid(reference->overlaps);
 	for (int i = 0; i < keys->ncolumns; i++)
 	{
 		AttrNumber attnum = get_attnum(relid, list_nth(reference->parent.columns, i));
@@ -351,6 +353,18 @@ end_of(const RelataVersion *child)
 	return child->tag.flags & RELATA_TAG_ENDED ? child->system_from : child->system_to;
 }
 
+/* For a foreign key with PERIOD, or a temporal one: does a tenure cover some of the child? */
+static bool
+covers(const RelataReferredKeys *keys, const Tenure *tenure, const Datum *key,
+	   const RelataVersion *child)
+{
+	if (OidIsValid(keys->reference->overlaps))
+		return DatumGetBool(OidFunctionCall2(keys->reference->overlaps, tenure->key[keys->nequal],
+											 key[keys->nequal]));
+	return !keys->reference->temporal ||
+		   (tenure->valid_from < child->valid_to && child->valid_from < tenure->valid_to);
+}
+
 /* Did one of these have the key in the last moment at which the child was bound by it? */
 static bool
 had_key(const RelataReferredKeys *keys, const Tenures *tenures, const Datum *key,
@@ -366,8 +380,7 @@ had_key(const RelataReferredKeys *keys, const Tenures *tenures, const Datum *key
 		if (compare_keys(keys, tenure->key, key) != 0)
 			break;
 		if (tenure->system_from < end && end <= tenure->system_to &&
-			(!keys->reference->temporal ||
-			 (tenure->valid_from < child->valid_to && child->valid_from < tenure->valid_to)))
+			covers(keys, tenure, key, child))
 			return true;
 	}
 	return false;
