@@ -53,7 +53,7 @@ typedef struct RelataRowScan
 #define foreach_catalog_tuple(scan, catalog, ...) \
 	foreach_tuple(scan, table_open(catalog, AccessShareLock), __VA_ARGS__)
 #define foreach_row(rows, rel, snapshot) \
-	for (RelataRowScan rows = relata_rows_begin(rel, snapshot); relata_rows_next(&rows);)
+	for (RelataRowScan rows = relata_rows_begin(rel, snapshot); relata_rows_next(&(rows));)
 
 extern ScanKeyData relata_scan_key(int attnum, StrategyNumber strategy, RegProcedure comparison,
 								   Datum value);
