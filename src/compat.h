@@ -35,6 +35,7 @@
 
 /* 17 added loops that declare their variable.  The outer loop runs once, to hold that. */
 #ifndef foreach_ptr
+/* NOLINTBEGIN(bugprone-macro-parentheses): these arguments make up declarations. */
 #define compat_foreach(type, var, list, element) \
 	for (type var = 0, *var##__once = (void *) 1; var##__once != NULL; var##__once = NULL) \
 		for (ForEachState var##__state = {(list), 0}; \
@@ -45,6 +46,7 @@
 #define foreach_node(type, var, list) foreach_ptr(type, var, list)
 #define foreach_oid(var, list) compat_foreach(Oid, var, list, list_nth_oid)
 #define foreach_int(var, list) compat_foreach(int, var, list, list_nth_int)
+/* NOLINTEND(bugprone-macro-parentheses) */
 #endif
 
 #if PG_VERSION_NUM < 160000

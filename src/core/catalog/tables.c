@@ -64,7 +64,8 @@ is_fresh(const CacheEntry *entry)
 	return entry->known_at == relata_invalidation_count() ||
 		   !(relata_relation_changed(entry->table.relid, entry->known_at) ||
 			 relata_relation_changed(entry->table.root, entry->known_at) ||
-			 (entry->table.has_companion && relata_relation_changed(entry->table.companion, entry->known_at)) ||
+			 (entry->table.has_companion &&
+			  relata_relation_changed(entry->table.companion, entry->known_at)) ||
 			 relata_relation_changed(entry->table.history, entry->known_at));
 }
 
@@ -104,7 +105,7 @@ find_companion(Jsonb *label)
 {
 	const char *name = relata_label_text(label, "companion");
 	Oid companion = name ? get_relname_relid(name, relata_extension()->history_schema) : InvalidOid;
-	Jsonb *other = OidIsValid(companion) ? relata_label_get(RelationRelationId, companion) : NULL;
+	Jsonb *other = OidIsValid(companion) ? relata_label_of(companion) : NULL;
 	const char *id = relata_label_text(other, "companion_of");
 	AttrNumber attnums[RELATA_COLUMN_COUNT];
 

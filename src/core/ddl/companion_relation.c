@@ -156,7 +156,8 @@ relata_companion_create(Oid relid)
 	Relation rel = table_open(relid, NoLock);
 	TupleDesc desc = companion_descriptor(rel);
 	Oid schema = relata_extension()->history_schema;
-	const char *name = ChooseRelationName(RelationGetRelationName(rel), NULL, "live", schema, false);
+	const char *name =
+		ChooseRelationName(RelationGetRelationName(rel), NULL, "live", schema, false);
 	Oid companion = heap_create_with_catalog(
 		name, schema, rel->rd_rel->reltablespace, InvalidOid, InvalidOid, InvalidOid,
 		rel->rd_rel->relowner, relata_extension()->history_am, desc, NIL, RELKIND_RELATION,
@@ -167,7 +168,7 @@ relata_companion_create(Oid relid)
 	CommandCounterIncrement();
 	NewRelationCreateToastTable(companion, (Datum) 0);
 	relata_label_set_text(RelationRelationId, companion, "companion_of",
-						  relata_label_text(relata_label_get(RelationRelationId, relid), "id"));
+						  relata_label_value(relid, "id"));
 	relata_label_set_text(RelationRelationId, relid, "companion", name);
 	keep_no_statistics(companion, desc);
 }

@@ -50,11 +50,9 @@ require_no_ordinary_write(const RelataTable *table)
 
 /* Run a statement that returns one value. */
 static char *
-run(const char *sql, int nargs, Oid *types, Datum *values, const char *nulls, Snapshot snapshot)
+run(const char *sql, const RelataArgument *arguments, int count, Snapshot snapshot)
 {
-	if (SPI_execute_snapshot(SPI_prepare(sql, nargs, types), values, nulls, snapshot,
-							 InvalidSnapshot, false, true, 0) < 0 ||
-		SPI_processed != 1)
+	if (relata_sql_execute(sql, arguments, count, snapshot) != 1)
 		elog(ERROR, "could not run \"%s\"", sql);
 	return relata_result_text(0, 1);
 }
@@ -63,22 +61,18 @@ static int64
 load(FunctionCallInfo fcinfo, const RelataTable *table)
 {
 	Oid types[] = {REGCLASSOID, REGCLASSOID, TEXTARRAYOID, REGCLASSOID};
-	Datum values[lengthof(types)];
-	char nulls[lengthof(types)];
+	RelataArgument arguments[lengthof(types)];
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	const char *statement;
 	volatile int64 count;
 
 	for (int i = 0; i < (int) lengthof(types); i++)
-	{
-		values[i] = PG_GETARG_DATUM(i);
-		nulls[i] = PG_ARGISNULL(i) ? 'n' : ' ';
-	}
+		arguments[i] = (RelataArgument){types[i], PG_GETARG_DATUM(i), PG_ARGISNULL(i)};
 	SPI_connect();
-	statement = run("SELECT relata_internal.import_statement($1, $2, $3, $4)", lengthof(types),
-					types, values, nulls, snapshot);
+	statement = run("SELECT relata_internal.import_statement($1, $2, $3, $4)", arguments,
+					lengthof(types), snapshot);
 	RELATA_WITH(relata_importing, ((RelataImport){table->id, GetCurrentTimestamp()}),
-				count = pg_strtoint64(run(statement, 0, NULL, NULL, NULL, snapshot)));
+				count = pg_strtoint64(run(statement, NULL, 0, snapshot)));
 	SPI_finish();
 	UnregisterSnapshot(snapshot);
 	return count;

@@ -160,7 +160,7 @@ relata_grants_follow_drop(Oid relid)
 		if (relata_released_table(history) != relid)
 			continue;
 		LockRelationOid(history, ShareUpdateExclusiveLock);
-		if (relata_label_get(RelationRelationId, history) == NULL)
+		if (relata_label_of(history) == NULL)
 			continue;
 		for (AttrNumber attnum = 0; attnum == 0 || get_attname(history, attnum, true); attnum++)
 			revoke_closed(history, attnum);

@@ -152,8 +152,8 @@ has_live_values(Oid relid, const char *column)
 }
 
 /* Would this subcommand change or drop values of live rows that are there before it? */
-bool
-relata_reshape_changes_values(Oid relid, const AlterTableCmd *command, const char *text)
+static bool
+command_changes_values(Oid relid, const AlterTableCmd *command, const char *text)
 {
 	if (command->name == NULL || get_attnum(relid, command->name) <= 0)
 		return false;
@@ -221,7 +221,7 @@ relata_reshape_begin(const RelataTable *table, List *commands, const char *text)
 		RelataConversion *conversion;
 
 		if ((table->root != table->relid && !compat_is_set_expression(command->subtype)) ||
-			!relata_reshape_changes_values(table->relid, command, text))
+			!command_changes_values(table->relid, command, text))
 			continue;
 		changes_values = true;
 		if (command->subtype == AT_AlterColumnType)

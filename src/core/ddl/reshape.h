@@ -15,7 +15,5 @@ typedef struct RelataReshape RelataReshape;
 extern RelataReshape *relata_reshape_begin(const RelataTable *table, List *commands,
 										   const char *text);
 extern void relata_reshape_finish(RelataReshape *reshape);
-extern bool relata_reshape_changes_values(Oid relid, const AlterTableCmd *command,
-										  const char *text);
 
 #endif

@@ -88,7 +88,7 @@ fix_read_context(const QueryDesc *query)
 								linitial_node(TargetEntry, plan->targetlist)->expr :
 								NULL;
 
-		if (relata_is_call_of(value, "viewpoint_bound", "viewpoint_shows_all"))
+		if (relata_is_call_of(value, "viewpoint_bound"))
 			ExecSetParamPlan(subplan, GetPerTupleExprContext(query->estate));
 	}
 }

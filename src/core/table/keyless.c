@@ -7,8 +7,8 @@
  *
  * Equal rows are told apart by the place that each had in the table when it was written.  That is
  * only a hint, which VACUUM FULL or a restore leaves stale.  Equal rows are then interchangeable,
- * but each must still get a different copy: a reader deals them out for the length of its statement,
- * and a writer locks any that is free.
+ * but each must still get a different copy: a reader deals them out for the length of its
+ * statement, and a writer locks any that is free.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -24,6 +24,8 @@
 #include "utils/hsearch.h"
 #include "utils/rel.h"
 
+#include "core/base/scan.h"
+#include "core/base/support.h"
 #include "core/table/keyless.h"
 
 /* Writers of equal rows can make a search miss.  So many misses show that there is no row. */
@@ -119,7 +121,7 @@ begin_scan(const RelataCompanion *companion, int32 hash, ItemPointer place, bool
 	const RelataCompanionShape *shape = companion->shape;
 	ScanKeyData keys[2];
 
-	ScanKeyInit(&keys[0], shape->hash, BTEqualStrategyNumber, F_INT4EQ, Int32GetDatum(hash));
+	keys[0] = KEY_INT4(shape->hash, hash);
 	ScanKeyInit(&keys[1], shape->place,
 				onward ? BTGreaterEqualStrategyNumber : BTEqualStrategyNumber,
 				onward ? F_TIDGE : F_TIDEQ, PointerGetDatum(place));
@@ -175,7 +177,6 @@ forget_deal(void *arg)
 static Deal *
 deal_of(MemoryContext statement)
 {
-	HASHCTL control = {.keysize = sizeof(Tuple), .entrysize = sizeof(Hand), .hcxt = statement};
 	dlist_iter iter;
 	Deal *deal;
 
@@ -185,7 +186,7 @@ deal_of(MemoryContext statement)
 	deal = MemoryContextAlloc(statement, sizeof(Deal));
 	*deal = (Deal){
 		statement,
-		hash_create("relata equal rows", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT),
+		relata_hash_create("relata equal rows", sizeof(Tuple), sizeof(Hand), statement),
 		.cleanup = {.func = forget_deal, .arg = deal}};
 	dlist_push_head(&deals, &deal->link);
 	MemoryContextRegisterResetCallback(statement, &deal->cleanup);
@@ -218,8 +219,7 @@ spare_copies(RelataCompanion *companion, TupleTableSlot *row, int32 hash, Snapsh
 			ItemPointerEquals(&companion->slot->tts_tid, &scan->slot->tts_tid))
 			continue;
 		caller = MemoryContextSwitchTo(companion->statement);
-		spare = lappend(spare, memcpy(palloc_object(ItemPointerData), &scan->slot->tts_tid,
-									  sizeof(ItemPointerData)));
+		spare = lappend(spare, relata_copy(scan->slot->tts_tid));
 		MemoryContextSwitchTo(caller);
 	}
 	ExecDropSingleTupleTableSlot(claimant);

@@ -41,11 +41,10 @@ static char *
 resolved_search_path(void)
 {
 	StringInfo path = makeStringInfo();
-	ListCell *cell;
 
-	foreach(cell, fetch_search_path(false))
-		if (!isAnyTempNamespace(lfirst_oid(cell)))
-			appendStringInfo(path, "%s, ", quote_identifier(get_namespace_name(lfirst_oid(cell))));
+	foreach_oid(schema, fetch_search_path(false))
+		if (!isAnyTempNamespace(schema))
+			appendStringInfo(path, "%s, ", quote_identifier(get_namespace_name(schema)));
 	appendStringInfoString(path, "pg_temp");
 	return path->data;
 }
@@ -153,7 +152,6 @@ prepare_and_execute(RelataRun *run)
 {
 	RelataPinning pinning = {.system_time = run->link->system_time, .now = run->link->added_at};
 	Query *query;
-	ListCell *cell;
 
 	pinning.breaks_ties = !is_first_format(run);
 	run->tables = run->basis = NIL;
@@ -170,8 +168,8 @@ prepare_and_execute(RelataRun *run)
 
 	/* The tables are locked by now, so no later ALTER can come between. */
 	PushActiveSnapshot(GetLatestSnapshot());
-	foreach(cell, pinning.tables)
-		run->tables = lappend(run->tables, relata_statement_bind(lfirst(cell), &run->basis));
+	foreach_ptr(const RelataPinnedTable, table, pinning.tables)
+		run->tables = lappend(run->tables, relata_statement_bind(table, &run->basis));
 
 	/* Whether a link survives would otherwise tell its author about tables of its choosing. */
 	if (watch_for(run) == RELATA_WATCH_STAND_IN &&
