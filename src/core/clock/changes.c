@@ -22,7 +22,9 @@
 #include "lib/codec/buffer.h"
 
 #define CHANGES_FORMAT 1
+#define CHANGES_FORMAT_ENDED 2 /* a section may have CHANGES_ENDED */
 #define CHANGES_LOADED 0x01
+#define CHANGES_ENDED 0x02
 
 /* A part is written out at this many ranges, which bounds memory. */
 #define RANGES_PER_PART 16384
@@ -36,6 +38,12 @@ struct RelataChangeWriter
 	List *tables; /* of RelataChanges */
 };
 
+static bool
+counts_ended(const RelataChanges *changes)
+{
+	return changes->ended_inserted > 0 || changes->ended_updated > 0;
+}
+
 static void
 encode_table(CodecBuffer *out, RelataChanges *changes)
 {
@@ -44,10 +52,15 @@ encode_table(CodecBuffer *out, RelataChanges *changes)
 
 	relata_id_set_normalize(&changes->rows);
 	codec_put_bytes(out, &table_id, sizeof(table_id));
-	codec_put_varint(out, changes->loaded ? CHANGES_LOADED : 0);
+	codec_put_varint(out, (changes->loaded ? CHANGES_LOADED : 0) | (counts_ended(changes) ? CHANGES_ENDED : 0));
 	codec_put_varint(out, changes->inserted);
 	codec_put_varint(out, changes->updated);
 	codec_put_varint(out, changes->closed);
+	if (counts_ended(changes))
+	{
+		codec_put_varint(out, changes->ended_inserted);
+		codec_put_varint(out, changes->ended_updated);
+	}
 	codec_put_varint(out, changes->rows.count);
 	for (int i = 0; i < changes->rows.count; i++)
 	{
@@ -69,9 +82,13 @@ void
 relata_changes_write_part(RelataChangeWriter *writer, bytea *provenance)
 {
 	CodecBuffer out = {.memory = &(CodecMemory){.allocate = palloc, .release = pfree}};
+	int format = CHANGES_FORMAT;
 
+	foreach_ptr(const RelataChanges, table, writer->tables)
+		if (counts_ended(table))
+			format = CHANGES_FORMAT_ENDED;
 	codec_extend(&out, VARHDRSZ);
-	codec_put_varint(&out, CHANGES_FORMAT);
+	codec_put_varint(&out, format);
 	foreach_ptr(RelataChanges, changes, writer->tables)
 	{
 		relata_table_log_note(changes->table_id, writer->clock.stamp, false);
@@ -138,9 +155,10 @@ relata_changes_decode(Datum encoded)
 {
 	bytea *bytes = DatumGetByteaPP(encoded);
 	CodecReader in = {(uint8 *) VARDATA_ANY(bytes), VARSIZE_ANY_EXHDR(bytes), false};
+	uint64 format = codec_get_varint(&in);
 	List *tables = NIL;
 
-	if (codec_get_varint(&in) != CHANGES_FORMAT)
+	if (format != CHANGES_FORMAT && format != CHANGES_FORMAT_ENDED)
 		ereport(ERROR,
 				(errcode(ERRCODE_DATA_CORRUPTED),
 				 errmsg("relata commit log has an entry of unknown format"),
@@ -149,13 +167,20 @@ relata_changes_decode(Datum encoded)
 	{
 		RelataChanges *changes = palloc0_object(RelataChanges);
 		int64 previous = 0;
+		uint64 flags;
 
 		memcpy(&changes->table_id, codec_get_bytes(&in, sizeof(uint64)), sizeof(uint64));
 		changes->table_id = pg_ntoh64(changes->table_id);
-		changes->loaded = (codec_get_varint(&in) & CHANGES_LOADED) != 0;
+		flags = codec_get_varint(&in);
+		changes->loaded = (flags & CHANGES_LOADED) != 0;
 		changes->inserted = codec_get_varint(&in);
 		changes->updated = codec_get_varint(&in);
 		changes->closed = codec_get_varint(&in);
+		if (flags & CHANGES_ENDED)
+		{
+			changes->ended_inserted = codec_get_varint(&in);
+			changes->ended_updated = codec_get_varint(&in);
+		}
 		for (int64 n = codec_get_varint(&in); n > 0 && !in.failed; n--)
 		{
 			int64 first = previous + codec_get_varint(&in);
@@ -181,9 +206,9 @@ relata_commit_changes(PG_FUNCTION_ARGS)
 
 	foreach_ptr(RelataChanges, changes, relata_changes_decode(PG_GETARG_DATUM(0)))
 	{
-		Datum values[5] = {Int64GetDatum((int64) changes->table_id), BoolGetDatum(changes->loaded),
-						   Int64GetDatum(changes->inserted), Int64GetDatum(changes->updated),
-						   Int64GetDatum(changes->closed)};
+		Datum values[] = {Int64GetDatum((int64) changes->table_id), BoolGetDatum(changes->loaded),
+						  Int64GetDatum(changes->inserted), Int64GetDatum(changes->updated),
+						  Int64GetDatum(changes->closed), Int64GetDatum(changes->ended_inserted), Int64GetDatum(changes->ended_updated)};
 
 		relata_return_row(result, values, NULL);
 	}

@@ -15,11 +15,13 @@
 typedef struct RelataChanges
 {
 	uint64 table_id;
-	bool loaded;	  /* rows came with their own stamps, unlisted */
-	int64 inserted;	  /* live versions that begin a row */
-	int64 updated;	  /* live versions that replace one */
-	int64 closed;	  /* versions that ended in system time */
-	RelataIdSet rows; /* every row with a version opened or closed */
+	bool loaded;		  /* rows came with their own stamps, unlisted */
+	int64 inserted;		  /* live versions that begin a row */
+	int64 updated;		  /* live versions that replace one */
+	int64 closed;		  /* versions that ended in system time */
+	int64 ended_inserted; /* ended versions that begin a row */
+	int64 ended_updated;  /* ended versions that replace an ended one */
+	RelataIdSet rows;	  /* every row with a version opened or closed */
 } RelataChanges;
 
 typedef struct RelataChangeWriter RelataChangeWriter;

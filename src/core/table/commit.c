@@ -175,6 +175,8 @@ write_history(Playback *playback, Target *target, const JournalEntry *entry)
 		version.system_from = playback->stamp;
 		version.tag.flags |= RELATA_TAG_ENDED;
 		relata_history_add(target->history, target->slot, &version, entry->command);
+		if (playback->log != NULL && (version.tag.flags & RELATA_TAG_FIRST))
+			target->changes->ended_inserted++;
 	}
 	if (playback->log != NULL)
 		relata_changes_add_row(playback->log, target->changes, version.row_id);

@@ -40,6 +40,7 @@
 #include "core/clock/at_stamp.h"
 #include "core/clock/clock.h"
 #include "core/table/column_map.h"
+#include "core/table/primary_key.h"
 #include "core/table/revision.h"
 #include "core/value/text_settings.h"
 
@@ -212,6 +213,8 @@ describe_table(Oid relid, const List *earlier)
 	{
 		appendStringInfoString(definition, foreach_current_index(column) > 0 ? ", {" : "{");
 		print_column(definition, rel, column, primary);
+		if (foreach_current_index(column) == 0)
+			relata_primary_key_print(definition, relid);
 		appendStringInfoChar(definition, '}');
 	}
 	appendStringInfoChar(definition, ']');

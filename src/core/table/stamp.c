@@ -44,6 +44,11 @@ struct RelataStamper
 	RelataChanges *changes;
 	MemoryContext scratch;
 
+	/* Rows whose ended version was closed, and those that may have got another in its place. */
+	RelataIdSet corrected;
+	RelataIdSet ended_again;
+	bool sweeping;
+
 	/* For real updates; otherwise NULL. */
 	RelataRewriter *rewriter;
 	TupleTableSlot *slot;
@@ -104,10 +109,35 @@ relata_stamper_begin(Relation rel, const RelataTable *table, TimestampTz stamp,
 }
 
 static void
+note_row(RelataStamper *stamper, RelataIdSet *rows, int64 row_id)
+{
+	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(stamper));
+
+	relata_id_set_add(rows, row_id, row_id);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+count_corrections(RelataStamper *stamper)
+{
+	RelataIdSet retracted;
+
+	relata_id_set_normalize(&stamper->corrected);
+	relata_id_set_normalize(&stamper->ended_again);
+	retracted = relata_id_set_except(&stamper->corrected, &stamper->ended_again);
+	stamper->changes->ended_updated +=
+		relata_id_set_size(&stamper->corrected) - relata_id_set_size(&retracted);
+}
+
+static void
 count_opened(RelataStamper *stamper, int64 row_id, uint8 flags)
 {
 	if (!(flags & RELATA_TAG_ENDED))
 		(*(flags & RELATA_TAG_FIRST ? &stamper->changes->inserted : &stamper->changes->updated))++;
+	else if (flags & RELATA_TAG_FIRST)
+		stamper->changes->ended_inserted++;
+	else if (stamper->corrected.count > 0 || stamper->sweeping) /* the journal closes first */
+		note_row(stamper, &stamper->ended_again, row_id);
 	relata_changes_add_row(stamper->log, stamper->changes, row_id);
 }
 
@@ -234,6 +264,8 @@ stamp_by_update(RelataStamper *stamper, ItemPointer tid)
 	{
 		version.system_to = stamper->stamp;
 		stamper->changes->closed++;
+		if (version.tag.flags & RELATA_TAG_ENDED)
+			note_row(stamper, &stamper->corrected, version.row_id);
 		relata_changes_add_row(stamper->log, stamper->changes, version.row_id);
 	}
 	else
@@ -276,6 +308,10 @@ relata_stamper_sweep(RelataStamper *stamper)
 	TableScanDesc scan = table_beginscan(stamper->rel, SnapshotSelf, 0, NULL);
 	TupleTableSlot *slot = table_slot_create(stamper->rel, NULL);
 
+	/* The scan would find the tuples that are waiting, and they would be counted twice. */
+	if (stamper->count > 0)
+		stamp_page(stamper);
+	stamper->sweeping = true;
 	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
 	{
 		RelataVersion version = relata_version_get(slot, stamper->table.attnums);
@@ -293,6 +329,8 @@ relata_stamper_end(RelataStamper *stamper)
 {
 	if (stamper->count > 0)
 		stamp_page(stamper);
+	if (stamper->corrected.count > 0)
+		count_corrections(stamper);
 	if (stamper->rewriter != NULL)
 		relata_rewriter_end(stamper->rewriter);
 	if (stamper->constraints != NULL)

@@ -149,6 +149,8 @@ read_events(RelataTableCommits *commits, TimestampTz stamp)
 		{"adopt", RELATA_DID_ENROLL | RELATA_DID_LOAD},
 		{"import", RELATA_DID_LOAD},
 		{"forget", RELATA_DID_FORGET},
+		{"forget_columns", RELATA_DID_FORGET_COLUMNS},
+		{"attach", RELATA_DID_ATTACH},
 		{"purge", RELATA_DID_PURGE},
 		{"drop", RELATA_DID_DROP},
 		{"release", RELATA_DID_DROP},

@@ -17,6 +17,8 @@
 #define RELATA_DID_FORGET 0x04
 #define RELATA_DID_PURGE 0x08
 #define RELATA_DID_DROP 0x10
+#define RELATA_DID_ATTACH 0x20
+#define RELATA_DID_FORGET_COLUMNS 0x40
 
 typedef struct RelataTableCommit
 {

@@ -10,10 +10,14 @@
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
 
+#include "compat.h"
 #include "core/value/json_value.h"
 #include "feature/feed/event.h"
+#include "feature/lineage/entry.h"
 
-#define EVENT_KEYS 11
+#define EVENT_KEYS 13
+#define AUTHOR_KEYS 7
+#define VERSION_KEYS 6 /* that provenance has beside those of its author */
 
 /* Each key's "order" is the number of its column. */
 struct RelataShape
@@ -96,43 +100,200 @@ relata_event_boundary(const char *op, const char *table, TimestampTz stamp, cons
 	return event;
 }
 
+/* Note what an event needs of a version.  "wrote" is the commit that holds its record. */
+RelataVersionFacts
+relata_version_facts(const RelataVersion *version, uint64 table_id, TimestampTz wrote)
+{
+	return (RelataVersionFacts){.flags = version->tag.flags,
+								.record = version->tag.record,
+								.ended_by = version->tag.ended_by,
+								.system_from = version->system_from,
+								.valid_to = version->valid_to,
+								.wrote = wrote,
+								.origin = relata_version_origin(version, table_id)};
+}
+
+/* Which side of its row's event is a version that the commit closed, or else opened? */
+RelataSide
+relata_event_side(uint8 flags, bool closed)
+{
+	if (flags & RELATA_TAG_ENDED)
+		return closed ? RELATA_CORRECTED : RELATA_ENDED;
+	return closed ? RELATA_BEFORE : RELATA_AFTER;
+}
+
+/* Is there nothing of the row to tell this reader? */
+bool
+relata_event_is_empty(const RelataRowEvent *row)
+{
+	for (RelataSide side = 0; side < RELATA_SIDES; side++)
+		if (row->images[side] != NULL)
+			return false;
+	return true;
+}
+
+/* The version that was opened, or else the one that was closed. */
+static RelataSide
+main_side(const RelataRowEvent *row)
+{
+	if (row->facts[RELATA_AFTER] != NULL)
+		return RELATA_AFTER;
+	if (row->facts[RELATA_ENDED] != NULL)
+		return RELATA_ENDED;
+	return row->facts[RELATA_BEFORE] != NULL ? RELATA_BEFORE : RELATA_CORRECTED;
+}
+
+static bool
+is_opened(RelataSide side)
+{
+	return side == RELATA_AFTER || side == RELATA_ENDED;
+}
+
 /*
- * Make the event for one row.  Unless row->op says otherwise, it is an insert,
- * an update or a delete, according to which of "before" and "after" it has.
+ * Return the number of the provenance record that explains a row's event, or 0.  A policy that
+ * hides a new version hides its provenance too.
+ */
+uint32
+relata_event_record(const RelataRowEvent *row)
+{
+	RelataSide side = main_side(row);
+
+	if (row->images[side] == NULL)
+		return 0;
+	return is_opened(side) ? row->facts[side]->record : row->facts[side]->ended_by;
+}
+
+static JsonbValue
+ref_or_null(RelataRef ref)
+{
+	return relata_json_string(ref.row_id != 0 ? relata_ref_text(ref) : NULL);
+}
+
+/*
+ * Make an event's "provenance": what relata.provenance() said of the version as it was opened.  A
+ * retraction opens none, so it has no "ref", and derives from the version that it closed.
+ */
+JsonbValue
+relata_event_provenance(const RelataRowEvent *row)
+{
+	RelataSide side = main_side(row);
+	const RelataVersionFacts *facts = row->facts[side];
+	bool opened = is_opened(side);
+	JsonbValue object;
+	RelataRef ref;
+	bool has_method = false;
+
+	if (row->author == NULL || row->author->type == jbvNull)
+		return RELATA_JSON_NULL;
+	ref = (RelataRef){row->table_id, row->row_id, facts->system_from};
+	object = relata_json_object(AUTHOR_KEYS + VERSION_KEYS);
+	relata_json_put(&object, "ref", opened ? ref_or_null(ref) : RELATA_JSON_NULL);
+	for (int i = 0; i < row->author->val.object.nPairs; i++)
+	{
+		const JsonbPair *pair = &row->author->val.object.pairs[i];
+
+		has_method |= strcmp(pair->key.val.string.val, "method") == 0;
+		object.val.object.pairs[object.val.object.nPairs++] = *pair;
+	}
+	if (!has_method)
+		relata_json_put(&object, "method",
+						relata_json_string(
+							relata_default_method(opened ? facts->flags : RELATA_TAG_ENDED)));
+	relata_json_put(&object, "ended", RELATA_JSON_NULL);
+	relata_json_put(&object, "table", relata_json_string(row->table));
+	relata_json_put(&object, "row_id", relata_json_integer(row->row_id));
+	relata_json_put(&object, "recorded_at", relata_json_time(opened ? facts->wrote : row->stamp));
+	relata_json_put(&object, "derived_from", ref_or_null(opened ? facts->origin : ref));
+	return object;
+}
+
+static JsonbValue
+columns_of(const RelataImage *image)
+{
+	return image != NULL ? image->columns : RELATA_JSON_NULL;
+}
+
+static const char *
+change_of(const RelataRowEvent *row)
+{
+	if (row->images[RELATA_AFTER] != NULL)
+		return row->images[RELATA_BEFORE] != NULL ? "update" : "insert";
+	return row->images[RELATA_BEFORE] != NULL ? "delete" : "correct";
+}
+
+/*
+ * Make the event for one row.  Only live versions are its "before" and "after", so a consumer
+ * that keeps live rows can pass over all the rest.
  */
 JsonbValue
 relata_event_row(const RelataRowEvent *row)
 {
-	const char *change = row->after == NULL ? "delete" :
-											  (row->before == NULL ? "insert" : "update");
+	const RelataImage *before = row->images[RELATA_BEFORE];
+	const RelataImage *after = row->images[RELATA_AFTER];
+	const RelataImage *ended = row->images[RELATA_ENDED];
+	const RelataImage *opened = after != NULL ? after : ended;
+	bool is_live = before != NULL || after != NULL;
 	JsonbValue event = relata_json_object(EVENT_KEYS);
 
-	relata_json_put(&event, "op", relata_json_string(row->op != NULL ? row->op : change));
-	relata_json_put(&event, "after", row->after != NULL ? row->after->columns : RELATA_JSON_NULL);
+	relata_json_put(&event, "op", relata_json_string(row->op != NULL ? row->op : change_of(row)));
+	if (is_live)
+		relata_json_put(&event, "after", columns_of(after));
+	if (after == NULL)
+		relata_json_put(&event, "ended", columns_of(ended));
 	relata_json_put(&event, "table", relata_json_string(row->table));
-	relata_json_put(&event, "before",
-					row->before != NULL ? row->before->columns : RELATA_JSON_NULL);
+	if (is_live)
+		relata_json_put(&event, "before", columns_of(before));
 	relata_json_put(&event, "row_id", relata_json_integer(row->row_id));
-	if (row->after == NULL)
+	if (before != NULL && after == NULL)
 		relata_json_put(&event, "valid_to",
-						row->has_successor ? relata_json_time(row->valid_to) : RELATA_JSON_NULL);
-	else if (row->after->verbatim.type != jbvNull)
-		relata_json_put(&event, "verbatim", row->after->verbatim);
-	relata_json_put(&event, "provenance",
-					row->provenance != NULL ? *row->provenance : RELATA_JSON_NULL);
+						ended != NULL && !row->hides_valid_to ?
+							relata_json_time(row->facts[RELATA_ENDED]->valid_to) :
+							RELATA_JSON_NULL);
+	if (opened != NULL && opened->verbatim.type != jbvNull)
+		relata_json_put(&event, "verbatim", opened->verbatim);
+	if (!is_live || row->images[RELATA_CORRECTED] != NULL)
+		relata_json_put(&event, "corrected", columns_of(row->images[RELATA_CORRECTED]));
+	relata_json_put(&event, "provenance", relata_event_provenance(row));
 	relata_json_put(&event, "system_time", relata_json_time(row->stamp));
 	return event;
 }
 
-/* A row id of 0 stands for all rows. */
-JsonbValue
-relata_event_forget(const char *table, TimestampTz stamp, int64 row_id)
+static JsonbValue
+erasure(const char *op, const char *table, TimestampTz stamp, int64 row_id)
 {
-	JsonbValue event = relata_event_new("forget", table, stamp);
+	JsonbValue event = relata_event_new(op, table, stamp);
 
 	relata_json_put(&event, "row_id", row_id != 0 ? relata_json_integer(row_id) : RELATA_JSON_NULL);
 	if (row_id == 0)
 		relata_json_put(&event, "all", relata_json_boolean(true));
+	return event;
+}
+
+/* Make a "forget" event.  A row id of 0 stands for all rows. */
+JsonbValue
+relata_event_forget(const char *table, TimestampTz stamp, int64 row_id)
+{
+	return erasure("forget", table, stamp, row_id);
+}
+
+static JsonbValue
+array_of(const List *strings)
+{
+	JsonbValue *items = palloc_array(JsonbValue, list_length(strings));
+
+	foreach_ptr(const char, string, strings)
+		items[foreach_current_index(string)] = relata_json_string(string);
+	return (JsonbValue){.type = jbvArray, .val.array = {list_length(strings), items, false}};
+}
+
+/* Make a "forget_columns" event, from C strings.  A row id of 0 stands for all rows. */
+JsonbValue
+relata_event_forget_columns(const char *table, TimestampTz stamp, int64 row_id,
+							const List *columns)
+{
+	JsonbValue event = erasure("forget_columns", table, stamp, row_id);
+
+	relata_json_put(&event, "columns", array_of(columns));
 	return event;
 }
 
@@ -147,40 +308,48 @@ relata_event_schema(const char *table, TimestampTz stamp, JsonbValue before, Jso
 	return event;
 }
 
-/* Make the object that describes a schema revision.  "definition" is its columns, as JSON. */
+/* Make the object that describes a schema revision.  "key" is as in primary_key.h. */
 JsonbValue
-relata_event_revision(const char *table, int32 number, const char *fingerprint,
-					  const char *definition)
+relata_event_revision(const RelataRevision *revision, const List *key)
 {
-	JsonbValue schema = relata_json_object(4);
+	JsonbValue schema = relata_json_object(5);
 
-	relata_json_put(&schema, "table", relata_json_string(table));
+	relata_json_put(&schema, "key", array_of(key));
+	relata_json_put(&schema, "table",
+					relata_json_string(
+						quote_qualified_identifier(revision->schema_name, revision->table_name)));
 	relata_json_put(&schema, "columns",
-					relata_json_value(CStringGetTextDatum(definition), JSONOID));
-	relata_json_put(&schema, "revision", relata_json_integer(number));
-	relata_json_put(&schema, "fingerprint", relata_json_string(fingerprint));
+					relata_json_value(CStringGetTextDatum(revision->definition), JSONOID));
+	relata_json_put(&schema, "revision", relata_json_integer(revision->number));
+	relata_json_put(&schema, "fingerprint", relata_json_string(revision->fingerprint));
 	return schema;
 }
 
 static JsonbValue
 text_if_given(const char *string)
 {
-	return relata_json_string(*string != '\0' ? string : NULL);
+	return relata_json_string(*string != '\0' ? pstrdup(string) : NULL);
 }
 
-/* Make an event's "provenance" object.  It is null if the record is NULL or erased. */
+/*
+ * Make the part of "provenance" that a record gives, which many rows can share.  It is null if the
+ * record is NULL or erased, and does not point into it.
+ */
 JsonbValue
-relata_event_provenance(const RelataRecord *record)
+relata_event_author(const RelataRecord *record)
 {
 	JsonbValue object;
 
 	if (record == NULL || record->erased)
 		return RELATA_JSON_NULL;
-	object = relata_json_object(6);
+	object = relata_json_object(AUTHOR_KEYS);
 	relata_json_put(&object, "role", text_if_given(record->role));
-	relata_json_put(&object, "method", text_if_given(record->method));
+	relata_json_put(&object, "login",
+					text_if_given(*record->login != '\0' ? record->login : record->role));
+	if (*record->method != '\0')
+		relata_json_put(&object, "method", text_if_given(record->method));
 	relata_json_put(&object, "reason", text_if_given(record->reason));
-	relata_json_put(&object, "source", text_if_given(record->source));
+	relata_json_put(&object, "source", text_if_given(relata_record_source(record)));
 	relata_json_put(&object, "purpose", text_if_given(record->purpose));
 	relata_json_put(&object, "confidence",
 					relata_json_value(Float8GetDatum(record->confidence), FLOAT8OID));

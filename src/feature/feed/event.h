@@ -7,6 +7,8 @@
 #define RELATA_FEED_EVENT_H
 
 #include "core/provenance/record.h"
+#include "core/table/revision.h"
+#include "core/table/version.h"
 #include "core/value/json_tree.h"
 
 /* The keys of a row's image. */
@@ -18,18 +20,49 @@ typedef struct RelataImage
 	JsonbValue verbatim; /* an object, or null */
 } RelataImage;
 
+/*
+ * The versions of one row that a commit can close and open.  Of a deleted row there remains an
+ * ended version, which says what was true until then.
+ */
+typedef enum RelataSide
+{
+	RELATA_BEFORE,	  /* the live version that it closed */
+	RELATA_AFTER,	  /* the live one that it opened */
+	RELATA_CORRECTED, /* the ended one that it closed */
+	RELATA_ENDED,	  /* the ended one that it opened */
+	RELATA_SIDES
+} RelataSide;
+
+/* What an event tells of a version, apart from its values. */
+typedef struct RelataVersionFacts
+{
+	uint8 flags;	 /* of its tag */
+	uint32 record;	 /* likewise */
+	uint32 ended_by; /* likewise */
+	TimestampTz system_from;
+	TimestampTz valid_to;
+	TimestampTz wrote; /* the commit that holds its record */
+	RelataRef origin;
+} RelataVersionFacts;
+
 typedef struct RelataRowEvent
 {
-	const char *op; /* NULL to have insert, update or delete chosen */
+	const char *op; /* NULL to have insert, update, delete or correct chosen */
 	const char *table;
+	uint64 table_id;
 	TimestampTz stamp;
 	int64 row_id;
-	const RelataImage *before; /* either may be NULL */
-	const RelataImage *after;
-	const JsonbValue *provenance; /* NULL if unknown */
-	bool has_successor;			  /* did a delete leave one? */
-	TimestampTz valid_to;		  /* if so, its end */
+	const RelataVersionFacts *facts[RELATA_SIDES]; /* NULL where there is no version */
+	const RelataImage *images[RELATA_SIDES];	   /* NULL also where the reader may not see it */
+	const JsonbValue *author;					   /* relata_event_author() of relata_event_record(), or NULL */
+	bool hides_valid_to;
 } RelataRowEvent;
+
+extern RelataVersionFacts relata_version_facts(const RelataVersion *version, uint64 table_id,
+											   TimestampTz wrote);
+extern RelataSide relata_event_side(uint8 flags, bool closed);
+extern bool relata_event_is_empty(const RelataRowEvent *row);
+extern uint32 relata_event_record(const RelataRowEvent *row);
 
 /*
  * All is allocated in the current memory context, and points into the arguments.
@@ -46,8 +79,10 @@ extern JsonbValue relata_event_row(const RelataRowEvent *row);
 extern JsonbValue relata_event_forget(const char *table, TimestampTz stamp, int64 row_id);
 extern JsonbValue relata_event_schema(const char *table, TimestampTz stamp, JsonbValue before,
 									  JsonbValue after);
-extern JsonbValue relata_event_revision(const char *table, int32 number, const char *fingerprint,
-										const char *definition);
-extern JsonbValue relata_event_provenance(const RelataRecord *record);
+extern JsonbValue relata_event_forget_columns(const char *table, TimestampTz stamp, int64 row_id,
+											  const List *columns);
+extern JsonbValue relata_event_revision(const RelataRevision *revision, const List *key);
+extern JsonbValue relata_event_author(const RelataRecord *record);
+extern JsonbValue relata_event_provenance(const RelataRowEvent *row);
 
 #endif

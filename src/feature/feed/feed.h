@@ -26,13 +26,8 @@ typedef struct RelataFeedShape
 typedef struct RelataFound
 {
 	int64 row_id;
-	TimestampTz system_from;
 	TimestampTz system_to;
-	TimestampTz valid_to;
-	uint8 flags;	   /* of its tag */
-	uint32 record;	   /* likewise */
-	uint32 ended_by;   /* likewise */
-	TimestampTz wrote; /* the commit that holds its record */
+	RelataVersionFacts facts;
 	const RelataFeedShape *shape;
 	bool seen; /* has it an image?  Not if a policy hides it. */
 	RelataImage image;
@@ -82,12 +77,12 @@ struct RelataFeed
 
 /* window.c */
 extern const RelataFeedShape *relata_feed_shape(RelataFeed *feed, TimestampTz time);
-extern JsonbValue relata_feed_schema(const RelataFeedShape *shape);
+extern JsonbValue relata_feed_schema(const RelataFeed *feed, const RelataFeedShape *shape);
 extern void relata_feed_fill(RelataFeed *feed, RelataWindow *window, int64 first, int64 last);
 
 /* output.c */
-extern const JsonbValue *relata_feed_provenance(RelataFeed *feed, TimestampTz stamp, uint32 record,
-												Datum at_hand);
+extern const JsonbValue *relata_feed_author(RelataFeed *feed, TimestampTz stamp, uint32 record,
+											Datum at_hand);
 extern TimestampTz relata_feed_writer(RelataFeed *feed, const RelataVersion *version);
 extern void relata_feed_emit(RelataFeed *feed, JsonbValue event);
 

@@ -69,12 +69,12 @@ relata_feed_writer(RelataFeed *feed, const RelataVersion *version)
 }
 
 /*
- * Return a commit's provenance record as JSON, valid until the next call, or
+ * Return relata_event_author() of a commit's record, valid until the next call, or
  * NULL if the reader may not see it.  "at_hand" is 0, or records of that commit
  * which may spare a lookup.
  */
 const JsonbValue *
-relata_feed_provenance(RelataFeed *feed, TimestampTz stamp, uint32 record, Datum at_hand)
+relata_feed_author(RelataFeed *feed, TimestampTz stamp, uint32 record, Datum at_hand)
 {
 	RelataFeedOrigins *origins = origins_of(feed);
 	MemoryContext caller;
@@ -103,7 +103,7 @@ relata_feed_provenance(RelataFeed *feed, TimestampTz stamp, uint32 record, Datum
 		origins->listed = relata_records_fetch_near(feed->table->id, stamp, record, feed->snapshot);
 	origins->listed_stamp = stamp;
 	*entry = (Remembered){stamp, record,
-						  relata_event_provenance(relata_record_among(origins->listed, record))};
+						  relata_event_author(relata_record_among(origins->listed, record))};
 	MemoryContextSwitchTo(caller);
 	return &entry->json;
 }

@@ -189,8 +189,7 @@ relata_layout(RelataTableLayout *table, Oid relid)
 	map = relata_column_map_read(table->history);
 	layout = new_layout(relid, list_length(map));
 	foreach_ptr(const RelataMappedColumn, column, map)
-		add_column(layout, table->history, column->name, column->name)->existing =
-			relid != table->history ? column->existing : NULL;
+		add_column(layout, table->history, column->name, column->name)->existing = column->existing;
 	add_period(layout, table->history);
 	table->relations = lappend(table->relations, layout);
 	MemoryContextSwitchTo(caller);

@@ -18,7 +18,7 @@ typedef struct RelataLayoutColumn
 	StringInfoData key;	   /* the name as JSON, with the punctuation around it */
 	AttrNumber attnum;	   /* in the relation, or InvalidAttrNumber */
 	AttrNumber in_history; /* likewise */
-	const char *existing;  /* as in the column map; NULL for history */
+	const char *existing;  /* as in the column map */
 	Oid type;
 } RelataLayoutColumn;
 

@@ -29,33 +29,25 @@ typedef struct Sender
 typedef struct Row
 {
 	int64 id;
-	RelataSpooled *before;
-	RelataSpooled *after;
-	bool has_successor;
-	TimestampTz valid_to;
+	RelataSpooled *sides[RELATA_SIDES];
 } Row;
 
+/* The first version that was closed counts, and the last that was opened. */
 static void
 add_trace(const Sender *sender, Row *row, RelataSpooled *trace)
 {
-	bool of_this_commit = trace->written == RELATA_PROVISIONAL ||
-						  trace->written == sender->decoded->stamp;
+	RelataSpooled **side = &row->sides[trace->side];
+	bool closed = trace->side == RELATA_BEFORE || trace->side == RELATA_CORRECTED;
+	bool counts = trace->side == RELATA_AFTER || trace->written == RELATA_PROVISIONAL ||
+				  trace->written == sender->decoded->stamp;
 
-	if (row->after != NULL &&
-		(trace->kind == RELATA_CHANGE_OPENED || trace->kind == RELATA_CHANGE_UNDONE))
+	if (counts && !closed && *side != NULL)
 	{
-		pfree(row->after);
-		row->after = NULL;
+		pfree(*side);
+		*side = NULL;
 	}
-	if (trace->kind == RELATA_CHANGE_ENDED && of_this_commit)
-	{
-		row->has_successor = true;
-		row->valid_to = trace->valid_to;
-	}
-	if (trace->kind == RELATA_CHANGE_OPENED)
-		row->after = trace;
-	else if (trace->kind == RELATA_CHANGE_CLOSED && of_this_commit && row->before == NULL)
-		row->before = trace;
+	if (counts && *side == NULL && !trace->undone)
+		*side = trace;
 	else
 		pfree(trace);
 }
@@ -73,7 +65,9 @@ read_row(const Sender *sender, Row *row)
 	{
 		CHECK_FOR_INTERRUPTS();
 		row->id = next->row_id;
-		add_trace(sender, row, relata_spool_take(spool, row->after));
+		add_trace(sender, row,
+				  relata_spool_take(spool,
+									next->side == RELATA_AFTER ? row->sides[RELATA_AFTER] : NULL));
 	}
 	return row->id != 0;
 }
@@ -107,6 +101,10 @@ image_of(const RelataSpooled *tuple, const RelataLayout *layout, const RelataSpo
 			value = relata_layout_missing(column);
 		else if (value->json == NULL)
 			value = value_in(before, column->in_history);
+
+		/* Release 1.0 closed an ended version without putting its long values in WAL. */
+		if (value == NULL && tuple->side == RELATA_CORRECTED)
+			value = relata_layout_missing(&(RelataLayoutColumn){0});
 		if (value == NULL || value->json == NULL)
 			elog(ERROR, "could not find an unchanged value of column \"%s\" in WAL", column->name);
 		appendBinaryStringInfoNT(&text, column->key.data, column->key.len);
@@ -134,35 +132,54 @@ is_forgotten(Sender *sender, int64 row_id)
 		   set->ranges[sender->next_forgotten].first <= row_id;
 }
 
+static const RelataImage *
+image_of_side(const Sender *sender, const Row *row, RelataSide side)
+{
+	const RelataSpooled *tuple = row->sides[side];
+	bool closed = side == RELATA_BEFORE || side == RELATA_CORRECTED;
+
+	if (tuple == NULL ||
+		(side == RELATA_AFTER && relata_decoded_was_truncated(sender->decoded, tuple)))
+		return NULL;
+	return image_of(tuple,
+					closed && sender->old_layout != NULL ?
+						sender->old_layout :
+						relata_layout(sender->layout, tuple->relid),
+					side == RELATA_AFTER ? row->sides[RELATA_BEFORE] : NULL);
+}
+
+/* WAL has the provisional time wherever the stamp was not yet known. */
+static const RelataVersionFacts *
+stamped(RelataVersionFacts *facts, TimestampTz stamp)
+{
+	facts->wrote = stamp;
+	if (facts->system_from == RELATA_PROVISIONAL)
+		facts->system_from = stamp;
+	if (facts->origin.system_from == RELATA_PROVISIONAL)
+		facts->origin.system_from = stamp;
+	return facts;
+}
+
 static void
 send_row(Sender *sender, const Row *row)
 {
 	RelataRowEvent event = {.table = sender->layout->qualified,
+							.table_id = sender->layout->id,
 							.stamp = sender->decoded->stamp,
-							.row_id = row->id,
-							.has_successor = row->has_successor,
-							.valid_to = row->valid_to};
-	const StringInfoData *text;
-	JsonbValue provenance;
+							.row_id = row->id};
 
 	if (is_forgotten(sender, row->id))
 		return;
-	if (row->before != NULL)
-		event.before = image_of(row->before,
-								sender->old_layout ?
-									sender->old_layout :
-									relata_layout(sender->layout, row->before->relid),
-								NULL);
-	if (row->after != NULL && !relata_decoded_was_truncated(sender->decoded, row->after))
-		event.after = image_of(row->after, relata_layout(sender->layout, row->after->relid),
-							   row->before);
-	if (event.before == NULL && event.after == NULL)
+	for (RelataSide side = 0; side < RELATA_SIDES; side++)
+	{
+		event.images[side] = image_of_side(sender, row, side);
+		if (event.images[side] != NULL)
+			event.facts[side] = stamped(&row->sides[side]->facts, event.stamp);
+	}
+	if (relata_event_is_empty(&event))
 		return;
-	text = relata_provenance_text(
-		relata_decoded_record(&sender->decoded->records,
-							  (event.after != NULL ? row->after : row->before)->record));
-	provenance = relata_json_ready(text->data, text->len);
-	event.provenance = &provenance;
+	event.author = relata_decoded_author(
+		relata_decoded_record(&sender->decoded->records, relata_event_record(&event)));
 	relata_output_row(sender->output, &event);
 }
 
@@ -176,6 +193,16 @@ is_wanted(const Sender *sender)
 	return sender->layout != NULL &&
 		   (relata_plugin_wants(options, sender->layout->schema, sender->layout->name) ||
 			(old != NULL && relata_plugin_wants(options, old->schema_name, old->table_name)));
+}
+
+static void
+send_column_erasures(Sender *sender, MemoryContext scratch)
+{
+	foreach_ptr(const RelataColumnErasure, erasure, sender->table->column_erasures)
+		for (int i = 0; i < erasure->rows.count; i++)
+			for (int64 id = erasure->rows.ranges[i].first; id <= erasure->rows.ranges[i].last;
+				 id++, MemoryContextReset(scratch))
+				relata_output_forget_columns(sender->output, id, erasure->columns);
 }
 
 static void
@@ -197,6 +224,8 @@ send_table(Sender *sender, MemoryContext scratch)
 		for (int64 id = table->forgotten.ranges[i].first; id <= table->forgotten.ranges[i].last;
 			 id++, MemoryContextReset(scratch))
 			relata_output_forget(sender->output, id);
+	if (wanted)
+		send_column_erasures(sender, scratch);
 	if (wanted && table->dropped)
 		relata_output_drop(sender->output);
 	MemoryContextSwitchTo(caller);

@@ -15,6 +15,7 @@
 #include "utils/timestamp.h"
 
 #include "core/catalog/columns.h"
+#include "core/table/primary_key.h"
 #include "feature/feed/plugin_output.h"
 #include "feature/feed/plugin_value_text.h"
 #include "feature/feed/position.h"
@@ -115,16 +116,15 @@ send_debezium(RelataOutput *output, const char *op, const RelataRowEvent *row)
 	relata_json_put(&source, "schema", relata_json_string(output->table->schema));
 	relata_json_put(&source, "snapshot", relata_json_string("false"));
 	relata_json_put(&source, "connector", relata_json_string("relata"));
-	relata_json_put(&source, "provenance",
-					row->provenance != NULL ? *row->provenance : RELATA_JSON_NULL);
+	relata_json_put(&source, "provenance", relata_event_provenance(row));
 	if (row->op != NULL)
 		relata_json_put(&source, "cause", relata_json_string(row->op));
 
 	relata_json_put(&envelope, "op", relata_json_string(op));
-	relata_json_put(&envelope, "after", debezium_image(row->after, row->row_id));
+	relata_json_put(&envelope, "after", debezium_image(row->images[RELATA_AFTER], row->row_id));
 	relata_json_put(&envelope, "ts_ms",
 					relata_json_integer((GetCurrentTimestamp() + UNIX_EPOCH_USECS) / 1000));
-	relata_json_put(&envelope, "before", debezium_image(row->before, row->row_id));
+	relata_json_put(&envelope, "before", debezium_image(row->images[RELATA_BEFORE], row->row_id));
 	relata_json_put(&envelope, "source", source);
 	hold(output, envelope);
 }
@@ -133,10 +133,14 @@ send_debezium(RelataOutput *output, const char *op, const RelataRowEvent *row)
 void
 relata_output_row(RelataOutput *output, const RelataRowEvent *row)
 {
-	if (output->debezium)
-		send_debezium(output, row->after == NULL ? "d" : (row->before == NULL ? "c" : "u"), row);
-	else
+	bool was_live = row->images[RELATA_BEFORE] != NULL;
+
+	if (!output->debezium)
 		send_event(output, relata_event_row(row));
+	else if (row->images[RELATA_AFTER] != NULL)
+		send_debezium(output, was_live ? "u" : "c", row);
+	else if (was_live)
+		send_debezium(output, "d", row);
 }
 
 static JsonbValue
@@ -144,9 +148,7 @@ schema_of(const RelataRevision *revision)
 {
 	if (revision == NULL)
 		return RELATA_JSON_NULL;
-	return relata_event_revision(quote_qualified_identifier(revision->schema_name,
-															revision->table_name),
-								 revision->number, revision->fingerprint, revision->definition);
+	return relata_event_revision(revision, relata_revision_key(revision));
 }
 
 /* Send a "schema" event, except in Debezium's format, which has none for PostgreSQL. */
@@ -167,12 +169,21 @@ relata_output_forget(RelataOutput *output, int64 row_id)
 	RelataImage nothing = {.columns = {.type = jbvObject}};
 	RelataRowEvent row = {.op = "forget",
 						  .row_id = row_id,
-						  .before = row_id != 0 ? &nothing : NULL};
+						  .images[RELATA_BEFORE] = row_id != 0 ? &nothing : NULL};
 
 	if (output->debezium)
 		send_debezium(output, row_id != 0 ? "d" : "t", &row);
 	else
 		send_event(output, relata_event_forget(output->table->qualified, output->stamp, row_id));
+}
+
+/* Send the event that a row's past lost these columns.  Debezium's format has only live rows. */
+void
+relata_output_forget_columns(RelataOutput *output, int64 row_id, const List *columns)
+{
+	if (!output->debezium)
+		send_event(output, relata_event_forget_columns(output->table->qualified, output->stamp,
+													   row_id, columns));
 }
 
 /* Send the event that output->table was dropped.  Debezium's format calls that a truncation. */

@@ -27,6 +27,7 @@ extern void relata_output_row(RelataOutput *output, const RelataRowEvent *row);
 extern void relata_output_schema(RelataOutput *output, const RelataRevision *before,
 								 const RelataRevision *after);
 extern void relata_output_forget(RelataOutput *output, int64 row_id);
+extern void relata_output_forget_columns(RelataOutput *output, int64 row_id, const List *columns);
 extern void relata_output_drop(RelataOutput *output);
 extern bool relata_output_finish(RelataOutput *output);
 

@@ -9,13 +9,7 @@
 #include "access/tupdesc.h"
 #include "datatype/timestamp.h"
 
-typedef enum RelataChangeKind
-{
-	RELATA_CHANGE_OPENED, /* a new live version */
-	RELATA_CHANGE_UNDONE, /* ... which the same transaction deleted */
-	RELATA_CHANGE_CLOSED, /* the version before, on its way to history */
-	RELATA_CHANGE_ENDED	  /* the successor that a DELETE leaves there */
-} RelataChangeKind;
+#include "feature/feed/event.h"
 
 /* A value as JSON text. */
 typedef struct RelataSpooledValue
@@ -31,11 +25,11 @@ typedef struct RelataSpooled
 	int32 table; /* numbered within the transaction */
 	int64 row_id;
 	int64 sequence;
-	RelataChangeKind kind;
+	RelataSide side;
+	bool undone; /* the transaction deleted the version that it had opened */
 	Oid relid;
-	uint32 record;		 /* of provenance */
 	TimestampTz written; /* the system time that this trace gave the version */
-	TimestampTz valid_to;
+	RelataVersionFacts facts;
 	int natts;
 	RelataSpooledValue *values; /* by attribute */
 } RelataSpooled;

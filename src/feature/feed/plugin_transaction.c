@@ -77,7 +77,7 @@ rewritten_table(Relation rel)
 	if (get_rel_relispartition(table.relid))
 		table.root = llast_oid(get_partition_ancestors(table.relid));
 	id = relata_label_value(table.root, "id");
-	table.id = id != NULL && !table.is_history ? strtou64(id, NULL, 16) : 0;
+	table.id = id != NULL ? strtou64(id, NULL, 16) : 0;
 	return table;
 }
 
@@ -87,8 +87,9 @@ classify(RelataSpooled *head, const RelataTable *table, ReorderBufferChangeType 
 		 const Datum *values, const bool *nulls)
 {
 	const AttrNumber *attnums = table->attnums;
-	TimestampTz system_to;
-	RelataTag tag;
+	bool inserted = action == REORDER_BUFFER_CHANGE_INSERT;
+	RelataVersion version;
+	bool closed;
 
 	if (table->is_segments)
 		return false;
@@ -97,29 +98,32 @@ classify(RelataSpooled *head, const RelataTable *table, ReorderBufferChangeType 
 	for (int i = 0; i < RELATA_COLUMN_COUNT; i++)
 		if (nulls[attnums[i] - 1])
 			return false;
-	head->row_id = DatumGetInt64(values[attnums[RELATA_ROW_ID] - 1]);
-	head->written = DatumGetTimestampTz(values[attnums[RELATA_SYSTEM_FROM] - 1]);
-	head->valid_to = DatumGetTimestampTz(values[attnums[RELATA_VALID_TO] - 1]);
-	system_to = DatumGetTimestampTz(values[attnums[RELATA_SYSTEM_TO] - 1]);
-	tag = relata_tag_decode(values[attnums[RELATA_TAG] - 1]);
-	head->record = tag.record;
+	version = (RelataVersion){
+		.valid_to = DatumGetTimestampTz(values[attnums[RELATA_VALID_TO] - 1]),
+		.system_from = DatumGetTimestampTz(values[attnums[RELATA_SYSTEM_FROM] - 1]),
+		.system_to = DatumGetTimestampTz(values[attnums[RELATA_SYSTEM_TO] - 1]),
+		.row_id = DatumGetInt64(values[attnums[RELATA_ROW_ID] - 1]),
+		.tag = relata_tag_decode(values[attnums[RELATA_TAG] - 1])};
+	closed = version.system_to != DT_NOEND;
+	head->row_id = version.row_id;
+	head->side = relata_event_side(version.tag.flags, closed);
+	head->undone = action == REORDER_BUFFER_CHANGE_DELETE;
+	head->written = closed ? version.system_to : version.system_from;
+	head->facts = relata_version_facts(&version, table->id, RELATA_PROVISIONAL);
 
-	if (!table->is_history)
+	switch (head->side)
 	{
-		head->kind = action == REORDER_BUFFER_CHANGE_DELETE ? RELATA_CHANGE_UNDONE :
-															  RELATA_CHANGE_OPENED;
-		return head->written == RELATA_PROVISIONAL ||
-			   (action == REORDER_BUFFER_CHANGE_INSERT && (tag.flags & RELATA_TAG_IMPORTED));
+		case RELATA_AFTER:
+			return head->written == RELATA_PROVISIONAL ||
+				   (inserted && (version.tag.flags & RELATA_TAG_IMPORTED));
+		case RELATA_BEFORE:
+			return inserted;
+		case RELATA_ENDED:
+			return inserted || (head->undone && head->written == RELATA_PROVISIONAL);
+		default:
+			/* An ended version is closed where it lies. */
+			return action == REORDER_BUFFER_CHANGE_UPDATE && head->written == RELATA_PROVISIONAL;
 	}
-	if (tag.flags & RELATA_TAG_ENDED)
-	{
-		head->kind = RELATA_CHANGE_ENDED;
-		return system_to == DT_NOEND;
-	}
-	head->kind = RELATA_CHANGE_CLOSED;
-	head->written = system_to;
-	head->record = tag.ended_by;
-	return system_to != DT_NOEND;
 }
 
 static void
@@ -135,7 +139,12 @@ note_tuple(RelataDecoded *decoded, Relation rel, const RelataTable *table,
 	heap_deform_tuple(tuple, desc, values, nulls);
 	if (!classify(&head, table, action, values, nulls))
 		return;
-	if (head.kind == RELATA_CHANGE_OPENED || head.kind == RELATA_CHANGE_CLOSED)
+
+	/* A rewrite of history copies all of it.  Only our own ended versions take their new shape. */
+	if (table->is_history && OidIsValid(rel->rd_rel->relrewrite) &&
+		(head.side != RELATA_ENDED || head.written != RELATA_PROVISIONAL))
+		return;
+	if (!head.undone)
 		head.natts = desc->natts;
 	for (int i = RELATA_SYSTEM_FROM; i < RELATA_COLUMN_COUNT; i++)
 		nulls[table->attnums[i] - 1] = true;
@@ -204,6 +213,21 @@ note_removal(RelataDecoded *decoded, Relation log, HeapTuple tuple)
 	MemoryContextSwitchTo(caller);
 }
 
+static void
+note_erasure(RelataDecoded *decoded, Relation log, HeapTuple tuple)
+{
+	MemoryContext caller = MemoryContextSwitchTo(decoded->context);
+	RelataColumnErasure *erasure = relata_column_erasure_from_tuple(tuple, RelationGetDescr(log));
+
+	if (erasure != NULL)
+	{
+		RelataDecodedTable *table = table_with_id(decoded, erasure->table_id);
+
+		table->column_erasures = lappend(table->column_erasures, erasure);
+	}
+	MemoryContextSwitchTo(caller);
+}
+
 /* The revision that a new one replaces is written again just before it. */
 static void
 note_revision(RelataDecoded *decoded, Relation log, HeapTuple tuple, bool is_new)
@@ -233,6 +257,8 @@ note_log(RelataDecoded *decoded, Relation log, ReorderBufferChangeType action, H
 		note_event(decoded, log, tuple);
 	else if (strcmp(name, "removed_rows") == 0)
 		note_removal(decoded, log, tuple);
+	else if (strcmp(name, "erasure_log") == 0)
+		note_erasure(decoded, log, tuple);
 }
 
 static bool
@@ -272,9 +298,7 @@ relata_decoded_change(RelataDecoded *decoded, Relation rel, const ReorderBufferC
 	if (OidIsValid(rel->rd_rel->relrewrite) && rel->rd_rel->relam != extension->table_am &&
 		relata_table(rel->rd_rel->relrewrite) != NULL)
 		relata_decoded_truncate(decoded, rel->rd_rel->relrewrite);
-	if (rel->rd_rel->relam != extension->table_am &&
-		(rel->rd_rel->relam != extension->history_am ||
-		 change->action != REORDER_BUFFER_CHANGE_INSERT))
+	if (rel->rd_rel->relam != extension->table_am && rel->rd_rel->relam != extension->history_am)
 		return;
 	table = OidIsValid(rel->rd_rel->relrewrite) ? rewritten_table(rel) :
 												  *relata_relation(RelationGetRelid(rel));

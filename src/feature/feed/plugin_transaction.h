@@ -10,6 +10,7 @@
 
 #include "core/clock/changes.h"
 #include "core/table/revision.h"
+#include "feature/feed/erased_columns.h"
 #include "feature/feed/plugin_options.h"
 #include "feature/feed/plugin_records.h"
 #include "feature/feed/plugin_spool.h"
@@ -22,6 +23,7 @@ typedef struct RelataDecodedTable
 	const RelataRevision *old_revision; /* both NULL unless its shape changed */
 	const RelataRevision *new_revision;
 	RelataIdSet forgotten;
+	List *column_erasures; /* of RelataColumnErasure */
 	bool purged;
 	bool dropped;
 } RelataDecodedTable;

@@ -109,35 +109,34 @@ relata_value_text_append(StringInfo out, Datum value, Oid type)
 }
 
 /*
- * Return a record's JSON text, valid until the next call.  The last is cached:
- * one record mostly serves many rows, and the next often differs only in its
- * salt.
+ * Return relata_event_author() of a record, valid until the next call.  The last is cached:
+ * one record mostly serves many rows, and the next often differs only in its salt.
  */
-const StringInfoData *
-relata_provenance_text(const RelataRecord *record)
+const JsonbValue *
+relata_decoded_author(const RelataRecord *record)
 {
-	static StringInfoData bytes;
-	static StringInfoData text;
-	int length = record != NULL && !record->erased ? record->length - RELATA_RECORD_SALT_END : 0;
-	JsonbValue json;
+	static MemoryContext context = NULL;
+	static JsonbValue author;
+	static const char *bytes;
+	static int known = 0;
+	MemoryContext caller;
+	int length;
 
-	if (text.data == NULL)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
-
-		initStringInfo(&bytes);
-		initStringInfo(&text);
-		MemoryContextSwitchTo(caller);
-	}
-	if (length > 0 && length == bytes.len &&
-		memcmp(record->bytes + RELATA_RECORD_SALT_END, bytes.data, length) == 0)
-		return &text;
-	resetStringInfo(&bytes);
-	resetStringInfo(&text);
+	if (record == NULL || record->erased)
+		return NULL;
+	length = record->length - RELATA_RECORD_SALT_END;
+	if (length == known && memcmp(record->bytes + RELATA_RECORD_SALT_END, bytes, length) == 0)
+		return &author;
+	if (context == NULL)
+		context =
+			AllocSetContextCreate(TopMemoryContext, "relata decoded author", ALLOCSET_SMALL_SIZES);
+	known = 0;
+	MemoryContextReset(context);
 	pin_for_floats();
-	json = relata_event_provenance(record);
-	relata_json_append(&text, &json);
-	if (length > 0)
-		appendBinaryStringInfo(&bytes, record->bytes + RELATA_RECORD_SALT_END, length);
-	return &text;
+	caller = MemoryContextSwitchTo(context);
+	author = relata_event_author(record);
+	bytes = memcpy(palloc(length), record->bytes + RELATA_RECORD_SALT_END, length);
+	known = length;
+	MemoryContextSwitchTo(caller);
+	return &author;
 }

@@ -7,13 +7,14 @@
 #define RELATA_FEED_PLUGIN_VALUE_TEXT_H
 
 #include "lib/stringinfo.h"
+#include "utils/jsonb.h"
 
 #include "core/provenance/record.h"
 
 extern void relata_value_text_begin(void);
 extern void relata_value_text_pin_settings(void);
 extern const char *relata_value_text_append(StringInfo out, Datum value, Oid type);
-extern const StringInfoData *relata_provenance_text(const RelataRecord *record);
+extern const JsonbValue *relata_decoded_author(const RelataRecord *record);
 extern void relata_value_text_end(void);
 
 #endif

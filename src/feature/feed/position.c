@@ -73,7 +73,7 @@ try_parse(const char *string, RelataCursor *cursor)
 		strspn(string + PREFIX_LENGTH, "0123456789abcdef") != length - PREFIX_LENGTH)
 		return false;
 	hex_decode(string + PREFIX_LENGTH, 2 * count * sizeof(uint64), (char *) words);
-	if (pg_ntoh64(words[2]) > RELATA_PHASE_COMMIT)
+	if (pg_ntoh64(words[2]) >= RELATA_PHASES)
 		return false;
 	*cursor = (RelataCursor){pg_ntoh64(words[0]), (TimestampTz) (pg_ntoh64(words[1]) ^ SIGN_BIT),
 							 (RelataPhase) pg_ntoh64(words[2]), (int64) pg_ntoh64(words[3]),

@@ -19,7 +19,9 @@ typedef enum RelataPhase
 	RELATA_PHASE_ROWS = 5,
 	RELATA_PHASE_FORGET = 6,
 	RELATA_PHASE_DROP = 7,
-	RELATA_PHASE_COMMIT = 8
+	RELATA_PHASE_COMMIT = 8,
+	RELATA_PHASE_FORGET_COLUMNS = 9, /* it comes after RELATA_PHASE_FORGET */
+	RELATA_PHASES
 } RelataPhase;
 
 typedef struct RelataCursor

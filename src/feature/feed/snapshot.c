@@ -51,10 +51,12 @@ emit_version(RelataFeed *feed, const RelataFound *found)
 	JsonbValue event = relata_event_row(&(RelataRowEvent){
 		.op = "snapshot",
 		.table = relata_feed_shape(feed, cursor->position)->table,
-		.stamp = found->system_from,
+		.table_id = feed->table->id,
+		.stamp = found->facts.system_from,
 		.row_id = found->row_id,
-		.after = &found->image,
-		.provenance = relata_feed_provenance(feed, found->wrote, found->record, (Datum) 0)});
+		.facts[RELATA_AFTER] = &found->facts,
+		.images[RELATA_AFTER] = &found->image,
+		.author = relata_feed_author(feed, found->facts.wrote, found->facts.record, (Datum) 0)});
 
 	if (cursor->phase == RELATA_PHASE_HISTORY)
 	{
@@ -62,13 +64,13 @@ emit_version(RelataFeed *feed, const RelataFound *found)
 		bool closed = found->system_to <= cursor->position;
 
 		relata_json_put(&version, "live",
-						relata_json_boolean(!closed && !(found->flags & RELATA_TAG_ENDED)));
+						relata_json_boolean(!closed && !(found->facts.flags & RELATA_TAG_ENDED)));
 		relata_json_put(&version, "revision", relata_json_integer(found->shape->revision->number));
 		relata_json_put(&version, "system_to",
 						relata_json_time(closed ? found->system_to : DT_NOEND));
-		relata_json_put(&version, "system_from", relata_json_time(found->system_from));
+		relata_json_put(&version, "system_from", relata_json_time(found->facts.system_from));
 		relata_json_put(&event, "version", version);
-		cursor->time = found->system_from;
+		cursor->time = found->facts.system_from;
 	}
 	cursor->row_id = found->row_id;
 	relata_feed_emit(feed, event);
@@ -81,7 +83,7 @@ emit_end(RelataFeed *feed)
 	const RelataFeedShape *shape = relata_feed_shape(feed, cursor->position);
 	JsonbValue event = relata_event_new("snapshot_end", shape->table, cursor->position);
 
-	relata_json_put(&event, "schema", relata_feed_schema(shape));
+	relata_json_put(&event, "schema", relata_feed_schema(feed, shape));
 	relata_json_put(&event, "position",
 					relata_json_string(relata_position_text(cursor->table_id, cursor->position)));
 	*cursor = (RelataCursor){.table_id = cursor->table_id, .position = cursor->position};
@@ -139,7 +141,7 @@ relata_feed_snapshot(RelataFeed *feed)
 		if (window.split && feed->room > 0)
 		{
 			cursor->row_id = window.last_row_id;
-			cursor->time = window.found[window.count - 1].system_from;
+			cursor->time = window.found[window.count - 1].facts.system_from;
 		}
 	}
 	MemoryContextSwitchTo(feed->context);

@@ -129,7 +129,7 @@ BEGIN
             THEN e ->> 'position' ~ '^r1[0-9a-f]{40}$'
         WHEN e ->> 'op' = 'forget'
             THEN jsonb_typeof(e -> 'row_id') = 'number' OR e -> 'all' = 'true'
-        ELSE e ->> 'op' IN ('schema', 'drop', 'caught_up')
+        ELSE e ->> 'op' IN ('schema', 'correct', 'forget_columns', 'drop', 'caught_up')
     END IS NOT TRUE;
     IF faulty IS NOT NULL THEN
         RAISE EXCEPTION 'event % of the batch is malformed', faulty

@@ -13,8 +13,10 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "compat.h"
 #include "core/store/removed_rows.h"
 #include "feature/feed/commits.h"
+#include "feature/feed/erased_columns.h"
 #include "feature/feed/feed.h"
 
 /* In a cursor: the commit's count cannot be checked. */
@@ -29,16 +31,6 @@ typedef struct Tail
 	bool erased_known;
 	RelataIdSet erased; /* by this read's first commit or a later one */
 } Tail;
-
-/* The versions of one row that a commit concerns; any may be NULL. */
-typedef struct Change
-{
-	const RelataFound *before;
-	const RelataFound *after;
-	const RelataFound *successor; /* what DELETE left */
-	/* what an earlier one left, closed by a portion write: counted, but no event */
-	const RelataFound *corrected;
-} Change;
 
 static void
 start_listed(RelataFeed *feed, int64 first, int64 last)
@@ -107,47 +99,37 @@ require_erased(Tail *tail, int64 first, int64 last)
 	tail->feed->cursor.versions = UNCOUNTED;
 }
 
+/* Does a version that the commit opened lack the one that it replaced? */
+static bool
+lacks_predecessor(const RelataRowEvent *row)
+{
+	const RelataVersionFacts *opened = row->facts[RELATA_AFTER] != NULL ? row->facts[RELATA_AFTER] :
+																		  row->facts[RELATA_ENDED];
+
+	return opened != NULL && !(opened->flags & RELATA_TAG_FIRST) &&
+		   row->facts[RELATA_BEFORE] == NULL && row->facts[RELATA_CORRECTED] == NULL;
+}
+
 /*
  * Deliver the event for one row's change.  To a reader, a row that a policy
  * begins or ceases to show is inserted or deleted.
  */
 static void
-emit_change(Tail *tail, const Change *change)
+emit_change(Tail *tail, RelataRowEvent *row)
 {
 	RelataFeed *feed = tail->feed;
-	RelataRowEvent row = {.table = tail->table,
-						  .stamp = tail->commit.stamp,
-						  .row_id = feed->cursor.row_id};
 
-	if (change->before == NULL && change->after != NULL &&
-		!(change->after->flags & RELATA_TAG_FIRST) &&
-		!(tail->commit.did & (RELATA_DID_LOAD | RELATA_DID_PURGE)))
+	if (lacks_predecessor(row) && !(tail->commit.did & (RELATA_DID_LOAD | RELATA_DID_PURGE)))
 		report_loss(tail);
 	if (feed->cursor.versions != UNCOUNTED)
-		feed->cursor.versions += (change->before != NULL) + (change->after != NULL) +
-								 (change->corrected != NULL);
-
-	if (change->before != NULL && change->before->seen)
-		row.before = &change->before->image;
-	if (change->after != NULL && change->after->seen)
-	{
-		row.after = &change->after->image;
-		row.provenance = relata_feed_provenance(feed, row.stamp, change->after->record,
-												tail->commit.records);
-	}
-	else if (row.before == NULL)
+		feed->cursor.versions += (row->facts[RELATA_BEFORE] != NULL) +
+								 (row->facts[RELATA_AFTER] != NULL) +
+								 (row->facts[RELATA_CORRECTED] != NULL);
+	if (relata_event_is_empty(row))
 		return;
-	else if (change->after == NULL)
-	{
-		/* The delete wrote the successor, whose provenance a policy hides along with it. */
-		if (change->successor == NULL || change->successor->seen)
-			row.provenance = relata_feed_provenance(feed, row.stamp, change->before->ended_by,
-													tail->commit.records);
-		row.has_successor = change->successor != NULL && change->successor->seen &&
-							feed->sees_own[RELATA_VALID_TO];
-		row.valid_to = row.has_successor ? change->successor->valid_to : DT_NOEND;
-	}
-	relata_feed_emit(feed, relata_event_row(&row));
+	row->author =
+		relata_feed_author(feed, row->stamp, relata_event_record(row), tail->commit.records);
+	relata_feed_emit(feed, relata_event_row(row));
 }
 
 /* Deliver the rows of one window from "first" on.  The cursor's row id shows how far it got. */
@@ -165,25 +147,24 @@ emit_window(Tail *tail, int64 first, int64 last)
 	while (i < window.count && feed->room > 0)
 	{
 		int64 row_id = window.found[i].row_id;
-		Change change = {0};
+		RelataRowEvent row = {.table = tail->table,
+							  .table_id = feed->table->id,
+							  .stamp = tail->commit.stamp,
+							  .row_id = row_id,
+							  .hides_valid_to = !feed->sees_own[RELATA_VALID_TO]};
 
 		for (; i < window.count && window.found[i].row_id == row_id; i++)
 		{
 			const RelataFound *found = &window.found[i];
+			RelataSide side = relata_event_side(found->facts.flags, found->system_to == row.stamp);
 
-			if ((found->flags & RELATA_TAG_ENDED) && found->system_to == tail->commit.stamp)
-				change.corrected = found;
-			else if (found->flags & RELATA_TAG_ENDED)
-				change.successor = found;
-			else if (found->system_to == tail->commit.stamp)
-				change.before = found;
-			else
-				change.after = found;
+			row.facts[side] = &found->facts;
+			row.images[side] = found->seen ? &found->image : NULL;
 		}
 		require_erased(tail, expected, row_id - 1);
 		expected = row_id + 1;
 		feed->cursor.row_id = row_id;
-		emit_change(tail, &change);
+		emit_change(tail, &row);
 	}
 	if (feed->room > 0)
 	{
@@ -228,7 +209,8 @@ emit_listed_rows(Tail *tail)
 	} while (feed->room > 0 && tail->commit.listed_upto != PG_INT64_MAX &&
 			 fetch_commit(tail, true));
 
-	if (feed->room > 0 && !(tail->commit.did & RELATA_DID_PURGE) &&
+	/* Release 1.0 could count a row twice, if it was attached and then written. */
+	if (feed->room > 0 && !(tail->commit.did & (RELATA_DID_PURGE | RELATA_DID_ATTACH)) &&
 		feed->cursor.versions != UNCOUNTED && feed->cursor.versions != tail->commit.versions)
 		report_loss(tail);
 }
@@ -277,6 +259,37 @@ emit_forgotten(Tail *tail)
 	MemoryContextReset(feed->window_context);
 }
 
+/* A row may be in several erasures, so here the cursor's row id counts the events delivered. */
+static void
+emit_forgotten_columns(Tail *tail)
+{
+	RelataFeed *feed = tail->feed;
+	TimestampTz stamp = tail->commit.stamp;
+	MemoryContext caller = MemoryContextSwitchTo(feed->window_context);
+	List *erasures = relata_column_erasures_at(stamp, feed->table->id, feed->snapshot);
+	int64 number = 0;
+
+	MemoryContextSwitchTo(caller);
+	foreach_ptr(const RelataColumnErasure, erasure, erasures)
+	{
+		for (int i = 0; i < erasure->rows.count; i++)
+		{
+			RelataIdRange range = erasure->rows.ranges[i];
+
+			for (int64 id = range.first; id <= range.last && feed->room > 0; id++)
+			{
+				CHECK_FOR_INTERRUPTS();
+				if (++number <= feed->cursor.row_id)
+					continue;
+				feed->cursor.row_id = number;
+				relata_feed_emit(feed, relata_event_forget_columns(tail->table, stamp, id,
+																   erasure->columns));
+			}
+		}
+	}
+	MemoryContextReset(feed->window_context);
+}
+
 static void
 emit_schema(Tail *tail)
 {
@@ -289,9 +302,9 @@ emit_schema(Tail *tail)
 		return;
 	before = relata_feed_shape(feed, stamp - 1);
 	relata_feed_emit(feed, relata_event_schema(tail->table, stamp,
-											   before != after ? relata_feed_schema(before) :
+											   before != after ? relata_feed_schema(feed, before) :
 																 RELATA_JSON_NULL,
-											   relata_feed_schema(after)));
+											   relata_feed_schema(feed, after)));
 }
 
 static JsonbValue
@@ -350,6 +363,12 @@ step(Tail *tail)
 		case RELATA_PHASE_FORGET:
 			if (commit->did & RELATA_DID_FORGET)
 				emit_forgotten(tail);
+			if (feed->room > 0)
+				enter(cursor, RELATA_PHASE_FORGET_COLUMNS);
+			break;
+		case RELATA_PHASE_FORGET_COLUMNS:
+			if (commit->did & RELATA_DID_FORGET_COLUMNS)
+				emit_forgotten_columns(tail);
 			if (feed->room > 0)
 				enter(cursor, RELATA_PHASE_DROP);
 			break;

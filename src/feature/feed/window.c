@@ -16,6 +16,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/table/primary_key.h"
 #include "core/value/text_settings.h"
 #include "feature/feed/feed.h"
 
@@ -69,10 +70,11 @@ relata_feed_shape(RelataFeed *feed, TimestampTz time)
 
 /* Make the JSON object that describes the schema revision of a shape. */
 JsonbValue
-relata_feed_schema(const RelataFeedShape *shape)
+relata_feed_schema(const RelataFeed *feed, const RelataFeedShape *shape)
 {
-	return relata_event_revision(shape->table, shape->revision->number,
-								 shape->revision->fingerprint, shape->revision->definition);
+	return relata_event_revision(shape->revision,
+								 relata_revision_key_in(shape->revision, feed->table->revisions,
+														feed->table->relid));
 }
 
 static void
@@ -112,7 +114,8 @@ compare_found(const void *a, const void *b)
 
 	if (left->row_id != right->row_id)
 		return left->row_id < right->row_id ? -1 : 1;
-	return (left->system_from > right->system_from) - (left->system_from < right->system_from);
+	return (left->facts.system_from > right->facts.system_from) -
+		   (left->facts.system_from < right->facts.system_from);
 }
 
 static Size
@@ -147,16 +150,11 @@ gather(RelataFeed *feed, RelataWindow *window, int64 first, TimestampTz last_tim
 		if (window->count == capacity)
 			window->found = repalloc(window->found, sizeof(RelataFound) * (capacity *= 2));
 		found = &window->found[window->count++];
-		*found = (RelataFound){version->row_id,
-							   version->system_from,
-							   version->system_to,
-							   version->valid_to,
-							   version->tag.flags,
-							   version->tag.record,
-							   version->tag.ended_by,
-							   relata_feed_writer(feed, version),
-							   shape,
-							   .seen = false};
+		found->row_id = version->row_id;
+		found->system_to = version->system_to;
+		found->facts =
+			relata_version_facts(version, feed->table->id, relata_feed_writer(feed, version));
+		found->shape = shape;
 		found->seen = relata_reader_sees_row(feed->reader);
 		if (found->seen)
 		{
@@ -195,7 +193,7 @@ relata_feed_fill(RelataFeed *feed, RelataWindow *window, int64 first, int64 last
 										middle->row_id == highest->row_id)
 				middle = window->found;
 			window->last_row_id = middle->row_id;
-			last_time = window->may_split_row ? middle->system_from : DT_NOEND;
+			last_time = window->may_split_row ? middle->facts.system_from : DT_NOEND;
 			feed->width = middle->row_id - first + 1;
 			full_width = false;
 		}

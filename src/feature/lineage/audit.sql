@@ -18,11 +18,13 @@ WITH known AS (
 ), committed AS (
     SELECT l.stamp, NULL::integer AS seq, 'write' AS action, c.table_id, NULL AS table_name,
         NULL AS role,
-        sum(c.inserted)::bigint AS inserted, sum(c.updated)::bigint AS updated,
-        greatest(sum(c.closed) - sum(c.updated), 0)::bigint AS deleted, NULL AS detail
+        sum(c.inserted + c.ended_inserted)::bigint AS inserted,
+        sum(c.updated + c.ended_updated)::bigint AS updated,
+        greatest(sum(c.closed - c.updated - c.ended_updated), 0)::bigint AS deleted,
+        NULL AS detail
     FROM relata.commit_log l, relata.commit_changes(l.changes) c
     GROUP BY l.stamp, c.table_id
-    HAVING sum(c.inserted + c.updated + c.closed) > 0
+    HAVING sum(c.inserted + c.updated + c.closed + c.ended_inserted) > 0
     UNION ALL
     SELECT stamp, seq, kind, table_id, table_name, role, NULL, NULL, NULL, detail
     FROM relata.event_log

@@ -82,8 +82,9 @@ append_author(StringInfo out, const RelataRecord *record)
 		appendStringInfoString(out, ", \"erased\": true");
 }
 
-static const char *
-default_method(uint8 flags)
+/* Return the method of a version with these flags in its tag, if its writer stated none. */
+const char *
+relata_default_method(uint8 flags)
 {
 	if (flags & RELATA_TAG_ADOPTED)
 		return "adopt";
@@ -112,7 +113,7 @@ open_entry(StringInfo out, uint64 table_id, const RelataVersion *version,
 	append_text(out, "method",
 				!known			? NULL :
 				*record->method ? record->method :
-								  default_method(version->tag.flags));
+								  relata_default_method(version->tag.flags));
 	append_text(out, "recorded_at", time_text(recorded_at, time));
 	append_text(out, "derived_from", origin.row_id != 0 ? relata_ref_text(origin) : NULL);
 	append_author(out, record);

@@ -13,6 +13,8 @@
 
 typedef struct RelataRecordCache RelataRecordCache;
 
+extern const char *relata_default_method(uint8 flags);
+
 /* These two read no catalog and no table.  "record" is NULL if it is not known. */
 
 extern RelataRecordCache *relata_record_cache(Snapshot snapshot);

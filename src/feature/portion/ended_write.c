@@ -12,8 +12,11 @@
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
 #include "access/heapam.h"
 #include "access/tupconvert.h"
+#include "access/xact.h"
+#include "access/xlog.h"
 #include "executor/nodeModifyTable.h"
 #include "utils/datum.h"
 #include "utils/rel.h"
@@ -25,6 +28,7 @@
 #include "core/clock/clock.h"
 #include "core/provenance/pending.h"
 #include "core/table/history_shape.h"
+#include "core/table/published.h"
 #include "core/table/rewrite.h"
 #include "core/table/write.h"
 #include "feature/portion/ended_write.h"
@@ -84,6 +88,20 @@ use_leaf(RelataEndedWriter *writer, ResultRelInfo *leaf)
 	writer->new = ExecGetTriggerNewSlot(writer->estate, leaf);
 }
 
+/* An update leaves a toasted value out of WAL, where the plugin needs it, unless it is stored anew. */
+static void
+fetch_long_values(TupleTableSlot *slot)
+{
+	slot_getallattrs(slot);
+	for (int i = 0; i < slot->tts_tupleDescriptor->natts; i++)
+	{
+		if (!slot->tts_isnull[i] && TupleDescAttr(slot->tts_tupleDescriptor, i)->attlen == -1 &&
+			VARATT_IS_EXTERNAL_ONDISK(DatumGetPointer(slot->tts_values[i])))
+			slot->tts_values[i] = PointerGetDatum(
+				detoast_external_attr((struct varlena *) DatumGetPointer(slot->tts_values[i])));
+	}
+}
+
 /*
  * Close the ended version at "tid" in history, which the caller has locked, and
  * make it the row that is being cut.  One that this transaction wrote is
@@ -104,13 +122,19 @@ relata_ended_close(RelataEndedWriter *writer, ResultRelInfo *leaf, ItemPointer t
 	closed = writer->pieces->version;
 	if (closed.system_from == RELATA_PROVISIONAL)
 	{
-		simple_heap_delete(writer->rel, tid);
+		TM_FailureData failure;
+
+		if (relata_delete_own_version(writer->rel, tid, GetCurrentCommandId(true), &failure,
+									  false) != TM_Ok)
+			elog(ERROR, "could not delete this transaction's own version of a deleted row");
 		return true;
 	}
 	caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(writer->estate));
 	relata_journal_stamp_after(closed.system_from);
 	closed.system_to = RELATA_PROVISIONAL;
 	closed.tag.ended_by = relata_record_current();
+	if (XLogLogicalInfoActive())
+		fetch_long_values(writer->stored);
 	relata_rewriter_update(writer->rewriter, writer->stored, writer->history.attnums, &closed);
 	relata_journal_add(writer->rel, &writer->history, JOURNAL_OPEN, &writer->stored->tts_tid,
 					   InvalidCommandId);
