@@ -50,6 +50,16 @@ RESET relata.system_time;
 -- A cached plan is judged by the rights that hold as it runs.
 RESET ROLE;
 GRANT SELECT (who, team) ON member TO regress_barrier_guest;
+-- The members' table is not enough: the plain table would show today's rows.
+SET ROLE regress_barrier_guest;
+SELECT * FROM mine m WHERE relata.as_of_system(m, :'was');
+SELECT * FROM (TABLE by_function) s WHERE relata.as_of_system(s, :'was');
+SET relata.system_time = :'was';
+TABLE mine;
+TABLE by_function;
+RESET relata.system_time;
+RESET ROLE;
+GRANT SELECT ON paper TO regress_barrier_guest;
 CREATE ROLE regress_barrier_readers;
 SET ROLE regress_barrier_guest;
 PREPARE past AS SELECT * FROM mine m WHERE relata.as_of_system(m, :'was');

@@ -4,8 +4,9 @@
  *
  * Such a view decides what its user sees, often from a table of members.  At an earlier time it
  * would admit a member who has since been removed.  So whoever chooses the time must be able to
- * read each of its relata tables directly, even one that stays in the present.  A time that the
- * view names itself is its owner's choice, and needs no check.
+ * read each of its tables directly, even a plain one or one that stays in the present: the former
+ * member would see today's rows of those.  A time that the view names itself is its owner's
+ * choice, and needs no check.
  *
  * The planner lists those tables.  The check is made each time the plan starts, since the user
  * and the privileges can change while it is cached.
@@ -40,12 +41,20 @@ make_item(const RTEPermissionInfo *privileges, Oid mover)
 	return item;
 }
 
-/* Note a relata table in a barrier view, if there is one, and in those around it. */
+/* Note a table in a barrier view, if there is one, and in those around it. */
 void
 relata_barrier_add_table(RelataBarrier *barrier, const RTEPermissionInfo *privileges)
 {
 	for (; barrier != NULL; barrier = barrier->outer)
 		barrier->tables = lappend(barrier->tables, make_item(privileges, InvalidOid));
+}
+
+/* Note that a time which "mover" chose has entered a barrier view, and those around it. */
+void
+relata_barrier_move(RelataBarrier *barrier, Oid mover)
+{
+	for (; barrier != NULL; barrier = barrier->outer)
+		barrier->movers = list_append_unique_oid(barrier->movers, mover);
 }
 
 /*
@@ -58,8 +67,7 @@ relata_barrier_note(RelataBarrier *barrier, List **moved, const RTEPermissionInf
 					Oid mover)
 {
 	*moved = list_append_unique(*moved, make_item(privileges, mover));
-	for (; barrier != NULL; barrier = barrier->outer)
-		barrier->movers = list_append_unique_oid(barrier->movers, mover);
+	relata_barrier_move(barrier, mover);
 }
 
 /* Once a view has been walked: if any of its tables has moved, add them all to the plan's list. */

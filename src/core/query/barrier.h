@@ -17,6 +17,7 @@ typedef struct RelataBarrier
 } RelataBarrier;
 
 extern void relata_barrier_add_table(RelataBarrier *barrier, const RTEPermissionInfo *privileges);
+extern void relata_barrier_move(RelataBarrier *barrier, Oid mover);
 extern void relata_barrier_note(RelataBarrier *barrier, List **moved,
 								const RTEPermissionInfo *privileges, Oid mover);
 extern void relata_barrier_finish(const RelataBarrier *barrier, List **moved);

@@ -199,6 +199,15 @@ relata_call_follows_read_context(Node *call)
 		   node_may_read_tables(call, false);
 }
 
+/* Is it a call of a SECURITY DEFINER function, which never follows its caller's time? */
+bool
+relata_call_is_definer(Node *call)
+{
+	FormData_pg_proc form;
+
+	return IsA(call, FuncExpr) && describe(((FuncExpr *) call)->funcid, &form) && form.prosecdef;
+}
+
 /* Might the checks of a domain read a relata table?  False for any other type. */
 bool
 relata_domain_may_read_tables(Oid type)

@@ -29,6 +29,7 @@ extern Node *relata_call_in_policy(PlannerInfo *root, Node *call);
 extern Node *relata_call_in_barrier(PlannerInfo *root, Node *call);
 extern Node *relata_call_under_predicate(PlannerInfo *root, Node *call, RelataPredicateKind kind,
 										 List *times, bool past_barrier);
+extern bool relata_call_is_definer(Node *call);
 extern bool relata_domain_may_read_tables(Oid type);
 extern List *relata_note_aggregate(List *noted, Node *node, RelataCallPlace place);
 extern bool relata_aggregates_have_marks(const List *noted);

@@ -339,6 +339,20 @@ place_of(const Scope *scope)
 	return scope->inherited != NULL ? RELATA_PLACE_PREDICATE : RELATA_PLACE_BARRIER;
 }
 
+/* A time that reaches a function in a barrier view may move the view, as one on a table does. */
+static void
+guard_call_in_barrier(const Scope *scope)
+{
+	if (scope->inherited_past_barrier)
+		relata_barrier_move(scope->barrier, scope->inherited_from);
+	for (int axis = 0; axis < 2; axis++)
+	{
+		scope->premises->shape_used |= RELATA_SHAPE_AXIS(axis);
+		if (relata_read_context_capture(axis).is_set)
+			relata_barrier_move(scope->barrier, InvalidOid);
+	}
+}
+
 /* If the node calls a function, have that read as the tables around it do. */
 static Node *
 adjust_call(Node *node, const Scope *scope)
@@ -348,6 +362,9 @@ adjust_call(Node *node, const Scope *scope)
 	if (!relata_call_may_read_tables(node) && !relata_call_follows_read_context(node))
 		return node;
 	place = place_of(scope);
+	if (scope->barrier != NULL && !scope->in_policy && relata_call_follows_read_context(node) &&
+		!relata_call_is_definer(node))
+		guard_call_in_barrier(scope);
 	scope->premises->aggregates = relata_note_aggregate(scope->premises->aggregates, node, place);
 	if (place == RELATA_PLACE_ORDINARY)
 		return node;
@@ -589,8 +606,6 @@ guard_barrier(const RelataReading *reading, const RTEPermissionInfo *privileges,
 {
 	List **moved = &scope->premises->moved_past_barrier;
 
-	if (!scope->in_policy && !reading->table.is_history)
-		relata_barrier_add_table(scope->barrier, privileges);
 	if (scope->inherited != NULL && reading->predicate == scope->inherited &&
 		scope->inherited_past_barrier)
 		relata_barrier_note(scope->barrier, moved, privileges, scope->inherited_from);
@@ -615,6 +630,9 @@ finish_source(const Scope *scope, Index rti)
 						   InvalidAttrNumber - FirstLowInvalidHeapAttributeNumber);
 	if (privileges != NULL)
 		privileges->selectedCols = bms_add_members(privileges->selectedCols, source->columns_asked);
+	if (privileges != NULL && !scope->in_policy && rte->rtekind == RTE_RELATION &&
+		rte->relkind != RELKIND_VIEW)
+		relata_barrier_add_table(scope->barrier, privileges);
 	if (source->reading != NULL && privileges != NULL)
 		guard_barrier(source->reading, privileges, scope);
 	if (source->reading != NULL && source->reading->with_history)
