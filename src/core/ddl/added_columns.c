@@ -67,12 +67,12 @@ is_constant(Node *expression)
 	return !contain_mutable_functions((Node *) expression_planner((Expr *) expression));
 }
 
-/* Have the tuples of history that are older than its last column read as having this value. */
-static void
-set_missing_value(Oid history, const char *name, Datum value)
+/* Have the tuples of history or a companion that are older than a column read as this value. */
+void
+relata_set_missing_value(Oid relid, const char *name, Datum value)
 {
 	Relation attributes = table_open(AttributeRelationId, RowExclusiveLock);
-	HeapTuple tuple = SearchSysCacheCopyAttName(history, name);
+	HeapTuple tuple = SearchSysCacheCopyAttName(relid, name);
 	Form_pg_attribute attr = (Form_pg_attribute) GETSTRUCT(tuple);
 	int columns[] = {Anum_pg_attribute_atthasmissing, Anum_pg_attribute_attmissingval};
 	ArrayType *array = construct_array(&value, 1, attr->atttypid, attr->attlen, attr->attbyval,
@@ -104,7 +104,7 @@ show_in_history(Oid history, const FormData_pg_attribute *attr, Node *constant)
 	if (!isnull)
 	{
 		relata_history_add_column(history, attr);
-		set_missing_value(history, NameStr(attr->attname), value);
+		relata_set_missing_value(history, NameStr(attr->attname), value);
 		text = relata_column_value_text(attr->atttypid, value);
 	}
 	FreeExecutorState(estate);

@@ -18,6 +18,7 @@ typedef struct RelataAddedColumn
 } RelataAddedColumn;
 
 extern List *relata_added_columns_begin(const RelataTable *table, List *commands, List *old_map);
+extern void relata_set_missing_value(Oid relid, const char *name, Datum value);
 extern void relata_added_columns_record(const RelataTable *table, List *added);
 
 #endif

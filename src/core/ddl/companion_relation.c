@@ -30,6 +30,7 @@
 #include "utils/syscache.h"
 
 #include "compat.h"
+#include "core/base/support.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/label.h"
 #include "core/common/owner_sql.h"
@@ -86,9 +87,22 @@ identifying_columns(Relation rel, Relation index)
 	return columns;
 }
 
-/* The attributes of the primary key, or else of the first other that will do; or NIL. */
+static bool
+has_names(List *columns, List *names)
+{
+	List *own = NIL;
+
+	foreach_ptr(FormData_pg_attribute, column, columns)
+		own = lappend(own, makeString(NameStr(column->attname)));
+	return equal(own, names);
+}
+
+/*
+ * The attributes of the key in use, which is a list of names, if that will still do.  Otherwise
+ * those of the primary key, or of the first other that will do; or NIL.
+ */
 static List *
-choose_key(Relation rel)
+choose_key(Relation rel, List *in_use)
 {
 	List *key = NIL;
 
@@ -96,10 +110,13 @@ choose_key(Relation rel)
 	{
 		Relation index = index_open(index_oid, AccessShareLock);
 		List *columns = identifying_columns(rel, index);
+		bool primary = index->rd_index->indisprimary;
 
-		if (columns != NIL && (key == NIL || index->rd_index->indisprimary))
-			key = columns;
 		index_close(index, AccessShareLock);
+		if (columns != NIL && has_names(columns, in_use))
+			return columns;
+		if (columns != NIL && (key == NIL || primary))
+			key = columns;
 	}
 	return key;
 }
@@ -115,11 +132,17 @@ all_columns(Relation rel)
 	return columns;
 }
 
-/* relata's columns come first, where they need no padding and lie at fixed offsets. */
-static TupleDesc
-companion_descriptor(Relation rel)
+/*
+ * The columns that the companion of a table should have, but for dropped ones.  "key_in_use" is
+ * what it has now, as String nodes, or NIL.  The caller has locked the table.
+ *
+ * relata's columns come first, where they need no padding and lie at fixed offsets.
+ */
+TupleDesc
+relata_companion_descriptor(Oid relid, List *key_in_use)
 {
-	List *key = choose_key(rel);
+	Relation rel = table_open(relid, NoLock);
+	List *key = choose_key(rel, key_in_use);
 	List *columns = key != NIL ? key : all_columns(rel);
 	TupleDesc desc =
 		CreateTemplateTupleDesc(RELATA_COLUMN_COUNT + list_length(columns) + (key != NIL ? 0 : 2));
@@ -133,18 +156,20 @@ companion_descriptor(Relation rel)
 		TupleDescInitEntry(desc, ++count, RELATA_HASH_NAME, INT4OID, -1, 0);
 		TupleDescInitEntry(desc, ++count, RELATA_PLACE_NAME, TIDOID, -1, 0);
 	}
+	table_close(rel, NoLock);
 	return desc;
 }
 
 /* No query is planned on a companion, and statistics would keep a copy of what erasure removes. */
-static void
-keep_no_statistics(Oid companion, TupleDesc desc)
+void
+relata_companion_keep_no_statistics(Oid companion, TupleDesc desc)
 {
 	StringInfo changes = makeStringInfo();
 
 	for (int i = 0; i < desc->natts; i++)
-		appendStringInfo(changes, ", ALTER %s SET STATISTICS 0",
-						 quote_identifier(NameStr(TupleDescAttr(desc, i)->attname)));
+		if (!TupleDescAttr(desc, i)->attisdropped)
+			appendStringInfo(changes, ", ALTER %s SET STATISTICS 0",
+							 quote_identifier(NameStr(TupleDescAttr(desc, i)->attname)));
 	relata_owner_ddl(companion, "ALTER TABLE %s %s", relata_qualified_name(companion),
 					 changes->data + 1);
 }
@@ -154,7 +179,7 @@ void
 relata_companion_create(Oid relid)
 {
 	Relation rel = table_open(relid, NoLock);
-	TupleDesc desc = companion_descriptor(rel);
+	TupleDesc desc = relata_companion_descriptor(relid, NIL);
 	Oid schema = relata_extension()->history_schema;
 	const char *name =
 		ChooseRelationName(RelationGetRelationName(rel), NULL, "live", schema, false);
@@ -170,7 +195,7 @@ relata_companion_create(Oid relid)
 	relata_label_set_text(RelationRelationId, companion, "companion_of",
 						  relata_label_value(relid, "id"));
 	relata_label_set_text(RelationRelationId, relid, "companion", name);
-	keep_no_statistics(companion, desc);
+	relata_companion_keep_no_statistics(companion, desc);
 }
 
 /* Begin every row of a table or partition that has just been adopted.  Writers are kept out. */
@@ -237,65 +262,54 @@ create_index(Oid companion, List *names)
 	CommandCounterIncrement();
 }
 
-/* Index a new companion.  Its key is not unique, as the table's is checked only after it. */
+/*
+ * Give a table's companion the indexes that it lacks.  Its key is not unique, as the table's is
+ * checked only after it.
+ */
 void
 relata_companion_index(Oid relid)
 {
 	Relation rel = table_open(relid, NoLock);
 	RelataCompanion *companion = relata_companion_open(rel, RowExclusiveLock);
 	Oid companion_id = companion->stored.relid;
+	bool is_new = companion->shape->nindexes == 0;
+	bool has_key = OidIsValid(companion->shape->companion_index);
 	List *names = NIL;
 
 	for (int i = 0; i < companion->shape->nkeys; i++)
 		names = lappend(names, get_attname(companion_id, companion->shape->keys[i].attnum, false));
 	relata_companion_close(companion);
 	table_close(rel, NoLock);
-	create_index(companion_id, names);
-	create_index(companion_id, list_make1(pstrdup(relata_columns[RELATA_ROW_ID].name)));
+	if (!has_key)
+		create_index(companion_id, names);
+	if (is_new)
+		create_index(companion_id, list_make1(pstrdup(relata_columns[RELATA_ROW_ID].name)));
 }
 
-/* Does the companion have the columns that a new one would? */
-static bool
-is_in_step(Relation rel, Relation companion)
-{
-	TupleDesc wanted = companion_descriptor(rel);
-	TupleDesc actual = RelationGetDescr(companion);
-
-	for (int i = 0; wanted->natts == actual->natts && i < wanted->natts; i++)
-	{
-		Form_pg_attribute a = TupleDescAttr(wanted, i);
-		Form_pg_attribute b = TupleDescAttr(actual, i);
-
-		if (namestrcmp(&a->attname, NameStr(b->attname)) != 0 || a->atttypid != b->atttypid ||
-			a->attcollation != b->attcollation)
-			return false;
-	}
-	return wanted->natts == actual->natts;
-}
-
-/* After an ALTER TABLE of the root.  It does nothing for a table that has the columns. */
+/* Give a table's companion, if it has one, the table's owner. */
 void
-relata_companion_follow(Oid relid)
+relata_companion_follow_owner(Oid relid)
 {
-	RelataTable table = *relata_table(relid);
-	Relation rel;
-	Relation companion;
-	Oid owner;
+	Oid companion = relata_table(relid)->companion;
 
-	if (!OidIsValid(table.companion))
+	if (!OidIsValid(companion) || relata_relation_owner(companion) == relata_relation_owner(relid))
 		return;
-	rel = table_open(relid, NoLock);
-	companion = table_open(table.companion, AccessShareLock);
-	if (!table.loading && !is_in_step(rel, companion))
-		relata_require_columns(&table, "change the key or columns of");
-	owner = rel->rd_rel->relowner != companion->rd_rel->relowner ? rel->rd_rel->relowner :
-																   InvalidOid;
-	table_close(companion, NoLock);
-	table_close(rel, NoLock);
-	if (!OidIsValid(owner))
-		return;
-	ATExecChangeOwner(table.companion, owner, true, AccessExclusiveLock);
+	ATExecChangeOwner(companion, relata_relation_owner(relid), true, AccessExclusiveLock);
 	CommandCounterIncrement();
+}
+
+/* Rename a table's companion, if it has one, to match its new name. */
+void
+relata_companion_follow_rename(Oid relid)
+{
+	Oid companion = relata_table(relid)->companion;
+	const char *name;
+
+	if (!OidIsValid(companion))
+		return;
+	name = ChooseRelationName(get_rel_name(relid), NULL, "live", get_rel_namespace(companion), false);
+	RenameRelationInternal(companion, name, true, false);
+	relata_label_set_text(RelationRelationId, relid, "companion", name);
 }
 
 /*

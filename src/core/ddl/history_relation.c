@@ -167,12 +167,12 @@ relata_history_rewrite(Oid history, void (*change)(TupleTableSlot *slot, void *a
 }
 
 /*
- * Append the ALTER TABLE subcommands that make history's columns match the
- * table's.  Returns true if values that differed may now be equal, under a
+ * Append the ALTER TABLE subcommands that make the columns of history, or of a companion, match
+ * those of "live".  Returns true if values that differed may now be equal, under a
  * nondeterministic collation.
  */
-static bool
-list_column_changes(StringInfo changes, TupleDesc live, TupleDesc history)
+bool
+relata_history_list_changes(StringInfo changes, TupleDesc live, TupleDesc history)
 {
 	bool coarser = false;
 
@@ -221,7 +221,7 @@ relata_history_follow(Oid relid)
 	StringInfo changes = makeStringInfo();
 	Oid owner = live->rd_rel->relowner;
 	bool new_owner = history->rd_rel->relowner != owner;
-	bool coarser = list_column_changes(changes, RelationGetDescr(live), RelationGetDescr(history));
+	bool coarser = relata_history_list_changes(changes, RelationGetDescr(live), RelationGetDescr(history));
 
 	if (history->rd_rel->relrowsecurity != live->rd_rel->relrowsecurity)
 		appendStringInfo(changes, ", %s ROW LEVEL SECURITY",
@@ -243,7 +243,7 @@ relata_history_follow(Oid relid)
 		relata_owner_ddl(history_id, "ALTER TABLE %s %s", relata_qualified_name(history_id),
 						 changes->data + 1);
 	relata_column_map_follow(relid);
-	relata_companion_follow(relid);
+	relata_companion_follow_owner(relid);
 }
 
 /* Rename a column in a table's history and column map, after the table's own was renamed. */
@@ -260,7 +260,7 @@ relata_history_follow_column_rename(Oid relid, const char *old_name, const char 
 	relata_companion_follow_column_rename(relid, old_name, new_name);
 }
 
-/* Rename a table's history and segments relations to match its new name. */
+/* Rename a table's history, segments and companion to match its new name. */
 void
 relata_history_follow_rename(Oid relid)
 {
@@ -270,18 +270,19 @@ relata_history_follow_rename(Oid relid)
 	RenameRelationInternal(history, name, true, false);
 	relata_label_set_text(RelationRelationId, relid, "history", name);
 	relata_segments_follow(history);
+	relata_companion_follow_rename(relid);
 }
 
 /*
- * Convert history's columns of user-defined types to text, and remove
+ * Convert the columns of user-defined types to text, and remove
  * user-defined collations, so that those can still be dropped.  "only_hidden"
- * limits this to the columns that the table no longer has.  Takes
- * AccessExclusiveLock on history, and may rewrite it.
+ * limits this to the columns that the table no longer has.  "stored" is the history or its
+ * table's companion, which this locks exclusively, and may rewrite.
  */
-void
-relata_history_let_go_of_types(Oid history, bool only_hidden)
+static void
+let_go_of_types(Oid stored, Oid history, bool only_hidden)
 {
-	Relation rel = table_open(history, AccessExclusiveLock);
+	Relation rel = table_open(stored, AccessExclusiveLock);
 	StringInfo changes = makeStringInfo();
 	int level;
 
@@ -312,9 +313,17 @@ relata_history_let_go_of_types(Oid history, bool only_hidden)
 	if (changes->len == 0 || relata_dry_run_spares_rows())
 		return;
 	level = relata_text_settings_pin();
-	relata_owner_ddl(history, "ALTER TABLE %s %s", relata_qualified_name(history),
-					 changes->data + 1);
+	relata_owner_ddl(stored, "ALTER TABLE %s %s", relata_qualified_name(stored), changes->data + 1);
 	AtEOXact_GUC(true, level);
+}
+
+/* Let the types and collations of the columns that a table no longer has be dropped too. */
+void
+relata_history_let_go_of_dropped_types(const RelataTable *table)
+{
+	if (table->has_companion)
+		let_go_of_types(table->companion, table->history, true);
+	let_go_of_types(table->history, table->history, true);
 }
 
 /*
@@ -342,7 +351,7 @@ relata_history_retire(Oid relid)
 		return NULL;
 	}
 	relata_indexes_retire(history);
-	relata_history_let_go_of_types(history, false);
+	let_go_of_types(history, history, false);
 	relata_grants_bequeath(relid, history);
 	return relata_qualified_name(history);
 }

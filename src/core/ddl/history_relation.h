@@ -10,6 +10,7 @@
 
 #include "access/tupdesc.h"
 #include "executor/tuptable.h"
+#include "lib/stringinfo.h"
 
 extern void relata_history_create(Oid relid, bool has_companion);
 extern void relata_history_describe_column(TupleDesc desc, AttrNumber attnum,
@@ -19,11 +20,12 @@ extern void relata_history_rewrite(Oid history,
 								   void (*change)(TupleTableSlot *slot, void *argument),
 								   void *argument);
 extern void relata_history_hand_over(Oid relid, Oid heir);
+extern bool relata_history_list_changes(StringInfo changes, TupleDesc live, TupleDesc history);
 extern void relata_history_follow(Oid relid);
 extern void relata_history_follow_rename(Oid relid);
 extern void relata_history_follow_column_rename(Oid relid, const char *old_name,
 												const char *new_name);
-extern void relata_history_let_go_of_types(Oid history, bool only_hidden);
+extern void relata_history_let_go_of_dropped_types(const RelataTable *table);
 extern const char *relata_history_retire(Oid relid);
 extern void relata_history_refuse_ddl(Oid relid);
 

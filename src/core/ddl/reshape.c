@@ -5,6 +5,9 @@
  * An ALTER that changes or drops values first closes every live version, as an
  * UPDATE would, so it only ever touches versions of its own transaction.  History
  * then hides each column that the table has lost, under the name of its slot.
+ *
+ * A table with a companion makes no versions for a column that it drops: the companion keeps those
+ * values until each version is closed.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -13,8 +16,11 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "commands/tablecmds.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "optimizer/optimizer.h"
+#include "rewrite/rewriteHandler.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -28,6 +34,7 @@
 #include "core/clock/clock.h"
 #include "core/common/owner_sql.h"
 #include "core/ddl/added_columns.h"
+#include "core/ddl/companion_reshape.h"
 #include "core/ddl/conversion.h"
 #include "core/ddl/history_relation.h"
 #include "core/ddl/indexes.h"
@@ -40,6 +47,7 @@
 #include "core/segment/remove.h"
 #include "core/store/old_snapshot.h"
 #include "core/table/column_map.h"
+#include "core/table/companion.h"
 #include "core/table/history.h"
 #include "core/table/load.h"
 #include "core/table/published.h"
@@ -55,14 +63,15 @@ struct RelataReshape
 	List *retypes; /* RelataConversions, for the changes of type that change values */
 	List *files;
 	bool renewed;
+	RelataSavedVersions *saved; /* if the companion cannot be paired afterwards */
 };
 
 static List *
-files_of(const RelataTable *table)
+files_of(List *relids)
 {
 	List *files = NIL;
 
-	foreach_oid(relid, lappend_oid(relata_table_leaves(table->relid, NoLock), table->history))
+	foreach_oid(relid, relids)
 	{
 		Relation rel = table_open(relid, AccessShareLock);
 
@@ -72,76 +81,120 @@ files_of(const RelataTable *table)
 	return files;
 }
 
-/* Close the slot's version, leaving out some columns, and open a successor with the same values. */
+/* The files of the leaves, then that of history, and then that of the companion, if any. */
+static List *
+all_files(const RelataTable *table)
+{
+	List *relids = lappend_oid(relata_table_leaves(table->relid, NoLock), table->history);
+
+	return files_of(table->has_companion ? lappend_oid(relids, table->companion) : relids);
+}
+
+/* The renewal of the rows of one table or partition. */
+typedef struct Renewal
+{
+	Relation rel;
+	RelataTable table;
+	List *omitted; /* the names of columns that the closed versions are not to have */
+	RelataHistoryWriter *history;
+	RelataCompanion *companion;
+	RelataRewriter *rewriter; /* if it has no companion */
+} Renewal;
+
+/* Store the next version of a row that has relata's columns. */
 static void
-renew_row(RelataRewriter *rewriter, RelataHistoryWriter *history, const RelataTable *table,
-		  TupleTableSlot *slot, List *omitted)
+rewrite_row(const Renewal *renewal, TupleTableSlot *slot, const RelataVersion *version)
 {
 	TupleDesc desc = slot->tts_tupleDescriptor;
-	RelataVersion version = relata_version_get(slot, table->attnums);
-	RelataVersion closed = version;
-	bool *nulls = relata_copy_array(slot->tts_isnull, desc->natts);
 
-	relata_write_require_stamp(rewriter->info->ri_RelationDesc, slot, &version);
+	/* WAL leaves out a toasted value that stays, and for these history has no copy. */
+	foreach_ptr(const char, name, renewal->omitted)
+	{
+		int i = relata_column_in(desc, name) - 1;
+
+		if (!slot->tts_isnull[i] && TupleDescAttr(desc, i)->attlen == -1)
+			slot->tts_values[i] = PointerGetDatum(
+				detoast_external_attr((struct varlena *) DatumGetPointer(slot->tts_values[i])));
+	}
+	relata_rewriter_update(renewal->rewriter, slot, renewal->table.attnums, version);
+	relata_journal_add(renewal->rel, &renewal->table, JOURNAL_OPEN, &slot->tts_tid,
+					   GetCurrentCommandId(true));
+}
+
+/* Close the slot's version, and open a successor with the same values. */
+static void
+renew_row(const Renewal *renewal, TupleTableSlot *slot, Snapshot snapshot)
+{
+	TupleDesc desc = slot->tts_tupleDescriptor;
+	RelataCompanion *companion = renewal->companion;
+	RelataVersion version = relata_live_version(companion, &renewal->table, slot, snapshot);
+	RelataVersion closed = version;
+	bool *nulls;
+
+	relata_write_require_stamp(renewal->rel, companion != NULL ? companion->slot : slot, &version);
 	if (version.system_from == RELATA_PROVISIONAL)
 		return;
 	relata_journal_stamp_after(version.system_from);
 	closed.system_to = RELATA_PROVISIONAL;
 	closed.tag.ended_by = relata_record_current();
-	foreach_ptr(const char, name, omitted)
+	slot_getallattrs(slot);
+	nulls = relata_copy_array(slot->tts_isnull, desc->natts);
+	foreach_ptr(const char, name, renewal->omitted)
 		slot->tts_isnull[relata_column_in(desc, name) - 1] = true;
-	relata_history_add(history, slot, &closed, GetCurrentCommandId(true));
+	relata_history_add(renewal->history, slot, &closed, GetCurrentCommandId(true));
 	memcpy(slot->tts_isnull, nulls, sizeof(bool) * desc->natts);
 
-	/* WAL leaves out a toasted value that stays, and for these history has no copy. */
-	foreach_ptr(const char, name, omitted)
-	{
-		int i = relata_column_in(desc, name) - 1;
-
-		if (!nulls[i] && TupleDescAttr(desc, i)->attlen == -1)
-			slot->tts_values[i] = PointerGetDatum(
-				detoast_external_attr((struct varlena *) DatumGetPointer(slot->tts_values[i])));
-	}
 	relata_version_succeed(&version, relata_record_current());
-	relata_rewriter_update(rewriter, slot, table->attnums, &version);
-	relata_journal_add(rewriter->info->ri_RelationDesc, table, JOURNAL_OPEN, &slot->tts_tid,
-					   GetCurrentCommandId(true));
+	if (companion != NULL)
+		relata_companion_update(companion, slot, &version, GetCurrentCommandId(true));
+	else
+		rewrite_row(renewal, slot, &version);
 }
 
 static void
-renew_rows(RelataReshape *reshape, List *omitted)
+renew_leaf(Oid leaf, List *omitted, Snapshot snapshot)
+{
+	Relation rel = table_open(leaf, NoLock);
+	Renewal renewal = {.rel = rel, .omitted = omitted};
+
+	if (relata_write_target(rel)->loading)
+		relata_load_finish(relata_write_target(rel), rel);
+	renewal.table = *relata_write_target(rel);
+	renewal.companion = relata_companion_open(rel, RowExclusiveLock);
+	renewal.history = relata_history_begin(rel, &renewal.table);
+	if (renewal.companion != NULL)
+		relata_history_keep_dropped(renewal.history, renewal.companion->slot);
+	else
+	{
+		relata_note_rows_rewritten();
+		renewal.rewriter = relata_rewriter_begin(rel);
+	}
+	foreach_row(rows, rel, snapshot)
+		renew_row(&renewal, rows.slot, snapshot);
+	relata_history_end(renewal.history);
+	relata_companion_close(renewal.companion);
+	if (renewal.rewriter != NULL)
+		relata_rewriter_end(renewal.rewriter);
+	table_close(rel, NoLock);
+}
+
+/*
+ * Close each live version of a table or partition that is older than this transaction, as an UPDATE
+ * that fires no trigger would.  The closed versions get NULL in the columns that "omitted" names.
+ */
+void
+relata_renew_rows(Oid relid, List *omitted)
 {
 	Snapshot snapshot;
 
-	relata_read_context_require_present(reshape->table.relid);
-	relata_require_columns(&reshape->table, "change the values of a column of");
-	relata_note_rows_rewritten();
+	relata_read_context_require_present(relid);
 	CommandCounterIncrement();
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
 	if (!relata_dry_run_spares_rows())
-	{
-		foreach_oid(leaf, relata_table_leaves(reshape->table.relid, AccessExclusiveLock))
-		{
-			Relation rel = table_open(leaf, NoLock);
-			RelataTable table;
-			RelataRewriter *rewriter;
-			RelataHistoryWriter *history;
-
-			if (relata_write_target(rel)->loading)
-				relata_load_finish(relata_write_target(rel), rel);
-			table = *relata_write_target(rel);
-			rewriter = relata_rewriter_begin(rel);
-			history = relata_history_begin(rel, &table);
-			foreach_row(rows, rel, snapshot)
-				renew_row(rewriter, history, &table, rows.slot, omitted);
-			relata_history_end(history);
-			relata_rewriter_end(rewriter);
-			table_close(rel, NoLock);
-		}
-	}
+		foreach_oid(leaf, relata_table_leaves(relid, AccessExclusiveLock))
+			renew_leaf(leaf, omitted, snapshot);
 	UnregisterSnapshot(snapshot);
 	CommandCounterIncrement();
-	reshape->renewed = true;
 }
 
 static bool
@@ -195,6 +248,55 @@ keep_mirrors_in_step(const RelataTable *table)
 						 "where the publisher did.")));
 }
 
+/* The names of the columns that DROP COLUMN takes, with generated ones that CASCADE reaches. */
+static List *
+dropped_by(Oid relid, const AlterTableCmd *command)
+{
+	Relation rel = table_open(relid, NoLock);
+	int member = get_attnum(relid, command->name) - FirstLowInvalidHeapAttributeNumber;
+	List *names = list_make1(command->name);
+
+	for (int i = 0; i < RelationGetNumberOfAttributes(rel); i++)
+	{
+		Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(rel), i);
+		Bitmapset *sources = NULL;
+
+		if (attr->attgenerated && !attr->attisdropped)
+			pull_varattnos(build_column_default(rel, i + 1), 1, &sources);
+		if (bms_is_member(member, sources))
+			names = lappend(names, pstrdup(NameStr(attr->attname)));
+	}
+	table_close(rel, NoLock);
+	return names;
+}
+
+/*
+ * Save the versions of a table with a companion if the statement drops values that they must keep,
+ * or changes or drops a column by which they are paired.  "changed" names those that get new values.
+ */
+static void
+save_versions(RelataReshape *reshape, List *changed)
+{
+	const RelataTable *table = &reshape->table;
+	List *dropped = NIL;
+	List *kept = NIL;
+	bool unpairs = false;
+
+	foreach_node(AlterTableCmd, command, reshape->commands)
+		if (command->subtype == AT_DropColumn && table->root == table->relid &&
+			get_attnum(table->root, command->name) > 0)
+			dropped = list_concat(dropped, dropped_by(table->root, command));
+	foreach_ptr(const char, name, list_concat_copy(changed, dropped))
+		unpairs |= get_attnum(table->companion, name) != InvalidAttrNumber;
+
+	/* If any values change, all live versions are this transaction's. */
+	foreach_ptr(const char, name, changed == NIL ? dropped : NIL)
+		if (relata_column_map_find(reshape->map, name) != NULL && has_live_values(table->root, name))
+			kept = list_append_unique_ptr(kept, relata_column_map_find(reshape->map, name));
+	if ((unpairs || kept != NIL) && !relata_dry_run_spares_rows())
+		reshape->saved = relata_saved_versions_begin(table->root, kept);
+}
+
 /*
  * Prepare for an ALTER TABLE with these subcommands: remember the present
  * columns, plan the conversion of old values, and close the live versions if
@@ -205,13 +307,13 @@ RelataReshape *
 relata_reshape_begin(const RelataTable *table, List *commands, const char *text)
 {
 	RelataReshape *reshape = palloc0_object(RelataReshape);
-	bool changes_values = false;
+	List *changed = NIL;
 	List *virtual = NIL;
 
 	*reshape = (RelataReshape){.table = *table,
 							   .commands = copyObject(commands),
 							   .map = relata_column_map_read(table->history),
-							   .files = files_of(table)};
+							   .files = all_files(table)};
 	foreach_ptr(RelataMappedColumn, column, reshape->map)
 		reshape->attnums =
 			lappend_int(reshape->attnums,
@@ -221,9 +323,10 @@ relata_reshape_begin(const RelataTable *table, List *commands, const char *text)
 		RelataConversion *conversion;
 
 		if ((table->root != table->relid && !compat_is_set_expression(command->subtype)) ||
+			(table->has_companion && command->subtype == AT_DropColumn) ||
 			!command_changes_values(table->relid, command, text))
 			continue;
-		changes_values = true;
+		changed = lappend(changed, command->name);
 		if (command->subtype == AT_AlterColumnType)
 			reshape->retypes =
 				lappend(reshape->retypes,
@@ -235,9 +338,11 @@ relata_reshape_begin(const RelataTable *table, List *commands, const char *text)
 	}
 
 	/* A mirror gets the new versions from its publisher. */
-	reshape->renewed = relata_is_mirror(table);
-	if (changes_values && !reshape->renewed)
-		renew_rows(reshape, NIL);
+	reshape->renewed = changed != NIL || relata_is_mirror(table);
+	if (changed != NIL && !relata_is_mirror(table))
+		relata_renew_rows(table->relid, NIL);
+	if (reshape->table.has_companion)
+		save_versions(reshape, changed);
 	foreach_ptr(const RelataConversion, item, virtual)
 		relata_virtual_column_mark_stored(table->root,
 										  item->column);
@@ -305,6 +410,26 @@ filled_columns(const RelataReshape *reshape, List *added)
 	return names;
 }
 
+/* Only a statement that locks the root exclusively can change its key or its columns. */
+static void
+follow_in_companion(const RelataReshape *reshape, List *added)
+{
+	const RelataTable *table = &reshape->table;
+	List *files = files_of(relata_table_leaves(table->relid, NoLock));
+	bool rows_differ = list_difference_oid(files, reshape->files) != NIL && changes_shape(reshape->commands);
+
+	foreach_ptr(const RelataAddedColumn, column, added)
+		rows_differ |= column->varies;
+	if (reshape->saved != NULL || (table->root == table->relid &&
+								   AlterTableGetLockLevel(reshape->commands) == AccessExclusiveLock))
+		relata_companion_reshape(table->root, reshape->saved, rows_differ);
+
+	/* With another key, the companion has other columns. */
+	if (!changes_shape(reshape->commands) &&
+		llast_oid(all_files(table)) != llast_oid(reshape->files))
+		keep_mirrors_in_step(table);
+}
+
 /*
  * After the ALTER TABLE has run, make history follow it: hide lost columns, add
  * new ones and convert old values.  Live rows get new versions if the statement
@@ -328,16 +453,18 @@ relata_reshape_finish(RelataReshape *reshape)
 	added = relata_added_columns_begin(table, reshape->commands, reshape->map);
 	relata_history_follow(table->root);
 	relata_added_columns_record(table, added);
+	if (table->has_companion)
+		follow_in_companion(reshape, added);
 	relata_conversions_apply(table->history, conversions);
 	if (conversions != NIL)
 		relata_names_note_relation(table->root, false);
 	if (any_hidden && relata_dry_run == NULL)
 	{
 		relata_indexes_update(table->root, false);
-		relata_history_let_go_of_types(table->history, true);
+		relata_history_let_go_of_dropped_types(table);
 	}
 	if (!reshape->renewed && (filled = filled_columns(reshape, added)) != NIL)
-		renew_rows(reshape, filled);
-	if (!equal(reshape->files, files_of(table)) && !relata_dry_run_spares_rows())
+		relata_renew_rows(table->relid, filled);
+	if (!equal(reshape->files, all_files(table)) && !relata_dry_run_spares_rows())
 		relata_shut_out_old_snapshots(table->history);
 }

@@ -15,5 +15,6 @@ typedef struct RelataReshape RelataReshape;
 extern RelataReshape *relata_reshape_begin(const RelataTable *table, List *commands,
 										   const char *text);
 extern void relata_reshape_finish(RelataReshape *reshape);
+extern void relata_renew_rows(Oid relid, List *omitted);
 
 #endif

@@ -18,6 +18,7 @@
 
 #include "compat.h"
 #include "core/store/live_rows.h"
+#include "core/table/column_map.h"
 #include "core/table/companion.h"
 #include "core/table/history_shape.h"
 
@@ -39,6 +40,22 @@ struct RelataLiveRows
 	Leaf leaves[FLEXIBLE_ARRAY_MEMBER];
 };
 
+/* The root's version descriptor, and then the dropped columns that the companion keeps. */
+static TupleDesc
+describe(const RelataCompanion *companion)
+{
+	TupleDesc own = relata_version_descriptor(companion->table, true);
+	List *hidden = relata_hidden_columns(RelationGetDescr(companion->rel));
+	TupleDesc desc = CreateTemplateTupleDesc(own->natts + list_length(hidden));
+	AttrNumber count = 0;
+
+	while (count++ < own->natts)
+		TupleDescCopyEntry(desc, count, own, count);
+	foreach_ptr(const FormData_pg_attribute, attr, hidden)
+		TupleDescCopyEntry(desc, count++, RelationGetDescr(companion->rel), attr->attnum);
+	return desc;
+}
+
 /* For a whole table that has a companion, and that the caller has locked. */
 RelataLiveRows *
 relata_live_rows_open(Oid relid, Snapshot snapshot)
@@ -48,7 +65,7 @@ relata_live_rows_open(Oid relid, Snapshot snapshot)
 		palloc0(offsetof(RelataLiveRows, leaves) + sizeof(Leaf) * list_length(leaves));
 	Relation root = table_open(relid, NoLock);
 	RelataCompanion *companion = relata_companion_open(root, AccessShareLock);
-	TupleDesc desc = relata_version_descriptor(root, true);
+	TupleDesc desc = describe(companion);
 
 	rows->snapshot = snapshot;
 	rows->scratch =

@@ -379,7 +379,8 @@ relata_version_scan_is_own(RelataVersionScan *scan)
 /*
  * Return the current version's tuple.  It has the columns of the relation that
  * it is in, or those of history if it comes from a segment.
- * For a live row with a companion, it has the root's version descriptor.
+ * For a live row with a companion, it has the root's version descriptor, and then any
+ * dropped columns that the companion keeps.
  */
 TupleTableSlot *
 relata_version_scan_slot(RelataVersionScan *scan)
@@ -510,8 +511,15 @@ begin_changes(Source *source, const RelataVersionChange *change, int32 last_slot
 	if (!source->heap->is_history)
 		relata_rewriter_changes_only(source->rewriter, source->heap->attnums[RELATA_TAG]);
 	for (int32 slot = 1; slot <= last_slot; slot++)
-		if (bms_is_member(slot, change->slots) && source->attnums[slot] != InvalidAttrNumber)
-			source->emptied = bms_add_member(source->emptied, source->attnums[slot]);
+	{
+		AttrNumber attnum = source->heap->is_history ?
+								source->attnums[slot] :
+								relata_column_in(RelationGetDescr(rel),
+												 relata_hidden_column_name(slot));
+
+		if (bms_is_member(slot, change->slots) && attnum != InvalidAttrNumber)
+			source->emptied = bms_add_member(source->emptied, attnum);
+	}
 }
 
 static void
@@ -543,8 +551,8 @@ change_in_heap(const RelataVersionScan *scan, const RelataVersionChange *change,
 
 /*
  * Change the current version where it is, making no new version and firing no
- * trigger.  "empties" asks for values to be erased, which is allowed only in
- * history and segments.  The caller has kept out writers and compaction, and
+ * trigger.  "empties" asks for values to be erased, which a live version loses only in
+ * columns that were dropped.  The caller has kept out writers and compaction, and
  * passes the same change throughout the scan.  Leaks into the current memory
  * context.
  */
@@ -554,7 +562,7 @@ relata_version_scan_change(RelataVersionScan *scan, const RelataVersionChange *c
 	Source *source = &scan->sources[scan->current];
 	MemoryContext caller = MemoryContextSwitchTo(scan->context);
 
-	Assert(source->heap->is_history || !empties);
+	Assert(source->heap->is_history || source->rows != NULL || !empties);
 	if (source->rewriter == NULL)
 		begin_changes(source, change, scan->last_slot);
 	if (scan->in_segments)

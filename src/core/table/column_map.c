@@ -61,6 +61,18 @@ relata_column_slot(const List *map, const char *name)
 			   0;
 }
 
+/* The attributes that keep slots which the table no longer has, in history or in a companion. */
+List *
+relata_hidden_columns(TupleDesc desc)
+{
+	List *hidden = NIL;
+
+	for (int i = 0; i < desc->natts; i++)
+		if (relata_column_slot(NIL, NameStr(TupleDescAttr(desc, i)->attname)) != 0)
+			hidden = lappend(hidden, TupleDescAttr(desc, i));
+	return hidden;
+}
+
 /* Return the entry of a column map that has this name, or NULL. */
 RelataMappedColumn *
 relata_column_map_find(const List *map, const char *name)

@@ -40,6 +40,7 @@ extern char *relata_column_value_text(Oid type, Datum value);
 extern Datum relata_column_default(Relation history, AttrNumber attnum);
 
 extern char *relata_hidden_column_name(int32 slot);
+extern List *relata_hidden_columns(TupleDesc desc);
 extern int32 relata_column_slot(const List *map, const char *name);
 
 extern void relata_mapped_column_print(StringInfo out, const RelataMappedColumn *column);

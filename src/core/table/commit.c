@@ -151,6 +151,8 @@ write_history(Playback *playback, Target *target, const JournalEntry *entry)
 		target->history = relata_history_begin(target->rel, &target->table);
 		target->slot = table_slot_create(target->rel, NULL);
 		target->companion = relata_companion_open(target->rel, RowExclusiveLock);
+		if (target->companion != NULL)
+			relata_history_keep_dropped(target->history, target->companion->slot);
 	}
 	version = fetch_displaced(target, *entry);
 	if (entry->flags & JOURNAL_CLOSE)

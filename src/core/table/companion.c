@@ -6,6 +6,9 @@
  * row's key.  They are paired by value, so a rewrite of either does no harm.  A partitioned table
  * has one companion.  For a table with no key, see keyless.c.
  *
+ * A live version keeps its values in the columns that have been dropped since it was written, since
+ * it was sealed with them.  The companion has those under their hidden names, as history does.
+ *
  * The companion changes straight after the table, under the same command id.  So any snapshot that
  * sees a tuple sees its row of the companion, and a rollback takes both.  A writer comes here only
  * once it holds the table's row, and so never waits.
@@ -21,6 +24,7 @@
 
 #include "compat.h"
 #include "core/clock/clock.h"
+#include "core/table/column_map.h"
 #include "core/table/companion.h"
 #include "core/table/journal.h"
 #include "core/table/keyless.h"
@@ -164,28 +168,40 @@ relata_live_version(RelataCompanion *companion, const RelataTable *table, TupleT
 	return relata_version_get(companion->slot, companion->stored.attnums);
 }
 
-/* A new slot with the companion's row for a tuple that has been stored in the table. */
-static TupleTableSlot *
-form_row(const RelataCompanion *companion, TupleTableSlot *row, const RelataVersion *version)
+/*
+ * In an empty slot of the companion, set the columns that follow from a tuple that is stored in the
+ * table.  The others are set to NULL.
+ */
+void
+relata_companion_copy_row(const RelataCompanion *companion, TupleTableSlot *row,
+						  TupleTableSlot *slot)
 {
 	const RelataCompanionShape *shape = companion->shape;
-	TupleDesc desc = RelationGetDescr(companion->rel);
-	TupleTableSlot *slot = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual);
 
-	for (int i = 0; i < desc->natts; i++)
+	for (int i = 0; i < slot->tts_tupleDescriptor->natts; i++)
 	{
 		slot->tts_isnull[i] = true;
 		if (shape->source[i] != InvalidAttrNumber)
 			slot->tts_values[i] = slot_getattr(row, shape->source[i], &slot->tts_isnull[i]);
 	}
-	relata_version_to_values(version, companion->stored.attnums, slot->tts_values,
-							 slot->tts_isnull);
 	if (shape->hash != InvalidAttrNumber)
 	{
 		slot->tts_values[shape->hash - 1] = Int32GetDatum(relata_keyless_hash(companion, row));
 		slot->tts_values[shape->place - 1] = PointerGetDatum(&row->tts_tid);
 		slot->tts_isnull[shape->hash - 1] = slot->tts_isnull[shape->place - 1] = false;
 	}
+}
+
+/* A new slot with the companion's row for a tuple that has been stored in the table. */
+static TupleTableSlot *
+form_row(const RelataCompanion *companion, TupleTableSlot *row, const RelataVersion *version)
+{
+	TupleTableSlot *slot =
+		MakeSingleTupleTableSlot(RelationGetDescr(companion->rel), &TTSOpsVirtual);
+
+	relata_companion_copy_row(companion, row, slot);
+	relata_version_to_values(version, companion->stored.attnums, slot->tts_values,
+							 slot->tts_isnull);
 	return ExecStoreVirtualTuple(slot);
 }
 
@@ -250,6 +266,12 @@ relata_companion_update(RelataCompanion *companion, TupleTableSlot *row,
 	TM_FailureData failure;
 	LockTupleMode lockmode;
 
+	/* A version that only moves keeps the values of dropped columns. */
+	if (version->system_from != RELATA_PROVISIONAL)
+		foreach_ptr(const FormData_pg_attribute, attr,
+					relata_hidden_columns(slot->tts_tupleDescriptor))
+			slot->tts_values[attr->attnum - 1] =
+				slot_getattr(companion->slot, attr->attnum, &slot->tts_isnull[attr->attnum - 1]);
 	require_done(companion, GetHeapamTableAmRoutine()->tuple_update(
 								companion->rel, &companion->slot->tts_tid, slot, command,
 								SnapshotSelf, InvalidSnapshot, true, &failure, &lockmode,

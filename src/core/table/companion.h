@@ -39,6 +39,8 @@ extern void relata_companion_refuse_missing(const RelataCompanion *companion);
 extern RelataVersion relata_live_version(RelataCompanion *companion, const RelataTable *table,
 										 TupleTableSlot *row, Snapshot snapshot);
 
+extern void relata_companion_copy_row(const RelataCompanion *companion, TupleTableSlot *row,
+									  TupleTableSlot *slot);
 extern void relata_companion_insert(RelataCompanion *companion, TupleTableSlot **rows,
 									const RelataVersion *versions, int count, CommandId command);
 extern void relata_companion_update(RelataCompanion *companion, TupleTableSlot *row,

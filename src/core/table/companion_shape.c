@@ -18,6 +18,7 @@
 #include "compat.h"
 #include "core/catalog/invalidation.h"
 #include "core/catalog/tables.h"
+#include "core/table/column_map.h"
 #include "core/table/companion_shape.h"
 
 static void
@@ -100,7 +101,7 @@ describe(const void *relations, MemoryContext keep)
 	{
 		Form_pg_attribute attr = TupleDescAttr(desc, i);
 
-		if (attr->attisdropped ||
+		if (attr->attisdropped || relata_column_slot(NIL, NameStr(attr->attname)) != 0 ||
 			relata_column_by_name(NameStr(attr->attname)) != RELATA_COLUMN_COUNT)
 			continue;
 		if (attr->attnum != shape->hash && attr->attnum != shape->place)

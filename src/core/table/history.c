@@ -16,6 +16,7 @@
 
 #include "compat.h"
 #include "core/clock/clock.h"
+#include "core/table/column_map.h"
 #include "core/table/history.h"
 #include "core/table/history_shape.h"
 #include "core/table/journal.h"
@@ -33,6 +34,8 @@ struct RelataHistoryWriter
 	const RelataHistoryShape *shape;
 	Datum *values;
 	bool *nulls;
+	TupleTableSlot *beside; /* the companion's row, if it has values of dropped columns */
+	AttrMap *dropped;		/* its column for each of history's */
 	BlockNumber first_new_page;
 	BlockNumber last_new_page;
 
@@ -67,6 +70,30 @@ relata_history_begin(Relation live, const RelataTable *table)
 	writer->values = palloc_array(Datum, RelationGetNumberOfAttributes(writer->rel));
 	writer->nulls = palloc_array(bool, RelationGetNumberOfAttributes(writer->rel));
 	return writer;
+}
+
+/*
+ * For a table with a companion: have each closed version take its values in dropped columns from
+ * this slot, which must hold its row of the companion whenever one is added.
+ */
+void
+relata_history_keep_dropped(RelataHistoryWriter *writer, TupleTableSlot *beside)
+{
+	TupleDesc desc = RelationGetDescr(writer->rel);
+
+	foreach_ptr(const FormData_pg_attribute, attr,
+				relata_hidden_columns(beside->tts_tupleDescriptor))
+	{
+		AttrNumber attnum = relata_column_in(desc, NameStr(attr->attname));
+
+		if (attnum == InvalidAttrNumber ||
+			TupleDescAttr(desc, attnum - 1)->atttypid != attr->atttypid)
+			relata_history_mismatch(RelationGetRelid(writer->rel), NameStr(attr->attname));
+		if (writer->dropped == NULL)
+			writer->dropped = make_attrmap(desc->natts);
+		writer->dropped->attnums[attnum - 1] = attr->attnum;
+	}
+	writer->beside = beside;
 }
 
 /*
@@ -148,6 +175,10 @@ relata_history_add(RelataHistoryWriter *writer, TupleTableSlot *row, const Relat
 
 		writer->nulls[i] = source == InvalidAttrNumber || row->tts_isnull[source - 1];
 		writer->values[i] = writer->nulls[i] ? (Datum) 0 : row->tts_values[source - 1];
+		if (writer->dropped != NULL && writer->dropped->attnums[i] != InvalidAttrNumber &&
+			!(version->tag.flags & RELATA_TAG_ENDED))
+			writer->values[i] =
+				slot_getattr(writer->beside, writer->dropped->attnums[i], &writer->nulls[i]);
 	}
 	relata_version_to_values(version, writer->history.attnums, writer->values, writer->nulls);
 	writer->values[writer->shape->was_live - 1] =

@@ -12,6 +12,7 @@
 typedef struct RelataHistoryWriter RelataHistoryWriter;
 
 extern RelataHistoryWriter *relata_history_begin(Relation live, const RelataTable *table);
+extern void relata_history_keep_dropped(RelataHistoryWriter *writer, TupleTableSlot *beside);
 extern void relata_history_add(RelataHistoryWriter *writer, TupleTableSlot *row,
 							   const RelataVersion *version, CommandId command);
 extern void relata_history_require_room(Relation live, const RelataTable *table,

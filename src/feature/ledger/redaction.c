@@ -16,6 +16,7 @@
 #include "postgres.h"
 
 #include "common/sha2.h"
+#include "utils/timestamp.h"
 
 #include "core/clock/clock.h"
 #include "core/table/journal.h"
@@ -26,6 +27,7 @@ struct RelataRedaction
 {
 	RelataVersionChange change;
 	const Bitmapset *column_ids;
+	const RelataRevision *present;
 	RelataRemoval *removal;
 	TimestampTz after;
 	uint8 key[PG_SHA256_DIGEST_LENGTH]; /* of the new secrets; it is stored nowhere */
@@ -39,8 +41,11 @@ retag(RelataVersion *version, bool emptied, void *argument)
 
 	if (emptied)
 	{
+		bool live = version->system_to == DT_NOEND && !(tag->flags & RELATA_TAG_ENDED);
+
 		for (int id = -1; (id = bms_next_member(redaction->column_ids, id)) >= 0;)
-			relata_tag_mark_erased(tag, id);
+			if (!live || relata_revision_column(redaction->present, id) == NULL)
+				relata_tag_mark_erased(tag, id);
 		tag->redacted_after = redaction->after;
 		tag->flags &= ~RELATA_TAG_SALTED;
 	}
@@ -66,6 +71,7 @@ relata_redaction_begin(const RelataStoredTable *table, const Bitmapset *column_i
 
 	redaction->change = (RelataVersionChange){slots, retag, redaction};
 	redaction->column_ids = column_ids;
+	redaction->present = llast(table->revisions);
 	redaction->after = relata_removal_last(table->id);
 	if (arrival != RELATA_PROVISIONAL)
 		redaction->after = Max(redaction->after, arrival);

@@ -4,7 +4,7 @@
  *
  * Every version in history loses them, and that includes what a DELETE has left.  A NULL is
  * erased like any other value, since which rows had none can be the secret.  Live rows keep their
- * values, and have none in a dropped column.
+ * values, but for those that a companion has kept of a dropped column.
  *
  * The rows' earlier histories lose them too, under the names that the columns had there.
  *
@@ -57,6 +57,7 @@ typedef struct ColumnErasure
 	/* The table, or the earlier history, whose turn it is. */
 	const RelataStoredTable *table;
 	RelataColumnChoice columns;
+	RelataColumnChoice of_live; /* those of them that live versions lose */
 	RelataIdSet wanted;
 	RelataTableLoss *lost;
 } ColumnErasure;
@@ -117,16 +118,41 @@ expand_for_defaults(const ColumnErasure *erasure)
 		relata_segments_expand(erasure->table->history, false);
 }
 
+/* The columns that the scan's version can lose. */
+static const RelataColumnChoice *
+columns_of(const ColumnErasure *erasure, RelataVersionScan *scan)
+{
+	return relata_version_scan_is_in_table(scan) ? &erasure->of_live : &erasure->columns;
+}
+
+/* Those of the chosen columns in which live versions may have values that the table does not. */
+static RelataColumnChoice
+dropped_columns(const ColumnErasure *erasure)
+{
+	const RelataRevision *present = llast(erasure->table->revisions);
+	RelataColumnChoice dropped = {0};
+
+	if (!OidIsValid(erasure->table->relid) || !relata_table(erasure->table->relid)->has_companion)
+		return dropped;
+	dropped.ids = bms_copy(erasure->columns.ids);
+	dropped.slots = bms_copy(erasure->columns.slots);
+	for (int i = 0; i < present->ncolumns; i++)
+	{
+		dropped.ids = bms_del_member(dropped.ids, present->columns[i].id);
+		dropped.slots = bms_del_member(dropped.slots, present->columns[i].slot);
+	}
+	return dropped;
+}
+
 /* Does the scan's version have a value to lose, or a NULL that it was written with? */
 static bool
-loses_values(const RelataColumnChoice *columns, RelataVersionScan *scan)
+loses_values(const ColumnErasure *erasure, RelataVersionScan *scan)
 {
+	const RelataColumnChoice *columns = columns_of(erasure, scan);
 	const RelataTag *tag = &relata_version_scan_current(scan)->tag;
 	bool isnull = true;
 	Oid type;
 
-	if (relata_version_scan_is_in_table(scan))
-		return false;
 	for (int id = -1; (id = bms_next_member(columns->ids, id)) >= 0;)
 		if (!relata_tag_is_erased(tag, id) &&
 			relata_revision_column(relata_version_scan_revision(scan), id) != NULL)
@@ -182,10 +208,10 @@ has_room_after(Round *round, int64 row_id)
 static bool
 note_version(Round *round, RelataVersionScan *scan)
 {
-	const RelataColumnChoice *columns = &round->erasure->columns;
+	const RelataColumnChoice *columns = columns_of(round->erasure, scan);
 	const RelataVersion *version = relata_version_scan_current(scan);
 
-	if (!loses_values(columns, scan))
+	if (!loses_values(round->erasure, scan))
 		return true;
 	for (int slot = -1; (slot = bms_next_member(columns->slots, slot)) >= 0;)
 		relata_mentions_add_slot(round->lost->mentions, scan, slot);
@@ -242,7 +268,7 @@ redact_version(Round *round, RelataVersionScan *scan)
 
 	if (!relata_id_set_overlaps(&round->lost->rows, id, id))
 		return true;
-	relata_redaction_add(round->redaction, scan, loses_values(&round->erasure->columns, scan));
+	relata_redaction_add(round->redaction, scan, loses_values(round->erasure, scan));
 	round->lost->has_new_secrets = true;
 	return true;
 }
@@ -338,6 +364,7 @@ erase_from_table(ColumnErasure *erasure)
 {
 	StringInfo names = makeStringInfo();
 
+	erasure->of_live = dropped_columns(erasure);
 	settle_checks(erasure->table);
 	expand_for_defaults(erasure);
 	relata_renew_snapshot();
