@@ -304,7 +304,7 @@ my %calls = (
 # No call of these succeeds here, even a superuser's.  They are called all the same.
 my %always_fails =
   map { $_ => 1 }
-  qw(alter_mirror companion_value copy_row evaluate import_row_id keyless_value
+  qw(alter_mirror companion_compare companion_value copy_row evaluate import_row_id keyless_value
   named_object_in pass_times);
 
 # What a role with few rights may write: its own work.

@@ -20,6 +20,7 @@
 #include "utils/snapmgr.h"
 
 #include "core/catalog/extension.h"
+#include "core/catalog/functions.h"
 #include "core/query/expression.h"
 #include "core/query/own_columns.h"
 #include "core/table/companion_write.h"
@@ -27,7 +28,6 @@
 typedef struct Replacement
 {
 	const RelataTable *table;
-	Oid function;
 	Index depth;
 } Replacement;
 
@@ -80,9 +80,24 @@ relata_own_column(const RelataTable *table, const Var *row, RelataColumn column)
 	return (Expr *) call;
 }
 
+/* The column, if a node is a lookup by a table's own Vars; or else RELATA_COLUMN_COUNT. */
+RelataColumn
+relata_column_looked_up(const Node *node)
+{
+	const FuncExpr *call = (const FuncExpr *) node;
+
+	if (node == NULL || !IsA(node, FuncExpr) || call->funcformat != COERCE_SQL_SYNTAX ||
+		!relata_is_call_of(call, "companion_value", "keyless_value") ||
+		!IsA(linitial(call->args), Var))
+		return RELATA_COLUMN_COUNT;
+	return DatumGetInt32(lthird_node(Const, call->args)->constvalue);
+}
+
 static Node *
 replace_lookups(Node *node, Replacement *replacement)
 {
+	RelataColumn column = relata_column_looked_up(node);
+
 	if (node == NULL)
 		return NULL;
 	if (IsA(node, Query))
@@ -92,16 +107,13 @@ replace_lookups(Node *node, Replacement *replacement)
 		inner.depth++;
 		return (Node *) query_tree_mutator((Query *) node, replace_lookups, &inner, 0);
 	}
-	if (IsA(node, FuncExpr) && ((FuncExpr *) node)->funcid == replacement->function &&
-		((FuncExpr *) node)->funcformat == COERCE_SQL_SYNTAX)
+	if (column != RELATA_COLUMN_COUNT)
 	{
-		const FuncExpr *call = (FuncExpr *) node;
-		const Var *row = linitial(call->args);
-		RelataColumn column = DatumGetInt32(lthird_node(Const, call->args)->constvalue);
+		const Var *row = linitial(((FuncExpr *) node)->args);
 
-		if (IsA(row, Var) && row->varno == 1 && row->varlevelsup == replacement->depth)
+		if (row->varno == 1 && row->varlevelsup == replacement->depth)
 			return (Node *) relata_sibling_var(row, replacement->table->attnums[column],
-											   call->funcresulttype, -1, InvalidOid);
+											   exprType(node), -1, InvalidOid);
 	}
 	return expression_tree_mutator(node, replace_lookups, replacement);
 }
@@ -112,7 +124,7 @@ relata_own_columns_as_vars(Node *expression, const RelataTable *table)
 {
 	if (!table->has_companion || expression == NULL)
 		return expression;
-	return replace_lookups(expression, &(Replacement){table, lookup_function(table), 0});
+	return replace_lookups(expression, &(Replacement){table, 0});
 }
 
 PG_FUNCTION_INFO_V1(relata_column_function);
@@ -155,35 +167,46 @@ find_for_tuple_in_hand(RelataCompanion *companion, TupleTableSlot *row)
 	return false;
 }
 
-PG_FUNCTION_INFO_V1(relata_companion_value);
-/* Takes a row's tableoid and ctid, and a RelataColumn.  NULL if the row is not stored yet. */
+/*
+ * One of relata's columns for a tuple that a plan has read or written, from its table's companion.
+ * "statement" is the memory context that lasts as long as the plan runs.
+ */
 Datum
-relata_companion_value(PG_FUNCTION_ARGS)
+relata_look_up_column(Oid relid, ItemPointer tid, RelataColumn column, MemoryContext statement)
 {
-	ItemPointer tid = (ItemPointer) PG_GETARG_POINTER(1);
-	RelataColumn column = PG_GETARG_INT32(2);
-	RelataCompanion *companion;
-	TupleTableSlot *row;
-	Relation rel;
-	Datum value;
+	Relation rel = table_open(relid, AccessShareLock);
+	RelataCompanion *companion = relata_companion_open(rel, AccessShareLock);
+	TupleTableSlot *row = table_slot_create(rel, NULL);
+	bool isnull = true;
+	Datum value = 0;
 
-	relata_require_private_call(fcinfo->flinfo);
-	if (!ItemPointerIsValid(tid))
-		PG_RETURN_NULL();
-	rel = table_open(PG_GETARG_OID(0), AccessShareLock);
-	companion = relata_companion_open(rel, AccessShareLock);
-	row = table_slot_create(rel, NULL);
 	if (companion == NULL || !table_tuple_fetch_row_version(rel, tid, SnapshotAny, row))
 		elog(ERROR, "could not fetch a row of \"%s\"", RelationGetRelationName(rel));
-	companion->statement = fcinfo->flinfo->fn_mcxt;
-	if (!find_for_tuple_in_hand(companion, row))
+	companion->statement = statement;
+	if (find_for_tuple_in_hand(companion, row))
+		value = slot_getattr(companion->slot, companion->stored.attnums[column], &isnull);
+	if (isnull)
 		relata_companion_refuse_missing(companion);
-
-	value = slot_getattr(companion->slot, companion->stored.attnums[column], &fcinfo->isnull);
-	if (column == RELATA_TAG && !fcinfo->isnull)
+	if (column == RELATA_TAG)
 		value = datumCopy(value, false, -1);
 	ExecDropSingleTupleTableSlot(row);
 	relata_companion_close(companion);
 	table_close(rel, NoLock);
 	return value;
+}
+
+PG_FUNCTION_INFO_V1(relata_companion_value);
+/*
+ * relata_internal.companion_value() and keyless_value(): take a row's tableoid and ctid, and a
+ * RelataColumn.  NULL if the row is not stored yet.
+ */
+Datum
+relata_companion_value(PG_FUNCTION_ARGS)
+{
+	ItemPointer tid = (ItemPointer) PG_GETARG_POINTER(1);
+
+	relata_require_private_call(fcinfo->flinfo);
+	if (!ItemPointerIsValid(tid))
+		PG_RETURN_NULL();
+	return relata_look_up_column(PG_GETARG_OID(0), tid, PG_GETARG_INT32(2), fcinfo->flinfo->fn_mcxt);
 }

@@ -7,11 +7,15 @@
 #define RELATA_QUERY_OWN_COLUMNS_H
 
 #include "nodes/primnodes.h"
+#include "storage/itemptr.h"
 
 #include "core/catalog/tables.h"
 
 extern RelataColumn relata_column_asked_by(const FuncExpr *call);
 extern Expr *relata_own_column(const RelataTable *table, const Var *row, RelataColumn column);
+extern RelataColumn relata_column_looked_up(const Node *node);
+extern Datum relata_look_up_column(Oid relid, ItemPointer tid, RelataColumn column,
+								   MemoryContext statement);
 extern Node *relata_own_columns_as_vars(Node *expression, const RelataTable *table);
 
 #endif

@@ -25,6 +25,7 @@
 #include "core/query/scan_segments.h"
 #include "core/query/segment_paths.h"
 #include "core/query/statistics_privileges.h"
+#include "core/query/time_filter.h"
 
 bool relata_enable_custom_scans = true;
 
@@ -40,6 +41,8 @@ relata_paths_add(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *rte)
 		relata_segments_set_paths(root, rel);
 		return;
 	}
+	if (table != NULL && table->has_companion && !rte->inh && !IS_DUMMY_REL(rel))
+		relata_time_filter_plan(root, rel, rte->relid);
 	if (table == NULL || !table->has_columns || rte->inh || rte->tablesample != NULL ||
 		IS_DUMMY_REL(rel) || !relata_enable_custom_scans)
 		return;

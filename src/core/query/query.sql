@@ -108,10 +108,16 @@ COMMENT ON FUNCTION relata_internal.tag IS 'the opaque column of a version';
 
 CREATE FUNCTION relata_internal.companion_value(tableoid oid, ctid tid, "column" integer)
 RETURNS "any" AS 'MODULE_PATHNAME', 'relata_companion_value'
-LANGUAGE c STABLE STRICT PARALLEL SAFE COST 20;
+LANGUAGE c STABLE STRICT PARALLEL SAFE COST 5;
 COMMENT ON FUNCTION relata_internal.companion_value IS 'called by plans';
 
 CREATE FUNCTION relata_internal.keyless_value(tableoid oid, ctid tid, "column" integer)
 RETURNS "any" AS 'MODULE_PATHNAME', 'relata_companion_value'
-LANGUAGE c STABLE STRICT PARALLEL RESTRICTED COST 20;
+LANGUAGE c STABLE STRICT PARALLEL RESTRICTED COST 5;
 COMMENT ON FUNCTION relata_internal.keyless_value IS 'called by plans';
+
+CREATE FUNCTION relata_internal.companion_compare(
+    tableoid oid, ctid tid, "column" integer, strategy integer, timestamptz, VARIADIC "any")
+RETURNS boolean AS 'MODULE_PATHNAME', 'relata_companion_compare'
+LANGUAGE c STABLE PARALLEL SAFE COST 5;
+COMMENT ON FUNCTION relata_internal.companion_compare IS 'called by plans';
