@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  * tail.c
- *		"relata tail": a table's changes as JSON lines.
+ *		"relata tail": the changes of some tables as JSON lines.
  *
  * The position file never runs ahead of what has been written out, so after a
  * crash events may repeat, from the start of a transaction, but none is lost.
@@ -22,25 +22,33 @@
 
 #define PAGE_EVENTS "2000"
 #define RECONNECT_MS 500
-#define CURSOR_SIZE 256
+
+/* The tables in $1, and those of the schemas in $2. */
+#define CHOSEN_TABLES \
+	"pg_catalog.array_cat($1::pg_catalog.regclass[], ARRAY(" \
+	"SELECT table_name FROM relata.tables " \
+	"JOIN pg_catalog.pg_class c ON c.oid OPERATOR(pg_catalog.=) table_name " \
+	"WHERE relnamespace OPERATOR(pg_catalog.=) ANY ($2::pg_catalog.regnamespace[])))"
 
 static const char help[] =
-	"relata tail prints the changes of a table, one JSON object a line.\n\n"
-	"Usage:\n  relata tail [OPTION]... TABLE\n\n"
+	"relata tail prints the changes of tables, one JSON object a line.\n\n"
+	"Usage:\n  relata tail [OPTION]... [TABLE]...\n\n"
 	"Options:\n"
 	"  -d, --dbname CONNINFO   the database, as for psql (default: from PGDATABASE, PGHOST...)\n"
+	"  --schema SCHEMA         follow the relata tables that SCHEMA has now; may be repeated\n"
 	"  --position-file FILE    resume from the position in FILE, and keep it up to date\n"
-	"  --snapshot              begin with the table's live rows\n"
-	"  --history               begin with all its versions\n"
+	"  --snapshot              begin with the tables' live rows\n"
+	"  --history               begin with all their versions\n"
 	"  --since TIME            begin with the commits after TIME (default: now)\n"
 	"  --once                  stop on catching up, and do not reconnect\n"
 	"  --interval MS           time between polls (default 200)\n"
 	"  -h, --help              show this help\n\n"
-	"Once FILE exists, it alone says which table is read and from where.";
+	"Once FILE exists, it alone says which tables are read and from where.";
 
 typedef enum Option
 {
 	OPTION_POSITION_FILE = 256,
+	OPTION_SCHEMA,
 	OPTION_SNAPSHOT,
 	OPTION_HISTORY,
 	OPTION_SINCE,
@@ -51,7 +59,8 @@ typedef enum Option
 typedef struct Tail
 {
 	const char *dbname;
-	const char *table;
+	char *tables;  /* the text of an array, or NULL */
+	char *schemas; /* likewise */
 	const char *position_file;
 	int start; /* the Option that says where to begin, or 0 */
 	const char *since;
@@ -59,8 +68,8 @@ typedef struct Tail
 	int interval_ms;
 
 	PGconn *connection;
-	char cursor[CURSOR_SIZE]; /* follows the last event printed */
-	bool idle;				  /* was that caught_up? */
+	char *cursor; /* follows the last event printed */
+	bool idle;	  /* was that caught_up? */
 } Tail;
 
 static _Noreturn void
@@ -86,13 +95,12 @@ connect_first(Tail *tail)
 
 /* Runs a query that is safe to repeat, again if the connection is lost. */
 static PGresult *
-query(Tail *tail, const char *sql, const char *first, const char *second)
+query(Tail *tail, const char *sql, int count, const char *const *parameters)
 {
-	const char *const parameters[] = {first, second};
-
 	for (;;)
 	{
-		PGresult *result = PQexecParams(tail->connection, sql, 2, NULL, parameters, NULL, NULL, 0);
+		PGresult *result =
+			PQexecParams(tail->connection, sql, count, NULL, parameters, NULL, NULL, 0);
 
 		if (PQresultStatus(result) == PGRES_TUPLES_OK)
 			return result;
@@ -111,20 +119,21 @@ query(Tail *tail, const char *sql, const char *first, const char *second)
 static void
 set_cursor(Tail *tail, const char *cursor)
 {
-	if (snprintf(tail->cursor, sizeof(tail->cursor), "%s", cursor) >= (int) sizeof(tail->cursor))
-		cli_fail("the server's cursor is too long; use the relata tool of its release");
+	free(tail->cursor);
+	tail->cursor = cli_allocated(strdup(cursor));
 }
 
 static bool
 load_position(Tail *tail)
 {
 	FILE *file = tail->position_file != NULL ? fopen(tail->position_file, "r") : NULL;
+	size_t size = 0;
 
 	if (tail->position_file == NULL || (file == NULL && errno == ENOENT))
 		return false;
 	if (file == NULL)
 		cli_fail("could not open %s: %s", tail->position_file, strerror(errno));
-	if (fgets(tail->cursor, sizeof(tail->cursor), file) == NULL)
+	if (getline(&tail->cursor, &size, file) < 0)
 		cli_fail("%s holds no position; remove it to start again", tail->position_file);
 	tail->cursor[strcspn(tail->cursor, "\r\n")] = '\0';
 	(void) fclose(file);
@@ -154,15 +163,19 @@ save_position(const Tail *tail, const char *cursor)
 static void
 open_cursor(Tail *tail)
 {
+	bool is_snapshot = tail->start == OPTION_SNAPSHOT || tail->start == OPTION_HISTORY;
+	const char *history = tail->start == OPTION_HISTORY ? "true" : "false";
+	const char *const parameters[] = {tail->tables != NULL ? tail->tables : "{}",
+									  tail->schemas != NULL ? tail->schemas : "{}",
+									  is_snapshot ? history : tail->since};
 	PGresult *result;
 
-	if (tail->table == NULL)
+	if (tail->tables == NULL && tail->schemas == NULL)
 		cli_usage_error("no table given");
-	if (tail->start == OPTION_SNAPSHOT || tail->start == OPTION_HISTORY)
-		result = query(tail, "SELECT relata.open_snapshot($1, $2)", tail->table,
-					   tail->start == OPTION_HISTORY ? "true" : "false");
-	else
-		result = query(tail, "SELECT relata.open_tail($1, $2)", tail->table, tail->since);
+	result = query(tail,
+				   is_snapshot ? "SELECT relata.open_snapshots(" CHOSEN_TABLES ", $3)" :
+								 "SELECT relata.open_tails(" CHOSEN_TABLES ", $3)",
+				   3, parameters);
 	set_cursor(tail, PQgetvalue(result, 0, 0));
 	PQclear(result);
 	if (tail->position_file != NULL)
@@ -176,7 +189,7 @@ print_page(Tail *tail)
 	PGresult *page = query(tail,
 						   "SELECT cursor, event, event OPERATOR(pg_catalog.->>) 'op' FROM "
 						   "relata.changes($1, $2)",
-						   tail->cursor, PAGE_EVENTS);
+						   2, (const char *const[]){tail->cursor, PAGE_EVENTS});
 	const char *position = NULL;
 
 	for (int i = 0; i < PQntuples(page); i++)
@@ -198,6 +211,26 @@ print_page(Tail *tail)
 	PQclear(page);
 }
 
+/* Add an element to the text of an array, which is NULL while it has none. */
+static void
+add_element(char **array, const char *element)
+{
+	size_t length = *array != NULL ? strlen(*array) - 1 : 0;
+	char *out;
+
+	*array = cli_allocated(realloc(*array, length + 2 * strlen(element) + sizeof(",\"\"}")));
+	out = *array + length;
+	*out++ = length > 0 ? ',' : '{';
+	*out++ = '"';
+	for (; *element != '\0'; element++)
+	{
+		if (*element == '"' || *element == '\\')
+			*out++ = '\\';
+		*out++ = *element;
+	}
+	memcpy(out, "\"}", sizeof("\"}"));
+}
+
 static int
 parse_interval(const char *text)
 {
@@ -216,6 +249,7 @@ parse_options(Tail *tail, int argc, char **argv)
 	static const struct option options[] = {{"dbname", required_argument, NULL, 'd'},
 											{"position-file", required_argument, NULL,
 											 OPTION_POSITION_FILE},
+											{"schema", required_argument, NULL, OPTION_SCHEMA},
 											{"snapshot", no_argument, NULL, OPTION_SNAPSHOT},
 											{"history", no_argument, NULL, OPTION_HISTORY},
 											{"since", required_argument, NULL, OPTION_SINCE},
@@ -234,6 +268,9 @@ parse_options(Tail *tail, int argc, char **argv)
 				break;
 			case OPTION_POSITION_FILE:
 				tail->position_file = optarg;
+				break;
+			case OPTION_SCHEMA:
+				add_element(&tail->schemas, optarg);
 				break;
 			case OPTION_SNAPSHOT:
 			case OPTION_HISTORY:
@@ -256,10 +293,9 @@ parse_options(Tail *tail, int argc, char **argv)
 				cli_option_error(option, argv);
 		}
 	}
-	if (argc - optind > 1)
-		cli_usage_error("too many arguments");
-	tail->table = argv[optind];
-	if (tail->table == NULL && tail->position_file == NULL)
+	for (int i = optind; i < argc; i++)
+		add_element(&tail->tables, argv[i]);
+	if (tail->tables == NULL && tail->schemas == NULL && tail->position_file == NULL)
 		cli_usage_error("no table given");
 	return true;
 }
@@ -279,5 +315,8 @@ tail_main(int argc, char **argv)
 		if (tail.idle)
 			(void) poll(NULL, 0, tail.interval_ms);
 	PQfinish(tail.connection);
+	free(tail.cursor);
+	free(tail.tables);
+	free(tail.schemas);
 	return EXIT_SUCCESS;
 }

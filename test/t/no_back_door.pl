@@ -244,6 +244,7 @@ my %arguments = (
 	'name text' => [ quoted(qw(needed stream doc)) ],
 	'source regclass' => [ quoted(qw(doc plain)) ],
 	'target regclass' => [ quoted(qw(copied doc)) ],
+	'tables regclass[]' => [ quoted('{doc, staff}', '{doc, trapped}') ],
 	'history regclass' => [ quoted(qw(relata_history.doc_history relata_history.trapped_history)) ],
 	'table_id bigint' =>
 	  ["(SELECT table_id FROM relata.tables WHERE table_name = 'doc'::regclass)"],

@@ -59,9 +59,9 @@ relata_id_set_normalize(RelataIdSet *set)
 		relata_id_set_add(set, set->ranges[i].first, set->ranges[i].last);
 }
 
-/* Does a normalized set hold any id from first to last? */
-bool
-relata_id_set_overlaps(const RelataIdSet *set, int64 first, int64 last)
+/* Return the place of the first range that ends at an id or after it, or else the count. */
+int
+relata_id_set_search(const RelataIdSet *set, int64 id)
 {
 	int low = 0;
 	int high = set->count;
@@ -70,12 +70,21 @@ relata_id_set_overlaps(const RelataIdSet *set, int64 first, int64 last)
 	{
 		int middle = low + (high - low) / 2;
 
-		if (set->ranges[middle].last < first)
+		if (set->ranges[middle].last < id)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	return low < set->count && set->ranges[low].first <= last;
+	return low;
+}
+
+/* Has the set any of the ids from "first" to "last"? */
+bool
+relata_id_set_overlaps(const RelataIdSet *set, int64 first, int64 last)
+{
+	int place = relata_id_set_search(set, first);
+
+	return place < set->count && set->ranges[place].first <= last;
 }
 
 /* The set of every id that a row can have. */

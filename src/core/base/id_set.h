@@ -25,6 +25,7 @@ extern void relata_id_set_add(RelataIdSet *set, int64 first, int64 last);
 extern void relata_id_set_normalize(RelataIdSet *set);
 
 /* Every set that these take or give is normalized. */
+extern int relata_id_set_search(const RelataIdSet *set, int64 id);
 extern bool relata_id_set_overlaps(const RelataIdSet *set, int64 first, int64 last);
 extern RelataIdSet relata_id_set_all(void);
 extern int64 relata_id_set_size(const RelataIdSet *set);

@@ -118,7 +118,6 @@ relata_reader_begin(const RelataStoredTable *table, RelataVersionScan *scan)
 	if (!relata_reader_is_admitted(table))
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE,
 					   ((const RelataRevision *) llast(table->revisions))->table_name);
-	reader->scan = scan;
 	reader->relid = relid;
 	reader->all_columns = relata_may_read_dropped_columns(relid, GetUserId());
 	foreach_ptr(const RelataMappedColumn, column, relata_column_map_read(table->history))
@@ -136,9 +135,18 @@ relata_reader_begin(const RelataStoredTable *table, RelataVersionScan *scan)
 				 errdetail("It had row security, and its policies went with it."),
 				 errhint("Ask its owner.")));
 	relata_check_read(relid, reader->columns, GetUserId());
-	if (!reader->all_rows && scan != NULL)
-		reader->probe = relata_row_query_plan(relid);
+	if (scan != NULL)
+		relata_reader_follow(reader, scan);
 	return reader;
+}
+
+/* Give a reader that began without a scan the one whose versions it will judge. */
+void
+relata_reader_follow(RelataReader *reader, RelataVersionScan *scan)
+{
+	reader->scan = scan;
+	if (!reader->all_rows)
+		reader->probe = relata_row_query_plan(reader->relid);
 }
 
 /* May the reader see this column of a revision, which may since have been dropped? */

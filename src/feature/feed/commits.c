@@ -1,8 +1,8 @@
 /*-------------------------------------------------------------------------
  * commits.c
- *		The commits that touched one table, in order.
+ *		The commits that touched some tables, in order.
  *
- * The commit log is read only where the table log says that the table may be
+ * The commit log is read only where the table log says that a table may be
  * in it, so the cost does not grow with the commits of other tables.  No scan
  * here takes a predicate lock.
  *-------------------------------------------------------------------------
@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "lib/binaryheap.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
@@ -42,17 +43,27 @@ typedef struct LogScan
 	Snapshot snapshot;
 } LogScan;
 
+typedef struct Member
+{
+	uint64 table_id;   /* comes first, as the key of searches */
+	TimestampTz entry; /* its next in the table log, or DT_NOEND */
+	RelataTableCommit commit;
+} Member;
+
 struct RelataTableCommits
 {
-	uint64 table_id;
+	int count;
+	Member *members;	  /* in order of id */
+	binaryheap *by_entry; /* the one with the earliest is on top */
+	List *touched;		  /* by the current commit */
 	Snapshot snapshot;
 	MemoryContext context;
 	MemoryContext commit_context;
 	LogScan entries;
-	LogScan events;		 /* opened when first needed */
-	TimestampTz entry;	 /* the next one, or DT_NOEND */
-	TimestampTz covered; /* the entries so far cover the stamps before this */
-	TimestampTz done;	 /* every commit up to here has been seen */
+	const Member *scanned; /* whose entries those are */
+	LogScan events;		   /* opened when first needed */
+	TimestampTz covered;   /* the entries so far cover the stamps before this */
+	TimestampTz done;	   /* every commit up to here has been seen */
 	RelataCommitScan *log;
 	RelataCommit part; /* the row of "log" that is next */
 };
@@ -93,16 +104,15 @@ log_scan_end(LogScan *scan)
 }
 
 static LogScan
-entries_begin(uint64 table_id, StrategyNumber strategy, RegProcedure comparison, TimestampTz time,
-			  Snapshot snapshot)
+entries_begin(Snapshot snapshot)
 {
-	LogScan scan = log_scan_begin("table_log", "table_log_index", 2, snapshot);
-	ScanKeyData keys[2];
+	return log_scan_begin("table_log", "table_log_index", 2, snapshot);
+}
 
-	keys[0] = KEY_INT8(1, table_id);
-	ScanKeyInit(&keys[1], 2, strategy, comparison, TimestampTzGetDatum(time));
-	index_rescan(scan.scan, keys, 2, NULL, 0);
-	return scan;
+static void
+entries_seek(LogScan *entries, uint64 table_id, ScanKeyData stamp)
+{
+	index_rescan(entries->scan, (ScanKeyData[]){KEY_INT8(1, table_id), stamp}, 2, NULL, 0);
 }
 
 static TimestampTz
@@ -138,6 +148,31 @@ events_next(LogScan *events, uint64 table_id)
 }
 
 static int
+compare_ids(const void *a, const void *b)
+{
+	return (*(const uint64 *) a > *(const uint64 *) b) - (*(const uint64 *) a < *(const uint64 *) b);
+}
+
+/* Return a table's share of the commit that is being read, or NULL if the scan is not for it. */
+static RelataTableCommit *
+share_of(RelataTableCommits *commits, uint64 table_id, TimestampTz stamp)
+{
+	Member *member = bsearch(&table_id, commits->members, commits->count, sizeof(Member),
+							 compare_ids);
+
+	if (member == NULL)
+		return NULL;
+	if (member->commit.stamp != stamp)
+	{
+		member->commit = (RelataTableCommit){.member = member->commit.member,
+											 .stamp = stamp,
+											 .listed_upto = PG_INT64_MAX};
+		commits->touched = lappend(commits->touched, &member->commit);
+	}
+	return &member->commit;
+}
+
+static void
 read_events(RelataTableCommits *commits, TimestampTz stamp)
 {
 	static const struct
@@ -155,16 +190,26 @@ read_events(RelataTableCommits *commits, TimestampTz stamp)
 		{"drop", RELATA_DID_DROP},
 		{"release", RELATA_DID_DROP},
 	};
-	const char *kind;
-	int did = 0;
+	LogScan *events = &commits->events;
 
-	if (commits->events.log == NULL)
-		commits->events = log_scan_begin("event_log", "event_log_pkey", 1, commits->snapshot);
-	events_seek(&commits->events, BTEqualStrategyNumber, F_TIMESTAMPTZ_EQ, stamp);
-	while ((kind = events_next(&commits->events, commits->table_id)) != NULL)
+	if (events->log == NULL)
+		*events = log_scan_begin("event_log", "event_log_pkey", 1, commits->snapshot);
+	events_seek(events, BTEqualStrategyNumber, F_TIMESTAMPTZ_EQ, stamp);
+	while (log_scan_next(events, ForwardScanDirection))
+	{
+		const char *kind = TextDatumGetCString(event_column(events, "kind"));
+
 		for (size_t i = 0; i < lengthof(kinds); i++)
-			did |= strcmp(kind, kinds[i].kind) == 0 ? kinds[i].did : 0;
-	return did;
+		{
+			RelataTableCommit *commit =
+				strcmp(kind, kinds[i].kind) == 0 ?
+					share_of(commits, DatumGetUInt64(event_column(events, "table_id")), stamp) :
+					NULL;
+
+			if (commit != NULL)
+				commit->did |= kinds[i].did;
+		}
+	}
 }
 
 /*
@@ -181,26 +226,56 @@ relata_history_missing(const char *detail, TimestampTz stamp)
 			 errhint("Start again with relata.open_snapshot().")));
 }
 
+/* Move a table on to its first entry after a time. */
+static void
+advance(RelataTableCommits *commits, Member *member, TimestampTz after)
+{
+	if (commits->scanned != member)
+		entries_seek(&commits->entries, member->table_id, KEY_AFTER(2, after));
+	commits->scanned = member;
+	member->entry = entries_next(&commits->entries, ForwardScanDirection, DT_NOEND);
+}
+
+static int
+compare_entries(Datum a, Datum b, void *argument)
+{
+	return timestamptz_cmp_internal(((const Member *) DatumGetPointer(b))->entry,
+									((const Member *) DatumGetPointer(a))->entry);
+}
+
+static Member *
+earliest(const RelataTableCommits *commits)
+{
+	return (Member *) DatumGetPointer(binaryheap_first(commits->by_entry));
+}
+
 /*
- * Begin a scan of the commits that wrote to a table with stamps later than
- * "after".  The snapshot must stay valid until relata_table_commits_end().  No
+ * Begin a scan of the commits that wrote to any of some tables, with stamps later
+ * than "after".  The snapshot must stay valid until relata_table_commits_end().  No
  * privileges are checked.
  */
 RelataTableCommits *
-relata_table_commits_begin(uint64 table_id, TimestampTz after, Snapshot snapshot)
+relata_table_commits_begin(const uint64 *table_ids, int count, TimestampTz after, Snapshot snapshot)
 {
 	RelataTableCommits *commits = palloc0_object(RelataTableCommits);
 
-	commits->table_id = table_id;
+	commits->count = count;
+	commits->members = palloc_array(Member, count);
+	commits->by_entry = binaryheap_allocate(count, compare_entries, NULL);
 	commits->snapshot = snapshot;
 	commits->context = CurrentMemoryContext;
 	commits->commit_context = AllocSetContextCreate(CurrentMemoryContext, "relata table commit",
 													ALLOCSET_DEFAULT_SIZES);
-	commits->entries = entries_begin(table_id, BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT,
-									 TIMESTAMP_IS_NOBEGIN(after) ? after :
-																   after - RELATA_TABLE_LOG_SPAN,
-									 snapshot);
-	commits->entry = entries_next(&commits->entries, ForwardScanDirection, DT_NOEND);
+	commits->entries = entries_begin(snapshot);
+	for (int i = 0; i < count; i++)
+		commits->members[i] = (Member){.table_id = table_ids[i], .commit = {.member = i, .stamp = DT_NOBEGIN}};
+	qsort(commits->members, count, sizeof(Member), compare_ids);
+	for (int i = 0; i < count; i++)
+	{
+		advance(commits, &commits->members[i],
+				TIMESTAMP_IS_NOBEGIN(after) ? after : after - RELATA_TABLE_LOG_SPAN);
+		binaryheap_add(commits->by_entry, PointerGetDatum(&commits->members[i]));
+	}
 	commits->covered = DT_NOBEGIN;
 	commits->done = after;
 	return commits;
@@ -222,32 +297,39 @@ seek_log(RelataTableCommits *commits, TimestampTz after)
 	fetch_part(commits);
 }
 
-/* Move to the next commit that an entry covers.  *named is whether one has its very stamp. */
+/* Move to the next commit that an entry covers.  One with its very stamp means that it touched. */
 static bool
-find_candidate(RelataTableCommits *commits, bool *named)
+find_candidate(RelataTableCommits *commits)
 {
-	*named = false;
-	if (commits->log == NULL && commits->entry == DT_NOEND)
+	Member *next = earliest(commits);
+
+	if (commits->log == NULL && next->entry == DT_NOEND)
 		return false;
 	if (commits->log == NULL)
-		seek_log(commits, Max(commits->done, commits->entry - 1));
+		seek_log(commits, Max(commits->done, next->entry - 1));
 	for (;;)
 	{
 		TimestampTz stamp = commits->part.clock.stamp;
 
-		while (commits->entry != DT_NOEND && commits->entry <= stamp)
+		for (; next->entry != DT_NOEND && next->entry <= stamp; next = earliest(commits))
 		{
-			if (commits->entry > commits->done && commits->entry < stamp)
-				relata_history_missing("is not in the commit log", commits->entry);
-			*named = commits->entry == stamp;
-			commits->covered = commits->entry + RELATA_TABLE_LOG_SPAN;
-			commits->entry = entries_next(&commits->entries, ForwardScanDirection, DT_NOEND);
+			if (next->entry > commits->done && next->entry < stamp)
+				relata_history_missing("is not in the commit log", next->entry);
+			if (next->entry == stamp)
+			{
+				MemoryContextSwitchTo(commits->commit_context);
+				share_of(commits, next->table_id, stamp);
+				MemoryContextSwitchTo(commits->context);
+			}
+			commits->covered = next->entry + RELATA_TABLE_LOG_SPAN;
+			advance(commits, next, next->entry);
+			binaryheap_replace_first(commits->by_entry, PointerGetDatum(next));
 		}
 		if (stamp < commits->covered)
 			return true;
-		if (commits->entry == DT_NOEND)
+		if (next->entry == DT_NOEND)
 			return false;
-		seek_log(commits, commits->entry - 1);
+		seek_log(commits, next->entry - 1);
 	}
 }
 
@@ -266,16 +348,13 @@ add_rows(RelataTableCommit *commit, const RelataIdSet *rows, int64 after_row)
 	}
 }
 
-/*
- * Add the current commit log row's share of the table to *commit.  Returns
- * whether it has one.
- */
-static bool
-add_part(RelataTableCommits *commits, int64 after_row, RelataTableCommit *commit)
+/* Add the current row of the commit log to the shares of its tables. */
+static void
+add_part(RelataTableCommits *commits, int64 after_row)
 {
 	MemoryContext decoded = AllocSetContextCreate(commits->commit_context, "relata commit part",
 												  ALLOCSET_DEFAULT_SIZES);
-	bool touched = false;
+	Datum records = (Datum) 0;
 	List *tables;
 
 	MemoryContextSwitchTo(decoded);
@@ -283,46 +362,58 @@ add_part(RelataTableCommits *commits, int64 after_row, RelataTableCommit *commit
 	MemoryContextSwitchTo(commits->commit_context);
 	foreach_ptr(const RelataChanges, changes, tables)
 	{
-		if (changes->table_id != commits->table_id)
+		RelataTableCommit *commit = share_of(commits, changes->table_id, commits->part.clock.stamp);
+
+		if (commit == NULL)
 			continue;
-		touched = true;
-		commit->versions += changes->inserted + changes->updated + changes->closed;
+		commit->opened += changes->inserted + changes->updated;
+		commit->closed += changes->closed;
 		add_rows(commit, &changes->rows, after_row);
+		if (commit->records != (Datum) 0 || commits->part.provenance == (Datum) 0)
+			continue;
+		if (records == (Datum) 0)
+			records = datumCopy(commits->part.provenance, false, -1);
+		commit->records = records;
 	}
-	if (touched && commit->records == (Datum) 0 && commits->part.provenance != (Datum) 0)
-		commit->records = datumCopy(commits->part.provenance, false, -1);
 	MemoryContextSwitchTo(commits->context);
 	MemoryContextDelete(decoded);
-	return touched;
+}
+
+static int
+compare_members(const ListCell *a, const ListCell *b)
+{
+	return ((const RelataTableCommit *) lfirst(a))->member -
+		   ((const RelataTableCommit *) lfirst(b))->member;
 }
 
 /*
- * Fetch the next commit that touched the table, or return false.  It is valid
- * until the next call.  Row ids up to "after_row" may be left out of it.
+ * Fetch the next commit, as a RelataTableCommit for each table that it touched, in
+ * the order in which the tables were given; NIL if there is none.  It is valid until
+ * the next call.  Row ids up to "after_row" may be left out of it.
  */
-bool
-relata_table_commits_next(RelataTableCommits *commits, int64 after_row, RelataTableCommit *commit)
+const List *
+relata_table_commits_next(RelataTableCommits *commits, int64 after_row)
 {
 	MemoryContext caller = MemoryContextSwitchTo(commits->context);
-	bool touched = false;
-	bool named;
 
-	while (!touched && find_candidate(commits, &named))
+	MemoryContextReset(commits->commit_context);
+	commits->touched = NIL;
+	while (commits->touched == NIL && find_candidate(commits))
 	{
-		MemoryContextReset(commits->commit_context);
-		*commit = (RelataTableCommit){.stamp = commits->part.clock.stamp,
-									  .listed_upto = PG_INT64_MAX};
-		for (touched = named; commits->part.clock.stamp == commit->stamp; fetch_part(commits))
-			touched |= add_part(commits, after_row, commit);
-		if (named)
-			commit->did = read_events(commits, commit->stamp);
-		commits->done = commit->stamp;
+		commits->done = commits->part.clock.stamp;
+
+		/* A commit with events has an entry of its own. */
+		if (commits->touched != NIL)
+			read_events(commits, commits->done);
+		for (; commits->part.clock.stamp == commits->done; fetch_part(commits))
+			add_part(commits, after_row);
 	}
+	list_sort(commits->touched, compare_members);
 	MemoryContextSwitchTo(caller);
-	return touched;
+	return commits->touched;
 }
 
-/* End a scan of a table's commits, and free it. */
+/* End a scan of commits, and free it. */
 void
 relata_table_commits_end(RelataTableCommits *commits)
 {
@@ -332,39 +423,63 @@ relata_table_commits_end(RelataTableCommits *commits)
 		log_scan_end(&commits->events);
 	log_scan_end(&commits->entries);
 	MemoryContextDelete(commits->commit_context);
+	binaryheap_free(commits->by_entry);
+	pfree(commits->members);
 	pfree(commits);
+}
+
+static TimestampTz
+next_stamp(RelataTableCommits *commits)
+{
+	const List *shares = relata_table_commits_next(commits, PG_INT64_MAX);
+
+	return shares != NIL ? ((const RelataTableCommit *) linitial(shares))->stamp : DT_NOEND;
 }
 
 /* The table's first commit after a time, or DT_NOEND. */
 TimestampTz
 relata_table_commit_after(uint64 table_id, TimestampTz time, Snapshot snapshot)
 {
-	RelataTableCommits *commits = relata_table_commits_begin(table_id, time, snapshot);
-	RelataTableCommit commit;
-	bool found = relata_table_commits_next(commits, PG_INT64_MAX, &commit);
+	RelataTableCommits *commits = relata_table_commits_begin(&table_id, 1, time, snapshot);
+	TimestampTz stamp = next_stamp(commits);
 
 	relata_table_commits_end(commits);
-	return found ? commit.stamp : DT_NOEND;
+	return stamp;
 }
 
 /* The table's last commit at or before a time, or DT_NOBEGIN. */
 TimestampTz
 relata_table_commit_until(uint64 table_id, TimestampTz time, Snapshot snapshot)
 {
-	LogScan entries = entries_begin(table_id, BTLessEqualStrategyNumber, F_TIMESTAMPTZ_LE, time,
-									snapshot);
-	TimestampTz last = entries_next(&entries, BackwardScanDirection, DT_NOBEGIN);
+	LogScan entries = entries_begin(snapshot);
 	RelataTableCommits *commits;
-	RelataTableCommit commit;
+	TimestampTz last;
 
+	entries_seek(&entries, table_id,
+				 relata_scan_key(2, BTLessEqualStrategyNumber, F_TIMESTAMPTZ_LE,
+								 TimestampTzGetDatum(time)));
+	last = entries_next(&entries, BackwardScanDirection, DT_NOBEGIN);
 	log_scan_end(&entries);
 	if (TIMESTAMP_IS_NOBEGIN(last))
 		return last;
-	commits = relata_table_commits_begin(table_id, last, snapshot);
-	while (relata_table_commits_next(commits, PG_INT64_MAX, &commit) && commit.stamp <= time)
-		last = commit.stamp;
+	commits = relata_table_commits_begin(&table_id, 1, last, snapshot);
+	for (TimestampTz stamp; (stamp = next_stamp(commits)) != DT_NOEND && stamp <= time;)
+		last = stamp;
 	relata_table_commits_end(commits);
 	return last;
+}
+
+/* Raise an error unless the log has the commit that created the table, or has none of its own. */
+void
+relata_table_require_first_commit(uint64 table_id, Snapshot snapshot)
+{
+	RelataTableCommits *commits = relata_table_commits_begin(&table_id, 1, DT_NOBEGIN, snapshot);
+
+	foreach_ptr(const RelataTableCommit, commit, relata_table_commits_next(commits, PG_INT64_MAX))
+		if (!(commit->did & RELATA_DID_ENROLL))
+			relata_history_missing("is the table's first in the log, but did not create it",
+								   commit->stamp);
+	relata_table_commits_end(commits);
 }
 
 /* Does the snapshot see a commit with exactly this stamp in the commit log? */

@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  * commits.h
- *		The commits that touched one table, in order.
+ *		The commits that touched some tables, in order.
  *-------------------------------------------------------------------------
  */
 #ifndef RELATA_FEED_COMMITS_H
@@ -20,11 +20,14 @@
 #define RELATA_DID_ATTACH 0x20
 #define RELATA_DID_FORGET_COLUMNS 0x40
 
+/* One table's share of a commit. */
 typedef struct RelataTableCommit
 {
+	int member; /* the table's place among those of the scan */
 	TimestampTz stamp;
 	int did;
-	int64 versions;	   /* opened live, or closed */
+	int64 opened;	   /* live versions */
+	int64 closed;	   /* versions of any kind */
 	RelataIdSet rows;  /* normalized; good until the next commit is fetched */
 	int64 listed_upto; /* "rows" lacks any beyond this */
 	Datum records;	   /* some of its provenance, or 0; good as long as "rows" */
@@ -32,14 +35,14 @@ typedef struct RelataTableCommit
 
 typedef struct RelataTableCommits RelataTableCommits;
 
-extern RelataTableCommits *relata_table_commits_begin(uint64 table_id, TimestampTz after,
-													  Snapshot snapshot);
-extern bool relata_table_commits_next(RelataTableCommits *commits, int64 after_row,
-									  RelataTableCommit *commit);
+extern RelataTableCommits *relata_table_commits_begin(const uint64 *table_ids, int count,
+													  TimestampTz after, Snapshot snapshot);
+extern const List *relata_table_commits_next(RelataTableCommits *commits, int64 after_row);
 extern void relata_table_commits_end(RelataTableCommits *commits);
 
 extern TimestampTz relata_table_commit_after(uint64 table_id, TimestampTz time, Snapshot snapshot);
 extern TimestampTz relata_table_commit_until(uint64 table_id, TimestampTz time, Snapshot snapshot);
+extern void relata_table_require_first_commit(uint64 table_id, Snapshot snapshot);
 extern bool relata_commit_exists(TimestampTz stamp, Snapshot snapshot);
 extern TimestampTz relata_table_removed_until(uint64 table_id, TimestampTz after,
 											  Snapshot snapshot);

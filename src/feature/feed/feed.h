@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  * feed.h
- *		One read of a table's changes: what the files of the feed share.
+ *		One table's share of a read of changes: what the files of the feed have in common.
  *-------------------------------------------------------------------------
  */
 #ifndef RELATA_FEED_FEED_H
@@ -62,10 +62,10 @@ struct RelataFeed
 	Snapshot snapshot;
 	TimestampTz stable;
 	RelataStoredTable *table;
-	RelataVersionScan *scan; /* NULL, like the reader, if only the logs are left */
-	RelataReader *reader;
+	RelataVersionScan *scan; /* NULL until relata_feed_open() */
+	RelataReader *reader;	 /* NULL, and so is the scan, if only the logs are left */
 	bool sees_own[RELATA_COLUMN_COUNT];
-	bool has_policies;
+	bool has_policies; /* has any table of the read? */
 
 	MemoryContext context;
 	MemoryContext window_context;
@@ -85,9 +85,5 @@ extern const JsonbValue *relata_feed_author(RelataFeed *feed, TimestampTz stamp,
 											Datum at_hand);
 extern TimestampTz relata_feed_writer(RelataFeed *feed, const RelataVersion *version);
 extern void relata_feed_emit(RelataFeed *feed, JsonbValue event);
-
-/* snapshot.c and tail.c */
-extern void relata_feed_snapshot(RelataFeed *feed);
-extern TimestampTz relata_feed_tail(RelataFeed *feed);
 
 #endif

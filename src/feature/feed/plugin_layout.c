@@ -57,7 +57,7 @@ enter_labelled(Oid relid)
 		!OidIsValid(relation->history))
 		return;
 	table = hash_search(tables, &relation->id, HASH_ENTER, &found);
-	*table = (RelataTableLayout){.id = relation->id, .history = relation->history};
+	*table = (RelataTableLayout){.id = relation->id, .relid = relation->is_history ? InvalidOid : relation->root, .history = relation->history};
 	set_name(table, relation->is_history ?
 						relata_label_value(relid, "retired") :
 						relata_qualified_name(relid));

@@ -36,6 +36,7 @@ typedef struct RelataTableLayout
 	const char *schema;
 	const char *name;
 	const char *qualified;
+	Oid relid;	 /* InvalidOid once it is retired */
 	Oid history; /* InvalidOid once that is gone */
 	List *relations;
 } RelataTableLayout;

@@ -13,17 +13,19 @@
 #include "utils/memutils.h"
 
 #include "compat.h"
+#include "feature/feed/order.h"
 #include "feature/feed/plugin_net_change.h"
 #include "feature/feed/plugin_value_text.h"
 
 typedef struct Sender
 {
+	RelataOrderTable order; /* comes first, so that a list of senders is one of these */
 	RelataDecoded *decoded;
 	RelataOutput *output;
 	const RelataDecodedTable *table;
 	RelataTableLayout *layout;
 	const RelataLayout *old_layout; /* NULL unless the shape changed */
-	int next_forgotten;				/* the first range that a later row may be in */
+	bool wanted;
 } Sender;
 
 typedef struct Row
@@ -120,20 +122,9 @@ image_of(const RelataSpooled *tuple, const RelataLayout *layout, const RelataSpo
 	return image;
 }
 
-/* Did the transaction erase this row?  Rows must be asked about in order of id. */
-static bool
-is_forgotten(Sender *sender, int64 row_id)
-{
-	const RelataIdSet *set = &sender->table->forgotten;
-
-	while (sender->next_forgotten < set->count && set->ranges[sender->next_forgotten].last < row_id)
-		sender->next_forgotten++;
-	return sender->next_forgotten < set->count &&
-		   set->ranges[sender->next_forgotten].first <= row_id;
-}
-
-static const RelataImage *
-image_of_side(const Sender *sender, const Row *row, RelataSide side)
+/* Where the columns are in a row's tuple of one side.  NULL if it has none that counts. */
+static const RelataLayout *
+layout_of_side(const Sender *sender, const Row *row, RelataSide side)
 {
 	const RelataSpooled *tuple = row->sides[side];
 	bool closed = side == RELATA_BEFORE || side == RELATA_CORRECTED;
@@ -141,10 +132,14 @@ image_of_side(const Sender *sender, const Row *row, RelataSide side)
 	if (tuple == NULL ||
 		(side == RELATA_AFTER && relata_decoded_was_truncated(sender->decoded, tuple)))
 		return NULL;
-	return image_of(tuple,
-					closed && sender->old_layout != NULL ?
-						sender->old_layout :
-						relata_layout(sender->layout, tuple->relid),
+	return closed && sender->old_layout != NULL ? sender->old_layout :
+												  relata_layout(sender->layout, tuple->relid);
+}
+
+static const RelataImage *
+image_of_side(const Sender *sender, const Row *row, RelataSide side)
+{
+	return image_of(row->sides[side], layout_of_side(sender, row, side),
 					side == RELATA_AFTER ? row->sides[RELATA_BEFORE] : NULL);
 }
 
@@ -168,7 +163,7 @@ send_row(Sender *sender, const Row *row)
 							.stamp = sender->decoded->stamp,
 							.row_id = row->id};
 
-	if (is_forgotten(sender, row->id))
+	if (relata_id_set_overlaps(&sender->table->forgotten, row->id, row->id))
 		return;
 	for (RelataSide side = 0; side < RELATA_SIDES; side++)
 	{
@@ -191,6 +186,7 @@ is_wanted(const Sender *sender)
 	const RelataRevision *old = sender->table->old_revision;
 
 	return sender->layout != NULL &&
+		   relata_plugin_wants_commit(options, sender->table->id, sender->decoded->stamp) &&
 		   (relata_plugin_wants(options, sender->layout->schema, sender->layout->name) ||
 			(old != NULL && relata_plugin_wants(options, old->schema_name, old->table_name)));
 }
@@ -205,59 +201,192 @@ send_column_erasures(Sender *sender, MemoryContext scratch)
 				relata_output_forget_columns(sender->output, id, erasure->columns);
 }
 
+/* Send what comes before a table's rows. */
 static void
-send_table(Sender *sender, MemoryContext scratch)
+send_opening(Sender *sender)
 {
 	const RelataDecodedTable *table = sender->table;
-	bool wanted = is_wanted(sender);
-	MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+	sender->output->table = sender->layout;
+	if (sender->wanted && table->new_revision != NULL)
+		relata_output_schema(sender->output, table->old_revision, table->new_revision);
+	if (sender->wanted && table->purged)
+		relata_output_forget(sender->output, 0);
+}
+
+/* Send the rows of this table that are next in the spool. */
+static void
+send_rows(Sender *sender, MemoryContext scratch)
+{
 	Row row;
 
-	if (wanted && table->new_revision != NULL)
-		relata_output_schema(sender->output, table->old_revision, table->new_revision);
-	if (wanted && table->purged)
-		relata_output_forget(sender->output, 0);
+	sender->output->table = sender->layout;
 	for (; read_row(sender, &row); MemoryContextReset(scratch))
-		if (wanted)
+		if (sender->wanted)
 			send_row(sender, &row);
-	for (int i = 0; wanted && i < table->forgotten.count; i++)
+}
+
+/* Send what comes after a table's rows. */
+static void
+send_closing(Sender *sender, MemoryContext scratch)
+{
+	const RelataDecodedTable *table = sender->table;
+
+	if (!sender->wanted)
+		return;
+	sender->output->table = sender->layout;
+	for (int i = 0; i < table->forgotten.count; i++)
 		for (int64 id = table->forgotten.ranges[i].first; id <= table->forgotten.ranges[i].last;
 			 id++, MemoryContextReset(scratch))
 			relata_output_forget(sender->output, id);
-	if (wanted)
-		send_column_erasures(sender, scratch);
-	if (wanted && table->dropped)
+	send_column_erasures(sender, scratch);
+	if (table->dropped)
 		relata_output_drop(sender->output);
-	MemoryContextSwitchTo(caller);
-	MemoryContextReset(scratch);
+}
+
+typedef struct KeyedTuple
+{
+	const RelataLayout *layout; /* with today's names */
+	const RelataSpooled *tuple;
+	const RelataSpooled *before;
+} KeyedTuple;
+
+static bool
+append_key_value(StringInfo out, const RelataOrderColumn *wanted, void *argument)
+{
+	const KeyedTuple *keyed = argument;
+
+	for (int i = 0; i < keyed->layout->count; i++)
+	{
+		const RelataLayoutColumn *column = &keyed->layout->columns[i];
+		const RelataSpooledValue *value;
+
+		if (strcmp(column->name, wanted->name) != 0)
+			continue;
+		value = value_in(keyed->tuple, column->attnum);
+		if (value == NULL)
+			value = relata_layout_missing(column);
+		else if (value->json == NULL)
+			value = value_in(keyed->before, column->in_history);
+		if (value == NULL || value->json == NULL)
+			return false;
+		appendBinaryStringInfo(out, value->json, value->length);
+		return true;
+	}
+	return false;
+}
+
+static const uint64 *
+hash_keys(const Sender *sender, const Row *row, RelataSide side)
+{
+	uint64 *hashes = palloc0_array(uint64, list_length(sender->order.keys));
+	KeyedTuple keyed = {NULL, row->sides[side], row->sides[RELATA_BEFORE]};
+
+	if (sender->order.keys != NIL && layout_of_side(sender, row, side) != NULL &&
+		(keyed.layout = relata_layout(sender->layout, keyed.tuple->relid)) != NULL)
+		relata_order_hash_keys(sender->order.keys, append_key_value, &keyed, hashes);
+	return hashes;
+}
+
+/* Read the spool once for the rows' keys, and again in the order that those call for. */
+static void
+send_rows_in_order(RelataDecoded *decoded, const List *senders, RelataOrder *order,
+				   MemoryContext scratch)
+{
+	RelataOrderItem item = {.last = relata_spool_keep(decoded->spool)};
+	Row row;
+
+	foreach_ptr(const Sender, sender, senders)
+	{
+		for (; read_row(sender, &row); MemoryContextReset(scratch))
+		{
+			item = (RelataOrderItem){sender->table->number, item.last,
+									 relata_spool_keep(decoded->spool)};
+			if (sender->wanted)
+				relata_order_add(order, item, sender->order.keys,
+								 hash_keys(sender, &row, RELATA_BEFORE),
+								 hash_keys(sender, &row, RELATA_AFTER));
+		}
+	}
+	while (relata_order_next(order, &item))
+	{
+		relata_spool_replay(decoded->spool, item.first, item.last);
+		send_rows(list_nth(senders, (int) item.table), scratch);
+	}
+}
+
+static Sender *
+make_sender(RelataDecoded *decoded, RelataOutput *output, RelataDecodedTable *table)
+{
+	Sender *sender = palloc_object(Sender);
+
+	*sender = (Sender){.decoded = decoded,
+					   .output = output,
+					   .table = table,
+					   .layout = relata_table_layout(table->id)};
+	if (sender->layout == NULL && table->logged != NULL)
+		sender->layout = relata_table_layout_named(table->id, table->logged);
+	if (table->old_revision != NULL && sender->layout != NULL &&
+		OidIsValid(sender->layout->history))
+		sender->old_layout = relata_layout_in_revision(sender->layout, table->old_revision);
+	relata_id_set_normalize(&table->forgotten);
+	sender->wanted = is_wanted(sender);
+	if (sender->wanted)
+	{
+		sender->order = table->order;
+		sender->order.relid = sender->layout->relid;
+		sender->order.keys = relata_order_keys(sender->layout->relid);
+	}
+	return sender;
 }
 
 /*
- * Send the events of a transaction whose commit has been decoded, table by
- * table.  Nothing is sent for one that took no stamp, or that restored a dump.
- * "scratch" is a memory context that may be reset.
+ * Send the events of a transaction whose commit has been decoded: table by table,
+ * unless that could break a key.  Nothing is sent for one that took no stamp, or
+ * that restored a dump.  "scratch" is a memory context that may be reset.
  */
 void
 relata_decoded_send(RelataDecoded *decoded, RelataOutput *output, MemoryContext scratch)
 {
+	List *senders = NIL;
+	List *parents_first = NIL;
+	RelataOrder *order = NULL;
+	int erasing = 0;
+	MemoryContext caller;
+
 	if (decoded->stamp == DT_NOBEGIN || decoded->restores || decoded->tables == NIL)
 		return;
 	relata_layouts_refresh();
 	output->stamp = decoded->stamp;
 	foreach_ptr(RelataDecodedTable, table, decoded->tables)
 	{
-		Sender sender = {.decoded = decoded,
-						 .output = output,
-						 .table = table,
-						 .layout = relata_table_layout(table->id)};
-
-		if (sender.layout == NULL && table->logged != NULL)
-			sender.layout = relata_table_layout_named(table->id, table->logged);
-		if (table->old_revision != NULL && sender.layout != NULL &&
-			OidIsValid(sender.layout->history))
-			sender.old_layout = relata_layout_in_revision(sender.layout, table->old_revision);
-		relata_id_set_normalize(&table->forgotten);
-		output->table = sender.layout;
-		send_table(&sender, scratch);
+		senders = lappend(senders, make_sender(decoded, output, table));
+		erasing += table->forgotten.count > 0 || table->purged;
 	}
+	if (relata_order_needs_rows(senders))
+		order = relata_order_begin();
+	if (order != NULL || erasing > 0)
+		parents_first = relata_order_parents_first(senders);
+
+	/* Once the tables are mingled, what removes rows is sent for the children first. */
+	caller = MemoryContextSwitchTo(scratch);
+	for (int i = list_length(parents_first) - 1; i >= 0; i--)
+		send_opening(list_nth(parents_first, i));
+	if (order != NULL)
+		send_rows_in_order(decoded, senders, order, scratch);
+	else
+	{
+		foreach_ptr(Sender, sender, senders)
+		{
+			if (parents_first == NIL)
+				send_opening(sender);
+			send_rows(sender, scratch);
+			if (parents_first == NIL)
+				send_closing(sender, scratch);
+		}
+	}
+	for (int i = list_length(parents_first) - 1; i >= 0; i--)
+		send_closing(list_nth(parents_first, i), scratch);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(scratch);
 }

@@ -47,6 +47,16 @@ parse_patterns(DefElem *option)
 	return patterns;
 }
 
+static RelataCursor
+parse_position(DefElem *option)
+{
+	RelataCursor cursor = relata_cursor_parse(defGetString(option));
+
+	if (cursor.phase != RELATA_PHASE_BETWEEN)
+		refuse_value(option, "Give the position of a commit, snapshot_end or caught_up event.");
+	return cursor;
+}
+
 /* Parse the plugin's options, a list of DefElem.  Raises an error for an unknown one. */
 RelataPluginOptions
 relata_plugin_options(const List *given)
@@ -59,6 +69,10 @@ relata_plugin_options(const List *given)
 			options.included = list_concat(options.included, parse_patterns(option));
 		else if (strcmp(option->defname, "exclude-tables") == 0)
 			options.excluded = list_concat(options.excluded, parse_patterns(option));
+		else if (strcmp(option->defname, "after") == 0)
+			options.after = parse_position(option);
+		else if (strcmp(option->defname, "until") == 0)
+			options.until = parse_position(option);
 		else if (strcmp(option->defname, "format") == 0)
 		{
 			options.debezium = strcmp(defGetString(option), "debezium") == 0;
@@ -69,7 +83,7 @@ relata_plugin_options(const List *given)
 			ereport(ERROR,
 					(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					 errmsg("plugin relata has no option \"%s\"", option->defname),
-					 errhint("Its options are tables, exclude-tables and format.")));
+					 errhint("Its options are tables, exclude-tables, after, until and format.")));
 	}
 	return options;
 }
@@ -96,4 +110,21 @@ relata_plugin_wants(const RelataPluginOptions *options, const char *schema, cons
 {
 	return (options->included == NIL || any_matches(options->included, schema, table)) &&
 		   !any_matches(options->excluded, schema, table);
+}
+
+static bool
+has_table(const RelataCursor *cursor, uint64 table_id)
+{
+	for (int i = 0; cursor->tables != NULL && i < cursor->tables->count; i++)
+		if (cursor->tables->ids[i] == table_id)
+			return true;
+	return false;
+}
+
+/* Do the options "after" and "until" let a commit's events in this table through? */
+bool
+relata_plugin_wants_commit(const RelataPluginOptions *options, uint64 table_id, TimestampTz stamp)
+{
+	return !(stamp <= options->after.position && has_table(&options->after, table_id)) &&
+		   !(stamp > options->until.position && has_table(&options->until, table_id));
 }

@@ -8,15 +8,23 @@
 
 #include "nodes/pg_list.h"
 
+#include "feature/feed/position.h"
+
 typedef struct RelataPluginOptions
 {
 	bool debezium;
 	List *included; /* of patterns; NIL for every table */
 	List *excluded;
+
+	/* Where the feed hands over to the slot, and back.  Their tables are NULL if not given. */
+	RelataCursor after;
+	RelataCursor until;
 } RelataPluginOptions;
 
 extern RelataPluginOptions relata_plugin_options(const List *given);
 extern bool relata_plugin_wants(const RelataPluginOptions *options, const char *schema,
 								const char *table);
+extern bool relata_plugin_wants_commit(const RelataPluginOptions *options, uint64 table_id,
+									   TimestampTz stamp);
 
 #endif

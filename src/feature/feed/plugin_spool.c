@@ -15,6 +15,7 @@
 #include "utils/tuplesort.h"
 
 #include "compat.h"
+#include "core/base/paged.h"
 #include "feature/feed/plugin_spool.h"
 #include "feature/feed/plugin_value_text.h"
 
@@ -49,6 +50,11 @@ struct RelataSpool
 	bool sorted;
 	const struct varlena *next; /* the payload that was peeked at, or NULL */
 	RelataSpooled head;			/* ... and its start */
+
+	/* The payloads that were taken, each after its length; NULL unless they are kept. */
+	RelataPaged *kept;
+	int64 offset;	  /* of the next */
+	int64 replay_end; /* 0 until they are read again */
 };
 
 static void
@@ -209,10 +215,38 @@ relata_spool_add(RelataSpool *spool, const RelataSpooled *head, TupleDesc desc, 
 }
 
 static const struct varlena *
+next_kept(RelataSpool *spool)
+{
+	int32 length;
+
+	if (spool->offset == spool->replay_end)
+		return NULL;
+	relata_paged_read(spool->kept, spool->offset, &length, sizeof(length));
+	resetStringInfo(&spool->buffer);
+	enlargeStringInfo(&spool->buffer, length);
+	relata_paged_read(spool->kept, spool->offset + (int64) sizeof(length), spool->buffer.data,
+					  length);
+	spool->offset += (int64) sizeof(length) + length;
+	return (const struct varlena *) spool->buffer.data;
+}
+
+static void
+keep(RelataSpool *spool, const struct varlena *payload)
+{
+	int32 length = (int32) VARSIZE_ANY(payload);
+
+	relata_paged_write(spool->kept, spool->offset, &length, sizeof(length));
+	relata_paged_write(spool->kept, spool->offset + (int64) sizeof(length), payload, length);
+	spool->offset += (int64) sizeof(length) + length;
+}
+
+static const struct varlena *
 next_payload(RelataSpool *spool)
 {
 	bool isnull;
 
+	if (spool->replay_end != 0)
+		return next_kept(spool);
 	if (spool->sort == NULL)
 		return spool->nfew > 0 ? spool->few[--spool->nfew] : NULL;
 	if (!spool->sorted)
@@ -268,8 +302,33 @@ relata_spool_take(RelataSpool *spool, const RelataSpooled *previous)
 		if (taken->values[i].json == NULL && previous != NULL && i < previous->natts)
 			taken->values[i] = borrow_value(previous->values[i]);
 	}
+	if (spool->kept != NULL && spool->replay_end == 0)
+		keep(spool, spool->next);
 	spool->next = NULL;
 	return taken;
+}
+
+/* Keep the tuples that are taken from now on, and return the place that the next will have. */
+int64
+relata_spool_keep(RelataSpool *spool)
+{
+	if (spool->kept == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(spool->context);
+
+		spool->kept = relata_paged_create((Size) work_mem * 1024);
+		MemoryContextSwitchTo(caller);
+	}
+	return spool->offset;
+}
+
+/* Once all tuples have been taken, give those from one place up to another again. */
+void
+relata_spool_replay(RelataSpool *spool, int64 from, int64 to)
+{
+	Assert(spool->next == NULL && from < to);
+	spool->offset = from;
+	spool->replay_end = to;
 }
 
 /* Release the spool's sort and its files.  The rest goes with its memory context. */

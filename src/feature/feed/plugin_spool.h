@@ -43,6 +43,8 @@ extern void relata_spool_add(RelataSpool *spool, const RelataSpooled *head, Tupl
 							 const Datum *values, const bool *nulls);
 extern const RelataSpooled *relata_spool_peek(RelataSpool *spool);
 extern RelataSpooled *relata_spool_take(RelataSpool *spool, const RelataSpooled *previous);
+extern int64 relata_spool_keep(RelataSpool *spool);
+extern void relata_spool_replay(RelataSpool *spool, int64 from, int64 to);
 extern void relata_spool_end(RelataSpool *spool);
 
 #endif

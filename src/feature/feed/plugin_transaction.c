@@ -151,6 +151,11 @@ note_tuple(RelataDecoded *decoded, Relation rel, const RelataTable *table,
 
 	decoded_table = table_with_id(decoded, table->id);
 	head.table = decoded_table->number;
+	decoded_table->order.has_before |= head.side == RELATA_BEFORE;
+	decoded_table->order.has_after |= head.side == RELATA_AFTER;
+	decoded_table->order.has_several_rows |= decoded_table->last_row_id != 0 &&
+											 decoded_table->last_row_id != head.row_id;
+	decoded_table->last_row_id = head.row_id;
 	if (decoded->spool == NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(decoded->context);

@@ -11,6 +11,7 @@
 #include "core/clock/changes.h"
 #include "core/table/revision.h"
 #include "feature/feed/erased_columns.h"
+#include "feature/feed/order_keys.h"
 #include "feature/feed/plugin_options.h"
 #include "feature/feed/plugin_records.h"
 #include "feature/feed/plugin_spool.h"
@@ -22,6 +23,8 @@ typedef struct RelataDecodedTable
 	const char *logged;					/* its name in the event log, or NULL */
 	const RelataRevision *old_revision; /* both NULL unless its shape changed */
 	const RelataRevision *new_revision;
+	RelataOrderTable order; /* lacks its relation and keys */
+	int64 last_row_id;
 	RelataIdSet forgotten;
 	List *column_erasures; /* of RelataColumnErasure */
 	bool purged;

@@ -1,8 +1,8 @@
 /*-------------------------------------------------------------------------
  * snapshot.c
- *		Deliver a table as it was at one commit.
+ *		Deliver a cursor's tables as they were at one commit.
  *
- * The snapshot is a query of the past, in order of row id.  So it holds nothing
+ * The snapshot is a query of the past, read by row id.  So it holds nothing
  * open, and no later write or change of schema alters it.
  *-------------------------------------------------------------------------
  */
@@ -10,8 +10,10 @@
 
 #include "utils/timestamp.h"
 
+#include "compat.h"
+#include "core/base/support.h"
 #include "feature/feed/commits.h"
-#include "feature/feed/feed.h"
+#include "feature/feed/set.h"
 
 static void
 start_scan(RelataFeed *feed, int64 first, int64 last)
@@ -76,18 +78,27 @@ emit_version(RelataFeed *feed, const RelataFound *found)
 	relata_feed_emit(feed, event);
 }
 
+/* The end has the "schema" of one table, or the "schemas" of several. */
 static void
-emit_end(RelataFeed *feed)
+emit_end(RelataFeedSet *set)
 {
-	RelataCursor *cursor = &feed->cursor;
-	const RelataFeedShape *shape = relata_feed_shape(feed, cursor->position);
-	JsonbValue event = relata_event_new("snapshot_end", shape->table, cursor->position);
+	RelataCursor *cursor = &set->lead.cursor;
+	JsonbValue *schemas = palloc_array(JsonbValue, set->count);
+	JsonbValue event = relata_event_new("snapshot_end", relata_feed_set_name(set, cursor->position),
+										cursor->position);
 
-	relata_json_put(&event, "schema", relata_feed_schema(feed, shape));
+	for (int i = 0; i < set->count; i++)
+		schemas[i] = relata_feed_schema(&set->members[i],
+										relata_feed_shape(&set->members[i], cursor->position));
+	if (set->count == 1)
+		relata_json_put(&event, "schema", schemas[0]);
+	else
+		relata_json_put(&event, "schemas",
+						(JsonbValue){.type = jbvArray, .val.array = {set->count, schemas, false}});
 	relata_json_put(&event, "position",
-					relata_json_string(relata_position_text(cursor->table_id, cursor->position)));
-	*cursor = (RelataCursor){.table_id = cursor->table_id, .position = cursor->position};
-	relata_feed_emit(feed, event);
+					relata_json_string(relata_cursor_position(cursor, cursor->position)));
+	*cursor = (RelataCursor){.tables = cursor->tables, .position = cursor->position};
+	relata_feed_emit(&set->lead, event);
 }
 
 /* A live row of the snapshot was closed, if at all, by the next commit or a later one. */
@@ -106,30 +117,23 @@ require_intact(const RelataFeed *feed)
 							   position);
 }
 
-/* Deliver events until the snapshot has ended, or there is no room. */
-void
-relata_feed_snapshot(RelataFeed *feed)
+static void
+emit_versions(RelataFeedPart *part, int64 last)
 {
+	RelataFeed *feed = part->feed;
 	RelataCursor *cursor = &feed->cursor;
-	RelataWindow window = {.start_scan = start_scan,
-						   .choose = choose,
-						   .may_split_row = cursor->phase == RELATA_PHASE_HISTORY};
+	RelataWindow window = part->window;
 	int64 done = window.may_split_row ? Max(cursor->row_id - 1, 0) : cursor->row_id;
+	MemoryContext caller = MemoryContextSwitchTo(feed->context);
 
-	require_intact(feed);
-	while (feed->room > 0)
+	relata_feed_open(feed);
+	while (feed->room > 0 && done < last)
 	{
-		int64 first = TIMESTAMP_IS_NOBEGIN(cursor->position) ?
-						  0 :
-						  relata_version_scan_row_after(feed->scan, done);
+		int64 first = relata_version_scan_row_after(feed->scan, done);
 
-		if (first == 0)
-		{
-			MemoryContextSwitchTo(feed->event_context);
-			emit_end(feed);
+		if (first == 0 || first > last)
 			break;
-		}
-		relata_feed_fill(feed, &window, first, PG_INT64_MAX);
+		relata_feed_fill(feed, &window, first, last);
 		MemoryContextSwitchTo(feed->event_context);
 		for (int i = 0; i < window.count && feed->room > 0; i++)
 			if (window.found[i].seen)
@@ -144,5 +148,39 @@ relata_feed_snapshot(RelataFeed *feed)
 			cursor->time = window.found[window.count - 1].facts.system_from;
 		}
 	}
-	MemoryContextSwitchTo(feed->context);
+	MemoryContextSwitchTo(caller);
+}
+
+/*
+ * Deliver events until the snapshot has ended, or there is no room.  The current
+ * memory context is that for events.
+ */
+void
+relata_feed_snapshot(RelataFeedSet *set)
+{
+	const RelataCursor *cursor = &set->lead.cursor;
+	bool history = cursor->phase == RELATA_PHASE_HISTORY;
+	MemoryContext caller = MemoryContextSwitchTo(set->lead.context);
+	List *parts = NIL;
+
+	for (int i = 0; i < set->count && !TIMESTAMP_IS_NOBEGIN(cursor->position); i++)
+	{
+		RelataFeed *feed = &set->members[i];
+		RelataFeedPart part = {
+			.order = {.relid = feed->table->relid, .keys = relata_order_keys(feed->table->relid), .has_after = true, .has_several_rows = true},
+			.feed = feed,
+			.window = {.start_scan = start_scan, .choose = choose, .may_split_row = history}};
+
+		require_intact(feed);
+		parts = lappend(parts, relata_copy(part));
+	}
+	MemoryContextSwitchTo(caller);
+
+	/* No key holds among all the versions of a table. */
+	if (history)
+		relata_feed_take_turns(set, parts, emit_versions, false);
+	else
+		relata_feed_rows(set, parts, emit_versions);
+	if (set->lead.room > 0)
+		emit_end(set);
 }

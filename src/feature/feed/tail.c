@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  * tail.c
- *		Deliver a table's commits, one after another.
+ *		Deliver the commits to a cursor's tables, one after another.
  *
  * A commit lists the rows that it wrote, and counts their versions.  The events
  * are made from those versions, so what has been erased cannot come back, and
@@ -17,17 +17,23 @@
 #include "core/store/removed_rows.h"
 #include "feature/feed/commits.h"
 #include "feature/feed/erased_columns.h"
-#include "feature/feed/feed.h"
+#include "feature/feed/set.h"
 
 /* In a cursor: the commit's count cannot be checked. */
 #define UNCOUNTED (-1)
 
+/* A commit that did one of these to a table has no count of versions to go by. */
+#define DID_UNCOUNTED (RELATA_DID_LOAD | RELATA_DID_PURGE | RELATA_DID_ATTACH)
+
+/* One table's share of the commit that is being delivered. */
 typedef struct Tail
 {
+	RelataFeedPart part;
 	RelataFeed *feed;
-	RelataTableCommits *commits;
 	RelataTableCommit commit;
-	const char *table; /* its name at the commit */
+	int64 listed_after;		   /* commit.rows may lack any up to here */
+	RelataTableCommits *again; /* holds them, if they had to be fetched again */
+	const char *table;		   /* its name at the commit */
 	bool erased_known;
 	RelataIdSet erased; /* by this read's first commit or a later one */
 } Tail;
@@ -70,8 +76,7 @@ report_loss(const Tail *tail)
 static void
 require_erased(Tail *tail, int64 first, int64 last)
 {
-	int low = 0;
-	int high;
+	int low;
 
 	if (first > last || (tail->commit.did & (RELATA_DID_LOAD | RELATA_DID_PURGE)))
 		return;
@@ -84,15 +89,7 @@ require_erased(Tail *tail, int64 first, int64 last)
 		tail->erased_known = true;
 		MemoryContextSwitchTo(caller);
 	}
-	for (high = tail->erased.count; low < high;)
-	{
-		int middle = low + (high - low) / 2;
-
-		if (tail->erased.ranges[middle].last < first)
-			low = middle + 1;
-		else
-			high = middle;
-	}
+	low = relata_id_set_search(&tail->erased, first);
 	if (low == tail->erased.count || tail->erased.ranges[low].first > first ||
 		tail->erased.ranges[low].last < last)
 		report_loss(tail);
@@ -137,9 +134,7 @@ static void
 emit_window(Tail *tail, int64 first, int64 last)
 {
 	RelataFeed *feed = tail->feed;
-	RelataWindow window = {.start_scan = tail->commit.did & RELATA_DID_LOAD ? start_unlisted :
-																			  start_listed,
-						   .choose = choose};
+	RelataWindow window = tail->part.window;
 	int64 expected = first;
 	int i = 0;
 
@@ -173,51 +168,57 @@ emit_window(Tail *tail, int64 first, int64 last)
 	}
 }
 
-static bool
-fetch_commit(Tail *tail, bool again)
+/* Of a large commit, only some rows are at hand.  Get those that follow one. */
+static void
+fetch_rows_again(Tail *tail, int64 after_row)
 {
 	RelataFeed *feed = tail->feed;
 	MemoryContext caller = MemoryContextSwitchTo(feed->context);
-	int64 after_row = feed->cursor.phase == RELATA_PHASE_ROWS ? feed->cursor.row_id : 0;
-	bool found;
 
-	if (again)
-	{
-		relata_table_commits_end(tail->commits);
-		tail->commits = relata_table_commits_begin(feed->table->id, tail->commit.stamp - 1,
-												   feed->snapshot);
-	}
-	found = relata_table_commits_next(tail->commits, after_row, &tail->commit);
+	if (tail->again != NULL)
+		relata_table_commits_end(tail->again);
+	tail->again = relata_table_commits_begin(&feed->table->id, 1, tail->commit.stamp - 1,
+											 feed->snapshot);
+	tail->commit = *(RelataTableCommit *) linitial(relata_table_commits_next(tail->again, after_row));
+	tail->listed_after = after_row;
 	MemoryContextSwitchTo(caller);
-	return found;
 }
 
+static bool
+next_listed(RelataFeedPart *part, int64 after, RelataIdRange *rows)
+{
+	Tail *tail = (Tail *) part;
+	int i;
+
+	if (after < tail->listed_after || after >= tail->commit.listed_upto)
+		fetch_rows_again(tail, after);
+	i = relata_id_set_search(&tail->commit.rows, after + 1);
+	if (i == tail->commit.rows.count)
+		return false;
+	*rows = tail->commit.rows.ranges[i];
+	rows->first = Max(rows->first, after + 1);
+	return true;
+}
+
+/* All the rows of a plan's run are listed, and they may be anywhere in the list. */
 static void
-emit_listed_rows(Tail *tail)
+emit_listed_rows(Tail *tail, int64 last)
 {
 	RelataFeed *feed = tail->feed;
 
-	do
+	while (feed->room > 0 && feed->cursor.row_id < last)
 	{
-		for (int i = 0; i < tail->commit.rows.count && feed->room > 0; i++)
-		{
-			RelataIdRange range = tail->commit.rows.ranges[i];
+		RelataIdRange rows = {feed->cursor.row_id + 1, last};
 
-			while (feed->cursor.row_id < range.last && feed->room > 0)
-				emit_window(tail, Max(range.first, feed->cursor.row_id + 1), range.last);
-		}
-	} while (feed->room > 0 && tail->commit.listed_upto != PG_INT64_MAX &&
-			 fetch_commit(tail, true));
-
-	/* Release 1.0 could count a row twice, if it was attached and then written. */
-	if (feed->room > 0 && !(tail->commit.did & (RELATA_DID_PURGE | RELATA_DID_ATTACH)) &&
-		feed->cursor.versions != UNCOUNTED && feed->cursor.versions != tail->commit.versions)
-		report_loss(tail);
+		if (feed->cursor.run == 0 && !next_listed(&tail->part, feed->cursor.row_id, &rows))
+			break;
+		emit_window(tail, rows.first, rows.last);
+	}
 }
 
 /* An import lists nothing, so all rows are searched.  There is no count to show a loss. */
 static void
-emit_loaded_rows(Tail *tail)
+emit_loaded_rows(Tail *tail, int64 last)
 {
 	RelataFeed *feed = tail->feed;
 	TimestampTz stamp = tail->commit.stamp;
@@ -232,15 +233,31 @@ emit_loaded_rows(Tail *tail)
 		int64 first = relata_version_scan_row_after(feed->scan, feed->cursor.row_id);
 
 		MemoryContextSwitchTo(caller);
-		if (first == 0)
+		if (first == 0 || first > last)
 			break;
-		emit_window(tail, first, PG_INT64_MAX);
+		emit_window(tail, first, last);
 	}
 }
 
 static void
-emit_forgotten(Tail *tail)
+emit_rows(RelataFeedPart *part, int64 last)
 {
+	Tail *tail = (Tail *) part;
+	int64 versions = tail->feed->cursor.versions;
+
+	relata_feed_open(tail->feed);
+	if (tail->feed->scan != NULL)
+		(tail->commit.did & RELATA_DID_LOAD ? emit_loaded_rows : emit_listed_rows)(tail, last);
+	else if (tail->commit.rows.count > 0 || (tail->commit.did & RELATA_DID_LOAD))
+		report_loss(tail);
+	if (tail->commit.did & DID_UNCOUNTED)
+		tail->feed->cursor.versions = versions;
+}
+
+static void
+emit_forgotten(RelataFeedPart *part, int64 last)
+{
+	Tail *tail = (Tail *) part;
 	RelataFeed *feed = tail->feed;
 	MemoryContext caller = MemoryContextSwitchTo(feed->window_context);
 	RelataIdSet rows = relata_removed_rows_at(tail->commit.stamp, feed->table->id, feed->snapshot);
@@ -261,8 +278,9 @@ emit_forgotten(Tail *tail)
 
 /* A row may be in several erasures, so here the cursor's row id counts the events delivered. */
 static void
-emit_forgotten_columns(Tail *tail)
+emit_forgotten_columns(RelataFeedPart *part, int64 last)
 {
+	Tail *tail = (Tail *) part;
 	RelataFeed *feed = tail->feed;
 	TimestampTz stamp = tail->commit.stamp;
 	MemoryContext caller = MemoryContextSwitchTo(feed->window_context);
@@ -290,15 +308,26 @@ emit_forgotten_columns(Tail *tail)
 	MemoryContextReset(feed->window_context);
 }
 
-static void
-emit_schema(Tail *tail)
+/* Where a table has one event in a phase, the cursor's row id says whether it has had it. */
+static bool
+is_owed(RelataFeed *feed)
 {
+	bool owed = feed->cursor.row_id == 0;
+
+	feed->cursor.row_id = 1;
+	return owed;
+}
+
+static void
+emit_schema(RelataFeedPart *part, int64 last)
+{
+	Tail *tail = (Tail *) part;
 	RelataFeed *feed = tail->feed;
 	TimestampTz stamp = tail->commit.stamp;
 	const RelataFeedShape *after = relata_feed_shape(feed, stamp);
 	const RelataFeedShape *before;
 
-	if (after->revision->stamp != stamp)
+	if (after->revision->stamp != stamp || !is_owed(feed))
 		return;
 	before = relata_feed_shape(feed, stamp - 1);
 	relata_feed_emit(feed, relata_event_schema(tail->table, stamp,
@@ -307,116 +336,196 @@ emit_schema(Tail *tail)
 											   relata_feed_schema(feed, after)));
 }
 
+static void
+emit_purge(RelataFeedPart *part, int64 last)
+{
+	Tail *tail = (Tail *) part;
+
+	if (is_owed(tail->feed))
+		relata_feed_emit(tail->feed, relata_event_forget(tail->table, tail->commit.stamp, 0));
+}
+
+static void
+emit_drop(RelataFeedPart *part, int64 last)
+{
+	Tail *tail = (Tail *) part;
+
+	if (is_owed(tail->feed))
+		relata_feed_emit(tail->feed, relata_event_new("drop", tail->table, tail->commit.stamp));
+}
+
+/* Release 1.0 could count a row twice, if it was attached and then written. */
+static void
+deliver_rows(RelataFeedSet *set, const List *tails)
+{
+	const Tail *counted = NULL;
+	int64 versions = 0;
+
+	relata_feed_rows(set, tails, emit_rows);
+	foreach_ptr(const Tail, tail, tails)
+	{
+		if (tail->commit.did & DID_UNCOUNTED)
+			continue;
+		counted = tail;
+		versions += tail->commit.opened + tail->commit.closed;
+	}
+	if (set->lead.room > 0 && counted != NULL && set->lead.cursor.versions != UNCOUNTED &&
+		set->lead.cursor.versions != versions)
+		report_loss(counted);
+}
+
+/*
+ * The phases of a commit, in their order, and what a table must have done to have a turn in
+ * each.  In those that remove rows, children come before their parents.
+ */
+static const struct
+{
+	RelataPhase phase;
+	RelataFeedTurn turn;
+	int did;
+} phases[] = {
+	{RELATA_PHASE_SCHEMA, emit_schema, 0},
+	{RELATA_PHASE_PURGE, emit_purge, RELATA_DID_PURGE},
+	{RELATA_PHASE_ROWS, NULL, 0},
+	{RELATA_PHASE_FORGET, emit_forgotten, RELATA_DID_FORGET},
+	{RELATA_PHASE_FORGET_COLUMNS, emit_forgotten_columns, RELATA_DID_FORGET_COLUMNS},
+	{RELATA_PHASE_DROP, emit_drop, RELATA_DID_DROP},
+	{RELATA_PHASE_COMMIT, NULL, 0},
+};
+
+static void
+deliver_phase(RelataFeedSet *set, const List *tails, RelataFeedTurn turn, int did)
+{
+	MemoryContext caller = MemoryContextSwitchTo(set->lead.context);
+	List *parts = NIL;
+
+	foreach_ptr(Tail, tail, tails)
+		if (did == 0 || (tail->commit.did & did))
+			parts = lappend(parts, tail);
+	MemoryContextSwitchTo(caller);
+	relata_feed_take_turns(set, parts, turn, did != 0);
+	list_free(parts);
+}
+
 static JsonbValue
-boundary(const Tail *tail, const char *op)
+boundary(RelataFeedSet *set, const char *op, TimestampTz stamp)
 {
-	const RelataCursor *cursor = &tail->feed->cursor;
+	const RelataCursor *cursor = &set->lead.cursor;
 
-	return relata_event_boundary(op, tail->table, tail->commit.stamp,
-								 relata_position_text(cursor->table_id, cursor->position),
-								 relata_position_text(cursor->table_id, tail->commit.stamp));
+	return relata_event_boundary(op, relata_feed_set_name(set, stamp), stamp,
+								 relata_cursor_position(cursor, cursor->position),
+								 relata_cursor_position(cursor, stamp));
 }
 
+/* Deliver what is left of a commit, while there is room. */
 static void
-enter(RelataCursor *cursor, RelataPhase phase)
+deliver_commit(RelataFeedSet *set, const List *tails, TimestampTz stamp)
 {
-	cursor->phase = phase;
-	cursor->row_id = 0;
-}
-
-/* Deliver what the cursor's phase calls for, and move it on unless room ran out first. */
-static void
-step(Tail *tail)
-{
-	RelataFeed *feed = tail->feed;
-	RelataCursor *cursor = &feed->cursor;
-	const RelataTableCommit *commit = &tail->commit;
+	RelataFeed *lead = &set->lead;
+	RelataCursor *cursor = &lead->cursor;
 	JsonbValue event;
 
-	switch (cursor->phase)
+	if (cursor->phase == RELATA_PHASE_BETWEEN)
 	{
-		case RELATA_PHASE_BETWEEN:
-			if (TIMESTAMP_IS_NOBEGIN(cursor->position) && !(commit->did & RELATA_DID_ENROLL))
-				relata_history_missing("is the table's first in the log, but did not create it",
-									   commit->stamp);
-			cursor->time = commit->stamp;
-			enter(cursor, RELATA_PHASE_SCHEMA);
-			relata_feed_emit(feed, boundary(tail, "begin"));
-			break;
-		case RELATA_PHASE_SCHEMA:
-			enter(cursor, RELATA_PHASE_PURGE);
-			emit_schema(tail);
-			break;
-		case RELATA_PHASE_PURGE:
-			enter(cursor, RELATA_PHASE_ROWS);
-			if (commit->did & RELATA_DID_PURGE)
-				relata_feed_emit(feed, relata_event_forget(tail->table, commit->stamp, 0));
-			break;
-		case RELATA_PHASE_ROWS:
-			if (feed->scan != NULL)
-				(commit->did & RELATA_DID_LOAD ? emit_loaded_rows : emit_listed_rows)(tail);
-			else if (commit->rows.count > 0 || (commit->did & RELATA_DID_LOAD))
-				report_loss(tail);
-			if (feed->room > 0)
-				enter(cursor, RELATA_PHASE_FORGET);
-			break;
-		case RELATA_PHASE_FORGET:
-			if (commit->did & RELATA_DID_FORGET)
-				emit_forgotten(tail);
-			if (feed->room > 0)
-				enter(cursor, RELATA_PHASE_FORGET_COLUMNS);
-			break;
-		case RELATA_PHASE_FORGET_COLUMNS:
-			if (commit->did & RELATA_DID_FORGET_COLUMNS)
-				emit_forgotten_columns(tail);
-			if (feed->room > 0)
-				enter(cursor, RELATA_PHASE_DROP);
-			break;
-		case RELATA_PHASE_DROP:
-			enter(cursor, RELATA_PHASE_COMMIT);
-			if (commit->did & RELATA_DID_DROP)
-				relata_feed_emit(feed, relata_event_new("drop", tail->table, commit->stamp));
-			break;
-		default:
-			event = boundary(tail, "commit");
-			*cursor = (RelataCursor){.table_id = cursor->table_id, .position = commit->stamp};
-			relata_feed_emit(feed, event);
-			break;
+		cursor->time = stamp;
+		relata_feed_enter(cursor, phases[0].phase);
+		relata_feed_emit(lead, boundary(set, "begin", stamp));
 	}
+	for (size_t i = 0; i + 1 < lengthof(phases) && lead->room > 0; i++)
+	{
+		if (cursor->phase != phases[i].phase)
+			continue;
+		if (cursor->phase == RELATA_PHASE_ROWS)
+			deliver_rows(set, tails);
+		else
+			deliver_phase(set, tails, phases[i].turn, phases[i].did);
+		if (lead->room > 0)
+			relata_feed_enter(cursor, phases[i + 1].phase);
+	}
+	if (lead->room == 0)
+		return;
+	event = boundary(set, "commit", stamp);
+	*cursor = (RelataCursor){.tables = cursor->tables, .position = stamp};
+	relata_feed_emit(lead, event);
+}
+
+static void
+begin_share(Tail *tail, RelataFeed *feed, const RelataTableCommit *commit)
+{
+	bool loads = (commit->did & RELATA_DID_LOAD) != 0;
+
+	tail->part = (RelataFeedPart){
+		.order = {.relid = feed->table->relid,
+				  .keys = relata_order_keys(feed->table->relid),
+				  .has_before = commit->closed > 0,
+				  .has_after = commit->opened > 0 || loads,
+				  .has_several_rows = relata_id_set_size(&commit->rows) > 1 || loads},
+		.feed = feed,
+		.window = {.start_scan = loads ? start_unlisted : start_listed, .choose = choose},
+		.next_listed = loads ? NULL : next_listed};
+	tail->feed = feed;
+	tail->commit = *commit;
+	tail->listed_after = 0;
+	tail->table = relata_feed_shape(feed, commit->stamp)->table;
+}
+
+static void
+deliver_shares(RelataFeedSet *set, Tail *by_member, const List *shares, TimestampTz stamp)
+{
+	List *tails = NIL;
+
+	MemoryContextSwitchTo(set->lead.context);
+	foreach_ptr(const RelataTableCommit, commit, shares)
+	{
+		begin_share(&by_member[commit->member], &set->members[commit->member], commit);
+		tails = lappend(tails, &by_member[commit->member]);
+	}
+	MemoryContextSwitchTo(set->lead.event_context);
+	deliver_commit(set, tails, stamp);
+	foreach_ptr(Tail, tail, tails)
+	{
+		if (tail->again != NULL)
+			relata_table_commits_end(tail->again);
+		tail->again = NULL;
+	}
+	list_free(tails);
 }
 
 /*
  * Deliver commits up to the stable time, while there is room.  Returns the stamp of
- * the first that is not yet stable, or DT_NOEND.
+ * the first that is not yet stable, or DT_NOEND.  The current memory context is that
+ * for events.
  */
 TimestampTz
-relata_feed_tail(RelataFeed *feed)
+relata_feed_tail(RelataFeedSet *set)
 {
-	RelataCursor *cursor = &feed->cursor;
-	Tail tail = {.feed = feed,
-				 .commits = relata_table_commits_begin(feed->table->id, cursor->position,
-													   feed->snapshot)};
+	RelataFeed *lead = &set->lead;
+	const RelataCursor *cursor = &lead->cursor;
+	MemoryContext caller = MemoryContextSwitchTo(lead->context);
+	Tail *by_member = palloc0_array(Tail, set->count);
+	RelataTableCommits *commits = relata_table_commits_begin(cursor->tables->ids, set->count,
+															 cursor->position, lead->snapshot);
 	TimestampTz unstable = DT_NOEND;
 
-	MemoryContextSwitchTo(feed->event_context);
-	while (feed->room > 0)
+	for (int i = 0; i < set->count && TIMESTAMP_IS_NOBEGIN(cursor->position); i++)
+		relata_table_require_first_commit(cursor->tables->ids[i], lead->snapshot);
+	while (lead->room > 0)
 	{
-		bool found = fetch_commit(&tail, false);
+		const List *shares = relata_table_commits_next(commits, 0);
+		TimestampTz stamp =
+			shares != NIL ? ((const RelataTableCommit *) linitial(shares))->stamp : DT_NOEND;
 
-		if (cursor->phase != RELATA_PHASE_BETWEEN && (!found || tail.commit.stamp != cursor->time))
+		if (cursor->phase != RELATA_PHASE_BETWEEN && stamp != cursor->time)
 			relata_history_missing("is not followed by the one that the cursor was reading",
 								   cursor->position);
-		if (!found || tail.commit.stamp > feed->stable)
+		if (shares == NIL || stamp > lead->stable)
 		{
-			unstable = found ? tail.commit.stamp : DT_NOEND;
+			unstable = stamp;
 			break;
 		}
-		tail.table = relata_feed_shape(feed, tail.commit.stamp)->table;
-		do
-			step(&tail);
-		while (feed->room > 0 && cursor->phase != RELATA_PHASE_BETWEEN);
+		deliver_shares(set, by_member, shares, stamp);
 	}
-	MemoryContextSwitchTo(feed->context);
-	relata_table_commits_end(tail.commits);
+	relata_table_commits_end(commits);
+	MemoryContextSwitchTo(caller);
 	return unstable;
 }

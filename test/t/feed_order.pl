@@ -1,0 +1,148 @@
+# A sink with immediate keys can apply the feed and the plugin event by event.  A consumer can move
+# between the two, and "relata tail" follows several tables.
+use strict;
+use warnings FATAL => 'all';
+
+use PostgreSQL::Test::Utils;
+use Relata::Decoding qw(start_decoding_node);
+use Test::More;
+
+my $node = start_decoding_node('main');
+my $seed = $ENV{RELATA_SEED} // 1;
+
+sub sql { my ($sql) = @_; return $node->safe_psql('postgres', $sql) }
+
+for my $schema (qw(shop by_feed by_slot))
+{
+	my $using = $schema eq 'shop' ? 'USING relata' : '';
+
+	sql(<<"SQL");
+CREATE SCHEMA $schema;
+CREATE TABLE $schema.parent (id int PRIMARY KEY, code numeric UNIQUE, link int REFERENCES $schema.parent) $using;
+CREATE TABLE $schema.child (id int PRIMARY KEY, code numeric REFERENCES $schema.parent (code), link int UNIQUE) $using;
+ALTER TABLE $schema.parent ADD favourite int REFERENCES $schema.child;
+SQL
+}
+
+# No row is written twice in a transaction, so the order of its statements is one that works.
+sql(<<'SQL');
+CREATE FUNCTION pick() RETURNS int LANGUAGE sql RETURN nullif(floor(random() * 9)::int, 0);
+CREATE PROCEDURE churn(transactions int) LANGUAGE plpgsql AS $$
+DECLARE
+    name text;
+    untouched CONSTANT text := 'id = $4 AND system_from < ''9999-01-01''';
+BEGIN
+    FOR i IN 1..transactions LOOP
+        FOR j IN 1..40 LOOP
+            name := CASE WHEN random() < 0.5 THEN 'parent' ELSE 'child' END;
+            BEGIN
+                EXECUTE format((ARRAY[
+                    'INSERT INTO shop.%I (id, code, link) VALUES ($1, $2, $3)',
+                    'UPDATE shop.%I SET id = $1 WHERE %s',
+                    'UPDATE shop.%I SET code = $2, link = $3 WHERE %s',
+                    'UPDATE shop.parent SET favourite = $1 WHERE %2$s',
+                    'DELETE FROM shop.%I WHERE %s'])[1 + floor(random() * 5)], name, untouched)
+                USING pick(), round(pick(), floor(random() * 3)::int), pick(), pick();
+            EXCEPTION WHEN integrity_constraint_violation THEN
+            END;
+        END LOOP;
+        COMMIT;
+    END LOOP;
+END $$;
+
+CREATE FUNCTION apply(sink name, e jsonb) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    target CONSTANT text := sink || '.' || split_part(e ->> 'table', '.', 2);
+    columns CONSTANT text := 'id, code, link' || CASE WHEN target LIKE '%parent' THEN ', favourite' ELSE '' END;
+    new_row CONSTANT text := format('SELECT %s FROM jsonb_populate_record(NULL::%s, $1)', columns, target);
+BEGIN
+    EXECUTE CASE e ->> 'op'
+        WHEN 'insert' THEN format('INSERT INTO %s %s', target, new_row)
+        WHEN 'update' THEN format('UPDATE %s SET (%s) = (%s) WHERE id = $2', target, columns, new_row)
+        WHEN 'delete' THEN format('DELETE FROM %s WHERE id = $2', target)
+        ELSE 'SELECT' END
+    USING e -> 'after', (e #>> '{before, id}')::int;
+END $$;
+SQL
+
+my $tables = "'{shop.child, shop.parent}'";
+
+sub from_feed
+{
+	my ($sink, $cursor) = @_;
+
+	return sql(<<"SQL");
+WITH applied AS MATERIALIZED (SELECT apply('$sink', event), event FROM relata.changes('$cursor'))
+SELECT event ->> 'position' FROM applied WHERE event ->> 'op' = 'caught_up'
+SQL
+}
+
+sub from_slot
+{
+	my ($sink, @options) = @_;
+	my $options = join '', map { ", '$_'" } @options;
+
+	return sql(
+		"SET work_mem = '64kB'; SELECT apply('$sink', data::jsonb) FROM pg_logical_slot_get_changes('slot', NULL, NULL $options)"
+	);
+}
+
+sub is_copy
+{
+	my ($sink, $name) = @_;
+	my $rows = q{SELECT id, code, link, favourite FROM ONLY %1$s.parent ORDER BY 1;
+		SELECT id, code, link FROM ONLY %1$s.child ORDER BY 1};
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+	return is(sql(sprintf $rows, $sink), sql(sprintf $rows, 'shop'), $name);
+}
+
+sub churn
+{
+	my ($transactions) = @_;
+
+	return sql('SELECT setseed(' . ($seed++ % 1000) / 1000 . "); CALL churn($transactions)");
+}
+
+my $position = sql("SELECT relata.open_tails($tables)");
+churn(40);
+sql('INSERT INTO shop.parent (id, link) SELECT id, nullif(id + 1, 1101) FROM generate_series(100, 1100) id'
+);
+$position = from_feed('by_feed', $position);
+is_copy('by_feed', 'the feed breaks no key');
+from_slot('by_slot');
+is_copy('by_slot', 'nor does the plugin');
+
+# The slot still has what the feed has delivered, and what it will.
+churn(3);
+$position = from_feed('by_feed', $position);
+churn(3);
+from_slot('by_feed', after => $position);
+is_copy('by_feed', 'from the feed to a slot');
+churn(3);
+$position = sql("SELECT relata.open_tails($tables)");
+churn(3);
+from_slot('by_feed', until => $position);
+from_feed('by_feed', $position);
+is_copy('by_feed', 'and back');
+
+my (undef, undef, $error) = $node->psql('postgres',
+	"SELECT pg_logical_slot_get_changes('slot', NULL, NULL, 'after', relata.open_snapshot('shop.child'))"
+);
+like($error, qr/invalid value for option "after"/, 'only a position will do');
+
+sql('CREATE TABLE "a ""b"", c" (id int) USING relata; INSERT INTO "a ""b"", c" VALUES (1)');
+my @tail = (qw(relata tail --once -d), $node->connstr('postgres'));
+my $file = PostgreSQL::Test::Utils::tempdir() . '/position';
+command_like(
+	[ @tail, qw(--snapshot --schema shop --position-file), $file, '"a ""b"", c"' ],
+	qr/\A(?=.*"shop.parent")(?=.*"shop.child")(?=.*"public.\\"a ).*"snapshot_end"/s,
+	'tail of a schema and a table');
+sql('WITH p AS (INSERT INTO shop.parent VALUES (50, 50)) INSERT INTO shop.child VALUES (50, 50)');
+command_like(
+	[ @tail, '--position-file', $file ],
+	qr/\A.*"begin".*\n.*"shop.parent".*\n.*"shop.child".*\n.*"commit".*\n.*"caught_up".*\n\z/,
+	'it goes on from its file');
+command_fails_like([ @tail, qw(--schema by_feed) ], qr/at least one table/, 'a schema with none');
+
+done_testing();
