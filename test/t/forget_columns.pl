@@ -129,8 +129,10 @@ tool_shows(
 	sql('SELECT relata.erasure_receipt(id) FROM relata.erasures'),
 	qr/receipt v2\n.*column "hash"/s,
 	'it is signed');
-is( sql(q{SELECT data FROM pg_logical_slot_get_changes('slot', NULL, NULL) WHERE data ~ 'row_id'}),
-	'', 'the plugin reports no change to a row');
+is( sql(q{SELECT data::jsonb ->> 'op' FROM pg_logical_slot_get_changes('slot', NULL, NULL) WHERE data ~ 'row_id'}
+	),
+	'forget_columns',
+	'the plugin reports the erasure, and no change to a row');
 unlike(sql("SELECT event FROM relata.changes('$beginning')"),
 	qr/zebulon/, 'the feed carries no erased value');
 
