@@ -82,6 +82,9 @@ CREATE FUNCTION discard() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL
 CREATE TRIGGER discard BEFORE INSERT ON stock_2 FOR EACH ROW WHEN (NEW.item = 'dust')
 EXECUTE FUNCTION discard();
 UPDATE stock s SET shelf = 2 RETURNING *, relata.row_id(s);
+INSERT INTO stock VALUES (1, 'dust');
+MERGE INTO stock s USING (VALUES ('dust'), ('oats')) v (item) ON s.item = v.item
+WHEN MATCHED THEN UPDATE SET shelf = 2 WHEN NOT MATCHED THEN INSERT VALUES (1, v.item);
 CREATE TABLE stock_3 (LIKE stock);
 INSERT INTO stock_3 VALUES (3, 'salt');
 ALTER TABLE stock ATTACH PARTITION stock_3 FOR VALUES IN (3);
@@ -89,6 +92,19 @@ ALTER TABLE stock DETACH PARTITION stock_2;
 SELECT relata.row_id(s), s.*, relata.system_to(s) = 'infinity' AS believed, relata.is_live(s)
 FROM stock s WHERE relata.all_versions(s) ORDER BY 1, relata.system_from(s);
 SELECT s.* FROM stock_1 s WHERE relata.all_versions(s) ORDER BY item;
+
+-- The ledger finds each row in its partition, however those are divided.
+CREATE TABLE tree (a int, b text, c int, PRIMARY KEY (c, b, a)) PARTITION BY RANGE (a);
+CREATE TABLE tree_low PARTITION OF tree FOR VALUES FROM (0) TO (10) PARTITION BY HASH (b, c);
+CREATE TABLE tree_low_0 PARTITION OF tree_low FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+CREATE TABLE tree_low_1 PARTITION OF tree_low FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+CREATE TABLE tree_rest PARTITION OF tree DEFAULT;
+INSERT INTO tree SELECT i, i, i FROM generate_series(-1, 11) i;
+SELECT relata.adopt('tree', columns => false);
+
+-- A statement cannot adopt the table that it is writing.
+CREATE TABLE busy AS SELECT 1 AS n;
+UPDATE busy SET n = 2 WHERE relata.adopt('busy', columns => false) IS NOT NULL;
 
 -- The ledger has sealed all of it.
 SELECT relata.checkpoint() IS NOT NULL AS sealed;
@@ -132,7 +148,7 @@ SELECT relata.release('customer');
 SELECT pg_relation_filenode(c.oid) = :file AS same_file, amname
 FROM pg_class c JOIN pg_am a ON a.oid = relam WHERE relname = 'customer';
 SELECT name, system_to < 'infinity' AS closed FROM relata_history.customer_history WHERE name = 'Ida';
-DROP TABLE stock;
+DROP TABLE stock, tree;
 SELECT relname FROM pg_class WHERE relname LIKE '%\_live';
 SELECT relata.checkpoint() IS NOT NULL AS sealed;
 SELECT * FROM relata.verify();

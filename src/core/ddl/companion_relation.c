@@ -51,7 +51,11 @@ relata_set_access_method(Oid relid, Oid method)
 	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
 	ObjectAddress table = {RelationRelationId, relid, 0};
 	ObjectAddress address = {AccessMethodRelationId, method, 0};
+	Relation rel = table_open(relid, NoLock);
 
+	/* A statement that is writing to it would go on under the other method. */
+	CheckTableNotInUse(rel, "change the access method of");
+	table_close(rel, NoLock);
 	if (tuple == NULL)
 		elog(ERROR, "cache lookup failed for relation %u", relid);
 	((Form_pg_class) GETSTRUCT(tuple))->relam = method;
@@ -257,6 +261,8 @@ create_index(Oid companion, List *names)
 	stmt->relation = makeRangeVar(RELATA_HISTORY_SCHEMA, get_rel_name(companion), -1);
 	stmt->accessMethod = "btree";
 	stmt->transformed = true;
+	/* Entries are seldom equal, so looking for some before each split is wasted. */
+	stmt->options = list_make1(makeDefElem("deduplicate_items", (Node *) makeString("off"), -1));
 	DefineIndex(companion, stmt, InvalidOid, InvalidOid, InvalidOid, -1, false, false, false, false,
 				true);
 	CommandCounterIncrement();

@@ -12,8 +12,13 @@
 #include "access/tableam.h"
 #include "access/tupconvert.h"
 #include "access/xact.h"
+#include "partitioning/partbounds.h"
+#include "partitioning/partdesc.h"
 #include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/partcache.h"
 #include "utils/rel.h"
 
 #include "compat.h"
@@ -31,13 +36,14 @@ typedef struct Leaf
 
 struct RelataLiveRows
 {
+	Oid root;
 	Snapshot snapshot;
 	MemoryContext scratch;
 	TupleTableSlot *version;
 	AttrMap *map; /* the companion's column for each of a version's */
 	int last;	  /* the leaf that had the last row */
 	int nleaves;
-	Leaf leaves[FLEXIBLE_ARRAY_MEMBER];
+	Leaf leaves[FLEXIBLE_ARRAY_MEMBER]; /* in order of OID */
 };
 
 /* The root's version descriptor, and then the dropped columns that the companion keeps. */
@@ -67,6 +73,8 @@ relata_live_rows_open(Oid relid, Snapshot snapshot)
 	RelataCompanion *companion = relata_companion_open(root, AccessShareLock);
 	TupleDesc desc = describe(companion);
 
+	list_sort(leaves, list_oid_cmp);
+	rows->root = relid;
 	rows->snapshot = snapshot;
 	rows->scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "relata live row", ALLOCSET_DEFAULT_SIZES);
@@ -92,6 +100,86 @@ relata_live_rows_descriptor(const RelataLiveRows *rows)
 	return rows->version->tts_tupleDescriptor;
 }
 
+/* The number of the partition that takes a row with these values of the partition key, or -1. */
+static int
+partition_for(PartitionKey key, PartitionBoundInfo bounds, Datum *values, bool *nulls)
+{
+	bool equal = false;
+	int found = -1;
+
+	if (key->strategy == PARTITION_STRATEGY_HASH)
+		return bounds->indexes[compute_partition_hash_value(key->partnatts, key->partsupfunc,
+															key->partcollation, values, nulls) %
+							   bounds->nindexes];
+	if (memchr(nulls, true, key->partnatts) != NULL)
+		found = bounds->null_index;
+	else if (key->strategy == PARTITION_STRATEGY_RANGE)
+		found = bounds->indexes[partition_range_datum_bsearch(key->partsupfunc, key->partcollation,
+															  bounds, key->partnatts, values, &equal) +
+								1];
+	else
+	{
+		found = partition_list_bsearch(key->partsupfunc, key->partcollation, bounds, values[0], &equal);
+		found = found >= 0 && equal ? bounds->indexes[found] : -1;
+	}
+	return found >= 0 ? found : bounds->default_index;
+}
+
+/*
+ * The partition of a table that a row of the companion belongs in.  InvalidOid if there is none,
+ * or if the partition key has an expression, which only that of a table with no key can.
+ */
+static Oid
+partition_of(Relation parent, TupleTableSlot *beside)
+{
+	PartitionKey key = RelationGetPartitionKey(parent);
+	PartitionDesc partitions = RelationGetPartitionDesc(parent, true);
+	Datum values[PARTITION_MAX_KEYS];
+	bool nulls[PARTITION_MAX_KEYS];
+	int found;
+
+	if (key->partexprs != NIL || partitions->nparts == 0)
+		return InvalidOid;
+	for (int i = 0; i < key->partnatts; i++)
+	{
+		Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(parent), key->partattrs[i] - 1);
+		AttrNumber attnum = relata_column_in(beside->tts_tupleDescriptor, NameStr(attr->attname));
+
+		if (attnum == InvalidAttrNumber)
+			return InvalidOid;
+		values[i] = slot_getattr(beside, attnum, &nulls[i]);
+	}
+	found = partition_for(key, partitions->boundinfo, values, nulls);
+	return found >= 0 ? partitions->oids[found] : InvalidOid;
+}
+
+static int
+compare_leaves(const void *relid, const void *leaf)
+{
+	return oid_cmp(relid, &RelationGetRelid(((const Leaf *) leaf)->companion->table));
+}
+
+/* Start the next search at the leaf where the partitions' bounds put a row, if they tell. */
+static void
+route(RelataLiveRows *rows, TupleTableSlot *beside)
+{
+	Oid relid = rows->root;
+
+	while (OidIsValid(relid))
+	{
+		const Leaf *leaf = bsearch(&relid, rows->leaves, rows->nleaves, sizeof(Leaf), compare_leaves);
+		Relation parent;
+
+		if (leaf != NULL)
+			rows->last = (int) (leaf - rows->leaves);
+		if (leaf != NULL || get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE)
+			return;
+		parent = table_open(relid, AccessShareLock);
+		relid = partition_of(parent, beside);
+		table_close(parent, NoLock);
+	}
+}
+
 /* The leaf that has the tuple, which is then in its slot; or NULL. */
 static Leaf *
 find_row(RelataLiveRows *rows, TupleTableSlot *beside, Snapshot snapshot)
@@ -99,6 +187,8 @@ find_row(RelataLiveRows *rows, TupleTableSlot *beside, Snapshot snapshot)
 	MemoryContext caller = MemoryContextSwitchTo(rows->scratch);
 	Leaf *found = NULL;
 
+	if (rows->nleaves > 1)
+		route(rows, beside);
 	for (int tried = 0; found == NULL && tried < rows->nleaves; tried++)
 	{
 		Leaf *leaf = &rows->leaves[rows->last];

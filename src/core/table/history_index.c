@@ -120,7 +120,8 @@ relata_history_index_describe(Oid index)
 {
 	Relation rel = index_open(index, RowExclusiveLock);
 	RelataHistoryIndex described = {index, rel->rd_rel->relam == BRIN_AM_OID,
-									relata_index_is_of_believed(rel), false, false};
+									relata_index_is_of_believed(rel),
+									.stays_locked = relata_relation(rel->rd_index->indrelid)->is_companion};
 
 	described.is_simple = (described.is_brin || rel->rd_rel->relam == BTREE_AM_OID) &&
 						  heap_attisnull(rel->rd_indextuple, Anum_pg_index_indexprs, NULL) &&
@@ -213,7 +214,7 @@ relata_history_index_add(Relation history, const RelataHistoryIndex *described,
 		insert_entries(history, index, described, slots, count);
 	if (!described->is_simple)
 		relata_run_as_end(saved);
-	index_close(index, RowExclusiveLock);
+	index_close(index, described->stays_locked ? NoLock : RowExclusiveLock);
 }
 
 /*

@@ -27,6 +27,7 @@ typedef struct RelataHistoryIndex
 	bool is_brin;
 	bool of_believed;
 	bool is_simple;	   /* a btree or BRIN on columns, with no other predicate */
+	bool stays_locked; /* as it gets its rows one at a time */
 	bool may_overflow; /* such a btree, with a column of variable length */
 } RelataHistoryIndex;
 

@@ -21,6 +21,7 @@
 #include "core/catalog/tables.h"
 #include "core/table/period.h"
 #include "core/table/statement.h"
+#include "core/table/write.h"
 
 /* The function that is about to be called. */
 static PGFunction intended;
@@ -65,11 +66,15 @@ call_and_complete(PG_FUNCTION_ARGS)
 
 	fcinfo->flinfo->fn_addr = intended;
 	result = FunctionCallInvoke(fcinfo);
-	if (!CALLED_AS_TRIGGER(fcinfo) || fcinfo->isnull || DatumGetPointer(result) == NULL ||
+	if (!CALLED_AS_TRIGGER(fcinfo) || fcinfo->isnull ||
 		!TRIGGER_FIRED_BEFORE(trigger->tg_event) || !TRIGGER_FIRED_FOR_ROW(trigger->tg_event) ||
 		TRIGGER_FIRED_BY_DELETE(trigger->tg_event))
 		return result;
-	return PointerGetDatum(complete_row(trigger, (HeapTuple) DatumGetPointer(result)));
+	if (DatumGetPointer(result) != NULL)
+		return PointerGetDatum(complete_row(trigger, (HeapTuple) DatumGetPointer(result)));
+	if (TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
+		relata_write_skip_move();
+	return result;
 }
 
 static bool

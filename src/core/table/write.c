@@ -16,6 +16,7 @@
 #include "access/xact.h"
 #include "replication/logicalworker.h"
 #include "utils/datum.h"
+#include "utils/fmgroids.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -41,11 +42,19 @@ typedef struct Move
 	ItemPointerData beside;
 	CommandId command;
 	RelataVersion old;
+	int trigger_depth;
+	bool skipped; /* by a trigger on the destination */
 } Move;
 
 RelataUnchanged relata_unchanged;
 
 static List *moves = NIL;
+
+static int
+trigger_depth(void)
+{
+	return DatumGetInt32(OidFunctionCall0(F_PG_TRIGGER_DEPTH));
+}
 
 /*
  * Return the cache entry of a relation that the access method is writing.
@@ -538,7 +547,9 @@ relata_write_note_move(const RelataWrite *write, ItemPointer tid, CommandId comm
 				   *tid,
 				   write->beside,
 				   command,
-				   write->old};
+				   write->old,
+				   trigger_depth(),
+				   false};
 	relata_journal_add_pair(write->rel, write->table, write->old_flags & JOURNAL_CLOSE, tid,
 							&move->beside, command);
 	moves = lappend(moves, move);
@@ -554,7 +565,7 @@ relata_write_take_move(uint64 table_id, CommandId command, RelataVersion *old)
 {
 	Move *move = moves != NIL ? llast(moves) : NULL;
 
-	if (move == NULL || move->table_id != table_id || move->command != command)
+	if (move == NULL || move->skipped || move->table_id != table_id || move->command != command)
 		return false;
 	*old = move->old;
 	moves = list_delete_last(moves);
@@ -593,4 +604,15 @@ relata_write_forget_moves(uint64 since)
 {
 	while (moves != NIL && ((Move *) llast(moves))->position >= since)
 		moves = list_delete_last(moves);
+}
+
+/*
+ * Call this from a BEFORE INSERT trigger that skips its row.  If that row was
+ * moving, the command's next new row must not be taken for it.
+ */
+void
+relata_write_skip_move(void)
+{
+	if (moves != NIL && ((Move *) llast(moves))->trigger_depth == trigger_depth() - 1)
+		((Move *) llast(moves))->skipped = true;
 }

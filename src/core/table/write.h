@@ -41,6 +41,7 @@ extern void relata_write_before_update(RelataWrite *write, ItemPointer tid, Tupl
 extern void relata_write_before_delete(RelataWrite *write, ItemPointer tid);
 extern void relata_write_note_move(const RelataWrite *write, ItemPointer tid, CommandId command);
 extern bool relata_write_take_move(uint64 table_id, CommandId command, RelataVersion *old);
+extern void relata_write_skip_move(void);
 extern void relata_write_finish_moves(uint64 since);
 extern void relata_write_forget_moves(uint64 since);
 extern void relata_write_apply_stated_origin(RelataVersion *version);
