@@ -47,7 +47,8 @@ SELECT erase('stay', '{"guest": "second name"}'), traces('mark');
 
 -- Retention takes the versions that named the origins.
 CREATE TABLE lodging (room int, guest text, note text) USING relata;
-INSERT INTO lodging VALUES (1, 'first name', 'mark', '2020-01-01'), (2, 'another', 'other', '2020-01-01');
+INSERT INTO lodging (room, guest, note, valid_from)
+VALUES (1, 'first name', 'mark', '2020-01-01'), (2, 'another', 'other', '2020-01-01');
 UPDATE lodging SET guest = 'second name' WHERE room = 1 AND relata.portion('2021-01-01', '2022-01-01');
 INSERT INTO lodging SELECT 3, 'modelled', 'other' FROM ONLY lodging WHERE guest = 'second name';
 UPDATE lodging SET note = note || ' 2';

@@ -18,6 +18,7 @@
 #include "optimizer/paths.h"
 #include "optimizer/plancat.h"
 #include "optimizer/planner.h"
+#include "parser/analyze.h"
 #include "storage/ipc.h"
 
 #include "compat.h"
@@ -30,6 +31,7 @@
 #include "core/ddl/utility.h"
 #include "core/query/calls.h"
 #include "core/query/executor.h"
+#include "core/query/implied_columns.h"
 #include "core/query/paths.h"
 #include "core/query/planner.h"
 #include "core/query/running.h"
@@ -49,6 +51,7 @@
 #include "hooks.h"
 
 /* What each hook was before relata was loaded. */
+static post_parse_analyze_hook_type next_analyzed;
 static planner_hook_type next_planner;
 static get_relation_info_hook_type next_relation_info;
 static get_relation_stats_hook_type next_relation_stats;
@@ -63,6 +66,18 @@ static needs_fmgr_hook_type next_needs_fmgr;
 static fmgr_hook_type next_fmgr;
 static shmem_request_hook_type next_shmem_request;
 static shmem_startup_hook_type next_shmem_startup;
+
+/*
+ * Parsing
+ */
+
+static void
+on_analyzed(ParseState *state, Query *query, JumbleState *jumble)
+{
+	if (next_analyzed)
+		next_analyzed(state, query, jumble);
+	relata_refuse_implied_columns(query, state->p_sourcetext); /* query/implied_columns.c */
+}
 
 /*
  * Planning
@@ -381,6 +396,7 @@ relata_utility_run(const RelataUtility *utility)
 void
 relata_hooks_install(void)
 {
+	INSTALL(post_parse_analyze_hook, on_analyzed, next_analyzed, NULL);
 	INSTALL(planner_hook, on_planner, next_planner, standard_planner);
 	INSTALL(get_relation_info_hook, on_relation_info, next_relation_info, NULL);
 	INSTALL(get_relation_stats_hook, on_relation_stats, next_relation_stats, NULL);

@@ -5,3 +5,11 @@ CREATE FUNCTION relata.draft(
     reads text DEFAULT 'current', columns boolean DEFAULT true)
 RETURNS void AS 'MODULE_PATHNAME', 'relata_adopt' LANGUAGE c;
 CALL relata.redefine_function('relata.adopt', 'relata.draft');
+
+CREATE FUNCTION relata.draft(
+    "table" regclass, reads text DEFAULT NULL, retention interval DEFAULT NULL,
+    skip_unchanged boolean DEFAULT NULL, require_purpose boolean DEFAULT NULL,
+    expire_deleted boolean DEFAULT NULL, keep_forever boolean DEFAULT NULL,
+    columns boolean DEFAULT NULL)
+RETURNS void AS 'MODULE_PATHNAME', 'relata_configure' LANGUAGE c;
+CALL relata.redefine_function('relata.configure', 'relata.draft');

@@ -19,6 +19,7 @@
 #include "core/clock/event_log.h"
 #include "core/ddl/adopt.h"
 #include "core/ddl/indexes.h"
+#include "core/ddl/move_columns.h"
 #include "core/worker/task.h"
 
 /*
@@ -76,6 +77,8 @@ relata_configure(PG_FUNCTION_ARGS)
 
 	relata_lock_as_owner(relid);
 	id = relata_table_required(relid)->id;
+	if (PG_NARGS() > 7 && !PG_ARGISNULL(7))
+		relata_move_columns(relid, PG_GETARG_BOOL(7));
 	if (!PG_ARGISNULL(1))
 		relata_label_set_flag(RelationRelationId, relid, "reads_current",
 							  relata_parse_reads(PG_GETARG_TEXT_PP(1)));

@@ -19,7 +19,8 @@ COMMENT ON FUNCTION relata.release IS 'make a table a plain one again, and keep 
 CREATE FUNCTION relata.configure(
     "table" regclass, reads text DEFAULT NULL, retention interval DEFAULT NULL,
     skip_unchanged boolean DEFAULT NULL, require_purpose boolean DEFAULT NULL,
-    expire_deleted boolean DEFAULT NULL, keep_forever boolean DEFAULT NULL)
+    expire_deleted boolean DEFAULT NULL, keep_forever boolean DEFAULT NULL,
+    columns boolean DEFAULT NULL)
 RETURNS void AS 'MODULE_PATHNAME', 'relata_configure' LANGUAGE c;
 COMMENT ON FUNCTION relata.configure IS 'change the options of a table';
 

@@ -189,7 +189,9 @@ static void
 stamp_entry(Playback *playback, Target *target, const JournalEntry *entry)
 {
 	target->changes->loaded |= (entry->flags & JOURNAL_LOADED) != 0;
-	if (!(entry->flags & (JOURNAL_OPEN | JOURNAL_SWEEP)))
+
+	/* A table may have lost its columns to a companion since, which has an entry of its own. */
+	if (!(entry->flags & (JOURNAL_OPEN | JOURNAL_SWEEP)) || target->table.has_companion)
 		return;
 	if (target->stamper == NULL)
 		target->stamper = relata_stamper_begin(target->rel, &target->table, playback->stamp,
