@@ -235,6 +235,9 @@ extern bool pq_buffer_has_data(void);
 /* 17 began to drop IS NULL and IS NOT NULL tests on the strength of constraints. */
 #define compat_forget_not_null(rel) ((void) 0)
 
+/* 17 can flush a logical message that is not transactional. */
+#define compat_log_transactional_message(prefix, data, size) LogLogicalMessage(prefix, data, size, true)
+
 /* 17 made a decoded tuple a plain one. */
 #define compat_decoded_tuple(decoded) ((decoded) != NULL ? &(decoded)->tuple : NULL)
 
@@ -252,6 +255,7 @@ extern ssize_t pq_buffer_remaining_data(void);
 #define compat_reindex_relation(relid, flags, parameters) \
 	reindex_relation(NULL, relid, flags, parameters)
 #define compat_decoded_tuple(decoded) (decoded)
+#define compat_log_transactional_message(prefix, data, size) LogLogicalMessage(prefix, data, size, true, false)
 #define compat_json_query_input(node, type) \
 	(IsA(node, JsonExpr) ? (*(type) = exprType(node), &((JsonExpr *) (node))->formatted_expr) : \
 						   NULL)

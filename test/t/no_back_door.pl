@@ -252,6 +252,7 @@ my %arguments = (
 	'key jsonb' => [ quoted('{"id": 1}', '{"id": 4}') ],
 	'column name' => ["'secret'"],
 	'columns text[]' => [ quoted(qw({secret} {title} {gone})) ],
+	'options text[]' => [ "VARIADIC '{}'", "VARIADIC '{format, debezium-records}'" ],
 	'to_time timestamp with time zone' => ['now()'],
 	'reason text' => ["'asked'"],
 	'hold text' => ["'held'"],

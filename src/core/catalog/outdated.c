@@ -29,6 +29,8 @@
 /* The default_version of relata.control. */
 #define EXTENSION_VERSION "1.1"
 
+const char *const relata_version = EXTENSION_VERSION;
+
 static const char *const always_allowed[] = {
 	"checkpoint",
 	"prove_consistency",

@@ -6,6 +6,8 @@
 #ifndef RELATA_CATALOG_OUTDATED_H
 #define RELATA_CATALOG_OUTDATED_H
 
+extern const char *const relata_version;
+
 extern bool relata_extension_is_outdated(void);
 extern void relata_outdated_check_call(Oid function);
 

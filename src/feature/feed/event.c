@@ -56,7 +56,7 @@ relata_shape_image(const RelataShape *shape, const Datum *values, const bool *nu
 {
 	image->columns = relata_json_object(shape->count);
 	image->columns.val.object.nPairs = shape->count;
-	image->verbatim = RELATA_JSON_NULL;
+	image->verbatim = image->key = RELATA_JSON_NULL;
 	for (int i = 0; i < shape->count; i++)
 	{
 		JsonbPair *pair = &image->columns.val.object.pairs[i];

@@ -18,6 +18,7 @@ typedef struct RelataImage
 {
 	JsonbValue columns;	 /* an object */
 	JsonbValue verbatim; /* an object, or null */
+	JsonbValue key;		 /* likewise; made only where it is needed */
 } RelataImage;
 
 /*

@@ -8,26 +8,50 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "commands/dbcommands.h"
 #include "miscadmin.h"
 #include "replication/output_plugin.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/resowner.h"
+#include "utils/timestamp.h"
 
+#include "feature/feed/forgotten_key.h"
+#include "feature/feed/plugin_messages.h"
 #include "feature/feed/plugin_net_change.h"
+#include "feature/feed/utf8_output.h"
 
 /* While we send nothing, the walsender must still answer its client. */
 #define CHANGES_BETWEEN_KEEPALIVES 1000
 
 typedef struct Plugin
 {
-	RelataPluginOptions options;
-	const char *database;
+	RelataClient client;
 	MemoryContext per_transaction;
 	MemoryContext per_row;
 	RelataDecoded *decoded;
 	uint64 changes;
 } Plugin;
+
+/* A walsender has no transaction now, nor for a message that belongs to none. */
+static void
+read_catalogs(RelataClient *client)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	bool own_transaction = !IsTransactionOrTransactionBlock();
+
+	if (own_transaction)
+		StartTransactionCommand();
+	MemoryContextSwitchTo(context);
+	client->database = get_database_name(MyDatabaseId);
+	client->conversion = relata_utf8_conversion();
+	if (own_transaction)
+		CommitTransactionCommand();
+	MemoryContextSwitchTo(context);
+	CurrentResourceOwner = owner;
+}
 
 static void
 start(LogicalDecodingContext *client, OutputPluginOptions *output, bool is_init)
@@ -35,7 +59,11 @@ start(LogicalDecodingContext *client, OutputPluginOptions *output, bool is_init)
 	MemoryContext caller = MemoryContextSwitchTo(client->context);
 	Plugin *plugin = palloc0_object(Plugin);
 
-	plugin->options = relata_plugin_options(client->output_plugin_options);
+	plugin->client.decoding = client;
+	plugin->client.options = relata_plugin_options(client->output_plugin_options);
+	initStringInfo(&plugin->client.held);
+	if (!is_init)
+		read_catalogs(&plugin->client);
 	plugin->per_transaction = AllocSetContextCreate(client->context, "relata decoded transaction",
 													ALLOCSET_DEFAULT_SIZES);
 	plugin->per_row = AllocSetContextCreate(client->context, "relata decoded row",
@@ -54,9 +82,7 @@ on_begin(LogicalDecodingContext *client, ReorderBufferTXN *transaction)
 	Plugin *plugin = client->output_plugin_private;
 	MemoryContext caller = MemoryContextSwitchTo(plugin->per_transaction);
 
-	if (plugin->options.debezium && plugin->database == NULL)
-		plugin->database = MemoryContextStrdup(client->context, get_database_name(MyDatabaseId));
-	plugin->decoded = relata_decoded_begin(&plugin->options);
+	plugin->decoded = relata_decoded_begin(&plugin->client.options);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -84,18 +110,38 @@ on_truncate(LogicalDecodingContext *client, ReorderBufferTXN *transaction, int c
 }
 
 static void
+on_message(LogicalDecodingContext *client, ReorderBufferTXN *transaction, XLogRecPtr lsn,
+		   bool transactional, const char *prefix, Size size, const char *content)
+{
+	Plugin *plugin = client->output_plugin_private;
+	MemoryContext caller = MemoryContextSwitchTo(plugin->per_row);
+
+	if (transactional)
+		relata_decoded_message(plugin->decoded, lsn, prefix, content, size);
+	else if (plugin->client.options.messages && strcmp(prefix, RELATA_FORGOTTEN_KEY_PREFIX) != 0)
+	{
+		RelataOutput *output = relata_output_begin(&plugin->client, NULL, lsn, DT_NOBEGIN);
+
+		relata_message_send(output, lsn, prefix, content, size, true);
+		relata_output_finish(output);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(plugin->per_row);
+}
+
+static void
 on_commit(LogicalDecodingContext *client, ReorderBufferTXN *transaction, XLogRecPtr lsn)
 {
 	Plugin *plugin = client->output_plugin_private;
 	MemoryContext caller = MemoryContextSwitchTo(plugin->per_transaction);
-	RelataOutput output = {.client = client,
-						   .transaction = transaction,
-						   .debezium = plugin->options.debezium,
-						   .database = plugin->database,
-						   .held = makeStringInfo()};
+	RelataOutput *output =
+		relata_output_begin(&plugin->client, transaction, transaction->final_lsn,
+							plugin->decoded->restores ? DT_NOBEGIN : plugin->decoded->stamp);
 
-	relata_decoded_send(plugin->decoded, &output, plugin->per_row);
-	OutputPluginUpdateProgress(client, !relata_output_finish(&output));
+	relata_decoded_send(plugin->decoded, output, plugin->per_row);
+	relata_decoded_send_messages(plugin->decoded, output, plugin->per_row);
+	OutputPluginUpdateProgress(client, !relata_output_finish(output));
+	plugin->client.last_commit = transaction->final_lsn;
 	relata_decoded_end(plugin->decoded);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(plugin->per_transaction);
@@ -111,5 +157,6 @@ _PG_output_plugin_init(OutputPluginCallbacks *callbacks)
 	callbacks->begin_cb = on_begin;
 	callbacks->change_cb = on_change;
 	callbacks->truncate_cb = on_truncate;
+	callbacks->message_cb = on_message;
 	callbacks->commit_cb = on_commit;
 }

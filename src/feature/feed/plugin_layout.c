@@ -26,6 +26,7 @@
 #include "core/catalog/label.h"
 #include "core/catalog/tables.h"
 #include "core/table/column_map.h"
+#include "core/table/primary_key.h"
 #include "core/value/value_input.h"
 #include "feature/feed/plugin_layout.h"
 #include "feature/feed/plugin_value_text.h"
@@ -57,7 +58,12 @@ enter_labelled(Oid relid)
 		!OidIsValid(relation->history))
 		return;
 	table = hash_search(tables, &relation->id, HASH_ENTER, &found);
-	*table = (RelataTableLayout){.id = relation->id, .relid = relation->is_history ? InvalidOid : relation->root, .history = relation->history};
+	*table = (RelataTableLayout){.id = relation->id, .history = relation->history};
+	if (!relation->is_history)
+	{
+		table->relid = relation->root;
+		table->key = relata_primary_key(table->relid);
+	}
 	set_name(table, relation->is_history ?
 						relata_label_value(relid, "retired") :
 						relata_qualified_name(relid));
@@ -128,7 +134,7 @@ add_column(RelataLayout *layout, Oid history, const char *name, const char *stor
 								   .in_history = get_attnum(history, stored_as)};
 	column->type = get_atttype(layout->relid, column->attnum);
 	initStringInfo(&column->key);
-	appendStringInfoChar(&column->key, layout->count == 1 ? '{' : ',');
+	appendStringInfoChar(&column->key, ',');
 	escape_json(&column->key, name);
 	appendStringInfoChar(&column->key, ':');
 	return column;

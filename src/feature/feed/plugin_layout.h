@@ -15,7 +15,7 @@
 typedef struct RelataLayoutColumn
 {
 	const char *name;
-	StringInfoData key;	   /* the name as JSON, with the punctuation around it */
+	StringInfoData key;	   /* the name as JSON, between a comma and a colon */
 	AttrNumber attnum;	   /* in the relation, or InvalidAttrNumber */
 	AttrNumber in_history; /* likewise */
 	const char *existing;  /* as in the column map */
@@ -37,6 +37,7 @@ typedef struct RelataTableLayout
 	const char *name;
 	const char *qualified;
 	Oid relid;	 /* InvalidOid once it is retired */
+	List *key;	 /* as in primary_key.h */
 	Oid history; /* InvalidOid once that is gone */
 	List *relations;
 } RelataTableLayout;

@@ -13,8 +13,11 @@
 #include "utils/memutils.h"
 
 #include "compat.h"
+#include "core/table/primary_key.h"
 #include "feature/feed/order.h"
+#include "feature/feed/plugin_messages.h"
 #include "feature/feed/plugin_net_change.h"
+#include "feature/feed/plugin_taken_keys.h"
 #include "feature/feed/plugin_value_text.h"
 
 typedef struct Sender
@@ -22,8 +25,11 @@ typedef struct Sender
 	RelataOrderTable order; /* comes first, so that a list of senders is one of these */
 	RelataDecoded *decoded;
 	RelataOutput *output;
-	const RelataDecodedTable *table;
+	RelataDecodedTable *table;
 	RelataTableLayout *layout;
+	const List *key; /* NIL unless images need their keys */
+	const List *old_key;
+	RelataTakenKeys taken;
 	const RelataLayout *old_layout; /* NULL unless the shape changed */
 	bool wanted;
 } Sender;
@@ -82,33 +88,70 @@ value_in(const RelataSpooled *tuple, AttrNumber attnum)
 			   NULL;
 }
 
-/* Build a tuple's JSON.  NULL if there is no tuple, or its relation has left the table. */
+static bool
+has_name(const List *names, const char *wanted)
+{
+	foreach_ptr(const char, name, names)
+		if (strcmp(name, wanted) == 0)
+			return true;
+	return false;
+}
+
+/* A table that is renamed loses the columns that are excluded under either name. */
+static bool
+wants_column(const Sender *sender, const char *name)
+{
+	const RelataPluginOptions *options = sender->decoded->options;
+	const RelataRevision *old = sender->table->old_revision;
+
+	return options->excluded_columns == NIL ||
+		   (relata_plugin_wants_column(options, sender->layout->schema, sender->layout->name, name) &&
+			(old == NULL ||
+			 relata_plugin_wants_column(options, old->schema_name, old->table_name, name)));
+}
+
+/* "before" has the long values that an update left as they were. */
+static const RelataSpooledValue *
+value_of(const RelataSpooled *tuple, const RelataLayoutColumn *column, const RelataSpooled *before)
+{
+	const RelataSpooledValue *value = value_in(tuple, column->attnum);
+
+	if (value == NULL)
+		return relata_layout_missing(column);
+	if (value->json == NULL)
+		value = value_in(before, column->in_history);
+
+	/* Release 1.0 closed an ended version without putting its long values in WAL. */
+	if (value == NULL && tuple->side == RELATA_CORRECTED)
+		return relata_layout_missing(&(RelataLayoutColumn){0});
+	if (value == NULL || value->json == NULL)
+		elog(ERROR, "could not find an unchanged value of column \"%s\" in WAL", column->name);
+	return value;
+}
+
+/* Make the JSON image of a tuple.  NULL if its relation has left the table. */
 static const RelataImage *
-image_of(const RelataSpooled *tuple, const RelataLayout *layout, const RelataSpooled *before)
+image_of(const Sender *sender, const RelataSpooled *tuple, const RelataLayout *layout,
+		 const RelataSpooled *before, const List *key)
 {
 	RelataImage *image;
 	StringInfoData text;
 
-	if (tuple == NULL || layout == NULL)
+	if (layout == NULL)
 		return NULL;
-	image = palloc_object(RelataImage);
-	image->verbatim = RELATA_JSON_NULL;
+	image = palloc0_object(RelataImage);
+	if (key != NIL)
+		image->key = relata_json_object(list_length(key));
 	initStringInfo(&text);
 	for (int i = 0; i < layout->count; i++)
 	{
 		const RelataLayoutColumn *column = &layout->columns[i];
-		const RelataSpooledValue *value = value_in(tuple, column->attnum);
+		const RelataSpooledValue *value = value_of(tuple, column, before);
 
-		if (value == NULL)
-			value = relata_layout_missing(column);
-		else if (value->json == NULL)
-			value = value_in(before, column->in_history);
-
-		/* Release 1.0 closed an ended version without putting its long values in WAL. */
-		if (value == NULL && tuple->side == RELATA_CORRECTED)
-			value = relata_layout_missing(&(RelataLayoutColumn){0});
-		if (value == NULL || value->json == NULL)
-			elog(ERROR, "could not find an unchanged value of column \"%s\" in WAL", column->name);
+		if (has_name(key, column->name))
+			relata_json_put(&image->key, column->name, relata_json_ready(value->json, value->length));
+		if (!wants_column(sender, column->name))
+			continue;
 		appendBinaryStringInfoNT(&text, column->key.data, column->key.len);
 		appendBinaryStringInfoNT(&text, value->json, value->length);
 		if (value->verbatim == NULL)
@@ -117,8 +160,14 @@ image_of(const RelataSpooled *tuple, const RelataLayout *layout, const RelataSpo
 			image->verbatim = relata_json_object(layout->count);
 		relata_json_put(&image->verbatim, column->name, relata_json_string(value->verbatim));
 	}
+	text.data[0] = '{';
+	text.len = Max(text.len, 1);
 	appendStringInfoCharMacro(&text, '}');
 	image->columns = relata_json_ready(text.data, text.len);
+
+	/* No image has relata's other columns, and part of a key is no key. */
+	if (key != NIL && image->key.val.object.nPairs < list_length(key))
+		image->key = RELATA_JSON_NULL;
 	return image;
 }
 
@@ -139,8 +188,10 @@ layout_of_side(const Sender *sender, const Row *row, RelataSide side)
 static const RelataImage *
 image_of_side(const Sender *sender, const Row *row, RelataSide side)
 {
-	return image_of(row->sides[side], layout_of_side(sender, row, side),
-					side == RELATA_AFTER ? row->sides[RELATA_BEFORE] : NULL);
+	return image_of(sender, row->sides[side], layout_of_side(sender, row, side),
+					side == RELATA_AFTER ? row->sides[RELATA_BEFORE] : NULL,
+					side == RELATA_BEFORE ? sender->old_key : side == RELATA_AFTER ? sender->key :
+																					 NIL);
 }
 
 /* WAL has the provisional time wherever the stamp was not yet known. */
@@ -155,6 +206,15 @@ stamped(RelataVersionFacts *facts, TimestampTz stamp)
 	return facts;
 }
 
+/* May a later event of this table tell a sink to delete a key? */
+static bool
+may_delete_by_key(const Sender *sender)
+{
+	return sender->table->keys != NULL ||
+		   (sender->decoded->options->format == RELATA_FORMAT_DEBEZIUM_RECORDS &&
+			sender->table->closed > 0);
+}
+
 static void
 send_row(Sender *sender, const Row *row)
 {
@@ -163,6 +223,7 @@ send_row(Sender *sender, const Row *row)
 							.stamp = sender->decoded->stamp,
 							.row_id = row->id};
 
+	sender->table->closed -= row->sides[RELATA_BEFORE] != NULL;
 	if (relata_id_set_overlaps(&sender->table->forgotten, row->id, row->id))
 		return;
 	for (RelataSide side = 0; side < RELATA_SIDES; side++)
@@ -175,7 +236,12 @@ send_row(Sender *sender, const Row *row)
 		return;
 	event.author = relata_decoded_author(
 		relata_decoded_record(&sender->decoded->records, relata_event_record(&event)));
-	relata_output_row(sender->output, &event);
+	relata_output_row(sender->output, &event,
+					  event.images[RELATA_BEFORE] != NULL &&
+						  relata_key_is_taken(&sender->taken, &event.images[RELATA_BEFORE]->key));
+	if (event.images[RELATA_AFTER] != NULL && may_delete_by_key(sender))
+		relata_key_take(&sender->taken, sender->decoded->context, event.images[RELATA_BEFORE],
+						event.images[RELATA_AFTER]);
 }
 
 /* A table that is renamed is wanted under either name. */
@@ -189,6 +255,36 @@ is_wanted(const Sender *sender)
 		   relata_plugin_wants_commit(options, sender->table->id, sender->decoded->stamp) &&
 		   (relata_plugin_wants(options, sender->layout->schema, sender->layout->name) ||
 			(old != NULL && relata_plugin_wants(options, old->schema_name, old->table_name)));
+}
+
+static void
+send_forgotten(Sender *sender, MemoryContext scratch)
+{
+	const RelataIdSet *rows = &sender->table->forgotten;
+
+	for (int i = 0; i < rows->count; i++)
+	{
+		for (int64 id = rows->ranges[i].first; id <= rows->ranges[i].last;
+			 id++, MemoryContextReset(scratch))
+		{
+			JsonbValue key = relata_decoded_forgotten_key(sender->table, id);
+
+			relata_output_forget(sender->output, id,
+								 relata_key_is_taken(&sender->taken, &key) ? RELATA_JSON_NULL : key);
+		}
+	}
+}
+
+static void
+find_keys(Sender *sender)
+{
+	const RelataRevision *old = sender->table->old_revision;
+	Oid relid = sender->layout->relid;
+
+	sender->key = OidIsValid(relid) ? sender->layout->key : sender->table->first_key;
+	sender->old_key = old == NULL ? sender->key :
+									relata_revision_key_in(
+										old, list_make1(unconstify(RelataRevision *, old)), relid);
 }
 
 static void
@@ -211,7 +307,7 @@ send_opening(Sender *sender)
 	if (sender->wanted && table->new_revision != NULL)
 		relata_output_schema(sender->output, table->old_revision, table->new_revision);
 	if (sender->wanted && table->purged)
-		relata_output_forget(sender->output, 0);
+		relata_output_forget(sender->output, 0, RELATA_JSON_NULL);
 }
 
 /* Send the rows of this table that are next in the spool. */
@@ -235,10 +331,7 @@ send_closing(Sender *sender, MemoryContext scratch)
 	if (!sender->wanted)
 		return;
 	sender->output->table = sender->layout;
-	for (int i = 0; i < table->forgotten.count; i++)
-		for (int64 id = table->forgotten.ranges[i].first; id <= table->forgotten.ranges[i].last;
-			 id++, MemoryContextReset(scratch))
-			relata_output_forget(sender->output, id);
+	send_forgotten(sender, scratch);
 	send_column_erasures(sender, scratch);
 	if (table->dropped)
 		relata_output_drop(sender->output);
@@ -333,6 +426,8 @@ make_sender(RelataDecoded *decoded, RelataOutput *output, RelataDecodedTable *ta
 	sender->wanted = is_wanted(sender);
 	if (sender->wanted)
 	{
+		if (output->debezium != NULL || table->keys != NULL)
+			find_keys(sender);
 		sender->order = table->order;
 		sender->order.relid = sender->layout->relid;
 		sender->order.keys = relata_order_keys(sender->layout->relid);
@@ -357,7 +452,6 @@ relata_decoded_send(RelataDecoded *decoded, RelataOutput *output, MemoryContext 
 	if (decoded->stamp == DT_NOBEGIN || decoded->restores || decoded->tables == NIL)
 		return;
 	relata_layouts_refresh();
-	output->stamp = decoded->stamp;
 	foreach_ptr(RelataDecodedTable, table, decoded->tables)
 	{
 		senders = lappend(senders, make_sender(decoded, output, table));

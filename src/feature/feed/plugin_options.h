@@ -10,11 +10,25 @@
 
 #include "feature/feed/position.h"
 
+typedef enum RelataFormat
+{
+	RELATA_FORMAT_RELATA,
+	RELATA_FORMAT_DEBEZIUM, /* each message is the value of a record */
+	RELATA_FORMAT_DEBEZIUM_RECORDS
+} RelataFormat;
+
 typedef struct RelataPluginOptions
 {
-	bool debezium;
+	RelataFormat format;
 	List *included; /* of patterns; NIL for every table */
 	List *excluded;
+	List *excluded_columns;
+	bool messages;
+
+	/* For Debezium's formats. */
+	bool transactions;
+	bool tombstones;
+	const char *topic_prefix; /* NULL for the database's name */
 
 	/* Where the feed hands over to the slot, and back.  Their tables are NULL if not given. */
 	RelataCursor after;
@@ -26,5 +40,7 @@ extern bool relata_plugin_wants(const RelataPluginOptions *options, const char *
 								const char *table);
 extern bool relata_plugin_wants_commit(const RelataPluginOptions *options, uint64 table_id,
 									   TimestampTz stamp);
+extern bool relata_plugin_wants_column(const RelataPluginOptions *options, const char *schema,
+									   const char *table, const char *column);
 
 #endif

@@ -4,7 +4,7 @@
  *
  * A client confirms the WAL position of the last message that it has stored, and gets
  * nothing again from before there.  So only the last message of a transaction may carry
- * the position of its commit.  Debezium's format has no message to close a transaction,
+ * the position of its commit.  Debezium's formats may have no message to close a transaction,
  * so there each is held until we know whether it is the last.
  *-------------------------------------------------------------------------
  */
@@ -14,36 +14,74 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
-#include "core/catalog/columns.h"
 #include "core/table/primary_key.h"
 #include "feature/feed/plugin_output.h"
 #include "feature/feed/plugin_value_text.h"
 #include "feature/feed/position.h"
-
-#define UNIX_EPOCH_USECS ((POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * USECS_PER_DAY)
+#include "feature/feed/utf8_output.h"
 
 static void
 send_message(RelataOutput *output, JsonbValue event, bool last)
 {
+	LogicalDecodingContext *decoding = output->client->decoding;
+	int start;
+
 	CHECK_FOR_INTERRUPTS();
-	OutputPluginPrepareWrite(output->client, last);
-	relata_json_append(output->client->out, &event);
-	OutputPluginWrite(output->client, last);
+	OutputPluginPrepareWrite(decoding, last);
+	start = decoding->out->len;
+	relata_json_append(decoding->out, &event);
+	relata_utf8_escape(decoding->out, start, output->client->conversion);
+	OutputPluginWrite(decoding, last);
+	output->sent = true;
 }
 
 static void
 send_held(RelataOutput *output, bool last)
 {
-	send_message(output, relata_json_ready(output->held->data, output->held->len), last);
-	resetStringInfo(output->held);
+	StringInfo held = &output->client->held;
+
+	if (held->len > 0)
+		send_message(output, relata_json_ready(held->data, held->len), last);
+	resetStringInfo(held);
 }
 
 static void
-hold(RelataOutput *output, JsonbValue event)
+hold(void *argument, JsonbValue event)
 {
-	if (output->held->len > 0)
-		send_held(output, false);
-	relata_json_append(output->held, &event);
+	RelataOutput *output = argument;
+
+	send_held(output, false);
+	relata_json_append(&output->client->held, &event);
+}
+
+/*
+ * Begin the output for a transaction that commits at "lsn".  With no transaction, it is for the
+ * logical message there.  The current memory context must last until relata_output_finish().
+ */
+RelataOutput *
+relata_output_begin(RelataClient *client, const ReorderBufferTXN *transaction, XLogRecPtr lsn,
+					TimestampTz stamp)
+{
+	RelataOutput *output = palloc_object(RelataOutput);
+
+	*output = (RelataOutput){.client = client,
+							 .xid = transaction != NULL ? transaction->xid : InvalidTransactionId,
+							 .stamp = stamp};
+	if (client->options.format == RELATA_FORMAT_RELATA)
+		return output;
+	if (stamp == DT_NOBEGIN)
+		stamp = transaction != NULL ? transaction->xact_time.commit_time : GetCurrentTimestamp();
+	output->debezium = palloc_object(RelataDebezium);
+	*output->debezium = (RelataDebezium){.options = &client->options,
+										 .database = client->database,
+										 .context = CurrentMemoryContext,
+										 .send = hold,
+										 .argument = output,
+										 .xid = output->xid,
+										 .lsn = lsn,
+										 .previous_commit = client->last_commit,
+										 .time = stamp};
+	return output;
 }
 
 static JsonbValue
@@ -53,7 +91,7 @@ boundary(const RelataOutput *output, const char *op)
 		relata_event_boundary(op, output->begun->qualified, output->stamp, NULL,
 							  relata_position_text(output->begun->id, output->stamp));
 
-	relata_json_put(&event, "xid", relata_json_integer(output->transaction->xid));
+	relata_json_put(&event, "xid", relata_json_integer(output->xid));
 	return event;
 }
 
@@ -81,66 +119,23 @@ send_event(RelataOutput *output, JsonbValue event)
 	send_message(output, event, false);
 }
 
-/*
- * Add the row id to a row's JSON.  Consumers find a row by its columns, and the
- * row id is the one key that every table has.
- */
-static JsonbValue
-debezium_image(const RelataImage *image, int64 row_id)
+/* Return the writer of Debezium's formats, ready for an event of output->table. */
+static RelataDebezium *
+debezium_for_table(const RelataOutput *output)
 {
-	StringInfoData text;
-
-	if (image == NULL)
-		return RELATA_JSON_NULL;
-	initStringInfo(&text);
-	relata_json_append(&text, &image->columns);
-	text.len--;
-	appendStringInfo(&text, "%s\"%s\":%lld}", text.len > 1 ? "," : "",
-					 relata_columns[RELATA_ROW_ID].name, (long long) row_id);
-	return relata_json_ready(text.data, text.len);
+	output->debezium->schema = output->table->schema;
+	output->debezium->table = output->table->name;
+	return output->debezium;
 }
 
-static void
-send_debezium(RelataOutput *output, const char *op, const RelataRowEvent *row)
-{
-	JsonbValue source = relata_json_object(11);
-	JsonbValue envelope = relata_json_object(5);
-
-	relata_json_put(&source, "db", relata_json_string(output->database));
-	relata_json_put(&source, "lsn", relata_json_integer((int64) output->transaction->final_lsn));
-	relata_json_put(&source, "txId", relata_json_integer(output->transaction->xid));
-	relata_json_put(&source, "table", relata_json_string(output->table->name));
-	relata_json_put(&source, "ts_ms",
-					relata_json_integer((output->stamp + UNIX_EPOCH_USECS) / 1000));
-	relata_json_put(&source, "ts_us", relata_json_integer(output->stamp + UNIX_EPOCH_USECS));
-	relata_json_put(&source, "schema", relata_json_string(output->table->schema));
-	relata_json_put(&source, "snapshot", relata_json_string("false"));
-	relata_json_put(&source, "connector", relata_json_string("relata"));
-	relata_json_put(&source, "provenance", relata_event_provenance(row));
-	if (row->op != NULL)
-		relata_json_put(&source, "cause", relata_json_string(row->op));
-
-	relata_json_put(&envelope, "op", relata_json_string(op));
-	relata_json_put(&envelope, "after", debezium_image(row->images[RELATA_AFTER], row->row_id));
-	relata_json_put(&envelope, "ts_ms",
-					relata_json_integer((GetCurrentTimestamp() + UNIX_EPOCH_USECS) / 1000));
-	relata_json_put(&envelope, "before", debezium_image(row->images[RELATA_BEFORE], row->row_id));
-	relata_json_put(&envelope, "source", source);
-	hold(output, envelope);
-}
-
-/* Send the event for one row of output->table. */
+/* Send the event for one row of output->table.  "key_is_taken" is as for relata_debezium_row(). */
 void
-relata_output_row(RelataOutput *output, const RelataRowEvent *row)
+relata_output_row(RelataOutput *output, const RelataRowEvent *row, bool key_is_taken)
 {
-	bool was_live = row->images[RELATA_BEFORE] != NULL;
-
-	if (!output->debezium)
+	if (output->debezium == NULL)
 		send_event(output, relata_event_row(row));
-	else if (row->images[RELATA_AFTER] != NULL)
-		send_debezium(output, was_live ? "u" : "c", row);
-	else if (was_live)
-		send_debezium(output, "d", row);
+	else
+		relata_debezium_row(debezium_for_table(output), row, key_is_taken);
 }
 
 static JsonbValue
@@ -157,31 +152,33 @@ relata_output_schema(RelataOutput *output, const RelataRevision *before,
 					 const RelataRevision *after)
 {
 	relata_value_text_pin_settings();
-	if (!output->debezium)
+	if (output->debezium == NULL)
 		send_event(output, relata_event_schema(output->table->qualified, output->stamp,
 											   schema_of(before), schema_of(after)));
 }
 
-/* A row id of 0 stands for all rows. */
+/* Send the event that a row was erased, with the key that it had if it was live.  0 is all rows. */
 void
-relata_output_forget(RelataOutput *output, int64 row_id)
+relata_output_forget(RelataOutput *output, int64 row_id, JsonbValue key)
 {
-	RelataImage nothing = {.columns = {.type = jbvObject}};
-	RelataRowEvent row = {.op = "forget",
-						  .row_id = row_id,
-						  .images[RELATA_BEFORE] = row_id != 0 ? &nothing : NULL};
+	if (output->debezium == NULL)
+	{
+		JsonbValue event = relata_event_forget(output->table->qualified, output->stamp, row_id);
 
-	if (output->debezium)
-		send_debezium(output, row_id != 0 ? "d" : "t", &row);
+		relata_json_put(&event, "key", key);
+		send_event(output, event);
+	}
+	else if (row_id == 0)
+		relata_debezium_truncate(debezium_for_table(output), "forget");
 	else
-		send_event(output, relata_event_forget(output->table->qualified, output->stamp, row_id));
+		relata_debezium_forget(debezium_for_table(output), row_id, key, output->table->key != NIL);
 }
 
 /* Send the event that a row's past lost these columns.  Debezium's format has only live rows. */
 void
 relata_output_forget_columns(RelataOutput *output, int64 row_id, const List *columns)
 {
-	if (!output->debezium)
+	if (output->debezium == NULL)
 		send_event(output, relata_event_forget_columns(output->table->qualified, output->stamp,
 													   row_id, columns));
 }
@@ -191,9 +188,40 @@ void
 relata_output_drop(RelataOutput *output)
 {
 	if (output->debezium)
-		send_debezium(output, "t", &(RelataRowEvent){.op = "drop"});
+		relata_debezium_truncate(debezium_for_table(output), "drop");
 	else
 		send_event(output, relata_event_new("drop", output->table->qualified, output->stamp));
+}
+
+/* Send a logical message.  "last" says that no event follows it, but perhaps a "commit". */
+void
+relata_output_message(RelataOutput *output, const RelataMessage *message, bool last)
+{
+	bool transactional = TransactionIdIsValid(output->xid);
+	JsonbValue event;
+
+	if (output->debezium != NULL)
+	{
+		relata_debezium_message(output->debezium, message->prefix, message->base64);
+		return;
+	}
+	last &= output->begun == NULL;
+	event = relata_json_object(9);
+	relata_json_put(&event, "op", relata_json_string("message"));
+	relata_json_put(&event, "lsn",
+					relata_json_string(psprintf("%X/%X", LSN_FORMAT_ARGS(message->lsn))));
+	relata_json_put(&event, "xid",
+					transactional ? relata_json_integer(output->xid) : RELATA_JSON_NULL);
+	relata_json_put(&event, "last", relata_json_boolean(last));
+	relata_json_put(&event, "table", RELATA_JSON_NULL);
+	if (message->text.type == jbvNull)
+		relata_json_put(&event, "base64", message->base64);
+	relata_json_put(&event, "prefix", message->prefix);
+	relata_json_put(&event, "content", message->text);
+	relata_json_put(&event, "system_time",
+					output->stamp != DT_NOBEGIN ? relata_json_time(output->stamp) :
+												  RELATA_JSON_NULL);
+	send_message(output, event, last);
 }
 
 /*
@@ -203,9 +231,12 @@ relata_output_drop(RelataOutput *output)
 bool
 relata_output_finish(RelataOutput *output)
 {
-	end_table(output, true);
-	if (output->held->len == 0)
-		return output->begun != NULL;
-	send_held(output, true);
-	return true;
+	if (output->debezium != NULL)
+	{
+		relata_debezium_finish(output->debezium);
+		send_held(output, true);
+	}
+	else
+		end_table(output, true);
+	return output->sent;
 }

@@ -8,27 +8,50 @@
 
 #include "replication/logical.h"
 
-#include "feature/feed/event.h"
+#include "feature/feed/debezium.h"
 #include "feature/feed/plugin_layout.h"
 
+/* What lasts for a whole session of decoding. */
+typedef struct RelataClient
+{
+	LogicalDecodingContext *decoding;
+	RelataPluginOptions options;
+	const char *database;
+	FmgrInfo *conversion; /* see utf8_output.h */
+	XLogRecPtr last_commit;
+	StringInfoData held; /* the last message, not sent yet */
+} RelataClient;
+
+/* The messages of one transaction, or one that belongs to none. */
 typedef struct RelataOutput
 {
-	LogicalDecodingContext *client;
-	const ReorderBufferTXN *transaction;
-	bool debezium;
-	const char *database;
-	TimestampTz stamp;
+	RelataClient *client;
+	TransactionId xid;
+	TimestampTz stamp;				/* DT_NOBEGIN if it took none */
 	const RelataTableLayout *table; /* whose events these are */
 	const RelataTableLayout *begun; /* whose "commit" is owed, or NULL */
-	StringInfo held;				/* the last message, not sent yet */
+	bool sent;
+	RelataDebezium *debezium; /* NULL in relata's format */
 } RelataOutput;
 
-extern void relata_output_row(RelataOutput *output, const RelataRowEvent *row);
+/* A logical message.  Only a content that is text may be given as text. */
+typedef struct RelataMessage
+{
+	XLogRecPtr lsn;
+	JsonbValue prefix;
+	JsonbValue text;
+	JsonbValue base64;
+} RelataMessage;
+
+extern RelataOutput *relata_output_begin(RelataClient *client, const ReorderBufferTXN *transaction,
+										 XLogRecPtr lsn, TimestampTz stamp);
+extern void relata_output_row(RelataOutput *output, const RelataRowEvent *row, bool key_is_taken);
 extern void relata_output_schema(RelataOutput *output, const RelataRevision *before,
 								 const RelataRevision *after);
-extern void relata_output_forget(RelataOutput *output, int64 row_id);
+extern void relata_output_forget(RelataOutput *output, int64 row_id, JsonbValue key);
 extern void relata_output_forget_columns(RelataOutput *output, int64 row_id, const List *columns);
 extern void relata_output_drop(RelataOutput *output);
+extern void relata_output_message(RelataOutput *output, const RelataMessage *message, bool last);
 extern bool relata_output_finish(RelataOutput *output);
 
 #endif

@@ -17,6 +17,7 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/timestamp.h"
+#include "utils/tuplesort.h"
 
 #include "compat.h"
 #include "core/base/support.h"
@@ -49,8 +50,9 @@ relata_decoded_begin(const RelataPluginOptions *options)
 	return decoded;
 }
 
-static RelataDecodedTable *
-table_with_id(RelataDecoded *decoded, uint64 id)
+/* Find or make the entry for a table that the transaction touches. */
+RelataDecodedTable *
+relata_decoded_table(RelataDecoded *decoded, uint64 id)
 {
 	MemoryContext caller;
 	RelataDecodedTable *table;
@@ -149,13 +151,14 @@ note_tuple(RelataDecoded *decoded, Relation rel, const RelataTable *table,
 	for (int i = RELATA_SYSTEM_FROM; i < RELATA_COLUMN_COUNT; i++)
 		nulls[table->attnums[i] - 1] = true;
 
-	decoded_table = table_with_id(decoded, table->id);
+	decoded_table = relata_decoded_table(decoded, table->id);
 	head.table = decoded_table->number;
 	decoded_table->order.has_before |= head.side == RELATA_BEFORE;
 	decoded_table->order.has_after |= head.side == RELATA_AFTER;
 	decoded_table->order.has_several_rows |= decoded_table->last_row_id != 0 &&
 											 decoded_table->last_row_id != head.row_id;
 	decoded_table->last_row_id = head.row_id;
+	decoded_table->closed += head.side == RELATA_BEFORE;
 	if (decoded->spool == NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(decoded->context);
@@ -199,7 +202,7 @@ note_event(RelataDecoded *decoded, Relation log, HeapTuple tuple)
 
 	if (!purged && !dropped && strcmp(kind, "forget") != 0)
 		return;
-	table = table_with_id(decoded, DatumGetUInt64(column(log, tuple, "table_id")));
+	table = relata_decoded_table(decoded, DatumGetUInt64(column(log, tuple, "table_id")));
 	table->logged = MemoryContextStrdup(decoded->context,
 										TextDatumGetCString(column(log, tuple, "table_name")));
 	table->purged |= purged;
@@ -209,8 +212,8 @@ note_event(RelataDecoded *decoded, Relation log, HeapTuple tuple)
 static void
 note_removal(RelataDecoded *decoded, Relation log, HeapTuple tuple)
 {
-	RelataDecodedTable *table = table_with_id(decoded,
-											  DatumGetUInt64(column(log, tuple, "table_id")));
+	RelataDecodedTable *table = relata_decoded_table(decoded,
+													 DatumGetUInt64(column(log, tuple, "table_id")));
 	MemoryContext caller = MemoryContextSwitchTo(decoded->context);
 
 	relata_id_set_add(&table->forgotten, DatumGetInt64(column(log, tuple, "first_row_id")),
@@ -226,7 +229,7 @@ note_erasure(RelataDecoded *decoded, Relation log, HeapTuple tuple)
 
 	if (erasure != NULL)
 	{
-		RelataDecodedTable *table = table_with_id(decoded, erasure->table_id);
+		RelataDecodedTable *table = relata_decoded_table(decoded, erasure->table_id);
 
 		table->column_erasures = lappend(table->column_erasures, erasure);
 	}
@@ -239,7 +242,7 @@ note_revision(RelataDecoded *decoded, Relation log, HeapTuple tuple, bool is_new
 {
 	MemoryContext caller = MemoryContextSwitchTo(decoded->context);
 	const RelataRevision *revision = relata_revision_from_tuple(tuple, RelationGetDescr(log));
-	RelataDecodedTable *table = table_with_id(decoded, revision->table_id);
+	RelataDecodedTable *table = relata_decoded_table(decoded, revision->table_id);
 
 	*(is_new ? &table->new_revision : &table->old_revision) = revision;
 	MemoryContextSwitchTo(caller);
@@ -264,6 +267,26 @@ note_log(RelataDecoded *decoded, Relation log, ReorderBufferChangeType action, H
 		note_removal(decoded, log, tuple);
 	else if (strcmp(name, "erasure_log") == 0)
 		note_erasure(decoded, log, tuple);
+}
+
+/* A table's rows are deleted before it is dropped, and by the commit its key is gone. */
+static void
+note_key(RelataDecoded *decoded, const RelataTable *relation)
+{
+	RelataDecodedTable *table = relata_decoded_table(decoded, relation->id);
+	const RelataTableLayout *layout;
+	MemoryContext caller;
+
+	if (table->first_key != NIL)
+		return;
+	relata_layouts_refresh();
+	layout = relata_table_layout(relation->id);
+	if (layout == NULL)
+		return;
+	caller = MemoryContextSwitchTo(decoded->context);
+	foreach_ptr(const char, name, layout->key)
+		table->first_key = lappend(table->first_key, pstrdup(name));
+	MemoryContextSwitchTo(caller);
 }
 
 static bool
@@ -310,6 +333,9 @@ relata_decoded_change(RelataDecoded *decoded, Relation rel, const ReorderBufferC
 	if (table.id == 0 || !table.has_columns)
 		return;
 
+	if (has_ddl && decoded->options->format != RELATA_FORMAT_RELATA)
+		note_key(decoded, &table);
+
 	/* After DDL the name that counts is known only at commit. */
 	if (has_ddl || is_wanted(decoded->options, &table))
 		note_tuple(decoded, rel, &table, change->action, tuple);
@@ -347,6 +373,8 @@ relata_decoded_end(RelataDecoded *decoded)
 {
 	if (decoded->spool != NULL)
 		relata_spool_end(decoded->spool);
+	foreach_ptr(Tuplesortstate, sort, decoded->sorts)
+		tuplesort_end(sort);
 	relata_decoded_records_end(&decoded->records);
 	relata_value_text_end();
 }

@@ -26,7 +26,10 @@ typedef struct RelataDecodedTable
 	RelataOrderTable order; /* lacks its relation and keys */
 	int64 last_row_id;
 	RelataIdSet forgotten;
-	List *column_erasures; /* of RelataColumnErasure */
+	struct RelataKept *keys; /* of those rows, or NULL */
+	int64 closed;			 /* at least the number of its unsent rows that have a "before" */
+	List *first_key;		 /* its primary key when it was first written, if DDL may drop that */
+	List *column_erasures;	 /* of RelataColumnErasure */
 	bool purged;
 	bool dropped;
 } RelataDecodedTable;
@@ -42,9 +45,12 @@ typedef struct RelataDecoded
 	int64 sequence;
 	List *truncations;
 	RelataDecodedRecords records;
+	struct RelataKept *messages; /* NULL if it has none */
+	List *sorts;				 /* the Tuplesortstates of what is kept */
 } RelataDecoded;
 
 extern RelataDecoded *relata_decoded_begin(const RelataPluginOptions *options);
+extern RelataDecodedTable *relata_decoded_table(RelataDecoded *decoded, uint64 id);
 extern void relata_decoded_change(RelataDecoded *decoded, Relation rel,
 								  const ReorderBufferChange *change, bool has_ddl);
 extern void relata_decoded_truncate(RelataDecoded *decoded, Oid relid);

@@ -29,6 +29,7 @@
 #include "core/store/kin.h"
 #include "core/store/removed_rows.h"
 #include "core/value/text_settings.h"
+#include "feature/feed/forgotten_key.h"
 #include "feature/ledger/removal.h"
 #include "feature/removal/holders.h"
 #include "feature/removal/receipt.h"
@@ -70,6 +71,7 @@ typedef struct TableErasure
 	Erasure *erasure;
 	RelataTableLoss *lost;
 	RelataRemoval *removal;
+	List *logged_key;
 	RelataKinJudge *judge; /* for a child, whose rows may have pieces that stay; else NULL */
 } TableErasure;
 
@@ -112,6 +114,7 @@ remove_version(RelataVersionScan *scan, void *argument)
 		relata_kin_preserve(work->judge, version);
 	relata_mentions_add(work->lost->mentions, scan);
 	relata_erasure_note_version(work->erasure->loss, work->lost, version);
+	relata_forgotten_key_log(work->lost->table, work->logged_key, scan);
 	relata_removal_add(work->removal, scan, version);
 	relata_version_scan_remove(scan);
 	return false;
@@ -122,7 +125,7 @@ remove_versions(Erasure *erasure, const RelataScopeTable *entry)
 {
 	const RelataStoredTable *table = entry->rows.table;
 	TableErasure work = {erasure, relata_loss_add_table(erasure->loss, table),
-						 relata_removal_begin(table), NULL};
+						 relata_removal_begin(table), relata_forgotten_key_columns(table), NULL};
 
 	if (entry->reason == RELATA_SCOPE_CHILD)
 		work.judge = relata_kin_judge_begin(table, GetActiveSnapshot());
