@@ -64,3 +64,13 @@ END
 $$;
 SELECT node ->> 'Plan Rows' AS expected, node ->> 'Filter' ~ 'companion_compare' AS filtered
 FROM first_node('SELECT * FROM by_number t WHERE relata.as_of_current(t)');
+
+-- A row is found by its id without a scan of the table.
+SELECT node ->> 'Node Type' AS scan
+FROM first_node('SELECT * FROM by_number t WHERE relata.row_id(t) = 7');
+SELECT id FROM by_number t WHERE 7 = relata.row_id(t);
+SELECT count(*) FROM by_number t WHERE relata.row_id(t) = 8 AND relata.all_versions(t);
+SELECT relata.row_id(t) FROM by_text t WHERE relata.row_id(t) IN (1, 3001, 3002, NULL, 6000) ORDER BY 1;
+UPDATE keyless t SET n = n WHERE relata.row_id(t) = 6010;
+SELECT relata.row_id(t), id FROM keyless t WHERE relata.row_id(t) = ANY ('{6009, 6010, 6011}'::int[])
+ORDER BY 1;

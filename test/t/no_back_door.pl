@@ -236,6 +236,7 @@ my %arguments = (
 	'relata.named_object' => ['NULL'],
 	'relation oid' => ["'relata.commit_log'::regclass"],
 	'tableoid oid' => ["'doc'::regclass"],
+	'row_ids bigint[]' => ["'{1}'"],
 	'tid' => ["'(0,1)'"],
 	'column smallint' => ['7'],
 	'tag bytea' => ['NULL'],
@@ -306,7 +307,7 @@ my %calls = (
 # No call of these succeeds here, even a superuser's.  They are called all the same.
 my %always_fails =
   map { $_ => 1 }
-  qw(alter_mirror companion_compare companion_value copy_row evaluate import_row_id keyless_value
+  qw(alter_mirror companion_compare companion_places companion_value copy_row evaluate import_row_id keyless_value
   named_object_in pass_times);
 
 # What a role with few rights may write: its own work.

@@ -19,6 +19,7 @@
 #include "compat.h"
 #include "core/catalog/tables.h"
 #include "core/query/paths.h"
+#include "core/query/row_id_paths.h"
 #include "core/query/row_times.h"
 #include "core/query/scan_probe.h"
 #include "core/query/scan_recent.h"
@@ -42,7 +43,11 @@ relata_paths_add(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *rte)
 		return;
 	}
 	if (table != NULL && table->has_companion && !rte->inh && !IS_DUMMY_REL(rel))
+	{
 		relata_time_filter_plan(root, rel, rte->relid);
+		if (rte->tablesample == NULL && relata_enable_custom_scans)
+			relata_row_id_add_path(root, rel, rte->relid);
+	}
 	if (table == NULL || !table->has_columns || rte->inh || rte->tablesample != NULL ||
 		IS_DUMMY_REL(rel) || !relata_enable_custom_scans)
 		return;

@@ -121,3 +121,7 @@ CREATE FUNCTION relata_internal.companion_compare(
 RETURNS boolean AS 'MODULE_PATHNAME', 'relata_companion_compare'
 LANGUAGE c STABLE PARALLEL SAFE COST 5;
 COMMENT ON FUNCTION relata_internal.companion_compare IS 'called by plans';
+
+CREATE FUNCTION relata_internal.companion_places(tableoid oid, row_ids bigint[]) RETURNS tid[]
+AS 'MODULE_PATHNAME', 'relata_companion_places' LANGUAGE c STABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION relata_internal.companion_places IS 'called by plans';
