@@ -420,9 +420,9 @@ relata_table_require_history(const RelataTable *table)
 					   "selects their "
 					   "relations in schema \"%s\".",
 					   RELATA_HISTORY_SCHEMA),
-			 errhint("Restore the history, or go on without it: SELECT relata.adopt(%s, "
-					 "use_columns => true).",
-					 quote_literal_cstr(relata_qualified_name(table->root)))));
+			 errhint("Restore the history, or go on without it: SELECT relata.adopt(%s%s).",
+					 quote_literal_cstr(relata_qualified_name(table->root)),
+					 table->has_companion ? "" : ", use_columns => true")));
 }
 
 /* Raise the error that a history relation differs from its table in this column. */

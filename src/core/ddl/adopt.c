@@ -27,6 +27,7 @@
 #include "core/ddl/enroll.h"
 #include "core/store/beginning.h"
 #include "core/table/commit.h"
+#include "core/table/load_companion.h"
 #include "upcalls.h"
 
 static void
@@ -92,6 +93,9 @@ relata_adopt_table(Oid relid, RelataAdoptedColumns columns, const TimestampTz *v
 
 	/* With a companion nothing changes for readers, so they go on. */
 	lock_as_owner(relid, enrollment.has_companion ? ShareRowExclusiveLock : AccessExclusiveLock);
+	if (relata_table(relid) != NULL && relata_table(relid)->root == relid &&
+		relata_load_pair_rows(relid))
+		return;
 	if (relata_table(relid) != NULL && OidIsValid(relata_table(relid)->history))
 		ereport(ERROR,
 				(errcode(ERRCODE_DUPLICATE_OBJECT),
@@ -105,8 +109,14 @@ relata_adopt_table(Oid relid, RelataAdoptedColumns columns, const TimestampTz *v
 	restored = stored_by_relata(relid);
 	enrollment.keep_system_time = get_attnum(relid, relata_columns[RELATA_SYSTEM_FROM].name) !=
 								  InvalidAttrNumber;
-	if (restored && relata_table(relid) != NULL)
-		relata_require_columns(relata_table(relid), "adopt");
+
+	/* Unless their times were in a companion.  Then they begin anew. */
+	if (relata_table(relid) != NULL && relata_table(relid)->has_companion)
+	{
+		enrollment.has_companion = true;
+		restored = false;
+		relata_loading_end(relid);
+	}
 	if (!enrollment.has_companion)
 		relata_add_columns(relid, columns == RELATA_USE_COLUMNS, &enrollment);
 	relata_enroll(relid, &enrollment, "adopt");

@@ -129,7 +129,13 @@ alter_relata_table(RelataUtility *utility, const AlterTableStmt *stmt, Oid relid
 			relata_history_follow(relid);
 		return;
 	}
+	if (relata_script_dismantles_table(&table, stmt->cmds))
+	{
+		relata_utility_run(utility);
+		return;
+	}
 	LockRelationOid(table.root, AccessShareLock);
+	relata_script_prepare_companion(relid);
 	run_and_follow(utility, &table, relata_alter_virtual_columns(utility, relid));
 	relata_validate_definition(relid);
 	relata_validate_timeline_keys(table.root, valid_keys);

@@ -209,6 +209,15 @@ is_left_over_default(void)
 	return relata_script_has_tables() && is_method(default_table_access_method, RELATA_TABLE_AM);
 }
 
+/* A dump declares the opaque column, or else sets the default to the method that has none. */
+static bool
+is_from_dump(const CreateStmt *stmt)
+{
+	return declares(stmt, RELATA_TAG) ||
+		   (stmt->accessMethod == NULL && relata_session_has_dump_settings() &&
+			is_method(default_table_access_method, RELATA_ADOPTED_AM));
+}
+
 /*
  * Run CREATE TABLE or CREATE FOREIGN TABLE.  Decides whether the result is a
  * new relata table, a partition of one, a table that a dump is restoring, or a
@@ -220,7 +229,7 @@ relata_create_table(RelataUtility *utility)
 	const CreateStmt *stmt = (const CreateStmt *) utility->plan->utilityStmt;
 	Choice choice = choose(stmt->relation, stmt->accessMethod);
 	bool foreign = IsA(stmt, CreateForeignTableStmt);
-	bool from_dump = declares(stmt, RELATA_TAG) && stmt->inhRelations == NIL && !foreign;
+	bool from_dump = is_from_dump(stmt) && stmt->inhRelations == NIL && !foreign;
 	Oid parent = InvalidOid;
 	ListCell *cell;
 

@@ -247,6 +247,22 @@ prepare_loss(Oid relid)
 	return true;
 }
 
+/* Does it name only relations in the schema of history? */
+static bool
+names_only_history(const DropStmt *stmt)
+{
+	ListCell *cell;
+
+	foreach(cell, stmt->objects)
+	{
+		const char *schema = makeRangeVarFromNameList(lfirst(cell))->schemaname;
+
+		if (schema == NULL || strcmp(schema, RELATA_HISTORY_SCHEMA) != 0)
+			return false;
+	}
+	return true;
+}
+
 /* Run DROP TABLE.  Tables are retired first, since the statement may name their history too. */
 static void
 drop_tables(RelataUtility *utility)
@@ -265,6 +281,9 @@ drop_tables(RelataUtility *utility)
 
 		relids = lappend_oid(relids, found != NULL && found->is_history ? relid : InvalidOid);
 	}
+
+	/* A companion goes with its table, which pg_restore --clean may have dropped first. */
+	stmt->missing_ok |= relata_session_has_dump_settings() && names_only_history(stmt);
 	retirement = retire_tables(tables_named(stmt));
 	stmt->objects = NIL;
 	forboth(name, names, cell, relids)
@@ -317,22 +336,6 @@ drop_owned(RelataUtility *utility, const DropOwnedStmt *stmt)
 	finish_drop(utility, retirement);
 }
 
-/* Does it name only indexes of history? */
-static bool
-names_history_indexes(const DropStmt *stmt)
-{
-	ListCell *cell;
-
-	foreach(cell, stmt->objects)
-	{
-		const char *schema = makeRangeVarFromNameList(lfirst(cell))->schemaname;
-
-		if (schema == NULL || strcmp(schema, RELATA_HISTORY_SCHEMA) != 0)
-			return false;
-	}
-	return true;
-}
-
 static void
 drop_indexes(RelataUtility *utility, const DropStmt *stmt)
 {
@@ -349,7 +352,7 @@ drop_indexes(RelataUtility *utility, const DropStmt *stmt)
 	}
 
 	/* These go with the table's, which pg_restore --clean may have dropped first. */
-	if (names_history_indexes(stmt))
+	if (names_only_history(stmt))
 		((DropStmt *) relata_utility_edit(utility))->missing_ok = true;
 	relata_utility_run(utility);
 	CommandCounterIncrement();

@@ -20,6 +20,7 @@
 #include "access/table.h"
 #include "catalog/namespace.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -27,9 +28,11 @@
 #include "compat.h"
 #include "core/catalog/label.h"
 #include "core/catalog/loading.h"
+#include "core/ddl/companion_relation.h"
 #include "core/ddl/dump_script.h"
 #include "core/ddl/indexes.h"
 #include "core/store/holds.h"
+#include "core/table/load_companion.h"
 
 /* What the definitions that this session is running have had so far. */
 static List *labelled_schemas = NIL;
@@ -203,6 +206,37 @@ relata_script_has_dismantled(Oid relid)
 	}
 	table_close(rel, AccessShareLock);
 	return !indexed;
+}
+
+/*
+ * Is this how --clean goes on, once it has dropped the indexes of a table's companion?  The table
+ * is about to go, so the companion need not follow the loss of its key.
+ */
+bool
+relata_script_dismantles_table(const RelataTable *table, const List *commands)
+{
+	foreach_node(AlterTableCmd, command, commands)
+		if (command->subtype != AT_DropConstraint)
+			return false;
+	return OidIsValid(table->companion) && relata_session_has_dump_settings() && superuser() &&
+		   relata_script_has_dismantled(table->companion);
+}
+
+/*
+ * Before DDL that looks up every row of a table or partition in its companion, if it has one: make
+ * up for what a dump's script has left undone.  The caller has locked the relation.
+ */
+void
+relata_script_prepare_companion(Oid relid)
+{
+	RelataTable table = *relata_table(relid);
+
+	if (!OidIsValid(table.companion))
+		return;
+	if (CheckRelationOidLockedByMe(relid, AccessExclusiveLock, true) &&
+		relata_script_has_dismantled(table.companion))
+		relata_companion_index(table.root);
+	relata_load_pair_rows(relid);
 }
 
 /*

@@ -31,6 +31,7 @@
 #include "core/common/owner_sql.h"
 #include "core/ddl/companion_relation.h"
 #include "core/ddl/dependencies.h"
+#include "core/ddl/dump_script.h"
 #include "core/ddl/enroll.h"
 #include "core/ddl/history_relation.h"
 #include "core/ddl/indexes.h"
@@ -42,6 +43,7 @@
 #include "core/table/commit.h"
 #include "core/table/companion.h"
 #include "core/table/load.h"
+#include "core/table/published.h"
 #include "core/table/revision.h"
 #include "core/table/write.h"
 
@@ -240,6 +242,7 @@ relata_enroll(Oid relid, const RelataEnrollment *enrollment, const char *event)
 {
 	RelataTable table;
 
+	relata_refuse_all_tables_publication(relid);
 	relata_store_virtual_columns(relid);
 	if (enrollment->has_companion)
 		relata_validate_names_are_free(relid);
@@ -330,6 +333,7 @@ relata_close_rows(Oid relid, bool as_deleted)
 	/* The snapshot must see the rows of every writer that these locks wait for. */
 	LockRelationOid(relid, AccessExclusiveLock);
 	leaves = relata_table_leaves(relid, AccessExclusiveLock);
+	relata_script_prepare_companion(relid);
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
 	if (!relata_dry_run_spares_rows())
 	{

@@ -23,6 +23,7 @@
 #include "core/ddl/partition.h"
 #include "core/ddl/validate.h"
 #include "core/store/partition_share.h"
+#include "core/table/load_companion.h"
 
 static void
 refuse_attach(Oid child, const char *detail)
@@ -60,11 +61,12 @@ is_being_restored(Oid child)
 
 /* A dump attaches a partition that is partitioned itself before it has any of its own. */
 static bool
-is_bare_partitioned_table(Oid child)
+is_bare_partitioned_table(const RelataTable *table, Oid child)
 {
 	AttrNumber attnums[RELATA_COLUMN_COUNT];
 
-	return relata_table_leaves(child, NoLock) == NIL && relata_columns_locate(child, attnums);
+	return relata_table_leaves(child, NoLock) == NIL &&
+		   (table->has_companion || relata_columns_locate(child, attnums));
 }
 
 /*
@@ -92,13 +94,14 @@ relata_attach_partition(RelataUtility *utility, Oid parent, const PartitionCmd *
 	if (get_rel_relispartition(child) || is_being_restored(child) || relata_table(parent) == NULL)
 		return false;
 	table = *relata_table(parent);
-	if (table.loading && is_bare_partitioned_table(child))
+	if (table.loading && is_bare_partitioned_table(&table, child))
 		return false;
 	relata_table_require_history(&table);
 	relata_refuse_table(get_rel_name(child), relata_enrollment_obstacle(child));
 
 	/* The timeline keys are checked over the whole table, which must hold still. */
 	LockRelationOid(table.root, table.has_timeline_key ? ShareRowExclusiveLock : AccessShareLock);
+	relata_load_pair_rows(table.root);
 	enrollment.has_companion = table.has_companion;
 	if (!table.has_companion)
 		relata_add_columns(child, true, &enrollment);

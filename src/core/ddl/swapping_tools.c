@@ -6,6 +6,9 @@
  * Neither shows the stamp that a commit writes into its rows, and no trigger sees what relata
  * writes to its own relations.  The swap itself passes no hook, so each tool is stopped at its
  * first step: pg_repack creates a trigger, and pg_squeeze a twin of the table.
+ *
+ * A table that has a companion has no stamp in its rows, which are paired by value.  So pg_repack
+ * may copy that.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -51,8 +54,8 @@ relata_schema_is_for_copies(Oid schema)
 }
 
 /*
- * Refuse CREATE TRIGGER on relata's own relations, and pg_repack's trigger on a
- * relata table.
+ * Refuse CREATE TRIGGER on relata's own relations, and pg_repack's trigger on a table that has
+ * relata's columns.
  */
 void
 relata_check_trigger(const CreateTrigStmt *stmt)
@@ -66,7 +69,7 @@ relata_check_trigger(const CreateTrigStmt *stmt)
 				 errdetail("relata writes to it without firing triggers."),
 				 errhint(
 					 "To follow changes, use relata.changes(). To free space, use VACUUM FULL.")));
-	if (relata_table(relid) != NULL &&
+	if (relata_table(relid) != NULL && !relata_table(relid)->has_companion &&
 		strcmp(strVal(llast(stmt->funcname)), REPACK_TRIGGER_FUNCTION) == 0)
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),

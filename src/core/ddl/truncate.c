@@ -31,6 +31,7 @@
 #include "core/catalog/read_context.h"
 #include "core/ddl/utility.h"
 #include "core/query/shard.h"
+#include "core/table/load_companion.h"
 
 static void
 require_privilege(const RangeVar *name, Oid relid, Oid old_relid, void *arg)
@@ -117,6 +118,7 @@ open_for_truncation(Oid relid)
 static void
 delete_rows(Relation rel)
 {
+	relata_load_pair_rows(RelationGetRelid(rel));
 	PushActiveSnapshot(GetLatestSnapshot());
 	foreach_row(rows, rel, GetActiveSnapshot())
 		simple_table_tuple_delete(rel, &rows.slot->tts_tid, rows.snapshot);

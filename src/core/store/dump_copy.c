@@ -27,6 +27,7 @@
 #include "core/catalog/tables.h"
 #include "core/store/dump_copy.h"
 #include "core/table/copy.h"
+#include "core/table/load_companion.h"
 #include "core/table/rewrite.h"
 #include "core/value/value_input.h"
 
@@ -207,7 +208,9 @@ is_from_dump(const CopyStmt *stmt, Oid relid)
 
 	return table != NULL && table->loading && !table->is_segments && stmt->filename == NULL &&
 		   stmt->options == NIL && stmt->whereClause == NULL && superuser() &&
-		   list_member(stmt->attlist, makeString(pstrdup(relata_columns[RELATA_TAG].name)));
+		   (table->has_companion ?
+				relata_load_leaves_companion_alone(table) :
+				list_member(stmt->attlist, makeString(pstrdup(relata_columns[RELATA_TAG].name))));
 }
 
 /*
@@ -237,7 +240,8 @@ relata_copy_from_dump(const CopyStmt *stmt, Oid relid, QueryCompletion *completi
 		uint64 count;
 
 		addRangeTableEntryForRelation(parse, rel, RowExclusiveLock, NULL, false, false);
-		copy = BeginCopyFrom(parse, rel, relata_copy_condition(), NULL, false, NULL, stmt->attlist,
+		copy = BeginCopyFrom(parse, rel,
+							 relata_relation(relid)->has_columns ? relata_copy_condition() : NULL, NULL, false, NULL, stmt->attlist,
 							 NIL);
 		columns = replace_inputs(copy, RelationGetDescr(rel), is_history);
 		count = is_history ? copy_to_history(copy, rel, columns) : CopyFrom(copy);

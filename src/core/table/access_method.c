@@ -24,7 +24,9 @@
 #include "core/table/access_method.h"
 #include "core/table/commit.h"
 #include "core/table/companion_write.h"
+#include "core/table/keyless.h"
 #include "core/table/load.h"
+#include "core/table/load_companion.h"
 #include "core/table/published.h"
 #include "core/table/write.h"
 #include "upcalls.h"
@@ -120,7 +122,8 @@ before_insert(Relation rel, TupleTableSlot *slot)
 	{
 		RelataTable *table = relata_write_target(rel);
 
-		if (is_publishers_version(table, slot))
+		if (is_publishers_version(table, slot) ||
+			(table->has_companion && relata_load_leaves_companion_alone(table)))
 			flags = 0;
 		else if (table->has_companion)
 		{
@@ -131,6 +134,8 @@ before_insert(Relation rel, TupleTableSlot *slot)
 			flags = relata_write_before_insert(rel, table, slot);
 		else if (!relata_load_accept(rel, table, slot))
 			refuse_history_write(rel);
+		if (table->is_companion)
+			relata_keyless_rehash(slot);
 		relata_names_note_row(slot, table->loading && relata_importing.table_id == 0);
 	}
 	leave_scratch(caller);
@@ -234,10 +239,15 @@ relata_tuple_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, Command
 	RelataWrite write;
 	TM_Result result;
 
+	caller = MemoryContextSwitchTo(scratch);
 	if (relata_mirror_is_applying(relata_write_target(rel)))
+	{
+		if (relata_write_target(rel)->is_companion)
+			relata_keyless_rehash(slot);
+		leave_scratch(caller);
 		return heap->tuple_update(rel, tid, slot, command, snapshot, crosscheck, wait, failure,
 								  lockmode, update_indexes);
-	caller = MemoryContextSwitchTo(scratch);
+	}
 	write = begin_write(rel);
 	if (write.table->has_companion)
 		relata_companion_before_write(rel, write.table, slot);

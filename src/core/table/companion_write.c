@@ -33,8 +33,6 @@ static struct
 void
 relata_companion_before_write(Relation rel, RelataTable *table, TupleTableSlot *slot)
 {
-	if (table->loading)
-		relata_require_columns(table, "load");
 	relata_write_begin(table, rel);
 	if (slot != NULL)
 		relata_history_require_room(rel, table, slot);

@@ -14,6 +14,7 @@
 #include "postgres.h"
 
 #include "access/genam.h"
+#include "access/htup_details.h"
 #include "access/tableam.h"
 #include "common/hashfn.h"
 #include "lib/ilist.h"
@@ -26,6 +27,7 @@
 
 #include "core/base/scan.h"
 #include "core/base/support.h"
+#include "core/table/column_map.h"
 #include "core/table/keyless.h"
 
 /* Writers of equal rows can make a search miss.  So many misses show that there is no row. */
@@ -63,25 +65,72 @@ static dlist_head deals = DLIST_STATIC_INIT(deals);
 /* The place of the last row that a writer took for want of its own. */
 static ItemPointerData last_taken;
 
-/* The hash for a row of the table.  It is of stored bytes, so a restore must compute it again. */
+static uint32
+add_to_hash(uint32 hash, TupleTableSlot *row, AttrNumber attnum)
+{
+	Form_pg_attribute attr = TupleDescAttr(row->tts_tupleDescriptor, attnum - 1);
+	bool isnull;
+	Datum value = slot_getattr(row, attnum, &isnull);
+
+	return hash_combine(hash, isnull ? 0 : datum_image_hash(value, attr->attbyval, attr->attlen));
+}
+
+/* The hash for a row of the table.  If the companion has a key, it is the hash of that. */
 int32
 relata_keyless_hash(const RelataCompanion *companion, TupleTableSlot *row)
 {
 	uint32 hash = 0;
 
-	for (int i = 0; i < companion->shape->hash - 1; i++)
+	for (int i = 0; i < RelationGetNumberOfAttributes(companion->rel); i++)
 	{
-		Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(companion->rel), i);
-		bool isnull;
-		Datum value;
-
-		if (companion->shape->source[i] == InvalidAttrNumber)
-			continue;
-		value = slot_getattr(row, companion->shape->source[i], &isnull);
-		hash =
-			hash_combine(hash, isnull ? 0 : datum_image_hash(value, attr->attbyval, attr->attlen));
+		if (i + 1 == companion->shape->hash)
+			break;
+		if (companion->shape->source[i] != InvalidAttrNumber)
+			hash = add_to_hash(hash, row, companion->shape->source[i]);
 	}
 	return (int32) hash;
+}
+
+/* The same, from the row of the companion. */
+int32
+relata_keyless_hash_of_copy(TupleTableSlot *beside)
+{
+	uint32 hash = 0;
+
+	for (int i = 0; i < beside->tts_tupleDescriptor->natts; i++)
+	{
+		Form_pg_attribute attr = TupleDescAttr(beside->tts_tupleDescriptor, i);
+		const char *name = NameStr(attr->attname);
+
+		if (strcmp(name, RELATA_HASH_NAME) == 0)
+			break;
+		if (!attr->attisdropped && relata_column_by_name(name) == RELATA_COLUMN_COUNT &&
+			relata_column_slot(NIL, name) == 0)
+			hash = add_to_hash(hash, beside, attr->attnum);
+	}
+	return (int32) hash;
+}
+
+/*
+ * Compute the hash again in a companion's row that comes from another database, if it has one.
+ * The stored bytes of an enum, for one, differ there.
+ */
+void
+relata_keyless_rehash(TupleTableSlot *beside)
+{
+	AttrNumber attnum = relata_column_in(beside->tts_tupleDescriptor, RELATA_HASH_NAME);
+	Datum hash;
+	bool isnull = false;
+	int column = attnum;
+
+	if (attnum == InvalidAttrNumber)
+		return;
+	hash = Int32GetDatum(relata_keyless_hash_of_copy(beside));
+	ExecForceStoreHeapTuple(heap_modify_tuple_by_cols(ExecCopySlotHeapTuple(beside),
+													  beside->tts_tupleDescriptor, 1, &column, &hash,
+													  &isnull),
+							beside, false);
+	ExecMaterializeSlot(beside);
 }
 
 static bool

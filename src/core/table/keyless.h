@@ -9,6 +9,8 @@
 #include "core/table/companion.h"
 
 extern int32 relata_keyless_hash(const RelataCompanion *companion, TupleTableSlot *row);
+extern int32 relata_keyless_hash_of_copy(TupleTableSlot *beside);
+extern void relata_keyless_rehash(TupleTableSlot *beside);
 extern bool relata_keyless_find(RelataCompanion *companion, TupleTableSlot *row, Snapshot snapshot);
 extern bool relata_keyless_find_row(RelataCompanion *companion, TupleTableSlot *beside,
 									Snapshot snapshot, TupleTableSlot *row);

@@ -24,6 +24,7 @@
 #include "core/common/owner_sql.h"
 #include "core/provenance/pending.h"
 #include "core/table/load.h"
+#include "core/table/load_companion.h"
 #include "core/table/period.h"
 #include "core/table/references.h"
 #include "core/table/revision.h"
@@ -155,19 +156,36 @@ relata_load_accept(Relation rel, RelataTable *table, TupleTableSlot *slot)
 	relata_require_owner(table->relid);
 	complete_generated_period(rel, table, slot);
 	version = relata_version_get(slot, table->attnums);
-	check_version(table->relid, &version, !table->is_history);
+	check_version(table->relid, &version, !table->is_history || table->is_companion);
 	return true;
 }
 
 /*
- * End a table's loading state, at its first ordinary write.  The clock and the
- * row id counter are advanced past all that was loaded, even if the server has
- * restarted since, or the dump did not include the commit log.
+ * Advance the clock and the row id counter past all that was loaded into a table, even if the
+ * server has restarted since, or the dump did not include the commit log.
  */
 void
-relata_load_finish(RelataTable *table, Relation rel)
+relata_load_skip_row_ids(const RelataTable *table)
 {
 	const char *largest;
+
+	relata_clock_reload();
+	largest = relata_owner_query(
+		table->root,
+		"SELECT greatest((SELECT max(_row_id) FROM %s), (SELECT max(_row_id) FROM %s), 0)",
+		relata_qualified_name(table->has_companion ? table->companion : table->root),
+		relata_qualified_name(table->history));
+	relata_row_ids_skip(pg_strtoint64(largest));
+}
+
+/*
+ * End a table's loading state, at its first ordinary write.  Returns whether that has begun a new
+ * command: see relata_load_pair_rows().
+ */
+bool
+relata_load_finish(RelataTable *table, Relation rel)
+{
+	bool paired = relata_load_pair_rows(table->relid);
 
 	/*
 	 * The ledger covers a table that was restored by itself from its first revision on.  And an
@@ -176,15 +194,12 @@ relata_load_finish(RelataTable *table, Relation rel)
 	if (relata_loading_end(table->root))
 		relata_revision_note(table->root);
 	relata_loading_end(table->history);
-	relata_clock_reload();
-	largest = relata_owner_query(table->root,
-								 "SELECT greatest((SELECT max(_row_id) FROM %s), (SELECT "
-								 "max(_row_id) FROM %s), 0)",
-								 relata_qualified_name(table->root),
-								 relata_qualified_name(table->history));
-	relata_row_ids_skip(pg_strtoint64(largest));
+	if (table->has_companion)
+		relata_loading_end(table->companion);
+	relata_load_skip_row_ids(table);
 	relata_journal_add(rel, table, JOURNAL_LOADED, NULL, InvalidCommandId);
 	relata_write_target(rel)->loading = false;
+	return paired;
 }
 
 static void

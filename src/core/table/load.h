@@ -42,7 +42,8 @@ extern RelataImport relata_importing;
 extern const RelataRewrite *relata_rewriting;
 
 extern bool relata_load_accept(Relation rel, RelataTable *table, TupleTableSlot *slot);
-extern void relata_load_finish(RelataTable *table, Relation rel);
+extern void relata_load_skip_row_ids(const RelataTable *table);
+extern bool relata_load_finish(RelataTable *table, Relation rel);
 extern void relata_load_rewritten(Relation rel, TupleTableSlot *slot);
 
 #endif

@@ -110,6 +110,25 @@ relata_delete_own_version(Relation rel, ItemPointer tid, CommandId command, TM_F
 	return result;
 }
 
+/*
+ * A publication FOR ALL TABLES takes in history and the logs.  A plain subscriber has no such
+ * tables, and stops.  "relid" is a table that is to keep history.
+ */
+void
+relata_refuse_all_tables_publication(Oid relid)
+{
+	List *publications = GetAllTablesPublications();
+
+	if (publications != NIL)
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot make \"%s\" a relata table while publication \"%s\" has all tables",
+						get_rel_name(relid),
+						get_publication_name(linitial_oid(publications), false)),
+				 errdetail(RELATA_ALL_TABLES_DETAIL),
+				 errhint(RELATA_ALL_TABLES_HINT)));
+}
+
 /* Mark the point in this transaction at which a mirror must run the same ALTER. */
 void
 relata_announce_reshape(uint64 table_id)

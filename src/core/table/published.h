@@ -8,6 +8,10 @@
 
 #include "access/tableam.h"
 
+#define RELATA_ALL_TABLES_DETAIL "It would send relata's own tables, and so stop its subscribers."
+#define RELATA_ALL_TABLES_HINT "Publish FOR TABLES IN SCHEMA instead, or use relata.publish()."
+
+extern void relata_refuse_all_tables_publication(Oid relid);
 extern bool relata_stamp_is_published(Relation rel);
 extern void relata_announce_reshape(uint64 table_id);
 extern TM_Result relata_delete_own_version(Relation rel, ItemPointer tid, CommandId command,

@@ -16,9 +16,12 @@
 
 #include "compat.h"
 #include "core/catalog/extension.h"
+#include "core/catalog/mirror.h"
 #include "core/table/commit.h"
 #include "core/table/dependents.h"
 #include "core/table/key_check.h"
+#include "core/table/load.h"
+#include "core/table/load_companion.h"
 #include "core/table/load_flawed.h"
 #include "core/table/statement.h"
 #include "core/table/write.h"
@@ -71,6 +74,23 @@ writes_to_relata(const QueryDesc *query)
 	return false;
 }
 
+/* A statement could not change rows that were paired under its own command id. */
+static void
+finish_loading(const QueryDesc *query)
+{
+	foreach_node(ResultRelInfo, info, query->estate->es_opened_result_relations)
+	{
+		RelataTable *table = relata_table(RelationGetRelid(info->ri_RelationDesc));
+
+		if (table == NULL || !table->has_companion || !table->loading ||
+			!OidIsValid(table->history) || relata_is_mirror(table) ||
+			(query->operation == CMD_INSERT && relata_load_leaves_companion_alone(table)))
+			continue;
+		if (relata_load_finish(table, info->ri_RelationDesc))
+			query->estate->es_output_cid = GetCurrentCommandId(true);
+	}
+}
+
 static void
 forget_running(void *arg)
 {
@@ -94,6 +114,8 @@ relata_statement_start(RelataExecution *execution)
 	relata_execution_run(execution);
 	if (!may_write(query) || relata_extension() == NULL)
 		return;
+	if (!(execution->flags & EXEC_FLAG_EXPLAIN_ONLY))
+		finish_loading(query);
 	statement = MemoryContextAlloc(query->estate->es_query_cxt, sizeof(Running));
 	*statement = (Running){query, relata_journal_length(), writes_to_relata(query),
 						   .cleanup = {.func = forget_running, .arg = statement}};

@@ -54,6 +54,30 @@ COMMENT ON FUNCTION relata_internal.published_segments IS 'internal: called by r
 REVOKE ALL ON FUNCTION relata_internal.prepare_segments, relata_internal.published_segments
     FROM PUBLIC;
 
+-- The companion of a table, ready to be published; NULL if the table has relata's columns.
+CREATE FUNCTION relata_internal.published_companion("table" regclass) RETURNS regclass
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    companion regclass := (
+        SELECT to_regclass('relata_history.' || quote_ident(label::jsonb ->> 'companion'))
+        FROM pg_seclabel
+        WHERE objoid = "table" AND classoid = 'pg_class'::regclass AND provider = 'relata');
+BEGIN
+    IF companion IS NOT NULL
+        AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = companion AND indisreplident)
+    THEN
+        EXECUTE format('ALTER TABLE %s ALTER _row_id SET NOT NULL', companion);
+        EXECUTE format('CREATE UNIQUE INDEX ON %s (_row_id)', companion);
+        EXECUTE format('ALTER TABLE %s REPLICA IDENTITY USING INDEX %I', companion,
+            (SELECT min(relname) FROM pg_index JOIN pg_class c ON c.oid = indexrelid
+                WHERE indrelid = companion AND indisunique));
+    END IF;
+    RETURN companion;
+END
+$$;
+COMMENT ON FUNCTION relata_internal.published_companion IS 'internal: called by relata.publish';
+REVOKE ALL ON FUNCTION relata_internal.published_companion FROM PUBLIC;
+
 -- The column list that leaves out what relata added.  PostgreSQL allows none with REPLICA IDENTITY
 -- FULL.
 CREATE FUNCTION relata_internal.published_columns("table" regclass) RETURNS text
@@ -109,7 +133,11 @@ BEGIN
             CASE WHEN history THEN its_history END);
         IF history THEN
             members := members || member::text || its_history::text
-                || relata_internal.published_segments(member)::text;
+                || relata_internal.published_segments(member)::text
+                || relata_internal.published_companion(member)::text;
+        ELSIF NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = member AND attname = '_relata')
+        THEN
+            members := members || member::text;
         ELSE
             members := members || concat(member, relata_internal.published_columns(member));
             IF relata_internal.published_columns(member) IS NULL THEN

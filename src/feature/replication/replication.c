@@ -11,6 +11,7 @@
 
 #include "access/table.h"
 #include "access/tableam.h"
+#include "catalog/pg_subscription_rel.h"
 #include "replication/walsender.h"
 #include "tcop/utility.h"
 #include "utils/snapmgr.h"
@@ -18,33 +19,87 @@
 
 #include "compat.h"
 #include "core/base/scan.h"
+#include "core/catalog/extension.h"
+#include "core/catalog/label.h"
+#include "core/catalog/loading.h"
 #include "core/catalog/mirror.h"
 #include "core/catalog/read_context.h"
 #include "core/common/owner_sql.h"
 #include "core/segment/relation.h"
 #include "core/store/stored_table.h"
+#include "core/table/companion.h"
+#include "core/table/published.h"
 #include "feature/replication/replication.h"
 
-/* Have a walsender's COPY read the present. */
+/* A dump may have such a publication, and must restore. */
+static void
+check_new_publication(const CreatePublicationStmt *stmt)
+{
+	if (stmt->for_all_tables && relata_extension() != NULL && relata_label_relations() != NIL)
+		ereport(relata_session_has_dump_settings() ? WARNING : ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("a publication of all tables is not supported beside relata tables"),
+				 errdetail(RELATA_ALL_TABLES_DETAIL),
+				 errhint(RELATA_ALL_TABLES_HINT)));
+}
+
+/* Check a new publication, and have a walsender's COPY read the present. */
 void
 relata_replication_utility(RelataUtility *utility)
 {
+	if (IsA(utility->plan->utilityStmt, CreatePublicationStmt))
+		check_new_publication((const CreatePublicationStmt *) utility->plan->utilityStmt);
 	if (am_db_walsender && IsA(utility->plan->utilityStmt, CopyStmt))
 		RELATA_READ_AS(RELATA_READ_PRESENT, relata_utility_run(utility));
 	else
 		relata_utility_run(utility);
 }
 
+/* Has every subscription made its first copy of a relation, and caught up with it? */
+static bool
+is_copied(Oid relid)
+{
+	bool copied = true;
+
+	foreach_catalog_tuple(scan, SubscriptionRelRelationId, InvalidOid, NULL,
+						  KEYS(KEY_OID(Anum_pg_subscription_rel_srrelid, relid)))
+		copied &= ((Form_pg_subscription_rel) scan->form)->srsubstate == SUBREL_STATE_READY;
+	return copied;
+}
+
+static bool
+began_before(TupleTableSlot *slot, const AttrNumber *attnums, TimestampTz stamp)
+{
+	bool isnull;
+
+	return DatumGetTimestampTz(slot_getattr(slot, attnums[RELATA_SYSTEM_FROM], &isnull)) < stamp;
+}
+
+/* The rows of a detached partition have already left the companion, by deletes that were sent. */
 static void
 delete_rows_before(Oid relid, TimestampTz stamp, Snapshot snapshot)
 {
 	Relation rel = table_open(relid, NoLock);
-	AttrNumber system_from = relata_table(relid)->attnums[RELATA_SYSTEM_FROM];
-	bool isnull;
+	RelataTable table = *relata_table(relid);
+	RelataCompanion *companion = relata_companion_open(rel, RowExclusiveLock);
+	bool in_step = companion != NULL && is_copied(relid) && is_copied(table.companion);
 
 	foreach_row(rows, rel, snapshot)
-		if (DatumGetTimestampTz(slot_getattr(rows.slot, system_from, &isnull)) < stamp)
+	{
+		bool goes = in_step;
+
+		if (companion == NULL)
+			goes = began_before(rows.slot, table.attnums, stamp);
+		else if (relata_companion_find(companion, rows.slot, snapshot))
+		{
+			goes = began_before(companion->slot, companion->stored.attnums, stamp);
+			if (goes)
+				simple_table_tuple_delete(companion->rel, &companion->slot->tts_tid, snapshot);
+		}
+		if (goes)
 			simple_table_tuple_delete(rel, &rows.slot->tts_tid, snapshot);
+	}
+	relata_companion_close(companion);
 	table_close(rel, NoLock);
 }
 
