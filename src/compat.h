@@ -49,6 +49,9 @@
 /* NOLINTEND(bugprone-macro-parentheses) */
 #endif
 
+/* 16 added logical decoding on a standby. */
+#define COMPAT_STANDBYS_DECODE (PG_VERSION_NUM >= 160000)
+
 #if PG_VERSION_NUM < 160000
 
 /* 16 turned tuple_update's index flag into an enum. */

@@ -38,6 +38,7 @@
 #include "core/query/versions.h"
 #include "core/segment/relation.h"
 #include "core/store/asked_times.h"
+#include "core/table/load_companion.h"
 #include "upcalls.h"
 
 /* What a query level passes down to those inside it. */
@@ -212,7 +213,10 @@ decide_reading(Query *query, Index rti, const RelataPredicate *predicate, const 
 				 errmsg("cannot change or lock past versions of \"%s\"", rte->eref->aliasname),
 				 errhint("Join the table to its past under another alias.")));
 	if (reading->with_history)
+	{
 		relata_table_require_history(table);
+		relata_load_require_pairs(table);
+	}
 	reading->with_segments = relata_reading_needs_closed(reading) &&
 							 has_segments(reading->table.history, scope);
 	reading->natts = reading->table.has_companion ? reading->table.attnums[RELATA_TAG] :

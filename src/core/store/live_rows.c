@@ -26,6 +26,7 @@
 #include "core/table/column_map.h"
 #include "core/table/companion.h"
 #include "core/table/history_shape.h"
+#include "core/table/load_companion.h"
 
 typedef struct Leaf
 {
@@ -75,6 +76,7 @@ relata_live_rows_open(Oid relid, Snapshot snapshot)
 
 	list_sort(leaves, list_oid_cmp);
 	rows->root = relid;
+	relata_load_require_pairs(relata_table(relid));
 	rows->snapshot = snapshot;
 	rows->scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "relata live row", ALLOCSET_DEFAULT_SIZES);

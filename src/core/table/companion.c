@@ -238,6 +238,7 @@ relata_companion_insert(RelataCompanion *companion, TupleTableSlot **rows,
 	else
 		heap_multi_insert(companion->rel, slots, count, command, 0, NULL);
 	index_rows(companion, slots, count, false);
+	relata_announce_adopted(companion->table, rows, versions, count);
 	for (int i = 0; i < count; i++)
 	{
 		bool from_now = versions[i].valid_from == GetCurrentStatementStartTimestamp() &&

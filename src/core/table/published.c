@@ -18,15 +18,23 @@
 #include "catalog/partition.h"
 #include "catalog/pg_publication.h"
 #include "catalog/pg_publication_rel.h"
+#include "miscadmin.h"
+#include "replication/slot.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "compat.h"
 #include "core/base/mode.h"
+#include "core/base/scan.h"
 #include "core/catalog/columns.h"
 #include "core/catalog/extension.h"
+#include "core/catalog/mirror.h"
+#include "core/clock/clock.h"
+#include "core/table/companion.h"
+#include "core/table/history_shape.h"
 #include "core/table/published.h"
 
 /* Does the publication list columns of the relation, and not system_from? */
@@ -127,6 +135,104 @@ relata_refuse_all_tables_publication(Oid relid)
 						get_publication_name(linitial_oid(publications), false)),
 				 errdetail(RELATA_ALL_TABLES_DETAIL),
 				 errhint(RELATA_ALL_TABLES_HINT)));
+}
+
+/* Might our plugin read this transaction?  A slot that is created later waits for it to end. */
+static bool
+may_be_decoded(void)
+{
+	bool found = false;
+
+	if (!XLogLogicalInfoActive())
+		return false;
+	GetTopTransactionId();
+	LWLockAcquire(ReplicationSlotControlLock, LW_SHARED);
+	for (int i = 0; i < max_replication_slots; i++)
+	{
+		const ReplicationSlot *slot = &ReplicationSlotCtl->replication_slots[i];
+
+		if (slot->in_use)
+			found |= SlotIsPhysical(slot) ? COMPAT_STANDBYS_DECODE :
+											slot->data.database == MyDatabaseId &&
+												strcmp(NameStr(slot->data.plugin), "relata") == 0;
+	}
+	LWLockRelease(ReplicationSlotControlLock);
+	return found;
+}
+
+/*
+ * The version goes into history and out again, under command ids that no snapshot lies between.
+ * Unlike a logical message, that cannot be forged, and reaches only those who are sent history.
+ */
+static void
+announce_version(Relation rel, TupleTableSlot *row, const RelataVersion *version)
+{
+	Relation history = table_open(relata_table(RelationGetRelid(rel))->history, RowExclusiveLock);
+	const RelataHistoryShape *shape = relata_history_shape(rel, history);
+	int natts = RelationGetNumberOfAttributes(history);
+	Datum *values = palloc0_array(Datum, natts);
+	bool *nulls = palloc_array(bool, natts);
+	TM_FailureData failure;
+	HeapTuple tuple;
+
+	for (int i = 0; i < natts; i++)
+	{
+		nulls[i] = true;
+		if (shape->source[i] != InvalidAttrNumber)
+			values[i] = slot_getattr(row, shape->source[i], &nulls[i]);
+	}
+	relata_version_to_values(version, relata_relation(RelationGetRelid(history))->attnums, values,
+							 nulls);
+	tuple = heap_form_tuple(RelationGetDescr(history), values, nulls);
+	heap_insert(history, tuple, InvalidCommandId - 2, 0, NULL);
+	if (heap_delete(history, &tuple->t_self, InvalidCommandId - 1, InvalidSnapshot, true, &failure,
+					false) != TM_Ok)
+		elog(ERROR, "could not delete a version that was announced");
+	table_close(history, NoLock);
+}
+
+/*
+ * Show our plugin the values of those rows that have just been adopted, in a table or partition
+ * with a companion.  Nothing else puts them in WAL.  This leaks into the current memory context.
+ */
+void
+relata_announce_adopted(Relation rel, TupleTableSlot **rows, const RelataVersion *versions,
+						int count)
+{
+	if (count > 0 && (versions[0].tag.flags & RELATA_TAG_ADOPTED) && may_be_decoded())
+		for (int i = 0; i < count; i++)
+			announce_version(rel, rows[i], &versions[i]);
+}
+
+/*
+ * Likewise for all of this transaction's versions in a table, after DDL that has given them values.
+ * It does nothing for a table that has the columns.  The caller has locked the whole table.
+ */
+void
+relata_announce_versions(Oid relid)
+{
+	Snapshot snapshot;
+
+	if (!relata_table(relid)->has_companion || relata_is_mirror(relata_table(relid)) ||
+		!may_be_decoded())
+		return;
+	snapshot = RegisterSnapshot(GetLatestSnapshot());
+	foreach_oid(leaf, relata_table_leaves(relid, NoLock))
+	{
+		Relation rel = table_open(leaf, NoLock);
+		RelataCompanion *companion = relata_companion_open(rel, RowExclusiveLock);
+
+		foreach_row(rows, rel, snapshot)
+		{
+			RelataVersion version = relata_live_version(companion, NULL, rows.slot, snapshot);
+
+			if (version.system_from == RELATA_PROVISIONAL)
+				announce_version(rel, rows.slot, &version);
+		}
+		relata_companion_close(companion);
+		table_close(rel, NoLock);
+	}
+	UnregisterSnapshot(snapshot);
 }
 
 /* Mark the point in this transaction at which a mirror must run the same ALTER. */

@@ -179,7 +179,8 @@ layout_of_side(const Sender *sender, const Row *row, RelataSide side)
 	bool closed = side == RELATA_BEFORE || side == RELATA_CORRECTED;
 
 	if (tuple == NULL ||
-		(side == RELATA_AFTER && relata_decoded_was_truncated(sender->decoded, tuple)))
+		(side == RELATA_AFTER &&
+		 (sender->table->dropped || relata_decoded_was_truncated(sender->decoded, tuple))))
 		return NULL;
 	return closed && sender->old_layout != NULL ? sender->old_layout :
 												  relata_layout(sender->layout, tuple->relid);

@@ -11,6 +11,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/table.h"
 #include "catalog/partition.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -46,6 +47,8 @@ relata_decoded_begin(const RelataPluginOptions *options)
 
 	*decoded =
 		(RelataDecoded){.context = CurrentMemoryContext, .options = options, .stamp = DT_NOBEGIN};
+	decoded->pairs.context = AllocSetContextCreate(CurrentMemoryContext, "relata decoded pairs",
+												   ALLOCSET_DEFAULT_SIZES);
 	relata_value_text_begin();
 	return decoded;
 }
@@ -301,6 +304,24 @@ is_wanted(const RelataPluginOptions *options, const RelataTable *table)
 	return layout == NULL || relata_plugin_wants(options, layout->schema, layout->name);
 }
 
+/* A companion's new tuple is half of a version.  A deleted one is enough to undo that. */
+static void
+note_companion(RelataDecoded *decoded, Relation rel, RelataTable companion,
+			   ReorderBufferChangeType action, HeapTuple tuple)
+{
+	Relation history;
+
+	companion.id = companion.belongs_to;
+	if (action == REORDER_BUFFER_CHANGE_DELETE)
+		note_tuple(decoded, rel, &companion, action, tuple);
+	else if ((tuple = relata_pairs_take(&decoded->pairs, rel, tuple)) != NULL)
+	{
+		history = table_open(decoded->pairs.history, AccessShareLock);
+		note_tuple(decoded, history, relata_relation(decoded->pairs.history), action, tuple);
+		table_close(history, AccessShareLock);
+	}
+}
+
 /*
  * Collect one decoded change, if it is to a relata table, its history or one of
  * the logs.  The caller provides a short-lived memory context.
@@ -318,7 +339,10 @@ relata_decoded_change(RelataDecoded *decoded, Relation rel, const ReorderBufferC
 	if (extension == NULL || tuple == NULL)
 		return;
 	if (RelationGetNamespace(rel) == extension->schema)
+	{
 		note_log(decoded, rel, change->action, tuple);
+		relata_pairs_forget(&decoded->pairs);
+	}
 
 	/*
 	 * A detached partition is being made a plain table.  If it comes back, its rows are new ones.
@@ -326,19 +350,24 @@ relata_decoded_change(RelataDecoded *decoded, Relation rel, const ReorderBufferC
 	if (OidIsValid(rel->rd_rel->relrewrite) && rel->rd_rel->relam != extension->table_am &&
 		relata_table(rel->rd_rel->relrewrite) != NULL)
 		relata_decoded_truncate(decoded, rel->rd_rel->relrewrite);
-	if (rel->rd_rel->relam != extension->table_am && rel->rd_rel->relam != extension->history_am)
+	if (rel->rd_rel->relam != extension->table_am && rel->rd_rel->relam != extension->history_am &&
+		(rel->rd_rel->relam != extension->adopted_am || OidIsValid(rel->rd_rel->relrewrite)))
 		return;
 	table = OidIsValid(rel->rd_rel->relrewrite) ? rewritten_table(rel) :
 												  *relata_relation(RelationGetRelid(rel));
-	if (table.id == 0 || !table.has_columns)
-		return;
+	if (table.is_companion)
+		note_companion(decoded, rel, table, change->action, tuple);
 
 	if (has_ddl && decoded->options->format != RELATA_FORMAT_RELATA)
 		note_key(decoded, &table);
 
 	/* After DDL the name that counts is known only at commit. */
-	if (has_ddl || is_wanted(decoded->options, &table))
+	if (table.id == 0 || !(has_ddl || is_wanted(decoded->options, &table)))
+		return;
+	if (table.has_columns)
 		note_tuple(decoded, rel, &table, change->action, tuple);
+	else if (OidIsValid(table.history) && change->action != REORDER_BUFFER_CHANGE_DELETE)
+		relata_pairs_add(&decoded->pairs, rel, &table, change);
 }
 
 /* Note that the transaction truncated a relation, after the tuples collected so far. */

@@ -13,6 +13,7 @@
 #include "feature/feed/erased_columns.h"
 #include "feature/feed/order_keys.h"
 #include "feature/feed/plugin_options.h"
+#include "feature/feed/plugin_pairs.h"
 #include "feature/feed/plugin_records.h"
 #include "feature/feed/plugin_spool.h"
 
@@ -44,6 +45,7 @@ typedef struct RelataDecoded
 	RelataSpool *spool; /* NULL until needed */
 	int64 sequence;
 	List *truncations;
+	RelataPairs pairs;
 	RelataDecodedRecords records;
 	struct RelataKept *messages; /* NULL if it has none */
 	List *sorts;				 /* the Tuplesortstates of what is kept */
