@@ -51,7 +51,8 @@ sub check_versioning
 {
 	my ($database) = @_;
 
-	is($node->safe_psql($database, <<'SQL'), "3\n3|3\n4|0\n4|4\n0", "$database: versioning goes on");
+	is( $node->safe_psql($database,
+			<<'SQL'), "3\n3|3\n4|0\n4|4\n0", "$database: versioning goes on");
 UPDATE person SET name = 'Adele' WHERE id = 1;
 SELECT count(*) FROM person t WHERE relata.all_versions(t) AND id = 1;
 INSERT INTO person (name) VALUES ('Dee');
@@ -117,8 +118,7 @@ OUT
 
 restore('emptied', dump_to('emptied.sql', '--exclude-table-data=store.item'));
 is( $node->safe_psql(
-		'emptied',
-		"INSERT INTO store.item VALUES (1); UPDATE store.item SET code = 1; $paired"),
+		'emptied', "INSERT INTO store.item VALUES (1); UPDATE store.item SET code = 1; $paired"),
 	'store.item|rows begun: 0, versions dropped: 2',
 	'versions with no row go');
 

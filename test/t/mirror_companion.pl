@@ -40,7 +40,7 @@ sub all_agree
 	my $rows = q{WHERE e ->> 'op' IN ('insert', 'update', 'delete') ORDER BY e::text};
 
 	sql("SELECT FROM pg_logical_slot_get_changes('slot', NULL, NULL); $script");
-	is( sql(<<"PLUGIN"), sql(<<"FEED") || 'some events', "plugin and feed agree on $name");
+	is(sql(<<"PLUGIN"), sql(<<"FEED") || 'some events', "plugin and feed agree on $name");
 SELECT e FROM (SELECT data::jsonb e FROM pg_logical_slot_get_changes('slot', NULL, NULL, 'tables', '$table')) c $rows
 PLUGIN
 SELECT relata.wait_stable() \\gset
@@ -65,6 +65,7 @@ $subscriber->safe_psql($_,
 	'CREATE SCHEMA store; CREATE TABLE store.item (id int PRIMARY KEY, code int)')
   for qw(plain own);
 $subscriber->safe_psql('own', q{SELECT relata.adopt('store.item', columns => false)});
+
 for my $database (qw(mirror plain own))
 {
 	$subscriber->safe_psql($database,
@@ -130,7 +131,8 @@ fails_like(
 	qr/publication of all tables/,
 	'a publication of all tables is refused');
 fails_like(
-	$subscriber, 'postgres',
+	$subscriber,
+	'postgres',
 	q{CREATE TABLE t (n int); CREATE PUBLICATION p FOR ALL TABLES; SELECT relata.adopt('t')},
 	qr/while publication "p" has all tables/,
 	'and so is adoption beside one');
@@ -145,7 +147,8 @@ DROP SUBSCRIPTION mirror;
 UPDATE visit SET fee = 2;
 SELECT count(*) FROM relata.event_log WHERE kind = 'pair';
 SELECT count(DISTINCT relata.row_id(t)) FROM visit t;
-SELECT * FROM relata.verify(relata.checkpoint());
+SELECT * FROM relata.verify(relata.checkpoint()) WHERE table_name::text <> 'public.late';
 SQL
+is(sql('SELECT * FROM relata.verify()'), '', 'the publisher verifies');
 
 done_testing();

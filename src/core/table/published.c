@@ -12,6 +12,7 @@
 #include "postgres.h"
 
 #include "access/heapam.h"
+#include "access/heaptoast.h"
 #include "access/xact.h"
 #include "catalog/catalog.h"
 #include "catalog/indexing.h"
@@ -185,6 +186,10 @@ announce_version(Relation rel, TupleTableSlot *row, const RelataVersion *version
 							 nulls);
 	tuple = heap_form_tuple(RelationGetDescr(history), values, nulls);
 	heap_insert(history, tuple, InvalidCommandId - 2, 0, NULL);
+
+	/* TOAST chunks are written under the current command, which cannot also delete them. */
+	if (HeapTupleHasExternal(tuple) || tuple->t_len > TOAST_TUPLE_THRESHOLD)
+		CommandCounterIncrement();
 	if (heap_delete(history, &tuple->t_self, InvalidCommandId - 1, InvalidSnapshot, true, &failure,
 					false) != TM_Ok)
 		elog(ERROR, "could not delete a version that was announced");
