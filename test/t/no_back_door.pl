@@ -240,6 +240,7 @@ my %arguments = (
 	'tid' => ["'(0,1)'"],
 	'column smallint' => ['7'],
 	'tag bytea' => ['NULL'],
+	'derivation bytea' => ['NULL'],
 	'task text' => ["'compaction'"],
 	'table text' => [ quoted(qw(doc staff trapped old_doc old_staff)) ],
 	'name text' => [ quoted(qw(needed stream doc)) ],
@@ -307,7 +308,7 @@ my %calls = (
 # No call of these succeeds here, even a superuser's.  They are called all the same.
 my %always_fails =
   map { $_ => 1 }
-  qw(alter_mirror companion_compare companion_places companion_value copy_row evaluate import_row_id keyless_value
+  qw(alter_mirror companion_compare companion_places companion_value copy_row evaluate import_row_id import_version keyless_value
   named_object_in pass_times);
 
 # What a role with few rights may write: its own work.

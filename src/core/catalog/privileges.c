@@ -68,6 +68,22 @@ relata_may_read_column(Oid relid, AttrNumber attnum, Oid role)
 	return pg_attribute_aclcheck_ext(relid, attnum, role, ACL_SELECT, &missing) == ACLCHECK_OK;
 }
 
+/*
+ * Likewise for one of relata's columns, of a table or a history relation.  A companion's have no
+ * grants.  Its times and row ids go with any column, as a time predicate does.  The tag has the
+ * secret that keeps values from being guessed, and goes with the table.
+ */
+bool
+relata_may_read_own_column(Oid relid, RelataColumn column, Oid role)
+{
+	const RelataTable *table = relata_relation(relid);
+
+	if (!table->has_companion)
+		return relata_may_read_column(relid, table->attnums[column], role);
+	return column == RELATA_TAG ? relata_has_table_privileges(relid, role, ACL_SELECT) :
+								  relata_has_some_privilege(relid, role, ACL_SELECT);
+}
+
 /* Would the executor let it read these columns?  With none, any one will do. */
 bool
 relata_may_read_columns(Oid relid, const Bitmapset *columns, Oid role)

@@ -9,10 +9,13 @@
 #include "access/attnum.h"
 #include "nodes/parsenodes.h"
 
+#include "core/catalog/columns.h"
+
 /* Questions.  They raise no error and log nothing. */
 extern bool relata_has_table_privileges(Oid relid, Oid role, AclMode privileges);
 extern bool relata_has_some_privilege(Oid relid, Oid role, AclMode privileges);
 extern bool relata_may_read_column(Oid relid, AttrNumber attnum, Oid role);
+extern bool relata_may_read_own_column(Oid relid, RelataColumn column, Oid role);
 extern bool relata_may_read_columns(Oid relid, const Bitmapset *columns, Oid role);
 extern bool relata_may_read_dropped_columns(Oid relid, Oid role);
 extern bool relata_may_read_some(Oid relid, Oid role);

@@ -35,10 +35,10 @@ static void
 require_no_ordinary_write(const RelataTable *table)
 {
 	if (relata_owner_query(table->relid,
-						   "SELECT 1 FROM %s WHERE NOT relata.is_imported(_relata)"
+						   "SELECT 1 FROM %s t WHERE NOT relata.is_imported(%s)"
 						   " UNION ALL SELECT 1 FROM %s WHERE NOT relata.is_imported(_relata) "
 						   "LIMIT 1",
-						   relata_qualified_name(table->relid),
+						   relata_qualified_name(table->relid), relata_column_sql(table, "t", RELATA_TAG),
 						   relata_qualified_name(table->history)) != NULL)
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

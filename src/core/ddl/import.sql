@@ -7,14 +7,43 @@ CREATE FUNCTION relata_internal.import_row_id() RETURNS bigint
 AS 'MODULE_PATHNAME', 'relata_import_row_id' LANGUAGE c;
 COMMENT ON FUNCTION relata_internal.import_row_id IS 'internal: called by relata.import()';
 
+CREATE FUNCTION relata_internal.import_version(
+    valid_from timestamptz, valid_to timestamptz, system_from timestamptz, row_id bigint)
+RETURNS boolean AS 'MODULE_PATHNAME', 'relata_import_version' LANGUAGE c STRICT;
+COMMENT ON FUNCTION relata_internal.import_version IS 'internal: called by relata.import()';
+
+-- SQL for the versions of a relation, with relata's times and row id among its columns if it is a
+-- relata table.  The successors of deleted rows are included only if "ended".
+CREATE FUNCTION relata_internal.import_versions(source regclass, ended boolean) RETURNS text
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT CASE WHEN source NOT IN (SELECT table_name FROM relata.tables) THEN source::text ELSE
+        format('(SELECT t.*%s FROM %s t WHERE relata.all_versions(t.*)%s)',
+            (SELECT string_agg(format(', relata.%s(t.*) AS %s', ltrim(name, '_'), name), '')
+                FROM unnest('{valid_from, valid_to, system_from, system_to, _row_id}'::text[]) name
+                WHERE NOT EXISTS (
+                    SELECT FROM pg_attribute WHERE attrelid = source AND attname = name)),
+            source, CASE WHEN NOT ended THEN ' AND relata.is_live(t.*)' END) END
+$$;
+COMMENT ON FUNCTION relata_internal.import_versions IS 'internal: called by relata.import()';
+
+-- The relation whose columns describe those versions.
+CREATE FUNCTION relata_internal.import_shape(source regclass) RETURNS regclass
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT coalesce((SELECT history FROM relata.tables WHERE table_name = source), source)
+$$;
+COMMENT ON FUNCTION relata_internal.import_shape IS 'internal: called by relata.import()';
+
 -- A SELECT that gives the source the columns of a history relation, with no
 -- row id.  Casts leave lengths to the INSERT, which refuses where they would cut.
 CREATE FUNCTION relata_internal.import_select(history regclass, source regclass) RETURNS text
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
+    shape regclass := relata_internal.import_shape(source);
     names text[] := ARRAY(
         SELECT attname FROM pg_attribute
-        WHERE attrelid = source AND attnum > 0 AND NOT attisdropped ORDER BY attnum);
+        WHERE attrelid = shape AND attnum > 0 AND NOT attisdropped
+            AND (shape = source OR attname !~ '^_relata(_live|_[0-9]+)?$')
+        ORDER BY attnum);
     period text[];
     ignored text[];
 BEGIN
@@ -38,7 +67,7 @@ BEGIN
     END IF;
 
     RETURN (
-        SELECT format('SELECT %s FROM %s s%s',
+        SELECT format('SELECT %s FROM %s s',
             string_agg(format('%s::%s AS %I',
                 CASE
                     WHEN s.attname IS NULL THEN 'NULL'
@@ -55,12 +84,10 @@ BEGIN
                 format_type(h.atttypid,
                     CASE WHEN h.attname IN ('valid_from', 'valid_to') THEN h.atttypmod ELSE -1 END),
                 h.attname), ', ' ORDER BY h.attnum),
-            source,
-            CASE WHEN source IN (SELECT table_name FROM relata.tables)
-                THEN ' WHERE relata.all_versions(s.*) AND relata.is_live(s.*)' END)
+            relata_internal.import_versions(source, false))
         FROM pg_attribute h
         JOIN pg_type ht ON ht.oid = h.atttypid
-        LEFT JOIN pg_attribute s ON s.attrelid = source AND s.attnum > 0
+        LEFT JOIN pg_attribute s ON s.attrelid = shape AND s.attnum > 0
             AND s.attname = CASE h.attname
                 WHEN 'system_from' THEN period[1] WHEN 'system_to' THEN period[2]
                 WHEN '_row_id' THEN NULL ELSE h.attname END
@@ -162,7 +189,11 @@ DECLARE
         WHERE attrelid = history AND attnum > 0 AND NOT attisdropped
             AND attname !~ '^_relata(_live|_[0-9]+)?$' ORDER BY attnum);
     times CONSTANT text[] := '{valid_from, valid_to, system_from, system_to}';
-    given text[] := ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = source AND attnum > 0);
+    given text[] := ARRAY(
+        SELECT attname FROM pg_attribute
+        WHERE attrelid = relata_internal.import_shape(source) AND attnum > 0);
+    has_columns boolean := EXISTS (
+        SELECT FROM pg_attribute WHERE attrelid = target AND attname = '_row_id');
     key_given boolean := key IS NOT NULL;
     others text[] := ARRAY(
         SELECT name FROM unnest(columns) AS name WHERE name <> ALL (times || '{_row_id}'));
@@ -170,7 +201,7 @@ DECLARE
     -- A start that is not given is rounded down to the precision of its column.
     step text := (
         SELECT format('%s microseconds', (10 ^ (6 - coalesce(nullif(atttypmod, -1), 6)))::int)
-        FROM pg_attribute WHERE attrelid = target AND attname = 'valid_from');
+        FROM pg_attribute WHERE attrelid = history AND attname = 'valid_from');
     -- What is generated from the period is computed anew, as the source's may be of a NULL.
     of_period text[] := ARRAY(
         SELECT a.attname
@@ -183,6 +214,10 @@ DECLARE
         JOIN pg_attribute p ON p.attrelid = target AND p.attnum = u.refobjsubid
         WHERE a.attrelid = target AND a.attgenerated <> ''
             AND p.attname IN ('valid_from', 'valid_to'));
+    written text := relata_internal.import_list(ARRAY(
+        SELECT attname::text FROM pg_attribute
+        WHERE attrelid = target AND attgenerated = ''
+            AND (attname = ANY (times) OR (attname = ANY (others) AND attname = ANY (given)))));
     missing text;
     identity text;
     versions text;
@@ -215,13 +250,13 @@ BEGIN
                 AS valid_from,
             coalesce(valid_to, 'infinity') AS valid_to, system_from,
             coalesce(system_to, 'infinity') AS system_to, _row_id
-        FROM (%s %s UNION ALL SELECT %s FROM %s t WHERE relata.all_versions(t.*)) s
+        FROM (%s %s UNION ALL SELECT %s FROM %s t) s
         $query$, CASE WHEN others <> '{}' THEN relata_internal.import_list(others) || ',' END,
         step, relata_internal.import_list(key),
         relata_internal.import_select(history, source),
         CASE WHEN source_history IS NOT NULL
             THEN 'UNION ALL ' || relata_internal.import_select(history, source_history) END,
-        relata_internal.import_list(columns), target);
+        relata_internal.import_list(columns), relata_internal.import_versions(target, true));
     identity := relata_internal.import_list(
         CASE WHEN by_valid_from THEN key || '{valid_from}' ELSE key END);
 
@@ -280,9 +315,10 @@ BEGIN
             ORDER BY system_to, valid_from
             RETURNING 1
         ), live AS (
-            INSERT INTO %6$s (%7$s, _row_id) OVERRIDING SYSTEM VALUE
-            SELECT %7$s, _relata_live FROM identified
-            WHERE _row_id IS NULL AND system_to OPERATOR(pg_catalog.=) 'infinity'
+            INSERT INTO %6$s (%7$s) OVERRIDING SYSTEM VALUE
+            SELECT %7$s FROM (
+                SELECT %8$s, %9$s AS _row_id FROM identified
+                WHERE _row_id IS NULL AND system_to OPERATOR(pg_catalog.=) 'infinity') v
             RETURNING 1
         )
         SELECT pg_catalog.count(*) FROM (TABLE closed UNION ALL TABLE live) loaded
@@ -293,14 +329,11 @@ BEGIN
                     ELSE quote_ident(name) END,
                 ', ' ORDER BY position)
             FROM unnest(others || times) WITH ORDINALITY AS n (name, position)
-            JOIN pg_attribute a ON a.attrelid = target AND a.attname = name
+            LEFT JOIN pg_attribute a ON a.attrelid = target AND a.attname = name
             LEFT JOIN pg_attrdef d ON d.adrelid = target AND d.adnum = a.attnum),
-        target,
-        relata_internal.import_list(ARRAY(
-            SELECT attname::text FROM pg_attribute
-            WHERE attrelid = target AND attgenerated = ''
-                AND (attname = ANY (times)
-                    OR (attname = ANY (others) AND attname = ANY (given))))));
+        target, written || CASE WHEN has_columns THEN ', _row_id' ELSE '' END, written,
+        CASE WHEN has_columns THEN '_relata_live' ELSE
+            'relata_internal.import_version(valid_from, valid_to, system_from, _relata_live)' END);
 END
 $$;
 COMMENT ON FUNCTION relata_internal.import_statement IS 'internal: called by relata.import()';

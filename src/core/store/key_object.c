@@ -10,6 +10,7 @@
 #include "utils/lsyscache.h"
 
 #include "compat.h"
+#include "core/catalog/tables.h"
 #include "core/store/key_object.h"
 
 #define BY_ROW_ID "Choose the rows by their _row_id instead."
@@ -114,11 +115,15 @@ relata_key_condition(Oid relid, Jsonb *key)
 
 	foreach_ptr(RelataKeyMember, member, relata_key_members(key))
 	{
-		Oid type = column_type(relid, member->name);
+		RelataColumn own = relata_column_by_name(member->name);
+		const RelataTable *table = own != RELATA_COLUMN_COUNT ? relata_table(relid) : NULL;
+		Oid type = table != NULL ? relata_columns[own].type : column_type(relid, member->name);
+		const char *column = table != NULL ? relata_column_sql(table, "t", own) :
+											 psprintf("t.%s", quote_identifier(member->name));
 		const char *value = literal(member, type);
 
 		appendStringInfoString(condition, condition->len > 0 ? " AND " : "");
-		generate_operator_clause(condition, psprintf("t.%s", quote_identifier(member->name)), type,
+		generate_operator_clause(condition, column, type,
 								 relata_key_member_equality(member, type)->eq_opr, value, type);
 	}
 	return condition->data;

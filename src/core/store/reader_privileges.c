@@ -44,6 +44,7 @@ struct RelataReader
 	bool all_columns;	   /* dropped ones too */
 	Bitmapset *column_ids; /* of the user's columns that it may read */
 	Bitmapset *columns;	   /* those and relata's, as in a range table */
+	bool own_columns[RELATA_COLUMN_COUNT];
 	bool all_rows;
 	RelataRowQuery *probe;
 };
@@ -70,11 +71,14 @@ relata_row_query_plan(Oid relid)
 {
 	RelataRowQuery *row_query = palloc_object(RelataRowQuery);
 	Oid types[] = {INT8OID, TIMESTAMPTZOID};
+	const RelataTable *table = relata_relation(relid);
 	const char *text =
-		psprintf("SELECT FROM %s t WHERE t._row_id OPERATOR(pg_catalog.=) $1"
-				 " AND relata.all_versions(t.*) AND t.system_from OPERATOR(pg_catalog.<=) $2"
-				 " AND t.system_to OPERATOR(pg_catalog.>) $2 LIMIT 1",
-				 relata_qualified_name(relid));
+		psprintf("SELECT FROM %s t WHERE %s OPERATOR(pg_catalog.=) $1"
+				 " AND relata.all_versions(t.*) AND %s OPERATOR(pg_catalog.<=) $2"
+				 " AND %s OPERATOR(pg_catalog.>) $2 LIMIT 1",
+				 relata_qualified_name(relid), relata_column_sql(table, "t", RELATA_ROW_ID),
+				 relata_column_sql(table, "t", RELATA_SYSTEM_FROM),
+				 relata_column_sql(table, "t", RELATA_SYSTEM_TO));
 	Query *query = linitial(pg_analyze_and_rewrite_fixedparams(linitial(pg_parse_query(text)), text,
 															   types, lengthof(types), NULL));
 
@@ -124,7 +128,9 @@ relata_reader_begin(const RelataStoredTable *table, RelataVersionScan *scan)
 		if (admit_column(reader, get_attnum(relid, column->name)))
 			reader->column_ids = bms_add_member(reader->column_ids, column->id);
 	for (RelataColumn column = 0; column < RELATA_COLUMN_COUNT; column++)
-		admit_column(reader, relata_relation(relid)->attnums[column]);
+		reader->own_columns[column] = relata_relation(relid)->has_companion ?
+										  relata_may_read_own_column(relid, column, GetUserId()) :
+										  admit_column(reader, relata_relation(relid)->attnums[column]);
 
 	reader->all_rows = check_enable_rls(relid, InvalidOid, false) != RLS_ENABLED;
 	if (!reader->all_rows && !OidIsValid(table->relid))
@@ -160,9 +166,7 @@ relata_reader_sees_column(const RelataReader *reader, const RelataRevisionColumn
 bool
 relata_reader_sees_own_column(const RelataReader *reader, RelataColumn column)
 {
-	AttrNumber attnum = relata_relation(reader->relid)->attnums[column];
-
-	return bms_is_member(attnum - FirstLowInvalidHeapAttributeNumber, reader->columns);
+	return reader->own_columns[column];
 }
 
 /* Is the reader free of row security, so that relata_reader_sees_row() is always true? */

@@ -213,6 +213,9 @@ visit_rows(RelataFlaws *flaws, RelataFlawVisitor visit, void *argument)
 void
 relata_flaws_visit(Oid relid, bool unstamped_too, RelataFlawVisitor visit, void *argument)
 {
+	/* Nothing in the table can depend on a companion's times, and release 1.0 had none. */
+	if (relata_table(relid)->has_companion)
+		return;
 	foreach_oid(leaf, relata_table_leaves(relid, AccessShareLock))
 	{
 		Relation rel = table_open(leaf, NoLock);

@@ -26,6 +26,10 @@ RETURNS bytea
 AS 'MODULE_PATHNAME', 'relata_derivation' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION relata_internal.derivation IS 'internal: called by plans';
 
+CREATE FUNCTION relata_internal.give_origin(table_id bigint, derivation bytea, updates boolean)
+RETURNS boolean AS 'MODULE_PATHNAME', 'relata_give_origin' LANGUAGE c;
+COMMENT ON FUNCTION relata_internal.give_origin IS 'internal: called by plans';
+
 CREATE FUNCTION relata_internal.fit_time(timestamptz, "precision" integer) RETURNS timestamptz
 AS 'MODULE_PATHNAME', 'relata_fit_time' LANGUAGE c STABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION relata_internal.fit_time IS 'internal: called by plans';

@@ -31,6 +31,7 @@
 #include "core/catalog/functions.h"
 #include "core/catalog/tables.h"
 #include "core/query/expression.h"
+#include "core/query/own_columns.h"
 #include "core/query/predicate.h"
 #include "core/query/screen.h"
 #include "feature/exhibit/call_watch.h"
@@ -104,10 +105,45 @@ choose_time(Expr *condition, Expr *a, Expr *b)
 	return (Expr *) choice;
 }
 
+static const RangeTblEntry *
+source_of(const Var *var, const Walk *walk)
+{
+	return rt_fetch(var->varno, list_nth(walk->levels, (int) var->varlevelsup));
+}
+
+/* "value" reads one of relata's columns, or else "column" is RELATA_COLUMN_COUNT. */
+static Node *
+pin_own_column(Expr *value, RelataColumn column, const Walk *walk)
+{
+	/* The tag changes when its version is closed, and holds the row's secret. */
+	if (column == RELATA_TAG)
+	{
+		note_change(walk, "reads _relata");
+		return (Node *) makeNullConst(BYTEAOID, -1, InvalidOid);
+	}
+	if (column != RELATA_SYSTEM_TO)
+		return (Node *) value;
+	note_change(walk, "reads system_to");
+	return (Node *) choose_time(relata_compare_times(value, BTGreaterStrategyNumber,
+													 relata_time_constant(walk->pinning->system_time)),
+								relata_time_constant(DT_NOEND), copyObject(value));
+}
+
+/* Is this a call such as relata.system_from(t), on a table's alias? */
+static bool
+asks_for_own_column(const FuncExpr *call, const Walk *walk)
+{
+	const Var *row = relata_column_asked_by(call) != RELATA_COLUMN_COUNT ? linitial(call->args) : NULL;
+
+	return row != NULL && IsA(row, Var) && row->varattno == InvalidAttrNumber &&
+		   source_of(row, walk)->rtekind == RTE_RELATION;
+}
+
 static Node *
 pin_var(Var *var, const Walk *walk)
 {
-	const RangeTblEntry *rte = rt_fetch(var->varno, list_nth(walk->levels, (int) var->varlevelsup));
+	const RangeTblEntry *rte = source_of(var, walk);
+	RelataColumn column = 0;
 	const RelataTable *table = rte->rtekind == RTE_RELATION ? relata_table(rte->relid) : NULL;
 	RelataPinnedTable *pinned;
 
@@ -123,20 +159,9 @@ pin_var(Var *var, const Walk *walk)
 							  "A version is named by _row_id and system_from.");
 	pinned = note_table(walk->pinning, rte->relid);
 	pinned->columns = bms_add_member(pinned->columns, var->varattno);
-
-	/* The tag changes when its version is closed, and holds the row's secret. */
-	if (var->varattno == table->attnums[RELATA_TAG])
-	{
-		note_change(walk, "reads _relata");
-		return (Node *) makeNullConst(BYTEAOID, -1, InvalidOid);
-	}
-	if (var->varattno != table->attnums[RELATA_SYSTEM_TO])
-		return (Node *) var;
-	note_change(walk, "reads system_to");
-	return (
-		Node *) choose_time(relata_compare_times((Expr *) var, BTGreaterStrategyNumber,
-												 relata_time_constant(walk->pinning->system_time)),
-							relata_time_constant(DT_NOEND), (Expr *) copyObject(var));
+	while (column < RELATA_COLUMN_COUNT && table->attnums[column] != var->varattno)
+		column++;
+	return pin_own_column((Expr *) var, column, walk);
 }
 
 static Expr *
@@ -292,6 +317,8 @@ pin_expression(Node *node, Walk *walk)
 		return pin_predicate((FuncExpr *) node, walk);
 	if (IsA(node, FuncExpr) && is_liveness_test((FuncExpr *) node))
 		return node;
+	if (IsA(node, FuncExpr) && asks_for_own_column((FuncExpr *) node, walk))
+		return pin_own_column((Expr *) node, relata_column_asked_by((FuncExpr *) node), walk);
 	check_node(node, walk);
 	if (IsA(node, Aggref) && relata_order_aggregate((Aggref *) node, walk->pinning->breaks_ties))
 		note_order(walk, "depends on the order of an aggregate's rows");
@@ -304,7 +331,7 @@ check_relation(const RangeTblEntry *rte, RelataPinning *pinning)
 	const RelataTable *table = relata_table(rte->relid);
 	const char *name = get_rel_name(rte->relid);
 
-	if (table == NULL || !table->has_columns)
+	if (table == NULL || !(table->has_columns || table->has_companion))
 		relata_exhibit_refuse(psprintf("reads \"%s\", which is not a relata table", name),
 							  "Use relata.adopt() to keep a table's history.");
 	if (table->root != table->relid)

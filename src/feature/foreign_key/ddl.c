@@ -243,6 +243,8 @@ relata_add_foreign_key(PG_FUNCTION_ARGS)
 					 errmsg("only parent_columns and name may be NULL")));
 	key.child.relid = relata_table_required(PG_GETARG_OID(0))->relid;
 	key.parent.relid = relata_table_required(PG_GETARG_OID(2))->relid;
+	relata_require_columns(relata_table(key.child.relid), "add a temporal foreign key to");
+	relata_require_columns(relata_table(key.parent.relid), "have a temporal foreign key refer to");
 	relata_require_owner(key.child.relid);
 	key.child.columns = column_names(key.child.relid, PG_GETARG_ARRAYTYPE_P(1));
 	key.parent.columns =

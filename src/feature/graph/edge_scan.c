@@ -123,7 +123,7 @@ prepare_scan(const EdgeTable *table, int near_end, Oid reader)
 	const char *far = NameStr(table->columns[1 - near_end]);
 	const NodeType *far_type = relata_node_type(relid, relata_edge_column(relid, far));
 	EdgeScan *scan = palloc_object(EdgeScan);
-	bool shows_row_id = relata_may_read_column(relid, relata_edge_column(relid, "_row_id"), reader);
+	bool shows_row_id = relata_may_read_own_column(relid, RELATA_ROW_ID, reader);
 	TimestampTz system_time;
 	bool in_the_past;
 
@@ -143,7 +143,7 @@ prepare_scan(const EdgeTable *table, int near_end, Oid reader)
 		psprintf("SELECT %s(e.%s)::pg_catalog.text, %s(e.%s)::pg_catalog.text, %s FROM %s e"
 				 " WHERE e.%s OPERATOR(pg_catalog.=) ANY ($1::pg_catalog.%s[]) AND relata.%s",
 				 scan->near_type->normalizer, near, far_type->normalizer, quote_identifier(far),
-				 shows_row_id ? "e._row_id" : "NULL::pg_catalog.int8",
+				 shows_row_id ? relata_column_sql(relata_table(relid), "e", RELATA_ROW_ID) : "NULL::pg_catalog.int8",
 				 relata_qualified_name(relid), near, scan->near_type->compared_as,
 				 in_the_past ? "as_of(e.*, $2)" : "as_of_current(e.*)"));
 	return scan;

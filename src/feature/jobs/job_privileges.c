@@ -46,8 +46,8 @@
  */
 #define HASH_VERSIONS \
 	"SELECT pg_catalog.bit_xor(pg_catalog.hashfloat8extended(pg_catalog.date_part('epoch', " \
-	"t.system_from), t._row_id)) FROM %s t" \
-	" WHERE relata.all_versions(t.*) AND t.system_from OPERATOR(pg_catalog.<=) $1"
+	"%2$s), %3$s)) FROM %1$s t" \
+	" WHERE relata.all_versions(t.*) AND %2$s OPERATOR(pg_catalog.<=) $1"
 #define HASH_TUPLES \
 	"SELECT pg_catalog.bit_xor(pg_catalog.hashtidextended(t.ctid, " \
 	"t.xmin::pg_catalog.text::pg_catalog.int8)) FROM %s t"
@@ -106,8 +106,9 @@ static int64
 hash_visible_rows(const RelataJobRead *read, TimestampTz stable_time)
 {
 	char *name = relata_qualified_name(read->object);
-	char *sql = relata_table(read->object) != NULL ? psprintf(HASH_VERSIONS, name) :
-													 psprintf(HASH_TUPLES, name);
+	const RelataTable *table = relata_table(read->object);
+	char *sql = table != NULL ? psprintf(HASH_VERSIONS, name, relata_column_sql(table, "t", RELATA_SYSTEM_FROM), relata_column_sql(table, "t", RELATA_ROW_ID)) :
+								psprintf(HASH_TUPLES, name);
 	HashReceiver result = {*None_Receiver, 0};
 	ParamListInfo parameters = makeParamList(1);
 	QueryDesc *query;

@@ -31,6 +31,7 @@
 #include "core/base/mode.h"
 #include "core/base/support.h"
 #include "core/base/try.h"
+#include "core/catalog/tables.h"
 #include "core/clock/changes.h"
 #include "core/clock/commit_log.h"
 #include "core/table/flaws.h"
@@ -239,7 +240,7 @@ has_generated_columns(const RelataTableReading *reading)
 	current->reading = reading;
 	current->prepared_in = GetCurrentSubTransactionId();
 	current->flaws = NULL;
-	if (!OidIsValid(reading->table->relid))
+	if (!OidIsValid(reading->table->relid) || relata_table(reading->table->relid)->has_companion)
 		return false;
 	current->flaws = relata_flaws_begin(table_open(reading->table->relid, AccessShareLock));
 	current->row =

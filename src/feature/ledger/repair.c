@@ -158,7 +158,7 @@ describe_period(Repair *repair)
 	Relation rel = table_open(repair->table.relid, NoLock);
 
 	relata_write_begin(relata_table(repair->table.relid), rel);
-	for (RelataColumn column = RELATA_VALID_FROM; column <= RELATA_VALID_TO; column++)
+	for (RelataColumn column = 0; column <= RELATA_VALID_TO && repair->table.has_columns; column++)
 	{
 		Form_pg_attribute attr =
 			TupleDescAttr(RelationGetDescr(rel), repair->table.attnums[column] - 1);
@@ -188,7 +188,8 @@ relata_repair(PG_FUNCTION_ARGS)
 	initStringInfo(&repair.removals);
 	describe_period(&repair);
 	new_indexes = relata_indexes_refit(repair.table.relid);
-	relata_put_back(&repair.table, note_put_back, &repair);
+	if (repair.table.has_columns)
+		relata_put_back(&repair.table, note_put_back, &repair);
 	relata_flaws_visit(repair.table.relid, false, note_row, &repair);
 	write_versions(&repair);
 	store_virtual_columns(&repair);

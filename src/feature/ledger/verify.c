@@ -24,6 +24,7 @@
 #include "feature/ledger/faults.h"
 #include "feature/ledger/inspect.h"
 #include "feature/ledger/log_entry.h"
+#include "feature/ledger/pairs.h"
 #include "feature/ledger/removal.h"
 #include "upcalls.h"
 
@@ -59,6 +60,8 @@ read_table(void *argument)
 													verification->comparison.faults);
 
 	relata_table_gather(verification->entries, &inspection.reading);
+	if (inspection.reading.table != NULL && OidIsValid(inspection.reading.table->relid))
+		relata_check_pairs(inspection.reading.table->relid, verification->comparison.faults);
 }
 
 static void

@@ -62,7 +62,7 @@ deriving_table(const Query *query)
 		return NULL;
 	table = relata_table(rt_fetch(query->resultRelation, query->rtable)->relid);
 	if (table == NULL || !table->has_columns)
-		return NULL;
+		return table != NULL && table->has_companion ? table : NULL;
 	for (int i = RELATA_SYSTEM_FROM; i < RELATA_COLUMN_COUNT; i++)
 		if (get_tle_by_resno(query->targetList, table->attnums[i]) != NULL)
 			return NULL;
@@ -149,16 +149,46 @@ plan_calls(List *levels)
 	}
 }
 
-/* The access method takes the origin out of the opaque column. */
+/*
+ * Have the origin given as each row is computed: see given_version.c.  An INSERT can have no junk
+ * column, so its first value becomes CASE WHEN give_origin(...) THEN value END.
+ */
 static void
-plan_derivation(List *levels, AttrNumber tag)
+give_origin(TargetEntry *first, const RelataTable *table, Expr *origin)
 {
+	const Oid types[] = {INT8OID, BYTEAOID, BOOLOID};
+	Const *id = makeConst(INT8OID, -1, InvalidOid, sizeof(int64), UInt64GetDatum(table->id), false,
+						  FLOAT8PASSBYVAL);
+	Node *value = (Node *) first->expr;
+	CaseExpr *choice = makeNode(CaseExpr);
+	CaseWhen *when = makeNode(CaseWhen);
+
+	when->expr =
+		relata_private_call(relata_extension_function("give_origin", lengthof(types), types),
+							list_make3(id, origin, makeBoolConst(false, false)));
+	when->result = first->expr;
+	choice->casetype = exprType(value);
+	choice->casecollid = exprCollation(value);
+	choice->args = list_make1(when);
+	choice->defresult =
+		(Expr *) makeNullConst(choice->casetype, exprTypmod(value), choice->casecollid);
+	choice->location = when->location = -1;
+	first->expr = (Expr *) choice;
+}
+
+/* The access method takes the origin out of the opaque column, if the table has one. */
+static void
+plan_derivation(List *levels, const RelataTable *table)
+{
+	AttrNumber tag = table->attnums[RELATA_TAG];
 	Query *query = linitial(levels);
 	RelataLineageTrace trace = {.kind = RELATA_TRACE_ORIGIN, .levels = levels};
 	Expr *origin = relata_trace_input(&trace);
 	int place = 0;
 
-	if (origin == NULL)
+	if (origin != NULL && table->has_companion && query->targetList != NIL)
+		give_origin(linitial(query->targetList), table, origin);
+	if (origin == NULL || table->has_companion)
 		return;
 	while (place < list_length(query->targetList) &&
 		   list_nth_node(TargetEntry, query->targetList, place)->resno < tag)
@@ -183,7 +213,7 @@ rewrite(Node *node, List *levels)
 	query_tree_walker(query, rewrite, levels, 0);
 	table = deriving_table(query);
 	if (table != NULL)
-		plan_derivation(levels, table->attnums[RELATA_TAG]);
+		plan_derivation(levels, table);
 	else if (query->commandType == CMD_SELECT &&
 			 (has_call((Node *) list_make3(query->targetList, query->havingQual,
 										   query->jointree->quals),

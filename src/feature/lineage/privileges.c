@@ -17,7 +17,7 @@
 bool
 relata_may_see_provenance(Oid relid, Oid role)
 {
-	return relata_may_read_column(relid, relata_relation(relid)->attnums[RELATA_TAG], role);
+	return relata_may_read_own_column(relid, RELATA_TAG, role);
 }
 
 /* Raise the error that the user may not see this table's provenance. */
@@ -27,7 +27,7 @@ relata_refuse_provenance(Oid relid)
 	ereport(ERROR,
 			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 			 errmsg("permission denied for provenance of table %s", get_rel_name(relid)),
-			 errhint("It needs SELECT on the table or on its column \"%s\", or a view that has "
+			 errhint("It needs SELECT on the table%s, or a view that has "
 					 "relata.provenance() in its select list.",
-					 relata_columns[RELATA_TAG].name)));
+					 relata_relation(relid)->has_companion ? "" : " or on its column \"_relata\"")));
 }

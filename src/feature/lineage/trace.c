@@ -70,6 +70,13 @@ column(int rti, AttrNumber attnum, Oid type, const Bitmapset *outer_joins)
 	return (Expr *) var;
 }
 
+/* The planner goes on to replace this call.  As it is private, it asks for no privilege. */
+static Expr *
+companion_column(Expr *row, RelataColumn which)
+{
+	return call(strchr(relata_columns[which].function, '.') + 1, list_make1(row));
+}
+
 static Expr *
 combine(const RelataLineageTrace *trace, Expr *first, Expr *second)
 {
@@ -114,10 +121,12 @@ trace_table(RelataLineageTrace *trace, int rti, const Bitmapset *outer_joins)
 	Oid reader;
 	Oid asker;
 
-	if (table == NULL || !table->has_columns)
+	if (table == NULL || !(table->has_columns || table->has_companion))
 		return NULL;
 	for (int i = 0; i < RELATA_COLUMN_COUNT; i++)
-		columns[i] = column(rti, table->attnums[i], relata_columns[i].type, outer_joins);
+		columns[i] = table->has_columns ?
+						 column(rti, table->attnums[i], relata_columns[i].type, outer_joins) :
+						 companion_column(column(rti, InvalidAttrNumber, RECORDOID, outer_joins), i);
 	reader = compat_rte_privileges(query, rte)->checkAsUser;
 	asker = trace->in_view ? trace->asker : reader;
 	arguments = list_make4(

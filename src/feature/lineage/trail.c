@@ -177,12 +177,10 @@ begin_steps(FunctionCallInfo fcinfo)
 static bool
 may_see_refs(Oid relid, Oid asker, Oid reader)
 {
-	const AttrNumber *attnums = relata_table(relid)->attnums;
-
 	return may_see_rows(relid, asker, reader) &&
 		   (relata_may_see_provenance(relid, asker) ||
-			(relata_may_read_column(relid, attnums[RELATA_ROW_ID], asker) &&
-			 relata_may_read_column(relid, attnums[RELATA_SYSTEM_FROM], asker)));
+			(relata_may_read_own_column(relid, RELATA_ROW_ID, asker) &&
+			 relata_may_read_own_column(relid, RELATA_SYSTEM_FROM, asker)));
 }
 
 PG_FUNCTION_INFO_V1(relata_copy_origin);

@@ -29,16 +29,17 @@ typedef struct Diff
 static char *
 only_at(const Diff *diff, TimestampTz time, TimestampTz other)
 {
-	const char *absent = psprintf(time < other ? "t.%s_to" SQL_LE "%s" : "t.%s_from" SQL_GT "%s",
-								  diff->valid_axis ? "valid" : "system",
+	const char *const *own = diff->subject.own;
+	const char *from = own[diff->valid_axis ? RELATA_VALID_FROM : RELATA_SYSTEM_FROM];
+	const char *to = own[diff->valid_axis ? RELATA_VALID_TO : RELATA_SYSTEM_TO];
+	const char *absent = psprintf("%s%s%s", time < other ? to : from, time < other ? SQL_LE : SQL_GT,
 								  relata_time_literal(other));
 	StringInfo select = makeStringInfo();
 	char *sql;
 
-	appendStringInfoString(select,
-						   "SELECT t._row_id, relata.is_live(t.*) AS " RELATA_WAS_LIVE_NAME);
+	appendStringInfo(select, "SELECT %s AS _row_id, relata.is_live(t.*) AS " RELATA_WAS_LIVE_NAME, own[RELATA_ROW_ID]);
 	foreach_ptr(const FormData_pg_attribute, column, diff->subject.columns)
-		appendStringInfo(select, ", t.%s", relata_subject_column(column));
+		appendStringInfo(select, ", %s", relata_subject_value(&diff->subject, column));
 	sql =
 		psprintf("%s FROM %s t WHERE relata.%s(t.*, %s) AND %s%s", select->data, diff->subject.name,
 				 diff->valid_axis ? "as_of" : "as_of_system", relata_time_literal(time), absent,

@@ -9,6 +9,9 @@
  * keys and foreign keys are checked only on the outcome.
  *
  * Where a column has no value to go back to, a row keeps the last one that it has had.
+ *
+ * No writer sets the valid period of a table with a companion.  That goes on saying when each row
+ * was in the table, so only live versions count, and the writes are ordinary ones.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -59,23 +62,42 @@ all_versions(const Restore *restore)
 	return psprintf("%s t WHERE relata.all_versions(t.*)", restore->subject.name);
 }
 
+/* A select list: the columns of t, and those of relata's that the statement uses. */
+static const char *
+whole_version(const Restore *restore)
+{
+	const char *const *own = restore->subject.own;
+
+	if (!restore->subject.has_companion)
+		return "t.*";
+	return psprintf("t.*, %s AS _row_id, %s AS system_from, %s AS _relata", own[RELATA_ROW_ID],
+					own[RELATA_SYSTEM_FROM], restore->changed != NIL ? own[RELATA_TAG] : "NULL");
+}
+
+static char *
+believed(const Restore *restore)
+{
+	return psprintf("%s%s", all_versions(restore),
+					restore->subject.has_companion ? " AND relata.is_live(t.*)" : "");
+}
+
 static char *
 believed_then(const Restore *restore)
 {
-	return psprintf("%1$s AND t.system_from" SQL_LE "%2$s AND t.system_to" SQL_GT "%2$s",
-					all_versions(restore), restore->time);
+	return psprintf("%1$s AND %2$s" SQL_LE "%4$s AND %3$s" SQL_GT "%4$s", believed(restore),
+					restore->subject.own[RELATA_SYSTEM_FROM], restore->subject.own[RELATA_SYSTEM_TO], restore->time);
 }
 
 static char *
 believed_now(const Restore *restore)
 {
-	return psprintf("%s AND t.system_to" SQL_EQ "'infinity'", all_versions(restore));
+	return psprintf("%s AND %s" SQL_EQ "'infinity'", believed(restore), restore->subject.own[RELATA_SYSTEM_TO]);
 }
 
 static char *
-among(const char *row_ids)
+among(const Restore *restore, const char *row_ids)
 {
-	return psprintf("t._row_id" SQL_EQ "ANY ('%s'::pg_catalog.int8[])",
+	return psprintf("%s" SQL_EQ "ANY ('%s'::pg_catalog.int8[])", restore->subject.own[RELATA_ROW_ID],
 					row_ids != NULL ? row_ids : "{}");
 }
 
@@ -89,9 +111,8 @@ require_known(const Restore *restore, const RelataRevision *first, TimestampTz t
 				   &(SPIExecuteOptions){0});
 	if (time >= first->stamp)
 		return;
-	relata_sql_run(psprintf("SELECT FROM %s t WHERE relata.all_versions(t.*) AND "
-							"t.system_from" SQL_LE "%s LIMIT 1",
-							restore->subject.name, restore->time),
+	relata_sql_run(psprintf("SELECT FROM %s AND %s" SQL_LE "%s LIMIT 1", all_versions(restore),
+							restore->subject.own[RELATA_SYSTEM_FROM], restore->time),
 				   &(SPIExecuteOptions){0});
 	if (SPI_processed == 0)
 		ereport(ERROR,
@@ -138,11 +159,11 @@ choose_rows(Restore *restore, Jsonb *key)
 	const char *condition = relata_key_condition(restore->subject.relid, key);
 
 	relata_key_set_lock(&(RelataKeySet){.all = true}, restore->subject.relid, true);
-	relata_sql_run(psprintf("SELECT pg_catalog.array_agg(_row_id) FROM (SELECT t._row_id FROM %1$s "
-							"AND %3$s UNION SELECT t._row_id FROM %2$s AND %3$s) r",
-							believed_then(restore), believed_now(restore), condition),
+	relata_sql_run(psprintf("SELECT pg_catalog.array_agg(_row_id) FROM (SELECT %4$s FROM %1$s "
+							"AND %3$s UNION SELECT %4$s FROM %2$s AND %3$s) r (_row_id)",
+							believed_then(restore), believed_now(restore), condition, restore->subject.own[RELATA_ROW_ID]),
 				   &(SPIExecuteOptions){0});
-	restore->chosen = among(relata_result_text(0, 1));
+	restore->chosen = among(restore, relata_result_text(0, 1));
 	restore->row_ids =
 		parse_row_ids(pstrdup(relata_result_text(0, 1) != NULL ? relata_result_text(0, 1) : "{0}"));
 	relata_sql_run(psprintf("SELECT FROM %s t WHERE %s FOR NO KEY UPDATE", restore->subject.name,
@@ -161,9 +182,12 @@ default_of(const Restore *restore, const FormData_pg_attribute *attr)
 	return expression != NULL ? deparse_expression(expression, NIL, false, true) : "NULL";
 }
 
-/* The value to write, given the earlier version o and its row's last version t. */
+/*
+ * The value to write, given the earlier version o and its row's last version t.  In an update,
+ * that is the table itself.
+ */
 static char *
-restored_value(const Restore *restore, const FormData_pg_attribute *attr)
+restored_value(const Restore *restore, const FormData_pg_attribute *attr, bool for_update)
 {
 	const ChangedColumn *changed = relata_changed_column(restore->changed, attr);
 	const char *name = relata_subject_column(attr);
@@ -173,11 +197,13 @@ restored_value(const Restore *restore, const FormData_pg_attribute *attr)
 		return psprintf("o.%s", name);
 
 	/* A deleted row's value may be erased.  One deleted before the column came never had any. */
-	last = psprintf("CASE WHEN relata_internal.is_erased(t._relata, %1$d) OR (t.system_from" SQL_LT
+	last = psprintf("CASE WHEN relata_internal.is_erased(%5$s, %1$d) OR (%6$s" SQL_LT
 					"%2$s AND pg_catalog.num_nulls(t.%3$s)" SQL_EQ "1)"
 					" THEN %4$s ELSE t.%3$s END",
 					changed->id, relata_time_literal(changed->added_at), name,
-					default_of(restore, attr));
+					default_of(restore, attr),
+					for_update ? restore->subject.own[RELATA_TAG] : "t._relata",
+					for_update ? restore->subject.own[RELATA_SYSTEM_FROM] : "t.system_from");
 	if (changed->lost_rows == NULL)
 		return last;
 	return psprintf("CASE WHEN relata_internal.is_erased(o._relata, %d) OR o._row_id" SQL_EQ
@@ -202,12 +228,13 @@ column_list(const Restore *restore, const char *prefix, bool for_update)
 		bool added = changed != NULL && changed->lost_rows == NULL;
 
 		if (attr->attgenerated ||
+			(restore->subject.has_companion && relata_column_by_name(NameStr(attr->attname)) != RELATA_COLUMN_COUNT) ||
 			(for_update && (added || attr->attidentity == ATTRIBUTE_IDENTITY_ALWAYS)))
 			continue;
 		if (prefix != NULL)
 			appendStringInfo(list, ", %s%s", prefix, relata_subject_column(attr));
 		else
-			appendStringInfo(list, ", %s", restored_value(restore, attr));
+			appendStringInfo(list, ", %s", restored_value(restore, attr, for_update));
 	}
 	return list->data;
 }
@@ -218,12 +245,12 @@ last_version(const Restore *restore)
 {
 	if (restore->changed == NIL)
 		return "";
-	return psprintf(" LEFT JOIN (SELECT DISTINCT ON (t._row_id) t.* FROM %s AND t.system_to" SQL_GT
-					"%s AND %s"
-					" AND t._row_id" SQL_EQ
+	return psprintf(" LEFT JOIN (SELECT DISTINCT ON (%5$s) %1$s FROM %2$s AND %7$s" SQL_GT
+					"%3$s AND %4$s AND %5$s" SQL_EQ
 					"ANY (SELECT _row_id FROM paired WHERE _relata_target IS NULL)"
-					" ORDER BY t._row_id, t.system_from DESC) t ON t._row_id" SQL_EQ "o._row_id",
-					all_versions(restore), restore->time, restore->chosen);
+					" ORDER BY %5$s, %6$s DESC) t ON t._row_id" SQL_EQ "o._row_id",
+					whole_version(restore), all_versions(restore), restore->time, restore->chosen,
+					restore->subject.own[RELATA_ROW_ID], restore->subject.own[RELATA_SYSTEM_FROM], restore->subject.own[RELATA_SYSTEM_TO]);
 }
 
 /* Adds to "earlier" the row that it is to update, if any. */
@@ -273,48 +300,105 @@ changed_identity(const Restore *restore)
 	return psprintf("coalesce(%sNULL)", tests->data);
 }
 
+/* True, once these writes are done.  Each write counts those before it, which orders them. */
+#define AFTER(writes) "(SELECT pg_catalog.count(*) FROM (" writes ") w) IS NOT NULL"
+#define AFTER_BOTH AFTER("TABLE deleted UNION ALL TABLE updated")
+
+/* The arguments that name the earlier version o as an origin. */
+static char *
+origin(const Restore *restore)
+{
+	return psprintf("('" INT64_FORMAT "', o._row_id, o.system_from)",
+					(int64) restore->subject.table_id);
+}
+
+/* Do the same for a table with a companion: see given_version.c. */
+static char *
+give_origin(const Restore *restore, bool updates)
+{
+	return psprintf("relata_internal.give_origin('" INT64_FORMAT "', relata_internal.derivation%s, %s)",
+					(int64) restore->subject.table_id, origin(restore), updates ? "true" : "false");
+}
+
+static char *
+deletion(const Restore *restore)
+{
+	return psprintf("DELETE FROM %s t USING (SELECT _row_id FROM later EXCEPT "
+					"SELECT _relata_target FROM paired) g"
+					" WHERE %s" SQL_EQ "g._row_id AND %s RETURNING 1",
+					restore->subject.name, restore->subject.own[RELATA_ROW_ID],
+					restore->subject.has_companion ? restore->chosen :
+													 "relata.portion('-infinity', 'infinity')");
+}
+
+static char *
+update(const Restore *restore)
+{
+	const Subject *subject = &restore->subject;
+	const char *names = column_list(restore, "", true);
+	const char *values = column_list(restore, NULL, true);
+	const char *assignment;
+
+	if (!subject->has_companion)
+		assignment = psprintf("(_relata%s) = ROW(relata_internal.derivation%s%s)", names,
+							  origin(restore), values);
+	else if (names[0] != '\0')
+		assignment =
+			psprintf("(%s) = (SELECT %s WHERE %s)", names + 1, values + 1, give_origin(restore, true));
+	else
+		return "SELECT 1 WHERE false";
+	return psprintf("UPDATE %s t SET %s FROM paired o WHERE %s" SQL_EQ "o._relata_target AND %s"
+					" AND pg_catalog.record_image_ne(ROW(true%s), ROW(true%s))"
+					" AND " AFTER("TABLE deleted") " RETURNING 1",
+					subject->name, assignment, subject->own[RELATA_ROW_ID],
+					subject->has_companion ? restore->chosen : "true", values,
+					column_list(restore, "t.", true));
+}
+
 /*
- * Each write counts the one before, which orders them.  A row that had been deleted by then
- * comes back as a piece, so that deleting it again leaves it ended and not undone.
+ * A row that had been deleted by then comes back as a piece, so that deleting it again leaves it
+ * ended and not undone.
  */
+static char *
+insertion(const Restore *restore)
+{
+	const char *names = column_list(restore, "", false);
+	const char *values = column_list(restore, NULL, false);
+	const char *rows = psprintf("paired o%s WHERE o._relata_target IS NULL AND " AFTER_BOTH,
+								last_version(restore));
+
+	if (!restore->subject.has_companion)
+		return psprintf("INSERT INTO %1$s AS t (_relata%2$s) OVERRIDING SYSTEM VALUE"
+						" SELECT CASE WHEN o." LIVE " THEN relata_internal.derivation%3$s"
+						" ELSE relata_internal.piece_derivation%3$s END%4$s FROM %5$s"
+						" RETURNING t._row_id, relata_internal.is_piece(t._relata) AS ended",
+						restore->subject.name, names, origin(restore), values, rows);
+	return psprintf("INSERT INTO %1$s %2$s OVERRIDING SYSTEM VALUE"
+					" SELECT %3$s FROM (SELECT %4$s%5$s FROM %6$s) o (_relata%7$s)"
+					" RETURNING 0 AS _row_id, false AS ended",
+					restore->subject.name, names[0] != '\0' ? psprintf("(%s)", names + 1) : "",
+					names[0] != '\0' ? names + 1 : "", give_origin(restore, false), values, rows, names);
+}
+
 static char *
 writes(const Restore *restore)
 {
-	const char *origin = psprintf("('" INT64_FORMAT "', o._row_id, o.system_from)",
-								  (int64) restore->subject.table_id);
-	const char *versions = "SELECT t.*, relata.is_live(t.*) AS " LIVE;
+	const Subject *subject = &restore->subject;
+	const char *versions =
+		psprintf("SELECT %s, relata.is_live(t.*) AS " LIVE, whole_version(restore));
 
-	return psprintf("WITH earlier AS MATERIALIZED (%1$s FROM %2$s AND t.system_to" SQL_LT
+	return psprintf("WITH earlier AS MATERIALIZED (%1$s FROM %2$s AND %7$s" SQL_LT
 					"'infinity' AND %4$s),"
-					" later AS MATERIALIZED (%1$s FROM %3$s AND t.system_from" SQL_GT
-					"%5$s AND %4$s), paired AS MATERIALIZED (%6$s),"
-					" deleted AS (DELETE FROM %7$s t USING (SELECT _row_id FROM later EXCEPT "
-					"SELECT _relata_target FROM paired) g"
-					"  WHERE t._row_id" SQL_EQ
-					"g._row_id AND relata.portion('-infinity', 'infinity') RETURNING 1),"
-					" updated AS (UPDATE %7$s t SET (_relata%9$s) = "
-					"ROW(relata_internal.derivation%8$s%10$s) FROM paired o"
-					"  WHERE t._row_id" SQL_EQ
-					"o._relata_target AND pg_catalog.record_image_ne(ROW(true%10$s), "
-					"ROW(true%11$s))"
-					"  AND (SELECT pg_catalog.count(*) FROM deleted) IS NOT NULL RETURNING 1),"
-					" inserted AS (INSERT INTO %7$s AS t (_relata%12$s) OVERRIDING SYSTEM VALUE"
-					"  SELECT CASE WHEN o." LIVE
-					" THEN relata_internal.derivation%8$s"
-					" ELSE relata_internal.piece_derivation%8$s END%13$s FROM "
-					"paired o%14$s"
-					"  WHERE o._relata_target IS NULL AND (SELECT pg_catalog.count(*) FROM (TABLE "
-					"deleted UNION ALL TABLE updated) w) IS NOT NULL"
-					"  RETURNING t._row_id, relata_internal.is_piece(t._relata) AS ended)"
+					" later AS MATERIALIZED (%1$s FROM %3$s AND %8$s" SQL_GT "%5$s AND %4$s),"
+					" paired AS MATERIALIZED (%6$s),"
+					" deleted AS (%9$s), updated AS (%10$s), inserted AS (%11$s)"
 					" SELECT pg_catalog.count(*), (SELECT pg_catalog.count(*) FROM updated), "
 					"(SELECT pg_catalog.count(*) FROM deleted),"
-					"  pg_catalog.array_agg(_row_id) FILTER (WHERE ended), %15$s FROM inserted",
+					"  pg_catalog.array_agg(_row_id) FILTER (WHERE ended), %12$s FROM inserted",
 					versions, believed_then(restore), believed_now(restore), restore->chosen,
-					restore->time, pairing(restore), restore->subject.name, origin,
-					column_list(restore, "", true), column_list(restore, NULL, true),
-					column_list(restore, "t.", true), column_list(restore, "", false),
-					column_list(restore, NULL, false), last_version(restore),
-					changed_identity(restore));
+					restore->time, pairing(restore), subject->own[RELATA_SYSTEM_TO],
+					subject->own[RELATA_SYSTEM_FROM], deletion(restore), update(restore),
+					insertion(restore), changed_identity(restore));
 }
 
 static void
@@ -333,7 +417,7 @@ write_differences(const Restore *restore, Datum *counts)
 		counts[i] = relata_result(0, i + 1);
 	ended = relata_result_text(0, 4);
 	if (ended != NULL)
-		relata_sql_run(psprintf("DELETE FROM %s t WHERE %s", restore->subject.name, among(ended)),
+		relata_sql_run(psprintf("DELETE FROM %s t WHERE %s", restore->subject.name, among(restore, ended)),
 					   &(SPIExecuteOptions){0});
 }
 

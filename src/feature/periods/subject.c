@@ -41,6 +41,12 @@ relata_subject(Oid relid, LOCKMODE lockmode)
 		if (!attr->attisdropped && (own <= RELATA_VALID_TO || own == RELATA_COLUMN_COUNT))
 			subject.columns = lappend(subject.columns, attr);
 	}
+	subject.has_companion = relata_table(relid)->has_companion;
+	for (RelataColumn own = 0; own < RELATA_COLUMN_COUNT; own++)
+		subject.own[own] = relata_column_sql(relata_table(relid), "t", own);
+	for (RelataColumn own = 0; own <= RELATA_VALID_TO && subject.has_companion; own++)
+		subject.columns = lappend(
+			subject.columns, TupleDescAttr(relata_version_descriptor(rel, true), desc->natts + own));
 	subject.key = keys != NIL && ((RelataKey *) linitial(keys))->primary ?
 					  linitial(keys) :
 					  relata_locking_key(relid);
@@ -53,6 +59,17 @@ const char *
 relata_subject_column(const FormData_pg_attribute *attr)
 {
 	return quote_identifier(NameStr(attr->attname));
+}
+
+/* Return an entry of a select list that gives a column of the table, whose alias is t. */
+char *
+relata_subject_value(const Subject *subject, const FormData_pg_attribute *attr)
+{
+	RelataColumn own = relata_column_by_name(NameStr(attr->attname));
+
+	if (own == RELATA_COLUMN_COUNT)
+		return psprintf("t.%s", relata_subject_column(attr));
+	return psprintf("%s AS %s", subject->own[own], relata_columns[own].name);
 }
 
 /* Is the column part of the key that identifies a row?  valid_from never is. */
@@ -90,14 +107,14 @@ char *
 relata_subject_deleted(const Subject *subject, TimestampTz since, TimestampTz last)
 {
 	char *sql = psprintf("%s t WHERE relata.all_versions(t.*) AND NOT relata.is_live(t.*)"
-						 " AND t.system_from" SQL_LE "%s AND t.system_to" SQL_GT "%s",
-						 subject->name, relata_time_literal(last), relata_time_literal(since));
+						 " AND %s" SQL_LE "%s AND %s" SQL_GT "%s",
+						 subject->name, subject->own[RELATA_SYSTEM_FROM], relata_time_literal(last), subject->own[RELATA_SYSTEM_TO], relata_time_literal(since));
 	TimestampTz valid;
 
 	if (!relata_read_context_time(RELATA_VALID_AXIS, &valid))
 		return sql;
-	return psprintf("%s AND t.valid_from" SQL_LE "%s AND t.valid_to" SQL_GT "%s", sql,
-					relata_time_literal(valid), relata_time_literal(valid));
+	return psprintf("%s AND %s" SQL_LE "%s AND %s" SQL_GT "%s", sql, subject->own[RELATA_VALID_FROM],
+					relata_time_literal(valid), subject->own[RELATA_VALID_TO], relata_time_literal(valid));
 }
 
 /* Return a time as a SQL literal, in ISO form with an offset, whatever the settings. */

@@ -62,6 +62,7 @@ typedef struct Upsert
 static const RelataKey *
 choose_key(Oid relid, const char *name)
 {
+	relata_require_columns(relata_table(relid), "upsert into");
 	foreach_ptr(const RelataKey, key, relata_table_keys(relata_table(relid)))
 		if (key->timeline && (name == NULL || strcmp(name, NameStr(key->name)) == 0))
 			return key;

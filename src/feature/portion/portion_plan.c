@@ -281,6 +281,8 @@ describe_target(Query *query)
 	RangeTblEntry *rte = rt_fetch(query->resultRelation, query->rtable);
 	const RelataTable *table = relata_table(rte->relid);
 
+	if (table != NULL)
+		relata_require_columns(table, "write to a portion of");
 	if (table == NULL || !table->has_columns)
 		ereport(ERROR,
 				(errcode(ERRCODE_WRONG_OBJECT_TYPE),

@@ -87,7 +87,7 @@ tables_of(const Holder *holder)
 }
 
 /*
- * Note that the tables, their history and their segments need VACUUM.  The
+ * Note that the tables, their companions, history and segments need VACUUM.  The
  * remover has deleted the versions themselves.
  */
 static bool
@@ -98,6 +98,8 @@ note_versions(RelataLoss *loss)
 		const RelataStoredTable *table = item->table;
 
 		relata_loss_needs_vacuum(loss, table->relid);
+		if (OidIsValid(table->relid))
+			relata_loss_needs_vacuum(loss, relata_table(table->relid)->companion);
 		relata_loss_needs_vacuum(loss, table->history);
 		relata_loss_needs_vacuum(loss, relata_segments_relation(table->history, true));
 	}

@@ -1,0 +1,13 @@
+/*-------------------------------------------------------------------------
+ * given_version.h
+ *		What a statement says about a version, where the row has no columns to say it in.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_TABLE_GIVEN_VERSION_H
+#define RELATA_TABLE_GIVEN_VERSION_H
+
+#include "core/table/version.h"
+
+extern const RelataVersion *relata_given_version_take(uint64 table_id, CmdType write);
+
+#endif
