@@ -16,6 +16,7 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/tableam.h"
+#include "access/xact.h"
 #include "common/hashfn.h"
 #include "lib/ilist.h"
 #include "miscadmin.h"
@@ -24,6 +25,7 @@
 #include "utils/fmgroids.h"
 #include "utils/hsearch.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 
 #include "core/base/scan.h"
 #include "core/base/support.h"
@@ -31,7 +33,7 @@
 #include "core/table/keyless.h"
 
 /* Writers of equal rows can make a search miss.  So many misses show that there is no row. */
-#define MOST_MISSES 4
+#define MOST_MISSES 3
 
 typedef struct Tuple
 {
@@ -59,6 +61,17 @@ typedef struct Deal
 	dlist_node link;
 	MemoryContextCallback cleanup;
 } Deal;
+
+/* A writer's search for a copy of a tuple. */
+typedef struct Taking
+{
+	RelataCompanion *companion;
+	TupleTableSlot *row;
+	int32 hash;
+	CommandId command;
+	Snapshot snapshot; /* if set, the copy must predate it */
+	bool contended;	   /* has another writer been in the way? */
+} Taking;
 
 static dlist_head deals = DLIST_STATIC_INIT(deals);
 
@@ -346,76 +359,124 @@ relata_keyless_find_row(RelataCompanion *companion, TupleTableSlot *beside, Snap
 	return found;
 }
 
+/* Had a tuple been stored when a snapshot was taken, or has this transaction stored it? */
+static bool
+predates(TupleTableSlot *slot, Snapshot snapshot)
+{
+	TransactionId writer = HeapTupleHeaderGetXmin(ExecFetchSlotHeapTuple(slot, false, NULL)->t_data);
+
+	return TransactionIdIsCurrentTransactionId(writer) || !XidInMVCCSnapshot(writer, snapshot);
+}
+
 /* Lock a row of the companion if it is free.  One that this command wrote is not. */
 static bool
-try_lock(RelataCompanion *companion, ItemPointerData tid, CommandId command, bool *contended)
+try_lock(Taking *taking, ItemPointerData tid)
 {
+	RelataCompanion *companion = taking->companion;
 	TM_FailureData failure;
 	TM_Result result = table_tuple_lock(companion->rel, &tid, SnapshotSelf, companion->slot,
-										command, LockTupleExclusive, LockWaitSkip, 0, &failure);
+										taking->command, LockTupleExclusive, LockWaitSkip, 0, &failure);
 
-	*contended |= result == TM_WouldBlock || result == TM_Updated || result == TM_Deleted;
+	taking->contended |= result == TM_WouldBlock || result == TM_Updated || result == TM_Deleted;
 	return result == TM_Ok;
 }
 
-/* Lock the first free copy of the row that a scan finds, and end the scan. */
+/* Lock the first free copy of the row that is at a place, or from that "onward". */
 static bool
-take_from(RelataCompanion *companion, SysScanDesc scan, TupleTableSlot *row, CommandId command,
-		  bool *contended)
+take_at(Taking *taking, ItemPointer place, bool onward)
 {
+	SysScanDesc scan = begin_scan(taking->companion, taking->hash, place, onward, SnapshotSelf);
 	bool found = false;
 
-	while (!found && next_copy(companion, scan, row))
-		found = try_lock(companion, scan->slot->tts_tid, command, contended);
+	while (!found && next_copy(taking->companion, scan, taking->row))
+		found = (taking->snapshot == NULL || predates(scan->slot, taking->snapshot)) &&
+				try_lock(taking, scan->slot->tts_tid);
 	systable_endscan(scan);
 	return found;
 }
 
 /* A statement that has read a tuple's row id, and then writes it, must get that row. */
 static bool
-take_dealt(RelataCompanion *companion, TupleTableSlot *row, CommandId command, bool *contended)
+take_dealt(Taking *taking)
 {
 	dlist_iter iter;
 
 	dlist_foreach(iter, &deals)
 	{
-		const Hand *hand = hand_of(dlist_container(Deal, link, iter.cur), companion->table,
-								   &row->tts_tid, HASH_FIND);
+		const Hand *hand = hand_of(dlist_container(Deal, link, iter.cur), taking->companion->table,
+								   &taking->row->tts_tid, HASH_FIND);
 
-		if (hand != NULL && try_lock(companion, hand->dealt, command, contended))
+		if (hand != NULL && try_lock(taking, hand->dealt))
 			return true;
 	}
 	return false;
 }
 
+/* Going on from the last one spares a pass over all that this transaction has taken. */
+static bool
+take_any(Taking *taking)
+{
+	taking->contended = false;
+	if (take_at(taking, &taking->row->tts_tid, false))
+		return true;
+	if (!take_at(taking, &last_taken, true) && !take_at(taking, &(ItemPointerData){0}, true))
+		return false;
+	last_taken = place_of(taking->companion, taking->companion->slot);
+	return true;
+}
+
+/* Does the snapshot see a copy that another transaction has taken? */
+static bool
+sees_lost_copy(const Taking *taking)
+{
+	SysScanDesc scan = begin_scan(taking->companion, taking->hash, NULL, false, taking->snapshot);
+	bool found = false;
+
+	while (!found && next_copy(taking->companion, scan, taking->row))
+	{
+		HeapTupleHeader copy = ExecFetchSlotHeapTuple(scan->slot, false, NULL)->t_data;
+
+		found = !TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetUpdateXid(copy)) &&
+				!TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(copy));
+	}
+	systable_endscan(scan);
+	return found;
+}
+
 /*
  * See relata_companion_take().  Every writer holds a tuple for each copy that it has taken, so
  * one is always free, though which one may change while we look.
+ *
+ * A transaction that keeps its snapshot must take a copy that it sees.  Otherwise it would go on
+ * seeing one with no tuple, and miss that row in the past.  It sees none of a row adopted since.
  */
 bool
 relata_keyless_take(RelataCompanion *companion, TupleTableSlot *row, CommandId command)
 {
-	int32 hash = relata_keyless_hash(companion, row);
-	bool contended = false;
+	Taking taking = {companion, row, relata_keyless_hash(companion, row), .command = command};
 
-	if (take_dealt(companion, row, command, &contended) ||
-		take_from(companion, begin_scan(companion, hash, &row->tts_tid, false, SnapshotSelf), row,
-				  command, &contended))
+	if (take_dealt(&taking))
 		return true;
-
-	/* Going on from the last spares a pass over all that this transaction has taken. */
-	for (int misses = 0; misses < MOST_MISSES; misses += !contended)
+	if (IsolationUsesXactSnapshot() && predates(row, GetTransactionSnapshot()))
 	{
-		contended = false;
-		if (take_from(companion, begin_scan(companion, hash, &last_taken, true, SnapshotSelf), row,
-					  command, &contended))
-		{
-			last_taken = place_of(companion, companion->slot);
+		taking.snapshot = GetTransactionSnapshot();
+		if (take_any(&taking))
 			return true;
-		}
-		if (contended && !ItemPointerIsValid(&last_taken))
+		if (sees_lost_copy(&taking))
+			ereport(ERROR,
+					(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+					 errmsg("could not serialize access due to concurrent update"),
+					 errdetail("Table \"%s\" has no key, and an equal row was changed.",
+							   RelationGetRelationName(companion->table)),
+					 errhint("The transaction might succeed if retried.")));
+		taking.snapshot = NULL;
+	}
+	for (int misses = 0; misses < MOST_MISSES; misses += !taking.contended)
+	{
+		if (take_any(&taking))
+			return true;
+		if (taking.contended)
 			pg_usleep(1000);
-		last_taken = (ItemPointerData){0};
 		CHECK_FOR_INTERRUPTS();
 	}
 	return false;
