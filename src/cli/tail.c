@@ -30,6 +30,8 @@
 	"JOIN pg_catalog.pg_class c ON c.oid OPERATOR(pg_catalog.=) table_name " \
 	"WHERE relnamespace OPERATOR(pg_catalog.=) ANY ($2::pg_catalog.regnamespace[])))"
 
+#define READ_EVENTS "SELECT cursor, event, event OPERATOR(pg_catalog.->>) 'op' FROM relata.changes"
+
 static const char help[] =
 	"relata tail prints the changes of tables, one JSON object a line.\n\n"
 	"Usage:\n  relata tail [OPTION]... [TABLE]...\n\n"
@@ -40,6 +42,7 @@ static const char help[] =
 	"  --snapshot              begin with the tables' live rows\n"
 	"  --history               begin with all their versions\n"
 	"  --since TIME            begin with the commits after TIME (default: now)\n"
+	"  --exclude-column NAME   leave out a column, such as hash or person.hash; may be repeated\n"
 	"  --once                  stop on catching up, and do not reconnect\n"
 	"  --interval MS           time between polls (default 200)\n"
 	"  -h, --help              show this help\n\n"
@@ -52,6 +55,7 @@ typedef enum Option
 	OPTION_SNAPSHOT,
 	OPTION_HISTORY,
 	OPTION_SINCE,
+	OPTION_EXCLUDE_COLUMN,
 	OPTION_ONCE,
 	OPTION_INTERVAL
 } Option;
@@ -61,6 +65,7 @@ typedef struct Tail
 	const char *dbname;
 	char *tables;  /* the text of an array, or NULL */
 	char *schemas; /* likewise */
+	char *excluded_columns; /* likewise */
 	const char *position_file;
 	int start; /* the Option that says where to begin, or 0 */
 	const char *since;
@@ -186,10 +191,11 @@ open_cursor(Tail *tail)
 static void
 print_page(Tail *tail)
 {
-	PGresult *page = query(tail,
-						   "SELECT cursor, event, event OPERATOR(pg_catalog.->>) 'op' FROM "
-						   "relata.changes($1, $2)",
-						   2, (const char *const[]){tail->cursor, PAGE_EVENTS});
+	/* A server of release 1.0 has no third argument. */
+	bool excludes = tail->excluded_columns != NULL;
+	PGresult *page = query(tail, excludes ? READ_EVENTS "($1, $2, $3)" : READ_EVENTS "($1, $2)",
+						   excludes ? 3 : 2,
+						   (const char *const[]){tail->cursor, PAGE_EVENTS, tail->excluded_columns});
 	const char *position = NULL;
 
 	for (int i = 0; i < PQntuples(page); i++)
@@ -253,7 +259,8 @@ parse_options(Tail *tail, int argc, char **argv)
 											{"snapshot", no_argument, NULL, OPTION_SNAPSHOT},
 											{"history", no_argument, NULL, OPTION_HISTORY},
 											{"since", required_argument, NULL, OPTION_SINCE},
-											{"once", no_argument, NULL, OPTION_ONCE},
+											{"exclude-column", required_argument, NULL, OPTION_EXCLUDE_COLUMN},
+{"once", no_argument, NULL, OPTION_ONCE},
 											{"interval", required_argument, NULL, OPTION_INTERVAL},
 											{"help", no_argument, NULL, 'h'},
 											{NULL, 0, NULL, 0}};
@@ -279,6 +286,9 @@ parse_options(Tail *tail, int argc, char **argv)
 					cli_usage_error("give only one of --snapshot, --history and --since");
 				tail->start = option;
 				tail->since = optarg;
+				break;
+			case OPTION_EXCLUDE_COLUMN:
+				add_element(&tail->excluded_columns, optarg);
 				break;
 			case OPTION_ONCE:
 				tail->once = true;
@@ -318,5 +328,6 @@ tail_main(int argc, char **argv)
 	free(tail.cursor);
 	free(tail.tables);
 	free(tail.schemas);
+	free(tail.excluded_columns);
 	return EXIT_SUCCESS;
 }

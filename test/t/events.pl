@@ -2,6 +2,7 @@
 use strict;
 use warnings FATAL => 'all';
 
+use PostgreSQL::Test::Utils;
 use Relata::Decoding qw(start_decoding_node);
 use Relata::Test qw(same_rows);
 use Test::More;
@@ -162,6 +163,25 @@ SELECT e -> 'columns', (e ->> 'row_id')::bigint = (SELECT _row_id FROM ONLY logi
 FROM feed('login') WHERE e ->> 'op' = 'forget_columns' ORDER BY n;
 SELECT ARRAY(SELECT e FROM feed('login') WHERE e ? 'columns' ORDER BY n) = ARRAY(SELECT e FROM slot('login') e WHERE e ? 'columns');
 SELECT bool_and((SELECT event ->> 'op' FROM relata.changes(c.cursor, 1)) = 'commit') FROM relata.changes(:'start') c WHERE event ? 'columns';
+SQL
+
+is(sql(<<'SQL'), 'hint id valid_from', 'the feed leaves columns out, under any name');
+ALTER TABLE login RENAME hash TO digest;
+UPDATE login SET digest = 'f';
+SELECT string_agg(DISTINCT key, ' ' ORDER BY key)
+FROM relata.changes(relata.open_snapshot('login', history => true), exclude_columns => '{login.hash, valid_to}'), jsonb_each(event -> 'after');
+SQL
+
+my ($printed) = run_command(
+	[ qw(relata tail login --once --snapshot --exclude-column digest -d), $node->connstr('postgres') ]);
+ok($printed =~ /"after": \{"id": 1, "hint": "b", "valid_to"/ && $printed !~ /"f"/, 'and so does relata tail');
+
+is(sql(<<'SQL'), 't|t', 'numbers and large containers are what the server makes of them');
+CREATE TABLE wide (numbers bigint[], nested jsonb) USING relata;
+INSERT INTO wide SELECT array_agg(n) || '{0, 9223372036854775807, -9223372036854775808}', jsonb_object_agg(n, jsonb_build_array(n, 'x', n > 0, null, '{}'::jsonb))
+FROM (SELECT (sign * 10::numeric ^ power)::bigint + step FROM generate_series(0, 18) power, unnest('{1, -1}'::int[]) sign, generate_series(0, 1) step) s (n);
+SELECT e #> '{after, numbers}' = to_jsonb(numbers) AND e #> '{after, nested}' = nested, record_image_eq(ROW(e), ROW(e::text::jsonb))
+FROM feed('wide'), wide WHERE e ->> 'op' = 'insert';
 SQL
 
 done_testing();

@@ -254,6 +254,7 @@ my %arguments = (
 	'key jsonb' => [ quoted('{"id": 1}', '{"id": 4}') ],
 	'column name' => ["'secret'"],
 	'columns text[]' => [ quoted(qw({secret} {title} {gone})) ],
+	'exclude_columns text[]' => ["'{title}'"],
 	'options text[]' => [ "VARIADIC '{}'", "VARIADIC '{format, debezium-records}'" ],
 	'to_time timestamp with time zone' => ['now()'],
 	'reason text' => ["'asked'"],

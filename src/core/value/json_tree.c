@@ -17,17 +17,13 @@
 
 #include "core/value/json_tree.h"
 
-#define REMEMBERED_TIMES 13
+#define REMEMBERED_TIME_BITS 6
 
-/* Make a JSON string, which points to the argument.  NULL gives JSON's null. */
-JsonbValue
-relata_json_string(const char *string)
-{
-	if (string == NULL)
-		return RELATA_JSON_NULL;
-	return (JsonbValue){.type = jbvString,
-						.val.string = {(int) strlen(string), unconstify(char *, string)}};
-}
+/* How numeric stores a whole number.  numeric.c keeps this to itself, but pg_upgrade fixes it. */
+#define NUMERIC_BASE 10000
+#define NUMERIC_SHORT_FORM 0x8000
+#define NUMERIC_NEGATIVE 0x2000
+#define NUMERIC_INT64_DIGITS 5
 
 /* Wrap text that is JSON already.  Only relata_json_append() takes a tree that has this. */
 JsonbValue
@@ -36,11 +32,26 @@ relata_json_ready(const char *json, int length)
 	return (JsonbValue){.type = jbvBinary, .val.string = {length, unconstify(char *, json)}};
 }
 
-/* Make a JSON number. */
+/* Make a JSON number.  int64_to_numeric() gives the same bytes, at six times the cost. */
 JsonbValue
 relata_json_integer(int64 number)
 {
-	return (JsonbValue){.type = jbvNumeric, .val.numeric = int64_to_numeric(number)};
+	struct varlena *result = palloc(VARHDRSZ + sizeof(uint16) * (1 + NUMERIC_INT64_DIGITS));
+	uint16 *words = (uint16 *) VARDATA(result);
+	uint16 digits[NUMERIC_INT64_DIGITS]; /* the least significant first */
+	int count = 0;
+	int zeros = 0;
+
+	for (uint64 left = number < 0 ? -(uint64) number : (uint64) number; left != 0;
+		 left /= NUMERIC_BASE)
+		digits[count++] = (uint16) (left % NUMERIC_BASE);
+	while (zeros < count && digits[zeros] == 0)
+		zeros++;
+	*words++ = NUMERIC_SHORT_FORM | (number < 0 ? NUMERIC_NEGATIVE : 0) | Max(count - 1, 0);
+	while (count > zeros)
+		*words++ = digits[--count];
+	SET_VARSIZE(result, (char *) words - (char *) result);
+	return (JsonbValue){.type = jbvNumeric, .val.numeric = (Numeric) result};
 }
 
 /* Make a JSON true or false. */
@@ -50,28 +61,43 @@ relata_json_boolean(bool truth)
 	return (JsonbValue){.type = jbvBool, .val.boolean = truth};
 }
 
-/*
- * Make a JSON string of a time, in UTC.  A few are cached, as a commit's rows
- * mostly share them.
- */
+/* Make a time in UTC, good until the next.  The rows of a commit mostly have the same few times. */
 JsonbValue
-relata_json_time(TimestampTz time)
+relata_json_time_briefly(TimestampTz time)
 {
 	static struct
 	{
 		TimestampTz time;
+		int length;
 		char text[MAXDATELEN + 1];
-	} remembered[REMEMBERED_TIMES];
-	uint64 i = (uint64) time % REMEMBERED_TIMES;
+	} remembered[1 << REMEMBERED_TIME_BITS];
+	uint64 i = (uint64) time * UINT64CONST(0x9E3779B97F4A7C15) >> (64 - REMEMBERED_TIME_BITS);
 
-	if (remembered[i].time != time || remembered[i].text[0] == '\0')
+	if (remembered[i].time != time || remembered[i].length == 0)
 	{
 		const int utc = 0;
 
 		JsonEncodeDateTime(remembered[i].text, TimestampTzGetDatum(time), TIMESTAMPTZOID, &utc);
 		remembered[i].time = time;
+		remembered[i].length = (int) strlen(remembered[i].text);
 	}
-	return relata_json_string(pstrdup(remembered[i].text));
+	return (JsonbValue){.type = jbvString,
+						.val.string = {remembered[i].length, remembered[i].text}};
+}
+
+/* Make a time in UTC. */
+JsonbValue
+relata_json_time(TimestampTz time)
+{
+	JsonbValue value;
+	int size;
+
+	if (time == DT_NOEND)
+		return relata_json_string(LATE);
+	value = relata_json_time_briefly(time);
+	size = value.val.string.len + 1;
+	value.val.string.val = memcpy(palloc(size), value.val.string.val, size);
+	return value;
 }
 
 /* Convert a jsonb value to a tree.  Its strings and numbers still point into "jsonb". */
@@ -107,21 +133,16 @@ relata_json_compare_keys(const JsonbValue *a, const JsonbValue *b)
 	return memcmp(a->val.string.val, b->val.string.val, a->val.string.len);
 }
 
-/*
- * Add a key to an object, which must have room, and lack the key.  Shortest
- * keys first is fastest.
- */
-void
-relata_json_put(JsonbValue *object, const char *key, JsonbValue value)
+/* For relata_json_put(): move up the pairs whose keys follow this one, and return the gap. */
+JsonbPair *
+relata_json_make_place(JsonbValue *object, const JsonbValue *key)
 {
 	JsonbPair *pairs = object->val.object.pairs;
-	JsonbValue name = relata_json_string(key);
-	int at = object->val.object.nPairs++;
+	int at = object->val.object.nPairs;
 
-	for (; at > 0 && relata_json_compare_keys(&pairs[at - 1].key, &name) > 0; at--)
+	for (; at > 0 && relata_json_compare_keys(&pairs[at - 1].key, key) > 0; at--)
 		pairs[at] = pairs[at - 1];
-	pairs[at].key = name;
-	pairs[at].value = value;
+	return &pairs[at];
 }
 
 /* Does any of eight bytes need an escape?  Each term finds the bytes below a bound. */
@@ -144,6 +165,8 @@ append_string(StringInfo out, const char *string, int length)
 
 	while (plain + 8 <= length && !any_special(string + plain))
 		plain += 8;
+	if (length >= 8 && plain + 8 > length && !any_special(string + length - 8))
+		plain = length;
 	while (plain < length && (unsigned char) string[plain] >= ' ' && string[plain] != '"' &&
 		   string[plain] != '\\')
 		plain++;

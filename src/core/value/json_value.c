@@ -29,7 +29,12 @@
 static JsonbValue
 from_text(Datum value)
 {
-	return relata_json_string(TextDatumGetCString(value));
+	const text *string = DatumGetTextPP(value);
+	int length = (int) VARSIZE_ANY_EXHDR(string);
+	char *copy = memcpy(palloc(length + 1), VARDATA_ANY(string), length);
+
+	copy[length] = '\0';
+	return (JsonbValue){.type = jbvString, .val.string = {length, copy}};
 }
 
 static JsonbValue

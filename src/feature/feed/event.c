@@ -12,6 +12,7 @@
 
 #include "compat.h"
 #include "core/value/json_value.h"
+#include "core/value/json_writer.h"
 #include "feature/feed/event.h"
 #include "feature/lineage/entry.h"
 
@@ -169,42 +170,48 @@ ref_or_null(RelataRef ref)
 	return relata_json_string(ref.row_id != 0 ? relata_ref_text(ref) : NULL);
 }
 
+static bool
+has_provenance(const RelataRowEvent *row)
+{
+	return row->author != NULL && row->author->fields.type != jbvNull;
+}
+
 /*
- * Make an event's "provenance": what relata.provenance() said of the version as it was opened.  A
- * retraction opens none, so it has no "ref", and derives from the version that it closed.
+ * Write what relata.provenance() said of the version as it was opened.  A retraction opens none,
+ * so it has no "ref", and derives from the version that it closed.  "text" is as for a writer.
  */
-JsonbValue
-relata_event_provenance(const RelataRowEvent *row)
+static pg_attribute_always_inline JsonbValue
+write_provenance(StringInfo text, const RelataRowEvent *row)
 {
 	RelataSide side = main_side(row);
 	const RelataVersionFacts *facts = row->facts[side];
+	const RelataAuthor *author = row->author;
 	bool opened = is_opened(side);
-	JsonbValue object;
-	RelataRef ref;
-	bool has_method = false;
+	RelataRef ref = {row->table_id, row->row_id, facts->system_from};
+	RelataJsonWriter out = relata_writer_open(text, AUTHOR_KEYS + VERSION_KEYS);
 
-	if (row->author == NULL || row->author->type == jbvNull)
-		return RELATA_JSON_NULL;
-	ref = (RelataRef){row->table_id, row->row_id, facts->system_from};
-	object = relata_json_object(AUTHOR_KEYS + VERSION_KEYS);
-	relata_json_put(&object, "ref", opened ? ref_or_null(ref) : RELATA_JSON_NULL);
-	for (int i = 0; i < row->author->val.object.nPairs; i++)
-	{
-		const JsonbPair *pair = &row->author->val.object.pairs[i];
+	relata_writer_plain(&out, "ref", opened ? ref_or_null(ref) : RELATA_JSON_NULL);
+	if (text != NULL)
+		relata_json_add_bytes(text, author->text->data, author->text->len);
+	for (int i = 0; text == NULL && i < author->fields.val.object.nPairs; i++)
+		out.tree.val.object.pairs[out.tree.val.object.nPairs++] = author->fields.val.object.pairs[i];
+	relata_writer_value(&out, "ended", RELATA_JSON_NULL);
+	relata_writer_value(&out, "table", relata_json_string(row->table));
+	if (!author->has_method)
+		relata_writer_plain(
+			&out, "method",
+			relata_json_string(relata_default_method(opened ? facts->flags : RELATA_TAG_ENDED)));
+	relata_writer_integer(&out, "row_id", row->row_id);
+	relata_writer_time(&out, "recorded_at", opened ? facts->wrote : row->stamp);
+	relata_writer_plain(&out, "derived_from", ref_or_null(opened ? facts->origin : ref));
+	return relata_writer_close(&out);
+}
 
-		has_method |= strcmp(pair->key.val.string.val, "method") == 0;
-		object.val.object.pairs[object.val.object.nPairs++] = *pair;
-	}
-	if (!has_method)
-		relata_json_put(&object, "method",
-						relata_json_string(
-							relata_default_method(opened ? facts->flags : RELATA_TAG_ENDED)));
-	relata_json_put(&object, "ended", RELATA_JSON_NULL);
-	relata_json_put(&object, "table", relata_json_string(row->table));
-	relata_json_put(&object, "row_id", relata_json_integer(row->row_id));
-	relata_json_put(&object, "recorded_at", relata_json_time(opened ? facts->wrote : row->stamp));
-	relata_json_put(&object, "derived_from", ref_or_null(opened ? facts->origin : ref));
-	return object;
+/* Make an event's "provenance". */
+JsonbValue
+relata_event_provenance(const RelataRowEvent *row)
+{
+	return has_provenance(row) ? write_provenance(NULL, row) : RELATA_JSON_NULL;
 }
 
 static JsonbValue
@@ -222,40 +229,61 @@ change_of(const RelataRowEvent *row)
 }
 
 /*
- * Make the event for one row.  Only live versions are its "before" and "after", so a consumer
- * that keeps live rows can pass over all the rest.
+ * Write the event for one row.  Only live versions are its "before" and "after", so a consumer
+ * that keeps live rows can pass over all the rest.  "text" is as for a writer.
  */
-JsonbValue
-relata_event_row(const RelataRowEvent *row)
+static pg_attribute_always_inline JsonbValue
+write_row(StringInfo text, const RelataRowEvent *row)
 {
 	const RelataImage *before = row->images[RELATA_BEFORE];
 	const RelataImage *after = row->images[RELATA_AFTER];
 	const RelataImage *ended = row->images[RELATA_ENDED];
 	const RelataImage *opened = after != NULL ? after : ended;
 	bool is_live = before != NULL || after != NULL;
-	JsonbValue event = relata_json_object(EVENT_KEYS);
+	RelataJsonWriter out = relata_writer_open(text, EVENT_KEYS);
 
-	relata_json_put(&event, "op", relata_json_string(row->op != NULL ? row->op : change_of(row)));
+	relata_writer_plain(&out, "op", relata_json_string(row->op != NULL ? row->op : change_of(row)));
 	if (is_live)
-		relata_json_put(&event, "after", columns_of(after));
+		relata_writer_value(&out, "after", columns_of(after));
 	if (after == NULL)
-		relata_json_put(&event, "ended", columns_of(ended));
-	relata_json_put(&event, "table", relata_json_string(row->table));
+		relata_writer_value(&out, "ended", columns_of(ended));
+	relata_writer_value(&out, "table", relata_json_string(row->table));
 	if (is_live)
-		relata_json_put(&event, "before", columns_of(before));
-	relata_json_put(&event, "row_id", relata_json_integer(row->row_id));
+		relata_writer_value(&out, "before", columns_of(before));
+	relata_writer_integer(&out, "row_id", row->row_id);
 	if (before != NULL && after == NULL)
-		relata_json_put(&event, "valid_to",
-						ended != NULL && !row->hides_valid_to ?
-							relata_json_time(row->facts[RELATA_ENDED]->valid_to) :
-							RELATA_JSON_NULL);
+		relata_writer_plain(&out, "valid_to",
+							ended != NULL && !row->hides_valid_to ?
+								relata_json_time(row->facts[RELATA_ENDED]->valid_to) :
+								RELATA_JSON_NULL);
 	if (opened != NULL && opened->verbatim.type != jbvNull)
-		relata_json_put(&event, "verbatim", opened->verbatim);
+		relata_writer_value(&out, "verbatim", opened->verbatim);
 	if (!is_live || row->images[RELATA_CORRECTED] != NULL)
-		relata_json_put(&event, "corrected", columns_of(row->images[RELATA_CORRECTED]));
-	relata_json_put(&event, "provenance", relata_event_provenance(row));
-	relata_json_put(&event, "system_time", relata_json_time(row->stamp));
-	return event;
+		relata_writer_value(&out, "corrected", columns_of(row->images[RELATA_CORRECTED]));
+	if (text != NULL && has_provenance(row))
+	{
+		relata_writer_key(text, "provenance");
+		write_provenance(text, row);
+		relata_json_add_bytes(text, ",", 1);
+	}
+	else
+		relata_writer_value(&out, "provenance", relata_event_provenance(row));
+	relata_writer_time(&out, "system_time", row->stamp);
+	return relata_writer_close(&out);
+}
+
+/* Make the event for one row. */
+JsonbValue
+relata_event_row(const RelataRowEvent *row)
+{
+	return write_row(NULL, row);
+}
+
+/* Append the same event as text.  Its author must have been printed. */
+void
+relata_event_row_append(StringInfo out, const RelataRowEvent *row)
+{
+	write_row(out, row);
 }
 
 static JsonbValue
@@ -331,17 +359,14 @@ text_if_given(const char *string)
 	return relata_json_string(*string != '\0' ? pstrdup(string) : NULL);
 }
 
-/*
- * Make the part of "provenance" that a record gives, which many rows can share.  It is null if the
- * record is NULL or erased, and does not point into it.
- */
-JsonbValue
+/* Describe the author of a record, which may be NULL.  The result does not point into it. */
+RelataAuthor
 relata_event_author(const RelataRecord *record)
 {
 	JsonbValue object;
 
 	if (record == NULL || record->erased)
-		return RELATA_JSON_NULL;
+		return (RelataAuthor){.fields = RELATA_JSON_NULL};
 	object = relata_json_object(AUTHOR_KEYS);
 	relata_json_put(&object, "role", text_if_given(record->role));
 	relata_json_put(&object, "login",
@@ -353,5 +378,16 @@ relata_event_author(const RelataRecord *record)
 	relata_json_put(&object, "purpose", text_if_given(record->purpose));
 	relata_json_put(&object, "confidence",
 					relata_json_value(Float8GetDatum(record->confidence), FLOAT8OID));
-	return object;
+	return (RelataAuthor){.fields = object, .has_method = *record->method != '\0'};
+}
+
+/* Prepare a known author for relata_event_row_append(). */
+void
+relata_author_print(RelataAuthor *author)
+{
+	StringInfo text = author->text = makeStringInfo();
+
+	relata_json_append(text, &author->fields);
+	text->data[text->len - 1] = ',';
+	memmove(text->data, text->data + 1, text->len--);
 }

@@ -46,6 +46,14 @@ typedef struct RelataVersionFacts
 	RelataRef origin;
 } RelataVersionFacts;
 
+/* The part of "provenance" that a record gives, which many rows can share. */
+typedef struct RelataAuthor
+{
+	JsonbValue fields; /* an object; null if the record is unknown or erased */
+	bool has_method;
+	StringInfo text; /* the fields with a comma after each; NULL until relata_author_print() */
+} RelataAuthor;
+
 typedef struct RelataRowEvent
 {
 	const char *op; /* NULL to have insert, update, delete or correct chosen */
@@ -55,7 +63,7 @@ typedef struct RelataRowEvent
 	int64 row_id;
 	const RelataVersionFacts *facts[RELATA_SIDES]; /* NULL where there is no version */
 	const RelataImage *images[RELATA_SIDES];	   /* NULL also where the reader may not see it */
-	const JsonbValue *author;					   /* relata_event_author() of relata_event_record(), or NULL */
+	const RelataAuthor *author;					   /* relata_event_author() of relata_event_record(), or NULL */
 	bool hides_valid_to;
 } RelataRowEvent;
 
@@ -77,13 +85,15 @@ extern JsonbValue relata_event_new(const char *op, const char *table, TimestampT
 extern JsonbValue relata_event_boundary(const char *op, const char *table, TimestampTz stamp,
 										const char *previous, const char *position);
 extern JsonbValue relata_event_row(const RelataRowEvent *row);
+extern void relata_event_row_append(StringInfo out, const RelataRowEvent *row);
 extern JsonbValue relata_event_forget(const char *table, TimestampTz stamp, int64 row_id);
 extern JsonbValue relata_event_schema(const char *table, TimestampTz stamp, JsonbValue before,
 									  JsonbValue after);
 extern JsonbValue relata_event_forget_columns(const char *table, TimestampTz stamp, int64 row_id,
 											  const List *columns);
 extern JsonbValue relata_event_revision(const RelataRevision *revision, const List *key);
-extern JsonbValue relata_event_author(const RelataRecord *record);
+extern RelataAuthor relata_event_author(const RelataRecord *record);
+extern void relata_author_print(RelataAuthor *author);
 extern JsonbValue relata_event_provenance(const RelataRowEvent *row);
 
 #endif

@@ -11,6 +11,7 @@
 #include "core/store/reader_privileges.h"
 #include "core/store/version_scan.h"
 #include "feature/feed/event.h"
+#include "feature/feed/plugin_options.h"
 #include "feature/feed/position.h"
 
 /* A schema revision, as this reader may see it. */
@@ -67,6 +68,8 @@ struct RelataFeed
 	bool sees_own[RELATA_COLUMN_COUNT];
 	bool has_policies; /* has any table of the read? */
 
+	const RelataPluginOptions *options; /* for the columns to leave out; or NULL */
+
 	MemoryContext context;
 	MemoryContext window_context;
 	MemoryContext event_context; /* reset by each event */
@@ -81,7 +84,7 @@ extern JsonbValue relata_feed_schema(const RelataFeed *feed, const RelataFeedSha
 extern void relata_feed_fill(RelataFeed *feed, RelataWindow *window, int64 first, int64 last);
 
 /* output.c */
-extern const JsonbValue *relata_feed_author(RelataFeed *feed, TimestampTz stamp, uint32 record,
+extern const RelataAuthor *relata_feed_author(RelataFeed *feed, TimestampTz stamp, uint32 record,
 											Datum at_hand);
 extern TimestampTz relata_feed_writer(RelataFeed *feed, const RelataVersion *version);
 extern void relata_feed_emit(RelataFeed *feed, JsonbValue event);

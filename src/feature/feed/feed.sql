@@ -27,7 +27,8 @@ AS 'MODULE_PATHNAME', 'relata_open_tails' LANGUAGE c;
 COMMENT ON FUNCTION relata.open_tails
 IS 'one cursor for the commits to several tables after a time, by default now';
 
-CREATE FUNCTION relata.changes(cursor text, max_events bigint DEFAULT NULL)
+CREATE FUNCTION relata.changes(
+    cursor text, max_events bigint DEFAULT NULL, exclude_columns text[] DEFAULT NULL)
 RETURNS TABLE (cursor text, event jsonb)
 AS 'MODULE_PATHNAME', 'relata_changes' LANGUAGE c;
 COMMENT ON FUNCTION relata.changes

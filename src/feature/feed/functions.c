@@ -10,6 +10,7 @@
 #include "commands/dbcommands.h"
 #include "funcapi.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
@@ -138,6 +139,23 @@ emit_caught_up(RelataFeedSet *set, bool held_back)
 	MemoryContextSwitchTo(feed->context);
 }
 
+/* The names are written as for the plugin. */
+static const RelataPluginOptions *
+excluding(ArrayType *columns)
+{
+	RelataPluginOptions *options = palloc_object(RelataPluginOptions);
+	List *given = NIL;
+	Datum *names;
+	int count;
+
+	deconstruct_array(columns, TEXTOID, -1, false, TYPALIGN_INT, &names, NULL, &count);
+	for (int i = 0; i < count; i++)
+		given = lappend(given, makeDefElem("exclude-columns",
+										   (Node *) makeString(TextDatumGetCString(names[i])), -1));
+	*options = relata_plugin_options(given);
+	return options;
+}
+
 PG_FUNCTION_INFO_V1(relata_changes);
 /*
  * SQL function relata.changes(): the events that follow a cursor, each with the
@@ -160,6 +178,8 @@ relata_changes(PG_FUNCTION_ARGS)
 				 errmsg("max_events must be at least 1"),
 				 errhint("Leave it out to read all there is.")));
 	lead->cursor = relata_cursor_parse(text_to_cstring(PG_GETARG_TEXT_PP(0)));
+	if (PG_NARGS() > 2 && !PG_ARGISNULL(2))
+		lead->options = excluding(PG_GETARG_ARRAYTYPE_P(2));
 	require_connect();
 	InitMaterializedSRF(fcinfo, 0);
 

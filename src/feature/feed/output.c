@@ -11,6 +11,7 @@
 
 #include "core/base/call.h"
 #include "core/provenance/stored.h"
+#include "core/value/json_pack.h"
 #include "feature/feed/feed.h"
 
 #define REMEMBERED_RECORDS 1021
@@ -20,7 +21,7 @@ typedef struct Remembered
 {
 	TimestampTz stamp;
 	uint32 number; /* 0 if unused */
-	JsonbValue json;
+	RelataAuthor author;
 } Remembered;
 
 typedef struct RelataFeedOrigins
@@ -73,7 +74,7 @@ relata_feed_writer(RelataFeed *feed, const RelataVersion *version)
  * NULL if the reader may not see it.  "at_hand" is 0, or records of that commit
  * which may spare a lookup.
  */
-const JsonbValue *
+const RelataAuthor *
 relata_feed_author(RelataFeed *feed, TimestampTz stamp, uint32 record, Datum at_hand)
 {
 	RelataFeedOrigins *origins = origins_of(feed);
@@ -92,7 +93,7 @@ relata_feed_author(RelataFeed *feed, TimestampTz stamp, uint32 record, Datum at_
 	}
 	entry = &origins->records[((uint64) stamp + record) % REMEMBERED_RECORDS];
 	if (entry->stamp == stamp && entry->number == record)
-		return &entry->json;
+		return &entry->author;
 
 	caller = MemoryContextSwitchTo(origins->context);
 	if (origins->listed_stamp != stamp)
@@ -105,7 +106,7 @@ relata_feed_author(RelataFeed *feed, TimestampTz stamp, uint32 record, Datum at_
 	*entry = (Remembered){stamp, record,
 						  relata_event_author(relata_record_among(origins->listed, record))};
 	MemoryContextSwitchTo(caller);
-	return &entry->json;
+	return &entry->author;
 }
 
 /*
@@ -117,7 +118,7 @@ void
 relata_feed_emit(RelataFeed *feed, JsonbValue event)
 {
 	Datum values[] = {PointerGetDatum(relata_cursor_text(&feed->cursor)),
-					  JsonbPGetDatum(JsonbValueToJsonb(&event))};
+					  JsonbPGetDatum(relata_json_pack(&event))};
 
 	Assert(feed->room > 0 && CurrentMemoryContext == feed->event_context);
 	relata_return_row(feed->result, values, NULL);

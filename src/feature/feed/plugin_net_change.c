@@ -152,8 +152,8 @@ image_of(const Sender *sender, const RelataSpooled *tuple, const RelataLayout *l
 			relata_json_put(&image->key, column->name, relata_json_ready(value->json, value->length));
 		if (!wants_column(sender, column->name))
 			continue;
-		appendBinaryStringInfoNT(&text, column->key.data, column->key.len);
-		appendBinaryStringInfoNT(&text, value->json, value->length);
+		relata_json_add_bytes(&text, column->key.data, column->key.len);
+		relata_json_add_bytes(&text, value->json, value->length);
 		if (value->verbatim == NULL)
 			continue;
 		if (image->verbatim.type == jbvNull)

@@ -22,7 +22,7 @@ refuse_value(const DefElem *option, const char *hint)
 {
 	ereport(ERROR,
 			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			 errmsg("invalid value for option \"%s\" of plugin relata", option->defname),
+			 errmsg("invalid value for option \"%s\"", option->defname),
 			 errhint("%s", hint)));
 }
 

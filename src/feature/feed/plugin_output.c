@@ -15,24 +15,36 @@
 #include "utils/timestamp.h"
 
 #include "core/table/primary_key.h"
+#include "core/value/json_writer.h"
 #include "feature/feed/plugin_output.h"
 #include "feature/feed/plugin_value_text.h"
 #include "feature/feed/position.h"
 #include "feature/feed/utf8_output.h"
 
+/* Returns where the message's own text will start, after the protocol's header. */
+static int
+begin_message(const RelataOutput *output, bool last)
+{
+	CHECK_FOR_INTERRUPTS();
+	OutputPluginPrepareWrite(output->client->decoding, last);
+	return output->client->decoding->out->len;
+}
+
+static void
+end_message(RelataOutput *output, int start, bool last)
+{
+	relata_utf8_escape(output->client->decoding->out, start, output->client->conversion);
+	OutputPluginWrite(output->client->decoding, last);
+	output->sent = true;
+}
+
 static void
 send_message(RelataOutput *output, JsonbValue event, bool last)
 {
-	LogicalDecodingContext *decoding = output->client->decoding;
-	int start;
+	int start = begin_message(output, last);
 
-	CHECK_FOR_INTERRUPTS();
-	OutputPluginPrepareWrite(decoding, last);
-	start = decoding->out->len;
-	relata_json_append(decoding->out, &event);
-	relata_utf8_escape(decoding->out, start, output->client->conversion);
-	OutputPluginWrite(decoding, last);
-	output->sent = true;
+	relata_json_append(output->client->decoding->out, &event);
+	end_message(output, start, last);
 }
 
 static void
@@ -84,38 +96,48 @@ relata_output_begin(RelataClient *client, const ReorderBufferTXN *transaction, X
 	return output;
 }
 
-static JsonbValue
-boundary(const RelataOutput *output, const char *op)
+/* Send the "begin" or the "commit" of output->begun. */
+static void
+send_boundary(RelataOutput *output, bool commits, bool last)
 {
-	JsonbValue event =
-		relata_event_boundary(op, output->begun->qualified, output->stamp, NULL,
-							  relata_position_text(output->begun->id, output->stamp));
+	int start = begin_message(output, last);
+	RelataJsonWriter out = relata_writer_open(output->client->decoding->out, 0);
 
-	relata_json_put(&event, "xid", relata_json_integer(output->xid));
-	return event;
+	relata_writer_plain(&out, "op", relata_json_string(commits ? "commit" : "begin"));
+	relata_writer_integer(&out, "xid", output->xid);
+	if (commits)
+		relata_writer_value(&out, "last", relata_json_boolean(last));
+	relata_writer_value(&out, "table", relata_json_string(output->begun->qualified));
+	relata_writer_plain(&out, "position", relata_json_string(output->position));
+	relata_writer_value(&out, "previous", RELATA_JSON_NULL);
+	relata_writer_time(&out, "system_time", output->stamp);
+	relata_writer_close(&out);
+	end_message(output, start, last);
 }
 
 static void
 end_table(RelataOutput *output, bool last)
 {
-	JsonbValue event;
+	if (output->begun != NULL)
+		send_boundary(output, true, last);
+}
 
-	if (output->begun == NULL)
+static void
+enter_table(RelataOutput *output)
+{
+	if (output->begun == output->table)
 		return;
-	event = boundary(output, "commit");
-	relata_json_put(&event, "last", relata_json_boolean(last));
-	send_message(output, event, last);
+	end_table(output, false);
+	output->begun = output->table;
+	strlcpy(output->position, relata_position_text(output->table->id, output->stamp),
+			sizeof(output->position));
+	send_boundary(output, false, false);
 }
 
 static void
 send_event(RelataOutput *output, JsonbValue event)
 {
-	if (output->begun != output->table)
-	{
-		end_table(output, false);
-		output->begun = output->table;
-		send_message(output, boundary(output, "begin"), false);
-	}
+	enter_table(output);
 	send_message(output, event, false);
 }
 
@@ -133,7 +155,14 @@ void
 relata_output_row(RelataOutput *output, const RelataRowEvent *row, bool key_is_taken)
 {
 	if (output->debezium == NULL)
-		send_event(output, relata_event_row(row));
+	{
+		int start;
+
+		enter_table(output);
+		start = begin_message(output, false);
+		relata_event_row_append(output->client->decoding->out, row);
+		end_message(output, start, false);
+	}
 	else
 		relata_debezium_row(debezium_for_table(output), row, key_is_taken);
 }

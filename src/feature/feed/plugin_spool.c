@@ -57,17 +57,17 @@ struct RelataSpool
 	int64 replay_end; /* 0 until they are read again */
 };
 
-static void
+static inline void
 append_value(StringInfo out, Datum value, bool isnull, const FormData_pg_attribute *attr)
 {
 	int start = out->len;
 	int32 length = UNCHANGED;
 	const char *verbatim = NULL;
 
-	enlargeStringInfo(out, sizeof(length));
+	relata_json_room(out, sizeof(length));
 	out->len += sizeof(length);
 	if (isnull)
-		appendBinaryStringInfo(out, "null", strlen("null"));
+		relata_json_add_bytes(out, "null", strlen("null"));
 	else if (attr->attlen != -1 || !VARATT_IS_EXTERNAL_ONDISK(DatumGetPointer(value)))
 		verbatim = relata_value_text_append(out, value, attr->atttypid);
 	length = out->len - start - (int) sizeof(length);

@@ -74,9 +74,14 @@ relata_value_text_append(StringInfo out, Datum value, Oid type)
 	{
 		case INT4OID:
 		case INT8OID:
-			enlargeStringInfo(out, MAXINT8LEN + 1);
 			out->len += pg_lltoa(type == INT4OID ? DatumGetInt32(value) : DatumGetInt64(value),
-								 out->data + out->len);
+								 relata_json_room(out, MAXINT8LEN + 1));
+			return NULL;
+		case TIMESTAMPTZOID:
+			json = relata_json_time_briefly(DatumGetTimestampTz(value));
+			relata_json_add_bytes(out, "\"", 1);
+			relata_json_add_bytes(out, json.val.string.val, json.val.string.len);
+			relata_json_add_bytes(out, "\"", 1);
 			return NULL;
 		case TEXTOID:
 		case VARCHAROID:
@@ -97,7 +102,6 @@ relata_value_text_append(StringInfo out, Datum value, Oid type)
 		case UUIDOID:
 		case DATEOID:
 		case TIMESTAMPOID:
-		case TIMESTAMPTZOID:
 		case JSONBOID:
 			break;
 		default:
@@ -112,11 +116,11 @@ relata_value_text_append(StringInfo out, Datum value, Oid type)
  * Return relata_event_author() of a record, valid until the next call.  The last is cached:
  * one record mostly serves many rows, and the next often differs only in its salt.
  */
-const JsonbValue *
+const RelataAuthor *
 relata_decoded_author(const RelataRecord *record)
 {
 	static MemoryContext context = NULL;
-	static JsonbValue author;
+	static RelataAuthor author;
 	static const char *bytes;
 	static int known = 0;
 	MemoryContext caller;
@@ -135,6 +139,7 @@ relata_decoded_author(const RelataRecord *record)
 	pin_for_floats();
 	caller = MemoryContextSwitchTo(context);
 	author = relata_event_author(record);
+	relata_author_print(&author);
 	bytes = memcpy(palloc(length), record->bytes + RELATA_RECORD_SALT_END, length);
 	known = length;
 	MemoryContextSwitchTo(caller);

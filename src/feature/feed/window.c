@@ -27,6 +27,27 @@
 
 #define PERIOD_COLUMNS 2
 
+/* A column is left out under every name that it or its table has had, so a rename shows nothing. */
+static bool
+is_excluded(const RelataFeed *feed, const RelataRevision *revision, int i)
+{
+	if (feed->options == NULL)
+		return false;
+	foreach_ptr(const RelataRevision, other, feed->table->revisions)
+	{
+		const RelataRevisionColumn *column =
+			i < revision->ncolumns ? relata_revision_column(other, revision->columns[i].id) : NULL;
+
+		if ((column != NULL || i >= revision->ncolumns) &&
+			!relata_plugin_wants_column(feed->options, other->schema_name, other->table_name,
+										column != NULL ?
+											column->name :
+											relata_columns[i - revision->ncolumns].name))
+			return true;
+	}
+	return false;
+}
+
 static RelataFeedShape *
 make_shape(RelataFeed *feed, const RelataRevision *revision)
 {
@@ -45,7 +66,7 @@ make_shape(RelataFeed *feed, const RelataRevision *revision)
 						 (own < 0 ? relata_reader_sees_column(feed->reader, &revision->columns[i]) :
 									feed->sees_own[own]);
 		names[i] = NULL;
-		if (shape->seen[i])
+		if (shape->seen[i] && !is_excluded(feed, revision, i))
 			names[i] = own < 0 ? revision->columns[i].name : relata_columns[own].name;
 	}
 	shape->keys = relata_shape_new(count, names);
