@@ -63,8 +63,8 @@ typedef enum Option
 typedef struct Tail
 {
 	const char *dbname;
-	char *tables;  /* the text of an array, or NULL */
-	char *schemas; /* likewise */
+	char *tables;			/* the text of an array, or NULL */
+	char *schemas;			/* likewise */
 	char *excluded_columns; /* likewise */
 	const char *position_file;
 	int start; /* the Option that says where to begin, or 0 */
@@ -260,7 +260,7 @@ parse_options(Tail *tail, int argc, char **argv)
 											{"history", no_argument, NULL, OPTION_HISTORY},
 											{"since", required_argument, NULL, OPTION_SINCE},
 											{"exclude-column", required_argument, NULL, OPTION_EXCLUDE_COLUMN},
-{"once", no_argument, NULL, OPTION_ONCE},
+											{"once", no_argument, NULL, OPTION_ONCE},
 											{"interval", required_argument, NULL, OPTION_INTERVAL},
 											{"help", no_argument, NULL, 'h'},
 											{NULL, 0, NULL, 0}};

@@ -173,8 +173,30 @@ FROM relata.changes(relata.open_snapshot('login', history => true), exclude_colu
 SQL
 
 my ($printed) = run_command(
-	[ qw(relata tail login --once --snapshot --exclude-column digest -d), $node->connstr('postgres') ]);
-ok($printed =~ /"after": \{"id": 1, "hint": "b", "valid_to"/ && $printed !~ /"f"/, 'and so does relata tail');
+	[
+		qw(relata tail login --once --snapshot --exclude-column digest -d),
+		$node->connstr('postgres')
+	]);
+ok($printed =~ /"after": \{"id": 1, "hint": "b", "valid_to"/ && $printed !~ /"f"/,
+	'and so does relata tail');
+
+# The first commit keeps its keys.  In the others, row 1 takes the key that row 2 gives up.
+is( sql(
+		<<'SQL'), "1 2 2 1 2 1\n1 2 2 1 2 1\n2 1\n0", 'only a commit that keeps its keys skips their order');
+CREATE TABLE seat (id int PRIMARY KEY, place int UNIQUE, n int) USING relata;
+CREATE TABLE guest (id int, name text) USING relata;
+CREATE UNIQUE INDEX ON guest (lower(name));
+INSERT INTO seat VALUES (1, 1), (2, 2); INSERT INTO guest VALUES (1, 'a'), (2, 'b');
+UPDATE seat SET n = 1;
+BEGIN; UPDATE guest SET name = 'c' WHERE id = 2; UPDATE guest SET name = 'b' WHERE id = 1; COMMIT;
+BEGIN; UPDATE seat SET place = 3 WHERE id = 2; UPDATE seat SET place = 2 WHERE id = 1; COMMIT;
+BEGIN; UPDATE seat SET n = 2; UPDATE seat SET place = 4 WHERE id = 2; UPDATE seat SET place = 3 WHERE id = 1; COMMIT;
+SELECT string_agg(e #>> '{before, id}', ' ' ORDER BY n) FROM feed('seat');
+SELECT string_agg(e #>> '{before, id}', ' ') FROM slot('seat') e;
+SELECT string_agg(e #>> '{before, id}', ' ' ORDER BY n) FROM feed('guest');
+SELECT relata.checkpoint() AS checkpoint \gset
+SELECT count(*) FROM relata.verify();
+SQL
 
 is(sql(<<'SQL'), 't|t', 'numbers and large containers are what the server makes of them');
 CREATE TABLE wide (numbers bigint[], nested jsonb) USING relata;

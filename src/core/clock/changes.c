@@ -22,9 +22,10 @@
 #include "lib/codec/buffer.h"
 
 #define CHANGES_FORMAT 1
-#define CHANGES_FORMAT_ENDED 2 /* a section may have CHANGES_ENDED */
+#define CHANGES_FORMAT_FLAGS 2 /* a section may have flags beside CHANGES_LOADED */
 #define CHANGES_LOADED 0x01
 #define CHANGES_ENDED 0x02
+#define CHANGES_KEPT_KEYS 0x04
 
 /* A part is written out at this many ranges, which bounds memory. */
 #define RANGES_PER_PART 16384
@@ -38,25 +39,33 @@ struct RelataChangeWriter
 	List *tables; /* of RelataChanges */
 };
 
-static bool
-counts_ended(const RelataChanges *changes)
+static int
+flags_of(const RelataChangeWriter *writer, const RelataChanges *changes)
 {
-	return changes->ended_inserted > 0 || changes->ended_updated > 0;
+	int flags = changes->loaded ? CHANGES_LOADED : 0;
+
+	if (changes->ended_inserted > 0 || changes->ended_updated > 0)
+		flags |= CHANGES_ENDED;
+
+	/* It spares the streams a search for the order of many rows, and is of no use for one. */
+	if (!changes->may_free_keys && !changes->loaded && (changes->closed > 1 || writer->next_part > 0))
+		flags |= CHANGES_KEPT_KEYS;
+	return flags;
 }
 
 static void
-encode_table(CodecBuffer *out, RelataChanges *changes)
+encode_table(CodecBuffer *out, RelataChanges *changes, int flags)
 {
 	uint64 table_id = pg_hton64(changes->table_id);
 	int64 previous = 0;
 
 	relata_id_set_normalize(&changes->rows);
 	codec_put_bytes(out, &table_id, sizeof(table_id));
-	codec_put_varint(out, (changes->loaded ? CHANGES_LOADED : 0) | (counts_ended(changes) ? CHANGES_ENDED : 0));
+	codec_put_varint(out, flags);
 	codec_put_varint(out, changes->inserted);
 	codec_put_varint(out, changes->updated);
 	codec_put_varint(out, changes->closed);
-	if (counts_ended(changes))
+	if (flags & CHANGES_ENDED)
 	{
 		codec_put_varint(out, changes->ended_inserted);
 		codec_put_varint(out, changes->ended_updated);
@@ -85,14 +94,14 @@ relata_changes_write_part(RelataChangeWriter *writer, bytea *provenance)
 	int format = CHANGES_FORMAT;
 
 	foreach_ptr(const RelataChanges, table, writer->tables)
-		if (counts_ended(table))
-			format = CHANGES_FORMAT_ENDED;
+		if (flags_of(writer, table) & ~CHANGES_LOADED)
+			format = CHANGES_FORMAT_FLAGS;
 	codec_extend(&out, VARHDRSZ);
 	codec_put_varint(&out, format);
 	foreach_ptr(RelataChanges, changes, writer->tables)
 	{
 		relata_table_log_note(changes->table_id, writer->clock.stamp, false);
-		encode_table(&out, changes);
+		encode_table(&out, changes, flags_of(writer, changes));
 		if (changes->rows.ranges != NULL)
 			pfree(changes->rows.ranges);
 		*changes = (RelataChanges){.table_id = changes->table_id};
@@ -158,7 +167,7 @@ relata_changes_decode(Datum encoded)
 	uint64 format = codec_get_varint(&in);
 	List *tables = NIL;
 
-	if (format != CHANGES_FORMAT && format != CHANGES_FORMAT_ENDED)
+	if (format != CHANGES_FORMAT && format != CHANGES_FORMAT_FLAGS)
 		ereport(ERROR,
 				(errcode(ERRCODE_DATA_CORRUPTED),
 				 errmsg("relata commit log has an entry of unknown format"),
@@ -173,6 +182,7 @@ relata_changes_decode(Datum encoded)
 		changes->table_id = pg_ntoh64(changes->table_id);
 		flags = codec_get_varint(&in);
 		changes->loaded = (flags & CHANGES_LOADED) != 0;
+		changes->may_free_keys = (flags & CHANGES_KEPT_KEYS) == 0;
 		changes->inserted = codec_get_varint(&in);
 		changes->updated = codec_get_varint(&in);
 		changes->closed = codec_get_varint(&in);

@@ -21,7 +21,10 @@ typedef struct RelataChanges
 	int64 closed;		  /* versions that ended in system time */
 	int64 ended_inserted; /* ended versions that begin a row */
 	int64 ended_updated;  /* ended versions that replace an ended one */
-	RelataIdSet rows;	  /* every row with a version opened or closed */
+
+	/* Might a row have given up a value of a unique index on plain columns?  True if unknown. */
+	bool may_free_keys;
+	RelataIdSet rows; /* every row with a version opened or closed */
 } RelataChanges;
 
 typedef struct RelataChangeWriter RelataChangeWriter;

@@ -49,10 +49,10 @@ static const char *
 get_text(StringInfo in)
 {
 	int length = (int) pq_getmsgint(in, 2);
-	char *text = palloc0(length + 1);
 
-	pq_copymsgbytes(in, text, length);
-	return pg_any_to_server(text, length, stored_encoding());
+	if (length == 0)
+		return "";
+	return pg_any_to_server(pnstrdup(pq_getmsgbytes(in, length), length), length, stored_encoding());
 }
 
 /* Return a record's source: the one stated, or else the application's name, or else "sql". */

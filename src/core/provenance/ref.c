@@ -34,15 +34,21 @@ relata_ref_unpack(const uint8 *bytes)
 					   (TimestampTz) pg_ntoh64(words[2])};
 }
 
-/* Return a ref as users see it: a palloc'd string of hexadecimal digits. */
+/* Return a ref's text.  Every event of the streams has two, and hex_encode() is slow. */
 char *
 relata_ref_text(RelataRef ref)
 {
+	static const char digits[] = "0123456789abcdef";
 	uint8 bytes[RELATA_REF_SIZE];
-	char *text = palloc0(REF_DIGITS + 1);
+	char *text = palloc(REF_DIGITS + 1);
 
 	relata_ref_pack(ref, bytes);
-	hex_encode((const char *) bytes, RELATA_REF_SIZE, text);
+	for (int i = 0; i < RELATA_REF_SIZE; i++)
+	{
+		text[2 * i] = digits[bytes[i] >> 4];
+		text[2 * i + 1] = digits[bytes[i] & 0xF];
+	}
+	text[REF_DIGITS] = '\0';
 	return text;
 }
 

@@ -10,6 +10,7 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/relation.h"
 #include "access/xact.h"
 #include "access/xlog.h"
@@ -164,7 +165,13 @@ write_history(Playback *playback, Target *target, const JournalEntry *entry)
 		closed.tag.ended_by = entry->record;
 		relata_history_add(target->history, target->slot, &closed, entry->command);
 		if (playback->log != NULL)
+		{
+			/* Heap marks a tuple so for a delete, and for an update of a unique index's columns. */
+			HeapTupleHeader header = ExecFetchSlotHeapTuple(target->slot, false, NULL)->t_data;
+
 			target->changes->closed++;
+			target->changes->may_free_keys |= (header->t_infomask2 & HEAP_KEYS_UPDATED) != 0;
+		}
 	}
 
 	/* At a coarse precision, a row may end as it begins.  It then leaves no successor. */

@@ -241,6 +241,9 @@ stamp_page(RelataStamper *stamper)
 	if (count > 0)
 		apply_fragments(stamper->rel, buffer, fragments, count);
 	UnlockReleaseBuffer(buffer);
+
+	/* What became of a tuple that this transaction replaced again is not known. */
+	stamper->changes->may_free_keys |= count < stamper->count;
 	stamper->count = 0;
 	for (int i = 0; i < count; i++)
 		count_opened(stamper, found[i].row_id, found[i].flags);
@@ -253,7 +256,10 @@ stamp_by_update(RelataStamper *stamper, ItemPointer tid)
 	RelataVersion version;
 
 	if (!table_tuple_fetch_row_version(stamper->rel, tid, SnapshotSelf, stamper->slot))
+	{
+		stamper->changes->may_free_keys = true;
 		return;
+	}
 	version = relata_version_get(stamper->slot, stamper->table.attnums);
 	if (version.system_from == RELATA_PROVISIONAL)
 	{
@@ -264,6 +270,7 @@ stamp_by_update(RelataStamper *stamper, ItemPointer tid)
 	{
 		version.system_to = stamper->stamp;
 		stamper->changes->closed++;
+		stamper->changes->may_free_keys = true;
 		if (version.tag.flags & RELATA_TAG_ENDED)
 			note_row(stamper, &stamper->corrected, version.row_id);
 		relata_changes_add_row(stamper->log, stamper->changes, version.row_id);
@@ -311,7 +318,7 @@ relata_stamper_sweep(RelataStamper *stamper)
 	/* The scan would find the tuples that are waiting, and they would be counted twice. */
 	if (stamper->count > 0)
 		stamp_page(stamper);
-	stamper->sweeping = true;
+	stamper->sweeping = stamper->changes->may_free_keys = true;
 	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
 	{
 		RelataVersion version = relata_version_get(slot, stamper->table.attnums);

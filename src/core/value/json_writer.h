@@ -75,7 +75,7 @@ static pg_attribute_always_inline void
 relata_writer_time(RelataJsonWriter *writer, const char *key, TimestampTz time)
 {
 	relata_writer_plain(writer, key,
-					   writer->text != NULL ? relata_json_time_briefly(time) : relata_json_time(time));
+						writer->text != NULL ? relata_json_time_briefly(time) : relata_json_time(time));
 }
 
 static pg_attribute_always_inline void

@@ -368,6 +368,7 @@ add_part(RelataTableCommits *commits, int64 after_row)
 			continue;
 		commit->opened += changes->inserted + changes->updated;
 		commit->closed += changes->closed;
+		commit->may_free_keys |= changes->may_free_keys;
 		add_rows(commit, &changes->rows, after_row);
 		if (commit->records != (Datum) 0 || commits->part.provenance == (Datum) 0)
 			continue;

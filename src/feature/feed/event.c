@@ -64,10 +64,13 @@ relata_shape_image(const RelataShape *shape, const Datum *values, const bool *nu
 		uint32 column = shape->keys[i].order;
 		const char *verbatim;
 
-		*pair = shape->keys[i];
+		pair->key = shape->keys[i].key;
+		pair->value.type = jbvNull;
 		if (nulls[column])
 			continue;
 		pair->value = relata_json_value(values[column], types[column]);
+		if (types[column] != JSONOID && types[column] != JSONBOID)
+			continue;
 		verbatim = relata_json_verbatim(values[column], types[column], &pair->value);
 		if (verbatim == NULL)
 			continue;

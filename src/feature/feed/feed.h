@@ -85,7 +85,7 @@ extern void relata_feed_fill(RelataFeed *feed, RelataWindow *window, int64 first
 
 /* output.c */
 extern const RelataAuthor *relata_feed_author(RelataFeed *feed, TimestampTz stamp, uint32 record,
-											Datum at_hand);
+											  Datum at_hand);
 extern TimestampTz relata_feed_writer(RelataFeed *feed, const RelataVersion *version);
 extern void relata_feed_emit(RelataFeed *feed, JsonbValue event);
 

@@ -152,6 +152,7 @@ read_unique_key(Reading *reading, const RelataScan *scan)
 	int used = 0;
 
 	begin_key(reading, InvalidOid);
+	reading->key->is_plain = expressions == NIL && predicate == NULL;
 	reading->key->nulls_equal = index->indnullsnotdistinct;
 	for (int i = 0; i < index->indnkeyatts; i++)
 		if (index->indkey.values[i] == InvalidAttrNumber)
@@ -344,7 +345,8 @@ may_break_key(const List *tables, int place, const RelataOrderKey *key)
 	const RelataOrderTable *parent = parent_place >= 0 ? list_nth(tables, parent_place) : NULL;
 
 	if (!OidIsValid(key->parent))
-		return table->has_several_rows && table->has_before && table->has_after;
+		return table->has_several_rows && table->has_before && table->has_after &&
+			   !(table->keeps_keys && key->is_plain);
 	if (parent == NULL)
 		return false;
 	if (parent == table)

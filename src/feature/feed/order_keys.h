@@ -24,7 +24,8 @@ typedef struct RelataOrderColumn
 
 typedef struct RelataOrderKey
 {
-	Oid parent; /* InvalidOid for a unique key */
+	Oid parent;	   /* InvalidOid for a unique key */
+	bool is_plain; /* a unique key with no expression and no condition */
 	bool nulls_equal;
 	List *columns;
 } RelataOrderKey;
@@ -37,6 +38,7 @@ typedef struct RelataOrderTable
 	bool has_before; /* may a row have been updated or deleted? */
 	bool has_after;	 /* ... inserted or updated? */
 	bool has_several_rows;
+	bool keeps_keys; /* is it known that no row gave up a value of a plain key? */
 } RelataOrderTable;
 
 /* Append a column's JSON, or return false if it is not known. */

@@ -30,7 +30,7 @@ typedef struct RelataOutput
 	TimestampTz stamp;				/* DT_NOBEGIN if it took none */
 	const RelataTableLayout *table; /* whose events these are */
 	const RelataTableLayout *begun; /* whose "commit" is owed, or NULL */
-	char position[64]; /* for that table */
+	char position[64];				/* for that table */
 	bool sent;
 	RelataDebezium *debezium; /* NULL in relata's format */
 } RelataOutput;

@@ -458,6 +458,7 @@ begin_share(Tail *tail, RelataFeed *feed, const RelataTableCommit *commit)
 		.order = {.relid = feed->table->relid,
 				  .keys = relata_order_keys(feed->table->relid),
 				  .has_before = commit->closed > 0,
+				  .keeps_keys = !commit->may_free_keys && commit->did == 0,
 				  .has_after = commit->opened > 0 || loads,
 				  .has_several_rows = relata_id_set_size(&commit->rows) > 1 || loads},
 		.feed = feed,

@@ -139,6 +139,37 @@ compare_found(const void *a, const void *b)
 		   (left->facts.system_from < right->facts.system_from);
 }
 
+#define ST_SORT sort_pointers
+#define ST_ELEMENT_TYPE FoundPointer
+#define ST_COMPARE(a, b) compare_found(*(a), *(b))
+#define ST_SCOPE static
+#define ST_DEFINE
+typedef const RelataFound *FoundPointer;
+#include "lib/sort_template.h"
+
+/* The entries are large, so each is moved only once. */
+static void
+sort_found(RelataFeed *feed, RelataWindow *window)
+{
+	FoundPointer *order;
+	RelataFound *sorted;
+	int i = 1;
+
+	while (i < window->count && compare_found(&window->found[i - 1], &window->found[i]) <= 0)
+		i++;
+	if (i >= window->count)
+		return;
+	order = MemoryContextAlloc(feed->window_context, sizeof(FoundPointer) * window->count);
+	sorted = MemoryContextAlloc(feed->window_context, sizeof(RelataFound) * window->count);
+	for (i = 0; i < window->count; i++)
+		order[i] = &window->found[i];
+	sort_pointers(order, window->count);
+	for (i = 0; i < window->count; i++)
+		sorted[i] = *order[i];
+	pfree(window->found);
+	window->found = sorted;
+}
+
 static Size
 budget(void)
 {
@@ -204,7 +235,7 @@ relata_feed_fill(RelataFeed *feed, RelataWindow *window, int64 first, int64 last
 	do
 	{
 		complete = gather(feed, window, first, last_time);
-		qsort(window->found, window->count, sizeof(RelataFound), compare_found);
+		sort_found(feed, window);
 		if (!complete)
 		{
 			const RelataFound *highest = &window->found[window->count - 1];
