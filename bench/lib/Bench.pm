@@ -144,7 +144,7 @@ sub report_ratio
 		$target);
 }
 
-# The kinds of table that create_accounts() can make here.
+# The kinds of table that writes are compared on here.
 sub writing_peers
 {
 	return qw(heap relata periods)
@@ -160,11 +160,13 @@ sub create_accounts
 {
 	my ($peer, $rows) = @_;
 	my $method = $peer eq 'relata' ? 'relata' : 'heap';
-	my $extension = $peer eq 'heap' ? '' : "CREATE EXTENSION $peer CASCADE;";
-	my $versioning =
-	  $peer eq 'periods'
-	  ? "SELECT periods.add_system_time_period('account'); SELECT periods.add_system_versioning('account');"
-	  : '';
+	my $name = $peer eq 'adopted' ? 'relata' : $peer;
+	my $extension = $peer eq 'heap' ? '' : "CREATE EXTENSION $name CASCADE;";
+	my $versioning = {
+		adopted => "SELECT relata.adopt('account', columns => false);",
+		periods =>
+		  "SELECT periods.add_system_time_period('account'); SELECT periods.add_system_versioning('account');"
+	}->{$peer} // '';
 
 	sql(<<"SQL");
 DROP DATABASE IF EXISTS $peer;
