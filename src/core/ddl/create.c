@@ -35,6 +35,7 @@ typedef struct Choice
 	Oid schema;
 	bool exists;
 	bool relata;
+	bool has_companion;
 	bool explicit; /* by USING, rather than by a default */
 	bool reads_current;
 } Choice;
@@ -54,13 +55,16 @@ choose(const RangeVar *name, const char *method)
 	choice.exists = OidIsValid(get_relname_relid(name->relname, choice.schema));
 	if (is_method(method, RELATA_HISTORY_AM) && !superuser())
 		relata_refuse_table(name->relname, "Only relata creates history relations.");
-	choice.relata = is_method(effective, RELATA_TABLE_AM);
+	choice.has_companion = is_method(effective, RELATA_ADOPTED_AM);
+	choice.relata = choice.has_companion || is_method(effective, RELATA_TABLE_AM);
+	choice.reads_current = choice.has_companion;
 	if (!choice.relata && method == NULL && !creating_extension &&
 		!relata_script_defines_schema(choice.schema))
 	{
 		Jsonb *label = relata_label_get(NamespaceRelationId, choice.schema);
 
 		choice.relata = relata_label_flag(label, "adopts");
+		choice.has_companion = relata_label_flag(label, "companions");
 		choice.reads_current = relata_label_flag(label, "reads_current");
 	}
 	return choice;
@@ -173,6 +177,32 @@ create_plain(RelataUtility *utility)
 	relata_utility_run(utility);
 }
 
+/* Adopt a table that has just been created as a plain one, and give it a companion. */
+static void
+adopt_new(Oid relid, const RangeVar *name, const Choice *choice)
+{
+	RelataEnrollment enrollment = {.has_companion = true,
+								   .reads_current = choice->reads_current,
+								   .valid_from = GetCurrentStatementStartTimestamp()};
+	const char *obstacle = NULL;
+
+	for (RelataColumn column = 0; column < RELATA_COLUMN_COUNT && obstacle == NULL; column++)
+		if (get_attnum(relid, relata_columns[column].name) != InvalidAttrNumber)
+			obstacle = psprintf("It has a column \"%s\", which is one of relata's names.",
+								relata_columns[column].name);
+	if (!give_way(choice, name, obstacle))
+		relata_enroll(relid, &enrollment, "create");
+}
+
+static void
+create_with_companion(RelataUtility *utility, const Choice *choice)
+{
+	CreateStmt *stmt = relata_utility_edit(utility);
+
+	stmt->accessMethod = stmt->partspec == NULL ? "heap" : NULL;
+	adopt_new(run_and_find(utility, stmt->relation, choice), stmt->relation, choice);
+}
+
 /* A partition keeps history if and only if its parent does. */
 static void
 create_partition(RelataUtility *utility, Choice *choice, Oid parent)
@@ -188,7 +218,7 @@ create_partition(RelataUtility *utility, Choice *choice, Oid parent)
 	if (relata_table(parent) == NULL)
 	{
 		relata_refuse_table(stmt->relation->relname,
-							named_relata ? "Its parent is not a relata table." : NULL);
+							choice->explicit ? "Its parent is not a relata table." : NULL);
 		create_plain(utility);
 		return;
 	}
@@ -265,6 +295,8 @@ relata_create_table(RelataUtility *utility)
 						  "Inheritance and typed tables are not supported." :
 						  NULL))
 		create_plain(utility);
+	else if (choice.has_companion)
+		create_with_companion(utility, &choice);
 	else
 		create_new(utility, &choice);
 }
@@ -299,6 +331,11 @@ relata_create_table_as(RelataUtility *utility)
 		return;
 	}
 	relid = run_and_find(utility, stmt->into->rel, &choice);
+	if (choice.has_companion)
+	{
+		adopt_new(relid, stmt->into->rel, &choice);
+		return;
+	}
 	relata_add_columns(relid, true, &enrollment);
 	relata_enroll(relid, &enrollment, "create");
 }

@@ -53,7 +53,8 @@ relata_message_send(RelataOutput *output, XLogRecPtr lsn, const char *prefix, co
 		int room = pg_b64_enc_len((int) size);
 		char *digits = palloc0(room + 1);
 
-		pg_b64_encode((const void *) content, (int) size, digits, room);
+		if (pg_b64_encode((const void *) content, (int) size, digits, room) < 0)
+			elog(ERROR, "could not encode a message");
 		message.base64 = relata_json_string(digits);
 	}
 	relata_output_message(output, &message, last);
