@@ -130,3 +130,36 @@ SELECT story(:'start');
 RESET ROLE;
 DROP OWNED BY regress_follower;
 DROP ROLE regress_follower;
+
+-- Cost follows the events, and not the number of partitions or tables.
+CREATE FUNCTION pages(start text) RETURNS bigint LANGUAGE plpgsql SET debug_discard_caches = 0 AS $$
+DECLARE
+    plan json;
+BEGIN
+    PERFORM relata.changes(start);
+    EXECUTE 'EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) SELECT relata.changes($1)' INTO plan USING start;
+    RETURN (plan #>> '{0, Plan, Shared Hit Blocks}')::bigint + (plan #>> '{0, Plan, Shared Read Blocks}')::bigint;
+END $$;
+CREATE TABLE whole (k int, n int) USING relata;
+CREATE TABLE split (k int, n int) PARTITION BY LIST (k) USING relata;
+DO $$
+BEGIN
+    FOR k IN 0..29 LOOP
+        EXECUTE format('CREATE TABLE split_%s PARTITION OF split FOR VALUES IN (%1$s); CREATE TABLE idle_%1$s (n int) USING relata', k);
+    END LOOP;
+END $$;
+SELECT relata.open_tail('whole') AS whole, relata.open_tail('split') AS split,
+    relata.open_tails(ARRAY(SELECT table_name FROM relata.tables WHERE table_name::text ~ '^(whole|idle)')) AS many \gset
+DO $$
+BEGIN
+    FOR n IN 1..150 LOOP
+        INSERT INTO whole VALUES (n % 30, n);
+        INSERT INTO split VALUES (n % 30, n);
+        COMMIT;
+    END LOOP;
+END $$;
+SELECT pages(:'split') < 2 * pages(:'whole'), pages(:'many') < 3 * pages(:'whole');
+
+-- Rows are found though they have moved to an earlier partition or a later one.
+UPDATE split SET k = (k + 15) % 30;
+SELECT event ->> 'op', count(*) FROM relata.changes(:'split') WHERE event ? 'after' GROUP BY 1 ORDER BY 1;

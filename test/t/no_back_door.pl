@@ -246,7 +246,6 @@ my %arguments = (
 	'name text' => [ quoted(qw(needed stream doc)) ],
 	'source regclass' => [ quoted(qw(doc plain)) ],
 	'target regclass' => [ quoted(qw(copied doc)) ],
-	'tables regclass[]' => [ quoted('{doc, staff}', '{doc, trapped}') ],
 	'history regclass' => [ quoted(qw(relata_history.doc_history relata_history.trapped_history)) ],
 	'table_id bigint' =>
 	  ["(SELECT table_id FROM relata.tables WHERE table_name = 'doc'::regclass)"],
@@ -287,9 +286,19 @@ my %arguments = (
 	'to_id bigint' => ['1']);
 
 my $periods = 'title text, valid_from timestamptz, valid_to timestamptz';
+my $ended = "99, timestamptz '1990-01-01', timestamptz '1991-01-01'";
 
 # The calls of functions that need more than values.
 my %calls = (
+	insert_ended => [
+		map {
+			"SELECT relata_internal.insert_ended('$_', r) FROM (VALUES ($ended)) r (id, valid_from, valid_to)"
+		} qw(doc term_kind)
+	],
+	materialize_tables => [
+		"SELECT relata.materialize_tables('{copied}', 'stream', sources => '{doc}')",
+		"SELECT relata.materialize_tables('{plain, blank}', 'both', sources => '{doc, staff}')"
+	],
 	add_foreign_key =>
 	  ["SELECT relata.add_foreign_key('term', '{id}', 'term_kind', name => 'another')"],
 	drop_foreign_key => ["SELECT relata.drop_foreign_key('term', 'kind')"],
@@ -319,7 +328,8 @@ my %may_write = (
 	watch => ['adds to watch_list']);
 
 # These write to the tables that they are given, or alter them, so they run their code as plain SQL would.
-my %runs_as_writer = map { $_ => 1 } qw(materialize publish restore);
+my %runs_as_writer =
+  map { $_ => 1 } qw(insert_ended materialize materialize_tables publish restore);
 
 # Each list of arguments with each value of one more.
 sub extended

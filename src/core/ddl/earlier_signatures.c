@@ -34,14 +34,21 @@ begins_with_types(FuncCandidateList candidate, List *type_names)
 	return true;
 }
 
-/* If the name is of a function that has moved to relata_internal, say so instead. */
+/*
+ * If the name is of a function that has moved to relata_internal, say so instead.  Those may
+ * change their arguments, so one that is not overloaded goes by its name alone.
+ */
 static void
 follow_function(ObjectWithArgs *name)
 {
 	List *moved = list_make2(makeString(RELATA_INTERNAL_SCHEMA), lsecond(name->objname));
+	FuncCandidateList found = OidIsValid(relata_extension()->internal_schema) ?
+								  FuncnameGetCandidates(moved, -1, NIL, false, false, false, true) :
+								  NULL;
 
-	if (OidIsValid(relata_extension()->internal_schema) &&
-		FuncnameGetCandidates(moved, -1, NIL, false, false, false, true) != NULL)
+	if (found != NULL && found->next == NULL)
+		*name = (ObjectWithArgs){.type = T_ObjectWithArgs, .objname = moved, .args_unspecified = true};
+	else if (found != NULL)
 		name->objname = moved;
 }
 
@@ -65,6 +72,8 @@ complete_signature(ObjectWithArgs *name)
 		strcmp(strVal(linitial(name->objname)), RELATA_SCHEMA) != 0)
 		return;
 	follow_function(name);
+	if (name->args_unspecified)
+		return;
 	candidate = FuncnameGetCandidates(name->objname, given, NIL, false, true, false, true);
 	if (candidate == NULL || candidate->next != NULL || !OidIsValid(candidate->oid) ||
 		!begins_with_types(candidate, name->objargs))

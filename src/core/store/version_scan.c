@@ -30,6 +30,7 @@
 #include "core/store/old_snapshot.h"
 #include "core/store/segment_source.h"
 #include "core/store/version_scan.h"
+#include "core/store/whereabouts.h"
 #include "core/table/column_map.h"
 #include "core/table/commit.h"
 #include "core/table/journal.h"
@@ -60,7 +61,10 @@ struct RelataVersionScan
 	RelataSegmentSource *segments; /* read after it, with its columns; or NULL */
 
 	RelataSelection selection;
-	bool at_edge; /* must it begin or end at the selection's time? */
+	RelataWhereabouts *whereabouts; /* NULL if the partitions are few */
+	bool located;					/* are only some of them to be read? */
+	Bitmapset *places;				/* if so, which */
+	bool at_edge;					/* must it begin or end at the selection's time? */
 	int current;
 	bool in_segments;
 	TupleTableSlot *slot; /* the current version */
@@ -126,6 +130,7 @@ relata_version_scan_begin(const RelataStoredTable *table, Snapshot snapshot)
 	RelataVersionScan *scan = palloc0_object(RelataVersionScan);
 	List *leaves = live_heaps(table);
 	List *map = relata_column_map_read(table->history);
+	List *heaps = NIL;
 	BlockNumber live_pages = 0;
 
 	if (!IsInParallelMode())
@@ -139,8 +144,10 @@ relata_version_scan_begin(const RelataStoredTable *table, Snapshot snapshot)
 	foreach_oid(leaf, leaves)
 	{
 		open_source(scan, leaf, map, 0);
+		heaps = lappend(heaps, scan->sources[scan->nsources - 1].heap);
 		live_pages += RelationGetNumberOfBlocks(scan->sources[scan->nsources - 1].heap->rel);
 	}
+	scan->whereabouts = relata_whereabouts_begin(heaps);
 	open_source(scan, table->history, map, live_pages);
 	relata_require_fresh_snapshot(table->history, snapshot);
 	scan->segments = relata_segment_source_open(table->history, snapshot);
@@ -169,6 +176,20 @@ relata_version_scan_end(RelataVersionScan *scan)
 	MemoryContextDelete(scan->context);
 }
 
+/* Go on to the first source, from this one on, that can have a selected version. */
+static void
+start_source(RelataVersionScan *scan, int source)
+{
+	if (scan->located && source < scan->nsources - 1)
+	{
+		source = bms_next_member(scan->places, source - 1);
+		source = source >= 0 ? source : scan->nsources - 1;
+	}
+	scan->current = source;
+	if (source < scan->nsources)
+		relata_heap_source_start(scan->sources[source].heap, &scan->selection);
+}
+
 static void
 start(RelataVersionScan *scan, RelataSelection selection, bool at_edge)
 {
@@ -177,9 +198,13 @@ start(RelataVersionScan *scan, RelataSelection selection, bool at_edge)
 	selection.first_row = Max(selection.first_row, 1);
 	scan->selection = selection;
 	scan->at_edge = at_edge;
-	scan->current = 0;
 	scan->in_segments = false;
-	relata_heap_source_start(scan->sources[0].heap, &selection);
+
+	/* This transaction's own versions may be newer than what is known of the partitions. */
+	scan->located = scan->whereabouts != NULL && selection.latest_from < RELATA_PROVISIONAL &&
+					relata_whereabouts_find(scan->whereabouts, selection.first_row,
+											selection.last_row, &scan->places);
+	start_source(scan, 0);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -276,8 +301,8 @@ relata_version_scan_next(RelataVersionScan *scan)
 			scan->in_segments = true;
 			relata_segment_source_start(scan->segments, &scan->selection);
 		}
-		else if (++scan->current < scan->nsources)
-			relata_heap_source_start(scan->sources[scan->current].heap, &scan->selection);
+		else
+			start_source(scan, scan->current + 1);
 	}
 	MemoryContextSwitchTo(caller);
 	return NULL;

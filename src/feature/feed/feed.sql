@@ -17,10 +17,16 @@ AS 'MODULE_PATHNAME', 'relata_open_tail' LANGUAGE c;
 COMMENT ON FUNCTION relata.open_tail
 IS 'a cursor for the commits to a table after a time, by default now';
 
-CREATE FUNCTION relata.open_snapshots(tables regclass[], history boolean DEFAULT false) RETURNS text
+CREATE FUNCTION relata.open_snapshots(
+    tables regclass[], history boolean DEFAULT false, deleted boolean DEFAULT false) RETURNS text
 AS 'MODULE_PATHNAME', 'relata_open_snapshots' LANGUAGE c;
 COMMENT ON FUNCTION relata.open_snapshots
 IS 'one cursor for the rows of several tables as they are now, and then their changes';
+
+CREATE FUNCTION relata_internal.snapshot_at(cursor text, deleted boolean) RETURNS text
+AS 'MODULE_PATHNAME', 'relata_snapshot_at' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION relata_internal.snapshot_at
+IS 'internal: called by relata.materialize()';
 
 CREATE FUNCTION relata.open_tails(tables regclass[], since timestamptz DEFAULT NULL) RETURNS text
 AS 'MODULE_PATHNAME', 'relata_open_tails' LANGUAGE c;

@@ -45,7 +45,7 @@ static void
 require_known_position(const RelataFeed *feed)
 {
 	const RelataCursor *cursor = &feed->cursor;
-	TimestampTz furthest = cursor->phase >= RELATA_PHASE_SCHEMA ? cursor->time : cursor->position;
+	TimestampTz furthest = cursor->phase == RELATA_PHASE_BETWEEN || relata_cursor_in_snapshot(cursor) ? cursor->position : cursor->time;
 
 	if ((RecoveryInProgress() || relata_database_is_mirror()) && furthest > feed->stable &&
 		!relata_commit_exists(furthest, feed->snapshot))
@@ -300,7 +300,7 @@ require_commit(Oid relid)
 }
 
 static Datum
-open_snapshots(FunctionCallInfo fcinfo, const List *relids)
+open_snapshots(FunctionCallInfo fcinfo, const List *relids, bool deleted)
 {
 	RelataCursor cursor;
 	TimestampTz time;
@@ -315,7 +315,7 @@ open_snapshots(FunctionCallInfo fcinfo, const List *relids)
 	cursor = open_cursor(relids, DT_NOEND);
 	foreach_oid(relid, relids)
 		require_commit(relid);
-	cursor.phase = PG_GETARG_BOOL(1) ? RELATA_PHASE_HISTORY : RELATA_PHASE_SNAPSHOT;
+	cursor.phase = PG_GETARG_BOOL(1) ? RELATA_PHASE_HISTORY : (deleted ? RELATA_PHASE_PERIODS : RELATA_PHASE_SNAPSHOT);
 	PG_RETURN_TEXT_P(relata_cursor_text(&cursor));
 }
 
@@ -343,7 +343,7 @@ PG_FUNCTION_INFO_V1(relata_open_snapshot);
 Datum
 relata_open_snapshot(PG_FUNCTION_ARGS)
 {
-	return open_snapshots(fcinfo, tables_given(fcinfo, false));
+	return open_snapshots(fcinfo, tables_given(fcinfo, false), false);
 }
 
 PG_FUNCTION_INFO_V1(relata_open_snapshots);
@@ -353,7 +353,24 @@ PG_FUNCTION_INFO_V1(relata_open_snapshots);
 Datum
 relata_open_snapshots(PG_FUNCTION_ARGS)
 {
-	return open_snapshots(fcinfo, tables_given(fcinfo, true));
+	relata_refuse_null(PG_ARGISNULL(2), "deleted");
+	return open_snapshots(fcinfo, tables_given(fcinfo, true), PG_GETARG_BOOL(2));
+}
+
+PG_FUNCTION_INFO_V1(relata_snapshot_at);
+/*
+ * SQL function relata_internal.snapshot_at(): a cursor for the rows as they were at
+ * the position of another.  Like any cursor, it grants nothing.
+ */
+Datum
+relata_snapshot_at(PG_FUNCTION_ARGS)
+{
+	RelataCursor given = relata_cursor_parse(text_to_cstring(PG_GETARG_TEXT_PP(0)));
+
+	PG_RETURN_TEXT_P(relata_cursor_text(&(RelataCursor){
+		.tables = given.tables,
+		.position = given.position,
+		.phase = PG_GETARG_BOOL(1) ? RELATA_PHASE_PERIODS : RELATA_PHASE_SNAPSHOT}));
 }
 
 PG_FUNCTION_INFO_V1(relata_open_tail);

@@ -99,10 +99,11 @@ add_chunk(RelataOrder *order, RelataFeedPart *part, int place, RelataIdRange chu
 		bool closed = part->order.has_before && at.version->system_to == feed->cursor.time;
 
 		at.shape = part->window.choose(feed, at.version);
-		if (at.shape == NULL || (at.version->tag.flags & RELATA_TAG_ENDED) ||
-			!relata_reader_sees_row(feed->reader))
+		if (at.shape == NULL || !relata_reader_sees_row(feed->reader))
 			continue;
 		found[i] = true;
+		if (at.version->tag.flags & RELATA_TAG_ENDED)
+			continue;
 		relata_order_hash_keys(part->order.keys, append_value, &at,
 							   (closed ? before : after) + nkeys * i);
 	}

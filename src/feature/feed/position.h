@@ -22,6 +22,7 @@ typedef enum RelataPhase
 	RELATA_PHASE_DROP = 7,
 	RELATA_PHASE_COMMIT = 8,
 	RELATA_PHASE_FORGET_COLUMNS = 9, /* it comes after RELATA_PHASE_FORGET */
+	RELATA_PHASE_PERIODS = 10,		 /* a snapshot with what stays true of deleted rows */
 	RELATA_PHASES
 } RelataPhase;
 
@@ -57,7 +58,8 @@ typedef struct RelataCursor
 static inline bool
 relata_cursor_in_snapshot(const RelataCursor *cursor)
 {
-	return cursor->phase == RELATA_PHASE_SNAPSHOT || cursor->phase == RELATA_PHASE_HISTORY;
+	return cursor->phase == RELATA_PHASE_SNAPSHOT || cursor->phase == RELATA_PHASE_HISTORY ||
+		   cursor->phase == RELATA_PHASE_PERIODS;
 }
 
 extern const RelataCursorTables *relata_cursor_tables(const uint64 *ids, int count);

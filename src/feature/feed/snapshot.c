@@ -35,8 +35,8 @@ choose(RelataFeed *feed, const RelataVersion *version)
 	if (version->system_from > cursor->position ||
 		(imported && version->tag.loaded_at >= cursor->position))
 		return NULL;
-	if (cursor->phase == RELATA_PHASE_SNAPSHOT)
-		return ended ? NULL : relata_feed_shape(feed, cursor->position);
+	if (cursor->phase != RELATA_PHASE_HISTORY)
+		return ended && cursor->phase == RELATA_PHASE_SNAPSHOT ? NULL : relata_feed_shape(feed, cursor->position);
 	if (version->row_id == cursor->row_id && version->system_from <= cursor->time)
 		return NULL;
 	if (ended)
@@ -50,16 +50,21 @@ static void
 emit_version(RelataFeed *feed, const RelataFound *found)
 {
 	RelataCursor *cursor = &feed->cursor;
-	JsonbValue event = relata_event_row(&(RelataRowEvent){
+	RelataSide side = cursor->phase == RELATA_PHASE_PERIODS ?
+						  relata_event_side(found->facts.flags, false) :
+						  RELATA_AFTER;
+	RelataRowEvent row = {
 		.op = "snapshot",
 		.table = relata_feed_shape(feed, cursor->position)->table,
 		.table_id = feed->table->id,
 		.stamp = found->facts.system_from,
 		.row_id = found->row_id,
-		.facts[RELATA_AFTER] = &found->facts,
-		.images[RELATA_AFTER] = &found->image,
-		.author = relata_feed_author(feed, found->facts.wrote, found->facts.record, (Datum) 0)});
+		.author = relata_feed_author(feed, found->facts.wrote, found->facts.record, (Datum) 0)};
+	JsonbValue event;
 
+	row.facts[side] = &found->facts;
+	row.images[side] = &found->image;
+	event = relata_event_row(&row);
 	if (cursor->phase == RELATA_PHASE_HISTORY)
 	{
 		JsonbValue version = relata_json_object(4);

@@ -4,6 +4,8 @@ CREATE TABLE relata.stream_log (
     stream text NOT NULL,
     "position" text,
     owner relata.role_ref,  -- NULL from release 1.0, until the stream is next used
+    source text,            -- the name of the table that it copies, as of the position
+    columns jsonb,          -- where each of that table's columns goes; see streams_columns.sql
     PRIMARY KEY (table_name, stream)
 ) USING heap;
 
@@ -69,7 +71,8 @@ WHERE (table_name, stream) IN (SELECT table_name, stream FROM relata.streams) IS
 WITH CHECK OPTION;
 COMMENT ON VIEW relata_internal.stream_rows IS 'internal: used by relata.materialize()';
 
-GRANT SELECT, INSERT, UPDATE ("position", owner), DELETE ON relata.streams TO PUBLIC;
+GRANT SELECT, INSERT, UPDATE ("position", owner, source, columns), DELETE
+ON relata.streams TO PUBLIC;
 GRANT SELECT, INSERT, UPDATE, DELETE ON relata_internal.stream_rows TO PUBLIC;
 
 -- Anyone may call it in a long transaction, so it waits for no other call.

@@ -8,3 +8,7 @@ CREATE FUNCTION relata_internal.require_portion(from_time timestamptz, to_time t
 RETURNS boolean
 AS 'MODULE_PATHNAME', 'relata_require_portion' LANGUAGE c STABLE STRICT;
 COMMENT ON FUNCTION relata_internal.require_portion IS 'internal: called by plans';
+
+CREATE FUNCTION relata_internal.insert_ended(target regclass, ended record) RETURNS bigint
+AS 'MODULE_PATHNAME', 'relata_insert_ended' LANGUAGE c STRICT;
+COMMENT ON FUNCTION relata_internal.insert_ended IS 'internal: called by relata.materialize()';
