@@ -42,17 +42,20 @@ sub report_rate
 	my $events = sql($drain);
 	my $times = interleave(sub { milliseconds($drain) }, 'feed');
 
-	return report(
+	report(
 		"$label, thousand events a second",
 		$events / min(@{ $times->{feed} }),
 		"($events events)", $target);
+	return $times->{feed};
 }
 
 report_rate('a snapshot', sql("SELECT relata.open_snapshot('account')"), '>= 200');
-report_rate('one large INSERT', sql("SELECT relata.open_tail('account', '-infinity')"), '>= 200');
+my $inserts =
+  report_rate('one large INSERT', sql("SELECT relata.open_tail('account', '-infinity')"), '>= 200');
 my $start = position('account');
 sql('UPDATE account SET balance = 1; VACUUM');
-report_rate('one large UPDATE', $start, '>= 200');
+my $updates = report_rate('one large UPDATE', $start, '>= 200');
+report_ratio('the feed, time for updates / inserts', $updates, $inserts, 'ms', '<= 1.3');
 $start = position('account');
 sql('DO $$ BEGIN FOR n IN 1 .. 30000 LOOP UPDATE account SET balance = 2 WHERE id = n; COMMIT; END LOOP; END $$; VACUUM'
 );

@@ -194,6 +194,22 @@ postgres.public.rate {"sku":"b","valid_from":"2024-01-01T00:00:00+00:00"} d
 postgres.public.rate null t
 OUT
 
+sql(<<'SQL');
+CREATE TABLE guest (id int PRIMARY KEY, name text);
+INSERT INTO guest VALUES (1, 'a'), (2, 'b');
+SELECT relata.adopt('guest', columns => false);
+SQL
+@snapshot = messages_of("SELECT relata.slot_snapshot('guest' %s)", @records);
+run(q{UPDATE guest SET id = 3 WHERE id = 2; SELECT relata.forget('guest', '{"name": "a"}', 'asked')}
+);
+is(outline(@snapshot, peek(@records, tombstones => 'off')), <<'OUT', 'a table without the columns');
+postgres.public.guest {"id":1} r
+postgres.public.guest {"id":2} r
+postgres.public.guest {"id":2} d {"__debezium.newkey":{"id":3}}
+postgres.public.guest {"id":3} c {"__debezium.oldkey":{"id":2}}
+postgres.public.guest {"id":1} d
+OUT
+
 run(<<'SQL');
 BEGIN; SELECT pg_logical_emit_message(true, 'outbox', 'a "b"'); INSERT INTO bare VALUES (2);
 SAVEPOINT s; SELECT pg_logical_emit_message(true, 'outbox', 'undone'); ROLLBACK TO s; COMMIT;

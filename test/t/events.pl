@@ -137,6 +137,11 @@ CREATE TABLE keyed (sku text PRIMARY KEY, n int) USING relata;
 ALTER TABLE keyed DROP CONSTRAINT keyed_pkey, ADD PRIMARY KEY (valid_from, sku);
 ALTER TABLE keyed RENAME sku TO code;
 ALTER TABLE keyed DROP CONSTRAINT keyed_pkey;
+CREATE DOMAIN document AS json;
+CREATE TABLE adopted (id int PRIMARY KEY, body document);
+SELECT relata.adopt('adopted', columns => false);
+INSERT INTO adopted VALUES (1, '{"b":1,  "a":2}'), (2, NULL);
+BEGIN; UPDATE adopted SET body = '[ ]' WHERE id = 2; DELETE FROM adopted; COMMIT;
 SQL
 is( sql(
 		<<'SQL'), "insert||5|\ninsert||0|\ndelete|5||5\ndelete|0||6\n2|0|0\n0|0|2", 'a partition that is written as it comes and goes');
@@ -150,7 +155,7 @@ same_rows(
 	$node, 'postgres',
 	"SELECT e FROM feed('$_')",
 	"SELECT slot('$_')",
-	"the plugin sends the feed's events of $_") for qw(rate sale keyed);
+	"the plugin sends the feed's events of $_") for qw(rate sale keyed adopted);
 
 is(sql(<<'SQL'), qq{["hash", "hint"]|t|\n["hint"]||true\nt\nt}, 'an erasure of columns');
 CREATE TABLE login (id int PRIMARY KEY, hash text, hint text) USING relata;

@@ -30,6 +30,8 @@
 #include "feature/feed/plugin_transaction.h"
 #include "feature/feed/plugin_value_text.h"
 
+#define TRACES_OF_AN_UPDATE 2
+
 typedef struct Truncation
 {
 	Oid relid;
@@ -183,6 +185,22 @@ column(Relation log, HeapTuple tuple, const char *name)
 	return isnull ? (Datum) 0 : value;
 }
 
+/* A table has kept its keys if every part of the commit log's entry that names it says so. */
+static void
+note_kept_keys(RelataDecoded *decoded, const List *part)
+{
+	foreach_ptr(const RelataChanges, changes, part)
+	{
+		foreach_ptr(RelataDecodedTable, table, decoded->tables)
+		{
+			if (table->id != changes->table_id)
+				continue;
+			table->may_free_keys |= changes->may_free_keys;
+			table->order.keeps_keys = !table->may_free_keys;
+		}
+	}
+}
+
 static void
 note_commit(RelataDecoded *decoded, Relation log, HeapTuple tuple)
 {
@@ -190,9 +208,13 @@ note_commit(RelataDecoded *decoded, Relation log, HeapTuple tuple)
 
 	decoded->restores |= decoded->stamp != DT_NOBEGIN && decoded->stamp != stamp;
 	decoded->stamp = stamp;
-	if (!decoded->restores)
-		relata_decoded_records_add(&decoded->records, decoded->context,
-								   column(log, tuple, "provenance"));
+	if (decoded->restores)
+		return;
+	relata_decoded_records_add(&decoded->records, decoded->context, column(log, tuple, "provenance"));
+
+	/* One row needs no order. */
+	if (decoded->sequence > TRACES_OF_AN_UPDATE)
+		note_kept_keys(decoded, relata_changes_decode(column(log, tuple, "changes")));
 }
 
 static void

@@ -25,6 +25,7 @@ typedef struct RelataDecodedTable
 	const RelataRevision *old_revision; /* both NULL unless its shape changed */
 	const RelataRevision *new_revision;
 	RelataOrderTable order; /* lacks its relation and keys */
+	bool may_free_keys;		/* as in RelataChanges */
 	int64 last_row_id;
 	RelataIdSet forgotten;
 	struct RelataKept *keys; /* of those rows, or NULL */

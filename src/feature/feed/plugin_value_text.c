@@ -11,6 +11,7 @@
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/float.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
@@ -106,6 +107,7 @@ relata_value_text_append(StringInfo out, Datum value, Oid type)
 			break;
 		default:
 			relata_value_text_pin_settings();
+			type = getBaseType(type);
 	}
 	json = relata_json_value(value, type);
 	relata_json_append(out, &json);
