@@ -158,8 +158,9 @@ any_special(const char *bytes)
 			~word & ones * 0x80) != 0;
 }
 
-static void
-append_string(StringInfo out, const char *string, int length)
+/* Append a string as JSON. */
+void
+relata_json_append_string(StringInfo out, const char *string, int length)
 {
 	int plain = 0;
 
@@ -196,7 +197,7 @@ relata_json_append(StringInfo out, const JsonbValue *value)
 			appendStringInfoString(out, value->val.boolean ? "true" : "false");
 			break;
 		case jbvString:
-			append_string(out, value->val.string.val, value->val.string.len);
+			relata_json_append_string(out, value->val.string.val, value->val.string.len);
 			break;
 		case jbvBinary:
 			appendBinaryStringInfo(out, value->val.string.val, value->val.string.len);
@@ -227,7 +228,7 @@ relata_json_append(StringInfo out, const JsonbValue *value)
 
 				if (i > 0)
 					appendStringInfoCharMacro(out, ',');
-				append_string(out, pair->key.val.string.val, pair->key.val.string.len);
+				relata_json_append_string(out, pair->key.val.string.val, pair->key.val.string.len);
 				appendStringInfoCharMacro(out, ':');
 				relata_json_append(out, &pair->value);
 			}

@@ -20,6 +20,7 @@ extern JsonbValue relata_json_unpack(Jsonb *jsonb);
 extern JsonbValue relata_json_object(int capacity);
 extern JsonbPair *relata_json_make_place(JsonbValue *object, const JsonbValue *key);
 extern int relata_json_compare_keys(const JsonbValue *a, const JsonbValue *b);
+extern void relata_json_append_string(StringInfo out, const char *string, int length);
 extern void relata_json_append(StringInfo out, const JsonbValue *value);
 
 #define RELATA_JSON_NULL ((JsonbValue){.type = jbvNull})

@@ -40,42 +40,64 @@ relata_writer_key(StringInfo text, const char *key)
 	text->len += length + 3;
 }
 
+/* Write any value, or null for NULL. */
 static pg_attribute_always_inline void
-relata_writer_value(RelataJsonWriter *writer, const char *key, JsonbValue value)
+relata_writer_value(RelataJsonWriter *writer, const char *key, const JsonbValue *value)
 {
 	if (writer->text == NULL)
 	{
-		relata_json_put(&writer->tree, key, value);
+		relata_json_put(&writer->tree, key, value != NULL ? *value : RELATA_JSON_NULL);
 		return;
 	}
 	relata_writer_key(writer->text, key);
-	if (value.type == jbvNull)
+	if (value == NULL)
 		relata_json_add_bytes(writer->text, "null", strlen("null"));
 	else
-		relata_json_append(writer->text, &value);
+		relata_json_append(writer->text, value);
 	relata_json_add_bytes(writer->text, ",", 1);
 }
 
-/* Write null, or a string that needs no escapes. */
+/* Write a string that needs no escapes, or null for NULL. */
 static pg_attribute_always_inline void
-relata_writer_plain(RelataJsonWriter *writer, const char *key, JsonbValue value)
+relata_writer_plain(RelataJsonWriter *writer, const char *key, const char *string)
 {
-	if (writer->text == NULL || value.type == jbvNull)
+	if (writer->text == NULL)
 	{
-		relata_writer_value(writer, key, value);
+		relata_json_put(&writer->tree, key, relata_json_string(string));
 		return;
 	}
 	relata_writer_key(writer->text, key);
-	relata_json_add_bytes(writer->text, "\"", 1);
-	relata_json_add_bytes(writer->text, value.val.string.val, value.val.string.len);
-	relata_json_add_bytes(writer->text, "\",", 2);
+	if (string != NULL)
+	{
+		relata_json_add_bytes(writer->text, "\"", 1);
+		relata_json_add_bytes(writer->text, string, (int) strlen(string));
+		relata_json_add_bytes(writer->text, "\",", 2);
+	}
+	else
+		relata_json_add_bytes(writer->text, "null,", strlen("null,"));
+}
+
+/* Write any string, which must not be NULL. */
+static pg_attribute_always_inline void
+relata_writer_string(RelataJsonWriter *writer, const char *key, const char *string)
+{
+	if (writer->text == NULL)
+	{
+		relata_json_put(&writer->tree, key, relata_json_string(string));
+		return;
+	}
+	relata_writer_key(writer->text, key);
+	relata_json_append_string(writer->text, string, (int) strlen(string));
+	relata_json_add_bytes(writer->text, ",", 1);
 }
 
 static pg_attribute_always_inline void
 relata_writer_time(RelataJsonWriter *writer, const char *key, TimestampTz time)
 {
-	relata_writer_plain(writer, key,
-						writer->text != NULL ? relata_json_time_briefly(time) : relata_json_time(time));
+	if (writer->text != NULL)
+		relata_writer_plain(writer, key, relata_json_time_briefly(time).val.string.val);
+	else
+		relata_json_put(&writer->tree, key, relata_json_time(time));
 }
 
 static pg_attribute_always_inline void

@@ -167,10 +167,10 @@ relata_event_record(const RelataRowEvent *row)
 	return is_opened(side) ? row->facts[side]->record : row->facts[side]->ended_by;
 }
 
-static JsonbValue
+static const char *
 ref_or_null(RelataRef ref)
 {
-	return relata_json_string(ref.row_id != 0 ? relata_ref_text(ref) : NULL);
+	return ref.row_id != 0 ? relata_ref_text(ref) : NULL;
 }
 
 static bool
@@ -193,17 +193,17 @@ write_provenance(StringInfo text, const RelataRowEvent *row)
 	RelataRef ref = {row->table_id, row->row_id, facts->system_from};
 	RelataJsonWriter out = relata_writer_open(text, AUTHOR_KEYS + VERSION_KEYS);
 
-	relata_writer_plain(&out, "ref", opened ? ref_or_null(ref) : RELATA_JSON_NULL);
+	relata_writer_plain(&out, "ref", opened ? ref_or_null(ref) : NULL);
 	if (text != NULL)
 		relata_json_add_bytes(text, author->text->data, author->text->len);
 	for (int i = 0; text == NULL && i < author->fields.val.object.nPairs; i++)
 		out.tree.val.object.pairs[out.tree.val.object.nPairs++] = author->fields.val.object.pairs[i];
-	relata_writer_value(&out, "ended", RELATA_JSON_NULL);
-	relata_writer_value(&out, "table", relata_json_string(row->table));
+	relata_writer_value(&out, "ended", NULL);
+	relata_writer_string(&out, "table", row->table);
 	if (!author->has_method)
 		relata_writer_plain(
 			&out, "method",
-			relata_json_string(relata_default_method(opened ? facts->flags : RELATA_TAG_ENDED)));
+			relata_default_method(opened ? facts->flags : RELATA_TAG_ENDED));
 	relata_writer_integer(&out, "row_id", row->row_id);
 	relata_writer_time(&out, "recorded_at", opened ? facts->wrote : row->stamp);
 	relata_writer_plain(&out, "derived_from", ref_or_null(opened ? facts->origin : ref));
@@ -217,10 +217,10 @@ relata_event_provenance(const RelataRowEvent *row)
 	return has_provenance(row) ? write_provenance(NULL, row) : RELATA_JSON_NULL;
 }
 
-static JsonbValue
+static const JsonbValue *
 columns_of(const RelataImage *image)
 {
-	return image != NULL ? image->columns : RELATA_JSON_NULL;
+	return image != NULL ? &image->columns : NULL;
 }
 
 static const char *
@@ -245,32 +245,36 @@ write_row(StringInfo text, const RelataRowEvent *row)
 	bool is_live = before != NULL || after != NULL;
 	RelataJsonWriter out = relata_writer_open(text, EVENT_KEYS);
 
-	relata_writer_plain(&out, "op", relata_json_string(row->op != NULL ? row->op : change_of(row)));
+	relata_writer_plain(&out, "op", row->op != NULL ? row->op : change_of(row));
 	if (is_live)
 		relata_writer_value(&out, "after", columns_of(after));
 	if (after == NULL)
 		relata_writer_value(&out, "ended", columns_of(ended));
-	relata_writer_value(&out, "table", relata_json_string(row->table));
+	relata_writer_string(&out, "table", row->table);
 	if (is_live)
 		relata_writer_value(&out, "before", columns_of(before));
 	relata_writer_integer(&out, "row_id", row->row_id);
 	if (before != NULL && after == NULL)
-		relata_writer_plain(&out, "valid_to",
-							ended != NULL && !row->hides_valid_to ?
-								relata_json_time(row->facts[RELATA_ENDED]->valid_to) :
-								RELATA_JSON_NULL);
+	{
+		if (ended != NULL && !row->hides_valid_to)
+			relata_writer_time(&out, "valid_to", row->facts[RELATA_ENDED]->valid_to);
+		else
+			relata_writer_value(&out, "valid_to", NULL);
+	}
 	if (opened != NULL && opened->verbatim.type != jbvNull)
-		relata_writer_value(&out, "verbatim", opened->verbatim);
+		relata_writer_value(&out, "verbatim", &opened->verbatim);
 	if (!is_live || row->images[RELATA_CORRECTED] != NULL)
 		relata_writer_value(&out, "corrected", columns_of(row->images[RELATA_CORRECTED]));
-	if (text != NULL && has_provenance(row))
+	if (!has_provenance(row))
+		relata_writer_value(&out, "provenance", NULL);
+	else if (text == NULL)
+		relata_json_put(&out.tree, "provenance", relata_event_provenance(row));
+	else
 	{
 		relata_writer_key(text, "provenance");
 		write_provenance(text, row);
 		relata_json_add_bytes(text, ",", 1);
 	}
-	else
-		relata_writer_value(&out, "provenance", relata_event_provenance(row));
 	relata_writer_time(&out, "system_time", row->stamp);
 	return relata_writer_close(&out);
 }

@@ -100,16 +100,17 @@ relata_output_begin(RelataClient *client, const ReorderBufferTXN *transaction, X
 static void
 send_boundary(RelataOutput *output, bool commits, bool last)
 {
+	JsonbValue is_last = relata_json_boolean(last);
 	int start = begin_message(output, last);
 	RelataJsonWriter out = relata_writer_open(output->client->decoding->out, 0);
 
-	relata_writer_plain(&out, "op", relata_json_string(commits ? "commit" : "begin"));
+	relata_writer_plain(&out, "op", commits ? "commit" : "begin");
 	relata_writer_integer(&out, "xid", output->xid);
 	if (commits)
-		relata_writer_value(&out, "last", relata_json_boolean(last));
-	relata_writer_value(&out, "table", relata_json_string(output->begun->qualified));
-	relata_writer_plain(&out, "position", relata_json_string(output->position));
-	relata_writer_value(&out, "previous", RELATA_JSON_NULL);
+		relata_writer_value(&out, "last", &is_last);
+	relata_writer_string(&out, "table", output->begun->qualified);
+	relata_writer_plain(&out, "position", output->position);
+	relata_writer_value(&out, "previous", NULL);
 	relata_writer_time(&out, "system_time", output->stamp);
 	relata_writer_close(&out);
 	end_message(output, start, last);

@@ -88,10 +88,7 @@ relata_value_text_append(StringInfo out, Datum value, Oid type)
 		case VARCHAROID:
 		case BPCHAROID:
 			string = DatumGetTextPP(value);
-			json =
-				(JsonbValue){.type = jbvString,
-							 .val.string = {(int) VARSIZE_ANY_EXHDR(string), VARDATA_ANY(string)}};
-			relata_json_append(out, &json);
+			relata_json_append_string(out, VARDATA_ANY(string), (int) VARSIZE_ANY_EXHDR(string));
 			return NULL;
 		case FLOAT4OID:
 		case FLOAT8OID:
