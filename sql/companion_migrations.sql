@@ -124,6 +124,14 @@ CALL migrate('visit', 'UPDATE visit SET n = 2; ALTER TABLE visit DROP id', :resu
 CALL migrate('visit', 'ALTER TABLE visit DETACH PARTITION visit_a', :results);
 CALL migrate('visit', 'ALTER TABLE visit ATTACH PARTITION visit_a FOR VALUES IN (''a'')', :results);
 
+-- Rows are paired by their order, so nothing may write to the table meanwhile.
+CREATE FUNCTION meddle() RETURNS event_trigger LANGUAGE plpgsql AS
+$$ BEGIN UPDATE adopted.item SET n = 7 WHERE mark = 'a'; END $$;
+CREATE EVENT TRIGGER meddle ON ddl_command_start EXECUTE FUNCTION meddle();
+\set VERBOSITY terse
+ALTER TABLE adopted.item DROP code;
+DROP EVENT TRIGGER meddle;
+
 -- A preview refills nothing, and the companion is named after its table.
 SELECT work FROM relata.preview('ALTER TABLE adopted.visit DROP b');
 SELECT work FROM relata.preview('ALTER TABLE adopted.visit ADD c int DEFAULT 1');
