@@ -12,9 +12,9 @@ my $seed = $ENV{RELATA_SEED} // 1;
 
 sub sql { my ($sql) = @_; return $node->safe_psql('postgres', $sql) }
 
-for my $schema (qw(shop by_feed by_slot))
+for my $schema (qw(shop by_feed by_slot by_sql by_sql_kept))
 {
-	my $using = $schema eq 'shop' ? 'USING relata' : '';
+	my $using = $schema =~ /shop|kept/ ? 'USING relata' : '';
 
 	sql(<<"SQL");
 CREATE SCHEMA $schema;
@@ -80,7 +80,7 @@ SQL
 sub from_slot
 {
 	my ($sink, @options) = @_;
-	my $options = join '', map { ", '$_'" } @options;
+	my $options = join '', map { ", '$_'" } tables => 'shop.*', @options;
 
 	return sql(
 		"SET work_mem = '64kB'; SELECT apply('$sink', data::jsonb) FROM pg_logical_slot_get_changes('slot', NULL, NULL $options)"
@@ -104,8 +104,27 @@ sub churn
 	return sql('SELECT setseed(' . ($seed++ % 1000) / 1000 . "); CALL churn($transactions)");
 }
 
+sub materialize
+{
+	my ($sink) = @_;
+
+	return sql(
+		"SELECT relata.materialize_tables('{$sink.child, $sink.parent}', 'shop', sources => $tables)"
+	);
+}
+
+# With no cycle between its tables, this copy gets their rows in batches.
+sql('ALTER TABLE by_sql_kept.parent DROP CONSTRAINT parent_favourite_fkey');
 my $position = sql("SELECT relata.open_tails($tables)");
-churn(40);
+materialize('by_sql');
+churn(30);
+materialize('by_sql_kept');
+churn(10);
+for my $sink (qw(by_sql by_sql_kept))
+{
+	materialize($sink);
+	is_copy($sink, "materialize breaks no key: $sink");
+}
 sql('INSERT INTO shop.parent (id, link) SELECT id, nullif(id + 1, 1101) FROM generate_series(100, 1100) id'
 );
 $position = from_feed('by_feed', $position);

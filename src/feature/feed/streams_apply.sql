@@ -13,14 +13,17 @@ IS 'internal: called by relata.materialize()';
 -- The columns of a target that images with these keys fill, and SQL for their values in "e".
 CREATE FUNCTION relata_internal.materialize_columns(target regclass, given text[])
 RETURNS TABLE (name text, type text, value text)
-LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT attname, format_type(atttypid, atttypmod),
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN QUERY
+    SELECT attname::text, format_type(atttypid, atttypmod),
         format('CASE WHEN e.verbatim ? %1$L THEN (e.verbatim ->> %1$L)::%2$s ELSE r.%1$I END',
             attname, format_type(atttypid, atttypmod))
     FROM pg_attribute
     WHERE attrelid = target AND attnum > 0 AND NOT attisdropped AND attgenerated = ''
         AND attname = ANY (given)
-    ORDER BY attnum
+    ORDER BY attnum;
+END
 $$;
 COMMENT ON FUNCTION relata_internal.materialize_columns
 IS 'internal: called by relata.materialize()';

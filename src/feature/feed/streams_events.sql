@@ -27,11 +27,17 @@ IS 'internal: called by relata.materialize()';
 
 -- What applying events needs to know of a copy.  "watched" are the columns of its immediate unique
 -- indexes.  It is "linked" if a foreign key joins it to one of "tables", and needs its events
--- "in_order" if more than its key can tell in which they came.
+-- "in_order" if more than its key can tell in which they came.  "depth" is the longest chain of
+-- its parents among them, or null if that meets a cycle.
 CREATE FUNCTION relata_internal.materialize_describe(
     target regclass, tables regclass[], key text[], from_feed boolean)
 RETURNS jsonb LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    WITH key_names AS MATERIALIZED (
+    WITH RECURSIVE ancestors (relid, depth) AS (
+        SELECT target::oid, 0
+        UNION
+        SELECT confrelid, depth + 1 FROM ancestors JOIN pg_constraint ON conrelid = relid
+        WHERE confrelid <> relid AND confrelid = ANY (tables) AND depth < cardinality(tables)
+    ), key_names AS MATERIALIZED (
         SELECT relata_internal.materialize_key_names(target, key) AS names
     ), watched AS (
         SELECT DISTINCT attname::text FROM pg_index i, pg_attribute a
@@ -55,6 +61,7 @@ RETURNS jsonb LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     )
     SELECT to_jsonb(kind) || to_jsonb(links) || jsonb_build_object(
         'target', target::oid, 'key', names, 'from_feed', from_feed,
+        'depth', nullif((SELECT max(depth) FROM ancestors), cardinality(tables)),
         'watched', names || ARRAY(TABLE watched),
         'in_order', from_feed AND (referred OR NOT names @> ARRAY(TABLE watched))
             AND (referred OR NOT has_period OR 'valid_from' <> ALL (names)))
@@ -93,6 +100,7 @@ LANGUAGE plpgsql AS $$
 DECLARE
     routes jsonb := '{}';
     renames boolean[];
+    acyclic CONSTANT boolean := NOT to_jsonb(copies) @> '[{"depth": null}]';
     route integer;
     copy jsonb;
     seen record;
@@ -106,7 +114,7 @@ BEGIN
             coalesce(nullif(e -> 'after', 'null'), nullif(e -> 'ended', 'null'),
                 CASE WHEN coalesce(e -> 'before', e -> 'corrected') ?& '{valid_from, valid_to}'
                     THEN '{"valid_from": null, "valid_to": null}'::jsonb END) AS image
-        GROUP BY 1
+        GROUP BY 1 ORDER BY 1
     LOOP
         route := relata_internal.materialize_route(copies, seen.source);
         routes := routes || jsonb_build_object(seen.source, route);
@@ -122,6 +130,7 @@ BEGIN
     END LOOP;
 
     -- Copies that are linked share a lane, and a run is a stretch of a lane with one kind of event.
+    -- Where nothing that is referred to goes or changes, it can mix tables: parents come first.
     FOR run IN
         WITH routed AS MATERIALIZED (
             SELECT n, r, CASE WHEN renames[r]
@@ -140,12 +149,13 @@ BEGIN
             FROM routed
         ), numbered AS (
             SELECT *, row_number() OVER (PARTITION BY lane ORDER BY n)
-                - row_number() OVER (PARTITION BY r, kind ORDER BY n) AS stretch
-            FROM typed
+                - row_number() OVER (PARTITION BY lane, kind, part ORDER BY n) AS stretch
+            FROM typed, coalesce(CASE WHEN kind = 'row' AND acyclic THEN 0 END, r) AS part
         )
         SELECT r, kind, array_agg(e ORDER BY n) AS members,
             array_agg((e ->> 'row_id')::bigint) AS row_ids, bool_or(e ? 'all') AS is_purge
-        FROM numbered GROUP BY r, kind, stretch ORDER BY min(n)
+        FROM numbered GROUP BY lane, kind, part, stretch, r
+        ORDER BY min(min(n)) OVER (PARTITION BY lane, kind, part, stretch), copies[r] -> 'depth'
     LOOP
         copy := copies[run.r];
         IF run.kind = 'move' THEN
