@@ -5,7 +5,7 @@ use warnings FATAL => 'all';
 
 use File::Find;
 use PostgreSQL::Test::Utils;
-use Relata::Test qw(start_node);
+use Relata::Test qw(start_node of_kind);
 use Test::More;
 
 my $node = start_node('main', 'wal_level = logical', 'autovacuum = off');
@@ -30,7 +30,7 @@ sub marked_files
 	} @paths;
 }
 
-sql(<<'SQL');
+sql(of_kind(<<'SQL'));
 SET client_min_messages = warning;
 
 -- The table has had an earlier life, an import, and columns that were converted or dropped.
@@ -43,7 +43,7 @@ FROM generate_series(1, 40) n;
 SELECT relata.import('person', 'old');
 DROP TABLE old;
 SELECT relata.release('person');
-SELECT relata.adopt('person');
+ALTER TABLE person SET ACCESS METHOD relata;
 CREATE INDEX ON person (upper(name));
 CREATE INDEX ON person USING gin (contact);
 CREATE STATISTICS person_pairs (mcv) ON name, email FROM person;

@@ -10,7 +10,7 @@ use warnings FATAL => 'all';
 use JSON::PP;
 use List::Util qw(any uniq);
 use PostgreSQL::Test::Utils;
-use Relata::Test qw(start_node);
+use Relata::Test qw(start_node of_kind);
 use Test::More;
 
 my $node = start_node('main', 'fsync = off', 'bytea_output = escape', 'log_min_messages = fatal');
@@ -38,7 +38,7 @@ my %may_see = (
 	writes_all => [],
 	database_owner => []);
 
-sql(<<'SQL');
+sql(of_kind(<<'SQL'));
 CREATE ROLE no_grants;
 CREATE ROLE column_grant;
 CREATE ROLE under_policy;
@@ -74,7 +74,8 @@ INSERT INTO given SELECT 'ref staff ' || id, relata.provenance() -> 0 ->> 'ref' 
 SELECT format('UPDATE %I SET n = 1', name), 'SELECT relata.wait_stable()', format('SELECT relata.compact(%L)', name),
     format('UPDATE %I SET n = 2', name), format('ALTER TABLE %I DROP gone', name), format('DELETE FROM %I WHERE id IN (3, 6)', name),
     format('GRANT SELECT ON %I TO under_policy', name),
-    format('GRANT SELECT (id, tenant, title, valid_from, valid_to, system_from, system_to, _row_id) ON %I TO column_grant', name)
+    (SELECT format('GRANT SELECT (%s) ON %I TO column_grant', string_agg(attname, ', '), name) FROM pg_attribute
+        WHERE attrelid = name::regclass AND attname ~ '^(id|tenant|title|valid_.*|system_.*|_row_id)$')
 FROM unnest('{doc, staff, old_doc, old_staff}'::text[]) name \gexec
 SELECT format('ALTER TABLE %I ENABLE ROW LEVEL SECURITY', name), format($$CREATE POLICY own ON %I USING (tenant = 'ours')$$, name)
 FROM unnest('{doc, old_doc}'::text[]) name \gexec
@@ -287,6 +288,8 @@ my %arguments = (
 
 my $periods = 'title text, valid_from timestamptz, valid_to timestamptz';
 my $ended = "99, timestamptz '1990-01-01', timestamptz '1991-01-01'";
+my $with_period = $Relata::Test::companions ? ', relata.valid_from(t), relata.valid_to(t)' : '';
+my @period_queries = quoted(map { "SELECT *$with_period FROM $_ t" } qw(doc staff trapped));
 
 # The calls of functions that need more than values.
 my %calls = (
@@ -302,18 +305,32 @@ my %calls = (
 	add_foreign_key =>
 	  ["SELECT relata.add_foreign_key('term', '{id}', 'term_kind', name => 'another')"],
 	drop_foreign_key => ["SELECT relata.drop_foreign_key('term', 'kind')"],
+	forget => [
+		map { "SELECT relata.forget($_->[0], reason => 'asked', $_->[1])" } @{
+			extended(
+				[ map { [$_] } @tables ],
+				"row_ids => '{1}'",
+				map { ("key => $_", "key => $_, cascade => true", "key => $_, dry_run => true") }
+				  @{ $arguments{'key jsonb'} })
+		}
+	],
 	upsert => [ map { "SELECT relata.upsert('term', '$_')" } qw(term_kind doc) ],
 	portion =>
 	  [ map { "DELETE FROM $_ WHERE relata.portion('2000-01-01', '2001-01-01')" } qw(term doc) ],
 	coalesce_periods =>
-	  [ map { "SELECT * FROM relata.coalesce_periods($_) AS ($periods)" } @queries ],
-	gaps => [ map { "SELECT * FROM relata.gaps($_) AS ($periods)" } @queries ],
-	count_over_time =>
-	  [ map { "SELECT * FROM relata.count_over_time($_) AS ($periods, count int)" } @queries ],
-	sum_over_time =>
-	  [ map { "SELECT * FROM relata.sum_over_time($_, 'n') AS ($periods, sum int)" } @queries ],
-	overlap_join =>
-	  [ map { "SELECT * FROM relata.overlap_join($_, $_, '{title}') AS ($periods)" } @queries ]);
+	  [ map { "SELECT * FROM relata.coalesce_periods($_) AS ($periods)" } @period_queries ],
+	gaps => [ map { "SELECT * FROM relata.gaps($_) AS ($periods)" } @period_queries ],
+	count_over_time => [
+		map { "SELECT * FROM relata.count_over_time($_) AS ($periods, count int)" } @period_queries
+	],
+	sum_over_time => [
+		map { "SELECT * FROM relata.sum_over_time($_, 'n') AS ($periods, sum int)" }
+		  @period_queries
+	],
+	overlap_join => [
+		map { "SELECT * FROM relata.overlap_join($_, $_, '{title}') AS ($periods)" }
+		  @period_queries
+	]);
 
 # No call of these succeeds here, even a superuser's.  They are called all the same.
 my %always_fails =

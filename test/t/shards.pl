@@ -151,6 +151,32 @@ for my $query (
 	is($node->psql('postgres', "$query WHERE s.id < 9"), 0, '... unless that row is left out');
 }
 
+# A table that has a companion is read through a view.
+$node->safe_psql(
+	'east', q{
+	CREATE TABLE claim (id int PRIMARY KEY, cents int) USING relata_adopted;
+	CREATE VIEW claim_versions AS
+	SELECT c.*, relata.valid_from(c), relata.valid_to(c), relata.system_from(c), relata.system_to(c) FROM claim c;
+	INSERT INTO claim VALUES (1, 10), (2, 20)});
+my $claimed = $node->safe_psql('east', 'SELECT relata.wait_stable()');
+$node->safe_psql('east',
+	'UPDATE claim SET cents = 11 WHERE id = 1; DELETE FROM claim WHERE id = 2');
+$node->safe_psql(
+	'postgres', q{
+	CREATE FOREIGN TABLE claim (id int, cents int, valid_from timestamptz, valid_to timestamptz,
+		system_from timestamptz, system_to timestamptz) SERVER east OPTIONS (table_name 'claim_versions')}
+);
+my %claims = (
+	'true' => '11',
+	"relata.as_of_system(c, '$claimed')" => '10,20',
+	'relata.as_of_system(c, now())' => '11',
+	"relata.as_of(c, '$claimed')" => '11,20',
+	'relata.all_versions(c)' => '10,11,20,20');
+is( $node->safe_psql(
+		'postgres', "SELECT string_agg(cents::text, ',' ORDER BY cents) FROM claim c WHERE $_"),
+	$claims{$_},
+	"an adopted table answers $_") for sort keys %claims;
+
 $node->safe_psql('postgres', 'ALTER SERVER east OPTIONS (DROP extensions)');
 fails_like(
 	$node,

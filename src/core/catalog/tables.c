@@ -404,7 +404,8 @@ relata_require_columns(const RelataTable *table, const char *action)
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				 errmsg("cannot %s table \"%s\", which was adopted without relata's columns",
 						action, get_rel_name(table->root)),
-				 errhint("Release the table, and adopt it with columns => true.")));
+				 errhint("Give it the columns: SELECT relata.configure(%s, columns => true).",
+						 quote_literal_cstr(relata_qualified_name(table->root)))));
 }
 
 /* Raise an error if the table has no history relation, as after a partial restore. */

@@ -89,7 +89,6 @@ relata_import(PG_FUNCTION_ARGS)
 
 	relata_refuse_null(PG_ARGISNULL(0) || PG_ARGISNULL(1), "table and source of an import");
 	relata_lock_as_owner(PG_GETARG_OID(0));
-	relata_require_columns(relata_table_required(PG_GETARG_OID(0)), "import into");
 	table = *relata_table_required(PG_GETARG_OID(0));
 	relata_read_context_require_present(table.relid);
 	require_no_ordinary_write(&table);

@@ -317,6 +317,9 @@ column_for_call(const FuncExpr *call, const Scope *scope)
 	if (!table->has_companion && !source->in_own_policy)
 		source->columns_asked = bms_add_member(
 			source->columns_asked, table->attnums[column] - FirstLowInvalidHeapAttributeNumber);
+	/* A companion's tag is for those who may read every column, and for provenance. */
+	if (table->has_companion && column == RELATA_TAG && call->funcformat != COERCE_SQL_SYNTAX)
+		source->row_used |= !source->in_own_policy;
 	if (table->has_companion && reading != NULL && reading->with_history)
 		return (Node *) relata_sibling_var(row, table->attnums[column], call->funcresulttype, -1,
 										   InvalidOid);

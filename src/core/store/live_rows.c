@@ -232,6 +232,7 @@ relata_live_rows_widen(RelataLiveRows *rows, TupleTableSlot *beside)
 		if (leaf == NULL)
 			return NULL;
 		copy_columns(version, leaf->row, leaf->map);
+		version->tts_tableOid = RelationGetRelid(leaf->companion->table);
 	}
 	return ExecStoreVirtualTuple(version);
 }

@@ -17,8 +17,10 @@
 #include "core/clock/clock.h"
 #include "core/provenance/pending.h"
 #include "core/table/companion_write.h"
+#include "core/table/given_version.h"
 #include "core/table/history.h"
 #include "core/table/journal.h"
+#include "core/table/load.h"
 #include "core/table/write.h"
 
 /* The last tuple that this backend updated or deleted, and the row that it had in the companion. */
@@ -40,6 +42,18 @@ relata_companion_before_write(Relation rel, RelataTable *table, TupleTableSlot *
 		relata_clock_note_ended(table->id, GetCurrentStatementStartTimestamp());
 }
 
+/* Give a new version the origin that its statement or the session has named.  "given" may be NULL. */
+static void
+apply_origin(RelataVersion *version, const RelataVersion *given)
+{
+	if (given != NULL && given->tag.has_origin)
+	{
+		version->tag.has_origin = true;
+		version->tag.derived_from = given->tag.derived_from;
+	}
+	relata_write_apply_stated_origin(version);
+}
+
 /*
  * Store the versions of rows that heap has just inserted in the companion.
  * Each begins a new row, unless it has moved from another partition.
@@ -52,11 +66,18 @@ relata_companion_after_insert(Relation rel, TupleTableSlot **slots, int count, C
 
 	for (int i = 0; i < count; i++)
 	{
+		const RelataVersion *given = relata_given_version_take(companion->stored.id, CMD_INSERT);
+
+		if (given != NULL && given->row_id != 0)
+		{
+			versions[i] = relata_load_imported(relata_write_target(rel), *given);
+			continue;
+		}
 		if (relata_write_take_move(companion->stored.id, command, &versions[i]))
 			relata_version_succeed(&versions[i], relata_record_current());
 		else
 			versions[i] = relata_version_first(GetCurrentStatementStartTimestamp(), 0);
-		relata_write_apply_stated_origin(&versions[i]);
+		apply_origin(&versions[i], given);
 	}
 	relata_companion_insert(companion, slots, versions, count, command);
 	relata_companion_close(companion);
@@ -111,7 +132,7 @@ relata_companion_after_update(Relation rel, ItemPointer tid, TupleTableSlot *slo
 	if (!skipped)
 	{
 		relata_version_succeed(&version, relata_record_current());
-		relata_write_apply_stated_origin(&version);
+		apply_origin(&version, relata_given_version_take(write.table->id, CMD_UPDATE));
 	}
 	/* An update that changed nothing is still a commit to the table, and moves a keyless row. */
 	if (!own)

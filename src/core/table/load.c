@@ -118,6 +118,21 @@ tag_imported(const RelataTable *table, TupleTableSlot *slot)
 	relata_version_set(slot, table->attnums, &version);
 }
 
+/*
+ * The version of a row that relata.import() has inserted into a table with a companion, from its
+ * times and its row id.  Raises an error as relata_load_accept() does.
+ */
+RelataVersion
+relata_load_imported(const RelataTable *table, RelataVersion version)
+{
+	relata_require_owner(table->relid);
+	version.tag = (RelataTag){.record = relata_record_current()};
+	mark_imported(&version.tag, relata_importing.began);
+	relata_import_secret(version.row_id, version.tag.secret);
+	check_version(table->relid, &version, true);
+	return version;
+}
+
 /* A dump leaves out a generated period, and its expression may give NULL. */
 static void
 complete_generated_period(Relation rel, const RelataTable *table, TupleTableSlot *slot)

@@ -10,6 +10,7 @@
 #include "utils/relcache.h"
 
 #include "core/catalog/tables.h"
+#include "core/table/version.h"
 #include "datatype/timestamp.h"
 
 /* How the rows of a plain table become versions, as a rewrite copies them. */
@@ -41,6 +42,7 @@ extern const RelataAdoption *relata_adoption;
 extern RelataImport relata_importing;
 extern const RelataRewrite *relata_rewriting;
 
+extern RelataVersion relata_load_imported(const RelataTable *table, RelataVersion version);
 extern bool relata_load_accept(Relation rel, RelataTable *table, TupleTableSlot *slot);
 extern void relata_load_skip_row_ids(const RelataTable *table);
 extern bool relata_load_finish(RelataTable *table, Relation rel);

@@ -52,17 +52,29 @@ has_call(Node *node, void *context)
 							(!IsA(node, Query) && expression_tree_walker(node, has_call, context)));
 }
 
+/* Does a statement name its own origins or times, as those of a restore and an import do? */
+static bool
+gives_version(Node *node, void *context)
+{
+	if (node == NULL || relata_is_call_of(node, "give_origin", "import_version"))
+		return node != NULL;
+	return IsA(node, Query) ? query_tree_walker((Query *) node, gives_version, context, 0) :
+							  expression_tree_walker(node, gives_version, context);
+}
+
 /* The target of an INSERT ... SELECT that leaves the system columns to us, or NULL. */
 static const RelataTable *
-deriving_table(const Query *query)
+deriving_table(Query *query)
 {
 	const RelataTable *table;
 
 	if (query->commandType != CMD_INSERT || query->jointree->fromlist == NIL)
 		return NULL;
 	table = relata_table(rt_fetch(query->resultRelation, query->rtable)->relid);
+	if (table != NULL && table->has_companion)
+		return gives_version((Node *) query, NULL) ? NULL : table;
 	if (table == NULL || !table->has_columns)
-		return table != NULL && table->has_companion ? table : NULL;
+		return NULL;
 	for (int i = RELATA_SYSTEM_FROM; i < RELATA_COLUMN_COUNT; i++)
 		if (get_tle_by_resno(query->targetList, table->attnums[i]) != NULL)
 			return NULL;

@@ -17,17 +17,21 @@
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
+#include "executor/executor.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/fmgroids.h"
 #include "utils/fmgrprotos.h"
 #include "utils/lsyscache.h"
+#include "utils/partcache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "compat.h"
 #include "core/base/scan.h"
+#include "core/catalog/tables.h"
+#include "core/common/run_as.h"
 #include "feature/foreign_key/foreign_key.h"
 #include "feature/removal/references.h"
 
@@ -145,21 +149,56 @@ key_triggers(Relation rel)
 	return triggers;
 }
 
-/*
- * Run the foreign key checks for deleting one version, if it is live; no other
- * can be referred to.  Always returns false, so that the search collects
- * nothing.
- */
-static bool
-check_row(TupleTableSlot *row, const RelataVersion *version, void *argument)
+/* A new slot of a table, with those values of a version that have its columns' names and types. */
+static TupleTableSlot *
+in_shape_of(Relation rel, TupleTableSlot *row)
+{
+	TupleTableSlot *copy = MakeSingleTupleTableSlot(RelationGetDescr(rel), &TTSOpsVirtual);
+
+	for (int i = 0; i < RelationGetNumberOfAttributes(rel); i++)
+	{
+		Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(rel), i);
+		AttrNumber attnum = relata_column_in(row->tts_tupleDescriptor, NameStr(attr->attname));
+
+		copy->tts_isnull[i] =
+			attr->attisdropped || attnum == InvalidAttrNumber || row->tts_isnull[attnum - 1] ||
+			getBaseType(TupleDescAttr(row->tts_tupleDescriptor, attnum - 1)->atttypid) !=
+				getBaseType(attr->atttypid);
+		copy->tts_values[i] = copy->tts_isnull[i] ? (Datum) 0 : row->tts_values[attnum - 1];
+	}
+	return ExecStoreVirtualTuple(copy);
+}
+
+/* Does a version fit a partition's bounds?  History does not say which partition it was in. */
+bool
+relata_fits_partition(Oid relid, TupleTableSlot *row)
+{
+	Relation rel = table_open(relid, AccessShareLock);
+	RelataSavedRole saved = relata_run_as(rel->rd_rel->relowner, RELATA_RUN_MAINTENANCE);
+	TupleTableSlot *copy = in_shape_of(rel, row);
+	EState *estate = CreateExecutorState();
+	bool fits;
+
+	GetPerTupleExprContext(estate)->ecxt_scantuple = copy;
+	fits = ExecCheck(ExecPrepareCheck(RelationGetPartitionQual(rel), estate),
+					 GetPerTupleExprContext(estate));
+	FreeExecutorState(estate);
+	ExecDropSingleTupleTableSlot(copy);
+	relata_run_as_end(saved);
+	table_close(rel, NoLock);
+	return fits;
+}
+
+/* Run the foreign key checks for deleting a live version from the table or partition that had it. */
+static void
+check_in_leaf(Oid leaf, TupleTableSlot *version)
 {
 	LOCAL_FCINFO(call, 0);
-	Relation rel;
+	Relation rel = table_open(leaf, NoLock);
+	TupleTableSlot *row =
+		version->tts_tupleDescriptor == RelationGetDescr(rel) ? version : in_shape_of(rel, version);
 	ListCell *cell;
 
-	if (version->system_to != DT_NOEND || (version->tag.flags & RELATA_TAG_ENDED) != 0)
-		return false;
-	rel = table_open(row->tts_tableOid, NoLock);
 	PushActiveSnapshot(GetLatestSnapshot());
 	foreach(cell, key_triggers(rel))
 	{
@@ -177,7 +216,28 @@ check_row(TupleTableSlot *row, const RelataVersion *version, void *argument)
 			RI_FKey_noaction_del(call);
 	}
 	PopActiveSnapshot();
+	if (row != version)
+		ExecDropSingleTupleTableSlot(row);
 	table_close(rel, NoLock);
+}
+
+/*
+ * Check one version of a RelataRowSet, if it is live; no other can be referred to.  Always returns
+ * false, so that the search collects nothing.
+ */
+static bool
+check_row(TupleTableSlot *row, const RelataVersion *version, void *removed)
+{
+	Oid root = ((const RelataRowSet *) removed)->relid;
+
+	if (version->system_to != DT_NOEND || (version->tag.flags & RELATA_TAG_ENDED) != 0)
+		return false;
+	if (OidIsValid(row->tts_tableOid))
+		check_in_leaf(row->tts_tableOid, row);
+	else /* the companion of a table with no key does not say where a row is */
+		foreach_oid(leaf, relata_table_leaves(root, NoLock))
+			if (leaf == root || relata_fits_partition(leaf, row))
+				check_in_leaf(leaf, row);
 	return false;
 }
 
@@ -202,7 +262,7 @@ relata_references_check(const RelataRowSet *removed, Snapshot before)
 		return;
 	error_context_stack = &context;
 	PushActiveSnapshot(before);
-	relata_row_set_search(removed, &removed->ids, check_row, NULL);
+	relata_row_set_search(removed, &removed->ids, check_row, unconstify(RelataRowSet *, removed));
 	PopActiveSnapshot();
 	error_context_stack = context.previous;
 }

@@ -26,6 +26,7 @@ typedef struct RelataReference
 } RelataReference;
 
 extern List *relata_references_to(Oid relid);
+extern bool relata_fits_partition(Oid relid, TupleTableSlot *row);
 extern void relata_references_check(const RelataRowSet *removed, Snapshot before);
 
 #endif

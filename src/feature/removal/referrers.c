@@ -102,44 +102,10 @@ begin_pass(RelataReferredKeys *keys, const RelataKeySide *side, const RelataRowS
 		.keys = keys, .rows = rows, .reader = {side, get_rel_relispartition(side->relid)}};
 }
 
-/*
- * Does the row fit a partition's bounds?  History does not say which partition
- * a version was in.
- */
-static bool
-fits_partition(Oid relid, TupleTableSlot *row)
-{
-	Relation rel = table_open(relid, AccessShareLock);
-	RelataSavedRole saved = relata_run_as(rel->rd_rel->relowner, RELATA_RUN_MAINTENANCE);
-	TupleTableSlot *copy = MakeSingleTupleTableSlot(RelationGetDescr(rel), &TTSOpsVirtual);
-	EState *estate = CreateExecutorState();
-	bool fits;
-
-	for (int i = 0; i < RelationGetNumberOfAttributes(rel); i++)
-	{
-		Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(rel), i);
-		AttrNumber attnum = relata_column_in(row->tts_tupleDescriptor, NameStr(attr->attname));
-
-		copy->tts_isnull[i] =
-			attr->attisdropped || attnum == InvalidAttrNumber || row->tts_isnull[attnum - 1] ||
-			getBaseType(TupleDescAttr(row->tts_tupleDescriptor, attnum - 1)->atttypid) !=
-				getBaseType(attr->atttypid);
-		copy->tts_values[i] = copy->tts_isnull[i] ? (Datum) 0 : row->tts_values[attnum - 1];
-	}
-	GetPerTupleExprContext(estate)->ecxt_scantuple = ExecStoreVirtualTuple(copy);
-	fits = ExecCheck(ExecPrepareCheck(RelationGetPartitionQual(rel), estate),
-					 GetPerTupleExprContext(estate));
-	FreeExecutorState(estate);
-	ExecDropSingleTupleTableSlot(copy);
-	relata_run_as_end(saved);
-	table_close(rel, NoLock);
-	return fits;
-}
-
 static bool
 is_bound(const Pass *pass, TupleTableSlot *row)
 {
-	return !pass->reader.in_partition || fits_partition(pass->reader.side->relid, row);
+	return !pass->reader.in_partition || relata_fits_partition(pass->reader.side->relid, row);
 }
 
 static void

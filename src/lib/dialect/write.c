@@ -159,9 +159,9 @@ dialect_translate_forget(Translator *tr, Range statement)
 	dialect_edit_replace(tr, statement);
 	dialect_add_text(tr, "SELECT relata.forget(");
 	dialect_add_quoted(tr, table);
-	dialect_add_text(tr, "::pg_catalog.regclass, row_ids => ARRAY(SELECT DISTINCT ");
+	dialect_add_text(tr, "::pg_catalog.regclass, row_ids => ARRAY(SELECT DISTINCT relata.row_id(");
 	dialect_add_tokens(tr, name);
-	dialect_add_text(tr, "._row_id FROM ");
+	dialect_add_text(tr, ".*) FROM ");
 	dialect_add_tokens(tr, (Range){table.first, where});
 	dialect_add_text(tr, " WHERE relata.all_versions(");
 	dialect_add_tokens(tr, name);

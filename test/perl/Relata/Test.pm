@@ -11,8 +11,9 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 use Time::HiRes qw(sleep);
 
+our $companions;
 our @EXPORT_OK =
-  qw(new_node start_node start_standby crash processes_of create_database fails_like same_rows sample_file input_file);
+  qw(new_node start_node start_standby crash processes_of create_database fails_like same_rows sample_file input_file of_kind);
 
 # Makes a node that preloads relata and can have standbys, and does not start it.
 # Further arguments are lines for postgresql.conf.
@@ -45,6 +46,16 @@ sub start_node
 	$node->start;
 	$node->safe_psql('postgres', 'CREATE EXTENSION relata');
 	return $node;
+}
+
+# SQL that makes its tables of the kind under test.  A test runs on tables with a companion if it is
+# started by one that sets $Relata::Test::companions.  Those that name a time keep the columns.
+sub of_kind
+{
+	my ($sql) = @_;
+
+	return $sql if !$companions;
+	return $sql =~ s/^(?!.*valid_from)(.*(?:USING|METHOD) relata)\b/$1_adopted/mgr;
 }
 
 # Starts a streaming standby of the node.
