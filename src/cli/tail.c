@@ -195,7 +195,8 @@ print_page(Tail *tail)
 	bool excludes = tail->excluded_columns != NULL;
 	PGresult *page = query(tail, excludes ? READ_EVENTS "($1, $2, $3)" : READ_EVENTS "($1, $2)",
 						   excludes ? 3 : 2,
-						   (const char *const[]){tail->cursor, PAGE_EVENTS, tail->excluded_columns});
+						   (const char *const[]){tail->cursor, PAGE_EVENTS,
+												 tail->excluded_columns});
 	const char *position = NULL;
 
 	for (int i = 0; i < PQntuples(page); i++)
@@ -259,7 +260,8 @@ parse_options(Tail *tail, int argc, char **argv)
 											{"snapshot", no_argument, NULL, OPTION_SNAPSHOT},
 											{"history", no_argument, NULL, OPTION_HISTORY},
 											{"since", required_argument, NULL, OPTION_SINCE},
-											{"exclude-column", required_argument, NULL, OPTION_EXCLUDE_COLUMN},
+											{"exclude-column", required_argument, NULL,
+											 OPTION_EXCLUDE_COLUMN},
 											{"once", no_argument, NULL, OPTION_ONCE},
 											{"interval", required_argument, NULL, OPTION_INTERVAL},
 											{"help", no_argument, NULL, 'h'},

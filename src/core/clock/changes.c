@@ -48,7 +48,8 @@ flags_of(const RelataChangeWriter *writer, const RelataChanges *changes)
 		flags |= CHANGES_ENDED;
 
 	/* It spares the streams a search for the order of many rows, and is of no use for one. */
-	if (!changes->may_free_keys && !changes->loaded && (changes->closed > 1 || writer->next_part > 0))
+	if (!changes->may_free_keys && !changes->loaded &&
+		(changes->closed > 1 || writer->next_part > 0))
 		flags |= CHANGES_KEPT_KEYS;
 	return flags;
 }
@@ -218,7 +219,8 @@ relata_commit_changes(PG_FUNCTION_ARGS)
 	{
 		Datum values[] = {Int64GetDatum((int64) changes->table_id), BoolGetDatum(changes->loaded),
 						  Int64GetDatum(changes->inserted), Int64GetDatum(changes->updated),
-						  Int64GetDatum(changes->closed), Int64GetDatum(changes->ended_inserted), Int64GetDatum(changes->ended_updated)};
+						  Int64GetDatum(changes->closed), Int64GetDatum(changes->ended_inserted),
+						  Int64GetDatum(changes->ended_updated)};
 
 		relata_return_row(result, values, NULL);
 	}

@@ -276,7 +276,8 @@ relata_debezium_row(RelataDebezium *out, const RelataRowEvent *row, bool key_is_
 	}
 	if (before != NULL && after != NULL)
 	{
-		if (!sends_records(out) || strcmp(text_of(before->key)->data, text_of(after->key)->data) == 0)
+		if (!sends_records(out) ||
+			strcmp(text_of(before->key)->data, text_of(after->key)->data) == 0)
 		{
 			creation.op = "u";
 			creation.before = removal.before;

@@ -197,7 +197,8 @@ write_provenance(StringInfo text, const RelataRowEvent *row)
 	if (text != NULL)
 		relata_json_add_bytes(text, author->text->data, author->text->len);
 	for (int i = 0; text == NULL && i < author->fields.val.object.nPairs; i++)
-		out.tree.val.object.pairs[out.tree.val.object.nPairs++] = author->fields.val.object.pairs[i];
+		out.tree.val.object.pairs[out.tree.val.object.nPairs++] =
+			author->fields.val.object.pairs[i];
 	relata_writer_value(&out, "ended", NULL);
 	relata_writer_string(&out, "table", row->table);
 	if (!author->has_method)

@@ -63,7 +63,9 @@ typedef struct RelataRowEvent
 	int64 row_id;
 	const RelataVersionFacts *facts[RELATA_SIDES]; /* NULL where there is no version */
 	const RelataImage *images[RELATA_SIDES];	   /* NULL also where the reader may not see it */
-	const RelataAuthor *author;					   /* relata_event_author() of relata_event_record(), or NULL */
+
+	/* relata_event_author() of relata_event_record(), or NULL */
+	const RelataAuthor *author;
 	bool hides_valid_to;
 } RelataRowEvent;
 

@@ -53,7 +53,8 @@ add_column(JsonbValue *object, const char *name, const RelataRevision *revision,
 		{
 			Oid type;
 			bool isnull;
-			Datum value = relata_version_scan_value(scan, revision->columns[i].slot, &type, &isnull);
+			Datum value =
+				relata_version_scan_value(scan, revision->columns[i].slot, &type, &isnull);
 
 			relata_json_put(object, name,
 							isnull ? RELATA_JSON_NULL : relata_json_value(value, type));

@@ -105,7 +105,8 @@ wants_column(const Sender *sender, const char *name)
 	const RelataRevision *old = sender->table->old_revision;
 
 	return options->excluded_columns == NIL ||
-		   (relata_plugin_wants_column(options, sender->layout->schema, sender->layout->name, name) &&
+		   (relata_plugin_wants_column(options, sender->layout->schema, sender->layout->name,
+									   name) &&
 			(old == NULL ||
 			 relata_plugin_wants_column(options, old->schema_name, old->table_name, name)));
 }
@@ -149,7 +150,8 @@ image_of(const Sender *sender, const RelataSpooled *tuple, const RelataLayout *l
 		const RelataSpooledValue *value = value_of(tuple, column, before);
 
 		if (has_name(key, column->name))
-			relata_json_put(&image->key, column->name, relata_json_ready(value->json, value->length));
+			relata_json_put(&image->key, column->name,
+							relata_json_ready(value->json, value->length));
 		if (!wants_column(sender, column->name))
 			continue;
 		relata_json_add_bytes(&text, column->key.data, column->key.len);
@@ -270,8 +272,9 @@ send_forgotten(Sender *sender, MemoryContext scratch)
 		{
 			JsonbValue key = relata_decoded_forgotten_key(sender->table, id);
 
-			relata_output_forget(sender->output, id,
-								 relata_key_is_taken(&sender->taken, &key) ? RELATA_JSON_NULL : key);
+			if (relata_key_is_taken(&sender->taken, &key))
+				key = RELATA_JSON_NULL;
+			relata_output_forget(sender->output, id, key);
 		}
 	}
 }

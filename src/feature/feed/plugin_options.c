@@ -13,7 +13,7 @@
 #include "feature/feed/plugin_options.h"
 
 #define TABLES_HINT "Give names such as person, sales.invoice or sales.*, with commas between them."
-#define COLUMNS_HINT "Give names such as hash, person.hash or *.person.hash, with commas between them."
+#define COLUMNS_HINT "Give names such as hash, person.hash or person.*, with commas between them."
 
 static const char *const formats[] = {"relata", "debezium", "debezium-records"};
 
@@ -109,9 +109,11 @@ relata_plugin_options(const List *given)
 		const char *name = option->defname;
 
 		if (strcmp(name, "tables") == 0)
-			options.included = list_concat(options.included, parse_patterns(option, 2, TABLES_HINT));
+			options.included =
+				list_concat(options.included, parse_patterns(option, 2, TABLES_HINT));
 		else if (strcmp(name, "exclude-tables") == 0)
-			options.excluded = list_concat(options.excluded, parse_patterns(option, 2, TABLES_HINT));
+			options.excluded =
+				list_concat(options.excluded, parse_patterns(option, 2, TABLES_HINT));
 		else if (strcmp(name, "exclude-columns") == 0)
 			options.excluded_columns =
 				list_concat(options.excluded_columns, parse_patterns(option, 3, COLUMNS_HINT));

@@ -210,7 +210,8 @@ note_commit(RelataDecoded *decoded, Relation log, HeapTuple tuple)
 	decoded->stamp = stamp;
 	if (decoded->restores)
 		return;
-	relata_decoded_records_add(&decoded->records, decoded->context, column(log, tuple, "provenance"));
+	relata_decoded_records_add(&decoded->records, decoded->context,
+							   column(log, tuple, "provenance"));
 
 	/* One row needs no order. */
 	if (decoded->sequence > TRACES_OF_AN_UPDATE)
@@ -237,8 +238,8 @@ note_event(RelataDecoded *decoded, Relation log, HeapTuple tuple)
 static void
 note_removal(RelataDecoded *decoded, Relation log, HeapTuple tuple)
 {
-	RelataDecodedTable *table = relata_decoded_table(decoded,
-													 DatumGetUInt64(column(log, tuple, "table_id")));
+	RelataDecodedTable *table =
+		relata_decoded_table(decoded, DatumGetUInt64(column(log, tuple, "table_id")));
 	MemoryContext caller = MemoryContextSwitchTo(decoded->context);
 
 	relata_id_set_add(&table->forgotten, DatumGetInt64(column(log, tuple, "first_row_id")),

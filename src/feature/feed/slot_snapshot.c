@@ -197,7 +197,8 @@ relata_slot_snapshot(PG_FUNCTION_ARGS)
 
 	relata_refuse_null(PG_ARGISNULL(0), "table");
 	relata_refuse_null(PG_ARGISNULL(1), "options");
-	feed->context = AllocSetContextCreate(CurrentMemoryContext, "relata feed", ALLOCSET_DEFAULT_SIZES);
+	feed->context =
+		AllocSetContextCreate(CurrentMemoryContext, "relata feed", ALLOCSET_DEFAULT_SIZES);
 	caller = MemoryContextSwitchTo(feed->context);
 	snapshot.options = relata_plugin_options(options_of(PG_GETARG_ARRAYTYPE_P(1)));
 	if (snapshot.options.after.tables != NULL || snapshot.options.until.tables != NULL)

@@ -88,7 +88,7 @@ use_leaf(RelataEndedWriter *writer, ResultRelInfo *leaf)
 	writer->new = ExecGetTriggerNewSlot(writer->estate, leaf);
 }
 
-/* An update leaves a toasted value out of WAL, where the plugin needs it, unless it is stored anew. */
+/* The plugin needs toasted values, which an update leaves out of WAL unless it stores them. */
 static void
 fetch_long_values(TupleTableSlot *slot)
 {
