@@ -13,3 +13,9 @@ CREATE FUNCTION relata.draft(
     columns boolean DEFAULT NULL)
 RETURNS void AS 'MODULE_PATHNAME', 'relata_configure' LANGUAGE c;
 CALL relata.redefine_function('relata.configure', 'relata.draft');
+
+CREATE FUNCTION relata.draft(
+    schema regnamespace, use_columns boolean DEFAULT false, reads text DEFAULT 'current',
+    new_tables boolean DEFAULT true, columns boolean DEFAULT true, skip text[] DEFAULT '{}')
+RETURNS integer AS 'MODULE_PATHNAME', 'relata_adopt_schema' LANGUAGE c;
+CALL relata.redefine_function('relata.adopt_schema', 'relata.draft');

@@ -252,6 +252,7 @@ my %arguments = (
 	  ["(SELECT table_id FROM relata.tables WHERE table_name = 'doc'::regclass)"],
 	'row_id bigint' => ['1'],
 	'key jsonb' => [ quoted('{"id": 1}', '{"id": 4}') ],
+	'skip text[]' => ["'{doc}'"],
 	'column name' => ["'secret'"],
 	'columns text[]' => [ quoted(qw({secret} {title} {gone})) ],
 	'exclude_columns text[]' => ["'{title}'"],

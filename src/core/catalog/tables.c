@@ -173,7 +173,10 @@ describe(Oid relid, RelataTable *table, List **keys)
 		table->companion = find_companion(label);
 	if (table->has_columns || OidIsValid(table->companion))
 		table->history = find_history(label);
-	table->reads_current = relata_label_flag(label, "reads_current");
+	table->adopting = OidIsValid(table->history) && relata_label_text(label, "adopting") != NULL;
+	if (table->adopting)
+		table->adopted_from = pg_strtoint64(relata_label_text(label, "adopting"));
+	table->reads_current = table->adopting || relata_label_flag(label, "reads_current");
 	table->skip_unchanged = relata_label_flag(label, "skip_unchanged");
 	table->require_purpose = relata_label_flag(label, "require_purpose");
 	table->has_horizon = relata_label_flag(label, "has_horizon");
@@ -264,7 +267,7 @@ relata_table(Oid relid)
 
 /*
  * Look up a SQL function's argument.  Raises an error unless it is a relata
- * table that is not a partition, and has its history.
+ * table that is not a partition, has its history, and is adopted whole.
  */
 RelataTable *
 relata_table_required(Oid relid)
@@ -283,6 +286,7 @@ relata_table_required(Oid relid)
 				 errmsg("%s is a partition", name),
 				 errhint("Name its root, %s.", relata_qualified_name(table->root))));
 	relata_table_require_history(table);
+	relata_table_require_adopted(table);
 	return table;
 }
 
@@ -424,6 +428,18 @@ relata_table_require_history(const RelataTable *table)
 			 errhint("Restore the history, or go on without it: SELECT relata.adopt(%s%s).",
 					 quote_literal_cstr(relata_qualified_name(table->root)),
 					 table->has_companion ? "" : ", use_columns => true")));
+}
+
+/* Raise an error if the table, which may be NULL, is only partly adopted. */
+void
+relata_table_require_adopted(const RelataTable *table)
+{
+	if (table != NULL && table->adopting)
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("adoption of table \"%s\" has not finished", get_rel_name(table->root)),
+				 errhint("Wait for it, or if it was interrupted, CALL relata.adopt_concurrently(%s).",
+						 quote_literal_cstr(relata_qualified_name(table->root)))));
 }
 
 /* Raise the error that a history relation differs from its table in this column. */

@@ -7,6 +7,7 @@
 #define RELATA_CATALOG_TABLES_H
 
 #include "core/catalog/columns.h"
+#include "datatype/timestamp.h"
 #include "nodes/pg_list.h"
 #include "storage/lockdefs.h"
 #include "utils/relcache.h"
@@ -41,6 +42,8 @@ typedef struct RelataTable
 	bool has_timeline_key;
 	bool has_deferred_key;
 	bool loading;
+	bool adopting;			   /* some rows may not have begun: see core/table/unbegun.c */
+	TimestampTz adopted_from;  /* then, the valid_from of those */
 	TransactionId labelled_by; /* for history: who wrote its label */
 	bool retired;			   /* history whose table is gone */
 
@@ -64,6 +67,7 @@ extern TupleDesc relata_version_descriptor(Relation rel, bool has_companion);
 extern char *relata_column_sql(const RelataTable *table, const char *alias, RelataColumn column);
 extern void relata_require_columns(const RelataTable *table, const char *action);
 extern void relata_table_require_history(const RelataTable *table);
+extern void relata_table_require_adopted(const RelataTable *table);
 extern void relata_history_mismatch(Oid history, const char *column);
 extern void relata_require_owner(Oid relid);
 extern bool relata_may_use_schema_of(Oid relid, Oid user);

@@ -231,6 +231,9 @@ alter_table(RelataUtility *utility)
 	}
 	if (relata_table(relid) != NULL && OidIsValid(relata_table(relid)->history))
 	{
+		/* Lesser changes, and those of a restore, need no row's version. */
+		if (AlterTableGetLockLevel(stmt->cmds) >= ShareRowExclusiveLock && !relata_table(relid)->loading)
+			relata_table_require_adopted(relata_table(relid));
 		alter_relata_table(utility, stmt, relid);
 		note_attached(stmt);
 	}

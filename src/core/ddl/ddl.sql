@@ -7,10 +7,35 @@ COMMENT ON FUNCTION relata.adopt IS 'start to keep the history of an existing ta
 
 CREATE FUNCTION relata.adopt_schema(
     schema regnamespace, use_columns boolean DEFAULT false, reads text DEFAULT 'current',
-    new_tables boolean DEFAULT true)
+    new_tables boolean DEFAULT true, columns boolean DEFAULT true, skip text[] DEFAULT '{}')
 RETURNS integer AS 'MODULE_PATHNAME', 'relata_adopt_schema' LANGUAGE c;
 COMMENT ON FUNCTION relata.adopt_schema
 IS 'adopt the tables of a schema, and those created there later';
+
+CREATE PROCEDURE relata.adopt_concurrently(
+    "table" regclass, valid_from timestamptz DEFAULT NULL, reads text DEFAULT 'current',
+    max_pause interval DEFAULT '50 ms')
+AS 'MODULE_PATHNAME', 'relata_adopt_concurrently' LANGUAGE c;
+COMMENT ON PROCEDURE relata.adopt_concurrently
+IS 'adopt a table while writers go on, or resume doing so';
+
+CREATE PROCEDURE relata.adopt_schema_concurrently(
+    schema regnamespace, reads text DEFAULT 'current', new_tables boolean DEFAULT true,
+    skip text[] DEFAULT '{}', max_pause interval DEFAULT '50 ms')
+AS 'MODULE_PATHNAME', 'relata_adopt_schema_concurrently' LANGUAGE c;
+COMMENT ON PROCEDURE relata.adopt_schema_concurrently
+IS 'adopt a schema table by table while writers go on, or resume doing so';
+
+CREATE FUNCTION relata_internal.progress_counters()
+RETURNS TABLE (pid integer, table_name regclass, command text, phase text, pages_total bigint,
+    pages_done bigint, rows_done bigint)
+AS 'MODULE_PATHNAME', 'relata_progress_counters' LANGUAGE c ROWS 1;
+COMMENT ON FUNCTION relata_internal.progress_counters
+IS 'internal: behind the view relata.progress';
+
+CREATE VIEW relata.progress AS SELECT * FROM relata_internal.progress_counters();
+COMMENT ON VIEW relata.progress IS 'how far the long commands on tables have come';
+GRANT SELECT ON relata.progress TO PUBLIC;
 
 CREATE FUNCTION relata.release("table" regclass)
 RETURNS void AS 'MODULE_PATHNAME', 'relata_release' LANGUAGE c;
@@ -40,6 +65,7 @@ WITH labelled AS (
 SELECT t.oid::regclass AS table_name,
     CASE
         WHEN h.oid IS NULL THEN 'history missing'
+        WHEN t.label ->> 'adopting' IS NOT NULL THEN 'adopting'
         WHEN EXISTS (SELECT FROM relata.loading WHERE relid = t.oid) THEN 'loading'
         ELSE 'versioned'
     END AS state,

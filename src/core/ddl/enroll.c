@@ -24,6 +24,7 @@
 
 #include "compat.h"
 #include "core/base/mode.h"
+#include "core/base/scan.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/label.h"
 #include "core/clock/clock.h"
@@ -45,6 +46,7 @@
 #include "core/table/load.h"
 #include "core/table/published.h"
 #include "core/table/revision.h"
+#include "core/table/unbegun.h"
 #include "core/table/write.h"
 
 static const char *
@@ -75,7 +77,7 @@ relata_enrollment_obstacle(Oid relid)
 {
 	const char *obstacle = NULL;
 
-	foreach_oid(member, find_all_inheritors(relid, ShareRowExclusiveLock, NULL))
+	foreach_oid(member, find_all_inheritors(relid, ShareUpdateExclusiveLock, NULL))
 	{
 		Relation rel = relation_open(member, NoLock);
 
@@ -209,7 +211,8 @@ relata_enroll_rows(Oid relid, const RelataEnrollment *enrollment)
 		if (enrollment->has_companion)
 		{
 			relata_set_access_method(leaf, relata_extension()->adopted_am);
-			relata_companion_fill(leaf, enrollment->valid_from);
+			if (!enrollment->begins_later)
+				relata_companion_fill(leaf, enrollment->valid_from);
 		}
 		else if (access_method_of(leaf) != relata_extension()->table_am)
 			rewrite_rows(leaf, enrollment);
@@ -259,6 +262,8 @@ relata_enroll(Oid relid, const RelataEnrollment *enrollment, const char *event)
 							  enrollment->declares[RELATA_VALID_TO]);
 	}
 	relata_label_set_text(RelationRelationId, relid, "id", new_table_id());
+	if (enrollment->begins_later || relata_label_value(relid, "adopting") != NULL)
+		relata_label_set_text(RelationRelationId, relid, "adopting", enrollment->begins_later ? psprintf(INT64_FORMAT, enrollment->valid_from) : NULL);
 	if (enrollment->has_companion)
 		relata_companion_create(relid);
 	relata_history_create(relid, enrollment->has_companion);
@@ -281,36 +286,30 @@ close_rows_of(Oid leaf, bool as_deleted, Snapshot snapshot)
 {
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "relata closing", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext scratch = AllocSetContextCreate(context, "relata row", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	Relation rel = table_open(leaf, NoLock);
 	RelataTable table = *relata_write_target(rel);
 	RelataCompanion *companion = relata_companion_open(rel, RowExclusiveLock);
-	TableScanDesc scan = table_beginscan(rel, snapshot, 0, NULL);
-	TupleTableSlot *slot = table_slot_create(rel, NULL);
-	TupleTableSlot *stamped = companion != NULL ? companion->slot : slot;
 
-	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
+	foreach_row(rows, rel, snapshot)
 	{
+		TupleTableSlot *stamped = companion != NULL ? companion->slot : rows.slot;
 		RelataVersion version;
 		uint8 flags;
 
-		MemoryContextSwitchTo(scratch);
-		version = relata_live_version(companion, &table, slot, snapshot);
+		if (table.adopting && !relata_companion_find(companion, rows.slot, snapshot))
+			continue;
+		version = relata_live_version(companion, &table, rows.slot, snapshot);
 		flags = relata_write_delete_flags(&version) &
 				(as_deleted ? JOURNAL_CLOSE | JOURNAL_END : JOURNAL_CLOSE);
 		relata_write_require_stamp(rel, stamped, &version);
 		if (version.system_from != RELATA_PROVISIONAL)
 			relata_journal_stamp_after(version.system_from);
-		relata_journal_add_pair(rel, &table, flags, &slot->tts_tid, &stamped->tts_tid,
+		relata_journal_add_pair(rel, &table, flags, &rows.slot->tts_tid, &stamped->tts_tid,
 								GetCurrentCommandId(true));
 		if (companion != NULL && as_deleted)
 			relata_companion_delete(companion, GetCurrentCommandId(true));
-		MemoryContextSwitchTo(context);
-		MemoryContextReset(scratch);
 	}
-	ExecDropSingleTupleTableSlot(slot);
-	table_endscan(scan);
 	relata_companion_close(companion);
 	table_close(rel, NoLock);
 	MemoryContextSwitchTo(caller);
@@ -334,6 +333,8 @@ relata_close_rows(Oid relid, bool as_deleted)
 	LockRelationOid(relid, AccessExclusiveLock);
 	leaves = relata_table_leaves(relid, AccessExclusiveLock);
 	relata_script_prepare_companion(relid);
+	if (relata_table(relid)->adopting)
+		relata_unbegun_close_strays(relata_table(relid)->root);
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
 	if (!relata_dry_run_spares_rows())
 	{

@@ -71,6 +71,7 @@ relata_own_column(const RelataTable *table, const Var *row, RelataColumn column)
 		return (Expr *) relata_sibling_var(row, table->attnums[column], type, typmod, collation);
 	}
 	relata_table_require_history(table);
+	relata_table_require_adopted(table);
 	call = (FuncExpr *) relata_private_call(
 		lookup_function(table),
 		list_make3(relata_sibling_var(row, TableOidAttributeNumber, OIDOID, -1, InvalidOid),

@@ -83,6 +83,17 @@ stamp_label(TimestampTz stamp, void *argument)
 		set_label(history, RELATA_SYSTEM_AXIS, stamp);
 }
 
+static void
+begin_at_stamp(Oid history, TimestampTz valid_from)
+{
+	Oid *argument = MemoryContextAlloc(TopTransactionContext, sizeof(Oid));
+
+	*argument = history;
+	set_label(history, RELATA_SYSTEM_AXIS, RELATA_PROVISIONAL);
+	set_label(history, RELATA_VALID_AXIS, valid_from);
+	relata_at_stamp(stamp_label, argument);
+}
+
 static bool
 has_rows(Oid relid)
 {
@@ -99,18 +110,24 @@ has_rows(Oid relid)
 void
 relata_beginning_note(Oid relid, TimestampTz valid_from)
 {
-	Oid *history = MemoryContextAlloc(TopTransactionContext, sizeof(Oid));
-
 	Assert(CheckRelationOidLockedByMe(relid, ShareRowExclusiveLock, true));
-	*history = relata_table(relid)->history;
-	if (!has_rows(relid))
-	{
-		relata_beginning_clear(*history);
-		return;
-	}
-	set_label(*history, RELATA_SYSTEM_AXIS, RELATA_PROVISIONAL);
-	set_label(*history, RELATA_VALID_AXIS, valid_from);
-	relata_at_stamp(stamp_label, history);
+	if (relata_table(relid)->adopting || has_rows(relid))
+		begin_at_stamp(relata_table(relid)->history, valid_from);
+	else
+		relata_beginning_clear(relata_table(relid)->history);
+}
+
+/*
+ * Move the beginning to this transaction, which ends a concurrent adoption.  Until now rows could
+ * change and leave no history.  The caller's lock on history keeps out other changes of its label.
+ */
+void
+relata_beginning_advance(Oid history)
+{
+	TimestampTz valid_from = DT_NOBEGIN;
+
+	get_label(history, RELATA_VALID_AXIS, &valid_from);
+	begin_at_stamp(history, valid_from == DT_NOBEGIN ? DT_NOBEGIN : GetCurrentTimestamp());
 }
 
 /* Say that a history is whole, as after an import.  The caller has locked its table exclusively. */

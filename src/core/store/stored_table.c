@@ -149,6 +149,7 @@ RelataStoredTable *
 relata_stored_table_named(Oid relid, Snapshot snapshot)
 {
 	LockRelationOid(relid, AccessShareLock);
+	relata_table_require_adopted(relata_table(relid));
 	if (id_of(relid) != 0)
 		find_hint(id_of(relid), HASH_ENTER)->relid = relid;
 	return relata_stored_table(id_of(relid) != 0 ? id_of(relid) : relata_table_required(relid)->id,

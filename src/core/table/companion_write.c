@@ -21,6 +21,7 @@
 #include "core/table/history.h"
 #include "core/table/journal.h"
 #include "core/table/load.h"
+#include "core/table/unbegun.h"
 #include "core/table/write.h"
 
 /* The last tuple that this backend updated or deleted, and the row that it had in the companion. */
@@ -86,6 +87,9 @@ relata_companion_after_insert(Relation rel, TupleTableSlot **slots, int count, C
 /*
  * Take the companion's row for a tuple that the command has just displaced, and complete the
  * write.  Returns the tuple, in a slot that the caller drops.
+ *
+ * Returns NULL for a row that a concurrent adoption has not begun.  Then write->old is a first
+ * version for it, which is stored nowhere.
  */
 static TupleTableSlot *
 take_old(RelataWrite *write, RelataCompanion *companion, ItemPointer tid, CommandId command)
@@ -95,7 +99,16 @@ take_old(RelataWrite *write, RelataCompanion *companion, ItemPointer tid, Comman
 	if (!table_tuple_fetch_row_version(write->rel, tid, SnapshotAny, row))
 		elog(ERROR, "could not fetch the row that was replaced");
 	if (!relata_companion_take(companion, row, command))
-		relata_companion_refuse_missing(companion);
+	{
+		if (!companion->stored.adopting)
+			relata_companion_refuse_missing(companion);
+		if (!relata_unbegun_take(companion, row, command))
+		{
+			write->old = relata_version_first(companion->stored.adopted_from, RELATA_TAG_ADOPTED);
+			ExecDropSingleTupleTableSlot(row);
+			return NULL;
+		}
+	}
 	write->old = relata_version_get(companion->slot, companion->stored.attnums);
 	write->beside = companion->slot->tts_tid;
 	if (write->old.system_from != RELATA_PROVISIONAL)
@@ -111,7 +124,7 @@ take_old(RelataWrite *write, RelataCompanion *companion, ItemPointer tid, Comman
 /*
  * After heap has updated the row at "tid" to "slot", give it its next version
  * in the companion, and journal the old one for history.  With skip_unchanged,
- * a row that is unchanged keeps its version.
+ * a row that is unchanged keeps its version.  One that had not begun does so now.
  */
 void
 relata_companion_after_update(Relation rel, ItemPointer tid, TupleTableSlot *slot,
@@ -124,10 +137,16 @@ relata_companion_after_update(Relation rel, ItemPointer tid, TupleTableSlot *slo
 	bool own = version.system_from == RELATA_PROVISIONAL;
 	bool counted =
 		write.table->id == relata_unchanged.table_id && command == relata_unchanged.command;
-	bool unchanged = (counted || write.table->skip_unchanged) &&
+	bool unchanged = old != NULL && (counted || write.table->skip_unchanged) &&
 					 relata_write_values_equal(write.table, old, slot);
 	bool skipped = unchanged && !own && write.table->skip_unchanged;
 
+	if (old == NULL)
+	{
+		relata_companion_insert(companion, &slot, &version, 1, command);
+		relata_companion_close(companion);
+		return;
+	}
 	relata_unchanged.count += counted && unchanged;
 	if (!skipped)
 	{
@@ -154,9 +173,13 @@ relata_companion_after_delete(Relation rel, ItemPointer tid, CommandId command, 
 {
 	RelataCompanion *companion = relata_companion_open(rel, RowExclusiveLock);
 	RelataWrite write = {.rel = rel, .table = relata_write_target(rel)};
+	TupleTableSlot *old = take_old(&write, companion, tid, command);
 
-	ExecDropSingleTupleTableSlot(take_old(&write, companion, tid, command));
-	relata_companion_delete(companion, command);
+	if (old != NULL)
+	{
+		ExecDropSingleTupleTableSlot(old);
+		relata_companion_delete(companion, command);
+	}
 	relata_companion_close(companion);
 	write.old_flags = relata_write_delete_flags(&write.old);
 	if (moving)

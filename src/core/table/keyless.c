@@ -8,7 +8,8 @@
  * Equal rows are told apart by the place that each had in the table when it was written.  That is
  * only a hint, which VACUUM FULL or a restore leaves stale.  Equal rows are then interchangeable,
  * but each must still get a different copy: a reader deals them out for the length of its
- * statement, and a writer locks any that is free.
+ * statement, and a writer locks any that is free.  But while a table is being adopted, equal rows
+ * may lack a copy, and so go by their places alone.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -328,6 +329,8 @@ relata_keyless_find(RelataCompanion *companion, TupleTableSlot *row, Snapshot sn
 
 	if (find_at_place(companion, row, hash, snapshot))
 		return true;
+	if (companion->stored.adopting)
+		return false;
 	scan = begin_scan(companion, hash, NULL, false, snapshot);
 	found = next_copy(companion, scan, row);
 	if (found)
@@ -457,6 +460,8 @@ relata_keyless_take(RelataCompanion *companion, TupleTableSlot *row, CommandId c
 
 	if (take_dealt(&taking))
 		return true;
+	if (companion->stored.adopting)
+		return take_at(&taking, &row->tts_tid, false);
 	if (IsolationUsesXactSnapshot() && predates(row, GetTransactionSnapshot()))
 	{
 		taking.snapshot = GetTransactionSnapshot();

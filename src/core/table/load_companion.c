@@ -9,6 +9,7 @@
  * That may leave rows unpaired: the script was a plain database's, or left out one relation's data.
  * They are paired before anything depends on it.  A row with no version begins then, as in an
  * adoption, and a version with no row is dropped.  The event log says how many there were.
+ * A table that was dumped during its concurrent adoption is left for that to finish.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -154,7 +155,7 @@ relata_load_pair_rows(Oid relid)
 	RelataTable table;
 
 	if (found == NULL || !found->has_companion || !found->loading || !OidIsValid(found->history) ||
-		relata_is_mirror(found))
+		found->adopting || relata_is_mirror(found))
 		return false;
 	table = *found;
 	LockRelationOid(table.root, AccessShareLock);
@@ -179,7 +180,7 @@ relata_load_require_pairs(const RelataTable *table)
 	Oid companion = table->companion;
 	bool has_rows = false;
 
-	if (!table->has_companion || !table->loading || !OidIsValid(companion) || !ActiveSnapshotSet())
+	if (!table->has_companion || !table->loading || table->adopting || !OidIsValid(companion) || !ActiveSnapshotSet())
 		return;
 	foreach_oid(leaf, relata_table_leaves(root, AccessShareLock))
 		has_rows = has_rows || relata_has_rows(leaf, GetActiveSnapshot());

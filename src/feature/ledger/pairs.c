@@ -59,7 +59,7 @@ pair_leaf(Pairing *pairing, Oid leaf)
 
 /*
  * Report the rows that a table or its companion has, and the other lacks.  Does nothing for a table
- * with the columns.  The caller has locked the table and its partitions.
+ * with the columns, or one that is half adopted.  The caller has locked it and its partitions.
  */
 void
 relata_check_pairs(Oid relid, RelataFaults *faults)
@@ -69,7 +69,7 @@ relata_check_pairs(Oid relid, RelataFaults *faults)
 	Relation companion;
 	int64 recorded = 0;
 
-	if (!table.has_companion)
+	if (!table.has_companion || table.adopting)
 		return;
 	companion = table_open(table.companion, AccessShareLock);
 	pairing.snapshot = RegisterSnapshot(GetLatestSnapshot());

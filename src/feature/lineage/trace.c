@@ -121,7 +121,8 @@ trace_table(RelataLineageTrace *trace, int rti, const Bitmapset *outer_joins)
 	Oid reader;
 	Oid asker;
 
-	if (table == NULL || !(table->has_columns || table->has_companion))
+	if (table == NULL || !(table->has_columns || table->has_companion) ||
+		(table->adopting && trace->kind == RELATA_TRACE_ORIGIN))
 		return NULL;
 	for (int i = 0; i < RELATA_COLUMN_COUNT; i++)
 		columns[i] = table->has_columns ?
