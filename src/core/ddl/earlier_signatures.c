@@ -47,7 +47,9 @@ follow_function(ObjectWithArgs *name)
 								  NULL;
 
 	if (found != NULL && found->next == NULL)
-		*name = (ObjectWithArgs){.type = T_ObjectWithArgs, .objname = moved, .args_unspecified = true};
+		*name = (ObjectWithArgs){.type = T_ObjectWithArgs,
+								 .objname = moved,
+								 .args_unspecified = true};
 	else if (found != NULL)
 		name->objname = moved;
 }

@@ -26,6 +26,7 @@
 #include "core/clock/commit_log.h"
 #include "core/clock/table_log.h"
 #include "feature/feed/commits.h"
+#include "feature/feed/position.h"
 
 /* The class of snapshot failures, for which later majors have no name. */
 #define ERRCODE_HISTORY_MISSING MAKE_SQLSTATE('7', '2', '0', '0', '0')
@@ -147,18 +148,12 @@ events_next(LogScan *events, uint64 table_id)
 	return NULL;
 }
 
-static int
-compare_ids(const void *a, const void *b)
-{
-	return (*(const uint64 *) a > *(const uint64 *) b) - (*(const uint64 *) a < *(const uint64 *) b);
-}
-
 /* Return a table's share of the commit that is being read, or NULL if the scan is not for it. */
 static RelataTableCommit *
 share_of(RelataTableCommits *commits, uint64 table_id, TimestampTz stamp)
 {
 	Member *member = bsearch(&table_id, commits->members, commits->count, sizeof(Member),
-							 compare_ids);
+							 relata_compare_table_ids);
 
 	if (member == NULL)
 		return NULL;
@@ -268,8 +263,9 @@ relata_table_commits_begin(const uint64 *table_ids, int count, TimestampTz after
 													ALLOCSET_DEFAULT_SIZES);
 	commits->entries = entries_begin(snapshot);
 	for (int i = 0; i < count; i++)
-		commits->members[i] = (Member){.table_id = table_ids[i], .commit = {.member = i, .stamp = DT_NOBEGIN}};
-	qsort(commits->members, count, sizeof(Member), compare_ids);
+		commits->members[i] = (Member){.table_id = table_ids[i],
+									   .commit = {.member = i, .stamp = DT_NOBEGIN}};
+	qsort(commits->members, count, sizeof(Member), relata_compare_table_ids);
 	for (int i = 0; i < count; i++)
 	{
 		advance(commits, &commits->members[i],

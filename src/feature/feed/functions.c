@@ -45,7 +45,8 @@ static void
 require_known_position(const RelataFeed *feed)
 {
 	const RelataCursor *cursor = &feed->cursor;
-	TimestampTz furthest = cursor->phase == RELATA_PHASE_BETWEEN || relata_cursor_in_snapshot(cursor) ? cursor->position : cursor->time;
+	bool in_commit = cursor->phase != RELATA_PHASE_BETWEEN && !relata_cursor_in_snapshot(cursor);
+	TimestampTz furthest = in_commit ? cursor->time : cursor->position;
 
 	if ((RecoveryInProgress() || relata_database_is_mirror()) && furthest > feed->stable &&
 		!relata_commit_exists(furthest, feed->snapshot))
@@ -124,7 +125,8 @@ emit_caught_up(RelataFeedSet *set, bool held_back)
 	JsonbValue event;
 
 	if (held_back)
-		relata_report_held_back(psprintf("later changes of %s wait", table != NULL ? table : "the tables"),
+		relata_report_held_back(psprintf("later changes of %s wait",
+										 table != NULL ? table : "the tables"),
 								relata_commit_newest(feed->snapshot).stamp);
 
 	MemoryContextSwitchTo(feed->event_context);
@@ -240,10 +242,8 @@ tables_given(FunctionCallInfo fcinfo, bool is_array)
 static int
 compare_tables(const ListCell *a, const ListCell *b)
 {
-	uint64 left = ((const RelataStoredTable *) lfirst(a))->id;
-	uint64 right = ((const RelataStoredTable *) lfirst(b))->id;
-
-	return (left > right) - (left < right);
+	return relata_compare_table_ids(&((const RelataStoredTable *) lfirst(a))->id,
+									&((const RelataStoredTable *) lfirst(b))->id);
 }
 
 /* A cursor at the last commit to any of the tables, up to a time. */
@@ -315,7 +315,9 @@ open_snapshots(FunctionCallInfo fcinfo, const List *relids, bool deleted)
 	cursor = open_cursor(relids, DT_NOEND);
 	foreach_oid(relid, relids)
 		require_commit(relid);
-	cursor.phase = PG_GETARG_BOOL(1) ? RELATA_PHASE_HISTORY : (deleted ? RELATA_PHASE_PERIODS : RELATA_PHASE_SNAPSHOT);
+	cursor.phase = deleted ? RELATA_PHASE_PERIODS : RELATA_PHASE_SNAPSHOT;
+	if (PG_GETARG_BOOL(1))
+		cursor.phase = RELATA_PHASE_HISTORY;
 	PG_RETURN_TEXT_P(relata_cursor_text(&cursor));
 }
 

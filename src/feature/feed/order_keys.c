@@ -71,7 +71,8 @@ add_column(Reading *reading, AttrNumber attnum, Oid owner, AttrNumber like)
 
 	/* A string type that is not built in is taken for citext. */
 	column->ignores_case = OidIsValid(collation) &&
-						   (type >= FirstNormalObjectId || !get_collation_isdeterministic(collation));
+						   (type >= FirstNormalObjectId ||
+							!get_collation_isdeterministic(collation));
 	return column;
 }
 

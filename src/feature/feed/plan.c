@@ -246,7 +246,8 @@ resume_plan(RelataFeedSet *set, const List *parts)
 	if (!plan_fits(plan, cursor))
 		ereport(ERROR,
 				(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-				 errmsg("could not resume within a snapshot or transaction whose order has changed"),
+				 errmsg("could not resume within a snapshot or transaction whose order "
+						"has changed"),
 				 errdetail("Its events are ordered by their keys.  Some have since been erased, or "
 						   "the keys or privileges have changed."),
 				 errhint("Read it again from its start: the last position that you saved.")));

@@ -90,10 +90,14 @@ make_position(RelataCursorHead head, TimestampTz stamp)
 	return make_text(head, &(uint64){(uint64) stamp ^ SIGN_BIT}, 1);
 }
 
-static int
-compare_ids(const void *a, const void *b)
+/* For qsort() and bsearch(), of table ids or of structures that begin with one. */
+int
+relata_compare_table_ids(const void *a, const void *b)
 {
-	return (*(const uint64 *) a > *(const uint64 *) b) - (*(const uint64 *) a < *(const uint64 *) b);
+	uint64 left = *(const uint64 *) a;
+	uint64 right = *(const uint64 *) b;
+
+	return (left > right) - (left < right);
 }
 
 /* Describe the tables of a cursor.  Returns NULL if one is there twice. */
@@ -103,7 +107,7 @@ relata_cursor_tables(const uint64 *ids, int count)
 	RelataCursorTables tables = {.count = count, .ids = relata_copy_array(ids, count)};
 	uint64 *sorted = relata_copy_array(ids, count);
 
-	qsort(sorted, count, sizeof(uint64), compare_ids);
+	qsort(sorted, count, sizeof(uint64), relata_compare_table_ids);
 	for (int i = 1; i < count; i++)
 		if (sorted[i] == sorted[i - 1])
 			return NULL;

@@ -62,6 +62,7 @@ relata_cursor_in_snapshot(const RelataCursor *cursor)
 		   cursor->phase == RELATA_PHASE_PERIODS;
 }
 
+extern int relata_compare_table_ids(const void *a, const void *b);
 extern const RelataCursorTables *relata_cursor_tables(const uint64 *ids, int count);
 extern text *relata_cursor_text(const RelataCursor *cursor);
 extern RelataCursor relata_cursor_parse(const char *string);

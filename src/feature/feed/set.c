@@ -40,7 +40,8 @@ relata_feed_parents_first(const List *stored_tables)
 	{
 		Ranked *ranked = palloc_object(Ranked);
 
-		*ranked = (Ranked){{.relid = table->relid, .keys = relata_order_keys(table->relid)}, table->id};
+		*ranked = (Ranked){{.relid = table->relid, .keys = relata_order_keys(table->relid)},
+						   table->id};
 		tables = lappend(tables, ranked);
 	}
 	foreach_ptr(const Ranked, ranked, relata_order_parents_first(tables))

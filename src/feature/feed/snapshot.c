@@ -36,7 +36,9 @@ choose(RelataFeed *feed, const RelataVersion *version)
 		(imported && version->tag.loaded_at >= cursor->position))
 		return NULL;
 	if (cursor->phase != RELATA_PHASE_HISTORY)
-		return ended && cursor->phase == RELATA_PHASE_SNAPSHOT ? NULL : relata_feed_shape(feed, cursor->position);
+		return ended && cursor->phase == RELATA_PHASE_SNAPSHOT ?
+				   NULL :
+				   relata_feed_shape(feed, cursor->position);
 	if (version->row_id == cursor->row_id && version->system_from <= cursor->time)
 		return NULL;
 	if (ended)
@@ -172,7 +174,10 @@ relata_feed_snapshot(RelataFeedSet *set)
 	{
 		RelataFeed *feed = &set->members[i];
 		RelataFeedPart part = {
-			.order = {.relid = feed->table->relid, .keys = relata_order_keys(feed->table->relid), .has_after = true, .has_several_rows = true},
+			.order = {.relid = feed->table->relid,
+					  .keys = relata_order_keys(feed->table->relid),
+					  .has_after = true,
+					  .has_several_rows = true},
 			.feed = feed,
 			.window = {.start_scan = start_scan, .choose = choose, .may_split_row = history}};
 

@@ -179,7 +179,8 @@ fetch_rows_again(Tail *tail, int64 after_row)
 		relata_table_commits_end(tail->again);
 	tail->again = relata_table_commits_begin(&feed->table->id, 1, tail->commit.stamp - 1,
 											 feed->snapshot);
-	tail->commit = *(RelataTableCommit *) linitial(relata_table_commits_next(tail->again, after_row));
+	tail->commit =
+		*(RelataTableCommit *) linitial(relata_table_commits_next(tail->again, after_row));
 	tail->listed_after = after_row;
 	MemoryContextSwitchTo(caller);
 }

@@ -47,8 +47,8 @@ require_privileges(Oid relid)
 static void
 fill_row(TupleTableSlot *slot, Relation rel, HeapTupleHeader record, EState *estate)
 {
-	TupleDesc given =
-		lookup_rowtype_tupdesc_copy(HeapTupleHeaderGetTypeId(record), HeapTupleHeaderGetTypMod(record));
+	TupleDesc given = lookup_rowtype_tupdesc_copy(HeapTupleHeaderGetTypeId(record),
+												  HeapTupleHeaderGetTypMod(record));
 
 	for (int i = 0; i < slot->tts_tupleDescriptor->natts; i++)
 	{
@@ -119,7 +119,8 @@ static bool
 has_value_in(const RelataKey *key, TupleTableSlot *slot)
 {
 	for (int i = 0; i < key->ncolumns && !key->nulls_equal; i++)
-		if (slot_attisnull(slot, relata_column_in(slot->tts_tupleDescriptor, NameStr(key->columns[i]))))
+		if (slot_attisnull(slot,
+						   relata_column_in(slot->tts_tupleDescriptor, NameStr(key->columns[i]))))
 			return false;
 	return true;
 }
@@ -182,7 +183,8 @@ relata_insert_ended(PG_FUNCTION_ARGS)
 	if (!table->has_columns || table->root != relid)
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("cannot copy a deleted row into a partition, or a table without the columns")));
+				 errmsg("cannot copy a deleted row into a partition, or a table without "
+						"the columns")));
 	relata_write_begin(table, rel);
 	relata_flush_history();
 
