@@ -28,6 +28,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "compat.h"
 #include "core/base/scan.h"
 #include "core/base/support.h"
 #include "core/table/column_map.h"
@@ -54,11 +55,27 @@ typedef struct Hand
 	List *spare;
 } Hand;
 
+typedef struct Place
+{
+	int32 hash;
+	ItemPointerData tid;
+	bool gone;
+} Place;
+
+/* Where a table's tuples are, so that to find many that have moved takes only one scan. */
+typedef struct Places
+{
+	Oid relid;
+	Size count;
+	Place *items; /* in order of hash */
+} Places;
+
 /* What one statement has dealt. */
 typedef struct Deal
 {
 	MemoryContext statement;
 	HTAB *hands;
+	List *places;
 	dlist_node link;
 	MemoryContextCallback cleanup;
 } Deal;
@@ -340,26 +357,82 @@ relata_keyless_find(RelataCompanion *companion, TupleTableSlot *row, Snapshot sn
 	return several ? deal_copy(companion, row, hash, snapshot) : found;
 }
 
-/* See relata_companion_find_row().  If the tuple has moved, any that is equal will do. */
+static int
+compare_places(const void *a, const void *b)
+{
+	int32 left = ((const Place *) a)->hash;
+	int32 right = ((const Place *) b)->hash;
+
+	return (left > right) - (left < right);
+}
+
+/* The table's tuples by their hashes, as they were at the statement's first call. */
+static Places *
+places_of(RelataCompanion *companion, Snapshot snapshot)
+{
+	Deal *deal = deal_of(companion->statement);
+	MemoryContext caller;
+	Places *places;
+	Size room = 1024;
+
+	foreach_ptr(Places, known, deal->places)
+		if (known->relid == RelationGetRelid(companion->table))
+			return known;
+	caller = MemoryContextSwitchTo(companion->statement);
+	places = palloc_object(Places);
+	*places = (Places){RelationGetRelid(companion->table), 0, palloc_array(Place, room)};
+	foreach_row(rows, companion->table, snapshot)
+	{
+		if (places->count == room)
+			places->items = repalloc_huge(places->items, sizeof(Place) * (room *= 2));
+		places->items[places->count++] =
+			(Place){relata_keyless_hash(companion, rows.slot), rows.slot->tts_tid, false};
+	}
+	qsort(places->items, places->count, sizeof(Place), compare_places);
+	deal->places = lappend(deal->places, places);
+	MemoryContextSwitchTo(caller);
+	return places;
+}
+
+/*
+ * See relata_companion_find_row().  If the tuple has moved, any that is equal will do.  The caller
+ * has kept out writers, and may delete the tuples that it finds.
+ */
 bool
 relata_keyless_find_row(RelataCompanion *companion, TupleTableSlot *beside, Snapshot snapshot,
 						TupleTableSlot *row)
 {
-	TableScanDesc scan;
-	bool found = false;
+	int32 hash = relata_keyless_hash_of_copy(beside);
+	Places *places;
+	Size first = 0;
 
 	if (fetch_from_place(companion, beside, snapshot, row))
 		return true;
-	scan = table_beginscan(companion->table, snapshot, 0, NULL);
-	while (!found && table_scan_getnextslot(scan, ForwardScanDirection, row))
+	places = places_of(companion, snapshot);
+
+	/* Among those with one hash, the ones that are known to be gone come first. */
+	for (Size end = places->count; first < end;)
+	{
+		Size middle = first + (end - first) / 2;
+		const Place *place = &places->items[middle];
+
+		if (place->hash < hash || (place->hash == hash && place->gone))
+			first = middle + 1;
+		else
+			end = middle;
+	}
+	for (Size i = first; i < places->count && places->items[i].hash == hash; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		found = is_copy(companion, beside, row);
+		if (!table_tuple_fetch_row_version(companion->table, &places->items[i].tid, snapshot, row))
+		{
+			places->items[i].tid = places->items[first].tid;
+			places->items[first++].gone = true;
+		}
+		else if (is_copy(companion, beside, row))
+			return true;
 	}
-	if (found)
-		ExecMaterializeSlot(row);
-	table_endscan(scan);
-	return found;
+	return false;
 }
 
 /* Had a tuple been stored when a snapshot was taken, or has this transaction stored it? */
