@@ -25,6 +25,26 @@ SELECT * FROM log l WHERE relata.all_versions(l) ORDER BY day;
 UPDATE draft SET id = 3;
 SELECT * FROM draft d WHERE relata.all_versions(d) ORDER BY id;
 
+-- In an adopted schema, a migration may go on to use a new table in a way that history does not allow.
+CREATE SCHEMA app;
+SELECT relata.adopt_schema('app', columns => false);
+CREATE TABLE app.old (id int);
+BEGIN;
+CREATE TABLE app.parent (id int);
+INSERT INTO app.parent VALUES (1);
+CREATE TABLE app.child () INHERITS (app.parent);
+CREATE TABLE app.heir (id int);
+ALTER TABLE app.heir INHERIT app.parent;
+CREATE TABLE app.fast (id int);
+ALTER TABLE app.fast SET UNLOGGED;
+CREATE TABLE plain (id int) PARTITION BY LIST (id);
+CREATE TABLE app.part (id int);
+ALTER TABLE plain ATTACH PARTITION app.part DEFAULT;
+COMMIT;
+CREATE TABLE app.late () INHERITS (app.old);
+SELECT table_name FROM relata.tables WHERE table_name::text LIKE 'app.%';
+SELECT count(*) AS retired FROM relata.retired_tables;
+
 SELECT relname, relnatts, amname, reads FROM pg_class c
 LEFT JOIN pg_am a ON a.oid = relam LEFT JOIN relata.tables ON table_name = c.oid
 WHERE relnamespace = 'public'::regnamespace AND relkind IN ('r', 'p', 'm') ORDER BY 1;

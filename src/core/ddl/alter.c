@@ -160,7 +160,7 @@ set_access_method(const AlterTableStmt *stmt, const AlterTableCmd *command, Oid 
 	if (to_relata && relata_table(relid) != NULL &&
 		relata_table(relid)->has_companion != to_companion)
 		refuse(relata_table(relid), "change the access method of",
-			   "Use relata.release() and relata.adopt().");
+			   "Use relata.configure() with the option columns.");
 	if (to_relata == (relata_table(relid) != NULL))
 		return false;
 	if (list_length(stmt->cmds) > 1 || (!to_relata && strcmp(method, "heap") != 0))
@@ -174,6 +174,13 @@ set_access_method(const AlterTableStmt *stmt, const AlterTableCmd *command, Oid 
 	else
 		relata_release_table(relid);
 	return true;
+}
+
+static void
+prepare_inheritance(Oid relid)
+{
+	relata_take_back_adoption(relid, RELATA_NO_INHERITANCE);
+	relata_refuse_inheritance(relid);
 }
 
 /*
@@ -194,9 +201,14 @@ handle_specially(RelataUtility *utility, const AlterTableStmt *stmt, const Alter
 		case AT_DetachPartition:
 			return relata_detach_partition(utility, relid, castNode(PartitionCmd, command->def));
 		case AT_AddInherit:
-			relata_refuse_inheritance(relid);
-			relata_refuse_inheritance(
-				RangeVarGetRelid(castNode(RangeVar, command->def), NoLock, true));
+			prepare_inheritance(relid);
+			prepare_inheritance(RangeVarGetRelid(castNode(RangeVar, command->def), NoLock, true));
+			return false;
+		case AT_SetUnLogged:
+			relata_take_back_adoption(relid, "An unlogged table would lose its history.");
+			return false;
+		case AT_AddOf:
+			relata_take_back_adoption(relid, "Typed tables are not supported.");
 			return false;
 		default:
 			return false;

@@ -94,6 +94,36 @@ give_way(const Choice *choice, const RangeVar *name, const char *obstacle)
 	return obstacle != NULL;
 }
 
+/*
+ * A migration may create a table, and only then use it in a way that history does not allow.  If
+ * an adopted schema has given the table a history in this transaction, make it a plain one after
+ * all, as it would have been had its CREATE said so.  Any other relation is left as it is.
+ */
+void
+relata_take_back_adoption(Oid relid, const char *obstacle)
+{
+	const RelataTable *table = relata_table(relid);
+	const bool declares[] = {false, false};
+	Relation rel;
+	bool is_new;
+
+	if (table == NULL || !table->has_companion || table->root != relid || table->loading ||
+		!OidIsValid(table->history) ||
+		!object_ownercheck(RelationRelationId, relid, GetUserId()) ||
+		!relata_label_flag(relata_label_get(NamespaceRelationId, get_rel_namespace(relid)),
+						   "adopts"))
+		return;
+	rel = table_open(relid, AccessShareLock);
+	is_new = rel->rd_createSubid != InvalidSubTransactionId;
+	table_close(rel, AccessShareLock);
+	if (!is_new)
+		return;
+	relata_unenroll(relid, declares);
+	ereport(NOTICE,
+			(errmsg("\"%s\" will keep no history", get_rel_name(relid)),
+			 errdetail_internal("%s", obstacle)));
+}
+
 static Oid
 run_and_find(RelataUtility *utility, const RangeVar *name, const Choice *choice)
 {
@@ -266,6 +296,8 @@ relata_create_table(RelataUtility *utility)
 	foreach(cell, stmt->inhRelations)
 	{
 		parent = RangeVarGetRelid(lfirst(cell), NoLock, true);
+		if (stmt->partbound == NULL && !choice.exists)
+			relata_take_back_adoption(parent, RELATA_NO_INHERITANCE);
 		if (relata_relation(parent) != NULL &&
 			(stmt->partbound == NULL || relata_table(parent) == NULL))
 			relata_refuse_inheritance(parent);

@@ -91,6 +91,8 @@ relata_attach_partition(RelataUtility *utility, Oid parent, const PartitionCmd *
 
 		relata_unenroll(child, keep_period);
 	}
+	if (relata_table(parent) == NULL)
+		relata_take_back_adoption(child, "Its parent is not a relata table.");
 	if (get_rel_relispartition(child) || is_being_restored(child) || relata_table(parent) == NULL)
 		return false;
 	table = *relata_table(parent);

@@ -20,4 +20,8 @@ extern void relata_set_schema(RelataUtility *utility);
 extern void relata_drop(RelataUtility *utility);
 extern void relata_truncate(RelataUtility *utility);
 
+#define RELATA_NO_INHERITANCE "Inheritance is not supported, other than by partitions."
+
+extern void relata_take_back_adoption(Oid relid, const char *obstacle);
+
 #endif
