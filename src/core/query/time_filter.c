@@ -52,6 +52,8 @@ enum
 
 /* A scan of the companion costs about one lookup for this many pages. */
 #define PAGES_PER_LOOKUP 2
+
+/* A query for a few rows should not pay for even an empty filter. */
 #define LEAST_LOOKUPS 16
 
 /* A time that changes with each rescan gets no more than these. */
@@ -125,7 +127,8 @@ typedef struct Filter
 typedef struct Site
 {
 	TimestampTz time;
-	Filter *filter; /* NULL if every row must be looked up */
+	int64 rows;
+	Filter *filter; /* NULL at first, and if every row must be looked up */
 } Site;
 
 static dlist_head filters = DLIST_STATIC_INIT(filters);
@@ -454,7 +457,7 @@ filter_for(FunctionCallInfo fcinfo)
 	companion = table_open(table.companion, AccessShareLock);
 	caller = MemoryContextSwitchTo(statement);
 	filter = palloc_object(Filter);
-	*filter = (Filter){statement, question, LEAST_LOOKUPS + RelationGetNumberOfBlocks(companion) / PAGES_PER_LOOKUP,
+	*filter = (Filter){statement, question, RelationGetNumberOfBlocks(companion) / PAGES_PER_LOOKUP,
 					   .key_desc = CreateTemplateTupleDesc(PG_NARGS() - ARG_KEY),
 					   .cleanup = {.func = forget_filter, .arg = filter}};
 	initStringInfo(&filter->image);
@@ -498,9 +501,11 @@ relata_companion_compare(PG_FUNCTION_ARGS)
 	{
 		if (site == NULL)
 			site = MemoryContextAlloc(fcinfo->flinfo->fn_mcxt, sizeof(Site));
-		*site = (Site){PG_GETARG_TIMESTAMPTZ(ARG_TIME), filter_for(fcinfo)};
+		*site = (Site){.time = PG_GETARG_TIMESTAMPTZ(ARG_TIME)};
 		fcinfo->flinfo->fn_extra = site;
 	}
+	if (site->rows++ == LEAST_LOOKUPS)
+		site->filter = filter_for(fcinfo);
 	if (site->filter != NULL && consult(site->filter, fcinfo, &result))
 		PG_RETURN_BOOL(result);
 
