@@ -136,8 +136,8 @@ partition_of(Relation parent, TupleTableSlot *beside)
 {
 	PartitionKey key = RelationGetPartitionKey(parent);
 	PartitionDesc partitions = RelationGetPartitionDesc(parent, true);
-	Datum values[PARTITION_MAX_KEYS];
-	bool nulls[PARTITION_MAX_KEYS];
+	Datum values[PARTITION_MAX_KEYS] = {0};
+	bool nulls[PARTITION_MAX_KEYS] = {0};
 	int found;
 
 	if (key->partexprs != NIL || partitions->nparts == 0)

@@ -501,20 +501,22 @@ take_any(Taking *taking)
 	return true;
 }
 
-/* Does the snapshot see a copy that another transaction has taken? */
+/*
+ * Does the snapshot see a copy that another transaction has taken?  A scan with the snapshot
+ * itself would count as a read under SERIALIZABLE.
+ */
 static bool
 sees_lost_copy(const Taking *taking)
 {
-	SysScanDesc scan = begin_scan(taking->companion, taking->hash, NULL, false, taking->snapshot);
+	SysScanDesc scan = begin_scan(taking->companion, taking->hash, NULL, false, SnapshotAny);
 	bool found = false;
+	HeapTuple copy;
 
-	while (!found && next_copy(taking->companion, scan, taking->row))
-	{
-		HeapTupleHeader copy = ExecFetchSlotHeapTuple(scan->slot, false, NULL)->t_data;
-
-		found = !TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetUpdateXid(copy)) &&
-				!TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(copy));
-	}
+	while (!found && (copy = systable_getnext(scan)) != NULL)
+		found = table_tuple_satisfies_snapshot(taking->companion->rel, scan->slot, taking->snapshot) &&
+				!TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetUpdateXid(copy->t_data)) &&
+				!TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(copy->t_data)) &&
+				is_copy(taking->companion, scan->slot, taking->row);
 	systable_endscan(scan);
 	return found;
 }
