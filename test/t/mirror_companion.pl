@@ -97,6 +97,7 @@ INSERT INTO parcel VALUES (5, 'north');
 UPDATE parcel SET depot = CASE depot WHEN 'north' THEN 'south' ELSE 'north' END;
 SQL
 all_agree('a partition that leaves', 'parcel', 'ALTER TABLE parcel DETACH PARTITION parcel_south');
+$subscriber->safe_psql('mirror', 'ALTER TABLE parcel DETACH PARTITION parcel_south');
 all_agree('updates that are skipped', 'store.item', <<'SQL');
 SELECT relata.configure('store.item', skip_unchanged => true);
 INSERT INTO store.item VALUES (3, 3);
@@ -109,6 +110,22 @@ is( $subscriber->safe_psql(
 	),
 	"22\n0",
 	'own: a history of its own');
+for my $change (
+	[ person => 'ADD size int DEFAULT 4' ],
+	[ person => 'ALTER size TYPE text USING size || $$ kg$$' ],
+	[ person => 'ADD drawn float8 DEFAULT random()' ],
+	[ visit => 'ADD twice int GENERATED ALWAYS AS (2 * person) STORED' ],
+	[ visit => 'DROP doc' ],
+	[ parcel => 'ADD PRIMARY KEY (id, depot)' ])
+{
+	my ($table, $action) = @$change;
+	my $column = $table eq 'visit' ? 'person' : 'id';
+
+	$subscriber->safe_psql('mirror',
+		"SELECT relata.alter_mirror('$table', 'ALTER TABLE $table $action')");
+	all_agree($action, $table,
+		"ALTER TABLE $table $action; UPDATE $table SET $column = $column WHERE $column < 10");
+}
 all_agree('TRUNCATE', 'store.item', 'TRUNCATE store.item');
 comes_to_equal($_, 'no rows', 'store.item') for qw(plain own);
 
@@ -142,7 +159,6 @@ sql('DROP TABLE store.item; SELECT relata.checkpoint()');
 comes_to_equal('mirror', 'the ledger', 'relata.ledger');
 is($subscriber->safe_psql('mirror', <<'SQL'), "0\n7", 'once promoted, the mirror goes on');
 DROP TABLE store.item;
-ALTER TABLE parcel DETACH PARTITION parcel_south;
 DROP SUBSCRIPTION mirror;
 UPDATE visit SET fee = 2;
 SELECT count(*) FROM relata.event_log WHERE kind = 'pair';

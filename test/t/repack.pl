@@ -1,10 +1,11 @@
-# pg_repack is refused before it has copied anything of relata's, and leaves all
-# whole.  It still repacks plain tables, and anyone's indexes.
+# pg_repack repacks a table that has a companion, under writes.  For relata's other relations it is
+# refused before it has copied anything.  It still repacks plain tables, and anyone's indexes.
 use strict;
 use warnings FATAL => 'all';
 
 use PostgreSQL::Test::Utils;
 use Relata::Test qw(start_node fails_like);
+use Relata::Workload qw(start_script finish_clients);
 use Test::More;
 
 my $node = start_node('main');
@@ -77,6 +78,45 @@ SKIP:
 	is($node->safe_psql('postgres', <<'SQL'), 80, 'versioning goes on');
 UPDATE account SET cents = 3;
 SELECT count(*) FROM account;
+SELECT * FROM relata.verify(relata.checkpoint());
+SQL
+
+	$node->safe_psql('postgres', <<'SQL');
+CREATE TABLE busy (id int PRIMARY KEY, n int);
+INSERT INTO busy SELECT i, 0 FROM generate_series(1, 2000) i;
+SELECT relata.adopt('busy', columns => false);
+CREATE TABLE done (n int);
+CREATE PROCEDURE keep_busy() LANGUAGE plpgsql AS $$
+DECLARE
+    step int := 0;
+BEGIN
+    WHILE NOT EXISTS (TABLE done) LOOP
+        step := step + 1;
+        UPDATE busy SET n = n + 1 WHERE id = step % 50 + 1;
+        INSERT INTO busy VALUES (-step, 0);
+        DELETE FROM busy WHERE id = 1 - step;
+        COMMIT;
+        PERFORM pg_sleep(0.002);
+        COMMIT;
+    END LOOP;
+END $$;
+SQL
+	my $file = q{SELECT pg_relation_filenode('busy')};
+	my $old_file = $node->safe_psql('postgres', $file);
+	my $writer = start_script($node, 'writer', 'CALL keep_busy();');
+
+	$node->poll_query_until('postgres', 'SELECT sum(n) > 0 FROM busy') or die "no writes\n";
+	$node->command_ok(
+		[ qw(pg_repack --dbname=postgres --table=busy --no-kill-backend), $_ ],
+		"a table with a companion is repacked $_") for '--no-order', '--order-by=id DESC';
+	$node->safe_psql('postgres', 'INSERT INTO done VALUES (1)');
+	is(finish_clients($writer), '', 'while writes go on');
+	isnt($node->safe_psql('postgres', $file), $old_file, 'it has a new file');
+	is($node->safe_psql('postgres', <<'SQL'), "t\n2001|2001", 'and every version');
+UPDATE busy SET n = n WHERE id = 2000;
+SELECT count(*) = (SELECT 1 - min(id) FROM busy) FROM busy t
+WHERE relata.all_versions(t) AND id > 0 AND relata.system_to(t) < 'infinity';
+SELECT count(*), count(DISTINCT relata.row_id(t)) FROM busy t;
 SELECT * FROM relata.verify(relata.checkpoint());
 SQL
 }

@@ -1,6 +1,7 @@
 # The model's writes, with compaction, ALTERs, sealing and a consumer beside them, through kill -9
 # and a disk that takes no more.  Nothing that was committed, read, or sealed may differ afterwards.
-# RELATA_CRASHES sets the number of crashes.
+# The tables lose relata's columns, or get them back, after each crash.  RELATA_CRASHES sets the
+# number of crashes.
 use strict;
 use warnings FATAL => 'all';
 
@@ -87,6 +88,8 @@ for my $round (1 .. $ENV{RELATA_CRASHES} // 4)
 
 	crash($node);
 	end_round(@clients);
+	sql("SELECT relata.configure('versioned.$_', columns => $round % 2 = 0)")
+	  for qw(item part spread);
 }
 is_deeply(\@errors, [], 'no client had an error');
 

@@ -41,10 +41,17 @@ CREATE TABLE tick (n int) USING relata;
 INSERT INTO relata.commit_log VALUES ('2999-01-01', '2999-01-01', '-infinity', 5000, 0, '\x01');
 SQL
 
+my $adopted = join '', map { <<"SQL" } qw(person visit parcel store.item);
+SELECT t, relata.row_id(t), relata.system_from(t) FROM $_ t WHERE relata.all_versions(t) ORDER BY 2, 3;
+SQL
+$old->safe_psql('postgres', 'CREATE DATABASE adopted');
+$old->safe_psql('adopted', 'CREATE EXTENSION relata;' . slurp_file('test/fixtures/companions.sql'));
+my $adopted_versions = $old->safe_psql('adopted', $adopted);
+
 # 15.20 gives the columns of every table an option that 18.6, an earlier release, refuses to restore.
 $old->safe_psql($_,
 	"UPDATE pg_attribute SET attoptions = NULL WHERE attoptions::text ~ 'pg_attver'")
-  for $ENV{RELATA_OLD_INSTALL} ? qw(postgres ahead) : ();
+  for $ENV{RELATA_OLD_INSTALL} ? qw(postgres ahead adopted) : ();
 $old->stop;
 
 note 'from ', $old->pg_version, ' to ', $new->pg_version;
@@ -63,6 +70,13 @@ system_or_bail('cp', '-p', $old->data_dir . '/relata_signing.key', $new->data_di
 $new->start;
 
 $survivor->check($new, 'upgraded');
+is($new->safe_psql('adopted', $adopted), $adopted_versions, 'tables keep their companions');
+is($new->safe_psql('adopted', <<'SQL'), '', 'and take writes');
+UPDATE visit SET fee = 2;
+UPDATE store.item SET code = -code;
+DELETE FROM parcel;
+SELECT * FROM relata.verify(relata.checkpoint());
+SQL
 is( $new->safe_psql(
 		'ahead',
 		"INSERT INTO tick VALUES (1); SELECT system_from > '2999-01-01', _row_id >= 5000 FROM tick"

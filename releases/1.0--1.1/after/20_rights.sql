@@ -5,3 +5,4 @@ REVOKE ALL ON FUNCTION relata_internal.link_roles_from_name FROM PUBLIC;
 REVOKE EXECUTE ON FUNCTION relata.forget_columns FROM PUBLIC;
 REVOKE ALL ON FUNCTION relata_internal.published_companion FROM PUBLIC;
 GRANT SELECT ON relata.progress TO PUBLIC;
+REVOKE ALL ON FUNCTION relata.verify_heapam FROM PUBLIC;

@@ -16,6 +16,7 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "catalog/pg_publication.h"
 #include "commands/tablecmds.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
@@ -98,10 +99,10 @@ typedef struct Renewal
 	List *omitted; /* the names of columns that the closed versions are not to have */
 	RelataHistoryWriter *history;
 	RelataCompanion *companion;
-	RelataRewriter *rewriter; /* if it has no companion */
+	RelataRewriter *rewriter; /* if the rows themselves are written */
 } Renewal;
 
-/* Store the next version of a row that has relata's columns. */
+/* Store a row again: as its next version, if it has relata's columns. */
 static void
 rewrite_row(const Renewal *renewal, TupleTableSlot *slot, const RelataVersion *version)
 {
@@ -115,6 +116,11 @@ rewrite_row(const Renewal *renewal, TupleTableSlot *slot, const RelataVersion *v
 		if (!slot->tts_isnull[i] && TupleDescAttr(desc, i)->attlen == -1)
 			slot->tts_values[i] = PointerGetDatum(
 				detoast_external_attr((struct varlena *) DatumGetPointer(slot->tts_values[i])));
+	}
+	if (renewal->companion != NULL)
+	{
+		relata_rewriter_resend(renewal->rewriter, slot);
+		return;
 	}
 	relata_rewriter_update(renewal->rewriter, slot, renewal->table.attnums, version);
 	relata_journal_add(renewal->rel, &renewal->table, JOURNAL_OPEN, &slot->tts_tid,
@@ -145,10 +151,10 @@ renew_row(const Renewal *renewal, TupleTableSlot *slot, Snapshot snapshot)
 	memcpy(slot->tts_isnull, nulls, sizeof(bool) * desc->natts);
 
 	relata_version_succeed(&version, relata_record_current());
+	if (renewal->rewriter != NULL)
+		rewrite_row(renewal, slot, &version);
 	if (companion != NULL)
 		relata_companion_update(companion, slot, &version, GetCurrentCommandId(true));
-	else
-		rewrite_row(renewal, slot, &version);
 }
 
 static void
@@ -164,7 +170,10 @@ renew_leaf(Oid leaf, List *omitted, Snapshot snapshot)
 	renewal.history = relata_history_begin(rel, &renewal.table);
 	if (renewal.companion != NULL)
 		relata_history_keep_dropped(renewal.history, renewal.companion->slot);
-	else
+
+	/* A mirror would keep the values that it has drawn for the new columns itself. */
+	if (renewal.companion == NULL ||
+		(omitted != NIL && GetRelationPublications(renewal.table.history) != NIL))
 	{
 		relata_note_rows_rewritten();
 		renewal.rewriter = relata_rewriter_begin(rel);
@@ -463,8 +472,11 @@ relata_reshape_finish(RelataReshape *reshape)
 		relata_indexes_update(table->root, false);
 		relata_history_let_go_of_dropped_types(table);
 	}
-	if (!reshape->renewed && (filled = filled_columns(reshape, added)) != NIL)
+	filled = reshape->renewed ? NIL : filled_columns(reshape, added);
+	if (filled != NIL)
 		relata_renew_rows(table->relid, filled);
+	if ((reshape->renewed || filled != NIL) && relata_dry_run == NULL)
+		relata_announce_versions(table->relid);
 	if (!equal(reshape->files, all_files(table)) && !relata_dry_run_spares_rows())
 		relata_shut_out_old_snapshots(table->history);
 }

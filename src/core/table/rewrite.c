@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/xact.h"
 #include "commands/trigger.h"
 #include "executor/nodeModifyTable.h"
@@ -146,6 +147,17 @@ relata_rewriter_update(RelataRewriter *rewriter, TupleTableSlot *slot, const Att
 			relata_references_recheck_index(rewriter->info->ri_RelationDesc, recheck,
 											slot);
 	list_free(rechecks);
+}
+
+/* Store the slot's tuple again, with the values that the slot now has, for subscribers to get. */
+void
+relata_rewriter_resend(RelataRewriter *rewriter, TupleTableSlot *slot)
+{
+	ItemPointerData tid = slot->tts_tid;
+
+	ExecForceStoreHeapTuple(
+		heap_form_tuple(slot->tts_tupleDescriptor, slot->tts_values, slot->tts_isnull), slot, true);
+	list_free(replace_tuple(rewriter, tid, slot));
 }
 
 /*

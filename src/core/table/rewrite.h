@@ -24,6 +24,7 @@ extern void relata_rewriter_index(RelataRewriter *rewriter, TupleTableSlot *slot
 extern void relata_rewriter_changes_only(RelataRewriter *rewriter, AttrNumber attnum);
 extern void relata_rewriter_update(RelataRewriter *rewriter, TupleTableSlot *slot,
 								   const AttrNumber *attnums, const RelataVersion *version);
+extern void relata_rewriter_resend(RelataRewriter *rewriter, TupleTableSlot *slot);
 extern void relata_rewriter_end(RelataRewriter *rewriter);
 extern void relata_rewrite_period(Relation rel, TupleTableSlot *slot, const AttrNumber *attnums,
 								  const RelataVersion *version);

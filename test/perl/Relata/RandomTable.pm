@@ -24,7 +24,7 @@ sub new
 	my $self = bless { name => $name, deal => $deal, file => $file, ids => 0, names => 0 }, $class;
 
 	$self->{table} = "\@\@.$name";
-	$self->{period} = pick(undef, map { "timestamptz$_" } '', '(0)', '(3)');
+	$self->{period} = pick(undef, undef, undef, map { "timestamptz$_" } '', '(0)', '(3)');
 	$self->{key} = pick('', 'id', $self->{period} ? 'id, valid_from' : 'id');
 	$self->{partitioned_by} = pick('', '', 'id',
 			!$self->{period}
@@ -99,7 +99,8 @@ sub definition
 sub create
 {
 	my ($self) = @_;
-	my $adopted = pick(0, 1);
+	my $adopted = pick(0, 1) || !$self->{period};
+	my $option = $self->{period} ? 'use_columns => true' : 'columns => ' . pick(qw(true false false));
 	my $sql =
 	  "CREATE TABLE $self->{table} " . $self->definition . ($adopted ? ';' : '<< USING relata|>>;');
 
@@ -107,7 +108,7 @@ sub create
 	  $self->upper_partition
 	  . "; CREATE TABLE $self->{table}_rest PARTITION OF $self->{table} DEFAULT;"
 	  if $self->{partitioned_by};
-	$sql .= "<<SELECT relata.adopt('$self->{table}', use_columns => true);|>>" if $adopted;
+	$sql .= "<<SELECT relata.adopt('$self->{table}', $option);|>>" if $adopted;
 
 	my $rows = max map { scalar @{ $_->{values} } } @{ $self->{columns} };
 	return join '', on_both($sql),
