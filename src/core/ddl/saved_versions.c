@@ -22,6 +22,7 @@
 #include "compat.h"
 #include "core/base/scan.h"
 #include "core/base/support.h"
+#include "core/catalog/mirror.h"
 #include "core/clock/clock.h"
 #include "core/ddl/history_relation.h"
 #include "core/ddl/saved_versions.h"
@@ -119,7 +120,7 @@ relata_saved_versions_begin(Oid relid, List *dropped)
 	Relation root = table_open(relid, AccessExclusiveLock);
 	List *leaves = relata_table_leaves(relid, AccessExclusiveLock);
 
-	if (relata_table(relid)->loading && leaves != NIL)
+	if (relata_table(relid)->loading && !relata_is_mirror(relata_table(relid)) && leaves != NIL)
 	{
 		Relation leaf = table_open(linitial_oid(leaves), NoLock);
 
