@@ -1,4 +1,7 @@
 
+-- The database's owner may restore a dump: see core/catalog/loading.c.
+INSERT INTO relata.loading VALUES ('relata.commit_log'::pg_catalog.regclass);
+
 -- Put back the default privileges that the start of this script set aside.
 UPDATE pg_catalog.pg_default_acl
 SET defaclrole = pg_catalog.quote_ident(CURRENT_USER)::regrole WHERE defaclrole = 0;

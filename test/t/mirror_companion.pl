@@ -110,6 +110,7 @@ is( $subscriber->safe_psql(
 	),
 	"22\n0",
 	'own: a history of its own');
+
 for my $change (
 	[ person => 'ADD size int DEFAULT 4' ],
 	[ person => 'ALTER size TYPE text USING size || $$ kg$$' ],

@@ -106,9 +106,9 @@ SQL
 	my $writer = start_script($node, 'writer', 'CALL keep_busy();');
 
 	$node->poll_query_until('postgres', 'SELECT sum(n) > 0 FROM busy') or die "no writes\n";
-	$node->command_ok(
-		[ qw(pg_repack --dbname=postgres --table=busy --no-kill-backend), $_ ],
-		"a table with a companion is repacked $_") for '--no-order', '--order-by=id DESC';
+	$node->command_ok([ qw(pg_repack --dbname=postgres --table=busy --no-kill-backend), $_ ],
+		"a table with a companion is repacked $_")
+	  for '--no-order', '--order-by=id DESC';
 	$node->safe_psql('postgres', 'INSERT INTO done VALUES (1)');
 	is(finish_clients($writer), '', 'while writes go on');
 	isnt($node->safe_psql('postgres', $file), $old_file, 'it has a new file');

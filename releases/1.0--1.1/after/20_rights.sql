@@ -6,3 +6,4 @@ REVOKE EXECUTE ON FUNCTION relata.forget_columns FROM PUBLIC;
 REVOKE ALL ON FUNCTION relata_internal.published_companion FROM PUBLIC;
 GRANT SELECT ON relata.progress TO PUBLIC;
 REVOKE ALL ON FUNCTION relata.verify_heapam FROM PUBLIC;
+GRANT CREATE ON SCHEMA relata_history TO pg_database_owner;

@@ -2,6 +2,7 @@
 -- schemas and their GRANT ... ON ALL TABLES.  Owners need USAGE to dump it.
 CREATE SCHEMA relata_history;
 GRANT USAGE ON SCHEMA relata_history TO PUBLIC;
+GRANT CREATE ON SCHEMA relata_history TO pg_database_owner;  -- to restore a dump
 
 -- The schema relata has what users call, and the functions and views behind that are here.  Tables,
 -- their types and a few functions stay in relata, because dumps, mirrors and shards name them.

@@ -46,7 +46,7 @@ parse_label(const char *text)
 }
 
 /*
- * Label provider callback: allow only a superuser to set a relata label.
+ * Label provider callback: allow only a restore to set a relata label.
  *
  * SECURITY LABEL is how a restore gives a table its identity.  Anyone else
  * could use it to claim another table's history.
@@ -54,12 +54,15 @@ parse_label(const char *text)
 static void
 check_relabel(const ObjectAddress *object, const char *text)
 {
-	if (!superuser())
+	if (superuser() && object->classId == RelationRelationId && relata_extension() != NULL)
+		relata_loading_close_database();
+	if (!superuser() && !(relata_owner_may_restore() && text != NULL &&
+						  GetSecurityLabel(object, RELATA_LABEL_PROVIDER) == NULL))
 		ereport(ERROR,
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				 errmsg("must be superuser to set a relata label"),
 				 errhint("Use relata.configure() to change a table's options. Restore a dump as a "
-						 "superuser.")));
+						 "superuser, or into a new database as its owner.")));
 	if (text != NULL)
 		parse_label(text);
 	if (object->classId != RelationRelationId)
@@ -167,6 +170,8 @@ set_key(Oid catalog, Oid object, const char *key, JsonbValue *value)
 					   .val.string = {.len = (int) strlen(key), .val = pstrdup(key)}};
 	Jsonb *change;
 
+	if (catalog == RelationRelationId)
+		relata_loading_close_database();
 	pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
 	pushJsonbValue(&state, WJB_KEY, &name);
 	pushJsonbValue(&state, WJB_VALUE, value);

@@ -5,6 +5,9 @@
  * A relation is loading while relata.loading, which is never dumped, has a row
  * for it.  The row is added when a dump recreates the relation, and removed by
  * the table's first ordinary write.
+ *
+ * A row for the commit log, which CREATE EXTENSION adds, says that the database
+ * is new: all the history that it has, if any, its owner has restored.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -13,6 +16,9 @@
 #include "access/heapam.h"
 #include "access/table.h"
 #include "access/xact.h"
+#include "catalog/pg_authid.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/inval.h"
@@ -72,12 +78,36 @@ relata_loading_active(Oid relid)
 	return !HistoricSnapshotActive() && find_mark(relid, false);
 }
 
+/* Note that the database is no longer new, so that its owner can restore no more. */
+void
+relata_loading_close_database(void)
+{
+	find_mark(relata_extension_relid("commit_log"), true);
+}
+
+/* Is this the database's owner, who is no superuser, running a dump's script while it is new? */
+bool
+relata_owner_may_restore(void)
+{
+	return relata_session_has_dump_settings() && !superuser() && relata_extension() != NULL &&
+		   has_privs_of_role(GetUserId(), ROLE_PG_DATABASE_OWNER) &&
+		   relata_loading_active(relata_extension_relid("commit_log"));
+}
+
+/* May the current user restore what only relata could otherwise make? */
+bool
+relata_may_restore(void)
+{
+	return superuser() || relata_owner_may_restore();
+}
+
 /* End a relation's loading state.  Returns true only in the one transaction that ends it. */
 bool
 relata_loading_end(Oid relid)
 {
 	if (!find_mark(relid, true))
 		return false;
+	relata_loading_close_database();
 	CacheInvalidateRelcacheByRelid(relid);
 	return true;
 }

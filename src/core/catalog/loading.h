@@ -9,6 +9,9 @@
 extern void relata_loading_begin(Oid relid);
 extern bool relata_loading_active(Oid relid);
 extern bool relata_loading_end(Oid relid);
+extern void relata_loading_close_database(void);
+extern bool relata_owner_may_restore(void);
+extern bool relata_may_restore(void);
 extern bool relata_session_has_dump_settings(void);
 
 #endif

@@ -44,6 +44,7 @@
 #include "core/base/scan.h"
 #include "core/base/support.h"
 #include "core/catalog/extension.h"
+#include "core/common/own_sql.h"
 #include "core/common/owner_sql.h"
 #include "core/common/role_ref.h"
 
@@ -230,4 +231,37 @@ void
 relata_role_refs_clear_dropped(void)
 {
 	replace_roles("NOT IN (SELECT oid FROM pg_roles UNION ALL SELECT 0)", InvalidOid);
+}
+
+/* Has one of the extension's tables a column of roles? */
+bool
+relata_has_role_refs(Oid relid)
+{
+	foreach_ptr(const ObjectAddress, column, role_columns())
+		if (column->objectId == relid)
+			return true;
+	return false;
+}
+
+/*
+ * The current user has loaded every row of one of the extension's tables.  What those give to roles
+ * whose privileges the user lacks becomes the user's, and an author among them becomes nobody.
+ */
+void
+relata_role_refs_take_over(Oid relid)
+{
+	SPI_connect();
+	foreach_ptr(const ObjectAddress, column, role_columns())
+	{
+		const char *name = get_attname(column->objectId, (AttrNumber) column->objectSubId, false);
+
+		if (column->objectId == relid)
+			relata_bookkeep(
+				psprintf("UPDATE relata.%1$s SET %2$s = $2 WHERE %2$s::oid <> 0"
+						 " AND NOT pg_has_role($1, %2$s::oid, 'USAGE')",
+						 quote_identifier(get_rel_name(relid)), quote_identifier(name)),
+				ARG_OID(GetUserId()),
+				ARG_OID(strcmp(name, AUTHOR_COLUMN) == 0 ? InvalidOid : GetUserId()));
+	}
+	SPI_finish();
 }

@@ -54,7 +54,7 @@ static bool
 is_our_label(const SecLabelStmt *stmt)
 {
 	return stmt->provider != NULL && strcmp(stmt->provider, RELATA_LABEL_PROVIDER) == 0 &&
-		   superuser();
+		   relata_may_restore();
 }
 
 static void
@@ -181,6 +181,18 @@ relata_script_completes_table(const RelataTable *table, const List *commands)
 		if (!completes_definition(command->subtype))
 			return false;
 	return table->loading && relata_session_has_dump_settings();
+}
+
+/* Likewise for one of the relations in the schema of history, which have fewer kinds. */
+bool
+relata_script_completes_history(const List *commands)
+{
+	foreach_node(AlterTableCmd, command, commands)
+		if (!completes_definition(command->subtype) || command->subtype == AT_AddConstraint ||
+			command->subtype == AT_AddIdentity || command->subtype == AT_ColumnDefault ||
+			command->subtype == AT_SetAccessMethod)
+			return false;
+	return true;
 }
 
 /*

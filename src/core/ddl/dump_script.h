@@ -17,6 +17,7 @@ extern bool relata_script_has_tables(void);
 extern bool relata_script_defines_schema(Oid schema);
 extern void relata_script_end_definitions(void);
 extern bool relata_script_completes_table(const RelataTable *table, const List *commands);
+extern bool relata_script_completes_history(const List *commands);
 extern bool relata_script_dismantles_table(const RelataTable *table, const List *commands);
 extern void relata_script_prepare_companion(Oid relid);
 extern bool relata_script_has_dismantled(Oid relid);

@@ -21,9 +21,11 @@
 #include "core/ddl/audit_ddl.h"
 #include "core/ddl/dump_script.h"
 #include "core/ddl/earlier_signatures.h"
+#include "core/ddl/history_relation.h"
 #include "core/ddl/last_grants.h"
 #include "core/ddl/lock.h"
 #include "core/ddl/dry_run.h"
+#include "core/ddl/owner_restore.h"
 #include "core/ddl/swapping_tools.h"
 #include "core/ddl/used_types.h"
 #include "core/ddl/utility.h"
@@ -104,6 +106,7 @@ create_index(RelataUtility *utility)
 	Oid relid = RangeVarGetRelid(stmt->relation, NoLock, true);
 	bool concurrently = stmt->concurrent;
 
+	relata_history_refuse_ddl(relid);
 	relata_utility_run(utility);
 	if (relata_table(relid) != NULL)
 		relata_script_follow_indexes(relid, false, concurrently);
@@ -183,6 +186,8 @@ dispatch(RelataUtility *utility)
 {
 	const Node *stmt = utility->plan->utilityStmt;
 
+	if (relata_restore_as_owner(utility))
+		return;
 	switch (nodeTag(stmt))
 	{
 		case T_CreateStmt:

@@ -163,6 +163,18 @@ segments_descriptor(void)
 	return desc;
 }
 
+/* Has a relation the columns of one that holds segments? */
+bool
+relata_segments_have_shape(Oid relid)
+{
+	TupleDesc desc = segments_descriptor();
+
+	for (AttrNumber attnum = 1; attnum <= Natts_segments; attnum++)
+		if (get_atttype(relid, attnum) != TupleDescAttr(desc, attnum - 1)->atttypid)
+			return false;
+	return get_attname(relid, Natts_segments + 1, true) == NULL;
+}
+
 /*
  * Create a history relation's segments relation, and return it.  The caller has
  * called relata_segments_lock().

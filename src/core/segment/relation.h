@@ -28,6 +28,7 @@ extern bool relata_history_is_empty(Relation history);
 
 extern void relata_segments_lock(Oid history);
 extern int relata_segments_insert_options(Relation segments);
+extern bool relata_segments_have_shape(Oid relid);
 extern Oid relata_segments_create(Oid history);
 extern void relata_segments_follow(Oid history);
 extern void relata_segments_tie(Oid history);

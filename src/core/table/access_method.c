@@ -18,6 +18,7 @@
 
 #include "compat.h"
 #include "core/catalog/invalidation.h"
+#include "core/catalog/loading.h"
 #include "core/catalog/mirror.h"
 #include "core/clock/clock.h"
 #include "core/provenance/object_names.h"
@@ -86,16 +87,16 @@ is_segments(Relation rel)
 
 /*
  * May rows be inserted into this segments relation from outside?  Only a
- * superuser's restore or subscription may: the bytes become values with no
- * check of type or time, so not even the owner is trusted.  From PostgreSQL 16
+ * restore or a superuser's subscription may: the bytes become versions with no
+ * check of their times, so the table's owner is not trusted.  From PostgreSQL 16
  * on, a superuser's subscription writes as the table's owner, so we look at the
  * authenticated user; the executor refuses the owner's own SQL.
  */
 static bool
 may_load_segments(const RelataTable *segments)
 {
-	return segments->loading && (superuser() || (relata_mirror_is_applying(segments) &&
-												 superuser_arg(GetAuthenticatedUserId())));
+	return segments->loading && (relata_may_restore() || (relata_mirror_is_applying(segments) &&
+														  superuser_arg(GetAuthenticatedUserId())));
 }
 
 /*

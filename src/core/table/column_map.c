@@ -13,6 +13,7 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/table.h"
 #include "access/tupdesc_details.h"
 #include "catalog/pg_class.h"
@@ -105,14 +106,21 @@ parse_past(const char *name)
 																RELATA_PAST_NULL;
 }
 
+/* Is it an id or a slot?  Each takes one column of history, and may index an array. */
+static bool
+is_number(const char *text)
+{
+	return text != NULL && pg_strtoint32(text) > 0 && pg_strtoint32(text) <= MaxHeapAttributeNumber;
+}
+
 /* Parse one column's JSON object, from a column map or a schema revision. */
 RelataMappedColumn
 relata_mapped_column_parse(Jsonb *object)
 {
 	const char *name = JB_ROOT_IS_OBJECT(object) ? relata_label_text(object, "name") : NULL;
 
-	if (name == NULL || relata_label_text(object, "id") == NULL ||
-		relata_label_text(object, "slot") == NULL)
+	if (name == NULL || !is_number(relata_label_text(object, "id")) ||
+		!is_number(relata_label_text(object, "slot")))
 		ereport(ERROR,
 				(errcode(ERRCODE_DATA_CORRUPTED),
 				 errmsg("the record of a column of a relata table is damaged"),

@@ -164,7 +164,7 @@ relata_load_accept(Relation rel, RelataTable *table, TupleTableSlot *slot)
 	slot_getallattrs(slot);
 	if (relata_importing.table_id != 0 && relata_importing.table_id == table->id)
 		tag_imported(table, slot);
-	else if (!table->loading || (table->retired && !superuser()))
+	else if (!table->loading || (table->retired && !relata_may_restore()))
 		return false;
 	if (relata_is_mirror(table))
 		relata_mirror_refuse("load versions");

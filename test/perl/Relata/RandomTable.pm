@@ -100,7 +100,8 @@ sub create
 {
 	my ($self) = @_;
 	my $adopted = pick(0, 1) || !$self->{period};
-	my $option = $self->{period} ? 'use_columns => true' : 'columns => ' . pick(qw(true false false));
+	my $option =
+	  $self->{period} ? 'use_columns => true' : 'columns => ' . pick(qw(true false false));
 	my $sql =
 	  "CREATE TABLE $self->{table} " . $self->definition . ($adopted ? ';' : '<< USING relata|>>;');
 
