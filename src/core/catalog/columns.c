@@ -19,7 +19,8 @@
  * these columns is declared NOT NULL, which is checked before the access method has filled them.
  */
 const RelataColumnDef relata_columns[RELATA_COLUMN_COUNT] = {
-	[RELATA_VALID_FROM] = {"valid_from", TIMESTAMPTZOID, "relata.valid_from", "pg_catalog.statement_timestamp()"},
+	[RELATA_VALID_FROM] = {"valid_from", TIMESTAMPTZOID, "relata.valid_from",
+						   "pg_catalog.statement_timestamp()"},
 	[RELATA_VALID_TO] = {"valid_to", TIMESTAMPTZOID, "relata.valid_to", "'infinity'"},
 	[RELATA_SYSTEM_FROM] = {"system_from", TIMESTAMPTZOID, "relata.system_from", NULL},
 	[RELATA_SYSTEM_TO] = {"system_to", TIMESTAMPTZOID, "relata.system_to", NULL},

@@ -19,8 +19,8 @@ typedef enum RelataAdoptedColumns
 	RELATA_USE_COLUMNS /* those that it has already, and any others are added */
 } RelataAdoptedColumns;
 
-extern void relata_adopt_table(Oid relid, RelataAdoptedColumns columns, const TimestampTz *valid_from,
-							   bool reads_current);
+extern void relata_adopt_table(Oid relid, RelataAdoptedColumns columns,
+							   const TimestampTz *valid_from, bool reads_current);
 extern void relata_release_table(Oid relid);
 extern void relata_lock_as_owner(Oid relid);
 extern bool relata_parse_reads(const text *reads);

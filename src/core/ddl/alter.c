@@ -170,7 +170,8 @@ set_access_method(const AlterTableStmt *stmt, const AlterTableCmd *command, Oid 
 						get_rel_name(relid)),
 				 errhint("Use relata.adopt() or relata.release() first.")));
 	if (to_relata)
-		relata_adopt_table(relid, to_companion ? RELATA_IN_COMPANION : RELATA_ADD_COLUMNS, NULL, true);
+		relata_adopt_table(relid, to_companion ? RELATA_IN_COMPANION : RELATA_ADD_COLUMNS,
+						   NULL, true);
 	else
 		relata_release_table(relid);
 	return true;

@@ -319,7 +319,8 @@ close_rows_of(Oid leaf, bool as_deleted, Snapshot snapshot)
 /*
  * Copy the live rows of a table or partition to history, as closed versions, with
  * or without the successors of a DELETE.  The rows themselves stay, though those
- * that count as deleted leave the companion.  A partition is about to leave, so older snapshots are shut out.
+ * that count as deleted leave the companion.  A partition is about to leave, so older snapshots
+ * are shut out.
  *
  * This locks the relation and all below it.  For a partition, the caller has locked the parent.
  */

@@ -2,9 +2,9 @@
  * own_columns.c
  *		Read relata's columns in a query, whether the table or its companion has them.
  *
- * A companion is not joined to its table: a join would keep the planner from flattening a union, and
- * a recheck would pair a new tuple with an old row of the companion.  Instead a function looks up
- * the tuple in hand, and so costs nothing where a query has no use for the value.
+ * A companion is not joined to its table: a join would keep the planner from flattening a union,
+ * and a recheck would pair a new tuple with an old row of the companion.  Instead a function looks
+ * up the tuple in hand, and so costs nothing where a query has no use for the value.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -39,7 +39,8 @@ relata_column_asked_by(const FuncExpr *call)
 		list_length(call->args) == 1 ? relata_extension_function_name(call->funcid) : NULL;
 	RelataColumn column = name != NULL ? 0 : RELATA_COLUMN_COUNT;
 
-	while (column < RELATA_COLUMN_COUNT && strcmp(name, strchr(relata_columns[column].function, '.') + 1) != 0)
+	while (column < RELATA_COLUMN_COUNT &&
+		   strcmp(name, strchr(relata_columns[column].function, '.') + 1) != 0)
 		column++;
 	return column;
 }
@@ -209,5 +210,6 @@ relata_companion_value(PG_FUNCTION_ARGS)
 	relata_require_private_call(fcinfo->flinfo);
 	if (!ItemPointerIsValid(tid))
 		PG_RETURN_NULL();
-	return relata_look_up_column(PG_GETARG_OID(0), tid, PG_GETARG_INT32(2), fcinfo->flinfo->fn_mcxt);
+	return relata_look_up_column(PG_GETARG_OID(0), tid, PG_GETARG_INT32(2),
+								 fcinfo->flinfo->fn_mcxt);
 }

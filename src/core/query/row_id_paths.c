@@ -86,8 +86,8 @@ wanted_ids(const Expr *condition, const FuncExpr **lookup)
 
 /*
  * Offer a scan by TID, for a table or partition that has a companion, if a condition names row ids.
- * The condition is still tested.  A recheck would not find its tuple among the TIDs, so a table that
- * is written or locked gets no such scan.
+ * The condition is still tested.  A recheck would not find its tuple among the TIDs, so a table
+ * that is written or locked gets no such scan.
  */
 void
 relata_row_id_add_path(PlannerInfo *root, RelOptInfo *rel, Oid relid)
@@ -108,14 +108,16 @@ relata_row_id_add_path(PlannerInfo *root, RelOptInfo *rel, Oid relid)
 			continue;
 		places = relata_private_call(
 			relata_extension_function("companion_places", lengthof(types), types),
-			list_make2(makeConst(OIDOID, -1, InvalidOid, sizeof(Oid), ObjectIdGetDatum(relid), false,
-								 true),
+			list_make2(makeConst(OIDOID, -1, InvalidOid, sizeof(Oid), ObjectIdGetDatum(relid),
+								 false, true),
 					   ids));
 		test = makeNode(ScalarArrayOpExpr);
 		*test = (ScalarArrayOpExpr){test->xpr, .opno = TIDEqualOperator, .opfuncid = F_TIDEQ,
-									.useOr = true, .args = list_make2(lsecond(lookup->args), places),
+									.useOr = true,
+									.args = list_make2(lsecond(lookup->args), places),
 									.location = -1};
-		path = create_tidscan_path(root, rel, list_make1(make_simple_restrictinfo(root, (Expr *) test)),
+		path = create_tidscan_path(root, rel,
+								   list_make1(make_simple_restrictinfo(root, (Expr *) test)),
 								   rel->lateral_relids);
 		add_path(rel, &path->path);
 		return;
@@ -183,8 +185,8 @@ search_for(Search *search, int64 row_id, Snapshot snapshot)
 				is_at_its_place(search, scan->slot, snapshot))
 			add_place(search);
 		else if (shape->hash != InvalidAttrNumber)
-			search->moved = lappend_int(search->moved,
-										DatumGetInt32(slot_getattr(scan->slot, shape->hash, &isnull)));
+			search->moved = lappend_int(
+				search->moved, DatumGetInt32(slot_getattr(scan->slot, shape->hash, &isnull)));
 	}
 	systable_endscan(scan);
 }

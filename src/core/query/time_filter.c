@@ -237,7 +237,8 @@ estimate_again(PlannerInfo *root, RelOptInfo *rel)
 												clamp_row_est(path->rows * rel->rows / before);
 	for (const RelOptInfo *member = rel; member->reloptkind == RELOPT_OTHER_MEMBER_REL;)
 	{
-		RelOptInfo *parent = root->simple_rel_array[root->append_rel_array[member->relid]->parent_relid];
+		RelOptInfo *parent =
+			root->simple_rel_array[root->append_rel_array[member->relid]->parent_relid];
 
 		parent->rows += rel->rows - before;
 		member = parent;
@@ -481,7 +482,10 @@ consult(Filter *filter, FunctionCallInfo fcinfo, bool *result)
 	if (filter->exceptions->members > 0)
 		entry = exceptions_lookup(filter->exceptions, make_key(filter, &fcinfo->args[ARG_KEY]));
 	*result = filter->usual == (entry == NULL);
-	return entry != NULL ? !entry->unsure && (filter->is_whole || !filter->may_have_written) : filter->is_whole;
+	if (entry == NULL)
+		return filter->is_whole;
+	/* A row of our own with the same key may not have fitted. */
+	return !entry->unsure && (filter->is_whole || !filter->may_have_written);
 }
 
 PG_FUNCTION_INFO_V1(relata_companion_compare);
@@ -510,8 +514,9 @@ relata_companion_compare(PG_FUNCTION_ARGS)
 		PG_RETURN_BOOL(result);
 
 	question = (Question){.strategy = PG_GETARG_INT32(ARG_STRATEGY), .time = site->time};
-	PG_RETURN_BOOL(answer(&question, relata_look_up_column(PG_GETARG_OID(ARG_TABLEOID),
-														   (ItemPointer) PG_GETARG_POINTER(ARG_CTID),
-														   PG_GETARG_INT32(ARG_COLUMN),
-														   fcinfo->flinfo->fn_mcxt)));
+	PG_RETURN_BOOL(answer(&question, relata_look_up_column(
+										 PG_GETARG_OID(ARG_TABLEOID),
+										 (ItemPointer) PG_GETARG_POINTER(ARG_CTID),
+										 PG_GETARG_INT32(ARG_COLUMN),
+										 fcinfo->flinfo->fn_mcxt)));
 }

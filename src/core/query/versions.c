@@ -47,8 +47,10 @@ row_exists(const RelataReading *reading, const Var *row)
 	if (reading->table.has_companion)
 		return relata_is_not_null(
 			(Expr *) (reading->with_history ?
-						  relata_sibling_var(row, RELATA_WAS_LIVE_COLUMN(reading), BOOLOID, -1, InvalidOid) :
-						  relata_sibling_var(row, TableOidAttributeNumber, OIDOID, -1, InvalidOid)));
+						  relata_sibling_var(row, RELATA_WAS_LIVE_COLUMN(reading), BOOLOID, -1,
+											 InvalidOid) :
+						  relata_sibling_var(row, TableOidAttributeNumber, OIDOID, -1,
+											 InvalidOid)));
 	return relata_is_not_null((Expr *) relata_sibling_var(row,
 														  reading->table.attnums[RELATA_ROW_ID],
 														  INT8OID, -1, InvalidOid));
@@ -182,6 +184,7 @@ static Query *
 live_branch(Query *query, RangeTblEntry *outer, const RelataReading *reading, Relation rel)
 {
 	RangeTblEntry *rte = copyObject(outer);
+	const Var *row = makeVar(1, InvalidAttrNumber, RECORDOID, -1, InvalidOid, 0);
 	Query *branch = begin_branch(rte);
 
 	compat_move_privileges(query, branch, outer, rte);
@@ -197,7 +200,7 @@ live_branch(Query *query, RangeTblEntry *outer, const RelataReading *reading, Re
 	}
 
 	for (int i = 0; reading->table.has_companion && i < RELATA_COLUMN_COUNT; i++)
-		relata_add_target(branch, relata_own_column(&reading->table, makeVar(1, 0, InvalidOid, -1, InvalidOid, 0), i),
+		relata_add_target(branch, relata_own_column(&reading->table, row, i),
 						  relata_columns[i].name, false);
 	/* So a condition on it is decided once, and may rule the branch out. */
 	if (!reading->table.is_history)

@@ -63,7 +63,8 @@ relata_heap_source_open(Oid relid, Snapshot snapshot, BlockNumber live_pages)
 
 	source->rel = table_open(relid, AccessShareLock);
 	memcpy(source->attnums, relata_relation(relid)->attnums, sizeof(source->attnums));
-	source->is_history = relata_relation(relid)->is_history && !relata_relation(relid)->is_companion;
+	source->is_history =
+		relata_relation(relid)->is_history && !relata_relation(relid)->is_companion;
 	source->was_live = relata_column_in(RelationGetDescr(source->rel), RELATA_WAS_LIVE_NAME);
 	source->slot = table_slot_create(source->rel, NULL);
 	source->snapshot = snapshot;

@@ -117,11 +117,13 @@ partition_for(PartitionKey key, PartitionBoundInfo bounds, Datum *values, bool *
 		found = bounds->null_index;
 	else if (key->strategy == PARTITION_STRATEGY_RANGE)
 		found = bounds->indexes[partition_range_datum_bsearch(key->partsupfunc, key->partcollation,
-															  bounds, key->partnatts, values, &equal) +
+															  bounds, key->partnatts, values,
+															  &equal) +
 								1];
 	else
 	{
-		found = partition_list_bsearch(key->partsupfunc, key->partcollation, bounds, values[0], &equal);
+		found = partition_list_bsearch(key->partsupfunc, key->partcollation, bounds, values[0],
+									   &equal);
 		found = found >= 0 && equal ? bounds->indexes[found] : -1;
 	}
 	return found >= 0 ? found : bounds->default_index;
@@ -169,7 +171,8 @@ route(RelataLiveRows *rows, TupleTableSlot *beside)
 
 	while (OidIsValid(relid))
 	{
-		const Leaf *leaf = bsearch(&relid, rows->leaves, rows->nleaves, sizeof(Leaf), compare_leaves);
+		const Leaf *leaf =
+			bsearch(&relid, rows->leaves, rows->nleaves, sizeof(Leaf), compare_leaves);
 		Relation parent;
 
 		if (leaf != NULL)

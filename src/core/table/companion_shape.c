@@ -91,7 +91,9 @@ describe(const void *relations, MemoryContext keep)
 	Relation companion = ((const Relation *) relations)[1];
 	TupleDesc desc = RelationGetDescr(companion);
 	List *indexes = RelationGetIndexList(companion);
-	RelataCompanionShape *shape = MemoryContextAllocZero(keep, offsetof(RelataCompanionShape, indexes) + sizeof(RelataHistoryIndex) * list_length(indexes));
+	RelataCompanionShape *shape = MemoryContextAllocZero(
+		keep, offsetof(RelataCompanionShape, indexes) +
+				  sizeof(RelataHistoryIndex) * list_length(indexes));
 
 	shape->nindexes = list_length(indexes);
 	shape->source = MemoryContextAllocZero(keep, sizeof(AttrNumber) * desc->natts);

@@ -2,8 +2,8 @@
  * companion_write.c
  *		What INSERT, UPDATE and DELETE mean for a table that has a companion.
  *
- * They mean what write.c says, but the row itself is left as the user wrote it.  Its version goes to
- * the companion once heap has done its part, which settles who holds the row.
+ * They mean what write.c says, but the row itself is left as the user wrote it.  Its version goes
+ * to the companion once heap has done its part, which settles who holds the row.
  *
  * Callers provide a short-lived memory context.
  *-------------------------------------------------------------------------

@@ -121,7 +121,8 @@ relata_history_index_describe(Oid index)
 	Relation rel = index_open(index, RowExclusiveLock);
 	RelataHistoryIndex described = {index, rel->rd_rel->relam == BRIN_AM_OID,
 									relata_index_is_of_believed(rel),
-									.stays_locked = relata_relation(rel->rd_index->indrelid)->is_companion};
+									.stays_locked =
+										relata_relation(rel->rd_index->indrelid)->is_companion};
 
 	described.is_simple = (described.is_brin || rel->rd_rel->relam == BTREE_AM_OID) &&
 						  heap_attisnull(rel->rd_indextuple, Anum_pg_index_indexprs, NULL) &&

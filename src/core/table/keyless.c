@@ -158,8 +158,8 @@ relata_keyless_rehash(TupleTableSlot *beside)
 		return;
 	hash = Int32GetDatum(relata_keyless_hash_of_copy(beside));
 	ExecForceStoreHeapTuple(heap_modify_tuple_by_cols(ExecCopySlotHeapTuple(beside),
-													  beside->tts_tupleDescriptor, 1, &column, &hash,
-													  &isnull),
+													  beside->tts_tupleDescriptor, 1, &column,
+													  &hash, &isnull),
 							beside, false);
 	ExecMaterializeSlot(beside);
 }
@@ -439,7 +439,8 @@ relata_keyless_find_row(RelataCompanion *companion, TupleTableSlot *beside, Snap
 static bool
 predates(TupleTableSlot *slot, Snapshot snapshot)
 {
-	TransactionId writer = HeapTupleHeaderGetXmin(ExecFetchSlotHeapTuple(slot, false, NULL)->t_data);
+	TransactionId writer =
+		HeapTupleHeaderGetXmin(ExecFetchSlotHeapTuple(slot, false, NULL)->t_data);
 
 	return TransactionIdIsCurrentTransactionId(writer) || !XidInMVCCSnapshot(writer, snapshot);
 }
@@ -451,7 +452,8 @@ try_lock(Taking *taking, ItemPointerData tid)
 	RelataCompanion *companion = taking->companion;
 	TM_FailureData failure;
 	TM_Result result = table_tuple_lock(companion->rel, &tid, SnapshotSelf, companion->slot,
-										taking->command, LockTupleExclusive, LockWaitSkip, 0, &failure);
+										taking->command, LockTupleExclusive, LockWaitSkip, 0,
+										&failure);
 
 	taking->contended |= result == TM_WouldBlock || result == TM_Updated || result == TM_Deleted;
 	return result == TM_Ok;
@@ -513,7 +515,8 @@ sees_lost_copy(const Taking *taking)
 	HeapTuple copy;
 
 	while (!found && (copy = systable_getnext(scan)) != NULL)
-		found = table_tuple_satisfies_snapshot(taking->companion->rel, scan->slot, taking->snapshot) &&
+		found = table_tuple_satisfies_snapshot(taking->companion->rel, scan->slot,
+											   taking->snapshot) &&
 				!TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetUpdateXid(copy->t_data)) &&
 				!TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(copy->t_data)) &&
 				is_copy(taking->companion, scan->slot, taking->row);

@@ -587,8 +587,8 @@ relata_write_finish_moves(uint64 since)
 		Relation rel = table_open(move->relid, NoLock);
 
 		relata_journal_add_pair(rel, relata_write_target(rel),
-								relata_write_delete_flags(&move->old) & JOURNAL_END, &move->tid, &move->beside,
-								move->command);
+								relata_write_delete_flags(&move->old) & JOURNAL_END, &move->tid,
+								&move->beside, move->command);
 		table_close(rel, NoLock);
 		moves = list_delete_last(moves);
 		pfree(move);
