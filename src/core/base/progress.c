@@ -39,7 +39,19 @@ static const struct
 	[RELATA_PHASE_ADOPT_CHECK] = {"adopt", "checking earlier work"},
 	[RELATA_PHASE_ADOPT_ROWS] = {"adopt", "beginning rows"},
 	[RELATA_PHASE_ADOPT_WAIT] = {"adopt", "waiting for a writer"},
+	[RELATA_PHASE_ALTER_CLOSE] = {"alter", "closing versions"},
+	[RELATA_PHASE_ALTER_READ] = {"alter", "reading versions"},
+	[RELATA_PHASE_ALTER_TABLE] = {"alter", "altering the table"},
+	[RELATA_PHASE_ALTER_COMPANION] = {"alter", "writing the companion"},
+	[RELATA_PHASE_ALTER_HISTORY] = {"alter", "converting history"},
+	[RELATA_PHASE_ALTER_INDEX] = {"alter", "indexing history"},
+	[RELATA_PHASE_IMPORT_CHECK] = {"import", "checking the source"},
+	[RELATA_PHASE_IMPORT_LOAD] = {"import", "loading versions"},
+	[RELATA_PHASE_IMPORT_INDEX] = {"import", "indexing history"},
 };
+
+/* The phase whose rows are being counted, if it has a table. */
+static RelataProgress counted;
 
 /* Show these figures until the next report.  The caller must end them, after an error too. */
 void
@@ -53,10 +65,29 @@ relata_progress_report(const RelataProgress *progress)
 	pgstat_progress_update_multi_param(lengthof(counters), counters, values);
 }
 
+/* Begin a phase that counts only rows.  The caller is inside RELATA_WITH_PROGRESS(). */
+void
+relata_progress_phase(Oid relid, RelataPhase phase)
+{
+	counted = (RelataProgress){.relid = relid, .phase = phase};
+	relata_progress_report(&counted);
+}
+
+/* Count a row towards such a phase, if there is one. */
+void
+relata_progress_count_row(void)
+{
+	if (!OidIsValid(counted.relid))
+		return;
+	counted.rows_done++;
+	relata_progress_report(&counted);
+}
+
 /* Take this backend's row out of the view, if it has one. */
 void
 relata_progress_end(void)
 {
+	counted.relid = InvalidOid;
 	pgstat_progress_update_param(COUNTER_MAGIC, 0);
 }
 

@@ -12,7 +12,16 @@ typedef enum RelataPhase
 	RELATA_PHASE_ADOPT_LOCK,
 	RELATA_PHASE_ADOPT_CHECK,
 	RELATA_PHASE_ADOPT_ROWS,
-	RELATA_PHASE_ADOPT_WAIT
+	RELATA_PHASE_ADOPT_WAIT,
+	RELATA_PHASE_ALTER_CLOSE,
+	RELATA_PHASE_ALTER_READ,
+	RELATA_PHASE_ALTER_TABLE,
+	RELATA_PHASE_ALTER_COMPANION,
+	RELATA_PHASE_ALTER_HISTORY,
+	RELATA_PHASE_ALTER_INDEX,
+	RELATA_PHASE_IMPORT_CHECK,
+	RELATA_PHASE_IMPORT_LOAD,
+	RELATA_PHASE_IMPORT_INDEX
 } RelataPhase;
 
 typedef struct RelataProgress
@@ -24,7 +33,24 @@ typedef struct RelataProgress
 	int64 rows_done;
 } RelataProgress;
 
+/* Run a statement that may report progress, and end that however the statement ends. */
+#define RELATA_WITH_PROGRESS(statement) \
+	do \
+	{ \
+		PG_TRY(); \
+		{ \
+			statement; \
+		} \
+		PG_FINALLY(); \
+		{ \
+			relata_progress_end(); \
+		} \
+		PG_END_TRY(); \
+	} while (0)
+
 extern void relata_progress_report(const RelataProgress *progress);
+extern void relata_progress_phase(Oid relid, RelataPhase phase);
+extern void relata_progress_count_row(void);
 extern void relata_progress_end(void);
 
 #endif

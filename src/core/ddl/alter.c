@@ -13,6 +13,7 @@
 
 #include "compat.h"
 #include "core/base/mode.h"
+#include "core/base/progress.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/label.h"
 #include "core/catalog/read_context.h"
@@ -84,6 +85,7 @@ run_and_follow(RelataUtility *utility, const RelataTable *table, List *commands)
 {
 	RelataReshape *reshape = relata_reshape_begin(table, commands, utility->text);
 
+	relata_progress_phase(table->root, RELATA_PHASE_ALTER_TABLE);
 	RELATA_WITH(relata_allowed_columns_of, table->root, relata_utility_run(utility));
 	CommandCounterIncrement();
 	relata_reshape_finish(reshape);
@@ -136,7 +138,8 @@ alter_relata_table(RelataUtility *utility, const AlterTableStmt *stmt, Oid relid
 	}
 	LockRelationOid(table.root, AccessShareLock);
 	relata_script_prepare_companion(relid);
-	run_and_follow(utility, &table, relata_alter_virtual_columns(utility, relid));
+	RELATA_WITH_PROGRESS(
+		run_and_follow(utility, &table, relata_alter_virtual_columns(utility, relid)));
 	relata_validate_definition(relid);
 	relata_validate_timeline_keys(table.root, valid_keys);
 	if (adds_key && !drops_constraint)

@@ -25,6 +25,7 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
+#include "core/base/progress.h"
 #include "core/base/scan.h"
 #include "core/catalog/extension.h"
 #include "core/common/owner_sql.h"
@@ -171,6 +172,7 @@ refill_from(Relation rel, Relation copy, RelataSavedVersions *saved, BulkInsertS
 	foreach_row(rows, rel, GetLatestSnapshot())
 	{
 		ExecClearTuple(slot)->tts_tableOid = RelationGetRelid(copy);
+		relata_progress_count_row();
 		relata_companion_copy_row(companion, rows.slot, slot);
 		relata_saved_versions_take(saved, slot);
 		GetHeapamTableAmRoutine()->tuple_insert(copy, ExecStoreVirtualTuple(slot),
@@ -195,6 +197,7 @@ relata_companion_refill(Oid relid, RelataSavedVersions *saved)
 	Relation copy = table_open(copy_id, AccessExclusiveLock);
 	BulkInsertState bulk = GetBulkInsertState();
 
+	relata_progress_phase(relid, RELATA_PHASE_ALTER_COMPANION);
 	foreach_oid(leaf, relata_table_leaves(relid, NoLock))
 	{
 		Relation rel = table_open(leaf, NoLock);

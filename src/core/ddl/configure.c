@@ -14,6 +14,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/progress.h"
 #include "core/catalog/label.h"
 #include "core/catalog/tables.h"
 #include "core/clock/event_log.h"
@@ -78,7 +79,7 @@ relata_configure(PG_FUNCTION_ARGS)
 	relata_lock_as_owner(relid);
 	id = relata_table_required(relid)->id;
 	if (PG_NARGS() > 7 && !PG_ARGISNULL(7))
-		relata_move_columns(relid, PG_GETARG_BOOL(7));
+		RELATA_WITH_PROGRESS(relata_move_columns(relid, PG_GETARG_BOOL(7)));
 	if (!PG_ARGISNULL(1))
 		relata_label_set_flag(RelationRelationId, relid, "reads_current",
 							  relata_parse_reads(PG_GETARG_TEXT_PP(1)));

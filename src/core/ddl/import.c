@@ -20,6 +20,7 @@
 
 #include "core/base/call.h"
 #include "core/base/mode.h"
+#include "core/base/progress.h"
 #include "core/catalog/read_context.h"
 #include "core/clock/clock.h"
 #include "core/clock/event_log.h"
@@ -68,13 +69,18 @@ load(FunctionCallInfo fcinfo, const RelataTable *table)
 
 	for (int i = 0; i < (int) lengthof(types); i++)
 		arguments[i] = (RelataArgument){types[i], PG_GETARG_DATUM(i), PG_ARGISNULL(i)};
+	relata_progress_phase(table->relid, RELATA_PHASE_IMPORT_CHECK);
 	SPI_connect();
 	statement = run("SELECT relata_internal.import_statement($1, $2, $3, $4)", arguments,
 					lengthof(types), snapshot);
+	relata_progress_phase(table->relid, RELATA_PHASE_IMPORT_LOAD);
 	RELATA_WITH(relata_importing, ((RelataImport){table->id, GetCurrentTimestamp()}),
 				count = pg_strtoint64(run(statement, NULL, 0, snapshot)));
 	SPI_finish();
 	UnregisterSnapshot(snapshot);
+	CommandCounterIncrement();
+	relata_progress_phase(table->relid, RELATA_PHASE_IMPORT_INDEX);
+	relata_indexes_update(table->relid, false);
 	return count;
 }
 
@@ -85,7 +91,7 @@ relata_import(PG_FUNCTION_ARGS)
 {
 	RelataTable table;
 	Relation rel;
-	int64 count;
+	volatile int64 count = 0;
 
 	relata_refuse_null(PG_ARGISNULL(0) || PG_ARGISNULL(1), "table and source of an import");
 	relata_lock_as_owner(PG_GETARG_OID(0));
@@ -95,9 +101,7 @@ relata_import(PG_FUNCTION_ARGS)
 
 	/* Building them afresh is faster, and proves again which keys have always held. */
 	relata_indexes_drop_history(table.history);
-	count = load(fcinfo, &table);
-	CommandCounterIncrement();
-	relata_indexes_update(table.relid, false);
+	RELATA_WITH_PROGRESS(count = load(fcinfo, &table));
 
 	rel = table_open(table.relid, NoLock);
 	relata_journal_add(rel, &table, JOURNAL_LOADED, NULL, InvalidCommandId);

@@ -17,6 +17,7 @@
 
 #include "compat.h"
 #include "core/base/mode.h"
+#include "core/base/progress.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/label.h"
 #include "core/catalog/mirror.h"
@@ -85,6 +86,7 @@ move_into_table(Oid relid)
 		relata_renew_rows(relid, NIL);
 	saved = relata_saved_versions_begin(relid, NIL);
 	relata_add_columns(relid, false, &enrollment);
+	relata_progress_phase(relid, RELATA_PHASE_ALTER_TABLE);
 	relata_note_rows_rewritten();
 	foreach_oid(leaf, leaves)
 	{
@@ -165,6 +167,7 @@ relata_move_columns(Oid relid, bool into_table)
 
 	if (table.has_columns == into_table)
 		return;
+	relata_table_require_adopted(&table);
 	if (relata_is_mirror(&table) || GetRelationPublications(table.history) != NIL)
 		refuse(relid, "A mirror must have the same columns as its publisher.",
 			   "Stop replicating the table first.");

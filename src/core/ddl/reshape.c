@@ -28,6 +28,7 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
+#include "core/base/progress.h"
 #include "core/base/scan.h"
 #include "core/base/support.h"
 #include "core/catalog/mirror.h"
@@ -137,6 +138,7 @@ renew_row(const Renewal *renewal, TupleTableSlot *slot, Snapshot snapshot)
 	RelataVersion closed = version;
 	bool *nulls;
 
+	relata_progress_count_row();
 	relata_write_require_stamp(renewal->rel, companion != NULL ? companion->slot : slot, &version);
 	if (version.system_from == RELATA_PROVISIONAL)
 		return;
@@ -197,6 +199,7 @@ relata_renew_rows(Oid relid, List *omitted)
 	Snapshot snapshot;
 
 	relata_read_context_require_present(relid);
+	relata_progress_phase(relata_table(relid)->root, RELATA_PHASE_ALTER_CLOSE);
 	CommandCounterIncrement();
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
 	if (!relata_dry_run_spares_rows())
@@ -455,6 +458,7 @@ relata_reshape_finish(RelataReshape *reshape)
 
 	if (conversions != NIL)
 	{
+		relata_progress_phase(table->root, RELATA_PHASE_ALTER_HISTORY);
 		relata_indexes_drop_history(table->history);
 		relata_segments_expand(table->history, true);
 	}
@@ -464,11 +468,14 @@ relata_reshape_finish(RelataReshape *reshape)
 	relata_added_columns_record(table, added);
 	if (table->has_companion)
 		follow_in_companion(reshape, added);
+	if (conversions != NIL)
+		relata_progress_phase(table->root, RELATA_PHASE_ALTER_HISTORY);
 	relata_conversions_apply(table->history, conversions);
 	if (conversions != NIL)
 		relata_names_note_relation(table->root, false);
 	if (any_hidden && relata_dry_run == NULL)
 	{
+		relata_progress_phase(table->root, RELATA_PHASE_ALTER_INDEX);
 		relata_indexes_update(table->root, false);
 		relata_history_let_go_of_dropped_types(table);
 	}

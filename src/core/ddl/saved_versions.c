@@ -20,6 +20,7 @@
 #include "utils/tuplestore.h"
 
 #include "compat.h"
+#include "core/base/progress.h"
 #include "core/base/scan.h"
 #include "core/base/support.h"
 #include "core/catalog/mirror.h"
@@ -92,6 +93,7 @@ save_rows_of(RelataSavedVersions *saved, Relation rel, List *dropped)
 
 		if (companion != NULL && !relata_companion_find(companion, rows.slot, rows.snapshot))
 			relata_companion_refuse_missing(companion);
+		relata_progress_count_row();
 		memset(nulls, true, desc->natts);
 		for (int i = 0; i < first; i++)
 			values[i] = slot_getattr(companion != NULL ? companion->slot : rows.slot,
@@ -129,6 +131,7 @@ relata_saved_versions_begin(Oid relid, List *dropped)
 	}
 	CommandCounterIncrement();
 	saved->table = *relata_table(relid);
+	relata_progress_phase(relid, RELATA_PHASE_ALTER_READ);
 	saved->context = CurrentMemoryContext;
 	saved->store = tuplestore_begin_heap(false, false, maintenance_work_mem);
 	saved->slot = MakeSingleTupleTableSlot(describe(root, dropped), &TTSOpsMinimalTuple);

@@ -18,6 +18,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "core/base/progress.h"
 #include "core/catalog/loading.h"
 #include "core/catalog/mirror.h"
 #include "core/clock/clock.h"
@@ -100,6 +101,7 @@ mark_imported(RelataTag *tag, TimestampTz began)
 	tag->flags |= RELATA_TAG_IMPORTED | RELATA_TAG_FORMAT_2;
 	tag->loaded_at = began;
 	relata_journal_stamp_after(tag->loaded_at);
+	relata_progress_count_row();
 }
 
 /* Fill in the tag of a row that relata.import() is inserting. */
@@ -311,6 +313,7 @@ relata_load_rewritten(Relation rel, TupleTableSlot *slot)
 {
 	const RelataRewrite *rewrite = relata_rewriting;
 
+	relata_progress_count_row();
 	if (rewrite != NULL && (!OidIsValid(rewrite->relid) ||
 							rewrite->relid == rel->rd_rel->relrewrite))
 	{
