@@ -147,6 +147,8 @@ SELECT each($$SELECT DISTINCT id, name FROM item i WHERE relata.all_versions(i)$
 SELECT each($$SELECT count(*) FROM relata.restore('item', '{"id": 5}', at('first'))$$);
 SELECT each($$SELECT id, name FROM item$$);
 SELECT each($$SELECT count(*) FROM relata.query('FORGET FROM item WHERE name = ''flo'' REASON ''asked''')$$);
+SELECT each($$SELECT relata.forget('item', row_ids => ARRAY(SELECT relata.row_id(i) FROM item i WHERE id = 3), reason => 'asked') IS NOT NULL$$);
+SELECT each($$SELECT count(*) AS before_its_restore FROM item i WHERE relata.all_versions(i) AND id = 3$$);
 SELECT each($$SELECT * FROM relata.repair('item')$$);
 SELECT each($$SELECT relata.purge('older')$$);
 SELECT each($$SELECT FROM older o WHERE relata.all_versions(o)$$);
@@ -198,8 +200,8 @@ BEGIN
 EXCEPTION WHEN SQLSTATE 'UNDO0' THEN
 END $$;
 DELETE FROM kind WHERE name = 'columns';
-SELECT each($$SELECT tamper('UPDATE item SET name = ''x'' WHERE id = 3')$$);
+SELECT each($$SELECT tamper('UPDATE item SET name = ''x'' WHERE id = 4')$$);
 SELECT each($$SELECT tamper('INSERT INTO item VALUES (9)')$$);
-SELECT each($$SELECT tamper('DELETE FROM item WHERE id = 3')$$);
-SELECT each($$SELECT tamper('UPDATE item SET (id, name, n, added) = (SELECT * FROM item WHERE id = 5) WHERE id = 3') WHERE 'KIND' ~ 'keyless'$$);
+SELECT each($$SELECT tamper('DELETE FROM item WHERE id = 4')$$);
+SELECT each($$SELECT tamper('UPDATE item SET (id, name, n, added) = (SELECT * FROM item WHERE id = 5) WHERE id = 4') WHERE 'KIND' ~ 'keyless'$$);
 SELECT each($$SELECT tamper('UPDATE item SET name = name')$$);

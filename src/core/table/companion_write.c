@@ -51,6 +51,8 @@ apply_origin(RelataVersion *version, const RelataVersion *given)
 	{
 		version->tag.has_origin = true;
 		version->tag.derived_from = given->tag.derived_from;
+		if (version->tag.flags & RELATA_TAG_FIRST)
+			version->tag.flags |= given->tag.flags & RELATA_TAG_PIECE;
 	}
 	relata_write_apply_stated_origin(version);
 }

@@ -90,7 +90,7 @@ relata_given_version_take(uint64 table_id, CmdType write)
 PG_FUNCTION_INFO_V1(relata_give_origin);
 /*
  * SQL function relata_internal.give_origin(): takes a table's id, a derivation or NULL, and whether
- * the statement is an UPDATE.  It lets a writer say no more than relata.derived_from does.
+ * the statement is an UPDATE.  It lets a writer say no more than it could in the column "_relata".
  */
 Datum
 relata_give_origin(PG_FUNCTION_ARGS)
@@ -99,6 +99,8 @@ relata_give_origin(PG_FUNCTION_ARGS)
 
 	version.tag.has_origin =
 		!PG_ARGISNULL(1) && relata_tag_is_derivation(PG_GETARG_DATUM(1), &version.tag.derived_from);
+	if (version.tag.has_origin && relata_tag_is_piece(PG_GETARG_DATUM(1)))
+		version.tag.flags = RELATA_TAG_PIECE;
 	if (!PG_ARGISNULL(0))
 		give(fcinfo->flinfo, PG_GETARG_INT64(0), !PG_ARGISNULL(2) && PG_GETARG_BOOL(2), version);
 	PG_RETURN_BOOL(true);

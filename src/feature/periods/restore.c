@@ -312,12 +312,15 @@ origin(const Restore *restore)
 					(int64) restore->subject.table_id);
 }
 
-/* Do the same for a table with a companion: see given_version.c. */
+/*
+ * Do the same for a table with a companion: see given_version.c.  A row that comes back has a new
+ * period, so erasure could not tell it from a copy unless it were a piece.
+ */
 static char *
 give_origin(const Restore *restore, bool updates)
 {
-	return psprintf("relata_internal.give_origin('" INT64_FORMAT "', relata_internal.derivation%s, %s)",
-					(int64) restore->subject.table_id, origin(restore), updates ? "true" : "false");
+	return psprintf("relata_internal.give_origin('" INT64_FORMAT "', relata_internal.%s%s, %s)",
+					(int64) restore->subject.table_id, updates ? "derivation" : "piece_derivation", origin(restore), updates ? "true" : "false");
 }
 
 static char *
