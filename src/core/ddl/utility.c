@@ -9,6 +9,7 @@
 #include "access/xact.h"
 #include "catalog/index.h"
 #include "catalog/namespace.h"
+#include "commands/event_trigger.h"
 #include "commands/extension.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
@@ -249,6 +250,29 @@ dispatch(RelataUtility *utility)
 	}
 }
 
+/*
+ * Run one of relata's own statements out of the sight of event triggers.  They are written for the
+ * user's statements, and would run here with our search path and role.  A subcommand fires none,
+ * and a state of its own keeps it out of the lists that they get for an enclosing statement.
+ */
+static void
+run_own_statement(RelataUtility *utility)
+{
+	bool has_state = EventTriggerBeginCompleteQuery();
+
+	utility->context = PROCESS_UTILITY_SUBCOMMAND;
+	PG_TRY();
+	{
+		relata_utility_run(utility);
+	}
+	PG_FINALLY();
+	{
+		if (has_state)
+			EventTriggerEndCompleteQuery();
+	}
+	PG_END_TRY();
+}
+
 /* Settle the transaction's writes if the statement may need them, and hand it to its handler. */
 void
 relata_ddl_utility(RelataUtility *utility)
@@ -273,7 +297,9 @@ relata_ddl_utility(RelataUtility *utility)
 	/* Where writes are not allowed, the server has the better message.  LOCK is allowed there. */
 	if (IsA(stmt, LockStmt))
 		relata_lock_tables(utility);
-	else if (ours || XactReadOnly || IsInParallelMode())
+	else if (ours)
+		run_own_statement(utility);
+	else if (XactReadOnly || IsInParallelMode())
 		relata_utility_run(utility);
 	else
 	{
