@@ -144,6 +144,14 @@ UPDATE person SET name = 'Adele' WHERE id = 1;
 SELECT name FROM person t WHERE relata.all_versions(t) AND id = 1 ORDER BY 1;
 SQL
 
+create_database($node, 'adopting');
+$node->safe_psql('adopting', q{SELECT relata.adopt_schema('public', columns => false)});
+restore('adopting', dump_to('parcel.sql', qw(-t parcel* -t relata_history.parcel_*)));
+is($node->safe_psql('adopting', <<'SQL'), "5\n2", 'a partitioned table, into an adopted schema');
+SELECT count(*) FROM parcel t WHERE relata.all_versions(t);
+SELECT count(*) FROM pg_tables WHERE schemaname = 'relata_history';
+SQL
+
 restore('no_extension',
 	dump_to('bare.sql', qw(-t person --no-security-labels --no-table-access-method)));
 is( $node->safe_psql('no_extension', $rows),

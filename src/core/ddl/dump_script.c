@@ -30,6 +30,7 @@
 #include "core/catalog/loading.h"
 #include "core/ddl/companion_relation.h"
 #include "core/ddl/dump_script.h"
+#include "core/ddl/enroll.h"
 #include "core/ddl/indexes.h"
 #include "core/store/holds.h"
 #include "core/table/load_companion.h"
@@ -91,18 +92,29 @@ relata_script_follow(const Node *stmt)
  * restore carries on after it fails to replace such history, and its label
  * would then attach the old history to the restored table, whose rows it
  * already has.
+ *
+ * Nothing in a dump's CREATE TABLE says that a partitioned table has a companion.
+ * If its schema has adopted it for that reason, this undoes that.
  */
 void
 relata_script_check_label(const SecLabelStmt *stmt)
 {
-	const RelataTable *history;
+	const RelataTable *found;
+	RelataTable table;
 
 	if (stmt->objtype != OBJECT_TABLE || !is_our_label(stmt))
 		return;
-	history = relata_relation(RangeVarGetRelid(makeRangeVarFromNameList((List *) stmt->object),
-											   ShareUpdateExclusiveLock, true));
-	if (history != NULL && history->retired)
-		relata_require_not_held(history->id, NULL, get_rel_name(history->relid));
+	found = relata_relation(RangeVarGetRelid(makeRangeVarFromNameList((List *) stmt->object),
+											 ShareUpdateExclusiveLock, true));
+	if (found == NULL)
+		return;
+	table = *found;
+	if (table.retired)
+		relata_require_not_held(table.id, NULL, get_rel_name(table.relid));
+	if (relata_session_has_dump_settings() && superuser() && table.root == table.relid &&
+		OidIsValid(table.history) && !table.loading &&
+		relata_table_leaves(table.relid, NoLock) == NIL)
+		relata_unenroll(table.relid, table.declares);
 }
 
 /* Call this once a CREATE TABLE that declared relata's own columns has run. */
