@@ -115,7 +115,7 @@ for my $change (
 	[ person => 'ADD size int DEFAULT 4' ],
 	[ person => 'ALTER size TYPE text USING size || $$ kg$$' ],
 	[ person => 'ADD drawn float8 DEFAULT random()' ],
-	[ visit => 'ADD twice int GENERATED ALWAYS AS (2 * person) STORED' ],
+	[ visit => 'ADD filled int DEFAULT 1 + floor(random())' ],
 	[ visit => 'DROP doc' ],
 	[ parcel => 'ADD PRIMARY KEY (id, depot)' ])
 {
