@@ -40,7 +40,7 @@ BEGIN
                 answer := 'done';
             END IF;
         EXCEPTION WHEN OTHERS THEN
-            answer := 'ERROR: ' || SQLERRM;
+            answer := 'ERROR: ' || regexp_replace(SQLERRM, 'fkey\w*', 'fkey');
         END;
         answers := answers || replace(coalesce(answer, 'nothing'), kind || '.', '');
     END LOOP;

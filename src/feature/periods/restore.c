@@ -52,6 +52,7 @@ typedef struct Restore
 	Subject subject;
 	const char *time;
 	const char *chosen; /* a condition on t */
+	const char *target; /* the same, where t is written or locked */
 	List *row_ids;		/* pointers to those that it names, if it does */
 	List *changed;		/* ChangedColumns */
 } Restore;
@@ -85,20 +86,22 @@ static char *
 believed_then(const Restore *restore)
 {
 	return psprintf("%1$s AND %2$s" SQL_LE "%4$s AND %3$s" SQL_GT "%4$s", believed(restore),
-					restore->subject.own[RELATA_SYSTEM_FROM], restore->subject.own[RELATA_SYSTEM_TO], restore->time);
+					restore->subject.own[RELATA_SYSTEM_FROM],
+					restore->subject.own[RELATA_SYSTEM_TO], restore->time);
 }
 
 static char *
 believed_now(const Restore *restore)
 {
-	return psprintf("%s AND %s" SQL_EQ "'infinity'", believed(restore), restore->subject.own[RELATA_SYSTEM_TO]);
+	return psprintf("%s AND %s" SQL_EQ "'infinity'", believed(restore),
+					restore->subject.own[RELATA_SYSTEM_TO]);
 }
 
 static char *
 among(const Restore *restore, const char *row_ids)
 {
-	return psprintf("%s" SQL_EQ "ANY ('%s'::pg_catalog.int8[])", restore->subject.own[RELATA_ROW_ID],
-					row_ids != NULL ? row_ids : "{}");
+	return psprintf("%s" SQL_EQ "ANY ('%s'::pg_catalog.int8[])",
+					restore->subject.own[RELATA_ROW_ID], row_ids != NULL ? row_ids : "{}");
 }
 
 /* All would be deleted, as if it had been known to be empty.  An import may reach further back. */
@@ -152,6 +155,42 @@ parse_row_ids(char *array)
 	return ids;
 }
 
+/*
+ * A condition for the chosen rows as they are now.  A companion's index on row ids serves only a
+ * table that is read, so a writer goes by their places, if it may read those.
+ */
+static const char *
+as_target(const Restore *restore)
+{
+	const Subject *subject = &restore->subject;
+
+	if (!subject->has_companion ||
+		!relata_has_table_privileges(subject->relid, GetUserId(), ACL_SELECT))
+		return restore->chosen;
+	relata_sql_run(psprintf("SELECT coalesce(pg_catalog.array_agg(p ORDER BY p), '{}')"
+							" FROM (SELECT t.ctid FROM %s AND %s) r (p)",
+							believed_now(restore), restore->chosen),
+				   &(SPIExecuteOptions){0});
+	return psprintf("t.ctid" SQL_EQ "ANY ('%s'::pg_catalog.tid[]) AND %s", relata_result_text(0, 1),
+					restore->chosen);
+}
+
+/* Lock the chosen rows, and set restore->target.  A row may move until it is locked. */
+static void
+lock_rows(Restore *restore)
+{
+	const char *found = as_target(restore);
+
+	do
+	{
+		restore->target = found;
+		relata_sql_run(psprintf("SELECT FROM %s t WHERE %s FOR NO KEY UPDATE",
+								restore->subject.name, restore->target),
+					   &(SPIExecuteOptions){.dest = None_Receiver});
+		found = as_target(restore);
+	} while (strcmp(found, restore->target) != 0);
+}
+
 /* The rows that had the key then, or have it now.  Other writers of those wait. */
 static void
 choose_rows(Restore *restore, Jsonb *key)
@@ -161,14 +200,13 @@ choose_rows(Restore *restore, Jsonb *key)
 	relata_key_set_lock(&(RelataKeySet){.all = true}, restore->subject.relid, true);
 	relata_sql_run(psprintf("SELECT pg_catalog.array_agg(_row_id) FROM (SELECT %4$s FROM %1$s "
 							"AND %3$s UNION SELECT %4$s FROM %2$s AND %3$s) r (_row_id)",
-							believed_then(restore), believed_now(restore), condition, restore->subject.own[RELATA_ROW_ID]),
+							believed_then(restore), believed_now(restore), condition,
+							restore->subject.own[RELATA_ROW_ID]),
 				   &(SPIExecuteOptions){0});
 	restore->chosen = among(restore, relata_result_text(0, 1));
 	restore->row_ids =
 		parse_row_ids(pstrdup(relata_result_text(0, 1) != NULL ? relata_result_text(0, 1) : "{0}"));
-	relata_sql_run(psprintf("SELECT FROM %s t WHERE %s FOR NO KEY UPDATE", restore->subject.name,
-							restore->chosen),
-				   &(SPIExecuteOptions){.dest = None_Receiver});
+	lock_rows(restore);
 }
 
 /* What a new row gets in a column that an INSERT leaves out. */
@@ -228,7 +266,8 @@ column_list(const Restore *restore, const char *prefix, bool for_update)
 		bool added = changed != NULL && changed->lost_rows == NULL;
 
 		if (attr->attgenerated ||
-			(restore->subject.has_companion && relata_column_by_name(NameStr(attr->attname)) != RELATA_COLUMN_COUNT) ||
+			(restore->subject.has_companion &&
+			 relata_column_by_name(NameStr(attr->attname)) != RELATA_COLUMN_COUNT) ||
 			(for_update && (added || attr->attidentity == ATTRIBUTE_IDENTITY_ALWAYS)))
 			continue;
 		if (prefix != NULL)
@@ -246,11 +285,12 @@ last_version(const Restore *restore)
 	if (restore->changed == NIL)
 		return "";
 	return psprintf(" LEFT JOIN (SELECT DISTINCT ON (%5$s) %1$s FROM %2$s AND %7$s" SQL_GT
-					"%3$s AND %4$s AND %5$s" SQL_EQ
-					"ANY (SELECT _row_id FROM paired WHERE _relata_target IS NULL)"
+					"%3$s AND %4$s AND %5$s" SQL_EQ "ANY (SELECT _row_id FROM paired WHERE "
+					"_relata_target IS NULL)"
 					" ORDER BY %5$s, %6$s DESC) t ON t._row_id" SQL_EQ "o._row_id",
 					whole_version(restore), all_versions(restore), restore->time, restore->chosen,
-					restore->subject.own[RELATA_ROW_ID], restore->subject.own[RELATA_SYSTEM_FROM], restore->subject.own[RELATA_SYSTEM_TO]);
+					restore->subject.own[RELATA_ROW_ID], restore->subject.own[RELATA_SYSTEM_FROM],
+					restore->subject.own[RELATA_SYSTEM_TO]);
 }
 
 /* Adds to "earlier" the row that it is to update, if any. */
@@ -320,7 +360,8 @@ static char *
 give_origin(const Restore *restore, bool updates)
 {
 	return psprintf("relata_internal.give_origin('" INT64_FORMAT "', relata_internal.%s%s, %s)",
-					(int64) restore->subject.table_id, updates ? "derivation" : "piece_derivation", origin(restore), updates ? "true" : "false");
+					(int64) restore->subject.table_id, updates ? "derivation" : "piece_derivation",
+					origin(restore), updates ? "true" : "false");
 }
 
 static char *
@@ -330,7 +371,7 @@ deletion(const Restore *restore)
 					"SELECT _relata_target FROM paired) g"
 					" WHERE %s" SQL_EQ "g._row_id AND %s RETURNING 1",
 					restore->subject.name, restore->subject.own[RELATA_ROW_ID],
-					restore->subject.has_companion ? restore->chosen :
+					restore->subject.has_companion ? restore->target :
 													 "relata.portion('-infinity', 'infinity')");
 }
 
@@ -346,15 +387,15 @@ update(const Restore *restore)
 		assignment = psprintf("(_relata%s) = ROW(relata_internal.derivation%s%s)", names,
 							  origin(restore), values);
 	else if (names[0] != '\0')
-		assignment =
-			psprintf("(%s) = (SELECT %s WHERE %s)", names + 1, values + 1, give_origin(restore, true));
+		assignment = psprintf("(%s) = (SELECT %s WHERE %s)", names + 1, values + 1,
+							  give_origin(restore, true));
 	else
 		return "SELECT 1 WHERE false";
 	return psprintf("UPDATE %s t SET %s FROM paired o WHERE %s" SQL_EQ "o._relata_target AND %s"
 					" AND pg_catalog.record_image_ne(ROW(true%s), ROW(true%s))"
 					" AND " AFTER("TABLE deleted") " RETURNING 1",
 					subject->name, assignment, subject->own[RELATA_ROW_ID],
-					subject->has_companion ? restore->chosen : "true", values,
+					subject->has_companion ? restore->target : "true", values,
 					column_list(restore, "t.", true));
 }
 
@@ -380,7 +421,8 @@ insertion(const Restore *restore)
 					" SELECT %3$s FROM (SELECT %4$s%5$s FROM %6$s) o (_relata%7$s)"
 					" RETURNING 0 AS _row_id, false AS ended",
 					restore->subject.name, names[0] != '\0' ? psprintf("(%s)", names + 1) : "",
-					names[0] != '\0' ? names + 1 : "", give_origin(restore, false), values, rows, names);
+					names[0] != '\0' ? names + 1 : "", give_origin(restore, false), values, rows,
+					names);
 }
 
 static char *
@@ -420,7 +462,8 @@ write_differences(const Restore *restore, Datum *counts)
 		counts[i] = relata_result(0, i + 1);
 	ended = relata_result_text(0, 4);
 	if (ended != NULL)
-		relata_sql_run(psprintf("DELETE FROM %s t WHERE %s", restore->subject.name, among(restore, ended)),
+		relata_sql_run(psprintf("DELETE FROM %s t WHERE %s", restore->subject.name,
+								among(restore, ended)),
 					   &(SPIExecuteOptions){0});
 }
 
@@ -432,7 +475,7 @@ PG_FUNCTION_INFO_V1(relata_restore);
 Datum
 relata_restore(PG_FUNCTION_ARGS)
 {
-	Restore restore = {.chosen = "true"};
+	Restore restore = {.chosen = "true", .target = "true"};
 	Datum counts[3];
 	bool nulls[3] = {0};
 	TupleDesc desc;
