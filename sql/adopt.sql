@@ -3,7 +3,7 @@ SET TimeZone = 'UTC';
 CREATE TABLE customer (id serial PRIMARY KEY, name text);
 CREATE VIEW names AS SELECT name FROM customer;
 INSERT INTO customer (name) VALUES ('Ann'), ('Bob');
-SELECT relata.adopt('customer');
+SELECT relata.adopt('customer', columns => true);
 SELECT id, valid_from <= system_from AS valid_from_adoption, system_from = relata.last_commit_time() AS stamped FROM customer ORDER BY id;
 UPDATE customer SET name = 'Anne' WHERE id = 1;
 TABLE names ORDER BY 1;

@@ -3,7 +3,7 @@ CREATE TABLE book (id int PRIMARY KEY, title text) USING relata;
 CREATE TABLE loan (id int, title text) PARTITION BY LIST (id);
 CREATE TABLE loan_1 PARTITION OF loan FOR VALUES IN (1);
 CREATE TABLE loan_2 PARTITION OF loan FOR VALUES IN (2);
-SELECT relata.adopt('loan') IS NOT NULL AS adopted;
+SELECT relata.adopt('loan', columns => true) IS NOT NULL AS adopted;
 INSERT INTO book VALUES (1, 'a'), (2, 'b');
 INSERT INTO loan VALUES (1, 'a'), (2, 'b');
 SELECT clock_timestamp() AS earlier \gset

@@ -80,7 +80,7 @@ SELECT count(relata.prove(ref)) AS proved FROM (SELECT relata.provenance() -> 0 
 CREATE TABLE patient (id int, ward text, score text, illness text, PRIMARY KEY (id, ward)) PARTITION BY LIST (ward);
 CREATE TABLE patient_a PARTITION OF patient FOR VALUES IN ('a');
 CREATE TABLE patient_b PARTITION OF patient FOR VALUES IN ('b');
-SELECT relata.adopt('patient') IS NOT NULL AS adopted;
+SELECT relata.adopt('patient', columns => true) IS NOT NULL AS adopted;
 INSERT INTO patient VALUES (1, 'a', '701', 'gout'), (2, 'b', '702', NULL);
 UPDATE patient SET ward = 'b' WHERE id = 1;
 ALTER TABLE patient RENAME score TO grade;

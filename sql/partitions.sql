@@ -64,7 +64,7 @@ CREATE TABLE log (day int) PARTITION BY RANGE (day);
 CREATE TABLE log_1 PARTITION OF log DEFAULT;
 INSERT INTO log VALUES (1);
 SELECT relata.adopt('log_1');
-SELECT relata.adopt('log', reads => 'all');
+SELECT relata.adopt('log', reads => 'all', columns => true);
 UPDATE log SET day = 2;
 SELECT day FROM log ORDER BY system_from;
 SELECT relata.release('log');

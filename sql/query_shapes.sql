@@ -1,7 +1,7 @@
 -- Queries in which a table's time could be lost, or reach too far.
 SET client_min_messages = warning;
 CREATE TABLE item (id int PRIMARY KEY, v int);
-SELECT relata.adopt('item');
+SELECT relata.adopt('item', columns => true);
 INSERT INTO item VALUES (1, 1);
 UPDATE item SET v = 2;
 SELECT relata.wait_stable() AS was \gset

@@ -59,7 +59,7 @@ SELECT matched, changed, position IS NOT NULL AS has_position FROM relata.apply(
 CREATE TABLE shelf (id int, zone int, n int) PARTITION BY LIST (zone);
 CREATE TABLE shelf_1 PARTITION OF shelf FOR VALUES IN (1);
 CREATE TABLE shelf_2 PARTITION OF shelf FOR VALUES IN (2);
-SELECT relata.adopt('shelf');
+SELECT relata.adopt('shelf', columns => true);
 INSERT INTO shelf VALUES (1, 1, 0), (2, 2, 0), (3, 1, 0);
 CREATE FUNCTION touch() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN

@@ -2,7 +2,7 @@ CREATE ACCESS METHOD relata_adopted TYPE TABLE HANDLER relata_internal.table_han
 
 CREATE FUNCTION relata.draft(
     "table" regclass, use_columns boolean DEFAULT false, valid_from timestamptz DEFAULT NULL,
-    reads text DEFAULT 'current', columns boolean DEFAULT true)
+    reads text DEFAULT 'current', columns boolean DEFAULT false)
 RETURNS void AS 'MODULE_PATHNAME', 'relata_adopt' LANGUAGE c;
 CALL relata.redefine_function('relata.adopt', 'relata.draft');
 
@@ -16,6 +16,6 @@ CALL relata.redefine_function('relata.configure', 'relata.draft');
 
 CREATE FUNCTION relata.draft(
     schema regnamespace, use_columns boolean DEFAULT false, reads text DEFAULT 'current',
-    new_tables boolean DEFAULT true, columns boolean DEFAULT true, skip text[] DEFAULT '{}')
+    new_tables boolean DEFAULT true, columns boolean DEFAULT false, skip text[] DEFAULT '{}')
 RETURNS integer AS 'MODULE_PATHNAME', 'relata_adopt_schema' LANGUAGE c;
 CALL relata.redefine_function('relata.adopt_schema', 'relata.draft');

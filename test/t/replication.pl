@@ -62,7 +62,7 @@ CREATE TABLE keyless (n int) USING relata;
 CREATE TABLE spread (id int PRIMARY KEY, n int) PARTITION BY RANGE (id);
 CREATE TABLE spread_low PARTITION OF spread FOR VALUES FROM (0) TO (10);
 CREATE TABLE spread_high PARTITION OF spread FOR VALUES FROM (10) TO (100);
-SELECT relata.adopt('spread', reads => 'all');
+SELECT relata.adopt('spread', reads => 'all', columns => true);
 CREATE TABLE plain (id int PRIMARY KEY);
 CREATE ROLE keeper;
 ALTER TABLE item OWNER TO keeper;

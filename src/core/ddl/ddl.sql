@@ -1,13 +1,13 @@
 CREATE FUNCTION relata.adopt(
     "table" regclass, use_columns boolean DEFAULT false, valid_from timestamptz DEFAULT NULL,
     reads text DEFAULT 'current',
-    columns boolean DEFAULT true)
+    columns boolean DEFAULT false)
 RETURNS void AS 'MODULE_PATHNAME', 'relata_adopt' LANGUAGE c;
 COMMENT ON FUNCTION relata.adopt IS 'start to keep the history of an existing table';
 
 CREATE FUNCTION relata.adopt_schema(
     schema regnamespace, use_columns boolean DEFAULT false, reads text DEFAULT 'current',
-    new_tables boolean DEFAULT true, columns boolean DEFAULT true, skip text[] DEFAULT '{}')
+    new_tables boolean DEFAULT true, columns boolean DEFAULT false, skip text[] DEFAULT '{}')
 RETURNS integer AS 'MODULE_PATHNAME', 'relata_adopt_schema' LANGUAGE c;
 COMMENT ON FUNCTION relata.adopt_schema
 IS 'adopt the tables of a schema, and those created there later';

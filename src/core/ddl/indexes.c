@@ -334,8 +334,11 @@ was_always_unique(const RelataTable *table, List *key)
 						 foreach_current_index(column));
 		appendStringInfo(names, ", k%d", foreach_current_index(column));
 	}
-	return empty ||
-		   relata_owner_query(table->root,
+
+	/* The times of a half-adopted table cannot be read, so nothing is promised. */
+	if (empty || table->adopting)
+		return empty;
+	return relata_owner_query(table->root,
 							  "SELECT 1 FROM (SELECT system_from, lag(system_to)"
 							  " OVER (PARTITION BY %1$s ORDER BY system_from) AS before"
 							  " FROM (SELECT %5$s AS system_from, %6$s AS system_to%2$s FROM %3$s t"

@@ -24,6 +24,7 @@
 
 #include "compat.h"
 #include "core/clock/clock.h"
+#include "core/provenance/object_names.h"
 #include "core/table/column_map.h"
 #include "core/table/companion.h"
 #include "core/table/journal.h"
@@ -241,9 +242,12 @@ relata_companion_insert(RelataCompanion *companion, TupleTableSlot **rows,
 	relata_announce_adopted(companion->table, rows, versions, count);
 	for (int i = 0; i < count; i++)
 	{
-		bool from_now = versions[i].valid_from == GetCurrentStatementStartTimestamp() &&
-						!(versions[i].tag.flags & RELATA_TAG_ADOPTED);
+		bool adopted = (versions[i].tag.flags & RELATA_TAG_ADOPTED) != 0;
+		bool from_now = !adopted && versions[i].valid_from == GetCurrentStatementStartTimestamp();
 
+		/* The access method has done this for a row that was written. */
+		if (adopted)
+			relata_names_note_row(rows[i], false);
 		finish_row(companion, slots[i], &versions[i],
 				   from_now ? JOURNAL_NEW_KEY | JOURNAL_FROM_NOW : 0, command);
 	}
