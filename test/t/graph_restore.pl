@@ -33,7 +33,8 @@ for my $options ([], [qw(--clean -j2)])
 }
 
 $node->safe_psql('restored', 'ALTER TABLE moved.link RENAME b TO second');
-is( $node->safe_psql('restored', 'TABLE relata.edge_tables'),
+is( $node->safe_psql(
+		'restored', 'SELECT table_name, from_column, to_column, directed FROM relata.edge_tables'),
 	'moved.link|First End|second|f',
 	'renames are still followed');
 $node->safe_psql('restored', 'DROP SCHEMA moved CASCADE; DROP EXTENSION relata CASCADE');
