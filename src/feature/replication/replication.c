@@ -13,6 +13,7 @@
 #include "access/tableam.h"
 #include "catalog/pg_subscription_rel.h"
 #include "replication/walsender.h"
+#include "storage/lmgr.h"
 #include "tcop/utility.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
@@ -117,6 +118,7 @@ relata_empty_mirror(PG_FUNCTION_ARGS)
 
 	if (table == NULL || !relata_mirror_is_applying(table))
 		PG_RETURN_VOID();
+	LockRelationOid(PG_GETARG_OID(0), RowExclusiveLock);
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
 	foreach_oid(leaf, relata_table_leaves(PG_GETARG_OID(0), RowExclusiveLock))
 		delete_rows_before(leaf, PG_GETARG_TIMESTAMPTZ(1), snapshot);
