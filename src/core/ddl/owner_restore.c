@@ -110,7 +110,8 @@ is_dumped(Oid relid)
 						  KEYS(KEY_EQUAL(Anum_pg_extension_extname, F_NAMEEQ,
 										 CStringGetDatum("relata"))))
 	{
-		ArrayType *tables = DatumGetArrayTypeP(relata_scan_value(scan, Anum_pg_extension_extconfig));
+		ArrayType *tables =
+			DatumGetArrayTypeP(relata_scan_value(scan, Anum_pg_extension_extconfig));
 
 		for (int i = 0; i < ARR_DIMS(tables)[0]; i++)
 			found |= ((const Oid *) ARR_DATA_PTR(tables))[i] == relid;

@@ -241,8 +241,8 @@ relata_copy_from_dump(const CopyStmt *stmt, Oid relid, QueryCompletion *completi
 
 		addRangeTableEntryForRelation(parse, rel, RowExclusiveLock, NULL, false, false);
 		copy = BeginCopyFrom(parse, rel,
-							 relata_relation(relid)->has_columns ? relata_copy_condition() : NULL, NULL, false, NULL, stmt->attlist,
-							 NIL);
+							 relata_relation(relid)->has_columns ? relata_copy_condition() : NULL,
+							 NULL, false, NULL, stmt->attlist, NIL);
 		columns = replace_inputs(copy, RelationGetDescr(rel), is_history);
 		count = is_history ? copy_to_history(copy, rel, columns) : CopyFrom(copy);
 		EndCopyFrom(copy);

@@ -3,8 +3,8 @@
  *		Restore a table and its companion, which a dump fills one at a time.
  *
  * The rows of such a table look the same in a dump as from an application, and may come before or
- * after those of the companion.  So while the table is loading, what its owner inserts with a dump's
- * settings is stored, and nothing more.
+ * after those of the companion.  So while the table is loading, what its owner inserts with a
+ * dump's settings is stored, and nothing more.
  *
  * That may leave rows unpaired: the script was a plain database's, or left out one relation's data.
  * They are paired before anything depends on it.  A row with no version begins then, as in an
@@ -180,7 +180,8 @@ relata_load_require_pairs(const RelataTable *table)
 	Oid companion = table->companion;
 	bool has_rows = false;
 
-	if (!table->has_companion || !table->loading || table->adopting || !OidIsValid(companion) || !ActiveSnapshotSet())
+	if (!table->has_companion || !table->loading || table->adopting || !OidIsValid(companion) ||
+		!ActiveSnapshotSet())
 		return;
 	foreach_oid(leaf, relata_table_leaves(root, AccessShareLock))
 		has_rows = has_rows || relata_has_rows(leaf, GetActiveSnapshot());
