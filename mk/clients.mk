@@ -3,5 +3,9 @@
 CHECKS += drivers
 .PHONY: drivers
 
-drivers:
+drivers: test/node_modules
 	test/clients/prepare
+
+test/node_modules: test/package-lock.json
+	command -v npm >/dev/null || scripts/install-packages npm
+	cd test && npm ci --silent --no-audit --no-fund --ignore-scripts

@@ -163,7 +163,7 @@ sub create_accounts
 	my $name = $peer eq 'adopted' ? 'relata' : $peer;
 	my $extension = $peer eq 'heap' ? '' : "CREATE EXTENSION $name CASCADE;";
 	my $versioning = {
-		adopted => "SELECT relata.adopt('account', columns => false);",
+		adopted => "SELECT relata.adopt('account');",
 		periods =>
 		  "SELECT periods.add_system_time_period('account'); SELECT periods.add_system_versioning('account');"
 	}->{$peer} // '';

@@ -1,4 +1,4 @@
--- A ferry company keeps its fares in a relata table, and brings its old records.
+-- Its fares get a new table USING relata, which has its times as columns, and it brings its old records.
 CREATE TABLE fare (route text, cents int, valid_from timestamptz, valid_to timestamptz,
                    PRIMARY KEY (route, valid_from)) USING relata;
 CREATE TEMP TABLE fare_csv (route text, cents int, valid_from date, valid_to date, system_from date, system_to date);

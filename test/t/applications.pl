@@ -1,4 +1,4 @@
-# Django and SQLAlchemy applications that know nothing of relata.  Plain tables are the oracle.
+# Applications that know nothing of relata, in five frameworks.  Plain tables are the oracle.
 use strict;
 use warnings FATAL => 'all';
 
@@ -10,10 +10,13 @@ use Time::HiRes qw(sleep);
 
 my $python = '/usr/bin/python3';
 my $pgbouncer = '/usr/sbin/pgbouncer';
+my %interpreters = (rails => '/usr/bin/ruby', typeorm => 'node');
 
 plan skip_all => 'the frameworks are not installed; run "make checks T=frameworks"'
   unless -x $pgbouncer
-  && IPC::Run::run([ $python, '-c', 'import alembic, django, psycopg2' ], '2>', \my $ignored);
+  && -d 'test/node_modules/typeorm'
+  && IPC::Run::run([ $python, '-c', 'import alembic, django, psycopg, psycopg2' ], '2>',
+	\my $ignored);
 
 my $node = start_node('main', 'fsync = off');
 my $pool_directory = PostgreSQL::Test::Utils::tempdir_short();
@@ -47,7 +50,7 @@ END
 	$pool->kill_kill if $pool;
 }
 
-# Runs Python in an application's directory, as its role, and tests that it succeeds.  Returns its output.
+# Runs a program of an application, as its role, and tests that it succeeds.  Returns its output.
 sub run_in
 {
 	my ($application, $database, @arguments) = @_;
@@ -55,7 +58,7 @@ sub run_in
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 	local %ENV = (%ENV, PGUSER => 'app', PGDATABASE => $database, @route);
 	my $succeeded = IPC::Run::run(
-		[ $python, @arguments ],
+		[ $interpreters{$application} // $python, @arguments ],
 		'<', \undef, '>&', \my $output,
 		init => sub { chdir "test/applications/$application" or die "$!\n" },
 		IPC::Run::timeout($PostgreSQL::Test::Utils::timeout_default));
@@ -76,18 +79,31 @@ sub alembic
 	return run_in('sqlalchemy', $database, qw(-m alembic), @arguments);
 }
 
-# Each table of the application, as "name|columns|rows", without relata's own columns or the times of migrations.
+sub rails
+{
+	my ($database, @arguments) = @_;
+	return run_in('rails', $database, 'db.rb', @arguments);
+}
+
+sub typeorm
+{
+	my ($database, $task) = @_;
+	return run_in('typeorm', $database, 'main.js', $task);
+}
+
+# All that the application can see of its schema, and its rows, less those that hold the time.
 sub contents
 {
 	my ($database) = @_;
 
 	return $node->safe_psql($database, <<'SQL');
-SELECT format('SELECT %L, %L, array_agg(r ORDER BY r) FROM (SELECT ROW(%s)::text FROM %I) rows (r)', table_name,
-	string_agg(concat_ws(' ', column_name, udt_name, is_nullable, column_default), ', ' ORDER BY column_name),
-	string_agg(quote_ident(column_name), ', ' ORDER BY column_name), table_name)
-FROM information_schema.columns
-WHERE table_schema = 'public' AND column_name !~ '^(valid_|system_|_r|applied$)' AND table_name !~ '^auth_permission'
-GROUP BY table_name ORDER BY table_name \gexec
+SELECT table_name, column_name, udt_name, is_nullable, column_default FROM information_schema.columns
+WHERE table_schema = 'public' ORDER BY table_name, ordinal_position;
+SELECT indexdef FROM pg_indexes WHERE schemaname = 'public' ORDER BY 1;
+SELECT conname, pg_get_constraintdef(oid) FROM pg_constraint WHERE connamespace = 'public'::regnamespace ORDER BY 1, 2;
+SELECT count(*) FROM pg_trigger WHERE NOT tgisinternal AND pg_table_is_visible(tgrelid);
+SELECT format('SELECT t::text FROM %I t ORDER BY 1', tablename) FROM pg_tables
+WHERE schemaname = 'public' AND tablename !~ '^(django_migrations|auth_permission|ar_internal)' ORDER BY 1 \gexec
 SQL
 }
 
@@ -142,10 +158,9 @@ is( $node->safe_psql(
 	'a value outlives its column');
 like(django('shop_pooled', qw(makemigrations --check --dry-run)),
 	qr/No changes/, 'makemigrations finds nothing');
-like(
-	django('shop_pooled', qw(inspectdb shop_tag)),
-	qr/name = .*primary_key=True/,
-	'inspectdb finds the key');
+is( django('shop_adopted', 'inspectdb'),
+	django('shop_plain', 'inspectdb'),
+	'inspectdb gives the same models');
 is(django('shop_pooled', qw(shell -c), 'import past'),
 	"3.50\n3.50\n9.00\n", 'Django reads the past');
 like(
@@ -173,9 +188,16 @@ like($error, qr/terminating connection/, 'the reset is cut off');
 is($node->safe_psql('shop_adopted', $versions), $kept, 'it removes nothing');
 $node->safe_psql('shop_adopted', "UPDATE shop_product SET price = 5");
 is($node->safe_psql('shop_adopted', $versions), $kept + 1, 'and versioning is still on');
-$node->safe_psql('shop_adopted',
-	'SET ROLE app; SELECT relata.purge(array_agg(table_name)) FROM relata.tables');
-is($node->safe_psql('shop_adopted', $versions), 0, 'a reset that finishes leaves no version');
+
+my $manual = slurp_file('doc/applications.md');
+my ($reset) = $manual =~ /^(SELECT relata\.purge.*?;)$/ms;
+$node->safe_psql('shop_adopted', "SET ROLE app; $reset");
+is( $node->safe_psql(
+		'shop_adopted',
+		'SELECT DISTINCT table_name FROM relata.tables, relata.versions(table_name)'),
+	'django_migrations',
+	"the manual's reset leaves only the record of migrations");
+like(django('shop_adopted', 'migrate'), qr/No migrations to apply/, 'so none runs again');
 is_versioned('shop_adopted');
 
 migrate_everywhere('library', \&alembic, [qw(upgrade first)], [qw(upgrade head)],
@@ -198,10 +220,36 @@ for my $database (qw(library_adopted library_pooled))
 		'tests create and drop their tables');
 }
 
+migrate_everywhere('blog', \&rails, [qw(migrate 1)], ['migrate'], [qw(migrate 1)], ['migrate']);
+is(run_in('rails', 'blog_pooled', 'past.rb'), "900\n950\n", 'Active Record reads the past');
+
+my $schema = rails('blog_adopted', 'dump');
+is( $schema =~ s/^  enable_extension "relata"\n//mr,
+	rails('blog_plain', 'dump'),
+	'schema.rb gains the extension, and nothing else');
+append_to_file("$pool_directory/schema.rb", $schema);
+rails('blog_pooled', 'load', "$pool_directory/schema.rb");
+for my $database (qw(blog_adopted blog_pooled))
+{
+	like(run_in('rails', $database, 'test_blog.rb'), qr/^6 runs/m, 'its tests run');
+	is_versioned($database);
+}
+
+migrate_everywhere('garage', \&typeorm, ['first'], ['migrate'], ['revert']);
+like(typeorm('garage_adopted', 'drift'), qr/ADD "seats"/, 'TypeORM notices a missing migration');
+typeorm('garage_adopted', 'migrate');
+is(typeorm('garage_adopted', 'drift'), '', 'and otherwise has nothing to synchronize');
+typeorm('garage_adopted', 'test');
+is_versioned('garage_adopted');
+
+$node->safe_psql('postgres', 'CREATE DATABASE stock OWNER app');
+like(run_in('psycopg', 'stock', qw(-m unittest)), qr/Ran 4 tests/, 'psycopg 3 takes whole rows');
+is($node->safe_psql('stock', 'SELECT count(*) FROM relata.retired_tables'),
+	4, 'of tables that kept history');
+
 # The manual's code is what was run.
-my $code = join '',
-  map { slurp_file($_) } glob 'test/applications/*/past.py test/applications/*/*/env.py';
-my @shown = map { split /\n+/ } slurp_file('doc/applications.md') =~ /^```python\n(.*?)^```/gms;
+my $code = join '', map { slurp_file($_) } glob 'test/applications/*/past.*';
+my @shown = map { split /\n+/ } $manual =~ /^```(?:python|ruby)\n(.*?)^```/gms;
 ok(@shown > 0, 'the manual has examples');
 is_deeply([ grep { index($code, $_) < 0 } @shown ], [], 'each line of them was run');
 

@@ -24,6 +24,10 @@ for my $file (glob 'demo/tour/*.sql')
 }
 
 like(
+	$output{'demo/tour/05_adoption.sql'},
+	qr/\A1\|Gull\|140\n1\|Gull\|120\n2\|Tern\|45\nGull\|120\|.*\nGull\|140\|.*\|infinity\z/,
+	'the adopted table has its own columns, and a past');
+like(
 	$output{'demo/tour/10_fares.sql'},
 	qr/^450\n540\nInes\|400\|400\|0\nOmar\|540\|450\|90\nWen\|450\|450\|0\z/m,
 	'one passenger is owed a refund');

@@ -8,7 +8,7 @@ use Relata::Gateway qw(start_tcp_node set_hba make_certificate);
 use Test::More;
 
 plan skip_all => 'the drivers are not installed; run "make checks T=drivers"'
-  unless -d 'test/clients/node_modules/pg';
+  unless -d 'test/node_modules/pg';
 
 my ($certificate, $key) = make_certificate('127.0.0.1');
 my $node =
