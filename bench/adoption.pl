@@ -15,21 +15,18 @@ sub adopt_under_writes
 	my ($rows) = @_;
 	my $logs = File::Temp->newdir;
 	my $connect = create_accounts('heap', $rows);
-	my $script =
+	my $script = File::Temp->new;
+
+	print {$script}
 	  "\\set id random(1, $rows)\nUPDATE account SET balance = balance + 1 WHERE id = :id;\n";
-
+	close $script or die "could not write $script: $!\n";
 	sql("$connect CREATE EXTENSION relata; CHECKPOINT");
-	my $writers = start(
-		[
-			qw(pgbench -n -c 4 -R 200 -T 3600 -M prepared -f - -l), "--log-prefix=$logs/log",
-			'heap'
-		],
-		\$script,
-		'>&',
-		\my $output);
+	my @command = (
+		qw(pgbench -n -c 4 -R 200 -T 3600 -M prepared -l), "--log-prefix=$logs/log",
+		"--file=$script", 'heap');
+	my $writers = start(\@command, '>&', \my $output);
 
-	$writers->pump_nb;
-	sleep 0.5;
+	sleep 0.1 while sql("SELECT count(*) FROM pg_stat_activity WHERE query ~ '^UPDATE'") < 4;
 	my $time = milliseconds("$connect CALL relata.adopt_concurrently('account')");
 
 	# The alarm tells pgbench that its time is up, so it ends with its log complete.
