@@ -253,6 +253,7 @@ my %arguments = (
 	'row_id bigint' => ['1'],
 	'key jsonb' => [ quoted('{"id": 1}', '{"id": 4}') ],
 	'skip text[]' => ["'{doc}'"],
+	'period text[]' => ["'{}'"],
 	'column name' => ["'secret'"],
 	'columns text[]' => [ quoted(qw({secret} {title} {gone})) ],
 	'exclude_columns text[]' => ["'{title}'"],
@@ -299,6 +300,9 @@ my %calls = (
 			"SELECT relata_internal.insert_ended('$_', r) FROM (VALUES ($ended)) r (id, valid_from, valid_to)"
 		} qw(doc term_kind)
 	],
+	period_time => ["SELECT relata_internal.period_time(now(), 'date'::regtype, -1, true)"],
+	period_bound => ['SELECT relata_internal.period_bound(current_date, true)'],
+	period_value => ['SELECT relata_internal.period_value(current_date, true, now())'],
 	materialize_tables => [
 		"SELECT relata.materialize_tables('{copied}', 'stream', sources => '{doc}')",
 		"SELECT relata.materialize_tables('{plain, blank}', 'both', sources => '{doc, staff}')"

@@ -26,6 +26,7 @@ typedef enum RelataColumn
 typedef struct RelataColumnDef
 {
 	const char *name;
+	const char *spare_name; /* what it is called where the user has taken that one */
 	Oid type;
 	const char *function; /* reads it from either kind of table */
 	const char *default_sql;
@@ -34,8 +35,11 @@ typedef struct RelataColumnDef
 extern const RelataColumnDef relata_columns[RELATA_COLUMN_COUNT];
 
 extern RelataColumn relata_column_by_name(const char *name);
+extern RelataColumn relata_column_of(TupleDesc desc, const char *name);
+extern RelataColumn relata_column_named(Oid relid, const char *name);
+extern const char *relata_column_name(Oid relid, RelataColumn column);
 extern bool relata_columns_locate(Oid relid, AttrNumber *attnums);
 extern AttrNumber relata_column_in(TupleDesc desc, const char *name);
-extern void relata_columns_describe(TupleDesc desc, AttrNumber first);
+
 
 #endif

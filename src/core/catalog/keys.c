@@ -21,11 +21,10 @@
 #include "utils/syscache.h"
 
 #include "core/base/scan.h"
-#include "core/catalog/columns.h"
 #include "core/catalog/keys.h"
 
 static RelataKey *
-describe_key(Form_pg_constraint constraint, Form_pg_index index)
+describe_key(Form_pg_constraint constraint, Form_pg_index index, const char *start)
 {
 	RelataKey *key = palloc0_object(RelataKey);
 
@@ -37,7 +36,7 @@ describe_key(Form_pg_constraint constraint, Form_pg_index index)
 	{
 		char *name = get_attname(index->indrelid, index->indkey.values[i], false);
 
-		if (relata_column_by_name(name) == RELATA_VALID_FROM)
+		if (start != NULL && strcmp(name, start) == 0)
 			key->timeline = true;
 		else
 			namestrcpy(&key->columns[key->ncolumns++], name);
@@ -45,9 +44,9 @@ describe_key(Form_pg_constraint constraint, Form_pg_index index)
 	return key;
 }
 
-/* A list of RelataKey, with the primary key first. */
+/* A list of RelataKey, with the primary key first.  "start" names the period's, or is NULL. */
 List *
-relata_keys_read(Oid relid)
+relata_keys_read(Oid relid, const char *start)
 {
 	List *keys = NIL;
 
@@ -64,7 +63,7 @@ relata_keys_read(Oid relid)
 		/* WITHOUT OVERLAPS makes an exclusion constraint under a key's name. */
 		if (index != NULL && !((Form_pg_index) GETSTRUCT(index))->indisexclusion)
 		{
-			RelataKey *key = describe_key(constraint, (Form_pg_index) GETSTRUCT(index));
+			RelataKey *key = describe_key(constraint, (Form_pg_index) GETSTRUCT(index), start);
 
 			keys = key->primary ? lcons(key, keys) : lappend(keys, key);
 		}

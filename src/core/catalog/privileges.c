@@ -148,7 +148,7 @@ relata_released_table_admits(Oid history, const Bitmapset *columns, Oid role)
 		const char *name = get_attname(history, attnum, true);
 
 		/* The table has lost relata's columns, and with them their grants. */
-		if (name != NULL && relata_column_by_name(name) != RELATA_COLUMN_COUNT)
+		if (name != NULL && relata_column_named(history, name) != RELATA_COLUMN_COUNT)
 			continue;
 		if (name == NULL || get_attnum(table, name) == InvalidAttrNumber ||
 			!relata_may_read_column(table, get_attnum(table, name), role))

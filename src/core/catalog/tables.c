@@ -182,7 +182,8 @@ describe(Oid relid, RelataTable *table, List **keys)
 	table->has_horizon = relata_label_flag(label, "has_horizon");
 	table->declares[RELATA_VALID_FROM] = relata_label_flag(label, "declares_valid_from");
 	table->declares[RELATA_VALID_TO] = relata_label_flag(label, "declares_valid_to");
-	*keys = relata_keys_read(table->root);
+	table->period = relata_period_of_label(relid, label);
+	*keys = relata_keys_read(table->root, relata_table_start_column(table));
 	foreach_ptr(RelataKey, key, *keys)
 	{
 		table->has_timeline_key |= key->timeline;
@@ -373,6 +374,30 @@ relata_companion_as_table(const RelataTable *table)
 }
 
 /*
+ * Make relata's columns those of a new descriptor, from an attribute number on.  They get the names
+ * that the history of the table "relid" has, or is to have.
+ */
+void
+relata_columns_describe(TupleDesc desc, AttrNumber first, Oid relid)
+{
+	const RelataTable *table = relata_table(relid);
+	Oid history = table != NULL ? table->history : InvalidOid;
+	bool derived = !OidIsValid(history) &&
+				   OidIsValid(relata_period_of_label(relid, relata_label_of(relid)).type);
+
+	for (RelataColumn i = 0; i < RELATA_COLUMN_COUNT; i++)
+	{
+		const char *name = derived && i <= RELATA_VALID_TO ?
+							   relata_columns[i].spare_name :
+							   relata_column_name(OidIsValid(history) ? history : relid, i);
+
+		TupleDescInitEntry(desc, (AttrNumber) (first + i), name, relata_columns[i].type, -1, 0);
+	}
+	/* The tag is read with its page locked, so it must stay out of TOAST. */
+	TupleDescAttr(desc, first + RELATA_TAG - 1)->attstorage = TYPSTORAGE_MAIN;
+}
+
+/*
  * The columns of a whole version: the relation's own, dropped ones too, and then relata's if a
  * companion has those.  It has no constraints or defaults.
  */
@@ -386,7 +411,7 @@ relata_version_descriptor(Relation rel, bool has_companion)
 	for (AttrNumber attnum = 1; attnum <= own->natts; attnum++)
 		TupleDescCopyEntry(desc, attnum, own, attnum);
 	if (has_companion)
-		relata_columns_describe(desc, (AttrNumber) (own->natts + 1));
+		relata_columns_describe(desc, (AttrNumber) (own->natts + 1), RelationGetRelid(rel));
 	return desc;
 }
 
@@ -394,9 +419,48 @@ relata_version_descriptor(Relation rel, bool has_companion)
 char *
 relata_column_sql(const RelataTable *table, const char *alias, RelataColumn column)
 {
-	if (table->has_companion)
+	if (table->has_companion || (relata_has_period(table) && column <= RELATA_VALID_TO))
 		return psprintf("%s(%s.*)", relata_columns[column].function, alias);
 	return psprintf("%s.%s", alias, relata_columns[column].name);
+}
+
+/* The name of the column in which a table's rows say when they start, or NULL if there is none. */
+const char *
+relata_table_start_column(const RelataTable *table)
+{
+	if (relata_has_period(table))
+		return NameStr(table->period.columns[RELATA_VALID_FROM]);
+	return table->has_companion ? NULL : relata_columns[RELATA_VALID_FROM].name;
+}
+
+/* The columns that have its period, if any do, numbered as for a check of privileges. */
+Bitmapset *
+relata_table_period_columns(const RelataTable *table)
+{
+	Bitmapset *members = NULL;
+
+	for (int end = 0; relata_table_start_column(table) != NULL && end <= RELATA_VALID_TO; end++)
+	{
+		int attnum = relata_has_period(table) ?
+						 get_attnum(table->relid, NameStr(table->period.columns[end])) :
+						 table->attnums[end];
+
+		members = bms_add_member(members, attnum - FirstLowInvalidHeapAttributeNumber);
+	}
+	return members;
+}
+
+/* Refuse to do something to a table whose rows have no columns to state a period in. */
+void
+relata_require_stated_periods(const RelataTable *table, const char *action)
+{
+	if (relata_table_start_column(table) == NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot %s table \"%s\", which has no columns for a period", action,
+						get_rel_name(table->root)),
+				 errhint("Call relata.configure() on it, with period => '{start, end}' or with "
+						 "columns => true.")));
 }
 
 /* Refuse to do something to a table that has a companion. */
@@ -438,7 +502,8 @@ relata_table_require_adopted(const RelataTable *table)
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("adoption of table \"%s\" has not finished", get_rel_name(table->root)),
-				 errhint("Wait for it, or if it was interrupted, CALL relata.adopt_concurrently(%s).",
+				 errhint("Wait for it, or if it was interrupted, CALL "
+						 "relata.adopt_concurrently(%s).",
 						 quote_literal_cstr(relata_qualified_name(table->root)))));
 }
 

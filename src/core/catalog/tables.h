@@ -7,6 +7,7 @@
 #define RELATA_CATALOG_TABLES_H
 
 #include "core/catalog/columns.h"
+#include "core/catalog/own_period.h"
 #include "datatype/timestamp.h"
 #include "nodes/pg_list.h"
 #include "storage/lockdefs.h"
@@ -39,6 +40,7 @@ typedef struct RelataTable
 	bool require_purpose;
 	bool has_horizon; /* has it ever had a retention? */
 	bool declares[2]; /* did the user declare valid_from, valid_to? */
+	RelataPeriod period; /* or is the period in columns that stay the user's? */
 	bool has_timeline_key;
 	bool has_deferred_key;
 	bool loading;
@@ -63,9 +65,13 @@ extern RelataTable *relata_history_of_segments(const RelataTable *segments);
 extern List *relata_table_keys(const RelataTable *table);
 extern List *relata_table_leaves(Oid relid, LOCKMODE lockmode);
 extern RelataTable relata_companion_as_table(const RelataTable *table);
+extern void relata_columns_describe(TupleDesc desc, AttrNumber first, Oid relid);
 extern TupleDesc relata_version_descriptor(Relation rel, bool has_companion);
 extern char *relata_column_sql(const RelataTable *table, const char *alias, RelataColumn column);
 extern void relata_require_columns(const RelataTable *table, const char *action);
+extern const char *relata_table_start_column(const RelataTable *table);
+extern Bitmapset *relata_table_period_columns(const RelataTable *table);
+extern void relata_require_stated_periods(const RelataTable *table, const char *action);
 extern void relata_table_require_history(const RelataTable *table);
 extern void relata_table_require_adopted(const RelataTable *table);
 extern void relata_history_mismatch(Oid history, const char *column);

@@ -74,5 +74,6 @@ relata_sql_live_rows(Oid relid)
 		return psprintf("%s t WHERE true", name);
 	if (get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE)
 		return psprintf("ONLY %s t WHERE true", name);
-	return psprintf("%s t WHERE relata.is_live(t.*) AND t.system_to" SQL_EQ "'infinity'", name);
+	return psprintf("%s t WHERE relata.is_live(t.*) AND %s" SQL_EQ "'infinity'", name,
+					relata_column_sql(relata_table(relid), "t", RELATA_SYSTEM_TO));
 }

@@ -179,7 +179,7 @@ relata_added_columns_begin(const RelataTable *table, List *commands, List *old_m
 
 		/* With IF NOT EXISTS, it may have been there. */
 		if (definition != NULL &&
-			relata_column_by_name(definition->colname) == RELATA_COLUMN_COUNT &&
+			relata_column_named(table->history, definition->colname) == RELATA_COLUMN_COUNT &&
 			relata_column_map_find(old_map, definition->colname) == NULL &&
 			!is_listed(added, definition->colname))
 		{

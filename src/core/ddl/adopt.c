@@ -110,13 +110,17 @@ relata_is_being_adopted(Oid relid)
 
 /*
  * Lock a table and adopt it.  "valid_from" is when the user says that its rows became true, or
- * NULL if that is not known.
+ * NULL if that is not known.  "period" names the columns of a period of its own, or is NIL.
  */
 void
-relata_adopt_table(Oid relid, RelataAdoptedColumns columns, const TimestampTz *valid_from, bool reads_current)
+relata_adopt_table(Oid relid, RelataAdoptedColumns columns, const TimestampTz *valid_from,
+				   const List *period, bool reads_current)
 {
 	TimestampTz start = valid_from != NULL ? *valid_from : GetCurrentStatementStartTimestamp();
-	RelataEnrollment enrollment = {.reads_current = reads_current, .valid_from = start, .has_companion = columns == RELATA_IN_COMPANION || columns == RELATA_IN_COMPANION_LATER};
+	RelataEnrollment enrollment = {.reads_current = reads_current,
+								   .valid_from = start,
+								   .has_companion = columns == RELATA_IN_COMPANION ||
+													columns == RELATA_IN_COMPANION_LATER};
 	bool restored;
 
 	/* With a companion nothing changes for readers, so they go on. */
@@ -138,6 +142,13 @@ relata_adopt_table(Oid relid, RelataAdoptedColumns columns, const TimestampTz *v
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("valid_from must be earlier than infinity")));
+	if (period != NIL && valid_from != NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("valid_from contradicts period"),
+				 errhint("The period's own columns say when each row starts.")));
+	enrollment.period = period != NIL ? relata_period_of_columns(relid, period) :
+										relata_period_of_label(relid, relata_label_of(relid));
 	enrollment.begins_later = columns == RELATA_IN_COMPANION_LATER && has_pages(relid);
 
 	/* Restored without its history: the rows are versions already. */
@@ -206,7 +217,9 @@ relata_adopt(PG_FUNCTION_ARGS)
 	TimestampTz valid_from = PG_ARGISNULL(2) ? DT_NOBEGIN : PG_GETARG_TIMESTAMPTZ(2);
 
 	relata_require_arguments(fcinfo, 2);
-	relata_adopt_table(PG_GETARG_OID(0), columns_wanted(fcinfo), PG_ARGISNULL(2) ? NULL : &valid_from,
+	relata_adopt_table(PG_GETARG_OID(0), columns_wanted(fcinfo),
+					   PG_ARGISNULL(2) ? NULL : &valid_from,
+					   PG_NARGS() > 5 ? relata_parse_names(PG_GETARG_ARRAYTYPE_P(5)) : NIL,
 					   relata_parse_reads(PG_GETARG_TEXT_PP(3)));
 	PG_RETURN_VOID();
 }
@@ -221,15 +234,15 @@ relata_release(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* The names in the argument "skip", as strings. */
+/* The names in an argument of type text[], as strings. */
 List *
-relata_parse_skip(ArrayType *skip)
+relata_parse_names(ArrayType *array)
 {
 	List *names = NIL;
 	Datum *items;
 	int count;
 
-	deconstruct_array(skip, TEXTOID, -1, false, TYPALIGN_INT, &items, NULL, &count);
+	deconstruct_array(array, TEXTOID, -1, false, TYPALIGN_INT, &items, NULL, &count);
 	for (int i = 0; i < count; i++)
 		names = lappend(names, TextDatumGetCString(items[i]));
 	return names;
@@ -281,10 +294,11 @@ relata_schema_tables_to_adopt(Oid schema, List *skip)
 	{
 		skipped = lappend_oid(skipped, get_relname_relid(name, schema));
 		if (!is_whole_table(llast_oid(skipped)))
-			ereport(ERROR,
-					(errcode(ERRCODE_UNDEFINED_TABLE),
-					 errmsg("schema \"%s\" has no table \"%s\" to skip", get_namespace_name(schema), name),
-					 errhint("Give a table's own name, without its schema. A partition goes with its root.")));
+			ereport(ERROR, (errcode(ERRCODE_UNDEFINED_TABLE),
+							errmsg("schema \"%s\" has no table \"%s\" to skip",
+								   get_namespace_name(schema), name),
+							errhint("Give a table's own name, without its schema. A partition goes "
+									"with its root.")));
 	}
 	foreach_catalog_tuple(scan, RelationRelationId, InvalidOid, NULL,
 						  KEYS(KEY_OID(Anum_pg_class_relnamespace, schema)))
@@ -330,11 +344,13 @@ relata_adoption_prepare(Oid relid, Oid schema)
 
 /* Say what becomes of tables that are created in a schema.  The caller has locked it. */
 void
-relata_schema_set_adoption(Oid schema, bool new_tables, RelataAdoptedColumns columns, bool reads_current)
+relata_schema_set_adoption(Oid schema, bool new_tables, RelataAdoptedColumns columns,
+						   bool reads_current)
 {
 	relata_script_end_definitions();
 	relata_label_set_flag(NamespaceRelationId, schema, "adopts", new_tables);
-	relata_label_set_flag(NamespaceRelationId, schema, "companions", columns == RELATA_IN_COMPANION);
+	relata_label_set_flag(NamespaceRelationId, schema, "companions",
+						  columns == RELATA_IN_COMPANION);
 	relata_label_set_flag(NamespaceRelationId, schema, "reads_current", reads_current);
 }
 
@@ -358,7 +374,7 @@ relata_adopt_schema(PG_FUNCTION_ARGS)
 	columns = columns_wanted(fcinfo);
 	reads_current = relata_parse_reads(PG_GETARG_TEXT_PP(2));
 	if (PG_NARGS() > 5)
-		skip = relata_parse_skip(PG_GETARG_ARRAYTYPE_P(5));
+		skip = relata_parse_names(PG_GETARG_ARRAYTYPE_P(5));
 	relata_require_schema_owner(schema);
 	foreach_oid(relid, relata_schema_tables_to_adopt(schema, skip))
 	{
@@ -373,9 +389,12 @@ relata_adopt_schema(PG_FUNCTION_ARGS)
 	 * We give way before anyone who waits for us looks for a deadlock.  If the tables are never free
 	 * for so long, each is waited for as it is adopted.
 	 */
-	relata_lock_together(members, columns == RELATA_IN_COMPANION ? ShareRowExclusiveLock : AccessExclusiveLock, DeadlockTimeout / 2);
+	relata_lock_together(members,
+						 columns == RELATA_IN_COMPANION ? ShareRowExclusiveLock :
+														  AccessExclusiveLock,
+						 DeadlockTimeout / 2);
 	foreach_oid(relid, tables)
-		relata_adopt_table(relid, columns, NULL, reads_current);
+		relata_adopt_table(relid, columns, NULL, NIL, reads_current);
 	relata_schema_set_adoption(schema, PG_GETARG_BOOL(3), columns, reads_current);
 	PG_RETURN_INT32(list_length(tables));
 }

@@ -20,18 +20,20 @@ typedef enum RelataAdoptedColumns
 } RelataAdoptedColumns;
 
 extern void relata_adopt_table(Oid relid, RelataAdoptedColumns columns,
-							   const TimestampTz *valid_from, bool reads_current);
+							   const TimestampTz *valid_from, const List *period,
+							   bool reads_current);
 extern void relata_release_table(Oid relid);
 extern void relata_lock_as_owner(Oid relid);
 extern bool relata_parse_reads(const text *reads);
 
 /* For adopt_concurrently.c. */
 extern void relata_require_arguments(FunctionCallInfo fcinfo, int optional);
-extern List *relata_parse_skip(ArrayType *skip);
+extern List *relata_parse_names(ArrayType *array);
 extern bool relata_is_being_adopted(Oid relid);
 extern List *relata_adoption_prepare(Oid relid, Oid schema);
 extern void relata_require_schema_owner(Oid schema);
 extern List *relata_schema_tables_to_adopt(Oid schema, List *skip);
-extern void relata_schema_set_adoption(Oid schema, bool new_tables, RelataAdoptedColumns columns, bool reads_current);
+extern void relata_schema_set_adoption(Oid schema, bool new_tables, RelataAdoptedColumns columns,
+									   bool reads_current);
 
 #endif

@@ -182,12 +182,12 @@ start(const Adoption *adoption, Oid relid, List *family)
 	for (bool told = false;
 		 !relata_lock_together(family, ShareRowExclusiveLock, adoption->max_pause); told = true)
 		if (!told)
-			ereport(NOTICE,
-					(errmsg("still waiting for a pause in the writes to table \"%s\"",
-							get_rel_name(relid)),
-					 errdetail("Each time, a transaction that writes to it has outlasted max_pause."),
-					 errhint("Wait, or cancel this and allow a longer max_pause.")));
-	relata_adopt_table(relid, RELATA_IN_COMPANION_LATER, adoption->valid_from,
+			ereport(NOTICE, (errmsg("still waiting for a pause in the writes to table \"%s\"",
+									get_rel_name(relid)),
+							 errdetail("Each time, a transaction that writes to it has outlasted "
+									   "max_pause."),
+							 errhint("Wait, or cancel this and allow a longer max_pause.")));
+	relata_adopt_table(relid, RELATA_IN_COMPANION_LATER, adoption->valid_from, NIL,
 					   adoption->reads_current);
 }
 
@@ -346,7 +346,7 @@ relata_adopt_schema_concurrently(PG_FUNCTION_ARGS)
 	adoption.schema = PG_GETARG_OID(0);
 	adoption.reads_current = relata_parse_reads(PG_GETARG_TEXT_PP(1));
 	adoption.new_tables = PG_GETARG_BOOL(2);
-	adoption.skip = relata_parse_skip(PG_GETARG_ARRAYTYPE_P(3));
+	adoption.skip = relata_parse_names(PG_GETARG_ARRAYTYPE_P(3));
 	adoption.max_pause = parse_pause(PG_GETARG_DATUM(4));
 	relata_require_schema_owner(adoption.schema);
 	run(fcinfo, &adoption, InvalidOid);

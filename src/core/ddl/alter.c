@@ -28,6 +28,7 @@
 #include "core/ddl/indexes.h"
 #include "core/ddl/last_grants.h"
 #include "core/ddl/partition.h"
+#include "core/ddl/period_columns.h"
 #include "core/ddl/reshape.h"
 #include "core/ddl/utility.h"
 #include "core/ddl/validate.h"
@@ -48,16 +49,23 @@ refuse(const RelataTable *table, const char *what, const char *hint)
 static void
 refuse_own_column(const RelataTable *table, const char *name)
 {
-	if (relata_column_by_name(name) != RELATA_COLUMN_COUNT)
+	if (relata_column_named(table->relid, name) != RELATA_COLUMN_COUNT)
 		refuse(table, psprintf("drop, rename or retype column \"%s\" of", name),
 			   "Use relata.release() to make the table a plain one.");
 }
 
+/* Refuse a name for a column, or else have relata's column of that name give way. */
 static void
-check_new_name(const RelataTable *table, const char *name)
+prepare_new_name(const RelataTable *table, const char *name)
 {
+	RelataColumn column = relata_column_named(table->history, name);
+
 	relata_validate_column_name(name);
-	if (table->has_companion && relata_column_by_name(name) != RELATA_COLUMN_COUNT)
+	if (column == RELATA_COLUMN_COUNT || get_attnum(table->relid, name) != InvalidAttrNumber)
+		return;
+	if (column <= RELATA_VALID_TO && column == relata_column_by_name(name))
+		relata_yield_name(table->root, name);
+	else
 		refuse(table, psprintf("use column name \"%s\" in", name),
 			   "Its history has a column of that name. Choose another.");
 }
@@ -65,15 +73,19 @@ check_new_name(const RelataTable *table, const char *name)
 static void
 check_subcommand(const RelataTable *table, const AlterTableCmd *command)
 {
+	if ((command->subtype == AT_DropColumn || command->subtype == AT_AlterColumnType) &&
+		relata_period_has_column(&table->period, command->name))
+		refuse(table, psprintf("drop or retype column \"%s\" of the period of", command->name),
+			   "Use relata.release() to make the table a plain one.");
 	if (command->subtype == AT_DropColumn || command->subtype == AT_AlterColumnType)
 		refuse_own_column(table, command->name);
 	else if (compat_is_set_expression(command->subtype) &&
-			 relata_column_by_name(command->name) != RELATA_COLUMN_COUNT)
+			 relata_column_named(table->relid, command->name) != RELATA_COLUMN_COUNT)
 		refuse(
 			table, psprintf("change the expression of column \"%s\" of", command->name),
 			"Update the columns that it is computed from, or drop its expression and update it.");
 	else if (command->subtype == AT_AddColumn)
-		check_new_name(table, castNode(ColumnDef, command->def)->colname);
+		prepare_new_name(table, castNode(ColumnDef, command->def)->colname);
 	else if (command->subtype == AT_SetUnLogged)
 		refuse(table, "turn off WAL for", "An unlogged table would lose its history in a crash.");
 	else if (command->subtype == AT_AddOf)
@@ -173,8 +185,8 @@ set_access_method(const AlterTableStmt *stmt, const AlterTableCmd *command, Oid 
 						get_rel_name(relid)),
 				 errhint("Use relata.adopt() or relata.release() first.")));
 	if (to_relata)
-		relata_adopt_table(relid, to_companion ? RELATA_IN_COMPANION : RELATA_ADD_COLUMNS,
-						   NULL, true);
+		relata_adopt_table(relid, to_companion ? RELATA_IN_COMPANION : RELATA_ADD_COLUMNS, NULL,
+						   NIL, true);
 	else
 		relata_release_table(relid);
 	return true;
@@ -248,7 +260,8 @@ alter_table(RelataUtility *utility)
 	if (relata_table(relid) != NULL && OidIsValid(relata_table(relid)->history))
 	{
 		/* Lesser changes, and those of a restore, need no row's version. */
-		if (AlterTableGetLockLevel(stmt->cmds) >= ShareRowExclusiveLock && !relata_table(relid)->loading)
+		if (AlterTableGetLockLevel(stmt->cmds) >= ShareRowExclusiveLock &&
+			!relata_table(relid)->loading)
 			relata_table_require_adopted(relata_table(relid));
 		alter_relata_table(utility, stmt, relid);
 		note_attached(stmt);
@@ -365,12 +378,15 @@ relata_rename(RelataUtility *utility)
 	if (of_column)
 	{
 		refuse_own_column(&table, stmt->subname);
-		check_new_name(&table, stmt->newname);
+		prepare_new_name(&table, stmt->newname);
 	}
 	relata_utility_run(utility);
 	CommandCounterIncrement();
 	if (of_column)
+	{
+		relata_period_follow_rename(&table, stmt->subname, stmt->newname);
 		relata_history_follow_column_rename(table.root, stmt->subname, stmt->newname);
+	}
 	else if (table.root == table.relid)
 		relata_history_follow_rename(table.relid);
 	relata_validate_definition(table.relid);

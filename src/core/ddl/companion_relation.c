@@ -152,7 +152,7 @@ relata_companion_descriptor(Oid relid, List *key_in_use)
 		CreateTemplateTupleDesc(RELATA_COLUMN_COUNT + list_length(columns) + (key != NIL ? 0 : 2));
 	AttrNumber count = RELATA_COLUMN_COUNT;
 
-	relata_columns_describe(desc, 1);
+	relata_columns_describe(desc, 1, relid);
 	foreach_ptr(FormData_pg_attribute, column, columns)
 		relata_history_describe_column(desc, ++count, column);
 	if (key == NIL)
@@ -313,7 +313,8 @@ relata_companion_follow_rename(Oid relid)
 
 	if (!OidIsValid(companion))
 		return;
-	name = ChooseRelationName(get_rel_name(relid), NULL, "live", get_rel_namespace(companion), false);
+	name = ChooseRelationName(get_rel_name(relid), NULL, "live", get_rel_namespace(companion),
+							  false);
 	RenameRelationInternal(companion, name, true, false);
 	relata_label_set_text(RelationRelationId, relid, "companion", name);
 }

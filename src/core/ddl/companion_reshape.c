@@ -64,7 +64,8 @@ pairing_columns(TupleDesc desc)
 		char *name = NameStr(TupleDescAttr(desc, i)->attname);
 
 		if (!TupleDescAttr(desc, i)->attisdropped &&
-			relata_column_by_name(name) == RELATA_COLUMN_COUNT && relata_column_slot(NIL, name) == 0)
+			relata_column_of(desc, name) == RELATA_COLUMN_COUNT &&
+			relata_column_slot(NIL, name) == 0)
 			names = lappend(names, makeString(name));
 	}
 	return names;

@@ -21,6 +21,7 @@
 #include "core/ddl/adopt.h"
 #include "core/ddl/indexes.h"
 #include "core/ddl/move_columns.h"
+#include "core/ddl/period_columns.h"
 #include "core/worker/task.h"
 
 /*
@@ -80,6 +81,8 @@ relata_configure(PG_FUNCTION_ARGS)
 	id = relata_table_required(relid)->id;
 	if (PG_NARGS() > 7 && !PG_ARGISNULL(7))
 		RELATA_WITH_PROGRESS(relata_move_columns(relid, PG_GETARG_BOOL(7)));
+	if (PG_NARGS() > 8 && !PG_ARGISNULL(8))
+		relata_declare_period(relid, relata_parse_names(PG_GETARG_ARRAYTYPE_P(8)));
 	if (!PG_ARGISNULL(1))
 		relata_label_set_flag(RelationRelationId, relid, "reads_current",
 							  relata_parse_reads(PG_GETARG_TEXT_PP(1)));

@@ -160,13 +160,22 @@ copies(const CreateStmt *stmt, RelataColumn column)
 	return InvalidOid;
 }
 
+/* The period of its own that a new table takes from one that it is LIKE, if any. */
+static RelataPeriod
+copied_period(const CreateStmt *stmt)
+{
+	const RelataTable *source = relata_table(copies(stmt, RELATA_TAG));
+
+	return source != NULL ? source->period : (RelataPeriod){0};
+}
+
 /* The columns go into the statement itself, so that its keys can name them. */
 static void
 create_new(RelataUtility *utility, const Choice *choice)
 {
 	CreateStmt *stmt = relata_utility_edit(utility);
 	RelataEnrollment enrollment = {.reads_current = choice->reads_current};
-	RelataEnrollment found;
+	RelataEnrollment found = {.period = copied_period(stmt)};
 	Oid relid;
 
 	for (RelataColumn column = 0; column < RELATA_COLUMN_COUNT; column++)
@@ -185,7 +194,7 @@ create_new(RelataUtility *utility, const Choice *choice)
 			enrollment.declares[column] = declared || (OidIsValid(source) &&
 													   (relata_table(source) == NULL ||
 														relata_table(source)->declares[column]));
-		if (!declared && !OidIsValid(source))
+		if (!declared && !OidIsValid(source) && !relata_has_period(&found))
 			stmt->tableElts = lappend(stmt->tableElts,
 									  makeColumnDef(relata_columns[column].name,
 													relata_columns[column].type, -1, InvalidOid));
@@ -195,6 +204,9 @@ create_new(RelataUtility *utility, const Choice *choice)
 	stmt->accessMethod = stmt->partspec == NULL ? RELATA_TABLE_AM : NULL;
 	relid = run_and_find(utility, stmt->relation, choice);
 	relata_add_columns(relid, true, &found);
+	if (relata_has_period(&found))
+		enrollment = (RelataEnrollment){.reads_current = choice->reads_current,
+										.period = found.period};
 	relata_enroll(relid, &enrollment, "create");
 }
 
@@ -216,7 +228,8 @@ adopt_new(Oid relid, const RangeVar *name, const Choice *choice)
 								   .valid_from = GetCurrentStatementStartTimestamp()};
 	const char *obstacle = NULL;
 
-	for (RelataColumn column = 0; column < RELATA_COLUMN_COUNT && obstacle == NULL; column++)
+	for (RelataColumn column = RELATA_SYSTEM_FROM; column < RELATA_COLUMN_COUNT && obstacle == NULL;
+		 column++)
 		if (get_attnum(relid, relata_columns[column].name) != InvalidAttrNumber)
 			obstacle = psprintf("It has a column \"%s\", which is one of relata's names.",
 								relata_columns[column].name);

@@ -1,7 +1,7 @@
 CREATE FUNCTION relata.adopt(
     "table" regclass, use_columns boolean DEFAULT false, valid_from timestamptz DEFAULT NULL,
     reads text DEFAULT 'current',
-    columns boolean DEFAULT false)
+    columns boolean DEFAULT false, period text[] DEFAULT '{}')
 RETURNS void AS 'MODULE_PATHNAME', 'relata_adopt' LANGUAGE c;
 COMMENT ON FUNCTION relata.adopt IS 'start to keep the history of an existing table';
 
@@ -45,7 +45,7 @@ CREATE FUNCTION relata.configure(
     "table" regclass, reads text DEFAULT NULL, retention interval DEFAULT NULL,
     skip_unchanged boolean DEFAULT NULL, require_purpose boolean DEFAULT NULL,
     expire_deleted boolean DEFAULT NULL, keep_forever boolean DEFAULT NULL,
-    columns boolean DEFAULT NULL)
+    columns boolean DEFAULT NULL, period text[] DEFAULT NULL)
 RETURNS void AS 'MODULE_PATHNAME', 'relata_configure' LANGUAGE c;
 COMMENT ON FUNCTION relata.configure IS 'change the options of a table';
 
@@ -81,12 +81,16 @@ SELECT t.oid::regclass AS table_name,
         SELECT k.conname
         FROM pg_catalog.pg_constraint k
         JOIN pg_catalog.pg_attribute a ON a.attrelid = k.conrelid AND a.attnum = ANY (k.conkey)
-        WHERE k.conrelid = t.oid AND k.contype IN ('p', 'u') AND a.attname = 'valid_from'
+        WHERE k.conrelid = t.oid AND k.contype IN ('p', 'u')
+            AND a.attname = coalesce(t.label ->> 'period_from',
+                CASE WHEN t.label ->> 'companion' IS NULL THEN 'valid_from' END)
         ORDER BY 1
     ) AS timeline_keys,
     h.oid::regclass AS history,
     t.relowner::regrole AS owner,
-    ('x' || (t.label ->> 'id'))::bit(64)::bigint AS table_id
+    ('x' || (t.label ->> 'id'))::bit(64)::bigint AS table_id,
+    nullif(array_remove(ARRAY[t.label ->> 'period_from',
+        nullif(t.label ->> 'period_to', t.label ->> 'period_from')], NULL), '{}') AS period
 FROM labelled t
 LEFT JOIN labelled h
     ON h.is_history AND h.relname = t.label ->> 'history' AND h.label -> 'id' = t.label -> 'id'

@@ -14,6 +14,7 @@
 #include "catalog/catalog.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_type.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -119,7 +120,34 @@ check_existing_column(Relation rel, const FormData_pg_attribute *attr,
 				 errmsg("column \"%s\" of table \"%s\" must have type %s", column->name,
 						RelationGetRelationName(rel),
 						format_type_be(column->type)),
-				 errhint("Change the column's type, or its name.")));
+				 column->default_sql != NULL ?
+					 errhint("Change its type or its name, or have both valid_from and valid_to "
+							 "as dates or timestamps.") :
+					 errhint("Change the column's type, or its name.")));
+}
+
+static RelataColumnDef
+added_column(RelataColumn column, const RelataEnrollment *enrollment)
+{
+	RelataColumnDef added = relata_columns[column];
+
+	if (column <= RELATA_VALID_TO && relata_has_period(enrollment))
+		added.name = added.spare_name;
+	return added;
+}
+
+/* Columns valid_from and valid_to of another type than relata's are a period of the user's own. */
+static void
+take_declared_period(Oid relid, RelataEnrollment *enrollment)
+{
+	const char *from = relata_columns[RELATA_VALID_FROM].name;
+	const char *to = relata_columns[RELATA_VALID_TO].name;
+	Oid type = get_atttype(relid, get_attnum(relid, from));
+
+	if (!relata_has_period(enrollment) && (type == DATEOID || type == TIMESTAMPOID) &&
+		type == get_atttype(relid, get_attnum(relid, to)))
+		enrollment->period = relata_period_of_columns(relid,
+													  list_make2(pstrdup(from), pstrdup(to)));
 }
 
 /*
@@ -135,9 +163,12 @@ relata_add_columns(Oid relid, bool use_columns, RelataEnrollment *enrollment)
 	StringInfo additions = makeStringInfo();
 	StringInfo changes = makeStringInfo();
 
+	if (use_columns)
+		take_declared_period(relid, enrollment);
 	for (RelataColumn i = 0; i < RELATA_COLUMN_COUNT; i++)
 	{
-		const RelataColumnDef *column = &relata_columns[i];
+		RelataColumnDef added = added_column(i, enrollment);
+		const RelataColumnDef *column = &added;
 		AttrNumber attnum = relata_column_in(RelationGetDescr(rel), column->name);
 		Form_pg_attribute attr = attnum != InvalidAttrNumber ?
 									 TupleDescAttr(RelationGetDescr(rel), attnum - 1) :
@@ -148,7 +179,7 @@ relata_add_columns(Oid relid, bool use_columns, RelataEnrollment *enrollment)
 		else
 			appendStringInfo(additions, ", ADD %s %s", column->name, format_type_be(column->type));
 		if (i <= RELATA_VALID_TO)
-			enrollment->declares[i] = attr != NULL;
+			enrollment->declares[i] = attr != NULL && !relata_has_period(enrollment);
 		if (column->default_sql != NULL && (attr == NULL || !attr->atthasdef))
 			appendStringInfo(changes, ", ALTER %s SET DEFAULT %s", column->name,
 							 column->default_sql);
@@ -179,7 +210,9 @@ access_method_of(Oid relid)
 static void
 rewrite_rows(Oid leaf, const RelataEnrollment *enrollment)
 {
+	RelataTable table = {.root = leaf, .period = enrollment->period};
 	RelataAdoption adoption = {.relid = leaf,
+							   .table = &table,
 							   .valid_from = enrollment->valid_from,
 							   .keep_system_time = enrollment->keep_system_time};
 	Relation rel;
@@ -261,9 +294,14 @@ relata_enroll(Oid relid, const RelataEnrollment *enrollment, const char *event)
 		relata_label_set_flag(RelationRelationId, relid, "declares_valid_to",
 							  enrollment->declares[RELATA_VALID_TO]);
 	}
+	if (relata_has_period(enrollment))
+		relata_period_to_label(relid, &enrollment->period);
 	relata_label_set_text(RelationRelationId, relid, "id", new_table_id());
 	if (enrollment->begins_later || relata_label_value(relid, "adopting") != NULL)
-		relata_label_set_text(RelationRelationId, relid, "adopting", enrollment->begins_later ? psprintf(INT64_FORMAT, enrollment->valid_from) : NULL);
+		relata_label_set_text(RelationRelationId, relid, "adopting",
+							  enrollment->begins_later ?
+								  psprintf(INT64_FORMAT, enrollment->valid_from) :
+								  NULL);
 	if (enrollment->has_companion)
 		relata_companion_create(relid);
 	relata_history_create(relid, enrollment->has_companion);
@@ -272,8 +310,8 @@ relata_enroll(Oid relid, const RelataEnrollment *enrollment, const char *event)
 		relata_companion_index(relid);
 	relata_history_follow(relid);
 	table = *relata_table(relid);
-	if (table.has_timeline_key || table.declares[RELATA_VALID_FROM] ||
-		table.declares[RELATA_VALID_TO])
+	if ((table.has_timeline_key && !relata_has_period(&table)) ||
+		table.declares[RELATA_VALID_FROM] || table.declares[RELATA_VALID_TO])
 		relata_indexes_add_valid_time(relid);
 	relata_indexes_update(relid, false);
 	relata_validate_timeline_keys(relid, NIL);
@@ -300,7 +338,7 @@ close_rows_of(Oid leaf, bool as_deleted, Snapshot snapshot)
 		if (table.adopting && !relata_companion_find(companion, rows.slot, snapshot))
 			continue;
 		version = relata_live_version(companion, &table, rows.slot, snapshot);
-		flags = relata_write_delete_flags(&version) &
+		flags = relata_write_delete_flags(&table, &version) &
 				(as_deleted ? JOURNAL_CLOSE | JOURNAL_END : JOURNAL_CLOSE);
 		relata_write_require_stamp(rel, stamped, &version);
 		if (version.system_from != RELATA_PROVISIONAL)
@@ -406,7 +444,9 @@ relata_make_plain(Oid relid, const bool *declares)
 
 	for (RelataColumn i = 0; i < RELATA_COLUMN_COUNT; i++)
 	{
-		if (i <= RELATA_VALID_TO && declares[i])
+		const char *name = relata_column_name(relid, i);
+
+		if (i <= RELATA_VALID_TO && declares[i] && strcmp(name, relata_columns[i].name) == 0)
 			continue;
 		if (relata_owner_query(relid,
 							   "SELECT 1 FROM pg_depend WHERE refclassid = 'pg_class'::regclass "
@@ -416,13 +456,12 @@ relata_make_plain(Oid relid, const bool *declares)
 							   " UNION ALL SELECT 1 FROM pg_depend WHERE classid = "
 							   "'pg_class'::regclass AND objid = %u AND objsubid = %d"
 							   " AND deptype = 'i'",
-							   relid, get_attnum(relid, relata_columns[i].name), relid,
-							   get_attnum(relid, relata_columns[i].name)) == NULL)
-			appendStringInfo(drops, ", DROP %s", relata_columns[i].name);
+							   relid, get_attnum(relid, name), relid,
+							   get_attnum(relid, name)) == NULL)
+			appendStringInfo(drops, ", DROP %s", name);
 		else
 			ereport(NOTICE,
-					(errmsg("keeping column \"%s\", on which other objects depend",
-							relata_columns[i].name)));
+					(errmsg("keeping column \"%s\", on which other objects depend", name)));
 	}
 	foreach_oid(leaf, relata_table_leaves(relid, NoLock))
 		relata_owner_ddl(leaf, "ALTER TABLE %s SET ACCESS METHOD heap",

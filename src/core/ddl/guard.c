@@ -53,7 +53,8 @@ check_drop_column(const RelataTable *table, AttrNumber attnum)
 	const char *name = get_attname(table->relid, attnum, false);
 
 	if (table->root != relata_allowed_columns_of ||
-		relata_column_by_name(name) != RELATA_COLUMN_COUNT)
+		relata_period_has_column(&table->period, name) ||
+		relata_column_named(table->relid, name) != RELATA_COLUMN_COUNT)
 		ereport(ERROR,
 				(errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 				 errmsg("cannot drop column \"%s\" of relata table \"%s\" by cascade", name,

@@ -39,7 +39,8 @@ require_no_ordinary_write(const RelataTable *table)
 						   "SELECT 1 FROM %s t WHERE NOT relata.is_imported(%s)"
 						   " UNION ALL SELECT 1 FROM %s WHERE NOT relata.is_imported(_relata) "
 						   "LIMIT 1",
-						   relata_qualified_name(table->relid), relata_column_sql(table, "t", RELATA_TAG),
+						   relata_qualified_name(table->relid),
+						   relata_column_sql(table, "t", RELATA_TAG),
 						   relata_qualified_name(table->history)) != NULL)
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -97,6 +98,13 @@ relata_import(PG_FUNCTION_ARGS)
 	relata_lock_as_owner(PG_GETARG_OID(0));
 	table = *relata_table_required(PG_GETARG_OID(0));
 	relata_read_context_require_present(table.relid);
+	if (relata_column_named(table.history, "valid_from") != RELATA_VALID_FROM ||
+		relata_column_named(table.history, "valid_to") != RELATA_VALID_TO)
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot import into table \"%s\"", get_rel_name(table.relid)),
+				 errdetail("It has a period of its own, or a column with one of relata's names."),
+				 errhint("Import first, and then declare the period or rename the column.")));
 	require_no_ordinary_write(&table);
 
 	/* Building them afresh is faster, and proves again which keys have always held. */

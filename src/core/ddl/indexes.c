@@ -88,6 +88,12 @@ own_element(RelataColumn column)
 	return element(relata_columns[column].name);
 }
 
+static IndexElem *
+period_element(Oid relid, RelataColumn column)
+{
+	return element(relata_column_name(relid, column));
+}
+
 static IndexStmt *
 definition(const char *method, List *columns)
 {
@@ -274,12 +280,13 @@ want_mirror(List *wanted, const Existing *original)
 
 /* What every history relation has, retired or not. */
 static List *
-basic_history_indexes(void)
+basic_history_indexes(Oid history)
 {
 	IndexStmt *times =
 		definition("brin",
 				   list_make4(own_element(RELATA_SYSTEM_FROM), own_element(RELATA_SYSTEM_TO),
-							  own_element(RELATA_VALID_FROM), own_element(RELATA_VALID_TO)));
+							  period_element(history, RELATA_VALID_FROM),
+							  period_element(history, RELATA_VALID_TO)));
 
 	times->options = list_make1(
 		makeDefElem("pages_per_range", (Node *) makeInteger(RELATA_HISTORY_PAGES_PER_RANGE), -1));
@@ -290,10 +297,12 @@ static List *
 history_indexes(const RelataTable *table, List *on_live)
 {
 	const RelataTable *history = relata_relation(table->history);
-	List *wanted = basic_history_indexes();
+	IndexElem *start = period_element(table->history, RELATA_VALID_FROM);
+	List *wanted = basic_history_indexes(table->history);
 
-	wanted = want(wanted, of_believed(history, list_make2(own_element(RELATA_VALID_TO),
-														  own_element(RELATA_VALID_FROM))));
+	wanted = want(wanted,
+				  of_believed(history,
+							  list_make2(period_element(table->history, RELATA_VALID_TO), start)));
 	foreach_ptr(const RelataKey, key, relata_table_keys(table))
 	{
 		List *columns = NIL;
@@ -302,7 +311,7 @@ history_indexes(const RelataTable *table, List *on_live)
 			columns = lappend(columns, element(NameStr(key->columns[i])));
 		if (key->timeline || foreach_current_index(key) == 0)
 			wanted = want(wanted,
-						  of_believed(history, lappend(columns, own_element(RELATA_VALID_FROM))));
+						  of_believed(history, lappend(columns, copyObject(start))));
 		((Wanted *) llast(wanted))->required |= key->timeline;
 	}
 	foreach_ptr(Existing, index, on_live)
@@ -638,5 +647,5 @@ relata_indexes_drop_history(Oid history)
 void
 relata_indexes_retire(Oid history)
 {
-	drop_all_but(history, basic_history_indexes());
+	drop_all_but(history, basic_history_indexes(history));
 }

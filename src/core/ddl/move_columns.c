@@ -67,6 +67,15 @@ keeps_dropped_columns(Oid companion)
 	return any;
 }
 
+static bool
+has_spare_names(Oid companion)
+{
+	for (RelataColumn column = 0; column < RELATA_TAG; column++)
+		if (get_attnum(companion, relata_columns[column].spare_name) != InvalidAttrNumber)
+			return true;
+	return false;
+}
+
 static void
 give_version(TupleTableSlot *slot, void *saved)
 {
@@ -78,8 +87,12 @@ move_into_table(Oid relid)
 {
 	Oid companion = relata_table(relid)->companion;
 	List *leaves = relata_table_leaves(relid, NoLock);
-	RelataEnrollment enrollment = {0};
+	RelataEnrollment enrollment = {.period = relata_table(relid)->period};
 	RelataSavedVersions *saved;
+
+	if (!relata_has_period(&enrollment) && has_spare_names(companion))
+		refuse(relid, "The table has, or once had, a column with one of their names.",
+			   "Read them with relata.valid_from() and the like.");
 
 	/* The table has no room for those values, so their versions go to history. */
 	if (keeps_dropped_columns(companion))
@@ -110,13 +123,13 @@ require_unused(const RelataTable *table)
 {
 	if (table->declares[RELATA_VALID_FROM] || table->declares[RELATA_VALID_TO])
 		refuse(table->relid, "The table declares its valid period.",
-			   "A table with a period of its own keeps the columns.");
+			   "A table that declares valid_from or valid_to keeps the columns.");
 	relata_upcalls.before_release(table->relid);
 	foreach_oid(member, find_all_inheritors(table->relid, NoLock, NULL))
 	{
 		for (RelataColumn column = 0; column < RELATA_COLUMN_COUNT; column++)
 		{
-			const char *name = relata_columns[column].name;
+			const char *name = relata_column_name(member, column);
 			const char *user = relata_owner_query(
 				member,
 				"SELECT pg_describe_object(classid, objid, 0) FROM pg_depend"
@@ -144,7 +157,7 @@ move_into_companion(Oid relid)
 	require_unused(&stored);
 	saved = relata_saved_versions_begin(relid, NIL);
 	for (RelataColumn column = 0; column < RELATA_COLUMN_COUNT; column++)
-		appendStringInfo(drops, ", DROP %s", relata_columns[column].name);
+		appendStringInfo(drops, ", DROP %s", relata_column_name(relid, column));
 	RELATA_WITH(relata_allowed_drop, allowed,
 				relata_owner_ddl(relid, "ALTER TABLE %s %s", relata_qualified_name(relid),
 								 drops->data + 1));

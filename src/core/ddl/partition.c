@@ -105,6 +105,7 @@ relata_attach_partition(RelataUtility *utility, Oid parent, const PartitionCmd *
 	LockRelationOid(table.root, table.has_timeline_key ? ShareRowExclusiveLock : AccessShareLock);
 	relata_load_pair_rows(table.root);
 	enrollment.has_companion = table.has_companion;
+	enrollment.period = table.period;
 	if (!table.has_companion)
 		relata_add_columns(child, true, &enrollment);
 	relata_utility_run(utility);

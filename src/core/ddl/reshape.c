@@ -128,6 +128,15 @@ rewrite_row(const Renewal *renewal, TupleTableSlot *slot, const RelataVersion *v
 					   GetCurrentCommandId(true));
 }
 
+static void
+replace_version(const Renewal *renewal, TupleTableSlot *slot, const RelataVersion *version)
+{
+	if (renewal->rewriter != NULL)
+		rewrite_row(renewal, slot, version);
+	if (renewal->companion != NULL)
+		relata_companion_update(renewal->companion, slot, version, GetCurrentCommandId(true));
+}
+
 /* Close the slot's version, and open a successor with the same values. */
 static void
 renew_row(const Renewal *renewal, TupleTableSlot *slot, Snapshot snapshot)
@@ -136,11 +145,17 @@ renew_row(const Renewal *renewal, TupleTableSlot *slot, Snapshot snapshot)
 	RelataCompanion *companion = renewal->companion;
 	RelataVersion version = relata_live_version(companion, &renewal->table, slot, snapshot);
 	RelataVersion closed = version;
+	bool own = version.system_from == RELATA_PROVISIONAL;
 	bool *nulls;
 
 	relata_progress_count_row();
 	relata_write_require_stamp(renewal->rel, companion != NULL ? companion->slot : slot, &version);
-	if (version.system_from == RELATA_PROVISIONAL)
+
+	/* The table may just have been given a period of its own. */
+	relata_version_take_period(&version, &renewal->table, slot);
+	if (own && (version.valid_from != closed.valid_from || version.valid_to != closed.valid_to))
+		replace_version(renewal, slot, &version);
+	if (own)
 		return;
 	relata_journal_stamp_after(version.system_from);
 	closed.system_to = RELATA_PROVISIONAL;
@@ -153,10 +168,7 @@ renew_row(const Renewal *renewal, TupleTableSlot *slot, Snapshot snapshot)
 	memcpy(slot->tts_isnull, nulls, sizeof(bool) * desc->natts);
 
 	relata_version_succeed(&version, relata_record_current());
-	if (renewal->rewriter != NULL)
-		rewrite_row(renewal, slot, &version);
-	if (companion != NULL)
-		relata_companion_update(companion, slot, &version, GetCurrentCommandId(true));
+	replace_version(renewal, slot, &version);
 }
 
 static void
@@ -303,7 +315,8 @@ save_versions(RelataReshape *reshape, List *changed)
 
 	/* If any values change, all live versions are this transaction's. */
 	foreach_ptr(const char, name, changed == NIL ? dropped : NIL)
-		if (relata_column_map_find(reshape->map, name) != NULL && has_live_values(table->root, name))
+		if (relata_column_map_find(reshape->map, name) != NULL &&
+			has_live_values(table->root, name))
 			kept = list_append_unique_ptr(kept, relata_column_map_find(reshape->map, name));
 	if ((unpairs || kept != NIL) && !relata_dry_run_spares_rows())
 		reshape->saved = relata_saved_versions_begin(table->root, kept);
@@ -428,12 +441,14 @@ follow_in_companion(const RelataReshape *reshape, List *added)
 {
 	const RelataTable *table = &reshape->table;
 	List *files = files_of(relata_table_leaves(table->relid, NoLock));
-	bool rows_differ = list_difference_oid(files, reshape->files) != NIL && changes_shape(reshape->commands);
+	bool rows_differ = list_difference_oid(files, reshape->files) != NIL &&
+					   changes_shape(reshape->commands);
 
 	foreach_ptr(const RelataAddedColumn, column, added)
 		rows_differ |= column->varies;
-	if (reshape->saved != NULL || (table->root == table->relid &&
-								   AlterTableGetLockLevel(reshape->commands) == AccessExclusiveLock))
+	if (reshape->saved != NULL ||
+		(table->root == table->relid &&
+		 AlterTableGetLockLevel(reshape->commands) == AccessExclusiveLock))
 		relata_companion_reshape(table->root, reshape->saved, rows_differ);
 
 	/* With another key, the companion has other columns. */

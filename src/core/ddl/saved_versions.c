@@ -52,13 +52,14 @@ static TupleDesc
 describe(Relation root, List *dropped)
 {
 	RelataCompanion *companion = relata_companion_open(root, AccessShareLock);
-	List *hidden = companion != NULL ? relata_hidden_columns(RelationGetDescr(companion->rel)) : NIL;
+	List *hidden = companion != NULL ? relata_hidden_columns(RelationGetDescr(companion->rel)) :
+									   NIL;
 	TupleDesc desc =
 		CreateTemplateTupleDesc(RELATA_COLUMN_COUNT + list_length(hidden) + list_length(dropped));
 	TupleDesc own = RelationGetDescr(root);
 	AttrNumber count = RELATA_COLUMN_COUNT;
 
-	relata_columns_describe(desc, 1);
+	relata_columns_describe(desc, 1, RelationGetRelid(root));
 	foreach_ptr(const FormData_pg_attribute, attr, hidden)
 		relata_history_describe_column(desc, ++count, attr);
 	foreach_ptr(const RelataMappedColumn, column, dropped)

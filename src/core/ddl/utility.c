@@ -86,7 +86,7 @@ copy_from(RelataUtility *utility)
 		for (int i = 0; i < RelationGetNumberOfAttributes(rel); i++)
 		{
 			Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(rel), i);
-			RelataColumn column = relata_column_by_name(NameStr(attr->attname));
+			RelataColumn column = relata_column_of(RelationGetDescr(rel), NameStr(attr->attname));
 
 			if (!attr->attisdropped && !attr->attgenerated &&
 				(column == RELATA_COLUMN_COUNT ||

@@ -69,16 +69,23 @@ relata_validate_column_name(const char *name)
 				 errhint("Choose another name.")));
 }
 
+static const char *
+reserved_name(RelataColumn column)
+{
+	return column <= RELATA_VALID_TO ? relata_columns[column].spare_name :
+									   relata_columns[column].name;
+}
+
 /* For a table with a companion.  History has the user's columns beside relata's. */
 void
 relata_validate_names_are_free(Oid relid)
 {
 	for (int i = 0; i < RELATA_COLUMN_COUNT; i++)
-		if (get_attnum(relid, relata_columns[i].name) != InvalidAttrNumber)
+		if (get_attnum(relid, reserved_name(i)) != InvalidAttrNumber)
 			ereport(ERROR,
 					(errcode(ERRCODE_DUPLICATE_COLUMN),
 					 errmsg("table \"%s\" already has a column \"%s\"", get_rel_name(relid),
-							relata_columns[i].name),
+							reserved_name(i)),
 					 errhint("Rename the column, or pass use_columns => true if it means what "
 							 "relata's does.")));
 }
@@ -129,18 +136,24 @@ validate_key(const RelataTable *table, const RelataKey *key, bool live_only)
 		appendStringInfo(columns, ", %s", quote_identifier(NameStr(key->columns[i])));
 	list = key->ncolumns > 0 ? columns->data + 2 : "1";
 	if (!live_only)
-		deleted = psprintf(
-			" UNION ALL SELECT valid_from, valid_to%s FROM %s WHERE system_to = 'infinity'",
-			columns->data, relata_qualified_name(table->history));
+		deleted = psprintf(" UNION ALL SELECT %s, %s%s FROM %s WHERE system_to = 'infinity'",
+						   relata_column_name(table->history, RELATA_VALID_FROM),
+						   relata_column_name(table->history, RELATA_VALID_TO), columns->data,
+						   relata_qualified_name(table->history));
 	fault = relata_owner_query(table->root,
-							   "SELECT format('%%s is valid twice at %%s', key, valid_from) FROM"
-							   " (SELECT ROW(%1$s)::text AS key, valid_from, lag(valid_to) OVER "
-							   "(PARTITION BY %1$s ORDER BY valid_from) AS before"
-							   " FROM (SELECT valid_from, valid_to%2$s FROM %3$s%4$s) believed"
-							   " WHERE %5$s OR num_nulls(%1$s) = 0) ordered WHERE before > "
-							   "valid_from LIMIT 1",
+							   "SELECT format('%%s is valid twice at %%s', key, %8$s) FROM"
+							   " (SELECT ROW(%1$s)::text AS key, _relata_valid_from AS start,"
+							   " lag(_relata_valid_to) OVER"
+							   " (PARTITION BY %1$s ORDER BY _relata_valid_from) AS before"
+							   " FROM (SELECT %6$s AS _relata_valid_from, %7$s AS _relata_valid_to"
+							   "%2$s FROM %3$s t%4$s) believed"
+							   " WHERE %5$s OR num_nulls(%1$s) = 0) ordered"
+							   " WHERE before > start LIMIT 1",
 							   list, columns->data, relata_qualified_name(table->root), deleted,
-							   key->nulls_equal ? "true" : "false");
+							   key->nulls_equal ? "true" : "false",
+							   relata_period_bound_sql(&table->period, "t", RELATA_VALID_FROM),
+							   relata_period_bound_sql(&table->period, "t", RELATA_VALID_TO),
+							   relata_period_text_sql(&table->period, "start"));
 	if (fault != NULL)
 		ereport(ERROR,
 				(errcode(ERRCODE_EXCLUSION_VIOLATION),

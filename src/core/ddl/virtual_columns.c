@@ -175,7 +175,7 @@ relata_virtual_columns(Oid relid)
 		Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(rel), i);
 
 		if (!attr->attisdropped && attr->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL &&
-			relata_column_by_name(NameStr(attr->attname)) == RELATA_COLUMN_COUNT)
+			relata_column_of(RelationGetDescr(rel), NameStr(attr->attname)) == RELATA_COLUMN_COUNT)
 			names = lappend(names, pstrdup(NameStr(attr->attname)));
 	}
 	table_close(rel, NoLock);

@@ -485,6 +485,7 @@ Datum
 relata_pass_times(PG_FUNCTION_ARGS)
 {
 	RelataPredicateKind kind = PG_GETARG_INT32(1);
+	RelataAxis spanned = kind == RELATA_VALID_BETWEEN ? RELATA_VALID_AXIS : RELATA_SYSTEM_AXIS;
 
 	passed[RELATA_SYSTEM_AXIS].user = passed[RELATA_VALID_AXIS].user = InvalidOid;
 	if (kind == RELATA_AS_OF_VALID || kind == RELATA_AS_OF_BOTH || kind == RELATA_AS_OF_CURRENT)
@@ -494,8 +495,8 @@ relata_pass_times(PG_FUNCTION_ARGS)
 	else if (kind == RELATA_AS_OF_CURRENT)
 		passed[RELATA_SYSTEM_AXIS] = imposed_time(RELATA_SYSTEM_AXIS, false, 0, NULL);
 	else if (kind != RELATA_AS_OF_VALID)
-		passed[RELATA_SYSTEM_AXIS] =
-			imposed_time(RELATA_SYSTEM_AXIS, false, 0,
+		passed[spanned] =
+			imposed_time(spanned, false, 0,
 						 "A function can be called at one time, not over many. Give the table in "
 						 "it a predicate of its own.");
 	fcinfo->isnull = PG_ARGISNULL(0);

@@ -169,12 +169,27 @@ find_for_tuple_in_hand(RelataCompanion *companion, TupleTableSlot *row)
 	return false;
 }
 
-/*
- * One of relata's columns for a tuple that a plan has read or written, from its table's companion.
- * "statement" is the memory context that lasts as long as the plan runs.
- */
-Datum
-relata_look_up_column(Oid relid, ItemPointer tid, RelataColumn column, MemoryContext statement)
+static Datum
+look_up_in_history(Oid relid, ItemPointerData tid, RelataColumn column)
+{
+	Relation history = table_open(relata_table(relid)->history, AccessShareLock);
+	TupleTableSlot *row = table_slot_create(history, NULL);
+	bool isnull;
+	Datum value;
+
+	tid.ip_posid &= ~RELATA_IN_HISTORY;
+	if (!table_tuple_fetch_row_version(history, &tid, SnapshotAny, row))
+		elog(ERROR, "could not fetch a row of \"%s\"", RelationGetRelationName(history));
+	value = slot_getattr(row, relata_relation(RelationGetRelid(history))->attnums[column], &isnull);
+	if (column == RELATA_TAG)
+		value = datumCopy(value, false, -1);
+	ExecDropSingleTupleTableSlot(row);
+	table_close(history, NoLock);
+	return value;
+}
+
+static Datum
+look_up_in_companion(Oid relid, ItemPointer tid, RelataColumn column, MemoryContext statement)
 {
 	Relation rel = table_open(relid, AccessShareLock);
 	RelataCompanion *companion = relata_companion_open(rel, AccessShareLock);
@@ -195,6 +210,17 @@ relata_look_up_column(Oid relid, ItemPointer tid, RelataColumn column, MemoryCon
 	relata_companion_close(companion);
 	table_close(rel, NoLock);
 	return value;
+}
+
+/*
+ * One of relata's columns for a tuple that a plan has read or written, of a table with a companion.
+ * "statement" is the memory context that lasts as long as the plan runs.
+ */
+Datum
+relata_look_up_column(Oid relid, ItemPointer tid, RelataColumn column, MemoryContext statement)
+{
+	return tid->ip_posid & RELATA_IN_HISTORY ? look_up_in_history(relid, *tid, column) :
+											   look_up_in_companion(relid, tid, column, statement);
 }
 
 PG_FUNCTION_INFO_V1(relata_companion_value);

@@ -18,4 +18,10 @@ extern Datum relata_look_up_column(Oid relid, ItemPointer tid, RelataColumn colu
 								   MemoryContext statement);
 extern Node *relata_own_columns_as_vars(Node *expression, const RelataTable *table);
 
+/*
+ * A portion write finds ended rows of history among the table's.  Their ctid has this bit in its
+ * offset, so that a lookup knows where they are.
+ */
+#define RELATA_IN_HISTORY ((OffsetNumber) 0x4000)
+
 #endif

@@ -206,7 +206,8 @@ decide_reading(Query *query, Index rti, const RelataPredicate *predicate, const 
 	consult_read_context(reading, rte, scope);
 	reading->with_history = rte->inh && !written && !on_shards &&
 							relata_reading_needs_history(reading);
-	if (written && reading->predicate != NULL && reading->predicate->kind != RELATA_AS_OF_VALID &&
+	if (written && reading->predicate != NULL &&
+		!relata_names_only_valid_time(reading->predicate->kind) &&
 		reading->predicate->kind != RELATA_AS_OF_CURRENT)
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -298,6 +299,7 @@ column_for_call(const FuncExpr *call, const Scope *scope)
 	const RelataReading *reading;
 	const RelataTable *table;
 	Source *source;
+	Expr *value;
 
 	if (row != NULL && IsA(row, NamedArgExpr))
 		row = (Var *) ((NamedArgExpr *) row)->arg;
@@ -314,16 +316,22 @@ column_for_call(const FuncExpr *call, const Scope *scope)
 		return NULL;
 
 	source->row_consumed |= !source->in_own_policy;
-	if (!table->has_companion && !source->in_own_policy)
+	if (column <= RELATA_VALID_TO && relata_has_period(table) && !source->in_own_policy)
+		source->columns_asked = bms_join(source->columns_asked, relata_table_period_columns(table));
+	else if (!table->has_companion && !source->in_own_policy)
 		source->columns_asked = bms_add_member(
 			source->columns_asked, table->attnums[column] - FirstLowInvalidHeapAttributeNumber);
 	/* A companion's tag is for those who may read every column, and for provenance. */
 	if (table->has_companion && column == RELATA_TAG && call->funcformat != COERCE_SQL_SYNTAX)
 		source->row_used |= !source->in_own_policy;
 	if (table->has_companion && reading != NULL && reading->with_history)
-		return (Node *) relata_sibling_var(row, table->attnums[column], call->funcresulttype, -1,
-										   InvalidOid);
-	return (Node *) relata_own_column(table, row, column);
+		value = (Expr *) relata_sibling_var(row, table->attnums[column], call->funcresulttype, -1,
+											InvalidOid);
+	else
+		value = relata_own_column(table, row, column);
+	if (column <= RELATA_VALID_TO)
+		value = relata_period_real_time_expression(&table->period, value);
+	return (Node *) value;
 }
 
 /* The times of the predicate on an enclosing view, as seen from this level. */
@@ -637,6 +645,9 @@ finish_source(const Scope *scope, Index rti)
 						   InvalidAttrNumber - FirstLowInvalidHeapAttributeNumber);
 	if (privileges != NULL)
 		privileges->selectedCols = bms_add_members(privileges->selectedCols, source->columns_asked);
+	if (privileges != NULL && source->reading != NULL)
+		privileges->selectedCols =
+			bms_join(privileges->selectedCols, relata_reading_compared_columns(source->reading));
 	if (privileges != NULL && !scope->in_policy && rte->rtekind == RTE_RELATION &&
 		rte->relkind != RELKIND_VIEW)
 		relata_barrier_add_table(scope->barrier, privileges);

@@ -31,6 +31,7 @@ static const struct
 	[RELATA_AS_OF_CURRENT] = {"as_of_current", 1},
 	[RELATA_SYSTEM_BETWEEN] = {"system_between", 3},
 	[RELATA_ALL_VERSIONS] = {"all_versions", 1},
+	[RELATA_VALID_BETWEEN] = {"valid_between", 3},
 	[RELATA_FOR_COORDINATOR] = {"shard_versions", 3},
 };
 

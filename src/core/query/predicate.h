@@ -16,6 +16,7 @@ typedef enum RelataPredicateKind
 	RELATA_AS_OF_CURRENT,  /* as_of_current(t) */
 	RELATA_SYSTEM_BETWEEN, /* system_between(t, from, to) */
 	RELATA_ALL_VERSIONS,   /* all_versions(t) */
+	RELATA_VALID_BETWEEN,  /* valid_between(t, from, to) */
 	RELATA_FOR_COORDINATOR /* shard_versions(t.system_from, valid, system): see shard.c */
 } RelataPredicateKind;
 
@@ -44,6 +45,10 @@ typedef struct RelataPredicate
 	Node **place;
 	bool in_vain; /* would a condition there leave the rows in, as an outer join keeps them? */
 } RelataPredicate;
+
+/* Does a kind of predicate name valid times alone? */
+#define relata_names_only_valid_time(kind) \
+	((kind) == RELATA_AS_OF_VALID || (kind) == RELATA_VALID_BETWEEN)
 
 extern bool relata_is_predicate(const FuncExpr *call);
 extern bool relata_is_for_shard(const FuncExpr *call);

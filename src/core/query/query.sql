@@ -1,4 +1,4 @@
--- The planner hook replaces every call of these six.
+-- The planner hook replaces every call of these seven.
 CREATE FUNCTION relata.as_of(t record, valid_time timestamptz) RETURNS boolean
 AS 'MODULE_PATHNAME', 'relata_time_predicate' LANGUAGE c STABLE PARALLEL SAFE;
 COMMENT ON FUNCTION relata.as_of(record, timestamptz) IS 'versions valid at a time, as known now';
@@ -21,6 +21,12 @@ CREATE FUNCTION relata.system_between(t record, from_time timestamptz, to_time t
 RETURNS boolean
 AS 'MODULE_PATHNAME', 'relata_time_predicate' LANGUAGE c STABLE PARALLEL SAFE;
 COMMENT ON FUNCTION relata.system_between IS 'versions known at some time in a half-open period';
+
+CREATE FUNCTION relata.valid_between(t record, from_time timestamptz, to_time timestamptz)
+RETURNS boolean
+AS 'MODULE_PATHNAME', 'relata_time_predicate' LANGUAGE c STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION relata.valid_between
+IS 'versions valid at some time in a half-open period, as known now';
 
 CREATE FUNCTION relata.all_versions(t record) RETURNS boolean
 AS 'MODULE_PATHNAME', 'relata_time_predicate' LANGUAGE c STABLE PARALLEL SAFE;

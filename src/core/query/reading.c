@@ -50,7 +50,7 @@ relata_reading_leaves_unnamed(const RelataReading *reading, RelataAxis axis)
 	if (reading->predicate == NULL)
 		return true;
 	if (axis == RELATA_SYSTEM_AXIS || reading->predicate->is_cut_from_all)
-		return reading->predicate->kind == RELATA_AS_OF_VALID;
+		return relata_names_only_valid_time(reading->predicate->kind);
 	return reading->predicate->kind == RELATA_AS_OF_SYSTEM ||
 		   reading->predicate->kind == RELATA_SYSTEM_BETWEEN;
 }
@@ -71,7 +71,7 @@ relata_reading_needs_closed(const RelataReading *reading)
 	if (!reading->with_history || is_set(reading, RELATA_SYSTEM_AXIS))
 		return reading->with_history;
 	if (reading->predicate != NULL)
-		return reading->predicate->kind != RELATA_AS_OF_VALID;
+		return !relata_names_only_valid_time(reading->predicate->kind);
 	return reading->mode == RELATA_READ_ALL && !is_set(reading, RELATA_VALID_AXIS);
 }
 
@@ -153,13 +153,23 @@ viewpoint_bound(RelataBound bound)
 		relata_call(relata_extension_function("viewpoint_bound", 2, types), arguments));
 }
 
+/* A real time, as the valid periods of the table are to be compared with it. */
+static Expr *
+period_time(const RelataReading *reading, Expr *real)
+{
+	Expr *time = relata_period_time_expression(&reading->table.period, real, false);
+
+	return time == real ? real : relata_reading_time(list_make1(time), 0);
+}
+
 static List *
 valid_setting(const RelataReading *reading)
 {
 	if (!is_set(reading, RELATA_VALID_AXIS))
 		return NIL;
-	return spans(reading, RELATA_VALID_FROM, viewpoint_bound(RELATA_BOUND_VALID_FROM),
-				 viewpoint_bound(RELATA_BOUND_VALID_TO));
+	return spans(reading, RELATA_VALID_FROM,
+				 period_time(reading, viewpoint_bound(RELATA_BOUND_VALID_FROM)),
+				 period_time(reading, viewpoint_bound(RELATA_BOUND_VALID_TO)));
 }
 
 /* The condition that leaves out deleted rows, if they are not wanted. */
@@ -196,12 +206,15 @@ known_now(const RelataReading *reading)
 						  list_make2(flag(reading, RELATA_IS_LIVE_COLUMN(reading)), ended)));
 }
 
+/* The period that begins with column "start" overlaps the one between a predicate's two times. */
 static List *
-known_between(const RelataReading *reading, Expr *from, Expr *to)
+overlaps(const RelataReading *reading, RelataColumn start, List *times)
 {
-	return list_make3(relata_compare_times(column(reading, RELATA_SYSTEM_FROM),
-										   BTLessStrategyNumber, to),
-					  relata_compare_times(column(reading, RELATA_SYSTEM_TO),
+	Expr *from = relata_reading_time(times, 0);
+	Expr *to = relata_reading_time(times, 1);
+
+	return list_make3(relata_compare_times(column(reading, start), BTLessStrategyNumber, to),
+					  relata_compare_times(column(reading, start + 1),
 										   BTGreaterStrategyNumber, from),
 					  relata_compare_times(copyObject(from), BTLessStrategyNumber, copyObject(to)));
 }
@@ -309,6 +322,7 @@ within_horizon(const RelataReading *reading, List *times)
 		RelataQuestion question;
 	} questions[] = {
 		{RELATA_AS_OF_VALID, 0, RELATA_ASKS_VALID_TIME},
+		{RELATA_VALID_BETWEEN, 0, RELATA_ASKS_VALID_TIME},
 		{RELATA_AS_OF_BOTH, 0, RELATA_ASKS_VALID_TIME},
 		{RELATA_AS_OF_BOTH, 1, RELATA_ASKS_SYSTEM_TIME},
 		{RELATA_AS_OF_SYSTEM, 0, RELATA_ASKS_SYSTEM_TIME},
@@ -337,7 +351,7 @@ within_horizon(const RelataReading *reading, List *times)
 						   viewpoint_bound(RELATA_BOUND_SYSTEM_FROM));
 	if (is_set(reading, RELATA_VALID_AXIS))
 		checks = add_check(checks, reading, RELATA_ASKS_VALID_TIME,
-						   viewpoint_bound(RELATA_BOUND_VALID_FROM));
+						   period_time(reading, viewpoint_bound(RELATA_BOUND_VALID_FROM)));
 	return checks;
 }
 
@@ -357,16 +371,18 @@ with_predicate(const RelataReading *reading, List *times)
 			return list_concat(contains(reading, RELATA_SYSTEM_FROM, relata_reading_time(times, 0)),
 							   valid_setting(reading));
 		case RELATA_AS_OF_CURRENT:
+			if (reading->on_shards)
+				return contains(reading, RELATA_VALID_FROM, linitial(times));
 			return contains(reading, RELATA_VALID_FROM,
-							reading->on_shards ? linitial(times) :
-												 relata_call(F_STATEMENT_TIMESTAMP, NIL));
+							period_time(reading, relata_call(F_STATEMENT_TIMESTAMP, NIL)));
 		case RELATA_ALL_VERSIONS:
 		case RELATA_FOR_COORDINATOR:
 			return list_make1(makeBoolConst(true, false));
 		case RELATA_SYSTEM_BETWEEN:
-			return list_concat(known_between(reading, relata_reading_time(times, 0),
-											 relata_reading_time(times, 1)),
+			return list_concat(overlaps(reading, RELATA_SYSTEM_FROM, times),
 							   valid_setting(reading));
+		case RELATA_VALID_BETWEEN:
+			return list_concat(overlaps(reading, RELATA_VALID_FROM, times), known_now(reading));
 	}
 	pg_unreachable();
 }
@@ -380,7 +396,7 @@ time_on_axis(const RelataReading *reading, RelataAxis axis, List *times)
 
 	if (kind == RELATA_AS_OF_BOTH || kind == RELATA_FOR_COORDINATOR)
 		return axis == RELATA_VALID_AXIS ? linitial(times) : lsecond(times);
-	if (times != NIL && (kind == RELATA_AS_OF_VALID) == (axis == RELATA_VALID_AXIS))
+	if (times != NIL && relata_names_only_valid_time(kind) == (axis == RELATA_VALID_AXIS))
 		return linitial(times);
 	return NULL;
 }
@@ -518,6 +534,42 @@ on_shards(const RelataReading *reading, List *times)
 	return conditions;
 }
 
+/* How many of a predicate's times, from the first on, are valid times. */
+static int
+valid_times_of(const RelataPredicate *predicate)
+{
+	if (predicate == NULL)
+		return 0;
+	if (predicate->kind == RELATA_VALID_BETWEEN)
+		return 2;
+	return predicate->kind == RELATA_AS_OF_VALID || predicate->kind == RELATA_AS_OF_BOTH ||
+		   predicate->kind == RELATA_FOR_COORDINATOR;
+}
+
+static List *
+in_period_time(const RelataReading *reading, List *times)
+{
+	List *converted = list_copy(times);
+
+	for (int i = 0; i < valid_times_of(reading->predicate); i++)
+		lfirst(list_nth_cell(converted, i)) =
+			relata_period_time_expression(&reading->table.period, list_nth(times, i), false);
+	return converted;
+}
+
+/* The user's columns of which the conditions tell, numbered as for a check of privileges. */
+Bitmapset *
+relata_reading_compared_columns(const RelataReading *reading)
+{
+	const RelataPredicate *predicate = reading->predicate;
+
+	if (relata_has_period(&reading->table) &&
+		(valid_times_of(predicate) > 0 || is_set(reading, RELATA_VALID_AXIS) ||
+		 (predicate != NULL && predicate->kind == RELATA_AS_OF_CURRENT)))
+		return relata_table_period_columns(&reading->table);
+	return NULL;
+}
+
 /*
  * The condition that picks the versions, or NULL if all are wanted.  "times" are
  * the predicate's, as seen from the table's query level.
@@ -525,7 +577,7 @@ on_shards(const RelataReading *reading, List *times)
 Node *
 relata_reading_condition(const RelataReading *reading, List *times)
 {
-	List *checked = list_copy(times);
+	List *checked = in_period_time(reading, times);
 	List *checks = reading->on_shards ? NIL : within_horizon(reading, checked);
 	List *conditions;
 
@@ -546,6 +598,7 @@ relata_reading_is_at_one_time(const RelataReading *reading)
 {
 	if (reading->predicate != NULL)
 		return reading->predicate->kind != RELATA_SYSTEM_BETWEEN &&
+			   reading->predicate->kind != RELATA_VALID_BETWEEN &&
 			   reading->predicate->kind != RELATA_ALL_VERSIONS;
 	return any_is_set(reading) || reading->mode != RELATA_READ_ALL;
 }

@@ -40,6 +40,7 @@ typedef struct RelataReading
 extern bool relata_reading_leaves_unnamed(const RelataReading *reading, RelataAxis axis);
 extern bool relata_reading_needs_history(const RelataReading *reading);
 extern bool relata_reading_needs_closed(const RelataReading *reading);
+extern Bitmapset *relata_reading_compared_columns(const RelataReading *reading);
 extern Expr *relata_reading_time(List *times, int n);
 extern Node *relata_reading_condition(const RelataReading *reading, List *times);
 extern bool relata_reading_is_at_one_time(const RelataReading *reading);

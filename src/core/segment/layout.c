@@ -25,9 +25,10 @@ static int
 field_of(const List *map, Relation history, const char *name)
 {
 	int32 slot = relata_column_slot(map, name);
+	RelataColumn own = relata_column_of(RelationGetDescr(history), name);
 
-	if (relata_column_by_name(name) != RELATA_COLUMN_COUNT)
-		return relata_column_by_name(name);
+	if (own != RELATA_COLUMN_COUNT)
+		return own;
 	if (strcmp(name, RELATA_WAS_LIVE_NAME) == 0)
 		return FIELD_WAS_LIVE;
 	if (slot == 0)

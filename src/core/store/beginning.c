@@ -277,7 +277,8 @@ relata_may_have_beginning(const RelataTable *table, RelataAxis axis)
 {
 	TimestampTz beginning;
 
-	if (axis == RELATA_VALID_AXIS && table->declares[RELATA_VALID_FROM])
+	if (axis == RELATA_VALID_AXIS &&
+		(table->declares[RELATA_VALID_FROM] || relata_has_period(table)))
 		return false;
 	return !find_beginning(table, RELATA_SYSTEM_AXIS, &beginning) || beginning != DT_NOBEGIN;
 }
@@ -294,6 +295,8 @@ relata_require_begun(Oid relid, RelataAxis axis, TimestampTz time)
 
 	/* Valid time never begins later than system time, and may take longer to find. */
 	find_beginning(&table, RELATA_SYSTEM_AXIS, &beginning);
+	if (axis == RELATA_VALID_AXIS && relata_has_period(&table))
+		return DT_NOBEGIN;
 	if (axis == RELATA_VALID_AXIS && time < beginning)
 		find_beginning(&table, axis, &beginning);
 	if (time >= beginning || time == DT_NOBEGIN || relata_read_context_has_first_rules())

@@ -144,7 +144,7 @@ replace_inputs(CopyFromState copy, TupleDesc desc, bool is_history)
 			.input = *input, .type = TupleDescAttr(desc, i)->atttypid, .is_history = is_history};
 
 		/* A period is never rounded: the ledger has sealed all its digits. */
-		if (relata_column_by_name(NameStr(TupleDescAttr(desc, i)->attname)) <= RELATA_VALID_TO)
+		if (relata_column_of(desc, NameStr(TupleDescAttr(desc, i)->attname)) <= RELATA_VALID_TO)
 			columns[i].typmod = -1;
 		else
 			columns[i].typmod = TupleDescAttr(desc, i)->atttypmod;

@@ -115,7 +115,7 @@ relata_key_condition(Oid relid, Jsonb *key)
 
 	foreach_ptr(RelataKeyMember, member, relata_key_members(key))
 	{
-		RelataColumn own = relata_column_by_name(member->name);
+		RelataColumn own = relata_column_named(relid, member->name);
 		const RelataTable *table = own != RELATA_COLUMN_COUNT ? relata_table(relid) : NULL;
 		Oid type = table != NULL ? relata_columns[own].type : column_type(relid, member->name);
 		const char *column = table != NULL ? relata_column_sql(table, "t", own) :

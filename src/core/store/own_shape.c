@@ -44,7 +44,7 @@ version_json(RelataVersionScan *scan, const RelataReader *reader)
 	}
 	for (RelataColumn column = 0; column < RELATA_TAG; column++)
 		if (relata_reader_sees_own_column(reader, column))
-			relata_json_put(&object, relata_columns[column].name, own[column]);
+			relata_json_put(&object, relata_revision_own_name(revision, column), own[column]);
 
 	/* No column of the user's can have this name. */
 	{

@@ -130,7 +130,13 @@ relata_reader_begin(const RelataStoredTable *table, RelataVersionScan *scan)
 	for (RelataColumn column = 0; column < RELATA_COLUMN_COUNT; column++)
 		reader->own_columns[column] = relata_relation(relid)->has_companion ?
 										  relata_may_read_own_column(relid, column, GetUserId()) :
-										  admit_column(reader, relata_relation(relid)->attnums[column]);
+										  admit_column(reader,
+													   relata_relation(relid)->attnums[column]);
+
+	if (relata_has_period(relata_relation(relid)) &&
+		!relata_may_read_columns(relid, relata_table_period_columns(relata_relation(relid)),
+								 GetUserId()))
+		reader->own_columns[RELATA_VALID_FROM] = reader->own_columns[RELATA_VALID_TO] = false;
 
 	reader->all_rows = check_enable_rls(relid, InvalidOid, false) != RLS_ENABLED;
 	if (!reader->all_rows && !OidIsValid(table->relid))

@@ -160,10 +160,11 @@ relata_rows_of_array(ArrayType *array)
 static RelataIdSet
 rows_where(Oid relid, const char *condition)
 {
-	char *ids = relata_owner_query(
-		relid,
-		"SELECT array_agg(DISTINCT %s) FROM %s t WHERE relata.all_versions(t.*) AND (%s)",
-		relata_column_sql(relata_table(relid), "t", RELATA_ROW_ID), relata_qualified_name(relid), condition);
+	char *ids = relata_owner_query(relid,
+								   "SELECT array_agg(DISTINCT %s) FROM %s t WHERE "
+								   "relata.all_versions(t.*) AND (%s)",
+								   relata_column_sql(relata_table(relid), "t", RELATA_ROW_ID),
+								   relata_qualified_name(relid), condition);
 
 	return ids != NULL ? relata_rows_of_array(DatumGetArrayTypeP(
 							 OidInputFunctionCall(F_ARRAY_IN, ids, INT8OID, -1))) :
@@ -272,7 +273,7 @@ relata_rows_with_key(const RelataStoredTable *table, Jsonb *key)
 		const char *name = member->name;
 
 		by_query = by_query && list_length(slots_named(table->revisions, name)) <= 1 &&
-				   (relata_column_by_name(name) != RELATA_COLUMN_COUNT ||
+				   (relata_column_named(table->relid, name) != RELATA_COLUMN_COUNT ||
 					(strlen(name) < NAMEDATALEN && get_attnum(table->relid, name) > 0));
 	}
 	if (by_query)

@@ -312,7 +312,7 @@ relata_column_map_follow(Oid relid)
 		char *name = pstrdup(NameStr(attr->attname));
 		RelataMappedColumn *column;
 
-		if (attr->attisdropped || relata_column_by_name(name) != RELATA_COLUMN_COUNT ||
+		if (attr->attisdropped || relata_column_named(relid, name) != RELATA_COLUMN_COUNT ||
 			relata_column_map_find(map, name) != NULL)
 			continue;
 		column = palloc0_object(RelataMappedColumn);

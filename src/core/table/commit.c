@@ -92,20 +92,29 @@ static void
 shorten_row(Playback *playback, Target *target, const RelataVersion *version)
 {
 	const TupleConstr *constraints = RelationGetDescr(target->rel)->constr;
+	const RelataTable *table = &target->table;
+	TupleTableSlot *row = target->slot;
+	bool generates = constraints != NULL && constraints->has_generated_stored &&
+					 (table->has_columns || relata_has_period(table));
 	MemoryContext caller;
 
-	if (constraints == NULL || !constraints->has_generated_stored || !target->table.has_columns)
+	if (!generates && !relata_has_period(table))
 		return;
-	if (target->generated == NULL)
+	if (generates && target->generated == NULL)
 		target->generated = relata_dependents_begin(target->rel, RELATA_ON_PERIOD);
 	if (playback->generated == NULL)
 		playback->generated =
 			AllocSetContextCreate(CurrentMemoryContext, "relata successor", ALLOCSET_DEFAULT_SIZES);
 	MemoryContextReset(playback->generated);
 	caller = MemoryContextSwitchTo(playback->generated);
-	target->slot->tts_values[target->table.attnums[RELATA_VALID_TO] - 1] =
-		TimestampTzGetDatum(version->valid_to);
-	relata_dependents_generate_ended(target->generated, target->slot);
+	slot_getallattrs(row);
+	if (table->has_columns)
+		row->tts_values[table->attnums[RELATA_VALID_TO] - 1] =
+			TimestampTzGetDatum(version->valid_to);
+	relata_period_write(&table->period, row->tts_tupleDescriptor, row->tts_values, row->tts_isnull,
+						version->valid_from, version->valid_to);
+	if (generates)
+		relata_dependents_generate_ended(target->generated, row);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -135,7 +144,6 @@ static void
 write_history(Playback *playback, Target *target, const JournalEntry *entry)
 {
 	RelataVersion version;
-	int32 precision;
 
 	/* DDL flushes history before it starts, so only what it calls can get here. */
 	if (target->rel == NULL || target->rewritten)
@@ -175,8 +183,9 @@ write_history(Playback *playback, Target *target, const JournalEntry *entry)
 	}
 
 	/* At a coarse precision, a row may end as it begins.  It then leaves no successor. */
-	precision = relata_period_precision(RelationGetDescr(target->rel), target->table.attnums);
-	version.valid_to = Min(version.valid_to, relata_time_floor(entry->now, precision));
+	if (entry->flags & JOURNAL_END)
+		version.valid_to = Min(version.valid_to,
+							   relata_period_end(target->rel, &target->table, entry->now));
 	if ((entry->flags & JOURNAL_END) && version.valid_from < version.valid_to)
 	{
 		shorten_row(playback, target, &version);

@@ -225,15 +225,18 @@ finish_row(const RelataCompanion *companion, TupleTableSlot *slot, const RelataV
 	ExecDropSingleTupleTableSlot(slot);
 }
 
-/* Give their versions to tuples that are stored in the table. */
+/* Give their versions to tuples that are stored in the table, with any period of their own. */
 void
 relata_companion_insert(RelataCompanion *companion, TupleTableSlot **rows,
-						const RelataVersion *versions, int count, CommandId command)
+						RelataVersion *versions, int count, CommandId command)
 {
 	TupleTableSlot **slots = palloc_array(TupleTableSlot *, count);
 
 	for (int i = 0; i < count; i++)
+	{
+		relata_version_take_period(&versions[i], &companion->stored, rows[i]);
 		slots[i] = form_row(companion, rows[i], &versions[i]);
+	}
 	if (count == 1)
 		GetHeapamTableAmRoutine()->tuple_insert(companion->rel, slots[0], command, 0, NULL);
 	else
@@ -243,7 +246,8 @@ relata_companion_insert(RelataCompanion *companion, TupleTableSlot **rows,
 	for (int i = 0; i < count; i++)
 	{
 		bool adopted = (versions[i].tag.flags & RELATA_TAG_ADOPTED) != 0;
-		bool from_now = !adopted && versions[i].valid_from == GetCurrentStatementStartTimestamp();
+		bool from_now = !adopted && !relata_has_period(&companion->stored) &&
+						versions[i].valid_from == GetCurrentStatementStartTimestamp();
 
 		/* The access method has done this for a row that was written. */
 		if (adopted)

@@ -42,7 +42,7 @@ extern RelataVersion relata_live_version(RelataCompanion *companion, const Relat
 extern void relata_companion_copy_row(const RelataCompanion *companion, TupleTableSlot *row,
 									  TupleTableSlot *slot);
 extern void relata_companion_insert(RelataCompanion *companion, TupleTableSlot **rows,
-									const RelataVersion *versions, int count, CommandId command);
+									RelataVersion *versions, int count, CommandId command);
 extern void relata_companion_update(RelataCompanion *companion, TupleTableSlot *row,
 									const RelataVersion *version, CommandId command);
 extern void relata_companion_delete(RelataCompanion *companion, CommandId command);

@@ -104,7 +104,7 @@ describe(const void *relations, MemoryContext keep)
 		Form_pg_attribute attr = TupleDescAttr(desc, i);
 
 		if (attr->attisdropped || relata_column_slot(NIL, NameStr(attr->attname)) != 0 ||
-			relata_column_by_name(NameStr(attr->attname)) != RELATA_COLUMN_COUNT)
+			relata_column_of(desc, NameStr(attr->attname)) != RELATA_COLUMN_COUNT)
 			continue;
 		if (attr->attnum != shape->hash && attr->attnum != shape->place)
 			shape->source[i] = source_of(table, companion, attr);

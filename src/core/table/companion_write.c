@@ -23,6 +23,7 @@
 #include "core/table/load.h"
 #include "core/table/unbegun.h"
 #include "core/table/write.h"
+#include "upcalls.h"
 
 /* The last tuple that this backend updated or deleted, and the row that it had in the companion. */
 static struct
@@ -57,6 +58,16 @@ apply_origin(RelataVersion *version, const RelataVersion *given)
 	relata_write_apply_stated_origin(version);
 }
 
+/* A timeline key is checked in the table's own index, which has the period's start. */
+static void
+note_key(Relation rel, TupleTableSlot *row, CommandId command)
+{
+	const RelataTable *table = relata_write_target(rel);
+
+	if (table->has_timeline_key)
+		relata_journal_add(rel, table, JOURNAL_NEW_KEY, &row->tts_tid, command);
+}
+
 /*
  * Store the versions of rows that heap has just inserted in the companion.
  * Each begins a new row, unless it has moved from another partition.
@@ -83,6 +94,8 @@ relata_companion_after_insert(Relation rel, TupleTableSlot **slots, int count, C
 		apply_origin(&versions[i], given);
 	}
 	relata_companion_insert(companion, slots, versions, count, command);
+	for (int i = 0; i < count && companion->stored.has_timeline_key; i++)
+		note_key(rel, slots[i], command);
 	relata_companion_close(companion);
 }
 
@@ -154,6 +167,9 @@ relata_companion_after_update(Relation rel, ItemPointer tid, TupleTableSlot *slo
 	{
 		relata_version_succeed(&version, relata_record_current());
 		apply_origin(&version, relata_given_version_take(write.table->id, CMD_UPDATE));
+		relata_version_take_period(&version, write.table, slot);
+		if (relata_write_needs_key_check(&write, &version, old, slot))
+			note_key(rel, slot, command);
 	}
 	/* An update that changed nothing is still a commit to the table, and moves a keyless row. */
 	if (!own)
@@ -183,7 +199,9 @@ relata_companion_after_delete(Relation rel, ItemPointer tid, CommandId command, 
 		relata_companion_delete(companion, command);
 	}
 	relata_companion_close(companion);
-	write.old_flags = relata_write_delete_flags(&write.old);
+	write.old_flags = relata_write_delete_flags(write.table, &write.old);
+	if (relata_upcalls.deletes_portion(rel, tid, command))
+		write.old_flags &= ~JOURNAL_END;
 	if (moving)
 		relata_write_note_move(&write, tid, command);
 	else if (write.old_flags != 0)

@@ -31,6 +31,7 @@
 #include "core/base/try.h"
 #include "core/catalog/columns.h"
 #include "core/catalog/invalidation.h"
+#include "core/catalog/tables.h"
 #include "core/common/run_as.h"
 #include "core/table/dependents.h"
 #include "core/table/references.h"
@@ -86,6 +87,7 @@ expression_dependence(Relation rel, Node *expression)
 int
 relata_dependence(Relation rel, const Bitmapset *columns)
 {
+	const RelataTable *table = relata_table(RelationGetRelid(rel));
 	int on = 0;
 
 	for (int member = -1; (member = bms_next_member(columns, member)) >= 0;)
@@ -99,7 +101,9 @@ relata_dependence(Relation rel, const Bitmapset *columns)
 		if (attnum < 0)
 			continue;
 		attr = TupleDescAttr(RelationGetDescr(rel), attnum - 1);
-		column = relata_column_by_name(NameStr(attr->attname));
+		column = table != NULL && relata_period_has_column(&table->period, NameStr(attr->attname)) ?
+					 RELATA_VALID_TO :
+					 relata_column_of(RelationGetDescr(rel), NameStr(attr->attname));
 		if (column != RELATA_COLUMN_COUNT)
 			on |= column <= RELATA_VALID_TO ? RELATA_ON_PERIOD : RELATA_ON_SYSTEM;
 		else if (attr->attgenerated)

@@ -33,6 +33,8 @@ typedef struct Given
 	MemoryContextCallback cleanup;
 } Given;
 
+const RelataVersion *relata_given_version = NULL;
+
 /* The latest comes first. */
 static dlist_head pending = DLIST_STATIC_INIT(pending);
 
@@ -73,6 +75,8 @@ relata_given_version_take(uint64 table_id, CmdType write)
 {
 	dlist_iter iter;
 
+	if (relata_given_version != NULL)
+		return relata_given_version;
 	dlist_foreach(iter, &pending)
 	{
 		Given *given = dlist_container(Given, link, iter.cur);

@@ -8,6 +8,9 @@
 
 #include "core/table/version.h"
 
+/* A mode: what is given for the row that C code is storing. */
+extern const RelataVersion *relata_given_version;
+
 extern const RelataVersion *relata_given_version_take(uint64 table_id, CmdType write);
 
 #endif

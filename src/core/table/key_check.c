@@ -20,6 +20,7 @@
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
 #include "storage/lmgr.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/partcache.h"
 #include "utils/rel.h"
@@ -55,7 +56,7 @@ typedef struct RelationCheck
 
 /*
  * List the partitions that can have rows with the same key as one in "rel".
- * That is only "rel" itself, unless valid_from is part of the partition key.
+ * That is only "rel" itself, unless the period's start is part of the partition key.
  */
 static List *
 partitions_to_search(Relation rel, const RelataTable *table)
@@ -64,7 +65,8 @@ partitions_to_search(Relation rel, const RelataTable *table)
 	Bitmapset *columns = NULL;
 
 	pull_varattnos((Node *) RelationGetPartitionQual(rel), 1, &columns);
-	if (!bms_is_member(table->attnums[RELATA_VALID_FROM] - FirstLowInvalidHeapAttributeNumber,
+	if (!bms_is_member(get_attnum(table->relid, relata_table_start_column(table)) -
+						   FirstLowInvalidHeapAttributeNumber,
 					   columns))
 		return own;
 	return list_concat_unique_oid(own, relata_table_leaves(table->root, AccessShareLock));
@@ -79,7 +81,10 @@ has_columns_of(Relation rel, const RelataKey *key)
 	return true;
 }
 
-/* A companion has the periods and the key of its table's rows, so it is checked in their place. */
+/*
+ * A companion has the periods and the key of its table's rows, so it is checked in their place.
+ * But a period of the user's own is in the table.
+ */
 static void
 open_relation(RelationCheck *check, const JournalRelation *relation)
 {
@@ -91,7 +96,7 @@ open_relation(RelationCheck *check, const JournalRelation *relation)
 	check->opened = true;
 	if (table == NULL || table->id != relation->table_id)
 		return;
-	check->table = table->has_companion ? relata_companion_as_table(table) : *table;
+	check->table = table->companion == relation->relid ? relata_companion_as_table(table) : *table;
 	check->rel = table_open(relation->relid, RowExclusiveLock);
 	check->slot = table_slot_create(check->rel, NULL);
 	if (check->rel->rd_rel->relfilenode != relation->filenode)
@@ -171,11 +176,10 @@ follow_predecessor(RelationCheck *check, const KeyCheck *key, const RelataVersio
 }
 
 static char *
-period_text(const RelataVersion *version)
+period_text(const RelataTable *table, const RelataVersion *version)
 {
-	char *from = pstrdup(timestamptz_to_str(version->valid_from));
-
-	return psprintf("[%s, %s)", from, timestamptz_to_str(version->valid_to));
+	return psprintf("[%s, %s)", relata_period_time_text(&table->period, version->valid_from),
+					relata_period_time_text(&table->period, version->valid_to));
 }
 
 /*
@@ -189,8 +193,7 @@ may_see_periods(const RelataTable *table)
 {
 	const RelataTable *root = relata_table(table->root);
 
-	return relata_may_read_column(root->relid, root->attnums[RELATA_VALID_FROM], GetUserId()) &&
-		   relata_may_read_column(root->relid, root->attnums[RELATA_VALID_TO], GetUserId()) &&
+	return relata_may_read_columns(root->relid, relata_table_period_columns(root), GetUserId()) &&
 		   !relata_policies_apply(root->relid, GetUserId()) && !InNoForceRLSOperation();
 }
 
@@ -209,7 +212,7 @@ report_overlap(RelationCheck *check, const KeyCheck *key, const RelataVersion *v
 	if (description != NULL && may_see_periods(&check->table))
 		description =
 			psprintf("%s is valid in %s, which overlaps %s of %s", description,
-					 period_text(version), period_text(other),
+					 period_text(&check->table, version), period_text(&check->table, other),
 					 other->tag.flags & RELATA_TAG_ENDED ? "a deleted row" : "another row");
 	else if (description != NULL)
 		description = psprintf("%s overlaps another row", description);
@@ -269,7 +272,7 @@ search_for_overlap(RelationCheck *check, const KeyCheck *key, RelataKeyScan *sca
 static bool
 check_key(RelationCheck *check, const KeyCheck *key, const JournalEntry *entry, bool *replaced)
 {
-	RelataVersion version = relata_version_get(check->slot, check->table.attnums);
+	RelataVersion version = relata_key_version(&check->table, check->slot);
 
 	CHECK_FOR_INTERRUPTS();
 	foreach_ptr(RelataKeyScan, scan, key->live)

@@ -25,9 +25,9 @@
 #include "core/table/history_index.h"
 #include "core/table/key_scan.h"
 
-/* Is it a btree on just the key's columns and valid_from, in any order? */
+/* Is it a btree on just the key's columns and the period's start, in any order? */
 static bool
-index_fits(Relation rel, Relation index, const RelataKey *key, bool history)
+index_fits(Relation rel, Relation index, const RelataKey *key, AttrNumber start, bool history)
 {
 	int ncolumns = IndexRelationGetNumberOfKeyAttributes(index);
 	int in_key = 0;
@@ -52,20 +52,20 @@ index_fits(Relation rel, Relation index, const RelataKey *key, bool history)
 			return false;
 		if (relata_key_has_column(key, NameStr(attr->attname)))
 			in_key++;
-		else if (relata_column_by_name(NameStr(attr->attname)) != RELATA_VALID_FROM)
+		else if (attnum != start)
 			return false;
 	}
 	return in_key == key->ncolumns;
 }
 
 static Relation
-open_index(Relation rel, const RelataKey *key, bool history)
+open_index(Relation rel, const RelataKey *key, AttrNumber start, bool history)
 {
 	foreach_oid(index_oid, RelationGetIndexList(rel))
 	{
 		Relation index = index_open(index_oid, AccessShareLock);
 
-		if (index_fits(rel, index, key, history))
+		if (index_fits(rel, index, key, start, history))
 			return index;
 		index_close(index, AccessShareLock);
 	}
@@ -88,13 +88,14 @@ RelataKeyScan *
 relata_key_scan_begin(Oid relid, const RelataKey *key, TupleDesc source)
 {
 	RelataKeyScan *scan = palloc0_object(RelataKeyScan);
-	const RelataTable *table;
+	const RelataTable *table = &scan->table;
 
 	scan->context = CurrentMemoryContext;
 	scan->rel = table_open(relid, AccessShareLock);
-	table = relata_relation(relid);
-	memcpy(scan->attnums, table->attnums, sizeof(scan->attnums));
-	scan->index = open_index(scan->rel, key, table->is_history);
+	scan->table = *relata_relation(relid);
+	scan->start = relata_has_period(table) ? get_attnum(relid, relata_table_start_column(table)) :
+											 table->attnums[RELATA_VALID_FROM];
+	scan->index = open_index(scan->rel, key, scan->start, table->is_history);
 	if (scan->index == NULL)
 	{
 		table_close(scan->rel, NoLock);
@@ -104,7 +105,7 @@ relata_key_scan_begin(Oid relid, const RelataKey *key, TupleDesc source)
 	for (int i = 0; i < scan->nkeys; i++)
 	{
 		AttrNumber attnum = scan->index->rd_index->indkey.values[i];
-		bool is_time = attnum == scan->attnums[RELATA_VALID_FROM];
+		bool is_time = attnum == scan->start;
 		StrategyNumber strategy = is_time ? BTLessStrategyNumber : BTEqualStrategyNumber;
 		Oid type = scan->index->rd_opcintype[i];
 		Oid operator= get_opfamily_member(scan->index->rd_opfamily[i], type, type,
@@ -128,16 +129,22 @@ relata_key_scan_begin(Oid relid, const RelataKey *key, TupleDesc source)
 void
 relata_key_scan_start(RelataKeyScan *scan, TupleTableSlot *source, TimestampTz before)
 {
+	bool own = relata_has_period(&scan->table);
+	Datum limit = own ? relata_period_first_value(&scan->table.period, before) :
+						TimestampTzGetDatum(before);
 	MemoryContext caller = MemoryContextSwitchTo(scan->context);
 
 	for (int i = 0; i < scan->nkeys; i++)
 	{
+		bool is_time = scan->sources[i] == InvalidAttrNumber;
 		bool isnull = false;
 
-		scan->keys[i].sk_argument = scan->sources[i] == InvalidAttrNumber ?
-										TimestampTzGetDatum(before) :
-										slot_getattr(source, scan->sources[i], &isnull);
+		scan->keys[i].sk_argument = is_time ? limit :
+											  slot_getattr(source, scan->sources[i], &isnull);
 		scan->keys[i].sk_flags = isnull ? SK_ISNULL | SK_SEARCHNULL : 0;
+		if (own && is_time &&
+			!TupleDescAttr(RelationGetDescr(scan->rel), scan->start - 1)->attnotnull)
+			scan->open_start = &scan->keys[i];
 	}
 	scan->completions = compat_transactions_completed();
 	scan->dead = 0;
@@ -160,7 +167,14 @@ fetch_next(RelataKeyScan *scan)
 		if (!index->kill_prior_tuple)
 			scan->dead = hash_combine64(scan->dead, place);
 	}
-	return false;
+
+	/* A NULL start is the earliest of all, but no comparison finds it. */
+	if (scan->open_start == NULL)
+		return false;
+	scan->open_start->sk_flags = SK_ISNULL | SK_SEARCHNULL;
+	scan->open_start = NULL;
+	index_rescan(index, scan->keys, scan->nkeys, NULL, 0);
+	return fetch_next(scan);
 }
 
 /*
@@ -181,6 +195,18 @@ relata_key_scan_was_whole(RelataKeyScan *scan)
 	return whole;
 }
 
+/* A row's version, as far as a key needs it.  A table with a companion gives only the period. */
+RelataVersion
+relata_key_version(const RelataTable *table, TupleTableSlot *row)
+{
+	RelataVersion version = {0};
+
+	if (!table->has_companion)
+		return relata_version_get(row, table->attnums);
+	relata_version_take_period(&version, table, row);
+	return version;
+}
+
 /*
  * Fetch the next row, in descending order of valid_from, or return false.
  * scan->unsettled is set to the transaction in progress that is inserting or
@@ -196,7 +222,7 @@ relata_key_scan_next(RelataKeyScan *scan, RelataVersion *version)
 	if (!found)
 		return false;
 	scan->unsettled = TransactionIdIsValid(scan->dirty.xmin) ? scan->dirty.xmin : scan->dirty.xmax;
-	*version = relata_version_get(scan->slot, scan->attnums);
+	*version = relata_key_version(&scan->table, scan->slot);
 	return true;
 }
 

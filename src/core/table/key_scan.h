@@ -17,7 +17,8 @@ typedef struct RelataKeyScan
 {
 	Relation rel;
 	Relation index;
-	AttrNumber attnums[RELATA_COLUMN_COUNT];
+	RelataTable table;
+	AttrNumber start; /* the column of the index that has the time */
 	TupleTableSlot *slot;	 /* the current row */
 	TransactionId unsettled; /* who is inserting or deleting it, if anyone */
 
@@ -26,7 +27,8 @@ typedef struct RelataKeyScan
 	SnapshotData dirty;
 	int nkeys;
 	ScanKeyData keys[INDEX_MAX_KEYS];
-	AttrNumber sources[INDEX_MAX_KEYS]; /* 0 for valid_from */
+	AttrNumber sources[INDEX_MAX_KEYS]; /* 0 for the start */
+	ScanKey open_start; /* its key, until the rows with NULL there have been sought too */
 
 	/* For relata_key_scan_was_whole(). */
 	uint64 completions;
@@ -36,6 +38,7 @@ typedef struct RelataKeyScan
 
 extern RelataKeyScan *relata_key_scan_begin(Oid relid, const RelataKey *key, TupleDesc source);
 extern void relata_key_scan_start(RelataKeyScan *scan, TupleTableSlot *source, TimestampTz before);
+extern RelataVersion relata_key_version(const RelataTable *table, TupleTableSlot *row);
 extern bool relata_key_scan_next(RelataKeyScan *scan, RelataVersion *version);
 extern bool relata_key_scan_was_whole(RelataKeyScan *scan);
 extern void relata_key_scan_end(RelataKeyScan *scan);

@@ -135,7 +135,8 @@ relata_keyless_hash_of_copy(TupleTableSlot *beside)
 
 		if (strcmp(name, RELATA_HASH_NAME) == 0)
 			break;
-		if (!attr->attisdropped && relata_column_by_name(name) == RELATA_COLUMN_COUNT &&
+		if (!attr->attisdropped &&
+			relata_column_of(beside->tts_tupleDescriptor, name) == RELATA_COLUMN_COUNT &&
 			relata_column_slot(NIL, name) == 0)
 			hash = add_to_hash(hash, beside, attr->attnum);
 	}

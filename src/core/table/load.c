@@ -289,6 +289,7 @@ adopt_row(Relation copy, TupleTableSlot *slot)
 	for (int i = 0; i <= (adoption->keep_system_time ? RELATA_SYSTEM_TO : RELATA_VALID_TO); i++)
 		if (!slot->tts_isnull[adoption->attnums[i] - 1])
 			*times[i] = DatumGetTimestampTz(slot->tts_values[adoption->attnums[i] - 1]);
+	relata_version_take_period(&version, adoption->table, slot);
 	relata_version_begin_row(&version);
 	if (version.system_from == RELATA_PROVISIONAL && version.system_to == DT_NOEND)
 		relata_write_check_period(get_rel_name(adoption->relid), &version);

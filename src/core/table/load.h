@@ -18,6 +18,7 @@ typedef struct RelataAdoption
 {
 	Oid relid;
 	AttrNumber attnums[RELATA_COLUMN_COUNT];
+	const RelataTable *table; /* for its name and its period */
 	TimestampTz valid_from; /* for rows that have none */
 	bool keep_system_time;
 	TimestampTz began; /* once the table was locked */

@@ -22,6 +22,7 @@
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
+#include "utils/rel.h"
 #include "utils/syscache.h"
 #include "utils/timestamp.h"
 
@@ -96,6 +97,15 @@ TimestampTz
 relata_period_now(TupleDesc desc, const AttrNumber *attnums)
 {
 	return relata_period_start(desc, attnums, GetCurrentStatementStartTimestamp());
+}
+
+/* The valid_to of a row that is deleted at this time. */
+TimestampTz
+relata_period_end(Relation rel, const RelataTable *table, TimestampTz time)
+{
+	if (relata_has_period(table))
+		return relata_period_floor(&table->period, relata_period_time(&table->period, time));
+	return relata_time_floor(time, relata_period_precision(RelationGetDescr(rel), table->attnums));
 }
 
 /*

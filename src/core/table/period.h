@@ -9,7 +9,7 @@
 #include "datatype/timestamp.h"
 #include "executor/tuptable.h"
 
-#include "core/catalog/columns.h"
+#include "core/catalog/tables.h"
 #include "hooks.h"
 
 extern int32 relata_period_precision(TupleDesc desc, const AttrNumber *attnums);
@@ -18,6 +18,7 @@ extern TimestampTz relata_time_ceiling(TimestampTz time, int32 precision);
 extern TimestampTz relata_time_round(TimestampTz time, int32 precision);
 extern TimestampTz relata_period_start(TupleDesc desc, const AttrNumber *attnums, TimestampTz time);
 extern TimestampTz relata_period_now(TupleDesc desc, const AttrNumber *attnums);
+extern TimestampTz relata_period_end(Relation rel, const RelataTable *table, TimestampTz time);
 extern bool relata_period_complete(TupleTableSlot *slot, const AttrNumber *attnums,
 								   TimestampTz start);
 extern Oid relata_period_fit_function(void);

@@ -352,3 +352,13 @@ relata_revisions_with_pending(uint64 table_id, Oid relid, Snapshot snapshot)
 		return append_noted(revisions, shape);
 	return revisions != NIL ? revisions : list_make1(describe_table(relid, NIL));
 }
+
+/* The name under which one of relata's columns is shown beside those of a revision. */
+const char *
+relata_revision_own_name(const RelataRevision *revision, RelataColumn column)
+{
+	for (int i = 0; i < revision->ncolumns; i++)
+		if (strcmp(revision->columns[i].name, relata_columns[column].name) == 0)
+			return relata_columns[column].spare_name;
+	return relata_columns[column].name;
+}

@@ -7,6 +7,7 @@
 #define RELATA_TABLE_REVISION_H
 
 #include "access/htup.h"
+#include "core/catalog/columns.h"
 #include "access/tupdesc.h"
 #include "datatype/timestamp.h"
 #include "nodes/pg_list.h"
@@ -57,5 +58,7 @@ extern const RelataRevision *relata_revision_adding(const List *revisions, int32
 
 extern void relata_revision_note(Oid relid);
 extern List *relata_revisions_with_pending(uint64 table_id, Oid relid, Snapshot snapshot);
+
+extern const char *relata_revision_own_name(const RelataRevision *revision, RelataColumn column);
 
 #endif

@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
 #include "core/clock/clock.h"
@@ -101,6 +102,31 @@ relata_version_set_checked(TupleTableSlot *slot, const AttrNumber *attnums,
 	relata_dependents_generate(dependents, slot);
 	relata_dependents_require(dependents, slot);
 	relata_version_set(slot, attnums, version);
+}
+
+/*
+ * If the table has a period of its own, give a version the period that its row has there.  Raises
+ * an error if that is empty or inverted.
+ */
+void
+relata_version_take_period(RelataVersion *version, const RelataTable *table, TupleTableSlot *row)
+{
+	const RelataPeriod *period = &table->period;
+
+	if (!relata_has_period(table))
+		return;
+	relata_period_read(period, row, &version->valid_from, &version->valid_to);
+	if (version->valid_from >= version->valid_to)
+		ereport(ERROR,
+				(errcode(ERRCODE_DATA_EXCEPTION),
+				 errmsg("valid period of a row of table \"%s\" is %s", get_rel_name(table->root),
+						version->valid_from == version->valid_to ? "empty" : "inverted"),
+				 relata_period_is_range(period) ?
+					 errhint("The range in column \"%s\" must not be empty.",
+							 NameStr(period->columns[RELATA_VALID_FROM])) :
+					 errhint("%s must be earlier than %s, which is not itself in the period.",
+							 NameStr(period->columns[RELATA_VALID_FROM]),
+							 NameStr(period->columns[RELATA_VALID_TO]))));
 }
 
 /*

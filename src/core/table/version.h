@@ -8,7 +8,7 @@
 
 #include "executor/tuptable.h"
 
-#include "core/catalog/columns.h"
+#include "core/catalog/tables.h"
 #include "core/table/dependents.h"
 #include "core/table/tag.h"
 #include "datatype/timestamp.h"
@@ -31,6 +31,8 @@ extern void relata_version_set(TupleTableSlot *slot, const AttrNumber *attnums,
 extern void relata_version_set_checked(TupleTableSlot *slot, const AttrNumber *attnums,
 									   const RelataVersion *version,
 									   RelataDependents *dependents);
+extern void relata_version_take_period(RelataVersion *version, const RelataTable *table,
+									   TupleTableSlot *row);
 extern void relata_version_begin_row(RelataVersion *version);
 extern RelataVersion relata_version_first(TimestampTz valid_from, uint8 flags);
 extern void relata_version_succeed(RelataVersion *version, uint32 record);

@@ -157,12 +157,17 @@ require_system_columns_unchanged(Relation rel, const RelataTable *table, TupleTa
 
 /* Take the valid period from the slot.  A NULL start leaves version's own. */
 static void
-read_valid_period(Relation rel, const RelataTable *table, const TupleTableSlot *slot,
+read_valid_period(Relation rel, const RelataTable *table, TupleTableSlot *slot,
 				  RelataVersion *version)
 {
 	int from = table->attnums[RELATA_VALID_FROM] - 1;
 	int to = table->attnums[RELATA_VALID_TO] - 1;
 
+	if (relata_has_period(table))
+	{
+		relata_version_take_period(version, table, slot);
+		return;
+	}
 	if (!slot->tts_isnull[from])
 		version->valid_from = DatumGetTimestampTz(slot->tts_values[from]);
 	version->valid_to = slot->tts_isnull[to] ? DT_NOEND : DatumGetTimestampTz(slot->tts_values[to]);
@@ -225,8 +230,9 @@ store_version(Relation rel, const RelataTable *table, TupleTableSlot *slot,
 	const TupleConstr *constraints = RelationGetDescr(rel)->constr;
 	bool may_be_stale = old != NULL && !(old->tag.flags & RELATA_TAG_FORMAT_2) &&
 						constraints != NULL && constraints->has_generated_stored;
-	bool was_final = holds_time(slot, table->attnums[RELATA_VALID_FROM], version->valid_from) &&
-					 holds_time(slot, table->attnums[RELATA_VALID_TO], version->valid_to);
+	bool was_final = relata_has_period(table) ||
+					 (holds_time(slot, table->attnums[RELATA_VALID_FROM], version->valid_from) &&
+					  holds_time(slot, table->attnums[RELATA_VALID_TO], version->valid_to));
 
 	require_generated_start(rel, table, slot);
 	if ((was_final && !may_be_stale) || !(relata_dependents_of(rel) & RELATA_ON_PERIOD))
@@ -353,8 +359,8 @@ relata_write_before_insert(Relation rel, RelataTable *table, TupleTableSlot *slo
 	relata_write_apply_stated_origin(&version);
 	store_version(rel, table, slot, &version, NULL);
 
-	/* A start that is generated cannot be moved. */
-	if (version.valid_from != now ||
+	/* A start that is generated, or in a column of the user's, cannot be moved. */
+	if (version.valid_from != now || relata_has_period(table) ||
 		TupleDescAttr(RelationGetDescr(rel), table->attnums[RELATA_VALID_FROM] - 1)->attgenerated)
 		return JOURNAL_OPEN | JOURNAL_NEW_KEY;
 	return JOURNAL_OPEN | JOURNAL_NEW_KEY | JOURNAL_FROM_NOW;
@@ -463,6 +469,20 @@ may_owe_key_check(const RelataTable *table)
 														  JOURNAL_MARK_CHECKED];
 }
 
+/* Must the timeline keys be checked for "version", which an update makes of write->old? */
+bool
+relata_write_needs_key_check(const RelataWrite *write, const RelataVersion *version,
+							 TupleTableSlot *old, TupleTableSlot *new)
+{
+	if (!write->table->has_timeline_key)
+		return false;
+	slot_getallattrs(old);
+	slot_getallattrs(new);
+	return (write->old.system_from == RELATA_PROVISIONAL && may_owe_key_check(write->table)) ||
+		   version->valid_from != write->old.valid_from ||
+		   version->valid_to != write->old.valid_to || !key_columns_equal(write->rel, old, new);
+}
+
 /*
  * Make the slot the next version of the row at "tid", before heap updates it.
  * Sets write->old_flags and write->new_flags, which the caller adds to the
@@ -482,9 +502,7 @@ relata_write_before_update(RelataWrite *write, ItemPointer tid, TupleTableSlot *
 	write->new_flags = JOURNAL_OPEN;
 	same_period = version.valid_from == write->old.valid_from &&
 				  version.valid_to == write->old.valid_to;
-	if (write->table->has_timeline_key &&
-		((own && may_owe_key_check(write->table)) || !same_period ||
-		 !key_columns_equal(write->rel, old_slot, slot)))
+	if (relata_write_needs_key_check(write, &version, old_slot, slot))
 		write->new_flags |= JOURNAL_NEW_KEY;
 	write->counts_as_unchanged = write->table->id == relata_unchanged.table_id && same_period &&
 								 relata_write_values_equal(write->table, old_slot, slot);
@@ -506,10 +524,11 @@ relata_write_before_update(RelataWrite *write, ItemPointer tid, TupleTableSlot *
  * has begun, and others could have seen the row.
  */
 uint8
-relata_write_delete_flags(const RelataVersion *version)
+relata_write_delete_flags(const RelataTable *table, const RelataVersion *version)
 {
 	bool own = version->system_from == RELATA_PROVISIONAL;
-	bool begun = version->valid_from < GetCurrentStatementStartTimestamp();
+	bool begun = version->valid_from <
+				 relata_period_time(&table->period, GetCurrentStatementStartTimestamp());
 
 	return (own ? 0 : JOURNAL_CLOSE) |
 		   (begun && relata_version_was_seen(version) ? JOURNAL_END : 0);
@@ -524,7 +543,7 @@ void
 relata_write_before_delete(RelataWrite *write, ItemPointer tid)
 {
 	ExecDropSingleTupleTableSlot(fetch_old(write, tid));
-	write->old_flags = relata_write_delete_flags(&write->old);
+	write->old_flags = relata_write_delete_flags(write->table, &write->old);
 
 	/* Before the heap changes, so that whoever waits for us will know. */
 	relata_clock_note_ended(write->table->id, GetCurrentStatementStartTimestamp());
@@ -585,10 +604,11 @@ relata_write_finish_moves(uint64 since)
 	{
 		Move *move = llast(moves);
 		Relation rel = table_open(move->relid, NoLock);
+		const RelataTable *table = relata_write_target(rel);
 
-		relata_journal_add_pair(rel, relata_write_target(rel),
-								relata_write_delete_flags(&move->old) & JOURNAL_END, &move->tid,
-								&move->beside, move->command);
+		relata_journal_add_pair(rel, table,
+								relata_write_delete_flags(table, &move->old) & JOURNAL_END,
+								&move->tid, &move->beside, move->command);
 		table_close(rel, NoLock);
 		moves = list_delete_last(moves);
 		pfree(move);

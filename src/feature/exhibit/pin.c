@@ -124,16 +124,18 @@ pin_own_column(Expr *value, RelataColumn column, const Walk *walk)
 	if (column != RELATA_SYSTEM_TO)
 		return (Node *) value;
 	note_change(walk, "reads system_to");
-	return (Node *) choose_time(relata_compare_times(value, BTGreaterStrategyNumber,
-													 relata_time_constant(walk->pinning->system_time)),
-								relata_time_constant(DT_NOEND), copyObject(value));
+	return (Node *)
+		choose_time(relata_compare_times(value, BTGreaterStrategyNumber,
+										 relata_time_constant(walk->pinning->system_time)),
+					relata_time_constant(DT_NOEND), copyObject(value));
 }
 
 /* Is this a call such as relata.system_from(t), on a table's alias? */
 static bool
 asks_for_own_column(const FuncExpr *call, const Walk *walk)
 {
-	const Var *row = relata_column_asked_by(call) != RELATA_COLUMN_COUNT ? linitial(call->args) : NULL;
+	const Var *row = relata_column_asked_by(call) != RELATA_COLUMN_COUNT ? linitial(call->args) :
+																		   NULL;
 
 	return row != NULL && IsA(row, Var) && row->varattno == InvalidAttrNumber &&
 		   source_of(row, walk)->rtekind == RTE_RELATION;
@@ -187,6 +189,8 @@ pin_predicate(FuncExpr *call, Walk *walk)
 						  linitial(call->args);
 	if (strcmp(name, "as_of") == 0 && args[2] == NULL)
 		return (Node *) relata_call(call->funcid, list_make2(args[0], args[1]));
+	if (strcmp(name, "valid_between") == 0)
+		return (Node *) relata_call(call->funcid, list_make3(args[0], args[1], args[2]));
 	note_change(walk, psprintf("uses relata.%s() for system time", name));
 	if (strcmp(name, "as_of_current") == 0)
 		return (Node *) relata_call(relata_extension_function("as_of", 3, types),

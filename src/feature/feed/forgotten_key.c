@@ -40,7 +40,7 @@ add_column(JsonbValue *object, const char *name, const RelataRevision *revision,
 	const RelataVersion *version = relata_version_scan_current(scan);
 	RelataColumn own = relata_column_by_name(name);
 
-	if (own == RELATA_VALID_FROM || own == RELATA_VALID_TO)
+	if (own <= RELATA_VALID_TO && strcmp(name, relata_revision_own_name(revision, own)) == 0)
 	{
 		relata_json_put(object, name,
 						relata_json_time(own == RELATA_VALID_FROM ? version->valid_from :

@@ -169,7 +169,14 @@ static void
 add_period(RelataLayout *layout, Oid history)
 {
 	for (int i = RELATA_VALID_FROM; i <= RELATA_VALID_TO; i++)
-		add_column(layout, history, relata_columns[i].name, relata_columns[i].name);
+	{
+		const char *name = relata_columns[i].name;
+
+		for (int j = 0; j < layout->count; j++)
+			if (strcmp(layout->columns[j].name, name) == 0)
+				name = relata_columns[i].spare_name;
+		add_column(layout, history, name, relata_column_name(history, i));
+	}
 }
 
 /*

@@ -67,7 +67,8 @@ make_shape(RelataFeed *feed, const RelataRevision *revision)
 									feed->sees_own[own]);
 		names[i] = NULL;
 		if (shape->seen[i] && !is_excluded(feed, revision, i))
-			names[i] = own < 0 ? revision->columns[i].name : relata_columns[own].name;
+			names[i] = own < 0 ? revision->columns[i].name :
+								 relata_revision_own_name(revision, own);
 	}
 	shape->keys = relata_shape_new(count, names);
 	return shape;

@@ -27,8 +27,11 @@
 #include "core/catalog/tables.h"
 #include "core/clock/clock.h"
 #include "core/common/own_sql.h"
+#include "core/table/companion.h"
+#include "core/table/key_scan.h"
 #include "core/table/period.h"
 #include "core/table/version.h"
+#include "core/table/write.h"
 #include "feature/foreign_key/foreign_key.h"
 
 static TimestampTz
@@ -72,7 +75,7 @@ describe_gap(const ForeignKey *key, const ForeignKeySide *side, const ForeignKey
 {
 	StringInfo names = makeStringInfo();
 	StringInfo values = makeStringInfo();
-	char *from;
+	const RelataPeriod *period = &relata_table(side->relid)->period;
 
 	if (!relata_may_read_whole(key->child.relid, GetUserId()) ||
 		!relata_may_read_whole(key->parent.relid, GetUserId()))
@@ -88,11 +91,11 @@ describe_gap(const ForeignKey *key, const ForeignKeySide *side, const ForeignKey
 		appendStringInfo(values, ", %s",
 						 OidOutputFunctionCall(output, gap->key[foreach_current_index(column)]));
 	}
-	from = pstrdup(timestamptz_to_str(gap->from));
 	return errdetail("Key (%s)=(%s) is referenced from table \"%s\" in [%s, %s), when it is not in "
 					 "table \"%s\".",
-					 names->data + 2, values->data + 2, get_rel_name(key->child.relid), from,
-					 timestamptz_to_str(gap->to), get_rel_name(key->parent.relid));
+					 names->data + 2, values->data + 2, get_rel_name(key->child.relid),
+					 relata_period_time_text(period, gap->from),
+					 relata_period_time_text(period, gap->to), get_rel_name(key->parent.relid));
 }
 
 static int
@@ -163,7 +166,8 @@ static bool
 read_row(Relation rel, const ForeignKeySide *side, TupleTableSlot *slot, ForeignKeyRow *row,
 		 RelataVersion *version)
 {
-	*version = relata_version_get(slot, relata_table(RelationGetRelid(rel))->attnums);
+	*version = relata_key_version(relata_table(RelationGetRelid(rel)), slot);
+	slot_getallattrs(slot);
 	*row = (ForeignKeyRow){.from = version->valid_from,
 						   .to = version->valid_to,
 						   .row_id = version->row_id};
@@ -227,7 +231,8 @@ relata_check_child(PG_FUNCTION_ARGS)
 
 	/* The check of a version of our own may have been skipped, just above. */
 	if (updated && read_row(data->tg_relation, &key->child, data->tg_trigslot, &old, &version) &&
-		version.system_from != RELATA_PROVISIONAL && contains(&key->child, &old, &row))
+		version.system_from != RELATA_PROVISIONAL && !relata_write_is_own(data->tg_trigslot) &&
+		contains(&key->child, &old, &row))
 		return PointerGetDatum(NULL);
 	SPI_connect();
 	require_parents(key, &row);
@@ -240,8 +245,10 @@ static int32
 child_precision(const ForeignKey *key)
 {
 	Relation rel = table_open(key->child.relid, RowExclusiveLock);
-	int32 precision =
-		relata_period_precision(RelationGetDescr(rel), relata_table(key->child.relid)->attnums);
+	const RelataTable *child = relata_table(key->child.relid);
+	int32 precision = relata_has_period(child) ?
+						  child->period.precision :
+						  relata_period_precision(RelationGetDescr(rel), child->attnums);
 
 	table_close(rel, NoLock);
 	return precision;
@@ -312,6 +319,24 @@ relata_foreign_key_check_removal(Relation rel, const Trigger *trigger, TupleTabl
 	SPI_finish();
 }
 
+/* For a table with a companion: the id of the row that an updated tuple was, or 0 if it is gone. */
+static int64
+row_id_after_update(Relation rel, ItemPointerData tid)
+{
+	RelataCompanion *companion = relata_companion_open(rel, AccessShareLock);
+	TableScanDesc scan = table_beginscan_tid(rel, SnapshotSelf);
+	TupleTableSlot *latest = table_slot_create(rel, NULL);
+	int64 row_id = 0;
+
+	table_tuple_get_latest_tid(scan, &tid);
+	if (table_tuple_fetch_row_version(rel, &tid, SnapshotSelf, latest))
+		row_id = relata_live_version(companion, NULL, latest, SnapshotSelf).row_id;
+	ExecDropSingleTupleTableSlot(latest);
+	table_endscan(scan);
+	relata_companion_close(companion);
+	return row_id;
+}
+
 PG_FUNCTION_INFO_V1(relata_check_parent);
 /*
  * SQL function relata.check_parent(): the trigger of a temporal foreign key on
@@ -336,6 +361,8 @@ relata_check_parent(PG_FUNCTION_ARGS)
 	/* A row that moves to another partition fires the triggers of a DELETE. */
 	if (updated ? key->update_cascades : data->tg_relation->rd_rel->relispartition)
 	{
+		if (updated && row.row_id == 0)
+			row.row_id = row_id_after_update(data->tg_relation, data->tg_newslot->tts_tid);
 		relata_foreign_key_run(key, FIND_SUCCESSOR, &row);
 		updated |= SPI_processed > 0;
 		if (SPI_processed > 0 && key->update_cascades)

@@ -43,7 +43,9 @@ column_names(Oid relid, ArrayType *array)
 	{
 		char *name = TextDatumGetCString(names[i]);
 
-		if (get_attnum(relid, name) <= 0 || relata_column_by_name(name) != RELATA_COLUMN_COUNT)
+		if (get_attnum(relid, name) <= 0 ||
+			relata_column_named(relid, name) != RELATA_COLUMN_COUNT ||
+			relata_period_has_column(&relata_table(relid)->period, name))
 			ereport(ERROR,
 					(errcode(ERRCODE_UNDEFINED_COLUMN),
 					 errmsg("table \"%s\" has no column \"%s\" for a temporal foreign key",
@@ -225,6 +227,33 @@ create_triggers(const ForeignKey *key, bool deferred)
 				   TRIGGER_TYPE_DELETE, deferred && !key->delete_cascades && !moves_cascade);
 }
 
+static Oid
+type_of_times(Oid relid)
+{
+	const RelataTable *table = relata_table(relid);
+
+	return relata_has_period(table) ? table->period.type : TIMESTAMPTZOID;
+}
+
+static void
+check_periods(const ForeignKey *key)
+{
+	if (type_of_times(key->child.relid) != type_of_times(key->parent.relid))
+		ereport(ERROR,
+				(errcode(ERRCODE_DATATYPE_MISMATCH),
+				 errmsg("temporal foreign key cannot compare periods of different types"),
+				 errdetail("Their times are of type %s and %s.",
+						   format_type_be(type_of_times(key->child.relid)),
+						   format_type_be(type_of_times(key->parent.relid))),
+				 errhint("Give both periods the same type.")));
+
+	/* A row that changes partition fires the triggers of a DELETE, and only its id tells. */
+	if ((key->delete_cascades || key->update_cascades) &&
+		relata_table(key->parent.relid)->has_companion &&
+		get_rel_relkind(key->parent.relid) == RELKIND_PARTITIONED_TABLE)
+		relata_require_columns(relata_table(key->parent.relid), "cascade from partitioned");
+}
+
 PG_FUNCTION_INFO_V1(relata_add_foreign_key);
 /*
  * SQL function relata.add_foreign_key(): require that a parent covers the valid
@@ -243,8 +272,9 @@ relata_add_foreign_key(PG_FUNCTION_ARGS)
 					 errmsg("only parent_columns and name may be NULL")));
 	key.child.relid = relata_table_required(PG_GETARG_OID(0))->relid;
 	key.parent.relid = relata_table_required(PG_GETARG_OID(2))->relid;
-	relata_require_columns(relata_table(key.child.relid), "add a temporal foreign key to");
-	relata_require_columns(relata_table(key.parent.relid), "have a temporal foreign key refer to");
+	relata_require_stated_periods(relata_table(key.child.relid), "add a temporal foreign key to");
+	relata_require_stated_periods(relata_table(key.parent.relid), "have a temporal foreign key "
+																  "refer to");
 	relata_require_owner(key.child.relid);
 	key.child.columns = column_names(key.child.relid, PG_GETARG_ARRAYTYPE_P(1));
 	key.parent.columns =
@@ -254,6 +284,7 @@ relata_add_foreign_key(PG_FUNCTION_ARGS)
 	check_columns(&key);
 	key.delete_cascades = cascades(fcinfo, 4);
 	key.update_cascades = cascades(fcinfo, 5);
+	check_periods(&key);
 	if (PG_ARGISNULL(6))
 		key.name = ChooseConstraintName(get_rel_name(key.child.relid), linitial(key.child.columns),
 										"fkey", get_rel_namespace(key.child.relid), NIL);

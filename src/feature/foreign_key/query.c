@@ -31,9 +31,6 @@
 #define MAX_PARAMETERS (FIXED_PARAMETERS + 2 * INDEX_MAX_KEYS)
 #define CHILDREN_PER_FETCH 256
 
-#define OVERLAPS " AND t.valid_from" SQL_LT "$2 AND t.valid_to" SQL_GT "$1"
-#define STICKS_OUT "(t.valid_from" SQL_LT "$1 OR t.valid_to" SQL_GT "$2)"
-
 static RelataSavedRole
 become_owner(Oid relid)
 {
@@ -101,11 +98,22 @@ column_list(const ForeignKeySide *side, int first)
 
 /* A condition on t.  Until the extension is updated, there is no relata.all_versions(). */
 static const char *
-believed(void)
+believed(const RelataTable *table)
 {
 	if (relata_extension_is_outdated())
 		return "relata.as_of(t.*, t.valid_from)";
-	return "relata.all_versions(t.*) AND t.system_to" SQL_EQ "'infinity'";
+	return psprintf("relata.all_versions(t.*) AND %s" SQL_EQ "'infinity'",
+					relata_column_sql(table, "t", RELATA_SYSTEM_TO));
+}
+
+/* A select list with the period of t, in period time. */
+static char *
+period_list(Oid relid)
+{
+	const RelataPeriod *period = &relata_table(relid)->period;
+
+	return psprintf("%s, %s", relata_period_bound_sql(period, "t", RELATA_VALID_FROM),
+					relata_period_bound_sql(period, "t", RELATA_VALID_TO));
 }
 
 static char *
@@ -115,6 +123,17 @@ query_text(const ForeignKey *key, ForeignKeyQuery query)
 	const char *table = relata_qualified_name(side->relid);
 	const char *live = relata_sql_live_rows(side->relid);
 	const char *matches = same_key(key, query);
+	RelataTable read = *relata_table(side->relid);
+	const char *from = relata_period_bound_sql(&read.period, "t", RELATA_VALID_FROM);
+	const char *to = relata_period_bound_sql(&read.period, "t", RELATA_VALID_TO);
+	const char *period = period_list(side->relid);
+	const char *overlapping = psprintf("%s AND %s" SQL_LT "$2 AND %s" SQL_GT "$1", matches, from,
+									   to);
+	const char *sticks_out = psprintf("(%s" SQL_LT "$1 OR %s" SQL_GT "$2)", from, to);
+	const char *same_row = psprintf("%s" SQL_EQ "$3", relata_column_sql(&read, "t", RELATA_ROW_ID));
+	const char *portion = psprintf("relata.portion(%s, %s)",
+								   relata_period_text_sql(&read.period, "$1"),
+								   relata_period_text_sql(&read.period, "$2"));
 
 	switch (query)
 	{
@@ -122,34 +141,32 @@ query_text(const ForeignKey *key, ForeignKeyQuery query)
 		case LOCK_PARENTS:
 		case FIND_REMAINING:
 			/* The server does not count valid_to as part of the key, so KEY SHARE would not do. */
-			return psprintf("SELECT valid_from, valid_to FROM %s AND %s" OVERLAPS
-							" ORDER BY valid_from%s",
-							live, matches, query == LOCK_PARENTS ? " FOR SHARE" : "");
+			return psprintf("SELECT %s FROM %s AND %s ORDER BY 1%s", period, live, overlapping,
+							query == LOCK_PARENTS ? " FOR SHARE" : "");
 		case FIND_SUCCESSOR:
-			return psprintf("SELECT valid_from, valid_to, (%s) IS NOT TRUE, %s FROM %s AND "
-							"t._row_id" SQL_EQ "$3",
-							matches, column_list(side, 0), live);
+			return psprintf("SELECT %s, (%s) IS NOT TRUE, %s FROM %s AND %s", period, matches,
+							column_list(side, 0), live, same_row);
 		case FIND_ENDED:
-			return psprintf("SELECT FROM %s t WHERE %s AND t._row_id" SQL_EQ
-							"$3 AND NOT relata.is_live(t.*)",
-							table, believed());
+			/* A row that has left its companion has no id.  No other has its key in that time. */
+			return psprintf("SELECT FROM %s t WHERE %s AND %s AND NOT relata.is_live(t.*)", table,
+							believed(&read), read.has_companion ? overlapping : same_row);
 		case FIND_CHILD:
-			return psprintf("SELECT valid_from, valid_to FROM %s AND %s" OVERLAPS " LIMIT 1", live,
-							matches);
+			return psprintf("SELECT %s FROM %s AND %s LIMIT 1", period, live, overlapping);
 		case REKEY_CHILDREN:
-			return psprintf("UPDATE %s t SET %s WHERE %s AND relata.is_live(t.*) AND "
-							"relata.portion($1, $2)",
-							table,
+			return psprintf("UPDATE %s t SET %s WHERE %s AND relata.is_live(t.*) AND %s", table,
 							column_list(side, FIXED_PARAMETERS + list_length(side->columns) + 1),
-							matches);
+							matches, portion);
 		case RETRACT_CHILDREN:
-			return psprintf("DELETE FROM %s t WHERE %s AND relata.portion($1, $2)", table, matches);
+			return psprintf("DELETE FROM %s t WHERE %s AND %s", table, matches, portion);
 		case SPLIT_CHILDREN:
-			return psprintf("UPDATE %s t SET _row_id = _row_id WHERE %s AND relata.is_live(t.*) "
-							"AND " STICKS_OUT " AND relata.portion($1, $2)",
-							table, matches);
+			return psprintf("UPDATE %1$s t SET %2$s = %2$s WHERE %3$s AND relata.is_live(t.*) "
+							"AND %4$s AND %5$s",
+							table,
+							read.has_companion ? quote_identifier(linitial(side->columns)) :
+												 "_row_id",
+							matches, sticks_out, portion);
 		default:
-			return psprintf("DELETE FROM %s t WHERE %s AND NOT " STICKS_OUT, table, matches);
+			return psprintf("DELETE FROM %s t WHERE %s AND NOT %s", table, matches, sticks_out);
 	}
 }
 
@@ -251,9 +268,10 @@ relata_foreign_key_each_child(ForeignKey *key,
 		if (cursor == NULL)
 			cursor =
 				SPI_cursor_open_with_args(NULL,
-										  psprintf("SELECT valid_from, valid_to, %1$s FROM %2$s "
+										  psprintf("SELECT %3$s, %1$s FROM %2$s "
 												   "AND pg_catalog.num_nulls(%1$s)" SQL_EQ "0",
-												   columns, relata_sql_live_rows(key->child.relid)),
+												   columns, relata_sql_live_rows(key->child.relid),
+												   period_list(key->child.relid)),
 										  0, NULL, NULL, NULL, true, CURSOR_OPT_NO_SCROLL);
 		SPI_cursor_fetch(cursor, true, CHILDREN_PER_FETCH);
 		relata_run_as_end(saved);

@@ -32,12 +32,13 @@ only_at(const Diff *diff, TimestampTz time, TimestampTz other)
 	const char *const *own = diff->subject.own;
 	const char *from = own[diff->valid_axis ? RELATA_VALID_FROM : RELATA_SYSTEM_FROM];
 	const char *to = own[diff->valid_axis ? RELATA_VALID_TO : RELATA_SYSTEM_TO];
-	const char *absent = psprintf("%s%s%s", time < other ? to : from, time < other ? SQL_LE : SQL_GT,
-								  relata_time_literal(other));
+	const char *absent = psprintf("%s%s%s", time < other ? to : from,
+								  time < other ? SQL_LE : SQL_GT, relata_time_literal(other));
 	StringInfo select = makeStringInfo();
 	char *sql;
 
-	appendStringInfo(select, "SELECT %s AS _row_id, relata.is_live(t.*) AS " RELATA_WAS_LIVE_NAME, own[RELATA_ROW_ID]);
+	appendStringInfo(select, "SELECT %s AS _row_id, relata.is_live(t.*) AS " RELATA_WAS_LIVE_NAME,
+					 own[RELATA_ROW_ID]);
 	foreach_ptr(const FormData_pg_attribute, column, diff->subject.columns)
 		appendStringInfo(select, ", %s", relata_subject_value(&diff->subject, column));
 	sql =
@@ -81,7 +82,7 @@ changed_columns(const Diff *diff)
 		Form_pg_attribute attr = lfirst(cell);
 
 		if (!diff->valid_axis ||
-			relata_column_by_name(NameStr(attr->attname)) == RELATA_COLUMN_COUNT)
+			!relata_subject_in_period(&diff->subject, attr))
 			appendStringInfo(list,
 							 ", CASE WHEN pg_catalog.record_image_ne(ROW(b.%1$s), ROW(a.%1$s)) "
 							 "THEN %2$s END",

@@ -42,7 +42,7 @@ value_columns(const Subject *subject, Jsonb *key)
 	{
 		const char *name = NameStr(((Form_pg_attribute) lfirst(cell))->attname);
 
-		if (relata_column_by_name(name) == RELATA_COLUMN_COUNT &&
+		if (!relata_subject_in_period(subject, lfirst(cell)) &&
 			getKeyJsonValueFromContainer(&key->root, name, (int) strlen(name), NULL) == NULL)
 			names = lappend(names, pstrdup(quote_identifier(name)));
 	}
@@ -57,17 +57,18 @@ read_versions(const Subject *subject, const char *condition, const List *columns
 	StringInfo select = makeStringInfo();
 	TimestampTz seen_from = DT_NOEND;
 	const char *const *own = subject->own;
-	const char *drawn = psprintf("%s AND %s" SQL_LT "%s", condition, own[RELATA_SYSTEM_FROM], own[RELATA_SYSTEM_TO]);
+	const char *drawn = psprintf("%s AND %s" SQL_LT "%s", condition, own[RELATA_SYSTEM_FROM],
+								 own[RELATA_SYSTEM_TO]);
 
 	if (until == DT_NOEND && relata_read_context_time(RELATA_SYSTEM_AXIS, &seen_from) &&
 		seen_from < END_TIMESTAMP - 1)
 		until = seen_from + (seen_from != DT_NOBEGIN);
 	appendStringInfo(select,
 					 "SELECT %1$s, %2$s, %3$s,"
-					 " CASE WHEN %4$s" SQL_GT
-					 "%5$s THEN 'infinity' ELSE %4$s END, relata.is_live(t.*)",
-					 own[RELATA_VALID_FROM], own[RELATA_VALID_TO], own[RELATA_SYSTEM_FROM], own[RELATA_SYSTEM_TO],
-					 relata_time_literal(seen_from));
+					 " CASE WHEN %4$s" SQL_GT "%5$s THEN 'infinity' ELSE %4$s END, "
+					 "relata.is_live(t.*)",
+					 own[RELATA_VALID_FROM], own[RELATA_VALID_TO], own[RELATA_SYSTEM_FROM],
+					 own[RELATA_SYSTEM_TO], relata_time_literal(seen_from));
 	foreach_ptr(char, column, columns)
 		appendStringInfo(select,
 						 ", pg_catalog.left(coalesce(relata_internal.as_json(t.%s), "
@@ -75,12 +76,16 @@ read_versions(const Subject *subject, const char *condition, const List *columns
 						 column, MAX_VALUE_LENGTH + 1);
 	relata_sql_run(psprintf("%1$s FROM %2$s t WHERE relata.system_between(t.*, %3$s, %4$s) AND "
 							"relata.is_live(t.*) AND %6$s"
-							" UNION ALL %1$s FROM %5$s AND %8$s" SQL_LT
-							"%4$s AND %3$s" SQL_LT "%4$s AND %6$s"
+							" UNION ALL %1$s FROM %5$s AND %8$s" SQL_LT "%4$s AND %3$s" SQL_LT "%4$"
+							"s "
+							"AND"
+							" %"
+							"6$s"
 							" ORDER BY 3, 1 LIMIT %7$d",
 							select->data, subject->name, relata_time_literal(since),
 							relata_time_literal(until),
-							relata_subject_deleted(subject, since, until), drawn, MAX_BOXES + 1, own[RELATA_SYSTEM_FROM]),
+							relata_subject_deleted(subject, since, until), drawn, MAX_BOXES + 1,
+							own[RELATA_SYSTEM_FROM]),
 				   &(SPIExecuteOptions){.read_only = false});
 	if (SPI_processed > MAX_BOXES)
 		ereport(ERROR,

@@ -63,6 +63,13 @@ all_versions(const Restore *restore)
 	return psprintf("%s t WHERE relata.all_versions(t.*)", restore->subject.name);
 }
 
+/* Can its valid time be written?  If not, what was deleted stays as it is. */
+static bool
+has_portions(const Restore *restore)
+{
+	return !restore->subject.has_companion || relata_has_period(&restore->subject);
+}
+
 /* A select list: the columns of t, and those of relata's that the statement uses. */
 static const char *
 whole_version(const Restore *restore)
@@ -79,7 +86,7 @@ static char *
 believed(const Restore *restore)
 {
 	return psprintf("%s%s", all_versions(restore),
-					restore->subject.has_companion ? " AND relata.is_live(t.*)" : "");
+					has_portions(restore) ? "" : " AND relata.is_live(t.*)");
 }
 
 static char *
@@ -267,7 +274,7 @@ column_list(const Restore *restore, const char *prefix, bool for_update)
 
 		if (attr->attgenerated ||
 			(restore->subject.has_companion &&
-			 relata_column_by_name(NameStr(attr->attname)) != RELATA_COLUMN_COUNT) ||
+			 relata_subject_own(&restore->subject, attr) != RELATA_COLUMN_COUNT) ||
 			(for_update && (added || attr->attidentity == ATTRIBUTE_IDENTITY_ALWAYS)))
 			continue;
 		if (prefix != NULL)
@@ -301,8 +308,11 @@ pairing(const Restore *restore)
 	const char *by_key = "false";
 
 	if (subject->key != NULL)
-		by_key = psprintf("%s%s", relata_subject_same_key(subject, "o", "k"),
-						  subject->key->timeline ? " AND o.valid_from" SQL_EQ "k.valid_from" : "");
+		by_key = relata_subject_same_key(subject, "o", "k");
+	if (subject->key != NULL && subject->key->timeline)
+		by_key = psprintf("%s AND %s" SQL_EQ "%s", by_key,
+						  relata_period_bound_sql(&subject->period, "o", RELATA_VALID_FROM),
+						  relata_period_bound_sql(&subject->period, "k", RELATA_VALID_FROM));
 	return psprintf("SELECT o.*, coalesce(r._row_id, k._row_id) AS _relata_target FROM earlier o"
 					" LEFT JOIN later r ON o." LIVE " AND r." LIVE " AND r._row_id" SQL_EQ
 					"o._row_id"
@@ -353,15 +363,19 @@ origin(const Restore *restore)
 }
 
 /*
- * Do the same for a table with a companion: see given_version.c.  A row that comes back has a new
- * period, so erasure could not tell it from a copy unless it were a piece.
+ * Do the same for a table with a companion: see given_version.c.  With no period of its own, a row
+ * that comes back has a new one, so erasure could not tell it from a copy unless it were a piece.
  */
 static char *
 give_origin(const Restore *restore, bool updates)
 {
-	return psprintf("relata_internal.give_origin('" INT64_FORMAT "', relata_internal.%s%s, %s)",
-					(int64) restore->subject.table_id, updates ? "derivation" : "piece_derivation",
-					origin(restore), updates ? "true" : "false");
+	const char *as_it_was = has_portions(restore) ? "o." LIVE : "false";
+
+	return psprintf("relata_internal.give_origin('" INT64_FORMAT "', CASE WHEN %s"
+					" THEN relata_internal.derivation%s ELSE relata_internal.piece_derivation%s "
+					"END, %s)",
+					(int64) restore->subject.table_id, updates ? "true" : as_it_was,
+					origin(restore), origin(restore), updates ? "true" : "false");
 }
 
 static char *
@@ -371,8 +385,8 @@ deletion(const Restore *restore)
 					"SELECT _relata_target FROM paired) g"
 					" WHERE %s" SQL_EQ "g._row_id AND %s RETURNING 1",
 					restore->subject.name, restore->subject.own[RELATA_ROW_ID],
-					restore->subject.has_companion ? restore->target :
-													 "relata.portion('-infinity', 'infinity')");
+					has_portions(restore) ? "relata.portion('-infinity', 'infinity')" :
+											restore->target);
 }
 
 static char *
@@ -417,12 +431,15 @@ insertion(const Restore *restore)
 						" ELSE relata_internal.piece_derivation%3$s END%4$s FROM %5$s"
 						" RETURNING t._row_id, relata_internal.is_piece(t._relata) AS ended",
 						restore->subject.name, names, origin(restore), values, rows);
-	return psprintf("INSERT INTO %1$s %2$s OVERRIDING SYSTEM VALUE"
+	return psprintf("INSERT INTO %1$s AS t %2$s OVERRIDING SYSTEM VALUE"
 					" SELECT %3$s FROM (SELECT %4$s%5$s FROM %6$s) o (_relata%7$s)"
-					" RETURNING 0 AS _row_id, false AS ended",
+					" RETURNING %8$s AS ended",
 					restore->subject.name, names[0] != '\0' ? psprintf("(%s)", names + 1) : "",
 					names[0] != '\0' ? names + 1 : "", give_origin(restore, false), values, rows,
-					names);
+					names,
+					has_portions(restore) ? "relata.row_id(t.*) AS _row_id, "
+											"relata_internal.is_piece(relata_internal.tag(t.*))" :
+											"0 AS _row_id, false");
 }
 
 static char *

@@ -7,8 +7,8 @@
 #define RELATA_PERIODS_SUBJECT_H
 
 #include "catalog/pg_attribute.h"
-#include "core/catalog/columns.h"
 #include "core/catalog/keys.h"
+#include "core/catalog/tables.h"
 #include "datatype/timestamp.h"
 #include "storage/lockdefs.h"
 
@@ -19,11 +19,15 @@ typedef struct Subject
 	const char *name;	  /* with its schema, and quoted */
 	List *columns;		  /* attributes: the user's, and the valid period */
 	const RelataKey *key; /* the primary key, or else a timeline key, or NULL */
+	RelataPeriod period;
+	Oid history;
 	bool has_companion;
 	const char *own[RELATA_COLUMN_COUNT]; /* SQL for relata's columns, where its alias is t */
 } Subject;
 
 extern Subject relata_subject(Oid relid, LOCKMODE lockmode);
+extern RelataColumn relata_subject_own(const Subject *subject, const FormData_pg_attribute *attr);
+extern bool relata_subject_in_period(const Subject *subject, const FormData_pg_attribute *attr);
 extern const char *relata_subject_column(const FormData_pg_attribute *attr);
 extern char *relata_subject_value(const Subject *subject, const FormData_pg_attribute *attr);
 extern bool relata_subject_in_key(const Subject *subject, const FormData_pg_attribute *attr);

@@ -63,6 +63,10 @@ static const RelataKey *
 choose_key(Oid relid, const char *name)
 {
 	relata_require_columns(relata_table(relid), "upsert into");
+	if (relata_has_period(relata_table(relid)))
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot upsert into a table with a period of its own")));
 	foreach_ptr(const RelataKey, key, relata_table_keys(relata_table(relid)))
 		if (key->timeline && (name == NULL || strcmp(name, NameStr(key->name)) == 0))
 			return key;

@@ -27,6 +27,7 @@
 #include "compat.h"
 #include "core/base/nodes.h"
 #include "core/catalog/tables.h"
+#include "core/query/own_columns.h"
 #include "core/query/scan.h"
 #include "core/store/partition_share.h"
 #include "core/table/history_index.h"
@@ -130,6 +131,8 @@ next_ended(ScanState *scan)
 		}
 		execute_attr_map_slot(state->map, state->stored, slot);
 		slot->tts_tid = state->stored->tts_tid;
+		if (relata_table(RelationGetRelid(rel))->has_companion)
+			slot->tts_tid.ip_posid |= RELATA_IN_HISTORY;
 		slot->tts_tableOid = RelationGetRelid(rel);
 		scan->ps.ps_ExprContext->ecxt_scantuple = slot;
 		if (ExecCheck(state->partition_bounds, scan->ps.ps_ExprContext))

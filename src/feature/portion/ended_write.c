@@ -118,8 +118,8 @@ relata_ended_close(RelataEndedWriter *writer, ResultRelInfo *leaf, ItemPointer t
 	use_leaf(writer, leaf);
 	ExecMaterializeSlot(execute_attr_map_slot(writer->map, writer->stored, writer->old));
 	writer->old->tts_tableOid = RelationGetRelid(leaf->ri_RelationDesc);
-	relata_pieces_cut(writer->pieces, leaf, writer->old);
-	closed = writer->pieces->version;
+	closed = relata_version_get(writer->stored, writer->history.attnums);
+	relata_pieces_cut(writer->pieces, leaf, writer->old, &closed);
 	if (closed.system_from == RELATA_PROVISIONAL)
 	{
 		TM_FailureData failure;
@@ -173,7 +173,8 @@ require_same_identity(const RelataEndedWriter *writer)
 {
 	slot_getallattrs(writer->new);
 	for (RelataColumn column = RELATA_SYSTEM_FROM; column < RELATA_COLUMN_COUNT; column++)
-		refuse_change(writer, relata_columns[column].name);
+		if (writer->pieces->table.has_columns)
+			refuse_change(writer, relata_columns[column].name);
 	foreach_ptr(const RelataKey, key, writer->keys)
 		for (int i = 0; key->timeline && i < key->ncolumns; i++)
 			refuse_change(writer, NameStr(key->columns[i]));
@@ -251,8 +252,8 @@ static void
 update(RelataEndedWriter *writer, TupleTableSlot *match, bool first)
 {
 	ResultRelInfo *leaf = writer->leaf;
-	const AttrNumber *attnums = relata_table(RelationGetRelid(leaf->ri_RelationDesc))->attnums;
-	RelataVersion version;
+	RelataTable table = *relata_table(RelationGetRelid(leaf->ri_RelationDesc));
+	RelataVersion version = writer->pieces->version;
 	MemoryContext caller;
 
 	apply_assignments(writer, match);
@@ -261,13 +262,16 @@ update(RelataEndedWriter *writer, TupleTableSlot *match, bool first)
 
 	caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(writer->estate));
 	require_same_identity(writer);
-	version = relata_version_get(writer->new, attnums);
+	if (table.has_columns)
+		version = relata_version_get(writer->new, table.attnums);
+	relata_version_take_period(&version, &table, writer->new);
 	if (first)
 		relata_version_succeed(&version, relata_record_current());
 	else
 		version = relata_pieces_new_row(writer->pieces, version.valid_from, version.valid_to);
 	version.tag.flags |= RELATA_TAG_ENDED;
-	relata_version_set(writer->new, attnums, &version);
+	if (table.has_columns)
+		relata_version_set(writer->new, table.attnums, &version);
 	MemoryContextSwitchTo(caller);
 
 	ExecWithCheckOptions(WCO_VIEW_CHECK, leaf, writer->new, writer->estate);

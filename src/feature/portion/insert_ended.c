@@ -180,11 +180,11 @@ relata_insert_ended(PG_FUNCTION_ARGS)
 	require_privileges(relid);
 	rel = table_open(relid, RowExclusiveLock);
 	table = relata_table_required(relid);
-	if (!table->has_columns || table->root != relid)
+	if (!table->has_columns || relata_has_period(table) || table->root != relid)
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				 errmsg("cannot copy a deleted row into a partition, or a table without "
-						"the columns")));
+						"relata's valid_from and valid_to")));
 	relata_write_begin(table, rel);
 	relata_flush_history();
 

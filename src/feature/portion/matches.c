@@ -24,6 +24,7 @@
 
 #include "compat.h"
 #include "core/catalog/tables.h"
+#include "core/query/own_columns.h"
 #include "core/table/tag.h"
 #include "feature/portion/key_lock.h"
 #include "feature/portion/matches.h"
@@ -148,6 +149,7 @@ relata_matches_next(RelataMatches *matches, RelataMatch *match)
 						   DT_NOBEGIN,
 						   DT_NOEND,
 						   slot};
+	match->tid.ip_posid &= ~RELATA_IN_HISTORY;
 	if (matches->from != InvalidAttrNumber)
 	{
 		match->from = DatumGetTimestampTz(slot->tts_values[matches->from - 1]);

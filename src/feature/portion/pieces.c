@@ -16,14 +16,18 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/mode.h"
 #include "core/base/support.h"
 #include "core/catalog/privileges.h"
 #include "core/clock/clock.h"
 #include "core/provenance/object_names.h"
 #include "core/store/kin.h"
+#include "core/table/companion.h"
+#include "core/table/given_version.h"
 #include "feature/portion/pieces.h"
 
 /* A foreign key's cascade runs as the table's owner, who is not the one to be told. */
@@ -63,15 +67,34 @@ in_shape_of_table(ResultRelInfo *leaf, TupleTableSlot *row, TupleTableSlot *resu
 	return result;
 }
 
+/* The version of a live row that this transaction has locked or stored. */
+static RelataVersion
+live_version(const RelataPieces *pieces, Relation rel, TupleTableSlot *row)
+{
+	EState *estate = pieces->modify->ps.state;
+	MemoryContext caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(estate));
+	RelataCompanion *companion = relata_companion_open(rel, RowExclusiveLock);
+	RelataVersion version;
+
+	if (companion != NULL)
+		companion->statement = estate->es_query_cxt;
+	version = relata_live_version(companion, relata_table(RelationGetRelid(rel)), row,
+								  SnapshotSelf);
+	relata_companion_close(companion);
+	MemoryContextSwitchTo(caller);
+	return version;
+}
+
 /*
- * Make "row" the one that later pieces are cut from.  It has the columns of
- * "leaf", one of the statement's result relations.
+ * Make "row" the one that later pieces are cut from.  It has the columns of "leaf", one of the
+ * statement's result relations.  "version" is NULL for a row that is still live there.
  */
 void
-relata_pieces_cut(RelataPieces *pieces, ResultRelInfo *leaf, TupleTableSlot *row)
+relata_pieces_cut(RelataPieces *pieces, ResultRelInfo *leaf, TupleTableSlot *row,
+				  const RelataVersion *version)
 {
-	pieces->version = relata_version_get(in_shape_of_table(leaf, row, pieces->whole),
-										 pieces->table.attnums);
+	pieces->version = version != NULL ? *version : live_version(pieces, leaf->ri_RelationDesc, row);
+	slot_getallattrs(in_shape_of_table(leaf, row, pieces->whole));
 }
 
 /*
@@ -168,13 +191,17 @@ form_piece(RelataPieces *pieces, TimestampTz from, TimestampTz to)
 	Datum *values = relata_copy_array(pieces->whole->tts_values, desc->natts);
 	bool *nulls = relata_copy_array(pieces->whole->tts_isnull, desc->natts);
 
-	relata_version_to_values(NULL, attnums, values, nulls);
-	values[attnums[RELATA_VALID_FROM] - 1] = TimestampTzGetDatum(from);
-	values[attnums[RELATA_VALID_TO] - 1] = TimestampTzGetDatum(to);
-	values[attnums[RELATA_TAG] - 1] = passes_on_derivation(pieces) ?
-										  relata_tag_derivation(origin(pieces)) :
-										  relata_tag_piece(origin(pieces));
-	nulls[attnums[RELATA_TAG] - 1] = false;
+	relata_period_write(&pieces->table.period, desc, values, nulls, from, to);
+	if (pieces->table.has_columns)
+	{
+		relata_version_to_values(NULL, attnums, values, nulls);
+		values[attnums[RELATA_VALID_FROM] - 1] = TimestampTzGetDatum(from);
+		values[attnums[RELATA_VALID_TO] - 1] = TimestampTzGetDatum(to);
+		values[attnums[RELATA_TAG] - 1] = passes_on_derivation(pieces) ?
+											  relata_tag_derivation(origin(pieces)) :
+											  relata_tag_piece(origin(pieces));
+		nulls[attnums[RELATA_TAG] - 1] = false;
+	}
 	MemoryContextSwitchTo(pieces->piece->tts_mcxt);
 	ExecStoreHeapTuple(heap_form_tuple(desc, values, nulls), pieces->piece, true);
 	MemoryContextSwitchTo(caller);
@@ -202,8 +229,8 @@ explain_failure(void *arg)
 {
 	relata_pieces_hide_row(arg);
 	if (geterrcode() == ERRCODE_UNIQUE_VIOLATION)
-		errhint("The pieces of a row share its key. Add valid_from to the key, to make it a "
-				"timeline key.");
+		errhint("The pieces of a row share its key. Add the period's start to the key, to "
+				"make it a timeline key.");
 	errcontext("while keeping the part of a row that lies outside the portion");
 }
 
@@ -213,6 +240,9 @@ store(RelataPieces *pieces, ResultRelInfo *info, TupleTableSlot *slot)
 	EState *estate = pieces->modify->ps.state;
 	Relation rel = info->ri_RelationDesc;
 	ErrorContextCallback context = {error_context_stack, explain_failure, pieces};
+	RelataVersion given = {.tag = {.flags = passes_on_derivation(pieces) ? 0 : RELATA_TAG_PIECE,
+								   .has_origin = true,
+								   .derived_from = origin(pieces)}};
 	List *recheck;
 
 	error_context_stack = &context;
@@ -221,7 +251,8 @@ store(RelataPieces *pieces, ResultRelInfo *info, TupleTableSlot *slot)
 		ExecConstraints(info, slot, estate);
 	if (rel->rd_rel->relispartition)
 		ExecPartitionCheck(info, slot, estate, true);
-	table_tuple_insert(rel, slot, pieces->command, 0, NULL);
+	RELATA_WITH(relata_given_version, &given,
+				table_tuple_insert(rel, slot, pieces->command, 0, NULL));
 	recheck = ExecInsertIndexTuples(info, slot, estate, false, false, NULL, NIL, false);
 	error_context_stack = context.previous;
 	ExecARInsertTriggers(estate, info, slot, recheck, pieces->insert->mt_transition_capture);
@@ -235,8 +266,6 @@ insert_live(RelataPieces *pieces)
 	EState *estate = insert->ps.state;
 	TupleTableSlot *slot = pieces->piece;
 	ResultRelInfo *info;
-	AttrNumber row_id;
-	bool isnull;
 
 	if (!pieces->inserted)
 	{
@@ -254,8 +283,7 @@ insert_live(RelataPieces *pieces)
 		!ExecBRInsertTriggers(estate, info, slot))
 		return NULL;
 	store(pieces, info, slot);
-	row_id = relata_table(RelationGetRelid(info->ri_RelationDesc))->attnums[RELATA_ROW_ID];
-	note_kin(pieces, DatumGetInt64(slot_getattr(slot, row_id, &isnull)));
+	note_kin(pieces, live_version(pieces, info->ri_RelationDesc, slot).row_id);
 	return slot;
 }
 

@@ -30,7 +30,8 @@ typedef struct RelataPieces
 } RelataPieces;
 
 extern RelataPieces *relata_pieces_begin(ModifyTableState *modify, CommandId command);
-extern void relata_pieces_cut(RelataPieces *pieces, ResultRelInfo *leaf, TupleTableSlot *row);
+extern void relata_pieces_cut(RelataPieces *pieces, ResultRelInfo *leaf, TupleTableSlot *row,
+							  const RelataVersion *version);
 extern TupleTableSlot *relata_pieces_keep(RelataPieces *pieces, TimestampTz from, TimestampTz to);
 extern RelataVersion relata_pieces_new_row(const RelataPieces *pieces, TimestampTz from,
 										   TimestampTz to);

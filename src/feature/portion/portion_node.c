@@ -138,7 +138,6 @@ settle_offer(PortionState *state)
 	if (relata_match_lock(&state->last, estate, row, &failure) != TM_SelfModified ||
 		failure.cmax != estate->es_output_cid)
 		return;
-	relata_pieces_cut(state->pieces, state->last.leaf, row);
 	begin_row(state, &state->last);
 }
 
@@ -147,11 +146,13 @@ static void
 offer(PortionState *state, const RelataMatch *match)
 {
 	EState *estate = state->modify->ps.state;
+	TupleTableSlot *row = ExecGetReturningSlot(estate, match->leaf);
 	TM_FailureData failure;
 
 	state->last = *match;
-	state->offered = relata_match_lock(match, estate, ExecGetReturningSlot(estate, match->leaf),
-									   &failure) == TM_Ok;
+	state->offered = relata_match_lock(match, estate, row, &failure) == TM_Ok;
+	if (state->offered)
+		relata_pieces_cut(state->pieces, match->leaf, row, NULL);
 }
 
 static bool

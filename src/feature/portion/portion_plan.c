@@ -34,6 +34,7 @@
 #include "core/catalog/functions.h"
 #include "core/catalog/tables.h"
 #include "core/query/expression.h"
+#include "core/query/own_columns.h"
 #include "core/table/period.h"
 #include "feature/portion/key_lock.h"
 #include "feature/portion/portion.h"
@@ -77,12 +78,15 @@ column(const Target *target, AttrNumber attnum)
 static Expr *
 own_column(const Target *target, RelataColumn which)
 {
-	return column(target, target->table.attnums[which]);
+	return relata_own_column(&target->table,
+							 makeVar(target->query->resultRelation, 0, InvalidOid, -1, InvalidOid,
+									 0),
+							 which);
 }
 
 /* An argument of the call, which may have been given by name.  NULL means open. */
 static Expr *
-bound(const FuncExpr *call, int number, TimestampTz open)
+bound(const Target *target, const FuncExpr *call, int number, TimestampTz open)
 {
 	CoalesceExpr *result = makeNode(CoalesceExpr);
 	Node *given = list_nth(call->args, number);
@@ -92,7 +96,9 @@ bound(const FuncExpr *call, int number, TimestampTz open)
 	if (IsA(given, NamedArgExpr))
 		given = (Node *) ((NamedArgExpr *) given)->arg;
 	result->coalescetype = TIMESTAMPTZOID;
-	result->args = list_make2(given, relata_time_constant(open));
+	result->args = list_make2(relata_period_time_expression(&target->table.period, (Expr *) given,
+															true),
+							  relata_time_constant(open));
 	result->location = -1;
 	return (Expr *) result;
 }
@@ -196,23 +202,47 @@ set_update_privilege_aside(const Target *target)
 }
 
 static void
-assign(const Target *target, RelataColumn which, Expr *time)
+assign(const Target *target, AttrNumber attnum, Expr *value)
 {
 	RTEPermissionInfo *privileges = compat_rte_privileges(target->query, target->rte);
-	AttrNumber attnum = target->table.attnums[which];
+	char *name = get_attname(target->rte->relid, attnum, false);
 	int member = attnum - FirstLowInvalidHeapAttributeNumber;
-	TargetEntry *entry = makeTargetEntry(cut(target, which, time), attnum,
-										 pstrdup(relata_columns[which].name), false);
+	TargetEntry *entry = makeTargetEntry(value, attnum, name, false);
 
 	if (bms_is_member(member, privileges->updatedCols))
 		ereport(ERROR,
 				(errcode(ERRCODE_SYNTAX_ERROR),
-				 errmsg("cannot set column \"%s\" in an update of a portion",
-						relata_columns[which].name),
+				 errmsg("cannot set column \"%s\" in an update of a portion", name),
 				 errhint(
 					 "The portion sets the period. To move a row in time, use a plain UPDATE.")));
 	privileges->updatedCols = bms_add_member(privileges->updatedCols, member);
 	target->query->targetList = lcons(entry, target->query->targetList);
+}
+
+/* Have an UPDATE set the period to its overlap with the portion. */
+static void
+assign_period(const Target *target, Expr *from, Expr *to)
+{
+	const RelataPeriod *period = &target->table.period;
+	bool is_range = relata_period_is_range(period);
+	Expr *value = NULL;
+
+	for (RelataColumn end = RELATA_VALID_FROM; end <= RELATA_VALID_TO; end++)
+	{
+		Expr *time = cut(target, end, end == RELATA_VALID_FROM ? from : to);
+		AttrNumber attnum = get_attnum(target->rte->relid, NameStr(period->columns[end]));
+
+		if (!relata_has_period(&target->table))
+		{
+			assign(target, target->table.attnums[end], time);
+			continue;
+		}
+		if (value == NULL || !is_range)
+			value = column(target, attnum);
+		value = relata_period_value_expression(value, end, time);
+		if (!is_range || end == RELATA_VALID_TO)
+			assign(target, attnum, value);
+	}
 }
 
 /*
@@ -239,8 +269,7 @@ ask_tag_if_live(Node *node, Target *target)
 		row->varlevelsup != target->depth || row->varattno != InvalidAttrNumber)
 		return expression_tree_mutator(node, ask_tag_if_live, target);
 	tag = makeNode(RowExpr);
-	tag->args = list_make1(
-		relata_sibling_var(row, target->table.attnums[RELATA_TAG], BYTEAOID, -1, InvalidOid));
+	tag->args = list_make1(relata_own_column(&target->table, row, RELATA_TAG));
 	tag->row_typeid = RECORDOID;
 	tag->colnames = list_make1(makeString(pstrdup(relata_columns[RELATA_TAG].name)));
 	tag->location = -1;
@@ -259,7 +288,7 @@ reaches_ended_rows(const Target *target)
 }
 
 static void
-add_junk_columns(Target *target, Expr *from, Expr *to)
+add_junk_columns(Target *target, Expr *from, Expr *to, bool with_ended)
 {
 	Query *query = target->query;
 	const RelataKey *key = relata_locking_key(target->rte->relid);
@@ -267,7 +296,7 @@ add_junk_columns(Target *target, Expr *from, Expr *to)
 	relata_add_target(query, cut(target, RELATA_VALID_FROM, from), PORTION_FROM, true);
 	relata_add_target(query, cut(target, RELATA_VALID_TO, to), PORTION_TO, true);
 	relata_add_target(query, own_column(target, RELATA_ROW_ID), PORTION_ROW_ID, true);
-	if (reaches_ended_rows(target))
+	if (with_ended)
 		relata_add_target(query, own_column(target, RELATA_TAG), PORTION_TAG, true);
 	for (int i = 0; key != NULL && i < key->ncolumns; i++)
 		relata_add_target(query,
@@ -281,18 +310,18 @@ describe_target(Query *query)
 	RangeTblEntry *rte = rt_fetch(query->resultRelation, query->rtable);
 	const RelataTable *table = relata_table(rte->relid);
 
-	if (table != NULL)
-		relata_require_columns(table, "write to a portion of");
-	if (table == NULL || !table->has_columns)
+	if (table == NULL || !(table->has_columns || table->has_companion))
 		ereport(ERROR,
 				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				 errmsg("cannot write to a portion of \"%s\", which is not a relata table",
 						get_rel_name(rte->relid)),
 				 errhint("Use relata.adopt() on a plain table. A view must be automatically "
 						 "updatable.")));
+	relata_require_stated_periods(table, "write to a portion of");
 	relata_table_require_history(table);
-	if (get_attgenerated(rte->relid, table->attnums[RELATA_VALID_FROM]) ||
-		get_attgenerated(rte->relid, table->attnums[RELATA_VALID_TO]))
+	if (!relata_has_period(table) &&
+		(get_attgenerated(rte->relid, table->attnums[RELATA_VALID_FROM]) ||
+		 get_attgenerated(rte->relid, table->attnums[RELATA_VALID_TO])))
 		ereport(ERROR,
 				(errcode(ERRCODE_GENERATED_ALWAYS),
 				 errmsg("cannot write to a portion of \"%s\", whose period is generated",
@@ -309,8 +338,8 @@ watch_for_splits(Query *query)
 	const RelataTable *table = relata_table(rte->relid);
 	const Node *condition = query->jointree->quals;
 
-	if (table == NULL || !table->has_timeline_key || !table->has_columns ||
-		(condition != NULL && IsA(condition, CurrentOfExpr)))
+	if (table == NULL || !table->has_timeline_key || !OidIsValid(table->history) ||
+		table->adopting || (condition != NULL && IsA(condition, CurrentOfExpr)))
 		return false;
 	relata_add_target(query, own_column(&(Target){query, rte, *table, 0}, RELATA_ROW_ID),
 					  PORTION_ROW_ID, true);
@@ -328,6 +357,7 @@ rewrite_statement(Query *query)
 	List *calls = writes ? find_calls(&query->jointree->quals, NIL) : NIL;
 	Node **place;
 	Target target;
+	bool with_ended;
 	Expr *from;
 	Expr *to;
 
@@ -344,9 +374,10 @@ rewrite_statement(Query *query)
 				 errhint("To write several, join to a table of periods and use its columns as the "
 						 "bounds.")));
 	target = describe_target(query);
+	with_ended = reaches_ended_rows(&target);
 	place = linitial(calls);
-	from = stabilize(query, fit(&target, bound((FuncExpr *) *place, 0, DT_NOBEGIN)));
-	to = stabilize(query, fit(&target, bound((FuncExpr *) *place, 1, DT_NOEND)));
+	from = stabilize(query, fit(&target, bound(&target, (FuncExpr *) *place, 0, DT_NOBEGIN)));
+	to = stabilize(query, fit(&target, bound(&target, (FuncExpr *) *place, 1, DT_NOEND)));
 	*place = overlaps(&target, from, to);
 	query->jointree->quals = ask_tag_if_live(query->jointree->quals, &target);
 	query->targetList = (List *) ask_tag_if_live((Node *) query->targetList, &target);
@@ -354,10 +385,9 @@ rewrite_statement(Query *query)
 	if (query->commandType == CMD_UPDATE)
 	{
 		set_update_privilege_aside(&target);
-		assign(&target, RELATA_VALID_FROM, from);
-		assign(&target, RELATA_VALID_TO, to);
+		assign_period(&target, from, to);
 	}
-	add_junk_columns(&target, from, to);
+	add_junk_columns(&target, from, to, with_ended);
 	return true;
 }
 
@@ -425,7 +455,7 @@ relata_portion(PG_FUNCTION_ARGS)
 			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			 errmsg("relata.portion() cannot be used here"),
 			 errdetail("It stands in the WHERE of an UPDATE or DELETE, joined by AND."),
-			 errhint("To read the rows that overlap a period, compare valid_from and valid_to.")));
+			 errhint("To read the rows that overlap a period, use relata.valid_between().")));
 }
 
 PG_FUNCTION_INFO_V1(relata_require_portion);

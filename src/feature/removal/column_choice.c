@@ -33,6 +33,7 @@
 #include "core/catalog/columns.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/label.h"
+#include "core/catalog/tables.h"
 #include "core/clock/event_log.h"
 #include "core/table/column_map.h"
 #include "feature/foreign_key/foreign_key.h"
@@ -188,9 +189,11 @@ static Bitmapset *
 require_ids_named(const RelataStoredTable *table, const char *name)
 {
 	Bitmapset *ids = ids_named(table, name);
+	const RelataTable *live = relata_table(table->relid);
 
-	if (ids == NULL && (relata_column_by_name(name) != RELATA_COLUMN_COUNT ||
-						strcmp(name, RELATA_WAS_LIVE_NAME) == 0))
+	if ((live != NULL && relata_period_has_column(&live->period, name)) ||
+		(ids == NULL && (relata_column_named(table->history, name) != RELATA_COLUMN_COUNT ||
+						 strcmp(name, RELATA_WAS_LIVE_NAME) == 0)))
 		refuse(name, "It tells a version's period or its row.",
 			   "Erase whole rows with relata.forget().");
 	if (ids == NULL)

@@ -1,0 +1,176 @@
+-- A period in the user's own columns: dates, under any names, on a table with a companion.
+SET timezone = 'UTC';
+SET datestyle = 'ISO';
+CREATE TABLE lease (unit int NOT NULL, rent int, starts_on date, ends_on date,
+    days int GENERATED ALWAYS AS (ends_on - starts_on) STORED, UNIQUE (unit, starts_on));
+INSERT INTO lease VALUES (1, 500, NULL, '2020-01-01'), (1, 550, '2020-01-01', NULL),
+    (2, 700, '2019-06-01', '2021-06-01');
+SELECT relata.adopt('lease', period => '{starts_on, ends_on}');
+SELECT period, timeline_keys FROM relata.tables;
+SELECT * FROM lease ORDER BY unit, ends_on;
+
+-- A date means that day in every zone, and a time is compared by its date there.
+CREATE VIEW rents AS
+SELECT (SELECT rent FROM lease l WHERE unit = 1 AND relata.as_of(l, date '2019-12-31')) AS eve,
+    (SELECT rent FROM lease l WHERE unit = 1 AND relata.as_of(l, date '2020-01-01')) AS day,
+    (SELECT rent FROM lease l WHERE unit = 1 AND relata.as_of(l, '2020-01-01 00:30+00')) AS moment,
+    (SELECT rent FROM lease l WHERE unit = 1 AND relata.as_of_current(l)) AS now;
+SET timezone = 'Pacific/Kiritimati';
+TABLE rents;
+SET timezone = 'Pacific/Pago_Pago';
+TABLE rents;
+SELECT relata.valid_from(l), relata.valid_to(l) FROM lease l ORDER BY 1;
+SET relata.valid_time = '2019-12-31 23:59';
+SELECT unit, rent FROM lease ORDER BY 1;
+RESET relata.valid_time;
+SELECT unit, rent FROM lease l WHERE relata.valid_between(l, '2019-01-01', '2020-01-01') ORDER BY 1;
+SELECT unit, rent FROM lease l WHERE relata.valid_between(l, '2021-06-01', 'infinity') ORDER BY 1;
+SELECT unit, rent FROM lease l WHERE relata.valid_between(l, '2020-06-01', '2020-06-01');
+SET timezone = 'UTC';
+
+-- Empty and inverted periods, and overlaps, with a NULL start too.
+INSERT INTO lease VALUES (3, 1, '2020-01-01', '2020-01-01');
+UPDATE lease SET ends_on = '2000-01-01' WHERE unit = 2;
+INSERT INTO lease VALUES (1, 1, '1990-01-01', '1991-01-01');
+INSERT INTO lease VALUES (2, 1, NULL, '2019-06-02');
+UPDATE lease SET unit = 1 WHERE unit = 2;
+INSERT INTO lease VALUES (2, 650, NULL, '2019-06-01');
+
+-- Portions keep NULL where an end stays open.
+UPDATE lease SET rent = 600 WHERE unit = 1 AND relata.portion('2019-07-01', '2020-07-01')
+RETURNING *;
+DELETE FROM lease WHERE unit = 2 AND relata.portion(date '2020-01-01', date '2020-02-01');
+UPDATE lease SET ends_on = NULL WHERE relata.portion('2019-07-01', '2020-07-01');
+UPDATE lease SET rent = 0 WHERE relata.portion('2019-07-01 09:00', '2019-07-01 17:00');
+SELECT * FROM lease ORDER BY unit, ends_on;
+SELECT rent, starts_on, ends_on FROM lease l
+WHERE relata.valid_between(l, '-infinity', 'infinity') AND unit = 2 ORDER BY ends_on;
+
+-- DELETE ends a row today, and one that starts today leaves no successor.
+INSERT INTO lease VALUES (4, 1, current_date - 10, NULL), (5, 1, current_date, NULL);
+DELETE FROM lease WHERE unit > 3;
+CREATE VIEW deleted AS
+SELECT unit, rent, starts_on - current_date AS starts, ends_on - current_date AS ends, days,
+    relata.is_live(l)
+FROM lease l WHERE relata.valid_between(l, '-infinity', 'infinity') AND unit > 3 ORDER BY 1, 3;
+TABLE deleted;
+UPDATE lease SET rent = 2 WHERE unit = 4 AND relata.portion(current_date - 5, current_date - 3);
+TABLE deleted;
+
+-- diff, plot and restore.
+SELECT key, changed_columns, after FROM relata.diff('lease', '2019-06-15', '2020-01-15', 'valid')
+ORDER BY 1;
+SELECT clock_timestamp() AS before \gset
+UPDATE lease SET rent = 9 WHERE relata.portion('2019-01-01', NULL);
+DELETE FROM lease WHERE unit = 1;
+SELECT * FROM relata.restore('lease', NULL, :'before');
+SELECT * FROM lease ORDER BY unit, ends_on;
+TABLE deleted;
+SELECT relata.plot('lease', '{"unit": 2}') IS NOT NULL AS drawn;
+
+-- The period follows a rename, and its columns cannot go.
+ALTER TABLE lease RENAME starts_on TO valid_from;
+SELECT period, timeline_keys FROM relata.tables;
+INSERT INTO lease VALUES (1, 1, '1990-01-01', '1991-01-01');
+ALTER TABLE lease DROP ends_on CASCADE;
+ALTER TABLE lease ALTER valid_from TYPE timestamp;
+SELECT relata.forget_columns('lease', '{ends_on}', reason => 'test');
+SELECT relata.configure('lease', period => '{ends_on, valid_from}');
+
+-- A time predicate tells of the period's columns, so it takes the right to read them.
+CREATE ROLE regress_own_period;
+GRANT SELECT (unit, rent) ON lease TO regress_own_period;
+SET ROLE regress_own_period;
+SELECT count(unit) FROM lease l WHERE relata.as_of_system(l, now());
+SELECT count(unit) FROM lease l WHERE relata.as_of(l, '2020-01-01');
+SELECT relata.valid_to(l) FROM lease l;
+RESET ROLE;
+DROP OWNED BY regress_own_period;
+DROP ROLE regress_own_period;
+
+-- It can move between the two kinds of table.
+DROP VIEW rents;
+SELECT relata.configure('lease', columns => true);
+UPDATE lease SET rent = 3 WHERE unit = 4 AND relata.portion(current_date - 4, NULL);
+SELECT relata.configure('lease', columns => false);
+TABLE deleted;
+
+-- Columns valid_from and valid_to that are dates make a period of a table with relata's columns.
+CREATE TABLE term (seat text, holder text, valid_from date, valid_to date,
+    PRIMARY KEY (seat, valid_from)) USING relata;
+INSERT INTO term VALUES ('chair', 'Ada', '2001-01-01', '2005-01-01'),
+    ('chair', 'Bo', '2005-01-01', NULL);
+INSERT INTO term VALUES ('chair', 'Cy', '2004-01-01', '2004-02-01');
+UPDATE term SET holder = 'Cy' WHERE relata.portion('2004-01-01', '2006-01-01');
+SELECT holder, valid_from, valid_to, system_to = 'infinity' AS believed FROM term ORDER BY 2, 4;
+COPY term FROM stdin;
+clerk	Di	2001-01-01	\N
+\.
+CREATE TABLE term_copy (LIKE term INCLUDING ALL) USING relata;
+SELECT table_name, period FROM relata.tables ORDER BY table_name::text;
+SELECT relata.release('term_copy');
+SELECT * FROM term_copy;
+CREATE TABLE half (valid_from date) USING relata;
+
+-- A temporal foreign key between the two kinds.
+CREATE TABLE aide (name text, seat text, during daterange, PRIMARY KEY (name, during));
+SELECT relata.adopt('aide', period => '{during}');
+SELECT relata.add_foreign_key('aide', '{seat}', 'term', on_delete => 'cascade');
+INSERT INTO aide VALUES ('Ed', 'chair', '[2000-01-01,2002-01-01)');
+INSERT INTO aide VALUES ('Ed', 'chair', '[2002-01-01,)');
+INSERT INTO aide VALUES ('Ed', 'clerk', '[2003-01-01,2004-01-01)');
+INSERT INTO aide VALUES ('Fay', 'clerk', 'empty');
+DELETE FROM term WHERE seat = 'chair' AND relata.portion('2003-01-01', '2004-06-01');
+SELECT * FROM aide ORDER BY during;
+CREATE TABLE badge (name text, valid_from date, valid_to date) USING relata;
+SELECT relata.add_foreign_key('badge', '{name}', 'aide', on_delete => 'cascade',
+    on_update => 'cascade');
+INSERT INTO badge VALUES ('Ed', '2005-01-01', NULL);
+UPDATE aide SET name = 'Eddie' WHERE relata.portion('2006-01-01', NULL);
+DELETE FROM aide WHERE name = 'Eddie';
+SELECT name, valid_from, nullif(valid_to, current_date) AS valid_to, relata.is_live(b)
+FROM badge b WHERE relata.valid_between(b, '-infinity', 'infinity') ORDER BY 2;
+CREATE TABLE stamped (name text) USING relata;
+SELECT relata.add_foreign_key('stamped', '{name}', 'aide');
+
+-- A timestamp that the zone skips is still itself, and a range has the bounds [).
+SET timezone = 'Europe/Berlin';
+CREATE TABLE shift (who text, during tsrange);
+INSERT INTO shift VALUES ('Gus', NULL);
+SELECT relata.adopt('shift');
+SELECT relata.configure('shift', period => '{during}');
+UPDATE shift SET who = 'Hal'
+WHERE relata.portion(timestamp '2021-03-28 02:15', timestamp '2021-03-28 02:45');
+SELECT * FROM shift ORDER BY during;
+SELECT who FROM shift s WHERE relata.as_of(s, timestamp '2021-03-28 02:30');
+INSERT INTO shift VALUES ('Ivy', '[2020-01-01,2020-01-02]');
+SET timezone = 'UTC';
+
+-- What cannot be a period.
+CREATE TABLE odd (a date, b timestamp, c int, d date, e date GENERATED ALWAYS AS (a + 1) STORED);
+SELECT relata.adopt('odd', period => '{a, b}');
+SELECT relata.adopt('odd', period => '{a}');
+SELECT relata.adopt('odd', period => '{a, c}');
+SELECT relata.adopt('odd', period => '{a, a}');
+SELECT relata.adopt('odd', period => '{a, e}');
+SELECT relata.adopt('odd', period => '{a, z}');
+SELECT relata.adopt('odd', period => '{a, d}', valid_from => '2020-01-01');
+INSERT INTO odd (a, d) VALUES ('2020-01-02', '2020-01-01');
+SELECT relata.adopt('odd', period => '{a, d}');
+SELECT relata.adopt('odd', period => '{a, d}', columns => true);
+
+-- A column that merely has one of relata's names is the user's like any other.
+CREATE TABLE coupon (code text PRIMARY KEY, valid_from text);
+INSERT INTO coupon VALUES ('a', 'Monday');
+SELECT relata.adopt('coupon');
+ALTER TABLE coupon ADD valid_to int;
+UPDATE coupon SET valid_from = 'Friday', valid_to = 7;
+SELECT relata.compact('coupon') IS NOT NULL AS compacted;
+SELECT c.*, relata.valid_to(c) FROM coupon c WHERE relata.all_versions(c)
+ORDER BY relata.system_from(c);
+SELECT timeline_keys FROM relata.tables WHERE table_name = 'coupon'::regclass;
+
+SET timezone = 'Asia/Tokyo';
+SELECT FROM relata.checkpoint();
+SET timezone = 'America/Lima';
+SELECT * FROM relata.verify();
