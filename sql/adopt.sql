@@ -17,6 +17,9 @@ INSERT INTO contract VALUES (1, '2020-01-01', NULL, '2020-02-02'), (2, '2021-01-
 SELECT relata.adopt('contract');
 SELECT relata.adopt('contract', use_columns => true);
 DELETE FROM contract WHERE id = 2;
+CREATE UNIQUE INDEX one_open ON contract (id) WHERE valid_to IS NULL;
+SELECT relata.adopt('contract', use_columns => true);
+DROP INDEX one_open;
 SELECT relata.adopt('contract', use_columns => true);
 SELECT id, valid_from, valid_to, system_from FROM contract;
 

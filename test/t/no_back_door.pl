@@ -340,7 +340,8 @@ my %calls = (
 # No call of these succeeds here, even a superuser's.  They are called all the same.
 my %always_fails =
   map { $_ => 1 }
-  qw(alter_mirror companion_compare companion_places companion_value copy_row evaluate import_row_id import_version keyless_value
+  qw(adopt_concurrently adopt_schema_concurrently
+  alter_mirror companion_compare companion_places companion_value copy_row evaluate import_row_id import_version keyless_value
   named_object_in pass_times);
 
 # What a role with few rights may write: its own work.

@@ -36,6 +36,13 @@ my %ways = (
 		INSERT INTO copied VALUES (21);
 		SQL
 
+query('CREATE TABLE busy (id int, twice int GENERATED ALWAYS AS (id * 2))');
+fails_like(
+	$node, 'postgres',
+	"CALL relata.adopt_concurrently('busy')",
+	qr/must be stored/,
+	'a concurrent adoption cannot rewrite');
+
 for my $table (sort keys %ways)
 {
 	like(

@@ -29,6 +29,7 @@
 #include "core/ddl/dump_script.h"
 #include "core/ddl/enroll.h"
 #include "core/ddl/lock_together.h"
+#include "core/ddl/null_keys.h"
 #include "core/store/beginning.h"
 #include "core/table/commit.h"
 #include "core/table/load_companion.h"
@@ -165,6 +166,8 @@ relata_adopt_table(Oid relid, RelataAdoptedColumns columns, const TimestampTz *v
 	}
 	if (!enrollment.has_companion)
 		relata_add_columns(relid, columns == RELATA_USE_COLUMNS, &enrollment);
+	if (columns == RELATA_USE_COLUMNS && !restored)
+		relata_refuse_keys_on_null(relid);
 	relata_enroll(relid, &enrollment, "adopt");
 	relata_beginning_note(relid, valid_from != NULL || enrollment.declares[RELATA_VALID_FROM] ?
 									 DT_NOBEGIN :
@@ -386,8 +389,8 @@ relata_adopt_schema(PG_FUNCTION_ARGS)
 	}
 
 	/*
-	 * We give way before anyone who waits for us looks for a deadlock.  If the tables are never free
-	 * for so long, each is waited for as it is adopted.
+	 * We give way before anyone who waits for us looks for a deadlock.  If the tables are never
+	 * free for so long, each is waited for as it is adopted.
 	 */
 	relata_lock_together(members,
 						 columns == RELATA_IN_COMPANION ? ShareRowExclusiveLock :

@@ -7,7 +7,7 @@
  * core/table/unbegun.c says how those meet writers.  The last commit takes the mark away, and the
  * table's history begins there.
  *
- * Nothing records how far the batches have come.  A later call passes over the rows that have begun.
+ * Nothing records how far the batches have come.  A later call passes over rows that have begun.
  *
  * As in CREATE INDEX CONCURRENTLY, a lock for the session keeps out DDL and VACUUM throughout.
  *-------------------------------------------------------------------------
@@ -36,6 +36,7 @@
 #include "core/clock/event_log.h"
 #include "core/ddl/adopt.h"
 #include "core/ddl/lock_together.h"
+#include "core/ddl/virtual_columns.h"
 #include "core/store/beginning.h"
 #include "core/store/old_snapshot.h"
 #include "core/table/unbegun.h"
@@ -63,14 +64,26 @@ typedef struct BusyRange
 	TransactionId writer;
 } BusyRange;
 
-/* Commit, and begin the next transaction.  The current memory context must outlast that. */
+/*
+ * Commit, and begin a transaction with an active snapshot, which reading a label may need.  The
+ * current memory context must outlast that.
+ */
 static void
-commit(void)
+begin_anew(void)
 {
 	SPI_commit();
 
 	/* Under SERIALIZABLE, our reads would make writers fail. */
 	XactIsoLevel = XACT_READ_COMMITTED;
+	PushActiveSnapshot(GetTransactionSnapshot());
+}
+
+/* The same, in a transaction that we began. */
+static void
+commit(void)
+{
+	PopActiveSnapshot();
+	begin_anew();
 }
 
 /* Writers that wait for this transaction need not wait for a disk or a standby too. */
@@ -103,7 +116,6 @@ run_batch(Adoption *adoption, Oid leaf, BlockNumber first, BlockNumber end, List
 	TimestampTz start = GetCurrentTimestamp();
 	int ranges = 0;
 
-	PushActiveSnapshot(GetTransactionSnapshot());
 	do
 	{
 		BusyRange range = {first, InvalidTransactionId};
@@ -118,7 +130,6 @@ run_batch(Adoption *adoption, Oid leaf, BlockNumber first, BlockNumber end, List
 		first += Min(RELATA_RANGE_PAGES, end - first);
 	} while (first < end && ++ranges < BATCH_RANGES &&
 			 !TimestampDifferenceExceeds(start, GetCurrentTimestamp(), BATCH_MILLISECONDS));
-	PopActiveSnapshot();
 	relata_companion_close(companion);
 	table_close(rel, NoLock);
 	commit_without_waiting();
@@ -154,7 +165,6 @@ begin_leaf(Adoption *adoption, Oid leaf, BlockNumber pages)
 
 		busy = list_delete_last(busy);
 		enter_phase(adoption, RELATA_PHASE_ADOPT_WAIT);
-		InvalidateCatalogSnapshot();
 		XactLockTableWait(range->writer, NULL, NULL, XLTW_None);
 		run_batch(adoption, leaf, range->first, range->first + 1, &busy);
 		pfree(range);
@@ -179,6 +189,12 @@ begin_leaves(Adoption *adoption, Oid relid)
 static void
 start(const Adoption *adoption, Oid relid, List *family)
 {
+	if (relata_virtual_columns(relid) != NIL)
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot adopt table \"%s\" concurrently", get_rel_name(relid)),
+				 errdetail("Its virtual generated columns must be stored, which rewrites it."),
+				 errhint("Use relata.adopt(), which locks it meanwhile.")));
 	for (bool told = false;
 		 !relata_lock_together(family, ShareRowExclusiveLock, adoption->max_pause); told = true)
 		if (!told)
@@ -223,7 +239,7 @@ finish(const Adoption *adoption, Oid relid)
 	relata_event(table.id, relid, "adopted", NULL);
 }
 
-/* In as many transactions as it takes.  A schema's table that has gone, or won't do, is left out. */
+/* In as many transactions as it takes.  A schema's table may be left out after all. */
 static void
 adopt_table(Adoption *adoption, Oid relid)
 {
@@ -237,19 +253,15 @@ adopt_table(Adoption *adoption, Oid relid)
 	foreach_oid(member, family)
 		LockRelationIdForSession(&(LockRelId){member, MyDatabaseId}, ShareUpdateExclusiveLock);
 
-	PushActiveSnapshot(GetTransactionSnapshot());
 	if (relata_is_being_adopted(relid))
 		resume(adoption, relid);
 	else
 		start(adoption, relid, family);
-	PopActiveSnapshot();
 	if (relata_is_being_adopted(relid))
 	{
 		commit_without_waiting();
 		begin_leaves(adoption, relid);
-		PushActiveSnapshot(GetTransactionSnapshot());
 		finish(adoption, relid);
-		PopActiveSnapshot();
 	}
 	commit();
 	foreach_oid(member, family)
@@ -306,11 +318,12 @@ run(FunctionCallInfo fcinfo, Adoption *adoption, Oid relid)
 	SPI_connect_ext(SPI_OPT_NONATOMIC);
 	PG_TRY();
 	{
-		commit();
+		begin_anew();
 		if (OidIsValid(adoption->schema))
 			adopt_schema(adoption);
 		else
 			adopt_table(adoption, relid);
+		PopActiveSnapshot();
 	}
 	PG_FINALLY();
 	{

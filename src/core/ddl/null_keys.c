@@ -27,7 +27,8 @@ check_expression(Node *node, Relation index)
 							 get_attname(index->rd_index->indrelid, var->varattno, true) :
 							 NULL;
 
-	if (column != NULL && relata_column_by_name(column) != RELATA_COLUMN_COUNT)
+	if (column != NULL &&
+		relata_column_named(index->rd_index->indrelid, column) != RELATA_COLUMN_COUNT)
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				 errmsg("cannot use column \"%s\", which index \"%s\" tests for NULL", column,
@@ -37,7 +38,7 @@ check_expression(Node *node, Relation index)
 	return expression_tree_walker(node, check_expression, index);
 }
 
-/* For a plain table that is about to get relata's columns.  The caller has locked all of it. */
+/* For a plain table that has just got relata's columns.  The caller has locked all of it. */
 void
 relata_refuse_keys_on_null(Oid relid)
 {
