@@ -5,6 +5,7 @@
  * The result is that of to_jsonb(), which cannot be used: it runs any cast to
  * json that the owner of a type has made, drops the sign of a zero and the bounds
  * of an array, and fails on some json values, which would stop a stream for good.
+ * It also gives money a currency, which the value does not have: see json_money.c.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -22,6 +23,7 @@
 #include "utils/typcache.h"
 
 #include "compat.h"
+#include "core/value/json_money.h"
 #include "core/value/json_value.h"
 #include "core/value/type_parts.h"
 
@@ -174,6 +176,8 @@ relata_json_value(Datum value, Oid type)
 			return from_float(DatumGetFloat8(value), DirectFunctionCall1(float8out, value));
 		case NUMERICOID:
 			return from_numeric(DatumGetNumericCopy(value));
+		case MONEYOID:
+			return relata_json_money(value);
 		case TEXTOID:
 		case VARCHAROID:
 		case BPCHAROID:

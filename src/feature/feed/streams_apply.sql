@@ -3,13 +3,6 @@
 -- The functions that write the target do not pin search_path, because its
 -- triggers must see the caller's.  They run with the caller's rights alone.
 
--- jsonb_to_record(), under the settings that the feed writes values with.
-CREATE FUNCTION relata_internal.materialize_record(jsonb) RETURNS record
-AS 'jsonb_to_record' LANGUAGE internal STABLE STRICT
-SET lc_monetary = 'C' SET IntervalStyle = postgres SET xmloption = content SET array_nulls = on;
-COMMENT ON FUNCTION relata_internal.materialize_record
-IS 'internal: called by relata.materialize()';
-
 -- The columns of a target that images with these keys fill, and SQL for their values in "e".
 CREATE FUNCTION relata_internal.materialize_columns(target regclass, given text[])
 RETURNS TABLE (name text, type text, value text)
@@ -33,7 +26,7 @@ CREATE FUNCTION relata_internal.materialize_join(copy jsonb, OUT item text, OUT 
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT format('%s(jsonb_build_object(%s)) AS s (%s)',
             CASE WHEN copy -> 'from_feed' = 'true'
-                THEN 'relata_internal.materialize_record' ELSE 'jsonb_to_record' END,
+                THEN 'relata_internal.image_to_record' ELSE 'jsonb_to_record' END,
             string_agg(
                 format('%L, keys.key::jsonb -> %s', name, array_position(key, name) - 1), ', '),
             string_agg(format('%I %s', name, type), ', ')),
@@ -52,7 +45,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
             '%s(e.image) AS r (%s)',
         string_agg(format('%s AS %I', value, name), ', '),
         CASE WHEN copy -> 'from_feed' = 'true'
-            THEN 'relata_internal.materialize_record' ELSE 'jsonb_to_record' END,
+            THEN 'relata_internal.image_to_record' ELSE 'jsonb_to_record' END,
         string_agg(format('%I %s', name, type), ', '))
     FROM relata_internal.materialize_columns((copy ->> 'target')::oid, given)
 $$;

@@ -1,0 +1,13 @@
+/*-------------------------------------------------------------------------
+ * json_money.h
+ *		A money value as JSON, and back.
+ *-------------------------------------------------------------------------
+ */
+#ifndef RELATA_VALUE_JSON_MONEY_H
+#define RELATA_VALUE_JSON_MONEY_H
+
+#include "core/value/json_tree.h"
+
+extern JsonbValue relata_json_money(Datum value);
+
+#endif
