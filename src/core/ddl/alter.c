@@ -32,6 +32,8 @@
 #include "core/ddl/reshape.h"
 #include "core/ddl/utility.h"
 #include "core/ddl/validate.h"
+#include "core/table/column_map.h"
+#include "core/table/former_names.h"
 #include "core/ddl/virtual_columns.h"
 #include "core/store/partition_share.h"
 #include "core/table/load.h"
@@ -311,6 +313,25 @@ table_to_rename(const RangeVar *name)
 }
 
 static void
+note_former_name(Oid relid, const char *schema, const char *name)
+{
+	if (relata_table(relid)->root == relid)
+		relata_former_name_add(relata_table(relid)->history, (RelataName){0, schema, name});
+}
+
+static void
+note_former_column_name(Oid history, const RenameStmt *stmt)
+{
+	const RelataMappedColumn *column = OidIsValid(history) ?
+										   relata_column_map_find(relata_column_map_read(history),
+																  stmt->newname) :
+										   NULL;
+
+	if (column != NULL)
+		relata_former_name_add(history, (RelataName){column->id, NULL, stmt->subname});
+}
+
+static void
 follow_schema_rename(const char *old_name, const char *new_name)
 {
 	Oid schema;
@@ -324,6 +345,7 @@ follow_schema_rename(const char *old_name, const char *new_name)
 		LockRelationOid(relid, ShareUpdateExclusiveLock);
 		if (relata_table(relid) == NULL || get_rel_namespace(relid) != schema)
 			continue;
+		note_former_name(relid, old_name, get_rel_name(relid));
 		relata_revision_note(relid);
 		relata_event(relata_table(relid)->id, relid, "rename",
 					 psprintf("from %s",
@@ -389,6 +411,11 @@ relata_rename(RelataUtility *utility)
 	}
 	else if (table.root == table.relid)
 		relata_history_follow_rename(table.relid);
+	if (of_column)
+		note_former_column_name(table.history, stmt);
+	else
+		note_former_name(table.relid, get_namespace_name(get_rel_namespace(table.relid)),
+						 stmt->relation->relname);
 	relata_validate_definition(table.relid);
 	relata_revision_note(table.relid);
 	relata_event(table.id, table.relid, "rename",
@@ -404,6 +431,7 @@ relata_set_schema(RelataUtility *utility)
 	const RelataTable *table =
 		table_to_rename(castNode(AlterObjectSchemaStmt, utility->plan->utilityStmt)->relation);
 	const char *before = table != NULL ? relata_qualified_name(table->relid) : NULL;
+	Oid schema = table != NULL ? get_rel_namespace(table->relid) : InvalidOid;
 
 	relata_utility_run(utility);
 	CommandCounterIncrement();
@@ -412,6 +440,7 @@ relata_set_schema(RelataUtility *utility)
 	if (is_own_schema(get_namespace_name(get_rel_namespace(table->relid))))
 		refuse(table, "use one of the extension's schemas for",
 			   "A dump could not restore it there.");
+	note_former_name(table->relid, get_namespace_name(schema), get_rel_name(table->relid));
 	relata_revision_note(table->relid);
 	relata_event(table->id, table->relid, "rename", psprintf("from %s", before));
 }

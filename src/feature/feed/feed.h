@@ -79,6 +79,8 @@ struct RelataFeed
 };
 
 /* window.c */
+extern bool relata_feed_excludes(const RelataFeed *feed, const RelataPluginOptions *options,
+								 const RelataRevision *revision, int i);
 extern const RelataFeedShape *relata_feed_shape(RelataFeed *feed, TimestampTz time);
 extern JsonbValue relata_feed_schema(const RelataFeed *feed, const RelataFeedShape *shape);
 extern void relata_feed_fill(RelataFeed *feed, RelataWindow *window, int64 first, int64 last);

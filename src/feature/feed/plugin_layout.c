@@ -26,6 +26,7 @@
 #include "core/catalog/label.h"
 #include "core/catalog/tables.h"
 #include "core/table/column_map.h"
+#include "core/table/former_names.h"
 #include "core/table/primary_key.h"
 #include "core/value/value_input.h"
 #include "feature/feed/plugin_layout.h"
@@ -202,7 +203,12 @@ relata_layout(RelataTableLayout *table, Oid relid)
 	map = relata_column_map_read(table->history);
 	layout = new_layout(relid, list_length(map));
 	foreach_ptr(const RelataMappedColumn, column, map)
-		add_column(layout, table->history, column->name, column->name)->existing = column->existing;
+	{
+		RelataLayoutColumn *added = add_column(layout, table->history, column->name, column->name);
+
+		added->id = column->id;
+		added->existing = column->existing;
+	}
 	add_period(layout, table->history);
 	table->relations = lappend(table->relations, layout);
 	MemoryContextSwitchTo(caller);
@@ -223,8 +229,56 @@ relata_layout_in_revision(const RelataTableLayout *table, const RelataRevision *
 		foreach_ptr(RelataMappedColumn, column, map)
 			if (column->slot == revision->columns[i].slot)
 				stored_as = column->name;
-		add_column(layout, table->history, revision->columns[i].name, stored_as);
+		add_column(layout, table->history, revision->columns[i].name, stored_as)->id =
+			revision->columns[i].id;
 	}
 	add_period(layout, table->history);
 	return layout;
+}
+
+static List *
+add_name(List *names, RelataName name)
+{
+	return lappend(names, memcpy(palloc_object(RelataName), &name, sizeof(name)));
+}
+
+static void
+list_names(RelataTableLayout *table)
+{
+	MemoryContext caller = MemoryContextSwitchTo(cache_context);
+	List *names = relata_former_names(table->history);
+
+	foreach_ptr(const RelataMappedColumn, column, relata_column_map_read(table->history))
+		names = add_name(names, (RelataName){column->id, NULL, column->name});
+	table->names = add_name(names, (RelataName){0, table->schema, table->name});
+	MemoryContextSwitchTo(caller);
+}
+
+static bool
+is_wanted_as(const RelataTableLayout *table, const char *column, const RelataPluginOptions *options)
+{
+	foreach_ptr(const RelataName, name, table->names)
+		if (name->column == 0 &&
+			!relata_plugin_wants_column(options, name->schema, name->name, column))
+			return false;
+	return true;
+}
+
+/*
+ * Do the options leave a column in the images?  It is left out under every name that it or its
+ * table has had, so a rename shows nothing.
+ */
+bool
+relata_layout_wants_column(RelataTableLayout *table, const RelataLayoutColumn *column,
+						   const RelataPluginOptions *options)
+{
+	if (options->excluded_columns == NIL)
+		return true;
+	if (table->names == NIL)
+		list_names(table);
+	foreach_ptr(const RelataName, name, table->names)
+		if (column->id != 0 && name->column == column->id &&
+			!is_wanted_as(table, name->name, options))
+			return false;
+	return is_wanted_as(table, column->name, options);
 }

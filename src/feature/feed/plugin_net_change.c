@@ -97,20 +97,6 @@ has_name(const List *names, const char *wanted)
 	return false;
 }
 
-/* A table that is renamed loses the columns that are excluded under either name. */
-static bool
-wants_column(const Sender *sender, const char *name)
-{
-	const RelataPluginOptions *options = sender->decoded->options;
-	const RelataRevision *old = sender->table->old_revision;
-
-	return options->excluded_columns == NIL ||
-		   (relata_plugin_wants_column(options, sender->layout->schema, sender->layout->name,
-									   name) &&
-			(old == NULL ||
-			 relata_plugin_wants_column(options, old->schema_name, old->table_name, name)));
-}
-
 /* "before" has the long values that an update left as they were. */
 static const RelataSpooledValue *
 value_of(const RelataSpooled *tuple, const RelataLayoutColumn *column, const RelataSpooled *before)
@@ -152,7 +138,7 @@ image_of(const Sender *sender, const RelataSpooled *tuple, const RelataLayout *l
 		if (has_name(key, column->name))
 			relata_json_put(&image->key, column->name,
 							relata_json_ready(value->json, value->length));
-		if (!wants_column(sender, column->name))
+		if (!relata_layout_wants_column(sender->layout, column, sender->decoded->options))
 			continue;
 		relata_json_add_bytes(&text, column->key.data, column->key.len);
 		relata_json_add_bytes(&text, value->json, value->length);

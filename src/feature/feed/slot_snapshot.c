@@ -41,6 +41,7 @@ typedef struct SlotSnapshot
 	RelataDebezium debezium;
 	FmgrInfo *conversion;
 	List *key;
+	List *excluded; /* the names of columns */
 } SlotSnapshot;
 
 static List *
@@ -97,6 +98,23 @@ key_of(const List *names, const JsonbValue *columns)
 	return names != NIL && key.val.object.nPairs == list_length(names) ? key : RELATA_JSON_NULL;
 }
 
+static List *
+excluded_columns(const SlotSnapshot *snapshot, const RelataRevision *revision)
+{
+	List *names = NIL;
+
+	for (int i = 0; i <= revision->ncolumns + RELATA_VALID_TO; i++)
+		if (relata_feed_excludes(&snapshot->feed, &snapshot->options, revision, i))
+		{
+			int own = i - revision->ncolumns;
+			const char *name =
+				own < 0 ? revision->columns[i].name : relata_revision_own_name(revision, own);
+
+			names = lappend(names, makeString(pstrdup(name)));
+		}
+	return names;
+}
+
 static void
 leave_out_columns(const SlotSnapshot *snapshot, JsonbValue *object)
 {
@@ -107,8 +125,7 @@ leave_out_columns(const SlotSnapshot *snapshot, JsonbValue *object)
 		return;
 	pairs = object->val.object.pairs;
 	for (int i = 0; i < object->val.object.nPairs; i++)
-		if (relata_plugin_wants_column(&snapshot->options, snapshot->debezium.schema,
-									   snapshot->debezium.table, pairs[i].key.val.string.val))
+		if (!list_member(snapshot->excluded, &(String){T_String, pairs[i].key.val.string.val}))
 			pairs[kept++] = pairs[i];
 	object->val.object.nPairs = kept;
 }
@@ -210,6 +227,7 @@ relata_slot_snapshot(PG_FUNCTION_ARGS)
 	begin_read(feed, PG_GETARG_OID(0));
 	revision = relata_feed_shape(feed, COMMITTED)->revision;
 	snapshot.key = relata_revision_key_in(revision, feed->table->revisions, feed->table->relid);
+	snapshot.excluded = excluded_columns(&snapshot, revision);
 	snapshot.debezium = (RelataDebezium){.options = &snapshot.options,
 										 .database = get_database_name(MyDatabaseId),
 										 .context = feed->context,

@@ -27,11 +27,15 @@
 
 #define PERIOD_COLUMNS 2
 
-/* A column is left out under every name that it or its table has had, so a rename shows nothing. */
-static bool
-is_excluded(const RelataFeed *feed, const RelataRevision *revision, int i)
+/*
+ * Do the options leave out a revision's i'th column?  The ends of the period follow the user's.
+ * A column is left out under every name that it or its table has had, so a rename shows nothing.
+ */
+bool
+relata_feed_excludes(const RelataFeed *feed, const RelataPluginOptions *options,
+					 const RelataRevision *revision, int i)
 {
-	if (feed->options == NULL)
+	if (options == NULL)
 		return false;
 	foreach_ptr(const RelataRevision, other, feed->table->revisions)
 	{
@@ -39,7 +43,7 @@ is_excluded(const RelataFeed *feed, const RelataRevision *revision, int i)
 			i < revision->ncolumns ? relata_revision_column(other, revision->columns[i].id) : NULL;
 
 		if ((column != NULL || i >= revision->ncolumns) &&
-			!relata_plugin_wants_column(feed->options, other->schema_name, other->table_name,
+			!relata_plugin_wants_column(options, other->schema_name, other->table_name,
 										column != NULL ?
 											column->name :
 											relata_columns[i - revision->ncolumns].name))
@@ -66,7 +70,7 @@ make_shape(RelataFeed *feed, const RelataRevision *revision)
 						 (own < 0 ? relata_reader_sees_column(feed->reader, &revision->columns[i]) :
 									feed->sees_own[own]);
 		names[i] = NULL;
-		if (shape->seen[i] && !is_excluded(feed, revision, i))
+		if (shape->seen[i] && !relata_feed_excludes(feed, feed->options, revision, i))
 			names[i] = own < 0 ? revision->columns[i].name :
 								 relata_revision_own_name(revision, own);
 	}
