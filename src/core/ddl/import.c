@@ -85,6 +85,13 @@ load(FunctionCallInfo fcinfo, const RelataTable *table)
 	return count;
 }
 
+static int64
+count_live(Oid relid)
+{
+	return pg_strtoint64(
+		relata_owner_query(relid, "SELECT count(*) FROM %s", relata_qualified_name(relid)));
+}
+
 PG_FUNCTION_INFO_V1(relata_import);
 /* SQL function relata.import(): load versions with their original times; returns how many. */
 Datum
@@ -93,6 +100,7 @@ relata_import(PG_FUNCTION_ARGS)
 	RelataTable table;
 	Relation rel;
 	volatile int64 count = 0;
+	int64 live;
 
 	relata_refuse_null(PG_ARGISNULL(0) || PG_ARGISNULL(1), "table and source of an import");
 	relata_lock_as_owner(PG_GETARG_OID(0));
@@ -106,6 +114,7 @@ relata_import(PG_FUNCTION_ARGS)
 				 errdetail("It has a period of its own, or a column with one of relata's names."),
 				 errhint("Import first, and then declare the period or rename the column.")));
 	require_no_ordinary_write(&table);
+	live = count_live(table.relid);
 
 	/* Building them afresh is faster, and proves again which keys have always held. */
 	relata_indexes_drop_history(table.history);
@@ -118,9 +127,12 @@ relata_import(PG_FUNCTION_ARGS)
 	/* What was imported may reach back before the table was adopted. */
 	if (count > 0)
 		relata_beginning_clear(table.history);
+
+	/* The audit log takes its count from the end of this. */
 	relata_event(table.id, table.relid, "import",
-				 psprintf("%lld versions from %s", (long long) count,
-						  relata_qualified_name(PG_GETARG_OID(1))));
+				 psprintf("%lld versions from %s, %lld live", (long long) count,
+						  relata_qualified_name(PG_GETARG_OID(1)),
+						  (long long) (count_live(table.relid) - live)));
 	PG_RETURN_INT64(count);
 }
 

@@ -26,7 +26,9 @@ WITH known AS (
     GROUP BY l.stamp, c.table_id
     HAVING sum(c.inserted + c.updated + c.closed + c.ended_inserted) > 0
     UNION ALL
-    SELECT stamp, seq, kind, table_id, table_name, role, NULL, NULL, NULL, detail
+    SELECT stamp, seq, kind, table_id, table_name, role,
+        CASE kind WHEN 'import' THEN substring(detail, ', ([0-9]+) live$')::bigint END,
+        NULL, NULL, detail
     FROM relata.event_log
     WHERE kind NOT IN ('add bounds', 'drop bounds')
 ), entries AS (
