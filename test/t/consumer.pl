@@ -80,6 +80,15 @@ follows('after that');
 follows('with nothing new');
 is(sqlite('SELECT count(*) FROM writes'), 1500, 'each row was written once');
 
+sql(<<'SQL');
+DELETE FROM line;
+DELETE FROM invoice;
+INSERT INTO invoice VALUES (1, 3);
+INSERT INTO line VALUES (3, 1);
+SELECT relata.forget('line', row_ids => array_agg(DISTINCT _row_id), reason => 'asked') FROM line t WHERE NOT relata.is_live(t);
+SQL
+follows('behind an erasure of rows that had left their keys and their parent');
+
 sql('ALTER TABLE invoice RENAME total TO amount');
 command_fails_like(\@follow, qr/columns of invoice have changed/, 'it stops, and says why');
 

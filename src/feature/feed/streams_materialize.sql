@@ -139,7 +139,7 @@ BEGIN
                     AND (event ->> 'system_time')::timestamptz > started AND n > 500))
         INTO page, next, stop
         FROM relata.changes(next, 1000) WITH ORDINALITY AS c (cursor, event, n);
-        done := relata_internal.materialize_events(copies, page[:coalesce(stop, 1000)]);
+        done := relata_internal.materialize_page(copies, page[:coalesce(stop, 1000)], next);
         copies := done.copies;
         applied := applied + done.applied;
     END LOOP;
@@ -261,7 +261,7 @@ BEGIN
             fresh := CASE WHEN batch <= saved::bigint THEN '{}' ELSE fresh END;
             reached := greatest(batch, saved::bigint);
         END IF;
-        SELECT * INTO copies, applied FROM relata_internal.materialize_events(copies, fresh);
+        SELECT * INTO copies, applied FROM relata_internal.materialize_page(copies, fresh, NULL);
     ELSIF saved IS NULL THEN
         FOR n IN 1..cardinality(copies) LOOP
             copies[n] := copies[n] || jsonb_build_object('source', (
