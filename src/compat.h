@@ -16,6 +16,7 @@
 #include "catalog/pg_database.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
+#include "catalog/pg_publication_d.h"
 #include "commands/defrem.h"
 #include "commands/tablecmds.h"
 #include "executor/executor.h"
@@ -53,6 +54,9 @@
 #define COMPAT_STANDBYS_DECODE (PG_VERSION_NUM >= 160000)
 
 #if PG_VERSION_NUM < 160000
+
+/* 16 let roles subscribe that must give a password. */
+#define compat_needs_password(subscription) false
 
 /* 16 turned tuple_update's index flag into an enum. */
 typedef bool TU_UpdateIndexes;
@@ -101,6 +105,8 @@ object_aclcheck(Oid catalog, Oid object, Oid role, AclMode mode)
 static inline bool
 object_ownercheck(Oid catalog, Oid object, Oid role)
 {
+	if (catalog == PublicationRelationId)
+		return pg_publication_ownercheck(object, role);
 	return catalog == NamespaceRelationId ? pg_namespace_ownercheck(object, role) :
 											pg_class_ownercheck(object, role);
 }
@@ -152,6 +158,9 @@ compat_move_privileges(Query *from, Query *to, RangeTblEntry *outer, RangeTblEnt
 }
 
 #else
+
+#define compat_needs_password(subscription) \
+	((subscription)->passwordrequired && !superuser_arg((subscription)->owner))
 
 #define compat_relation_set_new_storage relation_set_new_filelocator
 
@@ -221,6 +230,18 @@ compat_move_privileges(Query *from, Query *to, RangeTblEntry *outer, RangeTblEnt
 
 #endif
 
+/* 16 and 17 each gave walrcv_connect() an argument. */
+#if PG_VERSION_NUM < 160000
+#define compat_connect_logical(info, password, name, error) \
+	((void) (password), walrcv_connect(info, true, name, error))
+#elif PG_VERSION_NUM < 170000
+#define compat_connect_logical(info, password, name, error) \
+	walrcv_connect(info, true, password, name, error)
+#else
+#define compat_connect_logical(info, password, name, error) \
+	walrcv_connect(info, true, true, password, name, error)
+#endif
+
 #if PG_VERSION_NUM < 170000
 /* 17 gave MERGE's join condition a field of its own, and added SET EXPRESSION. */
 #define compat_merge_condition(query) ((Node **) NULL)
@@ -239,7 +260,8 @@ extern bool pq_buffer_has_data(void);
 #define compat_forget_not_null(rel) ((void) 0)
 
 /* 17 can flush a logical message that is not transactional. */
-#define compat_log_transactional_message(prefix, data, size) LogLogicalMessage(prefix, data, size, true)
+#define compat_log_transactional_message(prefix, data, size) \
+	LogLogicalMessage(prefix, data, size, true)
 
 /* 17 made a decoded tuple a plain one. */
 #define compat_decoded_tuple(decoded) ((decoded) != NULL ? &(decoded)->tuple : NULL)
@@ -258,7 +280,8 @@ extern ssize_t pq_buffer_remaining_data(void);
 #define compat_reindex_relation(relid, flags, parameters) \
 	reindex_relation(NULL, relid, flags, parameters)
 #define compat_decoded_tuple(decoded) (decoded)
-#define compat_log_transactional_message(prefix, data, size) LogLogicalMessage(prefix, data, size, true, false)
+#define compat_log_transactional_message(prefix, data, size) \
+	LogLogicalMessage(prefix, data, size, true, false)
 #define compat_json_query_input(node, type) \
 	(IsA(node, JsonExpr) ? (*(type) = exprType(node), &((JsonExpr *) (node))->formatted_expr) : \
 						   NULL)

@@ -1,11 +1,11 @@
-# A mirror, a plain subscriber, a subscriber with its own history and the plugin all follow tables
+# A mirror, a plain subscriber and the plugin all follow tables
 # that have a companion.
 use strict;
 use warnings FATAL => 'all';
 
 use PostgreSQL::Test::Utils;
 use Relata::Decoding qw(start_decoding_node);
-use Relata::Test qw(start_node create_database fails_like);
+use Relata::Test qw(start_node fails_like);
 use Test::More;
 
 my @room = ('max_replication_slots = 20', 'max_wal_senders = 20');
@@ -51,7 +51,7 @@ FEED
 }
 
 sql(slurp_file('test/fixtures/companions.sql') . <<'SQL');
-SELECT relata.publish('mirror'), relata.publish('own', '{store.item}', history => false);
+SELECT relata.publish('mirror');
 CREATE PUBLICATION plain FOR TABLE store.item;
 SQL
 
@@ -60,13 +60,10 @@ $publisher->command_ok([ qw(pg_dump --schema-only --no-publications -f), $dump, 
 	'dump the schema');
 $subscriber->safe_psql('postgres', "CREATE DATABASE $_") for qw(mirror plain);
 $subscriber->safe_psql('mirror', slurp_file($dump));
-create_database($subscriber, 'own');
-$subscriber->safe_psql($_,
-	'CREATE SCHEMA store; CREATE TABLE store.item (id int PRIMARY KEY, code int)')
-  for qw(plain own);
-$subscriber->safe_psql('own', q{SELECT relata.adopt('store.item', columns => false)});
+$subscriber->safe_psql('plain',
+	'CREATE SCHEMA store; CREATE TABLE store.item (id int PRIMARY KEY, code int)');
 
-for my $database (qw(mirror plain own))
+for my $database (qw(mirror plain))
 {
 	$subscriber->safe_psql($database,
 		"CREATE SUBSCRIPTION $database CONNECTION '$connection' PUBLICATION $database");
@@ -103,13 +100,7 @@ SELECT relata.configure('store.item', skip_unchanged => true);
 INSERT INTO store.item VALUES (3, 3);
 UPDATE store.item SET code = CASE id WHEN 2 THEN 0 ELSE code END;
 SQL
-comes_to_equal($_, 'the live rows', 'store.item') for qw(plain own);
-is( $subscriber->safe_psql(
-		'own',
-		'SELECT code FROM store.item t WHERE relata.all_versions(t) AND id = 2 ORDER BY relata.system_from(t)'
-	),
-	"22\n0",
-	'own: a history of its own');
+comes_to_equal('plain', 'the live rows', 'store.item');
 
 for my $change (
 	[ person => 'ADD size int DEFAULT 4' ],
@@ -128,7 +119,7 @@ for my $change (
 		"ALTER TABLE $table $action; UPDATE $table SET $column = $column WHERE $column < 10");
 }
 all_agree('TRUNCATE', 'store.item', 'TRUNCATE store.item');
-comes_to_equal($_, 'no rows', 'store.item') for qw(plain own);
+comes_to_equal('plain', 'no rows', 'store.item');
 
 all_agree('an adoption, and a partition that comes with rows', 'late', <<'SQL');
 CREATE TABLE late (id int PRIMARY KEY, photo text) PARTITION BY LIST (id);

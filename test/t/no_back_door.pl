@@ -251,6 +251,7 @@ my %arguments = (
 	'table_id bigint' =>
 	  ["(SELECT table_id FROM relata.tables WHERE table_name = 'doc'::regclass)"],
 	'row_id bigint' => ['1'],
+	'keys jsonb' => [ quoted('[{"id": 1}, {"id": 4}]') ],
 	'key jsonb' => [ quoted('{"id": 1}', '{"id": 4}') ],
 	'skip text[]' => ["'{doc}'"],
 	'period text[]' => ["'{}'"],
@@ -301,6 +302,7 @@ my %calls = (
 		} qw(doc term_kind)
 	],
 	period_time => ["SELECT relata_internal.period_time(now(), 'date'::regtype, -1, true)"],
+	image_to_record => [q{SELECT * FROM relata_internal.image_to_record('{}') AS (fee money)}],
 	period_bound => ['SELECT relata_internal.period_bound(current_date, true)'],
 	period_value => ['SELECT relata_internal.period_value(current_date, true, now())'],
 	materialize_tables => [
@@ -342,7 +344,7 @@ my %always_fails =
   map { $_ => 1 }
   qw(adopt_concurrently adopt_schema_concurrently
   alter_mirror companion_compare companion_places companion_value copy_row evaluate import_row_id import_version keyless_value
-  named_object_in pass_times);
+  mark_publication named_object_in pass_times);
 
 # What a role with few rights may write: its own work.
 my %may_write = (

@@ -22,6 +22,7 @@
 #include "core/table/journal.h"
 #include "core/table/load.h"
 #include "core/table/unbegun.h"
+#include "core/table/subscribed.h"
 #include "core/table/write.h"
 #include "upcalls.h"
 
@@ -41,7 +42,10 @@ relata_companion_before_write(Relation rel, RelataTable *table, TupleTableSlot *
 	if (slot != NULL)
 		relata_history_require_room(rel, table, slot);
 	else
+	{
+		relata_subscription_check_delete(table->root);
 		relata_clock_note_ended(table->id, GetCurrentStatementStartTimestamp());
+	}
 }
 
 /* Give a new version the origin that its statement or the session has named.  "given" may be NULL. */

@@ -30,6 +30,7 @@
 #include "core/table/history.h"
 #include "core/table/load.h"
 #include "core/table/period.h"
+#include "core/table/subscribed.h"
 #include "core/table/write.h"
 
 /* A row that has left one partition, and is about to enter another. */
@@ -543,6 +544,7 @@ void
 relata_write_before_delete(RelataWrite *write, ItemPointer tid)
 {
 	ExecDropSingleTupleTableSlot(fetch_old(write, tid));
+	relata_subscription_check_delete(write->table->root);
 	write->old_flags = relata_write_delete_flags(write->table, &write->old);
 
 	/* Before the heap changes, so that whoever waits for us will know. */

@@ -78,27 +78,40 @@ $$;
 COMMENT ON FUNCTION relata_internal.published_companion IS 'internal: called by relata.publish';
 REVOKE ALL ON FUNCTION relata_internal.published_companion FROM PUBLIC;
 
--- The column list that leaves out what relata added.  PostgreSQL allows none with REPLICA IDENTITY
--- FULL.
+-- The column list that leaves out what relata added.  It has both ends of the period or neither.
+-- PostgreSQL allows none with REPLICA IDENTITY FULL.
 CREATE FUNCTION relata_internal.published_columns("table" regclass) RETURNS text
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT ' (' || string_agg(quote_ident(a.attname), ', ' ORDER BY a.attnum) || ')'
-    FROM pg_attribute a
-    JOIN pg_seclabel l ON l.objoid = a.attrelid AND l.classoid = 'pg_class'::regclass
-        AND l.provider = 'relata'
-    WHERE a.attrelid = "table" AND a.attnum > 0 AND NOT a.attisdropped AND a.attgenerated = ''
-        AND (a.attname NOT IN
-                ('valid_from', 'valid_to', 'system_from', 'system_to', '_row_id', '_relata')
+    WITH columns AS (
+        SELECT a.attname, a.attnum, a.attgenerated,
+            a.attname IN ('valid_from', 'valid_to') AS is_end,
+            a.attname !~ '^(_relata_)?((valid|system)_(from|to)|_row_id|_relata)$'
+            OR EXISTS (
+                SELECT FROM pg_attribute
+                WHERE attrelid = a.attrelid AND attname = '_relata_' || a.attname)
             OR (l.label::jsonb -> ('declares_' || a.attname))::boolean
             OR EXISTS (
                 SELECT FROM pg_index WHERE indrelid = a.attrelid
-                    AND (indisprimary OR indisreplident) AND a.attnum = ANY (indkey)))
+                    AND (indisprimary OR indisreplident) AND a.attnum = ANY (indkey)) AS is_needed
+        FROM pg_attribute a
+        JOIN pg_seclabel l ON l.objoid = a.attrelid AND l.classoid = 'pg_class'::regclass
+            AND l.provider = 'relata'
+        WHERE a.attrelid = "table" AND a.attnum > 0 AND NOT a.attisdropped
+    )
+    SELECT ' (' || string_agg(quote_ident(attname), ', ' ORDER BY attnum) || ')'
+    FROM columns
+    WHERE attgenerated = ''
+        AND (is_needed OR is_end AND EXISTS (SELECT FROM columns WHERE is_end AND is_needed))
         AND NOT EXISTS (
             SELECT FROM pg_class
             WHERE (oid = "table" OR oid IN (SELECT relid FROM pg_partition_tree("table")))
                 AND relreplident = 'f')
 $$;
 COMMENT ON FUNCTION relata_internal.published_columns IS 'internal: called by relata.publish';
+
+CREATE FUNCTION relata_internal.mark_publication(publication name) RETURNS void
+AS 'MODULE_PATHNAME', 'relata_mark_publication' LANGUAGE c STRICT;
+COMMENT ON FUNCTION relata_internal.mark_publication IS 'internal: called by relata.publish';
 
 CREATE FUNCTION relata.publish(
     publication name, tables regclass[] DEFAULT NULL, history boolean DEFAULT true)
@@ -164,6 +177,9 @@ BEGIN
     END IF;
     EXECUTE format('ALTER PUBLICATION %I SET TABLE %s', publication,
         array_to_string(members, ', '));
+    IF NOT history THEN
+        PERFORM relata_internal.mark_publication(publication);
+    END IF;
 END
 $$;
 COMMENT ON FUNCTION relata.publish

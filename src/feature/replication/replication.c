@@ -11,6 +11,7 @@
 
 #include "access/table.h"
 #include "access/tableam.h"
+#include "access/xact.h"
 #include "catalog/pg_subscription_rel.h"
 #include "replication/walsender.h"
 #include "storage/lmgr.h"
@@ -30,6 +31,8 @@
 #include "core/store/stored_table.h"
 #include "core/table/companion.h"
 #include "core/table/published.h"
+#include "core/table/subscribed.h"
+#include "feature/replication/column_lists.h"
 #include "feature/replication/replication.h"
 
 /* A dump may have such a publication, and must restore. */
@@ -44,16 +47,34 @@ check_new_publication(const CreatePublicationStmt *stmt)
 				 errhint(RELATA_ALL_TABLES_HINT)));
 }
 
-/* Check a new publication, and have a walsender's COPY read the present. */
+/*
+ * Check new publications and subscriptions, keep column lists in step with their tables, and have a
+ * walsender's COPY read the present.
+ */
 void
 relata_replication_utility(RelataUtility *utility)
 {
-	if (IsA(utility->plan->utilityStmt, CreatePublicationStmt))
-		check_new_publication((const CreatePublicationStmt *) utility->plan->utilityStmt);
-	if (am_db_walsender && IsA(utility->plan->utilityStmt, CopyStmt))
+	Node *stmt = utility->plan->utilityStmt;
+	bool may_write = !XactReadOnly && !IsInParallelMode();
+	List *lists = NIL;
+
+	if (IsA(stmt, CreatePublicationStmt))
+		check_new_publication((const CreatePublicationStmt *) stmt);
+	else if (IsA(stmt, CreateSubscriptionStmt) && may_write)
+		relata_subscription_check_new((const CreateSubscriptionStmt *) stmt);
+	else if (IsA(stmt, AlterTableStmt) && may_write && relata_extension() != NULL)
+		lists = relata_column_lists_loosen((AlterTableStmt *) stmt);
+
+	if (am_db_walsender && IsA(stmt, CopyStmt))
 		RELATA_READ_AS(RELATA_READ_PRESENT, relata_utility_run(utility));
+	else if (IsA(stmt, AlterSubscriptionStmt))
+	{
+		relata_utility_run(utility);
+		relata_subscription_check_altered((const AlterSubscriptionStmt *) stmt);
+	}
 	else
 		relata_utility_run(utility);
+	relata_column_lists_renew(lists);
 }
 
 /* Has every subscription made its first copy of a relation, and caught up with it? */

@@ -1,0 +1,61 @@
+# A relata table cannot subscribe to the live rows of another, however the two come to meet.
+use strict;
+use warnings FATAL => 'all';
+
+use Relata::Test qw(start_node create_database fails_like);
+use Test::More;
+
+my $node = start_node('main', 'wal_level = logical', 'wal_retrieve_retry_interval = 20ms');
+my $refused = qr/relata table "person" cannot subscribe to the live rows of another/;
+my $subscribe =
+  'CREATE SUBSCRIPTION people CONNECTION $$' . $node->connstr('postgres') . '$$ PUBLICATION';
+
+create_database($node, 'copy');
+$node->safe_psql('postgres', <<'SQL');
+CREATE TABLE person (id int PRIMARY KEY) USING relata;
+CREATE TABLE plain (id int PRIMARY KEY);
+INSERT INTO person VALUES (1), (2);
+INSERT INTO plain VALUES (1);
+SELECT relata.publish('people', '{person}', history => false);
+CREATE PUBLICATION plain FOR TABLE plain;
+SELECT pg_create_logical_replication_slot('people', 'pgoutput');
+SQL
+$node->safe_psql('copy', <<'SQL');
+CREATE TABLE person (id int PRIMARY KEY) USING relata;
+CREATE TABLE plain (id int PRIMARY KEY) USING relata_adopted;
+SQL
+
+fails_like(
+	$node, 'copy',
+	"$subscribe plain, people WITH (create_slot = false)",
+	qr/$refused.*relata\.materialize/s,
+	'CREATE SUBSCRIPTION is refused, with what works');
+$node->safe_psql('copy', "$subscribe plain WITH (create_slot = false, disable_on_error)");
+fails_like($node, 'copy', 'ALTER SUBSCRIPTION people ADD PUBLICATION people',
+	$refused, 'and so is adding the table');
+
+$node->safe_psql('copy', <<'SQL');
+DROP TABLE person;
+CREATE TABLE person (id int PRIMARY KEY);
+ALTER SUBSCRIPTION people ADD PUBLICATION people;
+SQL
+$node->wait_for_subscription_sync(undef, undef, 'copy');
+$node->safe_psql('postgres',
+	'UPDATE plain SET id = 2; DELETE FROM plain; INSERT INTO plain VALUES (3); TRUNCATE plain; DELETE FROM person WHERE id = 2'
+);
+ok( $node->poll_query_until(
+		'copy', 'SELECT count(*) = 1 FROM (SELECT FROM ONLY plain UNION ALL SELECT FROM person) r'),
+	'a relata table follows a plain one, and a plain one a relata table');
+is( $node->safe_psql(
+		'copy', 'SELECT DISTINCT id FROM plain t WHERE relata.all_versions(t) ORDER BY 1'),
+	"1\n2\n3",
+	'the former keeps a history of its own');
+
+$node->safe_psql('copy', q{SELECT relata.adopt('person')});
+my $logged = -s $node->logfile;
+$node->safe_psql('postgres', q{SELECT relata.forget('person', '{"id": 1}', 'asked')});
+$node->wait_for_log($refused, $logged);
+is($node->safe_psql('copy', 'SELECT id FROM person'),
+	1, 'a table adopted later stops its subscription');
+
+done_testing();
