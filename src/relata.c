@@ -18,6 +18,7 @@
 #include "core/ddl/indexes.h"
 #include "core/provenance/settings.h"
 #include "core/query/paths.h"
+#include "core/segment/set.h"
 #include "core/table/access_method.h"
 #include "core/worker/task.h"
 #include "feature/compaction/task.h"
@@ -42,6 +43,7 @@ const RelataUpcalls relata_upcalls = {
 	.deletes_portion = relata_portion_deletes,
 	.close_rows = relata_close_rows,
 	.refit_indexes = relata_indexes_refit,
+	.check_segment = relata_segment_check_row,
 	.before_reading = relata_plan_provenance,
 	.before_release = relata_foreign_key_refuse_release,
 	.before_loss = relata_purge_before_drop,

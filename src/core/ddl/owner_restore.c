@@ -15,6 +15,7 @@
 #include "catalog/pg_extension.h"
 #include "catalog/pg_inherits.h"
 #include "commands/copy.h"
+#include "commands/tablecmds.h"
 #include "miscadmin.h"
 #include "parser/parse_relation.h"
 #include "storage/lmgr.h"
@@ -36,6 +37,7 @@
 #include "core/segment/relation.h"
 #include "core/table/column_map.h"
 #include "core/table/companion_shape.h"
+#include "core/value/value_input.h"
 
 static void
 refuse(Oid relid, const char *detail)
@@ -62,6 +64,35 @@ type_of(Oid relid, const char *column)
 	return get_atttype(relid, get_attnum(relid, column));
 }
 
+/* Could an expression of the script's come to be run by whoever reads or rewrites the relation? */
+static bool
+has_expressions(Oid relid)
+{
+	Relation rel = table_open(relid, NoLock);
+	const TupleConstr *constraints = RelationGetDescr(rel)->constr;
+	bool found = rel->rd_rel->relhasrules || rel->rd_rel->relhastriggers ||
+				 (constraints != NULL && constraints->num_check + constraints->num_defval > 0);
+
+	table_close(rel, NoLock);
+	return found;
+}
+
+/*
+ * Whoever reads history reads the text of a column's constant, and trusts it as one that was once
+ * stored.  So it must read back, as a type whose input function can judge it.
+ */
+static bool
+has_safe_constant(Oid history, const RelataMappedColumn *column)
+{
+	Oid type = type_of(history, column->name);
+	Datum value;
+
+	return OidIsValid(type) &&
+		   (column->existing == NULL ||
+			((relata_type_traits(type) & RELATA_TYPE_NO_INPUT) == 0 &&
+			 relata_value_read(column->existing, type, -1, &value) != RELATA_READ_FAILED));
+}
+
 /* Has a relation with history's access method the columns that relata reads without a check? */
 static bool
 has_own_shape(const RelataTable *table)
@@ -70,8 +101,7 @@ has_own_shape(const RelataTable *table)
 	int32 last_slot = relata_column_map_last_slot(relid);
 	bool keyless = get_attnum(relid, RELATA_HASH_NAME) != InvalidAttrNumber;
 
-	if (get_rel_namespace(relid) != relata_extension()->history_schema || has_superclass(relid) ||
-		has_subclass(relid) || get_rel_persistence(relid) != RELPERSISTENCE_PERMANENT ||
+	if (get_rel_namespace(relid) != relata_extension()->history_schema || has_expressions(relid) ||
 		(table->id != 0) + table->is_segments + table->is_companion != 1)
 		return false;
 	if (table->is_segments)
@@ -81,23 +111,46 @@ has_own_shape(const RelataTable *table)
 			   type_of(relid, RELATA_HASH_NAME) == (keyless ? INT4OID : InvalidOid) &&
 			   type_of(relid, RELATA_PLACE_NAME) == (keyless ? TIDOID : InvalidOid);
 	foreach_ptr(const RelataMappedColumn, column, relata_column_map_read(relid))
-		if (column->id > last_slot || column->slot > last_slot)
+		if (column->id > last_slot || column->slot > last_slot ||
+			!has_safe_constant(relid, column))
 			return false;
 	return table->has_columns && type_of(relid, RELATA_WAS_LIVE_NAME) == BOOLOID &&
 		   last_slot >= 0 && last_slot <= MaxHeapAttributeNumber;
 }
 
 static void
-set_label(RelataUtility *utility, const SecLabelStmt *stmt)
+label_table(RelataUtility *utility, const SecLabelStmt *stmt)
 {
+	Oid relid = RangeVarGetRelidExtended(makeRangeVarFromNameList((List *) stmt->object),
+										 AccessExclusiveLock, 0, RangeVarCallbackOwnsRelation,
+										 NULL);
 	const RelataTable *table;
 
 	relata_utility_run(utility);
 	CommandCounterIncrement();
-	table = relata_relation(
-		RangeVarGetRelid(makeRangeVarFromNameList((List *) stmt->object), NoLock, false));
-	if (table != NULL && table->is_history && !has_own_shape(relata_copy(*table)))
-		refuse(table->relid, "It is not a relation that relata could have made.");
+	table = relata_relation(relid);
+
+	/* A dump labels a table before it attaches partitions, and each is checked then. */
+	if (table == NULL || has_superclass(relid) || has_subclass(relid) ||
+		get_rel_persistence(relid) != RELPERSISTENCE_PERMANENT ||
+		(table->is_history && !has_own_shape(relata_copy(*table))))
+		refuse(relid, "It is not a relation that relata could have made.");
+}
+
+static bool
+label(RelataUtility *utility, const SecLabelStmt *stmt)
+{
+	/* With no provider named, the server takes the only one. */
+	if (stmt->objtype == OBJECT_SCHEMA ||
+		(stmt->provider != NULL && strcmp(stmt->provider, RELATA_LABEL_PROVIDER) != 0))
+		return false;
+	if (stmt->objtype != OBJECT_TABLE)
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("must be superuser to set a relata label"),
+				 errdetail("A dump has such labels only on tables and schemas.")));
+	label_table(utility, stmt);
+	return true;
 }
 
 /* Is it one of the extension's tables that a dump has the rows of? */
@@ -159,6 +212,10 @@ copy_to_own_table(const CopyStmt *stmt, Oid relid, QueryCompletion *completion)
 	EndCopyFrom(copy);
 	free_parsestate(parse);
 	CommandCounterIncrement();
+
+	/* The rows may have been sent long after the statement, and name what has come since. */
+	if (!relata_owner_may_restore())
+		refuse(relid, "The database is no longer new.");
 	require_own_tables(rel);
 	relata_role_refs_take_over(relid);
 	table_close(rel, NoLock);
@@ -203,10 +260,7 @@ relata_restore_as_owner(RelataUtility *utility)
 				   ((const CreateSchemaStmt *) stmt)->schemaElts == NIL &&
 				   strcmp(((const CreateSchemaStmt *) stmt)->schemaname, RELATA_SCHEMA) == 0;
 		case T_SecLabelStmt:
-			if (((const SecLabelStmt *) stmt)->objtype != OBJECT_TABLE)
-				return false;
-			set_label(utility, (const SecLabelStmt *) stmt);
-			return true;
+			return label(utility, (const SecLabelStmt *) stmt);
 		case T_CopyStmt:
 			return copy(utility, (const CopyStmt *) stmt);
 		case T_AlterTableStmt:

@@ -110,6 +110,14 @@ is_full(void)
 	return MemoryContextMemAllocated(cache_context, true) > CACHE_BYTES;
 }
 
+/* A restore can add segments under one generation, so their count must agree too. */
+static bool
+is_of_set(const CacheEntry *entry, const SegmentSet *set)
+{
+	return entry->context != NULL && entry->generation == set->generation &&
+		   entry->count == set->count;
+}
+
 /* Give the set a copy of its entries, if they are known. */
 bool
 relata_cached_entries(SegmentSet *set)
@@ -161,9 +169,7 @@ Segment *
 relata_cache_take_segment(const SegmentSet *set, int position)
 {
 	CacheEntry *entry = entry_for(set->history);
-	Segment *segment = entry->generation == set->generation && entry->context != NULL ?
-						   entry->segments[position] :
-						   NULL;
+	Segment *segment = is_of_set(entry, set) ? entry->segments[position] : NULL;
 
 	if (segment == NULL)
 		return NULL;
@@ -183,8 +189,8 @@ relata_cache_give_segment(const SegmentSet *set, int position, Segment *segment)
 	MemoryContext context = GetMemoryChunkContext(segment);
 	Size total = entry->segment_bytes + MemoryContextMemAllocated(context, false);
 
-	if (entry->generation != set->generation || entry->context == NULL ||
-		entry->segments[position] != NULL || total > Min((Size) work_mem * 1024, CACHE_BYTES / 4))
+	if (!is_of_set(entry, set) || entry->segments[position] != NULL ||
+		total > Min((Size) work_mem * 1024, CACHE_BYTES / 4))
 	{
 		MemoryContextDelete(context);
 		return;
@@ -221,7 +227,7 @@ summary_of(SegmentSet *set, int field, SegmentKeyKind kind)
 	MemoryContext caller;
 	Summary *summary;
 
-	if (entry->generation != set->generation || entry->context == NULL)
+	if (!is_of_set(entry, set))
 		relata_cache_entries(set);
 	foreach_ptr(Summary, item, entry->summaries)
 		if (item->field == field && item->kind == kind)
@@ -265,6 +271,7 @@ passes_bloom(SegmentSet *set, Summary *summary, int position, const SegmentTest 
 	MemoryContext scratch;
 	MemoryContext caller;
 	Segment *segment;
+	const SegmentField *field;
 	const uint8 *bloom;
 	bool passes;
 
@@ -274,7 +281,10 @@ passes_bloom(SegmentSet *set, Summary *summary, int position, const SegmentTest 
 									ALLOCSET_DEFAULT_SIZES);
 	caller = MemoryContextSwitchTo(scratch);
 	segment = relata_segments_read(set, set->entries[position].number);
-	bloom = relata_segment_bloom(segment, relata_segment_field(segment, summary->field));
+	field = relata_segment_field(segment, summary->field);
+	if (field == NULL || field->bloom.size != size)
+		relata_segment_damaged(segment, "Another segment has its number.");
+	bloom = relata_segment_bloom(segment, field);
 	passes = may_hold(bloom, size, summary->zones[position], test);
 	if (!is_full())
 		summary->blooms[position] =

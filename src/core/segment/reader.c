@@ -715,11 +715,12 @@ relata_segment_reader_row_after(SegmentReader *reader, int64 row_id)
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 		Segment *segment = relata_segments_read(reader->set,
 												reader->set->entries[positions[i]].number);
-		CodecValues ids = relata_segment_decode(segment,
-												relata_segment_field(segment, RELATA_ROW_ID), 0,
-												segment->versions)
-							  .values;
+		SegmentField *field = relata_segment_field(segment, RELATA_ROW_ID);
+		CodecValues ids;
 
+		if (field == NULL)
+			relata_segment_damaged(segment, "It has no row ids.");
+		ids = relata_segment_decode(segment, field, 0, segment->versions).values;
 		for (int index = 0; index < ids.count; index++)
 			if (ids.numbers[index] > row_id)
 				next = Min(next, ids.numbers[index]);

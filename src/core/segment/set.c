@@ -12,6 +12,7 @@
 
 #include "access/heapam.h"
 #include "access/xact.h"
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
@@ -191,6 +192,39 @@ parse_row(const SegmentSet *set)
 	if (segment->versions != DatumGetInt64(column(set, Anum_segments_versions)))
 		relata_segment_damaged(segment, "Its row and its header disagree.");
 	return segment;
+}
+
+static void
+check_text(Segment *segment, SegmentField *field)
+{
+	CodecValues values = relata_segment_decode(segment, field, 0, segment->versions).values;
+
+	for (int i = 0; i < values.count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (!pg_verify_mbstr(segment->encoding, (const char *) values.strings[i],
+							 (int) values.numbers[i], true))
+			relata_segment_damaged(segment, "A column has text that is not valid in its encoding.");
+	}
+}
+
+/*
+ * Refuse a row that is about to be loaded into a relation of segments, if it has what checksums
+ * cannot show to be wrong, and readers do not test: text that is invalid in its encoding.
+ * This leaks into the current memory context.
+ */
+void
+relata_segment_check_row(Relation segments, TupleTableSlot *row)
+{
+	SegmentSet set = {.rel = segments, .slot = row};
+	Segment *segment;
+
+	if (DatumGetInt32(column(&set, Anum_segments_segment)) == GENERATION_ROW)
+		return;
+	segment = parse_row(&set);
+	for (int i = 0; i < segment->nfields; i++)
+		if (segment->fields[i].form == FORM_TEXT)
+			check_text(segment, &segment->fields[i]);
 }
 
 /*

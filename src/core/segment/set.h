@@ -43,6 +43,7 @@ typedef struct SegmentSet
 
 extern SegmentSet *relata_segments_open(Oid history, Snapshot snapshot);
 extern void relata_segments_close(SegmentSet *set);
+extern void relata_segment_check_row(Relation segments, TupleTableSlot *row);
 extern Segment *relata_segments_read(SegmentSet *set, int32 number);
 extern void relata_segments_each(SegmentSet *set,
 								 void (*visit)(Segment *segment, int position, void *argument),

@@ -14,6 +14,7 @@
 #include "catalog/pg_am.h"
 #include "miscadmin.h"
 #include "replication/logicalworker.h"
+#include "replication/logicalworker.h"
 #include "utils/memutils.h"
 
 #include "compat.h"
@@ -118,6 +119,8 @@ before_insert(Relation rel, TupleTableSlot *slot)
 	{
 		if (!may_load_segments(relata_relation(RelationGetRelid(rel))))
 			refuse_history_write(rel);
+		if (!superuser() && !IsLogicalWorker())
+			relata_upcalls.check_segment(rel, slot);
 	}
 	else
 	{

@@ -238,8 +238,10 @@ has_room(Relation index, const RelataHistoryShape *shape, const TupleTableSlot *
 		AttrNumber attnum = index->rd_index->indkey.values[i];
 		AttrNumber source = shape->source[attnum - 1];
 
-		/* Those with no source are relata's, and have a fixed length. */
-		nulls[i] = source != InvalidAttrNumber && row->tts_isnull[source - 1];
+		/* Of those with no source, the ones that relata indexes have a fixed length. */
+		nulls[i] = source != InvalidAttrNumber ?
+					   row->tts_isnull[source - 1] :
+					   !TupleDescAttr(RelationGetDescr(index), i)->attbyval;
 		if (source != InvalidAttrNumber)
 			values[i] = row->tts_values[source - 1];
 	}
