@@ -152,6 +152,21 @@ SELECT count(*) FROM parcel t WHERE relata.all_versions(t);
 SELECT count(*) FROM pg_tables WHERE schemaname = 'relata_history';
 SQL
 
+# The statements that name the missing parent fail, as for plain tables.
+create_database($node, 'branch');
+$node->psql(
+	'branch',
+	slurp_file(dump_to('branch.sql', qw(-t parcel_north* -t parcel_south))),
+	on_error_stop => 0);
+is($node->safe_psql('branch', <<'SQL'), "2\n12\n1\n11", 'partitions without their root');
+SELECT count(relata.adopt(name)) FROM unnest('{parcel_north, parcel_south}'::regclass[]) name \gset
+UPDATE parcel_north SET id = id + 10;
+UPDATE parcel_south SET id = id + 10;
+SELECT id FROM parcel_north t WHERE relata.all_versions(t) ORDER BY 1;
+SELECT id FROM parcel_south t WHERE relata.all_versions(t) ORDER BY 1;
+SELECT * FROM relata.verify();
+SQL
+
 restore('no_extension',
 	dump_to('bare.sql', qw(-t person --no-security-labels --no-table-access-method)));
 is( $node->safe_psql('no_extension', $rows),

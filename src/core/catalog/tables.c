@@ -84,17 +84,30 @@ label_id(Jsonb *label)
 	return id ? strtou64(id, NULL, 16) : 0;
 }
 
+/* The relation that a key of a label names, if that is stored as history is, and has its columns. */
+static Oid
+find_own_relation(Jsonb *label, const char *key)
+{
+	const char *name = relata_label_text(label, key);
+	Oid relid = name ? get_relname_relid(name, relata_extension()->history_schema) : InvalidOid;
+	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
+	AttrNumber attnums[RELATA_COLUMN_COUNT];
+
+	if (tuple == NULL || label_id(label) == 0 ||
+		((Form_pg_class) GETSTRUCT(tuple))->relam != relata_extension()->history_am)
+		return InvalidOid;
+	return relata_columns_locate(relid, attnums) ? relid : InvalidOid;
+}
+
 /* The relation that the label names, if it does hold this table's history. */
 static Oid
 find_history(Jsonb *label)
 {
-	const char *name = relata_label_text(label, "history");
-	Oid history = name ? get_relname_relid(name, relata_extension()->history_schema) : InvalidOid;
+	Oid history = find_own_relation(label, "history");
 	Jsonb *other = OidIsValid(history) ? relata_label_of(history) : NULL;
-	AttrNumber attnums[RELATA_COLUMN_COUNT];
 
 	if (other == NULL || label_id(other) != label_id(label) ||
-		relata_label_text(other, "retired") != NULL || !relata_columns_locate(history, attnums))
+		relata_label_text(other, "retired") != NULL)
 		return InvalidOid;
 	return history;
 }
@@ -103,16 +116,11 @@ find_history(Jsonb *label)
 static Oid
 find_companion(Jsonb *label)
 {
-	const char *name = relata_label_text(label, "companion");
-	Oid companion = name ? get_relname_relid(name, relata_extension()->history_schema) : InvalidOid;
+	Oid companion = find_own_relation(label, "companion");
 	Jsonb *other = OidIsValid(companion) ? relata_label_of(companion) : NULL;
 	const char *id = relata_label_text(other, "companion_of");
-	AttrNumber attnums[RELATA_COLUMN_COUNT];
 
-	if (id == NULL || strtou64(id, NULL, 16) != label_id(label) ||
-		!relata_columns_locate(companion, attnums))
-		return InvalidOid;
-	return companion;
+	return id != NULL && strtou64(id, NULL, 16) == label_id(label) ? companion : InvalidOid;
 }
 
 /* Read the catalogs.  Returns false for a plain relation. */
@@ -152,7 +160,9 @@ describe(Oid relid, RelataTable *table, List **keys)
 	else
 		table->has_columns = relata_columns_locate(relid, table->attnums);
 	table->id = label_id(label);
-	table->loading = relata_loading_active(table->root);
+
+	/* A dump of some partitions has no label.  Each was marked as it was created. */
+	table->loading = relata_loading_active(label != NULL ? table->root : relid);
 	if (table->is_history)
 	{
 		const char *segments = relata_label_text(label, "segments");

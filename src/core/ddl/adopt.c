@@ -76,13 +76,14 @@ relata_parse_reads(const text *reads)
 	return strcmp(mode, "current") == 0;
 }
 
-static bool
-stored_by_relata(Oid relid)
+/* One of a table's leaves that relata stores already, or NULL. */
+static const RelataTable *
+stored_leaf(Oid relid)
 {
 	foreach_oid(leaf, relata_table_leaves(relid, NoLock))
 		if (relata_table(leaf) != NULL)
-			return true;
-	return false;
+			return relata_table(leaf);
+	return NULL;
 }
 
 static bool
@@ -153,12 +154,13 @@ relata_adopt_table(Oid relid, RelataAdoptedColumns columns, const TimestampTz *v
 	enrollment.begins_later = columns == RELATA_IN_COMPANION_LATER && has_pages(relid);
 
 	/* Restored without its history: the rows are versions already. */
-	restored = stored_by_relata(relid);
+	restored = stored_leaf(relid) != NULL;
 	enrollment.keep_system_time = get_attnum(relid, relata_columns[RELATA_SYSTEM_FROM].name) !=
 								  InvalidAttrNumber;
 
 	/* Unless their times were in a companion.  Then they begin anew. */
-	if (relata_table(relid) != NULL && relata_table(relid)->has_companion)
+	if ((relata_table(relid) != NULL && relata_table(relid)->has_companion) ||
+		(restored && stored_leaf(relid)->has_companion))
 	{
 		enrollment.has_companion = true;
 		restored = false;
