@@ -33,14 +33,13 @@
 /* So many rows go to the companion at once. */
 #define GROUP_ROWS 64
 
-/* A range is locked as a tuple that cannot exist. */
+/* A range is locked as an object, with its table in place of a catalog. */
 static LOCKTAG
 range_tag(Relation rel, BlockNumber block)
 {
 	LOCKTAG tag;
 
-	SET_LOCKTAG_TUPLE(tag, MyDatabaseId, RelationGetRelid(rel), block - block % RELATA_RANGE_PAGES,
-					  InvalidOffsetNumber);
+	SET_LOCKTAG_OBJECT(tag, MyDatabaseId, RelationGetRelid(rel), block / RELATA_RANGE_PAGES, 0);
 	return tag;
 }
 
