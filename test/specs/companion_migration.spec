@@ -1,6 +1,5 @@
 # A migration (m_) fills a companion anew while another transaction (o_) has an older snapshot.
 # That one still reads and writes the table as it would a plain one.  Its past is right or refused.
-# Under SERIALIZABLE the migration counts as a reader of the table, and so can cause a retry.
 setup
 {
 	CREATE TABLE item (id int PRIMARY KEY, n int, note text);
