@@ -288,6 +288,24 @@ extern ssize_t pq_buffer_remaining_data(void);
 #define compat_forget_not_null(rel) ((rel)->notnullattnums = NULL)
 #endif
 
+/* Fire BEFORE ROW triggers for a row that is not in the table.  16 and 18 added arguments. */
+#if PG_VERSION_NUM < 160000
+#define compat_before_update_triggers(estate, info, old, new) \
+	ExecBRUpdateTriggers(estate, NULL, info, NULL, old, new, NULL)
+#define compat_before_delete_triggers(estate, info, old) \
+	ExecBRDeleteTriggers(estate, NULL, info, NULL, old, NULL)
+#elif PG_VERSION_NUM < 180000
+#define compat_before_update_triggers(estate, info, old, new) \
+	ExecBRUpdateTriggers(estate, NULL, info, NULL, old, new, NULL, NULL)
+#define compat_before_delete_triggers(estate, info, old) \
+	ExecBRDeleteTriggers(estate, NULL, info, NULL, old, NULL, NULL, NULL)
+#else
+#define compat_before_update_triggers(estate, info, old, new) \
+	ExecBRUpdateTriggers(estate, NULL, info, NULL, old, new, NULL, NULL, false)
+#define compat_before_delete_triggers(estate, info, old) \
+	ExecBRDeleteTriggers(estate, NULL, info, NULL, old, NULL, NULL, NULL, false)
+#endif
+
 #if PG_VERSION_NUM < 180000
 #define pg_noreturn _Noreturn
 #define COMPAT_EXECUTOR_RUN_PARAMS \

@@ -38,6 +38,7 @@
 #include "core/table/commit.h"
 #include "core/table/copy.h"
 #include "core/table/period.h"
+#include "core/table/splits.h"
 #include "core/table/statement.h"
 #include "core/worker/schedule.h"
 #include "feature/compaction/reclaim.h"
@@ -146,6 +147,7 @@ static void (*const start_stages[])(RelataExecution *) = {
 	relata_purpose_start,		  /* audit/purpose.c */
 	relata_running_start,		  /* query/running.c: the read context, for all that follow */
 	relata_portion_start,		  /* portion/portion_start.c: locks rows; may rerun the rest */
+	relata_on_conflict_start,	  /* portion/on_conflict.c: skips rows that overlap */
 	relata_needless_checks_start, /* ddl/needless_checks.c: spares foreign-key checks after DDL */
 	relata_executor_start,		  /* query/executor.c: awaits and checks the times asked for */
 	relata_statement_start,		  /* table/statement.c: writes history that the plan will read */
@@ -330,6 +332,7 @@ on_shmem_request(void)
 	if (next_shmem_request)
 		next_shmem_request();
 	relata_clock_request_memory();	  /* clock/clock.c */
+	relata_splits_request_memory();	  /* table/splits.c */
 	relata_schedule_request_memory(); /* worker/schedule.c */
 }
 
@@ -339,6 +342,7 @@ on_shmem_startup(void)
 	if (next_shmem_startup)
 		next_shmem_startup();
 	relata_clock_attach_memory();
+	relata_splits_attach_memory();
 	relata_schedule_attach_memory();
 	relata_signing_start_server(); /* ledger/signing.c: makes the first key */
 }

@@ -314,6 +314,8 @@ relata_enroll(Oid relid, const RelataEnrollment *enrollment, const char *event)
 		table.declares[RELATA_VALID_FROM] || table.declares[RELATA_VALID_TO])
 		relata_indexes_add_valid_time(relid);
 	relata_indexes_update(relid, false);
+	if (relata_has_period(&table))
+		relata_validate_definition(relid);
 	relata_validate_timeline_keys(relid, NIL);
 	relata_revision_note(relid);
 	relata_event(table.id, relid, event, NULL);

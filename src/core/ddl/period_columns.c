@@ -84,6 +84,7 @@ relata_declare_period(Oid relid, const List *names)
 	set_period(relid, &period);
 	relata_renew_rows(relid, NIL);
 	relata_indexes_update(relid, false);
+	relata_validate_definition(relid);
 	relata_validate_timeline_keys(relid, NIL);
 }
 

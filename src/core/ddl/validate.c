@@ -113,6 +113,49 @@ validate_relation(Oid relid)
 	table_close(rel, NoLock);
 }
 
+static bool
+has_key_like(Oid relid, const char *start, const RelataKey *wanted)
+{
+	foreach_ptr(const RelataKey, key, relata_keys_read(relid, start))
+	{
+		bool same = key->timeline && key->ncolumns == wanted->ncolumns &&
+					(key->nulls_equal || !wanted->nulls_equal);
+
+		for (int i = 0; same && i < key->ncolumns; i++)
+			same = relata_key_has_column(wanted, NameStr(key->columns[i]));
+		if (same)
+			return true;
+	}
+	return false;
+}
+
+/* Deleted rows count under a timeline key, and all partitions share one history. */
+static void
+validate_partition_keys(Oid relid)
+{
+	const RelataTable *table;
+	const char *start;
+	Oid root;
+
+	if (!get_rel_relispartition(relid))
+		return;
+	root = llast_oid(get_partition_ancestors(relid));
+	table = relata_table(root);
+	if (table == NULL || relata_table_start_column(table) == NULL)
+		return;
+	start = pstrdup(relata_table_start_column(table));
+	foreach_ptr(const RelataKey, key, relata_keys_read(relid, start))
+		if (key->timeline && !has_key_like(root, start, key))
+			ereport(ERROR, (errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+							errmsg("cannot have timeline key \"%s\" on partition \"%s\" alone",
+								   NameStr(key->name), get_rel_name(relid)),
+							errdetail("Periods are kept apart only under a key of the whole "
+									  "table."),
+							errhint("Add the key to \"%s\". To make only the starts unique, use "
+									"CREATE UNIQUE INDEX.",
+									get_rel_name(root))));
+}
+
 /*
  * Raise an error if a table or any of its partitions is defined in a way that
  * relata cannot support.  Takes AccessShareLock on the partitions.
@@ -121,7 +164,10 @@ void
 relata_validate_definition(Oid relid)
 {
 	foreach_oid(member, find_all_inheritors(relid, AccessShareLock, NULL))
+	{
 		validate_relation(member);
+		validate_partition_keys(member);
+	}
 }
 
 static void

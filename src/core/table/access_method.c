@@ -30,6 +30,7 @@
 #include "core/table/load.h"
 #include "core/table/load_companion.h"
 #include "core/table/published.h"
+#include "core/table/splits.h"
 #include "core/table/write.h"
 #include "upcalls.h"
 
@@ -261,6 +262,8 @@ relata_tuple_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, Command
 	leave_scratch(caller);
 	result = heap->tuple_update(rel, &old_tid, slot, command, snapshot, crosscheck, wait, failure,
 								lockmode, update_indexes);
+	if (result == TM_Deleted)
+		relata_refuse_split(rel, old_tid, NULL);
 	if (result == TM_Ok && write.table->has_companion)
 	{
 		MemoryContextSwitchTo(scratch);
@@ -304,6 +307,8 @@ relata_tuple_delete(Relation rel, ItemPointer tid, CommandId command, Snapshot s
 		result = relata_delete_own_version(rel, tid, command, failure, moving);
 	else
 		result = heap->tuple_delete(rel, tid, command, snapshot, crosscheck, wait, failure, moving);
+	if (result == TM_Deleted)
+		relata_refuse_split(rel, *tid, NULL);
 	if (result == TM_Ok && write.table->has_companion)
 	{
 		MemoryContextSwitchTo(scratch);
@@ -314,6 +319,29 @@ relata_tuple_delete(Relation rel, ItemPointer tid, CommandId command, Snapshot s
 		relata_write_note_move(&write, tid, command);
 	else if (result == TM_Ok)
 		note(rel, write.old_flags, tid, command);
+	return result;
+}
+
+/*
+ * Lock a row, but do not follow it past a split.  SKIP LOCKED is content with some of the rows.
+ * So is the check of a foreign key, if the row is still there.
+ */
+static TM_Result
+relata_tuple_lock(Relation rel, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot,
+				  CommandId command, LockTupleMode mode, LockWaitPolicy wait, uint8 flags,
+				  TM_FailureData *failure)
+{
+	ItemPointerData first = *tid;
+	TM_Result result = heap->tuple_lock(rel, tid, snapshot, slot, command, mode, wait, flags,
+										failure);
+
+	if (!(flags & TUPLE_LOCK_FLAG_FIND_LAST_VERSION) || wait == LockWaitSkip)
+		return result;
+	if (result == TM_Deleted)
+		relata_refuse_split(rel, first, NULL);
+	else if (result == TM_Ok && failure->traversed &&
+			 !(mode == LockTupleKeyShare && InNoForceRLSOperation()))
+		relata_refuse_split(rel, first, tid);
 	return result;
 }
 
@@ -432,6 +460,7 @@ relata_access_method_init(void)
 	table_routine.tuple_complete_speculative = relata_tuple_complete_speculative;
 	table_routine.tuple_update = relata_tuple_update;
 	table_routine.tuple_delete = relata_tuple_delete;
+	table_routine.tuple_lock = relata_tuple_lock;
 	table_routine.index_build_range_scan = relata_index_build_range_scan;
 	table_routine.index_validate_scan = relata_index_validate_scan;
 	table_routine.compat_relation_set_new_storage = relata_set_new_storage;

@@ -58,8 +58,8 @@ typedef struct RelationCheck
  * List the partitions that can have rows with the same key as one in "rel".
  * That is only "rel" itself, unless the period's start is part of the partition key.
  */
-static List *
-partitions_to_search(Relation rel, const RelataTable *table)
+List *
+relata_key_partitions(Relation rel, const RelataTable *table)
 {
 	List *own = list_make1_oid(table->relid);
 	Bitmapset *columns = NULL;
@@ -115,7 +115,7 @@ open_relation(RelationCheck *check, const JournalRelation *relation)
 		if (key->history == NULL)
 			continue;
 		if (key->key->timeline)
-			foreach_oid(relid, partitions_to_search(check->rel, &check->table))
+			foreach_oid(relid, relata_key_partitions(check->rel, &check->table))
 				key->live = lappend(key->live, relata_key_scan_begin(relid, key->key,
 																	 RelationGetDescr(check->rel)));
 		check->keys = lappend(check->keys, key);

@@ -130,6 +130,31 @@ relata_version_take_period(RelataVersion *version, const RelataTable *table, Tup
 }
 
 /*
+ * Return just the period of a row that has yet to be stored, without checking it.  A row that lacks
+ * its valid_from gets an empty one.
+ */
+RelataVersion
+relata_offered_period(const RelataTable *table, TupleTableSlot *row)
+{
+	RelataVersion version = {.valid_from = DT_NOEND, .valid_to = DT_NOEND};
+	bool isnull;
+	Datum time;
+
+	if (relata_has_period(table))
+	{
+		relata_period_read(&table->period, row, &version.valid_from, &version.valid_to);
+		return version;
+	}
+	time = slot_getattr(row, table->attnums[RELATA_VALID_FROM], &isnull);
+	if (!isnull)
+		version.valid_from = DatumGetTimestampTz(time);
+	time = slot_getattr(row, table->attnums[RELATA_VALID_TO], &isnull);
+	if (!isnull)
+		version.valid_to = DatumGetTimestampTz(time);
+	return version;
+}
+
+/*
  * Make this the first version of a new row: give it a row id, a secret and a
  * provenance record.
  */

@@ -33,6 +33,7 @@ extern void relata_version_set_checked(TupleTableSlot *slot, const AttrNumber *a
 									   RelataDependents *dependents);
 extern void relata_version_take_period(RelataVersion *version, const RelataTable *table,
 									   TupleTableSlot *row);
+extern RelataVersion relata_offered_period(const RelataTable *table, TupleTableSlot *row);
 extern void relata_version_begin_row(RelataVersion *version);
 extern RelataVersion relata_version_first(TimestampTz valid_from, uint8 flags);
 extern void relata_version_succeed(RelataVersion *version, uint32 record);

@@ -22,6 +22,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/mode.h"
 #include "core/base/support.h"
 #include "core/catalog/privileges.h"
 #include "core/catalog/tables.h"
@@ -30,6 +31,7 @@
 #include "core/table/companion.h"
 #include "core/table/key_scan.h"
 #include "core/table/period.h"
+#include "core/table/splits.h"
 #include "core/table/version.h"
 #include "core/table/write.h"
 #include "feature/foreign_key/foreign_key.h"
@@ -235,7 +237,7 @@ relata_check_child(PG_FUNCTION_ARGS)
 		contains(&key->child, &old, &row))
 		return PointerGetDatum(NULL);
 	SPI_connect();
-	require_parents(key, &row);
+	RELATA_WITH(relata_splits_expected, true, require_parents(key, &row));
 	SPI_finish();
 	return PointerGetDatum(NULL);
 }

@@ -3,8 +3,8 @@
  *		Update or delete a portion of a row that a DELETE has ended.
  *
  * ModifyTable cannot, since the row is in history, so this does its part: SET,
- * generated columns, policies, NOT NULL and CHECK, the row count and RETURNING.
- * Triggers and foreign keys are for live rows alone.
+ * triggers, generated columns, policies, NOT NULL and CHECK, the row count and
+ * RETURNING.  Foreign keys are for live rows alone.
  *
  * The version is closed where it lies, with the provisional time.  The journal has it
  * stamped at commit, which also lists its row in the commit log.
@@ -31,6 +31,7 @@
 #include "core/table/published.h"
 #include "core/table/rewrite.h"
 #include "core/table/write.h"
+#include "feature/portion/ended_triggers.h"
 #include "feature/portion/ended_write.h"
 
 struct RelataEndedWriter
@@ -42,6 +43,7 @@ struct RelataEndedWriter
 	Relation rel;
 	RelataTable history;
 	RelataRewriter *rewriter;
+	RelataEndedTriggers *triggers;
 	TupleTableSlot *stored;
 
 	/* The partition that the row belongs to, or the table, and rows in its shape. */
@@ -69,6 +71,7 @@ relata_ended_begin(RelataPieces *pieces, List *assigned)
 	writer->rel = table_open(pieces->table.history, RowExclusiveLock);
 	writer->history = *relata_relation(pieces->table.history);
 	writer->rewriter = relata_rewriter_begin(writer->rel);
+	writer->triggers = relata_ended_triggers_begin(pieces->modify);
 	writer->stored = table_slot_create(writer->rel, &writer->estate->es_tupleTable);
 	return writer;
 }
@@ -103,21 +106,37 @@ fetch_long_values(TupleTableSlot *slot)
 }
 
 /*
- * Close the ended version at "tid" in history, which the caller has locked, and
- * make it the row that is being cut.  One that this transaction wrote is
- * deleted instead.  Returns false if this statement has closed it already.
+ * Fetch the ended version at "tid" in history, which the caller has locked.
+ * Returns false if this statement has closed it already.
  */
 bool
-relata_ended_close(RelataEndedWriter *writer, ResultRelInfo *leaf, ItemPointer tid)
+relata_ended_fetch(RelataEndedWriter *writer, ResultRelInfo *leaf, ItemPointer tid)
 {
-	RelataVersion closed;
-	MemoryContext caller;
-
 	if (!table_tuple_fetch_row_version(writer->rel, tid, SnapshotSelf, writer->stored))
 		return false;
 	use_leaf(writer, leaf);
 	ExecMaterializeSlot(execute_attr_map_slot(writer->map, writer->stored, writer->old));
 	writer->old->tts_tableOid = RelationGetRelid(leaf->ri_RelationDesc);
+	return true;
+}
+
+/*
+ * Close the version that was fetched last, and make it the row that is being
+ * cut.  One that this transaction wrote is deleted instead.
+ */
+void
+relata_ended_close(RelataEndedWriter *writer)
+{
+	ResultRelInfo *leaf = writer->leaf;
+	ItemPointer tid = &writer->stored->tts_tid;
+	RelataVersion closed;
+	MemoryContext caller;
+
+	if (!table_tuple_satisfies_snapshot(writer->rel, writer->stored, SnapshotSelf))
+		ereport(ERROR, (errcode(ERRCODE_TRIGGERED_DATA_CHANGE_VIOLATION),
+						errmsg("deleted row to be corrected was already modified by an operation "
+							   "triggered by the current command"),
+						errhint("Use an AFTER trigger to write to other rows.")));
 	closed = relata_version_get(writer->stored, writer->history.attnums);
 	relata_pieces_cut(writer->pieces, leaf, writer->old, &closed);
 	if (closed.system_from == RELATA_PROVISIONAL)
@@ -127,7 +146,7 @@ relata_ended_close(RelataEndedWriter *writer, ResultRelInfo *leaf, ItemPointer t
 		if (relata_delete_own_version(writer->rel, tid, GetCurrentCommandId(true), &failure,
 									  false) != TM_Ok)
 			elog(ERROR, "could not delete this transaction's own version of a deleted row");
-		return true;
+		return;
 	}
 	caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(writer->estate));
 	relata_journal_stamp_after(closed.system_from);
@@ -139,7 +158,6 @@ relata_ended_close(RelataEndedWriter *writer, ResultRelInfo *leaf, ItemPointer t
 	relata_journal_add(writer->rel, &writer->history, JOURNAL_OPEN, &writer->stored->tts_tid,
 					   InvalidCommandId);
 	MemoryContextSwitchTo(caller);
-	return true;
 }
 
 static bool
@@ -200,8 +218,36 @@ apply_assignments(RelataEndedWriter *writer, TupleTableSlot *match)
 	}
 	ExecMaterializeSlot(ExecStoreVirtualTuple(new));
 	new->tts_tableOid = writer->old->tts_tableOid;
-	if (desc->constr != NULL && desc->constr->has_generated_stored)
-		ExecComputeStoredGenerated(writer->leaf, writer->estate, new, CMD_UPDATE);
+}
+
+/*
+ * Work out the write of one portion of the row that was fetched last, and fire
+ * its BEFORE triggers.  Returns false if one of them skips it.
+ */
+bool
+relata_ended_prepare(RelataEndedWriter *writer, TupleTableSlot *match)
+{
+	const TupleConstr *constraints = writer->new->tts_tupleDescriptor->constr;
+	Oid relid = RelationGetRelid(writer->leaf->ri_RelationDesc);
+	RelataVersion portion;
+	RelataVersion left;
+
+	if (writer->pieces->modify->operation == CMD_DELETE)
+		return relata_ended_triggers_before(writer->triggers, writer->leaf, writer->old, NULL);
+	apply_assignments(writer, match);
+	portion = relata_offered_period(relata_table(relid), writer->new);
+	if (!relata_ended_triggers_before(writer->triggers, writer->leaf, writer->old, writer->new))
+		return false;
+	left = relata_offered_period(relata_table(relid), writer->new);
+	if (left.valid_from != portion.valid_from || left.valid_to != portion.valid_to)
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("trigger cannot change the period of a deleted row of table \"%s\"",
+						RelationGetRelationName(writer->leaf->ri_RelationDesc)),
+				 errhint("Leave deleted rows out with relata.is_live().")));
+	if (constraints != NULL && constraints->has_generated_stored)
+		ExecComputeStoredGenerated(writer->leaf, writer->estate, writer->new, CMD_UPDATE);
+	return true;
 }
 
 /* Does the row have NULL in a NOT NULL column, and only where it had that before? */
@@ -249,14 +295,13 @@ check_constraints(RelataEndedWriter *writer)
 }
 
 static void
-update(RelataEndedWriter *writer, TupleTableSlot *match, bool first)
+update(RelataEndedWriter *writer, bool first)
 {
 	ResultRelInfo *leaf = writer->leaf;
 	RelataTable table = *relata_table(RelationGetRelid(leaf->ri_RelationDesc));
 	RelataVersion version = writer->pieces->version;
 	MemoryContext caller;
 
-	apply_assignments(writer, match);
 	ExecWithCheckOptions(WCO_RLS_UPDATE_CHECK, leaf, writer->new, writer->estate);
 	check_constraints(writer);
 
@@ -279,7 +324,7 @@ update(RelataEndedWriter *writer, TupleTableSlot *match, bool first)
 }
 
 /*
- * Write one portion of the row that was closed last; the first keeps its row id.
+ * Write the portion that was prepared last, of a closed row; the first keeps its row id.
  * Returns the row for RETURNING, if the statement has that.
  */
 TupleTableSlot *
@@ -290,7 +335,9 @@ relata_ended_write(RelataEndedWriter *writer, TupleTableSlot *match, bool first)
 	bool updates = modify->operation == CMD_UPDATE;
 
 	if (updates)
-		update(writer, match, first);
+		update(writer, first);
+	relata_ended_triggers_after(writer->triggers, writer->leaf, writer->old,
+								updates ? writer->new : NULL);
 	if (modify->canSetTag)
 		writer->estate->es_processed++;
 	if (returning == NULL)
@@ -302,11 +349,15 @@ relata_ended_write(RelataEndedWriter *writer, TupleTableSlot *match, bool first)
 	return ExecProject(returning);
 }
 
-/* Release the writer's resources.  The lock on history is kept until the transaction ends. */
+/*
+ * Release the writer's resources, and fire the AFTER triggers.  Call this after
+ * relata_pieces_finish().  The lock on history is kept until the transaction ends.
+ */
 void
 relata_ended_end(RelataEndedWriter *writer)
 {
 	ExecClearTuple(writer->stored);
 	relata_rewriter_end(writer->rewriter);
 	table_close(writer->rel, NoLock);
+	relata_ended_triggers_end(writer->triggers);
 }

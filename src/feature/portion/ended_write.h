@@ -11,7 +11,9 @@
 typedef struct RelataEndedWriter RelataEndedWriter;
 
 extern RelataEndedWriter *relata_ended_begin(RelataPieces *pieces, List *assigned);
-extern bool relata_ended_close(RelataEndedWriter *writer, ResultRelInfo *leaf, ItemPointer tid);
+extern bool relata_ended_fetch(RelataEndedWriter *writer, ResultRelInfo *leaf, ItemPointer tid);
+extern bool relata_ended_prepare(RelataEndedWriter *writer, TupleTableSlot *match);
+extern void relata_ended_close(RelataEndedWriter *writer);
 extern TupleTableSlot *relata_ended_write(RelataEndedWriter *writer, TupleTableSlot *match,
 										  bool first);
 extern void relata_ended_end(RelataEndedWriter *writer);

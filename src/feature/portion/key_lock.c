@@ -10,7 +10,7 @@
  * The lock table is small.  A statement with many keys takes one lock that stands for
  * all of the table's.  A transaction that has used up its share, or that would have to
  * wait for that one lock while holding others, goes on with row locks alone.  So does
- * one that holds a row already, for which the key's holder may be waiting.
+ * one that the key's holder is waiting for, or may be about to.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -19,6 +19,8 @@
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "storage/lock.h"
+#include "utils/array.h"
+#include "utils/fmgrprotos.h"
 #include "utils/typcache.h"
 
 #include "compat.h"
@@ -28,9 +30,11 @@
 /* The last field of an advisory lock's tag.  SQL's functions use 1 and 2. */
 #define LOCK_OF_TABLE 0x7201
 #define LOCK_OF_KEY 0x7202
+#define LOCK_OF_INSERT 0x7203
 
 static TransactionId counted_transaction = InvalidTransactionId;
 static int locks_taken;
+static bool may_hold_rows; /* the transaction had an id before this set of locks */
 
 /* Return the key whose values writers lock: the table's first timeline key, or NULL. */
 const RelataKey *
@@ -40,6 +44,21 @@ relata_locking_key(Oid relid)
 		if (key->timeline)
 			return key;
 	return NULL;
+}
+
+/* Add a column of a row to the hash of its key, which starts as 0. */
+uint32
+relata_key_hash(uint32 hash, TupleTableSlot *slot, AttrNumber attnum)
+{
+	Form_pg_attribute attr = TupleDescAttr(slot->tts_tupleDescriptor, attnum - 1);
+	TypeCacheEntry *type = lookup_type_cache(attr->atttypid, TYPECACHE_HASH_PROC_FINFO);
+	bool isnull;
+	Datum value = slot_getattr(slot, attnum, &isnull);
+
+	if (isnull || !OidIsValid(type->hash_proc))
+		return hash;
+	return hash_combine(hash, DatumGetUInt32(FunctionCall1Coll(&type->hash_proc_finfo,
+															   attr->attcollation, value)));
 }
 
 /*
@@ -56,16 +75,7 @@ relata_key_set_add(RelataKeySet *set, TupleTableSlot *slot, AttrNumber first, in
 	if (set->all)
 		return;
 	for (int attnum = first; attnum < first + ncolumns; attnum++)
-	{
-		Form_pg_attribute attr = TupleDescAttr(slot->tts_tupleDescriptor, attnum - 1);
-		TypeCacheEntry *type = lookup_type_cache(attr->atttypid, TYPECACHE_HASH_PROC_FINFO);
-		bool isnull;
-		Datum value = slot_getattr(slot, attnum, &isnull);
-
-		if (!isnull && OidIsValid(type->hash_proc))
-			hash = hash_combine(hash, DatumGetUInt32(FunctionCall1Coll(&type->hash_proc_finfo,
-																	   attr->attcollation, value)));
-	}
+		hash = relata_key_hash(hash, slot, (AttrNumber) attnum);
 	while (place < set->count && set->hashes[place] < hash)
 		place++;
 	if (place < set->count && set->hashes[place] == hash)
@@ -77,9 +87,32 @@ relata_key_set_add(RelataKeySet *set, TupleTableSlot *slot, AttrNumber first, in
 	set->hashes[place] = hash;
 }
 
+/* Is a holder of this lock waiting for us, directly or behind others? */
+static bool
+holder_waits_for_us(const LOCKTAG *tag)
+{
+	const LockData *all = GetLockStatusData();
+	List *pids = NIL;
+
+	for (int i = 0; i < all->nelements; i++)
+		if (all->locks[i].holdMask != 0 && all->locks[i].pid != MyProcPid &&
+			memcmp(&all->locks[i].locktag, tag, sizeof(*tag)) == 0)
+			pids = list_append_unique_int(pids, all->locks[i].pid);
+	for (int i = 0; i < list_length(pids); i++)
+	{
+		ArrayType *blockers =
+			DatumGetArrayTypeP(DirectFunctionCall1(pg_blocking_pids,
+												   Int32GetDatum(list_nth_int(pids, i))));
+
+		for (int j = 0; j < ArrayGetNItems(ARR_NDIM(blockers), ARR_DIMS(blockers)); j++)
+			pids = list_append_unique_int(pids, ((int32 *) ARR_DATA_PTR(blockers))[j]);
+	}
+	return list_member_int(pids, MyProcPid);
+}
+
 /*
- * Take one advisory lock.  If it is not free, wait if "may_wait", or else go
- * without.  Returns true if we waited.
+ * Take one advisory lock.  If it is not free, wait if "may_wait" and that would
+ * be no deadlock, or else go without.  Returns true if we waited.
  */
 static bool
 acquire(Oid root, uint32 hash, uint16 kind, LOCKMODE mode, bool may_wait)
@@ -90,7 +123,8 @@ acquire(Oid root, uint32 hash, uint16 kind, LOCKMODE mode, bool may_wait)
 	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, root, hash, kind);
 	result = LockAcquire(&tag, mode, false, true);
 	locks_taken += result == LOCKACQUIRE_OK;
-	if (result != LOCKACQUIRE_NOT_AVAIL || !may_wait)
+	if (result != LOCKACQUIRE_NOT_AVAIL || !may_wait ||
+		(may_hold_rows && holder_waits_for_us(&tag)))
 		return false;
 	LockAcquire(&tag, mode, false, false);
 	locks_taken++;
@@ -109,6 +143,7 @@ relata_key_set_lock(RelataKeySet *set, Oid root, bool may_wait)
 
 	if (set->count == 0 && !set->all)
 		return false;
+	may_hold_rows = TransactionIdIsValid(GetTopTransactionIdIfAny());
 	if (counted_transaction != GetTopTransactionId())
 	{
 		counted_transaction = GetTopTransactionId();
@@ -120,4 +155,24 @@ relata_key_set_lock(RelataKeySet *set, Oid root, bool may_wait)
 	for (int i = 0; i < set->count && locks_taken < max_locks_per_xact; i++)
 		waited |= acquire(root, set->hashes[i], LOCK_OF_KEY, ExclusiveLock, may_wait);
 	return waited;
+}
+
+/* Take the lock that ON CONFLICT holds on a key, for as long as it takes to store one row. */
+void
+relata_key_lock_insert(Oid root, uint32 hash)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, root, hash, LOCK_OF_INSERT);
+	LockAcquire(&tag, ExclusiveLock, false, false);
+}
+
+/* Release that lock. */
+void
+relata_key_unlock_insert(Oid root, uint32 hash)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, root, hash, LOCK_OF_INSERT);
+	LockRelease(&tag, ExclusiveLock, false);
 }

@@ -21,8 +21,11 @@ typedef struct RelataKeySet
 } RelataKeySet;
 
 extern const RelataKey *relata_locking_key(Oid relid);
+extern uint32 relata_key_hash(uint32 hash, TupleTableSlot *slot, AttrNumber attnum);
 extern void relata_key_set_add(RelataKeySet *set, TupleTableSlot *slot, AttrNumber first,
 							   int ncolumns);
 extern bool relata_key_set_lock(RelataKeySet *set, Oid root, bool may_wait);
+extern void relata_key_lock_insert(Oid root, uint32 hash);
+extern void relata_key_unlock_insert(Oid root, uint32 hash);
 
 #endif

@@ -25,6 +25,7 @@
 #include "compat.h"
 #include "core/catalog/tables.h"
 #include "core/query/own_columns.h"
+#include "core/table/splits.h"
 #include "core/table/tag.h"
 #include "feature/portion/key_lock.h"
 #include "feature/portion/matches.h"
@@ -206,8 +207,29 @@ relata_match_lock(const RelataMatch *match, EState *estate, TupleTableSlot *row,
 					failure);
 }
 
+/*
+ * Lock the last version of a live row.  Returns false if the usual recheck of that version would
+ * not do, because the row was split or has left its partition.
+ */
 static bool
-lock_rows(RelataMatches *matches, Relation history)
+lock_last_version(Relation rel, ItemPointerData first, LockTupleMode mode, EState *estate,
+				  TupleTableSlot *row)
+{
+	ItemPointerData last = first;
+	TM_FailureData failure;
+	TM_Result result;
+
+	while ((result = lock_row(rel, last, mode, estate, row, &failure)) == TM_Updated)
+	{
+		if (ItemPointerIndicatesMovedPartitions(&failure.ctid))
+			return false;
+		last = failure.ctid;
+	}
+	return !relata_was_split(rel, first, result == TM_Deleted ? NULL : &last);
+}
+
+static bool
+lock_rows(RelataMatches *matches, Relation history, bool may_recheck)
 {
 	EState *estate = matches->modify->ps.state;
 	TupleTableSlot *stored = history != NULL ? table_slot_create(history, &estate->es_tupleTable) :
@@ -223,9 +245,12 @@ lock_rows(RelataMatches *matches, Relation history)
 		TM_FailureData failure;
 		TM_Result result = lock_row(match.ended ? history : match.leaf->ri_RelationDesc, match.tid,
 									mode, estate, row, &failure);
+		bool usable = result == TM_Ok || result == TM_SelfModified ||
+					  (may_recheck && lock_last_version(match.leaf->ri_RelationDesc, match.tid,
+														mode, estate, row));
 
 		ExecClearTuple(row);
-		if (result != TM_Ok && result != TM_SelfModified)
+		if (!usable)
 			return false;
 	}
 	return true;
@@ -281,9 +306,12 @@ holds_any_row(RelataMatches *matches)
  * Returns false if the matches are out of date, because another transaction has
  * changed one of the rows.  At READ COMMITTED they also count as out of date if
  * we had to wait for a key, since its holder may have added rows.
+ *
+ * With "may_recheck", which is for a write of whole rows, a change that the
+ * executor's own recheck can follow does not count.
  */
 bool
-relata_matches_lock(RelataMatches *matches)
+relata_matches_lock(RelataMatches *matches, bool may_recheck)
 {
 	Relation history;
 	bool current;
@@ -291,12 +319,12 @@ relata_matches_lock(RelataMatches *matches)
 	if (relata_key_set_lock(&matches->keys, matches->table.root, !holds_any_row(matches)) &&
 		!IsolationUsesXactSnapshot())
 		return false;
-	if (!lock_rows(matches, NULL))
+	if (!lock_rows(matches, NULL, may_recheck))
 		return false;
 	if (!matches->has[true])
 		return true;
 	history = table_open(matches->table.history, RowExclusiveLock);
-	current = lock_rows(matches, history);
+	current = lock_rows(matches, history, false);
 	table_close(history, NoLock);
 	return current;
 }

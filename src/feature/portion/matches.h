@@ -25,7 +25,7 @@ typedef struct RelataMatches RelataMatches;
 
 extern RelataMatches *relata_matches_find(ModifyTableState *modify, PlanState *plan,
 										  TupleTableSlot *slot);
-extern bool relata_matches_lock(RelataMatches *matches);
+extern bool relata_matches_lock(RelataMatches *matches, bool may_recheck);
 extern void relata_matches_rewind(RelataMatches *matches, bool ended);
 extern bool relata_matches_next(RelataMatches *matches, RelataMatch *match);
 extern void relata_matches_redirect(RelataMatches *matches, RelataMatch *match,

@@ -202,6 +202,8 @@ form_piece(RelataPieces *pieces, TimestampTz from, TimestampTz to)
 											  relata_tag_piece(origin(pieces));
 		nulls[attnums[RELATA_TAG] - 1] = false;
 	}
+	if (!(pieces->version.tag.flags & RELATA_TAG_ENDED))
+		relata_pieces_renumber(pieces, values, nulls);
 	MemoryContextSwitchTo(pieces->piece->tts_mcxt);
 	ExecStoreHeapTuple(heap_form_tuple(desc, values, nulls), pieces->piece, true);
 	MemoryContextSwitchTo(caller);

@@ -27,6 +27,12 @@ typedef struct RelataPieces
 	TupleTableSlot *piece;
 	bool inserted;
 	RelataHistoryWriter *history;
+
+	/* See serial_keys.c. */
+	Bitmapset *leaves_seen;
+	List *serial_columns;
+	List *serial_values; /* of ExprState */
+	bool keys_are_free;	 /* the row was deleted, and no piece has taken its serial keys yet */
 } RelataPieces;
 
 extern RelataPieces *relata_pieces_begin(ModifyTableState *modify, CommandId command);
@@ -40,5 +46,12 @@ extern void relata_pieces_add_ended(RelataPieces *pieces, ResultRelInfo *leaf, T
 extern void relata_pieces_hide_row(const RelataPieces *pieces);
 extern void relata_pieces_finish(RelataPieces *pieces);
 extern void relata_pieces_end(RelataPieces *pieces);
+
+/* kept_references.c */
+extern void relata_pieces_keep_references(RelataPieces *pieces);
+
+/* serial_keys.c */
+extern void relata_pieces_find_serials(RelataPieces *pieces, const ResultRelInfo *leaf);
+extern void relata_pieces_renumber(RelataPieces *pieces, Datum *values, bool *nulls);
 
 #endif

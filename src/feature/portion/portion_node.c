@@ -20,6 +20,7 @@
 #include "compat.h"
 #include "core/base/nodes.h"
 #include "core/table/access_method.h"
+#include "core/table/splits.h"
 #include "feature/portion/ended_write.h"
 #include "feature/portion/matches.h"
 #include "feature/portion/portion.h"
@@ -43,10 +44,11 @@ typedef struct PortionState
 	RelataPieces *pieces;
 	RelataEndedWriter *ended;
 
-	RelataMatch last;	 /* the latest portion of the row at hand */
-	bool offered;		 /* ModifyTable has it, and may have replaced the row */
-	bool replaced;		 /* the row is gone, and we owe what lies outside its portions */
-	TimestampTz kept_to; /* ... from this time on */
+	RelataMatch last;		   /* the latest portion of the row at hand */
+	bool offered;			   /* ModifyTable has it, and may have replaced the row */
+	bool replaced;			   /* the row is gone, and we owe what lies outside its portions */
+	TimestampTz kept_to;	   /* ... from this time on */
+	TransactionId replaced_by; /* if it was live */
 
 	dlist_node link;
 	MemoryContextCallback cleanup;
@@ -71,11 +73,22 @@ relata_portion_deletes(Relation rel, ItemPointer tid, CommandId command)
 	return false;
 }
 
+/* Store a piece of the row at hand, and warn those who are waiting for the row. */
+static TupleTableSlot *
+keep(PortionState *state, TimestampTz from, TimestampTz to)
+{
+	TupleTableSlot *piece = relata_pieces_keep(state->pieces, from, to);
+
+	if (piece != NULL)
+		relata_split_note(state->last.leaf->ri_RelationDesc, &state->last.tid, state->replaced_by);
+	return piece;
+}
+
 /* Keep what lies between the row's last portion and this one. */
 static void
 skip_portion(PortionState *state, const RelataMatch *match)
 {
-	relata_pieces_keep(state->pieces, state->kept_to, match->from);
+	keep(state, state->kept_to, match->from);
 	state->kept_to = Max(state->kept_to, match->to);
 	state->last = *match;
 }
@@ -92,7 +105,7 @@ static void
 finish_row(PortionState *state)
 {
 	if (state->replaced)
-		relata_pieces_keep(state->pieces, state->kept_to, state->pieces->version.valid_to);
+		keep(state, state->kept_to, state->pieces->version.valid_to);
 	state->replaced = false;
 }
 
@@ -138,6 +151,8 @@ settle_offer(PortionState *state)
 	if (relata_match_lock(&state->last, estate, row, &failure) != TM_SelfModified ||
 		failure.cmax != estate->es_output_cid)
 		return;
+	relata_pieces_find_serials(state->pieces, state->last.leaf);
+	state->replaced_by = failure.xmax;
 	begin_row(state, &state->last);
 }
 
@@ -164,10 +179,15 @@ find_and_lock(PortionState *state)
 		return true;
 	state->matches = relata_matches_find(state->modify, outerPlanState(state),
 										 state->custom.ss.ps.ps_ResultTupleSlot);
-	current = relata_matches_lock(state->matches);
+	current = relata_matches_lock(state->matches,
+								  state->whole_rows &&
+									  relata_portion_repeat(&state->modify->ps) != REPEAT_UNSEEN);
 	relata_matches_rewind(state->matches, false);
 	if (!state->whole_rows)
+	{
 		state->pieces = relata_pieces_begin(state->modify, state->piece_command);
+		relata_pieces_keep_references(state->pieces);
+	}
 	return current;
 }
 
@@ -175,14 +195,13 @@ find_and_lock(PortionState *state)
 void
 relata_portion_conflict(void)
 {
-	ereport(ERROR,
-			(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-			 errmsg("could not serialize access due to concurrent update"),
-			 IsolationUsesXactSnapshot() ?
-				 0 :
-				 errdetail("A portion write that reads the result of another write in WITH cannot "
-						   "start again by itself."),
-			 errhint("The transaction might succeed if retried.")));
+	ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+					errmsg("could not serialize access due to concurrent update"),
+					IsolationUsesXactSnapshot() ? 0 :
+												  errdetail("A portion write that has other writes "
+															"in WITH cannot always start again by "
+															"itself."),
+					errhint("The transaction might succeed if retried.")));
 }
 
 /* A further portion becomes a row of its own first, so that it is updated like any other. */
@@ -201,7 +220,7 @@ next_live(PortionState *state)
 		if (first)
 			offer(state, &match);
 		else if (continue_row(state, &match) &&
-				 (piece = relata_pieces_keep(state->pieces, match.from, match.to)) != NULL)
+				 (piece = keep(state, match.from, match.to)) != NULL)
 			relata_matches_redirect(state->matches, &match, piece);
 		else
 			continue;
@@ -244,23 +263,32 @@ next_ended(PortionState *state)
 		TupleTableSlot *returned;
 
 		if (state->ended == NULL)
-			state->ended =
-				relata_ended_begin(state->pieces,
-								   ((CustomScan *) state->custom.ss.ps.plan)->custom_private);
-		if (first ? !relata_ended_close(state->ended, match.leaf, &match.tid) :
+			state->ended = relata_ended_begin(state->pieces,
+											  linitial(((CustomScan *) state->custom.ss.ps.plan)
+														   ->custom_private));
+		if (first ? !relata_ended_fetch(state->ended, match.leaf, &match.tid) :
 					!continue_row(state, &match))
 			continue;
+		if (!relata_ended_prepare(state->ended, match.slot))
+		{
+			if (!first)
+				keep(state, match.from, match.to);
+			continue;
+		}
 		if (first)
+		{
+			relata_ended_close(state->ended);
 			begin_row(state, &match);
+		}
 		if (state->modify->ps.ps_ExprContext != NULL)
 			ResetExprContext(state->modify->ps.ps_ExprContext);
 		returned = relata_ended_write(state->ended, match.slot, first);
 		if (returned != NULL)
 			return returned;
 	}
+	relata_pieces_finish(state->pieces);
 	if (state->ended != NULL)
 		relata_ended_end(state->ended);
-	relata_pieces_finish(state->pieces);
 	state->phase = PHASE_DONE;
 	return NULL;
 }
@@ -364,7 +392,7 @@ static const CustomScanMethods scan_methods = {.CustomName = "RelataPortion",
  * plan's first columns are the new values of the columns named in "assigned".
  */
 Plan *
-relata_portion_node(Plan *matches, List *assigned)
+relata_portion_node(Plan *matches, List *assigned, RelataRepeat repeat)
 {
 	CustomScan *node = makeNode(CustomScan);
 	Plan *plan = &node->scan.plan;
@@ -383,7 +411,7 @@ relata_portion_node(Plan *matches, List *assigned)
 	plan->extParam = bms_copy(matches->extParam);
 	plan->allParam = bms_copy(matches->allParam);
 	outerPlan(plan) = matches;
-	node->custom_private = assigned;
+	node->custom_private = list_make2(assigned, makeInteger(repeat));
 	node->methods = &scan_methods;
 	return plan;
 }
@@ -394,6 +422,13 @@ relata_has_portion_node(const Plan *plan)
 {
 	return plan != NULL && IsA(plan, ModifyTable) && IsA(outerPlan(plan), CustomScan) &&
 		   ((const CustomScan *) outerPlan(plan))->methods == &scan_methods;
+}
+
+/* Return what was found of the whole statement, when a ModifyTable got our node. */
+RelataRepeat
+relata_portion_repeat(const PlanState *modify)
+{
+	return intVal(lsecond(((const CustomScan *) outerPlan(modify->plan))->custom_private));
 }
 
 /* Is it also a write of portions, and not of whole rows that our node merely locks? */

@@ -15,6 +15,7 @@
 
 #include "access/sysattr.h"
 #include "access/table.h"
+#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -391,8 +392,38 @@ rewrite_statement(Query *query)
 	return true;
 }
 
+static bool
+may_have_effects(Oid function, void *context)
+{
+	return func_volatile(function) == PROVOLATILE_VOLATILE && function != F_NEXTVAL &&
+		   (function >= FirstNormalObjectId || func_parallel(function) != PROPARALLEL_SAFE);
+}
+
+static bool
+calls_for_effect(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, calls_for_effect, context, 0);
+	return check_functions_in_node(node, may_have_effects, context) ||
+		   expression_tree_walker(node, calls_for_effect, context);
+}
+
+/* RETURNING is not computed until the rows are locked. */
+static RelataRepeat
+judge_repeat(const Query *query)
+{
+	Query finding = *query;
+
+	finding.returningList = NIL;
+	if (!contain_volatile_functions((Node *) &finding))
+		return REPEAT_UNSEEN;
+	return calls_for_effect((Node *) &finding, NULL) ? REPEAT_AFTER_UNDO : REPEAT_HARMLESS;
+}
+
 static void
-add_node(const PlannedStmt *statement, Plan *plan)
+add_node(const PlannedStmt *statement, Plan *plan, RelataRepeat repeat)
 {
 	const ModifyTable *modify = (const ModifyTable *) plan;
 	List *assigned = NIL;
@@ -409,7 +440,7 @@ add_node(const PlannedStmt *statement, Plan *plan)
 			assigned = lappend(assigned,
 							   makeString(get_attname(relid, (AttrNumber) attnum, false)));
 	}
-	outerPlan(plan) = relata_portion_node(outerPlan(plan), assigned);
+	outerPlan(plan) = relata_portion_node(outerPlan(plan), assigned, repeat);
 }
 
 /* Rewrite the writes to timelines in a query, and add our node to their plans. */
@@ -419,6 +450,7 @@ relata_portion_plan(RelataPlanning *planning)
 	Query *query = planning->query;
 	bool found = false;
 	PlannedStmt *statement;
+	RelataRepeat repeat;
 	int settings;
 
 	if ((query->resultRelation > 0 || query->hasModifyingCTE) && relata_extension() != NULL)
@@ -431,15 +463,17 @@ relata_portion_plan(RelataPlanning *planning)
 	if (!found)
 		return relata_planning_run(planning);
 
+	repeat = judge_repeat(query);
+
 	/* Ended rows need not meet today's constraints.  Partitions are still pruned. */
 	settings = NewGUCNestLevel();
 	relata_set_config("constraint_exclusion", "off", GUC_ACTION_SAVE);
 	statement = relata_planning_run(planning);
 	AtEOXact_GUC(true, settings);
 	compat_finish_privileges(statement);
-	add_node(statement, statement->planTree);
+	add_node(statement, statement->planTree, repeat);
 	foreach_ptr(Plan, subplan, statement->subplans)
-		add_node(statement, subplan);
+		add_node(statement, subplan, repeat);
 	return statement;
 }
 

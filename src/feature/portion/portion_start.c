@@ -2,23 +2,34 @@
  * portion_start.c
  *		Start a write to a timeline on rows that are up to date.
  *
- * READ COMMITTED's own recheck follows a row to its successor, and would miss the
- * pieces beside that.  So the statement finds and locks all its rows as it starts.  If
- * one has changed, it has changed none itself, and starts again with a new snapshot.
- * Its result is then that of running after the other writer, though its functions have
- * been called twice.  A plain UPDATE or DELETE of a timeline starts here too.
+ * A statement whose row is split while it waits fails, in core/table/splits.c.  Portion writes,
+ * and plain UPDATEs and DELETEs of a timeline, are spared that.  They find and lock all their rows
+ * as they start.  If one has changed, they start again with a new snapshot, and leave nothing of
+ * the first attempt behind.  The result is that of running after the other writer.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "access/xact.h"
 #include "executor/executor.h"
+#include "utils/resowner.h"
 #include "utils/snapmgr.h"
 
 #include "compat.h"
+#include "core/base/try.h"
 #include "core/table/commit.h"
 #include "core/table/journal.h"
+#include "core/table/splits.h"
 #include "feature/portion/portion.h"
+
+/* One try at finding and locking a statement's rows. */
+typedef struct Attempt
+{
+	EState *estate;
+	List *writes;		 /* of ModifyTableState */
+	ResourceOwner owner; /* the statement's, if the attempt has a subtransaction */
+	bool abandoned;
+} Attempt;
 
 static bool
 any_write(const PlannedStmt *statement, bool (*test)(const Plan *plan))
@@ -57,43 +68,79 @@ take_over_writes(const QueryDesc *query, CommandId piece_command)
 }
 
 /*
- * Can the statement be started again with a new snapshot?  Only at READ
- * COMMITTED, and only if it has written nothing; finding the rows of one write
- * may have run another, in WITH.
+ * Can the statement be started again with a new snapshot?  Only at READ COMMITTED, and only if
+ * nothing stays of this attempt.  Finding the rows of one write may have run another, in WITH.
  */
 static bool
-can_start_over(const EState *estate)
+can_start_over(const Attempt *attempt)
 {
-	foreach_node(ModifyTableState, modify, estate->es_auxmodifytables)
+	foreach_node(ModifyTableState, modify, attempt->estate->es_auxmodifytables)
 		if (!modify->fireBSTriggers)
 			return false;
-	return !IsolationUsesXactSnapshot();
+	return !IsolationUsesXactSnapshot() &&
+		   (attempt->owner != NULL ||
+			relata_portion_repeat(linitial(attempt->writes)) != REPEAT_AFTER_UNDO);
 }
 
 /*
- * Find and lock the rows of each write in the statement.  Returns false if some
- * are out of date, and the statement must start over.
- *
- * If it cannot start over, a portion write fails with a serialization error.  A
- * write of whole rows goes on, and relies on the executor's usual EvalPlanQual
- * recheck.
+ * Find and lock the rows of each write, or abandon the attempt if some are out of date.  If it
+ * cannot start over, a portion write fails.  A write of whole rows goes on to the usual recheck.
  */
+static void
+lock_writes(Attempt *attempt)
+{
+	foreach_ptr(PlanState, modify, attempt->writes)
+	{
+		if (attempt->abandoned || relata_portion_lock(modify))
+			continue;
+		attempt->abandoned = can_start_over(attempt);
+		if (!attempt->abandoned && relata_is_portion_write(modify->plan))
+			relata_portion_conflict();
+	}
+}
+
+/* The executor outlives the subtransaction, so what it acquires there goes to the outer owner. */
+static void
+lock_writes_or_undo(void *argument)
+{
+	Attempt *attempt = argument;
+
+	CurrentResourceOwner = attempt->owner;
+	lock_writes(attempt);
+	if (attempt->abandoned)
+		relata_portion_conflict();
+}
+
+/* A rollback would leave the triggers that a write in WITH has queued, so none may run. */
+static bool
+can_undo(const Attempt *attempt, const QueryDesc *query)
+{
+	return !IsolationUsesXactSnapshot() &&
+		   list_length(attempt->estate->es_auxmodifytables) + (query->operation != CMD_SELECT) == 1;
+}
+
+/* Lock the rows of the statement's writes.  Returns false if it must start over. */
 static bool
 prepare_writes(QueryDesc *query, CommandId piece_command)
 {
 	MemoryContext caller = MemoryContextSwitchTo(query->estate->es_query_cxt);
-	bool current = true;
+	Attempt attempt = {query->estate, .writes = take_over_writes(query, piece_command)};
 
-	foreach_ptr(PlanState, modify, take_over_writes(query, piece_command))
+	if (attempt.writes != NIL &&
+		relata_portion_repeat(linitial(attempt.writes)) == REPEAT_AFTER_UNDO &&
+		can_undo(&attempt, query))
 	{
-		if (!current || relata_portion_lock(modify))
-			continue;
-		current = !can_start_over(query->estate);
-		if (current && relata_is_portion_write(modify->plan))
-			relata_portion_conflict();
+		ErrorData *error;
+
+		attempt.owner = CurrentResourceOwner;
+		error = relata_try(RELATA_TRY_AND_KEEP, lock_writes_or_undo, &attempt);
+		if (error != NULL && !attempt.abandoned)
+			ReThrowError(error);
 	}
+	else
+		lock_writes(&attempt);
 	MemoryContextSwitchTo(caller);
-	return current;
+	return !attempt.abandoned;
 }
 
 /* Drop an executor that has written nothing, and give the statement a new snapshot. */
@@ -131,6 +178,7 @@ relata_portion_start(RelataExecution *execution)
 {
 	QueryDesc *query = execution->query;
 
+	relata_splits_begin();
 	if (!any_write(query->plannedstmt, relata_has_portion_node) ||
 		(execution->flags & EXEC_FLAG_EXPLAIN_ONLY) || IsInParallelMode())
 	{
