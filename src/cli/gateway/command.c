@@ -31,6 +31,7 @@ static const char help[] =
 	"  --idle-timeout SECS     end sessions idle outside a transaction (default 0, never)\n"
 	"  --stop-timeout SECS     time that transactions get to finish after SIGTERM or\n"
 	"                          SIGINT (default 10); a second signal ends them at once\n"
+	"  --supervised            stop at once when standard input, a pipe, is closed\n"
 	"  -h, --help              show this help\n\n"
 	"The server authenticates every client, and sees the gateway's address.";
 
@@ -46,7 +47,8 @@ typedef enum Option
 	OPTION_MAX_CONNECTIONS,
 	OPTION_LOGIN_TIMEOUT,
 	OPTION_IDLE_TIMEOUT,
-	OPTION_STOP_TIMEOUT
+	OPTION_STOP_TIMEOUT,
+	OPTION_SUPERVISED
 } Option;
 
 static const struct option options[] =
@@ -61,6 +63,7 @@ static const struct option options[] =
 	 {"login-timeout", required_argument, NULL, OPTION_LOGIN_TIMEOUT},
 	 {"idle-timeout", required_argument, NULL, OPTION_IDLE_TIMEOUT},
 	 {"stop-timeout", required_argument, NULL, OPTION_STOP_TIMEOUT},
+	 {"supervised", no_argument, NULL, OPTION_SUPERVISED},
 	 {"help", no_argument, NULL, 'h'},
 	 {NULL, 0, NULL, 0}};
 
@@ -141,6 +144,9 @@ parse_options(int argc, char **argv, Gateway *gateway, Arguments *arguments)
 				break;
 			case OPTION_STOP_TIMEOUT:
 				gateway->stop_timeout = parse_number(options[which].name, 0);
+				break;
+			case OPTION_SUPERVISED:
+				gateway->supervised = true;
 				break;
 			case 'h':
 				puts(help);

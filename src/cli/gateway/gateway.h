@@ -27,6 +27,7 @@ typedef struct Gateway
 	SSL_CTX *listening_context; /* NULL without a certificate */
 	SSL_CTX *upstream_context;
 	bool allow_remote_trust;
+	bool supervised; /* it stops when its standard input ends */
 	int max_connections;
 
 	/* In seconds.  Zero is no limit on idling, and no wait at a stop. */

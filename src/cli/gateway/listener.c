@@ -7,6 +7,7 @@
 #include <event2/listener.h>
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli/cli.h"
 #include "cli/gateway/session.h"
@@ -99,19 +100,35 @@ watch_signal(Service *service, int signal_number)
 	return event;
 }
 
-/* Listen on the gateway's addresses, and serve clients until SIGTERM or SIGINT stops it. */
+static void
+on_input(evutil_socket_t input, short what, void *argument)
+{
+	char ignored[256];
+
+	if (read(input, ignored, sizeof(ignored)) != 0)
+		return;
+	cli_log("stopping, as its supervisor has ended");
+	event_base_loopbreak(((Gateway *) argument)->events);
+}
+
+/* Listen on the gateway's addresses, and serve clients until a signal or a supervisor stops it. */
 void
 gateway_run(Gateway *gateway)
 {
 	Service service = {.gateway = gateway};
 	struct event *terminate;
 	struct event *interrupt;
+	struct event *input;
 
 	(void) signal(SIGPIPE, SIG_IGN);
 	gateway->events = cli_allocated(event_base_new());
 	service.resume = cli_allocated(evtimer_new(gateway->events, on_resume, &service));
 	terminate = watch_signal(&service, SIGTERM);
 	interrupt = watch_signal(&service, SIGINT);
+	input = cli_allocated(
+		event_new(gateway->events, STDIN_FILENO, EV_READ | EV_PERSIST, on_input, gateway));
+	if (gateway->supervised && event_add(input, NULL) != 0)
+		cli_usage_error("--supervised needs a pipe as standard input");
 
 	for (const struct addrinfo *address = gateway->listen.addresses;
 		 address != NULL && service.nlisteners < MAX_LISTENERS; address = address->ai_next)
@@ -125,6 +142,7 @@ gateway_run(Gateway *gateway)
 	sessions_stop_all(gateway);
 	event_free(terminate);
 	event_free(interrupt);
+	event_free(input);
 	event_free(service.resume);
 	event_base_free(gateway->events);
 }

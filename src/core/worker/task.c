@@ -18,6 +18,7 @@
 
 #include "compat.h"
 #include "core/clock/clock.h"
+#include "core/worker/gateway_supervisor.h"
 #include "core/worker/schedule.h"
 
 int relata_max_databases;
@@ -238,4 +239,5 @@ relata_worker_init(void)
 	relata_dropped_roles_init();
 	if (!IsBinaryUpgrade)
 		relata_launcher_init();
+	relata_gateway_supervisor_init();
 }
