@@ -13,7 +13,10 @@ SELECT relata.translate('SELECT * FROM ' || item) FROM (VALUES
 	($$t FOR SYSTEM_TIME AS OF s FOR VALID_TIME AS OF v$$),
 	($$t FOR SYSTEM_TIME FROM a TO b$$),
 	($$t FOR SYSTEM_TIME BETWEEN a AND b$$),
-	($$t FOR SYSTEM_TIME ALL$$)) AS cases (item);
+	($$t FOR SYSTEM_TIME ALL$$),
+	($$t FOR VALID_TIME FROM a TO b$$),
+	($$t FOR VALID_TIME BETWEEN a AND b$$),
+	($$t FOR VALID_TIME ALL$$)) AS cases (item);
 
 -- What it can stand on, and where the alias goes.
 SELECT relata.translate('SELECT * FROM ' || item) FROM (VALUES
@@ -72,6 +75,19 @@ SELECT relata.translate(statement) FROM (VALUES
 	($$FORGET FROM t WHERE a OR reason = 'x' REASON 'asked'$$),
 	($$FORGET FROM s."it's \ odd" x WHERE a IN (SELECT a FROM u AS OF CURRENT) REASON $1;$$)) AS cases (statement);
 
+-- SQL:2011's definitions.
+SELECT relata.translate(statement) FROM (VALUES
+	($$CREATE TABLE t (a int) WITH SYSTEM VERSIONING$$),
+	($$create table if not exists s.t(a int)with system versioning partition by list (a);$$),
+	($$CREATE TABLE t (a int) PARTITION BY LIST (a) WITH SYSTEM VERSIONING TABLESPACE x$$),
+	($$CREATE TABLE t (a int) WITH (fillfactor = 50) WITH SYSTEM VERSIONING$$),
+	($$CREATE TABLE t WITH SYSTEM VERSIONING AS SELECT * FROM u AS OF v$$),
+	($$CREATE TABLE t (UNIQUE (k, P WITHOUT OVERLAPS), PERIOD FOR"p"(a, b), UNIQUE (k, r WITHOUT OVERLAPS))$$),
+	($$CREATE TABLE t (PERIOD FOR p (a, b), FOREIGN KEY (k, PERIOD p) REFERENCES s.u (k, PERIOD q) ON DELETE CASCADE)$$),
+	($$ALTER TABLE t ADD a date GENERATED ALWAYS AS ROW START, ADD PERIOD FOR SYSTEM_TIME (a, b), ADD SYSTEM VERSIONING$$),
+	($$ALTER TABLE IF EXISTS ONLY t DROP SYSTEM VERSIONING RESTRICT$$),
+	($$DELETE FROM s.t x FOR PORTION OF "it's" FROM a TO b$$)) AS cases (statement);
+
 -- Ordinary SQL is untouched, however much it looks like the dialect.
 SELECT count(*) AS tried, array_agg(s) FILTER (WHERE relata.translate(s) <> s) AS changed
 FROM unnest(ARRAY[
@@ -90,6 +106,10 @@ FROM unnest(ARRAY[
 	$$SELECT 1 AS from, paths_between(1) IS DISTINCT FROM paths_between(2)$$, $$SELECT * FROM mine.paths_between(1), "paths_between"(1)$$,
 	$$CREATE TABLE paths_between (a int)$$, $$INSERT INTO paths_between (a) VALUES (1)$$,
 	$$CREATE PUBLICATION p FOR TABLE paths_between (a)$$, $$SELECT substring(a FROM b FOR system_time) FROM t$$,
+	$$CREATE TABLE t (period tsrange, system versioning, PRIMARY KEY (k, period WITHOUT OVERLAPS))$$,
+	$$CREATE TABLE t (r daterange, FOREIGN KEY (k, PERIOD r) REFERENCES u (k, PERIOD r))$$,
+	$$ALTER TABLE t ADD COLUMN system versioning, ADD period date, ADD FOREIGN KEY (period) REFERENCES u$$,
+	$$SELECT system versioning, 1 AS row FROM period FOR UPDATE$$,
 	$$SELECT 1 AS of FROM ('unclosed$$]) AS s;
 
 -- standard_conforming_strings decides where a string ends.
@@ -110,7 +130,7 @@ END $$;
 SELECT refusal(s) FROM unnest(ARRAY[
 	$$SELECT * FROM t AS OF v x FOR SYSTEM_TIME ALL$$, $$SELECT * FROM t x AS OF WHERE a$$,
 	$$SELECT * FROM t AS OF SYSTEM TIME$$, $$SELECT * FROM t FOR SYSTEM_TIME FROM a$$, $$SELECT * FROM t FOR SYSTEM_TIME a$$,
-	$$SELECT * FROM t FOR SYSTEM_TIME BETWEEN SYMMETRIC a AND b$$, $$SELECT * FROM t FOR VALID_TIME ALL$$,
+	$$SELECT * FROM t FOR SYSTEM_TIME BETWEEN SYMMETRIC a AND b$$, $$SELECT * FROM t FOR VALID_TIME a$$,
 	$$SELECT * FROM (a JOIN b ON true) AS OF v$$, $$SELECT * FROM paths_between('a', 'b') AS OF v$$,
 	$$SELECT * FROM t AS OF CASE WHEN a THEN b$$, $$SELECT * FROM t AS OF '2020$$, $$SELECT * FROM t AS OF now($$,
 	$$UPDATE t AS OF v SET a = 1$$, $$DELETE FROM t FOR SYSTEM_TIME ALL$$,
@@ -120,6 +140,8 @@ SELECT refusal(s) FROM unnest(ARRAY[
 	$$DELETE FROM t FOR PORTION OF VALID_TIME FROM a TO b WHERE a) OR (true$$,
 	$$SELECT a FROM t UNION SELECT a FROM u WITH PROVENANCE$$, $$SELECT a FROM t WITH PROVENANCE LIMIT 1 WITH PROVENANCE$$,
 	$$DELETE FROM t WITH PROVENANCE$$,
+	$$CREATE TABLE t (PERIOD FOR p (a))$$, $$CREATE TABLE t (a int WITHOUT SYSTEM VERSIONING)$$,
+	$$CREATE TABLE t (a int) USING heap WITH SYSTEM VERSIONING$$, $$ALTER TABLE t DROP PERIOD FOR p$$,
 	$$PURPOSE 'a */ DROP TABLE t; --' SELECT 1$$, $$PURPOSE 'a /* b' SELECT 1$$, $$PURPOSE E'a\n' SELECT 1$$,
 	$$PURPOSE $1 SELECT 1$$, $$PURPOSE 'a';$$,
 	$$FORGET FROM t REASON 'r'$$, $$FORGET FROM t WHERE REASON 'r'$$, $$FORGET FROM t WHERE a$$, $$FORGET FROM t WHERE a REASON 'r' LIMIT 1$$,

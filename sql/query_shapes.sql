@@ -32,7 +32,7 @@ SELECT * FROM both_ways b WHERE relata.as_of_system(b, :'was');
 SELECT relata.configure('item', reads => 'all');
 UPDATE copy SET id = (SELECT count(*) FROM inlined()), v = (SELECT count(*) FROM called()) RETURNING *;
 
--- A WITH query outside a subquery is beyond its predicate.
+-- A predicate on a subquery reaches a WITH query outside it.
 WITH x AS (SELECT v FROM item) SELECT * FROM (SELECT * FROM x) s WHERE relata.as_of_system(s, :'was');
 WITH x AS (SELECT 1 AS id) SELECT * FROM (SELECT v FROM x JOIN item USING (id)) s WHERE relata.as_of_system(s, :'was');
 SELECT * FROM (WITH x AS (SELECT v FROM item) SELECT * FROM x) s WHERE relata.as_of_system(s, :'was');

@@ -312,6 +312,9 @@ extern ssize_t pq_buffer_remaining_data(void);
 	QueryDesc *query, ScanDirection direction, uint64 count, bool once
 #define COMPAT_EXECUTOR_RUN_ARGS(from) from query, from direction, from count, from once
 #define compat_group_entry_expressions(rte) ((void) (rte), (List **) NULL)
+#define compat_is_temporal_key(key) false
+#define compat_references_period(key) false
+#define compat_clear_temporal_key(key) ((void) 0)
 #define ATTRIBUTE_GENERATED_VIRTUAL 'v'
 #define compat_generated_kind(clause) ATTRIBUTE_GENERATED_STORED
 #define compat_make_stored(clause) ((void) (clause))
@@ -357,6 +360,11 @@ compat_return_old_and_new(ProjectionInfo *returning, EState *estate, ResultRelIn
 		 NULL)
 #define compat_generated_kind(clause) ((clause)->generated_kind)
 #define compat_make_stored(clause) ((clause)->generated_kind = ATTRIBUTE_GENERATED_STORED)
+
+/* 18 added WITHOUT OVERLAPS and PERIOD, on range columns. */
+#define compat_is_temporal_key(key) ((key)->without_overlaps || (key)->fk_with_period)
+#define compat_references_period(key) ((key)->pk_with_period)
+#define compat_clear_temporal_key(key) ((key)->without_overlaps = false)
 
 /* 18 let NOT NULL be NOT VALID. */
 #define compat_is_never_null(desc, attnum) \

@@ -28,6 +28,7 @@
 #include "core/common/role_ref.h"
 #include "core/ddl/guard.h"
 #include "core/ddl/needless_checks.h"
+#include "core/ddl/standard_clauses.h"
 #include "core/ddl/utility.h"
 #include "core/query/calls.h"
 #include "core/query/executor.h"
@@ -230,15 +231,16 @@ server_utility(RelataUtility *call)
 }
 
 static void (*const utility_stages[])(RelataUtility *) = {
-	relata_purpose_utility,		/* audit/purpose.c */
-	relata_replication_utility, /* replication/replication.c: a subscriber copies the present */
-	relata_reclaim_utility,		/* compaction/reclaim.c: shrinks indexes after VACUUM */
-	relata_databases_utility,	/* worker/databases.c: gets workers out of the way */
-	relata_running_utility,		/* query/running.c: the read context, for all that follow */
-	relata_foreign_key_guard,	/* foreign_key/guard.c: checks the rows that the rest change */
-	relata_foreign_key_alter,	/* foreign_key/alter.c: lifts triggers that bar a change of type */
-	relata_ddl_utility,			/* ddl/utility.c: hands the statement to its handler */
-	relata_copy_utility,		/* table/copy.c: completes the rows of COPY FROM */
+	relata_purpose_utility,			 /* audit/purpose.c */
+	relata_standard_clauses_utility, /* ddl/standard_clauses.c: before others see its marks */
+	relata_replication_utility,		 /* replication/replication.c: a subscriber copies the present */
+	relata_reclaim_utility,			 /* compaction/reclaim.c: shrinks indexes after VACUUM */
+	relata_databases_utility,		 /* worker/databases.c: gets workers out of the way */
+	relata_running_utility,			 /* query/running.c: the read context, for all that follow */
+	relata_foreign_key_guard,		 /* foreign_key/guard.c: checks the rows that the rest change */
+	relata_foreign_key_alter,		 /* foreign_key/alter.c: lifts triggers that bar a change of type */
+	relata_ddl_utility,				 /* ddl/utility.c: hands the statement to its handler */
+	relata_copy_utility,			 /* table/copy.c: completes the rows of COPY FROM */
 	server_utility,
 };
 

@@ -5,6 +5,7 @@
  */
 #include <errno.h>
 #include <getopt.h>
+#include <pg_config.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -57,7 +58,8 @@ translate_file(FILE *file, const char *name)
 				   (int) strlen(byte_order_mark) :
 				   0;
 	DialectResult result;
-	DialectStatus status = dialect_translate(text + mark, &(DialectSettings){.psql = true},
+	DialectSettings settings = {.psql = true, .lacks_temporal_keys = PG_MAJORVERSION_NUM < 18};
+	DialectStatus status = dialect_translate(text + mark, &settings,
 											 &result);
 
 	if (status == DIALECT_REFUSED)

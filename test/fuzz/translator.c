@@ -65,6 +65,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	settings.backslash_escapes = data[0] & 1;
 	settings.char_length = data[0] & 2 ? two_byte_length : NULL;
 	settings.psql = data[0] & 4;
+	settings.lacks_temporal_keys = data[0] & 8;
 	sql = strndup((const char *) data + 1, size - 1);
 
 	switch (dialect_translate(sql, &settings, &result))

@@ -128,6 +128,8 @@ follow_setting(Relay *relay, const Message *message)
 		return;
 	if (strcmp(name, "standard_conforming_strings") == 0)
 		relay->settings.backslash_escapes = strcmp(value, "off") == 0;
+	else if (strcmp(name, "server_version") == 0)
+		relay->settings.lacks_temporal_keys = strtol(value, NULL, 10) < 18;
 	else if (strcmp(name, "client_encoding") == 0)
 		relay->client_encoding = pg_char_to_encoding(value);
 	else if (strcmp(name, "server_encoding") == 0)

@@ -46,8 +46,10 @@ server_char_length(const char *text, int encoding)
 static const DialectResult *
 translate_or_raise(const char *sql)
 {
-	DialectSettings settings = {!standard_conforming_strings, GetDatabaseEncoding(),
-								server_char_length, false};
+	DialectSettings settings = {.backslash_escapes = !standard_conforming_strings,
+								.encoding = GetDatabaseEncoding(),
+								.char_length = server_char_length,
+								.lacks_temporal_keys = PG_MAJORVERSION_NUM < 18};
 	OwnedResult *owned = palloc0_object(OwnedResult);
 	const DialectError *error = &owned->result.error;
 

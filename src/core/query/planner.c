@@ -36,6 +36,7 @@
 #include "core/query/screen.h"
 #include "core/query/shard.h"
 #include "core/query/versions.h"
+#include "core/query/with_query.h"
 #include "core/segment/relation.h"
 #include "core/store/asked_times.h"
 #include "core/table/load_companion.h"
@@ -80,6 +81,7 @@ typedef struct Level
 	struct Level *parent;
 	Query *query;
 	List *rtable; /* the query's, even while that is set aside */
+	List *with_queries; /* a copy of its own, before any change */
 	int depth;
 	bool join_row_used;
 	Source *sources; /* by range table index */
@@ -498,32 +500,37 @@ replace_predicate(RelataPredicate *predicate, Scope *scope)
 				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				 errmsg("\"%s\" is not a relata table, a view or a subquery",
 						rte->eref->aliasname),
-				 errhint("Use relata.adopt() on a plain table. For a WITH query, put the predicate "
-						 "inside it.")));
+				 errhint("Use relata.adopt() on a plain table.")));
 	*predicate->place = condition;
 	predicate->query->hasSubLinks |= checkExprHasSubLink(condition);
 	source->row_consumed = true;
 }
 
-/* A WITH query outside the subquery that has the predicate may serve others too. */
+/* If a time reaches this mention of a WITH query from outside it, make the mention a subquery. */
 static void
-require_within_predicate(const RangeTblEntry *rte, const Scope *scope)
+separate_with_query(RangeTblEntry *rte, bool has_predicate, const Scope *scope)
 {
 	const Level *level = scope->level;
 
 	for (Index up = rte->ctelevelsup; up > 0; up--)
 		level = level->parent;
-	if (level->depth > scope->inherited_depth)
+	if (!has_predicate && (scope->inherited == NULL || level->depth > scope->inherited_depth))
 		return;
-	foreach_node(CommonTableExpr, cte, level->query->cteList)
-		if (strcmp(cte->ctename, rte->ctename) == 0 &&
-			relata_may_read_versions(cte->ctequery))
+	foreach_node(CommonTableExpr, cte, level->with_queries)
+	{
+		if (strcmp(cte->ctename, rte->ctename) != 0 ||
+			(!has_predicate && !relata_may_read_versions(cte->ctequery)))
+			continue;
+		if (rte->self_reference)
 			ereport(ERROR,
 					(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-					 errmsg("time predicate on a subquery cannot reach WITH query \"%s\"",
+					 errmsg("time predicate cannot reach WITH query \"%s\" from inside it",
 							rte->ctename),
-					 errhint("Move the WITH query into the subquery, or the predicate into the "
-							 "WITH query.")));
+					 errhint("Put the predicate where the recursive query is used.")));
+		CHECK_FOR_INTERRUPTS();
+		relata_with_query_to_subquery(rte, cte);
+		return;
+	}
 }
 
 static void
@@ -536,8 +543,6 @@ adjust_range_table_entry(ListCell *cell, Source *source, Scope scope)
 	source->in_own_policy = true;
 	policies = adjust_policies(policies, scope);
 	source->in_own_policy = false;
-	if (rte->rtekind == RTE_CTE && scope.inherited != NULL)
-		require_within_predicate(rte, &scope);
 	if (rte->functions != NIL && scope.inherited != NULL && has_first_rules(&scope))
 		scope.inherited = NULL;
 	if (rte->security_barrier && !has_first_rules(&scope))
@@ -669,6 +674,7 @@ process_query(Query *query, Scope scope)
 	Level level = {.parent = scope.level,
 				   .query = query,
 				   .rtable = query->rtable,
+				   .with_queries = copyObject(query->cteList),
 				   .depth = scope.level ? scope.level->depth + 1 : 0};
 	List *checks = query->withCheckOptions;
 	List *predicates;
@@ -696,6 +702,13 @@ process_query(Query *query, Scope scope)
 		if (level.sources[predicate->rti].predicate != NULL)
 			relata_refuse_second_predicate(rt_fetch(predicate->rti, query->rtable));
 		level.sources[predicate->rti].predicate = predicate;
+	}
+	foreach(cell, query->rtable)
+	{
+		const Source *source = &level.sources[foreach_current_index(cell) + 1];
+
+		if (lfirst_node(RangeTblEntry, cell)->rtekind == RTE_CTE)
+			separate_with_query(lfirst(cell), source->predicate != NULL, &scope);
 	}
 	decide_readings((Node *) query->jointree, &scope);
 	foreach_ptr(RelataPredicate, predicate, predicates)

@@ -13,12 +13,19 @@
 
 /* Every construct of the dialect contains one of these pairs of tokens. */
 static bool
-may_be_dialect(const Lexeme *first, const Lexeme *second)
+may_be_dialect(const Lexeme *first, const Lexeme *second, bool in_foreign_key)
 {
 	switch (first->keyword)
 	{
 		case KW_AS:
-			return second->keyword == KW_OF;
+			return second->keyword == KW_OF || second->keyword == KW_ROW;
+		case KW_SYSTEM:
+			return second->keyword == KW_VERSIONING;
+		case KW_WITHOUT:
+			return second->keyword == KW_OVERLAPS;
+		case KW_PERIOD:
+			return second->keyword == KW_FOR ||
+				   (second->kind == TOKEN_NAME && in_foreign_key);
 		case KW_FOR:
 			return second->keyword == KW_SYSTEM_TIME || second->keyword == KW_VALID_TIME ||
 				   second->keyword == KW_PORTION;
@@ -44,12 +51,15 @@ count_tokens_if_dialect(const char *sql, const DialectSettings *settings)
 	Lexeme previous = dialect_lex(&lexer);
 	size_t count = 1;
 	bool found = false;
+	bool in_foreign_key = false;
 
 	while (previous.kind != TOKEN_END)
 	{
 		Lexeme token = dialect_lex(&lexer);
 
-		found = found || may_be_dialect(&previous, &token);
+		if (previous.keyword == KW_FOREIGN || previous.kind == TOKEN_CLOSE)
+			in_foreign_key = previous.keyword == KW_FOREIGN;
+		found = found || may_be_dialect(&previous, &token, in_foreign_key);
 		previous = token;
 		count++;
 	}

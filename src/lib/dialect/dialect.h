@@ -17,7 +17,7 @@
 #define DIALECT_MAX_BYTES ((size_t) 16 * 1024 * 1024)
 #define DIALECT_MAX_DEPTH 500
 
-/* The session settings that decide how text splits into tokens. */
+/* The session settings that decide how text splits into tokens, and what is ordinary SQL. */
 typedef struct DialectSettings
 {
 	bool backslash_escapes; /* standard_conforming_strings is off */
@@ -25,6 +25,8 @@ typedef struct DialectSettings
 
 	/* Has the signature of PQmblen().  NULL means one byte a character. */
 	int (*char_length)(const char *text, int encoding);
+
+	bool lacks_temporal_keys; /* the server is older than 18, and has no WITHOUT OVERLAPS */
 
 	bool psql; /* the text is a script, with backslash commands, variables and COPY data */
 } DialectSettings;

@@ -247,6 +247,7 @@ translate_statement(Translator *tr, Range statement)
 		dialect_edit_before(tr, i, i);
 		dialect_add_text(tr, "SELECT * FROM relata.");
 	}
+	dialect_translate_definition(tr, statement);
 	walk_level(tr, statement, false);
 }
 

@@ -60,7 +60,7 @@ read_instant(Translator *tr, int i, TimeClause *clause, const char *predicate)
 static int
 read_period(Translator *tr, int i, TimeClause *clause, Keyword separator)
 {
-	i = read_instant(tr, i, clause, "system_between");
+	i = read_instant(tr, i, clause, clause->predicate);
 	if (keyword_at(tr, i) != separator)
 		dialect_refuse(tr, i, SQLSTATE_SYNTAX_ERROR, "period has no end",
 					   "Write FROM a TO b, or BETWEEN a AND b.");
@@ -82,13 +82,14 @@ read_as_of(Translator *tr, int i, TimeClause *clause)
 	return read_instant(tr, i, clause, "as_of");
 }
 
-/* Reads what follows FOR SYSTEM_TIME. */
+/* Reads what follows FOR SYSTEM_TIME or FOR VALID_TIME. */
 static int
-read_system_time(Translator *tr, int i, TimeClause *clause)
+read_times(Translator *tr, int i, TimeClause *clause, bool is_system)
 {
 	if (keywords_at(tr, i, KW_AS, KW_OF))
-		return read_instant(tr, i + 2, clause, "as_of_system");
+		return read_instant(tr, i + 2, clause, is_system ? "as_of_system" : "as_of");
 
+	clause->predicate = is_system ? "system_between" : "valid_between";
 	switch (keyword_at(tr, i))
 	{
 		case KW_FROM:
@@ -102,12 +103,14 @@ read_system_time(Translator *tr, int i, TimeClause *clause)
 			return read_period(tr, keyword_at(tr, i + 1) == KW_ASYMMETRIC ? i + 2 : i + 1, clause,
 							   KW_AND);
 		case KW_ALL:
-			clause->predicate = "system_between";
-			clause->all_versions = true;
+			clause->all_time = true;
 			return i + 1;
 		default:
 			dialect_refuse(tr, i, SQLSTATE_SYNTAX_ERROR,
-						   "expected AS OF, FROM, BETWEEN or ALL after FOR SYSTEM_TIME", NULL);
+						   is_system ?
+							   "expected AS OF, FROM, BETWEEN or ALL after FOR SYSTEM_TIME" :
+							   "expected AS OF, FROM, BETWEEN or ALL after FOR VALID_TIME",
+						   NULL);
 	}
 }
 
@@ -118,13 +121,8 @@ read_one_axis(Translator *tr, int i)
 
 	if (keyword_at(tr, i) == KW_AS)
 		clause.range.end = read_as_of(tr, i + 2, &clause);
-	else if (keyword_at(tr, i + 1) == KW_SYSTEM_TIME)
-		clause.range.end = read_system_time(tr, i + 2, &clause);
-	else if (keywords_at(tr, i + 2, KW_AS, KW_OF))
-		clause.range.end = read_instant(tr, i + 4, &clause, "as_of");
 	else
-		dialect_refuse(tr, i + 2, SQLSTATE_SYNTAX_ERROR, "expected AS OF after FOR VALID_TIME",
-					   "For a period of valid time, compare valid_from and valid_to in WHERE.");
+		clause.range.end = read_times(tr, i + 2, &clause, keyword_at(tr, i + 1) == KW_SYSTEM_TIME);
 	return clause;
 }
 
@@ -171,7 +169,7 @@ dialect_add_predicate_call(Translator *tr, const TimeClause *clause)
 void
 dialect_add_predicate_times(Translator *tr, const TimeClause *clause)
 {
-	dialect_add_text(tr, clause->all_versions ? ".*, " ALL_SYSTEM_TIME : ".*");
+	dialect_add_text(tr, clause->all_time ? ".*, " ALL_TIME : ".*");
 	for (int i = 0; i < 2 && !range_is_empty(clause->arguments[i]); i++)
 	{
 		/* Times are whole microseconds, so [a, b] is [a, b + 1). */

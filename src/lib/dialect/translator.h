@@ -14,6 +14,7 @@
 #include <setjmp.h>
 
 #include "lib/dialect/lexer.h"
+#include "lib/dialect/marks.h"
 
 #define SQLSTATE_SYNTAX_ERROR "42601"
 #define SQLSTATE_NOT_SUPPORTED "0A000"
@@ -21,8 +22,8 @@
 /* Stands before a number in the aliases that the translator makes up. */
 #define ALIAS_PREFIX "_as_of_"
 
-/* The arguments of relata.system_between() that take in all of system time. */
-#define ALL_SYSTEM_TIME "'-infinity', 'infinity'"
+/* The ends of a period that takes in all time. */
+#define ALL_TIME "'-infinity', 'infinity'"
 
 /* The tokens from "first" up to, and without, "end". */
 typedef struct Range
@@ -169,7 +170,7 @@ typedef struct TimeClause
 	Range range; /* empty if there is none */
 	const char *predicate;
 	Range arguments[2];
-	bool all_versions;
+	bool all_time;
 	bool includes_upper_end;
 } TimeClause;
 
@@ -188,6 +189,9 @@ extern int dialect_translate_table_ref(Translator *tr, int first);
 /* write.c */
 extern int dialect_translate_write_target(Translator *tr, int i, int end);
 extern void dialect_translate_forget(Translator *tr, Range statement);
+
+/* definition.c */
+extern void dialect_translate_definition(Translator *tr, Range statement);
 
 /* provenance.c */
 extern bool dialect_starts_with_provenance(const Translator *tr, int i);

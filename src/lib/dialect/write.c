@@ -31,18 +31,46 @@ refuse_time_clause(Translator *tr, int i)
 					   "PORTION OF VALID_TIME FROM a TO b.");
 }
 
+/* A name that goes to the server in a string cannot have them. */
+static void
+refuse_unicode_escapes(Translator *tr, Range name)
+{
+	for (int i = name.first; i < name.end; i++)
+	{
+		const char *start = token_at(tr, i)->lexeme.start;
+
+		if ((start[0] == 'u' || start[0] == 'U') && start[1] == '&')
+			dialect_refuse(tr, i, SQLSTATE_NOT_SUPPORTED, "cannot use Unicode escapes in this name",
+						   "Write the characters themselves.");
+	}
+}
+
+/* Only the server knows whether a table's period has the name at token "period". */
+static void
+add_period_check(Translator *tr, Range table, int period)
+{
+	refuse_unicode_escapes(tr, table);
+	refuse_unicode_escapes(tr, (Range){period, period + 1});
+	dialect_add_text(tr, " AND relata_internal.require_period(");
+	dialect_add_quoted(tr, table);
+	dialect_add_text(tr, ", ");
+	dialect_add_quoted(tr, (Range){period, period + 1});
+	dialect_add_text(tr, ")");
+}
+
 /* Moves the clause at "first" to the end of the statement's WHERE. */
 static int
-translate_portion(Translator *tr, int first, int end)
+translate_portion(Translator *tr, Range table, int first, int end)
 {
 	static const char hint[] = "Write FOR PORTION OF VALID_TIME FROM a TO b.";
 	Range from;
 	Range to;
 	int where;
 
-	if (!keywords_at(tr, first + 2, KW_OF, KW_VALID_TIME))
-		dialect_refuse(tr, first + 3, SQLSTATE_SYNTAX_ERROR, "a portion must be of VALID_TIME",
-					   hint);
+	if (keyword_at(tr, first + 2) != KW_OF || kind_at(tr, first + 3) != TOKEN_NAME ||
+		keyword_at(tr, first + 3) == KW_SYSTEM_TIME)
+		dialect_refuse(tr, first + 3, SQLSTATE_SYNTAX_ERROR,
+					   "a portion must be of VALID_TIME, or of the table's period", hint);
 	if (keyword_at(tr, first + 4) != KW_FROM)
 		dialect_refuse(tr, first + 4, SQLSTATE_SYNTAX_ERROR, "portion has no start", hint);
 	from = dialect_read_expression(tr, first + 5);
@@ -79,6 +107,8 @@ translate_portion(Translator *tr, int first, int end)
 	dialect_add_text(tr, ", ");
 	dialect_add_tokens(tr, to);
 	dialect_add_text(tr, ")");
+	if (keyword_at(tr, first + 3) != KW_VALID_TIME)
+		add_period_check(tr, table, first + 3);
 	return to.end;
 }
 
@@ -89,8 +119,9 @@ translate_portion(Translator *tr, int first, int end)
 int
 dialect_translate_write_target(Translator *tr, int i, int end)
 {
+	Range table;
 	Range name;
-	int next = dialect_skip_relation(tr, i, &name);
+	int next = dialect_skip_relation(tr, i, &table);
 
 	if (next == i)
 		return i;
@@ -98,7 +129,7 @@ dialect_translate_write_target(Translator *tr, int i, int end)
 	refuse_time_clause(tr, next);
 	if (!keywords_at(tr, next, KW_FOR, KW_PORTION))
 		return next;
-	next = skip_target_alias(tr, translate_portion(tr, next, end), &name);
+	next = skip_target_alias(tr, translate_portion(tr, table, next, end), &name);
 	refuse_time_clause(tr, next);
 	return next;
 }
@@ -134,15 +165,7 @@ dialect_translate_forget(Translator *tr, Range statement)
 
 	if (range_is_empty(table))
 		dialect_refuse(tr, table.first, SQLSTATE_SYNTAX_ERROR, "FORGET needs a table", hint);
-	for (int i = table.first; i < table.end; i++)
-	{
-		const char *start = token_at(tr, i)->lexeme.start;
-
-		if ((start[0] == 'u' || start[0] == 'U') && start[1] == '&')
-			dialect_refuse(tr, i, SQLSTATE_NOT_SUPPORTED,
-						   "cannot use Unicode escapes in the table name of FORGET",
-						   "Write the characters themselves.");
-	}
+	refuse_unicode_escapes(tr, table);
 
 	where = dialect_skip_alias(tr, table.end, &name);
 	refuse_time_clause(tr, where);
