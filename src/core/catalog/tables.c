@@ -84,7 +84,7 @@ label_id(Jsonb *label)
 	return id ? strtou64(id, NULL, 16) : 0;
 }
 
-/* The relation that a key of a label names, if that is stored as history is, and has its columns. */
+/* The relation that a key of a label names, if it has history's method and relata's columns. */
 static Oid
 find_own_relation(Jsonb *label, const char *key)
 {

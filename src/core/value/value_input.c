@@ -15,6 +15,7 @@
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/multirangetypes.h"
 #include "utils/rangetypes.h"
@@ -144,10 +145,35 @@ read_multirange(const char **at, Oid type, int32 typmod, RelataReadback *worst)
 			   (Datum) 0;
 }
 
+typedef struct Split
+{
+	const char *printed;
+	char delimiter;
+	Datum texts;
+} Split;
+
+/* Read an array as one of text.  array_in() takes the delimiter from what it has cached. */
+static void
+split_array(void *argument)
+{
+	Split *split = argument;
+	ArrayMetaState state = {.element_type = TEXTOID,
+							.typlen = -1,
+							.typalign = TYPALIGN_INT,
+							.typdelim = split->delimiter};
+	FmgrInfo input;
+
+	fmgr_info(F_TEXTIN, &state.proc);
+	fmgr_info(F_ARRAY_IN, &input);
+	input.fn_extra = &state;
+	split->texts = InputFunctionCall(&input, pstrdup(split->printed), TEXTOID, -1);
+}
+
 static RelataReadback
 read_array(const char *printed, Oid element, int32 typmod, Datum *value)
 {
 	RelataReadback worst = RELATA_READ_WHOLE;
+	Split split = {.printed = printed};
 	ArrayType *texts;
 	Datum *items;
 	bool *nulls;
@@ -155,19 +181,14 @@ read_array(const char *printed, Oid element, int32 typmod, Datum *value)
 	int16 length;
 	bool by_value;
 	char alignment;
-	char delimiter;
 	Oid parameter;
 	Oid input;
 
-	get_type_io_data(element, IOFunc_input, &length, &by_value, &alignment, &delimiter, &parameter,
-					 &input);
-	if (delimiter != ',')
-		return relata_attempt_input(printed, get_array_type(element), typmod, value) ?
-				   worst :
-				   RELATA_READ_FAILED;
-	if (!relata_attempt_input(printed, TEXTARRAYOID, -1, value))
+	get_type_io_data(element, IOFunc_input, &length, &by_value, &alignment, &split.delimiter,
+					 &parameter, &input);
+	if (!relata_attempt(TEXTARRAYOID, split_array, &split))
 		return RELATA_READ_FAILED;
-	texts = DatumGetArrayTypeP(*value);
+	texts = DatumGetArrayTypeP(split.texts);
 	deconstruct_array(texts, TEXTOID, -1, false, TYPALIGN_INT, &items, &nulls, &count);
 	for (int i = 0; i < count; i++)
 		items[i] =
@@ -201,9 +222,9 @@ read_simple(const char *text, Oid type, Datum *value)
 
 /*
  * Make the value that an output function printed as "text", also where the input function
- * refuses or misreads it.  It was stored once, so it need not pass a domain's present checks,
- * and xml is not parsed: the text must not come from a user who could not store such values.
- * This leaks into the current memory context.
+ * refuses or misreads it.  It was stored once, so no domain's checks are run: they are another
+ * role's code.  Nor is xml parsed: the text must not come from a user who could not store such
+ * values.  This leaks into the current memory context.
  */
 RelataReadback
 relata_value_read(const char *text, Oid type, int32 typmod, Datum *value)
@@ -213,7 +234,7 @@ relata_value_read(const char *text, Oid type, int32 typmod, Datum *value)
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
 	type = getBaseTypeAndTypmod(type, &typmod);
-	if ((relata_type_traits(type) & RELATA_TYPE_MISREADS) == 0 &&
+	if ((relata_type_traits(type) & (RELATA_TYPE_MISREADS | RELATA_TYPE_DOMAIN)) == 0 &&
 		relata_attempt_input(text, type, typmod, value))
 		return RELATA_READ_WHOLE;
 	switch (get_typtype(type))
