@@ -106,7 +106,8 @@ for my $change (
 	[ person => 'ADD size int DEFAULT 4' ],
 	[ person => 'ALTER size TYPE text USING size || $$ kg$$' ],
 	[ person => 'ADD drawn float8 DEFAULT random()' ],
-	[ visit => 'ADD filled int DEFAULT 1 + floor(random())' ],
+	[ person => 'ALTER size TYPE int USING 4, ADD also float8 DEFAULT random()' ],
+	[ visit => 'ADD filled int DEFAULT length(current_user)' ],
 	[ visit => 'DROP doc' ],
 	[ parcel => 'ADD PRIMARY KEY (id, depot)' ])
 {
@@ -118,6 +119,19 @@ for my $change (
 	all_agree($action, $table,
 		"ALTER TABLE $table $action; UPDATE $table SET $column = $column WHERE $column < 10");
 }
+$subscriber->safe_psql('mirror',
+	q{SELECT relata.alter_mirror('person', 'ALTER TABLE person ADD lot float8 DEFAULT random()')});
+all_agree('a new row, and then a new column', 'person', <<'SQL');
+BEGIN;
+INSERT INTO person (id, name) VALUES (20, 'New');
+ALTER TABLE person ADD lot float8 DEFAULT random();
+COMMIT;
+SQL
+fails_like(
+	$publisher, 'postgres',
+	'ALTER TABLE visit ADD drawn float8 DEFAULT random()',
+	qr/volatile default to published table/,
+	'rows that are found by their values cannot get drawn ones');
 all_agree('TRUNCATE', 'store.item', 'TRUNCATE store.item');
 comes_to_equal('plain', 'no rows', 'store.item');
 

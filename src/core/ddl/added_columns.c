@@ -142,6 +142,8 @@ describe_column(const RelataTable *table, const ColumnDef *definition, Node **co
 
 	/* A serial column has a default that the statement does not spell out. */
 	column->varies = expression != NULL ? !is_constant(expression) : computed || attr->atthasdef;
+	column->is_drawn = column->varies && !attr->attgenerated &&
+					   (expression == NULL || contain_volatile_functions(expression));
 	*constant = column->varies ? NULL : expression;
 	return column;
 }

@@ -14,6 +14,7 @@ typedef struct RelataAddedColumn
 {
 	const char *name;
 	bool varies;		  /* did the live rows get values that are no constant? */
+	bool is_drawn;		  /* might the same statement give them others in a mirror? */
 	const char *constant; /* the text of the value that all versions show, or NULL */
 } RelataAddedColumn;
 

@@ -100,17 +100,17 @@ typedef struct Renewal
 	List *omitted; /* the names of columns that the closed versions are not to have */
 	RelataHistoryWriter *history;
 	RelataCompanion *companion;
-	RelataRewriter *rewriter; /* if the rows themselves are written */
+	RelataRewriter *rewriter; /* if the table has the columns */
 } Renewal;
 
-/* Store a row again: as its next version, if it has relata's columns. */
+/* WAL leaves out a toasted value that stays.  Have it log those of the named columns. */
 static void
-rewrite_row(const Renewal *renewal, TupleTableSlot *slot, const RelataVersion *version)
+fetch_toasted(TupleTableSlot *slot, List *names)
 {
 	TupleDesc desc = slot->tts_tupleDescriptor;
 
-	/* WAL leaves out a toasted value that stays, and for these history has no copy. */
-	foreach_ptr(const char, name, renewal->omitted)
+	slot_getallattrs(slot);
+	foreach_ptr(const char, name, names)
 	{
 		int i = relata_column_in(desc, name) - 1;
 
@@ -118,23 +118,22 @@ rewrite_row(const Renewal *renewal, TupleTableSlot *slot, const RelataVersion *v
 			slot->tts_values[i] = PointerGetDatum(
 				detoast_external_attr((struct varlena *) DatumGetPointer(slot->tts_values[i])));
 	}
-	if (renewal->companion != NULL)
-	{
-		relata_rewriter_resend(renewal->rewriter, slot);
-		return;
-	}
-	relata_rewriter_update(renewal->rewriter, slot, renewal->table.attnums, version);
-	relata_journal_add(renewal->rel, &renewal->table, JOURNAL_OPEN, &slot->tts_tid,
-					   GetCurrentCommandId(true));
 }
 
 static void
 replace_version(const Renewal *renewal, TupleTableSlot *slot, const RelataVersion *version)
 {
-	if (renewal->rewriter != NULL)
-		rewrite_row(renewal, slot, version);
 	if (renewal->companion != NULL)
+	{
 		relata_companion_update(renewal->companion, slot, version, GetCurrentCommandId(true));
+		return;
+	}
+
+	/* History has no copy of these. */
+	fetch_toasted(slot, renewal->omitted);
+	relata_rewriter_update(renewal->rewriter, slot, renewal->table.attnums, version);
+	relata_journal_add(renewal->rel, &renewal->table, JOURNAL_OPEN, &slot->tts_tid,
+					   GetCurrentCommandId(true));
 }
 
 /* Close the slot's version, and open a successor with the same values. */
@@ -184,10 +183,7 @@ renew_leaf(Oid leaf, List *omitted, Snapshot snapshot)
 	renewal.history = relata_history_begin(rel, &renewal.table);
 	if (renewal.companion != NULL)
 		relata_history_keep_dropped(renewal.history, renewal.companion->slot);
-
-	/* A mirror would keep the values that it has drawn for the new columns itself. */
-	if (renewal.companion == NULL ||
-		(omitted != NIL && GetRelationPublications(renewal.table.history) != NIL))
+	else
 	{
 		relata_note_rows_rewritten();
 		renewal.rewriter = relata_rewriter_begin(rel);
@@ -435,6 +431,66 @@ filled_columns(const RelataReshape *reshape, List *added)
 	return names;
 }
 
+/* A mirror finds a row by its replica identity, so it must have the same values there. */
+static void
+require_findable_rows(Relation rel, List *added)
+{
+	Bitmapset *identity = RelationGetIndexAttrBitmap(rel, INDEX_ATTR_BITMAP_IDENTITY_KEY);
+
+	foreach_ptr(const RelataAddedColumn, column, added)
+	{
+		int member = get_attnum(RelationGetRelid(rel), column->name) -
+					 FirstLowInvalidHeapAttributeNumber;
+
+		if (column->is_drawn &&
+			(rel->rd_rel->relreplident == REPLICA_IDENTITY_FULL || bms_is_member(member, identity)))
+			ereport(ERROR,
+					(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					 errmsg("cannot add column \"%s\" with a volatile default to published table "
+							"\"%s\"",
+							column->name, RelationGetRelationName(rel)),
+					 errdetail("A mirror would draw other values, and finds its rows by them."),
+					 errhint("Add the column with no default, and then fill it with UPDATE.")));
+	}
+}
+
+/*
+ * A mirror fills new columns itself, and a new version of a table with a companion does not write
+ * the row.  So store each row again, for the mirror to get our values.
+ */
+static void
+send_filled_rows(const RelataReshape *reshape, List *added)
+{
+	List *filled = filled_columns(reshape, added);
+	Snapshot snapshot;
+
+	if (filled == NIL)
+		return;
+	CommandCounterIncrement();
+	snapshot = RegisterSnapshot(GetLatestSnapshot());
+	foreach_oid(leaf, relata_table_leaves(reshape->table.relid, NoLock))
+	{
+		Relation rel = table_open(leaf, NoLock);
+
+		require_findable_rows(rel, added);
+		if (rel->rd_rel->relreplident != REPLICA_IDENTITY_FULL)
+		{
+			RelataRewriter *rewriter = relata_rewriter_begin(rel);
+
+			relata_note_rows_rewritten();
+			foreach_row(rows, rel, snapshot)
+			{
+				fetch_toasted(rows.slot, filled);
+				relata_rewriter_resend(rewriter, rows.slot);
+			}
+			relata_rewriter_end(rewriter);
+		}
+		table_close(rel, NoLock);
+	}
+	UnregisterSnapshot(snapshot);
+	CommandCounterIncrement();
+}
+
 /* Only a statement that locks the root exclusively can change its key or its columns. */
 static void
 follow_in_companion(const RelataReshape *reshape, List *added)
@@ -494,6 +550,9 @@ relata_reshape_finish(RelataReshape *reshape)
 		relata_indexes_update(table->root, false);
 		relata_history_let_go_of_dropped_types(table);
 	}
+	if (table->has_companion && !relata_is_mirror(table) && !relata_dry_run_spares_rows() &&
+		GetRelationPublications(table->history) != NIL)
+		send_filled_rows(reshape, added);
 	filled = reshape->renewed ? NIL : filled_columns(reshape, added);
 	if (filled != NIL)
 		relata_renew_rows(table->relid, filled);
