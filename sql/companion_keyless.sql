@@ -43,5 +43,16 @@ SELECT relata.adopt('seat', columns => false);
 UPDATE seat SET place = 3 - place;
 SELECT relata.row_id(s) - min(relata.row_id(s)) OVER () AS row, place FROM seat s ORDER BY 1;
 
+-- Erasure finds rows that have moved, with more of them than work_mem holds.
+CREATE TABLE hit (n int);
+INSERT INTO hit SELECT i % 100 FROM generate_series(1, 4000) i;
+SELECT relata.adopt('hit');
+CREATE INDEX hits_in_order ON hit (n);
+CLUSTER hit USING hits_in_order;
+SET work_mem = '64kB';
+SELECT relata.forget('hit', '{"n": 7}', 'asked') IS NOT NULL AS erased;
+RESET work_mem;
+SELECT count(*), count(*) FILTER (WHERE n = 7) AS left_over FROM hit h WHERE relata.all_versions(h);
+
 SELECT relata.checkpoint() IS NOT NULL AS sealed;
 SELECT * FROM relata.verify();

@@ -26,6 +26,7 @@
 #include "core/table/column_map.h"
 #include "core/table/companion.h"
 #include "core/table/history_shape.h"
+#include "core/table/keyless.h"
 #include "core/table/load_companion.h"
 
 typedef struct Leaf
@@ -269,6 +270,7 @@ relata_live_rows_close(RelataLiveRows *rows)
 		Relation rel = rows->leaves[i].companion->table;
 
 		ExecDropSingleTupleTableSlot(rows->leaves[i].row);
+		relata_keyless_forget_places(rows->leaves[i].companion);
 		relata_companion_close(rows->leaves[i].companion);
 		table_close(rel, NoLock);
 	}

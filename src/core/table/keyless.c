@@ -18,6 +18,8 @@
 #include "access/htup_details.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "catalog/pg_operator.h"
+#include "catalog/pg_type.h"
 #include "common/hashfn.h"
 #include "lib/ilist.h"
 #include "miscadmin.h"
@@ -30,6 +32,7 @@
 
 #include "compat.h"
 #include "core/base/scan.h"
+#include "core/base/spill.h"
 #include "core/base/support.h"
 #include "core/table/column_map.h"
 #include "core/table/keyless.h"
@@ -65,9 +68,9 @@ typedef struct Place
 /* Where a table's tuples are, so that to find many that have moved takes only one scan. */
 typedef struct Places
 {
-	Oid relid;
-	Size count;
-	Place *items; /* in order of hash */
+	const RelataCompanion *companion; /* NULL once that is closed */
+	int64 count;
+	BufFile *file; /* of Place, in order of hash */
 } Places;
 
 /* What one statement has dealt. */
@@ -358,41 +361,98 @@ relata_keyless_find(RelataCompanion *companion, TupleTableSlot *row, Snapshot sn
 	return several ? deal_copy(companion, row, hash, snapshot) : found;
 }
 
-static int
-compare_places(const void *a, const void *b)
+static Place
+read_place(const Places *places, int64 index)
 {
-	int32 left = ((const Place *) a)->hash;
-	int32 right = ((const Place *) b)->hash;
+	Place place;
 
-	return (left > right) - (left < right);
+	relata_spill_read(places->file, index * sizeof(Place), &place, sizeof(Place));
+	return place;
 }
 
-/* The table's tuples by their hashes, as they were at the statement's first call. */
+static void
+write_place(Places *places, int64 index, Place place)
+{
+	relata_spill_write(&places->file, CurrentResourceOwner, index * sizeof(Place), &place,
+					   sizeof(Place));
+}
+
+static void
+list_places(Places *places, RelataCompanion *companion, Snapshot snapshot)
+{
+	TupleDesc desc = CreateTemplateTupleDesc(2);
+	TupleTableSlot *slot;
+	Tuplesortstate *sort;
+
+	TupleDescInitEntry(desc, 1, NULL, INT4OID, -1, 0);
+	TupleDescInitEntry(desc, 2, NULL, TIDOID, -1, 0);
+	slot = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);
+	sort = tuplesort_begin_heap(desc, 1, &(AttrNumber){1}, &(Oid){Int4LessOperator},
+								&(Oid){InvalidOid}, &(bool){false}, work_mem, NULL, TUPLESORT_NONE);
+	foreach_row(rows, companion->table, snapshot)
+	{
+		ExecClearTuple(slot);
+		slot->tts_values[0] = Int32GetDatum(relata_keyless_hash(companion, rows.slot));
+		slot->tts_values[1] = PointerGetDatum(&rows.slot->tts_tid);
+		slot->tts_isnull[0] = slot->tts_isnull[1] = false;
+		tuplesort_puttupleslot(sort, ExecStoreVirtualTuple(slot));
+	}
+	tuplesort_performsort(sort);
+	while (tuplesort_gettupleslot(sort, true, false, slot, NULL))
+	{
+		CHECK_FOR_INTERRUPTS();
+		slot_getallattrs(slot);
+		write_place(places, places->count++,
+					(Place){DatumGetInt32(slot->tts_values[0]),
+							*(ItemPointer) DatumGetPointer(slot->tts_values[1]), false});
+	}
+	ExecDropSingleTupleTableSlot(slot);
+	tuplesort_end(sort);
+}
+
+static Places *
+known_places(const RelataCompanion *companion)
+{
+	dlist_iter iter;
+
+	dlist_foreach(iter, &deals)
+		foreach_ptr(Places, places, dlist_container(Deal, link, iter.cur)->places)
+			if (places->companion == companion &&
+				dlist_container(Deal, link, iter.cur)->statement == companion->statement)
+				return places;
+	return NULL;
+}
+
+/* The table's tuples by their hashes, as they were at the first call. */
 static Places *
 places_of(RelataCompanion *companion, Snapshot snapshot)
 {
-	Deal *deal = deal_of(companion->statement);
-	MemoryContext caller;
-	Places *places;
-	Size room = 1024;
+	Places *places = known_places(companion);
 
-	foreach_ptr(Places, known, deal->places)
-		if (known->relid == RelationGetRelid(companion->table))
-			return known;
-	caller = MemoryContextSwitchTo(companion->statement);
-	places = palloc_object(Places);
-	*places = (Places){RelationGetRelid(companion->table), 0, palloc_array(Place, room)};
-	foreach_row(rows, companion->table, snapshot)
+	if (places == NULL)
 	{
-		if (places->count == room)
-			places->items = repalloc_huge(places->items, sizeof(Place) * (room *= 2));
-		places->items[places->count++] =
-			(Place){relata_keyless_hash(companion, rows.slot), rows.slot->tts_tid, false};
+		MemoryContext caller = MemoryContextSwitchTo(companion->statement);
+		Deal *deal = deal_of(companion->statement);
+
+		places = palloc0_object(Places);
+		list_places(places, companion, snapshot);
+		places->companion = companion;
+		deal->places = lappend(deal->places, places);
+		MemoryContextSwitchTo(caller);
 	}
-	qsort(places->items, places->count, sizeof(Place), compare_places);
-	deal->places = lappend(deal->places, places);
-	MemoryContextSwitchTo(caller);
 	return places;
+}
+
+/* Whoever may have called relata_keyless_find_row() calls this before closing the companion. */
+void
+relata_keyless_forget_places(const RelataCompanion *companion)
+{
+	Places *places = known_places(companion);
+
+	if (places == NULL)
+		return;
+	relata_spill_close(&places->file);
+	places->companion = NULL;
 }
 
 /*
@@ -405,30 +465,35 @@ relata_keyless_find_row(RelataCompanion *companion, TupleTableSlot *beside, Snap
 {
 	int32 hash = relata_keyless_hash_of_copy(beside);
 	Places *places;
-	Size first = 0;
+	int64 first = 0;
 
 	if (fetch_from_place(companion, beside, snapshot, row))
 		return true;
 	places = places_of(companion, snapshot);
 
 	/* Among those with one hash, the ones that are known to be gone come first. */
-	for (Size end = places->count; first < end;)
+	for (int64 end = places->count; first < end;)
 	{
-		Size middle = first + (end - first) / 2;
-		const Place *place = &places->items[middle];
+		int64 middle = first + (end - first) / 2;
+		Place place = read_place(places, middle);
 
-		if (place->hash < hash || (place->hash == hash && place->gone))
+		if (place.hash < hash || (place.hash == hash && place.gone))
 			first = middle + 1;
 		else
 			end = middle;
 	}
-	for (Size i = first; i < places->count && places->items[i].hash == hash; i++)
+	for (int64 i = first; i < places->count; i++)
 	{
+		Place place = read_place(places, i);
+
 		CHECK_FOR_INTERRUPTS();
-		if (!table_tuple_fetch_row_version(companion->table, &places->items[i].tid, snapshot, row))
+		if (place.hash != hash)
+			break;
+		if (!table_tuple_fetch_row_version(companion->table, &place.tid, snapshot, row))
 		{
-			places->items[i].tid = places->items[first].tid;
-			places->items[first++].gone = true;
+			place.gone = true;
+			write_place(places, i, read_place(places, first));
+			write_place(places, first++, place);
 		}
 		else if (is_copy(companion, beside, row))
 			return true;

@@ -14,6 +14,7 @@ extern void relata_keyless_rehash(TupleTableSlot *beside);
 extern bool relata_keyless_find(RelataCompanion *companion, TupleTableSlot *row, Snapshot snapshot);
 extern bool relata_keyless_find_row(RelataCompanion *companion, TupleTableSlot *beside,
 									Snapshot snapshot, TupleTableSlot *row);
+extern void relata_keyless_forget_places(const RelataCompanion *companion);
 extern bool relata_keyless_take(RelataCompanion *companion, TupleTableSlot *row, CommandId command);
 
 #endif
