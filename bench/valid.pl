@@ -139,6 +139,34 @@ compare_updates('portion UPDATE of all keys',
 	sub { sprintf "$update{$_[0]};", "'2010-01-01'", "'2011-01-01'", 'cents + 1', 'sku > 0' });
 undef $mariadb;
 
+# Milliseconds for corrections to the last days of ten keys that have so many periods each.
+sub time_with_periods
+{
+	my ($periods) = @_;
+	my $first = 20_000 - $periods;
+
+	sql("DROP DATABASE IF EXISTS relata; CREATE DATABASE relata;");
+	run_on('relata', <<"SQL");
+$create{relata}
+INSERT INTO rate SELECT sku, 100, to_timestamp(86400.0 * n), to_timestamp(86400.0 * (n + 1))
+FROM generate_series(1, 10) AS sku, generate_series($first, 19999) AS n;
+VACUUM ANALYZE rate;
+SQL
+	return milliseconds(
+		sprintf("\\connect relata\nPREPARE fix AS $update{relata};\n", '$1', '$2', '$3', 'sku = $4')
+		  . join '',
+		map {
+			sprintf "EXECUTE fix(%s, %s, %d, %d);\n", day(19_950 + $_ % 49), day(19_951 + $_ % 49), $_,
+			  1 + $_ % 10
+		} 1 .. $statements);
+}
+
+my $by_periods = interleave(\&time_with_periods, 50, 5000);
+report_ratio(
+	'portion UPDATE, time with 5,000 periods a key / with 50',
+	@$by_periods{qw(5000 50)},
+	'ms', '<= 1.2');
+
 # The exclusion constraint is on a plain heap, which keeps no history.
 my %key = (
 	timeline => 'PRIMARY KEY (sku, valid_from)) USING relata',

@@ -130,8 +130,9 @@ on_pathlist(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
 {
 	if (next_pathlist)
 		next_pathlist(root, rel, rti, rte);
-	relata_paths_add(root, rel, rte);			 /* query/paths.c: offers the custom scans */
-	relata_ended_scan_add_paths(root, rel, rti); /* portion/ended_scan.c: wraps all, so is last */
+	relata_paths_add(root, rel, rte);				/* query/paths.c: offers the custom scans */
+	relata_timeline_scan_add_paths(root, rel, rti); /* portion/timeline_scan.c */
+	relata_ended_scan_add_paths(root, rel, rti);	/* portion/ended_scan.c: wraps them all */
 }
 
 /*

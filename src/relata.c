@@ -73,6 +73,7 @@ _PG_init(void)
 	relata_paths_init();
 
 	relata_ended_scan_init();
+	relata_timeline_scan_init();
 	relata_portion_node_init();
 	relata_worker_init();
 	relata_jobs_init();

@@ -66,6 +66,12 @@ set_retention(Oid relid, Interval *retention)
 	relata_task_request(relata_task_named("retention"));
 }
 
+static void
+move_columns(Oid relid, bool into_table)
+{
+	RELATA_WITH_PROGRESS(relata_move_columns(relid, into_table));
+}
+
 PG_FUNCTION_INFO_V1(relata_configure);
 /*
  * SQL function relata.configure(): change the options of a table.  An option
@@ -80,7 +86,7 @@ relata_configure(PG_FUNCTION_ARGS)
 	relata_lock_as_owner(relid);
 	id = relata_table_required(relid)->id;
 	if (PG_NARGS() > 7 && !PG_ARGISNULL(7))
-		RELATA_WITH_PROGRESS(relata_move_columns(relid, PG_GETARG_BOOL(7)));
+		move_columns(relid, PG_GETARG_BOOL(7));
 	if (PG_NARGS() > 8 && !PG_ARGISNULL(8))
 		relata_declare_period(relid, relata_parse_names(PG_GETARG_ARRAYTYPE_P(8)));
 	if (!PG_ARGISNULL(1))

@@ -36,6 +36,8 @@ extern void relata_on_conflict_start(RelataExecution *execution);
 extern void relata_ended_scan_init(void);
 extern void relata_ended_scan_allow_nulls(PlannerInfo *root, RelOptInfo *rel);
 extern void relata_ended_scan_add_paths(PlannerInfo *root, RelOptInfo *rel, Index rti);
+extern void relata_timeline_scan_init(void);
+extern void relata_timeline_scan_add_paths(PlannerInfo *root, RelOptInfo *rel, Index rti);
 
 /* portion_node.c */
 extern bool relata_portion_deletes(Relation rel, ItemPointer tid, CommandId command);
