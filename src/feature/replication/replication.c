@@ -47,6 +47,12 @@ check_new_publication(const CreatePublicationStmt *stmt)
 				 errhint(RELATA_ALL_TABLES_HINT)));
 }
 
+static void
+copy_present(RelataUtility *utility)
+{
+	RELATA_READ_AS(RELATA_READ_PRESENT, relata_utility_run(utility));
+}
+
 /*
  * Check new publications and subscriptions, keep column lists in step with their tables, and have a
  * walsender's COPY read the present.
@@ -66,7 +72,7 @@ relata_replication_utility(RelataUtility *utility)
 		lists = relata_column_lists_loosen((AlterTableStmt *) stmt);
 
 	if (am_db_walsender && IsA(stmt, CopyStmt))
-		RELATA_READ_AS(RELATA_READ_PRESENT, relata_utility_run(utility));
+		copy_present(utility);
 	else if (IsA(stmt, AlterSubscriptionStmt))
 	{
 		relata_utility_run(utility);
