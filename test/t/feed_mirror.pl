@@ -173,7 +173,7 @@ sub row_text
 sub apply_transaction
 {
 	my @events = @_;
-	my @rows = grep { $_->{row_id} } @events;
+	my @rows = grep { $_->{row_id} && $_->{op} ne 'correct' } @events;
 	my $commit = $events[-1];
 	my $text = join "\n", map { row_text($_->{before}) . row_text($_->{after}) } @rows;
 

@@ -33,6 +33,7 @@
 #include "core/base/try.h"
 #include "core/catalog/tables.h"
 #include "core/ddl/conversion.h"
+#include "core/ddl/converted_ends.h"
 #include "core/ddl/history_relation.h"
 #include "core/table/column_map.h"
 #include "core/table/revision.h"
@@ -188,6 +189,7 @@ relata_conversion_for(Oid history, Oid relid, const AlterTableCmd *command, cons
 	*conversion = (RelataConversion){
 		.column = pstrdup(command->name),
 		.column_id = mapped != NULL ? mapped->id : 0,
+		.is_retype = command->subtype == AT_AlterColumnType,
 		.expression = binding.impossible ? NULL : value,
 		.old_attnum = get_attnum(history, command->name),
 		.added_sources = added_sources(history, relid, value),
@@ -383,4 +385,5 @@ relata_conversions_apply(Oid history, List *conversions)
 	converting.row_context = CreateStandaloneExprContext();
 	relata_history_rewrite(history, convert_version, &converting);
 	FreeExprContext(converting.row_context, true);
+	relata_renew_converted_ends(history, conversions);
 }

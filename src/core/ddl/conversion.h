@@ -12,6 +12,7 @@ typedef struct RelataConversion
 {
 	const char *column;
 	int32 column_id;
+	bool is_retype;		   /* or it stores the values of a virtual column */
 	Expr *expression;	   /* on the columns of history; NULL if there is none */
 	AttrNumber old_attnum; /* in history */
 	List *added_sources;   /* the columns that it reads, and that some versions predate */
