@@ -272,7 +272,7 @@ relata_label_relations_with(const char *key)
 void
 relata_labels_remove_all(void)
 {
-	const Oid catalogs[] = {RelationRelationId, NamespaceRelationId};
+	const Oid catalogs[] = {RelationRelationId, NamespaceRelationId, PublicationRelationId};
 
 	for (size_t i = 0; i < lengthof(catalogs); i++)
 		foreach_oid(object, labelled(catalogs[i]))
