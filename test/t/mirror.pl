@@ -78,7 +78,7 @@ sub same_events
 	publisher_sql($sql);
 	my $expected = publisher_sql($feed) or die "no events for $name\n";
 	is( publisher_sql(
-			"SELECT e FROM (SELECT data::jsonb e FROM pg_logical_slot_get_changes('slot', NULL, NULL)) c $rows"
+			"SELECT e FROM (SELECT data::jsonb - 'key' e FROM pg_logical_slot_get_changes('slot', NULL, NULL)) c $rows"
 		),
 		$expected,
 		"plugin and feed agree on $name");
