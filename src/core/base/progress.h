@@ -41,11 +41,13 @@ typedef struct RelataProgress
 		{ \
 			statement; \
 		} \
-		PG_FINALLY(); \
+		PG_CATCH(); \
 		{ \
 			relata_progress_end(); \
+			PG_RE_THROW(); \
 		} \
 		PG_END_TRY(); \
+		relata_progress_end(); \
 	} while (0)
 
 extern void relata_progress_report(const RelataProgress *progress);
