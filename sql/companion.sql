@@ -148,7 +148,21 @@ SELECT relata.release('customer');
 SELECT pg_relation_filenode(c.oid) = :file AS same_file, amname
 FROM pg_class c JOIN pg_am a ON a.oid = relam WHERE relname = 'customer';
 SELECT name, system_to < 'infinity' AS closed FROM relata_history.customer_history WHERE name = 'Ida';
-DROP TABLE stock, tree;
+
+-- A row that history could not take is refused as it comes, and not when it is deleted.
+SELECT format('CREATE TABLE wide (id bigint PRIMARY KEY, %s)',
+              string_agg(format('c%s bigint DEFAULT 1', i), ', ')) AS wide
+FROM generate_series(1, 1010) i \gset
+:wide;
+INSERT INTO wide (id) VALUES (1);
+SELECT relata.adopt('wide');
+DELETE FROM wide;
+SELECT relata.adopt('wide');
+INSERT INTO wide (id) VALUES (1);
+SELECT format('INSERT INTO wide VALUES (2%s)', repeat(', NULL', 30)) AS fits \gset
+:fits;
+DELETE FROM wide RETURNING id;
+DROP TABLE wide, stock, tree;
 SELECT relname FROM pg_class WHERE relname LIKE '%\_live';
 SELECT relata.checkpoint() IS NOT NULL AS sealed;
 SELECT * FROM relata.verify();

@@ -16,6 +16,7 @@
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
 #include "access/genam.h"
 #include "access/heapam.h"
 #include "access/tableam.h"
@@ -31,6 +32,12 @@
 #include "core/table/keyless.h"
 #include "core/table/published.h"
 #include "core/table/write.h"
+
+/* The bytes that relata's columns add to a row in history, with their padding. */
+#define ROOM_FOR_VERSION 128
+
+/* A row with fewer columns fits a page with room to spare, even if all are of type name. */
+#define SURELY_NARROW 100
 
 /*
  * Open the companion of a table or partition that the caller has open, for reading or writing.
@@ -193,6 +200,44 @@ relata_companion_copy_row(const RelataCompanion *companion, TupleTableSlot *row,
 	}
 }
 
+/*
+ * Refuse a row that fits a page only without relata's columns.  History could not take it, so it
+ * could never be updated or deleted.  TOAST leaves there what is no longer than its own pointer.
+ */
+static void
+require_room_in_history(Relation table, TupleTableSlot *row)
+{
+	TupleDesc desc = row->tts_tupleDescriptor;
+	Size size = SizeofHeapTupleHeader + BITMAPLEN(desc->natts) + ROOM_FOR_VERSION;
+
+	if (desc->natts < SURELY_NARROW)
+		return;
+	slot_getallattrs(row);
+	for (int i = 0; i < desc->natts; i++)
+	{
+		Form_pg_attribute attr = TupleDescAttr(desc, i);
+		Size length;
+
+		if (row->tts_isnull[i] || attr->attisdropped)
+			continue;
+		if (attr->attlen > 0)
+		{
+			size = att_align_nominal(size, attr->attalign) + attr->attlen;
+			continue;
+		}
+		length = toast_raw_datum_size(row->tts_values[i]) - VARHDRSZ + VARHDRSZ_SHORT;
+		size += length <= MAXALIGN(TOAST_POINTER_SIZE) ? length : TOAST_POINTER_SIZE;
+	}
+	if (size > MaxHeapTupleSize)
+		ereport(ERROR,
+				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				 errmsg("row of table \"%s\" is too big for its history",
+						RelationGetRelationName(table)),
+				 errdetail("A page holds %d bytes of a row, of which history takes up to %d.",
+						   (int) MaxHeapTupleSize, ROOM_FOR_VERSION),
+				 errhint("Move some of its columns to another table.")));
+}
+
 /* A new slot with the companion's row for a tuple that has been stored in the table. */
 static TupleTableSlot *
 form_row(const RelataCompanion *companion, TupleTableSlot *row, const RelataVersion *version)
@@ -200,6 +245,7 @@ form_row(const RelataCompanion *companion, TupleTableSlot *row, const RelataVers
 	TupleTableSlot *slot =
 		MakeSingleTupleTableSlot(RelationGetDescr(companion->rel), &TTSOpsVirtual);
 
+	require_room_in_history(companion->table, row);
 	relata_companion_copy_row(companion, row, slot);
 	relata_version_to_values(version, companion->stored.attnums, slot->tts_values,
 							 slot->tts_isnull);
