@@ -121,7 +121,7 @@ sub random_partition_change
 	  . join(' ',
 		map { "ALTER TABLE invoice_$number DROP IF EXISTS $_;" }
 		  qw(valid_from valid_to system_from system_to _row_id _relata))
-	  . " INSERT INTO invoice_$number (id, customer, n) SELECT ${number}0 + id, id, 0 FROM ONLY customer;"
+	  . " INSERT INTO invoice_$number (id, customer, n) SELECT ${number}0 + id, id, 0 FROM customer FOR KEY SHARE;"
 	  . " ALTER TABLE invoice ATTACH PARTITION invoice_$number $bounds",
 	  "CREATE TABLE invoice_$number PARTITION OF invoice $bounds";
 }
