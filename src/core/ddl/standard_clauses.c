@@ -11,8 +11,11 @@
 #include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_type.h"
 #include "commands/tablecmds.h"
+#include "datatype/timestamp.h"
 #include "executor/spi.h"
+#include "parser/parse_type.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/varlena.h"
@@ -182,6 +185,21 @@ take_period(Clauses *clauses, const Constraint *mark)
 		clauses->period = mark->conname;
 }
 
+/* The column is to be left out, so it must ask for nothing that would be lost with it. */
+static void
+check_row_time(const ColumnDef *column)
+{
+	Oid type = typenameTypeId(NULL, column->typeName);
+
+	if (type != TIMESTAMPOID && type != TIMESTAMPTZOID)
+		refuse(ERRCODE_DATATYPE_MISMATCH, "a column of system time must be a timestamp", NULL);
+	foreach_node(Constraint, constraint, column->constraints)
+		if (constraint->contype != CONSTR_NOTNULL && mark_of((Node *) constraint)[0] == '\0')
+			refuse(ERRCODE_INVALID_TABLE_DEFINITION,
+				   "a column of system time can have no default, and no constraint but NOT NULL",
+				   NULL);
+}
+
 /* Note what an element asks for.  Returns whether the statement is to go on without it. */
 static bool
 take_element(Clauses *clauses, Node *element)
@@ -196,6 +214,7 @@ take_element(Clauses *clauses, Node *element)
 
 			if (!is_end && strcmp(mark_of(constraint), DIALECT_MARK_ROW_START) != 0)
 				continue;
+			check_row_time((ColumnDef *) element);
 			clauses->row_times[is_end] = lappend(clauses->row_times[is_end],
 												 makeString(((ColumnDef *) element)->colname));
 			return true;
@@ -317,6 +336,17 @@ call(const char *function, Oid relid, const char *arguments)
 	CommandCounterIncrement();
 }
 
+static int32
+precision_of(Oid relid, Node *column)
+{
+	Oid type;
+	int32 typmod;
+	Oid collation;
+
+	get_atttypetypmodcoll(relid, get_attnum(relid, strVal(column)), &type, &typmod, &collation);
+	return typmod >= 0 ? typmod : MAX_TIMESTAMP_PRECISION;
+}
+
 static void
 declare_period(const Clauses *clauses)
 {
@@ -332,6 +362,10 @@ declare_period(const Clauses *clauses)
 				 errmsg("period \"%s\" has the name of a column", clauses->period)));
 	call(table != NULL ? "configure" : "adopt", relid,
 		 psprintf(", period => %s", array_sql(clauses->period_columns)));
+	if (precision_of(relid, linitial(clauses->period_columns)) !=
+		precision_of(relid, lsecond(clauses->period_columns)))
+		refuse(ERRCODE_INVALID_TABLE_DEFINITION,
+			   "the columns of a period must have the same precision", NULL);
 	relata_label_set_text(RelationRelationId, relid, PERIOD_NAME_KEY, clauses->period);
 	relata_owner_ddl(relid, "ALTER TABLE %s ALTER %s SET NOT NULL, ALTER %s SET NOT NULL",
 					 relata_qualified_name(relid),
@@ -346,6 +380,8 @@ set_versioning(const Clauses *clauses)
 	const RelataTable *table = relata_table(clauses->relid);
 	bool has_own_period = table != NULL && relata_has_period(table);
 
+	if (clauses->add_versioning && clauses->drop_versioning)
+		refuse(ERRCODE_SYNTAX_ERROR, "cannot both add and drop system versioning", NULL);
 	if (clauses->drop_versioning && (has_own_period || (table && table->has_timeline_key)))
 		refuse(ERRCODE_FEATURE_NOT_SUPPORTED,
 			   "cannot drop system versioning from a table that has a period",
