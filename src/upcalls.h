@@ -32,7 +32,7 @@ typedef struct RelataUpcalls
 	/* table: replace the indexes of a table's history that are too short for its versions. */
 	bool (*refit_indexes)(Oid relid);
 
-	/* table: refuse a row of segments, from a role that is not trusted, unless it is well formed. */
+	/* table: refuse a row of segments from a role that is not trusted, if it is ill formed. */
 	void (*check_segment)(Relation segments, struct TupleTableSlot *row);
 
 	/* query: rewrite a statement that involves relata, before any table is given its meaning. */
