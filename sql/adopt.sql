@@ -14,7 +14,7 @@ SELECT relata.adopt('names');
 -- Columns of the same name are used only if asked.
 CREATE TABLE contract (id int, valid_from timestamptz NOT NULL, valid_to timestamptz, system_from timestamptz NOT NULL DEFAULT now());
 INSERT INTO contract VALUES (1, '2020-01-01', NULL, '2020-02-02'), (2, '2021-01-01', '2020-01-01', '2020-02-02');
-SELECT relata.adopt('contract');
+SELECT relata.adopt('contract', columns => true);
 SELECT relata.adopt('contract', use_columns => true);
 DELETE FROM contract WHERE id = 2;
 CREATE UNIQUE INDEX one_open ON contract (id) WHERE valid_to IS NULL;

@@ -160,14 +160,18 @@ SELECT relata.adopt('odd', period => '{a, d}');
 SELECT relata.adopt('odd', period => '{a, d}', columns => true);
 
 -- A column that merely has one of relata's names is the user's like any other.
-CREATE TABLE coupon (code text PRIMARY KEY, valid_from text);
-INSERT INTO coupon VALUES ('a', 'Monday');
+CREATE TABLE coupon (code text PRIMARY KEY, valid_from text, system_from text NOT NULL);
+INSERT INTO coupon VALUES ('a', 'Monday', 'till');
 SELECT relata.adopt('coupon');
-ALTER TABLE coupon ADD valid_to int;
+ALTER TABLE coupon ADD valid_to int, ADD system_to text;
+SELECT clock_timestamp() AS before \gset
 UPDATE coupon SET valid_from = 'Friday', valid_to = 7;
 SELECT relata.compact('coupon') IS NOT NULL AS compacted;
 SELECT c.*, relata.valid_to(c) FROM coupon c WHERE relata.all_versions(c)
 ORDER BY relata.system_from(c);
+SELECT * FROM relata.restore('coupon', NULL, :'before');
+TABLE coupon;
+SELECT relata.configure('coupon', columns => true);
 SELECT timeline_keys FROM relata.tables WHERE table_name = 'coupon'::regclass;
 
 SET timezone = 'Asia/Tokyo';

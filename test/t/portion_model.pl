@@ -4,16 +4,20 @@ use strict;
 use warnings FATAL => 'all';
 
 use List::Util qw(shuffle uniq);
-use Relata::Test qw(start_node);
+use Relata::Test qw(start_node create_database);
 use Storable qw(dclone);
 use Test::More;
 
-my ($keys, $days, $ticks) = (3, 24, 150);
+my ($keys, $days, $ticks) = (3, 24, 100);
 my $seed = $ENV{RELATA_SEED} // 1;
 
 # $grid->{key}[day] is undefined, or has the value, whether it is live, and
 # whether the running transaction created it from nothing.
 my $grid;
+my ($is_range, $can_upsert);
+
+# It is never the same day in these two.
+my @zones = qw(Pacific/Kiritimati Pacific/Pago_Pago);
 
 sub any_key { return 1 + int rand $keys }
 
@@ -40,6 +44,14 @@ sub cells
 	my ($key, $period) = @_;
 
 	return map { $grid->{$key}[$_] // () } days_of($period);
+}
+
+sub period_values
+{
+	my ($period) = @_;
+	my $bounds = join ', ', map { "day($_)" } @$period;
+
+	return $is_range ? "tsrange($bounds)" : $bounds;
 }
 
 sub portion
@@ -134,7 +146,7 @@ sub upsert
 				$grid->{$key}[$day]{value} = $value;
 				$given{$key}{$day} = 1;
 			}
-			push @rows, "($key, $value, " . join(', ', map { "day($_)" } @$period) . ')';
+			push @rows, "($key, $value, " . period_values($period) . ')';
 		}
 	}
 	for my $key ($whole ? 1 .. $keys : ())
@@ -155,7 +167,8 @@ my @writes = (
 sub write_or_roll_back
 {
 	my $before = dclone($grid);
-	my $sql = $writes[ rand @writes ]->();
+	my @possible = grep { $can_upsert || $_ != \&upsert } @writes;
+	my $sql = $possible[ rand @possible ]->();
 
 	return "$sql;\n" if rand() < 0.9;
 	$grid = $before;
@@ -170,6 +183,7 @@ sub scenario
 	$grid = { map { $_ => [] } 1 .. $keys };
 	for my $tick (1 .. $ticks)
 	{
+		$script .= "SET timezone = '$zones[$tick % 2]';\n";
 		$script .= join '', "BEGIN;\n", (map { write_or_roll_back() } 0 .. rand 4), "COMMIT;\n";
 		$script .= "INSERT INTO tick VALUES ($tick, relata.wait_stable());\n";
 		for my $key (1 .. $keys)
@@ -186,45 +200,84 @@ sub scenario
 	return ($script, @expected);
 }
 
+sub partitioned
+{
+	my ($start, $method) = @_;
+
+	return "PARTITION BY RANGE ($start) $method; "
+	  . 'CREATE TABLE early PARTITION OF t FOR VALUES FROM (MINVALUE) TO (day(9)); CREATE TABLE late PARTITION OF t DEFAULT';
+}
+
+sub declared
+{
+	my ($type) = @_;
+
+	return "valid_from $type, valid_to $type";
+}
+
+# Each has a level of WAL, a type of time, the period's columns, and the rest of the definition.
 my %tables = (
-	replica => 'USING relata',
-	logical => 'PARTITION BY RANGE (valid_from) USING relata; '
-	  . 'CREATE TABLE early PARTITION OF t FOR VALUES FROM (MINVALUE) TO (day(9)); CREATE TABLE late PARTITION OF t DEFAULT'
-);
+	plain => [ 'replica', 'timestamptz', declared('timestamptz'), 'valid_from', 'USING relata' ],
+	partitioned => [
+		'logical', 'timestamptz',
+		declared('timestamptz'), 'valid_from',
+		partitioned('valid_from', 'USING relata')
+	],
+	dates => [ 'replica', 'date', declared('date'), 'valid_from', 'USING relata' ],
+	own_columns => [
+		'logical', 'date', 'starts date, ends date',
+		'starts',
+		partitioned('starts', '') . "; SELECT relata.adopt('t', period => '{starts, ends}')"
+	],
+	range => [
+		'replica', 'timestamp', 'during tsrange',
+		'during', "; SELECT relata.adopt('t', period => '{during}')"
+	]);
 
 srand $seed;
 note "seed $seed";
-for my $level (sort keys %tables)
+my %nodes = map { $_ => start_node($_, "wal_level = $_") } qw(replica logical);
+for my $name (sort keys %tables)
 {
-	my $node = start_node($level, "wal_level = $level");
+	my ($level, $type, $columns, $start, $rest) = @{ $tables{$name} };
+	my $node = $nodes{$level};
+	my $first = $type eq 'timestamptz' ? '2020-01-01 00:00+00' : '2020-01-01';
+
+	$is_range = $columns =~ /range/;
+	$can_upsert = $type eq 'timestamptz';
+	create_database($node, $name);
+
 	my ($script, @expected) = scenario();
 
-	$node->safe_psql('postgres', <<"SQL");
-CREATE FUNCTION day(int) RETURNS timestamptz LANGUAGE sql STABLE RETURN timestamptz '2020-01-01' + \$1 * interval '1 day';
-CREATE TABLE t (k int, v int, valid_from timestamptz, valid_to timestamptz, PRIMARY KEY (k, valid_from)) $tables{$level};
-CREATE TABLE staging (k int, v int, valid_from timestamptz, valid_to timestamptz);
+	$node->safe_psql($name, <<"SQL");
+CREATE FUNCTION day(int) RETURNS $type LANGUAGE sql STABLE RETURN ($type '$first' + \$1 * interval '24 hours')::$type;
+CREATE TABLE t (k int, v int, $columns, PRIMARY KEY (k, $start)) $rest;
+CREATE TABLE staging (k int, v int, $columns);
 CREATE TABLE tick (n int, at timestamptz);
 $script
 SQL
 	for my $scans (qw(on off))
 	{
-		my $cells = $node->safe_psql('postgres', <<"SQL");
+		my $cells = $node->safe_psql($name, <<"SQL");
 SET relata.enable_custom_scans = $scans;
+SET timezone = '$zones[$scans eq 'on']';
 SELECT n, k, d, v, relata.is_live(t)::int FROM tick, generate_series(0, $days) d, t WHERE relata.as_of(t, day(d), at) ORDER BY 1, 2, 3
 SQL
 		is_deeply([ split /\n/, $cells ],
-			\@expected, "$level, custom scans $scans: all " . @expected . ' cells');
+			\@expected, "$name, custom scans $scans: all " . @expected . ' cells');
 	}
-	is( $node->safe_psql('postgres',
-			<<'SQL'), 0, "$level: every stamp is a commit's, and a row has one version at a time");
-SELECT count(*) FROM (SELECT *, lag(system_to) OVER (PARTITION BY _row_id ORDER BY system_from) AS before FROM t) v
+	is( $node->safe_psql($name,
+			<<'SQL'), 0, "$name: every stamp is a commit's, and a row has one version at a time");
+SELECT count(*) FROM (
+    SELECT relata.system_from(t), relata.system_to(t),
+        lag(relata.system_to(t)) OVER (PARTITION BY relata.row_id(t) ORDER BY relata.system_from(t)) AS before
+    FROM t WHERE relata.all_versions(t)) v
 WHERE before <> system_from OR system_from >= system_to OR system_from NOT IN (SELECT stamp FROM relata.commit_log)
 SQL
 
 	# The ledger finds versions through the commit log, and verify finds those that it has missed.
-	is($node->safe_psql('postgres', 'SELECT count(*) FROM relata.verify(relata.checkpoint())'),
-		0, "$level: the ledger agrees");
-	$node->stop;
+	is($node->safe_psql($name, 'SELECT count(*) FROM relata.verify(relata.checkpoint())'),
+		0, "$name: the ledger agrees");
 }
 
 done_testing();

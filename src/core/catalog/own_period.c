@@ -352,6 +352,13 @@ relata_period_time(const RelataPeriod *period, TimestampTz real)
 	return period->type == DATEOID && relata_period_real_time(period, day) == real ? day : time;
 }
 
+/* A period time that no zone has passed at this real time, which must be finite. */
+TimestampTz
+relata_period_latest_time(const RelataPeriod *period, TimestampTz real)
+{
+	return follows_zone(period) ? real + (MAX_TZDISP_HOUR + 1) * USECS_PER_HOUR : real;
+}
+
 /* A period time as the period's columns would show it, for a message. */
 char *
 relata_period_time_text(const RelataPeriod *period, TimestampTz time)

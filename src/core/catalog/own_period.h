@@ -36,6 +36,7 @@ extern void relata_period_write(const RelataPeriod *period, TupleDesc desc, Datu
 extern Datum relata_period_first_value(const RelataPeriod *period, TimestampTz from);
 
 extern TimestampTz relata_period_time(const RelataPeriod *period, TimestampTz real);
+extern TimestampTz relata_period_latest_time(const RelataPeriod *period, TimestampTz real);
 extern TimestampTz relata_period_floor(const RelataPeriod *period, TimestampTz time);
 extern TimestampTz relata_period_real_time(const RelataPeriod *period, TimestampTz time);
 extern char *relata_period_time_text(const RelataPeriod *period, TimestampTz time);

@@ -228,7 +228,7 @@ adopt_new(Oid relid, const RangeVar *name, const Choice *choice)
 								   .valid_from = GetCurrentStatementStartTimestamp()};
 	const char *obstacle = NULL;
 
-	for (RelataColumn column = RELATA_SYSTEM_FROM; column < RELATA_COLUMN_COUNT && obstacle == NULL;
+	for (RelataColumn column = RELATA_ROW_ID; column < RELATA_COLUMN_COUNT && obstacle == NULL;
 		 column++)
 		if (get_attnum(relid, relata_columns[column].name) != InvalidAttrNumber)
 			obstacle = psprintf("It has a column \"%s\", which is one of relata's names.",

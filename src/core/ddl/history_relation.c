@@ -116,9 +116,9 @@ relata_history_create(Oid relid, bool has_companion)
 		heap_create_with_catalog(name, relata_extension()->history_schema,
 								 rel->rd_rel->reltablespace, InvalidOid, InvalidOid, InvalidOid,
 								 rel->rd_rel->relowner, relata_extension()->history_am,
-								 history_descriptor(relata_version_descriptor(rel, has_companion)), NIL, RELKIND_RELATION,
-								 RELPERSISTENCE_PERMANENT, false, false, ONCOMMIT_NOOP, (Datum) 0,
-								 false, false, true, InvalidOid, NULL);
+								 history_descriptor(relata_version_descriptor(rel, has_companion)),
+								 NIL, RELKIND_RELATION, RELPERSISTENCE_PERMANENT, false, false,
+								 ONCOMMIT_NOOP, (Datum) 0, false, false, true, InvalidOid, NULL);
 	table_close(rel, NoLock);
 	CommandCounterIncrement();
 	NewRelationCreateToastTable(history, (Datum) 0);
@@ -221,7 +221,8 @@ relata_history_follow(Oid relid)
 	StringInfo changes = makeStringInfo();
 	Oid owner = live->rd_rel->relowner;
 	bool new_owner = history->rd_rel->relowner != owner;
-	bool coarser = relata_history_list_changes(changes, RelationGetDescr(live), RelationGetDescr(history));
+	bool coarser = relata_history_list_changes(changes, RelationGetDescr(live),
+											   RelationGetDescr(history));
 
 	if (history->rd_rel->relrowsecurity != live->rd_rel->relrowsecurity)
 		appendStringInfo(changes, ", %s ROW LEVEL SECURITY",
@@ -298,8 +299,9 @@ let_go_of_types(Oid stored, Oid history, bool only_hidden)
 			OidIsValid(relata_extension_relid("object_names")))
 			appendStringInfo(changes,
 							 ", ALTER %1$s TYPE text USING "
-							 "relata_internal.sealed_text(%1$s, %2$u, %3$s, system_from, _relata)",
-							 name, history, quote_literal_cstr(NameStr(attr->attname)));
+							 "relata_internal.sealed_text(%1$s, %2$u, %3$s, %4$s, _relata)",
+							 name, history, quote_literal_cstr(NameStr(attr->attname)),
+							 relata_column_name(history, RELATA_SYSTEM_FROM));
 		else if (attr->atttypid >= FirstUnpinnedObjectId)
 			appendStringInfo(changes,
 							 ", ALTER %1$s TYPE text USING CASE WHEN num_nulls(%1$s) = 0 THEN "

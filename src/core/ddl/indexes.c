@@ -83,13 +83,7 @@ element(const char *name)
 }
 
 static IndexElem *
-own_element(RelataColumn column)
-{
-	return element(relata_columns[column].name);
-}
-
-static IndexElem *
-period_element(Oid relid, RelataColumn column)
+own_element(Oid relid, RelataColumn column)
 {
 	return element(relata_column_name(relid, column));
 }
@@ -221,11 +215,12 @@ want(List *wanted, IndexStmt *stmt)
 
 /* The shape that scan_probe.c looks for. */
 static IndexStmt *
-for_probes(List *key)
+for_probes(Oid history, List *key)
 {
-	IndexStmt *stmt = definition("btree",
-								 list_concat_copy(key, list_make2(element(RELATA_WAS_LIVE_NAME),
-																  own_element(RELATA_SYSTEM_TO))));
+	IndexStmt *stmt =
+		definition("btree",
+				   list_concat_copy(key, list_make2(element(RELATA_WAS_LIVE_NAME),
+													own_element(history, RELATA_SYSTEM_TO))));
 
 	/* No two entries are equal, so looking for some before each split is wasted. */
 	stmt->options = list_make1(makeDefElem("deduplicate_items", (Node *) makeString("off"), -1));
@@ -249,7 +244,7 @@ may_leave_out_long_values(Oid relid, const IndexStmt *stmt)
 }
 
 static List *
-want_mirror(List *wanted, const Existing *original)
+want_mirror(List *wanted, Oid history, const Existing *original)
 {
 	const IndexStmt *live = original->definition;
 	List *columns = live->indexParams;
@@ -264,13 +259,15 @@ want_mirror(List *wanted, const Existing *original)
 	/* The proof groups by the columns' own equality. */
 	foreach_node(IndexElem, column, columns)
 		unique &= column->opclass == NIL;
-	wanted = want(wanted, unique ? for_probes(columns) : definition(live->accessMethod, columns));
+	wanted = want(wanted,
+				  unique ? for_probes(history, columns) : definition(live->accessMethod, columns));
 	((Wanted *) llast(wanted))->has_own_rules = original->has_own_rules;
 	if (unique)
 	{
 		((Wanted *) llast(wanted))->unique_key = columns;
 		((Wanted *) llast(wanted))->otherwise =
-			definition("btree", lappend(list_copy(columns), own_element(RELATA_SYSTEM_TO)));
+			definition("btree",
+					   lappend(list_copy(columns), own_element(history, RELATA_SYSTEM_TO)));
 		((Wanted *) llast(wanted))->shortest = definition("btree", columns);
 	}
 	else
@@ -282,27 +279,27 @@ want_mirror(List *wanted, const Existing *original)
 static List *
 basic_history_indexes(Oid history)
 {
-	IndexStmt *times =
-		definition("brin",
-				   list_make4(own_element(RELATA_SYSTEM_FROM), own_element(RELATA_SYSTEM_TO),
-							  period_element(history, RELATA_VALID_FROM),
-							  period_element(history, RELATA_VALID_TO)));
+	IndexStmt *times = definition("brin", list_make4(own_element(history, RELATA_SYSTEM_FROM),
+													 own_element(history, RELATA_SYSTEM_TO),
+													 own_element(history, RELATA_VALID_FROM),
+													 own_element(history, RELATA_VALID_TO)));
 
 	times->options = list_make1(
 		makeDefElem("pages_per_range", (Node *) makeInteger(RELATA_HISTORY_PAGES_PER_RANGE), -1));
-	return want(want(NIL, times), for_probes(list_make1(own_element(RELATA_ROW_ID))));
+	return want(want(NIL, times),
+				for_probes(history, list_make1(own_element(history, RELATA_ROW_ID))));
 }
 
 static List *
 history_indexes(const RelataTable *table, List *on_live)
 {
 	const RelataTable *history = relata_relation(table->history);
-	IndexElem *start = period_element(table->history, RELATA_VALID_FROM);
+	IndexElem *start = own_element(table->history, RELATA_VALID_FROM);
 	List *wanted = basic_history_indexes(table->history);
 
 	wanted = want(wanted,
 				  of_believed(history,
-							  list_make2(period_element(table->history, RELATA_VALID_TO), start)));
+							  list_make2(own_element(table->history, RELATA_VALID_TO), start)));
 	foreach_ptr(const RelataKey, key, relata_table_keys(table))
 	{
 		List *columns = NIL;
@@ -317,7 +314,7 @@ history_indexes(const RelataTable *table, List *on_live)
 	foreach_ptr(Existing, index, on_live)
 		if (index->definition != NULL &&
 			!may_leave_out_long_values(table->relid, index->definition))
-			wanted = want_mirror(wanted, index);
+			wanted = want_mirror(wanted, table->history, index);
 	return wanted;
 }
 
@@ -351,14 +348,16 @@ was_always_unique(const RelataTable *table, List *key)
 							  "SELECT 1 FROM (SELECT system_from, lag(system_to)"
 							  " OVER (PARTITION BY %1$s ORDER BY system_from) AS before"
 							  " FROM (SELECT %5$s AS system_from, %6$s AS system_to%2$s FROM %3$s t"
-							  " UNION ALL SELECT system_from, system_to%2$s FROM %4$s"
+							  " UNION ALL SELECT %7$s, %8$s%2$s FROM %4$s"
 							  " WHERE " RELATA_WAS_LIVE_NAME ") versions"
 							  " WHERE num_nulls(%1$s) = 0) ordered"
 							  " WHERE before > system_from LIMIT 1",
 							  names->data + 1, columns->data, relata_qualified_name(table->root),
 							  relata_qualified_name(table->history),
 							  relata_column_sql(table, "t", RELATA_SYSTEM_FROM),
-							  relata_column_sql(table, "t", RELATA_SYSTEM_TO)) == NULL;
+							  relata_column_sql(table, "t", RELATA_SYSTEM_TO),
+							  relata_column_name(table->history, RELATA_SYSTEM_FROM),
+							  relata_column_name(table->history, RELATA_SYSTEM_TO)) == NULL;
 }
 
 static void
@@ -505,7 +504,7 @@ take_step(Oid relid, bool concurrently, List **refused)
 	RelataTable table = *relata_table(relid);
 	List *on_live = existing_indexes(relid);
 	List *on_history = existing_indexes(table.history);
-	IndexStmt *row_ids = definition("btree", list_make1(own_element(RELATA_ROW_ID)));
+	IndexStmt *row_ids = definition("btree", list_make1(own_element(relid, RELATA_ROW_ID)));
 
 	if (table.has_columns && find(on_live, row_ids) == NULL)
 	{
@@ -612,8 +611,8 @@ relata_indexes_refit(Oid relid)
 void
 relata_indexes_add_valid_time(Oid relid)
 {
-	IndexStmt *stmt = definition("btree", list_make2(own_element(RELATA_VALID_FROM),
-													 own_element(RELATA_VALID_TO)));
+	IndexStmt *stmt = definition("btree", list_make2(own_element(relid, RELATA_VALID_FROM),
+													 own_element(relid, RELATA_VALID_TO)));
 
 	if (find(existing_indexes(relid), stmt) == NULL)
 		create_index(relid, stmt, false);

@@ -68,9 +68,9 @@ keeps_dropped_columns(Oid companion)
 }
 
 static bool
-has_spare_names(Oid companion)
+has_spare_names(Oid companion, RelataColumn first)
 {
-	for (RelataColumn column = 0; column < RELATA_TAG; column++)
+	for (RelataColumn column = first; column < RELATA_TAG; column++)
 		if (get_attnum(companion, relata_columns[column].spare_name) != InvalidAttrNumber)
 			return true;
 	return false;
@@ -90,7 +90,7 @@ move_into_table(Oid relid)
 	RelataEnrollment enrollment = {.period = relata_table(relid)->period};
 	RelataSavedVersions *saved;
 
-	if (!relata_has_period(&enrollment) && has_spare_names(companion))
+	if (has_spare_names(companion, relata_has_period(&enrollment) ? RELATA_SYSTEM_FROM : 0))
 		refuse(relid, "The table has, or once had, a column with one of their names.",
 			   "Read them with relata.valid_from() and the like.");
 

@@ -89,7 +89,10 @@ must_delete_rows(Oid relid)
 	if (table == NULL || !table->loading)
 		return table != NULL;
 	rel = table_open(relid, NoLock);
-	untouched = rel->trigdesc == NULL &&
+
+	/* A partition may get its root's row triggers before its rows. */
+	untouched = (rel->trigdesc == NULL || !(rel->trigdesc->trig_truncate_before_statement ||
+											rel->trigdesc->trig_truncate_after_statement)) &&
 				(rel->rd_rel->relkind != RELKIND_RELATION || RelationGetNumberOfBlocks(rel) == 0);
 	table_close(rel, NoLock);
 	return !untouched;

@@ -72,8 +72,8 @@ relata_validate_column_name(const char *name)
 static const char *
 reserved_name(RelataColumn column)
 {
-	return column <= RELATA_VALID_TO ? relata_columns[column].spare_name :
-									   relata_columns[column].name;
+	return column <= RELATA_SYSTEM_TO ? relata_columns[column].spare_name :
+										relata_columns[column].name;
 }
 
 /* For a table with a companion.  History has the user's columns beside relata's. */
@@ -86,8 +86,8 @@ relata_validate_names_are_free(Oid relid)
 					(errcode(ERRCODE_DUPLICATE_COLUMN),
 					 errmsg("table \"%s\" already has a column \"%s\"", get_rel_name(relid),
 							reserved_name(i)),
-					 errhint("Rename the column, or pass use_columns => true if it means what "
-							 "relata's does.")));
+					 errhint("Rename the column, or pass use_columns => true if the table was "
+							 "copied from a relata table.")));
 }
 
 static void
@@ -99,7 +99,8 @@ validate_relation(Oid relid)
 		relata_validate_column_name(NameStr(TupleDescAttr(RelationGetDescr(rel), i)->attname));
 	for (RelataColumn column = RELATA_SYSTEM_FROM; column < RELATA_COLUMN_COUNT; column++)
 	{
-		AttrNumber attnum = relata_column_in(RelationGetDescr(rel), relata_columns[column].name);
+		AttrNumber attnum = relata_column_in(RelationGetDescr(rel),
+											 relata_column_name(relid, column));
 		const char *use = attnum != InvalidAttrNumber ? early_use(rel, attnum) : NULL;
 
 		if (use != NULL)
@@ -182,10 +183,11 @@ validate_key(const RelataTable *table, const RelataKey *key, bool live_only)
 		appendStringInfo(columns, ", %s", quote_identifier(NameStr(key->columns[i])));
 	list = key->ncolumns > 0 ? columns->data + 2 : "1";
 	if (!live_only)
-		deleted = psprintf(" UNION ALL SELECT %s, %s%s FROM %s WHERE system_to = 'infinity'",
+		deleted = psprintf(" UNION ALL SELECT %s, %s%s FROM %s WHERE %s = 'infinity'",
 						   relata_column_name(table->history, RELATA_VALID_FROM),
 						   relata_column_name(table->history, RELATA_VALID_TO), columns->data,
-						   relata_qualified_name(table->history));
+						   relata_qualified_name(table->history),
+						   relata_column_name(table->history, RELATA_SYSTEM_TO));
 	fault = relata_owner_query(table->root,
 							   "SELECT format('%%s is valid twice at %%s', key, %8$s) FROM"
 							   " (SELECT ROW(%1$s)::text AS key, _relata_valid_from AS start,"

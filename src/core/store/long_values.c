@@ -81,7 +81,9 @@ locate_columns(Search *search, TupleDesc desc)
 	Bitmapset *needed;
 
 	search->row_id = relata_column_in(desc, relata_columns[RELATA_ROW_ID].name);
-	search->system_to = relata_column_in(desc, relata_columns[RELATA_SYSTEM_TO].name);
+	search->system_to = relata_column_in(desc, relata_columns[RELATA_SYSTEM_TO].spare_name);
+	if (search->system_to == InvalidAttrNumber)
+		search->system_to = relata_column_in(desc, relata_columns[RELATA_SYSTEM_TO].name);
 	needed = bms_add_member(bms_make_singleton(search->row_id), search->system_to);
 	for (int i = 0; i < search->entry->natts; i++)
 		needed = bms_add_member(needed, search->attnums[i] =

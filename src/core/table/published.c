@@ -48,7 +48,7 @@ omits_system_time(Oid publication, Oid relid)
 	Datum columns = SysCacheGetAttr(PUBLICATIONRELMAP, tuple, Anum_pg_publication_rel_prattrs,
 									&every_column);
 	bool omits = !every_column &&
-				 !bms_is_member(get_attnum(relid, relata_columns[RELATA_SYSTEM_FROM].name),
+				 !bms_is_member(get_attnum(relid, relata_column_name(relid, RELATA_SYSTEM_FROM)),
 								pub_collist_to_bitmapset(NULL, columns, NULL));
 
 	ReleaseSysCache(tuple);

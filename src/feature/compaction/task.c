@@ -45,9 +45,10 @@ static bool
 has_enough(Oid history, TimestampTz closed_by)
 {
 	return relata_owner_query(history,
-							  "SELECT 1 FROM ONLY %s WHERE system_to <= 'epoch'::timestamptz "
+							  "SELECT 1 FROM ONLY %s WHERE %s <= 'epoch'::timestamptz "
 							  "+ " INT64_FORMAT " * interval '1 ms' OFFSET %d LIMIT 1",
 							  relata_qualified_name(history),
+							  relata_column_name(history, RELATA_SYSTEM_TO),
 							  (closed_by - SetEpochTimestamp()) / 1000 + 1,
 							  compact_threshold - 1) != NULL;
 }

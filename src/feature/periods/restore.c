@@ -77,9 +77,10 @@ whole_version(const Restore *restore)
 	const char *const *own = restore->subject.own;
 
 	if (!restore->subject.has_companion)
-		return "t.*";
-	return psprintf("t.*, %s AS _row_id, %s AS system_from, %s AS _relata", own[RELATA_ROW_ID],
-					own[RELATA_SYSTEM_FROM], restore->changed != NIL ? own[RELATA_TAG] : "NULL");
+		return "t.*, t.system_from AS _relata_system_from";
+	return psprintf("t.*, %s AS _row_id, %s AS _relata_system_from, %s AS _relata",
+					own[RELATA_ROW_ID], own[RELATA_SYSTEM_FROM],
+					restore->changed != NIL ? own[RELATA_TAG] : "NULL");
 }
 
 static char *
@@ -248,7 +249,8 @@ restored_value(const Restore *restore, const FormData_pg_attribute *attr, bool f
 					changed->id, relata_time_literal(changed->added_at), name,
 					default_of(restore, attr),
 					for_update ? restore->subject.own[RELATA_TAG] : "t._relata",
-					for_update ? restore->subject.own[RELATA_SYSTEM_FROM] : "t.system_from");
+					for_update ? restore->subject.own[RELATA_SYSTEM_FROM] :
+								 "t._relata_system_from");
 	if (changed->lost_rows == NULL)
 		return last;
 	return psprintf("CASE WHEN relata_internal.is_erased(o._relata, %d) OR o._row_id" SQL_EQ
@@ -358,7 +360,7 @@ changed_identity(const Restore *restore)
 static char *
 origin(const Restore *restore)
 {
-	return psprintf("('" INT64_FORMAT "', o._row_id, o.system_from)",
+	return psprintf("('" INT64_FORMAT "', o._row_id, o._relata_system_from)",
 					(int64) restore->subject.table_id);
 }
 

@@ -83,17 +83,20 @@ first_version(Relation rel, const RelataTable *table, TupleTableSlot *slot)
 {
 	int from = table->attnums[RELATA_VALID_FROM] - 1;
 	int to = table->attnums[RELATA_VALID_TO] - 1;
-	RelataVersion version;
+	RelataVersion version = relata_version_first(DT_NOBEGIN, RELATA_TAG_ENDED);
 
-	if (slot->tts_isnull[from] || slot->tts_isnull[to] ||
-		DatumGetTimestampTz(slot->tts_values[to]) > GetCurrentTimestamp())
+	if (!slot->tts_isnull[from] && !slot->tts_isnull[to])
+	{
+		version.valid_from = DatumGetTimestampTz(slot->tts_values[from]);
+		version.valid_to = DatumGetTimestampTz(slot->tts_values[to]);
+	}
+	relata_version_take_period(&version, table, slot);
+	if (version.valid_to > relata_period_latest_time(&table->period, GetCurrentTimestamp()))
 		ereport(ERROR,
 				(errcode(ERRCODE_DATA_EXCEPTION),
 				 errmsg("deleted row of table \"%s\" needs a period that has ended",
 						RelationGetRelationName(rel)),
 				 errhint("If this server's clock is behind that of the source, try again.")));
-	version = relata_version_first(DatumGetTimestampTz(slot->tts_values[from]), RELATA_TAG_ENDED);
-	version.valid_to = DatumGetTimestampTz(slot->tts_values[to]);
 	relata_write_check_period(RelationGetRelationName(rel), &version);
 	return version;
 }
@@ -180,11 +183,11 @@ relata_insert_ended(PG_FUNCTION_ARGS)
 	require_privileges(relid);
 	rel = table_open(relid, RowExclusiveLock);
 	table = relata_table_required(relid);
-	if (!table->has_columns || relata_has_period(table) || table->root != relid)
+	if (!table->has_columns ||  table->root != relid)
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				 errmsg("cannot copy a deleted row into a partition, or a table without "
-						"relata's valid_from and valid_to")));
+						"the columns")));
 	relata_write_begin(table, rel);
 	relata_flush_history();
 

@@ -20,9 +20,10 @@ BEGIN
     IF history IS NOT NULL
         AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = history AND indisreplident)
     THEN
-        EXECUTE format('ALTER TABLE %s ALTER _row_id SET NOT NULL, ALTER system_from SET NOT NULL',
-            history);
-        EXECUTE format('CREATE UNIQUE INDEX ON %s (_row_id, system_from)', history);
+        EXECUTE format('ALTER TABLE %1$s ALTER _row_id SET NOT NULL, ALTER %2$s SET NOT NULL; '
+                'CREATE UNIQUE INDEX ON %1$s (_row_id, %2$s)',
+            history, coalesce((SELECT attname FROM pg_attribute
+                WHERE attrelid = history AND attname = '_relata_system_from'), 'system_from'));
         EXECUTE format('ALTER TABLE %s REPLICA IDENTITY USING INDEX %I', history,
             (SELECT min(relname) FROM pg_index JOIN pg_class c ON c.oid = indexrelid
                 WHERE indrelid = history AND indisunique));
