@@ -35,6 +35,14 @@ SELECT * FROM run('rate', $$UPDATE rate SET cents = 1 FROM (VALUES (1, date '202
                             WHERE sku = k AND relata.portion(d, d + 3)$$);
 SELECT sku, valid_from::date, valid_to::date FROM ONLY rate WHERE cents = 1 ORDER BY 1, 2;
 
+-- A piece that gets another key is checked, whether from SET or from a trigger.
+\set VERBOSITY terse
+UPDATE rate SET sku = 1 WHERE sku = 2 AND relata.portion('2020-01-02', '2020-01-03');
+CREATE FUNCTION move() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN NEW.sku := 1; RETURN NEW; END $$;
+CREATE TRIGGER move BEFORE INSERT ON rate FOR EACH ROW EXECUTE FUNCTION move();
+DELETE FROM rate WHERE sku = 2 AND relata.portion(NULL, '2020-01-02');
+DROP TRIGGER move ON rate;
+
 -- In the midst of a statement, a long row may lie across later ones.  It is found, so its piece is refused.
 CREATE FUNCTION correct() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE
@@ -45,5 +53,4 @@ BEGIN
     RAISE '% rows', written;
 END $$;
 CREATE TRIGGER correct AFTER UPDATE ON rate FOR EACH ROW WHEN (NEW.valid_to = 'infinity' AND NEW.cents = 9) EXECUTE FUNCTION correct();
-\set VERBOSITY terse
 UPDATE rate SET valid_to = 'infinity', cents = 9 WHERE sku = 3 AND valid_from = '2020-01-01';

@@ -50,6 +50,7 @@ typedef struct Journal
 } Journal;
 
 uint64 relata_journal_marks[JOURNAL_MARK_COUNT];
+RelataCutting relata_cutting;
 
 static Journal journal = {.stamp_after = DT_NOBEGIN};
 
@@ -126,6 +127,9 @@ relata_journal_add(Relation rel, const RelataTable *table, uint8 flags, ItemPoin
 		journal.last_relation = relation = find_relation(rel, table);
 		LockRelationOid(table->history, RowExclusiveLock);
 	}
+	if (table->id == relata_cutting.table_id &&
+		(command == relata_cutting.commands[0] || command == relata_cutting.commands[1]))
+		flags &= ~(JOURNAL_NEW_KEY | JOURNAL_FROM_NOW);
 	relation->has_timeline_key |= table->has_timeline_key;
 	relation->has_deferred_key |= table->has_deferred_key;
 	if (flags & JOURNAL_FROM_NOW)

@@ -64,7 +64,15 @@ typedef enum JournalMark
 	JOURNAL_MARK_COUNT
 } JournalMark;
 
+/* A mode: these two commands only cut rows into pieces, whose keys need no check. */
+typedef struct RelataCutting
+{
+	uint64 table_id; /* 0 if there are none */
+	CommandId commands[2];
+} RelataCutting;
+
 extern uint64 relata_journal_marks[JOURNAL_MARK_COUNT];
+extern RelataCutting relata_cutting;
 
 extern void relata_journal_add(Relation rel, const RelataTable *table, uint8 flags, ItemPointer tid,
 							   CommandId command);

@@ -18,6 +18,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 #include "utils/timestamp.h"
 #include "utils/typcache.h"
 
@@ -58,13 +59,31 @@ index_fits(Relation rel, Relation index, const RelataKey *key, AttrNumber start,
 	return in_key == key->ncolumns;
 }
 
+/* Rule out most indexes without the cost of locking them. */
+static bool
+may_fit(Oid index_oid, const RelataKey *key, bool history)
+{
+	HeapTuple tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index_oid));
+	bool fits;
+
+	if (tuple == NULL)
+		return false;
+	fits = ((Form_pg_index) GETSTRUCT(tuple))->indnkeyatts == key->ncolumns + 1 &&
+		   heap_attisnull(tuple, Anum_pg_index_indpred, NULL) != history;
+	ReleaseSysCache(tuple);
+	return fits;
+}
+
 static Relation
 open_index(Relation rel, const RelataKey *key, AttrNumber start, bool history)
 {
 	foreach_oid(index_oid, RelationGetIndexList(rel))
 	{
-		Relation index = index_open(index_oid, AccessShareLock);
+		Relation index;
 
+		if (!may_fit(index_oid, key, history))
+			continue;
+		index = index_open(index_oid, AccessShareLock);
 		if (index_fits(rel, index, key, start, history))
 			return index;
 		index_close(index, AccessShareLock);

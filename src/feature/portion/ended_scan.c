@@ -10,6 +10,7 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/table.h"
 #include "access/tupconvert.h"
 #include "catalog/partition.h"
@@ -23,6 +24,7 @@
 #include "utils/lsyscache.h"
 #include "utils/partcache.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 
 #include "compat.h"
 #include "core/base/nodes.h"
@@ -224,7 +226,7 @@ static const CustomScanMethods scan_methods = {.CustomName = "RelataEnded",
 static Access
 match_index(RelOptInfo *rel, Oid relid, Relation index, List *clauses)
 {
-	Access access = {RelationGetRelid(index), RelationGetNumberOfBlocks(index), NIL, NIL};
+	Access access = {RelationGetRelid(index), 0, NIL, NIL};
 
 	for (int i = 0;
 		 i < IndexRelationGetNumberOfKeyAttributes(index) && list_length(access.values) == i; i++)
@@ -246,7 +248,21 @@ match_index(RelOptInfo *rel, Oid relid, Relation index, List *clauses)
 			}
 		}
 	}
+	if (access.values == NIL)
+		access.pages = RelationGetNumberOfBlocks(index);
 	return access;
+}
+
+/* Most indexes are ruled out by this, without the cost of locking them. */
+static bool
+is_partial(Oid index)
+{
+	HeapTuple tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index));
+	bool partial = tuple != NULL && !heap_attisnull(tuple, Anum_pg_index_indpred, NULL);
+
+	if (tuple != NULL)
+		ReleaseSysCache(tuple);
+	return partial;
 }
 
 static Access
@@ -258,8 +274,11 @@ choose_index(PlannerInfo *root, RelOptInfo *rel, List *clauses)
 
 	foreach_oid(index_oid, RelationGetIndexList(history))
 	{
-		Relation index = index_open(index_oid, AccessShareLock);
+		Relation index;
 
+		if (!is_partial(index_oid))
+			continue;
+		index = index_open(index_oid, AccessShareLock);
 		if (index->rd_index->indisvalid && relata_index_is_of_believed(index))
 		{
 			Access access = match_index(rel, relid, index, clauses);
@@ -285,8 +304,10 @@ plan_scan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, Lis
 		  List *children)
 {
 	CustomScan *scan = relata_scan_plan(rel, tlist, clauses, &scan_methods);
-	Access access = choose_index(root, rel, clauses);
+	Relation index = index_open(linitial_oid(path->custom_private), AccessShareLock);
+	Access access = match_index(rel, planner_rt_fetch(rel->relid, root)->relid, index, clauses);
 
+	index_close(index, NoLock);
 	scan->flags = 0;
 	scan->custom_private = lappend_oid(lcons_oid(access.index, access.operators),
 									   planner_rt_fetch(root->parse->resultRelation, root)->relid);
@@ -314,7 +335,9 @@ wrap(PlannerInfo *root, RelOptInfo *rel, Path *live)
 										&path_methods);
 
 	path->flags = 0;
+	path->path.rows = live->rows;
 	path->custom_paths = list_make1(live);
+	path->custom_private = list_make1_oid(access.index);
 	return &path->path;
 }
 

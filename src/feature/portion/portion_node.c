@@ -18,8 +18,11 @@
 #include "utils/rel.h"
 
 #include "compat.h"
+#include "core/base/mode.h"
 #include "core/base/nodes.h"
+#include "core/catalog/keys.h"
 #include "core/table/access_method.h"
+#include "core/table/journal.h"
 #include "core/table/splits.h"
 #include "feature/portion/ended_write.h"
 #include "feature/portion/matches.h"
@@ -43,6 +46,7 @@ typedef struct PortionState
 	RelataMatches *matches;
 	RelataPieces *pieces;
 	RelataEndedWriter *ended;
+	RelataCutting cutting;
 
 	RelataMatch last;		   /* the latest portion of the row at hand */
 	bool offered;			   /* ModifyTable has it, and may have replaced the row */
@@ -170,6 +174,33 @@ offer(PortionState *state, const RelataMatch *match)
 		relata_pieces_cut(state->pieces, match->leaf, row, NULL);
 }
 
+/*
+ * Will each piece have its row's timeline keys, and lie within its period?  Then it overlaps
+ * nothing, if the row did not.  Whoever writes there meanwhile finds the row, and waits for us.
+ */
+static bool
+only_cuts(const PortionState *state)
+{
+	const ResultRelInfo *info = state->modify->rootResultRelInfo;
+	const TupleConstr *constraints = RelationGetDescr(info->ri_RelationDesc)->constr;
+	const RelataTable *table = relata_table(RelationGetRelid(info->ri_RelationDesc));
+	const List *assigned = linitial(((CustomScan *) state->custom.ss.ps.plan)->custom_private);
+
+	if (list_length(state->modify->ps.state->es_opened_result_relations) > 1 ||
+		info->ri_RelationDesc->rd_rel->relkind != RELKIND_RELATION || !table->has_timeline_key ||
+		table->has_deferred_key ||
+		relata_journal_marks[JOURNAL_MARK_LAST_KEY] > relata_journal_marks[JOURNAL_MARK_CHECKED] ||
+		(constraints != NULL && constraints->has_generated_stored) ||
+		(info->ri_TrigDesc != NULL &&
+		 (info->ri_TrigDesc->trig_insert_before_row || info->ri_TrigDesc->trig_update_before_row)))
+		return false;
+	foreach_ptr(const RelataKey, key, relata_table_keys(table))
+		foreach_node(String, name, assigned)
+			if (key->timeline && relata_key_has_column(key, strVal(name)))
+				return false;
+	return true;
+}
+
 static bool
 find_and_lock(PortionState *state)
 {
@@ -187,6 +218,10 @@ find_and_lock(PortionState *state)
 	{
 		state->pieces = relata_pieces_begin(state->modify, state->piece_command);
 		relata_pieces_keep_references(state->pieces);
+		if (only_cuts(state))
+			state->cutting = (RelataCutting){state->pieces->table.id,
+											 {state->piece_command,
+											  state->modify->ps.state->es_output_cid}};
 	}
 	return current;
 }
@@ -326,10 +361,11 @@ static TupleTableSlot *
 run_statement(PlanState *modify)
 {
 	ErrorContextCallback context = {error_context_stack, hide_failing_row, outerPlanState(modify)};
-	TupleTableSlot *result;
+	const RelataCutting *cutting = &((PortionState *) outerPlanState(modify))->cutting;
+	TupleTableSlot *volatile result = NULL;
 
 	error_context_stack = &context;
-	result = next_result(modify);
+	RELATA_WITH(relata_cutting, *cutting, result = next_result(modify));
 	error_context_stack = context.previous;
 	return result;
 }

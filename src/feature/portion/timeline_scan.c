@@ -28,6 +28,12 @@
 #include "core/table/key_scan.h"
 #include "feature/portion/portion.h"
 
+/*
+ * The planner takes the two bounds as unrelated, and so expects a share of the key's rows.  It
+ * would then find a prepared statement's generic plan too costly, and plan each execution anew.
+ */
+#define ROWS_IN_PORTION 2
+
 /* The plan's expressions are these two, and then a value for each column of the key. */
 enum
 {
@@ -266,6 +272,7 @@ offer(PlannerInfo *root, RelOptInfo *rel, Oid relid, ParamPathInfo *parameters, 
 								&path_methods);
 		path->custom_private = list_make3(makeInteger(foreach_current_index(key)), operators,
 										  values);
+		path->path.rows = Min(path->path.rows, ROWS_IN_PORTION);
 		add_path(rel, &path->path);
 		return;
 	}
