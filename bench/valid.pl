@@ -153,10 +153,12 @@ FROM generate_series(1, 10) AS sku, generate_series($first, 19999) AS n;
 VACUUM ANALYZE rate;
 SQL
 	return milliseconds(
-		sprintf("\\connect relata\nPREPARE fix AS $update{relata};\n", '$1', '$2', '$3', 'sku = $4')
+		sprintf(
+			"\\connect relata\nPREPARE fix AS $update{relata};\n", '$1', '$2', '$3', 'sku = $4')
 		  . join '',
 		map {
-			sprintf "EXECUTE fix(%s, %s, %d, %d);\n", day(19_950 + $_ % 49), day(19_951 + $_ % 49), $_,
+			sprintf "EXECUTE fix(%s, %s, %d, %d);\n", day(19_950 + $_ % 49), day(19_951 + $_ % 49),
+			  $_,
 			  1 + $_ % 10
 		} 1 .. $statements);
 }
