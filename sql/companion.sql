@@ -166,3 +166,11 @@ DROP TABLE wide, stock, tree;
 SELECT relname FROM pg_class WHERE relname LIKE '%\_live';
 SELECT relata.checkpoint() IS NOT NULL AS sealed;
 SELECT * FROM relata.verify();
+
+-- A table that has lost its companion says so, and verify finds that its live versions are gone.
+CREATE TABLE bereft AS SELECT 1 AS n;
+SELECT relata.adopt('bereft');
+SELECT relata.checkpoint() IS NOT NULL AS sealed;
+DROP TABLE relata_history.bereft_live;
+SELECT state FROM relata.tables WHERE table_name = 'bereft'::regclass;
+SELECT DISTINCT table_name, fault FROM relata.verify();

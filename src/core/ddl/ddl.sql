@@ -65,6 +65,9 @@ WITH labelled AS (
 SELECT t.oid::regclass AS table_name,
     CASE
         WHEN h.oid IS NULL THEN 'history missing'
+        WHEN t.label ->> 'companion' IS NOT NULL AND t.label ->> 'id' NOT IN (
+            SELECT label ->> 'companion_of' FROM labelled WHERE label ? 'companion_of'
+        ) THEN 'history missing'
         WHEN t.label ->> 'adopting' IS NOT NULL THEN 'adopting'
         WHEN EXISTS (SELECT FROM relata.loading WHERE relid = t.oid) THEN 'loading'
         ELSE 'versioned'
