@@ -146,6 +146,42 @@ SELECT who FROM shift s WHERE relata.as_of(s, timestamp '2021-03-28 02:30');
 INSERT INTO shift VALUES ('Ivy', '[2020-01-01,2020-01-02]');
 SET timezone = 'UTC';
 
+-- A table with relata's columns can be given a period, at its columns' precision.
+CREATE TABLE permit (id int, since timestamptz(0), until timestamptz(0), PRIMARY KEY (id, since))
+USING relata;
+INSERT INTO permit VALUES (1, '2020-01-01', NULL);
+BEGIN;
+INSERT INTO permit VALUES (2, '2020-01-01', '2021-01-01');
+SELECT relata.configure('permit', period => '{since, until}');
+COMMIT;
+DELETE FROM permit WHERE relata.portion('2020-03-01 00:00:00.7', '2020-04-01');
+SELECT id, since, until FROM permit p WHERE relata.as_of(p, '2020-02-01') ORDER BY 1;
+
+-- A partition brings its periods, and takes them away.
+CREATE TABLE stay (id int, valid_from date, valid_to date, PRIMARY KEY (id, valid_from))
+PARTITION BY RANGE (valid_from) USING relata;
+CREATE TABLE stay_old PARTITION OF stay FOR VALUES FROM (MINVALUE) TO ('2020-01-01');
+CREATE TABLE stay_new (id int NOT NULL, valid_from date NOT NULL, valid_to date);
+INSERT INTO stay VALUES (1, '2010-01-01', '2021-06-01');
+INSERT INTO stay_new VALUES (1, '2021-01-01', NULL);
+\set VERBOSITY terse
+ALTER TABLE stay ATTACH PARTITION stay_new DEFAULT;
+\set VERBOSITY default
+UPDATE stay SET valid_to = '2021-01-01';
+ALTER TABLE stay ATTACH PARTITION stay_new DEFAULT;
+SELECT id, valid_from, valid_to FROM stay s WHERE relata.as_of(s, '2022-01-01');
+ALTER TABLE stay DETACH PARTITION stay_new;
+TABLE stay_new;
+
+-- An exhibit replays in another zone.
+SELECT seq FROM relata.exhibit_add('rents', $$
+    SELECT * FROM lease l WHERE relata.valid_between(l, '2019-07-01', '2020-01-01') ORDER BY 1, 2
+$$);
+UPDATE lease SET rent = 0;
+SET timezone = 'Asia/Tokyo';
+SELECT status FROM relata.explain_replay('rents');
+SET timezone = 'UTC';
+
 -- What cannot be a period.
 CREATE TABLE odd (a date, b timestamp, c int, d date, e date GENERATED ALWAYS AS (a + 1) STORED);
 SELECT relata.adopt('odd', period => '{a, b}');
