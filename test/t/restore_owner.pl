@@ -56,7 +56,10 @@ is( $node->safe_psql('copy', "SET ROLE app; $state"),
 	$node->safe_psql('postgres', $state),
 	'all is back');
 is_deeply(
-	[ $node->psql('copy', 'SELECT DISTINCT frames::text FROM store.item t WHERE relata.all_versions(t)') ],
+	[
+		$node->psql(
+			'copy', 'SELECT DISTINCT frames::text FROM store.item t WHERE relata.all_versions(t)')
+	],
 	[ 0, '{(1,1),(0,0);(2,2),(1,1)}', '' ],
 	"a reader does not run the checks of the owner's domain");
 is($node->safe_psql('copy', 'SELECT owner, author FROM relata.exhibit_links'),
@@ -151,7 +154,8 @@ new_database('late');
 my ($rows, $errors) = ("$script COPY relata.horizons FROM stdin;\n", '');
 my $copy = IPC::Run::start([ qw(psql -Xq -d), $node->connstr('late') ], \$rows, '2>', \$errors);
 $copy->pump while length $rows;
-$node->poll_query_until('late', 'SELECT count(*) = 1 FROM pg_stat_progress_copy') or die "no COPY\n";
+$node->poll_query_until('late', 'SELECT count(*) = 1 FROM pg_stat_progress_copy')
+  or die "no COPY\n";
 $node->safe_psql('late', 'CREATE TABLE secret (n int) USING relata');
 $rows = "\\.\n";
 $copy->finish;
@@ -215,8 +219,7 @@ sub forged_restore
 	return 'BEGIN; SET ROLE app;' . $small =~ s/$old[0](\t\\\\x)$old[1]/$new[0]$1$new[1]/r;
 }
 
-is( $node->safe_psql(
-		'new',
+is( $node->safe_psql('new',
 		forged_restore(0, index($segment[1], 'abc'), 'x')
 		  . q{SELECT 'has', min(body) FROM public.note t WHERE relata.all_versions(t) AND body > 'o'}
 	) =~ s/^\s+//r,
@@ -232,15 +235,17 @@ srand 1;
 my $forgeries = join '', map {
 	my $in_header = $_ % 3 > 0;
 
-	forged_restore($in_header, int rand length $segment[ $in_header ? 0 : 1 ], chr rand 2**($_ % 8 + 1))
+	forged_restore(
+		$in_header,
+		int rand length $segment[ $in_header ? 0 : 1 ],
+		chr rand 2**($_ % 8 + 1))
 	  . <<'SQL' } 1 .. ($ENV{RELATA_FORGERIES} // 30);
 SELECT *, relata.row_id(t), relata.system_to(t) FROM public.note t WHERE relata.all_versions(t);
 SELECT FROM public.note t WHERE relata.all_versions(t) AND id = 1;
 SELECT count(v) FROM relata.versions('public.note') v;
 ROLLBACK;
 SQL
-like(
-	($node->psql('new', "$forgeries SELECT 'alive'", on_error_stop => 0))[1],
+like(($node->psql('new', "$forgeries SELECT 'alive'", on_error_stop => 0))[1],
 	qr/alive\z/, 'other forgeries give rows or errors');
 
 done_testing();
