@@ -63,6 +63,13 @@ for my $mode (qw(smart fast immediate))
 	$gateway = next_gateway();
 }
 
+$node->set_standby_mode;
+$node->restart;
+$gateway = next_gateway();
+is($gateway->psql('SELECT pg_is_in_recovery()'), 't', 'it runs on a standby');
+$node->promote;
+is($gateway->psql($query), 300, 'and goes on after a promotion');
+
 my ($certificate, $key) = make_certificate('127.0.0.1');
 $node->safe_psql('postgres', "CREATE ROLE ada LOGIN PASSWORD 'secret'");
 $node->append_conf(
