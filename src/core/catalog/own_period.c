@@ -149,6 +149,7 @@ relata_period_to_label(Oid relid, const RelataPeriod *period)
 							  NameStr(period->columns[end]));
 }
 
+/* Is the column with this name one of the period's?  Never, if the table has no such period. */
 bool
 relata_period_has_column(const RelataPeriod *period, const char *name)
 {
