@@ -45,14 +45,15 @@ sql('CREATE TABLE entry (id int) USING relata');
 
 # The second transaction fails after its stamp.  It has made the log's page newer
 # than the first one's commit record, so hint bits are set without a flush.
-for my $call ('stable_time()', 'checkpoint()', q{kept_time('entry', 0, relata.last_commit_time())})
+for my $call ('relata.stable_time()', 'relata.checkpoint()',
+	q{relata_internal.kept_time('entry', 0, relata.last_commit_time())})
 {
 	my (undef, $flushed) = $node->psql('postgres', <<"SQL", on_error_stop => 0);
 SET synchronous_commit = off;
 BEGIN; INSERT INTO entry VALUES (1); SELECT pg_current_wal_insert_lsn() AS lsn \\gset
 COMMIT;
 BEGIN; CREATE TEMP TABLE t (); INSERT INTO entry VALUES (2); PREPARE TRANSACTION 'never';
-BEGIN READ ONLY; SELECT relata.$call \\gset
+BEGIN READ ONLY; SELECT $call \\gset
 SELECT pg_current_wal_flush_lsn() > :'lsn';
 SQL
 	is($flushed, 't', "$call flushes an asynchronous commit");

@@ -23,6 +23,8 @@ sub new
 	$node->psql($database, "CREATE ROLE $_") for qw(keeper tenant);
 	$self->query(slurp_file("test/fixtures/$_.sql")) for qw(dump features);
 	$self->{tail} = $self->query("SELECT relata.open_tail('person', since => '-infinity')");
+	$self->{cursors} =
+	  [ split /\n/, $self->query("SELECT cursor FROM relata.changes('$self->{tail}')") ];
 	$self->{snapshot} =
 	  $self->query(
 		"SELECT cursor FROM relata.changes(relata.open_snapshot('reading', history => true), 1)");
@@ -43,6 +45,15 @@ sub query
 	return $self->{node}->safe_psql($self->{database}, $sql);
 }
 
+# Provenance and a schema's key say more since release 1.0.
+sub events_after
+{
+	my ($cursor) = @_;
+
+	return "SELECT event - 'provenance' #- '{before,key}' #- '{after,key}' #- '{schema,key}'"
+	  . " FROM relata.changes('$cursor') WHERE event ->> 'op' <> 'caught_up'";
+}
+
 sub questions
 {
 	my ($self) = @_;
@@ -54,16 +65,15 @@ sub questions
 			map { "SELECT t, relata.is_live(t) FROM $_ t WHERE $all_versions ORDER BY t::text;" }
 			  @tables),
 		'retired history' => "SELECT v FROM relata.versions('retired') v ORDER BY 1",
-		tables => q{SELECT to_jsonb(t) - 'state' FROM relata.tables t ORDER BY table_id},
+		tables => q{SELECT to_jsonb(t) - 'state' - 'period' FROM relata.tables t ORDER BY table_id},
 		segments => "SELECT * FROM relata.segment_columns('reading')",
 		'a key in a segment' =>
 		  "SELECT amount FROM reading t WHERE $all_versions AND id = 77 ORDER BY 1",
 		provenance =>
 		  "SELECT relata.provenance() FROM reading t WHERE $all_versions AND id = 1 ORDER BY system_from",
-		'a cursor in a tail' =>
-		  "SELECT * FROM relata.changes('$self->{tail}') WHERE event ->> 'op' <> 'caught_up'",
-		'a cursor in a snapshot' =>
-		  "SELECT * FROM relata.changes('$self->{snapshot}') WHERE event ->> 'op' <> 'caught_up'",
+		'a cursor in a tail' => events_after($self->{tail}),
+		'a cursor in a snapshot' => events_after($self->{snapshot}),
+		'each cursor of a tail' => join(';', map { events_after($_) } @{ $self->{cursors} }),
 		seals => 'SELECT seal, replayed_seal, status FROM relata.explain_replay($$totals$$)',
 		receipts => "SELECT * FROM relata.receipt('first')",
 		erasures => 'SELECT id, relata.erasure_receipt(id) FROM relata.erasures',
