@@ -17,7 +17,10 @@ SELECT (SELECT array_agg(customer) FROM invoice) AS invoices,
        (SELECT array_agg(customer ORDER BY customer) FROM visit) AS visits;
 UPDATE customer SET id = 3 WHERE relata.portion('2021-01-01', NULL);
 TABLE invoice;
-DELETE FROM customer WHERE id = 1 AND relata.portion(NULL, NULL);
+DO $$ BEGIN
+    DELETE FROM customer WHERE id = 1 AND relata.portion(NULL, NULL);
+EXCEPTION WHEN integrity_constraint_violation THEN RAISE WARNING 'the last piece is restricted';
+END $$;
 
 -- They follow a row that passes its key on to another.
 INSERT INTO customer VALUES (5, '2020-01-01', NULL), (6, '2020-01-01', NULL);

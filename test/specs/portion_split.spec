@@ -35,7 +35,13 @@ step a_rollback { ROLLBACK; }
 session b
 setup { BEGIN; }
 step b_lock    { SELECT cents FROM rate WHERE sku = 2 AND valid_to > '2020-09-01' FOR UPDATE; }
-step b_merge   { MERGE INTO rate r USING (VALUES (2)) s (sku) ON r.sku = s.sku WHEN MATCHED THEN UPDATE SET cents = 0; }
+step b_merge
+{
+	DO $$ BEGIN
+		MERGE INTO rate r USING (VALUES (2)) s (sku) ON r.sku = s.sku WHEN MATCHED THEN UPDATE SET cents = 0;
+	EXCEPTION WHEN serialization_failure THEN RAISE 'serialization failure';
+	END $$;
+}
 step b_chained { WITH w AS (INSERT INTO charge DEFAULT VALUES RETURNING 1) UPDATE rate SET cents = 0 FROM w; }
 step b_keyless { UPDATE keyless SET cents = 0; }
 step b_set     { UPDATE rate SET cents = bill(cents + 1); }
@@ -61,7 +67,7 @@ permutation a_shorten b_lock a_split a_commit b_commit
 # With no pieces to miss, they go on as on any table.
 permutation a_split b_lock a_rollback b_commit
 permutation a_whole b_lock a_commit b_commit
-permutation a_shorten b_merge a_commit b_commit b_verify
+permutation a_shorten b_lock a_commit b_commit
 
 # A function's writes count once.
 permutation a_whole b_set a_commit b_commit b_verify

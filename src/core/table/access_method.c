@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "access/heapam.h"
+#include "access/xact.h"
 #include "catalog/index.h"
 #include "catalog/pg_am.h"
 #include "miscadmin.h"
@@ -262,7 +263,7 @@ relata_tuple_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, Command
 	leave_scratch(caller);
 	result = heap->tuple_update(rel, &old_tid, slot, command, snapshot, crosscheck, wait, failure,
 								lockmode, update_indexes);
-	if (result == TM_Deleted)
+	if (result == TM_Deleted && !IsolationUsesXactSnapshot())
 		relata_refuse_split(rel, old_tid, NULL);
 	if (result == TM_Ok && write.table->has_companion)
 	{
@@ -307,7 +308,7 @@ relata_tuple_delete(Relation rel, ItemPointer tid, CommandId command, Snapshot s
 		result = relata_delete_own_version(rel, tid, command, failure, moving);
 	else
 		result = heap->tuple_delete(rel, tid, command, snapshot, crosscheck, wait, failure, moving);
-	if (result == TM_Deleted)
+	if (result == TM_Deleted && !IsolationUsesXactSnapshot())
 		relata_refuse_split(rel, *tid, NULL);
 	if (result == TM_Ok && write.table->has_companion)
 	{
@@ -324,7 +325,8 @@ relata_tuple_delete(Relation rel, ItemPointer tid, CommandId command, Snapshot s
 
 /*
  * Lock a row, but do not follow it past a split.  SKIP LOCKED is content with some of the rows.
- * So is the check of a foreign key, if the row is still there.
+ * So is the check of a foreign key, if the row is still there.  Some releases let MERGE come here
+ * above READ COMMITTED too.
  */
 static TM_Result
 relata_tuple_lock(Relation rel, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot,

@@ -16,7 +16,6 @@
 #include "postgres.h"
 
 #include "access/heapam.h"
-#include "access/xact.h"
 #include "access/xlog.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
@@ -160,7 +159,7 @@ relata_was_split(Relation rel, ItemPointerData tid, ItemPointer last)
 void
 relata_refuse_split(Relation rel, ItemPointerData tid, ItemPointer last)
 {
-	if (!relata_splits_expected && !IsolationUsesXactSnapshot() && relata_was_split(rel, tid, last))
+	if (!relata_splits_expected && relata_was_split(rel, tid, last))
 		ereport(ERROR,
 				(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				 errmsg("could not serialize access due to concurrent portion write"),
