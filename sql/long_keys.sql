@@ -46,10 +46,11 @@ SET enable_seqscan = off;
 SELECT id FROM site WHERE url = noise(3200) AND tags @> ARRAY[noise(3200)];
 RESET enable_seqscan;
 
--- Nor does a deleted row stop a timeline key, which still counts the other deleted rows.
+-- Nor does a deleted row stop a timeline key, which still finds the other deleted rows.
 ALTER TABLE site ADD UNIQUE (url, valid_from);
 SELECT history_indexes('site');
 INSERT INTO site VALUES (4, 'gone', '{}', '2021-01-01', '2022-01-01');
+SELECT relata.is_live(s) FROM site s WHERE url = 'gone' AND relata.as_of(s, '2021-06-01');
 
 -- A value in a segment must be able to come back.
 DROP INDEX site_url, site_tags;

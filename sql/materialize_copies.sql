@@ -115,6 +115,7 @@ SELECT believed('rate') @> '[{"live": true}, {"live": false}]';
 ALTER TABLE rate ADD unit text DEFAULT 'box';
 ALTER TABLE late ADD unit text;
 CALL follow('late');
+UPDATE rate SET cents = cents + 100 WHERE sku = 'a';
 SELECT FROM relata.forget_columns('rate', '{cents}', '{"sku": "a"}', 'asked');
 CALL follow('late');
 SELECT FROM relata.forget('rate', '{"sku": "b"}', 'asked');

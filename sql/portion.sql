@@ -134,7 +134,6 @@ INSERT INTO rate VALUES (7, 70, '2020-01-01', '2021-01-01');
 DELETE FROM rate;
 SELECT relata.wait_stable() \gset
 SELECT relata.compact('rate') > 0 AS compacted, relata.compact('tariff') > 0 AS partitioned;
-INSERT INTO rate VALUES (7, 71, '2020-06-01', '2020-07-01');
 UPDATE rate SET cents = 72 WHERE sku = 7 AND relata.portion('2020-06-01', '2020-07-01');
 TABLE believed;
 SELECT relata.query($$DELETE FROM tariff FOR PORTION OF VALID_TIME FROM '2020-01-01' TO '2023-06-01' WHERE sku = 2$$);

@@ -16,7 +16,7 @@ UPDATE rate SET sku = 1, valid_from = '2021-06-01' WHERE sku = 2;
 UPDATE rate SET valid_from = valid_from + interval '1 month', valid_to = valid_to + interval '1 month' WHERE sku = 1;
 SELECT sku, cents, valid_from, valid_to FROM ONLY rate ORDER BY 1, 3;
 
--- A deleted row still occupies the time when it was there, even in the deleting transaction.
+-- A deleted row gives up the time that a new one states, even in the deleting transaction.
 BEGIN;
 DELETE FROM rate WHERE cents = 10;
 INSERT INTO rate (sku, valid_from, valid_to) VALUES (1, '2020-06-01', '2020-07-01');

@@ -31,6 +31,7 @@
 #include "feature/ledger/signing.h"
 #include "feature/lineage/plan_provenance.h"
 #include "feature/portion/portion.h"
+#include "feature/portion/supersede.h"
 #include "feature/removal/purge.h"
 #include "feature/removal/retention.h"
 #include "hooks.h"
@@ -41,6 +42,7 @@ PG_MODULE_MAGIC;
 const RelataUpcalls relata_upcalls = {
 	.stored_stable_time = relata_sealed_until,
 	.deletes_portion = relata_portion_deletes,
+	.supersede = relata_supersede,
 	.close_rows = relata_close_rows,
 	.refit_indexes = relata_indexes_refit,
 	.check_segment = relata_segment_check_row,

@@ -16,6 +16,8 @@
 struct PlannerInfo;
 struct Query;
 struct RelataFaults;
+struct RelataKey;
+struct Tuplestorestate;
 struct TupleTableSlot;
 
 typedef struct RelataUpcalls
@@ -25,6 +27,9 @@ typedef struct RelataUpcalls
 
 	/* table: is this deletion that of a portion, which leaves no successor? */
 	bool (*deletes_portion)(Relation rel, ItemPointer tid, CommandId command);
+
+	/* table: take from deleted rows the time that these new rows of their key claim. */
+	void (*supersede)(Relation rel, const struct RelataKey *key, struct Tuplestorestate *rows);
 
 	/* table: close the rows of a table that a subscription is about to truncate. */
 	void (*close_rows)(Oid relid, bool as_deleted);

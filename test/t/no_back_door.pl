@@ -345,7 +345,7 @@ my %always_fails =
   map { $_ => 1 }
   qw(adopt_concurrently adopt_schema_concurrently
   alter_mirror companion_compare companion_places companion_value copy_row evaluate import_row_id import_version keyless_value
-  mark_publication named_object_in pass_times);
+  import_replace mark_publication named_object_in pass_times);
 
 # What a role with few rights may write: its own work.
 my %may_write = (

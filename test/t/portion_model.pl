@@ -3,7 +3,7 @@
 use strict;
 use warnings FATAL => 'all';
 
-use List::Util qw(shuffle uniq);
+use List::Util qw(min shuffle uniq);
 use Relata::Test qw(start_node create_database);
 use Storable qw(dclone);
 use Test::More;
@@ -14,7 +14,7 @@ my $seed = $ENV{RELATA_SEED} // 1;
 # $grid->{key}[day] is undefined, or has the value, whether it is live, and
 # whether the running transaction created it from nothing.
 my $grid;
-my ($is_range, $can_upsert);
+my $is_range;
 
 # It is never the same day in these two.
 my @zones = qw(Pacific/Kiritimati Pacific/Pago_Pago);
@@ -118,7 +118,7 @@ sub update_live
 # All days are past, so a deleted row keeps its period, unless no one saw it.
 sub delete_live
 {
-	my ($key, $value) = (any_key(), int rand 5);
+	my ($key, $value) = @_ ? @_ : (any_key(), int rand 5);
 
 	for my $cell (@{ $grid->{$key} })
 	{
@@ -127,6 +127,16 @@ sub delete_live
 		$cell = undef if $cell->{unseen};
 	}
 	return "DELETE FROM t WHERE k = $key AND v <= $value";
+}
+
+# The new row supersedes the deleted ones that it overlaps.
+sub reload
+{
+	my ($key, $period, $value) = (any_key(), periods(1), int rand 5);
+	my $delete = delete_live($key, 4);
+
+	$grid->{$key}[$_] = { value => $value, live => 1, unseen => 1 } for days_of($period);
+	return "$delete; INSERT INTO t VALUES ($key, $value, " . period_values($period) . ')';
 }
 
 sub upsert
@@ -149,9 +159,10 @@ sub upsert
 			push @rows, "($key, $value, " . period_values($period) . ')';
 		}
 	}
+	my $start = min map { keys %$_ } values %given;
 	for my $key ($whole ? 1 .. $keys : ())
 	{
-		$grid->{$key}[$_] = undef for grep { !$given{$key}{$_} } 0 .. $days - 1;
+		$grid->{$key}[$_] = undef for grep { !$given{$key}{$_} } $start .. $days - 1;
 	}
 	return
 		'DELETE FROM staging; INSERT INTO staging VALUES '
@@ -162,13 +173,13 @@ sub upsert
 my @writes = (
 	(\&update_portion) x 3,
 	(\&upsert) x 3,
-	\&update_by_value, \&update_joined_portions, \&delete_portion, \&update_live, \&delete_live);
+	\&reload, \&update_by_value, \&update_joined_portions, \&delete_portion, \&update_live,
+	\&delete_live);
 
 sub write_or_roll_back
 {
 	my $before = dclone($grid);
-	my @possible = grep { $can_upsert || $_ != \&upsert } @writes;
-	my $sql = $possible[ rand @possible ]->();
+	my $sql = $writes[ rand @writes ]->();
 
 	return "$sql;\n" if rand() < 0.9;
 	$grid = $before;
@@ -244,7 +255,6 @@ for my $name (sort keys %tables)
 	my $first = $type eq 'timestamptz' ? '2020-01-01 00:00+00' : '2020-01-01';
 
 	$is_range = $columns =~ /range/;
-	$can_upsert = $type eq 'timestamptz';
 	create_database($node, $name);
 
 	my ($script, @expected) = scenario();

@@ -61,6 +61,27 @@ relata_sql_equal(const char *left, Oid left_type, const char *right, Oid right_t
 	return sql->data;
 }
 
+/* Return SQL that compares a column of the row "t" with an expression, as one of its keys does. */
+char *
+relata_sql_same_key(const RelataKey *key, const FormData_pg_attribute *column, const char *other,
+					Oid other_type)
+{
+	const char *own = psprintf("t.%s", quote_identifier(NameStr(column->attname)));
+	char *equal = relata_sql_equal(own, column->atttypid, other, other_type);
+
+	if (!key->nulls_equal || column->attnotnull)
+		return equal;
+	return psprintf("(%s OR %s IS NULL AND %s IS NULL)", equal, own, other);
+}
+
+/* Return the call of relata.portion() for two expressions in period time. */
+char *
+relata_sql_portion(const RelataPeriod *period, const char *from, const char *to)
+{
+	return psprintf("relata.portion(%s, %s)", relata_period_text_sql(period, from),
+					relata_period_text_sql(period, to));
+}
+
 /*
  * Return "table t WHERE condition" for a table's live rows; the caller may go
  * on with AND.  All of a plain table's rows count.

@@ -5,6 +5,9 @@
  * import.sql checks the source and writes the statement that loads it.  Both read
  * one snapshot, so what is loaded is what was checked.  While that statement runs,
  * the access method takes this table's system columns as they are given.
+ *
+ * A table that has only been imported into takes any versions that fit, and a later publication
+ * closes those that it replaces.  One that has been written to takes only older history.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -29,25 +32,59 @@
 #include "core/ddl/adopt.h"
 #include "core/ddl/indexes.h"
 #include "core/store/beginning.h"
+#include "core/store/version_scan.h"
+#include "core/table/commit.h"
+#include "core/table/import_replace.h"
 #include "core/table/journal.h"
 #include "core/table/load.h"
 
-static void
-require_no_ordinary_write(const RelataTable *table)
+/* The arguments of relata.import(). */
+enum
 {
-	if (relata_owner_query(table->relid,
-						   "SELECT 1 FROM %s t WHERE NOT relata.is_imported(%s)"
-						   " UNION ALL SELECT 1 FROM %s WHERE NOT relata.is_imported(_relata) "
-						   "LIMIT 1",
-						   relata_qualified_name(table->relid),
-						   relata_column_sql(table, "t", RELATA_TAG),
-						   relata_qualified_name(table->history)) != NULL)
-		ereport(ERROR,
-				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg("cannot import into table \"%s\", which has been written to",
-						get_rel_name(table->relid)),
-				 errdetail("An import would change a past that relata has recorded."),
-				 errhint("Import into a new table.")));
+	ARG_TABLE,
+	ARG_SOURCE,
+	ARG_KEY,
+	ARG_HISTORY,
+	ARG_SYSTEM_TIME,
+	ARG_DELETE_MISSING,
+	ARG_COUNT
+};
+
+/* In a source, these names stand for the system period. */
+static void
+require_system_names(const RelataTable *table)
+{
+	for (RelataColumn column = RELATA_SYSTEM_FROM; column <= RELATA_SYSTEM_TO; column++)
+		if (relata_column_named(table->history, relata_columns[column].name) != column)
+			ereport(ERROR,
+					(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					 errmsg("cannot import into table \"%s\", which has its own column \"%s\"",
+							get_rel_name(table->relid), relata_columns[column].name),
+					 errhint("Import into a table without that column, and add it afterwards.")));
+}
+
+/*
+ * When relata's own record of a table begins: at its first ordinary write, or at the end of its
+ * adoption.  Infinity if all that it has was imported.
+ */
+static TimestampTz
+recorded_from(const RelataTable *table, Snapshot snapshot)
+{
+	RelataVersionScan *scan =
+		relata_version_scan_begin(relata_stored_table(table->id, snapshot), snapshot);
+	TimestampTz first = DT_NOEND;
+	const RelataVersion *version;
+
+	relata_version_scan_all(scan);
+	while ((version = relata_version_scan_next(scan)) != NULL)
+	{
+		if (!(version->tag.flags & RELATA_TAG_IMPORTED))
+			first = Min(first, version->system_from);
+		else if (relata_version_ceased(version) == version->system_to)
+			first = Min(first, version->system_to);
+	}
+	relata_version_scan_end(scan);
+	return Max(first, relata_require_begun(table->relid, RELATA_SYSTEM_AXIS, DT_NOEND));
 }
 
 /* Run a statement that returns one value. */
@@ -59,29 +96,61 @@ run(const char *sql, const RelataArgument *arguments, int count, Snapshot snapsh
 	return relata_result_text(0, 1);
 }
 
+/* The rows that it replaces go to history at once, while their times are at hand. */
+static int64
+write_versions(Oid relid, const char *statement, Snapshot snapshot)
+{
+	int64 count = pg_strtoint64(run(statement, NULL, 0, snapshot));
+
+	relata_flush_history();
+	relata_import_require_replaced(relid);
+	return count;
+}
+
 static int64
 load(FunctionCallInfo fcinfo, const RelataTable *table)
 {
-	Oid types[] = {REGCLASSOID, REGCLASSOID, TEXTARRAYOID, REGCLASSOID};
-	RelataArgument arguments[lengthof(types)];
+	Oid types[] = {REGCLASSOID, REGCLASSOID, TEXTARRAYOID, REGCLASSOID, TIMESTAMPTZOID, BOOLOID};
+	RelataArgument arguments[ARG_COUNT + 1];
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	TimestampTz recorded;
 	const char *statement;
 	volatile int64 count;
 
-	for (int i = 0; i < (int) lengthof(types); i++)
-		arguments[i] = (RelataArgument){types[i], PG_GETARG_DATUM(i), PG_ARGISNULL(i)};
 	relata_progress_phase(table->relid, RELATA_PHASE_IMPORT_CHECK);
+	recorded = recorded_from(table, snapshot);
+	if (recorded != DT_NOEND && PG_GETARG_BOOL(ARG_DELETE_MISSING))
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("cannot import a publication into table \"%s\", which has been written to",
+						get_rel_name(table->relid)),
+				 errdetail("It would change a past that relata has recorded."),
+				 errhint("Load it with relata.upsert(), under the present system time.")));
+	for (int i = 0; i < ARG_COUNT; i++)
+		arguments[i] = (RelataArgument){types[i], PG_GETARG_DATUM(i), PG_ARGISNULL(i)};
+	arguments[ARG_COUNT] =
+		(RelataArgument){TIMESTAMPTZOID, TimestampTzGetDatum(recorded), recorded == DT_NOEND};
 	SPI_connect();
-	statement = run("SELECT relata_internal.import_statement($1, $2, $3, $4)", arguments,
-					lengthof(types), snapshot);
+	statement = run("SELECT relata_internal.import_statement($1, $2, $3, $4, $5, $6, $7)",
+					arguments, lengthof(arguments), snapshot);
+
+	/* Building them afresh is faster, and proves again which keys have always held. */
 	relata_progress_phase(table->relid, RELATA_PHASE_IMPORT_LOAD);
-	RELATA_WITH(relata_importing, ((RelataImport){table->id, GetCurrentTimestamp()}),
-				count = pg_strtoint64(run(statement, NULL, 0, snapshot)));
+	relata_indexes_drop_history(table->history);
+	RELATA_WITH(relata_importing,
+				((RelataImport){table->id, GetCurrentTimestamp(), relata_import_replacements()}),
+				count = write_versions(table->relid, statement, snapshot));
 	SPI_finish();
 	UnregisterSnapshot(snapshot);
 	CommandCounterIncrement();
 	relata_progress_phase(table->relid, RELATA_PHASE_IMPORT_INDEX);
 	relata_indexes_update(table->relid, false);
+
+	/* What was imported may reach back before the table was adopted. */
+	if (count > 0 && recorded == DT_NOEND)
+		relata_beginning_clear(table->history);
+	else if (count > 0)
+		relata_beginning_extend(table);
 	return count;
 }
 
@@ -102,37 +171,29 @@ relata_import(PG_FUNCTION_ARGS)
 	volatile int64 count = 0;
 	int64 live;
 
-	relata_refuse_null(PG_ARGISNULL(0) || PG_ARGISNULL(1), "table and source of an import");
-	relata_lock_as_owner(PG_GETARG_OID(0));
-	table = *relata_table_required(PG_GETARG_OID(0));
+	relata_refuse_null(PG_ARGISNULL(ARG_TABLE) || PG_ARGISNULL(ARG_SOURCE) ||
+						   PG_ARGISNULL(ARG_DELETE_MISSING),
+					   "table, source and delete_missing of an import");
+	relata_lock_as_owner(PG_GETARG_OID(ARG_TABLE));
+	table = *relata_table_required(PG_GETARG_OID(ARG_TABLE));
+	relata_table_require_adopted(&table);
 	relata_read_context_require_present(table.relid);
-	if (relata_column_named(table.history, "valid_from") != RELATA_VALID_FROM ||
-		relata_column_named(table.history, "valid_to") != RELATA_VALID_TO)
-		ereport(ERROR,
-				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("cannot import into table \"%s\"", get_rel_name(table.relid)),
-				 errdetail("It has a period of its own, or a column with one of relata's names."),
-				 errhint("Import first, and then declare the period or rename the column.")));
-	require_no_ordinary_write(&table);
+	require_system_names(&table);
+	relata_settle_writes();
+	CommandCounterIncrement();
 	live = count_live(table.relid);
-
-	/* Building them afresh is faster, and proves again which keys have always held. */
-	relata_indexes_drop_history(table.history);
 	RELATA_WITH_PROGRESS(count = load(fcinfo, &table));
 
 	rel = table_open(table.relid, NoLock);
 	relata_journal_add(rel, &table, JOURNAL_LOADED, NULL, InvalidCommandId);
 	table_close(rel, NoLock);
 
-	/* What was imported may reach back before the table was adopted. */
-	if (count > 0)
-		relata_beginning_clear(table.history);
-
 	/* The audit log takes its count from the end of this. */
+	live = count_live(table.relid) - live;
 	relata_event(table.id, table.relid, "import",
 				 psprintf("%lld versions from %s, %lld live", (long long) count,
-						  relata_qualified_name(PG_GETARG_OID(1)),
-						  (long long) (count_live(table.relid) - live)));
+						  relata_qualified_name(PG_GETARG_OID(ARG_SOURCE)),
+						  (long long) Max(live, 0)));
 	PG_RETURN_INT64(count);
 }
 

@@ -172,32 +172,25 @@ relata_validate_definition(Oid relid)
 }
 
 static void
-validate_key(const RelataTable *table, const RelataKey *key, bool live_only)
+validate_key(const RelataTable *table, const RelataKey *key)
 {
 	StringInfo columns = makeStringInfo();
-	const char *deleted = "";
 	const char *list;
 	const char *fault;
 
 	for (int i = 0; i < key->ncolumns; i++)
 		appendStringInfo(columns, ", %s", quote_identifier(NameStr(key->columns[i])));
 	list = key->ncolumns > 0 ? columns->data + 2 : "1";
-	if (!live_only)
-		deleted = psprintf(" UNION ALL SELECT %s, %s%s FROM %s WHERE %s = 'infinity'",
-						   relata_column_name(table->history, RELATA_VALID_FROM),
-						   relata_column_name(table->history, RELATA_VALID_TO), columns->data,
-						   relata_qualified_name(table->history),
-						   relata_column_name(table->history, RELATA_SYSTEM_TO));
 	fault = relata_owner_query(table->root,
-							   "SELECT format('%%s is valid twice at %%s', key, %8$s) FROM"
+							   "SELECT format('%%s is valid twice at %%s', key, %7$s) FROM"
 							   " (SELECT ROW(%1$s)::text AS key, _relata_valid_from AS start,"
 							   " lag(_relata_valid_to) OVER"
 							   " (PARTITION BY %1$s ORDER BY _relata_valid_from) AS before"
-							   " FROM (SELECT %6$s AS _relata_valid_from, %7$s AS _relata_valid_to"
-							   "%2$s FROM %3$s t%4$s) believed"
-							   " WHERE %5$s OR num_nulls(%1$s) = 0) ordered"
+							   " FROM (SELECT %5$s AS _relata_valid_from, %6$s AS _relata_valid_to"
+							   "%2$s FROM %3$s t) live"
+							   " WHERE %4$s OR num_nulls(%1$s) = 0) ordered"
 							   " WHERE before > start LIMIT 1",
-							   list, columns->data, relata_qualified_name(table->root), deleted,
+							   list, columns->data, relata_qualified_name(table->root),
 							   key->nulls_equal ? "true" : "false",
 							   relata_period_bound_sql(&table->period, "t", RELATA_VALID_FROM),
 							   relata_period_bound_sql(&table->period, "t", RELATA_VALID_TO),
@@ -209,11 +202,16 @@ validate_key(const RelataTable *table, const RelataKey *key, bool live_only)
 				 relata_may_read_whole(table->root, GetUserId()) ?
 					 errdetail("Key (%s)=%s.", list, fault) :
 					 0,
-				 errhint("Shorten the periods that overlap. Rows that were deleted count too.")));
+				 errhint("Shorten the periods that overlap.")));
 }
 
-static void
-validate_keys(Oid relid, List *already_valid, bool live_only)
+/*
+ * Raise an error if live rows overlap under any timeline key that is not in
+ * "already_valid", a list of RelataKey.  The caller's lock must keep out
+ * writers.
+ */
+void
+relata_validate_timeline_keys(Oid relid, List *already_valid)
 {
 	RelataTable table = *relata_table(relid);
 	ListCell *old;
@@ -225,19 +223,8 @@ validate_keys(Oid relid, List *already_valid, bool live_only)
 		foreach(old, already_valid)
 			valid |= memcmp(lfirst(old), key, sizeof(RelataKey)) == 0;
 		if (!valid)
-			validate_key(&table, key, live_only);
+			validate_key(&table, key);
 	}
-}
-
-/*
- * Raise an error if believed rows overlap under any timeline key that is not in
- * "already_valid", a list of RelataKey.  The caller's lock must keep out
- * writers.
- */
-void
-relata_validate_timeline_keys(Oid relid, List *already_valid)
-{
-	validate_keys(relid, already_valid, false);
 }
 
 /* Lock all below a table for reading.  False if that would mean waiting. */
@@ -254,7 +241,7 @@ lock_partitions_at_once(Oid relid)
  * Check a table's definition and new timeline keys, after an ALTER TABLE that
  * may be a dump's.  The other jobs of a parallel restore may have locked the
  * table's history and its relatives, and be waiting for this one.  So this
- * waits for none of them, and checks a new key against the live rows alone.
+ * waits for none of them.
  */
 void
 relata_validate_restored(Oid relid, List *already_valid)
@@ -266,5 +253,5 @@ relata_validate_restored(Oid relid, List *already_valid)
 	if (table->root == relid && table->has_timeline_key &&
 		list_length(relata_table_keys(table)) > list_length(already_valid) &&
 		lock_partitions_at_once(relid))
-		validate_keys(relid, already_valid, true);
+		relata_validate_timeline_keys(relid, already_valid);
 }

@@ -341,6 +341,11 @@ within_horizon(const RelataReading *reading, List *times)
 
 		if (questions[i].kind != reading->predicate->kind)
 			continue;
+
+		/* Older history that was imported has valid times of its own. */
+		if (questions[i].kind == RELATA_AS_OF_BOTH && question == RELATA_ASKS_VALID_TIME &&
+			!relata_past_is_limited(&reading->table, RELATA_ASKS_SYSTEM_TIME))
+			continue;
 		checks = add_check(checks, reading, question, relata_reading_time(times, n));
 		if (varies_by_row(list_nth(times, n)) &&
 			relata_question_may_fail(&reading->table, question))

@@ -93,7 +93,7 @@ void
 relata_tag_split(Datum encoded, SegmentValue *parts, uint8 *secret)
 {
 	RelataTag tag = relata_tag_decode(encoded);
-	int size = RELATA_SECRET_SIZE + relata_tag_put_erasure(&tag, secret + RELATA_SECRET_SIZE);
+	int size = RELATA_SECRET_SIZE + relata_tag_put_additions(&tag, secret + RELATA_SECRET_SIZE);
 
 	PART(FIELD_TAG_FLAGS) = (SegmentValue){.number = tag.flags | (tag.has_origin ? HAS_ORIGIN : 0)};
 	PART(FIELD_TAG_SECRET) = (SegmentValue){size, memcpy(secret, tag.secret, RELATA_SECRET_SIZE)};
@@ -124,6 +124,6 @@ relata_tag_join(const SegmentValue *parts)
 
 	if (used > 0)
 		memcpy(tag.secret, bytes, used);
-	relata_tag_take_erasure(&tag, used > 0 ? bytes + used : NULL, size - used);
+	relata_tag_take_additions(&tag, used > 0 ? bytes + used : NULL, size - used);
 	return relata_tag_encode(&tag);
 }

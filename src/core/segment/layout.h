@@ -31,7 +31,7 @@ enum
 #define TAG_FIELD_COUNT (FIELD_TAG_LOADED_AT - FIELD_TAG_FLAGS + 1)
 
 /* FIELD_TAG_SECRET also has what relata.forget_columns() adds to a tag. */
-#define TAG_SECRET_FIELD_SIZE (RELATA_SECRET_SIZE + RELATA_TAG_ERASURE_SIZE)
+#define TAG_SECRET_FIELD_SIZE (RELATA_SECRET_SIZE + RELATA_TAG_ADDITIONS_SIZE)
 
 typedef struct SegmentColumn
 {

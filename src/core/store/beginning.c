@@ -280,7 +280,24 @@ relata_may_have_beginning(const RelataTable *table, RelataAxis axis)
 	if (axis == RELATA_VALID_AXIS &&
 		(table->declares[RELATA_VALID_FROM] || relata_has_period(table)))
 		return false;
-	return !find_beginning(table, RELATA_SYSTEM_AXIS, &beginning) || beginning != DT_NOBEGIN;
+	if (!find_beginning(table, RELATA_SYSTEM_AXIS, &beginning) || beginning != DT_NOBEGIN)
+		return true;
+	return axis == RELATA_VALID_AXIS &&
+		   (!find_beginning(table, axis, &beginning) || beginning != DT_NOBEGIN);
+}
+
+/*
+ * Say that older history has been put under a table in service.  Its system time is then whole, but
+ * what is believed now reaches no further back than it did.  The caller's lock is exclusive.
+ */
+void
+relata_beginning_extend(const RelataTable *table)
+{
+	TimestampTz valid_from;
+
+	find_beginning(table, RELATA_VALID_AXIS, &valid_from);
+	set_label(table->history, RELATA_SYSTEM_AXIS, DT_NOBEGIN);
+	set_label(table->history, RELATA_VALID_AXIS, valid_from);
 }
 
 /*
@@ -293,11 +310,11 @@ relata_require_begun(Oid relid, RelataAxis axis, TimestampTz time)
 	RelataTable table = *relata_table(relid);
 	TimestampTz beginning;
 
-	/* Valid time never begins later than system time, and may take longer to find. */
+	/* Valid time may take longer to find, and begins later only after an import. */
 	find_beginning(&table, RELATA_SYSTEM_AXIS, &beginning);
 	if (axis == RELATA_VALID_AXIS && relata_has_period(&table))
 		return DT_NOBEGIN;
-	if (axis == RELATA_VALID_AXIS && time < beginning)
+	if (axis == RELATA_VALID_AXIS && (time < beginning || beginning == DT_NOBEGIN))
 		find_beginning(&table, axis, &beginning);
 	if (time >= beginning || time == DT_NOBEGIN || relata_read_context_has_first_rules())
 		return beginning;

@@ -13,6 +13,7 @@
 
 extern void relata_beginning_note(Oid relid, TimestampTz valid_from);
 extern void relata_beginning_advance(Oid history);
+extern void relata_beginning_extend(const RelataTable *table);
 extern void relata_beginning_clear(Oid history);
 extern bool relata_may_have_beginning(const RelataTable *table, RelataAxis axis);
 extern TimestampTz relata_require_begun(Oid relid, RelataAxis axis, TimestampTz time);

@@ -32,6 +32,7 @@
 #include "core/table/commit.h"
 #include "core/table/companion.h"
 #include "core/table/history.h"
+#include "core/table/import_replace.h"
 #include "core/table/key_check.h"
 #include "core/table/period.h"
 #include "core/table/stamp.h"
@@ -167,11 +168,17 @@ write_history(Playback *playback, Target *target, const JournalEntry *entry)
 	if (entry->flags & JOURNAL_CLOSE)
 	{
 		RelataVersion closed = version;
+		bool by_import;
 
 		Assert(version.system_from < playback->stamp && version.system_to == DT_NOEND);
 		closed.system_to = playback->stamp;
 		closed.tag.ended_by = entry->record;
+		by_import = relata_import_closes(&target->table, &closed);
 		relata_history_add(target->history, target->slot, &closed, entry->command);
+
+		/* A row that a publication lacks simply ends there. */
+		if (by_import)
+			return;
 		if (playback->log != NULL)
 		{
 			/* Heap marks a tuple so for a delete, and for an update of a unique index's columns. */

@@ -322,7 +322,9 @@ relata_companion_update(RelataCompanion *companion, TupleTableSlot *row,
 	LockTupleMode lockmode;
 
 	/* A version that only moves keeps the values of dropped columns. */
-	if (version->system_from != RELATA_PROVISIONAL)
+	if (version->system_from != RELATA_PROVISIONAL &&
+		version->system_from ==
+			relata_version_get(companion->slot, companion->stored.attnums).system_from)
 		foreach_ptr(const FormData_pg_attribute, attr,
 					relata_hidden_columns(slot->tts_tupleDescriptor))
 			slot->tts_values[attr->attnum - 1] =

@@ -19,6 +19,7 @@
 #include "core/table/companion_write.h"
 #include "core/table/given_version.h"
 #include "core/table/history.h"
+#include "core/table/import_replace.h"
 #include "core/table/journal.h"
 #include "core/table/load.h"
 #include "core/table/unbegun.h"
@@ -48,7 +49,7 @@ relata_companion_before_write(Relation rel, RelataTable *table, TupleTableSlot *
 	}
 }
 
-/* Give a new version the origin that its statement or the session has named.  "given" may be NULL. */
+/* Give a new version the origin that its statement or session has named.  "given" may be NULL. */
 static void
 apply_origin(RelataVersion *version, const RelataVersion *given)
 {
@@ -62,14 +63,14 @@ apply_origin(RelataVersion *version, const RelataVersion *given)
 	relata_write_apply_stated_origin(version);
 }
 
-/* A timeline key is checked in the table's own index, which has the period's start. */
+/* A row with a period of the user's own has its keys checked in the table, which has that. */
 static void
-note_key(Relation rel, TupleTableSlot *row, CommandId command)
+note_key(Relation rel, TupleTableSlot *row, uint8 flags, CommandId command)
 {
 	const RelataTable *table = relata_write_target(rel);
 
-	if (table->has_timeline_key)
-		relata_journal_add(rel, table, JOURNAL_NEW_KEY, &row->tts_tid, command);
+	if (flags != 0 && relata_has_period(table))
+		relata_journal_add(rel, table, flags, &row->tts_tid, command);
 }
 
 /*
@@ -91,15 +92,21 @@ relata_companion_after_insert(Relation rel, TupleTableSlot **slots, int count, C
 			versions[i] = relata_load_imported(relata_write_target(rel), *given);
 			continue;
 		}
-		if (relata_write_take_move(companion->stored.id, command, &versions[i]))
-			relata_version_succeed(&versions[i], relata_record_current());
-		else
+		if (!relata_write_take_move(companion->stored.id, command, &versions[i]))
 			versions[i] = relata_version_first(GetCurrentStatementStartTimestamp(), 0);
+		else if (relata_import_succeeds(&companion->stored, &versions[i], &versions[i]))
+			continue;
+		else
+			relata_version_succeed(&versions[i], relata_record_current());
 		apply_origin(&versions[i], given);
 	}
 	relata_companion_insert(companion, slots, versions, count, command);
-	for (int i = 0; i < count && companion->stored.has_timeline_key; i++)
-		note_key(rel, slots[i], command);
+	for (int i = 0; i < count; i++)
+		if (versions[i].system_from == RELATA_PROVISIONAL)
+			note_key(rel, slots[i],
+					 JOURNAL_NEW_KEY |
+						 (versions[i].tag.flags & RELATA_TAG_PIECE ? 0 : JOURNAL_STATED),
+					 command);
 	relata_companion_close(companion);
 }
 
@@ -167,13 +174,14 @@ relata_companion_after_update(Relation rel, ItemPointer tid, TupleTableSlot *slo
 		return;
 	}
 	relata_unchanged.count += counted && unchanged;
-	if (!skipped)
+	if (relata_import_succeeds(write.table, &write.old, &version))
+		skipped = false;
+	else if (!skipped)
 	{
 		relata_version_succeed(&version, relata_record_current());
 		apply_origin(&version, relata_given_version_take(write.table->id, CMD_UPDATE));
 		relata_version_take_period(&version, write.table, slot);
-		if (relata_write_needs_key_check(&write, &version, old, slot))
-			note_key(rel, slot, command);
+		note_key(rel, slot, relata_write_key_flags(&write, &version, old, slot), command);
 	}
 	/* An update that changed nothing is still a commit to the table, and moves a keyless row. */
 	if (!own)

@@ -145,9 +145,6 @@ is_provisional(const RelataVersion *version)
 /*
  * Append a version to history: the user's columns from "row", and relata's from
  * "version".  It is stored under "command", the command that displaced it.
- *
- * Either every version that one writer adds has a provisional time, to be
- * stamped at commit, or none has.
  */
 void
 relata_history_add(RelataHistoryWriter *writer, TupleTableSlot *row, const RelataVersion *version,
@@ -159,9 +156,9 @@ relata_history_add(RelataHistoryWriter *writer, TupleTableSlot *row, const Relat
 
 	/* Live versions belong in the table. */
 	Assert(version->system_to != DT_NOEND || (version->tag.flags & RELATA_TAG_ENDED));
-	Assert(writer->count == 0 || writer->provisional == is_provisional(version));
 	if (writer->count > 0 &&
-		(command != writer->command || writer->count == BATCH_ROWS || writer->bytes > BATCH_BYTES))
+		(command != writer->command || writer->provisional != is_provisional(version) ||
+		 writer->count == BATCH_ROWS || writer->bytes > BATCH_BYTES))
 		write_batch(writer);
 	caller = MemoryContextSwitchTo(writer->context);
 	if (writer->count == writer->nslots)

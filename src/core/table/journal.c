@@ -132,6 +132,7 @@ relata_journal_add(Relation rel, const RelataTable *table, uint8 flags, ItemPoin
 		flags &= ~(JOURNAL_NEW_KEY | JOURNAL_FROM_NOW);
 	relation->has_timeline_key |= table->has_timeline_key;
 	relation->has_deferred_key |= table->has_deferred_key;
+	relation->has_stated |= (flags & JOURNAL_STATED) != 0;
 	if (flags & JOURNAL_FROM_NOW)
 		relation->earliest_from_now = Min(relation->earliest_from_now,
 										  GetCurrentStatementStartTimestamp());
@@ -154,6 +155,8 @@ relata_journal_add(Relation rel, const RelataTable *table, uint8 flags, ItemPoin
 		relata_journal_marks[JOURNAL_MARK_LAST_END] = journal.length;
 	if (flags & JOURNAL_NEW_KEY)
 		relata_journal_marks[JOURNAL_MARK_LAST_KEY] = journal.length;
+	if (flags & JOURNAL_STATED)
+		relata_journal_marks[JOURNAL_MARK_LAST_STATED] = journal.length;
 }
 
 /* The same for a tuple that history is owed.  "beside" is its row in the companion, if any. */

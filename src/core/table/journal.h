@@ -17,6 +17,7 @@
 #define JOURNAL_CLOSE 0x04	  /* the dead tuple goes to history */
 #define JOURNAL_END 0x08	  /* ... and a successor that ends at "now" */
 #define JOURNAL_NEW_KEY 0x40  /* an open tuple whose key or period may be new */
+#define JOURNAL_STATED 0x80	  /* ... and claims time that deleted rows must give up */
 #define JOURNAL_SWEEP 0x10	  /* any tuple may have a provisional time */
 #define JOURNAL_LOADED 0x20	  /* rows came with stamps of their own */
 
@@ -29,6 +30,7 @@ typedef struct JournalRelation
 	uint64 table_id;
 	bool has_timeline_key;
 	bool has_deferred_key;
+	bool has_stated;			   /* has it had a JOURNAL_STATED entry? */
 	TimestampTz earliest_from_now; /* of its JOURNAL_FROM_NOW entries */
 } JournalRelation;
 
@@ -55,12 +57,13 @@ typedef struct JournalReader
 /* Positions in the journal; a rollback moves them back. */
 typedef enum JournalMark
 {
-	JOURNAL_MARK_FLUSHED,	/* history is written up to here */
-	JOURNAL_MARK_CHECKED,	/* keys are checked up to here */
-	JOURNAL_MARK_DEFERRED,	/* ... and deferred keys up to here */
-	JOURNAL_MARK_LAST_OWED, /* past the last entry that history is owed */
-	JOURNAL_MARK_LAST_END,	/* past the last that is owed a successor */
-	JOURNAL_MARK_LAST_KEY,	/* past the last with JOURNAL_NEW_KEY */
+	JOURNAL_MARK_FLUSHED,	  /* history is written up to here */
+	JOURNAL_MARK_CHECKED,	  /* keys are checked up to here */
+	JOURNAL_MARK_DEFERRED,	  /* ... and deferred keys up to here */
+	JOURNAL_MARK_LAST_OWED,	  /* past the last entry that history is owed */
+	JOURNAL_MARK_LAST_END,	  /* past the last that is owed a successor */
+	JOURNAL_MARK_LAST_KEY,	  /* past the last with JOURNAL_NEW_KEY */
+	JOURNAL_MARK_LAST_STATED, /* likewise with JOURNAL_STATED */
 	JOURNAL_MARK_COUNT
 } JournalMark;
 

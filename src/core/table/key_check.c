@@ -7,9 +7,10 @@
  * writer inserts first and looks afterwards: of two that overlap, at least one
  * finds the other, and waits to learn its fate.
  *
- * Rows that a DELETE has ended are still believed, and count too.  But a row that
- * is valid "from now" is not refused because its predecessor was deleted a moment
- * after its statement began.  It is moved to start where that one ended.
+ * Rows that a DELETE has ended are still believed, under an ordinary primary key too.  A
+ * period that was stated supersedes theirs, and is then checked again.  A row that is
+ * valid "from now", and whose predecessor was deleted a moment after its statement began,
+ * is moved to start where that one ended.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -26,8 +27,10 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
+#include "utils/tuplestore.h"
 
 #include "compat.h"
+#include "core/base/support.h"
 #include "core/catalog/privileges.h"
 #include "core/clock/clock.h"
 #include "core/table/commit.h"
@@ -37,18 +40,21 @@
 #include "core/table/period.h"
 #include "core/table/rewrite.h"
 #include "core/table/statement.h"
+#include "upcalls.h"
 
 typedef struct KeyCheck
 {
 	const RelataKey *key;
 	List *live; /* RelataKeyScans; this relation's is first */
 	RelataKeyScan *history;
+	Tuplestorestate *superseding; /* the rows that overlap deleted ones, or NULL */
 } KeyCheck;
 
 typedef struct RelationCheck
 {
 	bool opened;
-	Relation rel; /* NULL if there is nothing to check */
+	bool supersedes; /* or is an overlap with a deleted row an error? */
+	Relation rel;	 /* NULL if there is nothing to check */
 	RelataTable table;
 	TupleTableSlot *slot;
 	List *keys; /* of KeyCheck */
@@ -105,7 +111,7 @@ open_relation(RelationCheck *check, const JournalRelation *relation)
 	{
 		KeyCheck *key = palloc0_object(KeyCheck);
 
-		key->key = lfirst(cell);
+		key->key = relata_copy_bytes(lfirst(cell), sizeof(RelataKey));
 		if (!key->key->timeline && foreach_current_index(cell) > 0)
 			continue;
 		if (!has_columns_of(check->rel, key->key))
@@ -211,9 +217,8 @@ report_overlap(RelationCheck *check, const KeyCheck *key, const RelataVersion *v
 	description = BuildIndexValueDescription(index, values, nulls);
 	if (description != NULL && may_see_periods(&check->table))
 		description =
-			psprintf("%s is valid in %s, which overlaps %s of %s", description,
-					 period_text(&check->table, version), period_text(&check->table, other),
-					 other->tag.flags & RELATA_TAG_ENDED ? "a deleted row" : "another row");
+			psprintf("%s is valid in %s, which overlaps %s of another row", description,
+					 period_text(&check->table, version), period_text(&check->table, other));
 	else if (description != NULL)
 		description = psprintf("%s overlaps another row", description);
 	ereport(ERROR,
@@ -225,19 +230,53 @@ report_overlap(RelationCheck *check, const KeyCheck *key, const RelataVersion *v
 			 errtableconstraint(check->rel, NameStr(key->key->name))));
 }
 
+/* A deleted row is in the way, though there was a chance to supersede it. */
+static void
+report_deleted(RelationCheck *check, const KeyCheck *key, const RelataVersion *other)
+{
+	if (IsolationUsesXactSnapshot() && other->system_from != RELATA_PROVISIONAL &&
+		!table_tuple_satisfies_snapshot(key->history->rel, key->history->slot,
+										GetTransactionSnapshot()))
+		ereport(ERROR,
+				(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				 errmsg("could not serialize access due to concurrent delete")));
+	ereport(ERROR,
+			(errcode(ERRCODE_EXCLUSION_VIOLATION),
+			 key->key->timeline ?
+				 errmsg("overlapping valid period violates timeline key \"%s\"",
+						NameStr(key->key->name)) :
+				 errmsg("overlapping valid period violates primary key \"%s\"",
+						NameStr(key->key->name)),
+			 errdetail("It overlaps a deleted row that could not be superseded."),
+			 errhint("A policy or a trigger may keep you from updating that row. Start the period "
+					 "after its end."),
+			 errtableconstraint(check->rel, NameStr(key->key->name))));
+}
+
+static void
+note_superseding(RelationCheck *check, KeyCheck *key)
+{
+	MemoryContext caller = MemoryContextSwitchTo(key->history->context);
+
+	if (key->superseding == NULL)
+		key->superseding = tuplestore_begin_heap(true, false, work_mem);
+	tuplestore_puttupleslot(key->superseding, check->slot);
+	MemoryContextSwitchTo(caller);
+}
+
 /*
  * Search one relation for a row with this key whose period overlaps the
- * version's, and raise an error if there is one.  If its transaction is in
- * progress, wait for that instead.  Returns false if the search must be
- * repeated, as after a wait.
+ * version's.  If there is one, raise an error, or note that it is to be
+ * superseded.  If its transaction is in progress, wait for that instead.
+ * Returns false if the search must be repeated, as after a wait.
  *
  * The scan goes back through valid time.  Committed rows do not overlap each
  * other, so the first of them that ends before the version starts also ends the
  * search.
  */
 static bool
-search_for_overlap(RelationCheck *check, const KeyCheck *key, RelataKeyScan *scan,
-				   const RelataVersion *version)
+search_for_overlap(RelationCheck *check, KeyCheck *key, RelataKeyScan *scan,
+				   const RelataVersion *version, bool supersedes)
 {
 	RelataVersion other;
 
@@ -253,13 +292,27 @@ search_for_overlap(RelationCheck *check, const KeyCheck *key, RelataKeyScan *sca
 				break;
 			continue;
 		}
-		if (!TransactionIdIsValid(scan->unsettled))
+		if (TransactionIdIsValid(scan->unsettled))
+		{
+			XactLockTableWait(scan->unsettled, scan->rel, &scan->slot->tts_tid,
+							  XLTW_RecheckExclusionConstr);
+			return false;
+		}
+		if (scan != key->history)
 			report_overlap(check, key, version, &other);
-		XactLockTableWait(scan->unsettled, scan->rel, &scan->slot->tts_tid,
-						  XLTW_RecheckExclusionConstr);
-		return false;
+		if (!supersedes)
+			report_deleted(check, key, &other);
+		note_superseding(check, key);
+		return true;
 	}
 	return relata_key_scan_was_whole(scan);
+}
+
+/* Does the row of this entry take time from deleted rows of the key, if they have it? */
+static bool
+claims_time(const KeyCheck *key, const JournalEntry *entry)
+{
+	return (entry->flags & JOURNAL_STATED) && (key->key->timeline || key->key->primary);
 }
 
 /*
@@ -270,19 +323,21 @@ search_for_overlap(RelationCheck *check, const KeyCheck *key, RelataKeyScan *sca
  * deleter commits, and until then the row is found among the live ones.
  */
 static bool
-check_key(RelationCheck *check, const KeyCheck *key, const JournalEntry *entry, bool *replaced)
+check_key(RelationCheck *check, KeyCheck *key, const JournalEntry *entry, bool *replaced)
 {
 	RelataVersion version = relata_key_version(&check->table, check->slot);
 
 	CHECK_FOR_INTERRUPTS();
 	foreach_ptr(RelataKeyScan, scan, key->live)
-		if (!search_for_overlap(check, key, scan, &version))
+		if (!search_for_overlap(check, key, scan, &version, false))
 			return false;
 	if ((entry->flags & JOURNAL_FROM_NOW) &&
 		relata_clock_last_ended(check->table.id) > version.valid_from)
 		*replaced = follow_predecessor(check, key, &version);
-	return *replaced || !key->key->timeline ||
-		   search_for_overlap(check, key, key->history, &version);
+	if (*replaced ||
+		!(claims_time(key, entry) || (key->key->timeline && (entry->flags & JOURNAL_FROM_NOW))))
+		return true;
+	return search_for_overlap(check, key, key->history, &version, check->supersedes);
 }
 
 static void
@@ -294,12 +349,21 @@ check_row(RelationCheck *check, const JournalEntry *entry, bool deferred)
 	if (check->keys == NIL ||
 		!table_tuple_fetch_row_version(check->rel, &tid, SnapshotSelf, check->slot))
 		return;
-	foreach_ptr(const KeyCheck, key, check->keys)
+	foreach_ptr(KeyCheck, key, check->keys)
 	{
-		if (replaced || key->key->deferred != deferred || key_is_null(key, check->slot))
+		if (replaced || key_is_null(key, check->slot))
 			continue;
-		while (!check_key(check, key, entry, &replaced))
-			;
+		if (key->key->deferred == deferred)
+			while (!check_key(check, key, entry, &replaced))
+				;
+		else if (check->supersedes && claims_time(key, entry))
+		{
+			/* This is not deferred, as it takes the writer's privileges and fires triggers. */
+			RelataVersion version = relata_key_version(&check->table, check->slot);
+
+			while (!search_for_overlap(check, key, key->history, &version, true))
+				;
+		}
 	}
 }
 
@@ -308,14 +372,33 @@ needs_check(const JournalRelation *relation, bool deferred)
 {
 	if (deferred)
 		return relation->has_deferred_key;
-	return relation->has_timeline_key ||
+	return relation->has_timeline_key || relation->has_stated ||
 		   (relation->earliest_from_now < DT_NOEND &&
 			relata_clock_last_ended(relation->table_id) > relation->earliest_from_now);
 }
 
-static void
-check_entries(uint64 since, bool deferred)
+/* Make room for the rows that overlap deleted ones.  Returns false if there are none. */
+static bool
+supersede(RelationCheck *check)
 {
+	bool any = false;
+
+	foreach_ptr(KeyCheck, key, check->keys)
+	{
+		if (key->superseding == NULL)
+			continue;
+		relata_upcalls.supersede(check->rel, key->key, key->superseding);
+		tuplestore_end(key->superseding);
+		any = true;
+	}
+	return any;
+}
+
+/* Returns true if deleted rows were to be superseded, and the entries must be checked again. */
+static bool
+check_entries(uint64 since, bool deferred, bool supersedes)
+{
+	bool again = false;
 	int nrelations = list_length(relata_journal_relations());
 	RelationCheck *checks = palloc0_array(RelationCheck, nrelations);
 	MemoryContext row_context = AllocSetContextCreate(CurrentMemoryContext, "relata key check",
@@ -331,7 +414,7 @@ check_entries(uint64 since, bool deferred)
 
 		if (!(entry->flags & JOURNAL_NEW_KEY) || !needs_check(entry->relation, deferred))
 			continue;
-		if (!entry->relation->has_timeline_key &&
+		if (!entry->relation->has_timeline_key && !(entry->flags & JOURNAL_STATED) &&
 			!((entry->flags & JOURNAL_FROM_NOW) &&
 			  relata_clock_last_ended(entry->relation->table_id) > entry->now))
 			continue;
@@ -340,6 +423,7 @@ check_entries(uint64 since, bool deferred)
 			if (relata_journal_owes(JOURNAL_MARK_LAST_END))
 				relata_flush_history();
 			open_relation(check, entry->relation);
+			check->supersedes = supersedes;
 		}
 		caller = MemoryContextSwitchTo(row_context);
 		check_row(check, entry, deferred);
@@ -347,7 +431,11 @@ check_entries(uint64 since, bool deferred)
 		MemoryContextReset(row_context);
 	}
 	for (int i = 0; i < nrelations; i++)
+	{
+		again |= supersede(&checks[i]);
 		close_relation(&checks[i]);
+	}
+	return again;
 }
 
 /*
@@ -374,7 +462,8 @@ relata_check_keys(uint64 since, bool deferred)
 		MemoryContext caller = MemoryContextSwitchTo(context);
 		uint64 end = relata_journal_length();
 
-		check_entries(since, deferred);
+		if (check_entries(since, deferred, !deferred))
+			check_entries(since, deferred, false);
 		since = end;
 		MemoryContextSwitchTo(caller);
 		MemoryContextDelete(context);

@@ -3,7 +3,7 @@
  *		Rows that do not come from an ordinary write: restore, import and adoption.
  *
  * These are the only ways in for a system time that no commit gave.  All are for
- * the table's owner, and none is open once the table has had an ordinary write.
+ * the table's owner.  After an ordinary write, only an import of older history is open.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"

@@ -7,6 +7,7 @@
 #define RELATA_TABLE_LOAD_H
 
 #include "executor/tuptable.h"
+#include "utils/hsearch.h"
 #include "utils/relcache.h"
 
 #include "core/catalog/tables.h"
@@ -19,7 +20,7 @@ typedef struct RelataAdoption
 	Oid relid;
 	AttrNumber attnums[RELATA_COLUMN_COUNT];
 	const RelataTable *table; /* for its name and its period */
-	TimestampTz valid_from; /* for rows that have none */
+	TimestampTz valid_from;	  /* for rows that have none */
 	bool keep_system_time;
 	TimestampTz began; /* once the table was locked */
 } RelataAdoption;
@@ -28,6 +29,7 @@ typedef struct RelataImport
 {
 	uint64 table_id;   /* 0 if there is no import */
 	TimestampTz began; /* once the table was locked */
+	HTAB *replaced;	   /* see import_replace.c */
 } RelataImport;
 
 /* What to do with each row that a rewrite copies.  It gets a virtual slot. */

@@ -61,21 +61,21 @@ get_time(const uint8 *place)
 }
 
 /*
- * Return the format that goes with a tag's flags.  Only a tag that
- * relata.forget_columns() has changed is in format 2.
+ * Return the format that goes with a tag.  Only one that relata.forget_columns()
+ * or a later import has changed is in format 2.
  */
 static uint8
-format_for(uint8 flags)
+format_for(const RelataTag *tag)
 {
-	return flags & (RELATA_TAG_SALTED | RELATA_TAG_REDACTED) ? 2 : 1;
+	return (tag->flags & (RELATA_TAG_SALTED | RELATA_TAG_REDACTED)) || tag->closed_at != 0 ? 2 : 1;
 }
 
 /* Encode a tag as the palloc'd bytea that is stored in "_relata". */
 Datum
 relata_tag_encode(const RelataTag *tag)
 {
-	uint8 format = format_for(tag->flags);
-	bytea *encoded = palloc(VARHDRSZ + TAG_MAX_SIZE + (format > 1 ? RELATA_TAG_ERASURE_SIZE : 0));
+	uint8 format = format_for(tag);
+	bytea *encoded = palloc(VARHDRSZ + TAG_MAX_SIZE + (format > 1 ? RELATA_TAG_ADDITIONS_SIZE : 0));
 	uint8 *place = (uint8 *) VARDATA(encoded);
 	Origin origin = tag->derived_from.row_id != 0 ? ORIGIN_OTHER_ROW : ORIGIN_SAME_ROW;
 	uint32 record = pg_hton32(tag->record);
@@ -94,7 +94,7 @@ relata_tag_encode(const RelataTag *tag)
 	place = put(place, ref + RELATA_REF_SIZE - origin_sizes[origin], origin_sizes[origin]);
 	if (tag->flags & RELATA_TAG_IMPORTED)
 		place = put(place, &loaded_at, sizeof(loaded_at));
-	place += relata_tag_put_erasure(tag, place);
+	place += relata_tag_put_additions(tag, place);
 	if (tag->ended_by != 0)
 		place = put(place, &ended_by, sizeof(ended_by));
 	SET_VARSIZE(encoded, place - (uint8 *) encoded);
@@ -122,8 +122,7 @@ relata_tag_decode(Datum encoded)
 	int origin_size;
 	int used;
 
-	if (size < TAG_FIXED_SIZE || bytes[0] != format_for(bytes[1]) ||
-		bytes[TAG_ORIGIN_OFFSET] > ORIGIN_OTHER_ROW)
+	if (size < TAG_FIXED_SIZE || bytes[TAG_ORIGIN_OFFSET] > ORIGIN_OTHER_ROW)
 		refuse_tag();
 	origin_size = origin_sizes[bytes[TAG_ORIGIN_OFFSET]];
 	used = TAG_FIXED_SIZE + origin_size + (bytes[1] & RELATA_TAG_IMPORTED ? 8 : 0);
@@ -137,10 +136,12 @@ relata_tag_decode(Datum encoded)
 	tag.derived_from = relata_ref_unpack(ref);
 	if (tag.flags & RELATA_TAG_IMPORTED)
 		tag.loaded_at = get_time(bytes + used - 8);
-	used += relata_tag_take_erasure(&tag, bytes + used, size - used);
+	used += relata_tag_take_additions(&tag, bytes + used, size - used);
 	if (size == used + 4)
 		tag.ended_by = get_number(bytes + used);
 	else if (size != used)
+		refuse_tag();
+	if (bytes[0] != format_for(&tag))
 		refuse_tag();
 	return tag;
 }
@@ -173,9 +174,9 @@ lasting_set(const uint8 *bits, int size)
 	return set;
 }
 
-/* Write the fields that relata.forget_columns() has given a tag, if any, and return their size. */
+/* Write the fields that format 2 adds to a tag, if it has any, and return their size. */
 int
-relata_tag_put_erasure(const RelataTag *tag, uint8 *out)
+relata_tag_put_additions(const RelataTag *tag, uint8 *out)
 {
 	uint8 *place = out;
 
@@ -189,12 +190,17 @@ relata_tag_put_erasure(const RelataTag *tag, uint8 *out)
 		*place++ = tag->erased->size;
 		place = put(place, tag->erased->bits, tag->erased->size);
 	}
+	if (tag->closed_at != 0)
+	{
+		uint64 closed_at = pg_hton64(tag->closed_at);
+
+		place = put(place, &closed_at, sizeof(closed_at));
+	}
 	return (int) (place - out);
 }
 
-/* Read those fields into a tag that has its flags.  Returns how many of the bytes they took. */
-int
-relata_tag_take_erasure(RelataTag *tag, const uint8 *bytes, int size)
+static int
+take_redaction(RelataTag *tag, const uint8 *bytes, int size)
 {
 	int used = tag->flags & RELATA_TAG_SALTED ? RELATA_TAG_SALT_SIZE : 0;
 	int count;
@@ -211,6 +217,21 @@ relata_tag_take_erasure(RelataTag *tag, const uint8 *bytes, int size)
 	tag->redacted_after = get_time(bytes + used);
 	tag->erased = lasting_set(bytes + used + 8 + 1, count);
 	return used + 8 + 1 + count;
+}
+
+/*
+ * Read the fields of format 2 into a tag that has its flags.  Returns how many of the bytes they
+ * took.  A version that an import closed has no "ended_by" to follow them.
+ */
+int
+relata_tag_take_additions(RelataTag *tag, const uint8 *bytes, int size)
+{
+	int used = take_redaction(tag, bytes, size);
+
+	if (!(tag->flags & RELATA_TAG_IMPORTED) || size != used + 8)
+		return used;
+	tag->closed_at = get_time(bytes + used);
+	return size;
 }
 
 /* Was the version's value in the column with this id erased? */

@@ -24,8 +24,8 @@
 #define RELATA_ERASED_BYTES 200
 #define RELATA_TAG_SALT_SIZE 16
 
-/* The most that relata_tag_put_erasure() writes. */
-#define RELATA_TAG_ERASURE_SIZE (RELATA_TAG_SALT_SIZE + 8 + 1 + RELATA_ERASED_BYTES)
+/* The most that relata_tag_put_additions() writes. */
+#define RELATA_TAG_ADDITIONS_SIZE (RELATA_TAG_SALT_SIZE + 8 + 1 + RELATA_ERASED_BYTES + 8)
 
 /*
  * A bit for each column id, from 1.  Equal sets are one object, which lasts as long as the backend.
@@ -44,6 +44,7 @@ typedef struct RelataTag
 	uint32 record;					  /* in the commit that relata_version_commit() names */
 	uint32 ended_by;				  /* the record in the commit at system_to, or 0 */
 	TimestampTz loaded_at;			  /* if imported: just before that commit */
+	TimestampTz closed_at;			  /* likewise if a later import closed it, or 0 */
 	bool has_origin;
 	RelataRef derived_from; /* read it with relata_version_origin() */
 
@@ -57,8 +58,8 @@ typedef struct RelataTag
 
 extern Datum relata_tag_encode(const RelataTag *tag);
 extern RelataTag relata_tag_decode(Datum encoded);
-extern int relata_tag_put_erasure(const RelataTag *tag, uint8 *out);
-extern int relata_tag_take_erasure(RelataTag *tag, const uint8 *bytes, int size);
+extern int relata_tag_put_additions(const RelataTag *tag, uint8 *out);
+extern int relata_tag_take_additions(RelataTag *tag, const uint8 *bytes, int size);
 extern void relata_tag_mark_erased(RelataTag *tag, int32 column_id);
 extern bool relata_tag_is_erased(const RelataTag *tag, int32 column_id);
 extern Datum relata_tag_derivation(RelataRef origin);

@@ -229,6 +229,20 @@ relata_version_origin(const RelataVersion *version, uint64 table_id)
 	return origin;
 }
 
+/*
+ * A time that a stamp has reached if its commit, or an earlier one, closed the version.  That is
+ * system_to, unless an import gave it that.
+ */
+TimestampTz
+relata_version_ceased(const RelataVersion *version)
+{
+	if (version->tag.closed_at != 0)
+		return version->tag.closed_at + 1;
+	if (version->tag.flags & RELATA_TAG_IMPORTED)
+		return Max(version->system_to, version->tag.loaded_at + 1);
+	return version->system_to;
+}
+
 /* The stamp of the commit that wrote the version, and holds its record. */
 TimestampTz
 relata_version_commit(const RelataVersion *version, uint64 table_id)

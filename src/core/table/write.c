@@ -28,6 +28,7 @@
 #include "core/provenance/pending.h"
 #include "core/provenance/settings.h"
 #include "core/table/history.h"
+#include "core/table/import_replace.h"
 #include "core/table/load.h"
 #include "core/table/period.h"
 #include "core/table/subscribed.h"
@@ -276,6 +277,8 @@ successor(Relation rel, const RelataTable *table, TupleTableSlot *slot, const Re
 	RelataRef origin;
 
 	require_system_columns_unchanged(rel, table, slot, old);
+	if (relata_import_succeeds(table, old, &version))
+		return version;
 	read_valid_period(rel, table, slot, &version);
 	relata_version_succeed(&version, relata_record_current());
 	if (!slot->tts_isnull[tag] && relata_tag_is_derivation(slot->tts_values[tag], &origin) &&
@@ -286,6 +289,38 @@ successor(Relation rel, const RelataTable *table, TupleTableSlot *slot, const Re
 	}
 	relata_write_apply_stated_origin(&version);
 	return version;
+}
+
+/* Are the periods of this table's rows meant, or only a by-product of when they were written? */
+static bool
+states_periods(const RelataTable *table)
+{
+	return table->has_timeline_key || relata_has_period(table) ||
+		   (table->has_columns && table->declares[RELATA_VALID_FROM]);
+}
+
+/*
+ * The journal's flags for the checks that an update owes.  A row of this transaction may still
+ * await its own check, and then its successor is checked instead.
+ */
+static uint8
+key_flags(const RelataTable *table, const RelataVersion *old, const RelataVersion *new,
+		  bool new_key)
+{
+	const uint64 *marks = relata_journal_marks;
+	uint64 checked = marks[table->has_deferred_key ? JOURNAL_MARK_DEFERRED : JOURNAL_MARK_CHECKED];
+	bool own = old->system_from == RELATA_PROVISIONAL;
+	bool owed = table->has_timeline_key ? marks[JOURNAL_MARK_LAST_KEY] > checked :
+										  marks[JOURNAL_MARK_LAST_STATED] > checked;
+
+	if (new->valid_from < old->valid_from || new->valid_to > old->valid_to ||
+		(new_key && states_periods(table)) ||
+		(own && owed && relata_table_start_column(table) != NULL))
+		return JOURNAL_NEW_KEY | JOURNAL_STATED;
+	if (table->has_timeline_key &&
+		(new->valid_from != old->valid_from || new->valid_to != old->valid_to))
+		return JOURNAL_NEW_KEY;
+	return 0;
 }
 
 static Move *
@@ -341,11 +376,14 @@ relata_write_before_insert(Relation rel, RelataTable *table, TupleTableSlot *slo
 
 		if (move != NULL)
 		{
-			version = move->old;
+			RelataVersion old = move->old;
+
 			pfree(move);
-			version = successor(rel, table, slot, &version);
+			version = successor(rel, table, slot, &old);
 			store_version(rel, table, slot, &version, NULL);
-			return JOURNAL_OPEN | JOURNAL_NEW_KEY;
+			if (version.system_from != RELATA_PROVISIONAL)
+				return 0;
+			return JOURNAL_OPEN | JOURNAL_NEW_KEY | key_flags(table, &old, &version, true);
 		}
 		if (!relata_load_accept(rel, table, slot))
 			refuse_system_column(rel, given);
@@ -360,10 +398,13 @@ relata_write_before_insert(Relation rel, RelataTable *table, TupleTableSlot *slo
 	relata_write_apply_stated_origin(&version);
 	store_version(rel, table, slot, &version, NULL);
 
+	if (version.tag.flags & RELATA_TAG_PIECE)
+		return JOURNAL_OPEN | JOURNAL_NEW_KEY;
+
 	/* A start that is generated, or in a column of the user's, cannot be moved. */
 	if (version.valid_from != now || relata_has_period(table) ||
 		TupleDescAttr(RelationGetDescr(rel), table->attnums[RELATA_VALID_FROM] - 1)->attgenerated)
-		return JOURNAL_OPEN | JOURNAL_NEW_KEY;
+		return JOURNAL_OPEN | JOURNAL_NEW_KEY | JOURNAL_STATED;
 	return JOURNAL_OPEN | JOURNAL_NEW_KEY | JOURNAL_FROM_NOW;
 }
 
@@ -447,41 +488,33 @@ relata_write_values_equal(const RelataTable *table, TupleTableSlot *old, TupleTa
 	return true;
 }
 
+/* Do two rows agree in the columns of all keys, the period's start aside? */
 static bool
-key_columns_equal(Relation rel, const TupleTableSlot *old, const TupleTableSlot *new)
+key_columns_equal(const RelataWrite *write, TupleTableSlot *old, TupleTableSlot *new)
 {
-	Bitmapset *keys = RelationGetIndexAttrBitmap(rel, INDEX_ATTR_BITMAP_KEY);
+	Bitmapset *keys = RelationGetIndexAttrBitmap(write->rel, INDEX_ATTR_BITMAP_KEY);
 
+	slot_getallattrs(old);
+	slot_getallattrs(new);
 	for (int member = -1; (member = bms_next_member(keys, member)) >= 0;)
-		if (!column_equal(old, new, member + FirstLowInvalidHeapAttributeNumber - 1))
+	{
+		int i = member + FirstLowInvalidHeapAttributeNumber - 1;
+
+		if (!column_equal(old, new, i) &&
+			strcmp(NameStr(TupleDescAttr(old->tts_tupleDescriptor, i)->attname),
+				   relata_table_start_column(write->table)) != 0)
 			return false;
+	}
 	return true;
 }
 
-/*
- * Might a row of this transaction still await its key check?  If so, its
- * successor must be checked instead.
- */
-static bool
-may_owe_key_check(const RelataTable *table)
+/* The journal's flags for the key checks of "version", which an update makes of write->old. */
+uint8
+relata_write_key_flags(const RelataWrite *write, const RelataVersion *version, TupleTableSlot *old,
+					   TupleTableSlot *new)
 {
-	return relata_journal_marks[JOURNAL_MARK_LAST_KEY] >
-		   relata_journal_marks[table->has_deferred_key ? JOURNAL_MARK_DEFERRED :
-														  JOURNAL_MARK_CHECKED];
-}
-
-/* Must the timeline keys be checked for "version", which an update makes of write->old? */
-bool
-relata_write_needs_key_check(const RelataWrite *write, const RelataVersion *version,
-							 TupleTableSlot *old, TupleTableSlot *new)
-{
-	if (!write->table->has_timeline_key)
-		return false;
-	slot_getallattrs(old);
-	slot_getallattrs(new);
-	return (write->old.system_from == RELATA_PROVISIONAL && may_owe_key_check(write->table)) ||
-		   version->valid_from != write->old.valid_from ||
-		   version->valid_to != write->old.valid_to || !key_columns_equal(write->rel, old, new);
+	return key_flags(write->table, &write->old, version,
+					 states_periods(write->table) && !key_columns_equal(write, old, new));
 }
 
 /*
@@ -503,12 +536,13 @@ relata_write_before_update(RelataWrite *write, ItemPointer tid, TupleTableSlot *
 	write->new_flags = JOURNAL_OPEN;
 	same_period = version.valid_from == write->old.valid_from &&
 				  version.valid_to == write->old.valid_to;
-	if (relata_write_needs_key_check(write, &version, old_slot, slot))
-		write->new_flags |= JOURNAL_NEW_KEY;
+	write->new_flags |= relata_write_key_flags(write, &version, old_slot, slot);
 	write->counts_as_unchanged = write->table->id == relata_unchanged.table_id && same_period &&
 								 relata_write_values_equal(write->table, old_slot, slot);
-	if (!own && write->table->skip_unchanged && same_period &&
-		relata_write_values_equal(write->table, old_slot, slot))
+	if (version.system_from != RELATA_PROVISIONAL)
+		write->new_flags = 0;
+	else if (!own && write->table->skip_unchanged && same_period &&
+			 relata_write_values_equal(write->table, old_slot, slot))
 	{
 		/* The heap still gets its update, for the sake of locks and triggers. */
 		version = write->old;

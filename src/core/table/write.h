@@ -48,8 +48,8 @@ extern void relata_write_apply_stated_origin(RelataVersion *version);
 extern bool relata_write_values_equal(const RelataTable *table, TupleTableSlot *old,
 									  TupleTableSlot *new);
 extern uint8 relata_write_delete_flags(const RelataTable *table, const RelataVersion *version);
-extern bool relata_write_needs_key_check(const RelataWrite *write, const RelataVersion *version,
-										 TupleTableSlot *old, TupleTableSlot *new);
+extern uint8 relata_write_key_flags(const RelataWrite *write, const RelataVersion *version,
+									TupleTableSlot *old, TupleTableSlot *new);
 extern void relata_write_check_period(const char *table_name, const RelataVersion *version);
 
 #endif

@@ -112,6 +112,7 @@ relata_version_facts(const RelataVersion *version, uint64 table_id, TimestampTz 
 								.record = version->tag.record,
 								.ended_by = version->tag.ended_by,
 								.system_from = version->system_from,
+								.ceased = relata_version_ceased(version),
 								.valid_to = version->valid_to,
 								.wrote = wrote,
 								.origin = relata_version_origin(version, table_id)};

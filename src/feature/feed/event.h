@@ -41,6 +41,7 @@ typedef struct RelataVersionFacts
 	uint32 record;	 /* likewise */
 	uint32 ended_by; /* likewise */
 	TimestampTz system_from;
+	TimestampTz ceased; /* see relata_version_ceased() */
 	TimestampTz valid_to;
 	TimestampTz wrote; /* the commit that holds its record */
 	RelataRef origin;

@@ -96,7 +96,8 @@ add_chunk(RelataOrder *order, RelataFeedPart *part, int place, RelataIdRange chu
 	while ((at.version = relata_version_scan_next(feed->scan)) != NULL)
 	{
 		int64 i = at.version->row_id - chunk.first;
-		bool closed = part->order.has_before && at.version->system_to == feed->cursor.time;
+		bool closed = part->order.has_before &&
+					  relata_version_ceased(at.version) <= feed->cursor.time;
 
 		at.shape = part->window.choose(feed, at.version);
 		if (at.shape == NULL || !relata_reader_sees_row(feed->reader))

@@ -38,6 +38,7 @@ typedef struct Row
 {
 	int64 id;
 	RelataSpooled *sides[RELATA_SIDES];
+	TimestampTz opened_from; /* system_from of the first version that was opened */
 } Row;
 
 /* The first version that was closed counts, and the last that was opened. */
@@ -49,6 +50,19 @@ add_trace(const Sender *sender, Row *row, RelataSpooled *trace)
 	bool counts = trace->side == RELATA_AFTER || trace->written == RELATA_PROVISIONAL ||
 				  trace->written == sender->decoded->stamp;
 
+	if (trace->by_import)
+		counts = sender->table->imported;
+	if (counts && trace->side == RELATA_AFTER)
+		row->opened_from = Min(row->opened_from, trace->facts.system_from);
+
+	/* What one transaction both imports and closes was never seen. */
+	if (trace->by_import && closed && trace->facts.system_from >= row->opened_from)
+	{
+		counts = false;
+		side = &row->sides[RELATA_AFTER];
+		if (*side != NULL && (*side)->facts.system_from == trace->facts.system_from)
+			*side = NULL;
+	}
 	if (counts && !closed && *side != NULL)
 	{
 		pfree(*side);
@@ -67,7 +81,7 @@ read_row(const Sender *sender, Row *row)
 	RelataSpool *spool = sender->decoded->spool;
 	const RelataSpooled *next;
 
-	*row = (Row){0};
+	*row = (Row){.opened_from = DT_NOEND};
 	while (spool != NULL && (next = relata_spool_peek(spool)) != NULL &&
 		   next->table == sender->table->number && (row->id == 0 || row->id == next->row_id))
 	{

@@ -26,7 +26,8 @@ typedef struct RelataSpooled
 	int64 row_id;
 	int64 sequence;
 	RelataSide side;
-	bool undone; /* the transaction deleted the version that it had opened */
+	bool undone;	/* the transaction deleted the version that it had opened */
+	bool by_import; /* it counts if, and only if, the transaction imported into its table */
 	Oid relid;
 	TimestampTz written; /* the system time that this trace gave the version */
 	RelataVersionFacts facts;

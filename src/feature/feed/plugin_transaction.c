@@ -118,10 +118,15 @@ classify(RelataSpooled *head, const RelataTable *table, ReorderBufferChangeType 
 	head->written = closed ? version.system_to : version.system_from;
 	head->facts = relata_version_facts(&version, table->id, RELATA_PROVISIONAL);
 
+	/* Compaction and updates that change nothing write such tuples too. */
+	head->by_import = closed ? version.tag.closed_at != 0 :
+							   action == REORDER_BUFFER_CHANGE_UPDATE &&
+								   (version.tag.flags & RELATA_TAG_IMPORTED);
+
 	switch (head->side)
 	{
 		case RELATA_AFTER:
-			return head->written == RELATA_PROVISIONAL ||
+			return head->written == RELATA_PROVISIONAL || head->by_import ||
 				   (inserted && (version.tag.flags & RELATA_TAG_IMPORTED));
 		case RELATA_BEFORE:
 			return inserted;
@@ -224,13 +229,15 @@ note_event(RelataDecoded *decoded, Relation log, HeapTuple tuple)
 	const char *kind = TextDatumGetCString(column(log, tuple, "kind"));
 	bool purged = strcmp(kind, "purge") == 0;
 	bool dropped = strcmp(kind, "drop") == 0 || strcmp(kind, "release") == 0;
+	bool imported = strcmp(kind, "import") == 0;
 	RelataDecodedTable *table;
 
-	if (!purged && !dropped && strcmp(kind, "forget") != 0)
+	if (!purged && !dropped && !imported && strcmp(kind, "forget") != 0)
 		return;
 	table = relata_decoded_table(decoded, DatumGetUInt64(column(log, tuple, "table_id")));
 	table->logged = MemoryContextStrdup(decoded->context,
 										TextDatumGetCString(column(log, tuple, "table_name")));
+	table->imported |= imported;
 	table->purged |= purged;
 	table->dropped |= dropped;
 }

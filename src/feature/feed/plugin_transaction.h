@@ -32,6 +32,7 @@ typedef struct RelataDecodedTable
 	int64 closed;			 /* at least the number of its unsent rows that have a "before" */
 	List *first_key;		 /* its primary key when it was first written, if DDL may drop that */
 	List *column_erasures;	 /* of RelataColumnErasure */
+	bool imported;
 	bool purged;
 	bool dropped;
 } RelataDecodedTable;

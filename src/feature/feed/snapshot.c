@@ -12,13 +12,17 @@
 
 #include "compat.h"
 #include "core/base/support.h"
+#include "core/clock/clock.h"
+#include "core/clock/event_log.h"
 #include "feature/feed/commits.h"
 #include "feature/feed/set.h"
 
+/* A later import may have closed, at an earlier system time, what was live at the position. */
 static void
 start_scan(RelataFeed *feed, int64 first, int64 last)
 {
-	if (feed->cursor.phase == RELATA_PHASE_HISTORY)
+	if (feed->cursor.phase == RELATA_PHASE_HISTORY ||
+		relata_event_next(feed->table->id, feed->cursor.position) != RELATA_PROVISIONAL)
 		relata_version_scan_rows(feed->scan, first, last);
 	else
 		relata_version_scan_known(feed->scan, first, last, feed->cursor.position);
@@ -31,21 +35,22 @@ choose(RelataFeed *feed, const RelataVersion *version)
 	const RelataCursor *cursor = &feed->cursor;
 	bool ended = (version->tag.flags & RELATA_TAG_ENDED) != 0;
 	bool imported = (version->tag.flags & RELATA_TAG_IMPORTED) != 0;
+	TimestampTz ceased = relata_version_ceased(version);
 
 	if (version->system_from > cursor->position ||
 		(imported && version->tag.loaded_at >= cursor->position))
 		return NULL;
 	if (cursor->phase != RELATA_PHASE_HISTORY)
-		return ended && cursor->phase == RELATA_PHASE_SNAPSHOT ?
+		return ceased <= cursor->position || (ended && cursor->phase == RELATA_PHASE_SNAPSHOT) ?
 				   NULL :
 				   relata_feed_shape(feed, cursor->position);
 	if (version->row_id == cursor->row_id && version->system_from <= cursor->time)
 		return NULL;
 	if (ended)
 		return relata_feed_shape(feed, version->system_from);
-	if (imported && version->system_to <= version->tag.loaded_at)
+	if (imported && ceased == version->tag.loaded_at + 1)
 		return relata_feed_shape(feed, Min(relata_feed_writer(feed, version), cursor->position));
-	return relata_feed_shape(feed, Min(version->system_to - 1, cursor->position));
+	return relata_feed_shape(feed, Min(ceased - 1, cursor->position));
 }
 
 static void
@@ -70,7 +75,7 @@ emit_version(RelataFeed *feed, const RelataFound *found)
 	if (cursor->phase == RELATA_PHASE_HISTORY)
 	{
 		JsonbValue version = relata_json_object(4);
-		bool closed = found->system_to <= cursor->position;
+		bool closed = found->facts.ceased <= cursor->position;
 
 		relata_json_put(&version, "live",
 						relata_json_boolean(!closed && !(found->facts.flags & RELATA_TAG_ENDED)));

@@ -59,10 +59,13 @@ choose(RelataFeed *feed, const RelataVersion *version)
 	bool added = imported ? version->tag.loaded_at >= feed->cursor.position &&
 								version->tag.loaded_at < stamp :
 							version->system_from == stamp;
+	TimestampTz ceased = relata_version_ceased(version);
+	bool closed = version->tag.closed_at != 0 ? ceased > feed->cursor.position && ceased <= stamp :
+												ceased == stamp && version->system_to == stamp;
 
 	if (added)
-		return version->system_to > stamp ? relata_feed_shape(feed, stamp) : NULL;
-	return version->system_to == stamp ? relata_feed_shape(feed, stamp - 1) : NULL;
+		return ceased > stamp ? relata_feed_shape(feed, stamp) : NULL;
+	return closed ? relata_feed_shape(feed, stamp - 1) : NULL;
 }
 
 static void
@@ -151,7 +154,8 @@ emit_window(Tail *tail, int64 first, int64 last)
 		for (; i < window.count && window.found[i].row_id == row_id; i++)
 		{
 			const RelataFound *found = &window.found[i];
-			RelataSide side = relata_event_side(found->facts.flags, found->system_to == row.stamp);
+			RelataSide side = relata_event_side(found->facts.flags,
+												found->facts.ceased <= row.stamp);
 
 			row.facts[side] = &found->facts;
 			row.images[side] = found->seen ? &found->image : NULL;

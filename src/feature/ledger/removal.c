@@ -40,6 +40,7 @@
 #define TRACE_CONVERTED 0x04
 #define TRACE_REDACTED 0x08
 #define TRACE_SUPERSEDED 0x10
+#define TRACE_CLOSED_BY_IMPORT 0x20
 
 enum
 {
@@ -192,6 +193,7 @@ static void
 add_trace(RelataRemoval *removal, RelataVersionScan *scan, RelataTrace trace)
 {
 	bool closed = trace.system_to < RELATA_PROVISIONAL && !trace.superseded;
+	bool by_import = closed && trace.closed_at != 0;
 	StringInfo out = &removal->batch;
 
 	if (trace.system_from == RELATA_PROVISIONAL)
@@ -202,7 +204,8 @@ add_trace(RelataRemoval *removal, RelataVersionScan *scan, RelataTrace trace)
 	pq_sendbyte(out, (closed ? TRACE_CLOSED : 0) | (trace.imported ? TRACE_IMPORTED : 0) |
 						 (trace.nconversions > 0 ? TRACE_CONVERTED : 0) |
 						 (trace.redacted ? TRACE_REDACTED : 0) |
-						 (trace.superseded ? TRACE_SUPERSEDED : 0));
+						 (trace.superseded ? TRACE_SUPERSEDED : 0) |
+						 (by_import ? TRACE_CLOSED_BY_IMPORT : 0));
 	pq_sendint64(out, trace.row_id);
 	pq_sendint64(out, trace.system_from);
 	pq_sendbytes(out, (char *) trace.opening.bytes, MERKLE_HASH_SIZE);
@@ -213,6 +216,8 @@ add_trace(RelataRemoval *removal, RelataVersionScan *scan, RelataTrace trace)
 	}
 	if (trace.imported)
 		pq_sendint64(out, trace.loaded_at);
+	if (by_import)
+		pq_sendint64(out, trace.closed_at);
 	if (trace.redacted)
 		pq_sendint64(out, trace.redacted_after);
 	if (trace.nconversions > 0)
@@ -289,6 +294,8 @@ take_trace(StringInfo in)
 	}
 	if (trace.imported)
 		trace.loaded_at = pq_getmsgint64(in);
+	if (flags & TRACE_CLOSED_BY_IMPORT)
+		trace.closed_at = pq_getmsgint64(in);
 	if (trace.redacted)
 		trace.redacted_after = pq_getmsgint64(in);
 	if (flags & TRACE_CONVERTED)

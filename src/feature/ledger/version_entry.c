@@ -61,6 +61,20 @@ relata_dating(uint64 table_id, const List *revisions)
 										 RELATA_PROVISIONAL};
 }
 
+/* The commit of the import that began at this time, but no earlier than the table's arrival. */
+static TimestampTz
+import_commit(RelataDating *dating, TimestampTz began)
+{
+	if (began < dating->arrival)
+		return dating->arrival;
+	if (began < dating->import_from || began >= dating->import_commit)
+	{
+		dating->import_from = began;
+		dating->import_commit = relata_event_next(dating->table_id, began);
+	}
+	return dating->import_commit;
+}
+
 /*
  * Return the stamp of the commit that has a version's opening entry.  That is
  * its system_from, or the stamp of the import that loaded it, but no earlier
@@ -69,29 +83,22 @@ relata_dating(uint64 table_id, const List *revisions)
 TimestampTz
 relata_opening_commit(RelataDating *dating, const RelataTrace *trace)
 {
-	if (!trace->imported)
-		return Max(trace->system_from, dating->arrival);
-	if (trace->loaded_at < dating->arrival)
-		return dating->arrival;
-	if (trace->loaded_at < dating->import_from || trace->loaded_at >= dating->import_commit)
-	{
-		dating->import_from = trace->loaded_at;
-		dating->import_commit = relata_event_next(dating->table_id, trace->loaded_at);
-	}
-	return dating->import_commit;
+	return trace->imported ? import_commit(dating, trace->loaded_at) :
+							 Max(trace->system_from, dating->arrival);
 }
 
 /*
  * Return the stamp of the commit that has a version's closing entry, or
  * infinity if it is not closed.  A version that was closed already when it was
- * loaded has both entries in one commit.
+ * loaded has both entries in one commit, and one that a later import closed has
+ * the closing in that one's.
  */
 TimestampTz
 relata_closing_commit(RelataDating *dating, const RelataTrace *trace)
 {
-	TimestampTz opening = relata_opening_commit(dating, trace);
-
-	return Max(trace->system_to, opening);
+	if (trace->closed_at != 0)
+		return import_commit(dating, trace->closed_at);
+	return Max(trace->system_to, relata_opening_commit(dating, trace));
 }
 
 /* Make the trace of a version, with all but its hashes filled in. */
@@ -105,6 +112,7 @@ relata_trace(const RelataVersion *version)
 		.ended_by = version->tag.ended_by,
 		.imported = (version->tag.flags & RELATA_TAG_IMPORTED) != 0,
 		.loaded_at = version->tag.loaded_at,
+		.closed_at = version->tag.closed_at,
 		.redacted = (version->tag.flags & RELATA_TAG_REDACTED) != 0,
 		.redacted_after = version->tag.redacted_after,
 	};

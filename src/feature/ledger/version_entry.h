@@ -28,7 +28,8 @@ typedef struct RelataTrace
 	uint32 ended_by;
 	bool imported;
 	TimestampTz loaded_at;
-	bool redacted; /* its hashes are then those of a later commit; see redaction.c */
+	TimestampTz closed_at; /* 0 unless a later import closed it */
+	bool redacted;		   /* its hashes are then those of a later commit; see redaction.c */
 	TimestampTz redacted_after;
 	bool superseded; /* the version is still stored, and has been sealed again */
 	MerkleHash opening;

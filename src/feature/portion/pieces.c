@@ -29,6 +29,9 @@
 #include "core/table/companion.h"
 #include "core/table/given_version.h"
 #include "feature/portion/pieces.h"
+#include "feature/portion/supersede.h"
+
+uint64 relata_pieces_end_in = 0;
 
 /* A foreign key's cascade runs as the table's owner, who is not the one to be told. */
 static bool
@@ -334,7 +337,7 @@ relata_pieces_keep(RelataPieces *pieces, TimestampTz from, TimestampTz to)
 		return NULL;
 	prepare_insert(pieces);
 	form_piece(pieces, from, to);
-	if (!(pieces->version.tag.flags & RELATA_TAG_ENDED))
+	if (!(pieces->version.tag.flags & RELATA_TAG_ENDED) && relata_pieces_end_in != pieces->table.id)
 		return insert_live(pieces);
 	version = relata_pieces_new_row(pieces, from, to);
 	compute_generated(pieces->insert->resultRelInfo, pieces->modify->ps.state, pieces->piece);
@@ -342,11 +345,13 @@ relata_pieces_keep(RelataPieces *pieces, TimestampTz from, TimestampTz to)
 	return NULL;
 }
 
-/* Store the changed piece of an ended row. */
+/* Store the changed piece of an ended row, unless a live row has superseded it. */
 void
 relata_pieces_add_ended(RelataPieces *pieces, ResultRelInfo *leaf, TupleTableSlot *row,
 						const RelataVersion *version)
 {
+	if (relata_supersedes(pieces->modify->ps.state))
+		return;
 	prepare_insert(pieces);
 	in_shape_of_table(leaf, row, pieces->piece);
 	add_to_history(pieces, version);

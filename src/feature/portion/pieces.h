@@ -35,6 +35,9 @@ typedef struct RelataPieces
 	bool keys_are_free;	 /* the row was deleted, and no piece has taken its serial keys yet */
 } RelataPieces;
 
+/* A mode: the id of a table whose pieces are stored as deleted rows, or 0.  They must be past. */
+extern uint64 relata_pieces_end_in;
+
 extern RelataPieces *relata_pieces_begin(ModifyTableState *modify, CommandId command);
 extern void relata_pieces_cut(RelataPieces *pieces, ResultRelInfo *leaf, TupleTableSlot *row,
 							  const RelataVersion *version);

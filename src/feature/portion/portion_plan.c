@@ -39,6 +39,7 @@
 #include "core/table/period.h"
 #include "feature/portion/key_lock.h"
 #include "feature/portion/portion.h"
+#include "feature/portion/supersede.h"
 
 /* The table that a statement changes. */
 typedef struct Target
@@ -320,7 +321,7 @@ describe_target(Query *query)
 						 "updatable.")));
 	relata_require_stated_periods(table, "write to a portion of");
 	relata_table_require_history(table);
-	if (!relata_has_period(table) &&
+	if (!relata_has_period(table) && !relata_plans_superseding(query) &&
 		(get_attgenerated(rte->relid, table->attnums[RELATA_VALID_FROM]) ||
 		 get_attgenerated(rte->relid, table->attnums[RELATA_VALID_TO])))
 		ereport(ERROR,
