@@ -45,12 +45,13 @@ sub query
 	return $self->{node}->safe_psql($self->{database}, $sql);
 }
 
-# Provenance and a schema's key say more since release 1.0.
+# Since release 1.0, provenance says more, a delete has "ended", and a schema has "key".
 sub events_after
 {
 	my ($cursor) = @_;
 
-	return "SELECT event - 'provenance' #- '{before,key}' #- '{after,key}' #- '{schema,key}'"
+	return
+		"SELECT event - 'provenance' - 'ended' #- '{before,key}' #- '{after,key}' #- '{schema,key}'"
 	  . " FROM relata.changes('$cursor') WHERE event ->> 'op' <> 'caught_up'";
 }
 
