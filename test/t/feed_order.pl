@@ -150,6 +150,32 @@ my (undef, undef, $error) = $node->psql('postgres',
 );
 like($error, qr/invalid value for option "after"/, 'only a position will do');
 
+# A slot that is newer than a commit which the feed has not delivered.
+sql('CREATE TABLE missed (id int) USING relata; CREATE TABLE quiet (id int) USING relata');
+my %opened = map { $_ => sql("SELECT relata.open_tail('$_')") } qw(missed quiet);
+sql('INSERT INTO missed VALUES (1)');
+sql(q{SELECT pg_create_logical_replication_slot('late', 'relata')});
+$node->safe_psql('postgres', 'CREATE_REPLICATION_SLOT exported LOGICAL relata EXPORT_SNAPSHOT',
+	replication => 'database');
+$node->safe_psql('postgres', 'CREATE_REPLICATION_SLOT bare LOGICAL relata NOEXPORT_SNAPSHOT',
+	replication => 'database');
+$opened{caught_up} = sql("SELECT relata.open_tail('missed')");
+sql('INSERT INTO missed VALUES (2)');
+for my $slot (qw(late exported bare))
+{
+	my $read = "SELECT count(*) FROM pg_logical_slot_get_changes('$slot', NULL, NULL, 'after', '%s')";
+
+	(undef, undef, $error) = $node->psql('postgres', sprintf($read, $opened{missed}));
+	like($error, qr/slot "$slot" was created too late/, "$slot: no commit can be missed");
+	is(sql(sprintf($read, $opened{caught_up})), 3, 'a later position will do');
+	is(sql(sprintf($read, $opened{$_})), 0, "and so will $_, once the slot has moved on")
+	  for qw(caught_up quiet);
+	unlink $node->data_dir . "/pg_replslot/$slot/relata_start";
+	(undef, undef, $error) = $node->psql('postgres', sprintf($read, $opened{caught_up}));
+	like($error, qr/cannot tell where slot "$slot" began/, 'a slot of unknown age is refused');
+	sql("SELECT pg_drop_replication_slot('$slot')");
+}
+
 sql('CREATE TABLE "a ""b"", c" (id int) USING relata; INSERT INTO "a ""b"", c" VALUES (1)');
 my @tail = (qw(relata tail --once -d), $node->connstr('postgres'));
 my $file = PostgreSQL::Test::Utils::tempdir() . '/position';

@@ -18,6 +18,7 @@
 #include "utils/timestamp.h"
 
 #include "feature/feed/forgotten_key.h"
+#include "feature/feed/plugin_handover.h"
 #include "feature/feed/plugin_messages.h"
 #include "feature/feed/plugin_net_change.h"
 #include "feature/feed/utf8_output.h"
@@ -32,11 +33,12 @@ typedef struct Plugin
 	MemoryContext per_row;
 	RelataDecoded *decoded;
 	uint64 changes;
+	bool creates_slot;
 } Plugin;
 
 /* A walsender has no transaction now, nor for a message that belongs to none. */
 static void
-read_catalogs(RelataClient *client)
+in_transaction(void (*work)(RelataClient *), RelataClient *client)
 {
 	MemoryContext context = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
@@ -45,12 +47,26 @@ read_catalogs(RelataClient *client)
 	if (own_transaction)
 		StartTransactionCommand();
 	MemoryContextSwitchTo(context);
-	client->database = get_database_name(MyDatabaseId);
-	client->conversion = relata_utf8_conversion();
+	work(client);
 	if (own_transaction)
 		CommitTransactionCommand();
 	MemoryContextSwitchTo(context);
 	CurrentResourceOwner = owner;
+}
+
+static void
+prepare_client(RelataClient *client)
+{
+	client->database = get_database_name(MyDatabaseId);
+	client->conversion = relata_utf8_conversion();
+	if (client->options.after.tables != NULL)
+		relata_handover_check(client->decoding->slot, &client->options.after);
+}
+
+static void
+note_start(RelataClient *client)
+{
+	relata_handover_note_start(client->decoding->slot);
 }
 
 static void
@@ -62,8 +78,9 @@ start(LogicalDecodingContext *client, OutputPluginOptions *output, bool is_init)
 	plugin->client.decoding = client;
 	plugin->client.options = relata_plugin_options(client->output_plugin_options);
 	initStringInfo(&plugin->client.held);
+	plugin->creates_slot = is_init;
 	if (!is_init)
-		read_catalogs(&plugin->client);
+		in_transaction(prepare_client, &plugin->client);
 	plugin->per_transaction = AllocSetContextCreate(client->context, "relata decoded transaction",
 													ALLOCSET_DEFAULT_SIZES);
 	plugin->per_row = AllocSetContextCreate(client->context, "relata decoded row",
@@ -74,6 +91,16 @@ start(LogicalDecodingContext *client, OutputPluginOptions *output, bool is_init)
 	/* Adoption and some ALTERs make their versions in a rewrite. */
 	output->receive_rewrites = true;
 	MemoryContextSwitchTo(caller);
+}
+
+/* A new slot has found its starting point by now. */
+static void
+stop(LogicalDecodingContext *client)
+{
+	Plugin *plugin = client->output_plugin_private;
+
+	if (plugin->creates_slot)
+		in_transaction(note_start, &plugin->client);
 }
 
 static void
@@ -154,6 +181,7 @@ void
 _PG_output_plugin_init(OutputPluginCallbacks *callbacks)
 {
 	callbacks->startup_cb = start;
+	callbacks->shutdown_cb = stop;
 	callbacks->begin_cb = on_begin;
 	callbacks->change_cb = on_change;
 	callbacks->truncate_cb = on_truncate;
