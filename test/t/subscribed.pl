@@ -58,4 +58,21 @@ $node->wait_for_log($refused, $logged);
 is($node->safe_psql('copy', 'SELECT id FROM person'),
 	1, 'a table adopted later stops its subscription');
 
+$node->safe_psql('postgres', <<'SQL');
+CREATE TABLE late (id int PRIMARY KEY);
+CREATE PUBLICATION late FOR TABLE late;
+SELECT pg_create_logical_replication_slot('late', 'pgoutput');
+SQL
+$node->safe_psql('copy',
+		'CREATE TABLE late (id int PRIMARY KEY) USING relata_adopted; '
+	  . ($subscribe =~ s/people/late/r)
+	  . ' late WITH (create_slot = false, copy_data = false, disable_on_error)');
+$node->safe_psql('postgres', 'INSERT INTO late VALUES (1), (2); DELETE FROM late WHERE id = 1');
+ok($node->poll_query_until('copy', q{SELECT array_agg(id) = '{2}' FROM ONLY late}),
+	'a worker has found its source to be plain');
+$node->safe_psql('postgres',
+	q{SELECT relata.adopt('late'); SELECT relata.forget('late', '{"id": 2}', 'asked')});
+$node->wait_for_log(qr/relata table "late" cannot subscribe/, $logged);
+is($node->safe_psql('copy', 'SELECT id FROM ONLY late'), 2, 'and stops once that is adopted');
+
 done_testing();

@@ -22,6 +22,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 
 #include "compat.h"
 #include "core/base/support.h"
@@ -39,6 +40,43 @@
 	"SELECT FROM pg_catalog.pg_seclabel WHERE provider = 'relata' AND classoid = c.tableoid" \
 	" AND objoid IN (c.oid, pg_catalog.pg_partition_root(c.oid)))"
 
+/* What a worker last found out, and for which of the publisher's messages that holds. */
+static struct
+{
+	List *relids;
+	TransactionId xid; /* the local transaction that asked */
+	TimestampTz since; /* when the message that made it ask was sent */
+	TimestampTz until; /* when it asked, also by the publisher's clock */
+} checked;
+
+static TupleTableSlot *
+ask(WalReceiverConn *connection, const char *query, int count, const Oid *types,
+	WalRcvExecResult **result)
+{
+	*result = walrcv_exec(connection, query, count, types);
+	if ((*result)->status != WALRCV_OK_TUPLES)
+		ereport(ERROR,
+				(errcode(ERRCODE_CONNECTION_FAILURE),
+				 errmsg("could not ask the publisher for its relata tables: %s", (*result)->err)));
+	return MakeSingleTupleTableSlot((*result)->tupledesc, &TTSOpsMinimalTuple);
+}
+
+static TimestampTz
+fetch_time(WalReceiverConn *connection)
+{
+	WalRcvExecResult *result;
+	TupleTableSlot *slot =
+		ask(connection, "SELECT pg_catalog.now()", 1, (Oid[]){TIMESTAMPTZOID}, &result);
+	TimestampTz now = DT_NOBEGIN;
+	bool isnull;
+
+	if (tuplestore_gettupleslot(result->tuplestore, true, false, slot))
+		now = DatumGetTimestampTz(slot_getattr(slot, 1, &isnull));
+	ExecDropSingleTupleTableSlot(slot);
+	walrcv_clear_result(result);
+	return now;
+}
+
 /* The local relations that have the names of the relata tables and histories in publications. */
 static List *
 fetch_published(WalReceiverConn *connection, const List *publications)
@@ -51,13 +89,8 @@ fetch_published(WalReceiverConn *connection, const List *publications)
 
 	foreach_ptr(String, name, publications)
 		appendStringInfo(names, ", %s", quote_literal_cstr(strVal(name)));
-	result = walrcv_exec(connection, psprintf(PUBLISHED_TABLES, names->data), lengthof(types),
-						 types);
-	if (result->status != WALRCV_OK_TUPLES)
-		ereport(ERROR,
-				(errcode(ERRCODE_CONNECTION_FAILURE),
-				 errmsg("could not ask the publisher for its relata tables: %s", result->err)));
-	slot = MakeSingleTupleTableSlot(result->tupledesc, &TTSOpsMinimalTuple);
+	slot = ask(connection, psprintf(PUBLISHED_TABLES, names->data), lengthof(types), types,
+			   &result);
 	while (tuplestore_gettupleslot(result->tuplestore, true, false, slot))
 	{
 		Oid schema;
@@ -108,8 +141,14 @@ check(const char *conninfo, bool needs_password, const List *publications)
 		return failure;
 	PG_TRY();
 	{
+		TimestampTz asked = DT_NOEND;
+
 		if (walrcv_server_version(connection) >= FIRST_SERVER_WITH_RELATA)
+		{
+			asked = fetch_time(connection);
 			require_mirrors(fetch_published(connection, publications));
+		}
+		checked.until = asked;
 	}
 	PG_FINALLY();
 	{
@@ -157,17 +196,27 @@ relata_subscription_check_altered(const AlterSubscriptionStmt *stmt)
 }
 
 /*
- * Call this before a row is deleted from a relata table that is no mirror.  The tables may have
- * become relata tables since the subscription was made, so each worker asks once for each.
+ * Call this before a row is deleted from a relata table that is no mirror.  Either table may
+ * be adopted at any time, so an answer holds only for what the publisher had sent when it gave it.
+ * A worker that has fallen behind therefore asks once for many transactions.  A parallel one is
+ * not told when its messages were sent, and asks in each.
  */
 void
 relata_subscription_check_delete(Oid relid)
 {
-	static List *checked = NIL;
 	MemoryContext caller;
 	const char *failure;
+	TimestampTz sent;
 
-	if (!IsLogicalWorker() || list_member_oid(checked, relid))
+	if (!IsLogicalWorker())
+		return;
+	sent = MyLogicalRepWorker->last_send_time;
+	if (checked.xid != GetTopTransactionId() && (sent <= checked.since || sent >= checked.until))
+	{
+		list_free(checked.relids);
+		checked.relids = NIL;
+	}
+	if (list_member_oid(checked.relids, relid))
 		return;
 	failure = check(MySubscription->conninfo, compat_needs_password(MySubscription),
 					MySubscription->publications);
@@ -176,6 +225,8 @@ relata_subscription_check_delete(Oid relid)
 				(errcode(ERRCODE_CONNECTION_FAILURE),
 				 errmsg("could not ask the publisher for its relata tables: %s", failure)));
 	caller = MemoryContextSwitchTo(TopMemoryContext);
-	checked = lappend_oid(checked, relid);
+	checked.relids = lappend_oid(checked.relids, relid);
+	checked.xid = GetTopTransactionId();
+	checked.since = sent;
 	MemoryContextSwitchTo(caller);
 }
