@@ -53,4 +53,13 @@ SELECT FROM relata.materialize('copy', 'rates', source => 'rate') \gset
 SELECT count(*), count(r.sku) FROM copy LEFT JOIN ONLY rate r USING (sku, amount, valid_from);
 SQL
 
+sql('ALTER TABLE rate ADD note text');
+is(sql($keys), '["sku", "valid_from"]', 'the schemas keep the whole key when the table is altered');
+sql('ALTER TABLE rate DROP CONSTRAINT rate_pkey, ADD PRIMARY KEY (sku)');
+sql('ALTER TABLE rate DROP CONSTRAINT rate_pkey, ADD PRIMARY KEY (valid_from, sku)');
+is( sql(<<'SQL'), '["sku", "valid_from"] ' x 3 . '["sku"] ["valid_from", "sku"]', 'each has its own');
+SELECT string_agg(event #>> '{after, key}', ' ') FROM relata.changes(relata.open_tail('rate', '-infinity'))
+WHERE event ->> 'op' = 'schema'
+SQL
+
 done_testing();

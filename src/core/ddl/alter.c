@@ -151,6 +151,7 @@ alter_relata_table(RelataUtility *utility, const AlterTableStmt *stmt, Oid relid
 		return;
 	}
 	LockRelationOid(table.root, AccessShareLock);
+	relata_revision_before_alter(relid);
 	relata_script_prepare_companion(relid);
 	RELATA_WITH_PROGRESS(
 		run_and_follow(utility, &table, relata_alter_virtual_columns(utility, relid)));
@@ -160,7 +161,7 @@ alter_relata_table(RelataUtility *utility, const AlterTableStmt *stmt, Oid relid
 		relata_indexes_update(table.root, false);
 	else
 		relata_script_follow_indexes(table.root, drops_constraint, false);
-	relata_revision_note(relid);
+	relata_revision_after_alter(relid);
 	relata_event(table.id, relid, "alter", relata_ddl_detail(utility));
 }
 

@@ -13,6 +13,7 @@
 /* A key is a list of column names, as C strings.  NIL stands for no key. */
 extern List *relata_primary_key(Oid relid);
 extern void relata_primary_key_print(StringInfo out, Oid relid);
+extern void relata_primary_key_keep(Oid relid);
 extern List *relata_revision_key(const RelataRevision *revision);
 extern List *relata_revision_key_in(const RelataRevision *revision, const List *revisions,
 									Oid relid);

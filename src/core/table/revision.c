@@ -318,6 +318,22 @@ write_revision(TimestampTz stamp, void *argument)
 void
 relata_revision_note(Oid relid)
 {
+	relata_revision_before_alter(relid);
+	relata_revision_after_alter(relid);
+}
+
+/* The first half of relata_revision_note().  Call it before DDL that may change the primary key. */
+void
+relata_revision_before_alter(Oid relid)
+{
+	if (relata_table(relid)->root == relid && noted(relata_table(relid)->id) == NULL)
+		relata_primary_key_keep(relid);
+}
+
+/* The second half, for after that DDL. */
+void
+relata_revision_after_alter(Oid relid)
+{
 	Oid root = relata_table(relid)->root;
 	const RelataRevision *shape;
 	RelataRevision *kept;

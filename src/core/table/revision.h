@@ -57,6 +57,8 @@ extern const RelataRevisionColumn *relata_revision_column(const RelataRevision *
 extern const RelataRevision *relata_revision_adding(const List *revisions, int32 id);
 
 extern void relata_revision_note(Oid relid);
+extern void relata_revision_before_alter(Oid relid);
+extern void relata_revision_after_alter(Oid relid);
 extern List *relata_revisions_with_pending(uint64 table_id, Oid relid, Snapshot snapshot);
 
 extern const char *relata_revision_own_name(const RelataRevision *revision, RelataColumn column);

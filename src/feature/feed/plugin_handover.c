@@ -49,7 +49,8 @@ relata_handover_note_start(const ReplicationSlot *slot)
 	FILE *file = AllocateFile(draft, PG_BINARY_W);
 
 	if (file == NULL || fprintf(file, START_FORMAT, (long long) start) < 0 || FreeFile(file) != 0)
-		ereport(ERROR, (errcode_for_file_access(), errmsg("could not write file \"%s\": %m", draft)));
+		ereport(ERROR,
+				(errcode_for_file_access(), errmsg("could not write file \"%s\": %m", draft)));
 	durable_rename(draft, path, ERROR);
 }
 

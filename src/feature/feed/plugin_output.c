@@ -169,11 +169,15 @@ relata_output_row(RelataOutput *output, const RelataRowEvent *row, bool key_is_t
 }
 
 static JsonbValue
-schema_of(const RelataRevision *revision)
+schema_of(const RelataOutput *output, const RelataRevision *revision, const RelataRevision *newest)
 {
 	if (revision == NULL)
 		return RELATA_JSON_NULL;
-	return relata_event_revision(revision, relata_revision_key(revision));
+	return relata_event_revision(revision,
+								 relata_revision_key_in(revision,
+														list_make1(unconstify(RelataRevision *,
+																			  newest)),
+														output->table->relid));
 }
 
 /* Send a "schema" event, except in Debezium's format, which has none for PostgreSQL. */
@@ -184,7 +188,8 @@ relata_output_schema(RelataOutput *output, const RelataRevision *before,
 	relata_value_text_pin_settings();
 	if (output->debezium == NULL)
 		send_event(output, relata_event_schema(output->table->qualified, output->stamp,
-											   schema_of(before), schema_of(after)));
+											   schema_of(output, before, after),
+											   schema_of(output, after, after)));
 }
 
 /* Send the event that a row was erased, with the key that it had if it was live.  0 is all rows. */
