@@ -13,3 +13,16 @@ SELECT applied FROM relata.materialize('copy', 'fees', source => 'fee');
 SELECT count(*) FROM copy JOIN ONLY fee USING (amount, parts) WHERE copy.tag IS NOT DISTINCT FROM fee.tag;
 SELECT relata.absent_keys('fee', '[{"amount": {"minor_units": 1234}}, {"amount": {"minor_units": 500}}]',
     relata.last_commit_time());
+-- Within a text too, it has no currency.
+CREATE TYPE band AS RANGE (subtype = money);
+CREATE TABLE tier (id int PRIMARY KEY, band band, bands band_multirange, steps price[]) USING relata;
+CREATE TABLE tier_copy (id int PRIMARY KEY, band band, bands band_multirange, steps price[], tax price, tag tagged);
+INSERT INTO tier VALUES (1, '[-1.5,1000)', '{(,2]}', '[0:1]={0.07,NULL}');
+SELECT key, value FROM relata.changes(relata.open_snapshot('tier')), jsonb_each_text(event -> 'after')
+WHERE key NOT LIKE 'valid%';
+SELECT applied FROM relata.materialize('tier_copy', 'tiers', source => 'tier');
+SELECT relata.open_tail('tier') AS cursor \gset
+ALTER TABLE tier ADD tax price DEFAULT '-0.5', ADD tag tagged DEFAULT '(3,"""$1.00""")';
+SELECT jsonb_path_query(event, '$.after.columns[*].existing') #>> '{}' AS existing FROM relata.changes(:'cursor');
+SELECT applied FROM relata.materialize('tier_copy', 'tiers', source => 'tier');
+SELECT count(*) FROM tier_copy JOIN ONLY tier USING (band, bands, steps, tax, tag);

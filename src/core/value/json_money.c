@@ -4,7 +4,8 @@
  *
  * A money value is a count of some currency's smallest unit.  Only lc_monetary says which currency
  * that is and where its decimal point goes, so any text would be wrong for someone.  The JSON is
- * {"minor_units": 1234}, which no input function takes for an amount.
+ * {"minor_units": 1234}, which no input function takes for an amount.  Nor does any take
+ * "1234 minor_units", which stands for it within the text of a value.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -21,7 +22,7 @@
 #include "compat.h"
 #include "core/base/support.h"
 #include "core/value/json_money.h"
-#include "core/value/type_parts.h"
+#include "core/value/value_input.h"
 
 #define UNITS "minor_units"
 
@@ -37,8 +38,35 @@ relata_json_money(Datum value)
 	return object;
 }
 
-static JsonbValue *
-member(const JsonbValue *object, const char *name)
+static char *
+print_units(Datum value, Oid type, void *argument)
+{
+	return psprintf("%lld " UNITS, (long long) DatumGetCash(value));
+}
+
+/* The text of a value as a JSON string, with no currency in it. */
+JsonbValue
+relata_json_text(Datum value, Oid type)
+{
+	return relata_json_string(
+		relata_value_print(value, type, RELATA_TYPE_MONEY, print_units, NULL));
+}
+
+/* Turn such a string into one that the type's input function reads. */
+static void
+restore_text(JsonbValue *json, Oid type)
+{
+	const char *text = pnstrdup(json->val.string.val, json->val.string.len);
+	Datum value;
+
+	if (strstr(text, " " UNITS) != NULL &&
+		relata_value_read(text, type, -1, &value) == RELATA_READ_WHOLE)
+		*json = relata_json_string(relata_value_output(value, type));
+}
+
+/* The value that an object has under a name, or NULL. */
+JsonbValue *
+relata_json_member(const JsonbValue *object, const char *name)
 {
 	JsonbValue key = relata_json_string(name);
 
@@ -58,7 +86,9 @@ print_amounts(JsonbValue *json, Oid type)
 	if (!(relata_type_traits(type) & RELATA_TYPE_MONEY))
 		return;
 	type = getBaseType(type);
-	if (OidIsValid(get_element_type(type)) && json->type == jbvArray)
+	if (json->type == jbvString)
+		restore_text(json, type);
+	else if (OidIsValid(get_element_type(type)) && json->type == jbvArray)
 		for (int i = 0; i < json->val.array.nElems; i++)
 		{
 			JsonbValue *item = &json->val.array.elems[i];
@@ -67,8 +97,8 @@ print_amounts(JsonbValue *json, Oid type)
 		}
 	else if (json->type == jbvObject && type_is_rowtype(type))
 		print_fields(json, lookup_rowtype_tupdesc_copy(type, -1));
-	else if (json->type == jbvObject && type == MONEYOID && (units = member(json, UNITS)) != NULL &&
-			 units->type == jbvNumeric)
+	else if (json->type == jbvObject && type == MONEYOID &&
+			 (units = relata_json_member(json, UNITS)) != NULL && units->type == jbvNumeric)
 		*json = relata_json_string(relata_value_output(
 			DirectFunctionCall1(numeric_int8, NumericGetDatum(units->val.numeric)), MONEYOID));
 }
@@ -79,7 +109,8 @@ print_fields(JsonbValue *object, TupleDesc desc)
 	for (int i = 0; i < desc->natts; i++)
 	{
 		Form_pg_attribute attr = TupleDescAttr(desc, i);
-		JsonbValue *field = attr->attisdropped ? NULL : member(object, NameStr(attr->attname));
+		JsonbValue *field = attr->attisdropped ? NULL :
+												 relata_json_member(object, NameStr(attr->attname));
 
 		if (field != NULL)
 			print_amounts(field, attr->atttypid);

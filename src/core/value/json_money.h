@@ -9,5 +9,7 @@
 #include "core/value/json_tree.h"
 
 extern JsonbValue relata_json_money(Datum value);
+extern JsonbValue relata_json_text(Datum value, Oid type);
+extern JsonbValue *relata_json_member(const JsonbValue *object, const char *name);
 
 #endif

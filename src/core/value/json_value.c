@@ -109,7 +109,7 @@ from_array(Datum value, Oid type)
 
 	for (int i = 0; i < ARR_NDIM(array); i++)
 		if (ARR_LBOUND(array)[i] != 1)
-			return relata_json_string(relata_value_output(value, type));
+			return relata_json_text(value, type);
 	return from_dimension(array, 0, array_create_iterator(array, 0, NULL));
 }
 
@@ -150,7 +150,7 @@ from_other(Datum value, Oid type)
 		return from_array(value, type);
 	if (type_is_rowtype(type))
 		return from_composite(value);
-	return relata_json_string(relata_value_output(value, type));
+	return relata_json_text(value, type);
 }
 
 /*

@@ -14,11 +14,11 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
-#include "core/table/primary_key.h"
 #include "core/value/json_writer.h"
 #include "feature/feed/plugin_output.h"
 #include "feature/feed/plugin_value_text.h"
 #include "feature/feed/position.h"
+#include "feature/feed/schema_object.h"
 #include "feature/feed/utf8_output.h"
 
 /* Returns where the message's own text will start, after the protocol's header. */
@@ -173,11 +173,8 @@ schema_of(const RelataOutput *output, const RelataRevision *revision, const Rela
 {
 	if (revision == NULL)
 		return RELATA_JSON_NULL;
-	return relata_event_revision(revision,
-								 relata_revision_key_in(revision,
-														list_make1(unconstify(RelataRevision *,
-																			  newest)),
-														output->table->relid));
+	return relata_schema_object(revision, list_make1(unconstify(RelataRevision *, newest)),
+								output->table->relid, output->table->history);
 }
 
 /* Send a "schema" event, except in Debezium's format, which has none for PostgreSQL. */

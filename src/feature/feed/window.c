@@ -16,9 +16,9 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
-#include "core/table/primary_key.h"
 #include "core/value/text_settings.h"
 #include "feature/feed/feed.h"
+#include "feature/feed/schema_object.h"
 
 /* Beyond these, a window gains nothing and falls out of the processor's cache. */
 #define ENOUGH_VERSIONS 128
@@ -98,9 +98,8 @@ relata_feed_shape(RelataFeed *feed, TimestampTz time)
 JsonbValue
 relata_feed_schema(const RelataFeed *feed, const RelataFeedShape *shape)
 {
-	return relata_event_revision(shape->revision,
-								 relata_revision_key_in(shape->revision, feed->table->revisions,
-														feed->table->relid));
+	return relata_schema_object(shape->revision, feed->table->revisions, feed->table->relid,
+								feed->table->history);
 }
 
 static void
