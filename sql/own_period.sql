@@ -57,6 +57,19 @@ TABLE deleted;
 UPDATE lease SET rent = 2 WHERE unit = 4 AND relata.portion(current_date - 5, current_date - 3);
 TABLE deleted;
 
+-- RETURNING knows the times and the id of a deleted row's piece, as it does a live one's.
+BEGIN;
+SELECT relata.row_id(l) AS id FROM lease l WHERE relata.as_of(l, current_date - 4) AND unit = 4
+\gset
+UPDATE lease l SET rent = 3 FROM (VALUES (5), (4)) v (ago)
+WHERE unit = 4 AND relata.portion(current_date - ago, current_date - ago + 1)
+RETURNING relata.row_id(l) = :id AS same_row, relata.valid_from(l)::date - current_date AS starts,
+    relata.valid_to(l)::date - current_date AS ends, relata.system_to(l), relata.is_live(l);
+DELETE FROM lease l WHERE unit = 4 AND relata.portion(current_date - 7, current_date - 4)
+RETURNING relata.row_id(l) = :id AS same_row, relata.valid_from(l)::date - current_date AS starts,
+    relata.valid_to(l)::date - current_date AS ends, relata.system_to(l), relata.is_live(l);
+ROLLBACK;
+
 -- diff, plot and restore.
 SELECT key, changed_columns, after FROM relata.diff('lease', '2019-06-15', '2020-01-15', 'valid')
 ORDER BY 1;

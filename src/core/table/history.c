@@ -38,6 +38,7 @@ struct RelataHistoryWriter
 	AttrMap *dropped;		/* its column for each of history's */
 	BlockNumber first_new_page;
 	BlockNumber last_new_page;
+	ItemPointerData last_written;
 
 	CommandId command;
 	bool provisional;
@@ -128,6 +129,7 @@ write_batch(RelataHistoryWriter *writer)
 		}
 		if (writer->provisional)
 			relata_journal_add(writer->rel, &writer->history, JOURNAL_OPEN, tid, writer->command);
+		writer->last_written = *tid;
 		ExecClearTuple(writer->slots[row]);
 	}
 	MemoryContextSwitchTo(caller);
@@ -191,6 +193,15 @@ relata_history_add(RelataHistoryWriter *writer, TupleTableSlot *row, const Relat
 		writer->believed[writer->nbelieved++] = writer->slots[writer->count];
 	writer->count++;
 	writer->bytes += tuple->t_len;
+}
+
+/* Write the versions that are waiting, and return the place of the one that was added last. */
+ItemPointerData
+relata_history_flush(RelataHistoryWriter *writer)
+{
+	if (writer->count > 0)
+		write_batch(writer);
+	return writer->last_written;
 }
 
 /* Write the last batch, summarize the BRIN ranges that have filled up, and close history. */

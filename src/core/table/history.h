@@ -18,6 +18,7 @@ extern void relata_history_add(RelataHistoryWriter *writer, TupleTableSlot *row,
 extern void relata_history_require_room(Relation live, const RelataTable *table,
 										TupleTableSlot *row);
 extern void relata_history_make_room(Relation live, const RelataTable *table, TupleTableSlot *row);
+extern ItemPointerData relata_history_flush(RelataHistoryWriter *writer);
 extern void relata_history_end(RelataHistoryWriter *writer);
 
 #endif

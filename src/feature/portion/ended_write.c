@@ -27,6 +27,8 @@
 #include "core/catalog/keys.h"
 #include "core/clock/clock.h"
 #include "core/provenance/pending.h"
+#include "core/query/own_columns.h"
+#include "core/table/history.h"
 #include "core/table/history_shape.h"
 #include "core/table/published.h"
 #include "core/table/rewrite.h"
@@ -45,6 +47,7 @@ struct RelataEndedWriter
 	RelataRewriter *rewriter;
 	RelataEndedTriggers *triggers;
 	TupleTableSlot *stored;
+	ItemPointerData fetched; /* where that row lay before it was closed */
 
 	/* The partition that the row belongs to, or the table, and rows in its shape. */
 	ResultRelInfo *leaf;
@@ -114,6 +117,7 @@ relata_ended_fetch(RelataEndedWriter *writer, ResultRelInfo *leaf, ItemPointer t
 {
 	if (!table_tuple_fetch_row_version(writer->rel, tid, SnapshotSelf, writer->stored))
 		return false;
+	writer->fetched = *tid;
 	use_leaf(writer, leaf);
 	ExecMaterializeSlot(execute_attr_map_slot(writer->map, writer->stored, writer->old));
 	writer->old->tts_tableOid = RelationGetRelid(leaf->ri_RelationDesc);
@@ -323,6 +327,18 @@ update(RelataEndedWriter *writer, bool first)
 	relata_pieces_add_ended(writer->pieces, leaf, writer->new, &version);
 }
 
+/* Rows that lack relata's columns have them looked up by ctid, so say where they are in history. */
+static void
+locate_rows(RelataEndedWriter *writer, bool updates)
+{
+	writer->old->tts_tid = writer->fetched;
+	writer->old->tts_tid.ip_posid |= RELATA_IN_HISTORY;
+	if (!updates || writer->pieces->history == NULL)
+		return;
+	writer->new->tts_tid = relata_history_flush(writer->pieces->history);
+	writer->new->tts_tid.ip_posid |= RELATA_IN_HISTORY;
+}
+
 /*
  * Write the portion that was prepared last, of a closed row; the first keeps its row id.
  * Returns the row for RETURNING, if the statement has that.
@@ -342,6 +358,8 @@ relata_ended_write(RelataEndedWriter *writer, TupleTableSlot *match, bool first)
 		writer->estate->es_processed++;
 	if (returning == NULL)
 		return NULL;
+	if (!writer->pieces->table.has_columns)
+		locate_rows(writer, updates);
 	returning->pi_exprContext->ecxt_scantuple = updates ? writer->new : writer->old;
 	returning->pi_exprContext->ecxt_outertuple = match;
 	compat_return_old_and_new(returning, writer->estate, writer->leaf, writer->old,
