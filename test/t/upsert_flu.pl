@@ -27,7 +27,8 @@ ANALYZE;
 
 -- A publication is the whole file.  Only a few have lost rows, and looking for those doubles the work.
 SELECT format('SET flu.at = %L', published),
-       format('SELECT FROM relata.upsert(%L, %L, delete_missing => %L)', 'replayed', 'staging',
+       format('SELECT FROM relata.upsert(%L, %L, valid_from => %L, delete_missing => %L)',
+              'replayed', 'staging', '-infinity',
               EXISTS (SELECT location, valid_from FROM flu_csv WHERE system_to = published
                       EXCEPT SELECT location, valid_from FROM flu_csv WHERE system_from = published)),
        format('UPDATE publication SET replayed = relata.wait_stable() WHERE published = %L', published)
