@@ -190,4 +190,69 @@ command_like(
 	'it goes on from its file');
 command_fails_like([ @tail, qw(--schema by_feed) ], qr/at least one table/, 'a schema with none');
 
+# Periods move about under a timeline key and a temporal foreign key, which the sinks have too.
+for my $schema (qw(timed timed_by_feed timed_by_slot))
+{
+	sql(<<"SQL");
+CREATE SCHEMA $schema;
+CREATE TABLE $schema.rate (id int, sku int, PRIMARY KEY (sku, valid_from)) USING relata;
+CREATE TABLE $schema.deal (id int, sku int) USING relata;
+SELECT relata.add_foreign_key('$schema.deal', '{sku}', '$schema.rate');
+SQL
+}
+$position = sql(q{SELECT relata.open_tails('{timed.deal, timed.rate}')});
+sql(q{SELECT pg_create_logical_replication_slot('timed', 'relata')});
+sql("SELECT setseed($seed % 1000 / 1000.0);" . <<'SQL');
+CREATE SEQUENCE ids;
+DO $$
+DECLARE
+    start timestamptz;
+    name text;
+BEGIN
+    FOR i IN 1..25 LOOP
+        FOR j IN 1..40 LOOP
+            start := timestamptz '2999-12-28Z' + pick() * interval '1 day';
+            name := CASE WHEN random() < 0.5 THEN 'rate' ELSE 'deal' END;
+            CONTINUE WHEN start IS NULL;
+            BEGIN
+                EXECUTE format((ARRAY[
+                    'INSERT INTO timed.%I (id, sku, valid_from, valid_to) VALUES (nextval(''ids''), $1, $2, $3)',
+                    'UPDATE timed.%I SET valid_from = $2, valid_to = $3 WHERE _row_id = (%s)',
+                    'DELETE FROM timed.%I WHERE _row_id = (%s)'])[1 + floor(random() * 3)], name,
+                    format('SELECT _row_id FROM ONLY timed.%I WHERE system_from < ''9999-01-01'' ORDER BY random() LIMIT 1', name))
+                USING floor(random() * 2)::int, start, start + (1 + floor(random() * 2)) * interval '1 day';
+            EXCEPTION WHEN integrity_constraint_violation THEN
+            END;
+        END LOOP;
+        COMMIT;
+    END LOOP;
+END $$;
+CREATE FUNCTION apply_timed(sink name, e jsonb) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    target CONSTANT text := sink || '.' || split_part(e ->> 'table', '.', 2);
+    columns CONSTANT text := 'id, sku, valid_from, valid_to';
+    new_row CONSTANT text := format('SELECT %s FROM jsonb_populate_record(NULL::%s, $1)', columns, target);
+BEGIN
+    EXECUTE CASE e ->> 'op'
+        WHEN 'insert' THEN format('INSERT INTO %s (%s) %s', target, columns, new_row)
+        WHEN 'update' THEN format('UPDATE %s SET (%s) = (%s) WHERE id = $2', target, columns, new_row)
+        WHEN 'delete' THEN format('DELETE FROM %s WHERE id = $2', target)
+        ELSE 'SELECT' END
+    USING e -> 'after', (e #>> '{before, id}')::int;
+END $$;
+SQL
+my $periods = join ' UNION ALL ',
+  map { "SELECT id, sku, valid_from, valid_to FROM ONLY %1\$s.$_" } qw(rate deal);
+for my $case (
+	[ timed_by_feed => "event) FROM relata.changes('$position')" ],
+	[ timed_by_slot => "data::jsonb) FROM pg_logical_slot_get_changes('timed', NULL, NULL, 'tables', 'timed.*')" ])
+{
+	my ($sink, $events) = @$case;
+
+	sql("SET work_mem = '64kB'; SELECT apply_timed('$sink', $events");
+	is( sql(sprintf "$periods ORDER BY 1", $sink),
+		sql(sprintf "$periods ORDER BY 1", 'timed'),
+		"no key over periods is broken: $sink");
+}
+
 done_testing();

@@ -13,6 +13,7 @@
 #include "catalog/pg_collation.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_index.h"
+#include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
@@ -21,10 +22,13 @@
 #include "optimizer/optimizer.h"
 #include "utils/formatting.h"
 #include "utils/lsyscache.h"
+#include "utils/timestamp.h"
 
 #include "compat.h"
 #include "core/base/scan.h"
+#include "core/catalog/extension.h"
 #include "core/catalog/invalidation.h"
+#include "core/catalog/keys.h"
 #include "core/catalog/tables.h"
 #include "core/table/column_map.h"
 #include "core/value/json_value.h"
@@ -196,6 +200,88 @@ keep_key(const Reading *reading, List *keys)
 	return keys;
 }
 
+/* The columns that a trigger names, if it is one side of a temporal foreign key; otherwise NIL. */
+static List *
+trigger_columns(const RelataScan *scan, const char *function)
+{
+	Form_pg_trigger trigger = scan->form;
+
+	if (OidIsValid(trigger->tgparentid) ||
+		get_func_namespace(trigger->tgfoid) != relata_extension()->schema ||
+		strcmp(get_func_name(trigger->tgfoid), function) != 0)
+		return NIL;
+	return pull_var_clause(node_in(scan, Anum_pg_trigger_tgqual), 0);
+}
+
+/* The arguments of the parent's trigger begin with those of the child's, which name the key. */
+static List *
+referred_columns(const RelataScan *child)
+{
+	Form_pg_trigger trigger = child->form;
+	const bytea *name = DatumGetByteaP(relata_scan_value(child, Anum_pg_trigger_tgargs));
+	List *columns = NIL;
+
+	foreach_catalog_tuple(scan, TriggerRelationId, TriggerRelidNameIndexId, NULL,
+						  KEYS(KEY_OID(Anum_pg_trigger_tgrelid, trigger->tgconstrrelid)))
+	{
+		const bytea *arguments = DatumGetByteaP(relata_scan_value(scan, Anum_pg_trigger_tgargs));
+
+		if (columns == NIL && ((Form_pg_trigger) scan->form)->tgconstrrelid == trigger->tgrelid &&
+			VARSIZE(arguments) >= VARSIZE(name) &&
+			memcmp(VARDATA(arguments), VARDATA(name), VARSIZE(name) - VARHDRSZ) == 0)
+			columns = trigger_columns(scan, "check_parent");
+	}
+	return columns;
+}
+
+/* Append the keys that hold within a row's period. */
+static List *
+read_period_keys(Reading *reading, List *keys)
+{
+	Oid relid = reading->relid;
+	RelataTable table = *relata_relation(relid);
+	int others = list_length(keys);
+
+	foreach_ptr(const RelataKey, key, relata_table_keys(relata_relation(relid)))
+	{
+		if (!key->timeline)
+			continue;
+		begin_key(reading, InvalidOid);
+		reading->key->kind = RELATA_ORDER_IN_PERIOD;
+		reading->key->nulls_equal = key->nulls_equal;
+		for (int i = 0; i < key->ncolumns; i++)
+		{
+			AttrNumber attnum = get_attnum(relid, NameStr(key->columns[i]));
+
+			add_column(reading, attnum, relid, attnum);
+		}
+		keys = keep_key(reading, keys);
+	}
+	foreach_catalog_tuple(scan, TriggerRelationId, TriggerRelidNameIndexId, NULL,
+						  KEYS(KEY_OID(Anum_pg_trigger_tgrelid, relid)))
+	{
+		List *columns = trigger_columns(scan, "check_child");
+		List *referred = columns != NIL ? referred_columns(scan) : NIL;
+
+		if (referred == NIL || list_length(referred) != list_length(columns))
+			continue;
+		begin_key(reading, ((Form_pg_trigger) scan->form)->tgconstrrelid);
+		reading->key->kind = RELATA_ORDER_IN_PERIOD;
+		foreach_node(Var, var, columns)
+			add_column(reading, var->varattno, reading->key->parent,
+					   list_nth_node(Var, referred, foreach_current_index(var))->varattno);
+		keys = keep_key(reading, keys);
+	}
+	for (int i = RELATA_VALID_FROM; list_length(keys) > others && i <= RELATA_VALID_TO; i++)
+	{
+		begin_key(reading, InvalidOid);
+		reading->key->kind = RELATA_ORDER_BOUND;
+		add_column(reading, table.attnums[i], relid, table.attnums[i]);
+		keys = keep_key(reading, keys);
+	}
+	return keys;
+}
+
 static Datum
 read_keys(const void *argument, MemoryContext keep)
 {
@@ -219,7 +305,7 @@ read_keys(const void *argument, MemoryContext keep)
 		read_foreign_key(&reading, scan);
 		keys = keep_key(&reading, keys);
 	}
-	return PointerGetDatum(keys);
+	return PointerGetDatum(read_period_keys(&reading, keys));
 }
 
 /*
@@ -261,17 +347,30 @@ hash_value(const RelataOrderColumn *column, const StringInfoData *json)
 	return hash_bytes_extended((const unsigned char *) text, length, column->seed);
 }
 
+/* A number that sorts as the time does. */
+static uint64
+rank_time(const StringInfoData *json)
+{
+	Datum time = DirectFunctionCall3(timestamptz_in,
+									 CStringGetDatum(pnstrdup(json->data + 1, json->len - 2)),
+									 ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
+
+	return (uint64) DatumGetTimestampTz(time) ^ (UINT64CONST(1) << 63);
+}
+
 /* A sum, since a foreign key may list the columns in another order. */
 static uint64
 hash_key(const RelataOrderKey *key, RelataOrderValue value, void *argument, StringInfo json)
 {
-	uint64 hash = 0;
+	uint64 hash = key->kind; /* differs from that of a plain key on the same columns */
 
 	foreach_ptr(const RelataOrderColumn, column, key->columns)
 	{
 		resetStringInfo(json);
 		if (!value(json, column, argument))
 			return 0;
+		if (key->kind == RELATA_ORDER_BOUND)
+			return json->data[0] == '"' ? rank_time(json) : 0;
 		if (column->compared != NULL)
 		{
 			if ((strcmp(json->data, column->compared) == 0) != column->must_equal)
@@ -345,6 +444,8 @@ may_break_key(const List *tables, int place, const RelataOrderKey *key)
 	int parent_place = find_parent(tables, key);
 	const RelataOrderTable *parent = parent_place >= 0 ? list_nth(tables, parent_place) : NULL;
 
+	if (key->kind == RELATA_ORDER_BOUND)
+		return false;
 	if (!OidIsValid(key->parent))
 		return table->has_several_rows && table->has_before && table->has_after &&
 			   !(table->keeps_keys && key->is_plain);

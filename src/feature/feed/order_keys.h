@@ -22,8 +22,18 @@ typedef struct RelataOrderColumn
 	bool must_equal;
 } RelataOrderColumn;
 
+typedef enum RelataOrderKind
+{
+	RELATA_ORDER_ALWAYS,
+	RELATA_ORDER_IN_PERIOD, /* a timeline key, or a temporal foreign key */
+
+	/* A list that has such a key ends with two of these, which "hash" the ends of the period. */
+	RELATA_ORDER_BOUND
+} RelataOrderKind;
+
 typedef struct RelataOrderKey
 {
+	RelataOrderKind kind;
 	Oid parent;	   /* InvalidOid for a unique key */
 	bool is_plain; /* a unique key with no expression and no condition */
 	bool nulls_equal;
