@@ -155,15 +155,21 @@ sql('CREATE TABLE missed (id int) USING relata; CREATE TABLE quiet (id int) USIN
 my %opened = map { $_ => sql("SELECT relata.open_tail('$_')") } qw(missed quiet);
 sql('INSERT INTO missed VALUES (1)');
 sql(q{SELECT pg_create_logical_replication_slot('late', 'relata')});
-$node->safe_psql('postgres', 'CREATE_REPLICATION_SLOT exported LOGICAL relata EXPORT_SNAPSHOT',
+$node->safe_psql(
+	'postgres',
+	'CREATE_REPLICATION_SLOT exported LOGICAL relata EXPORT_SNAPSHOT',
 	replication => 'database');
-$node->safe_psql('postgres', 'CREATE_REPLICATION_SLOT bare LOGICAL relata NOEXPORT_SNAPSHOT',
+$node->safe_psql(
+	'postgres',
+	'CREATE_REPLICATION_SLOT bare LOGICAL relata NOEXPORT_SNAPSHOT',
 	replication => 'database');
 $opened{caught_up} = sql("SELECT relata.open_tail('missed')");
 sql('INSERT INTO missed VALUES (2)');
+
 for my $slot (qw(late exported bare))
 {
-	my $read = "SELECT count(*) FROM pg_logical_slot_get_changes('$slot', NULL, NULL, 'after', '%s')";
+	my $read =
+	  "SELECT count(*) FROM pg_logical_slot_get_changes('$slot', NULL, NULL, 'after', '%s')";
 
 	(undef, undef, $error) = $node->psql('postgres', sprintf($read, $opened{missed}));
 	like($error, qr/slot "$slot" was created too late/, "$slot: no commit can be missed");
@@ -245,7 +251,10 @@ my $periods = join ' UNION ALL ',
   map { "SELECT id, sku, valid_from, valid_to FROM ONLY %1\$s.$_" } qw(rate deal);
 for my $case (
 	[ timed_by_feed => "event) FROM relata.changes('$position')" ],
-	[ timed_by_slot => "data::jsonb) FROM pg_logical_slot_get_changes('timed', NULL, NULL, 'tables', 'timed.*')" ])
+	[
+		timed_by_slot =>
+		  "data::jsonb) FROM pg_logical_slot_get_changes('timed', NULL, NULL, 'tables', 'timed.*')"
+	])
 {
 	my ($sink, $events) = @$case;
 

@@ -57,7 +57,8 @@ sql('ALTER TABLE rate ADD note text');
 is(sql($keys), '["sku", "valid_from"]', 'the schemas keep the whole key when the table is altered');
 sql('ALTER TABLE rate DROP CONSTRAINT rate_pkey, ADD PRIMARY KEY (sku)');
 sql('ALTER TABLE rate DROP CONSTRAINT rate_pkey, ADD PRIMARY KEY (valid_from, sku)');
-is( sql(<<'SQL'), '["sku", "valid_from"] ' x 3 . '["sku"] ["valid_from", "sku"]', 'each has its own');
+is( sql(
+		<<'SQL'), '["sku", "valid_from"] ' x 3 . '["sku"] ["valid_from", "sku"]', 'each has its own');
 SELECT string_agg(event #>> '{after, key}', ' ') FROM relata.changes(relata.open_tail('rate', '-infinity'))
 WHERE event ->> 'op' = 'schema'
 SQL
