@@ -226,9 +226,11 @@ rebuild(Oid relid)
 	} while (relata_invalidation_known_at(seen) != relata_invalidation_count());
 
 	if (keys != NIL)
+	{
 		key_array = MemoryContextAlloc(CacheMemoryContext, sizeof(RelataKey) * list_length(keys));
-	for (int i = 0; i < list_length(keys); i++)
-		key_array[i] = *(RelataKey *) list_nth(keys, i);
+		for (int i = 0; i < list_length(keys); i++)
+			key_array[i] = *(RelataKey *) list_nth(keys, i);
+	}
 
 	entry = hash_search(cache, &relid, HASH_ENTER, &found);
 	if (!found)
@@ -374,12 +376,16 @@ relata_table_leaves(Oid relid, LOCKMODE lockmode)
 RelataTable
 relata_companion_as_table(const RelataTable *table)
 {
+	const RelataTable *companion;
 	RelataTable described = *table;
 
 	described.relid = table->companion;
 	described.has_columns = true;
 	described.has_companion = false;
-	memcpy(described.attnums, relata_relation(described.relid)->attnums, sizeof(described.attnums));
+	companion = relata_relation(described.relid);
+	if (companion == NULL)
+		elog(ERROR, "could not find the companion of table %u", described.root);
+	memcpy(described.attnums, companion->attnums, sizeof(described.attnums));
 	return described;
 }
 
@@ -418,7 +424,7 @@ relata_version_descriptor(Relation rel, bool has_companion)
 	TupleDesc desc =
 		CreateTemplateTupleDesc(own->natts + (has_companion ? RELATA_COLUMN_COUNT : 0));
 
-	for (AttrNumber attnum = 1; attnum <= own->natts; attnum++)
+	for (int attnum = 1; attnum <= own->natts; attnum++)
 		TupleDescCopyEntry(desc, attnum, own, attnum);
 	if (has_companion)
 		relata_columns_describe(desc, (AttrNumber) (own->natts + 1), RelationGetRelid(rel));

@@ -6,6 +6,7 @@
 #ifndef RELATA_CATALOG_TABLES_H
 #define RELATA_CATALOG_TABLES_H
 
+#include "compat.h"
 #include "core/catalog/columns.h"
 #include "core/catalog/own_period.h"
 #include "datatype/timestamp.h"
@@ -74,7 +75,7 @@ extern Bitmapset *relata_table_period_columns(const RelataTable *table);
 extern void relata_require_stated_periods(const RelataTable *table, const char *action);
 extern void relata_table_require_history(const RelataTable *table);
 extern void relata_table_require_adopted(const RelataTable *table);
-extern void relata_history_mismatch(Oid history, const char *column);
+pg_noreturn extern void relata_history_mismatch(Oid history, const char *column);
 extern void relata_require_owner(Oid relid);
 extern bool relata_may_use_schema_of(Oid relid, Oid user);
 extern char *relata_qualified_name(Oid relid);

@@ -169,7 +169,7 @@ relata_segments_have_shape(Oid relid)
 {
 	TupleDesc desc = segments_descriptor();
 
-	for (AttrNumber attnum = 1; attnum <= Natts_segments; attnum++)
+	for (int attnum = 1; attnum <= Natts_segments; attnum++)
 		if (get_atttype(relid, attnum) != TupleDescAttr(desc, attnum - 1)->atttypid)
 			return false;
 	return get_attname(relid, Natts_segments + 1, true) == NULL;

@@ -15,7 +15,6 @@
 #include "catalog/pg_am.h"
 #include "miscadmin.h"
 #include "replication/logicalworker.h"
-#include "replication/logicalworker.h"
 #include "utils/memutils.h"
 
 #include "compat.h"

@@ -35,8 +35,10 @@ relata_writer_key(StringInfo text, const char *key)
 	char *at = relata_json_room(text, length + 3);
 
 	at[0] = '"';
-	memcpy(at + 1, key, length);
-	memcpy(at + 1 + length, "\":", 2);
+	/* The key's terminator lands where the closing quote goes. */
+	memcpy(at + 1, key, length + 1);
+	at[length + 1] = '"';
+	at[length + 2] = ':';
 	text->len += length + 3;
 }
 

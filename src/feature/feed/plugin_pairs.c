@@ -40,14 +40,16 @@ relata_pairs_add(RelataPairs *pairs, Relation rel, const RelataTable *table,
 	const AttrMap *map = relata_columns_by_name(RelationGetDescr(rel), desc);
 	Datum *values = palloc0_array(Datum, desc->natts);
 	bool *nulls = palloc_array(bool, desc->natts);
+	HeapTuple row = compat_decoded_tuple(change->data.tp.newtuple);
 	MemoryContext caller;
 
+	if (row == NULL)
+		elog(ERROR, "decoded change has no new tuple");
 	for (int i = 0; i < desc->natts; i++)
 	{
 		nulls[i] = true;
 		if (map->attnums[i] != InvalidAttrNumber)
-			values[i] = heap_getattr(compat_decoded_tuple(change->data.tp.newtuple),
-									 map->attnums[i], RelationGetDescr(rel), &nulls[i]);
+			values[i] = heap_getattr(row, map->attnums[i], RelationGetDescr(rel), &nulls[i]);
 
 		/* The server has put a toasted value together for the length of this change only. */
 		if (!nulls[i] && TupleDescAttr(desc, i)->attlen == -1 &&
