@@ -59,8 +59,12 @@ relata_progress_report(const RelataProgress *progress)
 {
 	const int counters[] = {COUNTER_MAGIC, COUNTER_TABLE, COUNTER_PHASE,
 							COUNTER_PAGES_TOTAL, COUNTER_PAGES_DONE, COUNTER_ROWS_DONE};
-	const int64 values[] = {
-		MAGIC, progress->relid, progress->phase, progress->pages_total, progress->pages_done, progress->rows_done};
+	const int64 values[] = {MAGIC,
+							progress->relid,
+							progress->phase,
+							progress->pages_total,
+							progress->pages_done,
+							progress->rows_done};
 
 	pgstat_progress_update_multi_param(lengthof(counters), counters, values);
 }

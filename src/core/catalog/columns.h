@@ -41,5 +41,4 @@ extern const char *relata_column_name(Oid relid, RelataColumn column);
 extern bool relata_columns_locate(Oid relid, AttrNumber *attnums);
 extern AttrNumber relata_column_in(TupleDesc desc, const char *name);
 
-
 #endif

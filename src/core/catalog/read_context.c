@@ -483,7 +483,8 @@ bool
 relata_read_context_is_local(void)
 {
 	for (int axis = 0; axis < 2; axis++)
-		if (is_imposed(axis) || (settings[axis]->is_set && (OidIsValid(settings[axis]->definer) || trigger_depth() > 0)))
+		if (is_imposed(axis) || (settings[axis]->is_set &&
+								 (OidIsValid(settings[axis]->definer) || trigger_depth() > 0)))
 			return true;
 	return current.present_only > 0 || current.first_rules;
 }

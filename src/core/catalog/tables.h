@@ -39,8 +39,8 @@ typedef struct RelataTable
 	bool reads_current;
 	bool skip_unchanged;
 	bool require_purpose;
-	bool has_horizon; /* has it ever had a retention? */
-	bool declares[2]; /* did the user declare valid_from, valid_to? */
+	bool has_horizon;	 /* has it ever had a retention? */
+	bool declares[2];	 /* did the user declare valid_from, valid_to? */
 	RelataPeriod period; /* or is the period in columns that stay the user's? */
 	bool has_timeline_key;
 	bool has_deferred_key;

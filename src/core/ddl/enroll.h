@@ -13,8 +13,8 @@
 typedef struct RelataEnrollment
 {
 	bool has_companion;
-	bool begins_later; /* its rows are left to a concurrent adoption */
-	bool declares[2];  /* valid_from, valid_to */
+	bool begins_later;	 /* its rows are left to a concurrent adoption */
+	bool declares[2];	 /* valid_from, valid_to */
 	RelataPeriod period; /* or one that stays in the user's columns */
 	bool reads_current;
 	TimestampTz valid_from; /* for rows that have none */

@@ -52,7 +52,8 @@ get_text(StringInfo in)
 
 	if (length == 0)
 		return "";
-	return pg_any_to_server(pnstrdup(pq_getmsgbytes(in, length), length), length, stored_encoding());
+	return pg_any_to_server(pnstrdup(pq_getmsgbytes(in, length), length), length,
+							stored_encoding());
 }
 
 /* Return a record's source: the one stated, or else the application's name, or else "sql". */

@@ -80,7 +80,7 @@ typedef struct Level
 {
 	struct Level *parent;
 	Query *query;
-	List *rtable; /* the query's, even while that is set aside */
+	List *rtable;		/* the query's, even while that is set aside */
 	List *with_queries; /* a copy of its own, before any change */
 	int depth;
 	bool join_row_used;

@@ -159,9 +159,12 @@ has_strays(Oid relid)
 static void
 close_copies(RelataCompanion *companion)
 {
-	RelataHistoryWriter *history = relata_history_begin(companion->table, relata_table(companion->stored.root));
-	TupleTableSlot *row = MakeSingleTupleTableSlot(RelationGetDescr(companion->table), &TTSOpsVirtual);
-	AttrMap *map = relata_columns_by_name(RelationGetDescr(companion->rel), row->tts_tupleDescriptor);
+	RelataHistoryWriter *history = relata_history_begin(companion->table,
+														relata_table(companion->stored.root));
+	TupleTableSlot *row = MakeSingleTupleTableSlot(RelationGetDescr(companion->table),
+												   &TTSOpsVirtual);
+	AttrMap *map = relata_columns_by_name(RelationGetDescr(companion->rel),
+										  row->tts_tupleDescriptor);
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 
 	foreach_row(rows, companion->rel, snapshot)
@@ -173,7 +176,8 @@ close_copies(RelataCompanion *companion)
 			relata_journal_stamp_after(version.system_from);
 			version.system_to = RELATA_PROVISIONAL;
 			version.tag.ended_by = relata_record_current();
-			relata_history_add(history, execute_attr_map_slot(map, rows.slot, row), &version, GetCurrentCommandId(true));
+			relata_history_add(history, execute_attr_map_slot(map, rows.slot, row), &version,
+							   GetCurrentCommandId(true));
 		}
 		ExecCopySlot(companion->slot, rows.slot);
 		relata_companion_delete(companion, GetCurrentCommandId(true));

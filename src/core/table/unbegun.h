@@ -11,7 +11,8 @@
 /* Adoption goes through a table in ranges of so many pages. */
 #define RELATA_RANGE_PAGES 8
 
-extern int relata_unbegun_begin_range(RelataCompanion *companion, BlockNumber first, TransactionId *writer);
+extern int relata_unbegun_begin_range(RelataCompanion *companion, BlockNumber first,
+									  TransactionId *writer);
 extern bool relata_unbegun_take(RelataCompanion *companion, TupleTableSlot *row, CommandId command);
 extern void relata_unbegun_close_strays(Oid relid);
 

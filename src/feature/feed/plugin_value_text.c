@@ -128,7 +128,8 @@ relata_decoded_author(const RelataRecord *record)
 	if (record == NULL || record->erased)
 		return NULL;
 	length = record->length - RELATA_RECORD_SALT_END;
-	if (bytes != NULL && length == known && memcmp(record->bytes + RELATA_RECORD_SALT_END, bytes, length) == 0)
+	if (bytes != NULL && length == known &&
+		memcmp(record->bytes + RELATA_RECORD_SALT_END, bytes, length) == 0)
 		return &author;
 	if (context == NULL)
 		context =

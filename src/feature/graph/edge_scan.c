@@ -139,13 +139,17 @@ prepare_scan(const EdgeTable *table, int near_end, Oid reader)
 				  relata_read_context_time(RELATA_SYSTEM_AXIS, &system_time);
 
 	near = quote_identifier(near);
-	scan->plan = plan_for(
-		psprintf("SELECT %s(e.%s)::pg_catalog.text, %s(e.%s)::pg_catalog.text, %s FROM %s e"
-				 " WHERE e.%s OPERATOR(pg_catalog.=) ANY ($1::pg_catalog.%s[]) AND relata.%s",
-				 scan->near_type->normalizer, near, far_type->normalizer, quote_identifier(far),
-				 shows_row_id ? relata_column_sql(relata_table(relid), "e", RELATA_ROW_ID) : "NULL::pg_catalog.int8",
-				 relata_qualified_name(relid), near, scan->near_type->compared_as,
-				 in_the_past ? "as_of(e.*, $2)" : "as_of_current(e.*)"));
+	scan->plan = plan_for(psprintf("SELECT %s(e.%s)::pg_catalog.text, %s(e.%s)::pg_catalog.text, "
+								   "%s FROM %s e"
+								   " WHERE e.%s OPERATOR(pg_catalog.=) ANY ($1::pg_catalog.%s[]) "
+								   "AND relata.%s",
+								   scan->near_type->normalizer, near, far_type->normalizer,
+								   quote_identifier(far),
+								   shows_row_id ?
+									   relata_column_sql(relata_table(relid), "e", RELATA_ROW_ID) :
+									   "NULL::pg_catalog.int8",
+								   relata_qualified_name(relid), near, scan->near_type->compared_as,
+								   in_the_past ? "as_of(e.*, $2)" : "as_of_current(e.*)"));
 	return scan;
 }
 

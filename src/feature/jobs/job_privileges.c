@@ -107,8 +107,10 @@ hash_visible_rows(const RelataJobRead *read, TimestampTz stable_time)
 {
 	char *name = relata_qualified_name(read->object);
 	const RelataTable *table = relata_table(read->object);
-	char *sql = table != NULL ? psprintf(HASH_VERSIONS, name, relata_column_sql(table, "t", RELATA_SYSTEM_FROM), relata_column_sql(table, "t", RELATA_ROW_ID)) :
-								psprintf(HASH_TUPLES, name);
+	char *sql = table != NULL ?
+					psprintf(HASH_VERSIONS, name, relata_column_sql(table, "t", RELATA_SYSTEM_FROM),
+							 relata_column_sql(table, "t", RELATA_ROW_ID)) :
+					psprintf(HASH_TUPLES, name);
 	HashReceiver result = {*None_Receiver, 0};
 	ParamListInfo parameters = makeParamList(1);
 	QueryDesc *query;

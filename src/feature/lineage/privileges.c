@@ -24,10 +24,11 @@ relata_may_see_provenance(Oid relid, Oid role)
 void
 relata_refuse_provenance(Oid relid)
 {
-	ereport(ERROR,
-			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-			 errmsg("permission denied for provenance of table %s", get_rel_name(relid)),
-			 errhint("It needs SELECT on the table%s, or a view that has "
-					 "relata.provenance() in its select list.",
-					 relata_relation(relid)->has_companion ? "" : " or on its column \"_relata\"")));
+	ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+					errmsg("permission denied for provenance of table %s", get_rel_name(relid)),
+					errhint("It needs SELECT on the table%s, or a view that has "
+							"relata.provenance() in its select list.",
+							relata_relation(relid)->has_companion ? "" :
+																	" or on its column "
+																	"\"_relata\"")));
 }

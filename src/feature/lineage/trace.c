@@ -127,7 +127,8 @@ trace_table(RelataLineageTrace *trace, int rti, const Bitmapset *outer_joins)
 	for (int i = 0; i < RELATA_COLUMN_COUNT; i++)
 		columns[i] = table->has_columns ?
 						 column(rti, table->attnums[i], relata_columns[i].type, outer_joins) :
-						 companion_column(column(rti, InvalidAttrNumber, RECORDOID, outer_joins), i);
+						 companion_column(column(rti, InvalidAttrNumber, RECORDOID, outer_joins),
+										  i);
 	reader = compat_rte_privileges(query, rte)->checkAsUser;
 	asker = trace->in_view ? trace->asker : reader;
 	arguments = list_make4(

@@ -183,7 +183,7 @@ relata_insert_ended(PG_FUNCTION_ARGS)
 	require_privileges(relid);
 	rel = table_open(relid, RowExclusiveLock);
 	table = relata_table_required(relid);
-	if (!table->has_columns ||  table->root != relid)
+	if (!table->has_columns || table->root != relid)
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				 errmsg("cannot copy a deleted row into a partition, or a table without "

@@ -482,7 +482,8 @@ finish_receipt(ColumnErasure *erasure)
 						"the values in live rows, in other columns and in the columns' defaults",
 						NULL);
 	relata_receipt_line(&loss->findings, "not_reached",
-						"copies made from the change feed or the plugin, unless they act on its event",
+						"copies made from the change feed or the plugin, unless they act on its "
+						"event",
 						NULL);
 	return relata_receipt_issue(loss, erasure->reason, "forget_columns");
 }
