@@ -234,12 +234,12 @@ server_utility(RelataUtility *call)
 static void (*const utility_stages[])(RelataUtility *) = {
 	relata_purpose_utility,			 /* audit/purpose.c */
 	relata_standard_clauses_utility, /* ddl/standard_clauses.c: before others see its marks */
-	relata_replication_utility,		 /* replication/replication.c: a subscriber copies the present */
+	relata_replication_utility,		 /* replication/replication.c: a subscriber copies live rows */
 	relata_reclaim_utility,			 /* compaction/reclaim.c: shrinks indexes after VACUUM */
 	relata_databases_utility,		 /* worker/databases.c: gets workers out of the way */
 	relata_running_utility,			 /* query/running.c: the read context, for all that follow */
 	relata_foreign_key_guard,		 /* foreign_key/guard.c: checks the rows that the rest change */
-	relata_foreign_key_alter,		 /* foreign_key/alter.c: lifts triggers that bar a change of type */
+	relata_foreign_key_alter,		 /* foreign_key/alter.c: lifts triggers that bar a retype */
 	relata_ddl_utility,				 /* ddl/utility.c: hands the statement to its handler */
 	relata_copy_utility,			 /* table/copy.c: completes the rows of COPY FROM */
 	server_utility,

@@ -118,7 +118,9 @@ sub update_live
 # All days are past, so a deleted row keeps its period, unless no one saw it.
 sub delete_live
 {
-	my ($key, $value) = @_ ? @_ : (any_key(), int rand 5);
+	my ($key, $value) = @_;
+
+	($key, $value) = (any_key(), int rand 5) if !defined $key;
 
 	for my $cell (@{ $grid->{$key} })
 	{

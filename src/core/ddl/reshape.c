@@ -292,7 +292,8 @@ dropped_by(Oid relid, const AlterTableCmd *command)
 
 /*
  * Save the versions of a table with a companion if the statement drops values that they must keep,
- * or changes or drops a column by which they are paired.  "changed" names those that get new values.
+ * or changes or drops a column by which they are paired.  "changed" names those that get new
+ * values.
  */
 static void
 save_versions(RelataReshape *reshape, List *changed)

@@ -11,7 +11,7 @@
 typedef enum RelataTraceKind
 {
 	RELATA_TRACE_ALL,	/* a trail of every version: see trail.c */
-	RELATA_TRACE_ORIGIN /* a relata_internal.derivation() of the first, if the row is not a merger */
+	RELATA_TRACE_ORIGIN /* a relata_internal.derivation() of the first, unless it is a merger */
 } RelataTraceKind;
 
 typedef struct RelataLineageTrace

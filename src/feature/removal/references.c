@@ -189,7 +189,7 @@ relata_fits_partition(Oid relid, TupleTableSlot *row)
 	return fits;
 }
 
-/* Run the foreign key checks for deleting a live version from the table or partition that had it. */
+/* Run the foreign key checks for deleting a live version from its table or partition. */
 static void
 check_in_leaf(Oid leaf, TupleTableSlot *version)
 {
