@@ -348,14 +348,14 @@ relata_history_of_segments(const RelataTable *segments)
 	return NULL;
 }
 
-/* A copy of the table's RelataKeys, with the primary key first. */
+/* A copy of the table's RelataKeys, with the primary key first.  "table" may be a copy too. */
 List *
 relata_table_keys(const RelataTable *table)
 {
-	const CacheEntry *entry = (const CacheEntry *) table;
+	const CacheEntry *entry = (const CacheEntry *) relata_relation(table->relid);
 	List *keys = NIL;
 
-	for (int i = 0; i < entry->nkeys; i++)
+	for (int i = 0; entry != NULL && i < entry->nkeys; i++)
 		keys = lappend(keys, relata_copy(entry->keys[i]));
 	return keys;
 }

@@ -465,7 +465,7 @@ send_filled_rows(const RelataReshape *reshape, List *added)
 	List *filled = filled_columns(reshape, added);
 	Snapshot snapshot;
 
-	if (filled == NIL)
+	if (filled == NIL || relata_dry_run_spares_rows())
 		return;
 	CommandCounterIncrement();
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
@@ -551,7 +551,7 @@ relata_reshape_finish(RelataReshape *reshape)
 		relata_indexes_update(table->root, false);
 		relata_history_let_go_of_dropped_types(table);
 	}
-	if (table->has_companion && !relata_is_mirror(table) && !relata_dry_run_spares_rows() &&
+	if (table->has_companion && !relata_is_mirror(table) &&
 		GetRelationPublications(table->history) != NIL)
 		send_filled_rows(reshape, added);
 	filled = reshape->renewed ? NIL : filled_columns(reshape, added);

@@ -28,7 +28,7 @@ typedef struct RelataKeyScan
 	int nkeys;
 	ScanKeyData keys[INDEX_MAX_KEYS];
 	AttrNumber sources[INDEX_MAX_KEYS]; /* 0 for the start */
-	ScanKey open_start;					/* its key, until the rows with NULL there have been sought too */
+	ScanKey open_start;					/* its key, until NULLs there have been sought too */
 
 	/* For relata_key_scan_was_whole(). */
 	uint64 completions;
