@@ -72,7 +72,7 @@ recorded_from(const RelataTable *table, Snapshot snapshot)
 {
 	RelataVersionScan *scan =
 		relata_version_scan_begin(relata_stored_table(table->id, snapshot), snapshot);
-	TimestampTz first = DT_NOEND;
+	volatile TimestampTz first = DT_NOEND; /* this is inlined beside a PG_TRY */
 	const RelataVersion *version;
 
 	relata_version_scan_all(scan);
