@@ -355,7 +355,7 @@ my %may_write = (
 
 # These write to the tables that they are given, or alter them, so they run their code as plain SQL would.
 my %runs_as_writer =
-  map { $_ => 1 } qw(insert_ended materialize materialize_tables publish restore);
+  map { $_ => 1 } qw(import insert_ended materialize materialize_tables publish restore);
 
 # Each list of arguments with each value of one more.
 sub extended
