@@ -132,6 +132,34 @@ SET ROLE regress_copier;
 SELECT relata_internal.insert_ended('eager', ROW(1));
 RESET ROLE;
 
+-- A row that takes the key of a deleted one leaves its past alone, in the copy as in the source.
+CREATE TABLE seat (id int PRIMARY KEY, guest text) USING relata;
+CREATE TABLE seat_eager (id int PRIMARY KEY, guest text) USING relata;
+CREATE TABLE seat_late (id int PRIMARY KEY, guest text) USING relata;
+CREATE FUNCTION copy_seats(copy regclass, OUT known text, OUT is_equal boolean) LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM relata.materialize(copy, 'seats', source => 'seat');
+    EXECUTE format($query$
+        SELECT string_agg(concat(id, guest), ' ' ORDER BY id, guest), array_agg((id, guest, valid_from, valid_to) ORDER BY id, guest)
+            = ARRAY(SELECT (id, guest, valid_from, valid_to) FROM seat WHERE system_to = 'infinity' ORDER BY id, guest)
+        FROM %s WHERE system_to = 'infinity'$query$, copy) INTO known, is_equal;
+END $$;
+INSERT INTO seat VALUES (1, 'a'), (2, 'b');
+DELETE FROM seat WHERE id = 1;
+SELECT copy_seats('seat_eager'), copy_seats('seat_late');
+UPDATE seat SET id = 1 WHERE id = 2;
+SELECT copy_seats('seat_eager');
+
+-- What the source supersedes, so does the copy.  Other writes to a copy supersede as ever.
+INSERT INTO seat (id, guest, valid_from) VALUES (3, 'c', '2020-01-01');
+DELETE FROM seat WHERE id = 3;
+SELECT copy_seats('seat_eager');
+INSERT INTO seat (id, guest, valid_from) VALUES (3, 'd', '2021-01-01');
+SELECT copy_seats('seat_eager'), copy_seats('seat_late');
+DELETE FROM seat_late WHERE id = 3;
+INSERT INTO seat_late (id, guest, valid_from) VALUES (3, 'e', '2019-01-01');
+SELECT guest FROM seat_late WHERE id = 3 AND system_to = 'infinity';
+
 -- Several tables, whose copies check their keys at once.
 CREATE SCHEMA plain;
 CREATE SCHEMA kept;

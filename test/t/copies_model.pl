@@ -28,13 +28,15 @@ my $names = 0;
 sub sql { my ($sql, $database) = @_; return $node->safe_psql($database // 'postgres', $sql) }
 sub pick { my @choices = @_; return $choices[ rand @choices ] }
 
-# DDL may deadlock with writers and readers.  Whichever loses tries again.
+# DDL may deadlock with writers and readers, and a row may leave its partition under a writer that
+# waits for it.  Whichever loses tries again.
 sub retried
 {
 	my ($statements, $ignored) = @_;
 
 	return
 		"DO \$\$ BEGIN LOOP BEGIN $statements; EXIT; EXCEPTION WHEN deadlock_detected THEN NULL;"
+	  . q{ WHEN serialization_failure THEN IF SQLERRM !~ 'moved to another partition' THEN RAISE; END IF;}
 	  . ($ignored ? " WHEN $ignored THEN EXIT;" : '')
 	  . ' END; END LOOP; END $$;';
 }

@@ -301,6 +301,8 @@ my %calls = (
 			"SELECT relata_internal.insert_ended('$_', r) FROM (VALUES ($ended)) r (id, valid_from, valid_to)"
 		} qw(doc term_kind)
 	],
+	copy_periods =>
+	  [ map { "SELECT relata_internal.copy_periods('$_', '{}', '{}', false)" } qw(doc term_kind) ],
 	period_time => ["SELECT relata_internal.period_time(now(), 'date'::regtype, -1, true)"],
 	image_to_record => [q{SELECT * FROM relata_internal.image_to_record('{}') AS (fee money)}],
 	period_bound => ['SELECT relata_internal.period_bound(current_date, true)'],

@@ -51,6 +51,7 @@ typedef struct Journal
 
 uint64 relata_journal_marks[JOURNAL_MARK_COUNT];
 RelataCutting relata_cutting;
+uint64 relata_copying_periods = 0;
 
 static Journal journal = {.stamp_after = DT_NOBEGIN};
 
@@ -130,6 +131,8 @@ relata_journal_add(Relation rel, const RelataTable *table, uint8 flags, ItemPoin
 	if (table->id == relata_cutting.table_id &&
 		(command == relata_cutting.commands[0] || command == relata_cutting.commands[1]))
 		flags &= ~(JOURNAL_NEW_KEY | JOURNAL_FROM_NOW);
+	if (table->id == relata_copying_periods && !table->has_timeline_key)
+		flags &= ~JOURNAL_STATED;
 	relation->has_timeline_key |= table->has_timeline_key;
 	relation->has_deferred_key |= table->has_deferred_key;
 	relation->has_stated |= (flags & JOURNAL_STATED) != 0;

@@ -77,6 +77,9 @@ typedef struct RelataCutting
 extern uint64 relata_journal_marks[JOURNAL_MARK_COUNT];
 extern RelataCutting relata_cutting;
 
+/* A mode: the id of a table that is being given the periods of another's rows, or 0. */
+extern uint64 relata_copying_periods;
+
 extern void relata_journal_add(Relation rel, const RelataTable *table, uint8 flags, ItemPointer tid,
 							   CommandId command);
 extern void relata_journal_add_pair(Relation rel, const RelataTable *table, uint8 flags,

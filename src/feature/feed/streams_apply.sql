@@ -299,9 +299,9 @@ COMMENT ON FUNCTION relata_internal.materialize_copies
 IS 'internal: called by relata.materialize()';
 
 -- Apply row events to a copy of valid time.  What was true of deleted rows is taken away first
--- and put back last, so that no periods overlap meanwhile.
-CREATE FUNCTION relata_internal.materialize_periods(copy jsonb, events jsonb[]) RETURNS void
-LANGUAGE plpgsql AS $$
+-- and put back last, so that no periods overlap meanwhile.  Call it through copy_periods().
+CREATE FUNCTION relata_internal.materialize_periods(copy jsonb, events jsonb[], are_moves boolean)
+RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     target CONSTANT regclass := (copy ->> 'target')::oid;
     outdated CONSTANT bigint[] := relata_internal.materialize_copies(copy,
@@ -314,6 +314,9 @@ BEGIN
         EXECUTE format('DELETE FROM %s t WHERE relata.portion(NULL, NULL) '
             'AND relata.row_id(t.*) = ANY ($1) AND NOT relata.is_live(t.*)', target)
         USING outdated;
+    END IF;
+    IF are_moves THEN
+        PERFORM relata_internal.materialize_moves(copy, events);
     END IF;
     PERFORM relata_internal.materialize_rows(copy, events);
 

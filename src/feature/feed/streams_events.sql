@@ -158,17 +158,18 @@ BEGIN
         ORDER BY min(min(n)) OVER (PARTITION BY lane, kind, part, stretch), copies[r] -> 'depth'
     LOOP
         copy := copies[run.r];
-        IF run.kind = 'move' THEN
-            PERFORM relata_internal.materialize_moves(copy, run.members);
-        END IF;
         IF run.kind = 'forget' THEN
             PERFORM relata_internal.materialize_forget(copy,
                 CASE WHEN run.is_purge THEN NULL ELSE run.row_ids END);
         ELSIF run.kind = 'forget_columns' THEN
             PERFORM relata_internal.materialize_forget_columns(copy, e) FROM unnest(run.members) e;
         ELSIF relata_internal.materialize_keeps_periods(copy) THEN
-            PERFORM relata_internal.materialize_periods(copy, run.members);
+            PERFORM relata_internal.copy_periods((copy ->> 'target')::oid, copy, run.members,
+                run.kind = 'move');
         ELSE
+            IF run.kind = 'move' THEN
+                PERFORM relata_internal.materialize_moves(copy, run.members);
+            END IF;
             PERFORM relata_internal.materialize_rows(copy, run.members);
         END IF;
     END LOOP;

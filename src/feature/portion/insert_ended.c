@@ -1,8 +1,8 @@
 /*-------------------------------------------------------------------------
  * insert_ended.c
- *		Give a table a row that has already been deleted, as a copy of another needs.
+ *		Give a table rows that have already been deleted, and keep them as a copy of another needs.
  *
- * The row goes straight to history, like a piece of a deleted row, so no trigger
+ * Such a row goes straight to history, like a piece of a deleted row, so no trigger
  * or foreign key sees it.  It takes the privileges with which one could insert the
  * row, delete it and correct its period.
  *-------------------------------------------------------------------------
@@ -13,6 +13,7 @@
 #include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "executor/nodeModifyTable.h"
+#include "executor/spi.h"
 #include "miscadmin.h"
 #include "rewrite/rewriteHandler.h"
 #include "tcop/utility.h"
@@ -23,7 +24,9 @@
 #include "utils/typcache.h"
 
 #include "compat.h"
+#include "core/base/mode.h"
 #include "core/table/commit.h"
+#include "core/table/journal.h"
 #include "core/table/key_scan.h"
 #include "core/table/write.h"
 #include "feature/portion/pieces.h"
@@ -210,4 +213,26 @@ relata_insert_ended(PG_FUNCTION_ARGS)
 	FreeExecutorState(estate);
 	table_close(rel, NoLock);
 	PG_RETURN_INT64(version.row_id);
+}
+
+PG_FUNCTION_INFO_V1(relata_copy_periods);
+/*
+ * SQL function relata_internal.copy_periods(): call materialize_periods(), whose rows must not
+ * supersede the copy's deleted ones.  They state their periods only to have those of the source,
+ * where a row that changes its primary key may overlap a deleted row.  What the source did
+ * supersede has events of its own.
+ */
+Datum
+relata_copy_periods(PG_FUNCTION_ARGS)
+{
+	Oid types[] = {JSONBOID, JSONBARRAYOID, BOOLOID};
+	Datum values[] = {PG_GETARG_DATUM(1), PG_GETARG_DATUM(2), PG_GETARG_DATUM(3)};
+
+	require_privileges(PG_GETARG_OID(0));
+	SPI_connect();
+	RELATA_WITH(relata_copying_periods, relata_table_required(PG_GETARG_OID(0))->id,
+				SPI_execute_with_args("SELECT relata_internal.materialize_periods($1, $2, $3)",
+									  lengthof(types), types, values, NULL, false, 0));
+	SPI_finish();
+	PG_RETURN_VOID();
 }

@@ -12,3 +12,8 @@ COMMENT ON FUNCTION relata_internal.require_portion IS 'internal: called by plan
 CREATE FUNCTION relata_internal.insert_ended(target regclass, ended record) RETURNS bigint
 AS 'MODULE_PATHNAME', 'relata_insert_ended' LANGUAGE c STRICT;
 COMMENT ON FUNCTION relata_internal.insert_ended IS 'internal: called by relata.materialize()';
+
+CREATE FUNCTION relata_internal.copy_periods(
+    target regclass, copy jsonb, events jsonb[], are_moves boolean) RETURNS void
+AS 'MODULE_PATHNAME', 'relata_copy_periods' LANGUAGE c STRICT;
+COMMENT ON FUNCTION relata_internal.copy_periods IS 'internal: called by relata.materialize()';
