@@ -96,3 +96,12 @@ ALTER TABLE late ADD PRIMARY KEY (k, valid_from);
 UPDATE late SET v = 3 WHERE relata.portion('2021-01-01', '2022-01-01') AND relata.is_live(late);
 SELECT v FROM late WHERE relata.as_of(late, '2021-06-01') ORDER BY 1;
 SELECT * FROM relata.verify();
+
+-- Deleted rows of one key can overlap.  A short one does not hide the long one around it.
+RESET ROLE;
+CREATE TABLE nested (k int, v text, valid_from timestamptz, valid_to timestamptz) USING relata;
+INSERT INTO nested VALUES (1, 'long', '2020-01-01', '2025-01-01'), (1, 'short', '2021-01-01', '2022-01-01');
+DELETE FROM nested;
+ALTER TABLE nested ADD PRIMARY KEY (k, valid_from);
+INSERT INTO nested VALUES (1, 'new', '2023-01-01', '2024-01-01');
+SELECT v FROM nested n WHERE relata.as_of(n, '2023-06-01') ORDER BY v;

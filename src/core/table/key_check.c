@@ -270,9 +270,9 @@ note_superseding(RelationCheck *check, KeyCheck *key)
  * superseded.  If its transaction is in progress, wait for that instead.
  * Returns false if the search must be repeated, as after a wait.
  *
- * The scan goes back through valid time.  Committed rows do not overlap each
+ * The scan goes back through valid time.  Committed live rows do not overlap each
  * other, so the first of them that ends before the version starts also ends the
- * search.
+ * search.  Deleted rows can overlap, as when they are older than the key.
  */
 static bool
 search_for_overlap(RelationCheck *check, KeyCheck *key, RelataKeyScan *scan,
@@ -288,7 +288,7 @@ search_for_overlap(RelationCheck *check, KeyCheck *key, RelataKeyScan *scan,
 			continue;
 		if (other.valid_to <= version->valid_from)
 		{
-			if (!TransactionIdIsValid(scan->unsettled))
+			if (!TransactionIdIsValid(scan->unsettled) && scan != key->history)
 				break;
 			continue;
 		}
