@@ -4,6 +4,8 @@ CLI_SOURCES = $(wildcard src/cli/*.c src/cli/*/*.c)
 CLI_OBJS = $(CLI_SOURCES:.c=.o)
 CLI_SHARED_OBJS = $(filter src/lib/dialect/%,$(OBJS))
 CLI_LIBS = -levent_core -lssl -lcrypto -lpq
+# Where GNU libiconv is installed with PostgreSQL, its header hides the C library's.
+CLI_LIBS += $(if $(wildcard $(includedir)/iconv.h),$(if $(wildcard $(libdir)/libiconv.*),-liconv))
 
 .PHONY: install-cli uninstall-cli clean-cli
 
