@@ -239,7 +239,7 @@ static List *
 read_period_keys(Reading *reading, List *keys)
 {
 	Oid relid = reading->relid;
-	RelataTable table = *relata_relation(relid);
+	Oid history = relata_relation(relid)->history;
 	int others = list_length(keys);
 
 	foreach_ptr(const RelataKey, key, relata_table_keys(relata_relation(relid)))
@@ -272,12 +272,17 @@ read_period_keys(Reading *reading, List *keys)
 					   list_nth_node(Var, referred, foreach_current_index(var))->varattno);
 		keys = keep_key(reading, keys);
 	}
+
+	/* The table may lack relata's columns, but history has them under the names that events use. */
 	for (int i = RELATA_VALID_FROM; list_length(keys) > others && i <= RELATA_VALID_TO; i++)
 	{
-		begin_key(reading, InvalidOid);
-		reading->key->kind = RELATA_ORDER_BOUND;
-		add_column(reading, table.attnums[i], relid, table.attnums[i]);
-		keys = keep_key(reading, keys);
+		Reading bound = {.relid = history, .keep = reading->keep};
+		AttrNumber attnum = get_attnum(history, relata_column_name(history, i));
+
+		begin_key(&bound, InvalidOid);
+		bound.key->kind = RELATA_ORDER_BOUND;
+		add_column(&bound, attnum, history, attnum);
+		keys = keep_key(&bound, keys);
 	}
 	return keys;
 }
