@@ -54,8 +54,11 @@ report('bytes added to a live row', $adopted - $plain, sprintf('(to %.0f)', $pla
 
 # A tenth of the rows change after the time that is asked for.
 my $before = sql("\\connect adopted\nSELECT relata.wait_stable()");
-sql("\\connect $_\nUPDATE account SET balance = 1 WHERE id % 10 = 0; VACUUM ANALYZE; CHECKPOINT")
-  for qw(heap adopted);
+sql("\\connect $_\nUPDATE account SET balance = 1 WHERE id % 10 = 0") for qw(heap adopted);
+
+# While the sealer works, its snapshot keeps VACUUM from marking pages as visible to all.
+sql("\\connect adopted\nSELECT relata.checkpoint()");
+sql("\\connect $_\nVACUUM ANALYZE; CHECKPOINT") for qw(heap adopted);
 sql("\\connect adopted\nSELECT count(*), sum(balance) FROM account a WHERE relata.as_of_system(a, '$before')"
 ) eq "$rows|0" or die "wrong rows in the past\n";
 

@@ -110,6 +110,25 @@ like(
 	qr/"ends_on": "2022-01-01", "valid_to": "2022-01-01T00:00:00\+00:00".*\n.*"valid_to": "2022-01-01",.*"_relata_valid_to": "2022-01-01T00/,
 	"the plugin gives the user's columns, and the times that were sealed");
 
+# The later row gives way first, though its row id is higher.
+$node->safe_psql('postgres', <<'SQL');
+CREATE TABLE seat (id int, valid_from date, valid_to date, PRIMARY KEY (id, valid_from));
+INSERT INTO seat VALUES (1, '2020-01-01', '2021-01-01'), (1, '2021-01-01', '2023-01-01');
+SELECT relata.adopt('seat', period => '{valid_from, valid_to}');
+SELECT relata.wait_stable();
+CREATE TABLE saved AS SELECT relata.open_tail('seat') AS cursor;
+BEGIN;
+UPDATE seat SET valid_from = '2022-01-01' WHERE valid_from = '2021-01-01';
+UPDATE seat SET valid_to = '2022-01-01' WHERE valid_from = '2020-01-01';
+COMMIT;
+SELECT relata.wait_stable();
+SQL
+is( $node->safe_psql('postgres', <<'SQL'),
+SELECT event -> 'after' ->> 'valid_from' FROM relata.changes((TABLE saved)) WHERE event ->> 'op' = 'update'
+SQL
+	"2022-01-01\n2020-01-01",
+	"events come in an order that keeps a timeline key on the user's columns");
+
 is( $node->safe_psql('postgres', <<'SQL'),
 DO $$ BEGIN PERFORM relata.publish('plain', '{term, coupon}', history => false); END $$;
 SELECT attnames FROM pg_publication_tables WHERE pubname = 'plain' ORDER BY tablename;

@@ -49,6 +49,14 @@ typedef struct Version
 
 static RowPlan *unfinished = NULL;
 
+/* Is it this one of relata's columns, under either of its names? */
+static bool
+is_own(const RelataOrderColumn *wanted, RelataColumn own)
+{
+	return wanted->id == 0 && (strcmp(wanted->name, relata_columns[own].name) == 0 ||
+							   strcmp(wanted->name, relata_columns[own].spare_name) == 0);
+}
+
 static bool
 append_value(StringInfo out, const RelataOrderColumn *wanted, void *argument)
 {
@@ -66,11 +74,9 @@ append_value(StringInfo out, const RelataOrderColumn *wanted, void *argument)
 		if (!isnull)
 			json = relata_json_value(value, type);
 	}
-	else if (wanted->id == 0 && strcmp(wanted->name, relata_columns[RELATA_VALID_FROM].name) == 0 &&
-			 at->feed->sees_own[RELATA_VALID_FROM])
+	else if (is_own(wanted, RELATA_VALID_FROM) && at->feed->sees_own[RELATA_VALID_FROM])
 		json = relata_json_time(at->version->valid_from);
-	else if (wanted->id == 0 && strcmp(wanted->name, relata_columns[RELATA_VALID_TO].name) == 0 &&
-			 at->feed->sees_own[RELATA_VALID_TO])
+	else if (is_own(wanted, RELATA_VALID_TO) && at->feed->sees_own[RELATA_VALID_TO])
 		json = relata_json_time(at->version->valid_to);
 	else
 		return false;
