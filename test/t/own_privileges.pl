@@ -70,6 +70,9 @@ sub as_role
 sub dumped_by
 {
 	my ($role, @options) = @_;
+
+	# Otherwise the sealer could add to the ledger between two dumps.
+	$node->safe_psql('postgres', 'SELECT relata.wait_stable(); SELECT relata.checkpoint()');
 	my ($dump, $error) =
 	  run_command([ 'pg_dump', '--data-only', @options, '-U', $role, $node->connstr('postgres') ]);
 
