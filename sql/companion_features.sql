@@ -200,6 +200,7 @@ BEGIN
 EXCEPTION WHEN SQLSTATE 'UNDO0' THEN
 END $$;
 DELETE FROM kind WHERE name = 'columns';
+UPDATE saved SET checkpoint = relata.checkpoint(); -- a change to an unsealed version would not show
 SELECT each($$SELECT tamper('UPDATE item SET name = ''x'' WHERE id = 4')$$);
 SELECT each($$SELECT tamper('INSERT INTO item VALUES (9)')$$);
 SELECT each($$SELECT tamper('DELETE FROM item WHERE id = 4')$$);
