@@ -41,6 +41,7 @@
 #include "core/table/period.h"
 #include "core/table/splits.h"
 #include "core/table/statement.h"
+#include "core/table/subscribed.h"
 #include "core/worker/schedule.h"
 #include "feature/compaction/reclaim.h"
 #include "feature/exhibit/call_watch.h"
@@ -316,8 +317,9 @@ on_function_call(FmgrHookEventType event, FmgrInfo *function, Datum *private)
 static void
 on_transaction(XactEvent event, void *arg)
 {
-	relata_role_refs_on_transaction(event); /* common/role_ref.c: may wait for a row */
-	relata_databases_on_transaction(event); /* worker/databases.c */
+	relata_role_refs_on_transaction(event);	   /* common/role_ref.c: may wait for a row */
+	relata_subscription_on_transaction(event); /* table/subscribed.c: may ask the publisher */
+	relata_databases_on_transaction(event);	   /* worker/databases.c */
 	if (!IsBinaryUpgrade)
 		relata_task_on_transaction(event); /* worker/task.c: wakes tasks, if there is a stamp */
 	relata_commit_on_transaction(event);   /* table/commit.c: plays the journal */

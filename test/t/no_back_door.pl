@@ -306,6 +306,7 @@ my %calls = (
 	period_time => ["SELECT relata_internal.period_time(now(), 'date'::regtype, -1, true)"],
 	image_to_record => [q{SELECT * FROM relata_internal.image_to_record('{}') AS (fee money)}],
 	period_bound => ['SELECT relata_internal.period_bound(current_date, true)'],
+	was_relata_table => [q{SELECT relata_internal.was_relata_table('public', 'doc', 0)}],
 	require_period => ["SELECT relata_internal.require_period('doc', 'valid_time')"],
 	period_value => ['SELECT relata_internal.period_value(current_date, true, now())'],
 	materialize_tables => [

@@ -75,4 +75,29 @@ $node->safe_psql('postgres',
 $node->wait_for_log(qr/relata table "late" cannot subscribe/, $logged);
 is($node->safe_psql('copy', 'SELECT id FROM ONLY late'), 2, 'and stops once that is adopted');
 
+my %fates = (
+	released => q{SELECT relata.release('released')},
+	renamed => 'ALTER TABLE renamed RENAME TO other',
+	dropped => 'DROP TABLE dropped',
+	unlisted => 'ALTER PUBLICATION unlisted DROP TABLE unlisted');
+for my $name (sort keys %fates)
+{
+	$node->safe_psql('postgres', <<"SQL");
+CREATE TABLE $name (id int PRIMARY KEY) USING relata_adopted;
+CREATE PUBLICATION $name FOR TABLE $name;
+SELECT pg_create_logical_replication_slot('$name', 'pgoutput');
+SQL
+	$node->safe_psql('copy',
+		($subscribe =~ s/people/$name/r =~ s/^/CREATE TABLE $name (id int PRIMARY KEY); /r)
+		  . " $name WITH (create_slot = false, copy_data = false, enabled = false, disable_on_error)"
+	);
+	$node->safe_psql('postgres',
+		qq{INSERT INTO $name VALUES (1); SELECT relata.forget('$name', '{"id": 1}', 'asked'); $fates{$name}}
+	);
+	$node->safe_psql('copy', "SELECT relata.adopt('$name'); ALTER SUBSCRIPTION $name ENABLE");
+	$node->wait_for_log(qr/relata table "$name" cannot subscribe/, $logged);
+	is($node->safe_psql('copy', "SELECT id FROM ONLY $name"),
+		1, "one that lags stops though its source has been $name");
+}
+
 done_testing();

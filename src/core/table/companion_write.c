@@ -44,7 +44,7 @@ relata_companion_before_write(Relation rel, RelataTable *table, TupleTableSlot *
 		relata_history_require_room(rel, table, slot);
 	else
 	{
-		relata_subscription_check_delete(table->root);
+		relata_subscription_note_delete(table->root);
 		relata_clock_note_ended(table->id, GetCurrentStatementStartTimestamp());
 	}
 }

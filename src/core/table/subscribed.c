@@ -5,7 +5,8 @@
  * PostgreSQL sends a deletion, a retraction and an erasure alike, as a DELETE.  A table that keeps
  * a history of its own would take each for a deletion: it would hold true what was retracted, and
  * keep what was erased.  Nothing in the stream says what kind of table its source is, so we ask the
- * publisher, over a connection like the subscription's own.
+ * publisher, over a connection like the subscription's own.  The source may have been released,
+ * renamed or dropped since, so a worker also asks what it was when the transaction committed.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -17,6 +18,7 @@
 #include "commands/defrem.h"
 #include "miscadmin.h"
 #include "replication/logicalworker.h"
+#include "replication/origin.h"
 #include "replication/walreceiver.h"
 #include "replication/worker_internal.h"
 #include "utils/builtins.h"
@@ -40,14 +42,21 @@
 	"SELECT FROM pg_catalog.pg_seclabel WHERE provider = 'relata' AND classoid = c.tableoid" \
 	" AND objoid IN (c.oid, pg_catalog.pg_partition_root(c.oid)))"
 
-/* What a worker last found out, and for which of the publisher's messages that holds. */
+/* The publisher's clock, and whether it has relata_internal.was_relata_table(). */
+#define ABOUT_PUBLISHER \
+	"SELECT pg_catalog.now(), EXISTS (SELECT FROM pg_catalog.pg_proc p, pg_catalog.pg_namespace n" \
+	" WHERE n.oid = pronamespace AND (nspname, proname) = ('relata_internal', 'was_relata_table'))"
+
+/* What a worker last found out, and for which of the publisher's transactions that holds. */
 static struct
 {
 	List *relids;
-	TransactionId xid; /* the local transaction that asked */
-	TimestampTz since; /* when the message that made it ask was sent */
+	TimestampTz since; /* when the transaction that made it ask committed */
 	TimestampTz until; /* when it asked, also by the publisher's clock */
 } checked;
+
+/* The relata tables, other than mirrors, from which this worker's transaction has deleted. */
+static List *deleted_from;
 
 static TupleTableSlot *
 ask(WalReceiverConn *connection, const char *query, int count, const Oid *types,
@@ -61,20 +70,19 @@ ask(WalReceiverConn *connection, const char *query, int count, const Oid *types,
 	return MakeSingleTupleTableSlot((*result)->tupledesc, &TTSOpsMinimalTuple);
 }
 
-static TimestampTz
-fetch_time(WalReceiverConn *connection)
+/* Put the one row that a query gives in "values".  Its types are passed by value. */
+static void
+fetch_row(WalReceiverConn *connection, const char *query, int count, const Oid *types,
+		  Datum *values)
 {
 	WalRcvExecResult *result;
-	TupleTableSlot *slot =
-		ask(connection, "SELECT pg_catalog.now()", 1, (Oid[]){TIMESTAMPTZOID}, &result);
-	TimestampTz now = DT_NOBEGIN;
-	bool isnull;
+	TupleTableSlot *slot = ask(connection, query, count, types, &result);
 
-	if (tuplestore_gettupleslot(result->tuplestore, true, false, slot))
-		now = DatumGetTimestampTz(slot_getattr(slot, 1, &isnull));
+	tuplestore_gettupleslot(result->tuplestore, true, false, slot);
+	slot_getallattrs(slot);
+	memcpy(values, slot->tts_values, count * sizeof(Datum));
 	ExecDropSingleTupleTableSlot(slot);
 	walrcv_clear_result(result);
-	return now;
 }
 
 /* The local relations that have the names of the relata tables and histories in publications. */
@@ -106,6 +114,19 @@ fetch_published(WalReceiverConn *connection, const List *publications)
 }
 
 static void
+refuse(Oid relid)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("relata table \"%s\" cannot subscribe to the live rows of another",
+					get_rel_name(relid)),
+			 errdetail("Retractions and erasures would reach it as deletions, and stay in its "
+					   "history."),
+			 errhint("Make it a mirror, with relata.publish(..., history => true), or keep it "
+					 "with relata.materialize(). A plain table can take the live rows.")));
+}
+
+static void
 require_mirrors(const List *published)
 {
 	foreach_oid(relid, published)
@@ -114,17 +135,26 @@ require_mirrors(const List *published)
 
 		if (table != NULL && !list_member_oid(published, table->history) &&
 			!relata_is_mirror(table))
-			ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-							errmsg("relata table \"%s\" cannot subscribe to the live rows of "
-								   "another",
-								   get_rel_name(relid)),
-							errdetail("Retractions and erasures would reach it as deletions, and "
-									  "stay in "
-									  "its history."),
-							errhint("Make it a mirror, with relata.publish(..., history => true), "
-									"or keep it "
-									"with relata.materialize(). A plain table can take the live "
-									"rows.")));
+			refuse(relid);
+	}
+}
+
+/* Refuse the transaction's deletions if they came from a relata table, whatever that is now. */
+static void
+require_plain_sources(WalReceiverConn *connection)
+{
+	foreach_oid(relid, deleted_from)
+	{
+		Datum was;
+
+		fetch_row(connection,
+				  psprintf("SELECT relata_internal.was_relata_table(%s, %s, " INT64_FORMAT ")",
+						   quote_literal_cstr(get_namespace_name(get_rel_namespace(relid))),
+						   quote_literal_cstr(get_rel_name(relid)),
+						   (int64) timestamptz_to_time_t(replorigin_session_origin_timestamp)),
+				  1, (Oid[]){BOOLOID}, &was);
+		if (DatumGetBool(was))
+			refuse(relid);
 	}
 }
 
@@ -141,14 +171,16 @@ check(const char *conninfo, bool needs_password, const List *publications)
 		return failure;
 	PG_TRY();
 	{
-		TimestampTz asked = DT_NOEND;
+		Datum about[2] = {TimestampTzGetDatum(DT_NOEND), BoolGetDatum(false)};
 
 		if (walrcv_server_version(connection) >= FIRST_SERVER_WITH_RELATA)
 		{
-			asked = fetch_time(connection);
+			fetch_row(connection, ABOUT_PUBLISHER, 2, (Oid[]){TIMESTAMPTZOID, BOOLOID}, about);
 			require_mirrors(fetch_published(connection, publications));
 		}
-		checked.until = asked;
+		if (DatumGetBool(about[1]))
+			require_plain_sources(connection);
+		checked.until = DatumGetTimestampTz(about[0]);
 	}
 	PG_FINALLY();
 	{
@@ -195,28 +227,33 @@ relata_subscription_check_altered(const AlterSubscriptionStmt *stmt)
 	check(subscription->conninfo, compat_needs_password(subscription), subscription->publications);
 }
 
-/*
- * Call this before a row is deleted from a relata table that is no mirror.  Either table may
- * be adopted at any time, so an answer holds only for what the publisher had sent when it gave it.
- * A worker that has fallen behind therefore asks once for many transactions.  A parallel one is
- * not told when its messages were sent, and asks in each.
- */
+/* Call this before a row is deleted from a relata table that is no mirror. */
 void
-relata_subscription_check_delete(Oid relid)
+relata_subscription_note_delete(Oid relid)
 {
 	MemoryContext caller;
-	const char *failure;
-	TimestampTz sent;
 
 	if (!IsLogicalWorker())
 		return;
-	sent = MyLogicalRepWorker->last_send_time;
-	if (checked.xid != GetTopTransactionId() && (sent <= checked.since || sent >= checked.until))
-	{
-		list_free(checked.relids);
-		checked.relids = NIL;
-	}
-	if (list_member_oid(checked.relids, relid))
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	deleted_from = list_append_unique_oid(deleted_from, relid);
+	MemoryContextSwitchTo(caller);
+}
+
+/*
+ * Either table may be adopted at any time, so an answer holds only for what had committed when the
+ * publisher gave it.  A worker that has fallen behind therefore asks once for many transactions.
+ */
+static void
+check_deletions(void)
+{
+	TimestampTz committed = replorigin_session_origin_timestamp;
+	bool still_holds = committed >= checked.since && committed < checked.until;
+	TimestampTz until = checked.until;
+	MemoryContext caller;
+	const char *failure;
+
+	if (still_holds && list_difference_oid(deleted_from, checked.relids) == NIL)
 		return;
 	failure = check(MySubscription->conninfo, compat_needs_password(MySubscription),
 					MySubscription->publications);
@@ -224,9 +261,24 @@ relata_subscription_check_delete(Oid relid)
 		ereport(ERROR,
 				(errcode(ERRCODE_CONNECTION_FAILURE),
 				 errmsg("could not ask the publisher for its relata tables: %s", failure)));
+	if (still_holds)
+		checked.until = until; /* the other tables' answers are no newer */
+	else
+	{
+		list_free(checked.relids);
+		checked.relids = NIL;
+	}
+	checked.since = committed;
 	caller = MemoryContextSwitchTo(TopMemoryContext);
-	checked.relids = lappend_oid(checked.relids, relid);
-	checked.xid = GetTopTransactionId();
-	checked.since = sent;
+	checked.relids = list_concat_unique_oid(checked.relids, deleted_from);
 	MemoryContextSwitchTo(caller);
+}
+
+/* Transaction callback.  A worker learns when its transaction committed only as it ends. */
+void
+relata_subscription_on_transaction(XactEvent event)
+{
+	if (deleted_from != NIL && (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE))
+		check_deletions();
+	deleted_from = NIL;
 }

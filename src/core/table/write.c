@@ -578,7 +578,7 @@ void
 relata_write_before_delete(RelataWrite *write, ItemPointer tid)
 {
 	ExecDropSingleTupleTableSlot(fetch_old(write, tid));
-	relata_subscription_check_delete(write->table->root);
+	relata_subscription_note_delete(write->table->root);
 	write->old_flags = relata_write_delete_flags(write->table, &write->old);
 
 	/* Before the heap changes, so that whoever waits for us will know. */
