@@ -8,6 +8,7 @@
 #include "access/xact.h"
 #include "utils/resowner.h"
 
+#include "core/base/support.h"
 #include "core/base/try.h"
 
 /*
@@ -40,6 +41,24 @@ relata_try(RelataTryKind kind, RelataWork work, void *argument)
 	MemoryContextSwitchTo(caller);
 	CurrentResourceOwner = owner;
 	return error;
+}
+
+/*
+ * The same for work that can be left undone.  Returns false if it would have to wait for a lock.
+ * Other errors are raised again.
+ */
+bool
+relata_try_unless_locked(RelataTryKind kind, RelataWork work, void *argument)
+{
+	int level = NewGUCNestLevel();
+	ErrorData *error;
+
+	relata_set_config("lock_timeout", RELATA_BRIEF_WAIT, GUC_ACTION_SAVE);
+	error = relata_try(kind, work, argument);
+	AtEOXact_GUC(true, level);
+	if (error != NULL && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
+		ReThrowError(error);
+	return error == NULL;
 }
 
 /*

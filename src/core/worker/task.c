@@ -17,6 +17,8 @@
 #include "utils/varlena.h"
 
 #include "compat.h"
+#include "core/base/support.h"
+#include "core/base/try.h"
 #include "core/clock/clock.h"
 #include "core/worker/gateway_supervisor.h"
 #include "core/worker/schedule.h"
@@ -182,6 +184,9 @@ relata_task_commit(void)
  * Call "step" in a transaction of its own, for a task that goes through the tables of many
  * owners.  If it fails, the task goes on to the next, and so one owner's table cannot keep the
  * others from their turn.  *failure gets the first error, which the task raises as it ends.
+ *
+ * A step that meets a lock is given up too, but is no failure.  Workers are few, and one that
+ * waited for a migration would be missed in other databases.  Returns true if the step committed.
  */
 bool
 relata_task_try(void (*step)(void *argument), void *argument, ErrorData **failure)
@@ -192,16 +197,20 @@ relata_task_try(void (*step)(void *argument), void *argument, ErrorData **failur
 	PG_TRY();
 	{
 		relata_task_begin();
+		relata_set_config("lock_timeout", RELATA_BRIEF_WAIT, GUC_ACTION_LOCAL);
 		step(argument);
 		relata_task_commit();
 	}
 	PG_CATCH();
 	{
 		MemoryContextSwitchTo(caller);
-		if (*failure == NULL)
-			*failure = CopyErrorData();
-		else
-			EmitErrorReport();
+		if (geterrcode() != ERRCODE_LOCK_NOT_AVAILABLE)
+		{
+			if (*failure == NULL)
+				*failure = CopyErrorData();
+			else
+				EmitErrorReport();
+		}
 		FlushErrorState();
 		AbortOutOfAnyTransaction();
 		MemoryContextSwitchTo(caller);

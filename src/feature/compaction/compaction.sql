@@ -18,6 +18,10 @@ CREATE FUNCTION relata_internal.segment_totals(
 AS 'MODULE_PATHNAME', 'relata_segment_totals' LANGUAGE c STABLE STRICT;
 COMMENT ON FUNCTION relata_internal.segment_totals IS 'internal: behind the view relata.storage';
 
+CREATE FUNCTION relata_internal.relation_bytes(relation regclass, with_indexes boolean DEFAULT true)
+RETURNS bigint AS 'MODULE_PATHNAME', 'relata_relation_bytes' LANGUAGE c STRICT;
+COMMENT ON FUNCTION relata_internal.relation_bytes IS 'internal: behind the view relata.storage';
+
 CREATE FUNCTION relata_internal.compaction_counters()
 RETURNS TABLE (pid integer, history regclass, pages_total bigint, pages_scanned bigint,
     versions_found bigint, versions_written bigint)
@@ -35,15 +39,11 @@ COMMENT ON VIEW relata.compaction_progress IS 'the compactions that are running 
 -- The backlog comes from statistics.  The partial indexes of history count its believed rows.
 CREATE VIEW relata.storage AS
 SELECT t.table_name, t.retired,
-    CASE WHEN t.retired THEN 0 ELSE
-        coalesce((SELECT sum(pg_catalog.pg_total_relation_size(relid))
-                  FROM pg_catalog.pg_partition_tree(t.table_name)),
-                 pg_catalog.pg_total_relation_size(t.table_name))
-    END::bigint AS live_bytes,
-    coalesce(pg_catalog.pg_total_relation_size(t.history), 0) AS history_bytes,
-    coalesce(pg_catalog.pg_total_relation_size(s.segments_relation), 0) AS segment_bytes,
+    CASE WHEN t.retired THEN 0 ELSE relata_internal.relation_bytes(t.table_name) END AS live_bytes,
+    coalesce(relata_internal.relation_bytes(t.history), 0) AS history_bytes,
+    coalesce(relata_internal.relation_bytes(s.segments_relation), 0) AS segment_bytes,
     s.segments, s.versions AS compacted_versions,
-    coalesce(pg_catalog.pg_table_size(t.history) * greatest(h.live - h.believed, 0)
+    coalesce(relata_internal.relation_bytes(t.history, false) * greatest(h.live - h.believed, 0)
         / nullif(h.live + h.dead, 0), 0)::bigint AS backlog_bytes,
     s.segments_relation
 FROM (SELECT table_name, history, false AS retired FROM relata.tables

@@ -176,37 +176,6 @@ relata_segment_columns(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-PG_FUNCTION_INFO_V1(relata_segment_totals);
-/*
- * SQL function relata_internal.segment_totals(): behind the view
- * relata.storage.  Like a table's size and its number of rows, these are no
- * secret.
- */
-Datum
-relata_segment_totals(PG_FUNCTION_ARGS)
-{
-	Oid history = PG_GETARG_OID(0);
-	Datum values[] = {(Datum) 0, Int32GetDatum(0), Int64GetDatum(0)};
-	bool nulls[lengthof(values)] = {true};
-	TupleDesc desc;
-
-	LockRelationOid(history, AccessShareLock);
-	if (OidIsValid(relata_segments_relation(history, true)))
-	{
-		SegmentSet *set = relata_segments_open(history, GetActiveSnapshot());
-
-		values[0] = ObjectIdGetDatum(RelationGetRelid(set->rel));
-		values[1] = Int32GetDatum(set->count);
-		values[2] = Int64GetDatum(set->versions);
-		nulls[0] = false;
-		relata_segments_close(set);
-	}
-	else
-		UnlockRelationOid(history, AccessShareLock);
-	get_call_result_type(fcinfo, NULL, &desc);
-	PG_RETURN_DATUM(HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(desc), values, nulls)));
-}
-
 PG_FUNCTION_INFO_V1(relata_compaction_counters);
 /*
  * SQL function relata_internal.compaction_counters(): behind the view

@@ -102,13 +102,9 @@ try_turn(void *argument)
 	const RelataStoredTable *table;
 
 	if (OidIsValid(relid) && !ConditionalLockRelationOid(relid, AccessShareLock))
-	{
-		turn->wanted = naptime_ms;
 		return;
-	}
 	table = relata_stored_table(turn->table_id, GetActiveSnapshot());
-	if (table != NULL)
-		turn->wanted = take_turn(table->history);
+	turn->wanted = table != NULL ? take_turn(table->history) : RELATA_TASK_IDLE;
 }
 
 static long
@@ -123,7 +119,7 @@ run(void)
 	relata_task_commit();
 	foreach_ptr(uint64, table_id, ids)
 	{
-		Turn turn = {*table_id, RELATA_TASK_IDLE};
+		Turn turn = {*table_id, naptime_ms};
 
 		relata_task_try(try_turn, &turn, &failure);
 		if (turn.wanted != RELATA_TASK_IDLE && (next == RELATA_TASK_IDLE || turn.wanted < next))

@@ -43,6 +43,9 @@ typedef struct Slice
 	Size room; /* for more spans */
 } Slice;
 
+/* The table that last failed, as by being locked.  It is read first, to waste no other work. */
+static uint64 last_failed = 0;
+
 static Table *
 table_for(Slice *slice, uint64 table_id)
 {
@@ -215,7 +218,8 @@ relata_gather_commits(TimestampTz after, TimestampTz until)
 
 	hash_seq_init(&status, slice.tables);
 	while ((table = hash_seq_search(&status)) != NULL)
-		tables = lappend(tables, table);
+		tables = list_insert_nth(
+			tables, table->reading.table_id == last_failed ? 0 : list_length(tables), table);
 	foreach(cell, tables)
 	{
 		ErrorData *error;
@@ -223,7 +227,10 @@ relata_gather_commits(TimestampTz after, TimestampTz until)
 		table = lfirst(cell);
 		table->entries = entries;
 		if ((error = relata_apart(read_table, table)) != NULL)
+		{
+			last_failed = table->reading.table_id;
 			ReThrowError(error);
+		}
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);

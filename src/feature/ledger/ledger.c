@@ -23,6 +23,7 @@
 #include "utils/wait_event.h"
 
 #include "core/base/support.h"
+#include "core/base/try.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/mirror.h"
 #include "core/clock/stable_time.h"
@@ -247,22 +248,60 @@ relata_ledger_seal_slice(RelataLedger *ledger, TimestampTz until)
 	return ledger->tree.size > size;
 }
 
+/* Seal the commits up to a time, or up to the ledger's stable time if that is earlier. */
+void
+relata_ledger_seal_until(RelataLedger *ledger, TimestampTz until)
+{
+	while (relata_ledger_seal_slice(ledger, Min(until, ledger->stable)))
+		CHECK_FOR_INTERRUPTS();
+}
+
 /*
- * Open the ledger and seal every commit that ended before this call, first
- * waiting for the stable time to cover them.  Raises an error in a mirror.
+ * Wait for the stable time to cover every commit that ended before this call, and open the ledger
+ * to seal them.  Raises an error in a mirror.
  */
-RelataLedger *
-relata_ledger_seal_all(void)
+static RelataLedger *
+open_when_stable(void)
 {
 	RelataLedger *ledger;
-	TimestampTz until;
+	TimestampTz stable;
 
 	/* It may lack tables, and would then sign leaves that its publisher does not have. */
 	if (relata_database_is_mirror())
 		relata_mirror_refuse("make checkpoints or proofs");
-	until = relata_wait_for_stable();
+	stable = relata_wait_for_stable();
 	ledger = relata_ledger_open();
-	while (relata_ledger_seal_slice(ledger, until))
-		CHECK_FOR_INTERRUPTS();
+	ledger->stable = stable;
 	return ledger;
+}
+
+static void
+seal_stable(void *ledger)
+{
+	relata_ledger_seal_until(ledger, DT_NOEND);
+}
+
+/* Open the ledger and seal every commit that ended before this call. */
+RelataLedger *
+relata_ledger_seal_all(void)
+{
+	RelataLedger *ledger = open_when_stable();
+
+	seal_stable(ledger);
+	return ledger;
+}
+
+/*
+ * The same, but seal nothing if that would mean waiting for a table.  The caller passes the
+ * commits that it needs to relata_ledger_seal_until().
+ */
+RelataLedger *
+relata_ledger_seal_unless_locked(void)
+{
+	RelataLedger *ledger = open_when_stable();
+
+	if (ledger->until >= ledger->stable ||
+		relata_try_unless_locked(RELATA_TRY_AND_KEEP, seal_stable, ledger))
+		return ledger;
+	return open_when_stable();
 }

@@ -15,6 +15,7 @@ typedef struct RelataLedger
 	TimestampTz until; /* the last commit's stamp, or -infinity */
 
 	/* The rest is private. */
+	TimestampTz stable; /* how far one that was opened for sealing may go */
 	bool may_store;
 	bool locked;
 	List *recent; /* the last blocks, including all that are not stored */
@@ -26,6 +27,8 @@ typedef struct RelataLedger
 extern RelataLedger *relata_ledger_open(void);
 extern bool relata_ledger_seal_slice(RelataLedger *ledger, TimestampTz until);
 extern RelataLedger *relata_ledger_seal_all(void);
+extern RelataLedger *relata_ledger_seal_unless_locked(void);
+extern void relata_ledger_seal_until(RelataLedger *ledger, TimestampTz until);
 
 extern MerkleHash relata_ledger_subtree(void *source, int level, uint64_t index);
 extern const RelataLeaf *relata_ledger_leaf(RelataLedger *ledger, uint64 index);

@@ -42,29 +42,56 @@ typedef struct Goal
 {
 	RelataLedger *ledger;
 	uint64 size;
-	const char *note;
+	const char *note; /* NULL for a new one, which is signed once it covers enough */
 } Goal;
 
+/* Seal what a user's checkpoint covers, check that it is of this ledger, and return its size. */
+static uint64
+size_of(RelataLedger *ledger, const char *note)
+{
+	MerkleCheckpoint checkpoint = relata_checkpoint_read(note);
+
+	if (checkpoint.size > ledger->tree.size && checkpoint.until.size > 0)
+	{
+		char *until = pnstrdup(checkpoint.until.data, checkpoint.until.size);
+
+		relata_ledger_seal_until(ledger, DatumGetTimestampTz(DirectFunctionCall3(
+											 timestamptz_in, CStringGetDatum(until),
+											 ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1))));
+	}
+	return relata_checkpoint_require_of(ledger, note).size;
+}
+
 /*
- * Seal all commits, and choose the checkpoint that a proof leads to: "note", or
- * a new one if NULL.
+ * Choose the checkpoint that a proof leads to: "note", or a new one if NULL.  A new one covers
+ * all commits, unless some are to a locked table.  It then covers those that the proof needs.
  */
 static Goal
 goal_of(const char *note)
 {
-	RelataLedger *ledger = relata_ledger_seal_all();
-	uint64 size;
+	RelataLedger *ledger = relata_ledger_seal_unless_locked();
 
 	if (note == NULL)
-		return (Goal){ledger, ledger->tree.size, relata_checkpoint_sign(ledger)};
-	size = relata_checkpoint_require_of(ledger, note).size;
-	return (Goal){ledger, size, relata_note_for_client(relata_note_bytes(note))};
+		return (Goal){ledger, ledger->tree.size, NULL};
+	return (Goal){ledger, size_of(ledger, note), relata_note_for_client(relata_note_bytes(note))};
 }
 
+/* Does the goal cover a commit?  A new checkpoint is extended to, if the commit has ended. */
 static bool
-goal_covers(const Goal *goal, TimestampTz stamp)
+goal_covers(Goal *goal, TimestampTz stamp)
 {
+	if (goal->note == NULL && stamp != DT_NOEND)
+	{
+		relata_ledger_seal_until(goal->ledger, stamp);
+		goal->size = goal->ledger->tree.size;
+	}
 	return goal->size > 0 && stamp <= relata_ledger_leaf(goal->ledger, goal->size - 1)->stamp;
+}
+
+static const char *
+goal_note(const Goal *goal)
+{
+	return goal->note != NULL ? goal->note : relata_checkpoint_sign(goal->ledger);
 }
 
 static Claim *
@@ -150,12 +177,12 @@ write_proof(const Goal *goal, const List *claims)
 					&claim->witness.path);
 		append_path(out, psprintf("ledger " UINT64_FORMAT " ", claim->index), &path);
 	}
-	appendStringInfo(out, "\n%s", goal->note);
+	appendStringInfo(out, "\n%s", goal_note(goal));
 	return out->data;
 }
 
 static void
-require_covered(const Goal *goal, TimestampTz stamp)
+require_covered(Goal *goal, TimestampTz stamp)
 {
 	if (!goal_covers(goal, stamp))
 		ereport(ERROR,
@@ -200,7 +227,7 @@ claim_record(List **claims, uint64 table_id, TimestampTz stamp, uint32 number, S
 
 /* The scan's version, its closing, and the records of who did each. */
 static List *
-claim_version(const Goal *goal, const RelataStoredTable *table, RelataVersionScan *scan)
+claim_version(Goal *goal, const RelataStoredTable *table, RelataVersionScan *scan)
 {
 	const RelataVersion *version = relata_version_scan_current(scan);
 	Snapshot snapshot = relata_version_scan_snapshot(scan);
@@ -251,7 +278,7 @@ sees_whole_version(const RelataReader *reader, const RelataRevision *revision)
  * privileges.  NIL if there is no such version, or the policies hide it.
  */
 static List *
-claim_ref(const Goal *goal, const RelataStoredTable *table, RelataRef ref, Snapshot snapshot)
+claim_ref(Goal *goal, const RelataStoredTable *table, RelataRef ref, Snapshot snapshot)
 {
 	RelataVersionScan *scan = relata_version_scan_begin(table, snapshot);
 	RelataReader *reader = relata_reader_begin(table, scan);
@@ -330,7 +357,9 @@ relata_prove_consistency(PG_FUNCTION_ARGS)
 	if (PG_ARGISNULL(0))
 		PG_RETURN_NULL();
 	goal = goal_of(optional_text(fcinfo, 1));
-	size = relata_checkpoint_require_of(goal.ledger, optional_text(fcinfo, 0)).size;
+	size = size_of(goal.ledger, optional_text(fcinfo, 0));
+	if (goal.note == NULL)
+		goal.size = goal.ledger->tree.size;
 	if (size > goal.size)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -341,6 +370,6 @@ relata_prove_consistency(PG_FUNCTION_ARGS)
 	appendStringInfoString(out, MERKLE_CONSISTENCY_HEADER "\n");
 	append_line(out, "earlier ", earlier.data, earlier.size);
 	append_path(out, "path ", &path);
-	appendStringInfo(out, "\n%s", goal.note);
+	appendStringInfo(out, "\n%s", goal_note(&goal));
 	PG_RETURN_TEXT_P(cstring_to_text(out->data));
 }

@@ -20,7 +20,7 @@
 #include "feature/ledger/ledger.h"
 #include "feature/ledger/sealer.h"
 
-/* For when commits are left that are not stable, as behind a prepared transaction. */
+/* For commits that are left: behind a prepared transaction, or to a table that is locked. */
 #define RETRY_MS 1000
 
 static int ledger_delay = 1000;
@@ -57,15 +57,23 @@ seal_slice(void)
 	return next <= stable ? 0 : RETRY_MS;
 }
 
-/* Run the sealer task once.  It is idle in a mirror, which gets its publisher's ledger. */
+/* The task is idle in a mirror, which gets its publisher's ledger. */
+static void
+take_turn(void *delay)
+{
+	*(long *) delay = relata_database_is_mirror() ? RELATA_TASK_IDLE : seal_slice();
+}
+
+/* Run the sealer task once. */
 static long
 seal(void)
 {
-	long delay;
+	long delay = RETRY_MS;
+	ErrorData *failure = NULL;
 
-	relata_task_begin();
-	delay = relata_database_is_mirror() ? RELATA_TASK_IDLE : seal_slice();
-	relata_task_commit();
+	relata_task_try(take_turn, &delay, &failure);
+	if (failure != NULL)
+		ReThrowError(failure);
 	return delay;
 }
 

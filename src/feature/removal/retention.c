@@ -293,8 +293,8 @@ run_retention(void)
 	{
 		TimestampTz now = GetCurrentTimestamp();
 
-		if (pass->due <= now)
-			relata_task_try(try_pass, pass, &failure);
+		if (pass->due <= now && !relata_task_try(try_pass, pass, &failure))
+			pass->due = GetCurrentTimestamp() + PAUSE_WHILE_BUSY;
 		earliest = Min(earliest, pass->due);
 		if (pass->due <= now && failure == NULL)
 			break;
