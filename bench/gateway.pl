@@ -2,9 +2,10 @@
 use strict;
 use warnings FATAL => 'all';
 
-use Bench qw(sql throughput interleave report report_ratio);
+use Bench qw(sql pgbench throughput interleave report report_ratio);
 use IO::Socket::INET;
 use IPC::Run qw(run start);
+use List::Util qw(sum);
 use Time::HiRes qw(sleep);
 
 # Nothing here writes.
@@ -110,6 +111,17 @@ for my $case ([ 'simple', 1 ], [ 'simple', 8 ], [ 'prepared', 8 ])
 	report_ratio("... the proxy's own processor time a transaction",
 		@cpu{qw(gateway pgbouncer)}, 'us');
 }
+
+# It is refused at its very end, so the server has nothing to do.
+my $huge = 'SELECT FROM t AS OF CURRENT WHERE n IN (' . '1,' x 4e6 . '1) AND t AS OF CURRENT AS OF';
+my $sender = start([ 'psql', '-Xq', address('gateway') ], \$huge, '>&', \$ignored);
+$sender->pump while length $huge;
+my (undef, undef, $output) = pgbench('SELECT 1', qw(-T 3 -R 100 -L 200), address('gateway'));
+$sender->finish;
+report(
+	'queries delayed by 200 ms beside a statement of 8 MB',
+	sum($output =~ /^number of transactions (?:skipped|above).*?: (\d+)/mg),
+	'(of 300)', '<= 0');
 
 start_process(
 	'bash',

@@ -3,7 +3,7 @@
 CLI_SOURCES = $(wildcard src/cli/*.c src/cli/*/*.c)
 CLI_OBJS = $(CLI_SOURCES:.c=.o)
 CLI_SHARED_OBJS = $(filter src/lib/dialect/%,$(OBJS))
-CLI_LIBS = -levent_core -lssl -lcrypto -lpq
+CLI_LIBS = -levent_core -lssl -lcrypto -lpq -pthread
 # Where GNU libiconv is installed with PostgreSQL, its header hides the C library's.
 CLI_LIBS += $(if $(wildcard $(includedir)/iconv.h),$(if $(wildcard $(libdir)/libiconv.*),-liconv))
 

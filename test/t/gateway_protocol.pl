@@ -153,6 +153,28 @@ is( $client->ask(query("$old -- " . 'x' x 3_000_000)),
 		'<', 30_000, '... and never filled the gateway');
 }
 
+# Long statements are translated in threads, which are fewer than these clients.
+{
+	my $long = "$old r WHERE cents IN (" . '0, ' x 20_000 . '100)';
+	my $at = length "$long AND n";
+	my @clients = map { Relata::Wire->login($gateway->port) } 1 .. 6;
+
+	Relata::Wire->login($gateway->port)->put(query($long)) for 1 .. 6;
+	$_->put(query($old), query($long), parse('', "$long AND nope"), sync, query($old)) for @clients;
+	for my $each (@clients)
+	{
+		is( join(' ', map { $each->answers } 1 .. 4),
+			"row(100) ready(I) row(100) ready(I) error(42703 at $at) ready(I) row(100) ready(I)",
+			'long statements keep their place in a pipeline, and their positions');
+	}
+	is( $client->ask(query("SELECT length('" . 'x' x 40_000 . "')")),
+		'row(40000) ready(I)',
+		'a long one in ordinary SQL');
+	is( $client->ask(query(' ' x 40_000 . $refused)) =~ s/ at \d+//r,
+		'error(42601) ready(I)',
+		'a long one that is refused');
+}
+
 # Input that is not the protocol.
 is( Relata::Wire->new($gateway->port)->ask("GET / HTTP/1.1\r\n\r\n"),
 	'error(08P01) closed',

@@ -12,6 +12,9 @@
 /* Covers the names at the start of Bind, Describe, Execute and Close. */
 #define NAMES_BYTES 512
 
+/* A statement that is this long takes milliseconds to translate. */
+#define LONG_STATEMENT_BYTES (32 * 1024)
+
 /* A client that is this far ahead of the server waits for it. */
 #define MAX_PENDING 65536
 
@@ -72,29 +75,37 @@ judge_query(Relay *relay, const Message *message, struct evbuffer *out)
 	const char *name = message->type == 'P' ? message_get_string(message, &offset) : NULL;
 	const char *sql = message->available == message->length ? message_get_string(message, &offset) :
 															  NULL;
-	Translation *translation = NULL;
-	DialectResult result;
-	DialectStatus status;
+	Translation *translation = relay->translated;
+	bool changed;
 
 	/* An earlier request may change the settings, and the server will say. */
 	if (sql != NULL && relay->requests.awaiting_ready > 0 && depends_on_settings(sql))
 		return hold(relay);
 
-	status = sql != NULL ? dialect_translate(sql, &relay->settings, &result) : DIALECT_UNCHANGED;
-	if (status != DIALECT_UNCHANGED)
+	relay->at_rest = false;
+	if (sql != NULL && translation == NULL)
+	{
+		if (relay->policy.hands_over && message->length >= LONG_STATEMENT_BYTES)
+		{
+			relay->untranslated = sql;
+			return hold(relay);
+		}
+		translation = translation_make(sql, &relay->settings);
+	}
+	relay->translated = NULL;
+	changed = sql != NULL && translation->status != DIALECT_UNCHANGED;
+	if (changed)
 	{
 		message_put_spliced(out, message, sql, strlen(sql),
-							status == DIALECT_TRANSLATED ? result.text : refused_statement);
-		dialect_release_text(&result);
-		translation = cli_allocated(malloc(sizeof(Translation)));
-		*translation = (Translation){1, status, result};
+							translation->status == DIALECT_TRANSLATED ? translation->result.text :
+																		refused_statement);
+		dialect_release_text(&translation->result);
 	}
 
-	relay->at_rest = false;
-	requests_sent(&relay->requests, message->type, translation);
-	requests_name(&relay->requests, 'S', name, translation);
+	requests_sent(&relay->requests, message->type, changed ? translation : NULL);
+	requests_name(&relay->requests, 'S', name, changed ? translation : NULL);
 	translation_release(translation);
-	return status == DIALECT_UNCHANGED ? VERDICT_FORWARD : VERDICT_REPLACED;
+	return changed ? VERDICT_REPLACED : VERDICT_FORWARD;
 }
 
 /* Bind, Close, Describe and Execute can report errors in a statement's text. */

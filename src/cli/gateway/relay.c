@@ -98,6 +98,7 @@ void
 relay_from_client(Relay *relay, struct evbuffer *in, struct evbuffer *out)
 {
 	relay->holding = false;
+	relay->untranslated = NULL;
 	relay_buffer(relay, &client_side, &relay->from_client, in, out);
 }
 
@@ -120,4 +121,5 @@ void
 relay_free(Relay *relay)
 {
 	requests_free(&relay->requests);
+	translation_release(relay->translated);
 }

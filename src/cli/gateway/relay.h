@@ -19,6 +19,7 @@ typedef struct RelayPolicy
 	bool needs_challenge; /* refuse a login that asks for no secret */
 	bool client_tls;
 	bool same_certificate; /* channel binding can succeed */
+	bool hands_over;	   /* the relay's owner translates long statements */
 } RelayPolicy;
 
 typedef struct Direction
@@ -43,6 +44,10 @@ typedef struct Relay
 	bool at_rest;				 /* no request, and no open transaction */
 	bool holding;				 /* the client must wait for the server */
 	const DialectError *failure; /* why the session must end */
+
+	/* A long statement, within the input, that is held until the owner sets "translated". */
+	const char *untranslated;
+	Translation *translated;
 } Relay;
 
 /*

@@ -26,6 +26,17 @@ retain(Translation *translation)
 	return translation;
 }
 
+/* Translate a text.  The result has one reference.  Any thread may call this. */
+Translation *
+translation_make(const char *sql, const DialectSettings *settings)
+{
+	Translation *translation = cli_allocated(malloc(sizeof(Translation)));
+
+	*translation = (Translation){.references = 1};
+	translation->status = dialect_translate(sql, settings, &translation->result);
+	return translation;
+}
+
 /* Give up one reference to a translation, and free it with the last.  NULL is allowed. */
 void
 translation_release(Translation *translation)

@@ -14,7 +14,7 @@
 /* The server compares this much of a statement's or a portal's name. */
 #define NAME_BYTES 63
 
-/* What became of a statement that was not ordinary SQL. */
+/* What became of a statement.  Requests keep one only if it was not ordinary SQL. */
 typedef struct Translation
 {
 	int references;
@@ -50,6 +50,7 @@ typedef struct Requests
 	size_t nnamed;
 } Requests;
 
+extern Translation *translation_make(const char *sql, const DialectSettings *settings);
 extern void translation_release(Translation *translation);
 
 /* These two take their own references to a translation, which may be NULL. */

@@ -27,6 +27,8 @@ static const DialectError idle_too_long =
 static const DialectError login_too_slow =
 	{"57014", "terminating connection due to the gateway's login timeout", NULL, 0};
 
+static void advance(void *argument);
+
 static void
 set_deadline(Session *session, int seconds)
 {
@@ -79,10 +81,22 @@ free_session(Session *session)
 	stream_free(&session->client);
 	stream_free(&session->server);
 	relay_free(&session->relay);
+	if (session->translator != NULL)
+		translator_abandon(session->translator);
 	event_free(session->deadline);
 	free(session);
 	if (--gateway->nsessions == 0 && gateway->stopping)
 		event_base_loopexit(gateway->events, NULL);
+}
+
+static void
+on_translated(void *argument, Translation *translation)
+{
+	Session *session = argument;
+
+	session->translator = NULL;
+	session->relay.translated = translation;
+	advance(session);
 }
 
 static void
@@ -94,6 +108,9 @@ relay_messages(Session *session)
 
 	relay_from_server(relay, session->server.in, session->client.out);
 	relay_from_client(relay, session->client.in, session->server.out);
+	if (relay->untranslated != NULL && session->translator == NULL)
+		session->translator = translator_start(session->gateway->events, relay->untranslated,
+											   &relay->settings, on_translated, session);
 	if (relay->failure != NULL)
 		session_fail(session, relay->failure, NULL);
 	else if (session->server.state == STREAM_ENDED)

@@ -9,6 +9,7 @@
 #include "cli/gateway/gateway.h"
 #include "cli/gateway/relay.h"
 #include "cli/gateway/stream.h"
+#include "cli/gateway/translator.h"
 
 typedef enum SessionPhase
 {
@@ -29,6 +30,7 @@ typedef struct Session
 	Stream client;
 	Stream server;
 	Relay relay;
+	TranslatorJob *translator; /* of the statement that the relay holds, or NULL */
 	struct event *deadline;
 
 	char peer[ADDRESS_TEXT_BYTES];

@@ -109,6 +109,7 @@ start_relaying(Session *session)
 		.needs_challenge = session->is_remote && !session->gateway->allow_remote_trust,
 		.client_tls = session->client.tls != NULL,
 		.same_certificate = tls_same_certificate(session->client.tls, session->server.tls),
+		.hands_over = true,
 	};
 	evbuffer_remove_buffer(session->client.in, session->server.out, session->startup_bytes);
 	session->phase = PHASE_RELAYING;
