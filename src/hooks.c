@@ -191,8 +191,9 @@ server_run(RelataExecution *call)
 }
 
 static void (*const run_stages[])(RelataExecution *) = {
-	relata_purpose_run, /* audit/purpose.c */
-	relata_running_run, /* query/running.c: the read context that the query started with */
+	relata_purpose_run,	  /* audit/purpose.c */
+	relata_running_run,	  /* query/running.c: the read context that the query started with */
+	relata_statement_run, /* table/statement.c: writes history that a rollback has discarded */
 	server_run,
 };
 
@@ -239,6 +240,7 @@ static void (*const utility_stages[])(RelataUtility *) = {
 	relata_reclaim_utility,			 /* compaction/reclaim.c: shrinks indexes after VACUUM */
 	relata_databases_utility,		 /* worker/databases.c: gets workers out of the way */
 	relata_running_utility,			 /* query/running.c: the read context, for all that follow */
+	relata_statement_utility,		 /* table/statement.c: writes history before a savepoint */
 	relata_foreign_key_guard,		 /* foreign_key/guard.c: checks the rows that the rest change */
 	relata_foreign_key_alter,		 /* foreign_key/alter.c: lifts triggers that bar a retype */
 	relata_ddl_utility,				 /* ddl/utility.c: hands the statement to its handler */

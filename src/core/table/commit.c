@@ -316,6 +316,7 @@ play_provisionally(void)
 void
 relata_flush_history(void)
 {
+	relata_journal_lost_at = 0;
 	if (relata_journal_owes(JOURNAL_MARK_LAST_OWED))
 		run_with_snapshot(play_provisionally);
 }

@@ -51,6 +51,7 @@ typedef struct Journal
 
 uint64 relata_journal_marks[JOURNAL_MARK_COUNT];
 RelataCutting relata_cutting;
+int relata_journal_lost_at = 0;
 uint64 relata_copying_periods = 0;
 
 static Journal journal = {.stamp_after = DT_NOBEGIN};
@@ -289,6 +290,9 @@ relata_journal_end_subtransaction(SubTransactionId subtransaction, bool committe
 	if (committed)
 		return;
 	Assert(start.length <= journal.length);
+	if (relata_journal_marks[JOURNAL_MARK_FLUSHED] > start.marks[JOURNAL_MARK_FLUSHED] &&
+		start.marks[JOURNAL_MARK_LAST_OWED] > start.marks[JOURNAL_MARK_FLUSHED])
+		relata_journal_lost_at = GetCurrentTransactionNestLevel();
 	journal.length = start.length;
 	journal.spilled = Min(journal.spilled, start.length);
 	journal.last_relation = NULL;
@@ -308,4 +312,5 @@ relata_journal_reset(void)
 {
 	journal = (Journal){.stamp_after = DT_NOBEGIN};
 	memset(relata_journal_marks, 0, sizeof(relata_journal_marks));
+	relata_journal_lost_at = 0;
 }

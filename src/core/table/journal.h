@@ -77,6 +77,9 @@ typedef struct RelataCutting
 extern uint64 relata_journal_marks[JOURNAL_MARK_COUNT];
 extern RelataCutting relata_cutting;
 
+/* The nesting level whose rollback has discarded the history of writes outside it, or 0. */
+extern int relata_journal_lost_at;
+
 /* A mode: the id of a table that is being given the periods of another's rows, or 0. */
 extern uint64 relata_copying_periods;
 

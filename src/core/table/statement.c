@@ -100,6 +100,38 @@ forget_running(void *arg)
 	relata_statements_writing -= statement->to_relata;
 }
 
+/*
+ * A read in a subtransaction writes the history of all earlier changes, and its rollback discards
+ * that.  So write it again at the first chance outside, or a loop of such reads would take
+ * quadratic time and space.  Nothing can be written as a subtransaction starts or aborts.
+ */
+static inline void
+rewrite_lost_history(void)
+{
+	if (unlikely(relata_journal_lost_at > 0) &&
+		GetCurrentTransactionNestLevel() < relata_journal_lost_at && !IsInParallelMode())
+		relata_flush_history();
+}
+
+/* Any query gives that chance, and so does a fetch from a cursor, as in a FOR loop. */
+void
+relata_statement_run(RelataExecution *execution)
+{
+	rewrite_lost_history();
+	relata_execution_run(execution);
+}
+
+/* So does SAVEPOINT, which has not begun its subtransaction yet. */
+void
+relata_statement_utility(RelataUtility *utility)
+{
+	const Node *stmt = utility->plan->utilityStmt;
+
+	if (IsA(stmt, TransactionStmt) && ((TransactionStmt *) stmt)->kind == TRANS_STMT_SAVEPOINT)
+		rewrite_lost_history();
+	relata_utility_run(utility);
+}
+
 /* Bring history up to date for a query that reads it, and keep track of one that writes. */
 void
 relata_statement_start(RelataExecution *execution)

@@ -15,6 +15,8 @@
 extern int relata_statements_writing;
 
 extern void relata_statement_start(RelataExecution *execution);
+extern void relata_statement_run(RelataExecution *execution);
+extern void relata_statement_utility(RelataUtility *utility);
 extern void relata_statement_end(RelataExecution *execution);
 extern void relata_statement_check_policies(Relation rel, TupleTableSlot *slot);
 extern void relata_statement_finish(uint64 since);
