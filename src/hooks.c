@@ -24,6 +24,7 @@
 #include "compat.h"
 #include "core/audit/purpose.h"
 #include "core/catalog/outdated.h"
+#include "core/catalog/skipped_time.h"
 #include "core/clock/clock.h"
 #include "core/common/role_ref.h"
 #include "core/ddl/guard.h"
@@ -80,6 +81,7 @@ on_analyzed(ParseState *state, Query *query, JumbleState *jumble)
 	if (next_analyzed)
 		next_analyzed(state, query, jumble);
 	relata_refuse_implied_columns(query, state->p_sourcetext); /* query/implied_columns.c */
+	relata_keep_skipped_times(query, state->p_sourcetext);	   /* catalog/skipped_time.c */
 }
 
 /*

@@ -399,6 +399,37 @@ call(const char *name, Oid first_type, Oid result_type, List *arguments)
 								 COERCE_EXPLICIT_CALL);
 }
 
+static bool
+is_one_microsecond(const Const *span)
+{
+	return IsA(span, Const) && !span->constisnull &&
+		   memcmp(DatumGetIntervalP(span->constvalue), &(Interval){.time = 1},
+				  sizeof(Interval)) == 0;
+}
+
+/* Take the cast off a date or timestamp, also at the end of a BETWEEN, which adds a microsecond. */
+static Expr *
+as_written(Expr *real)
+{
+	const FuncExpr *cast = (const FuncExpr *) real;
+	const OpExpr *sum = (const OpExpr *) real;
+	Expr *clock;
+
+	if (IsA(real, FuncExpr) &&
+		(cast->funcid == F_TIMESTAMPTZ_TIMESTAMP || cast->funcid == F_TIMESTAMPTZ_DATE))
+		return linitial(cast->args);
+	if (!IsA(real, OpExpr) || sum->opfuncid != F_TIMESTAMPTZ_PL_INTERVAL ||
+		!is_one_microsecond(lsecond(sum->args)))
+		return real;
+	clock = as_written(linitial(sum->args));
+	if (clock == linitial(sum->args))
+		return real;
+	return (Expr *) makeFuncExpr(exprType((Node *) clock) == DATEOID ? F_DATE_PL_INTERVAL :
+																	   F_TIMESTAMP_PL_INTERVAL,
+								 TIMESTAMPOID, list_make2(clock, lsecond(sum->args)), InvalidOid,
+								 InvalidOid, COERCE_EXPLICIT_CALL);
+}
+
 /*
  * An expression for relata_period_time(), and if "floor", for relata_period_floor() of that.  A
  * date or timestamp that was only cast to a real time is taken as it is: the zone may skip it.
@@ -406,13 +437,10 @@ call(const char *name, Oid first_type, Oid result_type, List *arguments)
 Expr *
 relata_period_time_expression(const RelataPeriod *period, Expr *real, bool floor)
 {
-	const FuncExpr *cast = (const FuncExpr *) real;
-
 	if (!follows_zone(period) && !(floor && OidIsValid(period->type)))
 		return real;
-	if (follows_zone(period) && IsA(real, FuncExpr) &&
-		(cast->funcid == F_TIMESTAMPTZ_TIMESTAMP || cast->funcid == F_TIMESTAMPTZ_DATE))
-		real = linitial(cast->args);
+	if (follows_zone(period))
+		real = as_written(real);
 	return call("period_time", ANYELEMENTOID, TIMESTAMPTZOID,
 				list_make4(real, constant(OIDOID, (int32) period->type),
 						   constant(INT4OID, period->precision), makeBoolConst(floor, false)));

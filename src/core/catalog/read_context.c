@@ -35,6 +35,7 @@
 #include "compat.h"
 #include "core/base/mode.h"
 #include "core/catalog/read_context.h"
+#include "core/catalog/skipped_time.h"
 
 #define WORKER_MODE_SETTING "relata.parallel_read_mode"
 
@@ -65,10 +66,12 @@ check_time(char **text, void **extra, GucSource source)
 	if (made.is_set)
 	{
 		char *fixed;
+		Timestamp clock;
 
 		made.time = DatumGetTimestampTz(DirectFunctionCall3(timestamptz_in, CStringGetDatum(*text),
 															ObjectIdGetDatum(InvalidOid),
 															Int32GetDatum(-1)));
+		made.is_skipped = relata_names_skipped_time(*text, made.time, &clock);
 		made.definer = acts_for_another() ? GetUserId() : InvalidOid;
 
 		/* "yesterday" or a bare date must mean the same instant to a worker. */
@@ -506,6 +509,8 @@ PG_FUNCTION_INFO_V1(relata_viewpoint_bound);
  * SQL function relata_internal.viewpoint_bound(): the time in force on one
  * axis, for a plan to compare with a bound of each version.  With no time in
  * force, it is the infinity that lets every version pass.
+ *
+ * The second argument says that the table's period is of timestamps.
  */
 Datum
 relata_viewpoint_bound(PG_FUNCTION_ARGS)
@@ -517,6 +522,13 @@ relata_viewpoint_bound(PG_FUNCTION_ARGS)
 						   DT_NOBEGIN;
 
 	relata_read_context_time(on_system_axis ? RELATA_SYSTEM_AXIS : RELATA_VALID_AXIS, &time);
+	if (PG_GETARG_BOOL(1) && settings[RELATA_VALID_AXIS]->is_skipped &&
+		settings[RELATA_VALID_AXIS]->time == time)
+		ereport(ERROR,
+				(errcode(ERRCODE_DATETIME_FIELD_OVERFLOW),
+				 errmsg("relata.valid_time was set to a time that its zone skips"),
+				 errdetail("A period of timestamps would be read at a later time on the clock."),
+				 errhint("Use relata.as_of(), or set TimeZone to UTC first.")));
 	PG_RETURN_TIMESTAMPTZ(time);
 }
 

@@ -50,6 +50,7 @@ typedef struct RelataImposedTime
 typedef struct RelataTimeSetting
 {
 	bool is_set;
+	bool is_skipped; /* see skipped_time.c */
 	TimestampTz time;
 	Oid definer;   /* the role that relata or the server was acting as when it was set, if any */
 	uint64 serial; /* counts the settings made in this process */

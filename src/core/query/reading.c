@@ -144,10 +144,11 @@ contains(const RelataReading *reading, RelataColumn from, Expr *time)
 }
 
 static Expr *
-viewpoint_bound(RelataBound bound)
+viewpoint_bound(const RelataReading *reading, RelataBound bound)
 {
 	const Oid types[] = {INT4OID, BOOLOID};
-	List *arguments = list_make2(relata_integer_constant(bound), makeBoolConst(false, false));
+	bool by_clock = bound == RELATA_BOUND_VALID_FROM && reading->table.period.type == TIMESTAMPOID;
+	List *arguments = list_make2(relata_integer_constant(bound), makeBoolConst(by_clock, false));
 
 	return relata_evaluate_once(
 		relata_call(relata_extension_function("viewpoint_bound", 2, types), arguments));
@@ -168,8 +169,8 @@ valid_setting(const RelataReading *reading)
 	if (!is_set(reading, RELATA_VALID_AXIS))
 		return NIL;
 	return spans(reading, RELATA_VALID_FROM,
-				 period_time(reading, viewpoint_bound(RELATA_BOUND_VALID_FROM)),
-				 period_time(reading, viewpoint_bound(RELATA_BOUND_VALID_TO)));
+				 period_time(reading, viewpoint_bound(reading, RELATA_BOUND_VALID_FROM)),
+				 period_time(reading, viewpoint_bound(reading, RELATA_BOUND_VALID_TO)));
 }
 
 /* The condition that leaves out deleted rows, if they are not wanted. */
@@ -197,8 +198,9 @@ known_now(const RelataReading *reading)
 	Expr *ended = make_notclause(flag(reading, RELATA_WAS_LIVE_COLUMN(reading)));
 
 	if (is_set(reading, RELATA_SYSTEM_AXIS))
-		return spans(reading, RELATA_SYSTEM_FROM, viewpoint_bound(RELATA_BOUND_SYSTEM_FROM),
-					 viewpoint_bound(RELATA_BOUND_SYSTEM_TO));
+		return spans(reading, RELATA_SYSTEM_FROM,
+					 viewpoint_bound(reading, RELATA_BOUND_SYSTEM_FROM),
+					 viewpoint_bound(reading, RELATA_BOUND_SYSTEM_TO));
 	if (!reading->with_history)
 		return reading->on_shards ? list_make1(believed) : NIL;
 	return list_make2(believed,
@@ -353,10 +355,10 @@ within_horizon(const RelataReading *reading, List *times)
 	}
 	if (is_set(reading, RELATA_SYSTEM_AXIS))
 		checks = add_check(checks, reading, RELATA_ASKS_SYSTEM_TIME,
-						   viewpoint_bound(RELATA_BOUND_SYSTEM_FROM));
+						   viewpoint_bound(reading, RELATA_BOUND_SYSTEM_FROM));
 	if (is_set(reading, RELATA_VALID_AXIS))
 		checks = add_check(checks, reading, RELATA_ASKS_VALID_TIME,
-						   period_time(reading, viewpoint_bound(RELATA_BOUND_VALID_FROM)));
+						   period_time(reading, viewpoint_bound(reading, RELATA_BOUND_VALID_FROM)));
 	return checks;
 }
 
@@ -416,8 +418,8 @@ time_for_shard(const RelataReading *reading, RelataAxis axis, List *times)
 	Node *time = time_on_axis(reading, axis, times);
 
 	if (is_set(reading, axis))
-		return viewpoint_bound(axis == RELATA_SYSTEM_AXIS ? RELATA_BOUND_SYSTEM_FROM :
-															RELATA_BOUND_VALID_FROM);
+		return viewpoint_bound(reading, axis == RELATA_SYSTEM_AXIS ? RELATA_BOUND_SYSTEM_FROM :
+																	 RELATA_BOUND_VALID_FROM);
 	if (time == NULL || (varies_by_row(time) && reading->predicate->kind != RELATA_FOR_COORDINATOR))
 		return relata_time_constant(DT_NOBEGIN);
 	return IsA(time, Const) ? copyObjectImpl(time) : relata_evaluate_once(copyObjectImpl(time));

@@ -280,7 +280,7 @@ relata_companion_insert(RelataCompanion *companion, TupleTableSlot **rows,
 
 	for (int i = 0; i < count; i++)
 	{
-		relata_version_take_period(&versions[i], &companion->stored, rows[i]);
+		relata_version_take_new_period(&versions[i], &companion->stored, companion->table, rows[i]);
 		slots[i] = form_row(companion, rows[i], &versions[i]);
 	}
 	if (count == 1)

@@ -11,6 +11,7 @@
 
 #include "access/htup_details.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/timestamp.h"
 
 #include "core/clock/clock.h"
@@ -127,6 +128,24 @@ relata_version_take_period(RelataVersion *version, const RelataTable *table, Tup
 					 errhint("%s must be earlier than %s, which is not itself in the period.",
 							 NameStr(period->columns[RELATA_VALID_FROM]),
 							 NameStr(period->columns[RELATA_VALID_TO]))));
+}
+
+/*
+ * The same for a row that is being inserted into "rel".  Its slot may be that of the statement's
+ * source, in which the columns have other names, or none.
+ */
+void
+relata_version_take_new_period(RelataVersion *version, const RelataTable *table, Relation rel,
+							   TupleTableSlot *row)
+{
+	if (!relata_has_period(table))
+		return;
+	slot_getallattrs(row);
+	relata_version_take_period(version, table,
+							   &(TupleTableSlot){.tts_tupleDescriptor = RelationGetDescr(rel),
+												 .tts_nvalid = row->tts_nvalid,
+												 .tts_values = row->tts_values,
+												 .tts_isnull = row->tts_isnull});
 }
 
 /*
@@ -250,4 +269,12 @@ relata_version_commit(const RelataVersion *version, uint64 table_id)
 	return version->tag.flags & RELATA_TAG_IMPORTED ?
 			   relata_event_next(table_id, version->tag.loaded_at) :
 			   version->system_from;
+}
+
+/* The stamp of the commit that holds the record of a version's closing, if that has one. */
+TimestampTz
+relata_version_closing_commit(const RelataVersion *version, uint64 table_id)
+{
+	return version->tag.closed_at != 0 ? relata_event_next(table_id, version->tag.closed_at) :
+										 version->system_to;
 }

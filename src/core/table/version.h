@@ -33,6 +33,8 @@ extern void relata_version_set_checked(TupleTableSlot *slot, const AttrNumber *a
 									   RelataDependents *dependents);
 extern void relata_version_take_period(RelataVersion *version, const RelataTable *table,
 									   TupleTableSlot *row);
+extern void relata_version_take_new_period(RelataVersion *version, const RelataTable *table,
+										   Relation rel, TupleTableSlot *row);
 extern RelataVersion relata_offered_period(const RelataTable *table, TupleTableSlot *row);
 extern void relata_version_begin_row(RelataVersion *version);
 extern RelataVersion relata_version_first(TimestampTz valid_from, uint8 flags);
@@ -41,5 +43,6 @@ extern bool relata_version_was_seen(const RelataVersion *version);
 extern RelataRef relata_version_origin(const RelataVersion *version, uint64 table_id);
 extern TimestampTz relata_version_ceased(const RelataVersion *version);
 extern TimestampTz relata_version_commit(const RelataVersion *version, uint64 table_id);
+extern TimestampTz relata_version_closing_commit(const RelataVersion *version, uint64 table_id);
 
 #endif

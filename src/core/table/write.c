@@ -167,13 +167,43 @@ read_valid_period(Relation rel, const RelataTable *table, TupleTableSlot *slot,
 
 	if (relata_has_period(table))
 	{
-		relata_version_take_period(version, table, slot);
+		relata_version_take_new_period(version, table, rel, slot);
 		return;
 	}
 	if (!slot->tts_isnull[from])
 		version->valid_from = DatumGetTimestampTz(slot->tts_values[from]);
 	version->valid_to = slot->tts_isnull[to] ? DT_NOEND : DatumGetTimestampTz(slot->tts_values[to]);
 	relata_write_check_period(RelationGetRelationName(rel), version);
+}
+
+/*
+ * Refuse a value for relata's valid period in a table that derives that from its own.  A write may
+ * have the defaults, as EXCLUDED does, or the times of either "version" or "other".
+ */
+static void
+require_derived_period(Relation rel, const RelataTable *table, const TupleTableSlot *slot,
+					   const RelataVersion *version, const RelataVersion *other)
+{
+	const TimestampTz allowed[][2] = {{version->valid_from, other->valid_from},
+									  {version->valid_to, other->valid_to}};
+	const int places[] = {table->attnums[RELATA_VALID_FROM] - 1,
+						  table->attnums[RELATA_VALID_TO] - 1};
+	const Datum *values = slot->tts_values;
+
+	if (!relata_has_period(table) || table->has_companion ||
+		(DatumGetTimestampTz(values[places[0]]) == GetCurrentStatementStartTimestamp() &&
+		 DatumGetTimestampTz(values[places[1]]) == DT_NOEND))
+		return;
+	for (RelataColumn end = RELATA_VALID_FROM; end <= RELATA_VALID_TO; end++)
+		if (!slot->tts_isnull[places[end]] &&
+			DatumGetTimestampTz(values[places[end]]) != allowed[end][0] &&
+			DatumGetTimestampTz(values[places[end]]) != allowed[end][1])
+			ereport(ERROR,
+					(errcode(ERRCODE_GENERATED_ALWAYS),
+					 errmsg("cannot set column \"%s\" of table \"%s\"",
+							relata_columns[end].spare_name, RelationGetRelationName(rel)),
+					 errdetail("relata computes it from the table's period."),
+					 errhint("Set column \"%s\" instead.", NameStr(table->period.columns[end]))));
 }
 
 /*
@@ -280,6 +310,7 @@ successor(Relation rel, const RelataTable *table, TupleTableSlot *slot, const Re
 	if (relata_import_succeeds(table, old, &version))
 		return version;
 	read_valid_period(rel, table, slot, &version);
+	require_derived_period(rel, table, slot, &version, old);
 	relata_version_succeed(&version, relata_record_current());
 	if (!slot->tts_isnull[tag] && relata_tag_is_derivation(slot->tts_values[tag], &origin) &&
 		origin.system_from != RELATA_PROVISIONAL)
@@ -392,6 +423,9 @@ relata_write_before_insert(Relation rel, RelataTable *table, TupleTableSlot *slo
 
 	relata_write_begin(table, rel);
 	read_valid_period(rel, table, slot, &version);
+	if (!(version.tag.flags & RELATA_TAG_PIECE))
+		require_derived_period(rel, table, slot, &version,
+							   &(RelataVersion){.valid_from = now, .valid_to = DT_NOEND});
 	if (!version.tag.has_origin)
 		round_period(rel, table, &version);
 	relata_version_begin_row(&version);

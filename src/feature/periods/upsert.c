@@ -21,6 +21,7 @@
 #include "funcapi.h"
 #include "parser/parse_coerce.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/timestamp.h"
@@ -641,6 +642,20 @@ as_start(const RelataTable *table, Relation rel, TimestampTz time)
 	return relata_time_floor(time, relata_period_precision(RelationGetDescr(rel), table->attnums));
 }
 
+/* The argument valid_from.  A timestamp that was only cast is not moved if the zone skips it. */
+static TimestampTz
+given_start(FunctionCallInfo fcinfo, const RelataTable *table, Relation rel)
+{
+	const FuncExpr *call = (const FuncExpr *) fcinfo->flinfo->fn_expr;
+	const FuncExpr *cast = call != NULL && IsA(call, FuncExpr) ? list_nth(call->args, 4) : NULL;
+
+	if (table->period.type == TIMESTAMPOID && cast != NULL && IsA(cast, FuncExpr) &&
+		cast->funcid == F_TIMESTAMPTZ_TIMESTAMP && IsA(linitial(cast->args), Const))
+		return relata_period_floor(&table->period,
+								   DatumGetTimestamp(linitial_node(Const, cast->args)->constvalue));
+	return as_start(table, rel, PG_GETARG_TIMESTAMPTZ(4));
+}
+
 PG_FUNCTION_INFO_V1(relata_upsert);
 /*
  * SQL function relata.upsert(): give keys the values of another relation, for
@@ -668,8 +683,7 @@ relata_upsert(PG_FUNCTION_ARGS)
 	upsert.key = choose_key(upsert.target, PG_ARGISNULL(3) ? NULL : NameStr(*PG_GETARG_NAME(3)));
 	upsert.now = as_start(&upsert.table, target, GetCurrentStatementStartTimestamp());
 	upsert.start_given = !PG_ARGISNULL(4);
-	upsert.start =
-		upsert.start_given ? as_start(&upsert.table, target, PG_GETARG_TIMESTAMPTZ(4)) : upsert.now;
+	upsert.start = upsert.start_given ? given_start(fcinfo, &upsert.table, target) : upsert.now;
 	describe(&upsert, target, source);
 	relation_close(source, NoLock);
 	relation_close(target, NoLock);
