@@ -326,7 +326,7 @@ BEGIN
             SELECT DISTINCT ON (row_id) row_id, e -> 'verbatim' AS verbatim,
                 coalesce(e -> 'ended', CASE WHEN e ->> 'valid_to' IS NOT NULL
                     THEN e -> 'before' || jsonb_build_object('valid_to', e -> 'valid_to') END)
-                AS image
+                AS image, (relata_internal.materialize_until(e) #>> '{}')::timestamptz AS until
             FROM unnest(events) WITH ORDINALITY AS u (e, n),
                 CAST(e ->> 'row_id' AS bigint) AS row_id
             ORDER BY row_id, n DESC) latest
@@ -334,10 +334,12 @@ BEGIN
     LOOP
         ended.image := ended.image || jsonb_build_object('_source_row_id', ended.row_id);
         inserter := coalesce(inserter, format(
-            'SELECT relata_internal.insert_ended($2, s.*) FROM (%s) s',
+            'SELECT relata_internal.insert_ended($2, s.*) '
+                'FROM (SELECT *, $3 AS _relata_until FROM (%s) s) s',
             relata_internal.materialize_select(copy,
                 ARRAY(SELECT jsonb_object_keys(ended.image)))));
-        EXECUTE inserter INTO copied USING jsonb_build_array(to_jsonb(ended)), target;
+        EXECUTE inserter INTO copied USING jsonb_build_array(to_jsonb(ended)), target, ended.until;
+        CONTINUE WHEN copied IS NULL;
         INSERT INTO relata_internal.stream_rows AS old (table_name, stream, row_id, copies)
         VALUES (target, copy ->> 'stream', ended.row_id, ARRAY[copied])
         ON CONFLICT (table_name, stream, row_id) DO UPDATE SET copies = old.copies || copied;

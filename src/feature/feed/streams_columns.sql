@@ -6,10 +6,18 @@
 -- Does the copy keep what was true of deleted rows?
 CREATE FUNCTION relata_internal.materialize_keeps_periods(copy jsonb) RETURNS boolean
 LANGUAGE sql IMMUTABLE
-RETURN copy @> '{"has_period": true, "from_feed": true, "columns": {
-    "valid_from": {"name": "valid_from"}, "valid_to": {"name": "valid_to"}}}';
+RETURN copy @> '{"has_period": true, "from_feed": true}' AND CASE
+    WHEN copy -> 'period' <> 'null'
+        THEN jsonb_path_query_array(copy, '$.columns.*.name') @> (copy -> 'period')
+    ELSE copy @> '{"columns": {
+        "valid_from": {"name": "valid_from"}, "valid_to": {"name": "valid_to"}}}' END;
 COMMENT ON FUNCTION relata_internal.materialize_keeps_periods
 IS 'internal: called by relata.materialize()';
+
+-- The end of what an event leaves of a deleted row, even once its images have been renamed.
+CREATE FUNCTION relata_internal.materialize_until(e jsonb) RETURNS jsonb LANGUAGE sql IMMUTABLE
+RETURN coalesce(e -> 'valid_to', e #> '{ended, _relata_valid_to}', e #> '{ended, valid_to}');
+COMMENT ON FUNCTION relata_internal.materialize_until IS 'internal: called by relata.materialize()';
 
 -- Give each name that the map lacks the copy's column of that name, if it is free.
 CREATE FUNCTION relata_internal.materialize_bind(target regclass, map jsonb, names text[])
@@ -60,7 +68,8 @@ IS 'internal: called by relata.materialize()';
 -- before that transaction.
 CREATE FUNCTION relata_internal.materialize_rename(copy jsonb, e jsonb) RETURNS jsonb
 LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT e || coalesce(jsonb_object_agg(side, (
+    SELECT e || jsonb_build_object('valid_to', relata_internal.materialize_until(e))
+        || coalesce(jsonb_object_agg(side, (
         SELECT coalesce(jsonb_object_agg(map -> key ->> 'name', value), '{}')
         FROM jsonb_each(e -> side) WHERE map -> key <> 'null')), '{}')
     FROM unnest('{before, corrected, after, ended, verbatim}'::text[]) AS side,

@@ -47,9 +47,10 @@ RETURNS jsonb LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
                 WHERE classid = 'pg_class'::regclass AND objid = indexrelid
                     AND refclassid = classid AND refobjid = target AND refobjsubid = attnum))
     ), kind AS (
-        SELECT is_relata, is_relata AND EXISTS (
-            SELECT FROM pg_attribute WHERE attrelid = target AND attname = '_row_id') AS has_period
-        FROM (SELECT EXISTS (SELECT FROM relata.tables WHERE table_name = target)) AS t (is_relata)
+        SELECT is_relata, period, period IS NOT NULL OR (is_relata AND EXISTS (
+            SELECT FROM pg_attribute WHERE attrelid = target AND attname = '_row_id')) AS has_period
+        FROM (SELECT count(*) > 0, min(period) FROM relata.tables WHERE table_name = target)
+            AS t (is_relata, period)
     ), links AS (
         SELECT count(*) FILTER (WHERE confrelid = target) > 0 AS referred,
             count(*) FILTER (WHERE confrelid = target AND confdeltype NOT IN ('a', 'r')) > 0
@@ -64,7 +65,7 @@ RETURNS jsonb LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
         'depth', nullif((SELECT max(depth) FROM ancestors), cardinality(tables)),
         'watched', names || ARRAY(TABLE watched),
         'in_order', from_feed AND (referred OR NOT names @> ARRAY(TABLE watched))
-            AND (referred OR NOT has_period OR 'valid_from' <> ALL (names)))
+            AND (referred OR NOT has_period OR coalesce(period[1], 'valid_from') <> ALL (names)))
     FROM key_names, kind, links
 $$;
 COMMENT ON FUNCTION relata_internal.materialize_describe

@@ -81,6 +81,32 @@ fill_row(TupleTableSlot *slot, Relation rel, HeapTupleHeader record, EState *est
 	ExecStoreVirtualTuple(slot);
 }
 
+/*
+ * A copy may have a period in columns that are no period to the source.  Such a row is cut where
+ * the source's ended, which the record has as _relata_until.  Returns false if nothing is left.
+ */
+static bool
+cut_period(const RelataTable *table, TupleTableSlot *slot, HeapTupleHeader record)
+{
+	RelataVersion given = relata_offered_period(table, slot);
+	TupleDesc desc = lookup_rowtype_tupdesc_copy(HeapTupleHeaderGetTypeId(record),
+												 HeapTupleHeaderGetTypMod(record));
+	AttrNumber attnum = relata_column_in(desc, "_relata_until");
+	bool isnull = true;
+	TimestampTz until = 0;
+
+	if (attnum != InvalidAttrNumber && TupleDescAttr(desc, attnum - 1)->atttypid == TIMESTAMPTZOID)
+		until = DatumGetTimestampTz(GetAttributeByNum(record, attnum, &isnull));
+	if (isnull || given.valid_to <= until)
+		return true;
+	until = relata_period_floor(&table->period, until);
+	if (until <= given.valid_from)
+		return false;
+	relata_period_write(&table->period, slot->tts_tupleDescriptor, slot->tts_values,
+						slot->tts_isnull, given.valid_from, until);
+	return true;
+}
+
 static RelataVersion
 first_version(Relation rel, const RelataTable *table, TupleTableSlot *slot)
 {
@@ -88,7 +114,7 @@ first_version(Relation rel, const RelataTable *table, TupleTableSlot *slot)
 	int to = table->attnums[RELATA_VALID_TO] - 1;
 	RelataVersion version = relata_version_first(DT_NOBEGIN, RELATA_TAG_ENDED);
 
-	if (!slot->tts_isnull[from] && !slot->tts_isnull[to])
+	if (!relata_has_period(table) && !slot->tts_isnull[from] && !slot->tts_isnull[to])
 	{
 		version.valid_from = DatumGetTimestampTz(slot->tts_values[from]);
 		version.valid_to = DatumGetTimestampTz(slot->tts_values[to]);
@@ -168,7 +194,7 @@ complete_row(Relation rel, TupleTableSlot *slot)
 PG_FUNCTION_INFO_V1(relata_insert_ended);
 /*
  * SQL function relata_internal.insert_ended(): store a record, whose fields are
- * columns of the table, as a deleted row.  Returns its row id.
+ * columns of the table, as a deleted row.  Returns its row id, or NULL if none was stored.
  */
 Datum
 relata_insert_ended(PG_FUNCTION_ARGS)
@@ -186,18 +212,26 @@ relata_insert_ended(PG_FUNCTION_ARGS)
 	require_privileges(relid);
 	rel = table_open(relid, RowExclusiveLock);
 	table = relata_table_required(relid);
-	if (!table->has_columns || table->root != relid)
+	if (!(table->has_columns || relata_has_period(table)) || table->root != relid)
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				 errmsg("cannot copy a deleted row into a partition, or a table without "
-						"the columns")));
+						"the columns or a period")));
 	relata_write_begin(table, rel);
 	relata_flush_history();
 
 	slot = ExecInitExtraTupleSlot(estate, RelationGetDescr(rel), &TTSOpsVirtual);
 	fill_row(slot, rel, PG_GETARG_HEAPTUPLEHEADER(1), estate);
+	if (relata_has_period(table) && !cut_period(table, slot, PG_GETARG_HEAPTUPLEHEADER(1)))
+	{
+		ExecResetTupleTable(estate->es_tupleTable, false);
+		FreeExecutorState(estate);
+		table_close(rel, NoLock);
+		PG_RETURN_NULL();
+	}
 	version = first_version(rel, table, slot);
-	relata_version_to_values(&version, table->attnums, slot->tts_values, slot->tts_isnull);
+	if (table->has_columns)
+		relata_version_to_values(&version, table->attnums, slot->tts_values, slot->tts_isnull);
 	complete_row(rel, slot);
 
 	modify->ps.state = estate;
