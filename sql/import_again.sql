@@ -107,3 +107,34 @@ ALTER TABLE cells RENAME valid_until TO valid_to;
 UPDATE cells SET valid_to = '9999-12-31';
 SELECT relata.import('counts', 'cells');
 SELECT place, valid_to, system_to FROM counts;
+
+-- A table may have its own system_from and system_to, even in its key.  The source's are then those.
+CREATE TABLE route (id int, system_from text, system_to text, PRIMARY KEY (id, system_from));
+SELECT relata.adopt('route');
+CREATE TABLE routes (id, system_from, system_to) AS VALUES (1, 'till', 'ledger'), (1, 'web', 'till');
+SELECT relata.import('route', 'routes');
+SELECT relata.import('route', 'routes', system_time => '2020-01-01');
+ALTER TABLE routes ADD row_start date DEFAULT '2021-01-01';
+UPDATE routes SET system_to = 'stock' WHERE system_from = 'till';
+SELECT relata.import('route', 'routes');
+SELECT relata.import('route', 'routes');
+CREATE TABLE route_copy (LIKE route INCLUDING ALL);
+SELECT relata.adopt('route_copy');
+SELECT relata.import('route_copy', 'route');
+SELECT r.*, relata.system_from(r)::date AS known, relata.system_to(r)::date AS until
+FROM route_copy r WHERE relata.all_versions(r) ORDER BY 2, 4;
+
+-- An import that closes a row is named as its ender.
+SELECT relata.open_tail('route') AS route_tail \gset
+DELETE FROM routes WHERE system_from = 'web';
+UPDATE routes SET row_start = '2022-01-01';
+SET relata.reason = 'third edition';
+SELECT relata.import('route', 'routes', delete_missing => true);
+RESET relata.reason;
+SELECT relata.compact('route') IS NOT NULL AS compacted;
+SELECT relata.provenance() #>> '{0, ended, reason}' AS ended
+FROM route r WHERE relata.all_versions(r) AND system_from = 'web';
+SELECT e ->> 'op' AS op, e #>> '{provenance, reason}' AS reason
+FROM relata.changes(:'route_tail') c (next, e) WHERE e ? 'row_id';
+SELECT FROM relata.checkpoint();
+SELECT * FROM relata.verify();

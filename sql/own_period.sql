@@ -156,6 +156,29 @@ UPDATE shift SET who = 'Hal'
 WHERE relata.portion(timestamp '2021-03-28 02:15', timestamp '2021-03-28 02:45');
 SELECT * FROM shift ORDER BY during;
 SELECT who FROM shift s WHERE relata.as_of(s, timestamp '2021-03-28 02:30');
+
+-- So is a bare literal, wherever a valid time is given.  One with a zone is a real time.
+SELECT who FROM shift s WHERE relata.as_of(s, '2021-03-28 02:30');
+SELECT who FROM shift s WHERE relata.as_of(s, '2021-03-28 02:30+01');
+SELECT who FROM shift s WHERE relata.as_of(s, '2021-03-28 03:30');
+CREATE VIEW skipped AS
+SELECT who FROM shift s WHERE relata.as_of(s, valid_time => $$March 28, 2021 02:30$$);
+TABLE skipped;
+DROP VIEW skipped;
+SELECT relata.query($$ SELECT who FROM shift
+    FOR VALID_TIME BETWEEN '2021-03-28 02:00' AND '2021-03-28 02:15' ORDER BY during $$);
+DELETE FROM shift WHERE relata.portion('2021-03-28 02:50', '2021-03-28 03:10');
+SELECT * FROM shift ORDER BY during;
+CREATE TABLE meter (id int, valid_from timestamp, valid_to timestamp, PRIMARY KEY (id, valid_from))
+USING relata;
+CREATE TABLE reading (id) AS VALUES (1);
+SELECT inserted FROM relata.upsert('meter', 'reading', valid_from => '2021-03-28 02:30');
+SELECT valid_from FROM meter;
+SET relata.valid_time = '2021-03-28 02:30';
+SELECT who FROM shift;
+SET relata.valid_time = '2021-03-28 03:30';
+SELECT who FROM shift;
+RESET relata.valid_time;
 INSERT INTO shift VALUES ('Ivy', '[2020-01-01,2020-01-02]');
 SET timezone = 'UTC';
 
@@ -169,6 +192,20 @@ SELECT relata.configure('permit', period => '{since, until}');
 COMMIT;
 DELETE FROM permit WHERE relata.portion('2020-03-01 00:00:00.7', '2020-04-01');
 SELECT id, since, until FROM permit p WHERE relata.as_of(p, '2020-02-01') ORDER BY 1;
+
+-- What relata derives from the period cannot be set, though it can be written back.
+UPDATE permit SET _relata_valid_from = '2000-01-01';
+UPDATE permit SET _relata_valid_to = 'infinity' WHERE id = 2;
+INSERT INTO permit (id, since, _relata_valid_to) VALUES (3, '2020-01-01', '2021-01-01');
+COPY permit (id, since, _relata_valid_from) FROM stdin;
+3	2020-01-01	2019-01-01
+\.
+UPDATE permit SET until = '2022-01-01', _relata_valid_to = _relata_valid_to
+WHERE id = 2 AND since = '2020-04-01' RETURNING _relata_valid_to;
+INSERT INTO permit (id, since, until) VALUES (2, '2020-04-01', '2023-01-01') ON CONFLICT (id, since)
+DO UPDATE SET until = excluded.until, _relata_valid_to = excluded._relata_valid_to,
+    _relata_valid_from = excluded._relata_valid_from
+RETURNING _relata_valid_from, _relata_valid_to;
 
 -- A partition brings its periods, and takes them away.
 CREATE TABLE stay (id int, valid_from date, valid_to date, PRIMARY KEY (id, valid_from))
@@ -207,6 +244,57 @@ SELECT relata.adopt('odd', period => '{a, d}', valid_from => '2020-01-01');
 INSERT INTO odd (a, d) VALUES ('2020-01-02', '2020-01-01');
 SELECT relata.adopt('odd', period => '{a, d}');
 SELECT relata.adopt('odd', period => '{a, d}', columns => true);
+
+-- The rows of an INSERT may come with other names for the period's columns, or none.
+CREATE TABLE staged (id int, until date, since date);
+INSERT INTO staged VALUES (1, '2020-01-01', '2021-01-01');
+CREATE TABLE cover (id int, since date, until date);
+SELECT relata.adopt('cover', period => '{since, until}');
+INSERT INTO cover SELECT * FROM staged;
+SELECT * FROM cover c WHERE relata.as_of(c, '2020-06-01');
+INSERT INTO stay VALUES (8, '2010-01-01', NULL), (9, '2011-01-01', NULL);
+CREATE TABLE spell (id int, since date, until date, PRIMARY KEY (id, since)) PARTITION BY HASH (id);
+CREATE TABLE spell_all PARTITION OF spell FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+SELECT relata.adopt('spell', period => '{since, until}');
+INSERT INTO spell VALUES (1, '2020-01-01', NULL), (2, '2020-01-01', '2022-01-01');
+
+-- A copy with a period of its own gets what stays true of deleted rows, and nothing more.
+CREATE TABLE spell_copy (LIKE spell INCLUDING ALL);
+SELECT relata.adopt('spell_copy', period => '{since, until}');
+SELECT applied FROM relata.materialize('spell_copy', 'spell', source => 'spell');
+UPDATE spell SET id = 3 WHERE id = 2 AND relata.portion('2020-01-01', '2020-02-01');
+DELETE FROM spell WHERE id = 2;
+DELETE FROM spell WHERE id = 2 AND relata.portion('2021-01-01', '2021-02-01');
+SELECT applied > 0 AS applied FROM relata.materialize('spell_copy', 'spell', source => 'spell');
+SELECT *, relata.is_live(c) FROM spell_copy c WHERE relata.valid_between(c, '-infinity', 'infinity')
+ORDER BY 1, 2;
+
+-- Where the columns are no period to the source, a deleted row ends when it was deleted.
+SELECT relata.adopt('staged');
+CREATE TABLE staged_copy (id int PRIMARY KEY, until date, since date);
+SELECT relata.adopt('staged_copy', period => '{since, until}');
+UPDATE staged SET until = NULL;
+INSERT INTO staged VALUES (2, NULL, '2999-01-01');
+SELECT applied FROM relata.materialize('staged_copy', 'staged', source => 'staged');
+DELETE FROM staged;
+SELECT applied FROM relata.materialize('staged_copy', 'staged', source => 'staged');
+SELECT id, since, until BETWEEN current_date - 1 AND current_date AS ends_today
+FROM staged_copy c WHERE relata.valid_between(c, '-infinity', 'infinity');
+
+-- An import's errors show dates as dates.
+SET timezone = 'America/Lima';
+CREATE TABLE edition (id, since, until) AS
+VALUES (1, date '2020-01-01', NULL::date), (1, '2021-01-01', NULL);
+CREATE TABLE loaded (LIKE spell INCLUDING ALL);
+SELECT relata.adopt('loaded', period => '{since, until}');
+\set SHOW_CONTEXT never
+SELECT relata.import('loaded', 'edition', system_time => '2022-01-01');
+UPDATE edition SET since = '2020-01-01';
+SELECT relata.import('loaded', 'edition', system_time => '2022-01-01');
+UPDATE edition SET until = '2019-01-01';
+SELECT relata.import('loaded', 'edition', system_time => '2022-01-01');
+\set SHOW_CONTEXT errors
+SET timezone = 'UTC';
 
 -- A column that merely has one of relata's names is the user's like any other.
 CREATE TABLE coupon (code text PRIMARY KEY, valid_from text, system_from text NOT NULL);

@@ -12,4 +12,5 @@ AS 'MODULE_PATHNAME', 'relata_upsert' LANGUAGE c;
 CALL relata.redefine_function('relata.upsert', 'relata.draft');
 
 DROP FUNCTION relata_internal.import_keys, relata_internal.import_refuse,
+    relata_internal.import_check_timeline,
     relata_internal.import_select, relata_internal.import_statement;

@@ -3,6 +3,7 @@
 use strict;
 use warnings FATAL => 'all';
 
+use PostgreSQL::Test::Utils;
 use Relata::Decoding qw(start_decoding_node);
 use Relata::Test qw(sample_file);
 use Test::More;
@@ -51,13 +52,28 @@ is(sql('SELECT v FROM checkpoints, relata.verify(checkpoint) v'), '', 'every che
 
 my $events = <<'SQL';
 SELECT count(*), count(DISTINCT e ->> 'op'), md5(string_agg(line, '' ORDER BY line))
-FROM events, concat(e -> 'op', e -> 'row_id', e -> 'before', e -> 'after') AS line
+FROM events,
+    concat(e -> 'op', e -> 'row_id', e -> 'before', e -> 'after', e -> 'provenance' = 'null') AS line
 WHERE e ? 'row_id' AND e ->> 'table' = 'public.pieces'
 SQL
 my $fed = sql("WITH events AS (SELECT event AS e FROM relata.changes('$cursor')) $events");
 like($fed, qr/^\d+\|3\|/, 'the feed has inserts, updates and deletes');
 is(sql(<<"SQL"), $fed, 'the plugin has the same events');
 WITH events AS (SELECT data::jsonb AS e FROM pg_logical_slot_get_changes('slot', NULL, NULL)) $events
+SQL
+
+# A restored table has the same versions and seals, and takes the next publication.
+my $dump = PostgreSQL::Test::Utils::tempdir . '/dump';
+$node->command_ok([ 'pg_dump', '-Fc', '-f', $dump, 'postgres' ], 'dump');
+sql('CREATE DATABASE restored');
+$node->command_ok([ 'pg_restore', '-d', 'restored', $dump ], 'restore');
+is($node->safe_psql('restored', "$versions FROM pieces"), sql("$versions FROM pieces"), 'restored');
+is($node->safe_psql('restored', <<'SQL'), 't', 'every checkpoint verifies after one more import');
+UPDATE publication SET admissions = admissions + 1;
+INSERT INTO publication VALUES ('new', '2024-03-03', '2024-03-10', 1);
+SELECT relata.import('pieces', 'publication', system_time => now()) = count(*) FROM publication;
+INSERT INTO checkpoints SELECT relata.checkpoint();
+SELECT v FROM checkpoints, relata.verify(checkpoint) v;
 SQL
 
 done_testing();

@@ -50,19 +50,6 @@ enum
 	ARG_COUNT
 };
 
-/* In a source, these names stand for the system period. */
-static void
-require_system_names(const RelataTable *table)
-{
-	for (RelataColumn column = RELATA_SYSTEM_FROM; column <= RELATA_SYSTEM_TO; column++)
-		if (relata_column_named(table->history, relata_columns[column].name) != column)
-			ereport(ERROR,
-					(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-					 errmsg("cannot import into table \"%s\", which has its own column \"%s\"",
-							get_rel_name(table->relid), relata_columns[column].name),
-					 errhint("Import into a table without that column, and add it afterwards.")));
-}
-
 /*
  * When relata's own record of a table begins: at its first ordinary write, or at the end of its
  * adoption.  Infinity if all that it has was imported.
@@ -178,7 +165,6 @@ relata_import(PG_FUNCTION_ARGS)
 	table = *relata_table_required(PG_GETARG_OID(ARG_TABLE));
 	relata_table_require_adopted(&table);
 	relata_read_context_require_present(table.relid);
-	require_system_names(&table);
 	relata_settle_writes();
 	CommandCounterIncrement();
 	live = count_live(table.relid);

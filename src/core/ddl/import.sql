@@ -110,8 +110,8 @@ CREATE FUNCTION relata_internal.import_writes(
 RETURNS text
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    valid text[] := relata_internal.import_period(history);
-    own text[] := valid || '{system_from, system_to, _row_id}';
+    valid text[] := relata_internal.import_period(history, 'valid');
+    own text[] := valid || relata_internal.import_period(history, 'system') || '{_row_id}';
     own_values CONSTANT text[] :=
         '{_relata_valid_from, _relata_valid_to, system_from, system_to, _relata_live}';
     has_columns boolean := EXISTS (
@@ -147,7 +147,8 @@ BEGIN
         string_agg(format(' AND t.%1$I = r.%1$I', name), '')
             FILTER (WHERE a.attidentity = 'a' AND name = ANY (given))
     INTO named, closed, inserted, assigned, fixed
-    FROM unnest(others || own, others || own_values) WITH ORDINALITY AS n (name, value, position)
+    FROM unnest(others || own, relata_internal.import_aliases(others) || own_values)
+        WITH ORDINALITY AS n (name, value, position)
     LEFT JOIN pg_attribute a ON a.attrelid = target AND a.attname = name
     LEFT JOIN pg_attrdef d ON d.adrelid = target AND d.adnum = a.attnum;
 
@@ -221,19 +222,25 @@ DECLARE
     history regclass := entry ->> 'history';
     period text[] :=
         nullif(ARRAY[entry #>> '{period, 0}', entry #>> '{period, -1}'], '{NULL, NULL}');
-    valid text[] := relata_internal.import_period(history);
+    valid text[] := relata_internal.import_period(history, 'valid');
     start text := coalesce(period[1], valid[1]);
     given text[] := relata_internal.import_names(source);
     others text[] := ARRAY(
         SELECT name FROM unnest(relata_internal.import_names(target)) AS name
-        WHERE name <> ALL (valid || '{system_from, system_to, _row_id}'));
-    listed text := CASE WHEN others <> '{}' THEN relata_internal.import_list(others) || ',' END;
+        WHERE name <> ALL (
+            valid || relata_internal.import_period(history, 'system') || '{_row_id}'));
+    listed text := CASE WHEN others <> '{}'
+        THEN relata_internal.import_list(relata_internal.import_aliases(others)) || ',' END;
     key_given boolean := key IS NOT NULL;
     by_start boolean := start = ANY (key);
     -- A start that is not given is rounded down to the precision of its column.
     step text := (
         SELECT format('%s microseconds', (10 ^ (6 - coalesce(nullif(atttypmod, -1), 6)))::int)
         FROM pg_attribute WHERE attrelid = history AND attname = valid[1]);
+    clock regtype := (
+        SELECT CASE WHEN atttypid IN ('date'::regtype, 'daterange'::regtype) THEN 'date'
+            WHEN atttypid IN ('timestamp'::regtype, 'tsrange'::regtype) THEN 'timestamp' END
+        FROM pg_attribute WHERE attrelid = history AND attname = period[1]);
     missing text;
     identity text;
     loaded text;
@@ -266,12 +273,16 @@ BEGIN
         loaded := loaded || ' UNION ALL '
             || relata_internal.import_select(history, source_history, key, NULL);
     END IF;
+    key := relata_internal.import_aliases(key);
     stored := format($query$
         SELECT %s relata.valid_from(t.*) AS _relata_valid_from,
             relata.valid_to(t.*) AS _relata_valid_to, relata.system_from(t.*) AS system_from,
             relata.system_to(t.*) AS system_to, relata.row_id(t.*) AS _row_id%%s
         FROM %s t WHERE relata.all_versions(t.*)
-        $query$, replace(listed, '%', '%%'), replace(target::text, '%', '%%'));
+        $query$,
+        (SELECT replace(string_agg(format('%I AS %I,', name, alias), ' '), '%', '%%')
+            FROM unnest(others, relata_internal.import_aliases(others)) AS n (name, alias)),
+        replace(target::text, '%', '%%'));
 
     -- What a row became in relata's own record, such as a row of another key, is left out.
     stored := CASE WHEN recorded_from IS NULL THEN format(stored, '') ELSE format($query$
@@ -289,15 +300,17 @@ BEGIN
                 NULL::pg_catalog.int8 AS _row_id
             FROM (%4$s) s UNION ALL %5$s) s
         $query$, listed,
-        CASE WHEN period IS NOT NULL THEN format('relata_internal.period_bound(%I, false)', start)
+        CASE WHEN period IS NOT NULL THEN format('relata_internal.period_bound(%I, false)',
+                (relata_internal.import_aliases(period))[1])
             ELSE format('coalesce(_relata_valid_from, pg_catalog.date_bin(%L, '
                 'pg_catalog.min(system_from) OVER (PARTITION BY %s), ''epoch''))',
                 step, relata_internal.import_list(key)) END,
-        CASE WHEN period IS NOT NULL
-            THEN format('relata_internal.period_bound(%I, true)', period[2])
+        CASE WHEN period IS NOT NULL THEN format('relata_internal.period_bound(%I, true)',
+                (relata_internal.import_aliases(period))[2])
             ELSE 'coalesce(_relata_valid_to, ''infinity'')' END,
         loaded, stored);
-    PERFORM relata_internal.import_check_versions(versions, key, by_start, coalesce(period, valid));
+    PERFORM relata_internal.import_check_versions(versions, key, by_start, coalesce(period, valid),
+        clock);
 
     -- A key that has several valid periods at once names a timeline, whose rows are told apart by
     -- their start.
@@ -314,7 +327,8 @@ BEGIN
             concat_ws(', ', '_relata_valid_to',
                 CASE WHEN start = ANY (given) THEN '_relata_valid_from' END,
                 (SELECT string_agg(
-                        format('%I::%s', attname, format_type(atttypid, atttypmod)), ', ')
+                        format('%I::%s', (relata_internal.import_aliases(ARRAY[attname]))[1],
+                            format_type(atttypid, atttypmod)), ', ')
                     FROM pg_attribute
                     WHERE attrelid = history AND attname = ANY (others) AND attname = ANY (given))),
             CASE WHEN by_start THEN relata_internal.import_list(key) END,
@@ -323,7 +337,7 @@ BEGIN
                 ELSE 'pg_catalog.max(greatest(system_from, nullif(system_to, ''infinity''))) '
                     'FILTER (WHERE _row_id IS NULL) OVER ()' END);
         IF NOT delete_missing THEN
-            PERFORM relata_internal.import_check_news(versions, identity, start);
+            PERFORM relata_internal.import_check_news(versions, identity, start, clock);
         END IF;
         versions := format($query$
             SELECT %s _relata_valid_from, _relata_valid_to, system_from,
@@ -340,19 +354,20 @@ BEGIN
                 _row_id, false AS _relata_ends
             FROM (%s) v WINDOW w AS (PARTITION BY %s ORDER BY system_from, _row_id)
             $query$, listed, versions, identity);
-        PERFORM relata_internal.import_check_older(target, versions, identity, start,
+        PERFORM relata_internal.import_check_older(target, versions, identity, start, clock,
             recorded_from);
     ELSE
         versions := format('SELECT *, false AS _relata_ends FROM (%s) v', versions);
     END IF;
 
-    PERFORM relata_internal.import_check_rows(versions, identity, start);
+    PERFORM relata_internal.import_check_rows(versions, identity, start, clock);
     FOR timeline IN
-        SELECT k.columns FROM relata_internal.import_keys(target, start) k WHERE k.is_timeline
+        SELECT relata_internal.import_aliases(k.columns) AS columns
+        FROM relata_internal.import_keys(target, start) k WHERE k.is_timeline
         UNION SELECT key WHERE by_start AND key_given
     LOOP
         PERFORM relata_internal.import_check_timeline(versions,
-            relata_internal.import_list(timeline.columns));
+            relata_internal.import_list(timeline.columns), clock);
     END LOOP;
     RETURN relata_internal.import_writes(target, history, versions, identity, others, given,
         replaces);

@@ -1,3 +1,11 @@
+-- SQL that shows the valid times in a list as the table's period would, if that has no zone.
+CREATE FUNCTION relata_internal.import_shown(list text, clock regtype) RETURNS text
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT CASE WHEN clock IS NULL THEN list ELSE regexp_replace(list,
+        '_relata_valid_(from|to)', format('(\& AT TIME ZONE ''UTC'')::%s', clock), 'g') END
+$$;
+COMMENT ON FUNCTION relata_internal.import_shown IS 'internal: called by relata.import()';
+
 -- Raise an error if a query, which returns a key and what is wrong with it, returns a row.
 CREATE FUNCTION relata_internal.import_refuse(
     code text, message text, key text, hint text, query text)
@@ -10,8 +18,8 @@ BEGIN
     EXECUTE query || ' LIMIT 1' INTO value, fault;
     IF fault IS NOT NULL THEN
         RAISE EXCEPTION '%', message
-            USING ERRCODE = code, DETAIL = format('Key (%s)=%s %s.', key, value, fault),
-                HINT = hint;
+            USING ERRCODE = code, HINT = hint,
+                DETAIL = format('Key (%s)=%s %s.', replace(key, '_relata_own_', ''), value, fault);
     END IF;
 END
 $$;
@@ -19,7 +27,7 @@ COMMENT ON FUNCTION relata_internal.import_refuse IS 'internal: called by relata
 
 -- Check each version of the source by itself.  "period" names the columns of valid time.
 CREATE FUNCTION relata_internal.import_check_versions(
-    versions text, key text[], by_start boolean, period text[])
+    versions text, key text[], by_start boolean, period text[], clock regtype)
 RETURNS void
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -30,6 +38,7 @@ BEGIN
         SELECT * FROM (
             SELECT ROW(%2$s)::text AS value, system_from, system_to,
                 _relata_valid_from AS valid_from, _relata_valid_to AS valid_to,
+                %4$s AS shown_from, %5$s AS shown_to,
                 ($1)[array_position(ARRAY[%3$s]::boolean[], true)] AS lacks
             FROM (%1$s) v WHERE _row_id IS NULL
         ) v
@@ -38,16 +47,19 @@ BEGIN
             OR greatest(system_from, nullif(system_to, 'infinity')) > clock_timestamp()
         LIMIT 1
         $query$, versions, list,
-        (SELECT string_agg(format('num_nulls(%I) > 0', name), ', ') FROM unnest(key) AS name))
+        (SELECT string_agg(format('num_nulls(%I) > 0', name), ', ') FROM unnest(key) AS name),
+        relata_internal.import_shown('_relata_valid_from', clock),
+        relata_internal.import_shown('_relata_valid_to', clock))
     INTO bad USING key;
     IF bad.value IS NULL THEN
         RETURN;
     END IF;
     RAISE EXCEPTION 'could not import versions that have an invalid key or period'
         USING ERRCODE = 'data_exception',
-        DETAIL = format('Key (%s)=%s%s has %s.', list, bad.value,
-            CASE WHEN by_start THEN ', valid from ' || bad.valid_from || ',' END, CASE
-            WHEN bad.lacks IS NOT NULL THEN format('NULL in column "%s"', bad.lacks)
+        DETAIL = format('Key (%s)=%s%s has %s.', replace(list, '_relata_own_', ''), bad.value,
+            CASE WHEN by_start THEN ', valid from ' || bad.shown_from || ',' END, CASE
+            WHEN bad.lacks IS NOT NULL
+                THEN format('NULL in column "%s"', replace(bad.lacks, '_relata_own_', ''))
             WHEN bad.system_from IS NULL THEN 'NULL in column "system_from"'
             WHEN bad.system_from > clock_timestamp()
                 THEN format('%s in column "system_from", which is in the future', bad.system_from)
@@ -55,8 +67,8 @@ BEGIN
                 THEN format('%s in column "system_to", which is before %s', bad.system_to,
                     bad.system_from)
             WHEN bad.valid_from >= bad.valid_to
-                THEN format('%s in column "%s", which is not after %s', bad.valid_to, period[2],
-                    bad.valid_from)
+                THEN format('%s in column "%s", which is not after %s', bad.shown_to, period[2],
+                    bad.shown_from)
             ELSE format('%s in column "system_to", which is in the future', bad.system_to) END),
         HINT = CASE
             WHEN bad.lacks IS NOT NULL
@@ -93,7 +105,8 @@ COMMENT ON FUNCTION relata_internal.import_is_timeline IS 'internal: called by r
 
 -- No two versions of a row may overlap in system time.  In this and the next two functions,
 -- "start" is the user's name for _relata_valid_from.
-CREATE FUNCTION relata_internal.import_check_rows(versions text, identity text, start text)
+CREATE FUNCTION relata_internal.import_check_rows(
+    versions text, identity text, start text, clock regtype)
 RETURNS void
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT relata_internal.import_refuse('exclusion_violation',
@@ -103,16 +116,17 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
         format($query$
             SELECT value, format('has two versions at system time %%s', system_from)
             FROM (
-                SELECT ROW(%2$s)::text AS value, system_from, system_to,
+                SELECT ROW(%3$s)::text AS value, system_from, system_to,
                     lag(system_to) OVER (PARTITION BY %2$s ORDER BY system_from) AS before
                 FROM (%1$s) v) o
             WHERE before > system_from OR system_from >= system_to
-            $query$, versions, identity))
+            $query$, versions, identity, relata_internal.import_shown(identity, clock)))
 $$;
 COMMENT ON FUNCTION relata_internal.import_check_rows IS 'internal: called by relata.import()';
 
 -- Refuse a source that has been imported before.  "versions" is from import_append().
-CREATE FUNCTION relata_internal.import_check_news(versions text, identity text, start text)
+CREATE FUNCTION relata_internal.import_check_news(
+    versions text, identity text, start text, clock regtype)
 RETURNS void
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT relata_internal.import_refuse('exclusion_violation',
@@ -125,13 +139,14 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
                     AND system_to = _relata_to) OVER () AS _relata_repeats
                 FROM (%1$s) v WHERE _row_id IS NULL) o
             WHERE _relata_repeats
-            $query$, versions, identity))
+            $query$, versions, relata_internal.import_shown(identity, clock)))
 $$;
 COMMENT ON FUNCTION relata_internal.import_check_news IS 'internal: called by relata.import()';
 
 -- Under a table that has been written to, every version must end before relata's own record.
 CREATE FUNCTION relata_internal.import_check_older(
-    target regclass, versions text, identity text, start text, recorded_from timestamptz)
+    target regclass, versions text, identity text, start text, clock regtype,
+    recorded_from timestamptz)
 RETURNS void
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT relata_internal.import_refuse('object_not_in_prerequisite_state',
@@ -143,14 +158,16 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
             SELECT ROW(%2$s)::text, format('has a version from %%s with %%s in column "system_to"',
                 system_from, CASE system_to WHEN 'infinity' THEN 'no end' ELSE system_to::text END)
             FROM (%1$s) v WHERE _row_id IS NULL AND system_to > %3$s
-            $query$, versions, identity, relata_internal.import_time(bound)))
+            $query$, versions, relata_internal.import_shown(identity, clock),
+            relata_internal.import_time(bound)))
     FROM least(recorded_from, clock_timestamp()) AS bound
 $$;
 COMMENT ON FUNCTION relata_internal.import_check_older IS 'internal: called by relata.import()';
 
 -- No two versions of a key may overlap on both axes.  Only periods that chain
 -- into one stretch of valid time can, so only those are compared in pairs.
-CREATE FUNCTION relata_internal.import_check_timeline(versions text, key text) RETURNS void
+CREATE FUNCTION relata_internal.import_check_timeline(versions text, key text, clock regtype)
+RETURNS void
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT relata_internal.import_refuse('exclusion_violation',
         'could not import versions that overlap', key,
@@ -159,7 +176,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
         WITH marked AS (
             SELECT dense_rank() OVER (ORDER BY %2$s) AS number, ROW(%2$s)::text AS value,
                 _relata_valid_from AS valid_from, _relata_valid_to AS valid_to,
-                system_from, system_to,
+                system_from, system_to, %3$s AS shown,
                 _relata_valid_from >= max(_relata_valid_to) OVER (
                     PARTITION BY %2$s ORDER BY _relata_valid_from
                     GROUPS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS starts
@@ -176,14 +193,14 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
             FROM stretched
             WINDOW w AS (PARTITION BY number, stretch)
         )
-        SELECT value, format('is valid twice at %%s, as known at %%s', valid_from, system_from)
+        SELECT value, format('is valid twice at %%s, as known at %%s', shown, system_from)
         FROM crowded WHERE repeated
         UNION ALL
         SELECT a.value, format('is valid twice at %%s, as known at %%s',
-            b.valid_from, greatest(a.system_from, b.system_from))
+            b.shown, greatest(a.system_from, b.system_from))
         FROM crowded a JOIN crowded b USING (number, stretch)
         WHERE a.mixed AND b.mixed AND a.valid_from < b.valid_from AND b.valid_from < a.valid_to
             AND a.system_from < b.system_to AND b.system_from < a.system_to
-    $query$, versions, key))
+    $query$, versions, key, relata_internal.import_shown('_relata_valid_from', clock)))
 $$;
 COMMENT ON FUNCTION relata_internal.import_check_timeline IS 'internal: called by relata.import()';

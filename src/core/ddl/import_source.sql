@@ -1,18 +1,4 @@
--- SQL for the versions of a relation, with relata's times and row id among its columns if it is a
--- relata table.  The successors of deleted rows are included only if "ended".
-CREATE FUNCTION relata_internal.import_versions(source regclass, ended boolean) RETURNS text
-LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT CASE WHEN source NOT IN (SELECT table_name FROM relata.tables) THEN source::text ELSE
-        format('(SELECT t.*%s FROM %s t WHERE relata.all_versions(t.*)%s)',
-            (SELECT string_agg(format(', relata.%s(t.*) AS %s', ltrim(name, '_'), name), '')
-                FROM unnest('{valid_from, valid_to, system_from, system_to, _row_id}'::text[]) name
-                WHERE NOT EXISTS (
-                    SELECT FROM pg_attribute WHERE attrelid = source AND attname = name)),
-            source, CASE WHEN NOT ended THEN ' AND relata.is_live(t.*)' END) END
-$$;
-COMMENT ON FUNCTION relata_internal.import_versions IS 'internal: called by relata.import()';
-
--- The relation whose columns describe those versions.
+-- The relation whose columns describe the versions of a source.
 CREATE FUNCTION relata_internal.import_shape(source regclass) RETURNS regclass
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT coalesce((SELECT history FROM relata.tables WHERE table_name = source), source)
@@ -29,14 +15,39 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 $$;
 COMMENT ON FUNCTION relata_internal.import_names IS 'internal: called by relata.import()';
 
--- What a history relation calls the two ends of valid time.
-CREATE FUNCTION relata_internal.import_period(history regclass) RETURNS text[]
+-- What a history relation calls the two ends of 'valid' or 'system' time.
+CREATE FUNCTION relata_internal.import_period(history regclass, axis text) RETURNS text[]
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT array_agg(coalesce(attname::text, name) ORDER BY name)
-    FROM unnest('{valid_from, valid_to}'::text[]) AS name
+    FROM unnest(ARRAY[axis || '_from', axis || '_to']) AS name
     LEFT JOIN pg_attribute ON attrelid = history AND attname = '_relata_' || name
 $$;
 COMMENT ON FUNCTION relata_internal.import_period IS 'internal: called by relata.import()';
+
+-- What import's queries call columns of the user's.  They need two names for the system period.
+CREATE FUNCTION relata_internal.import_aliases(names text[]) RETURNS text[]
+LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT array_replace(array_replace(names, 'system_from', '_relata_own_system_from'),
+        'system_to', '_relata_own_system_to')
+$$;
+COMMENT ON FUNCTION relata_internal.import_aliases IS 'internal: called by relata.import()';
+
+-- SQL for the versions of a relation, with relata's times and row id among its columns if it is a
+-- relata table.  The successors of deleted rows are included only if "ended".
+CREATE FUNCTION relata_internal.import_versions(source regclass, ended boolean) RETURNS text
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT CASE WHEN source NOT IN (SELECT table_name FROM relata.tables) THEN source::text ELSE
+        format('(SELECT t.*%s FROM %s t WHERE relata.all_versions(t.*)%s)',
+            (SELECT string_agg(format(', relata.%s(t.*) AS %s', reader, name), '')
+                FROM unnest('{valid_from, valid_to, system_from, system_to, row_id}'::text[],
+                    '{valid_from, valid_to}' || relata_internal.import_period(
+                        relata_internal.import_shape(source), 'system') || '{_row_id}')
+                    AS n (reader, name)
+                WHERE NOT EXISTS (
+                    SELECT FROM pg_attribute WHERE attrelid = source AND attname = name)),
+            source, CASE WHEN NOT ended THEN ' AND relata.is_live(t.*)' END) END
+$$;
+COMMENT ON FUNCTION relata_internal.import_versions IS 'internal: called by relata.import()';
 
 -- For each column of history: the source's column, if it has one, and SQL for its value in the
 -- row "s", before the cast.  Refuses a source with a column that has no place.
@@ -46,8 +57,17 @@ RETURNS TABLE (name text, given text, value text, type oid, typmod integer, need
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     names text[] := relata_internal.import_names(source);
+    system text[] := relata_internal.import_period(history, 'system');
+    -- A column that the table has of its own is not the source's system time.
+    free text[] := ARRAY(
+        SELECT n FROM unnest(names) AS n WHERE n = ANY (system) OR NOT EXISTS (
+            SELECT FROM pg_attribute WHERE attrelid = history AND attname = n));
     period text[] := CASE
-        WHEN 'system_from' = ANY (names) THEN '{system_from, system_to}'
+        WHEN free && '{system_from, _relata_system_from}' THEN ARRAY[
+            (SELECT min(n COLLATE "C") FROM unnest(free) n WHERE n ~ '^(_relata_)?system_from$'),
+            coalesce(
+                (SELECT min(n COLLATE "C") FROM unnest(free) n WHERE n ~ '^(_relata_)?system_to$'),
+                system[2])]
         WHEN 'system_time_start' = ANY (names) THEN '{system_time_start, system_time_end}'
         WHEN 'row_start' = ANY (names) THEN '{row_start, row_end}'
         WHEN 'sys_period' = ANY (names) THEN '{sys_period, sys_period}'
@@ -65,8 +85,7 @@ BEGIN
     END IF;
     stray := (
         SELECT n FROM unnest(names) AS n
-        WHERE n <> ALL (coalesce(period, '{}')) AND (n = 'system_to' OR NOT EXISTS (
-            SELECT FROM pg_attribute WHERE attrelid = history AND attname = n))
+        WHERE n <> ALL (coalesce(period, '{}')) AND n = ANY (free)
         LIMIT 1);
     IF stray IS NOT NULL THEN
         RAISE EXCEPTION 'could not place column "%" of source %', stray, source
@@ -77,14 +96,14 @@ BEGIN
     RETURN QUERY
     SELECT h.attname::text, s.attname::text,
         CASE
-            WHEN s.attname IS NULL AND h.attname = 'system_from'
+            WHEN s.attname IS NULL AND h.attname = system[1]
                 THEN relata_internal.import_time(system_time)
             WHEN s.attname IS NULL THEN 'NULL'
             -- An empty range has no bounds, but neither has it an open end.
-            WHEN s.attname = 'sys_period' AND h.attname IN ('system_from', 'system_to') THEN format(
+            WHEN s.attname = 'sys_period' AND h.attname = ANY (system) THEN format(
                 'CASE WHEN pg_catalog.isempty(%1$s) THEN ''epoch'' ELSE pg_catalog.%2$s(%1$s) END',
                 's.sys_period::pg_catalog.tstzrange',
-                CASE h.attname WHEN 'system_from' THEN 'lower' ELSE 'upper' END)
+                CASE h.attname WHEN system[1] THEN 'lower' ELSE 'upper' END)
             -- A file loaded as text may have empty strings where it has no value.
             WHEN st.typcategory = 'S' AND ht.typcategory <> 'S'
                 THEN format('nullif(pg_catalog.btrim(s.%I), '''')', s.attname)
@@ -95,7 +114,7 @@ BEGIN
     JOIN pg_type ht ON ht.oid = h.atttypid
     LEFT JOIN pg_attribute s ON s.attrelid = relata_internal.import_shape(source)
         AND s.attname = ANY (names) AND s.attname = CASE h.attname
-            WHEN 'system_from' THEN period[1] WHEN 'system_to' THEN period[2] ELSE h.attname END
+            WHEN system[1] THEN period[1] WHEN system[2] THEN period[2] ELSE h.attname END
     LEFT JOIN pg_type st ON st.oid = s.atttypid
     WHERE h.attrelid = history AND h.attnum > 0 AND NOT h.attisdropped
         AND h.attname !~ '^(_row_id|_relata(_live|_[0-9]+)?)$'
@@ -168,7 +187,8 @@ CREATE FUNCTION relata_internal.import_select(
 RETURNS text
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    valid text[] := relata_internal.import_period(history);
+    valid text[] := relata_internal.import_period(history, 'valid');
+    system text[] := relata_internal.import_period(history, 'system');
     never timestamptz := greatest('2038-01-01', now() + interval '1 year');
     query text;
     empty bigint;
@@ -179,9 +199,11 @@ BEGIN
             WHEN valid[1] THEN format('%s AS _relata_valid_from', cast_value)
             WHEN valid[2] THEN format('CASE WHEN %1$s < ''9999-12-29'' THEN %1$s END '
                 'AS _relata_valid_to', cast_value)
-            WHEN 'system_to' THEN format('CASE WHEN %1$s < %2$s THEN %1$s END AS system_to',
+            WHEN system[1] THEN format('%s AS system_from', cast_value)
+            WHEN system[2] THEN format('CASE WHEN %1$s < %2$s THEN %1$s END AS system_to',
                 cast_value, relata_internal.import_time(never))
-            ELSE format('%s AS %I', cast_value, name) END, ', '),
+            ELSE format('%s AS %I', cast_value, (relata_internal.import_aliases(ARRAY[name]))[1])
+            END, ', '),
         relata_internal.import_versions(source, false))
     INTO query
     FROM relata_internal.import_columns(history, source, system_time),

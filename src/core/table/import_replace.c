@@ -83,7 +83,6 @@ relata_import_closes(const RelataTable *table, RelataVersion *closed)
 	if (found == NULL)
 		return false;
 	closed->system_to = found->old_to;
-	closed->tag.ended_by = 0;
 	closed->tag.closed_at = relata_importing.began;
 	relata_journal_stamp_after(relata_importing.began);
 	found->closed = true;

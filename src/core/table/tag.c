@@ -221,17 +221,17 @@ take_redaction(RelataTag *tag, const uint8 *bytes, int size)
 
 /*
  * Read the fields of format 2 into a tag that has its flags.  Returns how many of the bytes they
- * took.  A version that an import closed has no "ended_by" to follow them.
+ * took.  Four more may follow, for "ended_by".
  */
 int
 relata_tag_take_additions(RelataTag *tag, const uint8 *bytes, int size)
 {
 	int used = take_redaction(tag, bytes, size);
 
-	if (!(tag->flags & RELATA_TAG_IMPORTED) || size != used + 8)
+	if (!(tag->flags & RELATA_TAG_IMPORTED) || size < used + 8)
 		return used;
 	tag->closed_at = get_time(bytes + used);
-	return size;
+	return used + 8;
 }
 
 /* Was the version's value in the column with this id erased? */

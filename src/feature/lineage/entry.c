@@ -260,7 +260,8 @@ relata_entry_fetch_whole(StringInfo out, RelataRecordCache *cache, uint64 table_
 		appendStringInfoString(out, "null");
 	else
 		append_ending(out,
-					  cached_record(cache, table_id, version->system_to,
+					  cached_record(cache, table_id,
+									relata_version_closing_commit(version, table_id),
 									version->tag.ended_by),
 					  version->system_to);
 	appendStringInfoChar(out, '}');

@@ -99,7 +99,7 @@ relata_record_uses_add(RelataRecordUses *uses, const RelataVersion *version)
 		uses->import_stamp = relata_version_commit(version, uses->table_id);
 	}
 	add_use(uses, imported ? uses->import_stamp : version->system_from, version->tag.record);
-	add_use(uses, version->system_to, version->tag.ended_by);
+	add_use(uses, relata_version_closing_commit(version, uses->table_id), version->tag.ended_by);
 }
 
 static bool
