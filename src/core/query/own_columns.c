@@ -23,6 +23,7 @@
 #include "core/catalog/functions.h"
 #include "core/query/expression.h"
 #include "core/query/own_columns.h"
+#include "core/table/access_method.h"
 #include "core/table/companion_write.h"
 
 typedef struct Replacement
@@ -219,6 +220,8 @@ look_up_in_companion(Oid relid, ItemPointer tid, RelataColumn column, MemoryCont
 Datum
 relata_look_up_column(Oid relid, ItemPointer tid, RelataColumn column, MemoryContext statement)
 {
+	if (!OidIsValid(relid))
+		relid = relata_table_being_rechecked(tid);
 	return tid->ip_posid & RELATA_IN_HISTORY ? look_up_in_history(relid, *tid, column) :
 											   look_up_in_companion(relid, tid, column, statement);
 }

@@ -322,6 +322,28 @@ relata_tuple_delete(Relation rel, ItemPointer tid, CommandId command, Snapshot s
 	return result;
 }
 
+/* The last version of a row that was locked after another transaction had updated it. */
+static struct
+{
+	Oid relid;
+	ItemPointerData tid;
+} followed;
+
+/*
+ * The table of a tuple that the executor is rechecking.  Where a BEFORE trigger's lock has led to
+ * the recheck, the server gives the tuple no tableoid.
+ */
+Oid
+relata_table_being_rechecked(ItemPointer tid)
+{
+	if (!OidIsValid(followed.relid) || !ItemPointerEquals(&followed.tid, tid))
+		ereport(ERROR,
+				(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				 errmsg("could not serialize access due to concurrent update"),
+				 errhint("The transaction might succeed if retried.")));
+	return followed.relid;
+}
+
 /*
  * Lock a row, but do not follow it past a split.  SKIP LOCKED is content with some of the rows.
  * So is the check of a foreign key, if the row is still there.  Some releases let MERGE come here
@@ -336,6 +358,11 @@ relata_tuple_lock(Relation rel, ItemPointer tid, Snapshot snapshot, TupleTableSl
 	TM_Result result = heap->tuple_lock(rel, tid, snapshot, slot, command, mode, wait, flags,
 										failure);
 
+	if (result == TM_Ok && failure->traversed)
+	{
+		followed.relid = RelationGetRelid(rel);
+		followed.tid = *tid;
+	}
 	if (!(flags & TUPLE_LOCK_FLAG_FIND_LAST_VERSION) || wait == LockWaitSkip)
 		return result;
 	if (result == TM_Deleted)

@@ -10,5 +10,6 @@
 #include "utils/relcache.h"
 
 extern void relata_access_method_init(void);
+extern Oid relata_table_being_rechecked(ItemPointer tid);
 
 #endif
