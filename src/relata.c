@@ -16,6 +16,7 @@
 #include "core/common/stamp_limit.h"
 #include "core/ddl/enroll.h"
 #include "core/ddl/indexes.h"
+#include "core/provenance/pending.h"
 #include "core/provenance/settings.h"
 #include "core/query/paths.h"
 #include "core/segment/set.h"
@@ -41,6 +42,7 @@ PG_MODULE_MAGIC;
 
 const RelataUpcalls relata_upcalls = {
 	.stored_stable_time = relata_sealed_until,
+	.record_actor = relata_record_actor,
 	.deletes_portion = relata_portion_deletes,
 	.supersede = relata_supersede,
 	.close_rows = relata_close_rows,

@@ -25,6 +25,9 @@ typedef struct RelataUpcalls
 	/* clock: a time that was once stable, and is stored.  It stands in for what a restart lost. */
 	TimestampTz (*stored_stable_time)(void);
 
+	/* clock: an event is being queued, so the commit must say for whom. */
+	void (*record_actor)(void);
+
 	/* table: is this deletion that of a portion, which leaves no successor? */
 	bool (*deletes_portion)(Relation rel, ItemPointer tid, CommandId command);
 

@@ -172,6 +172,20 @@ insert|t|scale|
 commit|t||true
 OUT
 
+sql(<<'SQL');
+SET relata.actor = 'ann';
+SET relata.context = '{"request": [7, "a\"b"]}';
+INSERT INTO a VALUES (3);
+SQL
+is( $node->safe_psql('postgres',
+		<<"SQL"), 'ann|{"request": [7, "a\"b"]}', "actor and context, in format $_")
+SELECT p ->> 'actor', p -> 'context'
+FROM pg_logical_slot_peek_changes('slot', NULL, NULL, 'format', '$_'),
+    jsonb_path_query(data::jsonb, 'strict \$.**.provenance') p
+SQL
+  for qw(relata debezium);
+read_slot('1');
+
 sql('INSERT INTO a VALUES (5); UPDATE a SET n = 6 WHERE n = 5; DELETE FROM a WHERE n = 6');
 is( read_slot(
 		q{e ->> 'op', e #> '{before,n}', e #> '{after,n}', e #>> '{source,table}', e #> '{after,_row_id}' IS NOT NULL},

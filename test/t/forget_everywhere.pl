@@ -56,6 +56,13 @@ SELECT relata.apply('greet:quorra@club.test', $$UPDATE person SET name = 'Quorra
 SET relata.reason = 'introduced by QUORRA VANCE';
 UPDATE person SET name = 'friend' WHERE id = 2;
 RESET relata.reason;
+SET relata.actor = 'quorra@club.test';
+UPDATE person SET name = 'acted on' WHERE id = 3;
+RESET relata.actor;
+SET relata.context = '{"for": "Quorra Vance"}';
+UPDATE person SET name = 'acted for' WHERE id = 4;
+/* PURPOSE 'support' */ SELECT count(*) FROM person;
+RESET relata.context;
 
 -- Children: partitioned, temporal and plain.  Rows are cut, moved, deleted and restored.
 CREATE TABLE purchase (id int, year int, person int REFERENCES person, note text, PRIMARY KEY (id, year)) PARTITION BY LIST (year) USING relata;

@@ -55,6 +55,7 @@ SET relata.source = 'census';
 INSERT INTO person SELECT i, 'name ' || i FROM generate_series(1, 6) i;
 INSERT INTO person VALUES (7, E'Zoë\n"x"', '\x00ff');
 SET relata.source = 'letter';
+SET relata.actor = 'clerk';
 UPDATE person SET name = 'other' WHERE id = 7;
 DELETE FROM person WHERE id = 6;
 SQL
@@ -158,7 +159,7 @@ is_deeply(
 	'the second verifier reads a closed version');
 like($report, $_, "the tool shows $_")
   for qr/^  column name \(text\): "Zoë\\u000a\\"x\\""$/m, qr/^  column photo \(bytea\): \\x00ff$/m,
-  qr/source: census.*^closed\n.*source: letter/ms, qr/^-: verified$/m;
+  qr/source: census.*^closed\n.*source: letter\n  actor: clerk$/ms, qr/^-: verified$/m;
 
 is(scalar verify("$proof\n\n" =~ s/\n/\r\n/gr, '--key', saved("$key\n")),
 	0, 'line ends do not matter, and keys can be in a file');

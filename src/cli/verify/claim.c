@@ -18,6 +18,7 @@
 #define FLAG_IMPORTED 0x04
 #define FLAG_REDACTED 0x80
 #define RECORD_PREFIX_SIZE 17 /* its state and its salt */
+#define RECORD_WITH_ACTOR 2	  /* the state of one that has the last two texts */
 
 typedef struct Opening
 {
@@ -189,7 +190,8 @@ static bool
 show_record(const Claim *claim, int64_t stamp, uint64_t number)
 {
 	static const char *const labels[] = {"  role", "  login", "  application", "  source",
-										 "  method", "  reason", "  purpose"};
+										 "  method", "  reason", "  purpose", "  actor",
+										 "  context"};
 	MerkleBytes entry = claim->entry;
 	MerkleBytes record = claim->detail;
 	MerkleBytes text;
@@ -203,7 +205,7 @@ show_record(const Claim *claim, int64_t stamp, uint64_t number)
 		!merkle_take(&record, RECORD_PREFIX_SIZE, &text) || !merkle_take_integer(&record, 8, &word))
 		return false;
 	memcpy(&confidence, &word, sizeof(confidence));
-	for (size_t i = 0; i < sizeof(labels) / sizeof(labels[0]); i++)
+	for (int i = 0; i < (claim->detail.data[0] == RECORD_WITH_ACTOR ? 9 : 7); i++)
 	{
 		if (!merkle_take_integer(&record, 2, &word) || !merkle_take(&record, word, &text))
 			return false;

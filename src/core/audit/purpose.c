@@ -19,6 +19,7 @@
 #include "core/base/support.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/tables.h"
+#include "core/provenance/actor.h"
 #include "core/provenance/settings.h"
 
 /* What was in force outside a statement. */
@@ -119,6 +120,7 @@ relata_purpose_start(RelataExecution *execution)
 {
 	QueryDesc *query = execution->query;
 
+	relata_actor_note_statement(query->sourceText, query->plannedstmt);
 	if ((execution->flags & EXEC_FLAG_EXPLAIN_ONLY) ||
 		(IsParallelWorker() && query->dest->mydest == DestTupleQueue))
 		next_use = USE_NOTHING;
@@ -168,6 +170,7 @@ relata_purpose_finish(RelataExecution *execution)
 void
 relata_purpose_utility(RelataUtility *utility)
 {
+	relata_actor_note_statement(utility->text, utility->plan);
 	next_use = USE_READ;
 	UNDER_PURPOSE(utility->text, utility->plan, PHASE_START,
 				  relata_utility_run(utility));

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "catalog/namespace.h"
@@ -23,10 +24,12 @@
 #include "core/catalog/loading.h"
 #include "core/catalog/tables.h"
 #include "core/common/frozen.h"
+#include "core/provenance/actor.h"
 #include "core/provenance/settings.h"
 
-/* With the longest purpose and names, a row still fits a page. */
-#define STATEMENT_BYTES Min(4000, BLCKSZ / 2)
+/* A row must fit a page, so its statement is cut further if the other texts are long. */
+#define STATEMENT_BYTES 4000
+#define BYTES_FOR_TEXTS ((int) MaxHeapTupleSize - 8 * NAMEDATALEN)
 
 enum
 {
@@ -37,6 +40,8 @@ enum
 	READ_LOGIN,
 	READ_PURPOSE,
 	READ_STATEMENT,
+	READ_ACTOR,
+	READ_CONTEXT,
 	READ_COLUMNS
 };
 
@@ -45,6 +50,7 @@ typedef struct Read
 	uint64 table_id;
 	Oid role;
 	char *purpose;
+	RelataActor actor;
 } Read;
 
 RelataStatementText relata_reading_statement;
@@ -68,12 +74,15 @@ relata_forget_reads(void)
 static bool
 is_logged(uint64 table_id, const char *purpose)
 {
+	RelataActor actor = relata_actor();
+
 	if (logged_statement != GetCurrentStatementStartTimestamp())
 		relata_forget_reads();
 	logged_statement = GetCurrentStatementStartTimestamp();
 	foreach_ptr(const Read, read, logged)
 		if (read->table_id == table_id && read->role == GetOuterUserId() &&
-			strcmp(read->purpose, purpose) == 0)
+			strcmp(read->purpose, purpose) == 0 && strcmp(read->actor.name, actor.name) == 0 &&
+			strcmp(read->actor.context, actor.context) == 0)
 			return true;
 	return false;
 }
@@ -81,6 +90,7 @@ is_logged(uint64 table_id, const char *purpose)
 static void
 remember(uint64 table_id, const char *purpose)
 {
+	RelataActor actor = relata_actor();
 	MemoryContext caller;
 	Read *read;
 
@@ -89,14 +99,26 @@ remember(uint64 table_id, const char *purpose)
 											   ALLOCSET_SMALL_SIZES);
 	caller = MemoryContextSwitchTo(logged_context);
 	read = palloc_object(Read);
-	*read = (Read){table_id, GetOuterUserId(), pstrdup(purpose)};
+	*read = (Read){table_id,
+				   GetOuterUserId(),
+				   pstrdup(purpose),
+				   {pstrdup(actor.name), pstrdup(actor.context)}};
 	logged = lappend(logged, read);
 	MemoryContextSwitchTo(caller);
+}
+
+static const char *
+labelled(const char *label, const char *text)
+{
+	return text != NULL ? psprintf(", %s %s", label, quote_literal_cstr(text)) : "";
 }
 
 static void
 write_read(uint64 table_id, Oid relid, const char *purpose)
 {
+	RelataActor actor = relata_actor();
+	int room =
+		BYTES_FOR_TEXTS - (int) (strlen(purpose) + strlen(actor.name) + strlen(actor.context));
 	const char *texts[READ_COLUMNS] = {
 		[READ_TABLE_NAME] = relata_qualified_name(relid),
 		[READ_ROLE] = GetUserNameFromId(GetOuterUserId(), false),
@@ -104,10 +126,12 @@ write_read(uint64 table_id, Oid relid, const char *purpose)
 						   GetUserNameFromId(GetSessionUserId(), false) :
 						   NULL,
 		[READ_PURPOSE] = purpose,
-		[READ_STATEMENT] =
-			relata_reading_statement.source ?
-				relata_text_without_literals(relata_reading_statement, STATEMENT_BYTES, false) :
-				NULL,
+		[READ_STATEMENT] = relata_reading_statement.source && room > 0 ?
+							   relata_text_without_literals(relata_reading_statement,
+															Min(room, STATEMENT_BYTES), false) :
+							   NULL,
+		[READ_ACTOR] = *actor.name != '\0' ? actor.name : NULL,
+		[READ_CONTEXT] = *actor.context != '\0' ? actor.context : NULL,
 	};
 	Datum values[READ_COLUMNS] = {[READ_AT] = TimestampTzGetDatum(GetCurrentTimestamp()),
 								  [READ_TABLE_ID] = UInt64GetDatum(table_id)};
@@ -116,9 +140,10 @@ write_read(uint64 table_id, Oid relid, const char *purpose)
 	if (RecoveryInProgress())
 	{
 		ereport(LOG_SERVER_ONLY,
-				(errmsg("relata: role %s read %s for the purpose %s",
+				(errmsg("relata: role %s read %s for the purpose %s%s%s",
 						quote_identifier(texts[READ_ROLE]), texts[READ_TABLE_NAME],
-						quote_literal_cstr(purpose)),
+						quote_literal_cstr(purpose), labelled("actor", texts[READ_ACTOR]),
+						labelled("context", texts[READ_CONTEXT])),
 				 texts[READ_STATEMENT] ? errdetail_log("%s", texts[READ_STATEMENT]) : 0,
 				 errhidestmt(true),
 				 errhidecontext(true)));

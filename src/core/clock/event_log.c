@@ -27,6 +27,7 @@
 #include "core/clock/clock.h"
 #include "core/clock/event_log.h"
 #include "core/clock/table_log.h"
+#include "upcalls.h"
 
 typedef struct Event
 {
@@ -67,6 +68,7 @@ relata_event(uint64 table_id, Oid relid, const char *kind, const char *detail)
 
 	if (is_logged_by_publisher(kind))
 		return;
+	relata_upcalls.record_actor();
 	caller = MemoryContextSwitchTo(TopTransactionContext);
 	event = palloc0_object(Event);
 	event->subtransaction = GetCurrentSubTransactionId();

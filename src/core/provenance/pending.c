@@ -19,6 +19,7 @@
 #include "compat.h"
 #include "core/base/spill.h"
 #include "core/common/random.h"
+#include "core/provenance/actor.h"
 #include "core/provenance/pending.h"
 #include "core/provenance/settings.h"
 
@@ -120,7 +121,7 @@ mark_subtransaction(void)
 }
 
 static bool
-last_record_serves(const char *purpose)
+last_record_serves(const char *purpose, RelataActor actor)
 {
 	const RelataRecord *last = &pending.last;
 
@@ -129,7 +130,9 @@ last_record_serves(const char *purpose)
 		   strcmp(last->application, application_name) == 0 &&
 		   strcmp(last->source, relata_settings.source) == 0 &&
 		   strcmp(last->method, relata_settings.method) == 0 &&
-		   strcmp(last->reason, relata_settings.reason) == 0 && strcmp(last->purpose, purpose) == 0;
+		   strcmp(last->reason, relata_settings.reason) == 0 &&
+		   strcmp(last->purpose, purpose) == 0 && strcmp(last->actor, actor.name) == 0 &&
+		   strcmp(last->context, actor.context) == 0;
 }
 
 /*
@@ -140,10 +143,11 @@ uint32
 relata_record_current(void)
 {
 	const char *purpose = relata_purpose() ? relata_purpose() : "";
+	RelataActor actor = relata_actor();
 	MemoryContext caller;
 	StringInfoData bytes;
 
-	if (last_record_serves(purpose))
+	if (last_record_serves(purpose, actor))
 		return pending.count;
 	if (pending.count == PG_INT32_MAX)
 		ereport(ERROR,
@@ -167,6 +171,8 @@ relata_record_current(void)
 		.method = pstrdup(relata_settings.method),
 		.reason = pstrdup(relata_settings.reason),
 		.purpose = pstrdup(purpose),
+		.actor = pstrdup(actor.name),
+		.context = pstrdup(actor.context),
 	};
 	initStringInfo(&bytes);
 	relata_record_encode(&bytes, &pending.last);
@@ -184,6 +190,16 @@ relata_record_current(void)
 	MemoryContextSwitchTo(caller);
 	pending.reusable = true;
 	return ++pending.count;
+}
+
+/* If there is an actor or a context, give the transaction a record of it, rows written or not. */
+void
+relata_record_actor(void)
+{
+	RelataActor actor = relata_actor();
+
+	if (*actor.name != '\0' || *actor.context != '\0')
+		relata_record_current();
 }
 
 /* Return the latest batch of records as a bytea, or NULL if it is empty. */

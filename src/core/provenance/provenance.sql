@@ -6,7 +6,9 @@ CREATE TABLE relata.read_log (
     role text NOT NULL,
     login text,
     purpose text NOT NULL,
-    statement text
+    statement text,
+    actor text,
+    context text
 ) USING heap;
 SELECT pg_catalog.pg_extension_config_dump('relata.read_log', '');
 GRANT SELECT ON relata.read_log TO pg_database_owner;

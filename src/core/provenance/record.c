@@ -13,6 +13,7 @@
 
 #include "compat.h"
 #include "core/common/random.h"
+#include "core/provenance/actor.h"
 #include "core/provenance/record.h"
 #include "lib/merkle/hash.h"
 
@@ -20,6 +21,9 @@
 #define RECORDS_HEADER_SIZE 5
 #define RECORD_ERASED 0
 #define RECORD_WHOLE 1
+#define RECORD_WITH_ACTOR 2 /* whole, and with two more texts */
+#define PLAIN_TEXTS 7
+#define ALL_TEXTS 9
 #define FIRST_FREE_TEXT 3 /* after the role, the login and the application */
 #define SALT_SIZE (RELATA_RECORD_SALT_END - 1)
 
@@ -39,6 +43,9 @@ put_text(StringInfo out, const char *text)
 	const char *stored = pg_server_to_any(text, (int) strlen(text), stored_encoding());
 	int length = (int) strlen(stored);
 
+	/* Nothing has checked a setting that came with the connection, and every reader would fail. */
+	if (length > 0)
+		pg_verify_mbstr(stored_encoding(), stored, length, false);
 	pq_sendint16(out, length);
 	appendBinaryStringInfo(out, stored, length);
 	if (stored != text)
@@ -65,20 +72,44 @@ relata_record_source(const RelataRecord *record)
 	return *record->application != '\0' ? record->application : "sql";
 }
 
+/*
+ * Join what a record's writer was free to say into one string, to search for values in.  NULL if
+ * there is nothing, as when it is erased.
+ */
+char *
+relata_record_free_text(const RelataRecord *record)
+{
+	if (!*record->source && !*record->method && !*record->reason && !*record->purpose &&
+		!*record->actor && !*record->context)
+		return NULL;
+	return psprintf("%s\n%s\n%s\n%s\n%s\n%s", record->source, record->method, record->reason,
+					record->purpose, record->actor, relata_context_words(record->context));
+}
+
+/* How many texts has a record that begins with this byte? */
+static int
+texts_in(int state)
+{
+	if (state == RECORD_ERASED)
+		return 0;
+	return state == RECORD_WITH_ACTOR ? ALL_TEXTS : PLAIN_TEXTS;
+}
+
 /* Append the stored form of a provenance record, with a new random salt. */
 void
 relata_record_encode(StringInfo out, const RelataRecord *record)
 {
-	const char *texts[RELATA_RECORD_TEXTS] = {record->role, record->login, record->application,
-											  record->source, record->method, record->reason,
-											  record->purpose};
+	const char *texts[ALL_TEXTS] = {record->role, record->login, record->application,
+									record->source, record->method, record->reason,
+									record->purpose, record->actor, record->context};
+	int state = *record->actor || *record->context ? RECORD_WITH_ACTOR : RECORD_WHOLE;
 	char salt[SALT_SIZE];
 
 	relata_random(salt, sizeof(salt));
-	pq_sendbyte(out, RECORD_WHOLE);
+	pq_sendbyte(out, state);
 	appendBinaryStringInfo(out, salt, sizeof(salt));
 	pq_sendfloat8(out, record->confidence);
-	for (int i = 0; i < RELATA_RECORD_TEXTS; i++)
+	for (int i = 0; i < texts_in(state); i++)
 		put_text(out, texts[i]);
 }
 
@@ -145,29 +176,28 @@ static RelataRecord *
 decode_record(StringInfo in, uint32 number)
 {
 	RelataRecord *record = palloc0_object(RelataRecord);
-	const char **texts[RELATA_RECORD_TEXTS] = {&record->role, &record->login,
-											   &record->application, &record->source,
-											   &record->method, &record->reason,
-											   &record->purpose};
+	const char **texts[ALL_TEXTS] = {&record->role, &record->login, &record->application,
+									 &record->source, &record->method, &record->reason,
+									 &record->purpose, &record->actor, &record->context};
 	int start = in->cursor;
 	int state = pq_getmsgbyte(in);
 
-	require_known(state == RECORD_WHOLE || state == RECORD_ERASED);
+	require_known(state <= RECORD_WITH_ACTOR);
 	record->number = number;
 	record->erased = state == RECORD_ERASED;
 	pq_getmsgbytes(in, record->erased ? RELATA_RECORD_DIGEST_SIZE : SALT_SIZE);
 	if (!record->erased)
 		record->confidence = pq_getmsgfloat8(in);
-	for (int i = 0; i < RELATA_RECORD_TEXTS; i++)
-		*texts[i] = record->erased ? "" : get_text(in);
+	for (int i = 0; i < ALL_TEXTS; i++)
+		*texts[i] = i < texts_in(state) ? get_text(in) : "";
 	record->bytes = in->data + start;
 	record->length = in->cursor - start;
 	return record;
 }
 
 /*
- * Has any record in a row of the commit log a source, method, reason or purpose?  Most have none,
- * and this tells without decoding them.
+ * Has any record in a row of the commit log free text?  Many have none, and this tells without
+ * decoding them.
  */
 bool
 relata_records_have_free_text(Datum provenance)
@@ -178,10 +208,10 @@ relata_records_have_free_text(Datum provenance)
 		return false;
 	for (read_header(&in, DatumGetByteaPP(provenance)); in.cursor < in.len;)
 	{
-		bool erased = pq_getmsgbyte(&in) == RECORD_ERASED;
+		int texts = texts_in(pq_getmsgbyte(&in));
 
-		pq_getmsgbytes(&in, erased ? RELATA_RECORD_DIGEST_SIZE : SALT_SIZE + sizeof(float8));
-		for (int i = 0; !erased && i < RELATA_RECORD_TEXTS; i++)
+		pq_getmsgbytes(&in, texts == 0 ? RELATA_RECORD_DIGEST_SIZE : SALT_SIZE + sizeof(float8));
+		for (int i = 0; i < texts; i++)
 		{
 			int length = (int) pq_getmsgint(&in, 2);
 

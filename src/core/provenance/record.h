@@ -11,7 +11,6 @@
 
 #define RELATA_RECORD_SALT_END 17 /* in the bytes of one that is not erased */
 #define RELATA_RECORD_DIGEST_SIZE 32
-#define RELATA_RECORD_TEXTS 7
 
 /* A text that was not given is empty; so are all of an erased record. */
 typedef struct RelataRecord
@@ -28,9 +27,12 @@ typedef struct RelataRecord
 	const char *method;
 	const char *reason;
 	const char *purpose;
+	const char *actor;
+	const char *context; /* a JSON object */
 } RelataRecord;
 
 extern const char *relata_record_source(const RelataRecord *record);
+extern char *relata_record_free_text(const RelataRecord *record);
 extern void relata_record_encode(StringInfo out, const RelataRecord *record);
 extern void relata_record_encode_erased(StringInfo out, const RelataRecord *record);
 extern void relata_record_digest(const RelataRecord *record, uint8 *digest);

@@ -8,6 +8,7 @@
 #include "utils/builtins.h"
 #include "utils/guc.h"
 
+#include "core/provenance/actor.h"
 #include "core/provenance/login.h"
 #include "core/provenance/settings.h"
 
@@ -16,13 +17,15 @@ const char *relata_statement_purpose = NULL;
 
 static char *derived_from_text;
 
-static bool
-check_text(char **value, void **extra, GucSource source)
+/* The check hook of a setting whose text goes into provenance records. */
+bool
+relata_check_provenance_text(char **value, void **extra, GucSource source)
 {
 	if (strlen(*value) <= RELATA_MAX_PROVENANCE_TEXT)
 		return true;
 	GUC_check_errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED);
-	GUC_check_errmsg("a source, method, reason or purpose cannot be longer than %d bytes",
+	GUC_check_errmsg("a source, method, reason, purpose, actor or context cannot be longer than "
+					 "%d bytes",
 					 RELATA_MAX_PROVENANCE_TEXT);
 	return false;
 }
@@ -46,8 +49,8 @@ assign_derived_from(const char *value, void *extra)
 static void
 define_text(const char *name, const char *description, char **variable)
 {
-	DefineCustomStringVariable(name, description, NULL, variable, "", PGC_USERSET, 0, check_text,
-							   NULL, NULL);
+	DefineCustomStringVariable(name, description, NULL, variable, "", PGC_USERSET, 0,
+							   relata_check_provenance_text, NULL, NULL);
 }
 
 /* Define the settings that go into provenance records.  Called at library load. */
@@ -69,6 +72,7 @@ relata_settings_init(void)
 							   "The ref of the version that the following writes derive from.",
 							   NULL, &derived_from_text, "", PGC_USERSET, 0, check_derived_from,
 							   assign_derived_from, NULL);
+	relata_actor_init();
 	relata_login_init();
 }
 

@@ -166,6 +166,50 @@ relata_text_purpose(RelataStatementText statement)
 	return purpose;
 }
 
+/* Add the insides of the block comments in a stretch that has no token but semicolons. */
+static List *
+add_comments(List *comments, const char *p, const char *end)
+{
+	while (p < end)
+	{
+		const char *start = p;
+
+		if (p[0] == '-' && p[1] == '-')
+			p += strcspn(p, "\r\n");
+		else if (p[0] != '/' || p[1] != '*')
+			p++;
+		else if ((p = skip_block_comment(p)) - start > 4)
+			comments = lappend(comments, pnstrdup(start + 2, p - start - 4));
+	}
+	return comments;
+}
+
+/* Return copies of the insides of the block comments before and after a statement, in order. */
+List *
+relata_text_outer_comments(RelataStatementText statement)
+{
+	const char *first = statement.source + Max(statement.location, 0);
+	const char *end = first + (statement.length > 0 ? statement.length : (int) strlen(first));
+	const char *start = start_of_comments(statement);
+	const char *last = NULL;
+	List *comments = NIL;
+	Lexer lexer;
+
+	if (memchr(start, '*', end - start) == NULL)
+		return NIL;
+	lexer = start_lexer(start);
+	for (Lexeme token = dialect_lex(&lexer); token.kind != TOKEN_END && token.start < end;
+		 token = dialect_lex(&lexer))
+	{
+		if (token.kind == TOKEN_SEMICOLON)
+			continue;
+		if (last == NULL)
+			comments = add_comments(NIL, start, token.start);
+		last = token.end;
+	}
+	return last != NULL ? add_comments(comments, last, end) : NIL;
+}
+
 static bool
 is_word(const Lexeme *token, const char *word)
 {

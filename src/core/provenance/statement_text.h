@@ -6,6 +6,8 @@
 #ifndef RELATA_PROVENANCE_STATEMENT_TEXT_H
 #define RELATA_PROVENANCE_STATEMENT_TEXT_H
 
+#include "nodes/pg_list.h"
+
 /* One statement of a string that may hold several, as the parser marks it. */
 typedef struct RelataStatementText
 {
@@ -15,6 +17,7 @@ typedef struct RelataStatementText
 } RelataStatementText;
 
 extern char *relata_text_purpose(RelataStatementText statement);
+extern List *relata_text_outer_comments(RelataStatementText statement);
 extern char *relata_text_without_literals(RelataStatementText statement, int limit,
 										  bool keep_booleans);
 

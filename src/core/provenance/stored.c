@@ -78,12 +78,10 @@ erase_in_part(RelataCommitScan *scan, const List *records, const List *numbers)
 
 	foreach_ptr(const RelataRecord, record, records)
 	{
-		bool has_free_text = *record->source || *record->method || *record->reason ||
-							 *record->purpose;
-
 		if (out->len == 0)
 			relata_records_begin(out, record->number);
-		if (has_free_text && (numbers == NIL || list_member_int(numbers, (int) record->number)))
+		if ((numbers == NIL || list_member_int(numbers, (int) record->number)) &&
+			relata_record_free_text(record) != NULL)
 		{
 			relata_record_encode_erased(out, record);
 			erased++;

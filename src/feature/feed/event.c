@@ -11,13 +11,14 @@
 #include "utils/builtins.h"
 
 #include "compat.h"
+#include "core/provenance/actor.h"
 #include "core/value/json_value.h"
 #include "core/value/json_writer.h"
 #include "feature/feed/event.h"
 #include "feature/lineage/entry.h"
 
 #define EVENT_KEYS 13
-#define AUTHOR_KEYS 7
+#define AUTHOR_KEYS 9
 #define VERSION_KEYS 6 /* that provenance has beside those of its author */
 
 /* Each key's "order" is the number of its column. */
@@ -385,6 +386,11 @@ relata_event_author(const RelataRecord *record)
 	relata_json_put(&object, "reason", text_if_given(record->reason));
 	relata_json_put(&object, "source", text_if_given(relata_record_source(record)));
 	relata_json_put(&object, "purpose", text_if_given(record->purpose));
+	if (*record->actor != '\0')
+		relata_json_put(&object, "actor", text_if_given(record->actor));
+	if (*record->context != '\0')
+		relata_json_put(&object, "context",
+						relata_json_value(relata_context_jsonb(record->context), JSONBOID));
 	relata_json_put(&object, "confidence",
 					relata_json_value(Float8GetDatum(record->confidence), FLOAT8OID));
 	return (RelataAuthor){.fields = object, .has_method = *record->method != '\0'};

@@ -1,8 +1,7 @@
 CREATE FUNCTION relata.commit_records(provenance bytea)
 RETURNS TABLE (
     number bigint, erased boolean, confidence double precision, role text, login text, source text,
-    method text, reason text,
-    purpose text)
+    method text, reason text, purpose text, actor text, context jsonb)
 AS 'MODULE_PATHNAME', 'relata_commit_records' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE ROWS 1;
 COMMENT ON FUNCTION relata.commit_records IS 'decode the provenance column of relata.commit_log';
 
@@ -34,19 +33,24 @@ WITH known AS (
 ), entries AS (
     SELECT c.stamp AS at, c.seq, c.action, c.table_id, c.table_name,
         coalesce(c.role, r.role) AS role, r.login, r.purpose,
-        r.reason, r.source, c.inserted, c.updated, c.deleted, c.detail
+        r.reason, r.source, c.inserted, c.updated, c.deleted, c.detail, r.actor, r.context
     FROM committed c, LATERAL (
         SELECT string_agg(DISTINCT r.role, '; ' ORDER BY r.role) AS role,
             string_agg(DISTINCT r.login, '; ' ORDER BY r.login) AS login,
             string_agg(DISTINCT r.purpose, '; ' ORDER BY r.purpose) AS purpose,
             string_agg(DISTINCT r.reason, '; ' ORDER BY r.reason) AS reason,
-            string_agg(DISTINCT r.source, '; ' ORDER BY r.source) AS source
+            string_agg(DISTINCT r.source, '; ' ORDER BY r.source) AS source,
+            string_agg(DISTINCT r.actor, '; ' ORDER BY r.actor) AS actor,
+            CASE count(DISTINCT r.context) WHEN 1
+                THEN (array_agg(r.context) FILTER (WHERE r.context IS NOT NULL))[1]
+                ELSE jsonb_agg(DISTINCT r.context) FILTER (WHERE r.context IS NOT NULL)
+            END AS context
         FROM (SELECT r.* FROM relata.commit_log l, relata.commit_records(l.provenance) r
             WHERE l.stamp = c.stamp LIMIT 1000) r
     ) r
     UNION ALL
     SELECT read_at, NULL, 'read', table_id, table_name, role, coalesce(login, role), purpose, NULL,
-        NULL, NULL, NULL, NULL, statement
+        NULL, NULL, NULL, NULL, statement, actor, context::jsonb
     FROM relata.read_log
 )
 SELECT e.at, e.action,
@@ -55,7 +59,7 @@ SELECT e.at, e.action,
         WHERE s.table_id = e.table_id AND s.stamp <= e.at ORDER BY s.revision DESC LIMIT 1),
         (SELECT k.table_name FROM known k WHERE k.table_id = e.table_id LIMIT 1)) AS table_name,
     e.role, e.login, e.purpose, e.reason, e.source, e.inserted, e.updated, e.deleted, e.detail,
-    e.table_id, e.seq
+    e.table_id, e.seq, e.actor, e.context
 FROM entries e
 WHERE (SELECT relata.may_read('relata.event_log'))
     OR e.table_id IN (SELECT k.table_id FROM known k WHERE pg_has_role(k.owner, 'USAGE'));

@@ -10,6 +10,7 @@
 
 #include "compat.h"
 #include "core/base/call.h"
+#include "core/provenance/actor.h"
 #include "core/provenance/record.h"
 
 enum
@@ -34,7 +35,9 @@ relata_commit_records(PG_FUNCTION_ARGS)
 							   relata_record_source(record),
 							   record->method,
 							   record->reason,
-							   record->purpose};
+							   record->purpose,
+							   record->actor,
+							   record->context};
 		Datum values[OUT_FIRST_TEXT + lengthof(texts)] = {Int64GetDatum(record->number),
 														  BoolGetDatum(record->erased),
 														  Float8GetDatum(record->confidence)};
@@ -42,8 +45,11 @@ relata_commit_records(PG_FUNCTION_ARGS)
 
 		for (int i = 0; i < (int) lengthof(texts); i++)
 		{
-			values[OUT_FIRST_TEXT + i] = CStringGetTextDatum(texts[i]);
 			nulls[OUT_FIRST_TEXT + i] = *texts[i] == '\0';
+			if (*texts[i] != '\0')
+				values[OUT_FIRST_TEXT + i] = texts[i] == record->context ?
+												 relata_context_jsonb(texts[i]) :
+												 CStringGetTextDatum(texts[i]);
 		}
 		relata_return_row(result, values, nulls);
 	}

@@ -78,6 +78,12 @@ append_author(StringInfo out, const RelataRecord *record)
 															   record->role);
 	append_text(out, "purpose", known ? record->purpose : NULL);
 	append_text(out, "reason", known ? record->reason : NULL);
+
+	/* Exhibits have sealed entries without these keys, so they are there only when given. */
+	if (known && *record->actor != '\0')
+		append_text(out, "actor", record->actor);
+	if (known && *record->context != '\0')
+		appendStringInfo(out, ", \"context\": %s", record->context);
 	if (record != NULL && record->erased)
 		appendStringInfoString(out, ", \"erased\": true");
 }
@@ -150,9 +156,9 @@ snapshot_of(const RelataRecordCache *cache)
 	return cache->snapshot != NULL ? cache->snapshot : GetActiveSnapshot();
 }
 
-/* NULL if there is no such record.  The result is good until the next call. */
-static const RelataRecord *
-cached_record(RelataRecordCache *cache, uint64 table_id, TimestampTz stamp, uint32 number)
+/* Fetch a commit's record, or NULL if there is none.  The result is good until the next call. */
+const RelataRecord *
+relata_record_cached(RelataRecordCache *cache, uint64 table_id, TimestampTz stamp, uint32 number)
 {
 	MemoryContext caller;
 	Batch *batch;
@@ -216,8 +222,8 @@ fetch_open_entry(StringInfo out, RelataRecordCache *cache, uint64 table_id,
 {
 	TimestampTz stamp = commit_of(cache, table_id, version);
 
-	open_entry(out, table_id, version, cached_record(cache, table_id, stamp, version->tag.record),
-			   stamp);
+	open_entry(out, table_id, version,
+			   relata_record_cached(cache, table_id, stamp, version->tag.record), stamp);
 }
 
 /* As it was called when the version was written, so that a rename changes no answer. */
@@ -260,9 +266,9 @@ relata_entry_fetch_whole(StringInfo out, RelataRecordCache *cache, uint64 table_
 		appendStringInfoString(out, "null");
 	else
 		append_ending(out,
-					  cached_record(cache, table_id,
-									relata_version_closing_commit(version, table_id),
-									version->tag.ended_by),
+					  relata_record_cached(cache, table_id,
+										   relata_version_closing_commit(version, table_id),
+										   version->tag.ended_by),
 					  version->system_to);
 	appendStringInfoChar(out, '}');
 }

@@ -44,7 +44,7 @@ RETURNS TABLE (
     depth bigint, ref text, available boolean, table_name text, row_id bigint, source text,
     method text,
     confidence double precision, recorded_at timestamptz, derived_from text, role text,
-    purpose text, reason text, ended jsonb)
+    purpose text, reason text, ended jsonb, actor text, context jsonb)
 LANGUAGE sql STABLE STRICT ROWS 10
 BEGIN ATOMIC
     SELECT l.depth, l.ref, l.entry IS NOT NULL, e.*
@@ -52,7 +52,7 @@ BEGIN ATOMIC
     LEFT JOIN jsonb_to_record(l.entry) AS e (
         "table" text, row_id bigint, source text, method text, confidence double precision,
         recorded_at timestamptz, derived_from text, role text, purpose text, reason text,
-        ended jsonb) ON true
+        ended jsonb, actor text, context jsonb) ON true
     ORDER BY l.depth;
 END;
 COMMENT ON FUNCTION relata.lineage IS 'the chain of versions from one back to its genesis';

@@ -15,7 +15,8 @@ CREATE TABLE relata.erasure_log (
 -- Statistics would keep a copy of what a later erasure removes.
 ALTER TABLE relata.erasure_log ALTER reason SET STATISTICS 0;
 ALTER TABLE relata.held_rows ALTER hold SET STATISTICS 0, ALTER key SET STATISTICS 0;
-ALTER TABLE relata.read_log ALTER purpose SET STATISTICS 0, ALTER statement SET STATISTICS 0;
+ALTER TABLE relata.read_log ALTER purpose SET STATISTICS 0, ALTER statement SET STATISTICS 0,
+    ALTER actor SET STATISTICS 0, ALTER context SET STATISTICS 0;
 ALTER TABLE relata.receipt_log ALTER operation_id SET STATISTICS 0;
 CREATE TRIGGER owner_from_role_name BEFORE INSERT ON relata.erasure_log
 FOR EACH ROW WHEN (NEW.owner IS NULL) EXECUTE FUNCTION relata_internal.owner_from_role_name();

@@ -24,11 +24,19 @@
 #include "core/catalog/extension.h"
 #include "core/clock/event_log.h"
 #include "core/common/own_sql.h"
+#include "core/provenance/actor.h"
 #include "feature/exhibit/terms.h"
 #include "feature/removal/free_text.h"
 
 /* What to do with a row whose text concerns a loss. */
 typedef void (*Action)(RelataLoss *loss, Relation rel, HeapTuple tuple, int column);
+
+/* Does the column hold the JSON of relata.context? */
+static bool
+is_context(Relation rel, int column)
+{
+	return namestrcmp(&TupleDescAttr(RelationGetDescr(rel), column - 1)->attname, "context") == 0;
+}
 
 /*
  * Go through the rows of a table whose text in a column concerns the loss; with no action, stop
@@ -53,14 +61,16 @@ find_mentions(RelataLoss *loss, const char *table, const char *column_name, Acti
 	{
 		bool isnull;
 		Datum value = heap_getattr(tuple, column, desc, &isnull);
+		const char *words;
 
 		CHECK_FOR_INTERRUPTS();
 		if (isnull)
 			continue;
 		MemoryContextSwitchTo(scratch);
+		words = TextDatumGetCString(value);
 		if (relata_loss_concerns(loss,
 								 DatumGetUInt64(heap_getattr(tuple, id_column, desc, &isnull)),
-								 TextDatumGetCString(value)))
+								 is_context(rel, column) ? relata_context_words(words) : words))
 		{
 			found = true;
 			if (action != NULL)
@@ -87,14 +97,16 @@ text_in(Relation rel, HeapTuple tuple, int column)
 /*
  * Update one row, replacing the mentions in a column with "[erased]".  A
  * mention with doubled quotes cannot be replaced in place, so then the whole
- * text is.
+ * text is.  So is a context, which must stay JSON.
  */
 static void
 blank_row(RelataLoss *loss, Relation rel, HeapTuple tuple, int column)
 {
 	const char *blanked = relata_loss_blank(loss, text_in(rel, tuple, column));
 	bool has_quotes = strstr(blanked, "''") != NULL && relata_loss_is_mentioned(loss, blanked);
-	Datum value = CStringGetTextDatum(has_quotes ? "[erased]" : blanked);
+	Datum value = CStringGetTextDatum(is_context(rel, column) ? "{\"erased\": true}" :
+									  has_quotes			  ? "[erased]" :
+																blanked);
 	bool isnull = false;
 
 	CatalogTupleUpdate(
@@ -124,14 +136,19 @@ relata_erasure_log_clear(RelataLoss *loss)
 	return blank_column(loss, "erasure_log", "reason");
 }
 
-/* Take mentions out of the purposes of reads, and out of what is left of their statements. */
+/* Take mentions out of what readers said of themselves, and what is left of their statements. */
 bool
 relata_read_log_clear(RelataLoss *loss)
 {
-	bool changed = blank_column(loss, "read_log", "purpose");
+	static const char *const columns[] = {"purpose", "statement", "actor", "context"};
+	bool changed = false;
 
-	CommandCounterIncrement();
-	return blank_column(loss, "read_log", "statement") || changed;
+	for (size_t i = 0; i < lengthof(columns); i++)
+	{
+		changed |= blank_column(loss, "read_log", columns[i]);
+		CommandCounterIncrement();
+	}
+	return changed;
 }
 
 static void

@@ -2,8 +2,8 @@
  * records.c
  *		Erase the provenance records of erased versions.
  *
- * A record's source, method, reason and purpose are free text, and may be about the
- * person whose rows it served.  It goes if it served no other row.  One that others
+ * A record's source, method, reason, purpose, actor and context are free text, and may be about
+ * the person whose rows it served.  It goes if it served no other row.  One that others
  * share, like that of a bulk load, stays for them.  Any record at all goes if it mentions
  * an erased value, so the whole commit log is read.
  *-------------------------------------------------------------------------
@@ -139,19 +139,6 @@ changes_at(TimestampTz stamp)
 	return changes;
 }
 
-/*
- * Join a record's free text into one string.  NULL if it has none, as when it
- * is erased already.
- */
-static char *
-free_text_of(const RelataRecord *record)
-{
-	if (!*record->source && !*record->method && !*record->reason && !*record->purpose)
-		return NULL;
-	return psprintf("%s\n%s\n%s\n%s", record->source, record->method, record->reason,
-					record->purpose);
-}
-
 static void
 note_sharer(RelataLoss *loss, uint64 table_id)
 {
@@ -175,7 +162,7 @@ is_orphaned(uint64 table_id, Use use)
 	const RelataRecord *record =
 		relata_record_fetch(table_id, use.stamp, use.number, GetActiveSnapshot());
 
-	if (record == NULL || free_text_of(record) == NULL)
+	if (record == NULL || relata_record_free_text(record) == NULL)
 		return false;
 	foreach_ptr(const RelataChanges, changes, changes_at(use.stamp))
 		if (serves_rows(changes, use))
@@ -187,7 +174,7 @@ is_orphaned(uint64 table_id, Use use)
 static bool
 is_mention(RelataLoss *loss, TimestampTz stamp, const RelataRecord *record)
 {
-	const char *text = free_text_of(record);
+	const char *text = relata_record_free_text(record);
 	bool concerns = false;
 	List *changes;
 
@@ -256,8 +243,8 @@ add_own_mentions(List *own, const RelataLoss *loss, MemoryContext scratch)
 	while (batch = relata_pending_records_near(number), relata_record_among(batch, number) != NULL)
 	{
 		for (; (record = relata_record_among(batch, number)) != NULL; number++)
-			if (free_text_of(record) != NULL &&
-				relata_loss_is_mentioned(loss, free_text_of(record)))
+			if (relata_record_free_text(record) != NULL &&
+				relata_loss_is_mentioned(loss, relata_record_free_text(record)))
 				own = add_own(own, number);
 		MemoryContextReset(scratch);
 	}
@@ -308,6 +295,9 @@ relata_records_clear(RelataLoss *loss)
 		}
 	}
 	erased += erase_mentions(loss, scratch);
+
+	/* The erasure's own events will make a record of its actor, who may be the one erased. */
+	relata_record_actor();
 	own = add_own_mentions(own, loss, scratch);
 	MemoryContextDelete(scratch);
 	if (own != NIL)
