@@ -118,6 +118,23 @@ SELECT refusal(s) FROM unnest(ARRAY[
 	$$ALTER TABLE lease ADD FOREIGN KEY (dept, PERIOD p) REFERENCES dept NOT VALID$$,
 	$$DELETE FROM item FOR PORTION OF p FROM '2020-01-01' TO '2021-01-01'$$]) AS s;
 
+-- A period goes together with the versioning, and after its keys.
+SELECT refusal('CREATE TABLE brief (k int, s date, e date, PERIOD FOR p (s, e), PRIMARY KEY (k, p WITHOUT OVERLAPS))');
+SELECT refusal('ALTER TABLE brief ' || s) FROM unnest(ARRAY[
+	'DROP PERIOD FOR p',
+	'DROP PERIOD FOR q, DROP SYSTEM VERSIONING',
+	'DROP PERIOD FOR p, DROP SYSTEM VERSIONING',
+	'DROP CONSTRAINT brief_pkey, DROP PERIOD FOR SYSTEM_TIME, DROP SYSTEM VERSIONING',
+	'DROP CONSTRAINT brief_pkey, DROP PERIOD FOR p RESTRICT, DROP SYSTEM VERSIONING']) AS s;
+SELECT table_name FROM relata.retired_tables WHERE table_name ~ 'brief';
+
+-- Whatever names a column of system time fails.
+SELECT refusal(s) FROM unnest(ARRAY[
+	'SELECT s FROM stamped', 'INSERT INTO stamped VALUES (2, DEFAULT, DEFAULT)', 'CREATE INDEX ON stamped (e)',
+	$$CREATE TABLE bad (a int, s timestamp GENERATED ALWAYS AS ROW START, e timestamp GENERATED ALWAYS AS ROW END,
+		PERIOD FOR SYSTEM_TIME (s, e), PRIMARY KEY (a, e)) WITH SYSTEM VERSIONING$$]) AS s;
+SELECT refusal('ALTER TABLE stamped DROP SYSTEM VERSIONING, DROP PERIOD FOR SYSTEM_TIME');
+
 -- Only the owner can do any of it.
 CREATE ROLE regress_standard_guest;
 SET ROLE regress_standard_guest;

@@ -293,8 +293,35 @@ UPDATE edition SET since = '2020-01-01';
 SELECT relata.import('loaded', 'edition', system_time => '2022-01-01');
 UPDATE edition SET until = '2019-01-01';
 SELECT relata.import('loaded', 'edition', system_time => '2022-01-01');
+CREATE TABLE ranged (id int PRIMARY KEY, during tsrange);
+SELECT relata.adopt('ranged', period => '{during}');
+CREATE TABLE ranges (id, during) AS VALUES (1, tsrange 'empty');
+SELECT relata.import('ranged', 'ranges', system_time => '2022-01-01');
+UPDATE ranges SET during = '[2020-01-01,2021-01-01]';
+SELECT relata.import('ranged', 'ranges', system_time => '2022-01-01');
 \set SHOW_CONTEXT errors
+
+-- In a view or a prepared statement, a literal with no zone is the same day for every reader.
+SET timezone = 'Asia/Tokyo';
+CREATE VIEW new_year AS SELECT id FROM spell s WHERE relata.as_of(s, '2020-01-01');
+SELECT relata.query($$ CREATE VIEW eve AS
+    SELECT id FROM spell FOR VALID_TIME BETWEEN '2019-01-01' AND '2020-01-01' $$);
+PREPARE cut AS DELETE FROM cover WHERE relata.portion('2020-03-01', '2020-04-01');
+SET timezone = 'America/Lima';
+SELECT (SELECT count(*) FROM new_year) AS at, (SELECT count(*) FROM eve) AS between;
+EXECUTE cut;
+SELECT * FROM cover ORDER BY since;
 SET timezone = 'UTC';
+
+-- A key with both ends does not say which rows are one thing's.
+ALTER TABLE cover ADD PRIMARY KEY (id, since, until);
+SELECT relata.upsert('cover', 'spell');
+
+-- Nor can pieces get new values in a column of a timeline key.
+CREATE TABLE ticket (id serial PRIMARY KEY, since date, until date, UNIQUE (id, since));
+SELECT relata.adopt('ticket', period => '{since, until}');
+INSERT INTO ticket DEFAULT VALUES;
+DELETE FROM ticket WHERE relata.portion('2020-01-01', '2021-01-01');
 
 -- A column that merely has one of relata's names is the user's like any other.
 CREATE TABLE coupon (code text PRIMARY KEY, valid_from text, system_from text NOT NULL);

@@ -66,12 +66,11 @@ check_time(char **text, void **extra, GucSource source)
 	if (made.is_set)
 	{
 		char *fixed;
-		Timestamp clock;
 
 		made.time = DatumGetTimestampTz(DirectFunctionCall3(timestamptz_in, CStringGetDatum(*text),
 															ObjectIdGetDatum(InvalidOid),
 															Int32GetDatum(-1)));
-		made.is_skipped = relata_names_skipped_time(*text, made.time, &clock);
+		made.is_skipped = relata_names_skipped_time(*text, made.time);
 		made.definer = acts_for_another() ? GetUserId() : InvalidOid;
 
 		/* "yesterday" or a bare date must mean the same instant to a worker. */

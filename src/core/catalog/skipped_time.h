@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  * skipped_time.h
- *		Clock times that the session's zone skips, as when summer time begins.
+ *		Keep the clock time that a literal with no zone gives as a valid time.
  *-------------------------------------------------------------------------
  */
 #ifndef RELATA_CATALOG_SKIPPED_TIME_H
@@ -9,7 +9,7 @@
 #include "datatype/timestamp.h"
 #include "nodes/parsenodes.h"
 
-extern bool relata_names_skipped_time(const char *literal, TimestampTz time, Timestamp *clock);
+extern bool relata_names_skipped_time(const char *literal, TimestampTz time);
 extern void relata_keep_skipped_times(Query *query, const char *text);
 
 #endif

@@ -274,6 +274,16 @@ BEGIN
             || relata_internal.import_select(history, source_history, key, NULL);
     END IF;
     key := relata_internal.import_aliases(key);
+    IF period[1] = period[2] THEN
+        PERFORM relata_internal.import_refuse('data_exception',
+            'could not import versions that have an invalid key or period',
+            relata_internal.import_list(key), 'A period includes its start, and not its end.',
+            format($query$
+                SELECT ROW(%2$s)::text, format('has %%s in column "%%s"', %3$I, %4$L) FROM (%1$s) s
+                WHERE NOT (lower_inc(%3$I) OR lower_inf(%3$I)) OR upper_inc(%3$I)
+                $query$, loaded, relata_internal.import_list(key),
+                (relata_internal.import_aliases(period))[1], start));
+    END IF;
     stored := format($query$
         SELECT %s relata.valid_from(t.*) AS _relata_valid_from,
             relata.valid_to(t.*) AS _relata_valid_to, relata.system_from(t.*) AS system_from,

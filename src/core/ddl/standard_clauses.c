@@ -42,6 +42,7 @@ typedef struct Clauses
 	List *row_times[2];	  /* the columns that are ROW START, and ROW END */
 	bool add_versioning;
 	bool drop_versioning;
+	List *dropped_periods; /* their names */
 	List *foreign_keys; /* of Constraint */
 } Clauses;
 
@@ -223,6 +224,9 @@ take_element(Clauses *clauses, Node *element)
 	}
 	if (strcmp(mark, DIALECT_MARK_PERIOD) == 0)
 		take_period(clauses, (Constraint *) element);
+	else if (strcmp(mark, DIALECT_MARK_DROP_PERIOD) == 0 && ((Constraint *) element)->conname)
+		clauses->dropped_periods = lappend(clauses->dropped_periods,
+										   ((Constraint *) element)->conname);
 	else if (strcmp(mark, DIALECT_MARK_ADD_VERSIONING) == 0)
 		clauses->add_versioning = true;
 	else if (strcmp(mark, DIALECT_MARK_DROP_VERSIONING) == 0)
@@ -373,19 +377,43 @@ declare_period(const Clauses *clauses)
 					 quote_identifier(strVal(lsecond(clauses->period_columns))));
 }
 
+/* Is the valid period among those dropped?  Each version has both, so they go with the history. */
+static bool
+drops_valid_period(const Clauses *clauses)
+{
+	bool drops = false;
+
+	foreach_ptr(const char, name, clauses->dropped_periods)
+	{
+		if (strcmp(name, "system_time") == 0)
+			continue;
+		require_period(clauses->relid, name);
+		drops = true;
+	}
+	if (clauses->dropped_periods != NIL && !clauses->drop_versioning)
+		refuse(ERRCODE_FEATURE_NOT_SUPPORTED, "cannot drop a period and go on keeping history",
+			   "Add DROP SYSTEM VERSIONING to the statement. The history so far is kept.");
+	return drops;
+}
+
 /* A table with a period keeps history whether or not it was asked to. */
 static void
 set_versioning(const Clauses *clauses)
 {
 	const RelataTable *table = relata_table(clauses->relid);
 	bool has_own_period = table != NULL && relata_has_period(table);
+	bool has_timeline_key = table != NULL && table->has_timeline_key;
+	bool drops_period = drops_valid_period(clauses);
 
 	if (clauses->add_versioning && clauses->drop_versioning)
 		refuse(ERRCODE_SYNTAX_ERROR, "cannot both add and drop system versioning", NULL);
-	if (clauses->drop_versioning && (has_own_period || (table && table->has_timeline_key)))
+	if (drops_period && has_timeline_key)
+		refuse(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST, "cannot drop a period that is in a key",
+			   "Drop the key too. Without the period it would not prevent overlaps.");
+	if (clauses->drop_versioning && !drops_period && (has_own_period || has_timeline_key))
 		refuse(ERRCODE_FEATURE_NOT_SUPPORTED,
 			   "cannot drop system versioning from a table that has a period",
-			   "relata.release() ends both. Its keys then no longer prevent overlaps.");
+			   "Drop its keys and its period too, with DROP PERIOD FOR in this statement.");
 	if (clauses->drop_versioning)
 		call("release", clauses->relid, "");
 	if (clauses->add_versioning && !has_own_period)

@@ -102,6 +102,21 @@ choose_key(Oid relid, const char *name)
 			 errhint("Name a primary key or unique constraint with key =>.")));
 }
 
+/* The end changes as rows are cut, so it cannot say which rows belong together. */
+static void
+refuse_end_in_key(const RelataTable *table, const RelataKey *key)
+{
+	const char *end = relata_has_period(table) ? NameStr(table->period.columns[RELATA_VALID_TO]) :
+												 relata_columns[RELATA_VALID_TO].name;
+
+	if (relata_key_has_column(key, end))
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_COLUMN_REFERENCE),
+				 errmsg("cannot upsert by key \"%s\", which has the end of the period",
+						NameStr(key->name)),
+				 errhint("Add a unique constraint without \"%s\", and name it with key =>.", end)));
+}
+
 /*
  * A cast would cut a string short where an assignment refuses it.  Other values are rounded alike
  * by both.
@@ -681,6 +696,7 @@ relata_upsert(PG_FUNCTION_ARGS)
 	source = relation_open(PG_GETARG_OID(1), AccessShareLock);
 	upsert.table = *relata_table_required(upsert.target);
 	upsert.key = choose_key(upsert.target, PG_ARGISNULL(3) ? NULL : NameStr(*PG_GETARG_NAME(3)));
+	refuse_end_in_key(&upsert.table, upsert.key);
 	upsert.now = as_start(&upsert.table, target, GetCurrentStatementStartTimestamp());
 	upsert.start_given = !PG_ARGISNULL(4);
 	upsert.start = upsert.start_given ? given_start(fcinfo, &upsert.table, target) : upsert.now;

@@ -157,6 +157,23 @@ translate_element(Translator *tr, const Definition *definition, Range element)
 	}
 }
 
+/* DROP PERIOD FOR p becomes ADD CONSTRAINT p CHECK (relata_internal.drop_period()). */
+static void
+translate_drop_period(Translator *tr, Range action)
+{
+	int name = action.first + 3;
+	bool restricts = keyword_at(tr, name + 1) == KW_RESTRICT;
+
+	if (kind_at(tr, name) != TOKEN_NAME || name + 1 + restricts != action.end)
+		dialect_refuse(tr, action.first, SQLSTATE_SYNTAX_ERROR, "a period is dropped by its name",
+					   "Write DROP PERIOD FOR name. There is no CASCADE: drop its keys first.");
+	replace(tr, action.first, 3, "ADD CONSTRAINT ");
+	if (restricts)
+		replace(tr, name + 1, 1, "");
+	dialect_edit_after_previous(tr, action.end, action.first);
+	dialect_add_text(tr, " " CHECK_MARK(DIALECT_MARK_DROP_PERIOD) "())");
+}
+
 static void
 translate_action(Translator *tr, const Definition *definition, Range action)
 {
@@ -172,8 +189,7 @@ translate_action(Translator *tr, const Definition *definition, Range action)
 		replace(tr, i, 3 + has_behavior, "ADD " CHECK_MARK(DIALECT_MARK_DROP_VERSIONING) "())");
 	}
 	else if (keyword_at(tr, i) == KW_DROP && keywords_at(tr, i + 1, KW_PERIOD, KW_FOR))
-		dialect_refuse(tr, i, SQLSTATE_NOT_SUPPORTED, "cannot drop a period",
-					   "relata.release() makes the table a plain one, with no period.");
+		translate_drop_period(tr, action);
 	else if (keyword_at(tr, i) == KW_ADD)
 		translate_element(tr, definition, (Range){i + 1, action.end});
 }

@@ -11,6 +11,7 @@
 /* A CHECK constraint that only calls one of these functions, none of which exists. */
 #define DIALECT_MARK_SCHEMA "relata_internal"
 #define DIALECT_MARK_PERIOD "period"
+#define DIALECT_MARK_DROP_PERIOD "drop_period"
 #define DIALECT_MARK_ROW_START "row_start"
 #define DIALECT_MARK_ROW_END "row_end"
 #define DIALECT_MARK_ADD_VERSIONING "add_system_versioning"
