@@ -145,7 +145,8 @@ SELECT relata.open_snapshot('spread_1');
 
 -- A commit that the log has lost is an error.
 SELECT relata.open_tail('other') AS lossy \gset
-SELECT pg_sleep(0.011);
 INSERT INTO other VALUES (2);
+SELECT FROM relata.wait_stable();
+SELECT relata.run_task('ledger');
 DELETE FROM relata.commit_log WHERE stamp = relata.last_commit_time();
 SELECT relata.changes(:'lossy');

@@ -18,7 +18,6 @@
 #include "core/base/call.h"
 #include "core/clock/changes.h"
 #include "core/clock/commit_log.h"
-#include "core/clock/table_log.h"
 #include "lib/codec/buffer.h"
 
 #define CHANGES_FORMAT 1
@@ -101,7 +100,6 @@ relata_changes_write_part(RelataChangeWriter *writer, bytea *provenance)
 	codec_put_varint(&out, format);
 	foreach_ptr(RelataChanges, changes, writer->tables)
 	{
-		relata_table_log_note(changes->table_id, writer->clock.stamp, false);
 		encode_table(&out, changes, flags_of(writer, changes));
 		if (changes->rows.ranges != NULL)
 			pfree(changes->rows.ranges);

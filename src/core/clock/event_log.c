@@ -26,7 +26,6 @@
 #include "core/catalog/tables.h"
 #include "core/clock/clock.h"
 #include "core/clock/event_log.h"
-#include "core/clock/table_log.h"
 #include "upcalls.h"
 
 typedef struct Event
@@ -206,7 +205,6 @@ relata_events_write(TimestampTz stamp)
 		event->values[EVENT_STAMP] = TimestampTzGetDatum(stamp);
 		event->values[EVENT_SEQ] = Int32GetDatum(foreach_current_index(event) + 1);
 		relata_extension_insert("event_log", event->values, event->nulls);
-		relata_table_log_note(DatumGetUInt64(event->values[EVENT_TABLE_ID]), stamp, true);
 	}
 }
 

@@ -97,6 +97,20 @@ relata_history_keep_dropped(RelataHistoryWriter *writer, TupleTableSlot *beside)
 	writer->beside = beside;
 }
 
+/* A version has begun a page.  Call this before it is indexed. */
+static void
+note_new_page(RelataHistoryWriter *writer, BlockNumber page)
+{
+	if (writer->first_new_page == InvalidBlockNumber ||
+		page / RELATA_HISTORY_PAGES_PER_RANGE !=
+			writer->last_new_page / RELATA_HISTORY_PAGES_PER_RANGE)
+		for (int i = 0; i < writer->shape->nindexes; i++)
+			if (writer->shape->indexes[i].is_brin)
+				relata_history_index_reopen(writer->rel, writer->shape->indexes[i].index, page);
+	writer->first_new_page = Min(writer->first_new_page, page);
+	writer->last_new_page = Max(writer->last_new_page, page);
+}
+
 /*
  * Insert and index the versions that are waiting.  Provisional ones are
  * journaled for stamping.
@@ -108,7 +122,13 @@ write_batch(RelataHistoryWriter *writer)
 
 	heap_multi_insert(writer->rel, writer->slots, writer->count, writer->command, 0, NULL);
 	for (int row = 0; row < writer->count; row++)
+	{
+		ItemPointer tid = &writer->slots[row]->tts_tid;
+
 		slot_getallattrs(writer->slots[row]);
+		if (ItemPointerGetOffsetNumber(tid) == FirstOffsetNumber)
+			note_new_page(writer, ItemPointerGetBlockNumber(tid));
+	}
 	for (int i = 0; i < writer->shape->nindexes; i++)
 	{
 		const RelataHistoryIndex *index = &writer->shape->indexes[i];
@@ -122,11 +142,6 @@ write_batch(RelataHistoryWriter *writer)
 	{
 		ItemPointer tid = &writer->slots[row]->tts_tid;
 
-		if (ItemPointerGetOffsetNumber(tid) == FirstOffsetNumber)
-		{
-			writer->first_new_page = Min(writer->first_new_page, ItemPointerGetBlockNumber(tid));
-			writer->last_new_page = Max(writer->last_new_page, ItemPointerGetBlockNumber(tid));
-		}
 		if (writer->provisional)
 			relata_journal_add(writer->rel, &writer->history, JOURNAL_OPEN, tid, writer->command);
 		writer->last_written = *tid;

@@ -10,12 +10,14 @@
 #include "postgres.h"
 
 #include "access/brin.h"
+#include "access/brin_revmap.h"
 #include "access/detoast.h"
 #include "access/heaptoast.h"
 #include "access/toast_internals.h"
 #include "catalog/index.h"
 #include "catalog/pg_am.h"
 #include "miscadmin.h"
+#include "storage/bufmgr.h"
 #include "storage/lmgr.h"
 #include "utils/fmgroids.h"
 #include "utils/fmgrprotos.h"
@@ -26,6 +28,9 @@
 #include "core/catalog/tables.h"
 #include "core/common/run_as.h"
 #include "core/table/history_index.h"
+
+/* How many ranges the sessions of a busy pool fill at once, where pages are used again. */
+#define RANGES_IN_USE 4
 
 /* Could adding an entry call a user's function?  Even a range type has one, for GiST. */
 bool
@@ -219,12 +224,36 @@ relata_history_index_add(Relation history, const RelataHistoryIndex *described,
 }
 
 /*
+ * Drop the summary of the BRIN range in which a writer has begun this page.
+ *
+ * VACUUM summarizes the ranges that compaction has emptied, and the last, which is still being
+ * filled.  Every commit would then have to widen the summary.  If the lock is taken, whoever begins
+ * the next page tries again.
+ */
+void
+relata_history_index_reopen(Relation history, Oid index, BlockNumber page)
+{
+	Relation rel;
+
+	if (!ConditionalLockRelation(history, ShareUpdateExclusiveLock))
+		return;
+	rel = index_open(index, RowExclusiveLock);
+	while (rel->rd_index->indisvalid && !brinRevmapDesummarizeRange(rel, page))
+		CHECK_FOR_INTERRUPTS();
+	index_close(rel, RowExclusiveLock);
+	UnlockRelation(history, ShareUpdateExclusiveLock);
+}
+
+/*
  * Summarize the BRIN ranges that a writer has completed by starting these new
  * pages.
  *
  * A BRIN index cannot skip a range of pages until that is summarized, which
  * would otherwise wait for VACUUM.  Whoever begins a range does the one before.
  * If VACUUM holds the lock, it is about to do the same.
+ *
+ * Where pages are used again, each session fills one of its own.  Those lie in several ranges, so
+ * there the summaries keep further behind.
  */
 void
 relata_history_index_summarize(Relation history, Oid index, BlockNumber first_new_page,
@@ -232,20 +261,22 @@ relata_history_index_summarize(Relation history, Oid index, BlockNumber first_ne
 {
 	Relation rel = index_open(index, RowExclusiveLock);
 	BlockNumber pages = BrinGetPagesPerRange(rel);
-	BlockNumber first = Max((first_new_page + pages - 1) / pages, 1);
+	BlockNumber first = (first_new_page + pages - 1) / pages;
+	BlockNumber last = last_new_page / pages;
 
-	if (first <= last_new_page / pages &&
-		ConditionalLockRelation(history, ShareUpdateExclusiveLock))
+	if (first <= last && ConditionalLockRelation(history, ShareUpdateExclusiveLock))
 	{
+		bool reused = last < (RelationGetNumberOfBlocks(history) - 1) / pages;
+		int64 until = (int64) last - (reused ? RANGES_IN_USE : 1);
 		MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "relata summary",
 													  ALLOCSET_DEFAULT_SIZES);
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 		RelataSavedRole saved = relata_run_as_owner(history);
 
-		for (BlockNumber range = first; range <= last_new_page / pages; range++)
+		for (int64 range = Max((int64) first - RANGES_IN_USE, 0); range <= until; range++)
 		{
 			DirectFunctionCall2(brin_summarize_range, ObjectIdGetDatum(index),
-								Int64GetDatum((int64) (range - 1) * pages));
+								Int64GetDatum(range * pages));
 			MemoryContextReset(scratch);
 		}
 		relata_run_as_end(saved);

@@ -38,6 +38,7 @@ extern bool relata_index_entry_fits(TupleDesc desc, const Datum *values, const b
 extern RelataHistoryIndex relata_history_index_describe(Oid index);
 extern void relata_history_index_add(Relation history, const RelataHistoryIndex *described,
 									 TupleTableSlot **slots, int count);
+extern void relata_history_index_reopen(Relation history, Oid index, BlockNumber page);
 extern void relata_history_index_summarize(Relation history, Oid index, BlockNumber first_new_page,
 										   BlockNumber last_new_page);
 

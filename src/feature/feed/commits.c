@@ -2,9 +2,8 @@
  * commits.c
  *		The commits that touched some tables, in order.
  *
- * The commit log is read only where the table log says that a table may be
- * in it, so the cost does not grow with the commits of other tables.  No scan
- * here takes a predicate lock.
+ * Up to the horizon of the tables' runs, the commit log is read only within those, so the cost
+ * does not grow with the commits of other tables.  No scan here takes a predicate lock.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -24,7 +23,7 @@
 #include "core/catalog/columns.h"
 #include "core/catalog/extension.h"
 #include "core/clock/commit_log.h"
-#include "core/clock/table_log.h"
+#include "core/clock/table_runs.h"
 #include "feature/feed/commits.h"
 #include "feature/feed/position.h"
 
@@ -46,8 +45,8 @@ typedef struct LogScan
 
 typedef struct Member
 {
-	uint64 table_id;   /* comes first, as the key of searches */
-	TimestampTz entry; /* its next in the table log, or DT_NOEND */
+	uint64 table_id; /* comes first, as the key of searches */
+	RelataRun run;	 /* its next, or DT_NOEND */
 	RelataTableCommit commit;
 } Member;
 
@@ -55,15 +54,16 @@ struct RelataTableCommits
 {
 	int count;
 	Member *members;	  /* in order of id */
-	binaryheap *by_entry; /* the one with the earliest is on top */
+	binaryheap *by_run;	  /* the one with the earliest is on top */
 	List *touched;		  /* by the current commit */
 	Snapshot snapshot;
 	MemoryContext context;
 	MemoryContext commit_context;
-	LogScan entries;
-	const Member *scanned; /* whose entries those are */
-	LogScan events;		   /* opened when first needed */
-	TimestampTz covered;   /* the entries so far cover the stamps before this */
+	Snapshot runs_snapshot;
+	TimestampTz horizon;	/* of the runs */
+	LogScan events;			/* opened when first needed */
+	TimestampTz next_event; /* no commit after "done" and before this has one */
+	TimestampTz covered;	/* the last stamp of the runs so far */
 	TimestampTz done;	   /* every commit up to here has been seen */
 	RelataCommitScan *log;
 	RelataCommit part; /* the row of "log" that is next */
@@ -104,23 +104,11 @@ log_scan_end(LogScan *scan)
 	table_close(scan->log, AccessShareLock);
 }
 
-static LogScan
-entries_begin(Snapshot snapshot)
+/* Register the snapshot for runs.  Any recent one will do in the place of SnapshotSelf. */
+static Snapshot
+snapshot_for_runs(Snapshot snapshot)
 {
-	return log_scan_begin("table_log", "table_log_index", 2, snapshot);
-}
-
-static void
-entries_seek(LogScan *entries, uint64 table_id, ScanKeyData stamp)
-{
-	index_rescan(entries->scan, (ScanKeyData[]){KEY_INT8(1, table_id), stamp}, 2, NULL, 0);
-}
-
-static TimestampTz
-entries_next(LogScan *entries, ScanDirection direction, TimestampTz otherwise)
-{
-	return log_scan_next(entries, direction) ? DatumGetTimestampTz(entries->slot->tts_values[1]) :
-											   otherwise;
+	return RegisterSnapshot(IsMVCCSnapshot(snapshot) ? snapshot : GetLatestSnapshot());
 }
 
 static void
@@ -167,6 +155,7 @@ share_of(RelataTableCommits *commits, uint64 table_id, TimestampTz stamp)
 	return &member->commit;
 }
 
+/* Add the events of the commit that is being read to the shares, and set next_event. */
 static void
 read_events(RelataTableCommits *commits, TimestampTz stamp)
 {
@@ -189,22 +178,24 @@ read_events(RelataTableCommits *commits, TimestampTz stamp)
 
 	if (events->log == NULL)
 		*events = log_scan_begin("event_log", "event_log_pkey", 1, commits->snapshot);
-	events_seek(events, BTEqualStrategyNumber, F_TIMESTAMPTZ_EQ, stamp);
+	events_seek(events, BTGreaterEqualStrategyNumber, F_TIMESTAMPTZ_GE, stamp);
 	while (log_scan_next(events, ForwardScanDirection))
 	{
-		const char *kind = TextDatumGetCString(event_column(events, "kind"));
+		RelataTableCommit *commit;
+		const char *kind;
 
-		for (size_t i = 0; i < lengthof(kinds); i++)
-		{
-			RelataTableCommit *commit =
-				strcmp(kind, kinds[i].kind) == 0 ?
-					share_of(commits, DatumGetUInt64(event_column(events, "table_id")), stamp) :
-					NULL;
-
-			if (commit != NULL)
+		commits->next_event = DatumGetTimestampTz(event_column(events, "stamp"));
+		if (commits->next_event > stamp)
+			return;
+		MemoryContextSwitchTo(commits->commit_context);
+		commit = share_of(commits, DatumGetUInt64(event_column(events, "table_id")), stamp);
+		kind = TextDatumGetCString(event_column(events, "kind"));
+		MemoryContextSwitchTo(commits->context);
+		for (size_t i = 0; commit != NULL && i < lengthof(kinds); i++)
+			if (strcmp(kind, kinds[i].kind) == 0)
 				commit->did |= kinds[i].did;
-		}
 	}
+	commits->next_event = DT_NOEND;
 }
 
 /*
@@ -221,27 +212,26 @@ relata_history_missing(const char *detail, TimestampTz stamp)
 			 errhint("Start again with relata.open_snapshot().")));
 }
 
-/* Move a table on to its first entry after a time. */
+/* Move a table on to its first run that ends after a time. */
 static void
 advance(RelataTableCommits *commits, Member *member, TimestampTz after)
 {
-	if (commits->scanned != member)
-		entries_seek(&commits->entries, member->table_id, KEY_AFTER(2, after));
-	commits->scanned = member;
-	member->entry = entries_next(&commits->entries, ForwardScanDirection, DT_NOEND);
+	member->run = after < commits->horizon ?
+					  relata_run_ending_after(member->table_id, after, commits->runs_snapshot) :
+					  (RelataRun){DT_NOEND, DT_NOEND};
 }
 
 static int
-compare_entries(Datum a, Datum b, void *argument)
+compare_runs(Datum a, Datum b, void *argument)
 {
-	return timestamptz_cmp_internal(((const Member *) DatumGetPointer(b))->entry,
-									((const Member *) DatumGetPointer(a))->entry);
+	return timestamptz_cmp_internal(((const Member *) DatumGetPointer(b))->run.first,
+									((const Member *) DatumGetPointer(a))->run.first);
 }
 
 static Member *
 earliest(const RelataTableCommits *commits)
 {
-	return (Member *) DatumGetPointer(binaryheap_first(commits->by_entry));
+	return (Member *) DatumGetPointer(binaryheap_first(commits->by_run));
 }
 
 /*
@@ -256,23 +246,23 @@ relata_table_commits_begin(const uint64 *table_ids, int count, TimestampTz after
 
 	commits->count = count;
 	commits->members = palloc_array(Member, count);
-	commits->by_entry = binaryheap_allocate(count, compare_entries, NULL);
+	commits->by_run = binaryheap_allocate(count, compare_runs, NULL);
 	commits->snapshot = snapshot;
 	commits->context = CurrentMemoryContext;
 	commits->commit_context = AllocSetContextCreate(CurrentMemoryContext, "relata table commit",
 													ALLOCSET_DEFAULT_SIZES);
-	commits->entries = entries_begin(snapshot);
+	commits->runs_snapshot = snapshot_for_runs(snapshot);
+	commits->horizon = relata_runs_horizon(commits->runs_snapshot);
 	for (int i = 0; i < count; i++)
 		commits->members[i] = (Member){.table_id = table_ids[i],
 									   .commit = {.member = i, .stamp = DT_NOBEGIN}};
 	qsort(commits->members, count, sizeof(Member), relata_compare_table_ids);
 	for (int i = 0; i < count; i++)
 	{
-		advance(commits, &commits->members[i],
-				TIMESTAMP_IS_NOBEGIN(after) ? after : after - RELATA_TABLE_LOG_SPAN);
-		binaryheap_add(commits->by_entry, PointerGetDatum(&commits->members[i]));
+		advance(commits, &commits->members[i], after);
+		binaryheap_add(commits->by_run, PointerGetDatum(&commits->members[i]));
 	}
-	commits->covered = DT_NOBEGIN;
+	commits->next_event = commits->covered = DT_NOBEGIN;
 	commits->done = after;
 	return commits;
 }
@@ -293,39 +283,43 @@ seek_log(RelataTableCommits *commits, TimestampTz after)
 	fetch_part(commits);
 }
 
-/* Move to the next commit that an entry covers.  One with its very stamp means that it touched. */
+/* The commit of a run's first or last stamp must be the next to be read, if the scan is there. */
+static void
+require_not_passed(const RelataTableCommits *commits, TimestampTz stamp)
+{
+	if (stamp > commits->done && stamp < commits->part.clock.stamp)
+		relata_history_missing("is not in the commit log", stamp);
+}
+
+/* Pass over the commits before the next run, or up to the horizon if no run is left. */
+static void
+seek_next_run(RelataTableCommits *commits)
+{
+	seek_log(commits, Max(commits->done, Min(earliest(commits)->run.first - 1, commits->horizon)));
+}
+
+/* Move to the next commit that lies in a run, or beyond the horizon. */
 static bool
 find_candidate(RelataTableCommits *commits)
 {
-	Member *next = earliest(commits);
-
-	if (commits->log == NULL && next->entry == DT_NOEND)
-		return false;
 	if (commits->log == NULL)
-		seek_log(commits, Max(commits->done, next->entry - 1));
+		seek_next_run(commits);
 	for (;;)
 	{
 		TimestampTz stamp = commits->part.clock.stamp;
+		Member *next = earliest(commits);
 
-		for (; next->entry != DT_NOEND && next->entry <= stamp; next = earliest(commits))
+		for (; next->run.first != DT_NOEND && next->run.first <= stamp; next = earliest(commits))
 		{
-			if (next->entry > commits->done && next->entry < stamp)
-				relata_history_missing("is not in the commit log", next->entry);
-			if (next->entry == stamp)
-			{
-				MemoryContextSwitchTo(commits->commit_context);
-				share_of(commits, next->table_id, stamp);
-				MemoryContextSwitchTo(commits->context);
-			}
-			commits->covered = next->entry + RELATA_TABLE_LOG_SPAN;
-			advance(commits, next, next->entry);
-			binaryheap_replace_first(commits->by_entry, PointerGetDatum(next));
+			require_not_passed(commits, next->run.first);
+			commits->covered = Max(commits->covered, next->run.last);
+			advance(commits, next, next->run.last);
+			binaryheap_replace_first(commits->by_run, PointerGetDatum(next));
 		}
-		if (stamp < commits->covered)
-			return true;
-		if (next->entry == DT_NOEND)
-			return false;
-		seek_log(commits, next->entry - 1);
+		require_not_passed(commits, commits->covered);
+		if (stamp <= commits->covered || stamp > commits->horizon)
+			return stamp != DT_NOEND;
+		seek_next_run(commits);
 	}
 }
 
@@ -398,9 +392,7 @@ relata_table_commits_next(RelataTableCommits *commits, int64 after_row)
 	while (commits->touched == NIL && find_candidate(commits))
 	{
 		commits->done = commits->part.clock.stamp;
-
-		/* A commit with events has an entry of its own. */
-		if (commits->touched != NIL)
+		if (commits->next_event <= commits->done)
 			read_events(commits, commits->done);
 		for (; commits->part.clock.stamp == commits->done; fetch_part(commits))
 			add_part(commits, after_row);
@@ -418,9 +410,9 @@ relata_table_commits_end(RelataTableCommits *commits)
 		relata_commit_scan_end(commits->log);
 	if (commits->events.log != NULL)
 		log_scan_end(&commits->events);
-	log_scan_end(&commits->entries);
+	UnregisterSnapshot(commits->runs_snapshot);
 	MemoryContextDelete(commits->commit_context);
-	binaryheap_free(commits->by_entry);
+	binaryheap_free(commits->by_run);
 	pfree(commits->members);
 	pfree(commits);
 }
@@ -444,22 +436,13 @@ relata_table_commit_after(uint64 table_id, TimestampTz time, Snapshot snapshot)
 	return stamp;
 }
 
-/* The table's last commit at or before a time, or DT_NOBEGIN. */
+/* The table's last commit at or before a time that an MVCC snapshot sees, or DT_NOBEGIN. */
 TimestampTz
 relata_table_commit_until(uint64 table_id, TimestampTz time, Snapshot snapshot)
 {
-	LogScan entries = entries_begin(snapshot);
-	RelataTableCommits *commits;
-	TimestampTz last;
+	TimestampTz last = relata_run_ended_by(table_id, time, snapshot).last;
+	RelataTableCommits *commits = relata_table_commits_begin(&table_id, 1, last, snapshot);
 
-	entries_seek(&entries, table_id,
-				 relata_scan_key(2, BTLessEqualStrategyNumber, F_TIMESTAMPTZ_LE,
-								 TimestampTzGetDatum(time)));
-	last = entries_next(&entries, BackwardScanDirection, DT_NOBEGIN);
-	log_scan_end(&entries);
-	if (TIMESTAMP_IS_NOBEGIN(last))
-		return last;
-	commits = relata_table_commits_begin(&table_id, 1, last, snapshot);
 	for (TimestampTz stamp; (stamp = next_stamp(commits)) != DT_NOEND && stamp <= time;)
 		last = stamp;
 	relata_table_commits_end(commits);

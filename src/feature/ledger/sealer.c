@@ -16,6 +16,7 @@
 #include "core/clock/commit_log.h"
 #include "core/clock/durable.h"
 #include "core/clock/stable_time.h"
+#include "core/clock/table_runs.h"
 #include "core/worker/task.h"
 #include "feature/ledger/ledger.h"
 #include "feature/ledger/sealer.h"
@@ -64,17 +65,29 @@ take_turn(void *delay)
 	*(long *) delay = relata_database_is_mirror() ? RELATA_TASK_IDLE : seal_slice();
 }
 
-/* Run the sealer task once. */
+/* Index the stable commits by table.  *more says whether some are left. */
+static void
+extend_runs(void *more)
+{
+	Snapshot snapshot = GetActiveSnapshot();
+
+	*(bool *) more = !relata_database_is_mirror() &&
+					 relata_runs_extend(relata_stable_time_in(snapshot), snapshot);
+}
+
+/* Run the sealer task once.  Neither of its steps is stopped by a failure of the other. */
 static long
 seal(void)
 {
 	long delay = RETRY_MS;
+	bool more_runs = false;
 	ErrorData *failure = NULL;
 
 	relata_task_try(take_turn, &delay, &failure);
+	relata_task_try(extend_runs, &more_runs, &failure);
 	if (failure != NULL)
 		ReThrowError(failure);
-	return delay;
+	return more_runs ? 0 : delay;
 }
 
 /* How far the ledger reaches.  Only what was stable is ever sealed. */

@@ -70,7 +70,7 @@ static const Holder holders[] = {
 
 	/* Ids, times and counts. */
 	{.tables = "erased_relations, horizons, job_reads, job_stops, kin_log, loading"},
-	{.tables = "removed_rows, reshaping, table_log, watch_progress"},
+	{.tables = "removed_rows, reshaping, table_log, table_runs, watch_progress"},
 
 	/* Definitions, such as PostgreSQL's own catalogs hold. */
 	{.tables = "edge_tables, registered_dependencies, schema_log, staged_alters"},

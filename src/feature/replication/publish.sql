@@ -167,7 +167,7 @@ BEGIN
     IF history THEN
         members := members || ARRAY(
             SELECT 'relata.' || unnest(ARRAY[
-                'commit_log', 'event_log', 'table_log', 'schema_log', 'reshaping', 'horizons',
+                'commit_log', 'event_log', 'table_runs', 'schema_log', 'reshaping', 'horizons',
                 'removed_rows', 'ledger', 'ledger_removed', 'held_rows', 'pinned_times',
                 'exhibit_links', 'receipt_log', 'erasure_log', 'object_names',
                 'kin_log']));
