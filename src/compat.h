@@ -312,6 +312,7 @@ extern ssize_t pq_buffer_remaining_data(void);
 	QueryDesc *query, ScanDirection direction, uint64 count, bool once
 #define COMPAT_EXECUTOR_RUN_ARGS(from) from query, from direction, from count, from once
 #define compat_group_entry_expressions(rte) ((void) (rte), (List **) NULL)
+#define compat_is_descending(key) ((key)->pk_strategy == BTGreaterStrategyNumber)
 #define compat_is_temporal_key(key) false
 #define compat_references_period(key) false
 #define compat_clear_temporal_key(key) ((void) 0)
@@ -332,6 +333,7 @@ extern ssize_t pq_buffer_remaining_data(void);
 #else
 #define COMPAT_EXECUTOR_RUN_PARAMS QueryDesc *query, ScanDirection direction, uint64 count
 #define COMPAT_EXECUTOR_RUN_ARGS(from) from query, from direction, from count
+#define compat_is_descending(key) ((key)->pk_cmptype == COMPARE_GT)
 
 /* 18 moved the grouped expressions to the range table. */
 #define compat_group_entry_expressions(rte) \

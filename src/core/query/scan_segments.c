@@ -4,6 +4,8 @@
  *
  * Its relation is history, whose columns it gives, but it reads only segments.  Parallel
  * workers each choose the same segments, and take turns at a shared counter.
+ *
+ * An ordered scan sorts one slice of the versions at a time.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -11,20 +13,27 @@
 #include "access/parallel.h"
 #include "catalog/pg_type.h"
 #include "commands/explain.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "storage/spin.h"
 #include "utils/array.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/ruleutils.h"
+#include "utils/tuplesort.h"
+#include "utils/typcache.h"
 
 #include "compat.h"
 #include "core/base/nodes.h"
 #include "core/base/support.h"
 #include "core/query/scan.h"
 #include "core/query/scan_segments.h"
-#include "core/segment/reader.h"
+#include "core/segment/slices.h"
+
+/* An ordered scan with an equality is sorted whole, if it finds no more versions than this. */
+#define FEW_VERSIONS 512
 
 typedef struct Shared
 {
@@ -45,6 +54,12 @@ typedef struct SegmentsState
 	bool started;
 	SegmentCounts counts;
 	Shared *shared;
+
+	/* Of an ordered scan. */
+	SegmentSlices *slices;
+	bool in_slices; /* or is all in the sort? */
+	Tuplesortstate *sort;
+	TupleTableSlot *sorted;
 } SegmentsState;
 
 static List *
@@ -106,6 +121,43 @@ prepare_filter(SegmentsState *state, int i, SegmentFilter *filter)
 			  filter->function);
 }
 
+static SegmentSortKey
+sort_key(const SegmentsState *state, int i)
+{
+	const List *members = list_nth(plan_part(state, SEGMENT_PLAN_ORDER), i);
+
+	return (SegmentSortKey){(AttrNumber) linitial_oid(members), lsecond_oid(members),
+							lthird_oid(members) != 0, lfourth_oid(members) != 0};
+}
+
+static void
+begin_sort(SegmentsState *state)
+{
+	TupleDesc desc = RelationGetDescr(state->set->history);
+	int count = list_length(plan_part(state, SEGMENT_PLAN_ORDER));
+	AttrNumber *attnums = palloc_array(AttrNumber, count);
+	Oid *operators = palloc_array(Oid, count);
+	Oid *collations = palloc_array(Oid, count);
+	bool *nulls_first = palloc_array(bool, count);
+
+	for (int i = 0; i < count; i++)
+	{
+		SegmentSortKey key = sort_key(state, i);
+		const TypeCacheEntry *type =
+			lookup_type_cache(TupleDescAttr(desc, key.attnum - 1)->atttypid,
+							  TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
+
+		attnums[i] = key.attnum;
+		operators[i] = key.descending ? type->gt_opr : type->lt_opr;
+		collations[i] = key.collation;
+		nulls_first[i] = key.nulls_first;
+	}
+	state->sort = tuplesort_begin_heap(desc, count, attnums, operators, collations, nulls_first,
+									   work_mem, NULL, TUPLESORT_NONE);
+	state->sorted = ExecInitExtraTupleSlot(state->custom.ss.ps.state, desc, &TTSOpsMinimalTuple);
+	state->slices = relata_slices_begin(state->reader, sort_key(state, 0));
+}
+
 static void
 open_segments(SegmentsState *state)
 {
@@ -124,6 +176,10 @@ open_segments(SegmentsState *state)
 	state->filters = palloc0_array(SegmentFilter, list_length(state->expressions));
 	for (int i = 0; i < list_length(state->expressions); i++)
 		prepare_filter(state, i, &state->filters[i]);
+	if (state->expressions != NIL)
+		relata_segment_reader_use_cache(state->reader);
+	if (plan_part(state, SEGMENT_PLAN_ORDER) != NIL)
+		begin_sort(state);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -152,12 +208,10 @@ set_values(SegmentFilter *filter, Datum value, bool is_array)
 }
 
 static void
-start(SegmentsState *state)
+evaluate_filters(SegmentsState *state)
 {
 	MemoryContext caller;
 
-	if (state->set == NULL)
-		open_segments(state);
 	ResetExprContext(state->filter_context);
 	caller = MemoryContextSwitchTo(state->filter_context->ecxt_per_tuple_memory);
 	for (int i = 0; i < list_length(state->expressions); i++)
@@ -175,9 +229,6 @@ start(SegmentsState *state)
 					   list_nth_int(plan_part(state, SEGMENT_PLAN_STRATEGIES), i) < 0);
 	}
 	MemoryContextSwitchTo(caller);
-	relata_segment_reader_start(state->reader, state->filters, list_length(state->expressions));
-	relata_segment_reader_share(state->reader, state->shared != NULL ? &state->shared->next : NULL);
-	state->started = true;
 }
 
 /*
@@ -236,6 +287,86 @@ skips_unread_version(SegmentsState *state)
 	return true;
 }
 
+/* Fetch the reader's next version into the scan's slot, or return false. */
+static bool
+read_version(SegmentsState *state)
+{
+	while (relata_segment_reader_next(state->reader, state->custom.ss.ss_ScanTupleSlot))
+		if (!skips_unread_version(state))
+			return true;
+	return false;
+}
+
+/* Sort the reader's versions.  Gives up, and returns false, if there are more than "most". */
+static bool
+sort_versions(SegmentsState *state, int64 most)
+{
+	ExecClearTuple(state->sorted);
+	tuplesort_reset(state->sort);
+	for (int64 count = 0; read_version(state); count++)
+	{
+		if (count == most)
+			return false;
+		tuplesort_puttupleslot(state->sort, state->custom.ss.ss_ScanTupleSlot);
+	}
+	tuplesort_performsort(state->sort);
+	return true;
+}
+
+static bool
+sort_next_slice(SegmentsState *state)
+{
+	return state->in_slices && relata_slices_next(state->slices) &&
+		   sort_versions(state, PG_INT64_MAX);
+}
+
+static void
+start_in_order(SegmentsState *state)
+{
+	int count = list_length(state->expressions);
+
+	state->in_slices = false;
+	if (count > 0 && state->filters->strategy == BTEqualStrategyNumber)
+	{
+		relata_segment_reader_start(state->reader, state->filters, count);
+		if (sort_versions(state, FEW_VERSIONS))
+			return;
+	}
+	state->in_slices = true;
+	relata_slices_start(state->slices, state->filters, count,
+						linitial_int(plan_part(state, SEGMENT_PLAN_WANTED)));
+	sort_next_slice(state);
+}
+
+static void
+read_version_in_order(SegmentsState *state)
+{
+	TupleTableSlot *slot = ExecClearTuple(state->custom.ss.ss_ScanTupleSlot);
+	int natts = slot->tts_tupleDescriptor->natts;
+
+	while (!tuplesort_gettupleslot(state->sort, true, false, state->sorted, NULL))
+		if (!sort_next_slice(state))
+			return;
+	slot_getallattrs(state->sorted);
+	memcpy(slot->tts_values, state->sorted->tts_values, sizeof(Datum) * natts);
+	memcpy(slot->tts_isnull, state->sorted->tts_isnull, sizeof(bool) * natts);
+	ExecStoreVirtualTuple(slot);
+}
+
+static void
+start(SegmentsState *state)
+{
+	if (state->set == NULL)
+		open_segments(state);
+	evaluate_filters(state);
+	relata_segment_reader_share(state->reader, state->shared != NULL ? &state->shared->next : NULL);
+	if (state->sort != NULL)
+		start_in_order(state);
+	else
+		relata_segment_reader_start(state->reader, state->filters, list_length(state->expressions));
+	state->started = true;
+}
+
 static TupleTableSlot *
 next_version(ScanState *scan)
 {
@@ -244,9 +375,10 @@ next_version(ScanState *scan)
 
 	if (starting)
 		start(state);
-	while (relata_segment_reader_next(state->reader, scan->ss_ScanTupleSlot) &&
-		   skips_unread_version(state))
-		continue;
+	if (state->sort != NULL)
+		read_version_in_order(state);
+	else
+		read_version(state);
 	if (state->shared != NULL && (starting || state->counts.read > 0))
 		report_counts(state);
 	return scan->ss_ScanTupleSlot;
@@ -283,6 +415,11 @@ end_scan(CustomScanState *custom)
 
 	if (state->set == NULL)
 		return;
+	if (state->sort != NULL)
+	{
+		ExecClearTuple(state->sorted);
+		tuplesort_end(state->sort);
+	}
 	relata_segment_reader_end(state->reader);
 	relata_segments_close(state->set);
 }
@@ -320,6 +457,26 @@ reinitialize_shared(CustomScanState *custom, ParallelContext *context, void *mem
 }
 
 static void
+explain_order(const SegmentsState *state, ExplainState *explain)
+{
+	TupleDesc desc = RelationGetDescr(state->custom.ss.ss_currentRelation);
+	List *keys = NIL;
+
+	for (int i = 0; i < list_length(plan_part(state, SEGMENT_PLAN_ORDER)); i++)
+	{
+		SegmentSortKey key = sort_key(state, i);
+
+		keys = lappend(keys,
+					   psprintf("%s%s",
+								quote_identifier(
+									NameStr(TupleDescAttr(desc, key.attnum - 1)->attname)),
+								key.descending ? " DESC" : ""));
+	}
+	if (keys != NIL)
+		ExplainPropertyList("Ordered By", keys, explain);
+}
+
+static void
 explain_scan(CustomScanState *custom, List *ancestors, ExplainState *explain)
 {
 	const SegmentsState *state = (const SegmentsState *) custom;
@@ -334,6 +491,7 @@ explain_scan(CustomScanState *custom, List *ancestors, ExplainState *explain)
 																		ancestors),
 											   explain->verbose, false),
 							explain);
+	explain_order(state, explain);
 	if (!explain->analyze)
 		return;
 	ExplainPropertyInteger("Segments Read", NULL, state->counts.read, explain);

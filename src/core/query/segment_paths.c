@@ -9,15 +9,21 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "access/sysattr.h"
+#include "catalog/pg_collation.h"
+#include "catalog/pg_opfamily.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "nodes/supportnodes.h"
 #include "optimizer/cost.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 #include "optimizer/restrictinfo.h"
 #include "parser/parsetree.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/selfuncs.h"
 #include "utils/snapmgr.h"
@@ -38,6 +44,9 @@
 
 /* For the planner's choice of how many workers. */
 #define VERSIONS_PER_PAGE 400
+
+/* The rows that an ordered scan expects to give, if no LIMIT says. */
+#define USUAL_LIMIT 100
 
 /* What the planner knows of the segments, in the relation's fdw_private. */
 typedef struct SetSize
@@ -80,8 +89,7 @@ relata_segments_size(RelOptInfo *rel, Oid history)
 	SetSize *size = palloc0_object(SetSize);
 
 	size->segments = set->count;
-	for (int i = 0; i < set->count; i++)
-		size->eras = Max(size->eras, set->entries[i].era);
+	size->eras = set->last_era;
 	rel->fdw_private = size;
 	rel->tuples = (double) set->versions;
 	rel->pages = (BlockNumber) Min(set->versions / VERSIONS_PER_PAGE, MaxBlockNumber);
@@ -141,6 +149,41 @@ match_filter(PlannerInfo *root, RelOptInfo *rel, RestrictInfo *clause)
 }
 
 /*
+ * List the filters that a pattern with a fixed prefix implies, such as LIKE's.  They bound the
+ * text's bytes, whatever its collation, and the clause must still be tested.
+ */
+static List *
+match_prefix(PlannerInfo *root, RelOptInfo *rel, const RestrictInfo *clause)
+{
+	Node *node = (Node *) clause->clause;
+	SupportRequestIndexCondition request = {.type = T_SupportRequestIndexCondition,
+											.root = root,
+											.node = node,
+											.opfamily = TEXT_BTREE_FAM_OID,
+											.indexcollation = C_COLLATION_OID};
+	List *filters = NIL;
+	List *bounds;
+
+	if (is_opclause(node))
+		request.funcid = ((OpExpr *) node)->opfuncid;
+	else if (is_funcclause(node))
+		request.funcid = ((FuncExpr *) node)->funcid;
+	if (request.funcid != F_TEXTLIKE && request.funcid != F_STARTS_WITH &&
+		request.funcid != F_TEXTREGEXEQ)
+		return NIL;
+	bounds = (List *) DatumGetPointer(
+		OidFunctionCall1(get_func_support(request.funcid), PointerGetDatum(&request)));
+	foreach_ptr(Expr, bound, bounds)
+	{
+		Filter *filter = match_filter(root, rel, make_simple_restrictinfo(root, bound));
+
+		if (filter != NULL)
+			filters = lappend(filters, filter);
+	}
+	return filters;
+}
+
+/*
  * List the filters that the clauses give.  Equalities come first, as they leave
  * the shortest stretch of a segment for the rest.
  */
@@ -160,6 +203,8 @@ match_filters(PlannerInfo *root, RelOptInfo *rel, List *clauses)
 			filters = filter->comparison.strategy == BTEqualStrategyNumber ?
 						  lcons(filter, filters) :
 						  lappend(filters, filter);
+		else
+			filters = list_concat(filters, match_prefix(root, rel, restriction));
 	}
 	return filters;
 }
@@ -175,6 +220,12 @@ needed_columns(const RelOptInfo *rel, List *tlist, List *quals)
 	for (int i = -1; (i = bms_next_member(attributes, i)) >= 0;)
 		attnums = lappend_int(attnums, i + FirstLowInvalidHeapAttributeNumber);
 	return attnums;
+}
+
+static int
+rows_wanted(const PlannerInfo *root)
+{
+	return root->limit_tuples > 0 ? (int) Min(root->limit_tuples, PG_INT32_MAX) : USUAL_LIMIT;
 }
 
 static Plan *
@@ -206,6 +257,8 @@ plan_scan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, Lis
 	scan->custom_exprs = list_concat(values, extract_actual_clauses(filtered, false));
 	scan->custom_private = list_make5(needed_columns(rel, tlist, scan->scan.plan.qual), attnums,
 									  strategies, operators, collations);
+	scan->custom_private = lappend(scan->custom_private, path->custom_private);
+	scan->custom_private = lappend(scan->custom_private, list_make1_int(rows_wanted(root)));
 	return (Plan *) scan;
 }
 
@@ -268,6 +321,64 @@ make_path(PlannerInfo *root, RelOptInfo *rel, Relids outer)
 }
 
 /*
+ * If a key of the query's order is a column, in the default order of a type that segments know,
+ * return it as the plan lists it.  Otherwise return NIL.
+ */
+static List *
+match_sort_key(const RelOptInfo *rel, const PathKey *key)
+{
+	if (key->pk_eclass->ec_has_volatile)
+		return NIL;
+	foreach_ptr(Expr, expression, rel->reltarget->exprs)
+	{
+		const Var *column = column_in((Node *) expression, rel);
+
+		if (column != NULL &&
+			find_ec_member_matching_expr(key->pk_eclass, expression, rel->relids) != NULL &&
+			relata_segment_type(column->vartype).key != KEY_NONE &&
+			lookup_type_cache(column->vartype, TYPECACHE_BTREE_OPFAMILY)->btree_opf ==
+				key->pk_opfamily)
+			return list_make4_oid((Oid) column->varattno, key->pk_eclass->ec_collation,
+								  compat_is_descending(key), key->pk_nulls_first);
+	}
+	return NIL;
+}
+
+/*
+ * Add a scan in as much of the query's order as it can give, if the query may stop early.  For
+ * all rows it is no quicker than a sort.
+ */
+static void
+add_ordered_path(PlannerInfo *root, RelOptInfo *rel)
+{
+	const Path *unordered = linitial(rel->pathlist);
+	List *keys = NIL;
+	CustomPath *path;
+	double share;
+
+	if (root->tuple_fraction <= 0 || !relata_enable_custom_scans)
+		return;
+	foreach_node(PathKey, wanted, root->query_pathkeys)
+	{
+		List *key = match_sort_key(rel, wanted);
+
+		if (key == NIL)
+			break;
+		keys = lappend(keys, key);
+	}
+	if (keys == NIL)
+		return;
+	path = make_path(root, rel, rel->lateral_relids);
+	path->custom_private = keys;
+	path->path.pathkeys = list_truncate(list_copy(root->query_pathkeys), list_length(keys));
+	path->path.total_cost +=
+		2 * cpu_operator_cost * unordered->rows * log2(Max(unordered->rows, 2));
+	share = Min(rows_wanted(root) / Max(unordered->rows, 1), 1);
+	path->path.startup_cost = path->path.total_cost * share;
+	rel->pathlist = lappend(rel->pathlist, path);
+}
+
+/*
  * List the sets of outer relations for which the other branches of the union
  * have paths.  The Append can take values from a join only if every branch has
  * a path with the same parameters.
@@ -305,8 +416,8 @@ parameterizations(PlannerInfo *root, const RelOptInfo *rel)
 }
 
 /*
- * Replace all paths of a segments entry with segment scans, including a
- * parallel one if allowed.
+ * Replace all paths of a segments entry with segment scans, including an
+ * ordered and a parallel one where they may help.
  */
 void
 relata_segments_set_paths(PlannerInfo *root, RelOptInfo *rel)
@@ -321,6 +432,7 @@ relata_segments_set_paths(PlannerInfo *root, RelOptInfo *rel)
 	rel->pathlist = rel->partial_pathlist = NIL;
 	foreach(cell, parameterizations(root, rel))
 		rel->pathlist = lappend(rel->pathlist, make_path(root, rel, lfirst(cell)));
+	add_ordered_path(root, rel);
 	if (rel->consider_parallel && bms_is_empty(rel->lateral_relids) && workers > 0)
 	{
 		CustomPath *path = make_path(root, rel, NULL);

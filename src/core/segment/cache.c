@@ -1,17 +1,14 @@
 /*-------------------------------------------------------------------------
  * cache.c
- *		What a backend remembers of segments, and the choice of those worth reading.
+ *		What a backend remembers of segments.
  *
- * A lookup must rule out thousands of segments in microseconds, so the zone maps and bloom
- * filters of the columns that queries test are kept in memory.  So are the columns that
- * lookups have read, still encoded.  They hold for one generation of the set.  No pointer into
- * them outlives a call: a reader takes a segment out, and gives it back.
+ * It remembers each table's list of segments, for one generation of the set.  Others add notes
+ * on single segments, such as their bloom filters.  A segment never changes, so its notes pass
+ * from one generation to the next, and a compaction costs a session only what is new.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
-#include "mb/pg_wchar.h"
-#include "miscadmin.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -20,60 +17,33 @@
 #include "core/base/support.h"
 #include "core/catalog/invalidation.h"
 #include "core/segment/cache.h"
-#include "lib/codec/bloom.h"
 
-/* Beyond this, bloom filters are read each time, and other tables are forgotten. */
-#define CACHE_BYTES (32 * 1024 * 1024)
-
-typedef struct Zone
+typedef struct Notebook
 {
-	int64 least;
-	int64 greatest;
-} Zone;
+	SegmentSubject subject;
+	void **notes; /* by position; NULL where there is none */
+} Notebook;
 
-/* Of one field, in each segment. */
-typedef struct Summary
-{
-	int field;
-	SegmentKeyKind kind;
-	Zone *zones;
-	uint32 *bloom_sizes;
-	const uint8 **blooms; /* NULL until needed */
-	bool has_default;	  /* of its column */
-} Summary;
-
-typedef struct CacheEntry
-{
-	Oid history;
-	MemoryContext context; /* has all that follows */
-	uint64 generation;
-	int count;
-	SegmentEntry *entries;
-	List *summaries;
-	Segment **segments; /* by position; each has a memory context of its own */
-	Size segment_bytes;
-} CacheEntry;
-
-static HTAB *cache = NULL;
+static HTAB *caches = NULL;
 static MemoryContext cache_context = NULL;
 
-static CacheEntry *
-entry_for(Relation history)
+static SegmentCache *
+cache_for(Relation history)
 {
-	CacheEntry *entry;
+	SegmentCache *cache;
 	bool found;
 
-	if (cache == NULL)
+	if (caches == NULL)
 	{
 		cache_context = AllocSetContextCreate(TopMemoryContext, "relata segment cache",
 											  ALLOCSET_SMALL_SIZES);
-		cache = relata_hash_create("relata segments", sizeof(Oid), sizeof(CacheEntry),
-								   TopMemoryContext);
+		caches = relata_hash_create("relata segments", sizeof(Oid), sizeof(SegmentCache),
+									TopMemoryContext);
 	}
-	entry = hash_search(cache, &RelationGetRelid(history), HASH_ENTER, &found);
+	cache = hash_search(caches, &RelationGetRelid(history), HASH_ENTER, &found);
 	if (!found)
-		*entry = (CacheEntry){.history = RelationGetRelid(history)};
-	return entry;
+		*cache = (SegmentCache){.history = RelationGetRelid(history)};
+	return cache;
 }
 
 static Datum
@@ -97,38 +67,77 @@ relata_cached_layout(Relation history)
 }
 
 static void
-forget_set(CacheEntry *entry)
+forget_notes(const SegmentCache *cache)
 {
-	if (entry->context != NULL)
-		MemoryContextDelete(entry->context);
-	*entry = (CacheEntry){.history = entry->history};
+	foreach_ptr(Notebook, notebook, cache->notebooks)
+		for (int i = 0; i < cache->count; i++)
+			if (notebook->notes[i] != NULL)
+				notebook->subject.forget(notebook->notes[i]);
 }
 
-static bool
-is_full(void)
+static void
+forget_other_tables(const SegmentCache *kept)
 {
-	return MemoryContextMemAllocated(cache_context, true) > CACHE_BYTES;
+	HASH_SEQ_STATUS all;
+	SegmentCache *other;
+
+	hash_seq_init(&all, caches);
+	while ((other = hash_seq_search(&all)) != NULL)
+	{
+		if (other == kept || other->context == NULL)
+			continue;
+		forget_notes(other);
+		MemoryContextDelete(other->context);
+		*other = (SegmentCache){.history = other->history};
+	}
 }
 
-/* A restore can add segments under one generation, so their count must agree too. */
-static bool
-is_of_set(const CacheEntry *entry, const SegmentSet *set)
+/* Has the cache as much memory as it may? */
+bool
+relata_cache_is_full(void)
 {
-	return entry->context != NULL && entry->generation == set->generation &&
-		   entry->count == set->count;
+	return MemoryContextMemAllocated(cache_context, true) > SEGMENT_CACHE_BYTES;
 }
 
 /* Give the set a copy of its entries, if they are known. */
 bool
 relata_cached_entries(SegmentSet *set)
 {
-	const CacheEntry *entry = entry_for(set->history);
+	const SegmentCache *cache = cache_for(set->history);
 
-	if (entry->generation != set->generation || set->generation == 0)
+	if (cache->generation != set->generation || set->generation == 0)
 		return false;
-	set->count = entry->count;
-	set->entries = relata_copy_array(entry->entries, set->count);
+	set->count = cache->count;
+	set->last_era = cache->last_era;
+	set->entries = relata_copy_array(cache->entries, set->count);
 	return true;
+}
+
+static Notebook *
+new_notebook(SegmentSubject subject, int count)
+{
+	Notebook notebook = {subject, palloc0_array(void *, count)};
+
+	return relata_copy(notebook);
+}
+
+/* Move the notes on the segments that the set still has to their positions in it. */
+static void
+carry_notes(const SegmentCache *cache, Notebook *from, const SegmentSet *set, Notebook *to)
+{
+	for (int old = 0, position = 0; old < cache->count; old++)
+	{
+		const SegmentEntry *entry = &cache->entries[old];
+
+		while (position < set->count && set->entries[position].number < entry->number)
+			position++;
+		if (position < set->count && set->entries[position].number == entry->number &&
+			set->entries[position].identity == entry->identity && to->notes[position] == NULL)
+		{
+			to->notes[position] = from->notes[old];
+			from->notes[old] = NULL;
+		}
+	}
 }
 
 /*
@@ -136,224 +145,71 @@ relata_cached_entries(SegmentSet *set)
  * cached for that history relation.  If the cache is full, all other sets are
  * forgotten first.
  */
-void
+SegmentCache *
 relata_cache_entries(const SegmentSet *set)
 {
-	CacheEntry *entry = entry_for(set->history);
-	size_t size = sizeof(SegmentEntry) * set->count;
-
-	forget_set(entry);
-	if (is_full())
-	{
-		HASH_SEQ_STATUS all;
-		CacheEntry *other;
-
-		hash_seq_init(&all, cache);
-		while ((other = hash_seq_search(&all)) != NULL)
-			forget_set(other);
-	}
-	entry->context = AllocSetContextCreate(cache_context, "relata segment set",
-										   ALLOCSET_DEFAULT_SIZES);
-	entry->entries = memcpy(MemoryContextAlloc(entry->context, size), set->entries, size);
-	entry->segments = MemoryContextAllocZero(entry->context, sizeof(Segment *) * set->count);
-	entry->count = set->count;
-	entry->generation = set->generation;
-}
-
-/*
- * Take the segment at this position of a set out of the cache, or return NULL.
- * Its memory context becomes a child of the current one.  Its "data" is not
- * set.
- */
-Segment *
-relata_cache_take_segment(const SegmentSet *set, int position)
-{
-	CacheEntry *entry = entry_for(set->history);
-	Segment *segment = is_of_set(entry, set) ? entry->segments[position] : NULL;
-
-	if (segment == NULL)
-		return NULL;
-	entry->segments[position] = NULL;
-	entry->segment_bytes -= MemoryContextMemAllocated(GetMemoryChunkContext(segment), false);
-	MemoryContextSetParent(GetMemoryChunkContext(segment), CurrentMemoryContext);
-	segment->rel = set->rel;
-	segment->data = (Datum) 0;
-	return segment;
-}
-
-/* Keep it with its memory context, or else delete that.  A table may have work_mem. */
-void
-relata_cache_give_segment(const SegmentSet *set, int position, Segment *segment)
-{
-	CacheEntry *entry = entry_for(set->history);
-	MemoryContext context = GetMemoryChunkContext(segment);
-	Size total = entry->segment_bytes + MemoryContextMemAllocated(context, false);
-
-	if (!is_of_set(entry, set) || entry->segments[position] != NULL ||
-		total > Min((Size) work_mem * 1024, CACHE_BYTES / 4))
-	{
-		MemoryContextDelete(context);
-		return;
-	}
-	MemoryContextSetParent(context, entry->context);
-	entry->segments[position] = segment;
-	entry->segment_bytes = total;
-}
-
-static void
-summarize(Segment *segment, int position, void *argument)
-{
-	Summary *summary = argument;
-	const SegmentField *field = relata_segment_field(segment, summary->field);
-
-	/* Keys made from another type, or from text in another encoding, say nothing. */
-	if (field == NULL ? !summary->has_default : SEGMENT_FIELD_IS_NULL(field))
-		summary->zones[position] = (Zone){PG_INT64_MAX, PG_INT64_MIN};
-	else if (field == NULL || field->key != summary->kind ||
-			 (field->key == KEY_STRING && segment->encoding != GetDatabaseEncoding()))
-		summary->zones[position] = (Zone){PG_INT64_MIN, PG_INT64_MAX};
-	else
-	{
-		summary->zones[position] = (Zone){field->least, field->greatest};
-		summary->bloom_sizes[position] = field->bloom.size;
-	}
-}
-
-static Summary *
-summary_of(SegmentSet *set, int field, SegmentKeyKind kind)
-{
-	CacheEntry *entry = entry_for(set->history);
+	SegmentCache *cache = cache_for(set->history);
+	List *notebooks = NIL;
+	SegmentEntry *entries;
 	MemoryContext context;
 	MemoryContext caller;
-	Summary *summary;
 
-	if (!is_of_set(entry, set))
-		relata_cache_entries(set);
-	foreach_ptr(Summary, item, entry->summaries)
-		if (item->field == field && item->kind == kind)
-			return item;
-
-	/* It joins the cache only once it is complete. */
-	context = AllocSetContextCreate(CurrentMemoryContext, "relata segment summary",
-									ALLOCSET_SMALL_SIZES);
-	summary = MemoryContextAlloc(context, sizeof(Summary));
-	*summary = (Summary){field,
-						 kind,
-						 MemoryContextAlloc(context, sizeof(Zone) * set->count),
-						 MemoryContextAllocZero(context, sizeof(uint32) * set->count),
-						 MemoryContextAllocZero(context, sizeof(uint8 *) * set->count),
-						 false};
-	for (int i = 0; i < set->layout->natts; i++)
-		summary->has_default |=
-			set->layout->columns[i].field == field && set->layout->columns[i].has_default;
-	relata_segments_each(set, summarize, summary);
-	MemoryContextSetParent(context, entry->context);
-	caller = MemoryContextSwitchTo(entry->context);
-	entry->summaries = lappend(entry->summaries, summary);
+	if (relata_cache_is_full())
+		forget_other_tables(cache);
+	if (cache->context == NULL)
+		cache->context = AllocSetContextCreate(cache_context, "relata segment notes",
+											   ALLOCSET_START_SMALL_SIZES);
+	context = AllocSetContextCreate(CurrentMemoryContext, "relata segment set",
+									ALLOCSET_START_SMALL_SIZES);
+	caller = MemoryContextSwitchTo(context);
+	entries = relata_copy_array(set->entries, set->count);
+	foreach_ptr(const Notebook, notebook, cache->notebooks)
+		notebooks = lappend(notebooks, new_notebook(notebook->subject, set->count));
 	MemoryContextSwitchTo(caller);
-	return summary;
+
+	/* Nothing can fail from here on. */
+	for (int i = 0; i < list_length(notebooks); i++)
+		carry_notes(cache, list_nth(cache->notebooks, i), set, list_nth(notebooks, i));
+	forget_notes(cache);
+	if (cache->generation_context != NULL)
+		MemoryContextDelete(cache->generation_context);
+	MemoryContextSetParent(context, cache->context);
+	cache->generation_context = context;
+	cache->summaries = NIL;
+	cache->generation = set->generation;
+	cache->count = set->count;
+	cache->last_era = set->last_era;
+	cache->entries = entries;
+	cache->notebooks = notebooks;
+	return cache;
 }
 
-static bool
-may_hold(const uint8 *bloom, size_t size, Zone zone, const SegmentTest *test)
+/* Return what is remembered of a set.  What was of another generation gives way to it. */
+SegmentCache *
+relata_segment_cache(const SegmentSet *set)
 {
-	for (int i = 0; i < test->nkeys; i++)
-		if (test->keys[i].ordinal >= zone.least && test->keys[i].ordinal <= zone.greatest &&
-			codec_bloom_may_hold(bloom, size, test->keys[i].hash))
-			return true;
-	return false;
+	SegmentCache *cache = cache_for(set->history);
+
+	/* A restore can add segments under one generation, so their count must agree too. */
+	if (cache->generation_context != NULL && cache->generation == set->generation &&
+		cache->count == set->count)
+		return cache;
+	return relata_cache_entries(set);
 }
 
-static bool
-passes_bloom(SegmentSet *set, Summary *summary, int position, const SegmentTest *test)
+/* Return the notes on a subject, by position.  The caller may add some, in the cache's context. */
+void **
+relata_cache_notes(SegmentCache *cache, SegmentSubject subject)
 {
-	size_t size = summary->bloom_sizes[position];
-	MemoryContext scratch;
 	MemoryContext caller;
-	Segment *segment;
-	const SegmentField *field;
-	const uint8 *bloom;
-	bool passes;
 
-	if (size == 0 || summary->blooms[position] != NULL)
-		return may_hold(summary->blooms[position], size, summary->zones[position], test);
-	scratch = AllocSetContextCreate(CurrentMemoryContext, "relata bloom filter",
-									ALLOCSET_DEFAULT_SIZES);
-	caller = MemoryContextSwitchTo(scratch);
-	segment = relata_segments_read(set, set->entries[position].number);
-	field = relata_segment_field(segment, summary->field);
-	if (field == NULL || field->bloom.size != size)
-		relata_segment_damaged(segment, "Another segment has its number.");
-	bloom = relata_segment_bloom(segment, field);
-	passes = may_hold(bloom, size, summary->zones[position], test);
-	if (!is_full())
-		summary->blooms[position] =
-			memcpy(MemoryContextAlloc(entry_for(set->history)->context, size), bloom, size);
+	foreach_ptr(const Notebook, notebook, cache->notebooks)
+		if (notebook->subject.forget == subject.forget &&
+			notebook->subject.field == subject.field && notebook->subject.type == subject.type &&
+			notebook->subject.collation == subject.collation)
+			return notebook->notes;
+	caller = MemoryContextSwitchTo(cache->generation_context);
+	cache->notebooks = lappend(cache->notebooks, new_notebook(subject, cache->count));
 	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(scratch);
-	return passes;
-}
-
-/* List, in order, the positions in the set of the segments that may pass every test. */
-int
-relata_segments_choose(SegmentSet *set, const SegmentTest *tests, int ntests, int *positions,
-					   SegmentCounts *counts)
-{
-	int count = set->count;
-	int in_zone;
-
-	for (int i = 0; i < count; i++)
-		positions[i] = i;
-	for (const SegmentTest *test = tests; test < tests + ntests && count > 0; test++)
-	{
-		const Zone *zones = summary_of(set, test->field, test->kind)->zones;
-		int kept = 0;
-
-		for (int i = 0; i < count; i++)
-		{
-			Zone zone = zones[positions[i]];
-
-			if (Max(zone.least, test->least) <= Min(zone.greatest, test->greatest))
-				positions[kept++] = positions[i];
-		}
-		count = kept;
-	}
-	in_zone = count;
-	for (const SegmentTest *test = tests; test < tests + ntests && count > 0; test++)
-	{
-		Summary *summary = summary_of(set, test->field, test->kind);
-		int kept = 0;
-
-		for (int i = 0; i < count; i++)
-		{
-			CHECK_FOR_INTERRUPTS();
-			if (test->nkeys == 0 || passes_bloom(set, summary, positions[i], test))
-				positions[kept++] = positions[i];
-		}
-		count = kept;
-	}
-	counts->skipped_by_zone += set->count - in_zone;
-	counts->skipped_by_bloom += in_zone - count;
-	return count;
-}
-
-/*
- * For an integer field: the least value beyond "after" that begins a segment's zone, or
- * PG_INT64_MAX.  Only the segments that this lists can hold one between the two.
- */
-int64
-relata_segments_least_after(SegmentSet *set, int field, int64 after, int *positions, int *count)
-{
-	const Zone *zones = summary_of(set, field, KEY_INTEGER)->zones;
-	int64 least = PG_INT64_MAX;
-
-	*count = 0;
-	for (int i = 0; i < set->count; i++)
-	{
-		if (zones[i].least > after)
-			least = Min(least, zones[i].least);
-		else if (zones[i].greatest > after)
-			positions[(*count)++] = i;
-	}
-	return least;
+	return ((Notebook *) llast(cache->notebooks))->notes;
 }

@@ -1,40 +1,48 @@
 /*-------------------------------------------------------------------------
  * cache.h
- *		What a backend remembers of segments, and the choice of those worth reading.
+ *		What a backend remembers of segments.
  *-------------------------------------------------------------------------
  */
 #ifndef RELATA_SEGMENT_CACHE_H
 #define RELATA_SEGMENT_CACHE_H
 
 #include "core/segment/set.h"
+#include "core/segment/shelf.h"
 
-/* A field must have a key in the range and, unless nkeys is 0, one of these. */
-typedef struct SegmentTest
+/* What some notes are about.  Members that do not matter are 0. */
+typedef struct SegmentSubject
 {
+	void (*forget)(void *note); /* frees one */
 	int field;
-	SegmentKeyKind kind;
-	int64 least;
-	int64 greatest;
-	int nkeys;
-	SegmentKey *keys;
-} SegmentTest;
+	Oid type;
+	Oid collation;
+} SegmentSubject;
 
-typedef struct SegmentCounts
+/* Of one history relation.  It is good until the next call here for another set. */
+typedef struct SegmentCache
 {
-	int64 read;
-	int64 skipped_by_zone;
-	int64 skipped_by_bloom;
-	int64 versions_filtered;
-} SegmentCounts;
+	Oid history;
+	MemoryContext context;			  /* for notes */
+	MemoryContext generation_context; /* for what holds only for this generation */
+	List *summaries;				  /* see choice.c */
+	Shelf segments;					  /* see holder.c */
+
+	/* The rest is private. */
+	uint64 generation;
+	int count;
+	int32 last_era;
+	SegmentEntry *entries;
+	List *notebooks;
+} SegmentCache;
+
+/* Beyond this, bloom filters are read each time, and other tables are forgotten. */
+#define SEGMENT_CACHE_BYTES (32 * 1024 * 1024)
 
 extern const SegmentLayout *relata_cached_layout(Relation history);
 extern bool relata_cached_entries(SegmentSet *set);
-extern void relata_cache_entries(const SegmentSet *set);
-extern Segment *relata_cache_take_segment(const SegmentSet *set, int position);
-extern void relata_cache_give_segment(const SegmentSet *set, int position, Segment *segment);
-extern int relata_segments_choose(SegmentSet *set, const SegmentTest *tests, int ntests,
-								  int *positions, SegmentCounts *counts);
-extern int64 relata_segments_least_after(SegmentSet *set, int field, int64 after, int *positions,
-										 int *count);
+extern SegmentCache *relata_cache_entries(const SegmentSet *set);
+extern SegmentCache *relata_segment_cache(const SegmentSet *set);
+extern void **relata_cache_notes(SegmentCache *cache, SegmentSubject subject);
+extern bool relata_cache_is_full(void);
 
 #endif

@@ -125,8 +125,7 @@ open_set(Compaction *compaction)
 	if (!relata_segments_exist_in(history, compaction->snapshot))
 		relata_segments_create(history);
 	compaction->set = relata_segments_open(history, compaction->snapshot);
-	for (int i = 0; i < compaction->set->count; i++)
-		compaction->era = Max(compaction->era, compaction->set->entries[i].era);
+	compaction->era = compaction->set->last_era;
 }
 
 static void

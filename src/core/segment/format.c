@@ -18,6 +18,7 @@
 #include "utils/rel.h"
 
 #include "compat.h"
+#include "core/base/support.h"
 #include "core/catalog/tables.h"
 #include "core/segment/format.h"
 
@@ -25,6 +26,16 @@
 
 /* Finding a part in the TOAST table costs about as much as reading this many bytes. */
 #define FETCH_COST 8192
+
+/* The effort of decoding a part, in values: to begin, and to pass over this many others. */
+#define BEGIN_EFFORT 64
+#define SKIPPED_PER_EFFORT 4
+
+typedef struct WholeField
+{
+	SegmentVector vector;
+	SegmentZone *zones; /* of each block; NULL until they are needed */
+} WholeField;
 
 /* Raise the error that a segment is corrupt.  "detail" is a sentence that says how. */
 void
@@ -196,6 +207,18 @@ relata_segment_header(const Segment *segment)
 	return cstring_to_text_with_len((const char *) out.bytes, (int) out.size);
 }
 
+/* Return the checksum that a header ends with, which covers those of all the data. */
+uint32
+relata_segment_header_checksum(const bytea *header)
+{
+	size_t size = Min(VARSIZE_ANY_EXHDR(header), sizeof(uint32));
+	CodecReader trailer = {
+		.next = (const uint8 *) VARDATA_ANY(header) + VARSIZE_ANY_EXHDR(header) - size,
+		.left = size};
+
+	return get_checksum(&trailer);
+}
+
 static SegmentField
 parse_field(CodecReader *in)
 {
@@ -241,11 +264,10 @@ relata_segment_parse(Segment *segment, const bytea *header)
 {
 	size_t size = Max(VARSIZE_ANY_EXHDR(header), sizeof(uint32)) - sizeof(uint32);
 	CodecReader in = {.next = (const uint8 *) VARDATA_ANY(header), .left = size};
-	CodecReader trailer = {.next = in.next + size, .left = VARSIZE_ANY_EXHDR(header) - size};
 	uint64 offset = 0;
 	uint64 count;
 
-	if (get_checksum(&trailer) != checksum(in.next, size) || size == 0)
+	if (relata_segment_header_checksum(header) != checksum(in.next, size) || size == 0)
 		relata_segment_damaged(segment, "Its header does not match its checksum.");
 	if (codec_get_varint(&in) != SEGMENT_FORMAT)
 		ereport(ERROR,
@@ -308,8 +330,8 @@ fetch(Segment *segment, uint32 from, uint32 to)
 }
 
 /* Fetch these fields in one piece, if that is quicker than one by one. */
-void
-relata_segment_prefetch(Segment *segment, const Bitmapset *fields)
+static void
+prefetch(Segment *segment, const Bitmapset *fields)
 {
 	uint32 from = PG_UINT32_MAX;
 	uint32 to = 0;
@@ -383,6 +405,7 @@ relata_segment_has_read(const Segment *segment, const Bitmapset *fields)
 void
 relata_segment_read(Segment *segment, const Bitmapset *fields)
 {
+	prefetch(segment, fields);
 	for (int i = 0; i < segment->nfields; i++)
 		if (bms_is_member(segment->fields[i].number, fields))
 			read_streams(segment, &segment->fields[i]);
@@ -396,6 +419,9 @@ relata_segment_find(Segment *segment, SegmentField *field, SegmentValue value)
 	CodecReader in = read_streams(segment, field);
 	CodecStretch found = {0};
 
+	/* The zones of its blocks will do better. */
+	if (field->whole != NULL && field->number == RELATA_ROW_ID)
+		return (CodecStretch){0, segment->versions};
 	if ((field->has_marks && !codec_decode(&in, request, &(CodecValues){0})) ||
 		!codec_find(&in, request, (CodecSought){value.number, value.string}, &found))
 		relata_segment_damaged(segment, "A column cannot be decoded.");
@@ -419,12 +445,8 @@ copy_neighbours(Segment *segment, SegmentVector *vector, int first, int step)
 	vector->marks = NULL;
 }
 
-/*
- * Decode one field of "count" versions, starting with number "first" in the
- * segment.  The field is read if need be.  Raises an error if it is damaged.
- */
-SegmentVector
-relata_segment_decode(Segment *segment, SegmentField *field, int first, int count)
+static SegmentVector
+decode(Segment *segment, SegmentField *field, int first, int count)
 {
 	CodecRequest request = {.memory = &relata_segment_memory,
 							.total = segment->versions,
@@ -442,6 +464,90 @@ relata_segment_decode(Segment *segment, SegmentField *field, int first, int coun
 		(field->number == RELATA_SYSTEM_TO || field->number == FIELD_TAG_ORIGIN_FROM))
 		copy_neighbours(segment, &vector, first, field->number == RELATA_SYSTEM_TO ? 1 : -1);
 	return vector;
+}
+
+static void
+decode_whole(Segment *segment, SegmentField *field)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	WholeField whole = {0};
+
+	if (segment->vectors == NULL)
+		segment->vectors = AllocSetContextCreate(GetMemoryChunkContext(segment->fields),
+												 "relata segment vectors", ALLOCSET_SMALL_SIZES);
+	MemoryContextSwitchTo(segment->vectors);
+	whole.vector = decode(segment, field, 0, segment->versions);
+	field->whole = relata_copy(whole);
+	MemoryContextSwitchTo(caller);
+}
+
+/*
+ * Decode one field of "count" versions, starting with number "first" in the
+ * segment.  The field is read if need be.  Raises an error if it is damaged.
+ * The result lasts no longer than the segment, or the current memory context.
+ */
+SegmentVector
+relata_segment_decode(Segment *segment, SegmentField *field, int first, int count)
+{
+	SegmentVector part;
+
+	if (field->whole == NULL && count < segment->versions && field->effort < 2 * segment->versions)
+	{
+		field->effort += BEGIN_EFFORT + first / SKIPPED_PER_EFFORT + count;
+		return decode(segment, field, first, count);
+	}
+	if (field->whole == NULL)
+		decode_whole(segment, field);
+	part = field->whole->vector;
+	part.values.count = count;
+	part.values.numbers += first;
+	if (part.values.strings != NULL)
+		part.values.strings += first;
+	if (part.marks != NULL)
+		part.marks += first;
+	return part;
+}
+
+/*
+ * Return a zone for each block of a field of KEY_INTEGER that is kept whole, or else NULL.  A
+ * null may widen its block's zone.
+ */
+const SegmentZone *
+relata_segment_block_zones(const Segment *segment, SegmentField *field)
+{
+	WholeField *whole = field->whole;
+
+	if (whole == NULL || field->key != KEY_INTEGER)
+		return NULL;
+	if (whole->zones != NULL)
+		return whole->zones;
+	whole->zones = MemoryContextAlloc(segment->vectors,
+									  sizeof(SegmentZone) * SEGMENT_BLOCKS(segment->versions));
+	for (int first = 0; first < segment->versions; first += SEGMENT_BLOCK)
+	{
+		const int64_t *numbers = whole->vector.values.numbers;
+		int end = Min(first + SEGMENT_BLOCK, segment->versions);
+		SegmentZone zone = ZONE_OF_NONE;
+
+		for (int i = first; i < end; i++)
+			zone = (SegmentZone){Min(zone.least, numbers[i]), Max(zone.greatest, numbers[i])};
+		whole->zones[first / SEGMENT_BLOCK] = zone;
+	}
+	return whole->zones;
+}
+
+/* Free the fields that are kept whole.  Their streams stay. */
+void
+relata_segment_drop_vectors(Segment *segment)
+{
+	for (int i = 0; i < segment->nfields; i++)
+	{
+		segment->fields[i].whole = NULL;
+		segment->fields[i].effort = 0;
+	}
+	if (segment->vectors != NULL)
+		MemoryContextDelete(segment->vectors);
+	segment->vectors = NULL;
 }
 
 /* The outermost encoding of a field's values. */

@@ -32,6 +32,28 @@ typedef struct SegmentPart
 	uint32 checksum;
 } SegmentPart;
 
+/* Of the ordinals of some keys. */
+typedef struct SegmentZone
+{
+	int64 least;
+	int64 greatest;
+} SegmentZone;
+
+#define ZONE_OF_NONE ((SegmentZone){PG_INT64_MAX, PG_INT64_MIN})
+#define ZONE_OF_ANY ((SegmentZone){PG_INT64_MIN, PG_INT64_MAX})
+#define ZONE_IS_ANY(zone) ((zone).least == PG_INT64_MIN && (zone).greatest == PG_INT64_MAX)
+
+/* In memory, versions are taken in blocks of as many as a word has bits. */
+#define SEGMENT_BLOCK 64
+#define SEGMENT_BLOCKS(versions) (((versions) + SEGMENT_BLOCK - 1) / SEGMENT_BLOCK)
+
+/* A field's values for some adjacent versions.  They may be shared, and must not be changed. */
+typedef struct SegmentVector
+{
+	CodecValues values;
+	int64_t *marks; /* NULL if none is null, and no scale is needed */
+} SegmentVector;
+
 typedef struct SegmentField
 {
 	int number;
@@ -46,6 +68,10 @@ typedef struct SegmentField
 	SegmentPart bloom;
 
 	const uint8 *raw; /* the streams, once they have been read */
+
+	/* Once its parts have cost more to decode than the whole would, that is kept. */
+	int effort;
+	struct WholeField *whole;
 } SegmentField;
 
 typedef struct Segment
@@ -62,14 +88,10 @@ typedef struct Segment
 	const uint8 *fetched;
 	uint32 fetched_from;
 	uint32 fetched_to;
-} Segment;
 
-/* A field's values for some adjacent versions. */
-typedef struct SegmentVector
-{
-	CodecValues values;
-	int64_t *marks; /* NULL if none is null, and no scale is needed */
-} SegmentVector;
+	MemoryContext vectors; /* has its whole fields; NULL until there is one */
+	bool was_searched;	   /* has a reader wanted only a few of its versions? */
+} Segment;
 
 /* A field that is there only to say that all its values are NULL, and not the column's default. */
 #define SEGMENT_FIELD_IS_NULL(field) \
@@ -83,13 +105,15 @@ extern bytea *relata_segment_header(const Segment *segment);
 
 extern void relata_segment_parse(Segment *segment, const bytea *header);
 extern SegmentField *relata_segment_field(const Segment *segment, int number);
-extern void relata_segment_prefetch(Segment *segment, const Bitmapset *fields);
 extern bool relata_segment_has_read(const Segment *segment, const Bitmapset *fields);
 extern void relata_segment_read(Segment *segment, const Bitmapset *fields);
 extern CodecStretch relata_segment_find(Segment *segment, SegmentField *field, SegmentValue value);
 extern const uint8 *relata_segment_bloom(Segment *segment, const SegmentField *field);
 extern SegmentVector relata_segment_decode(Segment *segment, SegmentField *field, int first,
 										   int count);
+extern const SegmentZone *relata_segment_block_zones(const Segment *segment, SegmentField *field);
+extern void relata_segment_drop_vectors(Segment *segment);
+extern uint32 relata_segment_header_checksum(const bytea *header);
 extern CodecId relata_segment_encoding(Segment *segment, SegmentField *field);
 extern void relata_segment_damaged(const Segment *segment, const char *detail);
 

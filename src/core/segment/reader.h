@@ -9,27 +9,21 @@
 #include "executor/tuptable.h"
 #include "port/atomics.h"
 
-#include "core/segment/cache.h"
-
-/* "column op value" for any of the values, none of which is NULL.  The operator is strict. */
-typedef struct SegmentFilter
-{
-	AttrNumber attnum;
-	StrategyNumber strategy;
-	int nvalues;
-	Datum *values;
-	/* of the values; its key is KEY_NONE unless it can be compared with the column's */
-	SegmentType type;
-	FmgrInfo *function; /* not needed for KEY_INTEGER */
-	Oid collation;
-} SegmentFilter;
+#include "core/segment/order.h"
 
 typedef struct SegmentReader SegmentReader;
 
 extern SegmentReader *relata_segment_reader_begin(SegmentSet *set, const Bitmapset *attnums,
 												  SegmentCounts *counts);
+extern void relata_segment_reader_use_cache(SegmentReader *reader);
+extern SegmentOrder *relata_segment_reader_order(SegmentReader *reader, AttrNumber attnum,
+												 Oid collation);
 extern void relata_segment_reader_start(SegmentReader *reader, const SegmentFilter *filters,
 										int nfilters);
+extern const int *relata_segment_reader_choose(SegmentReader *reader, const SegmentFilter *filters,
+											   int nfilters, int *count);
+extern void relata_segment_reader_narrow(SegmentReader *reader, const SegmentTest *tests,
+										 int ntests);
 extern void relata_segment_reader_start_at(SegmentReader *reader, int position);
 extern void relata_segment_reader_share(SegmentReader *reader, pg_atomic_uint32 *next);
 extern bool relata_segment_reader_next(SegmentReader *reader, TupleTableSlot *slot);

@@ -11,6 +11,7 @@
 #include "postgres.h"
 
 #include "access/heapam.h"
+#include "access/sysattr.h"
 #include "access/xact.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
@@ -89,6 +90,17 @@ compare_entries(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
+/* The transaction that wrote the row in the set's slot, and its checksum. */
+static uint64
+identity_of_row(const SegmentSet *set)
+{
+	uint32 sum = relata_segment_header_checksum(DatumGetByteaPP(column(set, Anum_segments_header)));
+	bool isnull;
+	Datum writer = slot_getsysattr(set->slot, MinTransactionIdAttributeNumber, &isnull);
+
+	return (uint64) DatumGetTransactionId(writer) << 32 | sum;
+}
+
 static void
 read_entries(SegmentSet *set)
 {
@@ -101,13 +113,15 @@ read_entries(SegmentSet *set)
 		SegmentEntry entry = {DatumGetInt32(column(set, Anum_segments_segment)),
 							  DatumGetInt32(column(set, Anum_segments_era)),
 							  (int32) DatumGetInt64(column(set, Anum_segments_versions)),
-							  DatumGetInt32(column(set, Anum_segments_row_count))};
+							  DatumGetInt32(column(set, Anum_segments_row_count)),
+							  identity_of_row(set)};
 
 		CHECK_FOR_INTERRUPTS();
 		if (entry.number == GENERATION_ROW)
 			continue;
 		appendBinaryStringInfo(entries, (const char *) &entry, sizeof(entry));
 		versions += entry.versions;
+		set->last_era = Max(set->last_era, entry.era);
 	}
 	table_endscan(scan);
 	if (versions != set->versions)

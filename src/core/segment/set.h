@@ -17,6 +17,7 @@ typedef struct SegmentEntry
 	int32 era; /* segments of one era were sorted together */
 	int32 versions;
 	int32 row_count;
+	uint64 identity; /* tells it from another that has had its number */
 } SegmentEntry;
 
 typedef struct SegmentSet
@@ -29,6 +30,7 @@ typedef struct SegmentSet
 	uint64 generation; /* changes with the set; 0 if it has never had a segment */
 	int64 versions;
 	int count;
+	int32 last_era;
 	SegmentEntry *entries; /* by ascending number */
 
 	Relation index; /* NULL until a restore has made it */

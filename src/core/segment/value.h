@@ -27,7 +27,8 @@ typedef enum SegmentKeyKind
 	KEY_INTEGER, /* the only kind whose zone map has the order of the type */
 	KEY_FLOAT,
 	KEY_NUMERIC,
-	KEY_STRING
+	KEY_STRING,
+	KEY_NULLS /* never stored: see SegmentTest */
 } SegmentKeyKind;
 
 typedef struct SegmentType

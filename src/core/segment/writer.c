@@ -27,6 +27,7 @@
 /* Encoding holds several trial copies of the strings at once. */
 #define STRING_SHARE 32
 
+#define SPARSE_ROW_IDS 4
 #define BLOOM_BITS 6
 #define INDEXED_BLOOM_BITS 18
 
@@ -193,8 +194,10 @@ summarize(const Builder *builder, SegmentField *field, CodecBuffer *blooms)
 		hashes[count++] = key.hash;
 	}
 
-	/* Times are asked for by range, and row ids are sorted. */
-	if (field->number > FIELD_SLOT_BASE)
+	/* Times are asked for by range.  The zone of row ids says enough, unless they are sparse. */
+	if (field->number > FIELD_SLOT_BASE ||
+		(field->number == RELATA_ROW_ID &&
+		 (uint64) field->greatest - (uint64) field->least > (uint64) count * SPARSE_ROW_IDS))
 	{
 		codec_bloom_build(hashes, count, builder->column.indexed ? INDEXED_BLOOM_BITS : BLOOM_BITS,
 						  &bloom);
@@ -343,8 +346,10 @@ write_segment(SegmentWriter *writer)
 	codec_put_bytes(&data, blooms.bytes, blooms.size);
 	SET_VARSIZE(data.bytes, data.size);
 	relata_segments_insert(writer->set,
-						   (SegmentEntry){segment.number, writer->era, writer->count,
-										  writer->row_count},
+						   (SegmentEntry){.number = segment.number,
+										  .era = writer->era,
+										  .versions = writer->count,
+										  .row_count = writer->row_count},
 						   relata_segment_header(&segment), (const bytea *) data.bytes);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(writer->segment_context);

@@ -17,7 +17,7 @@
 #include "core/segment/remove.h"
 #include "core/store/segment_source.h"
 
-#define FILTER_COUNT 4
+#define FILTER_COUNT 4 /* at most */
 
 /* What is to be done to one segment: sets of the indexes of its versions. */
 typedef struct Edits
@@ -35,6 +35,9 @@ struct RelataSegmentSource
 	TupleTableSlot *slot;
 	SegmentFilter filters[FILTER_COUNT];
 	Datum bounds[FILTER_COUNT];
+	RelataSelection selection;
+	bool may_narrow; /* is it of one row, whose version at that time is yet to be found? */
+	AttrNumber was_live;
 	Edits *edits; /* by position in the set; NULL until there is any */
 	const RelataVersionChange *change;
 	const Bitmapset *attnums; /* of history's columns that the change empties */
@@ -57,6 +60,7 @@ relata_segment_source_open(Oid history, Snapshot snapshot)
 	source->set = set;
 	source->reader = relata_segment_reader_begin(set, bms_make_singleton(0), NULL);
 	source->slot = MakeSingleTupleTableSlot(RelationGetDescr(set->history), &TTSOpsVirtual);
+	source->was_live = relata_column_in(RelationGetDescr(set->history), RELATA_WAS_LIVE_NAME);
 	return source;
 }
 
@@ -78,12 +82,45 @@ set_filter(RelataSegmentSource *source, int i, RelataColumn column, StrategyNumb
 void
 relata_segment_source_start(RelataSegmentSource *source, const RelataSelection *selection)
 {
-	set_filter(source, 0, RELATA_ROW_ID, BTGreaterEqualStrategyNumber, selection->first_row);
-	set_filter(source, 1, RELATA_ROW_ID, BTLessEqualStrategyNumber, selection->last_row);
-	set_filter(source, 2, RELATA_SYSTEM_FROM, BTLessEqualStrategyNumber, selection->latest_from);
-	set_filter(source, 3, RELATA_SYSTEM_TO, BTGreaterEqualStrategyNumber, selection->earliest_to);
-	relata_segment_reader_start(source->reader, source->filters,
-								selection->sequential ? 0 : FILTER_COUNT);
+	bool one_row = selection->first_row == selection->last_row;
+	int count = 0;
+
+	set_filter(source, count++, RELATA_ROW_ID,
+			   one_row ? BTEqualStrategyNumber : BTGreaterEqualStrategyNumber,
+			   selection->first_row);
+	if (!one_row)
+		set_filter(source, count++, RELATA_ROW_ID, BTLessEqualStrategyNumber, selection->last_row);
+	set_filter(source, count++, RELATA_SYSTEM_FROM, BTLessEqualStrategyNumber,
+			   selection->latest_from);
+	set_filter(source, count++, RELATA_SYSTEM_TO, BTGreaterEqualStrategyNumber,
+			   selection->earliest_to);
+	source->selection = *selection;
+	source->may_narrow = one_row && !selection->sequential;
+	relata_segment_reader_start(source->reader, source->filters, selection->sequential ? 0 : count);
+}
+
+/*
+ * A row's live versions follow each other.  So if the one just read outlasts the selection's
+ * time, any other that is selected has ended by then, or was not live.  Zone maps alone would
+ * choose a segment of each later era in which some other row has so old a version.
+ */
+static void
+narrow_search(RelataSegmentSource *source)
+{
+	const Datum *values = source->slot->tts_values;
+	const RelataSelection *selection = &source->selection;
+	SegmentTest tests[] = {{.field = FIELD_WAS_LIVE, .kind = KEY_INTEGER},
+						   {.field = RELATA_SYSTEM_TO,
+							.kind = KEY_INTEGER,
+							.least = selection->earliest_to,
+							.greatest = selection->latest_from}};
+
+	if (!DatumGetBool(values[source->was_live - 1]) ||
+		DatumGetTimestampTz(values[source->set->layout->attnums[RELATA_SYSTEM_TO] - 1]) <=
+			selection->latest_from)
+		return;
+	relata_segment_reader_narrow(source->reader, tests, lengthof(tests));
+	source->may_narrow = false;
 }
 
 /*
@@ -93,7 +130,11 @@ relata_segment_source_start(RelataSegmentSource *source, const RelataSelection *
 TupleTableSlot *
 relata_segment_source_next(RelataSegmentSource *source)
 {
-	return relata_segment_reader_next(source->reader, source->slot) ? source->slot : NULL;
+	if (!relata_segment_reader_next(source->reader, source->slot))
+		return NULL;
+	if (source->may_narrow)
+		narrow_search(source);
+	return source->slot;
 }
 
 /*
