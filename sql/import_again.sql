@@ -138,3 +138,17 @@ SELECT e ->> 'op' AS op, e #>> '{provenance, reason}' AS reason
 FROM relata.changes(:'route_tail') c (next, e) WHERE e ? 'row_id';
 SELECT FROM relata.checkpoint();
 SELECT * FROM relata.verify();
+
+-- A publication leaves history's indexes alone.  A row that comes back has its old id and start.
+CREATE TABLE branch (id int PRIMARY KEY, staff int) USING relata;
+CREATE TABLE roll (id, staff, system_from, system_to) AS
+SELECT id, n, make_date(2010 + n, 1, 1), make_date(2011 + n, 1, 1) FROM generate_series(1, 2) id, generate_series(1, 3) n;
+SELECT relata.import('branch', 'roll');
+CREATE VIEW history_indexes AS
+SELECT sum(indexrelid::int8) FROM pg_index WHERE indrelid = 'relata_history.branch_history'::regclass;
+SELECT sum AS indexes FROM history_indexes \gset
+CREATE TABLE reopened (id, staff) AS VALUES (2, 9);
+SELECT relata.import('branch', 'reopened', system_time => '2013-06-01');
+SELECT relata.import('branch', 'reopened', system_time => '2020-01-01');
+SELECT sum = :indexes AS kept FROM history_indexes;
+SELECT id, count(*), count(DISTINCT _row_id) AS rows, max(valid_from)::date FROM branch GROUP BY 1 ORDER BY 1;

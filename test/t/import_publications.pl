@@ -13,7 +13,7 @@ my $node = start_decoding_node('main');
 
 sub sql { return $node->safe_psql('postgres', shift); }
 
-# Each import reads all of history, so by default only some weeks are loaded.
+# There are many publications, so by default only some weeks are loaded.
 my $weeks =
   $ENV{RELATA_WHOLE_DATA}
   ? 'true'

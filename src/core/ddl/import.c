@@ -29,6 +29,7 @@
 #include "core/clock/event_log.h"
 #include "core/common/own_sql.h"
 #include "core/common/owner_sql.h"
+#include "core/common/sql_text.h"
 #include "core/ddl/adopt.h"
 #include "core/ddl/indexes.h"
 #include "core/store/beginning.h"
@@ -94,6 +95,22 @@ write_versions(Oid relid, const char *statement, Snapshot snapshot)
 	return count;
 }
 
+/*
+ * Building history's indexes afresh is faster for many closed versions, and proves again which keys
+ * have always held.  A publication brings none, and the checks have proved its primary key.
+ */
+static bool
+keeps_indexes(FunctionCallInfo fcinfo, Oid relid, Snapshot snapshot)
+{
+	RelataArgument table = {REGCLASSOID, ObjectIdGetDatum(relid), false};
+
+	return !PG_ARGISNULL(ARG_SYSTEM_TIME) && PG_ARGISNULL(ARG_HISTORY) && PG_ARGISNULL(ARG_KEY) &&
+		   strcmp(run("SELECT pg_catalog.every(indisprimary OR NOT indisunique) IS TRUE"
+					  " FROM pg_catalog.pg_index WHERE indrelid" SQL_EQ "$1::pg_catalog.oid",
+					  &table, 1, snapshot),
+				  "t") == 0;
+}
+
 static int64
 load(FunctionCallInfo fcinfo, const RelataTable *table)
 {
@@ -121,9 +138,9 @@ load(FunctionCallInfo fcinfo, const RelataTable *table)
 	statement = run("SELECT relata_internal.import_statement($1, $2, $3, $4, $5, $6, $7)",
 					arguments, lengthof(arguments), snapshot);
 
-	/* Building them afresh is faster, and proves again which keys have always held. */
 	relata_progress_phase(table->relid, RELATA_PHASE_IMPORT_LOAD);
-	relata_indexes_drop_history(table->history);
+	if (recorded != DT_NOEND || !keeps_indexes(fcinfo, table->relid, snapshot))
+		relata_indexes_drop_history(table->history);
 	RELATA_WITH(relata_importing,
 				((RelataImport){table->id, GetCurrentTimestamp(), relata_import_replacements()}),
 				count = write_versions(table->relid, statement, snapshot));

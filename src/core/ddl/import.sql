@@ -207,6 +207,40 @@ END
 $$;
 COMMENT ON FUNCTION relata_internal.import_writes IS 'internal: called by relata.import()';
 
+-- Narrow "stored", SQL for a table's versions, to those on which a later publication can bear.
+-- Of those that had ended before it begins, only a row's first does: it has the row id, and says
+-- when the row was first known.  Other keys than the source's matter only if "all_keys".
+CREATE FUNCTION relata_internal.import_concerned(
+    history regclass, stored text, loaded text, key text[], all_keys boolean)
+RETURNS text
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    since timestamptz;
+BEGIN
+    EXECUTE format('SELECT min(system_from) FROM (%s) s', loaded) INTO since;
+
+    -- Only for these types is the operator sure to be the equality by which versions are grouped.
+    IF NOT all_keys AND key <> '{}' AND cardinality(key) = (
+        SELECT count(*) FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
+        WHERE attrelid = history AND attname = ANY (key) AND typcategory <> 'A'
+            AND typnamespace = 'pg_catalog'::regnamespace)
+    THEN
+        stored := format(
+            'SELECT * FROM (%s) v '
+            'WHERE (%2$s) OPERATOR(pg_catalog.=) ANY (SELECT %2$s FROM (%3$s) s)',
+            stored, relata_internal.import_list(key), loaded);
+    END IF;
+    RETURN format($query$
+        SELECT * FROM (%1$s) v WHERE system_to >= %2$s
+        UNION ALL
+        SELECT * FROM (%1$s) v WHERE (_row_id, system_from) IN (
+            SELECT _row_id, pg_catalog.min(system_from) FROM (%1$s) v WHERE system_to < %2$s
+            GROUP BY _row_id, _relata_valid_from)
+        $query$, stored, relata_internal.import_time(coalesce(since, 'infinity')));
+END
+$$;
+COMMENT ON FUNCTION relata_internal.import_concerned IS 'internal: called by relata.import()';
+
 -- Check the source, together with the table's versions, and return the statement that loads it.
 -- "recorded_from" is when relata's own record of the table begins, or NULL if all was imported.
 --
@@ -247,6 +281,7 @@ DECLARE
     stored text;
     versions text;
     replaces boolean;
+    may_be_timeline boolean;
     timeline record;
 BEGIN
     IF NOT key_given THEN
@@ -303,6 +338,16 @@ BEGIN
             'OVER (PARTITION BY relata.row_id(t.*)) AS _relata_first'),
         relata_internal.import_time(recorded_from)) END;
 
+    EXECUTE format('SELECT EXISTS (SELECT FROM (%s) s)', stored) INTO replaces;
+    replaces := replaces AND recorded_from IS NULL;
+    may_be_timeline := key_given AND NOT by_start AND start = ANY (given);
+    IF replaces AND NOT may_be_timeline THEN
+        stored := relata_internal.import_concerned(history, stored, loaded, key,
+            delete_missing OR EXISTS (
+                SELECT FROM relata_internal.import_keys(target, start) k
+                WHERE k.is_timeline AND NOT k.columns @> key));
+    END IF;
+
     versions := format($query$
         SELECT %s %s AS _relata_valid_from, %s AS _relata_valid_to, system_from,
             coalesce(system_to, 'infinity') AS system_to, _row_id
@@ -324,14 +369,12 @@ BEGIN
 
     -- A key that has several valid periods at once names a timeline, whose rows are told apart by
     -- their start.
-    IF key_given AND NOT by_start AND start = ANY (given) THEN
+    IF may_be_timeline THEN
         by_start := relata_internal.import_is_timeline(versions, relata_internal.import_list(key));
     END IF;
     identity := relata_internal.import_list(
         CASE WHEN by_start THEN key || '{_relata_valid_from}' ELSE key END);
 
-    EXECUTE format('SELECT EXISTS (SELECT FROM (%s) s)', stored) INTO replaces;
-    replaces := replaces AND recorded_from IS NULL;
     IF replaces THEN
         versions := relata_internal.import_append(versions, identity,
             concat_ws(', ', '_relata_valid_to',
