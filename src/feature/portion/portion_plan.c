@@ -97,10 +97,11 @@ bound(const Target *target, const FuncExpr *call, int number, TimestampTz open)
 		given = list_nth(call->args, 1 - number);
 	if (IsA(given, NamedArgExpr))
 		given = (Node *) ((NamedArgExpr *) given)->arg;
+	given = (Node *) relata_period_time_expression(&target->table.period, (Expr *) given, true);
+	if (IsA(given, Const))
+		return ((Const *) given)->constisnull ? relata_time_constant(open) : (Expr *) given;
 	result->coalescetype = TIMESTAMPTZOID;
-	result->args = list_make2(relata_period_time_expression(&target->table.period, (Expr *) given,
-															true),
-							  relata_time_constant(open));
+	result->args = list_make2(given, relata_time_constant(open));
 	result->location = -1;
 	return (Expr *) result;
 }
@@ -166,18 +167,24 @@ cut(const Target *target, RelataColumn which, Expr *time)
 	return (Expr *) result;
 }
 
+/* Constants that are in order need no check.  That spares a plan node, and much planning. */
 static Node *
 overlaps(const Target *target, Expr *from, Expr *to)
 {
 	const Oid types[] = {TIMESTAMPTZOID, TIMESTAMPTZOID};
-
-	return (Node *) make_andclause(
-		list_make3(relata_call(relata_extension_function("require_portion", 2, types),
-							   copyObject(list_make2(from, to))),
-				   relata_compare_times(own_column(target, RELATA_VALID_FROM), BTLessStrategyNumber,
+	List *conditions =
+		list_make2(relata_compare_times(own_column(target, RELATA_VALID_FROM), BTLessStrategyNumber,
 										copyObject(to)),
 				   relata_compare_times(own_column(target, RELATA_VALID_TO),
-										BTGreaterStrategyNumber, copyObject(from))));
+										BTGreaterStrategyNumber, copyObject(from)));
+
+	if (!IsA(from, Const) || !IsA(to, Const) ||
+		DatumGetTimestampTz(((Const *) from)->constvalue) >=
+			DatumGetTimestampTz(((Const *) to)->constvalue))
+		conditions = lcons(relata_call(relata_extension_function("require_portion", 2, types),
+									   copyObject(list_make2(from, to))),
+						   conditions);
+	return (Node *) make_andclause(conditions);
 }
 
 /*
@@ -278,6 +285,17 @@ ask_tag_if_live(Node *node, Target *target)
 	return (Node *) relata_call(((FuncExpr *) node)->funcid, list_make1(tag));
 }
 
+static bool
+asks_if_live(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, asks_if_live, context, 0);
+	return relata_is_call_of(node, "is_live") ||
+		   expression_tree_walker(node, asks_if_live, context);
+}
+
 /* A ctid names a live row, and an ended one may happen to have the same. */
 static bool
 reaches_ended_rows(const Target *target)
@@ -360,6 +378,7 @@ rewrite_statement(Query *query)
 	Node **place;
 	Target target;
 	bool with_ended;
+	bool asks;
 	Expr *from;
 	Expr *to;
 
@@ -377,13 +396,17 @@ rewrite_statement(Query *query)
 						 "bounds.")));
 	target = describe_target(query);
 	with_ended = reaches_ended_rows(&target);
+	asks = asks_if_live((Node *) query, NULL);
 	place = linitial(calls);
 	from = stabilize(query, fit(&target, bound(&target, (FuncExpr *) *place, 0, DT_NOBEGIN)));
 	to = stabilize(query, fit(&target, bound(&target, (FuncExpr *) *place, 1, DT_NOEND)));
 	*place = overlaps(&target, from, to);
-	query->jointree->quals = ask_tag_if_live(query->jointree->quals, &target);
-	query->targetList = (List *) ask_tag_if_live((Node *) query->targetList, &target);
-	query->returningList = (List *) ask_tag_if_live((Node *) query->returningList, &target);
+	if (asks)
+	{
+		query->jointree->quals = ask_tag_if_live(query->jointree->quals, &target);
+		query->targetList = (List *) ask_tag_if_live((Node *) query->targetList, &target);
+		query->returningList = (List *) ask_tag_if_live((Node *) query->returningList, &target);
+	}
 	if (query->commandType == CMD_UPDATE)
 	{
 		set_update_privilege_aside(&target);
