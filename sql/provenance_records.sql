@@ -119,3 +119,19 @@ SELECT * FROM relata.commit_records('\x010000000101');
 
 DROP OWNED BY regress_prov_clerk, regress_prov_editor;
 DROP ROLE regress_prov_clerk, regress_prov_editor;
+
+-- A session's next record has a salt of its own, and the name that its role has by then.
+CREATE ROLE regress_records_early SUPERUSER;
+CREATE TABLE repeated (n int) USING relata;
+SET ROLE regress_records_early;
+INSERT INTO repeated VALUES (1);
+INSERT INTO repeated VALUES (2);
+RESET ROLE;
+ALTER ROLE regress_records_early RENAME TO regress_records_late;
+SET ROLE regress_records_late;
+INSERT INTO repeated VALUES (3);
+RESET ROLE;
+SELECT n, position('regress_records_late' IN provenance) > 0 AS renamed,
+       count(*) OVER (PARTITION BY provenance) AS alike
+FROM repeated JOIN relata.commit_log ON stamp = system_from ORDER BY n;
+DROP ROLE regress_records_late;

@@ -8,23 +8,26 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/heapam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/transam.h"
 #include "access/xact.h"
 #include "catalog/dependency.h"
-#include "catalog/indexing.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
 #include "commands/defrem.h"
 #include "commands/extension.h"
 #include "miscadmin.h"
+#include "nodes/execnodes.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "compat.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/invalidation.h"
 
@@ -173,14 +176,51 @@ relata_extension_function_name(Oid function)
 	return get_func_name(function);
 }
 
-/* Add a row to one of the extension's tables, whatever the user's privileges. */
+/* Give a row its entry in an index on plain columns. */
+static void
+index_row(Relation rel, Oid oid, ItemPointer tid, const Datum *values, const bool *nulls)
+{
+	Relation index = index_open(oid, RowExclusiveLock);
+	IndexInfo info = {.type = T_IndexInfo, .ii_Context = CurrentMemoryContext};
+	Datum keys[INDEX_MAX_KEYS];
+	bool null_keys[INDEX_MAX_KEYS];
+
+	for (int i = 0; i < index->rd_index->indnatts; i++)
+	{
+		AttrNumber attnum = index->rd_index->indkey.values[i];
+
+		if (attnum == InvalidAttrNumber)
+			ereport(ERROR,
+					(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					 errmsg("cannot maintain index \"%s\", which is on an expression",
+							RelationGetRelationName(index)),
+					 errhint("Drop the index.")));
+		keys[i] = values[attnum - 1];
+		null_keys[i] = nulls[attnum - 1];
+	}
+	if (index->rd_index->indisready)
+		index_insert(index, keys, null_keys, tid, rel,
+					 index->rd_index->indisunique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO, false,
+					 &info);
+	index_insert_cleanup(index, &info);
+	index_close(index, NoLock);
+}
+
+/*
+ * Add a row to one of the extension's tables, whatever the user's privileges.  Every commit does,
+ * and CatalogTupleInsert() would take a third longer, as it describes each index for the executor.
+ */
 void
 relata_extension_insert(const char *name, Datum *values, bool *nulls)
 {
 	Relation rel = relata_extension_open(name, RowExclusiveLock);
 	HeapTuple tuple = heap_form_tuple(RelationGetDescr(rel), values, nulls);
+	List *indexes = RelationGetIndexList(rel);
 
-	CatalogTupleInsert(rel, tuple);
+	simple_heap_insert(rel, tuple);
+	foreach_oid(index, indexes)
+		index_row(rel, index, &tuple->t_self, values, nulls);
+	list_free(indexes);
 	heap_freetuple(tuple);
 	table_close(rel, NoLock);
 }

@@ -38,7 +38,7 @@ typedef struct CacheEntry
 	MemoryContext context; /* NULL if the value points to nothing */
 } CacheEntry;
 
-static const int watched_syscaches[] = {AMOID, NAMESPACEOID, SUBSCRIPTIONRELMAP, TYPEOID};
+static const int watched_syscaches[] = {AMOID, AUTHOID, NAMESPACEOID, SUBSCRIPTIONRELMAP, TYPEOID};
 
 static RelataInvalidationListener listeners[4];
 static size_t nlisteners = 0;
@@ -145,7 +145,9 @@ relata_cache_lookup(RelataCache *cache, Oid key, Oid relid, Oid other, const voi
 		cache->entries =
 			relata_hash_create(cache->name, sizeof(Oid), sizeof(CacheEntry), TopMemoryContext);
 	}
-	entry = hash_search(cache->entries, &key, HASH_FIND, NULL);
+	entry = cache->last_used;
+	if (entry == NULL || entry->key != key)
+		entry = cache->last_used = hash_search(cache->entries, &key, HASH_FIND, NULL);
 	if (entry != NULL && is_fresh(entry, relid, other))
 		return entry->value;
 

@@ -19,6 +19,7 @@ typedef struct RelataCache
 	/* Runs in the caller's memory context.  What the value points to must be in "keep". */
 	Datum (*read)(const void *argument, MemoryContext keep);
 	HTAB *entries;
+	void *last_used; /* one of those */
 } RelataCache;
 
 extern void relata_invalidation_init(void);

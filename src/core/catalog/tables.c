@@ -45,6 +45,14 @@ typedef struct CacheEntry
 
 static HTAB *cache = NULL;
 
+/* A write asks about its relations many times.  These answers hold until the next invalidation. */
+static struct RecentAnswer
+{
+	Oid relid;
+	uint64 given_at;
+	RelataTable *table;
+} recent[64];
+
 /*
  * Drop a plain relation's cache entry.  No one keeps a pointer to one, and
  * temporary tables would otherwise fill the cache.
@@ -256,8 +264,12 @@ rebuild(Oid relid)
 RelataTable *
 relata_relation(Oid relid)
 {
+	struct RecentAnswer *answer = &recent[relid % lengthof(recent)];
 	CacheEntry *entry;
+	RelataTable *table;
 
+	if (answer->relid == relid && answer->given_at == relata_invalidation_count())
+		return answer->table;
 	if (relid < FirstUnpinnedObjectId || relata_extension() == NULL)
 		return NULL;
 	if (cache == NULL)
@@ -266,7 +278,10 @@ relata_relation(Oid relid)
 	entry = hash_search(cache, &relid, HASH_FIND, NULL);
 	if (entry == NULL || !is_fresh(entry))
 		entry = rebuild(relid);
-	return OidIsValid(entry->table.root) ? &entry->table : NULL;
+	table = OidIsValid(entry->table.root) ? &entry->table : NULL;
+	if (entry->known_at != 0)
+		*answer = (struct RecentAnswer){relid, relata_invalidation_count(), table};
+	return table;
 }
 
 /* A relata table or partition; otherwise NULL. */

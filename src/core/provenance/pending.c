@@ -15,9 +15,11 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
+#include "utils/syscache.h"
 
 #include "compat.h"
 #include "core/base/spill.h"
+#include "core/catalog/invalidation.h"
 #include "core/common/random.h"
 #include "core/provenance/actor.h"
 #include "core/provenance/pending.h"
@@ -49,14 +51,20 @@ static struct
 	List *spilled; /* of SpilledBatch */
 	List *marks;
 	SpilledBatch *resumed; /* to be read back, in place of "batch" */
-	bool reusable;		   /* are the following those of the last record? */
-	Oid role;
-	Oid login;
-	RelataRecord last;
+	bool reusable;		   /* is the last record that of "latest"? */
 } pending;
 
-/* Holds the texts of pending.last. */
-static MemoryContext last_context = NULL;
+/* What the session's last record said.  The next transaction's mostly differs only in its salt. */
+static struct
+{
+	bool known;
+	uint64 known_at; /* as to the names of roles */
+	Oid role;
+	Oid login;
+	RelataRecord record;
+	StringInfoData bytes;
+	MemoryContext context;
+} latest;
 
 static bytea *
 read_batch(const SpilledBatch *batch)
@@ -120,19 +128,52 @@ mark_subtransaction(void)
 	pending.marks = lappend(pending.marks, mark);
 }
 
+/* Would a record made now say what the last one says? */
 static bool
-last_record_serves(const char *purpose, RelataActor actor)
+is_as_last(const char *purpose, RelataActor actor)
 {
-	const RelataRecord *last = &pending.last;
+	const RelataRecord *last = &latest.record;
 
-	return pending.reusable && pending.role == GetOuterUserId() &&
-		   pending.login == GetSessionUserId() && last->confidence == relata_settings.confidence &&
+	return latest.known && latest.role == GetOuterUserId() &&
+		   latest.login == GetSessionUserId() && last->confidence == relata_settings.confidence &&
 		   strcmp(last->application, application_name) == 0 &&
 		   strcmp(last->source, relata_settings.source) == 0 &&
 		   strcmp(last->method, relata_settings.method) == 0 &&
 		   strcmp(last->reason, relata_settings.reason) == 0 &&
 		   strcmp(last->purpose, purpose) == 0 && strcmp(last->actor, actor.name) == 0 &&
 		   strcmp(last->context, actor.context) == 0;
+}
+
+static void
+describe_writer(const char *purpose, RelataActor actor)
+{
+	MemoryContext caller;
+
+	if (latest.context == NULL)
+		latest.context = AllocSetContextCreate(TopMemoryContext, "relata provenance",
+											   ALLOCSET_DEFAULT_SIZES);
+	latest.known = false;
+	MemoryContextReset(latest.context);
+	caller = MemoryContextSwitchTo(latest.context);
+	latest.known_at = relata_invalidation_count();
+	latest.role = GetOuterUserId();
+	latest.login = GetSessionUserId();
+	latest.record = (RelataRecord){
+		.confidence = relata_settings.confidence,
+		.role = GetUserNameFromId(latest.role, false),
+		.login = latest.login != latest.role ? GetUserNameFromId(latest.login, false) : "",
+		.application = pstrdup(application_name),
+		.source = pstrdup(relata_settings.source),
+		.method = pstrdup(relata_settings.method),
+		.reason = pstrdup(relata_settings.reason),
+		.purpose = pstrdup(purpose),
+		.actor = pstrdup(actor.name),
+		.context = pstrdup(actor.context),
+	};
+	initStringInfo(&latest.bytes);
+	relata_record_encode(&latest.bytes, &latest.record);
+	MemoryContextSwitchTo(caller);
+	latest.known = true;
 }
 
 /*
@@ -144,40 +185,23 @@ relata_record_current(void)
 {
 	const char *purpose = relata_purpose() ? relata_purpose() : "";
 	RelataActor actor = relata_actor();
+	bool as_last = is_as_last(purpose, actor);
 	MemoryContext caller;
-	StringInfoData bytes;
 
-	if (last_record_serves(purpose, actor))
+	if (as_last && pending.reusable)
 		return pending.count;
 	if (pending.count == PG_INT32_MAX)
 		ereport(ERROR,
 				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				 errmsg("cannot have more than %d provenance records in a transaction",
 						PG_INT32_MAX)));
-	if (last_context == NULL)
-		last_context = AllocSetContextCreate(TopMemoryContext, "relata provenance",
-											 ALLOCSET_DEFAULT_SIZES);
 	pending.reusable = false;
-	MemoryContextReset(last_context);
-	caller = MemoryContextSwitchTo(last_context);
-	pending.role = GetOuterUserId();
-	pending.login = GetSessionUserId();
-	pending.last = (RelataRecord){
-		.confidence = relata_settings.confidence,
-		.role = GetUserNameFromId(pending.role, false),
-		.login = pending.login != pending.role ? GetUserNameFromId(pending.login, false) : "",
-		.application = pstrdup(application_name),
-		.source = pstrdup(relata_settings.source),
-		.method = pstrdup(relata_settings.method),
-		.reason = pstrdup(relata_settings.reason),
-		.purpose = pstrdup(purpose),
-		.actor = pstrdup(actor.name),
-		.context = pstrdup(actor.context),
-	};
-	initStringInfo(&bytes);
-	relata_record_encode(&bytes, &pending.last);
+	if (as_last && !relata_syscache_changed(AUTHOID, latest.known_at))
+		relata_random(latest.bytes.data + 1, RELATA_RECORD_SALT_END - 1);
+	else
+		describe_writer(purpose, actor);
 
-	MemoryContextSwitchTo(TopTransactionContext);
+	caller = MemoryContextSwitchTo(TopTransactionContext);
 	if (pending.batch.data == NULL)
 		initStringInfo(&pending.batch);
 	resume_batch();
@@ -186,7 +210,7 @@ relata_record_current(void)
 	mark_subtransaction();
 	if (pending.batch.len == 0)
 		relata_records_begin(&pending.batch, pending.count + 1);
-	appendBinaryStringInfo(&pending.batch, bytes.data, bytes.len);
+	appendBinaryStringInfo(&pending.batch, latest.bytes.data, latest.bytes.len);
 	MemoryContextSwitchTo(caller);
 	pending.reusable = true;
 	return ++pending.count;

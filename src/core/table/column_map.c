@@ -69,7 +69,8 @@ relata_hidden_columns(TupleDesc desc)
 	List *hidden = NIL;
 
 	for (int i = 0; i < desc->natts; i++)
-		if (relata_column_slot(NIL, NameStr(TupleDescAttr(desc, i)->attname)) != 0)
+		if (NameStr(TupleDescAttr(desc, i)->attname)[0] == HIDDEN_PREFIX[0] &&
+			relata_column_slot(NIL, NameStr(TupleDescAttr(desc, i)->attname)) != 0)
 			hidden = lappend(hidden, TupleDescAttr(desc, i));
 	return hidden;
 }

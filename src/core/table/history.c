@@ -237,11 +237,15 @@ relata_history_end(RelataHistoryWriter *writer)
 }
 
 static bool
-has_long_values(const TupleTableSlot *row)
+has_long_values(TupleTableSlot *row)
 {
 	TupleDesc desc = row->tts_tupleDescriptor;
+	HeapTuple tuple = TTS_IS_BUFFERTUPLE(row) ? ((HeapTupleTableSlot *) row)->tuple : NULL;
 	Size size = 0;
 
+	if (tuple != NULL && tuple->t_len <= RELATA_SURELY_INDEXED && !HeapTupleHasExternal(tuple))
+		return false;
+	slot_getallattrs(row);
 	for (int i = 0; i < desc->natts; i++)
 		if (!row->tts_isnull[i] && TupleDescAttr(desc, i)->attlen == -1)
 			size += VARATT_IS_EXTERNAL(DatumGetPointer(row->tts_values[i])) ?
@@ -279,7 +283,6 @@ index_without_room(Relation live, const RelataTable *table, TupleTableSlot *row)
 	Relation history;
 	const RelataHistoryShape *shape;
 
-	slot_getallattrs(row);
 	if (!has_long_values(row))
 		return InvalidOid;
 	history = table_open(table->history, RowExclusiveLock);

@@ -28,6 +28,7 @@
 #include "core/catalog/tables.h"
 #include "core/common/run_as.h"
 #include "core/table/history_index.h"
+#include "core/table/journal.h"
 
 /* How many ranges the sessions of a busy pool fill at once, where pages are used again. */
 #define RANGES_IN_USE 4
@@ -213,6 +214,7 @@ relata_history_index_add(Relation history, const RelataHistoryIndex *described,
 {
 	Relation index = index_open(described->index, RowExclusiveLock);
 	RelataSavedRole saved = {0};
+	bool stays_locked;
 
 	if (!described->is_simple)
 		saved = relata_run_as_owner(history);
@@ -220,7 +222,10 @@ relata_history_index_add(Relation history, const RelataHistoryIndex *described,
 		insert_entries(history, index, described, slots, count);
 	if (!described->is_simple)
 		relata_run_as_end(saved);
-	index_close(index, described->stays_locked ? NoLock : RowExclusiveLock);
+
+	/* Locks are cheaper to release all at once, and one table, with its companion, has few. */
+	stays_locked = described->stays_locked || list_length(relata_journal_relations()) <= 2;
+	index_close(index, stays_locked ? NoLock : RowExclusiveLock);
 }
 
 /*
