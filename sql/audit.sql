@@ -129,3 +129,19 @@ SELECT * FROM relata.audit(object_type => 'ids');
 RESET ROLE;
 DROP OWNED BY regress_audit_owner, regress_audit_nurse CASCADE;
 DROP ROLE regress_audit_owner, regress_audit_nurse;
+
+-- Every record of a commit is shown, and a span of time costs no more than its own commits.
+CREATE TABLE tick (id int PRIMARY KEY) USING relata;
+DO $$
+BEGIN
+    FOR i IN 1..1100 LOOP
+        PERFORM set_config('relata.reason', 'step ' || i, true);
+        INSERT INTO tick VALUES (i);
+    END LOOP;
+END $$;
+SELECT cardinality(string_to_array(reason, '; ')) AS reasons FROM relata.audit(object_type => 'tick') WHERE action = 'write';
+BEGIN;
+SET LOCAL track_functions = 'all';
+SELECT count(*) FROM relata.audit(since => '-1 hour');
+SELECT coalesce(pg_stat_get_xact_function_calls('relata.commit_changes'::regproc), 0) AS commits_decoded;
+COMMIT;

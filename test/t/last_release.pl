@@ -13,6 +13,14 @@ my $node = start_released_node('released');
 
 $node->safe_psql('postgres', 'SELECT relata.rotate_signing_key()');
 my $survivor = Relata::Survivor->new($node, 'postgres');
+
+# Enough commits to be packed.  A publication that would send no packs holds that off.
+$node->safe_psql('postgres', <<'SQL');
+CREATE TABLE tick (id int PRIMARY KEY) USING relata;
+DO $$ BEGIN FOR i IN 1..300 LOOP INSERT INTO tick VALUES (i); COMMIT; END LOOP; END $$;
+DROP TABLE tick;
+SELECT relata.purge('tick');
+SQL
 my $directory = PostgreSQL::Test::Utils::tempdir();
 
 # What an outsider holds.
@@ -56,8 +64,17 @@ UPDATE meanwhile SET n = 2;
 SELECT n FROM ONLY meanwhile;
 SELECT string_agg(n::text, ',' ORDER BY n) FROM meanwhile;
 SQL
+$node->safe_psql('postgres',
+	'SET client_min_messages = error; CREATE PUBLICATION old FOR TABLE relata.commit_log');
 update_extension($node, 'postgres');
+is( $node->safe_psql(
+		'postgres', 'SELECT relata.pack_commits(); SELECT count(*) FROM relata.commit_packs'),
+	"0\n0",
+	'nothing is packed that a mirror would lose');
+$node->safe_psql('postgres', 'DROP PUBLICATION old');
 $node->safe_psql('postgres', "DROP TABLE meanwhile; SELECT relata.purge('meanwhile')");
+ok($node->poll_query_until('postgres', 'SELECT count(*) > 0 FROM relata.commit_packs'),
+	'the worker packs the old commits');
 
 dump_and_restore(qw(updated_and_dumped custom pg_restore -1 -d postgres));
 $survivor->check($node, 'updated');

@@ -8,13 +8,11 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "catalog/pg_class.h"
 #include "libpq/pqformat.h"
-#include "storage/lmgr.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "compat.h"
-#include "core/catalog/extension.h"
 #include "core/clock/changes.h"
 #include "core/clock/commit_log.h"
 #include "core/provenance/stored.h"
@@ -70,17 +68,32 @@ relata_record_fetch(uint64 table_id, TimestampTz stamp, uint32 number, Snapshot 
 							   number);
 }
 
+/* Order two RelataRecordIds, for qsort(). */
+int
+relata_record_id_compare(const void *a, const void *b)
+{
+	const RelataRecordId *left = a;
+	const RelataRecordId *right = b;
+
+	if (left->stamp != right->stamp)
+		return left->stamp < right->stamp ? -1 : 1;
+	return (left->number > right->number) - (left->number < right->number);
+}
+
 static int
-erase_in_part(RelataCommitScan *scan, const List *records, const List *numbers)
+erase_in_part(RelataCommitScan *scan, const RelataCommit *commit, const RelataRecordId *ids,
+			  size_t count)
 {
 	StringInfo out = makeStringInfo();
 	int erased = 0;
 
-	foreach_ptr(const RelataRecord, record, records)
+	foreach_ptr(const RelataRecord, record, relata_records_decode(commit->provenance))
 	{
+		RelataRecordId id = {commit->clock.stamp, record->number};
+
 		if (out->len == 0)
 			relata_records_begin(out, record->number);
-		if ((numbers == NIL || list_member_int(numbers, (int) record->number)) &&
+		if (bsearch(&id, ids, count, sizeof(id), relata_record_id_compare) != NULL &&
 			relata_record_free_text(record) != NULL)
 		{
 			relata_record_encode_erased(out, record);
@@ -91,31 +104,46 @@ erase_in_part(RelataCommitScan *scan, const List *records, const List *numbers)
 	}
 	if (erased > 0)
 		relata_commit_scan_set_provenance(scan, pq_endtypsend(out));
-	pfree(out->data);
 	return erased;
 }
 
 /*
- * Keep only the digests of the given records (NIL: all) of a commit, and return
- * how many that changed.  One without free text can hold nothing of a row, and
- * stays for the other rows that share it.
+ * Keep only the digests of some records, which are given in order, and return how many that
+ * changed.  One without free text can hold nothing of a row, and stays for the other rows that
+ * share it.  This takes relata_commit_log_lock(), unless there are none.
  */
 int
-relata_records_erase(TimestampTz stamp, const List *numbers)
+relata_records_erase(const RelataRecordId *ids, size_t count)
 {
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext scratch;
 	RelataCommitScan *scan;
 	RelataCommit commit;
 	Snapshot snapshot;
 	int erased = 0;
 
-	/* Two erasures may want the same row.  Commits do not wait for this lock. */
-	LockDatabaseObject(RelationRelationId, relata_extension_relid("commit_log"), 0, ExclusiveLock);
+	if (count == 0)
+		return 0;
+	relata_commit_log_lock(true);
+	scratch = AllocSetContextCreate(caller, "relata records", ALLOCSET_DEFAULT_SIZES);
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
-	scan = relata_commit_scan_one(stamp, snapshot);
-	while (relata_commit_scan_next(scan, ForwardScanDirection, &commit))
-		erased += erase_in_part(scan, relata_records_decode(commit.provenance), numbers);
+	scan = relata_commit_scan_seen(DT_NOBEGIN, snapshot);
+	for (size_t i = 0; i < count; i++)
+	{
+		if (i > 0 && ids[i].stamp == ids[i - 1].stamp)
+			continue;
+		relata_commit_scan_seek(scan, ids[i].stamp - 1, ids[i].stamp);
+		while (relata_commit_scan_next(scan, ForwardScanDirection, &commit))
+		{
+			MemoryContextSwitchTo(scratch);
+			erased += erase_in_part(scan, &commit, ids, count);
+			MemoryContextSwitchTo(caller);
+			MemoryContextReset(scratch);
+		}
+	}
 	relata_commit_scan_end(scan);
 	UnregisterSnapshot(snapshot);
+	MemoryContextDelete(scratch);
 	CommandCounterIncrement();
 	return erased;
 }

@@ -21,6 +21,7 @@
 #include "core/query/paths.h"
 #include "core/query/row_id_paths.h"
 #include "core/query/row_times.h"
+#include "core/query/scan_commits.h"
 #include "core/query/scan_probe.h"
 #include "core/query/scan_recent.h"
 #include "core/query/scan_segments.h"
@@ -36,6 +37,7 @@ relata_paths_add(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *rte)
 {
 	const RelataTable *table = rte->rtekind == RTE_RELATION ? relata_relation(rte->relid) : NULL;
 
+	relata_commits_set_paths(root, rel);
 	relata_row_times_plan(root, rel);
 	if (table != NULL && table->is_history && relata_is_segments_entry(rte) && !IS_DUMMY_REL(rel))
 	{
@@ -87,6 +89,7 @@ relata_paths_open_relation(PlannerInfo *root, Oid relid, RelOptInfo *rel)
 	const RelataTable *table = relata_relation(relid);
 
 	relata_guard_statistics(root, rel);
+	relata_commits_size(root, rel);
 	if (table != NULL && table->is_history &&
 		relata_is_segments_entry(planner_rt_fetch(rel->relid, root)))
 		relata_segments_size(rel, relid);
@@ -157,6 +160,7 @@ relata_paths_init(void)
 							 "segments are read whole.",
 							 &relata_enable_custom_scans, true, PGC_USERSET,
 							 GUC_EXPLAIN | GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
+	relata_commits_init();
 	relata_probe_init();
 	relata_recent_init();
 	RegisterCustomScanMethods(&relata_segment_scan_methods);

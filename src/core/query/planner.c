@@ -33,6 +33,7 @@
 #include "core/query/own_columns.h"
 #include "core/query/planner.h"
 #include "core/query/replan.h"
+#include "core/query/scan_commits.h"
 #include "core/query/screen.h"
 #include "core/query/shard.h"
 #include "core/query/versions.h"
@@ -189,6 +190,7 @@ decide_reading(Query *query, Index rti, const RelataPredicate *predicate, const 
 	bool on_shards = table == NULL && relata_describe_shards(rte->relid, rte->relkind, &shards);
 	RelataReading *reading;
 
+	relata_commits_keep_loose(rte);
 	if (relata_names_history(rte) && predicate == NULL)
 		return history_reading(rte->relid, rti, scope);
 	if (!on_shards && (table == NULL || !(table->has_columns || table->has_companion)))

@@ -20,6 +20,7 @@
 #include "core/catalog/tables.h"
 #include "core/catalog/read_context.h"
 #include "core/query/calls.h"
+#include "core/query/scan_commits.h"
 #include "core/query/screen.h"
 #include "core/query/shard.h"
 
@@ -114,8 +115,8 @@ needs_processing(Node *node, void *context)
 				return true;
 			if (rte->security_barrier && calls_user_code((Node *) rte->subquery, NULL))
 				return true;
-			if (relata_names_history(rte) || may_be_inlined(rte) ||
-				calls_user_code((Node *) rte->securityQuals, NULL))
+			if (relata_names_history(rte) || relata_names_only_loose_commits(rte) ||
+				may_be_inlined(rte) || calls_user_code((Node *) rte->securityQuals, NULL))
 				return true;
 		}
 		return calls_user_code((Node *) query->withCheckOptions, NULL) ||

@@ -230,6 +230,17 @@ relata_version_scan_commit(RelataVersionScan *scan, int64 first, int64 last, Tim
 }
 
 /*
+ * Restart the scan, selecting the versions of those row ids that were opened, closed or known at
+ * any time from one to another, both included.
+ */
+void
+relata_version_scan_during(RelataVersionScan *scan, int64 first, int64 last, TimestampTz from,
+						   TimestampTz until)
+{
+	start(scan, (RelataSelection){first, last, until, from, false}, false);
+}
+
+/*
  * Restart the scan, selecting the versions of those row ids that were known at
  * a system time.  For infinity, that means those that are still believed.
  */

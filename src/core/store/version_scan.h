@@ -30,6 +30,8 @@ extern void relata_version_scan_all(RelataVersionScan *scan);
 extern void relata_version_scan_rows(RelataVersionScan *scan, int64 first, int64 last);
 extern void relata_version_scan_commit(RelataVersionScan *scan, int64 first, int64 last,
 									   TimestampTz stamp);
+extern void relata_version_scan_during(RelataVersionScan *scan, int64 first, int64 last,
+									   TimestampTz from, TimestampTz until);
 extern void relata_version_scan_known(RelataVersionScan *scan, int64 first, int64 last,
 									  TimestampTz time);
 

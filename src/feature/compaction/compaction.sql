@@ -45,7 +45,7 @@ SELECT t.table_name, t.retired,
     s.segments, s.versions AS compacted_versions,
     coalesce(relata_internal.relation_bytes(t.history, false) * greatest(h.live - h.believed, 0)
         / nullif(h.live + h.dead, 0), 0)::bigint AS backlog_bytes,
-    s.segments_relation
+    s.segments_relation, shared.database_log_bytes, shared.database_ledger_bytes
 FROM (SELECT table_name, history, false AS retired FROM relata.tables
       UNION ALL SELECT history, history, true FROM relata.retired_tables) t
 LEFT JOIN LATERAL relata_internal.segment_totals(t.history) s ON true
@@ -55,7 +55,16 @@ CROSS JOIN LATERAL (
         (SELECT greatest(max(c.reltuples), 0)
          FROM pg_catalog.pg_index i JOIN pg_catalog.pg_class c ON c.oid = i.indexrelid
          WHERE i.indrelid = t.history AND i.indpred IS NOT NULL) AS believed
-) h;
-COMMENT ON VIEW relata.storage IS 'where the bytes of each table are, indexes included';
+) h
+CROSS JOIN (
+    SELECT sum(bytes) FILTER (WHERE NOT is_ledger)::bigint AS database_log_bytes,
+        sum(bytes) FILTER (WHERE is_ledger)::bigint AS database_ledger_bytes
+    FROM pg_catalog.pg_class c, relata_internal.relation_bytes(c.oid) bytes,
+        pg_catalog.starts_with(c.relname, 'ledger') is_ledger
+    WHERE c.oid = ANY (ARRAY(
+        SELECT pg_catalog.unnest(extconfig) FROM pg_catalog.pg_extension WHERE extname = 'relata'))
+) shared;
+COMMENT ON VIEW relata.storage
+IS 'where the bytes of each table are, indexes included, and those of the logs and the ledger';
 
 GRANT SELECT ON relata.storage, relata.compaction_progress TO PUBLIC;

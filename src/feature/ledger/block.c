@@ -3,8 +3,9 @@
  *		The ledger's leaves, as relata.ledger stores them.
  *
  * Each row is a block of consecutive leaves, and only the last may be short of full.
- * Any node of the tree is thus in one row, or follows from one.  doc/formats/ledger.md
- * describes the bytes.
+ * Any node of the tree is thus in one row, or follows from one.  Blocks are small, since the
+ * last is written again and again.  Eight full ones are later packed into one, which says only
+ * once what its leaves have in common.  doc/formats/ledger.md describes the bytes.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -19,15 +20,55 @@
 #include "utils/rel.h"
 
 #include "compat.h"
+#include "core/base/support.h"
 #include "feature/ledger/block.h"
+#include "lib/codec/buffer.h"
 
 #define BLOCK_FORMAT 1
+#define BLOCK_FORMAT_PACKED 2
 
 enum
 {
 	BLOCK_NUMBER,
 	BLOCK_CONTENT
 };
+
+/* Make an empty block, which is not packed. */
+RelataBlock *
+relata_block_create(int64 number)
+{
+	RelataBlock *block = palloc_object(RelataBlock);
+
+	*block = (RelataBlock){number, RELATA_BLOCK_LEVEL, 0,
+						   .leaves = palloc_array(RelataLeaf, RELATA_BLOCK_LEAVES)};
+	return block;
+}
+
+/* The index in the ledger of a block's first leaf. */
+uint64
+relata_block_first_leaf(const RelataBlock *block)
+{
+	return (uint64) (block->number + 1) * RELATA_BLOCK_LEAVES - (1 << block->level);
+}
+
+/*
+ * How many bytes of a group's sum a packed block keeps.  A change is found by the leaf's hash, and
+ * is put down to the commit's row if no sum shows it.  The sums of versions also guide explain.c.
+ */
+static int
+packed_sum_size(MerkleEntryKind kind)
+{
+	return kind == MERKLE_ENTRY_LOG ? 0 : kind == MERKLE_ENTRY_RECORD ? 2 : 4;
+}
+
+/* The bits of a group's sum that a block has.  The others are 0. */
+uint32
+relata_block_sum_mask(const RelataBlock *block, MerkleEntryKind kind)
+{
+	int size = block->level == RELATA_PACKED_LEVEL ? packed_sum_size(kind) : 4;
+
+	return (uint32) ((UINT64CONST(1) << 8 * size) - 1);
+}
 
 /* Begin a scan of relata.ledger from block number "first" on, with the latest snapshot. */
 RelataOwnScan *
@@ -58,9 +99,68 @@ take_leaf(MerkleBytes *in, RelataLeaf *leaf)
 	return merkle_take(in, in->size - rest.size, &leaf->groups) && merkle_take(in, 1, &rest);
 }
 
+/* Read a leaf of a packed block.  "shapes" has the groups of those before, each kind once. */
+static bool
+take_packed_leaf(MerkleBytes *bytes, RelataLeaf *leaf, TimestampTz before, List **shapes,
+				 const MerkleBytes **shape)
+{
+	CodecReader in = {(const uint8 *) bytes->data, bytes->size, false};
+	uint64 step = codec_get_varint(&in);
+	uint64 number = step & 1 ? codec_get_varint(&in) : 0;
+	StringInfoData groups;
+	RelataGroup group;
+	MerkleBytes rest;
+
+	if ((step & 1) && number == (uint64) list_length(*shapes))
+	{
+		rest.size = codec_get_varint(&in);
+		rest.data = (const char *) codec_get_bytes(&in, rest.size);
+		*shapes = lappend(*shapes, relata_copy(rest));
+	}
+	if (in.failed || number >= (uint64) list_length(*shapes))
+		return false;
+	if (step & 1)
+		*shape = list_nth(*shapes, (int) number);
+	*bytes = (MerkleBytes){(const char *) in.next, in.left};
+	leaf->stamp = (TimestampTz) ((uint64) before + (step >> 1));
+	rest = **shape;
+	groups = (StringInfoData){.data = palloc(rest.size + 1), .maxlen = (int) rest.size + 1};
+	while (relata_group_take(&rest, &group))
+	{
+		uint64 sum;
+
+		if (!merkle_take_integer(bytes, packed_sum_size(group.kind), &sum))
+			return false;
+		group.sum = (uint32) sum;
+		relata_group_put(&groups, &group);
+	}
+	leaf->groups = (MerkleBytes){groups.data, groups.len};
+	return leaf->groups.size == (*shape)->size &&
+		   merkle_take_copy(bytes, MERKLE_HASH_SIZE, leaf->hash.bytes);
+}
+
+static bool
+take_packed_leaves(MerkleBytes *in, RelataBlock *block)
+{
+	const MerkleBytes *shape = NULL;
+	List *shapes = NIL;
+	uint64 stamp;
+
+	if (!merkle_take_integer(in, 8, &stamp))
+		return false;
+	for (block->count = 0; block->count < RELATA_PACKED_LEAVES; block->count++)
+	{
+		if (!take_packed_leaf(in, &block->leaves[block->count], (TimestampTz) stamp, &shapes,
+							  &shape))
+			return false;
+		stamp = block->leaves[block->count].stamp;
+	}
+	return (block->number + 1) % RELATA_PACKED_BLOCKS == 0;
+}
+
 /*
  * Decode the scan's current row into *block.  Returns false if it is malformed.
- * The leaves' groups point into a copy in the current memory context.
+ * The leaves are in the current memory context.
  */
 bool
 relata_block_decode(const RelataOwnScan *scan, RelataBlock *block)
@@ -69,18 +169,50 @@ relata_block_decode(const RelataOwnScan *scan, RelataBlock *block)
 	MerkleBytes in = {VARDATA(content), VARSIZE(content) - VARHDRSZ};
 	uint64 format;
 
-	block->number = DatumGetInt64(scan->values[BLOCK_NUMBER]);
+	*block = (RelataBlock){DatumGetInt64(scan->values[BLOCK_NUMBER]), .level = RELATA_BLOCK_LEVEL};
 	if (block->number < 0 || block->number >= PG_INT64_MAX / RELATA_BLOCK_LEAVES ||
-		!merkle_take_integer(&in, 1, &format) || format != BLOCK_FORMAT)
+		!merkle_take_integer(&in, 1, &format) ||
+		(format != BLOCK_FORMAT && format != BLOCK_FORMAT_PACKED))
 		return false;
-	for (block->count = 0; block->count < RELATA_BLOCK_LEAVES && in.size > 0; block->count++)
+	if (format == BLOCK_FORMAT_PACKED)
+		block->level = RELATA_PACKED_LEVEL;
+	block->leaves = palloc_array(RelataLeaf, 1 << block->level);
+	if (format == BLOCK_FORMAT_PACKED && !take_packed_leaves(&in, block))
+		return false;
+	for (; block->count < RELATA_BLOCK_LEAVES && in.size > 0; block->count++)
 		if (!take_leaf(&in, &block->leaves[block->count]))
 			return false;
-	block->nnodes = block->count == RELATA_BLOCK_LEAVES ?
-						pg_rightmost_one_pos64(block->number + 1) + 1 :
-						0;
+	if (block->count == 1 << block->level)
+		block->nnodes =
+			pg_rightmost_one_pos64(block->number + 1) + 1 + RELATA_BLOCK_LEVEL - block->level;
 	return block->count > 0 &&
 		   merkle_take_copy(&in, sizeof(MerkleHash) * block->nnodes, block->nodes) && in.size == 0;
+}
+
+/*
+ * Get the root of the 2^level leaves that end with this block, if it is packed and has that.  This
+ * decodes no leaves, and so spares most of the cost of opening the ledger.
+ */
+bool
+relata_block_packed_node(int64 number, int level, MerkleHash *node)
+{
+	RelataOwnScan *scan = relata_block_scan_begin(number, AccessShareLock);
+	int from_end = pg_rightmost_one_pos64(number + 1) + 1 + RELATA_BLOCK_LEVEL - level;
+	bytea *content = relata_own_scan_next(scan, ForwardScanDirection) &&
+							 DatumGetInt64(scan->values[BLOCK_NUMBER]) == number ?
+						 DatumGetByteaPCopy(scan->values[BLOCK_CONTENT]) :
+						 NULL;
+	bool found = content != NULL && VARSIZE(content) > VARHDRSZ + sizeof(MerkleHash) * from_end &&
+				 *VARDATA(content) == BLOCK_FORMAT_PACKED;
+
+	Assert(level >= RELATA_PACKED_LEVEL && from_end > 0);
+	if (found)
+		memcpy(node, (char *) content + VARSIZE(content) - sizeof(MerkleHash) * from_end,
+			   sizeof(MerkleHash));
+	if (content != NULL)
+		pfree(content);
+	relata_own_scan_end(scan);
+	return found;
 }
 
 /* Add a leaf to the tree, and to its last block, which has room.  The groups are not copied. */
@@ -91,8 +223,8 @@ relata_block_append(RelataBlock *block, MerkleTree *tree, const RelataLeaf *leaf
 	int level = merkle_tree_append(tree, leaf->hash, completed);
 
 	block->leaves[block->count++] = *leaf;
-	block->nnodes = Max(level - RELATA_BLOCK_LEVEL + 1, 0);
-	memcpy(block->nodes, completed + RELATA_BLOCK_LEVEL, sizeof(MerkleHash) * block->nnodes);
+	block->nnodes = Max(level - block->level + 1, 0);
+	memcpy(block->nodes, completed + block->level, sizeof(MerkleHash) * block->nnodes);
 }
 
 static bytea *
@@ -113,6 +245,82 @@ encode(const RelataBlock *block)
 	return pq_endtypsend(&out);
 }
 
+/* A leaf's groups with sums of 0. */
+static MerkleBytes
+shape_of(const RelataLeaf *leaf)
+{
+	MerkleBytes rest = leaf->groups;
+	StringInfoData shape = {.data = palloc(rest.size + 1), .maxlen = (int) rest.size + 1};
+	RelataGroup group;
+
+	while (relata_group_take(&rest, &group))
+		relata_group_put(&shape, &(RelataGroup){group.table_id, group.kind, 0});
+	return (MerkleBytes){shape.data, shape.len};
+}
+
+static bytea *
+encode_packed(const RelataBlock *block)
+{
+	CodecBuffer out = {.memory = &(CodecMemory){.allocate = palloc, .release = pfree}};
+	MerkleBytes shapes[RELATA_PACKED_LEAVES];
+	int nshapes = 0;
+	int last = -1;
+
+	codec_extend(&out, VARHDRSZ);
+	codec_put_varint(&out, BLOCK_FORMAT_PACKED);
+	merkle_put_integer(codec_extend(&out, 8), 8, block->leaves[0].stamp);
+	for (int i = 0; i < block->count; i++)
+	{
+		const RelataLeaf *leaf = &block->leaves[i];
+		uint64 step = (uint64) leaf->stamp - (uint64) block->leaves[Max(i - 1, 0)].stamp;
+		MerkleBytes rest = leaf->groups;
+		RelataGroup group;
+		int number = 0;
+
+		shapes[nshapes] = shape_of(leaf);
+		while (!merkle_bytes_equal(shapes[number], shapes[nshapes]))
+			number++;
+		codec_put_varint(&out, step << 1 | (number != last));
+		if (number != last)
+			codec_put_varint(&out, last = number);
+		if (number == nshapes)
+		{
+			codec_put_varint(&out, shapes[nshapes++].size);
+			codec_put_bytes(&out, shapes[number].data, shapes[number].size);
+		}
+		while (relata_group_take(&rest, &group))
+			merkle_put_integer(codec_extend(&out, packed_sum_size(group.kind)),
+							   packed_sum_size(group.kind), group.sum);
+		codec_put_bytes(&out, leaf->hash.bytes, MERKLE_HASH_SIZE);
+	}
+	codec_put_bytes(&out, block->nodes, sizeof(MerkleHash) * block->nnodes);
+	SET_VARSIZE(out.bytes, out.size);
+	return (bytea *) out.bytes;
+}
+
+static HeapTuple
+form_row(const RelataOwnScan *scan, const RelataBlock *block)
+{
+	bytea *content = block->level == RELATA_PACKED_LEVEL ? encode_packed(block) : encode(block);
+	Datum values[] = {Int64GetDatum(block->number), PointerGetDatum(content)};
+	bool nulls[lengthof(values)] = {0};
+
+	return heap_form_tuple(RelationGetDescr(scan->rel), values, nulls);
+}
+
+/* Does a stored block begin with or hold the leaves of ours, as far as both go? */
+static bool
+agrees(const RelataBlock *stored, const RelataBlock *block)
+{
+	int64 offset = (int64) (relata_block_first_leaf(block) - relata_block_first_leaf(stored));
+
+	for (int i = 0; offset >= 0 && i < block->count && offset + i < stored->count; i++)
+		if (stored->leaves[offset + i].stamp != block->leaves[i].stamp ||
+			!merkle_hash_equal(&stored->leaves[offset + i].hash, &block->leaves[i].hash))
+			return false;
+	return offset >= 0;
+}
+
 /*
  * Insert a block into relata.ledger, or extend the stored one.  The caller
  * holds the ledger's lock.  Another sealer may have stored the block, or its
@@ -123,27 +331,65 @@ void
 relata_block_store(const RelataBlock *block)
 {
 	RelataOwnScan *scan = relata_block_scan_begin(block->number, RowExclusiveLock);
-	bytea *content = encode(block);
-	Datum values[] = {Int64GetDatum(block->number), PointerGetDatum(content)};
-	bool nulls[lengthof(values)] = {0};
-	HeapTuple tuple = heap_form_tuple(RelationGetDescr(scan->rel), values, nulls);
+	RelataBlock stored;
 
 	if (!relata_own_scan_next(scan, ForwardScanDirection))
-		CatalogTupleInsert(scan->rel, tuple);
-	else
-	{
-		bytea *stored = DatumGetByteaPP(scan->values[BLOCK_CONTENT]);
-		Size size = VARSIZE_ANY_EXHDR(stored);
-
-		if (DatumGetInt64(scan->values[BLOCK_NUMBER]) != block->number ||
-			memcmp(VARDATA_ANY(stored), VARDATA(content), Min(size, VARSIZE_ANY_EXHDR(content))) !=
-				0)
-			relata_block_report_damage(block->number);
-		if (size < VARSIZE_ANY_EXHDR(content))
-			CatalogTupleUpdate(scan->rel, &scan->tuple->t_self, tuple);
-	}
+		CatalogTupleInsert(scan->rel, form_row(scan, block));
+	else if (!relata_block_decode(scan, &stored) || !agrees(&stored, block))
+		relata_block_report_damage(block->number);
+	else if (stored.count < block->count)
+		CatalogTupleUpdate(scan->rel, &scan->tuple->t_self, form_row(scan, block));
 	relata_own_scan_end(scan);
 	CommandCounterIncrement();
+}
+
+/* Have the eight blocks from this one on been packed?  No row is decoded. */
+bool
+relata_blocks_are_packed(int64 first)
+{
+	RelataOwnScan *scan = relata_block_scan_begin(first, AccessShareLock);
+	bool packed = relata_own_scan_next(scan, ForwardScanDirection) &&
+				  DatumGetInt64(scan->values[BLOCK_NUMBER]) != first;
+
+	relata_own_scan_end(scan);
+	return packed;
+}
+
+/*
+ * Replace eight full blocks, from this one on, with a packed one.  If any is damaged they stay as
+ * they are, for relata.verify() to report, and the result is false.  The caller holds
+ * relata_commit_log_lock(), and frees what this allocates.
+ */
+bool
+relata_blocks_pack(int64 first)
+{
+	RelataOwnScan *scan = relata_block_scan_begin(first, RowExclusiveLock);
+	RelataBlock packed = {first + RELATA_PACKED_BLOCKS - 1, RELATA_PACKED_LEVEL, 0,
+						  .leaves = palloc_array(RelataLeaf, RELATA_PACKED_LEAVES)};
+	ItemPointerData rows[RELATA_PACKED_BLOCKS];
+	RelataBlock block;
+	int count = 0;
+
+	Assert(first % RELATA_PACKED_BLOCKS == 0);
+	while (count < RELATA_PACKED_BLOCKS && relata_own_scan_next(scan, ForwardScanDirection) &&
+		   relata_block_decode(scan, &block) && block.number == first + count &&
+		   block.count == RELATA_BLOCK_LEAVES)
+	{
+		rows[count++] = scan->tuple->t_self;
+		memcpy(packed.leaves + packed.count, block.leaves, sizeof(RelataLeaf) * block.count);
+		packed.count += block.count;
+	}
+	if (count == RELATA_PACKED_BLOCKS)
+	{
+		packed.nnodes = block.nnodes - (RELATA_PACKED_LEVEL - RELATA_BLOCK_LEVEL);
+		memcpy(packed.nodes, block.nodes + (RELATA_PACKED_LEVEL - RELATA_BLOCK_LEVEL),
+			   sizeof(MerkleHash) * packed.nnodes);
+		for (int i = 0; i < count; i++)
+			CatalogTupleDelete(scan->rel, &rows[i]);
+		CatalogTupleInsert(scan->rel, form_row(scan, &packed));
+	}
+	relata_own_scan_end(scan);
+	return count == RELATA_PACKED_BLOCKS;
 }
 
 /* Raise the error that a block of the ledger is missing or corrupt. */

@@ -77,11 +77,12 @@ stored_leaf(Walk *walk)
 		caller = MemoryContextSwitchTo(walk->block_context);
 		decoded = relata_block_decode(blocks, &walk->stored);
 		MemoryContextSwitchTo(caller);
-		walk->rebuilt.count = 0;
+		walk->rebuilt = (RelataBlock){walk->stored.number, walk->stored.level, 0,
+									  .leaves = walk->stored.leaves};
 		if (!decoded)
 			walk->stored.count = 0;
-		if (!decoded || (!walk->broken && (walk->stored.number != expected ||
-										   walk->tree.size % RELATA_BLOCK_LEAVES != 0)))
+		if (!decoded ||
+			(!walk->broken && relata_block_first_leaf(&walk->stored) != walk->tree.size))
 		{
 			report_block(walk, decoded ? expected : walk->stored.number);
 			walk->broken = true;
@@ -94,7 +95,7 @@ static void
 pass_stored_leaf(Walk *walk)
 {
 	relata_block_append(&walk->rebuilt, &walk->tree, &walk->stored.leaves[walk->rebuilt.count]);
-	if (!walk->broken && walk->rebuilt.count == RELATA_BLOCK_LEAVES &&
+	if (!walk->broken && walk->rebuilt.count == 1 << walk->rebuilt.level &&
 		memcmp(walk->rebuilt.nodes, walk->stored.nodes, sizeof(MerkleHash) * walk->stored.nnodes) !=
 			0)
 		report_block(walk, walk->stored.number);
@@ -173,26 +174,31 @@ compare_leaves(Walk *walk, const RelataLeaf *stored, const RelataLeaf *found)
 	MerkleBytes lists[] = {stored->groups, found->groups};
 	RelataGroup groups[2];
 	bool more[2];
+	bool reported = false;
 
 	if (merkle_hash_equal(&stored->hash, &found->hash) ||
 		relata_flaw_report_commit(walk->flaws, stored, found))
 		return;
-	if (merkle_bytes_equal(stored->groups, found->groups))
-		report_commit(walk, stored, "commit changed",
-					  "The commit does not have the hash that the ledger has for it.");
 	for (int i = 0; i < 2; i++)
 		more[i] = relata_group_take(&lists[i], &groups[i]);
 	while (more[0] || more[1])
 	{
 		int order = more[0] && more[1] ? compare_groups(&groups[0], &groups[1]) : more[1] - more[0];
 
-		if (order != 0 || groups[0].sum != groups[1].sum)
+		if (order != 0 ||
+			groups[0].sum != (groups[1].sum & relata_block_sum_mask(&walk->stored, groups[1].kind)))
+		{
 			report_group(walk, stored, &groups[order > 0]);
+			reported = true;
+		}
 		if (order <= 0)
 			more[0] = relata_group_take(&lists[0], &groups[0]);
 		if (order >= 0)
 			more[1] = relata_group_take(&lists[1], &groups[1]);
 	}
+	if (!reported)
+		report_commit(walk, stored, "commit changed",
+					  "The commit does not have the hash that the ledger has for it.");
 }
 
 static bool

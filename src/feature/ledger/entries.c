@@ -2,16 +2,18 @@
  * entries.c
  *		Sort the hashes of entries by commit, and make each commit's leaf.
  *
- * Tables give their versions in no order, and a commit can be of any size, so the
- * hashes go through a sort that spills beyond work_mem.
+ * Tables give their versions in no order, and a commit can be of any size.  The hashes are
+ * sorted in an array while they fit in work_mem, and otherwise by a tuplesort, which is slower.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
 #include "lib/stringinfo.h"
+#include "libpq/pqformat.h"
 #include "miscadmin.h"
 #include "port/pg_bswap.h"
+#include "utils/memutils.h"
 #include "utils/resowner.h"
 #include "utils/tuplesort.h"
 #include "utils/typcache.h"
@@ -20,31 +22,59 @@
 #include "feature/ledger/entries.h"
 
 #define SIGN_BIT (UINT64CONST(1) << 63)
+#define FIRST_CAPACITY 64
 
-/* A bytea whose order is that of the keys: big-endian, with signs flipped. */
-typedef struct SortedEntry
+/* The parts of an entry's key, in their order.  Signs are flipped, so that all are unsigned. */
+enum
 {
-	char header[VARHDRSZ];
-	uint8 stamp[8];
-	uint8 table_id[8];
-	uint8 kind;
-	uint8 number[8];
-	uint8 system_from[8];
+	KEY_STAMP,
+	KEY_TABLE_ID,
+	KEY_KIND,
+	KEY_NUMBER,
+	KEY_SYSTEM_FROM,
+	KEY_WORDS
+};
+
+/* The key's words are big-endian, so entries are in order as bytes. */
+typedef struct Entry
+{
+	uint64 key[KEY_WORDS];
 	MerkleHash hash;
-} SortedEntry;
+} Entry;
 
 struct RelataEntries
 {
 	TimestampTz after;
 	TimestampTz until;
 	ResourceOwner owner;
-	Tuplesortstate *sort;
+	Entry *array;
+	Size capacity;
+	Size count;
+	Size taken;
+	Tuplesortstate *sort; /* NULL while the array has them all */
 	bool sorted;
 	bool has_next;
-	SortedEntry next;
+	Entry next;
 	MerkleTree tree;
 	StringInfoData groups;
 };
+
+static inline int
+compare_entries(const Entry *a, const Entry *b)
+{
+	for (int i = 0; i < KEY_WORDS; i++)
+		if (a->key[i] != b->key[i])
+			return pg_ntoh64(a->key[i]) < pg_ntoh64(b->key[i]) ? -1 : 1;
+	return memcmp(a->hash.bytes, b->hash.bytes, MERKLE_HASH_SIZE);
+}
+
+#define ST_SORT sort_entries
+#define ST_ELEMENT_TYPE Entry
+#define ST_COMPARE(a, b) compare_entries(a, b)
+#define ST_CHECK_FOR_INTERRUPTS
+#define ST_SCOPE static
+#define ST_DEFINE
+#include "lib/sort_template.h"
 
 /* Begin to collect the entries of the commits with stamps in (after, until]. */
 RelataEntries *
@@ -55,9 +85,8 @@ relata_entries_begin(TimestampTz after, TimestampTz until)
 	entries->after = after;
 	entries->until = until;
 	entries->owner = CurrentResourceOwner;
-	entries->sort = tuplesort_begin_datum(BYTEAOID,
-										  lookup_type_cache(BYTEAOID, TYPECACHE_LT_OPR)->lt_opr,
-										  InvalidOid, false, work_mem, NULL, TUPLESORT_NONE);
+	entries->capacity = FIRST_CAPACITY;
+	entries->array = palloc_array(Entry, entries->capacity);
 	initStringInfo(&entries->groups);
 	return entries;
 }
@@ -66,7 +95,9 @@ relata_entries_begin(TimestampTz after, TimestampTz until)
 void
 relata_entries_end(RelataEntries *entries)
 {
-	tuplesort_end(entries->sort);
+	if (entries->sort != NULL)
+		tuplesort_end(entries->sort);
+	pfree(entries->array);
 	pfree(entries->groups.data);
 	pfree(entries);
 }
@@ -85,47 +116,70 @@ relata_entries_want(const RelataEntries *entries, TimestampTz stamp)
 	return stamp > entries->after && stamp <= entries->until;
 }
 
+/* Move the array's entries to the tuplesort, as byteas. */
 static void
-put_word(uint8 *place, uint64 value)
+spill(RelataEntries *entries)
 {
-	value = pg_hton64(value);
-	memcpy(place, &value, sizeof(value));
+	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(entries));
+	ResourceOwner owner = CurrentResourceOwner;
+	bytea *value = palloc(VARHDRSZ + sizeof(Entry));
+
+	/* The sort's files must outlast the subtransaction in which a table is read. */
+	CurrentResourceOwner = entries->owner;
+	if (entries->sort == NULL)
+		entries->sort =
+			tuplesort_begin_datum(BYTEAOID, lookup_type_cache(BYTEAOID, TYPECACHE_LT_OPR)->lt_opr,
+								  InvalidOid, false, work_mem, NULL, TUPLESORT_NONE);
+	SET_VARSIZE(value, VARHDRSZ + sizeof(Entry));
+	for (; entries->count > 0; entries->count--)
+	{
+		memcpy(VARDATA(value), &entries->array[entries->count - 1], sizeof(Entry));
+		tuplesort_putdatum(entries->sort, PointerGetDatum(value), false);
+	}
+	pfree(value);
+	CurrentResourceOwner = owner;
+	MemoryContextSwitchTo(caller);
 }
 
-static uint64
-get_word(const uint8 *place)
+static void
+make_room(RelataEntries *entries)
 {
-	uint64 value;
+	Size capacity = 2 * entries->capacity;
 
-	memcpy(&value, place, sizeof(value));
-	return pg_ntoh64(value);
+	if (entries->sort != NULL || sizeof(Entry) * capacity > (Size) work_mem * 1024)
+	{
+		spill(entries);
+		capacity = FIRST_CAPACITY;
+	}
+	entries->array = repalloc_huge(entries->array, sizeof(Entry) * capacity);
+	entries->capacity = capacity;
 }
 
 /* Add the hash of one entry, in any order.  It is ignored if its commit is not wanted. */
 void
 relata_entries_add(RelataEntries *entries, RelataEntryKey key, MerkleHash hash)
 {
-	ResourceOwner caller = CurrentResourceOwner;
-	union
-	{
-		SortedEntry item;
-		int32 alignment;
-	} buffer;
-
 	if (!relata_entries_want(entries, key.stamp))
 		return;
-	SET_VARSIZE(&buffer, sizeof(SortedEntry));
-	put_word(buffer.item.stamp, key.stamp ^ SIGN_BIT);
-	put_word(buffer.item.table_id, key.table_id);
-	buffer.item.kind = key.kind;
-	put_word(buffer.item.number, key.number ^ SIGN_BIT);
-	put_word(buffer.item.system_from, key.system_from ^ SIGN_BIT);
-	buffer.item.hash = hash;
+	if (entries->count == entries->capacity)
+		make_room(entries);
+	entries->array[entries->count++] =
+		(Entry){{pg_hton64(key.stamp ^ SIGN_BIT), pg_hton64(key.table_id), pg_hton64(key.kind),
+				 pg_hton64(key.number ^ SIGN_BIT), pg_hton64(key.system_from ^ SIGN_BIT)},
+				hash};
+}
 
-	/* The sort's files must outlast the subtransaction in which a table is read. */
-	CurrentResourceOwner = entries->owner;
-	tuplesort_putdatum(entries->sort, PointerGetDatum(&buffer), false);
-	CurrentResourceOwner = caller;
+static void
+sort_all(RelataEntries *entries)
+{
+	entries->sorted = true;
+	if (entries->sort == NULL)
+	{
+		sort_entries(entries->array, entries->count);
+		return;
+	}
+	spill(entries);
+	tuplesort_performsort(entries->sort);
 }
 
 static void
@@ -135,11 +189,32 @@ advance(RelataEntries *entries)
 	bool isnull;
 
 	CHECK_FOR_INTERRUPTS();
-	entries->has_next = tuplesort_getdatum(entries->sort, true, true, &value, &isnull, NULL);
-	if (!entries->has_next)
-		return;
-	memcpy(&entries->next, DatumGetPointer(value), sizeof(SortedEntry));
-	pfree(DatumGetPointer(value));
+	entries->has_next = entries->sort == NULL ?
+							entries->taken < entries->count :
+							tuplesort_getdatum(entries->sort, true, true, &value, &isnull, NULL);
+	if (entries->has_next && entries->sort == NULL)
+		entries->next = entries->array[entries->taken++];
+	else if (entries->has_next)
+	{
+		memcpy(&entries->next, VARDATA(DatumGetPointer(value)), sizeof(Entry));
+		pfree(DatumGetPointer(value));
+	}
+}
+
+static TimestampTz
+stamp_of(const Entry *entry)
+{
+	return (TimestampTz) (pg_ntoh64(entry->key[KEY_STAMP]) ^ SIGN_BIT);
+}
+
+/* What an entry adds to the sum of its group. */
+uint32
+relata_share_of_sum(const MerkleHash *hash)
+{
+	uint32 word;
+
+	memcpy(&word, hash->bytes, sizeof(word));
+	return pg_ntoh32(word);
 }
 
 static bool
@@ -155,15 +230,14 @@ group_kind(MerkleEntryKind kind)
 																			 kind;
 }
 
-static void
-put_group(StringInfo out, const RelataGroup *group)
+/* Append a group to a leaf's encoded groups. */
+void
+relata_group_put(StringInfo out, const RelataGroup *group)
 {
-	uint8 bytes[1 + 8 + 4] = {group->kind};
-	uint8 *end = merkle_put_integer(merkle_put_integer(bytes + 1, has_table(group->kind) ? 8 : 0,
-													   group->table_id),
-									4, group->sum);
-
-	appendBinaryStringInfo(out, (char *) bytes, (int) (end - bytes));
+	pq_sendbyte(out, group->kind);
+	if (has_table(group->kind))
+		pq_sendint64(out, group->table_id);
+	pq_sendint32(out, group->sum);
 }
 
 /*
@@ -173,15 +247,18 @@ put_group(StringInfo out, const RelataGroup *group)
 bool
 relata_group_take(MerkleBytes *groups, RelataGroup *group)
 {
-	uint64 kind;
-	uint64 sum;
+	size_t id_size = groups->size > 0 && has_table((uint8) groups->data[0]) ? sizeof(uint64) : 0;
+	size_t size = 1 + id_size + sizeof(uint32);
+	uint64 table_id = 0;
+	uint32 sum;
 
-	if (!merkle_take_integer(groups, 1, &kind) ||
-		!merkle_take_integer(groups, has_table(kind) ? 8 : 0, &group->table_id) ||
-		!merkle_take_integer(groups, 4, &sum))
+	if (groups->size < size)
 		return false;
-	group->kind = kind;
-	group->sum = (uint32) sum;
+	if (id_size > 0)
+		memcpy(&table_id, groups->data + 1, sizeof(table_id));
+	memcpy(&sum, groups->data + 1 + id_size, sizeof(sum));
+	*group = (RelataGroup){pg_ntoh64(table_id), (uint8) groups->data[0], pg_ntoh32(sum)};
+	*groups = (MerkleBytes){groups->data + size, groups->size - size};
 	return true;
 }
 
@@ -206,39 +283,38 @@ show_witness(RelataWitness *witness, const MerkleHash *hash)
 bool
 relata_entries_next_leaf(RelataEntries *entries, RelataLeaf *leaf, const List *witnesses)
 {
-	const SortedEntry *item = &entries->next;
+	const Entry *item = &entries->next;
 	RelataGroup group = {0};
 	MerkleTree *tree = &entries->tree;
 	MerkleHash root;
 
 	if (!entries->sorted)
 	{
-		entries->sorted = true;
-		tuplesort_performsort(entries->sort);
+		sort_all(entries);
 		advance(entries);
 	}
 	if (!entries->has_next)
 		return false;
-	leaf->stamp = (TimestampTz) (get_word(item->stamp) ^ SIGN_BIT);
+	leaf->stamp = stamp_of(item);
 	tree->size = 0;
 	resetStringInfo(&entries->groups);
-	for (; entries->has_next && (TimestampTz) (get_word(item->stamp) ^ SIGN_BIT) == leaf->stamp;
-		 advance(entries))
+	for (; entries->has_next && stamp_of(item) == leaf->stamp; advance(entries))
 	{
-		RelataGroup next = {get_word(item->table_id), group_kind(item->kind), 0};
+		RelataGroup next = {pg_ntoh64(item->key[KEY_TABLE_ID]),
+							group_kind((MerkleEntryKind) pg_ntoh64(item->key[KEY_KIND])), 0};
 
 		if (next.table_id != group.table_id || next.kind != group.kind)
 		{
 			if (tree->size > 0)
-				put_group(&entries->groups, &group);
+				relata_group_put(&entries->groups, &group);
 			group = next;
 		}
-		group.sum += get_word(item->hash.bytes) >> 32;
+		group.sum += relata_share_of_sum(&item->hash);
 		foreach_ptr(RelataWitness, witness, witnesses)
 			show_witness(witness, &item->hash);
 		merkle_tree_append(tree, item->hash, NULL);
 	}
-	put_group(&entries->groups, &group);
+	relata_group_put(&entries->groups, &group);
 	foreach_ptr(RelataWitness, witness, witnesses)
 		merkle_tree_root(&witness->tree);
 	root = merkle_tree_root(tree);

@@ -7,6 +7,7 @@
 #define RELATA_LEDGER_ENTRIES_H
 
 #include "datatype/timestamp.h"
+#include "lib/stringinfo.h"
 #include "nodes/pg_list.h"
 
 #include "lib/merkle/entry.h"
@@ -57,6 +58,8 @@ extern bool relata_entries_next_leaf(RelataEntries *entries, RelataLeaf *leaf,
 									 const List *witnesses);
 extern void relata_entries_end(RelataEntries *entries);
 
+extern uint32 relata_share_of_sum(const MerkleHash *hash);
+extern void relata_group_put(StringInfo out, const RelataGroup *group);
 extern bool relata_group_take(MerkleBytes *groups, RelataGroup *group);
 
 #endif

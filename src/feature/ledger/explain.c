@@ -21,7 +21,6 @@
 #include "access/tupconvert.h"
 #include "access/xact.h"
 #include "miscadmin.h"
-#include "port/pg_bswap.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -96,15 +95,6 @@ struct RelataExplanation
 };
 
 static RelataExplanation *current = NULL;
-
-static uint32
-share_of_sum(const MerkleHash *hash)
-{
-	uint32 word;
-
-	memcpy(&word, hash->bytes, sizeof(word));
-	return pg_ntoh32(word);
-}
 
 static TableGuess *
 guess_for(const RelataExplanation *explanation, uint64 table_id)
@@ -218,7 +208,7 @@ note_choices(TableGuess *guess, RelataVersionScan *scan, const MerkleHash *own)
 	{
 		MerkleHash hash = hash_variant(scan, variant_for(version, choice), *own);
 
-		changes[choice] = share_of_sum(&hash) - share_of_sum(own);
+		changes[choice] = relata_share_of_sum(&hash) - relata_share_of_sum(own);
 		any |= changes[choice] != 0;
 	}
 	if (!any)
@@ -440,7 +430,7 @@ guess_at_table(TableGuess *guess, uint32 missing)
 		return false;
 	guess->with_unstamped = true;
 	foreach_ptr(const RelataUnstamped, unstamped, guess->unstamped)
-		missing -= share_of_sum(&unstamped->sealed);
+		missing -= relata_share_of_sum(&unstamped->sealed);
 	return choose(classes, 0, missing);
 }
 

@@ -89,15 +89,18 @@ note_changes(Slice *slice, const RelataCommit *commit)
 		slice->versions += changes->inserted + changes->updated + changes->closed;
 		for (int i = 0; i < changes->rows.count; i++)
 			add_span(slice, table,
-					 (RelataSpan){commit->clock.stamp, changes->rows.ranges[i].first,
-								  changes->rows.ranges[i].last, false});
+					 (RelataSpan){commit->clock.stamp, commit->clock.stamp,
+								  changes->rows.ranges[i].first, changes->rows.ranges[i].last,
+								  changes->closed == 0 && changes->updated == 0});
 	}
 }
 
+/* A redaction seals versions again, and their times do not show it. */
 static void
 note_redaction(uint64 table_id, TimestampTz stamp, RelataIdRange rows, void *slice)
 {
-	add_span(slice, table_for(slice, table_id), (RelataSpan){stamp, rows.first, rows.last, true});
+	add_span(slice, table_for(slice, table_id),
+			 (RelataSpan){DT_NOBEGIN, DT_NOEND, rows.first, rows.last, false});
 }
 
 /*
@@ -137,12 +140,23 @@ compare_spans(const void *a, const void *b)
 	const RelataSpan *left = a;
 	const RelataSpan *right = b;
 
-	if (left->stamp != right->stamp)
-		return left->stamp < right->stamp ? -1 : 1;
 	return (left->first > right->first) - (left->first < right->first);
 }
 
-/* The parts of a large commit may list a row more than once. */
+/*
+ * Should a span be read with the one before it?  It must if they share a row.  Neighbours are
+ * only if that reads little else: rows that different commits updated may each have a long past.
+ */
+static bool
+joins(const RelataSpan *before, const RelataSpan *span)
+{
+	return span->first <= before->last ||
+		   (span->first - 1 == before->last &&
+			((before->fresh && span->fresh) ||
+			 (before->earliest == span->earliest && before->latest == span->latest)));
+}
+
+/* Sort the spans by row, and merge them so that a row is visited once however often it changed. */
 static void
 merge_spans(RelataTableReading *reading)
 {
@@ -154,10 +168,12 @@ merge_spans(RelataTableReading *reading)
 	qsort(spans, reading->nspans, sizeof(RelataSpan), compare_spans);
 	for (int i = 1; i < reading->nspans; i++)
 	{
-		if (spans[i].stamp == spans[kept].stamp && spans[i].first - 1 <= spans[kept].last)
+		if (joins(&spans[kept], &spans[i]))
 		{
 			spans[kept].last = Max(spans[kept].last, spans[i].last);
-			spans[kept].redacted |= spans[i].redacted;
+			spans[kept].earliest = Min(spans[kept].earliest, spans[i].earliest);
+			spans[kept].latest = Max(spans[kept].latest, spans[i].latest);
+			spans[kept].fresh &= spans[i].fresh;
 		}
 		else
 			spans[++kept] = spans[i];
@@ -211,7 +227,7 @@ relata_gather_commits(TimestampTz after, TimestampTz until)
 	relata_entries_stop_at(entries, read_commits(&slice, entries, snapshot));
 	relata_events_gather(entries, after, snapshot);
 	relata_removals_gather(entries, after, snapshot, note_redaction, &slice);
-	foreach_ptr(uint64, table_id, relata_revisions_gather(entries, snapshot))
+	foreach_ptr(uint64, table_id, relata_revisions_gather(entries, after, snapshot))
 		if (revisions_touch_all(entries, relata_revisions(*table_id, snapshot)))
 			table_for(&slice, *table_id)->reading.whole = true;
 	UnregisterSnapshot(snapshot);

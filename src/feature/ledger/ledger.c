@@ -39,6 +39,14 @@ last_block(const RelataLedger *ledger)
 	return llast(ledger->recent);
 }
 
+static bool
+has_block(const RelataBlock *block, int64 number)
+{
+	return number <= block->number &&
+		   (uint64) number * RELATA_BLOCK_LEAVES >= relata_block_first_leaf(block);
+}
+
+/* The block with this number, or the packed one that has taken its place. */
 static const RelataBlock *
 fetch_block(RelataLedger *ledger, int64 number)
 {
@@ -48,15 +56,15 @@ fetch_block(RelataLedger *ledger, int64 number)
 
 	if (offset >= 0)
 		return list_nth(ledger->recent, (int) offset);
-	if (ledger->fetched != NULL && ledger->fetched->number == number)
+	if (ledger->fetched != NULL && has_block(ledger->fetched, number))
 		return ledger->fetched;
 	MemoryContextReset(ledger->fetched_context);
 	caller = MemoryContextSwitchTo(ledger->fetched_context);
 	ledger->fetched = palloc_object(RelataBlock);
 	scan = relata_block_scan_begin(number, AccessShareLock);
 	if (!relata_own_scan_next(scan, ForwardScanDirection) ||
-		!relata_block_decode(scan, ledger->fetched) || ledger->fetched->number != number ||
-		ledger->fetched->count != RELATA_BLOCK_LEAVES)
+		!relata_block_decode(scan, ledger->fetched) || !has_block(ledger->fetched, number) ||
+		ledger->fetched->nnodes == 0)
 		relata_block_report_damage(number);
 	relata_own_scan_end(scan);
 	MemoryContextSwitchTo(caller);
@@ -70,8 +78,9 @@ fetch_block(RelataLedger *ledger, int64 number)
 const RelataLeaf *
 relata_ledger_leaf(RelataLedger *ledger, uint64 index)
 {
-	return &fetch_block(ledger, (int64) (index / RELATA_BLOCK_LEAVES))
-				->leaves[index % RELATA_BLOCK_LEAVES];
+	const RelataBlock *block = fetch_block(ledger, (int64) (index / RELATA_BLOCK_LEAVES));
+
+	return &block->leaves[index - relata_block_first_leaf(block)];
 }
 
 /*
@@ -81,12 +90,18 @@ relata_ledger_leaf(RelataLedger *ledger, uint64 index)
 MerkleHash
 relata_ledger_subtree(void *source, int level, uint64_t index)
 {
+	uint64 last = ((index + 1) << level) - 1;
+	int64 number = (int64) (last / RELATA_BLOCK_LEAVES);
+	const RelataBlock *block;
 	MerkleTree tree = {0};
+	MerkleHash node;
 
-	if (level >= RELATA_BLOCK_LEVEL)
-		return fetch_block(source, (int64) ((index + 1) << (level - RELATA_BLOCK_LEVEL)) - 1)
-			->nodes[level - RELATA_BLOCK_LEVEL];
-	for (uint64 leaf = index << level; leaf < (index + 1) << level; leaf++)
+	if (level >= RELATA_PACKED_LEVEL && relata_block_packed_node(number, level, &node))
+		return node;
+	block = fetch_block(source, number);
+	if (level >= block->level)
+		return block->nodes[level - block->level];
+	for (uint64 leaf = index << level; leaf <= last; leaf++)
 		merkle_tree_append(&tree, relata_ledger_leaf(source, leaf)->hash, NULL);
 	return merkle_tree_root(&tree);
 }
@@ -125,10 +140,11 @@ relata_ledger_open(void)
 	MemoryContext recent_context = AllocSetContextCreate(CurrentMemoryContext, "relata ledger",
 														 ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(recent_context);
-	RelataBlock *last = palloc0_object(RelataBlock);
+	RelataBlock *last = relata_block_create(0);
 	RelataOwnScan *scan = relata_block_scan_begin(0, AccessShareLock);
 
-	if (relata_own_scan_next(scan, BackwardScanDirection) && !relata_block_decode(scan, last))
+	if (relata_own_scan_next(scan, BackwardScanDirection) &&
+		(!relata_block_decode(scan, last) || last->level != RELATA_BLOCK_LEVEL))
 		relata_block_report_damage(last->number);
 	relata_own_scan_end(scan);
 	ledger->recent = list_make1(last);
@@ -205,8 +221,7 @@ begin_block(RelataLedger *ledger)
 				 errmsg("could not keep the commits that are not yet in the ledger in memory"),
 				 errhint("Wait until relata.ledger_status() shows fewer pending commits, or raise "
 						 "maintenance_work_mem.")));
-	ledger->recent = lappend(ledger->recent, palloc0_object(RelataBlock));
-	last_block(ledger)->number = number;
+	ledger->recent = lappend(ledger->recent, relata_block_create(number));
 }
 
 static void

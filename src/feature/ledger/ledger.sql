@@ -52,6 +52,11 @@ CREATE FUNCTION relata.ledger_status(
 AS 'MODULE_PATHNAME', 'relata_ledger_status' LANGUAGE c;
 COMMENT ON FUNCTION relata.ledger_status IS 'how far the ledger is behind the commits';
 
+CREATE FUNCTION relata.pack_commits() RETURNS bigint
+AS 'MODULE_PATHNAME', 'relata_pack_commits' LANGUAGE c;
+COMMENT ON FUNCTION relata.pack_commits
+IS 'seal and pack commits now, as the worker would, and return how many were packed';
+
 CREATE FUNCTION relata_internal.sealed_text(
     value anyelement, history regclass, "column" name, system_from timestamptz, tag bytea)
 RETURNS text

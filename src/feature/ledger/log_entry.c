@@ -5,7 +5,10 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "access/relscan.h"
 #include "libpq/pqformat.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/timestamp.h"
@@ -13,6 +16,7 @@
 #include "compat.h"
 #include "core/base/scan.h"
 #include "core/base/support.h"
+#include "core/catalog/extension.h"
 #include "core/clock/event_log.h"
 #include "core/common/own_scan.h"
 #include "core/table/revision.h"
@@ -138,34 +142,42 @@ relata_encode_event(TimestampTz stamp, const char *kind, const char *detail, Str
 }
 
 /*
- * Add the entries of the schema revisions that the wanted commits made.
- * Returns the ids of their tables, as pointers to uint64.
+ * Add the entries of the schema revisions that the wanted commits later than "after" made.
+ * Returns the ids of their tables, as pointers to uint64, some perhaps more than once.
  */
 List *
-relata_revisions_gather(RelataEntries *entries, Snapshot snapshot)
+relata_revisions_gather(RelataEntries *entries, TimestampTz after, Snapshot snapshot)
 {
-	RelataOwnScan *scan = relata_own_scan_begin("schema_log", AccessShareLock, snapshot, 0, NULL);
+	Relation log = relata_extension_open("schema_log", AccessShareLock);
+	Oid index = relata_extension_relid("schema_log_by_stamp"); /* release 1.0 has none */
+	SysScanDesc scan = systable_beginscan(log, index, OidIsValid(index), snapshot,
+										  KEYS(KEY_AFTER(REVISION_STAMP + 1, after)));
 	StringInfo bytes = makeStringInfo();
 	List *tables = NIL;
-	uint64 previous = 0;
+	HeapTuple tuple;
 
-	while (relata_own_scan_next(scan, ForwardScanDirection))
+	while ((tuple = systable_getnext(scan)) != NULL)
 	{
-		RelataEntryKey key = {DatumGetTimestampTz(scan->values[REVISION_STAMP]),
-							  DatumGetUInt64(scan->values[REVISION_TABLE_ID]),
-							  MERKLE_ENTRY_REVISION, DatumGetInt32(scan->values[REVISION_NUMBER]),
-							  0};
+		Datum values[REVISION_COLUMNS];
+		bool nulls[REVISION_COLUMNS];
+		RelataEntryKey key;
 
+		CHECK_FOR_INTERRUPTS();
+		heap_deform_tuple(tuple, RelationGetDescr(log), values, nulls);
+		key = (RelataEntryKey){DatumGetTimestampTz(values[REVISION_STAMP]),
+							   DatumGetUInt64(values[REVISION_TABLE_ID]), MERKLE_ENTRY_REVISION,
+							   DatumGetInt32(values[REVISION_NUMBER]), 0};
+		if (!relata_entries_want(entries, key.stamp) && scan->irel != NULL)
+			break;
 		if (!relata_entries_want(entries, key.stamp))
 			continue;
-		encode_row(bytes, key, scan->values + REVISION_SCHEMA_NAME,
-				   scan->nulls + REVISION_SCHEMA_NAME,
+		encode_row(bytes, key, values + REVISION_SCHEMA_NAME, nulls + REVISION_SCHEMA_NAME,
 				   REVISION_DEFINITION - REVISION_SCHEMA_NAME + 1);
 		relata_entries_add(entries, key, merkle_leaf_hash(bytes->data, bytes->len));
-		if (key.table_id != previous)
+		if (tables == NIL || key.table_id != *(uint64 *) llast(tables))
 			tables = lappend(tables, relata_copy(key.table_id));
-		previous = key.table_id;
 	}
-	relata_own_scan_end(scan);
+	systable_endscan(scan);
+	table_close(log, NoLock);
 	return tables;
 }

@@ -12,7 +12,7 @@
 
 extern void relata_commit_gather(RelataEntries *entries, const RelataCommit *commit);
 extern void relata_events_gather(RelataEntries *entries, TimestampTz after, Snapshot snapshot);
-extern List *relata_revisions_gather(RelataEntries *entries, Snapshot snapshot);
+extern List *relata_revisions_gather(RelataEntries *entries, TimestampTz after, Snapshot snapshot);
 
 extern MerkleHash relata_encode_record(const RelataRecord *record, StringInfo copy);
 extern bool relata_encode_event(TimestampTz stamp, const char *kind, const char *detail,

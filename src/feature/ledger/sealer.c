@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  * sealer.c
- *		The background task that seals commits, and how far behind it is.
+ *		The background task that seals commits and packs them, and how far behind it is.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -19,10 +19,17 @@
 #include "core/clock/table_runs.h"
 #include "core/worker/task.h"
 #include "feature/ledger/ledger.h"
+#include "feature/ledger/pack.h"
 #include "feature/ledger/sealer.h"
 
 /* For commits that are left: behind a prepared transaction, or to a table that is locked. */
 #define RETRY_MS 1000
+
+typedef struct Turn
+{
+	long delay; /* until the next */
+	RelataPackable packable;
+} Turn;
 
 static int ledger_delay = 1000;
 
@@ -45,7 +52,7 @@ count_commits(TimestampTz after, int64 limit, TimestampTz *first)
 
 /* Seal one slice of the stable commits.  Returns the milliseconds until the next run. */
 static long
-seal_slice(void)
+seal_slice(RelataPackable *packable)
 {
 	RelataLedger *ledger = relata_ledger_open();
 	TimestampTz stable = relata_stable_time_in(GetActiveSnapshot());
@@ -53,6 +60,7 @@ seal_slice(void)
 
 	if (relata_ledger_seal_slice(ledger, stable) && !ledger->locked)
 		return RETRY_MS;
+	*packable = relata_packable(ledger);
 	if (count_commits(ledger->until, 1, &next) == 0)
 		return RELATA_TASK_IDLE;
 	return next <= stable ? 0 : RETRY_MS;
@@ -60,9 +68,24 @@ seal_slice(void)
 
 /* The task is idle in a mirror, which gets its publisher's ledger. */
 static void
-take_turn(void *delay)
+take_turn(void *argument)
 {
-	*(long *) delay = relata_database_is_mirror() ? RELATA_TASK_IDLE : seal_slice();
+	Turn *turn = argument;
+
+	turn->delay = relata_database_is_mirror() ? RELATA_TASK_IDLE : seal_slice(&turn->packable);
+}
+
+static void
+pack_some(void *argument)
+{
+	Turn *turn = argument;
+	int64 commits = 0;
+	RelataPackOutcome outcome = relata_pack_sealed(turn->packable, false, &commits);
+
+	if (outcome == RELATA_PACK_MORE)
+		turn->delay = 0;
+	else if (outcome == RELATA_PACK_BUSY && turn->delay == RELATA_TASK_IDLE)
+		turn->delay = RETRY_MS;
 }
 
 /* Index the stable commits by table.  *more says whether some are left. */
@@ -75,19 +98,22 @@ extend_runs(void *more)
 					 relata_runs_extend(relata_stable_time_in(snapshot), snapshot);
 }
 
-/* Run the sealer task once.  Neither of its steps is stopped by a failure of the other. */
+/* Run the sealer task once.  Each step has a transaction, so a failure undoes no other. */
 static long
 seal(void)
 {
-	long delay = RETRY_MS;
+	Turn turn = {.delay = RETRY_MS};
 	bool more_runs = false;
 	ErrorData *failure = NULL;
 
-	relata_task_try(take_turn, &delay, &failure);
+	relata_task_try(take_turn, &turn, &failure);
 	relata_task_try(extend_runs, &more_runs, &failure);
+	if (turn.packable.leaves > 0 && !relata_task_try(pack_some, &turn, &failure) &&
+		turn.delay == RELATA_TASK_IDLE)
+		turn.delay = RETRY_MS;
 	if (failure != NULL)
 		ReThrowError(failure);
-	return more_runs ? 0 : delay;
+	return more_runs ? 0 : turn.delay;
 }
 
 /* How far the ledger reaches.  Only what was stable is ever sealed. */

@@ -59,8 +59,7 @@ relata_lock_stored_table(uint64 table_id, Snapshot *snapshot)
 static bool
 is_wanted(const RelataTableReading *reading, TimestampTz commit)
 {
-	return reading->only != 0 ? commit == reading->only :
-								relata_entries_want(reading->entries, commit);
+	return relata_entries_want(reading->entries, commit);
 }
 
 static void
@@ -99,9 +98,10 @@ add_scanned(RelataTableReading *reading, RelataVersionScan *scan)
 		TimestampTz commit = relata_sealing_commit(&reading->dating, &trace);
 
 		if (is_wanted(reading, commit))
+		{
 			trace.opening = relata_encode_opening(reading->encoder, scan, NULL);
-		if (is_wanted(reading, commit))
 			relata_explain_opening(reading, scan, &trace.opening);
+		}
 		if (reading->whole || (trace.redacted && is_wanted(reading, commit)))
 			relata_encode_conversions(reading->encoder, scan, &trace);
 		add_trace(&trace, reading);
@@ -124,15 +124,11 @@ add_stored(RelataTableReading *reading, Snapshot snapshot)
 	}
 	for (int i = 0; i < reading->nspans && !reading->whole; i++)
 	{
-		reading->only = reading->spans[i].stamp;
-		if (reading->spans[i].redacted)
-			relata_version_scan_rows(scan, reading->spans[i].first, reading->spans[i].last);
-		else
-			relata_version_scan_commit(scan, reading->spans[i].first, reading->spans[i].last,
-									   reading->only);
+		const RelataSpan *span = &reading->spans[i];
+
+		relata_version_scan_during(scan, span->first, span->last, span->earliest, span->latest);
 		add_scanned(reading, scan);
 	}
-	reading->only = 0;
 	relata_encoder_end(reading->encoder);
 	AtEOXact_GUC(true, settings);
 	relata_version_scan_end(scan);

@@ -8,13 +8,14 @@
 
 #include "feature/ledger/version_entry.h"
 
-/* Rows in which a commit opened or closed versions. */
+/* Rows in which some commits, from one stamp to another, opened or closed versions. */
 typedef struct RelataSpan
 {
-	TimestampTz stamp;
+	TimestampTz earliest;
+	TimestampTz latest;
 	int64 first;
 	int64 last;
-	bool redacted; /* or sealed versions again, whose times do not show it */
+	bool fresh; /* the commits began these rows */
 } RelataSpan;
 
 typedef struct RelataTableReading
@@ -36,7 +37,6 @@ typedef struct RelataTableReading
 	RelataEncoder *encoder;
 	RelataEntries *entries;
 	RelataDating dating;
-	TimestampTz only; /* the commit that is being read; 0 for all */
 } RelataTableReading;
 
 extern RelataStoredTable *relata_lock_stored_table(uint64 table_id, Snapshot *snapshot);

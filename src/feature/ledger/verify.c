@@ -109,24 +109,36 @@ read_commits(void *argument)
 	relata_commit_scan_end(scan);
 }
 
+/* Pass over the next pack of the commit log, which cannot be read.  False if there is none. */
+static bool
+skip_pack(Verification *verification)
+{
+	verification->commit =
+		relata_commit_pack_end(verification->commit, ForwardScanDirection, SnapshotSelf);
+	return !TIMESTAMP_IS_NOBEGIN(verification->commit);
+}
+
 static void
 read_logs(Verification *verification)
 {
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-	TimestampTz failed_at = DT_NOBEGIN;
+	TimestampTz failed_at = DT_NOEND;
 	ErrorData *error;
 
 	relata_events_gather(verification->entries, DT_NOBEGIN, snapshot);
 	relata_removals_gather(verification->entries, DT_NOBEGIN, snapshot, NULL, NULL);
-	relata_revisions_gather(verification->entries, snapshot);
+	relata_revisions_gather(verification->entries, DT_NOBEGIN, snapshot);
 	UnregisterSnapshot(snapshot);
 	verification->commit = DT_NOBEGIN;
 	while ((error = relata_apart(read_commits, verification)) != NULL)
 	{
-		if (verification->commit == failed_at)
+		if (verification->commit != failed_at)
+		{
+			failed_at = verification->commit;
+			relata_fault_from_error(verification->comparison.faults, 0, failed_at, error);
+		}
+		else if (error->sqlerrcode != ERRCODE_DATA_CORRUPTED || !skip_pack(verification))
 			ReThrowError(error);
-		failed_at = verification->commit;
-		relata_fault_from_error(verification->comparison.faults, 0, failed_at, error);
 	}
 }
 

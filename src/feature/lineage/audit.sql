@@ -45,8 +45,17 @@ WITH known AS (
                 THEN (array_agg(r.context) FILTER (WHERE r.context IS NOT NULL))[1]
                 ELSE jsonb_agg(DISTINCT r.context) FILTER (WHERE r.context IS NOT NULL)
             END AS context
-        FROM (SELECT r.* FROM relata.commit_log l, relata.commit_records(l.provenance) r
-            WHERE l.stamp = c.stamp LIMIT 1000) r
+        FROM (
+            SELECT provenance, sum(length(provenance)) OVER (ORDER BY part) > 1e8 AS is_excess
+            FROM relata.commit_log WHERE stamp = c.stamp
+        ) l, relata.commit_records(l.provenance) kept, LATERAL (
+            -- Beyond that, the texts of one commit might not fit in a row.
+            SELECT kept.role, kept.login, kept.purpose, kept.reason, kept.source, kept.actor,
+                kept.context
+            WHERE NOT l.is_excess
+            UNION ALL
+            SELECT kept.role, kept.login, '...', '...', '...', '...', '"..."' WHERE l.is_excess
+        ) r
     ) r
     UNION ALL
     SELECT read_at, NULL, 'read', table_id, table_name, role, coalesce(login, role), purpose, NULL,
@@ -74,6 +83,8 @@ SET plan_cache_mode = force_custom_plan SET jit = off
 AS $$
 DECLARE
     wanted record;
+    -- As an expression, it would be kept out of the view, which is a barrier.
+    earliest timestamptz := coalesce(statement_timestamp() - since, '-infinity');
 BEGIN
     SELECT table_id, owner INTO wanted
     FROM (SELECT table_name AS relid, table_id, owner FROM relata.tables
@@ -93,7 +104,7 @@ BEGIN
     END IF;
     RETURN QUERY
         SELECT * FROM relata.audit_log a
-        WHERE a.at >= coalesce(statement_timestamp() - since, '-infinity')
+        WHERE a.at >= earliest
             AND (wanted.table_id IS NULL OR a.table_id = wanted.table_id)
         ORDER BY a.at, a.seq, a.table_name;
 END

@@ -22,6 +22,7 @@
 
 #include "compat.h"
 #include "core/catalog/extension.h"
+#include "core/clock/commit_log.h"
 #include "core/clock/event_log.h"
 #include "core/common/own_sql.h"
 #include "core/provenance/actor.h"
@@ -124,7 +125,7 @@ blank_column(RelataLoss *loss, const char *table, const char *column_name)
 {
 	if (!find_mentions(loss, table, column_name, NULL))
 		return false;
-	LockDatabaseObject(RelationRelationId, relata_extension_relid("commit_log"), 0, ExclusiveLock);
+	relata_commit_log_lock(true);
 	find_mentions(loss, table, column_name, blank_row);
 	return true;
 }

@@ -49,7 +49,7 @@ static bool note_lifted_holds(RelataLoss *loss);
  */
 static const Holder holders[] = {
 	{"", ERASURE | MIRRORED, note_versions},
-	{"commit_log", ERASURE, relata_records_clear},
+	{"commit_log, commit_packs", ERASURE, relata_records_clear},
 	{"erasure_log", ERASURE, relata_erasure_log_clear},
 	{"read_log", ERASURE, relata_read_log_clear},
 	{"event_log", ERASURE, relata_events_list},

@@ -25,11 +25,7 @@
 #include "core/provenance/stored.h"
 #include "feature/removal/records.h"
 
-typedef struct Use
-{
-	TimestampTz stamp;
-	uint32 number;
-} Use;
+typedef RelataRecordId Use;
 
 struct RelataRecordUses
 {
@@ -56,22 +52,11 @@ relata_record_uses_begin(uint64 table_id)
 	return uses;
 }
 
-static int
-compare_uses(const void *a, const void *b)
-{
-	const Use *left = a;
-	const Use *right = b;
-
-	if (left->stamp != right->stamp)
-		return left->stamp < right->stamp ? -1 : 1;
-	return (left->number > right->number) - (left->number < right->number);
-}
-
 static void
 sort_uses(RelataRecordUses *uses)
 {
-	qsort(uses->uses, uses->count, sizeof(Use), compare_uses);
-	uses->count = qunique(uses->uses, uses->count, sizeof(Use), compare_uses);
+	qsort(uses->uses, uses->count, sizeof(Use), relata_record_id_compare);
+	uses->count = qunique(uses->uses, uses->count, sizeof(Use), relata_record_id_compare);
 }
 
 static void
@@ -191,14 +176,13 @@ is_mention(RelataLoss *loss, TimestampTz stamp, const RelataRecord *record)
 	return concerns;
 }
 
-/* Erase the committed records that mention the loss, and return how many. */
-static int
-erase_mentions(RelataLoss *loss, MemoryContext scratch)
+/* Add the committed records that mention the loss to "doomed". */
+static void
+add_mentions(RelataRecordUses *doomed, RelataLoss *loss, MemoryContext scratch)
 {
 	Snapshot snapshot = RegisterSnapshot(GetActiveSnapshot());
 	RelataCommitScan *scan = relata_commit_scan_seen(DT_NOBEGIN, snapshot);
 	RelataCommit commit;
-	int erased = 0;
 
 	while (relata_commit_scan_next(scan, ForwardScanDirection, &commit))
 	{
@@ -206,19 +190,15 @@ erase_mentions(RelataLoss *loss, MemoryContext scratch)
 		List *records = relata_records_have_free_text(commit.provenance) ?
 							relata_records_decode(commit.provenance) :
 							NIL;
-		List *numbers = NIL;
 
 		foreach_ptr(const RelataRecord, record, records)
 			if (is_mention(loss, commit.clock.stamp, record))
-				numbers = lappend_int(numbers, (int) record->number);
-		if (numbers != NIL)
-			erased += relata_records_erase(commit.clock.stamp, numbers);
+				add_use(doomed, commit.clock.stamp, record->number);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
 	}
 	relata_commit_scan_end(scan);
 	UnregisterSnapshot(snapshot);
-	return erased;
 }
 
 static List *
@@ -259,8 +239,13 @@ add_own_mentions(List *own, const RelataLoss *loss, MemoryContext scratch)
 static void
 erase_own(TimestampTz stamp, void *numbers)
 {
+	RelataRecordUses *doomed = relata_record_uses_begin(0);
+
+	foreach_int(number, (List *) numbers)
+		add_use(doomed, stamp, number);
+	sort_uses(doomed);
 	CommandCounterIncrement();
-	relata_records_erase(stamp, numbers);
+	relata_records_erase(doomed->uses, doomed->count);
 }
 
 /* Erase the records that hold traces of a loss.  This is a holder: see holders.c. */
@@ -270,8 +255,9 @@ relata_records_clear(RelataLoss *loss)
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext scratch =
 		AllocSetContextCreate(caller, "relata record review", ALLOCSET_DEFAULT_SIZES);
-	int erased = 0;
+	RelataRecordUses *doomed = relata_record_uses_begin(0);
 	List *own = NIL;
+	int erased;
 
 	foreach_ptr(RelataTableLoss, table, loss->tables)
 	{
@@ -289,12 +275,16 @@ relata_records_clear(RelataLoss *loss)
 			if (use.stamp == RELATA_PROVISIONAL)
 				own = add_own(own, use.number);
 			else if (is_orphaned(uses->table_id, use))
-				erased += relata_records_erase(use.stamp, list_make1_int((int) use.number));
+				add_use(doomed, use.stamp, use.number);
 			MemoryContextSwitchTo(caller);
 			MemoryContextReset(scratch);
 		}
 	}
-	erased += erase_mentions(loss, scratch);
+	add_mentions(doomed, loss, scratch);
+
+	/* All at once, so that a pack of commits is written only once. */
+	sort_uses(doomed);
+	erased = relata_records_erase(doomed->uses, doomed->count);
 
 	/* The erasure's own events will make a record of its actor, who may be the one erased. */
 	relata_record_actor();
@@ -302,8 +292,8 @@ relata_records_clear(RelataLoss *loss)
 	MemoryContextDelete(scratch);
 	if (own != NIL)
 	{
-		/* This finds nothing yet, but takes the lock, which must not be awaited with a stamp. */
-		relata_records_erase(RELATA_PROVISIONAL, own);
+		/* This must not be awaited with a stamp. */
+		relata_commit_log_lock(true);
 		relata_at_stamp(erase_own, own);
 	}
 	if (!relata_loss_is_empty(loss))

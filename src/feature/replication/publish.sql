@@ -170,7 +170,7 @@ BEGIN
                 'commit_log', 'event_log', 'table_runs', 'schema_log', 'reshaping', 'horizons',
                 'removed_rows', 'ledger', 'ledger_removed', 'held_rows', 'pinned_times',
                 'exhibit_links', 'receipt_log', 'erasure_log', 'object_names',
-                'kin_log']));
+                'kin_log', 'commit_packs']));
     END IF;
     IF NOT EXISTS (SELECT FROM pg_publication WHERE pubname = publication) THEN
         EXECUTE format('CREATE PUBLICATION %I WITH (publish_via_partition_root = %s)', publication,

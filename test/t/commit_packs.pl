@@ -1,0 +1,81 @@
+# While commits are packed, every reader finds each of them once: here, on a standby, on a mirror,
+# after a crash and in a dump.
+use strict;
+use warnings FATAL => 'all';
+
+use PostgreSQL::Test::Utils;
+use Relata::Test qw(new_node start_node start_standby crash);
+use Test::More;
+
+my $node = start_node('primary', 'wal_level = logical', 'relata.ledger_delay = 10ms');
+my $dump = PostgreSQL::Test::Utils::tempdir() . '/dump';
+
+sub sql { my ($sql, $on) = @_; return ($on // $node)->safe_psql('postgres', $sql) }
+
+sql(<<'SQL');
+CREATE TABLE counter (id int PRIMARY KEY, n int) USING relata;
+INSERT INTO counter SELECT g, 0 FROM generate_series(0, 9) g;
+CREATE VIEW missed AS
+SELECT (SELECT sum(n) FROM ONLY counter) - sum(updated) AS commits
+FROM relata.commit_log, relata.commit_changes(changes);
+SELECT relata.publish('everything');
+SQL
+my $early = sql('SELECT relata.checkpoint()');
+my $standby = start_standby($node, 'standby');
+my $mirror = new_node('mirror');
+
+$mirror->start;
+$node->command_ok([ qw(pg_dump --schema-only --no-publications -f), $dump, 'postgres' ],
+	'dump the schema');
+$mirror->command_ok([ qw(psql -Xq -v ON_ERROR_STOP=1 -f), $dump, 'postgres' ], 'restore it');
+sql("CREATE SUBSCRIPTION everything CONNECTION '@{[ $node->connstr ]} dbname=postgres' PUBLICATION everything",
+	$mirror);
+
+# A commit that a reader misses, or finds twice, divides by zero.
+$node->pgbench(
+	'--no-vacuum --client=4 --transactions=400 --random-seed=1',
+	0,
+	[qr{processed: 1600/1600}],
+	[],
+	'readers find every commit while it is packed',
+	{
+		'write@20' => 'UPDATE counter SET n = n + 1 WHERE id = :client_id;',
+		'read@2' => 'SELECT 1 / (commits = 0)::int FROM missed',
+		'pack@1' => 'SELECT relata.pack_commits()'
+	});
+
+sql('DO $$ BEGIN FOR i IN 1..300 LOOP UPDATE counter SET n = n + 1 WHERE id = 9; COMMIT; END LOOP; END $$'
+);
+ok( $node->poll_query_until('postgres', 'SELECT count(*) <= 256 FROM ONLY relata.commit_log'),
+	'the worker packs');
+
+my $late = sql('SELECT relata.checkpoint()');
+my $state = <<"SQL";
+SELECT count(*), md5(string_agg(l::text, ',' ORDER BY stamp)) FROM relata.commit_log l;
+SELECT commits FROM missed;
+SELECT count(*) FROM relata.verify('$early');
+SELECT count(*) FROM relata.verify('$late');
+SQL
+my $expected = sql($state);
+
+like($expected, qr/\n0\n0\n0$/, 'the primary verifies');
+$node->wait_for_catchup($standby, 'replay', $node->lsn('insert'));
+is(sql($state, $standby), $expected, 'a standby has the same commits');
+$mirror->wait_for_subscription_sync($node, 'everything');
+is(sql($state, $mirror), $expected, 'a mirror has the same commits');
+$_->stop for $standby, $mirror;
+
+crash($node);
+is(sql($state), $expected, 'a crash loses none');
+
+for my $option ('--no-sync', '--rows-per-insert=1000')
+{
+	$node->command_ok([ 'pg_dump', $option, '--no-publications', '-f', $dump, 'postgres' ],
+		"dump with $option");
+	sql('CREATE DATABASE restored');
+	$node->command_ok([ qw(psql -Xq -v ON_ERROR_STOP=1 -f), $dump, 'restored' ], 'restore it');
+	is($node->safe_psql('restored', $state), $expected, 'it has the same commits');
+	sql('DROP DATABASE restored WITH (FORCE)');
+}
+
+done_testing();
