@@ -4,7 +4,7 @@
  *
  * Each filter decodes one column, over only the stretch of versions that earlier filters left.
  * A lookup, whose first filter has one value, begins with just the stretch that has that value.
- * Where a column has been kept decoded, the zones of its blocks rule out most versions first.
+ * Where a column has been kept decoded, its bins rule out most versions first.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -14,6 +14,7 @@
 #include "port/pg_bitutils.h"
 
 #include "compat.h"
+#include "core/base/support.h"
 #include "core/segment/filter.h"
 
 static int
@@ -123,29 +124,40 @@ all_pass(const SegmentField *field, const SegmentTest *test)
 static void
 filter_integers(SegmentBatch *batch, SegmentField *field, const SegmentTest *test)
 {
-	int *selected = batch->selected;
-	int first = selected[0];
-	int kept = 0;
+	const int *end = batch->selected + batch->nselected;
+	int *kept = batch->selected;
+	int first = batch->selected[0];
+	uint64 least = (uint64) test->least;
+	uint64 width = (uint64) test->greatest - least;
 	SegmentVector vector;
 
 	if (all_pass(field, test))
 		return;
 	vector = relata_batch_decode(batch, field);
-	for (int i = 0; i < batch->nselected; i++)
-	{
-		int index = selected[i];
-		SegmentKey key = {.ordinal = vector.values.numbers[index - first]};
-		bool passes = (key.ordinal >= test->least) & (key.ordinal <= test->greatest);
 
-		if (vector.marks != NULL)
-			passes &= vector.marks[index - first] != MARK_NULL;
-		if (test->nkeys > 1 && passes)
-			passes = bsearch(&key, test->keys, test->nkeys, sizeof(SegmentKey), compare_keys) !=
-					 NULL;
-		selected[kept] = index;
+	/* Nearly all the time of a scan can go here, so this loop has no branch. */
+	for (const int *index = batch->selected; index < end; index++)
+	{
+		bool passes = (uint64) vector.values.numbers[*index - first] - least <= width;
+
+		*kept = *index;
 		kept += passes;
 	}
-	batch->nselected = kept;
+	end = kept;
+	if (vector.marks != NULL || test->nkeys > 1)
+	{
+		kept = batch->selected;
+		for (const int *index = batch->selected; index < end; index++)
+		{
+			SegmentKey key = {.ordinal = vector.values.numbers[*index - first]};
+
+			if ((vector.marks == NULL || vector.marks[*index - first] != MARK_NULL) &&
+				(test->nkeys <= 1 ||
+				 bsearch(&key, test->keys, test->nkeys, sizeof(SegmentKey), compare_keys) != NULL))
+				*kept++ = *index;
+		}
+	}
+	batch->nselected = (int) (kept - batch->selected);
 }
 
 /* Apply a test to a column that has one value in the whole segment: its default, or NULL. */
@@ -224,24 +236,27 @@ find_stretch(const SegmentBatch *batch, const SegmentSearch *search)
 	return relata_segment_find(batch->segment, field, search->sought);
 }
 
-/* Clear the words of the blocks in which no version can pass a filter. */
-static void
-rule_out_blocks(const SegmentBatch *batch, const SegmentSearch *search, uint64 *words, int first,
-				int end)
+/* Return the set of the versions that bins and "passing" leave; or NULL, for all. */
+static const uint64 *
+narrow_by_bins(const SegmentBatch *batch, const SegmentSearch *search, const uint64 *passing)
 {
-	for (int i = 0; i < search->count; i++)
-	{
-		const SegmentTest *test = &search->tests[i];
-		SegmentField *field = relata_segment_field(batch->segment, test->field);
-		const SegmentZone *zones;
+	Size size = sizeof(uint64) * WORDS_FOR(batch->segment->versions);
+	uint64 *words = NULL;
 
-		if (field == NULL || test->kind != KEY_INTEGER || all_pass(field, test))
+	for (const SegmentTest *test = search->tests; test < search->tests + search->count; test++)
+	{
+		SegmentField *field = relata_segment_field(batch->segment, test->field);
+		const SegmentBins *bins;
+
+		if (field == NULL || test->kind != KEY_INTEGER || all_pass(field, test) ||
+			(bins = relata_segment_bins(batch->segment, field)) == NULL)
 			continue;
-		zones = relata_segment_block_zones(batch->segment, field);
-		for (int block = first; zones != NULL && block < end; block++)
-			if (!relata_zone_meets(zones[block], test))
-				words[block] = 0;
+		if (words == NULL)
+			words = passing != NULL ? relata_copy_bytes(passing, size) :
+									  memset(palloc(size), 0xff, size);
+		relata_bins_narrow(bins, test->least, test->greatest, words);
 	}
+	return words != NULL ? words : passing;
 }
 
 /* Select the versions that nothing rules out before the filters are applied. */
@@ -249,28 +264,20 @@ static void
 select_candidates(SegmentBatch *batch, const SegmentSearch *search, const uint64 *passing)
 {
 	CodecStretch stretch = find_stretch(batch, search);
-	int first = stretch.first / SEGMENT_BLOCK;
-	int end = SEGMENT_BLOCKS(stretch.end);
-	uint64 *words = palloc_array(uint64, end);
 	int *next = batch->selected = palloc_array(int, stretch.end - stretch.first);
 
-	for (int block = first; block < end; block++)
-		words[block] = passing != NULL ? passing[block] : PG_UINT64_MAX;
-	if (end - first > 2)
-		rule_out_blocks(batch, search, words, first, end);
-	for (int block = first; block < end; block++)
+	if (stretch.end - stretch.first > 2 * WORD_VERSIONS)
+		passing = narrow_by_bins(batch, search, passing);
+	for (int index = stretch.first; passing == NULL && index < stretch.end; index++)
+		*next++ = index;
+	for (int i = stretch.first / WORD_VERSIONS; passing != NULL && i < WORDS_FOR(stretch.end); i++)
 	{
-		int index = Max(block * SEGMENT_BLOCK, stretch.first);
-		int stop = Min((block + 1) * SEGMENT_BLOCK, stretch.end);
-
-		while (words[block] == PG_UINT64_MAX && index < stop)
-			*next++ = index++;
-		for (uint64 word = index < stop ? words[block] : 0; word != 0; word &= word - 1)
+		for (uint64 word = passing[i]; word != 0; word &= word - 1)
 		{
-			int found = block * SEGMENT_BLOCK + pg_rightmost_one_pos64(word);
+			int index = i * WORD_VERSIONS + pg_rightmost_one_pos64(word);
 
-			if (found >= index && found < stop)
-				*next++ = found;
+			if (index >= stretch.first && index < stretch.end)
+				*next++ = index;
 		}
 	}
 	batch->nselected = (int) (next - batch->selected);

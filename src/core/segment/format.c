@@ -31,10 +31,14 @@
 #define BEGIN_EFFORT 64
 #define SKIPPED_PER_EFFORT 4
 
+/* Making bins costs about as much as this many searches without them. */
+#define SEARCHES_PER_BINS 3
+
 typedef struct WholeField
 {
 	SegmentVector vector;
-	SegmentZone *zones; /* of each block; NULL until they are needed */
+	int searches;
+	SegmentBins *bins; /* NULL until it has been searched often */
 } WholeField;
 
 /* Raise the error that a segment is corrupt.  "detail" is a sentence that says how. */
@@ -411,6 +415,24 @@ relata_segment_read(Segment *segment, const Bitmapset *fields)
 			read_streams(segment, &segment->fields[i]);
 }
 
+static int
+count_below(const CodecValues *sorted, int64 number, bool or_equal)
+{
+	int low = 0;
+	int high = sorted->count;
+
+	while (low < high)
+	{
+		int middle = (low + high) / 2;
+
+		if (sorted->numbers[middle] < number || (or_equal && sorted->numbers[middle] == number))
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
 /* The versions between which all lie that have this value.  Not for a field with neighbours. */
 CodecStretch
 relata_segment_find(Segment *segment, SegmentField *field, SegmentValue value)
@@ -419,9 +441,11 @@ relata_segment_find(Segment *segment, SegmentField *field, SegmentValue value)
 	CodecReader in = read_streams(segment, field);
 	CodecStretch found = {0};
 
-	/* The zones of its blocks will do better. */
+	/* Row ids are sorted. */
 	if (field->whole != NULL && field->number == RELATA_ROW_ID)
-		return (CodecStretch){0, segment->versions};
+		return (CodecStretch){count_below(&field->whole->vector.values, value.number, false),
+							  count_below(&field->whole->vector.values, value.number, true)};
+	field->effort += segment->versions / SKIPPED_PER_EFFORT;
 	if ((field->has_marks && !codec_decode(&in, request, &(CodecValues){0})) ||
 		!codec_find(&in, request, (CodecSought){value.number, value.string}, &found))
 		relata_segment_damaged(segment, "A column cannot be decoded.");
@@ -509,31 +533,24 @@ relata_segment_decode(Segment *segment, SegmentField *field, int first, int coun
 }
 
 /*
- * Return a zone for each block of a field of KEY_INTEGER that is kept whole, or else NULL.  A
- * null may widen its block's zone.
+ * Note a search of a field of KEY_INTEGER, and return its bins if it is kept whole and has been
+ * searched often.  Otherwise return NULL.  A null is in any bin.
  */
-const SegmentZone *
-relata_segment_block_zones(const Segment *segment, SegmentField *field)
+const SegmentBins *
+relata_segment_bins(const Segment *segment, SegmentField *field)
 {
 	WholeField *whole = field->whole;
 
 	if (whole == NULL || field->key != KEY_INTEGER)
 		return NULL;
-	if (whole->zones != NULL)
-		return whole->zones;
-	whole->zones = MemoryContextAlloc(segment->vectors,
-									  sizeof(SegmentZone) * SEGMENT_BLOCKS(segment->versions));
-	for (int first = 0; first < segment->versions; first += SEGMENT_BLOCK)
+	if (whole->bins == NULL && ++whole->searches >= SEARCHES_PER_BINS)
 	{
-		const int64_t *numbers = whole->vector.values.numbers;
-		int end = Min(first + SEGMENT_BLOCK, segment->versions);
-		SegmentZone zone = ZONE_OF_NONE;
+		MemoryContext caller = MemoryContextSwitchTo(segment->vectors);
 
-		for (int i = first; i < end; i++)
-			zone = (SegmentZone){Min(zone.least, numbers[i]), Max(zone.greatest, numbers[i])};
-		whole->zones[first / SEGMENT_BLOCK] = zone;
+		whole->bins = relata_bins_build(whole->vector.values.numbers, segment->versions);
+		MemoryContextSwitchTo(caller);
 	}
-	return whole->zones;
+	return whole->bins;
 }
 
 /* Free the fields that are kept whole.  Their streams stay. */

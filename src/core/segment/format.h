@@ -9,6 +9,7 @@
 #include "lib/stringinfo.h"
 #include "utils/relcache.h"
 
+#include "core/segment/bins.h"
 #include "core/segment/layout.h"
 
 /* What a field has for a version.  These numbers are stored. */
@@ -42,10 +43,6 @@ typedef struct SegmentZone
 #define ZONE_OF_NONE ((SegmentZone){PG_INT64_MAX, PG_INT64_MIN})
 #define ZONE_OF_ANY ((SegmentZone){PG_INT64_MIN, PG_INT64_MAX})
 #define ZONE_IS_ANY(zone) ((zone).least == PG_INT64_MIN && (zone).greatest == PG_INT64_MAX)
-
-/* In memory, versions are taken in blocks of as many as a word has bits. */
-#define SEGMENT_BLOCK 64
-#define SEGMENT_BLOCKS(versions) (((versions) + SEGMENT_BLOCK - 1) / SEGMENT_BLOCK)
 
 /* A field's values for some adjacent versions.  They may be shared, and must not be changed. */
 typedef struct SegmentVector
@@ -111,7 +108,7 @@ extern CodecStretch relata_segment_find(Segment *segment, SegmentField *field, S
 extern const uint8 *relata_segment_bloom(Segment *segment, const SegmentField *field);
 extern SegmentVector relata_segment_decode(Segment *segment, SegmentField *field, int first,
 										   int count);
-extern const SegmentZone *relata_segment_block_zones(const Segment *segment, SegmentField *field);
+extern const SegmentBins *relata_segment_bins(const Segment *segment, SegmentField *field);
 extern void relata_segment_drop_vectors(Segment *segment);
 extern uint32 relata_segment_header_checksum(const bytea *header);
 extern CodecId relata_segment_encoding(Segment *segment, SegmentField *field);

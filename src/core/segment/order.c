@@ -433,9 +433,9 @@ relata_column_order_select(SegmentOrder *order, int position, const SegmentSearc
 			passing = passes(order, search, i, run->value);
 		if (passing && words == NULL)
 			words = palloc0_array(uint64,
-								  SEGMENT_BLOCKS(order->holder->set->entries[position].versions));
+								  WORDS_FOR(order->holder->set->entries[position].versions));
 		for (int index = run->first; passing && index < run->first + run->count; index++)
-			words[index / SEGMENT_BLOCK] |= UINT64CONST(1) << index % SEGMENT_BLOCK;
+			words[index / WORD_VERSIONS] |= WORD_BIT_OF(index);
 	}
 	*head = (SegmentHead){words, filters};
 	return words != NULL;

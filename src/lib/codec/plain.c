@@ -27,24 +27,46 @@ encode(const CodecValues *values, bool insist, CodecBuffer *out)
 	return true;
 }
 
+/* Move past the bytes of the first strings, given the stream of all lengths. */
+static bool
+skip_strings(CodecReader *in, CodecReader stream, CodecRequest request)
+{
+	CodecRequest from_start = codec_part(request, request.total, 0);
+	CodecValues lengths;
+	int64_t common;
+	uint64_t size = 0;
+	uint64_t bits = 0; /* of any length; with none above the lowest 32, the sum cannot overflow */
+
+	if (codec_is_constant(stream, from_start, &common))
+	{
+		bits = (uint64_t) common;
+		size = bits * (uint64_t) request.first;
+	}
+	else
+	{
+		lengths = codec_values(request.memory, request.first, false);
+		if (!codec_decode(&stream, from_start, &lengths))
+			return false;
+		for (int i = 0; i < lengths.count; i++)
+		{
+			bits |= (uint64_t) lengths.numbers[i];
+			size += (uint64_t) lengths.numbers[i];
+		}
+		codec_values_free(request.memory, &lengths);
+	}
+	return bits <= UINT32_MAX && codec_get_bytes(in, size) != NULL;
+}
+
 static bool
 decode_strings(CodecReader *in, CodecRequest request, CodecValues *out)
 {
-	CodecValues lengths = codec_values(request.memory, request.first + out->count, false);
+	CodecReader stream = *in;
 
-	if (!codec_decode(in, codec_part(request, request.total, 0), &lengths))
+	if (!codec_decode(in, request, &(CodecValues){out->count, out->numbers, NULL}) ||
+		(request.first > 0 && !skip_strings(in, stream, request)))
 		return false;
-	for (int i = 0; i < lengths.count; i++)
-	{
-		const uint8_t *string = codec_get_bytes(in, (uint64_t) lengths.numbers[i]);
-
-		if (i >= request.first)
-		{
-			out->numbers[i - request.first] = lengths.numbers[i];
-			out->strings[i - request.first] = string;
-		}
-	}
-	codec_values_free(request.memory, &lengths);
+	for (int i = 0; i < out->count; i++)
+		out->strings[i] = codec_get_bytes(in, (uint64_t) out->numbers[i]);
 	return true;
 }
 
