@@ -6,8 +6,8 @@ PGFILEDESC = "relata - bi-temporal tables"
 # and their SQL files make up the extension script in this order.
 LIB = dialect codec merkle
 CORE = base catalog value common clock worker provenance audit table segment store query ddl
-FEATURE = compaction portion foreign_key periods lineage ledger exhibit feed replication apply \
-	jobs graph removal
+FEATURE = compaction portion foreign_key periods lineage ledger exhibit feed log replication \
+	apply jobs graph removal undo
 LAYERS = $(LIB:%=lib/%) $(CORE:%=core/%) $(FEATURE:%=feature/%)
 
 OBJS = $(patsubst %.c,%.o,$(wildcard src/*.c $(LAYERS:%=src/%/*.c)))

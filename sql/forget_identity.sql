@@ -76,7 +76,11 @@ INSERT INTO member SELECT 2, 'kin@a.test', 'other' FROM ONLY member;
 SELECT clock_timestamp() AS before \gset
 DELETE FROM member WHERE id = 1;
 DELETE FROM heap;
-SELECT relata.restore('member', system_time => :'before'), relata.restore('heap', system_time => :'before');
+SELECT relata.restore('member', system_time => :'before');
+-- Release 1.0 restored a row as a copy, under a new id.
+INSERT INTO heap (email, note, valid_from, _relata)
+SELECT email, note, valid_from, relata_internal.derivation(table_id, _row_id, system_from)
+FROM heap, relata.tables WHERE table_name = 'heap'::regclass AND relata.as_of_system(heap, :'before') AND relata.is_live(heap);
 UPDATE member SET id = 10 WHERE id = 1;
 SELECT erase('member', '{"email": "old@a.test"}');
 SELECT erase('heap', '{"email": "old@a.test"}'), traces('mark'), traces('kin@');

@@ -52,6 +52,7 @@
 #include "feature/ledger/signing.h"
 #include "feature/portion/portion.h"
 #include "feature/replication/replication.h"
+#include "feature/undo/effects.h"
 #include "hooks.h"
 
 /* What each hook was before relata was loaded. */
@@ -215,6 +216,7 @@ static void (*const finish_stages[])(RelataExecution *) = {
 	relata_purpose_finish, /* audit/purpose.c */
 	relata_running_finish, /* query/running.c: writes in WITH see live rows */
 	relata_statement_end,  /* table/statement.c: checks timeline keys */
+	relata_undo_note_cascade, /* undo/effects.c: watches foreign keys during a revert */
 	server_finish,
 };
 

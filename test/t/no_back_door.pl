@@ -69,6 +69,7 @@ FROM unnest('{doc, old_doc}'::text[]) name \gexec
 RESET relata.source;
 RESET relata.reason;
 INSERT INTO given VALUES ('first', relata.wait_stable());
+INSERT INTO given SELECT 'commit ' || id, system_from FROM doc WHERE id IN (1, 4);
 INSERT INTO given SELECT 'ref doc ' || id, relata.provenance() -> 0 ->> 'ref' FROM doc;
 INSERT INTO given SELECT 'ref staff ' || id, relata.provenance() -> 0 ->> 'ref' FROM staff;
 SELECT format('UPDATE %I SET n = 1', name), 'SELECT relata.wait_stable()', format('SELECT relata.compact(%L)', name),
@@ -101,6 +102,7 @@ SELECT relata.register_edges('doc', 'id', 'title');
 SELECT relata.add_dependency('doc', 'needed');
 SELECT relata.watch('doc');
 SELECT relata.apply('operation', $$UPDATE doc SET n = 3 WHERE title <> 'MARK-WORK'$$);
+INSERT INTO given VALUES ('commit 3', relata.last_commit_time());
 SELECT relata.exhibit_add('sealed', $$SELECT title, secret FROM doc WHERE title <> 'MARK-WORK'$$, keep_result => true);
 INSERT INTO given VALUES
     ('job', relata.submit_job($$SELECT title, secret, 'MARK-WORK' AS work, repeat(md5(id::text), 9000) FROM doc$$)),
@@ -134,6 +136,7 @@ SELECT relata.wait_stable();
 SELECT relata.compact('trapped');
 ALTER TABLE trapped ADD later checked[] DEFAULT '{1}';
 UPDATE trapped SET n = 2;
+INSERT INTO given VALUES ('commit 2', relata.last_commit_time());
 CREATE FUNCTION fire() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM public.trap(1); RETURN NULL; END';
 CREATE TRIGGER each_row AFTER INSERT OR UPDATE OR DELETE ON trapped FOR EACH ROW EXECUTE FUNCTION fire();
 CREATE TRIGGER once AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE ON trapped EXECUTE FUNCTION fire();
@@ -225,6 +228,7 @@ my %arguments = (
 	'regclass[]' => [ map { "ARRAY[$_]" } @tables ],
 	'regnamespace' => [ "'public'", "'bare'" ],
 	'timestamp with time zone' => ["given('first')"],
+	'timestamp with time zone[]' => [ map { "ARRAY[$_]" } looked_up(map { "commit $_" } 1 .. 4) ],
 	'interval' => ["'1 day'"],
 	'boolean' => ['true'],
 	'anyelement' => ['1'],
@@ -358,7 +362,7 @@ my %may_write = (
 
 # These write to the tables that they are given, or alter them, so they run their code as plain SQL would.
 my %runs_as_writer =
-  map { $_ => 1 } qw(import insert_ended materialize materialize_tables publish restore);
+  map { $_ => 1 } qw(import insert_ended materialize materialize_tables publish restore revert);
 
 # Each list of arguments with each value of one more.
 sub extended
@@ -539,5 +543,13 @@ is( join("\n",
 		  @attempts),
 	'',
 	"a superuser's calls run nothing of a stranger");
+
+# The last role may now write too.  It learns no key of a row that its policy hides.
+sql('GRANT INSERT, UPDATE, DELETE ON doc TO under_policy');
+is( sql(<<'SQL'), '1 2|row security hides some of what the commit wrote', 'revert names no hidden row');
+SET ROLE under_policy;
+SELECT string_agg(DISTINCT key ->> 'id', ' '), string_agg(DISTINCT conflict, ' ')
+FROM relata.revert(ARRAY[given('commit 3'), given('commit 4')]::timestamptz[], dry_run => true)
+SQL
 
 done_testing();

@@ -51,7 +51,7 @@ relata_companion_before_write(Relation rel, RelataTable *table, TupleTableSlot *
 
 /* Give a new version the origin that its statement or session has named.  "given" may be NULL. */
 static void
-apply_origin(RelataVersion *version, const RelataVersion *given)
+apply_origin(Relation rel, RelataVersion *version, const RelataVersion *given, bool begins_row)
 {
 	if (given != NULL && given->tag.has_origin)
 	{
@@ -60,6 +60,8 @@ apply_origin(RelataVersion *version, const RelataVersion *given)
 		if (version->tag.flags & RELATA_TAG_FIRST)
 			version->tag.flags |= given->tag.flags & RELATA_TAG_PIECE;
 	}
+	if (begins_row && relata_id_giver != NULL)
+		relata_id_giver->give(relata_id_giver, rel, version);
 	relata_write_apply_stated_origin(version);
 }
 
@@ -86,19 +88,21 @@ relata_companion_after_insert(Relation rel, TupleTableSlot **slots, int count, C
 	for (int i = 0; i < count; i++)
 	{
 		const RelataVersion *given = relata_given_version_take(companion->stored.id, CMD_INSERT);
+		bool moves;
 
 		if (given != NULL && given->row_id != 0)
 		{
 			versions[i] = relata_load_imported(relata_write_target(rel), *given);
 			continue;
 		}
-		if (!relata_write_take_move(companion->stored.id, command, &versions[i]))
+		moves = relata_write_take_move(companion->stored.id, command, &versions[i]);
+		if (!moves)
 			versions[i] = relata_version_first(GetCurrentStatementStartTimestamp(), 0);
 		else if (relata_import_succeeds(&companion->stored, &versions[i], &versions[i]))
 			continue;
 		else
 			relata_version_succeed(&versions[i], relata_record_current());
-		apply_origin(&versions[i], given);
+		apply_origin(rel, &versions[i], given, !moves);
 	}
 	relata_companion_insert(companion, slots, versions, count, command);
 	for (int i = 0; i < count; i++)
@@ -179,7 +183,7 @@ relata_companion_after_update(Relation rel, ItemPointer tid, TupleTableSlot *slo
 	else if (!skipped)
 	{
 		relata_version_succeed(&version, relata_record_current());
-		apply_origin(&version, relata_given_version_take(write.table->id, CMD_UPDATE));
+		apply_origin(rel, &version, relata_given_version_take(write.table->id, CMD_UPDATE), false);
 		relata_version_take_period(&version, write.table, slot);
 		note_key(rel, slot, relata_write_key_flags(&write, &version, old, slot), command);
 	}

@@ -34,6 +34,7 @@ typedef struct Given
 } Given;
 
 const RelataVersion *relata_given_version = NULL;
+RelataIdGiver *relata_id_giver = NULL;
 
 /* The latest comes first. */
 static dlist_head pending = DLIST_STATIC_INIT(pending);

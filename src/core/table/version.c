@@ -221,13 +221,21 @@ relata_version_succeed(RelataVersion *version, uint32 record)
 	version->tag.record = record;
 }
 
+/* Is this the version with which a row came back under its own id? */
+bool
+relata_version_has_returned(const RelataVersion *version)
+{
+	return (version->tag.flags & RELATA_TAG_FIRST) && version->tag.has_origin &&
+		   version->tag.derived_from.row_id == version->row_id;
+}
+
 /* Could another transaction have seen its row, or the row that it was cut from? */
 bool
 relata_version_was_seen(const RelataVersion *version)
 {
 	if (version->system_from != RELATA_PROVISIONAL || !(version->tag.flags & RELATA_TAG_FIRST))
 		return true;
-	return (version->tag.flags & RELATA_TAG_PIECE) &&
+	return ((version->tag.flags & RELATA_TAG_PIECE) || relata_version_has_returned(version)) &&
 		   version->tag.derived_from.system_from != RELATA_PROVISIONAL;
 }
 

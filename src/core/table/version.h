@@ -39,6 +39,7 @@ extern RelataVersion relata_offered_period(const RelataTable *table, TupleTableS
 extern void relata_version_begin_row(RelataVersion *version);
 extern RelataVersion relata_version_first(TimestampTz valid_from, uint8 flags);
 extern void relata_version_succeed(RelataVersion *version, uint32 record);
+extern bool relata_version_has_returned(const RelataVersion *version);
 extern bool relata_version_was_seen(const RelataVersion *version);
 extern RelataRef relata_version_origin(const RelataVersion *version, uint64 table_id);
 extern TimestampTz relata_version_ceased(const RelataVersion *version);

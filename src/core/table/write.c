@@ -27,6 +27,7 @@
 #include "core/clock/clock.h"
 #include "core/provenance/pending.h"
 #include "core/provenance/settings.h"
+#include "core/table/given_version.h"
 #include "core/table/history.h"
 #include "core/table/import_replace.h"
 #include "core/table/load.h"
@@ -289,7 +290,7 @@ relata_write_apply_stated_origin(RelataVersion *version)
 	const RelataRef *stated = &relata_settings.derived_from;
 
 	/* A piece holds only what its row had, and holds and erasure find it by that origin. */
-	if (version->tag.flags & RELATA_TAG_PIECE)
+	if ((version->tag.flags & RELATA_TAG_PIECE) || relata_version_has_returned(version))
 		return;
 	if (stated->row_id == 0 ||
 		(stated->row_id == version->row_id && stated->system_from == RELATA_PROVISIONAL))
@@ -429,6 +430,8 @@ relata_write_before_insert(Relation rel, RelataTable *table, TupleTableSlot *slo
 	if (!version.tag.has_origin)
 		round_period(rel, table, &version);
 	relata_version_begin_row(&version);
+	if (relata_id_giver != NULL)
+		relata_id_giver->give(relata_id_giver, rel, &version);
 	relata_write_apply_stated_origin(&version);
 	store_version(rel, table, slot, &version, NULL);
 

@@ -5,8 +5,8 @@
  * "earlier" has the versions of that time that have been closed since, and "later" those
  * that are believed now and were not then.  A live pair that is one row, or has one key,
  * is an UPDATE, which leaves foreign keys alone.  The rest of "later" is deleted for all of
- * valid time, and the rest of "earlier" inserted.  It is one statement, so that timeline
- * keys and foreign keys are checked only on the outcome.
+ * valid time, and the rest of "earlier" inserted under their own row ids.  It is one statement,
+ * so that timeline keys and foreign keys are checked only on the outcome.
  *
  * Where a column has no value to go back to, a row keeps the last one that it has had.
  *
@@ -32,6 +32,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/base/mode.h"
 #include "core/base/support.h"
 #include "core/catalog/columns.h"
 #include "core/catalog/privileges.h"
@@ -39,6 +40,7 @@
 #include "core/common/sql_text.h"
 #include "core/provenance/settings.h"
 #include "core/store/key_object.h"
+#include "core/store/returning.h"
 #include "core/table/revision.h"
 #include "feature/periods/changed_columns.h"
 #include "feature/periods/subject.h"
@@ -468,9 +470,12 @@ writes(const Restore *restore)
 static void
 write_differences(const Restore *restore, Datum *counts)
 {
+	RelataReturning returning = relata_returning_begin(restore->subject.table_id);
 	const char *ended;
 
-	relata_sql_run(writes(restore), &(SPIExecuteOptions){0});
+	RELATA_WITH(relata_id_giver, &returning.giver,
+				relata_sql_run(writes(restore), &(SPIExecuteOptions){0}));
+	relata_returning_end(&returning);
 	if (relata_result_text(0, 5) != NULL)
 		ereport(ERROR, (errcode(ERRCODE_GENERATED_ALWAYS),
 						errmsg("cannot restore the earlier value of column \"%s\"",
@@ -513,6 +518,7 @@ relata_restore(PG_FUNCTION_ARGS)
 									 PG_ARGISNULL(1) ? ShareRowExclusiveLock : RowExclusiveLock);
 	restore.time = relata_time_literal(PG_GETARG_TIMESTAMPTZ(2));
 	relata_read_context_require_present(restore.subject.relid);
+	relata_returning_lock(restore.subject.relid);
 
 	method_level = NewGUCNestLevel();
 	if (relata_settings.method[0] == '\0')

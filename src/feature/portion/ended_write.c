@@ -5,18 +5,13 @@
  * ModifyTable cannot, since the row is in history, so this does its part: SET,
  * triggers, generated columns, policies, NOT NULL and CHECK, the row count and
  * RETURNING.  Foreign keys are for live rows alone.
- *
- * The version is closed where it lies, with the provisional time.  The journal has it
- * stamped at commit, which also lists its row in the commit log.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
-#include "access/detoast.h"
 #include "access/heapam.h"
 #include "access/tupconvert.h"
 #include "access/xact.h"
-#include "access/xlog.h"
 #include "executor/nodeModifyTable.h"
 #include "utils/datum.h"
 #include "utils/rel.h"
@@ -28,9 +23,9 @@
 #include "core/clock/clock.h"
 #include "core/provenance/pending.h"
 #include "core/query/own_columns.h"
+#include "core/table/ended_version.h"
 #include "core/table/history.h"
 #include "core/table/history_shape.h"
-#include "core/table/published.h"
 #include "core/table/rewrite.h"
 #include "core/table/write.h"
 #include "feature/portion/ended_triggers.h"
@@ -94,20 +89,6 @@ use_leaf(RelataEndedWriter *writer, ResultRelInfo *leaf)
 	writer->new = ExecGetTriggerNewSlot(writer->estate, leaf);
 }
 
-/* The plugin needs toasted values, which an update leaves out of WAL unless it stores them. */
-static void
-fetch_long_values(TupleTableSlot *slot)
-{
-	slot_getallattrs(slot);
-	for (int i = 0; i < slot->tts_tupleDescriptor->natts; i++)
-	{
-		if (!slot->tts_isnull[i] && TupleDescAttr(slot->tts_tupleDescriptor, i)->attlen == -1 &&
-			VARATT_IS_EXTERNAL_ONDISK(DatumGetPointer(slot->tts_values[i])))
-			slot->tts_values[i] = PointerGetDatum(
-				detoast_external_attr((struct varlena *) DatumGetPointer(slot->tts_values[i])));
-	}
-}
-
 /*
  * Fetch the ended version at "tid" in history, which the caller has locked.
  * Returns false if this statement has closed it already.
@@ -132,7 +113,6 @@ void
 relata_ended_close(RelataEndedWriter *writer)
 {
 	ResultRelInfo *leaf = writer->leaf;
-	ItemPointer tid = &writer->stored->tts_tid;
 	RelataVersion closed;
 	MemoryContext caller;
 
@@ -143,24 +123,8 @@ relata_ended_close(RelataEndedWriter *writer)
 						errhint("Use an AFTER trigger to write to other rows.")));
 	closed = relata_version_get(writer->stored, writer->history.attnums);
 	relata_pieces_cut(writer->pieces, leaf, writer->old, &closed);
-	if (closed.system_from == RELATA_PROVISIONAL)
-	{
-		TM_FailureData failure;
-
-		if (relata_delete_own_version(writer->rel, tid, GetCurrentCommandId(true), &failure,
-									  false) != TM_Ok)
-			elog(ERROR, "could not delete this transaction's own version of a deleted row");
-		return;
-	}
 	caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(writer->estate));
-	relata_journal_stamp_after(closed.system_from);
-	closed.system_to = RELATA_PROVISIONAL;
-	closed.tag.ended_by = relata_record_current();
-	if (XLogLogicalInfoActive())
-		fetch_long_values(writer->stored);
-	relata_rewriter_update(writer->rewriter, writer->stored, writer->history.attnums, &closed);
-	relata_journal_add(writer->rel, &writer->history, JOURNAL_OPEN, &writer->stored->tts_tid,
-					   InvalidCommandId);
+	relata_ended_version_close(writer->rewriter, writer->stored);
 	MemoryContextSwitchTo(caller);
 }
 
