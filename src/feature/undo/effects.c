@@ -196,6 +196,7 @@ check_window(UndoEffects *effects, const UndoTable *table, int64 first, int coun
 	}
 	SPI_freetuptable(SPI_tuptable);
 	SPI_cursor_close(cursor);
+	relata_undo_check_parents(effects, table, first, count);
 }
 
 /*

@@ -39,4 +39,8 @@ extern void relata_undo_fail(UndoEffects *effects, int64 number, const char *tex
 extern void relata_undo_check_others(UndoEffects *effects, int64 number);
 extern void relata_undo_check_outcome(void *effects);
 
+/* parents.c */
+extern void relata_undo_check_parents(UndoEffects *effects, const UndoTable *table, int64 first,
+									  int count);
+
 #endif
