@@ -23,8 +23,8 @@
 
 #include "compat.h"
 #include "core/audit/purpose.h"
+#include "core/catalog/clock_literals.h"
 #include "core/catalog/outdated.h"
-#include "core/catalog/skipped_time.h"
 #include "core/clock/clock.h"
 #include "core/common/role_ref.h"
 #include "core/ddl/guard.h"
@@ -82,7 +82,7 @@ on_analyzed(ParseState *state, Query *query, JumbleState *jumble)
 	if (next_analyzed)
 		next_analyzed(state, query, jumble);
 	relata_refuse_implied_columns(query, state->p_sourcetext); /* query/implied_columns.c */
-	relata_keep_skipped_times(query, state->p_sourcetext);	   /* catalog/skipped_time.c */
+	relata_keep_clock_literals(query, state->p_sourcetext);	   /* catalog/clock_literals.c */
 }
 
 /*

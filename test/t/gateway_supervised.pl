@@ -47,6 +47,27 @@ $node->restart;
 my $gateway = next_gateway();
 is($gateway->psql($query), 300, 'with no host it listens on loopback, and translates');
 
+# Parameters come with no types, and the zone is far from that of the stored periods.
+my $script = PostgreSQL::Test::Utils::tempdir . '/lease.sql';
+append_to_file($script, <<'SQL');
+SET timezone = 'Pacific/Pago_Pago';
+CREATE TABLE lease (rent int, s date, e date, PERIOD FOR p (s, e)) WITH SYSTEM VERSIONING;
+CREATE TABLE total (rent bigint);
+INSERT INTO lease VALUES (1, '2020-01-01', '9999-12-31');
+UPDATE lease FOR PORTION OF p FROM :a TO :b SET rent = 2;
+INSERT INTO total SELECT sum(rent) FROM lease FOR VALID_TIME BETWEEN :a AND :b;
+SQL
+$node->command_ok(
+	[
+		qw(pgbench -n -t 1 -M prepared -D a=2021-03-01 -D b=2021-04-01 -h 127.0.0.1 -p),
+		$gateway->{port}, '-f', $script, 'postgres'
+	],
+	'it takes a period of dates in prepared statements');
+is($node->safe_psql('postgres', <<'SQL'), "2021-03-01|2021-04-01\n3", 'which mean those days');
+SELECT s, e FROM lease WHERE rent = 2;
+TABLE total;
+SQL
+
 my $checkpointer = $node->safe_psql('postgres',
 	"SELECT pid FROM pg_stat_activity WHERE backend_type = 'checkpointer'");
 kill 'KILL', $gateway->{child};

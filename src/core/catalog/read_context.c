@@ -34,8 +34,8 @@
 
 #include "compat.h"
 #include "core/base/mode.h"
+#include "core/catalog/clock_literals.h"
 #include "core/catalog/read_context.h"
-#include "core/catalog/skipped_time.h"
 
 #define WORKER_MODE_SETTING "relata.parallel_read_mode"
 

@@ -50,7 +50,7 @@ typedef struct RelataImposedTime
 typedef struct RelataTimeSetting
 {
 	bool is_set;
-	bool is_skipped; /* see skipped_time.c */
+	bool is_skipped; /* see clock_literals.c */
 	TimestampTz time;
 	Oid definer;   /* the role that relata or the server was acting as when it was set, if any */
 	uint64 serial; /* counts the settings made in this process */

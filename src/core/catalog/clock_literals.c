@@ -1,5 +1,5 @@
 /*-------------------------------------------------------------------------
- * skipped_time.c
+ * clock_literals.c
  *		Keep the clock time that a literal with no zone gives as a valid time.
  *
  * Valid times are given as timestamptz, so the parser reads such a literal in the session's zone.
@@ -25,8 +25,8 @@
 #include "utils/timestamp.h"
 
 #include "core/base/mode.h"
+#include "core/catalog/clock_literals.h"
 #include "core/catalog/extension.h"
-#include "core/catalog/skipped_time.h"
 #include "core/catalog/tables.h"
 
 /* The functions that take a valid time. */
@@ -204,7 +204,7 @@ may_call_taker(const char *start, const char *end)
  * part of.  This sees every statement, so it looks for the words before it walks the tree.
  */
 void
-relata_keep_skipped_times(Query *query, const char *text)
+relata_keep_clock_literals(Query *query, const char *text)
 {
 	const char *start = text != NULL ? text + Max(query->stmt_location, 0) : "";
 	size_t length = text != NULL && query->stmt_len > 0 ? (size_t) query->stmt_len : strlen(start);
