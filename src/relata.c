@@ -48,6 +48,7 @@ const RelataUpcalls relata_upcalls = {
 	.close_rows = relata_close_rows,
 	.refit_indexes = relata_indexes_refit,
 	.check_segment = relata_segment_check_row,
+	.foreign_key_using = relata_foreign_key_using,
 	.before_reading = relata_plan_provenance,
 	.before_release = relata_foreign_key_refuse_release,
 	.before_loss = relata_purge_before_drop,

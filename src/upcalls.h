@@ -43,6 +43,9 @@ typedef struct RelataUpcalls
 	/* table: refuse a row of segments from a role that is not trusted, if it is ill formed. */
 	void (*check_segment)(Relation segments, struct TupleTableSlot *row);
 
+	/* table: the name of a temporal foreign key that refers from this column, or NULL. */
+	const char *(*foreign_key_using)(Oid relid, const char *column);
+
 	/* query: rewrite a statement that involves relata, before any table is given its meaning. */
 	void (*before_reading)(struct Query *query, struct PlannerInfo *root);
 

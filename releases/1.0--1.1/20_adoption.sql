@@ -2,7 +2,8 @@ CREATE ACCESS METHOD relata_adopted TYPE TABLE HANDLER relata_internal.table_han
 
 CREATE FUNCTION relata.draft(
     "table" regclass, use_columns boolean DEFAULT false, valid_from timestamptz DEFAULT NULL,
-    reads text DEFAULT 'current', columns boolean DEFAULT false, period text[] DEFAULT '{}')
+    reads text DEFAULT 'current', columns boolean DEFAULT false, period text[] DEFAULT '{}',
+    exclude_columns text[] DEFAULT '{}')
 RETURNS void AS 'MODULE_PATHNAME', 'relata_adopt' LANGUAGE c;
 CALL relata.redefine_function('relata.adopt', 'relata.draft');
 
@@ -10,7 +11,7 @@ CREATE FUNCTION relata.draft(
     "table" regclass, reads text DEFAULT NULL, retention interval DEFAULT NULL,
     skip_unchanged boolean DEFAULT NULL, require_purpose boolean DEFAULT NULL,
     expire_deleted boolean DEFAULT NULL, keep_forever boolean DEFAULT NULL,
-    columns boolean DEFAULT NULL, period text[] DEFAULT NULL)
+    columns boolean DEFAULT NULL, period text[] DEFAULT NULL, exclude_columns text[] DEFAULT NULL)
 RETURNS void AS 'MODULE_PATHNAME', 'relata_configure' LANGUAGE c;
 CALL relata.redefine_function('relata.configure', 'relata.draft');
 

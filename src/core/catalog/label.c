@@ -14,6 +14,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_seclabel.h"
 #include "commands/seclabel.h"
@@ -158,6 +159,18 @@ store_label(Oid catalog, Oid object, const char *text)
 	SetSecurityLabel(&address, RELATA_LABEL_PROVIDER, text);
 	if (catalog == RelationRelationId)
 		CacheInvalidateRelcacheByRelid(object);
+	CommandCounterIncrement();
+}
+
+/* Call this when a root's options have changed.  A cached plan may name only a partition. */
+void
+relata_label_reach_partitions(Oid relid)
+{
+	foreach_oid(member, find_all_inheritors(relid, NoLock, NULL))
+		CacheInvalidateRelcacheByRelid(member);
+
+	/* Only a command that has written takes in its messages, and a savepoint must find none. */
+	GetCurrentCommandId(true);
 	CommandCounterIncrement();
 }
 

@@ -26,6 +26,7 @@
 
 #include "compat.h"
 #include "core/base/support.h"
+#include "core/catalog/excluded.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/invalidation.h"
 #include "core/catalog/keys.h"
@@ -168,6 +169,7 @@ describe(Oid relid, RelataTable *table, List **keys)
 	else
 		table->has_columns = relata_columns_locate(relid, table->attnums);
 	table->id = label_id(label);
+	table->has_excluded = relata_label_text(label, RELATA_EXCLUDED_KEY) != NULL;
 
 	/* A dump of some partitions has no label.  Each was marked as it was created. */
 	table->loading = relata_loading_active(label != NULL ? table->root : relid);

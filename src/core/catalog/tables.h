@@ -38,6 +38,7 @@ typedef struct RelataTable
 	Oid companion;
 	bool reads_current;
 	bool skip_unchanged;
+	bool has_excluded; /* see excluded.c */
 	bool require_purpose;
 	bool has_horizon;	 /* has it ever had a retention? */
 	bool declares[2];	 /* did the user declare valid_from, valid_to? */

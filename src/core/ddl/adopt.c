@@ -28,6 +28,7 @@
 #include "core/ddl/adopt.h"
 #include "core/ddl/dump_script.h"
 #include "core/ddl/enroll.h"
+#include "core/ddl/exclusion.h"
 #include "core/ddl/lock_together.h"
 #include "core/ddl/null_keys.h"
 #include "core/store/beginning.h"
@@ -112,11 +113,12 @@ relata_is_being_adopted(Oid relid)
 
 /*
  * Lock a table and adopt it.  "valid_from" is when the user says that its rows became true, or
- * NULL if that is not known.  "period" names the columns of a period of its own, or is NIL.
+ * NULL if that is not known.  "period" names the columns of a period of its own, and "excluded"
+ * those that history is to leave out.  Either may be NIL.
  */
 void
 relata_adopt_table(Oid relid, RelataAdoptedColumns columns, const TimestampTz *valid_from,
-				   const List *period, bool reads_current)
+				   const List *period, const List *excluded, bool reads_current)
 {
 	TimestampTz start = valid_from != NULL ? *valid_from : GetCurrentStatementStartTimestamp();
 	RelataEnrollment enrollment = {.reads_current = reads_current,
@@ -170,6 +172,7 @@ relata_adopt_table(Oid relid, RelataAdoptedColumns columns, const TimestampTz *v
 		relata_add_columns(relid, columns == RELATA_USE_COLUMNS, &enrollment);
 	if (columns == RELATA_USE_COLUMNS && !restored)
 		relata_refuse_keys_on_null(relid);
+	enrollment.excluded = relata_exclusion_of(relid, excluded);
 	relata_enroll(relid, &enrollment, "adopt");
 	relata_beginning_note(relid, valid_from != NULL || enrollment.declares[RELATA_VALID_FROM] ?
 									 DT_NOBEGIN :
@@ -225,6 +228,7 @@ relata_adopt(PG_FUNCTION_ARGS)
 	relata_adopt_table(PG_GETARG_OID(0), columns_wanted(fcinfo),
 					   PG_ARGISNULL(2) ? NULL : &valid_from,
 					   PG_NARGS() > 5 ? relata_parse_names(PG_GETARG_ARRAYTYPE_P(5)) : NIL,
+					   PG_NARGS() > 6 ? relata_parse_names(PG_GETARG_ARRAYTYPE_P(6)) : NIL,
 					   relata_parse_reads(PG_GETARG_TEXT_PP(3)));
 	PG_RETURN_VOID();
 }
@@ -399,7 +403,7 @@ relata_adopt_schema(PG_FUNCTION_ARGS)
 														  AccessExclusiveLock,
 						 DeadlockTimeout / 2);
 	foreach_oid(relid, tables)
-		relata_adopt_table(relid, columns, NULL, NIL, reads_current);
+		relata_adopt_table(relid, columns, NULL, NIL, NIL, reads_current);
 	relata_schema_set_adoption(schema, PG_GETARG_BOOL(3), columns, reads_current);
 	PG_RETURN_INT32(list_length(tables));
 }

@@ -21,7 +21,7 @@ typedef enum RelataAdoptedColumns
 
 extern void relata_adopt_table(Oid relid, RelataAdoptedColumns columns,
 							   const TimestampTz *valid_from, const List *period,
-							   bool reads_current);
+							   const List *excluded, bool reads_current);
 extern void relata_release_table(Oid relid);
 extern void relata_lock_as_owner(Oid relid);
 extern bool relata_parse_reads(const text *reads);

@@ -32,9 +32,11 @@
 #include "compat.h"
 #include "core/base/progress.h"
 #include "core/base/support.h"
+#include "core/catalog/excluded.h"
 #include "core/catalog/label.h"
 #include "core/clock/event_log.h"
 #include "core/ddl/adopt.h"
+#include "core/ddl/exclusion.h"
 #include "core/ddl/lock_together.h"
 #include "core/ddl/virtual_columns.h"
 #include "core/store/beginning.h"
@@ -52,6 +54,7 @@ typedef struct Adoption
 	List *skip;
 	bool new_tables;
 	const TimestampTz *valid_from;
+	List *excluded;
 	bool reads_current;
 	int max_pause; /* in milliseconds */
 	RelataProgress progress;
@@ -204,7 +207,7 @@ start(const Adoption *adoption, Oid relid, List *family)
 									   "max_pause."),
 							 errhint("Wait, or cancel this and allow a longer max_pause.")));
 	relata_adopt_table(relid, RELATA_IN_COMPANION_LATER, adoption->valid_from, NIL,
-					   adoption->reads_current);
+					   adoption->excluded, adoption->reads_current);
 }
 
 static void
@@ -220,6 +223,13 @@ resume(Adoption *adoption, Oid relid)
 						get_rel_name(relid)),
 				 errdetail("Its rows are valid from %s.", timestamptz_to_str(valid_from)),
 				 errhint("Leave valid_from out, or release the table and start again.")));
+	if (adoption->excluded != NIL &&
+		!equal(relata_exclusion_of(relid, adoption->excluded), relata_excluded_names(relid)))
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("cannot go on adopting table \"%s\" with other exclude_columns",
+						get_rel_name(relid)),
+				 errhint("Leave exclude_columns out, and call relata.configure() afterwards.")));
 	enter_phase(adoption, RELATA_PHASE_ADOPT_CHECK);
 	relata_write_begin(relata_table(relid), rel);
 	table_close(rel, NoLock);
@@ -344,6 +354,7 @@ relata_adopt_concurrently(PG_FUNCTION_ARGS)
 	relata_require_arguments(fcinfo, 1);
 	adoption.reads_current = relata_parse_reads(PG_GETARG_TEXT_PP(2));
 	adoption.max_pause = parse_pause(PG_GETARG_DATUM(3));
+	adoption.excluded = relata_parse_names(PG_GETARG_ARRAYTYPE_P(4));
 	run(fcinfo, &adoption, PG_GETARG_OID(0));
 	PG_RETURN_VOID();
 }

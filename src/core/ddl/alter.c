@@ -23,6 +23,7 @@
 #include "core/ddl/audit_ddl.h"
 #include "core/ddl/dump_script.h"
 #include "core/ddl/enroll.h"
+#include "core/ddl/exclusion.h"
 #include "core/ddl/guard.h"
 #include "core/ddl/history_relation.h"
 #include "core/ddl/indexes.h"
@@ -189,7 +190,7 @@ set_access_method(const AlterTableStmt *stmt, const AlterTableCmd *command, Oid 
 				 errhint("Use relata.adopt() or relata.release() first.")));
 	if (to_relata)
 		relata_adopt_table(relid, to_companion ? RELATA_IN_COMPANION : RELATA_ADD_COLUMNS, NULL,
-						   NIL, true);
+						   NIL, NIL, true);
 	else
 		relata_release_table(relid);
 	return true;
@@ -407,6 +408,7 @@ relata_rename(RelataUtility *utility)
 	CommandCounterIncrement();
 	if (of_column)
 	{
+		relata_exclusion_follow(table.root, stmt->subname, stmt->newname);
 		relata_period_follow_rename(&table, stmt->subname, stmt->newname);
 		relata_history_follow_column_rename(table.root, stmt->subname, stmt->newname);
 	}

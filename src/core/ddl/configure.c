@@ -6,11 +6,9 @@
 #include "postgres.h"
 
 #include "catalog/pg_class.h"
-#include "catalog/pg_inherits.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/datetime.h"
-#include "utils/inval.h"
 #include "utils/timestamp.h"
 
 #include "compat.h"
@@ -19,6 +17,7 @@
 #include "core/catalog/tables.h"
 #include "core/clock/event_log.h"
 #include "core/ddl/adopt.h"
+#include "core/ddl/exclusion.h"
 #include "core/ddl/indexes.h"
 #include "core/ddl/move_columns.h"
 #include "core/ddl/period_columns.h"
@@ -72,6 +71,12 @@ move_columns(Oid relid, bool into_table)
 	RELATA_WITH_PROGRESS(relata_move_columns(relid, into_table));
 }
 
+static void
+exclude_columns(Oid relid, const List *names)
+{
+	RELATA_WITH_PROGRESS(relata_exclude_columns(relid, names));
+}
+
 PG_FUNCTION_INFO_V1(relata_configure);
 /*
  * SQL function relata.configure(): change the options of a table.  An option
@@ -87,6 +92,8 @@ relata_configure(PG_FUNCTION_ARGS)
 	id = relata_table_required(relid)->id;
 	if (PG_NARGS() > 7 && !PG_ARGISNULL(7))
 		move_columns(relid, PG_GETARG_BOOL(7));
+	if (PG_NARGS() > 9 && !PG_ARGISNULL(9))
+		exclude_columns(relid, relata_parse_names(PG_GETARG_ARRAYTYPE_P(9)));
 	if (PG_NARGS() > 8 && !PG_ARGISNULL(8))
 		relata_declare_period(relid, relata_parse_names(PG_GETARG_ARRAYTYPE_P(8)));
 	if (!PG_ARGISNULL(1))
@@ -105,10 +112,7 @@ relata_configure(PG_FUNCTION_ARGS)
 		relata_label_set_flag(RelationRelationId, relid, "skip_unchanged", PG_GETARG_BOOL(3));
 	if (!PG_ARGISNULL(4))
 		relata_label_set_flag(RelationRelationId, relid, "require_purpose", PG_GETARG_BOOL(4));
-
-	/* A cached plan may name only a partition. */
-	foreach_oid(member, find_all_inheritors(relid, NoLock, NULL))
-		CacheInvalidateRelcacheByRelid(member);
+	relata_label_reach_partitions(relid);
 	relata_indexes_update(relid, false);
 	relata_event(id, relid, "configure",
 				 JsonbToCString(NULL, &relata_label_of(relid)->root, 0));

@@ -60,6 +60,7 @@ typedef struct AddedSource
 typedef struct Converting
 {
 	Oid history;
+	List *revisions;
 	List *converters;
 	char *search_path; /* the statement's */
 	MemoryContext context;
@@ -340,21 +341,34 @@ convert_value(Converting *converting, Converter *converter, TupleTableSlot *slot
 		refuse_arbitrary(converter, "The USING clause gives different results for the same row.");
 }
 
+/* Has the version no value in the column, since that was erased or excluded? */
+static bool
+lacks_value(const Converting *converting, const RelataConversion *conversion,
+			const TupleTableSlot *slot, const RelataVersion *version)
+{
+	const RelataRevision *revision = relata_revision_at(converting->revisions,
+														version->system_from);
+	const RelataRevisionColumn *column = relata_revision_column(revision, conversion->column_id);
+
+	return relata_tag_is_erased(&version->tag, conversion->column_id) ||
+		   (column != NULL && column->excluded && slot->tts_isnull[conversion->old_attnum - 1]);
+}
+
 static void
 convert_version(TupleTableSlot *slot, void *argument)
 {
 	Converting *converting = argument;
 	int settings = NewGUCNestLevel();
-	RelataTag tag = relata_version_get(slot, relata_relation(converting->history)->attnums).tag;
+	RelataVersion version = relata_version_get(slot, relata_relation(converting->history)->attnums);
 
 	/* The user's expression finds the same objects for old values as for present ones. */
 	relata_set_config("search_path", converting->search_path, GUC_ACTION_SAVE);
 	ResetExprContext(converting->row_context);
 	converting->row_context->ecxt_scantuple = slot;
 
-	/* An erased value stays NULL, whatever the expression would make of that. */
+	/* A missing value stays NULL, whatever the expression would make of that. */
 	foreach_ptr(Converter, converter, converting->converters)
-		if (!relata_tag_is_erased(&tag, converter->conversion->column_id))
+		if (!lacks_value(converting, converter->conversion, slot, &version))
 			convert_value(converting, converter, slot);
 	AtEOXact_GUC(true, settings);
 }
@@ -381,6 +395,8 @@ relata_conversions_apply(Oid history, List *conversions)
 		converter->attnum = get_attnum(history, converter->conversion->column);
 		converting.converters = lappend(converting.converters, converter);
 	}
+	converting.revisions =
+		relata_revisions_with_pending(relata_relation(history)->id, history, SnapshotSelf);
 	converting.search_path = pstrdup(namespace_search_path);
 	converting.row_context = CreateStandaloneExprContext();
 	relata_history_rewrite(history, convert_version, &converting);

@@ -1,7 +1,8 @@
 CREATE FUNCTION relata.adopt(
     "table" regclass, use_columns boolean DEFAULT false, valid_from timestamptz DEFAULT NULL,
     reads text DEFAULT 'current',
-    columns boolean DEFAULT false, period text[] DEFAULT '{}')
+    columns boolean DEFAULT false, period text[] DEFAULT '{}',
+    exclude_columns text[] DEFAULT '{}')
 RETURNS void AS 'MODULE_PATHNAME', 'relata_adopt' LANGUAGE c;
 COMMENT ON FUNCTION relata.adopt IS 'start to keep the history of an existing table';
 
@@ -14,7 +15,7 @@ IS 'adopt the tables of a schema, and those created there later';
 
 CREATE PROCEDURE relata.adopt_concurrently(
     "table" regclass, valid_from timestamptz DEFAULT NULL, reads text DEFAULT 'current',
-    max_pause interval DEFAULT '50 ms')
+    max_pause interval DEFAULT '50 ms', exclude_columns text[] DEFAULT '{}')
 AS 'MODULE_PATHNAME', 'relata_adopt_concurrently' LANGUAGE c;
 COMMENT ON PROCEDURE relata.adopt_concurrently
 IS 'adopt a table while writers go on, or resume doing so';
@@ -45,7 +46,7 @@ CREATE FUNCTION relata.configure(
     "table" regclass, reads text DEFAULT NULL, retention interval DEFAULT NULL,
     skip_unchanged boolean DEFAULT NULL, require_purpose boolean DEFAULT NULL,
     expire_deleted boolean DEFAULT NULL, keep_forever boolean DEFAULT NULL,
-    columns boolean DEFAULT NULL, period text[] DEFAULT NULL)
+    columns boolean DEFAULT NULL, period text[] DEFAULT NULL, exclude_columns text[] DEFAULT NULL)
 RETURNS void AS 'MODULE_PATHNAME', 'relata_configure' LANGUAGE c;
 COMMENT ON FUNCTION relata.configure IS 'change the options of a table';
 
@@ -93,7 +94,9 @@ SELECT t.oid::regclass AS table_name,
     t.relowner::regrole AS owner,
     ('x' || (t.label ->> 'id'))::bit(64)::bigint AS table_id,
     nullif(array_remove(ARRAY[t.label ->> 'period_from',
-        nullif(t.label ->> 'period_to', t.label ->> 'period_from')], NULL), '{}') AS period
+        nullif(t.label ->> 'period_to', t.label ->> 'period_from')], NULL), '{}') AS period,
+    ARRAY(SELECT jsonb_array_elements_text(nullif(t.label -> 'exclude_columns', 'null')))
+        AS exclude_columns
 FROM labelled t
 LEFT JOIN labelled h
     ON h.is_history AND h.relname = t.label ->> 'history' AND h.label -> 'id' = t.label -> 'id'

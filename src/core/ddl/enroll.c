@@ -26,6 +26,7 @@
 #include "compat.h"
 #include "core/base/mode.h"
 #include "core/base/scan.h"
+#include "core/catalog/excluded.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/label.h"
 #include "core/clock/clock.h"
@@ -296,6 +297,11 @@ relata_enroll(Oid relid, const RelataEnrollment *enrollment, const char *event)
 	}
 	if (relata_has_period(enrollment))
 		relata_period_to_label(relid, &enrollment->period);
+	if (enrollment->excluded != NIL)
+	{
+		relata_excluded_names_set(relid, enrollment->excluded);
+		relata_validate_definition(relid);
+	}
 	relata_label_set_text(RelationRelationId, relid, "id", new_table_id());
 	if (enrollment->begins_later || relata_label_value(relid, "adopting") != NULL)
 		relata_label_set_text(RelationRelationId, relid, "adopting",

@@ -16,6 +16,7 @@ typedef struct RelataEnrollment
 	bool begins_later;	 /* its rows are left to a concurrent adoption */
 	bool declares[2];	 /* valid_from, valid_to */
 	RelataPeriod period; /* or one that stays in the user's columns */
+	List *excluded;		 /* as relata_exclusion_of() gives them */
 	bool reads_current;
 	TimestampTz valid_from; /* for rows that have none */
 	bool keep_system_time;

@@ -37,6 +37,7 @@
 #include "compat.h"
 #include "core/base/mode.h"
 #include "core/base/scan.h"
+#include "core/catalog/excluded.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/label.h"
 #include "core/common/owner_sql.h"
@@ -344,6 +345,8 @@ relata_history_retire(Oid relid)
 	table_close(rel, NoLock);
 
 	relata_label_set_text(RelationRelationId, history, "retired", relata_qualified_name(relid));
+	if (relata_table(relid)->has_excluded)
+		relata_excluded_names_set(history, relata_excluded_names(relid));
 	relata_label_remove(RelationRelationId, relid);
 
 	/* pg_restore --clean goes on to drop history by name. */

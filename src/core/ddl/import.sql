@@ -127,6 +127,7 @@ DECLARE
                 IN (('pg_attrdef'::regclass, d.oid, 0), ('pg_class'::regclass, target, a.attnum))
         JOIN pg_attribute p ON p.attrelid = target AND p.attnum = u.refobjsubid
         WHERE a.attrelid = target AND a.attgenerated <> '' AND p.attname = ANY (valid));
+    excluded text[] := (SELECT exclude_columns FROM relata.tables WHERE table_name = target);
     named text;
     closed text;
     inserted text;
@@ -135,7 +136,8 @@ DECLARE
 BEGIN
     SELECT string_agg(format('%I AS %I', value, name), ', ' ORDER BY position),
         string_agg(
-            CASE WHEN a.attgenerated <> '' AND (name <> ALL (given) OR name = ANY (of_period))
+            CASE WHEN name = ANY (excluded) THEN 'NULL'
+                WHEN a.attgenerated <> '' AND (name <> ALL (given) OR name = ANY (of_period))
                 THEN pg_get_expr(d.adbin, target) ELSE quote_ident(name) END,
             ', ' ORDER BY position),
         string_agg(quote_ident(name), ', ')
@@ -302,6 +304,11 @@ BEGIN
             USING ERRCODE = 'undefined_column',
             HINT = 'Name the columns that identify a row with key =>.';
     END IF;
+    IF entry -> 'exclude_columns' ?| key THEN
+        RAISE EXCEPTION 'cannot tell the rows of % apart by an excluded column', target
+            USING ERRCODE = 'invalid_parameter_value',
+            HINT = 'Name columns that history keeps with key =>.';
+    END IF;
 
     loaded := relata_internal.import_select(history, source, key, system_time);
     IF source_history IS NOT NULL THEN
@@ -383,7 +390,8 @@ BEGIN
                         format('%I::%s', (relata_internal.import_aliases(ARRAY[attname]))[1],
                             format_type(atttypid, atttypmod)), ', ')
                     FROM pg_attribute
-                    WHERE attrelid = history AND attname = ANY (others) AND attname = ANY (given))),
+                    WHERE attrelid = history AND attname = ANY (others) AND attname = ANY (given)
+                        AND NOT entry -> 'exclude_columns' ? attname)),
             CASE WHEN by_start THEN relata_internal.import_list(key) END,
             CASE WHEN NOT delete_missing THEN 'NULL'
                 WHEN system_time IS NOT NULL THEN relata_internal.import_time(system_time)

@@ -38,6 +38,7 @@
 
 #include "compat.h"
 #include "core/base/try.h"
+#include "core/catalog/excluded.h"
 #include "core/catalog/keys.h"
 #include "core/catalog/tables.h"
 #include "core/common/owner_sql.h"
@@ -243,6 +244,15 @@ may_leave_out_long_values(Oid relid, const IndexStmt *stmt)
 	return stmt->whereClause != NULL && has_variable_length(relid, stmt);
 }
 
+static bool
+has_excluded_column(Oid relid, const IndexStmt *stmt)
+{
+	foreach_node(IndexElem, column, stmt->indexParams)
+		if (relata_column_is_excluded(relid, column->name))
+			return true;
+	return false;
+}
+
 static List *
 want_mirror(List *wanted, Oid history, const Existing *original)
 {
@@ -312,7 +322,7 @@ history_indexes(const RelataTable *table, List *on_live)
 		((Wanted *) llast(wanted))->required |= key->timeline;
 	}
 	foreach_ptr(Existing, index, on_live)
-		if (index->definition != NULL &&
+		if (index->definition != NULL && !has_excluded_column(table->relid, index->definition) &&
 			!may_leave_out_long_values(table->relid, index->definition))
 			wanted = want_mirror(wanted, table->history, index);
 	return wanted;

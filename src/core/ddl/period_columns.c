@@ -6,13 +6,12 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "catalog/pg_inherits.h"
 #include "catalog/pg_publication.h"
 #include "utils/builtins.h"
-#include "utils/inval.h"
 #include "utils/lsyscache.h"
 
 #include "compat.h"
+#include "core/catalog/label.h"
 #include "core/catalog/mirror.h"
 #include "core/common/owner_sql.h"
 #include "core/ddl/indexes.h"
@@ -43,9 +42,7 @@ static void
 set_period(Oid relid, const RelataPeriod *period)
 {
 	relata_period_to_label(relid, period);
-	foreach_oid(member, find_all_inheritors(relid, NoLock, NULL))
-		CacheInvalidateRelcacheByRelid(member);
-	CommandCounterIncrement();
+	relata_label_reach_partitions(relid);
 }
 
 static void

@@ -31,6 +31,7 @@
 #include "core/base/progress.h"
 #include "core/base/scan.h"
 #include "core/base/support.h"
+#include "core/catalog/excluded.h"
 #include "core/catalog/mirror.h"
 #include "core/catalog/read_context.h"
 #include "core/clock/clock.h"
@@ -38,6 +39,7 @@
 #include "core/ddl/added_columns.h"
 #include "core/ddl/companion_reshape.h"
 #include "core/ddl/conversion.h"
+#include "core/ddl/exclusion.h"
 #include "core/ddl/history_relation.h"
 #include "core/ddl/indexes.h"
 #include "core/ddl/needless_checks.h"
@@ -152,7 +154,8 @@ renew_row(const Renewal *renewal, TupleTableSlot *slot, Snapshot snapshot)
 
 	/* The table may just have been given a period of its own. */
 	relata_version_take_period(&version, &renewal->table, slot);
-	if (own && (version.valid_from != closed.valid_from || version.valid_to != closed.valid_to))
+	if (own && (version.valid_from != closed.valid_from || version.valid_to != closed.valid_to ||
+				(companion == NULL && renewal->omitted != NIL)))
 		replace_version(renewal, slot, &version);
 	if (own)
 		return;
@@ -217,10 +220,12 @@ relata_renew_rows(Oid relid, List *omitted)
 	CommandCounterIncrement();
 }
 
-static bool
-has_live_values(Oid relid, const char *column)
+/* Does any live version of a table have a value in this column? */
+bool
+relata_has_live_values(Oid relid, const char *column)
 {
-	return relata_owner_query(relid, "SELECT 1 FROM %s WHERE num_nulls(%s) = 0 LIMIT 1",
+	return !relata_column_is_excluded(relid, column) &&
+		   relata_owner_query(relid, "SELECT 1 FROM %s WHERE num_nulls(%s) = 0 LIMIT 1",
 							  relata_qualified_name(relid), quote_identifier(column)) != NULL;
 }
 
@@ -231,7 +236,7 @@ command_changes_values(Oid relid, const AlterTableCmd *command, const char *text
 	if (command->name == NULL || get_attnum(relid, command->name) <= 0)
 		return false;
 	if (command->subtype == AT_DropColumn)
-		return command->behavior == DROP_CASCADE || has_live_values(relid, command->name);
+		return command->behavior == DROP_CASCADE || relata_has_live_values(relid, command->name);
 	if (command->subtype == AT_AlterColumnType)
 		return !relata_retype_keeps_values(relid, command, text);
 	return compat_is_set_expression(command->subtype);
@@ -255,8 +260,9 @@ changes_shape(List *commands)
 	return false;
 }
 
-static void
-keep_mirrors_in_step(const RelataTable *table)
+/* Call this as a table's columns change.  A mirror's may do so only where its publisher's did. */
+void
+relata_keep_mirrors_in_step(const RelataTable *table)
 {
 	if (!relata_is_mirror(table))
 		relata_announce_reshape(table->id);
@@ -313,7 +319,7 @@ save_versions(RelataReshape *reshape, List *changed)
 	/* If any values change, all live versions are this transaction's. */
 	foreach_ptr(const char, name, changed == NIL ? dropped : NIL)
 		if (relata_column_map_find(reshape->map, name) != NULL &&
-			has_live_values(table->root, name))
+			relata_has_live_values(table->root, name))
 			kept = list_append_unique_ptr(kept, relata_column_map_find(reshape->map, name));
 	if ((unpairs || kept != NIL) && !relata_dry_run_spares_rows())
 		reshape->saved = relata_saved_versions_begin(table->root, kept);
@@ -370,7 +376,7 @@ relata_reshape_begin(const RelataTable *table, List *commands, const char *text)
 										  item->column);
 	reshape->retypes = list_concat(reshape->retypes, virtual);
 	if (changes_shape(commands))
-		keep_mirrors_in_step(&reshape->table);
+		relata_keep_mirrors_in_step(&reshape->table);
 	return reshape;
 }
 
@@ -411,7 +417,9 @@ hide_lost_columns(RelataReshape *reshape)
 															 relata_column_map_new_slot(history)};
 			any = true;
 		}
-		if (!dropped)
+		if (dropped)
+			relata_exclusion_follow(reshape->table.root, column->name, NULL);
+		else
 			kept = lappend(kept, column);
 	}
 	if (any)
@@ -427,7 +435,7 @@ filled_columns(const RelataReshape *reshape, List *added)
 	List *names = NIL;
 
 	foreach_ptr(const RelataAddedColumn, column, added)
-		if (column->varies && has_live_values(reshape->table.root, column->name))
+		if (column->varies && relata_has_live_values(reshape->table.root, column->name))
 			names = lappend(names, pstrdup(column->name));
 	return names;
 }
@@ -511,7 +519,7 @@ follow_in_companion(const RelataReshape *reshape, List *added)
 	/* With another key, the companion has other columns. */
 	if (!changes_shape(reshape->commands) &&
 		llast_oid(all_files(table)) != llast_oid(reshape->files))
-		keep_mirrors_in_step(table);
+		relata_keep_mirrors_in_step(table);
 }
 
 /*

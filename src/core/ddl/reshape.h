@@ -16,5 +16,7 @@ extern RelataReshape *relata_reshape_begin(const RelataTable *table, List *comma
 										   const char *text);
 extern void relata_reshape_finish(RelataReshape *reshape);
 extern void relata_renew_rows(Oid relid, List *omitted);
+extern bool relata_has_live_values(Oid relid, const char *column);
+extern void relata_keep_mirrors_in_step(const RelataTable *table);
 
 #endif

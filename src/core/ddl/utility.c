@@ -22,6 +22,7 @@
 #include "core/ddl/audit_ddl.h"
 #include "core/ddl/dump_script.h"
 #include "core/ddl/earlier_signatures.h"
+#include "core/ddl/exclusion.h"
 #include "core/ddl/history_relation.h"
 #include "core/ddl/last_grants.h"
 #include "core/ddl/lock.h"
@@ -106,9 +107,13 @@ create_index(RelataUtility *utility)
 	const IndexStmt *stmt = castNode(IndexStmt, utility->plan->utilityStmt);
 	Oid relid = RangeVarGetRelid(stmt->relation, NoLock, true);
 	bool concurrently = stmt->concurrent;
+	bool is_key = stmt->unique;
 
 	relata_history_refuse_ddl(relid);
+	relata_exclusion_check_index(relid, stmt);
 	relata_utility_run(utility);
+	if (is_key && !concurrently)
+		relata_exclusion_check_table(relid);
 	if (relata_table(relid) != NULL)
 		relata_script_follow_indexes(relid, false, concurrently);
 }
@@ -205,6 +210,16 @@ dispatch(RelataUtility *utility)
 		case T_CreateTrigStmt:
 			relata_check_trigger((const CreateTrigStmt *) stmt);
 			relata_utility_run(utility);
+			break;
+		case T_CreatePolicyStmt:
+			relata_utility_run(utility);
+			relata_exclusion_check_policy(((const CreatePolicyStmt *) stmt)->table,
+										  ((const CreatePolicyStmt *) stmt)->policy_name);
+			break;
+		case T_AlterPolicyStmt:
+			relata_utility_run(utility);
+			relata_exclusion_check_policy(((const AlterPolicyStmt *) stmt)->table,
+										  ((const AlterPolicyStmt *) stmt)->policy_name);
 			break;
 		case T_AlterTableStmt:
 			relata_alter_table(utility);

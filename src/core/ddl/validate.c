@@ -27,6 +27,7 @@
 #include "core/catalog/privileges.h"
 #include "core/catalog/tables.h"
 #include "core/common/owner_sql.h"
+#include "core/ddl/exclusion.h"
 #include "core/ddl/validate.h"
 #include "core/table/column_map.h"
 #include "core/table/companion_shape.h"
@@ -111,6 +112,7 @@ validate_relation(Oid relid)
 					 errdetail_internal("%s", use),
 					 errhint("relata gives the column its value only as the row is stored.")));
 	}
+	relata_exclusion_validate(rel);
 	table_close(rel, NoLock);
 }
 

@@ -50,6 +50,7 @@ typedef struct Scope
 	bool live;			 /* a table with no predicate means its live rows */
 	bool in_barrier;	 /* and so it does in the functions that are called */
 	bool in_policy;
+	bool in_erasure; /* is it an argument of relata.forget()? */
 	/* may READ COMMITTED run this part again for one row, and need the same? */
 	bool rechecked;
 	const RelataPredicate *inherited; /* from an enclosing view */
@@ -207,6 +208,7 @@ decide_reading(Query *query, Index rti, const RelataPredicate *predicate, const 
 	reading->predicate = predicate != NULL ? predicate : scope->inherited;
 	reading->own_predicate = predicate != NULL;
 	reading->rechecked = scope->rechecked;
+	reading->for_erasure = scope->in_erasure && !scope->in_policy;
 	consult_read_context(reading, rte, scope);
 	reading->with_history = rte->inh && !written && !on_shards &&
 							relata_reading_needs_history(reading);
@@ -414,6 +416,13 @@ adjust_expression(Node *node, Scope *scope)
 		Scope inner = *scope;
 
 		inner.rechecked = false;
+		return adjust_expression(node, &inner);
+	}
+	if (!scope->in_erasure && relata_is_call_of(node, "forget"))
+	{
+		Scope inner = *scope;
+
+		inner.in_erasure = true;
 		return adjust_expression(node, &inner);
 	}
 	if (IsA(node, FuncExpr))

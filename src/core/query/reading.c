@@ -75,6 +75,14 @@ relata_reading_needs_closed(const RelataReading *reading)
 	return reading->mode == RELATA_READ_ALL && !is_set(reading, RELATA_VALID_AXIS);
 }
 
+/* Does it leave system time unnamed?  Its live rows are then those of the present. */
+bool
+relata_reading_is_of_present(const RelataReading *reading)
+{
+	return !is_set(reading, RELATA_SYSTEM_AXIS) &&
+		   (reading->predicate == NULL || relata_names_only_valid_time(reading->predicate->kind));
+}
+
 /*
  * Decide whether this reading shows the successors that DELETE leaves.  With a
  * valid time it always does, since a successor is what says that the row was

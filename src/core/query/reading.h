@@ -26,6 +26,7 @@ typedef struct RelataReading
 	Oid shard_user;
 	bool written;
 	bool rechecked;
+	bool for_erasure;  /* it chooses the rows of relata.forget(), by all that is stored */
 	bool with_history; /* becomes a union: see versions.h */
 	bool with_segments;
 	List *system_attnums; /* ctid and the like, which the union must add */
@@ -40,6 +41,7 @@ typedef struct RelataReading
 extern bool relata_reading_leaves_unnamed(const RelataReading *reading, RelataAxis axis);
 extern bool relata_reading_needs_history(const RelataReading *reading);
 extern bool relata_reading_needs_closed(const RelataReading *reading);
+extern bool relata_reading_is_of_present(const RelataReading *reading);
 extern Bitmapset *relata_reading_compared_columns(const RelataReading *reading);
 extern Expr *relata_reading_time(List *times, int n);
 extern Node *relata_reading_condition(const RelataReading *reading, List *times);

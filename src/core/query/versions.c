@@ -8,6 +8,8 @@
  * The live branch keeps the privileges that the query needs on the table; history
  * needs none of its own.  Both branches get the table's row security.  A table
  * that has been compacted has a third branch, like history's, for its segments.
+ *
+ * An excluded column is NULL in every branch, but for the live rows of the present.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -27,6 +29,7 @@
 
 #include "compat.h"
 #include "core/base/nodes.h"
+#include "core/catalog/excluded.h"
 #include "core/catalog/extension.h"
 #include "core/query/expression.h"
 #include "core/query/own_columns.h"
@@ -180,6 +183,22 @@ finish_branch(Query *branch, const RelataReading *reading, Expr *was_live, bool 
 						  checkExprHasSubLink((Node *) rte->tablesample);
 }
 
+static void
+hide_excluded_columns(Query *branch, const RelataReading *reading)
+{
+	const Bitmapset *excluded =
+		reading->for_erasure ? NULL : relata_excluded_columns(reading->table.relid);
+
+	for (int attnum = -1; (attnum = bms_next_member(excluded, attnum)) >= 0;)
+	{
+		TargetEntry *entry = get_tle_by_resno(branch->targetList, (AttrNumber) attnum);
+		const Node *value = (Node *) entry->expr;
+
+		entry->expr =
+			(Expr *) makeNullConst(exprType(value), exprTypmod(value), exprCollation(value));
+	}
+}
+
 static Query *
 live_branch(Query *query, RangeTblEntry *outer, const RelataReading *reading, Relation rel)
 {
@@ -206,6 +225,8 @@ live_branch(Query *query, RangeTblEntry *outer, const RelataReading *reading, Re
 	if (!reading->table.is_history)
 		get_tle_by_resno(branch->targetList, reading->table.attnums[RELATA_SYSTEM_TO])->expr =
 			relata_time_constant(DT_NOEND);
+	if (!relata_reading_is_of_present(reading))
+		hide_excluded_columns(branch, reading);
 	finish_branch(branch, reading, (Expr *) makeBoolConst(true, false), true);
 	return branch;
 }
@@ -291,6 +312,8 @@ history_branch(RangeTblEntry *live, List *conditions, const RelataReading *readi
 		if (TupleDescAttr(RelationGetDescr(rel), i)->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)
 			list_nth_node(TargetEntry, branch->targetList, i)->expr =
 				(Expr *) in_terms_of_history(build_column_default(rel, i + 1), live, branch);
+	if (!reading->table.is_history)
+		hide_excluded_columns(branch, reading);
 	finish_branch(branch, reading,
 				  history_column(history, RELATA_WAS_LIVE_NAME, BOOLOID, -1, InvalidOid), false);
 	rte->securityQuals = (List *) in_terms_of_history((Node *) conditions, live, branch);

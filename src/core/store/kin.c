@@ -200,7 +200,8 @@ compare_versions(const RelataKinJudge *judge)
 		const char *old;
 		bool same;
 
-		if (relata_revision_column(earlier, column->id) == NULL ||
+		if (relata_revision_column(earlier, column->id) == NULL || column->excluded ||
+			relata_revision_column(earlier, column->id)->excluded ||
 			relata_tag_is_erased(&relata_version_scan_current(judge->derived)->tag, column->id) ||
 			relata_tag_is_erased(&relata_version_scan_current(judge->origin)->tag, column->id))
 			continue;

@@ -399,7 +399,7 @@ choose_columns(Crossing *crossing, const Handover *handover, RelataLife *const *
 			if (strcmp(entered->columns[j].name, old->name) == 0)
 				new = &entered->columns[j];
 		by_key &= old->key_position == 0 || new != NULL;
-		if (new == NULL)
+		if (new == NULL || old->excluded || new->excluded)
 			continue;
 		crossing->columns[LEFT] = lappend(crossing->columns[LEFT], old);
 		crossing->columns[ENTERED] = lappend(crossing->columns[ENTERED], new);

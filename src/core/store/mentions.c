@@ -254,7 +254,7 @@ visit_slot(RelataMentions *mentions, RelataVersionScan *scan, int32 slot, Visito
 {
 	Oid type;
 	bool isnull;
-	Datum value = relata_version_scan_value(scan, slot, &type, &isnull);
+	Datum value = relata_version_scan_stored(scan, slot, &type, &isnull);
 
 	if (!isnull)
 		visit_value(mentions, value, type, visit);

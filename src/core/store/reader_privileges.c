@@ -23,6 +23,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/catalog/excluded.h"
 #include "core/catalog/privileges.h"
 #include "core/catalog/tables.h"
 #include "core/catalog/read_context.h"
@@ -44,6 +45,7 @@ struct RelataReader
 	bool all_columns;	   /* dropped ones too */
 	Bitmapset *column_ids; /* of the user's columns that it may read */
 	Bitmapset *columns;	   /* those and relata's, as in a range table */
+	Bitmapset *excluded;   /* the ids of those that are excluded, or were when dropped */
 	bool own_columns[RELATA_COLUMN_COUNT];
 	bool all_rows;
 	RelataRowQuery *probe;
@@ -108,6 +110,12 @@ admit_column(RelataReader *reader, AttrNumber attnum)
 	return true;
 }
 
+static void
+note_exclusion(RelataReader *reader, int32 id, bool excluded)
+{
+	reader->excluded = (excluded ? bms_add_member : bms_del_member)(reader->excluded, id);
+}
+
 /*
  * Begin to show the current user versions of a table, or raise an error if it may see none.
  * This counts as a read of every column that the user may see.  "scan" is the one whose
@@ -124,9 +132,15 @@ relata_reader_begin(const RelataStoredTable *table, RelataVersionScan *scan)
 					   ((const RelataRevision *) llast(table->revisions))->table_name);
 	reader->relid = relid;
 	reader->all_columns = relata_may_read_dropped_columns(relid, GetUserId());
+	foreach_ptr(const RelataRevision, revision, table->revisions)
+		for (int i = 0; i < revision->ncolumns; i++)
+			note_exclusion(reader, revision->columns[i].id, revision->columns[i].excluded);
 	foreach_ptr(const RelataMappedColumn, column, relata_column_map_read(table->history))
+	{
 		if (admit_column(reader, get_attnum(relid, column->name)))
 			reader->column_ids = bms_add_member(reader->column_ids, column->id);
+		note_exclusion(reader, column->id, relata_column_is_excluded(relid, column->name));
+	}
 	for (RelataColumn column = 0; column < RELATA_COLUMN_COUNT; column++)
 		reader->own_columns[column] = relata_relation(relid)->has_companion ?
 										  relata_may_read_own_column(relid, column, GetUserId()) :
@@ -161,11 +175,19 @@ relata_reader_follow(RelataReader *reader, RelataVersionScan *scan)
 		reader->probe = relata_row_query_plan(reader->relid);
 }
 
-/* May the reader see this column of a revision, which may since have been dropped? */
+/* Has the reader the privilege to this column of a revision, which may since have been dropped? */
+bool
+relata_reader_may_read_column(const RelataReader *reader, const RelataRevisionColumn *column)
+{
+	return reader->all_columns || bms_is_member(column->id, reader->column_ids);
+}
+
+/* Is the column to be shown?  Nobody sees one that is excluded, now or in that revision. */
 bool
 relata_reader_sees_column(const RelataReader *reader, const RelataRevisionColumn *column)
 {
-	return reader->all_columns || bms_is_member(column->id, reader->column_ids);
+	return !column->excluded && !bms_is_member(column->id, reader->excluded) &&
+		   relata_reader_may_read_column(reader, column);
 }
 
 /* May the reader see this one of the columns that relata adds? */

@@ -18,6 +18,8 @@ extern bool relata_row_query_finds(const RelataRowQuery *row_query, int64 row_id
 extern bool relata_reader_is_admitted(const RelataStoredTable *table);
 extern RelataReader *relata_reader_begin(const RelataStoredTable *table, RelataVersionScan *scan);
 extern void relata_reader_follow(RelataReader *reader, RelataVersionScan *scan);
+extern bool relata_reader_may_read_column(const RelataReader *reader,
+										  const RelataRevisionColumn *column);
 extern bool relata_reader_sees_column(const RelataReader *reader,
 									  const RelataRevisionColumn *column);
 extern bool relata_reader_sees_own_column(const RelataReader *reader, RelataColumn column);

@@ -4,7 +4,7 @@
  *
  * A key names each row of which any version ever matched.  While its columns are as
  * they always were, a query finds those, by index.  Otherwise every version is read,
- * so that values which an ALTER dropped or converted are found too.
+ * so that values which an ALTER dropped or converted are found too, as are excluded ones.
  *
  * All reading uses the active snapshot.  No privileges are checked here.
  *-------------------------------------------------------------------------
@@ -22,6 +22,7 @@
 #include "utils/typcache.h"
 
 #include "compat.h"
+#include "core/catalog/excluded.h"
 #include "core/catalog/tables.h"
 #include "core/common/owner_sql.h"
 #include "core/store/key_object.h"
@@ -182,7 +183,7 @@ slot_matches(RelataVersionScan *scan, Field *field, int32 slot)
 	Oid type;
 	bool isnull;
 	int encoding;
-	Datum value = relata_version_scan_value(scan, slot, &type, &isnull);
+	Datum value = relata_version_scan_stored(scan, slot, &type, &isnull);
 
 	if (isnull)
 		return false;
@@ -273,6 +274,7 @@ relata_rows_with_key(const RelataStoredTable *table, Jsonb *key)
 		const char *name = member->name;
 
 		by_query = by_query && list_length(slots_named(table->revisions, name)) <= 1 &&
+				   !relata_column_is_excluded(table->relid, name) &&
 				   (relata_column_named(table->relid, name) != RELATA_COLUMN_COUNT ||
 					(strlen(name) < NAMEDATALEN && get_attnum(table->relid, name) > 0));
 	}

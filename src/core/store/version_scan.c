@@ -23,6 +23,7 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
+#include "core/catalog/excluded.h"
 #include "core/catalog/tables.h"
 #include "core/clock/clock.h"
 #include "core/store/heap_source.h"
@@ -43,6 +44,7 @@ typedef struct Source
 	RelataHeapSource *heap;
 	RelataLiveRows *rows; /* if the heap is a companion */
 	AttrNumber *attnums;  /* by slot; 0 where it has none */
+	Bitmapset *excluded;  /* the slots in which its rows have values that are not their versions' */
 
 	/* NULL until a version is changed. */
 	RelataRewriter *rewriter;
@@ -95,6 +97,9 @@ open_source(RelataVersionScan *scan, Oid relid, const List *map, BlockNumber liv
 		if (slot == 0 || slot > scan->last_slot)
 			continue;
 		source->attnums[slot] = attr->attnum;
+		if (!source->heap->is_history &&
+			relata_column_is_excluded(scan->table->relid, NameStr(attr->attname)))
+			source->excluded = bms_add_member(source->excluded, slot);
 		scan->types[slot] = getBaseType(attr->atttypid);
 	}
 }
@@ -459,6 +464,16 @@ relata_version_scan_unread(RelataVersionScan *scan, int32 slot, int *encoding)
  */
 Datum
 relata_version_scan_value(RelataVersionScan *scan, int32 slot, Oid *type, bool *isnull)
+{
+	Datum value = relata_version_scan_stored(scan, slot, type, isnull);
+
+	*isnull = *isnull || bms_is_member(slot, scan->sources[scan->current].excluded);
+	return *isnull ? (Datum) 0 : value;
+}
+
+/* The same, but a live row also gives what it now has in an excluded column. */
+Datum
+relata_version_scan_stored(RelataVersionScan *scan, int32 slot, Oid *type, bool *isnull)
 {
 	AttrNumber attnum = attnum_of(scan, slot);
 	const char *unread;

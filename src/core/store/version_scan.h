@@ -50,6 +50,8 @@ extern TupleTableSlot *relata_version_scan_slot(RelataVersionScan *scan);
 extern const char *relata_version_scan_unread(RelataVersionScan *scan, int32 slot, int *encoding);
 extern Datum relata_version_scan_value(RelataVersionScan *scan, int32 slot, Oid *type,
 									   bool *isnull);
+extern Datum relata_version_scan_stored(RelataVersionScan *scan, int32 slot, Oid *type,
+										bool *isnull);
 extern void relata_version_scan_remove(RelataVersionScan *scan);
 extern void relata_version_scan_change(RelataVersionScan *scan, const RelataVersionChange *change,
 									   bool empties);

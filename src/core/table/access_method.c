@@ -26,6 +26,7 @@
 #include "core/table/access_method.h"
 #include "core/table/commit.h"
 #include "core/table/companion_write.h"
+#include "core/table/excluded_write.h"
 #include "core/table/keyless.h"
 #include "core/table/load.h"
 #include "core/table/load_companion.h"
@@ -243,6 +244,7 @@ relata_tuple_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, Command
 	MemoryContext caller;
 	RelataWrite write;
 	TM_Result result;
+	bool plain;
 
 	caller = MemoryContextSwitchTo(scratch);
 	if (relata_mirror_is_applying(relata_write_target(rel)))
@@ -254,16 +256,22 @@ relata_tuple_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, Command
 								  lockmode, update_indexes);
 	}
 	write = begin_write(rel);
-	if (write.table->has_companion)
-		relata_companion_before_write(rel, write.table, slot);
-	else
-		relata_write_before_update(&write, &old_tid, slot);
-	relata_names_note_row(slot, false);
+	plain = relata_update_is_plain(&write, &old_tid, slot);
+	if (!plain)
+	{
+		if (write.table->has_companion)
+			relata_companion_before_write(rel, write.table, slot);
+		else
+			relata_write_before_update(&write, &old_tid, slot);
+		relata_names_note_row(slot, false);
+	}
 	leave_scratch(caller);
 	result = heap->tuple_update(rel, &old_tid, slot, command, snapshot, crosscheck, wait, failure,
 								lockmode, update_indexes);
 	if (result == TM_Deleted && !IsolationUsesXactSnapshot())
 		relata_refuse_split(rel, old_tid, NULL);
+	if (plain)
+		return result;
 	if (result == TM_Ok && write.table->has_companion)
 	{
 		MemoryContextSwitchTo(scratch);
@@ -278,7 +286,7 @@ relata_tuple_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, Command
 			relata_unchanged.count++;
 
 		/* An update that changed nothing is still a commit to the table. */
-		if (write.new_flags == 0)
+		if (write.new_flags == 0 && !write.only_excluded)
 			relata_journal_add(rel, relata_write_target(rel), 0, NULL, command);
 	}
 	return result;

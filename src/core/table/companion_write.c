@@ -17,6 +17,7 @@
 #include "core/clock/clock.h"
 #include "core/provenance/pending.h"
 #include "core/table/companion_write.h"
+#include "core/table/excluded_write.h"
 #include "core/table/given_version.h"
 #include "core/table/history.h"
 #include "core/table/import_replace.h"
@@ -154,7 +155,8 @@ take_old(RelataWrite *write, RelataCompanion *companion, ItemPointer tid, Comman
 /*
  * After heap has updated the row at "tid" to "slot", give it its next version
  * in the companion, and journal the old one for history.  With skip_unchanged,
- * a row that is unchanged keeps its version.  One that had not begun does so now.
+ * a row that is unchanged keeps its version, and so does any that changes only in
+ * excluded columns.  One that had not begun does so now.
  */
 void
 relata_companion_after_update(Relation rel, ItemPointer tid, TupleTableSlot *slot,
@@ -169,7 +171,8 @@ relata_companion_after_update(Relation rel, ItemPointer tid, TupleTableSlot *slo
 		write.table->id == relata_unchanged.table_id && command == relata_unchanged.command;
 	bool unchanged = old != NULL && (counted || write.table->skip_unchanged) &&
 					 relata_write_values_equal(write.table, old, slot);
-	bool skipped = unchanged && !own && write.table->skip_unchanged;
+	bool only_excluded = old != NULL && relata_changes_only_excluded(&write, old, slot);
+	bool skipped = only_excluded || (unchanged && !own && write.table->skip_unchanged);
 
 	if (old == NULL)
 	{
@@ -187,8 +190,11 @@ relata_companion_after_update(Relation rel, ItemPointer tid, TupleTableSlot *slo
 		relata_version_take_period(&version, write.table, slot);
 		note_key(rel, slot, relata_write_key_flags(&write, &version, old, slot), command);
 	}
+	else if (own)
+		note_key(rel, slot, relata_write_key_flags(&write, &version, old, slot), command);
+
 	/* An update that changed nothing is still a commit to the table, and moves a keyless row. */
-	if (!own)
+	if (!own && !only_excluded)
 		relata_journal_add_pair(rel, write.table, skipped ? 0 : JOURNAL_CLOSE, tid, &write.beside,
 								command);
 	if (!skipped || companion->shape->place != InvalidAttrNumber)

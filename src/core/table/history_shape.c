@@ -10,6 +10,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "core/catalog/excluded.h"
 #include "core/catalog/invalidation.h"
 #include "core/catalog/tables.h"
 #include "core/table/history_shape.h"
@@ -25,6 +26,7 @@ describe(const void *relations, MemoryContext keep)
 	RelataHistoryShape *shape =
 		MemoryContextAlloc(keep, offsetof(RelataHistoryShape, indexes) +
 									 sizeof(RelataHistoryIndex) * list_length(indexes));
+	const Bitmapset *excluded = relata_excluded_columns(RelationGetRelid(live));
 	int found = 0;
 
 	shape->nindexes = list_length(indexes);
@@ -34,7 +36,7 @@ describe(const void *relations, MemoryContext keep)
 	{
 		Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(live), i);
 
-		if (attr->attisdropped)
+		if (attr->attisdropped || bms_is_member(attr->attnum, excluded))
 			continue;
 
 		/* The columns mostly come in the same order. */
@@ -81,5 +83,17 @@ relata_columns_by_name(TupleDesc from, TupleDesc to)
 	for (int i = 0; i < to->natts; i++)
 		if (!TupleDescAttr(to, i)->attisdropped)
 			map->attnums[i] = relata_column_in(from, NameStr(TupleDescAttr(to, i)->attname));
+	return map;
+}
+
+/* The same from history to a table or partition, whose excluded columns get none. */
+AttrMap *
+relata_columns_from_history(Relation history, Relation live)
+{
+	AttrMap *map = relata_columns_by_name(RelationGetDescr(history), RelationGetDescr(live));
+	const Bitmapset *excluded = relata_excluded_columns(RelationGetRelid(live));
+
+	for (int attnum = -1; (attnum = bms_next_member(excluded, attnum)) >= 0;)
+		map->attnums[attnum - 1] = InvalidAttrNumber;
 	return map;
 }

@@ -20,5 +20,6 @@ typedef struct RelataHistoryShape
 
 extern const RelataHistoryShape *relata_history_shape(Relation live, Relation history);
 extern AttrMap *relata_columns_by_name(TupleDesc from, TupleDesc to);
+extern AttrMap *relata_columns_from_history(Relation history, Relation live);
 
 #endif

@@ -32,6 +32,7 @@
 #include "compat.h"
 #include "core/base/scan.h"
 #include "core/base/support.h"
+#include "core/catalog/excluded.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/keys.h"
 #include "core/catalog/label.h"
@@ -82,6 +83,7 @@ complete(RelataRevision given)
 			.type_name = type != NULL ? type : "",
 			.key_position = key != NULL ? pg_strtoint32(key) : 0,
 			.existing = mapped.existing,
+			.excluded = relata_label_flag(object, "excluded"),
 		};
 	}
 	return revision;
@@ -181,6 +183,8 @@ print_column(StringInfo out, Relation rel, const RelataMappedColumn *column,
 	for (int i = 0; primary != NULL && i < primary->ncolumns; i++)
 		if (strcmp(NameStr(primary->columns[i]), column->name) == 0)
 			appendStringInfo(out, ", \"key\": %d", i + 1);
+	if (relata_column_is_excluded(RelationGetRelid(rel), column->name))
+		appendStringInfoString(out, ", \"excluded\": true");
 	if (attr->atthasdef)
 	{
 		List *context = deparse_context_for(RelationGetRelationName(rel), RelationGetRelid(rel));

@@ -34,6 +34,7 @@ typedef struct RelataRevisionColumn
 	int key_position;	   /* in the primary key, from 1; or 0 */
 	/* text of the value that ADD COLUMN gave the rows that were there, or NULL */
 	const char *existing;
+	bool excluded; /* versions of this revision have NULL in place of its value */
 } RelataRevisionColumn;
 
 /* It has the user's columns, and none of relata's. */

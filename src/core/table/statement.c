@@ -174,6 +174,29 @@ relata_statement_check_policies(Relation rel, TupleTableSlot *slot)
 			ExecWithCheckOptions(WCO_RLS_INSERT_CHECK, info, slot, estate);
 }
 
+/* Does the innermost statement that writes set columns of "rel", and none but these? */
+bool
+relata_statement_sets_only(Relation rel, const Bitmapset *attnums)
+{
+	EState *estate;
+	bool any = false;
+
+	if (dlist_is_empty(&running))
+		return false;
+	estate = dlist_head_element(Running, link, &running)->query->estate;
+	foreach_node(ResultRelInfo, info,
+				 list_concat_copy(estate->es_opened_result_relations,
+								  estate->es_tuple_routing_result_relations))
+	{
+		Bitmapset *set = info->ri_RelationDesc == rel ? ExecGetUpdatedCols(info, estate) : NULL;
+
+		for (int member = -1; (member = bms_next_member(set, member)) >= 0; any = true)
+			if (!bms_is_member(member + FirstLowInvalidHeapAttributeNumber, attnums))
+				return false;
+	}
+	return any;
+}
+
 /*
  * Finish a statement's writes: settle its moves between partitions, and check
  * its immediate keys.  "since" is the length that the journal had when the

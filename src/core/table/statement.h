@@ -19,6 +19,7 @@ extern void relata_statement_run(RelataExecution *execution);
 extern void relata_statement_utility(RelataUtility *utility);
 extern void relata_statement_end(RelataExecution *execution);
 extern void relata_statement_check_policies(Relation rel, TupleTableSlot *slot);
+extern bool relata_statement_sets_only(Relation rel, const Bitmapset *attnums);
 extern void relata_statement_finish(uint64 since);
 
 #endif

@@ -27,6 +27,7 @@
 #include "core/clock/clock.h"
 #include "core/provenance/pending.h"
 #include "core/provenance/settings.h"
+#include "core/table/excluded_write.h"
 #include "core/table/given_version.h"
 #include "core/table/history.h"
 #include "core/table/import_replace.h"
@@ -493,9 +494,9 @@ fetch_old(RelataWrite *write, ItemPointer tid)
 	return slot;
 }
 
-/* Compare stored bytes, which needs no equality operator of the type. */
-static bool
-column_equal(const TupleTableSlot *old, const TupleTableSlot *new, int i)
+/* Compare two deformed rows in one column by stored bytes, which needs no equality operator. */
+bool
+relata_write_column_equal(const TupleTableSlot *old, const TupleTableSlot *new, int i)
 {
 	Form_pg_attribute attr = TupleDescAttr(old->tts_tupleDescriptor, i);
 
@@ -519,7 +520,7 @@ relata_write_values_equal(const RelataTable *table, TupleTableSlot *old, TupleTa
 
 		for (int column = 0; column < RELATA_COLUMN_COUNT; column++)
 			ignored |= table->attnums[column] == i + 1;
-		if (!ignored && !column_equal(old, new, i))
+		if (!ignored && !relata_write_column_equal(old, new, i))
 			return false;
 	}
 	return true;
@@ -537,7 +538,7 @@ key_columns_equal(const RelataWrite *write, TupleTableSlot *old, TupleTableSlot 
 	{
 		int i = member + FirstLowInvalidHeapAttributeNumber - 1;
 
-		if (!column_equal(old, new, i) &&
+		if (!relata_write_column_equal(old, new, i) &&
 			strcmp(NameStr(TupleDescAttr(old->tts_tupleDescriptor, i)->attname),
 				   relata_table_start_column(write->table)) != 0)
 			return false;
@@ -557,7 +558,8 @@ relata_write_key_flags(const RelataWrite *write, const RelataVersion *version, T
 /*
  * Make the slot the next version of the row at "tid", before heap updates it.
  * Sets write->old_flags and write->new_flags, which the caller adds to the
- * journal if the update succeeds.  Both are 0 if skip_unchanged applies.
+ * journal if the update succeeds.  Both are 0 if skip_unchanged applies, and if only
+ * excluded columns change in a row that has its stamp.
  */
 void
 relata_write_before_update(RelataWrite *write, ItemPointer tid, TupleTableSlot *slot)
@@ -578,6 +580,13 @@ relata_write_before_update(RelataWrite *write, ItemPointer tid, TupleTableSlot *
 								 relata_write_values_equal(write->table, old_slot, slot);
 	if (version.system_from != RELATA_PROVISIONAL)
 		write->new_flags = 0;
+	else if (same_period && relata_changes_only_excluded(write, old_slot, slot))
+	{
+		version = write->old;
+		write->only_excluded = true;
+		if (!own)
+			write->old_flags = write->new_flags = 0;
+	}
 	else if (!own && write->table->skip_unchanged && same_period &&
 			 relata_write_values_equal(write->table, old_slot, slot))
 	{

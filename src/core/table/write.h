@@ -19,6 +19,7 @@ typedef struct RelataWrite
 	RelataVersion old;
 	ItemPointerData beside;	  /* its row in the companion, if the table has one */
 	bool counts_as_unchanged; /* see RelataUnchanged */
+	bool only_excluded;		  /* see excluded_write.c */
 } RelataWrite;
 
 /* A count of one command's updates that leave a row's stored bytes as they were. */
@@ -45,6 +46,7 @@ extern void relata_write_skip_move(void);
 extern void relata_write_finish_moves(uint64 since);
 extern void relata_write_forget_moves(uint64 since);
 extern void relata_write_apply_stated_origin(RelataVersion *version);
+extern bool relata_write_column_equal(const TupleTableSlot *old, const TupleTableSlot *new, int i);
 extern bool relata_write_values_equal(const RelataTable *table, TupleTableSlot *old,
 									  TupleTableSlot *new);
 extern uint8 relata_write_delete_flags(const RelataTable *table, const RelataVersion *version);

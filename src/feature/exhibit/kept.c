@@ -107,7 +107,7 @@ sees_used_columns(const RelataReader *reader, const RelataStoredTable *table,
 		RelataRevisionColumn column = {.id = id};
 
 		if (relata_statement_uses_column(terms, table->id, column.id) &&
-			!relata_reader_sees_column(reader, &column))
+			!relata_reader_may_read_column(reader, &column))
 			return false;
 	}
 	return true;

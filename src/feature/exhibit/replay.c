@@ -14,16 +14,19 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "compat.h"
 #include "core/base/call.h"
 #include "core/base/try.h"
 #include "core/query/dialect_rows.h"
+#include "core/store/stored_table.h"
 #include "feature/exhibit/calls.h"
 #include "feature/exhibit/events.h"
 #include "feature/exhibit/kept.h"
 #include "feature/exhibit/replay.h"
+#include "feature/exhibit/statement.h"
 #include "feature/exhibit/time_limit.h"
 
 const char *const relata_replay_statuses[] = {"verified", "mismatch", "erased",
@@ -52,6 +55,28 @@ first_change(const List *basis, const List *other)
 	return NULL;
 }
 
+/* A column that the link reads, and that has since been excluded or included again; or NULL. */
+static const char *
+changed_exclusion(const RelataTerms *terms, const RelataBoundTable *bound)
+{
+	const RelataStoredTable *table = relata_stored_table(bound->id, GetActiveSnapshot());
+
+	foreach_ptr(const RelataRevision, then, table != NULL ? table->revisions : NIL)
+	{
+		for (int i = 0; then->number == bound->revision && i < then->ncolumns; i++)
+		{
+			const RelataRevisionColumn *now =
+				relata_revision_column(llast(table->revisions), then->columns[i].id);
+
+			if (now != NULL && now->excluded != then->columns[i].excluded &&
+				relata_statement_uses_column(terms, bound->id, now->id))
+				return psprintf("column \"%s\" of table \"%s\" has been %s", now->name, bound->name,
+								now->excluded ? "excluded" : "included again");
+		}
+	}
+	return NULL;
+}
+
 static RelataReplay
 explain_difference(const RelataRun *run)
 {
@@ -65,6 +90,9 @@ explain_difference(const RelataRun *run)
 	if (change != NULL)
 		return (RelataReplay){.status = RELATA_UNREPLAYABLE,
 							  .detail = psprintf("%s has changed", change)};
+	foreach_ptr(const RelataBoundTable, table, run->terms->tables)
+		if ((change = changed_exclusion(run->terms, table)) != NULL)
+			return (RelataReplay){.status = RELATA_UNREPLAYABLE, .detail = change};
 	if (happened_since(run, "import"))
 		return (RelataReplay){.status = RELATA_UNREPLAYABLE,
 							  .detail = "a past has been imported into a table that it reads"};

@@ -22,6 +22,7 @@
 
 #include "compat.h"
 #include "core/base/support.h"
+#include "core/catalog/excluded.h"
 #include "core/catalog/invalidation.h"
 #include "core/catalog/label.h"
 #include "core/catalog/tables.h"
@@ -180,6 +181,13 @@ add_period(RelataLayout *layout, Oid history)
 	}
 }
 
+static bool
+is_excluded(const RelataTableLayout *table, const char *name)
+{
+	return relata_column_is_excluded(OidIsValid(table->relid) ? table->relid : table->history,
+									 name);
+}
+
 /*
  * Return where a table's present columns are in one of its relations.  NULL if
  * the relation is no longer part of it.
@@ -204,8 +212,11 @@ relata_layout(RelataTableLayout *table, Oid relid)
 	layout = new_layout(relid, list_length(map));
 	foreach_ptr(const RelataMappedColumn, column, map)
 	{
-		RelataLayoutColumn *added = add_column(layout, table->history, column->name, column->name);
+		RelataLayoutColumn *added;
 
+		if (is_excluded(table, column->name))
+			continue;
+		added = add_column(layout, table->history, column->name, column->name);
 		added->id = column->id;
 		added->existing = column->existing;
 	}
@@ -225,12 +236,17 @@ relata_layout_in_revision(const RelataTableLayout *table, const RelataRevision *
 	for (int i = 0; i < revision->ncolumns; i++)
 	{
 		const char *stored_as = relata_hidden_column_name(revision->columns[i].slot);
+		bool excluded = revision->columns[i].excluded;
 
 		foreach_ptr(RelataMappedColumn, column, map)
+		{
 			if (column->slot == revision->columns[i].slot)
 				stored_as = column->name;
-		add_column(layout, table->history, revision->columns[i].name, stored_as)->id =
-			revision->columns[i].id;
+			excluded |= column->id == revision->columns[i].id && is_excluded(table, column->name);
+		}
+		if (!excluded)
+			add_column(layout, table->history, revision->columns[i].name, stored_as)->id =
+				revision->columns[i].id;
 	}
 	add_period(layout, table->history);
 	return layout;

@@ -3,6 +3,7 @@
  *		A schema revision as the streams show it.
  *
  * What is stored is sealed, and has money as the C locale prints it.  The streams give no currency.
+ * Nor do they list an excluded column, which so seems to be dropped, and later to be added again.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -43,7 +44,9 @@ relata_schema_object(const RelataRevision *revision, const List *revisions, Oid 
 {
 	JsonbValue schema =
 		relata_event_revision(revision, relata_revision_key_in(revision, revisions, relid));
-	JsonbValue *objects = relata_json_member(&schema, "columns")->val.array.elems;
+	JsonbValue *columns = relata_json_member(&schema, "columns");
+	JsonbValue *objects = columns->val.array.elems;
+	int count = 0;
 
 	for (int i = 0; i < revision->ncolumns; i++)
 	{
@@ -54,6 +57,9 @@ relata_schema_object(const RelataRevision *revision, const List *revisions, Oid 
 		if (OidIsValid(type) && (relata_type_traits(type) & RELATA_TYPE_MONEY) &&
 			relata_value_read(column->existing, type, -1, &value) == RELATA_READ_WHOLE)
 			*relata_json_member(&objects[i], "existing") = relata_json_text(value, type);
+		if (!column->excluded)
+			objects[count++] = objects[i];
 	}
+	columns->val.array.nElems = count;
 	return schema;
 }

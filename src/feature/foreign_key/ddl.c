@@ -29,6 +29,7 @@
 #include "core/catalog/tables.h"
 #include "core/common/run_as.h"
 #include "core/common/sql_text.h"
+#include "core/ddl/exclusion.h"
 #include "feature/foreign_key/foreign_key.h"
 
 static List *
@@ -291,6 +292,7 @@ relata_add_foreign_key(PG_FUNCTION_ARGS)
 	else
 		key.name = NameStr(*PG_GETARG_NAME(6));
 	create_triggers(&key, PG_GETARG_BOOL(7));
+	relata_exclusion_check_table(key.child.relid);
 	relata_foreign_keys_validate(key.child.relid, key.name, InvalidOid);
 	PG_RETURN_TEXT_P(cstring_to_text(key.name));
 }

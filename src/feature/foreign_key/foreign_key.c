@@ -163,3 +163,18 @@ relata_foreign_key(Oid relid, const Trigger *trigger)
 	return (ForeignKey *) DatumGetPointer(
 		relata_cache_lookup(&cache, trigger->tgoid, source.root, trigger->tgconstrrelid, &source));
 }
+
+/* The name of a key that refers from this column of a table or partition, or NULL. */
+const char *
+relata_foreign_key_using(Oid relid, const char *column)
+{
+	foreach_ptr(const Trigger, trigger, relata_foreign_key_triggers(relid, true))
+	{
+		const ForeignKey *key = relata_foreign_key(relid, trigger);
+
+		foreach_ptr(const char, name, key->child.columns)
+			if (strcmp(name, column) == 0)
+				return key->name;
+	}
+	return NULL;
+}

@@ -75,6 +75,7 @@ extern bool relata_is_foreign_key_trigger(const Trigger *trigger, bool of_child)
 extern List *relata_foreign_key_triggers(Oid relid, bool of_child);
 extern List *relata_foreign_key_children(Oid parent);
 extern ForeignKey *relata_foreign_key(Oid relid, const Trigger *trigger);
+extern const char *relata_foreign_key_using(Oid relid, const char *column);
 
 /* foreign_key_query.c */
 extern void relata_foreign_key_run(ForeignKey *key, ForeignKeyQuery query,

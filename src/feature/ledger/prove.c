@@ -269,7 +269,8 @@ sees_whole_version(const RelataReader *reader, const RelataRevision *revision)
 	for (int i = 0; i < RELATA_COLUMN_COUNT; i++)
 		sees &= relata_reader_sees_own_column(reader, i);
 	for (int i = 0; i < revision->ncolumns; i++)
-		sees &= relata_reader_sees_column(reader, &revision->columns[i]);
+		sees &= revision->columns[i].excluded ||
+				relata_reader_may_read_column(reader, &revision->columns[i]);
 	return sees;
 }
 

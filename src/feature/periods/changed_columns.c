@@ -3,8 +3,8 @@
  *		The columns whose values at an earlier time a restore cannot go back to.
  *
  * A time query shows a default or NULL in a column that was added since.  It also shows NULL where
- * a change of type has made that of a value, and where the value was erased.  None of these is what
- * the table believed then.
+ * a change of type has made that of a value, and where the value was erased or excluded.  None of
+ * these is what the table believed then.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -17,6 +17,24 @@
 #include "core/store/version_scan.h"
 #include "core/table/column_map.h"
 #include "feature/periods/changed_columns.h"
+
+/* The stamp since which all revisions have kept a column; infinity if the last does not. */
+static TimestampTz
+kept_since(const List *revisions, int32 id)
+{
+	TimestampTz since = DT_NOEND;
+
+	for (int i = list_length(revisions) - 1; i >= 0; i--)
+	{
+		const RelataRevision *revision = list_nth(revisions, i);
+		const RelataRevisionColumn *column = relata_revision_column(revision, id);
+
+		if (column == NULL || column->excluded)
+			break;
+		since = revision->stamp;
+	}
+	return since;
+}
 
 /* All of the table's columns, with what has become of each since a revision. */
 static List *
@@ -31,11 +49,11 @@ columns_since(const List *revisions, const RelataRevision *then)
 		const RelataRevisionColumn *old = relata_revision_column(then, new->id);
 		ChangedColumn *column = palloc_object(ChangedColumn);
 
-		if (old == NULL)
-			*column = (ChangedColumn){new->name, relata_revision_adding(revisions, new->id)->stamp,
-									  NULL, 0,
-									  new->slot, new->id,
-									  false};
+		if (old == NULL || old->excluded || new->excluded)
+			*column = (ChangedColumn){.name = new->name,
+									  .added_at = kept_since(revisions, new->id),
+									  .new_slot = new->slot,
+									  .id = new->id};
 		else
 			*column = (ChangedColumn){new->name, DT_NOBEGIN, makeStringInfo(), old->slot, new->slot,
 									  new->id, false};

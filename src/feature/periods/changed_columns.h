@@ -13,7 +13,7 @@
 typedef struct ChangedColumn
 {
 	const char *name;
-	TimestampTz added_at; /* if it was added since; otherwise DT_NOBEGIN */
+	TimestampTz added_at; /* if it was added or included since; otherwise DT_NOBEGIN */
 	StringInfo lost_rows; /* if not: the ids, each after a comma, of the rows whose value is lost */
 	int32 old_slot;
 	int32 new_slot;

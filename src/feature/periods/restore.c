@@ -35,6 +35,7 @@
 #include "core/base/mode.h"
 #include "core/base/support.h"
 #include "core/catalog/columns.h"
+#include "core/catalog/excluded.h"
 #include "core/catalog/privileges.h"
 #include "core/catalog/read_context.h"
 #include "core/common/sql_text.h"
@@ -263,6 +264,7 @@ restored_value(const Restore *restore, const FormData_pg_attribute *attr, bool f
 /*
  * The columns that a statement may set, each after a comma: their names after a prefix, or with
  * none the values to write.  An update leaves those that were added since as they are.
+ * No statement sets an excluded one.
  */
 static char *
 column_list(const Restore *restore, const char *prefix, bool for_update)
@@ -277,6 +279,7 @@ column_list(const Restore *restore, const char *prefix, bool for_update)
 		bool added = changed != NULL && changed->lost_rows == NULL;
 
 		if (attr->attgenerated ||
+			relata_column_is_excluded(restore->subject.relid, NameStr(attr->attname)) ||
 			(restore->subject.has_companion &&
 			 relata_subject_own(&restore->subject, attr) != RELATA_COLUMN_COUNT) ||
 			(for_update && (added || attr->attidentity == ATTRIBUTE_IDENTITY_ALWAYS)))

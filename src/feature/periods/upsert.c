@@ -30,6 +30,7 @@
 #include "core/base/mode.h"
 #include "core/base/support.h"
 #include "core/base/try.h"
+#include "core/catalog/excluded.h"
 #include "core/catalog/tables.h"
 #include "core/common/sql_text.h"
 #include "core/table/period.h"
@@ -40,6 +41,14 @@
 #define MAX_TRIES 5
 
 #define FOR_EVER "'infinity'::pg_catalog.timestamptz"
+
+/* Some columns' values in the table's row "t" and in the source's "g", each after a comma. */
+typedef struct ValueLists
+{
+	StringInfoData old;
+	StringInfoData new;
+	StringInfoData assignments;
+} ValueLists;
 
 /*
  * Lists for our statements, in which each item follows a comma or AND.  The key's
@@ -73,9 +82,8 @@ typedef struct Upsert
 	StringInfoData values;	  /* c1 */
 	StringInfoData no_values; /* NULL */
 	StringInfoData spread;	  /* c1, from the row that begins the source's period */
-	StringInfoData assignments;
-	StringInfoData old_values;
-	StringInfoData new_values;
+	ValueLists kept;		  /* the columns that history keeps */
+	ValueLists excluded;	  /* and the others */
 } Upsert;
 
 /* The key with this name, or else the first timeline key, or else the primary key. */
@@ -161,15 +169,18 @@ add_value_column(Upsert *upsert, const FormData_pg_attribute *attr)
 	const char *alias = psprintf("c%d", ++upsert->nvalues);
 	int32 typmod = attr->atttypmod;
 	Oid type = getBaseTypeAndTypmod(attr->atttypid, &typmod);
+	ValueLists *lists = relata_column_is_excluded(upsert->target, NameStr(attr->attname)) ?
+							&upsert->excluded :
+							&upsert->kept;
 
 	add_source_column(upsert, attr, alias);
 	appendStringInfo(&upsert->values, ", %s", alias);
 	appendStringInfoString(&upsert->no_values, ", NULL");
 	appendStringInfo(&upsert->spread, ", pg_catalog.first_value(%1$s) OVER period AS %1$s", alias);
-	appendStringInfo(&upsert->assignments, ", %s = g.%s", name, alias);
-	appendStringInfo(&upsert->old_values, ", %s",
+	appendStringInfo(&lists->assignments, ", %s = g.%s", name, alias);
+	appendStringInfo(&lists->old, ", %s",
 					 relata_sql_cast(psprintf("t.%s", name), type, -1, InvalidOid));
-	appendStringInfo(&upsert->new_values, ", %s",
+	appendStringInfo(&lists->new, ", %s",
 					 relata_sql_cast(psprintf("g.%s", alias), type, typmod, InvalidOid));
 }
 
@@ -282,8 +293,10 @@ describe(Upsert *upsert, Relation target, Relation source)
 {
 	StringInfo lists[] = {&upsert->casts, &upsert->columns, &upsert->keys,
 						  &upsert->own_keys, &upsert->same_key, &upsert->values,
-						  &upsert->no_values, &upsert->spread, &upsert->assignments,
-						  &upsert->old_values, &upsert->new_values, &upsert->no_key};
+						  &upsert->no_values, &upsert->spread, &upsert->no_key,
+						  &upsert->kept.old, &upsert->kept.new, &upsert->kept.assignments,
+						  &upsert->excluded.old, &upsert->excluded.new,
+						  &upsert->excluded.assignments};
 	const char *start = source_bound(upsert, target, source, RELATA_VALID_FROM);
 
 	for (size_t i = 0; i < lengthof(lists); i++)
@@ -467,12 +480,28 @@ in_stretch(const Upsert *upsert)
 
 /* Does the row "t" lack the values of "g"?  Stored bytes are compared, as any type has those. */
 static const char *
+differs_in(const ValueLists *lists)
+{
+	if (lists->old.len == 0)
+		return "false";
+	return psprintf("pg_catalog.record_image_ne(ROW(%s), ROW(%s))", lists->old.data + 1,
+					lists->new.data + 1);
+}
+
+/* The same for all columns.  A deleted row has no place for excluded values. */
+static const char *
 differs(const Upsert *upsert)
 {
-	if (upsert->nvalues == 0)
-		return "false";
-	return psprintf("pg_catalog.record_image_ne(ROW(%s), ROW(%s))", upsert->old_values.data + 1,
-					upsert->new_values.data + 1);
+	if (upsert->excluded.old.len == 0)
+		return differs_in(&upsert->kept);
+	return psprintf("(%s OR relata.is_live(t.*) AND %s)", differs_in(&upsert->kept),
+					differs_in(&upsert->excluded));
+}
+
+static const char *
+assignments(const Upsert *upsert)
+{
+	return psprintf("%s%s", upsert->kept.assignments.data, upsert->excluded.assignments.data) + 1;
 }
 
 static int64
@@ -526,7 +555,7 @@ write_timelines(Upsert *upsert)
 	if (upsert->nvalues > 0)
 		update = psprintf("UPDATE %s t SET %s FROM stretch g WHERE g.in_source AND %s AND %s"
 						  " RETURNING 1",
-						  upsert->name, upsert->assignments.data + 1, in_stretch(upsert),
+						  upsert->name, assignments(upsert), in_stretch(upsert),
 						  differs(upsert));
 	run(psprintf("%s, updated AS (%s), inserted AS (INSERT INTO %s (%s%s) OVERRIDING SYSTEM VALUE"
 				 " SELECT %s%s%s FROM stretch WHERE in_source AND NOT in_table RETURNING 1)"
@@ -599,12 +628,16 @@ write_rows(Upsert *upsert)
 				 period_values(upsert, psprintf("least(%s, g.since)", upsert->from), "g.until"),
 				 source, upsert->from, upsert->to, differs(upsert)));
 	upsert->updated = DatumGetInt64(relata_result(0, 1));
-	if (upsert->nvalues > 0)
+	if (upsert->kept.old.len > 0)
 		RELATA_WITH(relata_pieces_end_in, upsert->table.id,
 					upsert->updated += run_and_count(psprintf(
 						"UPDATE %s t SET %s FROM %s AND %s AND %s", upsert->name,
-						upsert->assignments.data + 1, source, differs(upsert),
+						assignments(upsert), source, differs_in(&upsert->kept),
 						relata_sql_portion(&upsert->table.period, "g.since", FOR_EVER))));
+	if (upsert->excluded.old.len > 0)
+		upsert->updated += run_and_count(psprintf("UPDATE %s t SET %s FROM %s AND %s", upsert->name,
+												  upsert->excluded.assignments.data + 1, source,
+												  differs_in(&upsert->excluded)));
 	upsert->inserted = run_and_count(
 		psprintf("INSERT INTO %s (%s%s) OVERRIDING SYSTEM VALUE SELECT %s%s%s FROM (%s) g"
 				 " WHERE NOT EXISTS (SELECT FROM %s t WHERE true%s)",

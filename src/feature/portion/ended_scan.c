@@ -127,8 +127,7 @@ next_ended(ScanState *scan)
 	{
 		if (state->map == NULL)
 		{
-			state->map = relata_columns_by_name(RelationGetDescr(state->history),
-												RelationGetDescr(rel));
+			state->map = relata_columns_from_history(state->history, rel);
 			state->partition_bounds = ExecPrepareCheck(conditions_for_leaf(state), scan->ps.state);
 		}
 		execute_attr_map_slot(state->map, state->stored, slot);

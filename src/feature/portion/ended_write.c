@@ -77,14 +77,12 @@ relata_ended_begin(RelataPieces *pieces, List *assigned)
 static void
 use_leaf(RelataEndedWriter *writer, ResultRelInfo *leaf)
 {
-	TupleDesc desc = RelationGetDescr(leaf->ri_RelationDesc);
-
 	if (writer->leaf == leaf)
 		return;
 	if (writer->map != NULL)
 		free_attrmap(writer->map);
 	writer->leaf = leaf;
-	writer->map = relata_columns_by_name(RelationGetDescr(writer->rel), desc);
+	writer->map = relata_columns_from_history(writer->rel, leaf->ri_RelationDesc);
 	writer->old = ExecGetTriggerOldSlot(writer->estate, leaf);
 	writer->new = ExecGetTriggerNewSlot(writer->estate, leaf);
 }
@@ -241,7 +239,7 @@ only_keeps_nulls(const RelataEndedWriter *writer)
 /*
  * Check the updated piece of an ended row.  NOT NULL is waived where it only
  * keeps a NULL that it had: a deleted row has no value in a column that was
- * erased or added later.
+ * erased, excluded or added later.
  */
 static void
 check_constraints(RelataEndedWriter *writer)

@@ -11,39 +11,22 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
-#include "access/htup_details.h"
 #include "access/table.h"
-#include "catalog/index.h"
-#include "catalog/objectaddress.h"
-#include "catalog/partition.h"
-#include "catalog/pg_depend.h"
 #include "catalog/pg_inherits.h"
-#include "catalog/pg_policy.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/optimizer.h"
 #include "parser/parser.h"
 #include "utils/builtins.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "compat.h"
-#include "core/base/scan.h"
 #include "core/catalog/columns.h"
-#include "core/catalog/extension.h"
 #include "core/catalog/label.h"
 #include "core/catalog/tables.h"
 #include "core/clock/event_log.h"
 #include "core/table/column_map.h"
-#include "feature/foreign_key/foreign_key.h"
+#include "core/table/column_use.h"
 #include "feature/removal/column_choice.h"
-
-/* Where a search for the whole row of a policy's table has come to. */
-typedef struct RowSearch
-{
-	Index depth; /* of subqueries */
-} RowSearch;
 
 static void
 refuse(const char *column, const char *detail, const char *hint)
@@ -53,13 +36,6 @@ refuse(const char *column, const char *detail, const char *hint)
 			 errmsg("cannot erase the past values of column \"%s\"", column),
 			 errdetail_internal("%s", detail),
 			 errhint("%s", hint)));
-}
-
-static void
-refuse_used(const char *column, const char *kind, const char *name)
-{
-	refuse(column, psprintf("%s \"%s\" uses it, and an erased value reads as NULL.", kind, name),
-		   "Drop the column or what uses it first, or erase whole rows with relata.forget().");
 }
 
 /* The column as it is now, or as it was when it was dropped.  NULL if no revision has it. */
@@ -206,103 +182,6 @@ require_ids_named(const RelataStoredTable *table, const char *name)
 	return ids;
 }
 
-static bool
-index_has_key_column(Relation index, AttrNumber attnum)
-{
-	const IndexInfo *info = BuildIndexInfo(index);
-	Bitmapset *read = NULL;
-
-	for (int i = 0; i < info->ii_NumIndexKeyAttrs; i++)
-		if (info->ii_IndexAttrNumbers[i] == attnum)
-			return true;
-	pull_varattnos((Node *) list_make2(info->ii_Expressions, info->ii_Predicate), 1, &read);
-	return bms_is_member(attnum - FirstLowInvalidHeapAttributeNumber, read) ||
-		   bms_is_member(-FirstLowInvalidHeapAttributeNumber, read);
-}
-
-static void
-require_no_key(Relation rel, AttrNumber attnum, const char *name)
-{
-	foreach_oid(index_oid, RelationGetIndexList(rel))
-	{
-		Relation index = index_open(index_oid, AccessShareLock);
-
-		if ((index->rd_index->indisunique || index->rd_index->indisexclusion) &&
-			index_has_key_column(index, attnum))
-			refuse_used(name, "Key", RelationGetRelationName(index));
-		index_close(index, AccessShareLock);
-	}
-	foreach_ptr(const ForeignKeyCacheInfo, key, copyObject(RelationGetFKeyList(rel)))
-		for (int i = 0; i < key->nkeys; i++)
-			if (key->conkey[i] == attnum)
-				refuse_used(name, "Foreign key", get_constraint_name(key->conoid));
-	foreach_ptr(const Trigger, trigger, relata_foreign_key_triggers(RelationGetRelid(rel), true))
-	{
-		const ForeignKey *key = relata_foreign_key(RelationGetRelid(rel), trigger);
-
-		for (int i = 0; i < list_length(key->child.columns); i++)
-			if (strcmp(list_nth(key->child.columns, i), name) == 0)
-				refuse_used(name, "Foreign key", key->name);
-	}
-	if (has_partition_attrs(rel, bms_make_singleton(attnum - FirstLowInvalidHeapAttributeNumber),
-							NULL))
-		refuse_used(name, "The partition key of", RelationGetRelationName(rel));
-}
-
-/*
- * Does the expression use the whole row?  As the first argument of one of
- * relata's own functions it does not count, since those read only its times.
- */
-static bool
-reads_whole_row(Node *node, RowSearch *search)
-{
-	if (node == NULL)
-		return false;
-	if (IsA(node, Var))
-		return castNode(Var, node)->varattno == InvalidAttrNumber &&
-			   castNode(Var, node)->varlevelsup == search->depth;
-	if (IsA(node, Query))
-		return query_tree_walker((Query *) node, reads_whole_row, &(RowSearch){search->depth + 1},
-								 0);
-	if (IsA(node, FuncExpr) && castNode(FuncExpr, node)->args != NIL &&
-		IsA(linitial(castNode(FuncExpr, node)->args), Var) &&
-		relata_extension_function_name(castNode(FuncExpr, node)->funcid) != NULL)
-		return reads_whole_row((Node *) list_copy_tail(castNode(FuncExpr, node)->args, 1), search);
-	return expression_tree_walker(node, reads_whole_row, search);
-}
-
-/*
- * Refuse the column for this policy, if that names it, or is on its table and reads all of a row.
- */
-static void
-judge_policy(Oid policy, bool names_column, Oid relid, const char *name)
-{
-	Relation policies = table_open(PolicyRelationId, AccessShareLock);
-	HeapTuple tuple = get_catalog_object_by_oid(policies, Anum_pg_policy_oid, policy);
-	Form_pg_policy form = tuple != NULL ? (Form_pg_policy) GETSTRUCT(tuple) : NULL;
-	bool isnull = true;
-	Datum condition = form != NULL ? heap_getattr(tuple, Anum_pg_policy_polqual,
-												  RelationGetDescr(policies), &isnull) :
-									 0;
-
-	if (form != NULL &&
-		(names_column ||
-		 (form->polrelid == relid && !isnull &&
-		  reads_whole_row(stringToNode(TextDatumGetCString(condition)), &(RowSearch){0}))))
-		refuse_used(name, "Policy", NameStr(form->polname));
-	table_close(policies, AccessShareLock);
-}
-
-static void
-require_no_policy(Oid relid, AttrNumber attnum, const char *name)
-{
-	foreach_ptr(FormData_pg_depend, dependency, relata_scan_dependents(RelationRelationId, relid))
-	{
-		if (dependency->classid == PolicyRelationId)
-			judge_policy(dependency->objid, dependency->refobjsubid == attnum, relid, name);
-	}
-}
-
 /* Refuse to erase a column of the table's last revision if a key or a policy uses it. */
 static void
 require_unused(const RelataStoredTable *table, const RelataRevisionColumn *column)
@@ -317,10 +196,12 @@ require_unused(const RelataStoredTable *table, const RelataRevisionColumn *colum
 	foreach_oid(member, find_all_inheritors(table->relid, NoLock, NULL))
 	{
 		Relation rel = table_open(member, NoLock);
-		AttrNumber attnum = get_attnum(member, column->name);
+		const char *use = relata_column_use(rel, column->name);
 
-		require_no_key(rel, attnum, column->name);
-		require_no_policy(member, attnum, column->name);
+		if (use != NULL)
+			refuse(column->name, psprintf("%s uses it, and an erased value reads as NULL.", use),
+				   "Drop the column or what uses it first, or erase whole rows with "
+				   "relata.forget().");
 		table_close(rel, NoLock);
 	}
 }

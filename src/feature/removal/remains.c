@@ -179,7 +179,7 @@ has_erased_value(RelataVersionScan *scan, const RelataLoss *loss)
 	{
 		Oid type;
 		bool isnull;
-		Datum value = relata_version_scan_value(scan, revision->columns[i].slot, &type, &isnull);
+		Datum value = relata_version_scan_stored(scan, revision->columns[i].slot, &type, &isnull);
 
 		if (!isnull && may_be_copy(value, type) &&
 			relata_loss_is_named(loss, relata_value_output(value, type)))

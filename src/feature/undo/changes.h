@@ -34,8 +34,8 @@ typedef struct UndoColumn
 	int32 id;  /* as in the column map; 0 for valid_from and valid_to */
 	bool free; /* in every row */
 	bool in_period;
-	bool added;	  /* since the commit */
-	bool retyped; /* likewise */
+	bool added;	  /* since the commit; or excluded, then or now */
+	bool retyped; /* since the commit */
 } UndoColumn;
 
 typedef struct UndoTable

@@ -177,7 +177,8 @@ describe_columns(const Undo *undo, UndoTable *table)
 			if (strcmp(now->columns[i].name, name) != 0)
 				continue;
 			column.id = now->columns[i].id;
-			column.added = old == NULL;
+			column.free |= now->columns[i].excluded || (old != NULL && old->excluded);
+			column.added = old == NULL || old->excluded || now->columns[i].excluded;
 			column.retyped = old != NULL && old->slot != now->columns[i].slot;
 		}
 		table->columns[table->ncolumns++] = column;
