@@ -37,6 +37,7 @@
 #include "core/segment/reader.h"
 #include "core/segment/relation.h"
 #include "core/segment/writer.h"
+#include "core/table/shared_values.h"
 #include "lib/codec/bloom.h"
 
 #define ERA_VERSIONS_PER_ROW 32
@@ -49,6 +50,7 @@
 typedef struct Compaction
 {
 	Relation history;
+	RelataReleased *released;
 	Snapshot snapshot;
 	SegmentLayout *layout;
 	SegmentSet *set; /* NULL until there is something to write */
@@ -221,7 +223,7 @@ absorb_short_eras(Compaction *compaction)
 
 /*
  * Delete a version from history, and queue it for a segment.  Returns false if
- * it is gone.  Large values stay in the TOAST table, where we can still read
+ * it is gone, or locked.  Large values stay in the TOAST table, where we can still read
  * them after the delete.
  */
 static bool
@@ -230,9 +232,8 @@ take_version(Compaction *compaction, TupleTableSlot *slot)
 	int64 row_id = DatumGetInt64(slot->tts_values[compaction->layout->attnums[RELATA_ROW_ID] - 1]);
 	TM_FailureData failure;
 
-	/* It may have been erased since our snapshot. */
-	if (heap_delete(compaction->history, &slot->tts_tid, GetCurrentCommandId(true), InvalidSnapshot,
-					true, &failure, false) != TM_Ok)
+	/* It may have been erased since our snapshot, or a writer may be borrowing a value from it. */
+	if (relata_shared_delete(compaction->released, &slot->tts_tid, false, &failure) != TM_Ok)
 		return false;
 	if (compaction->sort == NULL)
 		begin_era(compaction);
@@ -298,6 +299,7 @@ relata_compact_history(Oid history, TimestampTz closed_by, int64 most)
 	relata_segments_lock(history);
 	CommandCounterIncrement();
 	compaction->history = table_open(history, RowExclusiveLock);
+	compaction->released = relata_released_begin(compaction->history);
 	compaction->snapshot = RegisterSnapshot(GetTransactionSnapshot());
 	compaction->layout = relata_segment_layout(compaction->history);
 	compaction->scratch =
@@ -325,6 +327,7 @@ relata_compact_history(Oid history, TimestampTz closed_by, int64 most)
 		relata_segments_close(compaction->set);
 		CacheInvalidateRelcache(compaction->history);
 	}
+	relata_released_end(compaction->released);
 	MemoryContextDelete(compaction->scratch);
 	UnregisterSnapshot(compaction->snapshot);
 	table_close(compaction->history, NoLock);

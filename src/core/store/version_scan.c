@@ -37,6 +37,7 @@
 #include "core/table/journal.h"
 #include "core/table/published.h"
 #include "core/table/rewrite.h"
+#include "core/table/shared_values.h"
 #include "core/table/write.h"
 
 typedef struct Source
@@ -45,6 +46,8 @@ typedef struct Source
 	RelataLiveRows *rows; /* if the heap is a companion */
 	AttrNumber *attnums;  /* by slot; 0 where it has none */
 	Bitmapset *excluded;  /* the slots in which its rows have values that are not their versions' */
+
+	RelataReleased *released; /* NULL until a version is removed */
 
 	/* NULL until a version is changed. */
 	RelataRewriter *rewriter;
@@ -171,6 +174,8 @@ relata_version_scan_end(RelataVersionScan *scan)
 	{
 		if (scan->sources[i].rewriter != NULL)
 			relata_rewriter_end(scan->sources[i].rewriter);
+		if (scan->sources[i].released != NULL)
+			relata_released_end(scan->sources[i].released);
 		if (scan->sources[i].rows != NULL)
 			relata_live_rows_close(scan->sources[i].rows);
 		relata_heap_source_close(scan->sources[i].heap);
@@ -496,7 +501,7 @@ relata_version_scan_stored(RelataVersionScan *scan, int32 slot, Oid *type, bool 
 static TM_Result
 delete_version(RelataVersionScan *scan, Relation rel)
 {
-	const Source *source = &scan->sources[scan->current];
+	Source *source = &scan->sources[scan->current];
 	ItemPointer tid = &source->heap->slot->tts_tid;
 	TM_FailureData failure;
 
@@ -505,8 +510,9 @@ delete_version(RelataVersionScan *scan, Relation rel)
 	if (scan->version.system_from == RELATA_PROVISIONAL)
 		return relata_delete_own_version(rel, tid, GetCurrentCommandId(true),
 										 &failure, false);
-	return heap_delete(rel, tid, GetCurrentCommandId(true), InvalidSnapshot, true,
-					   &failure, false);
+	if (source->released == NULL)
+		source->released = relata_released_begin(rel);
+	return relata_shared_delete(source->released, tid, true, &failure);
 }
 
 /*

@@ -31,6 +31,7 @@
 #include "core/table/load.h"
 #include "core/table/load_companion.h"
 #include "core/table/published.h"
+#include "core/table/shared_values.h"
 #include "core/table/splits.h"
 #include "core/table/write.h"
 #include "upcalls.h"
@@ -235,6 +236,23 @@ begin_write(Relation rel)
 	return write;
 }
 
+/*
+ * Apply a publisher's update of history, or with no slot its deletion.  The mirror may have begun
+ * as a physical copy, with values that versions share.
+ */
+static TM_Result
+apply_to_history(Relation rel, ItemPointer tid, TupleTableSlot *slot, TM_FailureData *failure,
+				 TU_UpdateIndexes *update_indexes)
+{
+	RelataReleased *released = relata_released_begin(rel);
+	TM_Result result = slot != NULL ?
+						   relata_shared_update(released, tid, slot, failure, update_indexes) :
+						   relata_shared_delete(released, tid, true, failure);
+
+	relata_released_end(released);
+	return result;
+}
+
 static TM_Result
 relata_tuple_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, CommandId command,
 					Snapshot snapshot, Snapshot crosscheck, bool wait, TM_FailureData *failure,
@@ -252,6 +270,8 @@ relata_tuple_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, Command
 		if (relata_write_target(rel)->is_companion)
 			relata_keyless_rehash(slot);
 		leave_scratch(caller);
+		if (relata_write_target(rel)->is_history)
+			return apply_to_history(rel, tid, slot, failure, update_indexes);
 		return heap->tuple_update(rel, tid, slot, command, snapshot, crosscheck, wait, failure,
 								  lockmode, update_indexes);
 	}
@@ -301,7 +321,11 @@ relata_tuple_delete(Relation rel, ItemPointer tid, CommandId command, Snapshot s
 	TM_Result result;
 
 	if (relata_mirror_is_applying(relata_write_target(rel)))
+	{
+		if (relata_write_target(rel)->is_history)
+			return apply_to_history(rel, tid, NULL, failure, NULL);
 		return heap->tuple_delete(rel, tid, command, snapshot, crosscheck, wait, failure, moving);
+	}
 	caller = MemoryContextSwitchTo(scratch);
 	write = begin_write(rel);
 	if (write.table->has_companion)
@@ -503,6 +527,7 @@ relata_access_method_init(void)
 	table_routine.relation_toast_am = relata_relation_toast_am;
 	scratch = AllocSetContextCreate(TopMemoryContext, "relata write", ALLOCSET_DEFAULT_SIZES);
 	relata_invalidation_listen(keep_disguises);
+	relata_shared_values_init();
 }
 
 PG_FUNCTION_INFO_V1(relata_table_handler);

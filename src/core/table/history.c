@@ -20,6 +20,7 @@
 #include "core/table/history.h"
 #include "core/table/history_shape.h"
 #include "core/table/journal.h"
+#include "core/table/shared_values.h"
 #include "upcalls.h"
 
 #define BATCH_ROWS 256
@@ -48,6 +49,7 @@ struct RelataHistoryWriter
 	int nslots;
 	TupleTableSlot *slots[BATCH_ROWS];
 	TupleTableSlot *believed[BATCH_ROWS];
+	bool shares[BATCH_ROWS]; /* does the slot have a tuple from relata_shared_form()? */
 };
 
 /*
@@ -126,6 +128,8 @@ write_batch(RelataHistoryWriter *writer)
 		ItemPointer tid = &writer->slots[row]->tts_tid;
 
 		slot_getallattrs(writer->slots[row]);
+		if (writer->shares[row])
+			relata_shared_mark(writer->rel, tid);
 		if (ItemPointerGetOffsetNumber(tid) == FirstOffsetNumber)
 			note_new_page(writer, ItemPointerGetBlockNumber(tid));
 	}
@@ -170,6 +174,7 @@ relata_history_add(RelataHistoryWriter *writer, TupleTableSlot *row, const Relat
 	TupleDesc desc = RelationGetDescr(writer->rel);
 	MemoryContext caller;
 	HeapTuple tuple;
+	HeapTuple sharing;
 
 	/* Live versions belong in the table. */
 	Assert(version->system_to != DT_NOEND || (version->tag.flags & RELATA_TAG_ENDED));
@@ -199,7 +204,9 @@ relata_history_add(RelataHistoryWriter *writer, TupleTableSlot *row, const Relat
 		BoolGetDatum(!(version->tag.flags & RELATA_TAG_ENDED));
 	writer->nulls[writer->shape->was_live - 1] = false;
 	tuple = heap_form_tuple(desc, writer->values, writer->nulls);
-	ExecStoreHeapTuple(tuple, writer->slots[writer->count], false);
+	sharing = relata_shared_form(writer->rel, tuple, version);
+	writer->shares[writer->count] = sharing != NULL;
+	ExecStoreHeapTuple(sharing != NULL ? sharing : tuple, writer->slots[writer->count], false);
 	MemoryContextSwitchTo(caller);
 
 	writer->command = command;

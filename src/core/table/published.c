@@ -138,9 +138,12 @@ relata_refuse_all_tables_publication(Oid relid)
 				 errhint(RELATA_ALL_TABLES_HINT)));
 }
 
-/* Might our plugin read this transaction?  A slot that is created later waits for it to end. */
-static bool
-may_be_decoded(void)
+/*
+ * Might this plugin read the transaction, or with NULL any plugin?  A slot that is created later
+ * waits for it to end.
+ */
+bool
+relata_may_be_decoded(const char *plugin)
 {
 	bool found = false;
 
@@ -152,10 +155,12 @@ may_be_decoded(void)
 	{
 		const ReplicationSlot *slot = &ReplicationSlotCtl->replication_slots[i];
 
-		if (slot->in_use)
-			found |= SlotIsPhysical(slot) ? COMPAT_STANDBYS_DECODE :
-											slot->data.database == MyDatabaseId &&
-												strcmp(NameStr(slot->data.plugin), "relata") == 0;
+		if (!slot->in_use)
+			continue;
+		if (SlotIsPhysical(slot))
+			found |= COMPAT_STANDBYS_DECODE;
+		else if (slot->data.database == MyDatabaseId)
+			found |= plugin == NULL || strcmp(NameStr(slot->data.plugin), plugin) == 0;
 	}
 	LWLockRelease(ReplicationSlotControlLock);
 	return found;
@@ -204,7 +209,8 @@ void
 relata_announce_adopted(Relation rel, TupleTableSlot **rows, const RelataVersion *versions,
 						int count)
 {
-	if (count > 0 && (versions[0].tag.flags & RELATA_TAG_ADOPTED) && may_be_decoded())
+	if (count > 0 && (versions[0].tag.flags & RELATA_TAG_ADOPTED) &&
+		relata_may_be_decoded("relata"))
 		for (int i = 0; i < count; i++)
 			announce_version(rel, rows[i], &versions[i]);
 }
@@ -219,7 +225,7 @@ relata_announce_versions(Oid relid)
 	Snapshot snapshot;
 
 	if (!relata_table(relid)->has_companion || relata_is_mirror(relata_table(relid)) ||
-		!may_be_decoded())
+		!relata_may_be_decoded("relata"))
 		return;
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
 	foreach_oid(leaf, relata_table_leaves(relid, NoLock))

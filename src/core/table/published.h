@@ -15,6 +15,7 @@
 
 extern void relata_refuse_all_tables_publication(Oid relid);
 extern bool relata_stamp_is_published(Relation rel);
+extern bool relata_may_be_decoded(const char *plugin);
 extern void relata_announce_adopted(Relation rel, TupleTableSlot **rows,
 									const RelataVersion *versions, int count);
 extern void relata_announce_versions(Oid relid);

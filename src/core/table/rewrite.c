@@ -38,6 +38,7 @@ relata_rewriter_begin(Relation rel)
 
 	rewriter->estate = CreateExecutorState();
 	rewriter->info = makeNode(ResultRelInfo);
+	rewriter->released = relata_released_begin(rel);
 	InitResultRelInfo(rewriter->info, rel, 0, NULL, 0);
 	ExecOpenIndices(rewriter->info, false);
 	relata_run_as_end(saved);
@@ -114,12 +115,9 @@ replace_tuple(RelataRewriter *rewriter, ItemPointerData tid, TupleTableSlot *slo
 	Relation rel = rewriter->info->ri_RelationDesc;
 	TU_UpdateIndexes update_indexes;
 	TM_FailureData failure;
-	LockTupleMode lockmode;
 	List *rechecks = NIL;
 
-	if (GetHeapamTableAmRoutine()->tuple_update(rel, &tid, slot, GetCurrentCommandId(true),
-												SnapshotSelf, InvalidSnapshot, true, &failure,
-												&lockmode, &update_indexes) != TM_Ok)
+	if (relata_shared_update(rewriter->released, &tid, slot, &failure, &update_indexes) != TM_Ok)
 		elog(ERROR, "could not update a version of this transaction's own in \"%s\"",
 			 RelationGetRelationName(rel));
 	if (update_indexes != TU_None)
@@ -248,6 +246,7 @@ relata_rewrite_period(Relation rel, TupleTableSlot *slot, const AttrNumber *attn
 void
 relata_rewriter_end(RelataRewriter *rewriter)
 {
+	relata_released_end(rewriter->released);
 	ExecCloseIndices(rewriter->info);
 	ExecResetTupleTable(rewriter->estate->es_tupleTable, false);
 	FreeExecutorState(rewriter->estate);

@@ -8,12 +8,14 @@
 
 #include "nodes/execnodes.h"
 
+#include "core/table/shared_values.h"
 #include "core/table/version.h"
 
 typedef struct RelataRewriter
 {
 	EState *estate;
 	ResultRelInfo *info;
+	RelataReleased *released;
 	List *references; /* triggers of the foreign keys on the columns that change */
 	List *rechecked;  /* indexes whose deferrable constraints are checked at once */
 	bool runs_code;	  /* may an index run code of the owner's? */

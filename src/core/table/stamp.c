@@ -32,7 +32,7 @@ typedef struct Fragment
 {
 	OffsetNumber offset;
 	OffsetNumber length;
-	char stamp[sizeof(TimestampTz)];
+	char bytes[sizeof(TimestampTz)];
 } Fragment;
 
 struct RelataStamper
@@ -175,7 +175,7 @@ locate_columns(HeapTupleHeader tuple, TupleDesc desc, const AttrNumber *attnums,
 /*
  * Change a locked page, with a generic WAL record.  GenericXLogFinish() would write
  * the same, but finds the fragments by comparing the whole page with a copy, which
- * takes a fifth of a small commit's time.
+ * takes a fifth of a small commit's time.  Only the last fragment may be short.
  *
  * wal_consistency_checking compares the page after a generic record without masking heap's hint
  * bits and command ids, which replay never restores.  A page that is logged whole is not compared.
@@ -187,7 +187,7 @@ apply_fragments(Relation rel, Buffer buffer, Fragment *fragments, int count)
 
 	START_CRIT_SECTION();
 	for (int i = 0; i < count; i++)
-		memcpy((char *) page + fragments[i].offset, fragments[i].stamp, fragments[i].length);
+		memcpy((char *) page + fragments[i].offset, fragments[i].bytes, fragments[i].length);
 	MarkBufferDirty(buffer);
 	if (RelationNeedsWAL(rel))
 	{
@@ -196,11 +196,25 @@ apply_fragments(Relation rel, Buffer buffer, Fragment *fragments, int count)
 
 		XLogBeginInsert();
 		XLogRegisterBuffer(0, buffer, REGBUF_STANDARD | image);
-		XLogRegisterBufData(0, (char *) fragments, (int) sizeof(Fragment) * count);
+		XLogRegisterBufData(0, (char *) fragments,
+							(int) (sizeof(Fragment) * (count - 1) + offsetof(Fragment, bytes)) +
+								fragments[count - 1].length);
 		end = XLogInsert(RM_GENERIC_ID, 0);
 		PageSetLSN(page, end);
 	}
 	END_CRIT_SECTION();
+}
+
+/* Change up to eight bytes at "place" in a page, which the caller has locked exclusively. */
+void
+relata_overwrite(Relation rel, Buffer buffer, const void *place, const void *bytes, Size length)
+{
+	Fragment fragment = {.offset = (OffsetNumber) ((const char *) place - BufferGetPage(buffer)),
+						 .length = (OffsetNumber) length};
+
+	Assert(length <= sizeof(fragment.bytes));
+	memcpy(fragment.bytes, bytes, length);
+	apply_fragments(rel, buffer, &fragment, 1);
 }
 
 /* Stamp the collected tuples of one page in place, under one buffer lock and WAL record. */
@@ -234,7 +248,7 @@ stamp_page(RelataStamper *stamper)
 			continue;
 		fragments[count].offset = (OffsetNumber) (places[RELATA_SYSTEM_FROM] - (char *) page);
 		fragments[count].length = sizeof(TimestampTz);
-		memcpy(fragments[count].stamp, &stamper->stamp, sizeof(TimestampTz));
+		memcpy(fragments[count].bytes, &stamper->stamp, sizeof(TimestampTz));
 		found[count].row_id = *(int64 *) places[RELATA_ROW_ID];
 		found[count++].flags = relata_tag_decode(PointerGetDatum(places[RELATA_TAG])).flags;
 	}
