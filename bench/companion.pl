@@ -1,14 +1,13 @@
-# An adopted table, against the plain table that it was.
+# Reads of an adopted table, and its size, against the plain table that it was.
 use strict;
 use warnings FATAL => 'all';
 
-use Bench qw(sql milliseconds throughput interleave report report_ratio create_accounts);
+use Bench qw(sql throughput interleave report report_ratio create_accounts);
 
 my $rows = $ENV{ADOPTED_ROWS} // 200_000;
 my $any_key = "\\set id random(1, $rows)\n";
 my $lookup = 'SELECT balance FROM account a WHERE id = :id';
 my $sum = 'SELECT sum(balance) FROM account a WHERE true';
-my $update = 'UPDATE account SET balance = balance + 1 WHERE id = :id';
 
 # All that the table and relata's relations for it take, indexes included.
 sub bytes_in
@@ -40,15 +39,7 @@ sub compare_with_past
 	return report_ratio("$label, time / present", @$times{qw(past present)}, 'us', $target);
 }
 
-my $times = interleave(
-	sub {
-		milliseconds(create_accounts($_[0], 0)
-			  . "INSERT INTO account SELECT id, id % 10, 0, '' FROM generate_series(1, $rows) id");
-	},
-	qw(heap adopted));
-report_ratio('bulk INSERT, time / heap', @$times{qw(adopted heap)}, 'ms', '<= 3');
-
-sql("\\connect $_\nVACUUM ANALYZE") for qw(heap adopted);
+create_accounts($_, $rows) for qw(heap adopted);
 my ($plain, $adopted) = map { bytes_in($_) / $rows } qw(heap adopted);
 report('bytes added to a live row', $adopted - $plain, sprintf('(to %.0f)', $plain), '<= 150');
 
@@ -67,12 +58,3 @@ compare_reads('key lookup, planned each time', $any_key . $lookup, qw(-M simple)
 compare_reads('full scan', $sum);
 compare_with_past('past lookup', $any_key . $lookup, $before, '<= 2.5');
 compare_with_past('past sum', $sum, $before, '<= 5');
-
-my @peers = qw(heap relata adopted);
-create_accounts($_, $rows) for @peers;
-$times = interleave(sub { 1e6 / throughput($any_key . $update, $_[0]) }, @peers);
-report_ratio(
-	'single-row UPDATE, time / table with the columns',
-	@$times{qw(adopted relata)},
-	'us', '<= 1.25');
-report_ratio('single-row UPDATE, time / heap', @$times{qw(adopted heap)}, 'us');

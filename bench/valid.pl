@@ -4,7 +4,7 @@
 use strict;
 use warnings FATAL => 'all';
 
-use Bench qw(sql milliseconds throughput interleave report_ratio writing_peers);
+use Bench qw(sql milliseconds throughput interleave report_ratio);
 use MariaDB;
 use POSIX qw(strftime);
 use Time::HiRes qw(time);
@@ -12,8 +12,10 @@ use Time::HiRes qw(time);
 my $keys = 5000;
 my $statements = 2000;
 my $mariadb = MariaDB::is_installed() ? MariaDB->new : undef;
-my @peers = ((grep { $_ ne 'heap' } writing_peers()), $mariadb ? 'mariadb' : ());
+my $periods = sql("SELECT name FROM pg_available_extensions WHERE name = 'periods'");
+my @peers = ('relata', $periods || (), $mariadb ? 'mariadb' : ());
 
+print "  The periods extension is not installed, and is left out.\n" unless $periods;
 print
   "  MariaDB is not installed, and is left out; \"scripts/install-packages mariadb\" installs it.\n"
   unless $mariadb;

@@ -7,10 +7,11 @@ use warnings FATAL => 'all';
 use Exporter qw(import);
 use IPC::Run qw(run start);
 use List::Util qw(max sum);
+use POSIX ();
 use Time::HiRes qw(sleep);
 
 our @EXPORT_OK =
-  qw(sql milliseconds megabytes_added pgbench throughput interleave median report report_ratio writing_peers create_accounts);
+  qw(sql milliseconds megabytes_added watch_workers pgbench throughput rounds interleave median report report_ratio create_accounts);
 
 STDOUT->autoflush;
 
@@ -32,15 +33,23 @@ sub milliseconds
 	return sum(sql("\\timing on\n$script") =~ /^Time: ([\d.]+) ms/mg);
 }
 
+# A file of a process, or nothing if that has ended.
+sub process_file
+{
+	my ($pid, $name) = @_;
+
+	open my $file, '<', "/proc/$pid/$name" or return '';
+	my $text = do { local $/ = undef; <$file> };
+	close $file;
+	return $text // '';
+}
+
 # The kernel's high-water mark would count shared buffers, so this is sampled.
 sub private_megabytes
 {
 	my ($pid) = @_;
 
-	open my $status, '<', "/proc/$pid/status" or die "could not read the backend's status: $!\n";
-	my ($kilobytes) = map { /^RssAnon:\s+(\d+)/ } <$status>;
-	close $status;
-	return $kilobytes / 1024;
+	return (process_file($pid, 'status') =~ /^RssAnon:\s+(\d+)/m ? $1 : 0) / 1024;
 }
 
 # The most private memory that a statement adds to its backend.
@@ -62,6 +71,55 @@ sub megabytes_added
 	}
 	$psql->kill_kill;
 	return max(@samples) - $samples[0];
+}
+
+# Notes the processor seconds and private megabytes of each of the server's relata workers.
+sub sample_workers
+{
+	my ($postmaster, $seconds, $megabytes) = @_;
+
+	for my $pid (split ' ', process_file($postmaster, "task/$postmaster/children"))
+	{
+		next unless process_file($pid, 'cmdline') =~ /relata worker/;
+		my ($nanoseconds) = process_file($pid, 'schedstat') =~ /(\d+)/ or next;
+
+		$seconds->{$pid} = $nanoseconds / 1e9;
+		push @$megabytes, private_megabytes($pid);
+	}
+	return;
+}
+
+# Calls a function, and returns the processor seconds that relata's workers took meanwhile, and the most
+# private memory that one had.  A worker can end at any time, so another process samples them.
+sub watch_workers
+{
+	my ($work) = @_;
+	my ($postmaster) = sql("SELECT pg_read_file('postmaster.pid')") =~ /(\d+)/;
+	my $sampler = open(my $result, '-|') // die "could not fork: $!\n";    ## no critic (RequireBriefOpen)
+
+	if ($sampler == 0)
+	{
+		my ($done, $parent, %before, %after, @megabytes) = (0, getppid);
+		local $SIG{TERM} = sub { $done = 1 };
+
+		print "ready\n";
+		sample_workers($postmaster, \%before, []);
+		%after = %before;
+		until ($done || getppid != $parent)
+		{
+			sleep 0.05;
+			sample_workers($postmaster, \%after, \@megabytes);
+		}
+		print sum(0, values %after) - sum(0, values %before), ' ', max(0, @megabytes), "\n";
+		POSIX::_exit(0);
+	}
+	readline $result;
+	my $succeeded = eval { $work->(); 1 };
+	kill 'TERM', $sampler;
+	my @figures = split ' ', readline $result;
+	close $result;
+	$succeeded or die "$@\n";
+	return @figures;
 }
 
 # Runs the script for a second.  Returns its rate, and how many clients or transactions failed.
@@ -88,6 +146,8 @@ sub throughput
 	return $rate;
 }
 
+sub rounds { return $ENV{ROUNDS} // 3 }
+
 # Measures each peer once a round, each round starting with another, so that
 # the noise of a busy machine falls on all alike.  Returns the samples by peer.
 sub interleave
@@ -95,7 +155,7 @@ sub interleave
 	my ($measure, @peers) = @_;
 	my %samples;
 
-	for (1 .. $ENV{ROUNDS} // 3)
+	for (1 .. rounds())
 	{
 		push @{ $samples{$_} }, $measure->($_) for @peers;
 		push @peers, shift @peers;
@@ -144,29 +204,14 @@ sub report_ratio
 		$target);
 }
 
-# The kinds of table that writes are compared on here.
-sub writing_peers
-{
-	return qw(heap relata periods)
-	  if sql("SELECT 1 FROM pg_available_extensions WHERE name = 'periods'");
-	print "  The periods extension is not installed, and is left out.\n";
-	return qw(heap relata);
-}
-
 # Makes a table like pgbench's accounts, in a database named after the peer,
-# and returns the line that connects to it.  The event triggers of periods
-# would otherwise slow the others.
+# and returns the line that connects to it.  The peer is heap, relata or adopted.
 sub create_accounts
 {
 	my ($peer, $rows) = @_;
 	my $method = $peer eq 'relata' ? 'relata' : 'heap';
-	my $name = $peer eq 'adopted' ? 'relata' : $peer;
-	my $extension = $peer eq 'heap' ? '' : "CREATE EXTENSION $name CASCADE;";
-	my $versioning = {
-		adopted => "SELECT relata.adopt('account');",
-		periods =>
-		  "SELECT periods.add_system_time_period('account'); SELECT periods.add_system_versioning('account');"
-	}->{$peer} // '';
+	my $extension = $peer eq 'heap' ? '' : 'CREATE EXTENSION relata;';
+	my $versioning = $peer eq 'adopted' ? "SELECT relata.adopt('account');" : '';
 
 	sql(<<"SQL");
 DROP DATABASE IF EXISTS $peer;

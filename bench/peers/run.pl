@@ -6,29 +6,17 @@ use warnings FATAL => 'all';
 use FindBin;
 use lib $FindBin::Bin;
 
-use Bench qw(sql interleave median);
+use Bench qw(sql interleave median rounds);
+use List::Util qw(max);
 use Page qw(write_page);
 use Peer;
 
-my $tpcb = <<'SQL';
-BEGIN
-UPDATE account SET balance = balance + :delta WHERE id = :id
-SELECT balance FROM account WHERE id = :id
-UPDATE teller SET balance = balance + :delta WHERE id = :teller
-UPDATE branch SET balance = balance + :delta WHERE id = :branch
-INSERT INTO entry (teller, branch, account, delta, at) VALUES (:teller, :branch, :id, :delta, CURRENT_TIMESTAMP)
-COMMIT
-SQL
-my $update = 'UPDATE account SET balance = balance + 1 WHERE id';
 my @rows;
 
 # Each sample is a cost, so less is better.  It is undef if a statement failed.
-sub measure
+sub add_row
 {
-	my ($size, $label, $unit, $sample, @peers) = @_;
-	my %by_name = map { $_->{name} => $_ } @peers;
-	my $samples =
-	  interleave(sub { scalar $sample->($by_name{ $_[0] }) }, map { $_->{name} } @peers);
+	my ($size, $label, $unit, $samples) = @_;
 	my %costs = map {
 		$_ => (grep { !defined } @{ $samples->{$_} })
 		  ? undef
@@ -36,52 +24,70 @@ sub measure
 	} keys %$samples;
 
 	push @rows, { size => $size, label => $label, unit => $unit, costs => \%costs };
-	printf "  %8d %-34s %s\n", $size, "$label, $unit", join ' ', map {
-		"$_->{name}="
-		  . (defined $costs{ $_->{name} } ? sprintf '%.1f', $costs{ $_->{name} } : 'fails')
-	} @peers;
+	printf "  %8d %-34s %s\n", $size, "$label, $unit", join ' ',
+	  map { "$_=" . (defined $costs{$_} ? sprintf '%.1f', $costs{$_} : 'fails') } sort keys %costs;
 	return;
+}
+
+sub in_turns
+{
+	my ($sample, @peers) = @_;
+	my %by_name = map { $_->{name} => $_ } @peers;
+
+	return interleave(sub { scalar $sample->($by_name{ $_[0] }) }, map { $_->{name} } @peers);
+}
+
+# One client runs the script for all of PostgreSQL's peers, mixed.  MariaDB's take turns.
+sub together
+{
+	my ($script, $count, @peers) = @_;
+	my @sharing = grep { !$_->{mariadb} } @peers;
+	my $samples =
+	  in_turns(sub { $_[0]->repeat($script, $count, 1) }, grep { $_->{mariadb} } @peers);
+
+	for (1 .. rounds())
+	{
+		my ($times) = Peer::share_run(\@sharing, $script, '-t', max($count, 20) * @sharing);
+
+		push @{ $samples->{$_} }, $times->{$_} for keys %$times;
+	}
+	return $samples;
 }
 
 sub measure_size
 {
 	my ($size, @peers) = @_;
 	my $tenth = $size / 10;
-	my %ranges = (
-		id => $size,
-		teller => $size / 10_000,
-		branch => $size / 100_000,
-		delta => 5000,
-		revised => $tenth);
-	my $repeat = sub {
-		my ($script, @counts) = @_;
-		return sub { $_[0]->repeat($_[0]->in_dialect($script), \%ranges, @counts) }
-	};
-	my $once = sub {
-		my ($script) = @_;
-		return sub { $_[0]->milliseconds($_[0]->in_dialect($script)) }
-	};
+	my ($update, $tpcb) = map { Peer::script($_) } qw(update tpcb);
+	my $turns = sub { add_row($size, shift, shift, in_turns(shift, @peers)) };
+	my $mixed = sub { add_row($size, shift, 'us', together(@_, @peers)) };
 
+	sql("CREATE DATABASE bank_$size");
+	local $ENV{PGDATABASE} = "bank_$size";
+	sql('CREATE EXTENSION relata');
 	$_->create_bank($size) for @peers;
-	measure($size, 'Bulk INSERT of a tenth', 'ms', sub { $_[0]->time_load($tenth) }, @peers);
-	measure($size, 'Bulk UPDATE of a tenth', 'ms', $once->("$update <= $tenth"), @peers);
-	$_->settle for @peers;
-	measure($size, 'Size of a past version', 'bytes', sub { $_[0]->bytes_a_version }, @peers);
-	measure($size, 'Present read by key',
-		'us', $repeat->('SELECT balance FROM account WHERE id = :revised', 8000), @peers);
-	measure($size, 'Present sum', 'us', $repeat->('SELECT sum(balance) FROM account', 2e6 / $size),
-		@peers);
-	measure($size, 'Past read by key',
-		'us', $repeat->('SELECT balance FROM @past id = :revised', 5000), @peers);
-	measure($size, 'Past sum', 'us', $repeat->('SELECT sum(balance) FROM @past true', 2e6 / $size),
-		@peers);
-	measure($size, 'Single-row UPDATE', 'us', $repeat->("$update = :id", 1500), @peers);
-	measure($size, 'One row, 8 clients', 'us', $repeat->("$update = 1", 150, 8), @peers);
-	measure($size, 'TPC-B', 'us', $repeat->($tpcb, 1000), @peers);
-	measure($size, 'TPC-B, 2 clients', 'us', $repeat->($tpcb, 500, 2), @peers);
+	Peer::settle(@peers);
+	$turns->(
+		'Bulk INSERT of a tenth',
+		'ms', sub { $_[0]->milliseconds($_[0]->fill($_[0]->new_table, $tenth)) });
+	$turns->(
+		'Bulk UPDATE of a tenth',
+		'ms', sub { $_[0]->milliseconds($update =~ s/= :id/<= $tenth/r) });
+	Peer::settle(@peers);
+	sql('VACUUM relata_history.account_history');
+	$turns->('Size of a past version', 'bytes', sub { $_[0]->bytes_a_version });
+	$mixed->('Present read by key', 'SELECT balance FROM @account WHERE id = :revised', 8000);
+	$mixed->('Present sum', 'SELECT sum(balance) FROM @account', 2e6 / $size);
+	$mixed->('Past read by key', 'SELECT balance FROM @past id = :revised', 5000);
+	$mixed->('Past sum', 'SELECT sum(balance) FROM @past true', 2e6 / $size);
+	$mixed->('Single-row UPDATE', $update, 1500);
+	$turns->('One row, 8 clients', 'us', sub { $_[0]->repeat($update =~ s/:id/1/r, 150, 8) });
+	$mixed->('TPC-B', $tpcb, 1000);
+	$turns->('TPC-B, 2 clients', 'us', sub { $_[0]->repeat($tpcb, 500, 2) });
 	return;
 }
 
 sql('ALTER SYSTEM SET fsync = on; SELECT pg_reload_conf()');
-measure_size($_, Peer::all()) for split ' ', $ENV{PEER_SIZES} // '100000 1000000';
+measure_size($_, Peer::named(qw(heap relata periods trigger innodb mariadb)))
+  for split ' ', $ENV{PEER_SIZES} // '100000 1000000';
 write_page('build', @rows);
