@@ -15,6 +15,8 @@ sub sql { my ($sql, $on) = @_; return ($on // $node)->safe_psql('postgres', $sql
 sql(<<'SQL');
 CREATE TABLE counter (id int PRIMARY KEY, n int) USING relata;
 INSERT INTO counter SELECT g, 0 FROM generate_series(0, 9) g;
+CREATE TABLE quiet (id int PRIMARY KEY) USING relata;
+INSERT INTO quiet VALUES (1);
 CREATE VIEW missed AS
 SELECT (SELECT sum(n) FROM ONLY counter) - sum(updated) AS commits
 FROM relata.commit_log, relata.commit_changes(changes);
@@ -28,8 +30,8 @@ $mirror->start;
 $node->command_ok([ qw(pg_dump --schema-only --no-publications -f), $dump, 'postgres' ],
 	'dump the schema');
 $mirror->command_ok([ qw(psql -Xq -v ON_ERROR_STOP=1 -f), $dump, 'postgres' ], 'restore it');
-sql("CREATE SUBSCRIPTION everything CONNECTION '@{[ $node->connstr ]} dbname=postgres' PUBLICATION everything",
-	$mirror);
+my $connection = $node->connstr . ' dbname=postgres';
+sql("CREATE SUBSCRIPTION everything CONNECTION '$connection' PUBLICATION everything", $mirror);
 
 # A commit that a reader misses, or finds twice, divides by zero.
 $node->pgbench(
@@ -44,10 +46,22 @@ $node->pgbench(
 		'pack@1' => 'SELECT relata.pack_commits()'
 	});
 
-sql('DO $$ BEGIN FOR i IN 1..300 LOOP UPDATE counter SET n = n + 1 WHERE id = 9; COMMIT; END LOOP; END $$'
-);
+sql(<<'SQL');
+DO $$ BEGIN FOR i IN 1..300 LOOP UPDATE counter SET n = n + 1; COMMIT; END LOOP; END $$;
+INSERT INTO quiet VALUES (2);
+SQL
 ok( $node->poll_query_until('postgres', 'SELECT count(*) <= 256 FROM ONLY relata.commit_log'),
 	'the worker packs');
+
+$node->poll_query_until('postgres',
+	'SELECT max(last_stamp) = (SELECT max(stamp) FROM relata.commit_log) FROM relata.table_runs')
+  or die "no runs\n";
+is(sql(<<'SQL'), "create,write,write\nt", "a quiet table's audit log reads few commits");
+BEGIN;
+SET track_functions = 'all';
+SELECT string_agg(action, ',') FROM relata.audit(object_type => 'quiet');
+SELECT pg_stat_get_xact_function_calls('relata.commit_changes'::regproc) < 10;
+SQL
 
 my $late = sql('SELECT relata.checkpoint()');
 my $state = <<"SQL";

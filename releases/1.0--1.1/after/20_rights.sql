@@ -7,3 +7,4 @@ REVOKE ALL ON FUNCTION relata_internal.published_companion FROM PUBLIC;
 GRANT SELECT ON relata.progress TO PUBLIC;
 REVOKE ALL ON FUNCTION relata.verify_heapam FROM PUBLIC;
 GRANT CREATE ON SCHEMA relata_history TO pg_database_owner;
+GRANT SELECT ON relata_internal.audit_spans TO PUBLIC;

@@ -30,10 +30,11 @@
 #include "core/common/own_scan.h"
 #include "core/value/text_settings.h"
 #include "feature/ledger/removal.h"
+#include "lib/codec/buffer.h"
 
-/* A batch is in the second format only if it has to do with a redaction. */
-#define BATCH_FORMAT 1
-#define BATCH_FORMAT_REDACTED 2
+/* The first format has numbers of fixed size, and no redaction. */
+#define BATCH_FORMAT_FIXED 1
+#define BATCH_FORMAT 2
 #define BATCH_SIZE 65536
 #define TRACE_CLOSED 0x01
 #define TRACE_IMPORTED 0x02
@@ -50,12 +51,20 @@ enum
 	REMOVED_TRACES
 };
 
+/* Where a batch has got to.  A trace has its row id and times as steps from there. */
+typedef struct Position
+{
+	int64 row_id;
+	TimestampTz time;
+} Position;
+
 struct RelataRemoval
 {
 	uint64 table_id;
 	RelataEncoder *encoder;
 	int settings;
 	StringInfoData batch;
+	Position position;
 };
 
 typedef struct BatchScan
@@ -173,15 +182,25 @@ relata_removal_begin(const RelataStoredTable *table)
 }
 
 static void
-begin_batch(RelataRemoval *removal, bool redacted)
+begin_batch(RelataRemoval *removal)
 {
-	if (removal->batch.len == 0)
-	{
-		appendStringInfoSpaces(&removal->batch, VARHDRSZ);
-		pq_sendbyte(&removal->batch, BATCH_FORMAT);
-	}
-	if (redacted)
-		removal->batch.data[VARHDRSZ] = BATCH_FORMAT_REDACTED;
+	if (removal->batch.len > 0)
+		return;
+	appendStringInfoSpaces(&removal->batch, VARHDRSZ);
+	pq_sendbyte(&removal->batch, BATCH_FORMAT);
+	removal->position = (Position){0};
+}
+
+/* Append a number as a step from *last, and move that on. */
+static void
+put_step(StringInfo out, int64 *last, int64 number)
+{
+	uint8 bytes[10];
+	CodecBuffer step = {.bytes = bytes, .capacity = sizeof(bytes)};
+
+	codec_put_signed(&step, (int64) ((uint64) number - (uint64) *last));
+	pq_sendbytes(out, (const char *) bytes, (int) step.size);
+	*last = number;
 }
 
 /*
@@ -198,7 +217,7 @@ add_trace(RelataRemoval *removal, RelataVersionScan *scan, RelataTrace trace)
 
 	if (trace.system_from == RELATA_PROVISIONAL)
 		return;
-	begin_batch(removal, trace.redacted);
+	begin_batch(removal);
 	trace.opening = relata_encode_opening(removal->encoder, scan, NULL);
 	relata_encode_conversions(removal->encoder, scan, &trace);
 	pq_sendbyte(out, (closed ? TRACE_CLOSED : 0) | (trace.imported ? TRACE_IMPORTED : 0) |
@@ -206,13 +225,13 @@ add_trace(RelataRemoval *removal, RelataVersionScan *scan, RelataTrace trace)
 						 (trace.redacted ? TRACE_REDACTED : 0) |
 						 (trace.superseded ? TRACE_SUPERSEDED : 0) |
 						 (by_import ? TRACE_CLOSED_BY_IMPORT : 0));
-	pq_sendint64(out, trace.row_id);
-	pq_sendint64(out, trace.system_from);
+	put_step(out, &removal->position.row_id, trace.row_id);
+	put_step(out, &removal->position.time, trace.system_from);
 	pq_sendbytes(out, (char *) trace.opening.bytes, MERKLE_HASH_SIZE);
 	if (closed)
 	{
-		pq_sendint64(out, trace.system_to);
-		pq_sendint32(out, trace.ended_by);
+		put_step(out, &removal->position.time, trace.system_to);
+		put_step(out, &(int64){0}, trace.ended_by);
 	}
 	if (trace.imported)
 		pq_sendint64(out, trace.loaded_at);
@@ -248,7 +267,7 @@ relata_removal_add_superseded(RelataRemoval *removal, RelataVersionScan *scan)
 	RelataTrace trace = relata_trace(relata_version_scan_current(scan));
 
 	trace.superseded = true;
-	begin_batch(removal, true);
+	begin_batch(removal);
 	add_trace(removal, scan, trace);
 }
 
@@ -276,21 +295,39 @@ take_conversions(StringInfo in, int count)
 	return conversions;
 }
 
+/* Read a step from *last, and move that on.  Without "last", read a number of this size. */
+static int64
+take_number(StringInfo in, int64 *last, int size)
+{
+	CodecReader rest = {(const uint8 *) in->data + in->cursor, in->len - in->cursor, false};
+
+	if (last == NULL)
+		return size == sizeof(int64) ? pq_getmsgint64(in) : pq_getmsgint(in, size);
+	*last = (int64) ((uint64) *last + (uint64) codec_get_signed(&rest));
+	if (rest.failed)
+		ereport(ERROR,
+				(errcode(ERRCODE_DATA_CORRUPTED),
+				 errmsg("relata ledger has a trace that is cut short")));
+	in->cursor = in->len - (int) rest.left;
+	return *last;
+}
+
+/* "at" is NULL for the first format. */
 static RelataTrace
-take_trace(StringInfo in)
+take_trace(StringInfo in, Position *at)
 {
 	int flags = pq_getmsgbyte(in);
 	RelataTrace trace = {.system_to = DT_NOEND, .imported = (flags & TRACE_IMPORTED) != 0};
 
 	trace.redacted = (flags & TRACE_REDACTED) != 0;
 	trace.superseded = (flags & TRACE_SUPERSEDED) != 0;
-	trace.row_id = pq_getmsgint64(in);
-	trace.system_from = pq_getmsgint64(in);
+	trace.row_id = take_number(in, at ? &at->row_id : NULL, sizeof(int64));
+	trace.system_from = take_number(in, at ? &at->time : NULL, sizeof(int64));
 	pq_copymsgbytes(in, (char *) trace.opening.bytes, MERKLE_HASH_SIZE);
 	if (flags & TRACE_CLOSED)
 	{
-		trace.system_to = pq_getmsgint64(in);
-		trace.ended_by = pq_getmsgint(in, 4);
+		trace.system_to = take_number(in, at ? &at->time : NULL, sizeof(int64));
+		trace.ended_by = (uint32) take_number(in, at ? &(int64){0} : NULL, sizeof(uint32));
 	}
 	if (trace.imported)
 		trace.loaded_at = pq_getmsgint64(in);
@@ -311,15 +348,16 @@ visit_batch(const bytea *bytes, RelataTraceVisitor visit, void *argument)
 {
 	StringInfoData in = {.data = VARDATA(bytes), .len = (int) VARSIZE(bytes) - VARHDRSZ};
 	int format = pq_getmsgbyte(&in);
+	Position position = {0};
 
-	if (format != BATCH_FORMAT && format != BATCH_FORMAT_REDACTED)
+	if (format != BATCH_FORMAT && format != BATCH_FORMAT_FIXED)
 		ereport(ERROR,
 				(errcode(ERRCODE_DATA_CORRUPTED),
 				 errmsg("relata ledger has traces of unknown format"),
 				 errhint("Install the release of relata that wrote them, or a later one.")));
 	while (in.cursor < in.len)
 	{
-		RelataTrace trace = take_trace(&in);
+		RelataTrace trace = take_trace(&in, format == BATCH_FORMAT ? &position : NULL);
 
 		visit(&trace, argument);
 		if (trace.conversions != NULL)
@@ -415,7 +453,7 @@ relata_removals_gather(RelataEntries *entries, TimestampTz after, Snapshot snaps
 		RelataIdRange rows = {PG_INT64_MAX, 0};
 		MerkleHasher hasher;
 
-		if (visit != NULL && VARSIZE(bytes) > VARHDRSZ && *VARDATA(bytes) == BATCH_FORMAT_REDACTED)
+		if (visit != NULL && VARSIZE(bytes) > VARHDRSZ && *VARDATA(bytes) == BATCH_FORMAT)
 			visit_batch(bytes, cover_superseded, &rows);
 		if (visit != NULL && rows.first <= rows.last)
 			visit(batches.table_id, batches.stamp, rows, argument);

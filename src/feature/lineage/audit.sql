@@ -76,6 +76,22 @@ COMMENT ON VIEW relata.audit_log
 IS 'writes, changes to tables and reads under a purpose: of one''s own tables, or of all';
 GRANT SELECT ON relata.audit_log TO PUBLIC;
 
+-- Where each table's commits can be: in its runs, or beyond those of all tables.
+CREATE VIEW relata_internal.audit_spans WITH (security_barrier) AS
+SELECT t.table_id, s.first, s.last
+FROM (SELECT table_id, owner FROM relata.tables
+      UNION ALL SELECT table_id, owner FROM relata.retired_tables) t,
+LATERAL (
+    SELECT r.first_stamp AS first, r.last_stamp AS last
+    FROM relata.table_runs r WHERE r.table_id = t.table_id
+    UNION ALL
+    SELECT coalesce(max(r.last_stamp) + '1 microsecond', '-infinity'), 'infinity'
+    FROM relata.table_runs r WHERE r.table_id = 0
+) s
+WHERE pg_has_role(t.owner, 'USAGE') OR (SELECT relata.may_read('relata.event_log'));
+COMMENT ON VIEW relata_internal.audit_spans IS 'internal: behind relata.audit()';
+GRANT SELECT ON relata_internal.audit_spans TO PUBLIC;
+
 CREATE FUNCTION relata.audit(since interval DEFAULT NULL, object_type regclass DEFAULT NULL)
 RETURNS SETOF relata.audit_log
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
@@ -105,8 +121,16 @@ BEGIN
     RETURN QUERY
         SELECT * FROM relata.audit_log a
         WHERE a.at >= earliest
-            AND (wanted.table_id IS NULL OR a.table_id = wanted.table_id)
-        ORDER BY a.at, a.seq, a.table_name;
+            AND (wanted.table_id IS NULL OR a.table_id = wanted.table_id AND a.action <> 'write')
+        UNION ALL
+        SELECT w.* FROM relata_internal.audit_spans s, LATERAL (
+            SELECT * FROM relata.audit_log a
+            WHERE a.at >= earliest AND a.at BETWEEN s.first AND s.last
+                AND a.table_id = wanted.table_id AND a.action = 'write'
+            OFFSET 0
+        ) w
+        WHERE s.table_id = wanted.table_id AND s.last >= earliest
+        ORDER BY at, seq, table_name;
 END
 $$;
 COMMENT ON FUNCTION relata.audit
