@@ -169,8 +169,10 @@ SELECT * FROM faults();
 CREATE TABLE token (id int PRIMARY KEY, value text) USING relata;
 INSERT INTO token VALUES (1, 'a'), (2, 'a');
 UPDATE token SET value = 'b' WHERE id = 1;
+BEGIN; -- or the worker might be first
 SELECT relata.configure('token', retention => '1 microsecond');
 SELECT relata.expire('token');
+COMMIT;
 CREATE TABLE tags AS SELECT id, _relata AS tag FROM token;
 SELECT erase('token', '{value}');
 SELECT id, substr(_relata, 3, 16) <> substr(tag, 3, 16) AS new_secret FROM token JOIN tags USING (id) ORDER BY id;
