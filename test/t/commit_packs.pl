@@ -50,7 +50,7 @@ sql(<<'SQL');
 DO $$ BEGIN FOR i IN 1..300 LOOP UPDATE counter SET n = n + 1; COMMIT; END LOOP; END $$;
 INSERT INTO quiet VALUES (2);
 SQL
-ok( $node->poll_query_until('postgres', 'SELECT count(*) <= 256 FROM ONLY relata.commit_log'),
+ok($node->poll_query_until('postgres', 'SELECT count(*) <= 256 FROM ONLY relata.commit_log'),
 	'the worker packs');
 
 $node->poll_query_until('postgres',
