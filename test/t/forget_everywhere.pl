@@ -64,6 +64,15 @@ UPDATE person SET name = 'acted for' WHERE id = 4;
 /* PURPOSE 'support' */ SELECT count(*) FROM person;
 RESET relata.context;
 
+-- An excluded column has an older value in history, and a live one that a reason mentions.
+ALTER TABLE person ADD device text;
+UPDATE person SET device = 'old phone of quorra' WHERE id = 1;
+SELECT relata.configure('person', exclude_columns => '{device}');
+UPDATE person SET device = 'quorra-tablet' WHERE id = 1;
+SET relata.reason = 'paired with quorra-tablet';
+UPDATE person SET name = 'paired' WHERE id = 5;
+RESET relata.reason;
+
 -- Children: partitioned, temporal and plain.  Rows are cut, moved, deleted and restored.
 CREATE TABLE purchase (id int, year int, person int REFERENCES person, note text, PRIMARY KEY (id, year)) PARTITION BY LIST (year) USING relata;
 CREATE TABLE purchase_2 PARTITION OF purchase FOR VALUES IN (2);

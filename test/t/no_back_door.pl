@@ -30,6 +30,7 @@ sub rows
 }
 
 # The marks that each role may see.  ROW is in rows that a policy hides, and WORK in others' jobs and the like.
+# EXCLUDED was in a column that history leaves out, so nobody may see it.
 my %may_see = (
 	no_grants => [],
 	column_grant => [qw(OPEN)],
@@ -56,7 +57,8 @@ CREATE FUNCTION given(text) RETURNS text LANGUAGE sql STABLE RETURN (SELECT valu
 
 -- "doc" has a policy and "staff" has none.  The other two are like them, and will be retired.
 SET ROLE keeper;
-SELECT format('CREATE TABLE %I (id int PRIMARY KEY, tenant text, title text, secret text, gone text, n int) USING relata', name)
+SELECT format('CREATE TABLE %I (id int PRIMARY KEY, tenant text, title text, secret text, gone text, n int, noise text) USING relata', name),
+    format($$SELECT relata.configure(%L, exclude_columns => '{noise}')$$, name)
 FROM unnest('{doc, staff, old_doc, old_staff}'::text[]) name \gexec
 INSERT INTO given SELECT 'tail ' || name, relata.open_tail(name) FROM unnest('{doc, staff, old_doc, old_staff}'::regclass[]) name;
 SET relata.source = 'MARK-COLUMN';
@@ -72,9 +74,9 @@ INSERT INTO given VALUES ('first', relata.wait_stable());
 INSERT INTO given SELECT 'commit ' || id, system_from FROM doc WHERE id IN (1, 4);
 INSERT INTO given SELECT 'ref doc ' || id, relata.provenance() -> 0 ->> 'ref' FROM doc;
 INSERT INTO given SELECT 'ref staff ' || id, relata.provenance() -> 0 ->> 'ref' FROM staff;
-SELECT format('UPDATE %I SET n = 1', name), 'SELECT relata.wait_stable()', format('SELECT relata.compact(%L)', name),
+SELECT format($$UPDATE %I SET n = 1, noise = 'MARK-EXCLUDED'$$, name), 'SELECT relata.wait_stable()', format('SELECT relata.compact(%L)', name),
     format('UPDATE %I SET n = 2', name), format('ALTER TABLE %I DROP gone', name), format('DELETE FROM %I WHERE id IN (3, 6)', name),
-    format('GRANT SELECT ON %I TO under_policy', name),
+    format('UPDATE %I SET noise = NULL', name), format('GRANT SELECT ON %I TO under_policy', name),
     (SELECT format('GRANT SELECT (%s) ON %I TO column_grant', string_agg(attname, ', '), name) FROM pg_attribute
         WHERE attrelid = name::regclass AND attname ~ '^(id|tenant|title|valid_.*|system_.*|_row_id)$')
 FROM unnest('{doc, staff, old_doc, old_staff}'::text[]) name \gexec
@@ -198,7 +200,7 @@ BEGIN
         SELECT string_agg(encode(decode(m[1], 'base64'), 'escape'), '')
         FROM regexp_matches(shown, '(?:^| )((?:[A-Za-z0-9+/]{4}){4,}[A-Za-z0-9+/]{2}(?:[A-Za-z0-9+/]{2}|[A-Za-z0-9+/]=|==))$', 'gn') m
         WHERE statement ~ 'prove|export|receipt'));
-    marks := ARRAY(SELECT m FROM unnest('{OPEN, COLUMN, ROW, DROPPED, WORK}'::text[]) m WHERE strpos(shown, 'MARK-' || m) > 0);
+    marks := ARRAY(SELECT m FROM unnest('{OPEN, COLUMN, ROW, DROPPED, EXCLUDED, WORK}'::text[]) m WHERE strpos(shown, 'MARK-' || m) > 0);
     trapped := pg_sequence_last_value('runs') IS DISTINCT FROM runs;
 END $$;
 SQL
