@@ -4,6 +4,7 @@ use warnings FATAL => 'all';
 
 use Relata::Decoding qw(start_decoding_node);
 use Relata::Test qw(fails_like);
+use Relata::Workload qw(start_script finish_clients);
 use Test::More;
 
 my $node = start_decoding_node('main');
@@ -254,6 +255,27 @@ SQL
 schema|after.moved|revision 1|revision 2
 insert|after.moved||id=2
 OUT
+
+# A row of an adopted table starts where its key was deleted, even if its statement began earlier.
+sql(<<'SQL');
+CREATE TABLE seat (id int PRIMARY KEY, who text);
+SELECT relata.adopt('seat');
+INSERT INTO seat VALUES (1, 'first');
+SQL
+my $waiter = start_script($node, 'waiter', <<'SQL');
+DO $$ BEGIN
+    WHILE EXISTS (TABLE seat) LOOP PERFORM pg_sleep(0.01); END LOOP;
+    INSERT INTO seat VALUES (1, 'second');
+END $$;
+SQL
+$node->poll_query_until('postgres',
+	q{SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'})
+  or die 'the insert did not begin';
+sql('DELETE FROM seat');
+finish_clients($waiter);
+my $start = sql('SELECT relata.valid_from(s) FROM seat s');
+like(read_slot(q{e #>> '{after, who}', (e #>> '{after, valid_from}')::timestamptz}),
+	qr/^second\|\Q$start\E$/m, 'a start that was moved');
 
 fails_like($node, 'postgres', "SELECT pg_logical_slot_peek_changes('slot', NULL, NULL, $_->[0])",
 	$_->[1], "refuses $_->[0]")

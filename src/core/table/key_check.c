@@ -38,6 +38,7 @@
 #include "core/table/key_check.h"
 #include "core/table/key_scan.h"
 #include "core/table/period.h"
+#include "core/table/published.h"
 #include "core/table/rewrite.h"
 #include "core/table/statement.h"
 #include "upcalls.h"
@@ -175,6 +176,8 @@ follow_predecessor(RelationCheck *check, const KeyCheck *key, const RelataVersio
 		return false;
 	CommandCounterIncrement();
 	relata_rewrite_period(check->rel, check->slot, check->table.attnums, &moved);
+	if (check->table.companion == RelationGetRelid(check->rel))
+		relata_announce_moved(check->table.root, check->slot, &moved);
 	relata_statement_check_policies(check->rel, check->slot);
 	relata_journal_add(check->rel, &check->table, JOURNAL_OPEN | JOURNAL_NEW_KEY | JOURNAL_FROM_NOW,
 					   &check->slot->tts_tid, InvalidCommandId);

@@ -246,6 +246,26 @@ relata_announce_versions(Oid relid)
 	UnregisterSnapshot(snapshot);
 }
 
+/* Likewise for one version, whose row "beside" in the table's companion has changed alone. */
+void
+relata_announce_moved(Oid root, TupleTableSlot *beside, const RelataVersion *version)
+{
+	if (!relata_may_be_decoded("relata"))
+		return;
+	foreach_oid(leaf, relata_table_leaves(root, AccessShareLock))
+	{
+		Relation rel = table_open(leaf, NoLock);
+		RelataCompanion *companion = relata_companion_open(rel, RowExclusiveLock);
+		TupleTableSlot *row = table_slot_create(rel, NULL);
+
+		if (relata_companion_find_row(companion, beside, SnapshotSelf, row))
+			announce_version(rel, row, version);
+		ExecDropSingleTupleTableSlot(row);
+		relata_companion_close(companion);
+		table_close(rel, NoLock);
+	}
+}
+
 /* Mark the point in this transaction at which a mirror must run the same ALTER. */
 void
 relata_announce_reshape(uint64 table_id)

@@ -18,6 +18,7 @@ extern bool relata_stamp_is_published(Relation rel);
 extern bool relata_may_be_decoded(const char *plugin);
 extern void relata_announce_adopted(Relation rel, TupleTableSlot **rows,
 									const RelataVersion *versions, int count);
+extern void relata_announce_moved(Oid root, TupleTableSlot *beside, const RelataVersion *version);
 extern void relata_announce_versions(Oid relid);
 extern void relata_announce_reshape(uint64 table_id);
 extern TM_Result relata_delete_own_version(Relation rel, ItemPointer tid, CommandId command,
