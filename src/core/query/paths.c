@@ -101,11 +101,11 @@ relata_paths_open_relation(PlannerInfo *root, Oid relid, RelOptInfo *rel)
 			index->amcostestimate = estimate_time_index;
 }
 
-/* The live table, if "rte" is the union that versions.c made of it. */
-static const RangeTblEntry *
+/* The member that is the live table, if "rte" is the union that versions.c made of it. */
+static const AppendRelInfo *
 live_branch_of(PlannerInfo *root, const RangeTblEntry *rte)
 {
-	const RangeTblEntry *live = NULL;
+	const AppendRelInfo *live = NULL;
 
 	if (rte->rtekind != RTE_SUBQUERY || !rte->inh)
 		return NULL;
@@ -121,7 +121,7 @@ live_branch_of(PlannerInfo *root, const RangeTblEntry *rte)
 			return NULL;
 		if (live != NULL)
 			return live;
-		live = child;
+		live = member;
 	}
 	return NULL;
 }
@@ -136,12 +136,16 @@ bool
 relata_paths_lend_statistics(PlannerInfo *root, RangeTblEntry *rte, AttrNumber attnum,
 							 VariableStatData *statistics)
 {
-	const RangeTblEntry *live = live_branch_of(root, rte);
+	const AppendRelInfo *member = attnum > 0 ? live_branch_of(root, rte) : NULL;
+	const Var *column = member != NULL ? list_nth(member->translated_vars, attnum - 1) : NULL;
+	const RangeTblEntry *live;
 
-	if (live == NULL)
+	if (column == NULL || !IsA(column, Var))
 		return false;
+	live = planner_rt_fetch(member->child_relid, root);
 	statistics->statsTuple = SearchSysCache3(STATRELATTINH, ObjectIdGetDatum(live->relid),
-											 Int16GetDatum(attnum), BoolGetDatum(live->inh));
+											 Int16GetDatum(column->varattno),
+											 BoolGetDatum(live->inh));
 	statistics->freefunc = ReleaseSysCache;
 	statistics->acl_ok = false;
 	return true;

@@ -32,6 +32,7 @@
 #include "core/query/grouping.h"
 #include "core/query/own_columns.h"
 #include "core/query/planner.h"
+#include "core/query/prune.h"
 #include "core/query/replan.h"
 #include "core/query/scan_commits.h"
 #include "core/query/screen.h"
@@ -736,6 +737,9 @@ process_query(Query *query, Scope scope)
 	add_implied_conditions((Node *) query->jointree, &scope);
 	for (int rti = 1; rti <= list_length(query->rtable); rti++)
 		finish_source(&scope, rti);
+	for (int rti = 1; rti <= list_length(query->rtable); rti++)
+		if (level.sources[rti].reading != NULL && level.sources[rti].reading->with_history)
+			relata_union_prune(query, rti);
 }
 
 static PlannedStmt *

@@ -210,6 +210,7 @@ live_branch(Query *query, RangeTblEntry *outer, const RelataReading *reading, Re
 	ChangeVarNodes((Node *) rte->securityQuals, (int) reading->rti, 1, 0);
 	IncrementVarSublevelsUp((Node *) rte->tablesample, 2, 0);
 	rte->lateral = false;
+	rte->eref->colnames = NIL; /* the catalog has them, and the planner would only copy them */
 	for (int i = 0; i < RelationGetNumberOfAttributes(rel); i++)
 	{
 		Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(rel), i);
@@ -283,16 +284,12 @@ history_branch(RangeTblEntry *live, List *conditions, const RelataReading *readi
 	RangeTblEntry *rte = makeNode(RangeTblEntry);
 	Query *branch = begin_branch(rte);
 	TupleDesc desc = relata_version_descriptor(rel, reading->table.has_companion);
-	List *names = NIL;
 
-	for (int i = 0; i < RelationGetNumberOfAttributes(history); i++)
-		names = lappend(names, makeString(pstrdup(
-								   NameStr(TupleDescAttr(RelationGetDescr(history), i)->attname))));
 	rte->rtekind = RTE_RELATION;
 	rte->relid = RelationGetRelid(history);
 	rte->relkind = RELKIND_RELATION;
 	rte->rellockmode = AccessShareLock;
-	rte->eref = makeAlias(RelationGetRelationName(history), names);
+	rte->eref = makeAlias(RelationGetRelationName(history), NIL);
 	rte->inFromCl = false; /* by which paths.c knows it from a mention by name */
 	compat_needs_no_privileges(branch, rte);
 	rte->tablesample = copyObject(live->tablesample);
