@@ -17,6 +17,7 @@
 #include "compat.h"
 #include "core/catalog/tables.h"
 #include "core/segment/batch.h"
+#include "core/segment/large.h"
 #include "core/table/column_map.h"
 #include "core/value/attempt.h"
 #include "core/value/value_input.h"
@@ -98,6 +99,20 @@ load_with_care(const Loading *loading, SegmentValue value, int i)
 	output->nulls[i] = true;
 }
 
+/* A dictionary may have a large value just once, for versions that are not adjacent. */
+static Datum
+load_large(const Loading *loading, SegmentValue value, LargeNotes *loaded)
+{
+	LargeNote *note =
+		relata_large_note(loaded, (LargeName){LARGE_BY_ADDRESS, 0, (uintptr_t) value.string});
+
+	if (!note->is_set)
+		note->datum = relata_value_load(loading->type, loading->form, value, MARK_VALUE,
+										loading->batch->segment->encoding);
+	note->is_set = true;
+	return note->datum;
+}
+
 /*
  * Convert a field's selected values to datums.  Versions that repeat a value
  * share one datum.
@@ -112,6 +127,7 @@ load_values(void *argument)
 	bool *nulls = loading->output->nulls;
 	SegmentValue last = {0};
 	int64 last_mark = MARK_NULL;
+	LargeNotes large = {.context = CurrentMemoryContext};
 	Datum datum = 0;
 
 	for (int i = 0; i < batch->nselected; i++)
@@ -129,6 +145,8 @@ load_values(void *argument)
 				load_with_care(loading, value, i);
 				datum = values[i];
 			}
+			else if (value.string != NULL && value.number > LARGE_VALUE)
+				datum = load_large(loading, value, &large);
 			else
 				datum = relata_value_load(loading->type, loading->form, value, mark,
 										  batch->segment->encoding);

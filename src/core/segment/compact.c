@@ -13,6 +13,7 @@
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
 #include "access/heapam.h"
 #include "access/xact.h"
 #include "catalog/pg_operator.h"
@@ -22,6 +23,7 @@
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "storage/bufmgr.h"
+#include "utils/datum.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -47,6 +49,9 @@
 
 #define HYPERLOGLOG_BITS 10
 
+/* So many large values that were found fit are remembered. */
+#define MOST_PASSED 4096
+
 typedef struct Compaction
 {
 	Relation history;
@@ -57,11 +62,13 @@ typedef struct Compaction
 	int32 era;
 	int64 written;
 	MemoryContext scratch; /* for one version */
+	LargeNotes passed;
 
 	/* The era being gathered. */
 	Tuplesortstate *sort;
 	int64 count;
 	hyperLogLogState rows;
+	MemoryContext absorbed; /* the large values that came from segments */
 } Compaction;
 
 /* Does each publication that names history name its segments too? */
@@ -172,30 +179,74 @@ is_worth_absorbing(const Compaction *compaction, int32 era)
 }
 
 static bool
-is_fit(const Compaction *compaction, TupleTableSlot *slot)
+is_fit(Compaction *compaction, TupleTableSlot *slot)
 {
 	MemoryContext caller = MemoryContextSwitchTo(compaction->scratch);
-	bool fit = relata_segment_can_hold(compaction->layout, slot);
+	bool fit = relata_segment_can_hold(compaction->layout, slot, &compaction->passed);
 
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(compaction->scratch);
+	if (compaction->passed.table != NULL &&
+		hash_get_num_entries(compaction->passed.table) > MOST_PASSED)
+	{
+		MemoryContextReset(compaction->passed.context);
+		compaction->passed.table = NULL;
+	}
 	return fit;
+}
+
+/*
+ * Replace the large values of a segment's version by indirect pointers to one copy of each.  The
+ * sort would otherwise write out a value for every version that shares it.
+ */
+static void
+share_large_values(TupleTableSlot *slot, LargeNotes *copies)
+{
+	for (int i = 0; i < slot->tts_nvalid; i++)
+	{
+		Datum value = slot->tts_values[i];
+		LargeNote *note;
+
+		if (slot->tts_isnull[i] || TupleDescAttr(slot->tts_tupleDescriptor, i)->attlen != -1 ||
+			(note = relata_large_note(copies, relata_large_name(i, value, true))) == NULL)
+			continue;
+		if (!note->is_set)
+		{
+			MemoryContext caller = MemoryContextSwitchTo(copies->context);
+			struct varatt_indirect target = {
+				(struct varlena *) DatumGetPointer(datumCopy(value, false, -1))};
+			char *pointer = palloc(INDIRECT_POINTER_SIZE);
+
+			SET_VARTAG_EXTERNAL(pointer, VARTAG_INDIRECT);
+			memcpy(VARDATA_EXTERNAL(pointer), &target, sizeof(target));
+			note->datum = PointerGetDatum(pointer);
+			note->is_set = true;
+			MemoryContextSwitchTo(caller);
+		}
+		slot->tts_values[i] = note->datum;
+	}
 }
 
 /*
  * Add a segment's versions to the era being gathered, unless they cannot be written again.  A
  * sort cannot carry an unread value, and a column may since have been added with a default
- * that no segment can hold.
+ * that no segment can hold.  Nor is it worth writing many large values again.
  */
 static void
 absorb_segment(Compaction *compaction, SegmentReader *reader, int position, TupleTableSlot *slot)
 {
+	LargeNotes copies = {.context = compaction->absorbed};
+
+	if (MemoryContextMemAllocated(compaction->absorbed, true) >
+		(Size) maintenance_work_mem * 1024 / 8)
+		return;
 	relata_segment_reader_start_at(reader, position);
 	if (!relata_segment_reader_next(reader, slot) || relata_segment_reader_has_unread(reader) ||
 		!is_fit(compaction, slot))
 		return;
 	do
 	{
+		share_large_values(slot, &copies);
 		tuplesort_puttupleslot(compaction->sort, slot);
 		compaction->count++;
 	} while (relata_segment_reader_next(reader, slot));
@@ -304,6 +355,10 @@ relata_compact_history(Oid history, TimestampTz closed_by, int64 most)
 	compaction->layout = relata_segment_layout(compaction->history);
 	compaction->scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "relata version", ALLOCSET_DEFAULT_SIZES);
+	compaction->passed.context =
+		AllocSetContextCreate(CurrentMemoryContext, "relata fit values", ALLOCSET_DEFAULT_SIZES);
+	compaction->absorbed =
+		AllocSetContextCreate(CurrentMemoryContext, "relata large values", ALLOCSET_DEFAULT_SIZES);
 
 	/* The server has no kind of command for us, so a magic number marks the counters as ours. */
 	pgstat_progress_start_command(PROGRESS_COMMAND_INVALID, InvalidOid);
@@ -329,6 +384,8 @@ relata_compact_history(Oid history, TimestampTz closed_by, int64 most)
 	}
 	relata_released_end(compaction->released);
 	MemoryContextDelete(compaction->scratch);
+	MemoryContextDelete(compaction->passed.context);
+	MemoryContextDelete(compaction->absorbed);
 	UnregisterSnapshot(compaction->snapshot);
 	table_close(compaction->history, NoLock);
 	CommandCounterIncrement();

@@ -39,6 +39,7 @@ typedef struct Builder
 	CodecValues values;
 	CodecValues marks;
 	bool omitted;
+	bool has_distant_repeats; /* of a large value */
 } Builder;
 
 struct SegmentWriter
@@ -54,19 +55,41 @@ struct SegmentWriter
 	size_t budget; /* for strings */
 	int nbuilders;
 	Builder *builders; /* by ascending field, so relata's own are at their numbers */
+	bool has_original;
 
+	/* Of the segment being filled. */
+	LargeNotes large; /* the stored forms of its large values */
 	int count;
 	int row_count;
 	size_t bytes;
 	size_t largest; /* the most that one version added */
 };
 
+static bool
+value_survives(const SegmentColumn *column, Datum datum, LargeNotes *passed, size_t *size)
+{
+	LargeNote *note = column->type.length == -1 && !column->type.verbatim ?
+						  relata_large_note(passed,
+											relata_large_name(column->field, datum, false)) :
+						  NULL;
+	size_t before = *size;
+
+	if (note == NULL)
+		return relata_value_survives(&column->type, datum, size);
+	if (note->is_set)
+		*size += (size_t) note->stored.number;
+	else if (relata_value_survives(&column->type, datum, size))
+		*note = (LargeNote){note->name, true, {.number = (int64) (*size - before)}, 0};
+	return note->is_set;
+}
+
 /*
- * Would a segment give back this version as it is?  This needs relata_value_settings_pin(),
- * and leaks into the current memory context.
+ * Would a segment give back this version as it is?  "passed" has the large values that earlier
+ * calls have tried.  This needs relata_value_settings_pin(), and leaks into the current memory
+ * context.
  */
 bool
-relata_segment_can_hold(const SegmentLayout *layout, TupleTableSlot *version)
+relata_segment_can_hold(const SegmentLayout *layout, TupleTableSlot *version, LargeNotes *passed)
 {
 	size_t size = 0;
 
@@ -79,7 +102,7 @@ relata_segment_can_hold(const SegmentLayout *layout, TupleTableSlot *version)
 			(version->tts_isnull[i] && column->field > FIELD_SLOT_BASE))
 			continue;
 		if (version->tts_isnull[i] ||
-			!relata_value_survives(&column->type, version->tts_values[i], &size))
+			!value_survives(column, version->tts_values[i], passed, &size))
 			return false;
 	}
 	return size <= LARGEST_VERSION;
@@ -115,7 +138,8 @@ make_builders(SegmentWriter *writer, const SegmentLayout *layout)
  * It uses up to half of maintenance_work_mem, or a few times the size of one version.
  *
  * "original" is NULL, or the segment that all its versions come from.  The new one then lacks
- * the same fields, and has the same encoding, so it can hold whatever that one did.
+ * the same fields, and has the same encoding, so it can hold whatever that one did.  The
+ * versions' values must then stay where they are in memory, as those of one batch do.
  */
 SegmentWriter *
 relata_segment_writer_begin(SegmentSet *set, int32 era, const Segment *original)
@@ -136,6 +160,8 @@ relata_segment_writer_begin(SegmentSet *set, int32 era, const Segment *original)
 													ALLOCSET_DEFAULT_SIZES);
 	writer->version_context = AllocSetContextCreate(context, "relata version",
 													ALLOCSET_DEFAULT_SIZES);
+	writer->has_original = original != NULL;
+	writer->large.context = writer->segment_context;
 	make_builders(writer, set->layout);
 	fitting = memory / 4 / (3 * sizeof(int64) * writer->nbuilders);
 	writer->capacity = (int) Min(Max(fitting, 64), SEGMENT_VERSIONS);
@@ -313,7 +339,7 @@ encode_field(const SegmentWriter *writer, Builder *builder, SegmentField *field,
 		codec_encode(&marks, CODEC_MEASURED, &streams);
 	}
 	if (!repeats_fit(writer, &values) && encoding != CODEC_DICTIONARY)
-		encoding = CODEC_RLE;
+		encoding = builder->has_distant_repeats ? CODEC_DICTIONARY : CODEC_RLE;
 	if (encoding == CODEC_ID_COUNT || !codec_encode_as(&values, encoding, &streams))
 		codec_encode(&values, CODEC_MEASURED, &streams);
 	relata_segment_compress(field, &streams);
@@ -342,6 +368,7 @@ write_segment(SegmentWriter *writer)
 		builder->values.count = builder->marks.count = writer->count;
 		segment.nfields += encode_field(writer, builder, &segment.fields[segment.nfields], &data,
 										&blooms);
+		builder->has_distant_repeats = false;
 	}
 	codec_put_bytes(&data, blooms.bytes, blooms.size);
 	SET_VARSIZE(data.bytes, data.size);
@@ -353,6 +380,7 @@ write_segment(SegmentWriter *writer)
 						   relata_segment_header(&segment), (const bytea *) data.bytes);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(writer->segment_context);
+	writer->large.table = NULL;
 	writer->count = writer->row_count = 0;
 	writer->bytes = writer->largest = 0;
 }
@@ -362,6 +390,7 @@ static size_t
 append(SegmentWriter *writer, Builder *builder, SegmentValue value, bool isnull)
 {
 	CodecValues *values = &builder->values;
+	LargeNote *twin = NULL;
 	int i = writer->count;
 
 	builder->marks.numbers[i] = isnull ? MARK_NULL : MARK_VALUE;
@@ -374,8 +403,22 @@ append(SegmentWriter *writer, Builder *builder, SegmentValue value, bool isnull)
 		values->strings[i] = values->strings[i - 1];
 		return 0;
 	}
+	if (value.number > LARGE_VALUE)
+		twin = relata_large_note(&writer->large,
+								 (LargeName){LARGE_BY_HASH, builder->column.field,
+											 codec_hash_string(value.string, value.number)});
+	if (twin != NULL && twin->stored.number == value.number &&
+		(twin->stored.string == value.string ||
+		 memcmp(twin->stored.string, value.string, value.number) == 0))
+	{
+		values->strings[i] = twin->stored.string;
+		builder->has_distant_repeats = true;
+		return 0;
+	}
 	values->strings[i] = memcpy(MemoryContextAlloc(writer->segment_context, value.number),
 								values->strings[i], value.number);
+	if (twin != NULL)
+		twin->stored = value_at(values, i);
 	return value.number;
 }
 
@@ -406,6 +449,26 @@ stored_value(const SegmentWriter *writer, const SegmentType *type, Datum datum)
 		return value;
 	return stored_text(writer, (SegmentText){pnstrdup((const char *) value.string, value.number),
 											 GetDatabaseEncoding()});
+}
+
+/* As append(), for a datum that is not null.  One that this segment has had is not read again. */
+static size_t
+append_datum(SegmentWriter *writer, Builder *builder, Datum datum)
+{
+	const SegmentType *type = &builder->column.type;
+	LargeNote *note =
+		type->length == -1 ?
+			relata_large_note(&writer->large, relata_large_name(builder->column.field, datum,
+																writer->has_original)) :
+			NULL;
+	size_t bytes = append(writer, builder,
+						  note != NULL && note->is_set ? note->stored :
+														 stored_value(writer, type, datum),
+						  false);
+
+	if (note != NULL)
+		*note = (LargeNote){note->name, true, value_at(&builder->values, writer->count), 0};
+	return bytes;
 }
 
 /*
@@ -445,10 +508,7 @@ relata_segment_writer_add(SegmentWriter *writer, TupleTableSlot *version, const 
 		else if (version->tts_isnull[builder->source] || builder->omitted)
 			append(writer, builder, (SegmentValue){0}, true);
 		else
-			bytes += append(
-				writer, builder,
-				stored_value(writer, &builder->column.type, version->tts_values[builder->source]),
-				false);
+			bytes += append_datum(writer, builder, version->tts_values[builder->source]);
 	}
 	writer->row_count += new_row || writer->count == 0;
 	writer->count++;

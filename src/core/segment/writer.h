@@ -8,6 +8,7 @@
 
 #include "executor/tuptable.h"
 
+#include "core/segment/large.h"
 #include "core/segment/set.h"
 
 /* The most versions that a segment is given. */
@@ -15,7 +16,8 @@
 
 typedef struct SegmentWriter SegmentWriter;
 
-extern bool relata_segment_can_hold(const SegmentLayout *layout, TupleTableSlot *version);
+extern bool relata_segment_can_hold(const SegmentLayout *layout, TupleTableSlot *version,
+									LargeNotes *passed);
 extern SegmentWriter *relata_segment_writer_begin(SegmentSet *set, int32 era,
 												  const Segment *original);
 extern void relata_segment_writer_include(SegmentWriter *writer, AttrNumber attnum);
