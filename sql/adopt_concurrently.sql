@@ -3,6 +3,7 @@ CREATE TABLE invoice (id int PRIMARY KEY, cents int) PARTITION BY RANGE (id);
 CREATE TABLE invoice_old PARTITION OF invoice FOR VALUES FROM (0) TO (5000);
 CREATE TABLE invoice_new PARTITION OF invoice FOR VALUES FROM (5000) TO (9000);
 CREATE TABLE invoice_next PARTITION OF invoice DEFAULT;
+SET debug_discard_caches = 0; -- too slow for so many rows
 INSERT INTO invoice SELECT n, n FROM generate_series(1, 6000) n;
 
 -- It commits, so it needs a transaction of its own.
@@ -30,6 +31,7 @@ SELECT count(*) FROM invoice i WHERE relata.as_of(i, '2002-01-01');
 CALL relata.adopt_concurrently('invoice');
 SELECT count(*) FROM pg_locks WHERE pid = pg_backend_pid() AND mode = 'ShareUpdateExclusiveLock';
 SELECT count(*) FROM relata.progress;
+RESET debug_discard_caches;
 
 -- A schema, less some tables.  One that cannot keep history is passed over.
 CREATE SCHEMA shop;

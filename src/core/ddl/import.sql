@@ -254,7 +254,11 @@ CREATE FUNCTION relata_internal.import_statement(
 RETURNS text
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    entry jsonb := (SELECT to_jsonb(t) FROM relata.tables t WHERE t.table_name = target);
+    -- Not to_jsonb() of the view's row, which loses its keys if the caches are flushed meanwhile.
+    entry jsonb := (
+        SELECT jsonb_build_object('history', t.history, 'period', t.period,
+            'exclude_columns', t.exclude_columns)
+        FROM relata.tables t WHERE t.table_name = target);
     history regclass := entry ->> 'history';
     period text[] :=
         nullif(ARRAY[entry #>> '{period, 0}', entry #>> '{period, -1}'], '{NULL, NULL}');
