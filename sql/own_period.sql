@@ -342,3 +342,9 @@ SET timezone = 'Asia/Tokyo';
 SELECT FROM relata.checkpoint();
 SET timezone = 'America/Lima';
 SELECT * FROM relata.verify();
+
+-- The streams give each period of a timeline key a key of its own.
+CREATE TABLE keyed (unit int, starts date, ends date, PRIMARY KEY (unit, starts));
+SELECT relata.adopt('keyed', period => '{starts, ends}');
+INSERT INTO keyed VALUES (1, '2020-01-01', '2021-01-01'), (1, '2021-01-01', NULL);
+SELECT line::jsonb -> 'key' AS key FROM relata.slot_snapshot('keyed', 'format', 'debezium-records') line ORDER BY 1;

@@ -88,6 +88,7 @@ FROM (SELECT row_number() OVER () AS n, * FROM (VALUES
     ('lineage of a row handed over', $$SELECT relata.lineage((SELECT relata.provenance() -> 0 ->> 'ref' FROM doc WHERE id = 3 AND n = 2))$$),
     ('audit', $$SELECT * FROM relata.audit(object_type => 'doc')$$),
     ('diff', $$SELECT * FROM relata.diff('doc', given('first')::timestamptz, now())$$),
+    ('log', $$SELECT * FROM relata.log('doc')$$),
     ('plot', $$SELECT p FROM relata.plot('doc', '{"id": 3}') p WHERE p > ''$$),
     ('periods', $$SELECT * FROM relata.coalesce_periods('TABLE doc') AS (title text, secret text, valid_from date, valid_to date)$$),
     ('paths', $$SELECT * FROM relata.paths_between('start', '?')$$),

@@ -14,6 +14,7 @@
 
 /* Each takes its own name as argv[0], and returns the exit status. */
 extern int gateway_main(int argc, char **argv);
+extern int log_main(int argc, char **argv);
 extern int tail_main(int argc, char **argv);
 extern int translate_main(int argc, char **argv);
 extern int verify_main(int argc, char **argv);

@@ -21,6 +21,7 @@ typedef struct Subcommand
 
 static const Subcommand subcommands[] = {
 	{"gateway", gateway_main, "let any PostgreSQL client use the AS OF dialect"},
+	{"log", log_main, "print who changed a table or a row, and how"},
 	{"tail", tail_main, "print the changes of tables as JSON lines"},
 	{"translate", translate_main, "rewrite the AS OF dialect as native SQL"},
 	{"verify", verify_main, "check proofs, receipts and exported exhibits"},

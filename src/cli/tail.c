@@ -16,9 +16,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include <libpq-fe.h>
-
 #include "cli/cli.h"
+#include "cli/connection.h"
 
 #define PAGE_EVENTS "2000"
 #define RECONNECT_MS 500
@@ -35,8 +34,7 @@
 static const char help[] =
 	"relata tail prints the changes of tables, one JSON object a line.\n\n"
 	"Usage:\n  relata tail [OPTION]... [TABLE]...\n\n"
-	"Options:\n"
-	"  -d, --dbname CONNINFO   the database, as for psql (default: from PGDATABASE, PGHOST...)\n"
+	"Options:\n" DBNAME_HELP
 	"  --schema SCHEMA         follow the relata tables that SCHEMA has now; may be repeated\n"
 	"  --position-file FILE    resume from the position in FILE, and keep it up to date\n"
 	"  --snapshot              begin with the tables' live rows\n"
@@ -77,27 +75,6 @@ typedef struct Tail
 	bool idle;	  /* was that caught_up? */
 } Tail;
 
-static _Noreturn void
-fail_with(const char *message)
-{
-	size_t length = strlen(message);
-
-	cli_fail("%.*s", (int) (length > 0 && message[length - 1] == '\n' ? length - 1 : length),
-			 message);
-}
-
-/* JSON is UTF-8, whatever the locale. */
-static void
-connect_first(Tail *tail)
-{
-	const char *const keywords[] = {"dbname", "fallback_application_name", "client_encoding", NULL};
-	const char *const values[] = {tail->dbname, "relata tail", "UTF8", NULL};
-
-	tail->connection = cli_allocated(PQconnectdbParams(keywords, values, true));
-	if (PQstatus(tail->connection) != CONNECTION_OK)
-		fail_with(PQerrorMessage(tail->connection));
-}
-
 /* Runs a query that is safe to repeat, again if the connection is lost. */
 static PGresult *
 query(Tail *tail, const char *sql, int count, const char *const *parameters)
@@ -110,7 +87,7 @@ query(Tail *tail, const char *sql, int count, const char *const *parameters)
 		if (PQresultStatus(result) == PGRES_TUPLES_OK)
 			return result;
 		if (tail->once || PQstatus(tail->connection) == CONNECTION_OK)
-			fail_with(PQerrorMessage(tail->connection));
+			cli_fail_with(PQerrorMessage(tail->connection));
 		PQclear(result);
 		cli_log("lost the connection; trying again");
 		do
@@ -218,26 +195,6 @@ print_page(Tail *tail)
 	PQclear(page);
 }
 
-/* Add an element to the text of an array, which is NULL while it has none. */
-static void
-add_element(char **array, const char *element)
-{
-	size_t length = *array != NULL ? strlen(*array) - 1 : 0;
-	char *out;
-
-	*array = cli_allocated(realloc(*array, length + 2 * strlen(element) + sizeof(",\"\"}")));
-	out = *array + length;
-	*out++ = length > 0 ? ',' : '{';
-	*out++ = '"';
-	for (; *element != '\0'; element++)
-	{
-		if (*element == '"' || *element == '\\')
-			*out++ = '\\';
-		*out++ = *element;
-	}
-	memcpy(out, "\"}", sizeof("\"}"));
-}
-
 static int
 parse_interval(const char *text)
 {
@@ -279,7 +236,7 @@ parse_options(Tail *tail, int argc, char **argv)
 				tail->position_file = optarg;
 				break;
 			case OPTION_SCHEMA:
-				add_element(&tail->schemas, optarg);
+				cli_add_element(&tail->schemas, optarg);
 				break;
 			case OPTION_SNAPSHOT:
 			case OPTION_HISTORY:
@@ -290,7 +247,7 @@ parse_options(Tail *tail, int argc, char **argv)
 				tail->since = optarg;
 				break;
 			case OPTION_EXCLUDE_COLUMN:
-				add_element(&tail->excluded_columns, optarg);
+				cli_add_element(&tail->excluded_columns, optarg);
 				break;
 			case OPTION_ONCE:
 				tail->once = true;
@@ -306,7 +263,7 @@ parse_options(Tail *tail, int argc, char **argv)
 		}
 	}
 	for (int i = optind; i < argc; i++)
-		add_element(&tail->tables, argv[i]);
+		cli_add_element(&tail->tables, argv[i]);
 	if (tail->tables == NULL && tail->schemas == NULL && tail->position_file == NULL)
 		cli_usage_error("no table given");
 	return true;
@@ -320,7 +277,7 @@ tail_main(int argc, char **argv)
 
 	if (!parse_options(&tail, argc, argv))
 		return EXIT_SUCCESS;
-	connect_first(&tail);
+	tail.connection = cli_connect(tail.dbname, "relata tail");
 	if (!load_position(&tail))
 		open_cursor(&tail);
 	for (print_page(&tail); !(tail.once && tail.idle); print_page(&tail))

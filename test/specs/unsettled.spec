@@ -46,6 +46,7 @@ step r_execute  { PREPARE q AS SELECT count(*) FROM entry e WHERE relata.as_of_s
 step r_volatile { SELECT volatile_count(at('after')); }
 step r_insert   { INSERT INTO mark (name) SELECT id FROM entry e WHERE relata.as_of_system(e, at('after')) RETURNING name; }
 step r_diff     { SELECT change FROM relata.diff('entry', '-infinity', at('after')); }
+step r_log      { SELECT op FROM relata.log('entry', until => at('after')); }
 step r_stable   { SELECT stable_count(); }
 step r_cursor   { DECLARE c CURSOR WITH HOLD FOR SELECT id FROM entry e WHERE relata.as_of_system(e, at('after')); }
 step r_select   { SELECT id FROM entry e WHERE relata.as_of_system(e, (SELECT max(at) FROM mark)); }
@@ -69,6 +70,7 @@ permutation l_lock w_insert r_after r_execute l_unlock
 permutation l_lock w_insert r_after r_volatile l_unlock
 permutation l_lock w_insert r_after r_insert l_unlock
 permutation l_lock w_insert r_after r_diff l_unlock
+permutation l_lock w_insert r_after r_log l_unlock
 
 # These never get a new snapshot.
 permutation l_lock w_insert r_after r_stable r_cursor r_select r_join r_anti l_unlock r_stable r_join

@@ -132,6 +132,13 @@ like($before, qr/^$_$/m, "before, $_ holds a mark")
   pg_statistic relata.commit_log relata.read_log relata.receipt_log relata.held_rows relata.job_pages
   relata.exhibit_links relata.stream_row_log);
 
+my $logs = <<'SQL';
+SELECT DISTINCT table_name::text
+FROM (SELECT table_name FROM relata.tables UNION ALL SELECT history FROM relata.retired_tables) t, relata.log(t.table_name) l
+WHERE l::text ~* 'quorra' ORDER BY 1
+SQL
+like(sql($logs), qr/^person$/m, 'and so does the log');
+
 my $receipt = sql(<<'SQL');
 SELECT relata.forget('person', '{"email": "quorra@club.test"}', 'asked by quorra@club.test', cascade => true, keep_exhibits => '{total}')
 SQL
@@ -154,6 +161,7 @@ for (1 .. 100)
 }
 is(sql($owed), '', 'then nothing is owed');
 is(marked_files(), '', 'no file holds a mark');
+is(sql($logs), '', 'nor does any log');
 my ($dump) = run_command([ 'pg_dump', $node->connstr('postgres') ]);
 like($dump, qr/born 3\b/, 'a dump has the others');
 unlike($dump, $mark, 'but no mark');

@@ -62,14 +62,19 @@ SELECT format('CREATE TABLE %I (id int PRIMARY KEY, tenant text, title text, sec
 FROM unnest('{doc, staff, old_doc, old_staff}'::text[]) name \gexec
 INSERT INTO given SELECT 'tail ' || name, relata.open_tail(name) FROM unnest('{doc, staff, old_doc, old_staff}'::regclass[]) name;
 SET relata.source = 'MARK-COLUMN';
+SET relata.context = '{"mark": "MARK-COLUMN"}';
 SELECT format($$INSERT INTO %I SELECT i, 'ours', 'MARK-OPEN', 'MARK-COLUMN', 'MARK-DROPPED', 0 FROM generate_series(1, 3) i$$, name)
 FROM unnest('{doc, staff, old_staff}'::text[]) name \gexec
 SET relata.source = 'MARK-ROW';
 SET relata.reason = 'MARK-ROW';
+SET relata.actor = 'MARK-ROW';
+INSERT INTO given VALUES ('actor', 'MARK-ROW');
 SELECT format($$INSERT INTO %I SELECT i, 'theirs', 'MARK-ROW', 'MARK-ROW', 'MARK-ROW', 0 FROM generate_series(4, 7) i$$, name)
 FROM unnest('{doc, old_doc}'::text[]) name \gexec
 RESET relata.source;
 RESET relata.reason;
+RESET relata.actor;
+RESET relata.context;
 INSERT INTO given VALUES ('first', relata.wait_stable());
 INSERT INTO given SELECT 'commit ' || id, system_from FROM doc WHERE id IN (1, 4);
 INSERT INTO given SELECT 'ref doc ' || id, relata.provenance() -> 0 ->> 'ref' FROM doc;
@@ -248,6 +253,7 @@ my %arguments = (
 	'column smallint' => ['7'],
 	'tag bytea' => ['NULL'],
 	'derivation bytea' => ['NULL'],
+	'actor text' => [ looked_up('actor') ],
 	'task text' => ["'compaction'"],
 	'table text' => [ quoted(qw(doc staff trapped old_doc old_staff)) ],
 	'name text' => [ quoted(qw(needed stream doc)) ],
@@ -533,7 +539,7 @@ is( join("\n",
 	'',
 	'every function is covered');
 for my $subject (
-	qw(versions changes diff lineage prove job_result exhibit_result audit pg_stats relata.commit_log)
+	qw(versions changes log diff lineage prove job_result exhibit_result audit pg_stats relata.commit_log)
   )
 {
 	ok((any { $_->{subject} eq $subject && "@{ $_->{marks} }" =~ /ROW/ } @attempts),
@@ -548,7 +554,8 @@ is( join("\n",
 
 # The last role may now write too.  It learns no key of a row that its policy hides.
 sql('GRANT INSERT, UPDATE, DELETE ON doc TO under_policy');
-is( sql(<<'SQL'), '1 2|row security hides some of what the commit wrote', 'revert names no hidden row');
+is( sql(
+		<<'SQL'), '1 2|row security hides some of what the commit wrote', 'revert names no hidden row');
 SET ROLE under_policy;
 SELECT string_agg(DISTINCT key ->> 'id', ' '), string_agg(DISTINCT conflict, ' ')
 FROM relata.revert(ARRAY[given('commit 3'), given('commit 4')]::timestamptz[], dry_run => true)

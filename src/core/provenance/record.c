@@ -25,6 +25,7 @@
 #define PLAIN_TEXTS 7
 #define ALL_TEXTS 9
 #define FIRST_FREE_TEXT 3 /* after the role, the login and the application */
+#define ACTOR_TEXT 7
 #define SALT_SIZE (RELATA_RECORD_SALT_END - 1)
 
 /*
@@ -196,11 +197,11 @@ decode_record(StringInfo in, uint32 number)
 }
 
 /*
- * Has any record in a row of the commit log free text?  Many have none, and this tells without
- * decoding them.
+ * Has any record in a row of the commit log a text from number "first" to "last" that has the bytes
+ * "wanted", or any bytes if that is NULL?  This decodes nothing.
  */
-bool
-relata_records_have_free_text(Datum provenance)
+static bool
+has_text(Datum provenance, int first, int last, const char *wanted)
 {
 	StringInfoData in;
 
@@ -214,13 +215,30 @@ relata_records_have_free_text(Datum provenance)
 		for (int i = 0; i < texts; i++)
 		{
 			int length = (int) pq_getmsgint(&in, 2);
+			const char *bytes = pq_getmsgbytes(&in, length);
 
-			if (i >= FIRST_FREE_TEXT && length > 0)
+			if (i >= first && i <= last && length > 0 &&
+				(wanted == NULL ||
+				 (length == (int) strlen(wanted) && memcmp(bytes, wanted, length) == 0)))
 				return true;
-			in.cursor += length;
 		}
 	}
 	return false;
+}
+
+/* Has any record in a row of the commit log free text?  "provenance" may be 0. */
+bool
+relata_records_have_free_text(Datum provenance)
+{
+	return has_text(provenance, FIRST_FREE_TEXT, ALL_TEXTS - 1, NULL);
+}
+
+/* Has any of them this actor? */
+bool
+relata_records_have_actor(Datum provenance, const char *actor)
+{
+	return has_text(provenance, ACTOR_TEXT, ACTOR_TEXT,
+					pg_server_to_any(actor, (int) strlen(actor), stored_encoding()));
 }
 
 /* The RelataRecords of one row of the commit log, which they outlive. */

@@ -39,6 +39,7 @@ extern void relata_record_digest(const RelataRecord *record, uint8 *digest);
 extern void relata_records_begin(StringInfo out, uint32 first_number);
 extern uint32 relata_records_first_number(Datum provenance);
 extern bool relata_records_have_free_text(Datum provenance);
+extern bool relata_records_have_actor(Datum provenance, const char *actor);
 extern List *relata_records_decode(Datum provenance);
 
 #endif

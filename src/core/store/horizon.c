@@ -195,6 +195,23 @@ require_kept(const RelataHorizon *horizon, RelataQuestion question, TimestampTz 
 				 errhint("Ask for that time or a later one.")));
 }
 
+/*
+ * Refuse a system time from which the active snapshot lacks some of a table's versions.  "relid" is
+ * the table, or its retired history.  This is for a reader that is not a query.
+ */
+void
+relata_require_kept_since(uint64 table_id, Oid relid, TimestampTz time)
+{
+	RelataHorizon horizon;
+
+	if (TIMESTAMP_NOT_FINITE(time))
+		return;
+	if (relata_table(relid) != NULL)
+		relata_require_begun(relid, RELATA_SYSTEM_AXIS, time);
+	horizon = relata_horizon(table_id, GetActiveSnapshot());
+	require_kept(&horizon, RELATA_ASKS_SINCE, time, relid);
+}
+
 /* Must the answer to this question be final? */
 bool
 relata_question_needs_settled(RelataQuestion question)

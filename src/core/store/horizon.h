@@ -38,6 +38,7 @@ extern RelataHorizon relata_horizon(uint64 table_id, Snapshot snapshot);
 extern void relata_horizon_advance(uint64 table_id, TimestampTz system_from, TimestampTz valid_from,
 								   const List *pins);
 extern void relata_horizon_clear(uint64 table_id);
+extern void relata_require_kept_since(uint64 table_id, Oid relid, TimestampTz time);
 extern bool relata_question_needs_settled(RelataQuestion question);
 extern bool relata_is_kept_time(const Node *node);
 extern bool relata_past_is_limited(const RelataTable *table, RelataQuestion question);

@@ -157,10 +157,14 @@ relata_rows_of_array(ArrayType *array)
 	return rows;
 }
 
-/* The rows of a table, called t, of which some version meets the condition. */
-static RelataIdSet
-rows_where(Oid relid, const char *condition)
+/*
+ * Return the rows of which some version has a key in the columns that the table has now.  This runs
+ * a query as the table's owner.
+ */
+RelataIdSet
+relata_rows_with_present_key(Oid relid, Jsonb *key)
 {
+	const char *condition = relata_key_condition(relid, key);
 	char *ids = relata_owner_query(relid,
 								   "SELECT array_agg(DISTINCT %s) FROM %s t WHERE "
 								   "relata.all_versions(t.*) AND (%s)",
@@ -279,7 +283,7 @@ relata_rows_with_key(const RelataStoredTable *table, Jsonb *key)
 					(strlen(name) < NAMEDATALEN && get_attnum(table->relid, name) > 0));
 	}
 	if (by_query)
-		return rows_where(table->relid, relata_key_condition(table->relid, key));
+		return relata_rows_with_present_key(table->relid, key);
 	return relata_rows_passing(table, NULL, has_key, read_fields(table, key, true));
 }
 

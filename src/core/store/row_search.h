@@ -18,6 +18,7 @@ typedef bool (*RelataVersionTest)(RelataVersionScan *scan, void *argument);
 extern RelataIdSet relata_rows_passing(const RelataStoredTable *table, const RelataIdSet *among,
 									   RelataVersionTest test, void *argument);
 extern RelataIdSet relata_rows_of_array(ArrayType *array);
+extern RelataIdSet relata_rows_with_present_key(Oid relid, Jsonb *key);
 extern RelataIdSet relata_rows_with_key(const RelataStoredTable *table, Jsonb *key);
 extern RelataIdSet relata_rows_with_any_key(const RelataStoredTable *table,
 											const RelataIdSet *among, const List *keys);

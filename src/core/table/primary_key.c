@@ -72,13 +72,23 @@ has_own_column(const List *key)
 	return false;
 }
 
+/* Has it the start of a period in the user's own columns?  That has no place of its own either. */
+static bool
+has_period_start(const List *key, const RelataTable *table)
+{
+	foreach_ptr(const char, name, key)
+		if (relata_has_period(table) && strcmp(name, relata_table_start_column(table)) == 0)
+			return true;
+	return false;
+}
+
 /* Add the key to the open JSON object of a revision's first column, if it must be spelled out. */
 void
 relata_primary_key_print(StringInfo out, Oid relid)
 {
 	List *key = relata_primary_key(relid);
 
-	if (!has_own_column(key))
+	if (!has_own_column(key) && !has_period_start(key, relata_relation(relid)))
 		return;
 	appendStringInfoString(out, ", \"" WHOLE_KEY "\": [");
 	foreach_ptr(const char, name, key)

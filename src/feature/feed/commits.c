@@ -53,9 +53,9 @@ typedef struct Member
 struct RelataTableCommits
 {
 	int count;
-	Member *members;	  /* in order of id */
-	binaryheap *by_run;	  /* the one with the earliest is on top */
-	List *touched;		  /* by the current commit */
+	Member *members;	/* in order of id */
+	binaryheap *by_run; /* the one with the earliest is on top */
+	List *touched;		/* by the current commit */
 	Snapshot snapshot;
 	MemoryContext context;
 	MemoryContext commit_context;
@@ -64,7 +64,7 @@ struct RelataTableCommits
 	LogScan events;			/* opened when first needed */
 	TimestampTz next_event; /* no commit after "done" and before this has one */
 	TimestampTz covered;	/* the last stamp of the runs so far */
-	TimestampTz done;	   /* every commit up to here has been seen */
+	TimestampTz done;		/* every commit up to here has been seen */
 	RelataCommitScan *log;
 	RelataCommit part; /* the row of "log" that is next */
 };
@@ -360,6 +360,7 @@ add_part(RelataTableCommits *commits, int64 after_row)
 		commit->closed += changes->closed;
 		commit->may_free_keys |= changes->may_free_keys;
 		add_rows(commit, &changes->rows, after_row);
+		commit->has_more_records = commit->records != (Datum) 0;
 		if (commit->records != (Datum) 0 || commits->part.provenance == (Datum) 0)
 			continue;
 		if (records == (Datum) 0)

@@ -26,12 +26,13 @@ typedef struct RelataTableCommit
 	int member; /* the table's place among those of the scan */
 	TimestampTz stamp;
 	int did;
-	int64 opened;		/* live versions */
-	int64 closed;		/* versions of any kind */
-	bool may_free_keys; /* as in RelataChanges */
-	RelataIdSet rows;	/* normalized; good until the next commit is fetched */
-	int64 listed_upto;	/* "rows" lacks any beyond this */
-	Datum records;		/* some of its provenance, or 0; good as long as "rows" */
+	int64 opened;		   /* live versions */
+	int64 closed;		   /* versions of any kind */
+	bool may_free_keys;	   /* as in RelataChanges */
+	RelataIdSet rows;	   /* normalized; good until the next commit is fetched */
+	int64 listed_upto;	   /* "rows" lacks any beyond this */
+	Datum records;		   /* some of its provenance, or 0; good as long as "rows" */
+	bool has_more_records; /* may it have others than those? */
 } RelataTableCommit;
 
 typedef struct RelataTableCommits RelataTableCommits;

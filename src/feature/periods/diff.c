@@ -10,12 +10,15 @@
 
 #include "executor/tstoreReceiver.h"
 #include "funcapi.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
 #include "compat.h"
 #include "core/catalog/columns.h"
+#include "core/catalog/privileges.h"
 #include "core/common/sql_text.h"
+#include "core/store/key_object.h"
 #include "feature/periods/subject.h"
 
 typedef struct Diff
@@ -23,7 +26,51 @@ typedef struct Diff
 	Subject subject;
 	bool valid_axis;
 	bool with_ended;
+	const char *chosen; /* " AND" and a condition on t that the key gives, or empty */
 } Diff;
+
+#define ARG_KEY 5
+
+/* Are the two sides matched by the table's key, and not by row id? */
+static bool
+pairs_by_key(const Diff *diff)
+{
+	return diff->valid_axis && diff->subject.key != NULL;
+}
+
+/* A key names each row of which some version has had it, so a change of key is an update. */
+static char *
+rows_with_key(const Diff *diff, Jsonb *key)
+{
+	const Subject *subject = &diff->subject;
+	const char *versions = psprintf("%s t WHERE relata.all_versions(t.*) AND %s", subject->name,
+									relata_key_condition(subject->relid, key));
+	StringInfo columns = makeStringInfo();
+
+	if (!pairs_by_key(diff))
+		return psprintf(" AND %1$s" SQL_EQ "ANY (ARRAY(SELECT DISTINCT %1$s FROM %2$s))",
+						subject->own[RELATA_ROW_ID], versions);
+	foreach_ptr(const FormData_pg_attribute, column, subject->columns)
+		if (relata_subject_in_key(subject, column))
+			appendStringInfo(columns, "%s%s", columns->len > 0 ? ", " : "",
+							 relata_subject_value(subject, column));
+	return psprintf(" AND EXISTS (SELECT FROM (SELECT %s FROM %s) k WHERE %s)", columns->data,
+					versions, relata_subject_same_key(subject, "k", "t"));
+}
+
+/* Leave out the user's columns that the caller may not read.  Those of the key are needed. */
+static void
+keep_readable_columns(Subject *subject)
+{
+	List *readable = NIL;
+
+	foreach_ptr(FormData_pg_attribute, column, subject->columns)
+		if (relata_subject_own(subject, column) != RELATA_COLUMN_COUNT ||
+			relata_subject_in_key(subject, column) ||
+			relata_may_read_column(subject->relid, column->attnum, GetUserId()))
+			readable = lappend(readable, column);
+	subject->columns = readable;
+}
 
 /* The versions that are there at one time and not at the other. */
 static char *
@@ -32,8 +79,9 @@ only_at(const Diff *diff, TimestampTz time, TimestampTz other)
 	const char *const *own = diff->subject.own;
 	const char *from = own[diff->valid_axis ? RELATA_VALID_FROM : RELATA_SYSTEM_FROM];
 	const char *to = own[diff->valid_axis ? RELATA_VALID_TO : RELATA_SYSTEM_TO];
-	const char *absent = psprintf("%s%s%s", time < other ? to : from,
-								  time < other ? SQL_LE : SQL_GT, relata_time_literal(other));
+	const char *absent = psprintf("%s%s%s%s", time < other ? to : from,
+								  time < other ? SQL_LE : SQL_GT, relata_time_literal(other),
+								  diff->chosen);
 	StringInfo select = makeStringInfo();
 	char *sql;
 
@@ -100,7 +148,7 @@ diff_sql(const Diff *diff, TimestampTz from, TimestampTz to)
 											   "b." RELATA_WAS_LIVE_NAME
 											   " AND NOT a." RELATA_WAS_LIVE_NAME;
 
-	if (diff->valid_axis && diff->subject.key != NULL)
+	if (pairs_by_key(diff))
 		same_row = relata_subject_same_key(&diff->subject, "b", "a");
 	return psprintf("SELECT coalesce(a._row_id, b._row_id), coalesce(%s, %s),"
 					" CASE WHEN b._row_id IS NULL THEN 'insert' WHEN a._row_id IS NULL OR %s THEN "
@@ -123,7 +171,7 @@ relata_diff(PG_FUNCTION_ARGS)
 	const char *axis;
 	Diff diff;
 
-	for (int i = 0; i < PG_NARGS(); i++)
+	for (int i = 0; i < ARG_KEY; i++)
 		if (PG_ARGISNULL(i))
 			ereport(ERROR,
 					(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
@@ -131,12 +179,15 @@ relata_diff(PG_FUNCTION_ARGS)
 					 errhint("For the present, give now() or relata.stable_time().")));
 	axis = text_to_cstring(PG_GETARG_TEXT_PP(3));
 	diff = (Diff){relata_subject(PG_GETARG_OID(0), AccessShareLock), strcmp(axis, "valid") == 0,
-				  PG_GETARG_BOOL(4)};
+				  PG_GETARG_BOOL(4), ""};
 	if (!diff.valid_axis && strcmp(axis, "system") != 0)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("invalid axis \"%s\"", axis),
 				 errhint("The axes are \"system\" and \"valid\".")));
+	keep_readable_columns(&diff.subject);
+	if (!PG_ARGISNULL(ARG_KEY))
+		diff.chosen = rows_with_key(&diff, PG_GETARG_JSONB_P(ARG_KEY));
 	InitMaterializedSRF(fcinfo, 0);
 	SPI_connect();
 
