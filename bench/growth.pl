@@ -31,7 +31,7 @@ sub read_file
 sub parse_call
 {
 	my ($paragraph) = @_;
-	my ($label, $reads, $script) = $paragraph =~ /\A-- (.*?)(?: \(reads all (.*)\))?\n((?s).*)/;
+	my ($label, $reads, $script) = $paragraph =~ /\A-- (.*?)(?: \(((?:reads|searches) all .*)\))?\n((?s).*)/;
 	my ($before, $statement) = $script =~ /\A((?s).*\n|)(\S.*(?:\n .*)*)\s*\z/;
 
 	return { label => $label, reads => $reads // '', before => $before, statement => $statement };
@@ -111,13 +111,15 @@ for my $dimension ($ENV{GROW} ? split ' ', $ENV{GROW} : @dimensions)
 	for my $call (@calls)
 	{
 		my ($small, $large) = map { $_->{ $call->{label} } } $base, $grown;
-		my $job = $call->{reads} =~ /$dimension/ ? $factor : $large->{result} / $small->{result};
+		my $job = $large->{result} / $small->{result};
+
+		$job = $call->{reads} =~ /^reads/ ? $factor : 2 if $call->{reads} =~ /$dimension/;
 		my @over = grep { $large->{$_} > 2 * max($job, 1) * $small->{$_} + $trifle{$_} }
 		  sort keys %trifle;
 
 		$flagged += @over > 0;
 		next unless @over || $ENV{CALLS};
-		printf "    %-38s %s\n", $call->{label}, join ', ',
+		printf "  %s %-38s %s\n", @over ? "!" : " ", $call->{label}, join ', ',
 		  map { sprintf '%.*f to %.*f %s', $_ eq 'ms', $small->{$_}, $_ eq 'ms', $large->{$_}, $_ }
 		  qw(pages rows ms);
 	}

@@ -44,7 +44,7 @@ sub new_database
 # Free space is used again, so it does not count.
 sub bytes_kept
 {
-	sql("SELECT relata.run_task('ledger'), relata.checkpoint(); VACUUM FULL");
+	sql("SELECT relata.run_task('ledger'), relata.pack_commits(); VACUUM FULL");
 	return sql($kept);
 }
 

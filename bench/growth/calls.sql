@@ -1,6 +1,7 @@
 -- The calls of growth.pl.  Each paragraph is a label, what prepares the call, and last the statement
 -- that is measured, whose further lines are indented.  It is run three times, and :turn counts them.
--- "(reads all ...)" names what the job itself grows with, though the result may not.
+-- "(reads all ...)" names what the job itself grows with, though the result may not, and
+-- "(searches all ...)" what it grows with as a logarithm does.
 -- Nothing says in which partition a row id is, so a call that goes by those looks into each once.
 -- :early is a time before the updates, and :saved a checkpoint from then.
 
@@ -152,7 +153,11 @@ SELECT relata.provenance() -> 0 ->> 'ref' AS ref, relata.checkpoint() FROM item 
 WHERE id = 1 AND relata.as_of_current(i) \gset
 SELECT relata.prove(:'ref');
 
--- prove_consistency
+-- pack_commits
+UPDATE adopted SET n = n + 1 WHERE id = 1;
+SELECT relata.pack_commits();
+
+-- prove_consistency (searches all commits)
 SELECT relata.prove_consistency(:'saved');
 
 -- ledger_status and the keys
@@ -193,7 +198,7 @@ SELECT relata.changes(:'snapshot', 10);
 -- slot_snapshot
 SELECT relata.slot_snapshot('edge');
 
--- absent_keys
+-- absent_keys, which plans a join (reads all partitions)
 SELECT relata.absent_keys('item', '[{"id": 1}, {"id": 0}]', :'early');
 
 -- materialize
@@ -294,7 +299,7 @@ SELECT relata.add_foreign_key(('made_' || :turn)::regclass, '{id}', 'rate', name
 SET client_min_messages = error;
 SELECT relata.publish('made', ARRAY['made_' || :turn]::regclass[]);
 
--- VACUUM
+-- VACUUM, after which the server reads its catalog (reads all tables)
 DROP PUBLICATION IF EXISTS made;
 VACUUM made_:turn;
 

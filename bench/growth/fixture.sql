@@ -43,5 +43,7 @@ CALL write(9, :commits, :versions);
 SELECT relata.checkpoint(), relata.compact('item'), relata.compact('rate'),
     relata.compact('adopted');
 CALL write(1, :commits, :versions);
-SELECT relata.run_task('ledger');
+-- A run of the task takes one slice of the commits.
+SELECT relata.run_task('ledger') FROM generate_series(1, 3);
+SELECT relata.pack_commits();
 VACUUM ANALYZE;

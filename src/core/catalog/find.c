@@ -24,7 +24,7 @@ retired_in(const char *schema, const char *name)
 	const char *wanted = quote_qualified_identifier(schema, name);
 	Oid found = InvalidOid;
 
-	foreach_oid(relid, relata_label_relations())
+	foreach_oid(relid, relata_label_relations_with("retired"))
 	{
 		const char *had = relata_label_value(relid, "retired");
 

@@ -55,19 +55,25 @@ AS 'MODULE_PATHNAME', 'relata_fill_defaults' LANGUAGE c STRICT;
 COMMENT ON FUNCTION relata.fill_defaults
 IS 'show the defaults of columns that release 1.0 added in every earlier version';
 
+-- Each OFFSET keeps a lookup to the catalog's indexes, so that one table's row costs the same among
+-- any number.  The first also has the label parsed once, and only if it is ours.
 CREATE VIEW relata.tables AS
-WITH labelled AS (
-    SELECT c.oid, c.relname, c.relowner,
-        c.relnamespace = 'relata_history'::regnamespace AS is_history, l.label::jsonb AS label
+WITH labelled AS NOT MATERIALIZED (
+    SELECT c.oid, c.relname, c.relowner, c.relnamespace, parsed.label
     FROM pg_catalog.pg_class c
     JOIN pg_catalog.pg_seclabel l ON l.objoid = c.oid
         AND l.classoid = 'pg_catalog.pg_class'::regclass AND l.provider = 'relata'
+    CROSS JOIN LATERAL (SELECT l.label::jsonb AS label OFFSET 0) parsed
 )
 SELECT t.oid::regclass AS table_name,
     CASE
         WHEN h.oid IS NULL THEN 'history missing'
-        WHEN t.label ->> 'companion' IS NOT NULL AND t.label ->> 'id' NOT IN (
-            SELECT label ->> 'companion_of' FROM labelled WHERE label ? 'companion_of'
+        WHEN t.label ->> 'companion' IS NOT NULL AND NOT EXISTS (
+            SELECT FROM labelled
+            WHERE relname = (t.label ->> 'companion')::name
+                AND relnamespace = 'relata_history'::regnamespace
+                AND label -> 'companion_of' = t.label -> 'id'
+            OFFSET 0
         ) THEN 'history missing'
         WHEN t.label ->> 'adopting' IS NOT NULL THEN 'adopting'
         WHEN EXISTS (SELECT FROM relata.loading WHERE relid = t.oid) THEN 'loading'
@@ -98,10 +104,13 @@ SELECT t.oid::regclass AS table_name,
     ARRAY(SELECT jsonb_array_elements_text(nullif(t.label -> 'exclude_columns', 'null')))
         AS exclude_columns
 FROM labelled t
-LEFT JOIN labelled h
-    ON h.is_history AND h.relname = t.label ->> 'history' AND h.label -> 'id' = t.label -> 'id'
-        AND NOT h.label ? 'retired'
-WHERE NOT t.is_history;
+LEFT JOIN LATERAL (
+    SELECT oid FROM labelled
+    WHERE relname = (t.label ->> 'history')::name AND relnamespace = 'relata_history'::regnamespace
+        AND label -> 'id' = t.label -> 'id' AND NOT label ? 'retired'
+    OFFSET 0
+) h ON true
+WHERE t.relnamespace <> 'relata_history'::regnamespace;
 COMMENT ON VIEW relata.tables IS 'the tables whose history is being kept';
 
 CREATE VIEW relata.retired_tables AS

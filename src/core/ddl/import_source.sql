@@ -36,7 +36,8 @@ COMMENT ON FUNCTION relata_internal.import_aliases IS 'internal: called by relat
 -- relata table.  The successors of deleted rows are included only if "ended".
 CREATE FUNCTION relata_internal.import_versions(source regclass, ended boolean) RETURNS text
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT CASE WHEN source NOT IN (SELECT table_name FROM relata.tables) THEN source::text ELSE
+    SELECT CASE WHEN NOT EXISTS (SELECT FROM relata.tables WHERE table_name = source)
+    THEN source::text ELSE
         format('(SELECT t.*%s FROM %s t WHERE relata.all_versions(t.*)%s)',
             (SELECT string_agg(format(', relata.%s(t.*) AS %s', reader, name), '')
                 FROM unnest('{valid_from, valid_to, system_from, system_to, row_id}'::text[],

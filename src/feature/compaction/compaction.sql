@@ -19,7 +19,7 @@ AS 'MODULE_PATHNAME', 'relata_segment_totals' LANGUAGE c STABLE STRICT;
 COMMENT ON FUNCTION relata_internal.segment_totals IS 'internal: behind the view relata.storage';
 
 CREATE FUNCTION relata_internal.relation_bytes(relation regclass, with_indexes boolean DEFAULT true)
-RETURNS bigint AS 'MODULE_PATHNAME', 'relata_relation_bytes' LANGUAGE c STRICT;
+RETURNS bigint AS 'MODULE_PATHNAME', 'relata_relation_bytes' LANGUAGE c STABLE STRICT;
 COMMENT ON FUNCTION relata_internal.relation_bytes IS 'internal: behind the view relata.storage';
 
 CREATE FUNCTION relata_internal.compaction_counters()

@@ -11,6 +11,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/index.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_am.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
@@ -73,9 +74,20 @@ relata_reclaim(Oid history)
 		compat_reindex_relation(history, 0, &parameters);
 }
 
+/* The relations that a VACUUM names, or all of relata's if it names none. */
+static List *
+vacuumed_relations(const VacuumStmt *stmt)
+{
+	List *relids = NIL;
+
+	foreach_node(VacuumRelation, named, stmt->rels)
+		relids = lappend_oid(relids, RangeVarGetRelid(named->relation, NoLock, true));
+	return stmt->rels != NIL ? relids : relata_label_relations();
+}
+
 /*
  * Utility stage: after a VACUUM, note which erased bytes are gone, and reclaim
- * the index space of the user's compacted tables.  VACUUM leaves a new
+ * the index space of the user's compacted histories.  VACUUM leaves a new
  * transaction open, so we may commit after each.
  */
 void
@@ -91,7 +103,7 @@ relata_reclaim_utility(RelataUtility *utility)
 		return;
 	MemoryContextSwitchTo(statement);
 	relata_vacuum_end(owed);
-	foreach_oid(relid, relata_label_relations())
+	foreach_oid(relid, vacuumed_relations((VacuumStmt *) stmt))
 	{
 		if (!OidIsValid(relata_segments_relation(relid, true)) ||
 			!object_ownercheck(RelationRelationId, relid, GetUserId()))

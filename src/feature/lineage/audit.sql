@@ -78,9 +78,9 @@ GRANT SELECT ON relata.audit_log TO PUBLIC;
 
 -- Where each table's commits can be: in its runs, or beyond those of all tables.
 CREATE VIEW relata_internal.audit_spans WITH (security_barrier) AS
-SELECT t.table_id, s.first, s.last
-FROM (SELECT table_id, owner FROM relata.tables
-      UNION ALL SELECT table_id, owner FROM relata.retired_tables) t,
+SELECT t.relid, s.first, s.last
+FROM (SELECT table_name AS relid, table_id, owner FROM relata.tables
+      UNION ALL SELECT history, table_id, owner FROM relata.retired_tables) t,
 LATERAL (
     SELECT r.first_stamp AS first, r.last_stamp AS last
     FROM relata.table_runs r WHERE r.table_id = t.table_id
@@ -102,7 +102,7 @@ DECLARE
     -- As an expression, it would be kept out of the view, which is a barrier.
     earliest timestamptz := coalesce(statement_timestamp() - since, '-infinity');
 BEGIN
-    SELECT table_id, owner INTO wanted
+    SELECT relid, table_id, owner INTO wanted
     FROM (SELECT table_name AS relid, table_id, owner FROM relata.tables
           UNION ALL
           SELECT history, table_id, owner FROM relata.retired_tables) t
@@ -129,7 +129,7 @@ BEGIN
                 AND a.table_id = wanted.table_id AND a.action = 'write'
             OFFSET 0
         ) w
-        WHERE s.table_id = wanted.table_id AND s.last >= earliest
+        WHERE s.relid = wanted.relid AND s.last >= earliest
         ORDER BY at, seq, table_name;
 END
 $$;

@@ -62,7 +62,9 @@ RETURN (
                       AND l.mode = 'AccessExclusiveLock' AND l.granted
                       AND l.database = (SELECT oid FROM pg_database
                           WHERE datname = current_database())) AS changers
-        FROM relata.tables t WHERE t.table_name = "table" OR t.table_id = lifecycle.table_id
+        FROM (SELECT * FROM relata.tables WHERE table_name = "table"
+              UNION ALL SELECT * FROM relata.tables t
+              WHERE lifecycle.table_id IS NOT NULL AND t.table_id = lifecycle.table_id) t
     )
     SELECT coalesce(
         (SELECT CASE
@@ -72,8 +74,9 @@ RETURN (
                 THEN 'pending'
             ELSE 'defined'
          END FROM live LIMIT 1),
+        (SELECT 'complete' FROM relata.retired_tables WHERE history = "table"),
         (SELECT 'complete' FROM relata.retired_tables r
-         WHERE r.history = "table" OR r.table_id = lifecycle.table_id LIMIT 1),
+         WHERE lifecycle.table_id IS NOT NULL AND r.table_id = lifecycle.table_id LIMIT 1),
         'unavailable')
 );
 CREATE FUNCTION relata.lifecycle("table" text) RETURNS text

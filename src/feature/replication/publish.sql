@@ -7,7 +7,7 @@ DECLARE
 BEGIN
     FOR member IN
         SELECT c.oid FROM pg_class c
-        WHERE (c.oid = "table" OR c.oid IN (SELECT relid FROM pg_partition_tree("table")))
+        WHERE c.oid = ANY ("table" || ARRAY(SELECT relid FROM pg_partition_tree("table")))
             AND c.relreplident <> 'f'
             AND NOT EXISTS (
                 SELECT FROM pg_index
