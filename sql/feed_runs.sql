@@ -49,6 +49,9 @@ SELECT table_name, count(*) FROM relata.table_runs LEFT JOIN relata.tables USING
 SELECT n, brief(relata.open_tail('rare', stamp - interval '1 us')), brief(relata.open_tail('rare', stamp)) FROM stamps ORDER BY n;
 
 -- A run's last commit is missed as its first is.
-DELETE FROM relata.commit_log WHERE stamp = (SELECT stamp FROM stamps WHERE n = 650);
+INSERT INTO rare VALUES (1301);
+SELECT FROM relata.wait_stable();
+SELECT relata.run_task('ledger');
+DELETE FROM relata.commit_log WHERE stamp = relata.last_commit_time();
 \set VERBOSITY terse
 SELECT brief(:'rare');
