@@ -149,6 +149,11 @@ SQL
 	cmp_ok($node->safe_psql('source', 'SELECT sum(relata.compact(table_name)) FROM relata.tables'),
 		'>', 0, "seed $seed: versions are compacted");
 	check('source', $round, 'compacted');
+	is( $node->safe_psql(
+			'source',
+			'SELECT bool_or(by_segments), min(query) FILTER (WHERE NOT same) FROM past.orders()'),
+		't|',
+		"seed $seed: segments give the same first rows and ranges as a sort and a filter");
 	crash($node);
 	check('source', $round, 'after a crash');
 	restore('restored_compact', $round);

@@ -32,6 +32,21 @@ my $verify = "SELECT * FROM relata.verify('$saved')";
 
 is(query("SELECT relata.compact('odd')"), 5, '1.0 compacts them all');
 isnt(query($verify), '', '... and cannot read them');
+query(<<~'SQL');
+	CREATE TABLE sale (id int PRIMARY KEY, name text, n int) USING relata;
+	INSERT INTO sale SELECT i, nullif(md5((i % 1500)::text), md5('7')), 0 FROM generate_series(1, 2000) i;
+	UPDATE sale SET n = 1;
+	SET maintenance_work_mem = '1MB';
+	SELECT relata.wait_stable(), relata.compact('sale');
+	SQL
+
+my $ordered = <<~'SQL' x 3;
+	SELECT id, n FROM sale ORDER BY id DESC, n LIMIT 5;
+	SELECT id, n FROM sale ORDER BY name DESC, id, n LIMIT 20;
+	SELECT id, n FROM sale WHERE name BETWEEN 'a0' AND 'a2' ORDER BY id, n;
+	SQL
+my $first_rows = query($ordered);
+
 $node->command_ok([ 'pg_dump', '-f', $node->basedir . '/dump', 'postgres' ], '1.0 dumps them');
 
 install_new_build($node);
@@ -41,6 +56,8 @@ update_extension($node, 'postgres');
 query('ALTER TABLE orders RENAME TO old_orders');
 is(query($verify), '', 'after the update, a rename is no change to old commits');
 
+is(query($ordered), $first_rows, 'the segments of 1.0 give the same first rows and ranges');
+like(query('EXPLAIN SELECT * FROM sale ORDER BY id LIMIT 1'), qr/Ordered By/, '... with no sort');
 is(query($past), $before, 'values are repaired, and other rows are read');
 fails_like(
 	$node, 'postgres',

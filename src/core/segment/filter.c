@@ -299,12 +299,11 @@ relata_batch_select(SegmentBatch *batch, const SegmentSearch *search, SegmentHea
 
 		if (bms_is_member(i, head.tested))
 			continue;
-		field = relata_batch_field(batch, column);
 		if (filter->strategy == FILTER_IS_NULL)
 			filter_nulls(batch, column);
 		else if (filter->type.key != KEY_INTEGER)
 			filter_datums(batch, column, filter);
-		else if (field != NULL)
+		else if ((field = relata_batch_field(batch, column)) != NULL)
 			filter_integers(batch, field, &search->tests[i]);
 		else
 			filter_uniform_integers(batch, column, &search->tests[i]);

@@ -2,18 +2,23 @@
  * task.c
  *		The background task that compacts history.
  *
- * A table is due when enough of its versions have been closed for long enough.  Each turn
- * is a transaction of its own, and moves a bounded number of them.
+ * A table is due when enough of its versions, by count or by size, have been closed for long
+ * enough.  Each turn is a transaction of its own, and moves a bounded number of them.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "access/tableam.h"
+#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
@@ -22,6 +27,7 @@
 #include "core/catalog/tables.h"
 #include "core/common/owner_sql.h"
 #include "core/segment/compact.h"
+#include "core/segment/large.h"
 #include "core/store/stored_table.h"
 #include "core/worker/task.h"
 #include "feature/compaction/reclaim.h"
@@ -31,6 +37,7 @@
 
 static int compact_after_ms = 5 * 60 * 1000;
 static int compact_threshold = 10000;
+static int compact_size_kb = 64 * 1024;
 static int naptime_ms = 60 * 1000;
 
 static long run(void);
@@ -40,28 +47,97 @@ static const RelataTask task = {.name = "compaction",
 								.delay_ms = &naptime_ms,
 								.after_commits = true};
 
-/* Are there enough versions that were closed by then?  History's BRIN index skips the others. */
+/* The FROM and WHERE for the versions that were closed by then.  A BRIN index skips the others. */
+static const char *
+closed_versions(Oid history, TimestampTz closed_by)
+{
+	return psprintf("FROM ONLY %s WHERE %s <= 'epoch'::timestamptz + " INT64_FORMAT
+					" * interval '1 ms'",
+					relata_qualified_name(history), relata_column_name(history, RELATA_SYSTEM_TO),
+					(closed_by - SetEpochTimestamp()) / 1000 + 1);
+}
+
+/* The bytes of a version, with those of its large values that have not been counted. */
+static int64
+stored_size(TupleTableSlot *slot, LargeNotes *counted)
+{
+	int64 size = ExecFetchSlotHeapTuple(slot, false, NULL)->t_len;
+
+	slot_getallattrs(slot);
+	for (int i = 0; i < slot->tts_nvalid; i++)
+	{
+		LargeNote *note;
+
+		if (slot->tts_isnull[i] || TupleDescAttr(slot->tts_tupleDescriptor, i)->attlen != -1)
+			continue;
+		note = relata_large_note(counted, relata_large_name(0, slot->tts_values[i], false));
+		if (note != NULL && !note->is_set)
+			size += (int64) toast_datum_size(slot->tts_values[i]);
+		if (note != NULL)
+			note->is_set = true;
+	}
+	return size;
+}
+
+/* The size of the files, which no versions in them can exceed. */
+static int64
+file_size(Relation history)
+{
+	int64 pages = RelationGetNumberOfBlocks(history);
+
+	if (OidIsValid(history->rd_rel->reltoastrelid))
+	{
+		Relation toast = table_open(history->rd_rel->reltoastrelid, AccessShareLock);
+
+		pages += RelationGetNumberOfBlocks(toast);
+		table_close(toast, AccessShareLock);
+	}
+	return pages * BLCKSZ;
+}
+
+/* Do the versions at these places, given as the text of an array, take so many bytes? */
+static bool
+have_size(Relation history, char *places, int64 wanted)
+{
+	ArrayIterator tids = array_create_iterator(
+		DatumGetArrayTypeP(OidInputFunctionCall(F_ARRAY_IN, places, TIDOID, -1)), 0, NULL);
+	TupleTableSlot *slot = table_slot_create(history, NULL);
+	LargeNotes counted = {.context = CurrentMemoryContext};
+	Datum tid;
+	bool isnull;
+
+	while (wanted > 0 && array_iterate(tids, &tid, &isnull))
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (table_tuple_fetch_row_version(history, (ItemPointer) DatumGetPointer(tid),
+										  GetActiveSnapshot(), slot))
+			wanted -= stored_size(slot, &counted);
+	}
+	ExecDropSingleTupleTableSlot(slot);
+	return wanted <= 0;
+}
+
+/* Are there enough versions that were closed by then, or do they take enough room? */
 static bool
 has_enough(Oid history, TimestampTz closed_by)
 {
-	return relata_owner_query(history,
-							  "SELECT 1 FROM ONLY %s WHERE %s <= 'epoch'::timestamptz "
-							  "+ " INT64_FORMAT " * interval '1 ms' OFFSET %d LIMIT 1",
-							  relata_qualified_name(history),
-							  relata_column_name(history, RELATA_SYSTEM_TO),
-							  (closed_by - SetEpochTimestamp()) / 1000 + 1,
-							  compact_threshold - 1) != NULL;
-}
-
-static bool
-is_candidate(Oid history)
-{
 	Relation rel = table_open(history, AccessShareLock);
-	bool large = (int64) RelationGetNumberOfBlocks(rel) * (int64) MaxHeapTuplesPerPage >=
-				 compact_threshold;
+	const char *versions = closed_versions(history, closed_by);
+	int64 size = (int64) compact_size_kb * 1024;
+	int64 most = (int64) RelationGetNumberOfBlocks(rel) * (int64) MaxHeapTuplesPerPage;
+	bool enough = most >= compact_threshold &&
+				  relata_owner_query(history, "SELECT 1 %s OFFSET %d LIMIT 1", versions,
+									 compact_threshold - 1) != NULL;
 
+	if (!enough && file_size(rel) >= size)
+	{
+		char *places = relata_owner_query(history, "SELECT ARRAY(SELECT ctid %s LIMIT %d)",
+										  versions, TURN_VERSIONS);
+
+		enough = have_size(rel, places, size);
+	}
 	table_close(rel, NoLock);
-	return large && relata_compaction_obstacle(history) == NULL;
+	return enough;
 }
 
 /* Returns when the table wants its next turn. */
@@ -72,7 +148,7 @@ take_turn(Oid history)
 	TimestampTz closed_by = now - (int64) compact_after_ms * 1000;
 	RelataCompaction result;
 
-	if (!is_candidate(history) || !has_enough(history, now))
+	if (!has_enough(history, now) || relata_compaction_obstacle(history) != NULL)
 	{
 		relata_reclaim(history);
 		return RELATA_TASK_IDLE;
@@ -150,5 +226,9 @@ relata_compaction_init(void)
 							"unasked.",
 							NULL, &compact_threshold, compact_threshold, 1, INT_MAX, PGC_SUSET, 0,
 							NULL, NULL, NULL);
+	DefineCustomIntVariable("relata.compact_size",
+							"Sets how much room fewer versions must take, to be compacted unasked.",
+							NULL, &compact_size_kb, compact_size_kb, 1, INT_MAX, PGC_SUSET,
+							GUC_UNIT_KB, NULL, NULL, NULL);
 	relata_task_register(&task);
 }
