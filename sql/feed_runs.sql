@@ -3,6 +3,10 @@
 \pset format unaligned
 ALTER DATABASE :"DBNAME" SET relata.disabled_tasks = 'ledger';
 SET synchronous_commit = off;
+-- This holds off packing, so that a single commit can be deleted below.
+SET client_min_messages = error;
+CREATE PUBLICATION unpacked FOR TABLE relata.commit_log;
+RESET client_min_messages;
 CREATE TABLE busy (n int) USING relata;
 CREATE TABLE rare (n int) USING relata;
 SELECT relata.open_tail('rare', '-infinity') AS rare, relata.open_tails('{busy, rare}', '-infinity') AS "both" \gset

@@ -208,7 +208,7 @@ catch_up();
 is(mirror_sql("SELECT count(*) FROM relata.versions('$retired')"),
 	0, 'a purge of a dropped table reaches the mirror');
 
-publisher_sql('SELECT relata.checkpoint()');
+publisher_sql('SELECT relata.pack_commits()');
 same_answers('the mirror has the ledger', 'relata.ledger', 'relata.ledger_removed');
 is($_->safe_psql('postgres', 'SELECT * FROM relata.verify()'), '', $_->name . ' verifies')
   for $publisher, $mirror;
