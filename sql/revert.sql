@@ -121,6 +121,17 @@ SELECT * FROM try(:'bad');
 TABLE state;
 TABLE new_ids;
 
+-- A child does not come back to a stranger who has its parent's key.
+DELETE FROM invoice WHERE id = 1;
+:mark bad \gset
+BEGIN;
+UPDATE customer SET id = 100 WHERE id = 1;
+INSERT INTO customer VALUES (1, 'Stranger');
+COMMIT;
+:mark later \gset
+SELECT * FROM try(:'bad');
+SELECT * FROM try(:'bad', :'later');
+
 -- Unique values that have moved along, rows that refer to each other, and a deferred key.
 CREATE TABLE seat (id int PRIMARY KEY, place int UNIQUE, rank int UNIQUE DEFERRABLE,
     next int REFERENCES seat, owner int REFERENCES customer DEFERRABLE INITIALLY DEFERRED);
@@ -209,6 +220,15 @@ TABLE rates;
 SELECT * FROM try(:'noted', :'truncated');
 TABLE rates;
 
+-- A temporal foreign key that cascades.
+CREATE TABLE contract (sku text, valid_from timestamptz, valid_to timestamptz) USING relata;
+SELECT relata.add_foreign_key('contract', '{sku}', 'rate', on_delete => 'cascade');
+INSERT INTO contract VALUES ('tea', '2024-02-01', '2024-12-01');
+DELETE FROM rate WHERE relata.portion('2024-04-01', '2024-05-01');
+:mark bad \gset
+SELECT table_name, action, conflict FROM try(:'bad');
+SELECT sku, valid_from::date, valid_to::date FROM contract WHERE system_to = 'infinity';
+
 -- A period of the user's own.
 CREATE TABLE lease (flat int, rent int, starts date, ends date, PRIMARY KEY (flat, starts));
 SELECT relata.adopt('lease', period => '{starts, ends}');
@@ -276,6 +296,8 @@ SELECT * FROM try('2001-01-01');
 SELECT * FROM try(NULL);
 SELECT * FROM relata.revert(NULL);
 SELECT * FROM relata.revert('{}', on_conflict => 'force');
+SELECT * FROM relata.revert('{}', keep_columns => '{misspelt}');
+SELECT * FROM relata.revert(ARRAY[:'bad']::timestamptz[], keep_columns => '{valid_to}');
 SET relata.system_time = :'bad';
 SELECT * FROM try(:'bad');
 RESET relata.system_time;
@@ -314,6 +336,12 @@ SET ROLE regress_revert_tenant;
 SELECT * FROM try(:'own', :'locked', :'moved', :'mixed');
 RESET ROLE;
 SELECT * FROM doc ORDER BY id;
+-- Privileges on the user's columns are enough in a table that has relata's.
+GRANT SELECT, UPDATE (cents) ON invoice TO regress_revert_tenant;
+UPDATE invoice SET cents = 0 WHERE id = 1;
+SET ROLE regress_revert_tenant;
+SELECT * FROM try(relata.last_commit_time());
+RESET ROLE;
 DROP OWNED BY regress_revert_tenant;
 DROP ROLE regress_revert_tenant;
 
@@ -328,6 +356,21 @@ COMMIT;
 SELECT action, count(*) FROM relata.revert(ARRAY[relata.last_commit_time()]) GROUP BY 1 ORDER BY 1;
 SELECT count(*), count(DISTINCT body) FROM many WHERE system_to = 'infinity';
 RESET work_mem;
+
+-- Its cost follows the commit, and not the tables.
+CREATE TABLE leaf (id int PRIMARY KEY, many int REFERENCES many);
+INSERT INTO leaf SELECT i, i FROM generate_series(1, 2400) i;
+SELECT relata.adopt('leaf');
+ANALYZE leaf, many;
+DELETE FROM leaf WHERE id = 7;
+CREATE VIEW reading_so_far AS
+    SELECT sum(pg_stat_get_xact_tuples_returned(oid)) AS rows_read
+    FROM pg_class WHERE relname ~ '^(leaf|many)';
+BEGIN;
+TABLE reading_so_far \gset
+SELECT action FROM relata.revert(ARRAY[relata.last_commit_time()]);
+SELECT rows_read - :rows_read < 2400 AS few FROM reading_so_far;
+COMMIT;
 
 SELECT count(*) FROM relata.wait_stable();
 SELECT * FROM relata.verify();

@@ -83,6 +83,13 @@ UPDATE purchase SET year = 2 WHERE id = 1;
 SELECT clock_timestamp() AS before \gset
 DELETE FROM purchase WHERE id = 2;
 SELECT relata.restore('purchase', '{"id": 2}', :'before');
+DELETE FROM purchase WHERE id = 1;
+SELECT relata.revert(ARRAY[relata.last_commit_time()]);
+CREATE TABLE visit (id int PRIMARY KEY, person int, note text) USING relata;
+INSERT INTO visit VALUES (1, 1, 'quorra came'), (2, 2, 'kept');
+DROP TABLE visit;
+SELECT relata.undrop(relata.find('visit'));
+ALTER TABLE visit ADD FOREIGN KEY (person) REFERENCES person;
 CREATE TABLE home (person int REFERENCES person, street text, valid_from timestamptz, valid_to timestamptz, PRIMARY KEY (person, valid_from)) USING relata;
 CREATE TABLE meter (id int, home int, label text, valid_from timestamptz, valid_to timestamptz, PRIMARY KEY (id, valid_from)) USING relata;
 SELECT relata.add_foreign_key('meter', '{home}', 'home', '{person}');

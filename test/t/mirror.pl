@@ -123,6 +123,8 @@ mirror_sql("CREATE SUBSCRIPTION everything CONNECTION '$connection' PUBLICATION 
 $mirror->poll_query_until('postgres', q{SELECT bool_and(srsubstate = 'r') FROM pg_subscription_rel})
   or die "no copy\n";
 same_history('after copying a compacted table', qw(item rate spread));
+all_agree('DELETE FROM rate WHERE sku = 3; SELECT relata.revert(ARRAY[relata.last_commit_time()])',
+	'rate', 'a row that comes back');
 
 all_agree(
 	<<"SQL", $_->[0], "portion writes to $_->[0]") for [qw(rate sku cents)], [qw(spread id n)];

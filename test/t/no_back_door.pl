@@ -148,6 +148,10 @@ CREATE FUNCTION fire() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM public
 CREATE TRIGGER each_row AFTER INSERT OR UPDATE OR DELETE ON trapped FOR EACH ROW EXECUTE FUNCTION fire();
 CREATE TRIGGER once AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE ON trapped EXECUTE FUNCTION fire();
 
+CREATE TABLE old_trapped (id int PRIMARY KEY, one checked, pair pair, made boolean GENERATED ALWAYS AS (trap(id)) STORED) USING relata;
+INSERT INTO old_trapped VALUES (1, 1, '(1,1)');
+DROP TABLE old_trapped;
+
 -- Another, with code that even planning runs.  No call names it.
 CREATE TABLE unnamed (id int CHECK (trap(1)), n int, CHECK (trap(valid_from))) PARTITION BY LIST ((id + trap(1)::int)) USING relata;
 CREATE TABLE unnamed_1 PARTITION OF unnamed DEFAULT;
@@ -325,6 +329,7 @@ my %calls = (
 		"SELECT relata.materialize_tables('{copied}', 'stream', sources => '{doc}')",
 		"SELECT relata.materialize_tables('{plain, blank}', 'both', sources => '{doc, staff}')"
 	],
+	undrop => [ map { "SELECT relata.undrop($_)" } @tables, "relata.find('old_trapped')" ],
 	add_foreign_key =>
 	  ["SELECT relata.add_foreign_key('term', '{id}', 'term_kind', name => 'another')"],
 	drop_foreign_key => ["SELECT relata.drop_foreign_key('term', 'kind')"],

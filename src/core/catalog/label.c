@@ -211,6 +211,16 @@ relata_label_set_text(Oid catalog, Oid object, const char *key, const char *valu
 	set_key(catalog, object, key, &json);
 }
 
+/* Take a key out of an object's label, if it has that. */
+void
+relata_label_unset(Oid catalog, Oid object, const char *key)
+{
+	Jsonb *label = DatumGetJsonbP(DirectFunctionCall2(
+		jsonb_delete, JsonbPGetDatum(relata_label_get(catalog, object)), CStringGetTextDatum(key)));
+
+	store_label(catalog, object, JsonbToCString(NULL, &label->root, 0));
+}
+
 /* Set a Boolean key in an object's label.  The caller has checked ownership. */
 void
 relata_label_set_flag(Oid catalog, Oid object, const char *key, bool value)

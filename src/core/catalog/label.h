@@ -22,6 +22,7 @@ extern void relata_label_set_text(Oid catalog, Oid object, const char *key, cons
 extern void relata_label_set_flag(Oid catalog, Oid object, const char *key, bool value);
 extern void relata_label_set_json(Oid catalog, Oid object, const char *key, const char *value);
 extern void relata_label_reach_partitions(Oid relid);
+extern void relata_label_unset(Oid catalog, Oid object, const char *key);
 extern void relata_label_remove(Oid catalog, Oid object);
 extern List *relata_label_relations(void);
 extern List *relata_label_relations_with(const char *key);

@@ -302,7 +302,10 @@ relata_enroll(Oid relid, const RelataEnrollment *enrollment, const char *event)
 		relata_excluded_names_set(relid, enrollment->excluded);
 		relata_validate_definition(relid);
 	}
-	relata_label_set_text(RelationRelationId, relid, "id", new_table_id());
+	relata_label_set_text(RelationRelationId, relid, "id",
+						  OidIsValid(enrollment->history) ?
+							  relata_label_value(enrollment->history, "id") :
+							  new_table_id());
 	if (enrollment->begins_later || relata_label_value(relid, "adopting") != NULL)
 		relata_label_set_text(RelationRelationId, relid, "adopting",
 							  enrollment->begins_later ?
@@ -310,7 +313,10 @@ relata_enroll(Oid relid, const RelataEnrollment *enrollment, const char *event)
 								  NULL);
 	if (enrollment->has_companion)
 		relata_companion_create(relid);
-	relata_history_create(relid, enrollment->has_companion);
+	if (OidIsValid(enrollment->history))
+		relata_history_reinstate(relid, enrollment->history);
+	else
+		relata_history_create(relid, enrollment->has_companion);
 	relata_enroll_rows(relid, enrollment);
 	if (enrollment->has_companion)
 		relata_companion_index(relid);

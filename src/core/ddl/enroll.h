@@ -20,6 +20,7 @@ typedef struct RelataEnrollment
 	bool reads_current;
 	TimestampTz valid_from; /* for rows that have none */
 	bool keep_system_time;
+	Oid history; /* a retired one for it to take over, or InvalidOid */
 } RelataEnrollment;
 
 extern const char *relata_enrollment_obstacle(Oid relid);

@@ -45,6 +45,7 @@
 #include "core/ddl/dump_script.h"
 #include "core/ddl/history_relation.h"
 #include "core/ddl/indexes.h"
+#include "core/ddl/last_definition.h"
 #include "core/ddl/last_grants.h"
 #include "core/ddl/dry_run.h"
 #include "core/segment/relation.h"
@@ -344,6 +345,8 @@ relata_history_retire(Oid relid)
 
 	table_close(rel, NoLock);
 
+	if (!empty)
+		relata_definition_bequeath(relid, history);
 	relata_label_set_text(RelationRelationId, history, "retired", relata_qualified_name(relid));
 	if (relata_table(relid)->has_excluded)
 		relata_excluded_names_set(history, relata_excluded_names(relid));
@@ -359,6 +362,30 @@ relata_history_retire(Oid relid)
 	let_go_of_types(history, history, false);
 	relata_grants_bequeath(relid, history);
 	return relata_qualified_name(history);
+}
+
+/*
+ * Make a retired history that of a new table, which has its id and its columns.  The caller has
+ * locked both exclusively.
+ */
+void
+relata_history_reinstate(Oid relid, Oid history)
+{
+	static const char *const of_retired[] = {"retired", "schema", "released", "released_dropped",
+											 "handed_over", RELATA_EXCLUDED_KEY,
+											 RELATA_LAST_DEFINITION};
+	bool is_renamed = strcmp(relata_label_value(history, "retired"),
+							 relata_qualified_name(relid)) != 0;
+
+	for (size_t i = 0; i < lengthof(of_retired); i++)
+		relata_label_unset(RelationRelationId, history, of_retired[i]);
+	relata_label_set_text(RelationRelationId, relid, "history", get_rel_name(history));
+	if (!is_renamed)
+		return;
+	RenameRelationInternal(history, choose_name(relid), true, false);
+	CommandCounterIncrement();
+	relata_label_set_text(RelationRelationId, relid, "history", get_rel_name(history));
+	relata_segments_follow(history);
 }
 
 /* Can this kind of object run code in the name of whoever owns the relation that it is on? */
@@ -382,8 +409,8 @@ may_run_code(const ObjectAddress *object)
 
 /*
  * Give a history relation whose table is gone, or its segments, to a role that has not asked for
- * it.  So whatever code the old owner has attached is dropped.  The caller holds
- * AccessExclusiveLock.
+ * it.  So whatever code the old owner has attached is dropped, and relata.undrop() will use none.
+ * The caller holds AccessExclusiveLock.
  */
 void
 relata_history_hand_over(Oid relid, Oid heir)
@@ -402,6 +429,8 @@ relata_history_hand_over(Oid relid, Oid heir)
 	CommandCounterIncrement();
 	ATExecChangeOwner(relid, heir, true, AccessExclusiveLock);
 	CommandCounterIncrement();
+	if (relata_relation(relid)->retired)
+		relata_label_set_flag(RelationRelationId, relid, "handed_over", true);
 }
 
 /*

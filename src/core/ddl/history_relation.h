@@ -27,6 +27,7 @@ extern void relata_history_follow_column_rename(Oid relid, const char *old_name,
 												const char *new_name);
 extern void relata_history_let_go_of_dropped_types(const RelataTable *table);
 extern const char *relata_history_retire(Oid relid);
+extern void relata_history_reinstate(Oid relid, Oid history);
 extern void relata_history_refuse_ddl(Oid relid);
 
 #endif

@@ -67,6 +67,23 @@ relata_grants_bequeath(Oid relid, Oid history)
 						  get_namespace_name(get_rel_namespace(relid)));
 }
 
+/* Revoke every privilege on a relation and its columns, but those of its owner. */
+void
+relata_grants_withdraw(Oid relid)
+{
+	const char *grantees = relata_owner_query(
+		relid,
+		"SELECT string_agg(DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text"
+		" END, ', ') FROM pg_class c, LATERAL (SELECT relacl UNION ALL"
+		"  SELECT attacl FROM pg_attribute WHERE attrelid = c.oid) a (acl), aclexplode(acl)"
+		" WHERE c.oid = %u AND grantee <> relowner",
+		relid);
+
+	if (grantees != NULL)
+		relata_owner_ddl(relid, "REVOKE ALL ON %s FROM %s CASCADE", relata_qualified_name(relid),
+						 grantees);
+}
+
 /*
  * Readers of a released table's history need privileges on that table, which it knows by name.
  * Call this when any relation has been renamed or moved.

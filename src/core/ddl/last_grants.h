@@ -7,6 +7,7 @@
 #define RELATA_DDL_LAST_GRANTS_H
 
 extern void relata_grants_bequeath(Oid relid, Oid history);
+extern void relata_grants_withdraw(Oid relid);
 extern void relata_grants_follow_table(Oid relid, const char *old_schema, const char *old_name);
 extern void relata_grants_follow_drop(Oid relid);
 extern void relata_grants_follow_schema(const char *old_name, const char *new_name);

@@ -29,6 +29,8 @@
 
 #include "compat.h"
 #include "core/clock/clock.h"
+#include "core/clock/commit_log.h"
+#include "core/clock/event_log.h"
 #include "core/store/returning.h"
 #include "core/table/commit.h"
 #include "core/table/ended_version.h"
@@ -41,14 +43,44 @@ trigger_depth(void)
 	return DatumGetInt32(OidFunctionCall0(F_PG_TRIGGER_DEPTH));
 }
 
+static bool
+is_seen(TimestampTz stamp)
+{
+	RelataCommitScan *scan = relata_commit_scan_one(stamp, GetActiveSnapshot());
+	RelataCommit commit;
+	bool found = relata_commit_scan_next(scan, ForwardScanDirection, &commit);
+
+	relata_commit_scan_end(scan);
+	return found;
+}
+
+/* A snapshot from before an erasure still has the values, which must not be written back. */
+static void
+require_erasures_seen(uint64 table_id)
+{
+	TimestampTz last = DT_NOBEGIN;
+
+	foreach_ptr(const RelataLoggedEvent, event, relata_events_of(table_id))
+		if (strcmp(event->kind, "forget") == 0 || strcmp(event->kind, "forget_columns") == 0 ||
+			strcmp(event->kind, "purge") == 0)
+			last = event->stamp;
+	if (!TIMESTAMP_IS_NOBEGIN(last) && !is_seen(last))
+		ereport(ERROR,
+				(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				 errmsg("could not serialize access due to concurrent erasure")));
+}
+
 /*
  * Keep others from bringing back rows of this table, until the transaction ends.  A row that is
- * gone may have no tuple to lock.  Call this before reading what is to come back.
+ * gone may have no tuple to lock.  Call this before reading what is to come back, with a lock on
+ * the table that keeps out erasure.
  */
 void
 relata_returning_lock(Oid relid)
 {
 	LockDatabaseObject(RelationRelationId, relata_table(relid)->root, 1, ExclusiveLock);
+	if (IsolationUsesXactSnapshot())
+		require_erasures_seen(relata_table(relid)->id);
 }
 
 /* The scan sees all that this transaction has written, and will write. */

@@ -234,18 +234,13 @@ relata_undo_select_list(const UndoTable *table)
 	return list->data;
 }
 
-/* A condition that t is one of some rows, whose ids ascend. */
+/* A condition that t is one of some rows.  A companion's index would not serve a range of ids. */
 char *
 relata_undo_among(const UndoTable *table, const int64 *row_ids, int count)
 {
-	const char *id = table->subject.own[RELATA_ROW_ID];
 	StringInfo sql = makeStringInfo();
 
-	appendStringInfo(sql, "'%lld'" SQL_LE "%s AND %s" SQL_LE "'%lld'", (long long) row_ids[0], id,
-					 id, (long long) row_ids[count - 1]);
-	if (row_ids[count - 1] - row_ids[0] == count - 1)
-		return sql->data;
-	appendStringInfo(sql, " AND %s" SQL_EQ "ANY ('", id);
+	appendStringInfo(sql, "%s" SQL_EQ "ANY ('", table->subject.own[RELATA_ROW_ID]);
 	for (int i = 0; i < count; i++)
 		appendStringInfo(sql, "%c%lld", i == 0 ? '{' : ',', (long long) row_ids[i]);
 	appendStringInfoString(sql, "}'::pg_catalog.int8[])");

@@ -170,6 +170,12 @@ describe_columns(const Undo *undo, UndoTable *table)
 
 		if (column.in_period && !table->has_portions)
 			continue;
+		if (column.in_period && is_kept(undo, name))
+			ereport(ERROR,
+					(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					 errmsg("cannot keep column \"%s\" of table \"%s\"", name,
+							get_rel_name(subject->relid)),
+					 errdetail("It has the valid period, which the pieces of a row share.")));
 		for (int i = 0; i < now->ncolumns; i++)
 		{
 			const RelataRevisionColumn *old = relata_revision_column(then, now->columns[i].id);
@@ -204,16 +210,18 @@ open_table(Undo *undo, const Share *share)
 				 errmsg("could not serialize access due to concurrent change of a table")));
 	relata_read_context_require_present(share->relid);
 	relata_returning_lock(share->relid);
-	table->stored = relata_stored_table(share->table_id, GetLatestSnapshot());
+	PushActiveSnapshot(GetLatestSnapshot());
+	table->stored = relata_stored_table(share->table_id, GetActiveSnapshot());
 	table->has_portions = !table->subject.has_companion || relata_has_period(&table->subject);
 	table->began_rows = share->began_rows;
 	describe_columns(undo, table);
-	if (relata_horizon(share->table_id, GetLatestSnapshot()).system_from >= undo->stamp)
+	if (relata_horizon(share->table_id, GetActiveSnapshot()).system_from >= undo->stamp)
 		relata_undo_conflict(undo, NO_CHANGE,
 							 psprintf("table \"%s\" no longer keeps the history of that time",
 									  get_rel_name(share->relid)));
 	else
 		undo->tables = lappend(undo->tables, table);
+	PopActiveSnapshot();
 }
 
 static int

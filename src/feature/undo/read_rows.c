@@ -340,8 +340,10 @@ relata_undo_read_rows(Undo *undo, int place)
 	reading->undo = undo;
 	reading->place = place;
 	reading->table = list_nth(undo->tables, place);
+	PushActiveSnapshot(GetLatestSnapshot());
 	reading->erased_rows = relata_removed_rows_after(undo->stamp, reading->table->subject.table_id,
-													 GetLatestSnapshot());
+													 GetActiveSnapshot());
+	PopActiveSnapshot();
 	reading->window_context = AllocSetContextCreate(context, "relata undo window",
 													ALLOCSET_DEFAULT_SIZES);
 	reading->row_context = AllocSetContextCreate(context, "relata undo row",

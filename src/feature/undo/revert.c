@@ -257,6 +257,18 @@ compare_stamps(const void *a, const void *b)
 									DatumGetTimestampTz(*(const Datum *) a));
 }
 
+/* A misspelt name would have the column reverted. */
+static char *
+kept_column(Name name)
+{
+	foreach_oid(relid, relata_stored_table_relids())
+		if (get_attnum(relid, NameStr(*name)) > 0)
+			return NameStr(*name);
+	ereport(ERROR,
+			(errcode(ERRCODE_UNDEFINED_COLUMN),
+			 errmsg("no relata table has a column \"%s\" to keep", NameStr(*name))));
+}
+
 static Revert
 read_arguments(FunctionCallInfo fcinfo)
 {
@@ -281,7 +293,7 @@ read_arguments(FunctionCallInfo fcinfo)
 	qsort(revert.stamps, revert.count, sizeof(Datum), compare_stamps);
 	values = elements(fcinfo, 3, &count);
 	for (int i = 0; i < count; i++)
-		revert.kept_columns = lappend(revert.kept_columns, DatumGetName(values[i])->data);
+		revert.kept_columns = lappend(revert.kept_columns, kept_column(DatumGetName(values[i])));
 	values = elements(fcinfo, 4, &count);
 	for (int i = 0; i < count; i++)
 		revert.kept_tables = lappend_oid(revert.kept_tables,

@@ -9,6 +9,7 @@
 
 #include "common/hashfn.h"
 #include "miscadmin.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
@@ -16,6 +17,7 @@
 #include "compat.h"
 #include "core/base/mode.h"
 #include "core/base/support.h"
+#include "core/catalog/privileges.h"
 #include "core/common/sql_text.h"
 #include "feature/undo/revert.h"
 
@@ -110,6 +112,17 @@ give_origin(const Write *write, bool updates)
 					(long long) write->table->subject.table_id, updates ? "true" : "false");
 }
 
+/* Without that, a version derives from the one that it replaces. */
+static bool
+may_set_origin(const Subject *subject)
+{
+	AttrNumber tag = relata_table(subject->relid)->attnums[RELATA_TAG];
+
+	return subject->has_companion ||
+		   relata_has_table_privileges(subject->relid, GetUserId(), ACL_UPDATE) ||
+		   pg_attribute_aclcheck(subject->relid, tag, GetUserId(), ACL_UPDATE) == ACLCHECK_OK;
+}
+
 static char *
 update(const Write *write)
 {
@@ -118,7 +131,7 @@ update(const Write *write)
 	const char *values = set_columns(write, false) + 2;
 	char *assignment;
 
-	if (!write->change.is_live)
+	if (!write->change.is_live || !may_set_origin(subject))
 		assignment = psprintf("(%s) = ROW(%s)", names, values);
 	else if (subject->has_companion)
 		assignment = psprintf("(%s) = (SELECT %s WHERE %s)", names, values,

@@ -5,3 +5,8 @@ RETURNS TABLE (table_name regclass, key jsonb, action text, conflict text, colum
     row_id bigint, system_time timestamptz, reverted boolean)
 AS 'MODULE_PATHNAME', 'relata_revert' LANGUAGE c;
 COMMENT ON FUNCTION relata.revert IS 'undo commits in every table, column by column';
+
+CREATE FUNCTION relata.undrop("table" regclass, name text DEFAULT NULL) RETURNS regclass
+AS 'MODULE_PATHNAME', 'relata_undrop' LANGUAGE c;
+COMMENT ON FUNCTION relata.undrop
+IS 'put a retired table back in service, with its last rows and its past';
