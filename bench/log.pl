@@ -3,6 +3,8 @@
 use strict;
 use warnings FATAL => 'all';
 
+use List::Util qw(sum);
+
 use Bench qw(sql throughput interleave report_ratio create_accounts);
 
 my %versions = (short => $ENV{FEW_VERSIONS} // 100_000, long => $ENV{VERSIONS} // 2_000_000);
@@ -48,6 +50,17 @@ my %questions = (
 		  "SELECT count(*) FROM relata.log('$table', since => to_timestamp($epoch), actor => 'user 7')";
 	});
 
+# Those that a query reads, once the session has its caches.
+sub pages
+{
+	my ($script) = @_;
+	my $query = $script =~ s/^\\set.*\n//r =~ s/:id/77/r;
+	my ($buffers) =
+	  sql("$connect$query; EXPLAIN (ANALYZE, BUFFERS) $query") =~ /Buffers: shared (.*)/;
+
+	return sum($buffers =~ /(?:hit|read)=(\d+)/g);
+}
+
 for my $state ('before compaction', 'compacted')
 {
 	sql("${connect}SELECT relata.wait_stable(), relata.compact('short'), relata.compact('long')")
@@ -60,6 +73,8 @@ for my $state ('before compaction', 'compacted')
 
 		report_ratio("$question, $state, time long / short",
 			@$times{qw(long short)}, 'us', '<= 1.5');
+		report_ratio('  pages read, likewise',
+			(map { [ pages($questions{$question}->($_)) ] } qw(long short)), 'pages');
 	}
 }
 

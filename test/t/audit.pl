@@ -91,4 +91,37 @@ is( $node->safe_psql(
 	"public.mention\npublic.note",
 	'refs lead where they did');
 
+# A deferred trigger runs at Sync in two of the protocols, when no statement's text is at hand.
+$node->safe_psql('postgres', <<'SQL');
+CREATE TABLE sent (protocol text) USING relata;
+CREATE TABLE echoed (protocol text) USING relata;
+CREATE FUNCTION echo() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO echoed VALUES (NEW.protocol); RETURN NULL; END';
+CREATE CONSTRAINT TRIGGER echo AFTER INSERT ON sent INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION echo();
+SQL
+for my $protocol (qw(simple extended prepared))
+{
+	local $ENV{PGOPTIONS} = '-c relata.sqlcommenter=on';
+	my @inserts = map { "INSERT INTO sent VALUES ('$protocol') $_;" } "/*actor='ann'*/", '',
+	  "/*actor='bo'*/";
+
+	$node->pgbench(
+		"-n -t 2 -M $protocol",
+		0, [], [qr/^$/],
+		"tagged writers, $protocol",
+		{ "tag_$protocol" => join "\n", @inserts });
+	is($node->safe_psql('postgres', <<"SQL"), 'ann - bo ann - bo', "each row of $_ has its tag")
+SELECT string_agg(coalesce(actor, '-'), ' ') FROM relata.log('$_', '{"protocol": "$protocol"}')
+SQL
+	  for qw(sent echoed);
+}
+
+{
+	local $ENV{PGOPTIONS} = "-c relata.actor=\xff";
+	fails_like(
+		$node, 'postgres',
+		"INSERT INTO sent VALUES ('')",
+		qr/invalid byte sequence/,
+		'text that came with the connection is checked before it is stored');
+}
+
 done_testing();

@@ -60,13 +60,19 @@ install_new_build($node);
 is( $node->safe_psql('postgres',
 		<<'SQL'), "2\n1,2", 'before the update, tables are read and written');
 INSERT INTO meanwhile VALUES (1, 1);
+SET relata.actor = 'ann';
 UPDATE meanwhile SET n = 2;
-SELECT n FROM ONLY meanwhile;
+/* PURPOSE 'check' */ SELECT n FROM ONLY meanwhile;
 SELECT string_agg(n::text, ',' ORDER BY n) FROM meanwhile;
 SQL
 $node->safe_psql('postgres',
 	'SET client_min_messages = error; CREATE PUBLICATION old FOR TABLE relata.commit_log');
 update_extension($node, 'postgres');
+is( $node->safe_psql('postgres',
+		<<'SQL'), "insert|\nupdate|ann\nt|0", 'the log has old records and new');
+SELECT op, actor FROM relata.log('meanwhile');
+SELECT count(role) > 0, count(actor) FROM relata.log('reading');
+SQL
 is( $node->safe_psql(
 		'postgres', 'SELECT relata.pack_commits(); SELECT count(*) FROM relata.commit_packs'),
 	"0\n0",
