@@ -103,8 +103,8 @@ SELECT count(*) FROM relata.verify();
 SELECT FROM relata.forget('doc', '{"id": 2}', 'test');
 SELECT stored(), versions();
 
--- The WAL for a counter beside a megabyte, in an adopted table.
-CREATE TABLE page (id int PRIMARY KEY, hits int, body text);
+-- The WAL for a counter beside a megabyte, in an adopted table whose companion has whole rows.
+CREATE TABLE page (id int, hits int, body text);
 INSERT INTO page VALUES (1, 0, noise(1, 1 << 20));
 SELECT relata.adopt('page');
 CREATE TABLE cost (bytes numeric);
@@ -123,3 +123,4 @@ BEGIN
 END $$;
 SELECT min(bytes) < 2000 FROM cost;
 SELECT stored('relata_history.page_history'), count(*), count(DISTINCT md5(body)) FROM page WHERE relata.all_versions(page);
+SELECT stored('relata_history.page_live'), (SELECT count(*) FROM relata.verify());

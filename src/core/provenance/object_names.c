@@ -223,7 +223,10 @@ relata_names_note_value(Datum value, Oid type, bool loaded)
 static bool
 has_names(const FormData_pg_attribute *attr)
 {
-	return !attr->attisdropped && (relata_type_traits(attr->atttypid) & RELATA_TYPE_NAMES) != 0;
+	/* What names an object is an OID, or has one inside. */
+	if (attr->attisdropped || (attr->attbyval && attr->attlen != sizeof(Oid)))
+		return false;
+	return (relata_type_traits(attr->atttypid) & RELATA_TYPE_NAMES) != 0;
 }
 
 /* Likewise, for all values of a row. */

@@ -31,6 +31,7 @@
 #include "core/table/journal.h"
 #include "core/table/keyless.h"
 #include "core/table/published.h"
+#include "core/table/shared_values.h"
 #include "core/table/write.h"
 
 /* The bytes that relata's columns add to a row in history, with their padding. */
@@ -329,6 +330,8 @@ relata_companion_update(RelataCompanion *companion, TupleTableSlot *row,
 					relata_hidden_columns(slot->tts_tupleDescriptor))
 			slot->tts_values[attr->attnum - 1] =
 				slot_getattr(companion->slot, attr->attnum, &slot->tts_isnull[attr->attnum - 1]);
+	if (companion->shape->hash != InvalidAttrNumber)
+		relata_shared_keep(slot, companion->slot);
 	require_done(companion, GetHeapamTableAmRoutine()->tuple_update(
 								companion->rel, &companion->slot->tts_tid, slot, command,
 								SnapshotSelf, InvalidSnapshot, true, &failure, &lockmode,

@@ -158,6 +158,24 @@ have_same_bytes(Datum a, Datum b)
 	return same;
 }
 
+/*
+ * In a virtual slot that is to replace a stored row, take each large value that is unchanged from
+ * that row.  Heap then keeps it, though the slot's came from another relation.
+ */
+void
+relata_shared_keep(TupleTableSlot *new, TupleTableSlot *old)
+{
+	TupleDesc desc = new->tts_tupleDescriptor;
+	struct varatt_external pointer;
+
+	slot_getallattrs(old);
+	for (int i = 0; i < desc->natts; i++)
+		if (is_large(desc, i, new->tts_values, new->tts_isnull, &pointer) &&
+			is_large(desc, i, old->tts_values, old->tts_isnull, &pointer) &&
+			!relata_may_be_decoded(NULL) && have_same_bytes(new->tts_values[i], old->tts_values[i]))
+			new->tts_values[i] = old->tts_values[i];
+}
+
 /* Copy a value from wherever it is stored to history's TOAST table. */
 static Datum
 copy_value(Relation history, Datum value)

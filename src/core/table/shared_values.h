@@ -17,6 +17,7 @@ typedef struct RelataReleased RelataReleased;
 extern void relata_shared_values_init(void);
 extern HeapTuple relata_shared_form(Relation history, HeapTuple tuple,
 									const RelataVersion *version);
+extern void relata_shared_keep(TupleTableSlot *new, TupleTableSlot *old);
 extern void relata_shared_mark(Relation history, ItemPointer tid);
 
 extern RelataReleased *relata_released_begin(Relation rel);
