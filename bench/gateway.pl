@@ -112,18 +112,7 @@ for my $case ([ 'simple', 1 ], [ 'simple', 8 ], [ 'prepared', 8 ])
 		@cpu{qw(gateway pgbouncer)}, 'us');
 }
 
-# It is refused at its very end, so the server has nothing to do.
-my $huge = 'SELECT FROM t AS OF CURRENT WHERE n IN (' . '1,' x 4e6 . '1) AND t AS OF CURRENT AS OF';
-my $sender = start([ 'psql', '-Xq', address('gateway') ], \$huge, '>&', \$ignored);
-$sender->pump while length $huge;
-my (undef, undef, $output) = pgbench('SELECT 1', qw(-T 3 -R 100 -L 200), address('gateway'));
-$sender->finish;
-report(
-	'queries delayed by 200 ms beside a statement of 8 MB',
-	sum($output =~ /^number of transactions (?:skipped|above).*?: (\d+)/mg),
-	'(of 300)', '<= 0');
-
-start_process(
+my $idlers = start_process(
 	'bash',
 	'-c',
 	'ulimit -n 2048 && exec pgbench -n -c 1000 -f <(printf "%s\n" "SELECT 1 AS idle;" "\sleep 600 s") "$@"',
@@ -136,3 +125,17 @@ report(
 	'gateway with 1,000 idle connections, MB',
 	($status =~ /^VmHWM:\s*(\d+)/m)[0] / 1024,
 	'(peak resident size)', '< 50');
+
+$idlers->kill_kill;
+wait_until(sub { sql('SELECT count(*) < 100 FROM pg_stat_activity') eq 't' });
+
+# It is refused at its very end, so the server has nothing to do.
+my $huge = 'SELECT FROM t AS OF CURRENT WHERE n IN (' . '1,' x 4e6 . '1) AND t AS OF CURRENT AS OF';
+my $sender = start([ 'psql', '-Xq', address('gateway') ], \$huge, '>&', \$ignored);
+$sender->pump while length $huge;
+my (undef, undef, $output) = pgbench('SELECT 1', qw(-T 3 -R 100 -L 200), address('gateway'));
+$sender->finish;
+report(
+	'queries delayed by 200 ms beside a statement of 8 MB',
+	sum($output =~ /^number of transactions (?:skipped|above).*?: (\d+)/mg),
+	'(of 300)', '<= 0');

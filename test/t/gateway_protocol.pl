@@ -167,6 +167,10 @@ is( $client->ask(query("$old -- " . 'x' x 3_000_000)),
 			"row(100) ready(I) row(100) ready(I) error(42703 at $at) ready(I) row(100) ready(I)",
 			'long statements keep their place in a pipeline, and their positions');
 	}
+	$_->put(query($old . ' ' x 1_100_000)) for @clients;
+	is( join(' ', map { $_->answers } @clients),
+		join(' ', ('row(100) ready(I)') x 6),
+		'huge ones take turns');
 	is( $client->ask(query("SELECT length('" . 'x' x 40_000 . "')")),
 		'row(40000) ready(I)',
 		'a long one in ordinary SQL');

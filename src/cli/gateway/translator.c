@@ -17,8 +17,9 @@
 
 #include "cli/cli.h"
 
-/* A translation takes many times its text in memory, so further ones wait for their turn. */
+/* A translation can take 60 times its text in memory, so only one of these has a huge text. */
 #define MAX_THREADS 4
+#define HUGE_BYTES ((size_t) 1024 * 1024)
 
 /* The parser recurses, and some C libraries give a thread little stack. */
 #define STACK_BYTES ((size_t) 8 * 1024 * 1024)
@@ -32,6 +33,7 @@ struct TranslatorJob
 	DialectSettings settings;
 	TranslatorDone done; /* NULL once it is abandoned */
 	void *owner;
+	bool is_huge;
 	bool started;
 	bool has_thread;
 	pthread_t thread;
@@ -41,6 +43,7 @@ struct TranslatorJob
 
 static TAILQ_HEAD(, TranslatorJob) waiting = TAILQ_HEAD_INITIALIZER(waiting);
 static int running = 0;
+static int running_huge = 0;
 
 static void start_waiting(void);
 
@@ -67,6 +70,7 @@ on_finished(evutil_socket_t unused, short what, void *argument)
 	else
 		job->translation = translation_make(job->sql, &job->settings);
 	running--;
+	running_huge -= job->is_huge;
 	if (job->done != NULL)
 		job->done(job->owner, job->translation);
 	else
@@ -93,16 +97,27 @@ start_thread(TranslatorJob *job)
 	return started;
 }
 
+static TranslatorJob *
+next_in_turn(void)
+{
+	TranslatorJob *job = TAILQ_FIRST(&waiting);
+
+	while (job != NULL && job->is_huge && running_huge > 0)
+		job = TAILQ_NEXT(job, link);
+	return job;
+}
+
 /* If the system has no thread or descriptor to spare, the event loop does the work. */
 static void
 start_waiting(void)
 {
 	TranslatorJob *next;
 
-	while (running < MAX_THREADS && (next = TAILQ_FIRST(&waiting)) != NULL)
+	while (running < MAX_THREADS && (next = next_in_turn()) != NULL)
 	{
 		TAILQ_REMOVE(&waiting, next, link);
 		running++;
+		running_huge += next->is_huge;
 		next->started = true;
 		next->has_thread = start_thread(next);
 		if (event_base_once(next->events, next->has_thread ? next->ends[0] : -1,
@@ -121,6 +136,7 @@ translator_start(struct event_base *events, const char *sql, const DialectSettin
 	*job = (TranslatorJob){.events = events,
 						   .sql = cli_allocated(strdup(sql)),
 						   .settings = *settings,
+						   .is_huge = strlen(sql) > HUGE_BYTES,
 						   .done = done,
 						   .owner = owner};
 	TAILQ_INSERT_TAIL(&waiting, job, link);
