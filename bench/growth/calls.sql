@@ -83,6 +83,25 @@ SELECT relata.diff('item', :'lately', :'latest');
 UPDATE item SET n = n + 1 WHERE id = 1;
 SELECT relata.restore('item', '{"id": 1}', :'early');
 
+-- log of a row (reads all partitions)
+SELECT relata.log('item', '{"id": 1}');
+
+-- log of a quiet row (reads all partitions)
+SELECT relata.log('item', '{"id": 2}');
+
+-- log of a moment (reads all partitions)
+SELECT relata.wait_stable() AS lately \gset
+UPDATE item SET n = n + 1 WHERE id = 1;
+SELECT relata.log('item', since => :'lately');
+
+-- log of a row's last change (reads all partitions)
+SELECT relata.wait_stable() AS lately \gset
+UPDATE item SET n = n + 1 WHERE id = 1;
+SELECT relata.log('item', '{"id": 1}', :'lately');
+
+-- log of a quiet table
+SELECT relata.log('edge');
+
 -- revert (reads all partitions)
 UPDATE item SET n = n + 1 WHERE id = 1;
 SELECT relata.revert(ARRAY[relata.last_commit_time()]);
@@ -309,7 +328,12 @@ DROP TABLE made_:turn;
 -- a retired table, by its name (reads all tables)
 SELECT relata.find('made_1'), relata.lifecycle('made_1'), count(*) FROM relata.retired_tables;
 
+-- undrop
+SELECT relata.find('made_' || :turn) AS retired \gset
+SELECT relata.undrop(:'retired');
+
 -- purge
+DROP TABLE made_:turn;
 SELECT relata.find('made_' || :turn) AS retired \gset
 SELECT relata.purge(:'retired'::regclass);
 
