@@ -66,7 +66,8 @@ sub questions
 			map { "SELECT t, relata.is_live(t) FROM $_ t WHERE $all_versions ORDER BY t::text;" }
 			  @tables),
 		'retired history' => "SELECT v FROM relata.versions('retired') v ORDER BY 1",
-		tables => q{SELECT to_jsonb(t) - 'state' - 'period' FROM relata.tables t ORDER BY table_id},
+		tables =>
+		  q{SELECT to_jsonb(t) - '{state, period, exclude_columns}'::text[] FROM relata.tables t ORDER BY table_id},
 		segments => "SELECT * FROM relata.segment_columns('reading')",
 		'a key in a segment' =>
 		  "SELECT amount FROM reading t WHERE $all_versions AND id = 77 ORDER BY 1",
