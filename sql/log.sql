@@ -119,7 +119,7 @@ SELECT * FROM relata.log('visitor', '{"visits": 3}');
 -- A revert is a change like any other, and a row that it brings back goes on with its story.
 DELETE FROM visitor;
 SELECT action FROM relata.revert(ARRAY[relata.last_commit_time()]);
-SELECT op, method, live, row_id = min(row_id) OVER () AS same_row FROM relata.log('visitor', '{"name": "Ann"}');
+SELECT op, method, live, row_id = min(row_id) OVER () AS same_row FROM relata.log('visitor', '{"id": 1}');
 
 -- Before retention's horizon, an old value that has gone is left out.
 CREATE TABLE brief (id int PRIMARY KEY, n int) USING relata;

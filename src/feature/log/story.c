@@ -26,6 +26,7 @@
 
 #include "compat.h"
 #include "core/base/call.h"
+#include "core/catalog/tables.h"
 #include "core/clock/clock.h"
 #include "core/provenance/actor.h"
 #include "core/table/primary_key.h"
@@ -538,6 +539,21 @@ if_seen(const Side *side)
 }
 
 /*
+ * When a row comes back, the time for which it was there before is kept as a deleted piece.  In a
+ * table whose rows state no period, that is bookkeeping, and no one's change.
+ */
+static bool
+is_earlier_stay(const RelataLog *log, const Change *change)
+{
+	const Side *ended = change->sides[RELATA_ENDED];
+	const RelataTable *table = relata_table(log->table->relid);
+
+	return ended != NULL && change->sides[RELATA_CORRECTED] == NULL &&
+		   (ended->flags & RELATA_TAG_PIECE) && table != NULL &&
+		   relata_table_start_column(table) == NULL;
+}
+
+/*
  * Return a change to the caller, unless it has nothing to show.  One that has no live version is
  * to the past of a deleted row.
  */
@@ -566,6 +582,8 @@ tell_change(RelataLogStory *story, const Change *change, const ReturnSetInfo *re
 
 	/* Up to the horizon, a version that seems to have had no successor may have lost it. */
 	if ((old == NULL && new == NULL) || (may_lack_side && telling == closed))
+		return;
+	if (!is_live && is_earlier_stay(log, change))
 		return;
 	record = record_of(story, telling);
 	if (log->actor != NULL && (record == NULL || strcmp(record->actor, log->actor) != 0))
