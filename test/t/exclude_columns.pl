@@ -122,6 +122,7 @@ sub configure
 		close_versions(@rows) if !$wanted{$column} || grep { defined $_->{$column} } @rows;
 	}
 	$model->{excluded} = \%wanted;
+	$model->{left}{$_} = 1 for grep { $wanted{$_} } @changed;
 	return reshape("SELECT relata.configure('THIS', exclude_columns => '{$names}')");
 }
 
@@ -219,20 +220,22 @@ sub stage_reshapes
 	return;
 }
 
-# The feed reads history and the plugin reads WAL.  The feed shows no column that is excluded now.
+# The feed reads history and the plugin reads WAL.  The feed shows no column that is excluded now,
+# and the plugin none that the commit itself has excluded.
 sub streams_agree
 {
 	my ($since, $name) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 	my $hide = join '',
 	  map { " #- '{before,$_}' #- '{after,$_}' #- '{ended,$_}'" } keys %{ $model->{excluded} };
+	my $left = join '', map { " #- '{before,$_}'" } keys %{ delete $model->{left} // {} };
 	my $rows = q{WHERE e ->> 'op' IN ('insert', 'update', 'delete')};
 	my $all = join ',', @tables;
 
 	return is(sql(<<"PLUGIN"), sql(<<"FEED"), "$name: the plugin and the feed agree");
-SELECT e$hide FROM (SELECT data::jsonb e FROM pg_logical_slot_get_changes('slot', NULL, NULL)) c $rows ORDER BY 1
+SELECT e$hide$left FROM (SELECT data::jsonb e FROM pg_logical_slot_get_changes('slot', NULL, NULL)) c $rows ORDER BY 1
 PLUGIN
-SELECT e FROM relata.changes(relata.open_tails('{$all}', '$since'), NULL) c (cursor, e) $rows ORDER BY 1
+SELECT e$left FROM relata.changes(relata.open_tails('{$all}', '$since'), NULL) c (cursor, e) $rows ORDER BY 1
 FEED
 }
 

@@ -154,9 +154,13 @@ loses_values(const ColumnErasure *erasure, RelataVersionScan *scan)
 	Oid type;
 
 	for (int id = -1; (id = bms_next_member(columns->ids, id)) >= 0;)
-		if (!relata_tag_is_erased(tag, id) &&
-			relata_revision_column(relata_version_scan_revision(scan), id) != NULL)
+	{
+		const RelataRevisionColumn *column =
+			relata_revision_column(relata_version_scan_revision(scan), id);
+
+		if (!relata_tag_is_erased(tag, id) && column != NULL && !column->excluded)
 			return true;
+	}
 	for (int slot = -1; isnull && (slot = bms_next_member(columns->slots, slot)) >= 0;)
 		relata_version_scan_value(scan, slot, &type, &isnull);
 	return !isnull;
