@@ -4,10 +4,11 @@ use strict;
 use warnings FATAL => 'all';
 
 use PostgreSQL::Test::Utils;
-use Relata::Test qw(new_node start_node start_standby crash);
+use Relata::Decoding qw(start_decoding_node);
+use Relata::Test qw(new_node start_standby crash);
 use Test::More;
 
-my $node = start_node('primary', 'wal_level = logical', 'relata.ledger_delay = 10ms');
+my $node = start_decoding_node('primary', 'relata.ledger_delay = 10ms');
 my $dump = PostgreSQL::Test::Utils::tempdir() . '/dump';
 
 sub sql { my ($sql, $on) = @_; return ($on // $node)->safe_psql('postgres', $sql) }
@@ -23,6 +24,8 @@ FROM relata.commit_log, relata.commit_changes(changes);
 SELECT relata.publish('everything');
 SQL
 my $early = sql('SELECT relata.checkpoint()');
+my $began = sql('SELECT max(stamp) FROM relata.commit_log');
+sql(q{SELECT count(*) FROM pg_logical_slot_get_changes('slot', NULL, NULL)});
 my $standby = start_standby($node, 'standby');
 my $mirror = new_node('mirror');
 
@@ -61,6 +64,11 @@ BEGIN;
 SET track_functions = 'all';
 SELECT string_agg(action, ',') FROM relata.audit(object_type => 'quiet');
 SELECT pg_stat_get_xact_function_calls('relata.commit_changes'::regproc) < 10;
+SQL
+
+is(sql(<<"SQL"), 't', 'the plugin tells of each commit, and of no packing');
+SELECT count(*) = (SELECT count(*) FROM relata.commit_log WHERE stamp > '$began')
+FROM pg_logical_slot_get_changes('slot', NULL, NULL) WHERE data::jsonb ->> 'op' = 'begin'
 SQL
 
 my $late = sql('SELECT relata.checkpoint()');
