@@ -156,20 +156,24 @@ has_ended(const RelataLog *log)
 }
 
 /*
- * Return a snapshot to read with.  For a span that has ended, that waits for the commits in it
- * that are under way, if a later snapshot can be taken.
+ * Push the snapshot to read with.  For a span that has ended, this waits for the commits in it that
+ * are under way, if a later snapshot can be taken.
  */
-static Snapshot
-snapshot_for(const RelataLog *log)
+static void
+push_snapshot(const RelataLog *log)
 {
+	bool renews = has_ended(log) && !IsolationUsesXactSnapshot() && !RecoveryInProgress();
 	TransactionId holder;
 
-	if (!has_ended(log) || IsolationUsesXactSnapshot() || RecoveryInProgress())
-		return GetActiveSnapshot();
-	while (TransactionIdIsValid(
-		holder = relata_settled(log->table->id, log->until, GetTransactionSnapshot()).holder))
+	PushActiveSnapshot(renews ? GetTransactionSnapshot() : GetActiveSnapshot());
+	while (renews &&
+		   TransactionIdIsValid(
+			   holder = relata_settled(log->table->id, log->until, GetActiveSnapshot()).holder))
+	{
+		PopActiveSnapshot();
 		XactLockTableWait(holder, NULL, NULL, XLTW_None);
-	return GetTransactionSnapshot();
+		PushActiveSnapshot(GetTransactionSnapshot());
+	}
 }
 
 static void
@@ -204,7 +208,7 @@ relata_log(PG_FUNCTION_ARGS)
 	RelataLogStory *story;
 
 	log.reader = relata_reader_begin(log.table, NULL);
-	PushActiveSnapshot(snapshot_for(&log));
+	push_snapshot(&log);
 	if (has_ended(&log))
 		log.table = relata_stored_table(log.table->id, GetActiveSnapshot());
 	check_question(&log);
