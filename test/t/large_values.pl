@@ -13,7 +13,9 @@ my $hit = 'UPDATE doc SET hits = hits + 1;';
 
 sub sql
 {
-	return $node->safe_psql('postgres', @_);
+	my ($sql) = @_;
+
+	return $node->safe_psql('postgres', $sql);
 }
 
 sql(<<"SQL");
