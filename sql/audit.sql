@@ -145,3 +145,12 @@ SET LOCAL track_functions = 'all';
 SELECT count(*) FROM relata.audit(since => '-1 hour');
 SELECT coalesce(pg_stat_get_xact_function_calls('relata.commit_changes'::regproc), 0) AS commits_decoded;
 COMMIT;
+
+-- Decoding commit after commit takes no more memory.
+BEGIN;
+DECLARE decoded NO SCROLL CURSOR FOR
+SELECT FROM (SELECT changes, provenance, generate_series(1, 5000) FROM relata.commit_log) l,
+    relata.commit_changes(l.changes), relata.commit_records(l.provenance);
+MOVE 4000 IN decoded;
+SELECT max(used_bytes) < 1000000 AS is_small FROM pg_backend_memory_contexts WHERE name = 'ExecutorState';
+COMMIT;

@@ -22,8 +22,13 @@ relata_refuse_null(bool isnull, const char *what)
 ReturnSetInfo *
 relata_return_set(FunctionCallInfo fcinfo, int flags)
 {
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+
+	/* To look the row type up would leak until the query ends, and a join calls us for each row. */
+	if (result != NULL && IsA(result, ReturnSetInfo) && result->expectedDesc != NULL)
+		flags |= MAT_SRF_USE_EXPECTED_DESC;
 	InitMaterializedSRF(fcinfo, flags);
-	return (ReturnSetInfo *) fcinfo->resultinfo;
+	return result;
 }
 
 /* Add a row to that set.  Without "nulls", no column is null. */
