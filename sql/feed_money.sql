@@ -26,3 +26,9 @@ ALTER TABLE tier ADD tax price DEFAULT '-0.5', ADD tag tagged DEFAULT '(3,"""$1.
 SELECT jsonb_path_query(event, '$.after.columns[*].existing') #>> '{}' AS existing FROM relata.changes(:'cursor');
 SELECT applied FROM relata.materialize('tier_copy', 'tiers', source => 'tier');
 SELECT count(*) FROM tier_copy JOIN ONLY tier USING (band, bands, steps, tax, tag);
+-- Nor has it in an expression, where other text stays as it is.
+ALTER TABLE tier ADD "it's" text DEFAULT '''$1.00''::money', ADD parts money[] DEFAULT '{1000}',
+    ADD label text GENERATED ALWAYS AS (CASE WHEN tax > '2' THEN "it's" ELSE '$2.00' END) STORED;
+ALTER TYPE tagged RENAME TO renamed;
+SELECT c ->> 'name' AS name, btrim(regexp_replace(coalesce(c ->> 'default', c ->> 'generated'), '\s+', ' ', 'g')) AS expression
+FROM relata.changes(relata.open_snapshot('tier')), jsonb_path_query(event, '$.schema.columns[4 to last]') AS c;

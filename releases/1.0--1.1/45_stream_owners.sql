@@ -5,4 +5,4 @@ ALTER TABLE relata.stream_log ADD owner relata.role_ref;
 ALTER TABLE relata.stream_log ADD source text, ADD columns jsonb;
 DROP FUNCTION relata.materialize_delete, relata.materialize_events, relata.materialize_feed,
     relata.materialize_forget, relata.materialize_join, relata.materialize_merge,
-    relata.materialize_rows;
+    relata.materialize_rows, relata_internal.materialize_net, relata_internal.materialize_vacate;

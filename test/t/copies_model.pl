@@ -1,5 +1,6 @@
-# Three related tables under concurrent writes, portions, DDL, partition changes, erasure and
-# kill -9.  Every kind of copy equals its source, on valid time too, and breaks no key.
+# Three related tables under concurrent writes, portions, reverts, restores, DDL, partition changes,
+# compaction, erasure and kill -9.  Every kind of copy equals its source, on valid time too, and
+# breaks no key.
 #
 # RELATA_SEED chooses the writes, and RELATA_ROUNDS how many rounds there are.
 use strict;
@@ -58,6 +59,9 @@ sub random_transaction
 	my $join = "INSERT INTO customer (id, email) VALUES ($one, 'm$name'); $bill";
 	my $leave = "DELETE FROM rate WHERE customer = $one; DELETE FROM customer WHERE id = $one";
 	my $key = $table eq 'customer' ? 'id' : 'customer';
+	my $revert =
+	  q{PERFORM relata.revert(array_remove(ARRAY[relata.last_commit_time()], NULL), on_conflict => 'skip')};
+	my $then = pick('at', 'at + (relata.stable_time() - at) * 0.9');
 
 	return retried(
 		pick(
@@ -78,6 +82,11 @@ sub random_transaction
 			"DELETE FROM rate WHERE $portion",
 			"DELETE FROM rate WHERE $portion; $rate",
 			"DELETE FROM rate WHERE customer = $one",
+			($revert) x 2,
+			"PERFORM relata.restore('rate', '{\"customer\": $one}', $then) FROM began",
+			"PERFORM relata.restore('customer', '{\"id\": $one}', $then) FROM began",
+			"UPDATE customer SET seen = $n WHERE id = $one; UPDATE rate SET seen = $n WHERE customer = $one",
+			"SET LOCAL relata.actor = 'a$n'; UPDATE rate SET seen = $n, n = $n WHERE customer = $one",
 			"UPDATE $table SET n = $n WHERE $key = $one; BEGIN DELETE FROM rate; RAISE 'undo';"
 			  . ' EXCEPTION WHEN raise_exception THEN NULL; END',
 			("UPDATE $table SET $columns{$table}[-1] = $text WHERE $key = $one") x 2),
@@ -207,8 +216,8 @@ SQL
 sql((run_command([ qw(pg_dump --schema-only --no-publications), $node->connstr('postgres') ]))[0],
 	'mirror');
 sql(<<'SQL', 'live');
-CREATE TABLE customer (id int PRIMARY KEY, email text UNIQUE, n bigint, note text);
-CREATE TABLE rate (customer int, n bigint, note text, valid_from timestamptz, valid_to timestamptz, PRIMARY KEY (customer, valid_from));
+CREATE TABLE customer (id int PRIMARY KEY, email text UNIQUE, n bigint, note text, seen int);
+CREATE TABLE rate (customer int, n bigint, note text, seen int, valid_from timestamptz, valid_to timestamptz, PRIMARY KEY (customer, valid_from));
 SQL
 sql("CREATE SUBSCRIPTION $_ CONNECTION \$\$"
 	  . $node->connstr('postgres')
@@ -249,6 +258,7 @@ for my $round (1 .. $rounds)
 
 	sql($follow_partitions, 'mirror') if $on_mirror =~ /^CREATE/;
 	is(finish_clients(@clients) =~ /(ERROR.*)/s ? $1 : '', '', "round $round: no client fails");
+	sql('SELECT relata.checkpoint();' . retried("PERFORM relata.compact('@{[ pick(@tables) ]}')"));
 	catch_up();
 	sql($follow_partitions, 'mirror') if $on_mirror !~ /^CREATE/;
 	compare("round $round", $round % 3 == 0 || $round == $rounds);

@@ -15,6 +15,8 @@ CREATE TABLE rate (sku text, fee money, PRIMARY KEY (sku, valid_from)) USING rel
 CREATE TABLE copy (sku text, fee money, valid_from timestamptz, PRIMARY KEY (sku, valid_from));
 INSERT INTO rate (sku, fee, valid_from) SELECT chr(96 + i), i, '2020-01-01' FROM generate_series(1, 4) i;
 SELECT relata.materialize('copy', 'rates', source => 'rate');
+CREATE TABLE dropped (sku text, PRIMARY KEY (valid_from, sku)) USING relata;
+INSERT INTO dropped VALUES ('a');
 CREATE TABLE opened AS VALUES (relata.open_snapshot('rate')), (relata.open_tail('rate', '-infinity'));
 BEGIN;
 DELETE FROM rate WHERE sku = 'd';
@@ -61,6 +63,12 @@ is( sql(
 		<<'SQL'), '["sku", "valid_from"] ' x 3 . '["sku"] ["valid_from", "sku"]', 'each has its own');
 SELECT string_agg(event #>> '{after, key}', ' ') FROM relata.changes(relata.open_tail('rate', '-infinity'))
 WHERE event ->> 'op' = 'schema'
+SQL
+
+is(sql(<<'SQL'), '["valid_from", "sku"]', 'a table that is dropped keeps its whole key');
+SELECT relata.open_tail('dropped', '-infinity') AS cursor \gset
+DROP TABLE dropped;
+SELECT event #> '{after, key}' FROM relata.changes(:'cursor') WHERE event ->> 'op' = 'schema'
 SQL
 
 done_testing();

@@ -46,6 +46,7 @@
 #include "core/table/commit.h"
 #include "core/table/companion.h"
 #include "core/table/load.h"
+#include "core/table/primary_key.h"
 #include "core/table/published.h"
 #include "core/table/revision.h"
 #include "core/table/unbegun.h"
@@ -414,6 +415,7 @@ relata_retire(Oid relid, const char *event)
 	const char *history;
 
 	relata_settle_writes();
+	relata_primary_key_keep(relid);
 	relata_close_rows(relid, false);
 	history = relata_history_retire(relid);
 	relata_companion_drop(companion);

@@ -10,7 +10,7 @@
  * Rows that a DELETE has ended are still believed, under an ordinary primary key too.  A
  * period that was stated supersedes theirs, and is then checked again.  A row that is
  * valid "from now", and whose predecessor was deleted a moment after its statement began,
- * is moved to start where that one ended.
+ * is moved to start where that one ended.  A copy supersedes nothing: see relata_copy_periods().
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -237,6 +237,14 @@ report_overlap(RelationCheck *check, const KeyCheck *key, const RelataVersion *v
 static void
 report_deleted(RelationCheck *check, const KeyCheck *key, const RelataVersion *other)
 {
+	if (check->table.id == relata_copying_periods)
+		ereport(ERROR,
+				(errcode(ERRCODE_EXCLUSION_VIOLATION),
+				 errmsg("overlapping valid period violates timeline key \"%s\"",
+						NameStr(key->key->name)),
+				 errdetail("A row that is being copied overlaps a deleted row."),
+				 errhint(RELATA_COPY_KEY_HINT),
+				 errtableconstraint(check->rel, NameStr(key->key->name))));
 	if (IsolationUsesXactSnapshot() && other->system_from != RELATA_PROVISIONAL &&
 		!table_tuple_satisfies_snapshot(key->history->rel, key->history->slot,
 										GetTransactionSnapshot()))
@@ -311,11 +319,12 @@ search_for_overlap(RelationCheck *check, KeyCheck *key, RelataKeyScan *scan,
 	return relata_key_scan_was_whole(scan);
 }
 
-/* Does the row of this entry take time from deleted rows of the key, if they have it? */
+/* Does the row of this entry need its time for itself, though deleted rows of the key have it? */
 static bool
-claims_time(const KeyCheck *key, const JournalEntry *entry)
+claims_time(const RelationCheck *check, const KeyCheck *key, const JournalEntry *entry)
 {
-	return (entry->flags & JOURNAL_STATED) && (key->key->timeline || key->key->primary);
+	return (entry->flags & JOURNAL_STATED) &&
+		   (key->key->timeline || (key->key->primary && check->table.id != relata_copying_periods));
 }
 
 /*
@@ -338,7 +347,8 @@ check_key(RelationCheck *check, KeyCheck *key, const JournalEntry *entry, bool *
 		relata_clock_last_ended(check->table.id) > version.valid_from)
 		*replaced = follow_predecessor(check, key, &version);
 	if (*replaced ||
-		!(claims_time(key, entry) || (key->key->timeline && (entry->flags & JOURNAL_FROM_NOW))))
+		!(claims_time(check, key, entry) ||
+		  (key->key->timeline && (entry->flags & JOURNAL_FROM_NOW))))
 		return true;
 	return search_for_overlap(check, key, key->history, &version, check->supersedes);
 }
@@ -359,7 +369,7 @@ check_row(RelationCheck *check, const JournalEntry *entry, bool deferred)
 		if (key->key->deferred == deferred)
 			while (!check_key(check, key, entry, &replaced))
 				;
-		else if (check->supersedes && claims_time(key, entry))
+		else if (check->supersedes && claims_time(check, key, entry))
 		{
 			/* This is not deferred, as it takes the writer's privileges and fires triggers. */
 			RelataVersion version = relata_key_version(&check->table, check->slot);
@@ -426,7 +436,7 @@ check_entries(uint64 since, bool deferred, bool supersedes)
 			if (relata_journal_owes(JOURNAL_MARK_LAST_END))
 				relata_flush_history();
 			open_relation(check, entry->relation);
-			check->supersedes = supersedes;
+			check->supersedes = supersedes && entry->relation->table_id != relata_copying_periods;
 		}
 		caller = MemoryContextSwitchTo(row_context);
 		check_row(check, entry, deferred);

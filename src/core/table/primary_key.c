@@ -123,7 +123,7 @@ spelled_out(const RelataRevision *revision)
 
 /*
  * Keep a table's key for the revisions that release 1.0 wrote, if they lack part of it.  Call it
- * before the key changes or a new revision is noted, holding a lock that keeps out other DDL.
+ * before the key changes or goes, or a new revision is noted, holding a lock that keeps out DDL.
  */
 void
 relata_primary_key_keep(Oid relid)
@@ -148,12 +148,10 @@ relata_primary_key_keep(Oid relid)
 
 /* The key that the table had when release 1.0 left it, if this revision is as old; or NIL. */
 static List *
-early_key(const RelataRevision *revision, const List *revisions, Oid relid)
+early_key(const RelataRevision *revision, const List *revisions, Oid relid, Oid history)
 {
 	const RelataTable *table = OidIsValid(relid) ? relata_table(relid) : NULL;
-	const char *label = table != NULL && OidIsValid(table->history) ?
-							relata_label_value(table->history, LABEL_KEY) :
-							NULL;
+	const char *label = OidIsValid(history) ? relata_label_value(history, LABEL_KEY) : NULL;
 	Jsonb *kept;
 
 	if (label == NULL)
@@ -179,15 +177,16 @@ relata_revision_key(const RelataRevision *revision)
 }
 
 /*
- * Like relata_revision_key(), for one of the revisions of the table "relid", which may be invalid.
+ * Like relata_revision_key(), for one of a table's revisions.  Either OID may be invalid.
  * Release 1.0 spelled out no key.  Its revisions are taken to have had those of relata's columns
  * that the table's key had after the last of them.
  */
 List *
-relata_revision_key_in(const RelataRevision *revision, const List *revisions, Oid relid)
+relata_revision_key_in(const RelataRevision *revision, const List *revisions, Oid relid,
+					   Oid history)
 {
 	List *recorded = relata_revision_key(revision);
-	List *early = early_key(revision, revisions, relid);
+	List *early = early_key(revision, revisions, relid, history);
 	List *key = NIL;
 	int used = 0;
 

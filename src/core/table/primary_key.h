@@ -16,6 +16,6 @@ extern void relata_primary_key_print(StringInfo out, Oid relid);
 extern void relata_primary_key_keep(Oid relid);
 extern List *relata_revision_key(const RelataRevision *revision);
 extern List *relata_revision_key_in(const RelataRevision *revision, const List *revisions,
-									Oid relid);
+									Oid relid, Oid history);
 
 #endif

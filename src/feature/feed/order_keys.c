@@ -10,9 +10,12 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "catalog/index.h"
+#include "catalog/partition.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_index.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
@@ -22,6 +25,7 @@
 #include "optimizer/optimizer.h"
 #include "utils/formatting.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "compat.h"
@@ -32,6 +36,7 @@
 #include "core/catalog/tables.h"
 #include "core/table/column_map.h"
 #include "core/value/json_value.h"
+#include "feature/feed/order_bounds.h"
 #include "feature/feed/order_keys.h"
 
 typedef struct Reading
@@ -41,6 +46,17 @@ typedef struct Reading
 	MemoryContext keep;
 	RelataOrderKey *key; /* the one being read */
 } Reading;
+
+typedef struct TableKeys
+{
+	MemoryContext context;
+	List *keys;		  /* those of its partitions come first */
+	List *own;		  /* the others */
+	bool partitioned; /* the rest is unused if not */
+	List *members;	  /* the table and all its partitions */
+	uint64 known_at;
+	MemoryContext of_partitions;
+} TableKeys;
 
 static void
 begin_key(Reading *reading, Oid parent)
@@ -175,19 +191,30 @@ read_unique_key(Reading *reading, const RelataScan *scan)
 	return true;
 }
 
+/* The relation on which a unique index was declared: a partition's may be part of its parent's. */
+static Oid
+declared_on(Oid index)
+{
+	while (get_rel_relispartition(index))
+		index = get_partition_parent(index, true);
+	return IndexGetRelation(index, false);
+}
+
 static void
 read_foreign_key(Reading *reading, const RelataScan *scan)
 {
 	Oid parent = ((Form_pg_constraint) scan->form)->confrelid;
+	Oid owner = declared_on(((Form_pg_constraint) scan->form)->conindid);
 	AttrNumber columns[INDEX_MAX_KEYS];
 	AttrNumber referred[INDEX_MAX_KEYS];
 	int count;
 
 	DeconstructFkConstraintRow(scan->tuple, &count, columns, referred, NULL, NULL, NULL, NULL,
 							   NULL);
-	begin_key(reading, parent);
+	begin_key(reading, relata_table(parent) != NULL ? relata_table(parent)->root : parent);
 	for (int i = 0; i < count; i++)
-		add_column(reading, columns[i], parent, referred[i]);
+		add_column(reading, columns[i], owner,
+				   get_attnum(owner, get_attname(parent, referred[i], false)));
 }
 
 static List *
@@ -287,16 +314,17 @@ read_period_keys(Reading *reading, List *keys)
 	return keys;
 }
 
-static Datum
-read_keys(const void *argument, MemoryContext keep)
+/* The unique and foreign keys that a table or a partition does not inherit. */
+static List *
+read_declared_keys(Reading reading)
 {
-	Reading reading = {.relid = *(const Oid *) argument, .keep = keep};
 	List *keys = NIL;
 
-	reading.map = relata_column_map_read(relata_relation(reading.relid)->history);
 	foreach_catalog_tuple(scan, IndexRelationId, IndexIndrelidIndexId, NULL,
 						  KEYS(KEY_OID(Anum_pg_index_indrelid, reading.relid)))
-		if (((Form_pg_index) scan->form)->indisunique && read_unique_key(&reading, scan))
+		if (((Form_pg_index) scan->form)->indisunique &&
+			!get_rel_relispartition(((Form_pg_index) scan->form)->indexrelid) &&
+			read_unique_key(&reading, scan))
 			keys = keep_key(&reading, keys);
 
 	/* A key has a constraint of its own for each partition of its parent. */
@@ -310,7 +338,78 @@ read_keys(const void *argument, MemoryContext keep)
 		read_foreign_key(&reading, scan);
 		keys = keep_key(&reading, keys);
 	}
-	return PointerGetDatum(read_period_keys(&reading, keys));
+	return keys;
+}
+
+static Datum
+read_keys(const void *argument, MemoryContext keep)
+{
+	Reading reading = {.relid = *(const Oid *) argument, .keep = keep};
+	TableKeys *table = MemoryContextAllocZero(keep, sizeof(TableKeys));
+
+	reading.map = relata_column_map_read(relata_relation(reading.relid)->history);
+	table->context = keep;
+	table->keys = table->own = read_period_keys(&reading, read_declared_keys(reading));
+	table->partitioned = get_rel_relkind(reading.relid) == RELKIND_PARTITIONED_TABLE;
+	return PointerGetDatum(table);
+}
+
+static void
+read_partition_keys(TableKeys *table, Oid relid)
+{
+	uint64 began = relata_invalidation_count();
+	Reading reading = {.map = relata_column_map_read(relata_relation(relid)->history),
+					   .keep = AllocSetContextCreate(CurrentMemoryContext, "relata partition keys",
+													 ALLOCSET_SMALL_SIZES)};
+	RelataOrderBounds *bounds = relata_order_bounds_begin(reading.keep);
+	List *members = find_all_inheritors(relid, NoLock, NULL);
+	List *keys = NIL;
+	MemoryContext caller;
+
+	foreach_oid(member, list_copy_tail(members, 1))
+	{
+		List *declared;
+		ExprState *constraint;
+
+		reading.relid = member;
+		declared = read_declared_keys(reading);
+		if (declared == NIL ||
+			(constraint = relata_order_bounds_add(bounds, member, reading.map)) == NULL)
+			continue;
+		foreach_ptr(RelataOrderKey, key, declared)
+		{
+			key->is_plain = false;
+			key->bounds = bounds;
+			key->constraint = constraint;
+			keys = lappend(keys, key);
+		}
+	}
+	caller = MemoryContextSwitchTo(reading.keep);
+	keys = list_concat_copy(keys, table->own);
+	members = list_copy(members);
+	MemoryContextSwitchTo(caller);
+
+	/* The earlier keys may be in use. */
+	if (table->of_partitions != NULL)
+		MemoryContextSetParent(table->of_partitions, TopTransactionContext);
+	MemoryContextSetParent(table->of_partitions = reading.keep, table->context);
+	table->keys = keys;
+	table->members = members;
+	table->known_at = relata_invalidation_known_at(began);
+}
+
+/* The server does not tell a table that one of its partitions has changed. */
+static bool
+partitions_are_known(TableKeys *table)
+{
+	if (table->known_at == relata_invalidation_count())
+		return true;
+	foreach_oid(member, table->members)
+		if (relata_relation_changed(member, table->known_at))
+			return false;
+	if (table->members != NIL)
+		table->known_at = relata_invalidation_count();
+	return table->members != NIL;
 }
 
 /*
@@ -321,11 +420,15 @@ const List *
 relata_order_keys(Oid relid)
 {
 	static RelataCache cache = {.name = "relata order keys", .read = read_keys};
+	TableKeys *table;
 
 	if (!OidIsValid(relid))
 		return NIL;
-	return (const List *) DatumGetPointer(
+	table = (TableKeys *) DatumGetPointer(
 		relata_cache_lookup(&cache, relid, relid, InvalidOid, &relid));
+	if (table->partitioned && !partitions_are_known(table))
+		read_partition_keys(table, relid);
+	return table->keys;
 }
 
 /* Values that are equal though written differently, such as 1.50 and 1.5, hash alike. */
@@ -396,11 +499,18 @@ hash_key(const RelataOrderKey *key, RelataOrderValue value, void *argument, Stri
 void
 relata_order_hash_keys(const List *keys, RelataOrderValue value, void *argument, uint64 *hashes)
 {
+	RelataOrderBounds *bounds = keys != NIL ? ((RelataOrderKey *) linitial(keys))->bounds : NULL;
+	bool is_placed = bounds != NULL && relata_order_bounds_load(bounds, value, argument);
 	StringInfoData json;
 
 	initStringInfo(&json);
 	foreach_ptr(const RelataOrderKey, key, keys)
-		hashes[foreach_current_index(key)] = hash_key(key, value, argument, &json);
+	{
+		bool applies = key->bounds == NULL ||
+					   (is_placed && relata_order_bounds_hold(bounds, key->constraint));
+
+		hashes[foreach_current_index(key)] = applies ? hash_key(key, value, argument, &json) : 0;
+	}
 	pfree(json.data);
 }
 

@@ -35,9 +35,13 @@ typedef struct RelataOrderKey
 {
 	RelataOrderKind kind;
 	Oid parent;	   /* InvalidOid for a unique key */
-	bool is_plain; /* a unique key with no expression and no condition */
+	bool is_plain; /* a unique key of the whole table, with no expression and no condition */
 	bool nulls_equal;
 	List *columns;
+
+	/* Both NULL unless only one partition has the key; see order_bounds.h. */
+	struct RelataOrderBounds *bounds;
+	struct ExprState *constraint;
 } RelataOrderKey;
 
 /* A table's share of a transaction. */

@@ -286,9 +286,10 @@ find_keys(Sender *sender)
 	Oid relid = sender->layout->relid;
 
 	sender->key = OidIsValid(relid) ? sender->layout->key : sender->table->first_key;
-	sender->old_key = old == NULL ? sender->key :
-									relata_revision_key_in(
-										old, list_make1(unconstify(RelataRevision *, old)), relid);
+	sender->old_key = sender->key;
+	if (old != NULL)
+		sender->old_key = relata_revision_key_in(old, list_make1(unconstify(RelataRevision *, old)),
+												 relid, sender->layout->history);
 }
 
 static void

@@ -226,7 +226,8 @@ relata_slot_snapshot(PG_FUNCTION_ARGS)
 	snapshot.conversion = relata_utf8_conversion();
 	begin_read(feed, PG_GETARG_OID(0));
 	revision = relata_feed_shape(feed, COMMITTED)->revision;
-	snapshot.key = relata_revision_key_in(revision, feed->table->revisions, feed->table->relid);
+	snapshot.key = relata_revision_key_in(revision, feed->table->revisions, feed->table->relid,
+										  feed->table->history);
 	snapshot.excluded = excluded_columns(&snapshot, revision);
 	snapshot.debezium = (RelataDebezium){.options = &snapshot.options,
 										 .database = get_database_name(MyDatabaseId),

@@ -73,10 +73,11 @@ COMMENT ON FUNCTION relata_internal.materialize_merge
 IS 'internal: called by relata.materialize()';
 
 -- What row events add up to: each row's last image, and the keys that rows have left.  If two
--- rows end with one key, the earlier is about to leave it, in the part of its transaction to come.
+-- rows end with one key, the earlier is "crowded" out.  It should be about to leave that key, in
+-- the part of its transaction to come.
 CREATE FUNCTION relata_internal.materialize_net(
     events jsonb[], key text[], OUT touched bigint[], OUT kept jsonb, OUT vacated text[],
-    OUT given text[])
+    OUT given text[], OUT crowded bigint[])
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     keyless boolean;
@@ -107,8 +108,9 @@ BEGIN
         (SELECT coalesce(jsonb_agg(w), '[]') FROM winners w),
         ARRAY(SELECT s.key FROM sides s WHERE NOT is_after EXCEPT SELECT w.key FROM winners w),
         ARRAY(SELECT DISTINCT jsonb_object_keys(image) FROM winners),
+        ARRAY(SELECT row_id FROM latest WHERE is_after EXCEPT SELECT row_id FROM winners),
         EXISTS (SELECT FROM sides WHERE incomplete)
-    INTO touched, kept, vacated, given, keyless;
+    INTO touched, kept, vacated, given, crowded, keyless;
     IF keyless THEN
         RAISE EXCEPTION 'an event has no value for the key (%)', array_to_string(key, ', ')
             USING ERRCODE = 'not_null_violation',
@@ -120,9 +122,10 @@ COMMENT ON FUNCTION relata_internal.materialize_net IS 'internal: called by rela
 
 -- Note which rows lose their keys, and return the keys that the target must give up.  A row of the
 -- target only ever holds one row of the stream, so that forgetting one takes nothing of another.
+-- Unless "crowded" is null, a row that loses its key to another has [] until its next event.
 -- The table grows within a transaction and has no statistics of its keys, so probes are forced.
 CREATE FUNCTION relata_internal.materialize_vacate(
-    target regclass, name text, touched bigint[], kept jsonb, vacated text[])
+    target regclass, name text, touched bigint[], kept jsonb, vacated text[], crowded bigint[])
 RETURNS text[]
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off AS $$
 DECLARE
@@ -136,15 +139,21 @@ BEGIN
             SELECT row_id, key FROM relata_internal.stream_rows
             WHERE table_name = target AND stream = name
         )
-        SELECT n.*
-        FROM unnest(touched) AS id, LATERAL (SELECT * FROM noted WHERE row_id = id OFFSET 0) n
-        WHERE n.key IS NOT NULL
-        UNION
-        SELECT n.* FROM placed p, LATERAL (SELECT * FROM noted WHERE key = p.key OFFSET 0) n
-        EXCEPT
-        TABLE placed
+        SELECT *, row_id IN (SELECT unnest(touched)) AS has_event FROM (
+            SELECT n.*
+            FROM unnest(touched) AS id, LATERAL (SELECT * FROM noted WHERE row_id = id OFFSET 0) n
+            WHERE n.key IS NOT NULL
+            UNION
+            SELECT n.* FROM placed p, LATERAL (SELECT * FROM noted WHERE key = p.key OFFSET 0) n
+            EXCEPT
+            TABLE placed) moved
     LOOP
-        freed := array_append(freed, displaced.key);
+        IF displaced.key <> '[]' THEN
+            freed := array_append(freed, displaced.key);
+        END IF;
+        IF crowded IS NOT NULL AND NOT displaced.has_event THEN
+            crowded := array_append(crowded, displaced.row_id);
+        END IF;
         DELETE FROM relata_internal.stream_rows
         WHERE row_id = displaced.row_id AND table_name = target AND stream = name AND copies = '{}';
         IF NOT FOUND THEN
@@ -152,6 +161,11 @@ BEGIN
             WHERE row_id = displaced.row_id AND table_name = target AND stream = name;
         END IF;
     END LOOP;
+    IF crowded <> '{}' THEN
+        INSERT INTO relata_internal.stream_rows (table_name, stream, row_id, key)
+        SELECT target, name, unnest(crowded), '[]'
+        ON CONFLICT (table_name, stream, row_id) DO UPDATE SET key = excluded.key;
+    END IF;
     RETURN freed || ARRAY(
         SELECT k FROM unnest(vacated) AS k
         WHERE NOT EXISTS (
@@ -248,8 +262,9 @@ DECLARE
     name CONSTANT text := copy ->> 'stream';
     net record := relata_internal.materialize_net(events,
         ARRAY(SELECT jsonb_array_elements_text(copy -> 'key')));
-    freed text[] :=
-        relata_internal.materialize_vacate(target, name, net.touched, net.kept, net.vacated);
+    freed text[] := relata_internal.materialize_vacate(
+        target, name, net.touched, net.kept, net.vacated,
+        CASE WHEN relata_internal.materialize_keeps_periods(copy) THEN net.crowded END);
     joined record;
 BEGIN
     -- A plain row that others refer to stays, and takes the values of its key's new holder.
@@ -298,23 +313,35 @@ $$;
 COMMENT ON FUNCTION relata_internal.materialize_copies
 IS 'internal: called by relata.materialize()';
 
+-- Take from a copy of valid time the deleted rows that these events correct.
+CREATE FUNCTION relata_internal.materialize_outdate(copy jsonb, events jsonb[])
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    outdated CONSTANT bigint[] := relata_internal.materialize_copies(copy,
+        ARRAY(SELECT (e ->> 'row_id')::bigint FROM unnest(events) AS e WHERE e ? 'corrected'));
+BEGIN
+    IF outdated <> '{}' THEN
+        EXECUTE format('DELETE FROM %s t WHERE relata.portion(NULL, NULL) '
+            'AND relata.row_id(t.*) = ANY ($1) AND NOT relata.is_live(t.*)',
+            (copy ->> 'target')::oid::regclass)
+        USING outdated;
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION relata_internal.materialize_outdate
+IS 'internal: called by relata.materialize()';
+
 -- Apply row events to a copy of valid time.  What was true of deleted rows is taken away first
 -- and put back last, so that no periods overlap meanwhile.  Call it through copy_periods().
 CREATE FUNCTION relata_internal.materialize_periods(copy jsonb, events jsonb[], are_moves boolean)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     target CONSTANT regclass := (copy ->> 'target')::oid;
-    outdated CONSTANT bigint[] := relata_internal.materialize_copies(copy,
-        ARRAY(SELECT (e ->> 'row_id')::bigint FROM unnest(events) AS e WHERE e ? 'corrected'));
     ended record;
     inserter text;
     copied bigint;
 BEGIN
-    IF outdated <> '{}' THEN
-        EXECUTE format('DELETE FROM %s t WHERE relata.portion(NULL, NULL) '
-            'AND relata.row_id(t.*) = ANY ($1) AND NOT relata.is_live(t.*)', target)
-        USING outdated;
-    END IF;
+    PERFORM relata_internal.materialize_outdate(copy, events);
     IF are_moves THEN
         PERFORM relata_internal.materialize_moves(copy, events);
     END IF;

@@ -28,37 +28,46 @@ IS 'internal: called by relata.materialize()';
 -- What applying events needs to know of a copy.  "watched" are the columns of its immediate unique
 -- indexes.  It is "linked" if a foreign key joins it to one of "tables", and needs its events
 -- "in_order" if more than its key can tell in which they came.  "depth" is the longest chain of
--- its parents among them, or null if that meets a cycle.
+-- its parents among them, or null if that meets a cycle.  A partition's keys count as its table's.
 CREATE FUNCTION relata_internal.materialize_describe(
     target regclass, tables regclass[], key text[], from_feed boolean)
 RETURNS jsonb LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    WITH RECURSIVE ancestors (relid, depth) AS (
+    WITH RECURSIVE members (member, whole) AS (
+        SELECT t::oid, t::oid FROM unnest(tables) AS t
+        UNION
+        SELECT relid, t FROM unnest(tables) AS t, pg_partition_tree(t)
+    ), foreign_keys AS (
+        SELECT child.whole AS child, parent.whole AS parent, confdeltype FROM pg_constraint
+        LEFT JOIN members child ON child.member = conrelid
+        LEFT JOIN members parent ON parent.member = confrelid
+        WHERE contype = 'f'
+    ), ancestors (relid, depth) AS (
         SELECT target::oid, 0
         UNION
-        SELECT confrelid, depth + 1 FROM ancestors JOIN pg_constraint ON conrelid = relid
-        WHERE confrelid <> relid AND confrelid = ANY (tables) AND depth < cardinality(tables)
+        SELECT parent, depth + 1 FROM ancestors JOIN foreign_keys ON child = relid
+        WHERE parent <> relid AND depth < cardinality(tables)
     ), key_names AS MATERIALIZED (
         SELECT relata_internal.materialize_key_names(target, key) AS names
     ), watched AS (
-        SELECT DISTINCT attname::text FROM pg_index i, pg_attribute a
-        WHERE indrelid = target AND (indisunique OR indisexclusion) AND indimmediate
-            AND attrelid = target AND (attnum = ANY (indkey) OR EXISTS (
+        SELECT DISTINCT attname::text FROM members, pg_index i, pg_attribute a
+        WHERE whole = target AND indrelid = member AND (indisunique OR indisexclusion)
+            AND indimmediate AND attrelid = member AND (attnum = ANY (indkey) OR EXISTS (
                 SELECT FROM pg_depend
                 WHERE classid = 'pg_class'::regclass AND objid = indexrelid
-                    AND refclassid = classid AND refobjid = target AND refobjsubid = attnum))
+                    AND refclassid = classid AND refobjid = member AND refobjsubid = attnum))
     ), kind AS (
         SELECT is_relata, period, period IS NOT NULL OR (is_relata AND EXISTS (
             SELECT FROM pg_attribute WHERE attrelid = target AND attname = '_row_id')) AS has_period
         FROM (SELECT count(*) > 0, min(period) FROM relata.tables WHERE table_name = target)
             AS t (is_relata, period)
     ), links AS (
-        SELECT count(*) FILTER (WHERE confrelid = target) > 0 AS referred,
-            count(*) FILTER (WHERE confrelid = target AND confdeltype NOT IN ('a', 'r')) > 0
+        SELECT count(*) FILTER (WHERE parent = target) > 0 AS referred,
+            count(*) FILTER (WHERE parent = target AND confdeltype NOT IN ('a', 'r')) > 0
                 AS cascades,
-            count(*) FILTER (WHERE ARRAY[conrelid, confrelid] <@ tables::oid[]) > 0 OR EXISTS (
+            count(*) FILTER (WHERE (child, parent) IS NOT NULL) > 0 OR EXISTS (
                 SELECT FROM pg_trigger WHERE tgrelid = target AND tgconstrrelid = ANY (tables))
                 AS linked
-        FROM pg_constraint WHERE contype = 'f' AND target IN (conrelid, confrelid)
+        FROM foreign_keys WHERE target IN (child, parent)
     )
     SELECT to_jsonb(kind) || to_jsonb(links) || jsonb_build_object(
         'target', target::oid, 'key', names, 'from_feed', from_feed,

@@ -128,6 +128,7 @@ LANGUAGE plpgsql AS $$
 DECLARE
     started CONSTANT timestamptz := clock_timestamp();
     page jsonb[];
+    waiting jsonb[] := '{}';
     stop integer;
     done record;
 BEGIN
@@ -139,8 +140,10 @@ BEGIN
                     AND (event ->> 'system_time')::timestamptz > started AND n > 500))
         INTO page, next, stop
         FROM relata.changes(next, 1000) WITH ORDINALITY AS c (cursor, event, n);
-        done := relata_internal.materialize_page(copies, page[:coalesce(stop, 1000)], next);
+        done := relata_internal.materialize_page(copies, waiting, page[:coalesce(stop, 1000)], next,
+            stop IS NOT NULL);
         copies := done.copies;
+        waiting := done.waiting;
         applied := applied + done.applied;
     END LOOP;
     saved := page[stop] ->> 'position';
@@ -243,6 +246,27 @@ $$;
 COMMENT ON FUNCTION relata_internal.materialize_refill
 IS 'internal: called by relata.materialize()';
 
+-- Once its transactions are whole, a copy must not lack a row because another has its key.
+CREATE FUNCTION relata_internal.materialize_require_rows(copy jsonb) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+    target CONSTANT regclass := (copy ->> 'target')::oid;
+BEGIN
+    IF EXISTS (
+        SELECT FROM relata_internal.stream_rows
+        WHERE table_name = target AND stream = copy ->> 'stream' AND key = '[]')
+    THEN
+        RAISE EXCEPTION 'two rows of the source have the same key in %', target
+            USING ERRCODE = 'unique_violation',
+            DETAIL = format('Its rows are matched by %s.', copy -> 'key'),
+            HINT = 'Give the copy only keys that all the rows of its source meet.  If one of '
+                'the two has been erased, read on to its "forget" in the same call.';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION relata_internal.materialize_require_rows
+IS 'internal: called by relata.materialize()';
+
 CREATE FUNCTION relata_internal.materialize_stream(
     tables regclass[], name text, events jsonb, sources regclass[], batch bigint, key text[],
     OUT applied bigint, OUT reached text)
@@ -261,7 +285,8 @@ BEGIN
             fresh := CASE WHEN batch <= saved::bigint THEN '{}' ELSE fresh END;
             reached := greatest(batch, saved::bigint);
         END IF;
-        SELECT * INTO copies, applied FROM relata_internal.materialize_page(copies, fresh, NULL);
+        SELECT p.copies, p.applied INTO copies, applied
+        FROM relata_internal.materialize_page(copies, '{}', fresh, NULL, true) p;
     ELSIF saved IS NULL THEN
         FOR n IN 1..cardinality(copies) LOOP
             copies[n] := copies[n] || jsonb_build_object('source', (
@@ -277,6 +302,9 @@ BEGIN
         FROM relata_internal.materialize_feed(copies, saved, NULL);
     END IF;
     copies := relata_internal.materialize_refill(copies, reached, sources IS NOT NULL);
+    IF reached <> saved OR (saved IS NULL AND reached IS NOT NULL) THEN
+        PERFORM relata_internal.materialize_require_rows(copy) FROM unnest(copies) AS copy;
+    END IF;
 
     UPDATE relata.streams s SET ("position", source, columns) = (reached, c.source, c.columns)
     FROM jsonb_to_recordset(to_jsonb(copies)) AS c (target oid, source text, columns jsonb)

@@ -353,7 +353,7 @@ static List *
 find_key(const RelataStoredTable *table, const RelataRevision *keyed, const Shape *shape)
 {
 	const Shape *named = columns_of(keyed);
-	List *names = relata_revision_key_in(keyed, table->revisions, table->relid);
+	List *names = relata_revision_key_in(keyed, table->revisions, table->relid, table->history);
 	List *key = NIL;
 
 	foreach_ptr(const char, name, names)

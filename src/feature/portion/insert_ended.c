@@ -27,6 +27,7 @@
 #include "core/base/mode.h"
 #include "core/table/commit.h"
 #include "core/table/journal.h"
+#include "core/table/key_check.h"
 #include "core/table/key_scan.h"
 #include "core/table/write.h"
 #include "feature/portion/pieces.h"
@@ -173,7 +174,8 @@ check_keys(const RelataTable *table, TupleTableSlot *slot, const RelataVersion *
 						(errcode(ERRCODE_EXCLUSION_VIOLATION),
 						 errmsg("overlapping valid period violates timeline key \"%s\"",
 								NameStr(key->name)),
-						 errdetail("A deleted row that is being copied overlaps another row.")));
+						 errdetail("A deleted row that is being copied overlaps another row."),
+						 errhint(RELATA_COPY_KEY_HINT)));
 	}
 }
 
@@ -254,7 +256,7 @@ PG_FUNCTION_INFO_V1(relata_copy_periods);
  * SQL function relata_internal.copy_periods(): call materialize_periods(), whose rows must not
  * supersede the copy's deleted ones.  They state their periods only to have those of the source,
  * where a row that changes its primary key may overlap a deleted row.  What the source did
- * supersede has events of its own.
+ * supersede has events of its own.  So under a timeline key an overlap is an error.
  */
 Datum
 relata_copy_periods(PG_FUNCTION_ARGS)
