@@ -346,11 +346,11 @@ relata_event_schema(const char *table, TimestampTz stamp, JsonbValue before, Jso
 	return event;
 }
 
-/* Make the object that describes a schema revision.  "key" is as in primary_key.h. */
+/* Make the object that describes a revision, with room for one more key.  See primary_key.h. */
 JsonbValue
 relata_event_revision(const RelataRevision *revision, const List *key)
 {
-	JsonbValue schema = relata_json_object(5);
+	JsonbValue schema = relata_json_object(6);
 
 	relata_json_put(&schema, "key", array_of(key));
 	relata_json_put(&schema, "table",

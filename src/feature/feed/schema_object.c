@@ -3,7 +3,7 @@
  *		A schema revision as the streams show it.
  *
  * What is stored is sealed, and has money as the C locale prints it.  The streams give no currency.
- * Nor do they list an excluded column, which so seems to be dropped, and later to be added again.
+ * An excluded column seems to be dropped, and later to be added again: they give only its id.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -125,6 +125,8 @@ relata_schema_object(const RelataRevision *revision, const List *revisions, Oid 
 		revision, relata_revision_key_in(revision, revisions, relid, history));
 	JsonbValue *columns = relata_json_member(&schema, "columns");
 	JsonbValue *objects = columns->val.array.elems;
+	JsonbValue excluded = {.type = jbvArray,
+						   .val.array.elems = palloc_array(JsonbValue, revision->ncolumns)};
 	int count = 0;
 
 	for (int i = 0; i < revision->ncolumns; i++)
@@ -138,9 +140,13 @@ relata_schema_object(const RelataRevision *revision, const List *revisions, Oid 
 			*relata_json_member(&objects[i], "existing") = relata_json_string(existing);
 		mend_expression(relata_json_member(&objects[i], "default"), column, history);
 		mend_expression(relata_json_member(&objects[i], "generated"), column, history);
-		if (!column->excluded)
+		if (column->excluded)
+			excluded.val.array.elems[excluded.val.array.nElems++] = relata_json_integer(column->id);
+		else
 			objects[count++] = objects[i];
 	}
 	columns->val.array.nElems = count;
+	if (excluded.val.array.nElems > 0)
+		relata_json_put(&schema, "excluded", excluded);
 	return schema;
 }

@@ -136,7 +136,13 @@ BEGIN
     LOOP
         IF c.old_name IS NULL THEN
             map := relata_internal.materialize_bind(target, map - c.name, ARRAY[c.name]);
-            IF map -> c.name <> 'null' AND old_names <> '{}'
+
+            -- Deleted rows show their older values again, which no event tells: they are missed.
+            IF e #> '{before, excluded}' @> to_jsonb(c.id)
+                AND relata_internal.materialize_keeps_periods(copy)
+            THEN
+                map := map || jsonb_build_object(c.name, NULL);
+            ELSIF map -> c.name <> 'null' AND old_names <> '{}'
                 AND (c.existing IS NOT NULL OR NOT c.not_null)
             THEN
                 PERFORM relata_internal.materialize_fill(copy, c.name, c.existing,
