@@ -34,19 +34,33 @@ relata_ref_unpack(const uint8 *bytes)
 					   (TimestampTz) pg_ntoh64(words[2])};
 }
 
+/* Write a number as eight hexadecimal digits, all at once. */
+static inline void
+put_digits(char *out, uint32 number)
+{
+	const uint64 ones = UINT64CONST(0x0101010101010101);
+	uint64 word = number;
+
+	/* Each digit gets a byte, and those above 9 carry into its upper half when 6 is added. */
+	word = (word | word << 16) & UINT64CONST(0x0000FFFF0000FFFF);
+	word = (word | word << 8) & UINT64CONST(0x00FF00FF00FF00FF);
+	word = (word | word << 4) & ones * 0x0F;
+	word += ones * '0' + ((word + ones * 6) >> 4 & ones) * ('a' - '0' - 10);
+	word = pg_hton64(word);
+	memcpy(out, &word, sizeof(word));
+}
+
 /* Return a ref's text.  Every event of the streams has two, and hex_encode() is slow. */
 char *
 relata_ref_text(RelataRef ref)
 {
-	static const char digits[] = "0123456789abcdef";
-	uint8 bytes[RELATA_REF_SIZE];
+	uint64 words[] = {ref.table_id, ref.row_id, ref.system_from};
 	char *text = palloc(REF_DIGITS + 1);
 
-	relata_ref_pack(ref, bytes);
-	for (int i = 0; i < RELATA_REF_SIZE; i++)
+	for (size_t i = 0; i < lengthof(words); i++)
 	{
-		text[2 * i] = digits[bytes[i] >> 4];
-		text[2 * i + 1] = digits[bytes[i] & 0xF];
+		put_digits(text + 16 * i, (uint32) (words[i] >> 32));
+		put_digits(text + 16 * i + 8, (uint32) words[i]);
 	}
 	text[REF_DIGITS] = '\0';
 	return text;

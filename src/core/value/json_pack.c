@@ -14,6 +14,9 @@
 #include "core/value/json_pack.h"
 #include "core/value/json_tree.h"
 
+/* The event of an update takes over a kilobyte, even for a narrow row. */
+#define FIRST_SIZE 2048
+
 static JEntry pack_container(StringInfo out, const JsonbValue *value);
 
 static inline void
@@ -85,10 +88,8 @@ pack_container(StringInfo out, const JsonbValue *value)
 Jsonb *
 relata_json_pack(const JsonbValue *object)
 {
-	StringInfoData out;
+	StringInfoData out = {.data = palloc(FIRST_SIZE), .len = VARHDRSZ, .maxlen = FIRST_SIZE};
 
-	initStringInfo(&out);
-	out.len = VARHDRSZ;
 	pack_container(&out, object);
 
 	/* The server has the errors for what is too large. */

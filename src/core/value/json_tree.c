@@ -18,6 +18,7 @@
 #include "core/value/json_tree.h"
 
 #define REMEMBERED_TIME_BITS 6
+#define UTC_OFFSET "+00:00"
 
 /* How numeric stores a whole number.  numeric.c keeps this to itself, but pg_upgrade fixes it. */
 #define NUMERIC_BASE 10000
@@ -61,6 +62,31 @@ relata_json_boolean(bool truth)
 	return (JsonbValue){.type = jbvBool, .val.boolean = truth};
 }
 
+/* Print a time in UTC, and return its length.  Stamps that follow each other share their second. */
+static int
+print_time(char *text, TimestampTz time)
+{
+	static TimestampTz second = DT_NOEND;
+	static char whole[MAXDATELEN + 1];
+	const int utc = 0;
+	int fraction = time >= 0 && time != DT_NOEND ? (int) (time % USECS_PER_SEC) : 0;
+	char *end;
+
+	if (second != time - fraction || whole[0] == '\0')
+		JsonEncodeDateTime(whole, TimestampTzGetDatum(time - fraction), TIMESTAMPTZOID, &utc);
+	second = time - fraction;
+	end = text + strlen(strcpy(text, whole));
+	if (fraction == 0)
+		return (int) (end - text);
+	end -= strlen(UTC_OFFSET);
+	*end++ = '.';
+	end = pg_ultostr_zeropad(end, fraction, MAX_TIMESTAMP_PRECISION);
+	while (end[-1] == '0')
+		end--;
+	memcpy(end, UTC_OFFSET, sizeof(UTC_OFFSET));
+	return (int) (end - text + strlen(UTC_OFFSET));
+}
+
 /* Make a time in UTC, good until the next.  The rows of a commit mostly have the same few times. */
 JsonbValue
 relata_json_time_briefly(TimestampTz time)
@@ -75,11 +101,8 @@ relata_json_time_briefly(TimestampTz time)
 
 	if (remembered[i].time != time || remembered[i].length == 0)
 	{
-		const int utc = 0;
-
-		JsonEncodeDateTime(remembered[i].text, TimestampTzGetDatum(time), TIMESTAMPTZOID, &utc);
+		remembered[i].length = print_time(remembered[i].text, time);
 		remembered[i].time = time;
-		remembered[i].length = (int) strlen(remembered[i].text);
 	}
 	return (JsonbValue){.type = jbvString,
 						.val.string = {remembered[i].length, remembered[i].text}};

@@ -78,6 +78,7 @@ start(LogicalDecodingContext *client, OutputPluginOptions *output, bool is_init)
 	plugin->client.decoding = client;
 	plugin->client.options = relata_plugin_options(client->output_plugin_options);
 	initStringInfo(&plugin->client.held);
+	initStringInfo(&plugin->client.boundary);
 	plugin->creates_slot = is_init;
 	if (!is_init)
 		in_transaction(prepare_client, &plugin->client);

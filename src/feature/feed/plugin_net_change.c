@@ -20,6 +20,8 @@
 #include "feature/feed/plugin_taken_keys.h"
 #include "feature/feed/plugin_value_text.h"
 
+#define IMAGE_SIZE 512
+
 typedef struct Sender
 {
 	RelataOrderTable order; /* comes first, so that a list of senders is one of these */
@@ -136,23 +138,26 @@ image_of(const Sender *sender, const RelataSpooled *tuple, const RelataLayout *l
 		 const RelataSpooled *before, const List *key)
 {
 	RelataImage *image;
-	StringInfoData text;
+	StringInfoData text = {.maxlen = IMAGE_SIZE};
+	bool wants_all = sender->decoded->options->excluded_columns == NIL;
 
 	if (layout == NULL)
 		return NULL;
-	image = palloc0_object(RelataImage);
+	image = palloc_object(RelataImage);
+	image->verbatim.type = image->key.type = jbvNull;
 	if (key != NIL)
 		image->key = relata_json_object(list_length(key));
-	initStringInfo(&text);
+	text.data = palloc(text.maxlen);
 	for (int i = 0; i < layout->count; i++)
 	{
 		const RelataLayoutColumn *column = &layout->columns[i];
 		const RelataSpooledValue *value = value_of(tuple, column, before);
 
-		if (has_name(key, column->name))
+		if (key != NIL && has_name(key, column->name))
 			relata_json_put(&image->key, column->name,
 							relata_json_ready(value->json, value->length));
-		if (!relata_layout_wants_column(sender->layout, column, sender->decoded->options))
+		if (!wants_all &&
+			!relata_layout_wants_column(sender->layout, column, sender->decoded->options))
 			continue;
 		relata_json_add_bytes(&text, column->key.data, column->key.len);
 		relata_json_add_bytes(&text, value->json, value->length);
@@ -231,6 +236,8 @@ send_row(Sender *sender, const Row *row)
 		return;
 	for (RelataSide side = 0; side < RELATA_SIDES; side++)
 	{
+		if (row->sides[side] == NULL)
+			continue;
 		event.images[side] = image_of_side(sender, row, side);
 		if (event.images[side] != NULL)
 			event.facts[side] = stamped(&row->sides[side]->facts, event.stamp);

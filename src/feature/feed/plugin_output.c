@@ -96,43 +96,50 @@ relata_output_begin(RelataClient *client, const ReorderBufferTXN *transaction, X
 	return output;
 }
 
-/* Send the "begin" or the "commit" of output->begun. */
-static void
-send_boundary(RelataOutput *output, bool commits, bool last)
-{
-	JsonbValue is_last = relata_json_boolean(last);
-	int start = begin_message(output, last);
-	RelataJsonWriter out = relata_writer_open(output->client->decoding->out, 0);
-
-	relata_writer_plain(&out, "op", commits ? "commit" : "begin");
-	relata_writer_integer(&out, "xid", output->xid);
-	if (commits)
-		relata_writer_value(&out, "last", &is_last);
-	relata_writer_string(&out, "table", output->begun->qualified);
-	relata_writer_plain(&out, "position", output->position);
-	relata_writer_value(&out, "previous", NULL);
-	relata_writer_time(&out, "system_time", output->stamp);
-	relata_writer_close(&out);
-	end_message(output, start, last);
-}
-
 static void
 end_table(RelataOutput *output, bool last)
 {
-	if (output->begun != NULL)
-		send_boundary(output, true, last);
+	const StringInfoData *shared = &output->client->boundary;
+	JsonbValue is_last = relata_json_boolean(last);
+	RelataJsonWriter out;
+	int start;
+
+	if (output->begun == NULL)
+		return;
+	start = begin_message(output, last);
+	out = relata_writer_open(output->client->decoding->out, 0);
+	relata_writer_plain(&out, "op", "commit");
+	relata_writer_integer(&out, "xid", output->xid);
+	relata_writer_value(&out, "last", &is_last);
+	appendBinaryStringInfo(out.text, shared->data, shared->len);
+	end_message(output, start, last);
 }
 
 static void
 enter_table(RelataOutput *output)
 {
+	RelataJsonWriter out;
+	int start;
+	int shared;
+
 	if (output->begun == output->table)
 		return;
 	end_table(output, false);
 	output->begun = output->table;
-	strlcpy(output->position, relata_position_text(output->table->id, output->stamp),
-			sizeof(output->position));
-	send_boundary(output, false, false);
+	start = begin_message(output, false);
+	out = relata_writer_open(output->client->decoding->out, 0);
+	relata_writer_plain(&out, "op", "begin");
+	relata_writer_integer(&out, "xid", output->xid);
+	shared = out.text->len;
+	relata_writer_string(&out, "table", output->table->qualified);
+	relata_writer_plain(&out, "position", relata_position_text(output->table->id, output->stamp));
+	relata_writer_value(&out, "previous", NULL);
+	relata_writer_time(&out, "system_time", output->stamp);
+	relata_writer_close(&out);
+	resetStringInfo(&output->client->boundary);
+	appendBinaryStringInfo(&output->client->boundary, out.text->data + shared,
+						   out.text->len - shared);
+	end_message(output, start, false);
 }
 
 static void

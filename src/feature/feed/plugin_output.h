@@ -19,7 +19,8 @@ typedef struct RelataClient
 	const char *database;
 	FmgrInfo *conversion; /* see utf8_output.h */
 	XLogRecPtr last_commit;
-	StringInfoData held; /* the last message, not sent yet */
+	StringInfoData held;	 /* the last message, not sent yet */
+	StringInfoData boundary; /* the end of the last "begin", which its "commit" repeats */
 } RelataClient;
 
 /* The messages of one transaction, or one that belongs to none. */
@@ -30,7 +31,6 @@ typedef struct RelataOutput
 	TimestampTz stamp;				/* DT_NOBEGIN if it took none */
 	const RelataTableLayout *table; /* whose events these are */
 	const RelataTableLayout *begun; /* whose "commit" is owed, or NULL */
-	char position[64];				/* for that table */
 	bool sent;
 	RelataDebezium *debezium; /* NULL in relata's format */
 } RelataOutput;

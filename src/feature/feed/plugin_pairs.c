@@ -26,13 +26,14 @@
 void
 relata_pairs_forget(RelataPairs *pairs)
 {
-	MemoryContextReset(pairs->context);
+	if (pairs->context != NULL)
+		MemoryContextReset(pairs->context);
 	*pairs = (RelataPairs){.context = pairs->context};
 }
 
 /* Keep the new tuple of an insert or update in a table or partition that has a companion. */
 void
-relata_pairs_add(RelataPairs *pairs, Relation rel, const RelataTable *table,
+relata_pairs_add(RelataPairs *pairs, MemoryContext lasting, Relation rel, const RelataTable *table,
 				 const ReorderBufferChange *change)
 {
 	Relation history = table_open(table->history, AccessShareLock);
@@ -59,6 +60,9 @@ relata_pairs_add(RelataPairs *pairs, Relation rel, const RelataTable *table,
 	}
 	if (!pairs->more_follow)
 		relata_pairs_forget(pairs);
+	if (pairs->context == NULL)
+		pairs->context =
+			AllocSetContextCreate(lasting, "relata decoded pairs", ALLOCSET_DEFAULT_SIZES);
 	pairs->companion = table->companion;
 	pairs->history = table->history;
 	pairs->more_follow = !change->data.tp.clear_toast_afterwards;

@@ -22,8 +22,8 @@ typedef struct RelataPairs
 } RelataPairs;
 
 extern void relata_pairs_forget(RelataPairs *pairs);
-extern void relata_pairs_add(RelataPairs *pairs, Relation rel, const RelataTable *table,
-							 const ReorderBufferChange *change);
+extern void relata_pairs_add(RelataPairs *pairs, MemoryContext lasting, Relation rel,
+							 const RelataTable *table, const ReorderBufferChange *change);
 extern HeapTuple relata_pairs_take(RelataPairs *pairs, Relation companion, HeapTuple beside);
 
 #endif

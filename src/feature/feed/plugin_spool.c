@@ -12,7 +12,9 @@
 #include "catalog/pg_type.h"
 #include "executor/tuptable.h"
 #include "miscadmin.h"
+#include "port/pg_bswap.h"
 #include "utils/tuplesort.h"
+#include "utils/typcache.h"
 
 #include "compat.h"
 #include "core/base/paged.h"
@@ -20,10 +22,30 @@
 #include "feature/feed/plugin_value_text.h"
 
 /*
- * In a payload each value is its length, or UNCHANGED, and its text.  A negative
- * length says that the verbatim text follows, ended by a zero byte.
+ * A payload is written to a file and read back, so each byte counts.  It has the start of a Head,
+ * and then for each value a byte, which is its length or one of these, and its text.
  */
-#define UNCHANGED 0
+#define VALUE_UNCHANGED 0
+#define VALUE_NULL 253
+#define VALUE_LONG 254	   /* the length follows, as an int32 */
+#define VALUE_VERBATIM 255 /* likewise; and after the text its verbatim one, ended by a zero */
+
+typedef struct Head
+{
+	uint32 key[5]; /* table, row id and sequence, so that they sort as bytes */
+	Oid relid;
+	TimestampTz written;
+	TimestampTz system_from;
+	uint32 record;
+	uint32 ended_by;
+	int16 natts;
+	uint8 flags;
+	uint8 side;
+	bool undone;
+	bool by_import;
+	RelataRef origin;	  /* only if the version was opened */
+	TimestampTz valid_to; /* only if it is an ended one, too */
+} Head;
 
 /* So many tuples are sorted without the set-up that tuplesort needs. */
 #define FEW 8
@@ -31,9 +53,6 @@
 enum
 {
 	SORT_LEADING, /* table and row id as far as they fit: the first key is compared fastest */
-	SORT_TABLE,
-	SORT_ROW_ID,
-	SORT_SEQUENCE,
 	SORT_PAYLOAD,
 	SORT_COLUMNS
 };
@@ -60,39 +79,46 @@ struct RelataSpool
 static inline void
 append_value(StringInfo out, Datum value, bool isnull, const FormData_pg_attribute *attr)
 {
-	int start = out->len;
-	int32 length = UNCHANGED;
+	int start = out->len + 1;
 	const char *verbatim = NULL;
+	int32 length;
 
-	relata_json_room(out, sizeof(length));
-	out->len += sizeof(length);
-	if (isnull)
-		relata_json_add_bytes(out, "null", strlen("null"));
-	else if (attr->attlen != -1 || !VARATT_IS_EXTERNAL_ONDISK(DatumGetPointer(value)))
+	*relata_json_room(out, 1) = (char) VALUE_NULL;
+	out->len = start;
+	if (isnull || attr->attisdropped)
+		return;
+	if (attr->attlen != -1 || !VARATT_IS_EXTERNAL_ONDISK(DatumGetPointer(value)))
 		verbatim = relata_value_text_append(out, value, attr->atttypid);
-	length = out->len - start - (int) sizeof(length);
-	if (verbatim != NULL)
-	{
-		length = -length;
-		appendBinaryStringInfo(out, verbatim, (int) strlen(verbatim) + 1);
-	}
+	length = out->len - start;
+	out->data[start - 1] = (char) length;
+	if (length < VALUE_NULL && verbatim == NULL)
+		return;
+
+	out->data[start - 1] = (char) (verbatim != NULL ? VALUE_VERBATIM : VALUE_LONG);
+	relata_json_room(out, sizeof(length));
+	memmove(out->data + start + sizeof(length), out->data + start, length);
 	memcpy(out->data + start, &length, sizeof(length));
+	out->len += sizeof(length);
+	if (verbatim != NULL)
+		appendBinaryStringInfo(out, verbatim, (int) strlen(verbatim) + 1);
 }
 
 static inline RelataSpooledValue
 read_value(const char **at)
 {
-	RelataSpooledValue value = {0};
-	int32 length;
+	uint8 first = (uint8) *(*at)++;
+	RelataSpooledValue value = {.length = first};
 
-	memcpy(&length, *at, sizeof(length));
-	*at += sizeof(length);
-	if (length == UNCHANGED)
-		return value;
-	value.json = *at;
-	value.length = abs(length);
+	if (first == VALUE_NULL)
+		return (RelataSpooledValue){.json = "null", .length = sizeof("null") - 1};
+	if (first > VALUE_NULL)
+	{
+		memcpy(&value.length, *at, sizeof(int32));
+		*at += sizeof(int32);
+	}
+	value.json = first != VALUE_UNCHANGED ? *at : NULL;
 	*at += value.length;
-	if (length < 0)
+	if (first == VALUE_VERBATIM)
 	{
 		value.verbatim = *at;
 		*at += strlen(*at) + 1;
@@ -123,27 +149,71 @@ relata_spool_begin(void)
 	return spool;
 }
 
-static RelataSpooled
-head_of(const struct varlena *payload)
+static inline int
+head_size(RelataSide side)
 {
-	RelataSpooled head = {0};
-
-	memcpy(&head, VARDATA_ANY(payload), offsetof(RelataSpooled, values));
-	return head;
+	if (side == RELATA_ENDED)
+		return sizeof(Head);
+	return side == RELATA_AFTER ? offsetof(Head, valid_to) : offsetof(Head, origin);
 }
 
 static void
-add_to_sort(RelataSpool *spool, const struct varlena *payload)
+append_head(StringInfo out, const RelataSpooled *tuple)
 {
-	RelataSpooled head = head_of(payload);
+	Head head = {.key = {pg_hton32(tuple->table)},
+				 .relid = tuple->relid,
+				 .written = tuple->written,
+				 .system_from = tuple->facts.system_from,
+				 .record = tuple->facts.record,
+				 .ended_by = tuple->facts.ended_by,
+				 .natts = (int16) tuple->natts,
+				 .flags = tuple->facts.flags,
+				 .side = (uint8) tuple->side,
+				 .undone = tuple->undone,
+				 .by_import = tuple->by_import,
+				 .origin = tuple->facts.origin,
+				 .valid_to = tuple->facts.valid_to};
+	uint64 numbers[] = {pg_hton64(tuple->row_id), pg_hton64(tuple->sequence)};
+
+	memcpy(&head.key[1], numbers, sizeof(numbers));
+	memcpy(relata_json_room(out, sizeof(head)), &head, sizeof(head));
+	out->len += head_size(tuple->side);
+}
+
+static void
+read_head(const struct varlena *payload, RelataSpooled *tuple)
+{
+	const char *bytes = VARDATA_ANY(payload);
+	Head head = {0};
+	uint64 numbers[2];
+
+	memcpy(&head, bytes, head_size((uint8) bytes[offsetof(Head, side)]));
+	memcpy(numbers, &head.key[1], sizeof(numbers));
+	*tuple = (RelataSpooled){.table = (int32) pg_ntoh32(head.key[0]),
+							 .row_id = (int64) pg_ntoh64(numbers[0]),
+							 .sequence = (int64) pg_ntoh64(numbers[1]),
+							 .side = head.side,
+							 .undone = head.undone,
+							 .by_import = head.by_import,
+							 .relid = head.relid,
+							 .written = head.written,
+							 .facts = {.flags = head.flags,
+									   .record = head.record,
+									   .ended_by = head.ended_by,
+									   .system_from = head.system_from,
+									   .valid_to = head.valid_to,
+									   .origin = head.origin},
+							 .natts = head.natts};
+}
+
+static void
+add_to_sort(RelataSpool *spool, const RelataSpooled *head, const struct varlena *payload)
+{
 	TupleTableSlot *slot = ExecClearTuple(spool->in);
 
 	slot->tts_values[SORT_LEADING] = Int64GetDatum(
-		((int64) Min(head.table, PG_INT16_MAX) << 48) |
-		(head.table < PG_INT16_MAX ? Min(head.row_id, (INT64CONST(1) << 48) - 1) : 0));
-	slot->tts_values[SORT_TABLE] = Int64GetDatum(head.table);
-	slot->tts_values[SORT_ROW_ID] = Int64GetDatum(head.row_id);
-	slot->tts_values[SORT_SEQUENCE] = Int64GetDatum(head.sequence);
+		((int64) Min(head->table, PG_INT16_MAX) << 48) |
+		(head->table < PG_INT16_MAX ? Min(head->row_id, (INT64CONST(1) << 48) - 1) : 0));
 	slot->tts_values[SORT_PAYLOAD] = PointerGetDatum(payload);
 	memset(slot->tts_isnull, 0, SORT_COLUMNS);
 	tuplesort_puttupleslot(spool->sort, ExecStoreVirtualTuple(slot));
@@ -154,37 +224,35 @@ begin_sort(RelataSpool *spool)
 {
 	MemoryContext caller = MemoryContextSwitchTo(spool->context);
 	TupleDesc desc = CreateTemplateTupleDesc(SORT_COLUMNS);
-	AttrNumber keys[SORT_PAYLOAD];
-	Oid operators[SORT_PAYLOAD];
-	Oid collations[SORT_PAYLOAD] = {0};
-	bool nulls_first[SORT_PAYLOAD] = {0};
+	AttrNumber keys[] = {SORT_LEADING + 1, SORT_PAYLOAD + 1};
+	Oid operators[] = {Int8LessOperator, lookup_type_cache(BYTEAOID, TYPECACHE_LT_OPR)->lt_opr};
+	Oid collations[SORT_COLUMNS] = {0};
+	bool nulls_first[SORT_COLUMNS] = {0};
 
-	for (int i = 0; i < SORT_PAYLOAD; i++)
-	{
-		keys[i] = (AttrNumber) (i + 1);
-		operators[i] = Int8LessOperator;
-		TupleDescInitEntry(desc, keys[i], NULL, INT8OID, -1, 0);
-	}
-	TupleDescInitEntry(desc, SORT_PAYLOAD + 1, NULL, BYTEAOID, -1, 0);
-	spool->sort = tuplesort_begin_heap(desc, SORT_PAYLOAD, keys, operators, collations, nulls_first,
+	TupleDescInitEntry(desc, keys[SORT_LEADING], NULL, INT8OID, -1, 0);
+	TupleDescInitEntry(desc, keys[SORT_PAYLOAD], NULL, BYTEAOID, -1, 0);
+	spool->sort = tuplesort_begin_heap(desc, SORT_COLUMNS, keys, operators, collations, nulls_first,
 									   work_mem, NULL, TUPLESORT_NONE);
 	spool->in = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual);
 	spool->out = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);
 	MemoryContextSwitchTo(caller);
 	while (spool->nfew > 0)
-		add_to_sort(spool, spool->few[--spool->nfew]);
+	{
+		RelataSpooled head;
+
+		read_head(spool->few[--spool->nfew], &head);
+		add_to_sort(spool, &head, spool->few[spool->nfew]);
+	}
 }
 
 static void
-add_to_few(RelataSpool *spool, const RelataSpooled *head, const StringInfoData *payload)
+add_to_few(RelataSpool *spool, const StringInfoData *payload)
 {
 	int at = spool->nfew++;
 
 	for (; at > 0; at--)
 	{
-		RelataSpooled other = head_of(spool->few[at - 1]);
-
-		if (other.table != head->table ? other.table > head->table : other.row_id > head->row_id)
+		if (memcmp(VARDATA(spool->few[at - 1]), VARDATA(payload->data), offsetof(Head, relid)) > 0)
 			break;
 		spool->few[at] = spool->few[at - 1];
 	}
@@ -200,18 +268,17 @@ relata_spool_add(RelataSpool *spool, const RelataSpooled *head, TupleDesc desc, 
 	StringInfo payload = &spool->buffer;
 
 	payload->len = VARHDRSZ;
-	appendBinaryStringInfo(payload, (const char *) head, offsetof(RelataSpooled, values));
+	append_head(payload, head);
 	for (int i = 0; i < head->natts; i++)
-		append_value(payload, values[i], nulls[i] || TupleDescAttr(desc, i)->attisdropped,
-					 TupleDescAttr(desc, i));
+		append_value(payload, values[i], nulls[i], TupleDescAttr(desc, i));
 	SET_VARSIZE(payload->data, payload->len);
 
 	if (spool->sort == NULL && (spool->nfew == FEW || payload->len > BLCKSZ))
 		begin_sort(spool);
 	if (spool->sort != NULL)
-		add_to_sort(spool, (const struct varlena *) payload->data);
+		add_to_sort(spool, head, (const struct varlena *) payload->data);
 	else
-		add_to_few(spool, head, payload);
+		add_to_few(spool, payload);
 }
 
 static const struct varlena *
@@ -263,7 +330,7 @@ const RelataSpooled *
 relata_spool_peek(RelataSpool *spool)
 {
 	if (spool->next == NULL && (spool->next = next_payload(spool)) != NULL)
-		spool->head = head_of(spool->next);
+		read_head(spool->next, &spool->head);
 	return spool->next != NULL ? &spool->head : NULL;
 }
 
@@ -287,15 +354,15 @@ borrow_value(RelataSpooledValue value)
 RelataSpooled *
 relata_spool_take(RelataSpool *spool, const RelataSpooled *previous)
 {
-	Size length = VARSIZE_ANY_EXHDR(spool->next) - offsetof(RelataSpooled, values);
+	int skipped = head_size(spool->head.side);
+	Size length = VARSIZE_ANY_EXHDR(spool->next) - skipped;
 	RelataSpooled *taken =
 		palloc(sizeof(RelataSpooled) + sizeof(RelataSpooledValue) * spool->head.natts + length);
 	const char *at;
 
 	*taken = spool->head;
 	taken->values = (RelataSpooledValue *) (taken + 1);
-	at = memcpy(taken->values + taken->natts,
-				VARDATA_ANY(spool->next) + offsetof(RelataSpooled, values), length);
+	at = memcpy(taken->values + taken->natts, VARDATA_ANY(spool->next) + skipped, length);
 	for (int i = 0; i < taken->natts; i++)
 	{
 		taken->values[i] = read_value(&at);

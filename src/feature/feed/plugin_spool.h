@@ -30,7 +30,7 @@ typedef struct RelataSpooled
 	bool by_import; /* it counts if, and only if, the transaction imported into its table */
 	Oid relid;
 	TimestampTz written; /* the system time that this trace gave the version */
-	RelataVersionFacts facts;
+	RelataVersionFacts facts; /* only those that an event tells of its side are kept */
 	int natts;
 	RelataSpooledValue *values; /* by attribute */
 } RelataSpooled;

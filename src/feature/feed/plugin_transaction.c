@@ -49,8 +49,6 @@ relata_decoded_begin(const RelataPluginOptions *options)
 
 	*decoded =
 		(RelataDecoded){.context = CurrentMemoryContext, .options = options, .stamp = DT_NOBEGIN};
-	decoded->pairs.context = AllocSetContextCreate(CurrentMemoryContext, "relata decoded pairs",
-												   ALLOCSET_DEFAULT_SIZES);
 	relata_value_text_begin();
 	return decoded;
 }
@@ -397,7 +395,7 @@ relata_decoded_change(RelataDecoded *decoded, Relation rel, const ReorderBufferC
 	if (table.has_columns)
 		note_tuple(decoded, rel, &table, change->action, tuple);
 	else if (OidIsValid(table.history) && change->action != REORDER_BUFFER_CHANGE_DELETE)
-		relata_pairs_add(&decoded->pairs, rel, &table, change);
+		relata_pairs_add(&decoded->pairs, decoded->context, rel, &table, change);
 }
 
 /* Note that the transaction truncated a relation, after the tuples collected so far. */
