@@ -75,7 +75,11 @@ DELETE FROM doc WHERE id = 3;
 SELECT relata.compact('doc');
 SELECT relata.revert(ARRAY[relata.last_commit_time()])
 SQL
+
+# The copy keeps its values of the column meanwhile.
+$known =~ s/id, n,/id,/;
 check('a column is excluded', q{SELECT relata.configure('doc', exclude_columns => '{n}')}, 'uu');
+$known =~ s/id,/id, n,/;
 check('it is included again', q{SELECT relata.configure('doc', exclude_columns => '{}')}, 'uu');
 check('the table comes back', "DROP TABLE doc; SELECT relata.undrop(relata.find('doc'))", 'ddtcc');
 check(
