@@ -8,4 +8,5 @@ frameworks: test/node_modules
 	black --quiet --check --diff test/applications
 	flake8 --max-line-length 88 test/applications
 	cd test/applications/rails && rubocop --cache false --format quiet
-	cd test && npx prettier --log-level warn --check applications/typeorm && npx eslint applications/typeorm
+	cd test && npx prettier --log-level warn --check applications/typeorm applications/node-postgres
+	cd test && npx eslint applications/typeorm applications/node-postgres

@@ -5,7 +5,7 @@ SET LOCAL relata.confidence = 0.9;
 SET LOCAL relata.reason = 'fuel surcharge';
 UPDATE fare SET cents = cents + 50 WHERE route = 'lighthouse';
 COMMIT;
--- A copy derives from its source row, unasked. Follow one back through the mistake to the import.
+-- A copy derives from its source row, unasked. Follow one back to the import.
 CREATE TABLE brochure (route text, cents int) USING relata;
 INSERT INTO brochure SELECT route, cents FROM fare AS OF CURRENT;
 SELECT route FROM brochure WHERE route = 'lighthouse' WITH PROVENANCE \gset

@@ -10,7 +10,7 @@ use Time::HiRes qw(sleep);
 
 my $python = '/usr/bin/python3';
 my $pgbouncer = '/usr/sbin/pgbouncer';
-my %interpreters = (rails => '/usr/bin/ruby', typeorm => 'node');
+my %interpreters = (rails => '/usr/bin/ruby', typeorm => 'node', 'node-postgres' => 'node');
 
 plan skip_all => 'the frameworks are not installed; run "make checks T=frameworks"'
   unless -x $pgbouncer
@@ -144,6 +144,20 @@ sub migrate_everywhere
 	return;
 }
 
+# A request has set a column to 1 as the guide shows, and the next, which names nobody, to 2.
+sub names_actor
+{
+	my ($name, $database, $table, $column) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+	return is(
+		$node->safe_psql($database,
+			<<"SQL"), "1|ada o'neil|/edit\n2||", "$name names the actor of one request");
+SELECT (changes #>> '{$column, new}')::float, actor, context ->> 'path' FROM (
+    SELECT * FROM relata.log('$table') ORDER BY system_time DESC LIMIT 2) l ORDER BY system_time
+SQL
+}
+
 # Test runners make their databases from template1.
 $node->safe_psql('postgres', 'CREATE ROLE app LOGIN CREATEDB');
 $node->safe_psql('template1', "CREATE EXTENSION relata; SELECT relata.adopt_schema('public')");
@@ -163,6 +177,8 @@ is( django('shop_adopted', 'inspectdb'),
 	'inspectdb gives the same models');
 is(django('shop_pooled', qw(shell -c), 'import past'),
 	"3.50\n3.50\n9.00\n", 'Django reads the past');
+django('shop_pooled', qw(shell -c), 'import serve');
+names_actor(qw(Django shop_pooled shop_product price));
 like(
 	django('shop_adopted', qw(test --parallel 2)),
 	qr/Cloning.*Ran 9 tests/s,
@@ -222,6 +238,12 @@ for my $database (qw(library_adopted library_pooled))
 
 migrate_everywhere('blog', \&rails, [qw(migrate 1)], ['migrate'], [qw(migrate 1)], ['migrate']);
 is(run_in('rails', 'blog_pooled', 'past.rb'), "900\n950\n", 'Active Record reads the past');
+for my $program ([qw(rails actor.rb)], [qw(node-postgres actor.js)])
+{
+	$node->safe_psql('blog_pooled', 'UPDATE posts SET words = 0');
+	run_in($program->[0], 'blog_pooled', $program->[1]);
+	names_actor($program->[0], qw(blog_pooled posts words));
+}
 
 my $schema = rails('blog_adopted', 'dump');
 is( $schema =~ s/^  enable_extension "relata"\n//mr,
@@ -252,5 +274,14 @@ my $code = join '', map { slurp_file($_) } glob 'test/applications/*/past.*';
 my @shown = map { split /\n+/ } $manual =~ /^```(?:python|ruby)\n(.*?)^```/gms;
 ok(@shown > 0, 'the manual has examples');
 is_deeply([ grep { index($code, $_) < 0 } @shown ], [], 'each line of them was run');
+
+$code = join '', map { slurp_file($_) } glob 'test/applications/*/actor.*';
+is_deeply(
+	[
+		map { index($code, $_) >= 0 }
+		  slurp_file('doc/everyday.md') =~ /^```(?:python|ruby|js)\n(.*?)^```/gms
+	],
+	[ 1, 1, 1 ],
+	"so were the guide's three, as they stand");
 
 done_testing();

@@ -23,18 +23,27 @@ for my $file (glob 'demo/tour/*.sql')
 	unlike($errors, qr/ERROR|WARNING/, "$file raises nothing");
 }
 
+my $everyday = $output{'demo/tour/05_everyday.sql'};
 like(
-	$output{'demo/tour/05_adoption.sql'},
-	qr/\A1\|Gull\|140\n1\|Gull\|120\n2\|Tern\|45\nGull\|120\|.*\nGull\|140\|.*\|infinity\z/,
-	'the adopted table has its own columns, and a past');
+	$everyday,
+	qr/\Ainsert.*\nupdate.*"weekly".*\|clerk ada\n1\|/,
+	'the log names the clerk, and no visit');
+like(
+	$everyday,
+	qr/^1\|Ines Roy\|\n2\|Omar\|\n1\|Ines\|annual\n/m,
+	'the past has what the release cleared');
+like(
+	$everyday,
+	qr/^1\|Ines Roy\|annual\|\n2\|Omar\|weekly\|\n3\|Wen\|\|island$/m,
+	'the revert keeps the later write');
+like(
+	$everyday,
+	qr/^insert customer.*^delete customer.*^insert customer/ms,
+	'the mistake stays on record');
 like(
 	$output{'demo/tour/10_fares.sql'},
 	qr/^450\n540\nInes\|400\|400\|0\nOmar\|540\|450\|90\nWen\|450\|450\|0\z/m,
 	'one passenger is owed a refund');
-like(
-	$output{'demo/tour/20_writes.sql'},
-	qr/\Aisland\|0\nlighthouse\|0\nisland\|450\nlighthouse\|700\n0\|3\|0\n700\|.*\n0\|.*\n700\|.*\|infinity\z/,
-	'the mistake is undone, and stays on record');
 is( $output{'demo/tour/15_dialect.sql'} =~ tr/\n/ /r,
 	'450 540 Ines|400 Omar|450 Wen|450 1|{cove,island} 2|{cove,island,town} 1|{cove,island} '
 	  . '2|{cove,island,lighthouse} 2|{cove,island,town}',
