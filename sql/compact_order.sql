@@ -179,3 +179,10 @@ SELECT format('SELECT * FROM relata.lineage(%L)', relata.provenance() -> 0 ->> '
 SELECT squeeze('counter');
 SELECT fetches('relata_history.counter_segments', :'feed') BETWEEN 1 AND 40, count(*) FROM (:feed) f;
 SELECT fetches('relata_history.counter_segments', :'lineage') BETWEEN 1 AND 40, count(*) FROM (:lineage) l;
+
+-- They skip the row's dead index entries, and still find its later versions in history.
+UPDATE counter SET n = -1 WHERE id = 1;
+UPDATE counter SET n = -2 WHERE id = 1;
+SELECT format('SELECT * FROM relata.lineage(%L)', relata.provenance() -> 0 ->> 'ref') AS lineage FROM ONLY counter c WHERE id = 1 \gset
+SELECT relata.wait_stable() IS NOT NULL;
+SELECT (SELECT count(*) FROM (:feed) f), (SELECT count(*) FROM (:lineage) l);

@@ -8,6 +8,9 @@
  * read in one pass, which goes over all their entries.  Where rows have many
  * versions, each row is probed instead, so that a time costs the same however long
  * the history is.
+ *
+ * From a compaction until VACUUM, a row has dead entries for all the versions that were moved.
+ * A probe passes over those only once, and later ones skip the gap that it has found.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -18,6 +21,7 @@
 #include "storage/bufmgr.h"
 #include "utils/fmgroids.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "compat.h"
@@ -28,6 +32,16 @@
 #define DEEP_HISTORY_RATIO 32
 #define FEW_ROWS 4
 #define INDEX_KEYS 3
+#define GAP_COUNT 64
+
+/* The snapshot, at this command, sees no live version of a row that ends in these times. */
+typedef struct Gap
+{
+	int64 row_id;
+	CommandId command;
+	TimestampTz first;
+	TimestampTz last;
+} Gap;
 
 static Relation
 open_row_index(const RelataHeapSource *source)
@@ -118,11 +132,12 @@ relata_heap_source_row_after(RelataHeapSource *source, int64 row_id)
 	return next;
 }
 
+/* The two times bound the ends of history's versions. */
 static void
-start_index(RelataHeapSource *source)
+start_index(RelataHeapSource *source, TimestampTz earliest, TimestampTz latest)
 {
-	int nkeys = source->is_history ? INDEX_KEYS : 2;
-	ScanKeyData keys[INDEX_KEYS];
+	int nkeys = source->is_history ? INDEX_KEYS + 1 : 2;
+	ScanKeyData keys[INDEX_KEYS + 1];
 
 	if (source->phase == SOURCE_RANGE)
 	{
@@ -137,12 +152,78 @@ start_index(RelataHeapSource *source)
 		keys[1] = KEY_EQUAL(2, F_BOOLEQ, BoolGetDatum(source->phase == SOURCE_PROBE_LIVE));
 	}
 	if (source->is_history)
+	{
 		ScanKeyInit(&keys[2], 3, BTGreaterEqualStrategyNumber, F_TIMESTAMPTZ_GE,
-					TimestampTzGetDatum(source->selection.earliest_to));
+					TimestampTzGetDatum(earliest));
+		ScanKeyInit(&keys[3], 3, BTLessEqualStrategyNumber, F_TIMESTAMPTZ_LE,
+					TimestampTzGetDatum(latest));
+	}
 	if (source->index_scan == NULL)
 		source->index_scan = index_beginscan(source->rel, source->index, source->snapshot, NULL,
 											 nkeys, 0);
 	index_rescan(source->index_scan, keys, nkeys, NULL, 0);
+}
+
+/* The gap that is known for the probed row.  It is empty if there is none. */
+static Gap *
+gap_of_row(RelataHeapSource *source)
+{
+	Gap *gap;
+
+	if (source->gaps == NULL)
+		source->gaps = palloc0_array(Gap, GAP_COUNT);
+	gap = &source->gaps[source->probed_row % GAP_COUNT];
+	if (gap->row_id != source->probed_row || gap->command != source->snapshot->curcid ||
+		!IsMVCCSnapshot(source->snapshot))
+		*gap = (Gap){source->probed_row, source->snapshot->curcid, DT_NOEND, DT_NOBEGIN};
+	return gap;
+}
+
+static void
+start_live_probe(RelataHeapSource *source)
+{
+	const Gap *gap = gap_of_row(source);
+	TimestampTz earliest = source->selection.earliest_to;
+	bool meets_gap = gap->first <= gap->last && earliest <= gap->last;
+
+	source->phase = SOURCE_PROBE_LIVE;
+	source->probe_is_new = true;
+	source->probe_goes_on = meets_gap && gap->last != DT_NOEND;
+	start_index(source, earliest, meets_gap ? gap->first - 1 : DT_NOEND);
+}
+
+/* Fetch the probed row's next live version, and note the gap before the first. */
+static bool
+next_live_version(RelataHeapSource *source)
+{
+	Gap *gap = &source->gaps[source->probed_row % GAP_COUNT];
+	TimestampTz earliest = source->selection.earliest_to;
+	bool found = index_getnext_slot(source->index_scan, ForwardScanDirection, source->slot);
+	TimestampTz last = DT_NOEND;
+	bool isnull;
+
+	if (!found && source->probe_goes_on)
+	{
+		source->probe_goes_on = false;
+		start_index(source, gap->last + 1, DT_NOEND);
+		found = index_getnext_slot(source->index_scan, ForwardScanDirection, source->slot);
+	}
+	if (found)
+		last = DatumGetTimestampTz(
+				   slot_getattr(source->slot, source->attnums[RELATA_SYSTEM_TO], &isnull)) - 1;
+
+	/* A gap that the probe has yet to reach must stay as it is. */
+	if (source->probe_is_new && !source->probe_goes_on && earliest <= last)
+	{
+		gap->first = earliest <= gap->last && gap->first <= earliest ? gap->first : earliest;
+		gap->last = last;
+	}
+	source->probe_is_new = false;
+
+	/* A row's live versions follow each other, so the first that begins too late ends the probe. */
+	return found &&
+		   DatumGetTimestampTz(slot_getattr(source->slot, source->attnums[RELATA_SYSTEM_FROM],
+											&isnull)) <= source->selection.latest_from;
 }
 
 static void
@@ -159,7 +240,7 @@ probe_row_after(RelataHeapSource *source, int64 row_id)
 	if (source->probed_row == 0 || source->probed_row > selection->last_row)
 		return;
 	source->phase = SOURCE_PROBE_ENDED;
-	start_index(source);
+	start_index(source, selection->earliest_to, DT_NOEND);
 }
 
 /*
@@ -184,7 +265,7 @@ relata_heap_source_start(RelataHeapSource *source, const RelataSelection *select
 	else
 	{
 		source->phase = SOURCE_RANGE;
-		start_index(source);
+		start_index(source, selection->earliest_to, DT_NOEND);
 	}
 }
 
@@ -192,33 +273,22 @@ relata_heap_source_start(RelataHeapSource *source, const RelataSelection *select
 bool
 relata_heap_source_next(RelataHeapSource *source)
 {
-	bool isnull;
-
 	if (source->phase == SOURCE_SEQUENTIAL &&
 		table_scan_getnextslot(source->table_scan, ForwardScanDirection, source->slot))
 		return true;
 	while (source->phase != SOURCE_DONE && source->phase != SOURCE_SEQUENTIAL)
 	{
 		CHECK_FOR_INTERRUPTS();
-
-		/*
-		 * A row's live versions follow each other, so the first that begins too late ends the
-		 * probe.
-		 */
-		if (index_getnext_slot(source->index_scan, ForwardScanDirection, source->slot) &&
-			(source->phase != SOURCE_PROBE_LIVE ||
-			 DatumGetTimestampTz(slot_getattr(source->slot, source->attnums[RELATA_SYSTEM_FROM],
-											  &isnull)) <= source->selection.latest_from))
+		if (source->phase == SOURCE_PROBE_LIVE ?
+				next_live_version(source) :
+				index_getnext_slot(source->index_scan, ForwardScanDirection, source->slot))
 			return true;
 		if (source->phase == SOURCE_RANGE)
 			break;
 		if (source->phase == SOURCE_PROBE_LIVE)
 			probe_row_after(source, source->probed_row);
 		else
-		{
-			source->phase = SOURCE_PROBE_LIVE;
-			start_index(source);
-		}
+			start_live_probe(source);
 	}
 	source->phase = SOURCE_DONE;
 	return false;

@@ -46,6 +46,9 @@ typedef struct RelataHeapSource
 		SOURCE_DONE
 	} phase;
 	int64 probed_row;
+	struct Gap *gaps;	/* NULL until a row is probed */
+	bool probe_is_new;	/* has the probe of its live versions found none yet? */
+	bool probe_goes_on; /* is it to go on beyond the row's gap? */
 } RelataHeapSource;
 
 extern RelataHeapSource *relata_heap_source_open(Oid relid, Snapshot snapshot,
