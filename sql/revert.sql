@@ -69,6 +69,7 @@ SELECT * FROM try(:'bad');
 :mark undone \gset
 TABLE state;
 TABLE new_ids;
+SELECT table_name, inserted, updated, deleted FROM relata.audit_log WHERE at = :'undone' ORDER BY 1;
 -- With the columns, it was valid all along.  Without, valid time says when it was there.
 SELECT (SELECT count(*) FROM invoice i WHERE relata.as_of(i, :'bad')) AS invoices,
     (SELECT count(*) FROM customer c WHERE relata.as_of(c, :'bad')) AS customers,
@@ -96,6 +97,14 @@ SELECT * FROM try(:'later', :'bad');
 TABLE state;
 -- What was inserted was never true.
 SELECT count(*) FROM invoice i WHERE relata.as_of(i, :'later') AND cents = 400;
+-- Nor if it has been deleted, by a commit that inserted others.
+INSERT INTO invoice (customer, cents) VALUES (2, 500);
+:mark bad \gset
+WITH gone AS (DELETE FROM invoice WHERE cents = 500) INSERT INTO invoice (cents) VALUES (600);
+:mark later \gset
+SELECT * FROM try(:'bad');
+SELECT count(*) FROM invoice i WHERE relata.valid_between(i, '-infinity', 'infinity') AND cents = 500;
+DELETE FROM invoice WHERE cents = 600;
 
 -- A cascade must not reach later rows, least of all those that have no history.
 INSERT INTO customer VALUES (4, 'Di', 'd@x', 'free'), (5, 'Ed', 'e@x', 'free');
@@ -282,11 +291,13 @@ ALTER TABLE item DROP old, ADD serial_number serial,
     ALTER size TYPE int USING nullif(size, 'huge')::int;
 :mark altered \gset
 ALTER TABLE item RENAME n TO number;
+ALTER TABLE item ADD filled text NOT NULL DEFAULT 'all';
+ALTER TABLE item ALTER filled DROP DEFAULT;
 SELECT count(*) FROM relata.forget_columns('item', '{secret}', reason => 'test');
 SELECT count(*) FROM relata.forget('item', '{"id": 4}', reason => 'test');
 :mark erased \gset
 SELECT * FROM try(:'bad', :'lossy');
-SELECT id, size, secret, number, serial_number > 0 AS numbered FROM item ORDER BY id;
+SELECT id, size, secret, number, serial_number > 0 AS numbered, filled FROM item ORDER BY id;
 
 -- What cannot be reverted.
 \set VERBOSITY sqlstate

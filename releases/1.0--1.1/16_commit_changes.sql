@@ -2,7 +2,7 @@
 CREATE FUNCTION relata.draft(changes bytea)
 RETURNS TABLE (
     table_id bigint, loaded boolean, inserted bigint, updated bigint, closed bigint,
-    ended_inserted bigint, ended_updated bigint)
+    ended_inserted bigint, ended_updated bigint, returned bigint)
 AS 'MODULE_PATHNAME', 'relata_commit_changes' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE ROWS 2;
 CALL relata.redefine_function('relata.commit_changes', 'relata.draft');
 

@@ -43,7 +43,7 @@ flags_of(const RelataChangeWriter *writer, const RelataChanges *changes)
 {
 	int flags = changes->loaded ? CHANGES_LOADED : 0;
 
-	if (changes->ended_inserted > 0 || changes->ended_updated > 0)
+	if (changes->ended_inserted > 0 || changes->ended_updated > 0 || changes->returned > 0)
 		flags |= CHANGES_ENDED;
 
 	/* It spares the streams a search for the order of many rows, and is of no use for one. */
@@ -69,6 +69,7 @@ encode_table(CodecBuffer *out, RelataChanges *changes, int flags)
 	{
 		codec_put_varint(out, changes->ended_inserted);
 		codec_put_varint(out, changes->ended_updated);
+		codec_put_varint(out, changes->returned);
 	}
 	codec_put_varint(out, changes->rows.count);
 	for (int i = 0; i < changes->rows.count; i++)
@@ -189,6 +190,7 @@ relata_changes_decode(Datum encoded)
 		{
 			changes->ended_inserted = codec_get_varint(&in);
 			changes->ended_updated = codec_get_varint(&in);
+			changes->returned = codec_get_varint(&in);
 		}
 		for (int64 n = codec_get_varint(&in); n > 0 && !in.failed; n--)
 		{
@@ -218,7 +220,7 @@ relata_commit_changes(PG_FUNCTION_ARGS)
 		Datum values[] = {Int64GetDatum((int64) changes->table_id), BoolGetDatum(changes->loaded),
 						  Int64GetDatum(changes->inserted), Int64GetDatum(changes->updated),
 						  Int64GetDatum(changes->closed), Int64GetDatum(changes->ended_inserted),
-						  Int64GetDatum(changes->ended_updated)};
+						  Int64GetDatum(changes->ended_updated), Int64GetDatum(changes->returned)};
 
 		relata_return_row(result, values, NULL);
 	}

@@ -21,6 +21,7 @@ typedef struct RelataChanges
 	int64 closed;		  /* versions that ended in system time */
 	int64 ended_inserted; /* ended versions that begin a row */
 	int64 ended_updated;  /* ended versions that replace an ended one */
+	int64 returned;		  /* ended versions that were closed as their row came back */
 
 	/* Might a row have given up a value of a unique index on plain columns?  True if unknown. */
 	bool may_free_keys;

@@ -45,7 +45,7 @@ GRANT SELECT ON relata.commit_log, relata.event_log TO pg_database_owner;
 CREATE FUNCTION relata.commit_changes(changes bytea)
 RETURNS TABLE (
     table_id bigint, loaded boolean, inserted bigint, updated bigint, closed bigint,
-    ended_inserted bigint, ended_updated bigint)
+    ended_inserted bigint, ended_updated bigint, returned bigint)
 AS 'MODULE_PATHNAME', 'relata_commit_changes' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE ROWS 2;
 COMMENT ON FUNCTION relata.commit_changes IS 'decode the changes column of relata.commit_log';
 

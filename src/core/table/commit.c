@@ -242,6 +242,19 @@ close_target(Target *target)
 		relation_close(target->rel, NoLock);
 }
 
+static void
+count_returns(const Target *targets, int count)
+{
+	for (int i = 0; i < count; i++)
+	{
+		if (targets[i].stamper == NULL || !targets[i].table.is_history)
+			continue;
+		for (int j = 0; j < count; j++)
+			if (j != i && targets[j].stamper != NULL && targets[j].changes == targets[i].changes)
+				relata_stamper_count_returns(targets[i].stamper, targets[j].stamper);
+	}
+}
+
 /*
  * Go through the journal, and write the history that has not been written yet.
  * At commit "log" collects the changes, and new tuples are stamped too.  Before
@@ -281,6 +294,7 @@ play(TimestampTz stamp, RelataChangeWriter *log)
 			close_target(&playback.targets[i]);
 		}
 	}
+	count_returns(playback.targets, ntargets);
 	relata_journal_marks[JOURNAL_MARK_FLUSHED] = relata_journal_length();
 }
 

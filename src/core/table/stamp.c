@@ -47,6 +47,8 @@ struct RelataStamper
 	/* Rows whose ended version was closed, and those that may have got another in its place. */
 	RelataIdSet corrected;
 	RelataIdSet ended_again;
+	RelataIdSet retracted; /* at the end: those that got none */
+	RelataIdSet returned;  /* live rows that have come back */
 	bool sweeping;
 
 	/* For real updates; otherwise NULL. */
@@ -120,22 +122,31 @@ note_row(RelataStamper *stamper, RelataIdSet *rows, int64 row_id)
 static void
 count_corrections(RelataStamper *stamper)
 {
-	RelataIdSet retracted;
-
 	relata_id_set_normalize(&stamper->corrected);
 	relata_id_set_normalize(&stamper->ended_again);
-	retracted = relata_id_set_except(&stamper->corrected, &stamper->ended_again);
+	stamper->retracted = relata_id_set_except(&stamper->corrected, &stamper->ended_again);
 	stamper->changes->ended_updated +=
-		relata_id_set_size(&stamper->corrected) - relata_id_set_size(&retracted);
+		relata_id_set_size(&stamper->corrected) - relata_id_set_size(&stamper->retracted);
+}
+
+/* Where valid time says when a row was there, a piece is only the stay of one that is back. */
+static bool
+is_earlier_stay(const RelataStamper *stamper, uint8 flags)
+{
+	const RelataTable *table = relata_table_of_history(&stamper->table);
+
+	return (flags & RELATA_TAG_PIECE) && table != NULL && relata_table_start_column(table) == NULL;
 }
 
 static void
-count_opened(RelataStamper *stamper, int64 row_id, uint8 flags)
+count_opened(RelataStamper *stamper, int64 row_id, uint8 flags, bool has_returned)
 {
+	if (has_returned && !(flags & RELATA_TAG_ENDED))
+		note_row(stamper, &stamper->returned, row_id);
 	if (!(flags & RELATA_TAG_ENDED))
 		(*(flags & RELATA_TAG_FIRST ? &stamper->changes->inserted : &stamper->changes->updated))++;
 	else if (flags & RELATA_TAG_FIRST)
-		stamper->changes->ended_inserted++;
+		stamper->changes->ended_inserted += !is_earlier_stay(stamper, flags);
 	else if (stamper->corrected.count > 0 || stamper->sweeping) /* the journal closes first */
 		note_row(stamper, &stamper->ended_again, row_id);
 	relata_changes_add_row(stamper->log, stamper->changes, row_id);
@@ -227,6 +238,7 @@ stamp_page(RelataStamper *stamper)
 	{
 		int64 row_id;
 		uint8 flags;
+		bool has_returned;
 	} found[MaxHeapTuplesPerPage];
 	Fragment fragments[MaxHeapTuplesPerPage];
 	int count = 0;
@@ -237,6 +249,7 @@ stamp_page(RelataStamper *stamper)
 		ItemId item = PageGetItemId(page, stamper->offsets[i]);
 		HeapTupleData tuple = {.t_len = ItemIdGetLength(item), .t_tableOid = stamper->table.relid};
 		char *places[RELATA_COLUMN_COUNT] = {0};
+		RelataVersion version;
 
 		tuple.t_data = (HeapTupleHeader) PageGetItem(page, item);
 		ItemPointerSet(&tuple.t_self, stamper->block, stamper->offsets[i]);
@@ -249,8 +262,10 @@ stamp_page(RelataStamper *stamper)
 		fragments[count].offset = (OffsetNumber) (places[RELATA_SYSTEM_FROM] - (char *) page);
 		fragments[count].length = sizeof(TimestampTz);
 		memcpy(fragments[count].bytes, &stamper->stamp, sizeof(TimestampTz));
-		found[count].row_id = *(int64 *) places[RELATA_ROW_ID];
-		found[count++].flags = relata_tag_decode(PointerGetDatum(places[RELATA_TAG])).flags;
+		version.tag = relata_tag_decode(PointerGetDatum(places[RELATA_TAG]));
+		found[count].row_id = version.row_id = *(int64 *) places[RELATA_ROW_ID];
+		found[count].flags = version.tag.flags;
+		found[count++].has_returned = relata_version_has_returned(&version);
 	}
 	if (count > 0)
 		apply_fragments(stamper->rel, buffer, fragments, count);
@@ -260,7 +275,7 @@ stamp_page(RelataStamper *stamper)
 	stamper->changes->may_free_keys |= count < stamper->count;
 	stamper->count = 0;
 	for (int i = 0; i < count; i++)
-		count_opened(stamper, found[i].row_id, found[i].flags);
+		count_opened(stamper, found[i].row_id, found[i].flags, found[i].has_returned);
 }
 
 /* Stamp one tuple by a heap update: its system_from, or system_to if it is a closed version. */
@@ -278,7 +293,8 @@ stamp_by_update(RelataStamper *stamper, ItemPointer tid)
 	if (version.system_from == RELATA_PROVISIONAL)
 	{
 		version.system_from = stamper->stamp;
-		count_opened(stamper, version.row_id, version.tag.flags);
+		count_opened(stamper, version.row_id, version.tag.flags,
+					 relata_version_has_returned(&version));
 	}
 	else if (version.system_to == RELATA_PROVISIONAL)
 	{
@@ -352,8 +368,26 @@ relata_stamper_end(RelataStamper *stamper)
 		stamp_page(stamper);
 	if (stamper->corrected.count > 0)
 		count_corrections(stamper);
+	if (stamper->returned.count > 0)
+		relata_id_set_normalize(&stamper->returned);
 	if (stamper->rewriter != NULL)
 		relata_rewriter_end(stamper->rewriter);
 	if (stamper->constraints != NULL)
 		relata_dependents_end(stamper->constraints);
+}
+
+/*
+ * Count the ended versions that one stamper has closed for rows that another has found live again.
+ * Both have ended.
+ */
+void
+relata_stamper_count_returns(RelataStamper *history, const RelataStamper *other)
+{
+	int64 count;
+
+	if (other->returned.count == 0)
+		return;
+	count = relata_id_set_size(&history->retracted);
+	history->retracted = relata_id_set_except(&history->retracted, &other->returned);
+	history->changes->returned += count - relata_id_set_size(&history->retracted);
 }

@@ -19,6 +19,7 @@ extern RelataStamper *relata_stamper_begin(Relation rel, const RelataTable *tabl
 extern void relata_stamper_add(RelataStamper *stamper, ItemPointerData tid);
 extern void relata_stamper_sweep(RelataStamper *stamper);
 extern void relata_stamper_end(RelataStamper *stamper);
+extern void relata_stamper_count_returns(RelataStamper *history, const RelataStamper *other);
 extern void relata_overwrite(Relation rel, Buffer buffer, const void *place, const void *bytes,
 							 Size length);
 

@@ -19,7 +19,7 @@ WITH known AS (
         NULL AS role,
         sum(c.inserted + c.ended_inserted)::bigint AS inserted,
         sum(c.updated + c.ended_updated)::bigint AS updated,
-        greatest(sum(c.closed - c.updated - c.ended_updated), 0)::bigint AS deleted,
+        greatest(sum(c.closed - c.updated - c.ended_updated - c.returned), 0)::bigint AS deleted,
         NULL AS detail
     FROM relata.commit_log l, relata.commit_changes(l.changes) c
     GROUP BY l.stamp, c.table_id

@@ -34,6 +34,7 @@ typedef struct Attempt
 	UndoEffects effects;
 	bool names_all;		   /* or does the first conflict end it? */
 	bool is_partial;	   /* are changes left out, as they have conflicts already? */
+	bool check_raised; /* has the check of an outcome ended in an error? */
 	RelataPaged *sequence; /* the numbers of the changes that write */
 	int64 length;
 	int64 number;	/* of the one at hand */
@@ -241,8 +242,12 @@ write_and_check(void *argument)
 	else
 		write_together(attempt);
 	if (!effects->failed && !attempt->is_partial)
-		note_error(attempt, NO_CHANGE,
-				   relata_try(RELATA_TRY_AND_FREE, relata_undo_check_outcome, effects));
+	{
+		ErrorData *error = relata_try(RELATA_TRY_AND_FREE, relata_undo_check_outcome, effects);
+
+		attempt->check_raised |= error != NULL;
+		note_error(attempt, NO_CHANGE, error);
+	}
 	if (effects->failed || attempt->is_partial)
 		ereport(ERROR,
 				(errcode(ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION), errmsg_internal(ROLL_BACK)));
@@ -260,6 +265,23 @@ succeeds(Attempt *attempt, bool singly)
 	if (error != NULL && strcmp(error->message, ROLL_BACK) != 0)
 		note_error(attempt, NO_CHANGE, error);
 	return error == NULL;
+}
+
+/* The transaction's deferred checks can only be run all together, and stop at the first fault. */
+static void
+require_nothing_pending(void)
+{
+	ErrorData *error = relata_try(RELATA_TRY_AND_FREE, relata_undo_run_deferred, NULL);
+
+	if (error == NULL)
+		return;
+	if (relata_error_is_transient(error->sqlerrcode))
+		ReThrowError(error);
+	ereport(ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg("cannot revert while this transaction violates a deferred constraint"),
+			 errdetail("Its earlier writes would fail at commit: %s.", error->message),
+			 errhint("Put that right first, or revert before making those writes.")));
 }
 
 /*
@@ -282,6 +304,8 @@ relata_undo_attempt(Undo *undo, bool names_all)
 	make_sequence(&attempt);
 	if ((!attempt.is_partial && succeeds(&attempt, false)) || succeeds(&attempt, true))
 		return true;
+	if (attempt.check_raised)
+		require_nothing_pending();
 	if (attempt.unplaced != NULL)
 		relata_undo_conflict(undo, NO_CHANGE, attempt.unplaced);
 	return false;

@@ -26,6 +26,15 @@ typedef enum UndoAction
 #define COLUMN_STAYS '=' /* it must still have its value afterwards */
 #define COLUMN_IS_SET 's'
 #define COLUMN_IS_FREE '-' /* it is neither written nor looked at */
+#define COLUMN_IS_TIMED 't' /* an update must leave it with the time of that write */
+
+/* Does a trigger set a column to the time of each write? */
+typedef enum WriteTime
+{
+	WRITE_TIME_UNKNOWN,
+	WRITE_TIME_NO,
+	WRITE_TIME_YES
+} WriteTime;
 
 typedef struct UndoColumn
 {
@@ -36,6 +45,7 @@ typedef struct UndoColumn
 	bool in_period;
 	bool added;	  /* since the commit; or excluded, then or now */
 	bool retyped; /* since the commit */
+	WriteTime write_time;
 } UndoColumn;
 
 typedef struct UndoTable
@@ -51,6 +61,7 @@ typedef struct UndoTable
 	int64 first;
 	int64 count;
 
+	HTAB *later_commits; /* whether each has cut rows, by its stamp */
 	HTAB *statements; /* prepared, by their text */
 	RelataReturning returning;
 } UndoTable;

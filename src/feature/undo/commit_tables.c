@@ -36,6 +36,12 @@ typedef struct Share
 	Oid relid; /* the table, its retired history, or InvalidOid */
 } Share;
 
+typedef struct LaterCommit
+{
+	TimestampTz stamp;
+	bool cut_rows;
+} LaterCommit;
+
 static Share *
 find_share(const List *shares, uint64 table_id)
 {
@@ -78,17 +84,59 @@ read_shares(TimestampTz stamp, List **shares)
 	return found;
 }
 
-/* Might the commit with this stamp, or this transaction, have cut pieces from the table's rows? */
-bool
-relata_undo_began_rows(const UndoTable *table, TimestampTz stamp)
+static bool
+began_piece(const UndoTable *table, const RelataIdSet *rows, TimestampTz stamp)
 {
+	RelataVersionScan *scan = relata_version_scan_begin(table->stored, GetActiveSnapshot());
+	const RelataVersion *version;
+	bool found = false;
+
+	for (int i = 0; i < rows->count && !found; i++)
+	{
+		relata_version_scan_commit(scan, rows->ranges[i].first, rows->ranges[i].last, stamp);
+		while (!found && (version = relata_version_scan_next(scan)) != NULL)
+			found = version->system_from == stamp && (version->tag.flags & RELATA_TAG_PIECE);
+	}
+	relata_version_scan_end(scan);
+	return found;
+}
+
+/* The pieces need not be listed in the part of the commit that counts them. */
+static bool
+has_cut_rows(const UndoTable *table, TimestampTz stamp)
+{
+	RelataCommitScan *scan;
+	RelataCommit part;
 	const Share *share;
 	List *shares;
+	bool found = false;
 
-	if (stamp == RELATA_PROVISIONAL || !read_shares(stamp, &shares))
-		return true;
+	read_shares(stamp, &shares);
 	share = find_share(shares, table->subject.table_id);
-	return share == NULL || share->began_rows;
+	if (share == NULL || share->loaded || !share->began_rows)
+		return share == NULL || share->loaded;
+	scan = relata_commit_scan_one(stamp, GetActiveSnapshot());
+	while (!found && relata_commit_scan_next(scan, ForwardScanDirection, &part))
+		foreach_ptr(const RelataChanges, changes, relata_changes_decode(part.changes))
+			if (changes->table_id == table->subject.table_id)
+				found = began_piece(table, &changes->rows, stamp);
+	relata_commit_scan_end(scan);
+	return found;
+}
+
+/*
+ * Might the commit with this stamp, or this transaction, have cut pieces from the table's rows?
+ * Leaks into the current memory context.
+ */
+bool
+relata_undo_cut_rows(const UndoTable *table, TimestampTz stamp)
+{
+	bool known;
+	LaterCommit *commit = hash_search(table->later_commits, &stamp, HASH_ENTER, &known);
+
+	if (!known)
+		commit->cut_rows = stamp == RELATA_PROVISIONAL || has_cut_rows(table, stamp);
+	return commit->cut_rows;
 }
 
 static bool
@@ -214,6 +262,11 @@ open_table(Undo *undo, const Share *share)
 	table->stored = relata_stored_table(share->table_id, GetActiveSnapshot());
 	table->has_portions = !table->subject.has_companion || relata_has_period(&table->subject);
 	table->began_rows = share->began_rows;
+	table->later_commits = hash_create("relata undo commits", 8,
+									   &(HASHCTL){.keysize = sizeof(TimestampTz),
+												  .entrysize = sizeof(LaterCommit),
+												  .hcxt = undo->context},
+									   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	describe_columns(undo, table);
 	if (relata_horizon(share->table_id, GetActiveSnapshot()).system_from >= undo->stamp)
 		relata_undo_conflict(undo, NO_CHANGE,

@@ -129,7 +129,30 @@ relata_undo_check_others(UndoEffects *effects, int64 number)
 	effects->checked = relata_journal_length();
 }
 
-/* "found" is the live row, after its id, or NULL.  Returns a conflict, or NULL. */
+static bool
+has_wanted_value(const UndoChange *change, const UndoTable *table, const UndoRow *row, int place,
+				 HeapTuple found, TupleDesc desc)
+{
+	const UndoColumn *column = &table->columns[place];
+	NullableDatum value;
+	bool isnull;
+
+	if (row->states[place] == COLUMN_IS_FREE || column->free)
+		return true;
+	value.value = SPI_getbinval(found, desc, place + 2, &value.isnull);
+	if (row->states[place] == COLUMN_IS_TIMED)
+		return change->action == UNDO_NOTHING || relata_undo_is_present(column, value);
+	return relata_undo_values_equal(column, value, row->wanted[place]) ||
+		   (relata_undo_is_present(column, value) &&
+			relata_undo_is_write_time(table, place,
+									  DatumGetObjectId(SPI_getbinval(found, desc, desc->natts - 1,
+																	 &isnull)),
+									  *(ItemPointer) DatumGetPointer(SPI_getbinval(found, desc,
+																				   desc->natts,
+																				   &isnull))));
+}
+
+/* "found" is the live row, between its id and its place, or NULL.  Returns a conflict, or NULL. */
 static const char *
 compare_row(Undo *undo, const UndoChange *change, HeapTuple found, TupleDesc desc)
 {
@@ -144,14 +167,8 @@ compare_row(Undo *undo, const UndoChange *change, HeapTuple found, TupleDesc des
 		return "a trigger or a foreign key would leave the row deleted";
 	row = relata_undo_row(undo, change);
 	for (int i = 0; i < table->ncolumns; i++)
-	{
-		NullableDatum value;
-
-		value.value = SPI_getbinval(found, desc, i + 2, &value.isnull);
-		if (row.states[i] != COLUMN_IS_FREE && !table->columns[i].free &&
-			!relata_undo_values_equal(&table->columns[i], value, row.wanted[i]))
+		if (!has_wanted_value(change, table, &row, i, found, desc))
 			wrong = bms_add_member(wrong, i);
-	}
 	if (wrong == NULL)
 		return NULL;
 	return psprintf("a trigger or a policy would leave another value in %s",
@@ -170,7 +187,8 @@ check_window(UndoEffects *effects, const UndoTable *table, int64 first, int coun
 	for (int i = 0; i < count; i++)
 		row_ids[i] = relata_undo_change(effects->undo, first + i).row_id;
 	cursor = SPI_cursor_open_with_args(NULL,
-									   psprintf("SELECT %s FROM %s AND %s ORDER BY 1",
+									   psprintf("SELECT %s, t.tableoid, t.ctid"
+												" FROM %s AND %s ORDER BY 1",
 												relata_undo_select_list(table),
 												relata_sql_live_rows(table->subject.relid),
 												relata_undo_among(table, row_ids, count)),
@@ -199,6 +217,15 @@ check_window(UndoEffects *effects, const UndoTable *table, int64 first, int coun
 	relata_undo_check_parents(effects, table, first, count);
 }
 
+/* Run the triggers and checks that wait for the commit.  The caller must roll this back. */
+void
+relata_undo_run_deferred(void *unused)
+{
+	CommandCounterIncrement();
+	AfterTriggerSetState(makeNode(ConstraintsSetStmt));
+	relata_check_keys(relata_journal_marks[JOURNAL_MARK_DEFERRED], true);
+}
+
 /*
  * Check the outcome of all the writes, as it will be at commit.  That takes the deferred triggers,
  * so the caller must roll this back.  The argument is the UndoEffects.
@@ -211,9 +238,7 @@ relata_undo_check_outcome(void *argument)
 												 ALLOCSET_DEFAULT_SIZES);
 
 	MemoryContextSwitchTo(window);
-	CommandCounterIncrement();
-	AfterTriggerSetState(makeNode(ConstraintsSetStmt));
-	relata_check_keys(relata_journal_marks[JOURNAL_MARK_DEFERRED], true);
+	relata_undo_run_deferred(NULL);
 	relata_undo_check_others(effects, NO_CHANGE);
 	foreach_ptr(const UndoTable, table, effects->undo->tables)
 	{

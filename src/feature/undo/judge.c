@@ -10,7 +10,7 @@
  * A portion write cuts a row into pieces that are rows of their own.  So where the commit has cut
  * a row, the row can take back its period only if no piece has changed.  And where a later commit
  * has cut it, some of what is to be undone is now in other rows.  Cutting is known by its effect:
- * a row loses valid time in a commit that begins rows.
+ * a row loses valid time in a commit that makes pieces.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -91,7 +91,7 @@ note_period(UndoStory *story, const UndoVersion *version, TimestampTz time)
 			story->cut_at = 0;
 	}
 	else if (story->cut_at == 0 && is_narrower(version, story->last) &&
-			 relata_undo_began_rows(story->table, time))
+			 relata_undo_cut_rows(story->table, time))
 		story->cut_at = time;
 }
 
@@ -149,6 +149,12 @@ is_free(const UndoStory *story, int column)
 	return story->table->columns[column].free || story->erased[column];
 }
 
+static bool
+is_write_time(const UndoStory *story, int column)
+{
+	return relata_undo_is_write_time(story->table, column, story->last->leaf, story->last->tid);
+}
+
 /* The columns that are not as the commit left them.  A deletion's change to the period is none. */
 static Bitmapset *
 changed_since(const UndoStory *story, const UndoVersion *now)
@@ -157,7 +163,8 @@ changed_since(const UndoStory *story, const UndoVersion *now)
 
 	for (int i = 0; i < story->table->ncolumns; i++)
 		if (story->changed_at[i] != 0 && !is_free(story, i) &&
-			!(story->table->columns[i].in_period && presence(now) == ENDED))
+			!(story->table->columns[i].in_period && presence(now) == ENDED) &&
+			!is_write_time(story, i))
 			columns = bms_add_member(columns, i);
 	return columns;
 }
@@ -203,14 +210,18 @@ undo_insert(const UndoStory *story, const UndoVersion *now, UndoChange *change)
 	return report_changed(story, change->action != UNDO_NOTHING ? changed_since(story, now) : NULL);
 }
 
-/* A column that has no value to go back to gets its default.  One that is kept has no other. */
+/*
+ * A column that has no value to go back to gets its default.  One that was added with a constant
+ * has that, and one that is kept has its last value.
+ */
 static const char *
 write_whole(const UndoStory *story, UndoRow *row)
 {
 	for (int i = 0; i < story->table->ncolumns; i++)
 	{
 		const UndoColumn *column = &story->table->columns[i];
-		bool unknown = column->added || story->erased[i] || bms_is_member(i, story->lost);
+		bool unknown = (column->added && story->before->values[i].isnull) || story->erased[i] ||
+					   bms_is_member(i, story->lost);
 
 		row->now[i] = row->wanted[i] = story->before->values[i];
 		row->states[i] = unknown || column->attr->attgenerated ? COLUMN_IS_FREE : COLUMN_IS_SET;
@@ -250,6 +261,13 @@ undo_update(const UndoStory *story, const UndoVersion *now, UndoChange *change, 
 			 (is_same(story, story->before, story->after, i) ||
 			  (is_there && story->cut_at == 0 && is_same(story, story->before, now, i)))))
 			continue;
+		if ((story->changed_at[i] != 0 ||
+			 !relata_undo_may_set(table, table->columns[i].attr->attnum)) &&
+			is_write_time(story, i))
+		{
+			row->states[i] = COLUMN_IS_TIMED;
+			continue;
+		}
 		change->action = UNDO_UPDATE;
 		row->states[i] = COLUMN_IS_SET;
 		row->wanted[i] = story->before->values[i];
@@ -276,7 +294,7 @@ undo_update(const UndoStory *story, const UndoVersion *now, UndoChange *change, 
 
 /*
  * Complete a change and its row, from a story that has "before" or "after".  Returns the text of
- * its conflict, or NULL.
+ * its conflict, or NULL.  If the row is live, the caller has locked it.
  */
 const char *
 relata_story_judge(UndoStory *story, UndoChange *change, UndoRow *row)

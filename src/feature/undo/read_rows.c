@@ -130,7 +130,8 @@ next_version(Reading *reading, int64 row_id)
 										DatumGetTimestampTz(fields[FIELD_SYSTEM_TO]),
 										row_id,
 										relata_tag_decode(fields[FIELD_TAG])};
-	if (!nulls[1 + ncolumns + FIELD_TID])
+	if (copy->version.own.system_to == DT_NOEND &&
+		!(copy->version.own.tag.flags & RELATA_TAG_ENDED))
 	{
 		copy->version.leaf = DatumGetObjectId(fields[FIELD_LEAF]);
 		copy->version.tid = *(ItemPointer) DatumGetPointer(fields[FIELD_TID]);
@@ -210,12 +211,12 @@ lost_columns(const Reading *reading, int64 row_id)
 
 /* Returns false if the row has changed since the query's snapshot, and must be read again. */
 static bool
-lock_row(UndoChange *change)
+lock_row(Oid relid, ItemPointerData tid)
 {
-	Relation leaf = table_open(change->leaf, RowExclusiveLock);
+	Relation leaf = table_open(relid, RowExclusiveLock);
 	TupleTableSlot *slot = table_slot_create(leaf, NULL);
 	TM_FailureData failure;
-	TM_Result result = table_tuple_lock(leaf, &change->tid, GetActiveSnapshot(), slot,
+	TM_Result result = table_tuple_lock(leaf, &tid, GetActiveSnapshot(), slot,
 										GetCurrentCommandId(true), LockTupleNoKeyExclusive,
 										LockWaitBlock, 0, &failure);
 
@@ -247,10 +248,10 @@ add_change(Reading *reading, int64 row_id)
 									  get_rel_name(reading->table->subject.relid)));
 	else if (story.before != NULL || story.after != NULL)
 	{
+		if (OidIsValid(story.last->leaf) && !lock_row(story.last->leaf, story.last->tid))
+			return false;
 		story.lost = lost_columns(reading, row_id);
 		conflict = relata_story_judge(&story, &change, &row);
-		if (change.is_live && !lock_row(&change))
-			return false;
 		relata_undo_add(undo, &change, &row);
 		if (conflict != NULL)
 			relata_undo_conflict(undo, undo->count - 1, conflict);

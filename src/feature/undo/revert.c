@@ -185,7 +185,8 @@ raise_conflicts(Undo *undo)
 					timestamptz_to_str(undo->stamp)),
 			 errdetail_internal("%s", detail->data + 1),
 			 errhint("dry_run => true lists every conflict with its key, and on_conflict => 'skip' "
-					 "passes over such commits.")));
+					 "passes over such commits. keep_columns and keep_tables name what is to be "
+					 "left as it is, such as a timestamp or a total.")));
 }
 
 static void

@@ -23,10 +23,16 @@ extern UndoEffects *relata_undo_effects;
 
 /* commit_tables.c */
 extern void relata_undo_open_tables(Undo *undo);
-extern bool relata_undo_began_rows(const UndoTable *table, TimestampTz stamp);
+extern bool relata_undo_cut_rows(const UndoTable *table, TimestampTz stamp);
 
 /* read_rows.c */
 extern void relata_undo_read_rows(Undo *undo, int place);
+
+/* write_times.c */
+extern bool relata_undo_is_write_time(const UndoTable *table, int place, Oid leaf,
+									  ItemPointerData tid);
+extern bool relata_undo_is_present(const UndoColumn *column, NullableDatum datum);
+extern bool relata_undo_may_set(const UndoTable *table, AttrNumber attnum);
 
 /* attempt.c */
 extern bool relata_undo_attempt(Undo *undo, bool names_all);
@@ -37,6 +43,7 @@ extern bool relata_undo_write(Undo *undo, const UndoChange *change, bool fires_t
 /* effects.c */
 extern void relata_undo_fail(UndoEffects *effects, int64 number, const char *text);
 extern void relata_undo_check_others(UndoEffects *effects, int64 number);
+extern void relata_undo_run_deferred(void *unused);
 extern void relata_undo_check_outcome(void *effects);
 
 /* parents.c */

@@ -8,8 +8,6 @@
 #include "postgres.h"
 
 #include "common/hashfn.h"
-#include "miscadmin.h"
-#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
@@ -17,7 +15,6 @@
 #include "compat.h"
 #include "core/base/mode.h"
 #include "core/base/support.h"
-#include "core/catalog/privileges.h"
 #include "core/common/sql_text.h"
 #include "feature/undo/revert.h"
 
@@ -114,13 +111,10 @@ give_origin(const Write *write, bool updates)
 
 /* Without that, a version derives from the one that it replaces. */
 static bool
-may_set_origin(const Subject *subject)
+may_set_origin(const UndoTable *table)
 {
-	AttrNumber tag = relata_table(subject->relid)->attnums[RELATA_TAG];
-
-	return subject->has_companion ||
-		   relata_has_table_privileges(subject->relid, GetUserId(), ACL_UPDATE) ||
-		   pg_attribute_aclcheck(subject->relid, tag, GetUserId(), ACL_UPDATE) == ACLCHECK_OK;
+	return table->subject.has_companion ||
+		   relata_undo_may_set(table, relata_table(table->subject.relid)->attnums[RELATA_TAG]);
 }
 
 static char *
@@ -131,7 +125,7 @@ update(const Write *write)
 	const char *values = set_columns(write, false) + 2;
 	char *assignment;
 
-	if (!write->change.is_live || !may_set_origin(subject))
+	if (!write->change.is_live || !may_set_origin(write->table))
 		assignment = psprintf("(%s) = ROW(%s)", names, values);
 	else if (subject->has_companion)
 		assignment = psprintf("(%s) = (SELECT %s WHERE %s)", names, values,
