@@ -241,8 +241,8 @@ SELECT relata.submit_job('SELECT n FROM item WHERE id = 1') AS job \gset
     SELECT relata.wait_job(:job), relata.job_result(:job), relata.job_page(:job);
     SELECT relata.cancel_job(:job), relata.drop_job(:job);
 
--- run_task
-SELECT relata.run_task('watches');
+-- run_task, and a pause in which its worker reports what it read
+SELECT relata.run_task('watches'), pg_sleep(0.3);
 
 -- find and lifecycle
 SELECT relata.find('item'), relata.lifecycle('item'::regclass);
