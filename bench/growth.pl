@@ -31,7 +31,8 @@ sub read_file
 sub parse_call
 {
 	my ($paragraph) = @_;
-	my ($label, $reads, $script) = $paragraph =~ /\A-- (.*?)(?: \(((?:reads|searches) all .*)\))?\n((?s).*)/;
+	my ($label, $reads, $script) =
+	  $paragraph =~ /\A-- (.*?)(?: \(((?:reads|searches) all .*)\))?\n((?s).*)/;
 	my ($before, $statement) = $script =~ /\A((?s).*\n|)(\S.*(?:\n .*)*)\s*\z/;
 
 	return { label => $label, reads => $reads // '', before => $before, statement => $statement };

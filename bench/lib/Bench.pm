@@ -95,8 +95,9 @@ sub watch_workers
 {
 	my ($work) = @_;
 	my ($postmaster) = sql("SELECT pg_read_file('postmaster.pid')") =~ /(\d+)/;
-	my $sampler = open(my $result, '-|') // die "could not fork: $!\n";    ## no critic (RequireBriefOpen)
+	my $sampler = open my $result, '-|';    ## no critic (RequireBriefOpen)
 
+	defined $sampler or die "could not fork: $!\n";
 	if ($sampler == 0)
 	{
 		my ($done, $parent, %before, %after, @megabytes) = (0, getppid);

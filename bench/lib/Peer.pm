@@ -40,7 +40,8 @@ my $logs = "SELECT sum(pg_total_relation_size(oid)) FROM pg_class"
 # "create" is given a name and columns, and "past" a time.  In the past, a plain table reads its present.
 my %relata = (
 	past => q{@account a WHERE relata.as_of_system(a, '%1$s') AND},
-	settle => q{SELECT relata.run_task('ledger'), relata.pack_commits(), relata.compact('account');},
+	settle =>
+	  q{SELECT relata.run_task('ledger'), relata.pack_commits(), relata.compact('account');},
 	history => <<"SQL");
 SELECT (history_bytes + segment_bytes + ($logs) - :empty) / compacted_versions::float8
 FROM relata.storage WHERE table_name = 'account'::regclass
