@@ -69,7 +69,7 @@ time_left(const RelataLink *link, const Account *account, bool trusted)
 	long allowed_ms = Min(age_ms, INT_MAX - GRACE_MS) + GRACE_MS;
 
 	if (trusted)
-		return allowed_ms;
+		return Max(allowed_ms, replay_limit_ms);
 	return Min(Max(allowed_ms - account->wasted_ms, LEAST_MS), replay_limit_ms - account->spent_ms);
 }
 
