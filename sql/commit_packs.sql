@@ -98,6 +98,7 @@ END $$;
 SELECT tamper($$UPDATE relata.commit_packs SET content = overlay(content PLACING 'lent' FROM position('rent' IN content)) WHERE position('rent' IN content) > 0$$, :'late');
 SELECT tamper($$UPDATE relata.commit_packs SET content = substr(content, 1, 99)$$, :'late');
 SELECT tamper($$DELETE FROM relata.commit_packs WHERE stamp = (SELECT min(stamp) FROM relata.commit_packs)$$, :'late');
+SELECT tamper($$INSERT INTO relata.commit_log SELECT * FROM relata.commit_log ORDER BY stamp LIMIT 1$$, :'late');
 SELECT tamper($$UPDATE relata.ledger SET content = set_byte(content, length(content) - 40, 1 # get_byte(content, length(content) - 40)) WHERE block = 7$$, :'late');
 SELECT tamper($$UPDATE relata.ledger SET content = substr(content, 1, 999) WHERE block = 7$$, NULL);
 

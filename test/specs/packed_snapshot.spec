@@ -1,10 +1,11 @@
 # A snapshot (r_) from before its commits were packed (w_) finds each of them once, and no later
-# one.  That holds too once its own erasure has rewritten a pack that it does not see.
+# one.  That holds too once its own erasure has rewritten a pack that it does not see, or one that
+# another erasure has rewritten since.
 
 setup
 {
 	CREATE TABLE person (id int PRIMARY KEY, visits int) USING relata;
-	INSERT INTO person (id, visits) VALUES (1, 0), (2, 0);
+	INSERT INTO person (id, visits) VALUES (1, 0), (2, 0), (3, 0);
 	CREATE PROCEDURE visit(who int, times int) LANGUAGE plpgsql AS $$
 	BEGIN
 		SET relata.source = 'door';
@@ -24,6 +25,8 @@ session writer
 setup { SET default_transaction_isolation = 'read committed'; }
 step w_first  { CALL visit(1, 300); }
 step w_second { CALL visit(2, 3); }
+step w_third  { CALL visit(3, 3); }
+step w_forget { SELECT substring(relata.forget('person', jsonb_build_object('id', 3), 'asked') FROM 'provenance_records \d+') AS erased; }
 step w_more   { CALL visit(1, 600); }
 step w_pack   { DO $$ BEGIN PERFORM relata.pack_commits(); END $$; }
 
@@ -34,3 +37,4 @@ step r_forget { SELECT substring(relata.forget('person', jsonb_build_object('id'
 step r_commit { COMMIT; }
 
 permutation w_first w_second r_begin r_count w_more w_pack r_count r_forget r_count r_commit r_count
+permutation w_second w_third w_second w_third w_more w_pack r_begin r_count w_forget r_forget r_count r_commit

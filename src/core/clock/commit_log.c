@@ -56,6 +56,10 @@ typedef struct Tier
 	Relation index;
 	IndexScanDesc scan;
 	TupleTableSlot *slot;
+
+	/* The key that was last returned. */
+	TimestampTz stamp;
+	int32 part;
 } Tier;
 
 typedef enum Stage
@@ -150,6 +154,21 @@ tier_seek(Tier *tier, TimestampTz after, TimestampTz until)
 										  TimestampTzGetDatum(until))};
 
 	index_rescan(tier->scan, keys, lengthof(keys), NULL, 0);
+	tier->stamp = DT_NOBEGIN;
+}
+
+/*
+ * Is a visible tuple another version of the last?  An erasure updates the latest version, and an
+ * older snapshot of its transaction then sees both the result and the version that it saw before.
+ */
+static bool
+tier_repeats(Tier *tier, Datum stamp, Datum part)
+{
+	bool repeats = tier->stamp == DatumGetTimestampTz(stamp) && tier->part == DatumGetInt32(part);
+
+	tier->stamp = DatumGetTimestampTz(stamp);
+	tier->part = DatumGetInt32(part);
+	return repeats;
 }
 
 static void
@@ -215,6 +234,17 @@ relata_commit_scan_one(TimestampTz stamp, Snapshot snapshot)
 	return begin_scan(TIMESTAMP_IS_NOBEGIN(stamp) ? stamp : stamp - 1, stamp, snapshot, false);
 }
 
+/* Begin a scan of the loose rows that others pass over for the packs.  Only tampering makes any. */
+RelataCommitScan *
+relata_commit_scan_hidden(Snapshot snapshot)
+{
+	TimestampTz packed_until = relata_commit_pack_end(DT_NOBEGIN, BackwardScanDirection, snapshot);
+	RelataCommitScan *scan = begin_scan(DT_NOBEGIN, packed_until, snapshot, false);
+
+	scan->with_packs = false;
+	return scan;
+}
+
 /* Start a scan again, on the rows with a stamp in (after, until]. */
 void
 relata_commit_scan_seek(RelataCommitScan *scan, TimestampTz after, TimestampTz until)
@@ -259,13 +289,17 @@ next_loose(RelataCommitScan *scan, ScanDirection direction, RelataCommit *commit
 	TupleTableSlot *slot = scan->loose.slot;
 	const Datum *values = slot->tts_values;
 
-	do
+	for (;;)
 	{
 		CHECK_FOR_INTERRUPTS();
 		if (!index_getnext_slot(scan->loose.scan, direction, slot))
 			return false;
-	} while (!judge_tuple(scan, &commit->unseen));
-	slot_getallattrs(slot);
+		if (!judge_tuple(scan, &commit->unseen))
+			continue;
+		slot_getallattrs(slot);
+		if (scan->with_unseen || !tier_repeats(&scan->loose, values[LOG_STAMP], values[LOG_PART]))
+			break;
+	}
 	commit->clock.stamp = DatumGetTimestampTz(values[LOG_STAMP]);
 	commit->clock.watermark = DatumGetTimestampTz(values[LOG_WATERMARK]);
 	commit->clock.predecessor = DatumGetTimestampTz(values[LOG_PREDECESSOR]);
@@ -316,7 +350,9 @@ find_pack(RelataCommitScan *scan, ScanDirection direction)
 		if (!table_tuple_satisfies_snapshot(packs->rel, packs->slot, scan->snapshot))
 			continue;
 		slot_getallattrs(packs->slot);
-		if (!is_packed_since_snapshot(scan))
+		if (!is_packed_since_snapshot(scan) &&
+			!tier_repeats(packs, packs->slot->tts_values[PACK_STAMP],
+						  packs->slot->tts_values[PACK_PART]))
 			return true;
 	}
 	return false;

@@ -29,6 +29,7 @@ extern void relata_commit_deform(const RelataCommit *commit, Datum *values, bool
 extern RelataCommitScan *relata_commit_scan_begin(TimestampTz after, Snapshot snapshot);
 extern RelataCommitScan *relata_commit_scan_seen(TimestampTz after, Snapshot snapshot);
 extern RelataCommitScan *relata_commit_scan_one(TimestampTz stamp, Snapshot snapshot);
+extern RelataCommitScan *relata_commit_scan_hidden(Snapshot snapshot);
 extern void relata_commit_scan_seek(RelataCommitScan *scan, TimestampTz after, TimestampTz until);
 extern bool relata_commit_scan_next(RelataCommitScan *scan, ScanDirection direction,
 									RelataCommit *commit);

@@ -119,6 +119,18 @@ skip_pack(Verification *verification)
 }
 
 static void
+report_hidden_commits(RelataFaults *faults, Snapshot snapshot)
+{
+	RelataCommitScan *scan = relata_commit_scan_hidden(snapshot);
+	RelataCommit commit;
+
+	while (relata_commit_scan_next(scan, ForwardScanDirection, &commit))
+		relata_fault(faults, 0, commit.clock.stamp, "commit added",
+					 "A row was added to relata.commit_log among those that are packed.");
+	relata_commit_scan_end(scan);
+}
+
+static void
 read_logs(Verification *verification)
 {
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
@@ -128,6 +140,7 @@ read_logs(Verification *verification)
 	relata_events_gather(verification->entries, DT_NOBEGIN, snapshot);
 	relata_removals_gather(verification->entries, DT_NOBEGIN, snapshot, NULL, NULL);
 	relata_revisions_gather(verification->entries, DT_NOBEGIN, snapshot);
+	report_hidden_commits(verification->comparison.faults, snapshot);
 	UnregisterSnapshot(snapshot);
 	verification->commit = DT_NOBEGIN;
 	while ((error = relata_apart(read_commits, verification)) != NULL)
