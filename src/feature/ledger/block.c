@@ -27,6 +27,14 @@
 #define BLOCK_FORMAT 1
 #define BLOCK_FORMAT_PACKED 2
 
+/* The low bits of a packed leaf's first number. */
+#define LEAF_OTHER_SHAPE 1
+#define LEAF_THIN 2
+#define LEAF_FLAG_BITS 2
+
+/* What a thin leaf keeps of its hash.  It only says where a fault lies. */
+#define THIN_HASH_SIZE 2
+
 enum
 {
 	BLOCK_NUMBER,
@@ -70,6 +78,19 @@ relata_block_sum_mask(const RelataBlock *block, MerkleEntryKind kind)
 	return (uint32) ((UINT64CONST(1) << 8 * size) - 1);
 }
 
+static size_t
+hash_size(const RelataLeaf *leaf)
+{
+	return leaf->thin ? THIN_HASH_SIZE : MERKLE_HASH_SIZE;
+}
+
+/* Does a stored leaf have this hash, as far as it has one? */
+bool
+relata_leaf_has_hash(const RelataLeaf *leaf, const MerkleHash *hash)
+{
+	return memcmp(leaf->hash.bytes, hash->bytes, hash_size(leaf)) == 0;
+}
+
 /* Begin a scan of relata.ledger from block number "first" on, with the latest snapshot. */
 RelataOwnScan *
 relata_block_scan_begin(int64 first, LOCKMODE lockmode)
@@ -106,12 +127,12 @@ take_packed_leaf(MerkleBytes *bytes, RelataLeaf *leaf, TimestampTz before, List 
 {
 	CodecReader in = {(const uint8 *) bytes->data, bytes->size, false};
 	uint64 step = codec_get_varint(&in);
-	uint64 number = step & 1 ? codec_get_varint(&in) : 0;
+	uint64 number = step & LEAF_OTHER_SHAPE ? codec_get_varint(&in) : 0;
 	StringInfoData groups;
 	RelataGroup group;
 	MerkleBytes rest;
 
-	if ((step & 1) && number == (uint64) list_length(*shapes))
+	if ((step & LEAF_OTHER_SHAPE) && number == (uint64) list_length(*shapes))
 	{
 		rest.size = codec_get_varint(&in);
 		rest.data = (const char *) codec_get_bytes(&in, rest.size);
@@ -119,24 +140,25 @@ take_packed_leaf(MerkleBytes *bytes, RelataLeaf *leaf, TimestampTz before, List 
 	}
 	if (in.failed || number >= (uint64) list_length(*shapes))
 		return false;
-	if (step & 1)
+	if (step & LEAF_OTHER_SHAPE)
 		*shape = list_nth(*shapes, (int) number);
 	*bytes = (MerkleBytes){(const char *) in.next, in.left};
-	leaf->stamp = (TimestampTz) ((uint64) before + (step >> 1));
+	leaf->stamp = (TimestampTz) ((uint64) before + (step >> LEAF_FLAG_BITS));
+	leaf->thin = (step & LEAF_THIN) != 0;
 	rest = **shape;
 	groups = (StringInfoData){.data = palloc(rest.size + 1), .maxlen = (int) rest.size + 1};
 	while (relata_group_take(&rest, &group))
 	{
-		uint64 sum;
+		uint64 sum = 0;
 
-		if (!merkle_take_integer(bytes, packed_sum_size(group.kind), &sum))
+		if (!leaf->thin && !merkle_take_integer(bytes, packed_sum_size(group.kind), &sum))
 			return false;
 		group.sum = (uint32) sum;
 		relata_group_put(&groups, &group);
 	}
 	leaf->groups = (MerkleBytes){groups.data, groups.len};
 	return leaf->groups.size == (*shape)->size &&
-		   merkle_take_copy(bytes, MERKLE_HASH_SIZE, leaf->hash.bytes);
+		   merkle_take_copy(bytes, hash_size(leaf), leaf->hash.bytes);
 }
 
 static bool
@@ -176,7 +198,7 @@ relata_block_decode(const RelataOwnScan *scan, RelataBlock *block)
 		return false;
 	if (format == BLOCK_FORMAT_PACKED)
 		block->level = RELATA_PACKED_LEVEL;
-	block->leaves = palloc_array(RelataLeaf, 1 << block->level);
+	block->leaves = palloc0_array(RelataLeaf, 1 << block->level);
 	if (format == BLOCK_FORMAT_PACKED && !take_packed_leaves(&in, block))
 		return false;
 	for (; block->count < RELATA_BLOCK_LEAVES && in.size > 0; block->count++)
@@ -280,7 +302,8 @@ encode_packed(const RelataBlock *block)
 		shapes[nshapes] = shape_of(leaf);
 		while (!merkle_bytes_equal(shapes[number], shapes[nshapes]))
 			number++;
-		codec_put_varint(&out, step << 1 | (number != last));
+		codec_put_varint(&out, step << LEAF_FLAG_BITS | (number != last ? LEAF_OTHER_SHAPE : 0) |
+								   (leaf->thin ? LEAF_THIN : 0));
 		if (number != last)
 			codec_put_varint(&out, last = number);
 		if (number == nshapes)
@@ -288,10 +311,10 @@ encode_packed(const RelataBlock *block)
 			codec_put_varint(&out, shapes[nshapes++].size);
 			codec_put_bytes(&out, shapes[number].data, shapes[number].size);
 		}
-		while (relata_group_take(&rest, &group))
+		while (!leaf->thin && relata_group_take(&rest, &group))
 			merkle_put_integer(codec_extend(&out, packed_sum_size(group.kind)),
 							   packed_sum_size(group.kind), group.sum);
-		codec_put_bytes(&out, leaf->hash.bytes, MERKLE_HASH_SIZE);
+		codec_put_bytes(&out, leaf->hash.bytes, hash_size(leaf));
 	}
 	codec_put_bytes(&out, block->nodes, sizeof(MerkleHash) * block->nnodes);
 	SET_VARSIZE(out.bytes, out.size);
@@ -316,7 +339,7 @@ agrees(const RelataBlock *stored, const RelataBlock *block)
 
 	for (int i = 0; offset >= 0 && i < block->count && offset + i < stored->count; i++)
 		if (stored->leaves[offset + i].stamp != block->leaves[i].stamp ||
-			!merkle_hash_equal(&stored->leaves[offset + i].hash, &block->leaves[i].hash))
+			!relata_leaf_has_hash(&stored->leaves[offset + i], &block->leaves[i].hash))
 			return false;
 	return offset >= 0;
 }
@@ -390,6 +413,20 @@ relata_blocks_pack(int64 first)
 	}
 	relata_own_scan_end(scan);
 	return count == RELATA_PACKED_BLOCKS;
+}
+
+/* Store a packed block again, once more of its leaves are thin.  The caller keeps others out. */
+void
+relata_block_replace(const RelataBlock *block)
+{
+	RelataOwnScan *scan = relata_block_scan_begin(block->number, RowExclusiveLock);
+
+	Assert(block->level == RELATA_PACKED_LEVEL);
+	if (!relata_own_scan_next(scan, ForwardScanDirection) ||
+		DatumGetInt64(scan->values[BLOCK_NUMBER]) != block->number)
+		relata_block_report_damage(block->number);
+	CatalogTupleUpdate(scan->rel, &scan->tuple->t_self, form_row(scan, block));
+	relata_own_scan_end(scan);
 }
 
 /* Raise the error that a block of the ledger is missing or corrupt. */

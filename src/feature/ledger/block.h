@@ -38,6 +38,8 @@ extern void relata_block_append(RelataBlock *block, MerkleTree *tree, const Rela
 extern void relata_block_store(const RelataBlock *block);
 extern bool relata_blocks_are_packed(int64 first);
 extern bool relata_blocks_pack(int64 first);
+extern void relata_block_replace(const RelataBlock *block);
+extern bool relata_leaf_has_hash(const RelataLeaf *leaf, const MerkleHash *hash);
 extern void relata_block_report_damage(int64 number);
 
 #endif

@@ -59,7 +59,7 @@ report_block(Walk *walk, int64 number)
 }
 
 /* The first stored leaf that has not been passed; NULL at the end. */
-static const RelataLeaf *
+static RelataLeaf *
 stored_leaf(Walk *walk)
 {
 	RelataOwnScan *blocks = walk->comparison->blocks;
@@ -201,6 +201,17 @@ compare_leaves(Walk *walk, const RelataLeaf *stored, const RelataLeaf *found)
 					  "The commit does not have the hash that the ledger has for it.");
 }
 
+/* A thin leaf takes its hash from the data.  Its block's root, and the checkpoint, test that. */
+static void
+fill_thin_leaf(Walk *walk, RelataLeaf *stored, const RelataLeaf *found)
+{
+	if (!relata_leaf_has_hash(stored, &found->hash))
+		report_commit(walk, stored, "commit changed",
+					  "The commit's versions have expired. What is left of it was changed, or a "
+					  "version was added to it.");
+	stored->hash = found->hash;
+}
+
 static bool
 is_logged(const RelataLeaf *leaf)
 {
@@ -264,7 +275,7 @@ void
 relata_compare(const RelataComparison *comparison, RelataEntries *entries)
 {
 	Walk *walk = palloc0_object(Walk);
-	const RelataLeaf *stored;
+	RelataLeaf *stored;
 	RelataLeaf found;
 	bool more = relata_entries_next_leaf(entries, &found, NIL);
 
@@ -285,7 +296,10 @@ relata_compare(const RelataComparison *comparison, RelataEntries *entries)
 		}
 		if (stored != NULL && stored->stamp == found.stamp)
 		{
-			compare_leaves(walk, stored, &found);
+			if (stored->thin)
+				fill_thin_leaf(walk, stored, &found);
+			else
+				compare_leaves(walk, stored, &found);
 			pass_stored_leaf(walk);
 		}
 		else

@@ -15,6 +15,7 @@
 #include "port/pg_bswap.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
+#include "utils/timestamp.h"
 #include "utils/tuplesort.h"
 #include "utils/typcache.h"
 
@@ -46,6 +47,8 @@ struct RelataEntries
 {
 	TimestampTz after;
 	TimestampTz until;
+	const TimestampTz *only; /* NULL for all in that range */
+	Size nonly;
 	ResourceOwner owner;
 	Entry *array;
 	Size capacity;
@@ -109,11 +112,28 @@ relata_entries_stop_at(RelataEntries *entries, TimestampTz until)
 	entries->until = until;
 }
 
+/* Compare two stamps, for qsort() and bsearch(). */
+int
+relata_compare_stamps(const void *a, const void *b)
+{
+	return timestamptz_cmp_internal(*(const TimestampTz *) a, *(const TimestampTz *) b);
+}
+
+/* Want only the commits with these stamps, which are in order and are not copied. */
+void
+relata_entries_only(RelataEntries *entries, const TimestampTz *stamps, Size count)
+{
+	entries->only = stamps;
+	entries->nonly = count;
+}
+
 /* Is the commit with this stamp among those being collected? */
 bool
 relata_entries_want(const RelataEntries *entries, TimestampTz stamp)
 {
-	return stamp > entries->after && stamp <= entries->until;
+	return stamp > entries->after && stamp <= entries->until &&
+		   (entries->only == NULL || bsearch(&stamp, entries->only, entries->nonly,
+											 sizeof(TimestampTz), relata_compare_stamps) != NULL);
 }
 
 /* Move the array's entries to the tuplesort, as byteas. */
@@ -295,7 +315,7 @@ relata_entries_next_leaf(RelataEntries *entries, RelataLeaf *leaf, const List *w
 	}
 	if (!entries->has_next)
 		return false;
-	leaf->stamp = stamp_of(item);
+	*leaf = (RelataLeaf){.stamp = stamp_of(item)};
 	tree->size = 0;
 	resetStringInfo(&entries->groups);
 	for (; entries->has_next && stamp_of(item) == leaf->stamp; advance(entries))

@@ -29,6 +29,7 @@ typedef struct RelataLeaf
 	TimestampTz stamp;
 	MerkleHash hash;
 	MerkleBytes groups;
+	bool thin; /* it has only the start of its hash, and no sums; see thin.c */
 } RelataLeaf;
 
 /* A checksum of a commit's entries of one kind and table.  It only says where a fault lies. */
@@ -52,12 +53,14 @@ typedef struct RelataEntries RelataEntries;
 
 extern RelataEntries *relata_entries_begin(TimestampTz after, TimestampTz until);
 extern void relata_entries_stop_at(RelataEntries *entries, TimestampTz until);
+extern void relata_entries_only(RelataEntries *entries, const TimestampTz *stamps, Size count);
 extern bool relata_entries_want(const RelataEntries *entries, TimestampTz stamp);
 extern void relata_entries_add(RelataEntries *entries, RelataEntryKey key, MerkleHash hash);
 extern bool relata_entries_next_leaf(RelataEntries *entries, RelataLeaf *leaf,
 									 const List *witnesses);
 extern void relata_entries_end(RelataEntries *entries);
 
+extern int relata_compare_stamps(const void *a, const void *b);
 extern uint32 relata_share_of_sum(const MerkleHash *hash);
 extern void relata_group_put(StringInfo out, const RelataGroup *group);
 extern bool relata_group_take(MerkleBytes *groups, RelataGroup *group);

@@ -252,3 +252,50 @@ relata_gather_commits(TimestampTz after, TimestampTz until)
 	MemoryContextDelete(context);
 	return entries;
 }
+
+/*
+ * Collect what the commit log, and the traces that were left after a time, give of the commits
+ * with some stamps.  That is all of a plain write whose versions are gone.  No table is read or
+ * locked.  The stamps are in order, and must stay until relata_entries_end().
+ */
+RelataEntries *
+relata_gather_traced(const TimestampTz *stamps, Size count, TimestampTz removed_after)
+{
+	RelataEntries *entries = relata_entries_begin(stamps[0] - 1, stamps[count - 1]);
+	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "relata traced commits",
+												  ALLOCSET_DEFAULT_SIZES);
+	MemoryContext row_context = AllocSetContextCreate(context, "relata commit",
+													  ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	Slice slice = {
+		context, Max(removed_after, stamps[0] - 1),
+		relata_hash_create("relata ledger tables", sizeof(uint64), sizeof(Table), context), 0, 0};
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	RelataCommitScan *scan = relata_commit_scan_seen(DT_NOBEGIN, snapshot);
+	HASH_SEQ_STATUS status;
+	RelataCommit commit;
+	Table *table;
+
+	relata_entries_only(entries, stamps, count);
+	for (Size i = 0; i < count; i++)
+	{
+		relata_commit_scan_seek(scan, stamps[i] - 1, stamps[i]);
+		while (relata_commit_scan_next(scan, ForwardScanDirection, &commit))
+		{
+			MemoryContextSwitchTo(row_context);
+			relata_commit_gather(entries, &commit);
+			foreach_ptr(const RelataChanges, changes, relata_changes_decode(commit.changes))
+				table_for(&slice, changes->table_id);
+			MemoryContextSwitchTo(context);
+			MemoryContextReset(row_context);
+		}
+	}
+	relata_commit_scan_end(scan);
+	hash_seq_init(&status, slice.tables);
+	while ((table = hash_seq_search(&status)) != NULL)
+		relata_table_gather_traces(entries, &table->reading, snapshot);
+	UnregisterSnapshot(snapshot);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+	return entries;
+}

@@ -9,5 +9,7 @@
 #include "feature/ledger/entries.h"
 
 extern RelataEntries *relata_gather_commits(TimestampTz after, TimestampTz until);
+extern RelataEntries *relata_gather_traced(const TimestampTz *stamps, Size count,
+										   TimestampTz removed_after);
 
 #endif

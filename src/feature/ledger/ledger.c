@@ -47,7 +47,7 @@ has_block(const RelataBlock *block, int64 number)
 }
 
 /* The block with this number, or the packed one that has taken its place. */
-static const RelataBlock *
+static RelataBlock *
 fetch_block(RelataLedger *ledger, int64 number)
 {
 	int64 offset = number - ((const RelataBlock *) linitial(ledger->recent))->number;
@@ -71,16 +71,64 @@ fetch_block(RelataLedger *ledger, int64 number)
 	return ledger->fetched;
 }
 
+/* The block that has the leaf with this index, as it is stored.  Valid until the next read. */
+RelataBlock *
+relata_ledger_block(RelataLedger *ledger, uint64 index)
+{
+	return fetch_block(ledger, (int64) (index / RELATA_BLOCK_LEAVES));
+}
+
+/* The stamp of the leaf with this index, which must exist. */
+TimestampTz
+relata_ledger_stamp(RelataLedger *ledger, uint64 index)
+{
+	const RelataBlock *block = relata_ledger_block(ledger, index);
+
+	return block->leaves[index - relata_block_first_leaf(block)].stamp;
+}
+
+/* Make the hashes of a block's thin leaves again.  They must lead to its root. */
+static void
+fill_thin_leaves(RelataBlock *block)
+{
+	TimestampTz stamps[RELATA_PACKED_LEAVES];
+	MerkleTree tree = {0};
+	RelataEntries *entries;
+	RelataLeaf found;
+	MerkleHash root;
+	int count = 0;
+
+	for (int i = 0; i < block->count; i++)
+		if (block->leaves[i].thin)
+			stamps[count++] = block->leaves[i].stamp;
+	entries = relata_gather_traced(stamps, count, DT_NOBEGIN);
+	for (int i = 0; i < block->count; i++)
+	{
+		if (block->leaves[i].thin && relata_entries_next_leaf(entries, &found, NIL))
+			block->leaves[i].hash = found.hash;
+		merkle_tree_append(&tree, block->leaves[i].hash, NULL);
+	}
+	relata_entries_end(entries);
+	root = merkle_tree_root(&tree);
+	if (!merkle_hash_equal(&root, &block->nodes[0]))
+		relata_block_report_damage(block->number);
+	for (int i = 0; i < block->count; i++)
+		block->leaves[i].thin = false;
+}
+
 /*
- * Return the leaf with this index, which must exist.  It is valid until the
+ * Return the leaf with this index, which must exist, with its whole hash.  It is valid until the
  * ledger is next read.
  */
 const RelataLeaf *
 relata_ledger_leaf(RelataLedger *ledger, uint64 index)
 {
-	const RelataBlock *block = fetch_block(ledger, (int64) (index / RELATA_BLOCK_LEAVES));
+	RelataBlock *block = relata_ledger_block(ledger, index);
+	const RelataLeaf *leaf = &block->leaves[index - relata_block_first_leaf(block)];
 
-	return &block->leaves[index - relata_block_first_leaf(block)];
+	if (leaf->thin)
+		fill_thin_leaves(block);
+	return leaf;
 }
 
 /*
@@ -115,7 +163,7 @@ relata_ledger_find(RelataLedger *ledger, TimestampTz stamp, uint64 *index)
 
 	while (low < high)
 	{
-		TimestampTz found = relata_ledger_leaf(ledger, *index = low + (high - low) / 2)->stamp;
+		TimestampTz found = relata_ledger_stamp(ledger, *index = low + (high - low) / 2);
 
 		if (found == stamp)
 			return true;

@@ -32,6 +32,8 @@ extern void relata_ledger_seal_until(RelataLedger *ledger, TimestampTz until);
 
 extern MerkleHash relata_ledger_subtree(void *source, int level, uint64_t index);
 extern const RelataLeaf *relata_ledger_leaf(RelataLedger *ledger, uint64 index);
+extern TimestampTz relata_ledger_stamp(RelataLedger *ledger, uint64 index);
+extern RelataBlock *relata_ledger_block(RelataLedger *ledger, uint64 index);
 extern bool relata_ledger_find(RelataLedger *ledger, TimestampTz stamp, uint64 *index);
 
 #endif

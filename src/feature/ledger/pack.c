@@ -31,7 +31,7 @@ relata_packable(RelataLedger *ledger)
 					RELATA_PACKED_LEAVES;
 
 	return (RelataPackable){leaves,
-							leaves > 0 ? relata_ledger_leaf(ledger, leaves)->stamp : DT_NOBEGIN};
+							leaves > 0 ? relata_ledger_stamp(ledger, leaves) : DT_NOBEGIN};
 }
 
 /* A publication from release 1.0 would take commits from its mirror, and send it no packs. */

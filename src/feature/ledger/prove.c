@@ -85,7 +85,7 @@ goal_covers(Goal *goal, TimestampTz stamp)
 		relata_ledger_seal_until(goal->ledger, stamp);
 		goal->size = goal->ledger->tree.size;
 	}
-	return goal->size > 0 && stamp <= relata_ledger_leaf(goal->ledger, goal->size - 1)->stamp;
+	return goal->size > 0 && stamp <= relata_ledger_stamp(goal->ledger, goal->size - 1);
 }
 
 static const char *

@@ -134,6 +134,22 @@ add_stored(RelataTableReading *reading, Snapshot snapshot)
 	relata_version_scan_end(scan);
 }
 
+/* Add the entries that a table's traces give.  This takes no lock on the table. */
+void
+relata_table_gather_traces(RelataEntries *entries, RelataTableReading *reading, Snapshot snapshot)
+{
+	reading->entries = entries;
+	reading->dating = relata_dating(reading->table_id,
+									reading->table != NULL ?
+										reading->table->revisions :
+										relata_revisions(reading->table_id, snapshot));
+
+	/* What was removed before the table arrived was never in the ledger. */
+	if (reading->dating.arrival != RELATA_PROVISIONAL)
+		relata_removed_visit(reading->table_id, Max(reading->after, reading->dating.arrival),
+							 snapshot, add_trace, reading);
+}
+
 /*
  * Add the entries of one table's versions, as "reading" selects them, including
  * those of which only traces are left.  This locks the table and takes a new
@@ -144,20 +160,11 @@ relata_table_gather(RelataEntries *entries, RelataTableReading *reading)
 {
 	Snapshot snapshot;
 
-	reading->entries = entries;
 	reading->table = relata_lock_stored_table(reading->table_id, &snapshot);
-	reading->dating = relata_dating(reading->table_id,
-									reading->table != NULL ?
-										reading->table->revisions :
-										relata_revisions(reading->table_id, snapshot));
-	if (reading->dating.arrival != RELATA_PROVISIONAL)
-	{
-		if (reading->table != NULL)
-			add_stored(reading, snapshot);
 
-		/* What was removed before the table arrived was never in the ledger. */
-		relata_removed_visit(reading->table_id, Max(reading->after, reading->dating.arrival),
-							 snapshot, add_trace, reading);
-	}
+	/* These come first, as thin leaves need them even if the versions cannot be read. */
+	relata_table_gather_traces(entries, reading, snapshot);
+	if (reading->table != NULL && reading->dating.arrival != RELATA_PROVISIONAL)
+		add_stored(reading, snapshot);
 	UnregisterSnapshot(snapshot);
 }

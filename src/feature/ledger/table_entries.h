@@ -41,6 +41,8 @@ typedef struct RelataTableReading
 
 extern RelataStoredTable *relata_lock_stored_table(uint64 table_id, Snapshot *snapshot);
 extern void relata_table_gather(RelataEntries *entries, RelataTableReading *reading);
+extern void relata_table_gather_traces(RelataEntries *entries, RelataTableReading *reading,
+									   Snapshot snapshot);
 extern ErrorData *relata_apart(void (*work)(void *argument), void *argument);
 
 #endif

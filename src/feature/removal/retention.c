@@ -35,6 +35,7 @@
 #include "core/worker/task.h"
 #include "feature/exhibit/owner.h"
 #include "feature/ledger/removal.h"
+#include "feature/ledger/thin.h"
 #include "feature/removal/holders.h"
 #include "feature/removal/retention.h"
 
@@ -43,6 +44,9 @@
 #define SHORTEST_PAUSE USECS_PER_MINUTE
 #define LONGEST_PAUSE USECS_PER_DAY
 #define PAUSE_WHILE_BUSY (10 * USECS_PER_SEC)
+
+/* To thin the ledger, a pass reads the traces of so many periods, or else of the last hour. */
+#define PERIODS_OF_TRACES 10
 
 typedef struct Expiry
 {
@@ -152,6 +156,16 @@ clear_copies(const RelataStoredTable *table, int64 versions, TimestampTz latest)
 	PopActiveSnapshot();
 }
 
+/* Traces stay for ever, and a pass must not get dearer with the years. */
+static TimestampTz
+traces_read_after(TimestampTz cutoff)
+{
+	TimestampTz now = GetCurrentTimestamp();
+
+	return now - Max(Min(now - cutoff, now / PERIODS_OF_TRACES) * PERIODS_OF_TRACES,
+					 USECS_PER_HOUR);
+}
+
 /*
  * Remove a table's versions that are past its retention, sparing those that are
  * held or pinned, and advance its horizon.  Returns how many went.  The caller
@@ -187,6 +201,7 @@ expire(Oid relid)
 	{
 		relata_event(table.id, relid, "retention", timestamptz_to_str(expiry.system_to));
 		clear_copies(stored, count, expiry.system_to);
+		relata_ledger_thin(table.id, traces_read_after(expiry.cutoff));
 	}
 	AtEOXact_GUC(true, level);
 	return count;
