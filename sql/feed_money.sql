@@ -25,6 +25,7 @@ SELECT relata.open_tail('tier') AS cursor \gset
 ALTER TABLE tier ADD tax price DEFAULT '-0.5', ADD tag tagged DEFAULT '(3,"""$1.00""")';
 SELECT jsonb_path_query(event, '$.after.columns[*].existing') #>> '{}' AS existing FROM relata.changes(:'cursor');
 SELECT applied FROM relata.materialize('tier_copy', 'tiers', source => 'tier');
+SET enable_hashjoin = off; -- after a flush of its caches, the server may try to hash money
 SELECT count(*) FROM tier_copy JOIN ONLY tier USING (band, bands, steps, tax, tag);
 -- Nor has it in an expression, where other text stays as it is.
 ALTER TABLE tier ADD "it's" text DEFAULT '''$1.00''::money', ADD parts money[] DEFAULT '{1000}',
