@@ -26,6 +26,27 @@ align(StringInfo out)
 	out->len = (int) INTALIGN(out->len);
 }
 
+/* Most keys and numbers are so short that a call of memcpy() would cost more than the copy. */
+static pg_attribute_always_inline void
+add_bytes(StringInfo out, const char *bytes, int length)
+{
+	char *to = relata_json_room(out, length);
+
+	out->len += length;
+	if (length > 16 || length < 4)
+		memcpy(to, bytes, length);
+	else if (length >= 8)
+	{
+		memcpy(to, bytes, 8);
+		memcpy(to + length - 8, bytes + length - 8, 8);
+	}
+	else
+	{
+		memcpy(to, bytes, 4);
+		memcpy(to + length - 4, bytes + length - 4, 4);
+	}
+}
+
 /* Append a container's member, and fill in its entry.  Its data began at the offset "data". */
 static pg_attribute_always_inline void
 pack_member(StringInfo out, const JsonbValue *value, int entries, int number, int data)
@@ -36,13 +57,13 @@ pack_member(StringInfo out, const JsonbValue *value, int entries, int number, in
 	if (likely(value->type == jbvString))
 	{
 		entry = JENTRY_ISSTRING;
-		relata_json_add_bytes(out, value->val.string.val, value->val.string.len);
+		add_bytes(out, value->val.string.val, value->val.string.len);
 	}
 	else if (value->type == jbvNumeric)
 	{
 		entry = JENTRY_ISNUMERIC;
 		align(out);
-		relata_json_add_bytes(out, value->val.numeric, (int) VARSIZE_ANY(value->val.numeric));
+		add_bytes(out, (const char *) value->val.numeric, (int) VARSIZE_ANY(value->val.numeric));
 	}
 	else if (value->type == jbvNull)
 		entry = JENTRY_ISNULL;

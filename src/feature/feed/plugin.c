@@ -26,6 +26,9 @@
 /* While we send nothing, the walsender must still answer its client. */
 #define CHANGES_BETWEEN_KEEPALIVES 1000
 
+/* A small transaction fits in this, and so calls malloc() for nothing. */
+#define KEPT_MEMORY ((Size) 32 * 1024)
+
 typedef struct Plugin
 {
 	RelataClient client;
@@ -83,9 +86,9 @@ start(LogicalDecodingContext *client, OutputPluginOptions *output, bool is_init)
 	if (!is_init)
 		in_transaction(prepare_client, &plugin->client);
 	plugin->per_transaction = AllocSetContextCreate(client->context, "relata decoded transaction",
-													ALLOCSET_DEFAULT_SIZES);
-	plugin->per_row = AllocSetContextCreate(client->context, "relata decoded row",
-											ALLOCSET_DEFAULT_SIZES);
+													0, KEPT_MEMORY, ALLOCSET_DEFAULT_MAXSIZE);
+	plugin->per_row = AllocSetContextCreate(client->context, "relata decoded row", 0, KEPT_MEMORY,
+											ALLOCSET_DEFAULT_MAXSIZE);
 	client->output_plugin_private = plugin;
 	output->output_type = OUTPUT_PLUGIN_TEXTUAL_OUTPUT;
 

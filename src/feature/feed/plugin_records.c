@@ -40,12 +40,13 @@ write_part(RelataDecodedRecords *records, struct varlena *bytes)
 void
 relata_decoded_records_add(RelataDecodedRecords *records, MemoryContext lasting, Datum provenance)
 {
-	struct varlena *bytes = provenance != (Datum) 0 ? PG_DETOAST_DATUM(provenance) : NULL;
+	struct varlena *bytes =
+		provenance != (Datum) 0 && records->only != NULL ? PG_DETOAST_DATUM(provenance) : NULL;
 	MemoryContext caller = MemoryContextSwitchTo(lasting);
 
-	if (bytes != NULL && records->only == NULL)
+	if (provenance != (Datum) 0 && records->only == NULL)
 	{
-		records->only = PG_DETOAST_DATUM_COPY(PointerGetDatum(bytes));
+		records->only = PG_DETOAST_DATUM_COPY(provenance);
 		records->decoded = relata_records_decode(PointerGetDatum(records->only));
 	}
 	else if (bytes != NULL)

@@ -76,7 +76,7 @@ struct RelataSpool
 	int64 replay_end; /* 0 until they are read again */
 };
 
-static inline void
+static pg_attribute_always_inline void
 append_value(StringInfo out, Datum value, bool isnull, const FormData_pg_attribute *attr)
 {
 	int start = out->len + 1;

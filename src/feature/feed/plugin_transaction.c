@@ -141,8 +141,8 @@ note_tuple(RelataDecoded *decoded, Relation rel, const RelataTable *table,
 		   ReorderBufferChangeType action, HeapTuple tuple)
 {
 	TupleDesc desc = RelationGetDescr(rel);
-	Datum *values = palloc_array(Datum, desc->natts);
-	bool *nulls = palloc_array(bool, desc->natts);
+	Datum values[MaxHeapAttributeNumber];
+	bool nulls[MaxHeapAttributeNumber];
 	RelataSpooled head = {.relid = table->relid, .sequence = ++decoded->sequence};
 	RelataDecodedTable *decoded_table;
 
@@ -286,12 +286,12 @@ note_log(RelataDecoded *decoded, Relation log, ReorderBufferChangeType action, H
 
 	if (action == REORDER_BUFFER_CHANGE_DELETE || OidIsValid(log->rd_rel->relrewrite))
 		return;
-	if (strcmp(name, "schema_log") == 0)
+	if (action == REORDER_BUFFER_CHANGE_INSERT && strcmp(name, "commit_log") == 0)
+		note_commit(decoded, log, tuple);
+	else if (strcmp(name, "schema_log") == 0)
 		note_revision(decoded, log, tuple, action == REORDER_BUFFER_CHANGE_INSERT);
 	else if (action != REORDER_BUFFER_CHANGE_INSERT)
 		return;
-	else if (strcmp(name, "commit_log") == 0)
-		note_commit(decoded, log, tuple);
 	else if (strcmp(name, "event_log") == 0)
 		note_event(decoded, log, tuple);
 	else if (strcmp(name, "removed_rows") == 0)

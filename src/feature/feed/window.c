@@ -151,24 +151,42 @@ compare_found(const void *a, const void *b)
 typedef const RelataFound *FoundPointer;
 #include "lib/sort_template.h"
 
-/* The entries are large, so each is moved only once. */
+/* Where the entries from "start" on cease to be in order. */
+static int
+end_of_run(const RelataWindow *window, int start)
+{
+	int i = start + 1;
+
+	while (i < window->count && compare_found(&window->found[i - 1], &window->found[i]) <= 0)
+		i++;
+	return i;
+}
+
+/*
+ * The entries are large, so each is moved only once.  Mostly the table's are in order, and so are
+ * those of history.
+ */
 static void
 sort_found(RelataFeed *feed, RelataWindow *window)
 {
 	FoundPointer *order;
 	RelataFound *sorted;
-	int i = 1;
+	int second = end_of_run(window, 0);
 
-	while (i < window->count && compare_found(&window->found[i - 1], &window->found[i]) <= 0)
-		i++;
-	if (i >= window->count)
+	if (second >= window->count)
 		return;
 	order = MemoryContextAlloc(feed->window_context, sizeof(FoundPointer) * window->count);
 	sorted = MemoryContextAlloc(feed->window_context, sizeof(RelataFound) * window->count);
-	for (i = 0; i < window->count; i++)
-		order[i] = &window->found[i];
-	sort_pointers(order, window->count);
-	for (i = 0; i < window->count; i++)
+	for (int i = 0, a = 0, b = second; i < window->count; i++)
+	{
+		bool from_first = b == window->count ||
+						  (a < second && compare_found(&window->found[a], &window->found[b]) <= 0);
+
+		order[i] = &window->found[from_first ? a++ : b++];
+	}
+	if (end_of_run(window, second) < window->count)
+		sort_pointers(order, window->count);
+	for (int i = 0; i < window->count; i++)
 		sorted[i] = *order[i];
 	pfree(window->found);
 	window->found = sorted;
