@@ -282,4 +282,13 @@ fails_like($node, 'postgres', "SELECT pg_logical_slot_peek_changes('slot', NULL,
   for [ q{'colour', 'red'}, qr/has no option/ ], [ q{'format', 'xml'}, qr/invalid value/ ],
   [ q{'tables', 'a.b.c'}, qr/invalid value/ ];
 
+is($node->safe_psql('postgres', <<'SQL'), '8|8', 'times are written as to_jsonb() writes them');
+SET TimeZone = 'UTC';
+CREATE TABLE moment (at timestamptz) USING relata;
+INSERT INTO moment VALUES ('2024-05-01 10:00:01'), ('2024-05-01 10:00:01.5'), ('2024-05-01 10:00:01.000001'),
+    ('2024-05-01 10:00:02.01020'), ('1999-12-31 23:59:59.75'), ('0044-03-15 12:00:00.1 BC'), ('12024-01-01 00:00:00.25'), ('-infinity');
+SELECT count(*), count(m.at) FROM relata.changes(relata.open_snapshot('moment'))
+LEFT JOIN ONLY moment m ON to_jsonb(m.at) = event #> '{after, at}' WHERE event ? 'after'
+SQL
+
 done_testing();

@@ -264,4 +264,26 @@ for my $case (
 		"no key over periods is broken: $sink");
 }
 
+# Two partitions have a key of their own, which the plugin learns of as it decodes.
+sql(<<'SQL');
+CREATE TABLE seat (id int, day date, label text) PARTITION BY RANGE (day) USING relata;
+CREATE TABLE early PARTITION OF seat FOR VALUES FROM (MINVALUE) TO ('2020-01-01') PARTITION BY HASH (id);
+CREATE TABLE early_0 PARTITION OF early FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+CREATE TABLE later PARTITION OF seat DEFAULT;
+CREATE TABLE recent PARTITION OF seat FOR VALUES FROM ('2020-01-01') TO ('2021-01-01');
+INSERT INTO seat SELECT i, date '2019-01-01' + 400 * ((i - 1) / 2), i FROM generate_series(1, 6) AS i;
+SELECT pg_create_logical_replication_slot('seats', 'relata');
+UPDATE seat SET label = label::int + 1;
+CREATE UNIQUE INDEX ON early_0 (label);
+CREATE UNIQUE INDEX ON later (label);
+BEGIN;
+UPDATE seat SET label = id + 2 WHERE id % 2 = 0;
+UPDATE seat SET label = id + 2 WHERE id % 2 = 1;
+COMMIT;
+SQL
+is( sql(q{SELECT string_agg(data::jsonb #>> '{after, id}', '') FROM pg_logical_slot_get_changes('seats', NULL, NULL)}
+	),
+	'123456' . '213465',
+	"the plugin respects a partition's own key, in that partition alone");
+
 done_testing();
