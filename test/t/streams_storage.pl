@@ -10,7 +10,8 @@ my $node = start_decoding_node('main', 'client_min_messages = error');
 my $rows = q{WHERE e ->> 'op' NOT IN ('begin', 'commit', 'caught_up')};
 my $known = q{SELECT id, n, md5(body), valid_from, valid_to, relata.is_live(t) FROM %s t
 	WHERE relata.all_versions(t) AND system_to = 'infinity' ORDER BY id, valid_from};
-my $fill_pack = 'DO $$ BEGIN FOR i IN 1..300 LOOP INSERT INTO other VALUES (i); COMMIT; END LOOP; END $$';
+my $fill_pack =
+  'DO $$ BEGIN FOR i IN 1..300 LOOP INSERT INTO other VALUES (i); COMMIT; END LOOP; END $$';
 
 sub sql { my ($sql) = @_; return $node->safe_psql('postgres', $sql) }
 
@@ -18,8 +19,10 @@ sub decoded
 {
 	my ($how, @options) = @_;
 
-	return "(SELECT data::jsonb FROM pg_logical_slot_${how}_changes('slot', NULL, NULL, "
-	  . join(', ', map { "'$_'" } 'exclude-tables', 'other, copy', @options) . ')) c (e)';
+	return
+		"(SELECT data::jsonb FROM pg_logical_slot_${how}_changes('slot', NULL, NULL, "
+	  . join(', ', map { "'$_'" } 'exclude-tables', 'other, copy', @options)
+	  . ')) c (e)';
 }
 
 # The plugin agrees with the feed, and the copy with its source.  Debezium's format has these ops.
@@ -31,7 +34,7 @@ sub check
 
 	$table //= 'doc';
 	sql("$sql; SELECT relata.wait_stable()");
-	is( sql("SELECT string_agg(e ->> 'op', '') FROM " . decoded('peek', 'format', 'debezium')),
+	is(sql("SELECT string_agg(e ->> 'op', '') FROM " . decoded('peek', 'format', 'debezium')),
 		$ops, "$name: Debezium's format");
 	is( sql("SELECT e - 'key' FROM " . decoded('get') . " $rows"),
 		sql("SELECT e FROM relata.changes('$cursor') c (cursor, e) $rows"),
@@ -58,15 +61,15 @@ SELECT relata.pack_commits();
 SELECT pg_create_logical_replication_slot('slot', 'relata');
 SQL
 
-check(
-	'shared values', <<'SQL', 'u');
+check('shared values', <<'SQL', 'u');
 SET relata.actor = 'bob';
 SET relata.context = '{"request": [1.50, "\"é"]}';
 UPDATE doc SET n = 3 WHERE id = 1;
 UPDATE doc SET n = 4 WHERE id = 4 AND relata.portion('2021-01-01', '2022-01-01')
 SQL
 check('a commit that packs others',
-	"$fill_pack; BEGIN; UPDATE doc SET n = 5 WHERE id = 2; SELECT relata.pack_commits(); COMMIT", 'u');
+	"$fill_pack; BEGIN; UPDATE doc SET n = 5 WHERE id = 2; SELECT relata.pack_commits(); COMMIT",
+	'u');
 check('an erasure within a pack', q{SELECT relata.forget('doc', '{"id": 1}', 'asked')}, 'd');
 check('an erasure of shared values',
 	q{SELECT relata.forget_columns('doc', '{body}', '{"id": 2}', 'asked')}, '');
@@ -85,6 +88,7 @@ check('the table comes back', "DROP TABLE doc; SELECT relata.undrop(relata.find(
 check(
 	'it comes back under another name',
 	"DROP TABLE doc; SELECT relata.undrop(relata.find('doc'), name => 'paper'); UPDATE paper SET n = 9",
-	'ddtccuu', 'paper');
+	'ddtccuu',
+	'paper');
 
 done_testing();
