@@ -98,6 +98,35 @@ DELETE FROM parcel WHERE id = 2;
 COMMIT;
 SELECT * FROM try(relata.last_commit_time());
 
+-- A parent's code runs as its owner, and its policies hide no stranger that has taken a key.
+CREATE ROLE regress_revert_owner;
+CREATE ROLE regress_revert_user;
+CREATE FUNCTION only_as_owner() RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$
+BEGIN
+    ASSERT current_user <> 'regress_revert_user';
+    RETURN 0;
+END $$;
+CREATE TABLE team (zone text COLLATE "C", id bigint, PRIMARY KEY (zone, id));
+CREATE STATISTICS planned ON (id + only_as_owner()) FROM team;
+CREATE TABLE player (id int PRIMARY KEY, team int, zone varchar COLLATE "POSIX",
+    FOREIGN KEY (zone, team) REFERENCES team);
+SELECT relata.adopt('team') AS team, relata.adopt('player') AS player \gset
+ALTER TABLE team OWNER TO regress_revert_owner, ENABLE ROW LEVEL SECURITY;
+GRANT ALL ON team, player TO regress_revert_user;
+INSERT INTO team VALUES ('a', 1), ('a', 2);
+INSERT INTO player VALUES (1, 1, 'a'), (2, 2, 'a'), (3, NULL, 'a');
+ANALYZE team;
+DELETE FROM player;
+:mark bad \gset
+DELETE FROM team WHERE id = 2;
+INSERT INTO team VALUES ('a', 2);
+SET ROLE regress_revert_user;
+SELECT * FROM try(:'bad');
+RESET ROLE;
+REASSIGN OWNED BY regress_revert_owner TO CURRENT_USER;
+DROP OWNED BY regress_revert_user;
+DROP ROLE regress_revert_owner, regress_revert_user;
+
 -- What the transaction has itself put off is no conflict of the commit's.
 CREATE TABLE note (customer int REFERENCES customer DEFERRABLE INITIALLY DEFERRED);
 UPDATE customer SET plan = 'none' WHERE id = 1;

@@ -4,6 +4,9 @@
  *
  * A foreign key is content with any row that has the key.  But the key may have passed to another
  * row since, and a child that comes back would then belong to a stranger.
+ *
+ * The caller has not named the parent, and planning a query can run its owner's code.  So it is
+ * read as that role, like the check of the foreign key itself, and is given only the keys.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -11,12 +14,16 @@
 #include "catalog/pg_constraint.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/datum.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 
 #include "compat.h"
 #include "core/base/scan.h"
+#include "core/base/support.h"
 #include "core/catalog/privileges.h"
 #include "core/clock/clock.h"
+#include "core/common/run_as.h"
 #include "core/common/sql_text.h"
 #include "feature/undo/revert.h"
 
@@ -29,6 +36,12 @@ typedef struct ForeignKey
 	AttrNumber referred[INDEX_MAX_KEYS];
 	Oid operators[INDEX_MAX_KEYS];
 } ForeignKey;
+
+typedef struct Children
+{
+	StringInfo rows;
+	ParamListInfo values;
+} Children;
 
 /* Those whose parent has a past, which the caller may read. */
 static List *
@@ -58,103 +71,128 @@ foreign_keys(Oid relid)
 	return keys;
 }
 
-static bool
-sets_key(Undo *undo, const UndoTable *table, const UndoChange *change, const ForeignKey *key)
+static int
+place_of(const UndoTable *table, AttrNumber attnum)
 {
-	const char *states;
-
-	if (change->action != UNDO_RETURN && change->action != UNDO_UPDATE)
-		return false;
-	states = relata_undo_row(undo, change).states;
 	for (int i = 0; i < table->ncolumns; i++)
-		for (int j = 0; j < key->count; j++)
-			if (states[i] == COLUMN_IS_SET && table->columns[i].attr->attnum == key->columns[j])
-				return true;
-	return false;
+		if (table->columns[i].attr->attnum == attnum)
+			return i;
+	return -1;
+}
+
+/* If the change sets the key, add its number and the key's values to the rows of a VALUES list. */
+static void
+add_child(Children *children, Undo *undo, const ForeignKey *key, int64 number)
+{
+	UndoChange change = relata_undo_change(undo, number);
+	const UndoTable *table = list_nth(undo->tables, change.table);
+	MemoryContext caller;
+	bool is_set = false;
+	UndoRow row;
+
+	if (change.action != UNDO_RETURN && change.action != UNDO_UPDATE)
+		return;
+	row = relata_undo_row(undo, &change);
+	for (int i = 0; i < key->count; i++)
+	{
+		int place = place_of(table, key->columns[i]);
+
+		if (place < 0 || row.wanted[place].isnull)
+			return;
+		is_set |= row.states[place] == COLUMN_IS_SET;
+	}
+	if (!is_set)
+		return;
+	caller = MemoryContextSwitchTo(GetMemoryChunkContext(children->values));
+	appendStringInfo(children->rows, "%s(%lld::int8", children->rows->len > 0 ? ", " : "",
+					 (long long) number);
+	for (int i = 0; i < key->count; i++)
+	{
+		int place = place_of(table, key->columns[i]);
+		const UndoColumn *column = &table->columns[place];
+
+		children->values->params[children->values->numParams++] = (ParamExternData){
+			datumCopy(row.wanted[place].value, column->attr->attbyval, column->attr->attlen),
+			.pflags = PARAM_FLAG_CONST, .ptype = column->type};
+		appendStringInfo(children->rows, ", $%d", children->values->numParams);
+	}
+	appendStringInfoChar(children->rows, ')');
+	MemoryContextSwitchTo(caller);
 }
 
 /* A condition that the live version "alias" of the parent has t's key, and was known at a time. */
 static char *
-has_key(const UndoTable *table, const ForeignKey *key, const char *alias, const char *time)
+has_key(const Children *children, const ForeignKey *key, const char *alias, TimestampTz time)
 {
 	const RelataTable *parent = relata_table(key->parent);
 	StringInfo sql = makeStringInfo();
 
 	appendStringInfo(sql,
 					 "relata.all_versions(%1$s.*) AND relata.is_live(%1$s.*)"
-					 " AND %2$s" SQL_LE "%4$s AND %4$s" SQL_LT "%3$s",
+					 " AND %2$s <= %4$s AND %4$s < %3$s",
 					 alias, relata_column_sql(parent, alias, RELATA_SYSTEM_FROM),
-					 relata_column_sql(parent, alias, RELATA_SYSTEM_TO), time);
+					 relata_column_sql(parent, alias, RELATA_SYSTEM_TO), relata_time_literal(time));
 	for (int i = 0; i < key->count; i++)
 	{
-		Oid child = table->subject.relid;
-
 		appendStringInfoString(sql, " AND ");
 		generate_operator_clause(
 			sql,
 			psprintf("%s.%s", alias,
 					 quote_identifier(get_attname(key->parent, key->referred[i], false))),
 			get_atttype(key->parent, key->referred[i]), key->operators[i],
-			psprintf("t.%s", quote_identifier(get_attname(child, key->columns[i], false))),
-			get_atttype(child, key->columns[i]));
+			psprintf("t.column%d", i + 2), children->values->params[i].ptype);
 	}
 	return sql->data;
 }
 
-static char *
-query(const Undo *undo, const UndoTable *table, const ForeignKey *key, const char *among)
+/* Leaves the numbers of the changes in SPI_tuptable. */
+static void
+find_strays(const Children *children, const ForeignKey *key, TimestampTz stamp)
 {
+	RelataSavedRole saved = relata_run_as(relata_relation_owner(key->parent),
+										  RELATA_RUN_ON_ALL_ROWS);
 	const RelataTable *parent = relata_table(key->parent);
 
-	return psprintf("SELECT %1$s FROM %2$s AND %3$s AND EXISTS (SELECT FROM %4$s was, %4$s p"
-					" WHERE %5$s AND %6$s AND %7$s" SQL_NE "%8$s) ORDER BY 1",
-					table->subject.own[RELATA_ROW_ID], relata_sql_live_rows(table->subject.relid),
-					among, relata_qualified_name(key->parent),
-					has_key(table, key, "was", relata_time_literal(undo->stamp - 1)),
-					has_key(table, key, "p", relata_time_literal(RELATA_PROVISIONAL)),
-					relata_column_sql(parent, "was", RELATA_ROW_ID),
-					relata_column_sql(parent, "p", RELATA_ROW_ID));
+	relata_sql_run(psprintf("SELECT t.column1 FROM (VALUES %1$s) t"
+							" WHERE EXISTS (SELECT FROM %2$s was, %2$s p"
+							" WHERE %3$s AND %4$s AND %5$s <> %6$s)",
+							children->rows->data, relata_qualified_name(key->parent),
+							has_key(children, key, "was", stamp - 1),
+							has_key(children, key, "p", RELATA_PROVISIONAL),
+							relata_column_sql(parent, "was", RELATA_ROW_ID),
+							relata_column_sql(parent, "p", RELATA_ROW_ID)),
+				   &(SPIExecuteOptions){.params = children->values});
+	relata_run_as_end(saved);
 }
 
-/* Check some consecutive changes of a table, which have been made. */
+/*
+ * Check some consecutive changes of a table, which have been made.  Leaks into the current memory
+ * context.
+ */
 void
 relata_undo_check_parents(UndoEffects *effects, const UndoTable *table, int64 first, int count)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext scratch = AllocSetContextCreate(caller, "relata undo row",
 												  ALLOCSET_DEFAULT_SIZES);
-	int64 *row_ids = palloc_array(int64, count);
-	int64 *numbers = palloc_array(int64, count);
 
 	foreach_ptr(const ForeignKey, key, foreign_keys(table->subject.relid))
 	{
-		int chosen = 0;
-		uint64 next = 0;
+		Children children = {makeStringInfo(), makeParamList(count * key->count)};
 
+		children.values->numParams = 0;
 		MemoryContextSwitchTo(scratch);
 		for (int64 i = first; i < first + count; i++, MemoryContextReset(scratch))
-		{
-			UndoChange change = relata_undo_change(effects->undo, i);
-
-			row_ids[chosen] = change.row_id;
-			numbers[chosen] = i;
-			chosen += sets_key(effects->undo, table, &change, key);
-		}
-		if (chosen == 0)
+			add_child(&children, effects->undo, key, i);
+		MemoryContextSwitchTo(caller);
+		if (children.rows->len == 0)
 			continue;
-		relata_sql_run(query(effects->undo, table, key, relata_undo_among(table, row_ids, chosen)),
-					   &(SPIExecuteOptions){0});
-		MemoryContextSwitchTo(scratch);
-		for (int i = 0; i < chosen && next < SPI_processed; i++)
-		{
-			if (DatumGetInt64(relata_result(next, 1)) != row_ids[i])
-				continue;
-			relata_undo_fail(effects, numbers[i],
+		find_strays(&children, key, effects->undo->stamp);
+		MemoryContextSwitchTo(caller);
+		for (uint64 i = 0; i < SPI_processed; i++)
+			relata_undo_fail(effects, DatumGetInt64(relata_result(i, 1)),
 							 psprintf("foreign key \"%s\" would refer to another row than it did",
 									  key->name));
-			next++;
-		}
 		SPI_freetuptable(SPI_tuptable);
 	}
-	MemoryContextSwitchTo(caller);
 }

@@ -255,7 +255,12 @@ relata_undrop(PG_FUNCTION_ARGS)
 	Oid history;
 	Oid schema;
 
-	relata_refuse_null(PG_ARGISNULL(0), "table");
+	if (PG_ARGISNULL(0))
+		ereport(ERROR,
+				(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				 errmsg("table must not be null"),
+				 errhint("relata.find() gives NULL unless the view relata.retired_tables has the "
+						 "name. A table that never had a row leaves no history.")));
 	history = PG_GETARG_OID(0);
 	relata_lock_as_owner(history);
 	if (relata_relation(history) == NULL || !relata_relation(history)->retired)
