@@ -74,6 +74,35 @@ CREATE TABLE term (seat text, valid_from timestamptz, valid_to timestamptz, PRIM
 INSERT INTO term VALUES ('a', '2020-01-01', '2021-01-01'), ('a', '2021-01-01', NULL);
 SELECT op, key, changes FROM relata.log('term', '{"seat": "a", "valid_from": "2021-01-01"}');
 
+-- A delete that leaves no successor has its own actor, though an update closed the stored version.
+CREATE TABLE planned (id int PRIMARY KEY, n int, starts date, ends date);
+SELECT relata.adopt('planned', period => '{starts, ends}');
+CREATE TABLE booked (id int PRIMARY KEY, n int, valid_from timestamptz) USING relata;
+INSERT INTO planned SELECT id, 0, '2999-01-01' FROM generate_series(1, 4) id;
+INSERT INTO booked SELECT id, 0, '2999-01-01' FROM generate_series(1, 4) id;
+BEGIN;
+SET LOCAL relata.actor = 'updater';
+UPDATE planned SET n = 1 WHERE id = 1;
+UPDATE booked SET n = 1 WHERE id = 1;
+SELECT count(*) FROM planned p, booked b WHERE relata.all_versions(p) AND relata.all_versions(b);
+UPDATE planned SET n = 1 WHERE id > 1;
+UPDATE booked SET n = 1 WHERE id > 1;
+SET LOCAL relata.actor = 'deleter';
+DELETE FROM planned WHERE id < 3;
+DELETE FROM booked WHERE id < 3;
+SAVEPOINT s;
+DELETE FROM booked;
+ROLLBACK TO s;
+COMMIT;
+BEGIN;
+UPDATE planned SET n = 2;
+SET LOCAL relata.actor = 'dropper';
+DROP TABLE planned;
+COMMIT;
+SELECT name, op, key, actor FROM unnest('{planned, booked}'::text[]) name, story(relata.find(name)) WHERE op <> 'insert';
+SELECT relata.checkpoint() IS NOT NULL AS sealed;
+SELECT * FROM relata.verify();
+
 -- Imported changes are at their own times, and are the importer's.
 CREATE TABLE staff (id int PRIMARY KEY, salary int) USING relata;
 CREATE TABLE old (id, salary, system_from, system_to) AS

@@ -45,6 +45,7 @@
 #include "core/store/old_snapshot.h"
 #include "core/table/commit.h"
 #include "core/table/companion.h"
+#include "core/table/deleters.h"
 #include "core/table/load.h"
 #include "core/table/primary_key.h"
 #include "core/table/published.h"
@@ -360,6 +361,7 @@ close_rows_of(Oid leaf, bool as_deleted, Snapshot snapshot)
 			relata_journal_stamp_after(version.system_from);
 		relata_journal_add_pair(rel, &table, flags, &rows.slot->tts_tid, &stamped->tts_tid,
 								GetCurrentCommandId(true));
+		relata_deleter_note(rel, &table, &version, flags, GetCurrentCommandId(true));
 		if (companion != NULL && as_deleted)
 			relata_companion_delete(companion, GetCurrentCommandId(true));
 	}

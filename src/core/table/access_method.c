@@ -26,6 +26,7 @@
 #include "core/table/access_method.h"
 #include "core/table/commit.h"
 #include "core/table/companion_write.h"
+#include "core/table/deleters.h"
 #include "core/table/excluded_write.h"
 #include "core/table/keyless.h"
 #include "core/table/load.h"
@@ -350,7 +351,10 @@ relata_tuple_delete(Relation rel, ItemPointer tid, CommandId command, Snapshot s
 	else if (result == TM_Ok && moving)
 		relata_write_note_move(&write, tid, command);
 	else if (result == TM_Ok)
+	{
 		note(rel, write.old_flags, tid, command);
+		relata_deleter_note(rel, relata_write_target(rel), &write.old, write.old_flags, command);
+	}
 	return result;
 }
 

@@ -31,6 +31,7 @@
 #include "core/provenance/pending.h"
 #include "core/table/commit.h"
 #include "core/table/companion.h"
+#include "core/table/deleters.h"
 #include "core/table/history.h"
 #include "core/table/import_replace.h"
 #include "core/table/key_check.h"
@@ -173,6 +174,8 @@ write_history(Playback *playback, Target *target, const JournalEntry *entry)
 		Assert(version.system_from < playback->stamp && version.system_to == DT_NOEND);
 		closed.system_to = playback->stamp;
 		closed.tag.ended_by = entry->record;
+		if (playback->log != NULL)
+			relata_deleter_apply(target->table.id, &closed);
 		by_import = relata_import_closes(&target->table, &closed);
 		relata_history_add(target->history, target->slot, &closed, entry->command);
 
@@ -271,6 +274,8 @@ play(TimestampTz stamp, RelataChangeWriter *log)
 
 	Assert((log != NULL) == (stamp != RELATA_PROVISIONAL));
 	Assert(flushed <= relata_journal_length());
+	if (log != NULL)
+		relata_deleters_gather();
 	relata_journal_read(&reader, log != NULL ? 0 : flushed);
 	while ((entry = relata_journal_next(&reader)) != NULL)
 	{

@@ -17,6 +17,7 @@
 #include "core/clock/clock.h"
 #include "core/provenance/pending.h"
 #include "core/table/companion_write.h"
+#include "core/table/deleters.h"
 #include "core/table/excluded_write.h"
 #include "core/table/given_version.h"
 #include "core/table/history.h"
@@ -228,6 +229,8 @@ relata_companion_after_delete(Relation rel, ItemPointer tid, CommandId command, 
 		relata_write_note_move(&write, tid, command);
 	else if (write.old_flags != 0)
 		relata_journal_add_pair(rel, write.table, write.old_flags, tid, &write.beside, command);
+	if (!moving)
+		relata_deleter_note(rel, write.table, &write.old, write.old_flags, command);
 }
 
 /* As relata_companion_find(), for RETURNING, of a tuple that has just been updated or deleted. */

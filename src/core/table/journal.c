@@ -172,6 +172,20 @@ relata_journal_add_pair(Relation rel, const RelataTable *table, uint8 flags, Ite
 	journal.entries[journal.length - 1 - journal.spilled].beside = *beside;
 }
 
+/* Append an entry that owes nothing, and says that the current record has deleted a row. */
+void
+relata_journal_add_deleter(Relation rel, const RelataTable *table, int64 row_id, CommandId command)
+{
+	uint32 record = relata_record_current();
+	JournalEntry *entry;
+
+	relata_journal_add(rel, table, 0, NULL, command);
+	entry = &journal.entries[journal.length - 1 - journal.spilled];
+	entry->deleted_row = row_id;
+	entry->record = record;
+	relata_journal_marks[JOURNAL_MARK_LAST_DELETER] = journal.length;
+}
+
 /* Return the number of entries, which is also the position that the next one will have. */
 uint64
 relata_journal_length(void)

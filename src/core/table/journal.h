@@ -37,7 +37,11 @@ typedef struct JournalRelation
 typedef struct JournalEntry
 {
 	JournalRelation *relation;
-	TimestampTz now;
+	union
+	{
+		TimestampTz now;
+		int64 deleted_row; /* with a record and no flags: see deleters.c */
+	};
 	CommandId command;
 	uint32 record; /* the provenance of a JOURNAL_CLOSE or JOURNAL_END */
 	ItemPointerData tid;
@@ -64,6 +68,7 @@ typedef enum JournalMark
 	JOURNAL_MARK_LAST_END,	  /* past the last that is owed a successor */
 	JOURNAL_MARK_LAST_KEY,	  /* past the last with JOURNAL_NEW_KEY */
 	JOURNAL_MARK_LAST_STATED, /* likewise with JOURNAL_STATED */
+	JOURNAL_MARK_LAST_DELETER, /* likewise with a deleted_row */
 	JOURNAL_MARK_COUNT
 } JournalMark;
 
@@ -87,6 +92,8 @@ extern void relata_journal_add(Relation rel, const RelataTable *table, uint8 fla
 							   CommandId command);
 extern void relata_journal_add_pair(Relation rel, const RelataTable *table, uint8 flags,
 									ItemPointer tid, ItemPointer beside, CommandId command);
+extern void relata_journal_add_deleter(Relation rel, const RelataTable *table, int64 row_id,
+									   CommandId command);
 extern uint64 relata_journal_length(void);
 extern bool relata_journal_owes(JournalMark what);
 extern List *relata_journal_relations(void);

@@ -23,6 +23,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/table/deleters.h"
 #include "core/table/published.h"
 #include "core/table/rewrite.h"
 #include "core/table/stamp.h"
@@ -299,6 +300,7 @@ stamp_by_update(RelataStamper *stamper, ItemPointer tid)
 	else if (version.system_to == RELATA_PROVISIONAL)
 	{
 		version.system_to = stamper->stamp;
+		relata_deleter_apply(stamper->table.id, &version);
 		stamper->changes->closed++;
 		stamper->changes->may_free_keys = true;
 		if (version.tag.flags & RELATA_TAG_ENDED)
