@@ -140,3 +140,48 @@ SELECT actor, context FROM relata.audit_log WHERE purpose = 'own data' ORDER BY 
 SELECT count(*) FROM relata.audit_log a WHERE a::text ~* 'quorra';
 SELECT relata.checkpoint() IS NOT NULL AS sealed;
 SELECT * FROM relata.verify();
+
+-- A short key counts in the records of the erased versions, though other rows share them.
+CREATE TABLE member (id int PRIMARY KEY, plan text);
+CREATE TABLE invoice (id int PRIMARY KEY);
+SELECT relata.adopt('member'), relata.adopt('invoice');
+CREATE VIEW trail AS
+SELECT name, key, op, actor, context FROM unnest('{member, invoice}'::regclass[]) name, relata.log(name);
+SET relata.actor = 'clerk';
+INSERT INTO member VALUES (42), (43);
+INSERT INTO invoice VALUES (42);
+SET relata.actor = '42';
+SET relata.context = '{"ip": "203.0.113.7"}';
+WITH paid AS (INSERT INTO invoice VALUES (1)) UPDATE member SET plan = 'pro' WHERE id = 42;
+INSERT INTO invoice VALUES (2);
+/* PURPOSE 'statement' */ SELECT count(*) FROM invoice;
+SET relata.actor = 'clerk';
+SET relata.context = '{"route": "/members/42"}';
+WITH paid AS (INSERT INTO invoice VALUES (3)) UPDATE member SET plan = 'max' WHERE id = 42;
+RESET ALL;
+CREATE FUNCTION findings(receipt text) RETURNS SETOF text LANGUAGE sql
+AS $$ SELECT line FROM string_to_table(receipt, E'\n') line WHERE line ~ '^(provenance_records|key_as_actor) ' $$;
+
+-- Elsewhere it may be another table's key, so the receipt only counts such actors.
+SELECT findings(relata.forget('invoice', '{"id": 42}', 'void'));
+SELECT findings(relata.forget('member', '{"id": 42}', 'asked'));
+SELECT * FROM trail;
+
+-- Those that the caller names go, from the tables that it could erase from.
+CREATE ROLE regress_actor_eraser;
+GRANT SELECT, DELETE ON member TO regress_actor_eraser;
+GRANT EXECUTE ON FUNCTION relata.forget TO regress_actor_eraser;
+SET ROLE regress_actor_eraser;
+SELECT findings(relata.forget('member', '{"id": 42}', 'asked', actors => '{42}'));
+RESET ROLE;
+SELECT count(*) FROM relata.audit_log WHERE actor = '42';
+SET relata.actor = '42';
+SELECT findings(relata.forget('member', '{"id": 42}', 'asked', actors => '{42}'));
+RESET relata.actor;
+SELECT * FROM trail;
+SELECT actor, context FROM relata.audit_log WHERE purpose = 'statement';
+SELECT count(*) FROM relata.audit_log a WHERE actor = '42' OR a::text ~ '203\.0\.113';
+SELECT relata.checkpoint() IS NOT NULL AS sealed;
+SELECT * FROM relata.verify();
+DROP OWNED BY regress_actor_eraser;
+DROP ROLE regress_actor_eraser;

@@ -47,7 +47,7 @@ UPDATE relata.held_rows SET owner = role::relata.role_ref;
 CREATE FUNCTION relata.forget_draft(
     "table" regclass, key jsonb DEFAULT NULL, reason text DEFAULT NULL,
     row_ids bigint[] DEFAULT NULL, list_derived boolean DEFAULT true, cascade boolean DEFAULT false,
-    dry_run boolean DEFAULT false, keep_exhibits text[] DEFAULT NULL)
+    dry_run boolean DEFAULT false, keep_exhibits text[] DEFAULT NULL, actors text[] DEFAULT NULL)
 RETURNS text AS 'MODULE_PATHNAME', 'relata_forget' LANGUAGE c SET search_path = pg_catalog, pg_temp;
 CALL relata.redefine_function('relata.forget', 'relata.forget_draft');
 

@@ -129,23 +129,35 @@ relata_loss_is_named(const RelataLoss *loss, const char *text)
 	return has_mention(loss, text, RELATA_DISTINCTIVE_VALUE);
 }
 
-/*
- * Must a text that is kept about some table be erased?  That table may be any, but the current
- * user can take nothing from the records of one whose rows it could not erase.
- */
+/* The current user can take nothing from the records of a table whose rows it could not erase. */
 bool
-relata_loss_concerns(const RelataLoss *loss, uint64 table_id, const char *text)
+relata_loss_reaches(const RelataLoss *loss, uint64 table_id)
 {
 	Oid relid;
 
-	if (relata_loss_of_table(loss, table_id) != NULL)
-		return relata_loss_is_mentioned(loss, text);
-	if (!relata_loss_is_named(loss, text))
-		return false;
-	if (superuser())
+	if (relata_loss_of_table(loss, table_id) != NULL || superuser())
 		return true;
 	relid = relata_stored_table_locate(table_id);
 	return OidIsValid(relid) && relata_may_erase_from(relid);
+}
+
+/* Must a text that is kept about some table be erased?  That table may be any. */
+bool
+relata_loss_concerns(const RelataLoss *loss, uint64 table_id, const char *text)
+{
+	if (relata_loss_of_table(loss, table_id) != NULL)
+		return relata_loss_is_mentioned(loss, text);
+	return relata_loss_is_named(loss, text) && relata_loss_reaches(loss, table_id);
+}
+
+/* Has the caller said that this actor is one of the people who are erased? */
+bool
+relata_loss_names_actor(const RelataLoss *loss, const char *actor)
+{
+	foreach_ptr(const char, name, loss->actors)
+		if (*actor != '\0' && strcmp(name, actor) == 0)
+			return true;
+	return false;
 }
 
 /* A copy of a text with "[erased]" in place of each mention of an erased value. */

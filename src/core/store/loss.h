@@ -59,6 +59,8 @@ typedef struct RelataLoss
 	List *plain_tables;	 /* RelataPlainLosses */
 	bool dry_run;		 /* all will be rolled back */
 	List *keep_exhibits; /* C strings: the exhibits whose kept results are to stay */
+	List *actors;		 /* C strings: what the application calls the people who are erased */
+	RelataMentions *keys; /* the values that identify the named table's rows, or NULL */
 
 	/* Filled in by the holders. */
 	StringInfoData findings; /* lines for the receipt */
@@ -76,6 +78,8 @@ extern bool relata_may_erase_from(Oid relid);
 extern bool relata_loss_is_mentioned(const RelataLoss *loss, const char *text);
 extern bool relata_loss_is_named(const RelataLoss *loss, const char *text);
 extern bool relata_loss_concerns(const RelataLoss *loss, uint64 table_id, const char *text);
+extern bool relata_loss_reaches(const RelataLoss *loss, uint64 table_id);
+extern bool relata_loss_names_actor(const RelataLoss *loss, const char *actor);
 extern char *relata_loss_blank(const RelataLoss *loss, const char *text);
 extern void relata_loss_needs_vacuum(RelataLoss *loss, Oid relid);
 extern void relata_receipt_line(StringInfo out, const char *label, const char *text,

@@ -339,6 +339,28 @@ relata_mentions_add_plain(RelataMentions *mentions, TupleTableSlot *row)
 	visit_tuple(mentions, ExecCopySlotHeapTuple(row), row->tts_tupleDescriptor, keep);
 }
 
+/* Note a text however short it is.  Begun with no table, the collection finds none shared. */
+void
+relata_mentions_add_text(RelataMentions *mentions, const char *text)
+{
+	size_t length = strlen(text);
+
+	if (length > 0 && length <= LONGEST_VALUE)
+		keep(mentions, (Value){.text = relata_fold_case(text, (int) length, NULL)});
+}
+
+/* Is all of this text one of the values? */
+bool
+relata_mentions_has(RelataMentions *mentions, const char *text)
+{
+	Value value = {.text = relata_fold_case(text, (int) strlen(text), NULL)};
+
+	if (!mentions->sorted)
+		sort_values(mentions);
+	return bsearch(&value, mentions->values, mentions->count, sizeof(Value), compare_values) !=
+		   NULL;
+}
+
 static void
 mark_shared(RelataMentions *mentions, Value value)
 {

@@ -24,9 +24,11 @@ extern RelataMentions *relata_mentions_begin_plain(const List *leaves);
 extern void relata_mentions_add(RelataMentions *mentions, RelataVersionScan *scan);
 extern void relata_mentions_add_slot(RelataMentions *mentions, RelataVersionScan *scan, int32 slot);
 extern void relata_mentions_add_plain(RelataMentions *mentions, TupleTableSlot *row);
+extern void relata_mentions_add_text(RelataMentions *mentions, const char *text);
 
 /* These are for after the rows have been removed. */
 extern bool relata_mentions_in(const char *text, RelataMentions *mentions, RelataMentionKind kind);
+extern bool relata_mentions_has(RelataMentions *mentions, const char *text);
 extern char *relata_mentions_blank(RelataMentions *mentions, const char *text);
 
 #endif

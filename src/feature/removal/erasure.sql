@@ -27,7 +27,7 @@ GRANT SELECT ON relata.erasure_log TO pg_database_owner;
 CREATE FUNCTION relata.forget(
     "table" regclass, key jsonb DEFAULT NULL, reason text DEFAULT NULL,
     row_ids bigint[] DEFAULT NULL, list_derived boolean DEFAULT true, cascade boolean DEFAULT false,
-    dry_run boolean DEFAULT false, keep_exhibits text[] DEFAULT NULL)
+    dry_run boolean DEFAULT false, keep_exhibits text[] DEFAULT NULL, actors text[] DEFAULT NULL)
 RETURNS text AS 'MODULE_PATHNAME', 'relata_forget' LANGUAGE c SET search_path = pg_catalog, pg_temp;
 COMMENT ON FUNCTION relata.forget
 IS 'erase every version of some rows, and return a signed receipt';

@@ -29,6 +29,7 @@
 #include "core/store/kin.h"
 #include "core/store/removed_rows.h"
 #include "core/value/text_settings.h"
+#include "core/value/type_parts.h"
 #include "feature/feed/forgotten_key.h"
 #include "feature/ledger/removal.h"
 #include "feature/removal/holders.h"
@@ -38,7 +39,7 @@
 #include "feature/removal/scope.h"
 #include "feature/removal/target.h"
 
-/* The last three came with release 1.1, and are missing until the extension is updated. */
+/* The last four came with release 1.1, and are missing until the extension is updated. */
 enum
 {
 	ARG_TABLE,
@@ -48,7 +49,8 @@ enum
 	ARG_LIST_DERIVED,
 	ARG_CASCADE,
 	ARG_DRY_RUN,
-	ARG_KEEP_EXHIBITS
+	ARG_KEEP_EXHIBITS,
+	ARG_ACTORS
 };
 
 typedef struct Erasure
@@ -88,6 +90,28 @@ note_node_ids(Erasure *erasure, RelataVersionScan *scan)
 	MemoryContextSwitchTo(caller);
 }
 
+/* A key of several columns has parts that say nothing of one person, such as a tenant. */
+static void
+note_key(RelataLoss *loss, RelataVersionScan *scan)
+{
+	const RelataRevision *revision = relata_version_scan_revision(scan);
+	int32 slot = 0;
+	Oid type;
+	bool isnull;
+	Datum value;
+
+	for (int i = 0; i < revision->ncolumns; i++)
+	{
+		if (revision->columns[i].key_position > 0 && slot != 0)
+			return;
+		if (revision->columns[i].key_position > 0)
+			slot = revision->columns[i].slot;
+	}
+	value = relata_version_scan_value(scan, slot, &type, &isnull);
+	if (!isnull)
+		relata_mentions_add_text(loss->keys, relata_value_output(value, type));
+}
+
 static void
 note_source(Erasure *erasure, uint64 table_id, const RelataVersion *version)
 {
@@ -108,6 +132,7 @@ remove_version(RelataVersionScan *scan, void *argument)
 	if (work->lost == linitial(work->erasure->loss->tables))
 	{
 		note_node_ids(work->erasure, scan);
+		note_key(work->erasure->loss, scan);
 		note_source(work->erasure, work->lost->table->id, version);
 	}
 	if (work->judge != NULL)
@@ -227,6 +252,9 @@ erase(void *argument)
 	if (erasure->key != NULL && JB_ROOT_COUNT(erasure->key) == 1)
 		erasure->node_ids =
 			list_make1(relata_key_member_text(linitial(relata_key_members(erasure->key)), TEXTOID));
+	loss->keys = relata_mentions_begin(NULL);
+	if (erasure->node_ids != NIL)
+		relata_mentions_add_text(loss->keys, linitial(erasure->node_ids));
 	remove_rows(erasure);
 	relata_holders_clear(loss);
 
@@ -234,8 +262,9 @@ erase(void *argument)
 	relata_id_set_normalize(&erasure->sources);
 	relata_remains_sources(loss, &erasure->sources);
 	if (relata_loss_is_empty(loss))
-		ereport(NOTICE, (errmsg("no row of table \"%s\" matched, so nothing was erased",
-								relata_target_name(table))));
+		ereport(NOTICE, (errmsg("no row of table \"%s\" matched, so %s erased",
+								relata_target_name(table),
+								loss->actors != NIL ? "only actors were" : "nothing was")));
 	else
 	{
 		if (erasure->list_derived)
@@ -288,6 +317,8 @@ relata_forget(PG_FUNCTION_ARGS)
 	if (is_given(fcinfo, ARG_KEEP_EXHIBITS))
 		erasure.loss->keep_exhibits =
 			relata_target_names(PG_GETARG_ARRAYTYPE_P(ARG_KEEP_EXHIBITS), "keep_exhibits");
+	if (is_given(fcinfo, ARG_ACTORS))
+		erasure.loss->actors = relata_target_names(PG_GETARG_ARRAYTYPE_P(ARG_ACTORS), "actors");
 	if (!erasure.loss->dry_run || is_given(fcinfo, ARG_REASON))
 		erasure.reason = relata_erasure_reason(
 			is_given(fcinfo, ARG_REASON) ? PG_GETARG_TEXT_PP(ARG_REASON) : NULL);

@@ -32,11 +32,23 @@
 /* What to do with a row whose text concerns a loss. */
 typedef void (*Action)(RelataLoss *loss, Relation rel, HeapTuple tuple, int column);
 
-/* Does the column hold the JSON of relata.context? */
+/* What is left of a context, which must stay JSON. */
+#define ERASED_CONTEXT "{\"erased\": true}"
+
 static bool
-is_context(Relation rel, int column)
+is_column(Relation rel, int column, const char *name)
 {
-	return namestrcmp(&TupleDescAttr(RelationGetDescr(rel), column - 1)->attname, "context") == 0;
+	return namestrcmp(&TupleDescAttr(RelationGetDescr(rel), column - 1)->attname, name) == 0;
+}
+
+static bool
+concerns(const RelataLoss *loss, uint64 table_id, Relation rel, int column, const char *text)
+{
+	if (is_column(rel, column, "actor") && relata_loss_names_actor(loss, text))
+		return relata_loss_reaches(loss, table_id);
+	return relata_loss_concerns(loss, table_id,
+								is_column(rel, column, "context") ? relata_context_words(text) :
+																	text);
 }
 
 /*
@@ -62,16 +74,13 @@ find_mentions(RelataLoss *loss, const char *table, const char *column_name, Acti
 	{
 		bool isnull;
 		Datum value = heap_getattr(tuple, column, desc, &isnull);
-		const char *words;
 
 		CHECK_FOR_INTERRUPTS();
 		if (isnull)
 			continue;
 		MemoryContextSwitchTo(scratch);
-		words = TextDatumGetCString(value);
-		if (relata_loss_concerns(loss,
-								 DatumGetUInt64(heap_getattr(tuple, id_column, desc, &isnull)),
-								 is_context(rel, column) ? relata_context_words(words) : words))
+		if (concerns(loss, DatumGetUInt64(heap_getattr(tuple, id_column, desc, &isnull)), rel,
+					 column, TextDatumGetCString(value)))
 		{
 			found = true;
 			if (action != NULL)
@@ -98,21 +107,25 @@ text_in(Relation rel, HeapTuple tuple, int column)
 /*
  * Update one row, replacing the mentions in a column with "[erased]".  A
  * mention with doubled quotes cannot be replaced in place, so then the whole
- * text is.  So is a context, which must stay JSON.
+ * text is.  So is a context, and an actor, who takes the context along.
  */
 static void
 blank_row(RelataLoss *loss, Relation rel, HeapTuple tuple, int column)
 {
+	TupleDesc desc = RelationGetDescr(rel);
 	const char *blanked = relata_loss_blank(loss, text_in(rel, tuple, column));
+	bool is_actor = is_column(rel, column, "actor");
 	bool has_quotes = strstr(blanked, "''") != NULL && relata_loss_is_mentioned(loss, blanked);
-	Datum value = CStringGetTextDatum(is_context(rel, column) ? "{\"erased\": true}" :
-									  has_quotes			  ? "[erased]" :
-																blanked);
-	bool isnull = false;
+	int columns[] = {column, is_actor ? get_attnum(RelationGetRelid(rel), "context") : 0};
+	Datum values[] = {CStringGetTextDatum(is_column(rel, column, "context") ? ERASED_CONTEXT :
+										  is_actor || has_quotes			? "[erased]" :
+																			  blanked),
+					  CStringGetTextDatum(ERASED_CONTEXT)};
+	int count = is_actor && !heap_attisnull(tuple, columns[1], desc) ? 2 : 1;
 
 	CatalogTupleUpdate(
 		rel, &tuple->t_self,
-		heap_modify_tuple_by_cols(tuple, RelationGetDescr(rel), 1, &column, &value, &isnull));
+		heap_modify_tuple_by_cols(tuple, desc, count, columns, values, (bool[]){false, false}));
 }
 
 /*

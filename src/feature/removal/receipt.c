@@ -194,7 +194,7 @@ findings_of(const RelataLoss *loss)
 	if (named->rows.count > 0)
 		appendStringInfo(out, "row_ids %s\n", relata_id_set_text(&named->rows));
 	appendStringInfoString(out, loss->findings.data);
-	if (relata_loss_is_empty(loss))
+	if (relata_loss_is_empty(loss) && loss->actors == NIL)
 		return out->data;
 	list_slots(out);
 	relata_receipt_line(
@@ -243,7 +243,7 @@ relata_receipt_issue(RelataLoss *loss, const char *reason, const char *event_kin
 	relata_random(bytes, sizeof(bytes));
 	hex_encode(bytes, sizeof(bytes), id);
 	relata_loss_needs_vacuum(loss, named->table->history);
-	if (!relata_loss_is_empty(loss))
+	if (!relata_loss_is_empty(loss) || loss->actors != NIL)
 		relata_vacuum_owe(id, loss->to_vacuum);
 	foreach_ptr(const RelataTableLoss, lost, loss->tables)
 		relata_event(lost->table->id, relata_stored_table_relid(lost->table), event_kind,

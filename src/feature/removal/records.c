@@ -6,6 +6,10 @@
  * the person whose rows it served.  It goes if it served no other row.  One that others
  * share, like that of a bulk load, stays for them.  Any record at all goes if it mentions
  * an erased value, so the whole commit log is read.
+ *
+ * An actor is often a key like 42, which is too short to be a mention: the erasure of invoice 42
+ * must not take all that user 42 has done.  So a short key counts only in the records of the erased
+ * versions.  Elsewhere it takes the caller's word that the actor is the person.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -21,6 +25,7 @@
 #include "core/clock/at_stamp.h"
 #include "core/clock/changes.h"
 #include "core/clock/commit_log.h"
+#include "core/provenance/actor.h"
 #include "core/provenance/pending.h"
 #include "core/provenance/stored.h"
 #include "feature/removal/records.h"
@@ -140,48 +145,103 @@ note_sharer(RelataLoss *loss, uint64 table_id)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Did it have free text, and serve only versions that are gone? */
+static void
+note_sharers(RelataLoss *loss, const List *changes)
+{
+	foreach_ptr(const RelataChanges, change, changes)
+		note_sharer(loss, change->table_id);
+}
+
 static bool
-is_orphaned(uint64 table_id, Use use)
+has_key(const RelataLoss *loss, const RelataRecord *record)
+{
+	return loss->keys != NULL &&
+		   (relata_mentions_in(record->actor, loss->keys, RELATA_ANY_VALUE) ||
+			relata_mentions_in(relata_context_words(record->context), loss->keys,
+							   RELATA_ANY_VALUE));
+}
+
+/* Must the record of an erased version go: has it the row's key, or no other version to serve? */
+static bool
+goes_with_version(RelataLoss *loss, uint64 table_id, Use use)
 {
 	const RelataRecord *record =
 		relata_record_fetch(table_id, use.stamp, use.number, GetActiveSnapshot());
 
 	if (record == NULL || relata_record_free_text(record) == NULL)
 		return false;
+	if (has_key(loss, record))
+	{
+		note_sharers(loss, changes_at(use.stamp));
+		return true;
+	}
 	foreach_ptr(const RelataChanges, changes, changes_at(use.stamp))
 		if (serves_rows(changes, use))
 			return false;
 	return true;
 }
 
+static bool
+may_be_mention(const RelataLoss *loss, const RelataRecord *record)
+{
+	const char *text = relata_record_free_text(record);
+
+	return text != NULL &&
+		   (relata_loss_names_actor(loss, record->actor) || relata_loss_is_mentioned(loss, text));
+}
+
+static bool
+concerns_table(const RelataLoss *loss, uint64 table_id, const RelataRecord *record)
+{
+	if (relata_loss_names_actor(loss, record->actor))
+		return relata_loss_reaches(loss, table_id);
+	return relata_loss_concerns(loss, table_id, relata_record_free_text(record));
+}
+
 /* Does a record of a commit mention the loss?  If so, that commit's tables are noted. */
 static bool
 is_mention(RelataLoss *loss, TimestampTz stamp, const RelataRecord *record)
 {
-	const char *text = relata_record_free_text(record);
 	bool concerns = false;
 	List *changes;
 
-	if (text == NULL || !relata_loss_is_mentioned(loss, text))
+	if (!may_be_mention(loss, record))
 		return false;
 	changes = changes_at(stamp);
 	if (changes == NIL)
-		return relata_loss_concerns(loss, 0, text);
+		return concerns_table(loss, 0, record);
 	foreach_ptr(const RelataChanges, change, changes)
-		concerns |=
-			relata_loss_concerns(loss, change->table_id, text);
-	for (int i = 0; concerns && i < list_length(changes); i++)
-		note_sharer(loss, ((const RelataChanges *) list_nth(changes, i))->table_id);
+		concerns |= concerns_table(loss, change->table_id, record);
+	if (concerns)
+		note_sharers(loss, changes);
 	return concerns;
 }
 
-/* Add the committed records that mention the loss to "doomed". */
-static void
+/* Is the record's actor a key of the erased rows, and may the caller learn that? */
+static bool
+has_key_as_actor(const RelataLoss *loss, TimestampTz stamp, const RelataRecord *record)
+{
+	if (loss->keys == NULL || !relata_mentions_has(loss->keys, record->actor))
+		return false;
+	foreach_ptr(const RelataChanges, change, changes_at(stamp))
+		if (relata_loss_reaches(loss, change->table_id))
+			return true;
+	return false;
+}
+
+/*
+ * Add the committed records that mention the loss to "doomed", which is sorted.  Returns how many
+ * stay though their actor is one of the rows' keys.
+ */
+static int64
 add_mentions(RelataRecordUses *doomed, RelataLoss *loss, MemoryContext scratch)
 {
 	Snapshot snapshot = RegisterSnapshot(GetActiveSnapshot());
 	RelataCommitScan *scan = relata_commit_scan_seen(DT_NOBEGIN, snapshot);
+	size_t count = doomed->count;
+	Use *going = memcpy(palloc_extended(sizeof(Use) * count, MCXT_ALLOC_HUGE), doomed->uses,
+						sizeof(Use) * count);
+	int64 alike = 0;
 	RelataCommit commit;
 
 	while (relata_commit_scan_next(scan, ForwardScanDirection, &commit))
@@ -192,13 +252,20 @@ add_mentions(RelataRecordUses *doomed, RelataLoss *loss, MemoryContext scratch)
 							NIL;
 
 		foreach_ptr(const RelataRecord, record, records)
-			if (is_mention(loss, commit.clock.stamp, record))
-				add_use(doomed, commit.clock.stamp, record->number);
+		{
+			Use use = {commit.clock.stamp, record->number};
+
+			if (is_mention(loss, use.stamp, record))
+				add_use(doomed, use.stamp, use.number);
+			else if (has_key_as_actor(loss, use.stamp, record))
+				alike += bsearch(&use, going, count, sizeof(Use), relata_record_id_compare) == NULL;
+		}
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
 	}
 	relata_commit_scan_end(scan);
 	UnregisterSnapshot(snapshot);
+	return alike;
 }
 
 static List *
@@ -223,8 +290,7 @@ add_own_mentions(List *own, const RelataLoss *loss, MemoryContext scratch)
 	while (batch = relata_pending_records_near(number), relata_record_among(batch, number) != NULL)
 	{
 		for (; (record = relata_record_among(batch, number)) != NULL; number++)
-			if (relata_record_free_text(record) != NULL &&
-				relata_loss_is_mentioned(loss, relata_record_free_text(record)))
+			if (may_be_mention(loss, record))
 				own = add_own(own, number);
 		MemoryContextReset(scratch);
 	}
@@ -257,6 +323,7 @@ relata_records_clear(RelataLoss *loss)
 		AllocSetContextCreate(caller, "relata record review", ALLOCSET_DEFAULT_SIZES);
 	RelataRecordUses *doomed = relata_record_uses_begin(0);
 	List *own = NIL;
+	int64 alike;
 	int erased;
 
 	foreach_ptr(RelataTableLoss, table, loss->tables)
@@ -274,13 +341,14 @@ relata_records_clear(RelataLoss *loss)
 			MemoryContextSwitchTo(scratch);
 			if (use.stamp == RELATA_PROVISIONAL)
 				own = add_own(own, use.number);
-			else if (is_orphaned(uses->table_id, use))
+			else if (goes_with_version(loss, uses->table_id, use))
 				add_use(doomed, use.stamp, use.number);
 			MemoryContextSwitchTo(caller);
 			MemoryContextReset(scratch);
 		}
 	}
-	add_mentions(doomed, loss, scratch);
+	sort_uses(doomed);
+	alike = add_mentions(doomed, loss, scratch);
 
 	/* All at once, so that a pack of commits is written only once. */
 	sort_uses(doomed);
@@ -296,7 +364,9 @@ relata_records_clear(RelataLoss *loss)
 		relata_commit_log_lock(true);
 		relata_at_stamp(erase_own, own);
 	}
-	if (!relata_loss_is_empty(loss))
+	if (!relata_loss_is_empty(loss) || erased > 0)
 		appendStringInfo(&loss->findings, "provenance_records %d\n", erased);
+	if (alike > 0)
+		appendStringInfo(&loss->findings, "key_as_actor " INT64_FORMAT "\n", alike);
 	return erased > 0 || own != NIL;
 }
