@@ -124,3 +124,17 @@ END $$;
 SELECT min(bytes) < 2000 FROM cost;
 SELECT stored('relata_history.page_history'), count(*), count(DISTINCT md5(body)) FROM page WHERE relata.all_versions(page);
 SELECT stored('relata_history.page_live'), (SELECT count(*) FROM relata.verify());
+
+-- VACUUM FULL may compress a shared value to less than 2 kB.  It is still shared.
+CREATE TABLE memo (id int PRIMARY KEY, hits int, body text, scan text, title text) USING relata;
+ALTER TABLE memo ALTER body SET STORAGE EXTERNAL;
+INSERT INTO memo VALUES (1, 0, NULL, noise(2, 8000), noise(3, 960));
+UPDATE memo SET hits = 1, body = repeat(noise(1, 1280), 8);
+UPDATE memo SET hits = 2;
+UPDATE memo SET hits = 3;
+VACUUM FULL relata_history.memo_history;
+SELECT stored('relata_history.memo_history'), max(pg_column_size(body)) < 2000 FROM relata_history.memo_history;
+SELECT FROM relata.wait_stable();
+SELECT relata.compact('memo');
+SELECT stored('relata_history.memo_history'), count(*) FROM memo
+WHERE relata.all_versions(memo) AND body = repeat(noise(1, 1280), 8);

@@ -252,6 +252,11 @@ compat_move_privileges(Query *from, Query *to, RangeTblEntry *outer, RangeTblEnt
 #define index_insert_cleanup(index, info) ((void) 0)
 #define compat_reindex_relation(relid, flags, parameters) reindex_relation(relid, flags, parameters)
 
+/* 17 took the snapshot from these.  Include access/brin_revmap.h before this file. */
+#define brinRevmapInitialize(index, pages) brinRevmapInitialize(index, pages, NULL)
+#define brinGetTupleForHeapBlock(revmap, page, buffer, offset, size, mode) \
+	brinGetTupleForHeapBlock(revmap, page, buffer, offset, size, mode, NULL)
+
 /* 17 renamed this.  See feature/apply/last_call.c for why its header is not included. */
 extern bool pq_buffer_has_data(void);
 #define compat_client_has_sent_more() pq_buffer_has_data()

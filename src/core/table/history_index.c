@@ -11,9 +11,11 @@
 
 #include "access/brin.h"
 #include "access/brin_revmap.h"
+#include "access/brin_xlog.h"
 #include "access/detoast.h"
 #include "access/heaptoast.h"
 #include "access/toast_internals.h"
+#include "access/xloginsert.h"
 #include "catalog/index.h"
 #include "catalog/pg_am.h"
 #include "miscadmin.h"
@@ -229,6 +231,53 @@ relata_history_index_add(Relation history, const RelataHistoryIndex *described,
 }
 
 /*
+ * Drop the summary of the range that has this page, if there is one.
+ *
+ * brinRevmapDesummarizeRange() locks the range map's page, and then the summary's.  An insertion
+ * that moves a grown summary locks them the other way round, and a deadlock of buffer locks is
+ * never detected.  So this makes the same change, with the locks in the insertion's order.
+ */
+static void
+drop_summary(Relation index, BlockNumber page)
+{
+	xl_brin_desummarize record = {.heapBlk = page};
+	BrinRevmap *revmap = brinRevmapInitialize(index, &record.pagesPerRange);
+	Buffer summaries = InvalidBuffer;
+
+	if (brinGetTupleForHeapBlock(revmap, page, &summaries, &record.regOffset, NULL,
+								 BUFFER_LOCK_EXCLUSIVE) != NULL)
+	{
+		Buffer map = brinLockRevmapPageForUpdate(revmap, page);
+		ItemPointerData nowhere;
+
+		ItemPointerSetInvalid(&nowhere);
+		START_CRIT_SECTION();
+		brinSetHeapBlockItemptr(map, record.pagesPerRange, page, nowhere);
+		PageIndexTupleDeleteNoCompact(BufferGetPage(summaries), record.regOffset);
+		MarkBufferDirty(map);
+		MarkBufferDirty(summaries);
+		if (RelationNeedsWAL(index))
+		{
+			XLogRecPtr end;
+
+			XLogBeginInsert();
+			XLogRegisterData((char *) &record, SizeOfBrinDesummarize);
+			XLogRegisterBuffer(0, map, 0);
+			XLogRegisterBuffer(1, summaries, REGBUF_STANDARD);
+			end = XLogInsert(RM_BRIN_ID, XLOG_BRIN_DESUMMARIZE);
+			PageSetLSN(BufferGetPage(map), end);
+			PageSetLSN(BufferGetPage(summaries), end);
+		}
+		END_CRIT_SECTION();
+		LockBuffer(map, BUFFER_LOCK_UNLOCK);
+		LockBuffer(summaries, BUFFER_LOCK_UNLOCK);
+	}
+	if (BufferIsValid(summaries))
+		ReleaseBuffer(summaries);
+	brinRevmapTerminate(revmap);
+}
+
+/*
  * Drop the summary of the BRIN range in which a writer has begun this page.
  *
  * VACUUM summarizes the ranges that compaction has emptied, and the last, which is still being
@@ -243,8 +292,8 @@ relata_history_index_reopen(Relation history, Oid index, BlockNumber page)
 	if (!ConditionalLockRelation(history, ShareUpdateExclusiveLock))
 		return;
 	rel = index_open(index, RowExclusiveLock);
-	while (rel->rd_index->indisvalid && !brinRevmapDesummarizeRange(rel, page))
-		CHECK_FOR_INTERRUPTS();
+	if (rel->rd_index->indisvalid)
+		drop_summary(rel, page);
 	index_close(rel, RowExclusiveLock);
 	UnlockRelation(history, ShareUpdateExclusiveLock);
 }

@@ -39,7 +39,10 @@
 #include "core/table/shared_values.h"
 #include "core/table/stamp.h"
 
-/* Only a value that is stored in more bytes is ever shared.  Stored tuples rely on the number. */
+/*
+ * Only a longer value is ever shared.  Stored tuples rely on the number.  It is the length before
+ * compression, since VACUUM FULL may compress a value that is shared already.
+ */
 #define LARGEST_UNSHARED 2032
 
 /* So many released values are looked for at once. */
@@ -75,7 +78,7 @@ is_large(TupleDesc desc, int column, const Datum *values, const bool *nulls,
 		!VARATT_IS_EXTERNAL_ONDISK(DatumGetPointer(values[column])))
 		return false;
 	VARATT_EXTERNAL_GET_POINTER(*pointer, DatumGetPointer(values[column]));
-	return VARATT_EXTERNAL_GET_EXTSIZE(*pointer) > LARGEST_UNSHARED;
+	return pointer->va_rawsize > LARGEST_UNSHARED;
 }
 
 /* History's index on (row id, was live, system_to), or InvalidOid while it has none. */
