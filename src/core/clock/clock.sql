@@ -36,7 +36,7 @@ CREATE TABLE relata.event_log (
     PRIMARY KEY (stamp, seq)
 ) USING heap;
 CREATE INDEX event_log_by_kind ON relata.event_log (kind COLLATE "C");
-CREATE INDEX event_log_by_table ON relata.event_log (table_id);
+CREATE INDEX event_log_by_table ON relata.event_log (table_id, stamp);
 SELECT pg_catalog.pg_extension_config_dump('relata.event_log', '');
 
 -- The owner of a database must be able to dump it.

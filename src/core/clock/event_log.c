@@ -89,13 +89,19 @@ relata_event_next(uint64 table_id, TimestampTz after)
 {
 	Relation log = relata_extension_open("event_log", AccessShareLock);
 	TimestampTz stamp = RELATA_PROVISIONAL;
-	Relation index = index_open(relata_extension_relid("event_log_pkey"), AccessShareLock);
+	Oid by_table = relata_extension_relid("event_log_by_table"); /* release 1.0 has none */
+	Relation index = index_open(OidIsValid(by_table) ? by_table :
+													   relata_extension_relid("event_log_pkey"),
+								AccessShareLock);
+	ScanKeyData keys[] = {KEY_INT8(EVENT_TABLE_ID + 1, table_id),
+						  KEY_AFTER(EVENT_STAMP + 1, after)};
+	int skipped = OidIsValid(by_table) ? 0 : 1;
 	SysScanDesc scan;
 	HeapTuple tuple;
 	bool isnull;
 
-	scan = systable_beginscan_ordered(log, index, SnapshotSelf,
-									  KEYS(KEY_AFTER(EVENT_STAMP + 1, after)));
+	scan = systable_beginscan_ordered(log, index, SnapshotSelf, (int) lengthof(keys) - skipped,
+									  keys + skipped);
 	while (stamp == RELATA_PROVISIONAL &&
 		   (tuple = systable_getnext_ordered(scan, ForwardScanDirection)) != NULL)
 		if (DatumGetUInt64(heap_getattr(tuple, EVENT_TABLE_ID + 1, RelationGetDescr(log),
