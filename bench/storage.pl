@@ -51,10 +51,10 @@ sub bytes_kept
 # The bytes kept for each of some updates of a bank's 1,000 accounts, so many to a commit.
 sub bytes_an_update
 {
-	my ($name, $count, $batch) = @_;
+	my ($name, $count, $batch, $expire) = @_;
 	my ($peer) = Peer::named($name);
 
-	new_database("${name}_$batch");
+	new_database(join '_', $name, $batch, $expire // ());
 	$peer->create_bank(1000);
 	my $before = bytes_kept();
 	$peer->query(<<"SQL");
@@ -67,6 +67,10 @@ DO \$\$ BEGIN
 END \$\$
 SQL
 	Peer::settle($peer);
+	$peer->query(<<'SQL') if $expire;
+SELECT relata.pack_commits(), relata.configure('account', retention => '1 microsecond');
+SELECT relata.expire('account');
+SQL
 	return (bytes_kept() - $before) / $count;
 }
 
@@ -98,6 +102,10 @@ for
 
 	report("bytes kept for $label: $_", bytes_an_update($_, $count, $batch), $theirs, $target)
 	  for qw(relata adopted);
+	report(
+		"bytes kept for $label, once it has expired",
+		bytes_an_update('relata', $count, $batch, 'expired'),
+		'', $target);
 }
 
 my $theirs = sprintf '(the trigger: %.0f)', wal_beside_value('trigger');

@@ -17,6 +17,13 @@ SELECT relata.checkpoint() AS early \gset
 -- These commits have versions that stay.
 INSERT INTO note VALUES (1);
 UPDATE account SET balance = 1 WHERE id = 0;
+
+-- This one is large, and keeps its hash.
+BEGIN;
+SET LOCAL relata.reason = 'bulk';
+INSERT INTO account SELECT g, 0 FROM generate_series(100, 199) g;
+COMMIT;
+UPDATE account SET balance = 1 WHERE id >= 100;
 CALL pay(750);
 RESET synchronous_commit;
 SELECT relata.pack_commits(), relata.compact('account'), relata.checkpoint() AS late \gset
@@ -40,7 +47,8 @@ EXCEPTION WHEN SQLSTATE 'UNDO1' THEN
 END $$;
 SELECT format('SELECT fault FROM relata.verify(%L)', :'late') AS faults,
     $$SELECT relata.configure('account', retention => '1 microsecond'); SELECT relata.expire('account');$$ AS expire,
-    $$UPDATE relata.commit_packs SET content = overlay(content PLACING 'lent' FROM position('rent' IN content));$$ AS forge \gset
+    $$UPDATE relata.commit_packs SET content = overlay(content PLACING 'lent' FROM position('rent' IN content))
+    WHERE position('rent' IN content) > 0;$$ AS forge \gset
 
 -- Retention goes on beside damage, and hides none.
 SELECT tamper(:'forge' || :'expire', :'faults');
@@ -50,15 +58,16 @@ SELECT tamper('UPDATE relata.ledger SET content = substr(content, 1, 999) WHERE 
 BEGIN;
 SELECT relata.configure('account', retention => '1 microsecond'), relata.expire('account') \gset
 COMMIT;
-SELECT (:leaves - leaves) / 1024 >= 35 AS saved, traces / :expire <= 40 AS added FROM sizes;
+SELECT (:leaves - leaves) / 1024 >= 34 AS saved, traces / :expire <= 40 AS added FROM sizes;
 SELECT * FROM relata.verify(:'early') UNION ALL SELECT * FROM relata.verify(:'late');
 SELECT proofs(:'early', :'late') = :'proofs' AS same_proofs;
 
 -- A change to an expired commit is found, and nothing is proved over it.
 SELECT tamper(:'forge', :'faults');
 SELECT tamper(:'forge', format('SELECT proofs(%L, %L)', :'early', :'late'));
+SELECT tamper(replace(:'forge', 'rent', 'bulk'), :'faults') AS large;
 SELECT tamper('DELETE FROM relata.ledger_removed', :'faults') @> '{checkpoint mismatch,commit changed,removals changed}' AS no_traces;
-SELECT tamper(format($$UPDATE relata.ledger_removed SET traces = overlay(traces PLACING 'forged' FROM 20)$$), :'faults')
+SELECT tamper($$UPDATE relata.ledger_removed SET traces = overlay(traces PLACING 'forged' FROM 20)$$, :'faults')
     @> '{removals changed}' AS other_traces;
 
 -- The traces outlive their table.

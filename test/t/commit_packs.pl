@@ -1,5 +1,5 @@
 # While commits are packed, every reader finds each of them once: here, on a standby, on a mirror,
-# after a crash and in a dump.
+# after a crash and in a dump.  Each of those also verifies the thin leaves that retention leaves.
 use strict;
 use warnings FATAL => 'all';
 
@@ -71,20 +71,42 @@ SELECT count(*) = (SELECT count(*) FROM relata.commit_log WHERE stamp > '$began'
 FROM pg_logical_slot_get_changes('slot', NULL, NULL) WHERE data::jsonb ->> 'op' = 'begin'
 SQL
 
+my $middle = sql(<<'SQL');
+SELECT relata.checkpoint();
+DO $$ BEGIN FOR i IN 1..300 LOOP UPDATE counter SET n = n + 1 WHERE id = 0; COMMIT; END LOOP; END $$;
+SELECT relata.pack_commits() \gset
+BEGIN;
+SELECT relata.configure('counter', retention => '1 microsecond'), relata.expire('counter') \gset
+SELECT relata.configure('counter', keep_forever => true) \gset
+COMMIT;
+SQL
+is(sql('SELECT length(content) < 3000 FROM relata.ledger WHERE block = 15'), 't',
+	'leaves are thin');
+
 my $late = sql('SELECT relata.checkpoint()');
 my $state = <<"SQL";
 SELECT count(*), md5(string_agg(l::text, ',' ORDER BY stamp)) FROM relata.commit_log l;
 SELECT commits FROM missed;
 SELECT count(*) FROM relata.verify('$early');
+SELECT count(*) FROM relata.verify('$middle');
 SELECT count(*) FROM relata.verify('$late');
 SQL
 my $expected = sql($state);
 
-like($expected, qr/\n0\n0\n0$/, 'the primary verifies');
+like($expected, qr/\n0\n0\n0\n0$/, 'the primary verifies');
 $node->wait_for_catchup($standby, 'replay', $node->lsn('insert'));
 is(sql($state, $standby), $expected, 'a standby has the same commits');
 $mirror->wait_for_subscription_sync($node, 'everything');
 is(sql($state, $mirror), $expected, 'a mirror has the same commits');
+
+my $proof = "SELECT relata.prove_consistency('$middle', '$late')";
+my $more = <<'SQL';
+DO $$ BEGIN FOR i IN 1..300 LOOP UPDATE counter SET n = n + 1 WHERE id = 0; COMMIT; END LOOP; END $$;
+SELECT relata.pack_commits() \gset
+SQL
+is(sql($proof, $standby), sql($proof), 'a standby proves over thin leaves');
+$standby->promote;
+like(sql($more . $state, $standby), qr/\n0\n0\n0\n0$/, 'a promoted standby packs and verifies');
 $_->stop for $standby, $mirror;
 
 crash($node);
@@ -99,5 +121,25 @@ for my $option ('--no-sync', '--rows-per-insert=1000')
 	is($node->safe_psql('restored', $state), $expected, 'it has the same commits');
 	sql('DROP DATABASE restored WITH (FORCE)');
 }
+
+# A parallel dump sees the log as it was when it began.
+my $holder = $node->background_psql('postgres');
+my $snapshot =
+  $holder->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT pg_export_snapshot()');
+
+sql($more . 'VACUUM relata.commit_log, relata.ledger');
+$node->command_ok(
+	[
+		qw(pg_dump -Fd -j2 --no-sync --no-publications --snapshot),
+		$snapshot, '-f', "$dump.d", 'postgres'
+	],
+	'dump with a snapshot from before some packing');
+$holder->quit;
+sql('CREATE ROLE app LOGIN; CREATE DATABASE owned OWNER app');
+$node->safe_psql('owned', 'CREATE EXTENSION relata');
+$node->command_ok([ qw(pg_restore -j2 -U app --no-owner -d owned), "$dump.d" ],
+	"the database's owner restores it");
+is($node->safe_psql('owned', "SET ROLE app; $state"),
+	$expected, 'it has the commits of its snapshot');
 
 done_testing();

@@ -27,6 +27,9 @@
 #define SLICE_COMMITS 16384
 #define SLICE_VERSIONS 500000
 
+/* The most that a commit with a thin leaf opens and closes.  Stored leaves rely on no less. */
+#define TRACED_VERSIONS 64
+
 typedef struct Table
 {
 	RelataTableReading reading; /* starts with the hash key */
@@ -253,13 +256,30 @@ relata_gather_commits(TimestampTz after, TimestampTz until)
 	return entries;
 }
 
+/* Note the tables of a row of the commit log, unless its commit is too large for a thin leaf. */
+static bool
+note_if_small(Slice *slice, const RelataCommit *commit)
+{
+	const List *tables = relata_changes_decode(commit->changes);
+	int64 versions = 0;
+
+	foreach_ptr(const RelataChanges, changes, tables)
+		versions += changes->inserted + changes->updated + changes->closed;
+	if (commit->part > 0 || versions > TRACED_VERSIONS)
+		return false;
+	foreach_ptr(const RelataChanges, changes, tables)
+		table_for(slice, changes->table_id);
+	return true;
+}
+
 /*
  * Collect what the commit log, and the traces that were left after a time, give of the commits
  * with some stamps.  That is all of a plain write whose versions are gone.  No table is read or
- * locked.  The stamps are in order, and must stay until relata_entries_end().
+ * locked.  Large commits are left out: they would save little, and slow their neighbours' proofs.
+ * The stamps are in order.  The array is changed, and must stay until relata_entries_end().
  */
 RelataEntries *
-relata_gather_traced(const TimestampTz *stamps, Size count, TimestampTz removed_after)
+relata_gather_traced(TimestampTz *stamps, Size count, TimestampTz removed_after)
 {
 	RelataEntries *entries = relata_entries_begin(stamps[0] - 1, stamps[count - 1]);
 	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "relata traced commits",
@@ -275,22 +295,26 @@ relata_gather_traced(const TimestampTz *stamps, Size count, TimestampTz removed_
 	HASH_SEQ_STATUS status;
 	RelataCommit commit;
 	Table *table;
+	Size small = 0;
 
-	relata_entries_only(entries, stamps, count);
 	for (Size i = 0; i < count; i++)
 	{
 		relata_commit_scan_seek(scan, stamps[i] - 1, stamps[i]);
-		while (relata_commit_scan_next(scan, ForwardScanDirection, &commit))
+
+		/* The last part tells whether there are several. */
+		if (!relata_commit_scan_next(scan, BackwardScanDirection, &commit))
+			continue;
+		MemoryContextSwitchTo(row_context);
+		if (note_if_small(&slice, &commit))
 		{
-			MemoryContextSwitchTo(row_context);
 			relata_commit_gather(entries, &commit);
-			foreach_ptr(const RelataChanges, changes, relata_changes_decode(commit.changes))
-				table_for(&slice, changes->table_id);
-			MemoryContextSwitchTo(context);
-			MemoryContextReset(row_context);
+			stamps[small++] = stamps[i];
 		}
+		MemoryContextSwitchTo(context);
+		MemoryContextReset(row_context);
 	}
 	relata_commit_scan_end(scan);
+	relata_entries_only(entries, stamps, small);
 	hash_seq_init(&status, slice.tables);
 	while ((table = hash_seq_search(&status)) != NULL)
 		relata_table_gather_traces(entries, &table->reading, snapshot);

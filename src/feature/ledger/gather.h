@@ -9,7 +9,7 @@
 #include "feature/ledger/entries.h"
 
 extern RelataEntries *relata_gather_commits(TimestampTz after, TimestampTz until);
-extern RelataEntries *relata_gather_traced(const TimestampTz *stamps, Size count,
+extern RelataEntries *relata_gather_traced(TimestampTz *stamps, Size count,
 										   TimestampTz removed_after);
 
 #endif
