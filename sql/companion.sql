@@ -139,7 +139,7 @@ INSERT INTO customer VALUES (2, '') ON CONFLICT (id) DO UPDATE SET id = relata.r
 CREATE INDEX ON customer (relata.system_from(customer));
 SELECT relata_internal.companion_value(tableoid, ctid, 0) IS NULL FROM customer;
 DELETE FROM relata_history.customer_live;
-ALTER TABLE customer ADD _row_id int;
+ALTER TABLE customer ADD _relata_row_id int;
 
 -- A table that is released is as it was, and its history has its last rows.
 DROP VIEW versions;

@@ -173,4 +173,19 @@ is( $node->safe_psql('no_extension', $rows),
 	$node->safe_psql('postgres', $rows),
 	'one table restores as a plain one, with no extension');
 
+create_database($node, 'named');
+$node->safe_psql('named', <<'SQL');
+CREATE TABLE export (_row_id text PRIMARY KEY) USING relata_adopted;
+INSERT INTO export VALUES ('a');
+UPDATE export SET _row_id = 'b';
+SQL
+$node->command_ok([ 'pg_dump', '-f', "$files/named.sql", 'named' ], 'named: dump');
+restore('named_again', "$files/named.sql");
+is($node->safe_psql('named_again', <<'SQL'), "a,b\nc\n0", 'a table may have its own _row_id');
+INSERT INTO export VALUES ('c');
+SELECT string_agg(_row_id, ',' ORDER BY _row_id) FROM export t WHERE relata.all_versions(t)
+GROUP BY relata.row_id(t) ORDER BY 1;
+SELECT count(*) FROM relata.verify(relata.checkpoint());
+SQL
+
 done_testing();

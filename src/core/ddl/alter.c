@@ -66,11 +66,11 @@ prepare_new_name(const RelataTable *table, const char *name)
 	relata_validate_column_name(name);
 	if (column == RELATA_COLUMN_COUNT || get_attnum(table->relid, name) != InvalidAttrNumber)
 		return;
-	if (column <= RELATA_SYSTEM_TO && column == relata_column_by_name(name))
+	if (column != RELATA_TAG && column == relata_column_by_name(name))
 		relata_yield_name(table->root, name);
 	else
 		refuse(table, psprintf("use column name \"%s\" in", name),
-			   "Its history has a column of that name. Choose another.");
+			   "Names that begin with \"_relata\" are reserved. Choose another.");
 }
 
 static void

@@ -289,7 +289,8 @@ relata_companion_index(Oid relid)
 	if (!has_key)
 		create_index(companion_id, names);
 	if (is_new)
-		create_index(companion_id, list_make1(pstrdup(relata_columns[RELATA_ROW_ID].name)));
+		create_index(companion_id,
+					 list_make1(pstrdup(relata_column_name(companion_id, RELATA_ROW_ID))));
 }
 
 /* Give a table's companion, if it has one, the table's owner. */

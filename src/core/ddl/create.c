@@ -228,11 +228,11 @@ adopt_new(Oid relid, const RangeVar *name, const Choice *choice)
 								   .valid_from = GetCurrentStatementStartTimestamp()};
 	const char *obstacle = NULL;
 
-	for (RelataColumn column = RELATA_ROW_ID; column < RELATA_COLUMN_COUNT && obstacle == NULL;
-		 column++)
-		if (get_attnum(relid, relata_columns[column].name) != InvalidAttrNumber)
-			obstacle = psprintf("It has a column \"%s\", which is one of relata's names.",
-								relata_columns[column].name);
+	/* If the statement asked for history, enrolling refuses the name. */
+	for (int i = 0; i < RELATA_COLUMN_COUNT && !choice->explicit; i++)
+		if (get_attnum(relid, relata_columns[i].spare_name) != InvalidAttrNumber)
+			obstacle = psprintf("It has a column \"%s\". " RELATA_RESERVED_NAMES,
+								relata_columns[i].spare_name);
 	if (!give_way(choice, name, obstacle))
 		relata_enroll(relid, &enrollment, "create");
 }

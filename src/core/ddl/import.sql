@@ -111,11 +111,12 @@ RETURNS text
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     valid text[] := relata_internal.import_period(history, 'valid');
-    own text[] := valid || relata_internal.import_period(history, 'system') || '{_row_id}';
+    own text[] := valid || relata_internal.import_period(history, 'system')
+        || relata_internal.row_id_name(history);
     own_values CONSTANT text[] :=
         '{_relata_valid_from, _relata_valid_to, system_from, system_to, _relata_live}';
     has_columns boolean := EXISTS (
-        SELECT FROM pg_attribute WHERE attrelid = target AND attname = '_row_id');
+        SELECT FROM pg_attribute WHERE attrelid = target AND attname = '_relata');
     -- What is generated from the period is computed anew, as the source's may be of a NULL.
     of_period text[] := ARRAY(
         SELECT a.attname
@@ -267,8 +268,7 @@ DECLARE
     given text[] := relata_internal.import_names(source);
     others text[] := ARRAY(
         SELECT name FROM unnest(relata_internal.import_names(target)) AS name
-        WHERE name <> ALL (
-            valid || relata_internal.import_period(history, 'system') || '{_row_id}'));
+        WHERE name <> ALL (valid || relata_internal.import_period(history, 'system')));
     listed text := CASE WHEN others <> '{}'
         THEN relata_internal.import_list(relata_internal.import_aliases(others)) || ',' END;
     key_given boolean := key IS NOT NULL;

@@ -5,13 +5,22 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 $$;
 COMMENT ON FUNCTION relata_internal.import_shape IS 'internal: called by relata.import()';
 
--- Their names.
+-- What a history relation or a companion calls relata's row id.
+CREATE FUNCTION relata_internal.row_id_name(relation regclass) RETURNS text
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT coalesce(min(attname::text), '_row_id')
+    FROM pg_attribute WHERE attrelid = relation AND attname = '_relata_row_id'
+$$;
+COMMENT ON FUNCTION relata_internal.row_id_name IS 'internal: called by import and publish';
+
+-- The names of a source's columns.  A relata table's row id means nothing to another table.
 CREATE FUNCTION relata_internal.import_names(source regclass) RETURNS text[]
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT coalesce(array_agg(attname::text ORDER BY attnum), '{}')
     FROM relata_internal.import_shape(source) shape JOIN pg_attribute ON attrelid = shape
     WHERE attnum > 0 AND NOT attisdropped
-        AND (shape = source OR attname !~ '^_relata(_live|_[0-9]+|_valid_from|_valid_to)?$')
+        AND (shape = source OR attname !~ '^_relata(_live|_[0-9]+|_valid_from|_valid_to)?$'
+            AND attname <> relata_internal.row_id_name(shape))
 $$;
 COMMENT ON FUNCTION relata_internal.import_names IS 'internal: called by relata.import()';
 
@@ -24,25 +33,25 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 $$;
 COMMENT ON FUNCTION relata_internal.import_period IS 'internal: called by relata.import()';
 
--- What import's queries call columns of the user's.  They need two names for the system period.
+-- What import's queries call columns of the user's.  They need three names for their own.
 CREATE FUNCTION relata_internal.import_aliases(names text[]) RETURNS text[]
 LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT array_replace(array_replace(names, 'system_from', '_relata_own_system_from'),
-        'system_to', '_relata_own_system_to')
+    SELECT array_replace(array_replace(array_replace(names, '_row_id', '_relata_own__row_id'),
+        'system_from', '_relata_own_system_from'), 'system_to', '_relata_own_system_to')
 $$;
 COMMENT ON FUNCTION relata_internal.import_aliases IS 'internal: called by relata.import()';
 
--- SQL for the versions of a relation, with relata's times and row id among its columns if it is a
--- relata table.  The successors of deleted rows are included only if "ended".
+-- SQL for the versions of a relation, with relata's times among its columns if it is a relata
+-- table.  The successors of deleted rows are included only if "ended".
 CREATE FUNCTION relata_internal.import_versions(source regclass, ended boolean) RETURNS text
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT CASE WHEN NOT EXISTS (SELECT FROM relata.tables WHERE table_name = source)
     THEN source::text ELSE
         format('(SELECT t.*%s FROM %s t WHERE relata.all_versions(t.*)%s)',
             (SELECT string_agg(format(', relata.%s(t.*) AS %s', reader, name), '')
-                FROM unnest('{valid_from, valid_to, system_from, system_to, row_id}'::text[],
+                FROM unnest('{valid_from, valid_to, system_from, system_to}'::text[],
                     '{valid_from, valid_to}' || relata_internal.import_period(
-                        relata_internal.import_shape(source), 'system') || '{_row_id}')
+                        relata_internal.import_shape(source), 'system'))
                     AS n (reader, name)
                 WHERE NOT EXISTS (
                     SELECT FROM pg_attribute WHERE attrelid = source AND attname = name)),
@@ -59,10 +68,13 @@ LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     names text[] := relata_internal.import_names(source);
     system text[] := relata_internal.import_period(history, 'system');
-    -- A column that the table has of its own is not the source's system time.
+    row_id text := relata_internal.row_id_name(history);
+    -- A column that the table has of its own is not the source's system time.  A plain source
+    -- may be a copy with row ids, which are assigned anew.
     free text[] := ARRAY(
-        SELECT n FROM unnest(names) AS n WHERE n = ANY (system) OR NOT EXISTS (
-            SELECT FROM pg_attribute WHERE attrelid = history AND attname = n));
+        SELECT n FROM unnest(names) AS n
+        WHERE n = ANY (system) OR (n = row_id AND relata_internal.import_shape(source) <> source)
+            OR NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = history AND attname = n));
     period text[] := CASE
         WHEN free && '{system_from, _relata_system_from}' THEN ARRAY[
             (SELECT min(n COLLATE "C") FROM unnest(free) n WHERE n ~ '^(_relata_)?system_from$'),
@@ -118,7 +130,7 @@ BEGIN
             WHEN system[1] THEN period[1] WHEN system[2] THEN period[2] ELSE h.attname END
     LEFT JOIN pg_type st ON st.oid = s.atttypid
     WHERE h.attrelid = history AND h.attnum > 0 AND NOT h.attisdropped
-        AND h.attname !~ '^(_row_id|_relata(_live|_[0-9]+)?)$'
+        AND h.attname <> row_id AND h.attname !~ '^_relata(_live|_[0-9]+)?$'
     ORDER BY h.attnum;
 END
 $$;

@@ -263,7 +263,7 @@ want_mirror(List *wanted, Oid history, const Existing *original)
 				  list_length(columns) <= INDEX_MAX_KEYS - 2;
 
 	if (list_length(columns) == 1 &&
-		relata_column_by_name(linitial_node(IndexElem, columns)->name) == RELATA_ROW_ID)
+		relata_column_named(history, linitial_node(IndexElem, columns)->name) == RELATA_ROW_ID)
 		return wanted;
 
 	/* The proof groups by the columns' own equality. */

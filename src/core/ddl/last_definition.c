@@ -46,7 +46,8 @@
 	"  AND NOT EXISTS (SELECT FROM pg_constraint WHERE (conrelid, conindid) = (c.oid, " \
 	"indexrelid))" \
 	"  AND NOT indkey::int2[] <@ ARRAY(SELECT attnum FROM pg_attribute WHERE attrelid = c.oid" \
-	"    AND attname ~ '^(_row_id|(_relata_)?(valid|system)_(from|to))$')" \
+	"    AND attname ~ '^(_row_id|(_relata_)?(valid|system)_(from|to))$'" \
+	"    AND (" OPTIONS ") ->> 'companion' IS NULL)" \
 	" UNION SELECT pg_get_triggerdef(oid) FROM pg_trigger" \
 	"  WHERE tgrelid = c.oid AND NOT tgisinternal" \
 	" UNION SELECT replace(pg_describe_object(classid, objid, 0), 'rule _RETURN on ', '')" \

@@ -67,14 +67,8 @@ relata_validate_column_name(const char *name)
 		ereport(ERROR,
 				(errcode(ERRCODE_RESERVED_NAME),
 				 errmsg("column name \"%s\" is reserved in a relata table", name),
-				 errhint("Choose another name.")));
-}
-
-static const char *
-reserved_name(RelataColumn column)
-{
-	return column <= RELATA_SYSTEM_TO ? relata_columns[column].spare_name :
-										relata_columns[column].name;
+				 errdetail(RELATA_RESERVED_NAMES),
+				 errhint("Rename the column.")));
 }
 
 /* For a table with a companion.  History has the user's columns beside relata's. */
@@ -82,11 +76,12 @@ void
 relata_validate_names_are_free(Oid relid)
 {
 	for (int i = 0; i < RELATA_COLUMN_COUNT; i++)
-		if (get_attnum(relid, reserved_name(i)) != InvalidAttrNumber)
+		if (get_attnum(relid, relata_columns[i].spare_name) != InvalidAttrNumber)
 			ereport(ERROR,
 					(errcode(ERRCODE_DUPLICATE_COLUMN),
 					 errmsg("table \"%s\" already has a column \"%s\"", get_rel_name(relid),
-							reserved_name(i)),
+							relata_columns[i].spare_name),
+					 errdetail(RELATA_RESERVED_NAMES),
 					 errhint("Rename the column, or pass use_columns => true if the table was "
 							 "copied from a relata table.")));
 }

@@ -8,6 +8,8 @@
 
 #include "nodes/pg_list.h"
 
+#define RELATA_RESERVED_NAMES "Names that begin with \"_relata\" are reserved."
+
 extern void relata_validate_column_name(const char *name);
 extern void relata_validate_names_are_free(Oid relid);
 extern void relata_validate_definition(Oid relid);

@@ -105,6 +105,19 @@ literal(RelataKeyMember *member, Oid type)
 }
 
 /*
+ * Which of relata's columns a key means by this name, or RELATA_COLUMN_COUNT.  Once the user has
+ * had a column _row_id, that name never chooses rows by their ids, as those are other rows.
+ */
+RelataColumn
+relata_key_member_own(Oid relid, const RelataKeyMember *member)
+{
+	RelataColumn own = relata_column_named(relid, member->name);
+	const RelataTable *table = own == RELATA_ROW_ID ? relata_table(relid) : NULL;
+
+	return table != NULL ? relata_column_named(table->history, member->name) : own;
+}
+
+/*
  * Return a SQL condition that matches a key in the table, whose alias must be
  * "t".  It means the same on every search_path.
  */
@@ -115,7 +128,7 @@ relata_key_condition(Oid relid, Jsonb *key)
 
 	foreach_ptr(RelataKeyMember, member, relata_key_members(key))
 	{
-		RelataColumn own = relata_column_named(relid, member->name);
+		RelataColumn own = relata_key_member_own(relid, member);
 		const RelataTable *table = own != RELATA_COLUMN_COUNT ? relata_table(relid) : NULL;
 		Oid type = table != NULL ? relata_columns[own].type : column_type(relid, member->name);
 		const char *column = table != NULL ? relata_column_sql(table, "t", own) :

@@ -10,6 +10,8 @@
 #include "utils/jsonb.h"
 #include "utils/typcache.h"
 
+#include "core/catalog/columns.h"
+
 typedef struct RelataKeyMember
 {
 	char *name;
@@ -19,6 +21,7 @@ typedef struct RelataKeyMember
 extern List *relata_key_members(Jsonb *key);
 extern char *relata_key_member_text(RelataKeyMember *member, Oid type);
 extern TypeCacheEntry *relata_key_member_equality(const RelataKeyMember *member, Oid type);
+extern RelataColumn relata_key_member_own(Oid relid, const RelataKeyMember *member);
 extern char *relata_key_condition(Oid relid, Jsonb *key);
 
 #endif

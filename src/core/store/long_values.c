@@ -71,6 +71,14 @@ describe_entry(Search *search, TupleDesc history)
 	return longest > (int64) RELATA_SURELY_INDEXED;
 }
 
+static AttrNumber
+own_column_in(TupleDesc desc, RelataColumn column)
+{
+	AttrNumber spare = relata_column_in(desc, relata_columns[column].spare_name);
+
+	return spare != InvalidAttrNumber ? spare : relata_column_in(desc, relata_columns[column].name);
+}
+
 /*
  * Find the index's columns, the row id and system_to in a relation.  Returns
  * all their numbers.
@@ -80,10 +88,8 @@ locate_columns(Search *search, TupleDesc desc)
 {
 	Bitmapset *needed;
 
-	search->row_id = relata_column_in(desc, relata_columns[RELATA_ROW_ID].name);
-	search->system_to = relata_column_in(desc, relata_columns[RELATA_SYSTEM_TO].spare_name);
-	if (search->system_to == InvalidAttrNumber)
-		search->system_to = relata_column_in(desc, relata_columns[RELATA_SYSTEM_TO].name);
+	search->row_id = own_column_in(desc, RELATA_ROW_ID);
+	search->system_to = own_column_in(desc, RELATA_SYSTEM_TO);
 	needed = bms_add_member(bms_make_singleton(search->row_id), search->system_to);
 	for (int i = 0; i < search->entry->natts; i++)
 		needed = bms_add_member(needed, search->attnums[i] =

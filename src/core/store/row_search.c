@@ -279,7 +279,7 @@ relata_rows_with_key(const RelataStoredTable *table, Jsonb *key)
 
 		by_query = by_query && list_length(slots_named(table->revisions, name)) <= 1 &&
 				   !relata_column_is_excluded(table->relid, name) &&
-				   (relata_column_named(table->relid, name) != RELATA_COLUMN_COUNT ||
+				   (relata_key_member_own(table->relid, member) != RELATA_COLUMN_COUNT ||
 					(strlen(name) < NAMEDATALEN && get_attnum(table->relid, name) > 0));
 	}
 	if (by_query)

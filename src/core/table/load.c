@@ -189,7 +189,8 @@ relata_load_skip_row_ids(const RelataTable *table)
 	relata_clock_reload();
 	largest = relata_owner_query(
 		table->root,
-		"SELECT greatest((SELECT max(_row_id) FROM %s), (SELECT max(_row_id) FROM %s), 0)",
+		"SELECT greatest((SELECT max(%1$s) FROM %2$s), (SELECT max(%1$s) FROM %3$s), 0)",
+		relata_column_name(table->history, RELATA_ROW_ID),
 		relata_qualified_name(table->has_companion ? table->companion : table->root),
 		relata_qualified_name(table->history));
 	relata_row_ids_skip(pg_strtoint64(largest));

@@ -241,13 +241,13 @@ text_of(JsonbValue value)
 
 /* Consumers find a row by its columns, and the row id is the one key that every table has. */
 static JsonbValue
-with_row_id(JsonbValue columns, int64 row_id)
+with_row_id(const RelataDebezium *out, JsonbValue columns, int64 row_id)
 {
 	StringInfo text = text_of(columns);
 
 	text->len--;
 	appendStringInfo(text, "%s\"%s\":" INT64_FORMAT "}", text->len > 1 ? "," : "",
-					 relata_columns[RELATA_ROW_ID].name, row_id);
+					 out->row_id_name, row_id);
 	return relata_json_ready(text->data, text->len);
 }
 
@@ -267,12 +267,12 @@ relata_debezium_row(RelataDebezium *out, const RelataRowEvent *row, bool key_is_
 	if (before != NULL)
 	{
 		removal.key = before->key;
-		removal.before = with_row_id(before->columns, row->row_id);
+		removal.before = with_row_id(out, before->columns, row->row_id);
 	}
 	if (after != NULL)
 	{
 		creation.key = after->key;
-		creation.after = with_row_id(after->columns, row->row_id);
+		creation.after = with_row_id(out, after->columns, row->row_id);
 	}
 	if (before != NULL && after != NULL)
 	{
@@ -302,12 +302,13 @@ relata_debezium_row(RelataDebezium *out, const RelataRowEvent *row, bool key_is_
 void
 relata_debezium_forget(RelataDebezium *out, int64 row_id, JsonbValue key, bool keyed)
 {
+	JsonbValue known = key.type != jbvNull ? key : relata_json_object(0);
+
 	if (key.type != jbvNull || !keyed || !sends_records(out))
 		send_change(out, (Change){.op = "d",
 								  .cause = "forget",
 								  .key = key,
-								  .before = with_row_id(
-									  key.type != jbvNull ? key : relata_json_object(0), row_id)});
+								  .before = with_row_id(out, known, row_id)});
 }
 
 /* Send the event that a table has lost all its rows. */

@@ -28,6 +28,7 @@ typedef struct RelataDebezium
 	/* Of the next event. */
 	const char *schema;
 	const char *table;
+	const char *row_id_name;
 
 	bool begun;
 	int64 total;

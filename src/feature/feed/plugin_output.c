@@ -155,6 +155,7 @@ debezium_for_table(const RelataOutput *output)
 {
 	output->debezium->schema = output->table->schema;
 	output->debezium->table = output->table->name;
+	output->debezium->row_id_name = relata_column_name(output->table->history, RELATA_ROW_ID);
 	return output->debezium;
 }
 

@@ -236,6 +236,7 @@ relata_slot_snapshot(PG_FUNCTION_ARGS)
 										 .argument = &snapshot,
 										 .schema = revision->schema_name,
 										 .table = revision->table_name};
+	snapshot.debezium.row_id_name = relata_column_name(feed->table->history, RELATA_ROW_ID);
 	if (relata_plugin_wants(&snapshot.options, revision->schema_name, revision->table_name))
 		return_rows(&snapshot);
 	relata_reader_end(feed->reader);

@@ -193,7 +193,8 @@ BEGIN
     ELSIF e ? 'all' THEN
         PERFORM relata.forget_columns(target, names, reason => reason);
     ELSE
-        PERFORM relata.forget_columns(target, names, jsonb_build_object('_row_id', id), reason)
+        PERFORM relata.forget_columns(target, names, jsonb_build_object('_relata_row_id', id),
+            reason)
         FROM unnest(relata_internal.materialize_copies(copy, ARRAY[(e ->> 'row_id')::bigint])) id;
     END IF;
 END

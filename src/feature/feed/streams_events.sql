@@ -57,7 +57,7 @@ RETURNS jsonb LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
                     AND refclassid = classid AND refobjid = member AND refobjsubid = attnum))
     ), kind AS (
         SELECT is_relata, period, period IS NOT NULL OR (is_relata AND EXISTS (
-            SELECT FROM pg_attribute WHERE attrelid = target AND attname = '_row_id')) AS has_period
+            SELECT FROM pg_attribute WHERE attrelid = target AND attname = '_relata')) AS has_period
         FROM (SELECT count(*) > 0, min(period) FROM relata.tables WHERE table_name = target)
             AS t (is_relata, period)
     ), links AS (

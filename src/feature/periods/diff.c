@@ -85,7 +85,8 @@ only_at(const Diff *diff, TimestampTz time, TimestampTz other)
 	StringInfo select = makeStringInfo();
 	char *sql;
 
-	appendStringInfo(select, "SELECT %s AS _row_id, relata.is_live(t.*) AS " RELATA_WAS_LIVE_NAME,
+	appendStringInfo(select,
+					 "SELECT %s AS _relata_id, relata.is_live(t.*) AS " RELATA_WAS_LIVE_NAME,
 					 own[RELATA_ROW_ID]);
 	foreach_ptr(const FormData_pg_attribute, column, diff->subject.columns)
 		appendStringInfo(select, ", %s", relata_subject_value(&diff->subject, column));
@@ -112,7 +113,7 @@ as_json(const Diff *diff, const char *side, bool key_only)
 	if (list->len == 0)
 		return "NULL::pg_catalog.jsonb";
 	return psprintf("(SELECT relata_internal.as_json(x.*) FROM (SELECT %s) x"
-					" WHERE %s._row_id IS NOT NULL)",
+					" WHERE %s._relata_id IS NOT NULL)",
 					list->data, side);
 }
 
@@ -143,20 +144,24 @@ changed_columns(const Diff *diff)
 static char *
 diff_sql(const Diff *diff, TimestampTz from, TimestampTz to)
 {
-	const char *same_row = "b._row_id" SQL_EQ "a._row_id";
+	const char *same_row = "b._relata_id" SQL_EQ "a._relata_id";
 	const char *was_ended = diff->valid_axis ? "false" :
 											   "b." RELATA_WAS_LIVE_NAME
 											   " AND NOT a." RELATA_WAS_LIVE_NAME;
 
 	if (pairs_by_key(diff))
 		same_row = relata_subject_same_key(&diff->subject, "b", "a");
-	return psprintf("SELECT coalesce(a._row_id, b._row_id), coalesce(%s, %s),"
-					" CASE WHEN b._row_id IS NULL THEN 'insert' WHEN a._row_id IS NULL OR %s THEN "
+	return psprintf("SELECT coalesce(a._relata_id, b._relata_id), coalesce(%s, %s),"
+					" CASE WHEN b._relata_id IS NULL THEN 'insert' WHEN a._relata_id IS NULL OR %s "
+					"THEN "
 					"'delete' ELSE 'update' END,"
-					" CASE WHEN a._row_id IS NOT NULL AND b._row_id IS NOT NULL THEN %s END, %s, %s"
+					" CASE WHEN a._relata_id IS NOT NULL AND b._relata_id IS NOT NULL THEN %s END, "
+					"%s, %s"
 					" FROM (%s) b FULL JOIN (%s) a ON %s"
-					" WHERE a._row_id IS NULL OR b._row_id IS NULL OR %s OR %s" SQL_NE
-					"'{}' ORDER BY 1",
+					" WHERE a._relata_id IS NULL OR b._relata_id IS NULL OR %s OR %s" SQL_NE "'{}' "
+					"ORDER"
+					" BY "
+					"1",
 					as_json(diff, "a", true), as_json(diff, "b", true), was_ended,
 					changed_columns(diff), as_json(diff, "b", false), as_json(diff, "a", false),
 					only_at(diff, from, to), only_at(diff, to, from), same_row, was_ended,

@@ -80,8 +80,8 @@ whole_version(const Restore *restore)
 	const char *const *own = restore->subject.own;
 
 	if (!restore->subject.has_companion)
-		return "t.*, t.system_from AS _relata_system_from";
-	return psprintf("t.*, %s AS _row_id, %s AS _relata_system_from, %s AS _relata",
+		return "t.*, t._row_id AS _relata_id, t.system_from AS _relata_system_from";
+	return psprintf("t.*, %s AS _relata_id, %s AS _relata_system_from, %s AS _relata",
 					own[RELATA_ROW_ID], own[RELATA_SYSTEM_FROM],
 					restore->changed != NIL ? own[RELATA_TAG] : "NULL");
 }
@@ -209,8 +209,8 @@ choose_rows(Restore *restore, Jsonb *key)
 	const char *condition = relata_key_condition(restore->subject.relid, key);
 
 	relata_key_set_lock(&(RelataKeySet){.all = true}, restore->subject.relid, true);
-	relata_sql_run(psprintf("SELECT pg_catalog.array_agg(_row_id) FROM (SELECT %4$s FROM %1$s "
-							"AND %3$s UNION SELECT %4$s FROM %2$s AND %3$s) r (_row_id)",
+	relata_sql_run(psprintf("SELECT pg_catalog.array_agg(_relata_id) FROM (SELECT %4$s FROM %1$s "
+							"AND %3$s UNION SELECT %4$s FROM %2$s AND %3$s) r (_relata_id)",
 							believed_then(restore), believed_now(restore), condition,
 							restore->subject.own[RELATA_ROW_ID]),
 				   &(SPIExecuteOptions){0});
@@ -256,7 +256,7 @@ restored_value(const Restore *restore, const FormData_pg_attribute *attr, bool f
 								 "t._relata_system_from");
 	if (changed->lost_rows == NULL)
 		return last;
-	return psprintf("CASE WHEN relata_internal.is_erased(o._relata, %d) OR o._row_id" SQL_EQ
+	return psprintf("CASE WHEN relata_internal.is_erased(o._relata, %d) OR o._relata_id" SQL_EQ
 					"ANY ('{0%s}'::pg_catalog.int8[]) THEN %s ELSE o.%s END",
 					changed->id, changed->lost_rows->data, last, name);
 }
@@ -299,9 +299,9 @@ last_version(const Restore *restore)
 	if (restore->changed == NIL)
 		return "";
 	return psprintf(" LEFT JOIN (SELECT DISTINCT ON (%5$s) %1$s FROM %2$s AND %7$s" SQL_GT
-					"%3$s AND %4$s AND %5$s" SQL_EQ "ANY (SELECT _row_id FROM paired WHERE "
+					"%3$s AND %4$s AND %5$s" SQL_EQ "ANY (SELECT _relata_id FROM paired WHERE "
 					"_relata_target IS NULL)"
-					" ORDER BY %5$s, %6$s DESC) t ON t._row_id" SQL_EQ "o._row_id",
+					" ORDER BY %5$s, %6$s DESC) t ON t._relata_id" SQL_EQ "o._relata_id",
 					whole_version(restore), all_versions(restore), restore->time, restore->chosen,
 					restore->subject.own[RELATA_ROW_ID], restore->subject.own[RELATA_SYSTEM_FROM],
 					restore->subject.own[RELATA_SYSTEM_TO]);
@@ -320,12 +320,15 @@ pairing(const Restore *restore)
 		by_key = psprintf("%s AND %s" SQL_EQ "%s", by_key,
 						  relata_period_bound_sql(&subject->period, "o", RELATA_VALID_FROM),
 						  relata_period_bound_sql(&subject->period, "k", RELATA_VALID_FROM));
-	return psprintf("SELECT o.*, coalesce(r._row_id, k._row_id) AS _relata_target FROM earlier o"
-					" LEFT JOIN later r ON o." LIVE " AND r." LIVE " AND r._row_id" SQL_EQ
-					"o._row_id"
-					" LEFT JOIN (SELECT * FROM later k WHERE k." LIVE
-					" AND NOT EXISTS (SELECT FROM earlier x WHERE x." LIVE " AND x._row_id" SQL_EQ
-					"k._row_id)) k"
+	return psprintf("SELECT o.*, coalesce(r._relata_id, k._relata_id) AS _relata_target FROM "
+					"earlier o"
+					" LEFT JOIN later r ON o." LIVE " AND r." LIVE " AND r._relata_id" SQL_EQ "o._"
+					"rela"
+					"ta_"
+					"id"
+					" LEFT JOIN (SELECT * FROM later k WHERE k." LIVE " AND NOT EXISTS (SELECT "
+					"FROM earlier x WHERE x." LIVE
+					" AND x._relata_id" SQL_EQ "k._relata_id)) k"
 					" ON o." LIVE " AND %s",
 					by_key);
 }
@@ -350,7 +353,7 @@ changed_identity(const Restore *restore)
 			continue;
 		appendStringInfo(tests,
 						 "(SELECT %1$s FROM paired o JOIN later t ON t." LIVE
-						 " AND t._row_id" SQL_EQ "o._relata_target"
+						 " AND t._relata_id" SQL_EQ "o._relata_target"
 						 " WHERE NOT (o.%2$s" SQL_EQ "t.%2$s) LIMIT 1), ",
 						 quote_literal_cstr(NameStr(attr->attname)), relata_subject_column(attr));
 	}
@@ -365,7 +368,7 @@ changed_identity(const Restore *restore)
 static char *
 origin(const Restore *restore)
 {
-	return psprintf("('" INT64_FORMAT "', o._row_id, o._relata_system_from)",
+	return psprintf("('" INT64_FORMAT "', o._relata_id, o._relata_system_from)",
 					(int64) restore->subject.table_id);
 }
 
@@ -388,9 +391,9 @@ give_origin(const Restore *restore, bool updates)
 static char *
 deletion(const Restore *restore)
 {
-	return psprintf("DELETE FROM %s t USING (SELECT _row_id FROM later EXCEPT "
+	return psprintf("DELETE FROM %s t USING (SELECT _relata_id FROM later EXCEPT "
 					"SELECT _relata_target FROM paired) g"
-					" WHERE %s" SQL_EQ "g._row_id AND %s RETURNING 1",
+					" WHERE %s" SQL_EQ "g._relata_id AND %s RETURNING 1",
 					restore->subject.name, restore->subject.own[RELATA_ROW_ID],
 					has_portions(restore) ? "relata.portion('-infinity', 'infinity')" :
 											restore->target);
@@ -436,7 +439,8 @@ insertion(const Restore *restore)
 		return psprintf("INSERT INTO %1$s AS t (_relata%2$s) OVERRIDING SYSTEM VALUE"
 						" SELECT CASE WHEN o." LIVE " THEN relata_internal.derivation%3$s"
 						" ELSE relata_internal.piece_derivation%3$s END%4$s FROM %5$s"
-						" RETURNING t._row_id, relata_internal.is_piece(t._relata) AS ended",
+						" RETURNING t._row_id AS _relata_id,"
+						" relata_internal.is_piece(t._relata) AS ended",
 						restore->subject.name, names, origin(restore), values, rows);
 	return psprintf("INSERT INTO %1$s AS t %2$s OVERRIDING SYSTEM VALUE"
 					" SELECT %3$s FROM (SELECT %4$s%5$s FROM %6$s) o (_relata%7$s)"
@@ -444,9 +448,9 @@ insertion(const Restore *restore)
 					restore->subject.name, names[0] != '\0' ? psprintf("(%s)", names + 1) : "",
 					names[0] != '\0' ? names + 1 : "", give_origin(restore, false), values, rows,
 					names,
-					has_portions(restore) ? "relata.row_id(t.*) AS _row_id, "
+					has_portions(restore) ? "relata.row_id(t.*) AS _relata_id, "
 											"relata_internal.is_piece(relata_internal.tag(t.*))" :
-											"0 AS _row_id, false");
+											"0 AS _relata_id, false");
 }
 
 static char *
@@ -463,7 +467,7 @@ writes(const Restore *restore)
 					" deleted AS (%9$s), updated AS (%10$s), inserted AS (%11$s)"
 					" SELECT pg_catalog.count(*), (SELECT pg_catalog.count(*) FROM updated), "
 					"(SELECT pg_catalog.count(*) FROM deleted),"
-					"  pg_catalog.array_agg(_row_id) FILTER (WHERE ended), %12$s FROM inserted",
+					"  pg_catalog.array_agg(_relata_id) FILTER (WHERE ended), %12$s FROM inserted",
 					versions, believed_then(restore), believed_now(restore), restore->chosen,
 					restore->time, pairing(restore), subject->own[RELATA_SYSTEM_TO],
 					subject->own[RELATA_SYSTEM_FROM], deletion(restore), update(restore),

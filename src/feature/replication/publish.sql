@@ -20,10 +20,11 @@ BEGIN
     IF history IS NOT NULL
         AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = history AND indisreplident)
     THEN
-        EXECUTE format('ALTER TABLE %1$s ALTER _row_id SET NOT NULL, ALTER %2$s SET NOT NULL; '
-                'CREATE UNIQUE INDEX ON %1$s (_row_id, %2$s)',
+        EXECUTE format('ALTER TABLE %1$s ALTER %3$s SET NOT NULL, ALTER %2$s SET NOT NULL; '
+                'CREATE UNIQUE INDEX ON %1$s (%3$s, %2$s)',
             history, coalesce((SELECT attname FROM pg_attribute
-                WHERE attrelid = history AND attname = '_relata_system_from'), 'system_from'));
+                WHERE attrelid = history AND attname = '_relata_system_from'), 'system_from'),
+            relata_internal.row_id_name(history));
         EXECUTE format('ALTER TABLE %s REPLICA IDENTITY USING INDEX %I', history,
             (SELECT min(relname) FROM pg_index JOIN pg_class c ON c.oid = indexrelid
                 WHERE indrelid = history AND indisunique));
@@ -67,8 +68,9 @@ BEGIN
     IF companion IS NOT NULL
         AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = companion AND indisreplident)
     THEN
-        EXECUTE format('ALTER TABLE %s ALTER _row_id SET NOT NULL', companion);
-        EXECUTE format('CREATE UNIQUE INDEX ON %s (_row_id)', companion);
+        EXECUTE format('ALTER TABLE %1$s ALTER %2$s SET NOT NULL; '
+            'CREATE UNIQUE INDEX ON %1$s (%2$s)',
+            companion, relata_internal.row_id_name(companion));
         EXECUTE format('ALTER TABLE %s REPLICA IDENTITY USING INDEX %I', companion,
             (SELECT min(relname) FROM pg_index JOIN pg_class c ON c.oid = indexrelid
                 WHERE indrelid = companion AND indisunique));
