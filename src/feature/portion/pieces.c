@@ -232,8 +232,13 @@ relata_pieces_hide_row(const RelataPieces *pieces)
 static void
 explain_failure(void *arg)
 {
-	relata_pieces_hide_row(arg);
-	if (geterrcode() == ERRCODE_UNIQUE_VIOLATION)
+	const RelataPieces *pieces = arg;
+
+	relata_pieces_hide_row(pieces);
+	if (geterrcode() == ERRCODE_UNIQUE_VIOLATION && pieces->keeps_serial)
+		errhint("The pieces of a row share a serial that is in a timeline key. Drop the key that "
+				"makes it unique without the period.");
+	else if (geterrcode() == ERRCODE_UNIQUE_VIOLATION)
 		errhint("The pieces of a row share its key. Add the period's start to the key, to "
 				"make it a timeline key.");
 	errcontext("while keeping the part of a row that lies outside the portion");

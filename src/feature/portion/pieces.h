@@ -32,6 +32,7 @@ typedef struct RelataPieces
 	Bitmapset *leaves_seen;
 	List *serial_columns;
 	List *serial_values; /* of ExprState */
+	bool keeps_serial;	 /* one is unique by itself, but also in a timeline key */
 	bool keys_are_free;	 /* the row was deleted, and no piece has taken its serial keys yet */
 } RelataPieces;
 

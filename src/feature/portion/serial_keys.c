@@ -121,9 +121,13 @@ relata_pieces_find_serials(RelataPieces *pieces, const ResultRelInfo *leaf)
 			AttrNumber attnum = relata_column_in(RelationGetDescr(rel), name);
 			Expr *value = next_value(pieces, rel, attnum);
 
-			if (value == NULL || list_member_int(pieces->serial_columns, attnum) ||
-				is_in_timeline_key(pieces, name))
+			if (value == NULL || list_member_int(pieces->serial_columns, attnum))
 				continue;
+			if (is_in_timeline_key(pieces, name))
+			{
+				pieces->keeps_serial = true;
+				continue;
+			}
 			pieces->serial_columns = lappend_int(pieces->serial_columns, attnum);
 			pieces->serial_values = lappend(pieces->serial_values,
 											ExecPrepareExpr(value, pieces->modify->ps.state));
