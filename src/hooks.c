@@ -82,7 +82,7 @@ on_analyzed(ParseState *state, Query *query, JumbleState *jumble)
 	if (next_analyzed)
 		next_analyzed(state, query, jumble);
 	relata_refuse_implied_columns(query, state->p_sourcetext); /* query/implied_columns.c */
-	relata_keep_clock_literals(query, state->p_sourcetext);	   /* catalog/clock_literals.c */
+	relata_keep_clock_literals(query, state);				   /* catalog/clock_literals.c */
 }
 
 /*

@@ -28,6 +28,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "core/catalog/clock_literals.h"
 #include "core/catalog/extension.h"
 #include "core/catalog/label.h"
 #include "core/catalog/own_period.h"
@@ -399,14 +400,6 @@ call(const char *name, Oid first_type, Oid result_type, List *arguments)
 								 COERCE_EXPLICIT_CALL);
 }
 
-static bool
-is_one_microsecond(const Const *span)
-{
-	return IsA(span, Const) && !span->constisnull &&
-		   memcmp(DatumGetIntervalP(span->constvalue), &(Interval){.time = 1},
-				  sizeof(Interval)) == 0;
-}
-
 /* Take the cast off a date or timestamp, also at the end of a BETWEEN, which adds a microsecond. */
 static Expr *
 as_written(Expr *real)
@@ -418,8 +411,7 @@ as_written(Expr *real)
 	if (IsA(real, FuncExpr) &&
 		(cast->funcid == F_TIMESTAMPTZ_TIMESTAMP || cast->funcid == F_TIMESTAMPTZ_DATE))
 		return linitial(cast->args);
-	if (!IsA(real, OpExpr) || sum->opfuncid != F_TIMESTAMPTZ_PL_INTERVAL ||
-		!is_one_microsecond(lsecond(sum->args)))
+	if (!IsA(real, OpExpr) || !relata_is_end_of_between(sum))
 		return real;
 	clock = as_written(linitial(sum->args));
 	if (clock == linitial(sum->args))
@@ -503,6 +495,8 @@ relata_period_time_function(PG_FUNCTION_ARGS)
 	RelataPeriod period = require_period_of_type(PG_GETARG_OID(1), PG_GETARG_INT32(2));
 	TimestampTz time = get_end(&given, fcinfo->args[0], RELATA_VALID_FROM);
 
+	if (given.type == TIMESTAMPTZOID && period.type == TIMESTAMPOID)
+		relata_refuse_moved_time(fcinfo, 0);
 	if (given.type == TIMESTAMPTZOID)
 		time = relata_period_time(&period, time);
 	PG_RETURN_TIMESTAMPTZ(PG_GETARG_BOOL(3) ? relata_period_floor(&period, time) : time);

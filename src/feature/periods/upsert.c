@@ -30,6 +30,7 @@
 #include "core/base/mode.h"
 #include "core/base/support.h"
 #include "core/base/try.h"
+#include "core/catalog/clock_literals.h"
 #include "core/catalog/excluded.h"
 #include "core/catalog/tables.h"
 #include "core/common/sql_text.h"
@@ -701,6 +702,8 @@ given_start(FunctionCallInfo fcinfo, const RelataTable *table, Relation rel)
 		cast->funcid == F_TIMESTAMPTZ_TIMESTAMP && IsA(linitial(cast->args), Const))
 		return relata_period_floor(&table->period,
 								   DatumGetTimestamp(linitial_node(Const, cast->args)->constvalue));
+	if (table->period.type == TIMESTAMPOID)
+		relata_refuse_moved_time(fcinfo, 4);
 	return as_start(table, rel, PG_GETARG_TIMESTAMPTZ(4));
 }
 
