@@ -115,6 +115,15 @@ SELECT squeeze('item');
 SELECT differences(ordered('item', '{id, name, hash, added, blank}'), 2);
 SELECT differences(ranges('item WHERE true') || $$SELECT count(*) FROM item WHERE added >= 'old'$$::text, 2);
 
+-- Nor is what it has learned of a column that was rolled back taken for the next one that is added.
+BEGIN;
+ALTER TABLE item ADD COLUMN retried text, ADD COLUMN again int;
+SELECT differences(ordered('item', '{retried, again}') || $$SELECT count(*) FROM item WHERE retried >= 'a' AND again = 5$$::text, 1);
+ROLLBACK;
+ALTER TABLE item ADD COLUMN retried text DEFAULT 'old', ADD COLUMN again int DEFAULT 5;
+SELECT count(*) = (SELECT count(*) FROM item WHERE retried >= 'a'), count(*) = (SELECT count(*) FROM item WHERE again = 5) FROM item;
+SELECT differences(ordered('item', '{retried, again}'), 1);
+
 -- With little memory, and in parallel, where the workers have learned nothing.
 SET work_mem = '64kB';
 SELECT differences(ordered('item WHERE id % 40 = 0', '{id, hash}'), 1);

@@ -206,7 +206,8 @@ relata_cache_notes(SegmentCache *cache, SegmentSubject subject)
 	foreach_ptr(const Notebook, notebook, cache->notebooks)
 		if (notebook->subject.forget == subject.forget &&
 			notebook->subject.field == subject.field && notebook->subject.type == subject.type &&
-			notebook->subject.collation == subject.collation)
+			notebook->subject.collation == subject.collation &&
+			notebook->subject.has_default == subject.has_default)
 			return notebook->notes;
 	caller = MemoryContextSwitchTo(cache->generation_context);
 	cache->notebooks = lappend(cache->notebooks, new_notebook(subject, cache->count));

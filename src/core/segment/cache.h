@@ -16,6 +16,7 @@ typedef struct SegmentSubject
 	int field;
 	Oid type;
 	Oid collation;
+	bool has_default; /* of the column, whose field a rollback can pass to another */
 } SegmentSubject;
 
 /* Of one history relation.  It is good until the next call here for another set. */

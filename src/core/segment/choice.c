@@ -100,11 +100,22 @@ build_tree(Summary *summary, int count)
 	}
 }
 
+/* This can change while the segments do not, as when a rollback passes a field to a new column. */
+static bool
+has_default(const SegmentSet *set, int field)
+{
+	for (int i = 0; field > FIELD_SLOT_BASE && i < set->layout->natts; i++)
+		if (set->layout->columns[i].field == field)
+			return set->layout->columns[i].has_default;
+	return false;
+}
+
 static Summary *
-find_summary(const List *summaries, const SegmentTest *test)
+find_summary(const SegmentSet *set, const List *summaries, const SegmentTest *test)
 {
 	foreach_ptr(Summary, summary, summaries)
-		if (summary->field == test->field && summary->kind == test->kind)
+		if (summary->field == test->field && summary->kind == test->kind &&
+			summary->has_default == has_default(set, test->field))
 			return summary;
 	return NULL;
 }
@@ -118,9 +129,7 @@ new_summary(const SegmentSet *set, const SegmentTest *test)
 	summary->kind = test->kind;
 	summary->zones[0] = palloc_array(SegmentZone, set->count);
 	summary->bloom_sizes = palloc0_array(uint32, set->count);
-	for (int i = 0; i < set->layout->natts; i++)
-		summary->has_default |=
-			set->layout->columns[i].field == test->field && set->layout->columns[i].has_default;
+	summary->has_default = has_default(set, test->field);
 	return summary;
 }
 
@@ -134,7 +143,8 @@ add_summaries(SegmentSet *set, SegmentCache *cache, const SegmentTest *tests, in
 	List *added = NIL;
 
 	for (const SegmentTest *test = tests; test < tests + ntests; test++)
-		if (find_summary(cache->summaries, test) == NULL && find_summary(added, test) == NULL)
+		if (find_summary(set, cache->summaries, test) == NULL &&
+			find_summary(set, added, test) == NULL)
 			added = lappend(added, new_summary(set, test));
 	MemoryContextSwitchTo(caller);
 	relata_segments_each(set, summarize, added);
@@ -152,9 +162,12 @@ add_summaries(SegmentSet *set, SegmentCache *cache, const SegmentTest *tests, in
 static Summary *
 summary_for(SegmentSet *set, SegmentCache *cache, const SegmentTest *tests, int ntests)
 {
-	if (find_summary(cache->summaries, tests) == NULL)
-		add_summaries(set, cache, tests, ntests);
-	return find_summary(cache->summaries, tests);
+	Summary *summary = find_summary(set, cache->summaries, tests);
+
+	if (summary != NULL)
+		return summary;
+	add_summaries(set, cache, tests, ntests);
+	return find_summary(set, cache->summaries, tests);
 }
 
 /* Return a field's zone in each segment, by position.  It lasts as a SegmentCache does. */

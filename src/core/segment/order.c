@@ -98,8 +98,8 @@ notes_of(const SegmentOrder *order, SegmentCache *cache)
 {
 	return (Note **) relata_cache_notes(cache,
 										(SegmentSubject){forget_note, order->column->field,
-														 order->column->type.oid,
-														 order->collation});
+														 order->column->type.oid, order->collation,
+														 order->column->has_default});
 }
 
 /* The bytes that a value has besides its datum. */
