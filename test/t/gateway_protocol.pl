@@ -179,6 +179,26 @@ is( $client->ask(query("$old -- " . 'x' x 3_000_000)),
 		'a long one that is refused');
 }
 
+# This statement is refused once it is translated, so the server never has it to cancel.  The
+# requests can all miss the translation, and then it is sent again.
+{
+	my $huge = "$old r WHERE cents IN (" . '0, ' x 400_000 . "100); $refused";
+	my $answer = '';
+
+	for (my $tries = 0; $tries < 10 && $answer !~ /57014/; $tries++)
+	{
+		my $each = Relata::Wire->login($gateway->port);
+
+		$each->ask(query('BEGIN'));
+		$each->put(query($huge));
+		Relata::Wire->new($gateway->port)->ask($each->cancel_request) until $each->has_answer(0.01);
+		$answer = $each->answers . ' ' . $each->ask(query("ROLLBACK; $old"));
+	}
+	is( $answer,
+		'error(57014) ready(E) row(100) ready(I)',
+		'a statement can be cancelled while it is translated');
+}
+
 # Input that is not the protocol.
 is( Relata::Wire->new($gateway->port)->ask("GET / HTTP/1.1\r\n\r\n"),
 	'error(08P01) closed',

@@ -46,6 +46,8 @@ server_bytes_to_inspect(const Relay *relay, const Message *message)
 {
 	switch (message->type)
 	{
+		case 'K':
+			return CANCEL_KEY_BYTES;
 		case 'R':
 		case 'S':
 		case 'Z':
@@ -187,6 +189,10 @@ server_judge(Relay *relay, const Message *message, struct evbuffer *out)
 		case 'D':
 		case 'd':
 			return VERDICT_FORWARD;
+		case 'K':
+			memcpy(relay->cancel_key, message->body, message->available);
+			relay->cancel_key_bytes = message->available;
+			break;
 		case 'R':
 			return judge_authentication(relay, message, out);
 		case 'S':

@@ -13,6 +13,9 @@
 #include "cli/gateway/message.h"
 #include "cli/gateway/requests.h"
 
+/* A process id, and the longest secret that the protocol allows. */
+#define CANCEL_KEY_BYTES (4 + 256)
+
 /* What is known of the two connections. */
 typedef struct RelayPolicy
 {
@@ -38,6 +41,9 @@ typedef struct Relay
 	DialectSettings settings;
 	int client_encoding;
 	int server_encoding;
+
+	char cancel_key[CANCEL_KEY_BYTES];
+	size_t cancel_key_bytes;
 
 	bool challenged;
 	bool logged_in;

@@ -37,6 +37,17 @@ translation_make(const char *sql, const DialectSettings *settings)
 	return translation;
 }
 
+/* Make what stands for a statement that is to fail with this error.  It has one reference. */
+Translation *
+translation_refuse(const DialectError *error)
+{
+	Translation *translation = cli_allocated(malloc(sizeof(Translation)));
+
+	*translation =
+		(Translation){.references = 1, .status = DIALECT_REFUSED, .result.error = *error};
+	return translation;
+}
+
 /* Give up one reference to a translation, and free it with the last.  NULL is allowed. */
 void
 translation_release(Translation *translation)

@@ -51,6 +51,7 @@ typedef struct Requests
 } Requests;
 
 extern Translation *translation_make(const char *sql, const DialectSettings *settings);
+extern Translation *translation_refuse(const DialectError *error);
 extern void translation_release(Translation *translation);
 
 /* These two take their own references to a translation, which may be NULL. */

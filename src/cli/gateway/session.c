@@ -9,6 +9,7 @@
  */
 #include "cli/gateway/session.h"
 
+#include <openssl/crypto.h>
 #include <stdlib.h>
 
 #include "cli/cli.h"
@@ -26,6 +27,7 @@ static const DialectError idle_too_long =
 	{"57P05", "terminating connection due to the gateway's idle timeout", NULL, 0};
 static const DialectError login_too_slow =
 	{"57014", "terminating connection due to the gateway's login timeout", NULL, 0};
+static const DialectError cancelled = {"57014", "canceling statement due to user request", NULL, 0};
 
 static void advance(void *argument);
 
@@ -97,6 +99,30 @@ on_translated(void *argument, Translation *translation)
 	session->translator = NULL;
 	session->relay.translated = translation;
 	advance(session);
+}
+
+/*
+ * The server would ignore a request to cancel a statement that is still being translated, and then
+ * run it.  So make it fail here, unless an earlier one is running.  Returns true if the server has
+ * nothing to cancel for this key.
+ */
+bool
+sessions_cancel_translation(Gateway *gateway, const void *key, size_t length)
+{
+	for (Session *session = LIST_FIRST(&gateway->sessions); session != NULL;
+		 session = LIST_NEXT(session, link))
+	{
+		const Relay *relay = &session->relay;
+		bool server_is_idle = relay->requests.count == 0;
+
+		if (session->translator == NULL || relay->requests.awaiting_ready > 0 || length == 0 ||
+			length != relay->cancel_key_bytes || CRYPTO_memcmp(key, relay->cancel_key, length) != 0)
+			continue;
+		translator_abandon(session->translator);
+		on_translated(session, translation_refuse(&cancelled));
+		return server_is_idle;
+	}
+	return false;
 }
 
 static void

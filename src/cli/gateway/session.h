@@ -42,6 +42,7 @@ typedef struct Session
 
 extern void session_start(Gateway *gateway, evutil_socket_t socket, const struct sockaddr *peer,
 						  socklen_t length);
+extern bool sessions_cancel_translation(Gateway *gateway, const void *key, size_t length);
 extern void sessions_stop_idle(Gateway *gateway);
 extern void sessions_stop_all(Gateway *gateway);
 

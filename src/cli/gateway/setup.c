@@ -75,6 +75,18 @@ answer_encryption_request(Session *session, bool accept)
 		stream_start_tls(client, tls_for_client(session->gateway->listening_context));
 }
 
+/* Give a cancel request to the gateway's own sessions.  Returns true if that is all it needs. */
+static bool
+cancels_here(Session *session)
+{
+	size_t header = 2 * sizeof(uint32_t);
+	const char *packet =
+		cli_allocated(evbuffer_pullup(session->client.in, (ev_ssize_t) session->startup_bytes));
+
+	return sessions_cancel_translation(session->gateway, packet + header,
+									   session->startup_bytes - header);
+}
+
 static void
 greet_client(Session *session)
 {
@@ -98,6 +110,8 @@ greet_client(Session *session)
 	else if (kind == STARTUP_LOGIN && session->is_remote && !has_tls &&
 			 gateway->upstream_tls == UPSTREAM_TLS_ALWAYS)
 		session_fail(session, &needs_tls, NULL);
+	else if (kind == STARTUP_CANCEL && cancels_here(session))
+		session->phase = PHASE_CLOSING;
 	else
 		connect_to_next_address(session, NULL);
 }

@@ -64,6 +64,13 @@ sub put
 	return $self;
 }
 
+sub has_answer
+{
+	my ($self, $seconds) = @_;
+
+	return scalar IO::Select->new($self->{socket})->can_read($seconds);
+}
+
 # Returns fewer bytes only if the connection is closed.
 sub read_bytes
 {
