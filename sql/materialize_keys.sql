@@ -37,6 +37,17 @@ SELECT follow('afresh', 'offer');
 DELETE FROM offer WHERE id = 4 AND relata.portion(NULL, NULL);
 SELECT follow('by_sku', 'offer'), follow('afresh', 'offer');
 
+-- Nor does a plain copy lose a row to another with its key.
+CREATE TABLE member (id int PRIMARY KEY, email text) USING relata;
+CREATE TABLE by_email (id int, email text PRIMARY KEY);
+INSERT INTO member VALUES (1, 'a');
+SELECT applied FROM relata.materialize('by_email', 'main', source => 'member');
+INSERT INTO member VALUES (2, 'a');
+SELECT applied FROM relata.materialize('by_email', 'main', source => 'member');
+UPDATE member SET email = 'b' WHERE id = 1;
+SELECT applied FROM relata.materialize('by_email', 'main', source => 'member');
+SELECT * FROM by_email ORDER BY id;
+
 -- A row takes over a deleted row's time one page before that is corrected.
 CREATE TABLE rate (id int, sku text, PRIMARY KEY (sku, valid_from)) USING relata;
 CREATE TABLE rate_copy (id int, sku text, PRIMARY KEY (sku, valid_from)) USING relata;

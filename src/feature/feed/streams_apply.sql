@@ -264,7 +264,8 @@ DECLARE
         ARRAY(SELECT jsonb_array_elements_text(copy -> 'key')));
     freed text[] := relata_internal.materialize_vacate(
         target, name, net.touched, net.kept, net.vacated,
-        CASE WHEN relata_internal.materialize_keeps_periods(copy) THEN net.crowded END);
+        CASE WHEN copy ? 'reads_source' OR relata_internal.materialize_keeps_periods(copy)
+            THEN net.crowded END);
     joined record;
 BEGIN
     -- A plain row that others refer to stays, and takes the values of its key's new holder.

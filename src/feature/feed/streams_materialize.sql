@@ -277,6 +277,9 @@ DECLARE
     saved CONSTANT text := copies[1] ->> 'position';
     fresh jsonb[];
 BEGIN
+    IF sources IS NOT NULL THEN
+        copies := ARRAY(SELECT copy || '{"reads_source": true}' FROM unnest(copies) AS copy);
+    END IF;
     IF sources IS NULL THEN
         fresh := relata_internal.materialize_unpack(events);
         IF batch IS NULL THEN
