@@ -76,7 +76,7 @@ RESET relata.reason;
 RESET relata.actor;
 RESET relata.context;
 INSERT INTO given VALUES ('first', relata.wait_stable());
-INSERT INTO given SELECT 'commit ' || id, system_from FROM doc WHERE id IN (1, 4);
+INSERT INTO given SELECT 'commit ' || id, relata.system_from(d) FROM doc d WHERE id IN (1, 4);
 INSERT INTO given SELECT 'ref doc ' || id, relata.provenance() -> 0 ->> 'ref' FROM doc;
 INSERT INTO given SELECT 'ref staff ' || id, relata.provenance() -> 0 ->> 'ref' FROM staff;
 SELECT format($$UPDATE %I SET n = 1, noise = 'MARK-EXCLUDED'$$, name), 'SELECT relata.wait_stable()', format('SELECT relata.compact(%L)', name),
