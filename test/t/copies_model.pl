@@ -30,14 +30,14 @@ sub sql { my ($sql, $database) = @_; return $node->safe_psql($database // 'postg
 sub pick { my @choices = @_; return $choices[ rand @choices ] }
 
 # DDL may deadlock with writers and readers, and a row may leave its partition under a writer that
-# waits for it.  Whichever loses tries again.
+# waits for it.  So can two who write one deleted row.  Whichever loses tries again.
 sub retried
 {
 	my ($statements, $ignored) = @_;
 
 	return
 		"DO \$\$ BEGIN LOOP BEGIN $statements; EXIT; EXCEPTION WHEN deadlock_detected THEN NULL;"
-	  . q{ WHEN serialization_failure THEN IF SQLERRM !~ 'moved to another partition' THEN RAISE; END IF;}
+	  . q{ WHEN serialization_failure THEN IF SQLERRM !~ 'moved to another|of a deleted row' THEN RAISE; END IF;}
 	  . ($ignored ? " WHEN $ignored THEN EXIT;" : '')
 	  . ' END; END LOOP; END $$;';
 }
