@@ -185,7 +185,25 @@ FROM pg_logical_slot_peek_changes('slot', NULL, NULL, 'format', '$_'),
     jsonb_path_query(data::jsonb, 'strict \$.**.provenance') p
 SQL
   for qw(relata debezium);
+sql(<<'SQL');
+CREATE TABLE planned (n int, valid_from timestamptz) USING relata;
+INSERT INTO planned VALUES (1, '2999-01-01'), (2, '2999-01-01');
+SQL
 read_slot('1');
+
+sql(<<'SQL');
+BEGIN;
+SET LOCAL relata.actor = 'updater';
+UPDATE planned SET n = 3 WHERE n = 1;
+SELECT FROM planned p WHERE relata.all_versions(p);
+UPDATE planned SET n = 4 WHERE n = 2;
+SET LOCAL relata.actor = 'deleter';
+DELETE FROM planned;
+COMMIT;
+SQL
+is( read_slot(q{e ->> 'op', e #> '{before,n}', e #>> '{provenance,actor}'}),
+	"begin||\ndelete|1|deleter\ndelete|2|deleter\ncommit||",
+	'a delete that leaves no successor has its own actor');
 
 sql('INSERT INTO a VALUES (5); UPDATE a SET n = 6 WHERE n = 5; DELETE FROM a WHERE n = 6');
 is( read_slot(

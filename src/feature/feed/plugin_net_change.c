@@ -65,6 +65,8 @@ add_trace(const Sender *sender, Row *row, RelataSpooled *trace)
 		if (*side != NULL && (*side)->facts.system_from == trace->facts.system_from)
 			*side = NULL;
 	}
+	if (counts && closed && trace->undone && *side != NULL)
+		(*side)->facts.ended_by = trace->facts.ended_by;
 	if (counts && !closed && *side != NULL)
 	{
 		pfree(*side);

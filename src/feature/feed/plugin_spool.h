@@ -26,7 +26,7 @@ typedef struct RelataSpooled
 	int64 row_id;
 	int64 sequence;
 	RelataSide side;
-	bool undone;	/* the transaction deleted the version that it had opened */
+	bool undone;	/* it deleted a version that it had opened, or stamped one that it had closed */
 	bool by_import; /* it counts if, and only if, the transaction imported into its table */
 	Oid relid;
 	TimestampTz written; /* the system time that this trace gave the version */

@@ -127,7 +127,10 @@ classify(RelataSpooled *head, const RelataTable *table, ReorderBufferChangeType 
 			return head->written == RELATA_PROVISIONAL || head->by_import ||
 				   (inserted && (version.tag.flags & RELATA_TAG_IMPORTED));
 		case RELATA_BEFORE:
-			return inserted;
+			/* The update that stamps it may name a later writer, and only that is wanted of it. */
+			head->undone = !inserted;
+			return inserted || (action == REORDER_BUFFER_CHANGE_UPDATE && !head->by_import &&
+								version.tag.ended_by > 1);
 		case RELATA_ENDED:
 			return inserted || (head->undone && head->written == RELATA_PROVISIONAL);
 		default:
@@ -161,12 +164,12 @@ note_tuple(RelataDecoded *decoded, Relation rel, const RelataTable *table,
 
 	decoded_table = relata_decoded_table(decoded, table->id);
 	head.table = decoded_table->number;
-	decoded_table->order.has_before |= head.side == RELATA_BEFORE;
+	decoded_table->order.has_before |= head.side == RELATA_BEFORE && !head.undone;
 	decoded_table->order.has_after |= head.side == RELATA_AFTER;
 	decoded_table->order.has_several_rows |= decoded_table->last_row_id != 0 &&
 											 decoded_table->last_row_id != head.row_id;
 	decoded_table->last_row_id = head.row_id;
-	decoded_table->closed += head.side == RELATA_BEFORE;
+	decoded_table->closed += head.side == RELATA_BEFORE && !head.undone;
 	if (decoded->spool == NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(decoded->context);
