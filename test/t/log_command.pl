@@ -34,7 +34,7 @@ b" text);
 SELECT relata.adopt('odd') \gset
 SET relata.actor = E'\x1b[2J';
 SET relata.reason = E'one\ncommit two';
-INSERT INTO odd VALUES (E'\x1b]0;title\x07 \u009b2J \x7f');
+INSERT INTO odd VALUES (E'\x1b]0;title\x07 \u009b2J \x7f \u202e\u2028\u2066');
 SQL
 
 # The output, with no times.
@@ -114,11 +114,11 @@ Role:    app
     one\u000acommit two
 
 insert odd row N
-+a\u000ab: "\u001b]0;title\u0007 \u009b2J \u007f"
++a\u000ab: "\u001b]0;title\u0007 \u009b2J \u007f \u202e\u2028\u2066"
 OUT
 unlike(story('odd', '--json'), qr/[^\n -~]/, 'in JSON too');
 is( decode_json(story('odd', '--json'))->{changes}{"a\nb"}{new},
-	"\x1b]0;title\x07 \x{9b}2J \x7f",
+	"\x1b]0;title\x07 \x{9b}2J \x7f \x{202e}\x{2028}\x{2066}",
 	'which keeps the value');
 
 like(

@@ -30,6 +30,19 @@ merkle_value_take_text(MerkleBytes *in, MerkleBytes *text)
 			((kind == MERKLE_VALUE_TEXT || kind == MERKLE_VALUE_BYTES) && take_sized(in, text)));
 }
 
+/* The character at "i" if it breaks a line or reorders the text around it; otherwise 0. */
+static unsigned
+layout_control(MerkleBytes text, size_t i)
+{
+	const uint8_t *bytes = (const uint8_t *) text.data + i;
+	unsigned code;
+
+	if (text.size - i < 3 || bytes[0] != 0xE2 || bytes[1] >> 6 != 2 || bytes[2] >> 6 != 2)
+		return 0;
+	code = 0x2000 | (bytes[1] & 0x3Fu) << 6 | (bytes[2] & 0x3Fu);
+	return (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069) ? code : 0;
+}
+
 static void
 print_escaped(MerkleBytes text, const char *special, FILE *out)
 {
@@ -40,6 +53,11 @@ print_escaped(MerkleBytes text, const char *special, FILE *out)
 
 		if (byte == 0xC2 && next >= 0x80 && next < 0xA0)
 			(void) fprintf(out, "\\u%04x", (uint8_t) text.data[++i]);
+		else if (layout_control(text, i) != 0)
+		{
+			(void) fprintf(out, "\\u%04x", layout_control(text, i));
+			i += 2;
+		}
 		else if (byte < ' ' || byte == 0x7F)
 			(void) fprintf(out, "\\u%04x", byte);
 		else
