@@ -8,6 +8,7 @@ AS $$ SELECT op, key, changes - '{valid_from, valid_to}'::text[], actor, method,
 CREATE TABLE item (id int PRIMARY KEY, size text, note text, doc jsonb);
 INSERT INTO item VALUES (1, '10', 'first');
 SELECT relata.adopt('item');
+SELECT relata.wait_stable() AS adopted \gset
 SET relata.actor = 'ann';
 SET relata.reason = 'asked';
 SET relata.context = '{"request": 1}';
@@ -33,6 +34,9 @@ SELECT relata.wait_stable() AS then \gset
 UPDATE item SET note = 'later';
 SET relata.system_time = :'then';
 SELECT count(*) FROM relata.log('item');
+SELECT (SELECT count(*) FROM relata.log('item', '{"note": "first"}')) AS by_then, (SELECT count(*) FROM relata.log('item', '{"note": "later"}')) AS later,
+    (SELECT count(*) FROM relata.diff('item', :'adopted', :'then', key => '{"note": "first"}')) AS diff_by_then,
+    (SELECT count(*) FROM relata.diff('item', :'adopted', :'then', key => '{"note": "later"}')) AS diff_later;
 RESET relata.system_time;
 BEGIN;
 DELETE FROM item;
@@ -58,6 +62,13 @@ SELECT format(step, name) FROM unnest('{migrated, migrated_adopted}'::text[]) na
 \set ECHO all
 SELECT op, key, changes FROM story('migrated', '{"id": 1}');
 SELECT array(SELECT (op, key, changes)::text FROM story('migrated')) = array(SELECT (op, key, changes)::text FROM story('migrated_adopted')) AS alike;
+
+-- A key that the log gives can be given back to it.
+CREATE TYPE spot AS (label text, path int[]);
+CREATE TABLE odd_key (tags text[], grid int[], price money, at spot, PRIMARY KEY (tags, grid, price, at)) USING relata;
+INSERT INTO odd_key VALUES (ARRAY['a "b" \', NULL, 'NULL', ''], '{{1, 2}, {3, 4}}', -1.5, ROW('(x, "y")', '{5}')), ('{}', '[2:2]={1}', 0, ROW(NULL, NULL));
+SELECT (SELECT array_agg(again.key = l.key) FROM relata.log('odd_key', l.key) again) AS found FROM relata.log('odd_key') l;
+SELECT * FROM relata.log('odd_key', '{"at": {"lable": "x"}}');
 
 -- A portion changes a period, and adds pieces.  The past of a deleted row is not live.
 CREATE TABLE rate (sku text, cents int, starts date, ends date, PRIMARY KEY (sku, starts));

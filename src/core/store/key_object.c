@@ -12,6 +12,7 @@
 #include "compat.h"
 #include "core/catalog/tables.h"
 #include "core/store/key_object.h"
+#include "core/value/json_input.h"
 
 #define BY_ROW_ID "Choose the rows by their _row_id instead."
 
@@ -55,11 +56,7 @@ relata_key_members(Jsonb *key)
 char *
 relata_key_member_text(RelataKeyMember *member, Oid type)
 {
-	Jsonb *json = JsonbValueToJsonb(&member->value);
-
-	if (member->value.type == jbvString && type != JSONBOID)
-		return pnstrdup(member->value.val.string.val, member->value.val.string.len);
-	return JsonbToCString(NULL, &json->root, (int) VARSIZE(json));
+	return relata_json_input_text(&member->value, type);
 }
 
 /* Look up the equality operator for a key member's type.  Raises an error if it has none. */

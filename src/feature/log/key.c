@@ -3,7 +3,8 @@
  *		The rows that a key names to the reader of a log.
  *
  * A key names each row of which some version has had it.  Only the versions and the columns that
- * the reader may see count, or it could test guesses at the others.
+ * the reader may see count, or it could test guesses at the others.  Nor do those after its
+ * system time, or the same call would have another answer later.
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -111,7 +112,8 @@ add_matches(const RelataLog *log, const List *fields, RelataIdSet *rows)
 	MemoryContextSwitchTo(scratch);
 	for (; (version = relata_version_scan_next(log->scan)) != NULL; MemoryContextReset(scratch))
 	{
-		if (!has_fields(log->scan, fields) || !relata_reader_sees_row(log->reader))
+		if (version->system_from > log->known || !has_fields(log->scan, fields) ||
+			!relata_reader_sees_row(log->reader))
 			continue;
 		MemoryContextSwitchTo(caller);
 		relata_id_set_add(rows, version->row_id, version->row_id);
@@ -142,7 +144,7 @@ relata_log_rows_with_key(const RelataLog *log, Jsonb *key)
 	else
 	{
 		candidates = relata_rows_with_present_key(log->table->relid, key);
-		if (relata_reader_sees_all_rows(log->reader))
+		if (relata_reader_sees_all_rows(log->reader) && TIMESTAMP_IS_NOEND(log->known))
 			return candidates;
 	}
 	for (int i = 0; i < candidates.count; i++)

@@ -133,11 +133,9 @@ add_rows(const RelataLog *log, RelataLogStory *story, RelataIdSet rows)
 	}
 }
 
-/* The end of the span: the argument, or the reader's system time if that is earlier. */
 static TimestampTz
-end_of_span(FunctionCallInfo fcinfo)
+readers_system_time(void)
 {
-	TimestampTz until = PG_ARGISNULL(ARG_UNTIL) ? DT_NOEND : PG_GETARG_TIMESTAMPTZ(ARG_UNTIL);
 	TimestampTz time;
 
 	if (relata_read_context_time(RELATA_VALID_AXIS, &time))
@@ -146,7 +144,7 @@ end_of_span(FunctionCallInfo fcinfo)
 				 errmsg("cannot list changes at a valid time"),
 				 errhint("RESET relata.valid_time, or compare two valid times with "
 						 "relata.diff().")));
-	return relata_read_context_time(RELATA_SYSTEM_AXIS, &time) ? Min(until, time) : until;
+	return relata_read_context_time(RELATA_SYSTEM_AXIS, &time) ? time : DT_NOEND;
 }
 
 static bool
@@ -202,11 +200,13 @@ relata_log(PG_FUNCTION_ARGS)
 	RelataLog log = {
 		.table = relata_stored_table_named(relata_table_argument(fcinfo), GetActiveSnapshot()),
 		.since = PG_ARGISNULL(ARG_SINCE) ? DT_NOBEGIN : PG_GETARG_TIMESTAMPTZ(ARG_SINCE),
-		.until = end_of_span(fcinfo),
+		.until = PG_ARGISNULL(ARG_UNTIL) ? DT_NOEND : PG_GETARG_TIMESTAMPTZ(ARG_UNTIL),
+		.known = readers_system_time(),
 		.actor = PG_ARGISNULL(ARG_ACTOR) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(ARG_ACTOR))};
 	const ReturnSetInfo *result = relata_return_set(fcinfo, 0);
 	RelataLogStory *story;
 
+	log.until = Min(log.until, log.known);
 	log.reader = relata_reader_begin(log.table, NULL);
 	push_snapshot(&log);
 	if (has_ended(&log))

@@ -21,6 +21,7 @@ typedef struct RelataLog
 	/* Both ends are included. */
 	TimestampTz since;
 	TimestampTz until;
+	TimestampTz known; /* the reader's system time, or infinity */
 	const char *actor; /* NULL for anyone */
 
 	/* Retention may have removed one side of a change up to this time. */

@@ -17,6 +17,7 @@
 #include "compat.h"
 #include "core/catalog/columns.h"
 #include "core/catalog/privileges.h"
+#include "core/catalog/read_context.h"
 #include "core/common/sql_text.h"
 #include "core/store/key_object.h"
 #include "feature/periods/subject.h"
@@ -38,15 +39,22 @@ pairs_by_key(const Diff *diff)
 	return diff->valid_axis && diff->subject.key != NULL;
 }
 
-/* A key names each row of which some version has had it, so a change of key is an update. */
+/*
+ * A key names each row of which some version has had it, so a change of key is an update.  Versions
+ * after the reader's system time do not count, unless the diff reaches them: it ends at "last".
+ */
 static char *
-rows_with_key(const Diff *diff, Jsonb *key)
+rows_with_key(const Diff *diff, Jsonb *key, TimestampTz last)
 {
 	const Subject *subject = &diff->subject;
 	const char *versions = psprintf("%s t WHERE relata.all_versions(t.*) AND %s", subject->name,
 									relata_key_condition(subject->relid, key));
 	StringInfo columns = makeStringInfo();
+	TimestampTz known;
 
+	if (relata_read_context_time(RELATA_SYSTEM_AXIS, &known))
+		versions = psprintf("%s AND %s" SQL_LE "%s", versions, subject->own[RELATA_SYSTEM_FROM],
+							relata_time_literal(diff->valid_axis ? known : Max(known, last)));
 	if (!pairs_by_key(diff))
 		return psprintf(" AND %1$s" SQL_EQ "ANY (ARRAY(SELECT DISTINCT %1$s FROM %2$s))",
 						subject->own[RELATA_ROW_ID], versions);
@@ -192,7 +200,8 @@ relata_diff(PG_FUNCTION_ARGS)
 				 errhint("The axes are \"system\" and \"valid\".")));
 	keep_readable_columns(&diff.subject);
 	if (!PG_ARGISNULL(ARG_KEY))
-		diff.chosen = rows_with_key(&diff, PG_GETARG_JSONB_P(ARG_KEY));
+		diff.chosen = rows_with_key(&diff, PG_GETARG_JSONB_P(ARG_KEY),
+									Max(PG_GETARG_TIMESTAMPTZ(1), PG_GETARG_TIMESTAMPTZ(2)));
 	InitMaterializedSRF(fcinfo, 0);
 	SPI_connect();
 
