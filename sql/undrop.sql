@@ -19,12 +19,14 @@ CREATE FUNCTION shape(t regclass) RETURNS TABLE (name name, type text, more text
 $$;
 
 CREATE TABLE customer (
-    id int GENERATED ALWAYS AS IDENTITY (INCREMENT 10) PRIMARY KEY,
+    id int GENERATED ALWAYS AS IDENTITY (INCREMENT 10 CYCLE) PRIMARY KEY,
     name text COLLATE "C" NOT NULL, email varchar(20) UNIQUE, mood mood DEFAULT 'calm',
     visits positive CHECK (visits < 100), twice int GENERATED ALWAYS AS (2 * visits) STORED,
     gone text, ticket serial);
 SELECT relata.adopt('customer') \gset
 CREATE INDEX ON customer (lower(name));
+ALTER TABLE customer SET (fillfactor = 80), REPLICA IDENTITY FULL;
+COMMENT ON COLUMN customer.name IS 'in full';
 CREATE TABLE invoice (customer int REFERENCES customer);
 CREATE VIEW names AS SELECT name FROM customer;
 ALTER TABLE customer ENABLE ROW LEVEL SECURITY;
@@ -61,6 +63,7 @@ FROM customer c ORDER BY id;
 SELECT id, mood FROM customer c WHERE relata.as_of_system(c, :'early') ORDER BY id;
 SELECT count(*) FROM customer c WHERE relata.as_of_system(c, :'dropped');
 INSERT INTO customer (name, email) VALUES ('Di', 'd@x') RETURNING id, mood, ticket;
+SELECT increment_by, cycle FROM pg_sequences WHERE sequencename = 'customer_id_seq';
 INSERT INTO customer (name, email) VALUES ('Ed', 'd@x');
 SELECT relata.wait_stable() \gset
 SELECT event ->> 'op' AS op, event #>> '{after, name}' AS name, event #>> '{provenance, method}' AS method
@@ -87,6 +90,7 @@ SELECT count(*) FROM relata.forget_columns(relata.find('rate'), '{secret}', reas
 SET ROLE regress_undrop_owner;
 CREATE TABLE rate (other int);
 SELECT relata.undrop(relata.find('rate'));
+SELECT relata.undrop(relata.find('rate'), name => 'elsewhere.shop.old_rate');
 -- The type has lost a value that history has.
 ALTER TABLE customer DROP mood;
 ALTER TYPE mood RENAME VALUE 'cross' TO 'angry';

@@ -77,5 +77,10 @@ comes_back('again', qr/\A(?!.*does not have).*is back/s);
 copy_database('again', 'in_service');
 is($node->safe_psql('in_service', "$rows SELECT * FROM relata.verify('$checkpoint')"),
 	$before, 'a table that came back restores from a dump');
+is($node->safe_psql('in_service', <<"SQL"), $before, 'the first write after that can be reverted');
+UPDATE member SET name = 'none';
+SELECT FROM relata.revert(ARRAY[relata.last_commit_time()]) OFFSET 9;
+$rows
+SQL
 
 done_testing();

@@ -31,7 +31,8 @@
 typedef struct Share
 {
 	uint64 table_id;
-	bool loaded;
+	bool loaded;	 /* by an import, or it is the first write since a dump was restored */
+	bool lists_rows;
 	bool began_rows;
 	Oid relid; /* the table, its retired history, or InvalidOid */
 } Share;
@@ -75,6 +76,7 @@ read_shares(TimestampTz stamp, List **shares)
 				*shares = lappend(*shares, share = palloc0_object(Share));
 			share->table_id = changes->table_id;
 			share->loaded |= changes->loaded;
+			share->lists_rows |= changes->rows.count > 0;
 			share->began_rows |= changes->inserted > 0 || changes->ended_inserted > 0;
 		}
 		MemoryContextReset(decoded);
@@ -316,14 +318,6 @@ relata_undo_open_tables(Undo *undo)
 	refuse_events(undo->stamp);
 	list_sort(shares, compare_shares);
 	foreach_ptr(const Share, share, shares)
-	{
-		if (list_member_oid(undo->kept_tables, share->relid))
-			continue;
-		if (share->loaded)
-			ereport(ERROR,
-					(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-					 errmsg("cannot revert the commit of %s", timestamptz_to_str(undo->stamp)),
-					 errdetail("It loaded versions with system times of their own.")));
-		open_table(undo, share);
-	}
+		if (share->lists_rows && !list_member_oid(undo->kept_tables, share->relid))
+			open_table(undo, share);
 }

@@ -59,6 +59,7 @@ foreign_keys(Oid relid)
 		if (constraint->contype != CONSTRAINT_FOREIGN || OidIsValid(constraint->conparentid) ||
 			relata_table(parent) == NULL || relata_table(parent)->adopting ||
 			!relata_may_use_schema_of(parent, GetUserId()) ||
+			!relata_may_use_schema_of(parent, relata_relation_owner(parent)) ||
 			!relata_has_table_privileges(parent, GetUserId(), ACL_SELECT))
 			continue;
 		key = palloc_object(ForeignKey);

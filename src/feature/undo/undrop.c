@@ -133,6 +133,11 @@ choose_name(Oid history, text *given)
 	RangeVar *old = makeRangeVarFromNameList(textToQualifiedNameList(had));
 	char *schema = relata_label_value(history, "schema");
 
+	if (name->catalogname != NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_NAME),
+				 errmsg("name of a table cannot have a database"),
+				 errhint("Give it as 'table' or 'schema.table'.")));
 	if (given == NULL || name->schemaname == NULL)
 		name->schemaname = schema != NULL ? schema : old->schemaname;
 	return name;
