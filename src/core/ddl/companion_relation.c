@@ -200,6 +200,11 @@ relata_companion_create(Oid relid)
 						  relata_label_value(relid, "id"));
 	relata_label_set_text(RelationRelationId, relid, "companion", name);
 	relata_companion_keep_no_statistics(companion, desc);
+
+	/* With a key, updates can stay in their page.  This lets several do so between prunings. */
+	if (relata_column_in(desc, RELATA_HASH_NAME) == InvalidAttrNumber)
+		relata_owner_ddl(companion, "ALTER TABLE %s SET (fillfactor = 90)",
+						 relata_qualified_name(companion));
 }
 
 /* Begin every row of a table or partition that has just been adopted.  Writers are kept out. */

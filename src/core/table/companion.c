@@ -19,8 +19,10 @@
 #include "access/detoast.h"
 #include "access/genam.h"
 #include "access/heapam.h"
+#include "access/relscan.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "storage/bufmgr.h"
 #include "utils/rel.h"
 
 #include "compat.h"
@@ -39,6 +41,9 @@
 
 /* A row with fewer columns fits a page with room to spare, even if all are of type name. */
 #define SURELY_NARROW 100
+
+/* A page with so many free bytes has room for another row of a companion with a key. */
+#define ROOM_FOR_ROW 160
 
 /*
  * Open the companion of a table or partition that the caller has open, for reading or writing.
@@ -75,6 +80,47 @@ relata_companion_close(RelataCompanion *companion)
 }
 
 /*
+ * Put the first tuple that an index scan finds in a buffer slot.  False if there is none.
+ *
+ * Heap's own fetch prunes a page that is nine tenths full whenever it has a dead tuple.  For a
+ * companion's many small rows that would be a tenth of each UPDATE, so this waits until the page
+ * is running out of room.
+ */
+static bool
+fetch_pruning_late(IndexScanDesc scan, TupleTableSlot *result)
+{
+	Relation rel = scan->heapRelation;
+	HeapTuple tuple = &((BufferHeapTupleTableSlot *) result)->base.tupdata;
+	ItemPointer tid;
+
+	Assert(TTS_IS_BUFFERTUPLE(result));
+	ExecClearTuple(result);
+	while ((tid = index_getnext_tid(scan, ForwardScanDirection)) != NULL)
+	{
+		Buffer buffer = ReadBuffer(rel, ItemPointerGetBlockNumber(tid));
+		bool all_dead;
+		bool found;
+
+		/* As in heap, this look without a lock is only a guess. */
+		if (PageIsFull(BufferGetPage(buffer)) ||
+			PageGetExactFreeSpace(BufferGetPage(buffer)) < ROOM_FOR_ROW)
+			heap_page_prune_opt(rel, buffer);
+		LockBuffer(buffer, BUFFER_LOCK_SHARE);
+		found = heap_hot_search_buffer(tid, rel, buffer, scan->xs_snapshot, tuple, &all_dead, true);
+		LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+		if (found)
+		{
+			tuple->t_self = *tid;
+			ExecStorePinnedBufferHeapTuple(tuple, result, buffer);
+			return true;
+		}
+		ReleaseBuffer(buffer);
+		scan->kill_prior_tuple = all_dead && !scan->xactStartedInRecovery;
+	}
+	return false;
+}
+
+/*
  * Given a tuple of the table or of the companion, find the other's that has the same key.
  *
  * A snapshot sees two if another transaction has since deleted the key's row, and this one has
@@ -104,13 +150,17 @@ find_by_key(RelataCompanion *companion, TupleTableSlot *given, bool in_table, Sn
 	}
 	scan = systable_beginscan(in_table ? companion->table : companion->rel, index,
 							  OidIsValid(index), snapshot, shape->nkeys, keys);
-	while (systable_getnext(scan) != NULL)
-	{
-		found = true;
-		ExecCopySlot(result, scan->slot);
-		if (!IsMVCCSnapshot(snapshot) || relata_write_is_own(result) == relata_write_is_own(given))
-			break;
-	}
+	if (!in_table && snapshot == SnapshotSelf && scan->iscan != NULL)
+		found = fetch_pruning_late(scan->iscan, result);
+	else
+		while (systable_getnext(scan) != NULL)
+		{
+			found = true;
+			ExecCopySlot(result, scan->slot);
+			if (!IsMVCCSnapshot(snapshot) ||
+				relata_write_is_own(result) == relata_write_is_own(given))
+				break;
+		}
 	systable_endscan(scan);
 	return found;
 }
