@@ -24,8 +24,13 @@ my $before = $node->safe_psql('postgres', 'SELECT clock_timestamp()');
 $node->safe_psql('postgres', 'UPDATE gauge SET reading = 2 WHERE id <= 200');
 $node->wait_for_catchup($standby);
 $node->command_like(
-	[ qw(pg_waldump -r BRIN -p), $node->data_dir . '/pg_wal', '-s', $start, '-e', $node->lsn('flush') ],
-	qr/DESUMMARIZE/, 'summaries are dropped');
+	[
+		qw(pg_waldump -r BRIN -p),
+		$node->data_dir . '/pg_wal',
+		'-s', $start, '-e', $node->lsn('flush')
+	],
+	qr/DESUMMARIZE/,
+	'summaries are dropped');
 is( $standby->safe_psql(
 		'postgres', "SET enable_seqscan = off;
 		SELECT count(*) FROM relata_history.gauge_history WHERE system_to > '$before'"),
