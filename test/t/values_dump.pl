@@ -174,6 +174,11 @@ fails_like(
 $target->safe_psql('narrow', q{SELECT relata.forget('person', '{"id": 3}', reason => 'asked')});
 is($target->safe_psql('narrow', "SELECT max(name) FROM person WHERE id <> 2"),
 	'é', '... but its neighbours can');
+fails_like(
+	$target, 'narrow',
+	'SELECT max(name) FROM person',
+	qr/cannot read a past value/,
+	'... and an ordered scan does not pass over it');
 is($target->safe_psql('narrow', "SELECT relata.decompact('person')"),
 	1, '... and can leave the segment');
 verifies('narrow', $saved, '... and all of them verify');

@@ -189,10 +189,12 @@ filter_datums(SegmentBatch *batch, const SegmentColumn *column, const SegmentFil
 	int kept = 0;
 
 	/* An unread value equals none that a query can give, but its order is unknown. */
-	if (loaded.unread != NULL && filter->strategy != BTEqualStrategyNumber)
+	if (loaded.unread != NULL && filter->strategy != BTEqualStrategyNumber && !filter->keeps_unread)
 		relata_batch_refuse_unread(batch, filter->attnum - 1);
 	for (int i = 0; i < batch->nselected; i++)
 	{
+		if (filter->keeps_unread && loaded.unread != NULL && loaded.unread[i].string != NULL)
+			batch->selected[kept++] = batch->selected[i];
 		if (nulls[i])
 			continue;
 		if (i == 0 || nulls[i - 1] || values[i] != values[i - 1])

@@ -23,6 +23,7 @@ typedef struct SegmentFilter
 	SegmentType type;
 	FmgrInfo *function; /* not needed for KEY_INTEGER */
 	Oid collation;
+	bool keeps_unread; /* is a value that does not read back left for the caller to judge? */
 } SegmentFilter;
 
 /* Filters that have been made ready. */

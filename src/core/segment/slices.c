@@ -112,7 +112,8 @@ filter_for(SegmentSlices *slices, bool is_end)
 						   .values = is_end ? &slices->end : &slices->reached,
 						   .type = slices->order->column->type,
 						   .function = is_end ? &slices->within : &slices->beyond,
-						   .collation = slices->key.collation};
+						   .collation = slices->key.collation,
+						   .keeps_unread = true};
 }
 
 /* Add the filters for the ends that the next slice has.  Returns the count of all. */
