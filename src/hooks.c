@@ -213,9 +213,9 @@ server_finish(RelataExecution *call)
 }
 
 static void (*const finish_stages[])(RelataExecution *) = {
-	relata_purpose_finish, /* audit/purpose.c */
-	relata_running_finish, /* query/running.c: writes in WITH see live rows */
-	relata_statement_end,  /* table/statement.c: checks timeline keys */
+	relata_purpose_finish,	  /* audit/purpose.c */
+	relata_running_finish,	  /* query/running.c: writes in WITH see live rows */
+	relata_statement_end,	  /* table/statement.c: checks timeline keys */
 	relata_undo_note_cascade, /* undo/effects.c: watches foreign keys during a revert */
 	server_finish,
 };

@@ -48,7 +48,7 @@ typedef struct Walk
 {
 	const char *text;
 	bool from_client; /* its parameters are not a function's variables, which have types */
-	List *queries; /* the innermost first */
+	List *queries;	  /* the innermost first */
 } Walk;
 
 /* How many seconds the clock was put forward in so many seconds up to a time. */
@@ -220,7 +220,8 @@ clock_of(const FuncExpr *call, const Walk *walk)
 	bool is_portion = !IsA(row, Var) || row->varattno != InvalidAttrNumber;
 	int level = is_portion ? 0 : (int) row->varlevelsup;
 	const Query *query = level < list_length(walk->queries) ? list_nth(walk->queries, level) : NULL;
-	int rti = query == NULL ? 0 : is_portion ? query->resultRelation : row->varno;
+	int rti = query == NULL ? 0 : is_portion ? query->resultRelation :
+											   row->varno;
 	const RangeTblEntry *rte = rti > 0 ? rt_fetch(rti, query->rtable) : NULL;
 	const RelataTable *table =
 		rte != NULL && rte->rtekind == RTE_RELATION ? relata_table(rte->relid) : NULL;

@@ -43,7 +43,7 @@ typedef struct Clauses
 	bool add_versioning;
 	bool drop_versioning;
 	List *dropped_periods; /* their names */
-	List *foreign_keys; /* of Constraint */
+	List *foreign_keys;	   /* of Constraint */
 } Clauses;
 
 static void

@@ -49,7 +49,8 @@ SegmentBins *
 relata_bins_build(const int64_t *numbers, int count)
 {
 	int nwords = WORDS_FOR(count);
-	SegmentBins *bins = palloc0(offsetof(SegmentBins, below) + sizeof(uint64) * nwords * (BINS + 1));
+	SegmentBins *bins = palloc0(offsetof(SegmentBins, below) +
+								sizeof(uint64) * nwords * (BINS + 1));
 	int64 samples[BINS * SAMPLES_PER_BIN];
 
 	for (size_t i = 0; i < lengthof(samples); i++)

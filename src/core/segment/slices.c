@@ -46,7 +46,7 @@ struct SegmentSlices
 	bool has_begun;
 	Datum reached; /* if so, the end of the last slice */
 	bool has_end;
-	Datum end; /* of the next one, if it has one */
+	Datum end;		   /* of the next one, if it has one */
 	bool end_was_used; /* or is that of the last one? */
 	bool values_left;
 	bool nulls_left;

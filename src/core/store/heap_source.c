@@ -210,7 +210,8 @@ next_live_version(RelataHeapSource *source)
 	}
 	if (found)
 		last = DatumGetTimestampTz(
-				   slot_getattr(source->slot, source->attnums[RELATA_SYSTEM_TO], &isnull)) - 1;
+				   slot_getattr(source->slot, source->attnums[RELATA_SYSTEM_TO], &isnull)) -
+			   1;
 
 	/* A gap that the probe has yet to reach must stay as it is. */
 	if (source->probe_is_new && !source->probe_goes_on && earliest <= last)

@@ -55,11 +55,11 @@ typedef struct RelataLoss
 {
 	RelataLossKind kind;
 	MemoryContext context;
-	List *tables;		 /* RelataTableLosses; the first is the table that was named */
-	List *plain_tables;	 /* RelataPlainLosses */
-	bool dry_run;		 /* all will be rolled back */
-	List *keep_exhibits; /* C strings: the exhibits whose kept results are to stay */
-	List *actors;		 /* C strings: what the application calls the people who are erased */
+	List *tables;		  /* RelataTableLosses; the first is the table that was named */
+	List *plain_tables;	  /* RelataPlainLosses */
+	bool dry_run;		  /* all will be rolled back */
+	List *keep_exhibits;  /* C strings: the exhibits whose kept results are to stay */
+	List *actors;		  /* C strings: what the application calls the people who are erased */
 	RelataMentions *keys; /* the values that identify the named table's rows, or NULL */
 
 	/* Filled in by the holders. */

@@ -61,13 +61,13 @@ typedef struct JournalReader
 /* Positions in the journal; a rollback moves them back. */
 typedef enum JournalMark
 {
-	JOURNAL_MARK_FLUSHED,	  /* history is written up to here */
-	JOURNAL_MARK_CHECKED,	  /* keys are checked up to here */
-	JOURNAL_MARK_DEFERRED,	  /* ... and deferred keys up to here */
-	JOURNAL_MARK_LAST_OWED,	  /* past the last entry that history is owed */
-	JOURNAL_MARK_LAST_END,	  /* past the last that is owed a successor */
-	JOURNAL_MARK_LAST_KEY,	  /* past the last with JOURNAL_NEW_KEY */
-	JOURNAL_MARK_LAST_STATED, /* likewise with JOURNAL_STATED */
+	JOURNAL_MARK_FLUSHED,	   /* history is written up to here */
+	JOURNAL_MARK_CHECKED,	   /* keys are checked up to here */
+	JOURNAL_MARK_DEFERRED,	   /* ... and deferred keys up to here */
+	JOURNAL_MARK_LAST_OWED,	   /* past the last entry that history is owed */
+	JOURNAL_MARK_LAST_END,	   /* past the last that is owed a successor */
+	JOURNAL_MARK_LAST_KEY,	   /* past the last with JOURNAL_NEW_KEY */
+	JOURNAL_MARK_LAST_STATED,  /* likewise with JOURNAL_STATED */
 	JOURNAL_MARK_LAST_DELETER, /* likewise with a deleted_row */
 	JOURNAL_MARK_COUNT
 } JournalMark;

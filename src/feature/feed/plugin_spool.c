@@ -106,7 +106,7 @@ append_value(StringInfo out, Datum value, bool isnull, const FormData_pg_attribu
 static inline RelataSpooledValue
 read_value(const char **at)
 {
-	uint8 first = (uint8) *(*at)++;
+	uint8 first = (uint8) * (*at)++;
 	RelataSpooledValue value = {.length = first};
 
 	if (first == VALUE_NULL)

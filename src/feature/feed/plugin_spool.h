@@ -29,7 +29,7 @@ typedef struct RelataSpooled
 	bool undone;	/* it deleted a version that it had opened, or stamped one that it had closed */
 	bool by_import; /* it counts if, and only if, the transaction imported into its table */
 	Oid relid;
-	TimestampTz written; /* the system time that this trace gave the version */
+	TimestampTz written;	  /* the system time that this trace gave the version */
 	RelataVersionFacts facts; /* only those that an event tells of its side are kept */
 	int natts;
 	RelataSpooledValue *values; /* by attribute */

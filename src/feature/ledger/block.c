@@ -66,7 +66,8 @@ relata_block_first_leaf(const RelataBlock *block)
 static int
 packed_sum_size(MerkleEntryKind kind)
 {
-	return kind == MERKLE_ENTRY_LOG ? 0 : kind == MERKLE_ENTRY_RECORD ? 2 : 4;
+	return kind == MERKLE_ENTRY_LOG ? 0 : kind == MERKLE_ENTRY_RECORD ? 2 :
+																		4;
 }
 
 /* The bits of a group's sum that a block has.  The others are 0. */

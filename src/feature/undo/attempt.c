@@ -34,7 +34,7 @@ typedef struct Attempt
 	UndoEffects effects;
 	bool names_all;		   /* or does the first conflict end it? */
 	bool is_partial;	   /* are changes left out, as they have conflicts already? */
-	bool check_raised; /* has the check of an outcome ended in an error? */
+	bool check_raised;	   /* has the check of an outcome ended in an error? */
 	RelataPaged *sequence; /* the numbers of the changes that write */
 	int64 length;
 	int64 number;	/* of the one at hand */

@@ -25,7 +25,7 @@ typedef enum UndoAction
 /* What becomes of a column of one row. */
 #define COLUMN_STAYS '=' /* it must still have its value afterwards */
 #define COLUMN_IS_SET 's'
-#define COLUMN_IS_FREE '-' /* it is neither written nor looked at */
+#define COLUMN_IS_FREE '-'	/* it is neither written nor looked at */
 #define COLUMN_IS_TIMED 't' /* an update must leave it with the time of that write */
 
 /* Does a trigger set a column to the time of each write? */
@@ -62,7 +62,7 @@ typedef struct UndoTable
 	int64 count;
 
 	HTAB *later_commits; /* whether each has cut rows, by its stamp */
-	HTAB *statements; /* prepared, by their text */
+	HTAB *statements;	 /* prepared, by their text */
 	RelataReturning returning;
 } UndoTable;
 

@@ -31,7 +31,7 @@
 typedef struct Share
 {
 	uint64 table_id;
-	bool loaded;	 /* by an import, or it is the first write since a dump was restored */
+	bool loaded; /* by an import, or it is the first write since a dump was restored */
 	bool lists_rows;
 	bool began_rows;
 	Oid relid; /* the table, its retired history, or InvalidOid */

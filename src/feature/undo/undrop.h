@@ -13,8 +13,8 @@
 typedef struct UndropColumn
 {
 	const RelataRevisionColumn *revised;
-	Jsonb *described; /* its object in the last revision */
-	Jsonb *recorded;  /* and in the last definition, or NULL */
+	Jsonb *described;			  /* its object in the last revision */
+	Jsonb *recorded;			  /* and in the last definition, or NULL */
 	FormData_pg_attribute stored; /* in history */
 	Oid type;
 	int32 typmod;
