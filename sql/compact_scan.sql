@@ -156,6 +156,6 @@ DELETE FROM book;
 SELECT relata.wait_stable() IS NOT NULL;
 VACUUM;
 SELECT relata.compact('book');
-VACUUM FULL relata_history.book_history;
+SELECT reltoastrelid::regclass AS toast FROM pg_class WHERE oid = 'relata_history.book_history'::regclass \gset
 SELECT count(*), bool_and(md5(body) = :'body') FROM book WHERE reads % 25 = 0;
-SELECT segments, round(segment_bytes / 5e6), round(history_bytes / 5e6) FROM relata.storage WHERE table_name = 'book'::regclass;
+SELECT segments, round(segment_bytes / 5e6), (SELECT count(DISTINCT chunk_id) FROM :toast) FROM relata.storage WHERE table_name = 'book'::regclass;

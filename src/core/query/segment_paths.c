@@ -351,12 +351,12 @@ match_sort_key(const RelOptInfo *rel, const PathKey *key)
 static void
 add_ordered_path(PlannerInfo *root, RelOptInfo *rel)
 {
-	const Path *unordered = linitial(rel->pathlist);
+	const Path *unordered = rel->pathlist != NIL ? linitial(rel->pathlist) : NULL;
 	List *keys = NIL;
 	CustomPath *path;
 	double share;
 
-	if (root->tuple_fraction <= 0 || !relata_enable_custom_scans)
+	if (unordered == NULL || root->tuple_fraction <= 0 || !relata_enable_custom_scans)
 		return;
 	foreach_node(PathKey, wanted, root->query_pathkeys)
 	{

@@ -9,6 +9,7 @@
 #include "nodes/pg_list.h"
 #include "utils/snapshot.h"
 
+#include "compat.h"
 #include "core/clock/changes.h"
 
 /* What a commit did to the table besides writing rows. */
@@ -48,6 +49,6 @@ extern void relata_table_require_first_commit(uint64 table_id, Snapshot snapshot
 extern bool relata_commit_exists(TimestampTz stamp, Snapshot snapshot);
 extern TimestampTz relata_table_removed_until(uint64 table_id, TimestampTz after,
 											  Snapshot snapshot);
-extern void relata_history_missing(const char *detail, TimestampTz stamp);
+pg_noreturn extern void relata_history_missing(const char *detail, TimestampTz stamp);
 
 #endif

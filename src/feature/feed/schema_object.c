@@ -104,7 +104,7 @@ mend_expression(JsonbValue *json, const RelataRevisionColumn *column, Oid histor
 		const char *text = NULL;
 
 		next = quoted != NULL ? read_quoted(at, quoted) : at + 1;
-		if (*at == '\'' && strchr(quoted->data, '$') != NULL)
+		if (quoted != NULL && *at == '\'' && strchr(quoted->data, '$') != NULL)
 			text = without_currency(quoted->data, type_of_cast(next, column, history));
 		if (text != NULL)
 			appendStringInfoString(mended, quote_literal_cstr(text));

@@ -301,7 +301,7 @@ encode_packed(const RelataBlock *block)
 		int number = 0;
 
 		shapes[nshapes] = shape_of(leaf);
-		while (!merkle_bytes_equal(shapes[number], shapes[nshapes]))
+		while (number < nshapes && !merkle_bytes_equal(shapes[number], shapes[nshapes]))
 			number++;
 		codec_put_varint(&out, step << LEAF_FLAG_BITS | (number != last ? LEAF_OTHER_SHAPE : 0) |
 								   (leaf->thin ? LEAF_THIN : 0));

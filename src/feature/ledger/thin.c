@@ -123,7 +123,8 @@ static void
 thin_blocks(Thinning *thinning)
 {
 	Stamps *sample = &thinning->sample;
-	Stamps leaves = {0};
+	Stamps leaves = {.at = palloc_array(TimestampTz, RELATA_PACKED_LEAVES),
+					 .capacity = RELATA_PACKED_LEAVES};
 	TimestampTz done = DT_NOBEGIN;
 
 	sort_stamps(sample);
@@ -143,8 +144,7 @@ thin_blocks(Thinning *thinning)
 		done = block->leaves[block->count - 1].stamp;
 	}
 	thin_leaves(thinning, &leaves);
-	if (leaves.at != NULL)
-		pfree(leaves.at);
+	pfree(leaves.at);
 	sample->count = 0;
 }
 

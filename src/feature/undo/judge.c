@@ -83,7 +83,7 @@ goes_back_before(const UndoStory *story, const UndoVersion *version, TimestampTz
 static void
 note_period(UndoStory *story, const UndoVersion *version, TimestampTz time)
 {
-	if (story->after == NULL || !story->table->has_portions)
+	if (story->after == NULL || story->last == NULL || !story->table->has_portions)
 		return;
 	if (!is_narrower(version, story->after))
 	{

@@ -44,7 +44,7 @@ extern bool relata_undo_write(Undo *undo, const UndoChange *change, bool fires_t
 extern void relata_undo_fail(UndoEffects *effects, int64 number, const char *text);
 extern void relata_undo_check_others(UndoEffects *effects, int64 number);
 extern void relata_undo_run_deferred(void *unused);
-extern void relata_undo_check_outcome(void *effects);
+extern void relata_undo_check_outcome(void *argument);
 
 /* parents.c */
 extern void relata_undo_check_parents(UndoEffects *effects, const UndoTable *table, int64 first,
