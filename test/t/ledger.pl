@@ -177,7 +177,7 @@ system_log('pg_checksums', '--disable', '-D', $node->data_dir);
 
 my $content = slurp_file($path);
 
-ok($content =~ s/a needle/a noodle/, 'the value is in the file');
+ok($content =~ s/a needle/a noodle/g, 'the value is in the file');
 truncate $path, 0;
 append_to_file($path, $content);
 $node->start;

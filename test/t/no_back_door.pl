@@ -97,7 +97,7 @@ INSERT INTO given VALUES ('erasure', relata.forget('doc', '{"id": 7}', 'MARK-WOR
 UPDATE given SET value = (SELECT id FROM relata.erasures) WHERE name = 'erasure';
 SELECT relata.hold('held', 'doc', '{"id": 5}');
 SET ROLE keeper;
-CREATE TABLE copied (title text PRIMARY KEY);
+CREATE TABLE copied (title text, id int, PRIMARY KEY (title, id));
 CREATE TABLE plain (id int PRIMARY KEY, title text, valid_from timestamptz, valid_to timestamptz, system_from timestamptz, system_to timestamptz);
 CREATE TABLE blank (id int PRIMARY KEY, title text) USING relata;
 CREATE TABLE term_kind (id int, valid_from timestamptz, valid_to timestamptz, PRIMARY KEY (id, valid_from)) USING relata;

@@ -264,22 +264,40 @@ collect_counts(CustomScanState *custom)
 	state->shared = NULL;
 }
 
-/* A value that does not read back fails the query, unless other conditions reject its version. */
+static bool
+is_not_null_test(const Node *clause)
+{
+	const NullTest *test = (const NullTest *) clause;
+
+	return IsA(clause, NullTest) && test->nulltesttype == IS_NOT_NULL && !test->argisrow &&
+		   IsA(test->arg, Var);
+}
+
+/*
+ * A value that does not read back fails the query, unless other conditions reject its version.
+ * It is known not to be null, which is all that min() and max() ask of it before that.
+ */
 static bool
 skips_unread_version(SegmentsState *state)
 {
 	const Scan *plan = (const Scan *) state->custom.ss.ps.plan;
 	ExprContext *context = state->custom.ss.ps.ps_ExprContext;
+	TupleTableSlot *slot = state->custom.ss.ss_ScanTupleSlot;
+	const SegmentText *unread = relata_segment_reader_unread(state->reader);
 	Bitmapset *offsets = NULL;
 	Bitmapset *attnums = NULL;
 
-	if (relata_segment_reader_unread(state->reader) == NULL)
+	if (unread == NULL)
 		return false;
-	pull_varattnos((Node *) plan->plan.qual, plan->scanrelid, &offsets);
+	foreach_ptr(Node, clause, plan->plan.qual)
+		if (!is_not_null_test(clause))
+			pull_varattnos(clause, plan->scanrelid, &offsets);
 	for (int member = -1; (member = bms_next_member(offsets, member)) >= 0;)
 		attnums = bms_add_member(attnums, Max(member + FirstLowInvalidHeapAttributeNumber, 0));
 	relata_segment_reader_require(state->reader, attnums);
-	context->ecxt_scantuple = state->custom.ss.ss_ScanTupleSlot;
+	for (int i = 0; i < state->set->layout->natts; i++)
+		slot->tts_isnull[i] &= unread[i].string == NULL;
+	context->ecxt_scantuple = slot;
 	if (ExecQualAndReset(state->custom.ss.ps.qual, context))
 		relata_segment_reader_require(state->reader, bms_make_singleton(0));
 	bms_free(offsets);
