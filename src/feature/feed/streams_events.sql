@@ -31,7 +31,8 @@ IS 'internal: called by relata.materialize()';
 -- its parents among them, or null if that meets a cycle.  A partition's keys count as its table's.
 CREATE FUNCTION relata_internal.materialize_describe(
     target regclass, tables regclass[], key text[], from_feed boolean)
-RETURNS jsonb LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+RETURNS jsonb LANGUAGE sql STABLE
+SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off AS $$
     WITH RECURSIVE members (member, whole) AS (
         SELECT t::oid, t::oid FROM unnest(tables) AS t
         UNION
@@ -40,7 +41,10 @@ RETURNS jsonb LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
         SELECT child.whole AS child, parent.whole AS parent, confdeltype FROM pg_constraint
         LEFT JOIN members child ON child.member = conrelid
         LEFT JOIN members parent ON parent.member = confrelid
-        WHERE contype = 'f'
+        -- No index has a key's parent, but both its tables have its triggers.
+        WHERE contype = 'f' AND oid = ANY (ARRAY(
+            SELECT tgconstraint FROM pg_trigger
+            WHERE tgrelid = ANY (ARRAY(SELECT member FROM members))))
     ), ancestors (relid, depth) AS (
         SELECT target::oid, 0
         UNION
@@ -49,8 +53,9 @@ RETURNS jsonb LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     ), key_names AS MATERIALIZED (
         SELECT relata_internal.materialize_key_names(target, key) AS names
     ), watched AS (
-        SELECT DISTINCT attname::text FROM members, pg_index i, pg_attribute a
-        WHERE whole = target AND indrelid = member AND (indisunique OR indisexclusion)
+        SELECT DISTINCT attname::text FROM members, pg_attribute a,
+            LATERAL (SELECT * FROM pg_index WHERE indrelid = member OFFSET 0) i
+        WHERE whole = target AND (indisunique OR indisexclusion)
             AND indimmediate AND attrelid = member AND (attnum = ANY (indkey) OR EXISTS (
                 SELECT FROM pg_depend
                 WHERE classid = 'pg_class'::regclass AND objid = indexrelid
