@@ -88,8 +88,14 @@ for my $round (1 .. $ENV{RELATA_CRASHES} // 4)
 
 	crash($node);
 	end_round(@clients);
-	sql("SELECT relata.configure('versioned.$_', columns => $round % 2 = 0)")
-	  for qw(item part spread);
+
+	# That makes versions of the rows that have a value in a dropped column.
+	sql(<<"SQL") for qw(item part spread);
+BEGIN;
+SELECT relata.configure('versioned.$_', columns => $round % 2 = 0);
+CALL record_state('columns$round/$_', '{1}');
+COMMIT;
+SQL
 }
 is_deeply(\@errors, [], 'no client had an error');
 
