@@ -95,9 +95,9 @@ BEGIN
     SELECT coalesce(array_agg(n) FILTER (WHERE copy ->> 'source' = source), array_agg(n))
     INTO found
     FROM unnest(copies) WITH ORDINALITY AS u (copy, n)
-    JOIN pg_class c ON c.oid = (copy ->> 'target')::oid
     WHERE copy ->> 'source' = source OR copy -> 'numbered' = 'true' OR (copy ->> 'source' IS NULL
-        AND (cardinality(copies) = 1 OR relname = (parse_ident(source))[2]));
+        AND (cardinality(copies) = 1 OR (parse_ident(source))[2] = (
+            SELECT relname FROM pg_class WHERE oid = (copy ->> 'target')::oid)));
     IF cardinality(found) IS DISTINCT FROM 1 THEN
         PERFORM relata_internal.materialize_refuse(
             format('It is not clear which table is the copy of %s.', source),
