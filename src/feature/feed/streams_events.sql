@@ -59,7 +59,8 @@ SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off AS 
             AND indimmediate AND attrelid = member AND (attnum = ANY (indkey) OR EXISTS (
                 SELECT FROM pg_depend
                 WHERE classid = 'pg_class'::regclass AND objid = indexrelid
-                    AND refclassid = classid AND refobjid = member AND refobjsubid = attnum))
+                    AND refclassid = classid AND refobjid = member AND refobjsubid = attnum
+                OFFSET 0))
     ), kind AS (
         SELECT is_relata, period, period IS NOT NULL OR (is_relata AND EXISTS (
             SELECT FROM pg_attribute WHERE attrelid = target AND attname = '_relata')) AS has_period
