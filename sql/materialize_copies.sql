@@ -81,6 +81,7 @@ BEGIN
     ASSERT believed(name) IS NOT DISTINCT FROM believed('rate'), format('%s has %s, not %s', name, believed(name), believed('rate'));
 END $$;
 CALL follow('lazy');
+SET debug_discard_caches = 0; -- too slow for this loop
 DO $$
 DECLARE
     one text;
@@ -108,6 +109,7 @@ BEGIN
         END IF;
     END LOOP;
 END $$;
+RESET debug_discard_caches;
 CALL follow('late');
 SELECT believed('rate') @> '[{"live": true}, {"live": false}]';
 
