@@ -382,15 +382,6 @@ relata_version_scan_was_live(RelataVersionScan *scan)
 								 DatumGetBool(scan->slot->tts_values[heap->was_live - 1]));
 }
 
-/* Return the current version's "_relata" column as it is stored. */
-Datum
-relata_version_scan_tag(RelataVersionScan *scan)
-{
-	const RelataHeapSource *heap = scan->sources[scan->current].heap;
-
-	return (scan->in_segments ? scan->slot : heap->slot)->tts_values[heap->attnums[RELATA_TAG] - 1];
-}
-
 /*
  * Return the revision that the current version was written in: the one in force
  * at its commit.

@@ -44,7 +44,6 @@ extern const RelataVersion *relata_version_scan_current(const RelataVersionScan 
 extern bool relata_version_scan_is_in_table(const RelataVersionScan *scan);
 extern bool relata_version_scan_is_own(RelataVersionScan *scan);
 extern bool relata_version_scan_was_live(RelataVersionScan *scan);
-extern Datum relata_version_scan_tag(RelataVersionScan *scan);
 extern const RelataRevision *relata_version_scan_revision(RelataVersionScan *scan);
 extern TupleTableSlot *relata_version_scan_slot(RelataVersionScan *scan);
 extern const char *relata_version_scan_unread(RelataVersionScan *scan, int32 slot, int *encoding);

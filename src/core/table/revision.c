@@ -154,6 +154,16 @@ relata_revision_column(const RelataRevision *revision, int32 id)
 	return NULL;
 }
 
+/* The same by name.  NULL too for the columns that relata added. */
+const RelataRevisionColumn *
+relata_revision_column_named(const RelataRevision *revision, const char *name)
+{
+	for (int i = 0; i < revision->ncolumns; i++)
+		if (strcmp(revision->columns[i].name, name) == 0)
+			return &revision->columns[i];
+	return NULL;
+}
+
 /*
  * Return the revision that added the column with this id.  NULL if the first
  * revision has it already, or none does.
@@ -377,8 +387,7 @@ relata_revisions_with_pending(uint64 table_id, Oid relid, Snapshot snapshot)
 const char *
 relata_revision_own_name(const RelataRevision *revision, RelataColumn column)
 {
-	for (int i = 0; i < revision->ncolumns; i++)
-		if (strcmp(revision->columns[i].name, relata_columns[column].name) == 0)
-			return relata_columns[column].spare_name;
+	if (relata_revision_column_named(revision, relata_columns[column].name) != NULL)
+		return relata_columns[column].spare_name;
 	return relata_columns[column].name;
 }

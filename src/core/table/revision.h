@@ -55,6 +55,8 @@ extern RelataRevision *relata_revision_from_tuple(HeapTuple tuple, TupleDesc des
 extern List *relata_revisions(uint64 table_id, Snapshot snapshot);
 extern const RelataRevision *relata_revision_at(const List *revisions, TimestampTz time);
 extern const RelataRevisionColumn *relata_revision_column(const RelataRevision *revision, int32 id);
+extern const RelataRevisionColumn *relata_revision_column_named(const RelataRevision *revision,
+																const char *name);
 extern const RelataRevision *relata_revision_adding(const List *revisions, int32 id);
 
 extern void relata_revision_note(Oid relid);

@@ -96,16 +96,6 @@ relata_statement_resolve(char *sql)
 	return statement;
 }
 
-/* Find a revision's column by name.  NULL for the columns that relata added. */
-static const RelataRevisionColumn *
-column_named(const RelataRevision *revision, const char *name)
-{
-	for (int i = 0; i < revision->ncolumns; i++)
-		if (strcmp(revision->columns[i].name, name) == 0)
-			return &revision->columns[i];
-	return NULL;
-}
-
 /* The table under today's names. */
 static RelataBoundTable *
 describe(const RelataStoredTable *stored)
@@ -124,7 +114,7 @@ describe(const RelataStoredTable *stored)
 	{
 		Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(rel), i);
 		char *name = pstrdup(NameStr(attribute->attname));
-		const RelataRevisionColumn *column = column_named(revision, name);
+		const RelataRevisionColumn *column = relata_revision_column_named(revision, name);
 
 		if (attribute->attisdropped)
 			continue;
@@ -170,8 +160,8 @@ relata_statement_bind(const RelataPinnedTable *pinned, List **basis)
 	while ((attnum = bms_next_member(pinned->columns, attnum)) >= 0)
 	{
 		const RelataRevisionColumn *column =
-			column_named(llast(stored->revisions),
-						 get_attname(table.relid, (AttrNumber) attnum, false));
+			relata_revision_column_named(llast(stored->revisions),
+										 get_attname(table.relid, (AttrNumber) attnum, false));
 		Oid type;
 		int32 typmod;
 		Oid collation;

@@ -28,21 +28,12 @@ typedef struct Field
 	Datum value;
 } Field;
 
-static const RelataRevisionColumn *
-column_named(const RelataRevision *revision, const char *name)
-{
-	for (int i = 0; i < revision->ncolumns; i++)
-		if (strcmp(revision->columns[i].name, name) == 0)
-			return &revision->columns[i];
-	return NULL;
-}
-
 /* History has all of the table's columns, under the same names, and outlives it. */
 static Field *
 read_field(const RelataLog *log, RelataKeyMember *member)
 {
 	const RelataRevision *revision = llast(log->table->revisions);
-	const RelataRevisionColumn *column = column_named(revision, member->name);
+	const RelataRevisionColumn *column = relata_revision_column_named(revision, member->name);
 	Oid history = log->table->history;
 	Field *field = palloc0_object(Field);
 	Oid type;
