@@ -16,6 +16,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "core/base/scan.h"
 #include "core/catalog/columns.h"
 
 /*
@@ -100,17 +101,31 @@ relata_column_name(Oid relid, RelataColumn column)
 	return names->name;
 }
 
-/* Fill attnums[RELATA_COLUMN_COUNT]; false unless all are there, with their types. */
+/* Fill attnums[RELATA_COLUMN_COUNT], if all are there with their types.  Otherwise false. */
 bool
 relata_columns_locate(Oid relid, AttrNumber *attnums)
 {
-	for (int i = 0; i < RELATA_COLUMN_COUNT; i++)
+	AttrNumber found[RELATA_COLUMN_COUNT] = {0};
+	Oid types[RELATA_COLUMN_COUNT] = {0};
+
+	foreach_catalog_tuple(scan, AttributeRelationId, AttributeRelidNumIndexId, NULL,
+						  KEYS(KEY_OID(Anum_pg_attribute_attrelid, relid)))
 	{
-		attnums[i] = get_attnum(relid, relata_column_name(relid, i));
-		if (attnums[i] == InvalidAttrNumber ||
-			get_atttype(relid, attnums[i]) != relata_columns[i].type)
-			return false;
+		Form_pg_attribute attr = scan->form;
+		RelataColumn spare = column_by_spare_name(NameStr(attr->attname));
+		RelataColumn column = Min(spare, relata_column_by_name(NameStr(attr->attname)));
+
+		/* Beside a spare name, the usual one is the user's. */
+		if (column < RELATA_COLUMN_COUNT && (column == spare || found[column] == InvalidAttrNumber))
+		{
+			found[column] = attr->attnum;
+			types[column] = attr->atttypid;
+		}
 	}
+	for (int i = 0; i < RELATA_COLUMN_COUNT; i++)
+		if (types[i] != relata_columns[i].type)
+			return false;
+	memcpy(attnums, found, sizeof(found));
 	return true;
 }
 

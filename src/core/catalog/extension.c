@@ -52,6 +52,26 @@ find_internal_schema(void)
 	return schema;
 }
 
+/* Are all the objects known, and still those?  They go together, so one lookup tells. */
+static bool
+is_unchanged(void)
+{
+	return OidIsValid(extension.adopted_am) && OidIsValid(extension.history_am) &&
+		   OidIsValid(extension.internal_schema) &&
+		   get_am_oid(RELATA_ADOPTED_AM, true) == extension.adopted_am;
+}
+
+static void
+find_objects(void)
+{
+	extension = (RelataExtension){.table_am = get_am_oid(RELATA_TABLE_AM, true),
+								  .adopted_am = get_am_oid(RELATA_ADOPTED_AM, true),
+								  .history_am = get_am_oid(RELATA_HISTORY_AM, true),
+								  .schema = get_namespace_oid(RELATA_SCHEMA, true),
+								  .internal_schema = find_internal_schema(),
+								  .history_schema = get_namespace_oid(RELATA_HISTORY_SCHEMA, true)};
+}
+
 /*
  * Return the OIDs of the extension's objects in this database.  Returns NULL
  * where relata is not installed, and under pg_upgrade, which recreates every
@@ -67,12 +87,8 @@ relata_extension(void)
 
 		if (IsBinaryUpgrade || !IsTransactionState() || !OidIsValid(MyDatabaseId))
 			return NULL;
-		extension.table_am = get_am_oid(RELATA_TABLE_AM, true);
-		extension.adopted_am = get_am_oid(RELATA_ADOPTED_AM, true);
-		extension.history_am = get_am_oid(RELATA_HISTORY_AM, true);
-		extension.schema = get_namespace_oid(RELATA_SCHEMA, true);
-		extension.internal_schema = find_internal_schema();
-		extension.history_schema = get_namespace_oid(RELATA_HISTORY_SCHEMA, true);
+		if (!is_unchanged())
+			find_objects();
 		known_at = relata_invalidation_known_at(began);
 	}
 	return OidIsValid(extension.table_am) && OidIsValid(extension.history_am) ? &extension : NULL;

@@ -97,13 +97,14 @@ label_id(Jsonb *label)
 static Oid
 find_own_relation(Jsonb *label, const char *key)
 {
+	const RelataExtension *extension = relata_extension();
 	const char *name = relata_label_text(label, key);
-	Oid relid = name ? get_relname_relid(name, relata_extension()->history_schema) : InvalidOid;
+	Oid relid = name ? get_relname_relid(name, extension->history_schema) : InvalidOid;
 	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
 	AttrNumber attnums[RELATA_COLUMN_COUNT];
 
 	if (tuple == NULL || label_id(label) == 0 ||
-		((Form_pg_class) GETSTRUCT(tuple))->relam != relata_extension()->history_am)
+		((Form_pg_class) GETSTRUCT(tuple))->relam != extension->history_am)
 		return InvalidOid;
 	return relata_columns_locate(relid, attnums) ? relid : InvalidOid;
 }
