@@ -3,7 +3,7 @@
  *		The indexes that relata makes for a table and its history.
  *
  * Nothing records which are ours.  After DDL we work out what there should be,
- * and create or drop the difference, one index at a time.  doc/reading.md lists
+ * and create or drop the difference.  doc/reading.md lists
  * them.  Indexes on expressions are left alone, on both sides: an expression could
  * fail on an old value, and so make an UPDATE fail.  So could a long value that a
  * partial index leaves out.
@@ -505,11 +505,12 @@ try_to_create(const RelataTable *table, const Wanted *wanted, IndexStmt *stmt, b
 }
 
 /*
- * Make or try one change, if any is needed.  "refused" lists, as Existing, the definitions whose
- * build has failed on a value.
+ * Make or try the changes that are needed.  A concurrent one commits, so only one of those is made,
+ * and true says that more may be left.  "refused" lists, as Existing, the definitions whose build
+ * has failed on a value.
  */
 static bool
-take_step(Oid relid, bool concurrently, List **refused)
+make_changes(Oid relid, bool concurrently, List **refused)
 {
 	RelataTable table = *relata_table(relid);
 	List *on_live = existing_indexes(relid);
@@ -519,7 +520,8 @@ take_step(Oid relid, bool concurrently, List **refused)
 	if (table.has_columns && find(on_live, row_ids) == NULL)
 	{
 		create_index(relid, row_ids, concurrently);
-		return true;
+		if (concurrently)
+			return true;
 	}
 	foreach_ptr(const Wanted, wanted, history_indexes(relata_table(relid), on_live))
 	{
@@ -532,21 +534,24 @@ take_step(Oid relid, bool concurrently, List **refused)
 			existing->wanted = true;
 		else if (form != NULL && find(*refused, form) == NULL)
 		{
-			Existing *tried = palloc0_object(Existing);
+			Existing *tried = palloc_object(Existing);
 
-			tried->definition = form;
+			*tried = (Existing){.definition = form, .wanted = true};
 			if (!try_to_create(&table, wanted, form, concurrently))
 				*refused = lappend(*refused, tried);
-			return true;
+			if (concurrently)
+				return true;
+			if (find(*refused, form) == NULL)
+				on_history = lappend(on_history, tried);
 		}
 	}
 	foreach_ptr(Existing, index, on_history)
 	{
-		if (!index->wanted)
-		{
-			drop_index(index->index, concurrently);
+		if (index->wanted)
+			continue;
+		drop_index(index->index, concurrently);
+		if (concurrently)
 			return true;
-		}
 	}
 	return false;
 }
@@ -563,9 +568,9 @@ void
 relata_indexes_update(Oid relid, bool concurrently)
 {
 	List *refused = NIL;
-	bool changed = true;
+	bool more = true;
 
-	while (changed)
+	while (more)
 	{
 		CHECK_FOR_INTERRUPTS();
 		if (concurrently)
@@ -580,8 +585,8 @@ relata_indexes_update(Oid relid, bool concurrently)
 			PushActiveSnapshot(GetTransactionSnapshot());
 			LockRelationOid(relid, ShareUpdateExclusiveLock);
 		}
-		changed = relata_table(relid) != NULL && OidIsValid(relata_table(relid)->history) &&
-				  take_step(relid, concurrently, &refused);
+		more = relata_table(relid) != NULL && OidIsValid(relata_table(relid)->history) &&
+			   make_changes(relid, concurrently, &refused);
 	}
 	if (concurrently)
 		PopActiveSnapshot();
