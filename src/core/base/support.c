@@ -6,7 +6,10 @@
 #include "postgres.h"
 
 #include "catalog/pg_class.h"
+#include "catalog/pg_opclass.h"
+#include "catalog/pg_type.h"
 #include "mb/pg_wchar.h"
+#include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "core/base/support.h"
@@ -49,4 +52,19 @@ Oid
 relata_relation_owner(Oid relid)
 {
 	return GetSysCacheOid1(RELOID, Anum_pg_class_relowner, ObjectIdGetDatum(relid));
+}
+
+/* The btree operator family of timestamptz, which also compares it with timestamp and date. */
+Oid
+relata_time_family(void)
+{
+	return get_opclass_family(TIMESTAMPTZ_BTREE_OPS_OID);
+}
+
+/* The operator of a btree strategy for two timestamptz values. */
+Oid
+relata_time_operator(StrategyNumber strategy)
+{
+	return get_opfamily_member(relata_time_family(), TIMESTAMPTZOID, TIMESTAMPTZOID,
+							   (int16) strategy);
 }

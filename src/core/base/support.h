@@ -6,6 +6,7 @@
 #ifndef RELATA_BASE_SUPPORT_H
 #define RELATA_BASE_SUPPORT_H
 
+#include "access/stratnum.h"
 #include "utils/guc.h"
 #include "utils/hsearch.h"
 
@@ -19,5 +20,7 @@ extern HTAB *relata_hash_create(const char *name, Size key_size, Size entry_size
 extern void relata_set_config(const char *name, const char *value, GucAction action);
 extern char *relata_to_utf8(const char *string);
 extern Oid relata_relation_owner(Oid relid);
+extern Oid relata_time_family(void);
+extern Oid relata_time_operator(StrategyNumber strategy);
 
 #endif

@@ -11,8 +11,8 @@
 #include "rewrite/rewriteManip.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
-#include "utils/typcache.h"
 
+#include "core/base/support.h"
 #include "core/query/expression.h"
 
 /* Make a SELECT with no targets and an empty FROM, for the caller to fill in. */
@@ -84,9 +84,8 @@ relata_time_constant(TimestampTz time)
 Expr *
 relata_compare_times(Expr *left, StrategyNumber strategy, Expr *right)
 {
-	Oid family = lookup_type_cache(TIMESTAMPTZOID, TYPECACHE_BTREE_OPFAMILY)->btree_opf;
-	Oid operator= get_opfamily_member(family, TIMESTAMPTZOID, TIMESTAMPTZOID, (int16) strategy);
-	Expr *comparison = make_opclause(operator, BOOLOID, false, left, right, InvalidOid, InvalidOid);
+	Expr *comparison = make_opclause(relata_time_operator(strategy), BOOLOID, false, left, right,
+									 InvalidOid, InvalidOid);
 
 	set_opfuncid((OpExpr *) comparison);
 	return comparison;

@@ -14,9 +14,9 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/timestamp.h"
-#include "utils/typcache.h"
 
 #include "compat.h"
+#include "core/base/support.h"
 #include "core/query/scan.h"
 
 static bool
@@ -65,7 +65,7 @@ relata_scan_match(RestrictInfo *clause, RelOptInfo *rel, AttrNumber attnum, Oid 
 Expr *
 relata_scan_time_bound(List *clauses, RelOptInfo *rel, AttrNumber attnum, bool upper)
 {
-	Oid family = lookup_type_cache(TIMESTAMPTZOID, TYPECACHE_BTREE_OPFAMILY)->btree_opf;
+	Oid family = relata_time_family();
 	RelataComparison found;
 
 	foreach_ptr(RestrictInfo, restriction, clauses)

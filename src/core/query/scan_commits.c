@@ -23,10 +23,10 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
-#include "utils/typcache.h"
 
 #include "compat.h"
 #include "core/base/nodes.h"
+#include "core/base/support.h"
 #include "core/catalog/extension.h"
 #include "core/clock/commit_pack.h"
 #include "core/query/scan.h"
@@ -291,7 +291,7 @@ static Plan *
 plan_commits(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
 			 List *children)
 {
-	Oid family = lookup_type_cache(TIMESTAMPTZOID, TYPECACHE_BTREE_OPFAMILY)->btree_opf;
+	Oid family = relata_time_family();
 	CustomScan *scan = relata_scan_plan(rel, tlist, clauses, &scan_methods);
 	List *keys[KINDS_OF_KEY] = {0};
 

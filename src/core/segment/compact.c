@@ -30,9 +30,9 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 #include "utils/tuplesort.h"
-#include "utils/typcache.h"
 
 #include "compat.h"
+#include "core/base/support.h"
 #include "core/catalog/mirror.h"
 #include "core/clock/stable_time.h"
 #include "core/segment/compact.h"
@@ -113,7 +113,7 @@ begin_era(Compaction *compaction)
 	AttrNumber keys[] = {compaction->layout->attnums[RELATA_ROW_ID],
 						 compaction->layout->attnums[RELATA_SYSTEM_FROM]};
 	Oid operators[] = {Int8LessOperator,
-					   lookup_type_cache(TIMESTAMPTZOID, TYPECACHE_LT_OPR)->lt_opr};
+					   relata_time_operator(BTLessStrategyNumber)};
 	Oid collations[] = {InvalidOid, InvalidOid};
 	bool nulls_first[] = {false, false};
 

@@ -36,9 +36,9 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 #include "utils/timestamp.h"
-#include "utils/typcache.h"
 
 #include "compat.h"
+#include "core/base/support.h"
 #include "core/catalog/tables.h"
 #include "core/clock/event_log.h"
 #include "core/segment/relation.h"
@@ -171,7 +171,7 @@ parse_path(const char *json)
 static Expr *
 is_later(const Share *share, RelataColumn column, TimestampTz time)
 {
-	Oid greater = lookup_type_cache(TIMESTAMPTZOID, TYPECACHE_GT_OPR)->gt_opr;
+	Oid greater = relata_time_operator(BTGreaterStrategyNumber);
 	AttrNumber attnum = relata_table(RelationGetRelid(share->rel))->attnums[column];
 	Expr *comparison =
 		make_opclause(greater, BOOLOID, false,

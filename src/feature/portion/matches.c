@@ -20,9 +20,9 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 #include "utils/tuplesort.h"
-#include "utils/typcache.h"
 
 #include "compat.h"
+#include "core/base/support.h"
 #include "core/catalog/tables.h"
 #include "core/query/own_columns.h"
 #include "core/table/splits.h"
@@ -64,7 +64,7 @@ begin_sort(RelataMatches *matches, PlanState *plan)
 	AttrNumber columns[] = {ExecFindJunkAttributeInTlist(plan->plan->targetlist, PORTION_ROW_ID),
 							matches->ctid, matches->from};
 	Oid operators[] = {Int8LessOperator, TIDLessOperator,
-					   lookup_type_cache(TIMESTAMPTZOID, TYPECACHE_LT_OPR)->lt_opr};
+					   relata_time_operator(BTLessStrategyNumber)};
 	Oid collations[lengthof(columns)] = {0};
 	bool nulls_first[lengthof(columns)] = {0};
 
