@@ -65,15 +65,30 @@ FROM (VALUES
     ('not exists', 'SELECT 1 FROM sale s WHERE NOT EXISTS (SELECT FROM account a WHERE a.id = s.account AND relata.as_of_system(a, s.at))')
 ) v (name, query);
 RESET jit;
+DROP VIEW account_view;
+
+-- So it is where the partner could lead the way to the row through a third table, and in parallel.
+CREATE TABLE receipt (id int PRIMARY KEY, account int);
+CREATE INDEX ON receipt (account);
+INSERT INTO receipt SELECT g, g FROM generate_series(1, 2000) g;
+INSERT INTO sale SELECT g, g, :'adopted' FROM generate_series(10, 2000) g;
+ANALYZE account, receipt, sale;
+\set by_receipt 'SELECT count(*) FROM sale s JOIN receipt r USING (id) JOIN account a ON a.id = r.account AND relata.as_of_system(a, s.at)'
+:by_receipt WHERE cents = 0;
+:by_receipt JOIN receipt other ON other.id = a.cents WHERE a.cents < 0;
+:by_receipt WHERE r.account = 1;
 BEGIN;
 SET LOCAL parallel_setup_cost = 0;
 SET LOCAL parallel_tuple_cost = 0;
 SET LOCAL min_parallel_table_scan_size = 0;
 SET LOCAL enable_nestloop = off;
 SET LOCAL enable_mergejoin = off;
+SET LOCAL join_collapse_limit = 1;
+SAVEPOINT parallel;
 SELECT count(*) FROM sale s JOIN account a ON a.id = s.account AND relata.as_of_system(a, s.at) WHERE cents = 0;
+ROLLBACK TO parallel;
+:by_receipt WHERE cents = 0;
 ROLLBACK;
-DROP VIEW account_view;
 
 -- A second adoption begins a new history, also within its own transaction.
 SELECT relata.release('account');

@@ -36,6 +36,7 @@
 #include "core/query/implied_columns.h"
 #include "core/query/paths.h"
 #include "core/query/planner.h"
+#include "core/query/row_times.h"
 #include "core/query/running.h"
 #include "core/table/commit.h"
 #include "core/table/copy.h"
@@ -61,6 +62,7 @@ static planner_hook_type next_planner;
 static get_relation_info_hook_type next_relation_info;
 static get_relation_stats_hook_type next_relation_stats;
 static set_rel_pathlist_hook_type next_pathlist;
+static set_join_pathlist_hook_type next_join_pathlist;
 static ExecutorStart_hook_type next_start;
 static ExecutorCheckPerms_hook_type next_check;
 static ExecutorRun_hook_type next_run;
@@ -137,6 +139,15 @@ on_pathlist(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
 	relata_paths_add(root, rel, rte);				/* query/paths.c: offers the custom scans */
 	relata_timeline_scan_add_paths(root, rel, rti); /* portion/timeline_scan.c */
 	relata_ended_scan_add_paths(root, rel, rti);	/* portion/ended_scan.c: wraps them all */
+}
+
+static void
+on_join_pathlist(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer, RelOptInfo *inner,
+				 JoinType type, JoinPathExtraData *extra)
+{
+	if (next_join_pathlist)
+		next_join_pathlist(root, join, outer, inner, type, extra);
+	relata_row_times_join(root, join, outer, inner); /* query/row_times.c */
 }
 
 /*
@@ -416,6 +427,7 @@ relata_hooks_install(void)
 	INSTALL(get_relation_info_hook, on_relation_info, next_relation_info, NULL);
 	INSTALL(get_relation_stats_hook, on_relation_stats, next_relation_stats, NULL);
 	INSTALL(set_rel_pathlist_hook, on_pathlist, next_pathlist, NULL);
+	INSTALL(set_join_pathlist_hook, on_join_pathlist, next_join_pathlist, NULL);
 	INSTALL(ExecutorStart_hook, on_executor_start, next_start, standard_ExecutorStart);
 	INSTALL(ExecutorCheckPerms_hook, on_check_permissions, next_check, NULL);
 	INSTALL(ExecutorRun_hook, on_executor_run, next_run, standard_ExecutorRun);

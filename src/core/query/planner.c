@@ -34,6 +34,7 @@
 #include "core/query/planner.h"
 #include "core/query/prune.h"
 #include "core/query/replan.h"
+#include "core/query/row_times.h"
 #include "core/query/scan_commits.h"
 #include "core/query/screen.h"
 #include "core/query/shard.h"
@@ -767,7 +768,7 @@ process_and_plan(RelataPlanning *planning)
 	else
 		premises.aggregates = NIL;
 	asked = relata_asked_times(query);
-	plan = relata_planning_run(planning);
+	plan = asked != NIL ? relata_row_times_run_planner(planning) : relata_planning_run(planning);
 	compat_finish_privileges(plan);
 	relata_asked_times_attach(plan, asked);
 	if (premises.uncompacted != NIL || premises.shape_used != 0 ||

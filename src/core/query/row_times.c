@@ -17,9 +17,13 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
+#include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
 
 #include "compat.h"
+#include "core/base/mode.h"
 #include "core/clock/settled.h"
 #include "core/query/row_times.h"
 #include "core/store/horizon.h"
@@ -29,7 +33,6 @@ typedef struct WatchedJoin
 {
 	dlist_node link;
 	MemoryContextCallback ended;
-	PlanState *node; /* itself; or its Gather, as a parallel hash join cannot be wrapped */
 	PlanState *join;
 	PlanState *input; /* for a Hash, what it reads */
 	ExecProcNodeMtd next_of_node;
@@ -38,12 +41,6 @@ typedef struct WatchedJoin
 	ExprState *checks; /* for each row of the input, if no one scan could make them */
 	ExprContext *context;
 } WatchedJoin;
-
-typedef struct Walk
-{
-	TimestampTz asked_at;
-	PlanState *gather; /* the one above, if any */
-} Walk;
 
 static dlist_head joins = DLIST_STATIC_INIT(joins);
 
@@ -142,25 +139,6 @@ copy_check_to_scan(RelOptInfo *rel, const RestrictInfo *check)
 		index->indrestrictinfo = lappend(list_copy(index->indrestrictinfo), copy);
 }
 
-/* A scan that looks its rows up by their partners would never meet those that have none. */
-static void
-forbid_lookup_by_partner(PlannerInfo *root, RelOptInfo *rel, const RestrictInfo *comparison)
-{
-	FuncExpr *time = compared_time(comparison->clause);
-	Relids sources = time != NULL ? pull_varnos(root, (Node *) time) : NULL;
-	Relids partners;
-	ListCell *cell;
-
-	if (!bms_overlap(sources, rel->relids) || !asks_limited_past(time))
-		return;
-	partners = bms_difference(comparison->clause_relids, bms_union(sources, rel->lateral_relids));
-	foreach(cell, rel->pathlist)
-	{
-		if (bms_overlap(PATH_REQ_OUTER((Path *) lfirst(cell)), partners))
-			rel->pathlist = foreach_delete_current(rel->pathlist, cell);
-	}
-}
-
 /*
  * Switch off the check inside a comparison's kept_time(), if the scan that
  * supplies the time checks it.  The comparison may be evaluated before the
@@ -200,8 +178,123 @@ relata_row_times_plan(PlannerInfo *root, RelOptInfo *rel)
 			copy_check_to_scan(rel, info);
 		}
 		leave_check_to_scan(root, info);
-		forbid_lookup_by_partner(root, rel, info);
 	}
+}
+
+/*
+ * Does this path of one input look its rows up by the other's, which has the partners of their
+ * times?  It would never meet the rows that have none.
+ */
+static bool
+looks_up_by_partner(PlannerInfo *root, const Path *path, const RelOptInfo *other)
+{
+	const RelOptInfo *rel = path->parent;
+
+	foreach_ptr(const RestrictInfo, info, rel->joininfo)
+	{
+		FuncExpr *time = compared_time(info->clause);
+		Relids sources = time != NULL ? pull_varnos(root, (Node *) time) : NULL;
+
+		if (bms_overlap(sources, rel->relids) &&
+			bms_overlap(bms_difference(info->clause_relids, sources), other->relids) &&
+			asks_limited_past(time))
+			return bms_overlap(bms_difference(PATH_REQ_OUTER(path), rel->lateral_relids),
+							   other->relids);
+	}
+	return false;
+}
+
+static bool
+remove_loops_by_partner(PlannerInfo *root, List **paths)
+{
+	int before = list_length(*paths);
+	ListCell *cell;
+
+	foreach(cell, *paths)
+	{
+		const JoinPath *path = lfirst(cell);
+
+		if (IsA(path, NestPath) &&
+			looks_up_by_partner(root, path->innerjoinpath, path->outerjoinpath->parent))
+			*paths = foreach_delete_current(*paths, cell);
+	}
+	return list_length(*paths) < before;
+}
+
+/* Returns the relation's paths for a nested loop as they were. */
+static List *
+hide_lookups_by_partner(PlannerInfo *root, RelOptInfo *rel, const RelOptInfo *other)
+{
+	List *all = rel->cheapest_parameterized_paths;
+
+	rel->cheapest_parameterized_paths = NIL;
+	foreach_ptr(Path, path, all)
+		if (!looks_up_by_partner(root, path, other))
+			rel->cheapest_parameterized_paths = lappend(rel->cheapest_parameterized_paths, path);
+	return all;
+}
+
+static void
+join_again(PlannerInfo *root, RelOptInfo *left, RelOptInfo *right)
+{
+	List *of_left = hide_lookups_by_partner(root, left, right);
+	List *of_right = hide_lookups_by_partner(root, right, left);
+
+	make_join_rel(root, left, right);
+	left->cheapest_parameterized_paths = of_left;
+	right->cheapest_parameterized_paths = of_right;
+}
+
+/*
+ * Once two inputs have given a join its paths: remove those that skip times for want of partners.
+ * They may have displaced others, so those are made again, from these inputs and from each
+ * smaller join that lacks one table.
+ */
+void
+relata_row_times_join(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer, RelOptInfo *inner)
+{
+	bool removed = remove_loops_by_partner(root, &join->pathlist);
+
+	if (!remove_loops_by_partner(root, &join->partial_pathlist) && !removed)
+		return;
+	join_again(root, outer, inner);
+	foreach_ptr(RelOptInfo, smaller, root->join_rel_list)
+	{
+		Relids lacking = bms_int_members(bms_difference(join->relids, smaller->relids),
+										 root->all_baserels);
+		int last;
+
+		if (smaller->cheapest_total_path != NULL && bms_is_subset(smaller->relids, join->relids) &&
+			bms_get_singleton_member(lacking, &last))
+			join_again(root, smaller, find_base_rel(root, last));
+	}
+}
+
+static bool
+compares_row_time(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, compares_row_time, context,
+								 QTW_IGNORE_JOINALIASES);
+	return compared_time((Expr *) node) != NULL ||
+		   expression_tree_walker(node, compares_row_time, context);
+}
+
+/*
+ * Run the later stages of planning.  A parallel hash join sets its own routine as it starts, so it
+ * could not be watched: a query with times from rows gets none.
+ */
+PlannedStmt *
+relata_row_times_run_planner(RelataPlanning *planning)
+{
+	PlannedStmt *volatile plan = NULL;
+
+	if (!compares_row_time((Node *) planning->query, NULL))
+		return relata_planning_run(planning);
+	RELATA_WITH(enable_parallel_hash, false, plan = relata_planning_run(planning));
+	return plan;
 }
 
 static WatchedJoin *
@@ -213,7 +306,7 @@ find_join(const PlanState *node, bool by_input)
 	{
 		WatchedJoin *join = dlist_container(WatchedJoin, link, iterator.cur);
 
-		if ((by_input ? join->input : join->node) == node)
+		if ((by_input ? join->input : join->join) == node)
 			return join;
 	}
 	return NULL;
@@ -267,7 +360,7 @@ next_of_join(PlanState *node)
 	{
 		const WatchedJoin *watched = dlist_container(WatchedJoin, link, iterator.cur);
 
-		if (watched->node == node)
+		if (watched->join == node)
 			finish_input(watched);
 	}
 	return slot;
@@ -328,59 +421,38 @@ checks_left_to_join(const Join *plan, const Expr *comparison)
 	return clauses;
 }
 
-static bool
-is_parallel_hash_join(const PlanState *node)
-{
-	return IsA(node, HashJoinState) && node->plan->parallel_aware;
-}
-
 static void
-watch_join(PlanState *join, const Expr *clause, const Walk *walk)
+watch_join(PlanState *join, const Expr *clause, TimestampTz asked_at)
 {
-	PlanState *input = input_to_finish(join, clause, walk->asked_at);
-	PlanState *gather = walk->gather;
-	PlanState *node = is_parallel_hash_join(join) ? gather : join;
+	PlanState *input = input_to_finish(join, clause, asked_at);
 	MemoryContext context = join->state->es_query_cxt;
-	const WatchedJoin *other = find_join(node, false);
+	const WatchedJoin *other = find_join(join, false);
 	WatchedJoin *watched;
 
-	if (node == NULL || input == NULL || is_parallel_hash_join(input) ||
-		find_join(input, true) != NULL)
-		return;
-
-	/* A shared hash table is always built. */
-	if (node == gather && input != outerPlanState(join))
+	if (input == NULL || find_join(input, true) != NULL)
 		return;
 	watched = MemoryContextAlloc(context, sizeof(WatchedJoin));
 	*watched = (WatchedJoin){.ended = {.func = forget_join, .arg = watched},
-							 .node = node,
 							 .join = join,
 							 .input = input,
 							 .next_of_node = other != NULL ? other->next_of_node :
-															 node->ExecProcNodeReal,
+															 join->ExecProcNodeReal,
 							 .next_of_input = input->ExecProcNodeReal};
 	watched->checks = ExecInitQual(checks_left_to_join((Join *) join->plan, clause), NULL);
 	watched->context = CreateExprContext(join->state);
 	dlist_push_head(&joins, &watched->link);
 	MemoryContextRegisterResetCallback(context, &watched->ended);
-	ExecSetExecProcNode(node, next_of_join);
+	ExecSetExecProcNode(join, next_of_join);
 	ExecSetExecProcNode(input, next_of_input);
 }
 
 static bool
-watch_joins(PlanState *node, Walk *outer)
+watch_joins(PlanState *node, TimestampTz *asked_at)
 {
-	bool is_join = IsA(node, NestLoopState) || IsA(node, HashJoinState) ||
-				   IsA(node, MergeJoinState);
-	Walk walk = *outer;
-
-	if (IsA(node, GatherState) || IsA(node, GatherMergeState))
-		walk.gather = node;
-	planstate_tree_walker(node, watch_joins, &walk);
-	if (!is_join)
-		return false;
-	foreach_ptr(const Expr, expr, ((Join *) node->plan)->joinqual)
-		watch_join(node, expr, &walk);
+	planstate_tree_walker(node, watch_joins, asked_at);
+	if (IsA(node, NestLoopState) || IsA(node, HashJoinState) || IsA(node, MergeJoinState))
+		foreach_ptr(const Expr, expr, ((Join *) node->plan)->joinqual)
+			watch_join(node, expr, *asked_at);
 	return false;
 }
 
@@ -396,6 +468,6 @@ relata_row_times_start(QueryDesc *query, TimestampTz asked_at)
 	if (asked_at == DT_NOBEGIN)
 		return;
 	caller = MemoryContextSwitchTo(query->estate->es_query_cxt);
-	watch_joins(query->planstate, &(Walk){.asked_at = asked_at});
+	watch_joins(query->planstate, &asked_at);
 	MemoryContextSwitchTo(caller);
 }

@@ -9,7 +9,12 @@
 #include "executor/execdesc.h"
 #include "nodes/pathnodes.h"
 
+#include "hooks.h"
+
+extern PlannedStmt *relata_row_times_run_planner(RelataPlanning *planning);
 extern void relata_row_times_plan(PlannerInfo *root, RelOptInfo *rel);
+extern void relata_row_times_join(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer,
+								  RelOptInfo *inner);
 extern void relata_row_times_start(QueryDesc *query, TimestampTz asked_at);
 
 #endif
