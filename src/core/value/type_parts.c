@@ -107,7 +107,8 @@ relata_type_traits(Oid type)
 	uint64 began = relata_invalidation_count();
 	int traits;
 
-	if (known->type == type && known->known_at == began)
+	/* Built-in types never change. */
+	if (known->type == type && (known->known_at == began || type < FirstUnpinnedObjectId))
 		return known->traits;
 	traits = find_traits(type);
 	*known = (struct KnownType){type, traits, relata_invalidation_known_at(began)};
