@@ -15,6 +15,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "optimizer/geqo.h"
 #include "optimizer/paths.h"
 #include "optimizer/plancat.h"
 #include "optimizer/planner.h"
@@ -62,7 +63,7 @@ static planner_hook_type next_planner;
 static get_relation_info_hook_type next_relation_info;
 static get_relation_stats_hook_type next_relation_stats;
 static set_rel_pathlist_hook_type next_pathlist;
-static set_join_pathlist_hook_type next_join_pathlist;
+static join_search_hook_type next_join_search;
 static ExecutorStart_hook_type next_start;
 static ExecutorCheckPerms_hook_type next_check;
 static ExecutorRun_hook_type next_run;
@@ -141,13 +142,19 @@ on_pathlist(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
 	relata_ended_scan_add_paths(root, rel, rti);	/* portion/ended_scan.c: wraps them all */
 }
 
-static void
-on_join_pathlist(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer, RelOptInfo *inner,
-				 JoinType type, JoinPathExtraData *extra)
+static RelOptInfo *
+server_join_search(PlannerInfo *root, int count, List *rels)
 {
-	if (next_join_pathlist)
-		next_join_pathlist(root, join, outer, inner, type, extra);
-	relata_row_times_join(root, join, outer, inner); /* query/row_times.c */
+	if (next_join_search)
+		return next_join_search(root, count, rels);
+	return enable_geqo && count >= geqo_threshold ? geqo(root, count, rels) :
+													standard_join_search(root, count, rels);
+}
+
+static RelOptInfo *
+on_join_search(PlannerInfo *root, int count, List *rels)
+{
+	return relata_row_times_search(root, rels, server_join_search); /* query/row_times_order.c */
 }
 
 /*
@@ -427,7 +434,7 @@ relata_hooks_install(void)
 	INSTALL(get_relation_info_hook, on_relation_info, next_relation_info, NULL);
 	INSTALL(get_relation_stats_hook, on_relation_stats, next_relation_stats, NULL);
 	INSTALL(set_rel_pathlist_hook, on_pathlist, next_pathlist, NULL);
-	INSTALL(set_join_pathlist_hook, on_join_pathlist, next_join_pathlist, NULL);
+	INSTALL(join_search_hook, on_join_search, next_join_search, NULL);
 	INSTALL(ExecutorStart_hook, on_executor_start, next_start, standard_ExecutorStart);
 	INSTALL(ExecutorCheckPerms_hook, on_check_permissions, next_check, NULL);
 	INSTALL(ExecutorRun_hook, on_executor_run, next_run, standard_ExecutorRun);

@@ -216,6 +216,15 @@ known_now(const RelataReading *reading)
 						  list_make2(flag(reading, RELATA_IS_LIVE_COLUMN(reading)), ended)));
 }
 
+/* A copy of a time, without the check that within_horizon() may have put around it. */
+static Expr *
+unchecked(const Expr *time)
+{
+	return copyObjectImpl(relata_is_kept_time((const Node *) time) ?
+							  lthird(((const FuncExpr *) time)->args) :
+							  time);
+}
+
 /* The period that begins with column "start" overlaps the one between a predicate's two times. */
 static List *
 overlaps(const RelataReading *reading, RelataColumn start, List *times)
@@ -226,7 +235,7 @@ overlaps(const RelataReading *reading, RelataColumn start, List *times)
 	return list_make3(relata_compare_times(column(reading, start), BTLessStrategyNumber, to),
 					  relata_compare_times(column(reading, start + 1),
 										   BTGreaterStrategyNumber, from),
-					  relata_compare_times(copyObject(from), BTLessStrategyNumber, copyObject(to)));
+					  relata_compare_times(unchecked(from), BTLessStrategyNumber, unchecked(to)));
 }
 
 static List *
