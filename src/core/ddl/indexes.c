@@ -20,6 +20,7 @@
 #include "catalog/dependency.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_am.h"
+#include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -112,10 +113,7 @@ of_believed(const RelataTable *history, List *columns)
 	return stmt;
 }
 
-/*
- * Do two statements define the same index?  Collations are not compared, as a
- * domain's shows differently on its base type.
- */
+/* Do two statements define the same index? */
 static bool
 same_definition(const IndexStmt *a, const IndexStmt *b)
 {
@@ -132,7 +130,8 @@ same_definition(const IndexStmt *a, const IndexStmt *b)
 		const IndexElem *y = lfirst(right);
 
 		if (strcmp(x->name, y->name) != 0 || x->ordering != y->ordering ||
-			x->nulls_ordering != y->nulls_ordering || !equal(x->opclass, y->opclass))
+			x->nulls_ordering != y->nulls_ordering || !equal(x->opclass, y->opclass) ||
+			!equal(x->collation, y->collation))
 			return false;
 	}
 	return true;
@@ -166,6 +165,35 @@ has_own_rules(Relation index)
 }
 
 static List *
+collation_name(Oid collation)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(COLLOID, ObjectIdGetDatum(collation));
+	Form_pg_collation form = (Form_pg_collation) GETSTRUCT(tuple);
+
+	return list_make2(makeString(get_namespace_name(form->collnamespace)),
+					  makeString(NameStr(form->collname)));
+}
+
+/* The server's description leaves out a type's collation.  Ours leaves out just the column's. */
+static IndexStmt *
+describe(Relation rel, Relation index, const AttrMap *same_columns)
+{
+	IndexStmt *stmt = generateClonedIndexStmt(NULL, index, same_columns, NULL);
+
+	foreach_node(IndexElem, column, stmt->indexParams)
+	{
+		int i = foreach_current_index(column);
+		Oid own = TupleDescAttr(RelationGetDescr(rel), index->rd_index->indkey.values[i] - 1)
+					  ->attcollation;
+
+		column->collation = index->rd_indcollation[i] != own ?
+								collation_name(index->rd_indcollation[i]) :
+								NIL;
+	}
+	return stmt;
+}
+
+static List *
 existing_indexes(Oid relid)
 {
 	Relation rel = table_open(relid, AccessShareLock);
@@ -187,7 +215,7 @@ existing_indexes(Oid relid)
 			existing->index = index_oid;
 			existing->has_own_rules = has_own_rules(index);
 			if (index->rd_index->indisvalid)
-				existing->definition = generateClonedIndexStmt(NULL, index, same_columns, NULL);
+				existing->definition = describe(rel, index, same_columns);
 			found = lappend(found, existing);
 		}
 		index_close(index, AccessShareLock);
