@@ -94,4 +94,26 @@ SELECT id, tries, target FROM feed t WHERE relata.as_of_system(t, :'earlier') OR
 ALTER TABLE feed ALTER tries TYPE text;
 SELECT * FROM relata.restore('feed', NULL, :'earlier');
 SELECT id, tries FROM ONLY feed ORDER BY id;
+
+-- So it does whenever it has not been live with the column, whatever versions it has had since.
+CREATE TABLE pass (id int, zone text, valid_from timestamptz, PRIMARY KEY (id, valid_from)) USING relata;
+INSERT INTO pass SELECT g, '0' || g, '2020-01-01' FROM generate_series(1, 4) g;
+SELECT relata.wait_stable() AS earlier \gset
+DELETE FROM pass WHERE id <= 2;
+BEGIN;
+DELETE FROM pass WHERE id = 3;
+ALTER TABLE pass ADD token uuid DEFAULT gen_random_uuid();
+COMMIT;
+UPDATE pass SET zone = '9' WHERE id = 2 AND relata.portion('2020-02-01', '2020-03-01');
+UPDATE pass SET token = NULL WHERE id = 4;
+DELETE FROM pass WHERE id = 4;
+ALTER TABLE pass ALTER zone TYPE int USING zone::int;
+SELECT FROM relata.restore('pass', NULL, :'earlier');
+SELECT id, token IS NOT NULL AS has_token FROM ONLY pass ORDER BY id;
+BEGIN;
+DELETE FROM pass WHERE id = 1;
+ALTER TABLE pass ADD number serial;
+SELECT FROM relata.restore('pass', NULL, :'earlier');
+SELECT count(number) FROM ONLY pass;
+COMMIT;
 SELECT * FROM relata.verify(relata.checkpoint());

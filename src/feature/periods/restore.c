@@ -240,20 +240,20 @@ restored_value(const Restore *restore, const FormData_pg_attribute *attr, bool f
 {
 	const ChangedColumn *changed = relata_changed_column(restore->changed, attr);
 	const char *name = relata_subject_column(attr);
+	char *missing;
 	char *last;
 
 	if (changed == NULL)
 		return psprintf("o.%s", name);
 
-	/* A deleted row's value may be erased.  One deleted before the column came never had any. */
-	last = psprintf("CASE WHEN relata_internal.is_erased(%5$s, %1$d) OR (%6$s" SQL_LT
-					"%2$s AND pg_catalog.num_nulls(t.%3$s)" SQL_EQ "1)"
-					" THEN %4$s ELSE t.%3$s END",
-					changed->id, relata_time_literal(changed->added_at), name,
-					default_of(restore, attr),
-					for_update ? restore->subject.own[RELATA_TAG] : "t._relata",
-					for_update ? restore->subject.own[RELATA_SYSTEM_FROM] :
-								 "t._relata_system_from");
+	/* A deleted row's value may be erased.  One not live since the column came never had any. */
+	missing = psprintf("relata_internal.is_erased(%s, %d)",
+					   for_update ? restore->subject.own[RELATA_TAG] : "t._relata", changed->id);
+	if (changed->lost_rows == NULL)
+		missing = psprintf("%s OR (t._relata_live_until" SQL_LE
+						   "%s AND pg_catalog.num_nulls(t.%s)" SQL_EQ "1)",
+						   missing, relata_time_literal(changed->added_at), name);
+	last = psprintf("CASE WHEN %s THEN %s ELSE t.%s END", missing, default_of(restore, attr), name);
 	if (changed->lost_rows == NULL)
 		return last;
 	return psprintf("CASE WHEN relata_internal.is_erased(o._relata, %d) OR o._relata_id" SQL_EQ
@@ -298,7 +298,9 @@ last_version(const Restore *restore)
 {
 	if (restore->changed == NIL)
 		return "";
-	return psprintf(" LEFT JOIN (SELECT DISTINCT ON (%5$s) %1$s FROM %2$s AND %7$s" SQL_GT
+	return psprintf(" LEFT JOIN (SELECT DISTINCT ON (%5$s) %1$s, pg_catalog.max(CASE WHEN"
+					" relata.is_live(t.*) THEN %7$s ELSE '-infinity' END) OVER (PARTITION BY %5$s)"
+					" AS _relata_live_until FROM %2$s AND %7$s" SQL_GT
 					"%3$s AND %4$s AND %5$s" SQL_EQ "ANY (SELECT _relata_id FROM paired WHERE "
 					"_relata_target IS NULL)"
 					" ORDER BY %5$s, %6$s DESC) t ON t._relata_id" SQL_EQ "o._relata_id",
@@ -322,10 +324,8 @@ pairing(const Restore *restore)
 						  relata_period_bound_sql(&subject->period, "k", RELATA_VALID_FROM));
 	return psprintf("SELECT o.*, coalesce(r._relata_id, k._relata_id) AS _relata_target FROM "
 					"earlier o"
-					" LEFT JOIN later r ON o." LIVE " AND r." LIVE " AND r._relata_id" SQL_EQ "o._"
-					"rela"
-					"ta_"
-					"id"
+					" LEFT JOIN later r ON o." LIVE " AND r." LIVE " AND r._relata_id" SQL_EQ
+					"o._relata_id"
 					" LEFT JOIN (SELECT * FROM later k WHERE k." LIVE " AND NOT EXISTS (SELECT "
 					"FROM earlier x WHERE x." LIVE
 					" AND x._relata_id" SQL_EQ "k._relata_id)) k"
