@@ -132,6 +132,7 @@ DROP ROLE regress_audit_owner, regress_audit_nurse;
 
 -- Every record of a commit is shown, and a span of time costs no more than its own commits.
 CREATE TABLE tick (id int PRIMARY KEY) USING relata;
+SET debug_discard_caches = 0; -- too slow for this loop
 DO $$
 BEGIN
     FOR i IN 1..1100 LOOP
@@ -139,6 +140,7 @@ BEGIN
         INSERT INTO tick VALUES (i);
     END LOOP;
 END $$;
+RESET debug_discard_caches;
 SELECT cardinality(string_to_array(reason, '; ')) AS reasons FROM relata.audit(object_type => 'tick') WHERE action = 'write';
 BEGIN;
 SET LOCAL track_functions = 'all';

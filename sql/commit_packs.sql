@@ -9,6 +9,7 @@ CREATE TABLE written (LIKE relata.commit_log);
 CREATE PROCEDURE copy_last() LANGUAGE sql AS $$
 INSERT INTO written SELECT * FROM ONLY relata.commit_log WHERE stamp = relata.last_commit_time()
 $$;
+SET debug_discard_caches = 0; -- too slow for this loop
 DO $$
 BEGIN
     FOR i IN 1..700 LOOP
@@ -31,6 +32,7 @@ BEGIN
         COMMIT;
     END LOOP;
 END $$;
+RESET debug_discard_caches;
 SELECT relata.pack_commits() \gset
 SELECT relata.pack_commits(), relata.checkpoint() AS late \gset
 SELECT :pack_commits AS packed_again, count(DISTINCT stamp) AS commits, max(part) > 0 AS has_parts,
@@ -103,6 +105,7 @@ SELECT tamper($$UPDATE relata.ledger SET content = set_byte(content, length(cont
 SELECT tamper($$UPDATE relata.ledger SET content = substr(content, 1, 999) WHERE block = 7$$, NULL);
 
 -- A pack with any byte changed is read, or refused as damaged.
+SET debug_discard_caches = 0; -- too slow for this loop
 DO $$
 DECLARE
     pack relata.commit_packs := (SELECT p FROM relata.commit_packs p ORDER BY stamp LIMIT 1);
@@ -117,6 +120,7 @@ BEGIN
         END;
     END LOOP;
 END $$;
+RESET debug_discard_caches;
 
 SELECT DISTINCT database_log_bytes > pg_total_relation_size('relata.commit_packs') AS logs,
     database_ledger_bytes > pg_total_relation_size('relata.ledger') AS ledger

@@ -29,8 +29,11 @@ DECLARE
     answers text[];
     answer text;
     kind text;
+    flushes text := current_setting('debug_discard_caches');
 BEGIN
     FOREACH kind IN ARRAY kinds LOOP
+        -- Flushing caches is too slow for more than one kind.
+        PERFORM set_config('debug_discard_caches', CASE kind WHEN 'keyed' THEN flushes ELSE '0' END, true) WHERE current_user = session_user;
         PERFORM set_config('search_path', kind || ', public', true);
         BEGIN
             IF statement ~ '^SELECT' THEN
@@ -44,6 +47,7 @@ BEGIN
         END;
         answers := answers || replace(coalesce(answer, 'nothing'), kind || '.', '');
     END LOOP;
+    PERFORM set_config('debug_discard_caches', flushes, true) WHERE current_user = session_user;
     RETURN QUERY SELECT CASE WHEN count(*) < cardinality(kinds) THEN string_agg(k, ', ') || ': ' ELSE '' END || a
         FROM unnest(kinds, answers) WITH ORDINALITY u (k, a, n) GROUP BY a ORDER BY min(n);
 END $$;

@@ -29,6 +29,7 @@ BEGIN
     SET LOCAL search_path = adopted, public;
     EXECUTE statements;
     COMMIT;
+    SET LOCAL debug_discard_caches = 0; -- too slow for the checks after every step
     SELECT string_agg(attname, ' ' ORDER BY attnum) INTO pairing FROM pg_attribute
     WHERE attrelid = relation(name, '_live') AND attnum > 6 AND NOT attisdropped;
     pairing := CASE WHEN pairing ~ '_relata_hash' THEN 'whole rows' ELSE pairing END;
@@ -39,6 +40,7 @@ BEGIN
         name);
     PERFORM relata.checkpoint();
     COMMIT;
+    SET LOCAL debug_discard_caches = 0;
     fault := concat_ws(', ',
         CASE WHEN ask(format(content, 'plain', name)) IS DISTINCT FROM
             ask(format(content, 'adopted', name)) THEN 'rows differ' END,

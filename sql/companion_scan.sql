@@ -23,9 +23,11 @@ BEGIN
     EXECUTE format('UPDATE %I t SET n = 0 WHERE relata.row_id(t) %% 10 = 8', name);
 END
 $$;
+SET debug_discard_caches = 0; -- too slow for so many rows
 CALL play('by_number', 'i');
 CALL play('by_text', 'i');
 CALL play('keyless', '(i / 3)');
+RESET debug_discard_caches;
 
 CREATE FUNCTION past_sum(name text, stamp timestamptz, OUT total bigint) LANGUAGE plpgsql AS $$
 BEGIN

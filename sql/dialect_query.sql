@@ -47,7 +47,9 @@ SELECT relata.query('SELECT');
 
 -- More rows than fit in memory.
 SET work_mem = '64kB';
+SET debug_discard_caches = 0; -- too slow for so many rows
 SELECT count(*), sum((q -> 'n')::int) FROM relata.query('SELECT n FROM price AS OF CURRENT, generate_series(1, 20000) n') q;
+RESET debug_discard_caches;
 RESET work_mem;
 
 -- Errors point into the text as it was written.

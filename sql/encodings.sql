@@ -37,7 +37,9 @@ BEGIN
     WHERE encoding = wanted AND attnum <= 11;
     same := (TABLE digest) = (TABLE before);
 END $$;
+SET debug_discard_caches = 0; -- too slow for this loop
 SELECT wanted, t.* FROM unnest('{plain,bitpacked,delta,rle,dictionary,fsst,comp3,zoned,comp,ibm_hfp,ebcdic,auto}'::text[]) wanted, try(wanted) t;
+RESET debug_discard_caches;
 SELECT column_name, encoding FROM relata.segment_columns('sample') WHERE column_name IN ('id', 'label') ORDER BY 1;
 SELECT count(*) FROM relata.verify(:'saved');
 

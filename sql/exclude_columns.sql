@@ -21,8 +21,11 @@ DECLARE
     answers text[];
     answer text;
     kind text;
+    flushes text := current_setting('debug_discard_caches');
 BEGIN
     FOREACH kind IN ARRAY kinds LOOP
+        -- Flushing caches is too slow for more than one kind.
+        PERFORM set_config('debug_discard_caches', CASE kind WHEN 'columns' THEN flushes ELSE '0' END, true) WHERE current_user = session_user;
         PERFORM set_config('search_path', kind || ', public', true);
         answer := 'done';
         IF statement ~ '^SELECT' THEN
@@ -32,6 +35,7 @@ BEGIN
         END IF;
         answers := answers || coalesce(answer, 'nothing');
     END LOOP;
+    PERFORM set_config('debug_discard_caches', flushes, true) WHERE current_user = session_user;
     RETURN QUERY SELECT CASE WHEN count(*) < cardinality(kinds) THEN string_agg(k, ', ') || ': ' ELSE '' END || a
         FROM unnest(kinds, answers) WITH ORDINALITY u (k, a, n) GROUP BY a ORDER BY min(n);
 END $$;

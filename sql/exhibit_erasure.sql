@@ -48,7 +48,9 @@ SELECT count(relata.exhibit_add(what, format('SELECT act(%L, count(*)) FROM pers
 FROM unnest('{behave, sleep, cancel, lock, exit, exit in the planner, recurse, 40001, 57014, 53200, XX000}'::text[]) what;
 RESET ROLE;
 ANALYZE person;
+SET debug_discard_caches = 0; -- too slow for endless recursion to end in time
 SELECT forget(1);
+RESET debug_discard_caches;
 SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid();
 
 -- A link outlives its role's rights, and its role, unless that would run the role's code as another.

@@ -216,6 +216,7 @@ SELECT * FROM faults();
 
 -- More values than fit in memory go in rounds.
 CREATE TABLE bulk (id int PRIMARY KEY, hash text) USING relata;
+SET debug_discard_caches = 0; -- too slow for so many rows
 INSERT INTO bulk SELECT n, repeat(md5(n::text), 7) FROM generate_series(1, 4000) n;
 UPDATE bulk SET hash = 'new' WHERE id % 2 = 0;
 SELECT relata.compact('bulk');
@@ -233,3 +234,4 @@ UPDATE relata_history.bulk_history SET hash = repeat(md5('1'), 7) WHERE id = 1;
 UPDATE pg_class SET relam = (SELECT oid FROM pg_am WHERE amname = 'relata_history') WHERE oid = 'relata_history.bulk_history'::regclass;
 SELECT table_name, fault FROM relata.verify();
 ROLLBACK;
+RESET debug_discard_caches;

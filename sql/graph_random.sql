@@ -31,9 +31,11 @@ CREATE TABLE question AS
 SELECT (100 * g + f)::text AS from_id, coalesce((100 * g + nullif(t, 12))::text, '?') AS to_id, max_hops
 FROM generate_series(1, 12) g, generate_series(0, 2) f, generate_series(0, 12) t, generate_series(1, 6) max_hops;
 
+SET debug_discard_caches = 0; -- too slow for so many searches
 WITH got AS (SELECT q.*, p.* FROM question q, relata.paths_between(from_id, to_id, max_hops) p),
 wanted AS (SELECT q.*, e.* FROM question q JOIN expected e
 	ON node_ids[1] = from_id AND to_id IN ('?', node_ids[hop_count + 1]) AND hop_count <= max_hops)
 SELECT (SELECT count(*) > 5000 FROM wanted) AS plenty,
 	(SELECT count(*) FROM (TABLE wanted EXCEPT ALL TABLE got) d) AS missing,
 	(SELECT count(*) FROM (TABLE got EXCEPT ALL TABLE wanted) d) AS extra;
+RESET debug_discard_caches;

@@ -128,12 +128,14 @@ SELECT actor, (SELECT count(*) FROM relata.log('staff', actor => actor)) FROM un
 
 -- An actor is found among more records than a row of the commit log holds.
 CREATE TABLE busy (id int) USING relata;
+SET debug_discard_caches = 0; -- too slow for this loop
 DO $$BEGIN
     FOR i IN 1 .. 100 LOOP
         PERFORM set_config('relata.actor', i || repeat('.', 500), true);
         INSERT INTO busy VALUES (i);
     END LOOP;
 END$$;
+RESET debug_discard_caches;
 SELECT changes -> 'id' AS id FROM unnest('{1, 50, 100}'::int[]) i, relata.log('busy', actor => i || repeat('.', 500));
 
 -- An erased value is named, and an erased row is gone.

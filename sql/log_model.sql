@@ -52,11 +52,13 @@ BEGIN
     INSERT INTO stamp VALUES (round, relata.last_commit_time());
 END $$;
 SELECT setseed(0.19);
+SET debug_discard_caches = 0; -- too slow for this loop
 SELECT CASE round WHEN 80 THEN 'SELECT count(relata.compact(name)) FROM subject, relata.wait_stable()' ELSE format('CALL play(%s)', round) END
 FROM generate_series(1, 140) round
 \set ECHO none
 \gexec
 \set ECHO all
+RESET debug_discard_caches;
 
 -- A transaction's net change to each row.
 CREATE TABLE expected AS
@@ -78,6 +80,7 @@ FROM unnest(ARRAY[NULL, '{"id": 3}', '{"id": 7, "part": 1}']::jsonb[]) key,
     unnest(ARRAY[NULL, (SELECT system_time FROM expected ORDER BY 1 DESC OFFSET 30 LIMIT 1)]) until,
     unnest(ARRAY[NULL, 'bo']) actor;
 SET work_mem = '64kB';
+SET debug_discard_caches = 0; -- too slow for so many questions
 SELECT name, count(*) FILTER (WHERE got IS NOT NULL) AS answered, count(*) FILTER (WHERE got IS DISTINCT FROM wanted) AS wrong,
     bool_and(ordered) AS ordered
 FROM subject, question q, LATERAL (
@@ -98,3 +101,4 @@ FROM subject, generate_series(0, 11) id, jsonb_build_object('id', id) k, (SELECT
     LATERAL (SELECT array_agg(d::text ORDER BY row_id) AS wanted FROM relata.diff(name, since, until) d
         WHERE (coalesce(before, after) ->> 'life')::int IN (SELECT life FROM expected WHERE new @> k)) wanted
 GROUP BY name ORDER BY name::text;
+RESET debug_discard_caches;

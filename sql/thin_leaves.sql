@@ -11,7 +11,9 @@ BEGIN
     END LOOP;
 END $$;
 SET synchronous_commit = off;
+SET debug_discard_caches = 0; -- too slow for this loop
 CALL pay(300);
+RESET debug_discard_caches;
 SELECT relata.checkpoint() AS early \gset
 
 -- These commits have versions that stay.
@@ -24,7 +26,9 @@ SET LOCAL relata.reason = 'bulk';
 INSERT INTO account SELECT g, 0 FROM generate_series(100, 199) g;
 COMMIT;
 UPDATE account SET balance = 1 WHERE id >= 100;
+SET debug_discard_caches = 0; -- too slow for this loop
 CALL pay(750);
+RESET debug_discard_caches;
 RESET synchronous_commit;
 SELECT relata.pack_commits(), relata.compact('account'), relata.checkpoint() AS late \gset
 CREATE VIEW sizes AS
