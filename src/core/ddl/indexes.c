@@ -3,10 +3,9 @@
  *		The indexes that relata makes for a table and its history.
  *
  * Nothing records which are ours.  After DDL we work out what there should be,
- * and create or drop the difference.  doc/reading.md lists
- * them.  Indexes on expressions are left alone, on both sides: an expression could
- * fail on an old value, and so make an UPDATE fail.  So could a long value that a
- * partial index leaves out.
+ * and create or drop the difference.  doc/reading.md lists them.  Indexes on expressions
+ * are left alone, on both sides: an expression could fail on an old value, and so make an
+ * UPDATE fail.  So could a long value that a partial index leaves out.
  *
  * An index may refuse a version, as one that is too long, though the table's own refuses no live
  * row.  History then gets a shorter index, or none, and is only slower to read.
@@ -183,12 +182,13 @@ describe(Relation rel, Relation index, const AttrMap *same_columns)
 	foreach_node(IndexElem, column, stmt->indexParams)
 	{
 		int i = foreach_current_index(column);
-		Oid own = TupleDescAttr(RelationGetDescr(rel), index->rd_index->indkey.values[i] - 1)
-					  ->attcollation;
+		int attnum = index->rd_index->indkey.values[i];
+		Oid collation = index->rd_indcollation[i];
 
-		column->collation = index->rd_indcollation[i] != own ?
-								collation_name(index->rd_indcollation[i]) :
-								NIL;
+		column->collation = NIL;
+		if (OidIsValid(collation) &&
+			collation != TupleDescAttr(RelationGetDescr(rel), attnum - 1)->attcollation)
+			column->collation = collation_name(collation);
 	}
 	return stmt;
 }
