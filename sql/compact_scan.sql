@@ -11,9 +11,11 @@ SELECT md5(k::text) AS id, k, d AS day, k * 1000 + d / 10 AS n, timestamptz '200
     timestamptz '2010-01-01' + d * interval '1 day' AS system_from, timestamptz '2010-01-02' + d * interval '1 day' AS system_to
 FROM generate_series(0, 299) d, generate_series(1, 200) k;
 CREATE TABLE reading (id text PRIMARY KEY, k int, day int, n int) USING relata;
+SET debug_discard_caches = 0; -- too slow for so many rows
 SELECT relata.import('reading', 'plain');
 SELECT relata.compact('reading');
 VACUUM ANALYZE;
+RESET debug_discard_caches;
 -- A worker's snapshot or lock may have kept VACUUM from giving the space back.
 \set ECHO none
 SELECT 'DO $$ BEGIN PERFORM pg_sleep(1); END $$', 'VACUUM ANALYZE' FROM relata.storage, generate_series(1, 10) WHERE history_bytes >= 200000 \gexec
@@ -61,9 +63,11 @@ END $$;
 -- A lookup finds its stretch of a segment, and gives the same from memory, with other columns too.
 CREATE TABLE keyed (id int PRIMARY KEY, code char(4), word text, uid uuid, note text, turn int) USING relata;
 INSERT INTO keyed SELECT n, n % 700, (n % 500) || repeat(' ', n % 2), md5(n::text)::uuid, nullif(n % 3, 0), 0 FROM generate_series(-1500, 1500) n;
+SET debug_discard_caches = 0; -- too slow for so many rows
 UPDATE keyed SET turn = 1;
 UPDATE keyed SET turn = 2 WHERE id > 0;
 UPDATE keyed SET turn = 3, note = 'x' WHERE id % 7 = 0;
+RESET debug_discard_caches;
 CREATE TABLE keyed_copy AS TABLE keyed;
 SELECT relata.wait_stable() IS NOT NULL;
 SELECT relata.compact('keyed');
@@ -80,9 +84,11 @@ BEGIN
         same := same AND agrees;
     END LOOP;
 END $$;
+SET debug_discard_caches = 0; -- too slow for this loop
 SELECT condition, l.* FROM unnest(ARRAY['id = -1500', 'id = 1500', 'id = 7', 'id = 7::bigint', 'id = 5000000000', $$code = '12'$$,
     $$word = '13'$$, $$word = '13 '$$, $$word = ''$$, $$uid = md5('21')::uuid$$, $$note = '1'$$, $$note = 'x' AND id < 0$$, 'turn = 2',
     '_row_id = (SELECT max(_row_id) FROM ONLY keyed)', $$id = 14 AND system_to < 'infinity'$$]) condition, look_up(condition) l;
+RESET debug_discard_caches;
 VACUUM FULL relata_history.keyed_segments;
 SELECT * FROM look_up('id = 7');
 

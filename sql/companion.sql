@@ -155,6 +155,7 @@ SELECT format('CREATE TABLE wide (id bigint PRIMARY KEY, %s)',
 FROM generate_series(1, 1010) i \gset
 :wide;
 INSERT INTO wide (id) VALUES (1);
+SET debug_discard_caches = 0; -- too slow for so many columns
 SELECT relata.adopt('wide');
 DELETE FROM wide;
 SELECT relata.adopt('wide');
@@ -162,6 +163,7 @@ INSERT INTO wide (id) VALUES (1);
 SELECT format('INSERT INTO wide VALUES (2%s)', repeat(', NULL', 30)) AS fits \gset
 :fits;
 DELETE FROM wide RETURNING id;
+RESET debug_discard_caches;
 DROP TABLE wide, stock, tree;
 SELECT relname FROM pg_class WHERE relname LIKE '%\_live';
 SELECT relata.checkpoint() IS NOT NULL AS sealed;

@@ -12,7 +12,9 @@ SELECT relata.submit_job('SELECT email FROM guest') AS job \gset
 SELECT relata.wait_job(:job);
 SELECT relata.last_commit_time() AS before, relata.checkpoint() \gset
 SELECT relata.compact('guest');
+SET debug_discard_caches = 0; -- too slow for every table in the database
 ANALYZE;
+RESET debug_discard_caches;
 SELECT segments_relation AS segments FROM relata_internal.segment_totals('relata_history.guest_history') \gset
 
 -- What a search for an address makes of the one segment.

@@ -63,8 +63,10 @@ SELECT node_ids FROM relata.paths_between(0, 4000, 1);
 RESET work_mem;
 
 -- A search goes by index, now and in the past.
+SET debug_discard_caches = 0; -- too slow for so many rows
 UPDATE star SET hub = spoke - 1;
 ANALYZE;
+RESET debug_discard_caches;
 SELECT relata.wait_stable() AS after \gset
 CREATE VIEW rows_scanned AS SELECT sum(seq_tup_read) FROM pg_stat_xact_all_tables WHERE relname LIKE 'star%';
 BEGIN;

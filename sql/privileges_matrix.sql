@@ -34,7 +34,9 @@ UPDATE doc SET tenant = 'ours', title = 'handed over' WHERE id = 3;
 UPDATE doc SET n = 2;
 DELETE FROM doc WHERE id = 4;
 INSERT INTO given VALUES ('snapshot', relata.open_snapshot('doc', history => true));
+SET debug_discard_caches = 0; -- too slow for every table in the database
 ANALYZE;
+RESET debug_discard_caches;
 SET ROLE regress_all;
 SELECT seq FROM relata.exhibit_add('everything', 'SELECT title, secret FROM doc');
 SELECT relata.submit_job('SELECT title, secret FROM doc') AS job \gset
@@ -69,6 +71,7 @@ EXCEPTION WHEN insufficient_privilege OR undefined_object OR no_data_found OR in
 END $$;
 
 SET client_min_messages = error;
+SET debug_discard_caches = 0; -- too slow for so many queries
 CREATE TABLE matrix AS
 SELECT n, path, sees('all', query) AS "all", sees('none', query) AS "none", sees('columns', query) AS columns, sees('rows', query) AS rows
 FROM (SELECT row_number() OVER () AS n, * FROM (VALUES
@@ -104,6 +107,7 @@ FROM (SELECT row_number() OVER () AS n, * FROM (VALUES
     ('columns of segments', $$SELECT * FROM relata.segment_columns('doc')$$),
     ('the commit log', 'SELECT relata.commit_records(provenance) FROM relata.commit_log')
 ) v (path, query)) p;
+RESET debug_discard_caches;
 SELECT path, "all", "none", columns, rows FROM matrix ORDER BY n;
 SELECT count(*) AS leaks FROM matrix WHERE "none" ~ 'column|row' OR columns ~ 'column' OR rows ~ 'row';
 

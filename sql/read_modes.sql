@@ -131,8 +131,10 @@ SET parallel_setup_cost = 0 SET parallel_tuple_cost = 0 SET parallel_leader_part
 BEGIN
     RETURN QUERY SELECT max(counted() + 0 * id) FROM many;
 END $$;
+SET debug_discard_caches = 0; -- too slow for so many rows
 SELECT in_parallel();
 UPDATE one SET id = (SELECT in_parallel()) RETURNING id;
+RESET debug_discard_caches;
 SET relata.parallel_read_mode = 2;
 
 -- A deleted key can be found missing, and added again.

@@ -8,11 +8,13 @@ SELECT indexrelid::regclass AS times FROM pg_index JOIN pg_class c ON c.oid = in
 WHERE indrelid = 'relata_history.gauge_history'::regclass AND amname = 'brin' \gset
 
 -- Four versions fill a page, and 64 a range.  The emptied pages of an aborted transaction stand for compacted ones.
+SET debug_discard_caches = 0; -- too slow for so many rows
 INSERT INTO gauge SELECT g, 0, '' FROM generate_series(1, 640) g;
 BEGIN;
 UPDATE gauge SET reading = 1;
 SELECT count(*) FROM gauge WHERE relata.all_versions(gauge);
 ROLLBACK;
+RESET debug_discard_caches;
 VACUUM (TRUNCATE false, INDEX_CLEANUP on) relata_history.gauge_history;
 SELECT pg_relation_size('relata_history.gauge_history') / 8192 AS pages, brin_summarize_new_values(:'times');
 \connect

@@ -359,6 +359,7 @@ DROP ROLE regress_revert_tenant;
 -- More rows than one query reads, and than fit in work_mem.
 SET work_mem = '64kB';
 CREATE TABLE many (id int PRIMARY KEY, body text) USING relata;
+SET debug_discard_caches = 0; -- too slow for so many rows
 INSERT INTO many SELECT i, repeat('x', 100) FROM generate_series(1, 2400) i;
 BEGIN;
 DELETE FROM many WHERE id % 4 = 0;
@@ -373,6 +374,7 @@ CREATE TABLE leaf (id int PRIMARY KEY, many int REFERENCES many);
 INSERT INTO leaf SELECT i, i FROM generate_series(1, 2400) i;
 SELECT relata.adopt('leaf');
 ANALYZE leaf, many;
+RESET debug_discard_caches;
 DELETE FROM leaf WHERE id = 7;
 CREATE VIEW reading_so_far AS
     SELECT sum(pg_stat_get_xact_tuples_returned(oid)) AS rows_read

@@ -50,10 +50,12 @@ BEGIN;
 LOCK item, :history IN ROW EXCLUSIVE MODE;
 LOCK item, :history IN SHARE UPDATE EXCLUSIVE MODE;
 PREPARE TRANSACTION 'regress_stranger_locks';
+SET debug_discard_caches = 0; -- too slow for a call of every function
 SET ROLE regress_passer;
 SELECT count(DISTINCT proname) > 70 AS covers_many, locks_of('SELECT pg_advisory_xact_lock(1)') AS can_tell FROM calls;
 SELECT DISTINCT proname, locks FROM (SELECT DISTINCT * FROM calls) c, locks_of(statement) AS locks WHERE locks IS NOT NULL ORDER BY 1, 2;
 RESET ROLE;
+RESET debug_discard_caches;
 ROLLBACK PREPARED 'regress_stranger_locks';
 
 -- Nor does LOCK, which would pass through a view of relata's with the privileges of that view's owner.

@@ -116,6 +116,7 @@ FROM child c JOIN parent p USING (system_from) LEFT JOIN trail USING (system_fro
 
 -- CREATE TABLE AS, and a journal large enough to spill, cut back by a savepoint.
 CREATE TABLE many USING relata AS SELECT n, 0 AS round FROM generate_series(1, 30000) n;
+SET debug_discard_caches = 0; -- too slow for so many rows
 BEGIN;
 UPDATE many SET round = 1;
 SAVEPOINT s;
@@ -123,6 +124,7 @@ UPDATE many SET round = 2;
 ROLLBACK TO s;
 UPDATE many SET round = 3 WHERE n % 2 = 0;
 COMMIT;
+RESET debug_discard_caches;
 SELECT round, count(*), count(DISTINCT _row_id) AS rows, count(DISTINCT system_from) AS stamps, max(system_from) <= now() AS stamped
 FROM many GROUP BY round ORDER BY round;
 SELECT sum(inserted) AS inserted, sum(updated) AS updated, sum(closed) AS closed
