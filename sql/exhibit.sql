@@ -113,9 +113,11 @@ CREATE TABLE reading (n int, pad text) PARTITION BY HASH (n);
 CREATE TABLE reading_0 PARTITION OF reading FOR VALUES WITH (MODULUS 2, REMAINDER 0);
 CREATE TABLE reading_1 PARTITION OF reading FOR VALUES WITH (MODULUS 2, REMAINDER 1);
 SELECT relata.adopt('reading');
+SET debug_discard_caches = 0; -- too slow for so many rows
 INSERT INTO reading SELECT n, md5(n::text) FROM generate_series(1, 5000) n;
 SELECT seq FROM relata.exhibit_add('large', 'SELECT * FROM reading');
 DELETE FROM reading WHERE n % 3 = 0;
+RESET debug_discard_caches;
 SET work_mem = '64kB';
 SELECT count(*) FROM relata.exhibit_result('large');
 RESET work_mem;

@@ -115,7 +115,9 @@ SELECT brief(event) FROM relata.changes(relata.open_tail('spread', '-infinity'))
 CREATE TABLE many (id int, body text) USING relata;
 INSERT INTO many SELECT generate_series(1, 70000);
 SELECT relata.open_tail('many') AS scattered \gset
+SET debug_discard_caches = 0; -- too slow for so many rows
 UPDATE many SET body = '' WHERE id % 2 = 0;
+RESET debug_discard_caches;
 SELECT count(*), count(DISTINCT event -> 'row_id') FROM relata.changes(:'scattered') WHERE event ->> 'op' = 'update';
 SELECT pages_agree(:'scattered', 9999);
 SET work_mem = '64kB';
@@ -126,7 +128,9 @@ DO $$ BEGIN FOR n IN 1 .. 200 LOOP UPDATE wide SET id = id WHERE id = 2 OR n = 9
 RESET debug_discard_caches;
 SELECT count(*) = (SELECT count(*) FROM wide), sum(length(event #>> '{after, body}')) = (SELECT sum(length(body)) FROM wide)
 FROM relata.changes(relata.open_snapshot('wide', history => true)) WHERE event ->> 'op' = 'snapshot';
+SET debug_discard_caches = 0; -- too slow for so many pages
 SELECT pages_agree(relata.open_snapshot('wide', history => true), 7), pages_agree(relata.open_tail('wide', '-infinity'), 7);
+RESET debug_discard_caches;
 RESET work_mem;
 
 -- Bad arguments and damaged cursors.

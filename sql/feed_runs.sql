@@ -33,14 +33,18 @@ CREATE FUNCTION brief(cursor text) RETURNS text LANGUAGE sql RETURN (
     WHERE event ->> 'op' NOT IN ('begin', 'commit'));
 
 -- Not indexed, indexed, indexed in part, and with a stretch that has grown.
+SET debug_discard_caches = 0; -- too slow for this loop
 CALL write(1, 600);
+RESET debug_discard_caches;
 SELECT brief(:'rare');
 SELECT relata.run_task('ledger');
 SELECT brief(:'rare');
 CALL write(601, 620);
 SELECT brief(:'rare');
 SELECT relata.run_task('ledger');
+SET debug_discard_caches = 0; -- too slow for this loop
 CALL write(621, 1300);
+RESET debug_discard_caches;
 SELECT brief(:'rare'), md5(brief(:'both')) AS before \gset
 SELECT relata.run_task('ledger');
 SELECT brief(:'rare'), brief(:'rare') = :'brief', md5(brief(:'both')) = :'before';

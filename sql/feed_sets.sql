@@ -80,7 +80,9 @@ SELECT story(:'start');
 
 -- An order that does not fit in work_mem: each row refers to the next.
 SELECT relata.open_tail('staff') AS start \gset
+SET debug_discard_caches = 0; -- too slow for so many rows
 INSERT INTO staff SELECT id, nullif(id + 1, 3001) FROM generate_series(1, 3000) id;
+RESET debug_discard_caches;
 SET work_mem = '64kB';
 SELECT count(*), bool_and((event #>> '{after, id}')::int = 3002 - n) FROM relata.changes(:'start') WITH ORDINALITY c (cursor, event, n) WHERE event ? 'after';
 SELECT cursor AS within FROM relata.changes(:'start', 1001) OFFSET 1000 \gset
@@ -150,6 +152,7 @@ BEGIN
 END $$;
 SELECT relata.open_tail('whole') AS whole, relata.open_tail('split') AS split,
     relata.open_tails(ARRAY(SELECT table_name FROM relata.tables WHERE table_name::text ~ '^(whole|idle)')) AS many \gset
+SET debug_discard_caches = 0; -- too slow for this loop
 DO $$
 BEGIN
     FOR n IN 1..150 LOOP
@@ -158,8 +161,11 @@ BEGIN
         COMMIT;
     END LOOP;
 END $$;
+RESET debug_discard_caches;
 SELECT pages(:'split') < 2 * pages(:'whole'), pages(:'many') < 3 * pages(:'whole');
 
 -- Rows are found though they have moved to an earlier partition or a later one.
 UPDATE split SET k = (k + 15) % 30;
+SET debug_discard_caches = 0; -- too slow for so many commits
 SELECT event ->> 'op', count(*) FROM relata.changes(:'split') WHERE event ? 'after' GROUP BY 1 ORDER BY 1;
+RESET debug_discard_caches;

@@ -26,7 +26,9 @@ SELECT count(*) FROM unnest(ARRAY[
     'SELECT count(*) FROM knows']) q, relata.exhibit_add('members', q);
 CREATE INDEX ON person (lower(email));
 CREATE STATISTICS person_pairs (mcv) ON name, email FROM person;
+SET debug_discard_caches = 0; -- too slow for every table in the database
 ANALYZE;
+RESET debug_discard_caches;
 SELECT relata.checkpoint() AS checkpoint \gset
 
 -- Only her first version had this address.

@@ -112,7 +112,9 @@ SELECT * FROM faults();
 -- A commit of many parts, which list some rows twice, and more commits than a block holds.
 CREATE TABLE counter (id int, value int) USING relata;
 INSERT INTO counter SELECT i, 0 FROM generate_series(1, 40000) i;
+SET debug_discard_caches = 0; -- too slow for so many rows
 UPDATE counter SET value = 1 WHERE id % 2 = 0;
+RESET debug_discard_caches;
 SELECT split_part(relata.checkpoint(), E'\n', 2)::int AS before \gset
 SET debug_discard_caches = 0; -- too slow for this loop
 DO $$ BEGIN FOR i IN 1..100 LOOP UPDATE article SET price = i WHERE id = 1; COMMIT; END LOOP; END $$;
